@@ -1,0 +1,83 @@
+import { fail } from './errors.ts';
+
+/** Bytes that are read only when asked for, so that weights can stay in their file. */
+export interface ByteSource {
+  readonly size: number;
+  /** The result may be a view of shared memory, at any alignment: never write to it. */
+  read(offset: number, length: number): Uint8Array;
+}
+
+export function checkRange(size: number, offset: number, length: number): void {
+  if (offset >= 0 && length >= 0 && offset + length <= size) return;
+  fail('invalid-model', `the data ends early: ${length} bytes are needed at offset ${offset} of ${size}`, {
+    hint: 'The file may have been cut off. Download or save it again.',
+  });
+}
+
+export function sourceOf(bytes: Uint8Array): ByteSource {
+  return {
+    size: bytes.length,
+    read(offset, length) {
+      checkRange(bytes.length, offset, length);
+      return bytes.subarray(offset, offset + length);
+    },
+  };
+}
+
+export function sliceSource(source: ByteSource, start: number, size: number): ByteSource {
+  checkRange(source.size, start, size);
+  return {
+    size,
+    read(offset, length) {
+      checkRange(size, offset, length);
+      return source.read(start + offset, length);
+    },
+  };
+}
+
+export function concatSources(sources: readonly ByteSource[]): ByteSource {
+  const starts = [0];
+  for (const [i, source] of sources.entries()) starts.push(starts[i] + source.size);
+  const size = starts[sources.length];
+  return {
+    size,
+    read(offset, length) {
+      checkRange(size, offset, length);
+      const pieces = sources.flatMap((source, i) => {
+        const from = Math.max(offset, starts[i]);
+        const to = Math.min(offset + length, starts[i + 1]);
+        return from < to ? [source.read(from - starts[i], to - from)] : [];
+      });
+      return pieces.length === 1 ? pieces[0] : concatBytes(pieces);
+    },
+  };
+}
+
+export const readAll = (source: ByteSource): Uint8Array => source.read(0, source.size);
+
+export function concatBytes(pieces: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
+  const joined = new Uint8Array(pieces.reduce((total, piece) => total + piece.length, 0));
+  let offset = 0;
+  for (const piece of pieces) {
+    joined.set(piece, offset);
+    offset += piece.length;
+  }
+  return joined;
+}
+
+export const bytesOf = (view: ArrayBufferView): Uint8Array =>
+  new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+
+export const dataViewOf = (bytes: Uint8Array): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const sameBytes = (a: Uint8Array, b: Uint8Array): boolean => {
+  if (a.length !== b.length) return false;
+  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  return true;
+};
+
+const encoder = new TextEncoder();
+const decoder = new TextDecoder();
+export const encodeText = (text: string): Uint8Array<ArrayBuffer> => encoder.encode(text);
+/** Decodes UTF-8, dropping a byte-order mark. */
+export const decodeText = (bytes: Uint8Array): string => decoder.decode(bytes);

@@ -1,0 +1,31 @@
+import { groupBy } from './arrays.ts';
+import { type ErrorCode, fail, type SourceNode } from './errors.ts';
+import { plural } from './text.ts';
+
+/** Something that stops a model from being read, written or compiled. */
+export interface Obstacle {
+  readonly code: ErrorCode;
+  readonly reason: string;
+  readonly node?: SourceNode;
+  readonly hint?: string;
+}
+
+const NAMES_SHOWN = 3;
+
+function describeGroup(reason: string, group: readonly Obstacle[]): string {
+  const nodes = [
+    ...new Set(group.flatMap(({ node }) => (node ? [node.name ? `'${node.name}' (${node.op})` : node.op] : []))),
+  ];
+  const more = nodes.length > NAMES_SHOWN ? ` and ${nodes.length - NAMES_SHOWN} more` : '';
+  return `  - ${reason}${nodes.length > 0 ? `: at ${nodes.slice(0, NAMES_SHOWN).join(', ')}${more}` : ''}`;
+}
+
+/** Fails with one error that lists them all, if there are any. The error's `cause` is the list. */
+export function failOnObstacles(obstacles: readonly Obstacle[], task: string): void {
+  if (obstacles.length === 0) return;
+  const [{ code, reason, node }] = obstacles;
+  const hint = [...new Set(obstacles.flatMap((obstacle) => obstacle.hint ?? []))].join('\n') || undefined;
+  if (obstacles.length === 1) fail(code, reason, { node, hint, cause: obstacles });
+  const lines = [...groupBy(obstacles, (obstacle) => obstacle.reason)].map(([why, group]) => describeGroup(why, group));
+  fail(code, `cannot ${task}, for ${plural(lines.length, 'reason')}:\n${lines.join('\n')}`, { hint, cause: obstacles });
+}

@@ -1,0 +1,208 @@
+import { permute, product, sameItems } from './arrays.ts';
+import { type ByteSource, bytesOf, readAll, sameBytes } from './bytes.ts';
+import { bytesPerElement, DTYPES, type DType, isWide, type NumberArray, type TypedArray } from './dtype.ts';
+import { assert, fail } from './errors.ts';
+import { stridedOffsets, stridesOf } from './indexing.ts';
+
+export type TensorData = TypedArray | string[];
+/** One element: a `bigint` for 64-bit integers, and 0 or 1 for bool. */
+export type Scalar = number | bigint | string;
+type Elements = { [index: number]: Scalar; readonly length: number };
+
+const MAX_ELEMENTS = 2 ** 31 - 1;
+
+export function allocate(dtype: DType, size: number): TensorData {
+  if (size > MAX_ELEMENTS) fail('limit', `a tensor of ${size} elements is past the limit of ${MAX_ELEMENTS}`);
+  const { storage } = DTYPES[dtype];
+  return storage ? new storage(size) : new Array<string>(size).fill('');
+}
+
+/** Turns a value into what the storage of `dtype` holds. Integers truncate and wrap. */
+function encoderOf(dtype: DType): (value: Scalar | boolean) => Scalar {
+  const { kind, bits, format } = DTYPES[dtype];
+  if (kind === 'string') return String;
+  if (kind === 'bool') return (value) => (Number(value) === 0 ? 0 : 1);
+  if (format) return (value) => format.encode(Number(value));
+  if (kind === 'float') return Number;
+  if (bits === 64) return (value) => (typeof value === 'bigint' ? value : truncateToBigInt(Number(value)));
+  const spare = 32 - bits;
+  const narrow = (value: Scalar | boolean) =>
+    Number(typeof value === 'bigint' ? BigInt.asIntN(32, value) : value) << spare;
+  return kind === 'int' ? (value) => narrow(value) >> spare : (value) => narrow(value) >>> spare;
+}
+
+const truncateToBigInt = (value: number): bigint => (Number.isFinite(value) ? BigInt(Math.trunc(value)) : 0n);
+
+export function safeNumber(value: number | bigint): number {
+  const number = Number(value);
+  if (typeof value === 'bigint' && !Number.isSafeInteger(number))
+    fail('limit', `the integer ${value} is too large here`);
+  return number;
+}
+
+/** An immutable, row-major array. Its elements may still lie in a file. */
+export class Tensor {
+  readonly kind = 'tensor';
+  readonly dtype: DType;
+  readonly dims: readonly number[];
+  readonly size: number;
+  /** Where the elements lie, little-endian, if they can be copied without being loaded. */
+  readonly source?: ByteSource;
+  #data: TensorData | (() => TensorData);
+
+  /** `data` is in the storage form of `dtype`. A function is called once, when the elements are first needed. */
+  constructor(dtype: DType, dims: readonly number[], data: TensorData | (() => TensorData), source?: ByteSource) {
+    if (!dims.every((n) => Number.isSafeInteger(n) && n >= 0)) fail('ill-typed', `[${dims}] is not a tensor's shape`);
+    this.dtype = dtype;
+    this.dims = dims;
+    this.size = product(dims);
+    this.source = source;
+    this.#data = data;
+    if (typeof data !== 'function') assert(data.length === this.size, `${data.length} elements for shape [${dims}]`);
+  }
+
+  static fromSource(dtype: DType, dims: readonly number[], source: ByteSource): Tensor {
+    const { storage } = DTYPES[dtype];
+    assert(storage, `${dtype} has no byte form`);
+    const size = product(dims);
+    const needed = size * storage.BYTES_PER_ELEMENT;
+    if (source.size !== needed)
+      fail('invalid-model', `a ${dtype}[${dims}] needs ${needed} bytes and has ${source.size}`);
+    const load = () => {
+      const bytes = readAll(source);
+      const aligned = bytes.byteOffset % storage.BYTES_PER_ELEMENT === 0 ? bytes : new Uint8Array(bytes);
+      return new storage(aligned.buffer, aligned.byteOffset, size);
+    };
+    return new Tensor(dtype, dims, load, source);
+  }
+
+  /** Converts each value to `dtype`, as a C cast would. */
+  static generate(dtype: DType, dims: readonly number[], valueAt: (position: number) => Scalar | boolean): Tensor {
+    const data = allocate(dtype, product(dims));
+    const elements: Elements = data;
+    const encode = encoderOf(dtype);
+    for (let i = 0; i < data.length; i++) elements[i] = encode(valueAt(i));
+    return new Tensor(dtype, dims, data);
+  }
+
+  static of(dtype: DType, dims: readonly number[], values: ArrayLike<Scalar | boolean>): Tensor {
+    assert(values.length === product(dims), `${values.length} values for shape [${dims}]`);
+    return Tensor.generate(dtype, dims, (i) => values[i]);
+  }
+
+  static scalar(dtype: DType, value: Scalar | boolean): Tensor {
+    return Tensor.of(dtype, [], [value]);
+  }
+
+  static vector(dtype: DType, values: ArrayLike<Scalar | boolean>): Tensor {
+    return Tensor.of(dtype, [values.length], values);
+  }
+
+  static zeros(dtype: DType, dims: readonly number[]): Tensor {
+    return new Tensor(dtype, dims, () => allocate(dtype, product(dims)));
+  }
+
+  /** Joins tensors of one type along an axis. The caller has checked their shapes. */
+  static concat(parts: readonly Tensor[], axis: number): Tensor {
+    const length = parts.reduce((total, part) => total + part.dims[axis], 0);
+    const dims = parts[0].dims.with(axis, length);
+    const data = allocate(parts[0].dtype, product(dims));
+    const target: Elements = data;
+    const rows = product(dims.slice(0, axis));
+    for (let row = 0, position = 0; row < rows; row++) {
+      for (const { data: from, size } of parts) {
+        const run = size / rows;
+        for (let i = row * run, end = i + run; i < end; i++) target[position++] = from[i];
+      }
+    }
+    return new Tensor(parts[0].dtype, dims, data);
+  }
+
+  /** Joins tensors of one shape along a new first axis. */
+  static stack(parts: readonly Tensor[]): Tensor {
+    const { dims } = parts[0];
+    const odd = parts.find((part) => !sameItems(part.dims, dims));
+    if (odd) fail('runtime', `tensors of shapes [${dims}] and [${odd.dims}] cannot be stacked`);
+    return Tensor.concat(
+      parts.map((part) => part.reshape([1, ...dims])),
+      0,
+    );
+  }
+
+  get rank(): number {
+    return this.dims.length;
+  }
+
+  get byteLength(): number {
+    return this.size * bytesPerElement(this.dtype);
+  }
+
+  /** The elements in their storage form: float16, for one, as bit patterns. */
+  get data(): TensorData {
+    if (typeof this.#data === 'function') this.#data = this.#data();
+    return this.#data;
+  }
+
+  /** The storage as bytes. A tensor that is still in its file is read without being kept. */
+  bytes(): Uint8Array {
+    if (this.source && typeof this.#data === 'function') return readAll(this.source);
+    const { data } = this;
+    assert(!Array.isArray(data), 'strings have no byte form');
+    return bytesOf(data);
+  }
+
+  /** The elements as values. */
+  values(): ArrayLike<Scalar> & Iterable<Scalar> {
+    return DTYPES[this.dtype].format ? this.numbers() : this.data;
+  }
+
+  /** The elements as numbers. Fails on a 64-bit integer that a number cannot hold. */
+  numbers(): NumberArray {
+    const { data } = this;
+    if (Array.isArray(data)) fail('ill-typed', 'expected numbers, and got strings');
+    if (isWide(this.dtype)) return Float64Array.from(data as Iterable<bigint>, safeNumber);
+    const { format } = DTYPES[this.dtype];
+    return format ? Float32Array.from(data as NumberArray, format.decode) : (data as NumberArray);
+  }
+
+  /** The value of a tensor of one element. */
+  item(): Scalar {
+    if (this.size !== 1) fail('ill-typed', `expected one element, and got shape [${this.dims}]`);
+    return this.values()[0];
+  }
+
+  reshape(dims: readonly number[]): Tensor {
+    if (product(dims) !== this.size) fail('ill-typed', `shape [${this.dims}] cannot be reshaped to [${dims}]`);
+    return new Tensor(this.dtype, dims, typeof this.#data === 'function' ? () => this.data : this.#data, this.source);
+  }
+
+  /** The elements at the given offsets. A negative offset takes `fill`, or else zero. */
+  take(dims: readonly number[], offsets: ArrayLike<number>, fill?: Tensor): Tensor {
+    const data = allocate(this.dtype, offsets.length);
+    const target: Elements = data;
+    const from = this.data;
+    const blank = (fill ?? Tensor.zeros(this.dtype, [])).data[0];
+    for (let i = 0; i < offsets.length; i++) target[i] = offsets[i] < 0 ? blank : from[offsets[i]];
+    return new Tensor(this.dtype, dims, data);
+  }
+
+  transpose(order: readonly number[]): Tensor {
+    const dims = permute(this.dims, order);
+    return this.take(dims, stridedOffsets(dims, permute(stridesOf(this.dims), order)));
+  }
+
+  /** One step of the first axis. */
+  row(index: number): Tensor {
+    const dims = this.dims.slice(1);
+    const size = product(dims);
+    return new Tensor(this.dtype, dims, this.data.slice(index * size, (index + 1) * size));
+  }
+
+  /** Bit for bit, so NaN equals itself and 0 differs from -0. */
+  equals(other: Tensor): boolean {
+    if (this === other) return true;
+    if (this.dtype !== other.dtype || !sameItems(this.dims, other.dims)) return false;
+    if (this.dtype === 'string') return sameItems([...this.values()], [...other.values()]);
+    return sameBytes(this.bytes(), other.bytes());
+  }
+}

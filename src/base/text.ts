@@ -1,0 +1,32 @@
+/** Shows control and direction-changing characters as escapes, so that text from a model cannot drive a terminal. */
+export const printable = (text: string): string =>
+  text.replace(/[^\P{Cc}\n]|\p{Bidi_Control}/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);
+
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
+
+export const quoteAll = (names: readonly string[]): string => names.map((name) => `'${name}'`).join(', ');
+
+function editDistance(a: string, b: string): number {
+  let row = Array.from({ length: b.length + 1 }, (_, j) => j);
+  for (let i = 1; i <= a.length; i++) {
+    const next = [i];
+    for (let j = 1; j <= b.length; j++) {
+      next[j] = Math.min(row[j] + 1, next[j - 1] + 1, row[j - 1] + (a[i - 1] === b[j - 1] ? 0 : 1));
+    }
+    row = next;
+  }
+  return row[b.length];
+}
+
+const SUGGESTIONS = 5;
+
+/** The hint for a mistyped name: all the names where they are few, or else the nearest. */
+export function suggestNames(typed: string, known: Iterable<string>): string {
+  const names = [...known];
+  if (names.length === 0) return 'There are none.';
+  if (names.length <= SUGGESTIONS) return `Choose from ${quoteAll(names)}.`;
+  const wanted = typed.toLowerCase();
+  const distance = (name: string) => (name.includes(wanted) ? name.length / 1000 : editDistance(wanted, name));
+  const ranked = names.map((name) => ({ name, cost: distance(name.toLowerCase()) })).sort((a, b) => a.cost - b.cost);
+  return `The nearest names are ${quoteAll(ranked.slice(0, SUGGESTIONS).map(({ name }) => name))}.`;
+}

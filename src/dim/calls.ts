@@ -1,0 +1,134 @@
+// The operations that leave polynomials. Each becomes an atom only where it cannot be simplified away.
+import { fail } from '../base/errors.ts';
+import {
+  add,
+  asAtom,
+  type Dim,
+  type DimCall,
+  fromAtom,
+  fromTerms,
+  type Interval,
+  intervalOf,
+  keyOf,
+  mul,
+  product,
+  sub,
+  sum,
+  type Term,
+  termsOf,
+} from './polynomial.ts';
+import { provedAtMost, provedLess } from './prove.ts';
+
+function call(kind: DimCall['kind'], a: Dim, b: Dim, interval: Interval): Dim {
+  const operands: [Dim, Dim] = kind === 'floorDiv' || keyOf(a) < keyOf(b) ? [a, b] : [b, a];
+  return fromAtom({ kind, operands, interval, key: `${kind}(${operands.map(keyOf)})` });
+}
+
+const gcd = (a: number, b: number): number => (b === 0 ? Math.abs(a) : gcd(b, a % b));
+
+function divideTerm(term: Term, divisor: Term): Term | undefined {
+  const factors = [...term.factors];
+  for (const { key } of divisor.factors) {
+    const position = factors.findIndex((factor) => factor.key === key);
+    if (position < 0) return undefined;
+    factors.splice(position, 1);
+  }
+  const coefficient = term.coefficient / divisor.coefficient;
+  return Number.isInteger(coefficient) ? { coefficient, factors } : undefined;
+}
+
+/** Long division: `a = quotient * b + remainder`, with as much in the quotient as divides evenly. */
+function divide(a: Dim, b: Dim): { quotient: Dim; remainder: Dim } {
+  const leading = termsOf(b).reduce((best, term) => (term.factors.length >= best.factors.length ? term : best));
+  const quotient = fromTerms(termsOf(a).flatMap((term) => divideTerm(term, leading) ?? []));
+  const remainder = sub(a, mul(quotient, b));
+  return termsOf(remainder).length <= termsOf(a).length ? { quotient, remainder } : { quotient: 0, remainder: a };
+}
+
+function floorDivByNumber(a: Dim, b: number): Dim {
+  const [min, max] = intervalOf(a);
+  const terms = termsOf(a);
+  const offset = terms.find((term) => term.factors.length === 0)?.coefficient ?? 0;
+  const whole = Math.floor(offset / b);
+  if (whole !== 0) return add(whole, floorDiv(sub(a, whole * b), b));
+
+  const variable = terms.filter((term) => term.factors.length > 0);
+  const common = variable.reduce((factor, term) => gcd(factor, term.coefficient), b);
+  if (common > 1) {
+    const reduced = fromTerms(variable.map((term) => ({ ...term, coefficient: term.coefficient / common })));
+    return floorDiv(add(reduced, Math.floor(offset / common)), b / common);
+  }
+  const inner = asAtom(sub(a, offset));
+  if (inner?.kind === 'floorDiv' && typeof inner.operands[1] === 'number') {
+    const [dividend, divisor] = inner.operands;
+    return floorDiv(add(dividend, offset * divisor), divisor * b);
+  }
+  return call('floorDiv', a, b, [Math.floor(min / b), Math.floor(max / b)]);
+}
+
+/** Rounds down. A symbolic divisor is taken not to be zero: whoever divides must guard against that. */
+export function floorDiv(a: Dim, b: Dim): Dim {
+  if (b === 0) fail('ill-typed', 'a size is divided by zero');
+  if (typeof a === 'number' && typeof b === 'number') return Math.floor(a / b) || 0;
+  if (typeof b === 'number' && b < 0) return floorDiv(mul(a, -1), -b);
+  const { quotient, remainder } = divide(a, b);
+  if (remainder === 0 || (provedAtMost(0, remainder) && provedLess(remainder, b))) return quotient;
+  if (typeof b === 'number') {
+    return add(quotient, typeof remainder === 'number' ? Math.floor(remainder / b) : floorDivByNumber(remainder, b));
+  }
+  const [min, max] = intervalOf(remainder);
+  const reach = Math.max(-min, max);
+  return add(quotient, call('floorDiv', remainder, b, [min >= 0 && provedAtMost(0, b) ? 0 : -reach, reach]));
+}
+
+/** For a positive divisor. */
+export const ceilDiv = (a: Dim, b: Dim): Dim => floorDiv(add(a, sub(b, 1)), b);
+
+/** Has the sign of the divisor. */
+export const mod = (a: Dim, b: Dim): Dim => sub(a, mul(b, floorDiv(a, b)));
+
+function extremum(kind: 'min' | 'max', a: Dim, b: Dim): Dim {
+  if (provedAtMost(a, b)) return kind === 'min' ? a : b;
+  if (provedAtMost(b, a)) return kind === 'min' ? b : a;
+  const [x, y] = [intervalOf(a), intervalOf(b)];
+  return call(kind, a, b, [Math[kind](x[0], y[0]), Math[kind](x[1], y[1])]);
+}
+
+export const min = (a: Dim, b: Dim): Dim => extremum('min', a, b);
+export const max = (a: Dim, b: Dim): Dim => extremum('max', a, b);
+export const clamp = (dim: Dim, low: Dim, high: Dim): Dim => min(max(dim, low), high);
+
+/** The sizes that were broadcast together to give `dim`. */
+export function broadcastParts(dim: Dim): Dim[] {
+  const atom = asAtom(dim);
+  return atom?.kind === 'broadcast' ? atom.operands.flatMap(broadcastParts) : [dim];
+}
+
+/** The size that two compatible sizes broadcast to. It differs from `max`: 0 and 1 give 0. */
+export function broadcast(a: Dim, b: Dim): Dim {
+  if (a === b || b === 1) return a;
+  if (a === 1 || typeof b === 'number') return b;
+  if (typeof a === 'number' || provedLess(1, a)) return a;
+  if (provedLess(1, b)) return b;
+  const parts = [...new Set([a, b].flatMap(broadcastParts))].sort((x, y) => (keyOf(x) < keyOf(y) ? -1 : 1));
+  return parts.reduce((x, y) => {
+    const [p, q] = [intervalOf(x), intervalOf(y)];
+    return call('broadcast', x, y, [Math.min(p[0], q[0]), Math.max(p[1], q[1])]);
+  });
+}
+
+export const CALLS = { floorDiv, min, max, broadcast } as const;
+
+/** Replaces the symbols that `valueOf` knows, and simplifies. */
+export function substitute(dim: Dim, lookUp: (symbol: Dim) => Dim | undefined): Dim {
+  if (typeof dim === 'number') return dim;
+  const terms = dim.terms.map(({ coefficient, factors }) => {
+    const values = factors.map((atom) => {
+      if (atom.kind === 'symbol') return lookUp(fromAtom(atom)) ?? fromAtom(atom);
+      const [a, b] = atom.operands.map((operand) => substitute(operand, lookUp));
+      return a === atom.operands[0] && b === atom.operands[1] ? fromAtom(atom) : CALLS[atom.kind](a, b);
+    });
+    return mul(coefficient, product(values));
+  });
+  return sum(terms);
+}

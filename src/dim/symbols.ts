@@ -1,0 +1,58 @@
+import {
+  asAtom,
+  atomsOf,
+  type Dim,
+  type DimSymbol,
+  fromAtom,
+  type Interval,
+  intervalOf,
+  splitOn,
+} from './polynomial.ts';
+
+/** No axis is longer, which lets a slice "to INT_MAX" mean "to the end". */
+export const MAX_EXTENT = 2 ** 31 - 1;
+const EXTENTS: Interval = [0, MAX_EXTENT];
+
+/** A size with a name. Equal names are equal sizes. */
+export const named = (name: string): Dim =>
+  fromAtom({ kind: 'symbol', key: JSON.stringify(name), name, interval: EXTENTS });
+
+export interface Bounds {
+  readonly min?: number;
+  readonly max?: Dim;
+}
+
+let freshCount = 0;
+
+/** An integer that is equal to no other. By default it is a size. */
+export function fresh({ min = 0, max = MAX_EXTENT }: Bounds = {}): Dim {
+  // Padding keeps keys in order of creation, so that normal forms do not depend on what ran before.
+  const key = `?${String(freshCount++).padStart(12, '0')}`;
+  const interval: Interval = [min, Math.max(min, intervalOf(max)[1])];
+  return fromAtom({ kind: 'symbol', key, interval, max: typeof max === 'number' ? undefined : max });
+}
+
+export function asSymbol(dim: Dim): DimSymbol | undefined {
+  const atom = asAtom(dim);
+  return atom?.kind === 'symbol' ? atom : undefined;
+}
+
+/** The distinct symbols that a dim depends on, each as a dim. */
+export function symbolsOf(dim: Dim): Dim[] {
+  if (typeof dim === 'number') return [];
+  const found = atomsOf(dim).flatMap((atom) =>
+    atom.kind === 'symbol' ? [fromAtom(atom)] : atom.operands.flatMap(symbolsOf),
+  );
+  return [...new Set(found)];
+}
+
+export const dependsOn = (dim: Dim, symbol: Dim): boolean =>
+  typeof dim !== 'number' && typeof symbol !== 'number' && dim.key.includes(symbol.terms[0].factors[0].key);
+
+/** How much `dim` grows when `symbol` grows by one, if that is the same at every value of the symbol. */
+export function slopeOf(dim: Dim, symbol: Dim): Dim | undefined {
+  const atom = asSymbol(symbol);
+  if (!atom || !dependsOn(dim, symbol)) return 0;
+  const split = splitOn(dim, atom);
+  return split && !dependsOn(split.slope, symbol) && !dependsOn(split.rest, symbol) ? split.slope : undefined;
+}

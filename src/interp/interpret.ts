@@ -1,0 +1,104 @@
+// The reference interpreter: slow, plain, and the standard that every other engine is held to.
+import type { Datum } from '../base/datum.ts';
+import { checkAborted, fail, locate } from '../base/errors.ts';
+import { Builder } from '../ir/builder.ts';
+import { cloneRegion, eraseDeadNodes, setResults } from '../ir/edit.ts';
+import { isUsed, type Node, type Region, type Value } from '../ir/graph.ts';
+import { inferRegion, inferTypes } from '../ir/infer.ts';
+import { asList, Refusal } from '../ir/op.ts';
+import { plainEvalContext } from '../ir/partial.ts';
+import { typeOfDatum } from '../ir/types.ts';
+
+export interface InterpretOptions {
+  readonly signal?: AbortSignal;
+  /** Sees every value as it is made, in nested regions too. */
+  readonly observe?: (value: Value, datum: Datum) => void;
+}
+
+interface NodeOptions extends InterpretOptions {
+  /** A result to compute even though no node uses it. */
+  readonly wanted?: Value;
+}
+
+type Slots = readonly (Datum | undefined)[];
+
+/** Decomposes a node at the operands' actual types, and runs that. */
+function runDecomposed(node: Node, inputs: Slots, options: NodeOptions): Slots {
+  const { op } = node;
+  if (!op.decompose) fail('unsupported', `${op.name} cannot be run`);
+  const b = new Builder();
+  const params = inputs.map((datum, i) => datum && b.region.addParam(typeOfDatum(datum) ?? node.input(i).type));
+  const concrete = b.node(op, params, node.attrs, node.regions.map(cloneRegion));
+  // A decomposition may leave out the results that nothing uses, so the copy must have the same ones in use.
+  const wanted = node.outputs.flatMap((output, i) => (isUsed(output) || output === options.wanted ? [i] : []));
+  setResults(
+    b.region,
+    wanted.map((i) => concrete.outputs[i]),
+  );
+  const replacement = op.decompose(b, concrete.inputs, concrete.attrs, concrete);
+  if (replacement instanceof Refusal) fail('unsupported', `${op.name} cannot be run: ${replacement.reason}`);
+  setResults(
+    b.region,
+    wanted.map((i) => asList(replacement)[i] ?? fail('internal', `${op.name} lacks result ${i}`)),
+  );
+  eraseDeadNodes(b.region);
+  const results = interpret(
+    b.region,
+    inputs.filter((datum) => datum !== undefined),
+    { signal: options.signal },
+  );
+  return node.outputs.map((_, i) => results[wanted.indexOf(i)]);
+}
+
+/** The results of one node. Those that nothing uses may be missing. */
+export function evaluateNode(node: Node, inputs: Slots, options: NodeOptions = {}): Slots {
+  const { op, regions } = node;
+  try {
+    if (!op.evaluate) return runDecomposed(node, inputs, options);
+    if (regions.length > 0) {
+      const results = op.evaluate(inputs, node.attrs, {
+        ...plainEvalContext(node.outputs.map((output) => output.type)),
+        call: (index, args) => interpret(regions[index], args, options),
+        resultTypes: (index, params) =>
+          inferRegion(
+            cloneRegion(regions[index]),
+            params.map((type, i) => type ?? regions[index].params[i].type),
+          ) ?? [],
+      });
+      return asList(results);
+    }
+    const { types, attrs } = inferTypes(
+      node,
+      inputs.map((datum, i) => datum && (typeOfDatum(datum) ?? node.input(i).type)),
+    );
+    return asList(op.evaluate(inputs, attrs, plainEvalContext(types)));
+  } catch (error) {
+    throw locate(error, { node: node.sources[0] });
+  }
+}
+
+export function interpret(region: Region, args: readonly Datum[], options: InterpretOptions = {}): Datum[] {
+  checkAborted(options.signal);
+  const live = new Map<Value, { datum: Datum; readers: number }>();
+  const define = (value: Value, datum: Datum | undefined) => {
+    if (!datum) return;
+    options.observe?.(value, datum);
+    if (isUsed(value)) live.set(value, { datum, readers: value.users.size });
+  };
+  const read = (value: Value) => live.get(value)?.datum ?? fail('internal', 'a value is read before it is made');
+
+  for (const [i, param] of region.params.entries()) define(param, args[i]);
+  for (const node of region.nodes()) {
+    const results = evaluateNode(
+      node,
+      node.inputs.map((value) => value && read(value)),
+      options,
+    );
+    for (const value of new Set(node.operands)) {
+      const entry = live.get(value);
+      if (entry && --entry.readers === 0) live.delete(value);
+    }
+    for (const [i, output] of node.outputs.entries()) define(output, results[i]);
+  }
+  return region.results.map(read);
+}

@@ -1,0 +1,98 @@
+// Partial evaluation, as part of inference: small results are computed as far as their operands are known.
+import { range } from '../base/arrays.ts';
+import { type DType, limitsOf } from '../base/dtype.ts';
+import { assert, fail } from '../base/errors.ts';
+import { Tensor } from '../base/tensor.ts';
+import type { Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import type { Attrs } from './attrs.ts';
+import { type AnyOp, asList, type EvalContext, operandSpec } from './op.ts';
+import {
+  type Contents,
+  constantType,
+  staticShape,
+  type TensorType,
+  type Type,
+  tensorType,
+  trackedSize,
+} from './types.ts';
+
+/** Inference evaluates tensors up to this size. Larger ones are left to the folding rule and its budget. */
+const MAX_EAGER_ELEMENTS = 256;
+
+type Inputs = readonly (Type | undefined)[];
+
+export function plainEvalContext(types: readonly Type[]): EvalContext {
+  const noRegions = () => fail('internal', 'the operator has no regions');
+  return {
+    types,
+    dims(result = 0) {
+      const type = types[result];
+      const dims = type.kind === 'tensor' && staticShape(type.shape);
+      assert(dims, 'a shape rule left a size open for known operands');
+      return dims;
+    },
+    call: noRegions,
+    resultTypes: noRegions,
+  };
+}
+
+function isSmall(type: Type): boolean {
+  const size = type.kind === 'tensor' && type.shape && dim.product(type.shape);
+  return (
+    typeof size === 'number' && size <= MAX_EAGER_ELEMENTS && staticShape((type as TensorType).shape) !== undefined
+  );
+}
+
+function evaluateEagerly(op: AnyOp, inputs: Inputs, attrs: Attrs, types: readonly Type[]): readonly Type[] | undefined {
+  const known = inputs.every((type) => !type || (type.kind === 'tensor' && type.constant && isSmall(type)));
+  if (!known || !op.evaluate || !types.every(isSmall)) return undefined;
+  const constants = inputs.map((type) => (type as TensorType | undefined)?.constant);
+  return asList(op.evaluate(constants, attrs, plainEvalContext(types))).map((result) => constantType(result as Tensor));
+}
+
+/** Runs an operator that only moves elements on their serial numbers, and so finds where each ends up. */
+function movedContents(op: AnyOp, inputs: Inputs, attrs: Attrs, types: readonly TensorType[]): Contents[] | undefined {
+  const pool: (Dim | undefined)[] = [0];
+  const operands: (Tensor | undefined)[] = [];
+  for (const [position, type] of inputs.entries()) {
+    if (type && type.kind !== 'tensor') return undefined;
+    if (!type || operandSpec(op, position)?.kind !== 'same') {
+      if (type && !type.constant) return undefined;
+      operands.push(type?.constant);
+      continue;
+    }
+    const [size, dims] = [trackedSize(type), staticShape(type.shape)];
+    if (size === undefined || !dims) return undefined;
+    operands.push(Tensor.of('int32', dims, range(size, pool.length)));
+    pool.push(...range(size).map((i) => type.contents?.[i]));
+  }
+  const context = plainEvalContext(types.map((type) => tensorType('int32', type.shape)));
+  const results = asList(op.evaluate?.(operands, attrs, context) ?? []);
+  return results.map((result) => Array.from((result as Tensor).numbers(), (serial) => pool[serial]));
+}
+
+/** Arithmetic on sizes is taken not to overflow 32 bits, but a narrower type has to be shown to hold it. */
+function fits(entry: Dim, dtype: DType): boolean {
+  if (typeof entry === 'number' && !Number.isSafeInteger(entry)) return false;
+  if (typeof entry !== 'number' && (dtype === 'int32' || dtype === 'int64')) return true;
+  const [[min, max], [low, high]] = [dim.intervalOf(entry), limitsOf(dtype)];
+  return min >= low && max <= high;
+}
+
+function withContents(type: TensorType, given: Contents | undefined): TensorType {
+  const contents = given?.map((entry) => (entry !== undefined && fits(entry, type.dtype) ? entry : undefined));
+  if (!contents || (contents.length > 0 && contents.every((entry) => entry === undefined))) return type;
+  const [numbers, dims] = [staticShape(contents), staticShape(type.shape)];
+  return numbers && dims ? constantType(Tensor.of(type.dtype, dims, numbers)) : { ...type, contents };
+}
+
+export function evaluatePartially(op: AnyOp, inputs: Inputs, attrs: Attrs, types: readonly Type[]): readonly Type[] {
+  if (op.impure || op.effectful || types.every((type) => type.kind !== 'tensor' || type.constant)) return types;
+  const evaluated = evaluateEagerly(op, inputs, attrs, types);
+  if (evaluated) return evaluated;
+  const tracked = (type: Type): type is TensorType => type.kind === 'tensor' && trackedSize(type) !== undefined;
+  if (!types.every(tracked)) return types;
+  const contents = op.moves ? movedContents(op, inputs, attrs, types) : [op.contents?.(inputs, attrs, types[0])];
+  return types.map((type, i) => withContents(type, contents?.[i]));
+}

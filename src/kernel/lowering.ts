@@ -1,0 +1,3 @@
+export type Operand = never;
+export type Lowering = never;
+export type LowerContext = never;

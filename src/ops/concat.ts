@@ -1,0 +1,74 @@
+import { complete, range } from '../base/arrays.ts';
+import { fail } from '../base/errors.ts';
+import { normalizeAxis, stridedOffsets, stridesOf } from '../base/indexing.ts';
+import { Tensor } from '../base/tensor.ts';
+import type { Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import { attr } from '../ir/attrs.ts';
+import { defineOp, type InferContext } from '../ir/op.ts';
+import { formatShape, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import { shapeFrom } from './shape.ts';
+
+function joinedShape(parts: readonly TensorType[], given: number, context: InferContext): Shape | undefined {
+  const shapes = parts.flatMap(({ shape }) => (shape ? [shape] : []));
+  if (shapes.length === 0) return undefined;
+  const axis = normalizeAxis(given, shapes[0].length);
+  const common = shapes.reduce((all, shape) => {
+    const mismatch =
+      shape.length !== all.length || shape.some((extent, i) => i !== axis && dim.equal(extent, all[i]) === false);
+    if (mismatch)
+      fail('ill-typed', `shapes ${formatShape(all)} and ${formatShape(shape)} cannot be joined on axis ${axis}`);
+    return all.map((extent, i) =>
+      i === axis ? extent : context.agree(extent, shape[i], `the joined tensors' sizes on axis ${i}`),
+    );
+  });
+  const lengths = complete(parts.map(({ shape }) => shape?.[axis]));
+  return common.with(axis, lengths ? dim.sum(lengths) : context.fresh());
+}
+
+export const Concat = defineOp({
+  name: 'Concat',
+  inputs: ['...parts'],
+  attrs: { axis: attr.axis() },
+  moves: true,
+  infer(parts, { axis }, context) {
+    if (parts.length === 0) fail('ill-typed', 'Concat needs an operand');
+    return tensorType(parts[0].dtype, joinedShape(parts, axis, context));
+  },
+  evaluate: (parts, { axis }) => Tensor.concat(parts, axis),
+});
+
+/** Equal parts, of which the last takes what is left. */
+function evenParts(length: Dim, count: number, context: InferContext): Dim[] {
+  const size = dim.ceilDiv(length, count);
+  const last = dim.sub(length, dim.mul(size, count - 1));
+  context.requireAtMost(0, last, `the axis is too short for ${count} parts`);
+  return range(count).map((i) => (i < count - 1 ? size : last));
+}
+
+/** `num_outputs` is always given, with `split` too. */
+export const Split = defineOp({
+  name: 'Split',
+  inputs: ['x', 'split:int64?'],
+  attrs: { axis: attr.axis(0), num_outputs: attr.int() },
+  moves: true,
+  infer([{ dtype, shape }, split], { axis, num_outputs: count }, context) {
+    if (count < 1) fail('ill-typed', 'Split needs a result');
+    if (!shape) return range(count).map(() => tensorType(dtype, undefined));
+    const sizes = split
+      ? (shapeFrom(split, context) ?? range(count).map(() => context.fresh()))
+      : evenParts(shape[axis], count, context);
+    context.agree(sizes.length, count, 'the numbers of sizes and of results');
+    context.agree(dim.sum(sizes), shape[axis], 'the sum of the parts and the size of the axis');
+    return sizes.map((size) => tensorType(dtype, shape.with(axis, size)));
+  },
+  evaluate([x], { axis, num_outputs: count }, { dims }) {
+    const strides = stridesOf(x.dims);
+    let start = 0;
+    return range(count).map((i) => {
+      const part = x.take(dims(i), stridedOffsets(dims(i), strides, start * strides[axis]));
+      start += dims(i)[axis];
+      return part;
+    });
+  },
+});

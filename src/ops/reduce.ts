@@ -1,0 +1,145 @@
+import { range } from '../base/arrays.ts';
+import { type DType, isFloat, limitsOf } from '../base/dtype.ts';
+import { aroundAxis, normalizeAxes, stridedOffsets, stridesOf } from '../base/indexing.ts';
+import { type Scalar, Tensor } from '../base/tensor.ts';
+import { type AttrsOf, attr } from '../ir/attrs.ts';
+import type { Builder } from '../ir/builder.ts';
+import type { Value } from '../ir/graph.ts';
+import { defineOp, type InferContext } from '../ir/op.ts';
+import { constantType, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import { Abs, Add, Exp, Log, Mul, Sqrt, Sub } from './arithmetic.ts';
+import { Less, Where } from './logic.ts';
+
+const REDUCE_ATTRS = { keepdims: attr.bool(true), noop_with_empty_axes: attr.bool(false) };
+type ReduceAttrs = AttrsOf<typeof REDUCE_ATTRS>;
+
+/** The axes that a reduction runs over, in order, unless they are fed at run time. */
+export function reducedAxes(rank: number, axes: TensorType | undefined, attrs: ReduceAttrs): number[] | undefined {
+  if (!axes || lengthOf(axes) === 0) return attrs.noop_with_empty_axes ? [] : range(rank);
+  const given = numbersIn(axes);
+  return given && [...new Set(given.flatMap((axis) => normalizeAxes([axis], rank)))].sort((a, b) => a - b);
+}
+
+const withoutAxes = (shape: Shape, axes: readonly number[], keep: boolean): Shape =>
+  shape.flatMap((extent, axis) => (axes.includes(axis) ? (keep ? [1] : []) : [extent]));
+
+function reducedShape(
+  { shape }: TensorType,
+  axes: TensorType | undefined,
+  attrs: ReduceAttrs,
+  context: InferContext,
+): Shape | undefined {
+  if (!shape) return axes || attrs.keepdims || attrs.noop_with_empty_axes ? undefined : [];
+  const known = reducedAxes(shape.length, axes, attrs);
+  if (known) return withoutAxes(shape, known, attrs.keepdims);
+  const count = attrs.keepdims ? 0 : axes && lengthOf(axes);
+  return context.freshShape(count === undefined ? undefined : shape.length - count);
+}
+
+const reduction = {
+  inputs: ['x', 'axes:int64?'],
+  attrs: REDUCE_ATTRS,
+  staticInputs: ['axes'],
+  infer: ([x, axes]: readonly [TensorType, TensorType | undefined], attrs: ReduceAttrs, context: InferContext) =>
+    tensorType(x.dtype, reducedShape(x, axes, attrs, context)),
+} as const;
+
+interface Fold {
+  readonly identity: (dtype: DType) => number | bigint;
+  readonly float: (a: number, b: number) => number;
+  readonly int: (a: bigint, b: bigint) => bigint;
+  readonly mean?: boolean;
+}
+
+function fold({ identity, float, int, mean }: Fold, dtype: DType, items: readonly Scalar[]): Scalar {
+  const divisor = mean ? items.length : 1;
+  if (isFloat(dtype)) return items.reduce<number>((a, b) => float(a, Number(b)), Number(identity(dtype))) / divisor;
+  return items.reduce<bigint>((a, b) => int(a, BigInt(b)), BigInt(identity(dtype))) / BigInt(divisor || 1);
+}
+
+const primitive = (name: string, row: Fold) =>
+  defineOp({
+    name,
+    ...reduction,
+    evaluate([x, given], attrs, { dims }) {
+      const axes = reducedAxes(x.rank, given && constantType(given), attrs) ?? [];
+      const strides = stridesOf(x.dims);
+      const offsetsOver = (reduced: boolean) =>
+        stridedOffsets(
+          x.dims.map((extent, axis) => (axes.includes(axis) === reduced ? extent : 1)),
+          strides,
+        );
+      const [starts, steps, values] = [offsetsOver(false), Array.from(offsetsOver(true)), x.values()];
+      return Tensor.generate(x.dtype, dims(), (i) =>
+        fold(
+          row,
+          x.dtype,
+          steps.map((step) => values[starts[i] + step]),
+        ),
+      );
+    },
+  });
+
+const SUM: Fold = { identity: () => 0, float: (a, b) => a + b, int: (a, b) => a + b };
+export const ReduceSum = primitive('ReduceSum', SUM);
+export const ReduceMean = primitive('ReduceMean', { ...SUM, mean: true });
+export const ReduceProd = primitive('ReduceProd', { identity: () => 1, float: (a, b) => a * b, int: (a, b) => a * b });
+export const ReduceMax = primitive('ReduceMax', {
+  identity: (dtype) => limitsOf(dtype)[0],
+  float: Math.max,
+  int: (a, b) => (a > b ? a : b),
+});
+export const ReduceMin = primitive('ReduceMin', {
+  identity: (dtype) => limitsOf(dtype)[1],
+  float: Math.min,
+  int: (a, b) => (a < b ? a : b),
+});
+
+type Formula = (
+  b: Builder,
+  x: Value,
+  sum: (terms: Value) => Value,
+  axes: Value | undefined,
+  attrs: ReduceAttrs,
+) => Value;
+
+const composite = (name: string, formula: Formula) =>
+  defineOp({
+    name,
+    ...reduction,
+    decompose: (b, [x, axes], attrs) => formula(b, x, (terms) => b.op(ReduceSum, [terms, axes], attrs), axes, attrs),
+  });
+
+export const ReduceL1 = composite('ReduceL1', (b, x, sum) => sum(b.op(Abs, [x])));
+export const ReduceSumSquare = composite('ReduceSumSquare', (b, x, sum) => sum(b.op(Mul, [x, x])));
+export const ReduceL2 = composite('ReduceL2', (b, x, sum) => b.op(Sqrt, [sum(b.op(Mul, [x, x]))]));
+export const ReduceLogSum = composite('ReduceLogSum', (b, x, sum) => b.op(Log, [sum(x)]));
+export const ReduceLogSumExp = composite('ReduceLogSumExp', (b, x, sum, axes, attrs) => {
+  // Shifting by the largest term avoids overflow. An infinite shift would give NaN.
+  const shift = (keepdims: boolean) => {
+    const largest = b.op(ReduceMax, [x, axes], { ...attrs, keepdims });
+    return b.op(Where, [b.op(Less, [b.op(Abs, [largest]), Infinity]), largest, 0]);
+  };
+  return b.op(Add, [b.op(Log, [sum(b.op(Exp, [b.op(Sub, [x, shift(true)])]))]), shift(attrs.keepdims)]);
+});
+
+const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean) =>
+  defineOp({
+    name,
+    inputs: ['x'],
+    attrs: { axis: attr.axis(0), keepdims: attr.bool(true), select_last_index: attr.bool(false) },
+    infer([{ shape }], { axis, keepdims }, context) {
+      if (shape) context.requireAtMost(1, shape[axis], `${name} has nothing to choose from`);
+      return tensorType('int64', shape && withoutAxes(shape, [axis], keepdims));
+    },
+    evaluate([x], { axis, select_last_index: last }, { dims }) {
+      const [[, length, inner], values] = [aroundAxis(x.dims, axis), x.values()];
+      return Tensor.generate('int64', dims(), (position) => {
+        const at = (i: number) => values[(Math.floor(position / inner) * length + i) * inner + (position % inner)];
+        return range(length).reduce((best, i) => (beats(at(i), at(best)) || (last && at(i) === at(best)) ? i : best));
+      });
+    },
+  });
+
+export const ArgMax = argExtremum('ArgMax', (a, b) => a > b);
+export const ArgMin = argExtremum('ArgMin', (a, b) => a < b);

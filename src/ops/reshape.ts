@@ -1,0 +1,132 @@
+// Operators that keep every element, and change only how they are indexed.
+import { permute, range, sameItems } from '../base/arrays.ts';
+import { fail } from '../base/errors.ts';
+import { normalizeAxes } from '../base/indexing.ts';
+import type { Tensor } from '../base/tensor.ts';
+import type { Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import { attr } from '../ir/attrs.ts';
+import { defineOp, type EvalContext, type InferContext } from '../ir/op.ts';
+import { formatShape, lengthOf, numbersIn, type TensorType, tensorType } from '../ir/types.ts';
+
+/** What the operators that keep the elements' order share. */
+const inOrder = {
+  moves: true,
+  evaluate: ([x]: readonly [Tensor, ...unknown[]], _: unknown, { dims }: EvalContext) => x.reshape(dims()),
+};
+
+export const Identity = defineOp({ name: 'Identity', inputs: ['x:any'], infer: ([x]) => x, evaluate: ([x]) => x });
+
+function reshaped(x: TensorType, target: TensorType, allowZero: boolean, context: InferContext): Dim[] | undefined {
+  const rank = lengthOf(target);
+  if (rank === undefined) return undefined;
+  const extents = range(rank).map((axis) => {
+    const entry = target.contents?.[axis];
+    if (typeof entry === 'number' && entry < -1) fail('ill-typed', `a shape holds ${entry}`);
+    if (entry !== 0 || allowZero)
+      return entry === -1 || (entry !== undefined && dim.provedAtMost(0, entry)) ? entry : undefined;
+    return x.shape && (x.shape[axis] ?? fail('ill-typed', `a shape copies axis ${axis} of ${formatShape(x.shape)}`));
+  });
+  if (extents.filter((extent) => extent === -1).length > 1) fail('ill-typed', 'a shape holds -1 twice');
+  const shape = extents.map((extent) => extent ?? context.fresh());
+  const open = shape.indexOf(-1);
+  if (open >= 0) {
+    const rest = dim.product(shape.toSpliced(open, 1));
+    context.requireAtMost(1, rest, 'a shape holds both -1 and an empty axis');
+    shape[open] = x.shape ? dim.floorDiv(dim.product(x.shape), rest) : context.fresh();
+  }
+  if (x.shape) {
+    context.agree(
+      dim.product(x.shape),
+      dim.product(shape),
+      `the sizes of ${formatShape(x.shape)} and its new shape ${formatShape(shape)}`,
+    );
+  }
+  return shape;
+}
+
+export const Reshape = defineOp({
+  name: 'Reshape',
+  inputs: ['x', 'shape:int64'],
+  attrs: { allowzero: attr.bool(false) },
+  infer: ([x, shape], { allowzero }, context) => tensorType(x.dtype, reshaped(x, shape, allowzero, context)),
+  ...inOrder,
+});
+
+export const Flatten = defineOp({
+  name: 'Flatten',
+  inputs: ['x'],
+  attrs: { axis: attr.int(1) },
+  normalize: ([{ shape }], { axis }) => ({ axis: shape && axis < 0 ? axis + shape.length : axis }),
+  infer([{ dtype, shape }], { axis }, context) {
+    if (!shape) return tensorType(dtype, context.freshShape(2));
+    if (axis < 0 || axis > shape.length) fail('ill-typed', `the axis is out of range for rank ${shape.length}`);
+    return tensorType(dtype, [dim.product(shape.slice(0, axis)), dim.product(shape.slice(axis))]);
+  },
+  ...inOrder,
+});
+
+function squeezed({ shape }: TensorType, axes: TensorType | undefined, context: InferContext) {
+  if (!shape) return undefined;
+  if (!axes || lengthOf(axes) === 0) {
+    const decided = shape.every((extent) => dim.equal(extent, 1) !== undefined);
+    return decided ? shape.filter((extent) => dim.equal(extent, 1) === false) : undefined;
+  }
+  const [given, count] = [numbersIn(axes), lengthOf(axes)];
+  if (!given) return context.freshShape(count === undefined ? undefined : shape.length - count);
+  const dropped = normalizeAxes(given, shape.length);
+  for (const axis of dropped) context.agree(shape[axis], 1, `the size of the squeezed axis ${axis} and 1`);
+  return shape.filter((_, axis) => !dropped.includes(axis));
+}
+
+/** Without axes, drops every axis of size 1. */
+export const Squeeze = defineOp({
+  name: 'Squeeze',
+  inputs: ['x', 'axes:int64?'],
+  staticInputs: ['axes'],
+  infer: ([x, axes], _, context) => tensorType(x.dtype, squeezed(x, axes, context)),
+  ...inOrder,
+});
+
+export const Unsqueeze = defineOp({
+  name: 'Unsqueeze',
+  inputs: ['x', 'axes:int64'],
+  staticInputs: ['axes'],
+  infer([{ dtype, shape }, axes], _, context) {
+    const [given, count] = [numbersIn(axes), lengthOf(axes)];
+    if (!shape || count === undefined) return tensorType(dtype, undefined);
+    if (!given) return tensorType(dtype, context.freshShape(shape.length + count));
+    const added = normalizeAxes(given, shape.length + count).sort((a, b) => a - b);
+    return tensorType(
+      dtype,
+      added.reduce((result, axis) => result.toSpliced(axis, 0, 1), shape),
+    );
+  },
+  ...inOrder,
+});
+
+const reversedAxes = (rank: number) => range(rank).reverse();
+
+/** `perm` is absent only while the rank is unknown, and then reverses the axes. */
+export const Transpose = defineOp({
+  name: 'Transpose',
+  inputs: ['x'],
+  attrs: { perm: attr.optional(attr.ints()) },
+  moves: true,
+  normalize: ([{ shape }], { perm }) => ({
+    perm: perm ? normalizeAxes(perm, perm.length) : shape && reversedAxes(shape.length),
+  }),
+  infer([{ dtype, shape }], { perm }, context) {
+    if (!shape || !perm) return tensorType(dtype, context.freshShape(perm?.length));
+    if (
+      !sameItems(
+        perm.toSorted((a, b) => a - b),
+        range(shape.length),
+      )
+    ) {
+      fail('ill-typed', `[${perm}] does not order the axes of ${formatShape(shape)}`);
+    }
+    return tensorType(dtype, permute(shape, perm));
+  },
+  evaluate: ([x], { perm }) => x.transpose(perm ?? reversedAxes(x.rank)),
+});

@@ -1,0 +1,76 @@
+// Constant folding. Inference has already evaluated what is small, so most of this only collects its results.
+import { sum } from '../base/arrays.ts';
+import { bytesPerElement } from '../base/dtype.ts';
+import * as dim from '../dim/index.ts';
+import { evaluateNode } from '../interp/interpret.ts';
+import { isUsed, type Node, type Value } from '../ir/graph.ts';
+import { refuse } from '../ir/op.ts';
+import { numberIn } from '../ir/types.ts';
+import { Constant, Identity, If } from '../ops/index.ts';
+import { defineRule, type Rule } from '../rewrite/rule.ts';
+
+export interface FoldBudget {
+  /** How many bytes the results of one node may add to those of the constants that it frees. */
+  readonly growth: number;
+  /** How many bytes its operands may have. */
+  readonly work: number;
+}
+
+/** Keeps a file from growing, and large weights in their files. */
+export const FILE_BUDGET: FoldBudget = { growth: 4096, work: 256 * 2 ** 20 };
+
+function bytesOf({ type }: Value): number {
+  const size = type.kind === 'tensor' && type.shape && dim.product(type.shape);
+  return typeof size === 'number' ? size * (bytesPerElement(type.dtype) || 8) : Infinity;
+}
+
+const isRunnable = (node: Node): boolean =>
+  !node.op.impure &&
+  !node.op.effectful &&
+  Boolean(node.op.evaluate ?? node.op.decompose) &&
+  node.regions.every((region) => region.nodes().every(isRunnable));
+
+export const foldKnownResults = defineRule('fold-known-results', 'any', (node, b) => {
+  if (node.is(Constant) || !node.outputs.some((output) => output.constant)) return undefined;
+  return node.outputs.map((output) => (output.constant ? b.constant(output.constant) : output));
+});
+
+export const foldConstants = (budget: FoldBudget): Rule =>
+  defineRule('fold-constants', 'any', (node, b) => {
+    const { operands } = node;
+    if (operands.length === 0 || !operands.every((operand) => operand.constant) || !isRunnable(node)) return undefined;
+    if (!node.outputs.every((output) => output.type.kind === 'tensor')) return undefined;
+    const given = sum([...new Set(operands)].map(bytesOf));
+    const made = sum(node.outputs.filter(isUsed).map(bytesOf));
+    if (given > budget.work) return refuse(`its operands have ${given} bytes`);
+    const tooLarge = (bytes: number) => bytes > given + budget.growth && refuse(`it would add ${bytes - given} bytes`);
+    // A size that depends on the data is known only once the node has run.
+    const early = made < Infinity && tooLarge(made);
+    if (early) return early;
+    const results = evaluateNode(
+      node,
+      node.inputs.map((input) => input?.constant),
+    );
+    const tensors = node.outputs.map((output, i) =>
+      isUsed(output) && results[i]?.kind === 'tensor' ? results[i] : undefined,
+    );
+    return (
+      tooLarge(sum(tensors.map((tensor) => tensor?.byteLength ?? 0))) ||
+      tensors.map((tensor) => tensor && b.constant(tensor))
+    );
+  });
+
+export const foldKnownBranch = defineRule('fold-known-branch', If, (node, b) => {
+  const [condition, ...captured] = node.operands;
+  const taken = numberIn(condition.tensor);
+  return taken === undefined ? undefined : b.inline(node.regions[taken ? 0 : 1], captured);
+});
+
+export const dropIdentity = defineRule('drop-identity', Identity, (node) => node.input(0));
+
+export const foldingRules = (budget: FoldBudget = FILE_BUDGET): Rule[] => [
+  dropIdentity,
+  foldKnownBranch,
+  foldKnownResults,
+  foldConstants(budget),
+];

@@ -1,0 +1,6 @@
+import { canonicalize } from '../rewrite/canonicalize.ts';
+import type { Pass } from '../rewrite/rewriter.ts';
+import { foldingRules } from './fold.ts';
+
+/** The clean-up that suits every target. */
+export const simplify: Pass = canonicalize(foldingRules());

@@ -1,0 +1,39 @@
+import { fail } from '../base/errors.ts';
+import type { ModelFiles } from '../base/files.ts';
+import { suggestNames } from '../base/text.ts';
+import type { Importer, Sample } from '../import/kit/importer.ts';
+
+export interface Format {
+  /** What `--format` calls it. */
+  readonly name: string;
+  /** By content, never by extension. It should say yes to a file of this format that is cut off, too. */
+  recognizes(sample: Sample): boolean | Promise<boolean>;
+  /** Importers are loaded on demand, so that start-up and bundles pay only for the format in hand. */
+  importer(): Promise<Importer>;
+}
+
+/** The first that recognises a model reads it, so formats with a signature come before bare protobufs. */
+const FORMATS: readonly Format[] = [];
+
+const SAMPLE_BYTES = 4096;
+
+export async function chooseFormat(files: ModelFiles, name: string | undefined): Promise<Format> {
+  const names = FORMATS.map((format) => format.name);
+  const { file, folder } = files;
+  if (file?.size === 0) fail('unknown-format', 'the file is empty');
+  if (name !== undefined) {
+    const named = FORMATS.find((format) => format.name === name);
+    return named ?? fail('usage', `there is no format '${name}'`, { hint: suggestNames(name, names) });
+  }
+  const head = file?.read(0, Math.min(file.size, SAMPLE_BYTES)) ?? new Uint8Array();
+  const sample = { head, listing: await folder.list(''), files };
+  for (const format of FORMATS) if (await format.recognizes(sample)) return format;
+  if (files.name !== undefined && !file) fail('io', 'there is no such file or folder');
+  return fail(
+    'unknown-format',
+    file ? 'this is not a model in any format that unspool reads' : 'this folder holds no model',
+    {
+      hint: `The formats are ${names.join(', ')}. If it is one of them, name it with --format.`,
+    },
+  );
+}

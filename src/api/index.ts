@@ -1,0 +1,13 @@
+// The library, wherever it runs. In Node, `load` is replaced by one that takes paths too.
+import { type LoadedModel, type LoadOptions, loadWith } from './load.ts';
+import { type ModelSource, openSource } from './sources.ts';
+
+export { type ErrorCode, UnspoolError } from '../base/errors.ts';
+export type { LoadedModel, LoadOptions } from './load.ts';
+export type { CallOptions, Progress } from './options.ts';
+export { runReference } from './reference.ts';
+export type { ModelSource } from './sources.ts';
+export type { Feeds, OutputTensor, Results, TensorLike } from './tensors.ts';
+
+export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
+  loadWith(openSource, source, options);

@@ -1,0 +1,37 @@
+import { checkAborted, locate } from '../base/errors.ts';
+import type { ModelFiles } from '../base/files.ts';
+import type { ImportOptions } from '../import/kit/importer.ts';
+import { ImportSession, type Notice } from '../import/kit/session.ts';
+import type { Model } from '../ir/model.ts';
+import { chooseFormat } from './formats.ts';
+import type { CallOptions } from './options.ts';
+import type { ModelSource } from './sources.ts';
+
+export interface LoadOptions extends Omit<ImportOptions, 'weights'>, CallOptions {
+  /** Where recognition is ambiguous. */
+  readonly format?: string;
+  /** Where the weights lie, if not beside the model. */
+  readonly weights?: ModelSource;
+}
+
+/** A model as it was imported. Converting and compiling leave it unchanged. */
+export interface LoadedModel extends Model {
+  readonly notices: readonly Notice[];
+}
+
+export type Opener = (source: ModelSource, signal?: AbortSignal) => Promise<ModelFiles>;
+
+export async function loadWith(open: Opener, source: ModelSource, options: LoadOptions): Promise<LoadedModel> {
+  checkAborted(options.signal);
+  options.onProgress?.({ stage: 'reading' });
+  const files = await open(source, options.signal);
+  try {
+    const format = await chooseFormat(files, options.format);
+    const weights = options.weights === undefined ? undefined : await open(options.weights, options.signal);
+    const session = new ImportSession({ file: files.label, format: format.name }, { ...options, weights });
+    const model = await (await format.importer())(files, session);
+    return { ...model, notices: session.notices };
+  } catch (error) {
+    throw locate(error, { file: files.label });
+  }
+}

@@ -1,0 +1,22 @@
+import { fail, locate } from '../base/errors.ts';
+import { interpret } from '../interp/interpret.ts';
+import type { Model } from '../ir/model.ts';
+import type { CallOptions } from './options.ts';
+import { type Feeds, matchFeeds, type Results, toOutput } from './tensors.ts';
+
+/** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
+export function runReference(model: Model, feeds: Feeds, { signal }: CallOptions = {}): Results {
+  try {
+    const results = interpret(model.graph, matchFeeds(model, feeds), { signal });
+    const named = model.outputs.map(({ name }, i) => {
+      const result = results[i];
+      return [
+        name,
+        result.kind === 'tensor' ? toOutput(result) : fail('unsupported', `the output '${name}' is not a tensor`),
+      ];
+    });
+    return Object.fromEntries(named);
+  } catch (error) {
+    throw locate(error, { file: model.source.file });
+  }
+}

@@ -1,0 +1,66 @@
+// Tensors as users pass them, which is as onnxruntime does.
+import { product } from '../base/arrays.ts';
+import { DTYPES, type DType } from '../base/dtype.ts';
+import { fail } from '../base/errors.ts';
+import { Tensor, type TensorData } from '../base/tensor.ts';
+import { suggestNames } from '../base/text.ts';
+import type * as dim from '../dim/index.ts';
+import { sameName } from '../import/kit/inputs.ts';
+import type { Model } from '../ir/model.ts';
+import { formatShape, formatType, type Type } from '../ir/types.ts';
+
+export interface TensorLike {
+  readonly type?: DType;
+  readonly data: TensorData;
+  readonly dims: readonly number[];
+}
+
+export interface OutputTensor extends TensorLike {
+  readonly type: DType;
+}
+
+export type Feeds = Readonly<Record<string, TensorLike>>;
+export type Results = Record<string, OutputTensor>;
+
+export const toOutput = ({ dtype, data, dims }: Tensor): OutputTensor => ({ type: dtype, data, dims: [...dims] });
+
+function toTensor(name: string, wanted: Type, { type, data, dims }: TensorLike): Tensor {
+  const { storage } = DTYPES[wanted.dtype];
+  const complain = (got: string) =>
+    fail('invalid-input', `the input '${name}' must be ${formatType(wanted)}, and ${got}`);
+  if (wanted.kind !== 'tensor') complain('only tensors can be fed');
+  if (!Array.isArray(dims) || !data) complain('is not a tensor with data and dims');
+  if ((type ?? wanted.dtype) !== wanted.dtype || !(storage ? data instanceof storage : Array.isArray(data))) {
+    complain(`is ${type !== undefined && type !== wanted.dtype ? type : `a ${data.constructor.name}`}`);
+  }
+  if (data.length !== product(dims)) complain(`has ${data.length} elements for shape ${formatShape(dims)}`);
+  return new Tensor(wanted.dtype, dims, data);
+}
+
+/** Finds each input's tensor, and checks its type and shape. Equal symbols must have equal sizes. */
+export function matchFeeds(model: Model, feeds: Feeds): Tensor[] {
+  const names = model.inputs.map((port) => port.name);
+  const stray = Object.keys(feeds).find((key) => !names.some((name) => sameName(name, key)));
+  if (stray !== undefined)
+    fail('unknown-name', `the model has no input '${stray}'`, { hint: suggestNames(stray, names) });
+  const sizes = new Map<dim.Dim, number>();
+  return model.graph.params.map(({ type }, i) => {
+    const key = Object.hasOwn(feeds, names[i])
+      ? names[i]
+      : Object.keys(feeds).find((other) => sameName(other, names[i]));
+    if (key === undefined) fail('invalid-input', `the input '${names[i]}' (${formatType(type)}) is missing`);
+    const tensor = toTensor(names[i], type, feeds[key]);
+    const shape = type.kind === 'tensor' ? type.shape?.map((extent) => sizes.get(extent) ?? extent) : undefined;
+    const fits = (extent: dim.Dim, axis: number) => {
+      if (typeof extent !== 'number' && !sizes.has(extent)) sizes.set(extent, tensor.dims[axis]);
+      return (sizes.get(extent) ?? extent) === tensor.dims[axis];
+    };
+    if (shape && !(shape.length === tensor.rank && shape.every(fits))) {
+      fail(
+        'invalid-input',
+        `the input '${names[i]}' must have shape ${formatShape(shape)}, and has ${formatShape(tensor.dims)}`,
+      );
+    }
+    return tensor;
+  });
+}

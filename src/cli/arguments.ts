@@ -1,0 +1,105 @@
+// The options that every command takes, and the small languages of their values.
+import { type Command, InvalidArgumentError } from 'commander';
+import type { LoadOptions } from '../api/load.ts';
+import type { PinValue, ShapeSpec } from '../import/kit/importer.ts';
+
+export interface CommonFlags {
+  readonly inputs?: string;
+  readonly outputs?: string;
+  readonly signature?: string;
+  readonly tag?: string;
+  readonly shape?: Record<string, ShapeSpec>;
+  readonly dim?: Record<string, number>;
+  readonly pin?: Record<string, PinValue>;
+  readonly format?: string;
+  readonly weights?: string;
+  readonly json?: boolean;
+  readonly quiet?: boolean;
+  readonly verbose?: boolean;
+  readonly trace?: boolean;
+  readonly stopAfter?: number;
+}
+
+export function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError(`'${text}' is not a whole number.`);
+  return Number(text);
+}
+
+/** A parser for a repeatable `NAME=VALUE` option, which gathers an object. */
+export const pairs =
+  <T>(parse: (value: string) => T) =>
+  (text: string, earlier: Record<string, T> = {}): Record<string, T> => {
+    const at = text.indexOf('=');
+    if (at <= 0) throw new InvalidArgumentError('It takes the form NAME=VALUE.');
+    return { ...earlier, [text.slice(0, at)]: parse(text.slice(at + 1)) };
+  };
+
+function parseShape(text: string): ShapeSpec {
+  const inner = text.trim().replace(/^[[(](.*?),?[\])]$/, '$1');
+  return (inner === '' ? [] : inner.split(',')).map((given) => {
+    const entry = given.trim();
+    if (/^\d+$/.test(entry)) return Number(entry);
+    if (/^(-1|\?|None)$/.test(entry)) return '?';
+    if (/^[\p{L}_][\p{L}\p{N}_.]*$/u.test(entry)) return entry;
+    throw new InvalidArgumentError(`'${entry}' is neither a size nor a word.`);
+  });
+}
+
+function parsePin(text: string): PinValue {
+  if (!text.startsWith('[')) return /^[-+\d.e]+(,[-+\d.e]+)+$/.test(text) ? text.split(',') : text;
+  try {
+    // Numbers stay text, so that an int64 keeps every digit.
+    return JSON.parse(
+      text.replace(/"(?:[^"\\]|\\.)*"|[^[\],\s]+/g, (item) => (item.startsWith('"') ? item : `"${item}"`)),
+    );
+  } catch {
+    throw new InvalidArgumentError(`'${text}' is not a list such as [1,2,3].`);
+  }
+}
+
+export function addCommonOptions(command: Command): Command {
+  return command
+    .optionsGroup('Reading the model:')
+    .option('--inputs <A,B>', "cut the graph there; 'x:0[1,28,28,3]' also gives a shape")
+    .option('--outputs <C,D>', 'end the graph there')
+    .option('--signature <NAME>', 'the entry point of a SavedModel or TFLite file')
+    .option('--tag <TAG>', 'the meta graph of a SavedModel')
+    .option(
+      '--shape <NAME=1,T,40>',
+      "an input's shape: a number is fixed, a word is symbolic (repeatable)",
+      pairs(parseShape),
+    )
+    .option('--dim <NAME=N>', 'fix a symbolic dimension (repeatable)', pairs(wholeNumber))
+    .option('--pin <NAME=VALUE>', 'make an input a constant (repeatable)', pairs(parsePin))
+    .option('--format <NAME>', 'the format, where recognition is ambiguous')
+    .option('--weights <FILE>', 'the weights, where they lie elsewhere')
+    .optionsGroup('Messages:')
+    .option('--json', 'print one JSON object on stdout')
+    .option('-q, --quiet', 'print only errors on stderr')
+    .option('-v, --verbose', 'print more on stderr, and stack traces')
+    .option('--trace', 'print each rewrite, and each refusal')
+    .option('--stop-after <N>', 'apply only the first N optional rewrites', wholeNumber);
+}
+
+/** Splits `a,b:0[1,2]` into names and the shapes that some of them give. */
+function parseNames(text: string | undefined): { names?: string[]; shapes: Record<string, ShapeSpec> } {
+  const entries = text?.match(/(?:[^,[]|\[[^\]]*\]?)+/g)?.map((entry) => /^(.*?)(\[.*\])?$/s.exec(entry.trim()) ?? []);
+  const shapes = entries?.flatMap(([, name, shape]) => (shape ? [[name, parseShape(shape)]] : []));
+  return { names: entries?.map(([, name]) => name), shapes: Object.fromEntries(shapes ?? []) };
+}
+
+export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
+  const [inputs, outputs] = [parseNames(flags.inputs), parseNames(flags.outputs)];
+  const { signature, tag, format, weights, dim: dims, pin: pins } = flags;
+  return {
+    inputs: inputs.names,
+    outputs: outputs.names,
+    shapes: { ...inputs.shapes, ...flags.shape },
+    signature,
+    tag,
+    format,
+    weights,
+    dims,
+    pins,
+  };
+}

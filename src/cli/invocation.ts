@@ -1,0 +1,33 @@
+import type { LoadedModel, LoadOptions } from '../api/load.ts';
+import type { CallOptions } from '../api/options.ts';
+import { describeNode } from '../base/errors.ts';
+import { load } from '../node/index.ts';
+import type { RewriteEvent } from '../rewrite/rewriter.ts';
+import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
+import type { Terminal } from './terminal.ts';
+
+/** What a command is given. */
+export interface Invocation<Flags> {
+  readonly path: string;
+  readonly flags: Flags & CommonFlags;
+  readonly terminal: Terminal;
+}
+
+export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOptions {
+  const trace = ({ rule, op, sources, refusal }: RewriteEvent) =>
+    terminal.say(`${rule}: ${sources[0] ? describeNode(sources[0]) : op}${refusal ? `: refused, ${refusal}` : ''}`);
+  return {
+    onProgress: ({ stage }) => terminal.progress(stage),
+    rewrites: { trace: flags.trace ? trace : undefined, stopAfter: flags.stopAfter },
+  };
+}
+
+export async function loadModel(invocation: Invocation<unknown>, overrides: LoadOptions = {}): Promise<LoadedModel> {
+  const model = await load(invocation.path, {
+    ...loadOptionsFrom(invocation.flags),
+    ...callOptionsFor(invocation),
+    ...overrides,
+  });
+  for (const { level, message } of model.notices) invocation.terminal.say(message, level);
+  return model;
+}

@@ -1,0 +1,53 @@
+#!/usr/bin/env node
+// Declares the commands. Each is loaded only when it runs, so that --help and --version are quick.
+import { createRequire } from 'node:module';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
+import { UnspoolError } from '../base/errors.ts';
+import { addCommonOptions, type CommonFlags, pairs } from './arguments.ts';
+import type { Invocation } from './invocation.ts';
+import { Terminal } from './terminal.ts';
+
+const EXIT = { cannotHandle: 1, wrongCall: 2 };
+
+function toOwnError(error: unknown): UnspoolError {
+  if (error instanceof UnspoolError) return error;
+  if (error instanceof InvalidArgumentError) return new UnspoolError('usage', error.message);
+  const hint = 'This is a bug in unspool. Please report it, with what --verbose prints.';
+  return new UnspoolError('internal', error instanceof Error ? error.message : String(error), { hint, cause: error });
+}
+
+function action<Flags>(loadCommand: () => Promise<(invocation: Invocation<Flags>) => Promise<void>>) {
+  return async (path: string, flags: Flags & CommonFlags) => {
+    const terminal = new Terminal(flags);
+    try {
+      await (await loadCommand())({ path, flags, terminal });
+    } catch (thrown) {
+      const { code, message, file, node } = toOwnError(thrown);
+      terminal.say(message, 'error');
+      if (thrown instanceof Error && thrown.stack) terminal.detail(thrown.stack);
+      terminal.result({ error: { code, message, file, node } });
+      process.exitCode = code === 'usage' ? EXIT.wrongCall : EXIT.cannotHandle;
+    }
+  };
+}
+
+const { version, description } = createRequire(import.meta.url)('../../package.json');
+const program = new Command('unspool').description(description).version(version).exitOverride();
+
+const command = (name: string, summary: string) =>
+  program.command(name).description(summary).argument('<MODEL>', 'a file or folder, in any format that unspool reads');
+
+command('run', 'run a model')
+  .option('--input <NAME=FILE.npy>', 'an input tensor (repeatable)', pairs(String))
+  .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them')
+  .addOption(new Option('--engine <ENGINE>', 'what runs it').choices(['wasm', 'reference']).default('wasm'))
+  .action(action(async () => (await import('./run.ts')).run));
+
+program.commands.forEach(addCommonOptions);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error.exitCode === 0 ? 0 : EXIT.wrongCall;
+}

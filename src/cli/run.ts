@@ -1,0 +1,64 @@
+import type { LoadedModel } from '../api/load.ts';
+import { runReference } from '../api/reference.ts';
+import { type Feeds, type Results, toOutput } from '../api/tensors.ts';
+import { locate } from '../base/errors.ts';
+import { Tensor } from '../base/tensor.ts';
+import { decodeNpy, encodeNpz } from '../codec/npy.ts';
+import { formatShape } from '../ir/types.ts';
+import { readFile } from '../node/read.ts';
+import { writeFiles } from '../node/write.ts';
+import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
+import { formatTable } from './terminal.ts';
+
+export interface RunFlags {
+  readonly input?: Record<string, string>;
+  readonly output?: string;
+  readonly engine: 'wasm' | 'reference';
+}
+
+const ELEMENTS_SHOWN = 10;
+
+function readFeed(file: string) {
+  try {
+    return toOutput(decodeNpy(readFile(file)));
+  } catch (error) {
+    throw locate(error, { file });
+  }
+}
+
+function summarize(tensor: Tensor): string {
+  const values = Array.from(tensor.values());
+  const show = (value: unknown) => (typeof value === 'number' ? String(Number(value.toPrecision(5))) : String(value));
+  if (values.length <= ELEMENTS_SHOWN) return values.map(show).join(' ');
+  const first = `${values.slice(0, 4).map(show).join(' ')} …`;
+  if (tensor.dtype === 'string') return first;
+  const numbers = values.map(Number);
+  const [min, max] = [Math.min, Math.max].map((pick) => numbers.reduce((a, b) => pick(a, b)));
+  return `${first}  min ${show(min)}, max ${show(max)}, mean ${show(numbers.reduce((a, b) => a + b) / numbers.length)}`;
+}
+
+async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, feeds: Feeds): Promise<Results> {
+  return runReference(model, feeds, callOptionsFor(invocation));
+}
+
+export async function run(invocation: Invocation<RunFlags>): Promise<void> {
+  const { flags, terminal } = invocation;
+  const feeds = Object.fromEntries(Object.entries(flags.input ?? {}).map(([name, file]) => [name, readFeed(file)]));
+  const model = await loadModel(invocation);
+  const results = await execute(invocation, model, feeds);
+  const tensors = new Map(
+    model.outputs.map(({ name }) => [name, new Tensor(results[name].type, results[name].dims, results[name].data)]),
+  );
+  if (flags.output) writeFiles(new Map([[flags.output, encodeNpz(tensors)]]));
+  const outputs = [...tensors].map(([name, tensor]) => ({
+    name,
+    type: tensor.dtype,
+    dims: tensor.dims,
+    summary: summarize(tensor),
+  }));
+  const rows = outputs.map(({ name, type, dims, summary }) => [name, type + formatShape(dims), summary]);
+  terminal.result(
+    { engine: flags.engine, file: flags.output, outputs },
+    flags.output ? undefined : formatTable(rows, ''),
+  );
+}

@@ -1,0 +1,72 @@
+// Results go to stdout, and messages to stderr. Both may hold a model's text, which is never sent raw.
+import { printable } from '../base/text.ts';
+import type { CommonFlags } from './arguments.ts';
+
+/** The version of the objects that `--json` prints. */
+const JSON_VERSION = 1;
+const COLOURS = { error: 31, warning: 33, note: 36 };
+
+export class Terminal {
+  readonly #flags: CommonFlags;
+  #progressShown = false;
+
+  constructor(flags: CommonFlags) {
+    this.#flags = flags;
+  }
+
+  /** The command's result: `data` under `--json`, and otherwise `text`, if there is any. */
+  result(data: object, text?: string): void {
+    this.#clearProgress();
+    const json = () =>
+      JSON.stringify(
+        { version: JSON_VERSION, ...data },
+        (_, value) => (typeof value === 'bigint' ? String(value) : value),
+        2,
+      );
+    const output = this.#flags.json ? json() : text;
+    if (output) process.stdout.write(`${printable(output)}\n`);
+  }
+
+  say(text: string, level?: keyof typeof COLOURS): void {
+    if (this.#flags.quiet && level !== 'error') return;
+    this.#clearProgress();
+    const coloured = process.stderr.isTTY && !process.env.NO_COLOR;
+    const label = !level ? '' : coloured ? `\x1b[${COLOURS[level]}m${level}:\x1b[0m ` : `${level}: `;
+    process.stderr.write(`${label}${printable(text)}\n`);
+  }
+
+  detail(text: string): void {
+    if (this.#flags.verbose) this.say(text);
+  }
+
+  progress(stage: string): void {
+    if (this.#flags.quiet || !process.stderr.isTTY) return;
+    process.stderr.write(`\r\x1b[K${stage}…`);
+    this.#progressShown = true;
+  }
+
+  #clearProgress(): void {
+    if (this.#progressShown) process.stderr.write('\r\x1b[K');
+    this.#progressShown = false;
+  }
+}
+
+export function formatBytes(bytes: number): string {
+  const scale = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);
+  return `${Number((bytes / 1000 ** scale).toPrecision(3))} ${['B', 'kB', 'MB', 'GB'][scale]}`;
+}
+
+/** Rows as left-aligned columns. */
+export function formatTable(rows: readonly (readonly string[])[], indent = '  '): string {
+  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column].length)));
+  return rows
+    .map(
+      (row) =>
+        indent +
+        row
+          .map((cell, column) => cell.padEnd(widths[column]))
+          .join('  ')
+          .trimEnd(),
+    )
+    .join('\n');
+}

@@ -1,0 +1,38 @@
+import type { ModelFiles } from '../../base/files.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import type { Model } from '../../ir/model.ts';
+import type { ImportSession } from './session.ts';
+
+/** A number is fixed, and a word is a symbol. `'?'` and -1 are a size of their own that has no name. */
+export type ShapeSpec = readonly (number | string)[];
+export type PinValue = number | bigint | boolean | string | readonly PinValue[];
+
+/** What the user may say about a model, whatever its format. */
+export interface ImportOptions {
+  /** Where to cut the graph. Found automatically where left out. */
+  readonly inputs?: readonly string[];
+  readonly outputs?: readonly string[];
+  readonly signature?: string;
+  readonly tag?: string;
+  /** Shapes, by input name. */
+  readonly shapes?: Readonly<Record<string, ShapeSpec>>;
+  /** Sizes, by symbol. */
+  readonly dims?: Readonly<Record<string, number>>;
+  /** Inputs to turn into constants, by name. */
+  readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
+  /** Where the weights lie, if not beside the model. */
+  readonly weights?: ModelFiles;
+  readonly signal?: AbortSignal;
+}
+
+/** Each format's folder has one, which is loaded on demand. It ends with `session.finish`. */
+export type Importer = (files: ModelFiles, session: ImportSession) => Promise<Model>;
+
+/** What a format's recogniser is shown. It stays small, since all of them are loaded for every model. */
+export interface Sample {
+  /** The first bytes of the file that was given. Empty where it was a folder or a prefix. */
+  readonly head: Uint8Array;
+  /** The names in the folder that was given, or beside the file. */
+  readonly listing: readonly string[];
+  readonly files: ModelFiles;
+}

@@ -1,0 +1,144 @@
+// Applies what the user says about a model's inputs: --shape, --dim and --pin.
+import { type DType, isFloat, limitsOf } from '../../base/dtype.ts';
+import { fail } from '../../base/errors.ts';
+import { Tensor } from '../../base/tensor.ts';
+import { suggestNames } from '../../base/text.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import {
+  formatShape,
+  formatType,
+  type Shape,
+  staticShape,
+  symbolsIn,
+  type TensorType,
+  type Type,
+  tensorType,
+} from '../../ir/types.ts';
+import type { ImportOptions, PinValue, ShapeSpec } from './importer.ts';
+
+/** `x` and `x:0` are one name. */
+export const sameName = (a: string, b: string): boolean => a === b || `${a}:0` === b || a === `${b}:0`;
+
+/** A source's dimension: a size, a name, or anything else for "unknown". */
+export const dimFrom = (given: number | string | null | undefined): Dim =>
+  typeof given === 'number' && given >= 0
+    ? given
+    : typeof given === 'string' && !/^(\?|-1|)$/.test(given)
+      ? dim.named(given)
+      : dim.fresh();
+
+function reshaped(name: string, { dtype, shape: declared }: TensorType, spec: ShapeSpec): TensorType {
+  const given = spec.map(dimFrom);
+  const conflict = (extent: Dim, axis: number) =>
+    typeof extent === 'number' && typeof given[axis] === 'number' && extent !== given[axis];
+  if (declared && (declared.length !== given.length || declared.some(conflict))) {
+    fail(
+      'invalid-input',
+      `the input '${name}' has shape ${formatShape(declared)}, which ${formatShape(given)} does not fit`,
+    );
+  }
+  // "Unknown" adds nothing to what the source says, but a word frees even a size that the source fixes.
+  const isOpen = (extent: Dim) => typeof extent !== 'number' && dim.asSymbol(extent)?.name === undefined;
+  return tensorType(
+    dtype,
+    given.map((extent, axis) => (declared && isOpen(extent) ? declared[axis] : extent)),
+  );
+}
+
+function pinnedElement(name: string, dtype: DType, value: PinValue): number | bigint | string | boolean {
+  if (dtype === 'string') return String(value);
+  const text =
+    typeof value === 'boolean'
+      ? String(Number(value))
+      : String(value)
+          .replace(/^true$/i, '1')
+          .replace(/^false$/i, '0');
+  if (isFloat(dtype) && text.trim() !== '' && !Number.isNaN(Number(text))) return Number(text);
+  const [low, high] = limitsOf(dtype);
+  if (/^[+-]?\d+$/.test(text) && BigInt(text) >= low && BigInt(text) <= high) return BigInt(text);
+  return fail('invalid-input', `the input '${name}' is ${dtype}, which cannot hold '${value}'`);
+}
+
+function pinned(name: string, type: TensorType, value: PinValue | Tensor): Tensor {
+  const fits = (dims: readonly number[], shape: Shape | undefined) =>
+    !shape || (shape.length === dims.length && shape.every((extent, axis) => dim.equal(extent, dims[axis]) !== false));
+  let tensor: Tensor;
+  if (value instanceof Tensor) {
+    tensor = value;
+  } else {
+    const nested: number[] = [];
+    for (let level: PinValue | undefined = value; Array.isArray(level); level = level[0]) nested.push(level.length);
+    const elements = ([value] as unknown[])
+      .flat(Infinity)
+      .map((item) => pinnedElement(name, type.dtype, item as PinValue));
+    // A single value fills a fixed shape, and a flat list takes it.
+    const fixed = staticShape(type.shape);
+    const flat = nested.length <= 1 && fixed && [1, fixed.reduce((a, b) => a * b, 1)].includes(elements.length);
+    const dims = flat ? fixed : nested.length === 0 && type.shape ? type.shape.map(() => 1) : nested;
+    if (!flat && dims.reduce((a, b) => a * b, 1) !== elements.length)
+      fail('invalid-input', `the rows pinned to '${name}' differ in length`);
+    tensor = Tensor.generate(type.dtype, dims, (i) => elements[i % elements.length]);
+  }
+  if (tensor.dtype === type.dtype && fits(tensor.dims, type.shape)) return tensor;
+  return fail(
+    'invalid-input',
+    `the input '${name}' is ${formatType(type)}, and cannot be pinned to ${tensor.dtype}${formatShape(tensor.dims)}`,
+  );
+}
+
+/** Remembers which of the user's names were matched, to report those that were not. */
+export class InputSpecs {
+  readonly #options: ImportOptions;
+  readonly #inputs: string[] = [];
+  readonly #symbols = new Set<string>();
+
+  constructor(options: ImportOptions) {
+    this.#options = options;
+  }
+
+  /** The type that an input is to have, or the constant that replaces it. */
+  resolve(name: string, declared: Type): Type | Tensor {
+    this.#inputs.push(name);
+    const [spec, pin] = [this.#lookUp(this.#options.shapes, name), this.#lookUp(this.#options.pins, name)];
+    if (declared.kind !== 'tensor') {
+      if (spec || pin !== undefined)
+        fail('invalid-input', `the input '${name}' is not a tensor, so it has no shape or value to give`);
+      return declared;
+    }
+    const type = spec ? reshaped(name, declared, spec) : declared;
+    for (const symbol of [declared, type].flatMap(symbolsIn)) this.#symbols.add(dim.format(symbol));
+    const sized = tensorType(
+      type.dtype,
+      type.shape?.map((extent) => this.fix(extent)),
+    );
+    return pin === undefined ? sized : pinned(name, sized, pin);
+  }
+
+  /** A dim with the sizes that `--dim` gives. */
+  fix(extent: Dim): Dim {
+    const { dims = {} } = this.#options;
+    return dim.substitute(extent, (symbol) => {
+      const name = dim.asSymbol(symbol)?.name;
+      return name !== undefined && Object.hasOwn(dims, name) ? dims[name] : undefined;
+    });
+  }
+
+  checkAllMatched(): void {
+    const { shapes = {}, pins = {}, dims = {} } = this.#options;
+    for (const name of [...Object.keys(shapes), ...Object.keys(pins)]) {
+      if (this.#inputs.some((input) => sameName(input, name))) continue;
+      fail('unknown-name', `the model has no input '${name}'`, { hint: suggestNames(name, this.#inputs) });
+    }
+    this.#symbols.delete('?');
+    for (const name of Object.keys(dims)) {
+      if (!this.#symbols.has(name))
+        fail('unknown-name', `no input has a dimension '${name}'`, { hint: suggestNames(name, this.#symbols) });
+    }
+  }
+
+  #lookUp<T>(table: Readonly<Record<string, T>> | undefined, name: string): T | undefined {
+    const entries = Object.entries(table ?? {});
+    return (entries.find(([key]) => key === name) ?? entries.find(([key]) => sameName(key, name)))?.[1];
+  }
+}

@@ -1,0 +1,51 @@
+import { fail } from '../../base/errors.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import { evaluateConstant } from '../../interp/constants.ts';
+import type { Value } from '../../ir/graph.ts';
+
+/** Thrown on reading the result of a node that could not be imported. Its obstacle is on record already. */
+export class Blocked extends Error {}
+
+/** The values that a source graph's names stand for. A nested table sees the names of the outer ones. */
+export class ValueTable<Key = string, Entry = Value> {
+  readonly #entries = new Map<Key, Entry | Blocked>();
+  readonly #outer?: ValueTable<Key, Entry>;
+
+  constructor(outer?: ValueTable<Key, Entry>) {
+    this.#outer = outer;
+  }
+
+  has(key: Key): boolean {
+    return this.#entries.has(key) || Boolean(this.#outer?.has(key));
+  }
+
+  get(key: Key): Entry {
+    const entry = this.#entries.get(key) ?? this.#outer?.get(key);
+    if (entry instanceof Blocked) throw entry;
+    return entry ?? fail('invalid-model', `'${key}' is used, and nothing before it makes it`);
+  }
+
+  set(key: Key, entry: Entry): void {
+    this.#entries.set(key, entry);
+  }
+
+  /** Marks a result of a node that failed, so that its users are passed over without errors of their own. */
+  block(key: Key): void {
+    this.#entries.set(key, new Blocked());
+  }
+}
+
+/** An operand that has to be known ahead of time. `what` names it: "the axis". */
+export function requireConstant(value: Value, what: string): Tensor {
+  const hint =
+    'If it is an input, give its value with --pin NAME=VALUE. If it follows from shapes, give them with --shape.';
+  return (
+    evaluateConstant(value) ??
+    fail('needs-constant', `${what} must be a constant, and depends on the model's inputs`, { hint })
+  );
+}
+
+export const requireNumbers = (value: Value, what: string): number[] =>
+  Array.from(requireConstant(value, what).values(), Number);
+
+export const requireNumber = (value: Value, what: string): number => Number(requireConstant(value, what).item());

@@ -1,0 +1,48 @@
+// Runs the cases that the scripts in record/ wrote, against the outputs of the framework that made them.
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { describe, expect, test } from 'vitest';
+import { toOutput } from '../../src/api/tensors.ts';
+import { decodeNpz } from '../../src/codec/npy.ts';
+import { load, runReference } from '../../src/node/index.ts';
+import { expectClose } from './graphs.ts';
+
+export const fixture = (...parts) => join(fileURLToPath(new URL('../fixtures', import.meta.url)), ...parts);
+
+export function readCase(family, name) {
+  const spec = JSON.parse(readFileSync(fixture(family, name, 'case.json'), 'utf8'));
+  const sets = [];
+  for (const [key, tensor] of decodeNpz(readFileSync(fixture(family, name, 'data.npz')))) {
+    const [, index, side, port] = /^(\d+)\/(in|out)\/(.*)$/s.exec(key);
+    sets[index] ??= { in: {}, out: {} };
+    sets[index][side][port] = toOutput(tensor);
+  }
+  return { ...spec, path: fixture(family, name, spec.model), sets };
+}
+
+export async function expectCaseResults({ sets, rtol, atol }, run) {
+  expect(sets.length).toBeGreaterThan(0);
+  for (const [index, set] of sets.entries()) {
+    const results = await run(set.in);
+    expect(Object.keys(results).sort()).toEqual(Object.keys(set.out).sort());
+    for (const [name, want] of Object.entries(set.out))
+      expectClose(results[name], want, { rtol, atol, label: `set ${index}, ${name}` });
+  }
+}
+
+/** Each engine turns a model into a function of its feeds. */
+const ENGINES = {
+  reference: async (model) => (feeds) => runReference(model, feeds),
+};
+
+/** One test for each case of a family, in each engine. */
+export function describeCases(family) {
+  describe.each(readdirSync(fixture(family)))(`${family}/%s`, (name) => {
+    test.each(Object.keys(ENGINES))('%s', async (engine) => {
+      const recorded = readCase(family, name);
+      const model = await load(recorded.path, recorded.options);
+      await expectCaseResults(recorded, await ENGINES[engine](model, recorded));
+    });
+  });
+}

@@ -1,0 +1,93 @@
+// What the converter of one TensorFlow operator is given, and gives. It knows nothing of GraphDef, so TFLite's
+// Flex operators and Keras's TFOpLambda layers can call converters too.
+import { fail } from '../../base/errors.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { Value } from '../../ir/graph.ts';
+import type { Attributes } from '../kit/attributes.ts';
+
+/** A complex tensor, as two real ones of one shape. */
+export class Complex {
+  readonly re: Value;
+  readonly im: Value;
+
+  constructor(re: Value, im: Value) {
+    this.re = re;
+    this.im = im;
+  }
+}
+
+/** The handle of a hash table. The model's initialisers are converted first, and fill it. */
+export class Table {
+  entries?: { readonly keys: Tensor; readonly values: Tensor };
+}
+
+/** The handle of a variable. What it holds depends on where it is read: see variables.ts. */
+export class Variable {
+  readonly name: string;
+  readonly saved: () => Tensor | undefined;
+
+  constructor(name: string, saved: () => Tensor | undefined) {
+    this.name = name;
+    this.saved = saved;
+  }
+}
+
+/** Whatever an edge of a TensorFlow graph stands for. */
+export type Edge = Value | Complex | Table | Variable;
+
+/** A complex constant, as the `value` attribute of a Const holds it. */
+export interface ComplexTensor {
+  readonly re: Tensor;
+  readonly im: Tensor;
+}
+
+export interface Call {
+  /** The operator's name, for converters that serve several. */
+  readonly op: string;
+  readonly b: Builder;
+  /** The operands, without control dependencies. A variable that is read by reference arrives as its value. */
+  readonly edges: readonly Edge[];
+  /** The same, as real tensors. Reading it fails as unsupported where one is complex or a handle. */
+  readonly inputs: readonly Value[];
+  /**
+   * A type is a DType, or 'complex64', 'complex128', 'resource', 'variant' or a quantised one such as 'quint8'.
+   * A shape is an array with -1 for unknown sizes, and is absent where the rank is unknown. A tensor is a Tensor
+   * or a ComplexTensor. An empty list is `[]`. An attribute that holds its default may be absent.
+   * Names that start with `_` are gone. Those that only repeat the operands' types or number (`T`, `Tidx`, `N`…)
+   * may be left unread. Any other that is left unread fails the node.
+   */
+  readonly attrs: Attributes;
+  warn(message: string): void;
+}
+
+/** Gives the node's results in order. It may leave out trailing ones that only training reads. */
+export type Converter = (call: Call) => Edge | readonly Edge[];
+export type Converters = Readonly<Record<string, Converter>>;
+
+const OPERAND_ATTRIBUTES = (
+  'N T T1 T2 T3 Taxis Tblock_shape Tcrops Tidx Tin Tindex Tindices Tlen Tmultiples Tnumsegments Tpaddings Tparams ' +
+  'Tperm Tshape Tdim Tshift Tsegmentids Tkeys Tvalues Tkey Tval TI Index SrcT'
+).split(' ');
+
+export function realTensor(edge: Edge | undefined): Value {
+  if (edge instanceof Value) return edge;
+  if (!edge) return fail('invalid-model', 'an operand is missing');
+  return fail('unsupported', `${edge instanceof Complex ? 'a complex' : 'a resource'} operand is not supported here`);
+}
+
+/** Runs a converter, and fails on any attribute that it left unread. */
+export function invoke<Extra extends object>(
+  converter: (call: Call & Extra) => Edge | readonly Edge[],
+  given: Omit<Call, 'inputs'> & Extra,
+): readonly Edge[] {
+  const results = converter({
+    ...given,
+    get inputs() {
+      return given.edges.map(realTensor);
+    },
+  });
+  given.attrs.ignore(...OPERAND_ATTRIBUTES);
+  given.attrs.finish();
+  return [results].flat();
+}

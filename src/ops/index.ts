@@ -10,6 +10,8 @@ export * from './list.ts';
 export * from './logic.ts';
 export * from './matmul.ts';
 export * from './pad.ts';
+export * from './recurrent.ts';
+export * from './recurrent-activations.ts';
 export * from './reduce.ts';
 export * from './regions.ts';
 export * from './reshape.ts';

@@ -24,7 +24,7 @@ export interface WindowAxis {
   readonly output: Dim;
 }
 
-function perAxis(name: string, given: readonly number[], length: number, fallback: number): readonly number[] {
+export function perAxis(name: string, given: readonly number[], length: number, fallback: number): readonly number[] {
   if (given.length === 0) return repeat(fallback, length);
   if (given.length !== length) fail('ill-typed', `'${name}' needs ${length} entries, and has ${given.length}`);
   if (given.some((entry) => entry < fallback)) fail('ill-typed', `'${name}' holds an entry below ${fallback}`);

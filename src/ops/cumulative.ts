@@ -7,8 +7,11 @@ import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp, refuse } from '../ir/op.ts';
 import { erased, numberIn } from '../ir/types.ts';
-import { Add, Mul } from './arithmetic.ts';
+import { Abs, Add, Exp, Max, Min, Mul, Sub } from './arithmetic.ts';
+import { inFloat32 } from './cast.ts';
 import { moveAxis, sizesOf } from './coordinates.ts';
+import { Log1p } from './formulas.ts';
+import { Less, Where } from './logic.ts';
 import { buildScan } from './regions.ts';
 import { filled, vectorOf } from './sizes.ts';
 
@@ -85,3 +88,18 @@ export const CumProd = running(
   (a, b) => a * b,
   (a, b) => a * b,
 );
+
+function logAddExp(b: Builder, x: Value, y: Value): Value {
+  const larger = b.op(Max, [x, y]);
+  const sum = b.op(Add, [larger, b.op(Log1p, [b.op(Exp, [b.op(Sub, [b.op(Min, [x, y]), larger])])])]);
+  return b.op(Where, [b.op(Less, [b.op(Abs, [larger]), Infinity]), sum, larger]);
+}
+
+export const LogCumSumExp = defineOp({
+  name: 'LogCumSumExp',
+  inputs: ['x'],
+  attrs: { axis: attr.axis(0) },
+  infer: ([x]) => erased(x),
+  decompose: (b, [x], { axis }) =>
+    inFloat32(b, [x], (wide) => scanAlong(b, wide, { axis, identity: -Infinity }, logAddExp)),
+});

@@ -9,8 +9,10 @@ import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp, type InferContext, refuse } from '../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import { Add, Mod } from './arithmetic.ts';
 import { checkedIndices, countTo, linearize, positionsAlong, sizesOf, withShape } from './coordinates.ts';
 import { Unsqueeze } from './reshape.ts';
+import { Expand, Shape as ShapeOf } from './shape.ts';
 import { sizeOf } from './sizes.ts';
 import { Gather } from './slice.ts';
 
@@ -92,7 +94,9 @@ export const GatherND = defineOp({
   },
 });
 
-const reduction = attr.oneOf('none', 'add', 'mul', 'max', 'min');
+const reduction = attr.oneOf('none', 'add', 'mul', 'max', 'min', 'mean');
+
+type Reduction = NonNullable<typeof reduction.default>;
 
 const COMBINERS = {
   add: { float: (a: number, b: number) => a + b, int: (a: bigint, b: bigint) => a + b },
@@ -101,17 +105,24 @@ const COMBINERS = {
   min: { float: Math.min, int: (a: bigint, b: bigint) => (a < b ? a : b) },
 };
 
-/** Updates apply in order, so without a reduction the last of several to one position wins. */
-function scatter(x: Tensor, offsets: Int32Array, updates: Tensor, how: 'none' | keyof typeof COMBINERS): Tensor {
+const divideDown = (total: bigint, count: bigint): bigint => (total < 0n ? total - count + 1n : total) / count;
+
+/** Updates apply in order, so without a reduction the last to a position wins. A mean counts the old value too. */
+function scatter(x: Tensor, offsets: Int32Array, updates: Tensor, how: Reduction): Tensor {
   const combine = (old: Scalar, update: Scalar): Scalar => {
     if (how === 'none') return update;
     if (x.dtype === 'string') fail('ill-typed', `strings cannot be scattered with the reduction '${how}'`);
-    const { float, int } = COMBINERS[how];
+    const { float, int } = COMBINERS[how === 'mean' ? 'add' : how];
     return isFloat(x.dtype) ? float(Number(old), Number(update)) : int(BigInt(old), BigInt(update));
   };
   const [values, given] = [Array.from(x.values()), updates.values()];
   for (const [i, offset] of offsets.entries()) values[offset] = combine(values[offset], given[i]);
-  return Tensor.of(x.dtype, x.dims, values);
+  if (how !== 'mean') return Tensor.of(x.dtype, x.dims, values);
+  const counts = new Int32Array(x.size).fill(1);
+  for (const offset of offsets) counts[offset]++;
+  return Tensor.generate(x.dtype, x.dims, (i) =>
+    isFloat(x.dtype) ? Number(values[i]) / counts[i] : divideDown(BigInt(values[i]), BigInt(counts[i])),
+  );
 }
 
 function requireUpdates({ shape }: TensorType, expected: Shape | undefined, context: InferContext): void {
@@ -146,5 +157,26 @@ export const ScatterElements = defineOp({
     const [flat, offsets] = linearize(b, x, elementCoordinates(b, x, indices, attrs.axis));
     const tuples = b.op(Unsqueeze, [offsets, [x.rank]]);
     return withShape(b, b.op(ScatterND, [flat, tuples, updates], { reduction: attrs.reduction }), sizesOf(b, x));
+  },
+});
+
+/** Writes a run of steps into a cache, starting for each item of the batch at its write index. */
+export const TensorScatter = defineOp({
+  name: 'TensorScatter',
+  inputs: ['cache', 'update', 'write_indices:int64?'],
+  attrs: { axis: attr.axis(-2), mode: attr.oneOf('linear', 'circular') },
+  infer([cache, update], { axis }, context) {
+    if (axis === 0) fail('ill-typed', 'a cache cannot be written along its batch axis');
+    if (cache.shape && update.shape) {
+      requireUpdates(update, cache.shape.with(axis, update.shape[axis]), context);
+      context.requireAtMost(update.shape[axis], cache.shape[axis], 'the update is longer than the cache');
+    }
+    return erased(cache);
+  },
+  decompose(b, [cache, update, starts], { axis, mode }) {
+    const steps = positionsAlong(b, update, axis);
+    const shifted = starts ? b.op(Add, [b.op(Unsqueeze, [starts, range(update.rank - 1, 1)]), steps]) : steps;
+    const positions = mode === 'circular' ? b.op(Mod, [shifted, sizeOf(b, cache, axis)]) : shifted;
+    return b.op(ScatterElements, [cache, b.op(Expand, [positions, b.op(ShapeOf, [update])]), update], { axis });
   },
 });

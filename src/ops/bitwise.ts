@@ -14,7 +14,7 @@ export const BitwiseXor = binary('BitwiseXor', { int: (a, b) => a ^ b, commutati
 export const BitShift = defineOp({
   name: 'BitShift',
   inputs: ['x', 'amount'],
-  attrs: { direction: { ...attr.oneOf('LEFT', 'RIGHT'), default: undefined, required: true } },
+  attrs: { direction: { ...attr.string(), choices: ['LEFT', 'RIGHT'] } },
   elementwise: true,
   infer([x, amount], _, context) {
     if (x.dtype !== 'unknown' && !isInteger(x.dtype)) fail('ill-typed', `BitShift does not take ${x.dtype}`);

@@ -1,0 +1,147 @@
+// Convolutions, pools and resizes as TensorFlow, Keras and TFLite mean them. The IR has channels first, so each is
+// wrapped in Transposes, which the layout pass cancels between neighbours.
+import { range, repeat } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import { Tensor } from '../../base/tensor.ts';
+import * as dim from '../../dim/index.ts';
+import type { Padding } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { numberIn } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import { type Entry, larger, minus, over, plus, reshape, sizeAt, sizesOf, times, transpose } from './indices.ts';
+
+/** Each list has one entry for each spatial axis. SAME padding is `same_upper`, and VALID is none. */
+export interface Window {
+  readonly strides?: readonly number[];
+  readonly dilations?: readonly number[];
+  readonly pads?: Padding;
+  readonly channelsFirst?: boolean;
+}
+
+export const toChannelsFirst = (b: Builder, x: Value, rank = x.rank): Value =>
+  transpose(b, x, [0, rank - 1, ...range(rank - 2, 1)]);
+
+export const toChannelsLast = (b: Builder, x: Value, rank = x.rank): Value =>
+  transpose(b, x, [0, ...range(rank - 2, 2), 1]);
+
+export function withChannelsFirst(
+  b: Builder,
+  x: Value,
+  { rank, channelsFirst }: { readonly rank: number; readonly channelsFirst?: boolean },
+  build: (x: Value) => Value,
+): Value {
+  return channelsFirst ? build(x) : toChannelsLast(b, build(toChannelsFirst(b, x, rank)), rank);
+}
+
+/** From the spatial axes followed by two of channels, to those two, swapped, and then the spatial axes. */
+const channelsLeading = (b: Builder, kernel: Value): Value =>
+  transpose(b, kernel, [kernel.rank - 1, kernel.rank - 2, ...range(kernel.rank - 2)]);
+
+function grouped(b: Builder, x: Value, kernel: Value, bias: Value | undefined, window: Window, given?: number): Value {
+  const { channelsFirst, strides, dilations, pads } = window;
+  return withChannelsFirst(b, x, { rank: kernel.rank, channelsFirst }, (input) => {
+    const weights = channelsLeading(b, kernel);
+    const [channels, depth] = [input.tensor.shape?.[1], weights.shape[1]];
+    const implied = typeof channels === 'number' && typeof depth === 'number' ? Math.floor(channels / depth) : 1;
+    return b.op(ops.Conv, [input, weights, bias], { strides, dilations, pads, group: given ?? (implied || 1) });
+  });
+}
+
+/** The kernel is [spatial…, inputs per group, outputs]. */
+export const convolve = (b: Builder, x: Value, kernel: Value, bias: Value | undefined, window: Window): Value =>
+  grouped(b, x, kernel, bias, window);
+
+/** The kernel is [spatial…, inputs, multiplier]. */
+export function convolveDepthwise(b: Builder, x: Value, kernel: Value, bias: Value | undefined, window: Window): Value {
+  const channels = kernel.shape.at(-2);
+  if (typeof channels !== 'number') fail('needs-constant', 'a depthwise kernel must have a fixed number of channels');
+  return grouped(b, x, reshape(b, kernel, [...sizesOf(b, kernel).slice(0, -2), 1, -1]), bias, window, channels);
+}
+
+/** The gradient of `convolve` for an input of the spatial sizes given. The kernel is [spatial…, outputs, inputs]. */
+export function convolveTransposed(
+  b: Builder,
+  x: Value,
+  kernel: Value,
+  bias: Value | undefined,
+  sizes: readonly Entry[],
+  window: Window & { readonly group?: number },
+): Value {
+  const { length } = sizes;
+  const { channelsFirst, group, strides = repeat(1, length), dilations = repeat(1, length), pads = [] } = window;
+  return withChannelsFirst(b, x, { rank: length + 2, channelsFirst }, (input) => {
+    const weights = channelsLeading(b, kernel);
+    const crops = sizes.map((size, i) => {
+      const reach = times(b, minus(b, sizeAt(b, kernel, i), 1), dilations[i]);
+      const whole = plus(b, times(b, minus(b, sizeAt(b, input, i + 2), 1), strides[i]), plus(b, reach, 1));
+      const excess = minus(b, whole, size);
+      const before = typeof pads === 'string' ? over(b, larger(b, excess, 0), 2) : (pads[i] ?? 0);
+      return { before, after: minus(b, excess, before) };
+    });
+    const amounts = [...crops.map(({ before }) => before), ...crops.map(({ after }) => after)];
+    const build = (cropped: readonly number[], output_padding: readonly number[]) =>
+      b.op(ops.ConvTranspose, [input, weights, bias], { strides, dilations, group, pads: cropped, output_padding });
+    if (amounts.every((amount) => typeof amount === 'number')) {
+      return build(
+        amounts.map((amount) => Math.max(amount, 0)),
+        amounts.slice(length).map((amount) => Math.max(-amount, 0)),
+      );
+    }
+    const largest = build(
+      [],
+      strides.map((stride) => stride - 1),
+    );
+    const ends = sizes.map((size, i) => plus(b, amounts[i], size));
+    return b.op(ops.Slice, [
+      largest,
+      ops.vectorOf(b, amounts.slice(0, length)),
+      ops.vectorOf(b, ends),
+      range(length, 2),
+    ]);
+  });
+}
+
+/** An average leaves the padding out. */
+export function pool(b: Builder, x: Value, kind: 'max' | 'average', kernel: readonly number[], window: Window): Value {
+  const { channelsFirst, strides, dilations, pads } = window;
+  const attrs = { kernel_shape: kernel, strides, dilations, pads };
+  return withChannelsFirst(b, x, { rank: kernel.length + 2, channelsFirst }, (input) =>
+    kind === 'max' ? b.op(ops.MaxPool, [input], attrs) : b.op(ops.AveragePool, [input], attrs),
+  );
+}
+
+export interface Resampling {
+  readonly method: 'nearest' | 'linear' | 'cubic';
+  readonly alignCorners?: boolean;
+  readonly halfPixelCenters?: boolean;
+  readonly antialias?: boolean;
+  readonly channelsFirst?: boolean;
+}
+
+/** The whole number by which an axis grows, where that holds at every size. */
+function growth(extent: dim.Dim | undefined, size: Entry): number | undefined {
+  const target = typeof size === 'number' ? size : (numberIn(size.tensor) ?? size.tensor.contents?.[0]);
+  if (extent === undefined || target === undefined || extent === 0) return undefined;
+  const factor = typeof extent === 'number' ? dim.floorDiv(target, extent) : dim.slopeOf(target, extent);
+  return typeof factor === 'number' && dim.mul(extent, factor) === target ? factor : undefined;
+}
+
+/** Resizes the spatial axes to `sizes`. */
+export function resize(b: Builder, x: Value, sizes: readonly Entry[], how: Resampling): Value {
+  const { method, alignCorners, halfPixelCenters, antialias, channelsFirst } = how;
+  const attrs = {
+    mode: method,
+    antialias,
+    coordinate_transformation_mode: alignCorners ? 'align_corners' : halfPixelCenters ? 'half_pixel' : 'asymmetric',
+    nearest_mode: alignCorners || halfPixelCenters ? 'round_prefer_ceil' : 'floor',
+    ...(method === 'cubic' && halfPixelCenters && { cubic_coeff_a: -0.5, exclude_outside: true }),
+  } as const;
+  return withChannelsFirst(b, x, { rank: sizes.length + 2, channelsFirst }, (input) => {
+    const factors = sizes.map((size, i) => growth(input.tensor.shape?.[i + 2], size));
+    if (factors.every((factor) => factor !== undefined))
+      return b.op(ops.Resize, [input, undefined, Tensor.vector('float32', [1, 1, ...factors])], attrs);
+    const shape = ops.vectorOf(b, [b.op(ops.Shape, [input], { end: 2 }), ...sizes]);
+    return b.op(ops.Resize, [input, undefined, undefined, shape], attrs);
+  });
+}

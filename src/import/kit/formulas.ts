@@ -1,0 +1,45 @@
+// Elementwise functions that frameworks have and ONNX lacks.
+import { DTYPES, isFloat } from '../../base/dtype.ts';
+import * as dim from '../../dim/index.ts';
+import type { Builder, Input } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { dimsIn } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+
+export const square = (b: Builder, x: Value): Value => b.op(ops.Mul, [x, x]);
+export const rsqrt = (b: Builder, x: Value): Value => b.op(ops.Reciprocal, [b.op(ops.Sqrt, [x])]);
+export const relu6 = (b: Builder, x: Value): Value => b.op(ops.Clip, [x, 0, 6]);
+export const notEqual = (b: Builder, x: Value, y: Input): Value => b.op(ops.Not, [b.op(ops.Equal, [x, y])]);
+export const squaredDifference = (b: Builder, x: Value, y: Value): Value => square(b, b.op(ops.Sub, [x, y]));
+
+/** `result`, but zero wherever `operand` is. */
+export const zeroWhereZero = (b: Builder, operand: Value, result: Value): Value =>
+  b.op(ops.Where, [b.op(ops.Equal, [operand, 0]), 0, result]);
+
+const isNeverNegative = (x: Value): boolean =>
+  DTYPES[x.dtype].kind === 'uint' || Boolean(dimsIn(x.tensor)?.every((entry) => dim.provedAtMost(0, entry)));
+
+/** The remainder has the sign of the divisor. */
+export function floorMod(b: Builder, x: Value, y: Value): Value {
+  if (!isFloat(x.dtype)) return b.op(ops.Mod, [x, y]);
+  const rest = b.op(ops.Mod, [x, y], { fmod: true });
+  const opposed = b.op(ops.Less, [b.op(ops.Mul, [rest, b.op(ops.Sign, [y])]), 0]);
+  return b.op(ops.Where, [opposed, b.op(ops.Add, [rest, y]), rest]);
+}
+
+export function floorDiv(b: Builder, x: Value, y: Value): Value {
+  if (isFloat(x.dtype)) return b.op(ops.Floor, [b.op(ops.Div, [x, y])]);
+  const multiple = isNeverNegative(x) && isNeverNegative(y) ? x : b.op(ops.Sub, [x, floorMod(b, x, y)]);
+  return b.op(ops.Div, [multiple, y]);
+}
+
+export const truncate = (b: Builder, x: Value): Value =>
+  b.op(ops.Mul, [b.op(ops.Sign, [x]), b.op(ops.Floor, [b.op(ops.Abs, [x])])]);
+
+/** Zeros count by their sign, as in C, which shows in their reciprocals. */
+export function atan2(b: Builder, y: Value, x: Value): Value {
+  const isNegative = (v: Value) => b.op(ops.Less, [b.op(ops.Add, [v, b.op(ops.Reciprocal, [v])]), 0]);
+  const angle = zeroWhereZero(b, y, b.op(ops.Atan, [b.op(ops.Div, [y, x])]));
+  const halfTurn = b.op(ops.Where, [isNegative(y), b.scalar(y.dtype, -Math.PI), Math.PI]);
+  return b.op(ops.Where, [isNegative(x), b.op(ops.Add, [angle, halfTurn]), angle]);
+}

@@ -109,19 +109,27 @@ export class Builder {
    * need is copied, so a parameter that they do not depend on may have no argument.
    */
   inline(region: Region, args: readonly (Value | undefined)[], wanted?: readonly Value[]): Value[] {
-    const roots = wanted ?? region.results;
-    const needed = new Set<Value | undefined>(roots);
+    const known = new Map(region.params.flatMap((param, i) => (args[i] ? [[param, args[i]] as const] : [])));
+    return this.transplant(region, known, wanted ?? region.results, { effects: !wanted });
+  }
+
+  /**
+   * Copies what the `wanted` values of a region need, back to the values in `known`, which may be any of the
+   * region's and gains the copies. With `effects`, the nodes that have an effect come along.
+   */
+  transplant(region: Region, known: Map<Value, Value>, wanted: readonly Value[], { effects = false } = {}): Value[] {
+    const needed = new Set<Value | undefined>(wanted);
     const nodes = region
       .nodes()
       .reverse()
       .filter((node) => {
-        const keep = node.outputs.some((output) => needed.has(output)) || (node.op.effectful && !wanted);
+        const keep =
+          node.outputs.some((output) => needed.has(output) && !known.has(output)) || (effects && node.op.effectful);
         if (keep) for (const input of node.inputs) needed.add(input);
         return keep;
       });
-    const copies = new Map(region.params.map((param, i) => [param, args[i]]));
     const copyOf = (value: Value): Value => {
-      const copy = copies.get(value);
+      const copy = known.get(value);
       assert(copy, 'an inlined region needs a parameter that has no argument');
       return this.local(copy);
     };
@@ -130,9 +138,9 @@ export class Builder {
         node,
         node.inputs.map((input) => input && copyOf(input)),
       );
-      for (const [i, output] of node.outputs.entries()) copies.set(output, outputs[i]);
+      for (const [i, output] of node.outputs.entries()) if (!known.has(output)) known.set(output, outputs[i]);
     }
-    return roots.map(copyOf);
+    return wanted.map(copyOf);
   }
 
   /** Runs `build`, with the nodes that it adds attributed to `sources`. */

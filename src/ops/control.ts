@@ -6,14 +6,16 @@ import { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
-import { defineOp, type InferContext } from '../ir/op.ts';
+import { defineOp, type EvalContext, type InferContext } from '../ir/op.ts';
 import {
   erased,
+  filterDims,
   formatShape,
   formatType,
   joinTypes,
   numberIn,
   sameType,
+  symbolsIn,
   type TensorType,
   type Type,
   tensorType,
@@ -79,6 +81,17 @@ const collectedType = (step: Type, steps: Dim, context: InferContext): TensorTyp
   return tensorType(dtype, shape && [steps, ...shape]);
 };
 
+/** What a step that is not taken would have given. It need not be able to run: it may read an empty tensor, say. */
+function untakenStep(resultTypes: EvalContext['resultTypes'], args: readonly (Type | undefined)[]): readonly Type[] {
+  try {
+    return resultTypes(0, args);
+  } catch (error) {
+    if (!isError(error, 'ill-typed', 'runtime')) throw error;
+    const vague = args.map((type) => type && filterDims(erased(type), (extent) => extent !== 0, dim.fresh));
+    return resultTypes(0, vague);
+  }
+}
+
 /** Stacks what each step gave. With no step, sizes that only a step could give are 0. */
 function stackSteps(steps: readonly Datum[][], stepTypes: () => readonly Type[]): Tensor[] {
   if (steps.length > 0) return steps[0].map((_, i) => Tensor.stack(steps.map((step) => step[i] as Tensor)));
@@ -89,7 +102,7 @@ function stackSteps(steps: readonly Datum[][], stepTypes: () => readonly Type[])
 }
 
 /** Whether a chain of the body's own checks makes two sizes equal. */
-function linked(a: Dim, b: Dim, equalities: readonly (readonly [Dim, Dim])[]): boolean {
+export function linked(a: Dim, b: Dim, equalities: readonly (readonly [Dim, Dim])[]): boolean {
   const reached = new Set([a]);
   for (const size of reached)
     for (const pair of equalities) if (pair.includes(size)) for (const other of pair) reached.add(other);
@@ -134,10 +147,9 @@ export const While = defineOp({
   infer([limit, condition, ...operands], { states }, context) {
     const most = limit?.contents?.[0];
     const bounded = most !== undefined && dim.intervalOf(most)[0] <= dim.MAX_EXTENT;
-    const iteration = {
-      ...tensorType('int64', []),
-      contents: [context.fresh(bounded ? { max: dim.sub(most, 1) } : {})],
-    };
+    // The iteration stays a symbol even in a loop of one step, so that what it indexes can still be told.
+    const last = bounded ? (dim.provedAtMost(most, 1) ? 1 : dim.sub(most, 1)) : undefined;
+    const iteration = { ...tensorType('int64', []), contents: [context.fresh({ max: last })] };
     const { state, results } = settleState(operands.slice(0, states), context, (types) => {
       const given = bodyResults(context, [iteration, ...types, ...operands.slice(states)]);
       if (given.length < 1 + states || given[0].dtype !== 'bool')
@@ -166,7 +178,7 @@ export const While = defineOp({
       args()
         .map(typeOfDatum)
         .map((type, i) => (type && i <= states ? erased(type) : type));
-    return [...state, ...stackSteps(steps, () => resultTypes(0, argTypes()).slice(1 + states))];
+    return [...state, ...stackSteps(steps, () => untakenStep(resultTypes, argTypes()).slice(1 + states))];
   },
 });
 
@@ -191,6 +203,7 @@ export const Scan = defineOp({
     const slices = sequences.map(({ dtype, shape }) => tensorType(dtype, shape?.slice(1)));
     const results = bodyResults(context, [...state, ...slices, ...operands.slice(states + sliced)]);
     if (results.length < states) fail('ill-typed', 'a Scan body must give its state');
+    const given = new Set(operands.flatMap(symbolsIn));
     for (const [i, before] of state.entries()) {
       const after = asTensor(results[i], 'the state of a Scan');
       const differs = (extent: Dim, axis: number) => dim.equal(extent, after.shape?.[axis] ?? extent) === false;
@@ -198,6 +211,12 @@ export const Scan = defineOp({
         before.shape && after.shape && (before.shape.length !== after.shape.length || before.shape.some(differs));
       if (reshaped || (after.dtype !== before.dtype && after.dtype !== 'unknown')) {
         fail('ill-typed', `a step of a Scan turns its state from ${formatType(before)} into ${formatType(after)}`);
+      }
+      for (const [axis, extent] of before.shape?.entries() ?? []) {
+        const next = after.shape?.[axis];
+        // A size that the body makes up means nothing out here, so whoever runs the body checks it.
+        if (next !== undefined && dim.symbolsOf(next).every((symbol) => given.has(symbol)))
+          context.agree(extent, next, "the sizes of a Scan's state before and after a step");
       }
     }
     return [...state, ...results.slice(states).map((type) => collectedType(type, steps, context))];
@@ -224,6 +243,6 @@ export const Scan = defineOp({
       ...sequences.map(({ dtype, dims }) => tensorType(dtype, dims.slice(1))),
       ...invariants.map(typeOfDatum),
     ];
-    return [...state, ...stackSteps(steps, () => resultTypes(0, argTypes()).slice(states))];
+    return [...state, ...stackSteps(steps, () => untakenStep(resultTypes, argTypes()).slice(states))];
   },
 });

@@ -1,0 +1,46 @@
+// A list that was made from a tensor is only a view of it, so whatever reads the list can read the tensor.
+import type { Builder } from '../../ir/builder.ts';
+import { producerOf, type Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import { type Copies, loopRule, rebuild } from './loop.ts';
+import { rebuildIf } from './tidy.ts';
+import { asIndex } from './values.ts';
+
+export const viewedBy = (list: Value): Value | undefined => producerOf(list, ops.ListFromTensor)?.input(0);
+
+export const readView = defineRule('read-list-view', ops.SequenceAt, (node, b) => {
+  const [x, position] = [viewedBy(node.input(0)), node.input(1)];
+  return x && b.op(ops.Gather, [x, position.tensor.shape?.length === 0 ? position : asIndex(b, position)]);
+});
+
+export const stackView = defineRule('stack-list-view', ops.ListStack, (node) => viewedBy(node.input(0)));
+
+export const measureList = defineRule('measure-list', ops.SequenceLength, (node, b) => {
+  const maker = node.input(0).producer;
+  if (maker?.is(ops.ListFromTensor)) return ops.sizeOf(b, maker.input(0), 0);
+  if (maker?.is(ops.ListReserve)) return asIndex(b, maker.input(0));
+  return maker?.is(ops.ListSet) && !maker.attrs.grow ? b.op(ops.SequenceLength, [maker.input(0)]) : undefined;
+});
+
+/** Has a region capture the tensors behind its views, and make the views itself. */
+function remakeViews(inner: Builder, known: Copies): void {
+  for (const [param, operand] of known) {
+    const x = viewedBy(operand);
+    if (x) known.set(param, inner.op(ops.ListFromTensor, [x]));
+  }
+}
+
+export const sinkViewsIntoLoop = loopRule('sink-list-views', (loop, b) =>
+  loop.invariants.some(({ operand }) => viewedBy(operand)) ? rebuild(b, loop, remakeViews) : undefined,
+);
+
+export const sinkViewsIntoIf = defineRule('sink-list-views', ops.If, (node, b) => {
+  if (!node.operands.some(viewedBy)) return undefined;
+  return rebuildIf(b, node, (inner, branch, known) => {
+    remakeViews(inner, known);
+    return inner.transplant(branch, known, branch.results, { effects: true });
+  });
+});
+
+export const listViewRules: readonly Rule[] = [readView, stackView, measureList, sinkViewsIntoLoop, sinkViewsIntoIf];

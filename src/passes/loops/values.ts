@@ -1,0 +1,104 @@
+// What the loop rules need to know of values, and the small pieces of graph that they share.
+import { complete, range, sameItems } from '../../base/arrays.ts';
+import * as dim from '../../dim/index.ts';
+import { sameAttrs } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Node, Value } from '../../ir/graph.ts';
+import { dimsIn, MAX_CONTENTS, sameType } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import { dimIn } from './loop.ts';
+
+const MAX_COMPARED_DEPTH = 6;
+
+/** Whether two values are provably equal, given that the two in `assumed` are. */
+export function sameValue(a: Value, b: Value, assumed: readonly Value[] = [], depth = MAX_COMPARED_DEPTH): boolean {
+  if (a === b || (assumed.includes(a) && assumed.includes(b))) return true;
+  if (a.type.kind !== 'tensor' || b.type.kind !== 'tensor') return false;
+  if (a.constant && b.constant) return a.constant.equals(b.constant);
+  if (dimsIn(a.type) && sameType(a.type, b.type)) return true;
+  const [x, y] = [a.producer, b.producer];
+  if (!x || !y || depth === 0 || x.op !== y.op || x.op.impure || x.regions.length > 0) return false;
+  return (
+    x.outputs.indexOf(a) === y.outputs.indexOf(b) &&
+    x.inputs.length === y.inputs.length &&
+    sameAttrs(x.attrs, y.attrs) &&
+    x.inputs.every((input, i) => {
+      const other = y.inputs[i];
+      return input && other ? sameValue(input, other, assumed, depth - 1) : input === other;
+    })
+  );
+}
+
+/** Whether every element is provably zero. */
+export function isZeros(value: Value): boolean {
+  let source = value;
+  while (
+    !source.constant &&
+    source.producer?.op.moves &&
+    !source.producer.is(ops.Concat) &&
+    !source.producer.is(ops.Pad)
+  )
+    source = source.producer.input(0);
+  const node = source.producer;
+  const tensor = source.constant ?? (node?.is(ops.ConstantOfShape) ? node.attrs.value : undefined);
+  if (!tensor || tensor.dtype === 'string') return false;
+  for (const element of tensor.values()) if (Number(element) !== 0) return false;
+  return true;
+}
+
+/** Whether an integer is provably at most `bound`, even where it depends on data: `min(T, n)`, say. */
+export function isAtMost(value: Value, bound: dim.Dim, depth = MAX_CONTENTS): boolean {
+  const known = dimIn(value);
+  if (known !== undefined) return dim.provedAtMost(known, bound);
+  const node = value.producer;
+  if (!node || depth === 0) return false;
+  const holds = (operand: Value) => isAtMost(operand, bound, depth >> 1);
+  if (node.op === ops.Min) return node.operands.some(holds);
+  if (node.op === ops.Max) return node.operands.every(holds);
+  if (node.op === ops.Where) return node.operands.slice(1).every(holds);
+  return node.is(ops.Cast) && node.attrs.to === 'int64' && node.input(0).dtype === 'int32' && holds(node.input(0));
+}
+
+/** A one-element integer tensor as an int64 scalar. */
+export const asIndex = (b: Builder, value: Value): Value =>
+  ops.castTo(b, value.tensor.shape?.length === 0 ? value : b.op(ops.Reshape, [value, []]), 'int64');
+
+/** A size as an int64 scalar, read from the shape of some value that comes before `node`. */
+export function extentBefore(b: Builder, node: Node<unknown>, extent: dim.Dim | undefined): number | Value | undefined {
+  if (typeof extent !== 'object') return extent;
+  const nodes = node.parent.nodes();
+  const earlier = nodes.slice(0, nodes.indexOf(node as Node)).flatMap(({ outputs }) => outputs);
+  for (const value of [...node.parent.params, ...earlier]) {
+    const axis = value.type.kind === 'tensor' ? (value.type.shape?.indexOf(extent) ?? -1) : -1;
+    if (axis >= 0) return ops.sizeOf(b, value, axis);
+  }
+  return undefined;
+}
+
+export function shapeBefore(b: Builder, node: Node<unknown>, shape: readonly dim.Dim[]): Value | undefined {
+  const extents = complete(shape.map((extent) => extentBefore(b, node, extent)));
+  return extents && ops.vectorOf(b, extents);
+}
+
+/** `x` with one axis brought to the front. */
+export function axisFirst(b: Builder, x: Value, axis: number): Value {
+  return axis === 0 ? x : b.op(ops.Transpose, [x], { perm: [axis, ...range(x.rank).toSpliced(axis, 1)] });
+}
+
+/** Positions `from` up to `to` of one axis. */
+export const sliceOf = (b: Builder, x: Value, from: number | Value, to: number | Value, axis = 0): Value =>
+  b.op(ops.Slice, [x, ops.vectorOf(b, [from]), ops.vectorOf(b, [to]), [axis]]);
+
+export const reversed = (b: Builder, x: Value, axis = 0): Value =>
+  b.op(ops.Slice, [x, [-1], [-(2n ** 63n)], [axis], [-1]]);
+
+/** The one axis of which a Slice does not take everything in order, and what it takes of that. */
+export function soleSlicedAxis(node: Node<unknown>): (ops.AxisSlice & { readonly axis: number }) | undefined {
+  const [x, starts, ends, axes, steps] = node.inputs.map((input) => input?.tensor);
+  const shape = x?.shape;
+  const slices = shape && starts && ends && ops.resolveSlice(shape, [starts, ends, axes, steps]);
+  const partial = slices?.flatMap((slice, axis) =>
+    sameItems([slice.start, slice.step, slice.length], [0, 1, shape?.[axis]]) ? [] : [{ ...slice, axis }],
+  );
+  return partial?.length === 1 ? partial[0] : undefined;
+}

@@ -7,13 +7,13 @@ import { type Scalar, Tensor } from '../base/tensor.ts';
 import { attr } from '../ir/attrs.ts';
 import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
-import { defineOp, type InferContext, refuse } from '../ir/op.ts';
+import { defineOp, type InferContext, type Op, refuse } from '../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../ir/types.ts';
-import { Add, Mod } from './arithmetic.ts';
+import { Add, Div, Mod } from './arithmetic.ts';
 import { checkedIndices, countTo, linearize, positionsAlong, sizesOf, withShape } from './coordinates.ts';
 import { Unsqueeze } from './reshape.ts';
 import { Expand, Shape as ShapeOf } from './shape.ts';
-import { sizeOf } from './sizes.ts';
+import { filled, sizeOf } from './sizes.ts';
 import { Gather } from './slice.ts';
 
 /** The shape of what indices pick along one axis. */
@@ -132,7 +132,7 @@ function requireUpdates({ shape }: TensorType, expected: Shape | undefined, cont
   for (const [axis, extent] of shape.entries()) context.agree(extent, expected[axis], what);
 }
 
-export const ScatterND = defineOp({
+export const ScatterND: Op<{ readonly reduction: Reduction }, { readonly reduction?: Reduction }> = defineOp({
   name: 'ScatterND',
   inputs: ['x', 'indices:int', 'updates'],
   attrs: { reduction },
@@ -141,6 +141,12 @@ export const ScatterND = defineOp({
     return erased(x);
   },
   evaluate: ([x, indices, updates], attrs) => scatter(x, sliceOffsets(x, indices, 0), updates, attrs.reduction),
+  decompose(b, [x, indices, updates], attrs) {
+    if (attrs.reduction !== 'mean' || !isFloat(x.dtype)) return refuse('it has no simpler form');
+    const ones = (like: Value) => filled(b, x.dtype, b.op(ShapeOf, [like]), 1);
+    const total = (old: Value, added: Value) => b.op(ScatterND, [old, indices, added], { reduction: 'add' });
+    return b.op(Div, [total(x, updates), total(ones(x), ones(updates))]);
+  },
 });
 
 export const ScatterElements = defineOp({

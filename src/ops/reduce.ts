@@ -8,6 +8,7 @@ import type { Value } from '../ir/graph.ts';
 import { defineOp, type InferContext } from '../ir/op.ts';
 import { constantType, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../ir/types.ts';
 import { Abs, Add, Exp, Log, Mul, Sqrt, Sub } from './arithmetic.ts';
+import { castTo, inFloat32 } from './cast.ts';
 import { Less, Where } from './logic.ts';
 
 const REDUCE_ATTRS = { keepdims: attr.bool(true), noop_with_empty_axes: attr.bool(false) };
@@ -110,11 +111,22 @@ const composite = (name: string, formula: Formula) =>
     decompose: (b, [x, axes], attrs) => formula(b, x, (terms) => b.op(ReduceSum, [terms, axes], attrs), axes, attrs),
   });
 
+/** Computes integers as float64, and narrow floats as float32, in which their squares do not overflow. */
+const inexact = (name: string, formula: Formula) =>
+  composite(name, (b, x, ...rest) => {
+    const working = isFloat(x.dtype) ? x : castTo(b, x, 'float64');
+    return castTo(
+      b,
+      inFloat32(b, [working], (wide) => formula(b, wide, ...rest)),
+      x.dtype,
+    );
+  });
+
 export const ReduceL1 = composite('ReduceL1', (b, x, sum) => sum(b.op(Abs, [x])));
 export const ReduceSumSquare = composite('ReduceSumSquare', (b, x, sum) => sum(b.op(Mul, [x, x])));
-export const ReduceL2 = composite('ReduceL2', (b, x, sum) => b.op(Sqrt, [sum(b.op(Mul, [x, x]))]));
-export const ReduceLogSum = composite('ReduceLogSum', (b, x, sum) => b.op(Log, [sum(x)]));
-export const ReduceLogSumExp = composite('ReduceLogSumExp', (b, x, sum, axes, attrs) => {
+export const ReduceL2 = inexact('ReduceL2', (b, x, sum) => b.op(Sqrt, [sum(b.op(Mul, [x, x]))]));
+export const ReduceLogSum = inexact('ReduceLogSum', (b, x, sum) => b.op(Log, [sum(x)]));
+export const ReduceLogSumExp = inexact('ReduceLogSumExp', (b, x, sum, axes, attrs) => {
   // Shifting by the largest term avoids overflow. An infinite shift would give NaN.
   const shift = (keepdims: boolean) => {
     const largest = b.op(ReduceMax, [x, axes], { ...attrs, keepdims });

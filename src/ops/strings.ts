@@ -112,8 +112,8 @@ const GRAM_ATTRS = {
   weights: attr.optional(attr.floats()),
 };
 
-/** The result's column for each n-gram. The pool holds the 1-grams, then the 2-grams, each from its `ngram_counts`. */
-function gramColumns({ pool_strings, pool_int64s, ngram_counts, ngram_indexes }: AttrsOf<typeof GRAM_ATTRS>) {
+/** The number of each n-gram. The pool holds the 1-grams, then the 2-grams, each from its `ngram_counts`. */
+function gramNumbers({ pool_strings, pool_int64s, ngram_counts, ngram_indexes }: AttrsOf<typeof GRAM_ATTRS>) {
   const pool = pool_strings ?? pool_int64s?.map(String) ?? [];
   const grams = ngram_counts.flatMap((start, i) => {
     const words = pool.slice(start, ngram_counts[i + 1]);
@@ -121,7 +121,7 @@ function gramColumns({ pool_strings, pool_int64s, ngram_counts, ngram_indexes }:
   });
   if (grams.length !== ngram_indexes.length || ngram_indexes.some((index) => index < 0))
     fail('ill-typed', `the pool has ${grams.length} n-grams, and each needs an index`);
-  return new Map(grams.map((gram, i) => [JSON.stringify(gram), ngram_indexes[i]]));
+  return new Map(grams.map((gram, i) => [JSON.stringify(gram), i]));
 }
 
 export const TfIdfVectorizer = defineOp({
@@ -135,21 +135,21 @@ export const TfIdfVectorizer = defineOp({
   },
   evaluate([x], attrs, { dims }) {
     const { mode, min_gram_length: shortest, max_gram_length: longest, max_skip_count: skips, weights } = attrs;
-    const [columns, words] = [gramColumns(attrs), textsOf(x)];
+    const [grams, words] = [gramNumbers(attrs), textsOf(x)];
     const [length, width] = [x.dims.at(-1) ?? 1, dims()[dims().length - 1]];
-    const counts = Tensor.zeros('float32', dims()).numbers();
+    const scores = Tensor.zeros('float32', dims()).numbers();
     for (let start = 0; start < words.length; start++) {
       const room = length - 1 - (start % length);
       for (let n = Math.max(shortest, 1); n <= Math.min(longest, room + 1); n++) {
         const widest = n === 1 ? 1 : Math.min(skips + 1, room / (n - 1));
         for (let stride = 1; stride <= widest; stride++) {
-          const column = columns.get(JSON.stringify(range(n).map((i) => words[start + i * stride])));
-          if (column !== undefined) counts[Math.floor(start / length) * width + column]++;
+          const gram = grams.get(JSON.stringify(range(n).map((i) => words[start + i * stride])));
+          if (gram === undefined) continue;
+          const at = Math.floor(start / length) * width + attrs.ngram_indexes[gram];
+          scores[at] = (mode === 'IDF' ? 0 : scores[at]) + (mode === 'TF' ? 1 : (weights?.[gram] ?? 1));
         }
       }
     }
-    return Tensor.generate('float32', dims(), (i) =>
-      mode === 'TF' ? counts[i] : (mode === 'IDF' ? Math.sign(counts[i]) : counts[i]) * (weights?.[i % width] ?? 1),
-    );
+    return new Tensor('float32', dims(), scores);
   },
 });

@@ -2,6 +2,7 @@ import { fail } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { suggestNames } from '../base/text.ts';
 import type { Importer, Sample } from '../import/kit/importer.ts';
+import { isOnnx } from '../import/onnx/recognize.ts';
 
 export interface Format {
   /** What `--format` calls it. */
@@ -13,7 +14,9 @@ export interface Format {
 }
 
 /** The first that recognises a model reads it, so formats with a signature come before bare protobufs. */
-const FORMATS: readonly Format[] = [];
+const FORMATS: readonly Format[] = [
+  { name: 'onnx', recognizes: isOnnx, importer: async () => (await import('../import/onnx/index.ts')).importOnnx },
+];
 
 const SAMPLE_BYTES = 4096;
 

@@ -8,6 +8,7 @@ export type { CallOptions, Progress } from './options.ts';
 export { runReference } from './reference.ts';
 export type { ModelSource } from './sources.ts';
 export type { Feeds, OutputTensor, Results, TensorLike } from './tensors.ts';
+export { type OnnxOptions, type OnnxReport, type OnnxResult, toOnnx } from './to-onnx.ts';
 
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
   loadWith(openSource, source, options);

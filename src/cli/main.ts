@@ -3,7 +3,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { UnspoolError } from '../base/errors.ts';
-import { addCommonOptions, type CommonFlags, pairs } from './arguments.ts';
+import { addCommonOptions, type CommonFlags, pairs, wholeNumber } from './arguments.ts';
 import type { Invocation } from './invocation.ts';
 import { Terminal } from './terminal.ts';
 
@@ -36,6 +36,16 @@ const program = new Command('unspool').description(description).version(version)
 
 const command = (name: string, summary: string) =>
   program.command(name).description(summary).argument('<MODEL>', 'a file or folder, in any format that unspool reads');
+
+command('convert', 'write a model as simplified, standard ONNX')
+  .requiredOption('-o, --output <OUT.onnx>', 'the file to write')
+  .option('--opset <N>', 'from 8 on (default: 18, or that of an ONNX model at 13 or later)', wholeNumber)
+  .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', (text) => text.split(','))
+  .option('--static', 'fail if a dynamic shape is left')
+  .option('--int32', 'write int64 inputs and outputs as int32')
+  .option('--external-data', 'put the weights in OUT.onnx.data, as happens anyway above 2 GB')
+  .option('--no-optimize', 'do only what a legal file needs')
+  .action(action(async () => (await import('./convert.ts')).convert));
 
 command('run', 'run a model')
   .option('--input <NAME=FILE.npy>', 'an input tensor (repeatable)', pairs(String))

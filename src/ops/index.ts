@@ -11,6 +11,7 @@ export * from './conv-transpose.ts';
 export * from './cumulative.ts';
 export * from './dropout.ts';
 export * from './einsum.ts';
+export * from './foreign.ts';
 export * from './formulas.ts';
 export * from './gather-scatter.ts';
 export * from './linear-algebra.ts';

@@ -5,8 +5,9 @@ import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { toOutput } from '../../src/api/tensors.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
-import { load, runReference } from '../../src/node/index.ts';
+import { load, runReference, toOnnx } from '../../src/node/index.ts';
 import { expectClose } from './graphs.ts';
+import { onnxruntimeRunner } from './onnxruntime.ts';
 
 export const fixture = (...parts) => join(fileURLToPath(new URL('../fixtures', import.meta.url)), ...parts);
 
@@ -34,6 +35,12 @@ export async function expectCaseResults({ sets, rtol, atol }, run) {
 /** Each engine turns a model into a function of its feeds. */
 const ENGINES = {
   reference: async (model) => (feeds) => runReference(model, feeds),
+  async onnxruntime(model, { expect: { has = [], lacks = [] } = {} }) {
+    const { bytes, report } = await toOnnx(model);
+    const written = (type) => Object.hasOwn(report.operators, type);
+    expect({ has: has.filter(written), holds: lacks.filter(written) }).toEqual({ has, holds: [] });
+    return onnxruntimeRunner(bytes);
+  },
 };
 
 /** One test for each case of a family, in each engine. */

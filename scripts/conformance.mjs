@@ -1,0 +1,176 @@
+#!/usr/bin/env node
+// Runs ONNX's backend tests in this process, against the built package.
+import { readFileSync } from 'node:fs';
+import { parseArgs } from 'node:util';
+import { gunzipSync } from 'node:zlib';
+import { isFloat } from '../dist/base/dtype.js';
+import { Tensor } from '../dist/base/tensor.js';
+import { TensorProto } from '../dist/codec/onnx/schema.js';
+import { decodeTensor } from '../dist/codec/onnx/tensors.js';
+import { decode } from '../dist/codec/protobuf/decode.js';
+import { message } from '../dist/codec/protobuf/schema.js';
+import { interpret } from '../dist/interp/interpret.js';
+import * as unspool from '../dist/node/index.js';
+
+const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [ENGINE] [FILTER] [--opset N] [--verbose]
+
+  reference     the interpreter, on the model as it was imported (the default)
+  rewritten     the interpreter, on the model after a conversion to ONNX
+  onnxruntime   onnxruntime, on the model after a conversion to ONNX
+  wasm          the compiled module
+
+FILTER is a regular expression for the cases' names.`;
+
+const [RTOL, ATOL] = [1e-3, 1e-4];
+
+/** The cases that no engine is expected to pass, by name. */
+const OUT_OF_SCOPE = [
+  [/image_decoder/, 'decoding images is out of scope'],
+  [/test_bernoulli|test_training_dropout(?!_zero_ratio)/, "the expected values come from NumPy's random numbers"],
+];
+
+class Skip extends Error {}
+
+function* filesInTar(tar) {
+  const text = (start, length) => tar.toString('utf8', start, start + length).replace(/\0.*/s, '');
+  let longName;
+  for (let at = 0; at + 512 <= tar.length && tar[at] !== 0; ) {
+    const [size, kind] = [Number.parseInt(text(at + 124, 12), 8), text(at + 156, 1)];
+    const prefix = text(at + 257, 6) === 'ustar' ? text(at + 345, 155) : '';
+    const name = longName ?? (prefix ? `${prefix}/` : '') + text(at, 100);
+    const body = text(at + 512, kind === 'L' || kind === 'x' ? size : 0);
+    longName = kind === 'L' ? body : /^\d+ path=(.*)$/m.exec(body)?.[1];
+    if (kind === '0') yield [name, tar.subarray(at + 512, at + 512 + size)];
+    at += 512 + Math.ceil(size / 512) * 512;
+  }
+}
+
+const SequenceProto = message('SequenceProto', { tensor_values: [3, TensorProto, 'repeated'] });
+const OptionalProto = message('OptionalProto', { tensor_value: [3, TensorProto], sequence_value: [5, SequenceProto] });
+
+function decodeDatum(bytes, { kind, dtype }) {
+  const list = (proto) => ({ kind: 'list', dtype, items: proto.tensor_values.map((item) => decodeTensor(item)) });
+  if (kind === 'tensor') return decodeTensor(decode(TensorProto, bytes));
+  if (kind === 'list') return list(decode(SequenceProto, bytes));
+  const { tensor_value: tensor, sequence_value: sequence } = decode(OptionalProto, bytes);
+  return { kind, content: tensor ? decodeTensor(tensor) : sequence && list(sequence) };
+}
+
+function compare(given, wanted) {
+  const [got, want] = [given, wanted].map((datum) => (datum.kind === 'optional' ? datum.content : datum));
+  if (got?.kind !== want?.kind) throw new Error(`got ${got?.kind}, expected ${want?.kind}`);
+  if (want?.kind === 'list') {
+    if (got.items.length !== want.items.length)
+      throw new Error(`${got.items.length} items, expected ${want.items.length}`);
+    for (const [i, item] of want.items.entries()) compare(got.items[i], item);
+  } else if (want) {
+    const [is, should] = [got, want].map(({ dtype, dims }) => `${dtype}[${dims}]`);
+    if (is !== should) throw new Error(`got ${is}, expected ${should}`);
+    // One step of bfloat16 is more than the usual tolerance. ONNX's own runner allows it two.
+    const rtol = want.dtype === 'bfloat16' ? 2 ** -6 : RTOL;
+    const near = (x, y) => Object.is(x, y) || (Number.isFinite(y) && Math.abs(x - y) <= ATOL + rtol * Math.abs(y));
+    const [xs, ys] = [got.values(), want.values()];
+    for (let i = 0; i < want.size; i++) {
+      if (xs[i] === ys[i] || (isFloat(want.dtype) && near(xs[i], ys[i]))) continue;
+      throw new Error(`WRONG VALUES: element ${i} is ${xs[i]}, expected ${ys[i]}`);
+    }
+  }
+}
+
+/** Turns a refusal into a skip, for engines that need not take every model. */
+async function unlessRefused(action) {
+  try {
+    return await action();
+  } catch (error) {
+    throw ['unsupported', 'needs-constant', 'unknown-rank'].includes(error.code) ? new Skip(error.reason) : error;
+  }
+}
+
+/** Runs a function of named tensors, as users call one. */
+async function byName(model, args, run) {
+  const feeds = args.map(({ dtype: type, data, dims }, i) => [model.inputs[i].name, { type, data, dims }]);
+  const results = await run(Object.fromEntries(feeds));
+  return model.outputs.map(({ name }) => new Tensor(results[name].type, [...results[name].dims], results[name].data));
+}
+
+function requirePlainPorts({ graph }, dtypes) {
+  const odd = [...graph.params, ...graph.results].find(
+    ({ type }) => type.kind !== 'tensor' || !dtypes.test(type.dtype),
+  );
+  if (odd) throw new Skip(`the engine's interface has no ${odd.type.kind} of ${odd.dtype}`);
+}
+
+const convert = (model, { opset }) =>
+  (opset ? unlessRefused : (action) => action())(() => unspool.toOnnx(model, { opset }));
+
+const ENGINES = {
+  reference: (model, args) => interpret(model.graph, args),
+  rewritten: async (model, args, options) =>
+    interpret((await unspool.load((await convert(model, options)).bytes)).graph, args),
+  async onnxruntime(model, args, options) {
+    requirePlainPorts(model, /^(float(32|64)|u?int(8|16|32|64)|bool|string)$/);
+    const ort = await import('onnxruntime-node');
+    const { bytes, report } = await convert(model, options);
+    const lack = report.notices.find((notice) => /^onnxruntime cannot[^,]*$/.test(notice.message));
+    if (lack) throw new Skip(lack.message);
+    const quiet = { logSeverityLevel: 4 };
+    const session = await ort.InferenceSession.create(bytes, {
+      ...quiet,
+      graphOptimizationLevel: 'disabled',
+      intraOpNumThreads: 1,
+    });
+    const native = ([name, { type, data, dims }]) => [name, new ort.Tensor(type, data, dims)];
+    const run = (feeds) => session.run(Object.fromEntries(Object.entries(feeds).map(native)), quiet);
+    return byName(model, args, run).finally(() => session.release());
+  },
+  async wasm(model, args) {
+    requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool)$/);
+    const runner = await unlessRefused(() => unspool.compile(model));
+    return byName(model, args, (feeds) => runner.run(feeds));
+  },
+};
+
+async function runCase(name, files, engine, options) {
+  const reason = OUT_OF_SCOPE.find(([pattern]) => pattern.test(name))?.[1];
+  if (reason) throw new Skip(reason);
+  const model = await unspool.load(files.get(`${name}/model.onnx`));
+  const foreign = model.graph.allNodes().find((node) => node.op.name === 'Foreign');
+  if (foreign) throw new Skip(`${foreign.attrs.label} is not in the default domain`);
+  for (let set = 0; files.has(`${name}/test_data_set_${set}/output_0.pb`); set++) {
+    const file = (side, i) => files.get(`${name}/test_data_set_${set}/${side}_${i}.pb`);
+    const args = model.graph.params.map(({ type }, i) => decodeDatum(file('input', i), type));
+    for (const [i, result] of (await engine(model, args, options)).entries()) {
+      const declared = model.carried.outputTypes.get(model.outputs[i].name);
+      const kind = declared.optional_type ? 'optional' : declared.sequence_type ? 'list' : 'tensor';
+      compare(result, decodeDatum(file('output', i), { kind, dtype: result.dtype }));
+    }
+  }
+}
+
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { opset: { type: 'string' }, verbose: { type: 'boolean', short: 'v' } },
+});
+const [archive, engine = 'reference', filter = ''] = positionals;
+if (!archive || !Object.hasOwn(ENGINES, engine)) {
+  console.error(USAGE);
+  process.exit(2);
+}
+
+const files = new Map(filesInTar(gunzipSync(readFileSync(archive))));
+const names = [...files.keys()].flatMap((path) => /^(.*)\/model\.onnx$/.exec(path)?.[1] ?? []);
+const counts = { passed: 0, failed: 0, skipped: 0 };
+for (const name of names.filter((each) => new RegExp(filter).test(each)).sort()) {
+  try {
+    await runCase(name, files, ENGINES[engine], { opset: values.opset && Number(values.opset) });
+    counts.passed++;
+    if (values.verbose) console.log(`ok\t${name}`);
+  } catch (error) {
+    const skipped = error instanceof Skip;
+    counts[skipped ? 'skipped' : 'failed']++;
+    const why = values.verbose && !skipped ? error.stack : error.message.replace(/\s+/g, ' ').slice(0, 240);
+    console.log(`${skipped ? 'skip' : 'FAIL'}\t${name}\t${why}`);
+  }
+}
+console.log(`${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`);
+process.exitCode = counts.failed > 0 || counts.passed === 0 ? 1 : 0;

@@ -1,0 +1,29 @@
+// What the ONNX importer leaves for the ONNX exporter, since the IR has no use for it.
+import type { SourceNode } from '../../base/errors.ts';
+import type { AttributeProto, ModelProto, TypeProto } from './schema.ts';
+
+export class CarriedDetails {
+  readonly opset: number;
+  readonly header: Pick<ModelProto, 'domain' | 'model_version'>;
+  graphDoc?: string;
+  readonly nodeDocs = new Map<SourceNode, string>();
+  /** As the file declares them, for outputs whose type inference cannot reach. */
+  readonly outputTypes = new Map<string, TypeProto | undefined>();
+
+  constructor(opset: number, { domain, model_version }: ModelProto) {
+    this.opset = opset;
+    this.header = { domain, model_version };
+  }
+}
+
+/** The `spelling` of a Foreign node that came from ONNX. */
+export interface ForeignSpelling {
+  readonly domain: string;
+  readonly version: number;
+  readonly type: string;
+  readonly attributes: readonly AttributeProto[];
+  /** Whether the source named each result. */
+  readonly named: readonly boolean[];
+  /** The opset that its subgraphs are written at, if it has any. */
+  readonly innerOpset?: number;
+}

@@ -1,0 +1,163 @@
+import { product } from '../../base/arrays.ts';
+import { type ByteSource, decodeText, encodeText, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
+import { DTYPES, type DType } from '../../base/dtype.ts';
+import { assert, fail } from '../../base/errors.ts';
+import { offsetOf, stridesOf } from '../../base/indexing.ts';
+import { allocate, Tensor } from '../../base/tensor.ts';
+import { create } from '../protobuf/schema.ts';
+import { EXTERNAL_LOCATION, type SparseTensorProto, TensorProto } from './schema.ts';
+
+/** Each element type's number in ONNX, and the IR version that brought it. */
+const ELEMENT_TYPES: Readonly<Record<DType, readonly [code: number, irVersion: number]>> = {
+  unknown: [0, 3],
+  float32: [1, 3],
+  uint8: [2, 3],
+  int8: [3, 3],
+  uint16: [4, 3],
+  int16: [5, 3],
+  int32: [6, 3],
+  int64: [7, 3],
+  string: [8, 3],
+  bool: [9, 3],
+  float16: [10, 3],
+  float64: [11, 3],
+  uint32: [12, 3],
+  uint64: [13, 3],
+  bfloat16: [16, 4],
+  float8e4m3fn: [17, 9],
+  float8e4m3fnuz: [18, 9],
+  float8e5m2: [19, 9],
+  float8e5m2fnuz: [20, 9],
+  uint4: [21, 10],
+  int4: [22, 10],
+  float4e2m1: [23, 11],
+  float8e8m0: [24, 12],
+  uint2: [25, 13],
+  int2: [26, 13],
+};
+
+const BY_CODE = new Map(Object.entries(ELEMENT_TYPES).map(([dtype, [code]]) => [code, dtype as DType]));
+const UNSUPPORTED = new Map([
+  [14, 'complex64'],
+  [15, 'complex128'],
+  [27, 'float6e2m3'],
+  [28, 'float6e3m2'],
+]);
+
+export const codeOf = (dtype: DType): number => ELEMENT_TYPES[dtype][0];
+export const irVersionOfType = (dtype: DType): number => ELEMENT_TYPES[dtype][1];
+export const dtypeOf = (code = 0): DType =>
+  BY_CODE.get(code) ?? fail('unsupported', `the element type ${UNSUPPORTED.get(code) ?? code} is not supported`);
+
+/** The files that hold external data, by the location that tensors give. */
+export type ExternalFiles = ReadonlyMap<string, ByteSource>;
+
+const externalField = (proto: TensorProto, key: string) =>
+  proto.external_data.find((entry) => entry.key === key)?.value;
+
+export const externalLocation = (proto: TensorProto): string | undefined =>
+  proto.data_location === EXTERNAL_LOCATION ? (externalField(proto, 'location') ?? '') : undefined;
+
+const packedSize = (dtype: DType, size: number): number => Math.ceil((size * DTYPES[dtype].bits) / 8);
+
+function rawData(proto: TensorProto, dtype: DType, files: ExternalFiles): ByteSource | undefined {
+  const location = externalLocation(proto);
+  if (location === undefined) return proto.raw_data;
+  const file = files.get(location) ?? fail('io', `'${location}' holds the model's weights and is missing`);
+  const [offset, length] = ['offset', 'length'].map((key) => {
+    const text = externalField(proto, key) ?? '0';
+    return /^\d+$/.test(text) ? Number(text) : fail('invalid-model', `the ${key} of external data is '${text}'`);
+  });
+  return sliceSource(file, offset, length || packedSize(dtype, product(proto.dims)));
+}
+
+/** Types narrower than a byte are packed, the first element in the low bits. */
+function unpacked(dtype: DType, dims: readonly number[], source: ByteSource): Tensor {
+  const { bits, kind } = DTYPES[dtype];
+  const size = product(dims);
+  if (source.size !== packedSize(dtype, size))
+    fail('invalid-model', `a ${dtype}[${dims}] needs ${packedSize(dtype, size)} bytes and has ${source.size}`);
+  const tensor = new Tensor(dtype, dims, () => {
+    const bytes = readAll(source);
+    const data = allocate(dtype, size) as Int8Array | Uint8Array;
+    for (let i = 0, perByte = 8 / bits; i < size; i++) {
+      const top = bytes[Math.floor(i / perByte)] << (32 - bits * (1 + (i % perByte)));
+      data[i] = kind === 'int' ? top >> (32 - bits) : top >>> (32 - bits);
+    }
+    return data;
+  });
+  packedForms.set(tensor, source);
+  return tensor;
+}
+
+/** Lets narrow weights be written back without being unpacked. */
+const packedForms = new WeakMap<Tensor, ByteSource>();
+
+function packed({ dtype, size, data }: Tensor): Uint8Array {
+  const { bits } = DTYPES[dtype];
+  const bytes = new Uint8Array(packedSize(dtype, size));
+  for (let i = 0, perByte = 8 / bits; i < size; i++)
+    bytes[Math.floor(i / perByte)] |= (Number(data[i]) & (2 ** bits - 1)) << (bits * (i % perByte));
+  return bytes;
+}
+
+function typedData(proto: TensorProto, dtype: DType): Tensor['data'] {
+  const { storage } = DTYPES[dtype];
+  if (!storage) return proto.string_data.map(decodeText);
+  if (dtype === 'float32') return Float32Array.from(proto.float_data);
+  if (dtype === 'float64') return Float64Array.from(proto.double_data);
+  if (dtype === 'int64') return BigInt64Array.from(proto.int64_data);
+  if (dtype === 'uint64') return BigUint64Array.from(proto.uint64_data);
+  if (dtype === 'uint32') return Uint32Array.from(proto.uint64_data, Number);
+  const data = new storage(proto.int32_data.length) as Int32Array;
+  data.set(proto.int32_data);
+  return data;
+}
+
+export function decodeTensor(proto: TensorProto, files: ExternalFiles = new Map()): Tensor {
+  const { dims, name = '' } = proto;
+  const dtype = dtypeOf(proto.data_type);
+  if (dtype === 'unknown' || dims.some((extent) => extent < 0))
+    fail('invalid-model', `the tensor '${name}' has no valid type and shape`);
+  const raw = dtype === 'string' ? undefined : rawData(proto, dtype, files);
+  if (dtype !== 'string' && DTYPES[dtype].bits < 8)
+    return unpacked(dtype, dims, raw ?? sourceOf(Uint8Array.from(proto.int32_data)));
+  if (raw) return Tensor.fromSource(dtype, dims, raw);
+  const data = typedData(proto, dtype);
+  if (data.length !== product(dims))
+    fail('invalid-model', `the tensor '${name}' has ${data.length} elements for shape [${dims}]`);
+  return new Tensor(dtype, dims, data);
+}
+
+/** The dense form is made only when its elements are needed. */
+export function decodeSparseTensor({ values, indices, dims }: SparseTensorProto, files: ExternalFiles): Tensor {
+  if (!values || !indices) fail('invalid-model', 'a sparse tensor lacks its values or its indices');
+  const [items, positions] = [decodeTensor(values, files), decodeTensor(indices, files)];
+  const [size, strides] = [product(dims), positions.rank === 1 ? [1] : stridesOf(dims)];
+  const coordinates = Array.from(positions.numbers());
+  const bounds = positions.rank === 1 ? [size] : dims;
+  const fits = (at: number, i: number) => at >= 0 && at < bounds[i % bounds.length];
+  if (coordinates.length !== items.size * strides.length || !coordinates.every(fits))
+    fail('invalid-model', `the indices of the sparse tensor '${values.name ?? ''}' do not fit it`);
+  return new Tensor(items.dtype, dims, () => {
+    const data = allocate(items.dtype, size);
+    for (let i = 0; i < items.size; i++)
+      data[offsetOf(coordinates.slice(i * strides.length, (i + 1) * strides.length), strides)] = items.data[i];
+    return data;
+  });
+}
+
+/** A tensor's elements as ONNX lays them out. Weights that lie in a file stay there. */
+export function rawDataOf(tensor: Tensor): ByteSource {
+  assert(tensor.dtype !== 'string', 'strings have no raw form');
+  if (DTYPES[tensor.dtype].bits < 8) return packedForms.get(tensor) ?? sourceOf(packed(tensor));
+  return tensor.source ?? sourceOf(tensor.bytes());
+}
+
+export function encodeTensor(tensor: Tensor, name?: string): TensorProto {
+  const content =
+    tensor.dtype === 'string'
+      ? { string_data: (tensor.data as string[]).map(encodeText) }
+      : { raw_data: rawDataOf(tensor) };
+  return create(TensorProto, { name, dims: [...tensor.dims], data_type: codeOf(tensor.dtype), ...content });
+}

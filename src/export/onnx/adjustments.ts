@@ -1,0 +1,162 @@
+// Where an operator's ONNX form at some opset is not simply its own operands and attributes.
+import { normalizeAxes } from '../../base/indexing.ts';
+import { Tensor } from '../../base/tensor.ts';
+import * as dim from '../../dim/index.ts';
+import type { Node } from '../../ir/graph.ts';
+import { type Refusal, refuse } from '../../ir/op.ts';
+import { lengthOf, numbersIn, staticShape } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import type { Spelling } from './spelling.ts';
+
+/** Changes a spelling in place, or says why there is none. */
+type Adjustment = (spelling: Spelling, node: Node, opset: number) => unknown;
+
+/** The operators that had another name: that name, and the opset which ended it. */
+const FORMER_NAMES = new Map<string, readonly [string, number]>([
+  ['Resize', ['Upsample', 10]],
+  ['ScatterElements', ['Scatter', 11]],
+  ['While', ['Loop', Infinity]],
+]);
+
+export function typeAt({ op }: Pick<Node, 'op'>, opset: number): string {
+  const former = FORMER_NAMES.get(op.name);
+  return former && opset < former[1] ? former[0] : op.name;
+}
+
+/** Refuses the values of a string attribute that came with the opset given for each. */
+const choicesSince =
+  (name: string, since: Readonly<Record<string, number>>): Adjustment =>
+  ({ type }, { attrs }, opset) =>
+    opset < since[attrs[name] as string] && refuse(`${type} has no ${name} '${attrs[name]}'`);
+
+const inOrder =
+  (...adjustments: Adjustment[]): Adjustment =>
+  (...args) =>
+    adjustments.reduce<unknown>((outcome, adjust) => outcome || adjust(...args), undefined);
+
+/** Before opset 11 an axis could not count from the end. `added` is for axes of the result. */
+const forwardAxes =
+  (position: number, added = false): Adjustment =>
+  ({ inputs }, node, opset) => {
+    const [axes, rank] = [numbersIn(node.inputs[position]?.tensor), node.input(0).tensor.shape?.length];
+    if (opset >= 11 || !axes?.some((axis) => axis < 0)) return undefined;
+    if (rank === undefined) return refuse('an axis that counts from the end needs a known rank');
+    inputs[position] = Tensor.vector('int64', normalizeAxes(axes, rank + (added ? axes.length : 0)));
+    return undefined;
+  };
+
+const reduction = inOrder(({ attrs }, { inputs: [, axes] }, opset) => {
+  if (opset < 18 && axes && lengthOf(axes.tensor)) attrs.delete('noop_with_empty_axes');
+}, forwardAxes(1));
+
+export function isLastAxis(node: Node): boolean {
+  return node.attrs.axis === (node.input(0).tensor.shape?.length ?? 0) - 1;
+}
+
+const lastAxisOnly: Adjustment = ({ type }, node, opset) =>
+  opset < 13 && !isLastAxis(node) && refuse(`${type} works on the last axis only`);
+
+/** Optional for ONNX, but many of its readers need it. */
+const withKernelShape =
+  (position: number): Adjustment =>
+  ({ attrs }, node) => {
+    const value = staticShape(node.input(position).tensor.shape?.slice(2));
+    if (value) attrs.set('kernel_shape', { kind: 'ints', value });
+  };
+
+const recurrence: Adjustment = ({ type, attrs }, node) => {
+  for (const name of ['allow_empty', 'activations', 'activation_alpha', 'activation_beta']) attrs.delete(name);
+  const functions = ops.activationsOf((node as ops.RecurrentNode).attrs);
+  const defaults = ops.CELL_FAMILIES[type as ops.CellKind].functions;
+  if (functions.every(({ name }, i) => name === defaults[i % defaults.length])) return;
+  attrs.set('activations', { kind: 'strings', value: functions.map(({ name }) => name) });
+  for (const [i, constant] of (['alpha', 'beta'] as const).entries()) {
+    const takers = functions.filter(({ name }) => ops.CELL_ACTIVATIONS[name].defaults.length > i);
+    if (takers.length === 0) continue;
+    // onnxruntime's RNN looks a constant up by direction. Repeating a lone one suits that and the standard too.
+    const listed = type === 'RNN' && takers.length < functions.length ? [takers[0], takers[0]] : takers;
+    attrs.set(`activation_${constant}`, { kind: 'floats', value: listed.map((each) => each[constant]) });
+  }
+};
+
+const NOTHING = Tensor.vector('float32', []);
+
+/** Upsample and the first Resize had one behaviour, and scales alone. */
+function legacyResize({ type, inputs, attrs }: Spelling, node: Node, opset: number): Refusal | undefined {
+  const { mode, coordinate_transformation_mode: coordinates, nearest_mode: rounding } = node.attrs;
+  const scales = node.inputs[2];
+  const factors = numbersIn(scales?.tensor);
+  // Only when it enlarges is the first Resize sure to round down.
+  const enlarges = factors?.every((factor) => factor >= 1);
+  const fits = mode === 'linear' ? opset === 10 || enlarges !== false : rounding === 'floor' && enlarges !== false;
+  if (!scales || mode === 'cubic' || coordinates !== 'asymmetric' || !fits)
+    return refuse(`${type} only scales with asymmetric coordinates, linearly or by rounding down`);
+  for (const name of ['coordinate_transformation_mode', 'nearest_mode', 'cubic_coeff_a']) attrs.delete(name);
+  inputs.splice(1, 3, opset < 9 ? undefined : scales);
+  if (opset >= 9) return undefined;
+  if (!factors) return refuse(`${type} needs a constant for 'scales'`);
+  attrs.set('scales', { kind: 'floats', value: factors });
+  return undefined;
+}
+
+const resize: Adjustment = (spelling, node, opset) => {
+  if (opset < 11) return legacyResize(spelling, node, opset);
+  if (opset < 13) for (const position of [1, 2]) spelling.inputs[position] ??= NOTHING;
+  const retired = opset >= 13 && node.attrs.coordinate_transformation_mode === 'tf_half_pixel_for_nn';
+  return retired && refuse("Resize has no coordinate_transformation_mode 'tf_half_pixel_for_nn'");
+};
+
+/** Whether a Split's results are known to be of unequal lengths. */
+export function isUneven(node: Node): boolean {
+  const { axis, num_outputs: count } = node.attrs as { axis: number; num_outputs: number };
+  const length = node.input(0).tensor.shape?.[axis];
+  return !node.inputs[1] && length !== undefined && dim.equal(dim.mod(length, count), 0) === false;
+}
+
+const scatterReductions = choicesSince('reduction', { max: 18, min: 18 });
+const REDUCTIONS = ['L1', 'L2', 'LogSum', 'LogSumExp', 'Max', 'Mean', 'Min', 'Prod', 'Sum', 'SumSquare'];
+
+export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
+  Object.entries<Adjustment>({
+    ...Object.fromEntries(REDUCTIONS.map((name) => [`Reduce${name}`, reduction])),
+    Squeeze: forwardAxes(1),
+    Unsqueeze: forwardAxes(1, true),
+    Slice: inOrder(({ inputs }, node, opset) => {
+      if (opset < 10 && numbersIn(node.inputs[4]?.tensor)?.every((step) => step === 1)) inputs[4] = undefined;
+    }, forwardAxes(3)),
+    Split({ attrs }, node, opset) {
+      if (opset < 18 || node.inputs[1]) attrs.delete('num_outputs');
+      return opset < 18 && isUneven(node) && refuse('Split makes only equal parts');
+    },
+    Softmax: lastAxisOnly,
+    LogSoftmax: lastAxisOnly,
+    Hardmax: lastAxisOnly,
+    Gemm({ inputs }, node, opset) {
+      if (opset < 11) inputs[2] ??= Tensor.vector(node.output.dtype, [0]);
+    },
+    Conv: withKernelShape(1),
+    ConvTranspose: withKernelShape(1),
+    ConvInteger: withKernelShape(1),
+    QLinearConv: withKernelShape(3),
+    Pad: choicesSince('mode', { wrap: 19 }),
+    ScatterElements: scatterReductions,
+    ScatterND: scatterReductions,
+    Resize: inOrder(choicesSince('coordinate_transformation_mode', { half_pixel_symmetric: 19 }), resize),
+    RNN: recurrence,
+    GRU: recurrence,
+    LSTM: recurrence,
+    DFT({ inputs }, node, opset) {
+      if (opset < 20) inputs[2] ??= Tensor.scalar('int64', node.input(0).tensor.shape ? node.input(0).rank - 2 : -2);
+    },
+    GridSample({ attrs }, node, opset) {
+      if (opset >= 20) return undefined;
+      if (node.attrs.mode === 'cubic') attrs.set('mode', { kind: 'string', value: 'bicubic' });
+      return (node.input(0).tensor.shape?.length ?? 4) !== 4 && refuse('GridSample takes only images');
+    },
+    RoiAlign({ attrs }, node, opset) {
+      const isOld = opset < 16 && node.attrs.coordinate_transformation_mode === 'output_half_pixel';
+      if (isOld) attrs.delete('coordinate_transformation_mode');
+      return opset < 16 && !isOld && refuse("RoiAlign has no coordinate_transformation_mode 'half_pixel'");
+    },
+  }),
+);

@@ -1,0 +1,221 @@
+// What to write where an opset lacks an operator or one of its forms, and the operator has no decomposition of its own.
+import { range, repeat } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
+import { normalizeAxes } from '../../base/indexing.ts';
+import { Tensor } from '../../base/tensor.ts';
+import * as dim from '../../dim/index.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { refuse } from '../../ir/op.ts';
+import { lengthOf, numberIn, numbersIn } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import { isLastAxis, isUneven } from './adjustments.ts';
+
+const TO_THE_END = 2n ** 63n - 1n;
+
+const isNumber = (b: Builder, x: Value) => b.op(ops.Or, [b.op(ops.Less, [x, 1]), b.op(ops.Greater, [x, 0])]);
+const flat = (b: Builder, x: Value) => b.op(ops.Reshape, [x, [-1]]);
+
+const orEqual = (op: typeof ops.LessOrEqual, opposite: typeof ops.Less) =>
+  defineRule('negate-comparison', op, ({ inputs: [x, y] }, b) => {
+    const holds = b.op(ops.Not, [b.op(opposite, [x, y])]);
+    if (!x || !y || !isFloat(x.dtype)) return holds;
+    return b.op(ops.And, [holds, b.op(ops.And, [isNumber(b, x), isNumber(b, y)])]);
+  });
+
+const extremumBy = (op: typeof ops.Max, beats: typeof ops.Less) =>
+  defineRule('select-extremum', op, ({ operands, output }, b) =>
+    isFloat(output.dtype) ? undefined : operands.reduce((x, y) => b.op(ops.Where, [b.op(beats, [x, y]), x, y])),
+  );
+
+/** Arithmetic would let a NaN through from the side that is not chosen, so this gathers. */
+const whereByGather = defineRule('select-by-gather', ops.Where, (node, b) => {
+  const [condition, x, y] = node.operands;
+  const [first, second] = [x, y].map((each) => b.op(ops.Size, [each]));
+  const positions = (each: Value, start: Value | number, end: Value) =>
+    b.op(ops.Reshape, [b.op(ops.Range, [start, end, 1]), b.op(ops.Shape, [each])]);
+  const [inX, inY] = [positions(x, 0, first), positions(y, first, b.op(ops.Add, [first, second]))];
+  const shift = b.op(ops.Mul, [ops.castTo(b, condition, 'int64'), b.op(ops.Sub, [inX, inY])]);
+  return b.op(ops.Gather, [b.op(ops.Concat, [flat(b, x), flat(b, y)], { axis: 0 }), b.op(ops.Add, [inY, shift])]);
+});
+
+const rangeByLoop = defineRule('range-by-loop', ops.Range, (node, b) => {
+  const [start, limit, delta] = node.operands;
+  const span = b.op(ops.Sub, [limit, start]);
+  const quotient = () => b.op(ops.Div, [ops.castTo(b, span, 'float64'), ops.castTo(b, delta, 'float64')]);
+  const count = numberIn(delta.tensor) === 1 && !isFloat(start.dtype) ? span : b.op(ops.Ceil, [quotient()]);
+  const loop = { limit: ops.castTo(b, count, 'int64'), condition: true, state: [] };
+  const [steps] = ops.buildWhile(b, loop, (inner, _, iteration) => ({
+    condition: inner.scalar('bool', true),
+    collected: [iteration],
+  })).collected;
+  return b.op(ops.Add, [b.op(ops.Mul, [ops.castTo(b, steps, start.dtype), delta]), start]);
+});
+
+/** Each says a whole operator in others, whatever the objection to it was. */
+export const SUBSTITUTES: readonly Rule[] = [
+  orEqual(ops.LessOrEqual, ops.Greater),
+  orEqual(ops.GreaterOrEqual, ops.Less),
+  defineRule('equal-by-order', ops.Equal, ({ operands: [x, y] }, b) =>
+    isFloat(x.dtype) ? b.op(ops.And, [b.op(ops.LessOrEqual, [x, y]), b.op(ops.GreaterOrEqual, [x, y])]) : undefined,
+  ),
+  defineRule('nan-by-order', ops.IsNaN, (node, b) => b.op(ops.Not, [isNumber(b, node.input(0))])),
+  extremumBy(ops.Max, ops.Greater),
+  extremumBy(ops.Min, ops.Less),
+  whereByGather,
+  rangeByLoop,
+  defineRule('fill-by-expand', ops.ConstantOfShape, (node, b) =>
+    b.op(ops.Expand, [node.attrs.value.reshape([]), node.input(0)]),
+  ),
+  defineRule('negate-by-subtraction', ops.Neg, (node, b) => b.op(ops.Mul, [node.input(0), -1])),
+  defineRule('sign-by-order', ops.Sign, ({ operands: [x] }, b) =>
+    b.op(ops.Where, [b.op(ops.Greater, [x, 0]), 1, b.op(ops.Where, [b.op(ops.Less, [x, 0]), -1, x])]),
+  ),
+  defineRule('round-by-floor', ops.Round, ({ operands: [x] }, b) => {
+    const floor = b.op(ops.Floor, [x]);
+    const [fraction, half] = [b.op(ops.Sub, [x, floor]), b.op(ops.Mul, [floor, 0.5])];
+    const isOdd = b.op(ops.Less, [b.op(ops.Floor, [half]), half]);
+    const tieGoesUp = b.op(ops.And, [isOdd, b.op(ops.Not, [b.op(ops.Less, [fraction, 0.5])])]);
+    const goesUp = b.op(ops.Or, [b.op(ops.Greater, [fraction, 0.5]), tieGoesUp]);
+    return b.op(ops.Add, [floor, ops.castTo(b, goesUp, x.dtype)]);
+  }),
+  defineRule('remainder-by-division', ops.Mod, ({ operands: [x, y], attrs: { fmod } }, b) => {
+    if (fmod && isFloat(x.dtype)) return undefined;
+    const rest = isFloat(x.dtype)
+      ? b.op(ops.Mod, [x, y], { fmod: true })
+      : b.op(ops.Sub, [x, b.op(ops.Mul, [b.op(ops.Div, [x, y]), y])]);
+    if (fmod) return rest;
+    const opposed = (low: Value, high: Value) =>
+      b.op(ops.And, [b.op(ops.Less, [low, 0]), b.op(ops.Greater, [high, 0])]);
+    return b.op(ops.Where, [b.op(ops.Or, [opposed(rest, y), opposed(y, rest)]), b.op(ops.Add, [rest, y]), rest]);
+  }),
+];
+
+const sliceOfShape = defineRule('slice-whole-shape', ops.Shape, (node, b) => {
+  const { start, end } = node.attrs;
+  if (start === 0 && end === undefined) return undefined;
+  return b.op(ops.Slice, [b.op(ops.Shape, [node.input(0)]), [start], [end ?? TO_THE_END]]);
+});
+
+const softmaxOnLastAxis = defineRule('move-axis-last', 'any', (node, b) => {
+  if (!/^(Softmax|LogSoftmax|Hardmax)$/.test(node.op.name) || isLastAxis(node)) return undefined;
+  const [x, axis] = [node.input(0), node.attrs.axis as number];
+  const perm = range(x.rank)
+    .with(axis, x.rank - 1)
+    .with(-1, axis);
+  const [moved] = b.copy(node, [b.op(ops.Transpose, [x], { perm })], { axis: x.rank - 1 });
+  return b.op(ops.Transpose, [moved], { perm });
+});
+
+const padEveryAxis = defineRule('pad-every-axis', ops.Pad, (node, b) => {
+  const [x, pads, fill, axes] = node.inputs;
+  const given = numbersIn(axes?.tensor);
+  if (!x || !pads || !given) return undefined;
+  const padded = normalizeAxes(given, x.rank);
+  const picks = (first: number) =>
+    range(x.rank).map((axis) => (padded.includes(axis) ? first + padded.indexOf(axis) : 2 * padded.length));
+  const amounts = b.op(ops.Gather, [
+    b.op(ops.Concat, [pads, [0]], { axis: 0 }),
+    [...picks(0), ...picks(padded.length)],
+  ]);
+  return b.copy(node, [x, amounts, fill]);
+});
+
+const sizeUnevenSplit = defineRule('size-uneven-split', ops.Split, (node, b) => {
+  if (!isUneven(node)) return undefined;
+  const [x, { axis, num_outputs: count }] = [node.input(0), node.attrs];
+  const length = ops.sizeOf(b, x, axis);
+  const part = b.op(ops.Div, [b.op(ops.Add, [length, count - 1]), count]);
+  const last = b.op(ops.Sub, [length, b.op(ops.Mul, [part, count - 1])]);
+  return b.copy(node, [x, ops.vectorOf(b, [...repeat(part, count - 1), last])]);
+});
+
+const splitBySlices = defineRule('split-by-slices', ops.Split, (node, b) => {
+  const [x, sizes] = node.inputs;
+  if (!sizes || sizes.constant) return undefined;
+  let end = b.ints([0]);
+  return node.outputs.map((_, i) => {
+    const start = end;
+    end = b.op(ops.Add, [start, b.op(ops.Gather, [sizes, [i]])]);
+    return b.op(ops.Slice, [x, start, end, [node.attrs.axis]]);
+  });
+});
+
+/** Where one of a Slice's bounds falls on an axis of that length. */
+function clampedBound(b: Builder, bound: Value, length: Value, step: number, isEnd: boolean): Value {
+  const known = numberIn(bound.tensor);
+  const [low, high] = [step < 0 && isEnd ? -1 : 0, step < 0 ? b.op(ops.Sub, [length, 1]) : length];
+  if (known !== undefined && Math.abs(known) >= dim.MAX_EXTENT) return known < 0 ? b.scalar('int64', low) : high;
+  const wrapped = b.op(ops.Add, [bound, b.op(ops.Mul, [ops.castTo(b, b.op(ops.Less, [bound, 0]), 'int64'), length])]);
+  return b.op(ops.Min, [b.op(ops.Max, [wrapped, low]), high]);
+}
+
+const sliceByGather = defineRule('slice-by-gather', ops.Slice, (node, b) => {
+  const [x, starts, ends] = node.operands;
+  const [, , , axes, steps] = node.inputs;
+  const count = lengthOf(starts.tensor) ?? 0;
+  const [given, strides] = [axes ? numbersIn(axes.tensor) : range(count), steps ? numbersIn(steps.tensor) : []];
+  if (!given || !strides || count === 0) return undefined;
+  if (starts.constant && ends.constant && strides.every((step) => step === 1)) return undefined;
+  return given.reduce((data, axis, i) => {
+    const [length, step] = [ops.sizeOf(b, x, axis), strides[i] ?? 1];
+    const [from, to] = [starts, ends].map((all, k) =>
+      clampedBound(b, b.op(ops.Gather, [all, i]), length, step, k === 1),
+    );
+    return b.op(ops.Gather, [data, b.op(ops.Range, [from, to, step])], { axis });
+  }, x);
+});
+
+const padByConcat = defineRule('pad-by-concat', ops.Pad, (node, b) => {
+  const [x, pads] = node.operands;
+  const [, , fill, axes] = node.inputs;
+  if (axes || node.attrs.mode !== 'constant' || (pads.constant && (!fill || fill.constant))) return undefined;
+  const amounts = pads.tensor.contents ?? [];
+  if (range(2 * x.rank).some((i) => !dim.provedAtMost(0, amounts[i] ?? -1))) return refuse('the pads may be negative');
+  return range(x.rank).reduce((data, axis) => {
+    const margin = (i: number) => {
+      if (amounts[i] === 0) return [];
+      const sizes = range(x.rank).map((k) => (k === axis ? b.op(ops.Gather, [pads, i]) : ops.sizeOf(b, data, k)));
+      return [b.op(ops.Expand, [fill ?? Tensor.zeros(x.dtype, []), ops.vectorOf(b, sizes)])];
+    };
+    const parts = [...margin(axis), data, ...margin(axis + x.rank)];
+    return parts.length > 1 ? b.op(ops.Concat, parts, { axis }) : data;
+  }, x);
+});
+
+const reduceNothing = defineRule(
+  'reduce-no-axes',
+  [ops.ReduceSum, ops.ReduceMean, ops.ReduceProd, ops.ReduceMax, ops.ReduceMin],
+  ({ inputs: [x, axes], attrs }) =>
+    attrs.noop_with_empty_axes && (!axes || lengthOf(axes.tensor) === 0) ? x : undefined,
+);
+
+/** Without `allowzero`, a 0 in the shape copies a size of the operand. */
+const dropAllowZero = (warn: (message: string) => void) =>
+  defineRule('drop-allowzero', ops.Reshape, (node, b) => {
+    if (!node.attrs.allowzero) return undefined;
+    const [x, shape] = node.operands;
+    const { contents } = shape.tensor;
+    if (contents?.includes(0)) return ops.filled(b, x.dtype, shape);
+    const isSafe = (size: dim.Dim | undefined, axis: number) =>
+      size !== undefined && (dim.equal(size, 0) === false || size === x.tensor.shape?.[axis]);
+    if (!contents?.every(isSafe)) warn('before opset 14 a Reshape to a computed shape may fail on an empty tensor');
+    return b.copy(node, node.inputs, { allowzero: false });
+  });
+
+/** The rules that give an operator the form that it had at `opset`. */
+export function olderForms(opset: number, warn: (message: string) => void): Rule[] {
+  const neededBefore: readonly (readonly [opset: number, rule: Rule])[] = [
+    [18, padEveryAxis],
+    [18, reduceNothing],
+    [18, sizeUnevenSplit],
+    [15, sliceOfShape],
+    [14, dropAllowZero(warn)],
+    [13, softmaxOnLastAxis],
+    [13, splitBySlices],
+    [11, padByConcat],
+    [10, sliceByGather],
+  ];
+  return neededBefore.flatMap(([since, rule]) => (opset < since ? [rule] : []));
+}

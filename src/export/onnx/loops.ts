@@ -1,0 +1,113 @@
+// What If, While and Scan need before ONNX can say them and onnxruntime can run them.
+import { range } from '../../base/arrays.ts';
+import { Tensor } from '../../base/tensor.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Node, Value } from '../../ir/graph.ts';
+import { isUsed } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import type { Pass } from '../../rewrite/rewriter.ts';
+import { defineRule } from '../../rewrite/rule.ts';
+
+/** A branch that only fails has no types to give, so the If becomes an assertion and its other branch. */
+export const assertLiveBranch = defineRule('assert-live-branch', ops.If, (node, b) => {
+  const dead = node.regions.findIndex((region) => region.traps);
+  if (dead < 0) return undefined;
+  const [condition, ...captured] = node.operands;
+  const message = String(node.regions[dead].first.attrs.message);
+  b.node(ops.Assert, [dead === 0 ? b.op(ops.Not, [condition]) : condition], { message });
+  return b.inline(node.regions[1 - dead], captured);
+});
+
+const CALL_BUILDERS = {
+  floorDiv: (b, x, y) => b.op(ops.Div, [b.op(ops.Sub, [x, b.op(ops.Mod, [x, y])]), y]),
+  min: (b, x, y) => b.op(ops.Min, [x, y]),
+  max: (b, x, y) => b.op(ops.Max, [x, y]),
+  broadcast: (b, x, y) => b.op(ops.Where, [b.op(ops.Equal, [x, 1]), y, x]),
+} satisfies Record<dim.DimCall['kind'], (b: Builder, x: Value, y: Value) => Value>;
+
+/** Computes a size from the shapes and contents of `known`, where they hold all its symbols. */
+function computeSize(b: Builder, size: Dim, known: readonly Value[]): Value | undefined {
+  if (typeof size === 'number') return b.scalar('int64', size);
+  for (const value of known) {
+    if (value.type.kind !== 'tensor') continue;
+    const [axis, entry] = [value.type.shape, value.type.contents].map((list) => list?.indexOf(size) ?? -1);
+    if (axis >= 0) return ops.sizeOf(b, b.local(value), axis);
+    if (entry >= 0) return ops.castTo(b, b.op(ops.Gather, [b.op(ops.Reshape, [value, [-1]]), entry]), 'int64');
+  }
+  const factor = (atom: dim.Atom) => {
+    if (atom.kind === 'symbol' || dim.fromAtom(atom) !== size)
+      return dim.fromAtom(atom) === size ? undefined : computeSize(b, dim.fromAtom(atom), known);
+    const [x, y] = atom.operands.map((operand) => computeSize(b, operand, known));
+    return x && y && CALL_BUILDERS[atom.kind](b, x, y);
+  };
+  const combine = (op: typeof ops.Add) => (x: Value | undefined, y: Value | undefined) => x && y && b.op(op, [x, y]);
+  return size.terms
+    .map(({ coefficient, factors }) =>
+      [
+        ...factors.map(factor),
+        ...(coefficient === 1 && factors.length > 0 ? [] : [b.scalar('int64', coefficient)]),
+      ].reduce(combine(ops.Mul)),
+    )
+    .reduce(combine(ops.Add));
+}
+
+/** The shape of what a loop of no steps collects. A size that only a step could give is 0. */
+const emptyShape = (b: Builder, loop: Node<unknown>, collected: Value): Value =>
+  ops.vectorOf(b, [
+    0,
+    ...(collected.tensor.shape ?? []).slice(1).map((size) => computeSize(b, size, loop.operands) ?? 0),
+  ]);
+
+const mayBeEmpty = (steps: Dim | undefined): boolean => !dim.provedAtMost(1, steps ?? 0);
+
+/** onnxruntime fails on a Scan of no steps, and aborts on a recurrence of none. */
+function unlessEmpty<A>(node: Node<A>, b: Builder, sequence: Value, idle: (b: Builder) => Value[]): readonly Value[] {
+  const hasSteps = b.op(ops.Cast, [b.op(ops.Shape, [sequence], { end: 1 })], { to: 'bool' });
+  const used = range(node.outputs.length).filter((i) => isUsed(node.outputs[i]));
+  const pick = (values: readonly Value[]) => used.map((i) => values[i]);
+  const results = ops.buildIf(
+    b,
+    hasSteps,
+    (inner) => pick(inner.copy(node, node.inputs, { allow_empty: false } as unknown as Partial<A>)),
+    (inner) => pick(idle(inner)),
+  );
+  return node.outputs.map((_, i) => results[used.indexOf(i)]);
+}
+
+const zeros = (b: Builder, like: Value, shape: Value) => b.op(ops.Expand, [Tensor.zeros(like.dtype, []), shape]);
+
+const guardEmptyScan = defineRule('guard-empty-scan', ops.Scan, (node, b) => {
+  const { state, sliced, collected } = ops.viewScan(node);
+  if (!node.attrs.allow_empty || !sliced.every(({ operand }) => mayBeEmpty(operand.tensor.shape?.[0])))
+    return undefined;
+  return unlessEmpty(node, b, sliced[0].operand, (inner) => [
+    ...state.map(({ operand }) => operand),
+    ...collected.map(({ output }) => zeros(inner, output, emptyShape(inner, node, output))),
+  ]);
+});
+
+/** onnxruntime gives 0 for each size that is not fixed when a Loop takes no step. A 0 in the shape keeps the steps. */
+const shapeEmptyLoop = defineRule('shape-empty-loop', ops.While, (node, b) => {
+  const { state, collected } = ops.viewWhile(node);
+  const isOpen = ({ tensor: { shape } }: Value) =>
+    mayBeEmpty(shape?.[0]) && shape?.slice(1).some((size) => typeof size !== 'number');
+  const shapes = collected.map(({ output }) =>
+    isUsed(output) && isOpen(output) ? emptyShape(b, node, output) : undefined,
+  );
+  if (shapes.every((shape) => !shape || shape.constant)) return undefined;
+  return b.copy(node, node.inputs).map((result, i) => {
+    const shape = shapes[i - state.length];
+    return shape ? b.op(ops.Reshape, [result, shape]) : result;
+  });
+});
+
+/** Makes loops work with no steps. The source's own Loops behave as they did, so they are left as they are. */
+export const guardEmptyLoops: Pass = (graph, rewriter) => {
+  // Inner loops come first, since guarding a loop copies its body.
+  for (const node of graph.allNodes().reverse()) {
+    if (node.is(ops.Scan)) rewriter.apply(guardEmptyScan, node);
+    else if (node.op === ops.While && node.sources[0]?.op !== 'Loop') rewriter.apply(shapeEmptyLoop, node);
+  }
+};

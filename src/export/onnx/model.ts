@@ -1,0 +1,119 @@
+// Writes a legal model: its ports, its header and its files.
+import { sum } from '../../base/arrays.ts';
+import type { ByteSource } from '../../base/bytes.ts';
+import { fail } from '../../base/errors.ts';
+import { CarriedDetails } from '../../codec/onnx/carried.ts';
+import { irVersionFor } from '../../codec/onnx/opsets.ts';
+import { type GraphProto, ModelProto, type TypeProto, type ValueInfoProto } from '../../codec/onnx/schema.ts';
+import { irVersionOfType } from '../../codec/onnx/tensors.ts';
+import { encode } from '../../codec/protobuf/encode.ts';
+import * as dim from '../../dim/index.ts';
+import type { Value } from '../../ir/graph.ts';
+import type { Model, Port } from '../../ir/model.ts';
+import { Constant } from '../../ops/index.ts';
+import { moveOutside } from './constants.ts';
+import { encodeType } from './protos.ts';
+import { GraphWriter, ModelScope } from './writer.ts';
+
+/** Protobuf's limit. */
+const MAX_FILE_BYTES = 2 ** 31 - 1;
+
+export interface WriteOptions {
+  readonly opset: number;
+  /** Whether weights go to `externalName` even where they would fit the model's file. */
+  readonly external: boolean;
+  readonly externalName: string;
+  readonly warn: (message: string) => void;
+}
+
+export interface WrittenModel {
+  readonly file: ByteSource;
+  readonly externalData: ReadonlyMap<string, ByteSource>;
+  readonly irVersion: number;
+  /** How many nodes there are of each operator, those in subgraphs too. */
+  readonly operators: ReadonlyMap<string, number>;
+  readonly weightBytes: number;
+}
+
+export const carriedBy = ({ carried }: Model): CarriedDetails | undefined =>
+  carried instanceof CarriedDetails ? carried : undefined;
+
+/** What inference found, with the source's own word where that says more. */
+function outputType({ dimNames }: Port, { type }: Value, declared: TypeProto | undefined): TypeProto | undefined {
+  const encoded = encodeType(type);
+  if (!encoded?.tensor_type || type.kind !== 'tensor') return encoded ?? declared;
+  const inferred = encoded.tensor_type.shape?.dim;
+  const sizes = type.shape
+    ? type.shape.map((size, axis) => {
+        const isPlain = typeof size === 'number' || dim.asSymbol(size)?.name !== undefined;
+        const name = isPlain || dimNames?.length !== inferred?.length ? undefined : dimNames?.[axis];
+        return name ? { dim_param: name } : (inferred?.[axis] ?? {});
+      })
+    : dimNames?.map((name) => ({ dim_param: name }));
+  return { tensor_type: { ...encoded.tensor_type, shape: sizes && { dim: sizes } } };
+}
+
+function writeInputs({ inputs, graph }: Model, writer: GraphWriter): ValueInfoProto[] {
+  return inputs.map(({ name, doc }, i) => {
+    const param = graph.params[i];
+    if (param.type.kind === 'tensor' && !param.type.shape)
+      fail('unknown-rank', `the rank of the input '${name}' is unknown`, {
+        hint: `Give its shape with --shape ${name}=1,T,40: a number is fixed, and a word is symbolic.`,
+      });
+    writer.scope.names.set(param, writer.scope.values.claim(name));
+    return { name: writer.define(param), type: encodeType(param.type), doc_string: doc };
+  });
+}
+
+function writeGraph(model: Model, scope: ModelScope, warn: WriteOptions['warn']): GraphProto {
+  const { results } = model.graph;
+  const writer = new GraphWriter(scope);
+  const inputs = writeInputs(model, writer);
+  // An output is made under its own name where it can be, and is otherwise a copy.
+  const copies: (readonly [Value, string])[] = [];
+  const made = new Map(model.graph.params.map((param) => [scope.names.get(param), param]));
+  const outputs = model.outputs.map((port, i) => {
+    const value = results[i];
+    const isMade = made.get(port.name) === value;
+    const name = isMade ? port.name : scope.values.claim(port.name);
+    if (name !== port.name)
+      warn(`the output '${port.name}' is written as '${name}', since ONNX has one name for one value`);
+    made.set(name, value);
+    if (!isMade && (scope.names.has(value) || value.producer?.op === Constant)) copies.push([value, name]);
+    else if (!isMade) scope.names.set(value, name);
+    const type = outputType(port, value, carriedBy(model)?.outputTypes.get(port.name));
+    if (!type || (type.tensor_type && !type.tensor_type.shape))
+      warn(`the rank of the output '${name}' is unknown, which ONNX's checker objects to`);
+    return { name, type, doc_string: port.doc };
+  });
+  writer.writeNodes(model.graph);
+  for (const [value, name] of copies) writer.copy(value, name);
+  const graph = writer.finish(model.name || 'main', inputs, outputs);
+  return { ...graph, initializer: scope.constants.initializers, doc_string: carriedBy(model)?.graphDoc };
+}
+
+export function writeModel(model: Model, { opset, external, externalName, warn }: WriteOptions): WrittenModel {
+  const scope = new ModelScope(opset, carriedBy(model)?.nodeDocs);
+  const graph = writeGraph(model, scope, warn);
+  // Before version 4 every initializer had to be an input too.
+  const least = graph.initializer.length > 0 ? 4 : 3;
+  const irVersion = Math.max(least, irVersionFor(opset), ...[...scope.dtypes].map(irVersionOfType));
+  const proto: ModelProto = {
+    ...carriedBy(model)?.header,
+    ir_version: irVersion,
+    producer_name: 'unspool',
+    doc_string: model.doc,
+    graph,
+    opset_import: [['', opset] as const, ...scope.domains].map(([domain, version]) => ({ domain, version })),
+    metadata_props: [...model.metadata].map(([key, value]) => ({ key, value })),
+    functions: [],
+  };
+  const weightBytes = sum(graph.initializer.map(({ raw_data }) => raw_data?.size ?? 0));
+  const whole = external || weightBytes > MAX_FILE_BYTES ? undefined : encode(ModelProto, proto);
+  const fits = whole && whole.size <= MAX_FILE_BYTES;
+  const data = fits ? undefined : moveOutside(graph.initializer, externalName);
+  const file = fits ? whole : encode(ModelProto, proto);
+  if (file.size > MAX_FILE_BYTES) fail('limit', 'the model is larger than 2 GB even without its weights');
+  const externalData = new Map(data ? [[externalName, data]] : []);
+  return { file, externalData, irVersion, operators: scope.operators, weightBytes };
+}

@@ -1,0 +1,109 @@
+// What a graph must be to be written at an opset, and the pass that makes it so.
+import { isFloat } from '../../base/dtype.ts';
+import type { Obstacle } from '../../base/obstacles.ts';
+import type { ForeignSpelling } from '../../codec/onnx/carried.ts';
+import { signatureOf } from '../../codec/onnx/signatures.ts';
+import type { Node, Region } from '../../ir/graph.ts';
+import { Refusal } from '../../ir/op.ts';
+import * as ops from '../../ops/index.ts';
+import { foldingRules } from '../../passes/fold.ts';
+import { decompose, type Objection, type Target, tryToLegalize } from '../../rewrite/legalize.ts';
+import type { Rewriter } from '../../rewrite/rewriter.ts';
+import { defineRule } from '../../rewrite/rule.ts';
+import { typeAt } from './adjustments.ts';
+import { castAround, portProblem, typeProblem } from './element-types.ts';
+import { olderForms, SUBSTITUTES } from './fallbacks.ts';
+import { assertLiveBranch, guardEmptyLoops } from './loops.ts';
+import { spell } from './spelling.ts';
+
+export interface OnnxTarget {
+  readonly opset: number;
+  /** By their ONNX names. */
+  readonly avoid: ReadonlySet<string>;
+  /** Whether to fold the nodes that were there before, or only what has to be. */
+  readonly optimize: boolean;
+  readonly warn: (message: string) => void;
+}
+
+/** A file with this is valid, so where no rule removes it there is only a warning. */
+const tolerable = (reason: string): Objection => ({ reason, code: 'runtime' });
+
+function regionObjection(node: Node, opset: number): Objection | undefined {
+  const type = typeAt(node, opset);
+  if (node.regions.some((region) => region.traps)) return { reason: 'a branch can only fail' };
+  const [port] = signatureOf(type, opset)?.outputs ?? [];
+  const problem = node.outputs.map((output) => portProblem(type, port, output)).find((each) => each && !each.isLegal);
+  if (problem) return { reason: `at opset ${opset}, ${problem.reason}` };
+  const isRanked = node.op !== ops.Scan || node.regions[0].results.every((result) => result.tensor.shape);
+  return isRanked ? undefined : tolerable('onnxruntime cannot run a Scan whose results have unknown ranks');
+}
+
+function objection(node: Node, { opset, avoid }: OnnxTarget): Objection | undefined {
+  const { op } = node;
+  if (op === ops.Constant || op === ops.Assert || op === ops.Trap) return undefined;
+  if (op === ops.Foreign) {
+    const { innerOpset = opset } = node.attrs.spelling as ForeignSpelling;
+    return innerOpset === opset ? undefined : { reason: `${node.attrs.label} has subgraphs of opset ${innerOpset}` };
+  }
+  const type = typeAt(node, opset);
+  if (avoid.has(type)) return { reason: `${type} is to be avoided, and cannot be written in other operators` };
+  if (op === ops.If || op === ops.While || op === ops.Scan) return regionObjection(node, opset);
+  const spelling = spell(node, opset);
+  if (spelling instanceof Refusal) return { reason: `at opset ${opset}, ${spelling.reason}` };
+  if (op === ops.Mod && !node.attrs.fmod && isFloat(node.output.dtype)) return { reason: 'Mod on floats needs fmod' };
+  const problem = typeProblem(node, spelling);
+  return problem && (problem.isLegal ? tolerable(problem.reason) : { reason: `at opset ${opset}, ${problem.reason}` });
+}
+
+function castingRule(name: string, { opset, warn }: OnnxTarget, exactly: boolean) {
+  return defineRule(name, 'any', (node, b) => {
+    const spelling = node.regions.length === 0 ? spell(node, opset) : undefined;
+    if (!spelling || spelling instanceof Refusal) return undefined;
+    const problem = typeProblem(node, spelling);
+    const results = problem && castAround(b, node, spelling, exactly);
+    if (results && !exactly) warn(`${problem.reason}, so it is computed in a type that may round its values`);
+    return results;
+  });
+}
+
+function targetFor(options: OnnxTarget): Target {
+  const { opset, optimize, warn } = options;
+  const judge = (node: Node) => objection(node, options);
+  return {
+    task: `write opset ${opset}`,
+    objection: judge,
+    rules: [
+      // An old form may need a constant that is yet to be folded.
+      ...foldingRules(),
+      defineRule('fold-operands', 'any', (node, b) => {
+        const isLazy = node.operands.some((operand) => operand.constant && operand.producer?.op !== ops.Constant);
+        return isLazy
+          ? b.copy(
+              node,
+              node.inputs.map((input) => input?.constant ?? input),
+            )
+          : undefined;
+      }),
+      assertLiveBranch,
+      castingRule('widen-elements', options, true),
+      ...olderForms(opset, warn),
+      ...SUBSTITUTES,
+      decompose,
+      castingRule('round-elements', options, false),
+    ],
+    cleanups: optimize ? foldingRules() : [],
+  };
+}
+
+/** Rewrites a graph until the opset can say it, and gives what stands in the way. */
+export function fitToOpset(graph: Region, rewriter: Rewriter, options: OnnxTarget): Obstacle[] {
+  const target = targetFor(options);
+  let found = tryToLegalize(graph, rewriter, target);
+  if (graph.allNodes().some((node) => node.regions.length > 0)) {
+    // Decompositions make loops, and guards need legalising in turn.
+    guardEmptyLoops(graph, rewriter);
+    found = tryToLegalize(graph, rewriter, target);
+  }
+  for (const { code, reason } of found) if (code === 'runtime') options.warn(reason);
+  return found.filter(({ code }) => code !== 'runtime');
+}

@@ -1,0 +1,183 @@
+// Writes the nodes of a legal graph, and settles their names.
+import type { DType } from '../../base/dtype.ts';
+import { assert, fail, type SourceNode } from '../../base/errors.ts';
+import { Tensor } from '../../base/tensor.ts';
+import type { ForeignSpelling } from '../../codec/onnx/carried.ts';
+import { ASSERTION_PREFIX } from '../../codec/onnx/opsets.ts';
+import type { AttributeProto, GraphProto, NodeProto, ValueInfoProto } from '../../codec/onnx/schema.ts';
+import { portAt } from '../../codec/onnx/signatures.ts';
+import { isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
+import { Refusal } from '../../ir/op.ts';
+import * as ops from '../../ops/index.ts';
+import { ConstantPool } from './constants.ts';
+import { absorbedByScans, writeIf, writeLoop, writeScan } from './control.ts';
+import { encodeAttribute, encodeType } from './protos.ts';
+import { spell } from './spelling.ts';
+
+/** Hands out each name once. */
+class Namer {
+  /** The next suffix to try for each name that is taken. */
+  readonly #taken = new Map<string, number>();
+
+  claim(hint: string): string {
+    let name = hint;
+    let suffix = this.#taken.get(hint);
+    if (suffix !== undefined) {
+      while (this.#taken.has(name)) name = `${hint}_${suffix++}`;
+      this.#taken.set(hint, suffix);
+    }
+    this.#taken.set(name, 1);
+    return name;
+  }
+}
+
+/** What all the graphs of a model share. Names are unique across them, and constants lie in the top one. */
+export class ModelScope {
+  readonly opset: number;
+  readonly nodeDocs: ReadonlyMap<SourceNode, string>;
+  readonly values = new Namer();
+  readonly nodes = new Namer();
+  readonly names = new Map<Value, string>();
+  readonly constants = new ConstantPool();
+  readonly domains = new Map<string, number>();
+  readonly dtypes = new Set<DType>();
+  readonly operators = new Map<string, number>();
+
+  constructor(opset: number, nodeDocs: ReadonlyMap<SourceNode, string> = new Map()) {
+    this.opset = opset;
+    this.nodeDocs = nodeDocs;
+  }
+}
+
+export interface NodeDetails {
+  readonly attributes?: readonly AttributeProto[];
+  /** The node that it stands for. */
+  readonly of?: Node<unknown>;
+  readonly name?: string;
+  readonly domain?: string;
+}
+
+export class GraphWriter {
+  readonly scope: ModelScope;
+  readonly #nodes: NodeProto[] = [];
+  readonly #infos = new Map<string, ValueInfoProto>();
+
+  constructor(scope: ModelScope) {
+    this.scope = scope;
+  }
+
+  /** The name of a value that has been written, or of a constant, which is written when it is first needed. */
+  nameOf(value: Value | Tensor | undefined): string {
+    if (!value) return '';
+    const { names, constants, values, dtypes } = this.scope;
+    const isTensor = value instanceof Tensor;
+    const name = isTensor ? undefined : names.get(value);
+    if (name !== undefined) return name;
+    const constant = isTensor ? value : value.constant;
+    assert(constant, 'a value is read before it is written');
+    dtypes.add(constant.dtype);
+    return constants.nameOf(constant, () => values.claim((!isTensor && value.name) || 'const'));
+  }
+
+  /** Names a value that is about to be made, and declares its type. */
+  define(value: Value, hint = value.producer?.sources[0]?.name || value.producer?.op.name || 'value'): string {
+    const { names, values, dtypes } = this.scope;
+    const name = names.get(value) ?? values.claim(value.name || hint);
+    names.set(value, name);
+    dtypes.add(value.dtype);
+    this.#infos.set(name, { name, type: encodeType(value.type) });
+    return name;
+  }
+
+  add(type: string, input: string[], output: string[], { attributes = [], of, name, domain }: NodeDetails = {}): void {
+    const { nodes, nodeDocs, operators } = this.scope;
+    const source = of?.sources[0];
+    operators.set(type, (operators.get(type) ?? 0) + 1);
+    this.#nodes.push({
+      input,
+      output,
+      name: nodes.claim(name ?? (source?.name || type)),
+      op_type: type,
+      attribute: [...attributes],
+      doc_string: source && nodeDocs.get(source),
+      domain,
+    });
+  }
+
+  /** Adds a node of one result that no value stands for, and gives that result's name. */
+  helper(type: string, inputs: string[], details?: NodeDetails): string {
+    const name = this.scope.values.claim(type);
+    this.add(type, inputs, [name], details);
+    return name;
+  }
+
+  /** Makes the value under a second name. */
+  copy(value: Value, name: string): void {
+    const { kind, dtype } = value.type;
+    if (kind === 'optional' && this.scope.opset < 16) fail('unsupported', 'passing an optional on needs opset 16');
+    if (kind === 'list' && this.scope.opset < 14) {
+      // Identity takes no sequence yet.
+      const longer = this.helper('SequenceInsert', [this.nameOf(value), this.nameOf(Tensor.zeros(dtype, []))]);
+      this.add('SequenceErase', [longer], [name]);
+    } else {
+      this.add('Identity', [this.nameOf(value)], [name]);
+    }
+  }
+
+  writeNodes(region: Region): void {
+    const absorbed = absorbedByScans(region, this.scope.opset);
+    for (const node of region.nodes()) if (node.op !== ops.Constant && !absorbed.has(node)) this.#write(node);
+  }
+
+  /** Declares a result of a subgraph, which must be made inside it and be no other result. */
+  result(value: Value, taken: readonly ValueInfoProto[]): ValueInfoProto {
+    const own = value.producer && this.scope.names.get(value);
+    const isFresh = own !== undefined && !taken.some(({ name }) => name === own);
+    const name = isFresh ? own : this.scope.values.claim(`${value.name || 'result'}_out`);
+    if (!isFresh) this.copy(value, name);
+    return { name, type: encodeType(value.type) };
+  }
+
+  finish(name: string, input: ValueInfoProto[], output: ValueInfoProto[]): GraphProto {
+    for (const port of [...input, ...output]) this.#infos.delete(port.name ?? '');
+    const value_info = [...this.#infos.values()].filter((info) => info.type);
+    return { name, node: this.#nodes, input, output, value_info, initializer: [], sparse_initializer: [] };
+  }
+
+  #write(node: Node): void {
+    const { op } = node;
+    if (op === ops.If) writeIf(this, node);
+    else if (op === ops.While) writeLoop(this, node as ops.WhileNode);
+    else if (op === ops.Scan) writeScan(this, node as ops.ScanNode);
+    else if (op === ops.Assert) this.#writeAssertion(node);
+    else if (op === ops.Foreign) this.#writeForeign(node);
+    else this.#writeOperator(node);
+  }
+
+  #writeOperator(node: Node): void {
+    const spelling = spell(node, this.scope.opset);
+    if (spelling instanceof Refusal) fail('internal', `a node was left illegal: ${spelling.reason}`);
+    const inputs = spelling.inputs.map((input) => this.nameOf(input));
+    const outputs = node.outputs.map((output, i) =>
+      isUsed(output) || portAt(spelling.signature.outputs, i)?.optional === false ? this.define(output) : '',
+    );
+    const attributes = [...spelling.attrs].map(([name, value]) => encodeAttribute(name, value));
+    this.add(spelling.type, inputs, outputs.slice(0, outputs.findLastIndex(Boolean) + 1), { attributes, of: node });
+  }
+
+  /** A Gather of the element after the last, whose name a runtime's error will show. */
+  #writeAssertion(node: Node): void {
+    const attributes = [encodeAttribute('to', { kind: 'dtype', value: 'int64' })];
+    const index = this.helper('Cast', [this.helper('Not', [this.nameOf(node.input(0))])], { attributes });
+    const name = ASSERTION_PREFIX + String(node.attrs.message);
+    this.helper('Gather', [this.nameOf(Tensor.vector('int64', [0])), index], { name });
+  }
+
+  #writeForeign(node: Node): void {
+    const { domain, version, type, attributes, named } = node.attrs.spelling as ForeignSpelling;
+    this.scope.domains.set(domain, version);
+    const inputs = node.inputs.map((input) => this.nameOf(input));
+    const outputs = node.outputs.map((output, i) => (named[i] ? this.define(output) : ''));
+    this.add(type, inputs, outputs, { attributes, domain, of: node });
+  }
+}

@@ -1,0 +1,162 @@
+import { type ByteSource, readAll } from '../../base/bytes.ts';
+import { fail } from '../../base/errors.ts';
+import { containedPath, type ModelFiles, openRequired } from '../../base/files.ts';
+import { suggestNames } from '../../base/text.ts';
+import { CarriedDetails } from '../../codec/onnx/carried.ts';
+import { NEWEST_OPSET } from '../../codec/onnx/opsets.ts';
+import {
+  type GraphProto,
+  ModelProto,
+  type NodeProto,
+  type SparseTensorProto,
+  subgraphsOf,
+  type TensorProto,
+  type ValueInfoProto,
+} from '../../codec/onnx/schema.ts';
+import { type ExternalFiles, externalLocation } from '../../codec/onnx/tensors.ts';
+import { decode } from '../../codec/protobuf/decode.ts';
+import * as dim from '../../dim/index.ts';
+import { filterDims, type Type } from '../../ir/types.ts';
+import type { Importer } from '../kit/importer.ts';
+import { sameName } from '../kit/inputs.ts';
+import { ImportSession } from '../kit/session.ts';
+import { ValueTable } from '../kit/values.ts';
+import { declaredTypes, GraphReader, opsetsOf } from './graph.ts';
+import { schedule } from './order.ts';
+import { onnxFileIn } from './recognize.ts';
+import { decodeType } from './types.ts';
+
+async function readModel({ file, folder }: ModelFiles): Promise<ModelProto> {
+  const name = file ? undefined : onnxFileIn(await folder.list(''));
+  const source = file ?? (name ? await openRequired(folder, name) : fail('io', 'there is no such ONNX file'));
+  if (source.size >= 2 ** 31) fail('invalid-model', 'an ONNX file cannot be larger than 2 GB');
+  return decode(ModelProto, readAll(source));
+}
+
+function externalLocations(graph: GraphProto, functions: readonly { node: NodeProto[] }[]): Set<string> {
+  const locations = new Set<string>();
+  const note = (tensor: TensorProto | undefined) => {
+    const location = tensor && externalLocation(tensor);
+    if (location !== undefined) locations.add(location);
+  };
+  const noteSparse = (sparse: SparseTensorProto | undefined) => [sparse?.values, sparse?.indices].forEach(note);
+  const bodies: (Partial<GraphProto> & { node: NodeProto[] })[] = [graph, ...functions];
+  for (const body of bodies) {
+    body.initializer?.forEach(note);
+    body.sparse_initializer?.forEach(noteSparse);
+    for (const node of body.node) {
+      for (const { t, tensors, sparse_tensor } of node.attribute) {
+        [t, ...tensors].forEach(note);
+        if (sparse_tensor) noteSparse(sparse_tensor);
+      }
+      bodies.push(...subgraphsOf(node));
+    }
+  }
+  return locations;
+}
+
+/** `--weights` gives the folder that holds them, or the file where there is only one. */
+async function openExternalFiles(locations: ReadonlySet<string>, beside: ModelFiles, weights?: ModelFiles) {
+  const files = new Map<string, ByteSource>();
+  for (const location of locations) {
+    const path = containedPath(location);
+    files.set(
+      location,
+      (locations.size === 1 && weights?.file) || (await openRequired((weights ?? beside).folder, path)),
+    );
+  }
+  return files;
+}
+
+/** The values that the user's names stand for. */
+function resolveNames(graph: GraphProto, typed: readonly string[]): string[] {
+  const declared = [...graph.input, ...graph.initializer].map(({ name = '' }) => name);
+  const known = new Set([...declared, ...graph.node.flatMap((node) => node.output)]);
+  known.delete('');
+  return typed.map(
+    (name) =>
+      (known.has(name) ? name : [...known].find((other) => sameName(other, name))) ??
+      fail('unknown-name', `the model has no value '${name}'`, { hint: suggestNames(name, known) }),
+  );
+}
+
+interface Source {
+  readonly model: ModelProto;
+  readonly graph: GraphProto;
+  readonly files: ExternalFiles;
+  readonly opset: number;
+}
+
+/** The type of a value at which the graph is cut: as it is declared, or else as the nodes before it give it. */
+function typeAtCut(source: Source, name: string): Type {
+  const { graph } = source;
+  const declared = [...graph.input, ...graph.value_info, ...graph.output].find((info) => info.name === name)?.type;
+  if (declared && (declared.tensor_type?.shape || !declared.tensor_type)) return decodeType(declared);
+  const upstream = importGraph(source, new ImportSession({ file: '', format: 'onnx' }, { outputs: [name] }));
+  const { type } = upstream.graph.results[0];
+  const plain = type.kind === 'tensor' ? { ...type, contents: undefined, constant: undefined } : type;
+  return filterDims(plain, (size) => typeof size === 'number' || dim.asSymbol(size)?.name !== undefined, dim.fresh);
+}
+
+/** The inputs that the user names, and then those of the model's own that are still needed. */
+function chooseInputs({ graph }: Source, outputs: readonly string[], session: ImportSession): string[] {
+  const { inputs: typed, outputs: ends } = session.options;
+  // Before IR version 4 every initializer was listed as an input, and since then one that is stands for a default.
+  const constants = new Set(
+    [...graph.initializer, ...graph.sparse_initializer.map(({ values }) => values)].map((each) => each?.name),
+  );
+  const own = graph.input.map(({ name = '' }) => name).filter((name) => !constants.has(name));
+  if (!typed && !ends) return own;
+  const named = resolveNames(graph, typed ?? []);
+  const { read } = schedule(graph.node, outputs, new Set(named), false);
+  return [...new Set([...named, ...own.filter((name) => read.has(name))])];
+}
+
+function importGraph(source: Source, session: ImportSession) {
+  const { model, graph } = source;
+  const { inputs: cutInputs, outputs: cutOutputs } = session.options;
+  const outputs = cutOutputs ? resolveNames(graph, cutOutputs) : graph.output.map(({ name = '' }) => name);
+  const inputs = chooseInputs(source, outputs, session);
+  const infos = new Map<string | undefined, ValueInfoProto>(
+    [...graph.output, ...graph.input].map((info) => [info.name, info]),
+  );
+  const ownInputs = new Map(graph.input.map(({ name, type }) => [name, type]));
+  const values = new ValueTable();
+  for (const name of inputs) {
+    const type = ownInputs.has(name) ? decodeType(ownInputs.get(name)) : typeAtCut(source, name);
+    if (type.dtype === 'unknown') fail('invalid-model', `the input '${name}' has no type`);
+    values.set(name, session.input({ name, doc: infos.get(name)?.doc_string }, type));
+  }
+
+  const carried = new CarriedDetails(source.opset, model);
+  carried.graphDoc = graph.doc_string;
+  const reader = new GraphReader(session, source.files, model.functions, carried);
+  const scope = { b: session.b, values, opsets: opsetsOf(model.opset_import), declared: declaredTypes(graph) };
+  reader.read(graph, scope, outputs, new Set(inputs), !cutInputs && !cutOutputs);
+  if (reader.foreignOperators.size > 0) {
+    const labels = [...reader.foreignOperators].join(', ');
+    session.note(`operators from other domains are passed through as they are, and cannot be run: ${labels}`);
+  }
+
+  const port = (name: string) => {
+    const { type, doc_string: doc } = infos.get(name) ?? {};
+    carried.outputTypes.set(name, type);
+    const dimNames = type?.tensor_type?.shape?.dim.map((extent) => extent.dim_param || undefined);
+    return { name, doc, dimNames, value: values.get(name) };
+  };
+  const metadata = new Map(model.metadata_props.map(({ key = '', value = '' }) => [key, value]));
+  return session.finish(() => outputs.map(port), { name: graph.name, doc: model.doc_string, metadata, carried });
+}
+
+export const importOnnx: Importer = async (files, session) => {
+  const model = await readModel(files);
+  const hint = 'The file may have been cut off. Download or save it again.';
+  const graph = model.graph ?? fail('invalid-model', 'the model has no graph', { hint });
+  if (model.opset_import.length === 0 && (model.ir_version ?? 0) >= 3)
+    fail('invalid-model', 'the model names no opset', { hint });
+  const opset = opsetsOf(model.opset_import).get('') ?? 1;
+  if (opset > NEWEST_OPSET)
+    fail('unsupported', `opset ${opset} is newer than the newest that we read, ${NEWEST_OPSET}`);
+  const external = await openExternalFiles(externalLocations(graph, model.functions), files, session.options.weights);
+  return importGraph({ model, graph, files: external, opset }, session);
+};

@@ -1,0 +1,55 @@
+// RNN, GRU and LSTM, whose ONNX forms have a layout, and lists of activations that may be short.
+import { fail } from '../../base/errors.ts';
+import type { Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import type { Attributes } from '../kit/attributes.ts';
+import { type Call, type Converters, operand, standard } from './call.ts';
+
+/** For each length of a short list, which of its entries each function is. Both directions, as MIGraphX reads them. */
+const SHORT_LISTS: Readonly<Record<ops.CellKind, readonly string[]>> = {
+  RNN: ['00'],
+  GRU: ['0000', '0101', '0120'],
+  LSTM: ['000000', '011011', '012012', '012333', '012344'],
+};
+
+const NAMES = new Map(Object.entries(ops.CELL_ACTIVATIONS).map((entry) => [entry[0].toLowerCase(), entry]));
+
+function readActivations(attrs: Attributes, kind: ops.CellKind, directions: number): ops.ActivationAttrs {
+  const [alphas, betas] = ['activation_alpha', 'activation_beta'].map((name) => [...attrs.floats(name, [])]);
+  const { functions } = ops.CELL_FAMILIES[kind];
+  const named = attrs.strings('activations', []);
+  const given = (named.length > 0 ? named : functions).map((spelling) => {
+    const [name, { defaults }] =
+      NAMES.get(spelling.toLowerCase()) ?? fail('unsupported', `the activation '${spelling}' is not supported`);
+    // Only a function that takes a constant consumes one.
+    const [alpha, beta] = [alphas, betas].map((list, i) => (i < defaults.length ? list.shift() : undefined));
+    return ops.cellActivation(name, alpha, beta);
+  });
+  const picks = SHORT_LISTS[kind][given.length - 1];
+  const full = picks ? Array.from(picks, (index) => given[Number(index)]) : given;
+  return ops.activationAttrs(full.slice(0, directions * functions.length));
+}
+
+function hiddenSize(call: Call): number {
+  if (call.attrs.has('hidden_size')) return call.attrs.int('hidden_size');
+  const size = operand(call, 2).shape.at(-1);
+  return typeof size === 'number' ? size : fail('invalid-model', "the attribute 'hidden_size' is missing");
+}
+
+const BATCHED_OPERANDS = [0, 5, 6];
+
+function importRecurrence(call: Call): readonly Value[] {
+  const { b, attrs } = call;
+  attrs.ignore('output_sequence');
+  const batchFirst = attrs.bool('layout', false);
+  const swapped = (x: Value) => b.op(ops.Transpose, [x], { perm: [1, 0, 2] });
+  const directions = attrs.string('direction', 'forward') === 'bidirectional' ? 2 : 1;
+  const results = standard(call, {
+    inputs: call.inputs.map((x, i) => (x && batchFirst && BATCHED_OPERANDS.includes(i) ? swapped(x) : x)),
+    attrs: { hidden_size: hiddenSize(call), ...readActivations(attrs, call.type as ops.CellKind, directions) },
+  });
+  if (!batchFirst) return results;
+  return [b.op(ops.Transpose, [results[0]], { perm: [2, 0, 1, 3] }), ...results.slice(1).map(swapped)];
+}
+
+export const RECURRENT: Converters = { RNN: importRecurrence, GRU: importRecurrence, LSTM: importRecurrence };

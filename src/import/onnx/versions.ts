@@ -1,0 +1,136 @@
+// Operators whose older versions differ from the newest by more than an attribute that became an operand.
+import { range, repeat } from '../../base/arrays.ts';
+import { isDType } from '../../base/dtype.ts';
+import { fail } from '../../base/errors.ts';
+import { normalizeAxis } from '../../base/indexing.ts';
+import { Tensor } from '../../base/tensor.ts';
+import type { Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { type Call, type Converter, type Converters, currentOperands, exactInts, operand, standard } from './call.ts';
+
+/** `convert` serves the opsets below `opset`. */
+const before =
+  (opset: number, convert: Converter): Converter =>
+  (call) =>
+    call.opset < opset ? convert(call) : standard(call);
+
+const forEach = (types: readonly string[], convert: Converter): Converters =>
+  Object.fromEntries(types.map((type) => [type, convert]));
+
+/** Appends axes of size 1 to `y`, so that its first axis meets axis `axis` of `x`. */
+function alignedAt({ b }: Call, x: Value, y: Value, axis: number): Value {
+  const missing = x.rank - normalizeAxis(axis, x.rank) - y.rank;
+  return missing > 0 && y.rank > 0 ? b.op(ops.Unsqueeze, [y, range(missing, y.rank)]) : y;
+}
+
+const legacyBroadcast = before(7, (call) => {
+  const [x, y] = [operand(call, 0), operand(call, 1)];
+  const aligned = call.attrs.bool('broadcast', false) && call.attrs.has('axis');
+  const axis = call.attrs.int('axis', 0);
+  return standard(call, { inputs: [x, aligned ? alignedAt(call, x, y, axis) : y] });
+});
+
+/** These worked on all the axes from `axis` on, taken as one. */
+const flattenedSoftmax = before(13, (call) => {
+  const { b } = call;
+  const [x, axis] = [operand(call, 0), call.attrs.int('axis', 1)];
+  const { shape } = x.tensor;
+  const isAlone = shape ? shape.slice(normalizeAxis(axis, shape.length) + 1).every((n) => n === 1) : axis === -1;
+  if (isAlone) return standard(call, { attrs: { axis } });
+  const [rows] = standard(call, { inputs: [b.op(ops.Flatten, [x], { axis })], attrs: { axis: 1 } });
+  return b.op(ops.Reshape, [rows, b.op(ops.Shape, [x])]);
+});
+
+const CONSTANT_FORMS: Readonly<Record<string, (call: Call, name: string) => Tensor>> = {
+  value: ({ attrs }, name) => attrs.tensor(name),
+  sparse_value: ({ attrs }, name) => attrs.tensor(name),
+  value_float: ({ attrs }, name) => Tensor.scalar('float32', attrs.float(name)),
+  value_floats: ({ attrs }, name) => Tensor.vector('float32', attrs.floats(name)),
+  value_int: ({ attrs }, name) => Tensor.scalar('int64', attrs.raw(name) as bigint),
+  value_ints: ({ attrs }, name) => exactInts(attrs, name),
+  value_string: ({ attrs }, name) => Tensor.scalar('string', attrs.string(name)),
+  value_strings: ({ attrs }, name) => Tensor.vector('string', attrs.strings(name)),
+};
+
+/** The one behaviour that Upsample and the first Resize had. */
+export function legacyResize(call: Call, scales: Value | Tensor): readonly Value[] {
+  const mode = call.attrs.choice('mode', { nearest: 'nearest', linear: 'linear', bilinear: 'linear' }, 'nearest');
+  return standard(call, {
+    type: 'Resize',
+    inputs: [operand(call, 0), undefined, scales],
+    attrs: { mode, coordinate_transformation_mode: 'asymmetric', nearest_mode: 'floor' },
+  });
+}
+
+/** Opset 11 had no way to leave these operands out, so it took an empty one for absent. */
+const unlessEmpty = (x: Value | undefined) => (x?.tensor.shape?.[0] === 0 ? undefined : x);
+
+export const VERSIONED: Converters = {
+  ...forEach(['Add', 'Sub', 'Mul', 'Div', 'Pow', 'And', 'Or', 'Xor', 'Equal', 'Less', 'Greater'], legacyBroadcast),
+  ...forEach(['Softmax', 'LogSoftmax', 'Hardmax'], flattenedSoftmax),
+
+  Constant(call) {
+    const form = Object.keys(CONSTANT_FORMS).find((name) => call.attrs.has(name));
+    return call.b.constant(form ? CONSTANT_FORMS[form](call, form) : fail('invalid-model', 'a Constant has no value'));
+  },
+  Cast: before(6, (call) => {
+    const name = call.attrs
+      .string('to')
+      .toLowerCase()
+      .replace(/^float$/, 'float32')
+      .replace('double', 'float64');
+    const to = isDType(name) ? name : fail('unsupported', `the element type ${name} is not supported`);
+    return call.b.op(ops.Cast, [operand(call, 0)], { to });
+  }),
+  Concat: before(4, (call) => standard(call, { rules: { axis: { default: 1 } } })),
+  Gemm: before(7, (call) => standard(call, { rules: { broadcast: 'ignore' } })),
+  // A slope was one for each channel.
+  PRelu: before(7, (call) => {
+    const [x, slope] = [operand(call, 0), operand(call, 1)];
+    return standard(call, { inputs: [x, slope.rank === 1 && x.rank > 2 ? alignedAt(call, x, slope, 1) : slope] });
+  }),
+  Pad: before(2, (call) => {
+    const [x, , fill] = currentOperands(call);
+    return standard(call, { inputs: [x, exactInts(call.attrs, 'paddings'), fill] });
+  }),
+  Split: before(2, (call) => {
+    const [x, sizes] = currentOperands(call);
+    return standard(call, { inputs: [x, sizes && ops.castTo(call.b, sizes, 'int64')] });
+  }),
+  Tile: before(6, (call) => {
+    const { b } = call;
+    const [x, count, axis] = range(3).map((i) =>
+      i === 0 ? operand(call, 0) : ops.castTo(b, operand(call, i), 'int64'),
+    );
+    const repeats = b.op(ops.Where, [b.op(ops.Equal, [range(x.rank), axis]), count, repeat(1, x.rank)]);
+    return b.op(ops.Tile, [x, repeats]);
+  }),
+  Resize(call) {
+    if (call.opset < 11) return legacyResize(call, operand(call, 1));
+    return standard(call, { inputs: call.inputs.map((x, i) => (i === 0 ? x : unlessEmpty(x))) });
+  },
+  BatchNormalization: before(9, (call) => {
+    const { b, attrs } = call;
+    attrs.ignore('is_test');
+    if (attrs.bool('spatial', true)) return standard(call);
+    // Statistics were kept for each element of an example, which is the same as each being a channel.
+    const [x, ...statistics] = range(5).map((i) => operand(call, i));
+    const inputs = [b.op(ops.Flatten, [x]), ...statistics.map((each) => b.op(ops.Reshape, [each, [-1]]))];
+    return b.op(ops.Reshape, [standard(call, { inputs })[0], b.op(ops.Shape, [x])]);
+  }),
+  Dropout: before(12, (call) => standard(call, { rules: { is_test: 'ignore' } })),
+  DFT: before(20, (call) => standard(call, { inputs: [call.inputs[0], call.inputs[1], call.attrs.int('axis', 1)] })),
+  GridSample: before(20, (call) =>
+    standard(call, { rules: { mode: { transform: (mode) => String(mode).replace(/^bi/, '') } } }),
+  ),
+  // A scale and a bias were one for each group.
+  GroupNormalization: before(21, (call) => {
+    const { b } = call;
+    const x = operand(call, 0);
+    const width = ops.vectorOf(b, [1, b.op(ops.Div, [ops.sizeOf(b, x, 1), call.attrs.int('num_groups')])]);
+    const perChannel = (position: number) =>
+      b.op(ops.Reshape, [b.op(ops.Expand, [b.op(ops.Unsqueeze, [operand(call, position), [1]]), width]), [-1]]);
+    return standard(call, { inputs: [x, perChannel(1), perChannel(2)] });
+  }),
+  RoiAlign: before(16, (call) => standard(call, { attrs: { coordinate_transformation_mode: 'output_half_pixel' } })),
+};

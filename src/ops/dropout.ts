@@ -1,8 +1,12 @@
 import { attr } from '../ir/attrs.ts';
 import { isUsed } from '../ir/graph.ts';
-import { defineOp, refuse } from '../ir/op.ts';
+import { defineOp } from '../ir/op.ts';
 import { erased, numberIn, tensorType } from '../ir/types.ts';
+import { castTo } from './cast.ts';
+import { GreaterOrEqual, Where } from './logic.ts';
+import { RandomUniformLike } from './random.ts';
 import { Shape } from './shape.ts';
+import { arithmetic, widened } from './shorthands.ts';
 import { filled } from './sizes.ts';
 
 /** The second result says which elements were kept. */
@@ -12,9 +16,12 @@ export const Dropout = defineOp({
   attrs: { seed: attr.optional(attr.int()) },
   impure: true,
   infer: ([x]) => [erased(x), tensorType('bool', x.shape)],
-  decompose(b, [x, ratio, training], _, node) {
+  decompose(b, [x, ratio, training], { seed }, node) {
     if (!training || numberIn(training.tensor) === 0 || numberIn(ratio?.tensor) === 0)
       return [x, isUsed(node.outputs[1]) ? filled(b, 'bool', b.op(Shape, [x]), 1) : undefined];
-    return refuse('it may be in training mode');
+    const [{ sub, div }, wide] = [arithmetic(b), widened(b, x)];
+    const rate = b.op(Where, [training, ratio ? castTo(b, ratio, wide.dtype) : b.scalar(wide.dtype, 0.5), 0]);
+    const kept = b.op(GreaterOrEqual, [b.op(RandomUniformLike, [wide], { seed }), rate]);
+    return [castTo(b, b.op(Where, [kept, div(wide, sub(1, rate)), 0]), x.dtype), kept];
   },
 });

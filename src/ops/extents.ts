@@ -6,8 +6,7 @@ import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { Mod } from './arithmetic.ts';
 import { castTo } from './cast.ts';
-import { Reshape } from './reshape.ts';
-import { Range } from './shape.ts';
+import { countTo, withShape } from './coordinates.ts';
 import { arithmetic } from './shorthands.ts';
 import { sizeOf, vectorOf } from './sizes.ts';
 import { Gather } from './slice.ts';
@@ -53,12 +52,12 @@ export class Extents {
 
   /** 0, 1, 2 and so on. */
   positions(length: Dim, dtype: Value['dtype'] = 'int64'): Value {
-    return castTo(this.#b, this.#b.op(Range, [0, this.scalar(length), 1]), dtype);
+    return castTo(this.#b, countTo(this.#b, this.scalar(length)), dtype);
   }
 
   reshape(x: Value, shape: readonly Dim[]): Value {
-    const allowzero = shape.some((extent) => extent !== -1 && !dim.provedLess(0, extent));
-    return this.#b.op(Reshape, [x, this.vector(shape)], { allowzero });
+    const entries = shape.map((extent) => this.scalar(extent));
+    return withShape(this.#b, x, entries);
   }
 
   #standIn(extent: Dim | undefined, build: () => Value): Dim {

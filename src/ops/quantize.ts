@@ -1,4 +1,4 @@
-import { DTYPES, type DType, isInteger, limitsOf } from '../base/dtype.ts';
+import { type DType, isInteger, limitsOf } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { normalizeAxis } from '../base/indexing.ts';
 import * as dim from '../dim/index.ts';
@@ -9,14 +9,14 @@ import { defineOp, type InferContext } from '../ir/op.ts';
 import { lengthOf, staticShape, type TensorType, tensorType } from '../ir/types.ts';
 import { Clip } from './activations.ts';
 import { Round } from './arithmetic.ts';
-import { castTo } from './cast.ts';
+import { Cast, castTo } from './cast.ts';
 import { Conv } from './conv.ts';
 import { Extents } from './extents.ts';
 import { Equal, Where } from './logic.ts';
 import { MatMul } from './matmul.ts';
 import { ReduceMax, ReduceMin } from './reduce.ts';
 import { Reshape } from './reshape.ts';
-import { alongAxis, arithmetic, shapeOfRank, widened, withTrailingAxes, workingType } from './shorthands.ts';
+import { alongAxis, arithmetic, resultOf, shapeOfRank, widened, withTrailingAxes, workingType } from './shorthands.ts';
 import { Gather } from './slice.ts';
 import { WINDOW_ATTRS } from './window.ts';
 
@@ -73,10 +73,7 @@ export const QuantizeLinear = defineOp({
     const scaled = widened(b, div(castTo(b, x, precision), spreadOver(b, castTo(b, scale, precision), x, attrs)));
     const offset = zero && spreadOver(b, castTo(b, zero, scaled.dtype), x, attrs);
     if (isInteger(dtype)) return toInteger(b, scaled, offset, dtype);
-    const format = DTYPES[dtype].format ?? fail('ill-typed', `QuantizeLinear does not give ${dtype}`);
-    const largest = format.decode(format.encode(Infinity, true));
-    const shifted = offset ? add(scaled, offset) : scaled;
-    return castTo(b, attrs.saturate ? b.op(Clip, [shifted, -largest, largest]) : shifted, dtype);
+    return b.op(Cast, [offset ? add(scaled, offset) : scaled], { to: dtype, saturate: attrs.saturate });
   },
 });
 
@@ -120,16 +117,11 @@ function centred(b: Builder, x: Value, zero: Value | undefined, trailing: number
   return zero ? arithmetic(b).sub(wide, aligned(b, castTo(b, zero, dtype), trailing)) : wide;
 }
 
-/** The type of the plain operator's result, with another element type. */
-function retyped(plain: unknown, dtype: DType): TensorType {
-  return tensorType(dtype, (plain as TensorType).shape);
-}
-
 /** A vector of zero points goes with the rows of `a`, or the columns of `b`. */
 export const MatMulInteger = defineOp({
   name: 'MatMulInteger',
   inputs: ['a:int', 'b:int', 'a_zero_point:int?', 'b_zero_point:int?'],
-  infer: ([a, b], _, context) => retyped(MatMul.infer([a, b], {}, context), 'int32'),
+  infer: ([a, b], _, context) => tensorType('int32', resultOf(MatMul, [a, b], {}, context).shape),
   decompose: (b, [left, right, leftZero, rightZero]) =>
     b.op(MatMul, [centred(b, left, leftZero, 1, 'int32'), centred(b, right, rightZero, 0, 'int32')]),
 });
@@ -146,7 +138,7 @@ export const QLinearMatMul = defineOp({
     'y_scale',
     'y_zero_point:tensor',
   ],
-  infer: ([a, , , b, , , , zero], _, context) => retyped(MatMul.infer([a, b], {}, context), zero.dtype),
+  infer: ([a, , , b, , , , zero], _, context) => tensorType(zero.dtype, resultOf(MatMul, [a, b], {}, context).shape),
   decompose(b, [left, leftScale, leftZero, right, rightScale, rightZero, scale, zero]) {
     const { mul, div } = arithmetic(b);
     const sums = [left, right].every((operand) => isInteger(operand.dtype))
@@ -170,7 +162,7 @@ export const ConvInteger = defineOp({
   inputs: ['x:int', 'weights:int', 'x_zero_point:int?', 'w_zero_point:int?'],
   attrs: CONV_ATTRS,
   normalize: ([x, weights], attrs) => Conv.normalize?.([x, weights], attrs) ?? {},
-  infer: ([x, weights], attrs, context) => retyped(Conv.infer([x, weights], attrs, context), 'int32'),
+  infer: ([x, weights], attrs, context) => tensorType('int32', resultOf(Conv, [x, weights], attrs, context).shape),
   decompose(b, [x, weights, xZero, weightsZero], attrs) {
     // Conv takes only floats.
     const terms = staticShape(weights.shape) ? Number(dim.product(weights.shape.slice(1))) : Infinity;
@@ -196,7 +188,7 @@ export const QLinearConv = defineOp({
   attrs: CONV_ATTRS,
   normalize: ([x, , , weights], attrs) => Conv.normalize?.([x, weights], attrs) ?? {},
   infer: ([x, , , weights, , , , zero, bias], attrs, context) =>
-    retyped(Conv.infer([x, weights, bias], attrs, context), zero.dtype),
+    tensorType(zero.dtype, resultOf(Conv, [x, weights, bias], attrs, context).shape),
   decompose(b, [x, xScale, xZero, weights, weightsScale, weightsZero, scale, zero, bias], attrs) {
     const { add, mul, div } = arithmetic(b);
     const perFilter = (parameter: Value) => aligned(b, parameter, x.rank - 2);

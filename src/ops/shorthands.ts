@@ -2,9 +2,10 @@
 import { range } from '../base/arrays.ts';
 import { DTYPES, type DType, isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
+import type { Attrs } from '../ir/attrs.ts';
 import type { Builder, Input } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
-import type { InferContext } from '../ir/op.ts';
+import type { AnyOp, InferContext } from '../ir/op.ts';
 import { formatShape, type Shape, type TensorType } from '../ir/types.ts';
 import { Add, Div, Max, Min, Mul, Sub } from './arithmetic.ts';
 import { castTo } from './cast.ts';
@@ -34,6 +35,14 @@ export const withTrailingAxes = (b: Builder, x: Value, count: number): Value =>
 /** A vector, shaped so that it broadcasts along one axis of `like`. */
 export const alongAxis = (b: Builder, vector: Value, axis: number, like: Value): Value =>
   withTrailingAxes(b, vector, like.rank - 1 - axis);
+
+/** The type that another operator, with one tensor for a result, would give. */
+export const resultOf = (
+  op: AnyOp,
+  inputs: readonly (TensorType | undefined)[],
+  attrs: Attrs,
+  context: InferContext,
+): TensorType => op.infer(inputs, attrs, context) as TensorType;
 
 /** The shape of an operand that must have this rank. */
 export function shapeOfRank({ shape }: TensorType, rank: number, what: string, context: InferContext): Shape {

@@ -1,0 +1,31 @@
+import { attr } from '../ir/attrs.ts';
+import { defineOp } from '../ir/op.ts';
+import { erased } from '../ir/types.ts';
+import { castTo } from './cast.ts';
+import { positionsAlong } from './coordinates.ts';
+import { Equal, Greater, Less, Where } from './logic.ts';
+import { ArgMax } from './reduce.ts';
+import { arithmetic, widened } from './shorthands.ts';
+
+/** 1 at the first maximum along the axis, and 0 elsewhere. */
+export const Hardmax = defineOp({
+  name: 'Hardmax',
+  inputs: ['x'],
+  attrs: { axis: attr.axis(-1) },
+  infer: ([x]) => erased(x),
+  decompose: (b, [x], { axis }) =>
+    castTo(b, b.op(Equal, [b.op(ArgMax, [x], { axis }), positionsAlong(b, x, axis)]), x.dtype),
+});
+
+export const Shrink = defineOp({
+  name: 'Shrink',
+  inputs: ['x'],
+  attrs: { bias: attr.float(0), lambd: attr.float(0.5) },
+  elementwise: true,
+  infer: ([x]) => erased(x),
+  decompose(b, [given], { bias, lambd }) {
+    const [{ add, sub }, x] = [arithmetic(b), widened(b, given)];
+    const upper = b.op(Where, [b.op(Greater, [x, lambd]), sub(x, bias), 0]);
+    return castTo(b, b.op(Where, [b.op(Less, [x, -lambd]), add(x, bias), upper]), given.dtype);
+  },
+});

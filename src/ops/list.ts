@@ -11,7 +11,7 @@ import { joinElements, type ListType, listType, type Shape, tensorType } from '.
 import { shapeFrom } from './shape.ts';
 
 /** The shape of one element, with fresh symbols where elements may differ. */
-export const elementShape = ({ element }: ListType, context: InferContext): Shape | undefined =>
+export const elementShape = ({ element }: ListType, context: Pick<InferContext, 'fresh'>): Shape | undefined =>
   element === 'blank' ? undefined : element?.map((extent) => extent ?? context.fresh());
 
 /** An element, or the zeros that an unwritten slot stands for. */

@@ -18,7 +18,7 @@ export interface LoopResults {
 }
 
 /** Ends a region, and drops the captures that nothing came to use. Returns the outside values for the rest. */
-function close(inner: Builder, results: readonly Value[]): Value[] {
+export function closeRegion(inner: Builder, results: readonly Value[]): Value[] {
   const { region, captured } = inner;
   setResults(
     region,
@@ -41,11 +41,11 @@ export function buildIf(
   const built = branches.map((build) => {
     const inner = b.nested();
     try {
-      return { region: inner.region, captured: close(inner, build(inner)) };
+      return { region: inner.region, captured: closeRegion(inner, build(inner)) };
     } catch (error) {
       if (!isError(error, 'ill-typed', 'runtime')) throw error;
       turnIntoTrap(inner.region, error.message);
-      return { region: inner.region, captured: close(inner, []) };
+      return { region: inner.region, captured: closeRegion(inner, []) };
     }
   });
   const operands = [...new Set(built.flatMap(({ captured }) => captured))];
@@ -88,7 +88,7 @@ export function buildWhile(
   const iteration = inner.region.addParam(tensorType('int64', []), 'iteration');
   const params = state.map((value, i) => inner.region.addParam(stateTypes?.[i] ?? varying(value.type), value.name));
   const next = step(inner, params, iteration);
-  const captured = close(inner, [next.condition, ...(next.state ?? []), ...(next.collected ?? [])]);
+  const captured = closeRegion(inner, [next.condition, ...(next.state ?? []), ...(next.collected ?? [])]);
   const node = b.node(While, [limit, condition, ...state, ...captured], { states: state.length }, [inner.region]);
   return splitResults(node.outputs, state.length);
 }
@@ -107,7 +107,7 @@ export function buildScan(
   const params = state.map((value) => inner.region.addParam(erased(value.type), value.name));
   const slices = sliced.map((value) => inner.region.addParam(tensorType(value.dtype, value.tensor.shape?.slice(1))));
   const next = step(inner, params, slices);
-  const captured = close(inner, [...(next.state ?? []), ...(next.collected ?? [])]);
+  const captured = closeRegion(inner, [...(next.state ?? []), ...(next.collected ?? [])]);
   const attrs = { states: state.length, sliced: sliced.length, reverse, allow_empty };
   return splitResults(b.node(Scan, [...state, ...sliced, ...captured], attrs, [inner.region]).outputs, state.length);
 }

@@ -7,6 +7,8 @@ import { normalizeAxis, normalizeIndex, stridedOffsets, stridesOf } from '../bas
 import { Tensor } from '../base/tensor.ts';
 import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
+import type { Builder } from '../ir/builder.ts';
+import type { Value } from '../ir/graph.ts';
 import { defineOp, refuse } from '../ir/op.ts';
 import {
   formatShape,
@@ -20,7 +22,7 @@ import {
 } from '../ir/types.ts';
 import { moveAxis } from './coordinates.ts';
 import { elementShape, itemAt, ListFromTensor, ListStack, SequenceAt, SequenceLength } from './list.ts';
-import { buildWhile } from './regions.ts';
+import { buildWhile, closeRegion } from './regions.ts';
 import { Unsqueeze } from './reshape.ts';
 
 const listOf = (dtype: DType, items: readonly Tensor[]): TensorList => ({ kind: 'list', dtype, items });
@@ -183,3 +185,20 @@ export const SequenceMap = defineOp({
     }).state;
   },
 });
+
+/** Maps over the operands that are lists. `body` is given an element of each of those, and the others whole. */
+export function buildSequenceMap(
+  b: Builder,
+  operands: readonly Value[],
+  body: (inner: Builder, args: readonly Value[]) => readonly Value[],
+): readonly Value[] {
+  const inner = b.nested();
+  const lists = operands.filter(({ type }) => type.kind === 'list');
+  const args = operands.map((operand) =>
+    operand.type.kind === 'list'
+      ? inner.region.addParam(tensorType(operand.dtype, elementShape(operand.type, dim)))
+      : operand,
+  );
+  const captured = closeRegion(inner, body(inner, args));
+  return b.node(SequenceMap, [...lists, ...captured], { mapped: lists.length }, [inner.region]).outputs;
+}

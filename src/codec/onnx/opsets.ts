@@ -46,3 +46,6 @@ export function formerAttributes(type: string, opset: number): readonly FormerAt
 
 /** ONNX has no assertion, so one is written as a Gather that goes out of range, named with this and its message. */
 export const ASSERTION_PREFIX = 'assertion: ';
+
+/** The coefficients that HammingWindow had before opset 29 made them attributes. */
+export const FORMER_HAMMING = { alpha: Math.fround(25 / 46), beta: Math.fround(21 / 46) };

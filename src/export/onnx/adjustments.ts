@@ -1,7 +1,9 @@
 // Where an operator's ONNX form at some opset is not simply its own operands and attributes.
 import { normalizeAxes } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
+import { FORMER_HAMMING } from '../../codec/onnx/opsets.ts';
 import * as dim from '../../dim/index.ts';
+import { sameAttrs } from '../../ir/attrs.ts';
 import type { Node } from '../../ir/graph.ts';
 import { type Refusal, refuse } from '../../ir/op.ts';
 import { lengthOf, numbersIn, staticShape } from '../../ir/types.ts';
@@ -113,7 +115,7 @@ export function isUneven(node: Node): boolean {
   return !node.inputs[1] && length !== undefined && dim.equal(dim.mod(length, count), 0) === false;
 }
 
-const scatterReductions = choicesSince('reduction', { max: 18, min: 18 });
+const scatterReductions = choicesSince('reduction', { max: 18, min: 18, mean: 29 });
 const REDUCTIONS = ['L1', 'L2', 'LogSum', 'LogSumExp', 'Max', 'Mean', 'Min', 'Prod', 'Sum', 'SumSquare'];
 
 export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
@@ -147,6 +149,16 @@ export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
     LSTM: recurrence,
     DFT({ inputs }, node, opset) {
       if (opset < 20) inputs[2] ??= Tensor.scalar('int64', node.input(0).tensor.shape ? node.input(0).rank - 2 : -2);
+    },
+    HammingWindow({ attrs }, node, opset) {
+      if (opset >= 29) return undefined;
+      attrs.delete('alpha');
+      attrs.delete('beta');
+      return !sameAttrs(FORMER_HAMMING, node.attrs) && refuse('HammingWindow has fixed coefficients');
+    },
+    Optional({ attrs }, { inputs: [content], output: { type } }) {
+      attrs.clear();
+      if (!content && type.kind === 'optional') attrs.set('type', { kind: 'opaque', value: type.content });
     },
     GridSample({ attrs }, node, opset) {
       if (opset >= 20) return undefined;

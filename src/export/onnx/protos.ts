@@ -66,6 +66,8 @@ export function encodeAttribute(name: string, { kind, value }: Attribute): Attri
       return attribute(name, 'floats', [...(value as number[])]);
     case 'strings':
       return attribute(name, 'strings', (value as string[]).map(encodeText));
+    case 'opaque':
+      return attribute(name, 'tp', encodeType(value as Type));
     default:
       return fail('internal', `the attribute '${name}' has no ONNX form`);
   }

@@ -1,4 +1,4 @@
-// If, Loop and Scan.
+// The operators that have subgraphs.
 import { invertPermutation, range, repeat } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
@@ -139,5 +139,9 @@ export const CONTROL: Converters = {
     return ops.buildIf(call.b, operand(call, 0), then, otherwise);
   },
   Loop: importLoop,
+  SequenceMap: (call) =>
+    ops.buildSequenceMap(call.b, operandsFrom(call, 0), (b, args) =>
+      call.subgraph(graphAttribute(call, 'body'), b, args),
+    ),
   Scan: (call) => (call.opset < 9 ? importBatchedScan(call) : importScan(call)),
 };

@@ -4,9 +4,12 @@ import { isDType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
+import { FORMER_HAMMING } from '../../codec/onnx/opsets.ts';
+import type { TypeProto } from '../../codec/onnx/schema.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { type Call, type Converter, type Converters, currentOperands, exactInts, operand, standard } from './call.ts';
+import { decodeType } from './types.ts';
 
 /** `convert` serves the opsets below `opset`. */
 const before =
@@ -120,6 +123,18 @@ export const VERSIONED: Converters = {
   }),
   Dropout: before(12, (call) => standard(call, { rules: { is_test: 'ignore' } })),
   DFT: before(20, (call) => standard(call, { inputs: [call.inputs[0], call.inputs[1], call.attrs.int('axis', 1)] })),
+  HammingWindow: before(29, (call) => standard(call, { attrs: FORMER_HAMMING })),
+  // Each element is computed afresh, so nothing accumulates.
+  Range: (call) => standard(call, { rules: { stash_type: 'ignore' } }),
+  Optional(call) {
+    const declared = call.attrs.raw('type') as TypeProto | undefined;
+    if (call.inputs[0] || !declared) return standard(call);
+    const type = decodeType(declared);
+    if (type.kind === 'optional') fail('unsupported', 'nested optionals are not supported');
+    const shape = type.kind === 'tensor' ? type.shape : type.element === 'blank' ? undefined : type.element;
+    const dims = shape?.map((extent) => (typeof extent === 'number' ? extent : -1));
+    return standard(call, { attrs: { dtype: type.dtype, dims, list: type.kind === 'list' } });
+  },
   GridSample: before(20, (call) =>
     standard(call, { rules: { mode: { transform: (mode) => String(mode).replace(/^bi/, '') } } }),
   ),

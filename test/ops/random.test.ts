@@ -1,0 +1,28 @@
+import { expect, test } from 'vitest';
+import { sum } from '../../src/base/arrays.ts';
+import { interpret } from '../../src/interp/interpret.ts';
+import { decomposed, graphOf, resultsOf } from './table.ts';
+
+const CHANCES = '%p = ConstantOfShape([4000], value=float32[1]{0.25})';
+
+test.each([
+  ['RandomUniform(shape=[4000], low=1, high=3, seed=1)', 2, 1 / 3],
+  ['RandomNormal(shape=[4000], mean=-1, scale=0.5, seed=2)', -1, 0.25],
+  [`${CHANCES} RandomUniformLike(%p, seed=3)`, 0.5, 1 / 12],
+  [`${CHANCES} RandomNormalLike(%p, dtype="float64", seed=4)`, 0, 1],
+  [`${CHANCES} Bernoulli(%p, dtype="int32", seed=5)`, 0.25, 3 / 16],
+  [`Multinomial(float32[1, 3]{0, -Infinity, ${Math.log(3)}}, sample_size=4000, seed=6)`, 1.5, 0.75],
+])('%s has its mean and variance', (nodes, mean, variance) => {
+  for (const region of [graphOf('', nodes), decomposed(graphOf('', nodes))]) {
+    const values = [...interpret(region, [])[0].numbers()];
+    expect(sum(values) / 4000).toBeCloseTo(mean, 1);
+    expect(sum(values.map((value) => (value - mean) ** 2)) / 4000 / variance).toBeCloseTo(1, 1);
+  }
+});
+
+test('a seed repeats for a fresh graph, and not from one run to the next', () => {
+  const nodes = 'RandomUniform(shape=[4], seed=7)';
+  const region = graphOf('', nodes);
+  const [first, second] = [interpret(region, [])[0], interpret(region, [])[0]];
+  expect([first.equals(resultsOf(nodes)[0]), first.equals(second)]).toEqual([true, false]);
+});

@@ -144,3 +144,7 @@ export function producerOf<A>(value: Value | undefined, op: Op<A>): Node<A> | un
 export const soleUser = (value: Value): Node | undefined => (value.users.size === 1 ? [...value.users][0] : undefined);
 
 export const isUsed = (value: Value): boolean => value.users.size > 0;
+
+/** Whether a node only computes its results, and the same ones on every run. */
+export const isPure = (node: Node<unknown>): boolean =>
+  !node.op.impure && !node.op.effectful && node.regions.every((region) => region.nodes().every(isPure));

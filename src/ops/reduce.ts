@@ -135,6 +135,19 @@ export const ReduceLogSumExp = inexact('ReduceLogSumExp', (b, x, sum, axes, attr
   return b.op(Add, [b.op(Log, [sum(b.op(Exp, [b.op(Sub, [x, shift(true)])]))]), shift(attrs.keepdims)]);
 });
 
+export const REDUCTIONS = [
+  ReduceSum,
+  ReduceMean,
+  ReduceProd,
+  ReduceMax,
+  ReduceMin,
+  ReduceL1,
+  ReduceL2,
+  ReduceSumSquare,
+  ReduceLogSum,
+  ReduceLogSumExp,
+];
+
 const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean) =>
   defineOp({
     name,

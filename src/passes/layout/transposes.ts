@@ -1,0 +1,124 @@
+// Rules about one Transpose and its neighbour.
+import { invertPermutation, permute } from '../../base/arrays.ts';
+import { normalizeAxes } from '../../base/indexing.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { type Node, soleUser, type Value } from '../../ir/graph.ts';
+import type { AnyOp, Op } from '../../ir/op.ts';
+import { numbersIn, staticShape } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import { ownConstant, soleProducer } from '../match.ts';
+import { isReshape, reshapeTo } from '../structure/reshapes.ts';
+import { isIdentity, keepsOrder, type Permutation, transposed, transposeOf, withoutAxes } from './permutations.ts';
+
+const mergeTransposes = defineRule('merge-transposes', ops.Transpose, (node, b) => {
+  const [x, { perm }] = [node.input(0), node.attrs];
+  return perm && (transposeOf(x) || isIdentity(perm)) ? transposed(b, x, perm) : undefined;
+});
+
+const listedAxes = (node: Node<unknown>, rank: number): number[] | undefined => {
+  const axes = numbersIn(node.inputs[1]?.tensor);
+  return axes?.length ? normalizeAxes(axes, rank) : undefined;
+};
+
+/** A node that drops axes of its first operand, and how to drop others instead. */
+interface Dropping {
+  readonly axes: readonly number[];
+  build(b: Builder, x: Value, axes: readonly number[]): Value;
+}
+
+const DROPPERS: readonly AnyOp[] = [ops.Squeeze, ops.Gather, ops.ArgMax, ops.ArgMin, ...ops.REDUCTIONS];
+
+function droppingOf(node: Node): Dropping | undefined {
+  if (!DROPPERS.includes(node.op) || node.attrs.keepdims) return undefined;
+  const { axis } = node.attrs;
+  if (typeof axis === 'number') {
+    if (node.inputs[1] && node.inputs[1].tensor.shape?.length !== 0) return undefined;
+    return { axes: [axis], build: (b, x, [moved]) => b.copy(node, node.inputs.with(0, x), { axis: moved })[0] };
+  }
+  const axes = listedAxes(node, node.input(0).rank);
+  return axes && { axes, build: (b, x, moved) => b.copy(node, [x, moved.toSorted((p, q) => p - q)])[0] };
+}
+
+/** A Transpose goes to the side that has fewer axes, where it costs less, meets others, or vanishes. */
+const sinkPastDroppedAxes = defineRule('sink-transpose-past-dropped-axes', DROPPERS as Op[], (node, b) => {
+  const source = transposeOf(node.input(0));
+  const dropping = source && droppingOf(node);
+  if (!source || !dropping) return undefined;
+  const rest = withoutAxes(source.perm, dropping.axes);
+  if (!isIdentity(rest) && node.input(0).users.size > 1) return undefined;
+  return transposed(b, dropping.build(b, source.x, permute(source.perm, dropping.axes)), rest);
+});
+
+const hoistPastAddedAxes = defineRule('hoist-transpose-past-added-axes', ops.Transpose, (node, b) => {
+  const [unsqueeze, { perm }] = [soleProducer(node.input(0), ops.Unsqueeze), node.attrs];
+  const added = perm && unsqueeze && listedAxes(unsqueeze, perm.length);
+  if (!added) return undefined;
+  const moved = added.map((axis) => perm.indexOf(axis)).sort((p, q) => p - q);
+  return b.op(ops.Unsqueeze, [transposed(b, unsqueeze.input(0), withoutAxes(perm, moved)), moved]);
+});
+
+/** The dense layer that alone reads the rows which `flatten` makes. */
+function denseAfter(flatten: Node<unknown>): Node | undefined {
+  const [{ shape }, rows] = [flatten.input(0).tensor, flatten.output.tensor.shape];
+  const dense = soleUser(flatten.output);
+  if (!shape || !staticShape(shape.slice(1)) || rows?.length !== 2 || rows[0] !== shape[0]) return undefined;
+  const isDense = dense?.op === ops.MatMul || (dense?.op === ops.Gemm && !dense.attrs.transA);
+  const fits = isDense && dense.inputs[2] !== flatten.output && ownConstant(dense.inputs[1])?.rank === 2;
+  return fits && (flatten.inputs[1]?.constant || !flatten.inputs[1]) ? dense : undefined;
+}
+
+/** Features that are flattened for a dense layer may come in any order, if the weights' rows do too. */
+const permuteDenseWeights = defineRule('permute-dense-weights', [ops.MatMul, ops.Gemm] as Op[], (node, b) => {
+  const flatten = node.input(0).producer;
+  const source = flatten && isReshape(flatten) ? transposeOf(flatten.input(0)) : undefined;
+  const weights = node.input(1).constant;
+  if (!flatten || !weights || source?.perm[0] !== 0 || denseAfter(flatten) !== node) return undefined;
+  const features = flatten.input(0).shape.slice(1).map(Number);
+  const back = invertPermutation(source.perm);
+  const permuted = node.attrs.transB
+    ? weights.reshape([weights.dims[0], ...features]).transpose(back)
+    : weights
+        .reshape([...features, weights.dims[1]])
+        .transpose([...back.slice(1).map((axis) => axis - 1), features.length]);
+  return b.copy(node, [b.op(ops.Flatten, [source.x]), permuted.reshape(weights.dims), ...node.inputs.slice(2)]);
+});
+
+/** Whether the rules here let `user` read `value` through this Transpose at no cost. */
+export function absorbsTranspose(user: Node, value: Value, perm: Permutation): boolean {
+  if (user.inputs[0] !== value || user.inputs.includes(value, 1)) return false;
+  const dropping = droppingOf(user);
+  if (dropping) return isIdentity(withoutAxes(perm, dropping.axes));
+  return user.op === ops.Shape || (isReshape(user) && perm[0] === 0 && denseAfter(user) !== undefined);
+}
+
+/** Reading its shape is no reason to keep a Transpose. */
+const shapeOfTranspose = defineRule('shape-of-transpose', ops.Shape, (node, b) => {
+  const source = transposeOf(node.input(0));
+  if (!source || [...node.input(0).users].some((user) => user.op !== ops.Shape)) return undefined;
+  return b.op(ops.Gather, [b.op(ops.Shape, [source.x]), source.perm.slice(node.attrs.start, node.attrs.end)]);
+});
+
+const transposeIntoGemm = defineRule('transpose-into-gemm', ops.Gemm, (node, b) => {
+  const [left, right] = node.operands.map((operand) => soleProducer(operand, ops.Transpose));
+  const [x, y] = [left, right].map((flip) => (flip?.attrs.perm?.[0] === 1 ? flip.input(0) : undefined));
+  if (!x && !y) return undefined;
+  const { transA, transB } = node.attrs;
+  const attrs = { transA: x ? !transA : transA, transB: y ? !transB : transB };
+  return b.copy(node, [x ?? node.input(0), y ?? node.input(1), node.inputs[2]], attrs);
+});
+
+export const transposeRules: readonly Rule[] = [
+  mergeTransposes,
+  sinkPastDroppedAxes,
+  hoistPastAddedAxes,
+  shapeOfTranspose,
+  permuteDenseWeights,
+  transposeIntoGemm,
+];
+
+/** It comes once Transposes have cancelled, since a Reshape hides which axis went where. */
+export const transposeToReshape = defineRule('transpose-to-reshape', ops.Transpose, (node, b) => {
+  const [x, { perm }] = [node.input(0), node.attrs];
+  return perm && keepsOrder(x.shape, perm) ? reshapeTo(b, x, node.output.shape) : undefined;
+});

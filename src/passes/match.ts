@@ -1,0 +1,73 @@
+// The questions that rules ask about a value, in place of a pattern language.
+import { sameItems } from '../base/arrays.ts';
+import { bytesPerElement } from '../base/dtype.ts';
+import { Tensor } from '../base/tensor.ts';
+import { type Node, producerOf, type Value } from '../ir/graph.ts';
+import type { Op } from '../ir/op.ts';
+import * as ops from '../ops/index.ts';
+
+/** The node that makes a value, if it is of that operator and would go with the value's one user. */
+export const soleProducer = <A>(value: Value | undefined, op: Op<A>): Node<A> | undefined =>
+  value?.users.size === 1 ? producerOf(value, op) : undefined;
+
+export function sameShape(a: Value, b: Value): boolean {
+  const [x, y] = [a.tensor.shape, b.tensor.shape];
+  return x !== undefined && y !== undefined && sameItems(x, y);
+}
+
+/** Whether a value has one element, whatever its rank. */
+export const isSingle = (value: Value): boolean => value.tensor.shape?.every((extent) => extent === 1) ?? false;
+
+/** A run of a tensor's elements. One that lies in a file stays there. */
+export function excerpt(tensor: Tensor, start: number, length: number): Tensor {
+  const { dtype, source } = tensor;
+  if (!source) return new Tensor(dtype, [length], tensor.data.slice(start, start + length));
+  const width = bytesPerElement(dtype);
+  return Tensor.fromSource(dtype, [length], {
+    size: length * width,
+    read: (offset, size) => source.read(start * width + offset, size),
+  });
+}
+
+const PROBE_LENGTH = 16;
+
+function repeatedElement(tensor: Tensor): number | undefined {
+  if (tensor.size === 0 || tensor.dtype === 'string') return undefined;
+  const probe = tensor.size > PROBE_LENGTH ? excerpt(tensor, 0, PROBE_LENGTH) : tensor;
+  const first = probe.values()[0];
+  if (typeof first === 'bigint' && !Number.isSafeInteger(Number(first))) return undefined;
+  for (const part of new Set([probe, tensor]))
+    for (const element of part.values()) if (element !== first) return undefined;
+  return Number(first);
+}
+
+/** The number that every element of a value is, where that is known ahead of time. */
+export function uniformValue(value: Value | undefined): number | undefined {
+  const source = producerOf(value, ops.Expand)?.input(0) ?? value;
+  const tensor = source?.constant ?? producerOf(source, ops.ConstantOfShape)?.attrs.value;
+  return tensor && repeatedElement(tensor);
+}
+
+/** The number in a constant of one element. */
+export const scalarValue = (value: Value | undefined): number | undefined =>
+  value?.constant?.size === 1 ? repeatedElement(value.constant) : undefined;
+
+/** The operands of a binary node, in both orders where it commutes. */
+export function operandOrders(node: Node<unknown> | undefined): [Value, Value][] {
+  if (node?.inputs.length !== 2) return [];
+  const pair: [Value, Value] = [node.input(0), node.input(1)];
+  return node.op.commutative ? [pair, [pair[1], pair[0]]] : [pair];
+}
+
+/** Splits a binary node into a variable and a constant, which comes second unless the node commutes. */
+export function withConstant(node: Node<unknown> | undefined): { x: Value; constant: Tensor } | undefined {
+  for (const [x, { constant }] of operandOrders(node)) if (constant && !x.constant) return { x, constant };
+  return undefined;
+}
+
+/** Up to this many bytes, a constant may be copied or made without a thought for the file's size. */
+export const SMALL_BYTES = 4096;
+
+/** A constant that may be replaced by an altered copy without the file growing. */
+export const ownConstant = (value: Value | undefined): Tensor | undefined =>
+  value?.constant && (value.users.size === 1 || value.constant.byteLength <= SMALL_BYTES) ? value.constant : undefined;

@@ -7,7 +7,7 @@ export interface Minifloat {
 
 /**
  * `ieee` has infinities and NaNs at the top exponent; `finite` has one NaN, all ones;
- * `unsigned-zero` has its NaN in place of negative zero; `none` has only numbers.
+ * `unsigned-zero` has its NaN in place of negative zero; `none` has only numbers, and takes NaN for negative zero.
  */
 type Specials = 'ieee' | 'finite' | 'unsigned-zero' | 'none';
 
@@ -24,7 +24,7 @@ export function minifloat(exponentBits: number, mantissaBits: number, bias: numb
     ieee: { largest: infinity - 1, nan: infinity + unit / 2, overflow: infinity },
     finite: { largest: sign - 2, nan: sign - 1, overflow: sign - 1 },
     'unsigned-zero': { largest: sign - 1, nan: sign, overflow: sign },
-    none: { largest: sign - 1, nan: sign - 1, overflow: sign - 1 },
+    none: { largest: sign - 1, nan: sign, overflow: sign - 1 },
   }[specials];
 
   return {

@@ -1,13 +1,10 @@
-// Convolutions, pools and resizes as TensorFlow, Keras and TFLite mean them. The IR has channels first, so each is
+// Convolutions and pools as TensorFlow, Keras and TFLite mean them. The IR has channels first, so each is
 // wrapped in Transposes, which the layout pass cancels between neighbours.
 import { range, repeat } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import { Tensor } from '../../base/tensor.ts';
-import * as dim from '../../dim/index.ts';
 import type { Padding } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { type Entry, larger, minus, over, plus, reshape, sizeAt, sizesOf, times, transpose } from './indices.ts';
 
@@ -109,39 +106,4 @@ export function pool(b: Builder, x: Value, kind: 'max' | 'average', kernel: read
   return withChannelsFirst(b, x, { rank: kernel.length + 2, channelsFirst }, (input) =>
     kind === 'max' ? b.op(ops.MaxPool, [input], attrs) : b.op(ops.AveragePool, [input], attrs),
   );
-}
-
-export interface Resampling {
-  readonly method: 'nearest' | 'linear' | 'cubic';
-  readonly alignCorners?: boolean;
-  readonly halfPixelCenters?: boolean;
-  readonly antialias?: boolean;
-  readonly channelsFirst?: boolean;
-}
-
-/** The whole number by which an axis grows, where that holds at every size. */
-function growth(extent: dim.Dim | undefined, size: Entry): number | undefined {
-  const target = typeof size === 'number' ? size : (numberIn(size.tensor) ?? size.tensor.contents?.[0]);
-  if (extent === undefined || target === undefined || extent === 0) return undefined;
-  const factor = typeof extent === 'number' ? dim.floorDiv(target, extent) : dim.slopeOf(target, extent);
-  return typeof factor === 'number' && dim.mul(extent, factor) === target ? factor : undefined;
-}
-
-/** Resizes the spatial axes to `sizes`. */
-export function resize(b: Builder, x: Value, sizes: readonly Entry[], how: Resampling): Value {
-  const { method, alignCorners, halfPixelCenters, antialias, channelsFirst } = how;
-  const attrs = {
-    mode: method,
-    antialias,
-    coordinate_transformation_mode: alignCorners ? 'align_corners' : halfPixelCenters ? 'half_pixel' : 'asymmetric',
-    nearest_mode: alignCorners || halfPixelCenters ? 'round_prefer_ceil' : 'floor',
-    ...(method === 'cubic' && halfPixelCenters && { cubic_coeff_a: -0.5, exclude_outside: true }),
-  } as const;
-  return withChannelsFirst(b, x, { rank: sizes.length + 2, channelsFirst }, (input) => {
-    const factors = sizes.map((size, i) => growth(input.tensor.shape?.[i + 2], size));
-    if (factors.every((factor) => factor !== undefined))
-      return b.op(ops.Resize, [input, undefined, Tensor.vector('float32', [1, 1, ...factors])], attrs);
-    const shape = ops.vectorOf(b, [b.op(ops.Shape, [input], { end: 2 }), ...sizes]);
-    return b.op(ops.Resize, [input, undefined, undefined, shape], attrs);
-  });
 }

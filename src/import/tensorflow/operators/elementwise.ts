@@ -1,6 +1,5 @@
 import { range } from '../../../base/arrays.ts';
 import { DTYPES, isFloat } from '../../../base/dtype.ts';
-import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
@@ -18,6 +17,8 @@ const formula =
   (build: (b: Builder, ...operands: Value[]) => Value): Converter =>
   ({ b, inputs }) =>
     build(b, ...inputs);
+
+const add = formula((b, x, y) => b.node(x.dtype === 'string' ? ops.StringConcat : ops.Add, [x, y]).output);
 
 /** Integers are whole already. */
 const rounding = (op: typeof ops.Round) => formula((b, x) => (isFloat(x.dtype) ? b.op(op, [x]) : x));
@@ -49,13 +50,14 @@ const SAME_NAME = [
   ...[ops.Abs, ops.Neg, ops.Sign, ops.Exp, ops.Log, ops.Sqrt, ops.Reciprocal, ops.Erf, ops.Floor, ops.Ceil],
   ...[ops.Sin, ops.Cos, ops.Tan, ops.Asin, ops.Acos, ops.Atan, ops.Sinh, ops.Cosh, ops.Asinh, ops.Acosh, ops.Atanh],
   ...[ops.Tanh, ops.Sigmoid, ops.Relu, ops.Elu, ops.Selu, ops.Softplus, ops.Softsign, ops.Softmax, ops.LogSoftmax],
-  ...[ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Pow, ops.Less, ops.Greater, ops.IsInf],
+  ...[ops.Sub, ops.Mul, ops.Div, ops.Pow, ops.Less, ops.Greater, ops.IsInf],
   ...[ops.BitwiseAnd, ops.BitwiseOr, ops.BitwiseXor],
 ];
 
 export const ELEMENTWISE: Converters = {
   ...Object.fromEntries(SAME_NAME.map((op) => [op.name, direct(op)])),
-  AddV2: direct(ops.Add),
+  Add: add,
+  AddV2: add,
   RealDiv: direct(ops.Div),
   Inv: direct(ops.Reciprocal),
   Maximum: direct(ops.Max),
@@ -109,10 +111,4 @@ export const ELEMENTWISE: Converters = {
     const spare = condition.rank === 1 ? (x.tensor.shape ?? y.shape).length - 1 : 0;
     return b.op(ops.Where, [unsqueeze(b, condition, range(spare, 1)), x, y]);
   }),
-  Cast({ b, inputs: [x], attrs }) {
-    const to = attrs.dtype('DstT');
-    const narrows = isFloat(x.dtype) && isFloat(to) && DTYPES[to].bits < DTYPES[x.dtype].bits;
-    if (attrs.bool('Truncate', false) && narrows) fail('unsupported', 'a Cast that truncates floats is not supported');
-    return ops.castTo(b, x, to);
-  },
 };

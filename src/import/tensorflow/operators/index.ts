@@ -1,12 +1,45 @@
 // The operators that only compute: no control flow, variables, lists or placeholders.
 import type { Converter, Converters } from '../converter.ts';
+import { COMPLEX, withComplex } from './complex.ts';
+import { DETECTION } from './detection.ts';
 import { ELEMENTWISE } from './elementwise.ts';
+import { IMAGES } from './images.ts';
 import { INDEXING } from './indexing.ts';
 import { LAYERS } from './layers.ts';
+import { MATRICES } from './matrices.ts';
+import { QUANTIZATION } from './quantization.ts';
+import { RANDOM } from './random.ts';
+import { RECURRENT } from './recurrent.ts';
 import { REDUCTIONS } from './reductions.ts';
+import { SEGMENTS } from './segments.ts';
 import { SHAPES } from './shapes.ts';
 import { SLICES } from './slices.ts';
+import { SPARSE } from './sparse.ts';
+import { SPECTRA } from './spectra.ts';
+import { STRINGS } from './strings.ts';
+import { TABLES } from './tables.ts';
 
-const TABLES: readonly Converters[] = [ELEMENTWISE, INDEXING, LAYERS, REDUCTIONS, SHAPES, SLICES];
+const FAMILIES: readonly Converters[] = [
+  COMPLEX,
+  DETECTION,
+  ELEMENTWISE,
+  IMAGES,
+  INDEXING,
+  LAYERS,
+  MATRICES,
+  QUANTIZATION,
+  RANDOM,
+  RECURRENT,
+  REDUCTIONS,
+  SEGMENTS,
+  SHAPES,
+  SLICES,
+  SPARSE,
+  SPECTRA,
+  STRINGS,
+  TABLES,
+];
 
-export const OPERATORS: ReadonlyMap<string, Converter> = new Map(TABLES.flatMap((table) => Object.entries(table)));
+export const OPERATORS: ReadonlyMap<string, Converter> = new Map(
+  FAMILIES.flatMap((family) => Object.entries(family)).map(([name, real]) => [name, withComplex(name, real)]),
+);

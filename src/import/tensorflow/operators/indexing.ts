@@ -23,7 +23,7 @@ import { requireNumber } from '../../kit/values.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { resultCount } from './slices.ts';
 
-export type Combination = 'none' | 'add' | 'mul' | 'max' | 'min';
+type Combination = 'none' | 'add' | 'mul' | 'max' | 'min';
 
 /** The first `batch` axes of `x` and of `picks` correspond. */
 export function gather(b: Builder, x: Value, picks: Value, along: number, batchDims = 0): Value {

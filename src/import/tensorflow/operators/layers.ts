@@ -16,7 +16,7 @@ const CHANNELS_FIRST = { NHWC: false, NCHW: true, NDHWC: false, NCDHW: true };
 const isChannelsFirst = (attrs: Attributes): boolean => attrs.choice('data_format', CHANNELS_FIRST, 'NHWC');
 
 /** From a list with an entry for every axis, those of the spatial axes. The others must be `neutral`. */
-function spatial(name: string, all: readonly number[], channelsFirst: boolean, neutral = 1): readonly number[] {
+export function spatial(name: string, all: readonly number[], channelsFirst: boolean, neutral = 1): readonly number[] {
   const others = [all[0], all.at(channelsFirst ? 1 : -1)];
   if (others.some((entry = neutral) => entry !== neutral))
     fail('unsupported', `${name}=[${all}] reaches across the batch or the channels, which is not supported`);

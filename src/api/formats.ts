@@ -3,6 +3,7 @@ import type { ModelFiles } from '../base/files.ts';
 import { suggestNames } from '../base/text.ts';
 import type { Importer, Sample } from '../import/kit/importer.ts';
 import { isOnnx } from '../import/onnx/recognize.ts';
+import { isCheckpoint, isGraphDef, isSavedModel } from '../import/tensorflow/recognize.ts';
 
 export interface Format {
   /** What `--format` calls it. */
@@ -13,8 +14,13 @@ export interface Format {
   importer(): Promise<Importer>;
 }
 
+const tensorflow = () => import('../import/tensorflow/index.ts');
+
 /** The first that recognises a model reads it, so formats with a signature come before bare protobufs. */
 const FORMATS: readonly Format[] = [
+  { name: 'savedmodel', recognizes: isSavedModel, importer: async () => (await tensorflow()).importSavedModel },
+  { name: 'graphdef', recognizes: isGraphDef, importer: async () => (await tensorflow()).importGraphDef },
+  { name: 'checkpoint', recognizes: isCheckpoint, importer: async () => (await tensorflow()).importCheckpoint },
   { name: 'onnx', recognizes: isOnnx, importer: async () => (await import('../import/onnx/index.ts')).importOnnx },
 ];
 

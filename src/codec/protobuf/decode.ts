@@ -4,7 +4,7 @@ import { fail, UnspoolError } from '../../base/errors.ts';
 import { safeNumber } from '../../base/tensor.ts';
 import { create, type Message, resolveType, type ScalarKind } from './schema.ts';
 
-const MAX_DEPTH = 400;
+export const MAX_DEPTH = 400;
 
 const READERS: Record<ScalarKind, readonly [WireType, (reader: BinaryReader) => unknown]> = {
   int32: [WireType.Varint, (reader) => reader.int32()],

@@ -1,7 +1,7 @@
 // Protobuf messages declared as plain tables. Their TypeScript types derive from the tables.
 import type { ByteSource } from '../../base/bytes.ts';
 
-interface Scalars {
+export interface Scalars {
   int32: number;
   uint32: number;
   fixed32: number;

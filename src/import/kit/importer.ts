@@ -14,6 +14,11 @@ export interface ImportOptions {
   readonly outputs?: readonly string[];
   readonly signature?: string;
   readonly tag?: string;
+  /** TensorFlow placeholders that have defaults: those to keep them though they are named as inputs, and those to be inputs. */
+  readonly useDefaults?: readonly string[];
+  readonly ignoreDefaults?: readonly string[];
+  /** Which traced form of a SavedModel's `__call__` to read, in place of a signature. */
+  readonly concreteFunction?: number;
   /** Shapes, by input name. */
   readonly shapes?: Readonly<Record<string, ShapeSpec>>;
   /** Sizes, by symbol. */

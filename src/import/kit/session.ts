@@ -1,5 +1,7 @@
 import { checkAborted, describeNode, fail, isError, locate, type SourceNode } from '../../base/errors.ts';
 import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import { quoteAll } from '../../base/text.ts';
 import { Builder } from '../../ir/builder.ts';
 import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -19,6 +21,16 @@ export interface Output extends Port {
   readonly value: Value | undefined;
 }
 
+/** A tensor that the source model keeps from one call to the next. */
+export interface State {
+  readonly name: string;
+  readonly initial: Tensor;
+  /** What it holds when a call begins. */
+  readonly read: Value;
+  /** What it holds when the call ends, in the top region. The importer sets it. */
+  final: Value;
+}
+
 /** One import: the graph being built, its inputs, and all that has gone wrong so far. */
 export class ImportSession {
   readonly options: ImportOptions;
@@ -28,6 +40,7 @@ export class ImportSession {
   readonly #source: Model['source'];
   readonly #specs: InputSpecs;
   readonly #inputs: Port[] = [];
+  readonly #states: State[] = [];
   readonly #obstacles: Obstacle[] = [];
   #current?: SourceNode;
 
@@ -43,6 +56,14 @@ export class ImportSession {
     if ('dims' in resolved) return this.b.constant(resolved, port.name);
     this.#inputs.push(port);
     return this.b.region.addParam(resolved, port.name);
+  }
+
+  /** Declares state, before anything reads it. Every call starts from `initial`, and the user is warned of that. */
+  state(name: string, initial: Tensor): State {
+    const read = this.b.constant(initial, name);
+    const state = { name, initial, read, final: read };
+    this.#states.push(state);
+    return state;
   }
 
   /**
@@ -78,6 +99,13 @@ export class ImportSession {
     failOnObstacles(this.#obstacles, 'read the model');
     const ports = outputs();
     if (ports.length === 0) fail('invalid-model', 'the model has no outputs');
+    const changed = this.#states.filter(({ read, final }) => final !== read).map(({ name }) => name);
+    if (changed.length > 0) {
+      const kept = `${quoteAll(changed.slice(0, 3))}${changed.length > 3 ? ` and ${changed.length - 3} more` : ''}`;
+      this.warn(
+        `the model keeps state between calls (${kept}). Each call starts from the saved state, unless you use --stream.`,
+      );
+    }
     const graph = this.b.region;
     setResults(
       graph,

@@ -22,25 +22,34 @@ export class Table {
   entries?: { readonly keys: Tensor; readonly values: Tensor };
 }
 
-/** The handle of a variable. What it holds depends on where it is read: see variables.ts. */
+/** The handle of a variable. What it holds depends on where it is read: see scope.ts. */
 export class Variable {
   readonly name: string;
-  readonly saved: () => Tensor | undefined;
+  /** A TensorFlow 1 variable, which any operator may read as if it were a tensor. */
+  readonly byReference: boolean;
+  /** What the checkpoint gives it. */
+  saved?: Tensor;
 
-  constructor(name: string, saved: () => Tensor | undefined) {
+  constructor(name: string, byReference: boolean) {
     this.name = name;
-    this.saved = saved;
+    this.byReference = byReference;
+  }
+}
+
+/** The handle of a TensorArray. The elements travel on its "flow" edge, as a list. */
+export class ArrayHandle {
+  /** Absent where the array grows. */
+  readonly size?: Value;
+
+  constructor(size: Value | undefined) {
+    this.size = size;
   }
 }
 
 /** Whatever an edge of a TensorFlow graph stands for. */
-export type Edge = Value | Complex | Table | Variable;
+export type Edge = Value | Complex | Table | Variable | ArrayHandle;
 
-/** A complex constant, as the `value` attribute of a Const holds it. */
-export interface ComplexTensor {
-  readonly re: Tensor;
-  readonly im: Tensor;
-}
+export type { ComplexTensor } from '../../codec/tensorflow/tensor.ts';
 
 export interface Call {
   /** The operator's name, for converters that serve several. */
@@ -77,9 +86,9 @@ export function realTensor(edge: Edge | undefined): Value {
 }
 
 /** Runs a converter, and fails on any attribute that it left unread. */
-export function invoke<Extra extends object>(
-  converter: (call: Call & Extra) => Edge | readonly Edge[],
-  given: Omit<Call, 'inputs'> & Extra,
+export function invoke<Given extends Omit<Call, 'inputs'>>(
+  converter: (call: NoInfer<Given> & Pick<Call, 'inputs'>) => Edge | readonly Edge[],
+  given: Given,
 ): readonly Edge[] {
   const results = converter({
     ...given,

@@ -1,0 +1,51 @@
+// LevelDB's table format, which holds the index of a tensor bundle.
+import { BinaryReader } from '@bufbuild/protobuf/wire';
+import { dataViewOf, sourceOf } from '../../base/bytes.ts';
+import { fail, UnspoolError } from '../../base/errors.ts';
+import { maskedCrc32c } from './crc32c.ts';
+
+const FOOTER_BYTES = 48;
+const MAGIC = 0xdb4775248b80fb57n;
+const hint = 'The file is cut off or damaged. Download or save it again.';
+
+/** Keys are bytes, held one to a character. */
+export const keyFrom = (bytes: Iterable<number>): string =>
+  Array.from(bytes, (byte) => String.fromCharCode(byte)).join('');
+
+function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value: Uint8Array][] {
+  const [offset, size] = [handle.uint32(), handle.uint32()];
+  const block = sourceOf(file).read(offset, size + 5);
+  const view = dataViewOf(block);
+  if (maskedCrc32c(block.subarray(0, size + 1)) !== view.getUint32(size + 1, true))
+    fail('invalid-model', "the checkpoint's index fails its checksum", { hint });
+  if (block[size] !== 0) fail('unsupported', 'a compressed checkpoint index is not supported');
+  const restarts = view.getUint32(size - 4, true);
+  const source = sourceOf(block.subarray(0, size - 4 * (restarts + 1)));
+  const reader = new BinaryReader(block);
+  const take = (length: number) => {
+    reader.pos += length;
+    return source.read(reader.pos - length, length);
+  };
+  const entries: [string, Uint8Array][] = [];
+  for (let key = ''; reader.pos < source.size; ) {
+    const [shared, added, length] = [reader.uint32(), reader.uint32(), reader.uint32()];
+    key = key.slice(0, shared) + keyFrom(take(added));
+    entries.push([key, take(length)]);
+  }
+  return entries;
+}
+
+export function readSortedTable(file: Uint8Array): Map<string, Uint8Array> {
+  if (file.length < FOOTER_BYTES || dataViewOf(file).getBigUint64(file.length - 8, true) !== MAGIC)
+    fail('invalid-model', "the checkpoint's index is not whole", { hint });
+  try {
+    const footer = new BinaryReader(file.subarray(-FOOTER_BYTES));
+    // The first handle is that of the meta index, which a bundle leaves empty.
+    footer.uint64();
+    footer.uint64();
+    return new Map(readBlock(file, footer).flatMap(([, handle]) => readBlock(file, new BinaryReader(handle))));
+  } catch (cause) {
+    if (cause instanceof UnspoolError) throw cause;
+    return fail('invalid-model', "the checkpoint's index is damaged", { hint, cause });
+  }
+}

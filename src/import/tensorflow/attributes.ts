@@ -1,0 +1,32 @@
+import { decodeText } from '../../base/bytes.ts';
+import { fail } from '../../base/errors.ts';
+import { typeName } from '../../codec/tensorflow/dtypes.ts';
+import type { AttrValue } from '../../codec/tensorflow/graph-schema.ts';
+import { dimsOf, tensorFrom } from '../../codec/tensorflow/tensor.ts';
+import { Attributes } from '../kit/attributes.ts';
+
+/** An attribute in the form that converter.ts describes. */
+function plainValue({ list, s, i, f, b, type, shape, tensor, func, placeholder }: AttrValue): unknown {
+  if (placeholder !== undefined) fail('unsupported', "an attribute that a function's caller gives is not supported");
+  if (list) {
+    const converted = [
+      list.s.map(decodeText),
+      list.type.map(typeName),
+      list.shape.map(dimsOf),
+      list.tensor.map(tensorFrom),
+    ];
+    return [list.i, list.f, list.b, list.func, ...converted].find((items) => items.length > 0) ?? [];
+  }
+  if (s) return decodeText(s);
+  if (shape) return dimsOf(shape);
+  if (tensor) return tensorFrom(tensor);
+  return type === undefined ? (i ?? f ?? b ?? func) : typeName(type);
+}
+
+export function attributesOf(attrs: ReadonlyMap<string, AttrValue>, warn: (message: string) => void): Attributes {
+  const visible = [...attrs].filter(([name]) => !name.startsWith('_'));
+  return new Attributes(
+    visible.map(([name, value]) => [name, plainValue(value)]),
+    { warn },
+  );
+}

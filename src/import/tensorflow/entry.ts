@@ -1,0 +1,206 @@
+// Converts a graph between its inputs and its outputs. Every TensorFlow format ends here.
+import { getOrInsert } from '../../base/arrays.ts';
+import { fail, UnspoolError } from '../../base/errors.ts';
+import { quoteAll, suggestNames } from '../../base/text.ts';
+import * as dim from '../../dim/index.ts';
+import { evaluateConstant } from '../../interp/constants.ts';
+import { Value } from '../../ir/graph.ts';
+import type { Model } from '../../ir/model.ts';
+import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
+import { sameName } from '../kit/inputs.ts';
+import { ImportSession } from '../kit/session.ts';
+import { Blocked } from '../kit/values.ts';
+import { Complex } from './converter.ts';
+import { declaredType } from './declared-types.ts';
+import { cutPastDecoding, findOutputs, readsOutside } from './discovery.ts';
+import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
+import { assignedIn, fillsTable, outline, plan } from './plan.ts';
+import { extractBody, type Program } from './program.ts';
+import type { Resources } from './resources.ts';
+import { Scope } from './scope.ts';
+import type { Slot } from './slots.ts';
+
+/** An input or an output: what users call it, and the edge that it is. */
+export interface Endpoint {
+  readonly name: string;
+  readonly ref: Ref;
+  readonly type?: Type;
+}
+
+export interface Signature {
+  readonly inputs: readonly Endpoint[];
+  readonly outputs: readonly Endpoint[];
+}
+
+export interface Source {
+  readonly program: Program;
+  readonly resources: Resources;
+  readonly signature?: Signature;
+  /** The nodes that restore variables and fill tables, in the order that they run. */
+  readonly initializers?: readonly string[];
+  readonly losses?: readonly string[];
+}
+
+/** Converts part of the graph on the side, to see what comes of it. What cannot be converted is passed over. */
+function rehearse({ program, resources }: Source, results: readonly Ref[], targets: readonly string[]) {
+  const session = new ImportSession({ file: '', format: '' });
+  const placeholder = (node: TfNode) => session.input({ name: node.name }, declaredType(node, 0, program.producer));
+  const scope = new Scope({ session, resources, placeholder });
+  return { results: scope.run(extractBody(program.graph, [], results, targets), []), variables: scope.variables };
+}
+
+/** Which variable takes which tensor of the checkpoint is for the graph's own restoring operators to say. */
+function initialize(source: Source): void {
+  const tables = [...source.program.graph.values()].filter(
+    (node) => fillsTable(node) && !/Insert|Remove/.test(node.op),
+  );
+  const given = source.initializers ?? [];
+  for (const targets of [...given.map((name) => [name]), source.signature ? [] : tables.map(({ name }) => name)]) {
+    for (const [variable, value] of rehearse(source, [], targets).variables)
+      variable.saved = evaluateConstant(value) ?? variable.saved;
+  }
+}
+
+function endpointNamed({ program: { graph } }: Source, name: string, known: readonly Endpoint[] = []): Endpoint {
+  const ref = parseRef(name);
+  const listed = known.find((endpoint) => endpoint.name === name);
+  if (listed) return listed;
+  if (graph.has(ref.node)) return { type: known.find((other) => keyOf(other.ref) === keyOf(ref))?.type, name, ref };
+  const hint = suggestNames(ref.node, [...known.map((endpoint) => endpoint.name), ...graph.keys()]);
+  return fail('unknown-name', `the graph has no node '${ref.node}'`, { hint });
+}
+
+/** The type of an edge that becomes an input. The nodes before it know best, where they can be converted. */
+function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSession): Type {
+  const node = nodeAt(source.program.graph, ref.node);
+  const declared = () => declaredType(node, ref.index, source.program.producer);
+  if (node.op.startsWith('Placeholder'))
+    return ref.index === 0 ? declared() : fail('unknown-name', `there is no result '${name}': the node has only one`);
+  let inferred: Slot;
+  try {
+    [inferred] = rehearse(source, [ref], []).results;
+  } catch (error) {
+    if (!(error instanceof UnspoolError)) throw error;
+  }
+  const type = inferred instanceof Value ? erased(inferred.type) : declared();
+  const isGiven = Object.keys(options.shapes ?? {}).some((key) => sameName(key, name));
+  if (isGiven) return tensorType(type.dtype, undefined);
+  return filterDims(type, (extent) => typeof extent === 'number', dim.fresh);
+}
+
+function chooseOutputs(source: Source, session: ImportSession): readonly Endpoint[] {
+  const { signature, program, losses = [] } = source;
+  const given =
+    session.options.outputs?.map((name) => endpointNamed(source, name, signature?.outputs)) ?? signature?.outputs;
+  if (given) return given;
+  const found = findOutputs(program.graph, losses).map((ref) => ({ name: keyOf(ref), ref }));
+  if (found.length === 0) fail('invalid-model', 'the graph has no outputs', { hint: 'Name them with --outputs.' });
+  session.note(`the outputs are taken to be ${quoteAll(found.map(({ name }) => name))}. Choose others with --outputs.`);
+  return found;
+}
+
+/** The edges to cut at: those that the user names, the signature's, and placeholders that are given a value or shape. */
+function chooseFeeds(source: Source, { options }: ImportSession): { named: Endpoint[]; all: Endpoint[] } {
+  const { signature, program } = source;
+  const named = options.inputs?.map((name) => endpointNamed(source, name, signature?.inputs)) ?? [
+    ...(signature?.inputs ?? []),
+  ];
+  const isOptional = (name: string) => program.graph.get(parseRef(name).node)?.op === 'PlaceholderWithDefault';
+  const isUnknown = (name: string) => !signature?.inputs.some((input) => sameName(input.name, name));
+  const described = [
+    ...Object.keys(options.pins ?? {}).filter((name) =>
+      program.graph.get(parseRef(name).node)?.op.startsWith('Placeholder'),
+    ),
+    ...[...Object.keys(options.shapes ?? {}), ...(options.ignoreDefaults ?? [])].filter(isOptional),
+  ]
+    .filter(isUnknown)
+    .map(parseRef)
+    .map((ref) => ({ name: keyOf(ref), ref }));
+  const distinct = (endpoints: readonly Endpoint[]) =>
+    endpoints.filter(({ ref }, i) => endpoints.findIndex((other) => keyOf(other.ref) === keyOf(ref)) === i);
+  for (const name of [...(options.useDefaults ?? []), ...(options.ignoreDefaults ?? [])]) {
+    const { ref } = endpointNamed(source, name, signature?.inputs);
+    if (!isOptional(ref.node)) fail('unknown-name', `'${name}' is not a PlaceholderWithDefault`);
+  }
+  const defaulted = new Set(
+    options.useDefaults?.map((name) => endpointNamed(source, name, signature?.inputs).ref.node),
+  );
+  const kept = (endpoints: readonly Endpoint[]) => distinct(endpoints).filter(({ ref }) => !defaulted.has(ref.node));
+  return { named: kept([...named, ...described]), all: kept([...named, ...described, ...(signature?.inputs ?? [])]) };
+}
+
+/** Tells the session of the variables that the body assigns, and gives what to call when it has run. */
+function declareState(body: Body, scope: Scope): () => void {
+  const { session, resources } = scope.environment;
+  const nodes = assignedIn(body).map((origin) => nodeAt(body.graph, origin.node));
+  const variables = new Set(nodes.filter(isVariable).map((node) => resources.variable(node)));
+  const states = [...variables].flatMap((variable) =>
+    variable.saved ? [{ variable, state: session.state(variable.name, variable.saved) }] : [],
+  );
+  for (const { variable, state } of states) scope.variables.set(variable, state.read);
+  return () => {
+    for (const { variable, state } of states) state.final = scope.read(variable);
+  };
+}
+
+function outputValue({ name }: Endpoint, slot: Slot): Value | undefined {
+  if (slot instanceof Value || slot instanceof Blocked || !slot) return slot instanceof Value ? slot : undefined;
+  const hint = slot instanceof Complex ? 'End the graph at its real and imaginary parts, with --outputs.' : undefined;
+  return fail('unsupported', `the output '${name}' is ${slot instanceof Complex ? 'complex' : 'a handle'}`, { hint });
+}
+
+const hasAsserts = (body: Body): boolean =>
+  outline(body).nodes.some((node) => node.op === 'Assert' || node.bodies?.().some(hasAsserts));
+
+export function importGraph(source: Source, session: ImportSession): Model {
+  const { program, resources } = source;
+  initialize(source);
+  const outputs = chooseOutputs(source, session);
+  const { named, all: feeds } = chooseFeeds(source, session);
+  const body = extractBody(
+    program.graph,
+    feeds.map(({ ref }) => ref),
+    outputs.map(({ ref }) => ref),
+    [],
+  );
+  const needed = plan(body, outputs.keys()).params;
+  const args = feeds.map((feed, i) =>
+    i < named.length || needed.has(i)
+      ? session.input({ name: feed.name }, feed.type ?? typeAt(source, feed, session))
+      : undefined,
+  );
+
+  const found = new Map<string, Value>();
+  const placeholder = (node: TfNode) => {
+    const name = keyOf(firstResult(node.name));
+    return getOrInsert(found, name, () => session.input({ name }, declaredType(node, 0, program.producer)));
+  };
+  const advice = (node: TfNode) => {
+    const cut = readsOutside(node) ? cutPastDecoding(body) : [];
+    return cut.length > 0
+      ? `Decode the data yourself, and start the graph after that: --inputs ${cut.join(',')}`
+      : undefined;
+  };
+  const scope = new Scope({ session, resources, placeholder, advice });
+  const settleState = declareState(body, scope);
+  const results = scope
+    .run(body, args)
+    .map((slot, i) =>
+      session.node({ name: outputs[i].ref.node, op: nodeAt(program.graph, outputs[i].ref.node).op }, session.b, () =>
+        scope.dereference(slot),
+      ),
+    );
+  settleState();
+
+  const taken = [...found].filter(([, value]) => !value.constant).map(([name]) => name);
+  if (taken.length > 0)
+    session.note(
+      named.length > 0
+        ? `the outputs also need ${quoteAll(taken)}, so these are inputs too.`
+        : `the inputs are taken to be ${quoteAll(taken)}. Choose others with --inputs.`,
+    );
+  if (hasAsserts(body)) session.note("the graph's assertions are left out, so it does not check its inputs.");
+  return session.finish(() =>
+    outputs.map((output, i) => ({ name: output.name, value: outputValue(output, results[i]) })),
+  );
+}

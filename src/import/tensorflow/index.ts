@@ -1,0 +1,2 @@
+export { importGraphDef } from './graphdef.ts';
+export { importCheckpoint, importSavedModel } from './meta-graph.ts';

@@ -1,0 +1,138 @@
+// Works out which nodes, results and operands a body needs. A training graph holds far more than inference does,
+// down to extra results of its functions and extra variables of its loops, and none of that is converted.
+import { getOrInsert, range } from '../../base/arrays.ts';
+import { type Body, keyOf, nodeAt, operandOf, predecessors, type Ref, reach, sorted, type TfNode } from './graph.ts';
+
+const ASSIGNS =
+  /^(Assign|CountUpTo|RngReadAndSkip|(Resource)?(StridedSliceAssign|(Sparse)?Apply|Scatter(?!Nd$|NdNon)))/;
+const FILLS_TABLE = /^(InitializeTable|LookupTable(Import|Insert|Remove))/;
+/** Their first result is their first operand, even where that is a handle. */
+const FORWARDS = /^(Identity|(Ref)?Switch|Ref(Identity|NextIteration)|NextIteration|Assign(Add|Sub)?)$/;
+
+/** The operands that matter, for operators that have others. */
+const READS = new Map([
+  ['RestoreV2', [1, 2]],
+  ['Print', [0]],
+  ['Switch', [0]],
+  ['RefSwitch', [0]],
+]);
+
+export const fillsTable = (node: TfNode): boolean => FILLS_TABLE.test(node.op);
+
+export const isEffect = (node: TfNode): boolean =>
+  ASSIGNS.test(node.op) || fillsTable(node) || Boolean(node.bodies?.().some((body) => outline(body).effects.length));
+
+interface Outline {
+  /** Every node that TensorFlow would run, in an order that it could run them in. */
+  readonly nodes: readonly TfNode[];
+  readonly effects: readonly TfNode[];
+  readonly paramAt: ReadonlyMap<string, number>;
+  /** The parameters that each result needs, as far as that has been asked. */
+  readonly needs: Map<number | undefined, readonly number[]>;
+}
+
+const outlines = new WeakMap<Body, Outline>();
+
+export function outline(body: Body): Outline {
+  return getOrInsert(outlines, body, () => {
+    const { graph, params, results, targets, members } = body;
+    const paramAt = new Map(params.map((param, position) => [keyOf(param), position]));
+    const isMember = (name: string) => members?.has(name) ?? true;
+    const before = (name: string) => predecessors(nodeAt(graph, name)).filter(isMember);
+    const reached = reach([...results.map((result) => result.node), ...targets].filter(isMember), before);
+    const names = [...graph.keys()].filter((name) => reached.has(name));
+    const nodes = sorted(names, before).map((name) => nodeAt(graph, name));
+    return { nodes, effects: nodes.filter(isEffect), paramAt, needs: new Map() };
+  });
+}
+
+/** The parameters that one result needs, or with none given, that the body's effects need. */
+function paramsFor(body: Body, result?: number): readonly number[] {
+  return getOrInsert(outline(body).needs, result, () => [...plan(body, result === undefined ? [] : [result]).params]);
+}
+
+/** The variables of a loop that are needed, for its condition, for its effects, or for one of the `wanted`. */
+export function liveVariables([condition, step]: readonly Body[], wanted: Iterable<number>): Set<number> {
+  const live = new Set([...paramsFor(condition, 0), ...paramsFor(step), ...wanted]);
+  for (const variable of live) for (const other of paramsFor(step, variable)) live.add(other);
+  return live;
+}
+
+/** How many operands come before those that a node hands to its bodies. */
+export const selectors = (node: TfNode): number => (node.op === 'If' || node.op === 'Case' ? 1 : 0);
+
+function operandsFor(node: TfNode, result: number | undefined): Iterable<number> {
+  const bodies = node.bodies?.();
+  const asked = result === undefined ? [] : [result];
+  if (!bodies) return node.op === 'IdentityN' ? asked : (READS.get(node.op) ?? range(node.inputs.length));
+  if (node.op === 'While') return liveVariables(bodies, asked);
+  const skip = selectors(node);
+  return [...range(skip), ...bodies.flatMap((body) => paramsFor(body, result).map((param) => param + skip))];
+}
+
+export interface Step {
+  readonly node: TfNode;
+  readonly results: Set<number>;
+  readonly operands: Set<number>;
+}
+
+/** The steps that give the `wanted` results and the body's effects, in order, and the parameters that they read. */
+export function plan(body: Body, wanted: Iterable<number>): { steps(): Step[]; params: ReadonlySet<number> } {
+  const { nodes, effects, paramAt } = outline(body);
+  const steps = new Map<string, Step>();
+  const params = new Set<number>();
+  const pending: Ref[] = [...wanted].flatMap((result) => body.results[result] ?? []);
+  const demand = (node: TfNode, result?: number) => {
+    const step = getOrInsert(steps, node.name, () => ({
+      node,
+      results: new Set<number>(),
+      operands: new Set<number>(),
+    }));
+    if (result !== undefined && step.results.has(result)) return;
+    if (result !== undefined) step.results.add(result);
+    for (const position of operandsFor(node, result)) {
+      if (!step.operands.has(position)) pending.push(operandOf(node, position));
+      step.operands.add(position);
+    }
+  };
+  for (const node of effects) demand(node);
+  for (let ref = pending.pop(); ref; ref = pending.pop()) {
+    const param = paramAt.get(keyOf(ref));
+    if (param === undefined) demand(nodeAt(body.graph, ref.node), ref.index);
+    else params.add(param);
+  }
+  return { steps: () => nodes.flatMap((node) => steps.get(node.name) ?? []), params };
+}
+
+/** Where an edge comes from, past the nodes that only hand it on. */
+export function originOf(body: Body, edge: Ref): Ref {
+  for (let ref = edge; ; ) {
+    if (outline(body).paramAt.has(keyOf(ref))) return ref;
+    const node = nodeAt(body.graph, ref.node);
+    if (FORWARDS.test(node.op)) ref = operandOf(node, 0);
+    else if (node.op === 'IdentityN' || (node.op === 'While' && isInvariant(node, ref.index)))
+      ref = operandOf(node, ref.index);
+    else return ref;
+  }
+}
+
+/** Whether a loop's step gives a variable back as it came. */
+export function isInvariant(loop: TfNode, variable: number): boolean {
+  const step = loop.bodies?.()[1];
+  const [param, result] = [step?.params[variable], step?.results[variable]];
+  return Boolean(step && param && result && keyOf(originOf(step, result)) === keyOf(param));
+}
+
+/** The positions of the operands that are variables which a node assigns. */
+export function assignedOperands(node: TfNode): number[] {
+  if (ASSIGNS.test(node.op)) return [0];
+  const positions = (node.bodies?.() ?? []).flatMap((body) =>
+    assignedIn(body).flatMap((origin) => outline(body).paramAt.get(keyOf(origin)) ?? []),
+  );
+  return [...new Set(positions)].map((position) => position + selectors(node));
+}
+
+export const assignedIn = (body: Body): Ref[] =>
+  outline(body).effects.flatMap((node) =>
+    assignedOperands(node).map((position) => originOf(body, operandOf(node, position))),
+  );

@@ -1,0 +1,134 @@
+// Turns a GraphDef and its functions into bodies that have no cycles and only structured control flow.
+import { getOrInsert } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import { type FunctionDef, type GraphDef, type NodeDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
+import { replaceConditionals } from './conditionals.ts';
+import { replaceFrames } from './frames.ts';
+import {
+  type Body,
+  firstResult,
+  type Graph,
+  keyOf,
+  makeNode,
+  nodeAt,
+  nodeFrom,
+  parseRef,
+  predecessors,
+  type Ref,
+  reach,
+  type TfNode,
+} from './graph.ts';
+import { isEffect } from './plan.ts';
+import { RESULT_NAMES } from './result-names.ts';
+
+/** The operators that run functions: what we call each, and the attributes that name the functions. */
+const CALLERS = new Map<string, readonly [op: string, ...attributes: string[]]>([
+  ['PartitionedCall', ['PartitionedCall', 'f']],
+  ['StatefulPartitionedCall', ['PartitionedCall', 'f']],
+  ['While', ['While', 'cond', 'body']],
+  ['StatelessWhile', ['While', 'cond', 'body']],
+  ['If', ['If', 'then_branch', 'else_branch']],
+  ['StatelessIf', ['If', 'then_branch', 'else_branch']],
+  ['Case', ['Case', 'branches']],
+  ['StatelessCase', ['Case', 'branches']],
+]);
+
+/** The part of a graph that the results and targets need, cut at `feeds`, which become its parameters. */
+export function extractBody(source: Graph, feeds: readonly Ref[], results: readonly Ref[], targets: readonly string[]) {
+  const params = new Map(feeds.map((feed) => [keyOf(feed), firstResult(`${keyOf(feed)} (fed)`)]));
+  const fed = new Set(feeds.map((feed) => feed.node));
+  const redirect = (ref: Ref) => params.get(keyOf(ref)) ?? ref;
+  const cut: Graph = new Map([...params.values()].map(({ node }) => [node, makeNode(node, 'Parameter', [])]));
+  const cutNode = (name: string) =>
+    getOrInsert(cut, name, () => {
+      const node = nodeAt(source, name);
+      return { ...node, inputs: node.inputs.map(redirect), controls: node.controls.filter((name) => !fed.has(name)) };
+    });
+  const roots = [...cut.keys(), ...results.map((result) => redirect(result).node), ...targets];
+  const needed = reach(roots, (name) => predecessors(cutNode(name)));
+  // The file's order settles what control edges leave open, such as a read that races with an assignment.
+  const names = [...cut.keys()].slice(0, params.size).concat([...source.keys()].filter((name) => needed.has(name)));
+  const graph: Graph = new Map(names.map((name) => [name, cutNode(name)]));
+  replaceFrames(graph);
+  replaceConditionals(graph);
+  return { graph, params: feeds.map(redirect), results: results.map(redirect), targets } satisfies Body;
+}
+
+export class Program {
+  readonly graph: Graph;
+  /** The version of the GraphDef format that wrote it. */
+  readonly producer: number;
+  readonly #definitions: ReadonlyMap<string, FunctionDef>;
+  readonly #functions = new Map<string, Body>();
+  readonly #opening = new Set<string>();
+
+  constructor({ node, library, versions }: GraphDef) {
+    this.producer = versions?.producer ?? 0;
+    this.#definitions = new Map(library?.function.map((definition) => [definition.signature?.name ?? '', definition]));
+    this.graph = this.#graphOf(node, parseRef);
+  }
+
+  /** A node that calls a function. */
+  call(name: string, callee: string, inputs: readonly Ref[]): TfNode {
+    return makeNode(name, 'PartitionedCall', inputs, { bodies: () => [this.#function(callee)] });
+  }
+
+  #graphOf(definitions: readonly NodeDef[], resolve: (text: string) => Ref): Graph {
+    const graph: Graph = new Map();
+    for (const definition of definitions) {
+      const node = this.#linked(nodeFrom(definition, resolve));
+      if (graph.has(node.name)) fail('invalid-model', `two nodes are named '${node.name}'`);
+      graph.set(node.name, node);
+    }
+    return graph;
+  }
+
+  #linked(node: TfNode): TfNode {
+    if (this.#definitions.has(node.op))
+      return { ...this.call(node.name, node.op, node.inputs), controls: node.controls };
+    const [op, ...attributes] = CALLERS.get(node.op) ?? [];
+    if (op === undefined) return node;
+    const callees = (attribute: string) => {
+      const { func, list } = node.attrs.get(attribute) ?? {};
+      const named = func ? [func] : (list?.func ?? []);
+      return named.length > 0 ? named : fail('invalid-model', `the attribute '${attribute}' is missing`, { node });
+    };
+    const bodies = () => attributes.flatMap(callees).map(({ name = '' }) => this.#function(name));
+    // Their other attributes repeat the functions' types, or tune the executor.
+    return { ...node, op, attrs: new Map(), bodies };
+  }
+
+  #function(name: string): Body {
+    return getOrInsert(this.#functions, name, () => {
+      if (this.#opening.has(name)) fail('unsupported', `the function '${name}' calls itself`);
+      this.#opening.add(name);
+      const body = this.#bodyOf(this.#definitions.get(name) ?? fail('invalid-model', `no function is named '${name}'`));
+      this.#opening.delete(name);
+      return body;
+    });
+  }
+
+  #bodyOf({ signature, node_def, ret }: FunctionDef): Body {
+    const ops = new Map(node_def.map(({ name, op }) => [name, op ?? '']));
+    const namesOf = (op: string) =>
+      RESULT_NAMES.get(op) ?? this.#definitions.get(op)?.signature?.output_arg.map(({ name }) => name);
+    // An edge is `argument`, or `node:result:index`.
+    const resolve = (text: string): Ref => {
+      const [node, result, index = 0] = text.split(':');
+      if (result === undefined) return firstResult(`${node} (argument)`);
+      const start = namesOf(ops.get(node) ?? '')?.indexOf(result) ?? 0;
+      return start < 0 ? fail('invalid-model', `there is no result '${text}'`) : { node, index: start + Number(index) };
+    };
+    const graph = this.#graphOf(node_def, resolve);
+    for (const node of graph.values())
+      if (node.controls.length > 0)
+        graph.set(node.name, { ...node, controls: node.controls.filter((name) => ops.has(name)) });
+    const returned = toMap(ret);
+    const results = (signature?.output_arg ?? []).map(({ name = '' }) =>
+      resolve(returned.get(name) ?? fail('invalid-model', `the function '${signature?.name}' does not give '${name}'`)),
+    );
+    const params = (signature?.input_arg ?? []).map(({ name = '' }) => resolve(name));
+    const effects = [...graph.values()].filter(isEffect).map((node) => node.name);
+    return extractBody(graph, params, results, effects);
+  }
+}

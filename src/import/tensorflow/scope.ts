@@ -1,0 +1,115 @@
+// Converts the nodes of a body, one after another, into the region that a builder is on.
+import { getOrInsert } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { Value } from '../../ir/graph.ts';
+import type { ImportSession } from '../kit/session.ts';
+import { Blocked } from '../kit/values.ts';
+import { attributesOf } from './attributes.ts';
+import { CONTROL } from './control.ts';
+import { type Call, type Converter, type Edge, invoke, Table, Variable } from './converter.ts';
+import { type Body, keyOf, type Ref, type TfNode } from './graph.ts';
+import { LISTS } from './lists.ts';
+import { OPERATORS } from './operators/index.ts';
+import { assignedOperands, outline, plan, type Step } from './plan.ts';
+import type { Resources } from './resources.ts';
+import { edgeIn, type Slot } from './slots.ts';
+import { VARIABLES } from './variables.ts';
+
+/** What a converter that deals in handles is given. */
+export interface ScopedCall extends Call {
+  readonly node: TfNode;
+  readonly scope: Scope;
+}
+
+const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>([
+  ...OPERATORS,
+  ...Object.entries({ ...LISTS, ...VARIABLES }),
+]);
+
+export const isSupported = (op: string): boolean => CONTROL.has(op) || CONVERTERS.has(op);
+
+/** What all the scopes of one run share. */
+export interface Environment {
+  readonly session: ImportSession;
+  readonly resources: Resources;
+  /** The input for a placeholder that nothing feeds. */
+  placeholder(node: TfNode): Value;
+  /** What to do about an operator that has no converter. */
+  advice?(node: TfNode): string | undefined;
+}
+
+export class Scope {
+  readonly b: Builder;
+  readonly environment: Environment;
+  /** What each variable that has been read or assigned holds at this point. */
+  readonly variables: Map<Variable, Value>;
+
+  constructor(environment: Environment, b = environment.session.b, variables = new Map<Variable, Value>()) {
+    this.environment = environment;
+    this.b = b;
+    this.variables = variables;
+  }
+
+  /** The scope of a loop's step or of a branch. What it assigns does not show here. */
+  inside(b: Builder): Scope {
+    return new Scope(this.environment, b, new Map(this.variables));
+  }
+
+  read(variable: Variable): Value {
+    const hint = this.environment.resources.bundle
+      ? 'Save the model again, with all its variables.'
+      : 'This graph is not frozen. Convert its checkpoint or SavedModel, or name the checkpoint with --weights.';
+    const missing = () => fail('needs-constant', 'a variable has no saved value', { hint });
+    return getOrInsert(this.variables, variable, () => this.b.constant(variable.saved ?? missing(), variable.name));
+  }
+
+  /** An edge, with a variable that stands for its own value read. */
+  dereference<S extends Slot>(slot: S): S | Value {
+    return slot instanceof Variable && slot.byReference ? this.read(slot) : slot;
+  }
+
+  /** Converts what the `wanted` results and the body's effects need. The other results are left empty. */
+  run(body: Body, args: readonly Slot[], wanted: Iterable<number> = body.results.keys()): Slot[] {
+    const asked = new Set(wanted);
+    const { paramAt } = outline(body);
+    const made = new Map<string, readonly Slot[]>();
+    const slotAt = (ref: Ref): Slot => {
+      const param = paramAt.get(keyOf(ref));
+      if (param !== undefined) return args[param];
+      const results = made.get(ref.node);
+      return results ? results[ref.index] : new Blocked();
+    };
+    for (const step of plan(body, asked).steps()) {
+      const { name, op, inputs } = step.node;
+      const operands = inputs.map((input, position) => (step.operands.has(position) ? slotAt(input) : undefined));
+      const results = this.environment.session.node({ name, op }, this.b, () => this.#convert(step, operands));
+      if (results) made.set(name, results);
+    }
+    return body.results.map((result, index) => (asked.has(index) ? slotAt(result) : undefined));
+  }
+
+  #convert({ node, results: wanted }: Step, operands: readonly Slot[]): readonly Slot[] {
+    const control = CONTROL.get(node.op);
+    const results = control ? control({ scope: this, node, operands, wanted }) : this.#compute(node, operands);
+    for (const index of wanted) {
+      const result = results[index] ?? fail('unsupported', `result ${index} of ${node.op} is not supported`);
+      if (result instanceof Value) result.name ??= index === 0 ? node.name : keyOf({ node: node.name, index });
+    }
+    return results;
+  }
+
+  #compute(node: TfNode, operands: readonly Slot[]): readonly Edge[] {
+    const { op } = node;
+    const { session, resources, advice } = this.environment;
+    const converter =
+      CONVERTERS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`, { hint: advice?.(node) });
+    const assigned = assignedOperands(node);
+    const edges = operands.map(edgeIn).map((edge, i) => (assigned.includes(i) ? edge : this.dereference(edge)));
+    const attrs = attributesOf(node.attrs, session.warn);
+    const results = invoke(converter, { op, b: this.b, edges, attrs, warn: session.warn, node, scope: this });
+    return results.map((result) =>
+      result instanceof Table && edges.length === 0 ? resources.table(node, result) : result,
+    );
+  }
+}

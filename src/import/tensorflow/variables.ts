@@ -1,0 +1,128 @@
+// Constants, and reading, assigning and restoring variables. An assignment only changes what later reads see.
+import { fail } from '../../base/errors.ts';
+import { Tensor } from '../../base/tensor.ts';
+import { type Extent, sliceOf } from '../../codec/tensorflow/bundle.ts';
+import type { Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { Attributes } from '../kit/attributes.ts';
+import { Blocked, requireConstant } from '../kit/values.ts';
+import type { Site } from './control.ts';
+import { Complex, type ComplexTensor, type Edge, invoke, realTensor, Variable } from './converter.ts';
+import { OPERATORS } from './operators/index.ts';
+import type { ScopedCall } from './scope.ts';
+import { edgeIn, type Slot } from './slots.ts';
+
+type ScopedConverter = (call: ScopedCall) => Edge | readonly Edge[];
+
+/** A freezing tool may leave a constant where the variable was. */
+const contentOf = ({ scope, edges: [handle] }: ScopedCall): Value =>
+  handle instanceof Variable ? scope.read(handle) : realTensor(handle);
+
+/** Converts an ordinary operator in the place of this one. */
+function ordinary(op: string, { b, warn }: ScopedCall, edges: readonly Edge[], attrs = new Attributes([])): Value {
+  const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
+  return realTensor(invoke(converter, { op, b, edges, attrs, warn })[0]);
+}
+
+function constant({ b, node, attrs }: ScopedCall): Edge {
+  attrs.ignore('dtype');
+  const value = attrs.raw('value') as Tensor | ComplexTensor | undefined;
+  if (value instanceof Tensor) return b.constant(value, node.name);
+  if (!(value?.re instanceof Tensor)) fail('invalid-model', 'the constant has no value');
+  return new Complex(b.constant(value.re), b.constant(value.im));
+}
+
+function handle({ scope, node, attrs }: ScopedCall): Variable {
+  attrs.ignore('dtype', 'shape', 'container', 'shared_name', 'debug_name', 'allowed_devices');
+  return scope.environment.resources.variable(node);
+}
+
+const assignment =
+  (update: (call: ScopedCall, operands: readonly Value[]) => Value): ScopedConverter =>
+  (call) => {
+    const [target, ...operands] = call.edges;
+    call.attrs.ignore('dtype', 'use_locking', 'validate_shape');
+    const value = update(call, operands.map(realTensor));
+    if (target instanceof Variable) {
+      call.scope.variables.set(target, value);
+      return target;
+    }
+    call.warn('this assigns to a variable that was frozen, so later reads do not see it');
+    return value;
+  };
+
+const replaced = assignment((_, [value]) => value);
+const added = assignment((call, [value]) => call.b.op(ops.Add, [contentOf(call), value]));
+const subtracted = assignment((call, [value]) => call.b.op(ops.Sub, [contentOf(call), value]));
+
+/** Updates the slices that `indices` name. With `rows`, each index is one number, and one update may serve them all. */
+const scattered = (op: string, rows: boolean) =>
+  assignment((call, [indices, updates]) => {
+    const { b } = call;
+    const content = contentOf(call);
+    if (!rows) return ordinary(op, call, [content, indices, updates], call.attrs);
+    const shape = ops.vectorOf(b, [b.op(ops.Shape, [indices]), b.op(ops.Shape, [content], { start: 1 })]);
+    return ordinary(op, call, [content, b.op(ops.Unsqueeze, [indices, [-1]]), b.op(ops.Expand, [updates, shape])]);
+  });
+
+const SCATTERS = ['Update', 'Add', 'Sub', 'Min', 'Max'].flatMap((kind) =>
+  ['', 'Resource'].flatMap((prefix) => [
+    [`${prefix}Scatter${kind}`, scattered(`TensorScatter${kind}`, true)] as const,
+    [`${prefix}ScatterNd${kind}`, scattered(`TensorScatter${kind}`, false)] as const,
+  ]),
+);
+
+const reading =
+  (convert: (call: ScopedCall, content: Value) => Value): ScopedConverter =>
+  (call) => {
+    call.attrs.ignore('dtype', 'validate_indices');
+    return convert(call, contentOf(call));
+  };
+
+export const VARIABLES: Readonly<Record<string, ScopedConverter>> = {
+  Const: constant,
+  HostConst: constant,
+  VarHandleOp: handle,
+  Variable: handle,
+  VariableV2: handle,
+  ReadVariableOp: reading((_, content) => content),
+  VariableShape: reading((call, content) => ordinary('Shape', call, [content], call.attrs)),
+  ResourceGatherNd: reading((call, content) => ordinary('GatherNd', call, [content, call.edges[1]], call.attrs)),
+  ResourceGather: reading((call, content) => {
+    const axis = call.b.scalar('int32', call.attrs.int('batch_dims', 0));
+    return ordinary('GatherV2', call, [content, call.edges[1], axis], call.attrs);
+  }),
+  VarIsInitializedOp: ({ b }) => b.scalar('bool', true),
+  IsVariableInitialized: reading(({ b }) => b.scalar('bool', true)),
+  Assign: replaced,
+  AssignVariableOp: replaced,
+  AssignAdd: added,
+  AssignAddVariableOp: added,
+  AssignSub: subtracted,
+  AssignSubVariableOp: subtracted,
+  ...Object.fromEntries(SCATTERS),
+};
+
+/** "10 4 0,5:-" is the whole shape, then the first five rows. An empty text is the whole. */
+function partOf(whole: Tensor, spec: string): Tensor {
+  if (spec === '') return whole;
+  const extents = spec.slice(spec.lastIndexOf(' ') + 1).split(':');
+  return sliceOf(
+    whole,
+    extents.map((text): Extent => {
+      const [start, length] = text.split(',').map(Number);
+      return text === '-' ? {} : { start, length };
+    }),
+  );
+}
+
+/** RestoreV2. A tensor that the checkpoint lacks matters only if the model reads it. */
+export function restore({ scope, operands }: Site): Slot[] {
+  const texts = (position: number) =>
+    [...requireConstant(realTensor(edgeIn(operands[position])), 'a name').values()].map(String);
+  const specs = texts(2);
+  return texts(1).map((name, i) => {
+    const whole = scope.environment.resources.bundle?.tensor(name);
+    return whole ? scope.b.constant(partOf(whole, specs[i] ?? '')) : new Blocked();
+  });
+}

@@ -4,12 +4,19 @@ import { countingRules } from './counting.ts';
 import { hoistInvariants } from './invariants.ts';
 import { listViewRules } from './list-views.ts';
 import { cancelReversals, reverseScan } from './reversal.ts';
+import { staticListRules } from './static-lists.ts';
 import { tidyingRules } from './tidy.ts';
 import { whileToScan } from './to-scan.ts';
 import { dropIdleLoop, inlineOneStepWhile } from './unroll.ts';
 
 /** The clean-up that leaves each loop in the form that it has. */
-export const regionRules: readonly Rule[] = [...tidyingRules, ...listViewRules, dropIdleLoop, hoistInvariants];
+export const regionRules: readonly Rule[] = [
+  ...tidyingRules,
+  ...listViewRules,
+  ...staticListRules,
+  dropIdleLoop,
+  hoistInvariants,
+];
 
 /** The clean-up, and the rules that raise a counted While to a Scan. */
 export const loopRules: readonly Rule[] = [

@@ -1,0 +1,105 @@
+// The lower forms of a recurrence: an operator becomes a Scan, and a Scan becomes a While or straight-line code.
+import * as dim from '../../dim/index.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Node, Region } from '../../ir/graph.ts';
+import { refuse } from '../../ir/op.ts';
+import * as ops from '../../ops/index.ts';
+import { legalize, type Objection } from '../../rewrite/legalize.ts';
+import type { Pass } from '../../rewrite/rewriter.ts';
+import { foldingRules } from '../fold.ts';
+import { copyOf, dimIn, type Loop, loopOf, loopRule, rebuild, type ScanLoop, scanRule, stepsOf } from './loop.ts';
+import { dropIdleLoop, unrolled } from './unroll.ts';
+import { reversed, sliceOf } from './values.ts';
+
+export const recurrentToScans: Pass = legalize({
+  task: 'write recurrences as Scan',
+  objection: (node) => (ops.isRecurrent(node) ? { reason: 'it is a recurrent operator' } : undefined),
+});
+
+export const scanToWhile = scanRule('scan-to-while', (loop, b) => {
+  const limit = ops.sizeOf(b, loop.sliced[0].operand, 0);
+  const last = b.op(ops.Sub, [limit, 1]);
+  // The body has no iteration of its own, and a slice serves as the key for it until it is bound below.
+  const header = { kind: 'while', limit, condition: b.scalar('bool', true), iteration: loop.sliced[0].param } as const;
+  const outputs = rebuild(b, { ...loop, ...header, sliced: [], tests: [] }, (inner, known) => {
+    const iteration = copyOf(known, header.iteration);
+    const position = loop.reverse ? inner.op(ops.Sub, [last, iteration]) : iteration;
+    for (const { param, operand } of loop.sliced) known.set(param, inner.op(ops.Gather, [operand, position]));
+  });
+  if (loop.reverse) for (const { output } of loop.collected) outputs.set(output, reversed(b, copyOf(outputs, output)));
+  return outputs;
+});
+
+export const scansToWhiles: Pass = legalize({
+  task: 'write recurrences as Loop',
+  objection: (node) => (node.op === ops.Scan ? { reason: 'it is a Scan' } : undefined),
+  rules: [scanToWhile],
+});
+
+/** A graph of this size already takes gigabytes to load in other tools. */
+export const MAX_UNROLLED_NODES = 500_000;
+
+/** The most steps that a Scan can take, where only data decides how many it does take. */
+function mostSteps(loop: Loop): number | undefined {
+  const most = loop.kind === 'scan' ? dim.intervalOf(stepsOf(loop) ?? Infinity)[1] : Infinity;
+  return most * loop.body.nodes().length <= MAX_UNROLLED_NODES ? most : undefined;
+}
+
+/** A Scan of `most` steps, whose state stands still in those that were added. */
+function padded(b: Builder, loop: ScanLoop, most: number) {
+  const steps = ops.sizeOf(b, loop.sliced[0].operand, 0);
+  const sliced = loop.sliced.map(({ operand }) => {
+    const amounts = ops.vectorOf(b, [0, b.op(ops.Sub, [most, ops.sizeOf(b, operand, 0)])]);
+    return b.op(ops.Pad, [operand, amounts, undefined, [0]]);
+  });
+  const real = b.op(ops.Less, [b.op(ops.Range, [0, most, 1]), steps]);
+  const operands = { ...loop, state: loop.state.map(({ operand }) => operand), sliced: [real, ...sliced] };
+  const { state, collected } = ops.buildScan(b, operands, (inner, before, [isReal, ...slices]) => {
+    const results = inner.inline(loop.body, [...before, ...slices, ...loop.invariants.map(({ operand }) => operand)]);
+    return {
+      state: before.map((old, i) => inner.op(ops.Where, [isReal, results[i], old])),
+      collected: results.slice(before.length),
+    };
+  });
+  return [...state, ...collected.map((rows) => sliceOf(b, rows, 0, steps))];
+}
+
+const unroll = loopRule('unroll', (loop, b) => {
+  const steps = stepsOf(loop);
+  if (typeof steps !== 'number') {
+    const most = mostSteps(loop);
+    return most === undefined || loop.kind !== 'scan' ? undefined : padded(b, loop, most);
+  }
+  const size = steps * (loop.body.allNodes().length + loop.sliced.length + loop.collected.length + 1);
+  if (size > MAX_UNROLLED_NODES) return refuse(`that makes ${size} nodes, and the limit is ${MAX_UNROLLED_NODES}`);
+  return steps === 0 ? undefined : unrolled(b, loop, steps);
+});
+
+function whyNotUnrolled(graph: Region, node: Node): Objection {
+  const loop = loopOf(node);
+  const steps = stepsOf(loop) ?? (loop.kind === 'while' && loop.tests.length === 0 ? dimIn(loop.limit) : undefined);
+  if (typeof steps === 'number') return { code: 'limit', reason: `it takes ${steps} steps` };
+  const bounded = steps === undefined ? [] : dim.symbolsOf(steps).map((symbol) => dim.asSymbol(symbol)?.max ?? symbol);
+  const symbols = bounded.flatMap(dim.symbolsOf);
+  const options = graph.params.flatMap(({ type, name }) => {
+    const shape = type.kind === 'tensor' ? type.shape : undefined;
+    const open = shape?.some((extent) => symbols.includes(extent));
+    return shape && open ? [`--shape ${name}=${shape.map((extent) => dim.format(extent))}`] : [];
+  });
+  if (options.length === 0)
+    return { code: 'needs-constant', reason: 'its number of steps depends on the data', hint: 'Use --rnn loop.' };
+  return {
+    code: 'needs-constant',
+    reason: 'its number of steps depends on the shape of an input',
+    hint: `Give ${options.join(' ')}, with a number for ${symbols.map((symbol) => dim.format(symbol)).join(' and ')}.`,
+  };
+}
+
+/** Leaves no Scan and no While, or fails on those whose length is unknown. */
+export const unrollLoops: Pass = (graph, rewriter) =>
+  legalize({
+    task: 'unroll the loops',
+    objection: (node) => (node.op === ops.Scan || node.op === ops.While ? whyNotUnrolled(graph, node) : undefined),
+    rules: [dropIdleLoop, unroll],
+    cleanups: foldingRules(),
+  })(graph, rewriter);

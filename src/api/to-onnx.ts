@@ -13,6 +13,7 @@ import type { Notice } from '../import/kit/session.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
+import { fitListsToOnnx } from '../passes/loops/index.ts';
 import { simplify } from '../passes/simplify.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import type { CallOptions } from './options.ts';
@@ -74,7 +75,7 @@ function avoidedOperators(names: readonly string[] = []): Set<string> {
 
 /** What comes before the opset has its say. */
 function preparation({ optimize = true, int32 }: OnnxOptions): Pass[] {
-  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplify] : [])];
+  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplify] : []), fitListsToOnnx];
 }
 
 function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {

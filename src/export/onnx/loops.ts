@@ -10,16 +10,6 @@ import * as ops from '../../ops/index.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 
-/** A branch that only fails has no types to give, so the If becomes an assertion and its other branch. */
-export const assertLiveBranch = defineRule('assert-live-branch', ops.If, (node, b) => {
-  const dead = node.regions.findIndex((region) => region.traps);
-  if (dead < 0) return undefined;
-  const [condition, ...captured] = node.operands;
-  const message = String(node.regions[dead].first.attrs.message);
-  b.node(ops.Assert, [dead === 0 ? b.op(ops.Not, [condition]) : condition], { message });
-  return b.inline(node.regions[1 - dead], captured);
-});
-
 const CALL_BUILDERS = {
   floorDiv: (b, x, y) => b.op(ops.Div, [b.op(ops.Sub, [x, b.op(ops.Mod, [x, y])]), y]),
   min: (b, x, y) => b.op(ops.Min, [x, y]),

@@ -7,13 +7,14 @@ import type { Node, Region } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { foldingRules } from '../../passes/fold.ts';
+import { assertInsteadOfTrap } from '../../passes/loops/index.ts';
 import { decompose, type Objection, type Target, tryToLegalize } from '../../rewrite/legalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
-import { assertLiveBranch, guardEmptyLoops } from './loops.ts';
+import { guardEmptyLoops } from './loops.ts';
 import { spell } from './spelling.ts';
 
 export interface OnnxTarget {
@@ -84,7 +85,7 @@ function targetFor(options: OnnxTarget): Target {
             )
           : undefined;
       }),
-      assertLiveBranch,
+      assertInsteadOfTrap,
       castingRule('widen-elements', options, true),
       ...olderForms(opset, warn),
       ...SUBSTITUTES,

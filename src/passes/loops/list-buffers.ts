@@ -124,7 +124,7 @@ const joinBuffer = defineRule('join-list-buffer', ops.ConcatFromSequence, (node,
 const carryBuffers = whileRule('carry-list-buffers', (loop, b) => {
   const { body, state, collected, tests } = loop;
   // ONNX's sequences may hold tensors of different shapes, and a reserved list has no other form to take.
-  const sets = body.allNodes().some((node) => node.op === ops.ListSet);
+  const sets = body.allNodes().some(({ op }) => op === ops.ListSet || op === ops.ListStack);
   const buffers = state.map(({ operand, param }) =>
     param.type.kind === 'list' && (sets || isUniform(param.type.element)) ? viewedBy(operand) : undefined,
   );

@@ -52,8 +52,9 @@ const TENSORS_ONLY: Target = {
 };
 
 /** Leaves only what ONNX can say: tensors, and the sequences that the model had. */
-export const lowerLists: Pass = (graph, rewriter) => rewriter.run(graph, [exhaust(listBufferRules), legalize(ONNX)]);
+export const fitListsToOnnx: Pass = (graph, rewriter) =>
+  rewriter.run(graph, [exhaust(listBufferRules), legalize(ONNX)]);
 
 /** Leaves no list at all, or fails on those whose elements may differ in shape. */
-export const removeLists: Pass = (graph, rewriter) =>
+export const lowerLists: Pass = (graph, rewriter) =>
   rewriter.run(graph, [exhaust([foldKnownResults, ...staticListRules]), legalize(TENSORS_ONLY)]);

@@ -2,10 +2,10 @@ import { describe, expect, test } from 'vitest';
 import { Tensor } from '../../../src/base/tensor.ts';
 import { interpret } from '../../../src/interp/interpret.ts';
 import {
+  fitListsToOnnx,
   hoistPerStepWork,
   lowerLists,
   recurrentToScans,
-  removeLists,
   resolveBranchRanks,
   scansToWhiles,
   unrollLoops,
@@ -17,8 +17,8 @@ const lists = (ops) => ops.filter((name) => /List|Sequence/.test(name));
 const count = (ops, name) => ops.filter((other) => other === name).length;
 
 describe.each([
+  ['fitListsToOnnx', fitListsToOnnx],
   ['lowerLists', lowerLists],
-  ['removeLists', removeLists],
 ])('%s', (_, pass) => {
   const readBack = listLoop({ step: 'SequenceAt(%ys, 0)  %new = Add(%new, %sum)' });
 
@@ -60,13 +60,13 @@ describe("ONNX's sequences", () => {
   }`;
 
   test('go where their elements share a shape', () => {
-    expect(lists(after(grown('Exp(%last)'), removeLists).ops)).toEqual([]);
+    expect(lists(after(grown('Exp(%last)'), lowerLists).ops)).toEqual([]);
   });
 
   test('stay for ONNX, and are refused for compiled code, where they do not', () => {
     const text = grown('Concat(%last, %last, axis=1)');
-    expect(after(text, lowerLists).ops).toContain('SequenceInsert');
-    expect(() => after(text, removeLists)).toThrow(/may differ in shape/);
+    expect(after(text, fitListsToOnnx).ops).toContain('SequenceInsert');
+    expect(() => after(text, lowerLists)).toThrow(/may differ in shape/);
   });
 
   test('go where their structure is static', () => {
@@ -78,7 +78,7 @@ describe("ONNX's sequences", () => {
       %y = ConcatFromSequence(%more, axis=-1)
       return %y
     }`;
-    expect(after(text, removeLists).ops).toEqual(['Split', 'Concat']);
+    expect(after(text, lowerLists).ops).toEqual(['Split', 'Concat']);
   });
 
   test('go where a split gives an unknown number of equal parts', () => {
@@ -87,7 +87,7 @@ describe("ONNX's sequences", () => {
       %y = ConcatFromSequence(%parts, axis=0)
       return %y
     }`;
-    expect(lists(after(text, removeLists).ops)).toEqual([]);
+    expect(lists(after(text, lowerLists).ops)).toEqual([]);
   });
 });
 

@@ -3,6 +3,7 @@ import { type LoadedModel, type LoadOptions, loadWith } from './load.ts';
 import { type ModelSource, openSource } from './sources.ts';
 
 export { type ErrorCode, UnspoolError } from '../base/errors.ts';
+export type { Recurrence } from '../passes/recurrent/index.ts';
 export type { LoadedModel, LoadOptions } from './load.ts';
 export type { CallOptions, Progress } from './options.ts';
 export { runReference } from './reference.ts';

@@ -12,6 +12,8 @@ export interface LoadOptions extends Omit<ImportOptions, 'weights'>, CallOptions
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelSource;
+  /** Masks have no gaps, so a masked recurrence may become an operator with lengths. */
+  readonly assumeRightPadded?: boolean;
 }
 
 /** A model as it was imported. Converting and compiling leave it unchanged. */
@@ -30,7 +32,7 @@ export async function loadWith(open: Opener, source: ModelSource, options: LoadO
     const weights = options.weights === undefined ? undefined : await open(options.weights, options.signal);
     const session = new ImportSession({ file: files.label, format: format.name }, { ...options, weights });
     const model = await (await format.importer())(files, session);
-    return { ...model, notices: session.notices };
+    return { ...model, assumeRightPadded: options.assumeRightPadded, notices: session.notices };
   } catch (error) {
     throw locate(error, { file: files.label });
   }

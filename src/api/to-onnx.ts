@@ -14,7 +14,8 @@ import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
-import { simplify } from '../passes/simplify.ts';
+import { listRecurrences, type Recurrence } from '../passes/recurrent/index.ts';
+import { simplifyWith } from '../passes/simplify.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
@@ -46,6 +47,8 @@ export interface OnnxReport {
   /** How many nodes there are of each operator, the most first. */
   readonly operators: Readonly<Record<string, number>>;
   readonly weightBytes: number;
+  /** What each loop was recognised as, or why not. */
+  readonly recurrences: readonly Recurrence[];
   readonly notices: readonly Notice[];
 }
 
@@ -74,16 +77,18 @@ function avoidedOperators(names: readonly string[] = []): Set<string> {
 }
 
 /** What comes before the opset has its say. */
-function preparation({ optimize = true, int32 }: OnnxOptions): Pass[] {
-  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplify] : []), fitListsToOnnx];
+function preparation(model: Model, { optimize = true, int32 }: OnnxOptions): Pass[] {
+  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : []), fitListsToOnnx];
 }
 
 function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
   let obstacles: Obstacle[] = [];
+  let recurrences: Recurrence[] = [];
   const fit: Pass = (graph, rewriter) => {
+    recurrences = listRecurrences(graph, model);
     obstacles = fitToOpset(graph, rewriter, target);
   };
-  return { model: transform(model, [...preparation(options), fit], options), obstacles };
+  return { model: transform(model, [...preparation(model, options), fit], options), obstacles, recurrences };
 }
 
 /** Fails with every obstacle, and the lowest opset that has none. */
@@ -113,7 +118,7 @@ export function toOnnxFiles(
   const target = { opset, avoid: avoidedOperators(options.avoidOps), optimize: options.optimize ?? true, warn };
   try {
     options.onProgress?.({ stage: 'simplifying' });
-    const { model, obstacles } = fitted(source, options, target);
+    const { model, obstacles, recurrences } = fitted(source, options, target);
     if (obstacles.length > 0) explain(obstacles, source, options, target);
     if (options.static) requireStatic(model);
     options.onProgress?.({ stage: 'writing' });
@@ -131,6 +136,7 @@ export function toOnnxFiles(
       nodes: sum([...operators.values()]),
       operators: Object.fromEntries([...operators].sort(([, a], [, b]) => b - a)),
       weightBytes,
+      recurrences,
       notices: [...warnings].map((message) => ({ level: 'warning', message })),
     };
     return { file, externalData, report };

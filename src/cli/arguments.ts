@@ -11,6 +11,7 @@ export interface CommonFlags {
   readonly shape?: Record<string, ShapeSpec>;
   readonly dim?: Record<string, number>;
   readonly pin?: Record<string, PinValue>;
+  readonly assumeRightPadded?: boolean;
   readonly format?: string;
   readonly weights?: string;
   readonly json?: boolean;
@@ -71,6 +72,7 @@ export function addCommonOptions(command: Command): Command {
     )
     .option('--dim <NAME=N>', 'fix a symbolic dimension (repeatable)', pairs(wholeNumber))
     .option('--pin <NAME=VALUE>', 'make an input a constant (repeatable)', pairs(parsePin))
+    .option('--assume-right-padded', 'masks have no gaps, so a masked recurrence may take lengths')
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
     .optionsGroup('Messages:')
@@ -101,5 +103,6 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     weights,
     dims,
     pins,
+    assumeRightPadded: flags.assumeRightPadded,
   };
 }

@@ -3,6 +3,7 @@ import { type OnnxReport, toOnnxFiles } from '../api/to-onnx.ts';
 import { sum } from '../base/arrays.ts';
 import { plural } from '../base/text.ts';
 import { writeFiles } from '../node/write.ts';
+import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatBytes, formatTable } from './terminal.ts';
 
@@ -40,6 +41,7 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
     externalDataName: `${basename(flags.output)}.data`,
   });
   for (const { level, message } of report.notices) terminal.say(message, level);
+  for (const recurrence of report.recurrences) terminal.detail(describeRecurrence(recurrence));
   const beside = [...externalData].map(([name, data]) => [join(dirname(flags.output), name), data] as const);
   const files = new Map([[flags.output, file], ...beside]);
   writeFiles(files);

@@ -21,6 +21,8 @@ export interface Model {
   readonly doc?: string;
   /** Free text that is written out with the model. */
   readonly metadata: ReadonlyMap<string, string>;
+  /** The user's promise that masks have no gaps. */
+  readonly assumeRightPadded?: boolean;
   /** What an importer leaves for the exporter of its own format. Nothing in between looks inside. */
   readonly carried?: object;
 }

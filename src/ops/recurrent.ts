@@ -93,7 +93,7 @@ function inferRecurrence(family: Family, operands: Slots<TensorType>, attrs: Rec
 }
 
 /** Whether each step of each row is within the row's length: [time, batch, 1]. */
-function lengthMask(b: Builder, x: Value, lengths: Value): Value {
+export function lengthMask(b: Builder, x: Value, lengths: Value): Value {
   const times = b.op(Cast, [b.op(Range, [0, sizeOf(b, x, 0), 1])], { to: lengths.dtype });
   return b.op(Less, [b.op(Unsqueeze, [times, [1, 2]]), b.op(Unsqueeze, [lengths, [1]])]);
 }

@@ -6,6 +6,7 @@ import { mergeDuplicates } from './duplicates.ts';
 import { foldingRules } from './fold.ts';
 import { transposeRules, transposeToReshape } from './layout/transposes.ts';
 import { loopRules } from './loops/index.ts';
+import { type RecogniseOptions, raiseRecurrences } from './recurrent/index.ts';
 import { noOpRules } from './structure/no-ops.ts';
 import { reshapeRules } from './structure/reshapes.ts';
 import { rebuildSizes } from './structure/sizes.ts';
@@ -15,11 +16,19 @@ export const structureRules: readonly Rule[] = [...noOpRules, ...reshapeRules, .
 
 const rules = [...foldingRules(), ...structureRules, ...algebraRules, ...transposeRules, ...loopRules];
 
-/** The clean-up that suits every target. */
-export const simplify: Pass = untilStable([
+const tidy: Pass = untilStable([
   canonicalize(rules),
   mergeDuplicates,
   rebuildSizes,
   canonicalize([transposeToReshape]),
   slicesToSplit,
 ]);
+
+/** `simplify`, with what the user has promised of a model. A `Model` serves as the options. */
+export const simplifyWith =
+  (options: RecogniseOptions): Pass =>
+  (graph, rewriter) =>
+    rewriter.run(graph, [tidy, raiseRecurrences(tidy, options)]);
+
+/** The clean-up that suits every target. */
+export const simplify: Pass = simplifyWith({});

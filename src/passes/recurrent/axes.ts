@@ -1,0 +1,68 @@
+// Seeing through the transposes and unit axes that lie between a recurrence and what is done to its sequences.
+import { isDefined, range, sameItems } from '../../base/arrays.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { RESHAPES } from './places.ts';
+
+/** A value as a rearrangement of another. */
+export interface View {
+  readonly source: Value;
+  /** The source's axis for each of the value's, and none for a unit axis that was added. */
+  readonly axes: readonly (number | undefined)[];
+}
+
+export const transpose = (b: Builder, x: Value, perm: readonly number[]): Value =>
+  sameItems(perm, range(perm.length)) ? x : b.op(ops.Transpose, [x], { perm });
+
+/** The axes of a reshaped value in its operand, where only unit axes come and go. */
+function axesBeforeReshape({ shape }: Value, { shape: before }: Value): View['axes'] | undefined {
+  const kept = range(before.length).filter((axis) => before[axis] !== 1);
+  const sizes = kept.map((axis) => before[axis]);
+  const fits = sameItems(
+    shape.filter((extent) => extent !== 1),
+    sizes,
+  );
+  return fits ? shape.map((extent) => (extent === 1 ? undefined : kept.shift())) : undefined;
+}
+
+function axesBefore(value: Value): View['axes'] | undefined {
+  const node = value.producer;
+  if (node?.is(ops.Transpose)) return node.attrs.perm;
+  const x = node?.inputs[0];
+  if (!node || !x || !RESHAPES.includes(node.op)) return undefined;
+  // These two say which axes they touch, so a batch of 1 is not mistaken for one of them.
+  const named = node.op === ops.Squeeze || node.op === ops.Unsqueeze ? node.inputs[1]?.constant?.numbers() : undefined;
+  if (!named?.length) return axesBeforeReshape(value, x);
+  const rank = Math.max(x.rank, value.rank);
+  const others = range(rank).filter((axis) => !named.includes(axis) && !named.includes(axis - rank));
+  return node.op === ops.Squeeze
+    ? others
+    : range(rank).map((axis) => (others.includes(axis) ? others.indexOf(axis) : undefined));
+}
+
+export function viewOf(value: Value): View {
+  let view: View = { source: value, axes: range(value.rank) };
+  for (let before = axesBefore(value); before; before = axesBefore(view.source)) {
+    const axes = before;
+    view = {
+      source: view.source.producer?.inputs[0] as Value,
+      axes: view.axes.map((axis) => (axis === undefined ? axis : axes[axis])),
+    };
+  }
+  return view;
+}
+
+/** Rearranges `source` as a view does. */
+export function arrange(b: Builder, { source, axes }: View): Value {
+  const kept = axes.filter(isDefined);
+  const dropped = range(source.rank).filter((axis) => !kept.includes(axis));
+  const added = range(axes.length).filter((axis) => axes[axis] === undefined);
+  const squeezed = dropped.length > 0 ? b.op(ops.Squeeze, [source, dropped]) : source;
+  const ordered = transpose(
+    b,
+    squeezed,
+    kept.map((axis) => kept.filter((other) => other < axis).length),
+  );
+  return added.length > 0 ? b.op(ops.Unsqueeze, [ordered, added]) : ordered;
+}

@@ -1,0 +1,129 @@
+// Reversals become a direction, and two directions become one operator.
+import { Tensor } from '../../base/tensor.ts';
+import { sameAttr } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { eraseIfDead, moveBefore, replaceUses } from '../../ir/edit.ts';
+import { type Node, producerOf, type Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { defineRule } from '../../rewrite/rule.ts';
+import { sameValue } from '../loops/values.ts';
+import { arrange, transpose, viewOf } from './axes.ts';
+import { sameLengths } from './lengths.ts';
+import { type Reversal, reversalOf, reverse } from './reversals.ts';
+
+/** `value` reversed, where that only takes undoing the same reversal further back. */
+function unreversed(b: Builder, value: Value, { time, batch, lengths }: Reversal) {
+  const { source, axes } = viewOf(value);
+  const earlier = reversalOf(source);
+  const isSame =
+    earlier &&
+    earlier.time === axes[time] &&
+    earlier.batch === (batch === undefined ? undefined : axes[batch]) &&
+    sameLengths(lengths, earlier.lengths, value.shape[time]);
+  return isSame ? { earlier, value: arrange(b, { source: source.producer?.inputs[0] as Value, axes }) } : undefined;
+}
+
+export const undoReversal = defineRule('undo-reversal', 'any', (node, b) => {
+  const reversal = node.op === ops.Slice || node.op === ops.ReverseSequence ? reversalOf(node.output) : undefined;
+  return reversal && unreversed(b, node.input(0), reversal)?.value;
+});
+
+/** Moves a reversal from a recurrence's input to its output, where a bidirectional layer has its twin. */
+export const turnDirection = defineRule('turn-direction', ops.RECURRENT_OPS, (node, b) => {
+  const lengths = node.inputs[4];
+  const axes = { time: 0, batch: lengths && 1 };
+  const x = ops.directionCount(node.attrs) === 1 && unreversed(b, node.input(0), { ...axes, lengths });
+  if (!x) return undefined;
+  const direction = node.attrs.direction === 'forward' ? 'reverse' : 'forward';
+  const [y, ...last] = b.copy(node, node.inputs.with(0, x.value), { direction });
+  const sequence = reverse(b, b.op(ops.Squeeze, [y, [1]]), { ...axes, lengths: x.earlier.lengths });
+  return [b.op(ops.Unsqueeze, [sequence, [1]]), ...last];
+});
+
+const SHARED_ATTRS = ['hidden_size', 'clip', 'input_forget', 'linear_before_reset'] as const;
+
+function areOpposites(a: ops.RecurrentNode, b: ops.RecurrentNode): boolean {
+  return (
+    a.op === b.op &&
+    [a, b]
+      .map(({ attrs }) => attrs.direction)
+      .sort()
+      .join() === 'forward,reverse' &&
+    SHARED_ATTRS.every((name) => sameAttr(a.attrs[name], b.attrs[name])) &&
+    sameValue(a.input(0), b.input(0)) &&
+    sameLengths(a.inputs[4], b.inputs[4], a.input(0).shape[0])
+  );
+}
+
+/** Moves what the operands of `later` need to before `node`, unless they need `node` itself. */
+function bringOperandsBefore(node: Node, later: Node): boolean {
+  const needed = new Set(later.operands.map(({ producer }) => producer));
+  const between: Node[] = [];
+  for (let at = later.previous; at && at !== node; at = at.previous) {
+    if (!needed.has(at)) continue;
+    between.push(at);
+    for (const { producer } of at.operands) needed.add(producer);
+  }
+  if (needed.has(node)) return false;
+  for (const moved of between.reverse()) moveBefore(moved, node);
+  return true;
+}
+
+function twinOf(node: ops.RecurrentNode): ops.RecurrentNode | undefined {
+  if (node.attrs.direction === 'bidirectional') return undefined;
+  for (let later: Node<unknown> | undefined = node.next; later; later = later.next)
+    if (ops.isRecurrent(later) && areOpposites(node, later)) return later;
+  return undefined;
+}
+
+export const mergeDirections = defineRule('merge-directions', ops.RECURRENT_OPS, (node, b) => {
+  const twin = twinOf(node);
+  if (!twin || !bringOperandsBefore(node, twin)) return undefined;
+  const pair = node.attrs.direction === 'forward' ? [node, twin] : [twin, node];
+  const zerosLike = (value: Value) => ops.filled(b, value.dtype, b.op(ops.Shape, [value]));
+  const operands = node.inputs.map((own, i) => {
+    const some = own ?? twin.inputs[i];
+    if (i === 0 || i === 4 || !some) return own;
+    const zeros = () => (some.constant ? Tensor.zeros(some.dtype, some.constant.dims) : zerosLike(some));
+    return b.op(
+      ops.Concat,
+      pair.map(({ inputs }) => inputs[i] ?? zeros()),
+      { axis: 0 },
+    );
+  });
+  const merged = b.from([...node.sources, ...twin.sources], () =>
+    b.node(node.op, operands, {
+      ...node.attrs,
+      ...ops.activationAttrs(pair.flatMap(({ attrs }) => ops.activationsOf(attrs))),
+      direction: 'bidirectional',
+      allow_empty: node.attrs.allow_empty || twin.attrs.allow_empty,
+    }),
+  );
+  const halves = merged.outputs.map((output, i) =>
+    b.ops(ops.Split, [output], { axis: i === 0 ? 1 : 0, num_outputs: 2 }),
+  );
+  for (const [i, output] of twin.outputs.entries()) replaceUses(output, halves[i][pair.indexOf(twin)]);
+  eraseIfDead(twin);
+  return halves.map((half) => half[pair.indexOf(node)]);
+});
+
+/** The two directions' results side by side are the operator's result with its directions moved next to its units. */
+export const joinDirections = defineRule('join-directions', ops.Concat, (node, b) => {
+  if (node.inputs.length !== 2) return undefined;
+  const [first, second] = node.operands.map(viewOf);
+  const split = producerOf(first.source, ops.Split);
+  const both = split?.input(0);
+  if (!split || !both?.producer || !ops.isRecurrent(both.producer)) return undefined;
+  const [direction, units] = [both.rank - 3, both.rank - 1];
+  const others = first.axes.slice(0, -1);
+  const areHalves =
+    split.attrs.axis === direction && split.outputs[0] === first.source && split.outputs[1] === second.source;
+  const onUnits =
+    node.attrs.axis === others.length && first.axes.at(-1) === units && first.axes.join() === second.axes.join();
+  if (!areHalves || !onUnits || first.source.shape[direction] !== 1 || others.length !== both.rank - 2)
+    return undefined;
+  const rows = others.filter((axis): axis is number => axis !== undefined && axis !== direction);
+  if (rows.length < others.length) return undefined;
+  const width = 2 * both.producer.attrs.hidden_size;
+  return b.op(ops.Reshape, [transpose(b, both, [...rows, direction, units]), [...rows.map(() => 0), width]]);
+});

@@ -1,0 +1,76 @@
+// Raising loops to RNN, GRU and LSTM. docs/recurrences.md describes it.
+import type { SourceNode } from '../../base/errors.ts';
+import type { Node, Region } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { canonicalize } from '../../rewrite/canonicalize.ts';
+import type { Pass } from '../../rewrite/rewriter.ts';
+import type { Rule } from '../../rewrite/rule.ts';
+import { joinDirections, mergeDirections, turnDirection, undoReversal } from './directions.ts';
+import { dropRepadding, runAllSteps, takeLastState } from './lengths.ts';
+import { raiseScan, whyNotRaised } from './raise.ts';
+import type { RecogniseOptions } from './recognise.ts';
+
+export type { RecogniseOptions };
+
+/** What becomes of one loop or recurrent operator. */
+export interface Recurrence {
+  /** The first of the source's nodes that it stands for. */
+  readonly node?: SourceNode;
+  readonly form: 'RNN' | 'GRU' | 'LSTM' | 'Scan' | 'Loop';
+  /** An operator's width, direction and options, or why a loop is none of the three. */
+  readonly detail: string;
+}
+
+const raisingRules = (options: RecogniseOptions): Rule[] => [
+  raiseScan(options),
+  runAllSteps,
+  dropRepadding,
+  turnDirection,
+  undoReversal,
+];
+
+/** `tidy` is the pipeline's simplification, which runs between the stages and after them. */
+export function raiseRecurrences(tidy: Pass, options: RecogniseOptions = {}): Pass {
+  // Lengths and reversals must be settled, and equal inputs shared, before directions can be paired.
+  const stages = [
+    raisingRules(options),
+    [runAllSteps, dropRepadding, turnDirection, undoReversal, takeLastState],
+    [mergeDirections, joinDirections],
+  ].map(canonicalize);
+  return (graph, rewriter) => {
+    for (const stage of stages) {
+      const before = rewriter.count;
+      stage(graph, rewriter);
+      if (rewriter.count > before) tidy(graph, rewriter);
+    }
+  };
+}
+
+function describeOperator({ op, attrs, inputs }: ops.RecurrentNode): string {
+  const usual: readonly string[] = ops.CELL_FAMILIES[op.name as ops.CellKind].functions;
+  const isUsual = attrs.activations.every((name, i) => name === usual[i % usual.length]);
+  const traits = [
+    `${attrs.hidden_size} units`,
+    attrs.direction,
+    !isUsual && attrs.activations.join('/'),
+    attrs.linear_before_reset && 'reset after the product',
+    inputs[7] && 'peepholes',
+    inputs[4] && 'lengths',
+  ];
+  return traits.filter(Boolean).join(', ');
+}
+
+/** Every loop and recurrent operator of a graph that has been through `raiseRecurrences`. */
+export function listRecurrences(graph: Region, options: RecogniseOptions = {}): Recurrence[] {
+  return graph.allNodes().flatMap((any: Node<unknown>): Recurrence[] => {
+    const [node] = any.sources;
+    if (ops.isRecurrent(any)) return [{ node, form: any.op.name as ops.CellKind, detail: describeOperator(any) }];
+    if (any.is(ops.Scan)) return [{ node, form: 'Scan', detail: whyNotRaised(any, options) }];
+    return any.op === ops.While
+      ? [{ node, form: 'Loop', detail: 'it does not take one step for each slice of a sequence' }]
+      : [];
+  });
+}
+
+export const describeRecurrence = ({ node, form, detail }: Recurrence): string =>
+  `${node?.name ? `${node.name}: ` : ''}${form === 'Scan' || form === 'Loop' ? `stays a ${form}, because ${detail}` : `${form} (${detail})`}`;

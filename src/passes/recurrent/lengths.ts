@@ -1,0 +1,126 @@
+// What is known of a recurrence's lengths, and the steps beyond them.
+import * as dim from '../../dim/index.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { setInputs } from '../../ir/edit.ts';
+import { type Node, producerOf, type Value } from '../../ir/graph.ts';
+import { dimsIn, numberIn } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import { defineRule } from '../../rewrite/rule.ts';
+import { dimIn } from '../loops/loop.ts';
+import { sameValue, sliceOf, soleSlicedAxis } from '../loops/values.ts';
+import { arrange, viewOf } from './axes.ts';
+
+const isIndex = ({ dtype }: Value) => dtype === 'int32' || dtype === 'int64';
+
+/** Lengths fit 32 bits, so casts between the two index types change nothing. */
+function uncast(value: Value): Value {
+  let source = value;
+  while (source.producer?.op === ops.Cast && isIndex(source) && isIndex(source.producer.input(0)))
+    source = source.producer.input(0);
+  return source;
+}
+
+/** Lengths as they were before they were cast, or bounded to at least the number of `steps`. */
+function unbounded(lengths: Value, steps: dim.Dim): Value {
+  const value = uncast(lengths);
+  const [source, low, high] = producerOf(value, ops.Clip)?.inputs ?? [];
+  const isLoose = low && numberIn(low.tensor) === 0 && high && dim.provedAtMost(steps, dimIn(high) ?? -1);
+  return source && isLoose ? unbounded(source, steps) : value;
+}
+
+/** Whether two vectors of lengths end every row of so many steps at the same place. */
+export function sameLengths(a: Value | undefined, b: Value | undefined, steps: dim.Dim): boolean {
+  if (!a || !b) return a === b;
+  const [x, y] = [a, b].map((lengths) => unbounded(lengths, steps));
+  const [p, q] = [x.constant?.numbers(), y.constant?.numbers()];
+  return p && q ? p.length === q.length && p.every((length, i) => length === q[i]) : sameValue(x, y);
+}
+
+/** A mask takes any length, and the operators only those from 0 to the number of steps of `x`. */
+export function boundedLengths(b: Builder, lengths: Value, x: Value): Value {
+  const wide = isIndex(lengths) ? lengths : ops.castTo(b, lengths, 'int64');
+  return ops.castTo(b, b.op(ops.Clip, [wide, 0, ops.castTo(b, ops.sizeOf(b, x, 0), wide.dtype)]), 'int32');
+}
+
+const MAX_DEPTH = 12;
+
+/** Whether a count is at least the longest of some lengths, or else at least all the `steps` there are. */
+function covers(count: Value, lengths: Value, steps: dim.Dim, depth = 0): boolean {
+  if (dim.provedAtMost(steps, dimIn(count) ?? -1)) return true;
+  const node = viewOf(uncast(count)).source.producer;
+  if (!node || depth > MAX_DEPTH) return false;
+  const holds = (operand: Value | undefined) => operand !== undefined && covers(operand, lengths, steps, depth + 1);
+  const [x, low, high] = node.inputs;
+  if (node.op === ops.Min) return node.operands.every(holds);
+  if (node.op === ops.Max) return node.operands.some(holds);
+  if (node.op === ops.Clip) return (holds(x) || holds(low)) && (!high || holds(high));
+  if (node.op === ops.Cast) return isIndex(node.output) && isIndex(node.input(0)) && holds(x);
+  return node.op === ops.ReduceMax && dim.product(node.output.shape) === 1 && sameValue(uncast(node.input(0)), lengths);
+}
+
+/** A sequence as the first `count` steps of a longer one. */
+function prefixOf(sequence: Value) {
+  const { source, axes } = viewOf(sequence);
+  const [slice, time] = [producerOf(source, ops.Slice), axes[0]];
+  const taken = slice && soleSlicedAxis(slice);
+  if (!slice || !taken || taken.axis !== time || taken.start !== 0 || taken.step !== 1) return undefined;
+  const [longer, count] = [slice.input(0), slice.input(2)];
+  return count.shape[0] === 1 ? { view: { source: longer, axes }, steps: longer.shape[time], count } : undefined;
+}
+
+/** `dynamic_rnn` stops after its longest row. An operator that is given lengths does that by itself. */
+export const runAllSteps = defineRule('run-all-steps', ops.RECURRENT_OPS, (node, b) => {
+  const [x, given] = [node.input(0), node.inputs[4]];
+  const prefix = given && prefixOf(x);
+  if (!prefix) return undefined;
+  const lengths = unbounded(given, x.shape[0]);
+  if (!covers(prefix.count, lengths, prefix.steps)) return undefined;
+  const longer = arrange(b, prefix.view);
+  const bounded = boundedLengths(b, lengths, longer);
+  // The two are equal, and the old one would keep the count alive.
+  for (let later: Node | undefined = node.next; later && given.dtype === 'int32'; later = later.next) {
+    if (given.users.has(later))
+      setInputs(
+        later,
+        later.inputs.map((input) => (input === given ? bounded : input)),
+      );
+  }
+  const allow_empty = node.attrs.allow_empty && !dim.provedAtMost(1, prefix.steps);
+  const [y, ...last] = b.copy(node, node.inputs.with(0, longer).with(4, bounded), { allow_empty });
+  return [sliceOf(b, y, 0, prefix.count), ...last];
+});
+
+/** Past the longest row a recurrence gives zeros, so cutting those steps off and padding them back does nothing. */
+export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => {
+  const [x, pads, fill] = [node.input(0), node.input(1), node.inputs[2]];
+  const prefix = node.attrs.mode === 'constant' && (!fill || numberIn(fill.tensor) === 0) ? prefixOf(x) : undefined;
+  if (!prefix) return undefined;
+  const { source, axes } = viewOf(prefix.view.source);
+  const recurrence = source.producer;
+  const lengths = recurrence && ops.isRecurrent(recurrence) && source === recurrence.output && recurrence.inputs[4];
+  const [amounts, { shape }] = [dimsIn(pads.tensor), node.output];
+  const restores =
+    amounts?.slice(0, amounts.length / 2).every((amount) => amount === 0) &&
+    shape.every((extent, axis) => extent === (axis === 0 ? prefix.steps : x.shape[axis]));
+  if (!lengths || !restores || axes[prefix.view.axes[0] as number] !== 0) return undefined;
+  return covers(prefix.count, unbounded(lengths, prefix.steps), prefix.steps) ? arrange(b, prefix.view) : undefined;
+});
+
+/** The last step of the sequence is the last state, which spares a runtime from keeping the sequence. */
+export const takeLastState = defineRule('take-last-state', 'any', (node, b) => {
+  if (node.op !== ops.Gather && node.op !== ops.Slice) return undefined;
+  const { source, axes } = viewOf(node.input(0));
+  const recurrence = source.producer;
+  if (!recurrence || !ops.isRecurrent(recurrence) || source !== recurrence.output || recurrence.inputs[4])
+    return undefined;
+  const taken = node.is(ops.Gather)
+    ? { axis: node.attrs.axis, start: dimIn(node.input(1)), length: node.input(1).rank <= 1 ? 1 : undefined }
+    : soleSlicedAxis(node);
+  if (taken?.length !== 1 || axes[taken.axis] !== 0) return undefined;
+  const ends = { forward: [-1, dim.sub(source.shape[0], 1)], reverse: [0], bidirectional: [] }[
+    recurrence.attrs.direction
+  ];
+  if (!ends.some((end) => end === taken.start)) return undefined;
+  const kept = node.output.rank < axes.length ? axes.toSpliced(taken.axis, 1) : axes;
+  return arrange(b, { source: recurrence.outputs[1], axes: kept.map((axis) => (axis ? axis - 1 : undefined)) });
+});

@@ -1,0 +1,98 @@
+// A cell's X, W, R, B and P, put together from its gates.
+import { getOrInsert, range } from '../../base/arrays.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import type { Cell, GateWeights } from './cells.ts';
+import { doubt } from './doubt.ts';
+import { type Emitter, join } from './emit.ts';
+import { type Layout, whole } from './places.ts';
+import type { Recognition } from './recognise.ts';
+import type { Sum, Term } from './sums.ts';
+import * as sums from './sums.ts';
+
+export interface CellOperands {
+  readonly x: Value;
+  readonly w: Value;
+  readonly r: Value;
+  readonly bias?: Value;
+  readonly peepholes?: Value;
+}
+
+/** One of the sequences that are joined to make X, and each gate's matrices for it. */
+interface Source {
+  readonly sum: Sum;
+  readonly width: number;
+  readonly matrices: Value[][];
+}
+
+/** Where a gate adds an input as it is, and that was projected before the loop, the gate takes the projection over. */
+function absorbProjections({ evaluator }: Recognition, gate: GateWeights): GateWeights {
+  const absorbed = gate.inputs.map((term) => {
+    const [atom, other] = sums.varyingIn(term);
+    const isSlice = !other && atom.kind === 'given' && atom.place.time !== undefined;
+    const projection = isSlice && evaluator.projection(atom.place);
+    return projection ? sums.distribute([sums.weightOf(term)], projection) : [term];
+  });
+  const all = sums.add(gate.bias, ...absorbed);
+  return {
+    ...gate,
+    inputs: all.filter((term) => sums.varies([term])),
+    bias: all.filter((term) => !sums.varies([term])),
+  };
+}
+
+export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell: Cell, batchOf: Layout): CellOperands {
+  const hidden = cell.slots[0].old.width;
+  const gates = cell.gates.map((gate) => absorbProjections(found, gate));
+  const identity = () => emit.selection(range(hidden), hidden);
+  const total = (matrices: readonly Value[], width: number) =>
+    matrices.length === 0 ? emit.zeros([hidden, width]) : matrices.reduce((x, y) => b.op(ops.Add, [x, y]));
+  const stacked = (parts: readonly Value[]) => b.op(ops.Unsqueeze, [join(b, parts, 0), [0]]);
+
+  const inputPart = (term: Term): { sum: Sum; width: number; matrix: Value } => {
+    const factors = sums.varyingIn(term);
+    const atom = factors.length === 1 ? factors[0] : undefined;
+    if (atom?.kind === 'product')
+      return { sum: atom.operand, width: atom.weights.rows.length, matrix: emit.block(atom.weights) };
+    if (atom?.kind !== 'given') return { sum: [{ scale: 1, factors }], width: hidden, matrix: identity() };
+    const all = whole(atom.place);
+    const width = all.columns.length;
+    return { sum: found.algebra.leaf('given', all), width, matrix: emit.selection(atom.place.columns, width) };
+  };
+  const sources = new Map<string, Source>();
+  for (const [k, { inputs }] of gates.entries()) {
+    for (const term of inputs) {
+      const { sum, width, matrix } = inputPart(term);
+      const source = getOrInsert(sources, sums.keyOf(sum), () => ({ sum, width, matrices: gates.map(() => []) }));
+      source.matrices[k].push(emit.weighted(matrix, term));
+    }
+  }
+  if (sources.size === 0) doubt('its cell has no input');
+
+  /** Absent for the identity. */
+  const recurrentMatrix = (term: Term): Value | undefined => {
+    const [atom, other] = sums.varyingIn(term);
+    if (other || atom.kind !== 'product') {
+      const isPlain = sums.equal([sums.weightOf(term)], sums.constant(1));
+      return isPlain ? undefined : emit.weighted(identity(), term);
+    }
+    const [outer, inner] = [emit.block(atom.weights), recurrentMatrix(atom.operand[0])];
+    return emit.weighted(inner ? b.op(ops.MatMul, [outer, inner]) : outer, term);
+  };
+  const recurrentOf = ({ recurrent }: GateWeights) =>
+    total(
+      recurrent.map((term) => recurrentMatrix(term) ?? identity()),
+      hidden,
+    );
+  const vectors = (parts: readonly Sum[]) =>
+    parts.some((sum) => sum.length > 0) ? stacked(parts.map((sum) => emit.vector(sum, hidden))) : undefined;
+  const across = (part: (source: Source) => Value, axis: number) => join(b, [...sources.values()].map(part), axis);
+  return {
+    x: across(({ sum, width }) => emit.sequence(sum, width, batchOf), 2),
+    w: stacked(gates.map((_, k) => across(({ matrices, width }) => total(matrices[k], width), 1))),
+    r: stacked(gates.map(recurrentOf)),
+    bias: vectors([...gates.map(({ bias }) => bias), ...gates.map(({ recurrentBias }) => recurrentBias ?? [])]),
+    peepholes: vectors(cell.peepholes ?? []),
+  };
+}

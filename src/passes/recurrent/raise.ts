@@ -1,0 +1,147 @@
+// Replaces a Scan whose step is a stack of cells by one RNN, GRU or LSTM for each.
+
+import * as dim from '../../dim/index.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { isUsed, type Node, type Value } from '../../ir/graph.ts';
+import { Refusal, refuse } from '../../ir/op.ts';
+import { numbersIn } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import { Rewriter } from '../../rewrite/rewriter.ts';
+import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import type { Cell } from './cells.ts';
+import { attempt } from './doubt.ts';
+import { Emitter } from './emit.ts';
+import { boundedLengths } from './lengths.ts';
+import { cellOperands } from './operands.ts';
+import type { Layout, Place } from './places.ts';
+import { type OutputPiece, type RecogniseOptions, type Recognition, recognise, type StatePiece } from './recognise.ts';
+import { checkSteps } from './safety-net.ts';
+import { Step } from './step.ts';
+import type { Sum } from './sums.ts';
+
+const OPERATORS = { RNN: ops.RNN, GRU: ops.GRU, LSTM: ops.LSTM };
+
+/** Builds the operators for one Scan, and its results from theirs. */
+class Raiser {
+  readonly nodes: Node[] = [];
+  readonly #b: Builder;
+  readonly #found: Recognition;
+  readonly #emit: Emitter;
+  readonly #batchOf: Layout;
+  readonly #isBackward: boolean;
+  #lengths?: Value;
+
+  constructor(b: Builder, found: Recognition) {
+    const { step, mask, state } = found;
+    // Lengths count from the start of time, so a mask that is read from the end turns the whole loop round.
+    const mirrored = mask?.reversed ?? false;
+    this.#b = b;
+    this.#found = found;
+    this.#emit = new Emitter(b, step, mirrored);
+    this.#batchOf = this.#initial(state[0]);
+    this.#isBackward = step.scan.attrs.reverse !== mirrored;
+    for (const cell of found.cells) this.#addCell(cell);
+  }
+
+  results(): (Value | undefined)[] {
+    const { step, state, outputs } = this.#found;
+    const finals = step.view.state.map(({ output }, index) => {
+      if (!isUsed(output)) return undefined;
+      const pieces = state.filter((piece) => piece.index === index);
+      const parts = pieces.map((piece) => ({ columns: piece.before.columns, rows: this.#final(piece) }));
+      return this.#b.op(ops.Squeeze, [this.#emit.assemble(pieces[0].before, parts), [0]]);
+    });
+    const sequences = outputs.map((pieces) => {
+      const parts = pieces.map((piece) => ({ columns: piece.place.columns, rows: this.#sequence(piece) }));
+      return parts.length > 0 ? this.#emit.inOrder(this.#emit.assemble(pieces[0].place, parts)) : undefined;
+    });
+    return [...finals, ...sequences];
+  }
+
+  #initial = ({ before }: StatePiece) => this.#found.step.outside(before) as Place;
+  #startsAtZero = (piece: StatePiece) => this.#found.step.uniform(this.#initial(piece).value) === 0;
+
+  #addCell(cell: Cell): void {
+    const [b, found] = [this.#b, this.#found];
+    const { x, w, r, bias, peepholes } = cellOperands(b, this.#emit, found, cell, this.#batchOf);
+    this.#lengths ??= this.#lengthsFor(x);
+    const initial = cell.slots.map(({ old }) => {
+      const piece = found.state.find((one) => one.old === old) as StatePiece;
+      const rows = this.#emit.rows(this.#initial(piece));
+      return this.#startsAtZero(piece) && dim.equal(rows.shape[1], x.shape[1]) ? undefined : rows;
+    });
+    const operands = [x, w, r, bias, this.#lengths, ...initial, ...(peepholes ? [peepholes] : [])];
+    const node = b.node(OPERATORS[cell.kind], operands, {
+      ...cell.attrs,
+      ...ops.activationAttrs(cell.functions),
+      hidden_size: cell.slots[0].old.width,
+      direction: this.#isBackward ? 'reverse' : 'forward',
+      allow_empty: found.step.scan.attrs.allow_empty && !dim.provedAtMost(1, x.shape[0]),
+    });
+    this.nodes.push(node);
+    this.#emit.outputs.push(b.op(ops.Squeeze, [node.output, [1]]));
+  }
+
+  #lengthsFor(x: Value): Value | undefined {
+    const [b, { mask, step }] = [this.#b, this.#found];
+    if (!mask) return undefined;
+    const { place } = mask;
+    const perRow = (value: Value) =>
+      place.batch === undefined ? b.op(ops.Expand, [value, ops.vectorOf(b, [ops.sizeOf(b, x, 1)])]) : value;
+    if (mask.kind === 'flags') {
+      const flags = this.#emit.rows(place);
+      const running = ops.castTo(b, mask.running ? flags : b.op(ops.Not, [flags]), 'int32');
+      return perRow(b.op(ops.ReduceSum, [running, [0, 2]], { keepdims: false }));
+    }
+    const isVector = place.batch === 0 && place.value.rank === 1;
+    const given = isVector ? step.hoist(b, place.value) : b.op(ops.Squeeze, [this.#emit.rows(place), [0, 2]]);
+    return perRow(boundedLengths(b, given, x));
+  }
+
+  /** A row that takes no step keeps its initial state in a loop, and gets zeros from the operators. */
+  #final(piece: StatePiece): Value {
+    const [b, lengths, node] = [this.#b, this.#lengths, this.nodes[piece.cell]];
+    const last = node.outputs[1 + piece.role];
+    const mayBeEmpty = lengths ? !numbersIn(lengths.tensor)?.every((length) => length > 0) : node.attrs.allow_empty;
+    if (!mayBeEmpty || this.#startsAtZero(piece)) return last;
+    const steps = lengths ? b.op(ops.Unsqueeze, [lengths, [1]]) : ops.sizeOf(b, node.input(0), 0);
+    return b.op(ops.Where, [b.op(ops.Greater, [steps, 0]), last, this.#emit.rows(this.#initial(piece))]);
+  }
+
+  #sequence({ place, running, ended }: OutputPiece): Value {
+    const [b, emit, lengths] = [this.#b, this.#emit, this.#lengths];
+    const rows = emit.sequence(running, place.columns.length, this.#batchOf);
+    if (!lengths || !ended) return rows;
+    const mask = () => ops.lengthMask(b, this.nodes[0].input(0), lengths);
+    if ('old' in ended) {
+      // Going backwards the padding comes first, while the state is still the initial one.
+      const held = this.#isBackward ? emit.rows(this.#initial(ended)) : this.#final(ended);
+      return this.#isBackward && this.#startsAtZero(ended) ? rows : b.op(ops.Where, [mask(), rows, held]);
+    }
+    const isZeroWithOutputs = (sum: Sum) => sum.every(({ factors }) => factors.some(({ kind }) => kind === 'output'));
+    return ended.length === 0 && isZeroWithOutputs(running) ? rows : b.op(ops.Where, [mask(), rows, emit.value(ended)]);
+  }
+}
+
+export const raiseScan = (options: RecogniseOptions = {}): Rule =>
+  defineRule('raise-scan', ops.Scan, (scan, b) =>
+    attempt(() => {
+      const found = recognise(new Step(scan), options);
+      const first = scan.previous;
+      const raiser = new Raiser(b, found);
+      const results = raiser.results();
+      checkSteps(found, raiser.nodes, first);
+      return results;
+    }),
+  );
+
+/** Why a Scan that `raiseScan` has left is no RNN, GRU or LSTM. */
+export function whyNotRaised(scan: ops.ScanNode, options: RecogniseOptions): string {
+  const rule = raiseScan(options);
+  // A rule that refuses leaves nothing behind, so this one always does.
+  const apply: Rule['apply'] = (node, b) => {
+    const outcome = rule.apply(node, b);
+    return outcome instanceof Refusal ? outcome : refuse('raising was not asked for');
+  };
+  return (new Rewriter().apply({ ...rule, apply }, scan) as Refusal).reason;
+}

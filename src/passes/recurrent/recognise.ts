@@ -1,0 +1,194 @@
+// Accounts for a whole step: every state is part of a cell, and every value that leaves follows from the cells.
+import { range } from '../../base/arrays.ts';
+import * as dim from '../../dim/index.ts';
+import type { Value } from '../../ir/graph.ts';
+import { isUsed } from '../../ir/graph.ts';
+import { Refusal } from '../../ir/op.ts';
+import { type Cell, isCarried, readGru, readLstm, readSimple, type Slot } from './cells.ts';
+import { attempt, doubt, firstReading } from './doubt.ts';
+import { Evaluator } from './evaluate.ts';
+import { isConstantPrefix, type Mask, mayBeMirrored } from './masks.ts';
+import { type Layout, type Place, whole } from './places.ts';
+import type { Step } from './step.ts';
+import type { Atom, Sum } from './sums.ts';
+import * as sums from './sums.ts';
+
+export interface RecogniseOptions {
+  /** Masks have no gaps, so that one which is computed or fed may stand for lengths. */
+  readonly assumeRightPadded?: boolean;
+}
+
+/** Some columns of one of the loop's states. */
+export interface StatePiece {
+  /** Which state. */
+  readonly index: number;
+  readonly old: Atom;
+  /** In the body's parameter, and in its result. */
+  readonly before: Place;
+  readonly after: Place;
+  /** The cell whose state it is or repeats, and which of the cell's states. */
+  readonly cell: number;
+  readonly role: number;
+}
+
+/** Some columns of a collected value. */
+export interface OutputPiece {
+  readonly place: Place;
+  readonly running: Sum;
+  /** What it is once its row has ended: a sum that reads no state, or a state that holds its last value. */
+  readonly ended?: Sum | StatePiece;
+}
+
+export interface Recognition {
+  readonly step: Step;
+  readonly algebra: sums.Algebra;
+  /** Evaluates the steps that a row takes. */
+  readonly evaluator: Evaluator;
+  /** Each may read the outputs of those before it. */
+  readonly cells: readonly Cell[];
+  readonly state: readonly StatePiece[];
+  /** For each collected value. One that nothing uses has no pieces. */
+  readonly outputs: readonly (readonly OutputPiece[])[];
+  /** `running` is its value at the steps that a row takes. */
+  readonly mask?: Mask & { readonly running: boolean };
+}
+
+type OpenPiece = Omit<StatePiece, 'cell' | 'role'>;
+
+/** Finds the batch axis of each tensor, given the one of the first state. With a batch of 1 there is none. */
+function layouts(first: Value, axis: number | undefined): (value: Value) => Layout {
+  const size = axis === undefined ? 1 : first.shape[axis];
+  return (value) => {
+    if (size === 1) return { value };
+    const fits = (at: number) =>
+      typeof size === 'number' ? value.shape[at] === size : typeof value.shape[at] !== 'number';
+    const batch = [...(value.rank === first.rank ? [axis as number] : []), ...range(value.rank)].find(fits);
+    return batch === undefined ? doubt('its states and outputs do not share a batch axis') : { value, batch };
+  };
+}
+
+function readCell(slots: readonly Slot[]): Cell {
+  const carried = slots.filter(isCarried);
+  const others = slots.filter((slot) => !carried.includes(slot));
+  const readers = [
+    ...carried.flatMap((c) => others.filter((h) => h.old.width === c.old.width).map((h) => () => readLstm(h, c))),
+    ...carried.map((slot) => () => readGru(slot)),
+    ...slots.map((slot) => () => readSimple(slot)),
+  ];
+  const read = (reader: () => Cell) => {
+    const cell = reader();
+    const isDense = cell.gates.some(({ recurrent }) => sums.atomsIn(recurrent).some(({ kind }) => kind === 'product'));
+    return isDense ? cell : doubt('its state passes through no weight matrix');
+  };
+  return firstReading(readers, read, 'it has no state');
+}
+
+/** Takes cells off the stack from the bottom, naming each one's output so that the next sees it as an input. */
+function readStack(evaluator: Evaluator, algebra: sums.Algebra, pieces: readonly OpenPiece[]) {
+  const cells: Cell[] = [];
+  const state: StatePiece[] = [];
+  for (let open = pieces; open.length > 0; open = open.filter(({ old }) => !state.some((done) => done.old === old))) {
+    const slots = open.map((piece) => ({ ...piece, next: evaluator.sum(piece.after) }));
+    const repeats = slots.flatMap((slot) => {
+      const [atom] = sums.atomsIn(slot.next);
+      return atom?.kind === 'output' && sums.equal(slot.next, sums.only(atom))
+        ? [{ ...slot, cell: atom.cell, role: 0 }]
+        : [];
+    });
+    state.push(...repeats);
+    if (repeats.length > 0) continue;
+    const cell = readCell(slots);
+    for (const [role, slot] of cell.slots.entries())
+      state.push({ ...(slot as Slot & OpenPiece), cell: cells.length, role });
+    evaluator.define(cell.slots[0].next, algebra.output(cells.length, cell.slots[0].old.width));
+    cells.push(cell);
+  }
+  return { cells, state };
+}
+
+const BOUNDED = { gate: ['Sigmoid', 'HardSigmoid'], candidate: ['Sigmoid', 'HardSigmoid', 'Tanh', 'Softsign'] };
+
+/** A step adds at most 1 to the size of the cell state, so a clip that is far enough away is never reached. */
+function checkCellClip(step: Step, { cellClip, functions, slots }: Cell): void {
+  if (cellClip === undefined) return;
+  const { old } = slots[1];
+  const initial = old.kind === 'state' ? step.outside(old.place)?.value : undefined;
+  const start = initial && (step.uniform(initial) ?? initial.constant?.numbers());
+  const largest = typeof start === 'object' ? [...start].reduce((a, b) => Math.max(a, Math.abs(b)), 0) : start;
+  const [, steps] = dim.intervalOf(step.view.sliced[0].operand.shape[0]);
+  const isSlow = BOUNDED.gate.includes(functions[0].name) && BOUNDED.candidate.includes(functions[1].name);
+  if (!(isSlow && largest !== undefined && Math.abs(largest) + steps <= cellClip))
+    doubt(`it clips its cell state to ${cellClip}, which LSTM cannot, and that bound may be reached`);
+}
+
+function checkMask(mask: Mask, running: boolean, { assumeRightPadded }: RecogniseOptions): void {
+  if (mask.kind === 'lengths') {
+    if (!running) doubt('its rows start at their lengths, and do not end there');
+  } else if (!isConstantPrefix(mask, running)) {
+    if (mask.place.value.constant) doubt('its mask has gaps');
+    if (mayBeMirrored(mask)) doubt('its mask is computed from a reversed sequence');
+    if (!assumeRightPadded) doubt('its mask may have gaps (--assume-right-padded says that it has none)');
+  }
+}
+
+function readStep(step: Step, layoutOf: (value: Value) => Layout, options: RecogniseOptions): Recognition {
+  const algebra = new sums.Algebra();
+  const piecesUnder = (evaluator: Evaluator): OpenPiece[] =>
+    step.view.state.flatMap(({ param, result }, index) =>
+      evaluator.pieces({ ...whole(layoutOf(param)), value: result }).map(({ place: after }) => {
+        const before = { ...after, value: param };
+        return { index, before, after, old: sums.atomsIn(algebra.leaf('state', before))[0] };
+      }),
+    );
+  const holdsStill = (evaluator: Evaluator, pieces: readonly OpenPiece[]) =>
+    pieces.every(({ old, after }) => {
+      const next = attempt(() => evaluator.sum(after));
+      return !(next instanceof Refusal) && sums.equal(next, sums.only(old));
+    });
+
+  const [whenTrue, whenFalse] = [true, false].map((assumed) => new Evaluator(step, algebra, assumed));
+  const running = !(holdsStill(whenTrue, piecesUnder(whenTrue)) && whenTrue.mask);
+  const [evaluator, idle] = running ? [whenTrue, whenFalse] : [whenFalse, whenTrue];
+  const { cells, state } = readStack(evaluator, algebra, piecesUnder(evaluator));
+  const { mask } = evaluator;
+  idle.mask = mask;
+  for (const cell of cells) checkCellClip(step, cell);
+  if (mask && !holdsStill(idle, state)) doubt('a masked step changes its state');
+
+  const ended = (place: Place, value: Sum) => {
+    const sum = idle.sum(place);
+    const [atom] = sums.atomsIn(value);
+    const isOutput = atom?.kind === 'output' && sums.equal(value, sums.only(atom));
+    const held = state.find(
+      ({ old, cell, role }) => isOutput && cell === atom.cell && role === 0 && sums.equal(sum, sums.only(old)),
+    );
+    return held ?? (sums.isStateful(sum) ? doubt('what a masked step gives depends on the state') : sum);
+  };
+  const outputs = step.view.collected.map(({ result, output }) =>
+    (isUsed(output) ? evaluator.pieces(whole(layoutOf(result))) : []).map(({ place, reading }) => {
+      if (sums.isStateful(reading))
+        doubt('it collects a value from inside the cell, where the operator gives only the hidden state');
+      return { place, running: reading, ended: mask && ended(place, reading) };
+    }),
+  );
+  if (evaluator.mask !== mask) doubt('it masks its outputs and not its state');
+  if (mask) checkMask(mask, running, options);
+  return { step, algebra, evaluator, cells, state, outputs, mask: mask && { ...mask, running } };
+}
+
+/** Reads a step as a stack of cells, or gives up with `doubt`. */
+export function recognise(step: Step, options: RecogniseOptions): Recognition {
+  const { state, body } = step.view;
+  const first = state[0]?.param ?? doubt('it has no state');
+  const odd = state.find(({ param }) => param.dtype !== first.dtype || !['float32', 'float16'].includes(param.dtype));
+  if (odd) doubt(`it has a state of type ${odd.param.dtype}`);
+  if (state.some(({ param }) => param.shape.includes(0))) doubt('it has an empty state');
+  if (body.allNodes().some(({ op }) => op.effectful)) doubt('its step checks a condition at run time');
+  const open = first.shape.findIndex((extent) => typeof extent !== 'number');
+  const axes = open >= 0 ? [open] : [...range(first.rank).reverse().slice(1), undefined, first.rank - 1];
+  return firstReading(
+    axes.filter((axis) => axis !== -1),
+    (axis) => readStep(step, layouts(first, axis), options),
+    'it has no batch axis',
+  );
+}

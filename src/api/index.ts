@@ -4,6 +4,8 @@ import { type ModelSource, openSource } from './sources.ts';
 
 export { type ErrorCode, UnspoolError } from '../base/errors.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
+export type { PortInfo, Runner } from '../target/module/runtime.ts';
+export { type CompileOptions, compile, type ModuleOptions, toModule } from './compile.ts';
 export type { LoadedModel, LoadOptions } from './load.ts';
 export type { CallOptions, Progress } from './options.ts';
 export { runReference } from './reference.ts';

@@ -7,6 +7,7 @@ export type TypedArray = NumberArray | BigInt64Array | BigUint64Array;
 export interface TypedArrayConstructor {
   new (length: number): TypedArray;
   new (buffer: ArrayBufferLike, byteOffset: number, length: number): TypedArray;
+  readonly name: string;
   readonly BYTES_PER_ELEMENT: number;
 }
 

@@ -47,6 +47,12 @@ command('convert', 'write a model as simplified, standard ONNX')
   .option('--no-optimize', 'do only what a legal file needs')
   .action(action(async () => (await import('./convert.ts')).convert));
 
+command('compile', 'write a standalone module that runs a model')
+  .requiredOption('-o, --output <DIR>', 'the folder to write')
+  .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm']).default('wasm'))
+  .option('--single-file', 'put everything inside model.mjs')
+  .action(action(async () => (await import('./compile.ts')).compile));
+
 command('run', 'run a model')
   .option('--input <NAME=FILE.npy>', 'an input tensor (repeatable)', pairs(String))
   .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them')

@@ -1,5 +1,6 @@
 import type { LoadedModel } from '../api/load.ts';
 import { runReference } from '../api/reference.ts';
+import { compileFor } from '../api/specialize.ts';
 import { type Feeds, type Results, toOutput } from '../api/tensors.ts';
 import { locate } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
@@ -38,7 +39,9 @@ function summarize(tensor: Tensor): string {
 }
 
 async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, feeds: Feeds): Promise<Results> {
-  return runReference(model, feeds, callOptionsFor(invocation));
+  const options = callOptionsFor(invocation);
+  if (invocation.flags.engine === 'reference') return runReference(model, feeds, options);
+  return (await compileFor(model, feeds, options)).run(feeds);
 }
 
 export async function run(invocation: Invocation<RunFlags>): Promise<void> {

@@ -2,7 +2,7 @@
 import type { Datum, TensorList } from '../base/datum.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Bounds, Dim } from '../dim/index.ts';
-import type { LowerContext, Lowering, Operand } from '../kernel/lowering.ts';
+import type { LowerContext, Operand } from '../kernel/lowering.ts';
 import type { AttrSchema, Attrs, AttrsInit, AttrsOf } from './attrs.ts';
 import type { Builder } from './builder.ts';
 import type { Node, Value } from './graph.ts';
@@ -102,8 +102,8 @@ interface Behaviour<A, Types, Data, Values, Loads> {
   evaluate?(inputs: Data, attrs: A, context: EvalContext): OneOrMore<Datum>;
   /** The same results from simpler operators. */
   decompose?(b: Builder, inputs: Values, attrs: A, node: Node<A>): Replacement | Refusal;
-  /** How compiled code computes each result. */
-  lower?(inputs: Loads, attrs: A, context: LowerContext): OneOrMore<Lowering>;
+  /** How compiled code computes each result. One that nothing uses may be left out. */
+  lower?(inputs: Loads, attrs: A, context: LowerContext): OneOrMore<Operand | undefined>;
   /** Why this node cannot use `lower`, and has to be decomposed. */
   cannotLower?(inputs: Types, attrs: A): string | undefined;
 }

@@ -6,6 +6,8 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
+import * as math from '../kernel/math.ts';
 import { binary, mapContents, mapElements, unary, variadic } from './elementwise-table.ts';
 import { erf, pow } from './special-functions.ts';
 
@@ -19,50 +21,60 @@ export const Add = binary('Add', {
   int: (a, b) => a + b,
   symbolic: dim.add,
   commutative: true,
+  lower: e.add,
 });
-export const Sub = binary('Sub', { float: (a, b) => a - b, int: (a, b) => a - b, symbolic: dim.sub });
+export const Sub = binary('Sub', { float: (a, b) => a - b, int: (a, b) => a - b, symbolic: dim.sub, lower: e.sub });
 export const Mul = binary('Mul', {
   float: (a, b) => a * b,
   int: (a, b) => a * b,
   symbolic: dim.mul,
   commutative: true,
+  lower: e.mul,
 });
 /** Integers divide towards zero. */
 export const Div = binary('Div', {
   float: (a, b) => a / b,
   int: (a, b) => a / nonZero(b),
   symbolic: (a, b) => (dividesPlainly(a, b) ? dim.floorDiv(a, b) : undefined),
+  lower: e.div,
 });
 export const Max = variadic('Max', {
   float: Math.max,
   int: (...args) => args.reduce((a, b) => (a > b ? a : b)),
   symbolic: (...args) => args.reduce(dim.max),
   commutative: true,
+  lower: (...args) => args.reduce(e.max),
 });
 export const Min = variadic('Min', {
   float: Math.min,
   int: (...args) => args.reduce((a, b) => (a < b ? a : b)),
   symbolic: (...args) => args.reduce(dim.min),
   commutative: true,
+  lower: (...args) => args.reduce(e.min),
 });
 
-export const Neg = unary('Neg', { float: (x) => -x, int: (x) => -x, symbolic: dim.neg });
+export const Neg = unary('Neg', { float: (x) => -x, int: (x) => -x, symbolic: dim.neg, lower: e.neg });
 export const Abs = unary('Abs', {
   float: Math.abs,
   int: (x) => (x < 0n ? -x : x),
   symbolic: (x) => dim.max(x, dim.neg(x)),
+  lower: e.abs,
 });
-export const Sign = unary('Sign', { float: Math.sign, int: (x) => BigInt(Math.sign(Number(x))) });
-export const Floor = unary('Floor', { float: Math.floor });
-export const Ceil = unary('Ceil', { float: Math.ceil });
-export const Round = unary('Round', { float: roundHalfEven });
-export const Reciprocal = unary('Reciprocal', { float: (x) => 1 / x });
-export const Sqrt = unary('Sqrt', { float: Math.sqrt });
-export const Exp = unary('Exp', { float: Math.exp });
-export const Log = unary('Log', { float: Math.log });
-export const Tanh = unary('Tanh', { float: Math.tanh });
-export const Sigmoid = unary('Sigmoid', { float: (x) => 1 / (1 + Math.exp(-x)) });
-export const Erf = unary('Erf', { float: erf });
+export const Sign = unary('Sign', {
+  float: Math.sign,
+  int: (x) => BigInt(Math.sign(Number(x))),
+  lower: (x) => e.select(e.lt(0, x), 1, e.select(e.lt(x, 0), -1, x)),
+});
+export const Floor = unary('Floor', { float: Math.floor, lower: e.floor });
+export const Ceil = unary('Ceil', { float: Math.ceil, lower: e.ceil });
+export const Round = unary('Round', { float: roundHalfEven, lower: e.round });
+export const Reciprocal = unary('Reciprocal', { float: (x) => 1 / x, lower: (x) => e.div(1, x) });
+export const Sqrt = unary('Sqrt', { float: Math.sqrt, lower: e.sqrt });
+export const Exp = unary('Exp', { float: Math.exp, lower: math.exp });
+export const Log = unary('Log', { float: Math.log, lower: math.log });
+export const Tanh = unary('Tanh', { float: Math.tanh, lower: math.tanh });
+export const Sigmoid = unary('Sigmoid', { float: (x) => 1 / (1 + Math.exp(-x)), lower: math.sigmoid });
+export const Erf = unary('Erf', { float: erf, lower: math.erf });
 
 /** With `fmod` the remainder has the sign of the dividend, and otherwise that of the divisor. */
 export const Mod = defineOp({
@@ -86,6 +98,13 @@ export const Mod = defineOp({
       return wraps(rest, BigInt(b)) ? rest + BigInt(b) : rest;
     });
   },
+  lower: (operands, { fmod }, context) =>
+    context.elementwise(operands, (a, b) => {
+      const rest = math.remainder(a, b);
+      return fmod
+        ? rest
+        : e.select(e.and(e.not(e.eq(rest, 0)), e.xor(e.lt(rest, 0), e.lt(b, 0))), e.add(rest, b), rest);
+    }),
 });
 
 /** Squares and multiplies, keeping only the 64 bits that any result type has room for. */
@@ -106,4 +125,5 @@ export const Pow = defineOp({
       exact && exponent >= 0 ? integerPower(BigInt(base), BigInt(exponent)) : pow(Number(base), Number(exponent)),
     );
   },
+  lower: (operands, _, context) => context.elementwise(operands, math.pow),
 });

@@ -9,6 +9,7 @@ import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
 
 const ROUNDING_ATTRS = { saturate: attr.bool(true), round_mode: attr.oneOf('up', 'down', 'nearest') };
 type Rounding = AttrsOf<typeof ROUNDING_ATTRS>;
@@ -57,6 +58,7 @@ export const Cast = defineOp({
           return zero === undefined ? undefined : Number(!zero);
         }),
   evaluate: ([x], attrs) => castTensor(x, attrs.to, attrs),
+  lower: ([x], { to }, context) => context.elementwise([x], (element) => e.cast(element, to)),
 });
 
 /** Adds a Cast only where the type differs. */
@@ -88,6 +90,7 @@ export const BitCast = defineOp({
     const patterns = x.bytes().map((byte) => byte % 2 ** bits);
     return isFloat(to) ? new Tensor(to, x.dims, patterns) : Tensor.of(to, x.dims, patterns);
   },
+  lower: ([x], { to }, context) => context.elementwise([x], (element) => e.bitcast(element, to)),
 });
 
 /** Builds a formula in float32 where its operands are narrower floats, and rounds only its result. */

@@ -26,6 +26,15 @@ function joinedShape(parts: readonly TensorType[], given: number, context: Infer
   return common.with(axis, lengths ? dim.sum(lengths) : context.fresh());
 }
 
+const startsOf = (lengths: readonly Dim[]): Dim[] =>
+  lengths.reduce<Dim[]>(
+    (starts, length, i) => {
+      starts.push(dim.add(starts[i], length));
+      return starts;
+    },
+    [0],
+  );
+
 export const Concat = defineOp({
   name: 'Concat',
   inputs: ['...parts'],
@@ -36,6 +45,13 @@ export const Concat = defineOp({
     return tensorType(parts[0].dtype, joinedShape(parts, axis, context));
   },
   evaluate: (parts, { axis }) => Tensor.concat(parts, axis),
+  lower(operands, { axis }, { shape, assemble }) {
+    const starts = startsOf(operands.map((operand) => operand.shape[axis]));
+    return assemble({
+      shape,
+      parts: operands.map((operand, i) => ({ operand, origin: shape.map((_, k) => (k === axis ? starts[i] : 0)) })),
+    });
+  },
 });
 
 /** Equal parts, of which the last takes what is left. */
@@ -70,5 +86,12 @@ export const Split = defineOp({
       start += dims(i)[axis];
       return part;
     });
+  },
+  lower([x, split], { axis }, context) {
+    if (split) context.shapeFrom(split);
+    const starts = startsOf(context.results.map(({ shape }) => shape[axis]));
+    return context.results.map(({ shape }, i) =>
+      context.map(shape, [x], (index) => x.at(index.with(axis, dim.add(index[axis], starts[i])))),
+    );
   },
 });

@@ -1,4 +1,5 @@
 // Turns a row of scalar functions into an operator that broadcasts.
+
 import { complete } from '../base/arrays.ts';
 import { type DType, isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
@@ -7,6 +8,7 @@ import { type Scalar, Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import { defineOp } from '../ir/op.ts';
 import { type Contents, staticShape, type TensorType, tensorType } from '../ir/types.ts';
+import type { Expr } from '../kernel/expr.ts';
 
 /** Which of the functions a row has says which element types it takes. */
 export interface Row {
@@ -15,6 +17,8 @@ export interface Row {
   readonly int?: (...args: bigint[]) => bigint | boolean;
   readonly string?: (...args: string[]) => boolean;
   readonly symbolic?: (...args: Dim[]) => Dim | boolean | undefined;
+  /** For compiled code. */
+  readonly lower?: (...args: Expr[]) => Expr;
   /** The result is bool. */
   readonly test?: boolean;
   readonly commutative?: boolean;
@@ -62,7 +66,7 @@ function functionFor(name: string, row: Row, dtype: DType): (...args: Scalar[]) 
 }
 
 function defineRow(name: string, inputs: readonly string[], row: Row) {
-  const { symbolic, commutative } = row;
+  const { symbolic, lower, commutative } = row;
   return defineOp({
     name,
     inputs: inputs as readonly ['...operands'],
@@ -82,6 +86,7 @@ function defineRow(name: string, inputs: readonly string[], row: Row) {
       }),
     evaluate: (operands, _, { dims, types }) =>
       mapElements(types[0].dtype, dims(), operands, functionFor(name, row, operands[0].dtype)),
+    lower: lower && ((operands, _, context) => context.elementwise(operands, lower)),
   });
 }
 

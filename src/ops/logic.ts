@@ -1,12 +1,17 @@
 import * as dim from '../dim/index.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
 import { binary, mapContents, mapElements, type Row, unary } from './elementwise-table.ts';
 
 type Ordered = number | bigint;
 
-const comparison = (name: string, holds: (a: Ordered, b: Ordered) => boolean, symbolic: Row['symbolic']) =>
-  binary(name, { float: holds, int: holds, symbolic, test: true });
+const comparison = (
+  name: string,
+  holds: (a: Ordered, b: Ordered) => boolean,
+  symbolic: Row['symbolic'],
+  lower: Row['lower'],
+) => binary(name, { float: holds, int: holds, symbolic, lower, test: true });
 
 const same = (a: Ordered | string, b: Ordered | string) => a === b;
 export const Equal = binary('Equal', {
@@ -16,25 +21,28 @@ export const Equal = binary('Equal', {
   symbolic: dim.equal,
   test: true,
   commutative: true,
+  lower: e.eq,
 });
-export const Less = comparison('Less', (a, b) => a < b, dim.less);
-export const LessOrEqual = comparison('LessOrEqual', (a, b) => a <= b, dim.atMost);
+export const Less = comparison('Less', (a, b) => a < b, dim.less, e.lt);
+export const LessOrEqual = comparison('LessOrEqual', (a, b) => a <= b, dim.atMost, e.le);
 export const Greater = comparison(
   'Greater',
   (a, b) => a > b,
   (a, b) => dim.less(b, a),
+  (a, b) => e.lt(b, a),
 );
 export const GreaterOrEqual = comparison(
   'GreaterOrEqual',
   (a, b) => a >= b,
   (a, b) => dim.atMost(b, a),
+  (a, b) => e.le(b, a),
 );
-export const IsNaN = unary('IsNaN', { float: Number.isNaN, test: true });
+export const IsNaN = unary('IsNaN', { float: Number.isNaN, test: true, lower: (x) => e.not(e.eq(x, x)) });
 
-export const Not = unary('Not', { int: (x) => !x, test: true });
-export const And = binary('And', { int: (a, b) => a & b, test: true, commutative: true });
-export const Or = binary('Or', { int: (a, b) => a | b, test: true, commutative: true });
-export const Xor = binary('Xor', { int: (a, b) => a ^ b, test: true, commutative: true });
+export const Not = unary('Not', { int: (x) => !x, test: true, lower: e.not });
+export const And = binary('And', { int: (a, b) => a & b, test: true, commutative: true, lower: e.and });
+export const Or = binary('Or', { int: (a, b) => a | b, test: true, commutative: true, lower: e.or });
+export const Xor = binary('Xor', { int: (a, b) => a ^ b, test: true, commutative: true, lower: e.xor });
 
 export const Where = defineOp({
   name: 'Where',
@@ -47,4 +55,5 @@ export const Where = defineOp({
     ),
   evaluate: (operands, _, { dims }) =>
     mapElements(operands[1].dtype, dims(), operands, (condition, x, y) => (condition ? x : y)),
+  lower: (operands, _, context) => context.elementwise(operands, e.select),
 });

@@ -6,6 +6,9 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { constantType, lengthOf, numbersIn, type TensorType, tensorType } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
+import { onlyElement } from '../kernel/indices.ts';
+import { withMargins } from '../kernel/padding.ts';
 
 export type PadAmounts = readonly [before: Dim | undefined, after: Dim | undefined];
 
@@ -83,5 +86,37 @@ export const Pad = defineOp({
       offsets.push(Number.isNaN(offset) ? -1 : offset);
     });
     return x.take(dims(), offsets, fill?.size === 1 ? fill : undefined);
+  },
+  lower([x, pads, fill, axes], { mode }, context) {
+    const amounts = resolvePads(x.shape.length, { ...pads, contents: context.entries(pads) }, axes) as (readonly [
+      Dim,
+      Dim,
+    ])[];
+    const kept = amounts.map(([before, after], axis) => {
+      const [first, count] = cropped(x.shape[axis], before, after);
+      const length = dim.sum([before, x.shape[axis], after]);
+      context.measure(context.shape[axis], () => length);
+      context.requireAtMost(mode === 'constant' ? 0 : dim.min(length, 1), count, 'the pads crop more than there is');
+      return { first, count, before: dim.max(before, 0), after: dim.max(after, 0) };
+    });
+    const source = mode === 'constant' ? x : context.stored(x);
+    const whole = kept.every(({ count }, axis) => count === x.shape[axis]);
+    const inner = whole
+      ? source
+      : context.map(
+          kept.map(({ count }) => count),
+          [source],
+          (index) => source.at(index.map((i, axis) => dim.add(i, kept[axis].first))),
+        );
+    const value = fill && lengthOf(fill) === 1 ? onlyElement(context.stored(fill)) : e.literal(x.dtype, 0);
+    const folded = (i: Dim, axis: number) =>
+      kept[axis].before === 0 && kept[axis].after === 0 ? i : FOLDS[mode](i, kept[axis].count);
+    const padded = withMargins(
+      inner,
+      kept,
+      (index) => (mode === 'constant' ? value : inner.at(index.map(folded))),
+      context,
+    );
+    return context.reshape(padded, context.shape);
   },
 });

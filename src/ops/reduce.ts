@@ -2,11 +2,15 @@ import { range } from '../base/arrays.ts';
 import { type DType, isFloat, limitsOf } from '../base/dtype.ts';
 import { aroundAxis, normalizeAxes, stridedOffsets, stridesOf } from '../base/indexing.ts';
 import { type Scalar, Tensor } from '../base/tensor.ts';
+import * as dim from '../dim/index.ts';
 import { type AttrsOf, attr } from '../ir/attrs.ts';
 import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp, type InferContext } from '../ir/op.ts';
 import { constantType, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import type { Expr } from '../kernel/expr.ts';
+import * as e from '../kernel/expr.ts';
+import type { Index } from '../kernel/indices.ts';
 import { Abs, Add, Exp, Log, Mul, Sqrt, Sub } from './arithmetic.ts';
 import { castTo, inFloat32 } from './cast.ts';
 import { Less, Where } from './logic.ts';
@@ -23,6 +27,11 @@ export function reducedAxes(rank: number, axes: TensorType | undefined, attrs: R
 
 const withoutAxes = (shape: Shape, axes: readonly number[], keep: boolean): Shape =>
   shape.flatMap((extent, axis) => (axes.includes(axis) ? (keep ? [1] : []) : [extent]));
+
+/** The index of an operand, from that of a result and the position on each of the reduced axes. */
+function withAxes(index: Index, axes: readonly number[], keep: boolean, inner: Index): Index {
+  return axes.reduce((all, axis, i) => all.toSpliced(axis, Number(keep), inner[i]), index);
+}
 
 function reducedShape(
   { shape }: TensorType,
@@ -49,6 +58,7 @@ interface Fold {
   readonly identity: (dtype: DType) => number | bigint;
   readonly float: (a: number, b: number) => number;
   readonly int: (a: bigint, b: bigint) => bigint;
+  readonly lower: (a: Expr, b: Expr) => Expr;
   readonly mean?: boolean;
 }
 
@@ -79,21 +89,42 @@ const primitive = (name: string, row: Fold) =>
         ),
       );
     },
+    lower([x, given], attrs, context) {
+      const axes = reducedAxes(x.shape.length, given, attrs) ?? [];
+      const extents = axes.map((axis) => x.shape[axis]);
+      const total = context.reduce({
+        shape: context.shape,
+        sources: [x],
+        extents,
+        initial: e.literal(x.dtype, row.identity(x.dtype)),
+        combine: row.lower,
+        term: (index, inner) => x.at(withAxes(index, axes, attrs.keepdims, inner)),
+      });
+      const count = isFloat(x.dtype) ? dim.product(extents) : dim.max(dim.product(extents), 1);
+      return row.mean ? context.elementwise([total], (sum) => e.div(sum, e.cast(e.size(count), x.dtype))) : total;
+    },
   });
 
-const SUM: Fold = { identity: () => 0, float: (a, b) => a + b, int: (a, b) => a + b };
+const SUM: Fold = { identity: () => 0, float: (a, b) => a + b, int: (a, b) => a + b, lower: e.add };
 export const ReduceSum = primitive('ReduceSum', SUM);
 export const ReduceMean = primitive('ReduceMean', { ...SUM, mean: true });
-export const ReduceProd = primitive('ReduceProd', { identity: () => 1, float: (a, b) => a * b, int: (a, b) => a * b });
+export const ReduceProd = primitive('ReduceProd', {
+  identity: () => 1,
+  float: (a, b) => a * b,
+  int: (a, b) => a * b,
+  lower: e.mul,
+});
 export const ReduceMax = primitive('ReduceMax', {
   identity: (dtype) => limitsOf(dtype)[0],
   float: Math.max,
   int: (a, b) => (a > b ? a : b),
+  lower: (a, b) => (a.dtype === 'bool' ? e.or(a, b) : e.max(a, b)),
 });
 export const ReduceMin = primitive('ReduceMin', {
   identity: (dtype) => limitsOf(dtype)[1],
   float: Math.min,
   int: (a, b) => (a < b ? a : b),
+  lower: (a, b) => (a.dtype === 'bool' ? e.and(a, b) : e.min(a, b)),
 });
 
 type Formula = (
@@ -148,7 +179,7 @@ export const REDUCTIONS = [
   ReduceLogSumExp,
 ];
 
-const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean) =>
+const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean, lowerBeats: (a: Expr, b: Expr) => Expr) =>
   defineOp({
     name,
     inputs: ['x'],
@@ -164,7 +195,29 @@ const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean) =>
         return range(length).reduce((best, i) => (beats(at(i), at(best)) || (last && at(i) === at(best)) ? i : best));
       });
     },
+    lower([given], { axis, keepdims, select_last_index: last }, context) {
+      const [x, result] = [context.stored(given), context.allocate('int64', context.shape)];
+      context.routine((code) =>
+        code.forEach(context.shape, (index) => {
+          const at = (i: dim.Dim) => x.at(withAxes(index, [axis], keepdims, [i]));
+          const [best, place] = [code.variable(at(0)), code.variable(e.size(0))];
+          code.repeat(x.shape[axis], (i) => {
+            const item = code.variable(at(i));
+            code.if(last ? e.or(lowerBeats(item, best), e.eq(item, best)) : lowerBeats(item, best), () => {
+              code.assign(best, item);
+              code.assign(place, e.size(i));
+            });
+          });
+          code.store(result.access(index), e.cast(place, 'int64'));
+        }),
+      );
+      return result;
+    },
   });
 
-export const ArgMax = argExtremum('ArgMax', (a, b) => a > b);
-export const ArgMin = argExtremum('ArgMin', (a, b) => a < b);
+export const ArgMax = argExtremum(
+  'ArgMax',
+  (a, b) => a > b,
+  (a, b) => e.lt(b, a),
+);
+export const ArgMin = argExtremum('ArgMin', (a, b) => a < b, e.lt);

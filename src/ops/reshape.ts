@@ -1,5 +1,6 @@
 // Operators that keep every element, and change only how they are indexed.
-import { permute, range, sameItems } from '../base/arrays.ts';
+
+import { invertPermutation, permute, range, sameItems } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import { normalizeAxes } from '../base/indexing.ts';
 import type { Tensor } from '../base/tensor.ts';
@@ -8,14 +9,24 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp, type EvalContext, type InferContext } from '../ir/op.ts';
 import { formatShape, lengthOf, numbersIn, type TensorType, tensorType } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
+import type { LowerContext, Operand } from '../kernel/lowering.ts';
 
 /** What the operators that keep the elements' order share. */
 const inOrder = {
   moves: true,
   evaluate: ([x]: readonly [Tensor, ...unknown[]], _: unknown, { dims }: EvalContext) => x.reshape(dims()),
+  lower: ([x]: readonly [Operand, ...unknown[]], _: unknown, context: LowerContext) =>
+    context.reshape(x, context.shape),
 };
 
-export const Identity = defineOp({ name: 'Identity', inputs: ['x:any'], infer: ([x]) => x, evaluate: ([x]) => x });
+export const Identity = defineOp({
+  name: 'Identity',
+  inputs: ['x:any'],
+  infer: ([x]) => x,
+  evaluate: ([x]) => x,
+  lower: ([x]) => x,
+});
 
 function reshaped(x: TensorType, target: TensorType, allowZero: boolean, context: InferContext): Dim[] | undefined {
   const rank = lengthOf(target);
@@ -45,12 +56,40 @@ function reshaped(x: TensorType, target: TensorType, allowZero: boolean, context
   return shape;
 }
 
+/** In compiled code, reads the sizes of a shape that is fed. In float64, their product cannot overflow. */
+function measureReshaped(x: Operand, target: Operand, allowZero: boolean, context: LowerContext): void {
+  const wide = (size: Dim) => e.cast(e.size(size), 'float64');
+  const entries = context
+    .entries(target)
+    .map((entry, axis) =>
+      allowZero ? wide(entry) : e.select(e.eq(wide(entry), 0), wide(x.shape[axis] ?? -2), wide(entry)),
+    );
+  const [total, rest] = [wide(dim.product(x.shape)), entries.reduce((all, entry) => e.mul(all, e.abs(entry)), wide(1))];
+  const open = entries.reduce((count, entry) => e.add(count, e.cast(e.eq(entry, -1), 'float64')), wide(0));
+  const fits = e.or(
+    e.and(e.eq(open, 1), e.and(e.lt(0, rest), e.le(rest, dim.MAX_EXTENT))),
+    e.and(e.eq(open, 0), e.eq(rest, total)),
+  );
+  for (const [axis, entry] of entries.entries()) {
+    const size = e.check(
+      fits,
+      e.select(e.eq(entry, -1), e.div(total, rest), entry),
+      'a new shape does not fit the size of its tensor',
+    );
+    if (target.contents?.[axis] !== -1) context.measure(context.shape[axis], () => e.cast(size, 'int32'));
+  }
+}
+
 export const Reshape = defineOp({
   name: 'Reshape',
   inputs: ['x', 'shape:int64'],
   attrs: { allowzero: attr.bool(false) },
   infer: ([x, shape], { allowzero }, context) => tensorType(x.dtype, reshaped(x, shape, allowzero, context)),
   ...inOrder,
+  lower([x, shape], { allowzero }, context) {
+    measureReshaped(x, shape, allowzero, context);
+    return context.reshape(x, context.shape);
+  },
 });
 
 export const Flatten = defineOp({
@@ -129,4 +168,6 @@ export const Transpose = defineOp({
     return tensorType(dtype, permute(shape, perm));
   },
   evaluate: ([x], { perm }) => x.transpose(perm ?? reversedAxes(x.rank)),
+  lower: ([x], { perm = [] }, context) =>
+    context.map(context.shape, [x], (index) => x.at(permute(index, invertPermutation(perm)))),
 });

@@ -1,4 +1,5 @@
 // Operators that read a shape, or make a tensor of a given one.
+
 import { isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { broadcastOffsets, forEachIndex, offsetOf, stridesOf } from '../base/indexing.ts';
@@ -8,6 +9,8 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp, type InferContext } from '../ir/op.ts';
 import { lengthOf, numberIn, type TensorType, tensorType, trackedSize } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
+import { broadcastIndex, onlyElement } from '../kernel/indices.ts';
 
 /** The shape that an int64 vector holds, with a fresh symbol for each entry that is unknown. */
 export function shapeFrom(vector: TensorType, context: InferContext): Dim[] | undefined {
@@ -44,6 +47,9 @@ export const ConstantOfShape = defineOp({
   infer: ([shape], { value }, context) => tensorType(value.dtype, shapeFrom(shape, context)),
   contents: (_, { value }, result) => Array.from({ length: trackedSize(result) ?? 0 }, () => Number(value.item())),
   evaluate: (_, { value }, { dims }) => value.take(dims(), broadcastOffsets([], dims())),
+  lower([shape], { value }, context) {
+    return context.map(context.shapeFrom(shape), [], () => e.literal(value.dtype, value.data[0] as number | bigint));
+  },
 });
 
 export const Expand = defineOp({
@@ -52,6 +58,10 @@ export const Expand = defineOp({
   moves: true,
   infer: ([x, shape], _, context) => tensorType(x.dtype, context.broadcast(x.shape, shapeFrom(shape, context))),
   evaluate: ([x], _, { dims }) => x.take(dims(), broadcastOffsets(x.dims, dims())),
+  lower([x, shape], _, context) {
+    context.shapeFrom(shape);
+    return context.map(context.shape, [x], (index) => x.at(broadcastIndex(index, x.shape, context.shape)));
+  },
 });
 
 export const Tile = defineOp({
@@ -79,6 +89,13 @@ export const Tile = defineOp({
     );
     return x.take(dims(), offsets);
   },
+  lower([x, repeats], _, context) {
+    const copies = context.shapeFrom(repeats).flatMap((count, axis) => [count, x.shape[axis]]);
+    return context.reshape(
+      context.map(copies, [x], (index) => x.at(index.filter((_, axis) => axis % 2 === 1))),
+      context.shape,
+    );
+  },
 });
 
 function rangeLength(start: TensorType, limit: TensorType, delta: TensorType): Dim | undefined {
@@ -100,5 +117,16 @@ export const Range = defineOp({
     const valueAt = (i: number) =>
       isFloat(start.dtype) ? Number(from) + i * Number(step) : BigInt(from) + BigInt(i) * BigInt(step);
     return Tensor.generate(start.dtype, dims(), valueAt);
+  },
+  lower(operands, _, context) {
+    const [start, limit, delta] = operands.map((operand) =>
+      onlyElement(operand.contents ? operand : context.stored(operand)),
+    );
+    context.measure(context.shape[0], () => {
+      const [from, to, step] = [start, limit, delta].map((term) => e.cast(term, 'float64'));
+      const count = e.ceil(e.div(e.sub(to, from), step));
+      return e.cast(e.check(e.not(e.eq(step, 0)), e.max(count, 0), 'the step of a Range is zero'), 'int32');
+    });
+    return context.map(context.shape, [], ([i]) => e.add(start, e.mul(e.cast(e.size(i), start.dtype), delta)));
   },
 });

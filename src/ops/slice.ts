@@ -14,6 +14,8 @@ import {
   type TensorType,
   tensorType,
 } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
+import type { LowerContext, Operand } from '../kernel/lowering.ts';
 
 /** What a Slice takes of one axis. Each part is absent where it depends on data. */
 export interface AxisSlice {
@@ -31,6 +33,9 @@ function position(vector: TensorType, i: number, extent: Dim): Dim | undefined {
   return negative === undefined ? undefined : negative ? dim.add(bounded, extent) : bounded;
 }
 
+/** The same for an index whose sign only the running program knows. */
+const fromFront = (index: Dim, extent: Dim): Dim => dim.add(index, dim.mul(dim.clamp(dim.neg(index), 0, 1), extent));
+
 function sliceAxis(extent: Dim, from: Dim | undefined, to: Dim | undefined, step: number | undefined): AxisSlice {
   if (step === 0) fail('ill-typed', 'the step of a Slice is zero');
   if (step === undefined || from === undefined) return { step };
@@ -45,7 +50,11 @@ function sliceAxis(extent: Dim, from: Dim | undefined, to: Dim | undefined, step
 type Bounds = readonly [starts: TensorType, ends: TensorType, axes?: TensorType, steps?: TensorType];
 
 /** What a Slice takes of every axis, unless the axes themselves are unknown. */
-export function resolveSlice(shape: Shape, [starts, ends, axes, steps]: Bounds): AxisSlice[] | undefined {
+export function resolveSlice(
+  shape: Shape,
+  [starts, ends, axes, steps]: Bounds,
+  locate = position,
+): AxisSlice[] | undefined {
   const count = lengthOf(starts);
   const given = axes ? numbersIn(axes) : count === undefined ? undefined : range(count);
   if (!given) return undefined;
@@ -57,7 +66,7 @@ export function resolveSlice(shape: Shape, [starts, ends, axes, steps]: Bounds):
   return shape.map((extent, axis) => {
     const i = sliced.indexOf(axis);
     if (i < 0) return { start: 0, step: 1, length: extent };
-    return sliceAxis(extent, position(starts, i, extent), position(ends, i, extent), strides?.[i]);
+    return sliceAxis(extent, locate(starts, i, extent), locate(ends, i, extent), strides?.[i]);
   });
 }
 
@@ -86,7 +95,24 @@ export const Slice = defineOp({
     const stepped = strides.map((stride, axis) => stride * (slices[axis].step ?? 1));
     return x.take(dims(), stridedOffsets(dims(), stepped, offsetOf(origin, strides)));
   },
+  lower([x, ...bounds], _, context) {
+    const locate = (vector: TensorType, i: number, extent: Dim) =>
+      position(vector, i, extent) ?? fromFront(context.entries(vector as Operand)[i], extent);
+    const slices = resolveSlice(x.shape, bounds, locate) as Required<AxisSlice>[];
+    for (const [axis, { length }] of slices.entries()) context.measure(context.shape[axis], () => length);
+    return context.map(context.shape, [x], (index) =>
+      x.at(slices.map(({ start, step }, axis) => dim.add(start, dim.mul(index[axis], step)))),
+    );
+  },
 });
+
+/** One index picks a view of its operand, with no copy. */
+function gatherOne(x: Operand, index: Operand, axis: number, context: LowerContext): Operand {
+  const pick = fromFront(context.entries(index)[0], x.shape[axis]);
+  context.requireAtMost(0, pick, 'an index is out of range');
+  context.requireAtMost(dim.add(pick, 1), x.shape[axis], 'an index is out of range');
+  return context.map(context.shape, [x], (at) => x.at(at.toSpliced(axis, index.shape.length, pick)));
+}
 
 export const Gather = defineOp({
   name: 'Gather',
@@ -103,5 +129,15 @@ export const Gather = defineOp({
       for (const pick of picks) for (let i = 0; i < inner; i++) offsets[at++] = (row * length + pick) * inner + i;
     }
     return x.take(dims(), offsets);
+  },
+  lower([x, indices], { axis }, context) {
+    if (lengthOf(indices) === 1) return gatherOne(x, indices, axis, context);
+    const [table, rank] = [context.stored(x), indices.shape.length];
+    const picks = context.stored(
+      context.elementwise([indices], (index) => e.checkedIndex(index, x.shape[axis]), indices.shape),
+    );
+    return context.map(context.shape, [picks], (at) =>
+      e.load(table.access([...at.slice(0, axis), picks.at(at.slice(axis, axis + rank)), ...at.slice(axis + rank)])),
+    );
   },
 });

@@ -1,0 +1,72 @@
+import { fail, locate } from '../base/errors.ts';
+import { failOnObstacles } from '../base/obstacles.ts';
+import type { Model } from '../ir/model.ts';
+import { mergeDuplicates } from '../passes/duplicates.ts';
+import { foldingRules } from '../passes/fold.ts';
+import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
+import { simplifyWith, structureRules } from '../passes/simplify.ts';
+import { canonicalize } from '../rewrite/canonicalize.ts';
+import { legalize } from '../rewrite/legalize.ts';
+import type { Pass } from '../rewrite/rewriter.ts';
+import { objectionToCompiling, objectionToValue } from '../schedule/primitives.ts';
+import { createRunner, type Runner } from '../target/module/runtime.ts';
+import { buildWasm, type CompiledWasm } from '../target/wasm/build.ts';
+import { type ModuleFiles, moduleFiles } from '../target/wasm/files.ts';
+import { startEngine } from '../target/wasm/start.ts';
+import type { CallOptions } from './options.ts';
+import { transform } from './pipeline.ts';
+
+export type CompileOptions = CallOptions;
+
+export interface ModuleOptions extends CompileOptions {
+  /** Put everything inside `model.mjs`. */
+  readonly singleFile?: boolean;
+}
+
+/** Work that is folded is not done on each call, so weights may grow somewhat for it. */
+const folding = foldingRules({ growth: 2 ** 18, work: 2 ** 30 });
+const toPrimitives = legalize({ task: 'compile', objection: objectionToCompiling, cleanups: folding });
+
+const lowering = (model: Model): Pass[] => [
+  simplifyWith(model),
+  resolveBranchRanks,
+  lowerLists,
+  toPrimitives,
+  hoistPerStepWork,
+  canonicalize([...folding, ...structureRules]),
+  mergeDuplicates,
+  toPrimitives,
+];
+
+function checkPorts({ inputs, outputs, graph }: Model): void {
+  const values = [...graph.params, ...graph.results];
+  const obstacles = [...inputs, ...outputs].flatMap(({ name }, i) => {
+    const objection = objectionToValue(values[i]);
+    return objection ? [{ code: 'unsupported' as const, ...objection, reason: `'${name}': ${objection.reason}` }] : [];
+  });
+  failOnObstacles(obstacles, 'compile');
+}
+
+function build(source: Model, options: CompileOptions): CompiledWasm {
+  try {
+    options.onProgress?.({ stage: 'simplifying' });
+    const model = transform(source, lowering(source), options);
+    checkPorts(model);
+    options.onProgress?.({ stage: 'compiling' });
+    return buildWasm(model);
+  } catch (error) {
+    throw locate(error, { file: source.source.file });
+  }
+}
+
+/** Compiles a model to WebAssembly, ready to run. */
+export async function compile(model: Model, options: CompileOptions = {}): Promise<Runner> {
+  const { wasm, weights, manifest } = build(model, options);
+  const { instance } = await WebAssembly.instantiate(wasm);
+  return createRunner(manifest, startEngine(instance, weights), fail);
+}
+
+/** The files of a standalone module, by name. */
+export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
+  return moduleFiles(build(model, options), options.singleFile ?? false);
+}

@@ -1,0 +1,21 @@
+import { join } from 'node:path';
+import { toModule } from '../api/compile.ts';
+import { writeFiles } from '../node/write.ts';
+import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
+import { formatBytes, formatTable } from './terminal.ts';
+
+export interface CompileFlags {
+  readonly output: string;
+  readonly target: 'wasm';
+  readonly singleFile?: boolean;
+}
+
+export async function compile(invocation: Invocation<CompileFlags>): Promise<void> {
+  const { flags, terminal } = invocation;
+  const module = await toModule(await loadModel(invocation), { ...flags, ...callOptionsFor(invocation) });
+  const contents = new Map([...module].map(([name, content]) => [join(flags.output, name), content]));
+  writeFiles(contents);
+  const files = [...contents].map(([path, content]) => ({ path, bytes: Buffer.byteLength(content) }));
+  terminal.say(`wrote\n${formatTable(files.map(({ path, bytes }) => [path, formatBytes(bytes)]))}`);
+  terminal.result({ target: flags.target, files });
+}

@@ -1,0 +1,153 @@
+// The loop IR, and its builder.
+import { range } from '../base/arrays.ts';
+import { assert } from '../base/errors.ts';
+import type { Bounds, Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import type { Access, Expr, Variable } from './expr.ts';
+import * as e from './expr.ts';
+
+export type Block = readonly Statement[];
+
+export type Statement =
+  | { readonly kind: 'assign'; readonly variable: Variable; readonly value: Expr }
+  /** Gives a symbol the value of an int32. Symbols and variables start as zero. */
+  | { readonly kind: 'bind'; readonly symbol: Dim; readonly value: Expr }
+  | { readonly kind: 'store'; readonly target: Access; readonly value: Expr }
+  /** Counts from zero. The count is taken once, and may be negative. */
+  | { readonly kind: 'repeat'; readonly counter: Dim; readonly count: Dim; readonly body: Block }
+  | { readonly kind: 'while'; readonly condition: Expr; readonly body: Block }
+  | { readonly kind: 'if'; readonly condition: Expr; readonly body: Block; readonly otherwise: Block }
+  | { readonly kind: 'trap'; readonly message: string }
+  /** Makes the arena at least this many bytes long, or traps. */
+  | { readonly kind: 'extend'; readonly value: Expr }
+  /** A function of its own, which takes the buffers and symbols that it reads, and sees no outer variable. */
+  | { readonly kind: 'kernel'; readonly template: string; readonly label: string; readonly body: Block };
+
+export const blocksOf = (statement: Statement): Block[] =>
+  statement.kind === 'if' ? [statement.body, statement.otherwise] : 'body' in statement ? [statement.body] : [];
+
+/** A statement's own expressions. Its target and its count are among them, as a load and a size. */
+export function expressionsOf(statement: Statement): Expr[] {
+  if (statement.kind === 'store') return [e.load(statement.target), statement.value];
+  if (statement.kind === 'repeat') return [e.size(statement.count)];
+  return 'value' in statement ? [statement.value] : 'condition' in statement ? [statement.condition] : [];
+}
+
+/** A symbol for each position below `count`. Its range lets index arithmetic simplify. */
+export function counterBelow(count: Dim): Dim {
+  const counter = dim.fresh({ max: dim.sub(count, 1) });
+  return typeof counter === 'number' && typeof count !== 'number' ? dim.fresh() : counter;
+}
+
+export class Code {
+  #block: Statement[] = [];
+  #label = '';
+
+  get statements(): Block {
+    return this.#block;
+  }
+
+  /** A new variable that holds `value`. */
+  variable(value: Expr): Variable {
+    const variable = e.variable(value.dtype, value.lanes);
+    this.assign(variable, value);
+    return variable;
+  }
+
+  assign(variable: Variable, value: Expr): void {
+    assert(
+      variable.dtype === value.dtype && variable.lanes === value.lanes,
+      `a ${variable.dtype} is assigned ${value.dtype}`,
+    );
+    this.#block.push({ kind: 'assign', variable, value });
+  }
+
+  /** A new symbol that holds an int32, so that it can be used in an index. By default it is not negative. */
+  symbol(value: Expr, bounds?: Bounds): Dim {
+    if (value.kind === 'literal') return Number(value.value);
+    const symbol = dim.fresh(bounds);
+    if (typeof symbol !== 'number') this.bind(symbol, value);
+    return symbol;
+  }
+
+  bind(symbol: Dim, value: Expr): void {
+    assert(value.dtype === 'int32' && dim.asSymbol(symbol), 'only a symbol can be bound, and only to an int32');
+    this.#block.push({ kind: 'bind', symbol, value });
+  }
+
+  store(target: Access, value: Expr): void {
+    assert(target.buffer.dtype === value.dtype, `${value.dtype} is stored among ${target.buffer.dtype}`);
+    this.#block.push({ kind: 'store', target, value });
+  }
+
+  repeat(count: Dim, step: (i: Dim) => void): void {
+    if (dim.intervalOf(count)[1] <= 0) return;
+    const counter = counterBelow(count);
+    if (count === 1) step(0);
+    else this.#block.push({ kind: 'repeat', counter, count, body: this.#nested(() => step(counter)) });
+  }
+
+  /** Repeats with `factor` steps written out in each pass. */
+  unrolled(count: Dim, factor: number, step: (i: Dim) => void): void {
+    const passes = dim.floorDiv(count, factor);
+    this.repeat(passes, (pass) => {
+      for (const i of range(factor)) step(dim.add(dim.mul(pass, factor), i));
+    });
+    const done = dim.mul(passes, factor);
+    if (typeof count === 'number') for (const i of range(count % factor)) step(dim.add(done, i));
+    else this.repeat(dim.sub(count, done), (i) => step(dim.add(done, i)));
+  }
+
+  /** Nested loops over every index of a shape. */
+  forEach(shape: readonly Dim[], step: (index: Dim[]) => void): void {
+    const from = (index: Dim[]): void =>
+      index.length === shape.length ? step(index) : this.repeat(shape[index.length], (i) => from([...index, i]));
+    from([]);
+  }
+
+  while(condition: Expr, step: () => void): void {
+    this.#block.push({ kind: 'while', condition, body: this.#nested(step) });
+  }
+
+  if(condition: Expr, then: () => void, otherwise: () => void = () => {}): void {
+    this.#block.push({ kind: 'if', condition, body: this.#nested(then), otherwise: this.#nested(otherwise) });
+  }
+
+  trap(message: string): void {
+    this.#block.push({ kind: 'trap', message });
+  }
+
+  require(condition: Expr, message: string): void {
+    this.if(e.not(condition), () => this.trap(message));
+  }
+
+  extend(bytes: Expr): void {
+    this.#block.push({ kind: 'extend', value: bytes });
+  }
+
+  /** Runs `build`, with the kernels that it adds put down to `label`: the source node that they compute. */
+  labelled(label: string, build: () => void): void {
+    const outer = this.#label;
+    this.#label = label || outer;
+    build();
+    this.#label = outer;
+  }
+
+  kernel(template: string, build: () => void): void {
+    const body = this.#nested(build);
+    // A lone store is cheaper than the call would be.
+    if (body.length === 1 && body[0].kind === 'store') this.#block.push(body[0]);
+    else if (body.length > 0) this.#block.push({ kind: 'kernel', template, label: this.#label, body });
+  }
+
+  #nested(build: () => void): Block {
+    const outer = this.#block;
+    this.#block = [];
+    try {
+      build();
+      return this.#block;
+    } finally {
+      this.#block = outer;
+    }
+  }
+}

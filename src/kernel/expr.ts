@@ -1,0 +1,232 @@
+// Scalar expressions: what compiled code computes for one element. Use as a namespace: `import * as e`.
+import { type DType, isFloat, isWide } from '../base/dtype.ts';
+import { assert } from '../base/errors.ts';
+import type { Tensor } from '../base/tensor.ts';
+import type { Dim } from '../dim/index.ts';
+
+/** A run of elements in memory. */
+export interface Buffer {
+  readonly dtype: DType;
+  /** A symbol for its first byte, which the memory plan or the running program gives a value. */
+  readonly address: Dim;
+  /** Set for weights, which lie apart from the arena. */
+  readonly constant?: Tensor;
+}
+
+/** An element of a buffer: at `index`, plus `offset` where that depends on data. */
+export interface Access {
+  readonly buffer: Buffer;
+  readonly index: Dim;
+  readonly offset?: Expr;
+}
+
+export type Primitive =
+  | 'add'
+  | 'sub'
+  | 'mul'
+  | 'div'
+  | 'rem'
+  | 'min'
+  | 'max'
+  /** `min` and `max` where only the first operand may be NaN, which is far cheaper. */
+  | 'atMost'
+  | 'atLeast'
+  | 'neg'
+  | 'abs'
+  | 'sqrt'
+  | 'floor'
+  | 'ceil'
+  | 'round'
+  | 'eq'
+  | 'lt'
+  | 'le'
+  | 'and'
+  | 'or'
+  | 'xor'
+  | 'shl'
+  | 'shr'
+  | 'select'
+  | 'cast'
+  | 'bitcast'
+  /** Gives its second operand, and stops the program with `detail` unless its first holds. */
+  | 'check'
+  /** A vector from one scalar, a vector from a scalar for each lane, and the lane `detail` of a vector. */
+  | 'splat'
+  | 'pack'
+  | 'lane';
+
+interface Typed {
+  readonly dtype: DType;
+  /** Above 1 only after vectorising. A vector of bools is a mask. */
+  readonly lanes: number;
+}
+
+export interface Variable extends Typed {
+  readonly kind: 'variable';
+}
+
+export interface Load extends Typed, Access {
+  readonly kind: 'load';
+}
+
+export interface Apply extends Typed {
+  readonly kind: 'apply';
+  readonly op: Primitive;
+  readonly args: readonly Expr[];
+  readonly detail?: string | number;
+}
+
+/** Immutable, and shared by identity: a node that is used twice in one statement is computed once. */
+export type Expr =
+  | (Typed & { readonly kind: 'literal'; readonly value: number | bigint })
+  | (Typed & { readonly kind: 'size'; readonly dim: Dim })
+  | Variable
+  | Load
+  | Apply;
+
+/** A bare number takes the type of the operand beside it. */
+export type Term = Expr | number | bigint;
+
+export function literal(dtype: DType, value: number | bigint, lanes = 1): Expr {
+  return {
+    kind: 'literal',
+    dtype,
+    lanes,
+    value: isWide(dtype) ? BigInt(value) : dtype === 'float32' ? Math.fround(Number(value)) : Number(value),
+  };
+}
+
+/** The value of a dim, as an int32. */
+export const size = (dim: Dim): Expr =>
+  typeof dim === 'number' ? literal('int32', dim) : { kind: 'size', dtype: 'int32', lanes: 1, dim };
+
+export const isExpr = (item: Dim | Expr): item is Expr => typeof item === 'object' && 'kind' in item;
+export const asExpr = (item: Dim | Expr): Expr => (isExpr(item) ? item : size(item));
+
+export const variable = (dtype: DType, lanes = 1): Variable => ({ kind: 'variable', dtype, lanes });
+
+export const load = ({ buffer, index, offset }: Access, lanes = 1): Load => ({
+  kind: 'load',
+  dtype: buffer.dtype,
+  lanes,
+  buffer,
+  index,
+  offset,
+});
+
+export function apply(op: Primitive, args: readonly Expr[], dtype: DType, detail?: string | number): Apply {
+  return { kind: 'apply', op, args, dtype, lanes: args[0].lanes, detail };
+}
+
+const like = (model: Expr, term: Term): Expr =>
+  typeof term === 'object' ? term : literal(model.dtype, term, model.lanes);
+
+function pair(a: Term, b: Term): [Expr, Expr] {
+  const model = typeof a === 'object' ? a : b;
+  assert(typeof model === 'object', 'two bare numbers have no type');
+  const [x, y] = [like(model, a), like(model, b)];
+  assert(x.dtype === y.dtype && x.lanes === y.lanes, `an expression mixes ${x.dtype} and ${y.dtype}`);
+  return [x, y];
+}
+
+const unary =
+  (op: Primitive) =>
+  (x: Expr): Expr =>
+    apply(op, [x], x.dtype);
+const binary =
+  (op: Primitive, dtype?: DType) =>
+  (a: Term, b: Term): Expr => {
+    const args = pair(a, b);
+    return apply(op, args, dtype ?? args[0].dtype);
+  };
+
+export const add = binary('add');
+export const sub = binary('sub');
+export const mul = binary('mul');
+export const and = binary('and');
+export const or = binary('or');
+export const xor = binary('xor');
+export const shl = binary('shl');
+export const shr = binary('shr');
+export const eq = binary('eq', 'bool');
+export const lt = binary('lt', 'bool');
+export const le = binary('le', 'bool');
+export const neg = unary('neg');
+export const abs = unary('abs');
+export const sqrt = unary('sqrt');
+export const floor = unary('floor');
+export const ceil = unary('ceil');
+/** Ties go to even. */
+export const round = unary('round');
+export const not = (x: Expr): Expr => xor(x, 1);
+
+export const check = (condition: Expr, value: Expr, message: string): Expr =>
+  apply('check', [condition, value], value.dtype, message);
+
+const division =
+  (op: 'div' | 'rem') =>
+  (a: Term, b: Term): Expr => {
+    const [x, y] = pair(a, b);
+    const safe = isFloat(y.dtype) || (y.kind === 'literal' && Number(y.value) !== 0);
+    return apply(op, [x, safe ? y : check(not(eq(y, 0)), y, 'an integer is divided by zero')], x.dtype);
+  };
+
+/** Integers divide towards zero. */
+export const div = division('div');
+/** Of integers only. It has the sign of the dividend. */
+export const rem = division('rem');
+
+const extremum =
+  (op: 'min' | 'max', cheap: Primitive) =>
+  (a: Term, b: Term): Expr => {
+    const [x, y] = pair(a, b);
+    const isBound = (side: Expr) => isFloat(side.dtype) && side.kind === 'literal' && !Number.isNaN(side.value);
+    return isBound(y)
+      ? apply(cheap, [x, y], x.dtype)
+      : isBound(x)
+        ? apply(cheap, [y, x], x.dtype)
+        : apply(op, [x, y], x.dtype);
+  };
+
+/** NaN wins, as it does in `max`. */
+export const min = extremum('min', 'atMost');
+export const max = extremum('max', 'atLeast');
+export const clamp = (x: Expr, low: Term, high: Term): Expr => min(max(x, low), high);
+
+/** Both sides are computed. */
+export function select(condition: Expr, then: Term, otherwise: Term): Expr {
+  const sides = pair(then, otherwise);
+  return apply('select', [condition, ...sides], sides[0].dtype);
+}
+
+export function cast(x: Expr, dtype: DType): Expr {
+  if (x.dtype === dtype) return x;
+  if (x.kind === 'literal' && isFloat(dtype)) return literal(dtype, x.value, x.lanes);
+  if (dtype === 'bool') return not(eq(x, 0));
+  if (x.dtype === 'bool') return select(x, literal(dtype, 1), 0);
+  return apply('cast', [x], dtype);
+}
+
+/** The same bits, as another type of the same width. */
+export const bitcast = (x: Expr, dtype: DType): Expr => apply('bitcast', [x], dtype);
+
+export function splat(x: Expr, lanes: number): Expr {
+  if (x.lanes === lanes) return x;
+  return x.kind === 'literal' ? { ...x, lanes } : { ...apply('splat', [x], x.dtype), lanes };
+}
+
+export const pack = (parts: readonly Expr[]): Expr => ({
+  ...apply('pack', parts, parts[0].dtype),
+  lanes: parts.length,
+});
+
+export const lane = (x: Expr, position: number): Expr =>
+  x.lanes === 1 ? x : { ...apply('lane', [x], x.dtype, position), lanes: 1 };
+
+/** An index taken from data, as an int32 within `length`. A negative one counts from the end. */
+export function checkedIndex(index: Expr, length: Dim): Expr {
+  const wide = isWide(index.dtype) || index.dtype === 'uint32' ? cast(index, 'int64') : cast(index, 'int32');
+  const limit = cast(size(length), wide.dtype);
+  const position = select(lt(wide, 0), add(wide, limit), wide);
+  return cast(check(and(le(0, position), lt(position, limit)), position, 'an index is out of range'), 'int32');
+}

@@ -1,0 +1,9 @@
+/** All that scheduling knows of a target. */
+export interface Machine {
+  /** The 32-bit lanes of a vector. */
+  readonly lanes: number;
+  /** The register tile of a matrix product: its rows, and its vectors in each. */
+  readonly tile: { readonly rows: number; readonly vectors: number };
+  /** The most vector accumulators that stay in registers. */
+  readonly accumulators: number;
+}

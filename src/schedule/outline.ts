@@ -1,0 +1,23 @@
+import type { Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import { type Block, blocksOf, expressionsOf } from '../kernel/code.ts';
+import type { Buffer } from '../kernel/expr.ts';
+import { nodesOf, ownDim } from '../kernel/transform.ts';
+
+/** What a kernel takes from outside, in the order in which it first uses them, so that equal kernels print alike. */
+export function parametersOf(body: Block): { buffers: Buffer[]; symbols: Dim[] } {
+  const [buffers, used, bound] = [new Set<Buffer>(), new Set<Dim>(), new Set<Dim>()];
+  const walk = (block: Block) => {
+    for (const statement of block) {
+      if (statement.kind === 'bind') bound.add(statement.symbol);
+      if (statement.kind === 'repeat') bound.add(statement.counter);
+      for (const node of nodesOf(...expressionsOf(statement))) {
+        if (node.kind === 'load') buffers.add(node.buffer);
+        for (const symbol of dim.symbolsOf(ownDim(node) ?? 0)) used.add(symbol);
+      }
+      blocksOf(statement).forEach(walk);
+    }
+  };
+  walk(body);
+  return { buffers: [...buffers], symbols: [...used].filter((symbol) => !bound.has(symbol)) };
+}

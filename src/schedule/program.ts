@@ -1,0 +1,146 @@
+// A whole graph as a program in the loop IR, with its memory planned. Nothing here knows a target.
+import { range } from '../base/arrays.ts';
+import { bytesPerElement, type DType } from '../base/dtype.ts';
+import type { Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import type { Region } from '../ir/graph.ts';
+import { type Shape, staticShape } from '../ir/types.ts';
+import { type Block, Code } from '../kernel/code.ts';
+import type { Buffer, Expr } from '../kernel/expr.ts';
+import * as e from '../kernel/expr.ts';
+import { lifetimesIn } from './lifetimes.ts';
+import type { Machine } from './machine.ts';
+import { asAddress, bytesFor } from './memory.ts';
+import { aligned, layOutWeights, placeFixed, shareSlots, type Tenant, type WeightLayout } from './plan.ts';
+import { Scheduler } from './scheduler.ts';
+import { isDense, type View } from './view.ts';
+
+/** An input or an output. Its address, in bytes from the arena's start, is in a cell of the header. */
+export interface ProgramPort {
+  readonly dtype: DType;
+  readonly shape: Shape;
+  readonly cell: number;
+}
+
+/**
+ * The arena starts with a header of int32 cells, through which a caller and the program talk. The caller
+ * writes the inputs' sizes and calls `prepare`, unless they are as before; then writes the inputs where
+ * their cells say and calls `run`. An output's cell is followed by one for each of its dimensions.
+ */
+export interface Program {
+  /** The sizes of the inputs, in the cells from 1 on. Cell 0 is for a target to say why it trapped. */
+  readonly symbols: readonly Dim[];
+  readonly inputs: readonly ProgramPort[];
+  readonly outputs: readonly ProgramPort[];
+  /** Whether `prepare` already gives every output's dimensions. */
+  readonly shapesKnown: boolean;
+  readonly prepare: Block;
+  readonly run: Block;
+  /** The values of the symbols that stand for addresses: within the weights, or within the arena. */
+  readonly addresses: ReadonlyMap<Dim, Dim>;
+  readonly weights: WeightLayout;
+  readonly headerBytes: number;
+}
+
+class Header {
+  readonly buffer: Buffer = { dtype: 'int32', address: 0 };
+  cells = 1;
+
+  /** The first of some new cells. */
+  take(count = 1): number {
+    this.cells += count;
+    return this.cells - count;
+  }
+
+  read(index: number): Expr {
+    return e.load({ buffer: this.buffer, index });
+  }
+
+  write(code: Code, first: number, values: readonly Dim[]): void {
+    for (const [i, value] of values.entries()) code.store({ buffer: this.buffer, index: first + i }, e.size(value));
+  }
+}
+
+/** Lays the slots out one after another from `start`, and returns where each begins and where the last ends. */
+function layOutSlots(code: Code, slots: readonly Tenant[][], start: number): Dim[] {
+  const bounds: Dim[] = [start];
+  for (const [i, slot] of slots.entries()) {
+    const distinct = new Map(
+      slot.map((tenant) => [[tenant.buffer.dtype, ...tenant.shape.map(dim.keyOf)].join(), tenant]),
+    );
+    const size = [...distinct.values()].map(({ buffer, shape }) => bytesFor(buffer.dtype, shape)).reduce(e.max);
+    bounds.push(code.symbol(asAddress(e.add(e.cast(e.size(bounds[i]), 'float64'), size))));
+  }
+  return bounds;
+}
+
+export function scheduleProgram(graph: Region, machine: Machine): Program {
+  const symbols = [...new Set(graph.params.flatMap((param) => param.shape.flatMap(dim.symbolsOf)))];
+  const scheduler = new Scheduler(machine, new Set(symbols));
+  const { memory, fuser, code, prologue } = scheduler;
+
+  const inputViews = graph.params.map(({ dtype, shape }) => scheduler.allocate(dtype, shape));
+  const homes = graph.results.map((result) => once(() => scheduler.allocate(result.dtype, result.shape)));
+  const results = scheduler.region(
+    graph,
+    graph.params.map(({ shape }, i) => fuser.viewOf(inputViews[i], shape)),
+    homes,
+  );
+  const outputViews = results.map((result, i): View => {
+    const { view, shape } = result;
+    if (view && !view.buffer.constant && isDense(view, shape)) return view;
+    fuser.write(result, homes[i]());
+    return homes[i]();
+  });
+
+  const header = new Header();
+  header.take(symbols.length);
+  const inputs = graph.params.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take() }));
+  const outputs = graph.results.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take(1 + shape.length) }));
+  for (const [i, { dtype, shape, cell }] of outputs.entries()) {
+    const { buffer, offset } = outputViews[i];
+    header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
+  }
+
+  const lifetimes = lifetimesIn(
+    code.statements,
+    memory.backing,
+    inputViews.map((view) => view.buffer),
+    outputViews.map((view) => view.buffer),
+  );
+  const tenants = [...memory.planned].map(([buffer, shape]) => ({ buffer, shape, lifetime: lifetimes.get(buffer) }));
+  const living = tenants.flatMap(({ lifetime, ...tenant }) => (lifetime ? [{ ...tenant, ...lifetime }] : []));
+  const fixed = placeFixed(living.filter(({ shape }) => staticShape(shape)));
+  const slots = shareSlots(living.filter(({ shape }) => !staticShape(shape)));
+  const weights = layOutWeights(lifetimes.keys());
+
+  const firstBound = header.take(slots.length + 1);
+  const headerBytes = aligned(4 * header.cells);
+  const bounds = layOutSlots(prologue, slots, headerBytes + fixed.bytes);
+  const addresses = new Map<Dim, Dim>(tenants.map(({ buffer }) => [buffer.address, 0]));
+  for (const [buffer, offset] of weights.offsets) addresses.set(buffer.address, offset);
+  for (const [buffer, offset] of fixed.offsets) addresses.set(buffer.address, headerBytes + offset);
+  for (const [i, slot] of slots.entries()) for (const { buffer } of slot) addresses.set(buffer.address, bounds[i]);
+
+  prologue.extend(e.size(bounds[slots.length]));
+  header.write(prologue, firstBound, bounds);
+  for (const [i, { cell }] of inputs.entries()) header.write(prologue, cell, [inputViews[i].buffer.address]);
+  const shapesKnown = outputs.every(({ shape }) => memory.followsFromInputs(shape));
+  if (shapesKnown) for (const { cell, shape } of outputs) header.write(prologue, cell + 1, shape);
+
+  const [sizes, layout] = [new Code(), new Code()];
+  for (const [i, symbol] of symbols.entries()) sizes.bind(symbol, header.read(1 + i));
+  for (const i of range(slots.length, 1)) layout.bind(bounds[i], header.read(firstBound + i));
+  layout.bind(memory.top, e.size(bounds[slots.length]));
+  const prepare = [...sizes.statements, ...prologue.statements];
+  const run = [...sizes.statements, ...layout.statements, ...code.statements];
+  return { symbols, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes };
+}
+
+function once<T>(make: () => T): () => T {
+  let made: T | undefined;
+  return () => {
+    made ??= make();
+    return made;
+  };
+}

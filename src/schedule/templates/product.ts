@@ -1,0 +1,236 @@
+// Matrix products on register tiles. One row gives a matrix-vector product, whose tile is as much wider.
+
+import { permute, range } from '../../base/arrays.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Shape } from '../../ir/types.ts';
+import { counterBelow } from '../../kernel/code.ts';
+import type { Buffer, Variable } from '../../kernel/expr.ts';
+import * as e from '../../kernel/expr.ts';
+import { type Index, unflatten } from '../../kernel/indices.ts';
+import type { Product } from '../../kernel/lowering.ts';
+import { type Bindings, bind } from '../../kernel/transform.ts';
+import { lanesOf } from '../../kernel/vectorize.ts';
+import type { Machine } from '../machine.ts';
+import { accessAt, estimate, orderOf, type View } from '../view.ts';
+import { asPanels, type Workshop } from './panels.ts';
+import { at, bindingsOf, type Loop, loopsOver, nest, type Sink, write } from './sink.ts';
+
+const DEPTH_UNROLL = 4;
+/** A right operand up to this size stays in cache while the rows go by. */
+const CACHED_ELEMENTS = 48 * 1024;
+/** For a larger one, this many row tiles use each panel before the next is read. */
+const TILES_PER_BLOCK = 16;
+
+/** Some neighbouring columns: whole vectors, and then a few more that are stored one by one. */
+interface Strip {
+  readonly panel: Dim;
+  readonly vectors: number;
+  readonly spare: Dim;
+}
+
+class Multiplier {
+  readonly #shop: Workshop;
+  readonly #product: Product;
+  readonly #sink: Sink;
+  readonly #batch: Shape;
+  readonly #rows: Shape;
+  readonly #depth: Shape;
+  readonly #columns: Dim;
+  readonly #left: View;
+  readonly #panels: View;
+  /** Where the sums of columns that fill no vector wait to be stored. */
+  readonly #spill: Buffer;
+
+  constructor(shop: Workshop, product: Product, left: View, right: View, sink: Sink) {
+    const { batchRank } = product;
+    const depth = product.right.shape.slice(batchRank, -1);
+    const depthAt = left.strides.length - depth.length;
+    // The depth is walked in the order in which the left operand lies. The right one is packed to match.
+    const order = orderOf(left.strides.slice(depthAt));
+    const reordered = (view: View, start: number) => ({
+      ...view,
+      strides: view.strides.toSpliced(start, depth.length, ...permute(view.strides.slice(start), order)),
+    });
+    this.#shop = shop;
+    this.#product = product;
+    this.#sink = sink;
+    this.#batch = product.left.shape.slice(0, batchRank);
+    this.#rows = product.left.shape.slice(batchRank, depthAt);
+    this.#depth = permute(depth, order);
+    this.#columns = product.right.shape[product.right.shape.length - 1];
+    this.#left = reordered(left, depthAt);
+    const operand = {
+      view: reordered(right, batchRank),
+      batch: this.#batch,
+      depth: this.#depth,
+      columns: this.#columns,
+    };
+    this.#panels = asPanels(shop, operand, dim.product(this.#rows));
+    this.#spill = shop.memory.allocate('float32', [shop.machine.tile.vectors * shop.machine.lanes]);
+  }
+
+  emit(): void {
+    const { code, machine } = this.#shop;
+    const [count, height] = [dim.product(this.#rows), machine.tile.rows];
+    const tiles = dim.floorDiv(count, height);
+    const [done, left] = [dim.mul(tiles, height), dim.mod(count, height)];
+    // Each shape of tile is a kernel of its own, which keeps them small and lets equal ones be shared.
+    const kernel = (body: (batch: Index) => void) => code.kernel('product', () => code.forEach(this.#batch, body));
+    if (tiles !== 0) kernel((batch) => this.#wholeTiles(batch, tiles));
+    if (typeof left !== 'number')
+      kernel((batch) => code.repeat(left, (i) => this.#rowTile(batch, dim.add(done, i), 1)));
+    else if (left > 0) kernel((batch) => this.#rowTile(batch, done, left));
+  }
+
+  #wholeTiles(batch: Index, tiles: Dim): void {
+    const { code, machine } = this.#shop;
+    const height = machine.tile.rows;
+    if (tiles === 1 || estimate(dim.mul(dim.product(this.#depth), this.#columns)) <= CACHED_ELEMENTS) {
+      code.repeat(tiles, (tile) => this.#rowTile(batch, dim.mul(tile, height), height));
+      return;
+    }
+    code.repeat(dim.ceilDiv(tiles, TILES_PER_BLOCK), (block) => {
+      const first = dim.mul(block, TILES_PER_BLOCK);
+      this.#strips(height, (strip) =>
+        code.repeat(dim.min(dim.sub(tiles, first), TILES_PER_BLOCK), (tile) =>
+          this.#tile(batch, this.#rowIndices(batch, dim.mul(dim.add(first, tile), height), height), strip),
+        ),
+      );
+    });
+  }
+
+  #rowTile(batch: Index, first: Dim, height: number): void {
+    const rows = this.#rowIndices(batch, first, height);
+    this.#strips(height, (strip) => this.#tile(batch, rows, strip));
+  }
+
+  /** Rows that do not lie at even steps, such as a convolution's, are divided out once and held. */
+  #rowIndices(batch: Index, first: Dim, height: number): Index[] {
+    const row = dim.fresh();
+    const index = unflatten(row, this.#rows);
+    const target = bind(this.#sink.target.index, this.#resultAt(batch, index, 0));
+    const even = [accessAt(this.#left, [...batch, ...index]).index, target].every(
+      (address) => dim.slopeOf(address, row) !== undefined,
+    );
+    return range(height).map((i) => {
+      const indices = unflatten(dim.add(first, i), this.#rows);
+      return even ? indices : indices.map((entry) => this.#shop.code.symbol(e.size(entry)));
+    });
+  }
+
+  #resultAt(batch: Index, row: Index, column: Dim): Bindings {
+    return bindingsOf(this.#sink.counters, this.#product.place(batch, row, column));
+  }
+
+  /** Covers the columns with strips as wide as a tile of this height has registers for. */
+  #strips(height: number, visit: (strip: Strip) => void): void {
+    const { code, machine } = this.#shop;
+    const { lanes, tile } = machine;
+    const [panels, rest] = [
+      dim.floorDiv(this.#columns, lanes * tile.vectors),
+      dim.mod(this.#columns, lanes * tile.vectors),
+    ];
+    const most = Math.max(Math.floor(machine.accumulators / (height * tile.vectors)), 1);
+    // Strips of equal width, since a narrow last one would wait on its own additions.
+    const group = typeof panels === 'number' ? Math.ceil(panels / Math.ceil(panels / most)) || 1 : most;
+    const groups = dim.floorDiv(panels, group);
+    code.repeat(groups, (i) => visit({ panel: dim.mul(i, group), vectors: group * tile.vectors, spare: 0 }));
+
+    const [done, left] = [dim.mul(groups, group), group === 1 ? 0 : dim.mod(panels, group)];
+    if (typeof left === 'number' && typeof rest === 'number') {
+      if (left + rest > 0)
+        visit({ panel: done, vectors: left * tile.vectors + Math.floor(rest / lanes), spare: rest % lanes });
+      return;
+    }
+    code.repeat(left, (i) => visit({ panel: dim.add(done, i), vectors: tile.vectors, spare: 0 }));
+    if (rest !== 0) code.if(e.lt(0, e.size(rest)), () => visit({ panel: panels, vectors: 0, spare: rest }));
+  }
+
+  #tile(batch: Index, rows: readonly Index[], strip: Strip): void {
+    const { code, machine } = this.#shop;
+    const { lanes: width } = machine;
+    const spareVectors = typeof strip.spare === 'number' ? Math.ceil(strip.spare / width) : machine.tile.vectors;
+    const sums = rows.map(() =>
+      range(strip.vectors + spareVectors).map(() => code.variable(e.literal('float32', 0, width))),
+    );
+    this.#accumulate(batch, rows, strip, sums);
+
+    const lanes = lanesOf(width);
+    const column = (vector: number, lane: Dim) =>
+      dim.sum([dim.mul(strip.panel, width * machine.tile.vectors), vector * width, lane]);
+    for (const [r, row] of rows.entries()) {
+      for (const [v, sum] of sums[r].entries()) {
+        if (v >= strip.vectors) code.store({ buffer: this.#spill, index: (v - strip.vectors) * width }, sum);
+        else
+          write(
+            code,
+            this.#sink,
+            this.#resultAt(batch, row, column(v, lanes.symbol)),
+            sum,
+            width > 1 ? lanes : undefined,
+          );
+      }
+      code.repeat(strip.spare, (i) =>
+        write(
+          code,
+          this.#sink,
+          this.#resultAt(batch, row, column(strip.vectors, i)),
+          e.load({ buffer: this.#spill, index: i }),
+        ),
+      );
+    }
+  }
+
+  #accumulate(batch: Index, rows: readonly Index[], strip: Strip, sums: readonly Variable[][]): void {
+    const { code, machine } = this.#shop;
+    const { lanes, tile } = machine;
+    const counters = this.#depth.map(counterBelow);
+    const lefts = rows.map((row) => accessAt(this.#left, [...batch, ...row, ...counters]));
+    const rights = sums[0].map((_, v) =>
+      accessAt(this.#panels, [
+        ...batch,
+        dim.add(strip.panel, Math.floor(v / tile.vectors)),
+        ...counters,
+        (v % tile.vectors) * lanes,
+      ]),
+    );
+    const step = (bindings: Bindings) => {
+      const loaded = (access: e.Access, width: number) =>
+        e.load({ ...access, index: bind(access.index, bindings) }, width);
+      const factors = lefts.map((access) => e.splat(loaded(access, 1), lanes));
+      const vectors = rights.map((access) => loaded(access, lanes));
+      // The shorter side is held in registers while the longer goes by.
+      const byRow = vectors.length <= factors.length;
+      const held = (byRow ? vectors : factors).map((value) => code.variable(value));
+      for (const [i, passing] of (byRow ? factors : vectors).entries()) {
+        const value = code.variable(passing);
+        for (const [j, other] of held.entries()) {
+          const sum = byRow ? sums[i][j] : sums[j][i];
+          code.assign(sum, e.add(sum, e.mul(value, other)));
+        }
+      }
+    };
+    const loops: Loop[] = loopsOver(counters, this.#depth, range(counters.length), [lefts[0].index, rights[0].index]);
+    const inner = loops.pop();
+    nest(code, loops, new Map(), (outer) => {
+      if (inner) code.unrolled(inner.extent, DEPTH_UNROLL, (position) => step(at(outer, inner, position)));
+      else step(outer);
+    });
+  }
+}
+
+export const emitProduct = (shop: Workshop, product: Product, left: View, right: View, sink: Sink): void =>
+  new Multiplier(shop, product, left, right, sink).emit();
+
+/** Otherwise a product is better taken as a reduction, with vectors along its depth or across its batch. */
+export function suitsTiles(
+  { left, right, batchRank }: Product,
+  { buffer, strides }: View,
+  { lanes }: Machine,
+): boolean {
+  const depthRank = right.shape.length - batchRank - 1;
+  const [rows, columns] = [dim.product(left.shape.slice(batchRank, -depthRank)), right.shape[right.shape.length - 1]];
+  const packedForOneRow = rows === 1 && !buffer.constant && strides[strides.length - 1] !== 1;
+  return left.dtype === 'float32' && estimate(columns) > Math.min(lanes, 4) / 2 && !packedForOneRow;
+}

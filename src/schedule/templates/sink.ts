@@ -1,0 +1,96 @@
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Shape } from '../../ir/types.ts';
+import type { Code } from '../../kernel/code.ts';
+import type { Access, Expr, Variable } from '../../kernel/expr.ts';
+import type { Index } from '../../kernel/indices.ts';
+import type { AxisOrder } from '../../kernel/lowering.ts';
+import { type Bindings, bind, dimsOf, substitute } from '../../kernel/transform.ts';
+import { type Lanes, lanesOf, storeLanes } from '../../kernel/vectorize.ts';
+
+/** Where a kernel's elements go, and all the elementwise work that is fused into storing them. */
+export interface Sink {
+  readonly shape: Shape;
+  /** A symbol for each axis, or 0 for one of size 1. `value` and `target` are written in these. */
+  readonly counters: Index;
+  readonly value: Expr;
+  readonly target: Access;
+  /** What stands in `value` for the sum that a template computes. */
+  readonly accumulator?: Variable;
+}
+
+/** Stores one element, or one for each lane. */
+export function write(code: Code, sink: Sink, bindings: Bindings, total?: Expr, lanes?: Lanes): void {
+  const value = substitute(sink.value, bindings, (node) => (node === sink.accumulator ? total : undefined));
+  const target = { ...sink.target, index: bind(sink.target.index, bindings) };
+  if (lanes) storeLanes(code, target, value, lanes);
+  else code.store(target, value);
+}
+
+export const bindingsOf = (counters: Index, values: Index): Map<Dim, Dim> =>
+  new Map(counters.map((counter, i) => [counter, values[i]]));
+
+export const sinkDims = (sink: Sink): Dim[] => [sink.target.index, ...dimsOf(sink.value)];
+
+export interface Loop {
+  readonly counter: Dim;
+  readonly extent: Dim;
+  /** The counters of outer axes that were merged into this loop, and so stay at zero. */
+  readonly merged: Index;
+}
+
+/** The loops over some axes, outermost first. Neighbours merge where every index in `dims` steps through both evenly. */
+export function loopsOver(counters: Index, shape: Shape, order: AxisOrder, dims: readonly Dim[]): Loop[] {
+  const loops: Loop[] = [];
+  for (const axis of order.filter((i) => shape[i] !== 1)) {
+    const [counter, extent, outer] = [counters[axis], shape[axis], loops.at(-1)];
+    const stepsEvenly = (index: Dim, around: Loop) => {
+      const [inner, whole] = [dim.slopeOf(index, counter), dim.slopeOf(index, around.counter)];
+      return inner !== undefined && whole === dim.mul(inner, extent) && !dim.dependsOn(inner, around.counter);
+    };
+    if (outer && dims.every((index) => stepsEvenly(index, outer))) {
+      loops[loops.length - 1] = {
+        counter,
+        extent: dim.mul(outer.extent, extent),
+        merged: [...outer.merged, outer.counter],
+      };
+    } else {
+      loops.push({ counter, extent, merged: [] });
+    }
+  }
+  return loops;
+}
+
+export const at = (bindings: Bindings, { counter, merged }: Loop, position: Dim): Bindings =>
+  new Map([...bindings, ...merged.map((outer): [Dim, Dim] => [outer, 0]), [counter, position]]);
+
+export function nest(code: Code, loops: readonly Loop[], outer: Bindings, body: (bindings: Bindings) => void): void {
+  code.forEach(
+    loops.map((loop) => loop.extent),
+    (index) => body(loops.reduce((bindings, loop, i) => at(bindings, loop, index[i]), outer)),
+  );
+}
+
+/** Covers a range with as many groups of `count` vectors as fit. Returns the length that they cover. */
+export function stepVectors(
+  code: Code,
+  from: Dim,
+  to: Dim,
+  width: number,
+  count: number,
+  body: (positions: Dim[], lanes: Lanes) => void,
+): Dim {
+  const lanes = lanesOf(width);
+  const groups = dim.floorDiv(dim.sub(to, from), width * count);
+  code.repeat(groups, (group) => {
+    const first = dim.sum([from, dim.mul(group, width * count), lanes.symbol]);
+    body(
+      Array.from({ length: count }, (_, i) => dim.add(first, i * width)),
+      lanes,
+    );
+  });
+  return dim.add(from, dim.mul(groups, width * count));
+}
+
+export const stepScalars = (code: Code, from: Dim, to: Dim, body: (position: Dim) => void): void =>
+  code.repeat(dim.sub(to, from), (i) => body(dim.add(from, i)));

@@ -1,0 +1,22 @@
+import * as dim from '../../dim/index.ts';
+import type { Model, Port } from '../../ir/model.ts';
+import type { Program, ProgramPort } from '../../schedule/program.ts';
+import type { Manifest, PortLayout } from './runtime.ts';
+
+function layoutOf({ name, dimNames }: Port, { dtype, shape, cell }: ProgramPort): PortLayout {
+  const dims = shape.map((extent, axis) => {
+    if (typeof extent === 'number') return extent;
+    const named = dim.symbolsOf(extent).every((symbol) => dim.asSymbol(symbol)?.name !== undefined);
+    return named ? dim.format(extent) : (dimNames?.[axis] ?? '?');
+  });
+  return { name, type: dtype, dims, cell };
+}
+
+export function manifestOf(model: Model, program: Program, build: Pick<Manifest, 'arenaStart' | 'messages'>): Manifest {
+  const inputs = program.inputs.map((port, i) => ({
+    ...layoutOf(model.inputs[i], port),
+    sizeCells: port.shape.map((extent) => program.symbols.indexOf(extent) + 1),
+  }));
+  const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
+  return { inputs, outputs, shapesKnown: program.shapesKnown, arenaStart: build.arenaStart, messages: build.messages };
+}

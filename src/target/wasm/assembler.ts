@@ -1,0 +1,51 @@
+import { getOrInsert } from '../../base/arrays.ts';
+import { type Bytes, raw, signed, unsigned, type ValueType } from './encoding.ts';
+import { opcode } from './opcodes.ts';
+
+const NO_RESULT = 0x40;
+
+/** The instructions and locals of one function. */
+export class Assembler {
+  readonly code: number[] = [];
+  /** The parameters come first. */
+  readonly locals: ValueType[] = [];
+  readonly #named = new Map<unknown, number>();
+  readonly #spare = new Map<ValueType, number[]>();
+  #borrowed: number[] = [];
+
+  emit(name: string, ...immediates: readonly (number | Bytes)[]): void {
+    this.code.push(...opcode(name));
+    for (const immediate of immediates)
+      this.code.push(...(typeof immediate === 'number' ? unsigned(immediate) : immediate));
+  }
+
+  constant(type: Exclude<ValueType, 'v128'>, value: number | bigint): void {
+    const bits = type === 'i32' ? 32 : 64;
+    const floats = () => raw((type === 'f32' ? Float32Array : Float64Array).of(Number(value)));
+    this.emit(`${type}.const`, type[0] === 'f' ? floats() : signed(BigInt.asIntN(bits, BigInt(value))));
+  }
+
+  /** A `block`, `loop` or `if`. */
+  structure(name: string, body: () => void): void {
+    this.emit(name, [NO_RESULT]);
+    body();
+    this.emit('end');
+  }
+
+  /** The local that belongs to `owner`. */
+  local(owner: unknown, type: ValueType): number {
+    return getOrInsert(this.#named, owner, () => this.locals.push(type) - 1);
+  }
+
+  /** A local that is free again after `release`. */
+  borrow(type: ValueType): number {
+    const local = this.#spare.get(type)?.pop() ?? this.locals.push(type) - 1;
+    this.#borrowed.push(local);
+    return local;
+  }
+
+  release(): void {
+    for (const local of this.#borrowed.reverse()) getOrInsert(this.#spare, this.locals[local], () => []).push(local);
+    this.#borrowed = [];
+  }
+}

@@ -1,0 +1,216 @@
+// A program of the loop IR as a WebAssembly module.
+import { getOrInsert } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { type Block, expressionsOf, type Statement } from '../../kernel/code.ts';
+import type { Buffer, Expr } from '../../kernel/expr.ts';
+import type { Machine } from '../../schedule/machine.ts';
+import { MAX_ARENA_BYTES } from '../../schedule/memory.ts';
+import { parametersOf } from '../../schedule/outline.ts';
+import type { Program } from '../../schedule/program.ts';
+import { Assembler } from './assembler.ts';
+import { encodeModule, PAGE_BYTES, type WasmFunction } from './encoding.ts';
+import { ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
+import { SizeWriter } from './sizes.ts';
+
+/** Sixteen registers, of which engines keep one or two for themselves: a larger tile spills. */
+export const WASM_MACHINE: Machine = { lanes: 4, tile: { rows: 4, vectors: 2 }, accumulators: 10 };
+
+type Kernel = Extract<Statement, { kind: 'kernel' }>;
+
+class ModuleWriter {
+  readonly functions: WasmFunction[] = [];
+  /** Why the program may trap. It leaves an index into this, plus one, in the header's first cell. */
+  readonly messages = new Map<string, number>();
+  /** The weights come first in memory, so that the arena can grow. */
+  readonly arenaStart: number;
+  readonly #byCode = new Map<string, number>();
+
+  constructor(arenaStart: number) {
+    this.arenaStart = arenaStart;
+  }
+
+  /** The index of a function for a kernel. Kernels that come out alike share one. */
+  kernel({ template, body }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): number {
+    const pointers = new Map(buffers.map((buffer) => [buffer, dim.fresh()]));
+    const writer = new FunctionWriter(this, (buffer) => pointers.get(buffer) ?? 0, new Map());
+    const written = writer.finish([...pointers.values(), ...symbols], body);
+    const key = `${written.params};${written.locals};${written.code}`;
+    return getOrInsert(
+      this.#byCode,
+      key,
+      () => this.functions.push({ ...written, name: `${template}${this.functions.length}` }) - 1,
+    );
+  }
+
+  entry(name: string, body: Block, addresses: Program['addresses']): void {
+    const pointer = (buffer: Buffer) => dim.add(buffer.address, buffer.constant ? 0 : this.arenaStart);
+    this.functions.push({ ...new FunctionWriter(this, pointer, addresses).finish([], body), name, exported: true });
+  }
+}
+
+class FunctionWriter implements Surroundings {
+  readonly pointer: Surroundings['pointer'];
+  readonly #module: ModuleWriter;
+  readonly #asm = new Assembler();
+  readonly #sizes: SizeWriter;
+  #depth = 0;
+
+  constructor(module: ModuleWriter, pointer: Surroundings['pointer'], addresses: Program['addresses']) {
+    this.#module = module;
+    this.pointer = pointer;
+    this.#sizes = new SizeWriter(this.#asm, addresses);
+  }
+
+  finish(params: readonly Dim[], body: Block): Omit<WasmFunction, 'name'> {
+    for (const param of params) this.#asm.local(param, 'i32');
+    this.#block(body);
+    return { params: params.length, locals: this.#asm.locals.slice(params.length), code: this.#asm.code };
+  }
+
+  trap(message: string): void {
+    const { messages, arenaStart } = this.#module;
+    this.#asm.constant('i32', arenaStart);
+    this.#asm.constant(
+      'i32',
+      getOrInsert(messages, message, () => messages.size + 1),
+    );
+    this.#asm.emit('i32.store', 0, 0);
+    this.#asm.emit('unreachable');
+  }
+
+  #block(block: Block): void {
+    for (const statement of block) {
+      this.#statement(statement);
+      this.#asm.release();
+    }
+  }
+
+  #write(value: Expr): void {
+    new ExpressionWriter(this.#asm, this.#sizes, this, [value]).write(value);
+  }
+
+  #statement(statement: Statement): void {
+    const asm = this.#asm;
+    switch (statement.kind) {
+      case 'assign':
+        this.#write(statement.value);
+        return asm.emit('local.set', asm.local(statement.variable, valueType(statement.variable)));
+      case 'bind':
+        this.#write(statement.value);
+        this.#sizes.depths.set(statement.symbol, this.#depth);
+        return asm.emit('local.set', asm.local(statement.symbol, 'i32'));
+      case 'store':
+        return new ExpressionWriter(asm, this.#sizes, this, expressionsOf(statement)).store(
+          statement.target,
+          statement.value,
+        );
+      case 'repeat':
+        return this.#repeat(statement.counter, statement.count, statement.body);
+      case 'while':
+        return asm.structure('loop', () => {
+          this.#write(statement.condition);
+          asm.structure('if', () => {
+            this.#loopBody(statement.body);
+            asm.emit('br', 1);
+          });
+        });
+      case 'if':
+        this.#write(statement.condition);
+        return asm.structure('if', () => {
+          this.#block(statement.body);
+          if (statement.otherwise.length > 0) asm.emit('else');
+          this.#block(statement.otherwise);
+        });
+      case 'trap':
+        return this.trap(statement.message);
+      case 'extend':
+        return this.#extend(statement.value);
+      case 'kernel':
+        return this.#call(statement);
+    }
+  }
+
+  #loopBody(body: Block): void {
+    this.#depth++;
+    this.#block(body);
+    this.#depth--;
+  }
+
+  /** Tests at the bottom, so that a pass takes one branch. */
+  #repeat(counter: Dim, count: Dim, body: Block): void {
+    const asm = this.#asm;
+    const position = asm.local(counter, 'i32');
+    const limit = typeof count === 'number' ? undefined : asm.local(body, 'i32');
+    this.#sizes.depths.set(counter, this.#depth + 1);
+    const loop = () => {
+      asm.constant('i32', 0);
+      asm.emit('local.set', position);
+      asm.structure('loop', () => {
+        this.#loopBody(body);
+        this.#sizes.write(dim.add(counter, 1));
+        asm.emit('local.tee', position);
+        if (limit === undefined) this.#sizes.write(count);
+        else asm.emit('local.get', limit);
+        asm.emit('i32.lt_s');
+        asm.emit('br_if', 0);
+      });
+    };
+    if (limit === undefined) {
+      loop();
+      return;
+    }
+    this.#sizes.write(count);
+    asm.emit('local.tee', limit);
+    asm.constant('i32', 0);
+    asm.emit('i32.gt_s');
+    asm.structure('if', loop);
+  }
+
+  #extend(bytes: Expr): void {
+    const asm = this.#asm;
+    const missing = asm.borrow('i32');
+    this.#write(bytes);
+    asm.constant('i32', this.#module.arenaStart + PAGE_BYTES - 1);
+    asm.emit('i32.add');
+    asm.constant('i32', Math.log2(PAGE_BYTES));
+    asm.emit('i32.shr_u');
+    asm.emit('memory.size', 0);
+    asm.emit('i32.sub');
+    asm.emit('local.tee', missing);
+    asm.constant('i32', 0);
+    asm.emit('i32.gt_s');
+    asm.structure('if', () => {
+      asm.emit('local.get', missing);
+      asm.emit('memory.grow', 0);
+      asm.constant('i32', -1);
+      asm.emit('i32.eq');
+      asm.structure('if', () => this.trap('there is not enough memory'));
+    });
+  }
+
+  #call(kernel: Kernel): void {
+    const { buffers, symbols } = parametersOf(kernel.body);
+    for (const argument of [...buffers.map(this.pointer), ...symbols]) this.#sizes.write(argument);
+    this.#asm.emit('call', this.#module.kernel(kernel, buffers, symbols));
+  }
+}
+
+export interface WasmBuild {
+  /** Exports `memory`, `prepare` and `run`. The weights are to be copied to the start of the memory. */
+  readonly wasm: Uint8Array<ArrayBuffer>;
+  readonly arenaStart: number;
+  readonly messages: readonly string[];
+}
+
+export function emitWasm(program: Program): WasmBuild {
+  const arenaStart = program.weights.bytes;
+  if (arenaStart > MAX_ARENA_BYTES)
+    fail('limit', `the weights take ${arenaStart} bytes, and WebAssembly modules hold at most 2 GiB of them`);
+  const module = new ModuleWriter(arenaStart);
+  module.entry('prepare', program.prepare, program.addresses);
+  module.entry('run', program.run, program.addresses);
+  const pages = Math.ceil((arenaStart + program.headerBytes) / PAGE_BYTES);
+  return { wasm: encodeModule(module.functions, pages), arenaStart, messages: [...module.messages.keys()] };
+}

@@ -1,0 +1,97 @@
+// Symbolic sizes and addresses as i32 arithmetic.
+import type { Atom, Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Assembler } from './assembler.ts';
+
+export class SizeWriter {
+  /** How many loops deep each symbol is bound. */
+  readonly depths = new Map<Dim, number>();
+  readonly #asm: Assembler;
+  readonly #fixed: ReadonlyMap<Dim, Dim>;
+
+  /** `fixed` gives the symbols that stand for other dims. */
+  constructor(asm: Assembler, fixed: ReadonlyMap<Dim, Dim>) {
+    this.#asm = asm;
+    this.#fixed = fixed;
+  }
+
+  write(size: Dim): void {
+    this.#polynomial(this.#resolve(size));
+  }
+
+  /** Writes all of an address but the part that can be a load's or a store's own offset, and returns that. */
+  address(given: Dim): number {
+    const address = this.#resolve(given);
+    const constant = dim.termsOf(address).find((term) => term.factors.length === 0)?.coefficient ?? 0;
+    // The offset is added without wrapping, so what remains must not be negative.
+    const offset = constant > 0 && constant < 2 ** 31 && dim.intervalOf(address)[0] >= constant ? constant : 0;
+    this.#polynomial(dim.sub(address, offset));
+    return offset;
+  }
+
+  #resolve(size: Dim): Dim {
+    return this.#fixed.size === 0 ? size : dim.substitute(size, (symbol) => this.#fixed.get(symbol));
+  }
+
+  #depthOf(factors: readonly Atom[]): number {
+    const symbols = factors.flatMap((atom) => dim.symbolsOf(dim.fromAtom(atom)));
+    return symbols.reduce<number>((deepest, symbol) => Math.max(deepest, this.depths.get(symbol) ?? 0), 0);
+  }
+
+  /** What changes least is summed first, so that the engine can hoist it out of the loops. */
+  #polynomial(size: Dim): void {
+    const asm = this.#asm;
+    const rank = ({ factors }: dim.Term) => (factors.length === 0 ? Infinity : this.#depthOf(factors));
+    const terms = dim.termsOf(size).toSorted((a, b) => rank(a) - rank(b));
+    if (terms.length === 0) asm.constant('i32', 0);
+    for (const [i, { coefficient, factors }] of terms.entries()) {
+      const scaled = coefficient !== 1 || factors.length === 0;
+      if (scaled) asm.constant('i32', coefficient);
+      for (const [j, atom] of factors.toSorted((a, b) => this.#depthOf([a]) - this.#depthOf([b])).entries()) {
+        this.#atom(atom);
+        if (scaled || j > 0) asm.emit('i32.mul');
+      }
+      if (i > 0) asm.emit('i32.add');
+    }
+  }
+
+  #atom(atom: Atom): void {
+    const asm = this.#asm;
+    if (atom.kind === 'symbol') {
+      asm.emit('local.get', asm.local(dim.fromAtom(atom), 'i32'));
+      return;
+    }
+    if (atom.kind === 'floorDiv') {
+      this.#floorDiv(...atom.operands);
+      return;
+    }
+    const [a, b] = atom.operands.map((operand) => {
+      const local = asm.borrow('i32');
+      this.#polynomial(operand);
+      asm.emit('local.tee', local);
+      return local;
+    });
+    asm.emit('local.get', b);
+    if (atom.kind === 'broadcast') asm.constant('i32', 1);
+    else asm.emit('local.get', a);
+    asm.emit({ min: 'i32.gt_s', max: 'i32.lt_s', broadcast: 'i32.eq' }[atom.kind]);
+    asm.emit('select');
+  }
+
+  #floorDiv(dividend: Dim, divisor: Dim): void {
+    const asm = this.#asm;
+    this.#polynomial(dividend);
+    if (typeof divisor === 'number' && Number.isInteger(Math.log2(divisor))) {
+      asm.constant('i32', Math.min(Math.log2(divisor), 31));
+      asm.emit('i32.shr_s');
+    } else if (typeof divisor === 'number' && dim.provedAtMost(0, dividend)) {
+      asm.constant('i32', divisor);
+      asm.emit('i32.div_u');
+    } else {
+      // Exact for 32 bits, and unlike integer division it rounds down and never traps.
+      asm.emit('f64.convert_i32_s');
+      this.#polynomial(divisor);
+      for (const name of ['f64.convert_i32_s', 'f64.div', 'f64.floor', 'i32.trunc_sat_f64_s']) asm.emit(name);
+    }
+  }
+}

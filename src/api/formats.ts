@@ -3,7 +3,7 @@ import type { ModelFiles } from '../base/files.ts';
 import { suggestNames } from '../base/text.ts';
 import type { Importer, Sample } from '../import/kit/importer.ts';
 import { isOnnx } from '../import/onnx/recognize.ts';
-import { isCheckpoint, isGraphDef, isSavedModel } from '../import/tensorflow/recognize.ts';
+import { isCheckpoint, isGraphDef, isSavedModel, isTfjsGraph } from '../import/tensorflow/recognize.ts';
 
 export interface Format {
   /** What `--format` calls it. */
@@ -19,6 +19,7 @@ const tensorflow = () => import('../import/tensorflow/index.ts');
 /** The first that recognises a model reads it, so formats with a signature come before bare protobufs. */
 const FORMATS: readonly Format[] = [
   { name: 'savedmodel', recognizes: isSavedModel, importer: async () => (await tensorflow()).importSavedModel },
+  { name: 'tfjs-graph', recognizes: isTfjsGraph, importer: async () => (await tensorflow()).importTfjsGraph },
   { name: 'graphdef', recognizes: isGraphDef, importer: async () => (await tensorflow()).importGraphDef },
   { name: 'checkpoint', recognizes: isCheckpoint, importer: async () => (await tensorflow()).importCheckpoint },
   { name: 'onnx', recognizes: isOnnx, importer: async () => (await import('../import/onnx/index.ts')).importOnnx },

@@ -8,6 +8,8 @@ const TensorInfo = message('TensorInfo', {
   name: [1, 'string'],
   dtype: [2, DataType],
   tensor_shape: [3, TensorShapeProto],
+  /** Only in the JSON of TF.js, where it marks a hash table. */
+  resource_id: [1000, 'int32'],
 });
 export type TensorInfo = Decoded<typeof TensorInfo>;
 

@@ -53,11 +53,12 @@ function elementsOf(proto: TensorProto, dtype: DType, dims: readonly number[], w
   return new Tensor(dtype, dims, () => Tensor.generate(storage, dims, valueAt).data);
 }
 
-function readTensor(proto: TensorProto): Tensor | ComplexTensor {
+/** `elements` gives the numbers that are stored: for a complex tensor, pairs on a last axis. */
+function readTensor(proto: TensorProto, elements = elementsOf): Tensor | ComplexTensor {
   const [name, dims] = [typeName(proto.dtype), fixedDims(proto.tensor_shape)];
   const part = partType(name);
-  if (!part) return elementsOf(proto, elementType(name), dims, 1);
-  const pairs = elementsOf(proto, part, [...dims, 2], 2);
+  if (!part) return elements(proto, elementType(name), dims, 1);
+  const pairs = elements(proto, part, [...dims, 2], 2);
   const every = (start: number) =>
     new Tensor(part, dims, () => pairs.take(dims, stridedOffsets([product(dims)], [2], start)).data);
   return { re: every(0), im: every(1) };
@@ -69,5 +70,14 @@ const tensors = new WeakMap<TensorProto, Tensor | ComplexTensor>();
 export const tensorFrom = (proto: TensorProto): Tensor | ComplexTensor =>
   getOrInsert(tensors, proto, () => readTensor(proto));
 
-/** Gives a message the elements that its format stores elsewhere. */
-export const supplyTensor = (proto: TensorProto, tensor: Tensor): void => void tensors.set(proto, tensor);
+/** Gives a message the elements that its format stores elsewhere, perhaps in a narrower type. */
+export function supplyTensor(proto: TensorProto, stored: Tensor | undefined, name: string): void {
+  const supplied: typeof elementsOf = (_, dtype, dims, width) => {
+    const isListed = proto.tensor_content?.size || listedValues(proto, typeName(proto.dtype)).length > 0;
+    if (!stored && (isListed || product(dims) === 0)) return elementsOf(proto, dtype, dims, width);
+    if (stored?.size !== product(dims)) fail('invalid-model', `the weights lack '${name}', of shape [${dims}]`);
+    if (stored.dtype === dtype) return stored.reshape(dims);
+    return new Tensor(dtype, dims, () => Tensor.of(dtype, dims, stored.values()).data);
+  };
+  tensors.set(proto, readTensor(proto, supplied));
+}

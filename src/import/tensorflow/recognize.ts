@@ -63,11 +63,12 @@ export async function isCheckpoint({ head, listing, files: { name, folder } }: S
   );
 }
 
-const isGraphModelJson = (head: Uint8Array): boolean =>
-  /^\s*\{/.test(decodeText(head)) &&
-  /"format"\s*:\s*"graph-model"|"modelTopology"\s*:\s*\{\s*"node"/.test(decodeText(head));
+const GRAPH_MODEL = /"format"\s*:\s*"graph-model"|"modelTopology"\s*:\s*\{\s*"(node|library|versions)"/;
+const MAX_JSON_SEARCHED = 2 ** 24;
 
-export async function isTfjsGraph({ head, files }: Sample): Promise<boolean> {
-  const file = files.name === undefined ? await files.folder.open('model.json') : undefined;
-  return isGraphModelJson(file?.read(0, Math.min(file.size, 4096)) ?? head);
+export async function isTfjsGraph({ files }: Sample): Promise<boolean> {
+  const file = files.name === undefined ? await files.folder.open('model.json') : files.file;
+  const start = (length: number) => (file ? decodeText(file.read(0, Math.min(file.size, length))) : '');
+  // The manifest may come first, and be long.
+  return /^\s*\{/.test(start(64)) && GRAPH_MODEL.test(start(MAX_JSON_SEARCHED));
 }

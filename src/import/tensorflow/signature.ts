@@ -7,17 +7,19 @@ import { inputType } from './declared-types.ts';
 import type { Endpoint, Signature } from './entry.ts';
 import { type Graph, nodeAt, parseRef } from './graph.ts';
 
+/** The types of outputs are for inference to find, so those are not `areTyped`. */
+export const endpointsFrom = (entries: SignatureDef['inputs'], areTyped = true): Endpoint[] =>
+  [...toMap(entries)].map(([name, info]) => {
+    const ref = parseRef(info.name ?? fail('unsupported', `'${name}' is a sparse or ragged tensor`));
+    const isTyped = areTyped && info.dtype && info.tensor_shape && !info.tensor_shape.unknown_rank;
+    return { name, ref, type: isTyped ? inputType(typeName(info.dtype), dimsOf(info.tensor_shape)) : undefined };
+  });
+
 /** A signature is a map, which has no order, so its entries take that of the graph. */
 export function signatureFrom({ inputs, outputs }: SignatureDef, graph: Graph): Signature {
   const positions = new Map([...graph.keys()].map((name, position) => [name, position]));
   const positionOf = ({ ref }: Endpoint) => positions.get(nodeAt(graph, ref.node).name) ?? 0;
-  const endpoints = (entries: SignatureDef['inputs'], areTyped: boolean) =>
-    [...toMap(entries)]
-      .map(([name, info]): Endpoint => {
-        const ref = parseRef(info.name ?? fail('unsupported', `'${name}' is a sparse or ragged tensor`));
-        const isTyped = areTyped && info.dtype && info.tensor_shape && !info.tensor_shape.unknown_rank;
-        return { name, ref, type: isTyped ? inputType(typeName(info.dtype), dimsOf(info.tensor_shape)) : undefined };
-      })
-      .sort((a, b) => positionOf(a) - positionOf(b) || a.ref.index - b.ref.index || (a.name < b.name ? -1 : 1));
-  return { inputs: endpoints(inputs, true), outputs: endpoints(outputs, false) };
+  const inOrder = (endpoints: Endpoint[]) =>
+    endpoints.sort((a, b) => positionOf(a) - positionOf(b) || a.ref.index - b.ref.index || (a.name < b.name ? -1 : 1));
+  return { inputs: inOrder(endpointsFrom(inputs)), outputs: inOrder(endpointsFrom(outputs, false)) };
 }

@@ -107,10 +107,15 @@ function sourceCoordinates(b: Builder, { from, to, length, scale, crop }: Axis, 
   }
 }
 
+/** As in onnxruntime, a coordinate this near to a half is a tie that rounding has disturbed. */
+const TIE_TOLERANCE = 1e-6;
+
 function nearestPositions(b: Builder, coordinates: Value, { nearest_mode: mode }: Attrs): Value {
   if (mode === 'floor' || mode === 'ceil') return b.op(mode === 'floor' ? Floor : Ceil, [coordinates]);
   const { add, sub } = arithmetic(b);
-  return mode === 'round_prefer_ceil' ? b.op(Floor, [add(coordinates, 0.5)]) : b.op(Ceil, [sub(coordinates, 0.5)]);
+  const below = b.op(Floor, [coordinates]);
+  const threshold = mode === 'round_prefer_ceil' ? -TIE_TOLERANCE : TIE_TOLERANCE;
+  return add(below, castTo(b, b.op(Greater, [sub(sub(coordinates, below), 0.5), threshold]), 'float32'));
 }
 
 /** Keys' cubic convolution kernel, at distances that are not negative. */

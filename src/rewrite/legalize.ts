@@ -31,7 +31,7 @@ const MAX_SWEEPS = 100;
 
 /** Rewrites all that the target objects to, and returns what could not be. */
 export function tryToLegalize(graph: Region, rewriter: Rewriter, target: Target): Obstacle[] {
-  const rulesFor = indexRules([...(target.rules ?? []), decompose]);
+  const rulesFor = indexRules([...new Set([...(target.rules ?? []), decompose])]);
   const cleanupsFor = indexRules(target.cleanups ?? []);
   for (let sweeps = 0; ; sweeps++) {
     assert(sweeps < MAX_SWEEPS, `the rules to ${target.task} do not converge`);

@@ -61,8 +61,17 @@ export function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
     numberIn(nextCondition.tensor) === 1
       ? [going, ...declareResults(writer, body.results.slice(1))]
       : declareResults(writer, body.results);
-  const attributes = [attribute('body', 'g', writer.finish('body', inputs, outputs))];
   const results = node.outputs.map((output) => outer.define(output));
+  // A Loop must give a result, and before opset 11 carry a state, so the condition stands in as one.
+  if (state.length === 0 && (outer.scope.opset < 11 || results.length === 0)) {
+    const { values } = outer.scope;
+    const idle = { name: values.claim('idle'), type: encodeType(condition.type) };
+    operands.push(operands[1]);
+    inputs.push(idle);
+    outputs.splice(1, 0, { ...idle, name: writer.helper('Identity', [idle.name]) });
+    results.unshift(values.claim('idle'));
+  }
+  const attributes = [attribute('body', 'g', writer.finish('body', inputs, outputs))];
   outer.add('Loop', operands, results, { attributes, of: node });
 }
 

@@ -184,6 +184,32 @@ const padByConcat = defineRule('pad-by-concat', ops.Pad, (node, b) => {
   }, x);
 });
 
+const padByWrapping = defineRule('wrap-by-gather', ops.Pad, (node, b) => {
+  const [x, pads] = node.operands;
+  if (node.attrs.mode !== 'wrap' || node.inputs[3]) return undefined;
+  return range(x.rank).reduce((data, axis) => {
+    const sides = [axis, axis + x.rank];
+    if (sides.every((i) => pads.tensor.contents?.[i] === 0)) return data;
+    // Negative amounts crop the axis before it is repeated.
+    const [before, after] = sides.map((i) => b.op(ops.Gather, [pads, i]));
+    const first = b.op(ops.Max, [b.op(ops.Neg, [before]), 0]);
+    const length = b.op(ops.Sub, [ops.sizeOf(b, x, axis), first]);
+    const start = b.op(ops.Neg, [b.op(ops.Max, [before, 0])]);
+    const positions = b.op(ops.Range, [start, b.op(ops.Add, [length, after]), 1]);
+    const period = b.op(ops.Add, [length, b.op(ops.Min, [after, 0])]);
+    return b.op(ops.Gather, [data, b.op(ops.Add, [b.op(ops.Mod, [positions, period]), first])], { axis });
+  }, x);
+});
+
+const lastIndexByReversal = defineRule('last-index-by-reversal', [ops.ArgMax, ops.ArgMin], (node, b) => {
+  const [x, { axis, select_last_index }] = [node.input(0), node.attrs];
+  if (!select_last_index) return undefined;
+  const reversed = b.op(ops.Slice, [x, [-1], [-TO_THE_END], [axis], [-1]]);
+  const [fromEnd] = b.copy(node, [reversed], { select_last_index: false });
+  fromEnd.name = undefined;
+  return b.op(ops.Sub, [b.op(ops.Sub, [ops.sizeOf(b, x, axis), 1]), fromEnd]);
+});
+
 const reduceNothing = defineRule(
   'reduce-no-axes',
   [ops.ReduceSum, ops.ReduceMean, ops.ReduceProd, ops.ReduceMax, ops.ReduceMin],
@@ -207,13 +233,15 @@ const dropAllowZero = (warn: (message: string) => void) =>
 /** The rules that give an operator the form that it had at `opset`. */
 export function olderForms(opset: number, warn: (message: string) => void): Rule[] {
   const neededBefore: readonly (readonly [opset: number, rule: Rule])[] = [
-    [18, padEveryAxis],
+    [19, padEveryAxis],
+    [19, padByWrapping],
     [18, reduceNothing],
     [18, sizeUnevenSplit],
     [15, sliceOfShape],
     [14, dropAllowZero(warn)],
     [13, softmaxOnLastAxis],
     [13, splitBySlices],
+    [12, lastIndexByReversal],
     [11, padByConcat],
     [10, sliceByGather],
   ];

@@ -4,10 +4,10 @@ import { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
-import type { Node, Value } from '../../ir/graph.ts';
+import type { Node, Region, Value } from '../../ir/graph.ts';
 import { isUsed } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import type { Pass } from '../../rewrite/rewriter.ts';
+import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 
 const CALL_BUILDERS = {
@@ -52,7 +52,7 @@ const emptyShape = (b: Builder, loop: Node<unknown>, collected: Value): Value =>
 
 const mayBeEmpty = (steps: Dim | undefined): boolean => !dim.provedAtMost(1, steps ?? 0);
 
-/** onnxruntime fails on a Scan of no steps, and aborts on a recurrence of none. */
+/** onnxruntime fails on a Scan of no steps, and aborts on a GRU of none. */
 function unlessEmpty<A>(node: Node<A>, b: Builder, sequence: Value, idle: (b: Builder) => Value[]): readonly Value[] {
   const hasSteps = b.op(ops.Cast, [b.op(ops.Shape, [sequence], { end: 1 })], { to: 'bool' });
   const used = range(node.outputs.length).filter((i) => isUsed(node.outputs[i]));
@@ -70,12 +70,18 @@ const zeros = (b: Builder, like: Value, shape: Value) => b.op(ops.Expand, [Tenso
 
 const guardEmptyScan = defineRule('guard-empty-scan', ops.Scan, (node, b) => {
   const { state, sliced, collected } = ops.viewScan(node);
-  if (!node.attrs.allow_empty || !sliced.every(({ operand }) => mayBeEmpty(operand.tensor.shape?.[0])))
-    return undefined;
   return unlessEmpty(node, b, sliced[0].operand, (inner) => [
     ...state.map(({ operand }) => operand),
     ...collected.map(({ output }) => zeros(inner, output, emptyShape(inner, node, output))),
   ]);
+});
+
+const guardEmptyGru = defineRule('guard-empty-gru', ops.GRU, (node, b) => {
+  const [x, { direction, hidden_size }] = [node.input(0), node.attrs];
+  return unlessEmpty(node, b, x, (inner) => {
+    const state = [direction === 'bidirectional' ? 2 : 1, ops.sizeOf(inner, inner.local(x), 1), hidden_size];
+    return [[0, ...state], state].map((sizes) => zeros(inner, x, ops.vectorOf(inner, sizes)));
+  });
 });
 
 /** onnxruntime gives 0 for each size that is not fixed when a Loop takes no step. A 0 in the shape keeps the steps. */
@@ -93,11 +99,17 @@ const shapeEmptyLoop = defineRule('shape-empty-loop', ops.While, (node, b) => {
   });
 });
 
+/** Whether onnxruntime needs an If around the node to run it wherever the source ran. */
+export const needsGuard = (node: Node): boolean =>
+  node.is(ops.Scan)
+    ? node.attrs.allow_empty && ops.viewScan(node).sliced.every(({ operand }) => mayBeEmpty(operand.tensor.shape?.[0]))
+    : node.op === ops.GRU && Boolean(node.attrs.allow_empty) && mayBeEmpty(node.input(0).tensor.shape?.[0]);
+
 /** Makes loops work with no steps. The source's own Loops behave as they did, so they are left as they are. */
-export const guardEmptyLoops: Pass = (graph, rewriter) => {
+export function guardEmptyLoops(graph: Region, rewriter: Rewriter, mayBranch: boolean): void {
   // Inner loops come first, since guarding a loop copies its body.
   for (const node of graph.allNodes().reverse()) {
-    if (node.is(ops.Scan)) rewriter.apply(guardEmptyScan, node);
+    if (mayBranch && needsGuard(node)) rewriter.apply(node.op === ops.Scan ? guardEmptyScan : guardEmptyGru, node);
     else if (node.op === ops.While && node.sources[0]?.op !== 'Loop') rewriter.apply(shapeEmptyLoop, node);
   }
-};
+}

@@ -27,8 +27,9 @@ function statedAttrs({ op, attrs }: Node, signature: Signature): Spelling['attrs
   for (const name in op.attrs) {
     const [{ kind, default: fallback }, value] = [op.attrs[name], attrs[name]];
     const required = signature.attributes.get(name);
-    if (value === undefined || (sameAttr(value, fallback) && !required && (kind !== 'axis' || required === undefined)))
-      continue;
+    const isDefault = sameAttr(value, kind === 'float' && fallback ? Math.fround(fallback as number) : fallback);
+    const isStatedAnyway = required || (required === false && kind === 'axis');
+    if (value === undefined || (isDefault && !isStatedAnyway)) continue;
     if (kind === 'padding' && typeof value === 'string')
       stated.set('auto_pad', { kind: 'string', value: value.toUpperCase() });
     else if (name !== 'dilations' || (value as number[]).some((dilation) => dilation !== 1))

@@ -14,7 +14,7 @@ import { defineRule } from '../../rewrite/rule.ts';
 import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
-import { guardEmptyLoops } from './loops.ts';
+import { guardEmptyLoops, needsGuard } from './loops.ts';
 import { spell } from './spelling.ts';
 
 export interface OnnxTarget {
@@ -100,9 +100,12 @@ function targetFor(options: OnnxTarget): Target {
 export function fitToOpset(graph: Region, rewriter: Rewriter, options: OnnxTarget): Obstacle[] {
   const target = targetFor(options);
   let found = tryToLegalize(graph, rewriter, target);
-  if (graph.allNodes().some((node) => node.regions.length > 0)) {
+  if (graph.allNodes().some((node) => node.regions.length > 0 || needsGuard(node))) {
     // Decompositions make loops, and guards need legalising in turn.
-    guardEmptyLoops(graph, rewriter);
+    const mayBranch = !options.avoid.has('If');
+    guardEmptyLoops(graph, rewriter, mayBranch);
+    if (!mayBranch && graph.allNodes().some(needsGuard))
+      options.warn('without If, onnxruntime cannot run the model on a sequence of no steps');
     found = tryToLegalize(graph, rewriter, target);
   }
   for (const { code, reason } of found) if (code === 'runtime') options.warn(reason);

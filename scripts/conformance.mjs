@@ -12,8 +12,9 @@ import { message } from '../dist/codec/protobuf/schema.js';
 import { interpret } from '../dist/interp/interpret.js';
 import * as unspool from '../dist/node/index.js';
 
-const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [ENGINE] [FILTER] [--opset N] [--verbose]
+const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [FILTER] [--engine ENGINE] [--opset N] [--verbose]
 
+ENGINE is one of:
   reference     the interpreter, on the model as it was imported (the default)
   rewritten     the interpreter, on the model after a conversion to ONNX
   onnxruntime   onnxruntime, on the model after a conversion to ONNX
@@ -22,11 +23,18 @@ const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [ENGINE] [FILTER] [--opset 
 FILTER is a regular expression for the cases' names.`;
 
 const [RTOL, ATOL] = [1e-3, 1e-4];
+const NEWEST_OPSET_OF_ONNXRUNTIME = 26;
 
 /** The cases that no engine is expected to pass, by name. */
 const OUT_OF_SCOPE = [
   [/image_decoder/, 'decoding images is out of scope'],
   [/test_bernoulli|test_training_dropout(?!_zero_ratio)/, "the expected values come from NumPy's random numbers"],
+  // For these, test/ops/network holds us to onnxruntime.
+  [/resize_downsample_scales_\w+_align_corners/, 'it expects a fractional output size, which onnxruntime does not use'],
+  [
+    /maxunpool_export_with_output_shape/,
+    'it expects indices into the default shape, and onnxruntime into the given one',
+  ],
 ];
 
 class Skip extends Error {}
@@ -103,25 +111,39 @@ function requirePlainPorts({ graph }, dtypes) {
 const convert = (model, { opset }) =>
   (opset ? unlessRefused : (action) => action())(() => unspool.toOnnx(model, { opset }));
 
+async function inOnnxruntime(bytes, model, args) {
+  const ort = await import('onnxruntime-node');
+  const quiet = { logSeverityLevel: 4 };
+  const settings = { ...quiet, graphOptimizationLevel: 'disabled', intraOpNumThreads: 1 };
+  const session = await ort.InferenceSession.create(bytes, settings);
+  const native = ([name, { type, data, dims }]) => [name, new ort.Tensor(type, data, dims)];
+  const run = (feeds) => session.run(Object.fromEntries(Object.entries(feeds).map(native)), quiet);
+  return byName(model, args, run).finally(() => session.release());
+}
+
+/** Each gives a model's results for its arguments, or throws a `Skip`. */
 const ENGINES = {
   reference: (model, args) => interpret(model.graph, args),
   rewritten: async (model, args, options) =>
     interpret((await unspool.load((await convert(model, options)).bytes)).graph, args),
-  async onnxruntime(model, args, options) {
+  async onnxruntime(model, args, { opset, original, check }) {
     requirePlainPorts(model, /^(float(32|64)|u?int(8|16|32|64)|bool|string)$/);
-    const ort = await import('onnxruntime-node');
-    const { bytes, report } = await convert(model, options);
-    const lack = report.notices.find((notice) => /^onnxruntime cannot[^,]*$/.test(notice.message));
-    if (lack) throw new Skip(lack.message);
-    const quiet = { logSeverityLevel: 4 };
-    const session = await ort.InferenceSession.create(bytes, {
-      ...quiet,
-      graphOptimizationLevel: 'disabled',
-      intraOpNumThreads: 1,
+    const isTooNew = model.carried.opset > NEWEST_OPSET_OF_ONNXRUNTIME;
+    const { bytes, report } = await convert(model, {
+      opset: opset ?? (isTooNew ? NEWEST_OPSET_OF_ONNXRUNTIME : opset),
     });
-    const native = ([name, { type, data, dims }]) => [name, new ort.Tensor(type, data, dims)];
-    const run = (feeds) => session.run(Object.fromEntries(Object.entries(feeds).map(native)), quiet);
-    return byName(model, args, run).finally(() => session.release());
+    try {
+      return check(await inOnnxruntime(bytes, model, args));
+    } catch (error) {
+      const warning = report.notices.find(({ message }) => /^onnxruntime cannot[^,]*$|may fail/.test(message));
+      if (warning) throw new Skip(`as the conversion warned, ${warning.message}`);
+      // Only the same failure shows that the fault is onnxruntime's.
+      const gist = ({ message }) => message.replace(/'[^']*'/g, '');
+      const own = await inOnnxruntime(original, model, args)
+        .then(check)
+        .then(() => undefined, gist);
+      throw own === gist(error) ? new Skip(`onnxruntime fails on the original too: ${error.message}`) : error;
+    }
   },
   async wasm(model, args) {
     requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool)$/);
@@ -133,25 +155,34 @@ const ENGINES = {
 async function runCase(name, files, engine, options) {
   const reason = OUT_OF_SCOPE.find(([pattern]) => pattern.test(name))?.[1];
   if (reason) throw new Skip(reason);
-  const model = await unspool.load(files.get(`${name}/model.onnx`));
+  const original = files.get(`${name}/model.onnx`);
+  const model = await unspool.load(original);
   const foreign = model.graph.allNodes().find((node) => node.op.name === 'Foreign');
   if (foreign) throw new Skip(`${foreign.attrs.label} is not in the default domain`);
   for (let set = 0; files.has(`${name}/test_data_set_${set}/output_0.pb`); set++) {
     const file = (side, i) => files.get(`${name}/test_data_set_${set}/${side}_${i}.pb`);
     const args = model.graph.params.map(({ type }, i) => decodeDatum(file('input', i), type));
-    for (const [i, result] of (await engine(model, args, options)).entries()) {
-      const declared = model.carried.outputTypes.get(model.outputs[i].name);
-      const kind = declared.optional_type ? 'optional' : declared.sequence_type ? 'list' : 'tensor';
-      compare(result, decodeDatum(file('output', i), { kind, dtype: result.dtype }));
-    }
+    const check = (results) => {
+      for (const [i, { name: output }] of model.outputs.entries()) {
+        const declared = model.carried.outputTypes.get(output);
+        const kind = declared.optional_type ? 'optional' : declared.sequence_type ? 'list' : 'tensor';
+        compare(results[i], decodeDatum(file('output', i), { kind, dtype: results[i].dtype }));
+      }
+      return results;
+    };
+    check(await engine(model, args, { ...options, original, check }));
   }
 }
 
 const { positionals, values } = parseArgs({
   allowPositionals: true,
-  options: { opset: { type: 'string' }, verbose: { type: 'boolean', short: 'v' } },
+  options: {
+    engine: { type: 'string', default: 'reference' },
+    opset: { type: 'string' },
+    verbose: { type: 'boolean', short: 'v' },
+  },
 });
-const [archive, engine = 'reference', filter = ''] = positionals;
+const [[archive, filter = ''], { engine }] = [positionals, values];
 if (!archive || !Object.hasOwn(ENGINES, engine)) {
   console.error(USAGE);
   process.exit(2);

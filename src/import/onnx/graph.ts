@@ -12,6 +12,7 @@ import type {
   TypeProto,
 } from '../../codec/onnx/schema.ts';
 import { subgraphsOf } from '../../codec/onnx/schema.ts';
+import { STANDARD_OPERATORS } from '../../codec/onnx/signatures.ts';
 import { decodeSparseTensor, decodeTensor, type ExternalFiles, encodeTensor } from '../../codec/onnx/tensors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -30,6 +31,11 @@ import { decodeForeignType } from './types.ts';
 import { VERSIONED } from './versions.ts';
 
 const CONVERTERS = new Map<string, Converter>(Object.entries({ ...VERSIONED, ...RETIRED, ...CONTROL, ...RECURRENT }));
+
+/** The operators of the default domain that can be read, the retired ones too. */
+export const operatorsRead = (): string[] => [
+  ...new Set([...STANDARD_OPERATORS.filter(standardOp), ...CONVERTERS.keys()]),
+];
 
 /** Functions that call functions can make a small file stand for an endless graph. */
 const MAX_INLINED_NODES = 5e6;

@@ -27,6 +27,8 @@ const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>(
   ...Object.entries({ ...LISTS, ...VARIABLES }),
 ]);
 
+export const operatorsRead = (): string[] => [...CONTROL.keys(), ...CONVERTERS.keys()];
+
 export const isSupported = (op: string): boolean => CONTROL.has(op) || CONVERTERS.has(op);
 
 /** What all the scopes of one run share. */

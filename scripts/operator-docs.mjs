@@ -1,0 +1,49 @@
+#!/usr/bin/env node
+// Writes docs/operators.md from the built package's operator tables. With --print, it goes to stdout.
+import { writeFileSync } from 'node:fs';
+
+const built = (path) => import(`../dist/${path}.js`);
+const readBy = async (path) => (await built(`import/${path}`)).operatorsRead();
+
+const { STANDARD_OPERATORS, signatureOf } = await built('codec/onnx/signatures');
+const { NEWEST_OPSET } = await built('codec/onnx/opsets');
+const { SUBSTITUTES } = await built('export/onnx/fallbacks');
+const { OPS } = await built('ops/registry');
+
+const onnx = await readBy('onnx/graph');
+const current = onnx.filter((name) => signatureOf(name, NEWEST_OPSET));
+const hasOtherForm = (op) => op?.decompose || SUBSTITUTES.some(({ roots }) => roots?.includes(op));
+const without = (names, others) => names.filter((name) => !others.includes(name));
+
+/** A row is a heading, the names under it, and optionally a sentence about them. */
+const SECTIONS = [
+  ['ONNX', current, `Read at every version from opset 1 to ${NEWEST_OPSET}.`],
+  [
+    'ONNX, with a form in other operators',
+    current.filter((name) => hasOtherForm(OPS.get(name))),
+    'That form is written where an opset lacks the operator, or `--avoid-ops` names it. Some forms need constant ' +
+      'operands or particular attributes, and the error then says which.',
+  ],
+  ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
+  ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],
+  ['TensorFlow', await readBy('tensorflow/scope')],
+];
+
+const WIDTH = 120;
+const wrap = (text) => text.replace(new RegExp(`(.{1,${WIDTH}})( |$)`, 'g'), '$1\n').trimEnd();
+
+function section([heading, names, remark]) {
+  const sorted = [...new Set(names)].sort();
+  const list = sorted.map((name) => `\`${name}\``).join(', ');
+  return [`## ${heading} (${sorted.length})`, ...[remark, list].filter(Boolean).map(wrap)];
+}
+
+const page = `${[
+  '# Operators',
+  '<!-- Written by `npm run docs:operators`. -->',
+  'What each importer reads. `unspool convert` lists all that a model has beyond these in one error.',
+  ...SECTIONS.flatMap(section),
+].join('\n\n')}\n`;
+
+if (process.argv.includes('--print')) process.stdout.write(page);
+else writeFileSync(new URL('../docs/operators.md', import.meta.url), page);

@@ -13,15 +13,18 @@ export function bytesIn(name: string, source: FileSource | undefined, size: numb
   return bytes.length === size ? bytes : raise('io', `${name} has ${bytes.length} bytes, and this model's has ${size}`);
 }
 
-export async function fetchFile(source: FileSource, raise: Raise): Promise<FileSource> {
+/** As text, since compilers rewrite an `import()`. Bundlers leave alone one whose name they cannot see. */
+export const FILE_SYSTEM = "(name = 'node:fs/promises') => import(/* @vite-ignore */ /* webpackIgnore: true */ name)";
+
+type FileSystem = () => Promise<{ readFile(path: string | URL): Promise<Uint8Array> }>;
+
+export async function fetchFile(source: FileSource, fileSystem: FileSystem, raise: Raise): Promise<FileSource> {
   if (typeof source !== 'string' && !(source instanceof URL)) return source;
   const place = String(source);
   try {
     const onDisk = place.startsWith('file:') || (!globalThis.location && !/^(https?|data|blob):/.test(place));
     if (onDisk && globalThis.process?.versions?.node) {
-      // Bundlers leave alone an import whose name they cannot see.
-      const fileSystem = 'node:fs/promises';
-      const { readFile } = await import(/* @vite-ignore */ /* webpackIgnore: true */ fileSystem);
+      const { readFile } = await fileSystem();
       return await readFile(place.startsWith('file:') ? new URL(place) : place);
     }
     const response = await fetch(source);

@@ -1,6 +1,6 @@
 // The standalone module: model.mjs, its types, and the files that it loads.
 import { declarationsOf } from '../module/declarations.ts';
-import { bytesIn, fetchFile, fromBase64 } from '../module/loader.ts';
+import { bytesIn, FILE_SYSTEM, fetchFile, fromBase64 } from '../module/loader.ts';
 import { quote } from '../module/quote.ts';
 import { createRunner } from '../module/runtime.ts';
 import type { CompiledWasm } from './build.ts';
@@ -28,9 +28,10 @@ function separateFiles(binaries: readonly [string, Uint8Array][]): string {
   const checked = binaries.map(([name, bytes]) => `bytesIn('${name}', files['${name}'], ${bytes.length}, raise)`);
   // Bundlers find a file by this very spelling of its URL.
   const fetched = binaries.map(
-    ([name]) => `fetchFile(files['${name}'] ?? new URL('./${name}', import.meta.url), raise)`,
+    ([name]) => `fetchFile(files['${name}'] ?? new URL('./${name}', import.meta.url), fileSystem, raise)`,
   );
   return `${embed({ bytesIn, fetchFile })}
+const fileSystem = ${FILE_SYSTEM};
 const filesAtHand = (files) => [${checked.join(', ')}];
 
 async function filesFetched(files) {

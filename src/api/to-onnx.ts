@@ -7,6 +7,7 @@ import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
 import { STANDARD_OPERATORS } from '../codec/onnx/signatures.ts';
 import { carriedBy, writeModel } from '../export/onnx/model.ts';
+import { adjustPorts, type PortOptions } from '../export/onnx/ports.ts';
 import { narrowPorts, requireStatic } from '../export/onnx/restrictions.ts';
 import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Notice } from '../import/kit/session.ts';
@@ -20,7 +21,7 @@ import type { Pass } from '../rewrite/rewriter.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 
-export interface OnnxOptions extends CallOptions {
+export interface OnnxOptions extends CallOptions, PortOptions {
   /** 18 by default. A model that came from ONNX at 13 or later keeps its own. */
   readonly opset?: number;
   /** `false` does only what a legal file needs. */
@@ -118,8 +119,9 @@ export function toOnnxFiles(
   const target = { opset, avoid: avoidedOperators(options.avoidOps), optimize: options.optimize ?? true, warn };
   try {
     options.onProgress?.({ stage: 'simplifying' });
-    const { model, obstacles, recurrences } = fitted(source, options, target);
-    if (obstacles.length > 0) explain(obstacles, source, options, target);
+    const adjusted = adjustPorts(source, options);
+    const { model, obstacles, recurrences } = fitted(adjusted, options, target);
+    if (obstacles.length > 0) explain(obstacles, adjusted, options, target);
     if (options.static) requireStatic(model);
     options.onProgress?.({ stage: 'writing' });
     const { file, externalData, irVersion, operators, weightBytes } = writeModel(model, {

@@ -26,6 +26,8 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export const commaList = (text: string): string[] => text.split(',');
+
 /** A parser for a repeatable `NAME=VALUE` option, which gathers an object. */
 export const pairs =
   <T>(parse: (value: string) => T) =>

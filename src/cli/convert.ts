@@ -2,12 +2,14 @@ import { basename, dirname, join } from 'node:path';
 import { type OnnxReport, toOnnxFiles } from '../api/to-onnx.ts';
 import { sum } from '../base/arrays.ts';
 import { plural } from '../base/text.ts';
+import type { PortOptions } from '../export/onnx/ports.ts';
 import { writeFiles } from '../node/write.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatBytes, formatTable } from './terminal.ts';
+import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
-export interface ConvertFlags {
+export interface ConvertFlags extends Tf2onnxFlags, PortOptions {
   readonly output: string;
   readonly opset?: number;
   readonly optimize: boolean;
@@ -35,9 +37,11 @@ function summarize(files: readonly string[], bytes: number, report: OnnxReport):
 
 export async function convert(invocation: Invocation<ConvertFlags>): Promise<void> {
   const { flags, terminal } = invocation;
-  const { file, externalData, report } = toOnnxFiles(await loadModel(invocation), {
+  const [path, reading] = readTf2onnxFlags(invocation);
+  const { file, externalData, report } = toOnnxFiles(await loadModel({ ...invocation, path }, reading), {
     ...flags,
     ...callOptionsFor(invocation),
+    externalData: flags.externalData || flags.large_model,
     externalDataName: `${basename(flags.output)}.data`,
   });
   for (const { level, message } of report.notices) terminal.say(message, level);

@@ -3,9 +3,10 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { UnspoolError } from '../base/errors.ts';
-import { addCommonOptions, type CommonFlags, pairs, wholeNumber } from './arguments.ts';
+import { addCommonOptions, type CommonFlags, commaList, pairs, wholeNumber } from './arguments.ts';
 import type { Invocation } from './invocation.ts';
 import { Terminal } from './terminal.ts';
+import { addTf2onnxOptions } from './tf2onnx.ts';
 
 const EXIT = { cannotHandle: 1, wrongCall: 2 };
 
@@ -34,13 +35,14 @@ function action<Flags>(loadCommand: () => Promise<(invocation: Invocation<Flags>
 const { version, description } = createRequire(import.meta.url)('../../package.json');
 const program = new Command('unspool').description(description).version(version).exitOverride();
 
-const command = (name: string, summary: string) =>
-  program.command(name).description(summary).argument('<MODEL>', 'a file or folder, in any format that unspool reads');
+const command = (name: string, summary: string, model = '<MODEL>') =>
+  program.command(name).description(summary).argument(model, 'a file or folder, in any format that unspool reads');
 
-command('convert', 'write a model as simplified, standard ONNX')
+// tf2onnx's users name the model with a flag.
+const convert = command('convert', 'write a model as simplified, standard ONNX', '[MODEL]')
   .requiredOption('-o, --output <OUT.onnx>', 'the file to write')
   .option('--opset <N>', 'from 8 on (default: 18, or that of an ONNX model at 13 or later)', wholeNumber)
-  .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', (text) => text.split(','))
+  .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', commaList)
   .option('--static', 'fail if a dynamic shape is left')
   .option('--int32', 'write int64 inputs and outputs as int32')
   .option('--external-data', 'put the weights in OUT.onnx.data, as happens anyway above 2 GB')
@@ -60,6 +62,7 @@ command('run', 'run a model')
   .action(action(async () => (await import('./run.ts')).run));
 
 program.commands.forEach(addCommonOptions);
+addTf2onnxOptions(convert);
 
 try {
   await program.parseAsync();

@@ -1,5 +1,5 @@
 // The messages of onnx.proto that we read and write.
-import { type Decoded, type Message, message } from '../protobuf/schema.ts';
+import { create, type Decoded, type Message, message } from '../protobuf/schema.ts';
 
 const StringEntry = message('StringStringEntryProto', { key: [1, 'string'], value: [2, 'string'] });
 const OperatorSetId = message('OperatorSetIdProto', { domain: [1, 'string'], version: [2, 'size'] });
@@ -95,6 +95,10 @@ export const ATTRIBUTE_TYPES = {
   sparse_tensor: 11,
   tp: 13,
 } as const;
+
+export function attribute<F extends keyof typeof ATTRIBUTE_TYPES>(name: string, field: F, value: AttributeProto[F]) {
+  return create(AttributeProto, { name, type: ATTRIBUTE_TYPES[field], [field]: value });
+}
 
 export const NodeProto = message('NodeProto', {
   input: [1, 'string', 'repeated'],

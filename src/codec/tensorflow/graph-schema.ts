@@ -64,13 +64,24 @@ export const NodeDef = message('NodeDef', {
 });
 export type NodeDef = Decoded<typeof NodeDef>;
 
-const ArgDef = message('ArgDef', { name: [1, 'string'], type: [3, DataType] });
+const ArgDef = message('ArgDef', {
+  name: [1, 'string'],
+  type: [3, DataType],
+  type_attr: [4, 'string'],
+  number_attr: [5, 'string'],
+  type_list_attr: [6, 'string'],
+});
+
+export const OpDef = message('OpDef', {
+  name: [1, 'string'],
+  input_arg: [2, ArgDef, 'repeated'],
+  output_arg: [3, ArgDef, 'repeated'],
+  attr: [4, message('AttrDef', { name: [1, 'string'], default_value: [3, AttrValue] }), 'repeated'],
+});
+export type OpDef = Decoded<typeof OpDef>;
 
 export const FunctionDef = message('FunctionDef', {
-  signature: [
-    1,
-    message('OpDef', { name: [1, 'string'], input_arg: [2, ArgDef, 'repeated'], output_arg: [3, ArgDef, 'repeated'] }),
-  ],
+  signature: [1, OpDef],
   node_def: [3, NodeDef, 'repeated'],
   ret: [4, mapEntry('string'), 'repeated'],
 });

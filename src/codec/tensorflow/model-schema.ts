@@ -1,7 +1,7 @@
 // The messages of tensorflow/core/protobuf that wrap a graph into a checkpoint or a SavedModel.
 import { type Decoded, type Message, message } from '../protobuf/schema.ts';
 import { DataType } from './dtypes.ts';
-import { GraphDef, mapEntry, TensorShapeProto } from './graph-schema.ts';
+import { GraphDef, mapEntry, OpDef, TensorShapeProto } from './graph-schema.ts';
 
 /** A sparse or composite tensor has no name. */
 const TensorInfo = message('TensorInfo', {
@@ -77,7 +77,13 @@ export const TrackableObjectGraph = message('TrackableObjectGraph', {
 });
 
 export const MetaGraphDef = message('MetaGraphDef', {
-  meta_info_def: [1, message('MetaInfoDef', { tags: [4, 'string', 'repeated'] })],
+  meta_info_def: [
+    1,
+    message('MetaInfoDef', {
+      stripped_op_list: [2, message('OpList', { op: [1, OpDef, 'repeated'] })],
+      tags: [4, 'string', 'repeated'],
+    }),
+  ],
   graph_def: [2, GraphDef],
   saver_def: [3, message('SaverDef', { restore_op_name: [3, 'string'] })],
   collection_def: [4, mapEntry(CollectionDef), 'repeated'],

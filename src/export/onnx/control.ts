@@ -1,10 +1,11 @@
 // If, Loop and Scan. ONNX's subgraphs see the names around them, so what a region captures is simply that name.
 import { invertPermutation, range, repeat, sameItems } from '../../base/arrays.ts';
 import type { AttributeProto, GraphProto, ValueInfoProto } from '../../codec/onnx/schema.ts';
+import { attribute } from '../../codec/onnx/schema.ts';
 import { type Node, producerOf, type Region, soleUser, type Value } from '../../ir/graph.ts';
 import { numberIn, numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
-import { attribute, encodeTensorType, encodeType, intsAttribute } from './protos.ts';
+import { encodeTensorType, encodeType, intsAttribute } from './protos.ts';
 import { GraphWriter } from './writer.ts';
 
 /** A writer for a region, in which each captured parameter has the name of its operand. */

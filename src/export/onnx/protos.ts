@@ -3,9 +3,8 @@ import { encodeText } from '../../base/bytes.ts';
 import type { DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
-import { ATTRIBUTE_TYPES, AttributeProto, type Dimension, type TypeProto } from '../../codec/onnx/schema.ts';
+import { type AttributeProto, attribute, type Dimension, type TypeProto } from '../../codec/onnx/schema.ts';
 import { codeOf, encodeTensor } from '../../codec/onnx/tensors.ts';
-import { create } from '../../codec/protobuf/schema.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Type } from '../../ir/types.ts';
@@ -33,10 +32,6 @@ export function encodeType(type: Type): TypeProto | undefined {
   if (type.kind === 'optional') return { optional_type: { elem_type: encodeType(type.content) } };
   const shape = type.element === 'blank' ? undefined : type.element;
   return { sequence_type: { elem_type: encodeTensorType(type.dtype, shape) } };
-}
-
-export function attribute<F extends keyof typeof ATTRIBUTE_TYPES>(name: string, field: F, value: AttributeProto[F]) {
-  return create(AttributeProto, { name, type: ATTRIBUTE_TYPES[field], [field]: value });
 }
 
 const INT64_MAX = 2n ** 63n - 1n;

@@ -19,6 +19,8 @@ export interface ImportOptions {
   readonly ignoreDefaults?: readonly string[];
   /** Which traced form of a SavedModel's `__call__` to read, in place of a signature. */
   readonly concreteFunction?: number;
+  /** TensorFlow operators to write as they are, each in the ONNX domain given. */
+  readonly customOps?: Readonly<Record<string, string>>;
   /** Shapes, by input name. */
   readonly shapes?: Readonly<Record<string, ShapeSpec>>;
   /** Sizes, by symbol. */

@@ -4,6 +4,7 @@ import { elementType, typeName } from '../../codec/tensorflow/dtypes.ts';
 import { dimsOf } from '../../codec/tensorflow/tensor.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
 import { dimFrom } from '../kit/inputs.ts';
+import { definedResults } from './definitions.ts';
 import type { TfNode } from './graph.ts';
 
 type Declared = readonly [type?: string, dims?: readonly number[]];
@@ -33,7 +34,7 @@ function impliedBy({ op, attrs }: TfNode, index: number): Declared {
   return /^(Arg(Max|Min)|Where|StringToHash\w+)$/.test(op) ? ['int64'] : [];
 }
 
-export function declaredType(node: TfNode, index: number, producer: number): TensorType {
+export function declaredType(node: TfNode, index: number, producer = TRUE_SCALARS_SINCE): TensorType {
   const { attrs } = node;
   const first = <T>(names: string, read: (name: string) => T | undefined) =>
     names
@@ -45,10 +46,12 @@ export function declaredType(node: TfNode, index: number, producer: number): Ten
   const typeIn = (name: string) => attrs.get(name)?.type ?? attrs.get(name)?.list?.type[position];
   const shapeIn = (name: string) => attrs.get(name)?.list?.shape[index];
   const [impliedType, impliedDims] = impliedBy(node, index);
-  const named = first('dtype out_type output_type DstT Tout component_types output_types Tdense', typeIn);
+  const named =
+    definedResults(node)?.[index]?.type ??
+    first('dtype out_type output_type DstT Tout component_types output_types Tdense', typeIn);
   const inherited = first('T Tparams element_dtype', typeIn);
   const type = named === undefined ? (impliedType ?? (inherited && typeName(inherited))) : typeName(named);
-  if (!type) fail('unsupported', 'the type of this result is not known, so the graph cannot be cut here', { node });
+  if (!type) fail('unsupported', 'the type of this result is not known', { node });
   const own = node.op.startsWith('Placeholder') ? attrs.get('shape')?.shape : undefined;
   const isVague = own?.dim.length === 0 && producer < TRUE_SCALARS_SINCE && node.op === 'Placeholder' && producer > 0;
   const shapes = [isVague ? undefined : own, ...['_output_shapes', 'output_shapes'].map(shapeIn)];

@@ -1,6 +1,6 @@
 // A TensorFlow graph as the importer walks it: nodes by name, with their edges parsed.
 import { fail } from '../../base/errors.ts';
-import { type AttrValue, type NodeDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
+import { type AttrValue, type NodeDef, type OpDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
 
 /** One result of a node. */
 export interface Ref {
@@ -15,6 +15,8 @@ export interface TfNode {
   /** The nodes that must run first. */
   readonly controls: readonly string[];
   readonly attrs: ReadonlyMap<string, AttrValue>;
+  /** Its operator's definition, where the file has one. */
+  readonly definition?: OpDef;
   /** What a call runs; a While's condition and step; an If's or a Case's branches. */
   readonly bodies?: () => readonly Body[];
 }
@@ -31,6 +33,9 @@ export interface Body {
   /** The nodes that belong to it, where control edges may lead to others. */
   readonly members?: ReadonlySet<string>;
 }
+
+/** The index of a result that a function names, where we do not know the order of its node's results. */
+export const UNPLACED = -1;
 
 export const keyOf = ({ node, index }: Ref): string => `${node}:${index}`;
 

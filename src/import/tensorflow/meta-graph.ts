@@ -35,7 +35,8 @@ function sourceOf(meta: MetaGraphDef, program: Program, bundle: Bundle | undefin
   return { program, resources, initializers: nodes(initializers), losses: nodes(listed('losses')) };
 }
 
-const programOf = (meta: MetaGraphDef): Program => new Program(meta.graph_def ?? create(GraphDef));
+const programOf = (meta: MetaGraphDef): Program =>
+  new Program(meta.graph_def ?? create(GraphDef), meta.meta_info_def?.stripped_op_list?.op);
 
 export const importCheckpoint: Importer = async (files, session) => {
   const prefix = await checkpointPrefix(files);

@@ -1,8 +1,15 @@
 // Turns a GraphDef and its functions into bodies that have no cycles and only structured control flow.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import { type FunctionDef, type GraphDef, type NodeDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
+import {
+  type FunctionDef,
+  type GraphDef,
+  type NodeDef,
+  type OpDef,
+  toMap,
+} from '../../codec/tensorflow/graph-schema.ts';
 import { replaceConditionals } from './conditionals.ts';
+import { definedResults } from './definitions.ts';
 import { replaceFrames } from './frames.ts';
 import {
   type Body,
@@ -17,6 +24,7 @@ import {
   type Ref,
   reach,
   type TfNode,
+  UNPLACED,
 } from './graph.ts';
 import { isEffect } from './plan.ts';
 import { RESULT_NAMES } from './result-names.ts';
@@ -59,10 +67,12 @@ export class Program {
   /** The version of the GraphDef format that wrote it. */
   readonly producer: number;
   readonly #definitions: ReadonlyMap<string, FunctionDef>;
+  readonly #operators: ReadonlyMap<string | undefined, OpDef>;
   readonly #functions = new Map<string, Body>();
   readonly #opening = new Set<string>();
 
-  constructor({ node, library, versions }: GraphDef) {
+  constructor({ node, library, versions }: GraphDef, operators: readonly OpDef[] = []) {
+    this.#operators = new Map(operators.map((definition) => [definition.name, definition]));
     this.producer = versions?.producer ?? 0;
     this.#definitions = new Map(library?.function.map((definition) => [definition.signature?.name ?? '', definition]));
     this.graph = this.#graphOf(node, parseRef);
@@ -87,7 +97,7 @@ export class Program {
     if (this.#definitions.has(node.op))
       return { ...this.call(node.name, node.op, node.inputs), controls: node.controls };
     const [op, ...attributes] = CALLERS.get(node.op) ?? [];
-    if (op === undefined) return node;
+    if (op === undefined) return { ...node, definition: this.#operators.get(node.op) };
     const callees = (attribute: string) => {
       const { func, list } = node.attrs.get(attribute) ?? {};
       const named = func ? [func] : (list?.func ?? []);
@@ -108,21 +118,28 @@ export class Program {
     });
   }
 
+  #resultNames({ op = '', attr = [] }: Partial<NodeDef> = {}): readonly (string | undefined)[] | undefined {
+    const definition = this.#definitions.get(op)?.signature ?? this.#operators.get(op);
+    return definition
+      ? definedResults({ attrs: toMap(attr), definition })?.map(({ name }) => name)
+      : RESULT_NAMES.get(op);
+  }
+
   #bodyOf({ signature, node_def, ret }: FunctionDef): Body {
-    const ops = new Map(node_def.map(({ name, op }) => [name, op ?? '']));
-    const namesOf = (op: string) =>
-      RESULT_NAMES.get(op) ?? this.#definitions.get(op)?.signature?.output_arg.map(({ name }) => name);
+    const nodes = new Map(node_def.map((node) => [node.name, node]));
+    const names = new Map<string, readonly (string | undefined)[]>();
     // An edge is `argument`, or `node:result:index`.
     const resolve = (text: string): Ref => {
       const [node, result, index = 0] = text.split(':');
       if (result === undefined) return firstResult(`${node} (argument)`);
-      const start = namesOf(ops.get(node) ?? '')?.indexOf(result) ?? 0;
-      return start < 0 ? fail('invalid-model', `there is no result '${text}'`) : { node, index: start + Number(index) };
+      // An operator that nothing defines is taken to have one result, or one list of them.
+      const start = getOrInsert(names, node, () => this.#resultNames(nodes.get(node)) ?? [result]).indexOf(result);
+      return { node, index: start < 0 ? UNPLACED : start + Number(index) };
     };
     const graph = this.#graphOf(node_def, resolve);
     for (const node of graph.values())
       if (node.controls.length > 0)
-        graph.set(node.name, { ...node, controls: node.controls.filter((name) => ops.has(name)) });
+        graph.set(node.name, { ...node, controls: node.controls.filter((name) => nodes.has(name)) });
     const returned = toMap(ret);
     const results = (signature?.output_arg ?? []).map(({ name = '' }) =>
       resolve(returned.get(name) ?? fail('invalid-model', `the function '${signature?.name}' does not give '${name}'`)),

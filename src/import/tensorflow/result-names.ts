@@ -1,6 +1,6 @@
 /**
  * Inside a function an edge names the result that it reads, so we need their order for each operator that has several.
- * A test holds this to TensorFlow's registry, for every operator that we convert.
+ * SavedModels say it themselves. A test holds this to TensorFlow's registry, for every operator that we convert.
  */
 const TABLE: Readonly<Record<string, string>> = {
   'ApproxTopK TopK TopKV2': 'values indices',

@@ -7,8 +7,9 @@ import type { ImportSession } from '../kit/session.ts';
 import { Blocked } from '../kit/values.ts';
 import { attributesOf } from './attributes.ts';
 import { CONTROL } from './control.ts';
-import { type Call, type Converter, type Edge, invoke, Table, Variable } from './converter.ts';
-import { type Body, keyOf, type Ref, type TfNode } from './graph.ts';
+import { type Call, type Converter, type Edge, invoke, realTensor, Table, Variable } from './converter.ts';
+import { passThrough } from './custom.ts';
+import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
 import { LISTS } from './lists.ts';
 import { OPERATORS } from './operators/index.ts';
 import { assignedOperands, outline, plan, type Step } from './plan.ts';
@@ -91,9 +92,11 @@ export class Scope {
     return body.results.map((result, index) => (asked.has(index) ? slotAt(result) : undefined));
   }
 
-  #convert({ node, results: wanted }: Step, operands: readonly Slot[]): readonly Slot[] {
+  #convert(step: Step, operands: readonly Slot[]): readonly Slot[] {
+    const { node, results: wanted } = step;
     const control = CONTROL.get(node.op);
-    const results = control ? control({ scope: this, node, operands, wanted }) : this.#compute(node, operands);
+    const results = control ? control({ scope: this, node, operands, wanted }) : this.#compute(step, operands);
+    if (wanted.has(UNPLACED)) fail('unsupported', `the order of the results of ${node.op} is not known`);
     for (const index of wanted) {
       const result = results[index] ?? fail('unsupported', `result ${index} of ${node.op} is not supported`);
       if (result instanceof Value) result.name ??= index === 0 ? node.name : keyOf({ node: node.name, index });
@@ -101,9 +104,17 @@ export class Scope {
     return results;
   }
 
-  #compute(node: TfNode, operands: readonly Slot[]): readonly Edge[] {
-    const { op } = node;
+  #compute(step: Step, operands: readonly Slot[]): readonly Edge[] {
+    const [{ node }, { op }] = [step, step.node];
     const { session, resources, advice } = this.environment;
+    const { customOps = {} } = session.options;
+    if (Object.hasOwn(customOps, op))
+      return passThrough(
+        this.b,
+        step,
+        operands.map((slot) => realTensor(this.dereference(edgeIn(slot)))),
+        customOps[op],
+      );
     const converter =
       CONVERTERS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`, { hint: advice?.(node) });
     const assigned = assignedOperands(node);

@@ -2,7 +2,7 @@
 import type { CellActivation, CellKind } from '../../ops/index.ts';
 import { doubt, firstReading } from './doubt.ts';
 import { type Gate, readFunctionOf, readGate, sameFunction, sharedClip, sharingFunction } from './gates.ts';
-import type { Atom, Sum, Term } from './sums.ts';
+import type { Atom, Block, Sum, Term } from './sums.ts';
 import * as sums from './sums.ts';
 
 /** Some columns of the state, before and after a step. */
@@ -31,8 +31,12 @@ export interface Cell {
   readonly peepholes?: readonly Sum[];
   /** The bound on an LSTM's cell state, which the operator cannot apply. */
   readonly cellClip?: number;
+  /** What an LSTM's hidden state is multiplied by before it is kept. Its slot's `next` is the value before that. */
+  readonly projection?: Block;
   readonly attrs: { readonly clip?: number; readonly input_forget?: boolean; readonly linear_before_reset?: boolean };
 }
+
+export const unitsOf = ({ slots }: Cell): number => slots[slots.length - 1].old.width;
 
 /** What a term is a linear map of. */
 function baseOf(term: Term): Atom[] {
@@ -41,14 +45,8 @@ function baseOf(term: Term): Atom[] {
   return base;
 }
 
-const describe = (atom: Atom): string =>
-  atom.kind === 'apply'
-    ? atom.op.name
-    : atom.kind === 'state'
-      ? 'another state'
-      : atom.kind === 'clamp'
-        ? 'Clip'
-        : 'a product';
+const NOUNS: Partial<Record<Atom['kind'], string>> = { state: 'another state', clamp: 'Clip' };
+const describe = (atom: Atom): string => (atom.kind === 'apply' ? atom.op.name : (NOUNS[atom.kind] ?? 'a product'));
 
 /** Sorts the terms of `what`, which may read the state only as a linear map of the product of `base`. */
 function affineIn(argument: Sum, base: readonly Atom[], what: string): GateWeights {
@@ -136,6 +134,8 @@ export function readGru(slot: Slot): Cell {
   const read = ({ kept, fresh }: { kept: Sum; fresh: Sum }): Cell => {
     const [candidate] = sharingFunction([readGate(fresh)]);
     const { reset, isAfter, weights } = readReset(candidate.argument, slot.old);
+    if (sums.asAffineIn(reset, kept))
+      doubt('one gate both resets and updates, which GRU would store and compute twice');
     const gates = sharingFunction([kept, reset].map(readGate));
     return {
       kind: 'GRU',
@@ -145,7 +145,11 @@ export function readGru(slot: Slot): Cell {
       attrs: { clip: sharedClip([...gates, candidate]), linear_before_reset: isAfter },
     };
   };
-  return firstReading(blends(slot), read, 'the weights of the old state and of the new do not sum to one');
+  return firstReading(
+    blends(slot),
+    read,
+    'it does not blend the old state and a candidate by a gate and its complement',
+  );
 }
 
 /** Takes `weights * cell` out of a gate's argument. */
@@ -207,4 +211,21 @@ export function readLstm(h: Slot, c: Slot): Cell {
       firstReading(updates, (update) => read(output, update), 'its cell state is not the sum of two gated parts'),
     'its hidden state is not a gate times a function of the new cell state',
   );
+}
+
+/** Beyond this a step is so much work that a Scan costs little, and multiplying the weights costs much. */
+const MAX_PROJECTED_UNITS = 256;
+
+/** `(m P) R` is `m (P R)`, so an LSTM may keep `m` as its hidden state and leave the projection until later. */
+export function projectedReader(h: Slot, c: Slot): (() => Cell) | undefined {
+  const { atom, slope = 1, offset } = sums.asAffine(h.next) ?? {};
+  const units = c.old.width;
+  if (atom?.kind !== 'product' || offset !== 0 || !atom.stateful || atom.weights.rows.length !== units)
+    return undefined;
+  return () => {
+    const cell = readLstm({ ...h, next: sums.scaled(atom.operand, slope) }, c);
+    if (units > Math.min(1.5 * h.old.width, MAX_PROJECTED_UNITS))
+      doubt(`it is an LSTM that projects ${units} units to ${h.old.width}, and would be more work without that`);
+    return { ...cell, projection: atom.weights };
+  };
 }

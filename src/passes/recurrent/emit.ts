@@ -23,6 +23,15 @@ function pick(b: Builder, x: Value, axis: number, indices: readonly number[]): V
     : b.op(ops.Slice, [x, [indices[0]], [indices[0] + indices.length], [axis]]);
 }
 
+/** One pass over large weights, where nodes would take three, both for the safety net and when they are folded. */
+function blockOf(matrix: Tensor, { transposed, rows, columns }: Block): Tensor {
+  const [rowStride, columnStride] = transposed ? [1, matrix.dims[1]] : [matrix.dims[1], 1];
+  const offsets = new Int32Array(columns.length * rows.length);
+  let at = 0;
+  for (const column of columns) for (const row of rows) offsets[at++] = row * rowStride + column * columnStride;
+  return matrix.take([columns.length, rows.length], offsets);
+}
+
 export class Emitter {
   /** The hidden states of the cells that have been built: [time, batch, hidden]. */
   readonly outputs: Value[] = [];
@@ -102,12 +111,19 @@ export class Emitter {
   }
 
   /** The matrix [columns, rows] of a block. */
-  block({ value, transposed, rows, columns }: Block): Value {
+  block(block: Block): Value {
+    const { value, transposed, rows, columns } = block;
     const b = this.#b;
+    const matrix = this.#step.hoist(b, value);
+    if (matrix.constant) return b.constant(blockOf(matrix.constant, block));
     const [first, second] = transposed ? [columns, rows] : [rows, columns];
-    const picked = pick(b, pick(b, this.#step.hoist(b, value), 1, second), 0, first);
+    const picked = pick(b, pick(b, matrix, 1, second), 0, first);
     return transposed ? picked : transpose(b, picked, [1, 0]);
   }
+
+  /** The matrix [rows, columns] of a block, which rows of data are multiplied by. */
+  factor = (block: Block): Value =>
+    this.block({ ...block, transposed: !block.transposed, rows: block.columns, columns: block.rows });
 
   /** The matrix [columns, width] that picks those columns. */
   selection(columns: readonly number[], width: number): Value {
@@ -160,10 +176,7 @@ export class Emitter {
           ...[atom.low, atom.high].map((n) => (Number.isFinite(n) ? n : undefined)),
         ]);
       case 'product':
-        return b.op(ops.MatMul, [
-          wide(atom.operand, atom.weights.rows.length),
-          transpose(b, this.block(atom.weights), [1, 0]),
-        ]);
+        return b.op(ops.MatMul, [wide(atom.operand, atom.weights.rows.length), this.factor(atom.weights)]);
       case 'given': {
         const { place } = atom;
         if (atom.varies) return place.time === undefined ? this.rows(place) : this.inOrder(this.rows(place));

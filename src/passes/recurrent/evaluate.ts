@@ -148,7 +148,8 @@ export class Evaluator {
     const operands = node.operands.map((operand) => this.#sum(repeatedFrom(place, operand)));
     const [x, y] = operands;
     const numbers = operands.map(sums.asNumber);
-    if (op === ops.Add) return sums.add(x, y);
+    if (op === ops.Add || op === ops.Sum) return sums.add(...operands);
+    if (op === ops.Mean) return sums.scaled(sums.add(...operands), 1 / operands.length);
     if (op === ops.Sub) return sums.subtract(x, y);
     if (op === ops.Neg) return sums.scaled(x, -1);
     if (op === ops.Mul) return algebra.times(x, y, width);

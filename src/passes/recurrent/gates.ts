@@ -59,6 +59,10 @@ function composed(fn: CellActivation, slope: number, offset: number): CellActiva
 export function readGate(sum: Sum): Gate {
   const gate = readActivation(sum);
   const inner = gate.clip === undefined ? asAffine(gate.argument) : undefined;
+  if (gate.argument === sum && inner?.atom.kind === 'apply' && inner.atom.stateful) {
+    const scaling = inner.slope === 1 && inner.offset === 0 ? '' : 'a scaled ';
+    doubt(`it applies ${scaling}${inner.atom.op.name}, which is none of the operators' activations`);
+  }
   if (inner?.atom.kind !== 'clamp' || inner.atom.low !== -inner.atom.high) return gate;
   const fn = composed(gate.fn, Math.abs(inner.slope), inner.offset);
   return fn ? { fn, argument: scaled(inner.atom.operand, Math.sign(inner.slope)), clip: inner.atom.high } : gate;

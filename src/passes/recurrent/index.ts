@@ -4,7 +4,6 @@ import type { Node, Region } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { canonicalize } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
-import type { Rule } from '../../rewrite/rule.ts';
 import { joinDirections, mergeDirections, turnDirection, undoReversal } from './directions.ts';
 import { dropRepadding, runAllSteps, takeLastState } from './lengths.ts';
 import { raiseScan, whyNotRaised } from './raise.ts';
@@ -21,23 +20,17 @@ export interface Recurrence {
   readonly detail: string;
 }
 
-const raisingRules = (options: RecogniseOptions): Rule[] => [
-  raiseScan(options),
-  runAllSteps,
-  dropRepadding,
-  turnDirection,
-  undoReversal,
-];
-
 /** `tidy` is the pipeline's simplification, which runs between the stages and after them. */
 export function raiseRecurrences(tidy: Pass, options: RecogniseOptions = {}): Pass {
-  // Lengths and reversals must be settled, and equal inputs shared, before directions can be paired.
+  // Padding is undone before a reversal comes between it and its operator, and both before directions are paired.
   const stages = [
-    raisingRules(options),
-    [runAllSteps, dropRepadding, turnDirection, undoReversal, takeLastState],
+    [raiseScan(options), runAllSteps],
+    [runAllSteps, dropRepadding],
+    [turnDirection, undoReversal, takeLastState],
     [mergeDirections, joinDirections],
   ].map(canonicalize);
   return (graph, rewriter) => {
+    if (!graph.allNodes().some((node) => node.op === ops.Scan || ops.isRecurrent(node))) return;
     for (const stage of stages) {
       const before = rewriter.count;
       stage(graph, rewriter);

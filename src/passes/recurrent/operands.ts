@@ -3,7 +3,7 @@ import { getOrInsert, range } from '../../base/arrays.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import type { Cell, GateWeights } from './cells.ts';
+import { type Cell, type GateWeights, unitsOf } from './cells.ts';
 import { doubt } from './doubt.ts';
 import { type Emitter, join } from './emit.ts';
 import { type Layout, whole } from './places.ts';
@@ -43,7 +43,7 @@ function absorbProjections({ evaluator }: Recognition, gate: GateWeights): GateW
 }
 
 export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell: Cell, batchOf: Layout): CellOperands {
-  const hidden = cell.slots[0].old.width;
+  const hidden = unitsOf(cell);
   const gates = cell.gates.map((gate) => absorbProjections(found, gate));
   const identity = () => emit.selection(range(hidden), hidden);
   const total = (matrices: readonly Value[], width: number) =>
@@ -80,11 +80,11 @@ export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell
     const [outer, inner] = [emit.block(atom.weights), recurrentMatrix(atom.operand[0])];
     return emit.weighted(inner ? b.op(ops.MatMul, [outer, inner]) : outer, term);
   };
-  const recurrentOf = ({ recurrent }: GateWeights) =>
-    total(
-      recurrent.map((term) => recurrentMatrix(term) ?? identity()),
-      hidden,
-    );
+  const recurrentOf = ({ recurrent }: GateWeights) => {
+    const matrices = recurrent.map((term) => recurrentMatrix(term) ?? identity());
+    const matrix = total(matrices, cell.slots[0].old.width);
+    return cell.projection ? b.op(ops.MatMul, [matrix, emit.block(cell.projection)]) : matrix;
+  };
   const vectors = (parts: readonly Sum[]) =>
     parts.some((sum) => sum.length > 0) ? stacked(parts.map((sum) => emit.vector(sum, hidden))) : undefined;
   const across = (part: (source: Source) => Value, axis: number) => join(b, [...sources.values()].map(part), axis);

@@ -2,28 +2,34 @@
 
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { isUsed, type Node, type Value } from '../../ir/graph.ts';
+import { isUsed, type Value } from '../../ir/graph.ts';
 import { Refusal, refuse } from '../../ir/op.ts';
 import { numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
-import type { Cell } from './cells.ts';
+import { type Cell, unitsOf } from './cells.ts';
 import { attempt } from './doubt.ts';
 import { Emitter } from './emit.ts';
 import { boundedLengths } from './lengths.ts';
 import { cellOperands } from './operands.ts';
 import type { Layout, Place } from './places.ts';
 import { type OutputPiece, type RecogniseOptions, type Recognition, recognise, type StatePiece } from './recognise.ts';
-import { checkSteps } from './safety-net.ts';
+import { checkSteps, type Layer } from './safety-net.ts';
 import { Step } from './step.ts';
 import type { Sum } from './sums.ts';
 
 const OPERATORS = { RNN: ops.RNN, GRU: ops.GRU, LSTM: ops.LSTM };
 
+/** Whether a sum is zero wherever the cells' outputs are, as they are past a row's end. */
+const isZeroWithOutputs = (sum: Sum): boolean =>
+  sum.every(({ factors }) =>
+    factors.some((atom) => atom.kind === 'output' || (atom.kind === 'product' && isZeroWithOutputs(atom.operand))),
+  );
+
 /** Builds the operators for one Scan, and its results from theirs. */
 class Raiser {
-  readonly nodes: Node[] = [];
+  readonly layers: Layer[] = [];
   readonly #b: Builder;
   readonly #found: Recognition;
   readonly #emit: Emitter;
@@ -65,20 +71,22 @@ class Raiser {
     const [b, found] = [this.#b, this.#found];
     const { x, w, r, bias, peepholes } = cellOperands(b, this.#emit, found, cell, this.#batchOf);
     this.#lengths ??= this.#lengthsFor(x);
-    const initial = cell.slots.map(({ old }) => {
+    const initial = cell.slots.map(({ old }, role) => {
       const piece = found.state.find((one) => one.old === old) as StatePiece;
       const rows = this.#emit.rows(this.#initial(piece));
-      return this.#startsAtZero(piece) && dim.equal(rows.shape[1], x.shape[1]) ? undefined : rows;
+      if (this.#startsAtZero(piece) && dim.equal(rows.shape[1], x.shape[1])) return undefined;
+      // A projected state starts at zero, so only its width changes.
+      return cell.projection && role === 0 ? b.op(ops.MatMul, [rows, this.#emit.block(cell.projection)]) : rows;
     });
     const operands = [x, w, r, bias, this.#lengths, ...initial, ...(peepholes ? [peepholes] : [])];
     const node = b.node(OPERATORS[cell.kind], operands, {
       ...cell.attrs,
       ...ops.activationAttrs(cell.functions),
-      hidden_size: cell.slots[0].old.width,
+      hidden_size: unitsOf(cell),
       direction: this.#isBackward ? 'reverse' : 'forward',
       allow_empty: found.step.scan.attrs.allow_empty && !dim.provedAtMost(1, x.shape[0]),
     });
-    this.nodes.push(node);
+    this.layers.push({ node, projection: cell.projection && this.#emit.factor(cell.projection) });
     this.#emit.outputs.push(b.op(ops.Squeeze, [node.output, [1]]));
   }
 
@@ -100,8 +108,9 @@ class Raiser {
 
   /** A row that takes no step keeps its initial state in a loop, and gets zeros from the operators. */
   #final(piece: StatePiece): Value {
-    const [b, lengths, node] = [this.#b, this.#lengths, this.nodes[piece.cell]];
-    const last = node.outputs[1 + piece.role];
+    const [b, lengths, { node, projection }] = [this.#b, this.#lengths, this.layers[piece.cell]];
+    const kept = node.outputs[1 + piece.role];
+    const last = projection && piece.role === 0 ? b.op(ops.MatMul, [kept, projection]) : kept;
     const mayBeEmpty = lengths ? !numbersIn(lengths.tensor)?.every((length) => length > 0) : node.attrs.allow_empty;
     if (!mayBeEmpty || this.#startsAtZero(piece)) return last;
     const steps = lengths ? b.op(ops.Unsqueeze, [lengths, [1]]) : ops.sizeOf(b, node.input(0), 0);
@@ -112,13 +121,12 @@ class Raiser {
     const [b, emit, lengths] = [this.#b, this.#emit, this.#lengths];
     const rows = emit.sequence(running, place.columns.length, this.#batchOf);
     if (!lengths || !ended) return rows;
-    const mask = () => ops.lengthMask(b, this.nodes[0].input(0), lengths);
+    const mask = () => ops.lengthMask(b, this.layers[0].node.input(0), lengths);
     if ('old' in ended) {
       // Going backwards the padding comes first, while the state is still the initial one.
       const held = this.#isBackward ? emit.rows(this.#initial(ended)) : this.#final(ended);
       return this.#isBackward && this.#startsAtZero(ended) ? rows : b.op(ops.Where, [mask(), rows, held]);
     }
-    const isZeroWithOutputs = (sum: Sum) => sum.every(({ factors }) => factors.some(({ kind }) => kind === 'output'));
     return ended.length === 0 && isZeroWithOutputs(running) ? rows : b.op(ops.Where, [mask(), rows, emit.value(ended)]);
   }
 }
@@ -130,7 +138,7 @@ export const raiseScan = (options: RecogniseOptions = {}): Rule =>
       const first = scan.previous;
       const raiser = new Raiser(b, found);
       const results = raiser.results();
-      checkSteps(found, raiser.nodes, first);
+      checkSteps(found, raiser.layers, first);
       return results;
     }),
   );

@@ -1,10 +1,11 @@
 // Accounts for a whole step: every state is part of a cell, and every value that leaves follows from the cells.
 import { range } from '../../base/arrays.ts';
+import type { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
 import { isUsed } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
-import { type Cell, isCarried, readGru, readLstm, readSimple, type Slot } from './cells.ts';
+import { type Cell, isCarried, projectedReader, readGru, readLstm, readSimple, type Slot, unitsOf } from './cells.ts';
 import { attempt, doubt, firstReading } from './doubt.ts';
 import { Evaluator } from './evaluate.ts';
 import { isConstantPrefix, type Mask, mayBeMirrored } from './masks.ts';
@@ -70,8 +71,10 @@ function layouts(first: Value, axis: number | undefined): (value: Value) => Layo
 function readCell(slots: readonly Slot[]): Cell {
   const carried = slots.filter(isCarried);
   const others = slots.filter((slot) => !carried.includes(slot));
+  const lstmReader = (h: Slot, c: Slot) =>
+    projectedReader(h, c) ?? (h.old.width === c.old.width ? () => readLstm(h, c) : []);
   const readers = [
-    ...carried.flatMap((c) => others.filter((h) => h.old.width === c.old.width).map((h) => () => readLstm(h, c))),
+    ...carried.flatMap((c) => others.flatMap((h) => lstmReader(h, c))),
     ...carried.map((slot) => () => readGru(slot)),
     ...slots.map((slot) => () => readSimple(slot)),
   ];
@@ -87,34 +90,39 @@ function readCell(slots: readonly Slot[]): Cell {
 function readStack(evaluator: Evaluator, algebra: sums.Algebra, pieces: readonly OpenPiece[]) {
   const cells: Cell[] = [];
   const state: StatePiece[] = [];
+  /** Each cell's new hidden state, in terms of its name. */
+  const hidden: Sum[] = [];
   for (let open = pieces; open.length > 0; open = open.filter(({ old }) => !state.some((done) => done.old === old))) {
     const slots = open.map((piece) => ({ ...piece, next: evaluator.sum(piece.after) }));
     const repeats = slots.flatMap((slot) => {
-      const [atom] = sums.atomsIn(slot.next);
-      return atom?.kind === 'output' && sums.equal(slot.next, sums.only(atom))
-        ? [{ ...slot, cell: atom.cell, role: 0 }]
-        : [];
+      const cell = hidden.findIndex((sum) => sums.equal(slot.next, sum));
+      return cell < 0 ? [] : [{ ...slot, cell, role: 0 }];
     });
     state.push(...repeats);
     if (repeats.length > 0) continue;
     const cell = readCell(slots);
     for (const [role, slot] of cell.slots.entries())
       state.push({ ...(slot as Slot & OpenPiece), cell: cells.length, role });
-    evaluator.define(cell.slots[0].next, algebra.output(cells.length, cell.slots[0].old.width));
+    const output = algebra.output(cells.length, unitsOf(cell));
+    evaluator.define(cell.slots[0].next, output);
+    hidden.push(cell.projection ? algebra.product(output, cell.projection) : output);
     cells.push(cell);
   }
-  return { cells, state };
+  return { cells, state, hidden };
 }
 
 const BOUNDED = { gate: ['Sigmoid', 'HardSigmoid'], candidate: ['Sigmoid', 'HardSigmoid', 'Tanh', 'Softsign'] };
 
+function initialOf(step: Step, { old }: Slot): { uniform?: number; constant?: Tensor } {
+  const initial = old.kind === 'state' ? step.outside(old.place)?.value : undefined;
+  return initial ? { uniform: step.uniform(initial), constant: initial.constant } : {};
+}
+
 /** A step adds at most 1 to the size of the cell state, so a clip that is far enough away is never reached. */
 function checkCellClip(step: Step, { cellClip, functions, slots }: Cell): void {
   if (cellClip === undefined) return;
-  const { old } = slots[1];
-  const initial = old.kind === 'state' ? step.outside(old.place)?.value : undefined;
-  const start = initial && (step.uniform(initial) ?? initial.constant?.numbers());
-  const largest = typeof start === 'object' ? [...start].reduce((a, b) => Math.max(a, Math.abs(b)), 0) : start;
+  const { uniform, constant } = initialOf(step, slots[1]);
+  const largest = uniform ?? (constant && [...constant.numbers()].reduce((a, b) => Math.max(a, Math.abs(b)), 0));
   const [, steps] = dim.intervalOf(step.view.sliced[0].operand.shape[0]);
   const isSlow = BOUNDED.gate.includes(functions[0].name) && BOUNDED.candidate.includes(functions[1].name);
   if (!(isSlow && largest !== undefined && Math.abs(largest) + steps <= cellClip))
@@ -149,18 +157,20 @@ function readStep(step: Step, layoutOf: (value: Value) => Layout, options: Recog
   const [whenTrue, whenFalse] = [true, false].map((assumed) => new Evaluator(step, algebra, assumed));
   const running = !(holdsStill(whenTrue, piecesUnder(whenTrue)) && whenTrue.mask);
   const [evaluator, idle] = running ? [whenTrue, whenFalse] : [whenFalse, whenTrue];
-  const { cells, state } = readStack(evaluator, algebra, piecesUnder(evaluator));
+  const { cells, state, hidden } = readStack(evaluator, algebra, piecesUnder(evaluator));
   const { mask } = evaluator;
   idle.mask = mask;
-  for (const cell of cells) checkCellClip(step, cell);
+  for (const cell of cells) {
+    checkCellClip(step, cell);
+    if (cell.projection && initialOf(step, cell.slots[0]).uniform !== 0)
+      doubt('it is an LSTM with a projection, and its hidden state does not start at zero');
+  }
   if (mask && !holdsStill(idle, state)) doubt('a masked step changes its state');
 
   const ended = (place: Place, value: Sum) => {
     const sum = idle.sum(place);
-    const [atom] = sums.atomsIn(value);
-    const isOutput = atom?.kind === 'output' && sums.equal(value, sums.only(atom));
     const held = state.find(
-      ({ old, cell, role }) => isOutput && cell === atom.cell && role === 0 && sums.equal(sum, sums.only(old)),
+      ({ old, cell, role }) => role === 0 && sums.equal(value, hidden[cell]) && sums.equal(sum, sums.only(old)),
     );
     return held ?? (sums.isStateful(sum) ? doubt('what a masked step gives depends on the state') : sum);
   };

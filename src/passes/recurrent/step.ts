@@ -4,6 +4,7 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
+import { uniformValue } from '../match.ts';
 import { type Place, RESHAPES } from './places.ts';
 
 const COPIES: readonly AnyOp[] = [...RESHAPES, ops.Expand, ops.Tile, ops.Transpose, ops.Slice, ops.Split, ops.Gather];
@@ -48,11 +49,15 @@ export class Step {
 
   /** The number that every element of a value is at every step, if there is one. */
   uniform(start: Value): number | undefined {
+    // Keras 2 makes its zero state by summing zeros in the shape of the input.
+    let isSummed = false;
     for (let value: Value | undefined = start; value && !this.isState(value); ) {
       const node: Value['producer'] = value.producer;
-      const elements = (value.constant ?? (node?.is(ops.ConstantOfShape) ? node.attrs.value : undefined))?.numbers();
-      if (elements) return elements.every((element) => element === elements[0]) ? elements[0] : undefined;
-      value = node ? (COPIES.includes(node.op) ? node.inputs[0] : undefined) : this.#operands.get(value);
+      const number = uniformValue(value);
+      if (number !== undefined || value.constant) return isSummed && number !== 0 ? undefined : number;
+      isSummed ||= node?.op === ops.ReduceSum;
+      const passes: boolean | undefined = node && (node.op === ops.ReduceSum || COPIES.includes(node.op));
+      value = node ? (passes ? node.inputs[0] : undefined) : this.#operands.get(value);
     }
     return undefined;
   }

@@ -5,7 +5,7 @@ import { containedPath } from '../base/files.ts';
 import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
 import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
-import { STANDARD_OPERATORS } from '../codec/onnx/signatures.ts';
+import { STANDARD_OPERATORS, signatureOf } from '../codec/onnx/signatures.ts';
 import { carriedBy, writeModel } from '../export/onnx/model.ts';
 import { adjustPorts, type PortOptions } from '../export/onnx/ports.ts';
 import { narrowPorts, requireStatic } from '../export/onnx/restrictions.ts';
@@ -14,6 +14,7 @@ import type { Notice } from '../import/kit/session.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
+import { fuse } from '../passes/fusion/index.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
 import { listRecurrences, type Recurrence } from '../passes/recurrent/index.ts';
 import { simplifyWith } from '../passes/simplify.ts';
@@ -77,9 +78,10 @@ function avoidedOperators(names: readonly string[] = []): Set<string> {
   return new Set(names);
 }
 
-/** What comes before the opset has its say. */
-function preparation(model: Model, { optimize = true, int32 }: OnnxOptions): Pass[] {
-  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : []), fitListsToOnnx];
+/** What comes before the graph is made legal. */
+function preparation(model: Model, { optimize = true, int32 }: OnnxOptions, { opset, avoid }: OnnxTarget): Pass[] {
+  const fused = fuse(({ name }) => !avoid.has(name) && signatureOf(name, opset) !== undefined);
+  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model), fused] : []), fitListsToOnnx];
 }
 
 function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
@@ -89,7 +91,7 @@ function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
     recurrences = listRecurrences(graph, model);
     obstacles = fitToOpset(graph, rewriter, target);
   };
-  return { model: transform(model, [...preparation(model, options), fit], options), obstacles, recurrences };
+  return { model: transform(model, [...preparation(model, options, target), fit], options), obstacles, recurrences };
 }
 
 /** Fails with every obstacle, and the lowest opset that has none. */

@@ -1,10 +1,13 @@
-import { canonicalize, untilStable } from '../rewrite/canonicalize.ts';
+import { canonicalize, untilStable, withLate } from '../rewrite/canonicalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import type { Rule } from '../rewrite/rule.ts';
 import { algebraRules } from './algebra.ts';
 import { mergeDuplicates } from './duplicates.ts';
 import { foldingRules } from './fold.ts';
+import { affineRules } from './fusion/affine.ts';
+import { windowRules } from './fusion/windows.ts';
 import { transposeRules, transposeToReshape } from './layout/transposes.ts';
+import { chooseLayouts } from './layout/webs.ts';
 import { loopRules } from './loops/index.ts';
 import { type RecogniseOptions, raiseRecurrences } from './recurrent/index.ts';
 import { noOpRules } from './structure/no-ops.ts';
@@ -14,12 +17,17 @@ import { sliceRules, slicesToSplit } from './structure/slices.ts';
 
 export const structureRules: readonly Rule[] = [...noOpRules, ...reshapeRules, ...sliceRules];
 
-const rules = [...foldingRules(), ...structureRules, ...algebraRules, ...transposeRules, ...loopRules];
+const rules = [
+  ...foldingRules(),
+  ...structureRules,
+  ...algebraRules,
+  ...transposeRules,
+  ...affineRules,
+  ...windowRules,
+  ...loopRules,
+];
 
-const tidy: Pass = untilStable([
-  canonicalize(rules),
-  mergeDuplicates,
-  rebuildSizes,
+const tidy: Pass = withLate(untilStable([canonicalize(rules), mergeDuplicates, rebuildSizes, chooseLayouts]), [
   canonicalize([transposeToReshape]),
   slicesToSplit,
 ]);

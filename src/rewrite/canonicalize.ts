@@ -46,3 +46,15 @@ export function untilStable(passes: readonly Pass[]): Pass {
     }
   };
 }
+
+/** Runs `main`, and again whenever `late` has changed the graph: for rules that would hide a match from it. */
+export function withLate(main: Pass, late: readonly Pass[]): Pass {
+  return (graph, rewriter) => {
+    for (let rounds = 0; rounds < MAX_SWEEPS; rounds++) {
+      main(graph, rewriter);
+      const before = rewriter.count;
+      rewriter.run(graph, late);
+      if (rewriter.count === before) return;
+    }
+  };
+}

@@ -1,3 +1,4 @@
+import { flushDenormalStates } from '../passes/denormals.ts';
 import { fail, locate } from '../base/errors.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import type { Model } from '../ir/model.ts';
@@ -36,6 +37,7 @@ const lowering = (model: Model): Pass[] => [
   canonicalize([...folding, ...structureRules]),
   mergeDuplicates,
   toPrimitives,
+  flushDenormalStates,
 ];
 
 function checkPorts({ inputs, outputs, graph }: Model): void {

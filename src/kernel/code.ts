@@ -1,5 +1,4 @@
 // The loop IR, and its builder.
-import { range } from '../base/arrays.ts';
 import { assert } from '../base/errors.ts';
 import type { Bounds, Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
@@ -85,17 +84,6 @@ export class Code {
     const counter = counterBelow(count);
     if (count === 1) step(0);
     else this.#block.push({ kind: 'repeat', counter, count, body: this.#nested(() => step(counter)) });
-  }
-
-  /** Repeats with `factor` steps written out in each pass. */
-  unrolled(count: Dim, factor: number, step: (i: Dim) => void): void {
-    const passes = dim.floorDiv(count, factor);
-    this.repeat(passes, (pass) => {
-      for (const i of range(factor)) step(dim.add(dim.mul(pass, factor), i));
-    });
-    const done = dim.mul(passes, factor);
-    if (typeof count === 'number') for (const i of range(count % factor)) step(dim.add(done, i));
-    else this.repeat(dim.sub(count, done), (i) => step(dim.add(done, i)));
   }
 
   /** Nested loops over every index of a shape. */

@@ -90,7 +90,17 @@ export function log(x: Expr): Expr {
   return e.select(e.and(e.lt(0, x), e.lt(x, Infinity)), finite, special);
 }
 
-export const sigmoid = (x: Expr): Expr => e.div(1, e.add(exp(e.neg(x)), 1));
+/** In float32 it works in powers of two throughout, which costs a relative error of |x| / 2^24 far below zero. */
+export function sigmoid(x: Expr): Expr {
+  if (x.dtype === 'float64') return e.div(1, e.add(exp(e.neg(x)), 1));
+  // At the upper bound the power is infinite, so that the result is zero and not denormal.
+  const exponent = e.clamp(e.mul(x, -Math.LOG2E), -SINGLE.bias + 2, SINGLE.bias + 1);
+  const magic = 1.5 * 2 ** SINGLE.mantissa + SINGLE.bias;
+  const shifted = e.add(exponent, magic);
+  const power = e.bitcast(e.shl(e.bitcast(shifted, SINGLE.bits), SINGLE.mantissa), x.dtype);
+  const rest = polynomial(e.sub(exponent, e.sub(shifted, magic)), SINGLE.exp.map((c, n) => c * Math.LN2 ** n));
+  return e.div(1, e.add(e.mul(rest, power), 1));
+}
 
 /** An odd function that levels off at 1, as x P(x²) / Q(x²) up to `limit`. */
 function saturating(x: Expr, limit: number, p: readonly number[], q: readonly number[]): Expr {

@@ -4,6 +4,6 @@ export interface Machine {
   readonly lanes: number;
   /** The register tile of a matrix product: its rows, and its vectors in each. */
   readonly tile: { readonly rows: number; readonly vectors: number };
-  /** The most vector accumulators that stay in registers. */
-  readonly accumulators: number;
+  /** The most vectors that each row of a lower tile has registers for. */
+  vectorsFor(rows: number): number;
 }

@@ -14,9 +14,8 @@ import { lanesOf } from '../../kernel/vectorize.ts';
 import type { Machine } from '../machine.ts';
 import { accessAt, estimate, orderOf, type View } from '../view.ts';
 import { asPanels, type Workshop } from './panels.ts';
-import { at, bindingsOf, type Loop, loopsOver, nest, type Sink, write } from './sink.ts';
+import { bindingsOf, type Loop, loopsOver, nest, type Sink, write } from './sink.ts';
 
-const DEPTH_UNROLL = 4;
 /** A right operand up to this size stays in cache while the rows go by. */
 const CACHED_ELEMENTS = 48 * 1024;
 /** For a larger one, this many row tiles use each panel before the next is read. */
@@ -131,7 +130,7 @@ class Multiplier {
       dim.floorDiv(this.#columns, lanes * tile.vectors),
       dim.mod(this.#columns, lanes * tile.vectors),
     ];
-    const most = Math.max(Math.floor(machine.accumulators / (height * tile.vectors)), 1);
+    const most = Math.max(Math.floor(machine.vectorsFor(height) / tile.vectors), 1);
     // Strips of equal width, since a narrow last one would wait on its own additions.
     const group = typeof panels === 'number' ? Math.ceil(panels / Math.ceil(panels / most)) || 1 : most;
     const groups = dim.floorDiv(panels, group);
@@ -212,11 +211,7 @@ class Multiplier {
       }
     };
     const loops: Loop[] = loopsOver(counters, this.#depth, range(counters.length), [lefts[0].index, rights[0].index]);
-    const inner = loops.pop();
-    nest(code, loops, new Map(), (outer) => {
-      if (inner) code.unrolled(inner.extent, DEPTH_UNROLL, (position) => step(at(outer, inner, position)));
-      else step(outer);
-    });
+    nest(code, loops, new Map(), step);
   }
 }
 

@@ -16,6 +16,11 @@ const CHAINS = 4;
 /** Windows up to this size are written out, with no loop. */
 const MAX_UNROLLED = 9;
 
+function isSmall(loops: readonly Loop[]): boolean {
+  const count = dim.product(loops.map(({ extent }) => extent));
+  return typeof count === 'number' && count <= MAX_UNROLLED;
+}
+
 function foldTree(terms: readonly Expr[], combine: Reduction['combine']): Expr {
   const half = terms.length >> 1;
   return half === 0 ? terms[0] : combine(foldTree(terms.slice(0, half), combine), foldTree(terms.slice(half), combine));
@@ -75,9 +80,8 @@ class Reducer {
     const visit = (loops: readonly Loop[], bindings: Bindings): void => {
       const [loop, ...rest] = loops;
       if (!loop) return step(bindings);
-      const count = dim.product(loops.map(({ extent }) => extent));
       const next = (position: Dim) => visit(rest, at(bindings, loop, position));
-      if (lanes && typeof count === 'number' && count <= MAX_UNROLLED) range(Number(loop.extent)).forEach(next);
+      if (lanes && points.length === 1 && isSmall(loops)) range(Number(loop.extent)).forEach(next);
       else code.repeat(loop.extent, next);
     };
     visit(this.#inner, new Map());
@@ -92,7 +96,9 @@ class Reducer {
           positions.map((position) => at(outer, loop, position)),
           lanes,
         );
-      const done = [CHAINS, 1].reduce<Dim>(
+      // A window that is written out is work enough for one pass, and more would spill.
+ const counts = isSmall(this.#inner) ? [1] : [CHAINS, 1];
+ const done = counts.reduce<Dim>(
         (from, count) => stepVectors(this.#code, from, loop.extent, this.#width, count, fold),
         0,
       );

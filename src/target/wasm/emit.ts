@@ -14,8 +14,15 @@ import { encodeModule, PAGE_BYTES, type WasmFunction } from './encoding.ts';
 import { ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
 import { SizeWriter } from './sizes.ts';
 
-/** Sixteen registers, of which engines keep one or two for themselves: a larger tile spills. */
-export const WASM_MACHINE: Machine = { lanes: 4, tile: { rows: 4, vectors: 2 }, accumulators: 10 };
+/**
+ * V8 has fifteen vector registers on x64, and does all the loads of a block before its arithmetic. So a tile needs
+ * a register for each sum, each row, each vector and one product, and unrolling its loop would only spill.
+ */
+export const WASM_MACHINE: Machine = {
+  lanes: 4,
+  tile: { rows: 4, vectors: 2 },
+  vectorsFor: (rows) => Math.floor((14 - rows) / (rows + 1)),
+};
 
 type Kernel = Extract<Statement, { kind: 'kernel' }>;
 

@@ -111,6 +111,10 @@ export class ExpressionWriter {
     const [x, y] = args;
     switch (op) {
       case 'select':
+        if (node.lanes > 1 && y.kind === 'literal' && Object.is(y.value, 0)) {
+          for (const arg of [args[2], x]) this.write(arg);
+          return asm.emit('v128.andnot');
+        }
         for (const arg of [y, args[2], x]) this.write(arg);
         return asm.emit(node.lanes > 1 ? 'v128.bitselect' : 'select');
       case 'check':

@@ -1,7 +1,7 @@
-import { flushDenormalStates } from '../passes/denormals.ts';
 import { fail, locate } from '../base/errors.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import type { Model } from '../ir/model.ts';
+import { flushDenormalStates } from '../passes/denormals.ts';
 import { mergeDuplicates } from '../passes/duplicates.ts';
 import { foldingRules } from '../passes/fold.ts';
 import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';

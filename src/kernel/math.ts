@@ -98,7 +98,10 @@ export function sigmoid(x: Expr): Expr {
   const magic = 1.5 * 2 ** SINGLE.mantissa + SINGLE.bias;
   const shifted = e.add(exponent, magic);
   const power = e.bitcast(e.shl(e.bitcast(shifted, SINGLE.bits), SINGLE.mantissa), x.dtype);
-  const rest = polynomial(e.sub(exponent, e.sub(shifted, magic)), SINGLE.exp.map((c, n) => c * Math.LN2 ** n));
+  const rest = polynomial(
+    e.sub(exponent, e.sub(shifted, magic)),
+    SINGLE.exp.map((c, n) => c * Math.LN2 ** n),
+  );
   return e.div(1, e.add(e.mul(rest, power), 1));
 }
 

@@ -10,7 +10,11 @@ const SMALLEST_NORMAL = 2 ** -126;
 
 /** The state of each loop, and the outputs that could be fed back to an input. */
 function statesIn(graph: Region): Value[] {
-  const carried = graph.allNodes().flatMap((node) => (node.is(ops.Scan) ? ops.viewScan(node).state : node.is(ops.While) ? ops.viewWhile(node).state : []));
+  const carried = graph
+    .allNodes()
+    .flatMap((node) =>
+      node.is(ops.Scan) ? ops.viewScan(node).state : node.is(ops.While) ? ops.viewWhile(node).state : [],
+    );
   const fedBack = graph.results.filter((result) => graph.params.some((param) => sameType(param.type, result.type)));
   return [...carried.map(({ result }) => result), ...fedBack];
 }
@@ -25,7 +29,13 @@ export const flushDenormalStates: Pass = (graph) => {
     if (![ops.Add, ops.Sub, ops.Mul].some((op) => op === node.op)) continue;
     const users = [...value.users];
     const b = new Builder(node.next);
-    const flushed = b.from(node.sources, () => b.op(ops.Where, [b.op(ops.Less, [b.op(ops.Abs, [value]), SMALLEST_NORMAL]), 0, value]));
-    for (const user of users) setInputs(user, user.inputs.map((input) => (input === value ? flushed : input)));
+    const flushed = b.from(node.sources, () =>
+      b.op(ops.Where, [b.op(ops.Less, [b.op(ops.Abs, [value]), SMALLEST_NORMAL]), 0, value]),
+    );
+    for (const user of users)
+      setInputs(
+        user,
+        user.inputs.map((input) => (input === value ? flushed : input)),
+      );
   }
 };

@@ -97,8 +97,8 @@ class Reducer {
           lanes,
         );
       // A window that is written out is work enough for one pass, and more would spill.
- const counts = isSmall(this.#inner) ? [1] : [CHAINS, 1];
- const done = counts.reduce<Dim>(
+      const counts = isSmall(this.#inner) ? [1] : [CHAINS, 1];
+      const done = counts.reduce<Dim>(
         (from, count) => stepVectors(this.#code, from, loop.extent, this.#width, count, fold),
         0,
       );

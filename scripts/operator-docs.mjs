@@ -27,6 +27,12 @@ const SECTIONS = [
   ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
   ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],
   ['TensorFlow', await readBy('tensorflow/scope')],
+  [
+    'TFLite',
+    await readBy('tflite/builtins/index'),
+    'The builtins, and the custom operators that the interpreter comes with. A Flex operator is read as the ' +
+      'TensorFlow operator of its name. See [tflite.md](tflite.md).',
+  ],
 ];
 
 const WIDTH = 120;

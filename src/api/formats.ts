@@ -4,6 +4,7 @@ import { suggestNames } from '../base/text.ts';
 import type { Importer, Sample } from '../import/kit/importer.ts';
 import { isOnnx } from '../import/onnx/recognize.ts';
 import { isCheckpoint, isGraphDef, isSavedModel, isTfjsGraph } from '../import/tensorflow/recognize.ts';
+import { isTflite } from '../import/tflite/recognize.ts';
 
 export interface Format {
   /** What `--format` calls it. */
@@ -18,6 +19,11 @@ const tensorflow = () => import('../import/tensorflow/index.ts');
 
 /** The first that recognises a model reads it, so formats with a signature come before bare protobufs. */
 const FORMATS: readonly Format[] = [
+  {
+    name: 'tflite',
+    recognizes: isTflite,
+    importer: async () => (await import('../import/tflite/index.ts')).importTflite,
+  },
   { name: 'savedmodel', recognizes: isSavedModel, importer: async () => (await tensorflow()).importSavedModel },
   { name: 'tfjs-graph', recognizes: isTfjsGraph, importer: async () => (await tensorflow()).importTfjsGraph },
   { name: 'graphdef', recognizes: isGraphDef, importer: async () => (await tensorflow()).importGraphDef },

@@ -12,6 +12,7 @@ export interface CommonFlags {
   readonly dim?: Record<string, number>;
   readonly pin?: Record<string, PinValue>;
   readonly assumeRightPadded?: boolean;
+  readonly dequantize?: boolean;
   readonly format?: string;
   readonly weights?: string;
   readonly json?: boolean;
@@ -75,6 +76,7 @@ export function addCommonOptions(command: Command): Command {
     .option('--dim <NAME=N>', 'fix a symbolic dimension (repeatable)', pairs(wholeNumber))
     .option('--pin <NAME=VALUE>', 'make an input a constant (repeatable)', pairs(parsePin))
     .option('--assume-right-padded', 'masks have no gaps, so a masked recurrence may take lengths')
+    .option('--dequantize', 'compute a quantised TFLite model in floats')
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
     .optionsGroup('Messages:')
@@ -106,5 +108,6 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     dims,
     pins,
     assumeRightPadded: flags.assumeRightPadded,
+    dequantize: flags.dequantize,
   };
 }

@@ -6,7 +6,7 @@ import { evaluateNode } from '../interp/interpret.ts';
 import { isUsed, type Node, type Value } from '../ir/graph.ts';
 import { refuse } from '../ir/op.ts';
 import { numberIn } from '../ir/types.ts';
-import { Constant, Identity, If } from '../ops/index.ts';
+import { Constant, DequantizeLinear, Identity, If } from '../ops/index.ts';
 import { defineRule, type Rule } from '../rewrite/rule.ts';
 
 export interface FoldBudget {
@@ -14,10 +14,12 @@ export interface FoldBudget {
   readonly growth: number;
   /** How many bytes its operands may have. */
   readonly work: number;
+  /** Quantised weights stay so, however small: runtimes choose their integer kernels by that pattern. */
+  readonly keepsQuantized?: boolean;
 }
 
 /** Keeps a file from growing, and large weights in their files. */
-export const FILE_BUDGET: FoldBudget = { growth: 4096, work: 256 * 2 ** 20 };
+export const FILE_BUDGET: FoldBudget = { growth: 4096, work: 256 * 2 ** 20, keepsQuantized: true };
 
 function bytesOf({ type }: Value): number {
   const size = type.kind === 'tensor' && type.shape && dim.product(type.shape);
@@ -40,6 +42,7 @@ export const foldConstants = (budget: FoldBudget): Rule =>
     const { operands } = node;
     if (operands.length === 0 || !operands.every((operand) => operand.constant) || !isRunnable(node)) return undefined;
     if (!node.outputs.every((output) => output.type.kind === 'tensor')) return undefined;
+    if (budget.keepsQuantized && node.op === DequantizeLinear) return undefined;
     const given = sum([...new Set(operands)].map(bytesOf));
     const made = sum(node.outputs.filter(isUsed).map(bytesOf));
     if (given > budget.work) return refuse(`its operands have ${given} bytes`);

@@ -21,6 +21,8 @@ export interface ImportOptions {
   readonly concreteFunction?: number;
   /** TensorFlow operators to write as they are, each in the ONNX domain given. */
   readonly customOps?: Readonly<Record<string, string>>;
+  /** Computes a quantised TFLite model in floats. Its inputs, outputs and variables keep their types. */
+  readonly dequantize?: boolean;
   /** Shapes, by input name. */
   readonly shapes?: Readonly<Record<string, ShapeSpec>>;
   /** Sizes, by symbol. */

@@ -1,14 +1,14 @@
 // The operators that hand edges on, or run bodies. They may be given only some of their operands.
 import { repeat } from '../../base/arrays.ts';
-import { fail, isError } from '../../base/errors.ts';
+import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
-import * as dim from '../../dim/index.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { erased, filterDims, formatType, joinTypes, numberIn, type Type } from '../../ir/types.ts';
+import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { notEqual } from '../kit/formulas.ts';
+import { buildLoop } from '../kit/loops.ts';
 import { Blocked } from '../kit/values.ts';
 import { type Edge, realTensor, Variable } from './converter.ts';
 import { LOOP_VARIABLE } from './frames.ts';
@@ -100,12 +100,6 @@ function choose(site: Site, conditionFor: (b: Builder, index: number) => Value):
   return placed(wanted, from(site.scope, 0));
 }
 
-/** Thrown out of a step that does not keep the types that it was built on. */
-class Widened extends Error {}
-
-const fixedPart = (type: Type): Type => filterDims(erased(type), (extent) => typeof extent === 'number', dim.fresh);
-const outlineOf = (type: Type): string => formatType(type, () => '?');
-
 function loop(site: Site): Slot[] {
   stopIfBlocked(site);
   const { scope, node, operands, wanted } = site;
@@ -113,7 +107,6 @@ function loop(site: Site): Slot[] {
   const carried = [...liveVariables([test, step], wanted)].filter((i) => !isInvariant(node, i)).sort((a, b) => a - b);
   const assigned = assignedBy(site);
   const initial = carried.map((i) => scope.dereference(edgeIn(operands[i])));
-  const state = [...assigned.map((variable) => scope.read(variable)), ...flatten(initial)];
   const enter = (inner: Scope, values: readonly Value[]) => {
     for (const [i, variable] of assigned.entries()) inner.variables.set(variable, values[i]);
     return placed(carried, unflatten(values.slice(assigned.length), initial), operands);
@@ -122,32 +115,15 @@ function loop(site: Site): Slot[] {
     const condition = truthOf(inner.b, valueIn(inner, inner.run(test, placed(carried, edges, operands))[0]));
     return { condition, state: [...assigned.map((variable) => inner.read(variable)), ...flatten(edges)] };
   };
-  const first = leave(scope, initial);
-  // Converters do better with fixed sizes, so assume that a step keeps them, and build it again if it does not.
-  let stateTypes: Type[] | undefined = state.map((value) => fixedPart(value.type));
-  const build = (b: Builder, params: readonly Value[]) => {
+  const last = buildLoop(scope.b, leave(scope, initial), (b, params) => {
     const inner = scope.inside(b);
     const results = inner.run(step, enter(inner, params), carried);
-    const next = leave(
+    return leave(
       inner,
       carried.map((i) => inner.dereference(edgeIn(results[i]))),
     );
-    const joined = params.map(({ type }, i) =>
-      fixedPart(joinTypes(type, next.state[i].type, (x, y) => (x === y ? x : dim.fresh()))),
-    );
-    if (joined.every((type, i) => outlineOf(type) === outlineOf(params[i].type))) return next;
-    stateTypes = joined;
-    throw new Widened();
-  };
-  for (let hasRelaxed = false; ; ) {
-    try {
-      return enter(scope, ops.buildWhile(scope.b, { ...first, stateTypes }, build).state);
-    } catch (error) {
-      if (error instanceof Widened) continue;
-      if (hasRelaxed || !isError(error, 'ill-typed')) throw error;
-      [hasRelaxed, stateTypes] = [true, undefined];
-    }
-  }
+  });
+  return enter(scope, last);
 }
 
 const forward = ({ scope, operands }: Site): Slot[] => operands.map((slot) => scope.dereference(slot));

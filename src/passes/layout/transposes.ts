@@ -2,7 +2,7 @@
 import { invertPermutation, permute } from '../../base/arrays.ts';
 import { normalizeAxes } from '../../base/indexing.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { type Node, soleUser, type Value } from '../../ir/graph.ts';
+import { type Node, producerOf, soleUser, type Value } from '../../ir/graph.ts';
 import type { AnyOp, Op } from '../../ir/op.ts';
 import { numbersIn, staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
@@ -108,8 +108,19 @@ const transposeIntoGemm = defineRule('transpose-into-gemm', ops.Gemm, (node, b) 
   return b.copy(node, [x ?? node.input(0), y ?? node.input(1), node.inputs[2]], attrs);
 });
 
+/** Weights are transposed while they are integers, so that it folds and DequantizeLinear stays next to their user. */
+const transposeQuantizedWeights = defineRule('transpose-quantized-weights', ops.Transpose, (node, b) => {
+  const [source, { perm }] = [producerOf(node.input(0), ops.DequantizeLinear), node.attrs];
+  if (!perm || !source?.input(0).constant || source.attrs.block_size > 0) return undefined;
+  const { axis } = source.attrs;
+  const moved = perm.indexOf(axis < 0 ? axis + perm.length : axis);
+  const weights = b.op(ops.Transpose, [source.input(0)], { perm });
+  return b.copy(source, source.inputs.with(0, weights), source.input(1).rank > 0 && moved >= 0 ? { axis: moved } : {});
+});
+
 export const transposeRules: readonly Rule[] = [
   mergeTransposes,
+  transposeQuantizedWeights,
   sinkPastDroppedAxes,
   hoistPastAddedAxes,
   shapeOfTranspose,

@@ -1,0 +1,42 @@
+// The activation functions that an operator's options may name.
+
+import { isFloat } from '../../../base/dtype.ts';
+import { fail } from '../../../base/errors.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import type { Call } from '../call.ts';
+import { quantizationOf, rangeOf } from '../quantization.ts';
+
+export const [NONE, RELU, RELU_N1_TO_1, RELU6, TANH] = [0, 1, 2, 3, 4];
+
+const BOUNDS = new Map<number, readonly [number, number]>([
+  [NONE, [-Infinity, Infinity]],
+  [RELU, [0, Infinity]],
+  [RELU_N1_TO_1, [-1, 1]],
+  [RELU6, [0, 6]],
+]);
+
+const boundsOf = (activation: number) =>
+  BOUNDS.get(activation) ??
+  fail(
+    'unsupported',
+    `the fused activation ${['TANH', 'SIGN_BIT'][activation - TANH] ?? activation} is not supported here`,
+  );
+
+export function activate(b: Builder, x: Value, activation: number): Value {
+  if (activation === NONE) return x;
+  if (activation === TANH) return b.op(ops.Tanh, [x]);
+  if (activation === RELU) return isFloat(x.dtype) ? b.op(ops.Relu, [x]) : b.op(ops.Max, [x, 0]);
+  return b.op(ops.Clip, [x, ...boundsOf(activation)]);
+}
+
+/** Outside the recurrent operators, kernels only clamp. Where quantising the result does that anyway, it is left to. */
+export function fused(call: Call, x: Value, activation: number): Value {
+  const [[least, most], quantization] = [boundsOf(activation), quantizationOf(call.outputInfo())];
+  if (quantization) {
+    const [[low, high], slack] = [rangeOf(quantization), quantization.scales[0] / 2];
+    if (low > least - slack && high < most + slack) return x;
+  }
+  return activate(call.b, x, activation);
+}

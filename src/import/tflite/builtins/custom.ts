@@ -1,0 +1,54 @@
+// Operators that are not builtins: TensorFlow's own ("Flex"), and the custom ones that the interpreter comes with.
+import { decodeText } from '../../../base/bytes.ts';
+import { fail } from '../../../base/errors.ts';
+import { decodeFlexBuffer, type FlexValue } from '../../../codec/flatbuffer/flexbuffer.ts';
+import { decode } from '../../../codec/protobuf/decode.ts';
+import { NodeDef } from '../../../codec/tensorflow/graph-schema.ts';
+import { Attributes } from '../../kit/attributes.ts';
+import { attributesOf } from '../../tensorflow/attributes.ts';
+import { invoke } from '../../tensorflow/converter.ts';
+import { LISTS } from '../../tensorflow/lists.ts';
+import { OPERATORS } from '../../tensorflow/operators/index.ts';
+import type { Call, Converter, Converters } from '../call.ts';
+import { detectionPostProcess } from './detection.ts';
+import { like } from './tensorflow.ts';
+
+const optionsOf = ({ scope, operator }: Call): FlexValue =>
+  decodeFlexBuffer(scope.program.file.customOptionsOf(operator));
+
+function namedOptions(call: Call): Map<string, FlexValue> {
+  const given = optionsOf(call);
+  return given instanceof Map ? given : fail('invalid-model', "the operator's options have no names");
+}
+
+export const CUSTOM: Converters = {
+  TFLite_Detection_PostProcess(call) {
+    // Options that start with `_` are notes of the converter's.
+    const attrs = new Attributes([...namedOptions(call)].filter(([name]) => !name.startsWith('_')));
+    const results = detectionPostProcess(call, attrs);
+    attrs.finish();
+    return results;
+  },
+  AudioSpectrogram: like('AudioSpectrogram', 1, (call) => Object.fromEntries(namedOptions(call))),
+  Mfcc: like('Mfcc', 2, (call) => Object.fromEntries(namedOptions(call))),
+};
+
+/** The options of a Flex operator are its name and its NodeDef. */
+export function flex(op: string): Converter | undefined {
+  const converter = OPERATORS.get(op) ?? (Object.hasOwn(LISTS, op) ? LISTS[op] : undefined);
+  if (!converter) return undefined;
+  return (call) => {
+    const given = optionsOf(call);
+    const [name, bytes] = Array.isArray(given) ? given : [];
+    if (!(name instanceof Uint8Array && bytes instanceof Uint8Array) || decodeText(name) !== op)
+      fail('invalid-model', "the operator's options hold no TensorFlow node");
+    const [node, edges, { warn }] = [decode(NodeDef, bytes), call.edges(), call.scope.program.session];
+    if (edges.length < node.input.length)
+      fail('invalid-model', `it has ${edges.length} of its ${node.input.length} operands`);
+    const attrs = attributesOf(
+      new Map(node.attr.flatMap(({ key = '', value }) => (value ? [[key, value]] : []))),
+      warn,
+    );
+    return invoke(converter, { op, b: call.b, edges, attrs, warn });
+  };
+}

@@ -1,0 +1,60 @@
+// Small builtins that no TensorFlow operator matches.
+import { range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
+import { fail } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
+import * as options from '../../../codec/tflite/options.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import * as at from '../../kit/indices.ts';
+import type { Converter, Converters } from '../call.ts';
+
+/** Writes `update` into `x` at a corner, which is moved so that all of it fits. */
+const updateSlice: Converter = (call) => {
+  const [{ b }, x, update] = [call, call.input(0), call.input(1)];
+  const corner = at.entriesOf(b, call.input(2), 'the corner');
+  if (corner.length !== x.rank || update.rank !== x.rank) fail('ill-typed', 'the operands differ in rank');
+  const partial = range(x.rank).filter((axis) => x.shape[axis] !== update.shape[axis]);
+  const positions = partial.map((axis) => {
+    const length = at.sizeAt(b, update, axis);
+    const start = at.larger(b, at.smaller(b, corner[axis], at.minus(b, at.sizeAt(b, x, axis), length)), 0);
+    return b.op(ops.Add, [at.countTo(b, length), start]);
+  });
+  // The slab around the update is cut out axis by axis, and put back in the opposite order.
+  const put = (whole: Value, i: number): Value => {
+    if (i === partial.length) return update;
+    const axis = partial[i];
+    const slab = i + 1 < partial.length ? put(b.op(ops.Gather, [whole, positions[i]], { axis }), i + 1) : update;
+    const along = at.unsqueeze(b, positions[i], range(x.rank - 1 - axis, 1));
+    return b.op(ops.ScatterElements, [whole, b.op(ops.Expand, [along, b.op(ops.Shape, [slab])]), slab], { axis });
+  };
+  return put(x, 0);
+};
+
+export const FORMULAS: Converters = {
+  // Reading an operand as real numbers, and storing the result, is all that these two do.
+  QUANTIZE: (call) => call.input(0),
+  DEQUANTIZE(call) {
+    const [{ b }, x] = [call, call.input(0)];
+    if (x.dtype === 'float32') return x;
+    if (!isFloat(x.dtype)) fail('invalid-model', 'the operand has no scale');
+    const { constant } = x;
+    if (!constant) return ops.castTo(b, x, 'float32');
+    return b.constant(new Tensor('float32', constant.dims, () => ops.castTensor(constant, 'float32').data));
+  },
+  RELU_N1_TO_1: (call) => call.b.op(ops.Clip, [call.input(0), -1, 1]),
+  RELU_0_TO_1: (call) => call.b.op(ops.Clip, [call.input(0), 0, 1]),
+  HARD_SWISH: (call) => call.b.op(ops.HardSwish, [call.input(0)]),
+  GELU: (call) =>
+    call.b.op(ops.Gelu, [call.input(0)], { approximate: call.options(options.Gelu).approximate ? 'tanh' : 'none' }),
+  BUCKETIZE(call) {
+    const [{ b }, x, { boundaries }] = [call, call.input(0), call.options(options.Bucketize)];
+    const wide = x.dtype === 'float64' ? x : ops.castTo(b, x, 'float32');
+    const below = b.op(ops.Less, [at.unsqueeze(b, wide, [-1]), boundaries]);
+    return b.op(ops.Sub, [
+      boundaries.length,
+      b.op(ops.ReduceSum, [ops.castTo(b, below, 'int32'), [-1]], { keepdims: false }),
+    ]);
+  },
+  DYNAMIC_UPDATE_SLICE: updateSlice,
+};

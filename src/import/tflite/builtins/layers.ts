@@ -1,0 +1,131 @@
+// Products, convolutions, pools and normalisations, whose layouts and fused steps are TFLite's own.
+import { fail } from '../../../base/errors.ts';
+import * as options from '../../../codec/tflite/options.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import { producerOf, type Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import * as images from '../../kit/channels-last.ts';
+import { square } from '../../kit/formulas.ts';
+import { entriesOf, reshape, sizeAt, transpose } from '../../kit/indices.ts';
+import type { Call, Converter, Converters } from '../call.ts';
+import { fused } from './activation.ts';
+import { biasAt, weightsAt, withRank } from './weights.ts';
+
+type WindowOptions = Record<'padding' | 'stride_h' | 'stride_w', number> &
+  Partial<Record<'stride_d' | 'dilation_d' | 'dilation_h' | 'dilation_w', number>>;
+
+const PADDINGS: readonly images.Window['pads'][] = ['same_upper', []];
+
+function windowOf(given: WindowOptions): images.Window {
+  const { padding, stride_d, stride_h, stride_w, dilation_d = 1, dilation_h = 1, dilation_w = 1 } = given;
+  const axes = stride_d === undefined ? -2 : -3;
+  return {
+    pads: PADDINGS[padding] ?? fail('invalid-model', `there is no padding ${padding}`),
+    strides: [stride_d ?? 1, stride_h, stride_w].slice(axes),
+    dilations: [dilation_d, dilation_h, dilation_w].slice(axes),
+  };
+}
+
+type Layer = options.Options<WindowOptions & { readonly activation: number }>;
+
+/** `order` takes the kernel's axes to TensorFlow's. */
+const kernelOf = (call: Call, order: readonly number[]): Value =>
+  transpose(call.b, withRank(weightsAt(call, 1), order.length, 'the kernel'), order);
+
+/** A depthwise kernel is that of a convolution with a group for each channel. */
+const convolution =
+  (schema: Layer, order: readonly number[]): Converter =>
+  (call) => {
+    const given = call.options(schema);
+    const y = images.convolve(call.b, call.input(0), kernelOf(call, order), biasAt(call, 2, [0, 1]), windowOf(given));
+    return fused(call, y, given.activation);
+  };
+
+const depthwise: Converter = (call) => {
+  const [{ b }, given] = [call, call.options(options.DepthwiseConv2D)];
+  const { pads, strides, dilations } = windowOf(given);
+  const y = images.withChannelsFirst(b, call.input(0), { rank: 4 }, (x) => {
+    // The multiplier in the options is often wrong, so the interpreter goes by the shapes too.
+    const group = [x.tensor.shape?.[1], call.inputInfo(0).shape[3]].find((size) => typeof size === 'number');
+    const operands = [x, kernelOf(call, [3, 0, 1, 2]), biasAt(call, 2, [0, 1])];
+    return b.op(ops.Conv, operands, { pads, strides, dilations, group });
+  });
+  return fused(call, y, given.activation);
+};
+
+const transposedConvolution =
+  (schema: Layer, order: readonly number[]): Converter =>
+  (call) => {
+    const [{ b }, given] = [call, call.options(schema)];
+    const shape = entriesOf(b, call.input(0), "the result's shape");
+    if (shape.length !== order.length) fail('ill-typed', `the result's shape must have ${order.length} entries`);
+    const [kernel, bias] = [kernelOf(call, order), biasAt(call, 3, [2, 1])];
+    const y = images.convolveTransposed(b, call.input(2), kernel, bias, shape.slice(1, -1), windowOf(given));
+    return fused(call, y, given.activation);
+  };
+
+const pooling =
+  (build: (b: Builder, x: Value, kernel: readonly number[], window: images.Window) => Value): Converter =>
+  (call) => {
+    const given = call.options(options.Pool2D);
+    const window = { ...windowOf(given), dilations: undefined };
+    return fused(
+      call,
+      build(call.b, call.input(0), [given.filter_height, given.filter_width], window),
+      given.activation,
+    );
+  };
+
+/** `weights` is [outputs, inputs]. */
+export function dense(b: Builder, x: Value, weights: Value, bias?: Value): Value {
+  const product = b.op(ops.MatMul, [x, transpose(b, withRank(weights, 2, 'the weights'), [1, 0])]);
+  return bias ? b.op(ops.Add, [product, bias]) : product;
+}
+
+const fullyConnected: Converter = (call) => {
+  const { activation, weights_format, keep_num_dims } = call.options(options.FullyConnected);
+  if (weights_format !== 0) fail('unsupported', 'shuffled weights are not supported');
+  const [{ b }, x, weights] = [call, call.input(0), withRank(weightsAt(call, 1), 2, 'the weights')];
+  const { shape } = x.tensor;
+  const isInRows = keep_num_dims || (shape?.length === 2 && shape[1] === weights.shape[1]);
+  const rows = isInRows ? x : reshape(b, x, [-1, sizeAt(b, weights, 1)]);
+  return fused(call, dense(b, rows, weights, biasAt(call, 2, [0, 1])), activation);
+};
+
+/** A quantised table is converted after the lookup, so that only the rows in use are. */
+const embeddingLookup: Converter = (call) => {
+  const [{ b }, ids, table] = [call, withRank(call.input(0), 1, 'the ids'), weightsAt(call, 1)];
+  const conversion = producerOf(table, ops.DequantizeLinear);
+  if (!conversion) return b.op(ops.Gather, [table, ids]);
+  const hasRows = (x: Value, i: number) => i === 0 || (x.rank === 1 && conversion.attrs.axis === 0);
+  return b.copy(
+    conversion,
+    conversion.operands.map((x, i) => (hasRows(x, i) ? b.op(ops.Gather, [x, ids]) : x)),
+  );
+};
+
+const NORM_FLOOR = 1e-6;
+
+export const LAYERS: Converters = {
+  CONV_2D: convolution(options.Conv2D, [1, 2, 3, 0]),
+  CONV_3D: convolution(options.Conv3D, [0, 1, 2, 3, 4]),
+  DEPTHWISE_CONV_2D: depthwise,
+  TRANSPOSE_CONV: transposedConvolution(options.TransposeConv, [1, 2, 0, 3]),
+  CONV_3D_TRANSPOSE: transposedConvolution(options.Conv3D, [0, 1, 2, 3, 4]),
+  MAX_POOL_2D: pooling((b, x, kernel, window) => images.pool(b, x, 'max', kernel, window)),
+  AVERAGE_POOL_2D: pooling((b, x, kernel, window) => images.pool(b, x, 'average', kernel, window)),
+  L2_POOL_2D: pooling((b, x, kernel, window) =>
+    b.op(ops.Sqrt, [images.pool(b, square(b, x), 'average', kernel, window)]),
+  ),
+  FULLY_CONNECTED: fullyConnected,
+  EMBEDDING_LOOKUP: embeddingLookup,
+  SOFTMAX(call) {
+    const [{ b }, x, { beta }] = [call, call.input(0), call.options(options.Softmax)];
+    return b.op(ops.Softmax, [beta === 1 ? x : b.op(ops.Mul, [x, beta])]);
+  },
+  L2_NORMALIZATION(call) {
+    const [{ b }, x] = [call, call.input(0)];
+    const norm = b.op(ops.Max, [b.op(ops.ReduceL2, [x, [-1]]), NORM_FLOOR]);
+    return fused(call, b.op(ops.Div, [x, norm]), call.options(options.L2Norm).activation);
+  },
+};

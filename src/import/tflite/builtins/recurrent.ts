@@ -1,0 +1,177 @@
+// The fused RNN, LSTM and SVDF operators. Their state lies in variable tensors, which they update.
+import { isDefined, range } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import * as options from '../../../codec/tflite/options.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import { concat, reshape, sizeAt, sizesOf, sliceAxis, transpose, unsqueeze } from '../../kit/indices.ts';
+import type { Call, Converters } from '../call.ts';
+import { quantizationOf, rangeOf } from '../quantization.ts';
+import { activate, NONE } from './activation.ts';
+import { type Gate, runLstm, runRnn, type Sequence } from './cells.ts';
+import { dense } from './layers.ts';
+import { optionalWeightsAt, weightsAt, withRank } from './weights.ts';
+
+/** Where one direction's operands lie. */
+interface Positions {
+  readonly weights: number;
+  readonly state: number;
+  readonly auxiliary?: number;
+  readonly norms?: number;
+}
+
+type Direction = (sequence: Sequence, positions: Positions) => Value;
+
+const stateAt = (call: Call, position: number, { x }: Sequence, recurrent: Value, axis: number): Value =>
+  reshape(call.b, call.input(position), [sizeAt(call.b, x, 1), sizeAt(call.b, recurrent, axis)]);
+
+function save(call: Call, position: number, state: Value): void {
+  const { shape, is_variable } = call.inputInfo(position);
+  if (is_variable) call.update(position, reshape(call.b, state, shape));
+}
+
+/** An auxiliary input has been joined to the input, so its weights are joined too. */
+function inputWeights(call: Call, position: number, auxiliary: number | undefined): Value {
+  const parts = [position, auxiliary].filter((at): at is number => at === position || (isDefined(at) && call.has(at)));
+  return concat(
+    call.b,
+    parts.map((at) => withRank(weightsAt(call, at), 2, 'the weights')),
+    1,
+  );
+}
+
+const rnn =
+  (call: Call, activation: number): Direction =>
+  (sequence, { weights, state, auxiliary }) => {
+    const recurrent = withRank(weightsAt(call, weights + 1), 2, 'the recurrent weights');
+    const gate = { input: inputWeights(call, weights, auxiliary), recurrent, bias: call.input(weights + 2) };
+    const [y, last] = runRnn(call.b, sequence, gate, activation, stateAt(call, state, sequence, recurrent, 1));
+    save(call, state, last);
+    return y;
+  };
+
+/** Past the four gates' input weights: their recurrent weights, three peepholes, four biases, and the projection. */
+const [RECURRENT, PEEPHOLES, BIASES, PROJECTION] = [4, [8, 9, undefined, 10], 11, 15];
+
+const lstm =
+  (
+    call: Call,
+    { activation, cell_clip, proj_clip }: Record<'activation' | 'cell_clip' | 'proj_clip', number>,
+  ): Direction =>
+  (sequence, { weights, state, auxiliary, norms }) => {
+    const gateAt = (i: number): Gate => ({
+      input: inputWeights(call, weights + i, auxiliary && auxiliary + i),
+      recurrent: weightsAt(call, weights + RECURRENT + i),
+      bias: call.input(weights + BIASES + i),
+      peephole: PEEPHOLES[i] ? optionalWeightsAt(call, weights + PEEPHOLES[i]) : undefined,
+      norm: norms ? call.optional(norms + i) : undefined,
+    });
+    const [forget, candidate, output] = range(3, 1).map(gateAt);
+    const projected = optionalWeightsAt(call, weights + PROJECTION);
+    // An integer cell state saturates, clip or no clip.
+    const quantization = quantizationOf(call.inputInfo(state + 1));
+    const cell = {
+      input: call.has(weights) ? gateAt(0) : undefined,
+      forget,
+      candidate,
+      output,
+      activation,
+      clip: Math.min(cell_clip > 0 ? cell_clip : Infinity, quantization ? rangeOf(quantization)[1] : Infinity),
+      projection: projected && {
+        weights: projected,
+        bias: call.optional(weights + PROJECTION + 1),
+        clip: proj_clip > 0 ? proj_clip : Infinity,
+      },
+    };
+    const initial = [
+      stateAt(call, state, sequence, projected ?? output.input, 0),
+      stateAt(call, state + 1, sequence, output.input, 0),
+    ];
+    const [y, ...last] = runLstm(call.b, sequence, cell, initial);
+    for (const [i, value] of last.entries()) save(call, state + i, value);
+    return y;
+  };
+
+/** Between the operator's layout and time-major, in either direction. */
+const swapped = ({ b }: Call, x: Value, timeMajor: boolean): Value =>
+  timeMajor ? withRank(x, 3, 'the input') : transpose(b, withRank(x, 3, 'the input'), [1, 0, 2]);
+
+const oneStep = ({ b }: Call, x: Value, run: Direction, positions: Positions): Value =>
+  b.op(ops.Squeeze, [run({ x: unsqueeze(b, withRank(x, 2, 'the input'), [0]) }, positions), [0]]);
+
+const oneWay = (call: Call, timeMajor: boolean, run: Direction, positions: Positions): Value =>
+  swapped(call, run({ x: swapped(call, call.input(0), timeMajor) }, positions), timeMajor);
+
+/** An auxiliary input feeds both directions where it has weights, and is otherwise the backward one's input. */
+function bothWays(
+  call: Call,
+  { time_major, merge_outputs }: Record<'time_major' | 'merge_outputs', boolean>,
+  run: Direction,
+  auxiliary: { readonly input: number; readonly weights: number },
+  directions: readonly Positions[],
+): Value[] {
+  const [{ b }, x] = [call, call.input(0)];
+  const extra =
+    call.has(auxiliary.input) && !call.inputInfo(auxiliary.input).shape.includes(0)
+      ? call.input(auxiliary.input)
+      : undefined;
+  const joined = extra && call.has(auxiliary.weights) ? concat(b, [x, extra], 2) : undefined;
+  const results = [joined ?? x, joined ?? extra ?? x].map((input, i) => {
+    const positions = { ...directions[i], ...(!joined && { auxiliary: undefined }) };
+    return swapped(call, run({ x: swapped(call, input, time_major), reverse: i === 1 }, positions), time_major);
+  });
+  return merge_outputs ? [concat(b, results, 2)] : results;
+}
+
+/** Each filter remembers its last responses and weighs them over time. `rank` filters add up to one unit. */
+function svdf(call: Call): Value {
+  const [{ b }, { rank, activation }] = [call, call.options(options.SVDF)];
+  const [x, overTime] = [withRank(call.input(0), 2, 'the input'), withRank(weightsAt(call, 2), 2, 'the weights')];
+  const [batch, [filters, memory]] = [sizeAt(b, x, 0), sizesOf(b, overTime)];
+  if (rank < 1) fail('invalid-model', `the rank is ${rank}`);
+  const past = sliceAxis(b, reshape(b, call.input(4), [batch, filters, memory]), 2, 1, memory);
+  const responses = dense(b, x, weightsAt(call, 1));
+  const quantization = quantizationOf(call.inputInfo(4));
+  const kept = quantization ? b.op(ops.Clip, [responses, ...rangeOf(quantization)]) : responses;
+  const state = concat(b, [past, unsqueeze(b, kept, [2])], 2);
+  save(call, 4, state);
+  const terms = reshape(b, b.op(ops.Mul, [state, overTime]), [batch, -1, rank, memory]);
+  const sums = b.op(ops.ReduceSum, [terms, [2, 3]], { keepdims: false });
+  // The integer kernel applies no activation.
+  return activate(b, call.has(3) ? b.op(ops.Add, [sums, call.input(3)]) : sums, quantization ? NONE : activation);
+}
+
+const RNN_POSITIONS = { weights: 1, state: 4 };
+const LSTM_POSITIONS = { weights: 1, state: 18, norms: 20 };
+
+export const RECURRENCES: Converters = {
+  SVDF: svdf,
+  RNN: (call) => oneStep(call, call.input(0), rnn(call, call.options(options.RNN).activation), RNN_POSITIONS),
+  UNIDIRECTIONAL_SEQUENCE_RNN(call) {
+    const { time_major, activation } = call.options(options.SequenceRNN);
+    return oneWay(call, time_major, rnn(call, activation), RNN_POSITIONS);
+  },
+  BIDIRECTIONAL_SEQUENCE_RNN(call) {
+    const given = call.options(options.BidirectionalSequenceRNN);
+    return bothWays(call, given, rnn(call, given.activation), { input: 9, weights: 10 }, [
+      { weights: 1, state: 4, auxiliary: 10 },
+      { weights: 5, state: 8, auxiliary: 11 },
+    ]);
+  },
+  LSTM(call) {
+    const given = call.options(options.LSTM);
+    if (given.kernel_type !== 0) fail('unsupported', 'the BASIC kernel of LSTM is not supported');
+    return oneStep(call, call.input(0), lstm(call, given), LSTM_POSITIONS);
+  },
+  UNIDIRECTIONAL_SEQUENCE_LSTM(call) {
+    const given = call.options(options.UnidirectionalSequenceLSTM);
+    return oneWay(call, given.time_major, lstm(call, given), LSTM_POSITIONS);
+  },
+  BIDIRECTIONAL_SEQUENCE_LSTM(call) {
+    const given = call.options(options.BidirectionalSequenceLSTM);
+    return bothWays(call, given, lstm(call, given), { input: 39, weights: 41 }, [
+      { weights: 1, state: 35, auxiliary: 40 },
+      { weights: 18, state: 37, auxiliary: 44 },
+    ]);
+  },
+};

@@ -1,0 +1,38 @@
+import { fail } from '../../base/errors.ts';
+import { TfliteFile } from '../../codec/tflite/file.ts';
+import type { TensorInfo } from '../../codec/tflite/schema.ts';
+import { dtypeOf } from '../../codec/tflite/tensors.ts';
+import { type TensorType, tensorType } from '../../ir/types.ts';
+import type { Importer } from '../kit/importer.ts';
+import { dimFrom } from '../kit/inputs.ts';
+import { realTensor } from '../tensorflow/converter.ts';
+import { lookUp } from './builtins/index.ts';
+import { chooseEntry } from './entry.ts';
+import { initialValueOf, Program } from './program.ts';
+import { Scope } from './scope.ts';
+
+function declaredType(info: TensorInfo, marksRanks: boolean): TensorType {
+  const dims = info.shape_signature.length > 0 ? info.shape_signature : info.shape;
+  const isUnranked = marksRanks && !info.has_rank && dims.length === 0;
+  return tensorType(dtypeOf(info), isUnranked ? undefined : dims.map(dimFrom));
+}
+
+export const importTflite: Importer = async (files, session) => {
+  const file = new TfliteFile(files.file ?? fail('io', 'a TFLite model is one file, and this is none'));
+  const program = new Program(file, session, lookUp);
+  const { graph, inputs, outputs, operators } = chooseEntry(program);
+  const scope = new Scope(program, graph, session.b, new Map());
+
+  // Older files cannot tell a scalar from a tensor of unknown rank.
+  const marksRanks = graph.tensors.some((info) => info.has_rank);
+  for (const { name, index } of inputs)
+    scope.bind(index, session.input({ name }, declaredType(scope.info(index), marksRanks)));
+  for (const info of program.reachableFrom([graph]).flatMap(({ tensors }) => tensors))
+    if (info.is_variable) scope.keep(program.variable(info), initialValueOf(info));
+
+  scope.run(operators);
+  for (const [variable, state] of program.states) state.final = scope.contentOf(variable);
+  return session.finish(() =>
+    outputs.map(({ name, index }) => ({ name, value: realTensor(scope.read(index, 'stored')) })),
+  );
+};

@@ -1,0 +1,171 @@
+// One run of a subgraph: what each of its tensors holds, and the operators that fill them.
+import { isDefined } from '../../base/arrays.ts';
+import { isDType } from '../../base/dtype.ts';
+import { fail } from '../../base/errors.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import { itemAt, type Operator, type SubGraph, type TensorInfo } from '../../codec/tflite/schema.ts';
+import { dtypeOf, typeName } from '../../codec/tflite/tensors.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { Blocked, ValueTable } from '../kit/values.ts';
+import { type Edge, realTensor, type Variable } from '../tensorflow/converter.ts';
+import { Call, type Form } from './call.ts';
+import type { Program } from './program.ts';
+import { dequantize, quantizationOf, quantize, rangeOf, sameQuantization } from './quantization.ts';
+
+/** What the variables hold at some point, as stored. */
+export type Variables = Map<Variable, Value>;
+
+const MAX_DEPTH = 64;
+
+export class Scope {
+  readonly program: Program;
+  readonly graph: SubGraph;
+  readonly b: Builder;
+  readonly variables: Variables;
+  /** The subgraphs that are being run around this one. */
+  readonly callers: readonly SubGraph[];
+  /** Whether quantised tensors are kept as floats between operators. */
+  readonly plainly: boolean;
+  readonly #held = new ValueTable<number, { readonly edge: Edge; readonly form: Form }>();
+  /** The graph may be cut at one result of an operator whose others are needed. */
+  readonly #fed = new Set<number>();
+
+  constructor(program: Program, graph: SubGraph, b: Builder, variables: Variables, callers: readonly SubGraph[] = []) {
+    this.program = program;
+    this.graph = graph;
+    this.b = b;
+    this.variables = variables;
+    this.callers = callers;
+    this.plainly = Boolean(program.session.options.dequantize);
+  }
+
+  info(index: number): TensorInfo {
+    return itemAt(this.graph.tensors, index, 'tensor');
+  }
+
+  /** Gives a tensor a value from outside the subgraph. */
+  bind(index: number, edge: Edge | Blocked): void {
+    this.#fed.add(index);
+    if (edge instanceof Blocked) this.#held.block(index);
+    else this.#held.set(index, { edge, form: 'stored' });
+  }
+
+  read(index: number, wanted: Form): Edge {
+    const info = this.info(index);
+    const { edge, form } = this.#held.has(index) ? this.#held.get(index) : { edge: this.#given(info), form: 'stored' };
+    if (!(edge instanceof Value)) return edge;
+    const quantization = form !== wanted && quantizationOf(info);
+    if (!quantization) return this.b.local(edge);
+    return (wanted === 'real' ? dequantize : quantize)(this.b, edge, quantization, this.plainly);
+  }
+
+  write(index: number, edge: Edge, form: Form, { isInRange = false } = {}): void {
+    const { b, plainly } = this;
+    const info = this.info(index);
+    const quantization = form === 'real' && quantizationOf(info);
+    checkType(info, edge, Boolean(quantization));
+    if (quantization && plainly && !info.is_variable) {
+      // Converters leave out an activation that the range implies, so saturation is part of the meaning.
+      const clipped = isInRange ? edge : b.op(ops.Clip, [realTensor(edge), ...rangeOf(quantization)]);
+      this.#held.set(index, { edge: named(clipped, info), form });
+      return;
+    }
+    const stored = quantization ? quantize(b, realTensor(edge), quantization, plainly) : edge;
+    if (info.is_variable) this.variables.set(this.program.variable(info), realTensor(stored));
+    else this.#held.set(index, { edge: named(stored, info), form: 'stored' });
+  }
+
+  /** Makes a variable part of the model's state. */
+  keep(variable: Variable, initial: Tensor): void {
+    const state = this.program.session.state(variable.name, initial);
+    this.program.states.set(variable, state);
+    this.variables.set(variable, state.read);
+  }
+
+  contentOf(variable: Variable): Value {
+    const content = this.variables.get(variable);
+    if (content) return this.b.local(content);
+    return fail('unsupported', `the variable '${variable.name}' is read before anything assigns it`);
+  }
+
+  run(operators: readonly Operator[] = this.graph.operators): void {
+    const { file, session } = this.program;
+    for (const operator of operators) {
+      const { name: op, isCustom } = file.kindOf(operator);
+      const source = { op, name: this.graph.tensors[operator.outputs[0]]?.name ?? '' };
+      if (session.node(source, this.b, () => this.#convert(operator, op, isCustom))) continue;
+      for (const index of operator.outputs) this.#held.block(index);
+    }
+  }
+
+  /** Runs another subgraph, here or in a nested region. Arguments and results are as stored. */
+  call(graph: SubGraph, args: readonly (Edge | Blocked)[], b = this.b, variables = this.variables): Edge[] {
+    const callers = [...this.callers, this.graph];
+    if (callers.includes(graph) || callers.length > MAX_DEPTH)
+      fail('unsupported', `the subgraph '${graph.name}' runs itself, or is nested too deeply`);
+    if (args.length !== graph.inputs.length)
+      fail('invalid-model', `the subgraph '${graph.name}' takes ${graph.inputs.length} operands, not ${args.length}`);
+    const inner = new Scope(this.program, graph, b, variables, callers);
+    for (const [i, index] of graph.inputs.entries()) inner.bind(index, args[i]);
+    inner.run();
+    return graph.outputs.map((index) => inner.read(index, 'stored'));
+  }
+
+  /** Goes through a subgraph whose arguments could not be converted, for the obstacles of its own. */
+  survey(graph: SubGraph, b: Builder): void {
+    try {
+      this.call(
+        graph,
+        graph.inputs.map(() => new Blocked()),
+        b,
+        new Map(this.variables),
+      );
+    } catch (error) {
+      if (!(error instanceof Blocked)) throw error;
+    }
+  }
+
+  #convert(operator: Operator, name: string, isCustom: boolean): true {
+    const builtin = this.program.lookUp(name, isCustom);
+    const moves = builtin.form === 'moves';
+    const form = moves ? (this.plainly && this.#keepsScale(operator) ? 'real' : 'stored') : builtin.form;
+    const results = [builtin.convert(new Call(this, operator, form))].flat();
+    const { outputs } = operator;
+    if (results.length < outputs.length)
+      fail('invalid-model', `it has ${outputs.length} results, and the operator gives ${results.length}`);
+    for (const [i, index] of outputs.entries())
+      if (!this.#fed.has(index)) this.write(index, results[i], form, { isInRange: moves });
+    return true;
+  }
+
+  /** The interpreter moves the stored integers, which moves the real numbers only where the scales agree. */
+  #keepsScale({ inputs, outputs }: Operator): boolean {
+    const [given, made] = [inputs.filter((index) => index >= 0), outputs].map((indices) =>
+      indices.map((index) => quantizationOf(this.info(index))),
+    );
+    const [first, ...others] = given.filter(isDefined);
+    return first !== undefined && [...others, ...made].every((other) => other && sameQuantization(first, other));
+  }
+
+  /** A tensor that no operator makes. */
+  #given(info: TensorInfo): Edge {
+    if (info.is_variable) return this.contentOf(this.program.variable(info));
+    const constant = this.program.constant(info);
+    if (!constant) fail('invalid-model', `the tensor '${info.name}' is used, and nothing before it makes it`);
+    return this.b.constant(constant, info.name);
+  }
+}
+
+function named(edge: Edge, { name }: TensorInfo): Edge {
+  if (edge instanceof Value && name) edge.name ??= name;
+  return edge;
+}
+
+/** Integers without a scale, say, must not pass for the floats that the file declares. */
+function checkType(info: TensorInfo, edge: Edge, isQuantized: boolean): void {
+  if (!(edge instanceof Value) || !isDType(typeName(info))) return;
+  if (edge.type.kind !== 'tensor' || edge.dtype !== (isQuantized ? 'float32' : dtypeOf(info)))
+    fail('unsupported', `a result of type ${typeName(info)} is not supported for operands that give ${edge.dtype}`);
+}

@@ -16,15 +16,19 @@ import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
 import { fuse } from '../passes/fusion/index.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
+import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
 import { listRecurrences, type Recurrence } from '../passes/recurrent/index.ts';
 import { simplifyWith } from '../passes/simplify.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
+import { warnOfFixedTime } from './fixed-time.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 
 export interface OnnxOptions extends CallOptions, PortOptions {
   /** 18 by default. A model that came from ONNX at 13 or later keeps its own. */
   readonly opset?: number;
+  /** Recurrences as RNN, GRU and LSTM wherever they are one (`fused`, the default), as Scan, as Loop, or unrolled. */
+  readonly rnn?: RecurrenceForm;
   /** `false` does only what a legal file needs. */
   readonly optimize?: boolean;
   /** ONNX operators to write in terms of others. It is an error where one cannot be. */
@@ -71,17 +75,27 @@ function chooseOpset(model: Model, asked: number | undefined): number {
   return fail('usage', `the opset must be from ${OLDEST_WRITTEN_OPSET} to ${NEWEST_OPSET}, and is ${opset}`);
 }
 
-function avoidedOperators(names: readonly string[] = []): Set<string> {
+function avoidedOperators(names: readonly string[]): Set<string> {
   const stray = names.find((name) => !STANDARD_OPERATORS.includes(name));
   if (stray !== undefined)
     fail('usage', `ONNX has no operator '${stray}'`, { hint: suggestNames(stray, STANDARD_OPERATORS) });
   return new Set(names);
 }
 
-/** What comes before the graph is made legal. */
-function preparation(model: Model, { optimize = true, int32 }: OnnxOptions, { opset, avoid }: OnnxTarget): Pass[] {
+function formOf({ rnn = 'fused' }: OnnxOptions) {
+  if (Object.hasOwn(RECURRENCE_FORMS, rnn)) return RECURRENCE_FORMS[rnn];
+  return fail('usage', `rnn must be one of ${Object.keys(RECURRENCE_FORMS).join(', ')}, and is '${rnn}'`);
+}
+
+/** What leaves the graph in its highest form. */
+function preparation(model: Model, { optimize = true, int32 }: OnnxOptions): Pass[] {
+  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : [])];
+}
+
+/** What comes between that and making the graph legal. */
+function shaping(options: OnnxOptions, { opset, avoid, optimize }: OnnxTarget): Pass[] {
   const fused = fuse(({ name }) => !avoid.has(name) && signatureOf(name, opset) !== undefined);
-  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model), fused] : []), fitListsToOnnx];
+  return [...formOf(options).passes(optimize), ...(optimize ? [fused] : []), fitListsToOnnx];
 }
 
 function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
@@ -89,9 +103,11 @@ function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
   let recurrences: Recurrence[] = [];
   const fit: Pass = (graph, rewriter) => {
     recurrences = listRecurrences(graph, model);
+    warnOfFixedTime(model, graph, target.warn);
+    rewriter.run(graph, shaping(options, target));
     obstacles = fitToOpset(graph, rewriter, target);
   };
-  return { model: transform(model, [...preparation(model, options, target), fit], options), obstacles, recurrences };
+  return { model: transform(model, [...preparation(model, options), fit], options), obstacles, recurrences };
 }
 
 /** Fails with every obstacle, and the lowest opset that has none. */
@@ -118,7 +134,8 @@ export function toOnnxFiles(
   const warnings = new Set<string>();
   const warn = (message: string) => void warnings.add(message);
   const opset = chooseOpset(source, options.opset);
-  const target = { opset, avoid: avoidedOperators(options.avoidOps), optimize: options.optimize ?? true, warn };
+  const avoid = avoidedOperators([...(options.avoidOps ?? []), ...formOf(options).lacks]);
+  const target = { opset, avoid, optimize: options.optimize ?? true, warn };
   try {
     options.onProgress?.({ stage: 'simplifying' });
     const adjusted = adjustPorts(source, options);

@@ -1,5 +1,5 @@
 import { basename, dirname, join } from 'node:path';
-import { type OnnxReport, toOnnxFiles } from '../api/to-onnx.ts';
+import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../api/to-onnx.ts';
 import { sum } from '../base/arrays.ts';
 import { plural } from '../base/text.ts';
 import type { PortOptions } from '../export/onnx/ports.ts';
@@ -12,6 +12,7 @@ import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 export interface ConvertFlags extends Tf2onnxFlags, PortOptions {
   readonly output: string;
   readonly opset?: number;
+  readonly rnn?: OnnxOptions['rnn'];
   readonly optimize: boolean;
   readonly avoidOps?: readonly string[];
   readonly static?: boolean;

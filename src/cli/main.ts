@@ -42,6 +42,7 @@ const command = (name: string, summary: string, model = '<MODEL>') =>
 const convert = command('convert', 'write a model as simplified, standard ONNX', '[MODEL]')
   .requiredOption('-o, --output <OUT.onnx>', 'the file to write')
   .option('--opset <N>', 'from 8 on (default: 18, or that of an ONNX model at 13 or later)', wholeNumber)
+  .addOption(new Option('--rnn <FORM>', 'how to write recurrences').choices(['fused', 'scan', 'loop', 'unroll']))
   .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', commaList)
   .option('--static', 'fail if a dynamic shape is left')
   .option('--int32', 'write int64 inputs and outputs as int32')

@@ -7,6 +7,8 @@ export interface Port {
   readonly doc?: string;
   /** The names that the source gives an output's dynamic dimensions, for those that inference cannot name. */
   readonly dimNames?: readonly (string | undefined)[];
+  /** The axes of an input that the source leaves open and the user has fixed. */
+  readonly fixedAxes?: readonly number[];
 }
 
 /** A graph with the names and notes that its users know it by. */

@@ -24,13 +24,17 @@ const rules = [
   ...transposeRules,
   ...affineRules,
   ...windowRules,
-  ...loopRules,
 ];
 
-const tidy: Pass = withLate(untilStable([canonicalize(rules), mergeDuplicates, rebuildSizes, chooseLayouts]), [
-  canonicalize([transposeToReshape]),
-  slicesToSplit,
-]);
+/** The clean-up, with those of the rules for loops that are given. */
+export const tidyWith = (forLoops: readonly Rule[]): Pass =>
+  withLate(untilStable([canonicalize([...rules, ...forLoops]), mergeDuplicates, rebuildSizes, chooseLayouts]), [
+    canonicalize([transposeToReshape]),
+    slicesToSplit,
+  ]);
+
+/** `simplify`, short of recognising recurrences. */
+export const tidy: Pass = tidyWith(loopRules);
 
 /** `simplify`, with what the user has promised of a model. A `Model` serves as the options. */
 export const simplifyWith =

@@ -7,7 +7,7 @@ import type { Node, Region } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { foldingRules } from '../../passes/fold.ts';
-import { assertInsteadOfTrap } from '../../passes/loops/index.ts';
+import { assertInsteadOfTrap, scanToWhile } from '../../passes/loops/index.ts';
 import { decompose, type Objection, type Target, tryToLegalize } from '../../rewrite/legalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
@@ -86,6 +86,7 @@ function targetFor(options: OnnxTarget): Target {
           : undefined;
       }),
       assertInsteadOfTrap,
+      ...(options.avoid.has('Scan') ? [scanToWhile] : []),
       castingRule('widen-elements', options, true),
       ...olderForms(opset, warn),
       ...SUBSTITUTES,

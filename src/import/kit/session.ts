@@ -1,3 +1,4 @@
+import { range } from '../../base/arrays.ts';
 import { checkAborted, describeNode, fail, isError, locate, type SourceNode } from '../../base/errors.ts';
 import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
 import type { Tensor } from '../../base/tensor.ts';
@@ -54,7 +55,11 @@ export class ImportSession {
   input(port: Port, declared: Type): Value {
     const resolved = this.#specs.resolve(port.name, declared);
     if ('dims' in resolved) return this.b.constant(resolved, port.name);
-    this.#inputs.push(port);
+    const [before, after] = [declared, resolved].map((type) => (type.kind === 'tensor' ? type.shape : undefined));
+    const fixedAxes = range(after?.length ?? 0).filter(
+      (axis) => typeof after?.[axis] === 'number' && after[axis] !== before?.[axis],
+    );
+    this.#inputs.push(fixedAxes.length > 0 ? { ...port, fixedAxes } : port);
     return this.b.region.addParam(resolved, port.name);
   }
 

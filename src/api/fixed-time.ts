@@ -1,0 +1,56 @@
+// A fixed time axis invites padding, which a backward recurrence reads before the data.
+import { describeNode, isError } from '../base/errors.ts';
+import * as dim from '../dim/index.ts';
+import { cloneRegion } from '../ir/edit.ts';
+import type { Node, Region } from '../ir/graph.ts';
+import { inferRegion } from '../ir/infer.ts';
+import type { Model } from '../ir/model.ts';
+import { tensorType } from '../ir/types.ts';
+import * as ops from '../ops/index.ts';
+import { simplifyWith } from '../passes/simplify.ts';
+import { Rewriter } from '../rewrite/rewriter.ts';
+
+/** The number of steps of a recurrence that runs backwards with no lengths or mask to say where each row ends. */
+function blindBackwardSteps(node: Node<unknown>): dim.Dim | undefined {
+  if (ops.isRecurrent(node))
+    return node.attrs.direction === 'forward' || node.inputs[4] ? undefined : node.output.tensor.shape?.[0];
+  if (!node.is(ops.Scan) || !node.attrs.reverse) return undefined;
+  const sequences = ops.viewScan(node).sliced.map(({ operand }) => operand);
+  return sequences.some(({ dtype }) => dtype === 'bool') ? undefined : sequences[0].tensor.shape?.[0];
+}
+
+/** The model's graph with a symbol again for each size that the user fixed, and the axis that each stands for. */
+function reopened(model: Model): { graph: Region; axes: Map<dim.Dim, string> } {
+  const [graph, axes] = [cloneRegion(model.graph), new Map<dim.Dim, string>()];
+  const types = graph.params.map(({ type }, i) => {
+    const { name, fixedAxes = [] } = model.inputs[i];
+    if (type.kind !== 'tensor') return type;
+    const shape = type.shape?.map((extent, axis) => (fixedAxes.includes(axis) ? dim.fresh({ min: 1 }) : extent));
+    for (const axis of fixedAxes) axes.set(shape?.[axis] ?? 0, `axis ${axis} of '${name}'`);
+    return tensorType(type.dtype, shape);
+  });
+  inferRegion(graph, types);
+  new Rewriter().run(graph, [simplifyWith(model)]);
+  return { graph, axes };
+}
+
+/** Warns of each backward recurrence whose time axis --shape or --dim has fixed. `simplified` is the model's graph. */
+export function warnOfFixedTime(model: Model, simplified: Region, warn: (message: string) => void): void {
+  if (!model.inputs.some(({ fixedAxes }) => fixedAxes)) return;
+  if (!simplified.allNodes().some((node) => typeof blindBackwardSteps(node) === 'number')) return;
+  try {
+    const { graph, axes } = reopened(model);
+    for (const node of graph.allNodes()) {
+      const symbols = dim.symbolsOf(blindBackwardSteps(node) ?? 0);
+      const axis = symbols.map((symbol) => axes.get(symbol)).find(Boolean);
+      if (!axis) continue;
+      const which = node.sources.length > 0 ? describeNode(node.sources[0]) : 'a recurrence';
+      warn(
+        `${which} runs backwards along ${axis}, whose size is now fixed. Padding a shorter sequence to that size changes every result.`,
+      );
+    }
+  } catch (error) {
+    // The model was read for the fixed sizes, and need not make sense without them.
+    if (!isError(error, 'ill-typed', 'unknown-rank', 'needs-constant', 'runtime')) throw error;
+  }
+}

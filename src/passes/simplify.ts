@@ -8,7 +8,7 @@ import { affineRules } from './fusion/affine.ts';
 import { windowRules } from './fusion/windows.ts';
 import { transposeRules, transposeToReshape } from './layout/transposes.ts';
 import { chooseLayouts } from './layout/webs.ts';
-import { loopRules } from './loops/index.ts';
+import { loopRules, rollUp } from './loops/index.ts';
 import { type RecogniseOptions, raiseRecurrences } from './recurrent/index.ts';
 import { noOpRules } from './structure/no-ops.ts';
 import { reshapeRules } from './structure/reshapes.ts';
@@ -40,7 +40,7 @@ export const tidy: Pass = tidyWith(loopRules);
 export const simplifyWith =
   (options: RecogniseOptions): Pass =>
   (graph, rewriter) =>
-    rewriter.run(graph, [tidy, raiseRecurrences(tidy, options)]);
+    rewriter.run(graph, [tidy, rollUp(tidy), raiseRecurrences(tidy, options)]);
 
 /** The clean-up that suits every target. */
 export const simplify: Pass = simplifyWith({});

@@ -4,7 +4,7 @@ import { normalizeAxes } from '../../base/indexing.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
-import type { AnyOp } from '../../ir/op.ts';
+import type { AnyOp, AttrsOfOp } from '../../ir/op.ts';
 import { lengthOf, numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 
@@ -56,10 +56,19 @@ function shiftAxes(
     );
 }
 
+function batchGemm({ attrs: { alpha, beta, transA, transB } }: Node<AttrsOfOp<typeof ops.Gemm>>): Batching | undefined {
+  if (alpha !== 1 || beta !== 1 || transA) return undefined;
+  return (b, [x, weights, bias]) => {
+    const product = b.op(ops.MatMul, [x, transB ? b.op(ops.Transpose, [weights]) : weights]);
+    return [bias ? b.op(ops.Add, [product, bias]) : product];
+  };
+}
+
 function batchFirstOperand(node: Node): Batching | undefined {
   const { op, attrs } = node;
   const [x, second, , fourth] = node.inputs as readonly [Value, ...(Value | undefined)[]];
   if (op === ops.MatMul) return node.input(1).rank <= 2 ? (b, inputs) => b.copy(node, inputs) : undefined;
+  if (node.is(ops.Gemm)) return batchGemm(node);
   if (ALONG_AN_AXIS.has(op)) return shiftAxisAttribute(node);
   if (op === ops.Unsqueeze) return shiftAxes(node, 1, numbersIn(second?.tensor), node.output.rank);
   if (op === ops.Squeeze) return shiftAxes(node, 1, numbersIn(second?.tensor), x.rank);

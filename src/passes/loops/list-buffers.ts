@@ -14,7 +14,7 @@ import { measureList, readView, sinkViewsIntoIf, sinkViewsIntoLoop, viewedBy } f
 import { allOf, bound, whileRule } from './loop.ts';
 import { stacked } from './static-lists.ts';
 import { rebuildIf } from './tidy.ts';
-import { asIndex, extentBefore, sliceOf } from './values.ts';
+import { asIndex, extentBefore, joinRows, sliceOf } from './values.ts';
 
 const viewOf = (b: Builder, buffer: Value): Value => b.op(ops.ListFromTensor, [buffer]);
 
@@ -114,11 +114,7 @@ const joinBuffer = defineRule('join-list-buffer', ops.ConcatFromSequence, (node,
   const buffer = viewedBy(node.input(0));
   if (!buffer) return undefined;
   const axis = normalizeAxis(node.attrs.axis, node.attrs.new_axis ? buffer.rank : buffer.rank - 1);
-  const moved = moveAxis(b, buffer, 0, axis);
-  if (node.attrs.new_axis) return moved;
-  const sizes = moved.shape.map((_, i) => ops.sizeOf(b, moved, i));
-  const merged = sizes.toSpliced(axis, 2, b.op(ops.Mul, [sizes[axis], sizes[axis + 1]]));
-  return b.op(ops.Reshape, [moved, ops.vectorOf(b, merged)], { allowzero: true });
+  return node.attrs.new_axis ? moveAxis(b, buffer, 0, axis) : joinRows(b, buffer, axis);
 });
 
 const carryBuffers = whileRule('carry-list-buffers', (loop, b) => {

@@ -122,10 +122,10 @@ export const whileRule = ruleOn([ops.While], whileLoop);
 export const scanRule = ruleOn([ops.Scan], scanLoop);
 
 /** The roots, and the values of a region that depend on them or on chance. */
-export function dependents(region: Region, roots: Iterable<Value>): Set<Value> {
+export function dependents(region: Region, roots: Iterable<Value>, { byChance = true } = {}): Set<Value> {
   const found = new Set(roots);
   for (const node of region.nodes()) {
-    if (isImpure(node) || node.operands.some((operand) => found.has(operand)))
+    if ((byChance && isImpure(node)) || node.operands.some((operand) => found.has(operand)))
       for (const output of node.outputs) found.add(output);
   }
   return found;

@@ -5,6 +5,7 @@ import { sameAttrs } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { dimsIn, MAX_CONTENTS, sameType } from '../../ir/types.ts';
+import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { dimIn } from './loop.ts';
 
@@ -83,6 +84,15 @@ export function shapeBefore(b: Builder, node: Node<unknown>, shape: readonly dim
 /** `x` with one axis brought to the front. */
 export function axisFirst(b: Builder, x: Value, axis: number): Value {
   return axis === 0 ? x : b.op(ops.Transpose, [x], { perm: [axis, ...range(x.rank).toSpliced(axis, 1)] });
+}
+
+/** The slices along the first axis of `rows`, joined along an axis of theirs. */
+export function joinRows(b: Builder, rows: Value, axis: number): Value {
+  if (rows.shape[axis + 1] === 1) return moveAxis(b, b.op(ops.Squeeze, [rows, [axis + 1]]), 0, axis);
+  const moved = moveAxis(b, rows, 0, axis);
+  const sizes = moved.shape.map((_, i) => ops.sizeOf(b, moved, i));
+  const merged = sizes.toSpliced(axis, 2, b.op(ops.Mul, [sizes[axis], sizes[axis + 1]]));
+  return b.op(ops.Reshape, [moved, ops.vectorOf(b, merged)], { allowzero: true });
 }
 
 /** Positions `from` up to `to` of one axis. */

@@ -41,12 +41,15 @@ const dropCast = defineRule('drop-cast', ops.Cast, (node, b) => {
 });
 
 /** The value that a node only repeats along new or unit axes. */
-function unrepeated(b: Builder, value: Value): Value | undefined {
-  const fill = producerOf(value, ops.ConstantOfShape)?.attrs.value;
-  if (fill) return b.constant(fill.reshape([]));
+export function repeatedIn(value: Value): Value | undefined {
   const tile = producerOf(value, ops.Tile);
   const onlyUnits = (shape: Shape) => shape.every((extent, axis) => extent === 1 || extent === value.shape[axis]);
   return tile && onlyUnits(tile.input(0).shape) ? tile.input(0) : producerOf(value, ops.Expand)?.input(0);
+}
+
+function unrepeated(b: Builder, value: Value): Value | undefined {
+  const fill = producerOf(value, ops.ConstantOfShape)?.attrs.value;
+  return fill ? b.constant(fill.reshape([])) : repeatedIn(value);
 }
 
 const BROADCASTERS = [

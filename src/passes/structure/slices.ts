@@ -13,7 +13,7 @@ import { sameShape, soleProducer } from '../match.ts';
 import { reshapeTo } from './reshapes.ts';
 
 /** Consecutive elements along one axis of `x`. */
-interface Span {
+export interface Span {
   readonly x: Value;
   readonly axis: number;
   readonly start: Dim;
@@ -32,7 +32,7 @@ function cutsOf(node: Node<unknown>): (ops.AxisSlice & { axis: number })[] | und
 }
 
 /** How a Slice or a Split cuts a value from another. */
-function spanOf(value: Value): Span | undefined {
+export function spanOf(value: Value): Span | undefined {
   const split = producerOf(value, ops.Split);
   if (split && value.tensor.shape) {
     const { axis } = split.attrs;

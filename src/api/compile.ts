@@ -10,19 +10,22 @@ import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import { objectionToCompiling, objectionToValue } from '../schedule/primitives.ts';
+import { importBuiltin } from '../target/module/loader.ts';
 import { createRunner, type Runner } from '../target/module/runtime.ts';
-import { buildWasm, type CompiledWasm } from '../target/wasm/build.ts';
+import { buildWasm, type CompiledWasm, type WasmOptions } from '../target/wasm/build.ts';
 import { type ModuleFiles, moduleFiles } from '../target/wasm/files.ts';
-import { startEngine } from '../target/wasm/start.ts';
+import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../target/wasm/start.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 
-export type CompileOptions = CallOptions;
+export interface CompileOptions extends CallOptions, WasmOptions {}
 
 export interface ModuleOptions extends CompileOptions {
   /** Put everything inside `model.mjs`. */
   readonly singleFile?: boolean;
 }
+
+const MAX_THREADS = 64;
 
 /** Work that is folded is not done on each call, so weights may grow somewhat for it. */
 const folding = foldingRules({ growth: 2 ** 18, work: 2 ** 30 });
@@ -50,12 +53,15 @@ function checkPorts({ inputs, outputs, graph }: Model): void {
 }
 
 function build(source: Model, options: CompileOptions): CompiledWasm {
+  const { threads = 1 } = options;
+  if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS)
+    fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
   try {
     options.onProgress?.({ stage: 'simplifying' });
     const model = transform(source, lowering(source), options);
     checkPorts(model);
     options.onProgress?.({ stage: 'compiling' });
-    return buildWasm(model);
+    return buildWasm(model, options);
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }
@@ -63,9 +69,11 @@ function build(source: Model, options: CompileOptions): CompiledWasm {
 
 /** Compiles a model to WebAssembly, ready to run. */
 export async function compile(model: Model, options: CompileOptions = {}): Promise<Runner> {
-  const { wasm, weights, manifest } = build(model, options);
-  const { instance } = await WebAssembly.instantiate(wasm);
-  return createRunner(manifest, startEngine(instance, weights), fail);
+  const { binaries, weights, manifest, memory, threads } = build(model, options);
+  const source = await WebAssembly.instantiate(firstAccepted([...binaries.values()]), importsWith(weights, memory));
+  const engine = threads > 1 ? engineWithWorkers(source, threads - 1, importBuiltin) : engineOf(source);
+  await engine.ready;
+  return createRunner(manifest, engine, fail);
 }
 
 /** The files of a standalone module, by name. */

@@ -8,6 +8,8 @@ export interface CompileFlags {
   readonly output: string;
   readonly target: 'wasm';
   readonly singleFile?: boolean;
+  readonly threads?: number;
+  readonly relaxedSimd?: boolean;
 }
 
 export async function compile(invocation: Invocation<CompileFlags>): Promise<void> {

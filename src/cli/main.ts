@@ -53,6 +53,8 @@ const convert = command('convert', 'write a model as simplified, standard ONNX',
 command('compile', 'write a standalone module that runs a model')
   .requiredOption('-o, --output <DIR>', 'the folder to write')
   .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm']).default('wasm'))
+  .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
+  .option('--relaxed-simd', 'add a faster build, with fused multiply-adds, for the engines that accept it')
   .option('--single-file', 'put everything inside model.mjs')
   .action(action(async () => (await import('./compile.ts')).compile));
 

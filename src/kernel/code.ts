@@ -19,8 +19,18 @@ export type Statement =
   | { readonly kind: 'trap'; readonly message: string }
   /** Makes the arena at least this many bytes long, or traps. */
   | { readonly kind: 'extend'; readonly value: Expr }
-  /** A function of its own, which takes the buffers and symbols that it reads, and sees no outer variable. */
-  | { readonly kind: 'kernel'; readonly template: string; readonly label: string; readonly body: Block };
+  | Kernel;
+
+/** A function of its own, which takes the buffers and symbols that it reads, and sees no outer variable. */
+export interface Kernel {
+  readonly kind: 'kernel';
+  /** What made it. All but a `routine` store each element once, so their loops may be taken in any order. */
+  readonly template: 'map' | 'reduce' | 'product' | 'pack' | 'routine';
+  readonly label: string;
+  readonly body: Block;
+  /** Where set, it is called once for each value of `part` below `count`, on any threads, and never traps. */
+  readonly parts?: { readonly part: Dim; readonly count: number };
+}
 
 export const blocksOf = (statement: Statement): Block[] =>
   statement.kind === 'if' ? [statement.body, statement.otherwise] : 'body' in statement ? [statement.body] : [];
@@ -121,7 +131,7 @@ export class Code {
     this.#label = outer;
   }
 
-  kernel(template: string, build: () => void): void {
+  kernel(template: Kernel['template'], build: () => void): void {
     const body = this.#nested(build);
     // A lone store is cheaper than the call would be.
     if (body.length === 1 && body[0].kind === 'store') this.#block.push(body[0]);

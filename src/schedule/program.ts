@@ -1,4 +1,5 @@
 // A whole graph as a program in the loop IR, with its memory planned. Nothing here knows a target.
+
 import { range } from '../base/arrays.ts';
 import { bytesPerElement, type DType } from '../base/dtype.ts';
 import type { Dim } from '../dim/index.ts';
@@ -13,6 +14,7 @@ import type { Machine } from './machine.ts';
 import { asAddress, bytesFor } from './memory.ts';
 import { aligned, layOutWeights, placeFixed, shareSlots, type Tenant, type WeightLayout } from './plan.ts';
 import { Scheduler } from './scheduler.ts';
+import { shareKernels } from './threads.ts';
 import { isDense, type View } from './view.ts';
 
 /** An input or an output. Its address, in bytes from the arena's start, is in a cell of the header. */
@@ -133,7 +135,8 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   for (const i of range(slots.length, 1)) layout.bind(bounds[i], header.read(firstBound + i));
   layout.bind(memory.top, e.size(bounds[slots.length]));
   const prepare = [...sizes.statements, ...prologue.statements];
-  const run = [...sizes.statements, ...layout.statements, ...code.statements];
+  const body = machine.threads > 1 ? shareKernels(code.statements, scheduler.part, machine.threads) : code.statements;
+  const run = [...sizes.statements, ...layout.statements, ...body];
   return { symbols, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes };
 }
 

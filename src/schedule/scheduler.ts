@@ -1,4 +1,5 @@
 // Walks a graph of primitives, lowering each node.
+
 import { getOrInsert, range } from '../base/arrays.ts';
 import { assert, describeNode, locate } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
@@ -18,6 +19,7 @@ import type { Machine } from './machine.ts';
 import { Memory } from './memory.ts';
 import { sharedValues } from './sharing.ts';
 import { Sizes } from './sizes.ts';
+import { PARTS_PER_THREAD } from './threads.ts';
 import { denseView, type View } from './view.ts';
 
 /** Fed integers are clamped to this, so that the sum of two cannot overflow. */
@@ -30,11 +32,13 @@ export class Scheduler {
   readonly memory: Memory;
   readonly sizes: Sizes;
   readonly fuser: Fuser;
+  readonly part: Dim;
 
   constructor(machine: Machine, inputSymbols: ReadonlySet<Dim>) {
     this.memory = new Memory(this.code, inputSymbols);
     this.sizes = new Sizes(this.code, this.prologue, inputSymbols);
-    this.fuser = new Fuser({ code: this.code, memory: this.memory, machine });
+    this.part = machine.threads > 1 ? dim.fresh({ max: machine.threads * PARTS_PER_THREAD - 1 }) : 0;
+    this.fuser = new Fuser({ code: this.code, memory: this.memory, machine, part: this.part });
   }
 
   /** The results of a region. One that is stored on the way goes straight to its destination, if it has one. */

@@ -18,6 +18,8 @@ export interface Workshop {
   readonly code: Code;
   readonly memory: Memory;
   readonly machine: Machine;
+  /** Which part of a kernel is running, where threads share it. */
+  readonly part: Dim;
 }
 
 export interface RightOperand {

@@ -5,14 +5,15 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Shape } from '../../ir/types.ts';
 import { counterBelow } from '../../kernel/code.ts';
-import type { Buffer, Variable } from '../../kernel/expr.ts';
+import type { Variable } from '../../kernel/expr.ts';
 import * as e from '../../kernel/expr.ts';
 import { type Index, unflatten } from '../../kernel/indices.ts';
 import type { Product } from '../../kernel/lowering.ts';
 import { type Bindings, bind } from '../../kernel/transform.ts';
 import { lanesOf } from '../../kernel/vectorize.ts';
 import type { Machine } from '../machine.ts';
-import { accessAt, estimate, orderOf, type View } from '../view.ts';
+import { ALIGNMENT } from '../memory.ts';
+import { accessAt, denseView, estimate, orderOf, rowOf, type View } from '../view.ts';
 import { asPanels, type Workshop } from './panels.ts';
 import { bindingsOf, type Loop, loopsOver, nest, type Sink, write } from './sink.ts';
 
@@ -39,7 +40,7 @@ class Multiplier {
   readonly #left: View;
   readonly #panels: View;
   /** Where the sums of columns that fill no vector wait to be stored. */
-  readonly #spill: Buffer;
+  readonly #spill: View;
 
   constructor(shop: Workshop, product: Product, left: View, right: View, sink: Sink) {
     const { batchRank } = product;
@@ -66,7 +67,12 @@ class Multiplier {
       columns: this.#columns,
     };
     this.#panels = asPanels(shop, operand, dim.product(this.#rows));
-    this.#spill = shop.memory.allocate('float32', [shop.machine.tile.vectors * shop.machine.lanes]);
+    // A row for each part, in a cache line of its own.
+    const spill = [
+      dim.intervalOf(shop.part)[1] + 1,
+      Math.max(shop.machine.tile.vectors * shop.machine.lanes, ALIGNMENT / 4),
+    ];
+    this.#spill = rowOf(denseView(shop.memory.allocate('float32', spill), spill), shop.part);
   }
 
   emit(): void {
@@ -160,7 +166,7 @@ class Multiplier {
       dim.sum([dim.mul(strip.panel, width * machine.tile.vectors), vector * width, lane]);
     for (const [r, row] of rows.entries()) {
       for (const [v, sum] of sums[r].entries()) {
-        if (v >= strip.vectors) code.store({ buffer: this.#spill, index: (v - strip.vectors) * width }, sum);
+        if (v >= strip.vectors) code.store(accessAt(this.#spill, [(v - strip.vectors) * width]), sum);
         else
           write(
             code,
@@ -175,7 +181,7 @@ class Multiplier {
           code,
           this.#sink,
           this.#resultAt(batch, row, column(strip.vectors, i)),
-          e.load({ buffer: this.#spill, index: i }),
+          e.load(accessAt(this.#spill, [i])),
         ),
       );
     }

@@ -13,18 +13,25 @@ export function bytesIn(name: string, source: FileSource | undefined, size: numb
   return bytes.length === size ? bytes : raise('io', `${name} has ${bytes.length} bytes, and this model's has ${size}`);
 }
 
-/** As text, since compilers rewrite an `import()`. Bundlers leave alone one whose name they cannot see. */
-export const FILE_SYSTEM = "(name = 'node:fs/promises') => import(/* @vite-ignore */ /* webpackIgnore: true */ name)";
+interface Builtins {
+  'node:fs/promises': typeof import('node:fs/promises');
+  'node:worker_threads': typeof import('node:worker_threads');
+}
 
-type FileSystem = () => Promise<{ readFile(path: string | URL): Promise<Uint8Array> }>;
+export type ImportBuiltin = <Name extends keyof Builtins>(name: Name) => Promise<Builtins[Name]>;
 
-export async function fetchFile(source: FileSource, fileSystem: FileSystem, raise: Raise): Promise<FileSource> {
+/** Bundlers leave alone an import whose name they cannot see. */
+export const importBuiltin: ImportBuiltin = (name) => import(/* @vite-ignore */ /* webpackIgnore: true */ name);
+/** The same as text, since compilers rewrite an `import()`. */
+export const IMPORT_BUILTIN = '(name) => import(/* @vite-ignore */ /* webpackIgnore: true */ name)';
+
+export async function fetchFile(source: FileSource, importBuiltin: ImportBuiltin, raise: Raise): Promise<FileSource> {
   if (typeof source !== 'string' && !(source instanceof URL)) return source;
   const place = String(source);
   try {
     const onDisk = place.startsWith('file:') || (!globalThis.location && !/^(https?|data|blob):/.test(place));
     if (onDisk && globalThis.process?.versions?.node) {
-      const { readFile } = await fileSystem();
+      const { readFile } = await importBuiltin('node:fs/promises');
       return await readFile(place.startsWith('file:') ? new URL(place) : place);
     }
     const response = await fetch(source);

@@ -30,6 +30,9 @@ export interface Engine {
   readonly memory: { readonly buffer: ArrayBufferLike };
   prepare(): void;
   run(): void;
+  dispose?(): void;
+  /** It runs before this settles too, but more slowly. */
+  readonly ready?: Promise<unknown>;
 }
 
 export interface InputTensor {
@@ -89,6 +92,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
   type Slot = ReturnType<typeof slotFor>;
   const [inputs, outputs] = [manifest.inputs.map(slotFor), manifest.outputs.map(slotFor)];
   let header: Int32Array = new Int32Array(0);
+  let buffer: ArrayBufferLike | undefined;
   let prepared = false;
 
   const live = (): Engine => engine ?? raise('usage', 'the model has been disposed');
@@ -102,10 +106,11 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
   const holds = (data: unknown, { array }: Slot) =>
     data instanceof array || (data as TypedArray | undefined)?.[Symbol.toStringTag] === array.name;
 
-  /** Growing the memory empties every view of it. */
+  /** Growing the memory empties every view of it, or leaves them short where it is shared. */
   function refreshViews(): void {
-    if (header.length > 0) return;
-    header = new Int32Array(live().memory.buffer, manifest.arenaStart);
+    if (buffer === live().memory.buffer) return;
+    buffer = live().memory.buffer;
+    header = new Int32Array(buffer, manifest.arenaStart);
     for (const slot of [...inputs, ...outputs]) slot.address = -1;
   }
 
@@ -156,7 +161,6 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
 
   /** Checks the inputs, and lays the arena out again if their shapes have changed. */
   function accept(feeds: Inputs): void {
-    live();
     refreshViews();
     let same = prepared;
     for (let i = 0; i < inputs.length; i++) {
@@ -238,7 +242,9 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
       return Object.fromEntries(outputs.map((slot) => [slot.port.name, [...readDims(slot)]]));
     },
     dispose() {
+      engine?.dispose?.();
       engine = undefined;
+      buffer = undefined;
       header = new Int32Array(0);
       for (const slot of [...inputs, ...outputs]) slot.view = new slot.array(0);
     },

@@ -1,5 +1,5 @@
 import { getOrInsert } from '../../base/arrays.ts';
-import { type Bytes, raw, signed, unsigned, type ValueType } from './encoding.ts';
+import { type Bytes, raw, signed, unsigned, type ValueType, type WasmFunction } from './encoding.ts';
 import { opcode } from './opcodes.ts';
 
 const NO_RESULT = 0x40;
@@ -30,6 +30,10 @@ export class Assembler {
     this.emit(name, [NO_RESULT]);
     body();
     this.emit('end');
+  }
+
+  finish(params: number): Omit<WasmFunction, 'name'> {
+    return { params, locals: this.locals.slice(params), code: this.code };
   }
 
   /** The local that belongs to `owner`. */

@@ -1,9 +1,10 @@
 // A program of the loop IR as a WebAssembly module.
+
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import { type Block, expressionsOf, type Statement } from '../../kernel/code.ts';
+import { type Block, expressionsOf, type Kernel, type Statement } from '../../kernel/code.ts';
 import type { Buffer, Expr } from '../../kernel/expr.ts';
 import type { Machine } from '../../schedule/machine.ts';
 import { MAX_ARENA_BYTES } from '../../schedule/memory.ts';
@@ -13,6 +14,7 @@ import { Assembler } from './assembler.ts';
 import { encodeModule, PAGE_BYTES, type WasmFunction } from './encoding.ts';
 import { ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
 import { SizeWriter } from './sizes.ts';
+import { MAILBOX_BYTES, Mailbox } from './threads.ts';
 
 /**
  * V8 has fifteen vector registers on x64, and does all the loads of a block before its arithmetic. So a tile needs
@@ -20,11 +22,16 @@ import { SizeWriter } from './sizes.ts';
  */
 export const WASM_MACHINE: Machine = {
   lanes: 4,
+  threads: 1,
   tile: { rows: 4, vectors: 2 },
   vectorsFor: (rows) => Math.floor((14 - rows) / (rows + 1)),
 };
 
-type Kernel = Extract<Statement, { kind: 'kernel' }>;
+export interface Features {
+  readonly threads: boolean;
+  /** Relaxed SIMD's fused multiply-add. */
+  readonly fusesProducts: boolean;
+}
 
 class ModuleWriter {
   readonly functions: WasmFunction[] = [];
@@ -32,10 +39,14 @@ class ModuleWriter {
   readonly messages = new Map<string, number>();
   /** The weights come first in memory, so that the arena can grow. */
   readonly arenaStart: number;
+  readonly features: Features;
+  readonly mailbox?: Mailbox;
   readonly #byCode = new Map<string, number>();
 
-  constructor(arenaStart: number) {
-    this.arenaStart = arenaStart;
+  constructor(weightBytes: number, features: Features) {
+    this.features = features;
+    this.mailbox = features.threads ? new Mailbox(weightBytes, this.functions) : undefined;
+    this.arenaStart = weightBytes + (features.threads ? MAILBOX_BYTES : 0);
   }
 
   /** The index of a function for a kernel. Kernels that come out alike share one. */
@@ -59,6 +70,7 @@ class ModuleWriter {
 
 class FunctionWriter implements Surroundings {
   readonly pointer: Surroundings['pointer'];
+  readonly fusesProducts: boolean;
   readonly #module: ModuleWriter;
   readonly #asm = new Assembler();
   readonly #sizes: SizeWriter;
@@ -67,13 +79,14 @@ class FunctionWriter implements Surroundings {
   constructor(module: ModuleWriter, pointer: Surroundings['pointer'], addresses: Program['addresses']) {
     this.#module = module;
     this.pointer = pointer;
+    this.fusesProducts = module.features.fusesProducts;
     this.#sizes = new SizeWriter(this.#asm, addresses);
   }
 
   finish(params: readonly Dim[], body: Block): Omit<WasmFunction, 'name'> {
     for (const param of params) this.#asm.local(param, 'i32');
     this.#block(body);
-    return { params: params.length, locals: this.#asm.locals.slice(params.length), code: this.#asm.code };
+    return this.#asm.finish(params.length);
   }
 
   trap(message: string): void {
@@ -199,25 +212,42 @@ class FunctionWriter implements Surroundings {
 
   #call(kernel: Kernel): void {
     const { buffers, symbols } = parametersOf(kernel.body);
-    for (const argument of [...buffers.map(this.pointer), ...symbols]) this.#sizes.write(argument);
-    this.#asm.emit('call', this.#module.kernel(kernel, buffers, symbols));
+    const [index, args] = [this.#module.kernel(kernel, buffers, symbols), [...buffers.map(this.pointer), ...symbols]];
+    const { parts } = kernel;
+    if (parts && this.#module.mailbox) {
+      this.#module.mailbox.post(
+        this.#asm,
+        index,
+        args.map((arg) => (arg === parts.part ? undefined : () => this.#sizes.write(arg))),
+        parts.count,
+      );
+      return;
+    }
+    for (const arg of args) this.#sizes.write(arg);
+    this.#asm.emit('call', index);
   }
 }
 
 export interface WasmBuild {
-  /** Exports `memory`, `prepare` and `run`. The weights are to be copied to the start of the memory. */
+  /** Exports `prepare` and `run`. The weights are to be copied to the start of its memory. */
   readonly wasm: Uint8Array<ArrayBuffer>;
+  readonly memory: WebAssembly.MemoryDescriptor;
   readonly arenaStart: number;
   readonly messages: readonly string[];
 }
 
-export function emitWasm(program: Program): WasmBuild {
-  const arenaStart = program.weights.bytes;
-  if (arenaStart > MAX_ARENA_BYTES)
-    fail('limit', `the weights take ${arenaStart} bytes, and WebAssembly modules hold at most 2 GiB of them`);
-  const module = new ModuleWriter(arenaStart);
+export function emitWasm(program: Program, features: Features): WasmBuild {
+  const { bytes } = program.weights;
+  if (bytes > MAX_ARENA_BYTES)
+    fail('limit', `the weights take ${bytes} bytes, and WebAssembly modules hold at most 2 GiB of them`);
+  const module = new ModuleWriter(bytes, features);
   module.entry('prepare', program.prepare, program.addresses);
   module.entry('run', program.run, program.addresses);
-  const pages = Math.ceil((arenaStart + program.headerBytes) / PAGE_BYTES);
-  return { wasm: encodeModule(module.functions, pages), arenaStart, messages: [...module.messages.keys()] };
+  module.mailbox?.finish();
+  const { arenaStart, functions, messages } = module;
+  const [initial, maximum] = [program.headerBytes, MAX_ARENA_BYTES].map((size) =>
+    Math.ceil((arenaStart + size) / PAGE_BYTES),
+  );
+  const memory = features.threads ? { initial, maximum, shared: true } : { initial };
+  return { wasm: encodeModule(functions, memory), memory, arenaStart, messages: [...messages.keys()] };
 }

@@ -33,7 +33,11 @@ export interface WasmFunction {
   readonly exported?: boolean;
 }
 
-export function encodeModule(functions: readonly WasmFunction[], initialPages: number): Uint8Array<ArrayBuffer> {
+/** It imports `env.memory`, and exports it again. */
+export function encodeModule(
+  functions: readonly WasmFunction[],
+  memory: WebAssembly.MemoryDescriptor,
+): Uint8Array<ArrayBuffer> {
   const arities = [...new Set(functions.map(({ params }) => params))];
   const types = arities.map((count) => [0x60, ...vector(Array.from({ length: count }, () => [VALUE_TYPES.i32])), 0]);
   const exports = functions.flatMap((fn, i) => (fn.exported ? [[...name(fn.name), 0, ...unsigned(i)]] : []));
@@ -41,11 +45,14 @@ export function encodeModule(functions: readonly WasmFunction[], initialPages: n
     sized(vector(locals.map((type) => [1, VALUE_TYPES[type]])).concat(code, 0x0b)),
   );
   const functionNames = section(1, vector(functions.map((fn, i) => [...unsigned(i), ...name(fn.name)])));
+  const limits = memory.shared
+    ? [3, ...unsigned(memory.initial), ...unsigned(memory.maximum ?? 0)]
+    : [0, ...unsigned(memory.initial)];
   const sections = [
     [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
     section(1, vector(types)),
+    section(2, vector([[...name('env'), ...name('memory'), 2, ...limits]])),
     section(3, vector(functions.map(({ params }) => unsigned(arities.indexOf(params))))),
-    section(5, vector([[0, ...unsigned(initialPages)]])),
     section(7, vector([...exports, [...name('memory'), 2, 0]])),
     section(10, vector(bodies)),
     section(0, name('name').concat(functionNames)),

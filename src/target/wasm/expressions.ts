@@ -42,6 +42,7 @@ function instructionFor({ op, args: [x] }: Apply): string | undefined {
 }
 
 export interface Surroundings {
+  readonly fusesProducts: boolean;
   pointer(buffer: Buffer): Dim;
   trap(message: string): void;
 }
@@ -140,6 +141,13 @@ export class ExpressionWriter {
 
   #arithmetic(node: Apply): void {
     const { op, args } = node;
+    const isProduct = (arg: Expr): arg is Apply => arg.kind === 'apply' && arg.op === 'mul' && !this.#shared.has(arg);
+    const product = this.#around.fusesProducts && op === 'add' && stemOf(node) === 'f32x4' && args.findLast(isProduct);
+    if (product) {
+      for (const arg of [...product.args, args[1 - args.indexOf(product)]]) this.write(arg);
+      this.#asm.emit('f32x4.relaxed_madd');
+      return;
+    }
     const instruction = instructionFor(node);
     const spelledOut = SPELLED_OUT[op];
     if (!instruction && spelledOut) {

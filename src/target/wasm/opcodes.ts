@@ -43,6 +43,12 @@ const RUNS: readonly (readonly [prefix: number | undefined, first: number, stem:
   [0xfd, 0xe0, 'f32x4.', 'abs neg'],
   [0xfd, 0xe3, 'f32x4.', 'sqrt add sub mul div min max pmin pmax'],
   [0xfd, 0xf8, '', 'i32x4.trunc_sat_f32x4_s i32x4.trunc_sat_f32x4_u f32x4.convert_i32x4_s'],
+  [0xfd, 0x105, 'f32x4.', 'relaxed_madd'],
+  [0xfe, 0x00, 'memory.atomic.', 'notify wait32'],
+  [0xfe, 0x10, 'i32.atomic.', 'load'],
+  [0xfe, 0x17, 'i32.atomic.', 'store'],
+  [0xfe, 0x25, 'i32.atomic.rmw.', 'sub'],
+  [0xfe, 0x48, 'i32.atomic.rmw.', 'cmpxchg'],
 ];
 
 const OPCODES = new Map<string, Bytes>(

@@ -1,6 +1,6 @@
 """Trains a bidirectional LSTM that reads a date, written in one of many ways, and gives the digits of YYYYMMDD.
 
-    pip install -r record/requirements-tensorflow.txt
+    pip install -r record/tensorflow/requirements.txt
     python examples/dates/train.py
 
 It makes its own data, takes about a minute on one core, and writes saved_model/ beside this file.

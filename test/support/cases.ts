@@ -19,6 +19,7 @@ export function readCase(family, name) {
     sets[index] ??= { in: {}, out: {} };
     sets[index][side][port] = toOutput(tensor);
   }
+  if (spec.options?.weights) spec.options.weights = fixture(family, name, spec.options.weights);
   return { ...spec, path: fixture(family, name, spec.model), sets };
 }
 

@@ -1,6 +1,7 @@
 // TensorFlow 1 draws a conditional as dataflow: a Switch sends a value down one of two edges, what lies below the
 // other edge does not run, and a Merge takes whichever operand did. This turns the Merges into results of Ifs.
-import { getOrInsert } from '../../base/arrays.ts';
+// A _SwitchN has any number of edges, and its Merges become a Case.
+import { complete, getOrInsert, range } from '../../base/arrays.ts';
 import { isOp } from './frames.ts';
 import {
   type Body,
@@ -16,8 +17,8 @@ import {
   type TfNode,
 } from './graph.ts';
 
-/** What must hold for something to run: the value of each predicate, by its key. */
-type Guards = ReadonlyMap<string, boolean>;
+/** What must hold for something to run: the edge that each predicate takes, by its key. */
+type Guards = ReadonlyMap<string, number>;
 
 const UNGUARDED: Guards = new Map();
 
@@ -25,18 +26,26 @@ function union(a: Guards, b: Guards): Guards {
   return a === b || b.size === 0 ? a : a.size === 0 ? b : new Map([...a, ...b]);
 }
 
-/** The Merges that become one If. */
+interface Predicate {
+  readonly ref: Ref;
+  /** What chooses between its branches. */
+  readonly op: 'If' | 'Case';
+}
+
+/** The Merges that become one If or Case. */
 interface Conditional {
-  readonly predicate: Ref;
-  /** Each Merge, with its operands when the predicate is true and when it is false. */
+  readonly predicate: Predicate;
+  /** Each Merge, with its operands in the order of the branches. */
   readonly merges: { readonly name: string; readonly sides: readonly Ref[] }[];
   readonly guards: Guards;
 }
 
+const isSwitch = (node: TfNode): boolean => isOp(node, 'Switch') || node.op === '_SwitchN';
+
 class Conditionals {
   readonly #graph: Graph;
   readonly #guards = new Map<string, Guards>();
-  readonly #predicates = new Map<string, Ref>();
+  readonly #predicates = new Map<string, Predicate>();
   readonly #byScope = new Map<string, Conditional[]>();
   readonly #byMerge = new Map<string, Conditional>();
 
@@ -61,29 +70,31 @@ class Conditionals {
     let ref = operandOf(gate, 1);
     for (let node = nodeAt(this.#graph, ref.node); node.op === 'Identity'; node = nodeAt(this.#graph, ref.node))
       ref = operandOf(node, 0);
-    this.#predicates.set(keyOf(ref), ref);
+    this.#predicates.set(keyOf(ref), { ref, op: gate.op === '_SwitchN' ? 'Case' : 'If' });
     return keyOf(ref);
   }
 
   #guardsOn({ node: name, index }: Ref): Guards {
     const [node, guards] = [nodeAt(this.#graph, name), this.#guards.get(name) ?? UNGUARDED];
-    return isOp(node, 'Switch') ? union(guards, new Map([[this.#predicateOf(node), index === 1]])) : guards;
+    return isSwitch(node) ? union(guards, new Map([[this.#predicateOf(node), index]])) : guards;
   }
 
   /** Files a Merge under its conditional, and gives its guards. One that no predicate explains is left as it is. */
   #merge(node: TfNode, operands: readonly Guards[]): Guards {
-    const [first = UNGUARDED, second = first] = operands;
-    const guards = new Map([...first].filter(([key, value]) => second.get(key) === value));
-    const [key, isTrue] = [...first].find(([key, value]) => second.get(key) === !value) ?? [];
-    const predicate = key === undefined ? undefined : this.#predicates.get(key);
-    if (!predicate || operands.length !== 2) return guards;
+    const [first = UNGUARDED] = operands;
+    const guards = new Map([...first].filter(([key, edge]) => operands.every((other) => other.get(key) === edge)));
+    const byEdge = (key: string) =>
+      complete(range(operands.length).map((edge) => node.inputs.find((_, i) => operands[i].get(key) === edge)));
+    const key = [...first.keys()].find((key) => !guards.has(key) && byEdge(key));
+    const [predicate, sides] = key === undefined ? [] : [this.#predicates.get(key), byEdge(key)];
+    if (!predicate || !sides) return guards;
     const scope = getOrInsert(this.#byScope, `${key} ${node.name.replace(/[^/]*$/, '')}`, () => []);
     let conditional = scope.find((other) => this.#isIndependent(node.name, other));
     if (!conditional) {
       conditional = { predicate, merges: [], guards };
       scope.push(conditional);
     }
-    conditional.merges.push({ name: node.name, sides: isTrue ? node.inputs : node.inputs.toReversed() });
+    conditional.merges.push({ name: node.name, sides: predicate.op === 'If' ? sides.toReversed() : sides });
     this.#byMerge.set(node.name, conditional);
     return guards;
   }
@@ -99,11 +110,11 @@ class Conditionals {
 
   #replace({ predicate, merges, guards }: Conditional): void {
     const graph = this.#graph;
-    const key = keyOf(predicate);
+    const key = keyOf(predicate.ref);
     const isInside = (name: string) => Boolean(this.#guards.get(name)?.has(key));
     const isGuarded = (ref: Ref) => this.#guardsOn(ref).has(key);
     const guardedProducers = (refs: readonly Ref[]) => refs.filter(isGuarded).map((ref) => ref.node);
-    const sides = [0, 1].map((side) => merges.map((merge) => merge.sides[side]));
+    const sides = merges[0].sides.map((_, side) => merges.map((merge) => merge.sides[side]));
     const members = reach(guardedProducers(sides.flat()), (name) => {
       const { inputs, controls } = nodeAt(graph, name);
       return [...guardedProducers(inputs), ...controls.filter(isInside)];
@@ -116,7 +127,7 @@ class Conditionals {
       .filter((name) => !isInside(name));
     const bodies: Body[] = sides.map((results) => ({ graph, params, results, targets: [], members }));
     const name = `${merges[0].name} (if)`;
-    graph.set(name, makeNode(name, 'If', [predicate, ...params], { controls, bodies: () => bodies }));
+    graph.set(name, makeNode(name, predicate.op, [predicate.ref, ...params], { controls, bodies: () => bodies }));
     this.#guards.set(name, guards);
     for (const [index, merge] of merges.entries())
       graph.set(merge.name, makeNode(merge.name, 'Identity', [{ node: name, index }]));

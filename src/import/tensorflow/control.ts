@@ -54,7 +54,7 @@ function stopIfBlocked({ scope, node, operands, wanted }: Site): void {
   throw blocked;
 }
 
-function placed(positions: readonly number[], edges: readonly Edge[], rest: readonly Slot[] = []): Slot[] {
+function placed(positions: readonly number[], edges: readonly Slot[], rest: readonly Slot[] = []): Slot[] {
   const slots = [...rest];
   for (const [i, position] of positions.entries()) slots[position] = edges[i];
   return slots;
@@ -129,7 +129,7 @@ function loop(site: Site): Slot[] {
 const forward = ({ scope, operands }: Site): Slot[] => operands.map((slot) => scope.dereference(slot));
 
 /** A Switch is met only inside a branch, where the side that is read is the one that was taken. */
-const gate = ({ operands: [slot] }: Site): Slot[] => [slot, slot];
+const gate = ({ operands: [slot], wanted }: Site): Slot[] => placed([...wanted], repeat(slot, wanted.size));
 
 function merge({ operands }: Site): readonly Slot[] {
   return operands.length === 1 ? operands : fail('unsupported', 'a Merge whose operands no one Switch tells apart');
@@ -154,6 +154,7 @@ const TABLE: Readonly<Record<string, (site: Site) => readonly Slot[]>> = {
   PlaceholderWithDefault: forward,
   Switch: gate,
   RefSwitch: gate,
+  _SwitchN: gate,
   Merge: merge,
   RefMerge: merge,
   Placeholder: input,

@@ -21,7 +21,7 @@ const HOUSEKEEPING =
 const TRAINING_SCOPE = /(^|\/)(gradients|gradient_tape|save|report_uninitialized_\w+)(_\d+)?\//;
 /** What libraries build on the way and leave unused. */
 const BYPRODUCT =
-  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|LoopCond|TensorArray(V|Size|Write|Scatter)|Assign|Placeholder|Const$)/;
+  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Size|Write|Scatter)|Assign|Placeholder|Const$)/;
 const READS_OUTSIDE = /^(Decode|Parse|ReadFile|Reader|QueueDequeue|IteratorGetNext|StringToNumber|StringToHash)/;
 
 function usersIn(graph: Graph): (name: string) => string[] {
@@ -54,9 +54,10 @@ export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
   );
   const fed = downstream(({ op }) => op.startsWith('Placeholder') || READS_OUTSIDE.test(op));
   const weighted = downstream(isVariable);
+  const asserted = upstream(nodes.filter(({ op }) => op === 'Assert').map(({ name }) => name));
   const isByproduct = (node: TfNode) =>
     BYPRODUCT.test(node.op) ||
-    (node.op === 'Identity' && /Switch$/.test(nodeAt(graph, producers(node)[0] ?? node.name).op));
+    (node.op === 'Identity' && /SwitchN?$/.test(nodeAt(graph, producers(node)[0] ?? node.name).op));
   const useful = new Set(
     nodes.filter((node) => !training.has(node.name) && !isByproduct(node)).map(({ name }) => name),
   );
@@ -64,6 +65,7 @@ export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
   let ends = nodes.filter(({ name }) => useful.has(name) && !inner.has(name));
   const preferences: ((node: TfNode) => boolean)[] = [
     ({ name }) => fed.has(name),
+    ({ name }) => !asserted.has(name),
     ({ name }) => weighted.has(name),
     ({ name }) => users(name).every((user) => HOUSEKEEPING.test(nodeAt(graph, user).op)),
     ({ name }) => criteria.length === 0 || predictions.has(name) || users(name).length === 0,

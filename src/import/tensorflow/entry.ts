@@ -195,7 +195,7 @@ export function importGraph(source: Source, session: ImportSession): Model {
   const taken = [...found].filter(([, value]) => !value.constant).map(([name]) => name);
   if (taken.length > 0)
     session.note(
-      named.length > 0
+      source.signature || session.options.inputs
         ? `the outputs also need ${quoteAll(taken)}, so these are inputs too.`
         : `the inputs are taken to be ${quoteAll(taken)}. Choose others with --inputs.`,
     );

@@ -7,7 +7,7 @@ const ASSIGNS =
   /^(Assign|CountUpTo|RngReadAndSkip|(Resource)?(StridedSliceAssign|(Sparse)?Apply|Scatter(?!Nd$|NdNon)))/;
 const FILLS_TABLE = /^(InitializeTable|LookupTable(Import|Insert|Remove))/;
 /** Their first result is their first operand, even where that is a handle. */
-const FORWARDS = /^(Identity|(Ref)?Switch|Ref(Identity|NextIteration)|NextIteration|Assign(Add|Sub)?)$/;
+const FORWARDS = /^(Identity|(Ref)?Switch|_SwitchN|Ref(Identity|NextIteration)|NextIteration|Assign(Add|Sub)?)$/;
 
 /** The operands that matter, for operators that have others. */
 const READS = new Map([
@@ -15,6 +15,7 @@ const READS = new Map([
   ['Print', [0]],
   ['Switch', [0]],
   ['RefSwitch', [0]],
+  ['_SwitchN', [0]],
 ]);
 
 export const fillsTable = (node: TfNode): boolean => FILLS_TABLE.test(node.op);

@@ -27,7 +27,7 @@ import {
   UNPLACED,
 } from './graph.ts';
 import { isEffect } from './plan.ts';
-import { RESULT_NAMES } from './result-names.ts';
+import { DEFINITIONS } from './registry.ts';
 
 /** The operators that run functions: what we call each, and the attributes that name the functions. */
 const CALLERS = new Map<string, readonly [op: string, ...attributes: string[]]>([
@@ -119,10 +119,8 @@ export class Program {
   }
 
   #resultNames({ op = '', attr = [] }: Partial<NodeDef> = {}): readonly (string | undefined)[] | undefined {
-    const definition = this.#definitions.get(op)?.signature ?? this.#operators.get(op);
-    return definition
-      ? definedResults({ attrs: toMap(attr), definition })?.map(({ name }) => name)
-      : RESULT_NAMES.get(op);
+    const definition = this.#definitions.get(op)?.signature ?? this.#operators.get(op) ?? DEFINITIONS.get(op);
+    return definedResults({ attrs: toMap(attr), definition })?.map(({ name }) => name);
   }
 
   #bodyOf({ signature, node_def, ret }: FunctionDef): Body {

@@ -1,6 +1,7 @@
 // Converts the nodes of a body, one after another, into the region that a builder is on.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { plural } from '../../base/text.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { ImportSession } from '../kit/session.ts';
@@ -13,6 +14,7 @@ import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
 import { LISTS } from './lists.ts';
 import { OPERATORS } from './operators/index.ts';
 import { assignedOperands, outline, plan, type Step } from './plan.ts';
+import { OPERAND_COUNTS } from './registry.ts';
 import type { Resources } from './resources.ts';
 import { edgeIn, type Slot } from './slots.ts';
 import { VARIABLES } from './variables.ts';
@@ -117,6 +119,9 @@ export class Scope {
       );
     const converter =
       CONVERTERS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`, { hint: advice?.(node) });
+    const needed = OPERAND_COUNTS.get(op) ?? 0;
+    if (operands.length < needed)
+      fail('invalid-model', `it needs ${plural(needed, 'operand')}, and has ${operands.length}`);
     const assigned = assignedOperands(node);
     const edges = operands.map(edgeIn).map((edge, i) => (assigned.includes(i) ? edge : this.dereference(edge)));
     const attrs = attributesOf(node.attrs, session.warn);

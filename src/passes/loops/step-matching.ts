@@ -43,9 +43,12 @@ function commutesWithBroadcast(node: Node, twin: Node, position: number): boolea
 }
 
 /**
- * Matches one step from its results back. A first step may be `worn`: simplified for an initial state that is
- * constant or smaller than the later ones. Each value of the pattern then equals its match, broadcast.
+ * A first step may be worn: simplified for an initial state that is smaller than the later ones, or zeros, or
+ * another constant. Each value of the pattern then equals its match, broadcast.
  */
+type Wear = 'none' | 'zeros' | 'constant';
+
+/** Matches one step, from its results back. */
 class Matcher {
   readonly found = new Map<Value, Value>();
   /** Values of the pattern that were folded: to that constant, or away as a zero. */
@@ -53,14 +56,14 @@ class Matcher {
   readonly #pattern: Pattern;
   readonly #nodes: ReadonlySet<Node | undefined>;
   readonly #invariants: ReadonlySet<Value>;
-  readonly #worn: boolean;
+  readonly #wear: Wear;
   #tries: number;
 
-  constructor(pattern: Pattern, invariants: ReadonlySet<Value>, worn: boolean) {
+  constructor(pattern: Pattern, invariants: ReadonlySet<Value>, wear: Wear) {
     this.#pattern = pattern;
     this.#nodes = new Set(pattern.nodes);
     this.#invariants = invariants;
-    this.#worn = worn;
+    this.#wear = wear;
     this.#tries = TRIES_PER_NODE * pattern.nodes.length;
   }
 
@@ -77,7 +80,8 @@ class Matcher {
 
   #match(value: Value, actual: Value, mayBroadcast: boolean): boolean {
     if (this.#tries-- < 0 || value.dtype !== actual.dtype) return false;
-    if (!sameShape(value, actual) && !(this.#worn && mayBroadcast && broadcastsTo(actual, value))) return false;
+    if (!sameShape(value, actual) && !(this.#wear !== 'none' && mayBroadcast && broadcastsTo(actual, value)))
+      return false;
     if (this.#invariants.has(value)) return sameValue(value, actual);
     const known = this.found.get(value);
     if (known) return sameWhenBroadcast(known, actual);
@@ -98,8 +102,11 @@ class Matcher {
         node.operands.every((operand, i) => this.#match(operand, operands[i], commutesWithBroadcast(node, twin, i)));
       if (orders.some((operands) => this.#attempt(() => matchAll(operands)))) return true;
     }
-    if (!this.#worn) return false;
-    if (actual.constant) return this.#folded.push([value, actual.constant]) > 0;
+    if (this.#wear === 'none') return false;
+    if (actual.constant) {
+      this.#folded.push([value, actual.constant]);
+      return this.#wear === 'constant' || isZeros(actual) || !this.#vanishes(value, () => true);
+    }
     const droppable = node.op === ops.Add ? [0, 1] : node.op === ops.Sub ? [1] : [];
     return droppable.some((i) =>
       this.#attempt(() => {
@@ -172,12 +179,12 @@ export function matchSteps(pattern: Pattern): Steps {
   const own = [...nodes.flatMap(({ outputs }) => outputs), ...state.map(({ before }) => before), ...leaves];
   const steps: Step[] = [new Map(own.map((value) => [value, value]))];
   let invariants = new Set<Value>();
-  const addStep = (worn: boolean): boolean => {
-    const matcher = new Matcher(pattern, invariants, worn);
+  const addStep = (wear: Wear): boolean => {
+    const matcher = new Matcher(pattern, invariants, wear);
     return matcher.matches(steps[steps.length - 1]) && steps.push(matcher.found) > 0;
   };
-  if (addStep(false)) invariants = new Set(leaves.filter((leaf) => sameValue(leaf, steps[1].get(leaf) as Value)));
-  while (addStep(false));
-  const isFirstWorn = addStep(true);
+  if (addStep('none')) invariants = new Set(leaves.filter((leaf) => sameValue(leaf, steps[1].get(leaf) as Value)));
+  while (addStep('none'));
+  const isFirstWorn = addStep('zeros') || addStep('constant');
   return { steps: steps.reverse(), inputs: leaves.filter((leaf) => !invariants.has(leaf)), isFirstWorn };
 }

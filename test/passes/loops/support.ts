@@ -1,7 +1,9 @@
+import { toOnnx } from '../../../src/api/to-onnx.ts';
 import { foldingRules } from '../../../src/passes/fold.ts';
 import { loopRules } from '../../../src/passes/loops/index.ts';
 import { canonicalize } from '../../../src/rewrite/canonicalize.ts';
-import { opsOf, rewritten } from '../../support/graphs.ts';
+import { argumentsFor, expectClose, feedsOf, modelOf, opsOf, rewritten } from '../../support/graphs.ts';
+import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
 
 export const SIZES = [
   { T: 4, B: 2 },
@@ -63,4 +65,20 @@ export function listLoop({
     ${tail}
     return %y, %h, %count
   }`;
+}
+
+/** Converts a graph, and checks onnxruntime's results against those for the graph as it stands. */
+export async function expectSameInOnnxruntime(text, options = {}, { sizes = [{}], given = {} } = {}) {
+  const model = modelOf(text);
+  const converted = await toOnnx(model, options);
+  const [before, after] = [
+    await onnxruntimeRunner(model, { optimize: false }),
+    await onnxruntimeRunner(converted.bytes),
+  ];
+  for (const size of sizes) {
+    const feeds = feedsOf(model, argumentsFor(model.graph, size, given));
+    const [expected, actual] = [await before(feeds), await after(feeds)];
+    for (const name of Object.keys(expected)) expectClose(actual[name], expected[name], { label: name });
+  }
+  return converted;
 }

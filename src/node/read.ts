@@ -1,5 +1,5 @@
-import { closeSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs';
-import { basename, dirname, join } from 'node:path';
+import { closeSync, openSync, readdirSync, readSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { basename, dirname, join, sep } from 'node:path';
 import { type ByteSource, checkRange, readAll } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import { containedPath, type Folder, type ModelFiles } from '../base/files.ts';
@@ -43,6 +43,11 @@ function diskFolder(root: string): Folder {
     async list(name) {
       const path = join(root, containedPath(name));
       return statOf(path)?.isDirectory() ? onFile(path, 'read', () => readdirSync(path).sort()) : [];
+    },
+    linksAway(name, anchor) {
+      const real = (path: string) => onFile(path, 'read', () => realpathSync(path));
+      const homes = [real(root), dirname(real(join(root, anchor)))];
+      return !homes.some((home) => real(join(root, containedPath(name))).startsWith(join(home, sep)));
     },
   };
 }

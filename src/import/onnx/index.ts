@@ -26,9 +26,13 @@ import { schedule } from './order.ts';
 import { onnxFileIn } from './recognize.ts';
 import { decodeType } from './types.ts';
 
-async function readModel({ file, folder }: ModelFiles): Promise<ModelProto> {
-  const name = file ? undefined : onnxFileIn(await folder.list(''));
-  const source = file ?? (name ? await openRequired(folder, name) : fail('io', 'there is no such ONNX file'));
+/** The model's own file, where its folder was given. */
+async function withModelFile(files: ModelFiles): Promise<Required<ModelFiles>> {
+  const name = files.name ?? onnxFileIn(await files.folder.list('')) ?? fail('io', 'there is no such ONNX file');
+  return { ...files, name, file: files.file ?? (await openRequired(files.folder, name)) };
+}
+
+function readModel(source: ByteSource): ModelProto {
   if (source.size >= 2 ** 31) fail('invalid-model', 'an ONNX file cannot be larger than 2 GB');
   return decode(ModelProto, readAll(source));
 }
@@ -56,14 +60,20 @@ function externalLocations(graph: GraphProto, functions: readonly { node: NodePr
 }
 
 /** `--weights` gives the folder that holds them, or the file where there is only one. */
-async function openExternalFiles(locations: ReadonlySet<string>, beside: ModelFiles, weights?: ModelFiles) {
+async function openExternalFiles(locations: ReadonlySet<string>, model: Required<ModelFiles>, weights?: ModelFiles) {
   const files = new Map<string, ByteSource>();
   for (const location of locations) {
     const path = containedPath(location);
     files.set(
       location,
-      (locations.size === 1 && weights?.file) || (await openRequired((weights ?? beside).folder, path)),
+      (locations.size === 1 && weights?.file) || (await openRequired((weights ?? model).folder, path)),
     );
+    // A download cache links the model and its data into one other folder, which is then the model's too.
+    if (!weights && model.folder.linksAway?.(path, model.name)) {
+      fail('invalid-model', `the path '${location}' leaves the model's folder, through a link`, {
+        hint: 'If the weights do lie there, say so with --weights.',
+      });
+    }
   }
   return files;
 }
@@ -148,8 +158,9 @@ function importGraph(source: Source, session: ImportSession) {
   return session.finish(() => outputs.map(port), { name: graph.name, doc: model.doc_string, metadata, carried });
 }
 
-export const importOnnx: Importer = async (files, session) => {
-  const model = await readModel(files);
+export const importOnnx: Importer = async (given, session) => {
+  const files = await withModelFile(given);
+  const model = readModel(files.file);
   const hint = 'The file may have been cut off. Download or save it again.';
   const graph = model.graph ?? fail('invalid-model', 'the model has no graph', { hint });
   if (model.opset_import.length === 0 && (model.ir_version ?? 0) >= 3)

@@ -36,7 +36,12 @@ export function schedule(
   keepAssertions: boolean,
 ): Schedule {
   const producers = new Map<string, NodeProto>();
-  for (const node of nodes) for (const name of node.output) if (name && !given.has(name)) producers.set(name, node);
+  for (const node of nodes) {
+    for (const name of node.output) {
+      if (producers.has(name)) fail('invalid-model', `the value '${name}' is made twice`);
+      if (name && !given.has(name)) producers.set(name, node);
+    }
+  }
   const needed = new Set(keepAssertions ? nodes.filter(isAssertion) : []);
   const read = new Set([...outputs, ...[...needed].flatMap(namesReadBy)]);
   for (const name of read) {

@@ -52,7 +52,8 @@ export const RETIRED: Converters = {
   MeanVarianceNormalization(call) {
     if (call.opset >= 9) return standard(call);
     const { b, attrs } = call;
-    const [x, axes] = [operand(call, 0), attrs.bool('across_channels', false) ? [1, 2, 3] : [2, 3]];
+    // The standard does not say whether the batch is pooled, and onnxruntime pools it.
+    const [x, axes] = [operand(call, 0), attrs.bool('across_channels', false) ? [0, 1, 2, 3] : [0, 2, 3]];
     if (attrs.bool('normalize_variance', true)) return standard(call, { attrs: { axes } });
     return b.op(ops.Sub, [x, b.op(ops.ReduceMean, [x, axes])]);
   },

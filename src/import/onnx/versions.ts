@@ -56,13 +56,25 @@ const CONSTANT_FORMS: Readonly<Record<string, (call: Call, name: string) => Tens
 };
 
 /** The one behaviour that Upsample and the first Resize had. */
-export function legacyResize(call: Call, scales: Value | Tensor): readonly Value[] {
-  const mode = call.attrs.choice('mode', { nearest: 'nearest', linear: 'linear', bilinear: 'linear' }, 'nearest');
-  return standard(call, {
-    type: 'Resize',
-    inputs: [operand(call, 0), undefined, scales],
-    attrs: { mode, coordinate_transformation_mode: 'asymmetric', nearest_mode: 'floor' },
-  });
+export function legacyResize(call: Call, scales: Value | Tensor): Value {
+  const mode = call.attrs.choice(
+    'mode',
+    { nearest: 'nearest', linear: 'linear', bilinear: 'linear' } as const,
+    'nearest',
+  );
+  const resized = (x: Value, factors: Value | Tensor, nearest_mode: 'floor' | 'ceil') =>
+    call.b.op(ops.Resize, [x, undefined, factors], {
+      mode,
+      coordinate_transformation_mode: 'asymmetric',
+      nearest_mode,
+    });
+  const x = operand(call, 0);
+  const known = (scales instanceof Tensor ? scales : scales.constant)?.numbers();
+  if (mode === 'linear' || call.type === 'Upsample' || known?.every((scale) => scale >= 1))
+    return resized(x, scales, 'floor');
+  // onnxruntime rounds up on an axis that shrinks.
+  if (known?.every((scale) => scale <= 1)) return resized(x, scales, 'ceil');
+  return resized(resized(x, call.b.op(ops.Min, [scales, 1]), 'ceil'), call.b.op(ops.Max, [scales, 1]), 'floor');
 }
 
 /** Opset 11 had no way to leave these operands out, so it took an empty one for absent. */

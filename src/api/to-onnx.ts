@@ -149,6 +149,9 @@ export function toOnnxFiles(
       externalName: containedPath(options.externalDataName ?? 'model.onnx.data'),
       warn,
     });
+    // The writer has nodes of its own: the Identity that gives a value a second name, say.
+    const unavoidable = [...target.avoid].find((type) => operators.has(type));
+    if (unavoidable) fail('unsupported', `${unavoidable} is to be avoided, and the file cannot be written without it`);
     const report: OnnxReport = {
       opset,
       irVersion,

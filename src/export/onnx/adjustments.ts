@@ -88,9 +88,12 @@ function legacyResize({ type, inputs, attrs }: Spelling, node: Node, opset: numb
   const { mode, coordinate_transformation_mode: coordinates, nearest_mode: rounding } = node.attrs;
   const scales = node.inputs[2];
   const factors = numbersIn(scales?.tensor);
-  // Only when it enlarges is the first Resize sure to round down.
-  const enlarges = factors?.every((factor) => factor >= 1);
-  const fits = mode === 'linear' ? opset === 10 || enlarges !== false : rounding === 'floor' && enlarges !== false;
+  // Upsample cannot shrink. The first Resize rounds down where it enlarges, and up where it shrinks.
+  const [enlarges, shrinks] = [factors?.every((factor) => factor >= 1), factors?.every((factor) => factor <= 1)];
+  const fits =
+    opset < 10
+      ? enlarges !== false && (mode === 'linear' || rounding === 'floor')
+      : mode === 'linear' || (rounding === 'floor' && enlarges) || (rounding === 'ceil' && shrinks);
   if (!scales || mode === 'cubic' || coordinates !== 'asymmetric' || !fits)
     return refuse(`${type} only scales with asymmetric coordinates, linearly or by rounding down`);
   for (const name of ['coordinate_transformation_mode', 'nearest_mode', 'cubic_coeff_a']) attrs.delete(name);
@@ -136,6 +139,9 @@ export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
     Gemm({ inputs }, node, opset) {
       if (opset < 11) inputs[2] ??= Tensor.vector(node.output.dtype, [0]);
     },
+    // ONNX's checker cannot expand it without them.
+    MeanVarianceNormalization: ({ attrs }, node) =>
+      attrs.set('axes', { kind: 'ints', value: node.attrs.axes as number[] }),
     Conv: withKernelShape(1),
     ConvTranspose: withKernelShape(1),
     ConvInteger: withKernelShape(1),

@@ -6,7 +6,6 @@ import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { refuse } from '../../ir/op.ts';
 import { lengthOf, numberIn, numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
@@ -172,14 +171,24 @@ const padByConcat = defineRule('pad-by-concat', ops.Pad, (node, b) => {
   const [, , fill, axes] = node.inputs;
   if (axes || node.attrs.mode !== 'constant' || (pads.constant && (!fill || fill.constant))) return undefined;
   const amounts = pads.tensor.contents ?? [];
-  if (range(2 * x.rank).some((i) => !dim.provedAtMost(0, amounts[i] ?? -1))) return refuse('the pads may be negative');
-  return range(x.rank).reduce((data, axis) => {
+  const mayCrop = (i: number) => !dim.provedAtMost(0, amounts[i] ?? -1);
+  const amount = (i: number, side: typeof ops.Max) => {
+    const signed = b.op(ops.Gather, [pads, i]);
+    return mayCrop(i) || side === ops.Min ? b.op(side, [signed, 0]) : signed;
+  };
+  return range(x.rank).reduce((whole, axis) => {
+    const [before, after] = [axis, axis + x.rank];
+    const kept = () => {
+      const end = b.op(ops.Add, [ops.sizeOf(b, x, axis), amount(after, ops.Min)]);
+      return b.op(ops.Range, [b.op(ops.Neg, [amount(before, ops.Min)]), end, 1]);
+    };
+    const data = mayCrop(before) || mayCrop(after) ? b.op(ops.Gather, [whole, kept()], { axis }) : whole;
     const margin = (i: number) => {
       if (amounts[i] === 0) return [];
-      const sizes = range(x.rank).map((k) => (k === axis ? b.op(ops.Gather, [pads, i]) : ops.sizeOf(b, data, k)));
+      const sizes = range(x.rank).map((k) => (k === axis ? amount(i, ops.Max) : ops.sizeOf(b, data, k)));
       return [b.op(ops.Expand, [fill ?? Tensor.zeros(x.dtype, []), ops.vectorOf(b, sizes)])];
     };
-    const parts = [...margin(axis), data, ...margin(axis + x.rank)];
+    const parts = [...margin(before), data, ...margin(after)];
     return parts.length > 1 ? b.op(ops.Concat, parts, { axis }) : data;
   }, x);
 });

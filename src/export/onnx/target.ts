@@ -3,6 +3,7 @@ import { isFloat } from '../../base/dtype.ts';
 import type { Obstacle } from '../../base/obstacles.ts';
 import type { ForeignSpelling } from '../../codec/onnx/carried.ts';
 import { signatureOf } from '../../codec/onnx/signatures.ts';
+import * as dim from '../../dim/index.ts';
 import type { Node, Region } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
@@ -15,6 +16,7 @@ import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
 import { guardEmptyLoops, needsGuard } from './loops.ts';
+import { runtimeGap } from './runtime-gaps.ts';
 import { spell } from './spelling.ts';
 
 export interface OnnxTarget {
@@ -29,12 +31,21 @@ export interface OnnxTarget {
 /** A file with this is valid, so where no rule removes it there is only a warning. */
 const tolerable = (reason: string): Objection => ({ reason, code: 'runtime' });
 
+function branchesDisagree({ regions: [then, otherwise] }: Node): boolean {
+  return then.results.some((result, i) => {
+    const [a, b] = [result, otherwise.results[i]].map(({ type }) => (type.kind === 'tensor' ? type.shape : undefined));
+    return a && b && (a.length !== b.length || a.some((size, axis) => dim.equal(size, b[axis]) === false));
+  });
+}
+
 function regionObjection(node: Node, opset: number): Objection | undefined {
   const type = typeAt(node, opset);
   if (node.regions.some((region) => region.traps)) return { reason: 'a branch can only fail' };
   const [port] = signatureOf(type, opset)?.outputs ?? [];
   const problem = node.outputs.map((output) => portProblem(type, port, output)).find((each) => each && !each.isLegal);
   if (problem) return { reason: `at opset ${opset}, ${problem.reason}` };
+  if (node.op === ops.If && opset < 11 && branchesDisagree(node))
+    return { reason: `at opset ${opset}, the branches of an If must give the same shapes` };
   const isRanked = node.op !== ops.Scan || node.regions[0].results.every((result) => result.tensor.shape);
   return isRanked ? undefined : tolerable('onnxruntime cannot run a Scan whose results have unknown ranks');
 }
@@ -53,7 +64,9 @@ function objection(node: Node, { opset, avoid }: OnnxTarget): Objection | undefi
   if (spelling instanceof Refusal) return { reason: `at opset ${opset}, ${spelling.reason}` };
   if (op === ops.Mod && !node.attrs.fmod && isFloat(node.output.dtype)) return { reason: 'Mod on floats needs fmod' };
   const problem = typeProblem(node, spelling);
-  return problem && (problem.isLegal ? tolerable(problem.reason) : { reason: `at opset ${opset}, ${problem.reason}` });
+  if (problem) return problem.isLegal ? tolerable(problem.reason) : { reason: `at opset ${opset}, ${problem.reason}` };
+  const gap = runtimeGap(node, opset);
+  return gap ? tolerable(`onnxruntime cannot run ${gap}`) : undefined;
 }
 
 function castingRule(name: string, { opset, warn }: OnnxTarget, exactly: boolean) {

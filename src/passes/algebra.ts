@@ -101,6 +101,22 @@ function holdsEverywhere(faithful: Faithful, first: Tensor, second: Tensor, comb
   return verdicts.numbers().every(Boolean);
 }
 
+const ROUNDINGS: readonly AnyOp[] = [ops.Floor, ops.Ceil, ops.Round];
+const MAX_FOLLOWED = 16;
+
+/** Whether a float soon becomes a whole number, such as an index, which its last bit can change by one. */
+function isRoundedSoon(value: Value): boolean {
+  const reached = new Set([value]);
+  for (const { users } of reached) {
+    if (users.size > MAX_FOLLOWED) continue;
+    for (const { op, output } of users) {
+      if (ROUNDINGS.includes(op) || (op === ops.Cast && isInteger(output.dtype))) return true;
+      if (op.elementwise && reached.size < MAX_FOLLOWED) reached.add(output);
+    }
+  }
+  return false;
+}
+
 /** Two steps of one group, each with a constant, become one: `(x + a) - b` is `x + (a - b)`. */
 function reassociate(direct: typeof ops.Add, inverse: typeof ops.Add, faithful: Faithful): Rule {
   return defineRule('reassociate-constants', [direct, inverse], (node, b) => {
@@ -110,7 +126,7 @@ function reassociate(direct: typeof ops.Add, inverse: typeof ops.Add, faithful: 
     if (!outer || !producer || !inner) return undefined;
     const { dtype } = node.output;
     const exact = isInteger(dtype) && ![node.op, producer.op].includes(ops.Div);
-    if (!exact && dtype !== 'float32' && dtype !== 'float64') return undefined;
+    if (!exact && ((dtype !== 'float32' && dtype !== 'float64') || isRoundedSoon(node.output))) return undefined;
     if (Math.max(inner.constant.byteLength, outer.constant.byteLength) > SMALL_BYTES) return undefined;
     const alike = node.op === producer.op;
     const merged = b.op(alike ? direct : inverse, [inner.constant, outer.constant]);

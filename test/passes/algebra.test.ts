@@ -60,6 +60,7 @@ describe('algebra', () => {
     ['a difference with itself, which may be NaN', '%y = Sub(%x, %x)'],
     ['the sum that rounds a number', '%a = Add(%x, 12582912)  %y = Sub(%a, 12582912)'],
     ['an epsilon that would be swallowed', '%a = Add(%x, 1)  %y = Add(%a, 1e-9)'],
+    ['the arithmetic of an index', '%a = Div(%x, 5)  %b = Mul(%a, 1.5)  %h = Add(%b, 0.5)  %y = Cast(%h, to="int64")'],
     ['integer division', '%a = Div(%i, 2)  %y = Mul(%a, 2)'],
   ]);
 });

@@ -83,6 +83,11 @@ describe('larger operators', () => {
   const layerNorm = `${deviation()}  %n = Div(%c, %d)  %g = Mul(%n, random[4])  %y = Add(%g, random[4])`;
   testRules(PARAMS, [
     ['fuse-Gemm', '%p = MatMul(%m, random[4, 5])  %y = Add(random[5], %p)', 'Gemm'],
+    [
+      'fuse-Reshape',
+      '%e = Exp(%m)  %a = Unsqueeze(%m, [1])  %b = Unsqueeze(%e, [-2])  %y = Concat(%a, %b, axis=1)',
+      'Exp Concat Reshape',
+    ],
     ['fuse-Gelu', gelu, 'Gelu'],
     ['fuse-Gelu', `${erf}  %h = Mul(0.5, %x)  %y = Mul(%h, %s)`, 'Gelu'],
     [

@@ -36,7 +36,8 @@ const ELEMENTWISE = {
     c.b.op(c.draw.pick([ops.Add, ops.Sub, ops.Mul, ops.Max, ops.Min]), c.draw.shuffled([x, constantFor(c, x)])),
   divide: (c, x) => c.b.op(ops.Div, [x, positive(c.draw, constantFor(c, x).shape)]),
   clip: ({ b, draw }, x) => b.op(ops.Clip, [x, draw.pick([0, -0.5]), draw.pick([0.5, 1, 6])]),
-  cast: ({ b }, x) => ops.castTo(b, ops.castTo(b, x, 'float64'), 'float32'),
+  // onnxruntime loses a pair of Casts whose result a subgraph reads, hence the Neg.
+  cast: ({ b }, x) => b.op(ops.Neg, [ops.castTo(b, ops.castTo(b, x, 'float64'), 'float32')]),
   where(c, x) {
     const mask = c.b.op(ops.Greater, [constantFor(c, x), 0]);
     return c.b.op(ops.Where, [c.draw.chance(0.5) ? c.b.op(ops.Not, [mask]) : mask, x, partnerFor(c, x)]);
@@ -68,10 +69,11 @@ const MOVES = {
   squeeze: ({ b }, x) => x.shape.includes(1) && b.op(ops.Squeeze, [x, [x.shape.lastIndexOf(1)]]),
   flatten: ({ b, draw }, x) => b.op(ops.Flatten, [x], { axis: draw.below(x.rank + 1) }),
   reshape({ b, draw }, x) {
-    const sizes = draw.shuffled(range(x.rank)).map((axis) => sizeAt(b, x, axis));
+    const sizes = range(x.rank).map((axis) => sizeAt(b, x, axis));
     const kept = draw.below(x.rank + 1);
-    const target = kept === x.rank ? sizes : draw.shuffled([...sizes.slice(0, kept), b.ints([-1])]);
-    return b.op(ops.Reshape, [x, b.op(ops.Concat, target, { axis: 0 })]);
+    const allowzero = kept === x.rank;
+    const target = allowzero ? draw.shuffled(sizes) : [...sizes.slice(0, kept), b.ints([-1])];
+    return b.op(ops.Reshape, [x, b.op(ops.Concat, target, { axis: 0 })], { allowzero });
   },
   slice(c, x) {
     const [start, end, step] = c.draw.pick([

@@ -6,8 +6,9 @@ import { transposeRules } from '../layout/transposes.ts';
 import { activationFusions } from './activations.ts';
 import { normalizationFusions } from './normalizations.ts';
 import { productFusions } from './products.ts';
+import { stackByReshape } from './stacks.ts';
 
-const FUSIONS = [...normalizationFusions, ...activationFusions, ...productFusions];
+const FUSIONS = [...normalizationFusions, ...activationFusions, ...productFusions, stackByReshape];
 
 /** Writes a simplified graph in fewer, larger operators, of those that the target `has`. */
 export const fuse = (has: (op: AnyOp) => boolean): Pass =>

@@ -42,7 +42,8 @@ function entryCost(value: Value, web: Web, perm: Permutation): number {
   const users = [...value.users];
   const source = transposeOf(value);
   if (!source) {
-    const isAtHand = users.some((user) => sameItems(permOf(user) ?? [], perm));
+    const staysAnyway = ({ output }: Node) => [...output.users].some((user) => !web.has(user) && user.op !== ops.Shape);
+    const isAtHand = users.some((user) => sameItems(permOf(user) ?? [], perm) && staysAnyway(user));
     return isAtHand ? 0 : price(value.shape, perm, isLayer(value.producer));
   }
   const { shape, producer } = source.x;

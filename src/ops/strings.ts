@@ -92,10 +92,13 @@ export const StringNormalizer = defineOp({
   },
   evaluate([x], { case_change_action, is_case_sensitive, locale, stopwords = [] }) {
     const language = locale?.match(/^[a-z]{2}(?![a-z])/)?.[0] ?? 'en';
-    const keyOf = (word: string) => CASE_CHANGES[is_case_sensitive ? 'NONE' : 'LOWER'](word, language);
+    const letters = locale === 'C' ? /[a-z]+/gi : /.+/gs;
+    const recase = (word: string, action: keyof typeof CASE_CHANGES) =>
+      word.replace(letters, (run) => CASE_CHANGES[action](run, language));
+    const keyOf = (word: string) => recase(word, is_case_sensitive ? 'NONE' : 'LOWER');
     const dropped = new Set(stopwords.map(keyOf));
     const kept = textsOf(x).filter((word) => !dropped.has(keyOf(word)));
-    const words = kept.length > 0 ? kept.map((word) => CASE_CHANGES[case_change_action](word, language)) : [''];
+    const words = kept.length > 0 ? kept.map((word) => recase(word, case_change_action)) : [''];
     return Tensor.of('string', x.dims.with(-1, words.length), words);
   },
 });

@@ -36,8 +36,8 @@ export async function expectCaseResults({ sets, rtol, atol }, run) {
 /** Each engine turns a model into a function of its feeds. */
 const ENGINES = {
   reference: async (model) => (feeds) => runReference(model, feeds),
-  async onnxruntime(model, { expect: { has = [], lacks = [] } = {} }) {
-    const { bytes, report } = await toOnnx(model);
+  async onnxruntime(model, { convert, expect: { has = [], lacks = [] } = {} }) {
+    const { bytes, report } = await toOnnx(model, convert);
     const written = (type) => Object.hasOwn(report.operators, type);
     expect({ has: has.filter(written), holds: lacks.filter(written) }).toEqual({ has, holds: [] });
     return onnxruntimeRunner(bytes);

@@ -16,7 +16,7 @@ import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
 import { guardEmptyLoops, needsGuard } from './loops.ts';
-import { runtimeGap } from './runtime-gaps.ts';
+import { padBeforeConv, runtimeGap } from './runtime-gaps.ts';
 import { spell } from './spelling.ts';
 
 export interface OnnxTarget {
@@ -102,6 +102,7 @@ function targetFor(options: OnnxTarget): Target {
       ...(options.avoid.has('Scan') ? [scanToWhile] : []),
       castingRule('widen-elements', options, true),
       ...olderForms(opset, warn),
+      padBeforeConv,
       ...SUBSTITUTES,
       decompose,
       castingRule('round-elements', options, false),

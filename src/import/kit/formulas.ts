@@ -29,9 +29,26 @@ export function floorMod(b: Builder, x: Value, y: Value): Value {
 
 export function floorDiv(b: Builder, x: Value, y: Value): Value {
   if (isFloat(x.dtype)) return b.op(ops.Floor, [b.op(ops.Div, [x, y])]);
-  const multiple = isNeverNegative(x) && isNeverNegative(y) ? x : b.op(ops.Sub, [x, floorMod(b, x, y)]);
-  return b.op(ops.Div, [multiple, y]);
+  if (isNeverNegative(x) && isNeverNegative(y)) return b.op(ops.Div, [x, y]);
+  // Sizes are far from the ends of their type. Near those, the multiple below a number may overflow.
+  if (dimsIn(x.tensor)) return b.op(ops.Div, [b.op(ops.Sub, [x, floorMod(b, x, y)]), y]);
+  const quotient = b.op(ops.Div, [x, y]);
+  const rest = b.op(ops.Sub, [x, b.op(ops.Mul, [quotient, y])]);
+  const roundedUp = b.op(ops.Less, [isNeverNegative(y) ? rest : b.op(ops.Mul, [rest, b.op(ops.Sign, [y])]), 0]);
+  return b.op(ops.Sub, [quotient, ops.castTo(b, roundedUp, x.dtype)]);
 }
+
+/** Near zero, what rounding takes from `1 + x` is most of the result, so it is put back. */
+export function log1p(b: Builder, x: Value): Value {
+  const sum = b.op(ops.Add, [x, 1]);
+  const kept = b.op(ops.Sub, [b.op(ops.Clip, [sum, 0.875, 1.125]), 1]);
+  const lost = b.op(ops.Sub, [b.op(ops.Clip, [x, -0.125, 0.125]), kept]);
+  return b.op(ops.Add, [b.op(ops.Log, [sum]), lost]);
+}
+
+/** Unlike `exp(x) - 1`, this keeps its digits near zero. */
+export const expm1 = (b: Builder, x: Value): Value =>
+  b.op(ops.Mul, [b.op(ops.Tanh, [b.op(ops.Mul, [x, 0.5])]), b.op(ops.Add, [b.op(ops.Exp, [x]), 1])]);
 
 export const truncate = (b: Builder, x: Value): Value =>
   b.op(ops.Mul, [b.op(ops.Sign, [x]), b.op(ops.Floor, [b.op(ops.Abs, [x])])]);

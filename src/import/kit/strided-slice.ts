@@ -5,7 +5,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { type Entry, entryAt, minus, plus, requireLength, unsqueeze } from './indices.ts';
+import { type Entry, entryAt, minus, plus, requireLength, sizeAt, unsqueeze } from './indices.ts';
 
 export interface Span {
   readonly start?: Entry;
@@ -58,6 +58,15 @@ function mirrored(b: Builder, { axis, start, end, step }: AxisSpan): AxisSpan {
   return { axis, start: flip(start), end: flip(end), step: minus(b, 0, step) };
 }
 
+/** With a step of either sign, an end of 0 makes sure that a start before the first element takes nothing. */
+function withUnknownStep(b: Builder, x: Value, span: AxisSpan): AxisSpan {
+  const { axis, start, end, step } = span;
+  if (typeof step === 'number' || start === undefined) return span;
+  const [isBackwards, isBefore] = [step, plus(b, start, sizeAt(b, x, axis))].map((n) => b.op(ops.Less, [n, 0]));
+  const usual = end ?? b.op(ops.Where, [isBackwards, FIRST, LAST]);
+  return { ...span, end: b.op(ops.Where, [b.op(ops.And, [isBackwards, isBefore]), 0, usual]) };
+}
+
 /** `x[subscripts]`. Axes after an ellipsis count from the end, so the rank need not be known. */
 export function subscript(b: Builder, x: Value, subscripts: readonly Subscript[]): Value {
   const ellipsis = subscripts.indexOf('ellipsis');
@@ -82,7 +91,7 @@ export function subscript(b: Builder, x: Value, subscripts: readonly Subscript[]
   const sliced = slice(
     b,
     flipped,
-    spans.map((span) => (risky.includes(span) ? mirrored(b, span) : span)),
+    spans.map((span) => (risky.includes(span) ? mirrored(b, span) : withUnknownStep(b, x, span))),
   );
   // The innermost go first, so that dropping an axis renumbers none that is still to come.
   picks.sort((p, q) => Math.abs(q.axis) - Math.abs(p.axis));

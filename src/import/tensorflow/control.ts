@@ -1,5 +1,5 @@
 // The operators that hand edges on, or run bodies. They may be given only some of their operands.
-import { repeat } from '../../base/arrays.ts';
+import { repeat, sameItems } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
@@ -14,6 +14,7 @@ import { type Edge, realTensor, Variable } from './converter.ts';
 import { LOOP_VARIABLE } from './frames.ts';
 import type { Body, TfNode } from './graph.ts';
 import { assignedOperands, isInvariant, liveVariables } from './plan.ts';
+import { startOfLoop } from './ragged-lists.ts';
 import type { Scope } from './scope.ts';
 import { edgeIn, flatten, type Slot, unflatten } from './slots.ts';
 import { restore } from './variables.ts';
@@ -100,6 +101,11 @@ function choose(site: Site, conditionFor: (b: Builder, index: number) => Value):
   return placed(wanted, from(site.scope, 0));
 }
 
+/** Thrown out of a step that gives a list its type, with the operands to start again from. */
+class Retyped extends Error {
+  operands: readonly Slot[] = [];
+}
+
 function loop(site: Site): Slot[] {
   stopIfBlocked(site);
   const { scope, node, operands, wanted } = site;
@@ -115,15 +121,20 @@ function loop(site: Site): Slot[] {
     const condition = truthOf(inner.b, valueIn(inner, inner.run(test, placed(carried, edges, operands))[0]));
     return { condition, state: [...assigned.map((variable) => inner.read(variable)), ...flatten(edges)] };
   };
-  const last = buildLoop(scope.b, leave(scope, initial), (b, params) => {
+  const build = (b: Builder, params: readonly Value[]) => {
     const inner = scope.inside(b);
     const results = inner.run(step, enter(inner, params), carried);
-    return leave(
-      inner,
-      carried.map((i) => inner.dereference(edgeIn(results[i]))),
-    );
-  });
-  return enter(scope, last);
+    const edges = carried.map((i) => inner.dereference(edgeIn(results[i])));
+    const starts = initial.map((edge, i) => startOfLoop(scope.b, edge, edges[i]));
+    if (sameItems(starts, initial)) return leave(inner, edges);
+    throw Object.assign(new Retyped(), { operands: placed(carried, starts, operands) });
+  };
+  try {
+    return enter(scope, buildLoop(scope.b, leave(scope, initial), build));
+  } catch (error) {
+    if (error instanceof Retyped) return loop({ ...site, operands: error.operands });
+    throw error;
+  }
 }
 
 const forward = ({ scope, operands }: Site): Slot[] => operands.map((slot) => scope.dereference(slot));

@@ -46,8 +46,21 @@ export class ArrayHandle {
   }
 }
 
+/** A variant that holds a ragged tensor, or a list of such variants, which is one with another axis in front. */
+export class Ragged {
+  /** The lengths of the rows on each ragged axis, outermost first. */
+  readonly lengths: readonly Value[];
+  /** Absent in a list that has not been written yet, whose type nothing tells. */
+  readonly values?: Value;
+
+  constructor(lengths: readonly Value[], values?: Value) {
+    this.lengths = lengths;
+    this.values = values;
+  }
+}
+
 /** Whatever an edge of a TensorFlow graph stands for. */
-export type Edge = Value | Complex | Table | Variable | ArrayHandle;
+export type Edge = Value | Complex | Table | Variable | ArrayHandle | Ragged;
 
 export type { ComplexTensor } from '../../codec/tensorflow/tensor.ts';
 
@@ -82,7 +95,10 @@ const OPERAND_ATTRIBUTES = (
 export function realTensor(edge: Edge | undefined): Value {
   if (edge instanceof Value) return edge;
   if (!edge) return fail('invalid-model', 'an operand is missing');
-  return fail('unsupported', `${edge instanceof Complex ? 'a complex' : 'a resource'} operand is not supported here`);
+  return fail(
+    'unsupported',
+    `${edge instanceof Complex ? 'a complex' : 'a resource or variant'} operand is not supported here`,
+  );
 }
 
 /** Runs a converter, and fails on any attribute that it left unread. */

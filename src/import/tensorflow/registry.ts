@@ -25,7 +25,9 @@ const RESULTS: Readonly<Record<string, string>> = {
   QuantizeV2: 'output output_min output_max',
   RaggedGather: 'output_nested_splits*OUTPUT_RAGGED_RANK output_dense_values',
   RaggedRange: 'rt_nested_splits rt_dense_values',
+  RaggedTensorFromVariant: 'output_nested_splits*output_ragged_rank output_dense_values',
   RaggedTensorToSparse: 'sparse_indices sparse_values sparse_dense_shape',
+  'SampleDistortedBoundingBox SampleDistortedBoundingBoxV2': 'begin size bboxes',
   'SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits': 'loss backprop',
   SparseFillEmptyRows: 'output_indices output_values empty_row_indicator reverse_index_map',
   SparseReshape: 'output_indices output_shape',
@@ -59,7 +61,7 @@ const OPERANDS: Readonly<Record<number, string>> = {
     RandomUniform Rank ReadVariableOp Real Reciprocal Relu Relu6 Rint Round Rsqrt Selu Shape ShapeN Sigmoid Sign
     Sin Sinh Size Snapshot Softmax Softplus Softsign SpaceToDepth Sqrt Square Squeeze StopGradient StringLower
     StringToNumber StringUpper Tan Tanh TensorArrayV3 TensorListConcat TensorListLength Unique UniqueWithCounts
-    Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
+    RaggedTensorFromVariant RaggedTensorToVariant Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
   2: `Add AddV2 AdjustContrastv2 AdjustHue AdjustSaturation All Any ArgMax ArgMin Assign AssignAdd
     AssignAddVariableOp AssignSub AssignSubVariableOp AssignVariableOp Atan2 BatchMatMul BatchMatMulV2
     BatchMatMulV3 BiasAdd BiasAddV1 BitwiseAnd BitwiseOr BitwiseXor BroadcastArgs BroadcastTo CTCGreedyDecoder
@@ -73,7 +75,7 @@ const OPERANDS: Readonly<Record<number, string>> = {
     SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Split SquaredDifference Sub Sum
     TensorArrayConcatV3 TensorArraySizeV3 TensorListFromTensor TensorListPopBack TensorListPushBack
     TensorListReserve TensorListResize TensorListStack Tile TopKV2 Transpose TruncateDiv TruncateMod Xdivy Xlogy
-    _FusedMatMul`,
+    SampleDistortedBoundingBox _FusedMatMul`,
   3: `BatchToSpaceND Bincount ClipByValue Conv2DBackpropInput Conv3DBackpropInputV2 DenseBincount
     FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel GatherV2 InitializeTableV2 LinSpace
     LookupTableFindV2 LookupTableImportV2 MatrixBandPart MatrixDiagPartV2 MatrixDiagPartV3 MatrixSetDiagV2
@@ -86,7 +88,7 @@ const OPERANDS: Readonly<Record<number, string>> = {
     TensorListConcatV2 TensorListGather TensorListGetItem TensorListScatter TensorListScatterIntoExistingList
     TensorListSetItem TensorListSplit TensorScatterAdd TensorScatterMax TensorScatterMin TensorScatterSub
     TensorScatterUpdate UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum
-    _FusedConv2D`,
+    SampleDistortedBoundingBoxV2 _FusedConv2D`,
   4: `CropAndResize CudnnRNN CudnnRNNV2 NonMaxSuppressionV2 OneHot QuantizeAndDequantizeV3 RaggedTensorToTensor
     SparseFillEmptyRows SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments
     SparseSegmentSumWithNumSegments SparseToDense StridedSlice TensorArrayScatterV3 TensorArraySplitV3

@@ -14,6 +14,7 @@ import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
 import { LISTS } from './lists.ts';
 import { OPERATORS } from './operators/index.ts';
 import { assignedOperands, outline, plan, type Step } from './plan.ts';
+import { RAGGED_VARIANTS, withRagged } from './ragged-lists.ts';
 import { OPERAND_COUNTS } from './registry.ts';
 import type { Resources } from './resources.ts';
 import { edgeIn, type Slot } from './slots.ts';
@@ -25,10 +26,12 @@ export interface ScopedCall extends Call {
   readonly scope: Scope;
 }
 
-const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>([
-  ...OPERATORS,
-  ...Object.entries({ ...LISTS, ...VARIABLES }),
-]);
+const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>(
+  [...OPERATORS, ...Object.entries({ ...LISTS, ...RAGGED_VARIANTS, ...VARIABLES })].map(([op, convert]) => [
+    op,
+    withRagged(op, convert),
+  ]),
+);
 
 export const operatorsRead = (): string[] => [...CONTROL.keys(), ...CONVERTERS.keys()];
 

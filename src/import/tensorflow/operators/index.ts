@@ -9,6 +9,7 @@ import { LAYERS } from './layers.ts';
 import { MATRICES } from './matrices.ts';
 import { QUANTIZATION } from './quantization.ts';
 import { RANDOM } from './random.ts';
+import { RANDOM_CROP } from './random-crop.ts';
 import { RECURRENT } from './recurrent.ts';
 import { REDUCTIONS } from './reductions.ts';
 import { SEGMENTS } from './segments.ts';
@@ -29,6 +30,7 @@ const FAMILIES: readonly Converters[] = [
   MATRICES,
   QUANTIZATION,
   RANDOM,
+  RANDOM_CROP,
   RECURRENT,
   REDUCTIONS,
   SEGMENTS,

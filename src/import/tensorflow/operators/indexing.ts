@@ -94,8 +94,9 @@ export const INDEXING: Converters = {
   // Updates with the same index add up.
   ScatterNd({ b, inputs: [at, updates, shape], attrs }) {
     refuseBadIndices(attrs);
-    const reduction = updates.dtype === 'bool' ? 'max' : 'add';
-    return b.op(ops.ScatterND, [ops.filled(b, updates.dtype, int64(b, shape)), int64(b, at), updates], { reduction });
+    const terms = updates.dtype === 'bool' ? ops.castTo(b, updates, 'int32') : updates;
+    const zeros = ops.filled(b, terms.dtype, int64(b, shape));
+    return ops.castTo(b, b.op(ops.ScatterND, [zeros, int64(b, at), terms], { reduction: 'add' }), updates.dtype);
   },
   TensorScatterUpdate: scatter('none'),
   TensorScatterAdd: scatter('add'),

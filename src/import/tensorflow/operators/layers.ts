@@ -178,6 +178,8 @@ export const LAYERS: Converters = {
   Conv2D: convolution(images.convolve),
   Conv3D: convolution(images.convolve),
   DepthwiseConv2dNative: convolution(images.convolveDepthwise),
+  // TF.js takes this name too.
+  DepthwiseConv2d: convolution(images.convolveDepthwise),
   Conv2DBackpropInput: transposedConvolution,
   Conv3DBackpropInputV2: transposedConvolution,
   MaxPool: pooling('max'),

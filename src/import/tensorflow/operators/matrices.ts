@@ -90,8 +90,9 @@ const fromDiagonals: Converter = (call) => {
   const [band, longest] = [bandOf(call, k), at.sizeAt(b, packed, -1)];
   const least = [at.minus(b, longest, Math.min(band.high, 0)), at.plus(b, longest, Math.max(band.low, 0))];
   const given = [height, width].map((size) => (size ? at.entryOf(b, size) : -1));
-  const square = given.every((size) => size === -1) ? at.larger(b, least[0], least[1]) : undefined;
-  const [rows, columns] = given.map((size, i) => square ?? at.larger(b, size, least[i]));
+  const isSquare = b.op(ops.Less, [at.larger(b, given[0], given[1]), 0]);
+  const side = at.entryOf(b, b.op(ops.Where, [isSquare, at.larger(b, least[0], least[1]), 0]));
+  const [rows, columns] = given.map((size, i) => at.larger(b, side, at.larger(b, size, least[i])));
   return unpackBand(b, packed, band, rows, columns, padding ?? 0);
 };
 

@@ -12,7 +12,7 @@ function dropSeeds({ attrs, warn }: Call): void {
     warn("its seed is dropped, so the numbers will not be TensorFlow's");
 }
 
-function draw(call: Call, kind: 'uniform' | 'normal', size: Value, dtype: DType): Value {
+export function draw(call: Call, kind: 'uniform' | 'normal', size: Value, dtype: DType): Value {
   const [{ b }, shape] = [call, numbersIn(size.tensor)];
   dropSeeds(call);
   if (shape) return b.node(kind === 'uniform' ? ops.RandomUniform : ops.RandomNormal, [], { shape, dtype }).output;

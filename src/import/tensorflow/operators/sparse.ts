@@ -53,10 +53,10 @@ function partition(b: Builder, lengths: Value, given?: Value): Partition {
   return { lengths, rows, places: b.op(ops.Sub, [at.countTo(b, total), starts]) };
 }
 
-const lengthsOf = (b: Builder, splits: Value): Value =>
+export const lengthsOf = (b: Builder, splits: Value): Value =>
   at.int64(b, b.op(ops.Sub, [at.sliceAxis(b, splits, 0, 1, END), at.sliceAxis(b, splits, 0, 0, -1)]));
 
-const splitsOf = (b: Builder, lengths: Value): Value => b.op(ops.Pad, [b.op(ops.CumSum, [lengths, 0]), [1, 0]]);
+export const splitsOf = (b: Builder, lengths: Value): Value => b.op(ops.Pad, [b.op(ops.CumSum, [lengths, 0]), [1, 0]]);
 
 /** The coordinates of each innermost value, and the sizes of the box that holds them all. */
 function bounded(b: Builder, partitions: readonly Partition[]) {

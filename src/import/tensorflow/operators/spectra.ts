@@ -6,7 +6,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
-import { countTo, entryAt, scalarOf, stack, transpose, unsqueeze } from '../../kit/indices.ts';
+import { countTo, entryAt, over, plus, scalarOf, sliceAxis, stack, transpose, unsqueeze } from '../../kit/indices.ts';
 import { Complex, type Converter, type Converters, type Edge, realTensor } from '../converter.ts';
 
 /** With its parts on a last axis, as DFT takes it. */
@@ -28,7 +28,10 @@ const fourier =
     attrs.ignore('Tcomplex', 'Treal');
     const along = (signal: Value, i: number) => {
       const length = real ? entryAt(b, realTensor(lengths), i) : undefined;
-      return b.op(ops.DFT, [signal, length, i - count - 1], { inverse, onesided: real && i === count - 1 });
+      const [axis, onesided] = [i - count - 1, real && i === count - 1];
+      // onnxruntime would use the bins past the middle.
+      const bins = inverse && onesided && length ? plus(b, over(b, length, 2), 1) : undefined;
+      return b.op(ops.DFT, [bins ? sliceAxis(b, signal, axis, 0, bins) : signal, length, axis], { inverse, onesided });
     };
     const result = (inverse ? range(count) : range(count).reverse()).reduce(along, interleaved(b, x));
     const part = (i: number) => b.op(ops.Gather, [result, i], { axis: -1 });

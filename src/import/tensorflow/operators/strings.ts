@@ -6,10 +6,9 @@ import type { Converter, Converters } from '../converter.ts';
 
 const changeCase =
   (action: 'LOWER' | 'UPPER'): Converter =>
-  ({ b, inputs: [x], attrs, warn }) => {
-    if (attrs.choice('encoding', { '': true, 'utf-8': false }, ''))
-      warn('letters outside ASCII will change case too, and in TensorFlow they do not');
-    const changed = b.op(ops.StringNormalizer, [reshape(b, x, [-1])], { case_change_action: action });
+  ({ b, inputs: [x], attrs }) => {
+    const locale = attrs.choice('encoding', { '': 'C', 'utf-8': 'C.UTF-8' }, '');
+    const changed = b.op(ops.StringNormalizer, [reshape(b, x, [-1])], { case_change_action: action, locale });
     return reshape(b, changed, b.op(ops.Shape, [x]));
   };
 

@@ -2,14 +2,15 @@
 import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
+import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { unsqueeze } from '../../kit/indices.ts';
+import { concat, reshape, sliceAxis, unsqueeze } from '../../kit/indices.ts';
 import { requireConstant } from '../../kit/values.ts';
 import { type Converter, type Converters, type Edge, realTensor, Table } from '../converter.ts';
 
-/** Up to here, comparing with every key is cheaper than a search. Strings have no order, so they always are. */
+/** Up to here, comparing with every key is cheaper than a search. */
 const MAX_COMPARED = 256;
 
 const tableOf = (edge: Edge): Table =>
@@ -34,6 +35,13 @@ function search(b: Builder, x: Value, sorted: Tensor): Value {
     low = b.op(ops.Where, [b.op(ops.Less, [x, b.op(ops.Gather, [keys, middle])]), low, middle]);
   }
   return b.op(ops.Where, [b.op(ops.Equal, [x, b.op(ops.Gather, [keys, low])]), b.op(ops.Add, [low, 1]), 0]);
+}
+
+/** The same for strings, which have no order. Unique numbers what it meets in turn, and it meets the keys first. */
+function intern(b: Builder, x: Value, keys: Tensor): Value {
+  const [, , serials] = b.ops(ops.Unique, [concat(b, [b.constant(keys), reshape(b, x, [-1])], 0)], { sorted: false });
+  const own = reshape(b, sliceAxis(b, serials, 0, keys.size, dim.MAX_EXTENT), b.op(ops.Shape, [x]));
+  return b.op(ops.Where, [b.op(ops.Less, [own, keys.size]), b.op(ops.Add, [own, 1]), 0]);
 }
 
 const create: Converter = ({ attrs }) => {
@@ -62,7 +70,7 @@ export const TABLES: Converters = {
     attrs.ignore('Tout');
     const [{ keys, values }, [x, fallback]] = [entriesOf(table), operands.map(realTensor)];
     if (keys.size === 0) return b.op(ops.Expand, [fallback, b.op(ops.Shape, [x])]);
-    const find = keys.dtype === 'string' || keys.size <= MAX_COMPARED ? compareAll : search;
+    const find = keys.dtype === 'string' ? intern : keys.size <= MAX_COMPARED ? compareAll : search;
     return b.op(ops.Gather, [b.op(ops.Concat, [unsqueeze(b, fallback, [0]), values], { axis: 0 }), find(b, x, keys)]);
   },
 };

@@ -30,6 +30,12 @@ const PROJECTING: readonly AnyOp[] = [
   ...[ops.Split, ops.Slice, ops.Gather, ops.Concat, ops.Transpose, ops.Squeeze, ops.Unsqueeze],
 ];
 
+/** The `x` of `exp(x) + 1`, whose reciprocal is a sigmoid. */
+function exponentPlusOne(sum: Sum): Sum | undefined {
+  const { atom, slope, offset } = sums.asAffine(sum) ?? {};
+  return atom?.kind === 'apply' && atom.op === ops.Exp && slope === 1 && offset === 1 ? atom.operands[0] : undefined;
+}
+
 export class Evaluator {
   /** The mask that the step consults, once one has been met. */
   mask?: Mask;
@@ -155,6 +161,9 @@ export class Evaluator {
     if (op === ops.Mul) return algebra.times(x, y, width);
     if (op === ops.Div && numbers[1]) return sums.scaled(x, 1 / numbers[1]);
     if (op === ops.Div && !sums.varies(y)) return sums.distribute(x, algebra.apply(ops.Reciprocal, {}, [y], width));
+    const [dividend, divisor] = op === ops.Reciprocal ? [sums.constant(1), x] : op === ops.Div ? operands : [];
+    const exponent = divisor && exponentPlusOne(divisor);
+    if (exponent) return algebra.times(dividend, algebra.apply(ops.Sigmoid, {}, [sums.scaled(exponent, -1)], width), width);
     if (op === ops.Relu) return algebra.clamp(x, 0, Infinity, width);
     if (op === ops.HardSigmoid)
       return algebra.clamp(sums.affine(x, Number(attrs.alpha), Number(attrs.beta)), 0, 1, width);

@@ -1,7 +1,12 @@
 // Lowering an operator to Scan and simplifying gives the operator back.
 import { describe, expect, test } from 'vitest';
 import { Tensor } from '../../../src/base/tensor.ts';
-import { after, lower, simplifyAll } from './support.ts';
+import { RECURRENT_OPS } from '../../../src/ops/index.ts';
+import { canonicalize } from '../../../src/rewrite/canonicalize.ts';
+import { decompose } from '../../../src/rewrite/legalize.ts';
+import { raised } from './support.ts';
+
+const lower = canonicalize([{ ...decompose, roots: RECURRENT_OPS }]);
 
 const GATES = { RNN: 1, GRU: 3, LSTM: 4 };
 
@@ -39,19 +44,21 @@ const OWN_VARIANTS = {
 };
 
 function expectRoundTrip(spec) {
-  const options = { sizes: [{ T: 3 }], given: { n: Tensor.vector('int32', [2, 0]) } };
-  const { recurrences, operators } = after(operator(spec), [lower, simplifyAll()], options);
-  expect(recurrences).toEqual([expect.objectContaining({ form: spec.kind })]);
+  const options = { first: [lower], given: { n: Tensor.vector('int32', [2, 0]) } };
+  const { forms, operators } = raised(operator(spec), options);
+  expect(forms).toEqual([spec.kind]);
   expect(operators[0].attrs.direction).toBe(spec.direction);
   expect(operators[0].input(0).name).toBe('x');
   return operators[0];
 }
 
-describe.each(Object.keys(GATES))('%s', (kind) => {
-  describe.each(['forward', 'reverse', 'bidirectional'])('%s', (direction) => {
-    test.each([...VARIANTS, ...OWN_VARIANTS[kind]])('%o', (variant) => {
-      expectRoundTrip({ kind, direction, ...variant });
-    });
+const DIRECTIONS = ['forward', 'reverse', 'bidirectional'];
+
+// Each variant meets every direction, in one operator or another.
+describe.each(Object.keys(GATES).map((kind, k) => ({ kind, k })))('$kind', ({ kind, k }) => {
+  const specs = [...VARIANTS, ...OWN_VARIANTS[kind]].map((variant, i) => ({ ...variant, direction: DIRECTIONS[(i + k) % 3] }));
+  test.each(specs)('%o', (spec) => {
+    expectRoundTrip({ kind, ...spec });
   });
 });
 

@@ -2,7 +2,7 @@
 import type { SourceNode } from '../../base/errors.ts';
 import type { Node, Region } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { canonicalize } from '../../rewrite/canonicalize.ts';
+import { canonicalize, untilStable } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import { joinDirections, mergeDirections, turnDirection, undoReversal } from './directions.ts';
 import { dropRepadding, runAllSteps, takeLastState } from './lengths.ts';
@@ -20,6 +20,14 @@ export interface Recurrence {
   readonly detail: string;
 }
 
+const thenTidy =
+  (pass: Pass, tidy: Pass): Pass =>
+  (graph, rewriter) => {
+    const before = rewriter.count;
+    pass(graph, rewriter);
+    if (rewriter.count > before) tidy(graph, rewriter);
+  };
+
 /** `tidy` is the pipeline's simplification, which runs between the stages and after them. */
 export function raiseRecurrences(tidy: Pass, options: RecogniseOptions = {}): Pass {
   // Padding is undone before a reversal comes between it and its operator, and both before directions are paired.
@@ -28,14 +36,9 @@ export function raiseRecurrences(tidy: Pass, options: RecogniseOptions = {}): Pa
     [runAllSteps, dropRepadding],
     [turnDirection, undoReversal, takeLastState],
     [mergeDirections, joinDirections],
-  ].map(canonicalize);
+  ].map((rules) => untilStable([thenTidy(canonicalize(rules), tidy)]));
   return (graph, rewriter) => {
-    if (!graph.allNodes().some((node) => node.op === ops.Scan || ops.isRecurrent(node))) return;
-    for (const stage of stages) {
-      const before = rewriter.count;
-      stage(graph, rewriter);
-      if (rewriter.count > before) tidy(graph, rewriter);
-    }
+    if (graph.allNodes().some((node) => node.op === ops.Scan || ops.isRecurrent(node))) rewriter.run(graph, stages);
   };
 }
 

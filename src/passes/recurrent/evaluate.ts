@@ -163,7 +163,8 @@ export class Evaluator {
     if (op === ops.Div && !sums.varies(y)) return sums.distribute(x, algebra.apply(ops.Reciprocal, {}, [y], width));
     const [dividend, divisor] = op === ops.Reciprocal ? [sums.constant(1), x] : op === ops.Div ? operands : [];
     const exponent = divisor && exponentPlusOne(divisor);
-    if (exponent) return algebra.times(dividend, algebra.apply(ops.Sigmoid, {}, [sums.scaled(exponent, -1)], width), width);
+    if (exponent)
+      return algebra.times(dividend, algebra.apply(ops.Sigmoid, {}, [sums.scaled(exponent, -1)], width), width);
     if (op === ops.Relu) return algebra.clamp(x, 0, Infinity, width);
     if (op === ops.HardSigmoid)
       return algebra.clamp(sums.affine(x, Number(attrs.alpha), Number(attrs.beta)), 0, 1, width);

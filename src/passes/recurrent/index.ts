@@ -4,6 +4,8 @@ import type { Node, Region } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { canonicalize, untilStable } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
+import type { Rule } from '../../rewrite/rule.ts';
+import { perStepRules } from '../loops/index.ts';
 import { joinDirections, mergeDirections, turnDirection, undoReversal } from './directions.ts';
 import { dropRepadding, runAllSteps, takeLastState } from './lengths.ts';
 import { raiseScan, whyNotRaised } from './raise.ts';
@@ -20,23 +22,27 @@ export interface Recurrence {
   readonly detail: string;
 }
 
-const thenTidy =
-  (pass: Pass, tidy: Pass): Pass =>
+const whenChanged =
+  (pass: Pass, then: readonly Pass[]): Pass =>
   (graph, rewriter) => {
     const before = rewriter.count;
     pass(graph, rewriter);
-    if (rewriter.count > before) tidy(graph, rewriter);
+    if (rewriter.count > before) rewriter.run(graph, then);
   };
 
 /** `tidy` is the pipeline's simplification, which runs between the stages and after them. */
 export function raiseRecurrences(tidy: Pass, options: RecogniseOptions = {}): Pass {
-  // Padding is undone before a reversal comes between it and its operator, and both before directions are paired.
+  const stage = (...rules: Rule[]) => untilStable([whenChanged(canonicalize(rules), [tidy])]);
+  const raise = stage(raiseScan(options), runAllSteps);
   const stages = [
-    [raiseScan(options), runAllSteps],
-    [runAllSteps, dropRepadding],
-    [turnDirection, undoReversal, takeLastState],
-    [mergeDirections, joinDirections],
-  ].map((rules) => untilStable([thenTidy(canonicalize(rules), tidy)]));
+    raise,
+    // A step may also look up, normalise or classify, and be a cell once that work has left it.
+    whenChanged(canonicalize(perStepRules), [tidy, raise]),
+    // Padding is undone before a reversal comes between it and its operator, and both before directions are paired.
+    stage(runAllSteps, dropRepadding),
+    stage(turnDirection, undoReversal, takeLastState),
+    stage(mergeDirections, joinDirections),
+  ];
   return (graph, rewriter) => {
     if (graph.allNodes().some((node) => node.op === ops.Scan || ops.isRecurrent(node))) rewriter.run(graph, stages);
   };

@@ -56,7 +56,10 @@ const DIRECTIONS = ['forward', 'reverse', 'bidirectional'];
 
 // Each variant meets every direction, in one operator or another.
 describe.each(Object.keys(GATES).map((kind, k) => ({ kind, k })))('$kind', ({ kind, k }) => {
-  const specs = [...VARIANTS, ...OWN_VARIANTS[kind]].map((variant, i) => ({ ...variant, direction: DIRECTIONS[(i + k) % 3] }));
+  const specs = [...VARIANTS, ...OWN_VARIANTS[kind]].map((variant, i) => ({
+    ...variant,
+    direction: DIRECTIONS[(i + k) % 3],
+  }));
   test.each(specs)('%o', (spec) => {
     expectRoundTrip({ kind, ...spec });
   });

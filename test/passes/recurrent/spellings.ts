@@ -5,6 +5,7 @@ import { Builder } from '../../../src/ir/builder.ts';
 import { eraseDeadNodes, setResults } from '../../../src/ir/edit.ts';
 import { tensorType } from '../../../src/ir/types.ts';
 import * as ops from '../../../src/ops/index.ts';
+import { OPS } from '../../../src/ops/registry.ts';
 import { graph, randomSource, randomTensor } from '../../support/graphs.ts';
 
 const [STEPS, ANY_BATCH] = graph('(%x: float32[T, B]) { return %x }').params[0].shape;
@@ -71,13 +72,18 @@ class Speller {
 
   chance = (p = 0.5) => this.random() < p;
   pick = (items) => items[Math.floor(this.random() * items.length)];
-  shuffled = (items) => items.map((item) => [this.random(), item]).sort(([a], [b]) => a - b).map(([, item]) => item);
+  shuffled = (items) =>
+    items
+      .map((item) => [this.random(), item])
+      .sort(([a], [b]) => a - b)
+      .map(([, item]) => item);
   /** `changed()` where the change that was asked for has this name, and otherwise `usual`. */
   unless = (name, changed, usual) => (this.change === name ? changed() : usual);
 
-  op = (name, ...inputs) => this.b.op(ops[name], inputs);
+  op = (name, ...inputs) => this.b.op(OPS.get(name), inputs);
   mul = (...factors) => this.op('Mul', ...this.shuffled(factors));
-  add = (...terms) => this.chance(0.2) ? this.op('Sum', ...terms) : this.shuffled(terms).reduce((x, y) => this.op('Add', x, y));
+  add = (...terms) =>
+    this.chance(0.2) ? this.op('Sum', ...terms) : this.shuffled(terms).reduce((x, y) => this.op('Add', x, y));
   join = (parts) => this.b.op(ops.Concat, parts, { axis: this.axis });
   sigmoid = (x) => this.pick(this.sigmoids)(this, x);
   tanh = (x) => this.pick(TANHS)(this, x);
@@ -85,7 +91,8 @@ class Speller {
 
   shape = (units, batch = this.batch) => LAYOUTS[this.layout].shape(batch, units);
   input = (name, shape, dtype = 'float32') => this.top.region.addParam(tensorType(dtype, shape), name);
-  weights = (dims) => this.fedWeights ? this.input('w', dims) : this.top.constant(randomTensor('float32', dims, this.random));
+  weights = (dims) =>
+    this.fedWeights ? this.input('w', dims) : this.top.constant(randomTensor('float32', dims, this.random));
   vector = (units = this.units) => this.weights(this.layout === 'columns' ? [units, 1] : [units]);
   biased = (x) => (this.chance(0.8) ? this.op(this.pick(['Add', 'Sub']), x, this.vector(x.shape[this.axis])) : x);
 
@@ -112,7 +119,8 @@ class Speller {
   }
 
   zeros(units) {
-    if (typeof this.batch === 'number' || this.layout === 'vector') return this.top.constant(Tensor.zeros('float32', this.shape(units)));
+    if (typeof this.batch === 'number' || this.layout === 'vector')
+      return this.top.constant(Tensor.zeros('float32', this.shape(units)));
     const rows = ops.sizeOf(this.top, this.x, this.x.shape.indexOf(this.batch));
     return ops.filled(this.top, 'float32', ops.vectorOf(this.top, this.shape(units, rows)));
   }
@@ -121,7 +129,11 @@ class Speller {
 /** Each gives the new states, the hidden one first. */
 const CELLS = {
   RNN(s, x, [h]) {
-    const read = s.unless('squared state', () => s.mul(h, h), s.unless('squashed state', () => s.tanh(h), h));
+    const read = s.unless(
+      'squared state',
+      () => s.mul(h, h),
+      s.unless('squashed state', () => s.tanh(h), h),
+    );
     const [sum] = s.gates([x, read], 1);
     const next = s.chance() ? s.tanh(sum) : s.op(s.pick(['Relu', 'Softsign', 'Elu']), sum);
     const leaky = s.unless('leak', () => s.add(next, s.mul(h, 0.02)), next);
@@ -140,7 +152,11 @@ const CELLS = {
       ...s.unless('state past reset', () => [s.mul(s.gates([h], 1)[0], 0.05)], []),
     ];
     const fresh = s.tanh(s.add(...terms));
-    const old = s.unless('shuffled state', () => s.b.op(ops.Gather, [h, range(s.units).reverse()], { axis: s.axis }), h);
+    const old = s.unless(
+      'shuffled state',
+      () => s.b.op(ops.Gather, [h, range(s.units).reverse()], { axis: s.axis }),
+      h,
+    );
     const next = s.chance() ? s.blend(z, old, fresh) : s.blend(z, fresh, old);
     const leaky = s.unless('leaky blend', () => s.add(s.mul(z, h), s.mul(s.op('Sub', 0.98, z), fresh)), next);
     return [s.unless('two update gates', () => s.add(s.mul(z, h), s.mul(s.op('Sub', 1, r), fresh)), leaky)];
@@ -150,13 +166,31 @@ const CELLS = {
     const [forI, forF, forO, forG] = s.gates([x, h, ...s.unless('dense peepholes', () => [c], [])], 4);
     const peeps = s.chance(0.3);
     const peeping = (sum, cell) => (peeps ? s.add(sum, s.mul(cell, s.vector())) : sum);
-    const i = s.sigmoid(peeping(s.unless('one clipped gate', () => s.op('Clip', forI, -0.5, 0.5), forI), c));
+    const i = s.sigmoid(
+      peeping(
+        s.unless('one clipped gate', () => s.op('Clip', forI, -0.5, 0.5), forI),
+        c,
+      ),
+    );
     const f = s.sigmoid(peeping(s.chance() ? s.add(forF, 1) : forF, c));
     const g = s.tanh(s.unless('peeping candidate', () => s.add(forG, s.mul(c, 0.1)), forG));
     const isCoupled = !s.change && s.chance(0.2);
-    const sum = isCoupled ? s.blend(f, c, g) : s.add(s.mul(s.unless('strong forget', () => s.mul(f, 1.02), f), c), s.mul(i, g));
+    const sum = isCoupled
+      ? s.blend(f, c, g)
+      : s.add(
+          s.mul(
+            s.unless('strong forget', () => s.mul(f, 1.02), f),
+            c,
+          ),
+          s.mul(i, g),
+        );
     const cell = s.unless('clipped cell', () => s.op('Clip', sum, -0.5, 0.5), sum);
-    const o = s.sigmoid(peeping(s.unless('old peephole', () => s.add(forO, s.mul(c, s.vector())), forO), cell));
+    const o = s.sigmoid(
+      peeping(
+        s.unless('old peephole', () => s.add(forO, s.mul(c, s.vector())), forO),
+        cell,
+      ),
+    );
     const hidden = s.mul(o, s.tanh(s.unless('old cell', () => c, cell)));
     return [s.unless('zoneout', () => s.add(s.mul(hidden, 0.98), s.mul(h, 0.02)), hidden), cell];
   },
@@ -166,7 +200,16 @@ const CELLS = {
 export const CHANGES = {
   RNN: ['squared state', 'squashed state', 'leak', 'per-unit gain'],
   GRU: ['odd reset', 'reset input', 'state past reset', 'shuffled state', 'leaky blend', 'two update gates'],
-  LSTM: ['dense peepholes', 'one clipped gate', 'peeping candidate', 'strong forget', 'clipped cell', 'old peephole', 'old cell', 'zoneout'],
+  LSTM: [
+    'dense peepholes',
+    'one clipped gate',
+    'peeping candidate',
+    'strong forget',
+    'clipped cell',
+    'old peephole',
+    'old cell',
+    'zoneout',
+  ],
 };
 
 /** Each gives a function that chooses between a running row's value and an ended one's. */
@@ -193,18 +236,22 @@ export function spell(kind, seed, change) {
   const initial = (width) => (s.chance() ? s.zeros(width) : s.input('h0', s.shape(width)));
   const state = isPacked ? [initial(order.length * units)] : order.map(() => initial(units));
 
-  const results = ops.buildScan(top, { state, sliced: [s.x, ...times], reverse: s.chance(0.3) }, (inner, params, [x, t]) => {
-    s.b = inner;
-    const stored = isPacked ? order.map((i) => CUTS[1](s, params[0], i)) : order.map((i) => params[i]);
-    const after = [];
-    for (const layer of range(layers))
-      after.push(...CELLS[kind](s, layer === 0 ? x : after[0], stored.slice(layer * roles, (layer + 1) * roles)));
-    const choose = lengths ? s.pick(MASKS)(s, t, lengths) : (running) => running;
-    const kept = after.map((value, i) => choose(value, stored[i]));
-    const next = range(order.length).map((i) => kept[order.indexOf(i)]);
-    const last = (layers - 1) * roles;
-    return { state: isPacked ? [s.join(next)] : next, collected: [s.chance() ? kept[last] : choose(after[last], 0)] };
-  });
+  const results = ops.buildScan(
+    top,
+    { state, sliced: [s.x, ...times], reverse: s.chance(0.3) },
+    (inner, params, [x, t]) => {
+      s.b = inner;
+      const stored = isPacked ? order.map((i) => CUTS[1](s, params[0], i)) : order.map((i) => params[i]);
+      const after = [];
+      for (const layer of range(layers))
+        after.push(...CELLS[kind](s, layer === 0 ? x : after[0], stored.slice(layer * roles, (layer + 1) * roles)));
+      const choose = lengths ? s.pick(MASKS)(s, t, lengths) : (running) => running;
+      const kept = after.map((value, i) => choose(value, stored[i]));
+      const next = range(order.length).map((i) => kept[order.indexOf(i)]);
+      const last = (layers - 1) * roles;
+      return { state: isPacked ? [s.join(next)] : next, collected: [s.chance() ? kept[last] : choose(after[last], 0)] };
+    },
+  );
   setResults(top.region, [...results.collected, ...results.state.filter(() => s.chance(0.7))]);
   eraseDeadNodes(top.region);
   return { graph: top.region, layers };

@@ -1,4 +1,5 @@
 // Reversals become a direction, and two directions become one operator.
+import { sameItems } from '../../base/arrays.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { sameAttr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -7,6 +8,7 @@ import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { sameValue } from '../loops/values.ts';
+import { soleProducer } from '../match.ts';
 import { arrange, transpose, viewOf } from './axes.ts';
 import { sameLengths } from './lengths.ts';
 import { type Reversal, reversalOf, reverse } from './reversals.ts';
@@ -107,7 +109,14 @@ export const mergeDirections = defineRule('merge-directions', ops.RECURRENT_OPS,
   return halves.map((half) => half[pair.indexOf(node)]);
 });
 
-/** The two directions' results side by side are the operator's result with its directions moved next to its units. */
+/** An operator's result with the axes `rows` first, and then the units of each direction in turn. */
+function sideBySide(b: Builder, both: Value, rows: readonly number[]): Value {
+  const [direction, units] = [both.rank - 3, both.rank - 1];
+  const width = Number(both.shape[direction]) * Number(both.shape[units]);
+  return b.op(ops.Reshape, [transpose(b, both, [...rows, direction, units]), [...rows.map(() => 0), width]]);
+}
+
+/** The two directions' results need not be split to be joined. */
 export const joinDirections = defineRule('join-directions', ops.Concat, (node, b) => {
   if (node.inputs.length !== 2) return undefined;
   const [first, second] = node.operands.map(viewOf);
@@ -124,6 +133,19 @@ export const joinDirections = defineRule('join-directions', ops.Concat, (node, b
     return undefined;
   const rows = others.filter((axis): axis is number => axis !== undefined && axis !== direction);
   if (rows.length < others.length) return undefined;
-  const width = 2 * both.producer.attrs.hidden_size;
-  return b.op(ops.Reshape, [transpose(b, both, [...rows, direction, units]), [...rows.map(() => 0), width]]);
+  return sideBySide(b, both, rows);
+});
+
+/** A Transpose of the joined directions goes into the one that joined them. */
+export const orderJoined = defineRule('order-joined-directions', ops.Transpose, (node, b) => {
+  const joined = node.input(0);
+  const moved = producerOf(soleProducer(joined, ops.Reshape)?.input(0), ops.Transpose);
+  const both = moved?.input(0);
+  if (!moved || !both?.producer || !ops.isRecurrent(both.producer)) return undefined;
+  const [inner, outer] = [moved.attrs.perm ?? [], node.attrs.perm ?? []];
+  const rows = outer.slice(0, -1).map((axis) => inner[axis]);
+  const isJoin =
+    sameItems(inner.slice(-2), [both.rank - 3, both.rank - 1]) &&
+    sameItems(joined.shape.slice(0, -1), moved.output.shape.slice(0, -2));
+  return isJoin && outer.at(-1) === rows.length ? sideBySide(b, both, rows) : undefined;
 });

@@ -6,7 +6,7 @@ import { canonicalize, untilStable } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import type { Rule } from '../../rewrite/rule.ts';
 import { perStepRules } from '../loops/index.ts';
-import { joinDirections, mergeDirections, turnDirection, undoReversal } from './directions.ts';
+import { joinDirections, mergeDirections, orderJoined, turnDirection, undoReversal } from './directions.ts';
 import { dropRepadding, runAllSteps, takeLastState } from './lengths.ts';
 import { raiseScan, whyNotRaised } from './raise.ts';
 import type { RecogniseOptions } from './recognise.ts';
@@ -41,7 +41,7 @@ export function raiseRecurrences(tidy: Pass, options: RecogniseOptions = {}): Pa
     // Padding is undone before a reversal comes between it and its operator, and both before directions are paired.
     stage(runAllSteps, dropRepadding),
     stage(turnDirection, undoReversal, takeLastState),
-    stage(mergeDirections, joinDirections),
+    stage(mergeDirections, joinDirections, orderJoined),
   ];
   return (graph, rewriter) => {
     if (graph.allNodes().some((node) => node.op === ops.Scan || ops.isRecurrent(node))) rewriter.run(graph, stages);

@@ -101,7 +101,7 @@ describe('directions', () => {
   const rnn = (x, { n = '_', units = 4, attrs = '' } = {}) =>
     `RNN(${x}, random[1, ${units}, 3], random[1, ${units}, ${units}], _, ${n}, hidden_size=${units}${attrs})`;
   const flip = (x, axis = 0) => `Slice(${x}, int64[1]{-1}, int64[1]{-1000000000000}, int64[1]{${axis}}, int64[1]{-1})`;
-  const pair = ({ reverse = flip, forward = {}, backward = forward } = {}) =>
+  const pair = ({ reverse = flip, forward = {}, backward = forward, perm = '0, 1, 2' } = {}) =>
     raised(
       `(%x: float32[3, B, 3], %n: int32[B], %m: int32[B]) {
         %n64 = Cast(%n, to="int64")
@@ -111,7 +111,8 @@ describe('directions', () => {
         %fs = Squeeze(%f, int64[1]{1})
         %bs = Squeeze(%b, int64[1]{1})
         %again = ${reverse('%bs')}
-        %y = Concat(%fs, %again, axis=2)
+        %both = Concat(%fs, %again, axis=2)
+        %y = Transpose(%both, perm=[${perm}])
         return %y
       }`,
       { given: { n: lengths('int32', 2, 0), m: lengths('int32', 3, 1) } },
@@ -122,6 +123,8 @@ describe('directions', () => {
   test('merge, and leave no reversal or join', () => {
     expect(pair().ops).toEqual(['RNN', 'Transpose', 'Reshape']);
     expect(pair({ reverse: byLength, forward: { n: '%n' } }).ops).toEqual(['RNN', 'Transpose', 'Reshape']);
+    expect(pair({ perm: '1, 0, 2' }).ops).toEqual(['RNN', 'Transpose', 'Reshape']);
+    expect(pair({ perm: '2, 0, 1' }).ops).not.toContain('Concat');
     expect(directions(pair({ backward: { attrs: ', activations=["Relu"]' } }))).toEqual(['bidirectional']);
   });
 

@@ -34,6 +34,7 @@ def binary():
     divisions = "Div FloorDiv TruncateDiv Mod FloorMod TruncateMod"
     yield each(f"Add AddV2 Sub Mul RealDiv SquaredDifference Atan2 {comparisons} {divisions}", x, y)
     yield each("DivNoNan Atan2", x, zeros), each("Xdivy Xlogy", zeros, zeros), op.MulNoNan(1 / zeros, zeros)
+    yield op.Xlog1py(zeros, zeros - 1)
     yield op.Pow(tf.abs(x) + 0.5, y), op.Pow(x, 3.0), op.Pow(j, tf.abs(j)), op.AddN([x, x * y, x])
     yield each(f"{comparisons} {divisions} BitwiseAnd BitwiseOr BitwiseXor", i, j)
     yield each(divisions, tf.cast(i, tf.int64) * (2**31 + 1), tf.cast(j, tf.int64))
@@ -61,6 +62,7 @@ def reductions():
         yield each("Cumsum Cumprod", tf.cast(i, tf.float32), -1, exclusive=exclusive, reverse=reverse)
     yield op.Cumsum(i, 0, reverse=True), op.Cumsum(x, axes[0]), op.Cumprod(x, 1, exclusive=True)
     yield op.TopKV2(x, 2), op.TopKV2(i, 3), op.TopKV2(x, axes[0] + 1, index_type=tf.int64)
+    yield each("LowerBound UpperBound", tf.sort(i), i[:, 1:])
     yield op.SoftmaxCrossEntropyWithLogits(x[0], tf.nn.softmax(x[0] ** 2))
     yield op.SparseSoftmaxCrossEntropyWithLogits(x[0], i[:, 0] % 4)
 

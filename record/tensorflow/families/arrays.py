@@ -43,7 +43,8 @@ def slices():
         yield op.MirrorPad(x, [[0, 0], pads, [1, 0]], mode)
     blocks = op.SpaceToBatchND(x, [2, 2], [[1, 1], [0, 1]])
     yield blocks, op.BatchToSpaceND(blocks, [2, 2], [[0, 1], [1, 0]]), op.BatchToSpaceND(blocks, [4], [[n, 0]])
-    yield op.SpaceToBatchND(x, [2], [[n, n]])
+    tiles = op.SpaceToBatch(x[..., None], [[n, n], [1, 0]], 2)
+    yield op.SpaceToBatchND(x, [2], [[n, n]]), tiles, op.BatchToSpace(tiles, [[1, 0], [0, 1]], 2)
 
 
 def indexing():

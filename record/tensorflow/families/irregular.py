@@ -1,4 +1,4 @@
-"""Segments, sparse and ragged tensors, and hash tables."""
+"""Segments, sparse and ragged tensors, input pipelines and hash tables."""
 
 import numpy as np
 import tensorflow as tf
@@ -28,6 +28,11 @@ def sparse():
     yield op.SparseToDense(places, shape, values, -1.0)
     yield op.SparseToDense(places[0, 1], shape[1:], 2, 0), op.SparseToDense(places[:1, 1], shape[1:], 2, 7)
     yield op.SparseReshape(places, shape, [2, -1, 2]), op.SparseFillEmptyRows(places, values, shape, 9.0)
+    for axis in (0, 1):
+        dense = tf.constant(normal(6, 2))[: shape[1 - axis]]
+        yield op.SparseTensorDenseMatMul(
+            places, values, shape, tf.transpose(dense) if axis else dense, axis == 1, axis == 1
+        )
     a, b = (feed(name, integers(0, 6, 3, size), integers(0, 4, 2, 3)) for name, size in (("a", 5), ("b", 4)))
     yield [op.DenseToDenseSetOperation(a, b, kind) for kind in ("a-b", "b-a", "intersection", "union")]
     logits = feed("logits", normal(7, 2, 3), normal(4, 3, 3))
@@ -69,6 +74,18 @@ def ragged_loops():
         tf.map_fn(lambda part: part.with_values(part.values * 2), nested),
     ):
         yield tf.nest.flatten(result, expand_composites=True)
+
+
+def pipelines():
+    """What comes out of a queue or an iterator becomes an input."""
+    batches = tf.data.Dataset.from_tensors((normal(2, 3), np.int32(4))).repeat()
+    x, count = tf.compat.v1.data.make_one_shot_iterator(batches).get_next()
+    queue = tf.queue.FIFOQueue(4, [tf.float32], [[3]])
+    one, many, some = queue.dequeue(), queue.dequeue_many(2), queue.dequeue_up_to(2)
+    for edge, shapes in ((x, [(2, 3)] * 2), (one, [(3,)] * 2), (many, [(2, 3)] * 2), (some, [(2, 3), (1, 3)])):
+        tf.compat.v1.add_to_collection("feeds", (edge, [normal(*shape) for shape in shapes]))
+    tf.compat.v1.add_to_collection("feeds", (count, np.int32([4, 5])))
+    yield x * one - many + some, count + 1
 
 
 def tables():

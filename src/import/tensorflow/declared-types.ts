@@ -5,7 +5,7 @@ import { dimsOf } from '../../codec/tensorflow/tensor.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
 import { dimFrom } from '../kit/inputs.ts';
 import { definedResults } from './definitions.ts';
-import type { TfNode } from './graph.ts';
+import { type Graph, producers, type TfNode } from './graph.ts';
 
 type Declared = readonly [type?: string, dims?: readonly number[]];
 
@@ -32,6 +32,18 @@ function impliedBy({ op, attrs }: TfNode, index: number): Declared {
   if (/^((Less|Greater)(Equal)?|(Not)?Equal|Logical\w+|Is(Nan|Inf|Finite)|All|Any)$/.test(op)) return ['bool'];
   if (/^(ShapeN?|Size|Rank)$/.test(op) || (/^(TopK|Unique)/.test(op) && index === 1)) return ['int32'];
   return /^(Arg(Max|Min)|Where|StringToHash\w+)$/.test(op) ? ['int64'] : [];
+}
+
+/** Only the queue says what shapes are taken from it. */
+export function withQueueShapes(graph: Graph, node: TfNode): TfNode {
+  const shapes = graph.get(producers(node)[0])?.attrs.get('shapes');
+  if (!node.op.startsWith('QueueDequeue') || !shapes?.list) return node;
+  const batch = /Many|UpTo/.test(node.op) ? [{ size: -1 }] : [];
+  const shape = shapes.list.shape.map((each) => ({ ...each, dim: [...batch, ...each.dim] }));
+  return {
+    ...node,
+    attrs: new Map([...node.attrs, ['output_shapes', { ...shapes, list: { ...shapes.list, shape } }]]),
+  };
 }
 
 export function declaredType(node: TfNode, index: number, producer = TRUE_SCALARS_SINCE): TensorType {

@@ -75,6 +75,16 @@ export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
   return ends.map(({ name }) => firstResult(name));
 }
 
+/** The results of queues and iterators. Those inside a loop or a branch are left out: one input cannot stand for them. */
+export function dequeuedEdges(graph: Graph): Ref[] {
+  return [...graph.values()].flatMap((node) => {
+    const isDirect = /Queue|Iterator/.test(graph.get(producers(node)[0])?.op ?? '');
+    if (!isDirect || !/^(QueueDequeue|IteratorGetNext(Sync)?$)/.test(node.op)) return [];
+    const types = node.attrs.get('component_types') ?? node.attrs.get('output_types');
+    return types?.list?.type.map((_, index) => ({ node: node.name, index })) ?? [];
+  });
+}
+
 export const readsOutside = (node: TfNode): boolean =>
   READS_OUTSIDE.test(node.op) || Boolean(node.bodies?.().some((body) => outline(body).nodes.some(readsOutside)));
 

@@ -11,8 +11,8 @@ import { sameName } from '../kit/inputs.ts';
 import { ImportSession } from '../kit/session.ts';
 import { Blocked } from '../kit/values.ts';
 import { Complex } from './converter.ts';
-import { declaredType } from './declared-types.ts';
-import { cutPastDecoding, findOutputs, readsOutside } from './discovery.ts';
+import { declaredType, withQueueShapes } from './declared-types.ts';
+import { cutPastDecoding, dequeuedEdges, findOutputs, readsOutside } from './discovery.ts';
 import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
 import { assignedIn, fillsTable, outline, plan } from './plan.ts';
 import { extractBody, type Program } from './program.ts';
@@ -73,7 +73,7 @@ function endpointNamed({ program: { graph } }: Source, name: string, known: read
 /** The type of an edge that becomes an input. The nodes before it know best, where they can be converted. */
 function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSession): Type {
   const node = nodeAt(source.program.graph, ref.node);
-  const declared = () => declaredType(node, ref.index, source.program.producer);
+  const declared = () => declaredType(withQueueShapes(source.program.graph, node), ref.index, source.program.producer);
   if (node.op.startsWith('Placeholder'))
     return ref.index === 0 ? declared() : fail('unknown-name', `there is no result '${name}': the node has only one`);
   let inferred: Slot;
@@ -99,7 +99,7 @@ function chooseOutputs(source: Source, session: ImportSession): readonly Endpoin
   return found;
 }
 
-/** The edges to cut at: those that the user names, the signature's, and placeholders that are given a value or shape. */
+/** The edges to cut at: those that the user names, placeholders that are given a value or shape, and the signature's or queues'. */
 function chooseFeeds(source: Source, { options }: ImportSession): { named: Endpoint[]; all: Endpoint[] } {
   const { signature, program } = source;
   const named = options.inputs?.map((name) => endpointNamed(source, name, signature?.inputs)) ?? [
@@ -126,7 +126,8 @@ function chooseFeeds(source: Source, { options }: ImportSession): { named: Endpo
     options.useDefaults?.map((name) => endpointNamed(source, name, signature?.inputs).ref.node),
   );
   const kept = (endpoints: readonly Endpoint[]) => distinct(endpoints).filter(({ ref }) => !defaulted.has(ref.node));
-  return { named: kept([...named, ...described]), all: kept([...named, ...described, ...(signature?.inputs ?? [])]) };
+  const others = signature?.inputs ?? dequeuedEdges(program.graph).map((ref) => ({ name: keyOf(ref), ref }));
+  return { named: kept([...named, ...described]), all: kept([...named, ...described, ...others]) };
 }
 
 /** Tells the session of the variables that the body assigns, and gives what to call when it has run. */
@@ -192,7 +193,8 @@ export function importGraph(source: Source, session: ImportSession): Model {
     );
   settleState();
 
-  const taken = [...found].filter(([, value]) => !value.constant).map(([name]) => name);
+  const dequeued = source.signature ? [] : feeds.filter((_, i) => i >= named.length && args[i]).map(({ name }) => name);
+  const taken = [...dequeued, ...[...found].filter(([, value]) => !value.constant).map(([name]) => name)];
   if (taken.length > 0)
     session.note(
       source.signature || session.options.inputs

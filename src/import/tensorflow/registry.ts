@@ -75,7 +75,7 @@ const OPERANDS: Readonly<Record<number, string>> = {
     SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Split SquaredDifference Sub Sum
     TensorArrayConcatV3 TensorArraySizeV3 TensorListFromTensor TensorListPopBack TensorListPushBack
     TensorListReserve TensorListResize TensorListStack Tile TopKV2 Transpose TruncateDiv TruncateMod Xdivy Xlogy
-    SampleDistortedBoundingBox _FusedMatMul`,
+    BatchToSpace LowerBound SampleDistortedBoundingBox SpaceToBatch UpperBound Xlog1py _FusedMatMul`,
   3: `BatchToSpaceND Bincount ClipByValue Conv2DBackpropInput Conv3DBackpropInputV2 DenseBincount
     FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel GatherV2 InitializeTableV2 LinSpace
     LookupTableFindV2 LookupTableImportV2 MatrixBandPart MatrixDiagPartV2 MatrixDiagPartV3 MatrixSetDiagV2
@@ -92,7 +92,7 @@ const OPERANDS: Readonly<Record<number, string>> = {
   4: `CropAndResize CudnnRNN CudnnRNNV2 NonMaxSuppressionV2 OneHot QuantizeAndDequantizeV3 RaggedTensorToTensor
     SparseFillEmptyRows SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments
     SparseSegmentSumWithNumSegments SparseToDense StridedSlice TensorArrayScatterV3 TensorArraySplitV3
-    TensorArrayWriteV3 TensorListScatterV2`,
+    SparseTensorDenseMatMul TensorArrayWriteV3 TensorListScatterV2`,
   5: `CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2 CudnnRNNV3 FusedBatchNorm FusedBatchNormV2
     FusedBatchNormV3 MatrixDiagV2 MatrixDiagV3 NonMaxSuppressionV3 NonMaxSuppressionV4`,
   6: `CombinedNonMaxSuppression GRUBlockCell NonMaxSuppressionV5`,

@@ -93,6 +93,7 @@ export const ELEMENTWISE: Converters = {
   MulNoNan: formula((b, x, y) => formulas.zeroWhereZero(b, y, b.op(ops.Mul, [x, y]))),
   Xdivy: formula((b, x, y) => formulas.zeroWhereZero(b, x, b.op(ops.Div, [x, y]))),
   Xlogy: formula((b, x, y) => formulas.zeroWhereZero(b, x, b.op(ops.Mul, [x, b.op(ops.Log, [y])]))),
+  Xlog1py: formula((b, x, y) => formulas.zeroWhereZero(b, x, b.op(ops.Mul, [x, formulas.log1p(b, y)]))),
   Log1p: formula(formulas.log1p),
   Expm1: formula(formulas.expm1),
   Erfc: formula((b, x) => b.op(ops.Sub, [1, b.op(ops.Erf, [x])])),

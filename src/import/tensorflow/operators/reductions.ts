@@ -3,7 +3,7 @@ import type { Value } from '../../../ir/graph.ts';
 import { lengthOf } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { square } from '../../kit/formulas.ts';
-import { int64, reshape, scalarOf } from '../../kit/indices.ts';
+import { int64, reshape, scalarOf, unsqueeze } from '../../kit/indices.ts';
 import { requireNumber } from '../../kit/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 
@@ -39,6 +39,14 @@ function crossEntropy(b: Builder, logits: Value, labels: Value): Value[] {
   return [loss, b.op(ops.Sub, [b.op(ops.Softmax, [logits]), labels])];
 }
 
+/** Where a value belongs in a sorted row is how many of its elements it has passed. */
+const searchSorted =
+  (passes: typeof ops.Less): Converter =>
+  ({ b, inputs: [rows, values], attrs }) => {
+    const passed = b.op(passes, [unsqueeze(b, values, [2]), unsqueeze(b, rows, [1])]);
+    return b.op(ops.ReduceSum, [ops.castTo(b, passed, attrs.dtype('out_type', 'int32')), [2]], { keepdims: false });
+  };
+
 export const REDUCTIONS: Converters = {
   Sum: reduction(ops.ReduceSum),
   Mean: reduction(ops.ReduceMean),
@@ -59,6 +67,8 @@ export const REDUCTIONS: Converters = {
     const [values, indices] = b.ops(ops.TopK, [x, ops.vectorOf(b, [int64(b, scalarOf(b, k))])]);
     return [values, ops.castTo(b, indices, attrs.dtype('index_type', 'int32'))];
   },
+  LowerBound: searchSorted(ops.Greater),
+  UpperBound: searchSorted(ops.GreaterOrEqual),
   SoftmaxCrossEntropyWithLogits: ({ b, inputs: [logits, labels] }) => crossEntropy(b, logits, labels),
   SparseSoftmaxCrossEntropyWithLogits({ b, inputs: [logits, labels], attrs }) {
     attrs.ignore('Tlabels');

@@ -9,6 +9,7 @@ import * as ops from '../../../ops/index.ts';
 import {
   countTo,
   type Entry,
+  entryAt,
   entryOf,
   int64,
   plus,
@@ -16,6 +17,7 @@ import {
   sizeAt,
   sliceAxis,
   times,
+  transpose,
   unsqueeze,
 } from '../../kit/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
@@ -122,6 +124,12 @@ export const SEGMENTS: Converters = {
   SparseSegmentSumWithNumSegments: sparse('add'),
   SparseSegmentMeanWithNumSegments: sparse('mean'),
   SparseSegmentSqrtNWithNumSegments: sparse('sqrtn'),
+  SparseTensorDenseMatMul({ b, inputs: [places, values, shape, dense], attrs }) {
+    const [rowAxis, columnAxis] = attrs.bool('adjoint_a', false) ? [1, 0] : [0, 1];
+    const [rows, columns] = [rowAxis, columnAxis].map((axis) => b.op(ops.Gather, [places, axis], { axis: 1 }));
+    const picked = gather(b, attrs.bool('adjoint_b', false) ? transpose(b, dense, [1, 0]) : dense, columns, 0);
+    return reduceRows(b, b.op(ops.Mul, [picked, unsqueeze(b, values, [1])]), rows, entryAt(b, shape, rowAxis), 'add');
+  },
   Bincount: bincount,
   DenseBincount: bincount,
 };

@@ -1,5 +1,5 @@
 // Operators that cut, join, pad and reorder tensors.
-import { invertPermutation, range } from '../../../base/arrays.ts';
+import { invertPermutation, range, repeat } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -96,5 +96,7 @@ export const SLICES: Converters = {
     return oneDeep ? b.op(ops.Pad, [x, pads], { mode: 'edge' }) : padSymmetric(b, x, pads);
   },
   SpaceToBatchND: ({ b, inputs: [x, block, pairs] }) => spaceToBatch(b, x, requireNumbers(block, 'the block'), pairs),
+  SpaceToBatch: ({ b, inputs: [x, pairs], attrs }) => spaceToBatch(b, x, repeat(attrs.int('block_size'), 2), pairs),
+  BatchToSpace: ({ b, inputs: [x, pairs], attrs }) => batchToSpace(b, x, repeat(attrs.int('block_size'), 2), pairs),
   BatchToSpaceND: ({ b, inputs: [x, block, pairs] }) => batchToSpace(b, x, requireNumbers(block, 'the block'), pairs),
 };

@@ -1,10 +1,12 @@
 import { fail, locate } from '../base/errors.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import type { Model } from '../ir/model.ts';
-import { flushDenormalStates } from '../passes/denormals.ts';
 import { mergeDuplicates } from '../passes/duplicates.ts';
 import { foldingRules } from '../passes/fold.ts';
 import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
+import { flushDenormalStates } from '../passes/lowering/denormals.ts';
+import { factorFourier } from '../passes/lowering/fourier.ts';
+import { widenHalves } from '../passes/lowering/halves.ts';
 import { simplifyWith, structureRules } from '../passes/simplify.ts';
 import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
@@ -27,9 +29,14 @@ export interface ModuleOptions extends CompileOptions {
 
 const MAX_THREADS = 64;
 
-/** Work that is folded is not done on each call, so weights may grow somewhat for it. */
-const folding = foldingRules({ growth: 2 ** 18, work: 2 ** 30 });
-const toPrimitives = legalize({ task: 'compile', objection: objectionToCompiling, cleanups: folding });
+/** Work that is folded is not done on each call, so weights may grow for it: from four bits to float32, say. */
+const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
+const toPrimitives = legalize({
+  task: 'compile',
+  objection: objectionToCompiling,
+  rules: [widenHalves],
+  cleanups: [...folding, factorFourier],
+});
 
 const lowering = (model: Model): Pass[] => [
   simplifyWith(model),

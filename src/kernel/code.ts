@@ -71,6 +71,10 @@ export class Code {
     this.#block.push({ kind: 'assign', variable, value });
   }
 
+  increment(variable: Variable, by = 1): void {
+    this.assign(variable, e.add(variable, by));
+  }
+
   /** A new symbol that holds an int32, so that it can be used in an index. By default it is not negative. */
   symbol(value: Expr, bounds?: Bounds): Dim {
     if (value.kind === 'literal') return Number(value.value);

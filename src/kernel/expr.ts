@@ -1,5 +1,5 @@
 // Scalar expressions: what compiled code computes for one element. Use as a namespace: `import * as e`.
-import { type DType, isFloat, isWide } from '../base/dtype.ts';
+import { DTYPES, type DType, isFloat, isInteger, isWide } from '../base/dtype.ts';
 import { assert } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
@@ -199,11 +199,20 @@ export function select(condition: Expr, then: Term, otherwise: Term): Expr {
   return apply('select', [condition, ...sides], sides[0].dtype);
 }
 
+const isNarrow = (dtype: DType): boolean => isInteger(dtype) && DTYPES[dtype].bits < 32;
+
 export function cast(x: Expr, dtype: DType): Expr {
   if (x.dtype === dtype) return x;
   if (x.kind === 'literal' && isFloat(dtype)) return literal(dtype, x.value, x.lanes);
   if (dtype === 'bool') return not(eq(x, 0));
   if (x.dtype === 'bool') return select(x, literal(dtype, 1), 0);
+  // Narrow integers pass through int32, where vectors can hold them.
+  if (isNarrow(x.dtype) && dtype !== 'int32') return cast(cast(x, 'int32'), dtype);
+  if (isNarrow(dtype) && x.dtype !== 'int32') return cast(cast(x, 'int32'), dtype);
+  if (isNarrow(x.dtype) && x.kind === 'apply' && x.op === 'cast') {
+    const { kind, bits } = DTYPES[x.dtype];
+    return kind === 'int' ? shr(shl(x.args[0], 32 - bits), 32 - bits) : and(x.args[0], 2 ** bits - 1);
+  }
   return apply('cast', [x], dtype);
 }
 

@@ -73,8 +73,12 @@ export interface LowerContext {
   /** Puts an operand in memory, in that order if one is given. It must not be written to. */
   stored(x: Operand, order?: AxisOrder): Stored;
 
-  /** Row-major memory for a `routine` to write: a copy of `initial`, or else unset. */
+  /** Row-major memory for a `routine` to write: a copy of `initial`, or its own if nothing else reads it. */
   allocate(dtype: DType, shape: readonly Dim[], initial?: Operand): Stored;
+  /** Computes `value` into `target`, which is what `allocate` gave, or a `map` that picks from it at even steps. */
+  write(value: Operand, target: Operand): void;
+  /** A uint32 that differs each time that the node runs. With a seed, it does so alike after every start. */
+  draw(seed: number | undefined): Expr;
   /** Any loops at all, for what the above cannot say. They may use only operands that are stored. */
   routine(build: (code: Code) => void): void;
 

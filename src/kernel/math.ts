@@ -15,7 +15,7 @@ export function polynomial(x: Expr, coefficients: readonly Term[]): Expr {
   return pairs.length === 1 ? (pairs[0] as Expr) : polynomial(e.mul(x, x), pairs);
 }
 
-const factorial = (n: number): number => (n < 2 ? 1 : n * factorial(n - 1));
+export const factorial = (n: number): number => (n < 2 ? 1 : n * factorial(n - 1));
 
 interface Format {
   readonly bits: 'int32' | 'int64';

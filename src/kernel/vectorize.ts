@@ -66,10 +66,19 @@ export function vectorize(root: Expr, lanes: Lanes): Expr {
   return visit(root);
 }
 
+/** What is left of a value once the conversions that end it, and that vectors cannot make, are taken off. */
+export function vectorPart(value: Expr): Expr | undefined {
+  if (fitsLanes(value.dtype)) return value;
+  return value.kind === 'apply' && (value.op === 'cast' || value.op === 'bitcast')
+    ? vectorPart(value.args[0])
+    : undefined;
+}
+
 /** Stores `value` for every lane: in one piece where the target allows. */
 export function storeLanes(code: Code, target: Access, value: Expr, lanes: Lanes): void {
-  const vector = fitsLanes(value.dtype) ? vectorize(value, lanes) : undefined;
-  const access = vector && contiguous(target, lanes);
+  const part = vectorPart(value);
+  const vector = part && vectorize(part, lanes);
+  const access = part === value && contiguous(target, lanes);
   if (vector && access) {
     code.store(access, vector);
     return;
@@ -77,6 +86,9 @@ export function storeLanes(code: Code, target: Access, value: Expr, lanes: Lanes
   const held = vector && vector.kind !== 'literal' && code.variable(vector);
   for (const i of range(lanes.width)) {
     const index = bind(target.index, new Map([[lanes.symbol, i]]));
-    code.store({ ...target, index }, held ? e.lane(held, i) : atLane(value, lanes, i));
+    const element = held
+      ? substitute(value, new Map(), (node) => (node === part ? e.lane(held, i) : undefined))
+      : atLane(value, lanes, i);
+    code.store({ ...target, index }, element);
   }
 }

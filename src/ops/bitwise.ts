@@ -5,15 +5,16 @@ import { Tensor } from '../base/tensor.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
 import { Div, Mod, Mul, Sub } from './arithmetic.ts';
 import { castTo } from './cast.ts';
 import { binary, mapElements, unary } from './elementwise-table.ts';
 import { And, Greater, Less, Where } from './logic.ts';
 import { Gather } from './slice.ts';
 
-export const BitwiseAnd = binary('BitwiseAnd', { int: (a, b) => a & b, commutative: true });
-export const BitwiseOr = binary('BitwiseOr', { int: (a, b) => a | b, commutative: true });
-export const BitwiseXor = binary('BitwiseXor', { int: (a, b) => a ^ b, commutative: true });
+export const BitwiseAnd = binary('BitwiseAnd', { int: (a, b) => a & b, lower: e.and, commutative: true });
+export const BitwiseOr = binary('BitwiseOr', { int: (a, b) => a | b, lower: e.or, commutative: true });
+export const BitwiseXor = binary('BitwiseXor', { int: (a, b) => a ^ b, lower: e.xor, commutative: true });
 export const BitwiseNot: typeof BitwiseAnd = {
   ...unary('BitwiseNot', { int: (x) => ~x }),
   decompose: (b, [x]) => b.op(Sub, [-1, x]),

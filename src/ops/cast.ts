@@ -10,6 +10,7 @@ import type { Value } from '../ir/graph.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
 import * as e from '../kernel/expr.ts';
+import { convert } from '../kernel/half.ts';
 
 const ROUNDING_ATTRS = { saturate: attr.bool(true), round_mode: attr.oneOf('up', 'down', 'nearest') };
 type Rounding = AttrsOf<typeof ROUNDING_ATTRS>;
@@ -58,7 +59,7 @@ export const Cast = defineOp({
           return zero === undefined ? undefined : Number(!zero);
         }),
   evaluate: ([x], attrs) => castTensor(x, attrs.to, attrs),
-  lower: ([x], { to }, context) => context.elementwise([x], (element) => e.cast(element, to)),
+  lower: ([x], { to }, context) => context.elementwise([x], (element) => convert(element, to)),
 });
 
 /** Adds a Cast only where the type differs. */

@@ -1,4 +1,5 @@
 // The adjoints of sliding windows: each input element is spread over a window of the result.
+
 import { product, range, repeat } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
@@ -11,6 +12,7 @@ import { lengthOf, type Shape, staticShape, tensorType } from '../ir/types.ts';
 import { Add } from './arithmetic.ts';
 import { Conv } from './conv.ts';
 import { Extents } from './extents.ts';
+import { lowerCol2Im } from './lower/pool.ts';
 import { Pad } from './pad.ts';
 import { Transpose } from './reshape.ts';
 import { shapeFrom } from './shape.ts';
@@ -165,4 +167,6 @@ export const Col2Im = defineOp({
       spread(sums.subarray(Math.floor(row / taps.length) * area), taps[row % taps.length], input, row * x.dims[2], 1);
     return Tensor.of(x.dtype, dims(), sums);
   },
+  lower: ([x, image, block], attrs, context) =>
+    lowerCol2Im(x, windowAxes(context.shapeFrom(image), context.entries(block), attrs), context),
 });

@@ -6,8 +6,8 @@ import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
 import * as e from '../kernel/expr.ts';
+import { channelsLast, windowsOver } from './lower/windows.ts';
 import { normalizeWindow, WINDOW_ATTRS, windowAxes, windowOffsets, windowOutputs } from './window.ts';
-import { channelsLast, windowsOver } from './window-lowering.ts';
 
 /** The kernel's size is that of the weights, so there is no `kernel_shape`. */
 export const Conv = defineOp({

@@ -1,4 +1,5 @@
 // Reading and writing at positions that come from data.
+
 import { product, range } from '../base/arrays.ts';
 import { isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
@@ -9,8 +10,10 @@ import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp, type InferContext, type Op, refuse } from '../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import * as e from '../kernel/expr.ts';
 import { Add, Div, Mod } from './arithmetic.ts';
 import { checkedIndices, countTo, linearize, positionsAlong, sizesOf, withShape } from './coordinates.ts';
+import { lowerScatter } from './lower/scatter.ts';
 import { Unsqueeze } from './reshape.ts';
 import { Expand, Shape as ShapeOf } from './shape.ts';
 import { filled, sizeOf } from './sizes.ts';
@@ -99,10 +102,10 @@ const reduction = attr.oneOf('none', 'add', 'mul', 'max', 'min', 'mean');
 type Reduction = NonNullable<typeof reduction.default>;
 
 const COMBINERS = {
-  add: { float: (a: number, b: number) => a + b, int: (a: bigint, b: bigint) => a + b },
-  mul: { float: (a: number, b: number) => a * b, int: (a: bigint, b: bigint) => a * b },
-  max: { float: Math.max, int: (a: bigint, b: bigint) => (a > b ? a : b) },
-  min: { float: Math.min, int: (a: bigint, b: bigint) => (a < b ? a : b) },
+  add: { float: (a: number, b: number) => a + b, int: (a: bigint, b: bigint) => a + b, lower: e.add },
+  mul: { float: (a: number, b: number) => a * b, int: (a: bigint, b: bigint) => a * b, lower: e.mul },
+  max: { float: Math.max, int: (a: bigint, b: bigint) => (a > b ? a : b), lower: e.max },
+  min: { float: Math.min, int: (a: bigint, b: bigint) => (a < b ? a : b), lower: e.min },
 };
 
 const divideDown = (total: bigint, count: bigint): bigint => (total < 0n ? total - count + 1n : total) / count;
@@ -147,6 +150,14 @@ export const ScatterND: Op<{ readonly reduction: Reduction }, { readonly reducti
     const total = (old: Value, added: Value) => b.op(ScatterND, [old, indices, added], { reduction: 'add' });
     return b.op(Div, [total(x, updates), total(ones(x), ones(updates))]);
   },
+  cannotLower: ([, { shape }], { reduction }) =>
+    reduction === 'mean'
+      ? 'a mean cannot be scattered'
+      : typeof shape?.at(-1) === 'number'
+        ? undefined
+        : 'its index tuples have no fixed length',
+  lower: (operands, { reduction: how }, context) =>
+    lowerScatter(operands, how === 'none' || how === 'mean' ? undefined : COMBINERS[how].lower, context),
 });
 
 export const ScatterElements = defineOp({

@@ -6,6 +6,7 @@ import { defineOp } from '../ir/op.ts';
 import { formatShape, type TensorType, tensorType } from '../ir/types.ts';
 import { Add } from './arithmetic.ts';
 import { Einsum } from './einsum.ts';
+import { lowerDeterminant } from './lower/determinant.ts';
 import { Gather } from './slice.ts';
 
 /** Gaussian elimination with partial pivoting. It overwrites the rows. */
@@ -39,6 +40,7 @@ export const Det = defineOp({
       determinant(range(n, matrix * n).map((row) => values.subarray(row * n, (row + 1) * n))),
     );
   },
+  lower: ([x], _, context) => lowerDeterminant(x, context),
 });
 
 /** Multiplies each row by the matrices of the groups that are chosen for it. */

@@ -4,6 +4,7 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { numberIn, tensorType } from '../ir/types.ts';
+import { lowerNonMaxSuppression } from './lower/non-max-suppression.ts';
 import { shapeOfRank } from './shorthands.ts';
 
 const { fround, min, max } = Math;
@@ -61,4 +62,5 @@ export const NonMaxSuppression = defineOp({
     });
     return Tensor.of('int64', [rows.length / 3, 3], rows);
   },
+  lower: (operands, { center_point_box }, context) => lowerNonMaxSuppression(operands, center_point_box, context),
 });

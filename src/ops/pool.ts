@@ -12,6 +12,7 @@ import { type Shape, type TensorType, tensorType } from '../ir/types.ts';
 import { Abs, Add, Div, Max, Mul, Pow, Sqrt } from './arithmetic.ts';
 import { castTo } from './cast.ts';
 import { Extents } from './extents.ts';
+import { lowerMaxPool, lowerMaxUnpool } from './lower/pool.ts';
 import { Pad } from './pad.ts';
 import { ReduceMax, ReduceMean, ReduceSum } from './reduce.ts';
 import { shapeFrom } from './shape.ts';
@@ -123,6 +124,8 @@ export const MaxPool = defineOp({
   },
   decompose: (b, [x], attrs, node) =>
     isUsed(node.outputs[1]) ? refuse('its indices are used') : [foldWindows(b, x, attrs, 'max'), undefined],
+  lower: ([x], attrs, context) =>
+    lowerMaxPool(x, poolAxes(x.shape.slice(2), attrs), attrs.storage_order !== 0, context),
 });
 
 /** The same windows, over an axis that counts its padding as data. What `ceil_mode` overhangs is still left out. */
@@ -239,5 +242,9 @@ export const MaxUnpool = defineOp({
       sources[to] = from;
     }
     return x.take(dims(), sources);
+  },
+  lower([x, indices, target], _, context) {
+    if (target) context.shapeFrom(target);
+    return lowerMaxUnpool([x, indices], context);
   },
 });

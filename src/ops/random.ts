@@ -1,4 +1,5 @@
 // Random tensors. The standard fixes their distributions, and not the numbers that a seed gives.
+
 import { getOrInsert } from '../base/arrays.ts';
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
@@ -8,6 +9,7 @@ import { defineOp } from '../ir/op.ts';
 import { formatShape, type TensorType, tensorType } from '../ir/types.ts';
 import { castTo } from './cast.ts';
 import { Less } from './logic.ts';
+import { lowerMultinomial, lowerNormal, lowerUniform } from './lower/random.ts';
 
 type Stream = () => number;
 
@@ -66,12 +68,14 @@ export const RandomUniform = defineOp({
   name: 'RandomUniform',
   attrs: { ...SHAPED, ...UNIFORM },
   ...ofShape<AttrsOf<typeof SHAPED & typeof UNIFORM>>(uniform),
+  lower: lowerUniform,
 });
 
 export const RandomNormal = defineOp({
   name: 'RandomNormal',
   attrs: { ...SHAPED, ...NORMAL },
   ...ofShape<AttrsOf<typeof SHAPED & typeof NORMAL>>(normal),
+  lower: lowerNormal,
 });
 
 export const RandomUniformLike = defineOp({
@@ -79,6 +83,7 @@ export const RandomUniformLike = defineOp({
   attrs: { ...LIKE, ...UNIFORM },
   ...likeOperand,
   evaluate: drawLike<AttrsOf<typeof LIKE & typeof UNIFORM>>(uniform),
+  lower: lowerUniform,
 });
 
 export const RandomNormalLike = defineOp({
@@ -86,6 +91,7 @@ export const RandomNormalLike = defineOp({
   attrs: { ...LIKE, ...NORMAL },
   ...likeOperand,
   evaluate: drawLike<AttrsOf<typeof LIKE & typeof NORMAL>>(normal),
+  lower: lowerNormal,
 });
 
 /** Each element is 1 with the probability that the operand gives. */
@@ -131,4 +137,5 @@ export const Multinomial = defineOp({
       return drawn >= 0 ? drawn : fail('runtime', 'the log-probabilities of a row have no finite maximum');
     });
   },
+  lower: lowerMultinomial,
 });

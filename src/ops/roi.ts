@@ -1,4 +1,5 @@
 // Pools over regions of interest, which are given by their corners as x1, y1, x2, y2.
+
 import { range } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
@@ -10,6 +11,7 @@ import { castTo } from './cast.ts';
 import { moveAxis } from './coordinates.ts';
 import { Extents } from './extents.ts';
 import { Equal, Where } from './logic.ts';
+import { lowerMaxRoiPool } from './lower/pool.ts';
 import { ReduceMax, ReduceMean } from './reduce.ts';
 import { confined, tapsAround, weightedCorners } from './sampling.ts';
 import { arithmetic, shapeOfRank, widened, withTrailingAxes } from './shorthands.ts';
@@ -155,4 +157,5 @@ export const MaxRoiPool = defineOp({
     });
     return Tensor.of(x.dtype, dims(), results);
   },
+  lower: (operands, { spatial_scale }, context) => lowerMaxRoiPool(operands, spatial_scale, context),
 });

@@ -1,4 +1,5 @@
 // Operators whose results are chosen by the values of their operand.
+
 import { groupBy, range } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import { aroundAxis, stridesOf } from '../base/indexing.ts';
@@ -7,6 +8,7 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { lengthOf, tensorType } from '../ir/types.ts';
+import { lowerNonZero, lowerTopK, lowerUnique } from './lower/select.ts';
 import { Reshape, Squeeze } from './reshape.ts';
 import { Gather } from './slice.ts';
 
@@ -42,6 +44,7 @@ export const TopK = defineOp({
     }
     return [x.take(dims(), offsets), Tensor.of('int64', dims(), indices)];
   },
+  lower: ([x, k], { axis, largest }, context) => lowerTopK(x, k, axis, largest, context),
 });
 
 export const NonZero = defineOp({
@@ -57,6 +60,7 @@ export const NonZero = defineOp({
       return Math.floor(found[position % found.length] / strides[axis]) % x.dims[axis];
     });
   },
+  lower: ([x], _, context) => lowerNonZero(x, context),
 });
 
 /** Without an axis, picks from the flattened operand. */
@@ -102,4 +106,6 @@ export const Unique = defineOp({
     const vectors = [groups.map(([first]) => first), inverse, groups.map((group) => group.length)];
     return [x.take(x.dims.with(axis, groups.length), offsets), ...vectors.map((v) => Tensor.vector('int64', v))];
   },
+  lower: ([x], { axis, sorted }, context) =>
+    lowerUnique(axis === undefined ? context.reshape(x, [dim.product(x.shape)]) : x, axis ?? 0, sorted, context),
 });

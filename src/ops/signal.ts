@@ -1,4 +1,5 @@
 // Spectra and windows. A complex tensor has a last axis of 2, and a real one a last axis of 1.
+
 import { range } from '../base/arrays.ts';
 import { type DType, isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
@@ -13,6 +14,7 @@ import { Add, Div, Mul, Sub } from './arithmetic.ts';
 import { castTo } from './cast.ts';
 import { countTo, moveAxis, sizesOf, withShape } from './coordinates.ts';
 import { planFourier, silence, swapped } from './fft.ts';
+import { lowerMelWeights, lowerPlainFourier } from './lower/signal.ts';
 import { MatMul } from './matmul.ts';
 import { Unsqueeze } from './reshape.ts';
 import { sizeOf } from './sizes.ts';
@@ -25,13 +27,13 @@ const distinctBins = (length: Dim): Dim => dim.add(dim.floorDiv(length, 2), 1);
 const DFT_ATTRS = { inverse: attr.bool(false), onesided: attr.bool(false) };
 type Direction = AttrsOf<typeof DFT_ATTRS>;
 
-function signalAxis(rank: number, given: TensorType | undefined): number | undefined {
+export function signalAxis(rank: number, given: TensorType | undefined): number | undefined {
   const known = given ? numberIn(given) : -2;
   const axis = known === undefined ? undefined : normalizeAxis(known, rank);
   return axis === rank - 1 ? fail('ill-typed', 'the last axis holds the parts of a number, and is no signal') : axis;
 }
 
-const defaultLength = (extent: Dim, { inverse, onesided }: Direction): Dim =>
+export const defaultSignalLength = (extent: Dim, { inverse, onesided }: Direction): Dim =>
   inverse && onesided ? dim.mul(2, dim.sub(extent, 1)) : extent;
 
 /** Transforms along an axis, at a length to which the signal is cut or padded with zeros. */
@@ -66,7 +68,7 @@ export const DFT = defineOp({
   name: 'DFT',
   inputs: ['x', 'dft_length:int?', 'axis:int64?'],
   attrs: DFT_ATTRS,
-  staticInputs: ['dft_length', 'axis'],
+  staticInputs: ['axis'],
   infer([{ dtype, shape }, size, given], attrs, context) {
     if (!shape) return tensorType(dtype, undefined);
     const { inverse, onesided } = attrs;
@@ -76,7 +78,7 @@ export const DFT = defineOp({
     context.requireAtMost(parts, onesided && !inverse ? 1 : 2, 'the last axis has too many parts');
     const [axis, resultParts] = [signalAxis(shape.length, given), inverse && onesided ? 1 : 2];
     if (axis === undefined) return tensorType(dtype, context.freshShape(shape.length)?.with(-1, resultParts));
-    const length = size ? sizeIn(size, context) : defaultLength(shape[axis], attrs);
+    const length = size ? sizeIn(size, context) : defaultSignalLength(shape[axis], attrs);
     context.requireAtMost(1, length, 'the length of a transform must be positive');
     return tensorType(
       dtype,
@@ -85,13 +87,13 @@ export const DFT = defineOp({
   },
   evaluate([x, size, given], attrs) {
     const axis = signalAxis(x.rank, given && constantType(given)) ?? fail('ill-typed', 'a DFT takes one axis');
-    return fourier(x, axis, Number(size?.item() ?? defaultLength(x.dims[axis], attrs)), attrs);
+    return fourier(x, axis, Number(size?.item() ?? defaultSignalLength(x.dims[axis], attrs)), attrs);
   },
   decompose(b, [x, size, given], attrs) {
     const axis = signalAxis(x.rank, given?.tensor);
     if (axis === undefined) return refuse('its axis is not a constant');
     const [extent, parts] = [x.shape[axis], x.shape[x.rank - 1]];
-    const length = size ? numberIn(size.tensor) : defaultLength(extent, attrs);
+    const length = size ? numberIn(size.tensor) : defaultSignalLength(extent, attrs);
     if (typeof extent !== 'number' || typeof parts !== 'number' || typeof length !== 'number')
       return refuse('the length of its signal is not fixed');
     if (Math.max(extent, length) > MAX_MATRIX_LENGTH) return refuse(`it is longer than ${MAX_MATRIX_LENGTH}`);
@@ -104,6 +106,16 @@ export const DFT = defineOp({
     const outer = sizesOf(b, lines, range(x.rank - 2));
     const spectra = b.op(MatMul, [withShape(b, lines, [...outer, width]), rows.reshape([width, bins * resultParts])]);
     return moveAxis(b, withShape(b, spectra, [...outer, bins, resultParts]), x.rank - 2, axis);
+  },
+  lower([x, size, given], attrs, context) {
+    const axis = signalAxis(x.shape.length, given) ?? fail('ill-typed', 'a DFT takes one axis');
+    return lowerPlainFourier(
+      x,
+      axis,
+      size ? context.shapeFrom(size)[0] : defaultSignalLength(x.shape[axis], attrs),
+      attrs,
+      context,
+    );
   },
 });
 
@@ -200,4 +212,5 @@ export const MelWeightMatrix = defineOp({
       return Math.max(bin < peak ? (bin - left) / (peak - left) : (right - bin) / (right - peak), 0);
     });
   },
+  lower: (operands, _, context) => lowerMelWeights(operands, context),
 });

@@ -1,17 +1,18 @@
 import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
+import * as circular from '../kernel/trigonometry.ts';
 import { Abs, Add, Div, Exp, Log, Mul, Neg, Sign, Sqrt, Sub, Tanh } from './arithmetic.ts';
 import { inFloat32 } from './cast.ts';
 import { unary } from './elementwise-table.ts';
 import { Log1p } from './formulas.ts';
 import { Greater, Where } from './logic.ts';
 
-export const Sin = unary('Sin', { float: Math.sin });
-export const Cos = unary('Cos', { float: Math.cos });
-export const Tan = unary('Tan', { float: Math.tan });
-export const Asin = unary('Asin', { float: Math.asin });
-export const Acos = unary('Acos', { float: Math.acos });
-export const Atan = unary('Atan', { float: Math.atan });
+export const Sin = unary('Sin', { float: Math.sin, lower: circular.sin });
+export const Cos = unary('Cos', { float: Math.cos, lower: circular.cos });
+export const Tan = unary('Tan', { float: Math.tan, lower: circular.tan });
+export const Asin = unary('Asin', { float: Math.asin, lower: circular.asin });
+export const Acos = unary('Acos', { float: Math.acos, lower: circular.acos });
+export const Atan = unary('Atan', { float: Math.atan, lower: circular.atan });
 
 /** The formulas are arranged so that nothing cancels near zero, and nothing overflows before the result does. */
 const hyperbolic = (

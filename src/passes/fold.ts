@@ -12,6 +12,8 @@ import { defineRule, type Rule } from '../rewrite/rule.ts';
 export interface FoldBudget {
   /** How many bytes the results of one node may add to those of the constants that it frees. */
   readonly growth: number;
+  /** Besides which they may be this many times as large. */
+  readonly factor?: number;
   /** How many bytes its operands may have. */
   readonly work: number;
   /** Quantised weights stay so, however small: runtimes choose their integer kernels by that pattern. */
@@ -46,7 +48,8 @@ export const foldConstants = (budget: FoldBudget): Rule =>
     const given = sum([...new Set(operands)].map(bytesOf));
     const made = sum(node.outputs.filter(isUsed).map(bytesOf));
     if (given > budget.work) return refuse(`its operands have ${given} bytes`);
-    const tooLarge = (bytes: number) => bytes > given + budget.growth && refuse(`it would add ${bytes - given} bytes`);
+    const tooLarge = (bytes: number) =>
+      bytes > given * (budget.factor ?? 1) + budget.growth && refuse(`it would add ${bytes - given} bytes`);
     // A size that depends on the data is known only once the node has run.
     const early = made < Infinity && tooLarge(made);
     if (early) return early;

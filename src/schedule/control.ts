@@ -98,18 +98,28 @@ function carry(s: Scheduler, initial: Lazy, { param, result, output }: { param: 
   const [current, next] = s.memory.pair(param.dtype, varying.size === 0 ? shape : undefined);
   growingLanding(s, current, shape, complaint).receive(initial);
   const view = denseView(current, shape);
+  const landing =
+    varying.size === 0
+      ? fixedLanding(s, denseView(next, shape), shape, result, complaint)
+      : growingLanding(
+          s,
+          next,
+          shape.map((size) => varying.get(size) ?? size),
+          complaint,
+        );
+  // A state that a step only scatters into stays where it is.
+  let inPlace = false;
   return {
-    operand: s.fuser.viewOf(view, shape),
-    landing:
-      varying.size === 0
-        ? fixedLanding(s, denseView(next, shape), shape, result, complaint)
-        : growingLanding(
-            s,
-            next,
-            shape.map((size) => varying.get(size) ?? size),
-            complaint,
-          ),
+    operand: Object.assign(s.fuser.viewOf(view, shape), { expendable: true }),
+    landing: {
+      destination: landing.destination,
+      receive(value: Lazy) {
+        inPlace = value.view === view;
+        if (!inPlace) landing.receive(value);
+      },
+    },
     advance() {
+      if (inPlace) return;
       s.memory.swap(current, next);
       for (const [size, after] of varying) s.code.bind(size, e.size(after));
     },

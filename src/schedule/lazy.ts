@@ -41,6 +41,8 @@ export class Lazy implements Stored {
   constant?: Tensor;
   /** Where it is bound for, so that storing it there saves a copy. */
   destination?: () => View;
+  /** It lies densely in memory that nothing else points to, and only one node reads it. */
+  expendable = false;
   /** The source node that it is a result of, for profiles. */
   label = '';
   /** The last element that was asked for, so that a value which one kernel uses twice is computed once. */

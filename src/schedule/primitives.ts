@@ -1,14 +1,17 @@
 // What the scheduler accepts, as a target for legalisation.
+
 import { DTYPES, type DType } from '../base/dtype.ts';
 import type { Node, Value } from '../ir/graph.ts';
 import { dimsIn, formatType, numbersIn } from '../ir/types.ts';
+import { isHalf } from '../kernel/half.ts';
+import { BitCast, Cast } from '../ops/index.ts';
 import type { Objection } from '../rewrite/legalize.ts';
 import { CONTROL_FLOW } from './control.ts';
 
-export const isComputable = (dtype: DType): boolean => DTYPES[dtype].bits >= 8 && !DTYPES[dtype].format;
+const canHold = (dtype: DType): boolean => isHalf(dtype) || (DTYPES[dtype].bits >= 8 && !DTYPES[dtype].format);
 
 export function objectionToValue({ type }: Value): Objection | undefined {
-  if (type.kind !== 'tensor' || !isComputable(type.dtype))
+  if (type.kind !== 'tensor' || !canHold(type.dtype))
     return { reason: `compiled code cannot hold ${type.kind === 'tensor' ? type.dtype : formatType(type)}` };
   if (!type.shape)
     return {
@@ -44,6 +47,8 @@ export function objectionToCompiling(node: Node): Objection | undefined {
   ];
   const objection = objectionToOperands(node) ?? values.map(objectionToValue).find(Boolean);
   if (objection || CONTROL_FLOW.has(op)) return objection;
+  if (op.lower && op !== Cast && op !== BitCast && values.some(({ dtype }) => isHalf(dtype)))
+    return { reason: 'compiled code computes in float32 at the least' };
   const reason = op.lower
     ? op.cannotLower?.(
         node.inputs.map((input) => input?.type),

@@ -7,8 +7,8 @@ import * as dim from '../dim/index.ts';
 import type { Region } from '../ir/graph.ts';
 import { type Shape, staticShape } from '../ir/types.ts';
 import { type Block, Code } from '../kernel/code.ts';
-import type { Buffer, Expr } from '../kernel/expr.ts';
 import * as e from '../kernel/expr.ts';
+import { CELLS } from './header.ts';
 import { lifetimesIn } from './lifetimes.ts';
 import type { Machine } from './machine.ts';
 import { asAddress, bytesFor } from './memory.ts';
@@ -30,7 +30,7 @@ export interface ProgramPort {
  * their cells say and calls `run`. An output's cell is followed by one for each of its dimensions.
  */
 export interface Program {
-  /** The sizes of the inputs, in the cells from 1 on. Cell 0 is for a target to say why it trapped. */
+  /** The sizes of the inputs, in the cells from `CELLS.firstSize` on. */
   readonly symbols: readonly Dim[];
   readonly inputs: readonly ProgramPort[];
   readonly outputs: readonly ProgramPort[];
@@ -42,25 +42,6 @@ export interface Program {
   readonly addresses: ReadonlyMap<Dim, Dim>;
   readonly weights: WeightLayout;
   readonly headerBytes: number;
-}
-
-class Header {
-  readonly buffer: Buffer = { dtype: 'int32', address: 0 };
-  cells = 1;
-
-  /** The first of some new cells. */
-  take(count = 1): number {
-    this.cells += count;
-    return this.cells - count;
-  }
-
-  read(index: number): Expr {
-    return e.load({ buffer: this.buffer, index });
-  }
-
-  write(code: Code, first: number, values: readonly Dim[]): void {
-    for (const [i, value] of values.entries()) code.store({ buffer: this.buffer, index: first + i }, e.size(value));
-  }
 }
 
 /** Lays the slots out one after another from `start`, and returns where each begins and where the last ends. */
@@ -79,7 +60,7 @@ function layOutSlots(code: Code, slots: readonly Tenant[][], start: number): Dim
 export function scheduleProgram(graph: Region, machine: Machine): Program {
   const symbols = [...new Set(graph.params.flatMap((param) => param.shape.flatMap(dim.symbolsOf)))];
   const scheduler = new Scheduler(machine, new Set(symbols));
-  const { memory, fuser, code, prologue } = scheduler;
+  const { memory, fuser, code, prologue, header } = scheduler;
 
   const inputViews = graph.params.map(({ dtype, shape }) => scheduler.allocate(dtype, shape));
   const homes = graph.results.map((result) => once(() => scheduler.allocate(result.dtype, result.shape)));
@@ -95,7 +76,6 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
     return homes[i]();
   });
 
-  const header = new Header();
   header.take(symbols.length);
   const inputs = graph.params.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take() }));
   const outputs = graph.results.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take(1 + shape.length) }));
@@ -131,7 +111,7 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   if (shapesKnown) for (const { cell, shape } of outputs) header.write(prologue, cell + 1, shape);
 
   const [sizes, layout] = [new Code(), new Code()];
-  for (const [i, symbol] of symbols.entries()) sizes.bind(symbol, header.read(1 + i));
+  for (const [i, symbol] of symbols.entries()) sizes.bind(symbol, header.read(CELLS.firstSize + i));
   for (const i of range(slots.length, 1)) layout.bind(bounds[i], header.read(firstBound + i));
   layout.bind(memory.top, e.size(bounds[slots.length]));
   const prepare = [...sizes.statements, ...prologue.statements];

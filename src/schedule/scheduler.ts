@@ -1,6 +1,6 @@
 // Walks a graph of primitives, lowering each node.
 
-import { getOrInsert, range } from '../base/arrays.ts';
+import { getOrInsert, range, sameItems } from '../base/arrays.ts';
 import { assert, describeNode, locate } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
@@ -14,10 +14,11 @@ import { flatten, unflatten } from '../kernel/indices.ts';
 import type { LowerContext, Operand } from '../kernel/lowering.ts';
 import { CONTROL_FLOW } from './control.ts';
 import { Fuser } from './fuser.ts';
+import { Header } from './header.ts';
 import { Lazy } from './lazy.ts';
 import type { Machine } from './machine.ts';
 import { Memory } from './memory.ts';
-import { sharedValues } from './sharing.ts';
+import { isReadOnce, sharedValues } from './sharing.ts';
 import { Sizes } from './sizes.ts';
 import { PARTS_PER_THREAD } from './threads.ts';
 import { denseView, type View } from './view.ts';
@@ -29,6 +30,7 @@ export class Scheduler {
   readonly code = new Code();
   /** Runs whenever the inputs' shapes change. */
   readonly prologue = new Code();
+  readonly header = new Header();
   readonly memory: Memory;
   readonly sizes: Sizes;
   readonly fuser: Fuser;
@@ -45,6 +47,7 @@ export class Scheduler {
   region(region: Region, args: readonly Lazy[], destinations: readonly ((() => View) | undefined)[] = []): Lazy[] {
     const operands = new Map<Value, Lazy>(region.params.map((param, i) => [param, this.#known(param) ?? args[i]]));
     const operandOf = (value: Value): Lazy => operands.get(value) as Lazy;
+    for (const [param, operand] of operands) operand.expendable &&= isReadOnce(param);
     const shared = sharedValues(region);
     const { results } = region;
     for (const node of region.nodes()) {
@@ -58,6 +61,7 @@ export class Scheduler {
         assert(output?.dtype === value.dtype, `${node.op.name} is lowered to a result of the wrong type`);
         assert(this.sizes.areBound(value.shape), `${node.op.name} leaves a size unmeasured`);
         operands.set(value, output);
+        output.expendable &&= isReadOnce(value);
         output.contents ??= value.tensor.contents;
         if (output.cost === 0) continue;
         output.label ||= node.sources[0]?.name ?? node.op.name;
@@ -136,10 +140,16 @@ export class Scheduler {
       product: (product) => fuser.product(product),
       stored: (x, order) => fuser.stored(x, order),
       allocate: (dtype, shape, initial) => {
-        const view = this.allocate(dtype, shape);
+        const own = initial instanceof Lazy && initial.expendable && sameItems(initial.shape, shape) && initial.view;
+        const view = own || this.allocate(dtype, shape);
         if (initial) fuser.write(initial, view);
-        return fuser.viewOf(view, shape);
+        return Object.assign(fuser.viewOf(view, shape), { expendable: true });
       },
+      write(value, target) {
+        assert(target instanceof Lazy && target.view, 'what is written to is not in memory');
+        fuser.write(value, target.view);
+      },
+      draw: (seed) => this.header.draw(code, seed),
       routine: (build) =>
         code.labelled(node.sources[0]?.name ?? node.op.name, () => code.kernel('routine', () => build(code))),
       entries,

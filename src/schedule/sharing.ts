@@ -25,3 +25,11 @@ export function sharedValues(region: Region): Set<Value> {
   }
   return shared;
 }
+
+/** One node reads it, in one place, and that is no loop, which would read it in every step. */
+export function isReadOnce(value: Value): boolean {
+  const [reader, ...others] = [...value.users].filter(readsElements);
+  return (
+    others.length === 0 && reader?.regions.length === 0 && reader.inputs.filter((input) => input === value).length === 1
+  );
+}

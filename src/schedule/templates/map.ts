@@ -1,6 +1,6 @@
 import * as dim from '../../dim/index.ts';
 import type { Code } from '../../kernel/code.ts';
-import { fitsLanes } from '../../kernel/vectorize.ts';
+import { vectorPart } from '../../kernel/vectorize.ts';
 import type { Machine } from '../machine.ts';
 import { orderOf } from '../view.ts';
 import { at, loopsOver, nest, type Sink, sinkDims, stepScalars, stepVectors, write } from './sink.ts';
@@ -9,7 +9,7 @@ import { at, loopsOver, nest, type Sink, sinkDims, stepScalars, stepVectors, wri
 export function emitMap(code: Code, sink: Sink, { lanes: width }: Machine): void {
   const order = orderOf(sink.counters.map((counter) => dim.slopeOf(sink.target.index, counter) ?? 0));
   const loops = loopsOver(sink.counters, sink.shape, order, sinkDims(sink));
-  const inner = width > 1 && fitsLanes(sink.value.dtype) ? loops.pop() : undefined;
+  const inner = width > 1 && vectorPart(sink.value) ? loops.pop() : undefined;
   nest(code, loops, new Map(), (outer) => {
     if (!inner) return write(code, sink, outer);
     const done = stepVectors(code, 0, inner.extent, width, 1, ([position], lanes) =>

@@ -1,5 +1,6 @@
 import * as dim from '../../dim/index.ts';
 import type { Model, Port } from '../../ir/model.ts';
+import { CELLS } from '../../schedule/header.ts';
 import type { Program, ProgramPort } from '../../schedule/program.ts';
 import type { Manifest, PortLayout } from './runtime.ts';
 
@@ -15,7 +16,9 @@ function layoutOf({ name, dimNames }: Port, { dtype, shape, cell }: ProgramPort)
 export function manifestOf(model: Model, program: Program, build: Pick<Manifest, 'arenaStart' | 'messages'>): Manifest {
   const inputs = program.inputs.map((port, i) => ({
     ...layoutOf(model.inputs[i], port),
-    sizeCells: port.shape.map((extent) => program.symbols.indexOf(extent) + 1),
+    sizeCells: port.shape.map((extent) =>
+      typeof extent === 'number' ? 0 : CELLS.firstSize + program.symbols.indexOf(extent),
+    ),
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
   return { inputs, outputs, shapesKnown: program.shapesKnown, arenaStart: build.arenaStart, messages: build.messages };

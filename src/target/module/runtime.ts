@@ -146,6 +146,8 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
       slot.dims = [...given];
     }
     for (const [cell, size] of sizes) header[cell] = size;
+    // The seed of random operators.
+    header[1] = Math.random() * 2 ** 32;
     try {
       live().prepare();
     } catch (error) {

@@ -13,7 +13,8 @@ import type { SizeWriter } from './sizes.ts';
 type ScalarType = Exclude<ValueType, 'v128'>;
 
 /** Integers of fewer bits are held in an i32, and wrapped after each operation that may leave their range. */
-const scalarType = (dtype: DType): ScalarType => `${isFloat(dtype) ? 'f' : 'i'}${DTYPES[dtype].bits === 64 ? 64 : 32}`;
+const scalarType = (dtype: DType): ScalarType =>
+  `${isFloat(dtype) && DTYPES[dtype].bits >= 32 ? 'f' : 'i'}${DTYPES[dtype].bits === 64 ? 64 : 32}`;
 export const valueType = ({ dtype, lanes }: Expr): ValueType => (lanes > 1 ? 'v128' : scalarType(dtype));
 const stemOf = ({ dtype, lanes }: Expr): string => (lanes > 1 ? `${scalarType(dtype)}x4` : scalarType(dtype));
 const signOf = (dtype: DType): string => (DTYPES[dtype].kind === 'int' ? '_s' : '_u');
@@ -182,8 +183,7 @@ export class ExpressionWriter {
     if (to.op === 'bitcast') {
       if (to.lanes === 1 && target !== source) this.#asm.emit(`${target}.reinterpret_${source}`);
     } else if (target !== source) {
-      // Narrow unsigned types go through a signed conversion, so that negative numbers wrap as in C.
-      const truncation = `trunc_sat_${source}${DTYPES[to.dtype].bits < 32 ? '_s' : signOf(to.dtype)}`;
+      const truncation = `trunc_sat_${source}${signOf(to.dtype)}`;
       const signedNames = ['convert', 'extend'].map((name) => `${name}_${source}${signOf(from.dtype)}`);
       const names = [truncation, ...signedNames, `wrap_${source}`, `demote_${source}`, `promote_${source}`];
       this.#asm.emit(names.map((name) => `${target}.${name}`).find(hasOpcode) ?? `${target} from ${source}`);

@@ -1,10 +1,10 @@
 // A state that decays gets stuck among the denormal numbers, on which many processors are a hundred times slower.
-import { Builder } from '../ir/builder.ts';
-import { setInputs } from '../ir/edit.ts';
-import type { Region, Value } from '../ir/graph.ts';
-import { sameType } from '../ir/types.ts';
-import * as ops from '../ops/index.ts';
-import type { Pass } from '../rewrite/rewriter.ts';
+import { Builder } from '../../ir/builder.ts';
+import { setInputs } from '../../ir/edit.ts';
+import type { Region, Value } from '../../ir/graph.ts';
+import { sameType } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import type { Pass } from '../../rewrite/rewriter.ts';
 
 const SMALLEST_NORMAL = 2 ** -126;
 

@@ -1,12 +1,12 @@
 // How compiled code sees the windows of a convolution or a pool.
-import { range } from '../base/arrays.ts';
-import type { Dim } from '../dim/index.ts';
-import * as dim from '../dim/index.ts';
-import type { Expr } from '../kernel/expr.ts';
-import type { Index } from '../kernel/indices.ts';
-import type { AxisOrder, LowerContext, Operand } from '../kernel/lowering.ts';
-import { withMargins } from '../kernel/padding.ts';
-import type { WindowAxis } from './window.ts';
+import { range } from '../../base/arrays.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Expr } from '../../kernel/expr.ts';
+import type { Index } from '../../kernel/indices.ts';
+import type { AxisOrder, LowerContext, Operand } from '../../kernel/lowering.ts';
+import { withMargins } from '../../kernel/padding.ts';
+import type { WindowAxis } from '../window.ts';
 
 export interface Windows {
   /** How many taps count on each axis. Those that only ever see padding are left out. */

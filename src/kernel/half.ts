@@ -1,0 +1,51 @@
+// float16 and bfloat16 are held as their bits, and only ever converted.
+import type { DType } from '../base/dtype.ts';
+import type { Expr } from './expr.ts';
+import * as e from './expr.ts';
+
+const asFloat = (bits: Expr) => e.bitcast(bits, 'float32');
+const asBits = (x: Expr) => e.bitcast(x, 'int32');
+
+interface Half {
+  /** Both take or give the sixteen bits in an int32. */
+  widen(bits: Expr): Expr;
+  narrow(x: Expr): Expr;
+}
+
+/** Drops the low bits of a float32's pattern, with ties going to even. */
+const rounded = (bits: Expr, dropped: number): Expr =>
+  e.shr(e.add(e.add(bits, 2 ** (dropped - 1) - 1), e.and(e.shr(bits, dropped), 1)), dropped);
+
+const HALVES: Partial<Record<DType, Half>> = {
+  bfloat16: {
+    widen: (bits) => asFloat(e.shl(bits, 16)),
+    narrow: (x) => e.select(e.eq(x, x), rounded(asBits(x), 16), 0x7fc0),
+  },
+  float16: {
+    widen(bits) {
+      const size = e.and(bits, 0x7fff);
+      const rebiased = e.add(e.shl(size, 13), e.select(e.lt(size, 0x7c00), e.size(112 << 23), 224 << 23));
+      const magnitude = e.select(e.lt(size, 0x400), asBits(e.mul(e.cast(size, 'float32'), 2 ** -24)), rebiased);
+      return asFloat(e.or(magnitude, e.shl(e.xor(bits, size), 16)));
+    },
+    narrow(x) {
+      const size = e.min(e.abs(x), 65536);
+      const magnitude = e.select(
+        e.lt(size, 2 ** -14),
+        e.cast(e.round(e.mul(size, 2 ** 24)), 'int32'),
+        rounded(e.sub(asBits(size), 112 << 23), 13),
+      );
+      return e.or(e.select(e.eq(x, x), magnitude, 0x7e00), e.and(e.shr(asBits(x), 16), 0x8000));
+    },
+  },
+};
+
+export const isHalf = (dtype: DType): boolean => dtype in HALVES;
+
+/** `e.cast`, for these types too. */
+export function convert(x: Expr, to: DType): Expr {
+  const [source, target] = [HALVES[x.dtype], HALVES[to]];
+  if (x.dtype === to) return x;
+  const wide = source ? source.widen(e.cast(e.bitcast(x, 'uint16'), 'int32')) : x;
+  return target ? e.bitcast(e.cast(target.narrow(e.cast(wide, 'float32')), 'uint16'), to) : e.cast(wide, to);
+}

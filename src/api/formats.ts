@@ -1,6 +1,7 @@
 import { fail } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { suggestNames } from '../base/text.ts';
+import { isKerasArchive, isKerasH5, isKerasJson, isTfjsLayers } from '../import/keras/recognize.ts';
 import type { Importer, Sample } from '../import/kit/importer.ts';
 import { isOnnx } from '../import/onnx/recognize.ts';
 import { isCheckpoint, isGraphDef, isSavedModel, isTfjsGraph } from '../import/tensorflow/recognize.ts';
@@ -15,6 +16,7 @@ export interface Format {
   importer(): Promise<Importer>;
 }
 
+const keras = () => import('../import/keras/index.ts');
 const tensorflow = () => import('../import/tensorflow/index.ts');
 
 /** The first that recognises a model reads it, so formats with a signature come before bare protobufs. */
@@ -26,6 +28,10 @@ const FORMATS: readonly Format[] = [
   },
   { name: 'savedmodel', recognizes: isSavedModel, importer: async () => (await tensorflow()).importSavedModel },
   { name: 'tfjs-graph', recognizes: isTfjsGraph, importer: async () => (await tensorflow()).importTfjsGraph },
+  { name: 'tfjs-layers', recognizes: isTfjsLayers, importer: async () => (await keras()).importKerasJson },
+  { name: 'keras-v3', recognizes: isKerasArchive, importer: async () => (await keras()).importKerasArchive },
+  { name: 'keras-json', recognizes: isKerasJson, importer: async () => (await keras()).importKerasJson },
+  { name: 'keras-h5', recognizes: isKerasH5, importer: async () => (await keras()).importKerasH5 },
   { name: 'graphdef', recognizes: isGraphDef, importer: async () => (await tensorflow()).importGraphDef },
   { name: 'checkpoint', recognizes: isCheckpoint, importer: async () => (await tensorflow()).importCheckpoint },
   { name: 'onnx', recognizes: isOnnx, importer: async () => (await import('../import/onnx/index.ts')).importOnnx },

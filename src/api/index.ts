@@ -3,6 +3,7 @@ import { type LoadedModel, type LoadOptions, loadWith } from './load.ts';
 import { type ModelSource, openSource } from './sources.ts';
 
 export { type ErrorCode, UnspoolError } from '../base/errors.ts';
+export type { CustomCall, CustomLayer } from '../import/kit/custom-layers.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
 export type { PortInfo, Runner } from '../target/module/runtime.ts';
 export { type CompileOptions, compile, type ModuleOptions, toModule } from './compile.ts';

@@ -12,8 +12,6 @@ export interface LoadOptions extends Omit<ImportOptions, 'weights'>, CallOptions
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelSource;
-  /** Masks have no gaps, so a masked recurrence may become an operator with lengths. */
-  readonly assumeRightPadded?: boolean;
 }
 
 /** A model as it was imported. Converting and compiling leave it unchanged. */

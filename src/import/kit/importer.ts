@@ -1,6 +1,7 @@
 import type { ModelFiles } from '../../base/files.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Model } from '../../ir/model.ts';
+import type { CustomLayers } from './custom-layers.ts';
 import type { ImportSession } from './session.ts';
 
 /** A number is fixed, and a word is a symbol. `'?'` and -1 are a size of their own that has no name. */
@@ -31,6 +32,10 @@ export interface ImportOptions {
   readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelFiles;
+  /** Masks have no gaps, so that a masked recurrence may become an LSTM or a GRU with lengths. */
+  readonly assumeRightPadded?: boolean;
+  /** What the custom layers of a Keras model do. */
+  readonly layers?: CustomLayers;
   readonly signal?: AbortSignal;
 }
 

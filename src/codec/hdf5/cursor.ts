@@ -1,0 +1,96 @@
+// Reading the fields of an HDF5 file, whose small structures lie scattered among its arrays.
+import { getOrInsert } from '../../base/arrays.ts';
+import { type ByteSource, checkRange, decodeText } from '../../base/bytes.ts';
+import { fail } from '../../base/errors.ts';
+
+export const damaged = (what: string): never =>
+  fail('invalid-model', `the HDF5 file is damaged: ${what}`, { hint: 'Download or save it again.' });
+
+export const unsupported = (what: string): never =>
+  fail('unsupported', `the HDF5 file has ${what}, which is not supported`, {
+    hint: 'Load the model in Keras and save it again.',
+  });
+
+/** A file, with the widths in bytes that its superblock gives to addresses and lengths. */
+export interface Space {
+  readonly source: ByteSource;
+  readonly addressSize: number;
+  readonly lengthSize: number;
+}
+
+const PAGE = 4096;
+
+/** Serves small reads from pages that it keeps, and passes large ones on. */
+export function paged(source: ByteSource): ByteSource {
+  const pages = new Map<number, Uint8Array>();
+  const read = (offset: number, length: number) => {
+    checkRange(source.size, offset, length);
+    const start = offset - (offset % PAGE);
+    if (offset + length > start + PAGE) return source.read(offset, length);
+    const page = getOrInsert(pages, start, () => source.read(start, Math.min(PAGE, source.size - start)));
+    return page.subarray(offset - start, offset - start + length);
+  };
+  return { size: source.size, read };
+}
+
+export const textBeforeNull = (bytes: Uint8Array): string =>
+  decodeText(bytes.includes(0) ? bytes.subarray(0, bytes.indexOf(0)) : bytes);
+
+export const paddedTo8 = (size: number): number => Math.ceil(size / 8) * 8;
+
+export class Cursor {
+  readonly space: Space;
+  position: number;
+
+  constructor(space: Space, position: number | undefined) {
+    this.space = space;
+    this.position = position ?? damaged('an address is missing');
+  }
+
+  /** Another cursor in the same file. */
+  at(position: number | undefined): Cursor {
+    return new Cursor(this.space, position);
+  }
+
+  skip(length: number): this {
+    this.position += length;
+    return this;
+  }
+
+  /** A cursor for the next `length` bytes, which this one passes over. */
+  split(length: number): Cursor {
+    return this.at(this.skip(length).position - length);
+  }
+
+  bytes(length: number): Uint8Array {
+    return this.space.source.read(this.skip(length).position - length, length);
+  }
+
+  uint(size: number): number {
+    return this.bytes(size).reduceRight((value, byte) => value * 256 + byte, 0);
+  }
+
+  length(): number {
+    return this.uint(this.space.lengthSize);
+  }
+
+  /** All ones stand for no address. */
+  address(): number | undefined {
+    const value = this.uint(this.space.addressSize);
+    return value >= 256 ** this.space.addressSize - 1 ? undefined : value;
+  }
+
+  startsWith(signature: string): boolean {
+    return decodeText(this.space.source.read(this.position, signature.length)) === signature;
+  }
+
+  expect(signature: string): this {
+    return this.startsWith(signature) ? this.skip(signature.length) : damaged(`no ${signature} at ${this.position}`);
+  }
+}
+
+/** Guards a walk against a structure that leads back into itself. */
+export function visitOnce(seen: Set<number>, { position }: Cursor): void {
+  if (seen.has(position)) damaged(`the structure at ${position} is reached twice`);
+  seen.add(position);
+}

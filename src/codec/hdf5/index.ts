@@ -1,0 +1,97 @@
+// A reader of HDF5's groups, datasets and attributes. It is our own because the libraries want the whole file in
+// memory, and weights should stay on disk. It follows no link out of the file.
+import { type ByteSource, decodeText, sliceSource } from '../../base/bytes.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import { readDataspace, readDatatype, readFilters, readLayout, toTensor } from './arrays.ts';
+import { type Cursor, damaged, paddedTo8, textBeforeNull, unsupported, visitOnce } from './cursor.ts';
+import { MESSAGE, type Message, readMessages, readSuperblock } from './headers.ts';
+import { denseMessages, symbolTable } from './indexes.ts';
+
+/** Soft and external links are left out. */
+function readLink(link: Cursor): [name: string, address: number][] {
+  const flags = link.skip(1).uint(1);
+  const isHard = !(flags & 8) || link.uint(1) === 0;
+  link.skip((flags & 4 ? 8 : 0) + (flags & 16 ? 1 : 0));
+  const name = decodeText(link.bytes(link.uint(1 << (flags & 3))));
+  return isHard ? [[name, link.at(link.address()).position]] : [];
+}
+
+/** A group or a dataset. */
+export class Hdf5Object {
+  readonly #header: Cursor;
+  readonly #messages: readonly Message[];
+  #members?: ReadonlyMap<string, number>;
+
+  constructor(header: Cursor) {
+    this.#header = header;
+    this.#messages = readMessages(header.at(header.position));
+  }
+
+  /** A member, by a path with `/` in it. */
+  get(path: string): Hdf5Object | undefined {
+    return path.split('/').reduce<Hdf5Object | undefined>((group, name) => (group ? group.#member(name) : group), this);
+  }
+
+  attribute(name: string): Tensor | undefined {
+    const dense = this.#all(MESSAGE.attributeInfo).flatMap((info) => denseMessages(info, 2, 0));
+    for (const message of [...this.#all(MESSAGE.attribute), ...dense]) {
+      const [version, flags] = message.bytes(2);
+      const sizes = [message.uint(2), message.uint(2), message.uint(2)];
+      message.skip(version === 3 ? 1 : 0);
+      const [label, type, shape] = sizes.map((size) => message.split(version === 1 ? paddedTo8(size) : size));
+      if (textBeforeNull(label.bytes(sizes[0])) !== name) continue;
+      if (version > 1 && flags !== 0) unsupported('an attribute with a shared type');
+      const { source } = message.space;
+      const rest = sliceSource(source, message.position, source.size - message.position);
+      return toTensor(readDatatype(type), readDataspace(shape), rest, message);
+    }
+    return undefined;
+  }
+
+  /** The elements of a dataset, which stay in the file until they are needed. */
+  tensor(): Tensor {
+    const only = (type: number) => this.#all(type)[0] ?? damaged('a dataset is expected, and is not there');
+    if (this.#all(MESSAGE.externalFiles).length > 0) unsupported('data in other files');
+    const [type, dims] = [readDatatype(only(MESSAGE.datatype)), readDataspace(only(MESSAGE.dataspace))];
+    const data = readLayout(only(MESSAGE.layout), dims, type.size, this.#all(MESSAGE.filters).flatMap(readFilters));
+    return toTensor(type, dims, data, this.#header);
+  }
+
+  /** Every dataset below this group, by its path. It enters only the groups whose paths are `wanted`. */
+  datasets(wanted: (path: string) => boolean): Map<string, Hdf5Object> {
+    const [found, seen] = [new Map<string, Hdf5Object>(), new Set<number>()];
+    const groups: [string, Hdf5Object][] = [['', this]];
+    for (const [prefix, group] of groups) {
+      visitOnce(seen, group.#header);
+      for (const [name, address] of group.#addresses()) {
+        const member = new Hdf5Object(this.#header.at(address));
+        if (member.#all(MESSAGE.layout).length > 0) found.set(prefix + name, member);
+        else if (wanted(prefix + name)) groups.push([`${prefix}${name}/`, member]);
+      }
+    }
+    return found;
+  }
+
+  #member(name: string): Hdf5Object | undefined {
+    const address = this.#addresses().get(name);
+    return address === undefined ? undefined : new Hdf5Object(this.#header.at(address));
+  }
+
+  #addresses(): ReadonlyMap<string, number> {
+    const links = () => [
+      ...this.#all(MESSAGE.link),
+      ...this.#all(MESSAGE.linkInfo).flatMap((info) => denseMessages(info, 8, 4)),
+    ];
+    this.#members ??= new Map([...this.#all(MESSAGE.symbolTable).flatMap(symbolTable), ...links().flatMap(readLink)]);
+    return this.#members;
+  }
+
+  #all(wanted: number): Cursor[] {
+    return this.#messages
+      .filter(({ type }) => type === wanted)
+      .map(({ shared, position }) => (shared ? unsupported('a shared message') : this.#header.at(position)));
+  }
+}
+
+/** The root group. */
+export const openHdf5 = (file: ByteSource): Hdf5Object => new Hdf5Object(readSuperblock(file));

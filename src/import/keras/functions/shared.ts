@@ -1,0 +1,197 @@
+// The functions that TensorFlow and keras.ops both have, under our names for their arguments.
+import { range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
+import { fail } from '../../../base/errors.ts';
+import { isJsonObject } from '../../../codec/json.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import { square } from '../../kit/formulas.ts';
+import { concat, entryOf, reshape, sizeAt, stack, transpose } from '../../kit/indices.ts';
+import { resize } from '../../kit/resize.ts';
+import { type Subscript, subscript } from '../../kit/strided-slice.ts';
+import { ELLIPSIS, Flow } from '../arguments.ts';
+import { namedActivation } from '../layers/activations.ts';
+import { INTERPOLATIONS } from '../layers/images.ts';
+import { isChannelsFirst, spatialAxes } from '../layers/settings.ts';
+import { type Implementation, literal, type Operands } from './operands.ts';
+
+/** Each row has TensorFlow's operator, its function in `tf.math`, and its class in keras.ops, or `-`. */
+const rows = (table: string) =>
+  table
+    .trim()
+    .split(/\s*,\s*/)
+    .map((row) => row.split(' '));
+
+/** These turn integers into floats. */
+export const REAL_UNARY = rows(`
+  Exp exp Exp, Expm1 expm1 Expm1, Log log Log, Log1p log1p Log1p, Sqrt sqrt Sqrt, Rsqrt rsqrt Rsqrt, Erf erf Erf,
+  Erfc erfc Erfc, Reciprocal reciprocal Reciprocal, Floor floor Floor, Ceil ceil Ceil, Sin sin Sin, Cos cos Cos,
+  Tan tan Tan, Asin asin Arcsin, Acos acos Arccos, Atan atan Arctan, Sinh sinh Sinh, Cosh cosh Cosh, Tanh tanh Tanh,
+  Asinh asinh Arcsinh, Acosh acosh Arccosh, Atanh atanh Arctanh, Sigmoid sigmoid Sigmoid, Softplus softplus Softplus,
+  IsNan is_nan Isnan, IsInf is_inf Isinf, IsFinite is_finite Isfinite`);
+export const UNARY = rows('Abs abs Absolute, Neg negative Negative, Sign sign Sign, Square square Square');
+export const BINARY = rows(`
+  AddV2 add Add, Sub subtract Subtract, Mul multiply Multiply, Pow pow Power, Maximum maximum Maximum,
+  Minimum minimum Minimum, FloorDiv floordiv FloorDivide, FloorMod floormod Mod, Equal equal Equal,
+  NotEqual not_equal NotEqual, Less less Less, LessEqual less_equal LessEqual, Greater greater Greater,
+  GreaterEqual greater_equal GreaterEqual, SquaredDifference squared_difference -`);
+export const REAL_BINARY = rows(`
+  RealDiv truediv TrueDivide, RealDiv divide Divide, DivNoNan divide_no_nan DivideNoNan, Atan2 atan2 Arctan2`);
+export const LOGICAL = rows(
+  'LogicalAnd logical_and LogicalAnd, LogicalOr logical_or LogicalOr, NotEqual logical_xor LogicalXor',
+);
+export const REDUCTIONS = rows(`
+  Sum reduce_sum Sum, Mean reduce_mean Mean, Prod reduce_prod Prod, Max reduce_max Max, Min reduce_min Min,
+  Any reduce_any Any, All reduce_all All`);
+
+export const unary =
+  (op: string): Implementation =>
+  (f) =>
+    f.tf(op, [f.x]);
+export const realUnary =
+  (op: string): Implementation =>
+  (f) =>
+    f.tf(op, [f.real]);
+export const binary =
+  (op: string): Implementation =>
+  (f) =>
+    f.tf(op, f.promoted('x', 'y'));
+export const logical =
+  (op: string): Implementation =>
+  (f) =>
+    f.tf(op, [f.tensor('x', 'bool'), f.tensor('y', 'bool')]);
+export const realBinary =
+  (op: string): Implementation =>
+  (f) =>
+    f.tf(
+      op,
+      f.promoted('x', 'y').map((x) => (isFloat(x.dtype) ? x : ops.castTo(f.b, x, 'float32'))),
+    );
+
+export const not: Implementation = (f) => f.b.op(ops.Not, [f.tensor('x', 'bool')]);
+
+export const activation =
+  (name: string): Implementation =>
+  (f) =>
+    namedActivation(name, f.call.writer).apply(f.b, f.x);
+
+export const axesIn = (f: Operands, x: Value): readonly number[] => f.ints('axis', range(x.rank));
+
+export function reduce(f: Operands, op: string, x: Value, keep = f.settings.bool('keepdims', false)): Value {
+  return f.tf(op, [x, f.b.ints(axesIn(f, x))], { keep_dims: keep })[0];
+}
+
+export const reduction =
+  (op: string): Implementation =>
+  (f) =>
+    reduce(f, op, op === 'Any' || op === 'All' ? f.tensor('x', 'bool') : f.x);
+
+export const variance = (f: Operands): Value =>
+  reduce(f, 'Mean', square(f.b, f.b.op(ops.Sub, [f.real, reduce(f, 'Mean', f.real, true)])));
+
+export const deviation: Implementation = (f) => f.b.op(ops.Sqrt, [variance(f)]);
+
+export const logSumExp: Implementation = (f) =>
+  f.b.op(ops.ReduceLogSumExp, [f.real, axesIn(f, f.x)], { keepdims: f.settings.bool('keepdims', false) });
+
+export const euclideanNorm: Implementation = (f) => {
+  const [order, axes] = [f.settings.raw('ord') ?? 'euclidean', axesIn(f, f.x)];
+  const isVector = axes.length === 1 || !f.has('axis');
+  if (order === 1 && isVector) return reduce(f, 'Sum', f.b.op(ops.Abs, [f.real]));
+  if (order === 'euclidean' || order === 'fro' || (order === 2 && isVector)) return reduce(f, 'EuclideanNorm', f.real);
+  return fail('unsupported', `ord=${order} is not supported`);
+};
+
+export const softmax =
+  (op: typeof ops.Softmax): Implementation =>
+  (f) =>
+    f.b.op(op, [f.x], { axis: f.settings.int('axis', -1) });
+
+export const leakyRelu: Implementation = (f) => f.b.op(ops.LeakyRelu, [f.x], { alpha: f.settings.float('alpha', 0.2) });
+
+export const gelu =
+  (fallback: boolean): Implementation =>
+  (f) =>
+    f.b.op(ops.Gelu, [f.x], { approximate: f.settings.bool('approximate', fallback) ? 'tanh' : 'none' });
+
+export const cast: Implementation = (f) => {
+  const dtype = f.dtype('dtype', f.x.dtype);
+  return new Flow(ops.castTo(f.b, f.x, dtype));
+};
+
+export const clip: Implementation = (f) => f.tf('ClipByValue', f.promoted('x', 'low', 'high'));
+export const where: Implementation = (f) => {
+  if (!f.has('a')) fail('unsupported', 'where with only a condition is not supported');
+  return f.b.op(ops.Where, [f.tensor('x', 'bool'), ...f.promoted('a', 'b')]);
+};
+export const concatenate: Implementation = (f) => concat(f.b, f.list('x'), f.settings.int('axis', 0));
+export const pack: Implementation = (f) => stack(f.b, f.list('x'), f.settings.int('axis', 0));
+export const expandDims: Implementation = (f) => f.b.op(ops.Unsqueeze, [f.x, f.ints('axis')]);
+export const squeeze: Implementation = (f) => f.b.op(ops.Squeeze, [f.x, f.has('axis') ? f.ints('axis') : undefined]);
+export const reshapeTo: Implementation = (f) => reshape(f.b, f.x, f.shape('shape'));
+export const broadcastTo: Implementation = (f) => f.b.op(ops.Expand, [f.x, f.shape('shape', 1)]);
+export const flip: Implementation = (f) => f.tf('ReverseV2', [f.x, f.b.ints(axesIn(f, f.x))]);
+export const roll: Implementation = (f) => f.tf('Roll', [f.x, f.shape('shift'), f.shape('axis')]);
+
+export const permute: Implementation = (f) => {
+  const { rank } = f.x;
+  return transpose(
+    f.b,
+    f.x,
+    f.ints('perm', range(rank).reverse()).map((axis) => (axis < 0 ? axis + rank : axis)),
+  );
+};
+
+export const unstack: Implementation = (f) => {
+  const axis = f.settings.int('axis', 0);
+  const size = sizeAt(f.b, f.x, axis);
+  return f.tf('Unpack', [f.x], { axis, num: f.settings.int('num', typeof size === 'number' ? size : undefined) });
+};
+
+export const filledLike =
+  (op: string): Implementation =>
+  (f) =>
+    f.tf(op, [ops.castTo(f.b, f.x, f.dtype('dtype', f.x.dtype))]);
+
+export const oneHot: Implementation = (f) => {
+  const dtype = f.dtype('dtype', 'float32');
+  const operands = [f.tensor('x', 'int64'), f.tensor('depth'), f.tensor('on', dtype, 1), f.tensor('off', dtype, 0)];
+  return f.tf('OneHot', operands, { axis: f.settings.int('axis', -1) });
+};
+
+export const topK: Implementation = (f) =>
+  f.tf('TopKV2', [f.x, f.tensor('k', 'int32', 1)], { sorted: f.settings.bool('sorted', true) });
+
+export const pad: Implementation = (f) => {
+  const mode = f.settings.string('mode', 'constant').toUpperCase();
+  const pairs = f.b.op(ops.Expand, [f.tensor('pads', 'int64'), [f.x.rank, 2]]);
+  const value = f.tensor('value', f.x.dtype, 0);
+  return mode === 'CONSTANT' ? f.tf('PadV2', [f.x, pairs, value]) : f.tf('MirrorPad', [f.x, pairs], { mode });
+};
+
+export const getItem: Implementation = (f) => {
+  const entry = (given: unknown) =>
+    given === null || given === undefined ? undefined : entryOf(f.b, literal(f.b, given, 'int64'));
+  const subscripts = [f.settings.raw('key') ?? null].flat().map((item): Subscript => {
+    if (item === null) return 'newaxis';
+    if (item === ELLIPSIS) return 'ellipsis';
+    if (isJsonObject(item)) return { start: entry(item.start), end: entry(item.stop), step: entry(item.step) ?? 1 };
+    const isScalar = item instanceof Flow ? item.value.rank === 0 : typeof item === 'number';
+    return isScalar ? { index: entry(item) ?? 0 } : fail('unsupported', 'indexing by an array is not supported');
+  });
+  return subscript(f.b, f.x, subscripts);
+};
+
+export const resizeImages: Implementation = (f) => {
+  const { b, settings } = f;
+  const off = { refuse: true, unless: false } as const;
+  settings.apply({ antialias: off, crop: off, pad: off, fill_mode: 'ignore', fill_value: 'ignore' });
+  const [size, channelsFirst] = [f.shape('size'), isChannelsFirst(settings)];
+  spatialAxes(f.x, 2, channelsFirst);
+  const sizes = [0, 1].map((i) => entryOf(b, b.op(ops.Gather, [size, i])));
+  return resize(b, f.x, sizes, {
+    method: settings.choice('method', INTERPOLATIONS, 'bilinear'),
+    channelsFirst,
+    halfPixelCenters: true,
+  });
+};

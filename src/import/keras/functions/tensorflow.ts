@@ -1,0 +1,196 @@
+// TensorFlow's functions, which Keras 2 saves as TFOpLambda layers, and its operators, which it saved before that.
+import { fail } from '../../../base/errors.ts';
+import { isJsonObject, type JsonObject } from '../../../codec/json.ts';
+import * as ops from '../../../ops/index.ts';
+import { relu6 } from '../../kit/formulas.ts';
+import { Flow } from '../arguments.ts';
+import type { LayerKind, LayerKinds } from '../layer.ts';
+import { unitLength } from '../layers/normalizations.ts';
+import { listIn, malformed } from '../spec.ts';
+import { applyTensorFlow, commonType, define, type Implementation, literal } from './operands.ts';
+import * as shared from './shared.ts';
+
+const inMath = (table: readonly string[][], signature: string, implement: (op: string) => Implementation): LayerKinds =>
+  Object.fromEntries(table.map(([op, name]) => [`math.${name}`, define(signature, implement(op))]));
+
+const position = (op: string) =>
+  define('x axis output_type', (f) =>
+    f.tf(op, [f.x, f.tensor('axis', 'int32', 0)], { output_type: f.dtype('output_type', 'int64') }),
+  );
+
+const cumulative = (op: string) =>
+  define('x axis exclusive reverse', (f) =>
+    f.tf(op, [f.x, f.tensor('axis', 'int32', 0)], {
+      exclusive: f.settings.raw('exclusive'),
+      reverse: f.settings.raw('reverse'),
+    }),
+  );
+
+const blocks = (op: string) =>
+  define('x block_size data_format', (f) =>
+    f.tf(op, [f.x], { block_size: f.settings.int('block_size'), data_format: f.settings.raw('data_format') }),
+  );
+
+const transpose = define('x perm conjugate', (f) => {
+  f.settings.ignore('conjugate');
+  return shared.permute(f);
+});
+const shape = define('x out_type', (f) => f.tf('Shape', [f.x], { out_type: f.dtype('out_type', 'int32') }));
+const squeeze = define('x axis:axis|squeeze_dims', shared.squeeze);
+const pad = define('x pads:paddings mode value:constant_values', shared.pad);
+const softmax = define('x axis', shared.softmax(ops.Softmax));
+const logSoftmax = define('x axis', shared.softmax(ops.LogSoftmax));
+const norm = define('x ord axis keepdims:keepdims|keep_dims', shared.euclideanNorm);
+const gather = define('x indices validate_indices axis batch_dims', (f) => {
+  f.settings.ignore('validate_indices');
+  const batch_dims = f.settings.int('batch_dims', 0);
+  return f.tf('GatherV2', [f.x, f.tensor('indices'), f.tensor('axis', 'int32', batch_dims)], { batch_dims });
+});
+const REDUCING = 'x axis keepdims';
+
+export const TF_FUNCTIONS: LayerKinds = {
+  ...inMath(shared.UNARY, 'x', shared.unary),
+  ...inMath(shared.REAL_UNARY, 'x', shared.unary),
+  ...inMath(shared.BINARY, 'x y', shared.binary),
+  ...inMath(shared.REAL_BINARY, 'x y:y|x', shared.realBinary),
+  ...inMath(shared.LOGICAL, 'x y', shared.logical),
+  ...inMath(shared.REDUCTIONS, REDUCING, shared.reduction),
+  ...Object.fromEntries(
+    ['relu', 'elu', 'selu', 'softsign'].map((name) => [`nn.${name}`, define('x', shared.activation(name))]),
+  ),
+  '__operators__.add': define('x y', shared.binary('AddV2')),
+  '__operators__.eq': define('x y:other', shared.binary('Equal')),
+  '__operators__.ne': define('x y:other', shared.binary('NotEqual')),
+  '__operators__.getitem': define('x key:slice_spec', shared.getItem),
+  'compat.v1.floor_div': define('x y', shared.binary('FloorDiv')),
+  'math.add_n': define('x', (f) => f.tf('AddN', f.list('x'))),
+  'math.round': define('x', shared.unary('Round')),
+  'math.logical_not': define('x', shared.not),
+  'math.reduce_variance': define(REDUCING, shared.variance),
+  'math.reduce_std': define(REDUCING, shared.deviation),
+  'math.reduce_logsumexp': define(REDUCING, shared.logSumExp),
+  'math.argmax': position('ArgMax'),
+  'math.argmin': position('ArgMin'),
+  'math.cumsum': cumulative('Cumsum'),
+  'math.cumprod': cumulative('Cumprod'),
+  'math.top_k': define('x k sorted', shared.topK),
+  'math.l2_normalize': define('x axis:axis|dim epsilon', (f) =>
+    unitLength(f.b, f.x, shared.axesIn(f, f.x), f.settings.float('epsilon', 1e-12)),
+  ),
+  'linalg.matmul': define('x y:b transpose_a transpose_b adjoint_a adjoint_b', (f) => {
+    const [adj_x, adj_y] = ['a', 'b'].map((side) =>
+      [`transpose_${side}`, `adjoint_${side}`].map((name) => f.settings.bool(name, false)).includes(true),
+    );
+    return f.tf('BatchMatMulV2', f.promoted('x', 'y'), { adj_x, adj_y });
+  }),
+  'linalg.band_part': define('x num_lower num_upper', (f) =>
+    f.tf('MatrixBandPart', [f.x, f.tensor('num_lower'), f.tensor('num_upper')]),
+  ),
+  norm,
+  'compat.v1.norm': norm,
+  'nn.relu6': define('x', (f) => relu6(f.b, f.x)),
+  'nn.silu': define('x beta', (f) => f.b.op(ops.Swish, [f.x], { alpha: f.settings.float('beta', 1) })),
+  'nn.gelu': define('x approximate', shared.gelu(false)),
+  'nn.leaky_relu': define('x alpha', shared.leakyRelu),
+  'nn.softmax': softmax,
+  'compat.v1.nn.softmax': softmax,
+  'nn.log_softmax': logSoftmax,
+  'compat.v1.math.log_softmax': logSoftmax,
+  'nn.bias_add': define('x bias data_format', (f) =>
+    f.tf('BiasAdd', f.promoted('x', 'bias'), { data_format: f.settings.raw('data_format') }),
+  ),
+  'nn.depth_to_space': blocks('DepthToSpace'),
+  'nn.space_to_depth': blocks('SpaceToDepth'),
+  'image.resize': define('x size method crop:preserve_aspect_ratio antialias', shared.resizeImages),
+  identity: define('x', (f) => f.x),
+  stop_gradient: define('x', (f) => f.x),
+  convert_to_tensor: define('x dtype', shared.cast),
+  cast: define('x dtype', shared.cast),
+  clip_by_value: define('x low:clip_value_min high:clip_value_max', shared.clip),
+  where: define('x a:x b:y', shared.where),
+  concat: define('x axis', shared.concatenate),
+  stack: define('x axis', shared.pack),
+  unstack: define('x num axis', shared.unstack),
+  split: define('x sizes:num_or_size_splits axis num', (f) => {
+    const [axis, sizes] = [f.tensor('axis', 'int32', 0), f.settings.raw('sizes')];
+    f.settings.ignore('num');
+    if (typeof sizes === 'number') return f.tf('Split', [axis, f.x], { num_split: sizes });
+    return f.tf('SplitV', [f.x, f.shape('sizes'), axis], { num_split: f.shape('sizes').shape[0] });
+  }),
+  expand_dims: define('x axis', shared.expandDims),
+  squeeze,
+  'compat.v1.squeeze': squeeze,
+  reshape: define('x shape', shared.reshapeTo),
+  transpose,
+  'compat.v1.transpose': transpose,
+  shape,
+  'compat.v1.shape': shape,
+  pad,
+  'compat.v1.pad': pad,
+  gather,
+  'compat.v1.gather': gather,
+  tile: define('x multiples', (f) => f.tf('Tile', [f.x, f.shape('multiples')])),
+  slice: define('x begin size', (f) => f.tf('Slice', [f.x, f.shape('begin'), f.shape('size')])),
+  reverse: define('x axis', shared.flip),
+  roll: define('x shift axis', shared.roll),
+  broadcast_to: define('x shape', shared.broadcastTo),
+  zeros_like: define('x dtype', shared.filledLike('ZerosLike')),
+  ones_like: define('x dtype', shared.filledLike('OnesLike')),
+  zeros: define('x dtype', (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'))),
+  ones: define('x dtype', (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'), 1)),
+  one_hot: define('x depth on:on_value off:off_value axis dtype', shared.oneHot),
+  range: define('x limit delta dtype', (f) => {
+    const dtype = f.dtype('dtype', commonType(['x', 'limit', 'delta'].map((name) => f.settings.raw(name))));
+    const [start, limit] = f.has('limit') ? ['x', 'limit'] : ['limit', 'x'];
+    return f.tf('Range', [f.tensor(start, dtype, 0), f.tensor(limit, dtype), f.tensor('delta', dtype, 1)]);
+  }),
+};
+
+const TYPE_NAMES: Readonly<Record<string, string>> = { float: 'float32', double: 'float64', half: 'float16' };
+
+/** An AttrValue, as protobuf's JSON has it. */
+function attributeOf(value: unknown): unknown {
+  if (!isJsonObject(value)) return malformed('an attribute is not an object');
+  const [[kind, given] = []] = Object.entries(value);
+  if (kind === 'list' && isJsonObject(given))
+    return Object.entries(given).flatMap(([inner, items]) =>
+      listIn(items, inner).map((item) => attributeOf({ [inner]: item })),
+    );
+  if (kind === 'i' || kind === 'f') return Number(given);
+  if (kind === 'b') return given;
+  if (kind === 's' && /^([\w+/]{4})*([\w+/]{2}==|[\w+/]{3}=)?$/.test(String(given))) return atob(String(given));
+  if (kind !== 'type') return fail('unsupported', `an attribute of kind '${kind}' is not supported`);
+  const name = String(given).replace('DT_', '').toLowerCase();
+  return Object.hasOwn(TYPE_NAMES, name) ? TYPE_NAMES[name] : name;
+}
+
+/** The operators that take only data as their constants. Those of the others are indices, unless they are fractions. */
+const TAKES_DATA = new RegExp(
+  `^(${[shared.BINARY, shared.REAL_BINARY]
+    .flat()
+    .map(([op]) => op)
+    .join(
+      '|',
+    )}|Add|AddN|Div|BiasAdd|ClipByValue|Pack|Select(V2)?|(Batch)?MatMul(V2)?|Einsum|Conv.D|DepthwiseConv2dNative)$`,
+);
+
+export const TF_OP_LAYER: LayerKind = {
+  hasNoPolicy: true,
+  call(call) {
+    const [definition, constants = {}] = [call.config.raw('node_def'), call.config.raw('constants')];
+    if (!isJsonObject(definition) || !isJsonObject(constants)) return malformed('a TensorFlowOpLayer has no node_def');
+    const op = String(definition.op);
+    const given = Object.entries((definition.attr ?? {}) as JsonObject).filter(([name]) => !name.startsWith('_'));
+    const attrs = Object.fromEntries(given.map(([name, value]) => [name, attributeOf(value)]));
+    const operands: unknown[] = [...call.flows];
+    for (const [place, constant] of Object.entries(constants)) operands.splice(Number(place), 0, constant);
+    // The file keeps a constant's numbers, and not its type.
+    const data = commonType(operands.filter((operand) => operand instanceof Flow));
+    const isData = (i: number) =>
+      TAKES_DATA.test(op) || (op === 'ConcatV2' && i < operands.length - 1) || (op === 'PadV2' && i === 2);
+    const edges = operands.map((operand, i) =>
+      literal(call.b, operand, isData(i) && !(operand instanceof Flow) ? data : commonType([operand])),
+    );
+    return applyTensorFlow(call, op, edges, attrs);
+  },
+};

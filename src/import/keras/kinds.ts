@@ -1,0 +1,60 @@
+// Finds the converter for a layer, or the reason why there is none.
+import type { CustomLayers } from '../kit/custom-layers.ts';
+import { KERAS_OPERATIONS } from './functions/keras-ops.ts';
+import { TF_FUNCTIONS, TF_OP_LAYER } from './functions/tensorflow.ts';
+import type { Layer, LayerKinds } from './layer.ts';
+import { ACTIVATION_LAYERS } from './layers/activations.ts';
+import { ATTENTION } from './layers/attention.ts';
+import { AUDIO } from './layers/audio.ts';
+import { CELLS, INNER_CELLS } from './layers/cells.ts';
+import { CONVOLUTIONS } from './layers/convolutions.ts';
+import { APPLICATION_LAYERS, CORE } from './layers/core.ts';
+import { customKind } from './layers/custom.ts';
+import { IMAGES } from './layers/images.ts';
+import { MERGES } from './layers/merges.ts';
+import { NORMALIZATIONS } from './layers/normalizations.ts';
+import { POOLS } from './layers/pools.ts';
+import { PREPROCESSING } from './layers/preprocessing.ts';
+import { RECURRENT } from './layers/recurrent.ts';
+import { RESHAPING } from './layers/reshaping.ts';
+import { isOperation, MODEL } from './network.ts';
+import type { LayerSpec, Writer } from './spec.ts';
+
+/** Every built-in layer, by family. */
+export const LAYER_FAMILIES: Readonly<Record<string, LayerKinds>> = {
+  Models: { Sequential: MODEL, Functional: MODEL, Model: MODEL, Pipeline: MODEL },
+  Core: { ...CORE, ...APPLICATION_LAYERS, TensorFlowOpLayer: TF_OP_LAYER },
+  Activations: ACTIVATION_LAYERS,
+  Convolutions: CONVOLUTIONS,
+  Pooling: POOLS,
+  Normalisation: NORMALIZATIONS,
+  Merges: MERGES,
+  Reshaping: RESHAPING,
+  Attention: ATTENTION,
+  Recurrent: { ...RECURRENT, ...CELLS },
+  Preprocessing: { ...PREPROCESSING, ...AUDIO, ...IMAGES },
+};
+
+const LAYERS: LayerKinds = Object.assign({}, INNER_CELLS, ...Object.values(LAYER_FAMILIES));
+
+const FUNCTION_LAYERS = ['TFOpLambda', 'SlicingOpLambda'];
+
+const lookUp = <T>(table: Readonly<Record<string, T>>, name: unknown): T | undefined =>
+  typeof name === 'string' && Object.hasOwn(table, name) ? table[name] : undefined;
+
+export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {}): Layer['kind'] {
+  const { className, name, config, entry } = spec;
+  const registered = lookUp(custom, name) ?? lookUp(custom, entry.registered_name) ?? lookUp(custom, className);
+  if (registered) return customKind(registered);
+  if (className === 'Lambda') return 'a Lambda layer holds Python code';
+  // Someone's own class may have the name of a built-in one. Older files name no module, and cannot show that.
+  const isBuiltIn = !('module' in entry) || /^(tf_keras|keras|tensorflow)(\.|$)/.test(String(entry.module));
+  const isAmbiguous = Object.hasOwn(APPLICATION_LAYERS, className) && !('module' in entry);
+  const unknown = `'${className}' is a custom layer, whose code the file does not hold`;
+  if (!isBuiltIn || isAmbiguous) return unknown;
+  if (FUNCTION_LAYERS.includes(className))
+    return lookUp(TF_FUNCTIONS, config.function) ?? `the function tf.${config.function} is not supported`;
+  if (isOperation(spec, writer))
+    return lookUp(KERAS_OPERATIONS, className) ?? `the operation '${className}' is not supported`;
+  return lookUp(LAYERS, className) ?? ('module' in entry ? `the layer '${className}' is not supported` : unknown);
+}

@@ -1,0 +1,96 @@
+// What a kind of layer declares, and the tree of layers that a model's description becomes.
+import type { Tensor } from '../../base/tensor.ts';
+import type { JsonObject } from '../../codec/json.ts';
+import type { Value } from '../../ir/graph.ts';
+import type { Flow } from './arguments.ts';
+import type { Call } from './call.ts';
+import type { Cell } from './layers/cells.ts';
+import { type LayerSpec, malformed, snakeCase, type Writer } from './spec.ts';
+
+export type Result = Value | Flow | readonly (Value | Flow)[];
+
+/** A layer within another, under the path that a `.keras` file gives it there. */
+export type Part = readonly [slot: string, spec: LayerSpec];
+
+export interface LayerKind {
+  /** Whether it has each of its own variables, in the order in which Keras makes them. */
+  variables?(config: JsonObject): Readonly<Record<string, boolean>>;
+  /** Those of them that training leaves alone. An `.h5` file puts these last. */
+  readonly frozen?: readonly string[];
+  parts?(spec: LayerSpec, writer: Writer): readonly Part[];
+  /** The names of the arguments that may follow the first. */
+  readonly parameters?: readonly string[];
+  /** Whether a result that is a bare value has the input's mask. Otherwise it has none. */
+  readonly keepsMask?: boolean;
+  /** Set for models and functions, whose results' types follow from their operands and not from a policy. */
+  readonly hasNoPolicy?: boolean;
+  call(call: Call): Result;
+  /** Set for what a recurrent layer can step. */
+  cell?(call: Call): Cell;
+}
+
+export type LayerKinds = Readonly<Record<string, LayerKind>>;
+
+export interface Layer {
+  readonly spec: LayerSpec;
+  /** Its name, after those of the layers around it. */
+  readonly path: string;
+  /** A string says why the layer cannot be converted. */
+  readonly kind: LayerKind | string;
+  readonly parts: readonly { readonly slot: string; readonly layer: Layer }[];
+  readonly variables: readonly Variable[];
+}
+
+export interface Variable {
+  readonly name: string;
+  readonly trainable: boolean;
+  /** Set when the weights are read. */
+  tensor?: Tensor;
+}
+
+/** The slots of a list of layers: each is named after its class, and numbered from the second on. */
+export function numbered(list: string, specs: readonly LayerSpec[]): Part[] {
+  const counts = new Map<string, number>();
+  return specs.map((spec) => {
+    const name = snakeCase(spec.className);
+    const count = counts.get(name) ?? 0;
+    counts.set(name, count + 1);
+    return [`${list}/${name}${count > 0 ? `_${count}` : ''}`, spec];
+  });
+}
+
+const MAX_NESTING = 64;
+
+export function buildLayers(model: LayerSpec, writer: Writer, kindOf: (spec: LayerSpec) => Layer['kind']): Layer {
+  const shared = new Map<unknown, Layer>();
+  const build = (spec: LayerSpec, path: string, outerTrains: boolean, depth: number): Layer => {
+    if (depth > MAX_NESTING) malformed('its layers are nested too deeply');
+    const id = spec.entry.shared_object_id;
+    const known = id === undefined ? undefined : shared.get(id);
+    if (known?.spec.name === spec.name) return known;
+    const kind = kindOf(spec);
+    const { variables, frozen, parts }: Partial<LayerKind> = typeof kind === 'string' ? {} : kind;
+    // A model's flag is not its layers': each of those has its own.
+    const trains = outerTrains && (spec.config.trainable !== false || 'layers' in spec.config);
+    const within = ({ name }: LayerSpec) => (depth === 0 ? name : name === spec.name ? path : `${path}/${name}`);
+    const layer: Layer = {
+      spec,
+      path,
+      kind,
+      parts:
+        parts?.(spec, writer).map(([slot, part]) => ({ slot, layer: build(part, within(part), trains, depth + 1) })) ??
+        [],
+      variables: Object.entries(variables?.(spec.config) ?? {}).flatMap(([name, present]) =>
+        present ? [{ name, trainable: trains && !frozen?.includes(name) }] : [],
+      ),
+    };
+    shared.set(id, layer);
+    return layer;
+  };
+  return build(model, model.name, true, 0);
+}
+
+/** A layer and all within it, each once, and outer ones first. */
+export const layersIn = (layer: Layer): Layer[] => [
+  ...new Set([layer, ...layer.parts.flatMap((part) => layersIn(part.layer))]),
+];

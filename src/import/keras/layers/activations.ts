@@ -1,0 +1,182 @@
+// Activation functions, and the layers that are one.
+import { range } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import { isJsonObject } from '../../../codec/json.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import type { AnyOp } from '../../../ir/op.ts';
+import * as ops from '../../../ops/index.ts';
+import { relu6, square } from '../../kit/formulas.ts';
+import { countTo, plus, sizeAt } from '../../kit/indices.ts';
+import type { Call } from '../call.ts';
+import type { LayerKind, LayerKinds } from '../layer.ts';
+import { EXPORT_HINT } from '../network.ts';
+import type { Writer } from '../spec.ts';
+import { intsOf } from './settings.ts';
+
+type Formula = (b: Builder, x: Value) => Value;
+
+export interface Activation {
+  readonly apply: Formula;
+  /** Set where RNN, GRU and LSTM can name it. */
+  readonly fused?: ops.CellActivation;
+}
+
+const fusable = (name: string, alpha?: number, beta?: number): Activation => {
+  const fused = ops.cellActivation(name, alpha, beta);
+  return { fused, apply: (b, x) => ops.activate(b, fused, x) };
+};
+const formula = (apply: Formula): Activation => ({ apply });
+const direct = (op: AnyOp) => formula((b, x) => b.node(op, [x]).output);
+
+/** Projects onto the simplex: takes away the threshold above which the entries sum to 1. */
+function sparsemax(b: Builder, x: Value): Value {
+  const [sorted] = b.ops(ops.TopK, [x, ops.vectorOf(b, [sizeAt(b, x, -1)])]);
+  const counts = ops.castTo(b, plus(b, countTo(b, sizeAt(b, x, -1)), 1) as Value, x.dtype);
+  const thresholds = b.op(ops.Div, [b.op(ops.Sub, [b.op(ops.CumSum, [sorted, -1]), 1]), counts]);
+  return b.op(ops.Relu, [b.op(ops.Sub, [x, b.op(ops.ReduceMax, [thresholds, [-1]])])]);
+}
+
+const silu = formula((b, x) => b.op(ops.Mul, [x, b.op(ops.Sigmoid, [x])]));
+
+export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
+  linear: fusable('Affine'),
+  relu: fusable('Relu'),
+  sigmoid: fusable('Sigmoid'),
+  tanh: fusable('Tanh'),
+  elu: fusable('Elu'),
+  softplus: fusable('Softplus'),
+  softsign: fusable('Softsign'),
+  leaky_relu: fusable('LeakyRelu', 0.2),
+  hard_sigmoid: fusable('HardSigmoid', 1 / 6, 0.5),
+  relu6: formula(relu6),
+  selu: direct(ops.Selu),
+  celu: direct(ops.Celu),
+  gelu: direct(ops.Gelu),
+  gelu_new: formula((b, x) => b.op(ops.Gelu, [x], { approximate: 'tanh' })),
+  mish: direct(ops.Mish),
+  exponential: direct(ops.Exp),
+  softmax: direct(ops.Softmax),
+  log_softmax: direct(ops.LogSoftmax),
+  silu,
+  swish: silu,
+  hard_silu: direct(ops.HardSwish),
+  hard_swish: direct(ops.HardSwish),
+  hard_tanh: formula((b, x) => b.op(ops.Clip, [x, -1, 1])),
+  hard_shrink: formula((b, x) => b.op(ops.Shrink, [x], { lambd: 0.5 })),
+  soft_shrink: formula((b, x) => b.op(ops.Shrink, [x], { lambd: 0.5, bias: 0.5 })),
+  tanh_shrink: formula((b, x) => b.op(ops.Sub, [x, b.op(ops.Tanh, [x])])),
+  log_sigmoid: formula((b, x) => b.op(ops.Neg, [b.op(ops.Softplus, [b.op(ops.Neg, [x])])])),
+  sparse_sigmoid: fusable('HardSigmoid', 0.5, 0.5),
+  sparse_plus: formula((b, x) => {
+    const bend = square(b, b.op(ops.HardSigmoid, [x], { alpha: 0.5, beta: 0.5 }));
+    return b.op(ops.Where, [b.op(ops.Less, [x, 1]), bend, x]);
+  }),
+  squareplus: formula((b, x) =>
+    b.op(ops.Mul, [b.op(ops.Add, [x, b.op(ops.Sqrt, [b.op(ops.Add, [square(b, x), 4])])]), 0.5]),
+  ),
+  sparsemax: formula(sparsemax),
+  glu: formula((b, x) => {
+    const [value, gate] = b.ops(ops.Split, [x], { axis: -1, num_outputs: 2 });
+    return b.op(ops.Mul, [value, b.op(ops.Sigmoid, [gate])]);
+  }),
+};
+
+const OLD_HARD_SIGMOID = fusable('HardSigmoid', 0.2, 0.5);
+
+export function namedActivation(name: string, writer: Writer): Activation {
+  if (name === 'hard_sigmoid' && !writer.since(3)) return OLD_HARD_SIGMOID;
+  // TensorFlow's own functions were saved under their inner names.
+  const plain = name.replace(/_v2$/, '');
+  if (Object.hasOwn(ACTIVATIONS, plain)) return ACTIVATIONS[plain];
+  return fail('unsupported', `the activation '${name}' is custom, or not supported`, { hint: EXPORT_HINT });
+}
+
+/** The activation that a setting holds: a name, a function, or a layer without weights. */
+export function activationOf(call: Call, setting = 'activation', fallback = 'linear'): Activation {
+  const given = call.config.raw(setting) ?? fallback;
+  if (!isJsonObject(given)) return namedActivation(String(given), call.writer);
+  const { class_name, config, module } = given;
+  const isBuiltIn = module === undefined || /^(tf_keras|keras|tensorflow)(\.|$)/.test(String(module));
+  if (isBuiltIn && isJsonObject(config) && Object.hasOwn(PLAIN_LAYERS, String(class_name))) {
+    const spec = { className: String(class_name), name: '', config, entry: given };
+    const inner = call.part({ ...call.layer, spec, kind: ACTIVATION_LAYERS[spec.className], variables: [] }, []);
+    const activation = PLAIN_LAYERS[spec.className](inner);
+    inner.finish();
+    return activation;
+  }
+  const name = typeof config === 'string' ? config : String(class_name);
+  return namedActivation(isBuiltIn ? name : `${module ?? 'custom'}.${name}`, call.writer);
+}
+
+export const activated = (call: Call, x: Value): Value => activationOf(call).apply(call.b, x);
+
+function rectifier({ config }: Call): Activation {
+  const saved = config.raw('max_value');
+  const [slope, threshold] = [config.float('negative_slope', 0), config.float('threshold', 0)];
+  const most = saved === undefined ? undefined : config.float('max_value');
+  if (threshold === 0 && most === undefined) return slope === 0 ? ACTIVATIONS.relu : fusable('LeakyRelu', slope);
+  return formula((b, x) => {
+    const above = threshold === 0 ? x : b.op(ops.ThresholdedRelu, [x], { alpha: threshold });
+    const kept = most === undefined ? above : b.op(ops.Clip, [above, 0, most]);
+    if (slope === 0) return kept;
+    return b.op(ops.Sub, [kept, b.op(ops.Mul, [b.op(ops.Relu, [b.op(ops.Sub, [threshold, x])]), slope])]);
+  });
+}
+
+/** The layers that may stand as another layer's activation. */
+const PLAIN_LAYERS: Readonly<Record<string, (call: Call) => Activation>> = {
+  Activation: (call) => activationOf(call),
+  ReLU: rectifier,
+  LeakyReLU: ({ config }) => fusable('LeakyRelu', config.float('negative_slope', config.float('alpha', 0.3))),
+  ELU: ({ config }) => fusable('Elu', config.float('alpha', 1)),
+  ThresholdedReLU: ({ config }) => fusable('ThresholdedRelu', config.float('theta', 1)),
+};
+
+const HIDDEN_SCORE = -1e9;
+
+/** Pushes the scores that a mask hides far down: Keras 2 adds to them, and Keras 3 replaces them. */
+export function hideScores(b: Builder, scores: Value, mask: Value | undefined, replace: boolean): Value {
+  if (!mask) return scores;
+  if (replace) return b.op(ops.Where, [mask, scores, HIDDEN_SCORE]);
+  return b.op(ops.Add, [scores, b.op(ops.Where, [mask, b.scalar(scores.dtype, 0), HIDDEN_SCORE])]);
+}
+
+export function softmaxOver(b: Builder, x: Value, axes: readonly number[]): Value {
+  if (axes.length === 1) return b.op(ops.Softmax, [x], { axis: axes[0] });
+  const powers = b.op(ops.Exp, [b.op(ops.Sub, [x, b.op(ops.ReduceMax, [x, axes])])]);
+  return b.op(ops.Div, [powers, b.op(ops.ReduceSum, [powers, axes])]);
+}
+
+/** Whether Keras's Softmax layer gives zeros, and not equal shares, to a row that is hidden altogether. */
+export const zeroesHiddenRows = (writer: Writer): boolean => writer.since(3, 5);
+
+const asLayer = (activation: (call: Call) => Activation): LayerKind => ({
+  keepsMask: true,
+  call(call) {
+    const chosen = activation(call);
+    return chosen === ACTIVATIONS.linear ? call.unchanged : chosen.apply(call.b, call.x);
+  },
+});
+
+export const ACTIVATION_LAYERS: LayerKinds = {
+  ...Object.fromEntries(Object.entries(PLAIN_LAYERS).map(([name, activation]) => [name, asLayer(activation)])),
+  PReLU: {
+    variables: () => ({ alpha: true }),
+    keepsMask: true,
+    call(call) {
+      call.config.ignore('shared_axes');
+      return call.b.op(ops.PRelu, [call.x, call.weight('alpha', range(call.x.rank - 1).fill(-1))]);
+    },
+  },
+  Softmax: {
+    parameters: ['mask'],
+    keepsMask: true,
+    call(call) {
+      const { b, mask, writer, config } = call;
+      const scores = hideScores(b, call.x, mask, config.bool('robust_masking', writer.since(3)));
+      const shares = softmaxOver(b, scores, intsOf(config, 'axis', [-1]));
+      return mask && zeroesHiddenRows(writer) ? b.op(ops.Where, [mask, shares, 0]) : shares;
+    },
+  },
+};

@@ -1,0 +1,174 @@
+import { invertPermutation, isDefined, product, range } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import { normalizeAxis } from '../../../base/indexing.ts';
+import { Tensor } from '../../../base/tensor.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import { staticShape } from '../../../ir/types.ts';
+import * as ops from '../../../ops/index.ts';
+import { countTo, type Entry, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } from '../../kit/indices.ts';
+import { Flow } from '../arguments.ts';
+import type { Call } from '../call.ts';
+import type { LayerKind, LayerKinds, Part } from '../layer.ts';
+import { malformed } from '../spec.ts';
+import { hideScores, zeroesHiddenRows } from './activations.ts';
+import { plusBias } from './core.ts';
+import { intsOf } from './settings.ts';
+
+const allOf = (b: Builder, masks: readonly (Value | undefined)[]): Value | undefined =>
+  masks.reduce((all, mask) => (all && mask ? b.op(ops.And, [all, mask]) : (all ?? mask)), undefined);
+
+/** How far each key lies behind each query: [queries, keys]. */
+const lags = (b: Builder, queries: Entry, keys: Entry) =>
+  b.op(ops.Sub, [unsqueeze(b, countTo(b, queries), [1]), countTo(b, keys)]);
+
+const swapLast = (b: Builder, x: Value) => transpose(b, x, [...range(x.rank - 2), x.rank - 1, x.rank - 2]);
+
+/** tanh(scale (query + key)) for every pair: [batch, queries, keys, width]. */
+function pairwise(b: Builder, query: Value, key: Value, scale?: Value): Value {
+  const sums = b.op(ops.Add, [unsqueeze(b, query, [-2]), unsqueeze(b, key, [-3])]);
+  return b.op(ops.Tanh, [scale ? b.op(ops.Mul, [sums, scale]) : sums]);
+}
+
+const sumLast = (b: Builder, x: Value) => b.op(ops.ReduceSum, [x, [-1]], { keepdims: false });
+
+const singleHead = (
+  variables: LayerKind['variables'],
+  score: (call: Call, query: Value, key: Value) => Value,
+): LayerKind => ({
+  variables,
+  parameters: ['mask', 'training', 'return_attention_scores', 'use_causal_mask'],
+  call(call) {
+    const { b, config, keywords, writer } = call;
+    if (call.flows.length < 2) malformed('attention needs a query and a value');
+    const [[query, value, key = value], [queryMask, valueMask]] = [call.inputs, call.masks];
+    config.ignore('use_scale');
+    const causal = [config.bool('causal', false), keywords.bool('use_causal_mask', false)].includes(true);
+    const mask = allOf(b, [
+      valueMask && unsqueeze(b, valueMask, [-2]),
+      causal ? b.op(ops.GreaterOrEqual, [lags(b, sizeAt(b, query, -2), sizeAt(b, key, -2)), 0]) : undefined,
+    ]);
+    const shares = b.op(ops.Softmax, [hideScores(b, score(call, query, key), mask, writer.since(3, 16))]);
+    const weights = mask && writer.since(3, 16) ? b.op(ops.Where, [mask, shares, 0]) : shares;
+    const mixed = b.op(ops.MatMul, [weights, value]);
+    const y = new Flow(queryMask ? b.op(ops.Where, [unsqueeze(b, queryMask, [-1]), mixed, 0]) : mixed, queryMask);
+    return keywords.bool('return_attention_scores', false) ? [y, weights] : y;
+  },
+});
+
+/** Multiplies the last `summed` axes of `x` by one of the layer's projections. */
+function project(call: Call, name: string, x: Value, summed = 1): Value {
+  const [{ b }, part] = [call, call.part(`${name}_dense`, [])];
+  const [kernel, bias] = [part.weight('kernel'), part.optional('bias')];
+  const dims = staticShape(kernel.shape) ?? [];
+  const [outer, rows, columns] = [sizesOf(b, x).slice(0, -summed), product(dims.slice(0, summed)), dims.slice(summed)];
+  const y = b.op(ops.MatMul, [
+    summed === 1 ? x : reshape(b, x, [...outer, rows]),
+    reshape(b, kernel, [rows, product(columns)]),
+  ]);
+  return reshape(b, plusBias(b, y, bias && reshape(b, bias, [product(columns)])), [...outer, ...columns]);
+}
+
+/** Which keys each query may see: [batch, queries, keys], or whatever `attention_mask` makes it. */
+function visibility(call: Call, flows: readonly Flow[]): Value | undefined {
+  const { b, keywords, config, writer } = call;
+  const [query, value, key] = ['query', 'value', 'key'].map(
+    (name, i) => call.asMask(keywords.raw(`${name}_mask`)) ?? (writer.since(2, 10) ? flows[i].mask : undefined),
+  );
+  const lag = () => unsqueeze(b, lags(b, sizeAt(b, flows[0].value, 1), sizeAt(b, flows[1].value, 1)), [0]);
+  return allOf(b, [
+    query && unsqueeze(b, query, [-1]),
+    ...[...new Set([value, key])].filter(isDefined).map((mask) => unsqueeze(b, mask, [-2])),
+    keywords.bool('use_causal_mask', false) ? b.op(ops.GreaterOrEqual, [lag(), 0]) : undefined,
+    config.has('sliding_window') ? b.op(ops.Less, [b.op(ops.Abs, [lag()]), config.int('sliding_window')]) : undefined,
+    call.asMask(keywords.raw('attention_mask')),
+  ]);
+}
+
+/** Takes and gives [batch, …, heads, width]. Its second result is the weights: [batch, …, heads, queries…, keys…]. */
+function attend(call: Call, projected: readonly Value[], mask: Value | undefined, wantsScores: boolean): Value[] {
+  const { b, config, writer } = call;
+  const [{ rank, shape, dtype }] = projected;
+  const axes = intsOf(config, 'attention_axes', range(rank - 3, 1)).map((axis) => normalizeAxis(axis, rank - 1));
+  const outer = range(rank - 1).filter((axis) => !axes.includes(axis));
+  const order = [...outer, ...axes, rank - 1];
+  const sizes = (x: Value, of: readonly number[]) => of.map((axis) => sizeAt(b, x, axis));
+  const count = (x: Value) => sizes(x, axes).reduce((all, size) => times(b, all, size), 1);
+  const reshaped = (x: Value, to: () => Entry[]) => (axes.length === 1 ? x : reshape(b, x, to()));
+  const [query, key, value] = projected.map((x) =>
+    reshaped(transpose(b, x, order), () => [...sizes(x, outer), count(x), sizeAt(b, x, -1)]),
+  );
+  const scale = Tensor.scalar(dtype, 1 / Math.sqrt(Number(shape.at(-1))));
+  const flat = b.op(ops.MatMul, [b.op(ops.Mul, [query, scale]), swapLast(b, key)]);
+  const unflatten = (x: Value) =>
+    reshaped(x, () => [...sizes(projected[0], [...outer, ...axes]), ...sizes(projected[1], axes)]);
+  const scores = unflatten(flat);
+  const visible = mask && unsqueeze(b, mask, range(Math.max(scores.rank - mask.rank, 0), mask.rank - 2 * axes.length));
+  const hidden = hideScores(b, scores, visible, config.bool('softmax_robust_masking', writer.since(3)));
+  const shares = unflatten(b.op(ops.Softmax, [reshaped(hidden, () => sizesOf(b, flat))]));
+  // Where it can, Keras 3 calls a fused function and not its Softmax layer.
+  const isFused = writer.since(3, 7) && rank === 4 && !wantsScores && !call.layer.spec.config.dropout;
+  const weights = visible && zeroesHiddenRows(writer) && !isFused ? b.op(ops.Where, [visible, shares, 0]) : shares;
+  const mixed = b.op(ops.MatMul, [reshaped(weights, () => sizesOf(b, flat)), value]);
+  const y = reshaped(mixed, () => [...sizes(projected[0], [...outer, ...axes]), sizeAt(b, value, -1)]);
+  return [transpose(b, y, invertPermutation(order)), weights];
+}
+
+const multiHead = (isGrouped: boolean): LayerKind => ({
+  parameters: ['value', 'key', 'query_mask', 'value_mask', 'key_mask', 'attention_mask'],
+  parts: ({ config }) =>
+    ['query', 'key', ...(config.use_gate ? ['gate'] : []), 'value', 'output'].map((name): Part => {
+      const settings = { trainable: true, dtype: config.dtype, bias_axes: config.use_bias === false ? null : 'all' };
+      return [
+        `${name}_dense`,
+        { className: 'EinsumDense', name: name === 'output' ? 'attention_output' : name, config: settings, entry: {} },
+      ];
+    }),
+  call(call) {
+    const { b, config, keywords, writer } = call;
+    // The projections' shapes say all of this.
+    config.ignore('num_heads', 'key_dim', 'value_dim', 'output_shape', 'query_shape', 'key_shape', 'value_shape');
+    config.ignore('head_dim', 'num_query_heads', 'num_key_value_heads', 'flash_attention');
+    const [query, value, key = value] = [
+      ...call.flows,
+      ...['query', 'value', 'key'].flatMap((name) => call.tensors(name)),
+    ];
+    if (!value) malformed('attention needs a query and a value');
+    const [mask, kept] = [visibility(call, [query, value, key]), writer.since(2, 10) ? query.mask : undefined];
+    const projected = Object.entries({ query, key, value }).map(([name, flow]) => project(call, name, call.cast(flow)));
+    const heads = projected.map((x) => Number(x.shape.at(-2)));
+    if (heads[0] % heads[1] !== 0)
+      fail('invalid-model', `${heads[1]} heads of keys cannot serve ${heads[0]} of queries`);
+    const shared = range(heads[0]).map((head) => Math.floor((head * heads[1]) / heads[0]));
+    const operands = projected.map((x, i) => (heads[i] === heads[0] ? x : b.op(ops.Gather, [x, shared], { axis: -2 })));
+    const wantsScores = keywords.bool('return_attention_scores', false);
+    const [mixed, weights] = attend(call, operands, mask, wantsScores);
+    const gate = config.bool('use_gate', false) && b.op(ops.Sigmoid, [project(call, 'gate', call.cast(query))]);
+    const y = new Flow(project(call, 'output', gate ? b.op(ops.Mul, [mixed, gate]) : mixed, 2), kept);
+    // Keras takes the masks off the tensors themselves, so that later layers which read those find none.
+    if (!isGrouped && writer.since(3, 8)) for (const flow of [query, value, key]) flow.mask = undefined;
+    return wantsScores ? [y, weights] : y;
+  },
+});
+
+export const ATTENTION: LayerKinds = {
+  Attention: singleHead(
+    (config) => ({ scale: config.use_scale === true, concat_score_weight: config.score_mode === 'concat' }),
+    (call, query, key) => {
+      const [{ b }, scale] = [call, call.optional('scale', [])];
+      if (call.config.choice('score_mode', { dot: false, concat: true }, 'dot'))
+        return b.op(ops.Mul, [sumLast(b, pairwise(b, query, key, scale)), call.weight('concat_score_weight', [])]);
+      const scores = b.op(ops.MatMul, [query, swapLast(b, key)]);
+      return scale ? b.op(ops.Mul, [scores, scale]) : scores;
+    },
+  ),
+  AdditiveAttention: singleHead(
+    (config) => ({ scale: config.use_scale !== false }),
+    (call, query, key) => {
+      const [{ b }, scale] = [call, call.optional('scale', [-1])];
+      return sumLast(b, scale ? b.op(ops.Mul, [pairwise(b, query, key), scale]) : pairwise(b, query, key));
+    },
+  ),
+  MultiHeadAttention: multiHead(false),
+  GroupedQueryAttention: multiHead(true),
+};

@@ -1,0 +1,56 @@
+// Runs a layer that the user registered.
+import { fail } from '../../../base/errors.ts';
+import { suggestNames } from '../../../base/text.ts';
+import type { JsonObject } from '../../../codec/json.ts';
+import type { Attrs } from '../../../ir/attrs.ts';
+import { Value } from '../../../ir/graph.ts';
+import { OPS } from '../../../ops/registry.ts';
+import type { CustomLayer } from '../../kit/custom-layers.ts';
+import { Flow, leavesOf } from '../arguments.ts';
+import type { LayerKind } from '../layer.ts';
+import { specOf } from '../spec.ts';
+
+export const customKind = (custom: CustomLayer): LayerKind => ({
+  variables: () => Object.fromEntries((custom.weights ?? []).map((name) => [name, true])),
+  frozen: custom.frozen,
+  keepsMask: custom.supportsMasking,
+  parts: ({ config }) =>
+    Object.entries(custom.sublayers?.(config) ?? {}).map(([slot, part]) => [
+      slot,
+      specOf({ ...part, config: { name: slot, trainable: true, ...part.config } }),
+    ]),
+  call(call) {
+    const { b, layer, mask } = call;
+    const { args, kwargs } = call.arguments;
+    const given = Object.entries(kwargs).filter(([name]) => name !== 'mask');
+    const flows = leavesOf([args, given.map(([, value]) => value)], Flow);
+    const inputs = flows.map((flow) => call.cast(flow));
+    call.config.ignore(...Object.keys(layer.spec.config));
+    call.keywords.ignore(...Object.keys(kwargs), ...args.map((_, i) => `argument ${i + 1}`));
+    const masks = new Map(inputs.map((input, i) => [input, flows[i].mask]));
+    const results = custom.build({
+      config: layer.spec.config,
+      inputs,
+      keywords: Object.fromEntries(given.filter(([, value]) => leavesOf(value, Flow).length === 0)) as JsonObject,
+      mask,
+      weights: Object.fromEntries(layer.variables.map(({ name }) => [name, call.weight(name)])),
+      op(name, operands, attributes) {
+        const op =
+          OPS.get(name) ?? fail('usage', `there is no operator '${name}'`, { hint: suggestNames(name, OPS.keys()) });
+        return b.node(op, operands, attributes as Attrs).output;
+      },
+      call(slot, ...operands) {
+        const [result] = call
+          .part(
+            slot,
+            operands.map((operand) => new Flow(operand, masks.get(operand))),
+          )
+          .run();
+        masks.set(result.value, result.mask);
+        return result.value;
+      },
+    });
+    if ([results].flat().every((result) => result instanceof Value)) return results;
+    return fail('usage', "a custom layer's `build` must return what `op` or `call` gave");
+  },
+});

@@ -1,0 +1,127 @@
+// Layers that join several inputs. Keras 2 keeps a step that every mask keeps, and Keras 3 one that any does.
+import { complete, isDefined, range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
+import { fail } from '../../../base/errors.ts';
+import { normalizeAxis } from '../../../base/indexing.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import type { AnyOp } from '../../../ir/op.ts';
+import * as ops from '../../../ops/index.ts';
+import { concat, reshape, sizesOf, times, transpose, unsqueeze } from '../../kit/indices.ts';
+import { Flow } from '../arguments.ts';
+import type { Call } from '../call.ts';
+import type { LayerKind, LayerKinds } from '../layer.ts';
+import type { Writer } from '../spec.ts';
+import { unitLength } from './normalizations.ts';
+import { tupleOf } from './settings.ts';
+
+type Masks = readonly (Value | undefined)[];
+
+const unitesMasks = (writer: Writer) => writer.since(3, 4);
+
+const fold = (b: Builder, op: AnyOp, operands: readonly Value[]) =>
+  operands.reduce((total, operand) => b.node(op, [total, operand]).output);
+
+function mergedMask({ b, writer }: Call, masks: Masks): Value | undefined {
+  const counted = unitesMasks(writer) ? (complete(masks) ?? []) : masks.filter(isDefined);
+  return counted.length > 0 ? fold(b, unitesMasks(writer) ? ops.Or : ops.And, [...new Set(counted)]) : undefined;
+}
+
+/** Integers that meet floats become floats. */
+function operandsOf({ b, inputs, dtype, flow }: Call): Value[] {
+  const mixed = inputs.some((x) => x.dtype !== flow.value.dtype) && inputs.some((x) => isFloat(x.dtype));
+  return mixed ? inputs.map((x) => ops.castTo(b, x, dtype)) : inputs;
+}
+
+/** `masked` gives what Keras 3 does where some steps are hidden, if that is not just to ignore the masks. */
+const elementwise = (
+  join: (b: Builder, operands: Value[]) => Value,
+  masked?: (b: Builder, operands: Value[], masks: Masks) => Value,
+): LayerKind => ({
+  call(call) {
+    const [{ b, masks }, operands] = [call, operandsOf(call)];
+    const rank = Math.max(...operands.map((x) => x.rank));
+    // An input of lower rank gains axes after the batch, not before it, and has lost its mask by then.
+    const aligned = operands.map((x) => unsqueeze(b, x, range(rank - x.rank, 1)));
+    const spread = masks.map((mask, i) => (mask && aligned[i] === operands[i] ? unsqueeze(b, mask, [-1]) : undefined));
+    const y =
+      masked && unitesMasks(call.writer) && spread.some(isDefined) ? masked(b, aligned, spread) : join(b, aligned);
+    return new Flow(y, mergedMask(call, masks));
+  },
+});
+
+/** A hidden step takes the other operand's value. */
+const extreme = (op: AnyOp) =>
+  elementwise(
+    (b, operands) => fold(b, op, operands),
+    (b, [first, ...rest], masks) => {
+      let [total, known] = [first, masks[0]];
+      for (const [i, x] of rest.entries()) {
+        const mask = masks[i + 1];
+        const operand = mask ? b.op(ops.Where, [mask, x, total]) : x;
+        total = b.node(op, [known ? b.op(ops.Where, [known, total, operand]) : total, operand]).output;
+        known = known && mask && b.op(ops.Or, [known, mask]);
+      }
+      return total;
+    },
+  );
+
+function maskedProduct(b: Builder, operands: Value[], masks: Masks): Value {
+  const y = fold(
+    b,
+    ops.Mul,
+    operands.map((x, i) => (masks[i] ? b.op(ops.Where, [masks[i], x, 1]) : x)),
+  );
+  const all = complete(masks);
+  return all ? b.op(ops.Where, [fold(b, ops.Or, all), y, 0]) : y;
+}
+
+function concatenate(call: Call): Flow {
+  const [{ b, masks, writer }, operands] = [call, operandsOf(call)];
+  const axis = normalizeAxis(call.config.int('axis', -1), operands[0].rank);
+  const y = concat(b, operands, axis);
+  if (!masks.some(isDefined)) return new Flow(y);
+  const reduction = unitesMasks(writer) ? ops.ReduceMax : ops.ReduceMin;
+  const steps = masks.map((mask) =>
+    mask?.rank === y.rank ? b.op(reduction, [mask, [-1]], { keepdims: false }) : mask,
+  );
+  if (axis === y.rank - 1) return new Flow(y, mergedMask(call, steps));
+  const allOf = (x: Value) => ops.filled(b, 'bool', ops.vectorOf(b, sizesOf(b, x).slice(0, -1)), 1);
+  return new Flow(
+    y,
+    concat(
+      b,
+      steps.map((mask, i) => mask ?? allOf(operands[i])),
+      axis,
+    ),
+  );
+}
+
+function dot(call: Call): Value {
+  const { b, config, inputs } = call;
+  if (inputs.length !== 2) fail('invalid-model', `Dot takes two inputs, and is given ${inputs.length}`);
+  const axes = tupleOf(config, 'axes', 2).map((axis, i) => normalizeAxis(axis, inputs[i].rank));
+  if (axes.includes(0)) fail('ill-typed', 'Dot cannot sum over the batch');
+  const normalize = config.bool('normalize', false);
+  const [x, y] = inputs.map((input, i) => {
+    const unit = normalize ? unitLength(b, input, [axes[i]], call.writer.since(3) ? 1e-14 : 1e-12) : input;
+    const moved = transpose(b, unit, [...range(input.rank).filter((axis) => axis !== axes[i]), axes[i]]);
+    const [batch, ...sizes] = sizesOf(b, moved);
+    const free = sizes.slice(0, -1);
+    const rows = free.reduce((count, size) => times(b, count, size), 1);
+    return { batch, free, matrix: moved.rank === 3 ? moved : reshape(b, moved, [batch, rows, ...sizes.slice(-1)]) };
+  });
+  const [product, free] = [b.op(ops.MatMul, [x.matrix, transpose(b, y.matrix, [0, 2, 1])]), [...x.free, ...y.free]];
+  return reshape(b, product, [x.batch, ...(free.length > 0 ? free : [1])]);
+}
+
+export const MERGES: LayerKinds = {
+  Add: elementwise((b, operands) => fold(b, ops.Add, operands)),
+  Subtract: elementwise((b, operands) => b.op(ops.Sub, operands)),
+  Multiply: elementwise((b, operands) => fold(b, ops.Mul, operands), maskedProduct),
+  Average: elementwise((b, operands) => b.op(ops.Div, [fold(b, ops.Add, operands), operands.length])),
+  Maximum: extreme(ops.Max),
+  Minimum: extreme(ops.Min),
+  Concatenate: { call: concatenate },
+  Dot: { call: dot },
+};

@@ -1,0 +1,78 @@
+import { range } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import type { Padding } from '../../../ir/attrs.ts';
+import * as ops from '../../../ops/index.ts';
+import { pool } from '../../kit/channels-last.ts';
+import { concat, sliceAxis, unsqueeze } from '../../kit/indices.ts';
+import type { LayerKind, LayerKinds } from '../layer.ts';
+import { fixedSize, inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';
+
+type Kind = 'max' | 'average';
+
+const REDUCTION = { max: ops.ReduceMax, average: ops.ReduceMean };
+const MAX_ADAPTIVE_SIZE = 4096;
+
+const windowed =
+  (kind: Kind) =>
+  (rank: number): LayerKind => ({
+    call({ b, x, config }) {
+      const size = tupleOf(config, 'pool_size', rank, [2]);
+      const pads = config.choice<Padding>('padding', { valid: [], same: 'same_upper' }, 'valid');
+      return pool(b, x, kind, size, {
+        strides: tupleOf(config, 'strides', rank, size),
+        pads,
+        channelsFirst: isChannelsFirst(config),
+      });
+    },
+  });
+
+const whole =
+  (kind: Kind) =>
+  (rank: number): LayerKind => ({
+    parameters: ['mask'],
+    call(call) {
+      const { b, x, config, writer } = call;
+      const [channelsFirst, keepdims] = [isChannelsFirst(config), config.bool('keepdims', false)];
+      const axes = spatialAxes(x, rank, channelsFirst);
+      const mask = kind === 'average' && rank === 1 && !writer.isTfjs ? call.mask : undefined;
+      if (!mask) return b.op(REDUCTION[kind], [x, axes], { keepdims });
+      const counted = unsqueeze(b, mask, [channelsFirst ? 1 : 2]);
+      const terms = [b.op(ops.Where, [counted, x, 0]), ops.castTo(b, counted, x.dtype)];
+      return b.op(
+        ops.Div,
+        terms.map((term) => b.op(ops.ReduceSum, [term, axes], { keepdims })),
+      );
+    },
+  });
+
+/** Windows of nearly equal size that cover each axis, one axis at a time. */
+const adaptive =
+  (kind: Kind) =>
+  (rank: number): LayerKind => ({
+    call({ b, x, config }) {
+      const [channelsFirst, counts] = [isChannelsFirst(config), tupleOf(config, 'output_size', rank)];
+      if (counts.some((count) => count < 1 || count > MAX_ADAPTIVE_SIZE))
+        fail('limit', `output_size=[${counts}] is out of range`);
+      const axes = spatialAxes(x, rank, channelsFirst);
+      const ratios = axes.map((axis, i) => fixedSize(x, axis) / counts[i]);
+      if (ratios.every(Number.isInteger)) return pool(b, x, kind, ratios, { strides: ratios, channelsFirst });
+      return axes.reduce((y, axis, i) => {
+        const edge = (k: number) => (k * fixedSize(x, axis)) / counts[i];
+        const windows = range(counts[i]).map((k) => sliceAxis(b, y, axis, Math.floor(edge(k)), Math.ceil(edge(k + 1))));
+        return concat(
+          b,
+          windows.map((window) => b.op(REDUCTION[kind], [window, [axis]])),
+          axis,
+        );
+      }, x);
+    },
+  });
+
+export const POOLS: LayerKinds = {
+  ...inRanks('MaxPooling#', windowed('max')),
+  ...inRanks('AveragePooling#', windowed('average')),
+  ...inRanks('GlobalMaxPooling#', whole('max')),
+  ...inRanks('GlobalAveragePooling#', whole('average')),
+  ...inRanks('AdaptiveMaxPooling#', adaptive('max')),
+  ...inRanks('AdaptiveAveragePooling#', adaptive('average')),
+};

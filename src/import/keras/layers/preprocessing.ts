@@ -1,0 +1,104 @@
+// Layers that scale and encode numbers.
+import { type DType, isDType } from '../../../base/dtype.ts';
+import { fail } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import { countTo, reshape, unsqueeze } from '../../kit/indices.ts';
+import { type Call, policyOf } from '../call.ts';
+import { literal } from '../functions/operands.ts';
+import type { LayerKinds } from '../layer.ts';
+import { alongAxes } from './normalizations.ts';
+import { axesOf, fixedSize } from './settings.ts';
+
+const EPSILON = 1e-7;
+
+/** Turns indices into what `output_mode` asks for. */
+function encode(
+  call: Call,
+  indices: Value,
+  depth: number,
+  dtypes: { int: DType; hot: DType },
+  fallback: string,
+): Value {
+  const { b, config } = call;
+  config.apply({ sparse: { refuse: true, unless: false } });
+  const modes = { int: 'int', one_hot: 'one', multi_hot: 'any', binary: 'any', count: 'count' } as const;
+  const mode = config.choice('output_mode', modes, fallback);
+  if (mode === 'int') return ops.castTo(b, indices, dtypes.int);
+  const column =
+    mode === 'one' && indices.rank > 1 && indices.shape.at(-1) === 1 ? indices : unsqueeze(b, indices, [-1]);
+  const hot = ops.castTo(b, b.op(ops.Equal, [ops.castTo(b, column, 'int64'), countTo(b, depth)]), call.dtype);
+  if (mode === 'one') return ops.castTo(b, hot, dtypes.hot);
+  if (indices.rank > 2)
+    fail('unsupported', `output_mode='${mode}' is not supported for an input of rank ${indices.rank}`);
+  const [weights] = call.tensors('count_weights');
+  const terms = weights ? b.op(ops.Mul, [hot, unsqueeze(b, ops.castTo(b, weights.value, call.dtype), [-1])]) : hot;
+  return ops.castTo(
+    b,
+    b.op(mode === 'any' ? ops.ReduceMax : ops.ReduceSum, [terms, [-2]], { keepdims: false }),
+    dtypes.hot,
+  );
+}
+
+function ownType({ layer, dtype }: Call): DType {
+  const policy = policyOf(layer.spec);
+  return isDType(policy) ? policy : dtype;
+}
+
+export const PREPROCESSING: LayerKinds = {
+  Rescaling: {
+    call(call) {
+      const { b, config, dtype, writer } = call;
+      const [scale, offset] = [config.raw('scale'), config.raw('offset') ?? 0].map((given) => literal(b, given, dtype));
+      const y = b.op(ops.Add, [b.op(ops.Mul, [call.real, scale]), offset]);
+      return call.withMask(y, writer.since(3));
+    },
+  },
+  Normalization: {
+    variables(config) {
+      const adapted = (config.mean ?? null) === null;
+      return { mean: adapted, variance: adapted, count: adapted };
+    },
+    frozen: ['mean', 'variance', 'count'],
+    call(call) {
+      const { b, real: x, config, dtype, writer } = call;
+      const axes = call.layer.spec.config.axis === null ? [] : axesOf(config, x);
+      const [mean, variance] = ['mean', 'variance'].map((name) => {
+        if (!config.has(name)) return alongAxes(b, call.weight(name), x, axes);
+        const [given, sizes] = [literal(b, config.raw(name), dtype), axes.map((axis) => fixedSize(x, axis))];
+        const full = given.rank > axes.length ? reshape(b, given, sizes) : b.op(ops.Expand, [given, sizes]);
+        return given.shape.every((size) => size === 1) ? reshape(b, given, []) : alongAxes(b, full, x, axes);
+      });
+      const spread = b.op(ops.Max, [b.op(ops.Sqrt, [variance]), EPSILON]);
+      const y = config.bool('invert', false)
+        ? b.op(ops.Add, [b.op(ops.Mul, [x, spread]), mean])
+        : b.op(ops.Div, [b.op(ops.Sub, [x, mean]), spread]);
+      return call.withMask(y, writer.since(3));
+    },
+  },
+  Discretization: {
+    call(call) {
+      const { b, config, writer } = call;
+      config.ignore('epsilon', 'num_bins');
+      if (!config.has('bin_boundaries'))
+        fail('unsupported', 'the file lacks the adapted boundaries', { hint: 'Build the layer with bin_boundaries.' });
+      const edges = Tensor.vector(call.dtype, config.floats('bin_boundaries'));
+      const passed = ops.castTo(b, b.op(ops.GreaterOrEqual, [unsqueeze(b, call.real, [-1]), edges]), 'int32');
+      const bins = b.op(ops.ReduceSum, [passed, [-1]], { keepdims: false });
+      const dtype = ownType(call);
+      return encode(
+        call,
+        bins,
+        edges.size + 1,
+        writer.since(3) ? { int: 'int32', hot: dtype } : { int: dtype, hot: dtype },
+        'int',
+      );
+    },
+  },
+  CategoryEncoding: {
+    parameters: ['count_weights'],
+    call: (call) =>
+      encode(call, call.x, call.config.int('num_tokens'), { int: 'int64', hot: ownType(call) }, 'multi_hot'),
+  },
+};

@@ -1,0 +1,218 @@
+// The recurrent layers: their arguments, state and results. A stack of cells is run one cell after another.
+import { range, sum } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
+import { isJsonObject } from '../../../codec/json.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import { staticShape } from '../../../ir/types.ts';
+import * as ops from '../../../ops/index.ts';
+import { transpose } from '../../kit/indices.ts';
+import type { State } from '../../kit/session.ts';
+import { reverse } from '../../kit/strided-slice.ts';
+import { Flow } from '../arguments.ts';
+import type { Call } from '../call.ts';
+import type { LayerKind, LayerKinds, Part } from '../layer.ts';
+import { type LayerSpec, specOf } from '../spec.ts';
+import { type Cell, cellsOf } from './cells.ts';
+import { anyAlong, passedMask } from './core.ts';
+import { type Pass, type Sequence, type Swept, sweep } from './sweep.ts';
+
+/** The settings of the layer itself. The rest are its cell's. */
+const OWN_SETTINGS = (
+  'return_sequences return_state go_backwards stateful unroll time_major zero_output_for_mask use_cudnn ' +
+  'input_dim input_length cell cells'
+).split(' ');
+
+/** One recurrent layer, ready to run. */
+interface Runner extends Omit<Pass, 'cell' | 'initial'> {
+  readonly call: Call;
+  readonly cells: readonly Cell[];
+  readonly given: readonly Value[];
+  readonly returnsSequences: boolean;
+  readonly returnsState: boolean;
+  readonly isTimeMajor: boolean;
+}
+
+function runnerOf(call: Call, given: readonly Value[]): Runner {
+  const { config, writer, layer } = call;
+  const flag = (name: string) => config.bool(name, false);
+  config.ignore(...OWN_SETTINGS, ...(layer.spec.className === 'RNN' ? [] : Object.keys(layer.spec.config)));
+  const cells = cellsOf(call.part('cell', []));
+  const needed = sum(cells.map(({ states }) => states));
+  if (needed === 0 || (given.length > 0 && given.length !== needed))
+    fail('invalid-model', `the layer has ${needed} states, and is given ${given.length}`);
+  return {
+    call,
+    cells,
+    given,
+    backwards: flag('go_backwards'),
+    whenMasked: flag('zero_output_for_mask') ? 'zeros' : writer.isTfjs ? 'state' : 'repeat',
+    returnsSequences: flag('return_sequences'),
+    returnsState: flag('return_state'),
+    isTimeMajor: flag('time_major'),
+  };
+}
+
+/** Keras 2 lists the initial state among the inputs. */
+function initialStateOf(call: Call): Value[] {
+  const named = call.tensors('initial_state');
+  return (call.flows.length > 1 ? call.flows.slice(1) : named).map((flow) => call.cast(flow));
+}
+
+const swapTime = (b: Builder, x: Value, { isTimeMajor }: Runner) =>
+  isTimeMajor ? x : transpose(b, x, [1, 0, ...range(x.rank - 2, 2)]);
+
+function sequenceOf(call: Call, runner: Runner): Sequence {
+  const { b, context } = call;
+  const x = swapTime(b, call.real, runner);
+  let { mask } = call;
+  if (!mask) return { x };
+  if (mask.rank === 3 && mask.shape[2] === 1) mask = anyAlong(b, mask, 2);
+  if (mask.rank > 2 && x.rank === 3) fail('unsupported', 'a mask for each feature is not supported');
+  mask = swapTime(b, mask, runner);
+  if (!context.session.options.assumeRightPadded || mask.rank > 2) return { x, mask };
+  return { x, mask, lengths: b.op(ops.ReduceSum, [ops.castTo(b, mask, 'int32'), [0]], { keepdims: false }) };
+}
+
+/** The state of a stateful layer, which starts from zeros, since Keras does not save it. */
+function statesOf({ call, cells }: Runner, x: Value): readonly State[] {
+  const { b, context, layer } = call;
+  if (!call.config.bool('stateful', false)) return [];
+  const declared =
+    context.states.get(layer) ??
+    cells
+      .flatMap((cell) => {
+        const step = cell.stateShape(cells.length > 1 ? x.shape.slice(1) : cell.project(b, x).shape.slice(1));
+        const dims =
+          staticShape(step) ??
+          fail('needs-constant', 'a stateful layer needs a fixed batch', { hint: 'Give it with --shape.' });
+        return range(cell.states).map(() => Tensor.zeros(x.dtype, dims));
+      })
+      .map((zeros, i) => context.session.state(`${layer.path}/state_${i}`, zeros));
+  context.states.set(layer, declared);
+  return declared;
+}
+
+function startOf({ call: { b, writer }, given }: Runner, states: readonly State[]): readonly Value[] {
+  const kept = states.map(({ final }) => final);
+  if (given.length === 0 || kept.length === 0 || writer.since(3) || writer.isStandalone)
+    return given.length > 0 ? given : kept;
+  // Keras 2 takes the state that it is given only while its own is all zeros.
+  const sizes = kept.map((value) => b.op(ops.ReduceL1, [value], { keepdims: false }));
+  const isFresh = b.op(ops.Equal, [b.op(ops.Sum, sizes), 0]);
+  return kept.map((value, i) => b.op(ops.Where, [isFresh, given[i], value]));
+}
+
+/** Runs one layer, or the two of a Bidirectional. */
+function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[] {
+  const states = runners.map((runner) => statesOf(runner, sequence.x));
+  const passes = runners.map((runner, i) => {
+    const start = [...startOf(runner, states[i])];
+    return runner.cells.map(
+      (cell): Pass => ({ ...runner, cell, initial: start.length > 0 ? start.splice(0, cell.states) : undefined }),
+    );
+  });
+  const results = sweep(
+    b,
+    sequence,
+    passes.map(([first]) => first),
+  ).map((bottom, i) =>
+    passes[i].slice(1).reduce((below, pass) => {
+      const [above] = sweep(b, { ...sequence, x: below.outputs }, [pass]);
+      return { ...above, state: [...below.state, ...above.state] };
+    }, bottom),
+  );
+  for (const [i, own] of states.entries()) for (const [k, state] of own.entries()) state.final = results[i].state[k];
+  return results;
+}
+
+function recurrent(call: Call): (Value | Flow)[] {
+  const { b } = call;
+  const runner = runnerOf(call, initialStateOf(call));
+  const [{ outputs, last, state }] = run(b, sequenceOf(call, runner), [runner]);
+  // A layer that goes backwards gives its outputs in the order in which it made them, under the mask as it was.
+  const ordered = () => swapTime(b, runner.backwards ? reverse(b, outputs, [0]) : outputs, runner);
+  const y = runner.returnsSequences ? new Flow(ordered(), passedMask(call, call.mask)) : last;
+  return runner.returnsState ? [y, ...state] : [y];
+}
+
+function bidirectional(call: Call): (Value | Flow)[] {
+  const { b, config, writer, layer } = call;
+  config.ignore('backward_layer');
+  const given = initialStateOf(call);
+  const runners = layer.parts.map((part, i): Runner => {
+    const inner = call.part(part.layer, []);
+    const runner = runnerOf(inner, given.slice((i * given.length) / 2, ((i + 1) * given.length) / 2));
+    inner.finish();
+    if (writer.isStandalone) return runner;
+    return { ...runner, whenMasked: runner.returnsSequences ? 'zeros' : 'repeat' };
+  });
+  const [{ returnsSequences, returnsState }] = runners;
+  const results = run(b, sequenceOf(call, runners[0]), runners);
+  const sides = results.map(({ outputs, last }, i) => {
+    if (!returnsSequences) return last;
+    // Keras turns the second layer's outputs round, whichever way that layer goes.
+    return swapTime(b, runners[i].backwards === (i === 1) ? outputs : reverse(b, outputs, [0]), runners[i]);
+  });
+  const merges = {
+    concat: () => b.op(ops.Concat, sides, { axis: -1 }),
+    sum: () => b.op(ops.Add, sides),
+    mul: () => b.op(ops.Mul, sides),
+    ave: () => b.op(ops.Mul, [b.op(ops.Add, sides), 0.5]),
+  };
+  const merged = layer.spec.config.merge_mode === null ? sides : [config.choice('merge_mode', merges, 'concat')()];
+  const mask = returnsSequences ? passedMask(call, call.mask) : undefined;
+  return [...merged.map((y) => new Flow(y, mask)), ...(returnsState ? results.flatMap(({ state }) => state) : [])];
+}
+
+function directionsOf({ config }: LayerSpec): Part[] {
+  const forward = specOf(config.layer);
+  const reversed = { ...forward, config: { ...forward.config, go_backwards: !forward.config.go_backwards } };
+  const backward = isJsonObject(config.backward_layer) ? specOf(config.backward_layer) : reversed;
+  return Object.entries({ forward, backward }).map(([side, spec]) => [
+    `${side}_layer`,
+    {
+      ...spec,
+      entry: { ...spec.entry, shared_object_id: undefined },
+      name: `${side}_${spec.name.replace(/^(forward|backward)_/, '')}`,
+    },
+  ]);
+}
+
+const parameters = ['initial_state', 'mask'];
+
+const withOwnCell: LayerKind = {
+  parameters,
+  parts({ className, name, config }) {
+    const settings = Object.entries(config).filter(([key]) => !OWN_SETTINGS.includes(key));
+    return [
+      [
+        'cell',
+        {
+          className: `${className}Cell`,
+          name,
+          config: { trainable: true, ...Object.fromEntries(settings) },
+          entry: {},
+        },
+      ],
+    ];
+  },
+  call: recurrent,
+};
+
+const NAMES = ['SimpleRNN', 'GRU', 'LSTM', 'CuDNNGRU', 'CuDNNLSTM', 'ConvLSTM1D', 'ConvLSTM2D', 'ConvLSTM3D'];
+
+export const RECURRENT: LayerKinds = {
+  ...Object.fromEntries(NAMES.map((name) => [name, withOwnCell])),
+  RNN: {
+    parameters,
+    parts: ({ config }) => [['cell', specOf(config.cell)]],
+    call(call) {
+      // TF.js repeats its cell's settings in the layer's.
+      if (call.writer.isTfjs) call.config.ignore(...Object.keys(call.layer.parts[0].layer.spec.config));
+      return recurrent(call);
+    },
+  },
+  Bidirectional: { parameters, parts: directionsOf, call: bidirectional },
+};

@@ -1,0 +1,78 @@
+import { range, repeat } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import type { Attributes } from '../../kit/attributes.ts';
+import { toChannelsLast } from '../../kit/channels-last.ts';
+import { type Entry, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } from '../../kit/indices.ts';
+import { resize } from '../../kit/resize.ts';
+import { subscript } from '../../kit/strided-slice.ts';
+import type { LayerKind, LayerKinds } from '../layer.ts';
+import { INTERPOLATIONS } from './images.ts';
+import { inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';
+
+/** The amounts before and after each axis of the input, which are zeros for the batch and the channels. */
+function marginsOf(config: Attributes, name: string, x: Value, rank: number): number[][] {
+  const given = [config.raw(name) ?? 1].flat();
+  const perAxis = rank === 1 ? [given.flat()] : given.length === 1 ? repeat(given[0], rank) : given;
+  const pairs = perAxis.map((amounts) => [amounts].flat()).map((pair) => [pair[0], pair.at(-1)]);
+  const isAmount = (amount: unknown): amount is number => Number.isSafeInteger(amount) && (amount as number) >= 0;
+  if (pairs.length !== rank || !pairs.flat().every(isAmount))
+    fail('invalid-model', `${name}=${JSON.stringify(given)} is not ${rank} pairs of amounts`);
+  const axes = spatialAxes(x, rank, isChannelsFirst(config));
+  return range(x.rank).map((axis) => (pairs[axes.indexOf(axis)] as number[] | undefined) ?? [0, 0]);
+}
+
+const zeroPadding = (rank: number): LayerKind => ({
+  call({ b, x, config }) {
+    const margins = marginsOf(config, 'padding', x, rank);
+    return b.op(ops.Pad, [x, [0, 1].flatMap((side) => margins.map((pair) => pair[side]))]);
+  },
+});
+
+const cropping = (rank: number): LayerKind => ({
+  call: ({ b, x, config }) =>
+    subscript(
+      b,
+      x,
+      marginsOf(config, 'cropping', x, rank).map(([start, end]) => ({ start, end: -end || undefined, step: 1 })),
+    ),
+});
+
+const upSampling = (rank: number): LayerKind => ({
+  call({ b, x, config, writer }) {
+    const [channelsFirst, factors] = [isChannelsFirst(config), tupleOf(config, 'size', rank, [2])];
+    const sizes = spatialAxes(x, rank, channelsFirst).map((axis, i) => times(b, sizeAt(b, x, axis), factors[i]));
+    const method = config.choice('interpolation', INTERPOLATIONS, 'nearest');
+    // TensorFlow 1 and TF.js put pixels' corners on the grid, and TensorFlow 2 their centres.
+    return ops.castTo(
+      b,
+      resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: !writer.isStandalone }),
+      x.dtype,
+    );
+  },
+});
+
+/** Gives the batch another shape. The free size is worked out from one row, so that an empty batch has one too. */
+function reshapeRows(b: Builder, x: Value, row: readonly number[]): Value {
+  const [batch, ...sizes] = sizesOf(b, x);
+  const total = sizes.reduce<Entry>((count, size) => times(b, count, size), 1);
+  const known = row.reduce((count, size) => (size === -1 ? count : count * size), 1);
+  return reshape(b, x, [
+    batch,
+    ...row.map((size) => (size === -1 && typeof total === 'number' ? Math.floor(total / known) : size)),
+  ]);
+}
+
+export const RESHAPING: LayerKinds = {
+  Reshape: { call: ({ b, x, config }) => reshapeRows(b, x, config.ints('target_shape')) },
+  Flatten: {
+    call: ({ b, x, config }) => reshapeRows(b, isChannelsFirst(config) && x.rank > 2 ? toChannelsLast(b, x) : x, [-1]),
+  },
+  Permute: { call: ({ b, x, config }) => transpose(b, x, [0, ...config.ints('dims')]) },
+  RepeatVector: { call: ({ b, x, config }) => b.op(ops.Expand, [unsqueeze(b, x, [1]), [1, config.int('n'), 1]]) },
+  ...inRanks('ZeroPadding#', zeroPadding),
+  ...inRanks('Cropping#', cropping),
+  ...inRanks('UpSampling#', upSampling),
+};

@@ -1,0 +1,40 @@
+import { decodeText } from '../../base/bytes.ts';
+import { isHdf5 } from '../../codec/hdf5/signature.ts';
+import type { Sample } from '../kit/importer.ts';
+
+export const ARCHIVE_PARTS = ['config.json', 'metadata.json'];
+
+export const isZip = (head: Uint8Array): boolean => decodeText(head.subarray(0, 4)) === 'PK\x03\x04';
+
+/** The one model among a folder's files. */
+export function kerasFileIn(listing: readonly string[], ending: RegExp): string | undefined {
+  const models = listing.filter((name) => ending.test(name));
+  return models.length === 1 ? models[0] : undefined;
+}
+
+export const [H5_ENDING, ARCHIVE_ENDING] = [/\.(h5|hdf5)$/, /\.keras$/];
+
+export const isKerasH5 = ({ head, listing, files }: Sample): boolean =>
+  files.name === undefined ? kerasFileIn(listing, H5_ENDING) !== undefined : isHdf5(head);
+
+export function isKerasArchive({ head, listing, files }: Sample): boolean {
+  if (isZip(head)) return /(metadata|config)\.json|\.weights\.h5|assets\//.test(decodeText(head));
+  const unzipped = ARCHIVE_PARTS.every((part) => listing.includes(part));
+  if (files.name !== undefined) return unzipped && ARCHIVE_PARTS.includes(files.name);
+  return unzipped || kerasFileIn(listing, ARCHIVE_ENDING) !== undefined;
+}
+
+const MAX_JSON_SEARCHED = 2 ** 24;
+
+async function jsonHolds({ files }: Sample, ...keys: string[]): Promise<boolean> {
+  const file = files.name === undefined ? await files.folder.open('model.json') : files.file;
+  // Dropping zeros and the mark lets UTF-16 through too.
+  const start = (length: number) =>
+    file ? decodeText(file.read(0, Math.min(file.size, length))).replace(/[\0\ufffd]/g, '') : '';
+  const text = /^\s*\{/.test(start(64)) ? start(MAX_JSON_SEARCHED) : '';
+  return keys.every((key) => text.includes(`"${key}"`));
+}
+
+export const isTfjsLayers = (sample: Sample): Promise<boolean> => jsonHolds(sample, 'modelTopology', 'class_name');
+
+export const isKerasJson = (sample: Sample): Promise<boolean> => jsonHolds(sample, 'class_name', 'config');

@@ -1,0 +1,59 @@
+// A layer as a file describes it, and the version of Keras that wrote the file.
+import { fail } from '../../base/errors.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../codec/json.ts';
+
+export interface LayerSpec {
+  readonly className: string;
+  readonly name: string;
+  readonly config: JsonObject;
+  /** All that the file says of the layer: its module, its calls and so on. */
+  readonly entry: JsonObject;
+}
+
+export const malformed = (what: string): never => fail('invalid-model', `the architecture is malformed: ${what}`);
+
+export const listIn = (item: Json | undefined, what: string): readonly Json[] =>
+  Array.isArray(item) ? item : malformed(`${what} must be a list`);
+
+export function specOf(entry: Json | undefined): LayerSpec {
+  if (!isJsonObject(entry) || typeof entry.class_name !== 'string') return malformed('a layer has no class_name');
+  // Until Keras 2.2.3, a Sequential's config was the list of its layers.
+  const config = Array.isArray(entry.config) ? { layers: entry.config } : entry.config;
+  if (!isJsonObject(config)) return malformed(`a ${entry.class_name} has no config`);
+  const name = entry.name ?? config.name ?? '';
+  if (typeof name !== 'string') return malformed(`the name of a ${entry.class_name} is not text`);
+  return { className: entry.class_name, name, config, entry };
+}
+
+/** Keras's own rule, by which a `.keras` file names each layer's weights after its class. */
+export const snakeCase = (className: string): string =>
+  className
+    .replace(/\W+/g, '')
+    .replace(/(.)([A-Z][a-z]+)/g, '$1_$2')
+    .replace(/([a-z])([A-Z])/g, '$1_$2')
+    .toLowerCase();
+
+/** What wrote a file. Defaults, masks and a few formulas follow it. */
+export class Writer {
+  /** TF.js's own layers, which follow Keras 2.2 for the most part. */
+  readonly isTfjs: boolean;
+  /** The Keras that ran on several backends, before it became part of TensorFlow. */
+  readonly isStandalone: boolean;
+  readonly backend: string | undefined;
+  readonly #version: readonly number[];
+
+  constructor(version: string, backend?: string) {
+    this.isTfjs = version.startsWith('tfjs');
+    const numbers = this.isTfjs ? [2, 2] : /^(\d+)\.(\d+)/.exec(version)?.slice(1).map(Number);
+    this.#version = numbers ?? malformed(`'${version}' is not a version of Keras`);
+    this.isStandalone = !this.since(2, 4) && !version.endsWith('-tf');
+    this.backend = backend;
+    if (!this.since(2))
+      fail('unsupported', `Keras ${version} wrote this file`, { hint: 'Load it in Keras 2 and save it again.' });
+  }
+
+  since(major: number, minor = 0): boolean {
+    const [a, b] = this.#version;
+    return a > major || (a === major && b >= minor);
+  }
+}

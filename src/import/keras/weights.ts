@@ -1,0 +1,117 @@
+// Gives each variable its saved tensor, from any of the three ways in which files arrange them.
+import { groupBy } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import { plural } from '../../base/text.ts';
+import type { Hdf5Object } from '../../codec/hdf5/index.ts';
+import { type Layer, layersIn, type Variable } from './layer.ts';
+
+export type WeightReader = (model: Layer) => void;
+
+const mismatch = ({ path, spec }: Layer, reason: string): never =>
+  fail('invalid-model', reason, {
+    node: { name: path, op: spec.className },
+    hint: 'The weights may belong to another model.',
+  });
+
+const checkCount = (layer: Layer, needs: number, has: number) =>
+  needs === has || mismatch(layer, `the layer needs ${plural(needs, 'weight')}, and the file holds ${has}`);
+
+const isKnown = (layer: Layer) => layersIn(layer).every(({ kind }) => typeof kind !== 'string');
+
+/** Versions differ in which attributes are private and in what holds the layers, and Windows wrote backslashes. */
+const plainPath = (path: string) =>
+  path
+    .replaceAll('\\', '/')
+    .replace(/_layer_checkpoint_dependencies|_pipeline_layers/g, 'layers')
+    .replace(/(^|\/)_/g, '$1');
+
+/** A `.keras` or `.weights.h5` file: each layer's variables are numbered, under the path that leads to it. */
+export function byPath(shards: readonly Hdf5Object[]): WeightReader {
+  const entries = shards.flatMap((shard) => [...shard.datasets((path) => !/^_?(optimizer|metrics)/.test(path))]);
+  const datasets = new Map(entries.map(([path, dataset]) => [plainPath(path), dataset]));
+  const groups = groupBy(datasets.keys(), (path) => path.slice(0, path.lastIndexOf('vars/')));
+  return (model) => {
+    const seen = new Set<Layer>();
+    const visit = (layer: Layer, prefix: string) => {
+      if (seen.has(layer) || typeof layer.kind === 'string') return;
+      seen.add(layer);
+      checkCount(layer, layer.variables.length, groups.get(prefix)?.length ?? 0);
+      for (const [i, variable] of layer.variables.entries())
+        variable.tensor =
+          datasets.get(`${prefix}vars/${i}`)?.tensor() ?? mismatch(layer, `'${variable.name}' is missing`);
+      for (const part of layer.parts) visit(part.layer, `${prefix + plainPath(part.slot)}/`);
+    };
+    visit(model, '');
+  };
+}
+
+/** A list that is too long for one attribute is split among several, with numbers after its name. */
+export function namesIn(group: Hdf5Object, attribute: string): string[] {
+  const parts = [group.attribute(attribute)];
+  if (!parts[0]) for (let i = 0; i === 0 || parts.at(-1); i++) parts.push(group.attribute(attribute + i));
+  return parts.flatMap((part) => Array.from(part?.values() ?? [], String));
+}
+
+const segmentsOf = (name: string) => name.replace(/:\d+$/, '').split('/');
+
+/** The last part of a saved name, without the number that makes it unique. */
+const leafOf = (name: string) => (segmentsOf(name).at(-1) ?? '').replace(/_\d+$/, '');
+
+/**
+ * An `.h5` file: a list for each layer of the model. Like Keras we go by position, since names are unreliable. Within
+ * a nested model the trainable weights come first, or else each layer's come together: the names tell which.
+ */
+export const byPosition =
+  (root: Hdf5Object): WeightReader =>
+  (model) => {
+    const lists = namesIn(root, 'layer_names').flatMap((name) => {
+      const group = root.get(name) ?? mismatch(model, `the weights of '${name}' are missing`);
+      const names = namesIn(group, 'weight_names');
+      return names.length > 0 ? [{ name, group, names }] : [];
+    });
+    const named = new Map(lists.map((list) => [list.name, list]));
+    const layers = [...new Set(model.parts.map(({ layer }) => layer))].filter(isKnown);
+    const weighted = layers.filter((layer) => layersIn(layer).some(({ variables }) => variables.length > 0));
+    // Weights that were saved apart may come from another build of the model, which numbered its layers otherwise.
+    const inOrder = lists.length === weighted.length && weighted.some(({ spec }) => !named.has(spec.name));
+    for (const [i, layer] of (inOrder ? weighted : layers).entries()) {
+      const { group, names = [] } = (inOrder ? lists[i] : named.get(layer.spec.name)) ?? {};
+      const together = layersIn(layer).flatMap((owner) => owner.variables.map((variable) => ({ owner, variable })));
+      checkCount(layer, together.length, names.length);
+      const agreement = (order: typeof together) =>
+        order.reduce(
+          (score, { owner, variable }, k) =>
+            score + Number(leafOf(names[k]) === variable.name) + Number(segmentsOf(names[k]).includes(owner.spec.name)),
+          0,
+        );
+      const sorted = together.toSorted((a, b) => Number(b.variable.trainable) - Number(a.variable.trainable));
+      for (const [k, { variable }] of (agreement(together) > agreement(sorted) ? together : sorted).entries())
+        variable.tensor = group?.get(names[k])?.tensor() ?? mismatch(layer, `'${names[k]}' is missing`);
+    }
+  };
+
+/** TF.js: a name ends with the variable's, after those of some of the layers around it. Ties go by order. */
+export const byName =
+  (tensors: ReadonlyMap<string, Tensor>): WeightReader =>
+  (model) => {
+    const unused = groupBy(tensors.keys(), leafOf);
+    const take = (layer: Layer, variable: Variable) => {
+      const [candidates = [], around] = [unused.get(variable.name), layer.path.split('/')];
+      const scores = candidates.map((name) => {
+        const scopes = segmentsOf(name).slice(0, -1);
+        const shared = scopes.filter((scope) => around.includes(scope)).length;
+        return shared > 0 ? shared - (scopes.length - shared) / 100 : 0;
+      });
+      const best = scores.reduce((most, score) => Math.max(most, score), 0);
+      if (best <= 0) mismatch(layer, `the manifest lacks its '${variable.name}'`);
+      return tensors.get(candidates.splice(scores.indexOf(best), 1)[0]);
+    };
+    for (const layer of layersIn(model))
+      for (const variable of layer.variables) variable.tensor = take(layer, variable);
+  };
+
+export const noWeights: WeightReader = (model) => {
+  if (layersIn(model).some(({ variables }) => variables.length > 0))
+    fail('io', 'this file holds an architecture and no weights', { hint: 'Name the file of weights with --weights.' });
+};

@@ -1,7 +1,7 @@
 import type { LoadedModel, LoadOptions } from '../api/load.ts';
 import type { CallOptions } from '../api/options.ts';
 import { describeNode } from '../base/errors.ts';
-import { load } from '../node/index.ts';
+import { load } from '../node/load.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
 import type { Terminal } from './terminal.ts';

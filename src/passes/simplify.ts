@@ -6,6 +6,7 @@ import { mergeDuplicates } from './duplicates.ts';
 import { foldingRules } from './fold.ts';
 import { affineRules } from './fusion/affine.ts';
 import { windowRules } from './fusion/windows.ts';
+import { chooseStateLayout } from './layout/scans.ts';
 import { transposeRules, transposeToReshape } from './layout/transposes.ts';
 import { chooseLayouts } from './layout/webs.ts';
 import { loopRules, rollUp } from './loops/index.ts';
@@ -29,7 +30,7 @@ const rules = [
 /** The clean-up, with those of the rules for loops that are given. */
 export const tidyWith = (forLoops: readonly Rule[]): Pass =>
   withLate(untilStable([canonicalize([...rules, ...forLoops]), mergeDuplicates, rebuildSizes, chooseLayouts]), [
-    canonicalize([transposeToReshape]),
+    canonicalize([chooseStateLayout, transposeToReshape]),
     slicesToSplit,
   ]);
 

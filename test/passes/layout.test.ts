@@ -10,7 +10,7 @@ const conv = (to, from, inputs = 4, filters = 4) =>
    ${to} = Transpose(${to}_o, ${LAST})\n`;
 
 describe('one Transpose', () => {
-  testRules('%x: float32[B, 2, 3, 4], %m: float32[5, B], %u: float32[B, 1, 4]', [
+  testRules('%x: float32[B, 2, 3, 4], %m: float32[5, B], %u: float32[B, 1, 4], %q: int8[B, 2, 3]', [
     ['merge-transposes', `%a = Transpose(%x, ${FIRST})  %b = Transpose(%a, ${LAST})  %y = Exp(%b)`, 'Exp'],
     [
       'sink-transpose-past-dropped-axes',
@@ -23,6 +23,17 @@ describe('one Transpose', () => {
       'permute-dense-weights',
       `%a = Transpose(%x, ${LAST})  %f = Reshape(%a, [-1, 24])  %y = MatMul(%f, random[24, 5])`,
       'Flatten MatMul',
+    ],
+    [
+      'permute-dense-weights',
+      `%a = Transpose(%q, perm=[0, 2, 1])  %f = Flatten(%a)  %d = DequantizeLinear(%f, float32[]{0.5})
+       %w = DequantizeLinear(int8[6, 2]{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, float32[2]{0.5, 3}, axis=1)  %y = MatMul(%d, %w)`,
+      'Flatten DequantizeLinear DequantizeLinear MatMul',
+    ],
+    [
+      'transpose-of-fill',
+      '%s = Shape(%m)  %f = ConstantOfShape(%s)  %y = Transpose(%f, perm=[1, 0])',
+      'Shape Gather ConstantOfShape',
     ],
     ['transpose-into-gemm', '%a = Transpose(%m, perm=[1, 0])  %y = MatMul(%a, random[5, 2])', 'Gemm'],
     ['transpose-to-reshape', '%y = Transpose(%u, perm=[0, 2, 1])', 'Reshape'],
@@ -91,4 +102,20 @@ describe('at the boundary', () => {
       `%r = Resize(%p, _, float32[4]{1, 1, 2, 2}, mode="cubic")  %y = Transpose(%r, ${LAST})`,
     ],
   ]);
+});
+
+test('a convolutional cell takes its steps with no Transpose', () => {
+  const state = 'float32[B, 5, 6, 4]';
+  const text = program(
+    `%xs: float32[T, B, 5, 6, 2], %h: ${state}, %c: ${state}`,
+    `%last, %cell, %all = Scan(%h, %c, %xs, states=2, sliced=1) (%h: ${state}, %c: ${state}, %x: float32[B, 5, 6, 2]) {
+      ${conv('%a', '%x', 2, 8)} ${conv('%b', '%h', 4, 8)}
+      %z = Add(%a, %b)  %f, %g = Split(%z, axis=3, num_outputs=2)  %kept = Mul(%f, %c)  %c2 = Add(%kept, %g)  %h2 = Tanh(%c2)
+      return %h2, %c2, %h2
+    }
+    return %cell, %all`,
+  );
+  expect(simplified(text).left).toBe(
+    'Transpose Transpose Transpose Scan Conv Conv Add Split Mul Add Tanh Transpose Transpose',
+  );
 });

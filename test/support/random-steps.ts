@@ -163,6 +163,11 @@ const LAYERS = {
           group,
         });
   },
+  channelsLast(c, x) {
+    const axes = range(x.rank);
+    const y = x.rank > 2 && LAYERS.conv(c, c.b.op(ops.Transpose, [x], { perm: [0, x.rank - 1, ...axes.slice(1, -1)] }));
+    return y && c.b.op(ops.Transpose, [y], { perm: [0, ...axes.slice(2), 1] });
+  },
   pool(c, x) {
     if (!isImage(x)) return undefined;
     const input = padded(c, x);
@@ -225,7 +230,7 @@ const REGIONS = {
   scan(c, x) {
     const first = c.b.op(ops.Gather, [x, 0]);
     const { state, collected } = ops.buildScan(c.b, { state: [first], sliced: [x] }, (inner, [h], [slice]) => {
-      const next = mixedInto(c.within(inner), h, inner.op(ops.Sub, [slice, h]));
+      const next = mixedInto(c.within(inner), h, c.draw.pick([slice, inner.op(ops.Sub, [slice, h])]));
       return { state: [next], collected: [next] };
     });
     return c.draw.pick([...state, ...collected]);

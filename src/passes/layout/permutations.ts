@@ -1,6 +1,7 @@
 import { permute, range } from '../../base/arrays.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { producerOf, type Value } from '../../ir/graph.ts';
+import { type Node, producerOf, type Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import type { Shape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 
@@ -20,6 +21,13 @@ export function withoutAxes(perm: Permutation, dropped: readonly number[]): numb
   const kept = perm.filter((_, axis) => !dropped.includes(axis));
   return kept.map((axis) => kept.filter((other) => other < axis).length);
 }
+
+const LAYERS: readonly (AnyOp | undefined)[] = [ops.Conv, ops.ConvTranspose, ops.MaxPool, ops.AveragePool];
+
+/** Whether a node works only with channels first. */
+export const isLayer = (node: Node | undefined): boolean => LAYERS.includes(node?.op);
+
+export const permOf = (node: Node): Permutation | undefined => (node.is(ops.Transpose) ? node.attrs.perm : undefined);
 
 /** The tensor that a value is a transposition of. */
 export function transposeOf(value: Value | undefined): { x: Value; perm: Permutation } | undefined {

@@ -1,14 +1,15 @@
 // Rules about one Transpose and its neighbour.
-import { invertPermutation, permute } from '../../base/arrays.ts';
+import { permute } from '../../base/arrays.ts';
 import { normalizeAxes } from '../../base/indexing.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { type Node, producerOf, soleUser, type Value } from '../../ir/graph.ts';
+import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AnyOp, Op } from '../../ir/op.ts';
-import { numbersIn, staticShape } from '../../ir/types.ts';
+import { numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
-import { ownConstant, soleProducer } from '../match.ts';
+import { soleProducer } from '../match.ts';
 import { isReshape, reshapeTo } from '../structure/reshapes.ts';
+import { denseAfter, permuteDenseWeights } from './dense.ts';
 import { isIdentity, keepsOrder, type Permutation, transposed, transposeOf, withoutAxes } from './permutations.ts';
 
 const mergeTransposes = defineRule('merge-transposes', ops.Transpose, (node, b) => {
@@ -58,30 +59,9 @@ const hoistPastAddedAxes = defineRule('hoist-transpose-past-added-axes', ops.Tra
   return b.op(ops.Unsqueeze, [transposed(b, unsqueeze.input(0), withoutAxes(perm, moved)), moved]);
 });
 
-/** The dense layer that alone reads the rows which `flatten` makes. */
-function denseAfter(flatten: Node<unknown>): Node | undefined {
-  const [{ shape }, rows] = [flatten.input(0).tensor, flatten.output.tensor.shape];
-  const dense = soleUser(flatten.output);
-  if (!shape || !staticShape(shape.slice(1)) || rows?.length !== 2 || rows[0] !== shape[0]) return undefined;
-  const isDense = dense?.op === ops.MatMul || (dense?.op === ops.Gemm && !dense.attrs.transA);
-  const fits = isDense && dense.inputs[2] !== flatten.output && ownConstant(dense.inputs[1])?.rank === 2;
-  return fits && (flatten.inputs[1]?.constant || !flatten.inputs[1]) ? dense : undefined;
-}
-
-/** Features that are flattened for a dense layer may come in any order, if the weights' rows do too. */
-const permuteDenseWeights = defineRule('permute-dense-weights', [ops.MatMul, ops.Gemm] as Op[], (node, b) => {
-  const flatten = node.input(0).producer;
-  const source = flatten && isReshape(flatten) ? transposeOf(flatten.input(0)) : undefined;
-  const weights = node.input(1).constant;
-  if (!flatten || !weights || source?.perm[0] !== 0 || denseAfter(flatten) !== node) return undefined;
-  const features = flatten.input(0).shape.slice(1).map(Number);
-  const back = invertPermutation(source.perm);
-  const permuted = node.attrs.transB
-    ? weights.reshape([weights.dims[0], ...features]).transpose(back)
-    : weights
-        .reshape([...features, weights.dims[1]])
-        .transpose([...back.slice(1).map((axis) => axis - 1), features.length]);
-  return b.copy(node, [b.op(ops.Flatten, [source.x]), permuted.reshape(weights.dims), ...node.inputs.slice(2)]);
+const transposeOfFill = defineRule('transpose-of-fill', ops.Transpose, (node, b) => {
+  const [fill, { perm }] = [producerOf(node.input(0), ops.ConstantOfShape), node.attrs];
+  return fill && perm && b.copy(fill, [b.op(ops.Gather, [fill.input(0), perm])]);
 });
 
 /** Whether the rules here let `user` read `value` through this Transpose at no cost. */
@@ -124,6 +104,7 @@ export const transposeRules: readonly Rule[] = [
   sinkPastDroppedAxes,
   hoistPastAddedAxes,
   shapeOfTranspose,
+  transposeOfFill,
   permuteDenseWeights,
   transposeIntoGemm,
 ];

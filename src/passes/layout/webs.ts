@@ -2,7 +2,6 @@
 // leaves the fewest Transposes around it, which cancels them across branches and residual connections too.
 import { invertPermutation, permute, repeat, sameItems, sum } from '../../base/arrays.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
-import type { AnyOp } from '../../ir/op.ts';
 import type { Shape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { inOrder } from '../../rewrite/canonicalize.ts';
@@ -10,7 +9,7 @@ import type { Pass } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { ownConstant } from '../match.ts';
 import { type Movable, movable } from './movable.ts';
-import { isIdentity, keepsOrder, type Permutation, transposed, transposeOf } from './permutations.ts';
+import { isIdentity, isLayer, keepsOrder, type Permutation, permOf, transposed, transposeOf } from './permutations.ts';
 import { absorbsTranspose } from './transposes.ts';
 
 type Web = ReadonlyMap<Node, Movable>;
@@ -19,18 +18,14 @@ type Web = ReadonlyMap<Node, Movable>;
 const RESHAPE_PRICE = 1 / 4;
 /** Breaks ties, so that pads, scales and biases come to stand beside the layer that can take them in. */
 const SEPARATION_PRICE = 1 / 16;
-const LAYERS: readonly (AnyOp | undefined)[] = [ops.Conv, ops.ConvTranspose, ops.MaxPool, ops.AveragePool];
 /** How many orders are tried on one web, which keeps the pass linear. */
 const MAX_ORDERS = 4;
-
-const isLayer = (node: Node | undefined): boolean => LAYERS.includes(node?.op);
 
 function price(shape: Shape, perm: Permutation, besideLayer = false): number {
   if (isIdentity(perm)) return 0;
   return (keepsOrder(shape, perm) ? RESHAPE_PRICE : 1) + (besideLayer ? SEPARATION_PRICE : 0);
 }
 
-const permOf = (node: Node): Permutation | undefined => (node.is(ops.Transpose) ? node.attrs.perm : undefined);
 const isIn = (web: Web, node: Node | undefined): boolean => node !== undefined && web.has(node);
 const readsAsData = (web: Web, user: Node, value: Value): boolean => web.get(user)?.data.has(value) ?? false;
 

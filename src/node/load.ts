@@ -1,0 +1,15 @@
+// Loading in Node, where a model may be a path.
+import { fileURLToPath } from 'node:url';
+import { type LoadedModel, type LoadOptions, loadWith, type Opener } from '../api/load.ts';
+import { type ModelSource, openSource } from '../api/sources.ts';
+import { openPath } from './read.ts';
+
+const open: Opener = async (source, signal) => {
+  if (typeof source !== 'string' && !(source instanceof URL)) return openSource(source, signal);
+  const text = String(source);
+  if (/^(https?|blob|data):/i.test(text)) return openSource(source, signal);
+  return openPath(/^file:/i.test(text) ? fileURLToPath(source) : text);
+};
+
+export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
+  loadWith(open, source, options);

@@ -40,6 +40,30 @@ export function safeNumber(value: number | bigint): number {
   return number;
 }
 
+/** How many 32-bit elements fill a cache line. */
+const LINE = 16;
+
+/** Gathers 32-bit elements a cache line at a time. `unit` is the axis whose stride is 1. */
+function transposeWords(bytes: Uint8Array, dims: number[], strides: number[], unit: number): Int32Array {
+  const aligned = bytes.byteOffset % 4 === 0 ? bytes : new Uint8Array(bytes);
+  const from = new Int32Array(aligned.buffer, aligned.byteOffset, aligned.length / 4);
+  const to = new Int32Array(from.length);
+  const outer = stridedOffsets(dims.slice(0, unit), strides.slice(0, unit));
+  const inner = stridedOffsets(dims.slice(unit + 1), strides.slice(unit + 1));
+  const length = dims[unit];
+  for (let i = 0; i < outer.length; i++) {
+    for (let start = 0; start < length; start += LINE) {
+      const count = Math.min(LINE, length - start);
+      for (let j = 0; j < inner.length; j++) {
+        const read = outer[i] + inner[j] + start;
+        const write = (i * length + start) * inner.length + j;
+        for (let k = 0; k < count; k++) to[write + k * inner.length] = from[read + k];
+      }
+    }
+  }
+  return to;
+}
+
 /** An immutable, row-major array. Its elements may still lie in a file. */
 export class Tensor {
   readonly kind = 'tensor';
@@ -188,7 +212,12 @@ export class Tensor {
 
   transpose(order: readonly number[]): Tensor {
     const dims = permute(this.dims, order);
-    return this.take(dims, stridedOffsets(dims, permute(stridesOf(this.dims), order)));
+    const strides = permute(stridesOf(this.dims), order);
+    const { storage } = DTYPES[this.dtype];
+    if (storage?.BYTES_PER_ELEMENT !== 4 || this.rank === 0) return this.take(dims, stridedOffsets(dims, strides));
+    // Most weights go this way, which is faster, and keeps no copy of those that lie in a file.
+    const words = transposeWords(this.bytes(), dims, strides, order.indexOf(this.rank - 1));
+    return new Tensor(this.dtype, dims, new storage(words.buffer, 0, this.size));
   }
 
   /** One step of the first axis. */

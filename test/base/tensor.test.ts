@@ -49,3 +49,11 @@ test('equality is bit for bit', () => {
   expect(scalar(0).equals(scalar(-0))).toBe(false);
   expect(matrix.equals(matrix.reshape([3, 2]))).toBe(false);
 });
+
+test.each([[[3, 2, 0, 1]], [[0, 1, 2, 3]], [[1, 3, 0, 2]]])(
+  '32-bit elements transpose as others do, by %j',
+  (order) => {
+    const [narrow, wide] = ['float32', 'float64'].map((dtype) => Tensor.of(dtype, [2, 3, 5, 37], range(1110)));
+    expect(listed(narrow.transpose(order))).toEqual(listed(wide.transpose(order)));
+  },
+);

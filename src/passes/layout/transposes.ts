@@ -75,7 +75,8 @@ export function absorbsTranspose(user: Node, value: Value, perm: Permutation): b
 /** Reading its shape is no reason to keep a Transpose. */
 const shapeOfTranspose = defineRule('shape-of-transpose', ops.Shape, (node, b) => {
   const source = transposeOf(node.input(0));
-  if (!source || [...node.input(0).users].some((user) => user.op !== ops.Shape)) return undefined;
+  if (!source) return undefined;
+  for (const user of node.input(0).users) if (user.op !== ops.Shape) return undefined;
   return b.op(ops.Gather, [b.op(ops.Shape, [source.x]), source.perm.slice(node.attrs.start, node.attrs.end)]);
 });
 

@@ -54,6 +54,22 @@ const dropRepeat = defineRule('drop-repeated-operator', IDEMPOTENT, (node) =>
   node.input(0).producer?.op === node.op ? node.input(0) : undefined,
 );
 
+const ROUNDINGS: readonly AnyOp[] = [ops.Floor, ops.Ceil, ops.Round];
+const MAX_FOLLOWED = 16;
+
+/** Whether a float soon becomes a whole number, such as an index, which its last bit can change by one. */
+function isRoundedSoon(value: Value): boolean {
+  const reached = new Set([value]);
+  for (const { users } of reached) {
+    if (users.size > MAX_FOLLOWED) continue;
+    for (const { op, output } of users) {
+      if (ROUNDINGS.includes(op) || (op === ops.Cast && isInteger(output.dtype))) return true;
+      if (op.elementwise && reached.size < MAX_FOLLOWED) reached.add(output);
+    }
+  }
+  return false;
+}
+
 /** `op(x, inverse(y))` is `opposite(x, y)`. */
 const INVERSES = [
   { op: ops.Add, inverse: ops.Neg, opposite: ops.Sub },
@@ -65,7 +81,7 @@ const absorbInverses = INVERSES.map(({ op, inverse, opposite }) =>
   defineRule('absorb-inverse', op, (node, b) => {
     for (const [x, other] of operandOrders(node)) {
       const y = soleProducer(other, inverse)?.input(0);
-      if (y) return b.op(opposite, [x, y]);
+      if (y && (op !== ops.Mul || !isRoundedSoon(node.output))) return b.op(opposite, [x, y]);
     }
     return undefined;
   }),
@@ -99,22 +115,6 @@ const faithfulProduct: Faithful = (first, second) => isModerate(first) && isMode
 function holdsEverywhere(faithful: Faithful, first: Tensor, second: Tensor, combined: Tensor): boolean {
   const verdicts = mapElements<number>('bool', combined.dims, [first, second, combined], faithful);
   return verdicts.numbers().every(Boolean);
-}
-
-const ROUNDINGS: readonly AnyOp[] = [ops.Floor, ops.Ceil, ops.Round];
-const MAX_FOLLOWED = 16;
-
-/** Whether a float soon becomes a whole number, such as an index, which its last bit can change by one. */
-function isRoundedSoon(value: Value): boolean {
-  const reached = new Set([value]);
-  for (const { users } of reached) {
-    if (users.size > MAX_FOLLOWED) continue;
-    for (const { op, output } of users) {
-      if (ROUNDINGS.includes(op) || (op === ops.Cast && isInteger(output.dtype))) return true;
-      if (op.elementwise && reached.size < MAX_FOLLOWED) reached.add(output);
-    }
-  }
-  return false;
 }
 
 /** Two steps of one group, each with a constant, become one: `(x + a) - b` is `x + (a - b)`. */

@@ -115,6 +115,35 @@ const MOVES = {
   size: (c, x) => c.b.op(ops.Div, [x, ops.castTo(c.b, sizeAt(c.b, x, axisOf(c, x)), 'float32')]),
 };
 
+const SIZES = {
+  half(c, x) {
+    const [{ add, div, sub }, axis] = [arithmetic(c.b), axisOf(c, x)];
+    const size = sizeAt(c.b, x, axis);
+    const half = div(add(size, 1), 2);
+    const [start, end] = c.draw.pick([
+      [[0], half],
+      [sub(size, half), size],
+      [c.b.op(ops.Neg, [half]), [999]],
+    ]);
+    return c.b.op(ops.Slice, [x, start, end, [axis]]);
+  },
+  positions({ b, draw }, x) {
+    const steps = b.op(ops.Range, [0, b.op(ops.Gather, [b.op(ops.Shape, [x]), -1]), 1]);
+    const mixed = range(3).reduce(
+      (n) => b.op(draw.pick([ops.Add, ops.Sub, ops.Mul, ops.Div, ops.Max]), [n, draw.pick([1, 2, -1, -3])]),
+      ops.castTo(b, steps, draw.pick(['int32', 'int64'])),
+    );
+    return b.op(ops.Add, [x, ops.castTo(b, mixed, 'float32')]);
+  },
+  fill: ({ b, draw }, x) =>
+    b.op(ops.ConstantOfShape, [b.op(ops.Shape, [x])], { value: Tensor.vector('float32', [draw.pick(NUMBERS)]) }),
+  stack(c, x) {
+    const axis = c.draw.below(x.rank + 1);
+    const parts = [x, c.b.op(ops.Tanh, [x])].map((part) => c.b.op(ops.Unsqueeze, [part, [axis]]));
+    return c.b.op(ops.Concat, parts, { axis });
+  },
+};
+
 function padded({ b, draw }, x) {
   const pads = range(2 * x.rank).map((i) => (i % x.rank < 2 ? 0 : draw.below(2)));
   return draw.chance(0.5) ? b.op(ops.Pad, [x, pads, draw.pick([undefined, 0, -2])]) : x;
@@ -244,5 +273,5 @@ const REGIONS = {
   },
 };
 
-export const PLAIN_STEPS = Object.values({ ...ELEMENTWISE, ...MOVES, ...LAYERS });
+export const PLAIN_STEPS = Object.values({ ...ELEMENTWISE, ...MOVES, ...SIZES, ...LAYERS });
 export const REGION_STEPS = Object.values(REGIONS);

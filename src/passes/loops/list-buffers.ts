@@ -1,7 +1,6 @@
 // Lists kept in tensors. Each rule turns a list into a view of a tensor, or moves such a view past its user, so
 // that in the end nothing uses it. Sizes of elements that are not known when a list is made are 0 until it is written.
 import { complete, repeat } from '../../base/arrays.ts';
-import { normalizeAxis } from '../../base/indexing.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
@@ -10,11 +9,11 @@ import { joinElements, type ListType, tensorType } from '../../ir/types.ts';
 import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
-import { measureList, readView, sinkViewsIntoIf, sinkViewsIntoLoop, viewedBy } from './list-views.ts';
+import { joinView, measureList, readView, sinkViewsIntoIf, sinkViewsIntoLoop, viewedBy } from './list-views.ts';
 import { allOf, bound, whileRule } from './loop.ts';
 import { stacked } from './static-lists.ts';
 import { rebuildIf } from './tidy.ts';
-import { asIndex, extentBefore, joinRows, sliceOf } from './values.ts';
+import { asIndex, extentBefore, sliceOf } from './values.ts';
 
 const viewOf = (b: Builder, buffer: Value): Value => b.op(ops.ListFromTensor, [buffer]);
 
@@ -110,13 +109,6 @@ const stackBuffer = defineRule('stack-list-buffer', ops.ListStack, (node, b) => 
   return buffer && element && buffer.tensor.shape ? fitted(b, buffer, element) : buffer;
 });
 
-const joinBuffer = defineRule('join-list-buffer', ops.ConcatFromSequence, (node, b) => {
-  const buffer = viewedBy(node.input(0));
-  if (!buffer) return undefined;
-  const axis = normalizeAxis(node.attrs.axis, node.attrs.new_axis ? buffer.rank : buffer.rank - 1);
-  return node.attrs.new_axis ? moveAxis(b, buffer, 0, axis) : joinRows(b, buffer, axis);
-});
-
 const carryBuffers = whileRule('carry-list-buffers', (loop, b) => {
   const { body, state, collected, tests } = loop;
   // ONNX's sequences may hold tensors of different shapes, and a reserved list has no other form to take.
@@ -171,7 +163,7 @@ export const listBufferRules: readonly Rule[] = [
   insertIntoBuffer,
   eraseFromBuffer,
   stackBuffer,
-  joinBuffer,
+  joinView,
   readView,
   measureList,
   sinkViewsIntoLoop,

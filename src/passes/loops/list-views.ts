@@ -1,11 +1,14 @@
 // A list that was made from a tensor is only a view of it, so whatever reads the list can read the tensor.
+
+import { normalizeAxis } from '../../base/indexing.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { producerOf, type Value } from '../../ir/graph.ts';
+import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { type Copies, loopRule, rebuild } from './loop.ts';
 import { rebuildIf } from './tidy.ts';
-import { asIndex } from './values.ts';
+import { asIndex, joinRows } from './values.ts';
 
 export const viewedBy = (list: Value): Value | undefined => producerOf(list, ops.ListFromTensor)?.input(0);
 
@@ -15,6 +18,13 @@ export const readView = defineRule('read-list-view', ops.SequenceAt, (node, b) =
 });
 
 export const stackView = defineRule('stack-list-view', ops.ListStack, (node) => viewedBy(node.input(0)));
+
+export const joinView = defineRule('join-list-view', ops.ConcatFromSequence, (node, b) => {
+  const buffer = viewedBy(node.input(0));
+  if (!buffer) return undefined;
+  const axis = normalizeAxis(node.attrs.axis, node.attrs.new_axis ? buffer.rank : buffer.rank - 1);
+  return node.attrs.new_axis ? moveAxis(b, buffer, 0, axis) : joinRows(b, buffer, axis);
+});
 
 export const measureList = defineRule('measure-list', ops.SequenceLength, (node, b) => {
   const maker = node.input(0).producer;
@@ -43,4 +53,11 @@ export const sinkViewsIntoIf = defineRule('sink-list-views', ops.If, (node, b) =
   });
 });
 
-export const listViewRules: readonly Rule[] = [readView, stackView, measureList, sinkViewsIntoLoop, sinkViewsIntoIf];
+export const listViewRules: readonly Rule[] = [
+  readView,
+  stackView,
+  joinView,
+  measureList,
+  sinkViewsIntoLoop,
+  sinkViewsIntoIf,
+];

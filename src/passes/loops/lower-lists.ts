@@ -7,6 +7,7 @@ import type { Pass } from '../../rewrite/rewriter.ts';
 import { defineRule, indexRules, type Rule } from '../../rewrite/rule.ts';
 import { foldKnownResults } from '../fold.ts';
 import { listBufferRules, sequenceBufferRules } from './list-buffers.ts';
+import { raggedListRules } from './ragged-lists.ts';
 import { staticListRules } from './static-lists.ts';
 
 const isList = ({ type }: Value): boolean => type.kind === 'list';
@@ -48,7 +49,7 @@ const ONNX: Target = {
 const TENSORS_ONLY: Target = {
   task: 'keep a list in a tensor',
   objection: (node) => (touchesList(node) ? { reason: `${node.op.name} needs a list` } : undefined),
-  rules: [foldKnownResults, ...sequenceBufferRules, ...listBufferRules],
+  rules: [foldKnownResults, ...sequenceBufferRules, ...listBufferRules, ...raggedListRules],
 };
 
 /** Leaves only what ONNX can say: tensors, and the sequences that the model had. */

@@ -100,7 +100,11 @@ class Matcher {
       const orders = node.op.commutative ? [twin.operands, twin.operands.reverse()] : [twin.operands];
       const matchAll = (operands: readonly Value[]) =>
         node.operands.every((operand, i) => this.#match(operand, operands[i], commutesWithBroadcast(node, twin, i)));
-      if (orders.some((operands) => this.#attempt(() => matchAll(operands)))) return true;
+      if (orders.some((operands) => this.#attempt(() => matchAll(operands)))) {
+        for (const [i, output] of node.outputs.entries())
+          if (!this.found.has(output)) this.found.set(output, twin.outputs[i]);
+        return true;
+      }
     }
     if (this.#wear === 'none') return false;
     if (actual.constant) {

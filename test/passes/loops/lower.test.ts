@@ -81,6 +81,25 @@ describe("ONNX's sequences", () => {
     expect(after(text, lowerLists).ops).toEqual(['Split', 'Concat']);
   });
 
+  test.each([0, 1, -1, -3])('go where they differ along one axis, at position %i', (i) => {
+    const text = `(%x: float32[B, 6], %sizes: int64[N], %i: int64[]) {
+      %parts = SplitToSequence(%x, %sizes, axis=1)
+      %item = SequenceAt(%parts, %i)
+      %more = SequenceInsert(%parts, %x, %i)
+      %fewer = SequenceErase(%more, %i)
+      %longer = SequenceInsert(%fewer, %item)
+      %third = SequenceAt(%longer, 2)
+      %y = ConcatFromSequence(%longer, axis=-1)
+      %n = SequenceLength(%longer)
+      return %y, %third, %n
+    }`;
+    const given = { sizes: Tensor.vector('int64', [1, 3, 2]), i: Tensor.scalar('int64', i) };
+    const { ops, graph } = after(text, lowerLists, { given });
+    expect(lists(ops)).toEqual([]);
+    const short = { ...given, sizes: Tensor.vector('int64', [1, 1, 2]) };
+    expect(() => interpret(graph, argumentsFor(graph, {}, short))).toThrow(/do not add up/);
+  });
+
   test('go where a split gives an unknown number of equal parts', () => {
     const text = `(%x: float32[B, 2*T + 2]) {
       %parts = SplitToSequence(%x, 2, axis=1)

@@ -66,6 +66,14 @@ describe('rolling up', () => {
     await expectSameInOnnxruntime(chain(spelling));
   });
 
+  test('collects a result that the state does not need', () => {
+    const change = (cell) =>
+      cell.replace('%g = Sigmoid(%z)', '%s = Sigmoid(%z)  %g, %spare = Split(%s, axis=1, num_outputs=2)');
+    const { steps, outer } = rolled(chain({ change, head: 'Neg(%spare)' }));
+    expect(steps).toEqual([5]);
+    expect(outer).not.toContain('Split');
+  });
+
   test('joins inputs that are in no order', () => expect(rolled(chain({ times: [3, 0, 4, 1] })).steps).toEqual([4]));
 
   test.each([

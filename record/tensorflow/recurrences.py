@@ -138,8 +138,23 @@ def record_cell_clips():
         record_graph(name, lambda steps=steps: unroll(cells.LSTMCell(UNITS, cell_clip=3.0), steps), feeds, expect, 2.0)
 
 
+def record_tflite():
+    """TFLite has no fused GRU, and no lists: its While splices each output into a tensor."""
+    x = keras.Input([4, WIDTH], batch_size=1, name="x")
+    both = keras.layers.Bidirectional(keras.layers.GRU(UNITS, return_sequences=True))(x)
+    model = keras.Model(x, keras.layers.SimpleRNN(UNITS, name="y")(both))
+    model.set_weights([normal(*weights.shape) * 0.7 for weights in model.get_weights()])
+    folder = fresh_folder(FAMILY, "tflite-while")
+    (folder / "model.tflite").write_bytes(tf.lite.TFLiteConverter.from_keras_model(model).convert())
+    run = tf.lite.Interpreter(str(folder / "model.tflite")).get_signature_runner()
+    feed = {"x": normal(1, 4, WIDTH)}
+    write_case(folder, "model.tflite", [(feed, run(**feed))], ORACLE, expect=becomes("GRU", "Concat"))
+
+
 if __name__ == "__main__":
     record_lengths()
     record_no_steps()
     record_masks()
     record_cell_clips()
+    v1.enable_control_flow_v2()
+    record_tflite()

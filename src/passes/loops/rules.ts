@@ -4,6 +4,7 @@ import { countingRules } from './counting.ts';
 import { hoistInvariants } from './invariants.ts';
 import { listViewRules } from './list-views.ts';
 import { cancelReversals, reverseScan } from './reversal.ts';
+import { collectRowWrites } from './row-writes.ts';
 import { staticListRules } from './static-lists.ts';
 import { tidyingRules } from './tidy.ts';
 import { whileToScan } from './to-scan.ts';
@@ -24,6 +25,7 @@ export const loopRules: readonly Rule[] = [
   ...countingRules,
   collectListWrites,
   whileToScan,
+  collectRowWrites,
   inlineOneStepWhile,
   reverseScan,
   cancelReversals,

@@ -60,6 +60,12 @@ export function isAtMost(value: Value, bound: dim.Dim, depth = MAX_CONTENTS): bo
   return node.is(ops.Cast) && node.attrs.to === 'int64' && node.input(0).dtype === 'int32' && holds(node.input(0));
 }
 
+/** Whether a tensor's elements are 0, 1, 2 and so on. */
+export function countsUp({ constant, producer }: Value): boolean {
+  if (constant) return constant.numbers().every((n, i) => n === i);
+  return producer?.op === ops.Range && dimIn(producer.input(0)) === 0 && dimIn(producer.input(2)) === 1;
+}
+
 /** A one-element integer tensor as an int64 scalar. */
 export const asIndex = (b: Builder, value: Value): Value =>
   ops.castTo(b, value.tensor.shape?.length === 0 ? value : b.op(ops.Reshape, [value, []]), 'int64');

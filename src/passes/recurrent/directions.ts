@@ -1,6 +1,7 @@
 // Reversals become a direction, and two directions become one operator.
-import { sameItems } from '../../base/arrays.ts';
+import { isDefined, permute, range, sameItems } from '../../base/arrays.ts';
 import { Tensor } from '../../base/tensor.ts';
+import * as dim from '../../dim/index.ts';
 import { sameAttr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { eraseIfDead, moveBefore, replaceUses } from '../../ir/edit.ts';
@@ -116,24 +117,45 @@ function sideBySide(b: Builder, both: Value, rows: readonly number[]): Value {
   return b.op(ops.Reshape, [transpose(b, both, [...rows, direction, units]), [...rows.map(() => 0), width]]);
 }
 
-/** The two directions' results need not be split to be joined. */
-export const joinDirections = defineRule('join-directions', ops.Concat, (node, b) => {
-  if (node.inputs.length !== 2) return undefined;
-  const [first, second] = node.operands.map(viewOf);
+/** For a Concat of the two directions of one result: that result, and its axes in the order of the Concat's elements. */
+function rejoined(concat: Node<{ axis: number }> | undefined): { both: Value; order: number[] } | undefined {
+  if (concat?.inputs.length !== 2) return undefined;
+  const [first, second] = concat.operands.map(viewOf);
   const split = producerOf(first.source, ops.Split);
   const both = split?.input(0);
   if (!split || !both?.producer || !ops.isRecurrent(both.producer)) return undefined;
-  const [direction, units] = [both.rank - 3, both.rank - 1];
-  const others = first.axes.slice(0, -1);
+  const direction = both.rank - 3;
   const areHalves =
-    split.attrs.axis === direction && split.outputs[0] === first.source && split.outputs[1] === second.source;
-  const onUnits =
-    node.attrs.axis === others.length && first.axes.at(-1) === units && first.axes.join() === second.axes.join();
-  if (!areHalves || !onUnits || first.source.shape[direction] !== 1 || others.length !== both.rank - 2)
-    return undefined;
-  const rows = others.filter((axis): axis is number => axis !== undefined && axis !== direction);
-  if (rows.length < others.length) return undefined;
-  return sideBySide(b, both, rows);
+    split.attrs.axis === direction &&
+    first.source.shape[direction] === 1 &&
+    second.source.shape[direction] === 1 &&
+    sameItems(split.outputs, [first.source, second.source]) &&
+    sameItems(first.axes, second.axes);
+  const order = first.axes
+    .map((axis) => (axis === direction ? undefined : axis))
+    .toSpliced(concat.attrs.axis, 0, direction)
+    .filter(isDefined);
+  return areHalves ? { both, order } : undefined;
+}
+
+/** The two directions' results need not be split to be stacked, or put side by side. */
+export const joinDirections = defineRule('join-directions', 'any', (node, b) => {
+  const last = node.op === ops.Reshape ? node.input(0).producer : node;
+  const { both, order } = rejoined(last?.is(ops.Concat) ? last : undefined) ?? {};
+  if (!both || !order) return undefined;
+  const [shape, stacked] = [node.output.shape, permute(both.shape, order)];
+  const ones = range(both.rank).filter((axis) => !order.includes(axis));
+  if (ones.length > 0) {
+    // A batch of one has been reshaped away, or moved.
+    const target = shape.map((extent) => (typeof extent === 'number' ? extent : -1));
+    const isPlain = target.filter((extent) => extent < 0).length <= 1 && !target.includes(0);
+    return isPlain ? b.op(ops.Reshape, [transpose(b, both, [...ones, ...order]), target]) : undefined;
+  }
+  if (sameItems(shape, stacked)) return transpose(b, both, order);
+  const isSideBySide = sameItems(order.slice(-2), [both.rank - 3, both.rank - 1]);
+  return isSideBySide && sameItems(shape, [...stacked.slice(0, -2), dim.product(stacked.slice(-2))])
+    ? sideBySide(b, both, order.slice(0, -2))
+    : undefined;
 });
 
 /** A Transpose of the joined directions goes into the one that joined them. */

@@ -2,10 +2,11 @@
 import { range } from '../../base/arrays.ts';
 import { isInteger } from '../../base/dtype.ts';
 import { offsetOf, stridesOf } from '../../base/indexing.ts';
+import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
-import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { countsUp } from '../loops/values.ts';
 import { doubt } from './doubt.ts';
 import { beforeMove, indicesOf, type Place, repeatedFrom } from './places.ts';
 import { reversalOf } from './reversals.ts';
@@ -51,10 +52,7 @@ const keepsPositions = ({ op, inputs, output }: Node) =>
 
 /** Whether a place holds 0, 1, 2 and so on through time. */
 function isPosition({ value, time, batch }: Place): boolean {
-  if (time === undefined || batch !== undefined) return false;
-  const { constant, producer } = value;
-  if (constant) return constant.size === constant.dims[time] && constant.numbers().every((n, i) => n === i);
-  return producer?.op === ops.Range && [0, 2].every((i) => numberIn(producer.input(i).tensor) === i / 2);
+  return time !== undefined && batch === undefined && dim.product(value.shape) === value.shape[time] && countsUp(value);
 }
 
 /** For each comparison: which operand is the position, and whether it says that the row has ended. */

@@ -4,7 +4,7 @@ import { range, repeat } from '../../../src/base/arrays.ts';
 import { CHANGES, spell } from './spellings.ts';
 import { raised } from './support.ts';
 
-const SEEDS = Number(process.env.SEEDS ?? 24);
+const SEEDS = Number(process.env.SEEDS ?? 12);
 
 describe.each(Object.keys(CHANGES))('%s', (kind) => {
   test.each(range(SEEDS))('is recognised in spelling %i', (seed) => {

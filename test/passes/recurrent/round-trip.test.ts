@@ -45,10 +45,11 @@ const OWN_VARIANTS = {
 
 function expectRoundTrip(spec) {
   const options = { first: [lower], given: { n: Tensor.vector('int32', [2, 0]) } };
-  const { forms, operators } = raised(operator(spec), options);
+  const { forms, operators, ops } = raised(operator(spec), options);
   expect(forms).toEqual([spec.kind]);
   expect(operators[0].attrs.direction).toBe(spec.direction);
   expect(operators[0].input(0).name).toBe('x');
+  if (spec.initial === false) expect(ops).not.toContain('Split');
   return operators[0];
 }
 

@@ -1,12 +1,14 @@
 // The lower forms of a recurrence: an operator becomes a Scan, and a Scan becomes a While or straight-line code.
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
-import type { Node, Region } from '../../ir/graph.ts';
+import type { Node, Region, Value } from '../../ir/graph.ts';
 import { refuse } from '../../ir/op.ts';
+import { symbolsIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { legalize, type Objection } from '../../rewrite/legalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import { foldingRules } from '../fold.ts';
+import { isReshape } from '../structure/reshapes.ts';
 import { copyOf, dimIn, type Loop, loopOf, loopRule, rebuild, type ScanLoop, scanRule, stepsOf } from './loop.ts';
 import { dropIdleLoop, unrolled } from './unroll.ts';
 import { reversed, sliceOf } from './values.ts';
@@ -39,9 +41,11 @@ export const scansToWhiles: Pass = legalize({
 /** A graph of this size already takes gigabytes to load in other tools. */
 export const MAX_UNROLLED_NODES = 500_000;
 
+const lengthsOf = ({ sliced }: Loop): dim.Dim[] => sliced.flatMap(({ operand }) => operand.tensor.shape?.[0] ?? []);
+
 /** The most steps that a Scan can take, where only data decides how many it does take. */
 function mostSteps(loop: Loop): number | undefined {
-  const most = loop.kind === 'scan' ? dim.intervalOf(stepsOf(loop) ?? Infinity)[1] : Infinity;
+  const most = Math.min(...lengthsOf(loop).map((length) => dim.intervalOf(length)[1]));
   return most * loop.body.nodes().length <= MAX_UNROLLED_NODES ? most : undefined;
 }
 
@@ -75,23 +79,37 @@ const unroll = loopRule('unroll', (loop, b) => {
   return steps === 0 ? undefined : unrolled(b, loop, steps);
 });
 
+/** The input of the model that a count is, give or take its type and shape. */
+function inputBehind(graph: Region, count: Value): Value | undefined {
+  const { producer } = count;
+  if (!producer) return count.region === graph ? count : undefined;
+  return producer.op === ops.Cast || isReshape(producer) ? inputBehind(graph, producer.input(0)) : undefined;
+}
+
 function whyNotUnrolled(graph: Region, node: Node): Objection {
   const loop = loopOf(node);
   const steps = stepsOf(loop) ?? (loop.kind === 'while' && loop.tests.length === 0 ? dimIn(loop.limit) : undefined);
   if (typeof steps === 'number') return { code: 'limit', reason: `it takes ${steps} steps` };
-  const bounded = steps === undefined ? [] : dim.symbolsOf(steps).map((symbol) => dim.asSymbol(symbol)?.max ?? symbol);
-  const symbols = bounded.flatMap(dim.symbolsOf);
+  const lengths = [steps ?? 0, ...lengthsOf(loop)].flatMap(dim.symbolsOf);
+  const bounds = lengths.flatMap((symbol) => dim.symbolsOf(dim.asSymbol(symbol)?.max ?? 0));
+  const given = new Set(graph.params.flatMap(({ type }) => symbolsIn(type)));
+  const symbols = [...new Set([...lengths, ...bounds])].filter((symbol) => given.has(symbol));
+  const spell = (extent: dim.Dim) =>
+    symbols.includes(extent) && dim.asSymbol(extent)?.name === undefined ? 'STEPS' : dim.format(extent);
   const options = graph.params.flatMap(({ type, name }) => {
     const shape = type.kind === 'tensor' ? type.shape : undefined;
     const open = shape?.some((extent) => symbols.includes(extent));
-    return shape && open ? [`--shape ${name}=${shape.map((extent) => dim.format(extent))}`] : [];
+    return shape && open ? [`--shape ${name}=${shape.map(spell)}`] : [];
   });
-  if (options.length === 0)
-    return { code: 'needs-constant', reason: 'its number of steps depends on the data', hint: 'Use --rnn loop.' };
+  if (options.length === 0) {
+    const input = loop.kind === 'while' && loop.tests.length === 0 && loop.limit && inputBehind(graph, loop.limit);
+    const hint = input ? `Give --pin ${input.name}=N, or use --rnn loop.` : 'Use --rnn loop.';
+    return { code: 'needs-constant', reason: 'its number of steps depends on the data', hint };
+  }
   return {
     code: 'needs-constant',
     reason: 'its number of steps depends on the shape of an input',
-    hint: `Give ${options.join(' ')}, with a number for ${symbols.map((symbol) => dim.format(symbol)).join(' and ')}.`,
+    hint: `Give ${options.join(' ')}, with a number for ${symbols.map(spell).join(' and ')}.`,
   };
 }
 

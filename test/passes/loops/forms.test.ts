@@ -73,6 +73,21 @@ test('unrolling multiplies the inputs once, joins once, and grows evenly', async
   expect(twelve.nodes - eight.nodes).toBe(eight.nodes - four.nodes);
 });
 
+test.each([0, 2, 4])('unrolling takes a counted loop that its data stops at %i of 4 steps', async (n) => {
+  const step = 'Cast(%t, to="float32")  %new = Mul(%new, %sum)';
+  const text = listLoop({ bound: 'Min(%T32, %n)', step }).replace('[T, B, 3]', '[4, B, 3]');
+  const given = { n: Tensor.scalar('int32', n) };
+  expect(loopsIn((await expectSameInOnnxruntime(text, { rnn: 'unroll' }, { given })).report)).toEqual([]);
+});
+
+test('unrolling names the input that counts the steps', async () => {
+  const text = `(%x: float32[2], %n: int64[]) {
+    %y = While(%n, true, %x, states=1) (%i: int64[], %x: float32[2]) { %s = Sin(%x)  return bool[]{1}, %s }
+    return %y
+  }`;
+  await expect(toOnnx(modelOf(text), { rnn: 'unroll' })).rejects.toThrow('--pin n=N');
+});
+
 test('unrolling names the shape that it needs, and an unknown form is refused', async () => {
   const model = modelOf(operator('GRU', { steps: 'T' }));
   await expect(toOnnx(model, { rnn: 'unroll' })).rejects.toThrow('--shape x=T,3,5, with a number for T');

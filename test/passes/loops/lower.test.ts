@@ -186,6 +186,7 @@ describe('unrolling', () => {
 
   test('names the shape that it needs', () => {
     expect(() => after(scan(CELL), unrollLoops)).toThrow(/--shape x=T,B,3, with a number for T/);
+    expect(() => after(scan(CELL, { steps: '?' }), unrollLoops)).toThrow(/x=STEPS,B,3, with a number for STEPS/);
   });
 
   test('has a limit', () => {

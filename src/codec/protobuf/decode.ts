@@ -27,6 +27,8 @@ function endOfField(reader: BinaryReader, limit: number): number {
   return end;
 }
 
+const putOff = (schema: Message<unknown>, bytes: Uint8Array) => () => decode(schema, bytes);
+
 function readMessage(schema: Message<unknown>, reader: BinaryReader, end: number, depth: number): unknown {
   if (depth > MAX_DEPTH) fail('limit', `messages are nested more than ${MAX_DEPTH} deep`);
   const record = create(schema) as Record<string, unknown>;
@@ -44,7 +46,13 @@ function readMessage(schema: Message<unknown>, reader: BinaryReader, end: number
         ? READERS[type]
         : 'values' in type
           ? READERS.int32
-          : [WireType.LengthDelimited, () => readMessage(type, reader, endOfField(reader, end), depth + 1)];
+          : [
+              WireType.LengthDelimited,
+              () =>
+                type.isDeferred
+                  ? putOff(type, reader.bytes())
+                  : readMessage(type, reader, endOfField(reader, end), depth + 1),
+            ];
     const items = repeated && (record[name] as unknown[]);
     if (wireType === expected) {
       if (items) items.push(read(reader));

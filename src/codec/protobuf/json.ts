@@ -35,7 +35,7 @@ function readMessage(schema: Message<unknown>, json: unknown, depth: number): un
     const entries = (map: object) => Object.entries(map).map(([key, value]) => ({ key, value }));
     record[name] = repeated ? (isObject(given) ? entries(given) : [given].flat()).map(read) : read(given);
   }
-  return record;
+  return schema.isDeferred ? () => record : record;
 }
 
 export const fromJson = <T>(schema: Message<T>, json: unknown): T => readMessage(schema, json, 0) as T;

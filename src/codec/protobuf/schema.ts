@@ -33,6 +33,7 @@ export interface Message<T> {
   readonly name: string;
   readonly fields: Readonly<Record<string, Field>>;
   readonly byNumber: ReadonlyMap<number, readonly [name: string, field: Field]>;
+  readonly isDeferred?: boolean;
   /** Never set: it carries the decoded type. */
   readonly decoded?: T;
 }
@@ -58,6 +59,14 @@ export type Decoded<M> = M extends Message<infer T> ? T : never;
 export function message<const F extends Record<string, Field>>(name: string, fields: F): Message<Shape<F>> {
   return { name, fields, byNumber: new Map(Object.entries(fields).map((entry) => [entry[1][0], entry])) };
 }
+
+/** A message that is read as a function which gives it, and so costs little until it is wanted. It cannot be encoded. */
+export const deferred = <T>({ name, fields, byNumber }: Message<T>): Message<() => T> => ({
+  name,
+  fields,
+  byNumber,
+  isDeferred: true,
+});
 
 export const resolveType = (type: FieldType): ScalarKind | Enumeration | Message<unknown> =>
   typeof type === 'function' ? type() : type;

@@ -38,7 +38,7 @@ class Parser {
       else if (field) record[name] = values.at(-1);
       if (!this.#take(',')) this.#take(';');
     }
-    return record;
+    return schema.isDeferred ? () => record : record;
   }
 
   #list(type: ReturnType<typeof resolveType> | undefined, depth: number): unknown[] {

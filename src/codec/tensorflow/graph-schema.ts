@@ -1,5 +1,5 @@
 // The messages of tensorflow/core/framework that a graph is made of.
-import { type Decoded, type FieldType, message } from '../protobuf/schema.ts';
+import { type Decoded, deferred, type FieldType, message } from '../protobuf/schema.ts';
 import { DataType } from './dtypes.ts';
 
 export const mapEntry = <const V extends FieldType>(value: V) =>
@@ -82,7 +82,8 @@ export type OpDef = Decoded<typeof OpDef>;
 
 export const FunctionDef = message('FunctionDef', {
   signature: [1, OpDef],
-  node_def: [3, NodeDef, 'repeated'],
+  /** Most of a SavedModel is functions that no signature calls. */
+  node_def: [3, deferred(NodeDef), 'repeated'],
   ret: [4, mapEntry('string'), 'repeated'],
 });
 export type FunctionDef = Decoded<typeof FunctionDef>;

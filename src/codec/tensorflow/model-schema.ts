@@ -1,5 +1,5 @@
 // The messages of tensorflow/core/protobuf that wrap a graph into a checkpoint or a SavedModel.
-import { type Decoded, type Message, message } from '../protobuf/schema.ts';
+import { type Decoded, deferred, type Message, message } from '../protobuf/schema.ts';
 import { DataType } from './dtypes.ts';
 import { GraphDef, mapEntry, OpDef, TensorShapeProto } from './graph-schema.ts';
 
@@ -88,7 +88,7 @@ export const MetaGraphDef = message('MetaGraphDef', {
   saver_def: [3, message('SaverDef', { restore_op_name: [3, 'string'] })],
   collection_def: [4, mapEntry(CollectionDef), 'repeated'],
   signature_def: [5, mapEntry(SignatureDef), 'repeated'],
-  object_graph_def: [7, SavedObjectGraph],
+  object_graph_def: [7, deferred(SavedObjectGraph)],
 });
 export type MetaGraphDef = Decoded<typeof MetaGraphDef>;
 

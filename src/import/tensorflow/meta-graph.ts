@@ -68,7 +68,7 @@ function chooseSignature(meta: MetaGraphDef, source: Source, session: ImportSess
   const signatures = toMap(meta.signature_def);
   const names = [...signatures.keys()].filter((name) => !name.startsWith('__saved_model')).sort();
   if (index !== undefined || (names.length === 0 && asked === undefined && !outputs && meta.object_graph_def))
-    return concreteFunction(meta.object_graph_def, source, index);
+    return concreteFunction(meta.object_graph_def?.(), source, index);
   if (names.length === 0 && asked === undefined) return undefined;
   const name = asked ?? (names.length === 1 ? names[0] : DEFAULT_SIGNATURE);
   const chosen = signatures.get(name);

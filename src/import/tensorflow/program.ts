@@ -124,7 +124,8 @@ export class Program {
   }
 
   #bodyOf({ signature, node_def, ret }: FunctionDef): Body {
-    const nodes = new Map(node_def.map((node) => [node.name, node]));
+    const definitions = node_def.map((read) => read());
+    const nodes = new Map(definitions.map((node) => [node.name, node]));
     const names = new Map<string, readonly (string | undefined)[]>();
     // An edge is `argument`, or `node:result:index`.
     const resolve = (text: string): Ref => {
@@ -134,7 +135,7 @@ export class Program {
       const start = getOrInsert(names, node, () => this.#resultNames(nodes.get(node)) ?? [result]).indexOf(result);
       return { node, index: start < 0 ? UNPLACED : start + Number(index) };
     };
-    const graph = this.#graphOf(node_def, resolve);
+    const graph = this.#graphOf(definitions, resolve);
     for (const node of graph.values())
       if (node.controls.length > 0)
         graph.set(node.name, { ...node, controls: node.controls.filter((name) => nodes.has(name)) });

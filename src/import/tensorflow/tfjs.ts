@@ -33,7 +33,10 @@ function parseJson(text: string) {
 }
 
 function programOf(graph: GraphDef, weights: ReadonlyMap<string, Tensor>): Program {
-  const nodes = [...graph.node, ...(graph.library?.function.flatMap(({ node_def }) => node_def) ?? [])];
+  const nodes = [
+    ...graph.node,
+    ...(graph.library?.function.flatMap(({ node_def }) => node_def.map((read) => read())) ?? []),
+  ];
   for (const { name = '', attr } of nodes.filter(({ op }) => op === 'Const')) {
     const { tensor } = toMap(attr).get('value') ?? {};
     if (tensor) supplyTensor(tensor, weights.get(name), name);

@@ -1,7 +1,9 @@
 """Records TensorFlow 2 models: SavedModels, frozen functions, and graphs in the form that TF.js reads."""
 
+import contextlib
 import json
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
@@ -126,6 +128,19 @@ def keras_layers():
     save("keras_with_table", lambda words: {"y": network(table.lookup(words))}, specs, feeds, [table])
 
 
+def vocabulary_file():
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        Path("vocabulary.txt").write_bytes(b"70,0.5\r\n-3,2\n11,1e-2\n5,9\n")
+        columns = [(tf.float32, 1), (tf.int64, tf.lookup.TextFileIndex.LINE_NUMBER)]
+        files = [tf.lookup.TextFileInitializer("vocabulary.txt", tf.int64, 0, *column, 3, ",") for column in columns]
+        weights, positions = tables = [tf.lookup.StaticHashTable(file, -1) for file in files]
+
+        def model(keys):
+            return {"weights": weights.lookup(keys), "positions": positions.lookup(keys)}
+
+        save("vocabulary_file", model, [tf.TensorSpec([None], tf.int64)], [{"keys": np.int64([11, 5, 70, -3])}], tables)
+
+
 def no_signature():
     class Scaler(tf.Module):
         gain, offset = tf.Variable(normal(3)), tf.constant(normal(3))
@@ -240,6 +255,7 @@ if __name__ == "__main__":
     tensor_lists()
     assigned_variables()
     keras_layers()
+    vocabulary_file()
     no_signature()
     tfjs_graph()
     custom_operators()

@@ -58,6 +58,12 @@ def freeze(session, folder, outputs, feeds, text=False, options=None, **details)
     write_case(folder, model, run(session, outputs, feeds), ORACLE, options, **details)
 
 
+def save_checkpoint(session, folder, outputs, feed):
+    randomize(session)
+    tf.train.Saver().save(session, str(folder / "model"), write_state=False)
+    write_case(folder, "model", run(session, outputs, [feed]), ORACLE)
+
+
 tf.disable_v2_behavior()
 
 
@@ -173,6 +179,33 @@ def training_checkpoint(session, folder):
         session.run(step, {x: normal(2, 5), labels: [0, 2]})
         saver.save(session, str(folder / "model"), index, write_meta_graph=index == 2)
     write_case(folder, ".", run(session, [probabilities.name], [{"x": normal(2, 5)}, {"x": normal(1, 5)}]), ORACLE)
+
+
+@case
+def regression_checkpoint(session, folder):
+    """The loss is spelt out, and its gradients add variables to the loop."""
+    x, target, kernel = floats("x", None, 3), floats("target", 3), tf.get_variable("kernel", [3, 3])
+    outputs = named(y=tf.foldl(lambda h, row: tf.tanh(h @ kernel + row), x, x[:1])[0])
+    loss = tf.reduce_mean(tf.square(session.graph.get_tensor_by_name("y:0") - target))
+    tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    save_checkpoint(session, folder, outputs, {"x": normal(4, 3)})
+
+
+@case
+def assignments(session, folder):
+    """In a loop, in a branch that is taken, and in one that is not."""
+    x, total = floats("x", None, 3), tf.get_variable("total", [3])
+    taken, passed = (tf.get_variable(name, [3], use_resource=True) for name in ("taken", "passed"))
+
+    def add(i):
+        with tf.control_dependencies([total.assign_add(x[i])]):
+            return i + 1
+
+    loop = tf.while_loop(lambda i: i < tf.shape(x)[0], add, [0])
+    branch = tf.cond(x[0, 0] < 100, lambda: tf.group(taken.assign(x[0])), lambda: tf.group(passed.assign(x[1])))
+    with tf.control_dependencies([loop, branch]):
+        outputs = named(y=total.read_value() + taken.read_value() * passed.read_value())
+    save_checkpoint(session, folder, outputs, {"x": normal(3, 3)})
 
 
 @case

@@ -88,6 +88,7 @@ export const MetaGraphDef = message('MetaGraphDef', {
   saver_def: [3, message('SaverDef', { restore_op_name: [3, 'string'] })],
   collection_def: [4, mapEntry(CollectionDef), 'repeated'],
   signature_def: [5, mapEntry(SignatureDef), 'repeated'],
+  asset_file_def: [6, message('AssetFileDef', { tensor_info: [1, TensorInfo], filename: [2, 'string'] }), 'repeated'],
   object_graph_def: [7, deferred(SavedObjectGraph)],
 });
 export type MetaGraphDef = Decoded<typeof MetaGraphDef>;

@@ -65,6 +65,10 @@ class Conditionals {
     for (const conditional of all) this.#replace(conditional);
   }
 
+  isGuarded(name: string): boolean {
+    return Boolean(this.#guards.get(name)?.size);
+  }
+
   /** One predicate reaches its Switches through different Identity nodes. */
   #predicateOf(gate: TfNode): string {
     let ref = operandOf(gate, 1);
@@ -134,7 +138,10 @@ class Conditionals {
   }
 }
 
-/** The graph must be free of frames. */
-export function replaceConditionals(graph: Graph): void {
-  if ([...graph.values()].some((node) => isOp(node, 'Merge'))) new Conditionals(graph).replaceAll();
+/** The graph must be free of frames. Gives the test of whether a node runs only down one edge of a Switch. */
+export function replaceConditionals(graph: Graph): (node: TfNode) => boolean {
+  if (![...graph.values()].some(isSwitch)) return () => false;
+  const conditionals = new Conditionals(graph);
+  conditionals.replaceAll();
+  return (node) => conditionals.isGuarded(node.name);
 }

@@ -26,6 +26,7 @@ function impliedBy({ op, attrs }: TfNode, index: number): Declared {
   if (op === 'DecodeWav')
     return index === 0 ? ['float32', [size('desired_samples'), size('desired_channels')]] : ['int32', []];
   if (/^Decode(AndCropJpeg|Jpeg|Png|Bmp)$/.test(op)) return ['uint8', [-1, -1, size('channels')]];
+  if (op === 'DecodeImage' && attrs.get('expand_animations')?.b === false) return ['uint8', [-1, -1, size('channels')]];
   if (/^Decode(Gif|Image)$/.test(op)) return ['uint8'];
   if (/^(AudioSpectrogram|Mfcc)$/.test(op)) return ['float32', [-1, -1, size('dct_coefficient_count')]];
   if (/^(Resize(Bilinear|Bicubic|Area)|CropAndResize)$/.test(op)) return ['float32', [-1, -1, -1, -1]];

@@ -8,6 +8,7 @@ import {
   isVariable,
   keyOf,
   nodeAt,
+  predecessors,
   producers,
   type Ref,
   reach,
@@ -18,61 +19,81 @@ import { fillsTable, outline, plan } from './plan.ts';
 const LOSS = /CrossEntropyWithLogits$|^CTCLoss/;
 const HOUSEKEEPING =
   /^(Save|Restore|MergeV2Checkpoints|ShardedFile|Assert$|NoOp$|ControlTrigger|Print|Queue(Enq|Close|Size)|Stack(Push|Pop|V2))|Summary|Apply[A-Z]|Grad(V\d)?$|Initialized(Op)?$|^BroadcastGradientArgs/;
-const TRAINING_SCOPE = /(^|\/)(gradients|gradient_tape|save|report_uninitialized_\w+)(_\d+)?\//;
+const SAVING_SCOPE = /(^|\/)(save|report_uninitialized_\w+)(_\d+)?\//;
 /** What libraries build on the way and leave unused. */
 const BYPRODUCT =
-  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Size|Write|Scatter)|Assign|Placeholder|Const$)/;
+  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Size|Write|Scatter)|Assign|ReadVariableOp|Placeholder|Const$)/;
 const READS_OUTSIDE = /^(Decode|Parse|ReadFile|Reader|QueueDequeue|IteratorGetNext|StringToNumber|StringToHash)/;
+const [SWITCH, JOIN] = [/SwitchN?$/, /^(Ref)?(Exit|Merge)$/];
+const LAYER = /MatMul|Conv|Gather|Einsum|LSTM|GRU|RNN|BatchNorm/;
+const isGradient = ({ name }: TfNode): boolean => /(^|\/)(gradients|gradient_tape)(_\d+)?\//.test(name);
 
-function usersIn(graph: Graph): (name: string) => string[] {
-  const edges = [...graph.values()].flatMap((node) => producers(node).map((from) => ({ from, to: node.name })));
-  const users = groupBy(edges, ({ from }) => from);
-  return (name) => users.get(name)?.map(({ to }) => to) ?? [];
+/** Walks over a graph's edges, in both directions. */
+function walksOver(graph: Graph) {
+  const nodes = [...graph.values()];
+  const usersBy = (before: (node: TfNode) => string[]) => {
+    const edges = nodes.flatMap((node) => before(node).map((from) => ({ from, to: node.name })));
+    const users = groupBy(edges, ({ from }) => from);
+    return (name: string) => users.get(name)?.map(({ to }) => to) ?? [];
+  };
+  const [users, followers] = [usersBy(producers), usersBy(predecessors)];
+  const where = (test: (node: TfNode) => boolean) => nodes.filter(test).map(({ name }) => name);
+  return {
+    where,
+    users,
+    followers,
+    upstream: (names: Iterable<string>) => reach(names, (name) => producers(nodeAt(graph, name))),
+    downstream: (isRoot: (node: TfNode) => boolean, next = users) => reach(where(isRoot), next),
+  };
 }
 
 /** The results that nothing uses but training, saving and logging. `losses` are those that the graph lists as such. */
 export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
-  const nodes = [...graph.values()];
-  const users = usersIn(graph);
-  const upstream = (names: Iterable<string>) => reach(names, (name) => producers(nodeAt(graph, name)));
-  const downstream = (isRoot: (node: TfNode) => boolean) =>
-    reach(
-      nodes.filter(isRoot).map(({ name }) => name),
-      users,
-    );
-  const criteria = nodes.filter(({ op }) => LOSS.test(op));
-  const operands = (position: number) => upstream(criteria.flatMap((node) => producers(node)[position] ?? []));
-  const [predictions, labels] = [operands(0), operands(1)];
-  const isLabel = (node: TfNode) => isPlaceholder(node) && labels.has(node.name) && !predictions.has(node.name);
+  const { where, users, followers, upstream, downstream } = walksOver(graph);
+  const opOf = (name: string) => nodeAt(graph, name).op;
+  const criteria = where(({ op }) => LOSS.test(op));
+  const operands = (position: number) =>
+    upstream(criteria.flatMap((name) => producers(nodeAt(graph, name))[position] ?? []));
+  const [predictions, labels, trained] = [operands(0), operands(1), upstream(where(isGradient))];
+  const weighted = downstream(isVariable);
+  const features = upstream(where((node) => LAYER.test(node.op) && weighted.has(node.name) && !isGradient(node)));
+  // Where the loss is spelt out, a label is what training needs and no layer does.
+  const isLabel = (name: string) =>
+    criteria.length > 0
+      ? labels.has(name) && !predictions.has(name)
+      : features.size > 0 && trained.has(name) && !features.has(name);
   const training = downstream(
     (node) =>
       [LOSS, HOUSEKEEPING].some((kind) => kind.test(node.op)) ||
-      TRAINING_SCOPE.test(node.name) ||
+      isGradient(node) ||
+      SAVING_SCOPE.test(node.name) ||
       losses.includes(node.name) ||
       fillsTable(node) ||
-      isLabel(node),
+      (isPlaceholder(node) && isLabel(node.name)),
   );
-  const fed = downstream(({ op }) => op.startsWith('Placeholder') || READS_OUTSIDE.test(op));
-  const weighted = downstream(isVariable);
-  const asserted = upstream(nodes.filter(({ op }) => op === 'Assert').map(({ name }) => name));
+  const fed = downstream(({ op }) => op.startsWith('Placeholder') || READS_OUTSIDE.test(op), followers);
+  const asserted = upstream(where(({ op }) => op === 'Assert'));
+  const enclosed = downstream(
+    ({ op }) => SWITCH.test(op),
+    (name) => followers(name).filter((next) => !JOIN.test(opOf(next))),
+  );
   const isByproduct = (node: TfNode) =>
-    BYPRODUCT.test(node.op) ||
-    (node.op === 'Identity' && /SwitchN?$/.test(nodeAt(graph, producers(node)[0] ?? node.name).op));
-  const useful = new Set(
-    nodes.filter((node) => !training.has(node.name) && !isByproduct(node)).map(({ name }) => name),
-  );
-  const inner = upstream([...useful].flatMap((name) => producers(nodeAt(graph, name))));
-  let ends = nodes.filter(({ name }) => useful.has(name) && !inner.has(name));
-  const preferences: ((node: TfNode) => boolean)[] = [
-    ({ name }) => fed.has(name),
-    ({ name }) => !asserted.has(name),
-    ({ name }) => weighted.has(name),
-    ({ name }) => users(name).every((user) => HOUSEKEEPING.test(nodeAt(graph, user).op)),
-    ({ name }) => criteria.length === 0 || predictions.has(name) || users(name).length === 0,
-    ({ op }) => !/^(Ref)?(Exit|Merge)$/.test(op),
+    BYPRODUCT.test(node.op) || (node.op === 'Identity' && SWITCH.test(opOf(producers(node)[0] ?? node.name)));
+  const useful = where((node) => !training.has(node.name) && !isByproduct(node));
+  const inner = upstream(useful.flatMap((name) => producers(nodeAt(graph, name))));
+  let ends = useful.filter((name) => !inner.has(name));
+  const preferences: ((name: string) => boolean)[] = [
+    (name) => fed.has(name),
+    (name) => !enclosed.has(name),
+    (name) => !asserted.has(name),
+    (name) => weighted.has(name),
+    (name) =>
+      users(name).every((user) => HOUSEKEEPING.test(opOf(user))) || (criteria.length === 0 && trained.has(name)),
+    (name) => criteria.length === 0 || predictions.has(name) || users(name).length === 0,
+    (name) => !JOIN.test(opOf(name)),
   ];
   for (const isPreferred of preferences) if (ends.some(isPreferred)) ends = ends.filter(isPreferred);
-  return ends.map(({ name }) => firstResult(name));
+  return ends.map(firstResult);
 }
 
 /** The results of queues and iterators. Those inside a loop or a branch are left out: one input cannot stand for them. */

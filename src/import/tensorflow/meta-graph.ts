@@ -8,6 +8,7 @@ import { GraphDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
 import { MetaGraphDef, SavedModel } from '../../codec/tensorflow/model-schema.ts';
 import type { Importer } from '../kit/importer.ts';
 import type { ImportSession } from '../kit/session.ts';
+import { openAssets } from './assets.ts';
 import { concreteFunction } from './concrete-function.ts';
 import { importGraph, type Signature, type Source } from './entry.ts';
 import { checkpointPrefix, readMessage } from './files.ts';
@@ -20,14 +21,13 @@ import { signatureFrom } from './signature.ts';
 const INIT_SIGNATURE = '__saved_model_init_op';
 const DEFAULT_SIGNATURE = 'serving_default';
 
-function sourceOf(meta: MetaGraphDef, program: Program, bundle: Bundle | undefined): Source {
+function sourceOf(meta: MetaGraphDef, program: Program, resources: Resources): Source {
   const collections = toMap(meta.collection_def);
   const listed = (name: string) => collections.get(name)?.node_list?.value ?? [];
-  const resources = new Resources(bundle);
   const restore = meta.saver_def?.restore_op_name;
   if (!restore) resources.restoreByName(program.graph);
   const initializers = [
-    ...(restore && bundle ? [restore] : []),
+    ...(restore && resources.bundle ? [restore] : []),
     ...(toMap(meta.signature_def).get(INIT_SIGNATURE)?.outputs ?? []).flatMap(({ value }) => value?.name ?? []),
     ...['saved_model_main_op', 'legacy_init_op', 'table_initializer'].flatMap(listed),
   ];
@@ -50,7 +50,7 @@ export const importCheckpoint: Importer = async (files, session) => {
   const { weights = files } = session.options;
   const hasVariables = [...program.graph.values()].some(isVariable);
   const bundle = hasVariables ? await Bundle.open(weights.folder, await checkpointPrefix(weights)) : undefined;
-  return importGraph(sourceOf(meta, program, bundle), session);
+  return importGraph(sourceOf(meta, program, new Resources(bundle)), session);
 };
 
 function chooseMetaGraph(graphs: readonly MetaGraphDef[], tag: string | undefined): MetaGraphDef {
@@ -93,6 +93,7 @@ export const importSavedModel: Importer = async (files, session) => {
     ? [weights.folder, await checkpointPrefix(weights)]
     : [files.folder, 'variables/variables'];
   const hasBundle = [...program.graph.values()].some(isVariable) || (await folder.open(`${prefix}.index`));
-  const source = sourceOf(meta, program, hasBundle ? await Bundle.open(folder, prefix) : undefined);
+  const bundle = hasBundle ? await Bundle.open(folder, prefix) : undefined;
+  const source = sourceOf(meta, program, new Resources(bundle, await openAssets(meta, program.graph, files.folder)));
   return importGraph({ ...source, signature: chooseSignature(meta, source, session) }, session);
 };

@@ -26,7 +26,7 @@ import {
   type TfNode,
   UNPLACED,
 } from './graph.ts';
-import { isEffect } from './plan.ts';
+import { isEffect, outline } from './plan.ts';
 import { DEFINITIONS } from './registry.ts';
 
 /** The operators that run functions: what we call each, and the attributes that name the functions. */
@@ -58,8 +58,12 @@ export function extractBody(source: Graph, feeds: readonly Ref[], results: reado
   const names = [...cut.keys()].slice(0, params.size).concat([...source.keys()].filter((name) => needed.has(name)));
   const graph: Graph = new Map(names.map((name) => [name, cutNode(name)]));
   replaceFrames(graph);
-  replaceConditionals(graph);
-  return { graph, params: feeds.map(redirect), results: results.map(redirect), targets } satisfies Body;
+  const isGuarded = replaceConditionals(graph);
+  const body: Body = { graph, params: feeds.map(redirect), results: results.map(redirect), targets };
+  // A branch that no Merge ends is converted as if it were taken, which is harmless only if it changes nothing.
+  const stray = outline(body).effects.find(isGuarded);
+  if (stray) fail('unsupported', 'the graph cannot be cut inside a branch that assigns a variable', { node: stray });
+  return body;
 }
 
 export class Program {

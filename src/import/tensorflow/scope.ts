@@ -6,6 +6,7 @@ import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { ImportSession } from '../kit/session.ts';
 import { Blocked } from '../kit/values.ts';
+import { fillFromTextFile } from './assets.ts';
 import { attributesOf } from './attributes.ts';
 import { CONTROL } from './control.ts';
 import { type Call, type Converter, type Edge, invoke, realTensor, Table, Variable } from './converter.ts';
@@ -27,10 +28,10 @@ export interface ScopedCall extends Call {
 }
 
 const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>(
-  [...OPERATORS, ...Object.entries({ ...LISTS, ...RAGGED_VARIANTS, ...VARIABLES })].map(([op, convert]) => [
-    op,
-    withRagged(op, convert),
-  ]),
+  [
+    ...OPERATORS,
+    ...Object.entries({ ...LISTS, ...RAGGED_VARIANTS, ...VARIABLES, InitializeTableFromTextFileV2: fillFromTextFile }),
+  ].map(([op, convert]) => [op, withRagged(op, convert)]),
 );
 
 export const operatorsRead = (): string[] => [...CONTROL.keys(), ...CONVERTERS.keys()];

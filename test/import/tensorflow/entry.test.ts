@@ -89,6 +89,7 @@ test.each([
   ['nested_frames/model.pb', { inputs: ['x:1'] }, 'unknown-name', /no result 'x:1'/],
   ['nested_frames/model.pb', { outputs: ['while/add'] }, 'unsupported', /cannot be cut inside a loop/],
   ['nested_frames/model.pb', { useDefaults: ['n'] }, 'unknown-name', /not a PlaceholderWithDefault/],
+  ['assignments/model', { outputs: ['cond/ReadVariableOp'] }, 'unsupported', /inside a branch that assigns/],
   ['cut_past_decoding/model.pb', {}, 'unsupported', /DecodeWav.*\n.*--inputs decoded:0$/],
   ['graph_with_checkpoint/model.pb', {}, 'needs-constant', /not frozen.*--weights/],
   ['graph_with_checkpoint/weights.index', {}, 'io', /'weights.meta' is missing/],

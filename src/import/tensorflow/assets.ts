@@ -1,0 +1,67 @@
+// Hash tables that are filled from a vocabulary file in a SavedModel's assets/ folder.
+import { type ByteSource, decodeText, encodeText, readAll } from '../../base/bytes.ts';
+import { type DType, isFloat } from '../../base/dtype.ts';
+import { fail } from '../../base/errors.ts';
+import type { Folder } from '../../base/files.ts';
+import { type Scalar, Tensor } from '../../base/tensor.ts';
+import { create } from '../../codec/protobuf/schema.ts';
+import { DataType, elementType, typeName } from '../../codec/tensorflow/dtypes.ts';
+import { type AttrValue, TensorProto } from '../../codec/tensorflow/graph-schema.ts';
+import type { MetaGraphDef } from '../../codec/tensorflow/model-schema.ts';
+import { Attributes } from '../kit/attributes.ts';
+import { requireConstant } from '../kit/values.ts';
+import { type Edge, invoke, realTensor } from './converter.ts';
+import { type Graph, makeNode, parseRef } from './graph.ts';
+import { TABLES } from './operators/tables.ts';
+import type { ScopedCall } from './scope.ts';
+
+const [LINE_NUMBER, WHOLE_LINE] = [-1, -2];
+
+/** Gives each asset's node its file's name, as TensorFlow's loader does, and opens the files. */
+export async function openAssets(meta: MetaGraphDef, graph: Graph, folder: Folder): Promise<Map<string, ByteSource>> {
+  const listed = meta.asset_file_def.map(({ tensor_info, filename = '' }) => {
+    const { node } = parseRef(tensor_info?.name ?? '');
+    const tensor = create(TensorProto, { dtype: DataType.values.DT_STRING, string_val: [encodeText(filename)] });
+    graph.set(node, makeNode(node, 'Const', [], { attrs: new Map<string, AttrValue>([['value', { tensor }]]) }));
+    return filename;
+  });
+  const files = new Map<string, ByteSource>();
+  // A folder at a URL cannot be listed, and TensorFlow 1 may record its assets elsewhere.
+  for (const name of new Set([...listed, ...(await folder.list('assets'))])) {
+    const file = await folder.open(`assets/${name}`);
+    if (file) files.set(name, file);
+  }
+  return files;
+}
+
+function parse(dtype: DType, text: string | undefined): Scalar | undefined {
+  if (dtype === 'string' || text === undefined) return text;
+  if (isFloat(dtype)) return text.trim() === '' || Number.isNaN(Number(text)) ? undefined : Number(text);
+  return /^\s*[+-]?\d+\s*$/.test(text) ? BigInt(text) : undefined;
+}
+
+export function fillFromTextFile({ b, scope, edges: [table, path], attrs, warn }: ScopedCall): readonly Edge[] {
+  const { resources } = scope.environment;
+  const name = String(requireConstant(realTensor(path), "a file's name").item()).replace(/^.*[/\\]/s, '');
+  const file =
+    resources.assets.get(name) ?? fail('unsupported', `the vocabulary '${name}' is not in the model's assets`);
+  const [size, delimiter, offset] = [
+    attrs.int('vocab_size', -1),
+    attrs.string('delimiter', '\t'),
+    attrs.int('offset', 0),
+  ];
+  const all = decodeText(readAll(file)).replaceAll('\r', '').replace(/\n$/, '').split('\n');
+  const lines = size < 0 ? all : all.slice(0, size);
+  if (lines.length < size) fail('invalid-model', `'${name}' has ${lines.length} lines, and should have ${size}`);
+  const columns = ['key', 'value'].map((role) => {
+    const dtype = elementType(typeName(resources.nodeOf(table)?.attrs.get(`${role}_dtype`)?.type));
+    const index = attrs.int(`${role}_index`);
+    const textAt = (i: number) =>
+      index === LINE_NUMBER ? String(i + offset) : index === WHOLE_LINE ? lines[i] : lines[i].split(delimiter)[index];
+    const valueAt = (i: number) =>
+      parse(dtype, textAt(i)) ?? fail('invalid-model', `line ${i + 1} of '${name}' has no ${dtype} ${role}`);
+    return b.constant(Tensor.generate(dtype, [lines.length], valueAt));
+  });
+  const call = { op: 'InitializeTableV2', b, edges: [table, ...columns], attrs: new Attributes([]), warn };
+  return invoke(TABLES.InitializeTableV2, call);
+}

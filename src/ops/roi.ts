@@ -11,7 +11,7 @@ import { castTo } from './cast.ts';
 import { moveAxis } from './coordinates.ts';
 import { Extents } from './extents.ts';
 import { Equal, Where } from './logic.ts';
-import { lowerMaxRoiPool } from './lower/pool.ts';
+import { lowerMaxRoiPool, lowerRoiAlign } from './lower/roi.ts';
 import { ReduceMax, ReduceMean } from './reduce.ts';
 import { confined, tapsAround, weightedCorners } from './sampling.ts';
 import { arithmetic, shapeOfRank, widened, withTrailingAxes } from './shorthands.ts';
@@ -118,6 +118,20 @@ export const RoiAlign = defineOp({
     const [reduction, combine] = mode === 'max' ? [ReduceMax, math.max] : [ReduceMean, add];
     const pooled = b.op(reduction, [corners.reduce(combine), [2, 4]], { keepdims: false });
     return castTo(b, moveAxis(b, pooled, 3, 1), x.dtype);
+  },
+  lower(operands, attrs, context) {
+    const shift = attrs.coordinate_transformation_mode === 'half_pixel' ? 0.5 : 0;
+    return lowerRoiAlign(
+      operands,
+      {
+        scale: attrs.spatial_scale,
+        shift,
+        samples: attrs.sampling_ratio,
+        maxSamples: MAX_SAMPLES,
+        largest: attrs.mode === 'max',
+      },
+      context,
+    );
   },
 });
 

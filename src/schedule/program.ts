@@ -2,13 +2,14 @@
 
 import { range } from '../base/arrays.ts';
 import { bytesPerElement, type DType } from '../base/dtype.ts';
+import { fail } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import type { Region } from '../ir/graph.ts';
 import { type Shape, staticShape } from '../ir/types.ts';
 import { type Block, Code } from '../kernel/code.ts';
 import * as e from '../kernel/expr.ts';
-import { CELLS } from './header.ts';
+import { CELLS, type Header } from './header.ts';
 import { lifetimesIn } from './lifetimes.ts';
 import type { Machine } from './machine.ts';
 import { asAddress, bytesFor } from './memory.ts';
@@ -30,8 +31,8 @@ export interface ProgramPort {
  * their cells say and calls `run`. An output's cell is followed by one for each of its dimensions.
  */
 export interface Program {
-  /** The sizes of the inputs, in the cells from `CELLS.firstSize` on. */
-  readonly symbols: readonly Dim[];
+  /** The inputs' sizes that vary, in the cells from `CELLS.firstSize` on. */
+  readonly sizes: readonly Dim[];
   readonly inputs: readonly ProgramPort[];
   readonly outputs: readonly ProgramPort[];
   /** Whether `prepare` already gives every output's dimensions. */
@@ -57,9 +58,32 @@ function layOutSlots(code: Code, slots: readonly Tenant[][], start: number): Dim
   return bounds;
 }
 
+/** Gives the symbols their values from the inputs' sizes, which may be such as `2*T + 1`. */
+function readSizes(sizes: readonly Dim[], header: Header): Block {
+  const [code, bound] = [new Code(), new Set<Dim>()];
+  const plainFirst = [...sizes.entries()].sort(([, a], [, b]) => Number(!dim.asSymbol(a)) - Number(!dim.asSymbol(b)));
+  for (const [i, size] of plainFirst) {
+    const given = header.read(CELLS.firstSize + i);
+    const [symbol, ...others] = dim.symbolsOf(size).filter((each) => !bound.has(each));
+    const step = symbol && dim.slopeOf(size, symbol);
+    if (symbol && (others.length > 0 || typeof step !== 'number'))
+      fail('unsupported', `the size ${dim.format(size)} of an input cannot be solved`);
+    if (symbol)
+      code.bind(
+        symbol,
+        size === symbol
+          ? given
+          : e.max(e.div(e.sub(given, e.size(dim.sub(size, dim.mul(symbol, step as number)))), step as number), 0),
+      );
+    if (size !== symbol) code.require(e.eq(e.size(size), given), `a size must be ${dim.format(size)}`);
+    bound.add(symbol);
+  }
+  return code.statements;
+}
+
 export function scheduleProgram(graph: Region, machine: Machine): Program {
-  const symbols = [...new Set(graph.params.flatMap((param) => param.shape.flatMap(dim.symbolsOf)))];
-  const scheduler = new Scheduler(machine, new Set(symbols));
+  const sizes = [...new Set(graph.params.flatMap(({ shape }) => shape.filter((size) => typeof size !== 'number')))];
+  const scheduler = new Scheduler(machine, new Set(sizes.flatMap(dim.symbolsOf)));
   const { memory, fuser, code, prologue, header } = scheduler;
 
   const inputViews = graph.params.map(({ dtype, shape }) => scheduler.allocate(dtype, shape));
@@ -76,7 +100,7 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
     return homes[i]();
   });
 
-  header.take(symbols.length);
+  header.take(sizes.length);
   const inputs = graph.params.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take() }));
   const outputs = graph.results.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take(1 + shape.length) }));
   for (const [i, { dtype, shape, cell }] of outputs.entries()) {
@@ -110,14 +134,13 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   const shapesKnown = outputs.every(({ shape }) => memory.followsFromInputs(shape));
   if (shapesKnown) for (const { cell, shape } of outputs) header.write(prologue, cell + 1, shape);
 
-  const [sizes, layout] = [new Code(), new Code()];
-  for (const [i, symbol] of symbols.entries()) sizes.bind(symbol, header.read(CELLS.firstSize + i));
+  const [start, layout] = [readSizes(sizes, header), new Code()];
   for (const i of range(slots.length, 1)) layout.bind(bounds[i], header.read(firstBound + i));
   layout.bind(memory.top, e.size(bounds[slots.length]));
-  const prepare = [...sizes.statements, ...prologue.statements];
+  const prepare = [...start, ...prologue.statements];
   const body = machine.threads > 1 ? shareKernels(code.statements, scheduler.part, machine.threads) : code.statements;
-  const run = [...sizes.statements, ...layout.statements, ...body];
-  return { symbols, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes };
+  const run = [...start, ...layout.statements, ...body];
+  return { sizes, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes };
 }
 
 function once<T>(make: () => T): () => T {

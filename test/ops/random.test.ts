@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
+import { compile } from '../../src/api/compile.ts';
 import { sum } from '../../src/base/arrays.ts';
 import { interpret } from '../../src/interp/interpret.ts';
+import { modelOf } from '../support/graphs.ts';
 import { decomposed, graphOf, resultsOf } from './table.ts';
 
 const CHANCES = '%p = ConstantOfShape([4000], value=float32[1]{0.25})';
@@ -12,9 +14,10 @@ test.each([
   [`${CHANCES} RandomNormalLike(%p, dtype="float64", seed=4)`, 0, 1],
   [`${CHANCES} Bernoulli(%p, dtype="int32", seed=5)`, 0.25, 3 / 16],
   [`Multinomial(float32[1, 3]{0, -Infinity, ${Math.log(3)}}, sample_size=4000, seed=6)`, 1.5, 0.75],
-])('%s has its mean and variance', (nodes, mean, variance) => {
-  for (const region of [graphOf('', nodes), decomposed(graphOf('', nodes))]) {
-    const values = [...interpret(region, [])[0].numbers()];
+])('%s has its mean and variance', async (nodes, mean, variance) => {
+  const interpreted = [graphOf('', nodes), decomposed(graphOf('', nodes))].map((region) => interpret(region, [])[0]);
+  for (const { data } of [...interpreted, (await compile(modelOf(graphOf('', nodes)))).run({}).y0]) {
+    const values = [...data];
     expect(sum(values) / 4000).toBeCloseTo(mean, 1);
     expect(sum(values.map((value) => (value - mean) ** 2)) / 4000 / variance).toBeCloseTo(1, 1);
   }

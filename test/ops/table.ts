@@ -1,5 +1,7 @@
 // Table-driven operator tests. A row is the graph's parameters, and its nodes, of which the last is the one on trial.
+
 import { describe, expect, test } from 'vitest';
+import { compile } from '../../src/api/compile.ts';
 import { toOnnx } from '../../src/api/to-onnx.ts';
 import * as dim from '../../src/dim/index.ts';
 import { interpret } from '../../src/interp/interpret.ts';
@@ -56,7 +58,7 @@ async function oracleFor(region) {
   };
 }
 
-/** Holds evaluation, decomposition and the shape rule, at known and at unknown ranks, to what onnxruntime gives. */
+/** Holds evaluation, decomposition, compiled code and the shape rule, at known and at unknown ranks, to what onnxruntime gives. */
 export function describeRows(title, rows) {
   describe(title, () => {
     test.each(rows.map(([params, nodes, tolerance]) => [nodes, params, tolerance]))(
@@ -65,9 +67,13 @@ export function describeRows(title, rows) {
         const unranked = params.replace(/(float\d+)\[[^\]]*\]/g, '$1[...]');
         const forms = [graphOf(params, nodes), decomposed(graphOf(params, nodes)), graphOf(unranked, nodes)];
         const oracle = await oracleFor(forms[0]);
+        const model = modelOf(forms[0]);
+        const runner = /string|Sequence|Optional|TfIdf/.test(params + nodes) ? undefined : await compile(model);
         for (const sizes of SIZES) {
           const args = argumentsFor(forms[0], sizes);
           const expected = await oracle(args);
+          for (const [i, result] of Object.values(runner?.run(feedsOf(model, args)) ?? {}).entries())
+            expectClose(result, expected[i], { ...tolerance, label: `compiled, result ${i}` });
           for (const [form, region] of forms.entries()) {
             expectInferred(region, expected, sizes);
             for (const [i, result] of interpret(region, args).entries())

@@ -1,11 +1,14 @@
 // Runs the cases that the scripts in record/ wrote, against the outputs of the framework that made them.
+
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
+import { compileFor } from '../../src/api/specialize.ts';
 import { toOutput } from '../../src/api/tensors.ts';
+import { isError } from '../../src/base/errors.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
-import { load, runReference, toOnnx } from '../../src/node/index.ts';
+import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
 import { expectClose } from './graphs.ts';
 import { onnxruntimeRunner } from './onnxruntime.ts';
 
@@ -41,6 +44,17 @@ const ENGINES = {
     const written = (type) => Object.hasOwn(report.operators, type);
     expect({ has: has.filter(written), holds: lacks.filter(written) }).toEqual({ has, holds: [] });
     return onnxruntimeRunner(bytes);
+  },
+  async wasm(model) {
+    // Compiled code holds no text, and must say so.
+    if (model.graph.allNodes().some((node) => node.operands.some(({ dtype }) => dtype === 'string'))) {
+      await expect(compile(model)).rejects.toThrow(/cannot hold string/);
+      return ENGINES.reference(model);
+    }
+    const runner = await compile(model).catch((error) => {
+      if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
+    });
+    return async (feeds) => (runner ?? (await compileFor(model, feeds))).run(feeds);
   },
 };
 

@@ -108,36 +108,3 @@ export function lowerCol2Im(given: Operand, axes: readonly WindowAxis[], context
   );
   return result;
 }
-
-/** The bins' edges are worked out in float32, as the frameworks do. */
-export function lowerMaxRoiPool(operands: readonly Operand[], scale: number, context: LowerContext): Operand {
-  const [x, rois] = operands.map((operand) => context.stored(operand));
-  const result = context.allocate(x.dtype, context.shape);
-  context.routine((code) =>
-    code.forEach(context.shape, (index) => {
-      const entry = (k: number) => e.cast(rois.at([index[0], k]), 'float32');
-      const image = code.symbol(
-        e.checkedIndex(e.check(e.lt(-1, entry(0)), entry(0), 'an index is out of range'), x.shape[0]),
-      );
-      const float = (size: Dim) => e.cast(e.size(size), 'float32');
-      const [rows, columns] = [2, 3].map((axis) => {
-        const [start, end] = [4 - axis, 6 - axis].map((k) => roundAway(e.mul(entry(k), scale)));
-        const bin = e.div(e.max(e.add(e.sub(end, start), 1), 1), float(context.shape[axis]));
-        const edges = [e.floor(e.mul(float(index[axis]), bin)), e.ceil(e.mul(float(dim.add(index[axis], 1)), bin))];
-        const [first, past] = edges.map((edge) =>
-          code.symbol(e.clamp(e.cast(e.add(edge, start), 'int32'), 0, e.size(x.shape[axis]))),
-        );
-        return { first, count: dim.sub(past, first) };
-      });
-      const isEmpty = e.le(e.size(dim.min(rows.count, columns.count)), 0);
-      const best = code.variable(e.select(isEmpty, e.literal(x.dtype, 0), -Infinity));
-      code.forEach([rows.count, columns.count], ([i, j]) =>
-        code.assign(best, e.max(best, x.at([image, index[1], dim.add(rows.first, i), dim.add(columns.first, j)]))),
-      );
-      code.store(result.access(index), best);
-    }),
-  );
-  return result;
-}
-
-const roundAway = (x: Expr): Expr => e.select(e.lt(x, 0), e.ceil(e.sub(x, 0.5)), e.floor(e.add(x, 0.5)));

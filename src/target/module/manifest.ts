@@ -17,7 +17,7 @@ export function manifestOf(model: Model, program: Program, build: Pick<Manifest,
   const inputs = program.inputs.map((port, i) => ({
     ...layoutOf(model.inputs[i], port),
     sizeCells: port.shape.map((extent) =>
-      typeof extent === 'number' ? 0 : CELLS.firstSize + program.symbols.indexOf(extent),
+      typeof extent === 'number' ? 0 : CELLS.firstSize + program.sizes.indexOf(extent),
     ),
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));

@@ -66,6 +66,7 @@ export type Raise = (code: ErrorCode, message: string) => never;
 export function createRunner(manifest: Manifest, engine: Engine | undefined, raise: Raise): Runner {
   const arrays: Partial<Record<DType, TypedArrayConstructor>> = {
     float16: Uint16Array,
+    bfloat16: Uint16Array,
     float32: Float32Array,
     float64: Float64Array,
     bool: Uint8Array,

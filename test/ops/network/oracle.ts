@@ -1,5 +1,7 @@
 // Holds one operator to onnxruntime: its shape rule, its evaluation, and its decomposition at symbolic sizes.
+
 import { expect, test } from 'vitest';
+import { compile } from '../../../src/api/compile.ts';
 import { toOnnx } from '../../../src/api/to-onnx.ts';
 import * as dim from '../../../src/dim/index.ts';
 import { interpret } from '../../../src/interp/interpret.ts';
@@ -36,9 +38,12 @@ export function testAgainstOnnxruntime(rows) {
       // The oracle has to run its own kernel, and not our decomposition.
       expect(Buffer.from(bytes).includes(`"${String.fromCharCode(name.length)}${name}`)).toBe(true);
       const run = await onnxruntimeRunner(bytes);
+      const compiled = /int[24]|float[48]/.test(text) ? undefined : await compile(model);
       for (const sizes of SIZES) {
         const args = argumentsFor(original, sizes, given);
         const expected = await run(feedsOf(model, args));
+        for (const [key, result] of Object.entries(compiled?.run(feedsOf(model, args)) ?? {}))
+          expectClose(result, expected[key], { ...tolerance, label: `compiled ${key}` });
         for (const region of [original, expanded]) {
           for (const [i, result] of interpret(region, args).entries()) {
             const label = `${region === original ? 'evaluated' : 'decomposed'} result ${i}`;

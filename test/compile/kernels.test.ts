@@ -1,0 +1,86 @@
+import { describeCompiled } from './support.ts';
+
+const LOOSE = { atol: 2e-4 };
+
+describeCompiled('products', [
+  ...[1, 2, 3, 8, 13, 53].map((n) => [
+    '%x: float32[N, 7]',
+    `%p = MatMul(%x, random[7, ${n}]) %s = Add(%p, random[${n}]) Tanh(%s)`,
+  ]),
+  ['%a: float32[N, T], %b: float32[T, N]', 'MatMul(%a, %b)'],
+  ['%a: float32[2, N, 5], %b: float32[2, T, 5]', '%t = Transpose(%b, perm=[0, 2, 1]) MatMul(%a, %t)'],
+  ['%a: float32[T, N], %b: float32[T, 12]', '%p = Gemm(%a, %b, transA=true) Transpose(%p, perm=[1, 0])'],
+  ['%a: float64[N, T], %b: float64[T, 6]', 'MatMul(%a, %b)'],
+  ['%a: int32[N, T], %b: int32[T, 6]', 'MatMul(%a, %b)'],
+  ['%x: float32[N, 6, 190]', 'MatMul(%x, random[190, 270])', LOOSE],
+  ['%x: float32[N, 5]', '%a = MatMul(%x, random[5, 6]) %b = MatMul(%x, random[5, 6]) %c = Mul(%a, %b) return %c, %a'],
+]);
+
+describeCompiled('convolutions and pools', [
+  ['%x: float32[2, 3, N, T]', 'Conv(%x, random[10, 3, 3, 2], random[10], strides=[2, 1], pads=[1, 0, 1, 2])'],
+  ['%x: float32[N, 6, T]', 'Conv(%x, random[8, 3, 3], group=2, dilations=[2], pads=[4, 0])'],
+  ['%x: float32[1, 6, N, T]', 'Conv(%x, random[6, 1, 3, 3], random[6], group=6, pads="same_upper", strides=[2, 2])'],
+  ['%x: float32[1, 5, N, T]', 'Conv(%x, random[10, 1, 1, 4], group=5)'],
+  ['%x: float32[N, 4, 1]', 'Conv(%x, random[5, 4, 5], pads=[2, 2])'],
+  ['%x: float32[1, 3, T], %w: float32[N, 3, 2]', 'Conv(%x, %w)'],
+  [
+    '%x: float32[1, 3, N, T]',
+    '%c = Conv(%x, random[8, 3, 1, 1]) %r = Relu(%c) Conv(%r, random[8, 1, 3, 3], group=8, pads=[1, 1, 1, 1])',
+  ],
+  ['%x: float32[1, 4, N, T]', 'ConvTranspose(%x, random[4, 3, 3, 2], random[3], strides=[2, 3], pads=[1, 0, 0, 1])'],
+  [
+    '%x: float32[N, 5, T, 6]',
+    '%y, %i = MaxPool(%x, kernel_shape=[3, 2], strides=[2, 2], pads=[1, 0, 1, 0], ceil_mode=true) return %y',
+  ],
+  ['%x: float32[N, 2, T, 5]', 'MaxPool(%x, kernel_shape=[2, 3], dilations=[2, 1], pads=[0, 1, 0, 1], storage_order=1)'],
+]);
+
+describeCompiled('reductions', [
+  ...['[0]', '[1]', '[2]', '[0, 2]'].map((axes) => [
+    '%x: float32[N, 37, T]',
+    `ReduceSum(%x, ${axes}, keepdims=false)`,
+    LOOSE,
+  ]),
+  ['%x: int32[N, T]', 'ReduceMax(%x, [1])'],
+  ['%x: float32[N, T, 40]', 'LayerNormalization(%x, random[40], random[40])'],
+  ['%x: float32[N, T]', 'Softmax(%x, axis=0)'],
+  ['%x: float32[N, T]', 'ArgMin(%x, axis=1, select_last_index=true)'],
+]);
+
+describeCompiled('movement', [
+  [
+    '%a: float32[N, T], %b: float32[N, 5]',
+    '%t = Tanh(%a) %c = Concat(%b, %t, %b, axis=1) %r = Reshape(%c, [-1]) Slice(%r, [-2], [0], [0], [-3])',
+  ],
+  ['%a: float32[N, 1], %b: float32[T]', '%s = Sub(%a, %b) %t = Transpose(%s, perm=[1, 0]) Tile(%t, [2, 3])'],
+  ...['constant', 'reflect', 'edge', 'wrap'].map((mode) => [
+    '%x: float32[N, T, 5]',
+    `Pad(%x, [0, 2, -1, 0, 3, 2], float32[]{2}, mode="${mode}")`,
+  ]),
+  ['%x: float32[T, 6], %i: int64[N, 2]', '%g = Gather(%x, %i) Exp(%g)'],
+  ['%x: float32[N, T], %from: int64[1], %to: int64[1]', '%back = Sub(%to, [3]) Slice(%x, %from, %back, [1])'],
+  [
+    '%x: float32[3, T, 2], %u: float32[2, T, 2]',
+    '%s = ScatterND(%x, int64[2, 1]{2, 0}, %u) %t = ScatterND(%s, int64[2, 1]{1, 1}, %u, reduction="add") return %t, %x',
+  ],
+  [
+    '%x: uint8[N, T]',
+    '%f = Cast(%x, to="float32") %m = Mul(%f, float32[]{-50.5}) %i = Cast(%m, to="int8") %w = Cast(%i, to="int32") return %i, %w',
+  ],
+]);
+
+describeCompiled('transforms', [
+  // In float32, onnxruntime is itself off by 4e-4 at this length.
+  ['%x: float64[N, 400, 1]', 'DFT(%x, onesided=true)'],
+  ['%x: float32[2, T, N, 2]', 'DFT(%x, int64[]{256}, int64[]{1}, inverse=true)', LOOSE],
+  ['%x: float32[N, T, 2]', 'DFT(%x)', LOOSE],
+]);
+
+describeCompiled('threads', [
+  ['%x: float32[N, 9, 120]', '%p = MatMul(%x, random[120, 131]) Softmax(%p)', { options: { threads: 3 }, ...LOOSE }],
+  [
+    '%x: float32[1, 18, 40, T]',
+    '%c = Conv(%x, random[18, 1, 3, 3], group=18, pads=[1, 1, 1, 1]) Conv(%c, random[21, 18, 1, 1])',
+    { options: { threads: 2 }, ...LOOSE },
+  ],
+]);

@@ -1,0 +1,46 @@
+// Holds compiled code to onnxruntime, with sizes both left open and fixed ahead.
+import { describe, test } from 'vitest';
+import { compile } from '../../src/api/compile.ts';
+import { compileFor } from '../../src/api/specialize.ts';
+import { setResults } from '../../src/ir/edit.ts';
+import { argumentsFor, expectClose, feedsOf, graph, modelOf } from '../support/graphs.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+
+/** Around the edges of a vector and of a tile. Growing and then shrinking shows what a call leaves behind. */
+const SIZES = [
+  { N: 3, T: 9 },
+  { N: 13, T: 21 },
+  { N: 1, T: 4 },
+];
+
+/** Without a `return`, the results are those of the last node. */
+export function modelFrom(params, nodes) {
+  const returns = /return [^{}]*$/.test(nodes);
+  const region = graph(`(${params}) { ${nodes} ${returns ? '' : 'return'} }`);
+  if (!returns) setResults(region, region.nodes().at(-1).outputs);
+  return modelOf(region);
+}
+
+export async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, options = {}, ...tolerance } = {}) {
+  const model = modelFrom(params, nodes);
+  const oracle = await onnxruntimeRunner(model, { optimize: false, opset: 23 });
+  const open = await compile(model, options);
+  for (const [i, size] of sizes.entries()) {
+    const feeds = feedsOf(model, argumentsFor(model.graph, size, typeof given === 'function' ? given(size) : given));
+    const expected = await oracle(feeds);
+    for (const runner of i < 2 ? [open, await compileFor(model, feeds, options)] : [open]) {
+      const results = runner.run(feeds);
+      const label = `${runner === open ? 'open' : 'fixed'} at ${JSON.stringify(size)}`;
+      for (const { name } of model.outputs) expectClose(results[name], expected[name], { ...tolerance, label });
+      if (runner !== open) runner.dispose();
+    }
+  }
+  open.dispose();
+}
+
+export function describeCompiled(title, rows) {
+  describe(title, () => {
+    for (const [params, nodes, settings] of rows)
+      test(`${nodes.replace(/\s+/g, ' ').slice(0, 110)} on (${params})`, () => expectCompiled(params, nodes, settings));
+  });
+}

@@ -6,11 +6,12 @@ import { sameAttr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { eraseIfDead, moveBefore, replaceUses } from '../../ir/edit.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
+import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { sameValue } from '../loops/values.ts';
 import { soleProducer } from '../match.ts';
-import { arrange, transpose, viewOf } from './axes.ts';
+import { arrange, transpose, type View, viewOf } from './axes.ts';
 import { sameLengths } from './lengths.ts';
 import { type Reversal, reversalOf, reverse } from './reversals.ts';
 
@@ -117,25 +118,42 @@ function sideBySide(b: Builder, both: Value, rows: readonly number[]): Value {
   return b.op(ops.Reshape, [transpose(b, both, [...rows, direction, units]), [...rows.map(() => 0), width]]);
 }
 
+/** A value as one direction of a bidirectional operator's result, with the axes that it has of that. */
+function halfOf(value: Value): (View & { readonly index: number | undefined }) | undefined {
+  const { source: half, axes } = viewOf(value);
+  const node = half.producer;
+  if (!node?.is(ops.Split) && !node?.is(ops.Gather)) return undefined;
+  const source = node.input(0);
+  const direction = source.producer && ops.isRecurrent(source.producer) ? source.rank - 3 : undefined;
+  if (node.attrs.axis !== direction || source.shape[direction] !== 2) return undefined;
+  const isDropped = half.rank < source.rank;
+  if (half.rank > source.rank || (!isDropped && half.shape[direction] !== 1)) return undefined;
+  const own = isDropped ? range(source.rank).toSpliced(direction, 1) : range(source.rank);
+  return {
+    source,
+    axes: axes.map((axis) => (axis === undefined || own[axis] === direction ? undefined : own[axis])),
+    index:
+      node.op === ops.Gather
+        ? numberIn(node.input(1).tensor)
+        : node.outputs.length === 2
+          ? node.outputs.indexOf(half)
+          : undefined,
+  };
+}
+
 /** For a Concat of the two directions of one result: that result, and its axes in the order of the Concat's elements. */
 function rejoined(concat: Node<{ axis: number }> | undefined): { both: Value; order: number[] } | undefined {
   if (concat?.inputs.length !== 2) return undefined;
-  const [first, second] = concat.operands.map(viewOf);
-  const split = producerOf(first.source, ops.Split);
-  const both = split?.input(0);
-  if (!split || !both?.producer || !ops.isRecurrent(both.producer)) return undefined;
-  const direction = both.rank - 3;
-  const areHalves =
-    split.attrs.axis === direction &&
-    first.source.shape[direction] === 1 &&
-    second.source.shape[direction] === 1 &&
-    sameItems(split.outputs, [first.source, second.source]) &&
-    sameItems(first.axes, second.axes);
-  const order = first.axes
-    .map((axis) => (axis === direction ? undefined : axis))
-    .toSpliced(concat.attrs.axis, 0, direction)
-    .filter(isDefined);
-  return areHalves ? { both, order } : undefined;
+  const [first, second] = concat.operands.map(halfOf);
+  if (
+    first?.index !== 0 ||
+    second?.index !== 1 ||
+    first.source !== second.source ||
+    !sameItems(first.axes, second.axes)
+  )
+    return undefined;
+  const both = first.source;
+  return { both, order: first.axes.toSpliced(concat.attrs.axis, 0, both.rank - 3).filter(isDefined) };
 }
 
 /** The two directions' results need not be split to be stacked, or put side by side. */

@@ -129,6 +129,30 @@ describe('directions', () => {
   });
 
   test.each([
+    [0, 1, 2, 'B', true],
+    [0, 1, 2, 1, true],
+    [0, 1, 0, 'B', false],
+    [1, 0, 2, 'B', false],
+    [0, 0, 2, 'B', false],
+  ])('%i and %i, joined on axis %i with a batch of %s, need no Concat: %s', (first, second, axis, batch, isSpared) => {
+    const text = `(%x: float32[T, ${batch}, 3]) {
+      %y, %h = RNN(%x, random[2, 4, 3], random[2, 4, 4], hidden_size=4, direction="bidirectional")
+      %first = Gather(%y, ${first}, axis=1)
+      %second = Gather(%y, ${second}, axis=1)
+      %both = Concat(%first, %second, axis=${axis})
+      return %both
+    }`;
+    expect(
+      raised(text, {
+        sizes: [
+          { T: 3, B: 2 },
+          { T: 0, B: 2 },
+        ],
+      }).ops.includes('Concat'),
+    ).toBe(!isSpared);
+  });
+
+  test.each([
     ['widths', { backward: { units: 2 } }],
     ['clips', { backward: { attrs: ', clip=0.5' } }],
     ['lengths', { reverse: byLength, forward: { n: '%m' }, backward: { n: '%n' } }],

@@ -113,7 +113,7 @@ export class Table {
 
   read<T>({ fields }: Schema<T>): T {
     const entries = Object.entries(fields).map(([name, field], slot) => [name, this.#field(field, slot)]);
-    this.#pages.spend(1);
+    this.#pages.spend(entries.length);
     return Object.fromEntries(entries);
   }
 

@@ -4,6 +4,7 @@ import { type ByteSource, checkRange, dataViewOf, decodeText, readAll } from '..
 import { bytesPerElement, type DType, isDType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
+import { partType } from '../tensorflow/dtypes.ts';
 import type { TensorInfo } from './schema.ts';
 import { densify } from './sparse.ts';
 
@@ -21,6 +22,9 @@ const PACKED: Readonly<Record<string, { bits: number; dtype: DType } | undefined
 
 /** A DType, or 'complex64', 'complex128', 'resource' or 'variant'. */
 export const typeName = ({ type }: TensorInfo): string => TYPE_NAMES[type] ?? `number ${type}`;
+
+/** The type of a complex tensor's parts. */
+export const partTypeOf = (info: TensorInfo): DType | undefined => partType(typeName(info));
 
 export function dtypeOf(info: TensorInfo): DType {
   const name = typeName(info);
@@ -55,9 +59,13 @@ function unpacked(dtype: DType, bits: number, dims: readonly number[], data: Byt
   });
 }
 
-export function decodeTensor(info: TensorInfo, data: ByteSource, dtype = dtypeOf(info)): Tensor {
+/** A complex tensor has its two parts on an extra last axis. */
+export function decodeTensor(info: TensorInfo, data: ByteSource): Tensor {
   const { shape, sparsity, name } = info;
   if (shape.some((size) => size < 0)) fail('invalid-model', `the constant '${name}' has the shape [${shape}]`);
+  const part = sparsity ? undefined : partTypeOf(info);
+  if (part) return Tensor.fromSource(part, [...shape, 2], data);
+  const dtype = dtypeOf(info);
   if (dtype === 'string') return strings(shape, data);
   const packed = PACKED[typeName(info)];
   const read = (dims: readonly number[]) =>

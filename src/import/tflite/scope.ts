@@ -4,12 +4,12 @@ import { isDType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { itemAt, type Operator, type SubGraph, type TensorInfo } from '../../codec/tflite/schema.ts';
-import { dtypeOf, typeName } from '../../codec/tflite/tensors.ts';
+import { dtypeOf, partTypeOf, typeName } from '../../codec/tflite/tensors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { Blocked, ValueTable } from '../kit/values.ts';
-import { type Edge, realTensor, type Variable } from '../tensorflow/converter.ts';
+import { Complex, type Edge, realTensor, type Variable } from '../tensorflow/converter.ts';
 import { Call, type Form } from './call.ts';
 import type { Program } from './program.ts';
 import { dequantize, quantizationOf, quantize, rangeOf, sameQuantization } from './quantization.ts';
@@ -154,7 +154,9 @@ export class Scope {
     if (info.is_variable) return this.contentOf(this.program.variable(info));
     const constant = this.program.constant(info);
     if (!constant) fail('invalid-model', `the tensor '${info.name}' is used, and nothing before it makes it`);
-    return this.b.constant(constant, info.name);
+    const value = this.b.constant(constant, info.name);
+    const part = (i: number) => this.b.op(ops.Gather, [value, i], { axis: -1 });
+    return partTypeOf(info) ? new Complex(part(0), part(1)) : value;
   }
 }
 

@@ -107,7 +107,7 @@ function bothWays(
   call: Call,
   { time_major, merge_outputs }: Record<'time_major' | 'merge_outputs', boolean>,
   run: Direction,
-  auxiliary: { readonly input: number; readonly weights: number },
+  auxiliary: { readonly input: number; readonly weights: number; readonly onlyWeighted?: boolean },
   directions: readonly Positions[],
 ): Value[] {
   const [{ b }, x] = [call, call.input(0)];
@@ -116,7 +116,7 @@ function bothWays(
       ? call.input(auxiliary.input)
       : undefined;
   const joined = extra && call.has(auxiliary.weights) ? concat(b, [x, extra], 2) : undefined;
-  const results = [joined ?? x, joined ?? extra ?? x].map((input, i) => {
+  const results = [joined ?? x, joined ?? (auxiliary.onlyWeighted ? x : (extra ?? x))].map((input, i) => {
     const positions = { ...directions[i], ...(!joined && { auxiliary: undefined }) };
     return swapped(call, run({ x: swapped(call, input, time_major), reverse: i === 1 }, positions), time_major);
   });
@@ -153,7 +153,9 @@ export const RECURRENCES: Converters = {
   },
   BIDIRECTIONAL_SEQUENCE_RNN(call) {
     const given = call.options(options.BidirectionalSequenceRNN);
-    return bothWays(call, given, rnn(call, given.activation), { input: 9, weights: 10 }, [
+    // The batch-major kernel never gives the auxiliary input to the backward direction alone.
+    const auxiliary = { input: 9, weights: 10, onlyWeighted: !given.time_major };
+    return bothWays(call, given, rnn(call, given.activation), auxiliary, [
       { weights: 1, state: 4, auxiliary: 10 },
       { weights: 5, state: 8, auxiliary: 11 },
     ]);

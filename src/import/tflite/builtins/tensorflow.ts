@@ -61,7 +61,7 @@ const sameName = (count: number, names: string, attrs?: options.Options<object>)
 
 export const COMPUTING: Converters = {
   ...sameName(1, 'ABS CEIL COS ELU EXP FLOOR LOG LOGICAL_NOT LOG_SOFTMAX NEG RELU RELU6 ROUND RSQRT SIGN SIN SQRT'),
-  ...sameName(1, 'SQUARE TANH WHERE ZEROS_LIKE COMPLEX_ABS REAL IMAG MATRIX_DIAG'),
+  ...sameName(1, 'SQUARE TANH WHERE RANK COMPLEX_ABS REAL IMAG MATRIX_DIAG'),
   ...sameName(2, 'ATAN2 EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM'),
   ...sameName(
     2,
@@ -85,6 +85,7 @@ export const COMPUTING: Converters = {
   REDUCE_ALL: like('All', 2, options.Reducer),
   ARG_MAX: like('ArgMax', 2, typed('output_type')),
   ARG_MIN: like('ArgMin', 2, typed('output_type')),
+  SHAPE: like('Shape', 1, typed('out_type')),
   CUMSUM: like('Cumsum', 2, options.Cumsum),
   TOPK_V2: like('TopKV2', 2, typed('index_type', 1)),
   UNIQUE: like('Unique', 1, typed('out_idx', 1)),
@@ -153,8 +154,7 @@ export const MOVING: Converters = {
 
 /** These take no notice of a scale. */
 export const ON_STORED: Converters = {
-  ...sameName(1, 'RANK'),
+  ...sameName(1, 'ZEROS_LIKE'),
   ...sameName(2, 'BITWISE_XOR RIGHT_SHIFT'),
-  SHAPE: like('Shape', 1, typed('out_type')),
   CAST: like('Cast', 1, typed('DstT')),
 };

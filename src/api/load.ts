@@ -3,11 +3,12 @@ import type { ModelFiles } from '../base/files.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
 import { ImportSession, type Notice } from '../import/kit/session.ts';
 import type { Model } from '../ir/model.ts';
+import { asksForStream, type StreamOptions, toStream } from '../passes/streaming/index.ts';
 import { chooseFormat } from './formats.ts';
 import type { CallOptions } from './options.ts';
 import type { ModelSource } from './sources.ts';
 
-export interface LoadOptions extends Omit<ImportOptions, 'weights'>, CallOptions {
+export interface LoadOptions extends Omit<ImportOptions, 'weights'>, StreamOptions, CallOptions {
   /** Where recognition is ambiguous. */
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */
@@ -28,9 +29,11 @@ export async function loadWith(open: Opener, source: ModelSource, options: LoadO
   try {
     const format = await chooseFormat(files, options.format);
     const weights = options.weights === undefined ? undefined : await open(options.weights, options.signal);
-    const session = new ImportSession({ file: files.label, format: format.name }, { ...options, weights });
-    const model = await (await format.importer())(files, session);
-    return { ...model, assumeRightPadded: options.assumeRightPadded, notices: session.notices };
+    const stream = asksForStream(options);
+    const session = new ImportSession({ file: files.label, format: format.name }, { ...options, weights, stream });
+    const imported = await (await format.importer())(files, session);
+    const model = { ...imported, assumeRightPadded: options.assumeRightPadded };
+    return { ...(stream ? toStream(model, options) : model), notices: session.notices };
   } catch (error) {
     throw locate(error, { file: files.label });
   }

@@ -3,9 +3,8 @@ import { product } from '../base/arrays.ts';
 import { DTYPES, type DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { Tensor, type TensorData } from '../base/tensor.ts';
-import { suggestNames } from '../base/text.ts';
+import { sameName, suggestNames } from '../base/text.ts';
 import type * as dim from '../dim/index.ts';
-import { sameName } from '../import/kit/inputs.ts';
 import type { Model } from '../ir/model.ts';
 import { formatShape, formatType, type Type } from '../ir/types.ts';
 

@@ -6,6 +6,9 @@ export const plural = (count: number, noun: string): string => `${count} ${noun}
 
 export const quoteAll = (names: readonly string[]): string => names.map((name) => `'${name}'`).join(', ');
 
+/** `x` and `x:0` are one name. */
+export const sameName = (a: string, b: string): boolean => a === b || `${a}:0` === b || a === `${b}:0`;
+
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, j) => j);
   for (let i = 1; i <= a.length; i++) {

@@ -2,6 +2,7 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import type { LoadOptions } from '../api/load.ts';
 import type { PinValue, ShapeSpec } from '../import/kit/importer.ts';
+import type { Frame } from '../passes/streaming/index.ts';
 
 export interface CommonFlags {
   readonly inputs?: string;
@@ -12,6 +13,11 @@ export interface CommonFlags {
   readonly dim?: Record<string, number>;
   readonly pin?: Record<string, PinValue>;
   readonly assumeRightPadded?: boolean;
+  readonly stream?: boolean;
+  readonly timeAxis?: Record<string, number>;
+  readonly state?: Record<string, string>;
+  readonly frame?: Record<string, Frame>;
+  readonly overlapAdd?: Record<string, number>;
   readonly dequantize?: boolean;
   readonly format?: string;
   readonly weights?: string;
@@ -61,6 +67,17 @@ function parsePin(text: string): PinValue {
   }
 }
 
+function parseAxis(text: string): number {
+  if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError(`'${text}' is not an axis.`);
+  return Number(text);
+}
+
+function parseFrame(text: string): Frame {
+  const [, size, hop] = /^(\d+):(\d+)$/.exec(text) ?? [];
+  if (!hop) throw new InvalidArgumentError('It takes the form NAME=SIZE:HOP.');
+  return { size: Number(size), hop: Number(hop) };
+}
+
 export function addCommonOptions(command: Command): Command {
   return command
     .optionsGroup('Reading the model:')
@@ -79,6 +96,12 @@ export function addCommonOptions(command: Command): Command {
     .option('--dequantize', 'compute a quantised TFLite model in floats')
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
+    .optionsGroup('Streaming:')
+    .option('--stream', 'make a whole-sequence or stateful model take a chunk at a time')
+    .option('--time-axis <NAME=AXIS>', 'which axis of an input is time (repeatable)', pairs(parseAxis))
+    .option('--state <IN=OUT>', 'feed that output back to that input, from zeros (repeatable)', pairs(String))
+    .option('--frame <NAME=SIZE:HOP>', 'the input is a window of SIZE that advances by HOP', pairs(parseFrame))
+    .option('--overlap-add <NAME=HOP>', "sum that output's successive windows into one signal", pairs(wholeNumber))
     .optionsGroup('Messages:')
     .option('--json', 'print one JSON object on stdout')
     .option('-q, --quiet', 'print only errors on stderr')
@@ -108,6 +131,11 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     dims,
     pins,
     assumeRightPadded: flags.assumeRightPadded,
+    stream: flags.stream,
+    timeAxes: flags.timeAxis,
+    states: flags.state,
+    frames: flags.frame,
+    overlapAdd: flags.overlapAdd,
     dequantize: flags.dequantize,
   };
 }

@@ -1,6 +1,7 @@
 import { cloneRegion } from './edit.ts';
 import type { Region } from './graph.ts';
 import { inferRegion } from './infer.ts';
+import { callByCall, type StreamPlan, type StreamState } from './stream.ts';
 
 export interface Port {
   readonly name: string;
@@ -25,6 +26,8 @@ export interface Model {
   readonly metadata: ReadonlyMap<string, string>;
   /** The user's promise that masks have no gaps. */
   readonly assumeRightPadded?: boolean;
+  /** Present where the model takes a chunk at a time. */
+  readonly stream?: StreamPlan;
   /** What an importer leaves for the exporter of its own format. Nothing in between looks inside. */
   readonly carried?: object;
 }
@@ -37,4 +40,18 @@ export function cloneModel(model: Model): Model {
     graph.params.map((param) => param.type),
   );
   return { ...model, graph };
+}
+
+export type NewState = Omit<StreamState, 'input' | 'output'> & Pick<Port, 'doc'>;
+
+/** Names the graph's last parameters and results as state. Each push of the stream is then one call. */
+export function withStates(model: Model, added: readonly NewState[]): Model {
+  const [inputs, outputs, states] = [[...model.inputs], [...model.outputs], [...(model.stream?.states ?? [])]];
+  for (const { doc, ...state } of added) {
+    const n = states.length;
+    states.push({ ...state, input: inputs.length, output: outputs.length });
+    inputs.push({ name: `state_in.${n}`, doc });
+    outputs.push({ name: `state_out.${n}`, doc });
+  }
+  return { ...model, inputs, outputs, stream: callByCall(states, outputs.length) };
 }

@@ -34,6 +34,8 @@ export interface ImportOptions {
   readonly weights?: ModelFiles;
   /** Masks have no gaps, so that a masked recurrence may become an LSTM or a GRU with lengths. */
   readonly assumeRightPadded?: boolean;
+  /** Make the state that the model keeps into inputs and outputs, so that it can stream. */
+  readonly stream?: boolean;
   /** What the custom layers of a Keras model do. */
   readonly layers?: CustomLayers;
   readonly signal?: AbortSignal;

@@ -2,7 +2,7 @@
 import { type DType, isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
-import { suggestNames } from '../../base/text.ts';
+import { sameName, suggestNames } from '../../base/text.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import {
@@ -16,9 +16,6 @@ import {
   tensorType,
 } from '../../ir/types.ts';
 import type { ImportOptions, PinValue, ShapeSpec } from './importer.ts';
-
-/** `x` and `x:0` are one name. */
-export const sameName = (a: string, b: string): boolean => a === b || `${a}:0` === b || a === `${b}:0`;
 
 /** A source's dimension: a size, a name, or anything else for "unknown". */
 export const dimFrom = (given: number | string | null | undefined): Dim =>

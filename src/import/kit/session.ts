@@ -4,10 +4,11 @@ import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll } from '../../base/text.ts';
 import { Builder } from '../../ir/builder.ts';
-import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
+import { eraseDeadNodes, replaceUses, setResults } from '../../ir/edit.ts';
 import type { Value } from '../../ir/graph.ts';
-import type { Model, Port } from '../../ir/model.ts';
-import type { Type } from '../../ir/types.ts';
+import { inferRegion } from '../../ir/infer.ts';
+import { type Model, type Port, withStates } from '../../ir/model.ts';
+import { type Type, tensorType } from '../../ir/types.ts';
 import type { ImportOptions } from './importer.ts';
 import { InputSpecs } from './inputs.ts';
 import { Blocked } from './values.ts';
@@ -63,9 +64,11 @@ export class ImportSession {
     return this.b.region.addParam(resolved, port.name);
   }
 
-  /** Declares state, before anything reads it. Every call starts from `initial`, and the user is warned of that. */
+  /** Declares state, before anything reads it. Unless the model is to stream, every call starts from `initial`. */
   state(name: string, initial: Tensor): State {
-    const read = this.b.constant(initial, name);
+    const read = this.options.stream
+      ? this.b.region.addParam(tensorType(initial.dtype, initial.dims), name)
+      : this.b.constant(initial, name);
     const state = { name, initial, read, final: read };
     this.#states.push(state);
     return state;
@@ -104,9 +107,9 @@ export class ImportSession {
     failOnObstacles(this.#obstacles, 'read the model');
     const ports = outputs();
     if (ports.length === 0) fail('invalid-model', 'the model has no outputs');
-    const changed = this.#states.filter(({ read, final }) => final !== read).map(({ name }) => name);
-    if (changed.length > 0) {
-      const kept = `${quoteAll(changed.slice(0, 3))}${changed.length > 3 ? ` and ${changed.length - 3} more` : ''}`;
+    const changed = this.#states.filter(({ read, final }) => final !== read);
+    if (changed.length > 0 && !this.options.stream) {
+      const kept = `${quoteAll(changed.slice(0, 3).map(({ name }) => name))}${changed.length > 3 ? ` and ${changed.length - 3} more` : ''}`;
       this.warn(
         `the model keeps state between calls (${kept}). Each call starts from the saved state, unless you use --stream.`,
       );
@@ -116,9 +119,29 @@ export class ImportSession {
       graph,
       ports.map(({ name, value }) => value ?? fail('invalid-model', `nothing makes the output '${name}'`)),
     );
+    const outputPorts = ports.map(({ value: _, ...port }) => port);
+    const source = this.#source;
+    const model = { metadata: new Map(), ...details, graph, inputs: this.#inputs, outputs: outputPorts, source };
+    const finished = this.options.stream ? this.#exposeStates(model, changed) : model;
     eraseDeadNodes(graph);
-    const names = ports.map(({ value: _, ...port }) => port);
-    return { metadata: new Map(), ...details, graph, inputs: this.#inputs, outputs: names, source: this.#source };
+    return finished;
+  }
+
+  /** Puts the states that change after the model's own inputs and outputs. The others are constants after all. */
+  #exposeStates(model: Model, changed: readonly State[]): Model {
+    const { graph } = model;
+    const reads = new Set(this.#states.map(({ read }) => read));
+    graph.params = [...graph.params.filter((param) => !reads.has(param)), ...changed.map(({ read }) => read)];
+    setResults(graph, [...graph.results, ...changed.map(({ final }) => final)]);
+    const steady = this.#states.filter((state) => !changed.includes(state));
+    for (const { name, initial, read } of steady) replaceUses(read, new Builder(graph.first).constant(initial, name));
+    if (steady.length > 0)
+      inferRegion(
+        graph,
+        graph.params.map(({ type }) => type),
+      );
+    const states = changed.map(({ name, initial }) => ({ doc: name, shape: initial.dims, grows: false, initial }));
+    return states.length > 0 ? withStates(model, states) : model;
   }
 
   #notify(level: Notice['level'], text: string): void {

@@ -1,7 +1,7 @@
 import { type ByteSource, readAll } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { containedPath, type ModelFiles, openRequired } from '../../base/files.ts';
-import { suggestNames } from '../../base/text.ts';
+import { sameName, suggestNames } from '../../base/text.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
 import { NEWEST_OPSET } from '../../codec/onnx/opsets.ts';
 import {
@@ -18,7 +18,6 @@ import { decode } from '../../codec/protobuf/decode.ts';
 import * as dim from '../../dim/index.ts';
 import { filterDims, type Type } from '../../ir/types.ts';
 import type { Importer } from '../kit/importer.ts';
-import { sameName } from '../kit/inputs.ts';
 import { ImportSession } from '../kit/session.ts';
 import { ValueTable } from '../kit/values.ts';
 import { declaredTypes, GraphReader, opsetsOf } from './graph.ts';

@@ -1,13 +1,12 @@
 // Converts a graph between its inputs and its outputs. Every TensorFlow format ends here.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail, UnspoolError } from '../../base/errors.ts';
-import { quoteAll, suggestNames } from '../../base/text.ts';
+import { quoteAll, sameName, suggestNames } from '../../base/text.ts';
 import * as dim from '../../dim/index.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
-import { sameName } from '../kit/inputs.ts';
 import { ImportSession } from '../kit/session.ts';
 import { Blocked } from '../kit/values.ts';
 import { Complex } from './converter.ts';

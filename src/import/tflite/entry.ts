@@ -1,9 +1,8 @@
 // Which subgraph to read, and between which of its tensors.
 import { fail } from '../../base/errors.ts';
-import { quoteAll, suggestNames } from '../../base/text.ts';
+import { quoteAll, sameName, suggestNames } from '../../base/text.ts';
 import { itemAt, type Operator, type SignatureDef, type SubGraph } from '../../codec/tflite/schema.ts';
 import { typeName } from '../../codec/tflite/tensors.ts';
-import { sameName } from '../kit/inputs.ts';
 import type { Program } from './program.ts';
 
 interface Endpoint {

@@ -1,0 +1,67 @@
+// How to run a model a chunk at a time. Inputs and outputs are given by their positions in the model's lists.
+import { range } from '../base/arrays.ts';
+import type { Tensor } from '../base/tensor.ts';
+
+/** A fixed size, or that of an axis of an input that is not state: the batch, say. */
+export type StateExtent = number | { readonly input: number; readonly axis: number };
+
+/** An output that is fed back to an input. */
+export interface StreamState {
+  readonly input: number;
+  readonly output: number;
+  /** At the start of the stream. */
+  readonly shape: readonly StateExtent[];
+  /** Whether a call may change its shape, as with a key-value cache. */
+  readonly grows: boolean;
+  /** What it starts from: one element to fill it with, or all of them. Zeros where absent. */
+  readonly initial?: Tensor;
+}
+
+/** An input that has a time axis. The others are passed to every call as they are. */
+export interface TimedInput {
+  readonly input: number;
+  readonly axis: number;
+  /** The new positions that a step takes. */
+  readonly step: number;
+  /** The positions that the model sees in a step: more than `step` where frames overlap. Zeros precede the start. */
+  readonly window: number;
+}
+
+/** What `push` makes of the results of its calls. */
+export type StreamOutput = {
+  readonly output: number;
+} & (
+  | {
+      /** They lie end to end on `axis`. Under `summed`, each starts `step` after the last, and overlaps add up. */
+      readonly kind: 'joined' | 'summed';
+      readonly axis: number;
+      /** The positions that a step completes. */
+      readonly step: number;
+      /** The positions at the start of the stream that are no part of the result. */
+      readonly skip: number;
+      /** The positions that the result has past the end of the last step, which `flush` gives. */
+      readonly tail: number;
+    }
+  /** One for each step, on a new first axis. */
+  | { readonly kind: 'stacked' }
+  /** That of the last call. It means nothing until more than `skip` steps have been taken. */
+  | { readonly kind: 'latest'; readonly skip: number }
+);
+
+export interface StreamPlan {
+  readonly states: readonly StreamState[];
+  /** Where there are none, each push is one call of the model. */
+  readonly inputs: readonly TimedInput[];
+  /** One for each output that is not state. */
+  readonly outputs: readonly StreamOutput[];
+  /** How many steps a call of the model takes. Any number, from one, where absent. */
+  readonly stepsPerCall?: number;
+  /** How many positions of the first timed input must go in before anything comes out. */
+  readonly latency: number;
+}
+
+/** The stream in which each push is one call of the model. */
+export function callByCall(states: readonly StreamState[], outputCount: number): StreamPlan {
+  const outputs = range(outputCount).filter((i) => !states.some(({ output }) => output === i));
+  return { states, inputs: [], outputs: outputs.map((output) => ({ output, kind: 'latest', skip: 0 })), latency: 0 };
+}

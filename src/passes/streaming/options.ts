@@ -1,0 +1,42 @@
+import { fail } from '../../base/errors.ts';
+import { sameName, suggestNames } from '../../base/text.ts';
+import type { Port } from '../../ir/model.ts';
+
+export interface Frame {
+  readonly size: number;
+  readonly hop: number;
+}
+
+export interface StreamOptions {
+  /** Make a whole-sequence or stateful model take a chunk at a time. The other options imply it. */
+  readonly stream?: boolean;
+  /** Which axis is time, by the name of an input or an output. */
+  readonly timeAxes?: Readonly<Record<string, number>>;
+  /** For a model that passes its state by hand: the output to feed back to each of these inputs, from zeros. */
+  readonly states?: Readonly<Record<string, string>>;
+  /** Inputs that are a window of `size` positions which advances by `hop`, with zeros before the start. */
+  readonly frames?: Readonly<Record<string, Frame>>;
+  /** Outputs whose successive windows are summed into one signal, each with its hop. */
+  readonly overlapAdd?: Readonly<Record<string, number>>;
+}
+
+export const asksForStream = ({ stream, timeAxes, states, frames, overlapAdd }: StreamOptions): boolean =>
+  stream === true || [timeAxes, states, frames, overlapAdd].some((table) => Object.keys(table ?? {}).length > 0);
+
+export function findPort(ports: readonly Port[], typed: string): number | undefined {
+  const exact = ports.findIndex(({ name }) => name === typed);
+  const at = exact >= 0 ? exact : ports.findIndex(({ name }) => sameName(name, typed));
+  return at >= 0 ? at : undefined;
+}
+
+export function portAt(ports: readonly Port[], kind: string, typed: string): number {
+  const names = ports.map(({ name }) => name);
+  return (
+    findPort(ports, typed) ??
+    fail('unknown-name', `the model has no ${kind} '${typed}'`, { hint: suggestNames(typed, names) })
+  );
+}
+
+/** A table of the user's, by position and not by name. */
+export const byPort = <T>(ports: readonly Port[], kind: string, table: Readonly<Record<string, T>> = {}) =>
+  new Map(Object.entries(table).map(([name, value]) => [portAt(ports, kind, name), value]));

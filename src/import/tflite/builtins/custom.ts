@@ -9,6 +9,7 @@ import { attributesOf } from '../../tensorflow/attributes.ts';
 import { invoke } from '../../tensorflow/converter.ts';
 import { LISTS } from '../../tensorflow/lists.ts';
 import { OPERATORS } from '../../tensorflow/operators/index.ts';
+import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { detectionPostProcess } from './detection.ts';
 import { like } from './tensorflow.ts';
@@ -29,8 +30,8 @@ export const CUSTOM: Converters = {
     attrs.finish();
     return results;
   },
-  AudioSpectrogram: like('AudioSpectrogram', 1, (call) => Object.fromEntries(namedOptions(call))),
-  Mfcc: like('Mfcc', 2, (call) => Object.fromEntries(namedOptions(call))),
+  AudioSpectrogram: like('AudioSpectrogram', (call) => Object.fromEntries(namedOptions(call))),
+  Mfcc: like('Mfcc', (call) => Object.fromEntries(namedOptions(call))),
 };
 
 /** The options of a Flex operator are its name and its NodeDef. */
@@ -43,8 +44,8 @@ export function flex(op: string): Converter | undefined {
     if (!(name instanceof Uint8Array && bytes instanceof Uint8Array) || decodeText(name) !== op)
       fail('invalid-model', "the operator's options hold no TensorFlow node");
     const [node, edges, { warn }] = [decode(NodeDef, bytes), call.edges(), call.scope.program.session];
-    if (edges.length < node.input.length)
-      fail('invalid-model', `it has ${edges.length} of its ${node.input.length} operands`);
+    const least = OPERAND_COUNTS.get(op) ?? 0;
+    if (edges.length < least) fail('invalid-model', `it has ${edges.length} of its ${least} operands`);
     const attrs = attributesOf(
       new Map(node.attr.flatMap(({ key = '', value }) => (value ? [[key, value]] : []))),
       warn,

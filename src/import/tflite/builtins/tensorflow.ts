@@ -7,6 +7,7 @@ import * as ops from '../../../ops/index.ts';
 import { Attributes } from '../../kit/attributes.ts';
 import { type Edge, invoke, realTensor } from '../../tensorflow/converter.ts';
 import { OPERATORS } from '../../tensorflow/operators/index.ts';
+import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { fused } from './activation.ts';
 
@@ -23,13 +24,13 @@ export function asTensorFlow(
 
 const operands = (call: Call, count: number): Edge[] => range(count).map((position) => call.edge(position));
 
-/** An operator with that many operands, and with attributes from its options or from a function. */
-export function like(op: string, count: number, attrs?: options.Options<object> | ((call: Call) => object)): Converter {
+/** An operator with the same operands, and with attributes from its options or from a function. */
+export function like(op: string, attrs?: options.Options<object> | ((call: Call) => object)): Converter {
   return (call) =>
     asTensorFlow(
       call,
       op,
-      operands(call, count),
+      operands(call, OPERAND_COUNTS.get(op) ?? call.operator.inputs.length),
       typeof attrs === 'function' ? attrs(call) : attrs && call.options(attrs),
     );
 }
@@ -56,55 +57,51 @@ const padded = () => ({ pad_to_max_output_size: true });
 const spelled = (name: string) => name.toLowerCase().replace(/(?:^|_)(.)/g, (_, first) => first.toUpperCase());
 
 /** Builtins whose name is the TensorFlow operator's, in capitals. */
-const sameName = (count: number, names: string, attrs?: options.Options<object>): Converters =>
-  Object.fromEntries(names.split(' ').map((name) => [name, like(spelled(name), count, attrs)]));
+const sameName = (names: string, attrs?: options.Options<object>): Converters =>
+  Object.fromEntries(names.split(' ').map((name) => [name, like(spelled(name), attrs)]));
 
 export const COMPUTING: Converters = {
-  ...sameName(1, 'ABS CEIL COS ELU EXP FLOOR LOG LOGICAL_NOT LOG_SOFTMAX NEG RELU RELU6 ROUND RSQRT SIGN SIN SQRT'),
-  ...sameName(1, 'SQUARE TANH WHERE RANK COMPLEX_ABS REAL IMAG MATRIX_DIAG'),
-  ...sameName(2, 'ATAN2 EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM'),
-  ...sameName(
-    2,
-    'FLOOR_DIV FLOOR_MOD POW SQUARED_DIFFERENCE PRELU FILL PAD BROADCAST_ARGS MATRIX_SET_DIAG SEGMENT_SUM',
-  ),
-  ...sameName(3, 'RANGE SELECT SELECT_V2 SCATTER_ND'),
-  ...sameName(3, 'UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM'),
-  ...sameName(4, 'SPARSE_TO_DENSE'),
-  ...sameName(2, 'SUM MEAN', options.Reducer),
+  ...sameName('ABS CEIL COS ELU EXP FLOOR LOG LOGICAL_NOT LOG_SOFTMAX NEG RELU RELU6 ROUND RSQRT SIGN SIN SQRT'),
+  ...sameName('SQUARE TANH WHERE RANK COMPLEX_ABS REAL IMAG MATRIX_DIAG'),
+  ...sameName('ATAN2 EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM'),
+  ...sameName('FLOOR_DIV FLOOR_MOD POW SQUARED_DIFFERENCE PRELU FILL PAD BROADCAST_ARGS MATRIX_SET_DIAG SEGMENT_SUM'),
+  ...sameName('RANGE SELECT SELECT_V2 SCATTER_ND SPARSE_TO_DENSE'),
+  ...sameName('UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM'),
+  ...sameName('SUM MEAN', options.Reducer),
   ADD: arithmetic('Add', options.Add),
   SUB: arithmetic('Sub', options.Sub),
   MUL: arithmetic('Mul', options.Mul),
   DIV: arithmetic('Div', options.Div),
   ADD_N: (call) => asTensorFlow(call, 'AddN', parts(call)),
-  LOGISTIC: like('Sigmoid', 1),
-  LEAKY_RELU: like('LeakyRelu', 1, options.LeakyRelu),
-  REDUCE_PROD: like('Prod', 2, options.Reducer),
-  REDUCE_MAX: like('Max', 2, options.Reducer),
-  REDUCE_MIN: like('Min', 2, options.Reducer),
-  REDUCE_ANY: like('Any', 2, options.Reducer),
-  REDUCE_ALL: like('All', 2, options.Reducer),
-  ARG_MAX: like('ArgMax', 2, typed('output_type')),
-  ARG_MIN: like('ArgMin', 2, typed('output_type')),
-  SHAPE: like('Shape', 1, typed('out_type')),
-  CUMSUM: like('Cumsum', 2, options.Cumsum),
-  TOPK_V2: like('TopKV2', 2, typed('index_type', 1)),
-  UNIQUE: like('Unique', 1, typed('out_idx', 1)),
-  ONE_HOT: like('OneHot', 4, options.OneHot),
-  PADV2: like('PadV2', 3),
-  SPACE_TO_BATCH_ND: like('SpaceToBatchND', 3),
-  BATCH_MATMUL: like('BatchMatMulV2', 2, options.BatchMatMul),
-  LOCAL_RESPONSE_NORMALIZATION: like('LRN', 1, options.LocalResponseNormalization),
-  RESIZE_BILINEAR: like('ResizeBilinear', 2, options.ResizeBilinear),
-  RESIZE_NEAREST_NEIGHBOR: like('ResizeNearestNeighbor', 2, options.ResizeNearestNeighbor),
-  FAKE_QUANT: like('FakeQuantWithMinMaxArgs', 1, options.FakeQuant),
-  RFFT2D: like('RFFT2D', 2),
-  NON_MAX_SUPPRESSION_V4: like('NonMaxSuppressionV4', 5, padded),
-  NON_MAX_SUPPRESSION_V5: like('NonMaxSuppressionV5', 6, padded),
-  RANDOM_UNIFORM: like('RandomUniform', 1, random),
-  RANDOM_STANDARD_NORMAL: like('RandomStandardNormal', 1, random),
-  MULTINOMIAL: like('Multinomial', 2, (call) => ({ ...call.options(options.Random), ...typed('output_dtype')(call) })),
+  LOGISTIC: like('Sigmoid'),
+  LEAKY_RELU: like('LeakyRelu', options.LeakyRelu),
+  REDUCE_PROD: like('Prod', options.Reducer),
+  REDUCE_MAX: like('Max', options.Reducer),
+  REDUCE_MIN: like('Min', options.Reducer),
+  REDUCE_ANY: like('Any', options.Reducer),
+  REDUCE_ALL: like('All', options.Reducer),
+  ARG_MAX: like('ArgMax', typed('output_type')),
+  ARG_MIN: like('ArgMin', typed('output_type')),
+  SHAPE: like('Shape', typed('out_type')),
+  CUMSUM: like('Cumsum', options.Cumsum),
+  TOPK_V2: like('TopKV2', typed('index_type', 1)),
+  UNIQUE: like('Unique', typed('out_idx', 1)),
+  ONE_HOT: like('OneHot', options.OneHot),
+  PADV2: like('PadV2'),
+  SPACE_TO_BATCH_ND: like('SpaceToBatchND'),
+  BATCH_MATMUL: like('BatchMatMulV2', options.BatchMatMul),
+  LOCAL_RESPONSE_NORMALIZATION: like('LRN', options.LocalResponseNormalization),
+  RESIZE_BILINEAR: like('ResizeBilinear', options.ResizeBilinear),
+  RESIZE_NEAREST_NEIGHBOR: like('ResizeNearestNeighbor', options.ResizeNearestNeighbor),
+  FAKE_QUANT: like('FakeQuantWithMinMaxArgs', options.FakeQuant),
+  RFFT2D: like('RFFT2D'),
+  NON_MAX_SUPPRESSION_V4: like('NonMaxSuppressionV4', padded),
+  NON_MAX_SUPPRESSION_V5: like('NonMaxSuppressionV5', padded),
+  RANDOM_UNIFORM: like('RandomUniform', random),
+  RANDOM_STANDARD_NORMAL: like('RandomStandardNormal', random),
+  MULTINOMIAL: like('Multinomial', (call) => ({ ...call.options(options.Random), ...typed('output_dtype')(call) })),
   HASHTABLE: (call) => call.scope.program.table(call.options(options.Hashtable).table_id),
-  HASHTABLE_IMPORT: like('LookupTableImportV2', 3),
+  HASHTABLE_IMPORT: like('LookupTableImportV2'),
   HASHTABLE_FIND(call) {
     const fallback = call.b.op(ops.Reshape, [call.input(2), []]);
     return asTensorFlow(call, 'LookupTableFindV2', [...operands(call, 2), fallback]);
@@ -121,17 +118,16 @@ export const COMPUTING: Converters = {
 };
 
 export const MOVING: Converters = {
-  ...sameName(2, 'EXPAND_DIMS TRANSPOSE TILE BROADCAST_TO GATHER_ND REVERSE_V2'),
-  SLICE: like('Slice', 3),
-  SQUEEZE: like('Squeeze', 1, options.Squeeze),
-  UNPACK: like('Unpack', 1, options.Unpack),
-  SPLIT: like('Split', 2, splitCount),
-  SPLIT_V: like('SplitV', 3, splitCount),
-  SPACE_TO_DEPTH: like('SpaceToDepth', 1, options.SpaceToDepth),
-  DEPTH_TO_SPACE: like('DepthToSpace', 1, options.DepthToSpace),
-  BATCH_TO_SPACE_ND: like('BatchToSpaceND', 3),
-  REVERSE_SEQUENCE: like('ReverseSequence', 2, options.ReverseSequence),
-  MIRROR_PAD: like('MirrorPad', 2, (call) => ({
+  ...sameName('EXPAND_DIMS TRANSPOSE TILE BROADCAST_TO GATHER_ND REVERSE_V2 SLICE'),
+  SQUEEZE: like('Squeeze', options.Squeeze),
+  UNPACK: like('Unpack', options.Unpack),
+  SPLIT: like('Split', splitCount),
+  SPLIT_V: like('SplitV', splitCount),
+  SPACE_TO_DEPTH: like('SpaceToDepth', options.SpaceToDepth),
+  DEPTH_TO_SPACE: like('DepthToSpace', options.DepthToSpace),
+  BATCH_TO_SPACE_ND: like('BatchToSpaceND'),
+  REVERSE_SEQUENCE: like('ReverseSequence', options.ReverseSequence),
+  MIRROR_PAD: like('MirrorPad', (call) => ({
     mode: ['REFLECT', 'SYMMETRIC'][call.options(options.MirrorPad).mode],
   })),
   GATHER(call) {
@@ -154,7 +150,6 @@ export const MOVING: Converters = {
 
 /** These take no notice of a scale. */
 export const ON_STORED: Converters = {
-  ...sameName(1, 'ZEROS_LIKE'),
-  ...sameName(2, 'BITWISE_XOR RIGHT_SHIFT'),
-  CAST: like('Cast', 1, typed('DstT')),
+  ...sameName('ZEROS_LIKE BITWISE_XOR RIGHT_SHIFT'),
+  CAST: like('Cast', typed('DstT')),
 };

@@ -13,8 +13,8 @@ import {
   mul,
   product,
   sub,
-  sum,
   type Term,
+  termOf,
   termsOf,
 } from './polynomial.ts';
 import { provedAtMost, provedLess } from './prove.ts';
@@ -34,7 +34,7 @@ function divideTerm(term: Term, divisor: Term): Term | undefined {
     factors.splice(position, 1);
   }
   const coefficient = term.coefficient / divisor.coefficient;
-  return Number.isInteger(coefficient) ? { coefficient, factors } : undefined;
+  return Number.isInteger(coefficient) ? termOf(coefficient, factors) : undefined;
 }
 
 /** Long division: `a = quotient * b + remainder`, with as much in the quotient as divides evenly. */
@@ -122,13 +122,16 @@ export const CALLS = { floorDiv, min, max, broadcast } as const;
 /** Replaces the symbols that `valueOf` knows, and simplifies. */
 export function substitute(dim: Dim, lookUp: (symbol: Dim) => Dim | undefined): Dim {
   if (typeof dim === 'number') return dim;
-  const terms = dim.terms.map(({ coefficient, factors }) => {
-    const values = factors.map((atom) => {
+  let changed = false;
+  const terms = dim.terms.flatMap((term) => {
+    const values = term.factors.map((atom) => {
       if (atom.kind === 'symbol') return lookUp(fromAtom(atom)) ?? fromAtom(atom);
       const [a, b] = atom.operands.map((operand) => substitute(operand, lookUp));
       return a === atom.operands[0] && b === atom.operands[1] ? fromAtom(atom) : CALLS[atom.kind](a, b);
     });
-    return mul(coefficient, product(values));
+    if (values.every((value, i) => value === fromAtom(term.factors[i]))) return term;
+    changed = true;
+    return termsOf(mul(product(values), term.coefficient));
   });
-  return sum(terms);
+  return changed ? fromTerms(terms) : dim;
 }

@@ -1,4 +1,5 @@
 // Symbolic integers in a normal form: sums of products of atoms, interned so that `===` compares them.
+import { getOrInsert } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 
 export type Dim = number | Polynomial;
@@ -28,6 +29,8 @@ export interface Term {
   readonly coefficient: number;
   /** Sorted by key, with repeats for powers. Empty in the constant term. */
   readonly factors: readonly Atom[];
+  /** Of the factors alone. */
+  readonly key: string;
 }
 
 export interface Polynomial {
@@ -44,7 +47,7 @@ const reaper = new FinalizationRegistry<string>((key) => {
 export const keyOf = (dim: Dim): string => (typeof dim === 'number' ? String(dim) : dim.key);
 export const intervalOf = (dim: Dim): Interval => (typeof dim === 'number' ? [dim, dim] : dim.interval);
 export const termsOf = (dim: Dim): readonly Term[] =>
-  typeof dim !== 'number' ? dim.terms : dim === 0 ? [] : [{ coefficient: dim, factors: [] }];
+  typeof dim !== 'number' ? dim.terms : dim === 0 ? [] : [{ coefficient: dim, factors: [], key: '' }];
 
 const byKey = (a: { key: string }, b: { key: string }): number => (a.key < b.key ? -1 : a.key > b.key ? 1 : 0);
 
@@ -64,17 +67,14 @@ function intervalOfTerms(terms: readonly Term[]): Interval {
   return [min, max];
 }
 
-export function fromTerms(unmerged: readonly Term[]): Dim {
-  const merged = new Map<string, Term & { key: string }>();
-  for (const { coefficient, factors } of unmerged) {
-    const key = factors.map((atom) => atom.key).join('*');
-    merged.set(key, { key, factors, coefficient: coefficient + (merged.get(key)?.coefficient ?? 0) });
+/** For terms that are already merged and in order. */
+function intern(terms: readonly Term[]): Dim {
+  if (terms.length <= 1 && !terms[0]?.key) return terms[0]?.coefficient ?? 0;
+  let key = '';
+  for (const term of terms) {
+    if (!Number.isSafeInteger(term.coefficient)) fail('limit', 'a symbolic size is too large');
+    key += `${key && '+'}${term.coefficient}${term.key}`;
   }
-  const terms = [...merged.values()].filter((term) => term.coefficient !== 0).sort(byKey);
-  if (terms.every((term) => term.factors.length === 0)) return terms[0]?.coefficient ?? 0;
-  if (!terms.every((term) => Number.isSafeInteger(term.coefficient))) fail('limit', 'a symbolic size is too large');
-
-  const key = terms.map((term) => `${term.coefficient}${term.key}`).join('+');
   let polynomial = interned.get(key)?.deref();
   if (!polynomial) {
     polynomial = { key, terms, interval: intervalOfTerms(terms) };
@@ -84,8 +84,29 @@ export function fromTerms(unmerged: readonly Term[]): Dim {
   return polynomial;
 }
 
+/** `factors` must be in order. */
+export const termOf = (coefficient: number, factors: readonly Atom[]): Term => ({
+  coefficient,
+  factors,
+  key: factors.map((atom) => atom.key).join('*'),
+});
+
+const scaled = ({ factors, key }: Term, coefficient: number): Term => ({ coefficient, factors, key });
+
+export function fromTerms(unmerged: readonly Term[]): Dim {
+  const terms: Term[] = [];
+  for (const term of unmerged.toSorted(byKey)) {
+    const total =
+      terms.at(-1)?.key === term.key ? scaled(term, term.coefficient + (terms.pop() as Term).coefficient) : term;
+    if (total.coefficient !== 0) terms.push(total);
+  }
+  return intern(terms);
+}
+
+const lone = new WeakMap<Atom, Dim>();
+
 export const fromAtom = (atom: Atom): Dim =>
-  atom.interval[0] === atom.interval[1] ? atom.interval[0] : fromTerms([{ coefficient: 1, factors: [atom] }]);
+  atom.interval[0] === atom.interval[1] ? atom.interval[0] : getOrInsert(lone, atom, () => intern([termOf(1, [atom])]));
 
 /** The atom that a dim consists of, if it is just one. */
 export function asAtom(dim: Dim): Atom | undefined {
@@ -102,30 +123,41 @@ export function add(a: Dim, b: Dim): Dim {
 export function mul(a: Dim, b: Dim): Dim {
   if (typeof a === 'number' && typeof b === 'number') return a * b || 0;
   if (a === 1 || b === 1) return a === 1 ? b : a;
-  const times = (x: Term, y: Term): Term => ({
-    coefficient: x.coefficient * y.coefficient,
-    factors: [...x.factors, ...y.factors].sort(byKey),
-  });
+  if (a === 0 || b === 0) return 0;
+  if (typeof a === 'number') return mul(b, a);
+  if (typeof b === 'number') return intern(a.terms.map((term) => scaled(term, term.coefficient * b)));
+  const times = (x: Term, y: Term) => termOf(x.coefficient * y.coefficient, [...x.factors, ...y.factors].sort(byKey));
   return fromTerms(termsOf(a).flatMap((x) => termsOf(b).map((y) => times(x, y))));
 }
 
 export const neg = (a: Dim): Dim => mul(a, -1);
-export const sub = (a: Dim, b: Dim): Dim => add(a, neg(b));
-export const sum = (dims: readonly Dim[]): Dim => dims.reduce(add, 0);
+export const sub = (a: Dim, b: Dim): Dim =>
+  typeof b === 'number'
+    ? add(a, -b || 0)
+    : fromTerms([...termsOf(a), ...b.terms.map((term) => scaled(term, -term.coefficient))]);
+export const sum = (dims: readonly Dim[]): Dim =>
+  dims.length > 2 && dims.some((dim) => typeof dim !== 'number')
+    ? fromTerms(dims.flatMap(termsOf))
+    : dims.reduce(add, 0);
 export const product = (dims: readonly Dim[]): Dim => dims.reduce(mul, 1);
 
 /** Writes `dim` as `slope * atom + rest`, unless it holds a power of the atom. Calls are not looked into. */
 export function splitOn(dim: Dim, atom: Atom): { slope: Dim; rest: Dim } | undefined {
   const [slope, rest]: Term[][] = [[], []];
-  for (const { coefficient, factors } of termsOf(dim)) {
+  for (const term of termsOf(dim)) {
+    const { coefficient, factors } = term;
     const others = factors.filter((factor) => factor.key !== atom.key);
     if (others.length < factors.length - 1) return undefined;
-    (others.length < factors.length ? slope : rest).push({ coefficient, factors: others });
+    if (others.length < factors.length) slope.push(termOf(coefficient, others));
+    else rest.push(term);
   }
   return { slope: fromTerms(slope), rest: fromTerms(rest) };
 }
 
 /** The distinct atoms of a dim, without those nested inside calls. */
-export const atomsOf = (dim: Dim): Atom[] => [
-  ...new Map(termsOf(dim).flatMap((term) => term.factors.map((atom) => [atom.key, atom] as const))).values(),
-];
+export function atomsOf(dim: Dim): Atom[] {
+  const atoms: Atom[] = [];
+  for (const { factors } of termsOf(dim))
+    for (const atom of factors) if (!atoms.some(({ key }) => key === atom.key)) atoms.push(atom);
+  return atoms;
+}

@@ -1,4 +1,5 @@
-import { type Atom, add, atomsOf, type Dim, intervalOf, mul, splitOn, sub } from './polynomial.ts';
+import { getOrInsert } from '../base/arrays.ts';
+import { type Atom, add, atomsOf, type Dim, intervalOf, mul, type Polynomial, splitOn, sub } from './polynomial.ts';
 
 /** `true` is proved, `false` is disproved, and `undefined` is unknown. */
 export type Verdict = boolean | undefined;
@@ -44,8 +45,16 @@ function holdsAtBound(dim: Dim, atom: Atom, holds: (dim: Dim) => boolean): boole
   }
 }
 
-export const provedAtMost = (a: Dim, b: Dim): boolean =>
-  typeof a === 'number' && typeof b === 'number' ? a <= b : isNonNegative(sub(b, a), { steps: STEP_BUDGET });
+const verdicts = new WeakMap<Polynomial, boolean>();
+
+export function provedAtMost(a: Dim, b: Dim): boolean {
+  if (intervalOf(a)[1] <= intervalOf(b)[0]) return true;
+  if (intervalOf(a)[0] > intervalOf(b)[1]) return false;
+  const slack = sub(b, a);
+  return typeof slack === 'number'
+    ? slack >= 0
+    : getOrInsert(verdicts, slack, () => isNonNegative(slack, { steps: STEP_BUDGET }));
+}
 
 export const provedLess = (a: Dim, b: Dim): boolean => provedAtMost(add(a, 1), b);
 

@@ -1,4 +1,6 @@
+import { getOrInsert } from '../base/arrays.ts';
 import {
+  type Atom,
   asAtom,
   atomsOf,
   type Dim,
@@ -6,6 +8,7 @@ import {
   fromAtom,
   type Interval,
   intervalOf,
+  type Polynomial,
   splitOn,
 } from './polynomial.ts';
 
@@ -37,13 +40,13 @@ export function asSymbol(dim: Dim): DimSymbol | undefined {
   return atom?.kind === 'symbol' ? atom : undefined;
 }
 
+const knownSymbols = new WeakMap<Polynomial, readonly Dim[]>();
+
 /** The distinct symbols that a dim depends on, each as a dim. */
-export function symbolsOf(dim: Dim): Dim[] {
+export function symbolsOf(dim: Dim): readonly Dim[] {
   if (typeof dim === 'number') return [];
-  const found = atomsOf(dim).flatMap((atom) =>
-    atom.kind === 'symbol' ? [fromAtom(atom)] : atom.operands.flatMap(symbolsOf),
-  );
-  return [...new Set(found)];
+  const within = (atom: Atom) => (atom.kind === 'symbol' ? [fromAtom(atom)] : atom.operands.flatMap(symbolsOf));
+  return getOrInsert(knownSymbols, dim, () => [...new Set(atomsOf(dim).flatMap(within))]);
 }
 
 export const dependsOn = (dim: Dim, symbol: Dim): boolean =>

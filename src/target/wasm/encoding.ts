@@ -20,7 +20,7 @@ export function signed(value: bigint): number[] {
 export const raw = (view: ArrayBufferView): number[] => [...bytesOf(view)];
 
 const sized = (content: Bytes): Bytes => unsigned(content.length).concat(content);
-const vector = (items: readonly Bytes[]): Bytes => unsigned(items.length).concat(items.flat());
+const vector = (items: readonly Bytes[]): Bytes => unsigned(items.length).concat(...items);
 const name = (text: string): Bytes => sized([...encodeText(text)]);
 const section = (id: number, content: Bytes): Bytes => [id].concat(sized(content));
 
@@ -57,5 +57,5 @@ export function encodeModule(
     section(10, vector(bodies)),
     section(0, name('name').concat(functionNames)),
   ];
-  return Uint8Array.from(sections.flat());
+  return Uint8Array.from(([] as number[]).concat(...sections));
 }

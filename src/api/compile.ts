@@ -7,6 +7,7 @@ import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loop
 import { flushDenormalStates } from '../passes/lowering/denormals.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
 import { widenHalves } from '../passes/lowering/halves.ts';
+import { integerProductRules, pairingRules } from '../passes/lowering/integers.ts';
 import { simplifyWith, structureRules } from '../passes/simplify.ts';
 import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
@@ -34,7 +35,7 @@ const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
 const toPrimitives = legalize({
   task: 'compile',
   objection: objectionToCompiling,
-  rules: [widenHalves],
+  rules: [widenHalves, ...pairingRules],
   cleanups: [...folding, factorFourier],
 });
 
@@ -42,6 +43,7 @@ const lowering = (model: Model): Pass[] => [
   simplifyWith(model),
   resolveBranchRanks,
   lowerLists,
+  canonicalize(integerProductRules),
   toPrimitives,
   hoistPerStepWork,
   canonicalize([...folding, ...structureRules]),

@@ -45,6 +45,8 @@ export type Primitive =
   | 'xor'
   | 'shl'
   | 'shr'
+  /** Of vectors of int32 that each hold two int16: the sum of the two products. */
+  | 'dotPairs'
   | 'select'
   | 'cast'
   | 'bitcast'
@@ -159,6 +161,11 @@ export const ceil = unary('ceil');
 /** Ties go to even. */
 export const round = unary('round');
 export const not = (x: Expr): Expr => xor(x, 1);
+
+export function dotPairs(a: Expr, b: Expr): Expr {
+  const [low, high] = [(x: Expr) => shr(shl(x, 16), 16), (x: Expr) => shr(x, 16)];
+  return a.lanes > 1 ? apply('dotPairs', [a, b], a.dtype) : add(mul(low(a), low(b)), mul(high(a), high(b)));
+}
 
 export const check = (condition: Expr, value: Expr, message: string): Expr =>
   apply('check', [condition, value], value.dtype, message);

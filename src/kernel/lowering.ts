@@ -43,6 +43,8 @@ export interface Product {
   readonly left: Operand;
   /** Of shape [...batch, ...depth, columns]. */
   readonly right: Operand;
+  /** Each element is an int32 that holds two int16, and a product is the sum of theirs. */
+  readonly paired: boolean;
   readonly batchRank: number;
   /** Where a sum lies in the result. */
   place(batch: Index, row: Index, column: Dim): Index;

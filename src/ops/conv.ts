@@ -5,8 +5,7 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
-import * as e from '../kernel/expr.ts';
-import { channelsLast, windowsOver } from './lower/windows.ts';
+import { lowerConv } from './lower/products.ts';
 import { normalizeWindow, WINDOW_ATTRS, windowAxes, windowOffsets, windowOutputs } from './window.ts';
 
 /** The kernel's size is that of the weights, so there is no `kernel_shape`. */
@@ -49,34 +48,7 @@ export const Conv = defineOp({
     }
     return Tensor.of(x.dtype, dims(), sums);
   },
-  lower([x, given, bias], attrs, context) {
-    const { shape } = context;
-    const [[batch, filters, ...positions], depth, rank] = [shape, given.shape[1], shape.length - 2];
-    const perGroup = dim.floorDiv(filters, attrs.group);
-    const axes = windowAxes(x.shape.slice(2), given.shape.slice(2), attrs);
-    // With few filters in a group, vectors run across the channels.
-    const order = dim.provedAtMost(perGroup, 2) ? channelsLast(shape.length) : undefined;
-    const [windows, weights] = [windowsOver(x, axes, e.literal(x.dtype, 0), context, order), context.stored(given)];
-    const sums = context.product({
-      shape,
-      batchRank: 1,
-      left: context.map([attrs.group, batch, ...positions, depth, ...windows.taps], [], ([group, n, ...rest]) =>
-        windows.at(n, dim.add(dim.mul(group, depth), rest[rank]), rest.slice(0, rank), rest.slice(rank + 1)),
-      ),
-      right: context.map([attrs.group, depth, ...windows.taps, perGroup], [], ([group, channel, ...rest]) =>
-        weights.at([dim.add(dim.mul(group, perGroup), rest[rank]), channel, ...windows.inKernel(rest.slice(0, rank))]),
-      ),
-      place: ([group], [n, ...position], column) => [n, dim.add(dim.mul(group, perGroup), column), ...position],
-      locate: ([n, filter, ...position]) => [
-        [dim.floorDiv(filter, perGroup)],
-        [n, ...position],
-        dim.mod(filter, perGroup),
-      ],
-    });
-    return bias
-      ? context.elementwise([sums, context.reshape(bias, [filters, ...positions.map(() => 1)])], e.add)
-      : sums;
-  },
+  lower: (operands, attrs, context) => lowerConv(operands, attrs, context),
 });
 
 function addScaled(

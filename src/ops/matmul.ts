@@ -2,14 +2,12 @@ import { isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { broadcastOffsets } from '../base/indexing.ts';
 import { Tensor } from '../base/tensor.ts';
-import type { Dim } from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp } from '../ir/op.ts';
 import { formatShape, tensorType } from '../ir/types.ts';
-import { broadcastIndex } from '../kernel/indices.ts';
-import type { LowerContext, Operand } from '../kernel/lowering.ts';
 import { Add, Mul } from './arithmetic.ts';
+import { lowerMatMul } from './lower/products.ts';
 import { Transpose } from './reshape.ts';
 
 /** Sums in double precision, a row at a time. */
@@ -30,39 +28,6 @@ function multiplyFloats(
     }
   }
   return sums;
-}
-
-function lowerMatMul(a: Operand, b: Operand, context: LowerContext): Operand {
-  const { shape } = context;
-  const [rowRank, columnRank] = [a, b].map((operand) => Math.min(operand.shape.length - 1, 1));
-  const batch = shape.slice(0, shape.length - rowRank - columnRank);
-  // The trailing batch axes that one right operand serves are just more rows.
-  const batchRank =
-    batch.findLastIndex((_, axis) => (b.shape[axis + b.shape.length - 2 - batch.length] ?? 1) !== 1) + 1;
-  const [depth, columns] = [a.shape[a.shape.length - 1], columnRank ? b.shape[b.shape.length - 1] : 1];
-  const read = (x: Operand, outer: readonly Dim[], inner: readonly Dim[]) =>
-    x.at([...broadcastIndex(outer, x.shape.slice(0, -2), batch), ...inner]);
-  const [left, right] = [a, b].map((operand) => context.stored(operand));
-  return context.product({
-    shape,
-    batchRank,
-    left: context.map([...shape.slice(0, shape.length - columnRank), depth], [left], (index) =>
-      read(left, index.slice(0, batch.length), index.slice(batch.length)),
-    ),
-    right: context.map([...batch.slice(0, batchRank), depth, columns], [right], (index) =>
-      read(
-        right,
-        batch.map((_, axis) => (axis < batchRank ? index[axis] : 0)),
-        index.slice(batchRank, batchRank + 1 + columnRank),
-      ),
-    ),
-    place: (outer, row, column) => [...outer, ...row, ...(columnRank ? [column] : [])],
-    locate: (index) => [
-      index.slice(0, batchRank),
-      index.slice(batchRank, shape.length - columnRank),
-      columnRank ? index[shape.length - 1] : 0,
-    ],
-  });
 }
 
 /** NumPy's `matmul`: a vector on either side gains an axis and loses it again, and batch axes broadcast. */

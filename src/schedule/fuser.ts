@@ -126,7 +126,7 @@ export class Fuser {
     const order = range(place.length).sort(
       (a, b) => Number(dim.dependsOn(place[a], column)) - Number(dim.dependsOn(place[b], column)),
     );
-    return this.#template('float32', product.shape, order, (sink) =>
+    return this.#template(product.left.dtype, product.shape, order, (sink) =>
       emitProduct(this.#shop, product, left, right, sink),
     );
   }
@@ -178,7 +178,10 @@ export class Fuser {
       combine: e.add,
       term(index, inner) {
         const [batch, row, column] = locate(index);
-        return e.mul(left.at([...batch, ...row, ...inner]), right.at([...batch, ...inner, column]));
+        return (product.paired ? e.dotPairs : e.mul)(
+          left.at([...batch, ...row, ...inner]),
+          right.at([...batch, ...inner, column]),
+        );
       },
     });
   }

@@ -84,3 +84,34 @@ describeCompiled('threads', [
     { options: { threads: 2 }, ...LOOSE },
   ],
 ]);
+
+const bytes = (dtype, dims) => {
+  const values = Array.from(
+    { length: dims.reduce((a, b) => a * b) },
+    (_, i) => ((i * 89 + (i >> 3)) % 256) - (dtype === 'int8' ? 128 : 0),
+  );
+  return `${dtype}[${dims}]{${values}}`;
+};
+const QUANTISE = '%q = QuantizeLinear(%x, float32[]{0.008}, uint8[]{131})';
+const ROUND_TRIP = `${QUANTISE} %d = DequantizeLinear(%q, float32[]{0.008}, uint8[]{131})`;
+const SCALES = 'float32[5]{0.01, 0.02, 0.005, 0.001, 0.007}';
+
+describeCompiled('integer kernels', [
+  [
+    '%x: float32[2, N, 37]',
+    `${QUANTISE} MatMulInteger(%q, ${bytes('uint8', [37, 11])}, uint8[]{131}, ${bytes('uint8', [11])})`,
+  ],
+  ['%x: float32[N, 32]', `${QUANTISE} MatMulInteger(%q, ${bytes('uint8', [32, 2])})`],
+  [
+    '%x: float32[1, 17, N, T]',
+    `${QUANTISE} ConvInteger(%q, ${bytes('uint8', [9, 17, 1, 3])}, uint8[]{131}, uint8[]{7}, pads=[0, 1, 0, 1])`,
+  ],
+  [
+    '%x: float32[N, 20]',
+    `${ROUND_TRIP} %w = DequantizeLinear(${bytes('int8', [5, 20])}, ${SCALES}, axis=0) Gemm(%d, %w, random[5], transB=true)`,
+  ],
+  [
+    '%x: float32[N, 16, T]',
+    `${ROUND_TRIP} %w = DequantizeLinear(${bytes('int8', [5, 16, 2])}, ${SCALES}, axis=0) Conv(%d, %w, random[5], pads=[1, 0])`,
+  ],
+]);

@@ -53,12 +53,15 @@ function packAhead(
     shape,
     shape.map((_, axis) => (axis === panels ? width : 0)),
   );
-  const [from, packed] = [source.numbers(), new Float32Array(starts.length * width)];
+  const [from, packed] = [
+    source.numbers(),
+    new (source.dtype === 'int32' ? Int32Array : Float32Array)(starts.length * width),
+  ];
   for (let row = 0; row < starts.length; row++) {
     const count = Math.min(width, columns - firstColumns[row]);
     for (let i = 0; i < count; i++) packed[row * width + i] = from[starts[row] + i * columnStride];
   }
-  return new Tensor('float32', [...shape, width], packed);
+  return new Tensor(source.dtype, [...shape, width], packed);
 }
 
 /**
@@ -100,7 +103,7 @@ export function asPanels(
     estimate(dim.mul(dim.product(depth), view.strides[view.strides.length - 2] ?? 1)) <= CACHED_ELEMENTS;
   if (cheap && columnStride === 1 && dim.mod(columns, machine.lanes) === 0) return source;
 
-  const target = packedIn(memory.allocate('float32', shape));
+  const target = packedIn(memory.allocate(view.buffer.dtype, shape));
   const whole = dim.floorDiv(columns, width);
   const copy = (first: Dim, panels: Dim, column: (wanted: Dim) => Dim) => {
     const extents = shapeWith(panels);

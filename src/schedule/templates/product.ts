@@ -72,7 +72,7 @@ class Multiplier {
       dim.intervalOf(shop.part)[1] + 1,
       Math.max(shop.machine.tile.vectors * shop.machine.lanes, ALIGNMENT / 4),
     ];
-    this.#spill = rowOf(denseView(shop.memory.allocate('float32', spill), spill), shop.part);
+    this.#spill = rowOf(denseView(shop.memory.allocate(left.buffer.dtype, spill), spill), shop.part);
   }
 
   emit(): void {
@@ -157,7 +157,7 @@ class Multiplier {
     const { lanes: width } = machine;
     const spareVectors = typeof strip.spare === 'number' ? Math.ceil(strip.spare / width) : machine.tile.vectors;
     const sums = rows.map(() =>
-      range(strip.vectors + spareVectors).map(() => code.variable(e.literal('float32', 0, width))),
+      range(strip.vectors + spareVectors).map(() => code.variable(e.literal(this.#left.buffer.dtype, 0, width))),
     );
     this.#accumulate(batch, rows, strip, sums);
 
@@ -212,7 +212,7 @@ class Multiplier {
         const value = code.variable(passing);
         for (const [j, other] of held.entries()) {
           const sum = byRow ? sums[i][j] : sums[j][i];
-          code.assign(sum, e.add(sum, e.mul(value, other)));
+          code.assign(sum, e.add(sum, (this.#product.paired ? e.dotPairs : e.mul)(value, other)));
         }
       }
     };
@@ -226,12 +226,12 @@ export const emitProduct = (shop: Workshop, product: Product, left: View, right:
 
 /** Otherwise a product is better taken as a reduction, with vectors along its depth or across its batch. */
 export function suitsTiles(
-  { left, right, batchRank }: Product,
+  { left, right, batchRank, paired }: Product,
   { buffer, strides }: View,
   { lanes }: Machine,
 ): boolean {
   const depthRank = right.shape.length - batchRank - 1;
   const [rows, columns] = [dim.product(left.shape.slice(batchRank, -depthRank)), right.shape[right.shape.length - 1]];
   const packedForOneRow = rows === 1 && !buffer.constant && strides[strides.length - 1] !== 1;
-  return left.dtype === 'float32' && estimate(columns) > Math.min(lanes, 4) / 2 && !packedForOneRow;
+  return (paired || left.dtype === 'float32') && estimate(columns) > Math.min(lanes, 4) / 2 && !packedForOneRow;
 }

@@ -19,7 +19,12 @@ export const valueType = ({ dtype, lanes }: Expr): ValueType => (lanes > 1 ? 'v1
 const stemOf = ({ dtype, lanes }: Expr): string => (lanes > 1 ? `${scalarType(dtype)}x4` : scalarType(dtype));
 const signOf = (dtype: DType): string => (DTYPES[dtype].kind === 'int' ? '_s' : '_u');
 
-const RENAMED: Partial<Record<Primitive, string>> = { round: 'nearest', atMost: 'pmin', atLeast: 'pmax' };
+const RENAMED: Partial<Record<Primitive, string>> = {
+  round: 'nearest',
+  atMost: 'pmin',
+  atLeast: 'pmax',
+  dotPairs: 'dot_i16x8_s',
+};
 const MAY_OVERFLOW: readonly Primitive[] = ['add', 'sub', 'mul', 'div', 'shl'];
 
 /** For the operations that have an instruction for some types only. */

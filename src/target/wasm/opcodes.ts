@@ -39,7 +39,7 @@ const RUNS: readonly (readonly [prefix: number | undefined, first: number, stem:
   [0xfd, 0xa0, 'i32x4.', 'abs neg'],
   [0xfd, 0xab, 'i32x4.', 'shl shr_s shr_u add'],
   [0xfd, 0xb1, 'i32x4.', 'sub'],
-  [0xfd, 0xb5, 'i32x4.', 'mul min_s min_u max_s'],
+  [0xfd, 0xb5, 'i32x4.', 'mul min_s min_u max_s max_u dot_i16x8_s'],
   [0xfd, 0xe0, 'f32x4.', 'abs neg'],
   [0xfd, 0xe3, 'f32x4.', 'sqrt add sub mul div min max pmin pmax'],
   [0xfd, 0xf8, '', 'i32x4.trunc_sat_f32x4_s i32x4.trunc_sat_f32x4_u f32x4.convert_i32x4_s'],

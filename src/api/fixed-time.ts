@@ -19,6 +19,8 @@ function blindBackwardSteps(node: Node<unknown>): dim.Dim | undefined {
   return sequences.some(({ dtype }) => dtype === 'bool') ? undefined : sequences[0].tensor.shape?.[0];
 }
 
+const describeAxis = (name: string, axis: number): string => `axis ${axis} of '${name}'`;
+
 /** The model's graph with a symbol again for each size that the user fixed, and the axis that each stands for. */
 function reopened(model: Model): { graph: Region; axes: Map<dim.Dim, string> } {
   const [graph, axes] = [cloneRegion(model.graph), new Map<dim.Dim, string>()];
@@ -26,7 +28,7 @@ function reopened(model: Model): { graph: Region; axes: Map<dim.Dim, string> } {
     const { name, fixedAxes = [] } = model.inputs[i];
     if (type.kind !== 'tensor') return type;
     const shape = type.shape?.map((extent, axis) => (fixedAxes.includes(axis) ? dim.fresh({ min: 1 }) : extent));
-    for (const axis of fixedAxes) axes.set(shape?.[axis] ?? 0, `axis ${axis} of '${name}'`);
+    for (const axis of fixedAxes) axes.set(shape?.[axis] ?? 0, describeAxis(name, axis));
     return tensorType(type.dtype, shape);
   });
   inferRegion(graph, types);
@@ -34,23 +36,50 @@ function reopened(model: Model): { graph: Region; axes: Map<dim.Dim, string> } {
   return { graph, axes };
 }
 
-/** Warns of each backward recurrence whose time axis --shape or --dim has fixed. `simplified` is the model's graph. */
-export function warnOfFixedTime(model: Model, simplified: Region, warn: (message: string) => void): void {
-  if (!model.inputs.some(({ fixedAxes }) => fixedAxes)) return;
-  if (!simplified.allNodes().some((node) => typeof blindBackwardSteps(node) === 'number')) return;
+type Finding = readonly [recurrence: Node, axis: string];
+
+/** The recurrences whose steps follow from a fixed axis, through strides and all. */
+function foundBySymbol(model: Model): Finding[] {
   try {
     const { graph, axes } = reopened(model);
-    for (const node of graph.allNodes()) {
-      const symbols = dim.symbolsOf(blindBackwardSteps(node) ?? 0);
-      const axis = symbols.map((symbol) => axes.get(symbol)).find(Boolean);
-      if (!axis) continue;
-      const which = node.sources.length > 0 ? describeNode(node.sources[0]) : 'a recurrence';
-      warn(
-        `${which} runs backwards along ${axis}, whose size is now fixed. Padding a shorter sequence to that size changes every result.`,
-      );
-    }
+    return graph.allNodes().flatMap((node) => {
+      const axis = dim
+        .symbolsOf(blindBackwardSteps(node) ?? 0)
+        .map((symbol) => axes.get(symbol))
+        .find(Boolean);
+      return axis ? [[node, axis] as const] : [];
+    });
   } catch (error) {
     // The model was read for the fixed sizes, and need not make sense without them.
     if (!isError(error, 'ill-typed', 'unknown-rank', 'needs-constant', 'runtime')) throw error;
+    return [];
+  }
+}
+
+/** Where an importer has built the sizes in: the recurrences with as many steps as only fixed axes are long. */
+function foundBySize({ graph, inputs }: Model, recurrences: readonly Node[]): Finding[] {
+  const axes = inputs.flatMap(({ name, fixedAxes }, i) => {
+    const { type } = graph.params[i];
+    const shape = (type.kind === 'tensor' && type.shape) || [];
+    return shape.map((size, axis) => ({ size, isFixed: fixedAxes?.includes(axis), label: describeAxis(name, axis) }));
+  });
+  return recurrences.flatMap((node) => {
+    const alike = axes.filter(({ size }) => size === blindBackwardSteps(node));
+    const labels = alike.map(({ label }) => label).join(' or ');
+    return labels && alike.every(({ isFixed }) => isFixed) ? [[node, labels] as const] : [];
+  });
+}
+
+/** Warns of each backward recurrence whose time axis --shape or --dim has fixed. `simplified` is the model's graph. */
+export function warnOfFixedTime(model: Model, simplified: Region, warn: (message: string) => void): void {
+  if (!model.inputs.some(({ fixedAxes }) => fixedAxes)) return;
+  const recurrences = simplified.allNodes().filter((node) => typeof blindBackwardSteps(node) === 'number');
+  if (recurrences.length === 0) return;
+  const traced = foundBySymbol(model);
+  for (const [{ sources }, axis] of traced.length > 0 ? traced : foundBySize(model, recurrences)) {
+    const which = sources.length > 0 ? describeNode(sources[0]) : 'a recurrence';
+    warn(
+      `${which} runs backwards along ${axis}, whose size is now fixed. Padding a shorter sequence to that size changes every result.`,
+    );
   }
 }

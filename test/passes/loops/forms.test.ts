@@ -108,6 +108,13 @@ describe('fixing the time axis', () => {
     },
   );
 
+  test('warns where an importer has built the size in', async () => {
+    const text = open({ steps: '7' }).replace(') {', ') { %x = Reshape(%x, [7, 3, 5])');
+    const model = modelOf(text);
+    model.inputs[0].fixedAxes = [0];
+    expect((await toOnnx(model)).report.notices[0].message).toContain("backwards along axis 0 of 'x'");
+  });
+
   test('is silent going forwards, with lengths, for another axis, and where the source fixes it', async () => {
     expect(await warnings(open({ direction: 'forward' }), { dims: { T: 7 } })).toEqual([]);
     expect(await warnings(open({ lengths: '%n' }), { dims: { T: 7 } })).toEqual([]);

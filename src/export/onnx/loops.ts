@@ -43,11 +43,21 @@ function computeSize(b: Builder, size: Dim, known: readonly Value[]): Value | un
     .reduce(combine(ops.Add));
 }
 
+/** A size that is an axis of a known tensor takes one node, as a vector. */
+function axisOfSize(b: Builder, size: Dim, known: readonly Value[]): Value | undefined {
+  if (typeof size === 'number') return undefined;
+  const holder = known.find(({ type }) => type.kind === 'tensor' && type.shape?.includes(size));
+  const start = holder?.shape.indexOf(size) ?? 0;
+  return holder && b.op(ops.Shape, [holder], { start, end: start + 1 });
+}
+
 /** The shape of what a loop of no steps collects. A size that only a step could give is 0. */
 const emptyShape = (b: Builder, loop: Node<unknown>, collected: Value): Value =>
   ops.vectorOf(b, [
     0,
-    ...(collected.tensor.shape ?? []).slice(1).map((size) => computeSize(b, size, loop.operands) ?? 0),
+    ...(collected.tensor.shape ?? [])
+      .slice(1)
+      .map((size) => axisOfSize(b, size, loop.operands) ?? computeSize(b, size, loop.operands) ?? 0),
   ]);
 
 const mayBeEmpty = (steps: Dim | undefined): boolean => !dim.provedAtMost(1, steps ?? 0);

@@ -59,7 +59,7 @@ function writeModel(at) {
 
 function convert(at) {
   const probe = "data:text/javascript,process.on('exit', () => console.log(process.resourceUsage().maxRSS))";
-  const main = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+  const main = fileURLToPath(new URL('../dist/bin/unspool.js', import.meta.url));
   const args = ['--import', probe, main, 'convert', at('in.onnx'), '-o', at('out.onnx'), '--quiet'];
   const { status, stdout, stderr } = spawnSync(process.execPath, args, { encoding: 'utf8' });
   if (status !== 0) throw new Error(stderr);

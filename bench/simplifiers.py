@@ -16,7 +16,7 @@ from pathlib import Path
 import onnx
 
 PEERS = ["onnxsim", "onnxslim"]
-CLI = Path(__file__).parent.parent / "dist/cli/main.js"
+CLI = Path(__file__).parent.parent / "dist/bin/unspool.js"
 
 
 def command(tool, model, output):

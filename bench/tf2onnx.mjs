@@ -17,7 +17,7 @@ const { values: options } = parseArgs({
   },
 });
 const RUNS = 3;
-const UNSPOOL = fileURLToPath(new URL('../dist/cli/main.js', import.meta.url));
+const UNSPOOL = fileURLToPath(new URL('../dist/bin/unspool.js', import.meta.url));
 
 const EXPORT = `
 import sys, tf_keras as keras

@@ -14,7 +14,7 @@ const MODEL = onnxFile(onnxGraph('x: float32[N, 3]', ['h = MatMul(x, w)', 'y = E
 function convert(args, files = {}) {
   const at = scratchFolder();
   for (const [name, content] of Object.entries({ 'm.onnx': MODEL, ...files })) writeFileSync(at(name), content);
-  const command = [resolve('dist/cli/main.js'), 'convert', ...args.split(' ')];
+  const command = [resolve('dist/bin/unspool.js'), 'convert', ...args.split(' ')];
   return { at, ...spawnSync(process.execPath, command, { cwd: at(), encoding: 'utf8' }) };
 }
 

@@ -9,7 +9,7 @@ import { scratchFolder } from '../support/onnx.ts';
 
 function convert(args) {
   const at = scratchFolder();
-  const command = [resolve('dist/cli/main.js'), 'convert', ...args.split(' '), '--output', at('m.onnx')];
+  const command = [resolve('dist/bin/unspool.js'), 'convert', ...args.split(' '), '--output', at('m.onnx')];
   const written = () => decode(ModelProto, readFileSync(at('m.onnx')));
   return { at, written, ...spawnSync(process.execPath, command, { cwd: fixture('tensorflow'), encoding: 'utf8' }) };
 }

@@ -25,3 +25,8 @@ export function parseJson(source: string | Uint8Array): Json {
     return fail('invalid-model', 'the JSON is cut off or damaged', { cause });
   }
 }
+
+export function parseJsonObject(bytes: Uint8Array): JsonObject {
+  const json = parseJson(bytes);
+  return isJsonObject(json) ? json : fail('invalid-model', 'the JSON holds no object');
+}

@@ -60,7 +60,9 @@ export class Call {
     this.keywords = new Attributes([...positional, ...Object.entries(given.kwargs)]);
     this.arguments = given;
     this.flows = leavesOf(given.args[0], Flow);
-    this.training = this.keywords.bool('training', false) || context.training;
+    // From Keras 3.0 to 3.15, `predict` overrides what a call says.
+    const isOverridden = this.writer.since(3) && !this.writer.since(3, 16);
+    this.training = (this.keywords.bool('training', false) && !isOverridden) || context.training;
     const policy = policyOf(spec) ?? this.flows[0]?.value.dtype;
     if (policy?.includes('_from_')) {
       const hint = 'Save the model before quantize(), or export it as a SavedModel.';
@@ -99,6 +101,8 @@ export class Call {
 
   /** The mask of each input: the one that the call names, or else the one that came with it. */
   get masks(): (Value | undefined)[] {
+    // To tf.keras, `mask=None` means that there is none.
+    if (this.arguments.kwargs.mask === null && !this.writer.isStandalone && !this.writer.since(3)) return [];
     const given = [this.keywords.raw('mask')].flat();
     return this.flows.map((flow, i) => this.asMask(given[i]) ?? flow.mask);
   }

@@ -4,12 +4,12 @@ import { fail, locate } from '../../base/errors.ts';
 import { type Folder, type ModelFiles, openRequired } from '../../base/files.ts';
 import { type Hdf5Object, openHdf5 } from '../../codec/hdf5/index.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
-import { isJsonObject, type Json, type JsonObject, parseJson } from '../../codec/json.ts';
+import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonObject } from '../../codec/json.ts';
 import { readTfjsWeights } from '../../codec/tfjs/weights.ts';
 import { openZip } from '../../codec/zip.ts';
 import { ARCHIVE_ENDING, H5_ENDING, isZip, kerasFileIn } from './recognize.ts';
 import { type LayerSpec, specOf, Writer } from './spec.ts';
-import { byName, byPath, byPosition, namesIn, noWeights, type WeightReader } from './weights.ts';
+import { type Asset, byName, byPath, byPosition, namesIn, noWeights, type WeightReader } from './weights.ts';
 
 export interface Container {
   readonly model: LayerSpec;
@@ -20,10 +20,7 @@ export interface Container {
 
 const headOf = (file: ByteSource) => file.read(0, Math.min(file.size, 8));
 
-function objectIn(file: ByteSource): JsonObject {
-  const json = parseJson(readAll(file));
-  return isJsonObject(json) ? json : fail('invalid-model', 'the JSON holds no object');
-}
+const objectIn = (file: ByteSource) => parseJsonObject(readAll(file));
 
 async function mainFile({ file, folder, name }: ModelFiles, ending: RegExp): Promise<ByteSource> {
   const found = name ?? kerasFileIn(await folder.list(''), ending);
@@ -45,6 +42,12 @@ function weightsIn(root: Hdf5Object): WeightReader {
   return hasLayerLists(group) ? byPosition(group) : byPath([root]);
 }
 
+async function assetsIn(folder: Folder, path = 'assets'): Promise<Asset[]> {
+  const file = await folder.open(path);
+  if (file) return [[path, file]];
+  return (await Promise.all((await folder.list(path)).map((name) => assetsIn(folder, `${path}/${name}`)))).flat();
+}
+
 async function readShards(index: JsonObject, folder: Folder): Promise<WeightReader> {
   if (!isJsonObject(index.weight_map)) fail('invalid-model', 'the list of shards has no weight_map');
   const names = new Set(Object.values(index.weight_map).flat().map(String));
@@ -56,7 +59,7 @@ async function readShards(index: JsonObject, folder: Folder): Promise<WeightRead
       throw locate(error, { file: name });
     }
   };
-  return byPath(await Promise.all([...names].map(open)));
+  return byPath(await Promise.all([...names].map(open)), await assetsIn(folder));
 }
 
 async function archiveWeights(folder: Folder): Promise<WeightReader> {
@@ -64,7 +67,7 @@ async function archiveWeights(folder: Folder): Promise<WeightReader> {
   if (index) return readShards(objectIn(index), folder);
   if (await folder.open('model.weights.npz'))
     fail('unsupported', 'the weights are in an .npz file', { hint: "Save the model with weights_format='h5'." });
-  return byPath([openHdf5(await openRequired(folder, 'model.weights.h5'))]);
+  return byPath([openHdf5(await openRequired(folder, 'model.weights.h5'))], await assetsIn(folder));
 }
 
 /** What `--weights` names: weights alone, a list of their shards, or another model. */

@@ -1,4 +1,5 @@
 // What a kind of layer declares, and the tree of layers that a model's description becomes.
+import type { ByteSource } from '../../base/bytes.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { JsonObject } from '../../codec/json.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -17,6 +18,8 @@ export interface LayerKind {
   variables?(config: JsonObject): Readonly<Record<string, boolean>>;
   /** Those of them that training leaves alone. An `.h5` file puts these last. */
   readonly frozen?: readonly string[];
+  /** Set where Keras 3 saves a part's kernel again, before the layer's own variables. */
+  readonly repeatsKernel?: boolean;
   parts?(spec: LayerSpec, writer: Writer): readonly Part[];
   /** The names of the arguments that may follow the first. */
   readonly parameters?: readonly string[];
@@ -39,6 +42,8 @@ export interface Layer {
   readonly kind: LayerKind | string;
   readonly parts: readonly { readonly slot: string; readonly layer: Layer }[];
   readonly variables: readonly Variable[];
+  /** The tokens that a `.keras` file keeps for it, a line each. Set when the weights are read. */
+  vocabulary?: ByteSource;
 }
 
 export interface Variable {

@@ -1,11 +1,13 @@
 // Gives each variable its saved tensor, from any of the three ways in which files arrange them.
 import { groupBy } from '../../base/arrays.ts';
+import type { ByteSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
 import type { Hdf5Object } from '../../codec/hdf5/index.ts';
 import { type Layer, layersIn, type Variable } from './layer.ts';
 
+export type Asset = readonly [path: string, file: ByteSource];
 export type WeightReader = (model: Layer) => void;
 
 const mismatch = ({ path, spec }: Layer, reason: string): never =>
@@ -27,7 +29,7 @@ const plainPath = (path: string) =>
     .replace(/(^|\/)_/g, '$1');
 
 /** A `.keras` or `.weights.h5` file: each layer's variables are numbered, under the path that leads to it. */
-export function byPath(shards: readonly Hdf5Object[]): WeightReader {
+export function byPath(shards: readonly Hdf5Object[], assets: readonly Asset[] = []): WeightReader {
   const entries = shards.flatMap((shard) => [...shard.datasets((path) => !/^_?(optimizer|metrics)/.test(path))]);
   const datasets = new Map(entries.map(([path, dataset]) => [plainPath(path), dataset]));
   const groups = groupBy(datasets.keys(), (path) => path.slice(0, path.lastIndexOf('vars/')));
@@ -36,10 +38,13 @@ export function byPath(shards: readonly Hdf5Object[]): WeightReader {
     const visit = (layer: Layer, prefix: string) => {
       if (seen.has(layer) || typeof layer.kind === 'string') return;
       seen.add(layer);
-      checkCount(layer, layer.variables.length, groups.get(prefix)?.length ?? 0);
+      const saved = groups.get(prefix)?.length ?? 0;
+      const first = layer.kind.repeatsKernel && saved > layer.variables.length ? 1 : 0;
+      checkCount(layer, layer.variables.length, saved - first);
       for (const [i, variable] of layer.variables.entries())
         variable.tensor =
-          datasets.get(`${prefix}vars/${i}`)?.tensor() ?? mismatch(layer, `'${variable.name}' is missing`);
+          datasets.get(`${prefix}vars/${first + i}`)?.tensor() ?? mismatch(layer, `'${variable.name}' is missing`);
+      layer.vocabulary = assets.find(([path]) => plainPath(path) === `assets/${prefix}vocabulary.txt`)?.[1];
       for (const part of layer.parts) visit(part.layer, `${prefix + plainPath(part.slot)}/`);
     };
     visit(model, '');

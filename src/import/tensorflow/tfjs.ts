@@ -1,8 +1,9 @@
 // TF.js graph models: a GraphDef as JSON, whose constants lie in shards beside it.
-import { decodeText, readAll } from '../../base/bytes.ts';
+import { readAll } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { openRequired } from '../../base/files.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import { isJsonObject, parseJsonObject } from '../../codec/json.ts';
 import { fromJson } from '../../codec/protobuf/json.ts';
 import { message } from '../../codec/protobuf/schema.ts';
 import { GraphDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
@@ -23,14 +24,6 @@ const GraphModel = message('graph model', {
   model_initializer: [3, GraphDef],
   initializer_signature: [4, SignatureDef],
 });
-
-function parseJson(text: string) {
-  try {
-    return JSON.parse(text) ?? {};
-  } catch (cause) {
-    return fail('invalid-model', 'the JSON is cut off or damaged', { cause });
-  }
-}
 
 function programOf(graph: GraphDef, weights: ReadonlyMap<string, Tensor>): Program {
   const nodes = [
@@ -75,8 +68,9 @@ function signatureOf(signature: SignatureDef | undefined): Signature | undefined
 }
 
 export const importTfjsGraph: Importer = async ({ file, folder }, session) => {
-  const json = parseJson(decodeText(readAll(file ?? (await openRequired(folder, 'model.json')))));
-  const model = fromJson(GraphModel, { ...json, signature: json.signature ?? json.userDefinedMetadata?.signature });
+  const json = parseJsonObject(readAll(file ?? (await openRequired(folder, 'model.json'))));
+  const metadata = isJsonObject(json.userDefinedMetadata) ? json.userDefinedMetadata : {};
+  const model = fromJson(GraphModel, { ...json, signature: json.signature ?? metadata.signature });
   const weights = await readTfjsWeights(json.weightsManifest, session.options.weights?.folder ?? folder);
   const program = programOf(model.model_topology ?? fail('invalid-model', 'the model has no modelTopology'), weights);
   const initializer = model.model_initializer && programOf(model.model_initializer, weights).graph;

@@ -9,7 +9,7 @@ import * as ops from '../../../ops/index.ts';
 import { Attributes } from '../../kit/attributes.ts';
 import { int64, stack } from '../../kit/indices.ts';
 import { requireNumbers } from '../../kit/values.ts';
-import { invoke, realTensor } from '../../tensorflow/converter.ts';
+import { type Edge, invoke, realTensor } from '../../tensorflow/converter.ts';
 import { OPERATORS } from '../../tensorflow/operators/index.ts';
 import { Flow, leavesOf } from '../arguments.ts';
 import type { Call } from '../call.ts';
@@ -56,10 +56,14 @@ export class Operands {
   constructor(call: Call, parameters: readonly (readonly [ours: string, theirs: readonly string[]])[]) {
     [this.b, this.call] = [call.b, call];
     call.config.ignore('function');
+    // The `dtype` of a keras.ops node is an argument, and that of a TFOpLambda is the layer's.
+    const { config } = call.layer.spec;
+    const own = typeof config.dtype === 'string' && !('function' in config) ? config.dtype : undefined;
+    const setting = (name: string) => (name === 'dtype' ? own : call.config.raw(name));
     const find = (names: readonly string[]) =>
-      names.flatMap((name) => [call.keywords.raw(name), call.config.raw(name)]).find((item) => item !== undefined);
+      names.flatMap((name) => [call.keywords.raw(name), setting(name)]).find((item) => item !== undefined);
     this.settings = new Attributes(
-      parameters.map(([ours, theirs], i) => [ours, find(theirs) ?? (i === 0 ? call.arguments.args[0] : undefined)]),
+      parameters.map(([ours, theirs], i) => [ours, (i === 0 ? call.arguments.args[0] : undefined) ?? find(theirs)]),
     );
   }
 
@@ -123,7 +127,7 @@ export class Operands {
 export function applyTensorFlow(
   call: Call,
   op: string,
-  edges: readonly Value[],
+  edges: readonly Edge[],
   given: Readonly<Record<string, unknown>>,
 ): Value[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);

@@ -7,7 +7,7 @@ import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import { relu6, square } from '../../kit/formulas.ts';
-import { countTo, plus, sizeAt } from '../../kit/indices.ts';
+import { countTo, sizeAt } from '../../kit/indices.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import { EXPORT_HINT } from '../network.ts';
@@ -32,7 +32,7 @@ const direct = (op: AnyOp) => formula((b, x) => b.node(op, [x]).output);
 /** Projects onto the simplex: takes away the threshold above which the entries sum to 1. */
 function sparsemax(b: Builder, x: Value): Value {
   const [sorted] = b.ops(ops.TopK, [x, ops.vectorOf(b, [sizeAt(b, x, -1)])]);
-  const counts = ops.castTo(b, plus(b, countTo(b, sizeAt(b, x, -1)), 1) as Value, x.dtype);
+  const counts = ops.castTo(b, b.op(ops.Add, [countTo(b, sizeAt(b, x, -1)), 1]), x.dtype);
   const thresholds = b.op(ops.Div, [b.op(ops.Sub, [b.op(ops.CumSum, [sorted, -1]), 1]), counts]);
   return b.op(ops.Relu, [b.op(ops.Sub, [x, b.op(ops.ReduceMax, [thresholds, [-1]])])]);
 }
@@ -149,7 +149,7 @@ export function softmaxOver(b: Builder, x: Value, axes: readonly number[]): Valu
 }
 
 /** Whether Keras's Softmax layer gives zeros, and not equal shares, to a row that is hidden altogether. */
-export const zeroesHiddenRows = (writer: Writer): boolean => writer.since(3, 5);
+export const zeroesHiddenRows = (writer: Writer): boolean => writer.since(3, 10);
 
 const asLayer = (activation: (call: Call) => Activation): LayerKind => ({
   keepsMask: true,

@@ -54,7 +54,7 @@ const AUGMENTATIONS = (
   'AugMix CutMix MixUp RandAugment RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast ' +
   'RandomElasticTransform RandomErasing RandomFlip RandomGaussianBlur RandomGrayscale RandomHeight RandomHue ' +
   'RandomInvert RandomPerspective RandomPosterization RandomRotation RandomSaturation RandomSharpness RandomShear ' +
-  'RandomTranslation RandomWidth RandomZoom AutoContrast Equalization Solarization'
+  'RandomTranslation RandomWidth RandomZoom Solarization'
 ).split(' ');
 
 export const IMAGES: LayerKinds = {
@@ -80,6 +80,17 @@ export const IMAGES: LayerKinds = {
       const enlarge = (inner: Builder) => [resized(inner, cropToAspect(inner, x, target), target)];
       if (typeof least === 'number') return (least >= 0 ? crop : enlarge)(b);
       return ops.buildIf(b, b.op(ops.GreaterOrEqual, [least, 0]), crop, enlarge);
+    },
+  },
+  // Stretches each channel of each image over the whole range, unless it is flat.
+  AutoContrast: {
+    call({ b, real: x, config }) {
+      config.apply({ bounding_box_format: 'ignore', data_format: { refuse: true, unless: 'channels_last' } });
+      const [[bottom, top], axes] = [config.floats('value_range', [0, 255]), spatialAxes(x, 2, false)];
+      const low = b.op(ops.ReduceMin, [x, axes]);
+      const span = b.op(ops.Sub, [b.op(ops.ReduceMax, [x, axes]), low]);
+      const stretched = b.op(ops.Mul, [b.op(ops.Sub, [x, low]), b.op(ops.Div, [top - bottom, span])]);
+      return b.op(ops.Where, [b.op(ops.Equal, [span, 0]), x, b.op(ops.Add, [stretched, bottom])]);
     },
   },
   RandomCrop: inactive({

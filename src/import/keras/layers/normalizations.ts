@@ -65,8 +65,8 @@ const batchNormalization: LayerKind = {
     const [gamma, beta, ...saved] = weightsAlong(call, axes, ['gamma', 'beta', 'moving_mean', 'moving_variance']);
     // A frozen layer uses its saved statistics even when it is told that it trains.
     const live = call.training && call.layer.spec.config.trainable !== false;
-    if (live && (call.mask || call.layer.spec.config.renorm))
-      fail('unsupported', 'training=True with a mask or renorm is not supported');
+    if (live && (call.mask || call.layer.spec.config.renorm || call.writer.since(3)))
+      fail('unsupported', 'training=True is supported only from Keras 2, with no mask and no renorm');
     const others = range(x.rank).filter((axis) => !axes.includes(axis));
     const [mean, variance] = live ? moments(b, x, others) : (saved as Value[]);
     const factor = scaled(b, inverseSpread(b, variance, config.float('epsilon', 1e-3)), gamma);
@@ -132,6 +132,7 @@ export const NORMALIZATIONS: LayerKinds = {
   SpectralNormalization: {
     variables: () => ({ vector_u: true }),
     frozen: ['vector_u'],
+    repeatsKernel: true,
     parts: wrapped,
     call(call) {
       call.config.ignore('power_iterations');

@@ -1,12 +1,15 @@
 // Layers that scale and encode numbers.
+import { range } from '../../../base/arrays.ts';
+import { decodeText, readAll } from '../../../base/bytes.ts';
 import { type DType, isDType } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { countTo, reshape, unsqueeze } from '../../kit/indices.ts';
+import { Table } from '../../tensorflow/converter.ts';
 import { type Call, policyOf } from '../call.ts';
-import { literal } from '../functions/operands.ts';
+import { applyTensorFlow, literal } from '../functions/operands.ts';
 import type { LayerKinds } from '../layer.ts';
 import { alongAxes } from './normalizations.ts';
 import { axesOf, fixedSize } from './settings.ts';
@@ -44,6 +47,47 @@ function encode(
 function ownType({ layer, dtype }: Call): DType {
   const policy = policyOf(layer.spec);
   return isDType(policy) ? policy : dtype;
+}
+
+function tokensOf({ config, layer }: Call): bigint[] {
+  const given = config.raw('vocabulary');
+  const saved = layer.vocabulary && decodeText(readAll(layer.vocabulary)).split(/\r?\n/).filter(Boolean);
+  const tokens = saved ?? (Array.isArray(given) ? config.ints('vocabulary').map(String) : undefined);
+  if (!tokens) fail('unsupported', 'the file lacks the adapted vocabulary', { hint: 'Save the model as .keras.' });
+  return tokens.map((token) =>
+    /^-?\d+$/.test(token) ? BigInt(token) : fail('invalid-model', `'${token}' is no integer`),
+  );
+}
+
+/** The indices are those of the mask, of the buckets for unknown tokens, and then of the vocabulary. */
+function integerLookup(call: Call): Value {
+  const { b, config } = call;
+  const off = { refuse: true, unless: false } as const;
+  config.apply({ invert: off, pad_to_max_tokens: off, oov_method: { refuse: true, unless: 'floormod' } });
+  config.ignore('max_tokens', 'vocabulary_size', 'vocabulary_dtype', 'has_input_vocabulary');
+  const [x, buckets] = [ops.castTo(b, call.x, 'int64'), config.int('num_oov_indices', 1)];
+  if (buckets < 1) fail('unsupported', 'num_oov_indices=0 is not supported');
+  const mask = config.has('mask_token') ? config.int('mask_token') : undefined;
+  const special = [config.int('oov_token', -1), ...(mask === undefined ? [] : [mask])].map(BigInt);
+  const keys = tokensOf(call).filter((token) => !special.includes(token));
+  const first = mask !== undefined && config.string('output_mode', 'int') === 'int' ? 1 : 0;
+  const table = new Table();
+  table.entries = {
+    keys: Tensor.vector('int64', keys),
+    values: Tensor.vector('int64', range(keys.length, first + buckets)),
+  };
+  const [known] = applyTensorFlow(call, 'LookupTableFindV2', [table, x, b.scalar('int64', -1)], {});
+  const bucket = buckets === 1 ? first : b.op(ops.Add, [b.op(ops.Mod, [x, buckets]), first]);
+  const found = b.op(ops.Where, [b.op(ops.Less, [known, 0]), bucket, known]);
+  // Outside `int` mode the mask has no index, and -1 matches none.
+  const indices = mask === undefined ? found : b.op(ops.Where, [b.op(ops.Equal, [x, mask]), first - 1, found]);
+  return encode(
+    call,
+    indices,
+    buckets + keys.length,
+    { int: 'int64', hot: call.writer.since(3) ? 'int64' : 'float32' },
+    'int',
+  );
 }
 
 export const PREPROCESSING: LayerKinds = {
@@ -96,6 +140,7 @@ export const PREPROCESSING: LayerKinds = {
       );
     },
   },
+  IntegerLookup: { call: integerLookup },
   CategoryEncoding: {
     parameters: ['count_weights'],
     call: (call) =>

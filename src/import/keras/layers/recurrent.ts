@@ -68,6 +68,11 @@ function sequenceOf(call: Call, runner: Runner): Sequence {
   const x = swapTime(b, call.real, runner);
   let { mask } = call;
   if (!mask) return { x };
+  // Keras 3 finds a layer's mask by itself only where the call has no other tensor.
+  if (call.writer.since(3) && call.keywords.has('initial_state') && !call.keywords.has('mask')) {
+    context.session.note('it ignores its mask, as Keras 3 does where a call has an initial_state');
+    return { x };
+  }
   if (mask.rank === 3 && mask.shape[2] === 1) mask = anyAlong(b, mask, 2);
   if (mask.rank > 2 && x.rank === 3) fail('unsupported', 'a mask for each feature is not supported');
   mask = swapTime(b, mask, runner);

@@ -8,6 +8,10 @@ const readBy = async (path) => (await built(`import/${path}`)).operatorsRead();
 const { STANDARD_OPERATORS, signatureOf } = await built('codec/onnx/signatures');
 const { NEWEST_OPSET } = await built('codec/onnx/opsets');
 const { SUBSTITUTES } = await built('export/onnx/fallbacks');
+const { LAYER_FAMILIES } = await built('import/keras/kinds');
+const { ACTIVATIONS } = await built('import/keras/layers/activations');
+const { KERAS_OPERATIONS } = await built('import/keras/functions/keras-ops');
+const { TF_FUNCTIONS } = await built('import/keras/functions/tensorflow');
 const { OPS } = await built('ops/registry');
 
 const onnx = await readBy('onnx/graph');
@@ -27,6 +31,13 @@ const SECTIONS = [
   ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
   ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],
   ['TensorFlow', await readBy('tensorflow/scope')],
+  ...Object.entries(LAYER_FAMILIES).map(([family, layers]) => [
+    `Keras layers: ${family.toLowerCase()}`,
+    Object.keys(layers),
+  ]),
+  ['Keras activations', Object.keys(ACTIVATIONS)],
+  ['Keras 3: keras.ops', Object.keys(KERAS_OPERATIONS), 'By the class that a file names. See [keras.md](keras.md).'],
+  ['Keras 2: TFOpLambda', Object.keys(TF_FUNCTIONS), 'By their names under `tf`.'],
   [
     'TFLite',
     await readBy('tflite/builtins/index'),

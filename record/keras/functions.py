@@ -1,0 +1,139 @@
+"""Models that call functions on their tensors. Results of one shape are joined, to keep the outputs few."""
+
+import numpy as np
+import tensorflow as tf
+
+SHARED_UNARY = "abs negative sign square exp expm1 erf floor ceil round sin cos tan sinh cosh tanh sigmoid softplus"
+POSITIVE_UNARY = "log log1p sqrt rsqrt reciprocal"
+BINARY = "add subtract multiply maximum minimum divide divide_no_nan"
+COMPARISONS = "equal not_equal less less_equal greater greater_equal"
+
+
+def elementwise(module, x, positive, names):
+    """`names` adds to the tables above: functions of anything, of a number between 0 and 1, and of two."""
+    unary, fraction, binary = names
+    results = [getattr(module, name)(x) for name in f"{SHARED_UNARY} {unary}".split()]
+    results += [getattr(module, name)(positive) for name in f"{POSITIVE_UNARY} {fraction}".split()]
+    results += [getattr(module, name)(x, positive) for name in f"{BINARY} {binary}".split()]
+    tests = [getattr(module, name)(x, positive) for name in COMPARISONS.split()]
+    tests += [getattr(module, f"logical_{name}")(tests[2], x > 0) for name in ("and", "or", "xor")]
+    return results, [*tests, module.logical_not(tests[2])]
+
+
+def tf_functions(k):
+    x, ids = k.Input((None, 4), name="x"), k.Input((None,), dtype="int32", name="ids")
+    m, positive = tf.math, tf.sigmoid(x)
+    names = ("erfc atan asinh", "asin acos atanh", "squared_difference atan2 floormod")
+    results, tests = elementwise(m, x, positive, names)
+    results += [getattr(tf.nn, name)(x) for name in "relu relu6 elu selu softsign silu gelu leaky_relu softmax".split()]
+    results += [
+        2 - x,
+        positive**x,
+        x // 0.5,
+        x * np.float32([1, 2, 3, 4]),
+        tf.nn.log_softmax(x, 1),
+        tf.nn.bias_add(x, [1.0, 2.0, 3.0, 4.0]),
+        tf.add_n([x, positive, x]),
+        m.l2_normalize(x, 1),
+        m.cumsum(x, 1, exclusive=True),
+        m.cumprod(x, 2, reverse=True),
+        tf.clip_by_value(x, -0.5, 0.25),
+        tf.where(x > 0, x, 7.0),
+        tf.reverse(tf.stop_gradient(x), [1]),
+        tf.roll(tf.identity(x), 1, 2),
+        tf.zeros_like(x) + tf.ones_like(x),
+        tf.one_hot(ids, 4),
+        tf.cast(tf.expand_dims(ids, -1), "float32"),
+        tf.pad(x, [[0, 0], [0, 0], [1, 2]], "REFLECT"),
+        tf.tile(x, [1, 1, 2]),
+        tf.gather(x, [3, 0], axis=2),
+        tf.slice(x, [0, 0, 1], [-1, -1, 2]),
+        tf.stack(tf.unstack(x, axis=2)[::-1], -1),
+        *tf.split(x, [1, 3], -1),
+        tf.split(x, 2, 2)[1],
+        x[:, :, ::-2],
+        x[:, :, 1, None],
+        tf.norm(x, axis=2, keepdims=True),
+        m.top_k(x, 2)[0],
+    ]
+    results += [getattr(m, f"reduce_{name}")(x, -1, True) for name in "sum mean prod max min std logsumexp".split()]
+    tests += [m.reduce_any(x > 0, 2, True), m.reduce_all(x > -1, 2, True), m.is_finite(x)]
+    shape = tf.shape(x)
+    image = tf.reshape(x, [shape[0], -1, 1, 4])
+    outputs = [
+        tf.concat(results, -1),
+        tf.concat(tests, -1),
+        tf.argmax(x, 1),
+        tf.linalg.band_part(tf.matmul(x, x, transpose_b=True), -1, 0),
+        tf.squeeze(tf.image.resize(tf.nn.depth_to_space(image, 2), (3, 5)), -1),
+        tf.broadcast_to(tf.range(shape[1]), [2, shape[1]]),
+        tf.transpose(x, [2, 0, 1]),
+    ]
+    return [x, ids], outputs
+
+
+def tf_operators(k):
+    """TensorFlowOpLayer, which TensorFlow 2.0 to 2.3 saved in the place of TFOpLambda."""
+    from tf_keras.src.engine.base_layer import TensorFlowOpLayer
+
+    def operator(op, count, constants, **attr):
+        definition = {"name": op, "op": op, "input": [f"in{i}" for i in range(count)], "attr": attr}
+        return TensorFlowOpLayer(definition, op, {i: np.array(*value) for i, value in constants.items()})
+
+    x, real, index = k.Input((None, 4), name="x"), {"type": "DT_FLOAT"}, {"type": "DT_INT32"}
+    y = operator("Sub", 2, {0: (2, "float32")}, T=real)([x])
+    y = operator("ConcatV2", 3, {2: (-1, "int32")}, T=real, Tidx=index, N={"i": "2"})([x, y])
+    return [x], [operator("Mean", 2, {1: ([1], "int32")}, T=real, Tidx=index, keep_dims={"b": True})([y[..., 1:]])]
+
+
+def keras_ops(k):
+    x, ids = k.Input((None, 4), name="x"), k.Input((None,), dtype="int32", name="ids")
+    o, positive = k.ops, k.ops.sigmoid(x)
+    unary = (
+        "arctan arcsinh relu relu6 selu silu softsign hard_sigmoid hard_silu hard_tanh log_sigmoid tanh_shrink "
+        "sparse_plus sparse_sigmoid leaky_relu elu celu gelu softmax log_softmax normalize stop_gradient copy ones_like"
+    )
+    results, tests = elementwise(o, x, positive, (unary, "arcsin arccos arctanh log2 log10", "arctan2 mod"))
+    column = o.expand_dims(ids, -1)
+    results += [
+        2 - x,
+        positive**x,
+        x // 0.5,
+        x * np.float32([1, 2, 3, 4]),
+        column * 0.5,
+        column / 2 + x,
+        o.round(x, 1),
+        o.cumsum(x, 1),
+        o.cumprod(x, 2),
+        o.clip(x, -0.5, 0.25),
+        o.where(x > 0, x, 7),
+        o.flip(x, 1),
+        o.roll(x, 1, 2),
+        o.one_hot(ids, 4),
+        o.pad(x, [[0, 0], [0, 0], [1, 2]], constant_values=0.5),
+        o.tile(x, [2]),
+        o.repeat(x, 2, -1),
+        o.take(x, [3, 0], 2),
+        o.stack(o.unstack(x, axis=2)[::-1], -1),
+        *o.split(x, [1], -1),
+        o.split(x, 2, 2)[1],
+        x[..., ::-2],
+        x[:, :, 1, None],
+        o.dot(x, np.float32([[1], [2], [3], [4]])),
+        o.norm(x, axis=2, keepdims=True),
+        o.top_k(x, 2)[0],
+    ]
+    results += [getattr(o, name)(x, -1, True) for name in "sum mean prod max amin var std logsumexp".split()]
+    tests += [o.any(x > 0, 2, True), o.all(column, 2, True), o.isfinite(x), o.cast(column, "bool")]
+    image = o.depth_to_space(o.expand_dims(x, 2), 2)
+    outputs = [
+        o.concatenate(results, -1),
+        o.concatenate(tests, -1),
+        o.argmax(x, 1),
+        o.tril(o.matmul(x, o.swapaxes(x, 1, 2))),
+        o.einsum("btc,btd->bcd", x, positive),
+        o.squeeze(o.image.resize(image, (3, 5)), -1),
+        o.moveaxis(o.transpose(x), 0, 1),
+        o.reshape(x, (-1, 2)),
+    ]
+    return [x, ids], outputs

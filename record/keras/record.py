@@ -1,0 +1,187 @@
+"""Records test/fixtures/keras with whichever Keras is named: python record/keras/record.py keras|tf_keras [CASE...]
+
+Cases that show how versions differ are recorded again under each version in requirements.txt, and named after it.
+"""
+
+import importlib.metadata
+import sys
+import tempfile
+import zipfile
+from pathlib import Path
+
+import functions
+import models
+import numpy as np
+
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+from case import fresh_folder, write_case
+
+k = importlib.import_module(sys.argv[1])
+VERSION = importlib.metadata.version(sys.argv[1])
+PREFIX = "k" + ".".join(VERSION.split(".")[:2])
+FUSED = {"has": ["RNN", "GRU", "LSTM"], "lacks": ["Scan", "Loop"]}
+
+# Rows with gaps at the start, in the middle and at the end, and one with none.
+GAPS = np.array([[0, 0, 1, 1, 1, 1], [1, 0, 1, 0, 0, 1], [1, 1, 1, 0, 0, 0], [1, 1, 1, 1, 1, 1]])
+PREFIXES = np.array([[1, 1, 1, 1, 1, 1], [1, 0, 0, 0, 0, 0], [1, 1, 1, 0, 0, 0], [0, 0, 0, 0, 0, 0]])
+
+
+def randomise(model, rng):
+    for weight in model.weights:
+        if "float" not in str(getattr(weight, "dtype", "")) or "_kernel" in weight.name and not weight.trainable:
+            continue
+        positive = "variance" in weight.name
+        values = rng.uniform(0.5 if positive else -0.8, 1.5 if positive else 0.8, weight.shape)
+        weight.assign(values.astype(np.array(weight).dtype))
+    for layer in model.layers:
+        if isinstance(layer, k.layers.Normalization):
+            layer.finalize_state()
+
+
+def feeds_for(inputs, rng, batch, length, kept=None):
+    feeds = {}
+    for x in inputs:
+        name, (rows, *rest) = x.name.split(":")[0], tuple(x.shape)
+        shape = [rows or batch, *(size or length for size in rest)]
+        feeds[name] = (
+            rng.integers(1, 9, shape, "int32") if "int" in str(x.dtype) else rng.normal(size=shape).astype("f")
+        )
+        if kept is not None and name == "ids":
+            feeds[name] *= kept[: shape[0], : shape[1]].astype("int32")
+        if kept is not None and name == "padded":
+            feeds[name] *= kept[::-1][: shape[0], : shape[1], None].astype("f")
+    return feeds
+
+
+def output_names(model):
+    """Keras 3 repeats the name of a layer that gives several outputs, and Keras 2 numbers them."""
+    names = []
+    for stem in model.output_names:
+        names.append(next(name for name in [stem, *(f"{stem}_{i}" for i in range(1, 9))] if name not in names))
+    return names
+
+
+def run(model, feeds):
+    for layer in model.layers:
+        if getattr(layer, "stateful", False):
+            layer.reset_states()
+    values = list(feeds.values())
+    results = functions.tf.nest.flatten(model(feeds if isinstance(model.input, dict) else values, training=False))
+    return feeds, dict(zip(output_names(model), map(np.asarray, results), strict=True))
+
+
+def save(model, folder, form):
+    """Gives the file's name, and the options that load it."""
+    if form == "json":
+        (folder / "model.json").write_text(model.to_json())
+        model.save_weights(folder / ("model.weights.h5" if models.is_3(k) else "weights.h5"))
+        return "model.json"
+    if form in ("unzipped", "sharded"):
+        model.save(folder / "model", zipped=False)
+        if form == "sharded":
+            (folder / "model" / "model.weights.h5").unlink()
+            model.save_weights(folder / "model" / "model.weights.json", max_shard_size=120 / 2**30)
+        return "model"
+    if form != "packed":
+        model.save(folder / f"model.{form}")
+        return f"model.{form}"
+    # Keras stores its entries. Deflated, they take a twentieth of the room.
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save(f"{scratch}/model.keras")
+        with (
+            zipfile.ZipFile(f"{scratch}/model.keras") as stored,
+            zipfile.ZipFile(folder / "model.keras", "w") as packed,
+        ):
+            for name in stored.namelist():
+                packed.writestr(zipfile.ZipInfo(name), stored.read(name), zipfile.ZIP_DEFLATED)
+    return "model.keras"
+
+
+def record(name, build, form="packed", kept=None, family="keras", **details):
+    if sys.argv[2:] and name not in sys.argv[2:]:
+        return
+    k.backend.clear_session()
+    rng = np.random.default_rng(0)
+    model = k.Model(*build(k))
+    randomise(model, rng)
+    sizes = [(4, 6), (2, 5)] if kept is not None else [(2, 5), (1, 6)]
+    sets = [run(model, feeds_for(model.inputs, rng, *size, kept)) for size in sizes]
+    folder = fresh_folder(family, f"{PREFIX}_{name}")
+    details = {"rtol": 1e-4, "atol": 1e-5, **details}
+    write_case(folder, save(model, folder, form), sets, f"{sys.argv[1]} {VERSION}", **details)
+    print("recorded", folder.name, flush=True)
+
+
+def record_cudnn():
+    """cuDNN's layers run only on a GPU, so Keras computes with the plain ones, into which it converts their weights."""
+    if sys.argv[2:] and "cudnn" not in sys.argv[2:]:
+        return
+    from tf_keras.src.layers.rnn import cudnn_gru, cudnn_lstm
+
+    def build(lstm, gru):
+        x = k.Input((None, 2), name="x")
+        return k.Model(x, k.layers.Bidirectional(gru(4), name="y")(lstm(3, return_sequences=True, name="lstm")(x)))
+
+    rng, folder = np.random.default_rng(0), fresh_folder("keras", f"{PREFIX}_cudnn")
+    saved, plain = build(cudnn_lstm.CuDNNLSTM, cudnn_gru.CuDNNGRU), build(k.layers.LSTM, k.layers.GRU)
+    randomise(saved, rng)
+    saved.save(folder / "model.h5")
+    plain.load_weights(folder / "model.h5")
+    sets = [run(plain, feeds_for(plain.inputs, rng, *size)) for size in [(2, 5), (1, 3)]]
+    write_case(folder, "model.h5", sets, f"tf_keras {VERSION}", rtol=1e-4, atol=1e-5)
+
+
+def custom(k):
+    @k.saving.register_keras_serializable("Demo")
+    class Gate(k.layers.Layer):
+        def __init__(self, floor, **settings):
+            super().__init__(**settings)
+            self.floor, self.inner = floor, k.layers.Dense(3, "sigmoid")
+
+        def build(self, shape):
+            self.scale = self.add_weight(name="scale", shape=(3,))
+            self.inner.build(shape)
+
+        def call(self, x):
+            return functions.tf.maximum(self.inner(x) * x * self.scale, self.floor)
+
+        def get_config(self):
+            return {**super().get_config(), "floor": self.floor}
+
+    x = k.Input((3,), name="x")
+    y = k.Sequential([k.layers.Dense(3), Gate(-0.1, name="gate")], name="tower")(k.layers.Dense(3, name="stem")(x))
+    return [x], [k.layers.Dense(2, name="head")(k.layers.Lambda(lambda t: t * 2, name="double")(y))]
+
+
+def main():
+    for build in (models.core, models.convolutions, models.spatial, models.normalizations, models.preprocessing):
+        record(build.__name__, build)
+    record("lookups", models.lookups)
+    record("attention", models.attention)
+    record("recurrent", models.recurrent, expect=FUSED)
+    record("scanned", models.scanned)
+    record("stateful", models.stateful, "keras")
+    record("masks", models.masks, kept=GAPS)
+    record("masked_recurrences", models.masked_recurrences, kept=GAPS)
+    record("nesting", models.nesting)
+    record("nesting_h5", lambda k: models.nesting(k, models.is_3(k)), "h5")
+    record("apart", lambda k: models.nesting(k, False), "json", family="keras-files")
+    record("custom", custom, "keras" if models.is_3(k) else "h5", family="keras-files")
+    if models.is_3(k):
+        options = {"assumeRightPadded": True}
+        record("right_padded", models.masked_recurrences, kept=PREFIXES, options=options, expect=FUSED)
+        record("early_masks", models.early_masks, kept=GAPS)
+        record("ops", functions.keras_ops)
+        record("applications", models.applications, "unzipped")
+        record("sharded", models.nesting, "sharded")
+        record("channels_first", models.channels_first)
+        # Keras rounds each step to float16, whose steps near 1 are 1e-3.
+        record("mixed_precision", models.mixed_precision, rtol=2e-3, atol=2e-3)
+    else:
+        record("attention_h5", lambda k: (lambda i, o: (i[:2], o[2:6]))(*models.attention(k)), "h5")
+        record("functions", functions.tf_functions)
+        record("operators", functions.tf_operators, "h5")
+        record_cudnn()
+
+
+main()

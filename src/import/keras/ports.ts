@@ -26,7 +26,7 @@ function declaredType(model: Layer, name: string): TensorType {
   const dtype = policyOf(layer.spec)?.replace(/^mixed_.*/, 'float32') ?? 'float32';
   if (!isDType(dtype)) fail('unsupported', `the input '${name}' is ${dtype}, which is not supported`);
   const extent = (size: Json, axis: number) =>
-    size === null || typeof size === 'number'
+    size === null || (typeof size === 'number' && Number.isSafeInteger(size))
       ? dimFrom(size ?? (axis === 0 ? 'batch' : '?'))
       : malformed(`the shape of '${name}'`);
   return tensorType(dtype, Array.isArray(shape) ? shape.map(extent) : undefined);

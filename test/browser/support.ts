@@ -1,0 +1,27 @@
+// Pages for tests. Each page and server lasts for one test, and the browser for the file.
+import { afterAll, expect, onTestFinished } from 'vitest';
+import { launchChromium, serveFolder } from '../../scripts/chromium.mjs';
+
+let browser: ReturnType<typeof launchChromium> | undefined;
+afterAll(async () => (await browser)?.close());
+
+/** Opens a URL. An uncaught error in the page fails the test. */
+export async function openUrl(url) {
+  browser ??= launchChromium();
+  const page = await (await browser).newPage();
+  const errors = [];
+  page.on('pageerror', (error) => errors.push(error.message));
+  onTestFinished(async () => {
+    await page.close();
+    expect(errors).toEqual([]);
+  });
+  await page.goto(url);
+  return page;
+}
+
+/** Serves a folder, and opens `path` in it. With `isolated`, the page is cross-origin isolated. */
+export async function openFolder(folder, { path = '', isolated = false } = {}) {
+  const server = await serveFolder(folder, { isolated });
+  onTestFinished(server.close);
+  return openUrl(server.url + path);
+}

@@ -15,15 +15,20 @@ import type { Pass } from '../rewrite/rewriter.ts';
 import { objectionToCompiling, objectionToValue } from '../schedule/primitives.ts';
 import { importBuiltin } from '../target/module/loader.ts';
 import { createRunner, type Runner } from '../target/module/runtime.ts';
-import { buildWasm, type CompiledWasm, type WasmOptions } from '../target/wasm/build.ts';
-import { type ModuleFiles, moduleFiles } from '../target/wasm/files.ts';
+import type { ModuleFiles } from '../target/module/script.ts';
+import { buildWasm, type WasmOptions } from '../target/wasm/build.ts';
+import { moduleFiles } from '../target/wasm/files.ts';
 import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../target/wasm/start.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 
-export interface CompileOptions extends CallOptions, WasmOptions {}
+export interface CompileOptions extends CallOptions, WasmOptions {
+  /** By default WebAssembly. Native code needs Node and a C compiler. */
+  readonly target?: 'wasm' | 'native';
+}
 
-export interface ModuleOptions extends CompileOptions {
+export interface ModuleOptions extends Omit<CompileOptions, 'target'> {
+  readonly target?: 'wasm' | 'native';
   /** Put everything inside `model.mjs`. */
   readonly singleFile?: boolean;
 }
@@ -61,7 +66,20 @@ function checkPorts({ inputs, outputs, graph }: Model): void {
   failOnObstacles(obstacles, 'compile');
 }
 
-function build(source: Model, options: CompileOptions): CompiledWasm {
+/** The options that only some targets take. */
+const TARGETS_OF = { singleFile: ['wasm'], relaxedSimd: ['wasm'] };
+
+export function checkTargetOptions(options: ModuleOptions): void {
+  const { target = 'wasm' } = options;
+  for (const [name, targets] of Object.entries(TARGETS_OF)) {
+    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    if (options[name as keyof typeof TARGETS_OF] && !targets.includes(target))
+      fail('usage', `${flag} is for --target ${targets.join(' or ')}, and the target is ${target}`);
+  }
+}
+
+/** Lowers a model to primitives, for `build` to turn into code. */
+export function buildWith<Built>(source: Model, options: ModuleOptions, build: (primitives: Model) => Built): Built {
   const { threads = 1 } = options;
   if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS)
     fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
@@ -70,15 +88,22 @@ function build(source: Model, options: CompileOptions): CompiledWasm {
     const model = transform(source, lowering(source), options);
     checkPorts(model);
     options.onProgress?.({ stage: 'compiling' });
-    return buildWasm(model, options);
+    return build(model);
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }
 }
 
+function toWasm(model: Model, options: ModuleOptions) {
+  const { target = 'wasm' } = options;
+  if (target !== 'wasm')
+    fail('usage', target === 'native' ? 'native code is built only in Node' : `'${target}' is no target to run on`);
+  return buildWith(model, options, (primitives) => buildWasm(primitives, options));
+}
+
 /** Compiles a model to WebAssembly, ready to run. */
 export async function compile(model: Model, options: CompileOptions = {}): Promise<Runner> {
-  const { binaries, weights, manifest, memory, threads } = build(model, options);
+  const { binaries, weights, manifest, memory, threads } = toWasm(model, options);
   const source = await WebAssembly.instantiate(firstAccepted([...binaries.values()]), importsWith(weights, memory));
   const engine = threads > 1 ? engineWithWorkers(source, threads - 1, importBuiltin) : engineOf(source);
   await engine.ready;
@@ -87,5 +112,5 @@ export async function compile(model: Model, options: CompileOptions = {}): Promi
 
 /** The files of a standalone module, by name. */
 export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
-  return moduleFiles(build(model, options), options.singleFile ?? false);
+  return moduleFiles(toWasm(model, options), options.singleFile ?? false);
 }

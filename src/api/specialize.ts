@@ -25,15 +25,20 @@ function specialize(model: Model, feeds: readonly Tensor[], isPinned: (feed: Ten
 }
 
 /** A runner for these shapes. Where it takes them to compile at all, for the values of the small integers too. */
-export async function compileFor(model: Model, feeds: Feeds, options: CompileOptions = {}): Promise<Runner> {
+export async function compileFor(
+  model: Model,
+  feeds: Feeds,
+  options: CompileOptions = {},
+  compiler = compile,
+): Promise<Runner> {
   try {
     const tensors = matchFeeds(model, feeds);
-    return await compile(
+    return await compiler(
       specialize(model, tensors, () => false),
       options,
     ).catch((error) => {
       if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
-      return compile(specialize(model, tensors, mayDecideAnAxis), options);
+      return compiler(specialize(model, tensors, mayDecideAnAxis), options);
     });
   } catch (error) {
     throw locate(error, { file: model.source.file });

@@ -1,12 +1,12 @@
 import { join } from 'node:path';
-import { toModule } from '../api/compile.ts';
+import { toModule } from '../node/compile.ts';
 import { writeFiles } from '../node/write.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatBytes, formatTable } from './terminal.ts';
 
 export interface CompileFlags {
   readonly output: string;
-  readonly target: 'wasm';
+  readonly target: 'wasm' | 'native';
   readonly singleFile?: boolean;
   readonly threads?: number;
   readonly relaxedSimd?: boolean;

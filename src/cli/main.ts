@@ -52,7 +52,7 @@ const convert = command('convert', 'write a model as simplified, standard ONNX',
 
 command('compile', 'write a standalone module that runs a model')
   .requiredOption('-o, --output <DIR>', 'the folder to write')
-  .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm']).default('wasm'))
+  .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native']).default('wasm'))
   .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
   .option('--relaxed-simd', 'add a faster build, with fused multiply-adds, for the engines that accept it')
   .option('--single-file', 'put everything inside model.mjs')
@@ -61,7 +61,7 @@ command('compile', 'write a standalone module that runs a model')
 command('run', 'run a model')
   .option('--input <NAME=FILE.npy>', 'an input tensor (repeatable)', pairs(String))
   .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them')
-  .addOption(new Option('--engine <ENGINE>', 'what runs it').choices(['wasm', 'reference']).default('wasm'))
+  .addOption(new Option('--engine <ENGINE>', 'what runs it').choices(['wasm', 'native', 'reference']).default('wasm'))
   .action(action(async () => (await import('./run.ts')).run));
 
 program.commands.forEach(addCommonOptions);

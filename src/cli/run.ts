@@ -6,6 +6,7 @@ import { locate } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import { decodeNpy, encodeNpz } from '../codec/npy.ts';
 import { formatShape } from '../ir/types.ts';
+import { compile } from '../node/compile.ts';
 import { readFile } from '../node/read.ts';
 import { writeFiles } from '../node/write.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
@@ -14,7 +15,7 @@ import { formatTable } from './terminal.ts';
 export interface RunFlags {
   readonly input?: Record<string, string>;
   readonly output?: string;
-  readonly engine: 'wasm' | 'reference';
+  readonly engine: 'wasm' | 'native' | 'reference';
 }
 
 const ELEMENTS_SHOWN = 10;
@@ -40,8 +41,9 @@ function summarize(tensor: Tensor): string {
 
 async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, feeds: Feeds): Promise<Results> {
   const options = callOptionsFor(invocation);
-  if (invocation.flags.engine === 'reference') return runReference(model, feeds, options);
-  return (await compileFor(model, feeds, options)).run(feeds);
+  const { engine } = invocation.flags;
+  if (engine === 'reference') return runReference(model, feeds, options);
+  return (await compileFor(model, feeds, { ...options, target: engine }, compile)).run(feeds);
 }
 
 export async function run(invocation: Invocation<RunFlags>): Promise<void> {

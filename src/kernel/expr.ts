@@ -18,6 +18,10 @@ export interface Access {
   readonly buffer: Buffer;
   readonly index: Dim;
   readonly offset?: Expr;
+  /** For a machine with partial vectors: how far apart the lanes lie, unless side by side. */
+  readonly stride?: Dim;
+  /** For such a machine too: only this many lanes are touched, and the others load as zero. */
+  readonly active?: Dim;
 }
 
 export type Primitive =
@@ -55,7 +59,9 @@ export type Primitive =
   /** A vector from one scalar, a vector from a scalar for each lane, and the lane `detail` of a vector. */
   | 'splat'
   | 'pack'
-  | 'lane';
+  | 'lane'
+  /** For a machine with partial vectors: each lane changes places with the one `detail` away. */
+  | 'swap';
 
 interface Typed {
   readonly dtype: DType;
@@ -107,13 +113,15 @@ export const asExpr = (item: Dim | Expr): Expr => (isExpr(item) ? item : size(it
 
 export const variable = (dtype: DType, lanes = 1): Variable => ({ kind: 'variable', dtype, lanes });
 
-export const load = ({ buffer, index, offset }: Access, lanes = 1): Load => ({
+export const load = ({ buffer, index, offset, stride, active }: Access, lanes = 1): Load => ({
   kind: 'load',
   dtype: buffer.dtype,
   lanes,
   buffer,
   index,
   offset,
+  stride,
+  active,
 });
 
 export function apply(op: Primitive, args: readonly Expr[], dtype: DType, detail?: string | number): Apply {
@@ -161,6 +169,10 @@ export const ceil = unary('ceil');
 /** Ties go to even. */
 export const round = unary('round');
 export const not = (x: Expr): Expr => xor(x, 1);
+
+/** A sum that a target may fuse with the product that it adds, and round once. */
+export const addProduct = (total: Term, product: Expr): Expr =>
+  apply('add', pair(total, product), product.dtype, 'fusible');
 
 export function dotPairs(a: Expr, b: Expr): Expr {
   const [low, high] = [(x: Expr) => shr(shl(x, 16), 16), (x: Expr) => shr(x, 16)];

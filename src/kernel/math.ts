@@ -10,7 +10,7 @@ import * as e from './expr.ts';
 export function polynomial(x: Expr, coefficients: readonly Term[]): Expr {
   const pairs = range(Math.ceil(coefficients.length / 2)).map((i) => {
     const [low, high] = coefficients.slice(2 * i, 2 * i + 2);
-    return high === undefined ? low : e.add(e.mul(x, high), low);
+    return high === undefined ? low : e.addProduct(low, e.mul(x, high));
   });
   return pairs.length === 1 ? (pairs[0] as Expr) : polynomial(e.mul(x, x), pairs);
 }
@@ -56,9 +56,9 @@ export function exp(x: Expr): Expr {
   const bounded = e.clamp(x, (1 - bias) * Math.LN2, (bias + 1.25) * Math.LN2);
   // Adding this rounds to an integer n, and leaves the biased exponent of 2^(n-1) in the low bits.
   const magic = 1.5 * 2 ** mantissa + bias - 1;
-  const shifted = e.add(e.mul(bounded, Math.LOG2E), magic);
+  const shifted = e.addProduct(magic, e.mul(bounded, Math.LOG2E));
   const n = e.sub(shifted, magic);
-  const r = e.sub(e.sub(bounded, e.mul(n, ln2[0])), e.mul(n, ln2[1]));
+  const r = ln2.reduce((rest, part) => e.addProduct(rest, e.mul(n, -part)), bounded);
   const halfPower = e.bitcast(e.shl(e.bitcast(shifted, bits), mantissa), x.dtype);
   return e.mul(
     polynomial(
@@ -102,7 +102,7 @@ export function sigmoid(x: Expr): Expr {
     e.sub(exponent, e.sub(shifted, magic)),
     SINGLE.exp.map((c, n) => c * Math.LN2 ** n),
   );
-  return e.div(1, e.add(e.mul(rest, power), 1));
+  return e.div(1, e.addProduct(1, e.mul(rest, power)));
 }
 
 /** An odd function that levels off at 1, as x P(x²) / Q(x²) up to `limit`. */

@@ -175,7 +175,7 @@ export class Fuser {
       sources: [],
       extents,
       initial: e.literal(left.dtype, 0),
-      combine: e.add,
+      combine: e.addProduct,
       term(index, inner) {
         const [batch, row, column] = locate(index);
         return (product.paired ? e.dotPairs : e.mul)(

@@ -44,6 +44,12 @@ export function layOutWeights(buffers: Iterable<Buffer>): WeightLayout {
   return { offsets, tensors, bytes };
 }
 
+export function joinWeights({ tensors, bytes }: WeightLayout): Uint8Array<ArrayBuffer> {
+  const joined = new Uint8Array(bytes);
+  for (const { offset, tensor } of tensors) joined.set(tensor.bytes(), offset);
+  return joined;
+}
+
 /** Gives each buffer of a fixed size the lowest offset that is free throughout its life. */
 export function placeFixed(tenants: readonly Tenant[]): { offsets: Map<Buffer, number>; bytes: number } {
   const offsets = new Map<Buffer, number>();

@@ -212,7 +212,7 @@ class Multiplier {
         const value = code.variable(passing);
         for (const [j, other] of held.entries()) {
           const sum = byRow ? sums[i][j] : sums[j][i];
-          code.assign(sum, e.add(sum, (this.#product.paired ? e.dotPairs : e.mul)(value, other)));
+          code.assign(sum, e.addProduct(sum, (this.#product.paired ? e.dotPairs : e.mul)(value, other)));
         }
       }
     };

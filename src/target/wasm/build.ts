@@ -1,5 +1,5 @@
 import type { Model } from '../../ir/model.ts';
-import type { WeightLayout } from '../../schedule/plan.ts';
+import { joinWeights } from '../../schedule/plan.ts';
 import { scheduleProgram } from '../../schedule/program.ts';
 import { manifestOf } from '../module/manifest.ts';
 import type { Manifest } from '../module/runtime.ts';
@@ -19,12 +19,6 @@ export interface CompiledWasm {
   readonly manifest: Manifest;
   readonly memory: WebAssembly.MemoryDescriptor;
   readonly threads: number;
-}
-
-function joinWeights({ tensors, bytes }: WeightLayout): Uint8Array<ArrayBuffer> {
-  const joined = new Uint8Array(bytes);
-  for (const { offset, tensor } of tensors) joined.set(tensor.bytes(), offset);
-  return joined;
 }
 
 /** For a model that holds only primitives. */

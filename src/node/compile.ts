@@ -1,0 +1,34 @@
+// Compiling in Node, where the target may be native code.
+import * as anywhere from '../api/compile.ts';
+import { fail } from '../base/errors.ts';
+import type { Model } from '../ir/model.ts';
+import { createRunner, type Runner } from '../target/module/runtime.ts';
+import type { ModuleFiles } from '../target/module/script.ts';
+import { buildNative } from '../target/native/build.ts';
+import { nativeFiles } from '../target/native/files.ts';
+import { engineOfAddon } from '../target/native/start.ts';
+import { readFile } from './read.ts';
+import { buildAddon, findToolchain } from './toolchain.ts';
+
+async function build(model: Model, options: anywhere.CompileOptions) {
+  const toolchain = await findToolchain();
+  const native = anywhere.buildWith(model, options, (primitives) =>
+    buildNative(primitives, toolchain.processor, options.threads ?? 1),
+  );
+  return { native, addon: await buildAddon(native.source, toolchain, options.signal) };
+}
+
+/** Compiles a model to WebAssembly or to native code, ready to run. */
+export async function compile(model: Model, options: anywhere.CompileOptions = {}): Promise<Runner> {
+  if (options.target !== 'native') return anywhere.compile(model, options);
+  const { native, addon } = await build(model, options);
+  return createRunner(native.manifest, engineOfAddon(addon, native.weights, fail), fail);
+}
+
+/** The files of a standalone module, or of a C library, by name. */
+export async function toModule(model: Model, options: anywhere.ModuleOptions = {}): Promise<ModuleFiles> {
+  if (options.target !== 'native') return anywhere.toModule(model, options);
+  anywhere.checkTargetOptions(options);
+  const { native, addon } = await build(model, { ...options, target: 'native' });
+  return nativeFiles(native, readFile(addon.path), addon.entry);
+}

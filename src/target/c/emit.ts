@@ -1,0 +1,249 @@
+// A program of the loop IR as C functions.
+import { getOrInsert } from '../../base/arrays.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { type Block, expressionsOf, type Kernel, type Statement } from '../../kernel/code.ts';
+import type { Buffer, Variable } from '../../kernel/expr.ts';
+import { parametersOf } from '../../schedule/outline.ts';
+import type { Program } from '../../schedule/program.ts';
+import { ExpressionWriter, type Scope, sizeText } from './expressions.ts';
+import { preludeFor } from './prelude.ts';
+import { typeName } from './types.ts';
+
+const pointerType = ({ dtype, constant }: Buffer): string => `${constant ? 'const ' : ''}${typeName(dtype)} *`;
+
+interface Callee {
+  readonly name: string;
+  readonly mayFail: boolean;
+}
+
+class ProgramWriter {
+  readonly functions: string[] = [];
+  /** Why the program may fail. A function returns an index into this, plus one. */
+  readonly messages = new Map<string, number>();
+  /** Whether `run` may need more of the arena than `prepare` asked for. */
+  grows = false;
+  readonly #byText = new Map<string, Callee>();
+
+  failure(message: string): number {
+    return getOrInsert(this.messages, message, () => this.messages.size + 1);
+  }
+
+  /** Kernels that come out alike share a function. One that threads share takes its arguments in an array. */
+  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): Callee {
+    const writer = new FunctionWriter(this, (buffer) => `b${buffers.indexOf(buffer)}`, new Map());
+    const params = [
+      ...buffers.map((buffer, i) => `${pointerType(buffer)}b${i}`),
+      ...symbols.map((symbol) => `size_t ${writer.parameter(symbol)}`),
+    ];
+    const lines = writer.finish(body);
+    const text = `(${params.join(', ') || 'void'}) {\n${lines}${writer.mayFail ? '  return 0;\n' : ''}}`;
+    return getOrInsert(this.#byText, text + (parts ? symbols.indexOf(parts.part) : ''), () => {
+      const callee = { name: `${template}${this.#byText.size}`, mayFail: writer.mayFail };
+      this.functions.push(`KERNEL ${writer.mayFail ? 'int' : 'void'} ${callee.name}${text}`);
+      if (parts) {
+        const args = [
+          ...buffers.map((buffer, i) => `(${pointerType(buffer)})args[${i}]`),
+          ...symbols.map((symbol, i) => (symbol === parts.part ? 'part' : `args[${buffers.length + i}]`)),
+        ];
+        this.functions.push(
+          `static void ${callee.name}Part(const uintptr_t *args, size_t part) {\n  ${callee.name}(${args.join(', ')});\n}`,
+        );
+      }
+      return callee;
+    });
+  }
+
+  entry(name: string, body: Block, addresses: Program['addresses']): void {
+    const writer: FunctionWriter = new FunctionWriter(
+      this,
+      (buffer) =>
+        `(${pointerType(buffer)})(${buffer.constant ? 'weights' : 'arena'} + (${sizeText(buffer.address, writer)}))`,
+      addresses,
+    );
+    const lines = writer.finish(body);
+    this.functions.push(`static int ${name}(Host *host) {
+  const unsigned char *weights = host->weights;
+  unsigned char *arena = host->arena;
+  (void)weights;
+${lines}  return 0;
+}`);
+  }
+}
+
+class FunctionWriter implements Scope {
+  readonly pointer: Scope['pointer'];
+  mayFail = false;
+  readonly #program: ProgramWriter;
+  readonly #fixed: Program['addresses'];
+  readonly #names = new Map<Variable | Dim, string>();
+  /** The locals, by name, with their declarations. They start as zero. */
+  readonly #locals = new Map<string, string>();
+  readonly #read = new Set<string>();
+  readonly #lines: string[] = [];
+  #temporaries = 0;
+  #depth = 1;
+
+  constructor(program: ProgramWriter, pointer: Scope['pointer'], fixed: Program['addresses']) {
+    this.#program = program;
+    this.pointer = pointer;
+    this.#fixed = fixed;
+  }
+
+  /** Names a symbol that is declared elsewhere. */
+  parameter(symbol: Dim): string {
+    const name = `i${this.#temporaries++}`;
+    this.#names.set(symbol, name);
+    return name;
+  }
+
+  finish(body: Block): string {
+    this.#block(body);
+    const locals = [...this.#locals].map(
+      ([name, text]) => `  ${text};${this.#read.has(name) ? '' : ` (void)${name};`}`,
+    );
+    return [...locals, ...this.#lines].map((line) => `${line}\n`).join('');
+  }
+
+  read(item: Variable | Dim): string {
+    const name = this.#local(item);
+    this.#read.add(name);
+    return name;
+  }
+
+  resolve(size: Dim): Dim {
+    return this.#fixed.size === 0 ? size : dim.substitute(size, (symbol) => this.#fixed.get(symbol));
+  }
+
+  hold(type: string, value: string): string {
+    const name = `t${this.#temporaries++}`;
+    this.#line(`const ${type} ${name} = ${value};`);
+    return name;
+  }
+
+  require(condition: string, message: string): void {
+    this.#line(`if (!(${condition})) ${this.#failing(message)}`);
+  }
+
+  #failing(message: string): string {
+    this.mayFail = true;
+    return `return ${this.#program.failure(message)};`;
+  }
+
+  #local(item: Variable | Dim): string {
+    return getOrInsert(this.#names, item, () => {
+      const variable = typeof item === 'object' && 'kind' in item ? item : undefined;
+      const name = `${variable ? 'v' : 's'}${this.#temporaries++}`;
+      const type = variable ? typeName(variable.dtype, variable.lanes) : 'size_t';
+      this.#locals.set(name, `${type} ${name} = ${variable && variable.lanes > 1 ? 'ZERO' : 0}`);
+      return name;
+    });
+  }
+
+  #line(text: string): void {
+    this.#lines.push('  '.repeat(this.#depth) + text);
+  }
+
+  #block(block: Block): void {
+    for (const statement of block) this.#statement(statement);
+  }
+
+  #nested(opening: string, body: Block, first?: () => void): void {
+    this.#line(`${opening} {`);
+    this.#depth++;
+    first?.();
+    this.#block(body);
+    this.#depth--;
+    this.#line('}');
+  }
+
+  #statement(statement: Statement): void {
+    const writer = new ExpressionWriter(this, expressionsOf(statement));
+    switch (statement.kind) {
+      case 'assign':
+        return this.#line(`${this.#local(statement.variable)} = ${writer.write(statement.value)};`);
+      case 'bind': {
+        const { symbol, value } = statement;
+        const text = value.kind === 'size' ? sizeText(value.dim, this) : `(size_t)${writer.write(value)}`;
+        return this.#line(`${this.#local(symbol)} = ${text};`);
+      }
+      case 'store':
+        return this.#line(`${writer.store(statement.target, statement.value)};`);
+      case 'repeat':
+        return this.#repeat(statement.counter, statement.count, statement.body);
+      case 'while':
+        return this.#nested('for (;;)', statement.body, () =>
+          this.#line(`if (!(${writer.write(statement.condition)})) break;`),
+        );
+      case 'if':
+        this.#nested(`if (${writer.write(statement.condition)})`, statement.body);
+        return statement.otherwise.length > 0 ? this.#nested('else', statement.otherwise) : undefined;
+      case 'trap':
+        return this.#line(this.#failing(statement.message));
+      case 'extend':
+        this.#program.grows = true;
+        this.require(`extend(host, (size_t)${writer.write(statement.value)})`, OUT_OF_MEMORY);
+        return this.#line('arena = host->arena;');
+      case 'kernel':
+        return this.#call(statement);
+    }
+  }
+
+  #repeat(counter: Dim, count: Dim, body: Block): void {
+    const limit = typeof count === 'number' ? count : this.hold('size_t', `max_size(${sizeText(count, this)}, 0)`);
+    const i = this.parameter(counter);
+    this.#nested(`for (size_t ${i} = 0; ${i} < ${limit}; ${i}++)`, body);
+  }
+
+  #call(kernel: Kernel): void {
+    const { buffers, symbols } = parametersOf(kernel.body);
+    const { name, mayFail } = this.#program.kernel(kernel, buffers, symbols);
+    const { parts } = kernel;
+    const pointers = buffers.map(this.pointer);
+    const sizes = symbols.map((symbol) => (symbol === parts?.part ? '0' : sizeText(symbol, this)));
+    const call = `${name}(${[...pointers, ...sizes].join(', ')})`;
+    if (parts) {
+      const args = [...pointers.map((pointer) => `(uintptr_t)${pointer}`), ...sizes];
+      this.#line(`share(host, ${name}Part, (const uintptr_t[]){${args.join(', ')}}, ${parts.count});`);
+    } else if (mayFail) {
+      const failure = this.hold('int', call);
+      this.mayFail = true;
+      this.#line(`if (${failure}) return ${failure};`);
+    } else {
+      this.#line(`${call};`);
+    }
+  }
+}
+
+const OUT_OF_MEMORY = 'there is not enough memory';
+
+export interface CProgram {
+  /** Comes first in the file. */
+  readonly prelude: string;
+  /**
+   * Ends in `prepare` and `run`, which give 0 or the number of a message, counted from 1. They need, before them:
+   * - a type `Host`, with the members `weights` and `arena`;
+   * - `int extend(Host *, size_t bytes)`, which may move the arena and gives 0 where it cannot make it that long;
+   * - under threads, `void share(Host *, void (*)(const uintptr_t *args, size_t part), const uintptr_t *args, int parts)`.
+   */
+  readonly functions: string;
+  /** The first is that `extend` failed. */
+  readonly messages: readonly string[];
+  /** Whether the data decide how much of the arena `run` needs. */
+  readonly grows: boolean;
+}
+
+export function emitC(program: Program, lanes: number): CProgram {
+  const writer = new ProgramWriter();
+  writer.failure(OUT_OF_MEMORY);
+  writer.entry('prepare', program.prepare, program.addresses);
+  writer.grows = false;
+  writer.entry('run', program.run, program.addresses);
+  const functions = writer.functions.join('\n\n');
+  return {
+    prelude: preludeFor(functions, lanes),
+    functions,
+    messages: [...writer.messages.keys()],
+    grows: writer.grows,
+  };
+}

@@ -1,0 +1,106 @@
+// The instructions that vector extensions have no operator for, or that compilers do not find by themselves.
+import type { Form } from './scalars.ts';
+
+type Table = Readonly<Record<string, string>>;
+
+/** SSE, AVX2 and AVX-512 name these alike. Where an operand is NaN, `min` and `max` give their second. */
+function x86(lanes: number): { base: Table; rounding: Table; fused: Table; vnni: Table } {
+  const mm = lanes === 4 ? '_mm' : `_mm${32 * lanes}`;
+  const [ints, whole] = [`(i32x${lanes})`, `(__m${32 * lanes}i)`];
+  const rounded = (mode: string) =>
+    `${mm}_${lanes === 16 ? 'roundscale' : 'round'}_ps(a, _MM_FROUND_TO_${mode} | _MM_FROUND_NO_EXC)`;
+  return {
+    base: {
+      atMost_f32: `${mm}_min_ps(b, a)`,
+      atLeast_f32: `${mm}_max_ps(b, a)`,
+      sqrt_f32: `${mm}_sqrt_ps(a)`,
+      dotPairs_i32: `${ints}${mm}_madd_epi16(${whole}a, ${whole}b)`,
+    },
+    rounding: {
+      floor_f32: rounded('NEG_INF'),
+      ceil_f32: rounded('POS_INF'),
+      round_f32: rounded('NEAREST_INT'),
+      min_i32: `${ints}${mm}_min_epi32(${whole}a, ${whole}b)`,
+      max_i32: `${ints}${mm}_max_epi32(${whole}a, ${whole}b)`,
+    },
+    fused: { fma_f32: `${mm}_fmadd_ps(a, b, c)` },
+    vnni: { addPairs_i32: `${ints}${mm}_dpwssd_epi32(${whole}c, ${whole}a, ${whole}b)` },
+  };
+}
+
+const NEON: Table = {
+  fma_f32: 'vfmaq_f32(c, a, b)',
+  min_f32: 'vminq_f32(a, b)',
+  max_f32: 'vmaxq_f32(a, b)',
+  atMost_f32: 'vminq_f32(a, b)',
+  atLeast_f32: 'vmaxq_f32(a, b)',
+  sqrt_f32: 'vsqrtq_f32(a)',
+  floor_f32: 'vrndmq_f32(a)',
+  ceil_f32: 'vrndpq_f32(a)',
+  round_f32: 'vrndnq_f32(a)',
+  cast_i32: 'vcvtq_s32_f32(a)',
+  min_i32: 'vminq_s32(a, b)',
+  max_i32: 'vmaxq_s32(a, b)',
+  dotPairs_i32:
+    'vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)), vmull_high_s16((int16x8_t)a, (int16x8_t)b))',
+};
+
+const FIRST_8 = '(__m256i)((i32x8){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)n)';
+const AVX2: Table = {
+  loadFirst_f32: `_mm256_maskload_ps(p, ${FIRST_8})`,
+  loadFirst_i32: `(i32x8)_mm256_maskload_epi32(p, ${FIRST_8})`,
+  storeFirst_f32: `_mm256_maskstore_ps(p, ${FIRST_8}, a)`,
+  storeFirst_i32: `_mm256_maskstore_epi32(p, ${FIRST_8}, (__m256i)a)`,
+};
+
+const FIRST_16 = '(__mmask16)((1u << n) - 1)';
+const AVX512: Table = {
+  loadFirst_f32: `_mm512_maskz_loadu_ps(${FIRST_16}, p)`,
+  loadFirst_i32: `(i32x16)_mm512_maskz_loadu_epi32(${FIRST_16}, p)`,
+  storeFirst_f32: `_mm512_mask_storeu_ps(p, ${FIRST_16}, a)`,
+  storeFirst_i32: `_mm512_mask_storeu_epi32(p, ${FIRST_16}, (__m512i)a)`,
+  min_f32: '_mm512_mask_min_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b)',
+  max_f32: '_mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b)',
+};
+
+function tablesFor(lanes: number): [macro: string | undefined, Table][] {
+  const { base, rounding, fused, vnni } = x86(lanes);
+  if (lanes === 4)
+    return [
+      ['__SSE2__', base],
+      ['__SSE4_1__', rounding],
+      ['__FMA__', fused],
+      ['__aarch64__', NEON],
+    ];
+  const always = { ...base, ...rounding, ...fused, ...(lanes === 8 ? AVX2 : AVX512) };
+  return lanes === 8
+    ? [[undefined, always]]
+    : [
+        [undefined, always],
+        ['__AVX512VNNI__', vnni],
+      ];
+}
+
+/** `name` is a helper's, without its lanes. */
+export const intrinsicForms = (name: string, lanes: number): Form[] =>
+  tablesFor(lanes).flatMap(([macro, table]) =>
+    name in table ? [{ when: macro ? `VECTORS && defined(${macro})` : 'VECTORS', code: table[name] }] : [],
+  );
+
+/** What a compiler must be told of its processor before it is given vectors of this many lanes. */
+export const VECTOR_CONDITIONS: Readonly<Record<number, string>> = {
+  4: 'GNU',
+  8: 'GNU && defined(__AVX2__) && defined(__FMA__)',
+  16: 'GNU && defined(__AVX512F__) && defined(__AVX512BW__)',
+};
+
+/** The largest header takes longer to read than a small model takes to build. */
+export const INTRINSIC_HEADERS = `#if defined(__FMA__)
+#include <immintrin.h>
+#elif defined(__SSE4_1__)
+#include <smmintrin.h>
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif`;

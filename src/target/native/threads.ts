@@ -1,0 +1,92 @@
+// How an addon's threads share a kernel. The caller posts it and then claims parts like any worker, so a model runs
+// all the same where workers are late, busy or could not start.
+
+export const THREAD_POOL = `#include <pthread.h>
+#include <stdatomic.h>
+
+/* In place of a count of unclaimed parts, it sends the workers home. */
+#define DISMISSED (-1)
+/* Some tenths of a millisecond, which cover the gaps between the shared kernels of one call. */
+#define SPINS_BEFORE_SLEEP 5000
+
+typedef void Part(const uintptr_t *args, size_t part);
+
+typedef struct {
+  _Alignas(64) atomic_int unclaimed;
+  Part *kernel;
+  const uintptr_t *args;
+  _Alignas(64) atomic_int unfinished;
+  _Alignas(64) atomic_int sleepers;
+  pthread_mutex_t lock;
+  pthread_cond_t posted;
+  pthread_t workers[THREADS - 1];
+  int hired;
+} Pool;
+
+static void relax(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("isb");
+#endif
+}
+
+/* The kernel is read only after a claim, which keeps the caller from posting anew. */
+static void take_parts(Pool *pool) {
+  for (int seen = pool->unclaimed; seen > 0;) {
+    if (!atomic_compare_exchange_weak(&pool->unclaimed, &seen, seen - 1)) continue;
+    pool->kernel(pool->args, (size_t)seen - 1);
+    pool->unfinished--;
+    seen = pool->unclaimed;
+  }
+}
+
+static void *work(void *given) {
+  Pool *pool = given;
+  while (pool->unclaimed != DISMISSED) {
+    take_parts(pool);
+    for (int spins = SPINS_BEFORE_SLEEP; spins > 0 && pool->unclaimed == 0; spins--) relax();
+    if (pool->unclaimed != 0) continue;
+    pthread_mutex_lock(&pool->lock);
+    pool->sleepers++;
+    if (pool->unclaimed == 0) pthread_cond_wait(&pool->posted, &pool->lock);
+    pool->sleepers--;
+    pthread_mutex_unlock(&pool->lock);
+  }
+  return NULL;
+}
+
+static void announce(Pool *pool, int unclaimed) {
+  pool->unclaimed = unclaimed;
+  if (pool->sleepers == 0) return;
+  pthread_mutex_lock(&pool->lock);
+  pthread_cond_broadcast(&pool->posted);
+  pthread_mutex_unlock(&pool->lock);
+}
+
+static void hire(Pool *pool) {
+  pthread_mutex_init(&pool->lock, NULL);
+  pthread_cond_init(&pool->posted, NULL);
+  while (pool->hired < THREADS - 1 && !pthread_create(&pool->workers[pool->hired], NULL, work, pool)) pool->hired++;
+}
+
+static void dismiss(Pool *pool) {
+  announce(pool, DISMISSED);
+  while (pool->hired > 0) pthread_join(pool->workers[--pool->hired], NULL);
+}
+
+static inline void run_parts(Pool *pool, Part *kernel, const uintptr_t *args, int parts) {
+  pool->kernel = kernel;
+  pool->args = args;
+  pool->unfinished = parts;
+  announce(pool, parts);
+  take_parts(pool);
+  /* A worker that holds a part may be waiting for this very core. */
+  for (unsigned spins = 0; pool->unfinished > 0; spins++) spins < SPINS_BEFORE_SLEEP ? relax() : (void)sched_yield();
+}
+
+#define share(host, ...) run_parts(&(host)->pool, __VA_ARGS__)`;
+
+export const NO_THREADS = `typedef char Pool;
+#define hire(pool) (void)(pool)
+#define dismiss(pool) (void)(pool)`;

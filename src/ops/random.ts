@@ -3,6 +3,7 @@
 import { getOrInsert } from '../base/arrays.ts';
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
+import { type Stream, seededStream } from '../base/random.ts';
 import { Tensor } from '../base/tensor.ts';
 import { type AttrsOf, attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
@@ -10,19 +11,6 @@ import { formatShape, type TensorType, tensorType } from '../ir/types.ts';
 import { castTo } from './cast.ts';
 import { Less } from './logic.ts';
 import { lowerMultinomial, lowerNormal, lowerUniform } from './lower/random.ts';
-
-type Stream = () => number;
-
-function seededStream(seed: number): Stream {
-  let [state] = new Int32Array(Float32Array.of(seed).buffer);
-  return () => {
-    state = (state + 0x9e3779b9) | 0;
-    const once = Math.imul(state ^ (state >>> 16), 0x85ebca6b);
-    const twice = Math.imul(once ^ (once >>> 13), 0xc2b2ae35);
-    // No more bits than float32 has, so that rounding cannot give 1.
-    return ((twice ^ (twice >>> 16)) >>> 8) / 2 ** 24;
-  };
-}
 
 const streams = new WeakMap<object, Stream>();
 

@@ -19,12 +19,15 @@ import type { ModuleFiles } from '../target/module/script.ts';
 import { buildWasm, type WasmOptions } from '../target/wasm/build.ts';
 import { moduleFiles } from '../target/wasm/files.ts';
 import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../target/wasm/start.ts';
+import { warnOfFixedTime } from './fixed-time.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 
 export interface CompileOptions extends CallOptions, WasmOptions {
   /** By default WebAssembly. Native code needs Node and a C compiler. */
   readonly target?: 'wasm' | 'native';
+  /** Hears of what compiles, and may not do what the user expects. */
+  readonly onWarning?: (message: string) => void;
 }
 
 export interface ModuleOptions extends Omit<CompileOptions, 'target'> {
@@ -44,8 +47,9 @@ const toPrimitives = legalize({
   cleanups: [...folding, factorFourier],
 });
 
-const lowering = (model: Model): Pass[] => [
+const lowering = (model: Model, { onWarning }: CompileOptions): Pass[] => [
   simplifyWith(model),
+  (graph) => onWarning && warnOfFixedTime(model, graph, onWarning),
   resolveBranchRanks,
   lowerLists,
   canonicalize(integerProductRules),
@@ -85,7 +89,7 @@ export function buildWith<Built>(source: Model, options: ModuleOptions, build: (
     fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
   try {
     options.onProgress?.({ stage: 'simplifying' });
-    const model = transform(source, lowering(source), options);
+    const model = transform(source, lowering(source, options), options);
     checkPorts(model);
     options.onProgress?.({ stage: 'compiling' });
     return build(model);

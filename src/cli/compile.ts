@@ -14,7 +14,8 @@ export interface CompileFlags {
 
 export async function compile(invocation: Invocation<CompileFlags>): Promise<void> {
   const { flags, terminal } = invocation;
-  const module = await toModule(await loadModel(invocation), { ...flags, ...callOptionsFor(invocation) });
+  const onWarning = (message: string) => terminal.say(message, 'warning');
+  const module = await toModule(await loadModel(invocation), { ...flags, ...callOptionsFor(invocation), onWarning });
   const contents = new Map([...module].map(([name, content]) => [join(flags.output, name), content]));
   writeFiles(contents);
   const files = [...contents].map(([path, content]) => ({ path, bytes: Buffer.byteLength(content) }));

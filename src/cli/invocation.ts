@@ -1,6 +1,7 @@
 import type { LoadedModel, LoadOptions } from '../api/load.ts';
 import type { CallOptions } from '../api/options.ts';
-import { describeNode } from '../base/errors.ts';
+import type { Feeds } from '../api/tensors.ts';
+import { describeNode, isError } from '../base/errors.ts';
 import { load } from '../node/load.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
@@ -30,4 +31,13 @@ export async function loadModel(invocation: Invocation<unknown>, overrides: Load
   });
   for (const { level, message } of model.notices) invocation.terminal.say(message, level);
   return model;
+}
+
+/** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the feeds. */
+export function loadModelFor(invocation: Invocation<unknown>, feeds: Feeds): Promise<LoadedModel> {
+  return loadModel(invocation).catch((error) => {
+    if (!isError(error, 'unknown-rank', 'needs-constant') || Object.keys(feeds).length === 0) throw error;
+    const fed = Object.fromEntries(Object.entries(feeds).map(([name, { dims }]) => [name, dims]));
+    return loadModel(invocation, { shapes: { ...fed, ...loadOptionsFrom(invocation.flags).shapes } });
+  });
 }

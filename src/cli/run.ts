@@ -9,7 +9,7 @@ import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
 import { readFile } from '../node/read.ts';
 import { writeFiles } from '../node/write.ts';
-import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
+import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { formatTable } from './terminal.ts';
 
 export interface RunFlags {
@@ -49,7 +49,7 @@ async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, fee
 export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const feeds = Object.fromEntries(Object.entries(flags.input ?? {}).map(([name, file]) => [name, readFeed(file)]));
-  const model = await loadModel(invocation);
+  const model = await loadModelFor(invocation, feeds);
   const results = await execute(invocation, model, feeds);
   const tensors = new Map(
     model.outputs.map(({ name }) => [name, new Tensor(results[name].type, results[name].dims, results[name].data)]),

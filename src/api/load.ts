@@ -1,7 +1,8 @@
 import { checkAborted, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
+import type { Obstacle } from '../base/obstacles.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
-import { ImportSession, type Notice } from '../import/kit/session.ts';
+import { ImportSession, type Notice, type Signatures } from '../import/kit/session.ts';
 import type { Model } from '../ir/model.ts';
 import { asksForStream, type StreamOptions, toStream } from '../passes/streaming/index.ts';
 import { chooseFormat } from './formats.ts';
@@ -18,6 +19,9 @@ export interface LoadOptions extends Omit<ImportOptions, 'weights'>, StreamOptio
 /** A model as it was imported. Converting and compiling leave it unchanged. */
 export interface LoadedModel extends Model {
   readonly notices: readonly Notice[];
+  readonly signatures?: Signatures;
+  /** What could not be read. There is none unless `keepBlocked` was given, and with any the model cannot run. */
+  readonly obstacles: readonly Obstacle[];
 }
 
 export type Opener = (source: ModelSource, signal?: AbortSignal) => Promise<ModelFiles>;
@@ -33,7 +37,8 @@ export async function loadWith(open: Opener, source: ModelSource, options: LoadO
     const session = new ImportSession({ file: files.label, format: format.name }, { ...options, weights, stream });
     const imported = await (await format.importer())(files, session);
     const model = { ...imported, assumeRightPadded: options.assumeRightPadded };
-    return { ...(stream ? toStream(model, options) : model), notices: session.notices };
+    const { notices, signatures, obstacles } = session;
+    return { ...(stream && obstacles.length === 0 ? toStream(model, options) : model), notices, signatures, obstacles };
   } catch (error) {
     throw locate(error, { file: files.label });
   }

@@ -1,7 +1,7 @@
 // The wiring of a Sequential or a functional model, and the walk that converts it.
 import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import { ValueTable } from '../kit/values.ts';
+import { orMark, ValueTable } from '../kit/values.ts';
 import { type Arguments, argumentsOf, decode, Flow, leavesOf, Reference, resolve } from './arguments.ts';
 import { Call, type Context } from './call.ts';
 import { type Layer, type LayerKind, layersIn, numbered } from './layer.ts';
@@ -119,10 +119,12 @@ export const EXPORT_HINT =
   "Python code is never run or guessed. Export a SavedModel with model.export('saved_model'), or in older versions " +
   "tf.saved_model.save(model, 'saved_model'), and convert that. From the library, give the layer in the `layers` option.";
 
-function runStep(context: Context, { layer, args, kwargs }: Step, flowsOf: (reference: Reference) => Flow[]) {
-  const { session } = context;
+function runStep(context: Context, step: Step, flowsOf: (reference: Reference) => Flow[]) {
+  const [{ session }, { layer, args, kwargs }] = [context, step];
+  const operands = () =>
+    referencesIn(step).flatMap<unknown>((reference) => orMark(() => flowsOf(reference).map(({ value }) => value)));
   const within = <T>({ path, spec }: Layer, build: () => T) =>
-    session.node({ name: path, op: spec.className }, session.b, build);
+    session.node({ name: path, op: spec.className }, session.b, build, operands);
   const unknown = layersIn(layer).filter(({ kind }) => typeof kind === 'string');
   for (const part of unknown) within(part, () => fail('unsupported', String(part.kind), { hint: EXPORT_HINT }));
   if (unknown.length > 0) return undefined;
@@ -149,7 +151,7 @@ export function runNetwork(
   for (const step of schedule(network, outputs, (key) => given.has(key))) {
     const flows = runStep(context, step, flowsOf);
     if (flows) results.set(keyOfStep(step), flows);
-    else results.block(keyOfStep(step));
+    else results.block(keyOfStep(step), context.session.blocked);
   }
   return flowsOf;
 }

@@ -7,7 +7,7 @@ import { type TensorType, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { dimFrom } from '../kit/inputs.ts';
 import { ImportSession, type Output } from '../kit/session.ts';
-import { Blocked } from '../kit/values.ts';
+import { Blocked, orMark } from '../kit/values.ts';
 import { decode, Flow, Reference } from './arguments.ts';
 import { type Context, policyOf } from './call.ts';
 import { type Layer, layersIn } from './layer.ts';
@@ -65,7 +65,7 @@ function typeAt(reference: Reference, context: Context, model: Layer, network: N
   }
 }
 
-/** Converts the model. The function that it returns must be called only if nothing stood in the way. */
+/** Converts the model. The function that it returns names the outputs. */
 export function convertModel(context: Context, model: Layer): () => Output[] {
   const { session, writer } = context;
   const { inputs: from, outputs: to } = session.options;
@@ -81,15 +81,16 @@ export function convertModel(context: Context, model: Layer): () => Output[] {
   const flowsOf = runNetwork(context, network, given, outputs);
   return () => {
     const taken = new Set<string>();
-    return outputs.flatMap((output, i) =>
-      flowsOf(output).map(({ value, narrow }) => {
+    return outputs.flatMap((output, i): Output[] => {
+      const [stem, flows] = [to?.[i] ?? output.layer, orMark(() => flowsOf(output))];
+      if (flows instanceof Blocked) return [{ name: stem, value: flows }];
+      return flows.map(({ value, narrow }) => {
         // A layer that gives several outputs numbers them, as in Keras 2.
-        const stem = to?.[i] ?? output.layer;
         let name = stem;
         for (let count = 1; taken.has(name); count++) name = `${stem}_${count}`;
         taken.add(name);
         return { name, value: narrow ? ops.castTo(session.b, value, narrow) : value };
-      }),
-    );
+      });
+    });
   };
 }

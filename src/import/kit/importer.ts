@@ -38,6 +38,8 @@ export interface ImportOptions {
   readonly stream?: boolean;
   /** What the custom layers of a Keras model do. */
   readonly layers?: CustomLayers;
+  /** Load a model that cannot be converted too, with `Unread` nodes for what blocks it and what lies behind. */
+  readonly keepBlocked?: boolean;
   readonly signal?: AbortSignal;
 }
 

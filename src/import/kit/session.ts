@@ -5,13 +5,14 @@ import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll } from '../../base/text.ts';
 import { Builder } from '../../ir/builder.ts';
 import { eraseDeadNodes, replaceUses, setResults } from '../../ir/edit.ts';
-import type { Value } from '../../ir/graph.ts';
+import { Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { type Model, type Port, withStates } from '../../ir/model.ts';
 import { type Type, tensorType } from '../../ir/types.ts';
 import type { ImportOptions } from './importer.ts';
 import { InputSpecs } from './inputs.ts';
-import { Blocked } from './values.ts';
+import { standIn } from './unread.ts';
+import { Blocked, orMark } from './values.ts';
 
 /** Something that the user should know. A warning may change results; a note does not. */
 export interface Notice {
@@ -20,7 +21,13 @@ export interface Notice {
 }
 
 export interface Output extends Port {
-  readonly value: Value | undefined;
+  readonly value: Value | Blocked | undefined;
+}
+
+/** The entry points of a file that has several ways in. */
+export interface Signatures {
+  readonly names: readonly string[];
+  readonly chosen?: string;
 }
 
 /** A tensor that the source model keeps from one call to the next. */
@@ -39,11 +46,16 @@ export class ImportSession {
   /** Builds the top region. */
   readonly b = new Builder();
   readonly notices: Notice[] = [];
+  readonly obstacles: Obstacle[] = [];
+  signatures?: Signatures;
+  /** The mark for the results of the last node that gave nothing. */
+  blocked = new Blocked();
   readonly #source: Model['source'];
   readonly #specs: InputSpecs;
   readonly #inputs: Port[] = [];
   readonly #states: State[] = [];
-  readonly #obstacles: Obstacle[] = [];
+  /** How many of the obstacles have an `Unread` node. */
+  #placed = 0;
   #current?: SourceNode;
 
   constructor(source: Model['source'], options: ImportOptions = {}) {
@@ -76,19 +88,26 @@ export class ImportSession {
 
   /**
    * Imports one source node through `b`. If that meets an obstacle, or a result of a node that did, it gives
-   * nothing and the import goes on, so that all can be listed at once: `block` the node's results then.
-   * `build` should look its operator up before it reads an operand.
+   * nothing and the import goes on, so that all can be listed at once: `block` the node's results with `blocked` then.
+   * `build` should look its operator up before it reads an operand. `operands` is asked only for the edges of an
+   * `Unread` node.
    */
-  node<T>(source: SourceNode, b: Builder, build: () => T): T | undefined {
+  node<T>(
+    source: SourceNode,
+    b: Builder,
+    build: () => T,
+    operands: () => readonly unknown[] = () => [],
+  ): T | undefined {
     checkAborted(this.options.signal);
     const outer = this.#current;
     this.#current = source;
     try {
       return b.from([source], build);
     } catch (error) {
-      if (error instanceof Blocked) return undefined;
-      if (!isError(error, 'unsupported', 'needs-constant', 'unknown-rank')) throw locate(error, { node: source });
-      this.#obstacles.push({ code: error.code, reason: error.reason, hint: error.hint, node: error.node ?? source });
+      if (isError(error, 'unsupported', 'needs-constant', 'unknown-rank'))
+        this.obstacles.push({ code: error.code, reason: error.reason, hint: error.hint, node: error.node ?? source });
+      else if (!(error instanceof Blocked)) throw locate(error, { node: source });
+      if (this.options.keepBlocked) this.#keep(source, b, [...operands(), error]);
       return undefined;
     } finally {
       this.#current = outer;
@@ -98,14 +117,14 @@ export class ImportSession {
   readonly warn = (message: string): void => this.#notify('warning', message);
   readonly note = (message: string): void => this.#notify('note', message);
 
-  /** Fails with every obstacle, or else gives the model. `outputs` is called only if there was none. */
+  /** Fails with every obstacle, or else gives the model. `outputs` may throw `Blocked`. */
   finish(
     outputs: () => readonly Output[],
     details: Partial<Pick<Model, 'name' | 'doc' | 'metadata' | 'carried'>> = {},
   ): Model {
     this.#specs.checkAllMatched();
-    failOnObstacles(this.#obstacles, 'read the model');
-    const ports = outputs();
+    if (!this.options.keepBlocked) failOnObstacles(this.obstacles, 'read the model');
+    const ports = this.obstacles.length > 0 ? this.#blockedOutputs(outputs) : outputs();
     if (ports.length === 0) fail('invalid-model', 'the model has no outputs');
     const changed = this.#states.filter(({ read, final }) => final !== read);
     if (changed.length > 0 && !this.options.stream) {
@@ -117,7 +136,9 @@ export class ImportSession {
     const graph = this.b.region;
     setResults(
       graph,
-      ports.map(({ name, value }) => value ?? fail('invalid-model', `nothing makes the output '${name}'`)),
+      ports.map(({ name, value }) =>
+        value instanceof Value ? value : fail('invalid-model', `nothing makes the output '${name}'`),
+      ),
     );
     const outputPorts = ports.map(({ value: _, ...port }) => port);
     const source = this.#source;
@@ -125,6 +146,22 @@ export class ImportSession {
     const finished = this.options.stream ? this.#exposeStates(model, changed) : model;
     eraseDeadNodes(graph);
     return finished;
+  }
+
+  /** A nested region is lost with the node that owns it, which then answers for the obstacles inside. */
+  #keep(source: SourceNode, b: Builder, operands: readonly unknown[]): void {
+    this.blocked = new Blocked();
+    if (b.region !== this.b.region) return;
+    this.blocked.standIn = b.from([source], () => standIn(b, operands, this.obstacles.slice(this.#placed)));
+    this.#placed = this.obstacles.length;
+  }
+
+  #blockedOutputs(outputs: () => readonly Output[]): Output[] {
+    const settled = (value: Output['value']) =>
+      (value instanceof Blocked ? value.standIn : value) ?? standIn(this.b, [], []);
+    const given = orMark(outputs);
+    const ports = given instanceof Blocked ? [{ name: 'output', value: given }] : given;
+    return ports.map((output) => ({ ...output, value: settled(output.value) }));
   }
 
   /** Puts the states that change after the model's own inputs and outputs. The others are constants after all. */

@@ -4,7 +4,20 @@ import { evaluateConstant } from '../../interp/constants.ts';
 import type { Value } from '../../ir/graph.ts';
 
 /** Thrown on reading the result of a node that could not be imported. Its obstacle is on record already. */
-export class Blocked extends Error {}
+export class Blocked extends Error {
+  /** Under `keepBlocked`, the result of the `Unread` node in its place. */
+  standIn?: Value;
+}
+
+/** What `read` gives, or the mark that stops it. */
+export function orMark<T>(read: () => T): T | Blocked {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof Blocked) return error;
+    throw error;
+  }
+}
 
 /** The values that a source graph's names stand for. A nested table sees the names of the outer ones. */
 export class ValueTable<Key = string, Entry = Value> {
@@ -20,9 +33,14 @@ export class ValueTable<Key = string, Entry = Value> {
   }
 
   get(key: Key): Entry {
-    const entry = this.#entries.get(key) ?? this.#outer?.get(key);
+    const entry = this.peek(key);
     if (entry instanceof Blocked) throw entry;
     return entry ?? fail('invalid-model', `'${key}' is used, and nothing before it makes it`);
+  }
+
+  /** Whatever the name stands for, without complaint. */
+  peek(key: Key): Entry | Blocked | undefined {
+    return this.#entries.get(key) ?? this.#outer?.peek(key);
   }
 
   set(key: Key, entry: Entry): void {
@@ -30,8 +48,8 @@ export class ValueTable<Key = string, Entry = Value> {
   }
 
   /** Marks a result of a node that failed, so that its users are passed over without errors of their own. */
-  block(key: Key): void {
-    this.#entries.set(key, new Blocked());
+  block(key: Key, mark = new Blocked()): void {
+    this.#entries.set(key, mark);
   }
 }
 

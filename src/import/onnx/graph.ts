@@ -99,15 +99,16 @@ export class GraphReader {
     const prefix = scope.inlining?.prefix ?? '';
     const source: SourceNode = { name: prefix + (node.name || node.output[0] || ''), op: node.op_type ?? '' };
     if (node.doc_string) this.#carried.nodeDocs.set(source, node.doc_string);
-    const results = this.#session.node(source, scope.b, () => {
+    const build = () => {
       const values = asList(this.#convert(node, scope, source));
       const missing = node.output.findIndex((name, i) => name && isWanted(name) && !values[i]);
       return missing < 0 ? values : fail('unsupported', `result ${missing + 1} of ${source.op} is not supported`);
-    });
+    };
+    const results = this.#session.node(source, scope.b, build, () => node.input.map((name) => scope.values.peek(name)));
     for (const [i, name] of node.output.entries()) {
       if (!name || !isWanted(name)) continue;
       const value = results?.[i];
-      if (!value) scope.values.block(name);
+      if (!value) scope.values.block(name, this.#session.blocked);
       else scope.values.set(name, Object.assign(value, { name: value.name ?? prefix + name }));
     }
   }

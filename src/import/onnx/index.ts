@@ -151,7 +151,7 @@ function importGraph(source: Source, session: ImportSession) {
     const { type, doc_string: doc } = infos.get(name) ?? {};
     carried.outputTypes.set(name, type);
     const dimNames = type?.tensor_type?.shape?.dim.map((extent) => extent.dim_param || undefined);
-    return { name, doc, dimNames, value: values.get(name) };
+    return { name, doc, dimNames, value: values.peek(name) };
   };
   const metadata = new Map(model.metadata_props.map(({ key = '', value = '' }) => [key, value]));
   return session.finish(() => outputs.map(port), { name: graph.name, doc: model.doc_string, metadata, carried });

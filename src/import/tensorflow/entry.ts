@@ -143,8 +143,8 @@ function declareState(body: Body, scope: Scope): () => void {
   };
 }
 
-function outputValue({ name }: Endpoint, slot: Slot): Value | undefined {
-  if (slot instanceof Value || slot instanceof Blocked || !slot) return slot instanceof Value ? slot : undefined;
+function outputValue({ name }: Endpoint, slot: Slot): Value | Blocked | undefined {
+  if (slot instanceof Value || slot instanceof Blocked || !slot) return slot;
   const hint = slot instanceof Complex ? 'End the graph at its real and imaginary parts, with --outputs.' : undefined;
   return fail('unsupported', `the output '${name}' is ${slot instanceof Complex ? 'complex' : 'a handle'}`, { hint });
 }

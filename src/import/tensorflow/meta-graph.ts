@@ -70,8 +70,11 @@ function chooseSignature(meta: MetaGraphDef, source: Source, session: ImportSess
   if (index !== undefined || (names.length === 0 && asked === undefined && !outputs && meta.object_graph_def))
     return concreteFunction(meta.object_graph_def?.(), source, index);
   if (names.length === 0 && asked === undefined) return undefined;
-  const name = asked ?? (names.length === 1 ? names[0] : DEFAULT_SIGNATURE);
+  // One who only looks at a model has yet to learn the names.
+  const anyWillDo = names.length === 1 || (session.options.keepBlocked && !outputs);
+  const name = asked ?? (anyWillDo && !names.includes(DEFAULT_SIGNATURE) ? names[0] : DEFAULT_SIGNATURE);
   const chosen = signatures.get(name);
+  session.signatures = { names, chosen: chosen && name };
   if (!chosen && asked === undefined && outputs) return undefined;
   const hint = `${suggestNames(name, names)} Name it with --signature.`;
   if (!chosen) fail('unknown-name', `the model has no signature '${name}'`, { hint });

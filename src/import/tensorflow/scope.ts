@@ -80,20 +80,21 @@ export class Scope {
 
   /** Converts what the `wanted` results and the body's effects need. The other results are left empty. */
   run(body: Body, args: readonly Slot[], wanted: Iterable<number> = body.results.keys()): Slot[] {
+    const { session } = this.environment;
     const asked = new Set(wanted);
     const { paramAt } = outline(body);
-    const made = new Map<string, readonly Slot[]>();
+    const made = new Map<string, readonly Slot[] | Blocked>();
     const slotAt = (ref: Ref): Slot => {
       const param = paramAt.get(keyOf(ref));
       if (param !== undefined) return args[param];
-      const results = made.get(ref.node);
-      return results ? results[ref.index] : new Blocked();
+      const results = made.get(ref.node) ?? new Blocked();
+      return results instanceof Blocked ? results : results[ref.index];
     };
     for (const step of plan(body, asked).steps()) {
       const { name, op, inputs } = step.node;
       const operands = inputs.map((input, position) => (step.operands.has(position) ? slotAt(input) : undefined));
-      const results = this.environment.session.node({ name, op }, this.b, () => this.#convert(step, operands));
-      if (results) made.set(name, results);
+      const convert = () => this.#convert(step, operands);
+      made.set(name, session.node({ name, op }, this.b, convert, () => operands) ?? session.blocked);
     }
     return body.results.map((result, index) => (asked.has(index) ? slotAt(result) : undefined));
   }

@@ -25,6 +25,7 @@ function chooseSignature({ file, session }: Program): SignatureDef | undefined {
   if (!named && wanted !== undefined)
     fail('unknown-name', `the model has no signature '${wanted}'`, { hint: suggestNames(wanted, keys) });
   const chosen = named ?? signatures.find(({ subgraph_index }) => subgraph_index === 0);
+  if (keys.length > 0) session.signatures = { names: keys, chosen: chosen?.signature_key };
   if (chosen && wanted === undefined && keys.length > 1)
     session.note(`reading the signature '${chosen.signature_key}'. --signature chooses from ${quoteAll(keys)}.`);
   return chosen;

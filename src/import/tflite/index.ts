@@ -5,6 +5,7 @@ import { dtypeOf } from '../../codec/tflite/tensors.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
 import type { Importer } from '../kit/importer.ts';
 import { dimFrom } from '../kit/inputs.ts';
+import { orMark } from '../kit/values.ts';
 import { realTensor } from '../tensorflow/converter.ts';
 import { lookUp } from './builtins/index.ts';
 import { chooseEntry } from './entry.ts';
@@ -33,6 +34,6 @@ export const importTflite: Importer = async (files, session) => {
   scope.run(operators);
   for (const [variable, state] of program.states) state.final = scope.contentOf(variable);
   return session.finish(() =>
-    outputs.map(({ name, index }) => ({ name, value: realTensor(scope.read(index, 'stored')) })),
+    outputs.map(({ name, index }) => ({ name, value: orMark(() => realTensor(scope.read(index, 'stored'))) })),
   );
 };

@@ -48,7 +48,7 @@ export class Scope {
   /** Gives a tensor a value from outside the subgraph. */
   bind(index: number, edge: Edge | Blocked): void {
     this.#fed.add(index);
-    if (edge instanceof Blocked) this.#held.block(index);
+    if (edge instanceof Blocked) this.#held.block(index, edge);
     else this.#held.set(index, { edge, form: 'stored' });
   }
 
@@ -59,6 +59,12 @@ export class Scope {
     const quantization = form !== wanted && quantizationOf(info);
     if (!quantization) return this.b.local(edge);
     return (wanted === 'real' ? dequantize : quantize)(this.b, edge, quantization, this.plainly);
+  }
+
+  /** What a tensor holds, in whichever form. */
+  peek(index: number): Edge | Blocked | undefined {
+    const held = this.#held.peek(index);
+    return held instanceof Blocked ? held : held?.edge;
   }
 
   write(index: number, edge: Edge, form: Form, { isInRange = false } = {}): void {
@@ -95,8 +101,9 @@ export class Scope {
     for (const operator of operators) {
       const { name: op, isCustom } = file.kindOf(operator);
       const source = { op, name: this.graph.tensors[operator.outputs[0]]?.name ?? '' };
-      if (session.node(source, this.b, () => this.#convert(operator, op, isCustom))) continue;
-      for (const index of operator.outputs) this.#held.block(index);
+      const operands = () => operator.inputs.map((index) => this.peek(index));
+      if (session.node(source, this.b, () => this.#convert(operator, op, isCustom), operands)) continue;
+      for (const index of operator.outputs) this.#held.block(index, session.blocked);
     }
   }
 

@@ -1,0 +1,116 @@
+// All that there is to say of a model without running it, as plain data.
+import { type SourceNode, UnspoolError } from '../../base/errors.ts';
+import type { Obstacle } from '../../base/obstacles.ts';
+import * as dim from '../../dim/index.ts';
+import type { Notice, Signatures } from '../../import/kit/session.ts';
+import { obstaclesAt, Unread } from '../../import/kit/unread.ts';
+import type { Value } from '../../ir/graph.ts';
+import type { Model, Port } from '../../ir/model.ts';
+import { formatType } from '../../ir/types.ts';
+import { listRecurrences, type Recurrence } from '../../passes/recurrent/index.ts';
+import { simplifyWith } from '../../passes/simplify.ts';
+import { scheduleProgram } from '../../schedule/program.ts';
+import { WASM_MACHINE } from '../../target/wasm/emit.ts';
+import { buildWith } from '../compile.ts';
+import type { LoadedModel } from '../load.ts';
+import { transform } from '../pipeline.ts';
+import { type OnnxOptions, toOnnxFiles } from '../to-onnx.ts';
+import {
+  countMultiplyAdds,
+  countOperators,
+  countSourceOperators,
+  countWeights,
+  type MultiplyAdds,
+  type OperatorCounts,
+  type Weights,
+} from './cost.ts';
+
+export interface PortReport {
+  readonly name: string;
+  /** Such as `float32[batch, T, 40]`. */
+  readonly type: string;
+  /** A number is fixed, and a string is a formula or `'?'`. Absent where the rank is unknown. */
+  readonly dims?: readonly (number | string)[];
+  readonly doc?: string;
+}
+
+export interface Inspection {
+  readonly file: string;
+  readonly format: string;
+  readonly name?: string;
+  readonly metadata: Readonly<Record<string, string>>;
+  readonly signatures?: Signatures;
+  readonly inputs: readonly PortReport[];
+  readonly outputs: readonly PortReport[];
+  /** In the source's own terms, and after simplification in those of ONNX. */
+  readonly operators: { readonly source: OperatorCounts; readonly simplified: OperatorCounts };
+  readonly weights: Weights;
+  readonly multiplyAdds: MultiplyAdds;
+  readonly recurrences: readonly Recurrence[];
+  /** What stands in the way of reading the model, and besides that of `convert` and of `compile`, for any target. */
+  readonly obstacles: Readonly<Record<'read' | 'convert' | 'compile', readonly Obstacle[]>>;
+  /** The source nodes that were passed over, since they need the result of one that could not be read. */
+  readonly behindObstacles: readonly SourceNode[];
+  readonly notices: readonly Notice[];
+}
+
+function describePort({ name, doc, dimNames }: Port, { type }: Value): PortReport {
+  const named = (extent: dim.Dim, axis: number) =>
+    dim.format(extent).includes('?') && dimNames?.[axis] ? dim.named(dimNames[axis]) : extent;
+  if (type.kind !== 'tensor') return { name, type: formatType(type), doc };
+  const shape = type.shape?.map(named);
+  const dims = shape?.map((extent) => (typeof extent === 'number' ? extent : dim.format(extent)));
+  return { name, type: formatType({ ...type, shape }), dims, doc };
+}
+
+/** What `task` gives, or why the model cannot be put through it. */
+function attempt<T>(task: () => T): { result?: T; obstacles: readonly Obstacle[] } {
+  try {
+    return { result: task(), obstacles: [] };
+  } catch (error) {
+    if (!(error instanceof UnspoolError) || ['usage', 'aborted', 'internal', 'io'].includes(error.code)) throw error;
+    const { code, reason, node, hint, cause } = error;
+    if (!Array.isArray(cause)) return { obstacles: [{ code, reason, node, hint }] };
+    return {
+      obstacles: cause.map((obstacle: Obstacle) => ({ hint: cause.length === 1 ? hint : undefined, ...obstacle })),
+    };
+  }
+}
+
+/** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be converted. */
+export function inspect(model: LoadedModel, options: OnnxOptions = {}): Inspection {
+  const { signal, onProgress } = options;
+  onProgress?.({ stage: 'simplifying' });
+  const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
+  const { graph } = simplified;
+  const unread = model.graph.nodes().filter(({ op }) => op === Unread);
+  const unreadSources = new Set(unread.flatMap(({ sources }) => sources));
+  const own = ({ obstacles }: { obstacles: readonly Obstacle[] }) =>
+    obstacles.filter(({ node }) => unread.length === 0 || (node?.name && !unreadSources.has(node)));
+
+  onProgress?.({ stage: 'trying each target' });
+  const start = options.optimize === false ? model : simplified;
+  const converted = attempt(() => toOnnxFiles(start, { ...options, onProgress: undefined, rewrites: undefined }));
+  const compiled = attempt(() =>
+    buildWith(simplified, { signal }, (primitives) => scheduleProgram(primitives.graph, WASM_MACHINE)),
+  );
+  return {
+    ...model.source,
+    name: model.name,
+    metadata: Object.fromEntries(model.metadata),
+    signatures: model.signatures,
+    inputs: model.inputs.map((port, i) => describePort(port, graph.params[i])),
+    outputs: model.outputs.map((port, i) => describePort(port, graph.results[i])),
+    operators: { source: countSourceOperators(model.graph), simplified: countOperators(graph) },
+    weights: countWeights(model.graph),
+    multiplyAdds: attempt(() => countMultiplyAdds(simplified)).result ?? {
+      formula: '0',
+      atUnitSizes: 0,
+      isPartial: true,
+    },
+    recurrences: listRecurrences(graph, model),
+    obstacles: { read: model.obstacles, convert: own(converted), compile: own(compiled) },
+    behindObstacles: unread.flatMap((node) => (obstaclesAt(node).length === 0 ? node.sources : [])),
+    notices: [...model.notices, ...(converted.result?.report.notices ?? [])],
+  };
+}

@@ -14,14 +14,17 @@ import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import { objectionToCompiling, objectionToValue } from '../schedule/primitives.ts';
 import { importBuiltin } from '../target/module/loader.ts';
-import { createRunner, type Runner } from '../target/module/runtime.ts';
+import { createRunner, type Engine, type Manifest, type Runner } from '../target/module/runtime.ts';
 import type { ModuleFiles } from '../target/module/script.ts';
+import { createStream, type Stream } from '../target/module/stream.ts';
+import { createStrips } from '../target/module/strips.ts';
 import { buildWasm, type WasmOptions } from '../target/wasm/build.ts';
 import { moduleFiles } from '../target/wasm/files.ts';
 import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../target/wasm/start.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
+import { noStream } from './streams.ts';
 
 export interface CompileOptions extends CallOptions, WasmOptions {
   /** By default WebAssembly. Native code needs Node and a C compiler. */
@@ -34,6 +37,16 @@ export interface ModuleOptions extends Omit<CompileOptions, 'target'> {
   readonly target?: 'wasm' | 'native';
   /** Put everything inside `model.mjs`. */
   readonly singleFile?: boolean;
+}
+
+export interface CompiledModel extends Runner {
+  /** For a model that was loaded as a stream. Each stream has its own state, and all share the weights. */
+  createStream(): Stream;
+}
+
+export function compiledModel(manifest: Manifest, engine: Engine): CompiledModel {
+  const [runner, strips] = [createRunner(manifest, engine, fail), createStrips()];
+  return { ...runner, createStream: () => createStream(manifest.stream ?? noStream(), runner, strips, fail) };
 }
 
 const MAX_THREADS = 64;
@@ -106,12 +119,12 @@ function toWasm(model: Model, options: ModuleOptions) {
 }
 
 /** Compiles a model to WebAssembly, ready to run. */
-export async function compile(model: Model, options: CompileOptions = {}): Promise<Runner> {
+export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
   const { binaries, weights, manifest, memory, threads } = toWasm(model, options);
   const source = await WebAssembly.instantiate(firstAccepted([...binaries.values()]), importsWith(weights, memory));
   const engine = threads > 1 ? engineWithWorkers(source, threads - 1, importBuiltin) : engineOf(source);
   await engine.ready;
-  return createRunner(manifest, engine, fail);
+  return compiledModel(manifest, engine);
 }
 
 /** The files of a standalone module, by name. */

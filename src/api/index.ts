@@ -5,14 +5,17 @@ import { type ModelSource, openSource } from './sources.ts';
 export { type ErrorCode, UnspoolError } from '../base/errors.ts';
 export type { CustomCall, CustomLayer } from '../import/kit/custom-layers.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
+export type { Frame, StreamOptions } from '../passes/streaming/index.ts';
 export type { PortInfo, Runner } from '../target/module/runtime.ts';
-export { type CompileOptions, compile, type ModuleOptions, toModule } from './compile.ts';
+export type { Stream, StreamSnapshot } from '../target/module/stream.ts';
+export { type CompiledModel, type CompileOptions, compile, type ModuleOptions, toModule } from './compile.ts';
 export { type Inspection, inspect } from './inspect/index.ts';
 export type { LoadedModel, LoadOptions } from './load.ts';
 export type { CallOptions, Progress } from './options.ts';
 export { runReference } from './reference.ts';
 export { type SampleOptions, sampleFeeds } from './samples.ts';
 export type { ModelSource } from './sources.ts';
+export { whyNoStream } from './streams.ts';
 export type { Feeds, OutputTensor, Results, TensorLike } from './tensors.ts';
 export { type OnnxOptions, type OnnxReport, type OnnxResult, toOnnx } from './to-onnx.ts';
 

@@ -1,15 +1,19 @@
-import { checkAborted, locate } from '../base/errors.ts';
+import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import type { Obstacle } from '../base/obstacles.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
 import { ImportSession, type Notice, type Signatures } from '../import/kit/session.ts';
 import type { Model } from '../ir/model.ts';
-import { asksForStream, type StreamOptions, toStream } from '../passes/streaming/index.ts';
+import { withDescribedStream } from '../passes/streaming/metadata.ts';
+import { asksForStream, type StreamOptions } from '../passes/streaming/options.ts';
 import { chooseFormat } from './formats.ts';
 import type { CallOptions } from './options.ts';
 import type { ModelSource } from './sources.ts';
+import { readInTime } from './streams.ts';
 
 export interface LoadOptions extends Omit<ImportOptions, 'weights'>, StreamOptions, CallOptions {
+  /** Adds an int32 input of this name, with the true length of each row, which the recurrences honour. */
+  readonly lengths?: string;
   /** Where recognition is ambiguous. */
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */
@@ -34,11 +38,19 @@ export async function loadWith(open: Opener, source: ModelSource, options: LoadO
     const format = await chooseFormat(files, options.format);
     const weights = options.weights === undefined ? undefined : await open(options.weights, options.signal);
     const stream = asksForStream(options);
-    const session = new ImportSession({ file: files.label, format: format.name }, { ...options, weights, stream });
-    const imported = await (await format.importer())(files, session);
-    const model = { ...imported, assumeRightPadded: options.assumeRightPadded };
-    const { notices, signatures, obstacles } = session;
-    return { ...(stream && obstacles.length === 0 ? toStream(model, options) : model), notices, signatures, obstacles };
+    const importer = await format.importer();
+    const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<LoadedModel> => {
+      const settings = { ...options, ...sizes, weights, stream };
+      const session = new ImportSession({ file: files.label, format: format.name }, settings);
+      const model = { ...(await importer(files, session)), assumeRightPadded: options.assumeRightPadded };
+      const { notices, signatures, obstacles } = session;
+      // A part of a stream is not one.
+      const isWhole = options.inputs === undefined && options.outputs === undefined && obstacles.length === 0;
+      return { ...(isWhole ? withDescribedStream(model) : model), notices, signatures, obstacles };
+    };
+    if (stream || options.lengths !== undefined) return await readInTime(read, options);
+    if (Object.keys(options.timeAxes ?? {}).length > 0) fail('usage', '--time-axis goes with --stream or --lengths');
+    return await read();
   } catch (error) {
     throw locate(error, { file: files.label });
   }

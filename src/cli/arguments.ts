@@ -12,6 +12,7 @@ export interface CommonFlags {
   readonly shape?: Record<string, ShapeSpec>;
   readonly dim?: Record<string, number>;
   readonly pin?: Record<string, PinValue>;
+  readonly lengths?: string;
   readonly assumeRightPadded?: boolean;
   readonly stream?: boolean;
   readonly timeAxis?: Record<string, number>;
@@ -92,6 +93,7 @@ export function addCommonOptions(command: Command): Command {
     )
     .option('--dim <NAME=N>', 'fix a symbolic dimension (repeatable)', pairs(wholeNumber))
     .option('--pin <NAME=VALUE>', 'make an input a constant (repeatable)', pairs(parsePin))
+    .option('--lengths <NAME>', "add an input with each row's true length, which the recurrences honour")
     .option('--assume-right-padded', 'masks have no gaps, so a masked recurrence may take lengths')
     .option('--dequantize', 'compute a quantised TFLite model in floats')
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
@@ -131,6 +133,7 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     dims,
     pins,
     assumeRightPadded: flags.assumeRightPadded,
+    lengths: flags.lengths,
     stream: flags.stream,
     timeAxes: flags.timeAxis,
     states: flags.state,

@@ -1,6 +1,7 @@
 import type { LoadedModel } from '../api/load.ts';
 import { runReference } from '../api/reference.ts';
 import { compileFor } from '../api/specialize.ts';
+import { referenceStream, runThrough } from '../api/streams.ts';
 import { type Feeds, type Results, toOutput } from '../api/tensors.ts';
 import { locate } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
@@ -42,6 +43,10 @@ function summarize(tensor: Tensor): string {
 async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, feeds: Feeds): Promise<Results> {
   const options = callOptionsFor(invocation);
   const { engine } = invocation.flags;
+  if (model.stream) {
+    const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine });
+    return runThrough(model, runner?.createStream() ?? referenceStream(model, options), feeds);
+  }
   if (engine === 'reference') return runReference(model, feeds, options);
   return (await compileFor(model, feeds, { ...options, target: engine }, compile)).run(feeds);
 }
@@ -52,7 +57,9 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const model = await loadModelFor(invocation, feeds);
   const results = await execute(invocation, model, feeds);
   const tensors = new Map(
-    model.outputs.map(({ name }) => [name, new Tensor(results[name].type, results[name].dims, results[name].data)]),
+    model.outputs
+      .filter(({ name }) => Object.hasOwn(results, name))
+      .map(({ name }) => [name, new Tensor(results[name].type, results[name].dims, results[name].data)]),
   );
   if (flags.output) writeFiles(new Map([[flags.output, encodeNpz(tensors)]]));
   const outputs = [...tensors].map(([name, tensor]) => ({

@@ -26,6 +26,8 @@ export interface Model {
   readonly metadata: ReadonlyMap<string, string>;
   /** The user's promise that masks have no gaps. */
   readonly assumeRightPadded?: boolean;
+  /** Whether the source keeps state between calls. */
+  readonly keepsState?: boolean;
   /** Present where the model takes a chunk at a time. */
   readonly stream?: StreamPlan;
   /** What an importer leaves for the exporter of its own format. Nothing in between looks inside. */

@@ -56,7 +56,7 @@ export interface StreamPlan {
   readonly outputs: readonly StreamOutput[];
   /** How many steps a call of the model takes. Any number, from one, where absent. */
   readonly stepsPerCall?: number;
-  /** How many positions of the first timed input must go in before anything comes out. */
+  /** The most positions of the first timed input by which the results lag behind it. */
   readonly latency: number;
 }
 
@@ -64,4 +64,15 @@ export interface StreamPlan {
 export function callByCall(states: readonly StreamState[], outputCount: number): StreamPlan {
   const outputs = range(outputCount).filter((i) => !states.some(({ output }) => output === i));
   return { states, inputs: [], outputs: outputs.map((output) => ({ output, kind: 'latest', skip: 0 })), latency: 0 };
+}
+
+export function latencyOf({ inputs, outputs, stepsPerCall = 1 }: Omit<StreamPlan, 'states' | 'latency'>): number {
+  if (inputs.length === 0) return 0;
+  const [{ step, window }] = inputs;
+  const lags = outputs.map((output) => {
+    const idle = output.kind === 'stacked' ? 0 : Math.floor(output.skip / ('step' in output ? output.step : 1));
+    // What a frame repeats of the one before comes out late in a sum.
+    return idle * step + (output.kind === 'summed' ? window - step : 0);
+  });
+  return Math.max(0, ...lags) + stepsPerCall * step - 1;
 }

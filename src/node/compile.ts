@@ -2,7 +2,6 @@
 import * as anywhere from '../api/compile.ts';
 import { fail } from '../base/errors.ts';
 import type { Model } from '../ir/model.ts';
-import { createRunner, type Runner } from '../target/module/runtime.ts';
 import type { ModuleFiles } from '../target/module/script.ts';
 import { buildNative } from '../target/native/build.ts';
 import { nativeFiles } from '../target/native/files.ts';
@@ -19,10 +18,10 @@ async function build(model: Model, options: anywhere.CompileOptions) {
 }
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
-export async function compile(model: Model, options: anywhere.CompileOptions = {}): Promise<Runner> {
+export async function compile(model: Model, options: anywhere.CompileOptions = {}): Promise<anywhere.CompiledModel> {
   if (options.target !== 'native') return anywhere.compile(model, options);
   const { native, addon } = await build(model, options);
-  return createRunner(native.manifest, engineOfAddon(addon, native.weights, fail), fail);
+  return anywhere.compiledModel(native.manifest, engineOfAddon(addon, native.weights, fail));
 }
 
 /** The files of a standalone module, or of a C library, by name. */

@@ -11,6 +11,7 @@ import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import { Constant } from '../../ops/index.ts';
+import { metadataOf } from '../../passes/streaming/metadata.ts';
 import { moveOutside } from './constants.ts';
 import { encodeType } from './protos.ts';
 import { GraphWriter, ModelScope } from './writer.ts';
@@ -105,7 +106,7 @@ export function writeModel(model: Model, { opset, external, externalName, warn }
     doc_string: model.doc,
     graph,
     opset_import: [['', opset] as const, ...scope.domains].map(([domain, version]) => ({ domain, version })),
-    metadata_props: [...model.metadata].map(([key, value]) => ({ key, value })),
+    metadata_props: [...metadataOf(model)].map(([key, value]) => ({ key, value })),
     functions: [],
   };
   const weightBytes = sum(graph.initializer.map(({ raw_data }) => raw_data?.size ?? 0));

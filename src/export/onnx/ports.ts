@@ -89,5 +89,8 @@ export function adjustPorts(model: Model, options: PortOptions): Model {
     positionsOf('output', options.outputsAsNchw, outputs, model.outputs),
   ] as const;
   const named = { ...model, inputs, outputs };
-  return images.some(({ size }) => size > 0) ? withChannelsFirst(named, ...images) : named;
+  if (images.every(({ size }) => size === 0)) return named;
+  return model.stream
+    ? fail('usage', "a stream's inputs and outputs keep their layout")
+    : withChannelsFirst(named, ...images);
 }

@@ -145,7 +145,7 @@ export class ImportSession {
     const model = { metadata: new Map(), ...details, graph, inputs: this.#inputs, outputs: outputPorts, source };
     const finished = this.options.stream ? this.#exposeStates(model, changed) : model;
     eraseDeadNodes(graph);
-    return finished;
+    return changed.length > 0 ? { ...finished, keepsState: true } : finished;
   }
 
   /** A nested region is lost with the node that owns it, which then answers for the obstacles inside. */

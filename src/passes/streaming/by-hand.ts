@@ -3,7 +3,7 @@ import { range } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
 import type { Model } from '../../ir/model.ts';
-import { callByCall, type StateExtent, type StreamState } from '../../ir/stream.ts';
+import type { StateExtent, StreamState } from '../../ir/stream.ts';
 import { formatType } from '../../ir/types.ts';
 import { byPort, portAt, type StreamOptions } from './options.ts';
 
@@ -54,11 +54,11 @@ function pairUp(model: Model, input: number, output: number, others: readonly nu
   return { input, output, shape, grows: shape.some((extent, axis) => extent === 0 && sizes[axis] !== 0) };
 }
 
-/** Adds the pairs that the user names to the model's states. */
-export function withPairs(model: Model, options: StreamOptions): Model {
+/** The model's states, with the pairs that the user names. */
+export function pairedStates(model: Model, options: StreamOptions): StreamState[] {
   const pairs = byPort(model.inputs, 'input', options.states);
   const kept = (model.stream?.states ?? []).filter(({ input }) => !pairs.has(input));
   const others = range(model.inputs.length).filter((i) => !pairs.has(i) && !kept.some(({ input }) => input === i));
   const added = [...pairs].map(([input, name]) => pairUp(model, input, portAt(model.outputs, 'output', name), others));
-  return { ...model, stream: callByCall([...kept, ...added], model.outputs.length) };
+  return [...kept, ...added];
 }

@@ -1,10 +1,55 @@
-import type { Model } from '../../ir/model.ts';
-import { withPairs } from './by-hand.ts';
-import type { StreamOptions } from './options.ts';
+// Making a model take a chunk at a time. docs/streaming.md describes it.
+import { fail } from '../../base/errors.ts';
+import { cloneModel, type Model } from '../../ir/model.ts';
+import { callByCall } from '../../ir/stream.ts';
+import type { Rewriter } from '../../rewrite/rewriter.ts';
+import { simplifyWith } from '../simplify.ts';
+import { pairedStates } from './by-hand.ts';
+import { withFixedChunk } from './metadata.ts';
+import { isByHand, type StreamOptions } from './options.ts';
+import { rewriteInChunks } from './rewrite.ts';
+import { inSteps, withWindows } from './steps.ts';
+import { findStatefulAxes, findTimeAxes, namedAxes, type TimeAxes } from './time-axis.ts';
 
-export { asksForStream, type Frame, type StreamOptions } from './options.ts';
+export { addLengths } from './lengths.ts';
+export type { Frame, StreamOptions } from './options.ts';
+export { asksForStream } from './options.ts';
 
-/** The model as one that takes a chunk at a time. */
-export function toStream(model: Model, options: StreamOptions): Model {
-  return withPairs(model, options);
+export function simplified(source: Model, rewriter: Rewriter): Model {
+  const model = cloneModel(source);
+  rewriter.run(model.graph, [simplifyWith(model)]);
+  return model;
+}
+
+/** Whether the model is to be called as it is, and not rewritten. */
+export const carriesItsOwnState = ({ stream }: Model, options: StreamOptions): boolean =>
+  stream !== undefined || isByHand(options);
+
+/** For a simplified model that takes a whole sequence. */
+export function timeAxesOf(model: Model, options: StreamOptions): TimeAxes {
+  const { inputs } = namedAxes(model, options);
+  return inputs.size > 0 ? inputs : findTimeAxes(model);
+}
+
+/** The model as one that takes a chunk at a time. Fails, with the nodes that prevent it, where it cannot. */
+export function toStream(model: Model, options: StreamOptions, rewriter: Rewriter): Model {
+  if (!carriesItsOwnState(model, options)) {
+    const whole = simplified(model, rewriter);
+    return rewriteInChunks(whole, timeAxesOf(whole, options), rewriter);
+  }
+  if (model.stream?.inputs.length || model.stream?.outputs.some(({ kind }) => kind !== 'latest'))
+    return isByHand(options) ? fail('usage', 'the model is a stream already, with steps of its own') : model;
+  const named = namedAxes(model, options);
+  const isLeftToUs = named.inputs.size === 0 && !isByHand(options) && model.keepsState;
+  const inputs = isLeftToUs ? findStatefulAxes(simplified(model, rewriter)) : named.inputs;
+  return inSteps(model, callByCall(pairedStates(model, options), model.outputs.length), { ...named, inputs }, options);
+}
+
+/** A rewritten model, for chunks of just that length. */
+export function withChunksOf(model: Model, length: number): Model {
+  const { stream } = model;
+  if (!stream) return model;
+  const plan = withFixedChunk(model, stream, () => length);
+  const windows = stream.inputs.map((input) => ({ ...input, window: length }));
+  return { ...withWindows(model, windows), stream: plan };
 }

@@ -8,7 +8,7 @@ export interface Frame {
 }
 
 export interface StreamOptions {
-  /** Make a whole-sequence or stateful model take a chunk at a time. The other options imply it. */
+  /** Make a whole-sequence or stateful model take a chunk at a time. `states`, `frames` and `overlapAdd` imply it. */
   readonly stream?: boolean;
   /** Which axis is time, by the name of an input or an output. */
   readonly timeAxes?: Readonly<Record<string, number>>;
@@ -20,8 +20,12 @@ export interface StreamOptions {
   readonly overlapAdd?: Readonly<Record<string, number>>;
 }
 
-export const asksForStream = ({ stream, timeAxes, states, frames, overlapAdd }: StreamOptions): boolean =>
-  stream === true || [timeAxes, states, frames, overlapAdd].some((table) => Object.keys(table ?? {}).length > 0);
+const isGiven = (table: object = {}): boolean => Object.keys(table).length > 0;
+
+export const isByHand = ({ states, frames, overlapAdd }: StreamOptions): boolean =>
+  [states, frames, overlapAdd].some((table) => isGiven(table));
+
+export const asksForStream = (options: StreamOptions): boolean => options.stream === true || isByHand(options);
 
 export function findPort(ports: readonly Port[], typed: string): number | undefined {
   const exact = ports.findIndex(({ name }) => name === typed);

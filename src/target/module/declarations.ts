@@ -1,6 +1,7 @@
 import { DTYPES } from '../../base/dtype.ts';
 import { quote } from './quote.ts';
 import type { Manifest, PortInfo } from './runtime.ts';
+import type { OutputLayout, StreamLayout } from './stream-layout.ts';
 
 function tensorType({ type, dims }: PortInfo): string {
   const extents = dims.map((extent) => (typeof extent === 'number' ? extent : 'number'));
@@ -10,9 +11,48 @@ function tensorType({ type, dims }: PortInfo): string {
 const members = (ports: readonly PortInfo[], typeOf: (port: PortInfo) => string): string =>
   ports.map((port) => `  ${quote(port.name)}: ${typeOf(port)};\n`).join('');
 
+const inputType = ({ type }: PortInfo): string => `InputTensor<${quote(type)}, ${DTYPES[type].storage?.name}>`;
+
+function streamDeclarations({ inputs, outputs }: StreamLayout): string {
+  const pushed = (port: OutputLayout): PortInfo => {
+    const dims = port.kind === 'stacked' ? ['?', ...port.dims] : port.dims.map((n, i) => (i === port.axis ? '?' : n));
+    return { ...port, dims };
+  };
+  return `
+export interface StreamInputs {
+${members(inputs, inputType)}}
+
+export interface StreamOutputs {
+${members(outputs.map(pushed), (port) => `Tensor<${tensorType(port)}>`)}}
+
+/** All that a stream remembers. It survives \`structuredClone\`. */
+export interface StreamState {
+  readonly steps: number;
+  readonly waiting: readonly number[];
+  readonly tensors: readonly Tensor<string, ArrayBufferView, number[]>[];
+}
+
+export interface Stream {
+  /** The most positions by which the results lag behind the input. */
+  readonly latency: number;
+  /** Takes any length, and returns what the completed steps made, which may be nothing. */
+  push(inputs: StreamInputs): StreamOutputs;
+  /** Writes to the start of the caller's tensors, allocates nothing, and returns the number of steps written. */
+  push(inputs: StreamInputs, outputs: { [Name in keyof StreamOutputs]: { data: StreamOutputs[Name]['data']; dims: readonly number[] } }): number;
+  /** Pads with zeros, returns the rest, and starts again. */
+  flush(): StreamOutputs;
+  reset(): void;
+  getState(): StreamState;
+  setState(state: StreamState): void;
+}
+`;
+}
+
+const CREATE_STREAM = '  /** Each stream has its own state, and all share the weights. */\n  createStream(): Stream;\n';
+
 /** The text of model.d.mts. */
 export function declarationsOf(
-  { inputs, outputs }: Manifest,
+  { inputs, outputs, stream }: Manifest,
   files: readonly string[],
   findsFiles = files.length === 0,
 ): string {
@@ -31,7 +71,7 @@ export interface Tensor<Type, Data, Dims> {
 }
 
 export interface Inputs {
-${members(inputs, ({ type }) => `InputTensor<${quote(type)}, ${DTYPES[type].storage?.name}>`)}}
+${members(inputs, inputType)}}
 
 export interface Outputs {
 ${members(outputs, (port) => `Tensor<${tensorType(port)}>`)}}
@@ -42,7 +82,7 @@ export interface Port<Name> {
   /** A string stands for a size that may vary. */
   readonly dims: readonly (number | string)[];
 }
-
+${stream ? streamDeclarations(stream) : ''}
 export interface Model {
   readonly inputs: readonly Port<keyof Inputs>[];
   readonly outputs: readonly Port<keyof Outputs>[];
@@ -52,7 +92,7 @@ export interface Model {
   run<Given extends { [Name in keyof Outputs]: { data: Outputs[Name]['data']; dims: readonly number[] } }>(inputs: Inputs, outputs: Given): Given;
   /** Where a shape depends on the data, this runs the model. */
   outputShapes(inputs: Inputs): { [Name in keyof Outputs]: Outputs[Name]['dims'] };
-  dispose(): void;
+${stream ? CREATE_STREAM : ''}  dispose(): void;
 }
 
 export type FileName = ${files.map(quote).join(' | ') || 'never'};

@@ -3,6 +3,7 @@ import type { Model, Port } from '../../ir/model.ts';
 import { CELLS } from '../../schedule/header.ts';
 import type { Program, ProgramPort } from '../../schedule/program.ts';
 import type { Manifest, PortLayout } from './runtime.ts';
+import { streamLayoutOf } from './stream-layout.ts';
 
 function layoutOf({ name, dimNames }: Port, { dtype, shape, cell }: ProgramPort): PortLayout {
   const dims = shape.map((extent, axis) => {
@@ -21,5 +22,6 @@ export function manifestOf(model: Model, program: Program, build: Pick<Manifest,
     ),
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
-  return { inputs, outputs, shapesKnown: program.shapesKnown, arenaStart: build.arenaStart, messages: build.messages };
+  const ports = { inputs, outputs, shapesKnown: program.shapesKnown };
+  return { ...ports, arenaStart: build.arenaStart, messages: build.messages, stream: streamLayoutOf(model, ports) };
 }

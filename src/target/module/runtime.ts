@@ -2,6 +2,7 @@
 // so it must use nothing from outside itself.
 import type { DType, TypedArray, TypedArrayConstructor } from '../../base/dtype.ts';
 import type { ErrorCode } from '../../base/errors.ts';
+import type { StreamLayout } from './stream-layout.ts';
 
 export interface PortInfo {
   readonly name: string;
@@ -24,6 +25,7 @@ export interface Manifest {
   readonly shapesKnown: boolean;
   readonly arenaStart: number;
   readonly messages: readonly string[];
+  readonly stream?: StreamLayout;
 }
 
 export interface Engine {

@@ -2,6 +2,8 @@
 import { IMPORT_BUILTIN } from './loader.ts';
 import { quote } from './quote.ts';
 import { createRunner, type Manifest } from './runtime.ts';
+import { createStream } from './stream.ts';
+import { createStrips } from './strips.ts';
 
 export type ModuleFiles = Map<string, string | Uint8Array>;
 
@@ -34,6 +36,14 @@ const raise = (code, message) => {
 const importBuiltin = ${IMPORT_BUILTIN};
 
 ${embed({ createRunner })}
-const runnerOn = (engine) => createRunner(manifest, engine, raise);
+${manifest.stream ? streamingRunner() : 'const runnerOn = (engine) => createRunner(manifest, engine, raise);'}
 
 ${loading}`;
+
+function streamingRunner(): string {
+  return `${embed({ createStrips, createStream })}
+function runnerOn(engine) {
+  const [runner, strips] = [createRunner(manifest, engine, raise), createStrips()];
+  return { ...runner, createStream: () => createStream(manifest.stream, runner, strips, raise) };
+}`;
+}

@@ -1,0 +1,292 @@
+// The graph for one chunk, as it is built: what has become of each value, and the state so far.
+import { isError, type SourceNode } from '../../base/errors.ts';
+import { Tensor } from '../../base/tensor.ts';
+import * as dim from '../../dim/index.ts';
+import { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import type { Model, NewState } from '../../ir/model.ts';
+import { dimsIn, type Shape, symbolsIn, tensorType } from '../../ir/types.ts';
+import { countTo, withShape } from '../../ops/coordinates.ts';
+import { Extents } from '../../ops/extents.ts';
+import * as ops from '../../ops/index.ts';
+import { withTrailingAxes } from '../../ops/shorthands.ts';
+import { isZeros, sliceOf } from '../loops/values.ts';
+import { uniformValue } from '../match.ts';
+import { type Place, placeAt } from './axes.ts';
+import { extentAmong } from './by-hand.ts';
+import type { TimeAxes } from './time-axis.ts';
+
+/**
+ * A value with a time axis. Position `p` of the stream holds position `p - delay` of the whole sequence, and
+ * nonsense before that. After `n` steps, the whole sequence would end at position `n * step + tail` of the stream.
+ */
+export interface Timed extends Place {
+  readonly kind: 'timed';
+  readonly value: Value;
+  /** That of the whole sequence. */
+  readonly shape: Shape;
+  readonly step: number;
+  readonly delay: number;
+  readonly tail: number;
+  /** Padding that comes before all that. A window takes it for its own, where anything else has to wait for it. */
+  readonly lead?: { readonly count: number; readonly fill: number };
+}
+
+/** A value that depends on the sequence so far, such as a last state. It is nonsense for the first `skip` steps. */
+export interface Latest {
+  readonly kind: 'latest';
+  readonly value: Value;
+  readonly skip: number;
+}
+
+/** Why a value cannot stream. That matters only if an output needs it. */
+export class Barred {
+  readonly kind = 'barred';
+  readonly reason: string;
+  readonly hint?: string;
+  node?: SourceNode;
+
+  constructor(reason: string, hint?: string) {
+    this.reason = reason;
+    this.hint = hint;
+  }
+}
+
+export type Flow = Timed | Latest | Barred | { readonly kind: 'steady'; readonly value: Value };
+
+export function bar(reason: string, hint?: string): never {
+  throw new Barred(reason, hint);
+}
+
+/** Thrown to start again, with a step that is `factor` times as long. */
+export class Regroup {
+  readonly factor: number;
+
+  constructor(factor: number) {
+    this.factor = factor;
+  }
+}
+
+const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
+
+/** `step / divisor`, which must be whole. */
+export function divideStep(step: number, divisor: number): number {
+  if (step % divisor === 0) return step / divisor;
+  throw new Regroup(divisor / gcd(step, divisor));
+}
+
+export interface State extends NewState {
+  readonly param: Value;
+  next?: Value;
+}
+
+export const END = 2n ** 63n - 1n;
+
+export class Chunk {
+  readonly b = new Builder();
+  readonly flows = new Map<Value, Flow>();
+  readonly states: State[] = [];
+  /** The number of steps in the whole sequence: a symbol, unless the model fixes its length. */
+  readonly steps: dim.Dim;
+  readonly #model: Model;
+  readonly #sizes = new Extents(this.b);
+  readonly #known = new Set<dim.Dim>();
+  readonly #first: Timed;
+  readonly #withoutLead = new Map<Timed, Timed>();
+  #clock?: { state: State; limit: number };
+
+  constructor(model: Model, axes: TimeAxes, step: number, steps: dim.Dim, length: dim.Dim) {
+    this.#model = model;
+    this.steps = steps;
+    for (const [i, param] of model.graph.params.entries()) {
+      const axis = axes.get(i);
+      const type = axis === undefined ? param.type : tensorType(param.dtype, param.shape.with(axis, length));
+      const value = this.b.region.addParam(type, param.name);
+      if (type.kind === 'tensor' && type.shape) this.#sizes.of(value);
+      for (const symbol of symbolsIn(type)) this.#known.add(symbol);
+      const timed = axis !== undefined && { ...placeAt(axis), value, shape: param.shape, step, delay: 0, tail: 0 };
+      this.flows.set(param, timed ? { kind: 'timed', ...timed } : { kind: 'steady', value });
+    }
+    this.#first = [...this.flows.values()].find((flow) => flow.kind === 'timed') as Timed;
+  }
+
+  /** Constants and sizes are made anew where they are read, since a chunk's shape is not the sequence's. */
+  flowOf(source: Value): Flow {
+    const flow = this.flows.get(source);
+    if (flow) return flow;
+    const sizes = source.type.kind === 'tensor' ? dimsIn(source.type) : undefined;
+    const built = () =>
+      ops.castTo(this.b, withShape(this.b, this.vector(sizes ?? []), source.shape.map(Number)), source.dtype);
+    const value = source.constant ? this.b.constant(source.constant, source.name) : built();
+    this.flows.set(source, { kind: 'steady', value });
+    return { kind: 'steady', value };
+  }
+
+  /** The same, for a value that is needed. */
+  need(source: Value): Exclude<Flow, Barred> {
+    const flow = this.flowOf(source);
+    if (flow.kind === 'barred') throw flow;
+    return flow;
+  }
+
+  /** A value that is the same for every chunk. */
+  steady(source: Value, role = 'an operand'): Value {
+    const flow = this.need(source);
+    return flow.kind === 'steady' ? flow.value : bar(`${role} depends on the sequence`);
+  }
+
+  /** A value along whose time axis a node is about to work. */
+  sequence(source: Value): Timed {
+    const flow = this.need(source);
+    if (flow.kind !== 'timed')
+      bar('it takes the sequence together with something of its own length, or made from all of it');
+    return flow.outer === 1 && flow.inner === 1 ? flow : bar('it works along an axis that holds more than time');
+  }
+
+  growsWithTime = (extent: dim.Dim): boolean => dim.dependsOn(extent, this.steps);
+
+  /** Asks for a longer step, where that would make a size a plain multiple of the steps. */
+  regroupFor(extent: dim.Dim): void {
+    for (const atom of dim.atomsOf(extent)) {
+      if (atom.kind === 'symbol' || !this.growsWithTime(dim.fromAtom(atom))) continue;
+      for (const operand of atom.operands) this.regroupFor(operand);
+      const [dividend, divisor] = atom.operands;
+      const slope = dim.slopeOf(dividend, this.steps);
+      if (atom.kind === 'floorDiv' && typeof divisor === 'number' && typeof slope === 'number')
+        divideStep(Math.abs(slope), divisor);
+    }
+  }
+
+  /** A number of positions, which must not depend on the sequence. */
+  amount(extent: dim.Dim | undefined, what: string): number {
+    return typeof extent === 'number' ? extent : bar(`${what} is not fixed`);
+  }
+
+  /** Sizes that follow from the inputs, as an int64 vector. */
+  vector(extents: readonly dim.Dim[]): Value {
+    if (extents.some(this.growsWithTime)) bar('it depends on the length of the sequence');
+    const plain = extents.map((extent) => dim.broadcastParts(extent).reduce(dim.max));
+    const isKnown = (extent: dim.Dim) => dim.symbolsOf(extent).every((symbol) => this.#known.has(symbol));
+    if (!plain.every((extent) => isKnown(extent) && !dim.keyOf(extent).includes('broadcast(')))
+      bar('it needs a size that does not follow from the inputs', 'Fix the batch with --shape or --dim.');
+    return this.#sizes.vector(plain);
+  }
+
+  /** The number of positions in this chunk, of something with so many in a step. */
+  length(step: number): Value {
+    const { value, axis, step: own } = this.#first;
+    return this.b.op(ops.Mul, [this.b.op(ops.Div, [ops.sizeOf(this.b, value, axis), own]), step]);
+  }
+
+  addState(dtype: Value['dtype'], sizes: Shape, initial: Tensor | undefined, role: string): State {
+    const fed = [...this.#model.inputs.keys()];
+    const hint = 'Fix the batch with --shape or --dim.';
+    const shape = sizes.map(
+      (extent) =>
+        (this.growsWithTime(extent) ? undefined : extentAmong(this.#model, fed, extent)) ??
+        bar('the size of its state is not that of any input', hint),
+    );
+    const extents = shape.map((extent) =>
+      typeof extent === 'number' ? extent : this.b.region.params[extent.input].shape[extent.axis],
+    );
+    const owner = this.b.sources[0]?.name;
+    const param = this.b.region.addParam(tensorType(dtype, extents));
+    const state = { param, shape, grows: false, initial, doc: owner ? `${role} of ${owner}` : role };
+    this.states.push(state);
+    return state;
+  }
+
+  /** State that starts as a steady value, or as zeros. `current` is what it holds as the chunk begins. */
+  carry(start: Value | undefined, dtype: Value['dtype'], sizes: Shape): { state: State; current: Value } {
+    const isKnown = !start || isZeros(start) || start.constant !== undefined;
+    const state = this.addState(dtype, sizes, start?.constant, 'the state');
+    if (isKnown) return { state, current: state.param };
+    const isFirst = this.b.op(ops.Equal, [this.#stepsTaken(1), 0]);
+    return { state, current: this.b.op(ops.Where, [isFirst, this.steady(start, 'its initial state'), state.param]) };
+  }
+
+  /** The number of steps before this chunk, which is counted no further than some caller needs. */
+  #stepsTaken(limit: number): Value {
+    this.#clock ??= {
+      state: Object.assign(this.addState('int64', [1], undefined, ''), { doc: 'the steps taken, up to a limit' }),
+      limit,
+    };
+    this.#clock.limit = Math.max(this.#clock.limit, limit);
+    return this.b.op(ops.Squeeze, [this.#clock.state.param, [0]]);
+  }
+
+  /** Call once, after all else. */
+  finishClock(): void {
+    if (!this.#clock) return;
+    const { state, limit } = this.#clock;
+    state.next = this.b.op(ops.Min, [this.b.op(ops.Add, [state.param, this.length(1)]), limit]);
+  }
+
+  /** How many positions of nonsense are left as this chunk begins. Negative once they are long past. */
+  nonsense({ delay, step }: Timed): Value {
+    return this.b.op(ops.Sub, [delay, this.b.op(ops.Mul, [this.#stepsTaken(Math.ceil(delay / step)), step])]);
+  }
+
+  /** Whether each position of the chunk belongs to the sequence, shaped to broadcast with `trailing` more axes. */
+  isReal(x: Timed, trailing = 0): Value {
+    const positions = countTo(this.b, ops.sizeOf(this.b, x.value, x.axis));
+    return withTrailingAxes(this.b, this.b.op(ops.Not, [this.b.op(ops.Less, [positions, this.nonsense(x)])]), trailing);
+  }
+
+  /** The chunk, after the `count` positions before it. Those before the sequence are `fill`, where that is given. */
+  withHistory(x: Timed, count: number, fill?: number): Value {
+    const { b } = this;
+    const { dtype, rank } = x.value;
+    const isMasked = fill !== undefined && x.delay > 0;
+    const value = isMasked ? b.op(ops.Where, [this.isReal(x, rank - 1 - x.axis), x.value, fill]) : x.value;
+    if (count === 0) return value;
+    if (x.outer !== 1 || x.inner !== 1) bar('it has to wait for an axis that holds more than time');
+    const initial = fill ? Tensor.scalar(dtype, fill) : undefined;
+    const state = this.addState(dtype, x.shape.with(x.axis, count), initial, 'the history');
+    const joined = b.op(ops.Concat, [state.param, value], { axis: x.axis });
+    state.next = b.op(ops.Slice, [joined, [-count], [END], [x.axis]]);
+    return joined;
+  }
+
+  /** The same sequence, `count` positions later. */
+  delayed(x: Timed, count: number, fill?: number): Timed {
+    if (count === 0) return x;
+    const value = sliceOf(this.b, this.withHistory(x, count, fill), 0, -count, x.axis);
+    return { ...x, value, delay: x.delay + count, tail: x.tail + count };
+  }
+
+  /** The same sequence, with its leading padding in the stream itself. */
+  plain(x: Timed): Timed {
+    if (!x.lead) return x;
+    const { count, fill } = x.lead;
+    const plain = this.#withoutLead.get(x) ?? { ...this.delayed(x, count, fill), delay: x.delay, lead: undefined };
+    this.#withoutLead.set(x, plain);
+    return plain;
+  }
+
+  /** The same sequence, with nothing in the stream that a crop of its end may yet take back. */
+  settled(x: Timed): Timed {
+    const plain = this.plain(x);
+    return this.delayed(plain, Math.max(-plain.tail, 0));
+  }
+
+  /** Sequences of one rate, made to wait for the latest of them. */
+  aligned(sequences: readonly Timed[]): Timed[] {
+    const plain = sequences.map((x) => this.plain(x));
+    const [first] = plain;
+    const differs = (x: Timed) => x.step !== first.step || x.outer !== first.outer || x.inner !== first.inner;
+    if (plain.some(differs)) bar('its operands advance at different rates');
+    const delay = Math.max(...plain.map((x) => x.delay));
+    return plain.map((x) => this.delayed(x, delay - x.delay));
+  }
+}
+
+/** What a padding is made of. */
+export const fillOf = (value: Value): number | undefined => (isZeros(value) ? 0 : uniformValue(value));
+
+/** Why a rule gave up, if it did. */
+export function barrierIn(thrown: unknown): Barred {
+  if (thrown instanceof Barred) return thrown;
+  if (isError(thrown, 'unknown-rank')) return new Barred(thrown.reason, thrown.hint);
+  throw thrown;
+}

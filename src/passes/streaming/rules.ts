@@ -1,0 +1,104 @@
+// What becomes of one node of a whole-sequence graph.
+import type { Node, Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
+import * as ops from '../../ops/index.ts';
+import type { WindowAttrs } from '../../ops/window.ts';
+import { carriedAxis, RESHAPES, WINDOWS } from './axes.ts';
+import { bar, type Chunk, type Flow, type Timed } from './chunk.ts';
+import { streamAcross, streamRecurrence, streamScan } from './recurrences.ts';
+import {
+  streamConcat,
+  streamExpand,
+  streamGather,
+  streamPad,
+  streamRepetition,
+  streamReshape,
+  streamSlice,
+} from './shapes.ts';
+import { streamResize, streamSpectrum, streamTransposed, streamWindow } from './windows.ts';
+
+/** These leave every element as it is, so padding that is still to come may pass through them. */
+const LAYOUTS: readonly AnyOp[] = [ops.Identity, ops.Transpose, ops.Squeeze, ops.Unsqueeze];
+
+/** Whether an operand with no time axis is the same at each position of the result's. */
+function spansNoTime(node: Node, operand: Value, position: number, axis: number): boolean {
+  return operand.shape.every((extent, own) => extent === 1 || carriedAxis(node, position, own) !== axis);
+}
+
+/** A node that treats each position alone, or nothing where it does not. */
+function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
+  const flows = node.inputs.map((operand) => operand && chunk.flows.get(operand));
+  const timed = flows.flatMap((flow, i) =>
+    flow?.kind === 'timed' ? [{ flow, i, axis: carriedAxis(node, i, flow.axis) }] : [],
+  );
+  const [{ axis }] = timed;
+  if (timed.some((operand) => operand.axis === undefined) || axis === undefined) return undefined;
+  if (timed.some((operand) => operand.axis !== axis)) bar('it pairs each position of the sequence with every other');
+  const given = timed.map(({ flow }) => flow);
+  const aligned = LAYOUTS.includes(node.op) ? given : chunk.aligned(given);
+  const operands = node.inputs.map((operand, i) => {
+    const at = timed.findIndex((each) => each.i === i);
+    if (at >= 0 || !operand) return aligned[at]?.value;
+    const flow = chunk.need(operand);
+    if (flow.kind === 'latest') bar('it gives each position something that is made from the whole sequence');
+    if (!LAYOUTS.includes(node.op) && !spansNoTime(node, operand, i, axis))
+      bar(
+        'an operand has an entry for each position of the sequence',
+        'If that is an input, name its axis with --time-axis too.',
+      );
+    return flow.value;
+  });
+  return chunk.b.copy(node, operands).map((value) => ({ ...aligned[0], value, axis }));
+}
+
+/** A node whose first operand is timed, and whose others may spell out its length. */
+function streamShaping(chunk: Chunk, node: Node<unknown>, x: Timed): Flow[] | undefined {
+  if (RESHAPES.includes(node.op)) return streamReshape(chunk, node, x);
+  if (node.is(ops.Slice)) return streamSlice(chunk, node, x);
+  if (node.is(ops.Pad)) return streamPad(chunk, node, x);
+  if (node.is(ops.Expand)) return streamExpand(chunk, node, x);
+  if (node.is(ops.Resize)) return streamResize(chunk, node, x);
+  return ops.isRecurrent(node) && x.axis === 1 ? streamAcross(chunk, node, x) : undefined;
+}
+
+/** A node that works along time. */
+function streamAlong(chunk: Chunk, node: Node<unknown>, axis: number | undefined): Flow[] | undefined {
+  const x = () => chunk.sequence(node.input(0));
+  if (node.is(ops.Scan)) return streamScan(chunk, node);
+  if (node.is(ops.Concat)) return streamConcat(chunk, node);
+  if (axis === undefined) return undefined;
+  if (ops.isRecurrent(node) && axis === 0) return streamRecurrence(chunk, node);
+  if (WINDOWS.includes(node.op) && axis >= 2) return streamWindow(chunk, node as Node<WindowAttrs>, x());
+  if (node.is(ops.ConvTranspose) && axis >= 2) return streamTransposed(chunk, node, x());
+  if (node.is(ops.STFT) && axis === 1) return streamSpectrum(chunk, node, x());
+  return node.is(ops.Gather) ? streamGather(chunk, node, x()) : undefined;
+}
+
+/** A node that reads no sequence is copied. */
+function streamTimeless(chunk: Chunk, node: Node): Flow[] {
+  const repeats = node.op === ops.ConstantOfShape || node.op === ops.Expand;
+  if (repeats && node.output.tensor.shape?.some(chunk.growsWithTime)) return streamRepetition(chunk, node);
+  const flows = node.inputs.map((operand) => operand && chunk.need(operand));
+  const skips = flows.flatMap((flow) => (flow?.kind === 'latest' ? [flow.skip] : []));
+  const values = chunk.b.copy(
+    node,
+    flows.map((flow) => flow?.value),
+  );
+  return values.map((value) =>
+    skips.length > 0 ? { kind: 'latest', value, skip: Math.max(...skips) } : { kind: 'steady', value },
+  );
+}
+
+/** The flows of a node's results, or nothing where no rule knows it. Throws `Barred` where it cannot stream. */
+export function streamNode(chunk: Chunk, node: Node): Flow[] | undefined {
+  const flows = node.inputs.map((operand) => operand && chunk.flows.get(operand));
+  if (!flows.some((flow) => flow?.kind === 'timed')) return streamTimeless(chunk, node);
+  const x = flows[0]?.kind === 'timed' ? flows[0] : undefined;
+  return (x && streamShaping(chunk, node, x)) ?? streamPointwise(chunk, node) ?? streamAlong(chunk, node, x?.axis);
+}
+
+export function whyNoRule({ op }: Node): string {
+  if (op === ops.While || op === ops.If) return `it hands the whole sequence to a ${op === ops.If ? 'branch' : 'loop'}`;
+  if (op === ops.MatMul) return 'it sums over time';
+  return /^(Reduce|Arg)/.test(op.name) ? 'it reduces over time' : 'it works on the whole sequence at once';
+}

@@ -1,0 +1,162 @@
+import { describe, expect, test } from 'vitest';
+import { whyNoStream } from '../../src/api/index.ts';
+import { modelFrom } from '../compile/support.ts';
+import { randomSource } from '../support/graphs.ts';
+import { expectGraphStreams, streamed } from './support.ts';
+
+const CHANNELS = '%x: float32[N, 3, T]';
+const STEPS = '%x: float32[T, N, 3]';
+const conv = (x, size, attrs = '') => `Conv(${x}, random[3, 3, ${size}], random[3]${attrs && `, ${attrs}`})`;
+const GATES = { RNN: 1, GRU: 3, LSTM: 4 };
+const cell = (kind, x, rest = '') =>
+  `${kind}(${x}, random[1, ${3 * GATES[kind]}, 3], random[1, ${3 * GATES[kind]}, 3], random[1, ${6 * GATES[kind]}], ${rest}hidden_size=3)`;
+const slice = (x, start, end, axis, step = 1) =>
+  `Slice(${x}, int64[1]{${start}}, int64[1]{${end}}, int64[1]{${axis}}, int64[1]{${step}})`;
+const END = 2 ** 31 - 1;
+const scan = (x, more = '') => `
+  %last, %all = Scan(%h, ${x}, states=1, sliced=1${more}) (%s: float32[N, 3], %v: float32[N, 3]) {
+    %m = MatMul(%s, random[3, 3]) %sum = Add(%m, %v) %next = Sin(%sum) return %next, %next }`;
+
+// Each row ends with the latency, and with the tail where there is one.
+const STREAMS = {
+  'a stack of recurrences': [
+    STEPS,
+    `%a, %ah, %ac = ${cell('LSTM', '%x')} %b = Squeeze(%a, int64[1]{1}) %c, %ch = ${cell('GRU', '%b')}
+     %d = Squeeze(%c, int64[1]{1}) %e = Add(%d, %x) %f, %fh = ${cell('RNN', '%e')} return %f, %ac, %fh`,
+    0,
+  ],
+  'an initial state that is fed': [`${STEPS}, %h: float32[1, N, 3]`, `%y, %l = ${cell('GRU', '%x', '_, %h, ')}`, 0],
+  'an initial state that is learnt': [
+    '%x: float32[T, 2, 3]',
+    `%y, %l = ${cell('GRU', '%x', '_, random[1, 2, 3], ')}`,
+    0,
+  ],
+  'a custom cell': [`${STEPS}, %h: float32[N, 3]`, scan('%x'), 0],
+  'dilated causal convolutions with a residual': [
+    CHANNELS,
+    `%a = ${conv('%x', 3, 'pads=[2, 0]')} %b = Tanh(%a) %c = ${conv('%b', 2, 'pads=[4, 0], dilations=[4]')} %y = Add(%c, %x)`,
+    0,
+  ],
+  'padding on both sides that is cut off': [
+    CHANNELS,
+    `%a = ${conv('%x', 3, 'pads=[2, 2]')} %y = ${slice('%a', 0, -2, 2)}`,
+    0,
+  ],
+  'a causal convolution after a valid one': [
+    CHANNELS,
+    `%a = ${conv('%x', 4)} %b = Tanh(%a) %y = ${conv('%b', 3, 'pads=[2, 0]')}`,
+    3,
+  ],
+  'recurrences after a valid convolution': [
+    `${CHANNELS}, %h: float32[N, 3]`,
+    `%a = ${conv('%x', 7, 'strides=[2]')} %t = Transpose(%a, perm=[2, 0, 1]) %y, %yh, %yc = ${cell('LSTM', '%t')}
+     ${scan('%t')} return %y, %yc, %all, %last`,
+    7,
+  ],
+  pools: [
+    CHANNELS,
+    `%a, %i = MaxPool(%x, kernel_shape=[3], pads=[2, 0]) %y = AveragePool(%a, kernel_shape=[4], strides=[3])`,
+    5,
+  ],
+  'a look ahead': [CHANNELS, `%a = ${conv('%x', 5, 'pads=[2, 2]')} %b = Relu(%a) %y = Mul(%b, %x)`, 2, 2],
+  'padding that two convolutions share': [
+    CHANNELS,
+    `%p = Pad(%x, int64[6]{0, 0, 2, 0, 0, 0}, float32[]{0.5}) %a = ${conv('%p', 3)} %b = ${conv('%p', 3)} %y = Mul(%a, %b)`,
+    0,
+  ],
+  'differences and shifts': [
+    CHANNELS,
+    `%a = ${slice('%x', 1, END, 2)} %b = ${slice('%x', 0, -1, 2)} %d = Sub(%a, %b)
+     %p = Pad(%x, int64[6]{0, 0, 3, 0, 0, 0}) %s = ${slice('%p', 0, -3, 2)} return %d, %s`,
+    1,
+  ],
+  'down and up again': [
+    CHANNELS,
+    `%a = ${conv('%x', 4, 'strides=[2], pads=[2, 0]')} %u = ConvTranspose(%a, random[3, 3, 5], random[3], strides=[2], pads=[0, 3])
+     %r = Resize(%a, _, float32[3]{1, 1, 2}) %y = Sum(%u, %r, %x)`,
+    1,
+  ],
+  'two axes, of which one is time': [
+    '%x: float32[N, 2, T, 5]',
+    `%a = Conv(%x, random[3, 2, 2, 3], random[3], pads=[1, 1, 0, 1], strides=[1, 2]) %t = Transpose(%a, perm=[0, 2, 1, 3])
+     %f = Reshape(%t, int64[3]{0, -1, 9}) %n = LayerNormalization(%f, random[9], random[9]) %y = Softmax(%n)`,
+    0,
+  ],
+  'time folded into the batch, and steps folded into features': [
+    '%x: float32[2, T, 3]',
+    `%a = Reshape(%x, int64[2]{-1, 3}) %g = Gemm(%a, random[3, 4], random[4]) %t = Tanh(%g) %y = Reshape(%t, int64[3]{2, -1, 12})`,
+    2,
+  ],
+  'a recurrence across frequency': [
+    '%x: float32[5, T, 3]',
+    `%y, %h = GRU(%x, random[2, 9, 3], random[2, 9, 3], hidden_size=3, direction="bidirectional")`,
+    0,
+  ],
+  'a spectrogram': ['%x: float32[N, T, 1]', `%s = STFT(%x, int64[]{4}, random[8]) %y = ReduceL2(%s, int64[1]{3})`, 7],
+  'tokens, a running sum and the last step': [
+    '%x: int64[N, T]',
+    `%e = Gather(random[3, 4], %x) %c = CumSum(%e, int64[]{1}) %y = Gather(%c, int64[]{-1}, axis=1)`,
+    0,
+  ],
+  'a fixed length': [
+    '%x: float32[2, 3, 48]',
+    `%a = ${conv('%x', 3)} %t = Transpose(%a, perm=[2, 0, 1]) %r, %h = ${cell('GRU', '%t')} %y = Reshape(%r, int64[3]{46, 2, 3})`,
+    2,
+  ],
+};
+
+describe('a stream equals the whole sequence', () => {
+  test.each(Object.entries(STREAMS))('%s', async (_, [params, nodes, latency, tail = 0]) => {
+    const plan = await expectGraphStreams(params, nodes);
+    expect({ latency: plan.latency, tail: plan.outputs[0].tail ?? 0 }).toEqual({ latency, tail });
+  });
+
+  test.each(Array.from({ length: Number(process.env.SEEDS ?? 8) }, (_, seed) => seed))(
+    'seeded layers %i',
+    async (seed) => {
+      const random = randomSource(seed + 1);
+      const upTo = (most) => Math.floor(random() * (most + 1));
+      const layers = [
+        (x, y) =>
+          `${y} = ${conv(x, 1 + upTo(3), `pads=[${upTo(4)}, ${upTo(1) * upTo(2)}], strides=[${1 + upTo(1)}], dilations=[${1 + upTo(1)}]`)}`,
+        (x, y) =>
+          `${y}, ${y}i = MaxPool(${x}, kernel_shape=[3], pads=[${upTo(2)}, ${upTo(1)}], strides=[${1 + upTo(1)}])`,
+        (x, y) =>
+          `${y} = ConvTranspose(${x}, random[3, 3, ${1 + upTo(4)}], random[3], strides=[${1 + upTo(2)}], pads=[${upTo(1)}, ${upTo(3)}])`,
+        (x, y) => `${y} = ${slice(x, upTo(2), -upTo(2) || END, 2, 1 + upTo(1))}`,
+        (x, y) => `${y} = Pad(${x}, int64[6]{0, 0, ${upTo(3)}, 0, 0, ${upTo(2) - 1}}, float32[]{${upTo(1)}})`,
+        (x, y) =>
+          `${y}c = ${conv(x, 3, upTo(1) ? 'pads=[1, 1]' : 'pads=[2, 0]')} ${y}t = Tanh(${y}c) ${y} = Add(${y}t, ${x})`,
+        (x, y) => `${y}t = Transpose(${x}, perm=[2, 0, 1]) ${y}r, ${y}h = ${cell('GRU', `${y}t`)}
+        ${y}s = Squeeze(${y}r, int64[1]{1}) ${y} = Transpose(${y}s, perm=[1, 2, 0])`,
+      ];
+      const nodes = [0, 1, 2, 3].map((i) => layers[upTo(layers.length - 1)](i ? `%v${i - 1}` : '%x', `%v${i}`));
+      await expectGraphStreams(CHANNELS, `${nodes.join('\n')} return %v3`, { T: 96, options: { timeAxes: { x: 2 } } });
+    },
+  );
+});
+
+describe('what cannot stream is refused', () => {
+  test.each([
+    [STEPS, `%y, %h = ${cell('GRU', '%x', 'direction="reverse", ')}`, /GRU.*runs backwards/],
+    [`${STEPS}, %h: float32[N, 3]`, scan('%x', ', reverse=true'), /Scan.*runs backwards/],
+    [`${STEPS}, %n: int32[N]`, `%y, %h = ${cell('GRU', '%x', '%n, ')}`, /length of each row/],
+    [CHANNELS, '%m = ReduceMean(%x, int64[1]{2}) %y = Sub(%x, %m)', /ReduceMean.*reduces over time/],
+    [CHANNELS, '%y = InstanceNormalization(%x, random[3], random[3])', /reduces over time/],
+    [CHANNELS, '%y = Softmax(%x)', /reduces over time/],
+    [CHANNELS, '%t = Transpose(%x, perm=[0, 2, 1]) %y = MatMul(%t, %x)', /MatMul.*every other/],
+    [CHANNELS, `%y = ${slice('%x', -1, -END, 2, -1)}`, /reverses time/],
+    [CHANNELS, `%y = ${slice('%x', 0, 5, 2)}`, /fixed part/],
+    [CHANNELS, '%y = Pad(%x, int64[6]{0, 0, 2, 0, 0, 0}, mode="reflect")', /other than a constant/],
+    [CHANNELS, '%y = Resize(%x, _, float32[3]{1, 1, 2}, mode="linear")', /interpolates/],
+    [CHANNELS, '%l = Gather(%x, int64[1]{-1}, axis=2) %y = Add(%x, %l)', /made from the whole sequence/],
+    [CHANNELS, '%s = Shape(%x, start=2) %n = Cast(%s, to="float32") %y = Div(%x, %n)', /length of the sequence/],
+    ['%x: float32[1, 3, 8]', `%a = ${conv('%x', 2)} %y = Add(%a, random[7])`, /entry for each position/],
+    ['%x: float32[1, 3, H, W]', '%y = Conv(%x, random[2, 3, 2, 2])', /--time-axis x=2, or --time-axis x=3/],
+  ])('(%s) %s', async (params, nodes, message) => {
+    await expect(streamed(params, nodes)).rejects.toThrow(message);
+    expect(whyNoStream(modelFrom(params, nodes)).message).toMatch(message);
+  });
+
+  test('and nothing else is', () => expect(whyNoStream(modelFrom(CHANNELS, `%y = ${conv('%x', 2)}`))).toBeUndefined());
+});

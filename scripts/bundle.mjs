@@ -10,3 +10,15 @@ await build({
   platform: 'node',
   output: { dir: 'dist/bin', cleanDir: true },
 });
+
+// unspool/ort. In Node, `import` and `require` share one CommonJS file, and so one `env` and one `Tensor`.
+await build({
+  input: 'src/ort/node.ts',
+  platform: 'node',
+  output: { file: 'dist/ort/bundle/node.cjs', format: 'cjs', exports: 'named', codeSplitting: false },
+});
+await build({
+  input: 'src/ort/index.ts',
+  platform: 'browser',
+  output: { file: 'dist/ort/bundle/web.js', codeSplitting: false, minify: { compress: true, mangle: true } },
+});

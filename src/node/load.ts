@@ -4,7 +4,7 @@ import { type LoadedModel, type LoadOptions, loadWith, type Opener } from '../ap
 import { type ModelSource, openSource } from '../api/sources.ts';
 import { openPath } from './read.ts';
 
-const open: Opener = async (source, signal) => {
+export const openPathOrSource: Opener = async (source, signal) => {
   if (typeof source !== 'string' && !(source instanceof URL)) return openSource(source, signal);
   const text = String(source);
   if (/^(https?|blob|data):/i.test(text)) return openSource(source, signal);
@@ -12,4 +12,4 @@ const open: Opener = async (source, signal) => {
 };
 
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
-  loadWith(open, source, options);
+  loadWith(openPathOrSource, source, options);

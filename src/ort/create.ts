@@ -1,0 +1,111 @@
+// InferenceSession.create: reads an ONNX model and compiles it. No other format's importer is in this bundle.
+import { compile } from '../api/compile.ts';
+import type { Opener } from '../api/load.ts';
+import { getOrInsert } from '../base/arrays.ts';
+import { readAll, sourceOf } from '../base/bytes.ts';
+import { fail, isError, locate } from '../base/errors.ts';
+import { containedPath, type ModelFiles, memoryFolder } from '../base/files.ts';
+import { ModelProto } from '../codec/onnx/schema.ts';
+import { decode } from '../codec/protobuf/decode.ts';
+import type { ImportOptions } from '../import/kit/importer.ts';
+import { ImportSession } from '../import/kit/session.ts';
+import { importOnnx } from '../import/onnx/index.ts';
+import { Foreign } from '../ops/index.ts';
+import { env } from './env.ts';
+import { portsOf } from './ports.ts';
+import { Session } from './session.ts';
+import { type Executable, isRefusal, type Recipe, Variants } from './variants.ts';
+
+type FileSource = string | URL | Blob | ArrayBufferLike | ArrayBufferView;
+
+/** onnxruntime's options. Any may be given, and those named here have an effect. */
+export interface SessionOptions {
+  /** Files that the model refers to by `path`. Those left out are looked for beside it. */
+  readonly externalData?: readonly (string | { readonly path: string; readonly data: FileSource })[];
+  /** Sizes for symbolic dimensions, by name. */
+  readonly freeDimensionOverrides?: Readonly<Record<string, number>>;
+  readonly intraOpNumThreads?: number;
+  /** From 3 on, there are no warnings. */
+  readonly logSeverityLevel?: number;
+  readonly [option: string]: unknown;
+}
+
+export interface SessionFactory {
+  create(model: FileSource, options?: SessionOptions): Promise<Session>;
+  create(model: ArrayBufferLike, byteOffset: number, byteLength?: number, options?: SessionOptions): Promise<Session>;
+}
+
+const isBuffer = (source: unknown): source is ArrayBufferLike =>
+  Object.prototype.toString.call(source).endsWith('ArrayBuffer]');
+
+/** Bytes are copied, since the model may be compiled again after its caller has reused them. */
+async function openFile(open: Opener, source: FileSource): Promise<Required<ModelFiles>> {
+  const view = isBuffer(source) ? new Uint8Array(source) : source;
+  const files = await open(
+    ArrayBuffer.isView(view) ? new Uint8Array(view.buffer, view.byteOffset, view.byteLength).slice() : view,
+  );
+  const { label, name, file } = files;
+  return name !== undefined && file ? { ...files, name, file } : fail('io', 'there is no such file', { file: label });
+}
+
+async function openModel(open: Opener, source: FileSource, { externalData = [] }: SessionOptions) {
+  const files = await openFile(open, source);
+  const given = await Promise.all(
+    externalData.map(async (entry) => {
+      const { path, data } = typeof entry === 'string' ? { path: entry, data: entry } : entry;
+      return [containedPath(path), (await openFile(open, data)).file] as const;
+    }),
+  );
+  const [named, beside] = [memoryFolder(new Map(given)), files.folder];
+  // Each is opened once, however often the model is imported.
+  const opened = new Map<string, ReturnType<typeof beside.open>>();
+  const folder: ModelFiles['folder'] = {
+    list: beside.list,
+    open: (path) => getOrInsert(opened, path, async () => (await named.open(path)) ?? beside.open(path)),
+    linksAway: (path, anchor) => !given.some(([name]) => name === path) && (beside.linksAway?.(path, anchor) ?? false),
+  };
+  return { ...files, folder, file: sourceOf(readAll(files.file)) };
+}
+
+/** Gives nothing where the model must wait for its feeds, and fails where no feeds would help. */
+async function compileForAnyFeeds({ inputs, load, options }: Recipe): Promise<Executable | undefined> {
+  const shapes = Object.fromEntries(inputs.flatMap(({ name, shape }) => (shape ? [[name, shape]] : [])));
+  const model = await load({ shapes }).catch((error) => {
+    if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
+  });
+  if (!model) return undefined;
+  return compile(model, options).catch((error) => {
+    if (!isRefusal(error) || model.graph.allNodes().some((node) => node.is(Foreign))) throw error;
+    return undefined;
+  });
+}
+
+async function createSession(open: Opener, source: FileSource, options: SessionOptions): Promise<Session> {
+  const files = await openModel(open, source, options);
+  const where = { file: files.label, format: 'onnx' };
+  try {
+    const graph = decode(ModelProto, readAll(files.file)).graph ?? fail('invalid-model', 'the model has no graph');
+    const { inputs, outputs } = portsOf(graph, options.freeDimensionOverrides ?? {});
+    const isQuiet = (options.logSeverityLevel ?? 0) >= 3 || env.logLevel === 'error' || env.logLevel === 'fatal';
+    const recipe: Recipe = {
+      inputs,
+      options: {
+        threads: options.intraOpNumThreads || env.wasm.numThreads || 1,
+        relaxedSimd: env.wasm.simd === 'relaxed',
+      },
+      load: (settings: ImportOptions) => importOnnx(files, new ImportSession(where, settings)),
+      warn: (message) => isQuiet || console.warn(`unspool: ${message}`),
+    };
+    return new Session(inputs, outputs, await compileForAnyFeeds(recipe), new Variants(recipe));
+  } catch (error) {
+    throw locate(error, where);
+  }
+}
+
+export const sessionFactory = (open: Opener): SessionFactory => ({
+  async create(source: FileSource, second?: number | SessionOptions, length?: number, last?: SessionOptions) {
+    if (typeof second !== 'number') return createSession(open, source, second ?? {});
+    if (!isBuffer(source)) throw new TypeError('a byte offset goes with an ArrayBuffer');
+    return createSession(open, new Uint8Array(source, second, length), last ?? {});
+  },
+});

@@ -1,0 +1,18 @@
+/** onnxruntime's settings. Any may be set, and those with a comment have an effect. */
+export interface Env {
+  /** Warnings go to the console unless this is 'error' or 'fatal'. */
+  logLevel?: 'verbose' | 'info' | 'warning' | 'error' | 'fatal';
+  readonly versions: Readonly<Record<string, string | undefined>>;
+  readonly wasm: {
+    /** One, unless it is set. */
+    numThreads?: number;
+    /** 'relaxed' fuses multiplications and additions, in engines that can. */
+    simd?: boolean | 'fixed' | 'relaxed';
+    [setting: string]: unknown;
+  };
+  readonly webgl: Record<string, unknown>;
+  readonly webgpu: Record<string, unknown>;
+  [setting: string]: unknown;
+}
+
+export const env: Env = { logLevel: 'warning', versions: {}, wasm: {}, webgl: {}, webgpu: {} };

@@ -1,0 +1,24 @@
+// `unspool/ort`: onnxruntime's JavaScript interface. In Node, `InferenceSession` is replaced by one that takes paths.
+import { openSource } from '../api/sources.ts';
+import * as create from './create.ts';
+import { env } from './env.ts';
+import type * as session from './session.ts';
+import { Tensor } from './tensor.ts';
+
+export { type Env, env } from './env.ts';
+export { type OnnxValue, Tensor, type TypedTensor } from './tensor.ts';
+
+export type InferenceSession = session.Session;
+export const InferenceSession = create.sessionFactory(openSource);
+
+export declare namespace InferenceSession {
+  export type SessionOptions = create.SessionOptions;
+  export type RunOptions = session.RunOptions;
+  export type FeedsType = session.Tensors;
+  export type FetchesType = session.Fetches;
+  export type ReturnType = session.Tensors;
+  export type OnnxValueMapType = session.Tensors;
+  export type ValueMetadata = session.ValueMetadata;
+}
+
+export default { InferenceSession, Tensor, env };

@@ -1,0 +1,130 @@
+// onnxruntime's Tensor. It throws the kinds of error that onnxruntime's does.
+import { DTYPES, type DType, isWide, type TypedArrayConstructor } from '../base/dtype.ts';
+
+interface DataTypeMap {
+  float32: Float32Array;
+  float64: Float64Array;
+  /** A `Float16Array` where the engine has one, and otherwise the bits. */
+  float16: Uint16Array;
+  int8: Int8Array;
+  int16: Int16Array;
+  int32: Int32Array;
+  int64: BigInt64Array;
+  uint8: Uint8Array;
+  uint16: Uint16Array;
+  uint32: Uint32Array;
+  uint64: BigUint64Array;
+  bool: Uint8Array;
+  string: string[];
+}
+
+type Type = keyof DataTypeMap;
+type Data = DataTypeMap[Type];
+type PlainData = readonly (number | bigint | boolean | string)[];
+type ArrayClass = TypedArrayConstructor & { from(items: unknown, convert?: unknown): Data };
+
+const { Float16Array } = globalThis as { Float16Array?: TypedArrayConstructor };
+
+/** The type that each kind of array implies. */
+const IMPLIED: Readonly<Record<string, Type>> = {
+  Float16Array: 'float16',
+  Float32Array: 'float32',
+  Float64Array: 'float64',
+  Int8Array: 'int8',
+  Int16Array: 'int16',
+  Int32Array: 'int32',
+  BigInt64Array: 'int64',
+  Uint8Array: 'uint8',
+  Uint8ClampedArray: 'uint8',
+  Uint16Array: 'uint16',
+  Uint32Array: 'uint32',
+  BigUint64Array: 'uint64',
+  string: 'string',
+  boolean: 'bool',
+};
+const TYPES = new Set<string>(Object.values(IMPLIED));
+
+/** By name, since an array may come from another realm. */
+const kindOf = (data: unknown): string =>
+  Array.isArray(data) ? typeof data[0] : String((data as Float32Array | undefined)?.[Symbol.toStringTag]);
+
+function storageFor(type: Type, data: unknown): Data {
+  if (!TYPES.has(type)) throw new TypeError(`there are no tensors of type '${type}'`);
+  const storage = ((type === 'float16' && Float16Array) || DTYPES[type].storage) as ArrayClass | undefined;
+  const kind = kindOf(data);
+  if (!storage ? Array.isArray(data) : kind === storage.name) return data as Data;
+  if (storage && type === 'float16' && kind === 'Uint16Array') {
+    const { buffer, byteOffset, length } = data as Uint16Array;
+    return new storage(buffer, byteOffset, length);
+  }
+  const isPlain = Array.isArray(data) && (type !== 'float16' || Float16Array !== undefined);
+  if (storage && (isPlain || (type === 'uint8' && kind === 'Uint8ClampedArray')))
+    return storage.from(data, isWide(type) ? BigInt : undefined);
+  throw new TypeError(`the data of a ${type} tensor must be in ${storage ? `a ${storage.name}` : 'an array'}`);
+}
+
+function sizeOf(dims: readonly number[]): number {
+  if (!Array.isArray(dims)) throw new TypeError("a tensor's dims must be an array of numbers");
+  let size = 1;
+  for (const extent of dims) {
+    if (!Number.isSafeInteger(extent)) throw new TypeError(`the dims [${dims}] must be whole numbers`);
+    if (extent < 0) throw new RangeError(`the dims [${dims}] must not be negative`);
+    size *= extent;
+  }
+  return size;
+}
+
+export class Tensor<T extends Type = Type> {
+  readonly type: T;
+  readonly dims: readonly number[];
+  readonly size: number;
+  // These two are plain properties under onnxruntime's names, because programs read them from cloned tensors.
+  private cpuData: DataTypeMap[T] | undefined;
+  private dataLocation: Tensor.DataLocation = 'cpu';
+
+  constructor(type: T, data: DataTypeMap[T] | Uint8ClampedArray | PlainData, dims?: readonly number[]);
+  constructor(data: Data | Uint8ClampedArray | readonly boolean[], dims?: readonly number[]);
+  constructor(first: unknown, second?: unknown, third?: unknown) {
+    const isNamed = typeof first === 'string';
+    const type = (isNamed ? first : IMPLIED[kindOf(first)]) as T | undefined;
+    if (type === undefined) throw new TypeError("the tensor's type does not follow from its data");
+    const data = storageFor(type, isNamed ? second : first);
+    this.type = type;
+    this.cpuData = data as DataTypeMap[T];
+    this.dims = ((isNamed ? third : second) as readonly number[] | undefined) ?? [data.length];
+    this.size = sizeOf(this.dims);
+    if (this.size !== data.length) throw new Error(`the dims [${this.dims}] do not fit ${data.length} elements`);
+  }
+
+  get data(): DataTypeMap[T] {
+    if (!this.cpuData) throw new Error('the tensor has been disposed');
+    return this.cpuData;
+  }
+
+  get location(): Tensor.DataLocation {
+    return this.dataLocation;
+  }
+
+  async getData(_releaseData?: boolean): Promise<DataTypeMap[T]> {
+    return this.data;
+  }
+
+  reshape(dims: readonly number[]): Tensor<T> {
+    return new Tensor(this.type, this.data, dims);
+  }
+
+  dispose(): void {
+    this.cpuData = undefined;
+    this.dataLocation = 'none';
+  }
+}
+
+export declare namespace Tensor {
+  export type { Data as DataType, DataTypeMap, Type };
+  export type DataLocation = 'cpu' | 'none';
+}
+
+export type TypedTensor<T extends Type> = Tensor<T>;
+export type OnnxValue = Tensor;
+
+export const isTensorType = (dtype: DType): dtype is Type => TYPES.has(dtype);

@@ -1,0 +1,177 @@
+// Runs a model that cannot be compiled once for all its feeds, by compiling it for as little of them as will do.
+import { type CompileOptions, compile } from '../api/compile.ts';
+import { runReference } from '../api/reference.ts';
+import type { Feeds, Results, TensorLike } from '../api/tensors.ts';
+import { isInteger } from '../base/dtype.ts';
+import { isError, type UnspoolError } from '../base/errors.ts';
+import { Tensor } from '../base/tensor.ts';
+import type { ImportOptions } from '../import/kit/importer.ts';
+import type { Model } from '../ir/model.ts';
+import { MAX_CONTENTS } from '../ir/types.ts';
+import type { Port } from './ports.ts';
+
+export interface Executable {
+  run(feeds: Feeds): Results;
+  dispose(): void;
+}
+
+export interface Recipe {
+  readonly inputs: readonly Port[];
+  readonly options: CompileOptions;
+  load(options: ImportOptions): Promise<Model>;
+  warn(message: string): void;
+}
+
+/** What is taken from the feeds, besides their ranks. */
+interface Plan {
+  readonly sizes: boolean;
+  /** The inputs that become constants. */
+  readonly pinned: readonly string[];
+  readonly interpreted?: boolean;
+}
+
+const CACHE_SIZE = 8;
+
+const wantsMore = (error: unknown) => isError(error, 'needs-constant', 'unknown-rank');
+export const isRefusal = (error: unknown): error is UnspoolError => wantsMore(error) || isError(error, 'unsupported');
+
+/** From the plan that serves the most feeds to the one that serves the fewest. */
+function plansFor(feeds: Feeds): Plan[] {
+  const small = (wanted: (tensor: TensorLike) => boolean) =>
+    Object.keys(feeds).filter((name) => feeds[name].data.length <= MAX_CONTENTS && wanted(feeds[name]));
+  const integers = small(({ type = 'bool' }) => type === 'bool' || isInteger(type));
+  const numbers = small(({ type }) => type !== 'string');
+  return [
+    { sizes: false, pinned: [] },
+    { sizes: true, pinned: [] },
+    { sizes: false, pinned: integers },
+    { sizes: true, pinned: integers },
+    { sizes: true, pinned: numbers },
+  ];
+}
+
+function keyOf({ sizes, pinned, interpreted }: Plan, feeds: Feeds): string {
+  const facts = Object.entries(feeds).map(([name, { data, dims }]) => {
+    if (!pinned.includes(name)) return sizes ? `[${dims}]` : dims.length;
+    const values = Array.from(data as ArrayLike<unknown>, (value) => (Object.is(value, -0) ? '-0' : value));
+    return `[${dims}]{${values}}`;
+  });
+  return `${interpreted};${facts.join(';')}`;
+}
+
+function interpreterOf(model: Model): Executable {
+  return {
+    run(feeds) {
+      const results = runReference(model, Object.fromEntries(model.inputs.map(({ name }) => [name, feeds[name]])));
+      // A result may be a weight or a feed itself.
+      return Object.fromEntries(
+        Object.entries(results).map(([name, each]) => [name, { ...each, data: each.data.slice() }]),
+      );
+    },
+    dispose() {},
+  };
+}
+
+export class Variants {
+  readonly #recipe: Recipe;
+  /** The least recently used comes first. */
+  readonly #cache = new Map<string, Executable>();
+  #plan: Plan | undefined;
+  /** Calls take turns, so that none compiles what another is compiling, or disposes of what another needs. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(recipe: Recipe) {
+    this.#recipe = recipe;
+  }
+
+  run(feeds: Feeds): Promise<Results> {
+    return this.#inTurn(async () => (await this.#executableFor(feeds)).run(feeds));
+  }
+
+  dispose(): Promise<void> {
+    return this.#inTurn(async () => this.#shrinkTo(0));
+  }
+
+  #inTurn<T>(action: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(action);
+    this.#turn = result.then(
+      () => undefined,
+      () => undefined,
+    );
+    return result;
+  }
+
+  #shrinkTo(size: number): void {
+    for (const [key, executable] of this.#cache) {
+      if (this.#cache.size <= size) return;
+      executable.dispose();
+      this.#cache.delete(key);
+    }
+  }
+
+  async #executableFor(feeds: Feeds): Promise<Executable> {
+    let [plan, executable]: [Plan | undefined, Executable | UnspoolError | undefined] = [this.#plan, undefined];
+    if (plan) executable = this.#cache.get(keyOf(plan, feeds)) ?? (await this.#attempt(plan, feeds));
+    if (!plan || !executable || executable instanceof Error) [plan, executable] = await this.#search(feeds);
+    const key = keyOf(plan, feeds);
+    this.#plan = plan;
+    if (this.#cache.get(key) !== executable) this.#cache.get(key)?.dispose();
+    this.#cache.delete(key);
+    this.#cache.set(key, executable);
+    this.#shrinkTo(CACHE_SIZE);
+    return executable;
+  }
+
+  async #search(feeds: Feeds): Promise<[Plan, Executable]> {
+    const compiled = plansFor(feeds);
+    const tried = new Set<string>();
+    let refusal: UnspoolError | undefined;
+    for (const plan of [...compiled, ...compiled.map((each) => ({ ...each, interpreted: true }))]) {
+      // An operator that cannot be compiled might fold away on pinned feeds, only to be compiled anew on each call.
+      if (tried.has(keyOf(plan, feeds)) || (plan.pinned.length > 0 && !wantsMore(refusal))) continue;
+      tried.add(keyOf(plan, feeds));
+      const outcome = await this.#attempt(plan, feeds);
+      if (outcome instanceof Error) {
+        refusal = outcome;
+        continue;
+      }
+      if (plan.interpreted) this.#recipe.warn(`the model will be interpreted, which is slow: ${refusal?.reason}`);
+      return this.#unpin(plan, outcome, feeds);
+    }
+    throw refusal;
+  }
+
+  /** Frees each input that need not be pinned, such as tokens, which change with every call. */
+  async #unpin(plan: Plan, executable: Executable, feeds: Feeds): Promise<[Plan, Executable]> {
+    let best: [Plan, Executable] = [plan, executable];
+    for (const name of plan.pinned) {
+      const freer = { ...plan, pinned: best[0].pinned.filter((other) => other !== name) };
+      const outcome = freer.pinned.length > 0 ? await this.#attempt(freer, feeds) : undefined;
+      if (!outcome || outcome instanceof Error) continue;
+      best[1].dispose();
+      best = [freer, outcome];
+    }
+    return best;
+  }
+
+  async #attempt({ sizes, pinned, interpreted }: Plan, feeds: Feeds): Promise<Executable | UnspoolError> {
+    const { inputs, load, options } = this.#recipe;
+    // Each open size is given a name of its own, whatever the file calls it.
+    const shapes = inputs.map(({ name, shape }, i) => [
+      name,
+      feeds[name].dims.map((extent, axis) =>
+        sizes || pinned.includes(name) || typeof shape?.[axis] === 'number' ? extent : `size${i}_${axis}`,
+      ),
+    ]);
+    const pins = inputs
+      .filter(({ name }) => pinned.includes(name))
+      .map(({ name, type }) => [name, new Tensor(type, [...feeds[name].dims], feeds[name].data.slice())]);
+    try {
+      const model = await load({ shapes: Object.fromEntries(shapes), pins: Object.fromEntries(pins) });
+      return interpreted ? interpreterOf(model) : await compile(model, options);
+    } catch (error) {
+      if (isRefusal(error)) return error;
+      throw error;
+    }
+  }
+}

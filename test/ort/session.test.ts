@@ -1,0 +1,171 @@
+// unspool/ort beside onnxruntime: the same calls must give the same results.
+import { writeFileSync } from 'node:fs';
+import * as theirs from 'onnxruntime-node';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import * as ours from '../../src/ort/node.ts';
+import { expectClose, randomTensor } from '../support/graphs.ts';
+import { externalTensor, node, onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
+
+const floats = (...dims) => ['float32', randomTensor('float32', dims).data, dims];
+const integers = (...values) => ['int64', values];
+const tensors = (ort, feeds) =>
+  Object.fromEntries(Object.entries(feeds).map(([name, args]) => [name, new ort.Tensor(...args)]));
+const sessions = (source, options = {}) =>
+  Promise.all([ours, theirs].map((ort) => ort.InferenceSession.create(source, { logSeverityLevel: 4, ...options })));
+
+async function expectSame([our, their], feeds, ...rest) {
+  const [got, want] = [await our.run(tensors(ours, feeds), ...rest), await their.run(tensors(theirs, feeds), ...rest)];
+  expect(Object.keys(got)).toEqual(Object.keys(want));
+  for (const name of Object.keys(want)) expectClose(got[name], want[name]);
+}
+
+const W = randomTensor('float32', [3, 2]);
+const affine = (w) =>
+  onnxFile(
+    onnxGraph(
+      'x: float32[N, 3]; gain: float32[]',
+      ['p = MatMul(x, w)', 'y = Mul(p, gain)'],
+      'p: float32[N, 2]; y: float32[N, 2]',
+      { w },
+    ),
+  );
+const FEEDS = { x: floats(4, 3), gain: ['float32', [3]] };
+
+test.each([
+  ['open sizes', 'x: float32[N, 3]', ['y = Tanh(x)'], 'y', [{ x: floats(2, 3) }, { x: floats(5, 3) }], 1],
+  [
+    'unknown ranks',
+    'x',
+    ['y = Softmax(x)'],
+    'y',
+    [{ x: floats(2, 3) }, { x: floats(4, 5) }, { x: floats(2, 3, 4) }, { x: floats(1, 7) }],
+    2,
+  ],
+  [
+    'sizes that share a name and differ',
+    'a: float32[N, 2]; b: float32[N, 2]',
+    [node('y = Concat(a, b)', { axis: 0 })],
+    'y',
+    [2, 3, 4].map((rows) => ({ a: floats(2, 2), b: floats(rows, 2) })),
+    2,
+  ],
+  [
+    'a fed axis, beside integers that are data',
+    'x: float32[N, 3]; rows: int64[2]; axes: int64[1]',
+    ['g = Gather(x, rows)', 'y = ReduceSum(g, axes)'],
+    'y',
+    [0, 0, 1, 0].map((axis, i) => ({ x: floats(4 + i, 3), rows: integers(i, 1), axes: integers(axis) })),
+    3,
+  ],
+  [
+    'a shape of open length',
+    'x: float32[12]; shape: int64[R]',
+    ['y = Reshape(x, shape)'],
+    'y',
+    [integers(3, 4), integers(6, 2), integers(2, 3, 2)].map((shape) => ({ x: floats(12), shape })),
+    2,
+  ],
+  [
+    'float16',
+    'x: float16[2]',
+    [node('y = Cast(x)', { to: 1 })],
+    'y',
+    [{ x: ['float16', Uint16Array.of(0x3c00, 0xc100)] }],
+    1,
+  ],
+  ['strings', 'x: string[N]', [node('y = Concat(x, x)', { axis: 0 })], 'y: string', [{ x: [['a', 'bc']] }], 0],
+])('%s', async (_, inputs, nodes, outputs, calls, compilations) => {
+  const instantiate = vi.spyOn(WebAssembly, 'instantiate');
+  onTestFinished(() => instantiate.mockRestore());
+  const pair = await sessions(onnxFile(onnxGraph(inputs, nodes, outputs)));
+  for (const feeds of calls) await expectSame(pair, feeds);
+  expect(instantiate).toHaveBeenCalledTimes(compilations);
+});
+
+test('calls at once, on more variants than are kept', async () => {
+  const pair = await sessions(onnxFile(onnxGraph('x', ['y = Neg(x)'], 'y')));
+  const ranks = [...Array(11).keys(), 0, 1];
+  await Promise.all(ranks.map((rank) => expectSame(pair, { x: floats(...Array(rank).fill(1)) })));
+});
+
+test('freeDimensionOverrides fixes a size', async () => {
+  const pair = await sessions(affine(W), { freeDimensionOverrides: { N: 4, unused: 1 } });
+  await expectSame(pair, FEEDS);
+  await expect(pair[0].run(tensors(ours, { ...FEEDS, x: floats(5, 3) }))).rejects.toThrow('must have shape [4, 3]');
+});
+
+test('names and metadata', async () => {
+  const [our, their] = await sessions(affine(W));
+  for (const key of ['inputNames', 'outputNames', 'inputMetadata', 'outputMetadata'])
+    expect(our[key], key).toEqual(their[key]);
+});
+
+test('fetches', async () => {
+  const pair = await sessions(affine(W));
+  for (const fetches of [['y'], { p: null }, { tag: 'options' }]) await expectSame(pair, FEEDS, fetches);
+  const y = new ours.Tensor(new Float32Array(8), [4, 2]);
+  expect((await pair[0].run(tensors(ours, FEEDS), { y })).y).toBe(y);
+  expectClose(y, (await pair[1].run(tensors(theirs, FEEDS))).y);
+});
+
+test('paths, parts of a buffer and external data', async () => {
+  const [at, bytes] = [scratchFolder(), affine(externalTensor([3, 2], { location: 'w.bin' }))];
+  writeFileSync(at('m.onnx'), bytes);
+  writeFileSync(at('w.bin'), W.bytes());
+  const [our, their] = await sessions(at('m.onnx'));
+  const { create } = ours.InferenceSession;
+  const given = (data) => ({ externalData: [{ path: './w.bin', data }] });
+  const padded = Uint8Array.from([9, ...bytes, 9]).buffer;
+  for (const session of [our, create(bytes, given(at('w.bin'))), create(padded, 1, bytes.length, given(W.bytes()))])
+    await expectSame([await session, their], FEEDS);
+  await expect(create(bytes)).rejects.toThrow("'w.bin' belongs to the model and is missing");
+  await expect(create(at('absent.onnx'))).rejects.toThrow('there is no such file');
+});
+
+test('wrong calls', async () => {
+  const [session] = await sessions(affine(W));
+  const run = (feeds, ...rest) => expect(session.run(tensors(ours, { ...FEEDS, ...feeds }), ...rest)).rejects;
+  await run({ x: floats(4, 2) }).toThrow("'x' must have shape [N, 3], and has [4, 2]");
+  await run({ gain: integers(1) }).toThrow("'gain' must be float32, and is int64");
+  await run({}, ['z']).toThrow("no output 'z'");
+  await run({}, { y: new ours.Tensor(...floats(2, 4)) }).toThrow("'y' must be float32[4, 2]");
+  await expect(session.run({})).rejects.toThrow("'x' is missing");
+  await session.release();
+  await run({}).toThrow('released');
+});
+
+test('an operator from another domain is refused on creation', async () => {
+  const bytes = onnxFile(onnxGraph('x: float32[2]', ['y = my.Thing(x)'], 'y: float32[2]'), { domains: { my: 1 } });
+  await expect(ours.InferenceSession.create(bytes)).rejects.toThrow(/Thing/);
+});
+
+test.each([
+  [['float32', [1, 2.5], [2, 1]]],
+  [['int64', [1, 2n]]],
+  [['bool', [true, false]]],
+  [['int32', [7], []]],
+  [['uint8', Uint8ClampedArray.of(1, 2)]],
+  [[Float64Array.of(1, 2), [1, 2]]],
+  [[[true]]],
+  [[['a', 'b']]],
+  [[[1, 2]]],
+  [[[]]],
+  [['float32', Int32Array.of(1)]],
+  [['float32', [1, 2], [3]]],
+  [['float32', [], [-1]]],
+  [['float32', [1], [0.5]]],
+  [['complex', [1]]],
+])('new Tensor(...%o)', (args) => {
+  const [our, their] = [ours, theirs].map(({ Tensor }) => {
+    try {
+      const tensor = new Tensor(...args);
+      const { type, data, dims, size, location } = tensor;
+      tensor.dispose();
+      expect(() => tensor.data).toThrow();
+      return { type, data, dims, size, location, afterwards: tensor.location };
+    } catch (error) {
+      return error.name;
+    }
+  });
+  expect(our).toEqual(their);
+});

@@ -89,7 +89,8 @@ export class Code {
   }
 
   store(target: Access, value: Expr): void {
-    assert(target.buffer.dtype === value.dtype, `${value.dtype} is stored among ${target.buffer.dtype}`);
+    const narrows = value.lanes > 1 && value.dtype === 'int32' && e.isNarrow(target.buffer.dtype);
+    assert(narrows || target.buffer.dtype === value.dtype, `${value.dtype} is stored among ${target.buffer.dtype}`);
     this.#block.push({ kind: 'store', target, value });
   }
 

@@ -218,7 +218,7 @@ export function select(condition: Expr, then: Term, otherwise: Term): Expr {
   return apply('select', [condition, ...sides], sides[0].dtype);
 }
 
-const isNarrow = (dtype: DType): boolean => isInteger(dtype) && DTYPES[dtype].bits < 32;
+export const isNarrow = (dtype: DType): boolean => isInteger(dtype) && DTYPES[dtype].bits < 32;
 
 export function cast(x: Expr, dtype: DType): Expr {
   if (x.dtype === dtype) return x;

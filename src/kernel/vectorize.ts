@@ -11,9 +11,19 @@ import { bind, childrenOf, ownDim, substitute } from './transform.ts';
 export interface Lanes {
   readonly symbol: Dim;
   readonly width: number;
+  /** As a machine's. */
+  readonly partialVectors: boolean;
+  /** With partial vectors: only this many lanes count. It is at least one. */
+  readonly active?: Dim;
 }
 
-export const lanesOf = (width: number): Lanes => ({ symbol: dim.fresh({ max: width - 1 }), width });
+export function lanesOf(
+  { lanes: width, partialVectors }: { lanes: number; partialVectors: boolean },
+  active?: Dim,
+): Lanes {
+  const symbol = dim.fresh({ max: (typeof active === 'number' ? active : width) - 1 });
+  return { symbol, width, partialVectors, active: active === width ? undefined : active };
+}
 
 /** Vectors hold 32-bit lanes, so that masks and conversions need no shuffling. */
 export const fitsLanes = (dtype: DType): boolean => dtype === 'float32' || dtype === 'int32' || dtype === 'bool';
@@ -27,11 +37,17 @@ function hasVectorForm({ op, args, dtype }: Apply): boolean {
   return op !== 'div' || dtype === 'float32';
 }
 
-/** Vector variables in it, such as accumulators, give their own lane. */
-const atLane = (expr: Expr, { symbol }: Lanes, position: number): Expr =>
-  substitute(expr, new Map([[symbol, position]]), (node) =>
-    node.kind === 'variable' ? e.lane(node, position) : undefined,
-  );
+/** Vector variables in it, such as accumulators, give their own lane. A lane that does not count repeats one that does. */
+function atLane(expr: Expr, { symbol, active, width }: Lanes, wanted: number): Expr {
+  const position = dim.min(wanted, dim.sub(active ?? width, 1));
+  const laneOf = (x: Expr) =>
+    typeof position === 'number'
+      ? e.lane(x, position)
+      : e.select(e.eq(e.size(position), wanted), e.lane(x, wanted), e.lane(x, 0));
+  const chosen =
+    typeof position === 'number' ? position : dim.mul(wanted, dim.min(dim.max(dim.sub(active ?? width, wanted), 0), 1));
+  return substitute(expr, new Map([[symbol, chosen]]), (node) => (node.kind === 'variable' ? laneOf(node) : undefined));
+}
 
 function varianceTest({ symbol }: Lanes): (node: Expr) => boolean {
   const known = new Map<Expr, boolean>();
@@ -44,11 +60,26 @@ function varianceTest({ symbol }: Lanes): (node: Expr) => boolean {
   return varies;
 }
 
-/** The same access for a whole vector, if its lanes lie side by side. */
-function contiguous({ buffer, index, offset }: Access, lanes: Lanes): Access | undefined {
-  if (buffer.dtype === 'bool' || dim.slopeOf(index, lanes.symbol) !== 1 || (offset && varianceTest(lanes)(offset)))
-    return undefined;
-  return { buffer, index: bind(index, new Map([[lanes.symbol, 0]])), offset };
+/** The same access for a whole vector, if its lanes lie side by side, or at a stride that the machine can take. */
+function vectorAccess({ buffer, index, offset }: Access, lanes: Lanes): Access | undefined {
+  const slope = dim.slopeOf(index, lanes.symbol);
+  const strides = lanes.partialVectors && slope !== undefined && fitsLanes(buffer.dtype);
+  if (buffer.dtype === 'bool' || (slope !== 1 && !strides) || (offset && varianceTest(lanes)(offset))) return undefined;
+  const first = bind(index, new Map([[lanes.symbol, 0]]));
+  return { buffer, index: first, offset, stride: slope === 1 ? undefined : slope, active: lanes.active };
+}
+
+/** A load, or a size, for all lanes at once. */
+function vectorLeaf(node: Expr, lanes: Lanes): Expr | undefined {
+  const { symbol, width, partialVectors } = lanes;
+  const [source] = node.kind === 'apply' && node.op === 'cast' && node.dtype === 'int32' ? node.args : [];
+  const load = partialVectors && source && e.isNarrow(source.dtype) ? source : node;
+  const access = load.kind === 'load' && vectorAccess(load, lanes);
+  if (access) return { ...e.load(access, width), dtype: node.dtype };
+  const slope = node.kind === 'size' && dim.slopeOf(node.dim, symbol);
+  if (node.kind !== 'size' || typeof slope !== 'number') return undefined;
+  const first = e.size(bind(node.dim, new Map([[symbol, 0]])));
+  return e.add(e.splat(first, width), e.pack(range(width).map((i) => e.size(i * slope))));
 }
 
 /** The expression for all lanes at once. What has no vector form is computed a lane at a time, and packed. */
@@ -59,11 +90,16 @@ export function vectorize(root: Expr, lanes: Lanes): Expr {
     if (node.kind === 'variable' || !varies(node)) return e.splat(node, lanes.width);
     if (node.kind === 'apply' && hasVectorForm(node))
       return { ...node, lanes: lanes.width, args: node.args.map(visit) };
-    const access = node.kind === 'load' && contiguous(node, lanes);
-    return access ? e.load(access, lanes.width) : e.pack(range(lanes.width).map((i) => atLane(node, lanes, i)));
+    return vectorLeaf(node, lanes) ?? e.pack(range(lanes.width).map((i) => atLane(node, lanes, i)));
   };
   const visit = (node: Expr): Expr => getOrInsert(vectors, node, () => convert(node));
   return visit(root);
+}
+
+/** Where only some lanes count, the others keep their old values. */
+export function whereActive({ width, active }: Lanes, fresh: Expr, old: Expr): Expr {
+  if (active === undefined) return fresh;
+  return e.select(e.lt(e.pack(range(width).map(e.size)), e.splat(e.size(active), width)), fresh, old);
 }
 
 /** What is left of a value once the conversions that end it, and that vectors cannot make, are taken off. */
@@ -78,17 +114,21 @@ export function vectorPart(value: Expr): Expr | undefined {
 export function storeLanes(code: Code, target: Access, value: Expr, lanes: Lanes): void {
   const part = vectorPart(value);
   const vector = part && vectorize(part, lanes);
-  const access = part === value && contiguous(target, lanes);
+  const narrows = lanes.partialVectors && e.isNarrow(value.dtype) && value.kind === 'apply' && value.op === 'cast';
+  const access = (part === value || (narrows && part === value.args[0])) && vectorAccess(target, lanes);
   if (vector && access) {
     code.store(access, vector);
     return;
   }
   const held = vector && vector.kind !== 'literal' && code.variable(vector);
-  for (const i of range(lanes.width)) {
+  const { width, active = width } = lanes;
+  for (const i of range(typeof active === 'number' ? active : width)) {
     const index = bind(target.index, new Map([[lanes.symbol, i]]));
     const element = held
       ? substitute(value, new Map(), (node) => (node === part ? e.lane(held, i) : undefined))
-      : atLane(value, lanes, i);
-    code.store({ ...target, index }, element);
+      : atLane(value, { ...lanes, active: undefined }, i);
+    const store = () => code.store({ ...target, index }, element);
+    if (typeof active === 'number') store();
+    else code.if(e.lt(i, e.size(active)), store);
   }
 }

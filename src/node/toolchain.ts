@@ -29,7 +29,7 @@ const LINKING = [
 /** The last is for a compiler that cannot tell what it runs on. */
 const TUNINGS = [[process.arch === 'x64' ? '-march=native' : '-mcpu=native'], []];
 const SIGNS: readonly [Processor, ...macros: string[]][] = [
-  ['avx512', '__AVX512F__', '__AVX512BW__'],
+  ['avx512', '__AVX512F__', '__AVX512BW__', '__AVX512VL__'],
   ['avx2', '__AVX2__', '__FMA__'],
   ['neon', '__aarch64__'],
 ];

@@ -1,11 +1,19 @@
+/** The sums that a matrix product keeps in registers: some rows, and some vectors in each. */
+export interface Tile {
+  readonly rows: number;
+  readonly vectors: number;
+}
+
 /** All that scheduling knows of a target. */
 export interface Machine {
   /** The 32-bit lanes of a vector. */
   readonly lanes: number;
+  /** Whether it can load and store the first lanes alone, at a stride, or as narrow integers, and swap lanes. */
+  readonly partialVectors: boolean;
   /** How many threads may share a kernel. */
   readonly threads: number;
-  /** The register tile of a matrix product: its rows, and its vectors in each. */
-  readonly tile: { readonly rows: number; readonly vectors: number };
+  /** A product takes the one that suits its shape, and the first of equals. */
+  readonly tiles: readonly Tile[];
   /** The most vectors that each row of a lower tile has registers for. */
   vectorsFor(rows: number): number;
 }

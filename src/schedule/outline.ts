@@ -13,7 +13,8 @@ export function parametersOf(body: Block): { buffers: Buffer[]; symbols: Dim[] }
       if (statement.kind === 'repeat') bound.add(statement.counter);
       for (const node of nodesOf(...expressionsOf(statement))) {
         if (node.kind === 'load') buffers.add(node.buffer);
-        for (const symbol of dim.symbolsOf(ownDim(node) ?? 0)) used.add(symbol);
+        const dims = node.kind === 'load' ? [node.index, node.stride, node.active] : [ownDim(node)];
+        for (const symbol of dims.flatMap((size) => dim.symbolsOf(size ?? 0))) used.add(symbol);
       }
       blocksOf(statement).forEach(walk);
     }

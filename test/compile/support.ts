@@ -1,8 +1,8 @@
 // Holds compiled code to onnxruntime, with sizes both left open and fixed ahead.
 import { describe, test } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
 import { compileFor } from '../../src/api/specialize.ts';
 import { setResults } from '../../src/ir/edit.ts';
+import { compile } from '../../src/node/index.ts';
 import { argumentsFor, expectClose, feedsOf, graph, modelOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 
@@ -22,13 +22,15 @@ export function modelFrom(params, nodes) {
 }
 
 export async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, options = {}, ...tolerance } = {}) {
+  // scripts/check-c.mjs runs all of these natively too.
+  options = { target: process.env.TEST_TARGET, ...options };
   const model = modelFrom(params, nodes);
   const oracle = await onnxruntimeRunner(model, { optimize: false, opset: 23 });
   const open = await compile(model, options);
   for (const [i, size] of sizes.entries()) {
     const feeds = feedsOf(model, argumentsFor(model.graph, size, typeof given === 'function' ? given(size) : given));
     const expected = await oracle(feeds);
-    for (const runner of i < 2 ? [open, await compileFor(model, feeds, options)] : [open]) {
+    for (const runner of i < 2 ? [open, await compileFor(model, feeds, options, compile)] : [open]) {
       const results = runner.run(feeds);
       const label = `${runner === open ? 'open' : 'fixed'} at ${JSON.stringify(size)}`;
       for (const { name } of model.outputs) expectClose(results[name], expected[name], { ...tolerance, label });

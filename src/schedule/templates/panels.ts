@@ -66,14 +66,14 @@ function packAhead(
 
 /**
  * The operand as a view of shape [...batch, panels, ...depth, panel width], in which the last axis is
- * contiguous and whole vectors can be read. Weights are packed now, and anything else by a kernel.
+ * contiguous and, unless the machine has partial vectors, whole ones can be read. Weights are packed now, and anything else by a kernel.
  */
 export function asPanels(
   { code, memory, machine }: Workshop,
   { view, batch, depth, columns }: RightOperand,
   rows: Dim,
+  width: number,
 ): View {
-  const width = machine.lanes * machine.tile.vectors;
   const columnStride = view.strides[view.strides.length - 1];
   const source = { ...view, strides: view.strides.toSpliced(batch.length, 0, dim.mul(columnStride, width)) };
   // An axis that the operand is broadcast along is packed only once.
@@ -101,7 +101,9 @@ export function asPanels(
   const cheap =
     (typeof rows === 'number' && rows <= FEW_ROWS) ||
     estimate(dim.mul(dim.product(depth), view.strides[view.strides.length - 2] ?? 1)) <= CACHED_ELEMENTS;
-  if (cheap && columnStride === 1 && dim.mod(columns, machine.lanes) === 0) return source;
+  const wholeVectors = typeof dim.mod(columns, width) === 'number' && dim.mod(columns, machine.lanes) === 0;
+  if (cheap && !(constant && machine.partialVectors) && columnStride === 1 && (wholeVectors || machine.partialVectors))
+    return source;
 
   const target = packedIn(memory.allocate(view.buffer.dtype, shape));
   const whole = dim.floorDiv(columns, width);

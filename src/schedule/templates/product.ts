@@ -1,6 +1,6 @@
 // Matrix products on register tiles. One row gives a matrix-vector product, whose tile is as much wider.
 
-import { permute, range } from '../../base/arrays.ts';
+import { permute, range, sum } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Shape } from '../../ir/types.ts';
@@ -10,19 +10,39 @@ import * as e from '../../kernel/expr.ts';
 import { type Index, unflatten } from '../../kernel/indices.ts';
 import type { Product } from '../../kernel/lowering.ts';
 import { type Bindings, bind } from '../../kernel/transform.ts';
-import { lanesOf } from '../../kernel/vectorize.ts';
-import type { Machine } from '../machine.ts';
+import { type Lanes, lanesOf } from '../../kernel/vectorize.ts';
+import type { Machine, Tile } from '../machine.ts';
 import { ALIGNMENT } from '../memory.ts';
 import { accessAt, denseView, estimate, orderOf, rowOf, type View } from '../view.ts';
 import { asPanels, type Workshop } from './panels.ts';
-import { bindingsOf, type Loop, loopsOver, nest, type Sink, write } from './sink.ts';
+import { bindingsOf, inPart, type Loop, loopsOver, nest, type Sink, write } from './sink.ts';
 
 /** A right operand up to this size stays in cache while the rows go by. */
 const CACHED_ELEMENTS = 48 * 1024;
 /** For a larger one, this many row tiles use each panel before the next is read. */
 const TILES_PER_BLOCK = 16;
 
-/** Some neighbouring columns: whole vectors, and then a few more that are stored one by one. */
+/** In multiply-adds of vectors: how many are in flight at once, and what a pass of a loop costs besides. */
+const [IN_FLIGHT, LOOP_COST] = [8, 2];
+
+/** The tile that covers a result in the fewest steps. */
+function tileFor({ tiles, lanes }: Machine, rows: Dim, columns: Dim): Tile {
+  const pieces = (length: number, size: number) => [
+    [Math.floor(length / size), size],
+    [Math.sign(length % size), length % size],
+  ];
+  const cost = (tile: Tile) =>
+    sum(
+      pieces(estimate(rows), tile.rows).flatMap(([down, height]) =>
+        pieces(Math.ceil(estimate(columns) / lanes), tile.vectors).map(
+          ([across, width]) => down * across * (Math.max(height * width, height + width, IN_FLIGHT) + LOOP_COST),
+        ),
+      ),
+    );
+  return tiles.reduce((best, tile) => (cost(tile) < cost(best) ? tile : best));
+}
+
+/** Some neighbouring columns: whole vectors, and then a few more. */
 interface Strip {
   readonly panel: Dim;
   readonly vectors: number;
@@ -37,6 +57,7 @@ class Multiplier {
   readonly #rows: Shape;
   readonly #depth: Shape;
   readonly #columns: Dim;
+  readonly #shape: Tile;
   readonly #left: View;
   readonly #panels: View;
   /** Where the sums of columns that fill no vector wait to be stored. */
@@ -66,18 +87,17 @@ class Multiplier {
       depth: this.#depth,
       columns: this.#columns,
     };
-    this.#panels = asPanels(shop, operand, dim.product(this.#rows));
+    this.#shape = tileFor(shop.machine, dim.product(this.#rows), this.#columns);
+    const width = this.#shape.vectors * shop.machine.lanes;
+    this.#panels = asPanels(shop, operand, dim.product(this.#rows), width);
     // A row for each part, in a cache line of its own.
-    const spill = [
-      dim.intervalOf(shop.part)[1] + 1,
-      Math.max(shop.machine.tile.vectors * shop.machine.lanes, ALIGNMENT / 4),
-    ];
+    const spill = [dim.intervalOf(shop.part)[1] + 1, Math.max(width, ALIGNMENT / 4)];
     this.#spill = rowOf(denseView(shop.memory.allocate(left.buffer.dtype, spill), spill), shop.part);
   }
 
   emit(): void {
-    const { code, machine } = this.#shop;
-    const [count, height] = [dim.product(this.#rows), machine.tile.rows];
+    const { code } = this.#shop;
+    const [count, height] = [dim.product(this.#rows), this.#shape.rows];
     const tiles = dim.floorDiv(count, height);
     const [done, left] = [dim.mul(tiles, height), dim.mod(count, height)];
     // Each shape of tile is a kernel of its own, which keeps them small and lets equal ones be shared.
@@ -89,8 +109,8 @@ class Multiplier {
   }
 
   #wholeTiles(batch: Index, tiles: Dim): void {
-    const { code, machine } = this.#shop;
-    const height = machine.tile.rows;
+    const { code } = this.#shop;
+    const height = this.#shape.rows;
     if (tiles === 1 || estimate(dim.mul(dim.product(this.#depth), this.#columns)) <= CACHED_ELEMENTS) {
       code.repeat(tiles, (tile) => this.#rowTile(batch, dim.mul(tile, height), height));
       return;
@@ -131,7 +151,7 @@ class Multiplier {
   /** Covers the columns with strips as wide as a tile of this height has registers for. */
   #strips(height: number, visit: (strip: Strip) => void): void {
     const { code, machine } = this.#shop;
-    const { lanes, tile } = machine;
+    const [{ lanes }, tile] = [machine, this.#shape];
     const [panels, rest] = [
       dim.floorDiv(this.#columns, lanes * tile.vectors),
       dim.mod(this.#columns, lanes * tile.vectors),
@@ -155,27 +175,27 @@ class Multiplier {
   #tile(batch: Index, rows: readonly Index[], strip: Strip): void {
     const { code, machine } = this.#shop;
     const { lanes: width } = machine;
-    const spareVectors = typeof strip.spare === 'number' ? Math.ceil(strip.spare / width) : machine.tile.vectors;
+    const spareVectors = typeof strip.spare === 'number' ? Math.ceil(strip.spare / width) : this.#shape.vectors;
     const sums = rows.map(() =>
       range(strip.vectors + spareVectors).map(() => code.variable(e.literal(this.#left.buffer.dtype, 0, width))),
     );
     this.#accumulate(batch, rows, strip, sums);
 
-    const lanes = lanesOf(width);
+    const lanes = lanesOf(machine);
     const column = (vector: number, lane: Dim) =>
-      dim.sum([dim.mul(strip.panel, width * machine.tile.vectors), vector * width, lane]);
+      dim.sum([dim.mul(strip.panel, width * this.#shape.vectors), vector * width, lane]);
+    const store = (r: number, v: number, these: Lanes) =>
+      write(
+        code,
+        this.#sink,
+        this.#resultAt(batch, rows[r], column(v, these.symbol)),
+        sums[r][v],
+        width > 1 ? these : undefined,
+      );
     for (const [r, row] of rows.entries()) {
-      for (const [v, sum] of sums[r].entries()) {
-        if (v >= strip.vectors) code.store(accessAt(this.#spill, [(v - strip.vectors) * width]), sum);
-        else
-          write(
-            code,
-            this.#sink,
-            this.#resultAt(batch, row, column(v, lanes.symbol)),
-            sum,
-            width > 1 ? lanes : undefined,
-          );
-      }
+      for (const v of range(strip.vectors)) store(r, v, lanes);
+      if (machine.partialVectors) continue;
+      for (const v of range(spareVectors)) code.store(accessAt(this.#spill, [v * width]), sums[r][strip.vectors + v]);
       code.repeat(strip.spare, (i) =>
         write(
           code,
@@ -185,21 +205,34 @@ class Multiplier {
         ),
       );
     }
+    for (const v of range(machine.partialVectors ? spareVectors : 0))
+      inPart(code, machine, this.#spareLanes(strip, v), (these) => {
+        for (const r of rows.keys()) store(r, strip.vectors + v, these);
+      });
+  }
+
+  /** How many of a strip's spare columns lie in one of the vectors that hold them. */
+  #spareLanes({ spare }: Strip, vector: number): Dim {
+    const { lanes } = this.#shop.machine;
+    return dim.clamp(dim.sub(spare, vector * lanes), 0, lanes);
   }
 
   #accumulate(batch: Index, rows: readonly Index[], strip: Strip, sums: readonly Variable[][]): void {
     const { code, machine } = this.#shop;
-    const { lanes, tile } = machine;
+    const [{ lanes }, tile] = [machine, this.#shape];
     const counters = this.#depth.map(counterBelow);
     const lefts = rows.map((row) => accessAt(this.#left, [...batch, ...row, ...counters]));
-    const rights = sums[0].map((_, v) =>
-      accessAt(this.#panels, [
+    // Weights are padded to whole panels, and any other operand may end with its last column.
+    const masked = machine.partialVectors && !this.#panels.buffer.constant;
+    const rights = sums[0].map((_, v) => ({
+      active: masked && v >= strip.vectors ? this.#spareLanes(strip, v - strip.vectors) : undefined,
+      ...accessAt(this.#panels, [
         ...batch,
         dim.add(strip.panel, Math.floor(v / tile.vectors)),
         ...counters,
         (v % tile.vectors) * lanes,
       ]),
-    );
+    }));
     const step = (bindings: Bindings) => {
       const loaded = (access: e.Access, width: number) =>
         e.load({ ...access, index: bind(access.index, bindings) }, width);
@@ -211,8 +244,8 @@ class Multiplier {
       for (const [i, passing] of (byRow ? factors : vectors).entries()) {
         const value = code.variable(passing);
         for (const [j, other] of held.entries()) {
-          const sum = byRow ? sums[i][j] : sums[j][i];
-          code.assign(sum, e.addProduct(sum, (this.#product.paired ? e.dotPairs : e.mul)(value, other)));
+          const total = byRow ? sums[i][j] : sums[j][i];
+          code.assign(total, e.addProduct(total, (this.#product.paired ? e.dotPairs : e.mul)(value, other)));
         }
       }
     };

@@ -6,13 +6,15 @@ import type { Expr } from '../../kernel/expr.ts';
 import * as e from '../../kernel/expr.ts';
 import type { Reduction } from '../../kernel/lowering.ts';
 import { type Bindings, dimsOf, loadsOf, substitute } from '../../kernel/transform.ts';
-import { fitsLanes, type Lanes, vectorize } from '../../kernel/vectorize.ts';
+import { fitsLanes, type Lanes, vectorize, whereActive } from '../../kernel/vectorize.ts';
 import type { Machine } from '../machine.ts';
 import { estimate, naturalOrder } from '../view.ts';
-import { at, type Loop, loopsOver, nest, type Sink, sinkDims, stepScalars, stepVectors, write } from './sink.ts';
+import { at, type Loop, loopsOver, nest, type Sink, sinkDims, stepRest, stepVectors, write } from './sink.ts';
 
 /** Independent sums in flight, which hide the latency of each addition. */
 const CHAINS = 4;
+/** What it costs to combine the lanes of a vector, in steps of a loop. */
+const FOLDING_STEPS = 3;
 /** Windows up to this size are written out, with no loop. */
 const MAX_UNROLLED = 9;
 
@@ -30,6 +32,7 @@ class Reducer {
   readonly #code: Code;
   readonly #reduction: Reduction;
   readonly #sink: Sink;
+  readonly #machine: Machine;
   readonly #width: number;
   readonly #term: Expr;
   readonly #outer: Loop[];
@@ -41,6 +44,7 @@ class Reducer {
     this.#code = code;
     this.#reduction = reduction;
     this.#sink = sink;
+    this.#machine = machine;
     this.#width = fitsLanes(term.dtype) ? machine.lanes : 1;
     this.#term = term;
     this.#outer = loopsOver(sink.counters, sink.shape, naturalOrder(term, sink.counters), [
@@ -52,16 +56,20 @@ class Reducer {
 
   emit(): void {
     const [across, along] = [this.#outer.at(-1), this.#inner.at(-1)];
-    if (along && this.#gain(along) > this.#gain(across)) this.#vectorsAlong(along);
+    if (along && this.#gain(along, FOLDING_STEPS) > this.#gain(across)) this.#vectorsAlong(along);
     else if (across && this.#gain(across) > 0) this.#vectorsAcross(across);
     else nest(this.#code, this.#outer, new Map(), (bindings) => this.#fold([bindings]));
   }
 
   /** How well a loop suits vectors: best where every load that it moves is contiguous. */
-  #gain(loop: Loop | undefined): number {
-    if (!loop || this.#width === 1 || estimate(loop.extent) < this.#width) return 0;
+  #gain(loop: Loop | undefined, extraSteps = 0): number {
+    if (!loop || this.#width === 1) return 0;
+    const extent = estimate(loop.extent);
     const slopes = loadsOf(this.#term).map(({ index }) => dim.slopeOf(index, loop.counter));
-    return slopes.every((slope) => slope === 0 || slope === 1) ? 2 : 1;
+    const contiguous = slopes.every((slope) => slope === 0 || slope === 1);
+    if (!this.#machine.partialVectors) return extent < this.#width ? 0 : contiguous ? 2 : 1;
+    const steps = Math.ceil(extent / this.#width) * (contiguous ? 1 : this.#width / 2) + extraSteps;
+    return Math.max(extent / steps - 1, 0);
   }
 
   #termAt(bindings: Bindings, lanes?: Lanes): Expr {
@@ -99,11 +107,24 @@ class Reducer {
       // A window that is written out is work enough for one pass, and more would spill.
       const counts = isSmall(this.#inner) ? [1] : [CHAINS, 1];
       const done = counts.reduce<Dim>(
-        (from, count) => stepVectors(this.#code, from, loop.extent, this.#width, count, fold),
+        (from, count) => stepVectors(this.#code, from, loop.extent, this.#machine, count, fold),
         0,
       );
-      stepScalars(this.#code, done, loop.extent, (position) => fold([position]));
+      stepRest(this.#code, done, loop.extent, this.#machine, (position, lanes) => fold([position], lanes));
     });
+  }
+
+  #foldLanes(vector: Expr): Expr {
+    const { combine } = this.#reduction;
+    if (!this.#machine.partialVectors)
+      return foldTree(
+        range(vector.lanes).map((i) => e.lane(vector, i)),
+        combine,
+      );
+    let folded = vector;
+    for (let distance = vector.lanes / 2; distance >= 1; distance /= 2)
+      folded = combine(folded, e.apply('swap', [folded], folded.dtype, distance));
+    return e.lane(folded, 0);
   }
 
   /** Each lane takes a share of one result's terms. */
@@ -115,25 +136,22 @@ class Reducer {
       const rest = code.variable(initial);
       nest(code, this.#inner.slice(0, -1), outer, (bindings) => {
         const step = (positions: Dim[], lanes: Lanes) => {
-          for (const [i, position] of positions.entries())
-            code.assign(totals[i], combine(totals[i], this.#termAt(at(bindings, loop, position), lanes)));
+          for (const [i, position] of positions.entries()) {
+            const term = this.#termAt(at(bindings, loop, position), lanes);
+            code.assign(totals[i], whereActive(lanes, combine(totals[i], term), totals[i]));
+          }
         };
         const done = [...new Set([chains, 1])].reduce<Dim>(
-          (from, count) => stepVectors(code, from, loop.extent, this.#width, count, step),
+          (from, count) => stepVectors(code, from, loop.extent, this.#machine, count, step),
           0,
         );
-        stepScalars(code, done, loop.extent, (position) =>
-          code.assign(rest, combine(rest, this.#termAt(at(bindings, loop, position)))),
+        stepRest(code, done, loop.extent, this.#machine, (position, lanes) =>
+          lanes
+            ? step([position], lanes)
+            : code.assign(rest, combine(rest, this.#termAt(at(bindings, loop, position)))),
         );
       });
-      const joined = code.variable(foldTree(totals, combine));
-      const total = combine(
-        foldTree(
-          range(this.#width).map((i) => e.lane(joined, i)),
-          combine,
-        ),
-        rest,
-      );
+      const total = combine(this.#foldLanes(code.variable(foldTree(totals, combine))), rest);
       write(code, this.#sink, outer, code.variable(total));
     });
   }

@@ -3,10 +3,12 @@ import * as dim from '../../dim/index.ts';
 import type { Shape } from '../../ir/types.ts';
 import type { Code } from '../../kernel/code.ts';
 import type { Access, Expr, Variable } from '../../kernel/expr.ts';
+import * as e from '../../kernel/expr.ts';
 import type { Index } from '../../kernel/indices.ts';
 import type { AxisOrder } from '../../kernel/lowering.ts';
 import { type Bindings, bind, dimsOf, substitute } from '../../kernel/transform.ts';
 import { type Lanes, lanesOf, storeLanes } from '../../kernel/vectorize.ts';
+import type { Machine } from '../machine.ts';
 
 /** Where a kernel's elements go, and all the elementwise work that is fused into storing them. */
 export interface Sink {
@@ -76,11 +78,11 @@ export function stepVectors(
   code: Code,
   from: Dim,
   to: Dim,
-  width: number,
+  machine: Machine,
   count: number,
   body: (positions: Dim[], lanes: Lanes) => void,
 ): Dim {
-  const lanes = lanesOf(width);
+  const [lanes, width] = [lanesOf(machine), machine.lanes];
   const groups = dim.floorDiv(dim.sub(to, from), width * count);
   code.repeat(groups, (group) => {
     const first = dim.sum([from, dim.mul(group, width * count), lanes.symbol]);
@@ -92,5 +94,24 @@ export function stepVectors(
   return dim.add(from, dim.mul(groups, width * count));
 }
 
-export const stepScalars = (code: Code, from: Dim, to: Dim, body: (position: Dim) => void): void =>
-  code.repeat(dim.sub(to, from), (i) => body(dim.add(from, i)));
+/** Covers a range that is shorter than a vector: with part of one where the machine can, and else in scalars. */
+export function stepRest(
+  code: Code,
+  from: Dim,
+  to: Dim,
+  machine: Machine,
+  body: (position: Dim, lanes?: Lanes) => void,
+): void {
+  const rest = dim.sub(to, from);
+  if (!machine.partialVectors || dim.provedAtMost(rest, 1)) code.repeat(rest, (i) => body(dim.add(from, i)));
+  else inPart(code, machine, rest, (lanes) => body(dim.add(from, lanes.symbol), lanes));
+}
+
+/** Runs `body` for the first lanes of a vector, unless there are none. */
+export function inPart(code: Code, machine: Machine, count: Dim, body: (lanes: Lanes) => void): void {
+  if (typeof count === 'number') body(lanesOf(machine, count));
+  else
+    code.if(e.lt(0, e.size(count)), () =>
+      body(lanesOf(machine, code.symbol(e.size(count), { min: 1, max: machine.lanes }))),
+    );
+}

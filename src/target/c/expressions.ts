@@ -89,6 +89,10 @@ export class ExpressionWriter {
     const size = (of: Dim) => sizeText(of, this.#scope);
     const position = offset ? `${size(index)} + (size_t)${this.write(offset)}` : size(index);
     const pointer = this.#scope.pointer(buffer) + (position === '0' ? '' : ` + (${position})`);
+    if (dtype !== buffer.dtype) {
+      const name = `${verb === 'load' ? 'widen' : 'narrow'}_${suffixOf(dtype, lanes)}_${suffixOf(buffer.dtype)}`;
+      return `${name}(${[pointer, size(active ?? lanes), ...value].join(', ')})`;
+    }
     const [name, ...extents] =
       stride !== undefined
         ? [verb === 'load' ? 'gather' : 'scatter', size(stride), size(active ?? lanes)]

@@ -1,4 +1,5 @@
 // The instructions that vector extensions have no operator for, or that compilers do not find by themselves.
+import { range } from '../../base/arrays.ts';
 import type { Form } from './scalars.ts';
 
 type Table = Readonly<Record<string, string>>;
@@ -54,11 +55,25 @@ const AVX2: Table = {
 };
 
 const FIRST_16 = '(__mmask16)((1u << n) - 1)';
+const STEPS_16 = `(__m512i)((u32x16){${range(16).join(', ')}} * (uint32_t)stride)`;
 const AVX512: Table = {
   loadFirst_f32: `_mm512_maskz_loadu_ps(${FIRST_16}, p)`,
   loadFirst_i32: `(i32x16)_mm512_maskz_loadu_epi32(${FIRST_16}, p)`,
   storeFirst_f32: `_mm512_mask_storeu_ps(p, ${FIRST_16}, a)`,
   storeFirst_i32: `_mm512_mask_storeu_epi32(p, ${FIRST_16}, (__m512i)a)`,
+  gather_f32: `_mm512_mask_i32gather_ps(_mm512_setzero_ps(), ${FIRST_16}, ${STEPS_16}, p, 4)`,
+  ...Object.fromEntries(
+    [8, 16].flatMap((bits) =>
+      ['i', 'u'].flatMap((sign) => [
+        [
+          `widen_${sign}${bits}`,
+          `(i32x16)_mm512_cvtep${sign}${bits}_epi32(_mm${bits === 8 ? '' : 256}_maskz_loadu_epi${bits}(${FIRST_16}, p))`,
+        ],
+        [`narrow_${sign}${bits}`, `_mm512_mask_cvtepi32_storeu_epi${bits}(p, ${FIRST_16}, (__m512i)a)`],
+      ]),
+    ),
+  ),
+  scatter_f32: `_mm512_mask_i32scatter_ps(p, ${FIRST_16}, ${STEPS_16}, a, 4)`,
   min_f32: '_mm512_mask_min_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b)',
   max_f32: '_mm512_mask_max_ps(a, _mm512_cmp_ps_mask(a, a, _CMP_ORD_Q), a, b)',
 };
@@ -91,7 +106,7 @@ export const intrinsicForms = (name: string, lanes: number): Form[] =>
 export const VECTOR_CONDITIONS: Readonly<Record<number, string>> = {
   4: 'GNU',
   8: 'GNU && defined(__AVX2__) && defined(__FMA__)',
-  16: 'GNU && defined(__AVX512F__) && defined(__AVX512BW__)',
+  16: 'GNU && defined(__AVX512F__) && defined(__AVX512BW__) && defined(__AVX512VL__)',
 };
 
 /** The largest header takes longer to read than a small model takes to build. */

@@ -1,20 +1,21 @@
 // The kinds of processor that C is laid out for. Each form builds and runs anywhere, and is fastest on its own kind.
 import type { Machine } from '../../schedule/machine.ts';
 
-/** Each sum has a register. So has each vector of one step, and the factor that it is multiplied by. */
-const machine = (lanes: number, registers: number, tile: Machine['tile']): Machine => ({
+/** A low tile has a register for each sum, one for each row's factor, and one for the vector that goes by. */
+const machine = (lanes: number, registers: number, ...tiles: [rows: number, vectors: number][]): Machine => ({
   lanes,
+  partialVectors: lanes > 1,
   threads: 1,
-  tile,
-  vectorsFor: (rows) => Math.min(Math.floor((registers - 1) / (rows + 1)), 8),
+  tiles: tiles.map(([rows, vectors]) => ({ rows, vectors })),
+  vectorsFor: (rows) => Math.min(Math.floor((registers - 1 - rows) / rows), 12),
 });
 
 export const PROCESSORS = {
-  generic: machine(4, 16, { rows: 4, vectors: 2 }),
-  scalar: machine(1, 16, { rows: 2, vectors: 4 }),
-  neon: machine(4, 32, { rows: 4, vectors: 4 }),
-  avx2: machine(8, 16, { rows: 6, vectors: 2 }),
-  avx512: machine(16, 32, { rows: 6, vectors: 4 }),
+  generic: machine(4, 16, [4, 2], [8, 1]),
+  scalar: machine(1, 10, [2, 4]),
+  neon: machine(4, 32, [6, 4], [8, 3], [8, 2], [8, 1]),
+  avx2: machine(8, 16, [6, 2], [4, 3], [8, 1]),
+  avx512: machine(16, 32, [6, 4], [8, 3], [8, 2], [8, 1]),
 } satisfies Record<string, Machine>;
 
 export type Processor = keyof typeof PROCESSORS;

@@ -84,6 +84,16 @@ function lanewise(op: string, dtype: DType, lanes: number, from: DType): Helper 
       return storing(['size_t n'], 'n', 'p + i');
     case 'scatter':
       return storing(['size_t stride', 'size_t n'], 'n', strided);
+    case 'widen':
+      return making([`const ${typeName(from)} *p`, 'size_t n'], `i < n ? load_${suffixOf(from)}(p + i) : 0`);
+    case 'narrow':
+      return {
+        result: 'void',
+        params: [`${typeName(from)} *p`, 'size_t n', `${type} a`],
+        forms: [
+          { code: `for (size_t i = 0; i < n; i++) store_${suffixOf(from)}(p + i, (${typeName(from)})LANE(a, i));` },
+        ],
+      };
     case 'splat':
       return making([`${element} a`], 'a');
     case 'select':
@@ -115,7 +125,7 @@ export function vectorHelper(op: string, dtype: DType, lanes: number, from = dty
   const plain = lanewise(op, dtype, lanes, from);
   const operator = operatorCode(dtype, lanes)[op];
   const forms = [
-    ...intrinsicForms(`${op}_${suffixOf(dtype)}`, lanes),
+    ...intrinsicForms(`${op}_${suffixOf(op === 'widen' || op === 'narrow' ? from : dtype)}`, lanes),
     ...(operator ? [{ when: 'VECTORS', code: operator }] : []),
     ...plain.forms,
   ];

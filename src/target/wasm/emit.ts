@@ -23,7 +23,8 @@ import { MAILBOX_BYTES, Mailbox } from './threads.ts';
 export const WASM_MACHINE: Machine = {
   lanes: 4,
   threads: 1,
-  tile: { rows: 4, vectors: 2 },
+  partialVectors: false,
+  tiles: [{ rows: 4, vectors: 2 }],
   vectorsFor: (rows) => Math.floor((14 - rows) / (rows + 1)),
 };
 

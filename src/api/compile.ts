@@ -13,6 +13,8 @@ import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import { objectionToCompiling, objectionToValue } from '../schedule/primitives.ts';
+import { type COptions, cFiles } from '../target/c/files.ts';
+import { atOneStep } from '../target/c/stream.ts';
 import { importBuiltin } from '../target/module/loader.ts';
 import { createRunner, type Engine, type Manifest, type Runner } from '../target/module/runtime.ts';
 import type { ModuleFiles } from '../target/module/script.ts';
@@ -33,8 +35,8 @@ export interface CompileOptions extends CallOptions, WasmOptions {
   readonly onWarning?: (message: string) => void;
 }
 
-export interface ModuleOptions extends Omit<CompileOptions, 'target'> {
-  readonly target?: 'wasm' | 'native';
+export interface ModuleOptions extends Omit<CompileOptions, 'target'>, COptions {
+  readonly target?: 'wasm' | 'native' | 'c';
   /** Put everything inside `model.mjs`. */
   readonly singleFile?: boolean;
 }
@@ -60,7 +62,7 @@ const toPrimitives = legalize({
   cleanups: [...folding, factorFourier],
 });
 
-const lowering = (model: Model, { onWarning }: CompileOptions): Pass[] => [
+const lowering = (model: Model, { onWarning }: ModuleOptions): Pass[] => [
   simplifyWith(model),
   (graph) => onWarning && warnOfFixedTime(model, graph, onWarning),
   resolveBranchRanks,
@@ -84,19 +86,28 @@ function checkPorts({ inputs, outputs, graph }: Model): void {
 }
 
 /** The options that only some targets take. */
-const TARGETS_OF = { singleFile: ['wasm'], relaxedSimd: ['wasm'] };
+const TARGETS_OF = {
+  singleFile: ['wasm'],
+  relaxedSimd: ['wasm'],
+  threads: ['wasm', 'native'],
+  prefix: ['c'],
+  cpu: ['c'],
+  externalWeights: ['c'],
+};
 
-export function checkTargetOptions(options: ModuleOptions): void {
+function checkTargetOptions(options: ModuleOptions): void {
   const { target = 'wasm' } = options;
   for (const [name, targets] of Object.entries(TARGETS_OF)) {
     const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
-    if (options[name as keyof typeof TARGETS_OF] && !targets.includes(target))
+    const value = options[name as keyof typeof TARGETS_OF];
+    if (value && value !== 1 && !targets.includes(target))
       fail('usage', `${flag} is for --target ${targets.join(' or ')}, and the target is ${target}`);
   }
 }
 
 /** Lowers a model to primitives, for `build` to turn into code. */
 export function buildWith<Built>(source: Model, options: ModuleOptions, build: (primitives: Model) => Built): Built {
+  checkTargetOptions(options);
   const { threads = 1 } = options;
   if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS)
     fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
@@ -114,7 +125,10 @@ export function buildWith<Built>(source: Model, options: ModuleOptions, build: (
 function toWasm(model: Model, options: ModuleOptions) {
   const { target = 'wasm' } = options;
   if (target !== 'wasm')
-    fail('usage', target === 'native' ? 'native code is built only in Node' : `'${target}' is no target to run on`);
+    fail(
+      'usage',
+      target === 'native' ? 'native code is built only in Node' : `'${target}' is no target that can be run`,
+    );
   return buildWith(model, options, (primitives) => buildWasm(primitives, options));
 }
 
@@ -127,7 +141,8 @@ export async function compile(model: Model, options: CompileOptions = {}): Promi
   return compiledModel(manifest, engine);
 }
 
-/** The files of a standalone module, by name. */
+/** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
+  if (options.target === 'c') return buildWith(atOneStep(model), options, (primitives) => cFiles(primitives, options));
   return moduleFiles(toWasm(model, options), options.singleFile ?? false);
 }

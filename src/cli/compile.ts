@@ -1,12 +1,13 @@
 import { join } from 'node:path';
 import { toModule } from '../node/compile.ts';
 import { writeFiles } from '../node/write.ts';
+import type { COptions } from '../target/c/files.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatBytes, formatTable } from './terminal.ts';
 
-export interface CompileFlags {
+export interface CompileFlags extends COptions {
   readonly output: string;
-  readonly target: 'wasm' | 'native';
+  readonly target: 'wasm' | 'native' | 'c';
   readonly singleFile?: boolean;
   readonly threads?: number;
   readonly relaxedSimd?: boolean;

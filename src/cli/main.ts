@@ -52,10 +52,13 @@ const convert = command('convert', 'write a model as simplified, standard ONNX',
 
 command('compile', 'write a standalone module that runs a model')
   .requiredOption('-o, --output <DIR>', 'the folder to write')
-  .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native']).default('wasm'))
+  .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native', 'c']).default('wasm'))
   .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
   .option('--relaxed-simd', 'add a faster build, with fused multiply-adds, for the engines that accept it')
   .option('--single-file', 'put everything inside model.mjs')
+  .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
+  .option('--cpu <KIND>', 'for C: generic (the default), scalar, neon, avx2 or avx512')
+  .option('--external-weights', 'for C: put the weights in model.bin, and not in model.c')
   .action(action(async () => (await import('./compile.ts')).compile));
 
 command('run', 'run a model')

@@ -9,7 +9,7 @@ import { engineOfAddon } from '../target/native/start.ts';
 import { readFile } from './read.ts';
 import { buildAddon, findToolchain } from './toolchain.ts';
 
-async function build(model: Model, options: anywhere.CompileOptions) {
+async function build(model: Model, options: anywhere.ModuleOptions) {
   const toolchain = await findToolchain();
   const native = anywhere.buildWith(model, options, (primitives) =>
     buildNative(primitives, toolchain.processor, options.threads ?? 1),
@@ -27,7 +27,6 @@ export async function compile(model: Model, options: anywhere.CompileOptions = {
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: anywhere.ModuleOptions = {}): Promise<ModuleFiles> {
   if (options.target !== 'native') return anywhere.toModule(model, options);
-  anywhere.checkTargetOptions(options);
-  const { native, addon } = await build(model, { ...options, target: 'native' });
+  const { native, addon } = await build(model, options);
   return nativeFiles(native, readFile(addon.path), addon.entry);
 }

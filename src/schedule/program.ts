@@ -43,6 +43,8 @@ export interface Program {
   readonly addresses: ReadonlyMap<Dim, Dim>;
   readonly weights: WeightLayout;
   readonly headerBytes: number;
+  /** What `prepare` extends the arena to, where that is the same for all inputs. */
+  readonly arenaBytes?: number;
 }
 
 /** Lays the slots out one after another from `start`, and returns where each begins and where the last ends. */
@@ -140,7 +142,8 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   const prepare = [...start, ...prologue.statements];
   const body = machine.threads > 1 ? shareKernels(code.statements, scheduler.part, machine.threads) : code.statements;
   const run = [...start, ...layout.statements, ...body];
-  return { sizes, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes };
+  const arenaBytes = slots.length === 0 ? headerBytes + fixed.bytes : undefined;
+  return { sizes, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes, arenaBytes };
 }
 
 function once<T>(make: () => T): () => T {

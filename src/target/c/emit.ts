@@ -71,18 +71,25 @@ ${lines}  return 0;
   }
 }
 
+interface Local {
+  readonly type: string;
+  readonly zero: string;
+  isRead: boolean;
+  /** Its first assignment, which declares it where no use comes before that or lies outside its block. */
+  home?: { readonly line: number; readonly block: object };
+}
+
 class FunctionWriter implements Scope {
   readonly pointer: Scope['pointer'];
   mayFail = false;
   readonly #program: ProgramWriter;
   readonly #fixed: Program['addresses'];
   readonly #names = new Map<Variable | Dim, string>();
-  /** The locals, by name, with their declarations. They start as zero. */
-  readonly #locals = new Map<string, string>();
-  readonly #read = new Set<string>();
+  readonly #locals = new Map<string, Local>();
   readonly #lines: string[] = [];
   #temporaries = 0;
-  #depth = 1;
+  /** The blocks that are open, the function's own first. */
+  readonly #blocks: object[] = [{}];
 
   constructor(program: ProgramWriter, pointer: Scope['pointer'], fixed: Program['addresses']) {
     this.#program = program;
@@ -99,15 +106,19 @@ class FunctionWriter implements Scope {
 
   finish(body: Block): string {
     this.#block(body);
-    const locals = [...this.#locals].map(
-      ([name, text]) => `  ${text};${this.#read.has(name) ? '' : ` (void)${name};`}`,
-    );
-    return [...locals, ...this.#lines].map((line) => `${line}\n`).join('');
+    const declarations: string[] = [];
+    for (const [name, { type, zero, isRead, home }] of this.#locals) {
+      const use = isRead ? '' : ` (void)${name};`;
+      if (home) this.#lines[home.line] = this.#lines[home.line].replace(name, `${type} ${name}`) + use;
+      else declarations.push(`  ${type} ${name} = ${zero};${use}`);
+    }
+    return [...declarations, ...this.#lines].map((line) => `${line}\n`).join('');
   }
 
   read(item: Variable | Dim): string {
     const name = this.#local(item);
-    this.#read.add(name);
+    const local = this.#locals.get(name);
+    if (local) local.isRead = true;
     return name;
   }
 
@@ -130,18 +141,26 @@ class FunctionWriter implements Scope {
     return `return ${this.#program.failure(message)};`;
   }
 
-  #local(item: Variable | Dim): string {
-    return getOrInsert(this.#names, item, () => {
+  #local(item: Variable | Dim, home?: Local['home']): string {
+    const name = getOrInsert(this.#names, item, () => {
       const variable = typeof item === 'object' && 'kind' in item ? item : undefined;
-      const name = `${variable ? 'v' : 's'}${this.#temporaries++}`;
+      const fresh = `${variable ? 'v' : 's'}${this.#temporaries++}`;
       const type = variable ? typeName(variable.dtype, variable.lanes) : 'size_t';
-      this.#locals.set(name, `${type} ${name} = ${variable && variable.lanes > 1 ? 'ZERO' : 0}`);
-      return name;
+      this.#locals.set(fresh, { type, zero: variable && variable.lanes > 1 ? 'ZERO' : '0', isRead: false, home });
+      return fresh;
     });
+    const local = this.#locals.get(name);
+    if (local?.home && !this.#blocks.includes(local.home.block)) local.home = undefined;
+    return name;
+  }
+
+  #assign(item: Variable | Dim, value: string): void {
+    const home = { line: this.#lines.length, block: this.#blocks[this.#blocks.length - 1] };
+    this.#line(`${this.#local(item, home)} = ${value};`);
   }
 
   #line(text: string): void {
-    this.#lines.push('  '.repeat(this.#depth) + text);
+    this.#lines.push('  '.repeat(this.#blocks.length) + text);
   }
 
   #block(block: Block): void {
@@ -150,10 +169,10 @@ class FunctionWriter implements Scope {
 
   #nested(opening: string, body: Block, first?: () => void): void {
     this.#line(`${opening} {`);
-    this.#depth++;
+    this.#blocks.push({});
     first?.();
     this.#block(body);
-    this.#depth--;
+    this.#blocks.pop();
     this.#line('}');
   }
 
@@ -161,11 +180,11 @@ class FunctionWriter implements Scope {
     const writer = new ExpressionWriter(this, expressionsOf(statement));
     switch (statement.kind) {
       case 'assign':
-        return this.#line(`${this.#local(statement.variable)} = ${writer.write(statement.value)};`);
+        return this.#assign(statement.variable, writer.write(statement.value));
       case 'bind': {
         const { symbol, value } = statement;
         const text = value.kind === 'size' ? sizeText(value.dim, this) : `(size_t)${writer.write(value)}`;
-        return this.#line(`${this.#local(symbol)} = ${text};`);
+        return this.#assign(symbol, text);
       }
       case 'store':
         return this.#line(`${writer.store(statement.target, statement.value)};`);

@@ -38,7 +38,7 @@ function polynomialText(size: Dim, scope: Scope): string {
 /** As a `size_t`. */
 export const sizeText = (size: Dim, scope: Scope): string => polynomialText(scope.resolve(size), scope);
 
-const OPERATORS: Partial<Record<Primitive, string>> = { add: '+', sub: '-', mul: '*', div: '/' };
+const OPERATORS: Partial<Record<Primitive, string>> = { add: '+', sub: '-', mul: '*' };
 /** Longer text is named, which keeps lines readable and brackets within what compilers allow. */
 const MAX_TEXT = 100;
 
@@ -142,8 +142,7 @@ export class ExpressionWriter {
     const isFloat = DTYPES[heldAs(dtype)].kind === 'float';
     if (detail === 'fusible' && y.kind === 'apply' && y.op === (isFloat ? 'mul' : 'dotPairs'))
       return this.#call(isFloat ? 'fma' : 'addPairs', x, [...y.args, x]);
-    if (isFloat && lanes === 1 && OPERATORS[op] && x.kind !== 'literal' && op !== 'div')
-      return `(${this.write(x)} ${OPERATORS[op]} ${this.write(y)})`;
+    if (isFloat && lanes === 1 && OPERATORS[op]) return `(${this.write(x)} ${OPERATORS[op]} ${this.write(y)})`;
     return this.#call(op, x, args);
   }
 }

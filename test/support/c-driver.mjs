@@ -1,0 +1,133 @@
+// Builds the files of `--target c` into a program that reads calls from stdin, and calls it as a user of model.h would.
+import { execFileSync, spawnSync } from 'node:child_process';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+export const WARNINGS = ['-std=c11', '-Wall', '-Wextra', '-Werror'];
+export const isInstalled = (program) => spawnSync(program, ['--version']).status === 0;
+
+const ARRAYS = {
+  float: Float32Array,
+  double: Float64Array,
+  int8_t: Int8Array,
+  int16_t: Int16Array,
+  int32_t: Int32Array,
+  int64_t: BigInt64Array,
+  uint8_t: Uint8Array,
+  uint16_t: Uint16Array,
+  uint32_t: Uint32Array,
+  uint64_t: BigUint64Array,
+};
+
+function portsIn(header, struct) {
+  const body = header
+    .slice(0, header.indexOf(`} ${struct};`))
+    .split('typedef struct {\n')
+    .at(-1);
+  const members = body.matchAll(/": (\w+)\[.*\n *struct \{ const (\w+) \*data;(?: int32_t dims\[(\d+)\];)? \} (\w+);/g);
+  return [...members].map(([, type, element, rank = 0, member]) => ({ type, element, rank: Number(rank), member }));
+}
+
+/** Every block is as short as it may be, and the workspace is misaligned and full of NaN, so that faults show. */
+function mainSource(inputs, outputs, isStream, hasWeights) {
+  const dims = (side, { member, rank }) => (rank > 0 ? `${side}.${member}.dims, ${rank}` : 'NULL, 0');
+  return `#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include "model.h"
+
+static void get(void *to, size_t bytes) { if (bytes > 0 && fread(to, 1, bytes, stdin) != bytes) exit(2); }
+static void put(const void *from, size_t bytes) { if (bytes > 0) fwrite(from, 1, bytes, stdout); }
+
+static void *get_tensor(int32_t *dims, size_t rank) {
+  int32_t bytes;
+  get(dims, 4 * rank);
+  get(&bytes, 4);
+  void *data = malloc(bytes);
+  get(data, bytes);
+  return data;
+}
+
+static void put_tensor(const void *data, size_t element, const int32_t *dims, size_t rank) {
+  int32_t bytes = data ? element : 0;
+  for (size_t axis = 0; axis < rank; axis++) bytes *= dims[axis];
+  put(dims, 4 * rank);
+  put(&bytes, 4);
+  put(data, bytes);
+}
+
+int main(void) {
+  model_context context = {0};
+  void *weights = get_tensor(NULL, 0);
+  ${hasWeights ? 'context.weights = weights;' : ''}
+  ${isStream ? 'static model_state state; model_reset(&state);' : ''}
+  while (getchar() != EOF) {
+    model_inputs in;
+    model_outputs out;
+    memset(&in, 0, sizeof in);
+    ${inputs.map((port) => `in.${port.member}.data = get_tensor(${dims('in', port)});`).join('\n    ')}
+    char *memory = NULL;
+    context.workspace = NULL;
+    int32_t status;
+    while ((status = ${isStream ? 'model_step(&context, &state,' : 'model_run(&context,'} &in, &out)) == MODEL_SMALL_WORKSPACE) {
+      free(memory);
+      memory = malloc(context.needed_bytes + 1);
+      context.workspace = memset(memory + 1, 0xff, context.workspace_bytes = context.needed_bytes);
+    }
+    put(&status, 4);
+    if (status != MODEL_OK) put_tensor(context.error, strlen(context.error), NULL, 0);
+    else {
+      ${outputs.map((port) => `put_tensor(out.${port.member}.data, sizeof(${port.element}), ${dims('out', port)});`).join('\n      ')}
+    }
+    ${inputs.map(({ member }) => `free((void *)in.${member}.data);`).join('\n    ')}
+    free(memory);
+  }
+  free(weights);
+  return 0;
+}
+`;
+}
+
+const bytesOf = (array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
+const encode = ({ dims, data }) => [bytesOf(Int32Array.of(...dims, data.byteLength)), bytesOf(data)];
+
+export function writeAll(folder, files) {
+  mkdirSync(folder, { recursive: true });
+  for (const [name, content] of files) writeFileSync(join(folder, name), content);
+}
+
+/** Gives a function from calls, each a list of input tensors, to `{ status, error, outputs }` for each. */
+export function buildDriver(files, folder, { compiler = 'cc', options = [], emulator } = {}) {
+  const header = files.get('model.h');
+  const [inputs, outputs] = [portsIn(header, 'model_inputs'), portsIn(header, 'model_outputs')];
+  const weights = files.get('model.bin');
+  writeAll(folder, [...files, ['main.c', mainSource(inputs, outputs, header.includes('model_step('), weights)]]);
+  execFileSync(compiler, [...WARNINGS, ...options, 'main.c', 'model.c', '-o', 'main', '-lm'], {
+    cwd: folder,
+    stdio: 'pipe',
+  });
+  const [program, ...args] = [...(emulator ? [emulator] : []), join(folder, 'main')];
+  return (calls) => {
+    const input = Buffer.concat([
+      ...encode({ dims: [], data: weights ?? new Uint8Array() }),
+      ...calls.flatMap((call) => [Uint8Array.of(1), ...call.flatMap(encode)]),
+    ]);
+    const reply = execFileSync(program, args, { input, maxBuffer: 2 ** 30, stdio: 'pipe' });
+    let at = 0;
+    const take = (bytes) => {
+      at += bytes;
+      return Uint8Array.from(reply.subarray(at - bytes, at)).buffer;
+    };
+    const ints = (count) => [...new Int32Array(take(4 * count))];
+    return calls.map(() => {
+      const [status] = ints(1);
+      if (status !== 0) return { status, error: new TextDecoder().decode(take(ints(1)[0])) };
+      const tensor = ({ type, element, rank }) => ({
+        type,
+        dims: ints(rank),
+        data: new ARRAYS[element](take(ints(1)[0])),
+      });
+      return { status, outputs: outputs.map(tensor) };
+    });
+  };
+}

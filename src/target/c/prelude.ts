@@ -4,8 +4,8 @@ import { INTRINSIC_HEADERS, VECTOR_CONDITIONS } from './intrinsics.ts';
 import { type Form, type Helper, SIZE_HELPERS, scalarHelper } from './scalars.ts';
 import { vectorHelper } from './vectors.ts';
 
-/** A helper is named for its operation and its type, and a conversion for its operand's type too. */
-const HELPER_CALL = /\b[a-z][a-zA-Z\d]*_(?:size|[fiu]\d+(?:x\d+)?(?:_[fiu]\d+(?:x\d+)?)?)(?=\()/g;
+/** A helper is named for its operation and its type, and a conversion for its operand's too. NEON's own start with v. */
+const HELPER_CALL = /\b(?!v)[a-z][a-zA-Z\d]*_(?:size|[fiu]\d+(?:x\d+)?(?:_[fiu]\d+(?:x\d+)?)?)(?=\()/g;
 
 const KINDS: Readonly<Record<string, string>> = { f: 'float', i: 'int', u: 'uint' };
 

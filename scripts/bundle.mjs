@@ -1,6 +1,7 @@
 // tsc builds the library, a module for each file. The command is bundled too, since Node takes longer to load
 // those hundreds of modules than unspool takes to convert a small model.
 import { build } from 'rolldown';
+import { bundleWeb } from './bundle-web.mjs';
 
 const isPackage = (id) => !/^[./]|^[A-Za-z]:/.test(id);
 
@@ -22,3 +23,5 @@ await build({
   platform: 'browser',
   output: { file: 'dist/ort/bundle/web.js', codeSplitting: false, minify: { compress: true, mangle: true } },
 });
+
+await bundleWeb();

@@ -33,3 +33,8 @@ export function suggestNames(typed: string, known: Iterable<string>): string {
   const ranked = names.map((name) => ({ name, cost: distance(name.toLowerCase()) })).sort((a, b) => a.cost - b.cost);
   return `The nearest names are ${quoteAll(ranked.slice(0, SUGGESTIONS).map(({ name }) => name))}.`;
 }
+
+export function formatBytes(bytes: number): string {
+  const scale = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);
+  return `${Number((bytes / 1000 ** scale).toPrecision(3))} ${['B', 'kB', 'MB', 'GB'][scale]}`;
+}

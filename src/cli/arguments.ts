@@ -1,6 +1,8 @@
 // The options that every command takes, and the small languages of their values.
 import { type Command, InvalidArgumentError } from 'commander';
 import type { LoadOptions } from '../api/load.ts';
+import { parseNames, parsePin, parseShape } from '../api/notation.ts';
+import { isError } from '../base/errors.ts';
 import type { PinValue, ShapeSpec } from '../import/kit/importer.ts';
 import type { Frame } from '../passes/streaming/index.ts';
 
@@ -42,31 +44,12 @@ export const pairs =
   (text: string, earlier: Record<string, T> = {}): Record<string, T> => {
     const at = text.indexOf('=');
     if (at <= 0) throw new InvalidArgumentError('It takes the form NAME=VALUE.');
-    return { ...earlier, [text.slice(0, at)]: parse(text.slice(at + 1)) };
+    try {
+      return { ...earlier, [text.slice(0, at)]: parse(text.slice(at + 1)) };
+    } catch (error) {
+      throw isError(error, 'usage') ? new InvalidArgumentError(error.reason) : error;
+    }
   };
-
-function parseShape(text: string): ShapeSpec {
-  const inner = text.trim().replace(/^[[(](.*?),?[\])]$/, '$1');
-  return (inner === '' ? [] : inner.split(',')).map((given) => {
-    const entry = given.trim();
-    if (/^\d+$/.test(entry)) return Number(entry);
-    if (/^(-1|\?|None)$/.test(entry)) return '?';
-    if (/^[\p{L}_][\p{L}\p{N}_.]*$/u.test(entry)) return entry;
-    throw new InvalidArgumentError(`'${entry}' is neither a size nor a word.`);
-  });
-}
-
-function parsePin(text: string): PinValue {
-  if (!text.startsWith('[')) return /^[-+\d.e]+(,[-+\d.e]+)+$/.test(text) ? text.split(',') : text;
-  try {
-    // Numbers stay text, so that an int64 keeps every digit.
-    return JSON.parse(
-      text.replace(/"(?:[^"\\]|\\.)*"|[^[\],\s]+/g, (item) => (item.startsWith('"') ? item : `"${item}"`)),
-    );
-  } catch {
-    throw new InvalidArgumentError(`'${text}' is not a list such as [1,2,3].`);
-  }
-}
 
 function parseAxis(text: string): number {
   if (!/^-?\d+$/.test(text)) throw new InvalidArgumentError(`'${text}' is not an axis.`);
@@ -110,13 +93,6 @@ export function addCommonOptions(command: Command): Command {
     .option('-v, --verbose', 'print more on stderr, and stack traces')
     .option('--trace', 'print each rewrite, and each refusal')
     .option('--stop-after <N>', 'apply only the first N optional rewrites', wholeNumber);
-}
-
-/** Splits `a,b:0[1,2]` into names and the shapes that some of them give. */
-function parseNames(text: string | undefined): { names?: string[]; shapes: Record<string, ShapeSpec> } {
-  const entries = text?.match(/(?:[^,[]|\[[^\]]*\]?)+/g)?.map((entry) => /^(.*?)(\[.*\])?$/s.exec(entry.trim()) ?? []);
-  const shapes = entries?.flatMap(([, name, shape]) => (shape ? [[name, parseShape(shape)]] : []));
-  return { names: entries?.map(([, name]) => name), shapes: Object.fromEntries(shapes ?? []) };
 }
 
 export function loadOptionsFrom(flags: CommonFlags): LoadOptions {

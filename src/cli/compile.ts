@@ -1,9 +1,10 @@
 import { join } from 'node:path';
+import { formatBytes } from '../base/text.ts';
 import { toModule } from '../node/compile.ts';
 import { writeFiles } from '../node/write.ts';
 import type { COptions } from '../target/c/files.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
-import { formatBytes, formatTable } from './terminal.ts';
+import { formatTable } from './terminal.ts';
 
 export interface CompileFlags extends COptions {
   readonly output: string;

@@ -1,12 +1,12 @@
 import { basename, dirname, join } from 'node:path';
 import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../api/to-onnx.ts';
 import { sum } from '../base/arrays.ts';
-import { plural } from '../base/text.ts';
+import { formatBytes, plural } from '../base/text.ts';
 import type { PortOptions } from '../export/onnx/ports.ts';
 import { writeFiles } from '../node/write.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
-import { formatBytes, formatTable } from './terminal.ts';
+import { formatTable } from './terminal.ts';
 import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
 export interface ConvertFlags extends Tf2onnxFlags, PortOptions {

@@ -67,8 +67,20 @@ command('run', 'run a model')
   .addOption(new Option('--engine <ENGINE>', 'what runs it').choices(['wasm', 'native', 'reference']).default('wasm'))
   .action(action(async () => (await import('./run.ts')).run));
 
+command('view', 'draw a model, as one self-contained page or as SVG')
+  .requiredOption('-o, --output <PAGE.html>', 'the file to write; a name that ends in .svg gets a picture')
+  .option('--no-optimize', 'draw the model only as it was imported')
+  .action(action(async () => (await import('./view.ts')).view));
+
 program.commands.forEach(addCommonOptions);
 addTf2onnxOptions(convert);
+
+program
+  .command('ui')
+  .description('serve, to this machine alone, a page that converts models in the browser')
+  .option('--port <N>', 'the port (default: any that is free)', wholeNumber)
+  .option('--json', 'print one JSON object on stdout')
+  .action((flags) => action(async () => (await import('./ui.ts')).ui)('', flags));
 
 try {
   await program.parseAsync();

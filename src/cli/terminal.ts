@@ -51,11 +51,6 @@ export class Terminal {
   }
 }
 
-export function formatBytes(bytes: number): string {
-  const scale = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);
-  return `${Number((bytes / 1000 ** scale).toPrecision(3))} ${['B', 'kB', 'MB', 'GB'][scale]}`;
-}
-
 /** Rows as left-aligned columns. */
 export function formatTable(rows: readonly (readonly string[])[], indent = '  '): string {
   const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column].length)));

@@ -2,3 +2,4 @@
 export * from '../api/index.ts';
 export { compile, toModule } from './compile.ts';
 export { load } from './load.ts';
+export { toHtml } from './viewer.ts';

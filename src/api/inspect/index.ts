@@ -77,8 +77,8 @@ function attempt<T>(task: () => T): { result?: T; obstacles: readonly Obstacle[]
   }
 }
 
-/** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be converted. */
-export function inspect(model: LoadedModel, options: OnnxOptions = {}): Inspection {
+/** `inspect`, with the simplified model too. That is the model itself where it cannot be simplified. */
+export function examine(model: LoadedModel, options: OnnxOptions): { inspection: Inspection; simplified: Model } {
   const { signal, onProgress } = options;
   onProgress?.({ stage: 'simplifying' });
   const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
@@ -94,7 +94,7 @@ export function inspect(model: LoadedModel, options: OnnxOptions = {}): Inspecti
   const compiled = attempt(() =>
     buildWith(simplified, { signal }, (primitives) => scheduleProgram(primitives.graph, WASM_MACHINE)),
   );
-  return {
+  const inspection: Inspection = {
     ...model.source,
     name: model.name,
     metadata: Object.fromEntries(model.metadata),
@@ -113,4 +113,9 @@ export function inspect(model: LoadedModel, options: OnnxOptions = {}): Inspecti
     behindObstacles: unread.flatMap((node) => (obstaclesAt(node).length === 0 ? node.sources : [])),
     notices: [...model.notices, ...(converted.result?.report.notices ?? [])],
   };
+  return { inspection, simplified };
 }
+
+/** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be converted. */
+export const inspect = (model: LoadedModel, options: OnnxOptions = {}): Inspection =>
+  examine(model, options).inspection;

@@ -1,0 +1,29 @@
+import { toDiagram } from '../api/diagram.ts';
+import { formatBytes, plural } from '../base/text.ts';
+import { toHtml } from '../node/viewer.ts';
+import { writeFiles } from '../node/write.ts';
+import { itemsIn } from '../view/diagram.ts';
+import { toSvg } from '../view/files.ts';
+import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
+
+export interface ViewFlags {
+  readonly output: string;
+  readonly optimize: boolean;
+}
+
+export async function view(invocation: Invocation<ViewFlags>): Promise<void> {
+  const { flags, terminal } = invocation;
+  const model = await loadModel(invocation, { keepBlocked: true });
+  const diagram = toDiagram(model, { optimize: flags.optimize, ...callOptionsFor(invocation) });
+  const text = /\.svg$/i.test(flags.output) ? toSvg(diagram) : await toHtml(diagram);
+  writeFiles(new Map([[flags.output, text]]));
+
+  const { graphs } = diagram;
+  const bytes = Buffer.byteLength(text);
+  const obstacles = [...new Set([...graphs.flatMap(itemsIn).flatMap((item) => item.obstacles), ...diagram.obstacles])];
+  for (const obstacle of obstacles) terminal.say(obstacle, 'warning');
+  const counts = graphs.map(({ title, nodes }) => `${plural(nodes, 'node')} as ${title.toLowerCase()}`);
+  terminal.say(`wrote ${flags.output}: ${formatBytes(bytes)}, ${counts.join(', ')}`);
+  const nodes = Object.fromEntries(graphs.map(({ title, nodes }) => [title.toLowerCase(), nodes]));
+  terminal.result({ files: [flags.output], bytes, nodes, obstacles });
+}

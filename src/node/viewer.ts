@@ -1,0 +1,12 @@
+import { readFileSync } from 'node:fs';
+import type { Diagram } from '../view/diagram.ts';
+import { pageWith } from '../view/files.ts';
+
+/** What scripts/bundle.mjs builds for browsers. The path holds from src/node, dist/node and dist/bin alike. */
+export const builtFile = (path: string): URL => new URL(`../../dist/${path}`, import.meta.url);
+
+/** One page that holds a diagram and the viewer. */
+export function toHtml(diagram: Diagram): Promise<string> {
+  const read = (path: string) => readFileSync(builtFile(path), 'utf8');
+  return pageWith(diagram, { script: read('viewer/viewer.js'), style: read('site/viewer.css') });
+}

@@ -1,0 +1,31 @@
+import { markup } from '../view/markup.ts';
+import { coloursOf, SHAPES } from '../view/style.ts';
+import { button, svgElement } from './dom.ts';
+
+/** Styles the drawings and follows the system's light or dark. Gives a button that chooses the other. */
+export function installTheme(): HTMLElement {
+  const sheet = new CSSStyleSheet();
+  sheet.replaceSync(SHAPES + coloursOf('light', '[data-theme=light]') + coloursOf('dark', '[data-theme=dark]'));
+  document.adoptedStyleSheets = [sheet];
+
+  const { dataset } = document.documentElement;
+  const choose = (dark: boolean) => {
+    dataset.theme = dark ? 'dark' : 'light';
+  };
+  const system = matchMedia('(prefers-color-scheme: dark)');
+  system.onchange = () => choose(system.matches);
+  choose(system.matches);
+
+  const icon = markup(
+    'svg',
+    { viewBox: '-8 -8 16 16', width: 16, height: 16 },
+    markup('circle', { r: 6.5, fill: 'none', stroke: 'currentColor', 'stroke-width': 1.5 }),
+    markup('path', { d: 'M0 -6.5a6.5 6.5 0 0 1 0 13z', fill: 'currentColor' }),
+  );
+  const label = 'Switch between light and dark';
+  return button(svgElement(icon), () => choose(dataset.theme !== 'dark'), {
+    className: 'icon',
+    title: label,
+    ariaLabel: label,
+  });
+}

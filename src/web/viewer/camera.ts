@@ -1,0 +1,138 @@
+// Which part of a drawing is in sight, and the gestures that change it.
+import type { Point, Rect } from '../../view/scene.ts';
+
+const MAX_SCALE = 3;
+const MARGIN = 28;
+/** Below this, text is hard to read. */
+export const READABLE_SCALE = 0.7;
+/** A press that moves less than this is a tap. */
+const TAP_DISTANCE = 5;
+const PIXELS_PER_LINE = 16;
+
+const clamp = (value: number, low: number, high: number): number => Math.min(Math.max(value, low), high);
+
+export class Camera {
+  /** Where the drawing's origin is in the frame. */
+  x = 0;
+  y = 0;
+  scale = 1;
+  /** The size of the drawing. */
+  content = { width: 1, height: 1 };
+  readonly #frame: HTMLElement;
+  readonly #onChange: () => void;
+
+  constructor(frame: HTMLElement, onChange: () => void, onTap: (target: Element) => void) {
+    this.#frame = frame;
+    this.#onChange = onChange;
+    frame.addEventListener('wheel', (event) => this.#onWheel(event), { passive: false });
+    this.#followPointers(onTap);
+  }
+
+  /** The part of the drawing that is in sight. */
+  get sight(): Rect {
+    const { x, y, scale } = this;
+    return {
+      x: -x / scale,
+      y: -y / scale,
+      width: this.#frame.clientWidth / scale,
+      height: this.#frame.clientHeight / scale,
+    };
+  }
+
+  /** Some of the drawing always stays in sight. */
+  pan(dx: number, dy: number): void {
+    const { clientWidth, clientHeight } = this.#frame;
+    this.x = clamp(this.x + dx, 2 * MARGIN - this.content.width * this.scale, clientWidth - 2 * MARGIN);
+    this.y = clamp(this.y + dy, 2 * MARGIN - this.content.height * this.scale, clientHeight - 2 * MARGIN);
+    this.#onChange();
+  }
+
+  zoom(factor: number, [x, y]: Point = [this.#frame.clientWidth / 2, this.#frame.clientHeight / 2]): void {
+    const least = Math.min(this.#scaleToFit(this.content), READABLE_SCALE / 2);
+    const growth = clamp(this.scale * factor, least, MAX_SCALE) / this.scale;
+    this.scale *= growth;
+    this.pan((x - this.x) * (1 - growth), (y - this.y) * (1 - growth));
+  }
+
+  fit(): void {
+    this.scale = this.#scaleToFit(this.content);
+    this.centre({ x: 0, y: 0, ...this.content });
+  }
+
+  /** All of the drawing if it can be read so, and otherwise its top, around `first`. */
+  start(first: Rect): void {
+    if (this.#scaleToFit(this.content) >= READABLE_SCALE) return this.fit();
+    const across = this.#scaleToFit({ ...this.content, height: 1 });
+    this.scale = Math.max(across, READABLE_SCALE);
+    if (across >= READABLE_SCALE) return this.centre({ x: 0, y: 0, ...this.content });
+    this.centre({ ...first, height: Infinity });
+  }
+
+  /** Something too tall to fit is shown from its top. */
+  centre({ x, y, width, height }: Rect): void {
+    const { clientWidth, clientHeight } = this.#frame;
+    this.x = clientWidth / 2 - (x + width / 2) * this.scale;
+    this.y = Math.max((clientHeight - height * this.scale) / 2, MARGIN) - y * this.scale;
+    this.#onChange();
+  }
+
+  /** Moves as little as brings a part into sight. Where it is too large, its top left corner counts. */
+  reveal(part: Rect): void {
+    const { sight, scale } = this;
+    const margin = MARGIN / scale;
+    const shift = (start: number, size: number, from: number, room: number) =>
+      Math.max(from + margin - start, Math.min(0, from + room - margin - start - size)) * scale;
+    this.pan(shift(part.x, part.width, sight.x, sight.width), shift(part.y, part.height, sight.y, sight.height));
+  }
+
+  #scaleToFit({ width, height }: Camera['content']): number {
+    const room = (size: number) => Math.max(size - 2 * MARGIN, MARGIN);
+    return Math.min(1, room(this.#frame.clientWidth) / width, room(this.#frame.clientHeight) / height);
+  }
+
+  #pointOf({ clientX, clientY }: MouseEvent): Point {
+    const { left, top } = this.#frame.getBoundingClientRect();
+    return [clientX - left, clientY - top];
+  }
+
+  /** Graphs are tall, so the wheel scrolls. A pinch on a touchpad arrives as the wheel with Ctrl. */
+  #onWheel(event: WheelEvent): void {
+    event.preventDefault();
+    const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : PIXELS_PER_LINE;
+    const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
+    if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-clamp(dy, -25, 25) / 100), this.#pointOf(event));
+    else this.pan(-dx, -dy);
+  }
+
+  #followPointers(onTap: (target: Element) => void): void {
+    const frame = this.#frame;
+    const pointers = new Map<number, Point>();
+    let pressed: Element | undefined;
+    let travelled = 0;
+    frame.onpointerdown = (event) => {
+      if (event.button !== 0 || !(event.target instanceof Element) || event.target.closest('button')) return;
+      frame.setPointerCapture(event.pointerId);
+      pointers.set(event.pointerId, this.#pointOf(event));
+      pressed = pointers.size === 1 ? event.target : undefined;
+      travelled = 0;
+    };
+    frame.onpointermove = (event) => {
+      const before = pointers.get(event.pointerId);
+      if (!before) return;
+      const now = this.#pointOf(event);
+      const [dx, dy] = [now[0] - before[0], now[1] - before[1]];
+      const other = [...pointers.values()].find((point) => point !== before);
+      pointers.set(event.pointerId, now);
+      travelled += Math.hypot(dx, dy);
+      if (other) {
+        const reach = ([x, y]: Point) => Math.max(1, Math.hypot(x - other[0], y - other[1]));
+        this.zoom(reach(now) / reach(before), [(before[0] + other[0]) / 2, (before[1] + other[1]) / 2]);
+      }
+      this.pan(dx / pointers.size, dy / pointers.size);
+    };
+    frame.onpointercancel = (event) => pointers.delete(event.pointerId);
+    frame.onpointerup = (event) => {
+      if (pointers.delete(event.pointerId) && pressed && travelled < TAP_DISTANCE) onTap(pressed);
+    };
+  }
+}

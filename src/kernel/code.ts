@@ -12,6 +12,8 @@ export type Statement =
   /** Gives a symbol the value of an int32. Symbols and variables start as zero. */
   | { readonly kind: 'bind'; readonly symbol: Dim; readonly value: Expr }
   | { readonly kind: 'store'; readonly target: Access; readonly value: Expr }
+  /** For a machine that prefetches: a hint that this will soon be read. It may lie outside its buffer. */
+  | { readonly kind: 'prefetch'; readonly target: Access }
   /** Counts from zero. The count is taken once, and may be negative. */
   | { readonly kind: 'repeat'; readonly counter: Dim; readonly count: Dim; readonly body: Block }
   | { readonly kind: 'while'; readonly condition: Expr; readonly body: Block }
@@ -38,6 +40,7 @@ export const blocksOf = (statement: Statement): Block[] =>
 /** A statement's own expressions. Its target and its count are among them, as a load and a size. */
 export function expressionsOf(statement: Statement): Expr[] {
   if (statement.kind === 'store') return [e.load(statement.target), statement.value];
+  if (statement.kind === 'prefetch') return [e.load(statement.target)];
   if (statement.kind === 'repeat') return [e.size(statement.count)];
   return 'value' in statement ? [statement.value] : 'condition' in statement ? [statement.condition] : [];
 }
@@ -92,6 +95,10 @@ export class Code {
     const narrows = value.lanes > 1 && value.dtype === 'int32' && e.isNarrow(target.buffer.dtype);
     assert(narrows || target.buffer.dtype === value.dtype, `${value.dtype} is stored among ${target.buffer.dtype}`);
     this.#block.push({ kind: 'store', target, value });
+  }
+
+  prefetch(target: Access): void {
+    this.#block.push({ kind: 'prefetch', target });
   }
 
   repeat(count: Dim, step: (i: Dim) => void): void {

@@ -107,8 +107,8 @@ export function asPanels(
 
   const target = packedIn(memory.allocate(view.buffer.dtype, shape));
   const whole = dim.floorDiv(columns, width);
-  const copy = (first: Dim, panels: Dim, column: (wanted: Dim) => Dim) => {
-    const extents = shapeWith(panels);
+  const copy = (first: Dim, panels: Dim, length: Dim, column = (wanted: Dim) => wanted) => {
+    const extents = shapeWith(panels).with(-1, length);
     const counters: Index = extents.map(counterBelow);
     const panel = dim.add(first, counters[batch.length]);
     const wanted = dim.add(dim.mul(panel, width), counters[counters.length - 1]);
@@ -120,9 +120,11 @@ export function asPanels(
     );
   };
   code.kernel('pack', () => {
-    copy(0, whole, (column) => column);
+    copy(0, whole, width);
+    const last = dim.sub(shape[batch.length], whole);
+    if (machine.partialVectors) return copy(whole, last, dim.mod(columns, width));
     // The spare lanes of the last panel repeat its last column. Their sums are never stored.
-    copy(whole, dim.sub(shape[batch.length], whole), (column) => dim.min(column, dim.sub(columns, 1)));
+    copy(whole, last, width, (column) => dim.min(column, dim.sub(columns, 1)));
   });
   return target;
 }

@@ -7,7 +7,7 @@ import type { Shape } from '../../ir/types.ts';
 import { counterBelow } from '../../kernel/code.ts';
 import type { Variable } from '../../kernel/expr.ts';
 import * as e from '../../kernel/expr.ts';
-import { type Index, unflatten } from '../../kernel/indices.ts';
+import { flatten, type Index, unflatten } from '../../kernel/indices.ts';
 import type { Product } from '../../kernel/lowering.ts';
 import { type Bindings, bind } from '../../kernel/transform.ts';
 import { type Lanes, lanesOf } from '../../kernel/vectorize.ts';
@@ -25,7 +25,7 @@ const TILES_PER_BLOCK = 16;
 /** In multiply-adds of vectors: how many are in flight at once, and what a pass of a loop costs besides. */
 const [IN_FLIGHT, LOOP_COST] = [8, 2];
 
-/** The tile that covers a result in the fewest steps. */
+/** The tile that covers a result in the fewest steps, and then with the fewest spare columns. */
 function tileFor({ tiles, lanes }: Machine, rows: Dim, columns: Dim): Tile {
   const pieces = (length: number, size: number) => [
     [Math.floor(length / size), size],
@@ -39,7 +39,8 @@ function tileFor({ tiles, lanes }: Machine, rows: Dim, columns: Dim): Tile {
         ),
       ),
     );
-  return tiles.reduce((best, tile) => (cost(tile) < cost(best) ? tile : best));
+  const padding = (tile: Tile) => dim.mod(-estimate(columns), tile.vectors * lanes) as number;
+  return tiles.toSorted((a, b) => cost(a) - cost(b) || padding(a) - padding(b))[0];
 }
 
 /** Some neighbouring columns: whole vectors, and then a few more. */
@@ -47,6 +48,12 @@ interface Strip {
   readonly panel: Dim;
   readonly vectors: number;
   readonly spare: Dim;
+}
+
+/** Which of the tiles that use a strip one after another this is. */
+interface Turn {
+  readonly tile: Dim;
+  readonly of: number;
 }
 
 class Multiplier {
@@ -117,9 +124,13 @@ class Multiplier {
     }
     code.repeat(dim.ceilDiv(tiles, TILES_PER_BLOCK), (block) => {
       const first = dim.mul(block, TILES_PER_BLOCK);
+      const of = Math.min(estimate(tiles), TILES_PER_BLOCK);
       this.#strips(height, (strip) =>
         code.repeat(dim.min(dim.sub(tiles, first), TILES_PER_BLOCK), (tile) =>
-          this.#tile(batch, this.#rowIndices(batch, dim.mul(dim.add(first, tile), height), height), strip),
+          this.#tile(batch, this.#rowIndices(batch, dim.mul(dim.add(first, tile), height), height), strip, {
+            tile,
+            of,
+          }),
         ),
       );
     });
@@ -172,14 +183,14 @@ class Multiplier {
     if (rest !== 0) code.if(e.lt(0, e.size(rest)), () => visit({ panel: panels, vectors: 0, spare: rest }));
   }
 
-  #tile(batch: Index, rows: readonly Index[], strip: Strip): void {
+  #tile(batch: Index, rows: readonly Index[], strip: Strip, turn?: Turn): void {
     const { code, machine } = this.#shop;
     const { lanes: width } = machine;
     const spareVectors = typeof strip.spare === 'number' ? Math.ceil(strip.spare / width) : this.#shape.vectors;
     const sums = rows.map(() =>
       range(strip.vectors + spareVectors).map(() => code.variable(e.literal(this.#left.buffer.dtype, 0, width))),
     );
-    this.#accumulate(batch, rows, strip, sums);
+    this.#accumulate(batch, rows, strip, sums, turn);
 
     const lanes = lanesOf(machine);
     const column = (vector: number, lane: Dim) =>
@@ -217,7 +228,16 @@ class Multiplier {
     return dim.clamp(dim.sub(spare, vector * lanes), 0, lanes);
   }
 
-  #accumulate(batch: Index, rows: readonly Index[], strip: Strip, sums: readonly Variable[][]): void {
+  /** The tiles that use a strip share the fetching of the next, so that the first does not wait for all of it. */
+  #nextStrip(batch: Index, { panel, vectors }: Strip, { tile, of }: Turn, counters: Index): e.Access | undefined {
+    if (!this.#panels.buffer.constant || vectors !== this.#shape.vectors) return undefined;
+    const next = accessAt(this.#panels, [...batch, dim.add(panel, 1)]);
+    const steps = flatten([tile, ...counters], [of, ...this.#depth]);
+    const pace = Math.min(Math.ceil((vectors * this.#shop.machine.lanes) / of), ALIGNMENT / 4);
+    return { ...next, index: dim.add(next.index, dim.mul(steps, pace)) };
+  }
+
+  #accumulate(batch: Index, rows: readonly Index[], strip: Strip, sums: readonly Variable[][], turn?: Turn): void {
     const { code, machine } = this.#shop;
     const [{ lanes }, tile] = [machine, this.#shape];
     const counters = this.#depth.map(counterBelow);
@@ -233,7 +253,9 @@ class Multiplier {
         (v % tile.vectors) * lanes,
       ]),
     }));
+    const coming = turn && machine.prefetches && this.#nextStrip(batch, strip, turn, counters);
     const step = (bindings: Bindings) => {
+      if (coming) code.prefetch({ ...coming, index: bind(coming.index, bindings) });
       const loaded = (access: e.Access, width: number) =>
         e.load({ ...access, index: bind(access.index, bindings) }, width);
       const factors = lefts.map((access) => e.splat(loaded(access, 1), lanes));

@@ -188,6 +188,10 @@ class FunctionWriter implements Scope {
       }
       case 'store':
         return this.#line(`${writer.store(statement.target, statement.value)};`);
+      case 'prefetch': {
+        const { buffer, index } = statement.target;
+        return this.#line(`PREFETCH(${this.pointer(buffer)}, ${sizeText(index, this)});`);
+      }
       case 'repeat':
         return this.#repeat(statement.counter, statement.count, statement.body);
       case 'while':

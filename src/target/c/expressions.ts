@@ -40,7 +40,7 @@ export const sizeText = (size: Dim, scope: Scope): string => polynomialText(scop
 
 const OPERATORS: Partial<Record<Primitive, string>> = { add: '+', sub: '-', mul: '*' };
 /** Longer text is named, which keeps lines readable and brackets within what compilers allow. */
-const MAX_TEXT = 100;
+const MAX_TEXT = 120;
 
 /** Writes the expressions of one statement. What they share is computed once. */
 export class ExpressionWriter {

@@ -75,10 +75,12 @@ const OPENING = `/* Products and sums are fused where the code says so, and nowh
 #define GNU 1
 #define INLINE static inline __attribute__((always_inline, unused))
 #define KERNEL static __attribute__((noinline))
+#define PREFETCH(p, i) __builtin_prefetch((const void *)((uintptr_t)(p) + (i) * sizeof *(p)), 0, 2)
 #else
 #define GNU 0
 #define INLINE static inline
 #define KERNEL static
+#define PREFETCH(p, i) (void)((uintptr_t)(p) + (i))
 #endif
 #if defined(FP_FAST_FMAF) || defined(__FP_FAST_FMAF) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
 #define FUSED 1

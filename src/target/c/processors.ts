@@ -5,6 +5,7 @@ import type { Machine } from '../../schedule/machine.ts';
 const machine = (lanes: number, registers: number, ...tiles: [rows: number, vectors: number][]): Machine => ({
   lanes,
   partialVectors: lanes > 1,
+  prefetches: lanes > 1,
   threads: 1,
   tiles: tiles.map(([rows, vectors]) => ({ rows, vectors })),
   vectorsFor: (rows) => Math.min(Math.floor((registers - 1 - rows) / rows), 12),

@@ -24,6 +24,7 @@ export const WASM_MACHINE: Machine = {
   lanes: 4,
   threads: 1,
   partialVectors: false,
+  prefetches: false,
   tiles: [{ rows: 4, vectors: 2 }],
   vectorsFor: (rows) => Math.floor((14 - rows) / (rows + 1)),
 };

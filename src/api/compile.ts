@@ -1,9 +1,11 @@
 import { fail, locate } from '../base/errors.ts';
+import { withLimits } from '../base/limits.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import type { Model } from '../ir/model.ts';
 import { mergeDuplicates } from '../passes/duplicates.ts';
 import { foldingRules } from '../passes/fold.ts';
 import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
+import { boundSteps } from '../passes/loops/step-bound.ts';
 import { flushDenormalStates } from '../passes/lowering/denormals.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
 import { widenHalves } from '../passes/lowering/halves.ts';
@@ -24,11 +26,11 @@ import { buildWasm, type WasmOptions } from '../target/wasm/build.ts';
 import { moduleFiles } from '../target/wasm/files.ts';
 import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../target/wasm/start.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
-import type { CallOptions } from './options.ts';
+import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 import { noStream } from './streams.ts';
 
-export interface CompileOptions extends CallOptions, WasmOptions {
+export interface CompileOptions extends RunOptions, WasmOptions {
   /** By default WebAssembly. Native code needs Node and a C compiler. */
   readonly target?: 'wasm' | 'native';
   /** Hears of what compiles, and may not do what the user expects. */
@@ -113,10 +115,10 @@ export function buildWith<Built>(source: Model, options: ModuleOptions, build: (
     fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
   try {
     options.onProgress?.({ stage: 'simplifying' });
-    const model = transform(source, lowering(source, options), options);
+    const model = transform(source, [...lowering(source, options), boundSteps(options.maxSteps)], options);
     checkPorts(model);
     options.onProgress?.({ stage: 'compiling' });
-    return build(model);
+    return withLimits(options.limits, () => build(model));
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }

@@ -1,3 +1,4 @@
+import { headOf } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { suggestNames } from '../base/text.ts';
@@ -39,23 +40,15 @@ const FORMATS: readonly Format[] = [
 
 const SAMPLE_BYTES = 4096;
 
-export async function chooseFormat(files: ModelFiles, name: string | undefined): Promise<Format> {
-  const names = FORMATS.map((format) => format.name);
-  const { file, folder } = files;
-  if (file?.size === 0) fail('unknown-format', 'the file is empty');
-  if (name !== undefined) {
-    const named = FORMATS.find((format) => format.name === name);
-    return named ?? fail('usage', `there is no format '${name}'`, { hint: suggestNames(name, names) });
-  }
-  const head = file?.read(0, Math.min(file.size, SAMPLE_BYTES)) ?? new Uint8Array();
-  const sample = { head, listing: await folder.list(''), files };
+export const FORMAT_NAMES = FORMATS.map((format) => format.name);
+
+export const formatNamed = (name: string): Format =>
+  FORMATS.find((format) => format.name === name) ??
+  fail('usage', `there is no format '${name}'`, { hint: suggestNames(name, FORMAT_NAMES) });
+
+export async function recognize(files: ModelFiles): Promise<Format | undefined> {
+  const head = files.file ? headOf(files.file, SAMPLE_BYTES) : new Uint8Array();
+  const sample = { head, listing: await files.folder.list(''), files };
   for (const format of FORMATS) if (await format.recognizes(sample)) return format;
-  if (files.name !== undefined && !file) fail('io', 'there is no such file or folder');
-  return fail(
-    'unknown-format',
-    file ? 'this is not a model in any format that unspool reads' : 'this folder holds no model',
-    {
-      hint: `The formats are ${names.join(', ')}. If it is one of them, name it with --format.`,
-    },
-  );
+  return undefined;
 }

@@ -3,6 +3,7 @@ import { type LoadedModel, type LoadOptions, loadWith } from './load.ts';
 import { type ModelSource, openSource } from './sources.ts';
 
 export { type ErrorCode, UnspoolError } from '../base/errors.ts';
+export type { Limits } from '../base/limits.ts';
 export type { CustomCall, CustomLayer } from '../import/kit/custom-layers.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
 export type { Frame, StreamOptions } from '../passes/streaming/index.ts';
@@ -14,7 +15,7 @@ export { type CompiledModel, type CompileOptions, compile, type ModuleOptions, t
 export { toDiagram } from './diagram.ts';
 export { type Inspection, inspect } from './inspect/index.ts';
 export type { LoadedModel, LoadOptions } from './load.ts';
-export type { CallOptions, Progress } from './options.ts';
+export type { CallOptions, Progress, RunOptions } from './options.ts';
 export { runReference } from './reference.ts';
 export { type SampleOptions, sampleFeeds } from './samples.ts';
 export type { ModelSource } from './sources.ts';

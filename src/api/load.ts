@@ -1,12 +1,13 @@
 import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
+import { withLimitsAsync } from '../base/limits.ts';
 import type { Obstacle } from '../base/obstacles.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
 import { ImportSession, type Notice, type Signatures } from '../import/kit/session.ts';
 import type { Model } from '../ir/model.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { asksForStream, type StreamOptions } from '../passes/streaming/options.ts';
-import { chooseFormat } from './formats.ts';
+import { discover } from './discover.ts';
 import type { CallOptions } from './options.ts';
 import type { ModelSource } from './sources.ts';
 import { readInTime } from './streams.ts';
@@ -33,9 +34,13 @@ export type Opener = (source: ModelSource, signal?: AbortSignal) => Promise<Mode
 export async function loadWith(open: Opener, source: ModelSource, options: LoadOptions): Promise<LoadedModel> {
   checkAborted(options.signal);
   options.onProgress?.({ stage: 'reading' });
-  const files = await open(source, options.signal);
+  const given = await open(source, options.signal);
+  return withLimitsAsync(options.limits, () => readModel(open, given, options));
+}
+
+async function readModel(open: Opener, given: ModelFiles, options: LoadOptions): Promise<LoadedModel> {
   try {
-    const format = await chooseFormat(files, options.format);
+    const { files, format } = await discover(given, options.format);
     const weights = options.weights === undefined ? undefined : await open(options.weights, options.signal);
     const stream = asksForStream(options);
     const importer = await format.importer();
@@ -52,6 +57,6 @@ export async function loadWith(open: Opener, source: ModelSource, options: LoadO
     if (Object.keys(options.timeAxes ?? {}).length > 0) fail('usage', '--time-axis goes with --stream or --lengths');
     return await read();
   } catch (error) {
-    throw locate(error, { file: files.label });
+    throw locate(error, { file: given.label });
   }
 }

@@ -1,3 +1,4 @@
+import type { Limits } from '../base/limits.ts';
 import type { RewriteOptions } from '../rewrite/rewriter.ts';
 
 export interface Progress {
@@ -9,6 +10,13 @@ export interface Progress {
 export interface CallOptions {
   readonly signal?: AbortSignal;
   readonly onProgress?: (progress: Progress) => void;
+  /** Limits to raise or lower, by name. */
+  readonly limits?: Limits;
   /** For looking into the rewrites: trace them, stop after some, or verify after each. */
   readonly rewrites?: Omit<RewriteOptions, 'signal'>;
+}
+
+export interface RunOptions extends CallOptions {
+  /** Make a loop fail in place of taking more steps than this. */
+  readonly maxSteps?: number;
 }

@@ -1,13 +1,18 @@
 import { fail, locate } from '../base/errors.ts';
+import { withLimits } from '../base/limits.ts';
 import { interpret } from '../interp/interpret.ts';
 import type { Model } from '../ir/model.ts';
-import type { CallOptions } from './options.ts';
+import { boundSteps } from '../passes/loops/step-bound.ts';
+import type { RunOptions } from './options.ts';
+import { transform } from './pipeline.ts';
 import { type Feeds, matchFeeds, type Results, toOutput } from './tensors.ts';
 
 /** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
-export function runReference(model: Model, feeds: Feeds, { signal }: CallOptions = {}): Results {
+export function runReference(model: Model, feeds: Feeds, options: RunOptions = {}): Results {
   try {
-    const results = interpret(model.graph, matchFeeds(model, feeds), { signal });
+    const { signal, limits, maxSteps } = options;
+    const { graph } = maxSteps === undefined ? model : transform(model, [boundSteps(maxSteps)], options);
+    const results = withLimits(limits, () => interpret(graph, matchFeeds(model, feeds), { signal }));
     const named = model.outputs.map(({ name }, i) => {
       const result = results[i];
       return [

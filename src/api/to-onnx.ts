@@ -2,6 +2,7 @@ import { range, sum } from '../base/arrays.ts';
 import { type ByteSource, readAll } from '../base/bytes.ts';
 import { fail, locate } from '../base/errors.ts';
 import { containedPath } from '../base/files.ts';
+import { withLimits } from '../base/limits.ts';
 import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
 import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
@@ -126,11 +127,7 @@ function explain(obstacles: readonly Obstacle[], model: Model, options: OnnxOpti
 const describePorts = (ports: readonly Port[], values: readonly Value[]) =>
   ports.map(({ name }, i) => ({ name, type: formatType(values[i].type) }));
 
-/** `toOnnx`, with the model's own file left unread too, for writing it out a piece at a time. */
-export function toOnnxFiles(
-  source: Model,
-  options: OnnxOptions = {},
-): Omit<OnnxResult, 'bytes'> & { file: ByteSource } {
+function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'> & { file: ByteSource } {
   const warnings = new Set<string>();
   const warn = (message: string) => void warnings.add(message);
   const opset = chooseOpset(source, options.opset);
@@ -168,6 +165,10 @@ export function toOnnxFiles(
     throw locate(error, { file: source.source.file });
   }
 }
+
+/** `toOnnx`, with the model's own file left unread too, for writing it out a piece at a time. */
+export const toOnnxFiles = (source: Model, options: OnnxOptions = {}) =>
+  withLimits(options.limits, () => convert(source, options));
 
 /** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
 export async function toOnnx(model: Model, options: OnnxOptions = {}): Promise<OnnxResult> {

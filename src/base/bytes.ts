@@ -55,6 +55,9 @@ export function concatSources(sources: readonly ByteSource[]): ByteSource {
 
 export const readAll = (source: ByteSource): Uint8Array => source.read(0, source.size);
 
+/** The first bytes, or as many as there are. */
+export const headOf = (source: ByteSource, length: number): Uint8Array => source.read(0, Math.min(source.size, length));
+
 export function concatBytes(pieces: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
   const joined = new Uint8Array(pieces.reduce((total, piece) => total + piece.length, 0));
   let offset = 0;

@@ -22,7 +22,9 @@ export type ErrorCode =
   | 'invalid-input'
   /** The model failed on the data given: an index out of range, say. */
   | 'runtime'
+  /** The model is past a limit on size or nesting. */
   | 'limit'
+  /** The call's signal was aborted. */
   | 'aborted'
   /** A bug in unspool. */
   | 'internal';

@@ -39,6 +39,15 @@ export async function openRequired(folder: Folder, path: string): Promise<ByteSo
   return (await folder.open(path)) ?? fail('io', `'${path}' belongs to the model and is missing`, { hint });
 }
 
+export function subfolder(folder: Folder, path: string): Folder {
+  const inside = (name: string) => containedPath(`./${path}/${containedPath(name)}`);
+  return {
+    open: (name) => folder.open(inside(name)),
+    list: (name) => folder.list(inside(name)),
+    linksAway: (name, anchor) => folder.linksAway?.(inside(name), inside(anchor)) ?? false,
+  };
+}
+
 export function memoryFolder(files: ReadonlyMap<string, ByteSource>): Folder {
   return {
     open: async (path) => files.get(containedPath(path)),

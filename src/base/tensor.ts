@@ -3,6 +3,7 @@ import { type ByteSource, bytesOf, readAll, sameBytes } from './bytes.ts';
 import { bytesPerElement, DTYPES, type DType, isWide, type NumberArray, type TypedArray } from './dtype.ts';
 import { assert, fail } from './errors.ts';
 import { stridedOffsets, stridesOf } from './indexing.ts';
+import { checkLimit } from './limits.ts';
 
 export type TensorData = TypedArray | string[];
 /** One element: a `bigint` for 64-bit integers, and 0 or 1 for bool. */
@@ -11,8 +12,17 @@ type Elements = { [index: number]: Scalar; readonly length: number };
 
 const MAX_ELEMENTS = 2 ** 31 - 1;
 
+/** About what a string costs in an array, which lies on the engine's own small heap. */
+const STRING_BYTES = 128;
+
+function checkSize(dtype: DType, size: number): void {
+  if (size > MAX_ELEMENTS) fail('limit', `a tensor has ${size} elements, and none can have more than ${MAX_ELEMENTS}`);
+  checkLimit('tensor', size * (bytesPerElement(dtype) || STRING_BYTES), 'a tensor takes');
+}
+
 export function allocate(dtype: DType, size: number): TensorData {
-  if (size > MAX_ELEMENTS) fail('limit', `a tensor of ${size} elements is past the limit of ${MAX_ELEMENTS}`);
+  if (size < 0) fail('ill-typed', `a tensor cannot have ${size} elements`);
+  checkSize(dtype, size);
   const { storage } = DTYPES[dtype];
   return storage ? new storage(size) : new Array<string>(size).fill('');
 }
@@ -83,6 +93,7 @@ export class Tensor {
     this.source = source;
     this.#data = data;
     if (typeof data !== 'function') assert(data.length === this.size, `${data.length} elements for shape [${dims}]`);
+    else if (!source) checkSize(dtype, this.size);
   }
 
   static fromSource(dtype: DType, dims: readonly number[], source: ByteSource): Tensor {

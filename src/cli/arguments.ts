@@ -1,8 +1,10 @@
 // The options that every command takes, and the small languages of their values.
+
 import { type Command, InvalidArgumentError } from 'commander';
 import type { LoadOptions } from '../api/load.ts';
 import { parseNames, parsePin, parseShape } from '../api/notation.ts';
 import { isError } from '../base/errors.ts';
+import { LIMIT_NAMES } from '../base/limits.ts';
 import type { PinValue, ShapeSpec } from '../import/kit/importer.ts';
 import type { Frame } from '../passes/streaming/index.ts';
 
@@ -24,6 +26,7 @@ export interface CommonFlags {
   readonly dequantize?: boolean;
   readonly format?: string;
   readonly weights?: string;
+  readonly limit?: Record<string, number>;
   readonly json?: boolean;
   readonly quiet?: boolean;
   readonly verbose?: boolean;
@@ -81,6 +84,7 @@ export function addCommonOptions(command: Command): Command {
     .option('--dequantize', 'compute a quantised TFLite model in floats')
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
+    .option('--limit <NAME=N>', `set a limit: ${LIMIT_NAMES.join(', ')} (repeatable)`, pairs(wholeNumber))
     .optionsGroup('Streaming:')
     .option('--stream', 'make a whole-sequence or stateful model take a chunk at a time')
     .option('--time-axis <NAME=AXIS>', 'which axis of an input is time (repeatable)', pairs(parseAxis))

@@ -3,9 +3,9 @@ import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../api/to-onnx.t
 import { sum } from '../base/arrays.ts';
 import { formatBytes, plural } from '../base/text.ts';
 import type { PortOptions } from '../export/onnx/ports.ts';
-import { writeFiles } from '../node/write.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
+import { writeOutputs } from './outputs.ts';
 import { formatTable } from './terminal.ts';
 import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
@@ -49,7 +49,7 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
   for (const recurrence of report.recurrences) terminal.detail(describeRecurrence(recurrence));
   const beside = [...externalData].map(([name, data]) => [join(dirname(flags.output), name), data] as const);
   const files = new Map([[flags.output, file], ...beside]);
-  writeFiles(files);
+  await writeOutputs(files);
   const bytes = sum([...files.values()].map(({ size }) => size));
   terminal.say(summarize([...files.keys()], bytes, report));
   terminal.result({ files: [...files.keys()], bytes, ...report });

@@ -1,10 +1,11 @@
-import type { LoadedModel, LoadOptions } from '../api/load.ts';
+import { type LoadedModel, type LoadOptions, loadWith } from '../api/load.ts';
 import type { CallOptions } from '../api/options.ts';
 import type { Feeds } from '../api/tensors.ts';
 import { describeNode, isError } from '../base/errors.ts';
-import { load } from '../node/load.ts';
+import { openerFor } from '../node/load.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
+import { inputPaths } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
 /** What a command is given. */
@@ -18,17 +19,22 @@ export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOp
   const trace = ({ rule, op, sources, refusal }: RewriteEvent) =>
     terminal.say(`${rule}: ${sources[0] ? describeNode(sources[0]) : op}${refusal ? `: refused, ${refusal}` : ''}`);
   return {
+    limits: flags.limit,
     onProgress: ({ stage }) => terminal.progress(stage),
     rewrites: { trace: flags.trace ? trace : undefined, stopAfter: flags.stopAfter },
   };
 }
 
 export async function loadModel(invocation: Invocation<unknown>, overrides: LoadOptions = {}): Promise<LoadedModel> {
-  const model = await load(invocation.path, {
-    ...loadOptionsFrom(invocation.flags),
-    ...callOptionsFor(invocation),
-    ...overrides,
-  });
+  const model = await loadWith(
+    openerFor((path) => inputPaths.add(path)),
+    invocation.path,
+    {
+      ...loadOptionsFrom(invocation.flags),
+      ...callOptionsFor(invocation),
+      ...overrides,
+    },
+  );
   for (const { level, message } of model.notices) invocation.terminal.say(message, level);
   return model;
 }

@@ -59,12 +59,14 @@ command('compile', 'write a standalone module that runs a model')
   .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
   .option('--cpu <KIND>', 'for C: generic (the default), scalar, neon, avx2 or avx512')
   .option('--external-weights', 'for C: put the weights in model.bin, and not in model.c')
+  .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./compile.ts')).compile));
 
 command('run', 'run a model')
   .option('--input <NAME=FILE.npy>', 'an input tensor (repeatable)', pairs(String))
   .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them')
   .addOption(new Option('--engine <ENGINE>', 'what runs it').choices(['wasm', 'native', 'reference']).default('wasm'))
+  .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./run.ts')).run));
 
 command('view', 'draw a model, as one self-contained page or as SVG')

@@ -2,32 +2,24 @@ import type { LoadedModel } from '../api/load.ts';
 import { runReference } from '../api/reference.ts';
 import { compileFor } from '../api/specialize.ts';
 import { referenceStream, runThrough } from '../api/streams.ts';
-import { type Feeds, type Results, toOutput } from '../api/tensors.ts';
-import { locate } from '../base/errors.ts';
+import type { Feeds, Results } from '../api/tensors.ts';
 import { Tensor } from '../base/tensor.ts';
-import { decodeNpy, encodeNpz } from '../codec/npy.ts';
+import { encodeNpz } from '../codec/npy.ts';
 import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
-import { readFile } from '../node/read.ts';
-import { writeFiles } from '../node/write.ts';
+import { feedsFor, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
+import { writeOutputs } from './outputs.ts';
 import { formatTable } from './terminal.ts';
 
 export interface RunFlags {
   readonly input?: Record<string, string>;
   readonly output?: string;
+  readonly maxSteps?: number;
   readonly engine: 'wasm' | 'native' | 'reference';
 }
 
 const ELEMENTS_SHOWN = 10;
-
-function readFeed(file: string) {
-  try {
-    return toOutput(decodeNpy(readFile(file)));
-  } catch (error) {
-    throw locate(error, { file });
-  }
-}
 
 function summarize(tensor: Tensor): string {
   const values = Array.from(tensor.values());
@@ -41,7 +33,7 @@ function summarize(tensor: Tensor): string {
 }
 
 async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, feeds: Feeds): Promise<Results> {
-  const options = callOptionsFor(invocation);
+  const options = { ...callOptionsFor(invocation), maxSteps: invocation.flags.maxSteps };
   const { engine } = invocation.flags;
   if (model.stream) {
     const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine });
@@ -53,15 +45,16 @@ async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, fee
 
 export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const { flags, terminal } = invocation;
-  const feeds = Object.fromEntries(Object.entries(flags.input ?? {}).map(([name, file]) => [name, readFeed(file)]));
-  const model = await loadModelFor(invocation, feeds);
+  const arrays = readArrays(flags.input);
+  const model = await loadModelFor(invocation, Object.fromEntries(arrays));
+  const feeds = feedsFor(model, arrays, terminal);
   const results = await execute(invocation, model, feeds);
   const tensors = new Map(
     model.outputs
       .filter(({ name }) => Object.hasOwn(results, name))
       .map(({ name }) => [name, new Tensor(results[name].type, results[name].dims, results[name].data)]),
   );
-  if (flags.output) writeFiles(new Map([[flags.output, encodeNpz(tensors)]]));
+  if (flags.output) await writeOutputs(new Map([[flags.output, encodeNpz(tensors)]]));
   const outputs = [...tensors].map(([name, tensor]) => ({
     name,
     type: tensor.dtype,

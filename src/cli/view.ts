@@ -1,10 +1,10 @@
 import { toDiagram } from '../api/diagram.ts';
 import { formatBytes, plural } from '../base/text.ts';
 import { toHtml } from '../node/viewer.ts';
-import { writeFiles } from '../node/write.ts';
 import { itemsIn } from '../view/diagram.ts';
 import { toSvg } from '../view/files.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
+import { writeOutputs } from './outputs.ts';
 
 export interface ViewFlags {
   readonly output: string;
@@ -16,7 +16,7 @@ export async function view(invocation: Invocation<ViewFlags>): Promise<void> {
   const model = await loadModel(invocation, { keepBlocked: true });
   const diagram = toDiagram(model, { optimize: flags.optimize, ...callOptionsFor(invocation) });
   const text = /\.svg$/i.test(flags.output) ? toSvg(diagram) : await toHtml(diagram);
-  writeFiles(new Map([[flags.output, text]]));
+  await writeOutputs(new Map([[flags.output, text]]));
 
   const { graphs } = diagram;
   const bytes = Buffer.byteLength(text);

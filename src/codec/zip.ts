@@ -1,8 +1,11 @@
 // Zip archives as folders. An entry that is stored, as large weights are, stays in the file until it is read.
-import { inflateSync } from 'fflate';
-import { type ByteSource, dataViewOf, decodeText, readAll, sliceSource } from '../base/bytes.ts';
+
+import { sum } from '../base/arrays.ts';
+import { type ByteSource, dataViewOf, decodeText, sliceSource } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
-import { type Folder, memoryFolder } from '../base/files.ts';
+import { containedPath, type Folder, memoryFolder } from '../base/files.ts';
+import { checkExpansion } from '../base/limits.ts';
+import { inflate } from './deflate.ts';
 
 const [ENTRY, END, END_64, LOCATOR_64] = [0x02014b50, 0x06054b50, 0x06064b50, 0x07064b50];
 const [END_SIZE, LOCATOR_SIZE, LONGEST_COMMENT] = [22, 20, 0xffff];
@@ -10,11 +13,12 @@ const [STORED, DEFLATED] = [0, 8];
 /** A 32-bit field of all ones has its value among the extra fields. */
 const ELSEWHERE = 0xffffffff;
 
-const damaged = (what: string, cause?: unknown): never =>
+const damaged = (what: string): never =>
   fail('invalid-model', `the zip archive is damaged: ${what}`, {
     hint: 'The file may have been cut off. Download or save it again.',
-    cause,
   });
+
+export const isZip = (head: Uint8Array): boolean => decodeText(head.subarray(0, 4)) === 'PK\x03\x04';
 
 const uint64 = (view: DataView, at: number): number => Number(view.getBigUint64(at, true));
 
@@ -47,14 +51,8 @@ function widen(fields: readonly number[], extra: DataView): readonly number[] {
 function inflated(name: string, packed: ByteSource, size: number): ByteSource {
   let bytes: Uint8Array | undefined;
   const unpack = () => {
-    const compressed = readAll(packed);
-    try {
-      const whole = inflateSync(compressed);
-      if (whole.length === size) return whole;
-    } catch (cause) {
-      damaged(`'${name}' cannot be unpacked`, cause);
-    }
-    return damaged(`'${name}' has the wrong length`);
+    const whole = inflate(packed, 'raw', `'${name}'`);
+    return whole.length === size ? whole : damaged(`'${name}' has the wrong length`);
   };
   const read = (offset: number, length: number) => {
     bytes ??= unpack();
@@ -81,8 +79,11 @@ export function openZip(file: ByteSource): Folder {
     if (method !== STORED && method !== DEFLATED) fail('unsupported', `'${name}' is packed by zip method ${method}`);
     const header = dataViewOf(file.read(start, 30));
     const packed = sliceSource(file, start + 30 + header.getUint16(26, true) + header.getUint16(28, true), packedSize);
-    if (!name.endsWith('/')) entries.set(name, method === STORED ? packed : inflated(name, packed, size));
+    if (!name.endsWith('/'))
+      entries.set(containedPath(name), method === STORED ? packed : inflated(name, packed, size));
     at += 46 + nameSize + extraSize + commentSize;
   }
+  // Members may overlap, so it is their sum that counts.
+  checkExpansion(file.size, sum([...entries.values()].map(({ size }) => size)), 'the zip archive');
   return memoryFolder(entries);
 }

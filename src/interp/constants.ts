@@ -1,7 +1,7 @@
 import type { Datum } from '../base/datum.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Value } from '../ir/graph.ts';
-import { evaluateNode } from './interpret.ts';
+import { aheadOfTime, evaluateNode } from './interpret.ts';
 
 /** Evaluates the subgraph behind a value, whatever its size. Gives nothing where that needs an input. */
 export function evaluateConstant(target: Value): Tensor | undefined {
@@ -21,7 +21,7 @@ export function evaluateConstant(target: Value): Tensor | undefined {
     const results = evaluateNode(
       node,
       node.inputs.map((input) => input && known.get(input)),
-      { wanted: value },
+      { ...aheadOfTime(), wanted: value },
     );
     for (const [i, output] of node.outputs.entries()) if (results[i] || output === value) known.set(output, results[i]);
   }

@@ -1,6 +1,8 @@
 // The reference interpreter: slow, plain, and the standard that every other engine is held to.
+
 import type { Datum } from '../base/datum.ts';
 import { checkAborted, fail, locate } from '../base/errors.ts';
+import { checkCount } from '../base/limits.ts';
 import { Builder } from '../ir/builder.ts';
 import { cloneRegion, eraseDeadNodes, setResults } from '../ir/edit.ts';
 import { isUsed, type Node, type Region, type Value } from '../ir/graph.ts';
@@ -11,6 +13,8 @@ import { typeOfDatum } from '../ir/types.ts';
 
 export interface InterpretOptions {
   readonly signal?: AbortSignal;
+  /** Called before each step of a loop, and each branch. */
+  readonly onStep?: () => void;
   /** Sees every value as it is made, in nested regions too. */
   readonly observe?: (value: Value, datum: Datum) => void;
 }
@@ -58,7 +62,10 @@ export function evaluateNode(node: Node, inputs: Slots, options: NodeOptions = {
     if (regions.length > 0) {
       const results = op.evaluate(inputs, node.attrs, {
         ...plainEvalContext(node.outputs.map((output) => output.type)),
-        call: (index, args) => interpret(regions[index], args, options),
+        call(index, args) {
+          options.onStep?.();
+          return interpret(regions[index], args, options);
+        },
         resultTypes: (index, params) =>
           inferRegion(
             cloneRegion(regions[index]),
@@ -75,6 +82,12 @@ export function evaluateNode(node: Node, inputs: Slots, options: NodeOptions = {
   } catch (error) {
     throw locate(error, { node: node.sources[0] });
   }
+}
+
+/** For running a node ahead of time, when a loop that never ends must not hold up a conversion. */
+export function aheadOfTime(): InterpretOptions {
+  let steps = 0;
+  return { onStep: () => checkCount('folding', ++steps, 'a loop over constants takes') };
 }
 
 export function interpret(region: Region, args: readonly Datum[], options: InterpretOptions = {}): Datum[] {

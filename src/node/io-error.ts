@@ -7,6 +7,11 @@ const CAUSES: Readonly<Record<string, string>> = {
   EACCES: 'permission is denied',
   EPERM: 'permission is denied',
   EROFS: 'the file system is read-only',
+  EEXIST: 'part of the path is not a folder',
+  ENAMETOOLONG: 'the name is too long',
+  ELOOP: 'its links go round in a circle',
+  EFBIG: 'the file would be too large',
+  EDQUOT: 'the disk quota is used up',
   ENOSPC: 'the disk is full',
 };
 

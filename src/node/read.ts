@@ -33,12 +33,17 @@ function fileSource(path: string, { size, mtimeMs }: Stats): ByteSource {
   return { size, read: (offset, length) => onFile(path, 'read', () => read(offset, length)) };
 }
 
-function diskFolder(root: string): Folder {
+/** Is told of each file that is opened. */
+export type Witness = (path: string) => void;
+
+function diskFolder(root: string, witness?: Witness): Folder {
   return {
     async open(name) {
       const path = join(root, containedPath(name));
       const stats = statOf(path);
-      return stats?.isFile() ? fileSource(path, stats) : undefined;
+      if (!stats?.isFile()) return undefined;
+      witness?.(path);
+      return fileSource(path, stats);
     },
     async list(name) {
       const path = join(root, containedPath(name));
@@ -53,12 +58,13 @@ function diskFolder(root: string): Folder {
 }
 
 /** A path that names nothing is not yet an error: it may be the prefix of a checkpoint's files. */
-export function openPath(path: string): ModelFiles {
+export function openPath(path: string, witness?: Witness): ModelFiles {
   const stats = statOf(path);
-  if (stats?.isDirectory()) return { label: path, folder: diskFolder(path) };
+  if (stats?.isDirectory()) return { label: path, folder: diskFolder(path, witness) };
+  witness?.(path);
   return {
     label: path,
-    folder: diskFolder(dirname(path)),
+    folder: diskFolder(dirname(path), witness),
     name: basename(path),
     file: stats && fileSource(path, stats),
   };

@@ -1,10 +1,12 @@
 // Constant folding. Inference has already evaluated what is small, so most of this only collects its results.
-import { sum } from '../base/arrays.ts';
+
+import { getOrInsert, sum } from '../base/arrays.ts';
 import { bytesPerElement } from '../base/dtype.ts';
+import { isError } from '../base/errors.ts';
 import * as dim from '../dim/index.ts';
-import { evaluateNode } from '../interp/interpret.ts';
+import { aheadOfTime, evaluateNode } from '../interp/interpret.ts';
 import { isUsed, type Node, type Value } from '../ir/graph.ts';
-import { refuse } from '../ir/op.ts';
+import { Refusal, refuse } from '../ir/op.ts';
 import { numberIn } from '../ir/types.ts';
 import { Constant, DequantizeLinear, Identity, If } from '../ops/index.ts';
 import { defineRule, type Rule } from '../rewrite/rule.ts';
@@ -39,6 +41,25 @@ export const foldKnownResults = defineRule('fold-known-results', 'any', (node, b
   return node.outputs.map((output) => (output.constant ? b.constant(output.constant) : output));
 });
 
+/** Each sweep would otherwise run a long loop up to the limit again. */
+const pastLimits = new WeakMap<Node, Refusal>();
+
+function evaluated(node: Node) {
+  try {
+    return (
+      pastLimits.get(node) ??
+      evaluateNode(
+        node,
+        node.inputs.map((input) => input?.constant),
+        aheadOfTime(),
+      )
+    );
+  } catch (error) {
+    if (!isError(error, 'limit')) throw error;
+    return getOrInsert(pastLimits, node, () => refuse(error.reason));
+  }
+}
+
 export const foldConstants = (budget: FoldBudget): Rule =>
   defineRule('fold-constants', 'any', (node, b) => {
     const { operands } = node;
@@ -53,10 +74,8 @@ export const foldConstants = (budget: FoldBudget): Rule =>
     // A size that depends on the data is known only once the node has run.
     const early = made < Infinity && tooLarge(made);
     if (early) return early;
-    const results = evaluateNode(
-      node,
-      node.inputs.map((input) => input?.constant),
-    );
+    const results = evaluated(node);
+    if (results instanceof Refusal) return results;
     const tensors = node.outputs.map((output, i) =>
       isUsed(output) && results[i]?.kind === 'tensor' ? results[i] : undefined,
     );

@@ -1,10 +1,12 @@
 // Element types, shapes and storage: what turns a dataset or an attribute into a tensor.
-import { unzlibSync } from 'fflate';
+
 import { product, range } from '../../base/arrays.ts';
 import { type ByteSource, sliceSource, sourceOf } from '../../base/bytes.ts';
 import { type DType, isDType } from '../../base/dtype.ts';
 import { stridesOf } from '../../base/indexing.ts';
+import { checkExpansion } from '../../base/limits.ts';
 import { Tensor } from '../../base/tensor.ts';
+import { inflate } from '../deflate.ts';
 import { Cursor, damaged, paddedTo8, textBeforeNull, unsupported } from './cursor.ts';
 import { treeLeaves } from './indexes.ts';
 
@@ -64,13 +66,7 @@ export function toTensor({ dtype, size, inHeap }: Datatype, dims: number[], data
 type Filter = (bytes: Uint8Array, elementSize: number) => Uint8Array;
 
 const FILTERS: Readonly<Record<number, Filter>> = {
-  1(bytes) {
-    try {
-      return unzlibSync(bytes);
-    } catch {
-      return damaged('a chunk cannot be unpacked');
-    }
-  },
+  1: (bytes) => inflate(sourceOf(bytes), 'zlib', 'a chunk of the HDF5 file'),
   2: (bytes, size) => bytes.map((_, i) => bytes[(i % size) * Math.floor(bytes.length / size) + Math.floor(i / size)]),
   // A checksum follows the data.
   3: (bytes) => bytes.subarray(0, -4),
@@ -90,7 +86,9 @@ export function readFilters(message: Cursor): Filter[] {
 function joinChunks(layout: Cursor, dims: number[], size: number, filters: readonly Filter[]): Uint8Array {
   const tree = layout.at(layout.skip(1).address());
   const tile = dims.map(() => layout.uint(4));
-  const chunks = treeLeaves(tree, 16 + 8 * dims.length).map(({ key, child }) => {
+  const leaves = treeLeaves(tree, 16 + 8 * dims.length);
+  checkExpansion(layout.space.source.size, leaves.length * product(tile) * size, 'the HDF5 file');
+  const chunks = leaves.map(({ key, child }) => {
     const [stored, skipped, corner] = [child.bytes(key.uint(4)), key.uint(4), dims.map(() => key.uint(8))];
     const bytes = filters.reduceRight((data, undo, i) => ((skipped >> i) & 1 ? data : undo(data, size)), stored);
     const fits = bytes.length === product(tile) * size && corner.every((start, axis) => start < dims[axis]);

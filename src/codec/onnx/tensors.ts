@@ -1,8 +1,9 @@
 import { product } from '../../base/arrays.ts';
 import { type ByteSource, decodeText, encodeText, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
-import { DTYPES, type DType } from '../../base/dtype.ts';
+import { bytesPerElement, DTYPES, type DType } from '../../base/dtype.ts';
 import { assert, fail } from '../../base/errors.ts';
 import { offsetOf, stridesOf } from '../../base/indexing.ts';
+import { checkExpansion } from '../../base/limits.ts';
 import { allocate, Tensor } from '../../base/tensor.ts';
 import { create } from '../protobuf/schema.ts';
 import { EXTERNAL_LOCATION, type SparseTensorProto, TensorProto } from './schema.ts';
@@ -139,6 +140,7 @@ export function decodeSparseTensor({ values, indices, dims }: SparseTensorProto,
   const fits = (at: number, i: number) => at >= 0 && at < bounds[i % bounds.length];
   if (coordinates.length !== items.size * strides.length || !coordinates.every(fits))
     fail('invalid-model', `the indices of the sparse tensor '${values.name ?? ''}' do not fit it`);
+  checkExpansion(items.byteLength, size * (bytesPerElement(items.dtype) || 8), 'a sparse tensor');
   return new Tensor(items.dtype, dims, () => {
     const data = allocate(items.dtype, size);
     for (let i = 0; i < items.size; i++)

@@ -1,10 +1,9 @@
 import { BinaryReader, WireType } from '@bufbuild/protobuf/wire';
 import { sourceOf } from '../../base/bytes.ts';
 import { fail, UnspoolError } from '../../base/errors.ts';
+import { checkSyntaxDepth } from '../../base/limits.ts';
 import { safeNumber } from '../../base/tensor.ts';
 import { create, type Message, resolveType, type ScalarKind } from './schema.ts';
-
-export const MAX_DEPTH = 400;
 
 const READERS: Record<ScalarKind, readonly [WireType, (reader: BinaryReader) => unknown]> = {
   int32: [WireType.Varint, (reader) => reader.int32()],
@@ -30,7 +29,7 @@ function endOfField(reader: BinaryReader, limit: number): number {
 const putOff = (schema: Message<unknown>, bytes: Uint8Array) => () => decode(schema, bytes);
 
 function readMessage(schema: Message<unknown>, reader: BinaryReader, end: number, depth: number): unknown {
-  if (depth > MAX_DEPTH) fail('limit', `messages are nested more than ${MAX_DEPTH} deep`);
+  checkSyntaxDepth(depth);
   const record = create(schema) as Record<string, unknown>;
   while (reader.pos < end) {
     const [number, wireType] = reader.tag();

@@ -1,7 +1,8 @@
 // Protobuf's JSON mapping, read with the same tables as the binary format.
+
 import { sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
-import { MAX_DEPTH } from './decode.ts';
+import { checkSyntaxDepth } from '../../base/limits.ts';
 import { scalarFromText } from './scalars.ts';
 import { create, type FieldType, type Message, resolveType } from './schema.ts';
 
@@ -23,7 +24,7 @@ function readValue(fieldType: FieldType, json: unknown, depth: number): unknown 
 }
 
 function readMessage(schema: Message<unknown>, json: unknown, depth: number): unknown {
-  if (depth > MAX_DEPTH) fail('limit', `messages are nested more than ${MAX_DEPTH} deep`);
+  checkSyntaxDepth(depth);
   if (!isObject(json)) fail('invalid-model', `a ${schema.name} must be an object`);
   const record = create(schema) as Record<string, unknown>;
   for (const [key, given] of Object.entries(json)) {

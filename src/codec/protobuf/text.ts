@@ -1,7 +1,8 @@
 // Protobuf's text format, read with the same tables as the binary one.
+
 import { concatBytes, decodeText, encodeText, sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
-import { MAX_DEPTH } from './decode.ts';
+import { checkSyntaxDepth } from '../../base/limits.ts';
 import { scalarFromText } from './scalars.ts';
 import { create, type Enumeration, type Message, message, resolveType, type ScalarKind } from './schema.ts';
 
@@ -24,7 +25,7 @@ class Parser {
 
   /** Reads fields up to `closer`, which is empty for the end of the text. */
   message(schema: Message<unknown>, closer: string, depth: number): unknown {
-    if (depth > MAX_DEPTH) fail('limit', `messages are nested more than ${MAX_DEPTH} deep`);
+    checkSyntaxDepth(depth);
     const record = create(schema) as Record<string, unknown>;
     while (!this.#take(closer)) {
       const isExtension = this.#take('[');

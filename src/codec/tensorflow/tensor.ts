@@ -1,8 +1,9 @@
 import { getOrInsert, product } from '../../base/arrays.ts';
 import { decodeText } from '../../base/bytes.ts';
-import type { DType } from '../../base/dtype.ts';
+import { bytesPerElement, type DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { stridedOffsets } from '../../base/indexing.ts';
+import { checkExpansion } from '../../base/limits.ts';
 import { type Scalar, Tensor } from '../../base/tensor.ts';
 import { elementType, partType, typeName } from './dtypes.ts';
 import type { TensorProto, TensorShapeProto } from './graph-schema.ts';
@@ -46,6 +47,8 @@ function elementsOf(proto: TensorProto, dtype: DType, dims: readonly number[], w
     return Tensor.fromSource(dtype, dims, proto.tensor_content);
   }
   const values = listedValues(proto, typeName(proto.dtype));
+  const bytes = bytesPerElement(dtype) || 8;
+  checkExpansion(values.length * bytes, product(dims) * bytes, `a constant of shape [${dims}]`);
   if (values.length < width) return Tensor.zeros(dtype, dims);
   if (values.length > product(dims)) fail('invalid-model', `a constant of shape [${dims}] has ${values.length} values`);
   const valueAt = (i: number) => values[i] ?? values[values.length - width + (i % width)];

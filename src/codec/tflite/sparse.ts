@@ -1,16 +1,16 @@
 // Sparse weights. Each axis, and each axis of a block, is a level of a tree that is either dense or compressed.
+
 import { product, range, sameItems } from '../../base/arrays.ts';
+import { bytesPerElement } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { stridesOf } from '../../base/indexing.ts';
+import { checkExpansion } from '../../base/limits.ts';
 import { allocate, Tensor } from '../../base/tensor.ts';
 import { type Table, table } from '../flatbuffer/table.ts';
 import type { SparsityParameters } from './schema.ts';
 
 const DENSE = 0;
 const INDEX_VECTORS = (['int32', 'uint16', 'uint8'] as const).map((kind) => table({ values: [kind] }));
-
-/** The dense size is only the file's claim, so past the first bound it must be in proportion to what is stored. */
-const [ALWAYS_ALLOWED, MAX_EXPANSION] = [2 ** 22, 2 ** 12];
 
 const damaged = (): never => fail('invalid-model', 'the indices of a sparse tensor do not fit it');
 
@@ -42,8 +42,7 @@ function levelsOf(dims: readonly number[], { traversal_order, block_map, dim_met
 
 export function densify(stored: Tensor, dims: readonly number[], sparsity: SparsityParameters): Tensor {
   const [levels, size] = [levelsOf(dims, sparsity), product(dims)];
-  if (size > Math.max(ALWAYS_ALLOWED, MAX_EXPANSION * stored.size))
-    fail('limit', `a sparse tensor of shape [${dims}] holds only ${stored.size} elements`);
+  checkExpansion(stored.byteLength, size * bytesPerElement(stored.dtype), 'a sparse tensor');
   const [values, dense] = [stored.data, allocate(stored.dtype, size)];
   const visit = (depth: number, node: number, offset: number): void => {
     if (depth === levels.length) {

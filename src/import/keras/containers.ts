@@ -1,13 +1,13 @@
 // Opens each kind of file into the same three things: an architecture, what wrote it, and its weights.
-import { type ByteSource, readAll } from '../../base/bytes.ts';
+import { type ByteSource, headOf, readAll } from '../../base/bytes.ts';
 import { fail, locate } from '../../base/errors.ts';
 import { type Folder, type ModelFiles, openRequired } from '../../base/files.ts';
 import { type Hdf5Object, openHdf5 } from '../../codec/hdf5/index.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
 import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonObject } from '../../codec/json.ts';
 import { readTfjsWeights } from '../../codec/tfjs/weights.ts';
-import { openZip } from '../../codec/zip.ts';
-import { ARCHIVE_ENDING, H5_ENDING, isZip, kerasFileIn } from './recognize.ts';
+import { isZip, openZip } from '../../codec/zip.ts';
+import { ARCHIVE_ENDING, H5_ENDING, kerasFileIn } from './recognize.ts';
 import { type LayerSpec, specOf, Writer } from './spec.ts';
 import { type Asset, byName, byPath, byPosition, namesIn, noWeights, type WeightReader } from './weights.ts';
 
@@ -17,8 +17,6 @@ export interface Container {
   /** Not called where the user names other weights. */
   weights(): WeightReader | Promise<WeightReader>;
 }
-
-const headOf = (file: ByteSource) => file.read(0, Math.min(file.size, 8));
 
 const objectIn = (file: ByteSource) => parseJsonObject(readAll(file));
 
@@ -75,8 +73,8 @@ export async function openWeights({ file, folder, name, label }: ModelFiles): Pr
   try {
     if (name === undefined) return await archiveWeights(folder);
     if (!file) fail('io', 'there is no such file');
-    if (isHdf5(headOf(file))) return weightsIn(openHdf5(file));
-    if (isZip(headOf(file))) return await archiveWeights(openZip(file));
+    if (isHdf5(headOf(file, 8))) return weightsIn(openHdf5(file));
+    if (isZip(headOf(file, 8))) return await archiveWeights(openZip(file));
     const json = parseJson(readAll(file));
     if (isJsonObject(json) && 'weight_map' in json) return await readShards(json, folder);
     return byName(await readTfjsWeights(isJsonObject(json) ? json.weightsManifest : json, folder));
@@ -103,7 +101,7 @@ export async function openH5(files: ModelFiles): Promise<Container> {
 }
 
 export async function openArchive(files: ModelFiles): Promise<Container> {
-  const unzipped = files.file ? !isZip(headOf(files.file)) : await files.folder.open('config.json');
+  const unzipped = files.file ? !isZip(headOf(files.file, 8)) : await files.folder.open('config.json');
   const folder = unzipped ? files.folder : openZip(await mainFile(files, ARCHIVE_ENDING));
   const [architecture, metadata] = [await openRequired(folder, 'config.json'), await folder.open('metadata.json')];
   const version = textOf(metadata && objectIn(metadata).keras_version);

@@ -1,12 +1,14 @@
 // What a kind of layer declares, and the tree of layers that a model's description becomes.
+
 import type { ByteSource } from '../../base/bytes.ts';
+import { checkCount } from '../../base/limits.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { JsonObject } from '../../codec/json.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Flow } from './arguments.ts';
 import type { Call } from './call.ts';
 import type { Cell } from './layers/cells.ts';
-import { type LayerSpec, malformed, snakeCase, type Writer } from './spec.ts';
+import { type LayerSpec, snakeCase, type Writer } from './spec.ts';
 
 export type Result = Value | Flow | readonly (Value | Flow)[];
 
@@ -64,12 +66,10 @@ export function numbered(list: string, specs: readonly LayerSpec[]): Part[] {
   });
 }
 
-const MAX_NESTING = 64;
-
 export function buildLayers(model: LayerSpec, writer: Writer, kindOf: (spec: LayerSpec) => Layer['kind']): Layer {
   const shared = new Map<unknown, Layer>();
   const build = (spec: LayerSpec, path: string, outerTrains: boolean, depth: number): Layer => {
-    if (depth > MAX_NESTING) malformed('its layers are nested too deeply');
+    checkCount('nesting', depth, 'the layers are nested');
     const id = spec.entry.shared_object_id;
     const known = id === undefined ? undefined : shared.get(id);
     if (known?.spec.name === spec.name) return known;

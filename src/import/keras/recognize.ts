@@ -1,10 +1,9 @@
 import { decodeText } from '../../base/bytes.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
+import { isZip } from '../../codec/zip.ts';
 import type { Sample } from '../kit/importer.ts';
 
 export const ARCHIVE_PARTS = ['config.json', 'metadata.json'];
-
-export const isZip = (head: Uint8Array): boolean => decodeText(head.subarray(0, 4)) === 'PK\x03\x04';
 
 /** The one model among a folder's files. */
 export function kerasFileIn(listing: readonly string[], ending: RegExp): string | undefined {

@@ -1,5 +1,6 @@
 import { range } from '../../base/arrays.ts';
 import { checkAborted, describeNode, fail, isError, locate, type SourceNode } from '../../base/errors.ts';
+import { checkCount } from '../../base/limits.ts';
 import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll } from '../../base/text.ts';
@@ -57,6 +58,8 @@ export class ImportSession {
   /** How many of the obstacles have an `Unread` node. */
   #placed = 0;
   #current?: SourceNode;
+  #nodes = 0;
+  #depth = 0;
 
   constructor(source: Model['source'], options: ImportOptions = {}) {
     this.#source = source;
@@ -101,7 +104,10 @@ export class ImportSession {
     checkAborted(this.options.signal);
     const outer = this.#current;
     this.#current = source;
+    this.#depth++;
     try {
+      checkCount('nodes', ++this.#nodes, 'with its functions written out, the model has');
+      checkCount('nesting', this.#depth - 1, 'calls, loops and branches are nested');
       return b.from([source], build);
     } catch (error) {
       if (isError(error, 'unsupported', 'needs-constant', 'unknown-rank'))
@@ -111,6 +117,7 @@ export class ImportSession {
       return undefined;
     } finally {
       this.#current = outer;
+      this.#depth--;
     }
   }
 

@@ -1,5 +1,7 @@
 // Walks graphs, subgraphs and the bodies of local functions.
+
 import { fail, type SourceNode } from '../../base/errors.ts';
+import { checkLimit } from '../../base/limits.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { CarriedDetails, ForeignSpelling } from '../../codec/onnx/carried.ts';
 import { ASSERTION_PREFIX, isDefaultDomain } from '../../codec/onnx/opsets.ts';
@@ -19,6 +21,7 @@ import type { Value } from '../../ir/graph.ts';
 import { asList, type Replacement } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../kit/attributes.ts';
+import { inlinedSize } from '../kit/inlining.ts';
 import type { ImportSession } from '../kit/session.ts';
 import { ValueTable } from '../kit/values.ts';
 import { attributeValue, coerce } from './attributes.ts';
@@ -36,9 +39,6 @@ const CONVERTERS = new Map<string, Converter>(Object.entries({ ...VERSIONED, ...
 export const operatorsRead = (): string[] => [
   ...new Set([...STANDARD_OPERATORS.filter(standardOp), ...CONVERTERS.keys()]),
 ];
-
-/** Functions that call functions can make a small file stand for an endless graph. */
-const MAX_INLINED_NODES = 5e6;
 
 export interface Scope {
   readonly b: Builder;
@@ -74,7 +74,7 @@ export class GraphReader {
   readonly #carried: CarriedDetails;
   readonly #functions: ReadonlyMap<string, FunctionProto>;
   readonly foreignOperators = new Set<string>();
-  #inlined = 0;
+  readonly #sizes = new Map<FunctionProto, number>();
 
   constructor(session: ImportSession, files: ExternalFiles, functions: FunctionProto[], carried: CarriedDetails) {
     this.#session = session;
@@ -165,6 +165,14 @@ export class GraphReader {
     return outputs.map((name) => values.get(name));
   }
 
+  /** For each node, in subgraphs too, the function that it calls. */
+  #callsIn(nodes: readonly NodeProto[]): (FunctionProto | undefined)[] {
+    return nodes.flatMap((node) => [
+      this.#functions.get(functionKey(node.domain, node.op_type, node.overload)),
+      ...subgraphsOf(node).flatMap((graph) => this.#callsIn(graph.node)),
+    ]);
+  }
+
   #inline(
     body: FunctionProto,
     args: readonly (Value | undefined)[],
@@ -174,9 +182,11 @@ export class GraphReader {
   ): (Value | undefined)[] {
     const stack = outer.inlining?.stack ?? [];
     if (stack.includes(body)) fail('invalid-model', `the function ${body.name} calls itself`);
-    this.#inlined += body.node.length;
-    if (this.#inlined > MAX_INLINED_NODES)
-      fail('limit', `the functions expand to more than ${MAX_INLINED_NODES} nodes`);
+    checkLimit(
+      'nodes',
+      inlinedSize(body, (caller) => this.#callsIn(caller.node), this.#sizes),
+      'a function expands to',
+    );
     const values = new ValueTable();
     for (const [i, name] of body.input.entries()) if (args[i]) values.set(name, args[i]);
     const scope: Scope = {

@@ -96,6 +96,10 @@ export const importSavedModel: Importer = async (files, session) => {
     ? [weights.folder, await checkpointPrefix(weights)]
     : [files.folder, 'variables/variables'];
   const hasBundle = [...program.graph.values()].some(isVariable) || (await folder.open(`${prefix}.index`));
+  if (hasBundle && !weights && !(await folder.open(`${prefix}.index`))) {
+    const hint = `Keep the folder 'variables' beside saved_model.pb, or name a checkpoint with --weights.`;
+    fail('io', `this SavedModel lacks its variables: '${prefix}.index' is missing`, { hint });
+  }
   const bundle = hasBundle ? await Bundle.open(folder, prefix) : undefined;
   const source = sourceOf(meta, program, new Resources(bundle, await openAssets(meta, program.graph, files.folder)));
   return importGraph({ ...source, signature: chooseSignature(meta, source, session) }, session);

@@ -17,8 +17,6 @@ import { dequantize, quantizationOf, quantize, rangeOf, sameQuantization } from 
 /** What the variables hold at some point, as stored. */
 export type Variables = Map<Variable, Value>;
 
-const MAX_DEPTH = 64;
-
 export class Scope {
   readonly program: Program;
   readonly graph: SubGraph;
@@ -110,8 +108,7 @@ export class Scope {
   /** Runs another subgraph, here or in a nested region. Arguments and results are as stored. */
   call(graph: SubGraph, args: readonly (Edge | Blocked)[], b = this.b, variables = this.variables): Edge[] {
     const callers = [...this.callers, this.graph];
-    if (callers.includes(graph) || callers.length > MAX_DEPTH)
-      fail('unsupported', `the subgraph '${graph.name}' runs itself, or is nested too deeply`);
+    if (callers.includes(graph)) fail('unsupported', `the subgraph '${graph.name}' runs itself`);
     if (args.length !== graph.inputs.length)
       fail('invalid-model', `the subgraph '${graph.name}' takes ${graph.inputs.length} operands, not ${args.length}`);
     const inner = new Scope(this.program, graph, b, variables, callers);

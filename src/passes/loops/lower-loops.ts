@@ -1,8 +1,8 @@
 // The lower forms of a recurrence: an operator becomes a Scan, and a Scan becomes a While or straight-line code.
+import { limitOf, pastLimit } from '../../base/limits.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
-import { refuse } from '../../ir/op.ts';
 import { symbolsIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { legalize, type Objection } from '../../rewrite/legalize.ts';
@@ -38,16 +38,16 @@ export const scansToWhiles: Pass = legalize({
   rules: [scanToWhile],
 });
 
-/** A graph of this size already takes gigabytes to load in other tools. */
-export const MAX_UNROLLED_NODES = 500_000;
-
 const lengthsOf = ({ sliced }: Loop): dim.Dim[] => sliced.flatMap(({ operand }) => operand.tensor.shape?.[0] ?? []);
 
 /** The most steps that a Scan can take, where only data decides how many it does take. */
 function mostSteps(loop: Loop): number | undefined {
   const most = Math.min(...lengthsOf(loop).map((length) => dim.intervalOf(length)[1]));
-  return most * loop.body.nodes().length <= MAX_UNROLLED_NODES ? most : undefined;
+  return most * loop.body.nodes().length <= limitOf('unrolling') ? most : undefined;
 }
+
+const unrolledSize = (loop: Loop, steps: number): number =>
+  steps * (loop.body.allNodes().length + loop.sliced.length + loop.collected.length + 1);
 
 /** A Scan of `most` steps, whose state stands still in those that were added. */
 function padded(b: Builder, loop: ScanLoop, most: number) {
@@ -74,9 +74,7 @@ const unroll = loopRule('unroll', (loop, b) => {
     const most = mostSteps(loop);
     return most === undefined || loop.kind !== 'scan' ? undefined : padded(b, loop, most);
   }
-  const size = steps * (loop.body.allNodes().length + loop.sliced.length + loop.collected.length + 1);
-  if (size > MAX_UNROLLED_NODES) return refuse(`that makes ${size} nodes, and the limit is ${MAX_UNROLLED_NODES}`);
-  return steps === 0 ? undefined : unrolled(b, loop, steps);
+  return steps === 0 || unrolledSize(loop, steps) > limitOf('unrolling') ? undefined : unrolled(b, loop, steps);
 });
 
 /** The input of the model that a count is, give or take its type and shape. */
@@ -89,7 +87,7 @@ function inputBehind(graph: Region, count: Value): Value | undefined {
 function whyNotUnrolled(graph: Region, node: Node): Objection {
   const loop = loopOf(node);
   const steps = stepsOf(loop) ?? (loop.kind === 'while' && loop.tests.length === 0 ? dimIn(loop.limit) : undefined);
-  if (typeof steps === 'number') return { code: 'limit', reason: `it takes ${steps} steps` };
+  if (typeof steps === 'number') return pastLimit('unrolling', `its ${steps} steps make`, unrolledSize(loop, steps));
   const lengths = [steps ?? 0, ...lengthsOf(loop)].flatMap(dim.symbolsOf);
   const bounds = lengths.flatMap((symbol) => dim.symbolsOf(dim.asSymbol(symbol)?.max ?? 0));
   const given = new Set(graph.params.flatMap(({ type }) => symbolsIn(type)));

@@ -1,0 +1,99 @@
+// From what the user pointed at to a model and its format: through archives, and past the usual mistakes.
+import { type ByteSource, headOf, sourceOf } from '../base/bytes.ts';
+import { fail, isError } from '../base/errors.ts';
+import { type Folder, type ModelFiles, memoryFolder, subfolder } from '../base/files.ts';
+import { quoteAll } from '../base/text.ts';
+import { inflate, isGzip } from '../codec/deflate.ts';
+import { isTar, tarMembers } from '../codec/tar.ts';
+import { isZip, openZip } from '../codec/zip.ts';
+import { FORMAT_NAMES, type Format, formatNamed, recognize } from './formats.ts';
+import { refuseMistakenFile, refusingStandIns } from './mistakes.ts';
+
+export interface Found {
+  readonly files: ModelFiles;
+  readonly format: Format;
+}
+
+const MAX_SEARCHED = { entries: 500, depth: 4 };
+const MODELS_SHOWN = 5;
+
+/** A `.keras` file is a zip archive too, which its importer opens. */
+async function archiveIn(file: ByteSource): Promise<Folder | undefined> {
+  const head = headOf(file, 512);
+  if (isTar(head)) return memoryFolder(tarMembers(file));
+  if (!isZip(head)) return undefined;
+  const archive = openZip(file);
+  const names = await archive.list('');
+  const isKeras = names.includes('config.json') && names.some((name) => /^(metadata\.json|model\.weights)/.test(name));
+  return isKeras ? undefined : archive;
+}
+
+/** The models in a folder that are nearest to its top, by their paths. */
+async function modelsBelow({ folder, label }: ModelFiles): Promise<Map<string, Found>> {
+  const found = new Map<string, Found>();
+  let [parents, budget] = [[''], MAX_SEARCHED.entries];
+  for (let depth = 0; depth < MAX_SEARCHED.depth && found.size === 0; depth++) {
+    const children: string[] = [];
+    for (const parent of parents) {
+      const names = (await folder.list(parent)).filter((name) => !/^(\.|__MACOSX$|node_modules$)/.test(name));
+      for (const name of names.slice(0, Math.max(budget, 0))) {
+        const path = parent + name;
+        try {
+          const file = await folder.open(path);
+          if (!file) children.push(`${path}/`);
+          const inside = refusingStandIns(subfolder(folder, file ? parent : path));
+          const files = { label, folder: inside, ...(file && { name, file }) };
+          const format = await recognize(files);
+          if (format) found.set(path, { files, format });
+        } catch (error) {
+          // What cannot be read is not the model that we are looking for.
+          if (!isError(error, 'io', 'unknown-format', 'invalid-model')) throw error;
+        }
+      }
+      budget -= names.length;
+    }
+    parents = children;
+  }
+  return found;
+}
+
+/** A folder stands for the one model file in it, and an archive for its one model, however deep. */
+async function modelInside(files: ModelFiles, isArchive: boolean): Promise<Found> {
+  const models = await modelsBelow(files);
+  const [paths, [only]] = [[...models.keys()], models.values()];
+  if (paths.length === 1 && (isArchive || (only.files.file && !paths[0].includes('/')))) return only;
+  const what = isArchive ? 'this archive' : 'this folder';
+  if (paths.length === 0) return unknown(`${what} holds no model`);
+  const shown = paths
+    .slice(0, MODELS_SHOWN)
+    .map((path) => (isArchive ? path : `${files.label.replace(/\/$/, '')}/${path}`));
+  const choice = `${paths.length > 1 ? 'one of ' : ''}${quoteAll(shown)}${paths.length > shown.length ? ', …' : '.'}`;
+  return fail('unknown-format', `${what} is not a model, but holds ${paths.length > 1 ? 'several' : 'one'}`, {
+    hint: `${isArchive ? 'Unpack it, and give' : 'Give'} ${choice}`,
+  });
+}
+
+const unknown = (reason: string): never =>
+  fail('unknown-format', reason, {
+    hint: `The formats are ${FORMAT_NAMES.join(', ')}. If it is one of them, name it with --format.`,
+  });
+
+export async function discover(given: ModelFiles, formatName: string | undefined): Promise<Found> {
+  const named = formatName === undefined ? undefined : formatNamed(formatName);
+  const isPacked = given.file && isGzip(headOf(given.file, 3));
+  const file = given.file && isPacked ? sourceOf(inflate(given.file, 'gzip', 'the gzip file')) : given.file;
+  if (file?.size === 0) fail('unknown-format', 'the file is empty');
+  if (file) refuseMistakenFile(file);
+  const archive = file && (await archiveIn(file));
+  const unguarded: ModelFiles = archive ? { label: given.label, folder: archive } : { ...given, file };
+  const files = { ...unguarded, folder: refusingStandIns(unguarded.folder) };
+  const format = (archive ? undefined : named) ?? (await recognize(files));
+  if (format) return { files, format: named ?? format };
+  if (files.name === undefined) {
+    const inside = await modelInside(unguarded, archive !== undefined);
+    return { ...inside, format: named ?? inside.format };
+  }
+  return file
+    ? unknown('this is not a model in any format that unspool reads')
+    : fail('io', 'there is no such file or folder');
+}

@@ -1,0 +1,105 @@
+// What a model may cost. A few bytes can claim an endless graph or tensor, so each such claim is held to a limit.
+// Limits are checked at the very bottom, where a tensor is allocated, so they are in force for the length of a call
+// and are not passed down to every codec and operator.
+import { fail } from './errors.ts';
+
+const LIMITS = {
+  tensor: { usual: 2 ** 32, unit: 'bytes' },
+  expansion: { usual: 2 ** 28, unit: 'bytes' },
+  nodes: { usual: 1_000_000, unit: 'nodes' },
+  nesting: { usual: 100, unit: 'levels' },
+  folding: { usual: 100_000, unit: 'steps' },
+  unrolling: { usual: 500_000, unit: 'nodes' },
+};
+
+export type LimitName = keyof typeof LIMITS;
+export type Limits = Readonly<Partial<Record<LimitName, number>>>;
+
+export const LIMIT_NAMES = Object.keys(LIMITS) as LimitName[];
+
+/** Nothing between calls: what is read then, such as a lazy weight, was checked when it was made. */
+let inForce: Limits | undefined;
+
+export const limitOf = (name: LimitName): number => (inForce ? (inForce[name] ?? LIMITS[name].usual) : Infinity);
+
+/** The refusal of `what`, which is a phrase that an amount completes: "the graph has". */
+export function pastLimit(name: LimitName, what: string, amount?: number) {
+  const [limit, { unit }] = [limitOf(name), LIMITS[name]];
+  const reason = `${what} ${amount ?? `more than ${limit}`} ${unit}, which is past the limit '${name}'`;
+  return {
+    code: 'limit' as const,
+    reason: amount === undefined ? reason : `${reason} of ${limit}`,
+    hint: `If the model is sound, raise it with --limit ${name}=N, or with the library's option limits.`,
+  };
+}
+
+/** For an amount that is known at once. */
+export function checkLimit(name: LimitName, amount: number, what: string): void {
+  if (amount <= limitOf(name)) return;
+  const { code, reason, hint } = pastLimit(name, what, amount);
+  fail(code, reason, { hint });
+}
+
+/** For an amount that is still being counted. */
+export function checkCount(name: LimitName, soFar: number, what: string): void {
+  if (soFar <= limitOf(name)) return;
+  const { code, reason, hint } = pastLimit(name, what);
+  fail(code, reason, { hint });
+}
+
+/** A level of a model takes up to this many levels of protobuf or JSON. */
+const SYNTAX_PER_LEVEL = 4;
+/** And this many lie around the outermost graph, and inside the innermost node. */
+const SYNTAX_AROUND = 16;
+
+export const checkSyntaxDepth = (depth: number): void =>
+  checkCount('nesting', (depth - SYNTAX_AROUND) / SYNTAX_PER_LEVEL, 'the file is nested');
+
+const FREE_EXPANSION = 100;
+
+/** For whatever is stored packed, sparse or as one repeated value. Growth in proportion to the file is free. */
+export function checkExpansion(stored: number, size: number, what: string): void {
+  if (size > stored * FREE_EXPANSION) checkLimit('expansion', size, `${what} takes ${stored} bytes and expands to`);
+}
+
+function checked(limits: Limits): Limits {
+  for (const [name, value] of Object.entries(limits)) {
+    if (!Object.hasOwn(LIMITS, name))
+      fail('usage', `there is no limit '${name}'`, { hint: `The limits are ${LIMIT_NAMES.join(', ')}.` });
+    if (value !== undefined && !(value >= 0)) fail('usage', `the limit '${name}' must be a number, and is ${value}`);
+  }
+  return limits;
+}
+
+let depth = 0;
+
+/** Runs synchronous work under limits. Work that gives none of its own stays under those of the work around it. */
+export function withLimits<T>(limits: Limits | undefined, work: () => T): T {
+  const outer = inForce;
+  inForce = limits ? checked(limits) : depth > 0 ? outer : {};
+  depth++;
+  try {
+    return work();
+  } finally {
+    depth--;
+    inForce = outer;
+  }
+}
+
+const pending = new Set<Promise<unknown>>();
+
+/** The same for work that awaits. Calls overlap freely where their limits are equal, and otherwise take turns. */
+export async function withLimitsAsync<T>(limits: Limits | undefined, work: () => Promise<T>): Promise<T> {
+  const own = checked(limits ?? {});
+  while (pending.size > 0 && LIMIT_NAMES.some((name) => own[name] !== inForce?.[name]))
+    await Promise.allSettled(pending);
+  inForce = own;
+  const result = Promise.resolve().then(work);
+  pending.add(result);
+  try {
+    return await result;
+  } finally {
+    pending.delete(result);
+    if (pending.size === 0) inForce = undefined;
+  }
+}

@@ -1,0 +1,33 @@
+// How a command writes: never over a file that it read, and with nothing left behind by Ctrl-C.
+import { statSync } from 'node:fs';
+import { fail } from '../base/errors.ts';
+import { onFile } from '../node/io-error.ts';
+import { type Files, writeFilesUnless } from '../node/write.ts';
+
+const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** The files that this command has opened. */
+export const inputPaths = new Set<string>();
+
+/** The same for every link to a file, and every spelling of its path. */
+function identityOf(path: string, verb: 'read' | 'write'): string | undefined {
+  const stats = onFile(path, verb, () => statSync(path, { bigint: true, throwIfNoEntry: false }));
+  return stats?.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
+}
+
+export async function writeOutputs(files: Files): Promise<void> {
+  const inputs = new Set([...inputPaths].flatMap((path) => identityOf(path, 'read') ?? []));
+  const file = [...files.keys()].find((path) => inputs.has(identityOf(path, 'write') ?? ''));
+  if (file) fail('usage', 'the output would replace one of the inputs', { file, hint: 'Give another path with -o.' });
+
+  const controller = new AbortController();
+  const interrupt = (signal: NodeJS.Signals) => controller.abort(signal);
+  for (const signal of INTERRUPTS) process.on(signal, interrupt);
+  try {
+    await writeFilesUnless(controller.signal, files);
+  } finally {
+    for (const signal of INTERRUPTS) process.off(signal, interrupt);
+    // Dying by the signal, now that all is tidy, tells a shell to stop its script too.
+    if (controller.signal.aborted) process.kill(process.pid, controller.signal.reason);
+  }
+}

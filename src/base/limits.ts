@@ -17,10 +17,9 @@ export type Limits = Readonly<Partial<Record<LimitName, number>>>;
 
 export const LIMIT_NAMES = Object.keys(LIMITS) as LimitName[];
 
-/** Nothing between calls: what is read then, such as a lazy weight, was checked when it was made. */
-let inForce: Limits | undefined;
+let inForce: Limits = {};
 
-export const limitOf = (name: LimitName): number => (inForce ? (inForce[name] ?? LIMITS[name].usual) : Infinity);
+export const limitOf = (name: LimitName): number => inForce[name] ?? LIMITS[name].usual;
 
 /** The refusal of `what`, which is a phrase that an amount completes: "the graph has". */
 export function pastLimit(name: LimitName, what: string, amount?: number) {
@@ -91,8 +90,7 @@ const pending = new Set<Promise<unknown>>();
 /** The same for work that awaits. Calls overlap freely where their limits are equal, and otherwise take turns. */
 export async function withLimitsAsync<T>(limits: Limits | undefined, work: () => Promise<T>): Promise<T> {
   const own = checked(limits ?? {});
-  while (pending.size > 0 && LIMIT_NAMES.some((name) => own[name] !== inForce?.[name]))
-    await Promise.allSettled(pending);
+  while (pending.size > 0 && LIMIT_NAMES.some((name) => own[name] !== inForce[name])) await Promise.allSettled(pending);
   inForce = own;
   const result = Promise.resolve().then(work);
   pending.add(result);
@@ -100,6 +98,6 @@ export async function withLimitsAsync<T>(limits: Limits | undefined, work: () =>
     return await result;
   } finally {
     pending.delete(result);
-    if (pending.size === 0) inForce = undefined;
+    if (pending.size === 0) inForce = {};
   }
 }

@@ -3,7 +3,7 @@ import { type ByteSource, bytesOf, readAll, sameBytes } from './bytes.ts';
 import { bytesPerElement, DTYPES, type DType, isWide, type NumberArray, type TypedArray } from './dtype.ts';
 import { assert, fail } from './errors.ts';
 import { stridedOffsets, stridesOf } from './indexing.ts';
-import { checkLimit } from './limits.ts';
+import { checkLimit, withLimits } from './limits.ts';
 
 export type TensorData = TypedArray | string[];
 /** One element: a `bigint` for 64-bit integers, and 0 or 1 for bool. */
@@ -174,7 +174,8 @@ export class Tensor {
 
   /** The elements in their storage form: float16, for one, as bit patterns. */
   get data(): TensorData {
-    if (typeof this.#data === 'function') this.#data = this.#data();
+    // Its size was checked when it was made, perhaps in a call whose limit was higher.
+    if (typeof this.#data === 'function') this.#data = withLimits({ tensor: Infinity }, this.#data);
     return this.#data;
   }
 

@@ -10,12 +10,21 @@ const STEP = 2 ** 16;
 
 export const isGzip = (head: Uint8Array): boolean => head[0] === 0x1f && head[1] === 0x8b && head[2] === 8;
 
-export function inflate(packed: ByteSource, wrapping: keyof typeof STREAMS, what: string): Uint8Array {
+/** Where the caller knows the `expected` size, it has held that to the limit itself. */
+export function inflate(
+  packed: ByteSource,
+  wrapping: keyof typeof STREAMS,
+  what: string,
+  expected?: number,
+): Uint8Array {
   const pieces: Uint8Array[] = [];
   let size = 0;
+  const hint = 'The file may have been cut off. Download or save it again.';
+  const damaged = (how: string, cause?: unknown) => fail('invalid-model', `${what} ${how}`, { hint, cause });
   const stream = new STREAMS[wrapping]((piece: Uint8Array) => {
     size += piece.length;
-    checkExpansion(packed.size, size, what);
+    if (expected === undefined) checkExpansion(packed.size, size, what);
+    else if (size > expected) damaged('has the wrong length');
     pieces.push(piece);
   });
   try {
@@ -23,8 +32,7 @@ export function inflate(packed: ByteSource, wrapping: keyof typeof STREAMS, what
       stream.push(packed.read(at, Math.min(STEP, packed.size - at)), at + STEP >= packed.size);
   } catch (cause) {
     if (cause instanceof UnspoolError) throw cause;
-    const hint = 'The file may have been cut off. Download or save it again.';
-    fail('invalid-model', `${what} cannot be unpacked`, { hint, cause });
+    damaged('cannot be unpacked', cause);
   }
-  return concatBytes(pieces);
+  return size < (expected ?? 0) ? damaged('has the wrong length') : concatBytes(pieces);
 }

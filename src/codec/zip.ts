@@ -50,12 +50,8 @@ function widen(fields: readonly number[], extra: DataView): readonly number[] {
 
 function inflated(name: string, packed: ByteSource, size: number): ByteSource {
   let bytes: Uint8Array | undefined;
-  const unpack = () => {
-    const whole = inflate(packed, 'raw', `'${name}'`);
-    return whole.length === size ? whole : damaged(`'${name}' has the wrong length`);
-  };
   const read = (offset: number, length: number) => {
-    bytes ??= unpack();
+    bytes ??= inflate(packed, 'raw', `'${name}'`, size);
     return bytes.subarray(offset, offset + length);
   };
   return sliceSource({ size, read }, 0, size);

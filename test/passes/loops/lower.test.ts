@@ -190,7 +190,7 @@ describe('unrolling', () => {
   });
 
   test('has a limit', () => {
-    expect(() => after(scan(CELL, { steps: '1000000' }), unrollLoops)).toThrow(/the limit is/);
+    expect(() => after(scan(CELL, { steps: '1000000' }), unrollLoops)).toThrow(/--limit unrolling=N/);
   });
 });
 

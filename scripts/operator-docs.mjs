@@ -44,6 +44,11 @@ const SECTIONS = [
     'The builtins, and the custom operators that the interpreter comes with. A Flex operator is read as the ' +
       'TensorFlow operator of its name. See [tflite.md](tflite.md).',
   ],
+  [
+    'CNTK',
+    await readBy('cntk/primitives/index'),
+    'The primitives. Layers are blocks of these. See [cntk.md](cntk.md).',
+  ],
 ];
 
 const WIDTH = 120;

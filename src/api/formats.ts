@@ -2,6 +2,7 @@ import { headOf } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { suggestNames } from '../base/text.ts';
+import { isCntk } from '../import/cntk/recognize.ts';
 import { isKerasArchive, isKerasH5, isKerasJson, isTfjsLayers } from '../import/keras/recognize.ts';
 import type { Importer, Sample } from '../import/kit/importer.ts';
 import { isOnnx } from '../import/onnx/recognize.ts';
@@ -15,6 +16,8 @@ export interface Format {
   recognizes(sample: Sample): boolean | Promise<boolean>;
   /** Importers are loaded on demand, so that start-up and bundles pay only for the format in hand. */
   importer(): Promise<Importer>;
+  /** Its sequences have lengths of their own, so the importer serves `--lengths`, and no pass has to trace them. */
+  readonly hasLengths?: boolean;
 }
 
 const keras = () => import('../import/keras/index.ts');
@@ -26,6 +29,12 @@ const FORMATS: readonly Format[] = [
     name: 'tflite',
     recognizes: isTflite,
     importer: async () => (await import('../import/tflite/index.ts')).importTflite,
+  },
+  {
+    name: 'cntk',
+    recognizes: isCntk,
+    importer: async () => (await import('../import/cntk/index.ts')).importCntk,
+    hasLengths: true,
   },
   { name: 'savedmodel', recognizes: isSavedModel, importer: async () => (await tensorflow()).importSavedModel },
   { name: 'tfjs-graph', recognizes: isTfjsGraph, importer: async () => (await tensorflow()).importTfjsGraph },

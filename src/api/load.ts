@@ -13,8 +13,6 @@ import type { ModelSource } from './sources.ts';
 import { readInTime } from './streams.ts';
 
 export interface LoadOptions extends Omit<ImportOptions, 'weights'>, StreamOptions, CallOptions {
-  /** Adds an int32 input of this name, with the true length of each row, which the recurrences honour. */
-  readonly lengths?: string;
   /** Where recognition is ambiguous. */
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */
@@ -53,6 +51,7 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions):
       const isWhole = options.inputs === undefined && options.outputs === undefined && obstacles.length === 0;
       return { ...(isWhole ? withDescribedStream(model) : model), notices, signatures, obstacles };
     };
+    if (format.hasLengths && options.lengths !== undefined && !stream) return await read();
     if (stream || options.lengths !== undefined) return await readInTime(read, options);
     if (Object.keys(options.timeAxes ?? {}).length > 0) fail('usage', '--time-axis goes with --stream or --lengths');
     return await read();

@@ -32,6 +32,8 @@ export interface ImportOptions {
   readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelFiles;
+  /** Adds an int32 input of this name, with the true length of each row, which the recurrences honour. */
+  readonly lengths?: string;
   /** Masks have no gaps, so that a masked recurrence may become an LSTM or a GRU with lengths. */
   readonly assumeRightPadded?: boolean;
   /** Make the state that the model keeps into inputs and outputs, so that it can stream. */

@@ -1,11 +1,11 @@
 // Fused recurrent cells and layers. The block cells are spelled out, and the recogniser raises their loops.
-import { product, range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../kit/attributes.ts';
-import { concat, entryOf, minus, reshape, sizeAt, sliceAxis, stack, transpose } from '../../kit/indices.ts';
+import { CUDNN_MODES, MAX_CUDNN_LAYERS, runCudnnStack } from '../../kit/cudnn.ts';
+import { concat, entryOf, minus, reshape, sizeAt, sliceAxis, transpose } from '../../kit/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
 
 const affine = (b: Builder, x: Value, h: Value, weights: Value, bias: Value): Value =>
@@ -60,19 +60,11 @@ const blockLstm =
     return collected.map((result) => b.op(ops.Pad, [result, ops.vectorOf(b, [0, 0, 0, skipped, 0, 0])]));
   };
 
-/** `gates` lists cuDNN's number for each gate, in the IR's order. */
-const CUDNN_MODES = {
-  lstm: { op: ops.LSTM, gates: [0, 3, 1, 2], attrs: {} },
-  gru: { op: ops.GRU, gates: [1, 0, 2], attrs: { linear_before_reset: true } },
-  rnn_tanh: { op: ops.RNN, gates: [0], attrs: {} },
-  rnn_relu: { op: ops.RNN, gates: [0], attrs: {} },
-};
-
 function cudnnLayout(attrs: Attributes) {
   attrs.ignore('seed', 'seed2');
   attrs.apply({ num_proj: { refuse: true, unless: 0 }, input_mode: { refuse: true, unless: 'linear_input' } });
   const directions = attrs.choice('direction', { unidirectional: 1, bidirectional: 2 }, 'unidirectional');
-  return { ...attrs.choice('rnn_mode', CUDNN_MODES, 'lstm'), directions, dropout: attrs.float('dropout', 0) };
+  return { mode: attrs.choice('rnn_mode', CUDNN_MODES, 'lstm'), directions, dropout: attrs.float('dropout', 0) };
 }
 
 const fixed = (extent: unknown, what: string): number =>
@@ -80,64 +72,19 @@ const fixed = (extent: unknown, what: string): number =>
     ? extent
     : fail('needs-constant', `${what} must be fixed`, { hint: 'Give it with --shape.' });
 
-/** cuDNN's buffer holds W and then R of each direction of each layer, and after all those, their biases likewise. */
-function unpackCudnn(
-  b: Builder,
-  buffer: Value,
-  gates: readonly number[],
-  directions: number,
-  hidden: number,
-  widths: readonly number[],
-) {
-  let offset = 0;
-  const take = (...dims: number[]) => {
-    const start = offset;
-    offset += gates.length * product(dims);
-    const block = reshape(b, sliceAxis(b, buffer, 0, start, offset), [gates.length, ...dims]);
-    return reshape(b, b.op(ops.Gather, [block, gates]), dims.with(0, gates.length * hidden));
-  };
-  const matrices = widths.map((width) => range(directions).map(() => [take(hidden, width), take(hidden, hidden)]));
-  return matrices.map((pairs) => {
-    const biases = pairs.map(() => concat(b, [take(hidden), take(hidden)], 0));
-    return [pairs.map(([w]) => w), pairs.map(([, r]) => r), biases].map((parts) => stack(b, parts, 0));
-  });
-}
-
 const cudnnRnn: Converter = ({ b, inputs: [input, inputH, inputC, buffer, lengths], attrs }) => {
-  const { op, gates, attrs: own, directions, dropout } = cudnnLayout(attrs);
+  const { mode, directions, dropout } = cudnnLayout(attrs);
   const order = attrs.bool('time_major', true) ? [0, 1, 2] : [1, 0, 2];
   const swap = (x: Value) => transpose(b, x, order);
-  const initial = (op === ops.LSTM ? [inputH, inputC] : [inputH]).map(swap);
+  const initial = (mode.op === ops.LSTM ? [inputH, inputC] : [inputH]).map(swap);
   const hidden = fixed(initial[0].shape[2], 'the number of units');
   const layers = fixed(initial[0].shape[0], 'the number of layers') / directions;
-  if (!Number.isInteger(layers) || layers < 1 || layers > 1024) fail('ill-typed', `the state has ${layers} layers`);
+  if (!Number.isInteger(layers) || layers < 1 || layers > MAX_CUDNN_LAYERS)
+    fail('ill-typed', `the state has ${layers} layers`);
   if (attrs.bool('is_training', true) && dropout > 0 && layers > 1)
     fail('unsupported', 'dropout between layers, in training mode, is not supported');
-  const widths = range(layers).map((i) => (i === 0 ? fixed(input.shape[2], "the input's width") : directions * hidden));
-  const settings = {
-    ...own,
-    hidden_size: hidden,
-    direction: directions === 2 ? 'bidirectional' : 'forward',
-    activations: attrs.string('rnn_mode', 'lstm') === 'rnn_relu' ? range(directions).map(() => 'Relu') : [],
-  };
-  let x = swap(input);
-  const finals = unpackCudnn(b, buffer, gates, directions, hidden, widths).map((weights, i) => {
-    const own = (state: Value) => (layers === 1 ? state : sliceAxis(b, state, 0, i * directions, (i + 1) * directions));
-    const [y, ...last] = b.node(op, [x, ...weights, lengths, ...initial.map(own)], settings).outputs;
-    x =
-      directions === 1
-        ? b.op(ops.Squeeze, [y, [1]])
-        : b.op(ops.Reshape, [transpose(b, y, [0, 2, 1, 3]), [0, 0, 2 * hidden]]);
-    return last;
-  });
-  const states = initial.map((_, k) =>
-    concat(
-      b,
-      finals.map((last) => last[k]),
-      0,
-    ),
-  );
-  return [x, ...states].map(swap);
+  const layout = { mode, layers, directions, hidden, width: fixed(input.shape[2], "the input's width") };
+  return runCudnnStack(b, layout, { x: swap(input), buffer, lengths, initial }).map(swap);
 };
 
 const cudnnParameters: Converter = ({ b, inputs, attrs }) => {

@@ -1,21 +1,60 @@
-// The standalone module in Chromium.
-import { writeFileSync } from 'node:fs';
-import { test } from 'vitest';
-import { toModule } from '../../src/api/compile.ts';
-import { modelFrom } from '../compile/support.ts';
-import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
-import { scratchFolder } from '../support/onnx.ts';
-import { runInOnnxruntime } from '../support/onnxruntime.ts';
+// The standalone module in Chromium, served as it was written.
+import { describe, expect, test } from 'vitest';
+import { DENSE, inPage, inWorker, inWorklet, outcomeOf, site } from './models.ts';
 import { openFolder } from './support.ts';
 
-const model = modelFrom('%x: float32[N, 70]', '%p = MatMul(%x, random[70, 300]) Tanh(%p)');
-const feeds = feedsOf(model, argumentsFor(model.graph, { N: 20 }));
+const { model, feeds, check } = DENSE;
 
-test('in a page', async () => {
-  const at = scratchFolder();
-  for (const [name, content] of await toModule(model)) writeFileSync(at(name), content);
-  const page = await openFolder(at());
-  const run = await page.evaluateHandle("import('/model.mjs').then(({ load }) => load())");
-  const results = await run.evaluate((model, feeds) => model.run(feeds), feeds);
-  expectClose(results.y0, (await runInOnnxruntime(model, feeds)).y0);
+const EMBEDDED = "const [processorUrl, files] = ['./processor.js', () => ({})];";
+const FETCHED = `const processorUrl = './processor.js';
+  const bytes = async (name) => (await fetch('./model/' + name)).arrayBuffer();
+  const files = async () => ({ 'model.wasm': await bytes('model.wasm'), 'model.bin': await bytes('model.bin') });`;
+
+const open = async (files, options, serving = {}) => openFolder((await site(model, options, files))(), serving);
+
+describe.each([
+  ['a page', () => inPage(feeds)],
+  ['a worker', () => inWorker(feeds)],
+  ['an AudioWorklet', ({ singleFile }) => inWorklet(feeds, singleFile ? EMBEDDED : FETCHED)],
+])('in %s', (_, scriptsFor) => {
+  test.each([
+    ['separate files', {}, false],
+    ['a single file', { singleFile: true }, false],
+    ['threads, isolated', { threads: 2 }, true],
+    ['threads, not isolated', { threads: 2 }, false],
+  ])('%s', async (_, options, isolated) => {
+    check(await outcomeOf(await open(scriptsFor(options), options, { isolated })));
+  });
+});
+
+test.each([
+  [true, 2],
+  [false, 0],
+])('where isolation is %s, three threads take %i workers', async (isolated, workers) => {
+  const page = await open(inPage(feeds), { threads: 3 }, { isolated });
+  check(await outcomeOf(page));
+  await expect.poll(() => page.workers().length, { timeout: 30_000 }).toBe(workers);
+});
+
+test.each(['model.dispose()', 'model = undefined'])('workers end after %s', async (ending) => {
+  const page = await open(inPage(feeds), { threads: 2 }, { isolated: true });
+  await outcomeOf(page);
+  await expect.poll(() => page.workers().length, { timeout: 30_000 }).toBe(1);
+  await page.evaluate(ending);
+  const workersLeft = () => page.requestGC().then(() => page.workers().length);
+  await expect.poll(workersLeft, { timeout: 30_000 }).toBe(0);
+});
+
+test('relaxed SIMD is used', async () => {
+  const page = await open({}, { relaxedSimd: true });
+  const [results, accepted] = await page.evaluate(`(async () => {
+    const { instantiate } = WebAssembly;
+    let given;
+    WebAssembly.instantiate = (bytes, imports) => instantiate((given = bytes), imports);
+    const model = await (await import('./model/model.mjs')).load();
+    const relaxed = new Uint8Array(await (await fetch('./model/model.relaxed.wasm')).arrayBuffer());
+    return [model.run(${feeds}), String(given) === String(relaxed)];
+  })()`);
+  expect(accepted).toBe(true);
+  check(results);
 });

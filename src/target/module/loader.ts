@@ -20,10 +20,12 @@ interface Builtins {
 
 export type ImportBuiltin = <Name extends keyof Builtins>(name: Name) => Promise<Builtins[Name]>;
 
-/** Bundlers leave alone an import whose name they cannot see. */
-export const importBuiltin: ImportBuiltin = (name) => import(/* @vite-ignore */ /* webpackIgnore: true */ name);
-/** The same as text, since compilers rewrite an `import()`. */
-export const IMPORT_BUILTIN = '(name) => import(/* @vite-ignore */ /* webpackIgnore: true */ name)';
+/**
+ * Bundlers must not see an `import()`. Vite's development server would add its own client to the module, and that
+ * cannot start in an AudioWorklet. Only Node before 20.16 needs the second way.
+ */
+export const importBuiltin: ImportBuiltin = async (name) =>
+  globalThis.process.getBuiltinModule?.(name) ?? Function('name', 'return import(name)')(name);
 
 export async function fetchFile(source: FileSource, importBuiltin: ImportBuiltin, raise: Raise): Promise<FileSource> {
   if (typeof source !== 'string' && !(source instanceof URL)) return source;

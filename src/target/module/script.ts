@@ -1,5 +1,5 @@
 // What every target's model.mjs is made of.
-import { IMPORT_BUILTIN } from './loader.ts';
+import { importBuiltin } from './loader.ts';
 import { quote } from './quote.ts';
 import { createRunner, type Manifest } from './runtime.ts';
 import { createStream } from './stream.ts';
@@ -33,9 +33,7 @@ const raise = (code, message) => {
   throw new UnspoolError(code, message);
 };
 
-const importBuiltin = ${IMPORT_BUILTIN};
-
-${embed({ createRunner })}
+${embed({ importBuiltin, createRunner })}
 ${manifest.stream ? streamingRunner() : 'const runnerOn = (engine) => createRunner(manifest, engine, raise);'}
 
 ${loading}`;

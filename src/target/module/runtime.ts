@@ -85,6 +85,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
     const array = arrays[port.type] ?? Uint8Array;
     return {
       port,
+      alias: port.name.endsWith(':0') ? port.name.slice(0, -2) : `${port.name}:0`,
       array,
       dims: port.dims.map(() => -1),
       address: -1,
@@ -118,7 +119,8 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
   }
 
   function viewOf(slot: Slot): TypedArray {
-    const [address, size] = [header[slot.port.cell], sizeOf(slot.dims)];
+    const address = header[slot.port.cell];
+    const size = sizeOf(slot.dims);
     if (slot.address !== address || slot.view.length !== size) {
       slot.address = address;
       slot.view = new slot.array(header.buffer, size === 0 ? 0 : manifest.arenaStart + address, size);
@@ -171,7 +173,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
     for (let i = 0; i < inputs.length; i++) {
       const slot = inputs[i];
       const { name, type, dims } = slot.port;
-      const fed = feeds?.[name] ?? feeds?.[name.endsWith(':0') ? name.slice(0, -2) : `${name}:0`];
+      const fed = feeds?.[name] ?? feeds?.[slot.alias];
       if (!fed?.data || !Array.isArray(fed.dims))
         raise(
           'invalid-input',
@@ -251,7 +253,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
       engine = undefined;
       buffer = undefined;
       header = new Int32Array(0);
-      for (const slot of [...inputs, ...outputs]) slot.view = new slot.array(0);
+      for (const slot of [...inputs, ...outputs]) Object.assign(slot, { view: new slot.array(0), fed: undefined });
     },
   };
 }

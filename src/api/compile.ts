@@ -18,8 +18,10 @@ import { objectionToCompiling, objectionToValue } from '../schedule/primitives.t
 import { type COptions, cFiles } from '../target/c/files.ts';
 import { atOneStep } from '../target/c/stream.ts';
 import { importBuiltin } from '../target/module/loader.ts';
+import type { WeightStorage } from '../target/module/narrow.ts';
 import { createRunner, type Engine, type Manifest, type Runner } from '../target/module/runtime.ts';
 import type { ModuleFiles } from '../target/module/script.ts';
+import { restoreWeights, storeWeights } from '../target/module/storage.ts';
 import { createStream, type Stream } from '../target/module/stream.ts';
 import { createStrips } from '../target/module/strips.ts';
 import { buildWasm, type WasmOptions } from '../target/wasm/build.ts';
@@ -28,11 +30,14 @@ import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../targ
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
+import { measureStorage, type StorageReport } from './storage-error.ts';
 import { noStream } from './streams.ts';
 
 export interface CompileOptions extends RunOptions, WasmOptions {
   /** By default WebAssembly. Native code needs Node and a C compiler. */
   readonly target?: 'wasm' | 'native';
+  /** Rounds the large float32 weights, so that a module stores them in 16 or 8 bits. They are expanded on loading. */
+  readonly storeWeights?: WeightStorage;
   /** Hears of what compiles, and may not do what the user expects. */
   readonly onWarning?: (message: string) => void;
 }
@@ -41,6 +46,8 @@ export interface ModuleOptions extends Omit<CompileOptions, 'target'>, COptions 
   readonly target?: 'wasm' | 'native' | 'c';
   /** Put everything inside `model.mjs`. */
   readonly singleFile?: boolean;
+  /** Hears of the error that `storeWeights` causes. Measuring it runs the model twice. */
+  readonly onStorage?: (report: StorageReport) => void;
 }
 
 export interface CompiledModel extends Runner {
@@ -91,6 +98,7 @@ function checkPorts({ inputs, outputs, graph }: Model): void {
 const TARGETS_OF = {
   singleFile: ['wasm'],
   relaxedSimd: ['wasm'],
+  storeWeights: ['wasm'],
   threads: ['wasm', 'native'],
   prefix: ['c'],
   cpu: ['c'],
@@ -131,12 +139,18 @@ function toWasm(model: Model, options: ModuleOptions) {
       'usage',
       target === 'native' ? 'native code is built only in Node' : `'${target}' is no target that can be run`,
     );
+  if (![undefined, 'float16', 'int8'].includes(options.storeWeights))
+    fail('usage', `weights can be stored as float16 or int8, and not as ${options.storeWeights}`);
   return buildWith(model, options, (primitives) => buildWasm(primitives, options));
 }
 
 /** Compiles a model to WebAssembly, ready to run. */
 export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
-  const { binaries, weights, manifest, memory, threads } = toWasm(model, options);
+  const compiled = toWasm(model, options);
+  const { binaries, manifest, memory, threads } = compiled;
+  const weights = options.storeWeights
+    ? restoreWeights(storeWeights(compiled, options.storeWeights))
+    : compiled.weights;
   const source = await WebAssembly.instantiate(firstAccepted([...binaries.values()]), importsWith(weights, memory));
   const engine = threads > 1 ? engineWithWorkers(source, threads - 1, importBuiltin) : engineOf(source);
   await engine.ready;
@@ -146,5 +160,8 @@ export async function compile(model: Model, options: CompileOptions = {}): Promi
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
   if (options.target === 'c') return buildWith(atOneStep(model), options, (primitives) => cFiles(primitives, options));
-  return moduleFiles(toWasm(model, options), options.singleFile ?? false);
+  const compiled = toWasm(model, options);
+  const stored = storeWeights(compiled, options.storeWeights);
+  if (options.storeWeights) options.onStorage?.(await measureStorage(model, compiled, stored));
+  return moduleFiles(compiled, stored, options.singleFile ?? false);
 }

@@ -19,6 +19,7 @@ export type { CallOptions, Progress, RunOptions } from './options.ts';
 export { runReference } from './reference.ts';
 export { type SampleOptions, sampleFeeds } from './samples.ts';
 export type { ModelSource } from './sources.ts';
+export type { StorageReport } from './storage-error.ts';
 export { whyNoStream } from './streams.ts';
 export type { Feeds, OutputTensor, Results, TensorLike } from './tensors.ts';
 export { type OnnxOptions, type OnnxReport, type OnnxResult, toOnnx } from './to-onnx.ts';

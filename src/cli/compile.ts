@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import type { StorageReport } from '../api/storage-error.ts';
 import { formatBytes } from '../base/text.ts';
 import { toModule } from '../node/compile.ts';
 import type { COptions } from '../target/c/files.ts';
@@ -13,15 +14,40 @@ export interface CompileFlags extends COptions {
   readonly maxSteps?: number;
   readonly threads?: number;
   readonly relaxedSimd?: boolean;
+  readonly storeWeights?: 'float16' | 'int8';
+}
+
+function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageReport): string {
+  const percent = (share: number) => `${Number((100 * share).toPrecision(2))}%`;
+  const rows = outputs.map(({ name, relative, absolute = 0 }) => [
+    name,
+    relative === undefined ? 'changes its shape' : `${percent(relative)}, at most ${Number(absolute.toPrecision(2))}`,
+  ]);
+  return [
+    `stored ${formatBytes(bytes.expanded)} of weights in ${formatBytes(bytes.stored)}, with an error of ${percent(weights)} in the worst tensor`,
+    whyNoOutputs
+      ? `the error in the outputs is unknown: ${whyNoOutputs}`
+      : `the error on seeded inputs:\n${formatTable(rows)}`,
+  ].join('\n');
 }
 
 export async function compile(invocation: Invocation<CompileFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const onWarning = (message: string) => terminal.say(message, 'warning');
-  const module = await toModule(await loadModel(invocation), { ...flags, ...callOptionsFor(invocation), onWarning });
+  let storage: StorageReport | undefined;
+  const onStorage = (report: StorageReport) => {
+    storage = report;
+  };
+  const module = await toModule(await loadModel(invocation), {
+    ...flags,
+    ...callOptionsFor(invocation),
+    onWarning,
+    onStorage,
+  });
   const contents = new Map([...module].map(([name, content]) => [join(flags.output, name), content]));
   await writeOutputs(contents);
   const files = [...contents].map(([path, content]) => ({ path, bytes: Buffer.byteLength(content) }));
   terminal.say(`wrote\n${formatTable(files.map(({ path, bytes }) => [path, formatBytes(bytes)]))}`);
-  terminal.result({ target: flags.target, files });
+  if (storage) terminal.say(describeStorage(storage));
+  terminal.result({ target: flags.target, storage, files });
 }

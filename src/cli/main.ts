@@ -55,6 +55,12 @@ command('compile', 'write a standalone module that runs a model')
   .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native', 'c']).default('wasm'))
   .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
   .option('--relaxed-simd', 'add a faster build, with fused multiply-adds, for the engines that accept it')
+  .addOption(
+    new Option('--store-weights <TYPE>', 'round the large weights, for a smaller download').choices([
+      'float16',
+      'int8',
+    ]),
+  )
   .option('--single-file', 'put everything inside model.mjs')
   .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
   .option('--cpu <KIND>', 'for C: generic (the default), scalar, neon, avx2 or avx512')

@@ -19,7 +19,8 @@ export const aligned = (bytes: number): number => Math.ceil(bytes / ALIGNMENT) *
 
 export interface WeightLayout {
   readonly offsets: ReadonlyMap<Buffer, number>;
-  readonly tensors: readonly { readonly offset: number; readonly tensor: Tensor }[];
+  /** Each is flat, and `dims` is the shape that it had. */
+  readonly tensors: readonly { readonly offset: number; readonly tensor: Tensor; readonly dims: readonly number[] }[];
   readonly bytes: number;
 }
 
@@ -29,12 +30,12 @@ export function layOutWeights(buffers: Iterable<Buffer>): WeightLayout {
   const alike = new Map<string, typeof tensors>();
   let bytes = 0;
   for (const buffer of buffers) {
-    const tensor = buffer.constant?.reshape([buffer.constant.size]);
-    if (!tensor) continue;
+    if (!buffer.constant) continue;
+    const tensor = buffer.constant.reshape([buffer.constant.size]);
     const candidates = getOrInsert(alike, `${tensor.dtype},${tensor.size},${tensor.data[tensor.size >> 1]}`, () => []);
     let entry = candidates.find((other) => other.tensor.equals(tensor));
     if (!entry) {
-      entry = { offset: bytes, tensor };
+      entry = { offset: bytes, tensor, dims: buffer.constant.dims };
       tensors.push(entry);
       candidates.push(entry);
       bytes += aligned(tensor.byteLength);

@@ -3,6 +3,7 @@ import { joinWeights } from '../../schedule/plan.ts';
 import { scheduleProgram } from '../../schedule/program.ts';
 import { manifestOf } from '../module/manifest.ts';
 import type { Manifest } from '../module/runtime.ts';
+import type { Weights } from '../module/storage.ts';
 import { emitWasm, WASM_MACHINE } from './emit.ts';
 
 export interface WasmOptions {
@@ -12,10 +13,9 @@ export interface WasmOptions {
   readonly relaxedSimd?: boolean;
 }
 
-export interface CompiledWasm {
+export interface CompiledWasm extends Weights {
   /** By file name. The first that an engine accepts is the one to run. */
   readonly binaries: ReadonlyMap<string, Uint8Array<ArrayBuffer>>;
-  readonly weights: Uint8Array<ArrayBuffer>;
   readonly manifest: Manifest;
   readonly memory: WebAssembly.MemoryDescriptor;
   readonly threads: number;
@@ -30,6 +30,7 @@ export function buildWasm(model: Model, { threads = 1, relaxedSimd }: WasmOption
   return {
     binaries,
     weights: joinWeights(program.weights),
+    layout: program.weights,
     manifest: manifestOf(model, program, plain),
     memory: plain.memory,
     threads,

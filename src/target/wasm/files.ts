@@ -3,6 +3,7 @@ import { declarationsOf } from '../module/declarations.ts';
 import { bytesIn, fetchFile, fromBase64 } from '../module/loader.ts';
 import { quote } from '../module/quote.ts';
 import { embed, type ModuleFiles, moduleScript } from '../module/script.ts';
+import { restoringScript, type StoredWeights } from '../module/storage.ts';
 import type { CompiledWasm } from './build.ts';
 import { engineOf, engineWithWorkers, firstAccepted, importsWith } from './start.ts';
 
@@ -39,17 +40,18 @@ const filesFetched = filesAtHand;
 `;
 }
 
-export function moduleFiles(compiled: CompiledWasm, singleFile: boolean): ModuleFiles {
-  const binaries: [string, Uint8Array][] = [['model.bin', compiled.weights], ...compiled.binaries];
+export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, singleFile: boolean): ModuleFiles {
+  const binaries: [string, Uint8Array][] = [['model.bin', weights.bytes], ...compiled.binaries];
   const { manifest, memory, threads } = compiled;
   const start = threads > 1 ? engineWithWorkers : engineOf;
   const loading = `${embed({ firstAccepted, importsWith, start })}
 ${singleFile ? embeddedFiles(binaries) : separateFiles(binaries)}
+${restoringScript(weights)}
 const memory = ${quote(memory)};
 
 export async function load({ files = {} } = {}) {
   const [weights, ...binaries] = await filesFetched(files);
-  const source = await WebAssembly.instantiate(firstAccepted(binaries), importsWith(weights, memory));
+  const source = await WebAssembly.instantiate(firstAccepted(binaries), importsWith(restore(weights), memory));
   const engine = start(source, ${threads - 1}, importBuiltin);
   await engine.ready;
   return runnerOn(engine);
@@ -58,7 +60,7 @@ export async function load({ files = {} } = {}) {
 export function loadSync({ files = {} } = {}) {
   const [weights, ...binaries] = filesAtHand(files);
   const module = new WebAssembly.Module(firstAccepted(binaries));
-  const instance = new WebAssembly.Instance(module, importsWith(weights, memory));
+  const instance = new WebAssembly.Instance(module, importsWith(restore(weights), memory));
   return runnerOn(start({ module, instance }, ${threads - 1}, importBuiltin));
 }
 `;

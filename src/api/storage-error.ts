@@ -1,0 +1,83 @@
+// What storing the weights narrowed does to them, and to the outputs.
+import { sameItems } from '../base/arrays.ts';
+import { fail, UnspoolError } from '../base/errors.ts';
+import { Tensor } from '../base/tensor.ts';
+import type { Model } from '../ir/model.ts';
+import { relativeError } from '../target/module/narrow.ts';
+import { createRunner, type ResultTensor } from '../target/module/runtime.ts';
+import { restoreWeights, type StoredWeights } from '../target/module/storage.ts';
+import type { CompiledWasm } from '../target/wasm/build.ts';
+import { engineOf, firstAccepted, importsWith } from '../target/wasm/start.ts';
+import { candidateFeeds } from './samples.ts';
+
+export interface OutputError {
+  readonly name: string;
+  /** The root mean square of the difference, over that of the output. Both are absent where its shape changed. */
+  readonly relative?: number;
+  /** The largest difference in any element. */
+  readonly absolute?: number;
+}
+
+export interface StorageReport {
+  readonly bytes: { readonly stored: number; readonly expanded: number };
+  /** The relative error of the tensor of weights that suffers most. */
+  readonly weights: number;
+  /** On seeded inputs. Empty where the model ran on none, and `whyNoOutputs` then says why. */
+  readonly outputs: readonly OutputError[];
+  readonly whyNoOutputs?: string;
+}
+
+function differenceOf(name: string, ...tensors: [ResultTensor, ResultTensor]): OutputError {
+  if (!sameItems(tensors[0].dims, tensors[1].dims)) return { name };
+  const [exact, rounded] = tensors.map(({ type, dims, data }) =>
+    Float64Array.from(new Tensor(type, dims, data).values(), Number),
+  );
+  const absolute = exact.reduce(
+    (most, x, i) => (Object.is(x, rounded[i]) ? most : Math.max(most, Math.abs(x - rounded[i]))),
+    0,
+  );
+  return { name, relative: relativeError(exact, rounded), absolute };
+}
+
+async function outputErrors(model: Model, compiled: CompiledWasm, restored: Uint8Array): Promise<OutputError[]> {
+  const start = async (weights: Uint8Array) => {
+    const binary = firstAccepted([...compiled.binaries.values()]);
+    const source = await WebAssembly.instantiate(binary, importsWith(weights, compiled.memory));
+    return createRunner(compiled.manifest, engineOf(source), fail);
+  };
+  const runners = [await start(compiled.weights), await start(restored)];
+  let refusal: unknown;
+  for (const feeds of candidateFeeds(model)) {
+    try {
+      const [exact, rounded] = runners.map((runner) => runner.run(feeds));
+      return Object.keys(exact).map((name) => differenceOf(name, exact[name], rounded[name]));
+    } catch (error) {
+      refusal ??= error;
+    }
+  }
+  throw refusal ?? new UnspoolError('invalid-input', 'no sizes were found that the model accepts');
+}
+
+export async function measureStorage(
+  model: Model,
+  compiled: CompiledWasm,
+  stored: StoredWeights,
+): Promise<StorageReport> {
+  const restored = restoreWeights(stored);
+  const errors = compiled.layout.tensors
+    .filter(({ tensor }) => tensor.dtype === 'float32')
+    .map(({ offset, tensor }) => {
+      const floatsIn = ({ buffer }: Uint8Array) => new Float32Array(buffer, offset, tensor.size);
+      return relativeError(floatsIn(compiled.weights), floatsIn(restored));
+    });
+  const report = {
+    bytes: { stored: stored.bytes.length, expanded: stored.total },
+    weights: errors.reduce((a, b) => Math.max(a, b), 0),
+  };
+  try {
+    return { ...report, outputs: await outputErrors(model, compiled, restored) };
+  } catch (error) {
+    if (!(error instanceof UnspoolError)) throw error;
+    return { ...report, outputs: [], whyNoOutputs: error.reason };
+  }
+}

@@ -1,0 +1,88 @@
+// With lengths, each row of a padded batch gives what it gives alone.
+import { readdirSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { toOutput } from '../../src/api/tensors.ts';
+import { compile, load, toOnnx } from '../../src/node/index.ts';
+import { modelFrom } from '../compile/support.ts';
+import { fixture, readCase } from '../support/cases.ts';
+import { argumentsFor, expectClose, feedsOf, randomTensor } from '../support/graphs.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { join, loaded, part } from './support.ts';
+
+const counts = (lengths) => ({ type: 'int32', data: Int32Array.from(lengths), dims: [lengths.length] });
+
+async function enginesFor(model) {
+  const runner = await compile(model);
+  return [await onnxruntimeRunner(model), async (feeds) => runner.run(feeds)];
+}
+
+const CASES = readdirSync(fixture('lengths')).flatMap((name) => [[name], [name, [3, 7, 3]]]);
+
+test.each(CASES)('%s %j', async (name, shape) => {
+  const { path, options, sets } = readCase('lengths', name);
+  const [[input], [output]] = [Object.keys(sets[0].in), Object.keys(sets[0].out)];
+  const rows = sets.map((set) => set.in[input]);
+  const padded = rows.map((row) => join([row, toOutput(randomTensor('float32', [1, 7 - row.dims[1], 3]))], 1));
+  const model = await load(path, { ...options, lengths: 'n', shapes: Array.isArray(shape) ? { x: shape } : {} });
+  expect([...model.notices, ...(await toOnnx(model)).report.notices]).toEqual([]);
+  const expected = sets.map((set) => set.out[output]);
+  for (const run of await enginesFor(model)) {
+    const results = await run({ [input]: join(padded, 0), n: counts(rows.map(({ dims }) => dims[1])) });
+    expectClose(results[output], join(expected, 0));
+  }
+});
+
+const X = '%x: float32[T, N, 3]';
+const gru = (x, direction = 'forward') => {
+  const count = direction === 'bidirectional' ? 2 : 1;
+  return `GRU(${x}, random[${count}, 9, 3], random[${count}, 9, 3], random[${count}, 18], hidden_size=3, direction="${direction}")`;
+};
+const scan = (reverse) => `%h = ReduceSum(%first, int64[1]{0}, keepdims=false)
+  %last, %all = Scan(%h, %x, states=1, sliced=1, reverse=${reverse}) (%s: float32[N, 3], %v: float32[N, 3]) {
+    %m = MatMul(%s, random[3, 3]) %sum = Add(%m, %v) %next = Sin(%sum) return %next, %next }
+  %l = Unsqueeze(%last, int64[1]{0}) return %l, %all`;
+const FIRST = '%first = Slice(%x, int64[1]{0}, int64[1]{1})';
+
+// Time is the first axis of every result, and the batch the last but one.
+test.each([
+  ['a custom cell', `${FIRST} ${scan(false)}`],
+  ['a custom cell that runs backwards', `${FIRST} ${scan(true)}`],
+  ['the last step of both directions', `%y, %h = ${gru('%x', 'bidirectional')} %l = Gather(%y, int64[1]{-1}) return %y, %l`],
+  [
+    'a reversal',
+    `%r = Slice(%x, int64[1]{-1}, int64[1]{-2147483647}, int64[1]{0}, int64[1]{-1}) %t = Tanh(%r) %y, %h = ${gru('%t')}`,
+  ],
+  [
+    'a stride',
+    `%c = Transpose(%x, perm=[1, 2, 0]) %d = Conv(%c, random[3, 3, 3], random[3], strides=[2], pads=[1, 1])
+     %t = Transpose(%d, perm=[2, 0, 1]) %y, %h = ${gru('%t', 'reverse')}`,
+  ],
+])('%s', async (_, nodes) => {
+  const source = modelFrom(X, nodes);
+  const [alone, lengths] = [await onnxruntimeRunner(source, { optimize: false }), [4, 9, 1, 6]];
+  const { x } = feedsOf(source, argumentsFor(source.graph, { T: 9, N: 4 }));
+  const model = await loaded(source, { lengths: 'n' });
+  expect(model.notices).toEqual([]);
+  for (const run of await enginesFor(model)) {
+    const results = await run({ x, n: counts(lengths) });
+    for (const [row, length] of lengths.entries()) {
+      const expected = await alone({ x: part(part(x, 1, row, row + 1), 0, 0, length) });
+      for (const [name, want] of Object.entries(expected))
+        expectClose(part(part(results[name], want.dims.length - 2, row, row + 1), 0, 0, want.dims[0]), want);
+    }
+  }
+});
+
+test.each([
+  [`%m = ReduceMean(%x, int64[1]{0}) %d = Sub(%x, %m) %y, %h = ${gru('%d')}`, /ReduceMean.*mixed the padding/],
+  [`%d = Softmax(%x, axis=0) %y, %h = ${gru('%d')}`, /Softmax.*mixed the padding/],
+  [`%d = Concat(%x, %x, axis=0) %y, %h = ${gru('%d')}`, /Concat.*mixed the padding/],
+  ['%y = Tanh(%x)', /no recurrence/],
+])('%s is refused', async (nodes, message) => {
+  await expect(loaded(modelFrom(X, nodes), { lengths: 'n' })).rejects.toThrow(message);
+});
+
+test('what sees the padding after the recurrences is warned of', async () => {
+  const model = await loaded(modelFrom(X, `%y, %h = ${gru('%x')} %m = ReduceMean(%y, int64[1]{0})`), { lengths: 'n' });
+  expect(model.notices).toEqual([{ level: 'warning', message: expect.stringMatching(/ReduceMean.*sees the padding/) }]);
+});

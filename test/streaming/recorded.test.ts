@@ -1,0 +1,64 @@
+// Against the outputs of TensorFlow and Keras.
+import { readdirSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { referenceStream, runThrough } from '../../src/api/streams.ts';
+import { compile, load, toOnnx, whyNoStream } from '../../src/node/index.ts';
+import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
+import { expectClose } from '../support/graphs.ts';
+import { expectStreams, join, planIn } from './support.ts';
+
+test.each(readdirSync(fixture('streams')))('%s streams', async (name) => {
+  const { path, options, sets } = readCase('streams', name);
+  await expectStreams(await load(path, { ...options, stream: true }), sets[0].in, sets[0].out);
+});
+
+test('a time axis that the user fixes is the length of a chunk', async () => {
+  const { path, sets } = readCase('streams', 'causal');
+  const model = await load(path, { stream: true, shapes: { x: [2, 8, 3] } });
+  expect((await toOnnx(model, { static: true })).report.inputs[0].type).toBe('float32[2, 8, 3]');
+  expect(await expectStreams(model, sets[0].in, sets[0].out)).toMatchObject({ stepsPerCall: 2 });
+  await expect(load(path, { stream: true, shapes: { x: [2, 6, 3] } })).rejects.toThrow(/whole steps of 4/);
+});
+
+test('a written stream is one again when it is read', async () => {
+  const { path, sets } = readCase('streams', 'causal');
+  const { bytes } = await toOnnx(await load(path, { stream: true }));
+  const model = await load(bytes);
+  expect(model.inputs.map(({ name }) => name)).toEqual(['x', ...[0, 1, 2, 3].map((n) => `state_in.${n}`)]);
+  expect(await expectStreams(model, sets[0].in, sets[0].out)).toEqual(planIn(bytes));
+  expectClose(runThrough(model, referenceStream(model), sets[0].in).y, sets[0].out.y);
+});
+
+test.each([
+  ['"version":1', '"version":7', /version 7/],
+  ['"input":"state_in.0"', '"input":"state_no.0"', /names the input 'state_no.0'/],
+  ['"step":4', '"step":0', /no fitting 'step'/],
+  ['"states":[', '"states":{', /not JSON/],
+])('metadata with %s as %s is refused', async (good, bad, message) => {
+  const { bytes } = await toOnnx(await load(readCase('streams', 'causal').path, { stream: true }));
+  const damaged = Buffer.from(Buffer.from(bytes).toString('latin1').replace(good, bad), 'latin1');
+  await expect(load(damaged)).rejects.toThrow(message);
+});
+
+describe('a stateful LSTM', () => {
+  const recorded = readCase('stateful', 'lstm');
+
+  test('matches Keras over ten calls, from ONNX too', async () => {
+    const model = await load(recorded.path, { stream: true });
+    expect(model.notices).toEqual([]);
+    for (const source of [model, await load((await toOnnx(model)).bytes)]) {
+      const stream = (await compile(source)).createStream();
+      await expectCaseResults(recorded, (feeds) => stream.push(feeds));
+    }
+  });
+
+  test('takes all ten at once', async () => {
+    const stream = (await compile(await load(recorded.path, { stream: true }))).createStream();
+    const [x, y] = [recorded.sets.map((set) => set.in.x), recorded.sets.map((set) => set.out.y)];
+    expectClose(stream.push({ x: join(x, 1) }).y, join(y, 0));
+  });
+
+  test('is known to stream without the option', async () => {
+    expect(whyNoStream(await load(recorded.path))).toBeUndefined();
+  });
+});

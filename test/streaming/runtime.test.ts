@@ -1,0 +1,123 @@
+import { execFileSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join as joinPath } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { afterAll, describe, expect, test } from 'vitest';
+import { compile, toModule, toOnnx } from '../../src/api/index.ts';
+import { toOutput } from '../../src/api/tensors.ts';
+import { decodeNpz, encodeNpy } from '../../src/codec/npy.ts';
+import { modelFrom } from '../compile/support.ts';
+import { expectClose, randomTensor } from '../support/graphs.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { join, part, streamed, tensorOf } from './support.ts';
+
+const folder = mkdtempSync(joinPath(tmpdir(), 'unspool-stream-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const floats = (values, dims = [1, values.length]) => ({ type: 'float32', data: Float32Array.from(values), dims });
+const noise = (...dims) => toOutput(randomTensor('float32', dims));
+const streamOf = async (...args) => (await compile(await streamed(...args))).createStream();
+
+const FILTER = ['%x: float32[N, 1, T]', '%y = Conv(%x, float32[1, 1, 3]{1, 10, 100}, strides=[2])'] as const;
+/** Gives each frame as it is, and counts the frames. */
+const FRAMES = ['%x: float32[N, W], %count: float32[B, 1]', '%n = Add(%count, float32[]{1}) return %x, %n, %count'] as const;
+const FRAMING = { states: { count: 'y1' }, frames: { x: { size: 4, hop: 2 } } };
+
+describe('frames', () => {
+  test('overlap, start from zeros, wait until they are whole, and are stacked', async () => {
+    const stream = await streamOf(...FRAMES, FRAMING);
+    expect(stream.latency).toBe(1);
+    expect(stream.push({ x: floats([1]) })).toEqual({ y0: floats([], [0, 1, 4]), y2: floats([], [0, 1, 1]) });
+    expect(stream.push({ x: floats([2, 3, 4, 5]) })).toEqual({
+      y0: floats([0, 0, 1, 2, 1, 2, 3, 4], [2, 1, 4]),
+      y2: floats([0, 1], [2, 1, 1]),
+    });
+    expect(stream.flush()).toEqual({ y0: floats([3, 4, 5, 0], [1, 1, 4]), y2: floats([2], [1, 1, 1]) });
+    expect(stream.flush().y0.dims[0]).toBe(0);
+    expect(stream.push({ x: floats([7, 8]) }).y0).toEqual(floats([0, 0, 7, 8], [1, 1, 4]));
+  });
+
+  test('add up to the signal again, in each row', async () => {
+    const stream = await streamOf(...FRAMES, { ...FRAMING, overlapAdd: { y0: 2 } });
+    expect(stream.latency).toBe(3);
+    const parts = [stream.push({ x: floats([1, 2, 3, -1, -2, -3], [2, 3]) }), stream.push({ x: floats([4, -4], [2, 1]) }), stream.flush()];
+    expect(join(parts.map(({ y0 }) => y0), 1)).toEqual(floats([0, 0, 2, 4, 6, 8, 0, 0, -2, -4, -6, -8], [2, 6]));
+  });
+
+  test.each([
+    [{ frames: { x: { size: 4, hop: 5 } } }, /advance by 1 to 4/],
+    [{ frames: { z: { size: 4, hop: 2 } } }, /no input 'z'/],
+    [{ ...FRAMING, overlapAdd: { y0: 9 } }, /advance by 1 to 4/],
+    [{ ...FRAMING, timeAxes: { x: 2 } }, /no axis 2/],
+    [{ states: { count: 'y1' }, frames: { count: { size: 1, hop: 1 } } }, /'count' is state/],
+  ])('%j is refused', (options, message) => expect(streamed(...FRAMES, options)).rejects.toThrow(message));
+});
+
+test('a key-value cache grows', async () => {
+  const attend = (past) => `%k = MatMul(%x, random[4, 4]) %v = MatMul(%x, random[4, 4])
+    %y, %keys, %values = Attention(%x, %k, %v, _, ${past}, is_causal=true) return %y, %keys, %values`;
+  const params = '%x: float32[N, 2, T, 4], %pk: float32[N, 2, P, 4], %pv: float32[N, 2, P, 4]';
+  const [x, none] = [noise(3, 2, 7, 4), noise(3, 2, 0, 4)];
+  const whole = await onnxruntimeRunner(modelFrom(params, attend('%pk, %pv')), { opset: 23 });
+  const stream = await streamOf(params, attend('%pk, %pv'), { states: { pk: 'y1', pv: 'y2' } });
+  const parts = [0, 3, 4, 5].map((from, i) => stream.push({ x: part(x, 2, from, [3, 4, 5, 7][i]) }).y0);
+  expectClose(join(parts, 2), (await whole({ x, pk: none, pv: none })).y0);
+  expect(stream.getState().tensors[0].dims).toEqual([3, 2, 7, 4]);
+});
+
+test("a push writes into the caller's tensors, and one that is refused changes nothing", async () => {
+  const stream = await streamOf(...FILTER);
+  const x = floats([1, 2, 3, 4, 5, 6, 0, 0, 0, 0, 1, 1], [2, 1, 6]);
+  expect(() => stream.push({ x }, { y0: floats([0, 0], [2, 1, 1]) })).toThrow(/must be float32\[2, 1, 2\]/);
+  expect(() => stream.push({ x: floats([1, 2], [1, 2]) })).toThrow(/must be float32\[N, 1, any length\]/);
+  const y0 = floats([9, 9, 9, 9, 9, 9], [2, 1, 3]);
+  expect(stream.push({ x }, { y0 })).toBe(2);
+  expect(y0).toEqual(floats([321, 543, 9, 0, 100, 9], [2, 1, 3]));
+  expect(stream.push({ x: part(x, 2, 0, 1) }, { y0 })).toBe(0);
+  expect(() => stream.push({ x: noise(3, 1, 2) })).toThrow(/reset it first/);
+  stream.reset();
+  expect(stream.push({ x: noise(3, 1, 4) }).y0.dims).toEqual([3, 1, 1]);
+});
+
+test('streams are independent, and one goes on from the state of another', async () => {
+  const model = await compile(await streamed(...FRAMES, { ...FRAMING, overlapAdd: { y0: 2 } }));
+  const [first, second] = [model.createStream(), model.createStream()];
+  const fresh = first.getState();
+  const start = first.push({ x: noise(2, 5) });
+  second.push({ x: noise(1, 9) });
+  const saved = structuredClone(first.getState());
+  const expected = [first.push({ x: noise(2, 4) }), first.flush()];
+  second.setState(saved);
+  expect([second.push({ x: noise(2, 4) }), second.flush()]).toEqual(expected);
+  second.setState(saved);
+  second.setState(fresh);
+  expect(second.push({ x: noise(2, 5) })).toEqual(start);
+  expect(() => second.setState({ ...saved, tensors: saved.tensors.slice(1) })).toThrow(/no state of this model/);
+});
+
+test('in ONNX, a chunk that is not whole steps is an error', async () => {
+  const run = await onnxruntimeRunner(await streamed(...FILTER));
+  await expect(run({ x: noise(1, 1, 5), 'state_in.0': noise(1, 1, 2) })).rejects.toThrow(/multiple of 2/);
+});
+
+test('only a module that streams carries the code for it', async () => {
+  const [plain, files] = [await toModule(modelFrom(...FILTER)), await toModule(await streamed(...FILTER), { singleFile: true })];
+  expect(`${plain.get('model.mjs')}${plain.get('model.d.mts')}`).not.toMatch(/stream/i);
+  expect(files.get('model.d.mts')).toMatch(/createStream\(\): Stream/);
+  writeFileSync(joinPath(folder, 'model.mjs'), files.get('model.mjs'));
+  const { loadSync } = await import(pathToFileURL(joinPath(folder, 'model.mjs')).href);
+  expect(loadSync().createStream().push({ x: floats([1, 2, 3, 4], [1, 1, 4]) }).y0).toEqual(floats([321], [1, 1, 1]));
+  await expect(async () => (await compile(modelFrom(...FILTER))).createStream()).rejects.toThrow(/not a stream/);
+});
+
+test('`run` pushes its inputs and flushes', async () => {
+  const [model, x, y] = ['frames.onnx', 'x.npy', 'y.npz'].map((name) => joinPath(folder, name));
+  writeFileSync(model, (await toOnnx(modelFrom(...FRAMES))).bytes);
+  writeFileSync(x, encodeNpy(tensorOf(floats([1, 2, 3]))));
+  const flags = ['--state', 'count=y1', '--frame', 'x=4:2', '--overlap-add', 'y0=2', '--input', `x=${x}`, '-o', y];
+  execFileSync(process.execPath, ['dist/cli/main.js', 'run', model, '--quiet', ...flags]);
+  const results = decodeNpz(readFileSync(y));
+  expect([...results.keys()]).toEqual(['y0', 'y2']);
+  expectClose(results.get('y0'), floats([0, 0, 2, 4, 6, 0]));
+});

@@ -37,17 +37,19 @@ const gru = (x, direction = 'forward') => {
   const count = direction === 'bidirectional' ? 2 : 1;
   return `GRU(${x}, random[${count}, 9, 3], random[${count}, 9, 3], random[${count}, 18], hidden_size=3, direction="${direction}")`;
 };
-const scan = (reverse) => `%h = ReduceSum(%first, int64[1]{0}, keepdims=false)
+const scan = (reverse) => `%h = Gather(%x, int64[]{0})
   %last, %all = Scan(%h, %x, states=1, sliced=1, reverse=${reverse}) (%s: float32[N, 3], %v: float32[N, 3]) {
     %m = MatMul(%s, random[3, 3]) %sum = Add(%m, %v) %next = Sin(%sum) return %next, %next }
   %l = Unsqueeze(%last, int64[1]{0}) return %l, %all`;
-const FIRST = '%first = Slice(%x, int64[1]{0}, int64[1]{1})';
 
 // Time is the first axis of every result, and the batch the last but one.
 test.each([
-  ['a custom cell', `${FIRST} ${scan(false)}`],
-  ['a custom cell that runs backwards', `${FIRST} ${scan(true)}`],
-  ['the last step of both directions', `%y, %h = ${gru('%x', 'bidirectional')} %l = Gather(%y, int64[1]{-1}) return %y, %l`],
+  ['a custom cell', scan(false)],
+  ['a custom cell that runs backwards', scan(true)],
+  [
+    'the last step of both directions',
+    `%y, %h = ${gru('%x', 'bidirectional')} %l = Gather(%y, int64[1]{-1}) return %y, %l`,
+  ],
   [
     'a reversal',
     `%r = Slice(%x, int64[1]{-1}, int64[1]{-2147483647}, int64[1]{0}, int64[1]{-1}) %t = Tanh(%r) %y, %h = ${gru('%t')}`,

@@ -24,7 +24,7 @@ test('a written stream is one again when it is read', async () => {
   const { path, sets } = readCase('streams', 'causal');
   const { bytes } = await toOnnx(await load(path, { stream: true }));
   const model = await load(bytes);
-  expect(model.inputs.map(({ name }) => name)).toEqual(['x', ...[0, 1, 2, 3].map((n) => `state_in.${n}`)]);
+  expect(model.inputs.map(({ name }) => name)).toEqual(['x', ...[0, 1, 2, 3, 4].map((n) => `state_in.${n}`)]);
   expect(await expectStreams(model, sets[0].in, sets[0].out)).toEqual(planIn(bytes));
   expectClose(runThrough(model, referenceStream(model), sets[0].in).y, sets[0].out.y);
 });

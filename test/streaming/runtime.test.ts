@@ -1,19 +1,15 @@
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join as joinPath } from 'node:path';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
-import { afterAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { compile, toModule, toOnnx } from '../../src/api/index.ts';
 import { toOutput } from '../../src/api/tensors.ts';
 import { decodeNpz, encodeNpy } from '../../src/codec/npy.ts';
 import { modelFrom } from '../compile/support.ts';
 import { expectClose, randomTensor } from '../support/graphs.ts';
+import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { join, part, streamed, tensorOf } from './support.ts';
-
-const folder = mkdtempSync(joinPath(tmpdir(), 'unspool-stream-'));
-afterAll(() => rmSync(folder, { recursive: true }));
 
 const floats = (values, dims = [1, values.length]) => ({ type: 'float32', data: Float32Array.from(values), dims });
 const noise = (...dims) => toOutput(randomTensor('float32', dims));
@@ -21,7 +17,10 @@ const streamOf = async (...args) => (await compile(await streamed(...args))).cre
 
 const FILTER = ['%x: float32[N, 1, T]', '%y = Conv(%x, float32[1, 1, 3]{1, 10, 100}, strides=[2])'] as const;
 /** Gives each frame as it is, and counts the frames. */
-const FRAMES = ['%x: float32[N, W], %count: float32[B, 1]', '%n = Add(%count, float32[]{1}) return %x, %n, %count'] as const;
+const FRAMES = [
+  '%x: float32[N, W], %count: float32[B, 1]',
+  '%n = Add(%count, float32[]{1}) return %x, %n, %count',
+] as const;
 const FRAMING = { states: { count: 'y1' }, frames: { x: { size: 4, hop: 2 } } };
 
 describe('frames', () => {
@@ -41,8 +40,17 @@ describe('frames', () => {
   test('add up to the signal again, in each row', async () => {
     const stream = await streamOf(...FRAMES, { ...FRAMING, overlapAdd: { y0: 2 } });
     expect(stream.latency).toBe(3);
-    const parts = [stream.push({ x: floats([1, 2, 3, -1, -2, -3], [2, 3]) }), stream.push({ x: floats([4, -4], [2, 1]) }), stream.flush()];
-    expect(join(parts.map(({ y0 }) => y0), 1)).toEqual(floats([0, 0, 2, 4, 6, 8, 0, 0, -2, -4, -6, -8], [2, 6]));
+    const parts = [
+      stream.push({ x: floats([1, 2, 3, -1, -2, -3], [2, 3]) }),
+      stream.push({ x: floats([4, -4], [2, 1]) }),
+      stream.flush(),
+    ];
+    expect(
+      join(
+        parts.map(({ y0 }) => y0),
+        1,
+      ),
+    ).toEqual(floats([0, 0, 2, 4, 6, 8, 0, 0, -2, -4, -6, -8], [2, 6]));
   });
 
   test.each([
@@ -102,21 +110,30 @@ test('in ONNX, a chunk that is not whole steps is an error', async () => {
 });
 
 test('only a module that streams carries the code for it', async () => {
-  const [plain, files] = [await toModule(modelFrom(...FILTER)), await toModule(await streamed(...FILTER), { singleFile: true })];
+  const [plain, files] = [
+    await toModule(modelFrom(...FILTER)),
+    await toModule(await streamed(...FILTER), { singleFile: true }),
+  ];
   expect(`${plain.get('model.mjs')}${plain.get('model.d.mts')}`).not.toMatch(/stream/i);
   expect(files.get('model.d.mts')).toMatch(/createStream\(\): Stream/);
-  writeFileSync(joinPath(folder, 'model.mjs'), files.get('model.mjs'));
-  const { loadSync } = await import(pathToFileURL(joinPath(folder, 'model.mjs')).href);
-  expect(loadSync().createStream().push({ x: floats([1, 2, 3, 4], [1, 1, 4]) }).y0).toEqual(floats([321], [1, 1, 1]));
+  const path = scratchFolder()('model.mjs');
+  writeFileSync(path, files.get('model.mjs'));
+  const { loadSync } = await import(pathToFileURL(path).href);
+  expect(
+    loadSync()
+      .createStream()
+      .push({ x: floats([1, 2, 3, 4], [1, 1, 4]) }).y0,
+  ).toEqual(floats([321], [1, 1, 1]));
   await expect(async () => (await compile(modelFrom(...FILTER))).createStream()).rejects.toThrow(/not a stream/);
 });
 
 test('`run` pushes its inputs and flushes', async () => {
-  const [model, x, y] = ['frames.onnx', 'x.npy', 'y.npz'].map((name) => joinPath(folder, name));
+  const at = scratchFolder();
+  const [model, x, y] = ['frames.onnx', 'x.npy', 'y.npz'].map((name) => at(name));
   writeFileSync(model, (await toOnnx(modelFrom(...FRAMES))).bytes);
   writeFileSync(x, encodeNpy(tensorOf(floats([1, 2, 3]))));
   const flags = ['--state', 'count=y1', '--frame', 'x=4:2', '--overlap-add', 'y0=2', '--input', `x=${x}`, '-o', y];
-  execFileSync(process.execPath, ['dist/cli/main.js', 'run', model, '--quiet', ...flags]);
+  execFileSync(process.execPath, ['dist/bin/unspool.js', 'run', model, '--quiet', ...flags]);
   const results = decodeNpz(readFileSync(y));
   expect([...results.keys()]).toEqual(['y0', 'y2']);
   expectClose(results.get('y0'), floats([0, 0, 2, 4, 6, 0]));

@@ -135,3 +135,10 @@ export function reshapedPlace(place: Place, before: Shape, after: Shape): (Place
   if (inner !== undefined) return { axis, outer, inner, group: 1 };
   return typeof group === 'number' ? { axis, outer, inner: 1, group } : undefined;
 }
+
+/** A sequence is taken to be at least this long, which settles the sizes that only matter to a short one. */
+export const LONG = 2 ** 20;
+
+/** The number of steps in such a sequence. */
+export const longSize = (step = 1): dim.Dim =>
+  dim.fresh({ min: Math.ceil(LONG / step), max: Math.ceil((2 * LONG) / step) + 1 });

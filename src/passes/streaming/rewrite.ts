@@ -11,12 +11,10 @@ import { dimsIn, symbolsIn, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
+import { LONG, longSize } from './axes.ts';
 import { Barred, bar, barrierIn, Chunk, type Flow, Regroup } from './chunk.ts';
 import { streamNode, whyNoRule } from './rules.ts';
 import type { TimeAxes } from './time-axis.ts';
-
-/** A stream is long, and knowing so settles the sizes that only matter to a short sequence. */
-const LONG = 2 ** 20;
 
 /** A copy whose open time axes are a whole number of steps, so that strides divide them. */
 function measuredInSteps(source: Model, axes: TimeAxes, step: number): { model: Model; steps: dim.Dim } {
@@ -25,10 +23,7 @@ function measuredInSteps(source: Model, axes: TimeAxes, step: number): { model: 
   const extents = [...axes].map(([input, axis]) => params[input].shape[axis]);
   const fixed = extents.filter((extent) => typeof extent === 'number');
   if (new Set(fixed).size > 1) fail('usage', `the time axes differ in length: ${fixed.join(', ')}`);
-  const steps =
-    fixed.length > 0
-      ? Math.ceil(fixed[0] / step)
-      : dim.fresh({ min: Math.ceil(LONG / step), max: Math.ceil((2 * LONG) / step) + 1 });
+  const steps = fixed.length > 0 ? Math.ceil(fixed[0] / step) : longSize(step);
   const types = params.map((param, i) => {
     const axis = axes.get(i);
     return axis === undefined

@@ -5,7 +5,7 @@ import type { Node, Value } from '../../ir/graph.ts';
 import { numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { dimIn } from '../loops/loop.ts';
-import { placeAt, reshapedPlace } from './axes.ts';
+import { LONG, placeAt, reshapedPlace } from './axes.ts';
 import { bar, type Chunk, divideStep, END, type Flow, fillOf, type Latest, type Timed } from './chunk.ts';
 import { takenOf } from './trace.ts';
 import { slide, streamFrames } from './windows.ts';
@@ -54,7 +54,7 @@ function slicedInTime(
   const isCut =
     length === 1 ||
     (chunk.growsWithTime(extent) &&
-      (!chunk.growsWithTime(length) || bounds.some((end) => end >= 2 ** 20 && end < dim.MAX_EXTENT)));
+      (!chunk.growsWithTime(length) || bounds.some((end) => end >= LONG && end < dim.MAX_EXTENT)));
   if (isCut) bar('it takes a fixed part of the sequence');
   const rest = cropped(chunk, x, chunk.amount(start, 'its start'), 0);
   const dropped = chunk.amount(dim.sub(dim.ceilDiv(dim.sub(extent, start), step), length), 'its end');

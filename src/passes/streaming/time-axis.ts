@@ -45,7 +45,7 @@ function candidatesOf(model: Model): Candidate[] {
   const all = model.graph.params.flatMap(({ type }, input) => {
     const isState = model.stream?.states.some((state) => state.input === input);
     const shape = type.kind === 'tensor' && !isState ? type.shape : undefined;
-    return shape?.map((extent, axis) => ({ input, axis, extent })) ?? [];
+    return shape?.flatMap((extent, axis) => (extent === 1 ? [] : { input, axis, extent })) ?? [];
   });
   return [...groupBy(all, (one) => (typeof one.extent === 'number' ? one : one.extent)).values()].map((group) => {
     const axes = new Map(group.map(({ input, axis }) => [input, axis]));

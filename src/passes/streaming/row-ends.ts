@@ -1,0 +1,166 @@
+// How a node that works along time keeps to the true length of each row.
+import { range } from '../../base/arrays.ts';
+import { limitsOf } from '../../base/dtype.ts';
+import { fail } from '../../base/errors.ts';
+import * as dim from '../../dim/index.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Node, Value } from '../../ir/graph.ts';
+import { countTo, withOrder } from '../../ops/coordinates.ts';
+import * as ops from '../../ops/index.ts';
+import { arithmetic, withTrailingAxes } from '../../ops/shorthands.ts';
+import { type WindowAttrs, windowAxes } from '../../ops/window.ts';
+import { dimIn } from '../loops/loop.ts';
+import { longSize, WINDOWS } from './axes.ts';
+import { takenOf } from './trace.ts';
+
+export function refuse(node: Node<unknown>, reason: string, hint?: string): never {
+  return fail('unsupported', `cannot honour the lengths, since ${reason}`, { node: node.sources[0], hint });
+}
+
+/** The rows of the batch as some node sees them. */
+export interface Rows {
+  readonly b: Builder;
+  /** int64, with one entry for each row. */
+  readonly lengths: Value;
+  /** The axis of a value that holds the rows. A batch of one needs none. */
+  axisIn(value: Value, time?: number): number | undefined;
+}
+
+/** A node's new results, and the lengths of the rows in them. */
+interface Honoured {
+  readonly results?: readonly Value[];
+  readonly lengths: Value;
+}
+
+/** A vector with an entry for each row, shaped to broadcast against `value`. */
+function perRow({ b, axisIn }: Rows, vector: Value, value: Value, time?: number): Value {
+  const axis = axisIn(value, time);
+  return axis === undefined ? b.op(ops.Reshape, [vector, []]) : withTrailingAxes(b, vector, value.rank - 1 - axis);
+}
+
+function honourOperator({ b, lengths, axisIn }: Rows, node: ops.RecurrentNode): readonly Value[] {
+  if ((axisIn(node.input(0), 0) ?? 1) !== 1) refuse(node, 'its rows are not those of the batch');
+  const each = b.op(ops.Expand, [lengths, ops.vectorOf(b, [ops.sizeOf(b, node.input(0), 1)])]);
+  const own = node.inputs[4];
+  const least = own ? b.op(ops.Min, [ops.castTo(b, own, 'int64'), each]) : each;
+  return b.copy(node, node.inputs.with(4, ops.castTo(b, least, 'int32')));
+}
+
+/** Past its end a row keeps its state and gives zeros, as it does in the operators. */
+function honourScan(rows: Rows, node: ops.ScanNode): readonly Value[] {
+  const { b, lengths } = rows;
+  const { body, state, sliced, invariants } = ops.viewScan(node);
+  const running = b.op(ops.Less, [countTo(b, ops.sizeOf(b, sliced[0].operand, 0), 1), lengths]);
+  const operands = {
+    ...node.attrs,
+    state: state.map(({ operand }) => operand),
+    sliced: [...sliced.map(({ operand }) => operand), running],
+  };
+  const made = ops.buildScan(b, operands, (inner, before, slices) => {
+    const results = inner.inline(body, [
+      ...before,
+      ...slices.slice(0, -1),
+      ...invariants.map(({ operand }) => operand),
+    ]);
+    const masked = results.map((result, i) => {
+      const mask = perRow({ ...rows, b: inner }, slices[sliced.length], before[i] ?? result);
+      return inner.op(ops.Where, [mask, result, before[i] ?? 0]);
+    });
+    return { state: masked.slice(0, before.length), collected: masked.slice(before.length) };
+  });
+  return [...made.state, ...made.collected];
+}
+
+/** A window that reaches past a row's end must find its own padding there. */
+function honourWindow(
+  rows: Rows,
+  node: Node<WindowAttrs & { kernel_shape?: readonly number[]; count_include_pad?: boolean }>,
+  time: number,
+): Honoured | undefined {
+  const { b } = rows;
+  const [x, { attrs }] = [node.input(0), node];
+  const axis = windowAxes(x.shape.slice(2), attrs.kernel_shape ?? node.input(1).shape.slice(2), attrs)[time - 2];
+  const { before, after, span, stride, output } = axis ?? {};
+  if (
+    typeof before !== 'number' ||
+    typeof after !== 'number' ||
+    typeof span !== 'number' ||
+    output !== node.output.shape[time]
+  )
+    return undefined;
+  if (after > 0 && node.op === ops.AveragePool && !attrs.count_include_pad) return undefined;
+  const { add, div, max } = arithmetic(b);
+  const lengths = div(max(add(rows.lengths, before + after - span + stride), 0), stride);
+  if (after === 0) return { lengths };
+  const isReal = b.op(ops.Less, [
+    countTo(b, ops.sizeOf(b, x, time), x.rank - 1 - time),
+    perRow(rows, rows.lengths, x, time),
+  ]);
+  const masked = b.op(ops.Where, [isReal, x, node.op === ops.MaxPool ? limitsOf(x.dtype)[0] : 0]);
+  return { lengths, results: b.copy(node, node.inputs.with(0, masked)) };
+}
+
+function reversedRows({ b, lengths, axisIn }: Rows, x: Value, time: number): Value {
+  const batch = axisIn(x, time);
+  const wide = batch === undefined ? b.op(ops.Unsqueeze, [x, [x.rank]]) : x;
+  const order = [...new Set([time, batch ?? x.rank, ...range(wide.rank)])];
+  const reversed = b.op(ops.ReverseSequence, [withOrder(b, wide, order), lengths], { time_axis: 0, batch_axis: 1 });
+  const restored = withOrder(
+    b,
+    reversed,
+    order.map((_, i) => order.indexOf(i)),
+  );
+  return batch === undefined ? b.op(ops.Squeeze, [restored, [x.rank]]) : restored;
+}
+
+function lastOfRows(rows: Rows, x: Value, time: number): Value {
+  const { b } = rows;
+  const last = perRow(rows, b.op(ops.Max, [b.op(ops.Sub, [rows.lengths, 1]), 0]), x, time);
+  const shape = ops.vectorOf(
+    b,
+    range(x.rank).map((axis) => (axis === time ? 1 : ops.sizeOf(b, x, axis))),
+  );
+  return b.op(ops.GatherElements, [x, b.op(ops.Expand, [last, shape])], { axis: time });
+}
+
+function honourSlice(rows: Rows, node: Node<unknown>, time: number): Honoured | undefined {
+  const { b, lengths } = rows;
+  const x = node.input(0);
+  // Its bounds are plain once the sequence is known to be longer than they are.
+  const [symbols, long] = [dim.symbolsOf(x.shape[time]), longSize()];
+  const plain = (size: dim.Dim) => dim.substitute(size, (symbol) => (symbols.includes(symbol) ? long : undefined));
+  const taken = takenOf(node, time);
+  if (taken?.start === undefined || taken.length === undefined) return undefined;
+  const [extent, start, length] = [x.shape[time], taken.start, taken.length].map(plain);
+  const dropped = dim.sub(extent, length);
+  if (length === 1 && start === 0) return { lengths };
+  if (taken.step === 1 && length !== 1 && typeof dropped === 'number')
+    return { lengths: b.op(ops.Max, [b.op(ops.Sub, [lengths, dropped]), 0]) };
+  const isAlone = x.shape.every(
+    (size, axis) => axis === time || (size === node.output.shape[axis] && takenOf(node, axis)?.step === 1),
+  );
+  if (!isAlone || start !== dim.sub(extent, 1)) return undefined;
+  if (length === 1) return { lengths, results: [lastOfRows(rows, x, time)] };
+  return taken.step === -1 && dropped === 0 ? { lengths, results: [reversedRows(rows, x, time)] } : undefined;
+}
+
+/** Gives nothing where the node would see the padding. */
+export function honour(rows: Rows, node: Node<unknown>, time: number): Honoured | undefined {
+  const { b, lengths } = rows;
+  if (ops.isRecurrent(node)) return { lengths, results: honourOperator(rows, node) };
+  if (node.is(ops.Scan)) return { lengths, results: honourScan(rows, node) };
+  if (WINDOWS.includes(node.op)) return honourWindow(rows, node as Node<WindowAttrs>, time);
+  const x = node.input(0);
+  const last = dim.sub(x.shape[time] ?? 0, 1);
+  if (node.is(ops.Gather) && node.attrs.axis === time && node.input(1).rank <= 1) {
+    const index = dimIn(node.input(1));
+    if (index !== -1 && index !== last) return index === 0 ? { lengths } : undefined;
+    const picked = lastOfRows(rows, x, time);
+    return { lengths, results: [node.input(1).rank === 0 ? b.op(ops.Squeeze, [picked, [time]]) : picked] };
+  }
+  if (node.is(ops.Pad) && node.attrs.mode === 'constant') {
+    const [before, after] = ops.resolvePads(x.rank, node.input(1).tensor, node.inputs[3]?.tensor)?.[time] ?? [];
+    return typeof before === 'number' && after === 0 ? { lengths: b.op(ops.Add, [lengths, before]) } : undefined;
+  }
+  return node.op === ops.Slice ? honourSlice(rows, node, time) : undefined;
+}

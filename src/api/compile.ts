@@ -7,6 +7,7 @@ import { foldingRules } from '../passes/fold.ts';
 import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
 import { boundSteps } from '../passes/loops/step-bound.ts';
 import { flushDenormalStates } from '../passes/lowering/denormals.ts';
+import { checkFedSizes } from '../passes/lowering/fed-sizes.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
 import { widenHalves } from '../passes/lowering/halves.ts';
 import { integerProductRules, pairingRules } from '../passes/lowering/integers.ts';
@@ -76,6 +77,7 @@ const lowering = (model: Model, { onWarning }: ModuleOptions): Pass[] => [
   (graph) => onWarning && warnOfFixedTime(model, graph, onWarning),
   resolveBranchRanks,
   lowerLists,
+  checkFedSizes,
   canonicalize(integerProductRules),
   toPrimitives,
   hoistPerStepWork,

@@ -15,7 +15,7 @@ const MAX_ELEMENTS = 2 ** 31 - 1;
 /** About what a string costs in an array, which lies on the engine's own small heap. */
 const STRING_BYTES = 128;
 
-function checkSize(dtype: DType, size: number): void {
+export function checkSize(dtype: DType, size: number): void {
   if (size > MAX_ELEMENTS) fail('limit', `a tensor has ${size} elements, and none can have more than ${MAX_ELEMENTS}`);
   checkLimit('tensor', size * (bytesPerElement(dtype) || STRING_BYTES), 'a tensor takes');
 }

@@ -1,15 +1,17 @@
 // The reference interpreter: slow, plain, and the standard that every other engine is held to.
 
+import { product } from '../base/arrays.ts';
 import type { Datum } from '../base/datum.ts';
 import { checkAborted, fail, locate } from '../base/errors.ts';
 import { checkCount } from '../base/limits.ts';
+import { checkSize } from '../base/tensor.ts';
 import { Builder } from '../ir/builder.ts';
 import { cloneRegion, eraseDeadNodes, setResults } from '../ir/edit.ts';
 import { isUsed, type Node, type Region, type Value } from '../ir/graph.ts';
 import { inferRegion, inferTypes } from '../ir/infer.ts';
 import { asList, Refusal } from '../ir/op.ts';
 import { plainEvalContext } from '../ir/partial.ts';
-import { typeOfDatum } from '../ir/types.ts';
+import { staticShape, typeOfDatum } from '../ir/types.ts';
 
 export interface InterpretOptions {
   readonly signal?: AbortSignal;
@@ -74,11 +76,14 @@ export function evaluateNode(node: Node, inputs: Slots, options: NodeOptions = {
       });
       return asList(results);
     }
-    const { types, attrs } = inferTypes(
-      node,
-      inputs.map((datum, i) => datum && (typeOfDatum(datum) ?? node.input(i).type)),
-    );
-    return asList(op.evaluate(inputs, attrs, plainEvalContext(types)));
+    const operands = inputs.map((datum, i) => datum && (typeOfDatum(datum) ?? node.input(i).type));
+    const { types, attrs } = inferTypes(node, operands);
+    // An operator may work out where each element comes from before it allocates any.
+    for (const type of types) {
+      const dims = type.kind === 'tensor' && staticShape(type.shape);
+      if (dims) checkSize(type.dtype, product(dims));
+    }
+    return asList(op.evaluate(inputs, attrs, plainEvalContext(types, operands)));
   } catch (error) {
     throw locate(error, { node: node.sources[0] });
   }

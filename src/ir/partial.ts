@@ -1,6 +1,6 @@
 // Partial evaluation, as part of inference: small results are computed as far as their operands are known.
 import { range } from '../base/arrays.ts';
-import { type DType, limitsOf } from '../base/dtype.ts';
+import { type DType, isInteger, limitsOf } from '../base/dtype.ts';
 import { assert, fail } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
@@ -22,13 +22,18 @@ const MAX_EAGER_ELEMENTS = 256;
 
 type Inputs = readonly (Type | undefined)[];
 
-export function plainEvalContext(types: readonly Type[]): EvalContext {
+/** Known integers that a shape rule cannot see. */
+const isUntracked = (type: Type | undefined): boolean =>
+  type?.kind === 'tensor' && type.constant !== undefined && isInteger(type.dtype) && !staticShape(type.contents);
+
+export function plainEvalContext(types: readonly Type[], operands: Inputs = []): EvalContext {
   const noRegions = () => fail('internal', 'the operator has no regions');
   return {
     types,
     dims(result = 0) {
       const type = types[result];
       const dims = type.kind === 'tensor' && staticShape(type.shape);
+      if (!dims && operands.some(isUntracked)) fail('limit', 'a size is too large, or a shape has too many axes');
       assert(dims, 'a shape rule left a size open for known operands');
       return dims;
     },

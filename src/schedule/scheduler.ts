@@ -18,8 +18,9 @@ import { Header } from './header.ts';
 import { Lazy } from './lazy.ts';
 import type { Machine } from './machine.ts';
 import { Memory } from './memory.ts';
+import { mayOverflow, riskyParts, widened } from './overflow.ts';
 import { isReadOnce, sharedValues } from './sharing.ts';
-import { Sizes } from './sizes.ts';
+import { Sizes, TOO_LARGE } from './sizes.ts';
 import { PARTS_PER_THREAD } from './threads.ts';
 import { denseView, type View } from './view.ts';
 
@@ -92,9 +93,13 @@ export class Scheduler {
     if (value.constant) return Object.assign(this.fuser.constant(value.constant), { contents: value.tensor.contents });
     const contents = dimsIn(value.tensor);
     if (!contents) return undefined;
-    const entries = contents.map((entry) =>
-      typeof entry === 'number' ? e.literal(value.dtype, entry) : e.cast(e.size(entry), value.dtype),
-    );
+    const entries = contents.map((entry) => {
+      if (typeof entry === 'number') return e.literal(value.dtype, entry);
+      this.sizes.requireFit(riskyParts(entry).filter((part) => part !== entry));
+      return value.dtype === 'int64' && mayOverflow(entry)
+        ? widened(entry, 'int64')
+        : e.cast(e.size(entry), value.dtype);
+    });
     const operand = this.fuser.map(value.shape, [], (index) => {
       const position = flatten(index, value.shape);
       if (typeof position === 'number') return entries[position] ?? e.literal(value.dtype, 0);
@@ -109,6 +114,7 @@ export class Scheduler {
       this.sizes.check(node.guards.map((guard) => ({ ...guard, complaint: `${place}: ${guard.complaint}` })));
       const known = node.outputs.map((output) => this.#known(output));
       if (known.length > 0 && known.every(Boolean)) return known;
+      this.sizes.requireFit(node.outputs.flatMap((output) => (isUsed(output) ? output.shape : [])));
       const control = CONTROL_FLOW.get(node.op);
       if (control) return control(this, node, inputs, place);
       return asList(node.op.lower?.(inputs, node.attrs, this.#context(node, inputs, place))) as readonly Lazy[];
@@ -126,8 +132,13 @@ export class Scheduler {
       getOrInsert(read, x, () => range(Number(dim.product(x.shape))).map((position) => this.#entry(x, position)));
     const measure: LowerContext['measure'] = (size, value) =>
       sizes.bind(size, () => {
-        const measured = e.asExpr(value());
-        return e.check(e.le(0, measured), measured, `${place}: a size is negative`);
+        const given = value();
+        if (!e.isExpr(given)) sizes.requireFit([given]);
+        const measured = code.variable(e.asExpr(given));
+        code.require(e.le(0, measured), `${place}: a size is negative`);
+        // A cast saturates, and a fed integer is clamped: neither is the size that was meant.
+        code.require(e.lt(measured, MAX_ENTRY), `${place}: ${TOO_LARGE}`);
+        return measured;
       });
     return {
       shape: results[0].shape,
@@ -169,6 +180,7 @@ export class Scheduler {
 
   #entry(x: Operand, position: number): Dim {
     const known = x.constant ? Number(x.constant.values()[position]) : x.contents?.[position];
+    if (known !== undefined) this.sizes.requireFit([known]);
     if (known !== undefined) return typeof known === 'number' ? dim.clamp(known, -MAX_ENTRY, MAX_ENTRY) : known;
     const clamped = e.clamp(e.cast(this.#element(x, position), 'int64'), -MAX_ENTRY, MAX_ENTRY);
     const symbol = this.code.symbol(e.cast(clamped, 'int32'), { min: -MAX_ENTRY, max: MAX_ENTRY });

@@ -1,4 +1,5 @@
 // Keeps track of which symbols have a value at each point of the program, and of the checks made on them.
+
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import type { Guard } from '../ir/op.ts';
@@ -6,6 +7,9 @@ import type { Shape } from '../ir/types.ts';
 import type { Code } from '../kernel/code.ts';
 import type { Expr } from '../kernel/expr.ts';
 import * as e from '../kernel/expr.ts';
+import { fitsInt32, riskyParts } from './overflow.ts';
+
+export const TOO_LARGE = 'a size is too large for compiled code';
 
 const RELATIONS: Record<Guard['relation'], (left: Expr, right: Expr) => Expr> = {
   equal: e.eq,
@@ -20,6 +24,7 @@ export class Sizes {
   /** Bound symbols, and the keys of guards that have passed, for each region that is open. */
   readonly #scopes: Set<Dim | string>[];
   #waiting: Guard[] = [];
+  #unfitted: Dim[] = [];
 
   constructor(code: Code, prologue: Code, inputSymbols: ReadonlySet<Dim>) {
     this.#code = code;
@@ -35,6 +40,7 @@ export class Sizes {
   /** Notes that the code has given a symbol its value. */
   markBound(symbol: Dim): void {
     this.#scopes[this.#scopes.length - 1].add(symbol);
+    this.requireFit([...new Set(this.#unfitted.splice(0))]);
     this.check(this.#waiting.splice(0));
   }
 
@@ -60,13 +66,18 @@ export class Sizes {
       const key = [relation, dim.keyOf(left), dim.keyOf(right)].join();
       if (!this.areBound([left, right])) this.#waiting.push(guard);
       else if (!this.#has(key)) {
-        // What every call checks, and only the inputs' shapes decide, is checked when those change.
-        const early =
-          this.#scopes.length === 1 &&
-          [left, right].flatMap(dim.symbolsOf).every((symbol) => this.#inputSymbols.has(symbol));
-        (early ? this.#prologue : this.#code).require(RELATIONS[relation](e.size(left), e.size(right)), complaint);
-        this.#scopes[this.#scopes.length - 1].add(key);
+        this.requireFit([left, right]);
+        this.#require(key, [left, right], RELATIONS[relation](e.size(left), e.size(right)), complaint);
       }
+    }
+  }
+
+  /** Stops the program where one of these would overflow. Each is checked as soon as its symbols have values. */
+  requireFit(sizes: Shape): void {
+    for (const size of sizes.flatMap(riskyParts)) {
+      const key = `fits,${dim.keyOf(size)}`;
+      if (!this.areBound([size])) this.#unfitted.push(size);
+      else if (!this.#has(key)) this.#require(key, [size], fitsInt32(size), TOO_LARGE);
     }
   }
 
@@ -75,6 +86,14 @@ export class Sizes {
     this.#scopes.push(new Set());
     build();
     this.#scopes.pop();
+  }
+
+  #require(key: string, sizes: Shape, condition: Expr, complaint: string): void {
+    // What every call checks, and only the inputs' shapes decide, is checked when those change.
+    const early =
+      this.#scopes.length === 1 && sizes.flatMap(dim.symbolsOf).every((symbol) => this.#inputSymbols.has(symbol));
+    (early ? this.#prologue : this.#code).require(condition, complaint);
+    this.#scopes[this.#scopes.length - 1].add(key);
   }
 
   #has(entry: Dim | string): boolean {

@@ -1,6 +1,7 @@
 import type { DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import { isJsonObject } from '../../codec/json.ts';
 import { type AttrKind, type Attrs, type AttrValue, IS_KIND } from '../../ir/attrs.ts';
 import type { AnyOp } from '../../ir/op.ts';
 
@@ -26,8 +27,19 @@ export const standardCoercion: Coercion = (value, kind) => {
   return kind === 'bool' && (plain === 0 || plain === 1) ? plain === 1 : plain;
 };
 
-const show = (value: unknown): string => {
-  const text = JSON.stringify(value, (_, item) => (typeof item === 'bigint' ? Number(item) : item)) ?? String(value);
+/** A value from a file, for a message. An importer may have put tensors of its own into it, which have cycles. */
+export const showValue = (value: unknown): string => {
+  const plain = (_: string, item: unknown) => {
+    if (typeof item === 'bigint') return Number(item);
+    const isData =
+      typeof item !== 'object' ||
+      item === null ||
+      Array.isArray(item) ||
+      isJsonObject(item) ||
+      ArrayBuffer.isView(item);
+    return isData ? item : 'a tensor';
+  };
+  const text = JSON.stringify(value, plain) ?? String(value);
   return text.length > 60 ? `${text.slice(0, 60)}…` : text;
 };
 
@@ -123,9 +135,9 @@ export class Attributes {
               : Array.isArray(rule.unless)
                 ? 'ints'
                 : 'string';
-        if (value === undefined || show(this.#coerce(value, kind)) === show(rule.unless)) continue;
-        if ('refuse' in rule) fail('unsupported', `the attribute ${name}=${show(value)} is not supported`);
-        this.#options.warn?.(`${name}=${show(value)} is dropped: ${rule.drop}`);
+        if (value === undefined || showValue(this.#coerce(value, kind)) === showValue(rule.unless)) continue;
+        if ('refuse' in rule) fail('unsupported', `the attribute ${name}=${showValue(value)} is not supported`);
+        this.#options.warn?.(`${name}=${showValue(value)} is dropped: ${rule.drop}`);
         continue;
       }
       const given = value ?? rule.default;
@@ -145,7 +157,7 @@ export class Attributes {
   }
 
   finish(): void {
-    const unread = [...this.#unread].map((name) => `${name}=${show(this.#values.get(name))}`);
+    const unread = [...this.#unread].map((name) => `${name}=${showValue(this.#values.get(name))}`);
     if (unread.length > 0) fail('unsupported', `the attribute ${unread.join(', ')} is not supported`);
   }
 
@@ -157,7 +169,7 @@ export class Attributes {
     if (given === undefined) return undefined;
     const value = this.#coerce(given, kind);
     if (!IS_KIND[kind](value))
-      fail('invalid-model', `the attribute '${name}' must be of kind ${kind}, and is ${show(given)}`);
+      fail('invalid-model', `the attribute '${name}' must be of kind ${kind}, and is ${showValue(given)}`);
     return value as AttrValue;
   }
 

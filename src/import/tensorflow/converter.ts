@@ -1,10 +1,13 @@
 // What the converter of one TensorFlow operator is given, and gives. It knows nothing of GraphDef, so TFLite's
 // Flex operators and Keras's TFOpLambda layers can call converters too.
+
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import { plural } from '../../base/text.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Attributes } from '../kit/attributes.ts';
+import { OPERAND_COUNTS } from './registry.ts';
 
 /** A complex tensor, as two real ones of one shape. */
 export class Complex {
@@ -99,6 +102,11 @@ export function realTensor(edge: Edge | undefined): Value {
     'unsupported',
     `${edge instanceof Complex ? 'a complex' : 'a resource or variant'} operand is not supported here`,
   );
+}
+
+export function checkOperandCount(op: string, count: number): void {
+  const needed = OPERAND_COUNTS.get(op) ?? 0;
+  if (count < needed) fail('invalid-model', `it needs ${plural(needed, 'operand')}, and has ${count}`);
 }
 
 /** Runs a converter, and fails on any attribute that it left unread. */

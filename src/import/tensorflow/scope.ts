@@ -1,7 +1,6 @@
 // Converts the nodes of a body, one after another, into the region that a builder is on.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import { plural } from '../../base/text.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { ImportSession } from '../kit/session.ts';
@@ -9,14 +8,22 @@ import { Blocked } from '../kit/values.ts';
 import { fillFromTextFile } from './assets.ts';
 import { attributesOf } from './attributes.ts';
 import { CONTROL } from './control.ts';
-import { type Call, type Converter, type Edge, invoke, realTensor, Table, Variable } from './converter.ts';
+import {
+  type Call,
+  type Converter,
+  checkOperandCount,
+  type Edge,
+  invoke,
+  realTensor,
+  Table,
+  Variable,
+} from './converter.ts';
 import { passThrough } from './custom.ts';
 import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
 import { LISTS } from './lists.ts';
 import { OPERATORS } from './operators/index.ts';
 import { assignedOperands, outline, plan, type Step } from './plan.ts';
 import { RAGGED_VARIANTS, withRagged } from './ragged-lists.ts';
-import { OPERAND_COUNTS } from './registry.ts';
 import type { Resources } from './resources.ts';
 import { edgeIn, type Slot } from './slots.ts';
 import { VARIABLES } from './variables.ts';
@@ -124,9 +131,7 @@ export class Scope {
       );
     const converter =
       CONVERTERS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`, { hint: advice?.(node) });
-    const needed = OPERAND_COUNTS.get(op) ?? 0;
-    if (operands.length < needed)
-      fail('invalid-model', `it needs ${plural(needed, 'operand')}, and has ${operands.length}`);
+    checkOperandCount(op, operands.length);
     const assigned = assignedOperands(node);
     const edges = operands.map(edgeIn).map((edge, i) => (assigned.includes(i) ? edge : this.dereference(edge)));
     const attrs = attributesOf(node.attrs, session.warn);

@@ -6,10 +6,10 @@ import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { Attributes } from '../../kit/attributes.ts';
+import { Attributes, showValue } from '../../kit/attributes.ts';
 import { int64, stack } from '../../kit/indices.ts';
 import { requireNumbers } from '../../kit/values.ts';
-import { type Edge, invoke, realTensor } from '../../tensorflow/converter.ts';
+import { checkOperandCount, type Edge, invoke, realTensor } from '../../tensorflow/converter.ts';
 import { OPERATORS } from '../../tensorflow/operators/index.ts';
 import { Flow, leavesOf } from '../arguments.ts';
 import type { Call } from '../call.ts';
@@ -29,7 +29,7 @@ export function literal(b: Builder, given: unknown, dtype: DType): Value {
   const [dims, items] = [[] as number[], itemsOf(given)];
   for (let level = given; Array.isArray(level); [level] = level) dims.push(level.length);
   if (items.length !== product(dims) || !items.every((item) => typeof item === 'number' || typeof item === 'boolean'))
-    fail('invalid-model', `${JSON.stringify(given)?.slice(0, 60)} is not an array of numbers`);
+    fail('invalid-model', `${showValue(given)} is not an array of numbers`);
   return b.constant(Tensor.of(dtype, dims, items));
 }
 
@@ -131,6 +131,7 @@ export function applyTensorFlow(
   given: Readonly<Record<string, unknown>>,
 ): Value[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
+  checkOperandCount(op, edges.length);
   const [{ b }, { warn }] = [call, call.context.session];
   return invoke(converter, { op, b, edges, attrs: new Attributes(Object.entries(given)), warn }).map(realTensor);
 }

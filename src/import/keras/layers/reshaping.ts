@@ -4,6 +4,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../kit/attributes.ts';
+import { showValue } from '../../kit/attributes.ts';
 import { toChannelsLast } from '../../kit/channels-last.ts';
 import { type Entry, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } from '../../kit/indices.ts';
 import { resize } from '../../kit/resize.ts';
@@ -19,7 +20,7 @@ function marginsOf(config: Attributes, name: string, x: Value, rank: number): nu
   const pairs = perAxis.map((amounts) => [amounts].flat()).map((pair) => [pair[0], pair.at(-1)]);
   const isAmount = (amount: unknown): amount is number => Number.isSafeInteger(amount) && (amount as number) >= 0;
   if (pairs.length !== rank || !pairs.flat().every(isAmount))
-    fail('invalid-model', `${name}=${JSON.stringify(given)} is not ${rank} pairs of amounts`);
+    fail('invalid-model', `${name}=${showValue(given)} is not ${rank} pairs of amounts`);
   const axes = spatialAxes(x, rank, isChannelsFirst(config));
   return range(x.rank).map((axis) => (pairs[axes.indexOf(axis)] as number[] | undefined) ?? [0, 0]);
 }

@@ -6,10 +6,9 @@ import { decode } from '../../../codec/protobuf/decode.ts';
 import { NodeDef } from '../../../codec/tensorflow/graph-schema.ts';
 import { Attributes } from '../../kit/attributes.ts';
 import { attributesOf } from '../../tensorflow/attributes.ts';
-import { invoke } from '../../tensorflow/converter.ts';
+import { checkOperandCount, invoke } from '../../tensorflow/converter.ts';
 import { LISTS } from '../../tensorflow/lists.ts';
 import { OPERATORS } from '../../tensorflow/operators/index.ts';
-import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { detectionPostProcess } from './detection.ts';
 import { like } from './tensorflow.ts';
@@ -44,8 +43,7 @@ export function flex(op: string): Converter | undefined {
     if (!(name instanceof Uint8Array && bytes instanceof Uint8Array) || decodeText(name) !== op)
       fail('invalid-model', "the operator's options hold no TensorFlow node");
     const [node, edges, { warn }] = [decode(NodeDef, bytes), call.edges(), call.scope.program.session];
-    const least = OPERAND_COUNTS.get(op) ?? 0;
-    if (edges.length < least) fail('invalid-model', `it has ${edges.length} of its ${least} operands`);
+    checkOperandCount(op, edges.length);
     const attrs = attributesOf(
       new Map(node.attr.flatMap(({ key = '', value }) => (value ? [[key, value]] : []))),
       warn,

@@ -11,8 +11,7 @@ import { Tensor } from '../dist/base/tensor.js';
 import { formatTable } from '../dist/cli/terminal.js';
 import { compile, load, toOnnx } from '../dist/node/index.js';
 import { MODELS, random } from './models.mjs';
-
-const [WARM_UP_MS, ROUND_MS, ROUNDS] = [600, 40, 9];
+import { compareRounds, mapValues, race, requireAgreement } from './timing.mjs';
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -33,31 +32,9 @@ const PEERS = {
 };
 PEERS['ort-web'].env.wasm.numThreads = threads;
 
-const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
-const mapValues = (object, change) =>
-  Object.fromEntries(Object.entries(object).map(([key, value]) => [key, change(value)]));
-
 function feedFor({ type, dims }) {
   const sizes = dims.map((extent) => (typeof extent === 'number' ? extent : Number(flags.size)));
   return toOutput(Tensor.generate(type, sizes, () => (isFloat(type) ? random() : 1)));
-}
-
-async function microseconds(call, duration) {
-  const start = performance.now();
-  let calls = 0;
-  for (; performance.now() - start < duration; calls++) {
-    const result = call();
-    if (result instanceof Promise) await result;
-  }
-  return (1000 * (performance.now() - start)) / calls;
-}
-
-function requireAgreement(ours, theirs) {
-  for (const [name, { data }] of Object.entries(theirs)) {
-    const near = (want, i) =>
-      Math.abs(Number(ours[name].data[i]) - Number(want)) <= 1e-3 * (1 + Math.abs(Number(want)));
-    if (!data.every(near)) throw new Error(`the output ${name} differs from onnxruntime's`);
-  }
 }
 
 async function measure(model) {
@@ -71,16 +48,9 @@ async function measure(model) {
     requireAgreement(runner.run(feeds), await session.run(tensors));
     calls.push(() => session.run(tensors));
   }
-  for (const call of calls) await microseconds(call, WARM_UP_MS);
-  const times = calls.map(() => []);
-  for (let round = 0; round < ROUNDS; round++)
-    for (const [i, call] of calls.entries()) times[i].push(await microseconds(call, ROUND_MS));
+  const times = await race(calls);
   runner.dispose();
-  const ratio = (rounds) => median(rounds.map((time, round) => time / times[0][round]));
-  return [
-    median(times[0]).toFixed(1),
-    ...times.slice(1).map((rounds) => `${median(rounds).toFixed(1)} (${ratio(rounds).toFixed(2)}x)`),
-  ];
+  return compareRounds(times);
 }
 
 const rows = [['µs a call', 'unspool', ...Object.keys(PEERS)]];

@@ -1,0 +1,34 @@
+#!/usr/bin/env node
+// Times compiled modules beside onnxruntime-web, in one page of Chromium. The outputs are compared first.
+// usage: node bench/browser.mjs MODEL.onnx… [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
+import { formatTable } from '../dist/cli/terminal.js';
+import { launchChromium } from '../scripts/chromium.mjs';
+import { paths, threads, withSite } from './site.mjs';
+import { compareRounds } from './timing.mjs';
+
+async function inPage({ feeds, threads }) {
+  const { mapValues, race, requireAgreement } = await import('/timing.mjs');
+  const model = await (await import('/model.mjs')).load();
+  const ort = await import('/ort/ort.wasm.min.mjs');
+  ort.env.wasm.numThreads = threads;
+  const session = await ort.InferenceSession.create('/model.onnx', { logSeverityLevel: 3 });
+  const tensors = mapValues(feeds, ({ type, data, dims }) => new ort.Tensor(type, data, dims));
+  requireAgreement(model.run(feeds), await session.run(tensors));
+  return race([() => model.run(feeds), () => session.run(tensors)]);
+}
+
+const browser = await launchChromium();
+try {
+  const rows = [[`µs a call, Chromium ${browser.version()}`, 'unspool', 'ort-web']];
+  for (const path of paths) {
+    await withSite(path, async ({ url, feeds }) => {
+      const page = await browser.newPage();
+      await page.goto(url);
+      rows.push([path, ...compareRounds(await page.evaluate(inPage, { feeds, threads }))]);
+      await page.close();
+    });
+  }
+  console.log(formatTable(rows, ''));
+} finally {
+  await browser.close();
+}

@@ -1,0 +1,79 @@
+#!/usr/bin/env node
+// A module's download and its time to a first result, beside those of onnxruntime-web's smallest build. Each start
+// is in a new browser profile or a new process, and is timed from before the first import. Files come from loopback.
+// usage: node bench/cold-start.mjs MODEL.onnx… [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
+import { execFileSync } from 'node:child_process';
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { serialize } from 'node:v8';
+import { gzipSync } from 'node:zlib';
+import { formatTable } from '../dist/cli/terminal.js';
+import { launchChromium } from '../scripts/chromium.mjs';
+import { paths, threads, withSite } from './site.mjs';
+import { compareRounds } from './timing.mjs';
+
+const ROUNDS = 7;
+const PEER_FILES = ['ort.wasm.min.mjs', 'ort-wasm-simd-threaded.mjs', 'ort-wasm-simd-threaded.wasm'];
+
+/** Each runs as its own source text, and gives its milliseconds. */
+const STARTS = [
+  async ({ feeds }) => {
+    const start = performance.now();
+    (await (await import('./model.mjs')).load()).run(feeds);
+    return performance.now() - start;
+  },
+  async ({ feeds, threads }) => {
+    const start = performance.now();
+    const ort = await import(globalThis.process ? './ort/ort.node.min.mjs' : './ort/ort.wasm.min.mjs');
+    ort.env.wasm.numThreads = threads;
+    const session = await ort.InferenceSession.create('./model.onnx', { logSeverityLevel: 3 });
+    const tensors = Object.entries(feeds).map(([name, { type, data, dims }]) => [
+      name,
+      new ort.Tensor(type, data, dims),
+    ]);
+    await session.run(Object.fromEntries(tensors));
+    return performance.now() - start;
+  },
+];
+
+const browser = await launchChromium();
+
+const HOSTS = {
+  async Chromium(start, { url, feeds }) {
+    const page = await browser.newPage();
+    await page.goto(url, { waitUntil: 'networkidle' });
+    return page.evaluate(start, { feeds, threads }).finally(() => page.close());
+  },
+  Node(start, { folder, feeds }) {
+    const given = "require('node:v8').deserialize(require('node:fs').readFileSync(0))";
+    const script = `(${start})(${given}).then((time) => process.stdout.write(String(time), () => process.exit()))`;
+    return Number(
+      execFileSync(process.execPath, ['-e', script], { cwd: folder, input: serialize({ feeds, threads }) }),
+    );
+  },
+};
+
+async function measure(site) {
+  const kilobytes = (names) => [
+    names.reduce((sum, name) => sum + gzipSync(readFileSync(join(site.folder, name))).length, 0) / 1000,
+  ];
+  const code = readdirSync(site.folder).filter((name) => /^model\.(mjs|.*wasm)$/.test(name));
+  const rows = [
+    ['code, kB gzipped', ...compareRounds([code, PEER_FILES.map((name) => `ort/${name}`)].map(kilobytes))],
+    ['weights, kB gzipped', ...compareRounds([['model.bin'], ['model.onnx']].map(kilobytes))],
+  ];
+  for (const [host, run] of Object.entries(HOSTS)) {
+    const times = STARTS.map(() => []);
+    for (let round = 0; round < ROUNDS; round++)
+      for (const [i, start] of STARTS.entries()) times[i].push(await run(start, site));
+    rows.push([`first result in ${host}, ms`, ...compareRounds(times)]);
+  }
+  return rows;
+}
+
+try {
+  for (const path of paths)
+    console.log(formatTable([[path, 'unspool', 'ort-web'], ...(await withSite(path, measure))], ''));
+} finally {
+  await browser.close();
+}

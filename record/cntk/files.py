@@ -1,9 +1,11 @@
 """What a file may hold besides a prediction, and the forms that it may take."""
 
+import re
 import struct
 
 import cntk as C
 import numpy as np
+from case import fresh_folder
 from recorder import case, outputs, randomized, values
 
 L = C.layers
@@ -103,3 +105,36 @@ def to_large_form(data):
 @case(rewrite=to_large_form)
 def large_form():
     return classifier()
+
+
+# Sin, Cos, Tan, Sinh and Cosh, and the primitives that stand in their places.
+RETIRED = {54: ("sigmoid", 1), 55: ("passed", 56), 95: ("sum_all", 18), 77: ("log_softmax", 51), 78: ("sign", 94)}
+
+
+def with_retired_primitives(data):
+    """Python's API makes none of these, but files hold them, and CNTK runs them."""
+
+    def renumbered(match):
+        code = match.group(2)[0]
+        return match.group(1) + bytes([RETIRED[code][1] if code in RETIRED else code])
+
+    return re.sub(rb"(\n\x02op\x12.{3,5}\x28)(.)", renumbered, data, flags=re.DOTALL)
+
+
+@case(rewrite=with_retired_primitives)
+def retired_primitives():
+    x = C.input_variable((2, 3), name="x")
+    functions = [C.sin, C.cos, C.tan, C.sinh, C.cosh]
+    return C.combine([functions[i](x, name=name) for i, (name, _) in enumerate(RETIRED.values())])
+
+
+class Opaque(C.ops.functions.UserFunction):
+    def infer_outputs(self):
+        return [C.output_variable(self.inputs[0].shape, self.inputs[0].dtype, self.inputs[0].dynamic_axes)]
+
+
+def record_refused():
+    folder, x = fresh_folder("refused", "cntk"), C.input_variable(2, name="x")
+    custom = C.user_function(Opaque([C.tanh(x, name="before")], name="custom"))
+    outputs(y=C.exp(custom) + C.random.normal_like(x, seed=1, name="noise")).save(str(folder / "operators.cntk"))
+    C.debugging.save_as_legacy_model(C.tanh(x), str(folder / "version1.dnn"))

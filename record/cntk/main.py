@@ -10,13 +10,14 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
-for family in ["tensors", "images", "sequences", "recurrences", "files"]:
+for family in ["tensors", "images", "sequences", "recurrences"]:
     importlib.import_module(family)
-recorder, cells = importlib.import_module("recorder"), importlib.import_module("cells")
+recorder, cells, files = map(importlib.import_module, ["recorder", "cells", "files"])
+OTHERS = {"same-cell": cells.record, "refused": files.record_refused}
 
-for name in sys.argv[1:] or [*recorder.CASES, "same-cell"]:
+for name in sys.argv[1:] or [*recorder.CASES, *OTHERS]:
     print(name, flush=True)
-    if name == "same-cell":
-        cells.record()
+    if name in OTHERS:
+        OTHERS[name]()
     else:
         recorder.record(name)

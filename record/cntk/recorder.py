@@ -10,7 +10,7 @@ MODEL = "model.cntk"
 CASES = {}
 
 # The lengths of the rows in each set of data.
-EVEN = [[4, 4, 4], [7, 7]]
+EVEN = [[4, 4, 4], [7]]
 RAGGED = [[6, 4, 5], [4, 7]]
 
 random = np.random.RandomState()

@@ -68,6 +68,19 @@ def folds():
     )
 
 
+@case(free=[3, 5])
+def open_state():
+    """One state has a free size, and the other starts from another sequence."""
+
+    def cycle(x, start):
+        own = C.placeholder()
+        y = C.tanh(x + 0.7 * S.future_value(own, start))
+        return y.replace_placeholders({own: y.output})
+
+    x, following = sequence((C.FreeDimension, 2)), S.input_variable(2, sequence_axis=C.Axis("next"), name="next")
+    return outputs(free=cycle(x, 0.5), adjoined=cycle(sequence(2, "z"), following))
+
+
 @case()
 def attention():
     source = S.input_variable(2, sequence_axis=C.Axis("source"), name="source")

@@ -61,7 +61,8 @@ def gathering():
     )
 
 
-@case(lengths=True, feeds={"sizes": lambda shape: np.array([2, 4, 1])[: shape[0]]})
+# CNTK needs one row to fill the axis that becomes a sequence.
+@case(lengths=True, feeds={"sizes": lambda shape: np.array([4, 2, 1])[: shape[0]]})
 def packing():
     x, row = sequence(), C.input_variable((4, 2), name="row")
     unpacked, mask = S.unpack(x, -2).outputs

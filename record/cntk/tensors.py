@@ -131,7 +131,9 @@ def products():
         both_vary=C.times(x, C.sequence.broadcast_as(m, x)),
         weights_first=C.times(weights(2, 3), m),
         transposed=C.times_transpose(v, weights(2, 4)),
+        summed=C.times(C.reshape(x[:, 0], 2), x, 1, C.TIMES_REDUCE_SEQUENCE_AXIS_WITHOUT_INFERRED_INPUT_RANK),
         dot=C.times_transpose(v, 2 * v),
+        eye=C.eye_like(v, False),
         cosine=C.cosine_distance(v, C.exp(v)),
     )
 

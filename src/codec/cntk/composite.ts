@@ -10,7 +10,7 @@ import { isVersion1 } from './signature.ts';
 const KINDS = ['input', 'output', 'parameter', 'constant', 'placeholder'] as const;
 
 /** The one size in a shape whose rank is unknown. Other negative sizes are inferred, or free until run time. */
-export const UNKNOWN_RANK = -2;
+const UNKNOWN_RANK = -2;
 
 export interface Variable {
   readonly uid: string;

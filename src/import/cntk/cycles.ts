@@ -67,13 +67,16 @@ interface Memory {
   readonly start: Value;
 }
 
-function memoryOf(scope: Scope, node: Primitive, probed: Operand, clock: Operand): Memory {
+function memoryOf(scope: Scope, node: Primitive, probed: Scope, clock: Operand): Memory {
   const { b, graph } = scope;
   const [source, given] = graph.inputsOf(node);
+  // A free size starts the probe as 1, and has come to its true value by the end of the step.
+  const ends = [outputUid(node), source].map((edge) => probed.values.get(edge));
+  const state = laidOut(clock, b.op(ops.Add, aligned(b, ends)));
   const offset = offsetIn(new Attributes(node.attributes));
   const initial = initialState(b, scope.values.get(given), offset, node.op === 'FutureValue');
-  const sizes = [...(offset > 1 ? [offset] : []), sizeAt(b, clock.value, 1), ...sampleSizes(b, probed)];
-  const value = ops.castTo(b, withRank(b, initial, rankOf(probed)), probed.value.dtype);
+  const sizes = [...(offset > 1 ? [offset] : []), sizeAt(b, clock.value, 1), ...sampleSizes(b, state)];
+  const value = ops.castTo(b, withRank(b, initial, rankOf(state)), state.value.dtype);
   return { node, source, offset, start: b.op(ops.Expand, [value, ops.vectorOf(b, sizes)]) };
 }
 
@@ -100,7 +103,7 @@ function scanCycle(scope: Scope, members: readonly Primitive[], wanted: readonly
   const probed = probe(scope, members, clock);
   // Reading an edge that met an obstacle gives this up too, with no second report.
   for (const node of members) probed.values.get(outputUid(node));
-  const memories = delays.map((node) => memoryOf(scope, node, probed.values.get(outputUid(node)), clock));
+  const memories = delays.map((node) => memoryOf(scope, node, probed, clock));
 
   const mask = clock.lengths ? [ops.lengthMask(b, clock.value, clock.lengths)] : [];
   const operands = {

@@ -23,6 +23,9 @@ function build(graph: Graph, session: ImportSession, given: readonly InputSpec[]
     const { value, name } = graph.composite.variables.get(edge) ?? {};
     if (value) scope.values.set(edge, { value: session.b.constant(value, name || edge), dynamic: 0 });
   }
+  const { lengths } = session.options;
+  if (lengths === '' || [...given, ...others, ...outputs].some(({ name }) => name === lengths))
+    fail('usage', `the lengths need a name of their own, which '${lengths}' is not`);
   declareInputs(scope, [...given, ...others.map((port) => specOf(graph, port))]);
 
   const producersOf = (edges: readonly string[]) => edges.map((edge) => graph.producerOf(edge)).filter(isDefined);

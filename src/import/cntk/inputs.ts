@@ -47,7 +47,6 @@ export function declareInputs({ b, session, values }: Scope, specs: readonly Inp
   const axes = new Set(specs.flatMap(({ dynamic, type }) => (dynamic === 2 ? [type.shape?.[0]] : [])));
   if (name !== undefined && axes.size !== 1)
     fail('unsupported', `--lengths needs inputs with one sequence axis between them, and these have ${axes.size}`);
-  if (specs.some((spec) => spec.name === name)) fail('usage', `the model already has an input '${name}'`);
   const rows = sequences[0]?.shape[1] ?? dim.named(BATCH);
   const lengths =
     name === undefined ? undefined : ops.castTo(b, session.input({ name }, tensorType('int32', [rows])), 'int64');

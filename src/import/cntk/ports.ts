@@ -23,7 +23,11 @@ const nameOf = (graph: Graph, uid: string) =>
 
 /** CNTK's names are optional and may repeat. A uid stands in for one that is missing or shared. */
 function named(graph: Graph, uids: readonly string[]): NamedEdge[] {
-  const names = uids.map((uid) => nameOf(graph, uid));
+  const variables = [...graph.composite.variables.values()];
+  const ofInputs = new Set(variables.flatMap(({ kind, name }) => (kind === 'input' ? [name] : [])));
+  const names = uids
+    .map((uid) => nameOf(graph, uid))
+    .map((name, i) => (graph.ownerOf(uids[i]) && ofInputs.has(name) ? '' : name));
   const isUnique = (name: string) => name !== '' && names.indexOf(name) === names.lastIndexOf(name);
   return uids.map((uid, i) => ({ name: isUnique(names[i]) ? names[i] : uid, edge: graph.edge(uid) }));
 }

@@ -63,9 +63,12 @@ export function slide(window: Window, input: Dim, roundsUp = false): Slide {
   const { stride, isAutoPadded, lower, upper } = window;
   const span = spanOf(window);
   const room = dim.add(input, isAutoPadded ? -1 : lower + upper - span);
+  // CNTK would put the middle of the last window outside the data, and what it reads then is not defined.
+  if (roundsUp && isAutoPadded && dim.mod(room, stride) !== 0)
+    fail('unsupported', 'ceilOutDim together with automatic padding is not supported');
   const last = dim.mul((roundsUp ? dim.ceilDiv : dim.floorDiv)(room, stride), stride);
   const output = dim.add(dim.floorDiv(last, stride), 1);
-  const unused = dim.max(dim.sub(room, last), 0);
+  const unused = dim.sub(room, last);
   const half = Math.floor((span - 1) / 2);
   const before = !isAutoPadded ? lower : stride <= 2 ? half : dim.sub(half, dim.floorDiv(unused, 2));
   // Where the size is open, any pad that gives as many windows will do.

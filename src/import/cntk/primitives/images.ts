@@ -1,5 +1,4 @@
 import { fail } from '../../../base/errors.ts';
-import { UNKNOWN_RANK } from '../../../codec/cntk/composite.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { lengthOf } from '../../../ir/types.ts';
@@ -19,7 +18,6 @@ import {
   productOf,
   rankOf,
   sampleSizes,
-  staticAxes,
   withSampleShape,
 } from '../operand.ts';
 import { frameAfter, prepare, slide, windowsOf } from './geometry.ts';
@@ -54,11 +52,6 @@ function poolOf(b: Builder, attrs: Attributes, window: readonly number[], x: Ope
 function pooling({ b, attrs }: Call, x: Operand): Operand {
   const [isMax, countsPads] = [isMaximum(attrs), attrs.bool('includePad', false)];
   const window = attrs.ints('poolingWindowShape');
-  if (window.includes(UNKNOWN_RANK)) {
-    attrs.ignore('strides', 'autoPadding', 'lowerPad', 'upperPad', 'ceilOutDim');
-    const axes = staticAxes(x).slice(rankOf(x) > 1 ? 1 : 0);
-    return laidOut(x, b.op(isMax ? ops.ReduceMax : ops.ReduceMean, [x.value, axes]));
-  }
   const { sizes, all, slides, kernel_shape, grouped, ungrouped } = poolOf(b, attrs, window, x);
   const pool = (samples: Value, corrects = true): Value => {
     const { value, isPadded, ...geometry } = prepare(b, sizes, samples, slides, isMax ? -Infinity : 0);

@@ -11,6 +11,7 @@ import {
   laidOut,
   leaderOf,
   type Operand,
+  padded,
   rankOf,
   sampleShape,
   sampleSizes,
@@ -124,7 +125,7 @@ export const SHAPES: Converters = {
   OneHot: takes(1, oneHot),
   Gather: takes(2, ({ b }, indices, table) => {
     if (table.dynamic > 0) fail('unsupported', 'a table with dynamic axes is not supported');
-    return laidOut(indices, b.op(ops.Gather, [table.value, ops.castTo(b, indices.value, 'int64')]));
+    return laidOut(indices, b.op(ops.Gather, [table.value, ops.castTo(b, padded(b, indices), 'int64')]));
   }),
   EyeLikeOp: takes(1, ({ b, attrs }, x) => {
     attrs.ignore('OutputSparse');

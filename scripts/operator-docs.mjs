@@ -49,6 +49,11 @@ const SECTIONS = [
     await readBy('cntk/primitives/index'),
     'The primitives. Layers are blocks of these. See [cntk.md](cntk.md).',
   ],
+  [
+    'MXNet',
+    await readBy('mxnet/operators/index'),
+    'With the names that older versions saved. See [mxnet.md](mxnet.md).',
+  ],
 ];
 
 const WIDTH = 120;

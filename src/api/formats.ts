@@ -5,6 +5,7 @@ import { suggestNames } from '../base/text.ts';
 import { isCntk } from '../import/cntk/recognize.ts';
 import { isKerasArchive, isKerasH5, isKerasJson, isTfjsLayers } from '../import/keras/recognize.ts';
 import type { Importer, Sample } from '../import/kit/importer.ts';
+import { isMxnet } from '../import/mxnet/recognize.ts';
 import { isOnnx } from '../import/onnx/recognize.ts';
 import { isCheckpoint, isGraphDef, isSavedModel, isTfjsGraph } from '../import/tensorflow/recognize.ts';
 import { isTflite } from '../import/tflite/recognize.ts';
@@ -42,6 +43,7 @@ const FORMATS: readonly Format[] = [
   { name: 'keras-v3', recognizes: isKerasArchive, importer: async () => (await keras()).importKerasArchive },
   { name: 'keras-json', recognizes: isKerasJson, importer: async () => (await keras()).importKerasJson },
   { name: 'keras-h5', recognizes: isKerasH5, importer: async () => (await keras()).importKerasH5 },
+  { name: 'mxnet', recognizes: isMxnet, importer: async () => (await import('../import/mxnet/index.ts')).importMxnet },
   { name: 'graphdef', recognizes: isGraphDef, importer: async () => (await tensorflow()).importGraphDef },
   { name: 'checkpoint', recognizes: isCheckpoint, importer: async () => (await tensorflow()).importCheckpoint },
   { name: 'onnx', recognizes: isOnnx, importer: async () => (await import('../import/onnx/index.ts')).importOnnx },

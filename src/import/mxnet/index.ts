@@ -1,0 +1,81 @@
+import { getOrInsert } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import { quoteAll, sameName } from '../../base/text.ts';
+import { isVariable } from '../../codec/mxnet/symbol.ts';
+import type { Value } from '../../ir/graph.ts';
+import { formatShape, tensorType } from '../../ir/types.ts';
+import type { Importer } from '../kit/importer.ts';
+import { dimFrom } from '../kit/inputs.ts';
+import type { ImportSession } from '../kit/session.ts';
+import { chooseEntry, type Endpoint } from './entry.ts';
+import { readSaved, type Saved } from './files.ts';
+import { type Implied, InputTypes } from './input-types.ts';
+import { Scope } from './scope.ts';
+
+/** How both of MXNet's interfaces name what they learn. */
+const WEIGHT_NAME = /(^|_)(weight|bias|gamma|beta|alpha|parameters|(moving|running)_(mean|var))$/;
+
+const mentions = (table: object | undefined, name: string): boolean =>
+  Object.keys(table ?? {}).some((key) => sameName(key, name));
+
+/** Any variable that was not saved is an input, so a wrong parameter file would otherwise pass for a strange model. */
+function checkWeights(inputs: readonly Endpoint[], params: Saved['params'], { options }: ImportSession): void {
+  const isMeant = (name: string) =>
+    options.inputs?.includes(name) || mentions({ ...options.shapes, ...options.pins }, name);
+  const lost = inputs.map(({ name }) => name).filter((name) => WEIGHT_NAME.test(name) && !isMeant(name));
+  if (lost.length === 0) return;
+  const names = `${quoteAll(lost.slice(0, 3))}${lost.length > 3 ? ` and ${lost.length - 3} more` : ''}`;
+  if (!params) fail('io', `no parameter file was found, for ${names}`, { hint: 'Name it with --weights.' });
+  const isDotted = [...params.keys()].some((name) => name.includes('.'));
+  fail('invalid-model', `the parameter file lacks ${names}`, {
+    hint: isDotted
+      ? "Gluon's save_parameters does not use the symbol's names. Save both files with the block's export()."
+      : 'Name the right file with --weights. If that is an input, give it a --shape.',
+  });
+}
+
+function declareInput(
+  session: ImportSession,
+  name: string,
+  { dtype = 'float32', shape }: Implied,
+  isFirst: boolean,
+): Value {
+  const { shapes, pins } = session.options;
+  if (mentions({ ...shapes, ...pins }, name)) return session.input({ name }, tensorType(dtype, undefined));
+  // Nothing says that the sizes of two inputs are equal, so they share no symbol.
+  const dims = shape?.map((size) =>
+    dimFrom(typeof size === 'string' && size !== '?' && !isFirst ? `${name}_${size}` : size),
+  );
+  const value = session.input({ name }, tensorType(dtype, dims));
+  if (!dims) {
+    const hint = `Give it with --shape ${name}=…, where a number is fixed and a word is not: --shape ${name}=N,3,224,224.`;
+    fail('unknown-rank', `the files do not give the shape of the input '${name}'`, { hint });
+  }
+  session.note(`the input is taken to be ${dtype}${formatShape(value.tensor.shape)}. --shape gives another shape.`);
+  return value;
+}
+
+export const importMxnet: Importer = async (files, session) => {
+  const { symbol, params } = await readSaved(files, session);
+  const { sources, nodes, outputs } = chooseEntry(symbol, session.options);
+  const savedFor = ({ node, name }: Endpoint) =>
+    isVariable(node) && !session.options.inputs?.includes(name) ? params?.get(name) : undefined;
+  const inputs = sources.filter((source) => !savedFor(source));
+  checkWeights(inputs, params, session);
+
+  const scope = new Scope(session, session.b, symbol.hasNumpyShapes);
+  const types = new InputTypes(nodes, params);
+  // Variables of one name are one variable.
+  const values = new Map<string, Value | undefined>();
+  for (const source of sources) {
+    const [{ name }, saved] = [source, savedFor(source)];
+    const make = () =>
+      saved ? session.b.constant(saved, name) : declareInput(session, name, types.of(source), source === inputs[0]);
+    scope.bind(
+      source,
+      getOrInsert(values, name, () => session.node({ name, op: 'variable' }, session.b, make)),
+    );
+  }
+  scope.run(nodes);
+  return session.finish(() => outputs.map((output) => ({ name: output.name, value: scope.result(output) })));
+};

@@ -1,0 +1,144 @@
+// Boxes. The last axis holds either two corners, or a centre and the sides.
+import { fail } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import { arithmetic } from '../../../ops/shorthands.ts';
+import {
+  concat,
+  countTo,
+  type Entry,
+  int64,
+  reshape,
+  sizeAt,
+  sizesOf,
+  sliceAxis,
+  smaller,
+  stack,
+  times,
+  unsqueeze,
+} from '../../kit/indices.ts';
+import type { Call, Converter, Converters } from '../call.ts';
+
+const IS_CENTRED = { corner: false, center: true };
+
+type Pair = readonly [Value, Value];
+
+const pairAt = (b: Builder, x: Value, start = 0): Pair => [
+  sliceAxis(b, x, -1, start, start + 2),
+  sliceAxis(b, x, -1, start + 2, start + 4),
+];
+
+function toCentred(b: Builder, [low, high]: Pair): Pair {
+  const { add, sub, mul } = arithmetic(b);
+  return [mul(add(low, high), 0.5), sub(high, low)];
+}
+
+function toCorners(b: Builder, [centre, sides]: Pair): Pair {
+  const { add, sub, mul } = arithmetic(b);
+  const half = mul(sides, 0.5);
+  return [sub(centre, half), add(centre, half)];
+}
+
+const boxDecode: Converter = (call) => {
+  const { b, attrs, x } = call;
+  const { add, mul, min } = arithmetic(b);
+  const anchors = pairAt(b, call.input(1, 3));
+  const [centre, sides] = attrs.choice('format', IS_CENTRED, 'center') ? anchors : toCentred(b, anchors);
+  const deviations = Tensor.generate(x.dtype, [4], (i) => attrs.float(`std${i}`, 1));
+  const [[shift, growth], limit] = [pairAt(b, mul(x, deviations)), attrs.float('clip', -1)];
+  const factor = b.op(ops.Exp, [limit > 0 ? min(growth, limit) : growth]);
+  return concat(b, toCorners(b, [add(mul(shift, sides), centre), mul(factor, sides)]), -1);
+};
+
+const column = (b: Builder, x: Value, index: number): Value => b.op(ops.Gather, [x, index], { axis: -1 });
+
+/**
+ * For boxes that are ranked, best first, the image and the rank of each survivor: [survivors, 2].
+ * Boxes that are not valid neither survive nor suppress, and with `classes` a box suppresses only its own kind.
+ */
+function survivors(b: Builder, [low, high]: Pair, isValid: Value, classes: Value | undefined, overlap: number): Value {
+  const count = sizeAt(b, isValid, 1);
+  let competes = unsqueeze(b, isValid, [1]);
+  if (classes) {
+    const ids = b.op(ops.Where, [isValid, int64(b, classes), 0]);
+    const [first, last] = [ops.ReduceMin, ops.ReduceMax].map((op) => b.op(op, [ids], { keepdims: false }));
+    const all = b.op(ops.Range, [first, b.op(ops.Add, [last, 1]), 1]);
+    competes = b.op(ops.And, [competes, b.op(ops.Equal, [unsqueeze(b, ids, [1]), unsqueeze(b, all, [1])])]);
+  }
+  // Ranks stand in for scores, so that ties fall as in MXNet's stable sort.
+  const merits = b.op(ops.Where, [competes, ops.castTo(b, b.op(ops.Sub, [count, countTo(b, count)]), 'float32'), 0]);
+  // A box that is inside out has no area, where ONNX would turn it round.
+  const boxes = ops.castTo(b, concat(b, [low, b.op(ops.Max, [low, high])], -1), 'float32');
+  const thresholds = [Math.min(overlap, 1), 0.5].map((threshold) => Tensor.vector('float32', [threshold]));
+  const picks = b.op(ops.NonMaxSuppression, [boxes, merits, ops.vectorOf(b, [count]), ...thresholds]);
+  return b.op(ops.Gather, [picks, [0, 2]], { axis: 1 });
+}
+
+/** Moves the rows that `picks` names to the front of their image, in order, and fills up with -1. */
+function compacted(b: Builder, rows: Value, picks: Value, sizes: readonly Entry[]): Value {
+  const full = (dtype: Value['dtype'], shape: readonly Entry[], value: number) =>
+    ops.filled(b, dtype, ops.vectorOf(b, shape), value);
+  const ones = full('int64', [sizeAt(b, picks, 0)], 1);
+  const isKept = b.op(ops.ScatterND, [full('int64', sizesOf(b, rows).slice(0, 2), 0), picks, ones]);
+  const places = b.op(ops.GatherND, [b.op(ops.CumSum, [isKept, 1], { exclusive: true }), picks]);
+  const targets = stack(b, [column(b, picks, 0), places], 1);
+  return b.op(ops.ScatterND, [full(rows.dtype, sizes, -1), targets, b.op(ops.GatherND, [rows, picks])]);
+}
+
+/** As MXNet does, this takes any box whose first coordinate is negative for filling, and leaves it. */
+function reformatted(b: Builder, rows: Value, start: number, convert: (b: Builder, pair: Pair) => Pair): Value {
+  const [before, boxes, after] = [0, start, start + 4].map((from, i) =>
+    sliceAxis(b, rows, -1, from, [start, start + 4, sizeAt(b, rows, -1)][i]),
+  );
+  const isFilling = b.op(ops.Less, [sliceAxis(b, boxes, -1, 0, 1), 0]);
+  const changed = b.op(ops.Where, [isFilling, boxes, concat(b, convert(b, pairAt(b, boxes)), -1)]);
+  return concat(b, [before, changed, after], -1);
+}
+
+function suppress({ b, attrs }: Call, rows: Value): Value {
+  const [start, scoreAt, classAt] = [
+    attrs.int('coord_start', 2),
+    attrs.int('score_index', 1),
+    attrs.int('id_index', -1),
+  ];
+  const [overlap, lowest, most] = [
+    attrs.float('overlap_thresh', 0.5),
+    attrs.float('valid_thresh', 0),
+    attrs.int('topk', -1),
+  ];
+  const [background, isForced] = [attrs.int('background_id', -1), attrs.bool('force_suppress', false)];
+  const [wasCentred, isCentred] = ['in_format', 'out_format'].map((name) => attrs.choice(name, IS_CENTRED, 'corner'));
+  if (overlap < 0) fail('unsupported', `overlap_thresh=${overlap} is not supported`);
+  if (most === 0) return rows;
+
+  const sizes = sizesOf(b, rows);
+  const given = column(b, rows, scoreAt);
+  const isBackground = classAt >= 0 && b.op(ops.Equal, [column(b, rows, classAt), background]);
+  const scores = isBackground ? b.op(ops.Where, [isBackground, -Infinity, given]) : given;
+  const [best, order] = b.ops(ops.TopK, [scores, ops.vectorOf(b, [most < 0 ? sizes[1] : smaller(b, sizes[1], most)])]);
+  const ranked = b.op(ops.GatherND, [rows, unsqueeze(b, order, [2])], { batch_dims: 1 });
+
+  const boxes = pairAt(b, ranked, start);
+  const classes = classAt >= 0 && !isForced ? column(b, ranked, classAt) : undefined;
+  const picks = survivors(
+    b,
+    wasCentred ? toCorners(b, boxes) : boxes,
+    b.op(ops.Greater, [best, lowest]),
+    classes,
+    overlap,
+  );
+  const kept = compacted(b, ranked, picks, sizes);
+  return wasCentred === isCentred ? kept : reformatted(b, kept, start, isCentred ? toCentred : toCorners);
+}
+
+const boxNms: Converter = (call) => {
+  const { b, x } = call;
+  if (x.rank < 2) fail('ill-typed', 'the boxes need two axes or more');
+  const sizes = sizesOf(b, x);
+  const images = sizes.slice(0, -2).reduce((all, size) => times(b, all, size), 1);
+  return reshape(b, suppress(call, reshape(b, x, [images, ...sizes.slice(-2)])), sizes);
+};
+
+export const DETECTION: Converters = { _contrib_box_decode: boxDecode, _contrib_box_nms: boxNms };

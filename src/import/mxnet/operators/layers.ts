@@ -1,0 +1,97 @@
+// Layers with weights.
+import { sameItems } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import type { Value } from '../../../ir/graph.ts';
+import { formatShape } from '../../../ir/types.ts';
+import * as ops from '../../../ops/index.ts';
+import { alongAxis } from '../../../ops/shorthands.ts';
+import type { Attributes } from '../../kit/attributes.ts';
+import { toChannelsFirst, withChannelsFirst } from '../../kit/channels-last.ts';
+import { reshape, transpose } from '../../kit/indices.ts';
+import { type Call, type Converter, type Converters, countIn } from '../call.ts';
+
+const LAYOUTS = { NCW: false, NCHW: false, NCDHW: false, NWC: true, NHWC: true, NDHWC: true };
+
+export const isChannelsLast = (attrs: Attributes): boolean => attrs.choice('layout', LAYOUTS, 'NCHW');
+
+/** Runs `build` on the first operand with its channels first, whatever the node's layout. */
+export const inLayout = ({ b, attrs, x }: Call, build: (x: Value) => Value): Value =>
+  withChannelsFirst(b, x, { rank: x.rank, channelsFirst: !isChannelsLast(attrs) }, build);
+
+/** The attributes repeat what the weights' shape says, which shows up the parameters of another model. */
+function checkSizes(weights: Value, actual: readonly unknown[], stated: readonly number[]): void {
+  if (actual.every((size) => typeof size === 'number') && !sameItems(actual, stated))
+    fail('invalid-model', `its weights are ${formatShape(weights.shape)}, which does not fit its attributes`, {
+      hint: 'The parameter file may belong to another model.',
+    });
+}
+
+function convolutionOf(call: Call, { isTransposed = false } = {}) {
+  const { b, attrs } = call;
+  const [kernel, group] = [attrs.ints('kernel'), countIn(attrs, 'num_group', 1)];
+  const rank = call.input(0, kernel.length + 2).rank;
+  const given = call.input(1, rank);
+  const weights = isChannelsLast(attrs) ? toChannelsFirst(b, given) : given;
+  const filters = attrs.int('num_filter') / (isTransposed ? group : 1);
+  checkSizes(given, [weights.shape[isTransposed ? 1 : 0], ...weights.shape.slice(2)], [filters, ...kernel]);
+  const [strides, dilations] = ['stride', 'dilate'].map((name) => call.perAxis(name, kernel.length, 1));
+  const pad = call.perAxis('pad', kernel.length, 0);
+  const bias = attrs.bool('no_bias', isTransposed) ? undefined : call.input(2);
+  return { kernel, weights, bias, window: { strides, dilations, group, pads: [...pad, ...pad] } };
+}
+
+const deconvolution: Converter = (call) => {
+  const { kernel, weights, bias, window } = convolutionOf(call, { isTransposed: true });
+  const adjustments = call.perAxis('adj', kernel.length, 0);
+  const target = call.attrs.ints('target_shape', []).some(Boolean) && call.perAxis('target_shape', kernel.length);
+  return inLayout(call, (x) => {
+    const build = (pads: readonly number[], output_padding: readonly number[]) =>
+      call.b.op(ops.ConvTranspose, [x, weights, bias], { ...window, pads, output_padding });
+    if (!target) return build(window.pads, adjustments);
+    const excess = target.map((size, i) => {
+      const extent = x.shape[i + 2];
+      if (typeof extent !== 'number')
+        fail('needs-constant', 'target_shape needs an input of a fixed size', { hint: 'Fix it with --shape.' });
+      return window.strides[i] * (extent - 1) + window.dilations[i] * (kernel[i] - 1) + 1 - size;
+    });
+    return build([...excess.map((total) => Math.ceil(total / 2)), ...excess.map((total) => Math.floor(total / 2))], []);
+  });
+};
+
+const fullyConnected: Converter = (call) => {
+  const { b, attrs, x } = call;
+  const weights = call.input(1, 2);
+  checkSizes(weights, [weights.shape[0]], [attrs.int('num_hidden')]);
+  const rows = attrs.bool('flatten', true) && x.rank !== 2 ? b.op(ops.Flatten, [x], { axis: 1 }) : x;
+  const bias = attrs.bool('no_bias', false) ? undefined : call.input(2);
+  // A sparse bias is a column.
+  const offsets = bias && bias.rank > 1 ? reshape(b, bias, [-1]) : bias;
+  if (rows.rank === 2) return b.op(ops.Gemm, [rows, weights, offsets], { transB: true });
+  const product = b.op(ops.MatMul, [rows, transpose(b, weights, [1, 0])]);
+  return offsets ? b.op(ops.Add, [product, offsets]) : product;
+};
+
+const leakyRelu: Converter = (call) => {
+  const { b, attrs, x } = call;
+  const alpha = attrs.float('slope', 0.25);
+  const middle = (attrs.float('lower_bound', 0.125) + attrs.float('upper_bound', 0.334)) / 2;
+  const kinds = {
+    leaky: () => b.op(ops.LeakyRelu, [x], { alpha }),
+    rrelu: () => b.op(ops.LeakyRelu, [x], { alpha: middle }),
+    elu: () => b.op(ops.Elu, [x], { alpha }),
+    selu: () => b.op(ops.Selu, [x]),
+    gelu: () => b.op(ops.Gelu, [x]),
+    prelu: () => b.op(ops.PRelu, [x, alongAxis(b, call.input(1, 1), 1, x)]),
+  };
+  return attrs.choice('act_type', kinds, 'leaky')();
+};
+
+export const LAYERS: Converters = {
+  Convolution(call) {
+    const { weights, bias, window } = convolutionOf(call);
+    return inLayout(call, (x) => call.b.op(ops.Conv, [x, weights, bias], window));
+  },
+  Deconvolution: deconvolution,
+  FullyConnected: fullyConnected,
+  LeakyReLU: leakyRelu,
+};

@@ -131,6 +131,7 @@ def orderings(r):
         [S.topk(x), S.topk(x, k=2, axis=1, ret_typ="value"), S.topk(x, k=3, ret_typ="both", is_ascend=True)]
         + [S.topk(x, k=2, ret_typ="mask"), S.topk(x, k=0, dtype="int32"), S.sort(x), S.sort(x, 0, is_ascend=False)]
         + [S.argsort(x), S.argsort(x, axis=1, is_ascend=False, dtype="int32")]
+        + [S.topk(x, axis=None, k=2), S.sort(x, axis=None), S.argsort(x, axis=None)]
     )
 
 

@@ -1,10 +1,10 @@
 import { getOrInsert } from '../../base/arrays.ts';
-import { fail } from '../../base/errors.ts';
+import { fail, isError } from '../../base/errors.ts';
 import { quoteAll, sameName } from '../../base/text.ts';
 import { isVariable } from '../../codec/mxnet/symbol.ts';
 import type { Value } from '../../ir/graph.ts';
 import { formatShape, tensorType } from '../../ir/types.ts';
-import type { Importer } from '../kit/importer.ts';
+import type { Importer, ImportOptions } from '../kit/importer.ts';
 import { dimFrom } from '../kit/inputs.ts';
 import type { ImportSession } from '../kit/session.ts';
 import { chooseEntry, type Endpoint } from './entry.ts';
@@ -15,13 +15,12 @@ import { Scope } from './scope.ts';
 /** How both of MXNet's interfaces name what they learn. */
 const WEIGHT_NAME = /(^|_)(weight|bias|gamma|beta|alpha|parameters|(moving|running)_(mean|var))$/;
 
-const mentions = (table: object | undefined, name: string): boolean =>
-  Object.keys(table ?? {}).some((key) => sameName(key, name));
+const isDescribed = ({ shapes, pins }: ImportOptions, name: string): boolean =>
+  Object.keys({ ...shapes, ...pins }).some((key) => sameName(key, name));
 
 /** Any variable that was not saved is an input, so a wrong parameter file would otherwise pass for a strange model. */
 function checkWeights(inputs: readonly Endpoint[], params: Saved['params'], { options }: ImportSession): void {
-  const isMeant = (name: string) =>
-    options.inputs?.includes(name) || mentions({ ...options.shapes, ...options.pins }, name);
+  const isMeant = (name: string) => options.inputs?.includes(name) || isDescribed(options, name);
   const lost = inputs.map(({ name }) => name).filter((name) => WEIGHT_NAME.test(name) && !isMeant(name));
   if (lost.length === 0) return;
   const names = `${quoteAll(lost.slice(0, 3))}${lost.length > 3 ? ` and ${lost.length - 3} more` : ''}`;
@@ -40,8 +39,7 @@ function declareInput(
   { dtype = 'float32', shape }: Implied,
   isFirst: boolean,
 ): Value {
-  const { shapes, pins } = session.options;
-  if (mentions({ ...shapes, ...pins }, name)) return session.input({ name }, tensorType(dtype, undefined));
+  if (isDescribed(session.options, name)) return session.input({ name }, tensorType(dtype, undefined));
   // Nothing says that the sizes of two inputs are equal, so they share no symbol.
   const dims = shape?.map((size) =>
     dimFrom(typeof size === 'string' && size !== '?' && !isFirst ? `${name}_${size}` : size),
@@ -76,6 +74,14 @@ export const importMxnet: Importer = async (files, session) => {
       getOrInsert(values, name, () => session.node({ name, op: 'variable' }, session.b, make)),
     );
   }
-  scope.run(nodes);
+  try {
+    scope.run(nodes);
+  } catch (error) {
+    const assumed = inputs.find(({ name }) => !isDescribed(session.options, name));
+    if (!assumed || !isError(error, 'ill-typed')) throw error;
+    throw error.within({
+      hint: `The shape of '${assumed.name}' was worked out from the weights. Give it with --shape.`,
+    });
+  }
   return session.finish(() => outputs.map((output) => ({ name: output.name, value: scope.result(output) })));
 };

@@ -102,6 +102,12 @@ describe('inputs and outputs', () => {
       hint: expect.stringContaining('--shape x='),
     }));
 
+  test('where the shape that was worked out does not fit, it is asked for', async () => {
+    const graph = graphOf('version_0_11');
+    graph.nodes.find(({ op }) => op === 'BatchNorm').attr = { axis: '4' };
+    await expect(load(encode(graph), { weights: bytesOf('version_0_11', PARAMS) })).rejects.toThrow(/'data'.*--shape/);
+  });
+
   test('a graph cut in two gives the same result', async () => {
     const [{ path, sets }, cut] = [readCase('mxnet', 'gluon_classifier'), 'net_pool0_fwd_output'];
     const middle = await runReference(await load(path, { outputs: [cut] }), sets[0].in);

@@ -15,7 +15,7 @@ import type { Assembly, AxisOrder, Operand, Product, Reduction } from '../kernel
 import { Lazy, type Template } from './lazy.ts';
 import { emitMap } from './templates/map.ts';
 import type { Workshop } from './templates/panels.ts';
-import { emitProduct, suitsTiles } from './templates/product.ts';
+import { emitProduct, suitsTiles, suitsTransposing } from './templates/product.ts';
 import { emitReduction } from './templates/reduce.ts';
 import {
   accessAt,
@@ -117,6 +117,8 @@ export class Fuser {
 
   product(product: Product): Lazy {
     const [left, right] = [product.left, product.right].map((x) => this.#inMemory(lazy(x)).view);
+    if (suitsTransposing(product, left, this.#shop.machine))
+      return this.product(this.#transposed(product, left, right));
     if (!suitsTiles(product, right, this.#shop.machine)) return this.#dotProducts(product);
     const column = dim.fresh();
     const zeros = product.left.shape.map(() => 0);
@@ -159,6 +161,33 @@ export class Fuser {
     code.labelled((anchor ?? x).label, () =>
       template ? template.emit(sink) : code.kernel('map', () => emitMap(code, sink, machine)),
     );
+  }
+
+  /** The same sums, with the last axis of the rows for columns, and the other rows for more of the batch. */
+  #transposed(product: Product, left: View, right: View): Product {
+    const { batchRank, place, locate } = product;
+    const [depth, columns] = [product.right.shape.slice(batchRank, -1), product.right.shape.slice(-1)];
+    const last = product.left.shape.length - depth.length - 1;
+    const batch = product.left.shape.slice(0, last);
+    const strides = [
+      [
+        ...batch.map((_, axis) => (axis < batchRank ? right.strides[axis] : 0)),
+        ...right.strides.slice(-1),
+        ...right.strides.slice(batchRank, -1),
+      ],
+      [...left.strides.toSpliced(last, 1), left.strides[last]],
+    ];
+    return {
+      ...product,
+      batchRank: last,
+      left: this.viewOf({ ...right, strides: strides[0] }, [...batch, ...columns, ...depth]),
+      right: this.viewOf({ ...left, strides: strides[1] }, [...batch, ...depth, product.left.shape[last]]),
+      place: (outer, [column], row) => place(outer.slice(0, batchRank), [...outer.slice(batchRank), row], column),
+      locate(index) {
+        const [outer, row, column] = locate(index);
+        return [[...outer, ...row.slice(0, -1)], [column], row[row.length - 1]];
+      },
+    };
   }
 
   #dotProducts({ shape, left, batchRank, locate, ...product }: Product): Lazy {

@@ -290,3 +290,21 @@ export function suitsTiles(
   const packedForOneRow = rows === 1 && !buffer.constant && strides[strides.length - 1] !== 1;
   return (paired || left.dtype === 'float32') && estimate(columns) > Math.min(lanes, 4) / 2 && !packedForOneRow;
 }
+
+/** Whether the columns would leave half of a wide vector empty, and rows that lie side by side would fill it. */
+export function suitsTransposing(
+  { left, right, batchRank }: Product,
+  { buffer, strides }: View,
+  { lanes, partialVectors }: Machine,
+): boolean {
+  const last = left.shape.length - (right.shape.length - batchRank);
+  const fewColumns = dim.provedAtMost(right.shape[right.shape.length - 1], lanes / 2);
+  return (
+    partialVectors &&
+    fewColumns &&
+    last >= batchRank &&
+    !buffer.constant &&
+    strides[last] === 1 &&
+    !dim.provedAtMost(left.shape[last], lanes)
+  );
+}

@@ -33,7 +33,7 @@ class ProgramWriter {
   kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): Callee {
     const writer = new FunctionWriter(this, (buffer) => `b${buffers.indexOf(buffer)}`, new Map());
     const params = [
-      ...buffers.map((buffer, i) => `${pointerType(buffer)}b${i}`),
+      ...buffers.map((buffer, i) => `${pointerType(buffer)}${buffer.constant ? 'restrict ' : ''}b${i}`),
       ...symbols.map((symbol) => `size_t ${writer.parameter(symbol)}`),
     ];
     const lines = writer.finish(body);

@@ -22,7 +22,7 @@ export function modelFrom(params, nodes) {
 }
 
 export async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, options = {}, ...tolerance } = {}) {
-  // scripts/check-c.mjs runs all of these natively too.
+  // `TEST_TARGET=native npm test` runs all of these as addons, which takes some minutes.
   options = { target: process.env.TEST_TARGET, ...options };
   const model = modelFrom(params, nodes);
   const oracle = await onnxruntimeRunner(model, { optimize: false, opset: 23 });

@@ -68,16 +68,16 @@ class StreamWriter {
     );
   }
 
-  /** Slides the window on, and puts the new positions at its end. */
+  /** The new positions go at the window's end. It slides only after the call, so that a step which fails can be tried again. */
   window(port: CPort, { axis, step, window }: TimedInput): void {
     const { rows, row, inner } = rowsOf(port, axis);
     const [kept, old] = [this.#keep('in', port), (window - step) * inner];
+    const [eachRow, start] = [`for (size_t i = 0; i < ${rows}; i++)`, `${kept} + i * ${row}`];
     this.before.push(
-      `for (size_t i = 0; i < ${rows}; i++) {`,
-      `  memmove(${kept} + i * ${row}, ${kept} + i * ${row} + ${row - old}, ${old} * sizeof *${kept});`,
-      `  memcpy(${kept} + i * ${row} + ${old}, inputs->${port.member}.data + i * ${row - old}, ${row - old} * sizeof *${kept});`,
-      '}',
+      eachRow,
+      `  memcpy(${start} + ${old}, inputs->${port.member}.data + i * ${row - old}, ${row - old} * sizeof *${kept});`,
     );
+    this.after.push(eachRow, `  memmove(${start}, ${start} + ${row - old}, ${old} * sizeof *${kept});`);
     this.feed(port, kept);
   }
 

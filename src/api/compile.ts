@@ -25,7 +25,7 @@ import type { ModuleFiles } from '../target/module/script.ts';
 import { restoreWeights, storeWeights } from '../target/module/storage.ts';
 import { createStream, type Stream } from '../target/module/stream.ts';
 import { createStrips } from '../target/module/strips.ts';
-import { buildWasm, type WasmOptions } from '../target/wasm/build.ts';
+import { buildWasm, type CompiledWasm, type WasmOptions } from '../target/wasm/build.ts';
 import { moduleFiles } from '../target/wasm/files.ts';
 import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../target/wasm/start.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
@@ -134,7 +134,7 @@ export function buildWith<Built>(source: Model, options: ModuleOptions, build: (
   }
 }
 
-function toWasm(model: Model, options: ModuleOptions) {
+export function toWasm(model: Model, options: ModuleOptions): CompiledWasm {
   const { target = 'wasm' } = options;
   if (target !== 'wasm')
     fail(
@@ -146,17 +146,20 @@ function toWasm(model: Model, options: ModuleOptions) {
   return buildWith(model, options, (primitives) => buildWasm(primitives, options));
 }
 
-/** Compiles a model to WebAssembly, ready to run. */
-export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
-  const compiled = toWasm(model, options);
-  const { binaries, manifest, memory, threads } = compiled;
-  const weights = options.storeWeights
-    ? restoreWeights(storeWeights(compiled, options.storeWeights))
-    : compiled.weights;
+export async function startWasm({ binaries, weights, memory, threads }: CompiledWasm): Promise<Engine> {
   const source = await WebAssembly.instantiate(firstAccepted([...binaries.values()]), importsWith(weights, memory));
   const engine = threads > 1 ? engineWithWorkers(source, threads - 1, importBuiltin) : engineOf(source);
   await engine.ready;
-  return compiledModel(manifest, engine);
+  return engine;
+}
+
+/** Compiles a model to WebAssembly, ready to run. */
+export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
+  const compiled = toWasm(model, options);
+  const weights = options.storeWeights
+    ? restoreWeights(storeWeights(compiled, options.storeWeights))
+    : compiled.weights;
+  return compiledModel(compiled.manifest, await startWasm({ ...compiled, weights }));
 }
 
 /** The files of a standalone module, or of a C library, by name. */

@@ -11,6 +11,7 @@ export type { PortInfo, Runner } from '../target/module/runtime.ts';
 export type { Stream, StreamSnapshot } from '../target/module/stream.ts';
 export type { Diagram } from '../view/diagram.ts';
 export { toSvg } from '../view/files.ts';
+export { type Benchmark, type BenchOptions, bench } from './bench/index.ts';
 export { type CompiledModel, type CompileOptions, compile, type ModuleOptions, toModule } from './compile.ts';
 export { toDiagram } from './diagram.ts';
 export { type Inspection, inspect } from './inspect/index.ts';
@@ -23,6 +24,15 @@ export type { StorageReport } from './storage-error.ts';
 export { whyNoStream } from './streams.ts';
 export type { Feeds, OutputTensor, Results, TensorLike } from './tensors.ts';
 export { type OnnxOptions, type OnnxReport, type OnnxResult, toOnnx } from './to-onnx.ts';
+export {
+  type Check,
+  compareModels,
+  type Finding,
+  type OnnxRuntime,
+  type Verification,
+  type VerifyOptions,
+  verify,
+} from './verify/index.ts';
 
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
   loadWith(openSource, source, options);

@@ -4,6 +4,9 @@ import type { RewriteOptions } from '../rewrite/rewriter.ts';
 export interface Progress {
   /** What is starting: "reading", "simplifying", "writing", "compiling". */
   readonly stage: string;
+  /** Where a stage has steps that can be counted. */
+  readonly done?: number;
+  readonly total?: number;
 }
 
 /** What every long call takes. */

@@ -3,7 +3,7 @@ import { isFloat, isInteger } from '../base/dtype.ts';
 import type { Dim } from '../dim/index.ts';
 import type { Node, Value } from '../ir/graph.ts';
 import { type AnyOp, operandSpec } from '../ir/op.ts';
-import { numberIn } from '../ir/types.ts';
+import { numberIn, staticShape } from '../ir/types.ts';
 import * as ops from '../ops/index.ts';
 
 /** What one use asks of an input. */
@@ -12,6 +12,8 @@ export type Demand =
   | { readonly kind: 'index'; readonly limit: number }
   /** A whole number from 1 to `limit`. */
   | { readonly kind: 'length'; readonly limit: number }
+  /** Its elements are the parts that an axis of this length is split into. */
+  | { readonly kind: 'parts'; readonly limit: number }
   /** It is compared with this, as a mode or a sample rate is. */
   | { readonly kind: 'choice'; readonly value: number }
   | { readonly kind: 'positive' };
@@ -24,7 +26,7 @@ const CARRIERS: readonly AnyOp[] = [
 const ORDERINGS: readonly AnyOp[] = [ops.Less, ops.LessOrEqual, ops.Greater, ops.GreaterOrEqual];
 const LOSSES: readonly AnyOp[] = [ops.NegativeLogLikelihoodLoss, ops.SoftmaxCrossEntropyLoss];
 
-const upTo = (kind: 'index' | 'length', limit: Dim | undefined): Demand | undefined =>
+const upTo = (kind: 'index' | 'length' | 'parts', limit: Dim | undefined): Demand | undefined =>
   typeof limit === 'number' && limit > 0 ? { kind, limit } : undefined;
 
 /** The end of the Range that a value is an arrangement of. */
@@ -48,6 +50,12 @@ function demandOf(node: Node<unknown>, position: number): Demand | undefined {
   if (position !== 1) return undefined;
   if (node.is(ops.Gather) || node.is(ops.GatherElements) || node.is(ops.ScatterElements))
     return upTo('index', shape.at(node.attrs.axis));
+  if (node.is(ops.GatherND) || op === ops.ScatterND) {
+    const [from, depth] = [node.is(ops.GatherND) ? node.attrs.batch_dims : 0, node.input(1).tensor.shape?.at(-1)];
+    const indexed = typeof depth === 'number' ? staticShape(shape.slice(from, from + depth)) : undefined;
+    return indexed?.length ? upTo('index', Math.min(...indexed)) : undefined;
+  }
+  if (node.is(ops.Split) || node.is(ops.SplitToSequence)) return upTo('parts', shape.at(node.attrs.axis));
   if (node.is(ops.ReverseSequence)) return upTo('length', shape[node.attrs.time_axis]);
   return LOSSES.includes(op) ? upTo('index', shape[1]) : undefined;
 }

@@ -11,7 +11,7 @@ import { cloneRegion } from '../ir/edit.ts';
 import type { Region, Value } from '../ir/graph.ts';
 import { inferRegion } from '../ir/infer.ts';
 import type { Model } from '../ir/model.ts';
-import { formatType, type Shape, staticShape, tensorType } from '../ir/types.ts';
+import { formatType, type Shape, staticShape, type Type, tensorType } from '../ir/types.ts';
 import { demandsOn } from './sample-values.ts';
 import { type Results, toOutput } from './tensors.ts';
 
@@ -23,6 +23,8 @@ export interface SampleOptions {
   readonly variant?: number;
   /** The size to start from for dimensions other than the batch. Larger ones are tried if the model refuses it. */
   readonly extent?: number;
+  /** For a model that fails on the usual values: floats are positive, and integers of no known use are 0. */
+  readonly cautious?: boolean;
 }
 
 /** Strided and windowed models accept only inputs that are long enough, or whose lengths divide well. */
@@ -76,13 +78,16 @@ function* sizings({ variant = 0, extent = EXTENTS[0] }: SampleOptions): Generato
   yield () => 1;
 }
 
-/** The graph at these shapes, unless it refuses them or some result would be empty. */
+const isEmpty = (type: Type): boolean => type.kind === 'tensor' && Boolean(type.shape?.includes(0));
+
+/** The graph at these shapes, unless it refuses them or they leave some result empty. */
 function typedFor(model: Model, shapes: readonly (readonly number[])[], mayBeEmpty: boolean): Region | undefined {
   const graph = cloneRegion(model.graph);
   try {
     const types = graph.params.map(({ dtype }, i) => tensorType(dtype, shapes[i]));
     const results = inferRegion(graph, types) ?? [];
-    return !mayBeEmpty && results.some((type) => type.kind === 'tensor' && type.shape?.includes(0)) ? undefined : graph;
+    const isEmptied = (type: Type, i: number) => isEmpty(type) && !isEmpty(model.graph.results[i].type);
+    return !mayBeEmpty && results.some(isEmptied) ? undefined : graph;
   } catch (error) {
     if (isError(error, 'ill-typed', 'runtime')) return undefined;
     throw error;
@@ -95,7 +100,7 @@ function likelySteps(rows: number | undefined, shapes: readonly (readonly number
   return steps.length > 0 ? Math.max(Math.min(...steps), 1) : 1;
 }
 
-function drawFor(input: Value, model: Model, shapes: readonly (readonly number[])[], next: Stream) {
+function drawFor(input: Value, model: Model, shapes: readonly (readonly number[])[], next: Stream, cautious = false) {
   const { dtype, shape } = input.tensor;
   const between = (low: number, high: number) => low + Math.floor(next() * (high - low + 1));
   if (dtype === 'string') return () => WORDS[between(0, WORDS.length - 1)];
@@ -109,10 +114,13 @@ function drawFor(input: Value, model: Model, shapes: readonly (readonly number[]
   // Id 0 is padding, which has been promised to lie only at the end.
   if (limit('index') < Infinity) return () => between(model.assumeRightPadded && lastId > 0 ? 1 : 0, lastId);
   if (limit('length') < Infinity) return lengthsTo(Math.min(limit('length'), greatest));
+  if (limit('parts') < Infinity)
+    return (i: number) => Math.floor((limit('parts') + i) / product(staticShape(shape) ?? []));
   if (isFloat(dtype))
-    return demands.some(({ kind }) => kind === 'positive') ? () => 0.1 + next() : () => 2 * next() - 1;
+    return cautious || demands.some(({ kind }) => kind === 'positive') ? () => 0.1 + next() : () => 2 * next() - 1;
   const choices = demands.flatMap((demand) => (demand.kind === 'choice' ? demand.value : []));
   if (choices.length > 0 && input.rank === 0) return () => choices[between(0, choices.length - 1)];
+  if (cautious) return () => 0;
   // Narrow integers are pixels or quantised numbers, and a wide matrix is most often a mask.
   if (DTYPES[dtype].bits <= 16) return () => between(least, greatest);
   if (input.rank === 1) return lengthsTo(likelySteps(staticShape(shape)?.[0], shapes));
@@ -140,7 +148,7 @@ export function* candidateFeeds(model: Model, options: SampleOptions = {}): Gene
     if (!graph) continue;
     const next = seededStream((options.seed ?? 0) + (options.variant ?? 0) / 64);
     const feeds = graph.params.map((input, i) => {
-      const draw: (position: number) => Scalar = drawFor(input, model, shapes, next);
+      const draw: (position: number) => Scalar = drawFor(input, model, shapes, next, options.cautious);
       return [model.inputs[i].name, toOutput(Tensor.generate(input.dtype, shapes[i], draw))];
     });
     yield Object.fromEntries(feeds);

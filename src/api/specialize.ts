@@ -24,13 +24,13 @@ function specialize(model: Model, feeds: readonly Tensor[], isPinned: (feed: Ten
   return { ...model, graph };
 }
 
-/** A runner for these shapes. Where it takes them to compile at all, for the values of the small integers too. */
-export async function compileFor(
+/** Compiles for these shapes. Where it takes them to compile at all, for the values of the small integers too. */
+export async function buildFor<Built>(
   model: Model,
   feeds: Feeds,
-  options: CompileOptions = {},
-  compiler = compile,
-): Promise<Runner> {
+  options: CompileOptions,
+  compiler: (model: Model, options: CompileOptions) => Promise<Built>,
+): Promise<Built> {
   try {
     const tensors = matchFeeds(model, feeds);
     return await compiler(
@@ -44,3 +44,10 @@ export async function compileFor(
     throw locate(error, { file: model.source.file });
   }
 }
+
+export const compileFor = (
+  model: Model,
+  feeds: Feeds,
+  options: CompileOptions = {},
+  compiler = compile,
+): Promise<Runner> => buildFor(model, feeds, options, compiler);

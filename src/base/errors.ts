@@ -1,3 +1,5 @@
+import { oneLine } from './text.ts';
+
 /** What went wrong. Programs may rely on these strings. */
 export type ErrorCode =
   /** The call itself is wrong: a bad option or argument. */
@@ -22,6 +24,8 @@ export type ErrorCode =
   | 'invalid-input'
   /** The model failed on the data given: an index out of range, say. */
   | 'runtime'
+  /** What was made of the model does not give the same results. */
+  | 'mismatch'
   /** The model is past a limit on size or nesting. */
   | 'limit'
   /** The call's signal was aborted. */
@@ -69,7 +73,8 @@ export class UnspoolError extends Error {
   }
 }
 
-export const describeNode = ({ name, op }: SourceNode): string => (name ? `node '${name}' (${op})` : `a ${op} node`);
+export const describeNode = ({ name, op }: SourceNode): string =>
+  oneLine(name ? `node '${name}' (${op})` : `a ${op} node`);
 
 export function fail(code: ErrorCode, reason: string, context?: ErrorContext): never {
   throw new UnspoolError(code, reason, context);

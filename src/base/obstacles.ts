@@ -1,6 +1,6 @@
 import { groupBy } from './arrays.ts';
 import { type ErrorCode, fail, type SourceNode } from './errors.ts';
-import { plural } from './text.ts';
+import { oneLine, plural } from './text.ts';
 
 /** Something that stops a model from being read, written or compiled. */
 export interface Obstacle {
@@ -20,12 +20,16 @@ function describeGroup(reason: string, group: readonly Obstacle[]): string {
   return `  - ${reason}${nodes.length > 0 ? `: at ${nodes.slice(0, NAMES_SHOWN).join(', ')}${more}` : ''}`;
 }
 
+/** A line for each reason, with the nodes that it holds for. */
+export const describeObstacles = (obstacles: readonly Obstacle[]): string[] =>
+  [...groupBy(obstacles, ({ reason }) => reason)].map(([reason, group]) => oneLine(describeGroup(reason, group)));
+
 /** Fails with one error that lists them all, if there are any. The error's `cause` is the list. */
 export function failOnObstacles(obstacles: readonly Obstacle[], task: string): void {
   if (obstacles.length === 0) return;
   const [{ code, reason, node }] = obstacles;
   const hint = [...new Set(obstacles.flatMap((obstacle) => obstacle.hint ?? []))].join('\n') || undefined;
   if (obstacles.length === 1) fail(code, reason, { node, hint, cause: obstacles });
-  const lines = [...groupBy(obstacles, (obstacle) => obstacle.reason)].map(([why, group]) => describeGroup(why, group));
+  const lines = describeObstacles(obstacles);
   fail(code, `cannot ${task}, for ${plural(lines.length, 'reason')}:\n${lines.join('\n')}`, { hint, cause: obstacles });
 }

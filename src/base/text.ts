@@ -2,9 +2,12 @@
 export const printable = (text: string): string =>
   text.replace(/[^\P{Cc}\n]|\p{Bidi_Control}/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);
 
+/** Nor may it start a line that passes for one of ours. */
+export const oneLine = (text: string): string => printable(text).replaceAll('\n', '\\n');
+
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
-export const quoteAll = (names: readonly string[]): string => names.map((name) => `'${name}'`).join(', ');
+export const quoteAll = (names: readonly string[]): string => names.map((name) => `'${oneLine(name)}'`).join(', ');
 
 /** `x` and `x:0` are one name. */
 export const sameName = (a: string, b: string): boolean => a === b || `${a}:0` === b || a === `${b}:0`;

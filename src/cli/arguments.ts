@@ -39,6 +39,15 @@ export function wholeNumber(text: string): number {
   return Number(text);
 }
 
+export function amount(text: string): number {
+  if (text.trim() === '' || !(Number(text) >= 0))
+    throw new InvalidArgumentError(`'${text}' is not a number from 0 up.`);
+  return Number(text);
+}
+
+/** A parser for a repeatable option, which gathers a list. */
+export const repeated = (text: string, earlier: readonly string[] = []): string[] => [...earlier, text];
+
 export const commaList = (text: string): string[] => text.split(',');
 
 /** A parser for a repeatable `NAME=VALUE` option, which gathers an object. */

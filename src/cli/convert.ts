@@ -1,12 +1,17 @@
 import { basename, dirname, join } from 'node:path';
+import { countSourceOperators, total } from '../api/inspect/cost.ts';
 import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../api/to-onnx.ts';
+import type { OnnxFiles } from '../api/verify/index.ts';
 import { sum } from '../base/arrays.ts';
-import { formatBytes, plural } from '../base/text.ts';
+import type { ByteSource } from '../base/bytes.ts';
+import { fail } from '../base/errors.ts';
+import { formatBytes } from '../base/text.ts';
 import type { PortOptions } from '../export/onnx/ports.ts';
+import type { Model } from '../ir/model.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { writeOutputs } from './outputs.ts';
-import { formatTable } from './terminal.ts';
+import { formatDuration, formatOperators, formatTable, type Terminal } from './terminal.ts';
 import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
 export interface ConvertFlags extends Tf2onnxFlags, PortOptions {
@@ -18,39 +23,97 @@ export interface ConvertFlags extends Tf2onnxFlags, PortOptions {
   readonly static?: boolean;
   readonly int32?: boolean;
   readonly externalData?: boolean;
+  readonly verify?: boolean;
 }
 
 const OPERATORS_SHOWN = 8;
+const RECURRENCES_SHOWN = 6;
 
-function summarize(files: readonly string[], bytes: number, report: OnnxReport): string {
-  const counts = Object.entries(report.operators).map(([type, count]) => `${count} ${type}`);
-  const shown = [...counts.slice(0, OPERATORS_SHOWN), ...(counts.length > OPERATORS_SHOWN ? ['…'] : [])];
+interface Summary extends OnnxReport {
+  readonly files: readonly string[];
+  readonly bytes: number;
+  /** Those of the source that compute something. */
+  readonly sourceNodes: number;
+  readonly milliseconds: number;
+}
+
+function summarize(summary: Summary, recurrencesShown: number): string {
+  const { files, bytes, opset, milliseconds, recurrences } = summary;
   const ports = [
-    ...report.inputs.map(({ name, type }) => ['input', name, type]),
-    ...report.outputs.map(({ name, type }) => ['output', name, type]),
+    ...summary.inputs.map(({ name, type }) => ['input', name, type]),
+    ...summary.outputs.map(({ name, type }) => ['output', name, type]),
+  ];
+  const more = recurrences.length - recurrencesShown;
+  const lines = [
+    `from ${summary.sourceNodes} to ${formatOperators(summary.nodes, summary.operators, OPERATORS_SHOWN)}`,
+    ...recurrences.slice(0, recurrencesShown).map(describeRecurrence),
+    ...(more > 0 ? [`and ${more} more: --verbose lists them`] : []),
   ];
   return [
-    `wrote ${files.join(' and ')}: ${formatBytes(bytes)}, opset ${report.opset}`,
+    `wrote ${files.join(' and ')}: ${formatBytes(bytes)}, opset ${opset}, in ${formatDuration(milliseconds)}`,
     formatTable(ports),
-    `  ${plural(report.nodes, 'node')}${shown.length > 0 ? `: ${shown.join(', ')}` : ''}`,
+    formatTable(lines.map((line) => [line])),
   ].join('\n');
+}
+
+/** The same bytes, which say how far the writing has come as they are read. */
+function watched(source: ByteSource, terminal: Terminal): ByteSource {
+  const read: ByteSource['read'] = (offset, length) => {
+    terminal.advance(() => `${formatBytes(offset)} of ${formatBytes(source.size)}`);
+    return source.read(offset, length);
+  };
+  return { size: source.size, read };
+}
+
+/** Loaded on demand, since it brings the compiler and perhaps onnxruntime along. */
+async function check(invocation: Invocation<ConvertFlags>, model: Model, written: OnnxFiles, onnx: OnnxOptions) {
+  const [{ verifyWritten }, { installedRuntimes }, { describeVerification, withoutBytes }] = await Promise.all([
+    import('../api/verify/index.ts'),
+    import('../node/onnxruntime.ts'),
+    import('./verification.ts'),
+  ]);
+  const result = await verifyWritten(model, written, {
+    ...callOptionsFor(invocation),
+    onnx,
+    runtimes: installedRuntimes(),
+  });
+  const table = describeVerification(result);
+  if (!result.passed || result.checks[0].status === 'skipped')
+    fail('mismatch', `the ONNX was not found to match the model, so it is not written:\n${table}`, {
+      file: model.source.file,
+      node: result.finding?.node,
+    });
+  invocation.terminal.say(`${table}\n`);
+  for (const { level, message } of result.notices) invocation.terminal.say(message, level);
+  return withoutBytes(result);
 }
 
 export async function convert(invocation: Invocation<ConvertFlags>): Promise<void> {
   const { flags, terminal } = invocation;
+  const start = performance.now();
   const [path, reading] = readTf2onnxFlags(invocation);
-  const { file, externalData, report } = toOnnxFiles(await loadModel({ ...invocation, path }, reading), {
+  const model = await loadModel({ ...invocation, path }, reading);
+  const options = {
     ...flags,
     ...callOptionsFor(invocation),
     externalData: flags.externalData || flags.large_model,
     externalDataName: `${basename(flags.output)}.data`,
-  });
+  };
+  const { report, ...written } = toOnnxFiles(model, options);
   for (const { level, message } of report.notices) terminal.say(message, level);
-  for (const recurrence of report.recurrences) terminal.detail(describeRecurrence(recurrence));
-  const beside = [...externalData].map(([name, data]) => [join(dirname(flags.output), name), data] as const);
-  const files = new Map([[flags.output, file], ...beside]);
-  await writeOutputs(files);
-  const bytes = sum([...files.values()].map(({ size }) => size));
-  terminal.say(summarize([...files.keys()], bytes, report));
-  terminal.result({ files: [...files.keys()], bytes, ...report });
+  const verification = flags.verify ? await check(invocation, model, written, options) : undefined;
+
+  const beside = [...written.externalData].map(([name, data]) => [join(dirname(flags.output), name), data] as const);
+  const files = [[flags.output, written.file] as const, ...beside];
+  terminal.progress({ stage: 'writing' });
+  await writeOutputs(new Map(files.map(([name, data]) => [name, watched(data, terminal)])));
+  const summary = {
+    files: files.map(([name]) => name),
+    bytes: sum(files.map(([, { size }]) => size)),
+    sourceNodes: total(countSourceOperators(model.graph)),
+    milliseconds: Math.round(performance.now() - start),
+    ...report,
+  };
+  terminal.say(summarize(summary, flags.verbose ? Infinity : RECURRENCES_SHOWN));
+  terminal.result({ ...summary, verification });
 }

@@ -1,26 +1,31 @@
-// The tensors that --input names.
+// The tensors that --input and --expect name.
 import { type Feeds, toOutput } from '../api/tensors.ts';
 import { type DType, isFloat, isInteger } from '../base/dtype.ts';
-import { locate } from '../base/errors.ts';
+import { fail, locate } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import { sameName } from '../base/text.ts';
-import { decodeNpy } from '../codec/npy.ts';
+import { decodeNpy, decodeNpz } from '../codec/npy.ts';
 import type { Model } from '../ir/model.ts';
 import { readFile } from '../node/read.ts';
 import { inputPaths } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
-function readArray(file: string): Tensor {
+function readNamed(spec: string): Iterable<readonly [string, Tensor]> {
+  const at = spec.indexOf('=');
+  const file = spec.slice(at + 1);
+  if (at === 0 || (at < 0 && file.endsWith('.npy')))
+    fail('usage', `'${spec}' names no tensor`, { hint: 'It takes the form NAME=FILE.npy, or FILE.npz.' });
   try {
     inputPaths.add(file);
-    return decodeNpy(readFile(file));
+    return at < 0 ? decodeNpz(readFile(file)) : [[spec.slice(0, at), decodeNpy(readFile(file))]];
   } catch (error) {
     throw locate(error, { file });
   }
 }
 
-export const readArrays = (files: Readonly<Record<string, string>> = {}): Map<string, Tensor> =>
-  new Map(Object.entries(files).map(([name, file]) => [name, readArray(file)]));
+/** `NAME=FILE.npy` is one tensor, and `FILE.npz` is all that it holds, under their names. */
+export const readArrays = (specs: readonly string[] = []): Map<string, Tensor> =>
+  new Map(specs.flatMap((spec) => [...readNamed(spec)]));
 
 /** NumPy makes float64 and int64 unless told otherwise. So a float may be rounded, and an integer narrowed if it fits. */
 function conformed(array: Tensor, wanted: DType): Tensor {

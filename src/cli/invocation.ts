@@ -2,6 +2,7 @@ import { type LoadedModel, type LoadOptions, loadWith } from '../api/load.ts';
 import type { CallOptions } from '../api/options.ts';
 import type { Feeds } from '../api/tensors.ts';
 import { describeNode, isError } from '../base/errors.ts';
+import { plural } from '../base/text.ts';
 import { openerFor } from '../node/load.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
@@ -11,17 +12,22 @@ import type { Terminal } from './terminal.ts';
 /** What a command is given. */
 export interface Invocation<Flags> {
   readonly path: string;
+  /** The arguments after that. */
+  readonly operands: readonly string[];
   readonly flags: Flags & CommonFlags;
   readonly terminal: Terminal;
 }
 
 export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOptions {
-  const trace = ({ rule, op, sources, refusal }: RewriteEvent) =>
-    terminal.say(`${rule}: ${sources[0] ? describeNode(sources[0]) : op}${refusal ? `: refused, ${refusal}` : ''}`);
+  const trace = ({ rule, op, sources, refusal, number }: RewriteEvent) => {
+    if (number !== undefined) terminal.advance(() => plural(number, 'rewrite'));
+    if (flags.trace)
+      terminal.say(`${rule}: ${sources[0] ? describeNode(sources[0]) : op}${refusal ? `: refused, ${refusal}` : ''}`);
+  };
   return {
     limits: flags.limit,
-    onProgress: ({ stage }) => terminal.progress(stage),
-    rewrites: { trace: flags.trace ? trace : undefined, stopAfter: flags.stopAfter },
+    onProgress: (progress) => terminal.progress(progress),
+    rewrites: { trace, stopAfter: flags.stopAfter },
   };
 }
 

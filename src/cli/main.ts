@@ -3,7 +3,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { UnspoolError } from '../base/errors.ts';
-import { addCommonOptions, type CommonFlags, commaList, pairs, wholeNumber } from './arguments.ts';
+import { addCommonOptions, amount, type CommonFlags, commaList, repeated, wholeNumber } from './arguments.ts';
 import type { Invocation } from './invocation.ts';
 import { Terminal } from './terminal.ts';
 import { addTf2onnxOptions } from './tf2onnx.ts';
@@ -18,10 +18,11 @@ function toOwnError(error: unknown): UnspoolError {
 }
 
 function action<Flags>(loadCommand: () => Promise<(invocation: Invocation<Flags>) => Promise<void>>) {
-  return async (path: string, flags: Flags & CommonFlags) => {
+  return async function (this: Command) {
+    const [[path, ...operands], flags] = [this.args, this.opts() as Flags & CommonFlags];
     const terminal = new Terminal(flags);
     try {
-      await (await loadCommand())({ path, flags, terminal });
+      await (await loadCommand())({ path, operands, flags, terminal });
     } catch (thrown) {
       const { code, message, file, node } = toOwnError(thrown);
       terminal.say(message, 'error');
@@ -38,16 +39,25 @@ const program = new Command('unspool').description(description).version(version)
 const command = (name: string, summary: string, model = '<MODEL>') =>
   program.command(name).description(summary).argument(model, 'a file or folder, in any format that unspool reads');
 
+const withOnnxOptions = (writer: Command) =>
+  writer
+    .option('--opset <N>', 'from 8 on (default: 18, or that of an ONNX model at 13 or later)', wholeNumber)
+    .addOption(new Option('--rnn <FORM>', 'how to write recurrences').choices(['fused', 'scan', 'loop', 'unroll']))
+    .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', commaList)
+    .option('--static', 'fail if a dynamic shape is left')
+    .option('--int32', 'write int64 inputs and outputs as int32')
+    .option('--no-optimize', 'do only what a legal file needs');
+
+const inputOption = () =>
+  new Option('--input <NAME=FILE.npy>', 'an input tensor, or FILE.npz for several (repeatable)').argParser(repeated);
+const engineOption = (...engines: string[]) =>
+  new Option('--engine <ENGINE>', 'what runs it').choices(engines).default('wasm');
+
 // tf2onnx's users name the model with a flag.
-const convert = command('convert', 'write a model as simplified, standard ONNX', '[MODEL]')
+const convert = withOnnxOptions(command('convert', 'write a model as simplified, standard ONNX', '[MODEL]'))
   .requiredOption('-o, --output <OUT.onnx>', 'the file to write')
-  .option('--opset <N>', 'from 8 on (default: 18, or that of an ONNX model at 13 or later)', wholeNumber)
-  .addOption(new Option('--rnn <FORM>', 'how to write recurrences').choices(['fused', 'scan', 'loop', 'unroll']))
-  .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', commaList)
-  .option('--static', 'fail if a dynamic shape is left')
-  .option('--int32', 'write int64 inputs and outputs as int32')
   .option('--external-data', 'put the weights in OUT.onnx.data, as happens anyway above 2 GB')
-  .option('--no-optimize', 'do only what a legal file needs')
+  .option('--verify', 'check the file on seeded inputs, and write it only if it passes')
   .action(action(async () => (await import('./convert.ts')).convert));
 
 command('compile', 'write a standalone module that runs a model')
@@ -69,9 +79,9 @@ command('compile', 'write a standalone module that runs a model')
   .action(action(async () => (await import('./compile.ts')).compile));
 
 command('run', 'run a model')
-  .option('--input <NAME=FILE.npy>', 'an input tensor (repeatable)', pairs(String))
+  .addOption(inputOption())
   .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them')
-  .addOption(new Option('--engine <ENGINE>', 'what runs it').choices(['wasm', 'native', 'reference']).default('wasm'))
+  .addOption(engineOption('wasm', 'native', 'reference'))
   .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./run.ts')).run));
 
@@ -79,6 +89,33 @@ command('view', 'draw a model, as one self-contained page or as SVG')
   .requiredOption('-o, --output <PAGE.html>', 'the file to write; a name that ends in .svg gets a picture')
   .option('--no-optimize', 'draw the model only as it was imported')
   .action(action(async () => (await import('./view.ts')).view));
+
+withOnnxOptions(
+  command('inspect', "show a model's inputs, outputs, operators and cost, and all that would block it"),
+).action(action(async () => (await import('./inspect.ts')).inspect));
+
+withOnnxOptions(command('verify', 'compare a model with each form that unspool makes of it, or with another'))
+  .argument('[OTHER]', 'a second model, in any format')
+  .addOption(inputOption())
+  .option('--expect <NAME=FILE.npy>', 'what the original framework gave, or FILE.npz (repeatable)', repeated)
+  .option('--samples <N>', 'how many seeded runs to make (default: 3, or 2 with no dynamic size)', wholeNumber)
+  .option('--seed <N>', 'for the seeded inputs', wholeNumber)
+  .option('--rtol <X>', 'the relative tolerance (default: 1e-4)', amount)
+  .option('--atol <X>', "the absolute tolerance (default: rtol times the output's median magnitude)", amount)
+  .addOption(engineOption('wasm', 'native'))
+  .option('--threads <N>', 'compile for that many threads', wholeNumber)
+  .option('--save <OUT.onnx>', 'on a mismatch, write a small model that shows it, and its inputs')
+  .action(action(async () => (await import('./verify.ts')).verify));
+
+command('bench', 'time a model, with a profile by source node')
+  .addOption(inputOption())
+  .addOption(engineOption('wasm', 'native', 'reference'))
+  .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
+  .option('--relaxed-simd', 'use fused multiply-adds, where the engine accepts them')
+  .option('--seconds <X>', 'how long to measure for (default: 1)', amount)
+  .option('--seed <N>', 'for the seeded inputs', wholeNumber)
+  .option('--no-profile', 'leave out the time by source node')
+  .action(action(async () => (await import('./bench.ts')).bench));
 
 program.commands.forEach(addCommonOptions);
 addTf2onnxOptions(convert);
@@ -88,7 +125,7 @@ program
   .description('serve, to this machine alone, a page that converts models in the browser')
   .option('--port <N>', 'the port (default: any that is free)', wholeNumber)
   .option('--json', 'print one JSON object on stdout')
-  .action((flags) => action(async () => (await import('./ui.ts')).ui)('', flags));
+  .action(action(async () => (await import('./ui.ts')).ui));
 
 try {
   await program.parseAsync();

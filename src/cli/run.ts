@@ -13,7 +13,7 @@ import { writeOutputs } from './outputs.ts';
 import { formatTable } from './terminal.ts';
 
 export interface RunFlags {
-  readonly input?: Record<string, string>;
+  readonly input?: readonly string[];
   readonly output?: string;
   readonly maxSteps?: number;
   readonly engine: 'wasm' | 'native' | 'reference';

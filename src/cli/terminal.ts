@@ -1,14 +1,18 @@
 // Results go to stdout, and messages to stderr. Both may hold a model's text, which is never sent raw.
-import { printable } from '../base/text.ts';
+import type { Progress } from '../api/options.ts';
+import { oneLine, plural, printable } from '../base/text.ts';
 import type { CommonFlags } from './arguments.ts';
 
 /** The version of the objects that `--json` prints. */
 const JSON_VERSION = 1;
 const COLOURS = { error: 31, warning: 33, note: 36 };
+const REDRAW_MILLISECONDS = 100;
 
 export class Terminal {
   readonly #flags: CommonFlags;
   #progressShown = false;
+  #stage = '';
+  #shownAt = 0;
 
   constructor(flags: CommonFlags) {
     this.#flags = flags;
@@ -39,9 +43,20 @@ export class Terminal {
     if (this.#flags.verbose) this.say(text);
   }
 
-  progress(stage: string): void {
+  progress({ stage, done = 0, total }: Progress): void {
+    this.#stage = `${stage}…`;
+    this.#showProgress(total === undefined ? '' : `${done + 1} of ${total}`);
+  }
+
+  /** How far the stage in hand has come. It may be told at any rate. */
+  advance(describe: () => string): void {
+    if (performance.now() - this.#shownAt > REDRAW_MILLISECONDS) this.#showProgress(describe());
+  }
+
+  #showProgress(detail: string): void {
+    this.#shownAt = performance.now();
     if (this.#flags.quiet || !process.stderr.isTTY) return;
-    process.stderr.write(`\r\x1b[K${stage}…`);
+    process.stderr.write(`\r\x1b[K${this.#stage} ${detail}`);
     this.#progressShown = true;
   }
 
@@ -51,8 +66,28 @@ export class Terminal {
   }
 }
 
-/** Rows as left-aligned columns. */
-export function formatTable(rows: readonly (readonly string[])[], indent = '  '): string {
+export const formatCount = (count: number): string => count.toLocaleString('en-US');
+
+export function formatDuration(milliseconds: number): string {
+  const [scale, unit] = milliseconds < 1 ? [1000, 'µs'] : milliseconds < 1000 ? [1, 'ms'] : [0.001, 's'];
+  return `${Number((milliseconds * scale).toPrecision(3))} ${unit}`;
+}
+
+export const formatShapes = (dims: Readonly<Record<string, readonly number[]>>): string =>
+  Object.entries(dims)
+    .map(([name, shape]) => `${name} [${shape.join(', ')}]`)
+    .join(', ');
+
+/** Such as `9 nodes: 4 Conv, 3 Relu, …`. */
+export function formatOperators(nodes: number, counts: Readonly<Record<string, number>>, shown: number): string {
+  const all = Object.entries(counts).map(([type, count]) => `${count} ${type}`);
+  const listed = [...all.slice(0, shown), ...(all.length > shown ? ['…'] : [])];
+  return `${plural(nodes, 'node')}${listed.length > 0 ? `: ${listed.join(', ')}` : ''}`;
+}
+
+/** Rows as left-aligned columns, each on one line. */
+export function formatTable(cells: readonly (readonly string[])[], indent = '  '): string {
+  const rows = cells.map((row) => row.map(oneLine));
   const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column].length)));
   return rows
     .map(

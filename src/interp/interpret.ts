@@ -19,6 +19,10 @@ export interface InterpretOptions {
   readonly onStep?: () => void;
   /** Sees every value as it is made, in nested regions too. */
   readonly observe?: (value: Value, datum: Datum) => void;
+  /** Hears of each node just before it runs. */
+  readonly enter?: (node: Node) => void;
+  /** Gives what is to be used in place of each value, within decompositions too. */
+  readonly adjust?: (value: Value, datum: Datum) => Datum;
 }
 
 interface NodeOptions extends InterpretOptions {
@@ -51,7 +55,7 @@ function runDecomposed(node: Node, inputs: Slots, options: NodeOptions): Slots {
   const results = interpret(
     b.region,
     inputs.filter((datum) => datum !== undefined),
-    { signal: options.signal },
+    { signal: options.signal, adjust: options.adjust },
   );
   return node.outputs.map((_, i) => results[wanted.indexOf(i)]);
 }
@@ -98,8 +102,9 @@ export function aheadOfTime(): InterpretOptions {
 export function interpret(region: Region, args: readonly Datum[], options: InterpretOptions = {}): Datum[] {
   checkAborted(options.signal);
   const live = new Map<Value, { datum: Datum; readers: number }>();
-  const define = (value: Value, datum: Datum | undefined) => {
-    if (!datum) return;
+  const define = (value: Value, made: Datum | undefined) => {
+    if (!made) return;
+    const datum = options.adjust?.(value, made) ?? made;
     options.observe?.(value, datum);
     if (isUsed(value)) live.set(value, { datum, readers: value.users.size });
   };
@@ -107,6 +112,7 @@ export function interpret(region: Region, args: readonly Datum[], options: Inter
 
   for (const [i, param] of region.params.entries()) define(param, args[i]);
   for (const node of region.nodes()) {
+    options.enter?.(node);
     const results = evaluateNode(
       node,
       node.inputs.map((value) => value && read(value)),

@@ -9,7 +9,7 @@ import { engineOfAddon } from '../target/native/start.ts';
 import { readFile } from './read.ts';
 import { buildAddon, findToolchain } from './toolchain.ts';
 
-async function build(model: Model, options: anywhere.ModuleOptions) {
+export async function toNative(model: Model, options: anywhere.ModuleOptions) {
   const toolchain = await findToolchain();
   const native = anywhere.buildWith(model, options, (primitives) =>
     buildNative(primitives, toolchain.processor, options.threads ?? 1),
@@ -20,13 +20,13 @@ async function build(model: Model, options: anywhere.ModuleOptions) {
 /** Compiles a model to WebAssembly or to native code, ready to run. */
 export async function compile(model: Model, options: anywhere.CompileOptions = {}): Promise<anywhere.CompiledModel> {
   if (options.target !== 'native') return anywhere.compile(model, options);
-  const { native, addon } = await build(model, options);
+  const { native, addon } = await toNative(model, options);
   return anywhere.compiledModel(native.manifest, engineOfAddon(addon, native.weights, fail));
 }
 
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: anywhere.ModuleOptions = {}): Promise<ModuleFiles> {
   if (options.target !== 'native') return anywhere.toModule(model, options);
-  const { native, addon } = await build(model, options);
+  const { native, addon } = await toNative(model, options);
   return nativeFiles(native, readFile(addon.path), addon.entry);
 }

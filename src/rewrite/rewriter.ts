@@ -14,6 +14,8 @@ export interface RewriteEvent {
   readonly sources: readonly SourceNode[];
   /** Why the rule did not apply. Absent where it did. */
   readonly refusal?: string;
+  /** Which optional rewrite it is, from 1, as `stopAfter` counts them. */
+  readonly number?: number;
 }
 
 export interface RewriteOptions {
@@ -57,13 +59,14 @@ export class Rewriter {
 
   /** Tries an optional rule on a node, and says whether it applied. */
   attempt(rule: Rule, node: Node): boolean {
-    if (this.count >= (this.#options.stopAfter ?? Infinity) || this.apply(rule, node) !== true) return false;
+    if (this.count >= (this.#options.stopAfter ?? Infinity) || this.apply(rule, node, this.count + 1) !== true)
+      return false;
     this.count++;
     return true;
   }
 
   /** Tries a rule whatever `stopAfter` says. Gives `true` where it applied. */
-  apply(rule: Rule, node: Node): true | Refusal | undefined {
+  apply(rule: Rule, node: Node, number?: number): true | Refusal | undefined {
     const { previous } = node;
     const outcome = this.#propose(rule, node);
     const added = addedBefore(node, previous);
@@ -73,7 +76,8 @@ export class Rewriter {
       (node.outputs.length === 0 || node.outputs.some((output, i) => isUsed(output) && replacement[i] !== output));
     const refusal = outcome instanceof Refusal ? outcome : undefined;
     if (changes || refusal) {
-      this.#options.trace?.({ rule: rule.name, op: node.op.name, sources: node.sources, refusal: refusal?.reason });
+      const detail = refusal ? { refusal: refusal.reason } : { number };
+      this.#options.trace?.({ rule: rule.name, op: node.op.name, sources: node.sources, ...detail });
     }
     if (!changes) {
       added.forEach(erase);

@@ -75,7 +75,7 @@ const COMPOSITES: readonly AnyOp[] = [
 ];
 
 /** Those of the products and convolutions. Of two branches, the dearer counts. */
-export function countMultiplyAdds(model: Model): MultiplyAdds {
+export function countMultiplyAdds(model: Model, nameOf: dim.SymbolNamer): MultiplyAdds {
   let isPartial = false;
   const known = (extent: Dim | undefined, otherwise: number): Dim => {
     isPartial ||= extent === undefined;
@@ -102,5 +102,5 @@ export function countMultiplyAdds(model: Model): MultiplyAdds {
   const objection = ({ op }: Node) => (COMPOSITES.includes(op) ? { reason: 'it holds products' } : undefined);
   const { graph } = transform(model, [(all, rewriter) => tryToLegalize(all, rewriter, { task: 'count', objection })]);
   const cost = costOfAll(graph);
-  return { formula: dim.format(cost), atUnitSizes: Math.max(atUnitSizes(cost), 0), isPartial };
+  return { formula: dim.format(cost, nameOf), atUnitSizes: Math.max(atUnitSizes(cost), 0), isPartial };
 }

@@ -6,7 +6,7 @@ import type { Notice, Signatures } from '../../import/kit/session.ts';
 import { obstaclesAt, Unread } from '../../import/kit/unread.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
-import { formatType } from '../../ir/types.ts';
+import { formatType, symbolsIn } from '../../ir/types.ts';
 import { listRecurrences, type Recurrence } from '../../passes/recurrent/index.ts';
 import { simplifyWith } from '../../passes/simplify.ts';
 import { scheduleProgram } from '../../schedule/program.ts';
@@ -14,6 +14,7 @@ import { WASM_MACHINE } from '../../target/wasm/emit.ts';
 import { buildWith } from '../compile.ts';
 import type { LoadedModel } from '../load.ts';
 import { transform } from '../pipeline.ts';
+import { whyNoStream } from '../streams.ts';
 import { type OnnxOptions, toOnnxFiles } from '../to-onnx.ts';
 import {
   countMultiplyAdds,
@@ -29,7 +30,7 @@ export interface PortReport {
   readonly name: string;
   /** Such as `float32[batch, T, 40]`. */
   readonly type: string;
-  /** A number is fixed, and a string is a formula or `'?'`. Absent where the rank is unknown. */
+  /** A number is fixed, and a string is a formula, in which `?` depends on the data. Absent where the rank is unknown. */
   readonly dims?: readonly (number | string)[];
   readonly doc?: string;
 }
@@ -47,20 +48,31 @@ export interface Inspection {
   readonly weights: Weights;
   readonly multiplyAdds: MultiplyAdds;
   readonly recurrences: readonly Recurrence[];
-  /** What stands in the way of reading the model, and besides that of `convert` and of `compile`, for any target. */
-  readonly obstacles: Readonly<Record<'read' | 'convert' | 'compile', readonly Obstacle[]>>;
+  /** What stands in the way of reading the model, and besides that of `convert`, `compile` (to any target) and `--stream`. */
+  readonly obstacles: Readonly<Record<'read' | 'convert' | 'compile' | 'stream', readonly Obstacle[]>>;
   /** The source nodes that were passed over, since they need the result of one that could not be read. */
   readonly behindObstacles: readonly SourceNode[];
   readonly notices: readonly Notice[];
 }
 
-function describePort({ name, doc, dimNames }: Port, { type }: Value): PortReport {
+/** Numbers the inputs' sizes that have no name, so that a reader can follow them: `?1`, `?2`. */
+function namerFor({ graph }: Model): dim.SymbolNamer {
+  const symbols = graph.params.flatMap(({ type }) => symbolsIn(type)).map(dim.asSymbol);
+  const unnamed = [...new Set(symbols.flatMap((symbol) => (symbol && symbol.name === undefined ? symbol.key : [])))];
+  return ({ name, key }) => name ?? `?${unnamed.indexOf(key) + 1 || ''}`;
+}
+
+function describePort({ name, doc, dimNames }: Port, { type }: Value, nameOf: dim.SymbolNamer): PortReport {
   const named = (extent: dim.Dim, axis: number) =>
-    dim.format(extent).includes('?') && dimNames?.[axis] ? dim.named(dimNames[axis]) : extent;
-  if (type.kind !== 'tensor') return { name, type: formatType(type), doc };
+    dim.format(extent, nameOf) === '?' && dimNames?.[axis] ? dim.named(dimNames[axis]) : extent;
+  if (type.kind !== 'tensor') return { name, type: formatType(type, nameOf), doc };
   const shape = type.shape?.map(named);
-  const dims = shape?.map((extent) => (typeof extent === 'number' ? extent : dim.format(extent)));
-  return { name, type: formatType({ ...type, shape }), dims, doc };
+  const dims = shape?.map((extent) => (typeof extent === 'number' ? extent : dim.format(extent, nameOf)));
+  return { name, type: formatType({ ...type, shape }, nameOf), dims, doc };
+}
+
+function obstaclesIn({ code, reason, node, hint, cause }: UnspoolError): Obstacle[] {
+  return Array.isArray(cause) ? cause : [{ code, reason, node, hint }];
 }
 
 /** What `task` gives, or why the model cannot be put through it. */
@@ -69,20 +81,16 @@ function attempt<T>(task: () => T): { result?: T; obstacles: readonly Obstacle[]
     return { result: task(), obstacles: [] };
   } catch (error) {
     if (!(error instanceof UnspoolError) || ['usage', 'aborted', 'internal', 'io'].includes(error.code)) throw error;
-    const { code, reason, node, hint, cause } = error;
-    if (!Array.isArray(cause)) return { obstacles: [{ code, reason, node, hint }] };
-    return {
-      obstacles: cause.map((obstacle: Obstacle) => ({ hint: cause.length === 1 ? hint : undefined, ...obstacle })),
-    };
+    return { obstacles: obstaclesIn(error) };
   }
 }
 
 /** `inspect`, with the simplified model too. That is the model itself where it cannot be simplified. */
 export function examine(model: LoadedModel, options: OnnxOptions): { inspection: Inspection; simplified: Model } {
-  const { signal, onProgress } = options;
+  const { signal, limits, onProgress } = options;
   onProgress?.({ stage: 'simplifying' });
   const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
-  const { graph } = simplified;
+  const [{ graph }, nameOf] = [simplified, namerFor(simplified)];
   const unread = model.graph.nodes().filter(({ op }) => op === Unread);
   const unreadSources = new Set(unread.flatMap(({ sources }) => sources));
   const own = ({ obstacles }: { obstacles: readonly Obstacle[] }) =>
@@ -92,24 +100,26 @@ export function examine(model: LoadedModel, options: OnnxOptions): { inspection:
   const start = options.optimize === false ? model : simplified;
   const converted = attempt(() => toOnnxFiles(start, { ...options, onProgress: undefined, rewrites: undefined }));
   const compiled = attempt(() =>
-    buildWith(simplified, { signal }, (primitives) => scheduleProgram(primitives.graph, WASM_MACHINE)),
+    buildWith(simplified, { signal, limits }, (primitives) => scheduleProgram(primitives.graph, WASM_MACHINE)),
   );
+  const noStream = model.stream || unread.length > 0 ? undefined : whyNoStream(simplified, { signal });
+  const stream = noStream ? obstaclesIn(noStream) : [];
   const inspection: Inspection = {
     ...model.source,
     name: model.name,
     metadata: Object.fromEntries(model.metadata),
     signatures: model.signatures,
-    inputs: model.inputs.map((port, i) => describePort(port, graph.params[i])),
-    outputs: model.outputs.map((port, i) => describePort(port, graph.results[i])),
+    inputs: model.inputs.map((port, i) => describePort(port, graph.params[i], nameOf)),
+    outputs: model.outputs.map((port, i) => describePort(port, graph.results[i], nameOf)),
     operators: { source: countSourceOperators(model.graph), simplified: countOperators(graph) },
     weights: countWeights(model.graph),
-    multiplyAdds: attempt(() => countMultiplyAdds(simplified)).result ?? {
+    multiplyAdds: attempt(() => countMultiplyAdds(simplified, nameOf)).result ?? {
       formula: '0',
       atUnitSizes: 0,
       isPartial: true,
     },
     recurrences: listRecurrences(graph, model),
-    obstacles: { read: model.obstacles, convert: own(converted), compile: own(compiled) },
+    obstacles: { read: model.obstacles, convert: own(converted), compile: own(compiled), stream },
     behindObstacles: unread.flatMap((node) => (obstaclesAt(node).length === 0 ? node.sources : [])),
     notices: [...model.notices, ...(converted.result?.report.notices ?? [])],
   };

@@ -33,12 +33,18 @@ export interface Features {
   readonly threads: boolean;
   /** Relaxed SIMD's fused multiply-add. */
   readonly fusesProducts: boolean;
+  /** Before each kernel, call the import `env.mark` with the number of its label. */
+  readonly profiles?: boolean;
 }
+
+const MARK: WasmFunction = { name: 'mark', params: 1, locals: [], code: [], imported: true };
 
 class ModuleWriter {
   readonly functions: WasmFunction[] = [];
   /** Why the program may trap. It leaves an index into this, plus one, in the header's first cell. */
   readonly messages = new Map<string, number>();
+  /** In a build that profiles, the kernels' labels, numbered from 1. */
+  readonly labels = new Map<string, number>();
   /** The weights come first in memory, so that the arena can grow. */
   readonly arenaStart: number;
   readonly features: Features;
@@ -47,6 +53,7 @@ class ModuleWriter {
 
   constructor(weightBytes: number, features: Features) {
     this.features = features;
+    if (features.profiles) this.functions.push(MARK);
     this.mailbox = features.threads ? new Mailbox(weightBytes, this.functions) : undefined;
     this.arenaStart = weightBytes + (features.threads ? MAILBOX_BYTES : 0);
   }
@@ -212,7 +219,14 @@ class FunctionWriter implements Surroundings {
     });
   }
 
+  #mark(label: string): void {
+    const { labels, functions } = this.#module;
+    this.#asm.constant('i32', label ? getOrInsert(labels, label, () => labels.size + 1) : 0);
+    this.#asm.emit('call', functions.indexOf(MARK));
+  }
+
   #call(kernel: Kernel): void {
+    if (this.#module.features.profiles) this.#mark(kernel.label);
     const { buffers, symbols } = parametersOf(kernel.body);
     const [index, args] = [this.#module.kernel(kernel, buffers, symbols), [...buffers.map(this.pointer), ...symbols]];
     const { parts } = kernel;
@@ -236,6 +250,7 @@ export interface WasmBuild {
   readonly memory: WebAssembly.MemoryDescriptor;
   readonly arenaStart: number;
   readonly messages: readonly string[];
+  readonly labels: readonly string[];
 }
 
 export function emitWasm(program: Program, features: Features): WasmBuild {
@@ -251,5 +266,11 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
     Math.ceil((arenaStart + size) / PAGE_BYTES),
   );
   const memory = features.threads ? { initial, maximum, shared: true } : { initial };
-  return { wasm: encodeModule(functions, memory), memory, arenaStart, messages: [...messages.keys()] };
+  return {
+    wasm: encodeModule(functions, memory),
+    memory,
+    arenaStart,
+    messages: [...messages.keys()],
+    labels: [...module.labels.keys()],
+  };
 }

@@ -31,6 +31,8 @@ export interface WasmFunction {
   readonly locals: readonly ValueType[];
   readonly code: Bytes;
   readonly exported?: boolean;
+  /** It comes from `env` and has no code. Those that are come first. */
+  readonly imported?: boolean;
 }
 
 /** It imports `env.memory`, and exports it again. */
@@ -41,7 +43,11 @@ export function encodeModule(
   const arities = [...new Set(functions.map(({ params }) => params))];
   const types = arities.map((count) => [0x60, ...vector(Array.from({ length: count }, () => [VALUE_TYPES.i32])), 0]);
   const exports = functions.flatMap((fn, i) => (fn.exported ? [[...name(fn.name), 0, ...unsigned(i)]] : []));
-  const bodies = functions.map(({ locals, code }) =>
+  const own = functions.filter(({ imported }) => !imported);
+  const imports = functions.flatMap((fn) =>
+    fn.imported ? [[...name('env'), ...name(fn.name), 0, ...unsigned(arities.indexOf(fn.params))]] : [],
+  );
+  const bodies = own.map(({ locals, code }) =>
     sized(vector(locals.map((type) => [1, VALUE_TYPES[type]])).concat(code, 0x0b)),
   );
   const functionNames = section(1, vector(functions.map((fn, i) => [...unsigned(i), ...name(fn.name)])));
@@ -51,8 +57,8 @@ export function encodeModule(
   const sections = [
     [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
     section(1, vector(types)),
-    section(2, vector([[...name('env'), ...name('memory'), 2, ...limits]])),
-    section(3, vector(functions.map(({ params }) => unsigned(arities.indexOf(params))))),
+    section(2, vector([...imports, [...name('env'), ...name('memory'), 2, ...limits]])),
+    section(3, vector(own.map(({ params }) => unsigned(arities.indexOf(params))))),
     section(7, vector([...exports, [...name('memory'), 2, 0]])),
     section(10, vector(bodies)),
     section(0, name('name').concat(functionNames)),

@@ -1,0 +1,25 @@
+// Timing in Node, where the engine may be native code.
+import { type BenchEngine, startedOn } from '../api/bench/engines.ts';
+import * as anywhere from '../api/bench/index.ts';
+import { fail } from '../base/errors.ts';
+import type { Model } from '../ir/model.ts';
+import { nativeFiles } from '../target/native/files.ts';
+import { engineOfAddon } from '../target/native/start.ts';
+import { toNative } from './compile.ts';
+import { readFile } from './read.ts';
+
+const nativeEngine: BenchEngine = {
+  name: 'native',
+  async build(model, options) {
+    const { native, addon } = await toNative(model, { ...options, target: 'native' });
+    const { manifest, weights } = native;
+    return {
+      files: () => nativeFiles(native, readFile(addon.path), addon.entry),
+      start: async (feeds) => startedOn(manifest, engineOfAddon(addon, weights, fail), feeds, weights.length),
+    };
+  },
+};
+
+/** Times a model, on any engine. */
+export const bench = (model: Model, options: anywhere.BenchOptions = {}): Promise<anywhere.Benchmark> =>
+  options.engine === 'native' ? anywhere.benchOn(nativeEngine, model, options) : anywhere.bench(model, options);

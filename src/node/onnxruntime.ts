@@ -1,0 +1,69 @@
+// onnxruntime is no dependency of ours. Where the user has it, `verify` asks it for a second opinion.
+import { mkdtempSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import type { OutputTensor, TensorLike } from '../api/tensors.ts';
+import type { OnnxFiles, OnnxRuntime } from '../api/verify/index.ts';
+import { fail } from '../base/errors.ts';
+import { writeFiles } from './write.ts';
+
+interface Onnxruntime {
+  Tensor: new (type: unknown, data: TensorLike['data'], dims: readonly number[]) => unknown;
+  InferenceSession: {
+    create(
+      path: string,
+      options: object,
+    ): Promise<{ run(feeds: object, options: object): Promise<Record<string, OutputTensor>> }>;
+  };
+}
+
+const PACKAGE = 'onnxruntime-node';
+const QUIET = { logSeverityLevel: 4 };
+/** With its own rewrites off, it judges what we wrote. */
+const SESSION = { ...QUIET, graphOptimizationLevel: 'disabled' };
+/** What it says of a valid file that needs a kernel, a type or a version which it lacks. */
+const LACKS =
+  /NOT_IMPLEMENTED|Could not find an implementation|Unsupported (model IR version|tensor type)|official support for domain|not supported/i;
+
+function explain(error: Error): never {
+  const reason = error.message.replace(/^Load model from .*? failed:/, '').trim();
+  return fail(LACKS.test(reason) ? 'unsupported' : 'runtime', reason, { cause: error });
+}
+
+/** Newer engines hand float16 out in a Float16Array, and we hold its bits. */
+const stored = ({ type, data, dims }: OutputTensor): OutputTensor =>
+  type === 'float16' && !Array.isArray(data)
+    ? { type, dims, data: new Uint16Array(data.buffer, data.byteOffset, data.length) }
+    : { type, dims, data };
+
+async function open({ InferenceSession, Tensor }: Onnxruntime, { file, externalData }: OnnxFiles) {
+  const folder = mkdtempSync(join(tmpdir(), 'unspool-'));
+  try {
+    writeFiles(
+      new Map([['model.onnx', file] as const, ...externalData].map(([name, data]) => [join(folder, name), data])),
+    );
+    const session = await InferenceSession.create(join(folder, 'model.onnx'), SESSION).catch(explain);
+    const run = async (feeds: Readonly<Record<string, TensorLike>>) => {
+      const tensors = Object.entries(feeds).map(([name, { type, data, dims }]) => [name, new Tensor(type, data, dims)]);
+      const results = await session.run(Object.fromEntries(tensors), QUIET);
+      return Object.fromEntries(Object.entries(results).map(([name, tensor]) => [name, stored(tensor)]));
+    };
+    return (feeds: Parameters<typeof run>[0]) => run(feeds).catch(explain);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** The onnxruntime-node of the project in the working directory, or else one that lies beside unspool. */
+export function installedRuntimes(): OnnxRuntime[] {
+  for (const require of [createRequire(join(process.cwd(), 'index.js')), createRequire(import.meta.url)]) {
+    try {
+      const ort: Onnxruntime = require(PACKAGE);
+      return [{ name: 'onnxruntime', open: (files) => open(ort, files) }];
+    } catch {
+      // It is absent, or has no binary for this machine.
+    }
+  }
+  return [];
+}

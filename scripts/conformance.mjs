@@ -19,6 +19,7 @@ ENGINE is one of:
   rewritten     the interpreter, on the model after a conversion to ONNX
   onnxruntime   onnxruntime, on the model after a conversion to ONNX
   wasm          the compiled module
+  native        the compiled addon
 
 FILTER is a regular expression for the cases' names.`;
 
@@ -145,12 +146,17 @@ const ENGINES = {
       throw own === gist(error) ? new Skip(`onnxruntime fails on the original too: ${error.message}`) : error;
     }
   },
-  async wasm(model, args) {
-    requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool)$/);
-    const runner = await unlessRefused(() => unspool.compile(model));
-    return byName(model, args, (feeds) => runner.run(feeds));
-  },
+  wasm: compiledTo('wasm'),
+  native: compiledTo('native'),
 };
+
+function compiledTo(target) {
+  return async (model, args) => {
+    requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool)$/);
+    const runner = await unlessRefused(() => unspool.compile(model, { target }));
+    return byName(model, args, (feeds) => runner.run(feeds));
+  };
+}
 
 async function runCase(name, files, engine, options) {
   const reason = OUT_OF_SCOPE.find(([pattern]) => pattern.test(name))?.[1];

@@ -97,6 +97,17 @@ def lengths():
     write_graph("lengths", "tagger-graph", model, [None, None, 3], rows)
 
 
+def spelt_out_sizes():
+    """TensorFlow computes these layers' paddings and shapes from the length of the sequence."""
+    normalize = network((None, None, 5), layers.LayerNormalization())
+
+    def features(x):
+        return normalize(tf.abs(tf.signal.stft(x, 8, 4, 8, pad_end=True)))
+
+    write_graph("streams", "padded-spectrogram", features, [None, None], calls(features, 2, 48))
+
+
 whole_sequences()
 stateful()
 lengths()
+spelt_out_sizes()

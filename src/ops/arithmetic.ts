@@ -14,7 +14,8 @@ import { erf, pow } from './special-functions.ts';
 const nonZero = (divisor: bigint): bigint =>
   divisor === 0n ? fail('runtime', 'an integer is divided by zero') : divisor;
 /** Where truncating and flooring agree. */
-const dividesPlainly = (a: Dim, b: Dim): boolean => b !== 0 && dim.provedAtMost(0, a) && dim.provedAtMost(0, b);
+const dividesPlainly = (a: Dim, b: Dim): boolean =>
+  b !== 0 && dim.provedAtMost(0, b) && (dim.provedAtMost(0, a) || dim.mod(a, b) === 0);
 
 export const Add = binary('Add', {
   float: (a, b) => a + b,
@@ -83,9 +84,11 @@ export const Mod = defineOp({
   attrs: { fmod: attr.bool(false) },
   elementwise: true,
   infer: ([a, b], _, context) => tensorType(a.dtype, context.broadcast(a.shape, b.shape)),
-  contents: (operands, _, result) =>
+  contents: (operands, { fmod }, result) =>
     mapContents(result, operands, ([a, b]) =>
-      a !== undefined && b !== undefined && dividesPlainly(a, b) ? dim.mod(a, b) : undefined,
+      a !== undefined && b !== undefined && (dividesPlainly(a, b) || (!fmod && dim.provedLess(0, b)))
+        ? dim.mod(a, b)
+        : undefined,
     ),
   evaluate(operands, { fmod }, { dims }) {
     const { dtype } = operands[0];

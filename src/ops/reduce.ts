@@ -7,7 +7,7 @@ import { type AttrsOf, attr } from '../ir/attrs.ts';
 import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp, type InferContext } from '../ir/op.ts';
-import { constantType, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import { constantType, dimsIn, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../ir/types.ts';
 import type { Expr } from '../kernel/expr.ts';
 import * as e from '../kernel/expr.ts';
 import type { Index } from '../kernel/indices.ts';
@@ -60,6 +60,7 @@ interface Fold {
   readonly int: (a: bigint, b: bigint) => bigint;
   readonly lower: (a: Expr, b: Expr) => Expr;
   readonly mean?: boolean;
+  readonly symbolic?: (sizes: readonly dim.Dim[]) => dim.Dim;
 }
 
 function fold({ identity, float, int, mean }: Fold, dtype: DType, items: readonly Scalar[]): Scalar {
@@ -72,6 +73,10 @@ const primitive = (name: string, row: Fold) =>
   defineOp({
     name,
     ...reduction,
+    contents([x], _, result) {
+      const sizes = lengthOf(result) === 1 ? dimsIn(x) : undefined;
+      return sizes && row.symbolic && [row.symbolic(sizes)];
+    },
     evaluate([x, given], attrs, { dims }) {
       const axes = reducedAxes(x.rank, given && constantType(given), attrs) ?? [];
       const strides = stridesOf(x.dims);
@@ -113,6 +118,7 @@ export const ReduceProd = primitive('ReduceProd', {
   float: (a, b) => a * b,
   int: (a, b) => a * b,
   lower: e.mul,
+  symbolic: dim.product,
 });
 export const ReduceMax = primitive('ReduceMax', {
   identity: (dtype) => limitsOf(dtype)[0],

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { Tensor } from '../../src/base/tensor.ts';
+import * as dim from '../../src/dim/index.ts';
 import { interpret } from '../../src/interp/interpret.ts';
 import { Builder } from '../../src/ir/builder.ts';
 import { setResults } from '../../src/ir/edit.ts';
@@ -14,6 +15,20 @@ test('shape arithmetic resolves, and dimensions keep their names', () => {
     %front = Shape(%x, end=1) %target = Concat(%front, int64[2]{-1, 3}, axis=0) %y = Reshape(%x, %target) return %y
   }`);
   expect(resultTypes(region)).toEqual(['float32[N, 2*T, 3]']);
+});
+
+test('so do a product of sizes, and a division that rounds up by way of negative numbers', () => {
+  const region = graph(`(%x: float32[N, T]) {
+    %shape = Shape(%x) %all = ReduceProd(%shape) %y = ConstantOfShape(%all)
+    %t = Shape(%x, start=1) %minus = Neg(%t) %rest = Mod(%minus, int64[]{4}) %whole = Sub(%minus, %rest)
+    %down = Div(%whole, int64[]{4}) %up = Neg(%down) %z = ConstantOfShape(%up) return %y, %z
+  }`);
+  const sizesAt = (T) =>
+    region.results.map(({ shape }) => dim.substitute(shape[0], (s) => (s === dim.named('T') ? T : 3)));
+  expect([sizesAt(8), sizesAt(9)]).toEqual([
+    [24, 2],
+    [27, 3],
+  ]);
 });
 
 test("a loop's state widens only on the axes that change", () => {

@@ -281,8 +281,8 @@ export class Chunk {
   }
 }
 
-/** What a padding is made of. */
-export const fillOf = (value: Value): number | undefined => (isZeros(value) ? 0 : uniformValue(value));
+/** The number that all of a value is made of: a padding, say. */
+export const fillOf = (value: Value): number | undefined => uniformValue(value) ?? (isZeros(value) ? 0 : undefined);
 
 /** Why a rule gave up, if it did. */
 export function barrierIn(thrown: unknown): Barred {

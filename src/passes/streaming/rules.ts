@@ -1,10 +1,12 @@
 // What becomes of one node of a whole-sequence graph.
+import { sameItems } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import type { WindowAttrs } from '../../ops/window.ts';
 import { carriedAxis, RESHAPES, WINDOWS } from './axes.ts';
-import { bar, type Chunk, type Flow, type Timed } from './chunk.ts';
+import { bar, type Chunk, type Flow, fillOf, type Timed } from './chunk.ts';
 import { streamAcross, streamRecurrence, streamScan } from './recurrences.ts';
 import {
   streamConcat,
@@ -39,6 +41,9 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
   const operands = node.inputs.map((operand, i) => {
     const at = timed.findIndex((each) => each.i === i);
     if (at >= 0 || !operand) return aligned[at]?.value;
+    const isSpread = node.op.elementwise && isFloat(operand.dtype) && sameItems(given[0].shape, node.output.shape);
+    const uniform = isSpread ? fillOf(operand) : undefined;
+    if (uniform !== undefined) return chunk.b.scalar(operand.dtype, uniform);
     const flow = chunk.need(operand);
     if (flow.kind === 'latest') bar('it gives each position something that is made from the whole sequence');
     if (!LAYOUTS.includes(node.op) && !spansNoTime(node, operand, i, axis))

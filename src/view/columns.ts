@@ -2,6 +2,8 @@
 // slot up with a median neighbour, pack those columns, do so from all four corners, and take the middle answer.
 import type { Layers, Slot } from './layers.ts';
 
+const SLIDING_ROUNDS = 8;
+
 type Rows = Layers['rows'];
 
 /** The least distance between the centres of two neighbours. */
@@ -60,8 +62,39 @@ function pack(rows: Rows, heads: Int32Array, spacing: Spacing): Float64Array {
   return xs.map((_, id) => xs[heads[id]]);
 }
 
+/** Packing leaves some columns far from all that they are wired to. Each slides that way, as far as there is room. */
+function drawIn({ rows }: Layers, xs: Float64Array, spacing: Spacing): void {
+  const columns: Slot[][] = [];
+  const columnOf = new Map<Slot, Slot[]>();
+  for (const slot of rows.flat()) {
+    const upper = slot.above.find(({ id, isLane }) => isLane === slot.isLane && Math.abs(xs[id] - xs[slot.id]) < 0.5);
+    const column = (upper && columnOf.get(upper)) ?? columns[columns.push([]) - 1];
+    column.push(slot);
+    columnOf.set(slot, column);
+  }
+  for (let round = 0; round < SLIDING_ROUNDS; round++) {
+    for (const column of columns.reverse()) {
+      let [least, most] = [-Infinity, Infinity];
+      const pulls: number[] = [];
+      for (const slot of column) {
+        const [left, right, x] = [rows[slot.row][slot.order - 1], rows[slot.row][slot.order + 1], xs[slot.id]];
+        if (left) least = Math.max(least, xs[left.id] + spacing(left, slot) - x);
+        if (right) most = Math.min(most, xs[right.id] - spacing(slot, right) - x);
+        // Boxes pull lanes, and lanes do not pull boxes, so that the drawing closes up around its spine.
+        for (const other of [...slot.above, ...slot.below])
+          if (columnOf.get(other) !== column && (slot.isLane || !other.isLane)) pulls.push(xs[other.id] - x);
+      }
+      if (pulls.length === 0) continue;
+      pulls.sort((a, b) => a - b);
+      const wanted = Math.min(Math.max(0, pulls[(pulls.length - 1) >> 1]), pulls[pulls.length >> 1]);
+      for (const { id } of column) xs[id] += Math.min(Math.max(wanted, least), most);
+    }
+  }
+}
+
 /** The centre of each slot, by its id. */
-export function placeAcross({ rows, slots }: Layers, spacing: Spacing): Float64Array {
+export function placeAcross(layers: Layers, spacing: Spacing): Float64Array {
+  const { rows, slots } = layers;
   const answers = [false, true].flatMap((mirrored) => {
     const across = mirrored ? rows.map((row) => row.toReversed()) : rows;
     return (['above', 'below'] as const).map((side) => {
@@ -71,8 +104,10 @@ export function placeAcross({ rows, slots }: Layers, spacing: Spacing): Float64A
       return xs.map((x) => (mirrored ? mean - x : x - mean));
     });
   });
-  return answers[0].map((_, id) => {
+  const centres = answers[0].map((_, id) => {
     const [a, b, c, d] = answers.map((xs) => xs[id]);
     return (a + b + c + d - Math.min(a, b, c, d) - Math.max(a, b, c, d)) / 2;
   });
+  drawIn(layers, centres, spacing);
+  return centres;
 }

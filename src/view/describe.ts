@@ -9,7 +9,7 @@ import { Constant } from '../ir/builtins.ts';
 import type { Node, Region, Value } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { operandSpec } from '../ir/op.ts';
-import { formatType, type Type } from '../ir/types.ts';
+import { formatType, symbolsIn, type Type } from '../ir/types.ts';
 import { If, Scan, While } from '../ops/control.ts';
 import { Foreign } from '../ops/foreign.ts';
 import { type Family, type Graph, type Item, type Operand, type Result, sourceKey } from './diagram.ts';
@@ -27,7 +27,7 @@ const FAMILIES: readonly (readonly [Family, RegExp])[] = [
   ['normalization', /Normalization|^LRN$/],
   ['reduction', /Pool|^Reduce|^Arg|^TopK$/],
   ['activation', /[Ee]lu$|Sigmoid|Swish|^(Log)?Soft|^(Tanh|Mish|Clip)$/],
-  ['shape', /^(Shape|Size|Cast|Range|Pad|Split|Transpose|ConstantOfShape)$|^(List|Gather|Scatter)/],
+  ['shape', /^(Shape|Size|Cast|Range|Pad|Split|Transpose|ConstantOfShape)$|^(List|Sequence|Gather|Scatter)/],
 ];
 
 const LINES_SHOWN = 3;
@@ -45,9 +45,17 @@ function titleOf(node: Node): string {
   return node.op === Foreign ? String(node.attrs.label) : node.op.name;
 }
 
-function labelOf(type: Type): string {
+/** Tells apart the inputs' sizes that have no name, as ?₀ and ?₁. */
+function namerFor({ params }: Region): dim.SymbolNamer {
+  const nameless = params.flatMap(({ type }) => symbolsIn(type)).flatMap((extent) => dim.asSymbol(extent) ?? []);
+  const keys = [...new Set(nameless.flatMap(({ name, key }) => (name === undefined ? key : [])))];
+  const subscript = (n: number) => (n < 0 ? '' : String(n).replace(/\d/g, (digit) => '₀₁₂₃₄₅₆₇₈₉'[Number(digit)]));
+  return ({ name, key }) => name ?? `?${subscript(keys.indexOf(key))}`;
+}
+
+function labelOf(type: Type, nameOf?: dim.SymbolNamer): string {
   if (type.kind !== 'tensor') return type.kind;
-  const sizes = type.shape?.map((extent) => dim.format(extent).replaceAll(' ', ''));
+  const sizes = type.shape?.map((extent) => dim.format(extent, nameOf).replaceAll(' ', ''));
   if (!sizes) return '?';
   // A size that is a long formula would crowd out the others. The type has it in full.
   const brief = sizes.map((size) =>
@@ -55,8 +63,6 @@ function labelOf(type: Type): string {
   );
   return brief.join('×') || 'scalar';
 }
-
-const resultOf = ({ name, type }: Value): Result => ({ name, type: formatType(type), label: labelOf(type) });
 
 function formatAttribute(value: AttrValue): string {
   if (value instanceof Tensor) return summarize(value).preview;
@@ -88,6 +94,14 @@ function rolesIn(owner: Node): Record<'params' | 'results', Parameters<typeof ro
   return { params: [captured], results: [['result', Infinity]] };
 }
 
+function roleOf(node: Node, position: number): string {
+  const spec = operandSpec(node.op, position);
+  if (spec && !spec.variadic) return spec.name;
+  const [region] = node.regions;
+  // The last operands are the region's last parameters.
+  return region ? roleAt(position - node.inputs.length + region.params.length, rolesIn(node).params) : `#${position}`;
+}
+
 /** A weight keeps its elements as it enters a region. */
 const weightsOf = ({ producer, constant }: Value): Tensor | undefined =>
   !producer || producer.is(Constant) ? constant : undefined;
@@ -99,10 +113,12 @@ type Label = Pick<Item, 'title' | 'subtitle'>;
 class Describer {
   nodes = 0;
   #nextId = 0;
+  readonly #nameOf: dim.SymbolNamer;
   readonly #makers = new Map<Value, Operand['from']>();
   readonly #problems: ReadonlyMap<string | undefined, readonly Problem[]>;
 
-  constructor(problems: readonly Problem[]) {
+  constructor(graph: Region, problems: readonly Problem[]) {
+    this.#nameOf = namerFor(graph);
     this.#problems = groupBy(problems, ({ node }) => node && sourceKey(node));
   }
 
@@ -122,6 +138,11 @@ class Describer {
     const id = this.#nextId++;
     for (const [i, value] of results.entries()) this.#makers.set(value, [id, i]);
     const nothing = { lines: [], attributes: [], operands: [], sources: [], obstacles: [], blocks: [] };
+    const resultOf = ({ name, type }: Value): Result => ({
+      name,
+      type: formatType(type, this.#nameOf),
+      label: labelOf(type, this.#nameOf),
+    });
     return { id, family: 'port', ...label, ...nothing, results: results.map(resultOf) };
   }
 
@@ -138,8 +159,7 @@ class Describer {
     const lines: string[] = [];
     for (const [i, value] of node.inputs.entries()) {
       if (!value) continue;
-      const spec = operandSpec(node.op, i);
-      const operand = this.#operand(spec && !spec.variadic ? spec.name : `#${i}`, value);
+      const operand = this.#operand(roleOf(node, i), value);
       operands.push(operand);
       const preview = operand.weights?.preview;
       if (preview === undefined || node.regions.length > 0) continue;
@@ -177,7 +197,7 @@ class Describer {
 /** The items of a model, with each problem at the nodes that stand for its source node. */
 export function describeGraph(title: string, model: Model, problems: readonly Problem[]): Graph {
   const { graph, inputs, outputs } = model;
-  const describer = new Describer(problems);
+  const describer = new Describer(graph, problems);
   const items = describer.region(
     graph,
     (i) => ({ title: inputs[i].name, subtitle: `input · ${graph.params[i].dtype}` }),

@@ -42,13 +42,13 @@ export function drawGround({ x, y, width, height, areas }: Box): Markup {
   return markup('g', { class: 'ground', transform: `translate(${at([x, y])})` }, outline, ...details);
 }
 
-function drawSigns({ item, width, areas }: Box): Markup[] {
+function drawSigns({ item, face, width, areas }: Box): Markup[] {
   const signs = [
     ...(item.blocks.length > 0 ? [['toggle', areas.length > 0 ? 'M-4 0h8' : 'M-4 0h8M0 -4v8']] : []),
     ...(isBlocked(item) ? [['alarm', 'M0 -4v4.5M0 4v.1']] : []),
   ];
   return signs.map(([name, d], i) => {
-    const transform = `translate(${width - 15 - i * SIGN_WIDTH} 15)`;
+    const transform = `translate(${(areas.length > 0 ? face.width : width) - 15 - i * SIGN_WIDTH} 15)`;
     return markup('g', { class: name, transform }, markup('circle', { r: 8 }), markup('path', { d }));
   });
 }

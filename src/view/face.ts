@@ -28,7 +28,11 @@ export const widthOf = (text: string, size: number): number => cellsOf(text) * s
 function clip(text: string, most: number, keep: 'start' | 'end' = 'start'): string {
   const characters = [...printable(text).replaceAll('\n', ' ')];
   if (characters.length <= most) return characters.join('');
-  return keep === 'start' ? `${characters.slice(0, most - 1).join('')}…` : `…${characters.slice(1 - most).join('')}`;
+  if (keep === 'start') return `${characters.slice(0, most - 1).join('')}…`;
+  return `…${characters
+    .slice(1 - most)
+    .join('')
+    .replace(/^[^/]+(?=\/.{3})/, '')}`;
 }
 
 export const clipLabel = (label: string): string => clip(label, LONGEST.label);

@@ -49,17 +49,22 @@ const MOST_LABELS = 4;
 const PORT_PITCH = 14;
 
 /** A box before it is placed. */
-interface Piece extends Omit<Box, 'x' | 'y'> {
-  /** Where each result leaves it, from its left edge. */
-  readonly exits: ReadonlyMap<number, number>;
+interface Piece extends Omit<Box, 'x' | 'y' | 'labels'> {
+  /** Where its results may leave it, from its left edge. */
+  readonly exits: readonly number[];
   readonly inner: readonly Scene[];
 }
+
+const labelsOf = ({ results }: Item, ports: readonly number[]): string[] =>
+  ports.length <= MOST_LABELS ? ports.map((port) => clipLabel(results[port].label)) : [];
+
+const portsOf = (links: readonly Link[] = []): number[] => [...new Set(links.map(({ port }) => port))];
 
 function pieceOf(item: Item, used: readonly number[], open: ReadonlySet<number>): Piece {
   const face = faceOf(item);
   const inner = open.has(item.id) ? item.blocks.map((block) => layOut(block, open)) : [];
-  const texts = used.length <= MOST_LABELS ? used.map((port) => clipLabel(item.results[port].label)) : [];
-  const pitch = Math.max(0, ...texts.map((text) => widthOf(text, FONT.small) + 10));
+  
+  const pitch = Math.max(0, ...labelsOf(item, used).map((text) => widthOf(text, FONT.small) + 10));
   const widths = inner.map(({ width }) => Math.max(width, 40) + 2 * INSET);
   const width = Math.ceil(Math.max(face.width, pitch * used.length, sum(widths)));
   const tallest = Math.max(0, ...inner.map(({ height }) => height)) + 2 * INSET + (inner.length > 1 ? AREA_TITLE : 0);
@@ -69,7 +74,7 @@ function pieceOf(item: Item, used: readonly number[], open: ReadonlySet<number>)
     return { title, x, y: face.height, width: own * stretch, height: tallest };
   });
   const step = pitch || Math.min(PORT_PITCH, width / (used.length + 1));
-  const exitAt = (i: number) => width / 2 + (i - (used.length - 1) / 2) * step;
+  
   return {
     item,
     face,
@@ -77,8 +82,7 @@ function pieceOf(item: Item, used: readonly number[], open: ReadonlySet<number>)
     height: face.height + (inner.length > 0 ? tallest : 0),
     areas,
     inner,
-    labels: texts.map((text, i) => ({ x: exitAt(i), text })),
-    exits: new Map(used.map((port, i) => [port, exitAt(i)])),
+    exits: used.map((_, i) => width / 2 + (i - (used.length - 1) / 2) * step),
   };
 }
 
@@ -115,14 +119,7 @@ const corners = (points: readonly Point[]): Point[] =>
 export function layOut(block: Block, open: ReadonlySet<number>): Scene {
   const links = linksIn(block);
   const leaving = groupBy(links, ({ from }) => from);
-  const pieces = block.items.map((item, i) => {
-    const used = new Set(leaving.get(i)?.map(({ port }) => port));
-    return pieceOf(
-      item,
-      [...used].sort((a, b) => a - b),
-      open,
-    );
-  });
+const pieces = block.items.map((item, i) => pieceOf(item, portsOf(leaving.get(i)), open));
   const layers = layer(pieces.length, links);
   const { slots, rows, lanes } = layers;
   const halfOf = ({ id }: Slot) => (pieces[id]?.width ?? 0) / 2;
@@ -130,13 +127,17 @@ export function layOut(block: Block, open: ReadonlySet<number>): Scene {
   const left = slots.reduce((least, slot) => Math.min(least, centres[slot.id] - halfOf(slot)), Infinity);
   const xs = centres.map((x) => Math.round(x - left));
   const bands = placeDown(rows, ({ id }) => pieces[id]?.height ?? 0, xs);
-  const placed = pieces.map(({ exits: _, inner: __, ...piece }, i): Box => {
-    return { ...piece, x: xs[i] - piece.width / 2, y: bands[slots[i].row].top };
-  });
+// Results leave in the order of where they are going, as operands arrive in the order of where they come from.
+const headingOf = (link: Link) => xs[lanes.get(link)?.[0]?.id ?? link.to];
+const ports = pieces.map((_, i) => portsOf(leaving.get(i)?.toSorted((a, b) => headingOf(a) - headingOf(b))));
+const placed = pieces.map(({ item, face, width, height, areas, exits }, i): Box => {
+  const labels = labelsOf(item, ports[i]).map((text, n) => ({ x: exits[n], text }));
+  return { item, face, width, height, areas, labels, x: xs[i] - width / 2, y: bands[slots[i].row].top };
+});
 
   const wireOf = (link: Link): Point[] => {
     const [source, { row }] = [placed[link.from], slots[link.from]];
-    const x = source.x + (pieces[link.from].exits.get(link.port) ?? 0);
+    const x = source.x + pieces[link.from].exits[ports[link.from].indexOf(link.port)];
     const points: Point[] = [
       [x, source.y + source.height],
       [x, bands[row].bottom],

@@ -4,7 +4,7 @@ import type { Point, Rect } from '../../view/scene.ts';
 const MAX_SCALE = 3;
 const MARGIN = 28;
 /** Below this, text is hard to read. */
-export const READABLE_SCALE = 0.7;
+export const READABLE_SCALE = 0.85;
 /** A press that moves less than this is a tap. */
 const TAP_DISTANCE = 5;
 const PIXELS_PER_LINE = 16;
@@ -47,25 +47,27 @@ export class Camera {
     this.#onChange();
   }
 
-  zoom(factor: number, [x, y]: Point = [this.#frame.clientWidth / 2, this.#frame.clientHeight / 2]): void {
+  /** About a point of the frame, or else about its middle. */
+  zoom(factor: number, about?: Point): void {
+    const [x, y] = about ?? [this.#frame.clientWidth / 2, this.#frame.clientHeight / 2];
     const least = Math.min(this.#scaleToFit(this.content), READABLE_SCALE / 2);
     const growth = clamp(this.scale * factor, least, MAX_SCALE) / this.scale;
     this.scale *= growth;
     this.pan((x - this.x) * (1 - growth), (y - this.y) * (1 - growth));
+    if (!about) this.#settle();
   }
 
   fit(): void {
     this.scale = this.#scaleToFit(this.content);
-    this.centre({ x: 0, y: 0, ...this.content });
+    this.#settle();
   }
 
-  /** All of the drawing if it can be read so, and otherwise its top, around `first`. */
+  /** The top of the drawing, around `first`, and as much more as can be read. */
   start(first: Rect): void {
-    if (this.#scaleToFit(this.content) >= READABLE_SCALE) return this.fit();
+    const whole = this.#scaleToFit(this.content);
     const across = this.#scaleToFit({ ...this.content, height: 1 });
-    this.scale = Math.max(across, READABLE_SCALE);
-    if (across >= READABLE_SCALE) return this.centre({ x: 0, y: 0, ...this.content });
-    this.centre({ ...first, height: Infinity });
+    this.scale = [whole, across].find((scale) => scale >= READABLE_SCALE) ?? READABLE_SCALE;
+    this.centre(first);
   }
 
   /** Something too tall to fit is shown from its top. */
@@ -73,7 +75,7 @@ export class Camera {
     const { clientWidth, clientHeight } = this.#frame;
     this.x = clientWidth / 2 - (x + width / 2) * this.scale;
     this.y = Math.max((clientHeight - height * this.scale) / 2, MARGIN) - y * this.scale;
-    this.#onChange();
+    this.#settle();
   }
 
   /** Moves as little as brings a part into sight. Where it is too large, its top left corner counts. */
@@ -83,6 +85,15 @@ export class Camera {
     const shift = (start: number, size: number, from: number, room: number) =>
       Math.max(from + margin - start, Math.min(0, from + room - margin - start - size)) * scale;
     this.pan(shift(part.x, part.width, sight.x, sight.width), shift(part.y, part.height, sight.y, sight.height));
+  }
+
+  /** Leaves no side empty that the drawing could fill. What fits lies in the middle. */
+  #settle(): void {
+    const settled = (at: number, size: number, room: number) =>
+      size + 2 * MARGIN <= room ? (room - size) / 2 : clamp(at, room - MARGIN - size, MARGIN);
+    this.x = settled(this.x, this.content.width * this.scale, this.#frame.clientWidth);
+    this.y = settled(this.y, this.content.height * this.scale, this.#frame.clientHeight);
+    this.#onChange();
   }
 
   #scaleToFit({ width, height }: Camera['content']): number {

@@ -8,6 +8,7 @@ import type { Pane } from './pane.ts';
 const MOST_LISTED = 40;
 
 const code = (text: string) => element('code', {}, text);
+const brief = (value: number) => Number(value.toPrecision(2));
 const aside = (text: string) => element('small', {}, text);
 
 function linkTo(pane: Pane, item: Item, text = item.title): HTMLElement {
@@ -47,7 +48,7 @@ function statisticsOf({ histogram, min, max, mean, deviation, zeros, notFinite }
     role: 'img',
     'aria-label': 'Histogram',
   };
-  const figures = [`mean ${mean}`, `deviation ${deviation}`, `${Number((100 * zeros).toPrecision(3))}% zeros`];
+  const figures = [`mean ${brief(mean)}`, `deviation ${brief(deviation)}`, `${brief(100 * zeros)}% zeros`];
   return element(
     'figure',
     {},

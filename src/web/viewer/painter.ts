@@ -69,6 +69,7 @@ export class Painter {
   readonly svg = svgElement(markup('svg', { class: 'drawing', 'aria-hidden': 'true' }));
   readonly #world = group('world');
   readonly #afar = group('afar');
+  readonly #halos = group('halos');
   readonly #traces = group('traces');
   readonly #rings = group('rings');
   readonly #grounds = new Layer(drawGround);
@@ -78,7 +79,15 @@ export class Painter {
   #wireBounds: readonly Rect[] = [];
 
   constructor() {
-    this.#world.append(this.#afar, this.#grounds.node, this.#wires.node, this.#traces, this.#boxes.node, this.#rings);
+    this.#world.append(
+      this.#grounds.node,
+      this.#halos,
+      this.#afar,
+      this.#wires.node,
+      this.#traces,
+      this.#boxes.node,
+      this.#rings,
+    );
     this.svg.append(this.#world);
   }
 
@@ -103,18 +112,18 @@ export class Painter {
         : overlap(this.#wireBounds[i], sight);
     this.#wires.show(detailed ? this.#scene.wires.filter(isSeen) : []);
     if (!detailed && !this.#afar.firstChild) fill(this.#afar, drawFromAfar(this.#scene).map(svgElement));
-    this.#afar.setAttribute('display', detailed ? 'none' : 'inline');
+    this.svg.classList.toggle('distant', !detailed);
   }
 
   highlight({ selected, marked }: Highlights): void {
     const id = selected?.item.id;
     const touching = this.#scene.wires.filter(({ from, to }) => from === id || to === id);
     fill(this.#traces, [svgElement(markup('path', { d: touching.map(routeOf).join('') }))]);
-    const marks = markup('path', { class: 'marked', d: marked.map((box) => outlineOf(box, 4)).join('') });
+    fill(this.#halos, [svgElement(markup('path', { d: marked.map((box) => outlineOf(box, -4)).join('') }))]);
     const ring = ({ x, y, width, height, item }: Box) => {
-      const rx = item.family === 'port' ? 18 : 9;
-      return markup('rect', { class: 'selected', x: x - 2, y: y - 2, width: width + 4, height: height + 4, rx });
+      const rx = item.family === 'port' ? 17 : 8;
+      return markup('rect', { x: x - 1, y: y - 1, width: width + 2, height: height + 2, rx });
     };
-    fill(this.#rings, [svgElement(marks), selected && svgElement(ring(selected))]);
+    fill(this.#rings, [selected && svgElement(ring(selected))]);
   }
 }

@@ -21,7 +21,11 @@ function counterparts(item: Item, other: Pane): Item[] {
   if (item.family === 'port')
     return other.graph.items.filter(({ title, subtitle }) => title === item.title && subtitle === item.subtitle);
   const keys = new Set(item.sources.map(sourceKey));
-  return [...other.items.values()].filter(({ sources }) => sources.some((source) => keys.has(sourceKey(source))));
+  const same = [...other.items.values()].filter(({ sources }) => sources.some((source) => keys.has(sourceKey(source))));
+  // Those that go by the same name come first, and of those one that is a loop or the same operator.
+  const likeness = ({ title, subtitle, blocks }: Item) =>
+    2 * Number(subtitle === item.subtitle) + Number(title === item.title || blocks.length > 0);
+  return same.sort((a, b) => likeness(b) - likeness(a));
 }
 
 export class Viewer {

@@ -63,7 +63,7 @@ const portsOf = (links: readonly Link[] = []): number[] => [...new Set(links.map
 function pieceOf(item: Item, used: readonly number[], open: ReadonlySet<number>): Piece {
   const face = faceOf(item);
   const inner = open.has(item.id) ? item.blocks.map((block) => layOut(block, open)) : [];
-  
+
   const pitch = Math.max(0, ...labelsOf(item, used).map((text) => widthOf(text, FONT.small) + 10));
   const widths = inner.map(({ width }) => Math.max(width, 40) + 2 * INSET);
   const width = Math.ceil(Math.max(face.width, pitch * used.length, sum(widths)));
@@ -74,7 +74,7 @@ function pieceOf(item: Item, used: readonly number[], open: ReadonlySet<number>)
     return { title, x, y: face.height, width: own * stretch, height: tallest };
   });
   const step = pitch || Math.min(PORT_PITCH, width / (used.length + 1));
-  
+
   return {
     item,
     face,
@@ -119,7 +119,7 @@ const corners = (points: readonly Point[]): Point[] =>
 export function layOut(block: Block, open: ReadonlySet<number>): Scene {
   const links = linksIn(block);
   const leaving = groupBy(links, ({ from }) => from);
-const pieces = block.items.map((item, i) => pieceOf(item, portsOf(leaving.get(i)), open));
+  const pieces = block.items.map((item, i) => pieceOf(item, portsOf(leaving.get(i)), open));
   const layers = layer(pieces.length, links);
   const { slots, rows, lanes } = layers;
   const halfOf = ({ id }: Slot) => (pieces[id]?.width ?? 0) / 2;
@@ -127,13 +127,13 @@ const pieces = block.items.map((item, i) => pieceOf(item, portsOf(leaving.get(i)
   const left = slots.reduce((least, slot) => Math.min(least, centres[slot.id] - halfOf(slot)), Infinity);
   const xs = centres.map((x) => Math.round(x - left));
   const bands = placeDown(rows, ({ id }) => pieces[id]?.height ?? 0, xs);
-// Results leave in the order of where they are going, as operands arrive in the order of where they come from.
-const headingOf = (link: Link) => xs[lanes.get(link)?.[0]?.id ?? link.to];
-const ports = pieces.map((_, i) => portsOf(leaving.get(i)?.toSorted((a, b) => headingOf(a) - headingOf(b))));
-const placed = pieces.map(({ item, face, width, height, areas, exits }, i): Box => {
-  const labels = labelsOf(item, ports[i]).map((text, n) => ({ x: exits[n], text }));
-  return { item, face, width, height, areas, labels, x: xs[i] - width / 2, y: bands[slots[i].row].top };
-});
+  // Results leave in the order of where they are going, as operands arrive in the order of where they come from.
+  const headingOf = (link: Link) => xs[lanes.get(link)?.[0]?.id ?? link.to];
+  const ports = pieces.map((_, i) => portsOf(leaving.get(i)?.toSorted((a, b) => headingOf(a) - headingOf(b))));
+  const placed = pieces.map(({ item, face, width, height, areas, exits }, i): Box => {
+    const labels = labelsOf(item, ports[i]).map((text, n) => ({ x: exits[n], text }));
+    return { item, face, width, height, areas, labels, x: xs[i] - width / 2, y: bands[slots[i].row].top };
+  });
 
   const wireOf = (link: Link): Point[] => {
     const [source, { row }] = [placed[link.from], slots[link.from]];

@@ -41,3 +41,15 @@ export function formatBytes(bytes: number): string {
   const scale = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 3);
   return `${Number((bytes / 1000 ** scale).toPrecision(3))} ${['B', 'kB', 'MB', 'GB'][scale]}`;
 }
+
+export const formatCount = (count: number): string => count.toLocaleString('en-US');
+
+export function formatDuration(milliseconds: number): string {
+  const [scale, unit] = milliseconds < 1 ? [1000, 'µs'] : milliseconds < 1000 ? [1, 'ms'] : [0.001, 's'];
+  return `${Number((milliseconds * scale).toPrecision(3))} ${unit}`;
+}
+
+export const formatShapes = (dims: Readonly<Record<string, readonly number[]>>): string =>
+  Object.entries(dims)
+    .map(([name, shape]) => `${name} [${shape.join(', ')}]`)
+    .join(', ');

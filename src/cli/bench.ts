@@ -1,10 +1,10 @@
 import type { Benchmark, BenchOptions, NodeTime } from '../api/bench/index.ts';
 import { sum } from '../base/arrays.ts';
-import { formatBytes, plural } from '../base/text.ts';
+import { formatBytes, formatDuration, formatShapes, plural } from '../base/text.ts';
 import { bench as measure } from '../node/bench.ts';
 import { feedsFor, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
-import { formatDuration, formatShapes, formatTable } from './terminal.ts';
+import { formatTable } from './terminal.ts';
 
 export interface BenchFlags
   extends Pick<BenchOptions, 'engine' | 'threads' | 'relaxedSimd' | 'seconds' | 'profile' | 'seed'> {

@@ -5,13 +5,13 @@ import type { OnnxFiles } from '../api/verify/index.ts';
 import { sum } from '../base/arrays.ts';
 import type { ByteSource } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
-import { formatBytes } from '../base/text.ts';
+import { formatBytes, formatDuration } from '../base/text.ts';
 import type { PortOptions } from '../export/onnx/ports.ts';
 import type { Model } from '../ir/model.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { writeOutputs } from './outputs.ts';
-import { formatDuration, formatOperators, formatTable, type Terminal } from './terminal.ts';
+import { formatOperators, formatTable, type Terminal } from './terminal.ts';
 import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
 export interface ConvertFlags extends Tf2onnxFlags, PortOptions {

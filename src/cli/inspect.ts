@@ -2,10 +2,10 @@ import { total } from '../api/inspect/cost.ts';
 import { type Inspection, inspect as inspectModel } from '../api/inspect/index.ts';
 import type { OnnxOptions } from '../api/to-onnx.ts';
 import { describeObstacles, type Obstacle } from '../base/obstacles.ts';
-import { formatBytes, plural, quoteAll } from '../base/text.ts';
+import { formatBytes, formatCount, plural, quoteAll } from '../base/text.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
-import { formatCount, formatOperators, formatTable } from './terminal.ts';
+import { formatOperators, formatTable } from './terminal.ts';
 
 export type InspectFlags = Pick<OnnxOptions, 'opset' | 'rnn' | 'avoidOps' | 'static' | 'int32' | 'optimize'>;
 

@@ -66,18 +66,6 @@ export class Terminal {
   }
 }
 
-export const formatCount = (count: number): string => count.toLocaleString('en-US');
-
-export function formatDuration(milliseconds: number): string {
-  const [scale, unit] = milliseconds < 1 ? [1000, 'µs'] : milliseconds < 1000 ? [1, 'ms'] : [0.001, 's'];
-  return `${Number((milliseconds * scale).toPrecision(3))} ${unit}`;
-}
-
-export const formatShapes = (dims: Readonly<Record<string, readonly number[]>>): string =>
-  Object.entries(dims)
-    .map(([name, shape]) => `${name} [${shape.join(', ')}]`)
-    .join(', ');
-
 /** Such as `9 nodes: 4 Conv, 3 Relu, …`. */
 export function formatOperators(nodes: number, counts: Readonly<Record<string, number>>, shown: number): string {
   const all = Object.entries(counts).map(([type, count]) => `${count} ${type}`);

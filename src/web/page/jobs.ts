@@ -1,30 +1,50 @@
 // What the worker can do. Each request says everything, so that a new worker can take over after a cancel.
 import { zipSync } from 'fflate';
+import { bench } from '../../api/bench/index.ts';
 import { toModule } from '../../api/compile.ts';
 import { survey } from '../../api/diagram.ts';
-import { load } from '../../api/index.ts';
-import type { LoadedModel, LoadOptions } from '../../api/load.ts';
+import { type LoadedModel, type LoadOptions, loadWith, type Opener } from '../../api/load.ts';
 import type { CallOptions } from '../../api/options.ts';
+import { openSource } from '../../api/sources.ts';
 import { type OnnxOptions, toOnnx } from '../../api/to-onnx.ts';
+import { verify } from '../../api/verify/index.ts';
 import { encodeText, readAll } from '../../base/bytes.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
 import type { Files } from './files.ts';
+
+/** `model` and `weights` are paths among the files. Where they are left out, they are looked for. */
+export type Reading = Omit<LoadOptions, 'weights'> & { readonly model?: string; readonly weights?: string };
 
 export interface Request {
   /** It changes when the files or the way to read them do. */
   readonly revision: number;
   readonly files: Files;
-  readonly reading: LoadOptions;
+  readonly reading: Reading;
   readonly onnx: OnnxOptions;
   readonly singleFile: boolean;
 }
 
 let loaded: { readonly revision: number; readonly model: LoadedModel } | undefined;
 
+/** Opens a path as Node would: as that file, with the others of its folder beside it. */
+const openerAmong =
+  (files: Files): Opener =>
+  async (source) => {
+    if (typeof source !== 'string') return openSource(source);
+    const name = source.slice(source.lastIndexOf('/') + 1);
+    const parent = source.slice(0, -name.length);
+    const beside = Object.entries(files).flatMap(([path, file]) =>
+      path.startsWith(parent) ? [[path.slice(parent.length), file]] : [],
+    );
+    const { folder } = await openSource(Object.fromEntries(beside));
+    return { label: name, folder, name, file: await folder.open(name) };
+  };
+
 async function modelFor({ revision, files, reading }: Request, call: CallOptions): Promise<LoadedModel> {
   if (loaded?.revision !== revision) {
     loaded = undefined;
-    loaded = { revision, model: await load(files, { ...reading, ...call, keepBlocked: true }) };
+    const options = { ...reading, ...call, keepBlocked: true };
+    loaded = { revision, model: await loadWith(openerAmong(files), reading.model ?? files, options) };
   }
   return loaded.model;
 }
@@ -36,7 +56,8 @@ async function wholeModelFor(request: Request, call: CallOptions): Promise<Loade
 }
 
 /** The name of the file or folder that was given, without an extension. */
-const stemOf = ({ files }: Request): string => Object.keys(files)[0].split(/[/.]/)[0] || 'model';
+const stemOf = ({ files, reading }: Request): string =>
+  (reading.model ?? Object.keys(files)[0]).split(/[/.]/)[0] || 'model';
 
 /** One file as it is, or several in an archive. */
 function pack(stem: string, files: ReadonlyMap<string, string | Uint8Array>): File {
@@ -62,6 +83,14 @@ export const jobs = {
   async compile(request: Request, call: CallOptions) {
     const files = await toModule(await wholeModelFor(request, call), { singleFile: request.singleFile, ...call });
     return { file: pack(stemOf(request), files), names: [...files.keys()] };
+  },
+
+  async verify(request: Request, call: CallOptions) {
+    return verify(await wholeModelFor(request, call), { onnx: request.onnx, ...call });
+  },
+
+  async time(request: Request, call: CallOptions) {
+    return bench(await wholeModelFor(request, call), call);
   },
 };
 

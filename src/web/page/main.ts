@@ -6,7 +6,7 @@ import { Viewer } from '../viewer/viewer.ts';
 import { Client } from './client.ts';
 import { chooseFiles, download, droppedFiles, type Files } from './files.ts';
 import type { Jobs } from './jobs.ts';
-import { offerChoices, onnxOptions, readingOptions, wantsSingleFile } from './options.ts';
+import { offerChoices, offerFiles, onnxOptions, readingOptions, wantsSingleFile } from './options.ts';
 import * as outcomes from './outcomes.ts';
 
 const client = new Client();
@@ -82,6 +82,7 @@ function open(given: Files): void {
   byId('welcome').hidden = !isEmpty;
   byId('workbench').hidden = byId('close').hidden = isEmpty;
   byId<HTMLFormElement>('reading').reset();
+  offerFiles(Object.keys(given));
   offerChoices({ inputs: [] });
   fill(byId('picture'), []);
   document.title = 'unspool';
@@ -92,6 +93,8 @@ const ACTIONS: Record<string, () => Promise<unknown>> = {
   reading: draw,
   onnx: () => perform('convert', outcomes.ofConversion),
   module: () => perform('compile', outcomes.ofCompilation),
+  verify: () => perform('verify', outcomes.ofVerification),
+  time: () => perform('time', outcomes.ofTiming),
 };
 
 for (const [id, act] of Object.entries(ACTIONS)) {
@@ -110,8 +113,8 @@ byId('cancel').onclick = () => {
   client.cancel();
   tell([element('p', {}, 'Cancelled.')]);
 };
-byId('signatures').onchange = () => {
-  // Another signature has other inputs.
+byId('parts').onchange = byId('signatures').onchange = () => {
+  // Another file or signature has other inputs.
   fill(byId('shapes'), []);
   draw().catch(complain);
 };

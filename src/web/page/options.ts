@@ -1,10 +1,10 @@
 // The page's forms, read as the library's options.
 import type { Inspection, PortReport } from '../../api/inspect/index.ts';
-import type { LoadOptions } from '../../api/load.ts';
 import { parseNames, parsePin, parseShape } from '../../api/notation.ts';
 import type { OnnxOptions } from '../../api/to-onnx.ts';
 import { fail } from '../../base/errors.ts';
 import { byId, element, fill } from '../dom.ts';
+import type { Reading } from './jobs.ts';
 
 const SHAPE = 'shape of ';
 
@@ -22,14 +22,17 @@ function pairsIn<T>(text: string | undefined, parse: (value: string) => T): Reco
   return pairs && Object.fromEntries(pairs);
 }
 
-export function readingOptions(): LoadOptions {
+export function readingOptions(): Reading {
   const field = fieldsOf('reading');
   const inputs = parseNames(field('inputs'));
   const shapes = [...byId('shapes').querySelectorAll('input')].flatMap(({ name, value }) =>
     value.trim() ? [[name.slice(SHAPE.length), parseShape(value)]] : [],
   );
   return {
+    model: field('model'),
+    weights: field('weights'),
     signature: field('signature'),
+    lengths: field('lengths'),
     inputs: inputs.names,
     outputs: parseNames(field('outputs')).names,
     shapes: { ...inputs.shapes, ...Object.fromEntries(shapes) },
@@ -49,6 +52,15 @@ export function onnxOptions(): OnnxOptions {
 }
 
 export const wantsSingleFile = (): boolean => Boolean(fieldsOf('module')('singleFile'));
+
+/** Among several files, the user may have to say which is the model, and which holds its weights. */
+export function offerFiles(paths: readonly string[]): void {
+  byId('parts').hidden = paths.length < 2;
+  for (const select of byId('parts').querySelectorAll('select')) {
+    const choices = paths.toSorted().map((value) => element('option', { value }, value));
+    fill(select, [element('option', { value: '' }, 'automatic'), ...choices]);
+  }
+}
 
 /** Offers the model's signatures, and a shape for each input. What has been typed stays. */
 export function offerChoices({ inputs, signatures }: Pick<Inspection, 'inputs' | 'signatures'>): void {

@@ -1,12 +1,22 @@
+import type { Progress } from '../../api/options.ts';
 import { UnspoolError } from '../../base/errors.ts';
 import type { Call, Reply } from './client.ts';
 import { jobs } from './jobs.ts';
 
 const reply = (message: Reply): void => postMessage(message);
 
+let lastStage = '';
+
+/** A stage may report thousands of steps. */
+function onProgress({ stage }: Progress): void {
+  if (stage !== lastStage) reply({ stage });
+  lastStage = stage;
+}
+
 addEventListener('message', async ({ data: { job, request } }: MessageEvent<Call>) => {
+  lastStage = '';
   try {
-    reply({ result: await jobs[job](request, { onProgress: ({ stage }) => reply({ stage }) }) });
+    reply({ result: await jobs[job](request, { onProgress }) });
   } catch (error) {
     const isOurs = error instanceof UnspoolError;
     reply({

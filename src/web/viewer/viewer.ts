@@ -1,4 +1,5 @@
 // The viewer: a bar, a pane for each graph, and a side panel.
+import { formatCount } from '../../base/text.ts';
 import { type Diagram, type Item, sourceKey } from '../../view/diagram.ts';
 import { isBlocked } from '../../view/face.ts';
 import { button, element, fill } from '../dom.ts';
@@ -74,7 +75,7 @@ export class Viewer {
 
   #tab(panes: readonly Pane[], title: string, nodes?: number) {
     const tab = button(title, () => this.#show(panes));
-    if (nodes !== undefined) tab.append(element('small', { title: 'Nodes' }, nodes.toLocaleString('en')));
+    if (nodes !== undefined) tab.append(element('small', { title: 'Nodes' }, formatCount(nodes)));
     return [tab, panes] as const;
   }
 

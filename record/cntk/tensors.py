@@ -108,14 +108,14 @@ def reductions():
     )
 
 
-@case()
+@case(expect={"has": ["Softmax", "LogSoftmax"], "lacks": ["Exp"]})
 def softmaxes():
     x = batch((2, 3))
     best = C.top_k(x, 2)
     return outputs(
         whole=C.softmax(x),
         along=C.softmax(x, axis=0),
-        logarithm=C.log_softmax(x),
+        logarithm=C.log_softmax(x, axis=1),
         hard=C.hardmax(x),
         best=best.outputs[0],
         places=best.outputs[1],

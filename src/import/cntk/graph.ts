@@ -12,6 +12,13 @@ export const sourceNodeOf = ({ name, uid, op, block }: Primitive): SourceNode =>
   op: block?.op ?? op,
 });
 
+/** A softmax along one axis is saved as a block of its arithmetic, and is better read whole. */
+function closed(node: Primitive): Primitive {
+  const { block, attributes } = node;
+  const isSoftmax = (block?.op === 'Softmax' || block?.op === 'LogSoftmax') && attributes.has('axis');
+  return isSoftmax ? { ...node, op: block.op, inputs: [...block.bindings.values()], block: undefined } : node;
+}
+
 export class Graph {
   readonly composite: Composite;
   /** For each placeholder of a block, what is passed for it. */
@@ -19,7 +26,8 @@ export class Graph {
   readonly #declared = new Map<string, Variable>();
   readonly #cuts = new Set<string>();
 
-  constructor(composite: Composite) {
+  constructor(saved: Composite) {
+    const composite = { ...saved, functions: new Map([...saved.functions].map(([uid, node]) => [uid, closed(node)])) };
     this.composite = composite;
     for (const { block } of composite.functions.values()) {
       for (const [inner, outer] of block?.bindings ?? []) {

@@ -1,6 +1,7 @@
 // The file has the operands of a product in column-major order: its Times(W, x) is x @ W.
 import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
+import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
@@ -25,12 +26,16 @@ import {
 /** The `inferInputRankToMap` that sums the products of a sequence. */
 const SUMS_OVER_SEQUENCE = -2;
 
-/** An embedding is written as a product with one-hot rows, which is a look-up. An index out of range gives zeros. */
+/**
+ * An embedding is written as a product with one-hot rows, which is a look-up. An index out of range gives zeros.
+ * A table that is wider than it is long stays a product: that is cheap, and a recurrence can take it in as its own.
+ */
 function lookUp(b: Builder, rows: Value, table: Value): Value | undefined {
   const hot = producerOf(rows, ops.OneHot);
-  const depth = table.shape[0];
+  const [depth, width] = table.shape;
   if (hot?.attrs.axis !== rows.rank - 1 || typeof depth !== 'number' || numberIn(hot.input(1).tensor) !== depth)
     return undefined;
+  if (dim.provedAtMost(depth, width)) return undefined;
   const indices = hot.input(0);
   const found = b.op(ops.Gather, [table, b.op(ops.Min, [indices, depth - 1])]);
   return b.op(ops.Where, [unsqueeze(b, b.op(ops.Less, [indices, depth]), [indices.rank]), found, 0]);

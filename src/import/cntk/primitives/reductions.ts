@@ -67,9 +67,10 @@ function reduceElements({ b, attrs }: Call, x: Operand): Operand {
     : fold(b, attrs.choice('reductionOpName', FOLDS), x, axes, keepdims);
 }
 
-/** These cover all the static axes at once. The forms with an axis are blocks. */
-const overWholeSample = (op: typeof ops.Softmax): Converter =>
-  takes(1, ({ b }, x) => {
+/** Without an axis, these cover all the static axes at once. */
+const normalizing = (op: typeof ops.Softmax): Converter =>
+  takes(1, ({ b, attrs }, x) => {
+    if (attrs.has('axis')) return laidOut(x, b.op(op, [x.value], { axis: axisIn(x, attrs.raw('axis')) }));
     const result = laidOut(x, b.op(op, [flattened(b, x).value], { axis: -1 }));
     return rankOf(x) === 1 ? result : withSampleShape(b, result, sampleSizes(b, x));
   });
@@ -77,9 +78,9 @@ const overWholeSample = (op: typeof ops.Softmax): Converter =>
 export const REDUCTIONS: Converters = {
   ReduceElements: takes(1, reduceElements),
   SumAll: takes(1, ({ b }, x) => fold(b, ops.ReduceSum, x, range(x.value.rank), false)),
-  Softmax: overWholeSample(ops.Softmax),
-  LogSoftmax: overWholeSample(ops.LogSoftmax),
-  Hardmax: overWholeSample(ops.Hardmax),
+  Softmax: normalizing(ops.Softmax),
+  LogSoftmax: normalizing(ops.LogSoftmax),
+  Hardmax: normalizing(ops.Hardmax),
   TopK: takes(1, ({ b, attrs }, x) =>
     b
       .ops(ops.TopK, [x.value, [attrs.int('numItems')]], { axis: axisIn(x, attrs.raw('axis')) })

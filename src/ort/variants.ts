@@ -59,15 +59,16 @@ function keyOf({ sizes, pinned, interpreted }: Plan, feeds: Feeds): string {
   return `${interpreted};${facts.join(';')}`;
 }
 
+const copyOf = <T extends TensorLike>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
+  Object.fromEntries(
+    Object.entries(tensors).map(([name, each]) => [name, { ...each, data: each.data.slice(), dims: [...each.dims] }]),
+  );
+
 function interpreterOf(model: Model): Executable {
   return {
-    run(feeds) {
-      const results = runReference(model, Object.fromEntries(model.inputs.map(({ name }) => [name, feeds[name]])));
-      // A result may be a weight or a feed itself.
-      return Object.fromEntries(
-        Object.entries(results).map(([name, each]) => [name, { ...each, data: each.data.slice() }]),
-      );
-    },
+    // A result may be a weight itself.
+    run: (feeds) =>
+      copyOf(runReference(model, Object.fromEntries(model.inputs.map(({ name }) => [name, feeds[name]])))),
     dispose() {},
   };
 }
@@ -84,7 +85,9 @@ export class Variants {
     this.#recipe = recipe;
   }
 
-  run(feeds: Feeds): Promise<Results> {
+  run(given: Feeds): Promise<Results> {
+    // The caller may reuse its arrays while this waits, and a variant must match the key that it is kept under.
+    const feeds = copyOf(given);
     return this.#inTurn(async () => (await this.#executableFor(feeds)).run(feeds));
   }
 
@@ -165,7 +168,7 @@ export class Variants {
     ]);
     const pins = inputs
       .filter(({ name }) => pinned.includes(name))
-      .map(({ name, type }) => [name, new Tensor(type, [...feeds[name].dims], feeds[name].data.slice())]);
+      .map(({ name, type }) => [name, new Tensor(type, feeds[name].dims, feeds[name].data)]);
     try {
       const model = await load({ shapes: Object.fromEntries(shapes), pins: Object.fromEntries(pins) });
       return interpreted ? interpreterOf(model) : await compile(model, options);

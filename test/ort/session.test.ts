@@ -88,6 +88,18 @@ test('calls at once, on more variants than are kept', async () => {
   await Promise.all(ranks.map((rank) => expectSame(pair, { x: floats(...Array(rank).fill(1)) })));
 });
 
+test('a feed may be reused as soon as run has been called', async () => {
+  const graph = onnxGraph('x: float32[2, 3]; axes: int64[1]', ['y = ReduceSum(x, axes)'], 'y');
+  const [session] = await sessions(onnxFile(graph));
+  const feeds = tensors(ours, { x: floats(2, 3), axes: integers(0) });
+  const first = session.run(feeds);
+  feeds.axes.data[0] = 1n;
+  expect([(await first).y.dims, (await session.run(feeds)).y.dims]).toEqual([
+    [1, 3],
+    [2, 1],
+  ]);
+});
+
 test('freeDimensionOverrides fixes a size', async () => {
   const pair = await sessions(affine(W), { freeDimensionOverrides: { N: 4, unused: 1 } });
   await expectSame(pair, FEEDS);

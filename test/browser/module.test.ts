@@ -1,6 +1,6 @@
 // The standalone module in Chromium, served as it was written.
 import { describe, expect, test } from 'vitest';
-import { DENSE, inPage, inWorker, inWorklet, outcomeOf, site } from './models.ts';
+import { DENSE, INDEX, inPage, inWorker, inWorklet, outcomeOf, site } from './models.ts';
 import { openFolder } from './support.ts';
 
 const { model, feeds, check } = DENSE;
@@ -43,6 +43,14 @@ test.each(['model.dispose()', 'model = undefined'])('workers end after %s', asyn
   await page.evaluate(ending);
   const workersLeft = () => page.requestGC().then(() => page.workers().length);
   await expect.poll(workersLeft, { timeout: 30_000 }).toBe(0);
+});
+
+test('under the Content Security Policy that the manual gives', async () => {
+  const policy = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; worker-src blob:";
+  const index = `<meta http-equiv="Content-Security-Policy" content="${policy}">${INDEX}`;
+  const page = await open({ ...inPage(feeds), 'index.html': index }, { threads: 2 }, { isolated: true });
+  check(await page.evaluate('outcome'));
+  await expect.poll(() => page.workers().length, { timeout: 30_000 }).toBe(1);
 });
 
 test('relaxed SIMD is used', async () => {

@@ -45,7 +45,7 @@ def abbreviate(types):
 def describe(schema, kernels):
     def ports(formals):
         names = (RENAMED.get(name, name) for name in (re.findall(r"\w+", formal.type_str)[-1] for formal in formals))
-        return " ".join(name + ("", "?", "*")[formal.option.value] for name, formal in zip(names, formals))
+        return " ".join(name + ("", "?", "*")[formal.option.value] for name, formal in zip(names, formals, strict=False))
 
     running = [kernel for kernel in kernels if kernel.version_range[0] <= schema.since_version]
     running = [kernel for kernel in running if schema.since_version <= kernel.version_range[1]]
@@ -70,7 +70,7 @@ def rows():
     for name in sorted(versions):
         schemas = sorted(versions[name], key=lambda schema: schema.since_version)
         previous = [None] * 4
-        for schema, successor in zip(schemas, [*schemas[1:], None]):
+        for schema, successor in zip(schemas, [*schemas[1:], None], strict=False):
             if successor and successor.since_version <= OLDEST_WRITTEN:
                 continue
             if schema.deprecated:
@@ -78,7 +78,7 @@ def rows():
                 continue
             columns = describe(schema, kernels[name]).split("|")
             if columns != previous:
-                shown = ('"' if now == before and now else now for now, before in zip(columns, previous))
+                shown = ('"' if now == before and now else now for now, before in zip(columns, previous, strict=False))
                 yield "|".join([f"{name} {schema.since_version}", *shown])
             previous = columns
 

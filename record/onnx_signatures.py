@@ -45,7 +45,8 @@ def abbreviate(types):
 def describe(schema, kernels):
     def ports(formals):
         names = (RENAMED.get(name, name) for name in (re.findall(r"\w+", formal.type_str)[-1] for formal in formals))
-        return " ".join(name + ("", "?", "*")[formal.option.value] for name, formal in zip(names, formals, strict=False))
+        marks = (("", "?", "*")[formal.option.value] for formal in formals)
+        return " ".join(name + mark for name, mark in zip(names, marks, strict=True))
 
     running = [kernel for kernel in kernels if kernel.version_range[0] <= schema.since_version]
     running = [kernel for kernel in running if schema.since_version <= kernel.version_range[1]]

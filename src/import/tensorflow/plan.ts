@@ -1,6 +1,9 @@
 // Works out which nodes, results and operands a body needs. A training graph holds far more than inference does,
 // down to extra results of its functions and extra variables of its loops, and none of that is converted.
-import { getOrInsert, range } from '../../base/arrays.ts';
+
+import { getOrInsert, range, sum } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import { checkCount, checkLimit } from '../../base/limits.ts';
 import { type Body, keyOf, nodeAt, operandOf, predecessors, type Ref, reach, sorted, type TfNode } from './graph.ts';
 
 const ASSIGNS =
@@ -27,24 +30,41 @@ interface Outline {
   /** Every node that TensorFlow would run, in an order that it could run them in. */
   readonly nodes: readonly TfNode[];
   readonly effects: readonly TfNode[];
+  /** How many nodes it has with its functions written out. */
+  readonly size: number;
   readonly paramAt: ReadonlyMap<string, number>;
   /** The parameters that each result needs, as far as that has been asked. */
   readonly needs: Map<number | undefined, readonly number[]>;
 }
 
 const outlines = new WeakMap<Body, Outline>();
+/** The bodies whose outlines are under way, each inside the one before. */
+const enclosing = new Set<Body>();
 
 export function outline(body: Body): Outline {
   return getOrInsert(outlines, body, () => {
-    const { graph, params, results, targets, members } = body;
-    const paramAt = new Map(params.map((param, position) => [keyOf(param), position]));
-    const isMember = (name: string) => members?.has(name) ?? true;
-    const before = (name: string) => predecessors(nodeAt(graph, name)).filter(isMember);
-    const reached = reach([...results.map((result) => result.node), ...targets].filter(isMember), before);
-    const names = [...graph.keys()].filter((name) => reached.has(name));
-    const nodes = sorted(names, before).map((name) => nodeAt(graph, name));
-    return { nodes, effects: nodes.filter(isEffect), paramAt, needs: new Map() };
+    if (enclosing.has(body)) fail('invalid-model', 'a loop or a branch needs its own result');
+    checkCount('nesting', enclosing.size, 'calls, loops and branches are nested');
+    enclosing.add(body);
+    try {
+      return outlineOf(body);
+    } finally {
+      enclosing.delete(body);
+    }
   });
+}
+
+function outlineOf(body: Body): Outline {
+  const { graph, params, results, targets, members } = body;
+  const paramAt = new Map(params.map((param, position) => [keyOf(param), position]));
+  const isMember = (name: string) => members?.has(name) ?? true;
+  const before = (name: string) => predecessors(nodeAt(graph, name)).filter(isMember);
+  const reached = reach([...results.map((result) => result.node), ...targets].filter(isMember), before);
+  const names = [...graph.keys()].filter((name) => reached.has(name));
+  const nodes = sorted(names, before).map((name) => nodeAt(graph, name));
+  const size = sum(nodes.flatMap((node) => node.bodies?.().map((inner) => outline(inner).size) ?? 1));
+  checkLimit('nodes', size, 'with its functions written out, the graph has');
+  return { nodes, effects: nodes.filter(isEffect), size, paramAt, needs: new Map() };
 }
 
 /** The parameters that one result needs, or with none given, that the body's effects need. */

@@ -1,6 +1,8 @@
 // Turns a GraphDef and its functions into bodies that have no cycles and only structured control flow.
+
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { checkCount } from '../../base/limits.ts';
 import {
   type FunctionDef,
   type GraphDef,
@@ -115,6 +117,7 @@ export class Program {
   #function(name: string): Body {
     return getOrInsert(this.#functions, name, () => {
       if (this.#opening.has(name)) fail('unsupported', `the function '${name}' calls itself`);
+      checkCount('nesting', this.#opening.size, 'calls are nested');
       this.#opening.add(name);
       const body = this.#bodyOf(this.#definitions.get(name) ?? fail('invalid-model', `no function is named '${name}'`));
       this.#opening.delete(name);

@@ -1,0 +1,106 @@
+// What people give in place of a model's own file: some of it works, and the rest is named.
+import { cpSync, mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { zipSync } from 'fflate';
+import { describe, expect, test } from 'vitest';
+import { load, runReference } from '../../src/node/index.ts';
+import { expectCaseResults, readCase } from '../support/cases.ts';
+import { scratchFolder } from '../support/onnx.ts';
+
+const saved = readCase('tensorflow', 'assigned_variables');
+const lite = readCase('tflite', 'composite');
+const text = readCase('tensorflow', 'text_with_stripped_defaults');
+
+const savedFiles = (prefix = '') =>
+  Object.fromEntries(
+    readdirSync(saved.path, { recursive: true })
+      .filter((name) => !/\.(json|npz)$/.test(name) && statSync(join(saved.path, name)).isFile())
+      .map((name) => [prefix + name, readFileSync(join(saved.path, name))]),
+  );
+
+/** As GNU tar writes it, with a long name in a member of its own. */
+function tarOf(files) {
+  const member = (name, content, kind) => {
+    const header = Buffer.alloc(512);
+    header.write(name, 0, 100);
+    header.write(content.length.toString(8).padStart(11, '0'), 124);
+    header.write(kind, 156);
+    header.write('ustar  ', 257);
+    return [header, content, Buffer.alloc(-content.length & 511)];
+  };
+  const members = Object.entries(files).flatMap(([name, content]) => [
+    ...(name.length > 100 ? member('././@LongLink', Buffer.from(`${name}\0`), 'L') : []),
+    ...member(name, content, '0'),
+  ]);
+  return Buffer.concat([...members, Buffer.alloc(1024)]);
+}
+
+/** Writes the files, and loads the one named. */
+function open(files, name = Object.keys(files)[0], options = {}) {
+  const at = scratchFolder();
+  for (const [path, content] of Object.entries(files)) {
+    mkdirSync(dirname(at(path)), { recursive: true });
+    writeFileSync(at(path), content);
+  }
+  return load(at(name), options);
+}
+
+const windows = (path) => `\ufeff${readFileSync(path, 'utf8').replaceAll('\n', '\r\n')}`;
+
+describe('a variation that works', () => {
+  test.each([
+    ['a zipped SavedModel', saved, () => ({ 'm.zip': zipSync({ ...savedFiles(), 'assets/a': new Uint8Array(1) }) })],
+    [
+      'one zipped in its folder',
+      saved,
+      () => ({ m: zipSync({ ...savedFiles('m/1/'), '__MACOSX/m/._1': new Uint8Array(1) }) }),
+    ],
+    ['a tarred one', saved, () => ({ 'm.tar': tarOf(savedFiles('./')) })],
+    ['a gzipped tar with long names', saved, () => ({ 'm.tgz': gzipSync(tarOf(savedFiles(`${'long'.repeat(30)}/`))) })],
+    ['saved_model.pb for its folder', saved, () => savedFiles('mý módel 模型/'), 'mý módel 模型/saved_model.pb'],
+    ['a wrong extension', lite, () => ({ 'model.onnx': readFileSync(lite.path) })],
+    ['the folder of one file', lite, () => ({ 'm/MODEL.TFLITE': readFileSync(lite.path), 'm/notes': 'none' }), 'm'],
+    ['a gzipped file', lite, () => ({ 'm.gz': gzipSync(readFileSync(lite.path)) })],
+    ['text with a byte-order mark and CRLF', text, () => ({ 'GRAPH.TXT': windows(text.path) })],
+  ])('%s', async (_, recorded, files, name) => {
+    const model = await open(files(), name, recorded.options);
+    await expectCaseResults(recorded, (feeds) => runReference(model, feeds));
+  });
+
+  test('JSON with a byte-order mark and CRLF', async () => {
+    const [recorded, at] = [readCase('tensorflow', 'tfjs_graph'), scratchFolder()];
+    cpSync(dirname(recorded.path), at(), { recursive: true });
+    writeFileSync(
+      at('model.json'),
+      `\ufeff${JSON.stringify(JSON.parse(readFileSync(recorded.path, 'utf8')), null, '\r\n')}`,
+    );
+    const model = await load(at('model.json'));
+    await expectCaseResults(recorded, (feeds) => runReference(model, feeds));
+  });
+});
+
+const POINTER = 'version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n';
+const SHARD = 'variables/variables.data-00000-of-00001';
+const half = (bytes) => bytes.subarray(0, bytes.length >> 1);
+
+test.each([
+  [/Git LFS pointer.*git lfs pull/s, () => ({ 'm.onnx': POINTER })],
+  [/'variables\/variables.data-00000-of-00001' is a Git LFS/, () => ({ ...savedFiles(), [SHARD]: POINTER }), '.'],
+  [/'saved_model.pb' is a Git LFS/, () => ({ ...savedFiles(), 'saved_model.pb': POINTER }), '.'],
+  [/is a web page/, () => ({ 'm.h5': '\n\n<!DOCTYPE html>\n<html lang="en">' })],
+  [/PyTorch checkpoint.*torch\.onnx\.export\(/s, () => ({ 'm.pt': zipSync({ 'm/data.pkl': Uint8Array.of(128, 2) }) })],
+  [/PyTorch checkpoint/, () => ({ 'old.pth': Buffer.from('80028a0a6cfc9c46f9206aa850192e80024de903', 'hex') })],
+  [/safetensors/, () => ({ m: Buffer.from('\x90\x01\0\0\0\0\0\0{"w":{"dtype":"F32"', 'latin1') })],
+  [/a NumPy array/, () => ({ 'x.npy': Buffer.from('\x93NUMPY\x01\0', 'latin1') })],
+  [/lacks its variables/, () => ({ 'saved_model.pb': savedFiles()['saved_model.pb'] })],
+  [/holds one\nGive '.*up\/net\/1'/, () => savedFiles('up/net/1/'), 'up'],
+  [/holds several\nGive one of '.*a', '.*b'/, () => ({ ...savedFiles('up/a/'), ...savedFiles('up/b/') }), 'up'],
+  [/archive holds no model/, () => ({ 'm.zip': zipSync({ notes: new Uint8Array(3) }) })],
+  [/cut off/, () => ({ 'm.zip': half(zipSync(savedFiles())) })],
+  [/cut off/, () => ({ 'm.tar': half(tarOf(savedFiles())) })],
+  [/cut off/, () => ({ 'm.tgz': half(gzipSync(tarOf(savedFiles()))) })],
+  [/cut off/, () => ({ 'm.tflite': half(readFileSync(lite.path)) })],
+  [/leaves the model's folder/, () => ({ 'm.tar': tarOf(savedFiles('../')) })],
+  [/leaves the model's folder/, () => ({ 'm.zip': zipSync(savedFiles('/')) })],
+])('a mistake is named: %s', (message, files, name) => expect(open(files(), name)).rejects.toThrow(message));

@@ -7,6 +7,7 @@ import { formatShape, tensorType } from '../../ir/types.ts';
 import type { Importer, ImportOptions } from '../kit/importer.ts';
 import { dimFrom } from '../kit/inputs.ts';
 import type { ImportSession } from '../kit/session.ts';
+import { orMark } from '../kit/values.ts';
 import { chooseEntry, type Endpoint } from './entry.ts';
 import { readSaved, type Saved } from './files.ts';
 import { type Implied, InputTypes } from './input-types.ts';
@@ -83,5 +84,7 @@ export const importMxnet: Importer = async (files, session) => {
       hint: `The shape of '${assumed.name}' was worked out from the weights. Give it with --shape.`,
     });
   }
-  return session.finish(() => outputs.map((output) => ({ name: output.name, value: scope.result(output) })));
+  return session.finish(() =>
+    outputs.map((output) => ({ name: output.name, value: orMark(() => scope.result(output)) })),
+  );
 };

@@ -19,7 +19,7 @@ export class Scope {
   readonly session: ImportSession;
   readonly b: Builder;
   readonly hasNumpyShapes: boolean;
-  readonly #results = new Map<SymbolNode, readonly Value[]>();
+  readonly #results = new Map<SymbolNode, readonly Value[] | Blocked>();
   /** Values from outside. The graph may be cut at one result of a node whose others are needed. */
   readonly #bound = new Map<SymbolNode, Map<number, Value | undefined>>();
 
@@ -37,12 +37,16 @@ export class Scope {
     );
   }
 
-  read({ node, index }: Edge): Value {
+  read(edge: Edge): Value {
+    const [value, { node, index }] = [this.#peek(edge), edge];
+    if (value instanceof Blocked) throw value;
+    return value ?? fail('unsupported', `result ${index} of '${node.name}' (${node.op}) is not supported`);
+  }
+
+  #peek({ node, index }: Edge): Value | Blocked | undefined {
     const [bound, results] = [this.#bound.get(node), this.#results.get(node)];
-    const value = bound?.has(index) ? bound.get(index) : results?.[index];
-    if (value) return value;
-    if (!results || bound?.has(index)) throw new Blocked();
-    return fail('unsupported', `result ${index} of '${node.name}' (${node.op}) is not supported`);
+    if (bound?.has(index)) return bound.get(index) ?? new Blocked();
+    return !results || results instanceof Blocked ? (results ?? new Blocked()) : results[index];
   }
 
   /** What leaves the graph. */
@@ -52,8 +56,9 @@ export class Scope {
 
   run(nodes: readonly SymbolNode[]): void {
     for (const node of nodes) {
-      const results = this.session.node({ name: node.name, op: node.op }, this.b, () => this.#convert(node));
-      if (results) this.#results.set(node, results);
+      const operands = () => node.inputs.map((edge) => this.#peek(edge));
+      const results = this.session.node({ name: node.name, op: node.op }, this.b, () => this.#convert(node), operands);
+      this.#results.set(node, results ?? this.session.blocked);
     }
   }
 

@@ -59,6 +59,10 @@ export class Code {
     return this.#block;
   }
 
+  get label(): string {
+    return this.#label;
+  }
+
   /** A new variable that holds `value`. */
   variable(value: Expr): Variable {
     const variable = e.variable(value.dtype, value.lanes);
@@ -136,11 +140,12 @@ export class Code {
   }
 
   /** Runs `build`, with the kernels that it adds put down to `label`: the source node that they compute. */
-  labelled(label: string, build: () => void): void {
+  labelled<T>(label: string, build: () => T): T {
     const outer = this.#label;
     this.#label = label || outer;
-    build();
+    const built = build();
     this.#label = outer;
+    return built;
   }
 
   kernel(template: Kernel['template'], build: () => void): void {

@@ -216,7 +216,9 @@ export class Fuser {
   }
 
   #template(dtype: DType, shape: Shape, order: AxisOrder, emit: Template['emit']): Lazy {
-    return new Lazy(dtype, shape, { kind: 'template', accumulator: e.variable(dtype), order, emit });
+    return Object.assign(new Lazy(dtype, shape, { kind: 'template', accumulator: e.variable(dtype), order, emit }), {
+      label: this.#shop.code.label,
+    });
   }
 
   /** Stores an operand that cannot be read at any index, or whose elements would be computed many times over. */

@@ -52,10 +52,9 @@ export class Scheduler {
     const shared = sharedValues(region);
     const { results } = region;
     for (const node of region.nodes()) {
-      const outputs = this.#node(
-        node,
-        node.inputs.map((input) => input && operandOf(input)),
-      );
+      const label = node.sources[0]?.name ?? node.op.name;
+      const inputs = node.inputs.map((input) => input && operandOf(input));
+      const outputs = this.code.labelled(label, () => this.#node(node, inputs));
       for (const [i, value] of node.outputs.entries()) {
         const output = outputs[i];
         if (!isUsed(value)) continue;
@@ -65,7 +64,7 @@ export class Scheduler {
         output.expendable &&= isReadOnce(value);
         output.contents ??= value.tensor.contents;
         if (output.cost === 0) continue;
-        output.label ||= node.sources[0]?.name ?? node.op.name;
+        output.label ||= label;
         output.destination ??= destinations.find((destination, k) => destination && results[k] === value);
         if (shared.has(value)) this.fuser.stored(output);
       }
@@ -161,8 +160,7 @@ export class Scheduler {
         fuser.write(value, target.view);
       },
       draw: (seed) => this.header.draw(code, seed),
-      routine: (build) =>
-        code.labelled(node.sources[0]?.name ?? node.op.name, () => code.kernel('routine', () => build(code))),
+      routine: (build) => code.kernel('routine', () => build(code)),
       entries,
       shapeFrom: (vector) =>
         entries(vector).map((entry, i) => {

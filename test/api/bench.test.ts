@@ -28,6 +28,13 @@ test.each(['wasm', 'reference'])('%s shares the time out among the source nodes'
   expect(sum(profile.map(({ milliseconds }) => milliseconds))).toBeCloseTo(latency.median, 6);
 });
 
+test('a convolution answers for its kernel, whatever is fused after it', async () => {
+  const constants = { w: randomTensor('float32', [16, 8, 3, 3]), b: randomTensor('float32', [16]) };
+  const graph = onnxGraph('x: float32[1, 8, 32, 32]', ['h = Conv(x, w, b)', 'y = Relu(h)'], 'y', constants);
+  const { profile } = await bench(await load(onnxFile(graph)), { seconds: 0.01 });
+  expect(profile.map(({ node }) => node?.op)).toContain('Conv');
+});
+
 test('the sizes are those of the module, and its memory holds the weights and a call', async () => {
   const model = await load(FILE);
   const [{ files, memoryBytes, profile }, module] = [

@@ -1,16 +1,21 @@
-// tsc builds the library, a module for each file. The command is bundled too, since Node takes longer to load
-// those hundreds of modules than unspool takes to convert a small model.
+// Builds what the package holds. tsc's own output, a module for each file, serves only the scripts in this repository:
+// Node takes longer to load those hundreds of modules than unspool takes to convert a small model.
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join, relative } from 'node:path';
 import { build } from 'rolldown';
 import { bundleWeb } from './bundle-web.mjs';
+import { noticesFor } from './notices.mjs';
 
-const isPackage = (id) => !/^[./]|^[A-Za-z]:/.test(id);
+for (const folder of ['dist/bin', 'dist/lib', 'dist/ort/bundle']) rmSync(folder, { recursive: true, force: true });
 
-await build({
-  input: { unspool: 'src/cli/main.ts' },
-  external: isPackage,
-  platform: 'node',
-  output: { dir: 'dist/bin', cleanDir: true },
+// The command and the library's two entry points share their chunks. Only those that need Node import from it.
+const library = await build({
+  input: { 'bin/unspool': 'src/cli/main.ts', 'lib/node': 'src/node/index.ts', 'lib/index': 'src/api/index.ts' },
+  external: [/^node:/, 'commander'],
+  platform: 'browser',
+  output: { dir: 'dist', chunkFileNames: 'lib/[name]-[hash].js' },
 });
+writeFileSync('dist/lib/NOTICES.txt', noticesFor(library.output));
 
 // unspool/ort. In Node, `import` and `require` share one CommonJS file, and so one `env` and one `Tensor`.
 await build({
@@ -23,5 +28,20 @@ await build({
   platform: 'browser',
   output: { file: 'dist/ort/bundle/web.js', codeSplitting: false, minify: { compress: true, mangle: true } },
 });
+
+/** Copies the declarations that some entry points lead to. */
+function copyDeclarations(entries, folder) {
+  const files = new Set(entries);
+  for (const file of files) {
+    cpSync(file, join(folder, relative('dist', file)));
+    for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()['"](\.[^'"]*)\.ts['"]/g))
+      files.add(join(file, '..', `${path}.d.ts`));
+  }
+}
+
+copyDeclarations(['dist/node/index.d.ts', 'dist/api/index.d.ts', 'dist/ort/index.d.ts'], 'dist/lib/types');
+// `require` may not reach the types of an ES module, so it has a copy that is marked as CommonJS.
+copyDeclarations(['dist/ort/index.d.ts'], 'dist/ort/bundle/types');
+writeFileSync('dist/ort/bundle/types/package.json', '{ "type": "commonjs" }\n');
 
 await bundleWeb();

@@ -4,7 +4,7 @@ import type { Obstacle } from '../base/obstacles.ts';
 import { describeGraph, type Problem } from '../view/describe.ts';
 import { type Diagram, itemsIn } from '../view/diagram.ts';
 import { examine, type Inspection } from './inspect/index.ts';
-import type { LoadedModel } from './load.ts';
+import type { ImportedModel } from './load.ts';
 import type { OnnxOptions } from './to-onnx.ts';
 
 const TASKS = { read: 'read', convert: 'converted', compile: 'compiled' };
@@ -21,7 +21,7 @@ function problemsOf({ obstacles }: Inspection): Problem[] {
 }
 
 /** `toDiagram`, with the inspection that it rests on. */
-export function survey(model: LoadedModel, options: OnnxOptions = {}): { diagram: Diagram; inspection: Inspection } {
+export function survey(model: ImportedModel, options: OnnxOptions = {}): { diagram: Diagram; inspection: Inspection } {
   const { inspection, simplified } = examine(model, options);
   options.onProgress?.({ stage: 'drawing' });
   const problems = problemsOf(inspection);
@@ -42,4 +42,4 @@ export function survey(model: LoadedModel, options: OnnxOptions = {}): { diagram
  * A model as imported and as simplified, as plain data for a picture. The nodes that block it under `options` are
  * marked. Load with `keepBlocked` to draw what cannot be read.
  */
-export const toDiagram = (model: LoadedModel, options: OnnxOptions = {}): Diagram => survey(model, options).diagram;
+export const toDiagram = (model: ImportedModel, options: OnnxOptions = {}): Diagram => survey(model, options).diagram;

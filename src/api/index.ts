@@ -1,38 +1,100 @@
-// The library, wherever it runs. In Node, `load` is replaced by one that takes paths too.
-import { type LoadedModel, type LoadOptions, loadWith } from './load.ts';
+// The library, wherever it runs. Node's entry point replaces the calls that can do more there.
+import type { UnspoolError } from '../base/errors.ts';
+import type { StreamOptions } from '../passes/streaming/options.ts';
+import * as pictures from '../view/files.ts';
+import * as timing from './bench/index.ts';
+import * as compiling from './compile.ts';
+import * as drawing from './diagram.ts';
+import { type Diagram, drawingIn, type LoadedModel, modelIn } from './handles.ts';
+import * as inspecting from './inspect/index.ts';
+import { type LoadOptions, loadWith } from './load.ts';
+import type { CallOptions, RunOptions } from './options.ts';
+import * as reference from './reference.ts';
+import * as samples from './samples.ts';
 import { type ModelSource, openSource } from './sources.ts';
+import * as streams from './streams.ts';
+import type { Feeds, Results } from './tensors.ts';
+import * as onnx from './to-onnx.ts';
+import * as verifying from './verify/index.ts';
 
-export { type ErrorCode, UnspoolError } from '../base/errors.ts';
+export type { ByteSource } from '../base/bytes.ts';
+export type { DType } from '../base/dtype.ts';
+export { type ErrorCode, type SourceNode, UnspoolError } from '../base/errors.ts';
 export type { Limits } from '../base/limits.ts';
-export type { CustomCall, CustomLayer } from '../import/kit/custom-layers.ts';
+export type { Obstacle } from '../base/obstacles.ts';
+export type { CustomCall, CustomLayer, LayerValue } from '../import/kit/custom-layers.ts';
+export type { Notice } from '../import/kit/session.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
-export type { Frame, StreamOptions } from '../passes/streaming/index.ts';
-export type { PortInfo, Runner } from '../target/module/runtime.ts';
+export type { Frame, StreamOptions } from '../passes/streaming/options.ts';
+export type { InputTensor, NumericTensor, PortInfo } from '../target/module/runtime.ts';
 export type { Stream, StreamSnapshot } from '../target/module/stream.ts';
-export type { Diagram } from '../view/diagram.ts';
-export { toSvg } from '../view/files.ts';
-export { type Benchmark, type BenchOptions, bench } from './bench/index.ts';
-export { type CompiledModel, type CompileOptions, compile, type ModuleOptions, toModule } from './compile.ts';
-export { toDiagram } from './diagram.ts';
-export { type Inspection, inspect } from './inspect/index.ts';
-export type { LoadedModel, LoadOptions } from './load.ts';
+export type { Benchmark, BenchOptions } from './bench/index.ts';
+export type { CompiledModel, CompileOptions, ModuleOptions } from './compile.ts';
+export type { Diagram, LoadedModel } from './handles.ts';
+export type { Inspection } from './inspect/index.ts';
+export type { LoadOptions } from './load.ts';
 export type { CallOptions, Progress, RunOptions } from './options.ts';
-export { runReference } from './reference.ts';
-export { type SampleOptions, sampleFeeds } from './samples.ts';
+export type { SampleOptions } from './samples.ts';
 export type { ModelSource } from './sources.ts';
 export type { StorageReport } from './storage-error.ts';
-export { whyNoStream } from './streams.ts';
-export type { Feeds, OutputTensor, Results, TensorLike } from './tensors.ts';
-export { type OnnxOptions, type OnnxReport, type OnnxResult, toOnnx } from './to-onnx.ts';
-export {
-  type Check,
-  compareModels,
-  type Finding,
-  type OnnxRuntime,
-  type Verification,
-  type VerifyOptions,
-  verify,
-} from './verify/index.ts';
+export type { Feeds, OutputTensor, Results } from './tensors.ts';
+export type { OnnxOptions, OnnxReport, OnnxResult } from './to-onnx.ts';
+export type { Check, Finding, OnnxRuntime, Verification, VerifyOptions } from './verify/index.ts';
 
+/** Reads a model in any format. */
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
   loadWith(openSource, source, options);
+
+/** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
+export const toOnnx = async (model: LoadedModel, options?: onnx.OnnxOptions): Promise<onnx.OnnxResult> =>
+  onnx.toOnnx(modelIn(model), options);
+
+/** Compiles a model to WebAssembly, ready to run. */
+export const compile = async (
+  model: LoadedModel,
+  options?: compiling.CompileOptions,
+): Promise<compiling.CompiledModel> => compiling.compile(modelIn(model), options);
+
+/** The files of a standalone module, or of a C library, by name. */
+export const toModule = async (
+  model: LoadedModel,
+  options?: compiling.ModuleOptions,
+): Promise<Map<string, string | Uint8Array>> => compiling.toModule(modelIn(model), options);
+
+/** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
+export const runReference = (model: LoadedModel, feeds: Feeds, options?: RunOptions): Results =>
+  reference.runReference(modelIn(model), feeds, options);
+
+/** Seeded inputs for a model, by name. */
+export const sampleFeeds = (model: LoadedModel, options?: samples.SampleOptions): Results =>
+  samples.sampleFeeds(modelIn(model), options);
+
+/** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be read. */
+export const inspect = (model: LoadedModel, options?: onnx.OnnxOptions): inspecting.Inspection =>
+  inspecting.inspect(modelIn(model), options);
+
+/** Why a model that was loaded without `stream` could not be streamed, or nothing where it could. */
+export const whyNoStream = (model: LoadedModel, options?: StreamOptions & CallOptions): UnspoolError | undefined =>
+  streams.whyNoStream(modelIn(model), options);
+
+/** Runs a model as imported, as simplified, as written and read back, and as compiled. */
+export const verify = async (model: LoadedModel, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
+  verifying.verify(modelIn(model), options);
+
+/** Compares two models, as they were imported. */
+export const compareModels = async (
+  model: LoadedModel,
+  other: LoadedModel,
+  options?: verifying.VerifyOptions,
+): Promise<verifying.Verification> => verifying.compareModels(modelIn(model), modelIn(other), options);
+
+/** Times a model. It keeps the thread busy meanwhile, so a page should call it in a worker. */
+export const bench = async (model: LoadedModel, options?: timing.BenchOptions): Promise<timing.Benchmark> =>
+  timing.bench(modelIn(model), options);
+
+/** A model as imported and as simplified, with the nodes marked that block it under `options`. */
+export const toDiagram = (model: LoadedModel, options?: onnx.OnnxOptions): Diagram =>
+  drawing.toDiagram(modelIn(model), options);
+
+/** A picture of the simplified graph, or of the imported one where there is no other. */
+export const toSvg = (diagram: Diagram): string => pictures.toSvg(drawingIn(diagram));

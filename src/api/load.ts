@@ -2,7 +2,7 @@ import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { withLimitsAsync } from '../base/limits.ts';
 import type { Obstacle } from '../base/obstacles.ts';
-import type { ImportOptions } from '../import/kit/importer.ts';
+import type { ImportOptions, PinValue } from '../import/kit/importer.ts';
 import { ImportSession, type Notice, type Signatures } from '../import/kit/session.ts';
 import type { Model } from '../ir/model.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
@@ -12,7 +12,9 @@ import type { CallOptions } from './options.ts';
 import type { ModelSource } from './sources.ts';
 import { readInTime } from './streams.ts';
 
-export interface LoadOptions extends Omit<ImportOptions, 'weights'>, StreamOptions, CallOptions {
+export interface LoadOptions extends Omit<ImportOptions, 'weights' | 'pins'>, StreamOptions, CallOptions {
+  /** Inputs to turn into constants, by name. */
+  readonly pins?: Readonly<Record<string, PinValue>>;
   /** Where recognition is ambiguous. */
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */
@@ -20,7 +22,7 @@ export interface LoadOptions extends Omit<ImportOptions, 'weights'>, StreamOptio
 }
 
 /** A model as it was imported. Converting and compiling leave it unchanged. */
-export interface LoadedModel extends Model {
+export interface ImportedModel extends Model {
   readonly notices: readonly Notice[];
   readonly signatures?: Signatures;
   /** What could not be read. There is none unless `keepBlocked` was given, and with any the model cannot run. */
@@ -29,20 +31,20 @@ export interface LoadedModel extends Model {
 
 export type Opener = (source: ModelSource, signal?: AbortSignal) => Promise<ModelFiles>;
 
-export async function loadWith(open: Opener, source: ModelSource, options: LoadOptions): Promise<LoadedModel> {
+export async function loadWith(open: Opener, source: ModelSource, options: LoadOptions): Promise<ImportedModel> {
   checkAborted(options.signal);
   options.onProgress?.({ stage: 'reading' });
   const given = await open(source, options.signal);
   return withLimitsAsync(options.limits, () => readModel(open, given, options));
 }
 
-async function readModel(open: Opener, given: ModelFiles, options: LoadOptions): Promise<LoadedModel> {
+async function readModel(open: Opener, given: ModelFiles, options: LoadOptions): Promise<ImportedModel> {
   try {
     const { files, format } = await discover(given, options.format);
     const weights = options.weights === undefined ? undefined : await open(options.weights, options.signal);
     const stream = asksForStream(options);
     const importer = await format.importer();
-    const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<LoadedModel> => {
+    const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<ImportedModel> => {
       const settings = { ...options, ...sizes, weights, stream };
       const session = new ImportSession({ file: files.label, format: format.name }, settings);
       const model = { ...(await importer(files, session)), assumeRightPadded: options.assumeRightPadded };

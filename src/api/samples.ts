@@ -21,6 +21,9 @@ export interface SampleOptions {
   readonly sizes?: Readonly<Record<string, number>>;
   /** Which choice of sizes: 0 has a batch of one, and each later one differs from the last in every dimension. */
   readonly variant?: number;
+}
+
+interface CandidateOptions extends SampleOptions {
   /** The size to start from for dimensions other than the batch. Larger ones are tried if the model refuses it. */
   readonly extent?: number;
   /** For a model that fails on the usual values: floats are positive, and integers of no known use are 0. */
@@ -65,7 +68,7 @@ function placeOf(symbol: Dim, axis: number): number {
 }
 
 /** Ways to size a symbol, from its place. Unequal sizes show the most, so they come first. */
-function* sizings({ variant = 0, extent = EXTENTS[0] }: SampleOptions): Generator<(axis: number) => number> {
+function* sizings({ variant = 0, extent = EXTENTS[0] }: CandidateOptions): Generator<(axis: number) => number> {
   const batch = variant + 1;
   for (const base of [extent, ...EXTENTS.filter((larger) => larger > extent)]) {
     const size = base + variant * (base < EXTENTS[1] ? 2 : base / 2);
@@ -131,7 +134,7 @@ function drawFor(input: Value, model: Model, shapes: readonly (readonly number[]
  * Feeds at ever larger sizes, each of which the model's types accept. Only running can show that a branch which
  * depends on the data accepts them too, so a caller that meets an error may take the next.
  */
-export function* candidateFeeds(model: Model, options: SampleOptions = {}): Generator<Results> {
+export function* candidateFeeds(model: Model, options: CandidateOptions = {}): Generator<Results> {
   const declared = shapesOf(model);
   const settled = settledSizes(model, declared.flat().flatMap(dim.symbolsOf), options.sizes);
   const isFixed = declared.flat().every((extent) => dim.symbolsOf(extent).every((symbol) => settled.has(symbol)));

@@ -4,7 +4,7 @@ import { fail, UnspoolError } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import type { Model } from '../ir/model.ts';
 import { relativeError } from '../target/module/narrow.ts';
-import { createRunner, type ResultTensor } from '../target/module/runtime.ts';
+import { createRunner, type NumericTensor } from '../target/module/runtime.ts';
 import { restoreWeights, type StoredWeights } from '../target/module/storage.ts';
 import type { CompiledWasm } from '../target/wasm/build.ts';
 import { engineOf, firstAccepted, importsWith } from '../target/wasm/start.ts';
@@ -27,7 +27,7 @@ export interface StorageReport {
   readonly whyNoOutputs?: string;
 }
 
-function differenceOf(name: string, ...tensors: [ResultTensor, ResultTensor]): OutputError {
+function differenceOf(name: string, ...tensors: [NumericTensor, NumericTensor]): OutputError {
   if (!sameItems(tensors[0].dims, tensors[1].dims)) return { name };
   const [exact, rounded] = tensors.map(({ type, dims, data }) =>
     Float64Array.from(new Tensor(type, dims, data).values(), Number),

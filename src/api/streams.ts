@@ -12,20 +12,24 @@ import type { Runner } from '../target/module/runtime.ts';
 import { createStream, type Stream } from '../target/module/stream.ts';
 import { streamLayoutOf } from '../target/module/stream-layout.ts';
 import { createStrips } from '../target/module/strips.ts';
-import type { LoadedModel, LoadOptions } from './load.ts';
+import type { ImportedModel, LoadOptions } from './load.ts';
 import type { CallOptions } from './options.ts';
 import { runReference } from './reference.ts';
 import { type Feeds, type Results, toOutput } from './tensors.ts';
 
 type Sizes = Pick<ImportOptions, 'shapes' | 'dims'>;
 /** Imports the model, with these sizes in place of the user's. */
-type Reader = (sizes?: Sizes) => Promise<LoadedModel>;
+type Reader = (sizes?: Sizes) => Promise<ImportedModel>;
 
 const mapShapes = (shapes: Sizes['shapes'] = {}, change: (shape: ShapeSpec, name: string) => ShapeSpec) =>
   Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, change(shape, name)]));
 
 /** A time axis that the user fixes is the length of a chunk. An importer would take it for that of the sequence. */
-async function inFixedChunks(read: Reader, options: LoadOptions, rewriter: Rewriter): Promise<LoadedModel | undefined> {
+async function inFixedChunks(
+  read: Reader,
+  options: LoadOptions,
+  rewriter: Rewriter,
+): Promise<ImportedModel | undefined> {
   const { shapes = {}, dims = {} } = options;
   if (Object.keys(dims).length === 0 && !Object.values(shapes).flat().some(Number.isInteger)) return undefined;
   const opened = mapShapes(shapes, (shape) => shape.map((size) => (typeof size === 'number' ? '?' : size)));
@@ -63,10 +67,10 @@ function warningsAbout({ outputs, stream }: Model): string[] {
 }
 
 /** Reads a model, and makes of it the stream that the options ask for, or gives it lengths. */
-export async function readInTime(read: Reader, options: LoadOptions): Promise<LoadedModel> {
+export async function readInTime(read: Reader, options: LoadOptions): Promise<ImportedModel> {
   const rewriter = new Rewriter({ ...options.rewrites, signal: options.signal });
   const warnings: string[] = [];
-  const warned = (model: LoadedModel): LoadedModel => ({
+  const warned = (model: ImportedModel): ImportedModel => ({
     ...model,
     notices: [...model.notices, ...warnings.map((message) => ({ level: 'warning' as const, message }))],
   });

@@ -7,23 +7,20 @@ import { sameName, suggestNames } from '../base/text.ts';
 import type * as dim from '../dim/index.ts';
 import type { Model } from '../ir/model.ts';
 import { formatShape, formatType, type Type } from '../ir/types.ts';
+import type { InputTensor } from '../target/module/runtime.ts';
 
-export interface TensorLike {
-  readonly type?: DType;
+export interface OutputTensor {
+  readonly type: DType;
   readonly data: TensorData;
   readonly dims: readonly number[];
 }
 
-export interface OutputTensor extends TensorLike {
-  readonly type: DType;
-}
-
-export type Feeds = Readonly<Record<string, TensorLike>>;
+export type Feeds = Readonly<Record<string, InputTensor>>;
 export type Results = Record<string, OutputTensor>;
 
 export const toOutput = ({ dtype, data, dims }: Tensor): OutputTensor => ({ type: dtype, data, dims: [...dims] });
 
-function toTensor(name: string, wanted: Type, { type, data, dims }: TensorLike): Tensor {
+function toTensor(name: string, wanted: Type, { type, data, dims }: InputTensor): Tensor {
   const { storage } = DTYPES[wanted.dtype];
   const complain = (got: string) =>
     fail('invalid-input', `the input '${name}' must be ${formatType(wanted)}, and ${got}`);

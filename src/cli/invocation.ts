@@ -1,4 +1,4 @@
-import { type LoadedModel, type LoadOptions, loadWith } from '../api/load.ts';
+import { type ImportedModel, type LoadOptions, loadWith } from '../api/load.ts';
 import type { CallOptions } from '../api/options.ts';
 import type { Feeds } from '../api/tensors.ts';
 import { describeNode, isError } from '../base/errors.ts';
@@ -31,7 +31,7 @@ export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOp
   };
 }
 
-export async function loadModel(invocation: Invocation<unknown>, overrides: LoadOptions = {}): Promise<LoadedModel> {
+export async function loadModel(invocation: Invocation<unknown>, overrides: LoadOptions = {}): Promise<ImportedModel> {
   const model = await loadWith(
     openerFor((path) => inputPaths.add(path)),
     invocation.path,
@@ -46,7 +46,7 @@ export async function loadModel(invocation: Invocation<unknown>, overrides: Load
 }
 
 /** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the feeds. */
-export function loadModelFor(invocation: Invocation<unknown>, feeds: Feeds): Promise<LoadedModel> {
+export function loadModelFor(invocation: Invocation<unknown>, feeds: Feeds): Promise<ImportedModel> {
   return loadModel(invocation).catch((error) => {
     if (!isError(error, 'unknown-rank', 'needs-constant') || Object.keys(feeds).length === 0) throw error;
     const fed = Object.fromEntries(Object.entries(feeds).map(([name, { dims }]) => [name, dims]));

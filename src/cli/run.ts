@@ -1,4 +1,4 @@
-import type { LoadedModel } from '../api/load.ts';
+import type { ImportedModel } from '../api/load.ts';
 import { runReference } from '../api/reference.ts';
 import { compileFor } from '../api/specialize.ts';
 import { referenceStream, runThrough } from '../api/streams.ts';
@@ -32,7 +32,7 @@ function summarize(tensor: Tensor): string {
   return `${first}  min ${show(min)}, max ${show(max)}, mean ${show(numbers.reduce((a, b) => a + b) / numbers.length)}`;
 }
 
-async function execute(invocation: Invocation<RunFlags>, model: LoadedModel, feeds: Feeds): Promise<Results> {
+async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, feeds: Feeds): Promise<Results> {
   const options = { ...callOptionsFor(invocation), maxSteps: invocation.flags.maxSteps };
   const { engine } = invocation.flags;
   if (model.stream) {

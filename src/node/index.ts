@@ -1,7 +1,38 @@
-// The library in Node.
+// The library in Node, where a model may be a path and an engine may be native code.
+import type { Benchmark, BenchOptions } from '../api/bench/index.ts';
+import type { CompiledModel, CompileOptions, ModuleOptions } from '../api/compile.ts';
+import { type Diagram, drawingIn, type LoadedModel, modelIn } from '../api/handles.ts';
+import type { LoadOptions } from '../api/load.ts';
+import type { ModelSource } from '../api/sources.ts';
+import * as verifying from '../api/verify/index.ts';
+import * as timing from './bench.ts';
+import * as compiling from './compile.ts';
+import * as loading from './load.ts';
+import * as viewer from './viewer.ts';
+
 export * from '../api/index.ts';
-export { bench } from './bench.ts';
-export { compile, toModule } from './compile.ts';
-export { load } from './load.ts';
 export { installedRuntimes } from './onnxruntime.ts';
-export { toHtml } from './viewer.ts';
+
+/** Reads a model in any format. A string is a path, unless it is a URL. */
+export const load = (source: ModelSource, options?: LoadOptions): Promise<LoadedModel> => loading.load(source, options);
+
+/** Compiles a model to WebAssembly or to native code, ready to run. */
+export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> =>
+  compiling.compile(modelIn(model), options);
+
+/** The files of a standalone module, or of a C library, by name. */
+export const toModule = async (
+  model: LoadedModel,
+  options?: ModuleOptions,
+): Promise<Map<string, string | Uint8Array>> => compiling.toModule(modelIn(model), options);
+
+/** Runs a model as imported, as simplified, as written and read back, and as compiled. */
+export const verify = async (model: LoadedModel, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
+  verifying.verify(modelIn(model), { compiler: compiling.compile, ...options });
+
+/** Times a model, on any engine. */
+export const bench = async (model: LoadedModel, options?: BenchOptions): Promise<Benchmark> =>
+  timing.bench(modelIn(model), options);
+
+/** One self-contained page that holds a diagram and the viewer. */
+export const toHtml = async (diagram: Diagram): Promise<string> => viewer.toHtml(drawingIn(diagram));

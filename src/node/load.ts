@@ -1,6 +1,6 @@
 // Loading in Node, where a model may be a path.
 import { fileURLToPath } from 'node:url';
-import { type LoadedModel, type LoadOptions, loadWith, type Opener } from '../api/load.ts';
+import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../api/load.ts';
 import { type ModelSource, openSource } from '../api/sources.ts';
 import { openPath, type Witness } from './read.ts';
 
@@ -15,5 +15,5 @@ export const openerFor =
 
 export const openPathOrSource = openerFor();
 
-export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
+export const load = (source: ModelSource, options: LoadOptions = {}): Promise<ImportedModel> =>
   loadWith(openPathOrSource, source, options);

@@ -3,13 +3,13 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { OutputTensor, TensorLike } from '../api/tensors.ts';
+import type { Feeds, OutputTensor } from '../api/tensors.ts';
 import type { OnnxFiles, OnnxRuntime } from '../api/verify/index.ts';
 import { fail } from '../base/errors.ts';
 import { writeFiles } from './write.ts';
 
 interface Onnxruntime {
-  Tensor: new (type: unknown, data: TensorLike['data'], dims: readonly number[]) => unknown;
+  Tensor: new (type: unknown, data: unknown, dims: readonly number[]) => unknown;
   InferenceSession: {
     create(
       path: string,
@@ -44,7 +44,7 @@ async function open({ InferenceSession, Tensor }: Onnxruntime, { file, externalD
       new Map([['model.onnx', file] as const, ...externalData].map(([name, data]) => [join(folder, name), data])),
     );
     const session = await InferenceSession.create(join(folder, 'model.onnx'), SESSION).catch(explain);
-    const run = async (feeds: Readonly<Record<string, TensorLike>>) => {
+    const run = async (feeds: Feeds) => {
       const tensors = Object.entries(feeds).map(([name, { type, data, dims }]) => [name, new Tensor(type, data, dims)]);
       const results = await session.run(Object.fromEntries(tensors), QUIET);
       return Object.fromEntries(Object.entries(results).map(([name, tensor]) => [name, stored(tensor)]));

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { Diagram } from '../view/diagram.ts';
 import { pageWith } from '../view/files.ts';
 
-/** What scripts/bundle.mjs builds for browsers. The path holds from src/node, dist/node and dist/bin alike. */
+/** What scripts/bundle.mjs builds for browsers. The path holds from src/node, dist/node and dist/lib alike. */
 export const builtFile = (path: string): URL => new URL(`../../dist/${path}`, import.meta.url);
 
 /** One page that holds a diagram and the viewer. */

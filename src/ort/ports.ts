@@ -1,11 +1,12 @@
 // A model's inputs and outputs as its file declares them, and onnxruntime's rules for feeding them.
-import type { Feeds, TensorLike } from '../api/tensors.ts';
+import type { Feeds } from '../api/tensors.ts';
 import { product } from '../base/arrays.ts';
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import type { GraphProto, ValueInfoProto } from '../codec/onnx/schema.ts';
 import * as dim from '../dim/index.ts';
 import { decodeForeignType } from '../import/onnx/types.ts';
+import type { InputTensor } from '../target/module/runtime.ts';
 
 export interface Port {
   readonly name: string;
@@ -33,7 +34,7 @@ export function portsOf(graph: GraphProto, sizes: Readonly<Record<string, number
   };
 }
 
-function checkFeed({ name, type, shape }: Port, fed: TensorLike | undefined): TensorLike {
+function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined): InputTensor {
   if (!fed?.data || !Array.isArray(fed.dims))
     fail('invalid-input', `the input '${name}' is missing, or is not a tensor`);
   if (fed.type !== type) fail('invalid-input', `the input '${name}' must be ${type}, and is ${fed.type}`);
@@ -49,7 +50,7 @@ function checkFeed({ name, type, shape }: Port, fed: TensorLike | undefined): Te
 
 /** The feeds as the library takes them. One element will do for a scalar, and names that are no inputs are ignored. */
 export function checkFeeds(inputs: readonly Port[], feeds: Feeds): Feeds {
-  const checked: Record<string, TensorLike> = Object.create(null);
+  const checked: Record<string, InputTensor> = Object.create(null);
   for (const port of inputs) checked[port.name] = checkFeed(port, feeds[port.name]);
   return checked;
 }

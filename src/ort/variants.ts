@@ -1,13 +1,14 @@
 // Runs a model that cannot be compiled once for all its feeds, by compiling it for as little of them as will do.
 import { type CompileOptions, compile } from '../api/compile.ts';
 import { runReference } from '../api/reference.ts';
-import type { Feeds, Results, TensorLike } from '../api/tensors.ts';
+import type { Feeds, Results } from '../api/tensors.ts';
 import { isInteger } from '../base/dtype.ts';
 import { isError, type UnspoolError } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
+import type { InputTensor } from '../target/module/runtime.ts';
 import type { Port } from './ports.ts';
 
 export interface Executable {
@@ -37,7 +38,7 @@ export const isRefusal = (error: unknown): error is UnspoolError => wantsMore(er
 
 /** From the plan that serves the most feeds to the one that serves the fewest. */
 function plansFor(feeds: Feeds): Plan[] {
-  const small = (wanted: (tensor: TensorLike) => boolean) =>
+  const small = (wanted: (tensor: InputTensor) => boolean) =>
     Object.keys(feeds).filter((name) => feeds[name].data.length <= MAX_CONTENTS && wanted(feeds[name]));
   const integers = small(({ type = 'bool' }) => type === 'bool' || isInteger(type));
   const numbers = small(({ type }) => type !== 'string');
@@ -59,7 +60,7 @@ function keyOf({ sizes, pinned, interpreted }: Plan, feeds: Feeds): string {
   return `${interpreted};${facts.join(';')}`;
 }
 
-const copyOf = <T extends TensorLike>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
+const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
   Object.fromEntries(
     Object.entries(tensors).map(([name, each]) => [name, { ...each, data: each.data.slice(), dims: [...each.dims] }]),
   );

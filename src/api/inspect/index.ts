@@ -12,7 +12,7 @@ import { simplifyWith } from '../../passes/simplify.ts';
 import { scheduleProgram } from '../../schedule/program.ts';
 import { WASM_MACHINE } from '../../target/wasm/emit.ts';
 import { buildWith } from '../compile.ts';
-import type { LoadedModel } from '../load.ts';
+import type { ImportedModel } from '../load.ts';
 import { transform } from '../pipeline.ts';
 import { whyNoStream } from '../streams.ts';
 import { type OnnxOptions, toOnnxFiles } from '../to-onnx.ts';
@@ -86,7 +86,7 @@ function attempt<T>(task: () => T): { result?: T; obstacles: readonly Obstacle[]
 }
 
 /** `inspect`, with the simplified model too. That is the model itself where it cannot be simplified. */
-export function examine(model: LoadedModel, options: OnnxOptions): { inspection: Inspection; simplified: Model } {
+export function examine(model: ImportedModel, options: OnnxOptions): { inspection: Inspection; simplified: Model } {
   const { signal, limits, onProgress } = options;
   onProgress?.({ stage: 'simplifying' });
   const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
@@ -127,5 +127,5 @@ export function examine(model: LoadedModel, options: OnnxOptions): { inspection:
 }
 
 /** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be converted. */
-export const inspect = (model: LoadedModel, options: OnnxOptions = {}): Inspection =>
+export const inspect = (model: ImportedModel, options: OnnxOptions = {}): Inspection =>
   examine(model, options).inspection;

@@ -25,14 +25,16 @@ export interface VerifyOptions extends TrialOptions {
   readonly expected?: Results;
   /** How the ONNX is written. */
   readonly onnx?: OnnxOptions;
-  /** How the model is compiled, and by what. */
+  /** How the model is compiled. */
   readonly compile?: CompileOptions;
-  readonly compiler?: typeof compile;
   /** Others that are to run the written file. */
   readonly runtimes?: readonly stages.OnnxRuntime[];
   /** On a mismatch, make a small model that shows it. */
   readonly reproduce?: boolean;
 }
+
+/** Node has a compiler with more targets. */
+type WithCompiler = VerifyOptions & { readonly compiler?: typeof compile };
 
 /** A check, and the sample that it failed on. */
 async function runStage(stage: stages.Stage, baselines: readonly Baseline[], options: VerifyOptions) {
@@ -144,7 +146,7 @@ const runtimeStages = (write: stages.Writer, { runtimes = [] }: VerifyOptions): 
   runtimes.map((runtime) => stages.runtimeStage(write, runtime));
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. */
-export function verify(model: Model, options: VerifyOptions = {}): Promise<Verification> {
+export function verify(model: Model, options: WithCompiler = {}): Promise<Verification> {
   const write = writerFor(model, options);
   const compiled = stages.compiledStage(options.compile ?? {}, options.compiler);
   const all = [stages.simplifiedStage, stages.writtenStage(write), compiled, ...runtimeStages(write, options)];

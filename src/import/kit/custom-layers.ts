@@ -1,22 +1,30 @@
 // How a user of the library tells the Keras importer what a layer of their own does.
+import type { DType } from '../../base/dtype.ts';
 import type { JsonObject } from '../../codec/json.ts';
-import type { Input } from '../../ir/builder.ts';
-import type { Value } from '../../ir/graph.ts';
+
+/** A tensor of the graph that is being built. It has no data yet. */
+export interface LayerValue {
+  readonly dtype: DType;
+  readonly rank: number;
+}
+
+/** A literal becomes a constant, and `undefined` leaves an optional operand out. */
+export type LayerOperand = LayerValue | number | bigint | boolean | string | readonly (number | bigint)[] | undefined;
 
 export interface CustomCall {
   /** The layer's settings, as its `get_config` gave them. */
   readonly config: JsonObject;
   /** The tensors that the layer is called with, in order. */
-  readonly inputs: readonly Value[];
+  readonly inputs: readonly LayerValue[];
   /** The call's keyword arguments that are not tensors. */
   readonly keywords: JsonObject;
   /** The mask of the first input. */
-  readonly mask?: Value;
-  readonly weights: Readonly<Record<string, Value>>;
+  readonly mask?: LayerValue;
+  readonly weights: Readonly<Record<string, LayerValue>>;
   /** Adds an operator, by its name and attributes in the newest ONNX. A number takes the other operands' type. */
-  op(name: string, inputs: readonly Input[], attributes?: Readonly<Record<string, unknown>>): Value;
+  op(name: string, inputs: readonly LayerOperand[], attributes?: Readonly<Record<string, unknown>>): LayerValue;
   /** Calls one of the layer's `sublayers`. */
-  call(sublayer: string, ...inputs: Value[]): Value;
+  call(sublayer: string, ...inputs: LayerValue[]): LayerValue;
 }
 
 export interface CustomLayer {
@@ -28,7 +36,7 @@ export interface CustomLayer {
   sublayers?(config: JsonObject): Readonly<Record<string, { class_name: string; config: JsonObject }>>;
   /** Whether the input's mask passes on to the results. */
   readonly supportsMasking?: boolean;
-  build(call: CustomCall): Value | readonly Value[];
+  build(call: CustomCall): LayerValue | readonly LayerValue[];
 }
 
 /** By class name, or for one layer, such as a Lambda, by its own name. */

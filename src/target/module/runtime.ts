@@ -39,18 +39,18 @@ export interface Engine {
 
 export interface InputTensor {
   readonly type?: DType;
-  readonly data: TypedArray | readonly string[];
+  readonly data: TypedArray | string[];
   readonly dims: readonly number[];
 }
 
-export interface ResultTensor {
+export interface NumericTensor {
   type: DType;
   data: TypedArray;
   dims: number[];
 }
 
 type Inputs = Readonly<Record<string, InputTensor>>;
-type Results = Record<string, ResultTensor>;
+type Results = Record<string, NumericTensor>;
 
 export interface Runner {
   readonly inputs: readonly PortInfo[];
@@ -211,7 +211,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
     return dims;
   }
 
-  function fill(slot: Slot, target: ResultTensor | undefined): void {
+  function fill(slot: Slot, target: NumericTensor | undefined): void {
     const view = viewOf(slot);
     if (!target || !holds(target.data, slot) || target.data.length !== view.length) {
       raise(
@@ -226,7 +226,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
   }
 
   // Results are copied from this, so that an output named like a property of every object is still a plain key.
-  const blank = Object.fromEntries(outputs.map(({ port }) => [port.name, undefined as unknown as ResultTensor]));
+  const blank = Object.fromEntries(outputs.map(({ port }) => [port.name, undefined as unknown as NumericTensor]));
   const describe = ({ name, type, dims }: PortLayout): PortInfo => ({ name, type, dims: [...dims] });
   return {
     inputs: manifest.inputs.map(describe),

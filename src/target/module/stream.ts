@@ -1,17 +1,17 @@
 // The stream of a compiled model. `createStream` is written into model.mjs as its own source text, so it must use
 // nothing from outside itself. A push of the sizes that came before allocates nothing: hence the counted loops.
-import type { InputTensor, Raise, ResultTensor, Runner } from './runtime.ts';
+import type { InputTensor, NumericTensor, Raise, Runner } from './runtime.ts';
 import type { InputLayout, StreamLayout } from './stream-layout.ts';
 import type { Strips } from './strips.ts';
 
 type Inputs = Readonly<Record<string, InputTensor>>;
-type Results = Record<string, ResultTensor>;
+type Results = Record<string, NumericTensor>;
 
 /** All that a stream remembers. It survives `structuredClone`. */
 export interface StreamSnapshot {
   readonly steps: number;
   readonly waiting: readonly number[];
-  readonly tensors: readonly ResultTensor[];
+  readonly tensors: readonly NumericTensor[];
 }
 
 export interface Stream {
@@ -203,7 +203,7 @@ export function createStream(
   }
 
   /** Passes on one call's result, which is that of `steps` steps after the first `before`. */
-  function write(output: (typeof outputs)[number], made: ResultTensor, before: number, steps: number): void {
+  function write(output: (typeof outputs)[number], made: NumericTensor, before: number, steps: number): void {
     const { name, kind, axis, step } = output.port;
     const dims = output.dims as number[];
     const from = Math.max(before * step, output.first);
@@ -295,11 +295,15 @@ export function createStream(
     return results();
   }
 
-  const copyOf = ({ type, data, dims }: ResultTensor): ResultTensor => ({ type, data: data.slice(), dims: [...dims] });
+  const copyOf = ({ type, data, dims }: NumericTensor): NumericTensor => ({
+    type,
+    data: data.slice(),
+    dims: [...dims],
+  });
 
   function setState(state: StreamSnapshot): void {
     const { steps, waiting, tensors } = state ?? {};
-    const fits = (tensor: ResultTensor, i: number) =>
+    const fits = (tensor: NumericTensor, i: number) =>
       holds(tensor, slots[i].port) && tensor.data.length === sizeOf(tensor.dims);
     const isWhole = tensors?.length === slots.length && waiting?.length === timed.length && tensors.every(fits);
     if (!Number.isInteger(steps) || !(isWhole || tensors?.length === 0))

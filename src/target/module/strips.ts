@@ -1,7 +1,7 @@
 // Tensors, seen along one axis. `createStrips` is written into model.mjs as its own source text, so it must use
 // nothing from outside itself. Only `make` allocates.
 import type { TypedArrayConstructor } from '../../base/dtype.ts';
-import type { InputTensor, ResultTensor } from './runtime.ts';
+import type { InputTensor, NumericTensor } from './runtime.ts';
 import type { StreamPort } from './stream-layout.ts';
 
 export type Strips = ReturnType<typeof createStrips>;
@@ -15,7 +15,7 @@ export function createStrips() {
   const elementsOf = ({ data }: InputTensor) => data as Float32Array;
   return {
     sizeOf,
-    make({ type, array }: StreamPort, dims: readonly number[]): ResultTensor {
+    make({ type, array }: StreamPort, dims: readonly number[]): NumericTensor {
       const Storage = (globalThis as unknown as Record<string, TypedArrayConstructor>)[array];
       return { type, data: new Storage(sizeOf(dims)), dims: [...dims] };
     },

@@ -3,7 +3,7 @@ import { zipSync } from 'fflate';
 import { bench } from '../../api/bench/index.ts';
 import { toModule } from '../../api/compile.ts';
 import { survey } from '../../api/diagram.ts';
-import { type LoadedModel, type LoadOptions, loadWith, type Opener } from '../../api/load.ts';
+import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../../api/load.ts';
 import type { CallOptions } from '../../api/options.ts';
 import { openSource } from '../../api/sources.ts';
 import { type OnnxOptions, toOnnx } from '../../api/to-onnx.ts';
@@ -24,7 +24,7 @@ export interface Request {
   readonly singleFile: boolean;
 }
 
-let loaded: { readonly revision: number; readonly model: LoadedModel } | undefined;
+let loaded: { readonly revision: number; readonly model: ImportedModel } | undefined;
 
 /** Opens a path as Node would: as that file, with the others of its folder beside it. */
 const openerAmong =
@@ -40,7 +40,7 @@ const openerAmong =
     return { label: name, folder, name, file: await folder.open(name) };
   };
 
-async function modelFor({ revision, files, reading }: Request, call: CallOptions): Promise<LoadedModel> {
+async function modelFor({ revision, files, reading }: Request, call: CallOptions): Promise<ImportedModel> {
   if (loaded?.revision !== revision) {
     loaded = undefined;
     const options = { ...reading, ...call, keepBlocked: true };
@@ -49,7 +49,7 @@ async function modelFor({ revision, files, reading }: Request, call: CallOptions
   return loaded.model;
 }
 
-async function wholeModelFor(request: Request, call: CallOptions): Promise<LoadedModel> {
+async function wholeModelFor(request: Request, call: CallOptions): Promise<ImportedModel> {
   const model = await modelFor(request, call);
   failOnObstacles(model.obstacles, 'read the model');
   return model;

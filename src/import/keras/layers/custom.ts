@@ -3,6 +3,7 @@ import { fail } from '../../../base/errors.ts';
 import { suggestNames } from '../../../base/text.ts';
 import type { JsonObject } from '../../../codec/json.ts';
 import type { Attrs } from '../../../ir/attrs.ts';
+import type { Input } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
 import { OPS } from '../../../ops/registry.ts';
 import type { CustomLayer } from '../../kit/custom-layers.ts';
@@ -37,20 +38,20 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
       op(name, operands, attributes) {
         const op =
           OPS.get(name) ?? fail('usage', `there is no operator '${name}'`, { hint: suggestNames(name, OPS.keys()) });
-        return b.node(op, operands, attributes as Attrs).output;
+        return b.node(op, operands as readonly Input[], attributes as Attrs).output;
       },
       call(slot, ...operands) {
         const [result] = call
           .part(
             slot,
-            operands.map((operand) => new Flow(operand, masks.get(operand))),
+            (operands as Value[]).map((operand) => new Flow(operand, masks.get(operand))),
           )
           .run();
         masks.set(result.value, result.mask);
         return result.value;
       },
     });
-    if ([results].flat().every((result) => result instanceof Value)) return results;
+    if ([results].flat().every((result) => result instanceof Value)) return results as Value | Value[];
     return fail('usage', "a custom layer's `build` must return what `op` or `call` gave");
   },
 });

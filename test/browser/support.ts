@@ -25,3 +25,6 @@ export async function openFolder(folder, { path = '', isolated = false } = {}) {
   onTestFinished(server.close);
   return openUrl(server.url + path);
 }
+
+/** `expect`, for what a page gets to in its own time. */
+export const soon = (read) => expect.poll(read, { timeout: 30_000 });

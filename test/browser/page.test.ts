@@ -1,0 +1,144 @@
+// The web page, served as any static host would serve it, with files dropped on it from disk.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { unzipSync } from 'fflate';
+import { expect, test } from 'vitest';
+import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
+import { parseOnnx, scratchFolder } from '../support/onnx.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { MARKUP, modelNamed, unrolledModel } from '../view/support.ts';
+import { openFolder, soon } from './support.ts';
+
+/** The browser's own drag and drop, which is the only way to give it a folder. */
+async function drop(page, ...paths) {
+  const session = await page.context().newCDPSession(page);
+  const data = { items: [], files: paths.map((path) => resolve(path)), dragOperationsMask: 1 };
+  for (const type of ['dragEnter', 'dragOver', 'drop'])
+    await session.send('Input.dispatchDragEvent', { type, x: 500, y: 300, data });
+}
+
+async function openWith(...paths) {
+  const page = await openFolder('dist', { path: 'site/index.html' });
+  await drop(page, ...paths);
+  await page.locator('#picture > *').waitFor();
+  return page;
+}
+
+const click = (page, name) => page.getByRole('button', { name, exact: true }).click();
+const outcome = (page) => page.locator('#outcome').textContent();
+
+async function download(page, button) {
+  const [saved] = await Promise.all([page.waitForEvent('download'), click(page, button)]);
+  return { name: saved.suggestedFilename(), bytes: new Uint8Array(readFileSync(await saved.path())) };
+}
+
+function written(name, bytes) {
+  const path = scratchFolder()(name);
+  writeFileSync(path, bytes);
+  return path;
+}
+
+test.each([
+  ['a SavedModel folder', 'tensorflow', 'tensor_lists'],
+  ['a .keras file', 'keras', 'k3.16_recurrent'],
+  ['a TFLite file', 'tflite', 'lstm_fused'],
+  ['a CNTK file', 'cntk', 'lstm_last'],
+])("%s becomes ONNX and a module, which give the framework's results", async (_, family, name) => {
+  const recorded = readCase(family, name);
+  const page = await openWith(recorded.path);
+  await page.locator('.box').first().waitFor();
+
+  const onnx = await download(page, 'Download ONNX');
+  expect(await outcome(page)).toContain(`Saved ${onnx.name}`);
+  await expectCaseResults(recorded, await onnxruntimeRunner(onnx.bytes));
+
+  const at = scratchFolder();
+  for (const [file, bytes] of Object.entries(unzipSync((await download(page, 'Download module')).bytes)))
+    writeFileSync(at(file), bytes);
+  const model = await (await import(pathToFileURL(at('model.mjs')).href)).load();
+  await expectCaseResults(recorded, model.run);
+});
+
+test('among loose files, the weights can be named', async () => {
+  const recorded = readCase('keras-files', 'k3.16_apart');
+  const page = await openWith(recorded.path, `${dirname(recorded.path)}/model.weights.h5`);
+  expect(await page.locator('#picture').textContent()).toMatch(/an architecture and no weights/);
+  await page.getByLabel('Weights file').selectOption('model.weights.h5');
+  await page.locator('.box').first().waitFor();
+  await expectCaseResults(recorded, await onnxruntimeRunner((await download(page, 'Download ONNX')).bytes));
+});
+
+test('a broken file gets its error on the screen, and the next file works', async () => {
+  const whole = fixture('tflite/lstm_fused/model.tflite');
+  const page = await openWith(written('cut.tflite', readFileSync(whole).subarray(0, 600)));
+  expect(await page.locator('#picture [role=alert]').innerText()).toMatch(
+    /cannot be read\s+cut\.tflite: [\s\S]*cut off/,
+  );
+  await drop(page, whole);
+  await page.locator('.box').first().waitFor();
+  expect(await page.locator('.problem').count()).toBe(0);
+});
+
+test('a model that cannot be converted is drawn with its obstacles, and is not saved', async () => {
+  const page = await openWith(fixture('refused.tflite'));
+  await page.locator('.box.blocked', { hasText: 'SecretSauce' }).waitFor();
+  await click(page, 'Download ONNX');
+  await soon(() => outcome(page)).toMatch(/for 5 reasons[\s\S]*SecretSauce/);
+});
+
+test('shapes and options reach the picture and the file, and a wrong one is named', async () => {
+  const page = await openWith('examples/dates/saved_model');
+  await page.getByLabel('Shape of text').fill('1, 2x');
+  await click(page, 'Apply');
+  expect(await outcome(page)).toMatch(/'2x' is neither a size nor a word/);
+
+  await page.getByLabel('Shape of text').fill('1, letters');
+  await page.getByLabel('Opset').fill('15');
+  await page.getByLabel('Recurrences').selectOption('scan');
+  const { bytes } = await download(page, 'Download ONNX');
+  await page.locator('.label', { hasText: '1×letters' }).first().waitFor();
+  const { graph, opset_import } = parseOnnx(bytes);
+  expect(Number(opset_import[0].version)).toBe(15);
+  expect(graph.node.map(({ op_type }) => op_type)).not.toContain('LSTM');
+  const text = { type: 'int32', data: Int32Array.from(Buffer.from('20 July 1969')), dims: [1, 12] };
+  expect((await (await onnxruntimeRunner(bytes))({ text })).digits.data.join('')).toBe('19690720');
+});
+
+test('it verifies a model, and times it', async () => {
+  const page = await openWith(fixture('cntk/lstm_last/model.cntk'));
+  await click(page, 'Verify');
+  await soon(() => outcome(page)).toMatch(/Every form agrees.*simplified.*written.*compiled/);
+  await click(page, 'Time it');
+  await soon(() => outcome(page)).toMatch(/^[\d.]+ [µm]s a call.*Time by source node.*\d+%/);
+});
+
+test('long work shows its stage and can be cancelled, and the page goes on', async () => {
+  const page = await openFolder('dist/site');
+  await drop(page, written('long.onnx', unrolledModel(4000)));
+  await page.getByText('Simplifying…').waitFor();
+  await click(page, 'Cancel');
+  expect(await outcome(page)).toBe('Cancelled.');
+  expect(await page.locator('progress').isVisible()).toBe(false);
+  await drop(page, fixture('tflite/lstm_fused/model.tflite'));
+  await page.locator('.box').first().waitFor();
+});
+
+test('neither the page nor its worker may fetch anything, even from their own host', async () => {
+  const page = await openWith(fixture('tflite/lstm_fused/model.tflite'));
+  const attempt = (url) =>
+    fetch(url).then(
+      () => 'fetched',
+      () => 'refused',
+    );
+  expect(await page.evaluate(attempt, page.url())).toBe('refused');
+  expect(await page.workers()[0].evaluate(attempt, page.url())).toBe('refused');
+});
+
+test("a model's names stay text in the forms and the messages", async () => {
+  const page = await openWith(written('named.onnx', modelNamed(MARKUP)));
+  expect(await page.locator('#shapes').textContent()).toContain(`x${MARKUP}`);
+  await click(page, 'Download module');
+  await soon(() => outcome(page)).toContain(`second${MARKUP}`);
+  expect(await page.locator('img').count()).toBe(0);
+});

@@ -1,7 +1,9 @@
+import { asSymbol, type SymbolNamer } from '../dim/index.ts';
 import { cloneRegion } from './edit.ts';
 import type { Region } from './graph.ts';
 import { inferRegion } from './infer.ts';
 import { callByCall, type StreamPlan, type StreamState } from './stream.ts';
+import { symbolsIn } from './types.ts';
 
 export interface Port {
   readonly name: string;
@@ -56,4 +58,11 @@ export function withStates(model: Model, added: readonly NewState[]): Model {
     outputs.push({ name: `state_out.${n}`, doc });
   }
   return { ...model, inputs, outputs, stream: callByCall(states, outputs.length) };
+}
+
+/** Numbers the inputs' sizes that have no name, so that a reader can follow them: `?1`, `?2`. */
+export function namerFor({ graph }: Model): SymbolNamer {
+  const symbols = graph.params.flatMap(({ type }) => symbolsIn(type)).map(asSymbol);
+  const unnamed = [...new Set(symbols.flatMap((symbol) => (symbol && symbol.name === undefined ? symbol.key : [])))];
+  return ({ name, key }) => name ?? `?${unnamed.indexOf(key) + 1 || ''}`;
 }

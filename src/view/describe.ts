@@ -7,9 +7,9 @@ import { obstaclesAt, Unread } from '../import/kit/unread.ts';
 import type { AttrValue } from '../ir/attrs.ts';
 import { Constant } from '../ir/builtins.ts';
 import type { Node, Region, Value } from '../ir/graph.ts';
-import type { Model } from '../ir/model.ts';
+import { type Model, namerFor } from '../ir/model.ts';
 import { operandSpec } from '../ir/op.ts';
-import { formatType, symbolsIn, type Type } from '../ir/types.ts';
+import { formatType, type Type } from '../ir/types.ts';
 import { If, Scan, While } from '../ops/control.ts';
 import { Foreign } from '../ops/foreign.ts';
 import { type Family, type Graph, type Item, type Operand, type Result, sourceKey } from './diagram.ts';
@@ -45,14 +45,6 @@ function titleOf(node: Node): string {
   return node.op === Foreign ? String(node.attrs.label) : node.op.name;
 }
 
-/** Tells apart the inputs' sizes that have no name, as ?₀ and ?₁. */
-function namerFor({ params }: Region): dim.SymbolNamer {
-  const nameless = params.flatMap(({ type }) => symbolsIn(type)).flatMap((extent) => dim.asSymbol(extent) ?? []);
-  const keys = [...new Set(nameless.flatMap(({ name, key }) => (name === undefined ? key : [])))];
-  const subscript = (n: number) => (n < 0 ? '' : String(n).replace(/\d/g, (digit) => '₀₁₂₃₄₅₆₇₈₉'[Number(digit)]));
-  return ({ name, key }) => name ?? `?${subscript(keys.indexOf(key))}`;
-}
-
 function labelOf(type: Type, nameOf?: dim.SymbolNamer): string {
   if (type.kind !== 'tensor') return type.kind;
   const sizes = type.shape?.map((extent) => dim.format(extent, nameOf).replaceAll(' ', ''));
@@ -61,7 +53,7 @@ function labelOf(type: Type, nameOf?: dim.SymbolNamer): string {
   const brief = sizes.map((size) =>
     /[(]/.test(size) ? 'ƒ' : /[-+]/.test(size) && sizes.length > 1 ? `(${size})` : size,
   );
-  return brief.join('×') || 'scalar';
+  return brief.join('×').replace(/(?<=\?\d*)\d/g, (digit) => '₀₁₂₃₄₅₆₇₈₉'[Number(digit)]) || 'scalar';
 }
 
 function formatAttribute(value: AttrValue): string {
@@ -106,6 +98,11 @@ function roleOf(node: Node, position: number): string {
 const weightsOf = ({ producer, constant }: Value): Tensor | undefined =>
   !producer || producer.is(Constant) ? constant : undefined;
 
+function linesOf({ role, weights }: Operand, { type }: Value): string[] {
+  if (!weights) return [];
+  return [`${role} ${weights.preview.length <= LONGEST_INLINE ? `= ${weights.preview}` : labelOf(type)}`];
+}
+
 const summaries = new WeakMap<Tensor, ReturnType<typeof summarize>>();
 
 type Label = Pick<Item, 'title' | 'subtitle'>;
@@ -117,8 +114,8 @@ class Describer {
   readonly #makers = new Map<Value, Operand['from']>();
   readonly #problems: ReadonlyMap<string | undefined, readonly Problem[]>;
 
-  constructor(graph: Region, problems: readonly Problem[]) {
-    this.#nameOf = namerFor(graph);
+  constructor(model: Model, problems: readonly Problem[]) {
+    this.#nameOf = namerFor(model);
     this.#problems = groupBy(problems, ({ node }) => node && sourceKey(node));
   }
 
@@ -127,10 +124,10 @@ class Describer {
     return [
       ...region.params.flatMap((value, i) => (isShown(value) ? [this.#item(param(i), [value])] : [])),
       ...region.nodes().flatMap((node) => (node.is(Constant) ? [] : [this.#node(node)])),
-      ...region.results.map((value, i) => ({
-        ...this.#item(result(i), []),
-        operands: [this.#operand('value', value)],
-      })),
+      ...region.results.map((value, i) => {
+        const operand = this.#operand('value', value);
+        return { ...this.#item(result(i), []), operands: [operand], lines: linesOf(operand, value) };
+      }),
     ];
   }
 
@@ -161,9 +158,7 @@ class Describer {
       if (!value) continue;
       const operand = this.#operand(roleOf(node, i), value);
       operands.push(operand);
-      const preview = operand.weights?.preview;
-      if (preview === undefined || node.regions.length > 0) continue;
-      lines.push(`${operand.role} ${preview.length <= LONGEST_INLINE ? `= ${preview}` : labelOf(value.type)}`);
+      lines.push(...linesOf(operand, value));
     }
     // An unread loop answers for the nodes inside it.
     const places = [...node.sources, ...obstaclesAt(node).flatMap((obstacle) => obstacle.node ?? [])];
@@ -197,7 +192,7 @@ class Describer {
 /** The items of a model, with each problem at the nodes that stand for its source node. */
 export function describeGraph(title: string, model: Model, problems: readonly Problem[]): Graph {
   const { graph, inputs, outputs } = model;
-  const describer = new Describer(graph, problems);
+  const describer = new Describer(model, problems);
   const items = describer.region(
     graph,
     (i) => ({ title: inputs[i].name, subtitle: `input · ${graph.params[i].dtype}` }),

@@ -69,6 +69,15 @@ test('among loose files, the weights can be named', async () => {
   await expectCaseResults(recorded, await onnxruntimeRunner((await download(page, 'Download ONNX')).bytes));
 });
 
+test('the buttons choose a folder too, and its signatures are offered', async () => {
+  const page = await openFolder('dist/site');
+  const [chooser] = await Promise.all([page.waitForEvent('filechooser'), click(page, 'Choose a folder')]);
+  await chooser.setFiles(fixture('tflite/signatures'));
+  await page.getByLabel('Signature').selectOption('grow');
+  const { bytes } = await download(page, 'Download ONNX');
+  await expectCaseResults(readCase('tflite', 'signatures'), await onnxruntimeRunner(bytes));
+});
+
 test('a broken file gets its error on the screen, and the next file works', async () => {
   const whole = fixture('tflite/lstm_fused/model.tflite');
   const page = await openWith(written('cut.tflite', readFileSync(whole).subarray(0, 600)));
@@ -78,6 +87,10 @@ test('a broken file gets its error on the screen, and the next file works', asyn
   await drop(page, whole);
   await page.locator('.box').first().waitFor();
   expect(await page.locator('.problem').count()).toBe(0);
+  const visible = () => Promise.all(['#welcome', '#workbench'].map((part) => page.locator(part).isVisible()));
+  expect(await visible()).toEqual([false, true]);
+  await click(page, 'Open another');
+  expect(await visible()).toEqual([true, false]);
 });
 
 test('a model that cannot be converted is drawn with its obstacles, and is not saved', async () => {

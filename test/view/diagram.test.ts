@@ -18,7 +18,7 @@ test('a loop is shown as imported, and as the LSTM that it simplifies to', async
   expect(lstm.sources).toEqual(expect.arrayContaining(loops.map(({ sources }) => sources[0])));
   expect(lstm.lines).toEqual(['W 2×160×24', 'R 2×160×40', 'B 2×320']);
   expect(lstm.attributes).toContainEqual(['direction', 'bidirectional']);
-  expect(lstm.results[0].label).toBe('?₁×2×?₀×40');
+  expect(lstm.results[0].label).toBe('?₂×2×?₁×40');
 });
 
 test('statistics leave out what is not finite, and count it', () => {

@@ -5,8 +5,8 @@ import * as dim from '../../dim/index.ts';
 import type { Notice, Signatures } from '../../import/kit/session.ts';
 import { obstaclesAt, Unread } from '../../import/kit/unread.ts';
 import type { Value } from '../../ir/graph.ts';
-import type { Model, Port } from '../../ir/model.ts';
-import { formatType, symbolsIn } from '../../ir/types.ts';
+import { type Model, namerFor, type Port } from '../../ir/model.ts';
+import { formatType } from '../../ir/types.ts';
 import { listRecurrences, type Recurrence } from '../../passes/recurrent/index.ts';
 import { simplifyWith } from '../../passes/simplify.ts';
 import { scheduleProgram } from '../../schedule/program.ts';
@@ -53,13 +53,6 @@ export interface Inspection {
   /** The source nodes that were passed over, since they need the result of one that could not be read. */
   readonly behindObstacles: readonly SourceNode[];
   readonly notices: readonly Notice[];
-}
-
-/** Numbers the inputs' sizes that have no name, so that a reader can follow them: `?1`, `?2`. */
-function namerFor({ graph }: Model): dim.SymbolNamer {
-  const symbols = graph.params.flatMap(({ type }) => symbolsIn(type)).map(dim.asSymbol);
-  const unnamed = [...new Set(symbols.flatMap((symbol) => (symbol && symbol.name === undefined ? symbol.key : [])))];
-  return ({ name, key }) => name ?? `?${unnamed.indexOf(key) + 1 || ''}`;
 }
 
 function describePort({ name, doc, dimNames }: Port, { type }: Value, nameOf: dim.SymbolNamer): PortReport {

@@ -44,15 +44,17 @@ function tell(content: Parameters<typeof fill>[1]): void {
 
 const complain = (error: unknown): void => tell([element('p', { className: 'problem' }, messageOf(error))]);
 
-function showFailure(heading: string, text: string): void {
-  fill(byId('picture'), [element('p', { className: 'problem', role: 'alert' }, element('strong', {}, heading), text)]);
+function showFailure(error: unknown): void {
+  const heading = element('strong', {}, 'This model cannot be read');
+  byId<HTMLDetailsElement>('more').open = true;
+  fill(byId('picture'), [element('p', { className: 'problem', role: 'alert' }, heading, messageOf(error))]);
 }
 
 /** Reads the model and draws it. Says whether that worked. */
 async function draw(): Promise<boolean> {
   const reading = JSON.stringify(readingOptions());
   shown = { revision: shown.revision + 1, reading: '' };
-  const result = await run('survey').catch((error) => showFailure('This model cannot be read', messageOf(error)));
+  const result = await run('survey').catch(showFailure);
   if (!result) return false;
   const { diagram, inspection } = result;
   new Viewer(byId('picture'), diagram);
@@ -82,6 +84,7 @@ function open(given: Files): void {
   byId('welcome').hidden = !isEmpty;
   byId('workbench').hidden = byId('close').hidden = isEmpty;
   byId<HTMLFormElement>('reading').reset();
+  byId<HTMLDetailsElement>('more').open = false;
   offerFiles(Object.keys(given));
   offerChoices({ inputs: [] });
   fill(byId('picture'), []);

@@ -31,6 +31,8 @@ export function readingOptions(): Reading {
   return {
     model: field('model'),
     weights: field('weights'),
+    format: field('format'),
+    tag: field('tag'),
     signature: field('signature'),
     lengths: field('lengths'),
     inputs: inputs.names,
@@ -75,7 +77,7 @@ export function offerChoices({ inputs, signatures }: Pick<Inspection, 'inputs' |
         name: SHAPE + name,
         ariaLabel: `Shape of ${name}`,
         value: field(SHAPE + name) ?? '',
-        placeholder: dims ? dims.join(', ') || 'scalar' : 'unknown: such as 1, T, 40',
+        placeholder: dims ? dims.join(', ').replace(/\?\d+/g, '?') || 'scalar' : 'unknown: such as 1, T, 40',
         spellcheck: false,
       }),
     );

@@ -119,7 +119,8 @@ export class Painter {
     const id = selected?.item.id;
     const touching = this.#scene.wires.filter(({ from, to }) => from === id || to === id);
     fill(this.#traces, [svgElement(markup('path', { d: touching.map(routeOf).join('') }))]);
-    fill(this.#halos, [svgElement(markup('path', { d: marked.map((box) => outlineOf(box, -4)).join('') }))]);
+    const haloed = (box: Box): Rect => (box.areas.length > 0 ? { ...box, ...box.face } : box);
+    fill(this.#halos, [svgElement(markup('path', { d: marked.map((box) => outlineOf(haloed(box), -4)).join('') }))]);
     const ring = ({ x, y, width, height, item }: Box) => {
       const rx = item.family === 'port' ? 17 : 8;
       return markup('rect', { x: x - 1, y: y - 1, width: width + 2, height: height + 2, rx });

@@ -62,7 +62,7 @@ function varianceTest({ symbol }: Lanes): (node: Expr) => boolean {
 
 /** The same access for a whole vector, if its lanes lie side by side, or at a stride that the machine can take. */
 function vectorAccess({ buffer, index, offset }: Access, lanes: Lanes): Access | undefined {
-  const slope = dim.slopeOf(index, lanes.symbol);
+  const slope = lanes.active === 1 ? 1 : dim.slopeOf(index, lanes.symbol);
   const strides = lanes.partialVectors && slope !== undefined && fitsLanes(buffer.dtype);
   if (buffer.dtype === 'bool' || (slope !== 1 && !strides) || (offset && varianceTest(lanes)(offset))) return undefined;
   const first = bind(index, new Map([[lanes.symbol, 0]]));

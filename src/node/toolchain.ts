@@ -5,7 +5,7 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, st
 import { homedir } from 'node:os';
 import { isAbsolute, join } from 'node:path';
 import { promisify } from 'node:util';
-import { checkAborted, fail } from '../base/errors.ts';
+import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { Processor } from '../target/c/processors.ts';
 import type { Addon } from '../target/native/build.ts';
 import { onFile } from './io-error.ts';
@@ -63,18 +63,21 @@ export async function findToolchain(): Promise<Toolchain> {
   );
 }
 
-function cacheFolder(): string {
+function cachePath(): string {
   const given = process.env.XDG_CACHE_HOME ?? '';
   const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache');
-  const folder = join(isAbsolute(given) ? given : usual, 'unspool', 'addons');
-  const { uid, mode } = onFile(folder, 'write', () => {
-    mkdirSync(folder, { recursive: true, mode: 0o700 });
-    return statSync(folder);
-  });
-  // What lies there is run.
-  if (uid !== process.geteuid?.() || mode & 0o022)
-    fail('io', 'others can write to this cache: set XDG_CACHE_HOME to a folder of your own', { file: folder });
-  return folder;
+  return join(isAbsolute(given) ? given : usual, 'unspool', 'addons');
+}
+
+/** What lies in it is run, so nobody else may write there. */
+function ownFolder(folder: string): string {
+  try {
+    onFile(folder, 'write', () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
+    const { uid, mode } = statSync(folder);
+    return uid === process.geteuid?.() && !(mode & 0o022) ? folder : fail('io', 'others can write to it');
+  } catch (error) {
+    throw locate(error, { file: folder, hint: 'Addons are built there. Set XDG_CACHE_HOME to a folder of your own.' });
+  }
 }
 
 function forgetUnused(folder: string): void {
@@ -86,7 +89,7 @@ function forgetUnused(folder: string): void {
 
 /** Builds it in the cache, unless it is there. It arrives by a rename, so processes may race. */
 export async function buildAddon(source: string, { command, macros }: Toolchain, signal?: AbortSignal): Promise<Addon> {
-  const folder = cacheFolder();
+  const folder = ownFolder(cachePath());
   const entry = createHash('sha256')
     .update([...command, macros, source].join('\0'))
     .digest('hex')
@@ -105,7 +108,7 @@ export async function buildAddon(source: string, { command, macros }: Toolchain,
       ({ stderr, message }) => {
         checkAborted(signal);
         const report = String(stderr || message).split('\n', LINES_SHOWN);
-        fail('unsupported', `'${command[0]}' could not build the model:\n${report.join('\n')}`, {
+        fail('io', `'${command[0]}' could not build the model:\n${report.join('\n')}`, {
           hint: 'Set CC to another compiler, or use --target wasm.',
         });
       },

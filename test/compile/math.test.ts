@@ -1,8 +1,8 @@
 // The elementary functions against the engine's own, which are exact to the last place of a float64 or so.
 import { expect, test } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
 import { range } from '../../src/base/arrays.ts';
 import { Tensor } from '../../src/base/tensor.ts';
+import { compile } from '../../src/node/index.ts';
 import { erf } from '../../src/ops/special-functions.ts';
 import { modelFrom } from './support.ts';
 
@@ -10,7 +10,7 @@ const sizes = [...range(1500).map((i) => i / 73), ...range(600).map((i) => 1.07 
 const POINTS = [...sizes, ...sizes.map((x) => -x), Number.NaN];
 
 async function evaluate(dtype, nodes, x) {
-  const { y0 } = (await compile(modelFrom(`%x: ${dtype}[N]`, nodes))).run({ x });
+  const { y0 } = (await compile(modelFrom(`%x: ${dtype}[N]`, nodes), { target: process.env.TEST_TARGET })).run({ x });
   return new Tensor(y0.type, y0.dims, y0.data);
 }
 

@@ -36,7 +36,7 @@ export function withMembers(ports: readonly PortLayout[], fallback: string): CPo
 }
 
 const extentText = (extent: number | string): string =>
-  typeof extent === 'number' || /^[\w+ -]+$|^\?$/.test(extent) ? String(extent) : stringLiteral(extent);
+  typeof extent === 'number' || /^[\w+*(), -]+$|^\?$/.test(extent) ? String(extent) : stringLiteral(extent);
 
 /** C has no empty struct. */
 export const structOf = (name: string, members: readonly string[]): string =>

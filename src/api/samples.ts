@@ -103,11 +103,19 @@ function likelySteps(rows: number | undefined, shapes: readonly (readonly number
   return steps.length > 0 ? Math.max(Math.min(...steps), 1) : 1;
 }
 
-function drawFor(input: Value, model: Model, shapes: readonly (readonly number[])[], next: Stream, cautious = false) {
+function drawFor(
+  input: Value,
+  model: Model,
+  shapes: readonly (readonly number[])[],
+  next: Stream,
+  { cautious, variant = 0 }: CandidateOptions,
+) {
   const { dtype, shape } = input.tensor;
   const between = (low: number, high: number) => low + Math.floor(next() * (high - low + 1));
   if (dtype === 'string') return () => WORDS[between(0, WORDS.length - 1)];
-  if (dtype === 'bool') return () => Number(Boolean(model.assumeRightPadded && input.rank > 0) || next() < 0.7);
+  // A switch takes turns, and starts off, as `is_training` has to be for a model to draw nothing at random.
+  if (dtype === 'bool' && input.rank === 0) return () => (cautious ? 0 : variant % 2);
+  if (dtype === 'bool') return () => Number(model.assumeRightPadded || next() < 0.7);
   const demands = demandsOn(input);
   const limit = (kind: string) =>
     Math.min(...demands.flatMap((demand) => (demand.kind === kind && 'limit' in demand ? demand.limit : [])));
@@ -151,7 +159,7 @@ export function* candidateFeeds(model: Model, options: CandidateOptions = {}): G
     if (!graph) continue;
     const next = seededStream((options.seed ?? 0) + (options.variant ?? 0) / 64);
     const feeds = graph.params.map((input, i) => {
-      const draw: (position: number) => Scalar = drawFor(input, model, shapes, next, options.cautious);
+      const draw: (position: number) => Scalar = drawFor(input, model, shapes, next, options);
       return [model.inputs[i].name, toOutput(Tensor.generate(input.dtype, shapes[i], draw))];
     });
     yield Object.fromEntries(feeds);

@@ -138,6 +138,13 @@ describe('two models', () => {
     );
   });
 
+  test('are not taken to agree where only positions do', async () => {
+    const nodes = ['h = MatMul(x, w2)', 'k = ArgMax(h)', 'y = GatherElements(h, k)'];
+    const { w2 } = WEIGHTS;
+    const from = (w) => load(onnxFile(onnxGraph('x: float32[9, 6]', nodes, 'y', { w2: w })));
+    expect((await compareModels(await from(w2), await from(nudged(w2, 0.002)))).finding.node.name).toBe('h');
+  });
+
   test('that break a tie differently agree, as far as rounding lets them', async () => {
     // (a + b) + c against a + (b + c): which is larger is up to the last bit.
     const sums = ['ab = Add(a, b)', 'left = Add(ab, c)', 'bc = Add(b, c)', 'right = Add(a, bc)'];
@@ -174,5 +181,17 @@ test('random outputs are compared by shape, and those that are all NaN get a war
     }`),
   );
   expect([passed, ...checks[0].outputs.map(({ verdict }) => verdict)]).toEqual([true, 'random', 'same']);
-  expect(notices).toMatchObject([{ message: expect.stringMatching(/'y1' is all NaN/) }]);
+  expect(notices).toMatchObject(
+    [/'y0' is random/, /'y1' is all NaN/].map((text) => ({ message: expect.stringMatching(text) })),
+  );
+});
+
+test('dropout that can be switched on hides nothing while it is off', async () => {
+  planted.rule = (node, b) => (node.is(ops.Erf) ? b.op(ops.Tanh, node.inputs) : undefined);
+  const nodes = ['bent = Erf(x)', 'y = Dropout(bent, rate, training)'];
+  const graph = onnxGraph('x: float32[N, 9]; training: bool[]', nodes, 'y', { rate: Tensor.scalar('float32', 0.5) });
+  const model = await load(onnxFile(graph));
+  expect((await verify(model)).finding).toMatchObject({ node: { name: 'bent' } });
+  planted.rule = undefined;
+  expect(await verify(model)).toMatchObject({ passed: true, notices: [] });
 });

@@ -85,9 +85,13 @@ export function examine(model: ImportedModel, options: OnnxOptions): { inspectio
   const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
   const [{ graph }, nameOf] = [simplified, namerFor(simplified)];
   const unread = model.graph.nodes().filter(({ op }) => op === Unread);
-  const unreadSources = new Set(unread.flatMap(({ sources }) => sources));
+  // A list that an unread node takes has to stay a list, which it need not once that node can be read.
+  const lists = unread.flatMap(({ operands }) => operands.filter(({ type }) => type.kind !== 'tensor'));
+  const excused = new Set(
+    [...unread, ...lists.flatMap(({ producer }) => producer ?? [])].flatMap(({ sources }) => sources),
+  );
   const own = ({ obstacles }: { obstacles: readonly Obstacle[] }) =>
-    obstacles.filter(({ node }) => unread.length === 0 || (node?.name && !unreadSources.has(node)));
+    obstacles.filter(({ node }) => unread.length === 0 || (node?.name && !excused.has(node)));
 
   onProgress?.({ stage: 'trying each target' });
   const start = options.optimize === false ? model : simplified;

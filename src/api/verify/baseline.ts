@@ -10,7 +10,7 @@ import { fail, isError } from '../../base/errors.ts';
 import { withLimits } from '../../base/limits.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type InterpretOptions, interpret } from '../../interp/interpret.ts';
-import { isPure, type Region, type Value } from '../../ir/graph.ts';
+import type { Node, Region, Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
@@ -63,17 +63,27 @@ function disturbed({ producer }: Value, datum: Datum, trial: number): Datum {
   });
 }
 
-/** The values that depend on a random draw. Dropout draws only in training. */
-function drawnValues(graph: Region): Set<Value> {
-  const drawn = new Set<Value>();
-  for (const node of graph.nodes()) {
-    const inside = [node, ...node.regions.flatMap((region) => region.allNodes())];
-    const draws = (each: typeof node) =>
-      each.op.impure && (each.op !== ops.Dropout || (each.inputs[2] && each.inputs[2].constant?.item() !== 0));
-    const readsDrawn = node.op !== ops.Shape && node.operands.some((operand) => drawn.has(operand));
-    if (readsDrawn || (!isPure(node) && inside.some(draws))) for (const output of node.outputs) drawn.add(output);
+/** Watches a run for the values that depend on a random draw. A branch that is not taken draws nothing. */
+class Draws {
+  readonly #drawing = new Set<Node>();
+  readonly #raisedFlags = new Set<Value | undefined>();
+
+  observe(value: Value, datum: Datum): void {
+    if (datum.kind === 'tensor' && datum.dtype === 'bool' && datum.size === 1 && datum.item())
+      this.#raisedFlags.add(value);
+    const { producer } = value;
+    if (!producer?.op.impure || (producer.op === ops.Dropout && !this.#raisedFlags.has(producer.inputs[2]))) return;
+    for (let node: Node | undefined = producer; node; node = node.parent.owner) this.#drawing.add(node);
   }
-  return drawn;
+
+  valuesIn(graph: Region): Set<Value> {
+    const drawn = new Set<Value>();
+    for (const node of graph.nodes()) {
+      const readsDrawn = node.op !== ops.Shape && node.operands.some((operand) => drawn.has(operand));
+      if (readsDrawn || this.#drawing.has(node)) for (const output of node.outputs) drawn.add(output);
+    }
+    return drawn;
+  }
 }
 
 export function runTensors(
@@ -99,16 +109,25 @@ export class Baseline {
     this.model = model;
     this.feeds = feeds;
     this.options = options;
-    this.results = runTensors(model, feeds, { ...options, observe });
-    this.#drawn = drawnValues(model.graph);
+    const draws = new Draws();
+    const watch = (value: Value, datum: Datum) => {
+      draws.observe(value, datum);
+      observe?.(value, datum);
+    };
+    this.results = runTensors(model, feeds, { ...options, observe: watch });
+    this.#drawn = draws.valuesIn(model.graph);
+  }
+
+  isRandom(output: number): boolean {
+    return this.#drawn.has(this.model.graph.results[output]);
   }
 
   judge(output: number, actual: Tensor): Judgement {
     const expected = this.results[output];
-    if (this.#drawn.has(this.model.graph.results[output]) && sameItems(expected.dims, actual.dims))
-      return { verdict: 'random', mismatches: 0, maxError: 0, rmsError: 0 };
     const gap = gapBetween(expected, actual, this.options);
     if (gap.mismatches === 0) return { verdict: 'same', ...gap };
+    if (this.isRandom(output) && sameItems(expected.dims, actual.dims))
+      return { verdict: 'random', mismatches: 0, maxError: 0, rmsError: 0 };
     return { verdict: this.#isRounding(output, gap) ? 'rounding' : 'different', ...gap };
   }
 

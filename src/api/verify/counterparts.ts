@@ -1,6 +1,7 @@
 // Two files of one model share neither nodes nor names nor layouts, so their values are paired by what they hold.
 import { getOrInsert, groupBy, range, sameItems } from '../../base/arrays.ts';
 import type { Datum } from '../../base/datum.ts';
+import { DTYPES, type DType, isInteger } from '../../base/dtype.ts';
 import { fail, type SourceNode } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { plural, quoteAll, sameName } from '../../base/text.ts';
@@ -52,6 +53,8 @@ function activations({ model, feeds }: Excerpt, options: BaselineOptions): Map<V
   return tensors;
 }
 
+const isPosition = (dtype: DType): boolean => isInteger(dtype) && DTYPES[dtype].bits >= 32;
+
 function ancestorsOf(values: readonly Value[]): Set<Node> {
   const nodes = new Set(values.flatMap(({ producer }) => producer ?? []));
   for (const node of nodes) for (const { producer } of node.operands) if (producer) nodes.add(producer);
@@ -81,8 +84,9 @@ export function firstWithoutCounterpart(
         sameItems(tensor.dims, twin.dims) ? agree(tensor, twin) : agree(sortedOf(tensor), sortedOf(twin)),
       );
   const shared = new Set([...ours].flatMap(([value, tensor]) => (isShared(tensor) ? [value] : [])));
-  // Masks, ids and saturated results agree by chance, so they clear nothing before them.
-  const isTelling = (value: Value) => new Set(sortedOf(ours.get(value) as Tensor).numbers()).size > 2;
+  // Positions, masks and saturated results outlive a small change, so that they agree clears nothing before them.
+  const isTelling = (value: Value) =>
+    !isPosition(value.dtype) && new Set(sortedOf(ours.get(value) as Tensor).numbers()).size > 2;
   const cleared = ancestorsOf([...shared].filter(isTelling));
   const suspects = ancestorsOf(differing.map((output) => model.graph.results[output]));
   const isSuspect = (node: Node) =>

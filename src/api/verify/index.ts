@@ -15,7 +15,7 @@ import { blameNode, blameRewrite, type Excerpt } from './blame.ts';
 import { firstWithoutCounterpart, pairPorts, withSizesOf } from './counterparts.ts';
 import { type Check, checkOf, type Finding, type Verification } from './report.ts';
 import * as stages from './stages.ts';
-import { baselinesFor, emptyOutputs, type TrialOptions } from './trials.ts';
+import { baselinesFor, type TrialOptions, weakOutputs } from './trials.ts';
 
 export type { Check, Finding, OutputCheck, Verification } from './report.ts';
 export type { OnnxFiles, OnnxRuntime } from './stages.ts';
@@ -124,7 +124,7 @@ async function verifyWith(
       samples: baselines.map(dimsOf),
       checks,
       finding,
-      notices: [...notices, ...emptyOutputs(baselines)],
+      notices: [...notices, ...weakOutputs(baselines)],
     };
   } catch (error) {
     throw locate(error, { file: model.source.file });

@@ -44,7 +44,8 @@ export interface Verification {
   readonly notices: readonly Notice[];
 }
 
-const SEVERITY: readonly Verdict[] = ['same', 'random', 'rounding', 'different'];
+/** A run that could be compared says more than one that could not. */
+const SEVERITY: readonly Verdict[] = ['random', 'same', 'rounding', 'different'];
 
 /** Judges what a stage gave for each sample. An output that it does not give is left out. */
 export function checkOf(

@@ -3,6 +3,8 @@ import { range } from '../../base/arrays.ts';
 import type { Datum } from '../../base/datum.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { fail, isError, type UnspoolError } from '../../base/errors.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import { oneLine } from '../../base/text.ts';
 import type { Notice } from '../../import/kit/session.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
@@ -60,14 +62,20 @@ export function baselinesFor(model: Model, options: TrialOptions, shaped = model
   });
 }
 
-/** Warns of each output that could agree for no good reason. */
-export function emptyOutputs(baselines: readonly Baseline[]): Notice[] {
-  return baselines[0].model.outputs.flatMap(({ name }, i): Notice[] => {
-    const results = baselines.map((baseline) => baseline.results[i]);
-    const isEmpty = results.every(({ size }) => size === 0);
-    if (!isEmpty && !results.every((result) => isFloat(result.dtype) && result.numbers().every(Number.isNaN)))
-      return [];
-    const message = `the output '${name}' is ${isEmpty ? 'empty' : 'all NaN'} on these inputs, so that it agrees shows little. Give real ones with --input.`;
-    return [{ level: 'warning', message }];
+const isAllNaN = (tensor: Tensor): boolean => isFloat(tensor.dtype) && tensor.numbers().every(Number.isNaN);
+
+/** What leaves an output with no values to compare. */
+const WEAKNESSES: Readonly<Record<string, (baseline: Baseline, output: number) => boolean>> = {
+  empty: ({ results }, output) => results[output].size === 0,
+  'all NaN': ({ results }, output) => isAllNaN(results[output]),
+  random: (baseline, output) => baseline.isRandom(output),
+};
+
+/** Warns of each output that could pass for no good reason. */
+export function weakOutputs(baselines: readonly Baseline[]): Notice[] {
+  return baselines[0].model.outputs.flatMap(({ name }, output): Notice[] => {
+    const [weakness] = Object.entries(WEAKNESSES).find(([, has]) => baselines.every((each) => has(each, output))) ?? [];
+    const message = `the output '${oneLine(name)}' is ${weakness} in every run, so its passing shows little. Try other inputs, with --input or --pin.`;
+    return weakness ? [{ level: 'warning', message }] : [];
   });
 }

@@ -10,6 +10,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 
 TARGET = Path(__file__).resolve().parent.parent / "src/codec/onnx/signature-table.ts"
 OLDEST_WRITTEN = 8
+WIDTH = 120
 RENAMED = {"float": "float32", "double": "float64"}
 GROUPS = {
     "floats": "float16 float32 float64",
@@ -84,6 +85,17 @@ def rows():
             previous = columns
 
 
+def lines():
+    """An operator's rows share a line, as far as they fit."""
+    line = ""
+    for row in rows():
+        if line and (row.split()[0] != line.split()[0] or len(f"{line}; {row}") > WIDTH):
+            yield line
+            line = ""
+        line = f"{line}; {row}" if line else row
+    yield line
+
+
 groups = "".join(f"  {name}: '{members}',\n" for name, members in GROUPS.items())
 TARGET.write_text(f"""\
 // Written by record/onnx_signatures.py from onnx {onnx.__version__} and onnxruntime {onnxruntime.__version__}. \
@@ -92,5 +104,5 @@ signatures.ts explains the columns.
 export const TYPE_GROUPS: Readonly<Record<string, string>> = {{
 {groups}}};
 
-export const SIGNATURE_TABLE = `{chr(10).join(["", *rows(), ""])}`;
+export const SIGNATURE_TABLE = `{chr(10).join(["", *lines(), ""])}`;
 """)

@@ -1,9 +1,9 @@
 // Each operator's operands, attributes and element types, at every opset that can be written.
 //
-// A row of the table is `Name version|inputs|outputs|attributes|constraints`, where `"` repeats the row above and
+// A row of the table is `Name version|inputs|outputs|attributes|constraints`, where `"` repeats the row before and
 // a row of only a name and a version retires the operator. A port is a type or a type variable, with `?` if it is
 // optional and `*` if it repeats. `!` marks a required attribute. `T=floats/float64` allows T to be any of the
-// group `floats`, of which onnxruntime has no kernel for float64.
+// group `floats`, of which onnxruntime has no kernel for float64. A row ends at a semicolon, or with its line.
 import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { SIGNATURE_TABLE, TYPE_GROUPS } from './signature-table.ts';
 
@@ -52,7 +52,7 @@ function parseSignature(since: number, [inputs, outputs, attributes, constraints
   };
 }
 
-const ROWS = groupBy(SIGNATURE_TABLE.trim().split('\n'), (row) => row.slice(0, row.indexOf(' ')));
+const ROWS = groupBy(SIGNATURE_TABLE.trim().split(/\n|; /), (row) => row.slice(0, row.indexOf(' ')));
 const histories = new Map<string, (readonly [since: number, signature: Signature | undefined])[]>();
 
 function parseHistory(type: string) {

@@ -2,7 +2,7 @@ import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { withLimitsAsync } from '../base/limits.ts';
 import type { Obstacle } from '../base/obstacles.ts';
-import type { ImportOptions, PinValue } from '../import/kit/importer.ts';
+import type { ImportOptions, ReadingOptions } from '../import/kit/importer.ts';
 import { ImportSession, type Notice, type Signatures } from '../import/kit/session.ts';
 import type { Model } from '../ir/model.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
@@ -12,9 +12,7 @@ import type { CallOptions } from './options.ts';
 import type { ModelSource } from './sources.ts';
 import { readInTime } from './streams.ts';
 
-export interface LoadOptions extends Omit<ImportOptions, 'weights' | 'pins'>, StreamOptions, CallOptions {
-  /** Inputs to turn into constants, by name. */
-  readonly pins?: Readonly<Record<string, PinValue>>;
+export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions {
   /** Where recognition is ambiguous. */
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */

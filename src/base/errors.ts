@@ -66,7 +66,7 @@ export class UnspoolError extends Error {
     this.hint = hint;
   }
 
-  /** The same error with more context. What it already says stays, being closer to the cause. */
+  /** The same error with more context. What it already says stays, being closer to the cause. @internal */
   within(context: ErrorContext): UnspoolError {
     const { file = context.file, node = context.node, hint = context.hint, cause } = this;
     return Object.assign(new UnspoolError(this.code, this.reason, { file, node, hint, cause }), { stack: this.stack });

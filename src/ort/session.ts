@@ -47,6 +47,7 @@ export class Session {
   #general: Executable | undefined;
   #variants: Variants | undefined;
 
+  /** @internal */
   constructor(inputs: readonly Port[], outputs: readonly Port[], general: Executable | undefined, variants: Variants) {
     this.inputNames = inputs.map(({ name }) => name);
     this.outputNames = outputs.map(({ name }) => name);

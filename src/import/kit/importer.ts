@@ -9,7 +9,7 @@ export type ShapeSpec = readonly (number | string)[];
 export type PinValue = number | bigint | boolean | string | readonly PinValue[];
 
 /** What the user may say about a model, whatever its format. */
-export interface ImportOptions {
+export interface ReadingOptions {
   /** Where to cut the graph. Found automatically where left out. */
   readonly inputs?: readonly string[];
   readonly outputs?: readonly string[];
@@ -29,9 +29,7 @@ export interface ImportOptions {
   /** Sizes, by symbol. */
   readonly dims?: Readonly<Record<string, number>>;
   /** Inputs to turn into constants, by name. */
-  readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
-  /** Where the weights lie, if not beside the model. */
-  readonly weights?: ModelFiles;
+  readonly pins?: Readonly<Record<string, PinValue>>;
   /** Adds an int32 input of this name, with the true length of each row, which the recurrences honour. */
   readonly lengths?: string;
   /** Masks have no gaps, so that a masked recurrence may become an LSTM or a GRU with lengths. */
@@ -43,6 +41,12 @@ export interface ImportOptions {
   /** Load a model that cannot be converted too, with `Unread` nodes for what blocks it and what lies behind. */
   readonly keepBlocked?: boolean;
   readonly signal?: AbortSignal;
+}
+
+export interface ImportOptions extends Omit<ReadingOptions, 'pins'> {
+  readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
+  /** Where the weights lie, if not beside the model. */
+  readonly weights?: ModelFiles;
 }
 
 /** Each format's folder has one, which is loaded on demand. It ends with `session.finish`. */

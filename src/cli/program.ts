@@ -1,0 +1,127 @@
+// Declares the commands. Each is loaded only when it runs, so that --help and --version are quick.
+import { createRequire } from 'node:module';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { UnspoolError } from '../base/errors.ts';
+import { addCommonOptions, amount, type CommonFlags, commaList, repeated, wholeNumber } from './arguments.ts';
+import type { Invocation } from './invocation.ts';
+import { Terminal } from './terminal.ts';
+import { addTf2onnxOptions } from './tf2onnx.ts';
+
+export const EXIT = { cannotHandle: 1, wrongCall: 2 };
+
+function toOwnError(error: unknown): UnspoolError {
+  if (error instanceof UnspoolError) return error;
+  if (error instanceof InvalidArgumentError) return new UnspoolError('usage', error.message);
+  const hint = 'This is a bug in unspool. Please report it, with what --verbose prints.';
+  return new UnspoolError('internal', error instanceof Error ? error.message : String(error), { hint, cause: error });
+}
+
+function action<Flags>(loadCommand: () => Promise<(invocation: Invocation<Flags>) => Promise<void>>) {
+  return async function (this: Command) {
+    const [[path, ...operands], flags] = [this.args, this.opts() as Flags & CommonFlags];
+    const terminal = new Terminal(flags);
+    try {
+      await (await loadCommand())({ path, operands, flags, terminal });
+    } catch (thrown) {
+      const { code, message, file, node } = toOwnError(thrown);
+      terminal.say(message, 'error');
+      if (thrown instanceof Error && thrown.stack) terminal.detail(thrown.stack);
+      terminal.result({ error: { code, message, file, node } });
+      process.exitCode = code === 'usage' ? EXIT.wrongCall : EXIT.cannotHandle;
+    }
+  };
+}
+
+const { version, description } = createRequire(import.meta.url)('../../package.json');
+export const program = new Command('unspool').description(description).version(version).exitOverride();
+
+const command = (name: string, summary: string, model = '<MODEL>') =>
+  program.command(name).description(summary).argument(model, 'a file or folder, in any format that unspool reads');
+
+const withOnnxOptions = (writer: Command) =>
+  writer
+    .option('--opset <N>', 'from 8 on (default: 18, or that of an ONNX model at 13 or later)', wholeNumber)
+    .addOption(new Option('--rnn <FORM>', 'how to write recurrences').choices(['fused', 'scan', 'loop', 'unroll']))
+    .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', commaList)
+    .option('--static', 'fail if a dynamic shape is left')
+    .option('--int32', 'write int64 inputs and outputs as int32')
+    .option('--no-optimize', 'do only what a legal file needs');
+
+const inputOption = () =>
+  new Option('--input <NAME=FILE.npy>', 'an input tensor, or FILE.npz for several (repeatable)').argParser(repeated);
+const engineOption = (...engines: string[]) =>
+  new Option('--engine <ENGINE>', 'what runs it').choices(engines).default('wasm');
+
+// tf2onnx's users name the model with a flag.
+const convert = withOnnxOptions(command('convert', 'write a model as simplified, standard ONNX', '[MODEL]'))
+  .requiredOption('-o, --output <OUT.onnx>', 'the file to write')
+  .option('--external-data', 'put the weights in OUT.onnx.data, as happens anyway above 2 GB')
+  .option('--verify', 'check the file on seeded inputs, and write it only if it passes')
+  .action(action(async () => (await import('./convert.ts')).convert));
+
+command('compile', 'write a standalone module that runs a model')
+  .requiredOption('-o, --output <DIR>', 'the folder to write')
+  .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native', 'c']).default('wasm'))
+  .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
+  .option('--relaxed-simd', 'add a faster build, with fused multiply-adds, for the engines that accept it')
+  .addOption(
+    new Option('--store-weights <TYPE>', 'round the large weights, for a smaller download').choices([
+      'float16',
+      'int8',
+    ]),
+  )
+  .option('--single-file', 'put everything inside model.mjs')
+  .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
+  .option('--cpu <KIND>', 'for C: generic (the default), scalar, neon, avx2 or avx512')
+  .option('--external-weights', 'for C: put the weights in model.bin, and not in model.c')
+  .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
+  .action(action(async () => (await import('./compile.ts')).compile));
+
+command('run', 'run a model')
+  .addOption(inputOption())
+  .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them')
+  .addOption(engineOption('wasm', 'native', 'reference'))
+  .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
+  .action(action(async () => (await import('./run.ts')).run));
+
+command('view', 'draw a model, as one self-contained page or as SVG')
+  .requiredOption('-o, --output <PAGE.html>', 'the file to write; a name that ends in .svg gets a picture')
+  .option('--no-optimize', 'draw the model only as it was imported')
+  .action(action(async () => (await import('./view.ts')).view));
+
+withOnnxOptions(
+  command('inspect', "show a model's inputs, outputs, operators and cost, and all that would block it"),
+).action(action(async () => (await import('./inspect.ts')).inspect));
+
+withOnnxOptions(command('verify', 'compare a model with each form that unspool makes of it, or with another'))
+  .argument('[OTHER]', 'a second model, in any format')
+  .addOption(inputOption())
+  .option('--expect <NAME=FILE.npy>', 'what the original framework gave, or FILE.npz (repeatable)', repeated)
+  .option('--samples <N>', 'how many seeded runs to make (default: 3, or 2 with no dynamic size)', wholeNumber)
+  .option('--seed <N>', 'for the seeded inputs', wholeNumber)
+  .option('--rtol <X>', 'the relative tolerance (default: 1e-4)', amount)
+  .option('--atol <X>', "the absolute tolerance (default: rtol times the output's median magnitude)", amount)
+  .addOption(engineOption('wasm', 'native'))
+  .option('--threads <N>', 'compile for that many threads', wholeNumber)
+  .option('--save <OUT.onnx>', 'on a mismatch, write a small model that shows it, and its inputs')
+  .action(action(async () => (await import('./verify.ts')).verify));
+
+command('bench', 'time a model, with a profile by source node')
+  .addOption(inputOption())
+  .addOption(engineOption('wasm', 'native', 'reference'))
+  .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
+  .option('--relaxed-simd', 'use fused multiply-adds, where the engine accepts them')
+  .option('--seconds <X>', 'how long to measure for (default: 1)', amount)
+  .option('--seed <N>', 'for the seeded inputs', wholeNumber)
+  .option('--no-profile', 'leave out the time by source node')
+  .action(action(async () => (await import('./bench.ts')).bench));
+
+program.commands.forEach(addCommonOptions);
+addTf2onnxOptions(convert);
+
+program
+  .command('ui')
+  .description('serve, to this machine alone, a page that converts models in the browser')
+  .option('--port <N>', 'the port (default: any that is free)', wholeNumber)
+  .option('--json', 'print one JSON object on stdout')
+  .action(action(async () => (await import('./ui.ts')).ui));

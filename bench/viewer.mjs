@@ -4,7 +4,7 @@
 import { formatTable } from '../dist/cli/terminal.js';
 import { parseGraph } from '../dist/ir/parse.js';
 import { toHtml } from '../dist/node/index.js';
-import { OPS } from '../dist/ops/index.js';
+import { OPS } from '../dist/ops/registry.js';
 import { describeGraph } from '../dist/view/describe.js';
 import { launchChromium } from '../scripts/chromium.mjs';
 

@@ -5,7 +5,8 @@ import { pathToFileURL } from 'node:url';
 import { unzipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
-import { parseOnnx, scratchFolder } from '../support/onnx.ts';
+import { randomTensor } from '../support/graphs.ts';
+import { onnxFile, onnxGraph, parseOnnx, scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { MARKUP, modelNamed, unrolledModel } from '../view/support.ts';
 import { openFolder, soon } from './support.ts';
@@ -73,7 +74,7 @@ test('the buttons choose a folder too, and its signatures are offered', async ()
   const page = await openFolder('dist/site');
   const [chooser] = await Promise.all([page.waitForEvent('filechooser'), click(page, 'Choose a folder')]);
   await chooser.setFiles(fixture('tflite/signatures'));
-  await page.getByLabel('Signature').selectOption('grow');
+  await page.locator('#signatures').selectOption('grow');
   const { bytes } = await download(page, 'Download ONNX');
   await expectCaseResults(readCase('tflite', 'signatures'), await onnxruntimeRunner(bytes));
 });
@@ -119,11 +120,13 @@ test('shapes and options reach the picture and the file, and a wrong one is name
 });
 
 test('it verifies a model, and times it', async () => {
-  const page = await openWith(fixture('cntk/lstm_last/model.cntk'));
+  const w = randomTensor('float32', [100, 200]);
+  const graph = onnxGraph('x: float32[50, 100]', ['product = MatMul(x, w)'], 'product', { w });
+  const page = await openWith(written('product.onnx', onnxFile(graph)));
   await click(page, 'Verify');
   await soon(() => outcome(page)).toMatch(/Every form agrees.*simplified.*written.*compiled/);
   await click(page, 'Time it');
-  await soon(() => outcome(page)).toMatch(/^[\d.]+ [µm]s a call.*Time by source node.*\d+%/);
+  await soon(() => outcome(page)).toMatch(/^[\d.]+ [µm]s a call.*Time by source node.*product\d+%/);
 });
 
 test('long work shows its stage and can be cancelled, and the page goes on', async () => {

@@ -76,9 +76,14 @@ export const ofTiming = ({ inputs, latency, startUp, profile = [] }: ResultOf<'t
     ['Start-up', formatDuration(startUp.instantiate + startUp.firstCall)],
   ]),
   element('h3', {}, 'Time by source node'),
-  pairList(
-    profile
-      .slice(0, NODES_SHOWN)
-      .map(({ node, share }) => [node ? node.name || node.op : '(outside any node)', `${Math.round(100 * share)}%`]),
-  ),
+  profile.length === 0
+    ? aside("The nodes are too quick for this browser's clock.")
+    : pairList(
+        profile
+          .slice(0, NODES_SHOWN)
+          .map(({ node, share }) => [
+            node ? node.name || node.op : '(outside any node)',
+            `${Math.round(100 * share)}%`,
+          ]),
+      ),
 ];

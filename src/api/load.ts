@@ -8,6 +8,7 @@ import type { Model } from '../ir/model.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { asksForStream, type StreamOptions } from '../passes/streaming/options.ts';
 import { discover } from './discover.ts';
+import { checkedWeights } from './mistakes.ts';
 import type { CallOptions } from './options.ts';
 import type { ModelSource } from './sources.ts';
 import { readInTime } from './streams.ts';
@@ -39,7 +40,8 @@ export async function loadWith(open: Opener, source: ModelSource, options: LoadO
 async function readModel(open: Opener, given: ModelFiles, options: LoadOptions): Promise<ImportedModel> {
   try {
     const { files, format } = await discover(given, options.format);
-    const weights = options.weights === undefined ? undefined : await open(options.weights, options.signal);
+    const weights =
+      options.weights === undefined ? undefined : checkedWeights(await open(options.weights, options.signal));
     const stream = asksForStream(options);
     const importer = await format.importer();
     const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<ImportedModel> => {

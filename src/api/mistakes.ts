@@ -1,7 +1,7 @@
 // Files that people give in place of a model, and what to tell them.
 import { type ByteSource, decodeText, headOf } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
-import type { Folder } from '../base/files.ts';
+import type { Folder, ModelFiles } from '../base/files.ts';
 
 type Mistake = readonly [start: RegExp, what: string, hint: string];
 
@@ -49,6 +49,12 @@ function refuse(mistakes: readonly Mistake[], file: ByteSource, name?: string): 
 }
 
 export const refuseMistakenFile = (file: ByteSource): void => refuse([...STAND_INS, ...OTHER_FILES], file);
+
+/** For what `--weights` names. */
+export function checkedWeights(weights: ModelFiles): ModelFiles {
+  if (weights.file) refuse(STAND_INS, weights.file, weights.label);
+  return { ...weights, folder: refusingStandIns(weights.folder) };
+}
 
 /** Assets are exempt, since a vocabulary may start with any word. */
 export const refusingStandIns = (folder: Folder): Folder => ({

@@ -1,6 +1,17 @@
-export const range = (length: number, start = 0): number[] => Array.from({ length }, (_, i) => start + i);
+import { checkLimit } from './limits.ts';
 
-export const repeat = <T>(item: T, length: number): T[] => new Array<T>(length).fill(item);
+/** What an item of a plain array counts for. Those lie on the engine's own heap, which is small and cannot fail gently. */
+export const ITEM_BYTES = 128;
+
+function bounded(length: number): number {
+  checkLimit('tensor', length * ITEM_BYTES, 'a list of sizes or positions takes');
+  return length;
+}
+
+export const range = (length: number, start = 0): number[] =>
+  Array.from({ length: bounded(length) }, (_, i) => start + i);
+
+export const repeat = <T>(item: T, length: number): T[] => new Array<T>(bounded(length)).fill(item);
 
 export const sum = (numbers: readonly number[]): number => numbers.reduce((total, n) => total + n, 0);
 

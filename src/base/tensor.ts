@@ -1,4 +1,4 @@
-import { permute, product, sameItems } from './arrays.ts';
+import { ITEM_BYTES, permute, product, sameItems } from './arrays.ts';
 import { type ByteSource, bytesOf, readAll, sameBytes } from './bytes.ts';
 import { bytesPerElement, DTYPES, type DType, isWide, type NumberArray, type TypedArray } from './dtype.ts';
 import { assert, fail } from './errors.ts';
@@ -12,12 +12,9 @@ type Elements = { [index: number]: Scalar; readonly length: number };
 
 const MAX_ELEMENTS = 2 ** 31 - 1;
 
-/** About what a string costs in an array, which lies on the engine's own small heap. */
-const STRING_BYTES = 128;
-
 export function checkSize(dtype: DType, size: number): void {
   if (size > MAX_ELEMENTS) fail('limit', `a tensor has ${size} elements, and none can have more than ${MAX_ELEMENTS}`);
-  checkLimit('tensor', size * (bytesPerElement(dtype) || STRING_BYTES), 'a tensor takes');
+  checkLimit('tensor', size * (bytesPerElement(dtype) || ITEM_BYTES), 'a tensor takes');
 }
 
 export function allocate(dtype: DType, size: number): TensorData {

@@ -7,6 +7,7 @@ import { describe, expect, test } from 'vitest';
 import { load, runReference } from '../../src/node/index.ts';
 import { expectCaseResults, readCase } from '../support/cases.ts';
 import { scratchFolder } from '../support/onnx.ts';
+import { tarOf } from '../support/tar.mjs';
 
 const saved = readCase('tensorflow', 'assigned_variables');
 const lite = readCase('tflite', 'composite');
@@ -18,23 +19,6 @@ const savedFiles = (prefix = '') =>
       .filter((name) => !/\.(json|npz)$/.test(name) && statSync(join(saved.path, name)).isFile())
       .map((name) => [prefix + name, readFileSync(join(saved.path, name))]),
   );
-
-/** As GNU tar writes it, with a long name in a member of its own. */
-function tarOf(files) {
-  const member = (name, content, kind) => {
-    const header = Buffer.alloc(512);
-    header.write(name, 0, 100);
-    header.write(content.length.toString(8).padStart(11, '0'), 124);
-    header.write(kind, 156);
-    header.write('ustar  ', 257);
-    return [header, content, Buffer.alloc(-content.length & 511)];
-  };
-  const members = Object.entries(files).flatMap(([name, content]) => [
-    ...(name.length > 100 ? member('././@LongLink', Buffer.from(`${name}\0`), 'L') : []),
-    ...member(name, content, '0'),
-  ]);
-  return Buffer.concat([...members, Buffer.alloc(1024)]);
-}
 
 /** Writes the files, and loads the one named. */
 function open(files, name = Object.keys(files)[0], options = {}) {
@@ -66,6 +50,15 @@ describe('a variation that works', () => {
   ])('%s', async (_, recorded, files, name) => {
     const model = await open(files(), name, recorded.options);
     await expectCaseResults(recorded, (feeds) => runReference(model, feeds));
+  });
+
+  test('a TF.js graph from before they had signatures', async () => {
+    const node = [
+      { name: 'x', op: 'Placeholder', attr: { dtype: { type: 'DT_FLOAT' }, shape: { shape: {} } } },
+      { name: 'y', op: 'Neg', input: ['x'] },
+    ];
+    const model = await open({ 'model.json': JSON.stringify({ modelTopology: { node }, weightsManifest: [] }) });
+    expect(model.outputs).toEqual([{ name: 'y:0' }]);
   });
 
   test('JSON with a byte-order mark and CRLF', async () => {
@@ -104,3 +97,6 @@ test.each([
   [/leaves the model's folder/, () => ({ 'm.tar': tarOf(savedFiles('../')) })],
   [/leaves the model's folder/, () => ({ 'm.zip': zipSync(savedFiles('/')) })],
 ])('a mistake is named: %s', (message, files, name) => expect(open(files(), name)).rejects.toThrow(message));
+
+test('so is a pointer in place of the weights', () =>
+  expect(load(saved.path, { weights: Buffer.from(POINTER) })).rejects.toThrow(/Git LFS pointer/));

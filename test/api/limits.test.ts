@@ -46,6 +46,8 @@ const repeated = (size) =>
     node { name: "c" op: "Const" attr { key: "dtype" value { type: DT_FLOAT } }
       attr { key: "value" value { tensor { dtype: DT_FLOAT tensor_shape { dim { size: ${size} } } float_val: 1 } } } }`);
 
+const unpacking = onnxFile(onnxGraph('x: float32', [node('y = Split(x)', { num_outputs: 2 ** 30 })], 'y'));
+
 const ZEROS = onnxFile(onnxGraph('x: float32[1]', ['y = Add(x, w)'], 'y', { w: Tensor.zeros('float32', [2 ** 18]) }));
 
 test.each([
@@ -55,6 +57,7 @@ test.each([
   ['nesting', 'TensorFlow functions', tensorFlowCalls(3000, 1)],
   ['nesting', 'protobuf text', encodeText('node { '.repeat(1e4))],
   ['nesting', 'JSON', encodeText(`{"class_name": "Sequential", "config": ${'['.repeat(1e5)}${']'.repeat(1e5)}}`)],
+  ['tensor', 'a count of results', unpacking],
   ['expansion', 'a repeated value', repeated(2 ** 30)],
 ])('the limit on %s stops %s', (name, _, bytes) => expect(load(bytes)).rejects.toMatchObject(past(name)));
 

@@ -29,7 +29,7 @@ function readMessage(schema: Message<unknown>, json: unknown, depth: number): un
   const record = create(schema) as Record<string, unknown>;
   for (const [key, given] of Object.entries(json)) {
     const name = key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    if (!Object.hasOwn(schema.fields, name) || given === null) continue;
+    if (!Object.hasOwn(schema.fields, name) || given === null || given === undefined) continue;
     const [, type, repeated] = schema.fields[name];
     const read = (item: unknown) =>
       readValue(type, item, depth) ?? fail('invalid-model', `${schema.name}.${name} has a value of the wrong kind`);

@@ -1,0 +1,74 @@
+// The sound models that are damaged: the recorded fixtures, by format. The ONNX ones are conversions of those.
+import { readdirSync, readFileSync, statSync } from 'node:fs';
+import { dirname, join, relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { gzipSync } from 'node:zlib';
+import { zipSync } from 'fflate';
+import { discover } from '../../dist/api/discover.js';
+import { loadWith } from '../../dist/api/load.js';
+import { sourceOf } from '../../dist/base/bytes.js';
+import { isError } from '../../dist/base/errors.js';
+import { memoryFolder } from '../../dist/base/files.js';
+import { toOnnx } from '../../dist/node/index.js';
+import { tarOf } from '../../test/support/tar.mjs';
+
+const FIXTURES = fileURLToPath(new URL('../../test/fixtures', import.meta.url));
+const ONNX_FORMS = [{}, { optimize: false }, { opset: 11 }, { rnn: 'scan' }, { opset: 23 }];
+
+function opened({ files }, name) {
+  const sources = new Map(Object.entries(files).map(([path, bytes]) => [path, sourceOf(bytes)]));
+  const folder = memoryFolder(sources);
+  return name === '.' ? { label: 'model', folder } : { label: name, folder, name, file: sources.get(name) };
+}
+
+/** An input is `files` (bytes by name), the name of the `model` among them, and the `options` to load it with. */
+export const loadInput = (input) => loadWith(async (name) => opened(input, name), input.model, input.options ?? {});
+
+export const sizeOf = ({ files }) => Object.values(files).reduce((total, bytes) => total + bytes.length, 0);
+
+export function readSeed(caseFolder) {
+  const { model: path = '.', options } = JSON.parse(readFileSync(join(caseFolder, 'case.json'), 'utf8'));
+  const isFolder = statSync(join(caseFolder, path), { throwIfNoEntry: false })?.isDirectory();
+  const [folder, model] = isFolder ? [join(caseFolder, path), '.'] : [caseFolder, path];
+  const names = readdirSync(folder, { recursive: true })
+    .filter((name) => !/^(case\.json|data\.npz|stripped\.pb)$/.test(name) && statSync(join(folder, name)).isFile())
+    .sort();
+  const files = Object.fromEntries(names.map((name) => [name, readFileSync(join(folder, name))]));
+  const weights = model === 'model.json' ? names.find((name) => name.endsWith('.h5')) : undefined;
+  return { name: relative(FIXTURES, caseFolder), model, options: { weights, ...options }, files };
+}
+
+async function converted(seeds) {
+  const made = [];
+  for (const [i, seed] of seeds.entries()) {
+    try {
+      const { bytes } = await toOnnx(await loadInput(seed), ONNX_FORMS[i % ONNX_FORMS.length]);
+      made.push({ name: `${seed.name} as ONNX`, model: 'model.onnx', files: { 'model.onnx': Buffer.from(bytes) } });
+    } catch (error) {
+      if (!isError(error, 'unsupported', 'needs-constant', 'unknown-rank')) throw error;
+    }
+  }
+  return made;
+}
+
+/** Seeds by format. Only `onnxSeeds` of the others, the smallest, are converted. */
+export async function seedsByFormat(onnxSeeds) {
+  const cases = readdirSync(FIXTURES, { recursive: true }).filter((path) => path.endsWith('case.json'));
+  const seeds = cases.sort().map((path) => readSeed(join(FIXTURES, dirname(path))));
+  const whole = seeds.filter(({ name, model }) => !name.includes('custom') && !model.startsWith('../'));
+  const formats = { onnx: await converted(whole.toSorted((a, b) => sizeOf(a) - sizeOf(b)).slice(0, onnxSeeds)) };
+  for (const seed of whole) {
+    const { name } = (await discover(opened(seed, seed.model), seed.options.format)).format;
+    const format = Object.keys(seed.files).some((file) => file.endsWith('.pbtxt')) ? 'protobuf-text' : name;
+    formats[format] = [...(formats[format] ?? []), seed];
+  }
+  const small = formats.savedmodel.filter((seed) => sizeOf(seed) < 30_000);
+  formats.archive = small.flatMap(({ files, ...seed }) =>
+    [tarOf(files), gzipSync(tarOf(files)), zipSync(files, { mtime: new Date(2000, 0, 1) })].map((bytes) => ({
+      ...seed,
+      model: 'archive',
+      files: { archive: Buffer.from(bytes) },
+    })),
+  );
+  return formats;
+}

@@ -51,7 +51,7 @@ export const repeated = (text: string, earlier: readonly string[] = []): string[
 export const commaList = (text: string): string[] => text.split(',');
 
 /** A parser for a repeatable `NAME=VALUE` option, which gathers an object. */
-export const pairs =
+const pairs =
   <T>(parse: (value: string) => T) =>
   (text: string, earlier: Record<string, T> = {}): Record<string, T> => {
     const at = text.indexOf('=');

@@ -23,7 +23,7 @@ export interface FoldBudget {
 }
 
 /** Keeps a file from growing, and large weights in their files. */
-export const FILE_BUDGET: FoldBudget = { growth: 4096, work: 256 * 2 ** 20, keepsQuantized: true };
+const FILE_BUDGET: FoldBudget = { growth: 4096, work: 256 * 2 ** 20, keepsQuantized: true };
 
 function bytesOf({ type }: Value): number {
   const size = type.kind === 'tensor' && type.shape && dim.product(type.shape);
@@ -60,7 +60,7 @@ function evaluated(node: Node) {
   }
 }
 
-export const foldConstants = (budget: FoldBudget): Rule =>
+const foldConstants = (budget: FoldBudget): Rule =>
   defineRule('fold-constants', 'any', (node, b) => {
     const { operands } = node;
     if (operands.length === 0 || !operands.every((operand) => operand.constant) || !isRunnable(node)) return undefined;
@@ -85,13 +85,13 @@ export const foldConstants = (budget: FoldBudget): Rule =>
     );
   });
 
-export const foldKnownBranch = defineRule('fold-known-branch', If, (node, b) => {
+const foldKnownBranch = defineRule('fold-known-branch', If, (node, b) => {
   const [condition, ...captured] = node.operands;
   const taken = numberIn(condition.tensor);
   return taken === undefined ? undefined : b.inline(node.regions[taken ? 0 : 1], captured);
 });
 
-export const dropIdentity = defineRule('drop-identity', Identity, (node) => node.input(0));
+const dropIdentity = defineRule('drop-identity', Identity, (node) => node.input(0));
 
 export const foldingRules = (budget: FoldBudget = FILE_BUDGET): Rule[] => [
   dropIdentity,

@@ -21,7 +21,7 @@ export function modelFrom(params, nodes) {
   return modelOf(region);
 }
 
-export async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, options = {}, ...tolerance } = {}) {
+async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, options = {}, ...tolerance } = {}) {
   // `TEST_TARGET=native npm test` runs all of these as addons, which takes some minutes.
   options = { target: process.env.TEST_TARGET, ...options };
   const model = modelFrom(params, nodes);

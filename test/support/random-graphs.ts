@@ -69,7 +69,7 @@ function contextFor(b, draw, values, flag, depth) {
 }
 
 /** The first seed picks the inputs, and each of the others adds steps, so a list with fewer is a smaller graph. */
-export function graphFromSeeds([first, ...seeds]) {
+function graphFromSeeds([first, ...seeds]) {
   const b = new Builder();
   const values = ['x', 'z'].map((name, i) =>
     b.region.addParam(tensorType('float32', drawFrom(first + i).pick(SHAPES)), name),

@@ -150,7 +150,7 @@ export function decodeSparseTensor({ values, indices, dims }: SparseTensorProto,
 }
 
 /** A tensor's elements as ONNX lays them out. Weights that lie in a file stay there. */
-export function rawDataOf(tensor: Tensor): ByteSource {
+function rawDataOf(tensor: Tensor): ByteSource {
   assert(tensor.dtype !== 'string', 'strings have no raw form');
   if (DTYPES[tensor.dtype].bits < 8) return packedForms.get(tensor) ?? sourceOf(packed(tensor));
   return tensor.source ?? sourceOf(tensor.bytes());

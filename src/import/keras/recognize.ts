@@ -3,7 +3,7 @@ import { isHdf5 } from '../../codec/hdf5/signature.ts';
 import { isZip } from '../../codec/zip.ts';
 import type { Sample } from '../kit/importer.ts';
 
-export const ARCHIVE_PARTS = ['config.json', 'metadata.json'];
+const ARCHIVE_PARTS = ['config.json', 'metadata.json'];
 
 /** The one model among a folder's files. */
 export function kerasFileIn(listing: readonly string[], ending: RegExp): string | undefined {

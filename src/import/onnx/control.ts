@@ -12,7 +12,7 @@ import * as ops from '../../ops/index.ts';
 import { type Call, type Converters, operand } from './call.ts';
 import { declaredRank } from './types.ts';
 
-export function graphAttribute({ attrs }: Call, name: string): GraphProto {
+function graphAttribute({ attrs }: Call, name: string): GraphProto {
   const graph = attrs.raw(name) as GraphProto | undefined;
   return graph?.node ? graph : fail('invalid-model', `the subgraph '${name}' is missing`);
 }

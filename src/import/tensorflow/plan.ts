@@ -80,7 +80,7 @@ export function liveVariables([condition, step]: readonly Body[], wanted: Iterab
 }
 
 /** How many operands come before those that a node hands to its bodies. */
-export const selectors = (node: TfNode): number => (node.op === 'If' || node.op === 'Case' ? 1 : 0);
+const selectors = (node: TfNode): number => (node.op === 'If' || node.op === 'Case' ? 1 : 0);
 
 function operandsFor(node: TfNode, result: number | undefined): Iterable<number> {
   const bodies = node.bodies?.();
@@ -126,7 +126,7 @@ export function plan(body: Body, wanted: Iterable<number>): { steps(): Step[]; p
 }
 
 /** Where an edge comes from, past the nodes that only hand it on. */
-export function originOf(body: Body, edge: Ref): Ref {
+function originOf(body: Body, edge: Ref): Ref {
   for (let ref = edge; ; ) {
     if (outline(body).paramAt.has(keyOf(ref))) return ref;
     const node = nodeAt(body.graph, ref.node);

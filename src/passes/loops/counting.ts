@@ -37,7 +37,7 @@ function strideOf({ param, result }: StateSlot): number | undefined {
   return typeof amount === 'number' ? (adds ? amount : -amount) : undefined;
 }
 
-export const countersToIteration = whileRule('counters-to-iteration', (loop, b) => {
+const countersToIteration = whileRule('counters-to-iteration', (loop, b) => {
   const counters = loop.state.flatMap((slot) => {
     const stride = strideOf(slot);
     return stride === undefined ? [] : [{ ...slot, stride }];
@@ -128,7 +128,7 @@ function least(b: Builder, x: Value, y: Value): Value {
   return b.op(ops.Min, [x, y]);
 }
 
-export const testsToLimit = whileRule('tests-to-limit', (loop, b) => {
+const testsToLimit = whileRule('tests-to-limit', (loop, b) => {
   const slopeOf = slopesIn(loop);
   const entry = conjuncts(loop.condition);
   const [tests, absorbed, limits]: Value[][] = [[], [], loop.limit ? [loop.limit] : []];
@@ -163,7 +163,7 @@ export function countOf(b: Builder, limit: Value): Value {
 }
 
 /** The last value of a counter follows from the number of steps. */
-export const finalCounts = whileRule('final-counts', (loop, b, node) => {
+const finalCounts = whileRule('final-counts', (loop, b, node) => {
   if (!isCounted(loop)) return undefined;
   const slopeOf = slopesIn(loop);
   return node.outputs.map((output, i) => {

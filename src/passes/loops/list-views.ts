@@ -17,7 +17,7 @@ export const readView = defineRule('read-list-view', ops.SequenceAt, (node, b) =
   return x && b.op(ops.Gather, [x, position.tensor.shape?.length === 0 ? position : asIndex(b, position)]);
 });
 
-export const stackView = defineRule('stack-list-view', ops.ListStack, (node) => viewedBy(node.input(0)));
+const stackView = defineRule('stack-list-view', ops.ListStack, (node) => viewedBy(node.input(0)));
 
 export const joinView = defineRule('join-list-view', ops.ConcatFromSequence, (node, b) => {
   const buffer = viewedBy(node.input(0));

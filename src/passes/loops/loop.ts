@@ -43,7 +43,7 @@ export function conjuncts(condition: Value): Value[] {
 export const allOf = (b: Builder, terms: readonly Value[]): Value =>
   terms.length === 0 ? b.scalar('bool', true) : terms.reduce((all, term) => b.op(ops.And, [all, term]));
 
-export function whileLoop(node: ops.WhileNode): WhileLoop {
+function whileLoop(node: ops.WhileNode): WhileLoop {
   const view = ops.viewWhile(node);
   return { ...view, kind: 'while', sliced: [], tests: conjuncts(view.nextCondition) };
 }

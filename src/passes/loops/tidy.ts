@@ -11,7 +11,7 @@ import { sameValue } from './values.ts';
 const isUntidy = (captured: readonly Value[], isRead: (position: number) => boolean): boolean =>
   new Set(captured).size < captured.length || captured.some((value, i) => value.constant || !isRead(i));
 
-export const tidyCaptures = loopRule('tidy-captures', (loop, b) => {
+const tidyCaptures = loopRule('tidy-captures', (loop, b) => {
   const captured = loop.invariants.map(({ operand }) => operand);
   return isUntidy(captured, (i) => isUsed(loop.invariants[i].param)) ? rebuild(b, loop) : undefined;
 });
@@ -28,7 +28,7 @@ function liveIn({ body, state, collected, tests = [] }: Loop): Set<Value> {
   return live;
 }
 
-export const dropDeadSlots = loopRule('drop-dead-loop-slots', (loop, b) => {
+const dropDeadSlots = loopRule('drop-dead-loop-slots', (loop, b) => {
   const live = liveIn(loop);
   const state = loop.state.filter(({ param, output }) => live.has(param) || isUsed(output));
   const collected = loop.collected.filter(({ output }) => isUsed(output));
@@ -40,7 +40,7 @@ export const dropDeadSlots = loopRule('drop-dead-loop-slots', (loop, b) => {
   return dropped ? rebuild(b, { ...loop, state, sliced, collected }) : undefined;
 });
 
-export const dropFixedState = loopRule('drop-fixed-state', (loop, b) => {
+const dropFixedState = loopRule('drop-fixed-state', (loop, b) => {
   const invariants = bound(loop.invariants);
   const isFixed = ({ operand, param, result }: StateSlot) =>
     result === param || invariants.get(result) === operand || (result.constant && sameValue(result, operand));
@@ -64,7 +64,7 @@ function findRepeats<T>(slots: readonly T[], same: (a: T, b: T) => boolean) {
 }
 
 /** Two states are one where they start equal and a step keeps them so. */
-export const mergeRepeatedSlots = loopRule('merge-repeated-loop-slots', (loop, b) => {
+const mergeRepeatedSlots = loopRule('merge-repeated-loop-slots', (loop, b) => {
   const state = findRepeats(
     loop.state,
     (x, y) => sameValue(x.operand, y.operand) && sameValue(x.result, y.result, [x.param, y.param]),
@@ -85,7 +85,7 @@ export const mergeRepeatedSlots = loopRule('merge-repeated-loop-slots', (loop, b
   return outputs;
 });
 
-export const forwardCollectedSlices = scanRule('forward-collected-slices', ({ sliced, collected }, _, node) => {
+const forwardCollectedSlices = scanRule('forward-collected-slices', ({ sliced, collected }, _, node) => {
   const operands = bound(sliced);
   const forwarded = new Map(collected.map(({ output, result }) => [output, operands.get(result)]));
   return node.outputs.map((output) => forwarded.get(output) ?? output);
@@ -105,7 +105,7 @@ export function rebuildIf(
   return ops.buildIf(b, condition, build(node.regions[0]), build(node.regions[1]));
 }
 
-export const tidyIf = defineRule('tidy-if', ops.If, (node, b) => {
+const tidyIf = defineRule('tidy-if', ops.If, (node, b) => {
   const captured = node.operands.slice(1);
   const branches = node.regions.filter((branch) => !branch.traps);
   const used = node.outputs.flatMap((output, i) => (isUsed(output) ? [i] : []));
@@ -125,7 +125,7 @@ export const tidyIf = defineRule('tidy-if', ops.If, (node, b) => {
 });
 
 /** A result that both branches give alike needs no If. */
-export const forwardCommonResults = defineRule('forward-common-results', ops.If, (node, b) => {
+const forwardCommonResults = defineRule('forward-common-results', ops.If, (node, b) => {
   if (node.regions.some((branch) => branch.traps)) return undefined;
   return node.outputs.map((output, i) => {
     const [x, y] = node.regions.map(({ params, results }) =>

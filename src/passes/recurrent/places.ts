@@ -70,7 +70,7 @@ export function indicesOf(place: Place): number[][] {
 }
 
 /** The place in `value` whose axes and indices follow from those of `place`. */
-export function follow(
+function follow(
   place: Place,
   value: Value,
   axisOf: (axis: number) => number | undefined,

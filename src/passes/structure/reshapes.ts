@@ -33,7 +33,7 @@ function extraUnitAxes(longer: Shape, shorter: Shape): number[] | undefined {
  * A constant operand for Reshape, where 0 copies an axis and -1 takes the rest. The rest is ambiguous beside an
  * empty axis, so each other size must be proved positive, or be among those that the model needs to be.
  */
-export function constantTarget(from: Shape, to: Shape, positive: readonly Dim[] = []): number[] | undefined {
+function constantTarget(from: Shape, to: Shape, positive: readonly Dim[] = []): number[] | undefined {
   const target = to.map((extent, axis) =>
     typeof extent === 'number' && extent > 0 ? extent : extent === from[axis] ? 0 : -1,
   );

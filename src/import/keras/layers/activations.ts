@@ -142,7 +142,7 @@ export function hideScores(b: Builder, scores: Value, mask: Value | undefined, r
   return b.op(ops.Add, [scores, b.op(ops.Where, [mask, b.scalar(scores.dtype, 0), HIDDEN_SCORE])]);
 }
 
-export function softmaxOver(b: Builder, x: Value, axes: readonly number[]): Value {
+function softmaxOver(b: Builder, x: Value, axes: readonly number[]): Value {
   if (axes.length === 1) return b.op(ops.Softmax, [x], { axis: axes[0] });
   const powers = b.op(ops.Exp, [b.op(ops.Sub, [x, b.op(ops.ReduceMax, [x, axes])])]);
   return b.op(ops.Div, [powers, b.op(ops.ReduceSum, [powers, axes])]);

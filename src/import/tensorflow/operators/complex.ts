@@ -10,7 +10,7 @@ import { type Call, Complex, type Converter, type Converters, type Edge, invoke,
 
 const zerosLike = (b: Builder, x: Value): Value => ops.filled(b, x.dtype, b.op(ops.Shape, [x]));
 
-export function complexOf(b: Builder, edge: Edge | undefined): Complex {
+function complexOf(b: Builder, edge: Edge | undefined): Complex {
   return edge instanceof Complex ? edge : new Complex(realTensor(edge), zerosLike(b, realTensor(edge)));
 }
 

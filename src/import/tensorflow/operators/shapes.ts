@@ -18,7 +18,7 @@ const passOn =
 const measured = ({ b, attrs }: Call, op: typeof ops.Size | typeof ops.Shape, x: Value): Value =>
   ops.castTo(b, b.node(op, [x]).output, attrs.dtype('out_type', 'int32'));
 
-export function fill(b: Builder, shape: Value, value: Value): Value {
+function fill(b: Builder, shape: Value, value: Value): Value {
   if (!value.constant || value.dtype === 'string') return b.op(ops.Expand, [value, shape]);
   return b.op(ops.ConstantOfShape, [shape], { value: value.constant.reshape([1]) });
 }

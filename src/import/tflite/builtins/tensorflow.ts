@@ -11,7 +11,7 @@ import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { fused } from './activation.ts';
 
-export function asTensorFlow(
+function asTensorFlow(
   { b, scope }: Call,
   op: string,
   edges: readonly Edge[],

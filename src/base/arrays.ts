@@ -17,6 +17,8 @@ export const sum = (numbers: readonly number[]): number => numbers.reduce((total
 
 export const product = (numbers: readonly number[]): number => numbers.reduce((total, n) => total * n, 1);
 
+export const gcd = (a: number, b: number): number => (b === 0 ? Math.abs(a) : gcd(b, a % b));
+
 export const sameItems = <T>(a: readonly T[], b: readonly T[]): boolean =>
   a.length === b.length && a.every((item, i) => item === b[i]);
 

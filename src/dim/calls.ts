@@ -1,4 +1,5 @@
 // The operations that leave polynomials. Each becomes an atom only where it cannot be simplified away.
+import { gcd } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import {
   add,
@@ -23,8 +24,6 @@ function call(kind: DimCall['kind'], a: Dim, b: Dim, interval: Interval): Dim {
   const operands: [Dim, Dim] = kind === 'floorDiv' || keyOf(a) < keyOf(b) ? [a, b] : [b, a];
   return fromAtom({ kind, operands, interval, key: `${kind}(${operands.map(keyOf)})` });
 }
-
-const gcd = (a: number, b: number): number => (b === 0 ? Math.abs(a) : gcd(b, a % b));
 
 function divideTerm(term: Term, divisor: Term): Term | undefined {
   const factors = [...term.factors];

@@ -5,7 +5,6 @@ import { Tensor } from '../../src/base/tensor.ts';
 import * as dim from '../../src/dim/index.ts';
 import { interpret } from '../../src/interp/interpret.ts';
 import { parseGraph } from '../../src/ir/parse.ts';
-import { printGraph } from '../../src/ir/print.ts';
 import { OPS } from '../../src/ops/registry.ts';
 import { Rewriter } from '../../src/rewrite/rewriter.ts';
 
@@ -82,8 +81,6 @@ export const opsOf = (region) =>
     .allNodes()
     .map((node) => node.op.name)
     .filter((name) => name !== 'Constant');
-
-export const textOf = (region) => printGraph(region, { types: false, maxElements: 8 });
 
 /** Runs passes on a graph, verifying after each rewrite, and checks that its results stay the same at each size. */
 export function rewritten(text, passes, { sizes = [{}], given = {}, tolerance = {}, trace = undefined } = {}) {

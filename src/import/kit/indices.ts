@@ -4,7 +4,10 @@ import { fail } from '../../base/errors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { producerOf, type Value } from '../../ir/graph.ts';
 import { lengthOf, numberIn } from '../../ir/types.ts';
+import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
+
+export { countTo, withOrder as transpose } from '../../ops/coordinates.ts';
 
 /** One integer: a number where it is known ahead of time, and otherwise an int64 scalar. */
 export type Entry = number | Value;
@@ -63,8 +66,8 @@ export function reshape(b: Builder, x: Value, shape: Value | readonly Entry[]): 
 export const unsqueeze = (b: Builder, x: Value, axes: readonly number[]): Value =>
   axes.length > 0 ? b.op(ops.Unsqueeze, [x, axes]) : x;
 
-export const transpose = (b: Builder, x: Value, perm: readonly number[]): Value =>
-  perm.every((axis, i) => axis === i) ? x : b.op(ops.Transpose, [x], { perm });
+export const swapLast = (b: Builder, x: Value): Value =>
+  x.rank < 2 ? fail('ill-typed', 'a batch of matrices needs two axes or more') : moveAxis(b, x, x.rank - 1, x.rank - 2);
 
 export const concat = (b: Builder, parts: readonly Value[], axis: number): Value =>
   parts.length === 1 ? parts[0] : b.op(ops.Concat, parts, { axis });
@@ -78,6 +81,3 @@ export const stack = (b: Builder, parts: readonly Value[], axis: number): Value 
 
 export const sliceAxis = (b: Builder, x: Value, axis: number, start: Entry, end: Entry): Value =>
   b.op(ops.Slice, [x, ops.vectorOf(b, [start]), ops.vectorOf(b, [end]), [axis]]);
-
-/** 0, 1, … up to `count`, as int64. */
-export const countTo = (b: Builder, count: Entry): Value => b.op(ops.Range, [0, count, 1]);

@@ -1,5 +1,5 @@
 // Finds the symbol and the parameters that belong together, from either or from their folder.
-import { type ByteSource, readAll } from '../../base/bytes.ts';
+import { type ByteSource, headOf, readAll } from '../../base/bytes.ts';
 import { fail, locate } from '../../base/errors.ts';
 import { type ModelFiles, openRequired } from '../../base/files.ts';
 import type { Tensor } from '../../base/tensor.ts';
@@ -15,7 +15,7 @@ interface NamedFile {
   readonly file: ByteSource;
 }
 
-const headOf = (file: ByteSource): Uint8Array => file.read(0, Math.min(file.size, 256));
+const HEAD_BYTES = 256;
 
 /** `net`, for `net-symbol.json`, `net-0012.params` and `net.params`. */
 const prefixOf = (name: string): string => name.replace(/(-symbol)?\.json$|(-\d+)?\.params$/, '');
@@ -31,7 +31,7 @@ async function findSymbol({ folder, name: given }: ModelFiles): Promise<NamedFil
   const found: NamedFile[] = [];
   for (const name of await folder.list('')) {
     const file = name.endsWith('.json') ? await folder.open(name) : undefined;
-    if (file && isSymbol(headOf(file))) found.push({ name, file });
+    if (file && isSymbol(headOf(file, HEAD_BYTES))) found.push({ name, file });
   }
   if (found.length === 1 && given === undefined) return found[0];
   const reason = found.length > 0 ? `which symbol file is meant: ${quoteAll(found.map(({ name }) => name))}?` : '';
@@ -73,7 +73,7 @@ export interface Saved {
 
 export async function readSaved(files: ModelFiles, session: ImportSession): Promise<Saved> {
   const given = files.file && { name: files.name ?? '', file: files.file };
-  const isParamsGiven = given && (isParams(headOf(given.file)) || given.name.endsWith('.params'));
+  const isParamsGiven = given && (isParams(headOf(given.file, HEAD_BYTES)) || given.name.endsWith('.params'));
   const graph = given && !isParamsGiven ? given : await findSymbol(files);
   const symbol = decodeSymbol(readAll(graph.file));
   const { weights } = session.options;

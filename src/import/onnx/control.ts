@@ -1,5 +1,5 @@
 // The operators that have subgraphs.
-import { invertPermutation, range, repeat } from '../../base/arrays.ts';
+import { range, repeat } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
@@ -8,6 +8,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { erased, filterDims, listType, type Type, tensorType } from '../../ir/types.ts';
+import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { type Call, type Converters, operand } from './call.ts';
 import { declaredRank } from './types.ts';
@@ -60,12 +61,11 @@ function importLoop(call: Call): Value[] {
 
 const reversed = (b: Builder, x: Value): Value => b.op(ops.Slice, [x, [-1], [-(2n ** 63n)], [0], [-1]]);
 
-function moveAxis(b: Builder, x: Value, axis: number, way: 'to front' | 'from front'): Value {
-  if (axis === 0 || normalizeAxis(axis, x.rank) === 0) return x;
-  const moved = normalizeAxis(axis, x.rank);
-  const perm = [moved, ...range(x.rank).toSpliced(moved, 1)];
-  return b.op(ops.Transpose, [x], { perm: way === 'to front' ? perm : invertPermutation(perm) });
-}
+/** At axis 0 the rank need not be known. */
+const toFront = (b: Builder, x: Value, axis = 0): Value =>
+  axis === 0 ? x : moveAxis(b, x, normalizeAxis(axis, x.rank), 0);
+const fromFront = (b: Builder, x: Value, axis = 0): Value =>
+  axis === 0 ? x : moveAxis(b, x, 0, normalizeAxis(axis, x.rank));
 
 interface ScanPlan {
   readonly state: readonly Value[];
@@ -101,11 +101,11 @@ function importScan(call: Call): Value[] {
   const [inputAxes, outputAxes] = [attrs.ints('scan_input_axes', []), attrs.ints('scan_output_axes', [])];
   const results = scanInOrder(call, b, graphAttribute(call, 'body'), {
     state,
-    sliced: sliced.map((x, i) => moveAxis(b, x, inputAxes[i] ?? 0, 'to front')),
+    sliced: sliced.map((x, i) => toFront(b, x, inputAxes[i])),
     inputDirections: attrs.ints('scan_input_directions', []),
     outputDirections: attrs.ints('scan_output_directions', []),
   });
-  return [...results.state, ...results.collected.map((y, i) => moveAxis(b, y, outputAxes[i] ?? 0, 'from front'))];
+  return [...results.state, ...results.collected.map((y, i) => fromFront(b, y, outputAxes[i]))];
 }
 
 /** At opset 8 everything has a batch axis, and each row is scanned to its own length and then padded with zeros. */

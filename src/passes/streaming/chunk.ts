@@ -1,4 +1,5 @@
 // The graph for one chunk, as it is built: what has become of each value, and the state so far.
+import { gcd } from '../../base/arrays.ts';
 import { isError, type SourceNode } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
@@ -66,8 +67,6 @@ export class Regroup {
     this.factor = factor;
   }
 }
-
-const gcd = (a: number, b: number): number => (b === 0 ? a : gcd(b, a % b));
 
 /** `step / divisor`, which must be whole. */
 export function divideStep(step: number, divisor: number): number {

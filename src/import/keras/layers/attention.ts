@@ -6,7 +6,17 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { staticShape } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
-import { countTo, type Entry, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } from '../../kit/indices.ts';
+import {
+  countTo,
+  type Entry,
+  reshape,
+  sizeAt,
+  sizesOf,
+  swapLast,
+  times,
+  transpose,
+  unsqueeze,
+} from '../../kit/indices.ts';
 import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds, Part } from '../layer.ts';
@@ -21,8 +31,6 @@ const allOf = (b: Builder, masks: readonly (Value | undefined)[]): Value | undef
 /** How far each key lies behind each query: [queries, keys]. */
 const lags = (b: Builder, queries: Entry, keys: Entry) =>
   b.op(ops.Sub, [unsqueeze(b, countTo(b, queries), [1]), countTo(b, keys)]);
-
-const swapLast = (b: Builder, x: Value) => transpose(b, x, [...range(x.rank - 2), x.rank - 1, x.rank - 2]);
 
 /** tanh(scale (query + key)) for every pair: [batch, queries, keys, width]. */
 function pairwise(b: Builder, query: Value, key: Value, scale?: Value): Value {

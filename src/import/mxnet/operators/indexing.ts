@@ -4,6 +4,7 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { positionsAlong } from '../../../ops/coordinates.ts';
 import * as ops from '../../../ops/index.ts';
 import { alongAxis, withTrailingAxes } from '../../../ops/shorthands.ts';
 import { countTo, int64, minus, sizeAt, stack, transpose, unsqueeze } from '../../kit/indices.ts';
@@ -58,10 +59,6 @@ const sliceLike: Converter = (call) => {
   const axes = given.length > 0 ? normalizeAxes(given, x.rank) : range(x.rank);
   return sliceAxes(b, x, (axis) => axes.includes(axis) && { end: sizeAt(b, call.input(1), axis) });
 };
-
-/** 0, 1, … along an axis of `x`, shaped to broadcast against it. */
-export const positionsAlong = (b: Builder, x: Value, axis: number): Value =>
-  alongAxis(b, countTo(b, sizeAt(b, x, axis)), axis, x);
 
 /** The time axis, and each row's length if it has its own. The rows lie along the other of the first two axes. */
 function sequenceOf(call: Call): { axis: number; lengths?: Value } {

@@ -3,11 +3,11 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { positionsAlong } from '../../../ops/coordinates.ts';
 import * as ops from '../../../ops/index.ts';
 import { square } from '../../kit/formulas.ts';
 import { int64, reshape, sizesOf, transpose, unsqueeze } from '../../kit/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
-import { positionsAlong } from './indexing.ts';
 
 /** Runs `build` with the node's axis and axis `to` swapped. */
 function withAxisAt({ b, x }: Call, axis: number, to: number, build: (x: Value) => Value): Value {

@@ -4,13 +4,8 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { over, reshape, sizeAt, sizesOf, times, transpose } from '../../kit/indices.ts';
+import { over, reshape, sizeAt, sizesOf, swapLast, times, transpose } from '../../kit/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
-
-function swapLast(b: Builder, x: Value): Value {
-  if (x.rank < 2) fail('ill-typed', 'a batch of matrices needs two axes or more');
-  return transpose(b, x, [...range(x.rank - 2), x.rank - 1, x.rank - 2]);
-}
 
 /** The two factors, each passed through `turn` if its attribute asks for that. */
 const factors = (call: Call, turn: (x: Value, position: number) => Value): Value[] =>

@@ -11,12 +11,7 @@ import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { fused } from './activation.ts';
 
-function asTensorFlow(
-  { b, scope }: Call,
-  op: string,
-  edges: readonly Edge[],
-  given: object = {},
-): readonly Edge[] {
+function asTensorFlow({ b, scope }: Call, op: string, edges: readonly Edge[], given: object = {}): readonly Edge[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
   const attrs = new Attributes(Object.entries(given));
   return invoke(converter, { op, b, edges, attrs, warn: scope.program.session.warn });

@@ -1,10 +1,9 @@
 #!/usr/bin/env node
-import { CommanderError } from 'commander';
-import { EXIT, program } from './program.ts';
+import { createRequire } from 'node:module';
 
-try {
-  await program.parseAsync();
-} catch (error) {
-  if (!(error instanceof CommanderError)) throw error;
-  process.exitCode = error.exitCode === 0 ? 0 : EXIT.wrongCall;
+// Scripts ask for the version often, and loading the parser takes longer than starting Node.
+if (process.argv.slice(2).join(' ') === '--version') {
+  process.stdout.write(`${createRequire(import.meta.url)('../../package.json').version}\n`);
+} else {
+  await (await import('./program.ts')).main();
 }

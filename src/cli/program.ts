@@ -1,13 +1,13 @@
 // Declares the commands. Each is loaded only when it runs, so that --help and --version are quick.
 import { createRequire } from 'node:module';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
 import { UnspoolError } from '../base/errors.ts';
 import { addCommonOptions, amount, type CommonFlags, commaList, repeated, wholeNumber } from './arguments.ts';
 import type { Invocation } from './invocation.ts';
 import { Terminal } from './terminal.ts';
 import { addTf2onnxOptions } from './tf2onnx.ts';
 
-export const EXIT = { cannotHandle: 1, wrongCall: 2 };
+const EXIT = { cannotHandle: 1, wrongCall: 2 };
 
 function toOwnError(error: unknown): UnspoolError {
   if (error instanceof UnspoolError) return error;
@@ -125,3 +125,12 @@ program
   .option('--port <N>', 'the port (default: any that is free)', wholeNumber)
   .option('--json', 'print one JSON object on stdout')
   .action(action(async () => (await import('./ui.ts')).ui));
+
+export async function main(): Promise<void> {
+  try {
+    await program.parseAsync();
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    process.exitCode = error.exitCode === 0 ? 0 : EXIT.wrongCall;
+  }
+}

@@ -9,8 +9,8 @@ import { modelFrom } from './support.ts';
 const SMALL = [-7n, -2n, -1n, 0n, 3n, 4n];
 /** Each looks sound once it is cut to 32 bits, or makes a sum or a product that does. */
 const HUGE = [2n ** 30n, 2n ** 31n - 1n, 2n ** 32n + 1n, 2n ** 63n - 1n].flatMap((n) => [n, -n]);
-/** `UNSPOOL_TARGET=native` holds C to the same, and needs a compiler. */
-const target = process.env.UNSPOOL_TARGET ?? 'wasm';
+/** `TEST_TARGET=native` holds C to the same, and needs a compiler. */
+const target = process.env.TEST_TARGET ?? 'wasm';
 const limits = { tensor: 2 ** 20 };
 
 const X = '%x: float32[N, 4]';

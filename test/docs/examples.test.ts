@@ -12,7 +12,7 @@ import { blocksOf, commandsIn, expectRun, PAGES } from './pages.ts';
 
 const STAND_INS = {
   examples: 'examples',
-  saved_model: 'examples/dates/saved_model',
+  saved_model: 'test/fixtures/tensorflow/functions',
   'model.keras': 'examples/pitch/pitch.keras',
   'denoiser.keras': 'examples/pitch/pitch.keras',
   'model.json': 'test/fixtures/keras-files/k3.16_apart/model.json',

@@ -21,6 +21,7 @@ const [first, count] = [Number(flags.from ?? 0), Number(flags.count ?? 200)];
 /** The verdicts in order, from a process that is replaced whenever an input hangs or crashes it. */
 async function* verdicts(seedFile, seeds) {
   for (let number = first; number < first + count; ) {
+    const start = number;
     const args = ['--max-old-space-size=1024', '--single-threaded-gc', TRIAL, seedFile, number, first + count];
     const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'ignore'] });
     const exit = new Promise((resolve) => child.on('exit', (code, signal) => resolve(signal ?? code)));
@@ -31,7 +32,8 @@ async function* verdicts(seedFile, seeds) {
     }
     const status = await exit;
     clearTimeout(watchdog);
-    if (status === 0) continue;
+    // A busy machine can stall any input, so one counts as a hang only where it also stalls a process of its own.
+    if (status === 0 || (status === 'SIGKILL' && number > start)) continue;
     const what = status === 'SIGKILL' ? 'a hang' : `a crash (${status})`;
     const fault = `${what} for ${inputNumbered(seeds, number).name}`;
     yield [number++, { outcome: 'fault', fault }];

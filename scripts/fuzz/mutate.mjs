@@ -180,6 +180,7 @@ function inZip(bytes, chance) {
   } catch {
     return undefined;
   }
+  if (Object.keys(parsed.get(bytes)).length === 0) return undefined;
   return zipSync(mutateFiles(parsed.get(bytes), chance), { level: 0, mtime: new Date(2000, 0, 1) });
 }
 

@@ -173,15 +173,17 @@ function inText(bytes, chance) {
   return Buffer.from(text.slice(0, index) + other + text.slice(index + old.length));
 }
 
+const unzipped = new WeakMap();
+
 function inZip(bytes, chance) {
   if (bytes[0] !== 0x50 || bytes[1] !== 0x4b) return undefined;
   try {
-    if (!parsed.has(bytes)) parsed.set(bytes, unzipSync(bytes));
+    if (!unzipped.has(bytes)) unzipped.set(bytes, unzipSync(bytes));
   } catch {
     return undefined;
   }
-  if (Object.keys(parsed.get(bytes)).length === 0) return undefined;
-  return zipSync(mutateFiles(parsed.get(bytes), chance), { level: 0, mtime: new Date(2000, 0, 1) });
+  if (Object.keys(unzipped.get(bytes)).length === 0) return undefined;
+  return zipSync(mutateFiles(unzipped.get(bytes), chance), { level: 0, mtime: new Date(2000, 0, 1) });
 }
 
 const TABLE_MAGIC = Buffer.from('57fb808b247547db', 'hex');

@@ -138,6 +138,37 @@ def record_cell_clips():
         record_graph(name, lambda steps=steps: unroll(cells.LSTMCell(UNITS, cell_clip=3.0), steps), feeds, expect, 2.0)
 
 
+def record_habits():
+    """Ways of writing a recurrence that hide it."""
+
+    def dropped():
+        keep = v1.placeholder_with_default(1.0, [])
+        stack = [cells.DropoutWrapper(cell(UNITS), keep, keep, keep) for cell in (cells.LSTMCell, cells.GRUCell)]
+        return unroll(cells.MultiRNNCell(stack), sequence_length=lengths())[0]
+
+    def static(run, *made):
+        return run(*made, tf.unstack(sequence(4), axis=1), dtype=tf.float32, sequence_length=lengths())
+
+    def packed():
+        cell, x = cells.LSTMCell(UNITS, state_is_tuple=False), tf.transpose(sequence(), [1, 0, 2])
+        return tf.scan(lambda both, row: cell(row, both)[1], x, tf.zeros([tf.shape(x)[1], 2 * UNITS]))[:, :, UNITS:]
+
+    feeds = [ragged(4, [3, 0, 1]), ragged(4, [4, 2]), ragged(4, [0])]
+    record_graph("dropout-kept", dropped, feeds, becomes("LSTM", "Pad", "RandomUniformLike"))
+    record_graph(
+        "static-lengths", lambda: static(v1.nn.static_rnn, cells.LSTMCell(UNITS)), feeds, becomes("LSTM", "If", "Tanh")
+    )
+    record_graph(
+        "static-lengths-both-ways",
+        lambda: tf.stack(
+            static(v1.nn.static_bidirectional_rnn, cells.BasicLSTMCell(UNITS), cells.BasicLSTMCell(UNITS))[0]
+        ),
+        feeds,
+        becomes("LSTM", "If", "Tanh", "ReverseSequence"),
+    )
+    record_graph("packed-state", packed, [{"x": normal(2, 4, WIDTH)}, {"x": normal(1, 3, WIDTH)}], becomes("LSTM"))
+
+
 def record_tflite():
     """TFLite has no fused GRU, and no lists: its While splices each output into a tensor."""
     x = keras.Input([4, WIDTH], batch_size=1, name="x")
@@ -158,3 +189,4 @@ if __name__ == "__main__":
     record_cell_clips()
     v1.enable_control_flow_v2()
     record_tflite()
+    record_habits()

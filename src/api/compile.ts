@@ -11,6 +11,7 @@ import { checkFedSizes } from '../passes/lowering/fed-sizes.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
 import { widenHalves } from '../passes/lowering/halves.ts';
 import { integerProductRules, pairingRules } from '../passes/lowering/integers.ts';
+import { permuteColumns } from '../passes/lowering/permutations.ts';
 import { simplifyWith, structureRules } from '../passes/simplify.ts';
 import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
@@ -81,7 +82,7 @@ const lowering = (model: Model, { onWarning }: ModuleOptions): Pass[] => [
   canonicalize(integerProductRules),
   toPrimitives,
   hoistPerStepWork,
-  canonicalize([...folding, ...structureRules]),
+  canonicalize([...folding, ...structureRules, permuteColumns]),
   mergeDuplicates,
   toPrimitives,
   flushDenormalStates,

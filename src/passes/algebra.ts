@@ -95,6 +95,16 @@ const decideWhere = defineRule('decide-where', ops.Where, (node, b) => {
   return decided === undefined ? undefined : ifSameShape(decided ? x : y, node);
 });
 
+/** Dropout that keeps everything, as TensorFlow has spelt it: `uniform >= 0`, and earlier `floor(1 + uniform)`. */
+const decideDropout = defineRule('decide-dropout', [ops.GreaterOrEqual, ops.Floor], (node, b) => {
+  const isFloor = node.op === ops.Floor;
+  const { x, constant } = withConstant(isFloor ? producerOf(node.input(0), ops.Add) : node) ?? {};
+  const draw = producerOf(x, ops.RandomUniformLike) ?? producerOf(x, ops.RandomUniform);
+  if (!x || draw?.attrs.low !== 0 || draw.attrs.high !== 1 || !sameShape(x, node.output)) return undefined;
+  if (constant?.size !== 1 || constant.item() !== Number(isFloor)) return undefined;
+  return ops.filled(b, node.output.dtype, b.op(ops.Shape, [draw.inputs[0] ?? x]), 1);
+});
+
 const dropClip = defineRule('drop-clip', ops.Clip, (node) => {
   const [x, min, max] = node.inputs;
   return (!min || scalarValue(min) === -Infinity) && (!max || scalarValue(max) === Infinity) ? x : undefined;
@@ -145,6 +155,7 @@ export const algebraRules: readonly Rule[] = [
   dropRepeat,
   ...absorbInverses,
   decideWhere,
+  decideDropout,
   dropClip,
   reassociate(ops.Add, ops.Sub, faithfulSum),
   reassociate(ops.Mul, ops.Div, faithfulProduct),

@@ -133,6 +133,11 @@ export const VERSIONED: Converters = {
     const inputs = [b.op(ops.Flatten, [x]), ...statistics.map((each) => b.op(ops.Reshape, [each, [-1]]))];
     return b.op(ops.Reshape, [standard(call, { inputs })[0], b.op(ops.Shape, [x])]);
   }),
+  // PyTorch writes `unbind` as parts of size 1 without `keepdims`. onnxruntime then drops the axis, against the letter of ONNX.
+  SplitToSequence(call) {
+    const size = call.inputs[1]?.constant;
+    return standard(call, size?.rank === 0 && Number(size.item()) === 1 ? { inputs: [operand(call, 0)] } : {});
+  },
   Dropout: before(12, (call) => standard(call, { rules: { is_test: 'ignore' } })),
   DFT: before(20, (call) => standard(call, { inputs: [call.inputs[0], call.inputs[1], call.attrs.int('axis', 1)] })),
   HammingWindow: before(29, (call) => standard(call, { attrs: FORMER_HAMMING })),

@@ -26,11 +26,11 @@ const ALONG_AN_AXIS: ReadonlySet<AnyOp> = new Set<AnyOp>([
 const ONE_SIDED: ReadonlySet<AnyOp> = new Set<AnyOp>([ops.Clip, ops.PRelu]);
 
 function batchElementwise(node: Node, stepped: readonly boolean[]): Batching | undefined {
-  const { rank, shape } = node.output;
-  // A result that is larger than its operands would cost more to store than to work out.
+  const { rank, shape, dtype } = node.output;
+  // A result that is larger than its operands would cost more to store than to work out, unless it is a mask.
   const isAsLarge = (input: Value | undefined, i: number) =>
     stepped[i] && dim.product(input?.shape ?? []) === dim.product(shape);
-  if (!node.inputs.some(isAsLarge)) return undefined;
+  if (dtype !== 'bool' && !node.inputs.some(isAsLarge)) return undefined;
   return (b, inputs) =>
     b.copy(
       node,

@@ -6,6 +6,7 @@ import type { AnyOp } from '../../ir/op.ts';
 import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import type { Rule } from '../../rewrite/rule.ts';
+import { type Comparison, orderIn } from './comparisons.ts';
 import {
   allOf,
   conjuncts,
@@ -77,29 +78,11 @@ export function slopesIn(loop: WhileLoop): (value: Value) => number | undefined 
   return (value) => slopeOf(value, 0);
 }
 
-/** `low < high`, or `low <= high` unless strict. */
-interface Comparison {
-  readonly low: Value;
-  readonly high: Value;
-  readonly strict: boolean;
-}
-
-const ORDERS = new Map<AnyOp, readonly [rising: boolean, strict: boolean]>([
-  [ops.Less, [true, true]],
-  [ops.LessOrEqual, [true, false]],
-  [ops.Greater, [false, true]],
-  [ops.GreaterOrEqual, [false, false]],
-]);
-
-function comparisonOf({ producer }: Value): Comparison | undefined {
-  const negated = producer?.is(ops.Not) === true;
-  const node = negated ? producer?.input(0).producer : producer;
-  const order = node && ORDERS.get(node.op);
+function comparisonOf(test: Value): Comparison | undefined {
+  const found = orderIn(test);
   // The far ends of int64 would overflow the arithmetic on the limit.
   const isTame = (value: Value) => isCounter(value) && Number.isSafeInteger(numberIn(value.tensor) ?? 0);
-  if (!order || !node.operands.every(isTame)) return undefined;
-  const [low, high] = order[0] !== negated ? node.operands : node.operands.toReversed();
-  return { low, high, strict: order[1] !== negated };
+  return found && isTame(found.low) && isTame(found.high) ? found : undefined;
 }
 
 /** Positive exactly where the comparison holds. */

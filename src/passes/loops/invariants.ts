@@ -37,9 +37,10 @@ const CHECKED_OPS: ReadonlySet<AnyOp> = new Set<AnyOp>([
 const isKnown = (value: Value): boolean =>
   Boolean(value.constant ?? value.tensor.contents?.every((entry) => entry !== undefined));
 
-function cannotFail(node: Node): boolean {
+/** Whether a node can fail only on the shapes of its operands. */
+export function suitsAnyData(node: Node): boolean {
   const { op, operands, outputs } = node;
-  if (node.guards.length > 0 || operands.some(({ type }) => type.kind !== 'tensor' || !type.shape)) return false;
+  if (op.effectful || operands.some(({ type }) => type.kind !== 'tensor' || !type.shape)) return false;
   if (outputs.every(isKnown) || TOTAL_OPS.has(op)) return true;
   if (CHECKED_OPS.has(op))
     return operands.every((value, i) => (i === 0 && op !== ops.ConstantOfShape) || isKnown(value));
@@ -56,7 +57,7 @@ export const hoistInvariants = loopRule('hoist-invariants', (loop, b) => {
       !node.op.effectful &&
       node.outputs.every((output) => output.type.kind === 'tensor' && !staying.has(output)) &&
       !node.operands.some((operand) => staying.has(operand)) &&
-      (runs || cannotFail(node));
+      (runs || (node.guards.length === 0 && suitsAnyData(node)));
     if (moves) moving.add(node);
     else for (const output of node.outputs) staying.add(output);
   }

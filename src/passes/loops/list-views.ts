@@ -2,9 +2,10 @@
 
 import { normalizeAxis } from '../../base/indexing.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { producerOf, type Value } from '../../ir/graph.ts';
+import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
+import { decompose } from '../../rewrite/legalize.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { type Copies, loopRule, rebuild } from './loop.ts';
 import { rebuildIf } from './tidy.ts';
@@ -33,6 +34,11 @@ export const measureList = defineRule('measure-list', ops.SequenceLength, (node,
   return maker?.is(ops.ListSet) && !maker.attrs.grow ? b.op(ops.SequenceLength, [maker.input(0)]) : undefined;
 });
 
+/** PyTorch's `unbind`, for a loop to read. */
+const splitIntoView = defineRule('split-into-view', ops.SplitToSequence, (node, b) =>
+  [...node.output.users].some(({ op }) => op === ops.While) ? decompose.apply(node as Node, b) : undefined,
+);
+
 /** Has a region capture the tensors behind its views, and make the views itself. */
 function remakeViews(inner: Builder, known: Copies): void {
   for (const [param, operand] of known) {
@@ -58,6 +64,7 @@ export const listViewRules: readonly Rule[] = [
   stackView,
   joinView,
   measureList,
+  splitIntoView,
   sinkViewsIntoLoop,
   sinkViewsIntoIf,
 ];

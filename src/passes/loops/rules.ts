@@ -3,8 +3,10 @@ import { collectListWrites } from './collecting.ts';
 import { countingRules } from './counting.ts';
 import { hoistInvariants } from './invariants.ts';
 import { listViewRules } from './list-views.ts';
+import { narrowCollected } from './narrowing.ts';
 import { cancelReversals, reverseScan } from './reversal.ts';
 import { collectRowWrites } from './row-writes.ts';
+import { dropShortcut } from './shortcuts.ts';
 import { staticListRules } from './static-lists.ts';
 import { tidyingRules } from './tidy.ts';
 import { whileToScan } from './to-scan.ts';
@@ -23,9 +25,11 @@ export const regionRules: readonly Rule[] = [
 export const loopRules: readonly Rule[] = [
   ...regionRules,
   ...countingRules,
+  dropShortcut,
   collectListWrites,
   whileToScan,
   collectRowWrites,
+  narrowCollected,
   inlineOneStepWhile,
   reverseScan,
   cancelReversals,

@@ -69,7 +69,9 @@ export class Stacker {
   plan(values: readonly Value[], depth = 0): Stacking {
     const known = this.#plans.get(values[0]);
     if (known && sameItems(known.values, values)) return known.plan;
-    const joined = { joins: 1, reversals: 0, followsScan: false, build: (b: Builder) => stacked(b, values) };
+    // Fixed positions join ahead of time.
+    const joins = Number(!values.every(({ constant }) => constant?.size === 1));
+    const joined = { joins, reversals: 0, followsScan: false, build: (b: Builder) => stacked(b, values) };
     const isUniform = depth < MAX_DEPTH && values.every((value) => sameShape(value, values[0]));
     const found = (isUniform && (fromCuts(values) ?? this.#batched(values, depth))) || joined;
     let built: Value | undefined;

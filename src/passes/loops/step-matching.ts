@@ -38,8 +38,13 @@ function commutesWithBroadcast(node: Node, twin: Node, position: number): boolea
   if (node.op.elementwise) return true;
   const [full, small] = [node.operands[position], twin.operands[position]];
   const isProduct = node.op === ops.MatMul || (node.op === ops.Gemm && !node.attrs.transA);
-  const axis = isProduct ? full.rank - 1 : node.op === ops.Split ? Number(node.attrs.axis) : undefined;
-  return position === 0 && axis !== undefined && full.rank === small.rank && full.shape[axis] === small.shape[axis];
+  const axis = isProduct ? full.rank - 1 : node.is(ops.Split) || node.is(ops.Concat) ? node.attrs.axis : undefined;
+  return (
+    (position === 0 || node.op === ops.Concat) &&
+    axis !== undefined &&
+    full.rank === small.rank &&
+    full.shape[axis] === small.shape[axis]
+  );
 }
 
 /**

@@ -125,10 +125,11 @@ export class Emitter {
   factor = (block: Block): Value =>
     this.block({ ...block, transposed: !block.transposed, rows: block.columns, columns: block.rows });
 
-  /** The matrix [columns, width] that picks those columns. */
+  /** The matrix [columns, width] that picks those columns. It is computed, so that a file need not hold a large one. */
   selection(columns: readonly number[], width: number): Value {
-    const isPicked = (at: number) => columns[Math.floor(at / width)] === at % width;
-    return this.#b.constant(Tensor.generate(this.#dtype, [columns.length, width], isPicked));
+    const b = this.#b;
+    const rows = b.op(ops.OneHot, [b.ints(columns), b.scalar('int64', width), Tensor.of('float32', [2], [0, 1])]);
+    return ops.castTo(b, rows, this.#dtype);
   }
 
   zeros = (dims: readonly number[]): Value => this.#b.constant(Tensor.zeros(this.#dtype, dims));

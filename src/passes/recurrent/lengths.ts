@@ -68,6 +68,15 @@ function prefixOf(sequence: Value) {
   return count.shape[0] === 1 ? { view: { source: longer, axes }, steps: longer.shape[time], count } : undefined;
 }
 
+/** How many steps a prefix has. Each cut by the same count has a symbol of its own for that. */
+const extentsOf = ({ count, steps }: { count: Value; steps: dim.Dim }): dim.Dim[] =>
+  [...count.users].flatMap((user) => {
+    const cut = user.op === ops.Slice && user.inputs[2] === count ? soleSlicedAxis(user) : undefined;
+    return cut?.start === 0 && cut.step === 1 && user.input(0).shape[cut.axis] === steps
+      ? [user.output.shape[cut.axis]]
+      : [];
+  });
+
 /** `dynamic_rnn` stops after its longest row. An operator that is given lengths does that by itself. */
 export const runAllSteps = defineRule('run-all-steps', ops.RECURRENT_OPS, (node, b) => {
   const [x, given] = [node.input(0), node.inputs[4]];
@@ -98,10 +107,11 @@ export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => 
   const { source, axes } = viewOf(prefix.view.source);
   const recurrence = source.producer;
   const lengths = recurrence && ops.isRecurrent(recurrence) && source === recurrence.output && recurrence.inputs[4];
-  const [amounts, { shape }] = [dimsIn(pads.tensor), node.output];
+  const [amounts, [padded, ...others]] = [dimsIn(pads.tensor), node.output.shape];
   const restores =
     amounts?.slice(0, amounts.length / 2).every((amount) => amount === 0) &&
-    shape.every((extent, axis) => extent === (axis === 0 ? prefix.steps : x.shape[axis]));
+    others.every((extent, axis) => extent === x.shape[axis + 1]) &&
+    extentsOf(prefix).includes(dim.sub(prefix.steps, dim.sub(padded, x.shape[0])));
   if (!lengths || !restores || axes[prefix.view.axes[0] as number] !== 0) return undefined;
   return covers(prefix.count, unbounded(lengths, prefix.steps), prefix.steps) ? arrange(b, prefix.view) : undefined;
 });

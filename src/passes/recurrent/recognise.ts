@@ -194,6 +194,8 @@ export function recognise(step: Step, options: RecogniseOptions): Recognition {
   if (odd) doubt(`it has a state of type ${odd.param.dtype}`);
   if (state.some(({ param }) => param.shape.includes(0))) doubt('it has an empty state');
   if (body.allNodes().some(({ op }) => op.effectful)) doubt('its step checks a condition at run time');
+  if (body.allNodes().some(({ op }) => op.impure))
+    doubt('its step draws random numbers (--pin can turn off a dropout whose rate is an input)');
   const open = first.shape.findIndex((extent) => typeof extent !== 'number');
   const axes = open >= 0 ? [open] : [...range(first.rank).reverse().slice(1), undefined, first.rank - 1];
   return firstReading(

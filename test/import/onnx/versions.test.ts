@@ -68,6 +68,12 @@ test.each([
   await expectAsOnnxruntime(single(opset, call, attrs, constants), { given });
 });
 
+test('parts of size 1 lose their axis without keepdims, as PyTorch expects of unbind', async () => {
+  const nodes = [node('parts = SplitToSequence(x, one)', { axis: 2, keepdims: 0 }), node('y = SequenceAt(parts, one)')];
+  const graph = onnxGraph(IMAGE, nodes, 'y', { one: Tensor.scalar('int64', 1) });
+  await expectAsOnnxruntime(onnxFile(graph, { opset: 13 }), { opsets: [18] });
+});
+
 test('before opset 7 an operand is broadcast from an axis', async () => {
   const w = weights(4);
   const oracle = single(7, 'Sub(x, w)', {}, { w: w.reshape([4, 1, 1]) });

@@ -1,0 +1,70 @@
+// What surrounds a cell in hand-written models, and the near misses of each rule.
+import { describe, expect, test } from 'vitest';
+import { toOnnx } from '../../../src/api/to-onnx.ts';
+import { permuteColumns } from '../../../src/passes/lowering/permutations.ts';
+import { simplify } from '../../../src/passes/simplify.ts';
+import { canonicalize } from '../../../src/rewrite/canonicalize.ts';
+import { modelOf, opsOf, rewritten } from '../../support/graphs.ts';
+import { program } from '../support.ts';
+
+const sizes = [
+  { B: 2, T: 3 },
+  { B: 1, T: 1 },
+];
+const left = (params, body, passes = [simplify]) => opsOf(rewritten(program(params, body), passes, { sizes }));
+
+describe('dropout', () => {
+  const isRandom = (body) => {
+    const model = modelOf(program('%x: float32[B, 3]', `%u = RandomUniformLike(%x)  ${body}`));
+    return toOnnx(model).then(({ report }) => 'RandomUniformLike' in report.operators);
+  };
+  test.each([
+    ['%k = GreaterOrEqual(%u, 0)  %y = Where(%k, %x, 0)', false],
+    ['%k = GreaterOrEqual(%u, 0.1)  %y = Where(%k, %x, 0)', true],
+    ['%s = Add(1, %u)  %k = Floor(%s)  %y = Mul(%x, %k)', false],
+    ['%s = Add(0.9, %u)  %k = Floor(%s)  %y = Mul(%x, %k)', true],
+  ])('%s', async (body, stays) => expect(await isRandom(body)).toBe(stays));
+});
+
+describe('an If around a masked step', () => {
+  const captured = '(%x: float32[B, 3], %n: int32[B, 1])';
+  test.each([
+    ['ReduceMax', 'LessOrEqual(%n, 1)', false],
+    ['ReduceMin', 'LessOrEqual(%n, 1)', true],
+    ['ReduceMax', 'LessOrEqual(%n, 0)', true],
+    ['ReduceMax', 'Less(%n, 1)', true],
+    ['ReduceMax', 'Greater(%n, 1)', true],
+  ])('%s(%%n) <= 1, and the mask %s', (reduction, mask, stays) => {
+    const body = `%m = ${reduction}(%n, keepdims=false)  %over = LessOrEqual(%m, 1)
+      %y = If(%over, %x, %n) ${captured} { return %x }
+        ${captured} { %ended = ${mask}  %new = Tanh(%x)  %next = Where(%ended, %x, %new)  return %next }`;
+    expect(left(captured.slice(1, -1), body).includes('If')).toBe(stays);
+  });
+});
+
+test('a loop reads the parts of a split as slices', () => {
+  const body = `%parts = SplitToSequence(%x, axis=1, keepdims=false)  %n = SequenceLength(%parts)
+    %y = While(%n, true, %h, %parts, states=1) (%i: int64[], %s: float32[B, 3], %all: list<float32[B, 3], T>) {
+      %row = SequenceAt(%all, %i)  %p = MatMul(%s, random[3, 3])  %z = Add(%p, %row)  %next = Tanh(%z)
+      return true, %next
+    }`;
+  expect(left('%x: float32[B, T, 3], %h: float32[B, 3]', body)).toContain('RNN');
+});
+
+test('a cell that takes its input as it is adds no matrix to the file', async () => {
+  const body = `%y = Scan(%h, %x, states=1, sliced=1) (%s: float32[B, 64], %row: float32[B, 64]) {
+      %p = MatMul(%s, random[64, 64])  %z = Add(%p, %row)  %next = Tanh(%z)  return %next
+    }`;
+  const { bytes, report } = await toOnnx(modelOf(program('%x: float32[T, B, 64], %h: float32[B, 64]', body)));
+  expect(report.operators).toHaveProperty('RNN');
+  expect(bytes.length).toBeLessThan(1.25 * 4 * 64 * 64);
+});
+
+test.each([
+  ['0, 1, 0, 0, 0, 1, 1, 0, 0', 'Gather'],
+  ['0, 1, 0, 0, 0, 2, 1, 0, 0', 'MatMul'],
+  ['0, 1, 1, 0, 0, 0, 1, 0, 0', 'MatMul'],
+])('the compiler takes a product with {%s} as a %s', (elements, op) => {
+  const body = `%y = MatMul(%x, float32[3, 3]{${elements}})`;
+  expect(left('%x: float32[T, B, 3]', body, [canonicalize([permuteColumns])])).toEqual([op]);
+});

@@ -137,3 +137,38 @@ def keras_ops(k):
         o.reshape(x, (-1, 2)),
     ]
     return [x, ids], outputs
+
+
+def tf_sequence_functions(k):
+    x, ids = k.Input((None, 4), name="x"), k.Input((None,), dtype="int32", name="ids")
+    lengths = tf.math.count_nonzero(ids > 3, 1)
+    results = [
+        tf.reverse_sequence(x, lengths, 1, 0),
+        tf.expand_dims(tf.sequence_mask(lengths, tf.shape(x)[1], tf.float32), -1),
+        tf.repeat(x, 2, axis=2),
+        tf.tensordot(x, np.arange(8, dtype="f").reshape(4, 2), 1),
+        tf.tensordot(x, np.arange(8, dtype="f").reshape(2, 4), [[2], [1]]),
+        tf.sort(x, direction="DESCENDING"),
+        tf.cast(tf.argsort(x, 1), "float32"),
+        *tf.nn.moments(x, [2], keepdims=True),
+        tf.math.log_sigmoid(x),
+        tf.math.multiply_no_nan(x, tf.nn.relu(x)),
+        tf.realdiv(x, 3.0),
+        tf.ensure_shape(x, [None, None, 4]),
+    ]
+    last = tf.gather_nd(x, tf.expand_dims(tf.maximum(lengths - 1, 0), -1), batch_dims=1)
+    return [x, ids], [tf.concat(results, -1), tf.linalg.matvec(x, last), tf.sequence_mask(lengths), tf.size(x)]
+
+
+def keras_sequence_ops(k):
+    x, o = k.Input((None, 4), name="x"), k.ops
+    results = [getattr(o, name)(x) for name in "glu hard_shrink trunc sort diff".split()]
+    results += [
+        o.soft_shrink(x, 0.3),
+        o.take_along_axis(x, o.argsort(x), 2),
+        o.tensordot(x, np.arange(8, dtype="f").reshape(2, 4), [[2], [1]]),
+        *o.moments(x, [2], keepdims=True),
+        o.append(x, x * 2, -1),
+        o.full_like(x, 2.5),
+    ]
+    return [x], [o.concatenate(results, -1), o.count_nonzero(x > 0, 1)]

@@ -172,6 +172,7 @@ def main():
         record("right_padded", models.masked_recurrences, kept=PREFIXES, options=options, expect=FUSED)
         record("early_masks", models.early_masks, kept=GAPS)
         record("ops", functions.keras_ops)
+        record("sequence_ops", functions.keras_sequence_ops)
         record("applications", models.applications, "unzipped")
         record("sharded", models.nesting, "sharded")
         record("channels_first", models.channels_first)
@@ -180,6 +181,7 @@ def main():
     else:
         record("attention_h5", lambda k: (lambda i, o: (i[:2], o[2:6]))(*models.attention(k)), "h5")
         record("functions", functions.tf_functions)
+        record("sequence_functions", functions.tf_sequence_functions)
         record("operators", functions.tf_operators, "h5")
         record_cudnn()
 

@@ -34,7 +34,7 @@ describe('an If around a masked step', () => {
     ['ReduceMax', 'LessOrEqual(%n, 0)', true],
     ['ReduceMax', 'Less(%n, 1)', true],
     ['ReduceMax', 'Greater(%n, 1)', true],
-  ])('%s(%%n) <= 1, and the mask %s', (reduction, mask, stays) => {
+  ])('a test of %s, and the mask %s', (reduction, mask, stays) => {
     const body = `%m = ${reduction}(%n, keepdims=false)  %over = LessOrEqual(%m, 1)
       %y = If(%over, %x, %n) ${captured} { return %x }
         ${captured} { %ended = ${mask}  %new = Tanh(%x)  %next = Where(%ended, %x, %new)  return %next }`;
@@ -46,7 +46,7 @@ test('a loop reads the parts of a split as slices', () => {
   const body = `%parts = SplitToSequence(%x, axis=1, keepdims=false)  %n = SequenceLength(%parts)
     %y = While(%n, true, %h, %parts, states=1) (%i: int64[], %s: float32[B, 3], %all: list<float32[B, 3], T>) {
       %row = SequenceAt(%all, %i)  %p = MatMul(%s, random[3, 3])  %z = Add(%p, %row)  %next = Tanh(%z)
-      return true, %next
+      return bool[]{1}, %next
     }`;
   expect(left('%x: float32[B, T, 3], %h: float32[B, 3]', body)).toContain('RNN');
 });

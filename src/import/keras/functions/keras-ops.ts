@@ -1,15 +1,17 @@
 // The functions of keras.ops, which Keras 3 saves as nodes beside the layers.
 import { range, repeat } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { int64, plus, reshape, sizeAt, sizesOf, sliceAxis, times, transpose, unsqueeze } from '../../kit/indices.ts';
+import { truncate } from '../../kit/formulas.ts';
+import { int64, plus, reshape, sizeAt, sizesOf, sliceAxis, transpose, unsqueeze } from '../../kit/indices.ts';
 import { subscript } from '../../kit/strided-slice.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import { unitLength } from '../layers/normalizations.ts';
 import { snakeCase } from '../spec.ts';
-import { commonType, define, type Implementation, literal, type Operands } from './operands.ts';
+import { commonType, define, type Implementation, literal } from './operands.ts';
 import * as shared from './shared.ts';
 
 const byClass = (
@@ -19,11 +21,8 @@ const byClass = (
 ): LayerKinds =>
   Object.fromEntries(table.flatMap(([op, , name]) => (name === '-' ? [] : [[name, define(signature, implement(op))]])));
 
+const { alongAxis } = shared;
 const [PAIR, REDUCING] = ['x:x1 y:x2', 'x axis keepdims'];
-
-/** With no axis, NumPy works on the flattened tensor. */
-const alongAxis = (f: Operands, x = f.x): [Value, number] =>
-  f.has('axis') ? [x, normalizeAxis(f.settings.int('axis'), x.rank)] : [reshape(f.b, x, [-1]), 0];
 
 const position = (op: typeof ops.ArgMax) =>
   define(REDUCING, (f) => {
@@ -37,6 +36,14 @@ const cumulative = (op: typeof ops.CumSum) =>
   define('x axis dtype', (f) =>
     f.b.op(op, alongAxis(f, ops.castTo(f.b, f.x, f.dtype('dtype', f.x.dtype === 'bool' ? 'int32' : f.x.dtype)))),
   );
+
+const sorting = (result: number) => define('x axis', (f) => shared.sorted(f, alongAxis(f))[result]);
+
+const shrink = (share: number) =>
+  define('x threshold', (f) => {
+    const lambd = f.settings.float('threshold', 0.5);
+    return f.b.op(ops.Shrink, [f.x], { lambd, bias: share * lambd });
+  });
 
 const triangle = (upper: boolean) => define('x k', (f) => f.b.op(ops.Trilu, [f.x, f.settings.int('k', 0)], { upper }));
 
@@ -173,10 +180,40 @@ export const KERAS_OPERATIONS: LayerKinds = {
     const x = unsqueeze(f.b, f.x, range(Math.max(counts.length - f.x.rank, 0)));
     return f.b.op(ops.Tile, [x, [...repeat(1, x.rank - counts.length), ...counts]]);
   }),
-  Repeat: define('x repeats axis', (f) => {
-    const [[x, axis], count] = [alongAxis(f), f.settings.int('repeats')];
-    const copies = f.b.op(ops.Expand, [unsqueeze(f.b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
-    return reshape(f.b, copies, sizesOf(f.b, x).with(axis, times(f.b, sizeAt(f.b, x, axis), count)));
+  Repeat: define('x repeats axis', shared.repeatEach),
+  Sort: sorting(0),
+  Argsort: sorting(1),
+  Tensordot: define(`${PAIR} axes`, shared.tensorDot),
+  Moments: define('x axis:axes keepdims synchronized', (f) => {
+    f.settings.ignore('synchronized');
+    return shared.moments(f);
+  }),
+  CountNonzero: define('x axis', (f) => shared.countNonzero(f, 'int32')),
+  Trunc: define('x', (f) => (isFloat(f.x.dtype) ? truncate(f.b, f.x) : f.x)),
+  Glu: define('x axis', (f) => {
+    const [value, gate] = f.tf('Split', [f.tensor('axis', 'int32', -1), f.x], { num_split: 2 });
+    return f.b.op(ops.Mul, [value, f.b.op(ops.Sigmoid, [gate])]);
+  }),
+  HardShrink: shrink(0),
+  SoftShrink: shrink(1),
+  Diff: define('x:a n axis', (f) => {
+    f.settings.apply({ n: { refuse: true, unless: 1 } });
+    const axis = normalizeAxis(f.settings.int('axis', -1), f.x.rank);
+    return f.b.op(ops.Sub, [sliceAxis(f.b, f.x, axis, 1, sizeAt(f.b, f.x, axis)), sliceAxis(f.b, f.x, axis, 0, -1)]);
+  }),
+  Append: define(`${PAIR} axis`, (f) => {
+    const [[x, axis], [y]] = f.promoted('x', 'y').map((part) => alongAxis(f, part));
+    return f.b.op(ops.Concat, [x, y], { axis });
+  }),
+  FullLike: define('x value:fill_value dtype', (f) =>
+    f.b.op(ops.Expand, [f.tensor('value', f.dtype('dtype', f.x.dtype)), f.b.op(ops.Shape, [f.x])]),
+  ),
+  TakeAlongAxis: define('x indices axis', (f) => {
+    const [[x, axis], indices] = [alongAxis(f), int64(f.b, f.tensor('indices'))];
+    // The two are broadcast against each other on every other axis.
+    const widened = (one: Value, other: Value) =>
+      f.b.op(ops.Expand, [one, ops.vectorOf(f.b, sizesOf(f.b, other).with(axis, 1))]);
+    return f.b.op(ops.GatherElements, [widened(x, indices), widened(indices, x)], { axis });
   }),
   Tril: triangle(false),
   Triu: triangle(true),

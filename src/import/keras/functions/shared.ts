@@ -1,14 +1,16 @@
 // The functions that TensorFlow and keras.ops both have, under our names for their arguments.
-import { range } from '../../../base/arrays.ts';
-import { isFloat } from '../../../base/dtype.ts';
+import { range, repeat } from '../../../base/arrays.ts';
+import { type DType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
+import { normalizeAxes, normalizeAxis } from '../../../base/indexing.ts';
 import { isJsonObject } from '../../../codec/json.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { square } from '../../kit/formulas.ts';
-import { concat, entryOf, reshape, sizeAt, stack, transpose } from '../../kit/indices.ts';
+import { concat, entryOf, reshape, sizeAt, sizesOf, stack, times, transpose, unsqueeze } from '../../kit/indices.ts';
 import { resize } from '../../kit/resize.ts';
 import { type Subscript, subscript } from '../../kit/strided-slice.ts';
+import { requireNumbers } from '../../kit/values.ts';
 import { ELLIPSIS, Flow } from '../arguments.ts';
 import { namedActivation } from '../layers/activations.ts';
 import { INTERPOLATIONS } from '../layers/images.ts';
@@ -161,6 +163,46 @@ export const oneHot: Implementation = (f) => {
 
 export const topK: Implementation = (f) =>
   f.tf('TopKV2', [f.x, f.tensor('k', 'int32', 1)], { sorted: f.settings.bool('sorted', true) });
+
+export const moments: Implementation = (f) => [reduce(f, 'Mean', f.real), variance(f)];
+
+export const countNonzero = (f: Operands, dtype: DType): Value =>
+  reduce(f, 'Sum', ops.castTo(f.b, f.tensor('x', 'bool'), dtype));
+
+/** With no axis, NumPy works on the flattened tensor. */
+export const alongAxis = (f: Operands, x = f.x): [Value, number] =>
+  f.has('axis') ? [x, normalizeAxis(f.settings.int('axis'), x.rank)] : [reshape(f.b, x, [-1]), 0];
+
+export const repeatEach: Implementation = (f) => {
+  const [[x, axis], count] = [alongAxis(f), f.settings.int('repeats')];
+  const copies = f.b.op(ops.Expand, [unsqueeze(f.b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
+  return reshape(f.b, copies, sizesOf(f.b, x).with(axis, times(f.b, sizeAt(f.b, x, axis), count)));
+};
+
+/** The elements in order, and their positions. */
+export function sorted({ b }: Operands, [x, axis]: readonly [Value, number], largest = false): Value[] {
+  const [values, positions] = b.ops(ops.TopK, [x, ops.vectorOf(b, [sizeAt(b, x, axis)])], { axis, largest });
+  return [values, ops.castTo(b, positions, 'int32')];
+}
+
+const LETTERS = 'abcdefghijklmnopqrstuvwxyz';
+
+export const tensorDot: Implementation = (f) => {
+  const [x, y] = f.promoted('x', 'y');
+  const given = f.settings.raw('axes');
+  const count = Array.isArray(given) ? 0 : f.settings.int('axes', 2);
+  if (count < 0 || count > x.rank || x.rank + y.rank > LETTERS.length)
+    fail('ill-typed', 'the axes do not fit the operands');
+  const pair = Array.isArray(given) ? given : [range(count, x.rank - count), range(count)];
+  const [ofX, ofY] = [x, y].map(({ rank }, i) =>
+    normalizeAxes(requireNumbers(literal(f.b, pair[i], 'int64'), "'axes'"), rank),
+  );
+  if (ofX.length !== ofY.length) fail('ill-typed', 'the two lists of axes differ in length');
+  const left = range(x.rank).map((axis) => LETTERS[axis]);
+  const right = range(y.rank).map((axis) => LETTERS[ofX[ofY.indexOf(axis)] ?? x.rank + axis]);
+  const kept = [...left, ...right].filter((letter) => left.includes(letter) !== right.includes(letter));
+  return f.b.op(ops.Einsum, [x, y], { equation: `${left.join('')},${right.join('')}->${kept.join('')}` });
+};
 
 export const pad: Implementation = (f) => {
   const mode = f.settings.string('mode', 'constant').toUpperCase();

@@ -46,6 +46,17 @@ const gather = define('x indices validate_indices axis batch_dims', (f) => {
   const batch_dims = f.settings.int('batch_dims', 0);
   return f.tf('GatherV2', [f.x, f.tensor('indices'), f.tensor('axis', 'int32', batch_dims)], { batch_dims });
 });
+const gatherNd = define('x indices batch_dims bad_indices_policy', (f) => {
+  f.settings.apply({ bad_indices_policy: { refuse: true, unless: '' } });
+  return f.b.op(ops.GatherND, [f.x, f.tensor('indices', 'int64')], { batch_dims: f.settings.int('batch_dims', 0) });
+});
+const size = define('x out_type', (f) => f.tf('Size', [f.x], { out_type: f.dtype('out_type', 'int32') }));
+const sorting = (result: number) =>
+  define('x axis direction stable', (f) => {
+    f.settings.ignore('stable');
+    const largest = f.settings.choice('direction', { ASCENDING: false, DESCENDING: true }, 'ASCENDING');
+    return shared.sorted(f, [f.x, f.settings.int('axis', -1)], largest)[result];
+  });
 const REDUCING = 'x axis keepdims';
 
 export const TF_FUNCTIONS: LayerKinds = {
@@ -77,7 +88,8 @@ export const TF_FUNCTIONS: LayerKinds = {
   'math.l2_normalize': define('x axis:axis|dim epsilon', (f) =>
     unitLength(f.b, f.x, shared.axesIn(f, f.x), f.settings.float('epsilon', 1e-12)),
   ),
-  'linalg.matmul': define('x y:b transpose_a transpose_b adjoint_a adjoint_b', (f) => {
+  'linalg.matmul': define('x y:b transpose_a transpose_b adjoint_a adjoint_b a_is_sparse b_is_sparse', (f) => {
+    f.settings.ignore('a_is_sparse', 'b_is_sparse');
     const [adj_x, adj_y] = ['a', 'b'].map((side) =>
       [`transpose_${side}`, `adjoint_${side}`].map((name) => f.settings.bool(name, false)).includes(true),
     );
@@ -129,6 +141,39 @@ export const TF_FUNCTIONS: LayerKinds = {
   'compat.v1.pad': pad,
   gather,
   'compat.v1.gather': gather,
+  gather_nd: gatherNd,
+  'compat.v1.gather_nd': gatherNd,
+  size,
+  'compat.v1.size': size,
+  sort: sorting(0),
+  argsort: sorting(1),
+  repeat: define('x repeats axis', shared.repeatEach),
+  tensordot: define('x y:b axes', shared.tensorDot),
+  realdiv: define('x y', shared.binary('RealDiv')),
+  ensure_shape: define('x shape', (f) => {
+    f.settings.ignore('shape');
+    return f.x;
+  }),
+  reverse_sequence: define('x seq_lengths seq_axis batch_axis', (f) =>
+    f.tf('ReverseSequence', [f.x, f.tensor('seq_lengths')], {
+      seq_dim: f.settings.int('seq_axis'),
+      batch_dim: f.settings.int('batch_axis', 0),
+    }),
+  ),
+  sequence_mask: define('x maxlen dtype', (f) => {
+    const { b } = f;
+    const lengths = f.tensor('x', 'int64');
+    const steps = f.has('maxlen') ? f.tensor('maxlen', 'int64') : b.op(ops.ReduceMax, [lengths], { keepdims: false });
+    const mask = b.op(ops.Less, [b.op(ops.Range, [0, steps, 1]), b.op(ops.Unsqueeze, [lengths, [-1]])]);
+    return ops.castTo(b, mask, f.dtype('dtype', 'bool'));
+  }),
+  'math.count_nonzero': define(`${REDUCING} dtype`, (f) => shared.countNonzero(f, f.dtype('dtype', 'int64'))),
+  'math.log_sigmoid': define('x', shared.activation('log_sigmoid')),
+  'math.multiply_no_nan': define('x y', shared.binary('MulNoNan')),
+  'nn.moments': define('x axis:axes shift keepdims', (f) => {
+    f.settings.ignore('shift');
+    return shared.moments(f);
+  }),
   tile: define('x multiples', (f) => f.tf('Tile', [f.x, f.shape('multiples')])),
   slice: define('x begin size', (f) => f.tf('Slice', [f.x, f.shape('begin'), f.shape('size')])),
   reverse: define('x axis', shared.flip),

@@ -186,7 +186,7 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Tensordot: define(`${PAIR} axes`, shared.tensorDot),
   Moments: define('x axis:axes keepdims synchronized', (f) => {
     f.settings.ignore('synchronized');
-    return shared.moments(f);
+    return [shared.reduce(f, 'Mean', f.real), shared.variance(f)];
   }),
   CountNonzero: define('x axis', (f) => shared.countNonzero(f, 'int32')),
   Trunc: define('x', (f) => (isFloat(f.x.dtype) ? truncate(f.b, f.x) : f.x)),

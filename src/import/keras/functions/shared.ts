@@ -164,8 +164,6 @@ export const oneHot: Implementation = (f) => {
 export const topK: Implementation = (f) =>
   f.tf('TopKV2', [f.x, f.tensor('k', 'int32', 1)], { sorted: f.settings.bool('sorted', true) });
 
-export const moments: Implementation = (f) => [reduce(f, 'Mean', f.real), variance(f)];
-
 export const countNonzero = (f: Operands, dtype: DType): Value =>
   reduce(f, 'Sum', ops.castTo(f.b, f.tensor('x', 'bool'), dtype));
 

@@ -170,10 +170,6 @@ export const TF_FUNCTIONS: LayerKinds = {
   'math.count_nonzero': define(`${REDUCING} dtype`, (f) => shared.countNonzero(f, f.dtype('dtype', 'int64'))),
   'math.log_sigmoid': define('x', shared.activation('log_sigmoid')),
   'math.multiply_no_nan': define('x y', shared.binary('MulNoNan')),
-  'nn.moments': define('x axis:axes shift keepdims', (f) => {
-    f.settings.ignore('shift');
-    return shared.moments(f);
-  }),
   tile: define('x multiples', (f) => f.tf('Tile', [f.x, f.shape('multiples')])),
   slice: define('x begin size', (f) => f.tf('Slice', [f.x, f.shape('begin'), f.shape('size')])),
   reverse: define('x axis', shared.flip),

@@ -50,13 +50,13 @@ export interface NumericTensor {
 }
 
 type Inputs = Readonly<Record<string, InputTensor>>;
-type Results = Record<string, NumericTensor>;
+type Outputs = Record<string, NumericTensor>;
 
 export interface Runner {
   readonly inputs: readonly PortInfo[];
   readonly outputs: readonly PortInfo[];
   /** Synchronous. The results are the caller's to keep. Given `outputs`, it fills those and allocates nothing. */
-  run(inputs: Inputs, outputs?: Results): Results;
+  run(inputs: Inputs, outputs?: Outputs): Outputs;
   /** The dims of each output, for allocating them. Where those depend on the data, this runs the model. */
   outputShapes(inputs: Inputs): Record<string, number[]>;
   /** Lets go of the memory now. It also goes with the object. */
@@ -225,7 +225,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
     if (!same) target.dims = [...slot.dims];
   }
 
-  // Results are copied from this, so that an output named like a property of every object is still a plain key.
+  // Outputs are copied from this, so that an output named like a property of every object is still a plain key.
   const blank = Object.fromEntries(outputs.map(({ port }) => [port.name, undefined as unknown as NumericTensor]));
   const describe = ({ name, type, dims }: PortLayout): PortInfo => ({ name, type, dims: [...dims] });
   return {

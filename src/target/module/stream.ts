@@ -5,7 +5,7 @@ import type { InputLayout, StreamLayout } from './stream-layout.ts';
 import type { Strips } from './strips.ts';
 
 type Inputs = Readonly<Record<string, InputTensor>>;
-type Results = Record<string, NumericTensor>;
+type Outputs = Record<string, NumericTensor>;
 
 /** All that a stream remembers. It survives `structuredClone`. */
 export interface StreamSnapshot {
@@ -18,11 +18,11 @@ export interface Stream {
   /** The most positions by which the results lag behind the input. */
   readonly latency: number;
   /** Takes any length, and returns what the completed steps made. */
-  push(inputs: Inputs): Results;
+  push(inputs: Inputs): Outputs;
   /** Writes to the start of the caller's tensors, allocates nothing, and returns the number of steps written. */
-  push(inputs: Inputs, outputs: Results): number;
+  push(inputs: Inputs, outputs: Outputs): number;
   /** Pads with zeros, returns the rest, and starts again. */
-  flush(): Results;
+  flush(): Outputs;
   reset(): void;
   getState(): StreamSnapshot;
   setState(state: StreamSnapshot): void;
@@ -54,7 +54,7 @@ export function createStream(
   const timed = inputs.filter(({ port }) => port.axis >= 0);
   const slots = [...states, ...inputs, ...outputs];
   /** The tensors that go into the model and come out of it, by the number of steps. */
-  const calls = new Map<number, { feeds: Record<string, InputTensor>; results?: Results }>();
+  const calls = new Map<number, { feeds: Record<string, InputTensor>; results?: Outputs }>();
   let started = false;
   let taken = 0;
 
@@ -172,7 +172,7 @@ export function createStream(
   }
 
   /** Finds room for what the steps up to `end` make. The sequence itself ends after `last` steps. */
-  function open(end: number, last: number, made: Results | undefined, targets: Results | undefined): void {
+  function open(end: number, last: number, made: Outputs | undefined, targets: Outputs | undefined): void {
     for (let i = 0; i < outputs.length; i++) {
       const output = outputs[i];
       const { name, type, kind, axis, step, skip, tail } = output.port;
@@ -230,7 +230,7 @@ export function createStream(
     if (kind === 'summed') shift(output.kept, axis, step);
   }
 
-  function advance(steps: number, last: number, targets?: Results): void {
+  function advance(steps: number, last: number, targets?: Outputs): void {
     if (steps === 0) open(taken, last, undefined, targets);
     for (let done = 0; done < steps; ) {
       const real = last - taken - done;
@@ -265,9 +265,9 @@ export function createStream(
     taken += steps;
   }
 
-  const results = (): Results => Object.fromEntries(outputs.map(({ port, target }) => [port.name, target]));
+  const results = (): Outputs => Object.fromEntries(outputs.map(({ port, target }) => [port.name, target]));
 
-  function push(feeds: Inputs, targets?: Results): Results | number {
+  function push(feeds: Inputs, targets?: Outputs): Outputs | number {
     advance(accept(feeds), Infinity, targets);
     if (!targets) return results();
     return outputs.length === 0 ? 0 : Math.ceil(outputs[0].count / outputs[0].port.step);
@@ -278,7 +278,7 @@ export function createStream(
     taken = 0;
   }
 
-  function flush(): Results {
+  function flush(): Outputs {
     const pending = Math.max(0, ...timed.map(({ port, waiting }) => Math.ceil((waiting - port.overlap) / port.step)));
     const more = Math.max(0, ...outputs.map(({ port }) => Math.ceil(port.tail / port.step)));
     const steps = started && taken + pending > 0 ? unit * Math.ceil((pending + more) / unit) : 0;

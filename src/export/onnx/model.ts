@@ -59,7 +59,7 @@ function writeInputs({ inputs, graph }: Model, writer: GraphWriter): ValueInfoPr
     const param = graph.params[i];
     if (param.type.kind === 'tensor' && !param.type.shape)
       fail('unknown-rank', `the rank of the input '${name}' is unknown`, {
-        hint: `Give its shape with --shape ${name}=1,T,40: a number is fixed, and a word is symbolic.`,
+        hint: `Give its shape with --shape ${name}=1,T,40: a number is fixed, and a word is symbolic. Or fix a setting's value: --pin ${name}=1.`,
       });
     writer.scope.names.set(param, writer.scope.values.claim(name));
     return { name: writer.define(param), type: encodeType(param.type), doc_string: doc };

@@ -6,6 +6,7 @@ import { type TensorType, tensorType } from '../../ir/types.ts';
 import { dimFrom } from '../kit/inputs.ts';
 import { definedResults } from './definitions.ts';
 import { type Graph, producers, type TfNode } from './graph.ts';
+import type { Program } from './program.ts';
 
 type Declared = readonly [type?: string, dims?: readonly number[]];
 
@@ -47,7 +48,27 @@ export function withQueueShapes(graph: Graph, node: TfNode): TfNode {
   };
 }
 
-export function declaredType(node: TfNode, index: number, producer = TRUE_SCALARS_SINCE): TensorType {
+const saysScalar = ({ attrs }: TfNode): boolean => {
+  const shape = attrs.get('shape')?.shape;
+  return shape !== undefined && dimsOf(shape)?.length === 0;
+};
+
+/**
+ * Whether a placeholder that is written as a scalar may have any shape. Freezing used to drop the version. Then the
+ * user's giving a shape decides, or else that a graph with layers would have no other input than scalars.
+ */
+export function isVague(
+  node: TfNode,
+  { graph, producer }: Pick<Program, 'graph' | 'producer'>,
+  isGiven: boolean,
+): boolean {
+  if (node.op !== 'Placeholder' || !saysScalar(node) || producer >= TRUE_SCALARS_SINCE) return false;
+  if (producer > 0 || isGiven) return true;
+  const nodes = [...graph.values()];
+  return nodes.filter(isPlaceholder).every(saysScalar) && nodes.some(({ op }) => /MatMul|Conv/.test(op));
+}
+
+export function declaredType(node: TfNode, index: number, vague = false): TensorType {
   const { attrs } = node;
   const first = <T>(names: string, read: (name: string) => T | undefined) =>
     names
@@ -66,7 +87,6 @@ export function declaredType(node: TfNode, index: number, producer = TRUE_SCALAR
   const type = named === undefined ? (impliedType ?? (inherited && typeName(inherited))) : typeName(named);
   if (!type) fail('unsupported', 'the type of this result is not known', { node });
   const own = node.op.startsWith('Placeholder') ? attrs.get('shape')?.shape : undefined;
-  const isVague = own?.dim.length === 0 && producer < TRUE_SCALARS_SINCE && node.op === 'Placeholder' && producer > 0;
-  const shapes = [isVague ? undefined : own, ...['_output_shapes', 'output_shapes'].map(shapeIn)];
+  const shapes = [vague ? undefined : own, ...['_output_shapes', 'output_shapes'].map(shapeIn)];
   return inputType(type, shapes.map((shape) => shape && dimsOf(shape)).find((dims) => dims) ?? impliedDims);
 }

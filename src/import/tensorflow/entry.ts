@@ -10,7 +10,7 @@ import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
 import { ImportSession } from '../kit/session.ts';
 import { Blocked } from '../kit/values.ts';
 import { Complex } from './converter.ts';
-import { declaredType, withQueueShapes } from './declared-types.ts';
+import { declaredType, isVague, withQueueShapes } from './declared-types.ts';
 import { cutPastDecoding, dequeuedEdges, findOutputs, readsOutside } from './discovery.ts';
 import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
 import { assignedIn, fillsTable, outline, plan } from './plan.ts';
@@ -43,7 +43,8 @@ export interface Source {
 /** Converts part of the graph on the side, to see what comes of it. What cannot be converted is passed over. */
 function rehearse({ program, resources }: Source, results: readonly Ref[], targets: readonly string[]) {
   const session = new ImportSession({ file: '', format: '' });
-  const placeholder = (node: TfNode) => session.input({ name: node.name }, declaredType(node, 0, program.producer));
+  const placeholder = (node: TfNode) =>
+    session.input({ name: node.name }, declaredType(node, 0, isVague(node, program, false)));
   const scope = new Scope({ session, resources, placeholder });
   return { results: scope.run(extractBody(program.graph, [], results, targets), []), variables: scope.variables };
 }
@@ -69,10 +70,18 @@ function endpointNamed({ program: { graph } }: Source, name: string, known: read
   return fail('unknown-name', `the graph has no node '${ref.node}'`, { hint });
 }
 
+const hasShape = ({ shapes = {} }: ImportSession['options'], name: string): boolean =>
+  Object.keys(shapes).some((key) => sameName(key, name));
+
 /** The type of an edge that becomes an input. The nodes before it know best, where they can be converted. */
 function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSession): Type {
   const node = nodeAt(source.program.graph, ref.node);
-  const declared = () => declaredType(withQueueShapes(source.program.graph, node), ref.index, source.program.producer);
+  const declared = () =>
+    declaredType(
+      withQueueShapes(source.program.graph, node),
+      ref.index,
+      isVague(node, source.program, hasShape(options, name)),
+    );
   if (node.op.startsWith('Placeholder'))
     return ref.index === 0 ? declared() : fail('unknown-name', `there is no result '${name}': the node has only one`);
   let inferred: Slot;
@@ -82,8 +91,7 @@ function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSess
     if (!(error instanceof UnspoolError)) throw error;
   }
   const type = inferred instanceof Value ? erased(inferred.type) : declared();
-  const isGiven = Object.keys(options.shapes ?? {}).some((key) => sameName(key, name));
-  if (isGiven) return tensorType(type.dtype, undefined);
+  if (hasShape(options, name)) return tensorType(type.dtype, undefined);
   return filterDims(type, (extent) => typeof extent === 'number', dim.fresh);
 }
 
@@ -173,7 +181,8 @@ export function importGraph(source: Source, session: ImportSession): Model {
   const found = new Map<string, Value>();
   const placeholder = (node: TfNode) => {
     const name = keyOf(firstResult(node.name));
-    return getOrInsert(found, name, () => session.input({ name }, declaredType(node, 0, program.producer)));
+    const type = () => declaredType(node, 0, isVague(node, program, hasShape(session.options, name)));
+    return getOrInsert(found, name, () => session.input({ name }, type()));
   };
   const advice = (node: TfNode) => {
     const cut = readsOutside(node) ? cutPastDecoding(body) : [];

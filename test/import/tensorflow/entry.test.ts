@@ -100,3 +100,16 @@ test.each([
 ])('%s with %j says what is wrong', async (path, options, code, text) => {
   await expect(open(path, options)).rejects.toMatchObject(failure(code, text));
 });
+
+test('a placeholder that an old graph calls a scalar takes the shape that it is given', async () => {
+  const graph = (op, version = '') =>
+    new TextEncoder().encode(`
+      node { name: "x" op: "Placeholder" attr { key: "dtype" value { type: DT_FLOAT } } attr { key: "shape" value { shape {} } } }
+      node { name: "y" op: "${op}" input: ["x", "x"] } ${version}`);
+  const typeIn = async (source, shapes) => (await toOnnx(await load(source, { shapes }))).report.inputs[0].type;
+  expect(await typeIn(graph('Add'))).toBe('float32[]');
+  expect(await typeIn(graph('Add'), { x: [2, 3] })).toBe('float32[2, 3]');
+  expect(await typeIn(graph('MatMul'), { 'x:0': [2, 2] })).toBe('float32[2, 2]');
+  await expect(typeIn(graph('MatMul'))).rejects.toThrow(/--shape/);
+  await expect(typeIn(graph('Add', 'versions { producer: 27 }'), { x: [2, 3] })).rejects.toThrow(/does not fit/);
+});

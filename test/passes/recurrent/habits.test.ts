@@ -68,3 +68,35 @@ test.each([
   const body = `%y = MatMul(%x, float32[3, 3]{${elements}})`;
   expect(left('%x: float32[T, B, 3]', body, [canonicalize([permuteColumns])])).toEqual([op]);
 });
+
+describe('unrolled steps with lengths', () => {
+  const step = (t) => `%in = Gather(%x, ${t}, axis=1)  %ended = LessOrEqual(%n, int32[]{${t}})
+    %p = MatMul(%in, %w)  %q = MatMul(%h, %u)  %z = Add(%p, %q)  %new = Tanh(%z)
+    %y${t} = Where(%ended, 0, %new)  %h = Where(%ended, %h, %new)`;
+  const run = (odd, change) => {
+    const steps = [0, 1, 2, 3, 4].map((t) => (t === odd ? change(step(t)) : step(t)));
+    const text = program(
+      '%x: float32[6, 5, 3], %h0: float32[6, 2], %m: int32[6, 1]',
+      `%w = Identity(random[3, 2])  %u = Identity(random[2, 2])  %h = Identity(%h0)
+      %some = Min(%m, 0)  %none = Max(%some, 0)  %n = Add(%none, int32[6, 1]{0, 1, 2, 3, 4, 5})
+      ${steps.join('\n')}  return %y0, %y1, %y2, %y3, %y4`,
+    );
+    return opsOf(rewritten(text, [simplify]));
+  };
+
+  test('become an operator, though nothing reads the last state', () => {
+    const ops = run(-1);
+    expect(ops).toContain('RNN');
+    expect(ops).not.toContain('Tanh');
+  });
+
+  test.each([
+    ['another fill', (text) => text.replace('%ended, 0,', '%ended, 1,')],
+    ['the other rows filled', (text) => text.replace('0, %new)', '%new, 0)')],
+    ['nothing filled', (text) => text.replace('Where(%ended, 0, %new)', 'Identity(%new)')],
+    ['another position', (text) => text.replace(/\{\d\}/, '{1}')],
+  ])('keep their results with %s in one step', (_, change) => {
+    for (const odd of [0, 2, 4])
+      expect(run(odd, change)).toEqual(expect.arrayContaining([expect.stringMatching(/^(Tanh|RNN)$/)]));
+  });
+});

@@ -11,6 +11,7 @@ test.each([
   ['tensor-for-attribute.json.gz', 'unsupported', /a tensor/, { weights }],
   ['tensor-among-numbers.keras.gz', 'invalid-model', /is not an array of numbers/],
   ['operator-layer-lacks-operand.h5.gz', 'invalid-model', /needs 2 operands, and has 1/],
+  ['no-layers.json.gz', 'invalid-model', /no layers/, { weights }],
   ['loop-needs-itself.pb.gz', 'invalid-model', /needs its own result/],
   ['vast-repeated-constant.pb.gz', 'limit', /'expansion'/, { outputs: ['y0', 'y1', 'y2', 'y3'] }],
 ])('%s', (name, code, message, options) =>

@@ -18,7 +18,7 @@ function declaredType(model: Layer, name: string): TensorType {
   const shapeOf = ({ spec: { config } }: Layer) => config.batch_shape ?? config.batch_input_shape;
   const named = model.parts.find(({ layer }) => layer.spec.name === name)?.layer;
   // A Sequential may have no InputLayer, and leave the shape to its first layer, or to a layer within that.
-  const layer = named ?? layersIn(model.parts[0].layer).find(shapeOf) ?? model;
+  const layer = named ?? layersIn(model.parts.at(0)?.layer ?? malformed('it has no layers')).find(shapeOf) ?? model;
   const { config, entry } = layer.spec;
   const built = isJsonObject(entry.build_config) ? entry.build_config.input_shape : undefined;
   const shape = decode(shapeOf(layer) ?? config.build_input_shape ?? built) as Json;

@@ -26,6 +26,11 @@ export const dimFrom = (given: number | string | null | undefined): Dim =>
       : dim.fresh();
 
 function reshaped(name: string, { dtype, shape: declared }: TensorType, spec: ShapeSpec): TensorType {
+  if (
+    !Array.isArray(spec) ||
+    !spec.every((entry) => typeof entry === 'string' || entry === null || Number.isInteger(entry))
+  )
+    fail('usage', `the shape of '${name}' must be an array of sizes and words, such as [1, 'T', 40]`);
   const given = spec.map(dimFrom);
   const conflict = (extent: Dim, axis: number) =>
     typeof extent === 'number' && typeof given[axis] === 'number' && extent !== given[axis];

@@ -60,6 +60,7 @@ describe('inputs', () => {
 
   test.each([
     [{ shapes: { x: [1, 3] } }, /does not fit/],
+    [{ shapes: { x: '1,2' } }, /must be an array/],
     [{ shapes: { z: [1] } }, /no input 'z'\nChoose from 'x:0'/],
     [{ dims: { T: 1 } }, /no input has a dimension 'T'/],
     [{ pins: { x: 0.5 } }, /cannot hold '0.5'/],

@@ -6,13 +6,14 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, type Kernel, type Statement } from '../../kernel/code.ts';
 import type { Buffer, Expr } from '../../kernel/expr.ts';
+import { loadsOf } from '../../kernel/transform.ts';
 import type { Machine } from '../../schedule/machine.ts';
 import { MAX_ARENA_BYTES } from '../../schedule/memory.ts';
 import { parametersOf } from '../../schedule/outline.ts';
 import type { Program } from '../../schedule/program.ts';
 import { Assembler } from './assembler.ts';
 import { encodeModule, PAGE_BYTES, type WasmFunction } from './encoding.ts';
-import { ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
+import { addressOf, ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
 import { SizeWriter } from './sizes.ts';
 import { MAILBOX_BYTES, Mailbox } from './threads.ts';
 
@@ -136,7 +137,7 @@ class FunctionWriter implements Surroundings {
           statement.value,
         );
       case 'repeat':
-        return this.#repeat(statement.counter, statement.count, statement.body);
+        return this.#hoistAndRepeat(statement.counter, statement.count, statement.body);
       case 'while':
         return asm.structure('loop', () => {
           this.#write(statement.condition);
@@ -165,6 +166,17 @@ class FunctionWriter implements Surroundings {
     this.#depth++;
     this.#block(body);
     this.#depth--;
+  }
+
+  #hoistAndRepeat(counter: Dim, count: Dim, body: Block): void {
+    const repeat = () => this.#repeat(counter, count, body);
+    if (!body.every(({ kind }) => kind === 'assign' || kind === 'store')) return repeat();
+    const loads = body.flatMap(expressionsOf).flatMap(loadsOf);
+    this.#sizes.hoisting(
+      loads.map((load) => addressOf(load, this)),
+      counter,
+      repeat,
+    );
   }
 
   /** Tests at the bottom, so that a pass takes one branch. */

@@ -53,6 +53,10 @@ export interface Surroundings {
   trap(message: string): void;
 }
 
+/** In bytes, without the offset that depends on data. */
+export const addressOf = ({ buffer, index }: Access, around: Surroundings): Dim =>
+  dim.add(around.pointer(buffer), dim.mul(index, bytesPerElement(buffer.dtype)));
+
 /** Writes the expressions of one statement. What they share is computed once. */
 export class ExpressionWriter {
   readonly #asm: Assembler;
@@ -93,9 +97,9 @@ export class ExpressionWriter {
     this.#asm.emit(memoryInstruction('store', value), 0, offset);
   }
 
-  #address({ buffer, index, offset }: Access): number {
-    const width = bytesPerElement(buffer.dtype);
-    const rest = this.#sizes.address(dim.add(this.#around.pointer(buffer), dim.mul(index, width)));
+  #address(access: Access): number {
+    const [{ offset }, width] = [access, bytesPerElement(access.buffer.dtype)];
+    const rest = this.#sizes.address(addressOf(access, this.#around));
     if (!offset) return rest;
     // A moving offset may be negative, so the fixed one has to be added in full here.
     this.write(e.add(e.mul(offset, width), rest));

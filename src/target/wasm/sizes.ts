@@ -3,11 +3,22 @@ import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Assembler } from './assembler.ts';
 
+const steadyPart = (address: Dim, counter: Dim): Dim =>
+  dim.fromTerms(
+    dim
+      .termsOf(address)
+      .filter(
+        ({ factors }) => factors.length > 0 && !factors.some((atom) => dim.dependsOn(dim.fromAtom(atom), counter)),
+      ),
+  );
+
 export class SizeWriter {
   /** How many loops deep each symbol is bound. */
   readonly depths = new Map<Dim, number>();
   readonly #asm: Assembler;
   readonly #fixed: ReadonlyMap<Dim, Dim>;
+  /** Within an innermost loop: its counter, and a local for each part of an address that it leaves alone. */
+  #loop?: { readonly counter: Dim; readonly locals: ReadonlyMap<Dim, number> };
 
   /** `fixed` gives the symbols that stand for other dims. */
   constructor(asm: Assembler, fixed: ReadonlyMap<Dim, Dim>) {
@@ -25,8 +36,31 @@ export class SizeWriter {
     const constant = dim.termsOf(address).find((term) => term.factors.length === 0)?.coefficient ?? 0;
     // The offset is added without wrapping, so what remains must not be negative.
     const offset = constant > 0 && constant < 2 ** 31 && dim.intervalOf(address)[0] >= constant ? constant : 0;
-    this.#polynomial(dim.sub(address, offset));
+    const steady = this.#loop ? steadyPart(address, this.#loop.counter) : 0;
+    const local = this.#loop?.locals.get(steady);
+    if (local === undefined) {
+      this.#polynomial(dim.sub(address, offset));
+    } else {
+      this.#asm.emit('local.get', local);
+      this.#polynomial(dim.sub(dim.sub(address, offset), steady));
+      this.#asm.emit('i32.add');
+    }
     return offset;
+  }
+
+  /** Works out, ahead of a loop that binds nothing but `counter`, what it leaves alone: newer engines do not. */
+  hoisting(addresses: readonly Dim[], counter: Dim, writeLoop: () => void): void {
+    const locals = new Map<Dim, number>();
+    for (const steady of new Set(addresses.map((address) => steadyPart(this.#resolve(address), counter)))) {
+      if (steady === 0 || dim.asSymbol(steady)) continue;
+      const local = this.#asm.local(steady, 'i32');
+      this.#polynomial(steady);
+      this.#asm.emit('local.set', local);
+      locals.set(steady, local);
+    }
+    this.#loop = { counter, locals };
+    writeLoop();
+    this.#loop = undefined;
   }
 
   #resolve(size: Dim): Dim {

@@ -1,7 +1,7 @@
 """Records test/fixtures/cntk, or only the cases named.
 
-record/cntk/environment.sh /opt/cntk
-/opt/cntk/python record/cntk/main.py [NAME ...]
+record/cntk/environment.sh .venv/cntk
+.venv/cntk/python record/cntk/main.py [NAME ...]
 """
 
 import importlib

@@ -1,4 +1,5 @@
 import { getOrInsert } from '../base/arrays.ts';
+import { isError } from '../base/errors.ts';
 import { type Atom, add, atomsOf, type Dim, intervalOf, mul, type Polynomial, splitOn, sub } from './polynomial.ts';
 
 /** `true` is proved, `false` is disproved, and `undefined` is unknown. */
@@ -45,15 +46,23 @@ function holdsAtBound(dim: Dim, atom: Atom, holds: (dim: Dim) => boolean): boole
   }
 }
 
+/** Clearing divisors multiplies the coefficients. A search that outgrows them has only failed to prove. */
+function search(slack: Dim): boolean {
+  try {
+    return isNonNegative(slack, { steps: STEP_BUDGET });
+  } catch (error) {
+    if (isError(error, 'limit')) return false;
+    throw error;
+  }
+}
+
 const verdicts = new WeakMap<Polynomial, boolean>();
 
 export function provedAtMost(a: Dim, b: Dim): boolean {
   if (intervalOf(a)[1] <= intervalOf(b)[0]) return true;
   if (intervalOf(a)[0] > intervalOf(b)[1]) return false;
   const slack = sub(b, a);
-  return typeof slack === 'number'
-    ? slack >= 0
-    : getOrInsert(verdicts, slack, () => isNonNegative(slack, { steps: STEP_BUDGET }));
+  return typeof slack === 'number' ? slack >= 0 : getOrInsert(verdicts, slack, () => search(slack));
 }
 
 export const provedLess = (a: Dim, b: Dim): boolean => provedAtMost(add(a, 1), b);

@@ -88,3 +88,8 @@ test('broadcasting 0 with 1 gives 0', () => {
   const [a, b] = SYMBOLS;
   expect(dim.substitute(dim.broadcast(a, b), (symbol) => (symbol === a ? 0 : 1))).toBe(0);
 });
+
+test('a proof whose coefficients grow too large leaves the question open', () => {
+  const quotients = [1000003, 1000033, 1000037].map((divisor) => dim.floorDiv(dim.fresh(), divisor));
+  expect(dim.atMost(dim.sum(quotients), dim.fresh())).toBeUndefined();
+});

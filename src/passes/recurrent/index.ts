@@ -64,11 +64,12 @@ function describeOperator({ op, attrs, inputs }: ops.RecurrentNode): string {
 
 /** Every loop and recurrent operator of a graph that has been through `raiseRecurrences`. */
 export function listRecurrences(graph: Region, options: RecogniseOptions = {}): Recurrence[] {
-  return graph.allNodes().flatMap((any: Node<unknown>): Recurrence[] => {
-    const [node] = any.sources;
-    if (ops.isRecurrent(any)) return [{ node, form: any.op.name as ops.CellKind, detail: describeOperator(any) }];
-    if (any.is(ops.Scan)) return [{ node, form: 'Scan', detail: whyNotRaised(any, options) }];
-    return any.op === ops.While
+  return graph.allNodes().flatMap((candidate: Node<unknown>): Recurrence[] => {
+    const [node] = candidate.sources;
+    if (ops.isRecurrent(candidate))
+      return [{ node, form: candidate.op.name as ops.CellKind, detail: describeOperator(candidate) }];
+    if (candidate.is(ops.Scan)) return [{ node, form: 'Scan', detail: whyNotRaised(candidate, options) }];
+    return candidate.op === ops.While
       ? [{ node, form: 'Loop', detail: 'it does not take one step for each slice of a sequence' }]
       : [];
   });

@@ -1,5 +1,6 @@
 import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
+import { Notices } from '../base/notices.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import type { Model } from '../ir/model.ts';
 import { mergeDuplicates } from '../passes/duplicates.ts';
@@ -40,8 +41,6 @@ export interface CompileOptions extends RunOptions, WasmOptions {
   readonly target?: 'wasm' | 'native';
   /** Rounds the large float32 weights, so that a module stores them in 16 or 8 bits. They are expanded on loading. */
   readonly storeWeights?: WeightStorage;
-  /** Hears of what compiles, and may not do what the user expects. */
-  readonly onWarning?: (message: string) => void;
 }
 
 export interface ModuleOptions extends Omit<CompileOptions, 'target'>, COptions {
@@ -73,9 +72,9 @@ const toPrimitives = legalize({
   cleanups: [...folding, factorFourier],
 });
 
-const lowering = (model: Model, { onWarning }: ModuleOptions): Pass[] => [
+const lowering = (model: Model, options: ModuleOptions): Pass[] => [
   simplifyWith(model),
-  (graph) => onWarning && warnOfFixedTime(model, graph, onWarning),
+  (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
   resolveBranchRanks,
   lowerLists,
   checkFedSizes,

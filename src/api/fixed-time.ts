@@ -1,5 +1,7 @@
 // A fixed time axis invites padding, which a backward recurrence reads before the data.
+
 import { describeNode, isError } from '../base/errors.ts';
+import type { Notify } from '../base/notices.ts';
 import * as dim from '../dim/index.ts';
 import { cloneRegion } from '../ir/edit.ts';
 import type { Node, Region } from '../ir/graph.ts';
@@ -71,14 +73,15 @@ function foundBySize({ graph, inputs }: Model, recurrences: readonly Node[]): Fi
 }
 
 /** Warns of each backward recurrence whose time axis --shape or --dim has fixed. `simplified` is the model's graph. */
-export function warnOfFixedTime(model: Model, simplified: Region, warn: (message: string) => void): void {
+export function warnOfFixedTime(model: Model, simplified: Region, notify: Notify): void {
   if (!model.inputs.some(({ fixedAxes }) => fixedAxes)) return;
   const recurrences = simplified.allNodes().filter((node) => typeof blindBackwardSteps(node) === 'number');
   if (recurrences.length === 0) return;
   const traced = foundBySymbol(model);
   for (const [{ sources }, axis] of traced.length > 0 ? traced : foundBySize(model, recurrences)) {
     const which = sources.length > 0 ? describeNode(sources[0]) : 'a recurrence';
-    warn(
+    notify(
+      'fixed-time-axis',
       `${which} runs backwards along ${axis}, whose size is now fixed. Padding a shorter sequence to that size changes every result.`,
     );
   }

@@ -1,7 +1,9 @@
 // What the library's users hold. Whatever these types reach is a promise to them, so none reaches the IR.
+
 import { fail } from '../base/errors.ts';
+import type { Notice } from '../base/notices.ts';
 import type { Obstacle } from '../base/obstacles.ts';
-import type { Notice, Signatures } from '../import/kit/session.ts';
+import type { Signatures } from '../import/kit/session.ts';
 import { Region } from '../ir/graph.ts';
 import type { Diagram as Drawing } from '../view/diagram.ts';
 import type { ImportedModel } from './load.ts';

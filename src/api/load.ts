@@ -1,9 +1,10 @@
 import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { withLimitsAsync } from '../base/limits.ts';
+import { type Notice, Notices } from '../base/notices.ts';
 import type { Obstacle } from '../base/obstacles.ts';
 import type { ImportOptions, ReadingOptions } from '../import/kit/importer.ts';
-import { ImportSession, type Notice, type Signatures } from '../import/kit/session.ts';
+import { ImportSession, type Signatures } from '../import/kit/session.ts';
 import type { Model } from '../ir/model.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { asksForStream, type StreamOptions } from '../passes/streaming/options.ts';
@@ -43,18 +44,19 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions):
     const weights =
       options.weights === undefined ? undefined : checkedWeights(await open(options.weights, options.signal));
     const stream = asksForStream(options);
+    const notices = new Notices(options);
     const importer = await format.importer();
     const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<ImportedModel> => {
       const settings = { ...options, ...sizes, weights, stream };
-      const session = new ImportSession({ file: files.label, format: format.name }, settings);
+      const session = new ImportSession({ file: files.label, format: format.name }, settings, notices);
       const model = { ...(await importer(files, session)), assumeRightPadded: options.assumeRightPadded };
-      const { notices, signatures, obstacles } = session;
+      const { signatures, obstacles } = session;
       // A part of a stream is not one.
       const isWhole = options.inputs === undefined && options.outputs === undefined && obstacles.length === 0;
-      return { ...(isWhole ? withDescribedStream(model) : model), notices, signatures, obstacles };
+      return { ...(isWhole ? withDescribedStream(model) : model), notices: notices.list, signatures, obstacles };
     };
     if (format.hasLengths && options.lengths !== undefined && !stream) return await read();
-    if (stream || options.lengths !== undefined) return await readInTime(read, options);
+    if (stream || options.lengths !== undefined) return await readInTime(read, options, notices);
     if (Object.keys(options.timeAxes ?? {}).length > 0) fail('usage', '--time-axis goes with --stream or --lengths');
     return await read();
   } catch (error) {

@@ -1,4 +1,5 @@
 import type { Limits } from '../base/limits.ts';
+import type { NoticeOptions } from '../base/notices.ts';
 import type { RewriteOptions } from '../rewrite/rewriter.ts';
 
 export interface Progress {
@@ -10,7 +11,7 @@ export interface Progress {
 }
 
 /** What every long call takes. */
-export interface CallOptions {
+export interface CallOptions extends NoticeOptions {
   readonly signal?: AbortSignal;
   readonly onProgress?: (progress: Progress) => void;
   /** Limits to raise or lower, by name. */

@@ -1,6 +1,8 @@
 // Streams and lengths, as `load` adds them to a model, and a whole sequence run through a stream.
+
 import { isDefined } from '../base/arrays.ts';
 import { fail, isError, type UnspoolError } from '../base/errors.ts';
+import { Notices } from '../base/notices.ts';
 import { Tensor } from '../base/tensor.ts';
 import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
@@ -67,22 +69,22 @@ function warningsAbout({ outputs, stream }: Model): string[] {
 }
 
 /** Reads a model, and makes of it the stream that the options ask for, or gives it lengths. */
-export async function readInTime(read: Reader, options: LoadOptions): Promise<ImportedModel> {
+export async function readInTime(
+  read: Reader,
+  options: LoadOptions,
+  notices = new Notices(options),
+): Promise<ImportedModel> {
   const rewriter = new Rewriter({ ...options.rewrites, signal: options.signal });
-  const warnings: string[] = [];
-  const warned = (model: ImportedModel): ImportedModel => ({
-    ...model,
-    notices: [...model.notices, ...warnings.map((message) => ({ level: 'warning' as const, message }))],
-  });
   if (options.lengths !== undefined) {
     const model = await read();
     if (model.obstacles.length > 0) return model;
     if (streaming.asksForStream(options) || model.stream) fail('usage', 'a stream has no end, and so takes no lengths');
     const whole = streaming.simplified(model, rewriter);
-    return warned({
+    return {
       ...model,
-      ...streaming.addLengths(whole, options.lengths, options, (text) => warnings.push(text)),
-    });
+      ...streaming.addLengths(whole, options.lengths, options, notices.notify),
+      notices: notices.list,
+    };
   }
   let model = await inFixedChunks(read, options, rewriter);
   if (!model) {
@@ -90,8 +92,8 @@ export async function readInTime(read: Reader, options: LoadOptions): Promise<Im
     if (given.obstacles.length > 0) return given;
     model = { ...given, ...streaming.toStream(given, options, rewriter) };
   }
-  warnings.push(...warningsAbout(model));
-  return warned(model);
+  for (const message of warningsAbout(model)) notices.notify('unmended', message);
+  return model;
 }
 
 /** Why a model that was loaded without `stream` could not be streamed, or nothing where it could. */

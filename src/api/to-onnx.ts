@@ -3,6 +3,7 @@ import { type ByteSource, readAll } from '../base/bytes.ts';
 import { fail, locate } from '../base/errors.ts';
 import { containedPath } from '../base/files.ts';
 import { withLimits } from '../base/limits.ts';
+import { type Notice, Notices } from '../base/notices.ts';
 import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
 import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
@@ -11,7 +12,6 @@ import { carriedBy, writeModel } from '../export/onnx/model.ts';
 import { adjustPorts, type PortOptions } from '../export/onnx/ports.ts';
 import { narrowPorts, requireStatic } from '../export/onnx/restrictions.ts';
 import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
-import type { Notice } from '../import/kit/session.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
@@ -104,7 +104,7 @@ function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
   let recurrences: Recurrence[] = [];
   const fit: Pass = (graph, rewriter) => {
     recurrences = listRecurrences(graph, model);
-    warnOfFixedTime(model, graph, target.warn);
+    warnOfFixedTime(model, graph, target.notify);
     rewriter.run(graph, shaping(options, target));
     obstacles = fitToOpset(graph, rewriter, target);
   };
@@ -114,7 +114,11 @@ function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
 /** Fails with every obstacle, and the lowest opset that has none. */
 function explain(obstacles: readonly Obstacle[], model: Model, options: OnnxOptions, target: OnnxTarget): void {
   const fits = (opset: number) =>
-    fitted(model, { ...options, rewrites: undefined }, { ...target, opset, warn() {} }).obstacles.length === 0;
+    fitted(
+      model,
+      { ...options, rewrites: undefined },
+      { ...target, opset, notify: new Notices({ accept: options.accept }).notify },
+    ).obstacles.length === 0;
   const later = range(NEWEST_OPSET - target.opset, target.opset + 1);
   const lowest = later.length > 0 && fits(NEWEST_OPSET) ? later.find(fits) : undefined;
   const hint = lowest === undefined ? undefined : `The lowest opset that would do is ${lowest}: use --opset ${lowest}.`;
@@ -128,11 +132,10 @@ const describePorts = (ports: readonly Port[], values: readonly Value[]) =>
   ports.map(({ name }, i) => ({ name, type: formatType(values[i].type) }));
 
 function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'> & { file: ByteSource } {
-  const warnings = new Set<string>();
-  const warn = (message: string) => void warnings.add(message);
+  const { notify, list: notices } = new Notices(options);
   const opset = chooseOpset(source, options.opset);
   const avoid = avoidedOperators([...(options.avoidOps ?? []), ...formOf(options).lacks]);
-  const target = { opset, avoid, optimize: options.optimize ?? true, warn };
+  const target = { opset, avoid, optimize: options.optimize ?? true, notify };
   try {
     options.onProgress?.({ stage: 'simplifying' });
     const adjusted = adjustPorts(source, options);
@@ -144,7 +147,7 @@ function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'>
       opset,
       external: options.externalData ?? false,
       externalName: containedPath(options.externalDataName ?? 'model.onnx.data'),
-      warn,
+      notify,
     });
     // The writer has nodes of its own: the Identity that gives a value a second name, say.
     const unavoidable = [...target.avoid].find((type) => operators.has(type));
@@ -158,7 +161,7 @@ function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'>
       operators: Object.fromEntries([...operators].sort(([, a], [, b]) => b - a)),
       weightBytes,
       recurrences,
-      notices: [...warnings].map((message) => ({ level: 'warning', message })),
+      notices,
     };
     return { file, externalData, report };
   } catch (error) {

@@ -5,6 +5,7 @@ import type { LoadOptions } from '../api/load.ts';
 import { parseNames, parsePin, parseShape } from '../api/notation.ts';
 import { isError } from '../base/errors.ts';
 import { LIMIT_NAMES } from '../base/limits.ts';
+import { CHANGES } from '../base/notices.ts';
 import type { PinValue, ShapeSpec } from '../import/kit/importer.ts';
 import type { Frame } from '../passes/streaming/index.ts';
 
@@ -27,6 +28,7 @@ export interface CommonFlags {
   readonly format?: string;
   readonly weights?: string;
   readonly limit?: Record<string, number>;
+  readonly accept?: readonly string[];
   readonly json?: boolean;
   readonly quiet?: boolean;
   readonly verbose?: boolean;
@@ -94,6 +96,7 @@ export function addCommonOptions(command: Command): Command {
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
     .option('--limit <NAME=N>', `set a limit: ${LIMIT_NAMES.join(', ')} (repeatable)`, pairs(wholeNumber))
+    .option('--accept <A,B>', `allow these changes to results: ${CHANGES.join(', ')}`, commaList)
     .optionsGroup('Streaming:')
     .option('--stream', 'make a whole-sequence or stateful model take a chunk at a time')
     .option('--time-axis <NAME=AXIS>', 'which axis of an input is time (repeatable)', pairs(parseAxis))

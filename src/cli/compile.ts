@@ -33,7 +33,6 @@ function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageRepor
 
 export async function compile(invocation: Invocation<CompileFlags>): Promise<void> {
   const { flags, terminal } = invocation;
-  const onWarning = (message: string) => terminal.say(message, 'warning');
   let storage: StorageReport | undefined;
   const onStorage = (report: StorageReport) => {
     storage = report;
@@ -41,7 +40,6 @@ export async function compile(invocation: Invocation<CompileFlags>): Promise<voi
   const module = await toModule(await loadModel(invocation), {
     ...flags,
     ...callOptionsFor(invocation),
-    onWarning,
     onStorage,
   });
   const contents = new Map([...module].map(([name, content]) => [join(flags.output, name), content]));

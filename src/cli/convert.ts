@@ -84,7 +84,6 @@ async function check(invocation: Invocation<ConvertFlags>, model: Model, written
       node: result.finding?.node,
     });
   invocation.terminal.say(`${table}\n`);
-  for (const { level, message } of result.notices) invocation.terminal.say(message, level);
   return withoutBytes(result);
 }
 
@@ -100,7 +99,6 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
     externalDataName: `${basename(flags.output)}.data`,
   };
   const { report, ...written } = toOnnxFiles(model, options);
-  for (const { level, message } of report.notices) terminal.say(message, level);
   const verification = flags.verify ? await check(invocation, model, written, options) : undefined;
 
   const beside = [...written.externalData].map(([name, data]) => [join(dirname(flags.output), name), data] as const);

@@ -65,6 +65,5 @@ export async function inspect(invocation: Invocation<InspectFlags>): Promise<voi
   const { flags, terminal } = invocation;
   const model = await loadModel(invocation, { keepBlocked: true });
   const report = inspectModel(model, { ...flags, ...callOptionsFor(invocation) });
-  for (const { level, message } of report.notices.slice(model.notices.length)) terminal.say(message, level);
   terminal.result(report, describe(report, flags.verbose ? Infinity : OPERATORS_SHOWN));
 }

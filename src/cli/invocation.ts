@@ -26,13 +26,15 @@ export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOp
   };
   return {
     limits: flags.limit,
+    accept: flags.accept,
+    onWarning: (_, notice) => terminal.tell(notice),
     onProgress: (progress) => terminal.progress(progress),
     rewrites: { trace, stopAfter: flags.stopAfter },
   };
 }
 
-export async function loadModel(invocation: Invocation<unknown>, overrides: LoadOptions = {}): Promise<ImportedModel> {
-  const model = await loadWith(
+export function loadModel(invocation: Invocation<unknown>, overrides: LoadOptions = {}): Promise<ImportedModel> {
+  return loadWith(
     openerFor((path) => inputPaths.add(path)),
     invocation.path,
     {
@@ -41,8 +43,6 @@ export async function loadModel(invocation: Invocation<unknown>, overrides: Load
       ...overrides,
     },
   );
-  for (const { level, message } of model.notices) invocation.terminal.say(message, level);
-  return model;
 }
 
 /** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the feeds. */

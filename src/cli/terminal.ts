@@ -1,5 +1,7 @@
 // Results go to stdout, and messages to stderr. Both may hold a model's text, which is never sent raw.
+
 import type { Progress } from '../api/options.ts';
+import type { Notice } from '../base/notices.ts';
 import { oneLine, plural, printable } from '../base/text.ts';
 import type { CommonFlags } from './arguments.ts';
 
@@ -10,6 +12,7 @@ const REDRAW_MILLISECONDS = 100;
 
 export class Terminal {
   readonly #flags: CommonFlags;
+  readonly #told = new Set<string>();
   #progressShown = false;
   #stage = '';
   #shownAt = 0;
@@ -37,6 +40,12 @@ export class Terminal {
     const coloured = process.stderr.isTTY && !process.env.NO_COLOR;
     const label = !level ? '' : coloured ? `\x1b[${COLOURS[level]}m${level}:\x1b[0m ` : `${level}: `;
     process.stderr.write(`${label}${printable(text)}\n`);
+  }
+
+  /** A command may read or convert a model more than once, and says each thing once. */
+  tell({ level, message }: Notice): void {
+    if (!this.#told.has(message)) this.say(message, level);
+    this.#told.add(message);
   }
 
   detail(text: string): void {

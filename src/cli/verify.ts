@@ -75,7 +75,6 @@ export async function verify(invocation: Invocation<VerifyFlags>): Promise<void>
 
   const files = flags.save ? await saveReproduction(result, flags.save) : [];
   terminal.result({ ...withoutBytes(result), files }, describeVerification(result));
-  for (const { level, message } of result.notices) terminal.say(message, level);
   if (files.length > 0)
     terminal.say(`wrote a small model that shows it: unspool verify ${files[0]} --input ${files[1]}`);
   else if (flags.save && !result.passed) terminal.say('no small model could be made that shows it.', 'warning');

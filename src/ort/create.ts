@@ -1,10 +1,12 @@
 // InferenceSession.create: reads an ONNX model and compiles it. No other format's importer is in this bundle.
+
 import { compile } from '../api/compile.ts';
 import type { Opener } from '../api/load.ts';
 import { getOrInsert } from '../base/arrays.ts';
 import { readAll, sourceOf } from '../base/bytes.ts';
 import { fail, isError, locate } from '../base/errors.ts';
 import { containedPath, type ModelFiles, memoryFolder } from '../base/files.ts';
+import { Notices } from '../base/notices.ts';
 import { ModelProto } from '../codec/onnx/schema.ts';
 import { decode } from '../codec/protobuf/decode.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
@@ -94,7 +96,7 @@ async function createSession(open: Opener, source: FileSource, options: SessionO
         relaxedSimd: env.wasm.simd === 'relaxed',
       },
       load: (settings: ImportOptions) => importOnnx(files, new ImportSession(where, settings)),
-      warn: (message) => isQuiet || console.warn(`unspool: ${message}`),
+      notify: new Notices({ onWarning: (message) => isQuiet || console.warn(`unspool: ${message}`) }).notify,
     };
     return new Session(inputs, outputs, await compileForAnyFeeds(recipe), new Variants(recipe));
   } catch (error) {

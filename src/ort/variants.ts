@@ -1,9 +1,11 @@
 // Runs a model that cannot be compiled once for all its feeds, by compiling it for as little of them as will do.
+
 import { type CompileOptions, compile } from '../api/compile.ts';
 import { runReference } from '../api/reference.ts';
 import type { Feeds, Results } from '../api/tensors.ts';
 import { isInteger } from '../base/dtype.ts';
 import { isError, type UnspoolError } from '../base/errors.ts';
+import type { Notify } from '../base/notices.ts';
 import { Tensor } from '../base/tensor.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
 import type { Model } from '../ir/model.ts';
@@ -20,7 +22,7 @@ export interface Recipe {
   readonly inputs: readonly Port[];
   readonly options: CompileOptions;
   load(options: ImportOptions): Promise<Model>;
-  warn(message: string): void;
+  readonly notify: Notify;
 }
 
 /** What is taken from the feeds, besides their ranks. */
@@ -139,7 +141,8 @@ export class Variants {
         refusal = outcome;
         continue;
       }
-      if (plan.interpreted) this.#recipe.warn(`the model will be interpreted, which is slow: ${refusal?.reason}`);
+      if (plan.interpreted)
+        this.#recipe.notify('interpreted', `the model will be interpreted, which is slow: ${refusal?.reason}`);
       return this.#unpin(plan, outcome, feeds);
     }
     throw refusal;

@@ -86,5 +86,7 @@ test.each([
 
 test('what sees the padding after the recurrences is warned of', async () => {
   const model = await loaded(modelFrom(X, `%y, %h = ${gru('%x')} %m = ReduceMean(%y, int64[1]{0})`), { lengths: 'n' });
-  expect(model.notices).toEqual([{ level: 'warning', message: expect.stringMatching(/ReduceMean.*sees the padding/) }]);
+  expect(model.notices).toMatchObject([
+    { level: 'warning', message: expect.stringMatching(/ReduceMean.*sees the padding/) },
+  ]);
 });

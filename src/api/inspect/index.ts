@@ -1,8 +1,10 @@
 // All that there is to say of a model without running it, as plain data.
+
 import { type SourceNode, UnspoolError } from '../../base/errors.ts';
+import type { Notice } from '../../base/notices.ts';
 import type { Obstacle } from '../../base/obstacles.ts';
 import * as dim from '../../dim/index.ts';
-import type { Notice, Signatures } from '../../import/kit/session.ts';
+import type { Signatures } from '../../import/kit/session.ts';
 import { obstaclesAt, Unread } from '../../import/kit/unread.ts';
 import type { Value } from '../../ir/graph.ts';
 import { type Model, namerFor, type Port } from '../../ir/model.ts';

@@ -2,9 +2,9 @@
 import { invertPermutation, permute } from '../../base/arrays.ts';
 import { readAll } from '../../base/bytes.ts';
 import { fail, isError, locate, UnspoolError } from '../../base/errors.ts';
+import { Notices, type Notify } from '../../base/notices.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { adjustPorts } from '../../export/onnx/ports.ts';
-import type { Notice } from '../../import/kit/session.ts';
 import type { Model } from '../../ir/model.ts';
 import { byPort } from '../../passes/streaming/options.ts';
 import type { CompileOptions, compile } from '../compile.ts';
@@ -103,19 +103,21 @@ function checkRecorded(baselines: readonly Baseline[], { expected }: VerifyOptio
   return [checkOf('recorded', baselines, [tensors])];
 }
 
-type Findings = Pick<Verification, 'checks' | 'finding'> & { readonly notices?: readonly Notice[] };
+type Findings = Pick<Verification, 'checks' | 'finding'>;
 
 async function verifyWith(
   model: Model,
   options: VerifyOptions,
-  check: (baselines: readonly Baseline[]) => Promise<Findings>,
+  check: (baselines: readonly Baseline[], notify: Notify) => Promise<Findings>,
   shaped = model,
 ): Promise<Verification> {
   if (options.expected && !options.feeds) fail('usage', 'expected outputs need the inputs that gave them');
   try {
     const baselines = baselinesFor(model, options, shaped);
     const recorded = checkRecorded(baselines, options);
-    const { finding, notices = [], ...found } = await check(baselines);
+    const { notify, list: notices } = new Notices(options);
+    const { finding, ...found } = await check(baselines, notify);
+    weakOutputs(baselines, notify);
     const checks = [...recorded, ...found.checks];
     const dimsOf = ({ feeds }: Baseline) =>
       Object.fromEntries(model.inputs.map(({ name }, i) => [name, feeds[i].dims]));
@@ -124,7 +126,7 @@ async function verifyWith(
       samples: baselines.map(dimsOf),
       checks,
       finding,
-      notices: [...notices, ...weakOutputs(baselines)],
+      notices,
     };
   } catch (error) {
     throw locate(error, { file: model.source.file });
@@ -169,11 +171,11 @@ export async function compareModels(model: Model, other: Model, options: VerifyO
     pairPorts('input', model.inputs, other.inputs),
     pairPorts('output', model.outputs, other.outputs),
   ];
-  const notices = [inputs, outputs].flatMap(({ note }): Notice[] => (note ? [{ level: 'note', message: note }] : []));
   const theirFeeds = ({ feeds }: Baseline) =>
     stages.convertedFor(other, permute(feeds, invertPermutation(inputs.positions)));
 
-  async function compare(baselines: readonly Baseline[]): Promise<Findings> {
+  async function compare(baselines: readonly Baseline[], notify: Notify): Promise<Findings> {
+    for (const { note } of [inputs, outputs]) if (note) notify('ports-paired', note);
     const [run, results] = [stages.interpreted(other, options), [] as Tensor[][]];
     for (const baseline of baselines) {
       options.onProgress?.({ stage: 'running the other model', done: results.length, total: baselines.length });
@@ -183,7 +185,7 @@ export async function compareModels(model: Model, other: Model, options: VerifyO
       results.push(permute(theirs, outputs.positions));
     }
     const check = checkOf('other', baselines, results);
-    if (check.status === 'passed') return { checks: [check], notices };
+    if (check.status === 'passed') return { checks: [check] };
     const sample = failingSample(check);
     const differing = check.outputs.flatMap(({ verdict }, i) => (verdict === 'different' ? i : []));
     const node = firstWithoutCounterpart(
@@ -191,7 +193,7 @@ export async function compareModels(model: Model, other: Model, options: VerifyO
       { model: other, feeds: theirFeeds(baselines[sample]) },
       differing,
     );
-    return { checks: [check], finding: { stage: check.stage, sample, node }, notices };
+    return { checks: [check], finding: { stage: check.stage, sample, node } };
   }
   return verifyWith(model, options, compare, withSizesOf(model, other, inputs.positions));
 }

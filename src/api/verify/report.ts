@@ -1,7 +1,7 @@
 // What `verify` finds, as plain data.
 import type { SourceNode } from '../../base/errors.ts';
+import type { Notice } from '../../base/notices.ts';
 import type { Tensor } from '../../base/tensor.ts';
-import type { Notice } from '../../import/kit/session.ts';
 import type { Results } from '../tensors.ts';
 import type { Baseline, Judgement, Verdict } from './baseline.ts';
 import type { BlamedRewrite } from './blame.ts';

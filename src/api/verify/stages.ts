@@ -66,8 +66,8 @@ export type Writer = (model: Model, options: CallOptions) => OnnxFiles;
 
 export const writerWith =
   (onnx: OnnxOptions): Writer =>
-  (model, { signal, limits, rewrites }) =>
-    toOnnxFiles(model, { ...onnx, onProgress: undefined, signal, limits, rewrites });
+  (model, { signal, limits, rewrites, accept }) =>
+    toOnnxFiles(model, { accept, ...onnx, onProgress: undefined, signal, limits, rewrites });
 
 export const writtenStage = (write: Writer): Stage => ({
   name: 'written',

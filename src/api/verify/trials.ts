@@ -3,9 +3,9 @@ import { range } from '../../base/arrays.ts';
 import type { Datum } from '../../base/datum.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { fail, isError, type UnspoolError } from '../../base/errors.ts';
+import type { Notify } from '../../base/notices.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { oneLine } from '../../base/text.ts';
-import type { Notice } from '../../import/kit/session.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { staticShape } from '../../ir/types.ts';
@@ -72,10 +72,10 @@ const WEAKNESSES: Readonly<Record<string, (baseline: Baseline, output: number) =
 };
 
 /** Warns of each output that could pass for no good reason. */
-export function weakOutputs(baselines: readonly Baseline[]): Notice[] {
-  return baselines[0].model.outputs.flatMap(({ name }, output): Notice[] => {
+export function weakOutputs(baselines: readonly Baseline[], notify: Notify): void {
+  for (const [output, { name }] of baselines[0].model.outputs.entries()) {
     const [weakness] = Object.entries(WEAKNESSES).find(([, has]) => baselines.every((each) => has(each, output))) ?? [];
     const message = `the output '${oneLine(name)}' is ${weakness} in every run, so its passing shows little. Try other inputs, with --input or --pin.`;
-    return weakness ? [{ level: 'warning', message }] : [];
-  });
+    if (weakness) notify('weak-check', message);
+  }
 }

@@ -1,7 +1,9 @@
 // What to write where an opset lacks an operator or one of its forms, and the operator has no decomposition of its own.
+
 import { range, repeat } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { normalizeAxes } from '../../base/indexing.ts';
+import type { Notify } from '../../base/notices.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -227,7 +229,7 @@ const reduceNothing = defineRule(
 );
 
 /** Without `allowzero`, a 0 in the shape copies a size of the operand. */
-const dropAllowZero = (warn: (message: string) => void) =>
+const dropAllowZero = (notify: Notify) =>
   defineRule('drop-allowzero', ops.Reshape, (node, b) => {
     if (!node.attrs.allowzero) return undefined;
     const [x, shape] = node.operands;
@@ -235,19 +237,20 @@ const dropAllowZero = (warn: (message: string) => void) =>
     if (contents?.includes(0)) return ops.filled(b, x.dtype, shape);
     const isSafe = (size: dim.Dim | undefined, axis: number) =>
       size !== undefined && (dim.equal(size, 0) === false || size === x.tensor.shape?.[axis]);
-    if (!contents?.every(isSafe)) warn('before opset 14 a Reshape to a computed shape may fail on an empty tensor');
+    if (!contents?.every(isSafe))
+      notify('runtime-gap', 'before opset 14 a Reshape to a computed shape may fail on an empty tensor');
     return b.copy(node, node.inputs, { allowzero: false });
   });
 
 /** The rules that give an operator the form that it had at `opset`. */
-export function olderForms(opset: number, warn: (message: string) => void): Rule[] {
+export function olderForms(opset: number, notify: Notify): Rule[] {
   const neededBefore: readonly (readonly [opset: number, rule: Rule])[] = [
     [19, padEveryAxis],
     [19, padByWrapping],
     [18, reduceNothing],
     [18, sizeUnevenSplit],
     [15, sliceOfShape],
-    [14, dropAllowZero(warn)],
+    [14, dropAllowZero(notify)],
     [13, softmaxOnLastAxis],
     [13, splitBySlices],
     [12, lastIndexByReversal],

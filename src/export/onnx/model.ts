@@ -1,7 +1,9 @@
 // Writes a legal model: its ports, its header and its files.
+
 import { sum } from '../../base/arrays.ts';
 import type { ByteSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import type { Notify } from '../../base/notices.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
 import { irVersionFor } from '../../codec/onnx/opsets.ts';
 import { type GraphProto, ModelProto, type TypeProto, type ValueInfoProto } from '../../codec/onnx/schema.ts';
@@ -24,7 +26,7 @@ export interface WriteOptions {
   /** Whether weights go to `externalName` even where they would fit the model's file. */
   readonly external: boolean;
   readonly externalName: string;
-  readonly warn: (message: string) => void;
+  readonly notify: Notify;
 }
 
 export interface WrittenModel {
@@ -66,7 +68,7 @@ function writeInputs({ inputs, graph }: Model, writer: GraphWriter): ValueInfoPr
   });
 }
 
-function writeGraph(model: Model, scope: ModelScope, warn: WriteOptions['warn']): GraphProto {
+function writeGraph(model: Model, scope: ModelScope, notify: Notify): GraphProto {
   const { results } = model.graph;
   const writer = new GraphWriter(scope);
   const inputs = writeInputs(model, writer);
@@ -78,13 +80,16 @@ function writeGraph(model: Model, scope: ModelScope, warn: WriteOptions['warn'])
     const isMade = made.get(port.name) === value;
     const name = isMade ? port.name : scope.values.claim(port.name);
     if (name !== port.name)
-      warn(`the output '${port.name}' is written as '${name}', since ONNX has one name for one value`);
+      notify(
+        'output-renamed',
+        `the output '${port.name}' is written as '${name}', since ONNX has one name for one value`,
+      );
     made.set(name, value);
     if (!isMade && (scope.names.has(value) || value.producer?.op === Constant)) copies.push([value, name]);
     else if (!isMade) scope.names.set(value, name);
     const type = outputType(port, value, carriedBy(model)?.outputTypes.get(port.name));
     if (!type || (type.tensor_type && !type.tensor_type.shape))
-      warn(`the rank of the output '${name}' is unknown, which ONNX's checker objects to`);
+      notify('output-rank', `the rank of the output '${name}' is unknown, which ONNX's checker objects to`);
     return { name, type, doc_string: port.doc };
   });
   writer.writeNodes(model.graph);
@@ -93,9 +98,9 @@ function writeGraph(model: Model, scope: ModelScope, warn: WriteOptions['warn'])
   return { ...graph, initializer: scope.constants.initializers, doc_string: carriedBy(model)?.graphDoc };
 }
 
-export function writeModel(model: Model, { opset, external, externalName, warn }: WriteOptions): WrittenModel {
+export function writeModel(model: Model, { opset, external, externalName, notify }: WriteOptions): WrittenModel {
   const scope = new ModelScope(opset, carriedBy(model)?.nodeDocs);
-  const graph = writeGraph(model, scope, warn);
+  const graph = writeGraph(model, scope, notify);
   // Before version 4 every initializer had to be an input too.
   const least = graph.initializer.length > 0 ? 4 : 3;
   const irVersion = Math.max(least, irVersionFor(opset), ...[...scope.dtypes].map(irVersionOfType));

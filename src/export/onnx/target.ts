@@ -1,5 +1,7 @@
 // What a graph must be to be written at an opset, and the pass that makes it so.
+
 import { isFloat } from '../../base/dtype.ts';
+import type { Notify } from '../../base/notices.ts';
 import type { Obstacle } from '../../base/obstacles.ts';
 import type { ForeignSpelling } from '../../codec/onnx/carried.ts';
 import { signatureOf } from '../../codec/onnx/signatures.ts';
@@ -25,7 +27,7 @@ export interface OnnxTarget {
   readonly avoid: ReadonlySet<string>;
   /** Whether to fold the nodes that were there before, or only what has to be. */
   readonly optimize: boolean;
-  readonly warn: (message: string) => void;
+  readonly notify: Notify;
 }
 
 /** A file with this is valid, so where no rule removes it there is only a warning. */
@@ -69,19 +71,20 @@ function objection(node: Node, { opset, avoid }: OnnxTarget): Objection | undefi
   return gap ? tolerable(`onnxruntime cannot run ${gap}`) : undefined;
 }
 
-function castingRule(name: string, { opset, warn }: OnnxTarget, exactly: boolean) {
+function castingRule(name: string, { opset, notify }: OnnxTarget, exactly: boolean) {
   return defineRule(name, 'any', (node, b) => {
     const spelling = node.regions.length === 0 ? spell(node, opset) : undefined;
     if (!spelling || spelling instanceof Refusal) return undefined;
     const problem = typeProblem(node, spelling);
     const results = problem && castAround(b, node, spelling, exactly);
-    if (results && !exactly) warn(`${problem.reason}, so it is computed in a type that may round its values`);
+    if (results && !exactly)
+      notify('unmended', `${problem.reason}, so it is computed in a type that may round its values`);
     return results;
   });
 }
 
 function targetFor(options: OnnxTarget): Target {
-  const { opset, optimize, warn } = options;
+  const { opset, optimize, notify } = options;
   const judge = (node: Node) => objection(node, options);
   return {
     task: `write opset ${opset}`,
@@ -101,7 +104,7 @@ function targetFor(options: OnnxTarget): Target {
       assertInsteadOfTrap,
       ...(options.avoid.has('Scan') ? [scanToWhile] : []),
       castingRule('widen-elements', options, true),
-      ...olderForms(opset, warn),
+      ...olderForms(opset, notify),
       padBeforeConv,
       ...SUBSTITUTES,
       decompose,
@@ -120,9 +123,9 @@ export function fitToOpset(graph: Region, rewriter: Rewriter, options: OnnxTarge
     const mayBranch = !options.avoid.has('If');
     guardEmptyLoops(graph, rewriter, mayBranch);
     if (!mayBranch && graph.allNodes().some(needsGuard))
-      options.warn('without If, onnxruntime cannot run the model on a sequence of no steps');
+      options.notify('runtime-gap', 'without If, onnxruntime cannot run the model on a sequence of no steps');
     found = tryToLegalize(graph, rewriter, target);
   }
-  for (const { code, reason } of found) if (code === 'runtime') options.warn(reason);
+  for (const { code, reason } of found) if (code === 'runtime') options.notify('runtime-gap', reason);
   return found.filter(({ code }) => code !== 'runtime');
 }

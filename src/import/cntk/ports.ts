@@ -75,7 +75,10 @@ export function chooseOutputs(graph: Graph, session: ImportSession): NamedEdge[]
   const kept = plain.length > 0 ? plain : [...new Set(losses.flat().flatMap((loss) => predictionsOf(graph, loss)))];
   if (kept.length === 0 || plain.length === saved.length) return named(graph, saved);
   const dropped = named(graph, saved).flatMap(({ name }, i) => (losses[i].length > 0 ? [name] : []));
-  session.note(`only the prediction is kept, without the training criteria ${quoteAll(dropped)}. --outputs adds them.`);
+  session.notify(
+    'outputs-chosen',
+    `only the prediction is kept, without the training criteria ${quoteAll(dropped)}. --outputs adds them.`,
+  );
   return named(graph, kept);
 }
 

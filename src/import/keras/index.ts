@@ -21,7 +21,7 @@ const importer =
     }
     (await (options.weights ? openWeights(options.weights) : weights()))(model);
     if (layersIn(model).some((layer) => policyOf(layer.spec)?.endsWith('float16')))
-      session.note('layers that Keras runs in 16-bit floats are computed in float32');
+      session.notify('wider-floats', 'layers that Keras runs in 16-bit floats are computed in float32');
     const outputs = convertModel({ session, writer, states: new Map(), training: false }, model);
     return session.finish(outputs, { name: spec.name });
   };

@@ -57,7 +57,7 @@ function typeAt(reference: Reference, context: Context, model: Layer, network: N
     const [{ value, mask }] = runNetwork({ ...context, session, states: new Map() }, network, new Map(given), [
       reference,
     ])(reference);
-    if (mask) context.session.warn(`cutting at '${reference.layer}' drops the mask that it gives`);
+    if (mask) context.session.notify('unmended', `cutting at '${reference.layer}' drops the mask that it gives`);
     return tensorType(value.dtype, value.tensor.shape);
   } catch (error) {
     if (error instanceof Blocked) return tensorType('float32', undefined);

@@ -9,8 +9,6 @@ import type { AnyOp } from '../../ir/op.ts';
 export type AttributeRule =
   /** It cannot change the result at inference. */
   | 'ignore'
-  /** Leave it out with a warning that says this, unless it holds the value `unless`. */
-  | { readonly drop: string; readonly unless?: unknown }
   /** It is not supported, unless it holds the value `unless`. */
   | { readonly refuse: true; readonly unless?: unknown }
   /** It is the operator's attribute `to`, after `transform`. `default` is the source format's, where that differs. */
@@ -44,7 +42,6 @@ export const showValue = (value: unknown): string => {
 };
 
 export interface AttributeOptions {
-  readonly warn?: (message: string) => void;
   readonly coerce?: Coercion;
 }
 
@@ -126,7 +123,7 @@ export class Attributes {
     for (const [name, rule] of Object.entries(rules)) {
       const value = this.raw(name);
       if (rule === 'ignore') continue;
-      if ('drop' in rule || 'refuse' in rule) {
+      if ('refuse' in rule) {
         const kind =
           typeof rule.unless === 'boolean'
             ? 'bool'
@@ -136,9 +133,7 @@ export class Attributes {
                 ? 'ints'
                 : 'string';
         if (value === undefined || showValue(this.#coerce(value, kind)) === showValue(rule.unless)) continue;
-        if ('refuse' in rule) fail('unsupported', `the attribute ${name}=${showValue(value)} is not supported`);
-        this.#options.warn?.(`${name}=${showValue(value)} is dropped: ${rule.drop}`);
-        continue;
+        fail('unsupported', `the attribute ${name}=${showValue(value)} is not supported`);
       }
       const given = value ?? rule.default;
       renamed.set(rule.to ?? name, given !== undefined && rule.transform ? rule.transform(given) : given);

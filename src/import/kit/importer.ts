@@ -1,4 +1,5 @@
 import type { ModelFiles } from '../../base/files.ts';
+import type { NoticeOptions } from '../../base/notices.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Model } from '../../ir/model.ts';
 import type { CustomLayers } from './custom-layers.ts';
@@ -9,7 +10,7 @@ export type ShapeSpec = readonly (number | string)[];
 export type PinValue = number | bigint | boolean | string | readonly PinValue[];
 
 /** What the user may say about a model, whatever its format. */
-export interface ReadingOptions {
+export interface ReadingOptions extends NoticeOptions {
   /** Where to cut the graph. Found automatically where left out. */
   readonly inputs?: readonly string[];
   readonly outputs?: readonly string[];

@@ -1,6 +1,7 @@
 import { range } from '../../base/arrays.ts';
 import { checkAborted, describeNode, fail, isError, locate, type SourceNode } from '../../base/errors.ts';
 import { checkCount } from '../../base/limits.ts';
+import { Notices, type Notify } from '../../base/notices.ts';
 import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll } from '../../base/text.ts';
@@ -14,12 +15,6 @@ import type { ImportOptions } from './importer.ts';
 import { InputSpecs } from './inputs.ts';
 import { standIn } from './unread.ts';
 import { Blocked, orMark } from './values.ts';
-
-/** Something that the user should know. A warning may change results; a note does not. */
-export interface Notice {
-  readonly level: 'warning' | 'note';
-  readonly message: string;
-}
 
 export interface Output extends Port {
   readonly value: Value | Blocked | undefined;
@@ -46,7 +41,7 @@ export class ImportSession {
   readonly options: ImportOptions;
   /** Builds the top region. */
   readonly b = new Builder();
-  readonly notices: Notice[] = [];
+  readonly notices: Notices;
   readonly obstacles: Obstacle[] = [];
   signatures?: Signatures;
   /** The mark for the results of the last node that gave nothing. */
@@ -61,7 +56,8 @@ export class ImportSession {
   #nodes = 0;
   #depth = 0;
 
-  constructor(source: Model['source'], options: ImportOptions = {}) {
+  constructor(source: Model['source'], options: ImportOptions = {}, notices = new Notices(options)) {
+    this.notices = notices;
     this.#source = source;
     this.options = options;
     this.#specs = new InputSpecs(options);
@@ -121,8 +117,9 @@ export class ImportSession {
     }
   }
 
-  readonly warn = (message: string): void => this.#notify('warning', message);
-  readonly note = (message: string): void => this.#notify('note', message);
+  /** Tells the user something, of the node in hand if there is one. */
+  readonly notify: Notify = (code, message) =>
+    this.notices.notify(code, this.#current ? `${describeNode(this.#current)}: ${message}` : message);
 
   /** Fails with every obstacle, or else gives the model. `outputs` may throw `Blocked`. */
   finish(
@@ -136,7 +133,8 @@ export class ImportSession {
     const changed = this.#states.filter(({ read, final }) => final !== read);
     if (changed.length > 0 && !this.options.stream) {
       const kept = `${quoteAll(changed.slice(0, 3).map(({ name }) => name))}${changed.length > 3 ? ` and ${changed.length - 3} more` : ''}`;
-      this.warn(
+      this.notify(
+        'unmended',
         `the model keeps state between calls (${kept}). Each call starts from the saved state, unless you use --stream.`,
       );
     }
@@ -186,10 +184,5 @@ export class ImportSession {
       );
     const states = changed.map(({ name, initial }) => ({ doc: name, shape: initial.dims, grows: false, initial }));
     return states.length > 0 ? withStates(model, states) : model;
-  }
-
-  #notify(level: Notice['level'], text: string): void {
-    const message = this.#current ? `${describeNode(this.#current)}: ${text}` : text;
-    if (!this.notices.some((notice) => notice.message === message)) this.notices.push({ level, message });
   }
 }

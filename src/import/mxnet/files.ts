@@ -53,7 +53,8 @@ async function findParams({ folder }: ModelFiles, symbol: string, session: Impor
     const file = await folder.open(usual);
     return file && { name: usual, file };
   }
-  if (own.length !== 1) session.note(`reading the parameters in '${name}'. --weights chooses others.`);
+  if (own.length !== 1)
+    session.notify('weights-chosen', `reading the parameters in '${name}'. --weights chooses others.`);
   return { name, file: await openRequired(folder, name) };
 }
 

@@ -50,7 +50,10 @@ function declareInput(
     const hint = `Give it with --shape ${name}=…, where a number is fixed and a word is not: --shape ${name}=N,3,224,224.`;
     fail('unknown-rank', `the files do not give the shape of the input '${name}'`, { hint });
   }
-  session.note(`the input is taken to be ${dtype}${formatShape(value.tensor.shape)}. --shape gives another shape.`);
+  session.notify(
+    'shape-chosen',
+    `the input is taken to be ${dtype}${formatShape(value.tensor.shape)}. --shape gives another shape.`,
+  );
   return value;
 }
 

@@ -134,7 +134,7 @@ export class GraphReader {
     if (!convert) fail('unsupported', `the operator ${type} is not supported`);
     const attrs = new Attributes(
       attributes.map((proto) => [proto.name ?? '', attributeValue(proto, this.#files)]),
-      { warn: this.#session.warn, coerce },
+      { coerce },
     );
     // A hint about memory, in the first version of many operators.
     attrs.ignore('consumed_inputs');

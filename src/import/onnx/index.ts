@@ -144,7 +144,10 @@ function importGraph(source: Source, session: ImportSession) {
   reader.read(graph, scope, outputs, new Set(inputs), !cutInputs && !cutOutputs);
   if (reader.foreignOperators.size > 0) {
     const labels = [...reader.foreignOperators].join(', ');
-    session.note(`operators from other domains are passed through as they are, and cannot be run: ${labels}`);
+    session.notify(
+      'foreign-operators',
+      `operators from other domains are passed through as they are, and cannot be run: ${labels}`,
+    );
   }
 
   const port = (name: string) => {

@@ -40,7 +40,7 @@ function parse(dtype: DType, text: string | undefined): Scalar | undefined {
   return /^\s*[+-]?\d+\s*$/.test(text) ? BigInt(text) : undefined;
 }
 
-export function fillFromTextFile({ b, scope, edges: [table, path], attrs, warn }: ScopedCall): readonly Edge[] {
+export function fillFromTextFile({ b, scope, edges: [table, path], attrs, notify }: ScopedCall): readonly Edge[] {
   const { resources } = scope.environment;
   const name = String(requireConstant(realTensor(path), "a file's name").item()).replace(/^.*[/\\]/s, '');
   const file =
@@ -62,6 +62,6 @@ export function fillFromTextFile({ b, scope, edges: [table, path], attrs, warn }
       parse(dtype, textAt(i)) ?? fail('invalid-model', `line ${i + 1} of '${name}' has no ${dtype} ${role}`);
     return b.constant(Tensor.generate(dtype, [lines.length], valueAt));
   });
-  const call = { op: 'InitializeTableV2', b, edges: [table, ...columns], attrs: new Attributes([]), warn };
+  const call = { op: 'InitializeTableV2', b, edges: [table, ...columns], attrs: new Attributes([]), notify };
   return invoke(TABLES.InitializeTableV2, call);
 }

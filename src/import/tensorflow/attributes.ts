@@ -23,10 +23,7 @@ function plainValue({ list, s, i, f, b, type, shape, tensor, func, placeholder }
   return type === undefined ? (i ?? f ?? b ?? func) : typeName(type);
 }
 
-export function attributesOf(attrs: ReadonlyMap<string, AttrValue>, warn: (message: string) => void): Attributes {
+export function attributesOf(attrs: ReadonlyMap<string, AttrValue>): Attributes {
   const visible = [...attrs].filter(([name]) => !name.startsWith('_'));
-  return new Attributes(
-    visible.map(([name, value]) => [name, plainValue(value)]),
-    { warn },
-  );
+  return new Attributes(visible.map(([name, value]) => [name, plainValue(value)]));
 }

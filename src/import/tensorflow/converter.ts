@@ -2,6 +2,7 @@
 // Flex operators and Keras's TFOpLambda layers can call converters too.
 
 import { fail } from '../../base/errors.ts';
+import type { Notify } from '../../base/notices.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -83,7 +84,7 @@ export interface Call {
    * may be left unread. Any other that is left unread fails the node.
    */
   readonly attrs: Attributes;
-  warn(message: string): void;
+  readonly notify: Notify;
 }
 
 /** Gives the node's results in order. It may leave out trailing ones that only training reads. */

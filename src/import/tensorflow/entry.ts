@@ -102,7 +102,10 @@ function chooseOutputs(source: Source, session: ImportSession): readonly Endpoin
   if (given) return given;
   const found = findOutputs(program.graph, losses).map((ref) => ({ name: keyOf(ref), ref }));
   if (found.length === 0) fail('invalid-model', 'the graph has no outputs', { hint: 'Name them with --outputs.' });
-  session.note(`the outputs are taken to be ${quoteAll(found.map(({ name }) => name))}. Choose others with --outputs.`);
+  session.notify(
+    'outputs-chosen',
+    `the outputs are taken to be ${quoteAll(found.map(({ name }) => name))}. Choose others with --outputs.`,
+  );
   return found;
 }
 
@@ -204,12 +207,14 @@ export function importGraph(source: Source, session: ImportSession): Model {
   const dequeued = source.signature ? [] : feeds.filter((_, i) => i >= named.length && args[i]).map(({ name }) => name);
   const taken = [...dequeued, ...[...found].filter(([, value]) => !value.constant).map(([name]) => name)];
   if (taken.length > 0)
-    session.note(
+    session.notify(
+      'inputs-chosen',
       source.signature || session.options.inputs
         ? `the outputs also need ${quoteAll(taken)}, so these are inputs too.`
         : `the inputs are taken to be ${quoteAll(taken)}. Choose others with --inputs.`,
     );
-  if (hasAsserts(body)) session.note("the graph's assertions are left out, so it does not check its inputs.");
+  if (hasAsserts(body))
+    session.notify('unmended', "the graph's assertions are left out, so it does not check its inputs.");
   return session.finish(() =>
     outputs.map((output, i) => ({ name: output.name, value: outputValue(output, results[i]) })),
   );

@@ -79,7 +79,10 @@ function chooseSignature(meta: MetaGraphDef, source: Source, session: ImportSess
   const hint = `${suggestNames(name, names)} Name it with --signature.`;
   if (!chosen) fail('unknown-name', `the model has no signature '${name}'`, { hint });
   if (asked === undefined && names.length > 1)
-    session.note(`the signature '${name}' is taken. --signature chooses from ${quoteAll(names)}.`);
+    session.notify(
+      'signature-chosen',
+      `the signature '${name}' is taken. --signature chooses from ${quoteAll(names)}.`,
+    );
   return signatureFrom(chosen, source.program.graph);
 }
 

@@ -134,8 +134,8 @@ export class Scope {
     checkOperandCount(op, operands.length);
     const assigned = assignedOperands(node);
     const edges = operands.map(edgeIn).map((edge, i) => (assigned.includes(i) ? edge : this.dereference(edge)));
-    const attrs = attributesOf(node.attrs, session.warn);
-    const results = invoke(converter, { op, b: this.b, edges, attrs, warn: session.warn, node, scope: this });
+    const attrs = attributesOf(node.attrs);
+    const results = invoke(converter, { op, b: this.b, edges, attrs, notify: session.notify, node, scope: this });
     return results.map((result) =>
       result instanceof Table && edges.length === 0 ? resources.table(node, result) : result,
     );

@@ -19,9 +19,9 @@ const contentOf = ({ scope, edges: [handle] }: ScopedCall): Value =>
   handle instanceof Variable ? scope.read(handle) : realTensor(handle);
 
 /** Converts an ordinary operator in the place of this one. */
-function ordinary(op: string, { b, warn }: ScopedCall, edges: readonly Edge[], attrs = new Attributes([])): Value {
+function ordinary(op: string, { b, notify }: ScopedCall, edges: readonly Edge[], attrs = new Attributes([])): Value {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
-  return realTensor(invoke(converter, { op, b, edges, attrs, warn })[0]);
+  return realTensor(invoke(converter, { op, b, edges, attrs, notify })[0]);
 }
 
 function constant({ b, node, attrs }: ScopedCall): Edge {
@@ -47,7 +47,7 @@ const assignment =
       call.scope.variables.set(target, value);
       return target;
     }
-    call.warn('this assigns to a variable that was frozen, so later reads do not see it');
+    call.notify('unmended', 'this assigns to a variable that was frozen, so later reads do not see it');
     return value;
   };
 

@@ -27,7 +27,10 @@ function chooseSignature({ file, session }: Program): SignatureDef | undefined {
   const chosen = named ?? signatures.find(({ subgraph_index }) => subgraph_index === 0);
   if (keys.length > 0) session.signatures = { names: keys, chosen: chosen?.signature_key };
   if (chosen && wanted === undefined && keys.length > 1)
-    session.note(`reading the signature '${chosen.signature_key}'. --signature chooses from ${quoteAll(keys)}.`);
+    session.notify(
+      'signature-chosen',
+      `reading the signature '${chosen.signature_key}'. --signature chooses from ${quoteAll(keys)}.`,
+    );
   return chosen;
 }
 

@@ -1,6 +1,8 @@
 // --lengths: each row of a padded batch ends where the user says, and gives what it would give alone.
+
 import { range } from '../../base/arrays.ts';
 import { describeNode, fail } from '../../base/errors.ts';
+import type { Notify } from '../../base/notices.ts';
 import * as dim from '../../dim/index.ts';
 import { Builder } from '../../ir/builder.ts';
 import { eraseDeadNodes, replaceUses } from '../../ir/edit.ts';
@@ -60,7 +62,7 @@ function batchOf({ graph }: Model, axes: TimeAxes): { count: dim.Dim; finderFor(
 }
 
 /** Adds an int32 input of that name to a simplified model, whose graph it changes. */
-export function addLengths(model: Model, name: string, options: StreamOptions, warn: (message: string) => void): Model {
+export function addLengths(model: Model, name: string, options: StreamOptions, notify: Notify): Model {
   const { graph } = model;
   if (name === '' || findPort([...model.inputs, ...model.outputs], name) !== undefined)
     fail('usage', `the lengths need a name of their own, which '${name}' is not`);
@@ -95,7 +97,10 @@ export function addLengths(model: Model, name: string, options: StreamOptions, w
     if (!lengths && recursAlong(node, found))
       refuse(node, earlier ? `${nameOf(earlier)} has mixed the padding into its input` : OUT_OF_STEP);
     if (x && !lengths && !earlier)
-      warn(`${nameOf(node)} works along time and is no recurrence, so it sees the padding past each row's length.`);
+      notify(
+        'unmended',
+        `${nameOf(node)} works along time and is no recurrence, so it sees the padding past each row's length.`,
+      );
     for (const output of node.outputs) {
       if (lengths && found.places.has(output)) lengthsOf.set(output, lengths);
       if (!lengths && (x || earlier)) spoilers.set(output, earlier ?? node);

@@ -1,8 +1,8 @@
 // What the page says when a job is done.
 import type { Inspection } from '../../api/inspect/index.ts';
 import { describeFinding, describeVerdict } from '../../api/verify/words.ts';
+import type { Notice } from '../../base/notices.ts';
 import { formatBytes, formatCount, formatDuration, formatShapes, plural } from '../../base/text.ts';
-import type { Notice } from '../../import/kit/session.ts';
 import { element, pairList } from '../dom.ts';
 import type { Jobs } from './jobs.ts';
 

@@ -23,16 +23,13 @@ describe('attributes', () => {
     expect(() => attributes({ mode: 'toString' }).choice('mode', { fast: 1 })).toThrow(/only fast/);
   });
 
-  test('rules rename, drop and refuse', () => {
-    const warnings = [];
-    const given = attributes({ dim: 2, keepdims: 0, noise: 0.5, legacy: 0 }, { warn: (text) => warnings.push(text) });
+  test('rules rename and refuse', () => {
+    const given = attributes({ dim: 2, keepdims: 0, legacy: 0 });
     const rules = {
       dim: { to: 'axis' },
-      noise: { drop: 'it is for training' },
       legacy: { refuse: true, unless: false },
     };
     expect(given.translate(ops.ArgMax, rules)).toEqual({ axis: 2, keepdims: false });
-    expect(warnings).toEqual(['noise=0.5 is dropped: it is for training']);
     expect(() => attributes({ legacy: 1 }).apply(rules)).toThrow(/legacy=1 is not supported/);
   });
 });

@@ -132,8 +132,8 @@ export function applyTensorFlow(
 ): Value[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
   checkOperandCount(op, edges.length);
-  const [{ b }, { warn }] = [call, call.context.session];
-  return invoke(converter, { op, b, edges, attrs: new Attributes(Object.entries(given)), warn }).map(realTensor);
+  const [{ b }, { notify }] = [call, call.context.session];
+  return invoke(converter, { op, b, edges, attrs: new Attributes(Object.entries(given)), notify }).map(realTensor);
 }
 
 export type Implementation = (f: Operands) => Result;

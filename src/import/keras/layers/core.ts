@@ -51,7 +51,8 @@ export const inactive = (kind: Partial<LayerKind> = {}): LayerKind => ({
   ...kind,
   call(call) {
     call.config.ignore(...Object.keys(call.layer.spec.config));
-    if (call.training) call.context.session.warn('it is called with training=True, and its randomness is left out');
+    if (call.training)
+      call.context.session.notify('unmended', 'it is called with training=True, and its randomness is left out');
     return kind.call?.(call) ?? call.unchanged;
   },
 });
@@ -81,7 +82,7 @@ function timeDistributed(call: Call): Flow[] {
 /** The mask that a recurrent layer or a wrapper passes on. From Keras 3.16 they pass on none. */
 export function passedMask({ writer, context }: Call, mask: Value | undefined): Value | undefined {
   if (!mask || !writer.since(3, 16)) return mask;
-  context.session.note('its mask goes no further, as in the Keras that saved it');
+  context.session.notify('keras-mask', 'its mask goes no further, as in the Keras that saved it');
   return undefined;
 }
 

@@ -70,7 +70,7 @@ function sequenceOf(call: Call, runner: Runner): Sequence {
   if (!mask) return { x };
   // Keras 3 finds a layer's mask by itself only where the call has no other tensor.
   if (call.writer.since(3) && call.keywords.has('initial_state') && !call.keywords.has('mask')) {
-    context.session.note('it ignores its mask, as Keras 3 does where a call has an initial_state');
+    context.session.notify('keras-mask', 'it ignores its mask, as Keras 3 does where a call has an initial_state');
     return { x };
   }
   if (mask.rank === 3 && mask.shape[2] === 1) mask = anyAlong(b, mask, 2);

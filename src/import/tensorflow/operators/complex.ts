@@ -44,8 +44,8 @@ const formula =
     return build(b, ...edges.map((edge) => complexOf(b, edge)));
   };
 
-const runOn = ({ op, b, attrs, warn }: Call, real: Converter, edges: readonly Edge[]): Value[] =>
-  invoke(real, { op, b, attrs, warn, edges }).map(realTensor);
+const runOn = ({ op, b, attrs, notify }: Call, real: Converter, edges: readonly Edge[]): Value[] =>
+  invoke(real, { op, b, attrs, notify, edges }).map(realTensor);
 
 const partOf = (edges: readonly Edge[], part: 're' | 'im') =>
   edges.map((edge) => (edge instanceof Complex ? edge[part] : edge));

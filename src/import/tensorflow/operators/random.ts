@@ -7,9 +7,9 @@ import { int64, sizeAt } from '../../kit/indices.ts';
 import { requireNumber } from '../../kit/values.ts';
 import type { Call, Converters } from '../converter.ts';
 
-function dropSeeds({ attrs, warn }: Call): void {
+function dropSeeds({ attrs, notify }: Call): void {
   if ([attrs.int('seed', 0), attrs.int('seed2', 0)].some(Boolean))
-    warn("its seed is dropped, so the numbers will not be TensorFlow's");
+    notify('unmended', "its seed is dropped, so the numbers will not be TensorFlow's");
 }
 
 export function draw(call: Call, kind: 'uniform' | 'normal', size: Value, dtype: DType): Value {

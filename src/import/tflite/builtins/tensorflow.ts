@@ -14,7 +14,7 @@ import { fused } from './activation.ts';
 function asTensorFlow({ b, scope }: Call, op: string, edges: readonly Edge[], given: object = {}): readonly Edge[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
   const attrs = new Attributes(Object.entries(given));
-  return invoke(converter, { op, b, edges, attrs, warn: scope.program.session.warn });
+  return invoke(converter, { op, b, edges, attrs, notify: scope.program.session.notify });
 }
 
 const operands = (call: Call, count: number): Edge[] => range(count).map((position) => call.edge(position));

@@ -1,0 +1,75 @@
+// What unspool tells its user besides errors. No notice stands for a changed result, unless the user accepted it.
+import { fail } from './errors.ts';
+import { suggestNames } from './text.ts';
+
+/**
+ * A `note` tells of a choice that was made, and a `warning` of something that the user may want to mend.
+ * A `change` would alter results. It is an error until the user accepts it, and then a warning.
+ */
+const KINDS = {
+  'signature-chosen': 'note',
+  'inputs-chosen': 'note',
+  'outputs-chosen': 'note',
+  'weights-chosen': 'note',
+  'shape-chosen': 'note',
+  'ports-paired': 'note',
+  'foreign-operators': 'note',
+  'keras-mask': 'note',
+  'wider-floats': 'note',
+
+  'fixed-time-axis': 'warning',
+  'output-renamed': 'warning',
+  'output-rank': 'warning',
+  'runtime-gap': 'warning',
+  interpreted: 'warning',
+  'weak-check': 'warning',
+  // Each use of this one stands for a result that is still wrong.
+  unmended: 'warning',
+
+  'narrower-type': 'change',
+} as const;
+
+export type NoticeCode = keyof typeof KINDS;
+
+/** Something that the user should know. Programs may rely on the `code`. */
+export interface Notice {
+  readonly code: NoticeCode;
+  readonly level: 'warning' | 'note';
+  readonly message: string;
+}
+
+export interface NoticeOptions {
+  /** The codes of the changes to results that are allowed. Each is otherwise an error that gives its code. */
+  readonly accept?: readonly string[];
+  /** Hears of each notice as it arises, notes included. */
+  readonly onWarning?: (message: string, notice: Notice) => void;
+}
+
+export type Notify = (code: NoticeCode, message: string) => void;
+
+export const CHANGES = Object.entries(KINDS).flatMap(([code, kind]) => (kind === 'change' ? code : []));
+
+/** The notices of one call, each told once. */
+export class Notices {
+  readonly list: Notice[] = [];
+  readonly #told = new Set<string>();
+  readonly #options: NoticeOptions;
+
+  constructor(options: NoticeOptions = {}) {
+    const stray = options.accept?.find((code) => !CHANGES.includes(code));
+    if (stray !== undefined)
+      fail('usage', `there is no change '${stray}' to accept`, { hint: suggestNames(stray, CHANGES) });
+    this.#options = options;
+  }
+
+  /** Fails with `unsupported` on a change that the user has not accepted. */
+  readonly notify: Notify = (code, message) => {
+    if (KINDS[code] === 'change' && !this.#options.accept?.includes(code))
+      fail('unsupported', message, { hint: `That changes results. To allow it, use --accept ${code}.` });
+    if (this.#told.has(message)) return;
+    this.#told.add(message);
+    const notice: Notice = { code, level: KINDS[code] === 'note' ? 'note' : 'warning', message };
+    this.list.push(notice);
+    this.#options.onWarning?.(message, notice);
+  };
+}

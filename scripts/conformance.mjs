@@ -3,8 +3,8 @@
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { gunzipSync } from 'node:zlib';
+import { fromOutput, toOutput } from '../dist/api/tensors.js';
 import { isFloat } from '../dist/base/dtype.js';
-import { Tensor } from '../dist/base/tensor.js';
 import { TensorProto } from '../dist/codec/onnx/schema.js';
 import { decodeTensor } from '../dist/codec/onnx/tensors.js';
 import { decode } from '../dist/codec/protobuf/decode.js';
@@ -97,9 +97,9 @@ async function unlessRefused(action) {
 
 /** Runs a function of named tensors, as users call one. */
 async function byName(model, args, run) {
-  const feeds = args.map(({ dtype: type, data, dims }, i) => [model.inputs[i].name, { type, data, dims }]);
+  const feeds = args.map((arg, i) => [model.inputs[i].name, toOutput(arg)]);
   const results = await run(Object.fromEntries(feeds));
-  return model.outputs.map(({ name }) => new Tensor(results[name].type, [...results[name].dims], results[name].data));
+  return model.outputs.map(({ name }) => fromOutput(results[name]));
 }
 
 function requirePlainPorts({ graph }, dtypes) {

@@ -17,7 +17,7 @@ import { createStrips } from '../target/module/strips.ts';
 import type { ImportedModel, LoadOptions } from './load.ts';
 import type { CallOptions } from './options.ts';
 import { runReference } from './reference.ts';
-import { type Feeds, type Results, toOutput } from './tensors.ts';
+import { type Feeds, fromOutput, type Results, toOutput } from './tensors.ts';
 
 type Sizes = Pick<ImportOptions, 'shapes' | 'dims'>;
 /** Imports the model, with these sizes in place of the user's. */
@@ -137,7 +137,7 @@ export function runThrough(model: Model, stream: Stream, feeds: Feeds): Results 
   const parts = [stream.push(feeds), stream.flush()];
   const joined = (model.stream ?? noStream()).outputs.map((plan) => {
     const { name } = model.outputs[plan.output];
-    const [pushed, rest] = parts.map(({ [name]: { type, dims, data } }) => new Tensor(type, dims, data));
+    const [pushed, rest] = parts.map((part) => fromOutput(part[name]));
     const isLast = plan.kind === 'latest' || rest.size === 0;
     const all = isLast
       ? rest.size > 0

@@ -1,5 +1,7 @@
 // Tensors as users pass them, which is as onnxruntime does.
+
 import { product } from '../base/arrays.ts';
+import { fromText, toText } from '../base/byte-strings.ts';
 import { DTYPES, type DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { Tensor, type TensorData } from '../base/tensor.ts';
@@ -18,9 +20,18 @@ export interface OutputTensor {
 export type Feeds = Readonly<Record<string, InputTensor>>;
 export type Results = Record<string, OutputTensor>;
 
-export const toOutput = ({ dtype, data, dims }: Tensor): OutputTensor => ({ type: dtype, data, dims: [...dims] });
+export const toOutput = ({ dtype, data, dims }: Tensor): OutputTensor => ({
+  type: dtype,
+  data: Array.isArray(data) ? data.map(toText) : data,
+  dims: [...dims],
+});
 
-function toTensor(name: string, wanted: Type, { type, data, dims }: InputTensor): Tensor {
+/** Undoes `toOutput`. */
+export const fromOutput = ({ type, data, dims }: OutputTensor): Tensor =>
+  new Tensor(type, dims, Array.isArray(data) ? data.map(fromText) : data);
+
+function toTensor(name: string, wanted: Type, feed: InputTensor): Tensor {
+  const { type, data, dims } = feed;
   const { storage } = DTYPES[wanted.dtype];
   const complain = (got: string) =>
     fail('invalid-input', `the input '${name}' must be ${formatType(wanted)}, and ${got}`);
@@ -30,7 +41,7 @@ function toTensor(name: string, wanted: Type, { type, data, dims }: InputTensor)
     complain(`is ${type !== undefined && type !== wanted.dtype ? type : `a ${data.constructor.name}`}`);
   }
   if (data.length !== product(dims)) complain(`has ${data.length} elements for shape ${formatShape(dims)}`);
-  return new Tensor(wanted.dtype, dims, data);
+  return feed instanceof Tensor ? feed : fromOutput({ type: wanted.dtype, data, dims });
 }
 
 /** Finds each input's tensor, and checks its type and shape. Equal symbols must have equal sizes. */

@@ -6,7 +6,7 @@ import { stridedOffsets, stridesOf } from './indexing.ts';
 import { checkLimit, withLimits } from './limits.ts';
 
 export type TensorData = TypedArray | string[];
-/** One element: a `bigint` for 64-bit integers, and 0 or 1 for bool. */
+/** One element: a `bigint` for 64-bit integers, 0 or 1 for bool, and a byte string (see byte-strings.ts) for a string. */
 export type Scalar = number | bigint | string;
 type Elements = { [index: number]: Scalar; readonly length: number };
 

@@ -42,7 +42,8 @@ export function feedsFor(model: Model, arrays: ReadonlyMap<string, Tensor>, term
     const param = model.graph.params.find((_, i) => sameName(model.inputs[i].name, name));
     const feed = conformed(array, param?.dtype ?? array.dtype);
     if (feed !== array) terminal.say(`the input '${name}' is ${array.dtype}, and is read as ${feed.dtype}`, 'note');
-    return [name, toOutput(feed)];
+    // An array of bytes need not be text.
+    return [name, feed.dtype === 'string' && param?.dtype === 'string' ? feed : toOutput(feed)];
   });
   return Object.fromEntries(feeds);
 }

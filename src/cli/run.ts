@@ -3,7 +3,9 @@ import { runReference } from '../api/reference.ts';
 import { compileFor } from '../api/specialize.ts';
 import { referenceStream, runThrough } from '../api/streams.ts';
 import type { Feeds, Results } from '../api/tensors.ts';
-import { Tensor } from '../base/tensor.ts';
+import { fromOutput } from '../api/tensors.ts';
+import { legible } from '../base/byte-strings.ts';
+import type { Tensor } from '../base/tensor.ts';
 import { encodeNpz } from '../codec/npy.ts';
 import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
@@ -22,7 +24,7 @@ export interface RunFlags {
 const ELEMENTS_SHOWN = 10;
 
 function summarize(tensor: Tensor): string {
-  const values = Array.from(tensor.values());
+  const values = Array.from(tensor.values(), (value) => (typeof value === 'string' ? legible(value) : value));
   const show = (value: unknown) => (typeof value === 'number' ? String(Number(value.toPrecision(5))) : String(value));
   if (values.length <= ELEMENTS_SHOWN) return values.map(show).join(' ');
   const first = `${values.slice(0, 4).map(show).join(' ')} …`;
@@ -52,7 +54,7 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const tensors = new Map(
     model.outputs
       .filter(({ name }) => Object.hasOwn(results, name))
-      .map(({ name }) => [name, new Tensor(results[name].type, results[name].dims, results[name].data)]),
+      .map(({ name }) => [name, fromOutput(results[name])]),
   );
   if (flags.output) await writeOutputs(new Map([[flags.output, encodeNpz(tensors)]]));
   const outputs = [...tensors].map(([name, tensor]) => ({

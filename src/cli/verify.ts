@@ -1,8 +1,7 @@
-import { toOutput } from '../api/tensors.ts';
+import { fromOutput, toOutput } from '../api/tensors.ts';
 import type { OnnxOptions } from '../api/to-onnx.ts';
 import { compareModels, type Verification, type VerifyOptions, verify as verifyModel } from '../api/verify/index.ts';
 import { fail } from '../base/errors.ts';
-import { Tensor } from '../base/tensor.ts';
 import { encodeNpz } from '../codec/npy.ts';
 import type { Model } from '../ir/model.ts';
 import { compile } from '../node/compile.ts';
@@ -38,9 +37,7 @@ async function loadOther({ flags }: Invocation<VerifyFlags>, path: string): Prom
 async function saveReproduction({ finding }: Verification, path: string): Promise<string[]> {
   if (!finding?.reproduction) return [];
   const { bytes, feeds } = finding.reproduction;
-  const tensors = Object.entries(feeds).map(
-    ([name, { type, dims, data }]) => [name, new Tensor(type, dims, data)] as const,
-  );
+  const tensors = Object.entries(feeds).map(([name, feed]) => [name, fromOutput(feed)] as const);
   const files = new Map([
     [path, bytes],
     [`${path.replace(/\.onnx$/, '')}.npz`, encodeNpz(new Map(tensors))],

@@ -1,6 +1,8 @@
 // NumPy's .npy and .npz files.
+
 import { unzipSync, zipSync } from 'fflate';
 import { product, range } from '../base/arrays.ts';
+import { fromText, toByteString, toText } from '../base/byte-strings.ts';
 import { bytesOf, concatBytes, dataViewOf, decodeText, encodeText, sliceSource, sourceOf } from '../base/bytes.ts';
 import { bytesPerElement, type DType } from '../base/dtype.ts';
 import { fail, locate } from '../base/errors.ts';
@@ -26,15 +28,14 @@ function swapBytes(bytes: Uint8Array, width: number): Uint8Array {
   return bytes.map((_, i) => bytes[i + width - 1 - 2 * (i % width)]);
 }
 
+const decodeUtf32 = ({ buffer }: Uint8Array): string =>
+  Array.from(new Uint32Array(buffer), (point) => String.fromCodePoint(Math.min(point, 0x10ffff))).join('');
+
 /** Strings are stored at one width, and padded with zeros: as UTF-32 for kind U, and as bytes for kind S. */
 function decodeStrings(bytes: Uint8Array, kind: string, width: number, dims: readonly number[]): Tensor {
   return Tensor.generate('string', dims, (i) => {
     const cell = new Uint8Array(bytes.subarray(i * width, (i + 1) * width));
-    const text =
-      kind === 'S'
-        ? decodeText(cell)
-        : Array.from(new Uint32Array(cell.buffer), (point) => String.fromCodePoint(Math.min(point, 0x10ffff))).join('');
-    return text.replace(/\0+$/, '');
+    return (kind === 'S' ? toByteString(cell) : fromText(decodeUtf32(cell))).replace(/\0+$/, '');
   });
 }
 
@@ -67,7 +68,9 @@ export function decodeNpy(bytes: Uint8Array): Tensor {
 
 function encodeElements(tensor: Tensor): [descr: string, bytes: Uint8Array] {
   if (tensor.dtype === 'string') {
-    const points = Array.from(tensor.values(), (text) => Array.from(String(text), (mark) => mark.codePointAt(0) ?? 0));
+    const points = Array.from(tensor.values(), (item) =>
+      Array.from(toText(String(item)), (mark) => mark.codePointAt(0) ?? 0),
+    );
     const width = points.reduce((most, { length }) => Math.max(most, length), 1);
     const cells = new Uint32Array(width * points.length);
     for (const [i, cell] of points.entries()) cells.set(cell, i * width);

@@ -1,5 +1,7 @@
-// Operators on text, and on sequences of words.
+// Operators on strings, and on sequences of words. Only those that deal in letters read the bytes as UTF-8.
+
 import { range } from '../base/arrays.ts';
+import { fromText, toText } from '../base/byte-strings.ts';
 import { fail } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import { type AttrsOf, attr } from '../ir/attrs.ts';
@@ -29,8 +31,8 @@ export const RegexFullMatch = defineOp({
   elementwise: true,
   infer: ([x]) => tensorType('bool', textShape(x)),
   evaluate([x], { pattern }) {
-    const matcher = fullMatcher(pattern);
-    return mapElements<string>('bool', x.dims, [x], (text) => matcher.test(text));
+    const matcher = fullMatcher(toText(pattern));
+    return mapElements<string>('bool', x.dims, [x], (item) => matcher.test(toText(item)));
   },
 });
 
@@ -39,9 +41,10 @@ function splitText(text: string, delimiter: string, limit: number): string[] {
     const parts = text ? text.split(delimiter) : [];
     return parts.length > limit ? [...parts.slice(0, limit), parts.slice(limit).join(delimiter)] : parts;
   }
-  const words = [...text.matchAll(/\S+/g)];
+  const words = [...text.matchAll(/[^\t-\r ]+/g)];
   const parts = words.slice(0, limit).map(([word]) => word);
-  return words.length > limit ? [...parts, text.slice(words[limit].index).trimEnd()] : parts;
+  const last = words[words.length - 1];
+  return words.length > limit ? [...parts, text.slice(words[limit].index, last.index + last[0].length)] : parts;
 }
 
 /** Gives the parts, padded with empty strings, and their counts. Without a delimiter, splits at runs of white space. */
@@ -64,7 +67,6 @@ export const StringSplit = defineOp({
 });
 
 const CASE_CHANGES = {
-  NONE: (text: string) => text,
   LOWER: (text: string, language: string) => text.toLocaleLowerCase(language),
   // A letter stays one letter, as in C: 'ß' does not become 'SS'.
   UPPER: (text: string, language: string) =>
@@ -93,8 +95,8 @@ export const StringNormalizer = defineOp({
   evaluate([x], { case_change_action, is_case_sensitive, locale, stopwords = [] }) {
     const language = locale?.match(/^[a-z]{2}(?![a-z])/)?.[0] ?? 'en';
     const letters = locale === 'C' ? /[a-z]+/gi : /.+/gs;
-    const recase = (word: string, action: keyof typeof CASE_CHANGES) =>
-      word.replace(letters, (run) => CASE_CHANGES[action](run, language));
+    const recase = (word: string, action: typeof case_change_action) =>
+      action === 'NONE' ? word : word.replace(letters, (run) => fromText(CASE_CHANGES[action](toText(run), language)));
     const keyOf = (word: string) => recase(word, is_case_sensitive ? 'NONE' : 'LOWER');
     const dropped = new Set(stopwords.map(keyOf));
     const kept = textsOf(x).filter((word) => !dropped.has(keyOf(word)));

@@ -1,4 +1,5 @@
 import { repeat } from '../base/arrays.ts';
+import { legible } from '../base/byte-strings.ts';
 import { sourceOf } from '../base/bytes.ts';
 import { type Scalar, Tensor } from '../base/tensor.ts';
 import type { Statistics } from './diagram.ts';
@@ -9,7 +10,7 @@ const PREVIEWED = 8;
 const rounded = (value: number): number => Number(value.toPrecision(5));
 
 export function formatScalar(value: Scalar | boolean): string {
-  if (typeof value === 'string') return JSON.stringify(value);
+  if (typeof value === 'string') return JSON.stringify(legible(value));
   const exact = typeof value !== 'number' || Number.isSafeInteger(value);
   return String(exact ? value : rounded(value));
 }

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { fromText } from '../../src/base/byte-strings.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { decodeNpy, decodeNpz, encodeNpy, encodeNpz } from '../../src/codec/npy.ts';
 
@@ -10,7 +11,10 @@ const saved = (descr, fortran, shape, hex) =>
     Buffer.from(hex, 'hex'),
   ]);
 
-const WORDS = [saved('<U2', 'False', '2,', '6100000000000000e900000000f60100'), Tensor.vector('string', ['a', 'é😀'])];
+const WORDS = [
+  saved('<U2', 'False', '2,', '6100000000000000e900000000f60100'),
+  Tensor.vector('string', ['a', fromText('é😀')]),
+];
 const HALF = [saved('<f2', 'False', '', '003e'), Tensor.scalar('float16', 1.5)];
 
 test.each([WORDS, HALF])('reads and writes the bytes that NumPy does (%#)', (bytes, tensor) => {

@@ -1,7 +1,8 @@
 import { expect, test } from 'vitest';
+import { fromText } from '../../src/base/byte-strings.ts';
 import { describeRows, resultsOf } from './table.ts';
 
-const words = (...items) => `string[${items.length}]{${items.map((item) => JSON.stringify(item))}}`;
+const words = (...items) => `string[${items.length}]{${items.map((item) => JSON.stringify(fromText(item)))}}`;
 const matching = (pattern) =>
   `RegexFullMatch(${words('ab', 'AB', 'a-b', 'a b', 'a\rb', 'a\u00a0b', 'αβ', 'abc', '')}, pattern=${JSON.stringify(pattern)})`;
 const GRAMS = 'ngram_counts=[0, 2], ngram_indexes=[4, 1, 0, 2], pool_int64s=[0, 2, 1, 1, 2, 0]';
@@ -27,7 +28,9 @@ test.each([
   ['stopwords=["MONDAY"], is_case_sensitive=true, case_change_action="LOWER"', ['monday', 'straße']],
   ['stopwords=["monday", "straße"]', ['']],
 ])('StringNormalizer(%s)', (attrs, expected) => {
-  expect(resultsOf(`StringNormalizer(${words('Monday', 'Straße')}, ${attrs})`)[0].data).toEqual(expected);
+  expect(resultsOf(`StringNormalizer(${words('Monday', 'Straße')}, ${fromText(attrs)})`)[0].data).toEqual(
+    expected.map(fromText),
+  );
 });
 
 test.each(['[[:alpha:]]+', '(a)\\1', 'a(?=b)b', '[]a]', 'a)|(b'])(

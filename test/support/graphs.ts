@@ -1,5 +1,7 @@
 // Graphs as text, and tensors for them.
+
 import { expect } from 'vitest';
+import { fromOutput, toOutput } from '../../src/api/tensors.ts';
 import { isFloat } from '../../src/base/dtype.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import * as dim from '../../src/dim/index.ts';
@@ -56,11 +58,9 @@ export function argumentsFor(region, sizes = {}, given = {}) {
 }
 
 export const feedsOf = (model, tensors) =>
-  Object.fromEntries(
-    model.inputs.map(({ name }, i) => [name, { type: tensors[i].dtype, data: tensors[i].data, dims: tensors[i].dims }]),
-  );
+  Object.fromEntries(model.inputs.map(({ name }, i) => [name, toOutput(tensors[i])]));
 
-const asTensor = (tensor) => (tensor instanceof Tensor ? tensor : new Tensor(tensor.type, tensor.dims, tensor.data));
+const asTensor = (tensor) => (tensor instanceof Tensor ? tensor : fromOutput(tensor));
 
 /** Compares our tensors or `{ type, data, dims }`: type and shape exactly, and floats within the tolerance. */
 export function expectClose(actual, expected, { rtol = 1e-4, atol = 1e-5, label = 'tensor' } = {}) {

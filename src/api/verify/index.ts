@@ -1,14 +1,16 @@
 // Checks every form of a model against the model as it was imported. docs/verifying.md describes it.
+
 import { invertPermutation, permute } from '../../base/arrays.ts';
 import { readAll } from '../../base/bytes.ts';
 import { fail, isError, locate, UnspoolError } from '../../base/errors.ts';
 import { Notices, type Notify } from '../../base/notices.ts';
-import { Tensor } from '../../base/tensor.ts';
+import type { Tensor } from '../../base/tensor.ts';
 import { adjustPorts } from '../../export/onnx/ports.ts';
 import type { Model } from '../../ir/model.ts';
 import { byPort } from '../../passes/streaming/options.ts';
 import type { CompileOptions, compile } from '../compile.ts';
 import type { Results } from '../tensors.ts';
+import { fromOutput } from '../tensors.ts';
 import { type OnnxOptions, toOnnxFiles } from '../to-onnx.ts';
 import type { Baseline } from './baseline.ts';
 import { blameNode, blameRewrite, type Excerpt } from './blame.ts';
@@ -97,9 +99,7 @@ function checkRecorded(baselines: readonly Baseline[], { expected }: VerifyOptio
   const { outputs } = baselines[0].model;
   const given = byPort(outputs, 'output', expected);
   if (given.size === 0) fail('invalid-input', 'no expected output is given');
-  const tensors = outputs
-    .map((_, i) => given.get(i))
-    .map((each) => each && new Tensor(each.type, each.dims, each.data));
+  const tensors = outputs.map((_, i) => given.get(i)).map((each) => each && fromOutput(each));
   return [checkOf('recorded', baselines, [tensors])];
 }
 

@@ -1,4 +1,5 @@
 // The forms that a model is checked in.
+
 import type { ByteSource } from '../../base/bytes.ts';
 import { isError } from '../../base/errors.ts';
 import { memoryFolder } from '../../base/files.ts';
@@ -10,7 +11,7 @@ import { loadWith } from '../load.ts';
 import type { CallOptions } from '../options.ts';
 import { transform } from '../pipeline.ts';
 import { compileFor } from '../specialize.ts';
-import { type Feeds, matchFeeds, type Results, toOutput } from '../tensors.ts';
+import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../tensors.ts';
 import { type OnnxOptions, toOnnxFiles } from '../to-onnx.ts';
 import { runTensors } from './baseline.ts';
 
@@ -38,7 +39,7 @@ export const feedsByName = ({ inputs }: Pick<Model, 'inputs'>, feeds: readonly T
   Object.fromEntries(inputs.map(({ name }, i) => [name, toOutput(feeds[i])]));
 
 const inOrder = (ports: Model['outputs'], results: Results): Tensor[] =>
-  ports.map(({ name }) => new Tensor(results[name].type, results[name].dims, results[name].data));
+  ports.map(({ name }) => fromOutput(results[name]));
 
 /** The feeds in the element types that a model takes: int32 for int64, say. */
 export const convertedFor = ({ graph }: Model, feeds: readonly Tensor[]): Tensor[] =>

@@ -1,5 +1,6 @@
 import { product } from '../../base/arrays.ts';
-import { type ByteSource, decodeText, encodeText, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
+import { fromByteString, toByteString } from '../../base/byte-strings.ts';
+import { type ByteSource, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
 import { bytesPerElement, DTYPES, type DType } from '../../base/dtype.ts';
 import { assert, fail } from '../../base/errors.ts';
 import { offsetOf, stridesOf } from '../../base/indexing.ts';
@@ -104,7 +105,7 @@ function packed({ dtype, size, data }: Tensor): Uint8Array {
 
 function typedData(proto: TensorProto, dtype: DType): Tensor['data'] {
   const { storage } = DTYPES[dtype];
-  if (!storage) return proto.string_data.map(decodeText);
+  if (!storage) return proto.string_data.map(toByteString);
   if (dtype === 'float32') return Float32Array.from(proto.float_data);
   if (dtype === 'float64') return Float64Array.from(proto.double_data);
   if (dtype === 'int64') return BigInt64Array.from(proto.int64_data);
@@ -159,7 +160,7 @@ function rawDataOf(tensor: Tensor): ByteSource {
 export function encodeTensor(tensor: Tensor, name?: string): TensorProto {
   const content =
     tensor.dtype === 'string'
-      ? { string_data: (tensor.data as string[]).map(encodeText) }
+      ? { string_data: (tensor.data as string[]).map(fromByteString) }
       : { raw_data: rawDataOf(tensor) };
   return create(TensorProto, { name, dims: [...tensor.dims], data_type: codeOf(tensor.dtype), ...content });
 }

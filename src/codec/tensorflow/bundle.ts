@@ -1,7 +1,9 @@
 // The tensor bundle: PREFIX.index and its data shards, which hold the variables of checkpoints and SavedModels.
+
 import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { product, sum } from '../../base/arrays.ts';
-import { type ByteSource, decodeText, encodeText, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
+import { toByteString } from '../../base/byte-strings.ts';
+import { type ByteSource, encodeText, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { type Folder, openRequired } from '../../base/files.ts';
 import { offsetOf, stridedOffsets, stridesOf } from '../../base/indexing.ts';
@@ -134,7 +136,7 @@ export class Bundle {
 
   #stored(name: string, entry: Entry): Tensor {
     const [dtype, dims] = [elementType(typeName(entry.dtype)), fixedDims(entry.shape)];
-    if (dtype === 'string') return new Tensor(dtype, dims, () => this.#strings(entry).map(decodeText));
+    if (dtype === 'string') return new Tensor(dtype, dims, () => this.#strings(entry).map(toByteString));
     return Tensor.fromSource(dtype, dims, verified(this.#source(entry), entry.crc32c, name));
   }
 

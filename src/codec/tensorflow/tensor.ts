@@ -1,5 +1,5 @@
 import { getOrInsert, product } from '../../base/arrays.ts';
-import { decodeText } from '../../base/bytes.ts';
+import { toByteString } from '../../base/byte-strings.ts';
 import { bytesPerElement, type DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { stridedOffsets } from '../../base/indexing.ts';
@@ -23,7 +23,7 @@ export function fixedDims(shape: TensorShapeProto | undefined): number[] {
 }
 
 function listedValues(proto: TensorProto, name: string): readonly (Scalar | boolean)[] {
-  if (name === 'string') return proto.string_val.map(decodeText);
+  if (name === 'string') return proto.string_val.map(toByteString);
   const lists = new Map<string, readonly (Scalar | boolean)[]>([
     ['float32', proto.float_val],
     ['float64', proto.double_val],

@@ -1,6 +1,8 @@
 // The weights of a TF.js model, of either kind: a manifest, and shards that may be cut anywhere.
+
 import { product } from '../../base/arrays.ts';
-import { type ByteSource, concatSources, dataViewOf, decodeText, sliceSource } from '../../base/bytes.ts';
+import { toByteString } from '../../base/byte-strings.ts';
+import { type ByteSource, concatSources, dataViewOf, sliceSource } from '../../base/bytes.ts';
 import { bytesPerElement, type DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { type Folder, openRequired } from '../../base/files.ts';
@@ -27,7 +29,7 @@ type Take = (length: number) => ByteSource;
 function readStrings(dims: readonly number[], take: Take): Tensor {
   const next = (length: number) => take(length).read(0, length);
   const strings: string[] = [];
-  while (strings.length < product(dims)) strings.push(decodeText(next(dataViewOf(next(4)).getUint32(0, true))));
+  while (strings.length < product(dims)) strings.push(toByteString(next(dataViewOf(next(4)).getUint32(0, true))));
   return new Tensor('string', dims, strings);
 }
 

@@ -1,6 +1,8 @@
 // The element types of TFLite, and the contents of its constants.
+
 import { product } from '../../base/arrays.ts';
-import { type ByteSource, checkRange, dataViewOf, decodeText, readAll } from '../../base/bytes.ts';
+import { toByteString } from '../../base/byte-strings.ts';
+import { type ByteSource, checkRange, dataViewOf, readAll } from '../../base/bytes.ts';
 import { bytesPerElement, type DType, isDType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
@@ -43,7 +45,7 @@ function strings(dims: readonly number[], data: ByteSource): Tensor {
     checkRange(bytes.length, start, end - start);
     total += end - start;
     checkRange(bytes.length, 0, total);
-    return decodeText(bytes.subarray(start, end));
+    return toByteString(bytes.subarray(start, end));
   });
 }
 

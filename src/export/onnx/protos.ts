@@ -1,5 +1,5 @@
 // Our types and attributes as ONNX's messages.
-import { encodeText } from '../../base/bytes.ts';
+import { fromByteString } from '../../base/byte-strings.ts';
 import type { DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
@@ -52,7 +52,7 @@ export function encodeAttribute(name: string, { kind, value }: Attribute): Attri
     case 'float':
       return attribute(name, 'f', value as number);
     case 'string':
-      return attribute(name, 's', encodeText(value as string));
+      return attribute(name, 's', fromByteString(value as string));
     case 'tensor':
       return attribute(name, 't', encodeTensor(value as Tensor));
     case 'ints':
@@ -60,7 +60,7 @@ export function encodeAttribute(name: string, { kind, value }: Attribute): Attri
     case 'floats':
       return attribute(name, 'floats', [...(value as number[])]);
     case 'strings':
-      return attribute(name, 'strings', (value as string[]).map(encodeText));
+      return attribute(name, 'strings', (value as string[]).map(fromByteString));
     case 'opaque':
       return attribute(name, 'tp', encodeType(value as Type));
     default:

@@ -1,4 +1,5 @@
 // Applies what the user says about a model's inputs: --shape, --dim and --pin.
+import { fromText } from '../../base/byte-strings.ts';
 import { type DType, isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
@@ -49,7 +50,7 @@ function reshaped(name: string, { dtype, shape: declared }: TensorType, spec: Sh
 }
 
 function pinnedElement(name: string, dtype: DType, value: PinValue): number | bigint | string | boolean {
-  if (dtype === 'string') return String(value);
+  if (dtype === 'string') return fromText(String(value));
   const text =
     typeof value === 'boolean'
       ? String(Number(value))

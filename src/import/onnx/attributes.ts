@@ -1,4 +1,4 @@
-import { decodeText } from '../../base/bytes.ts';
+import { toByteString } from '../../base/byte-strings.ts';
 import { ATTRIBUTE_TYPES, type AttributeProto } from '../../codec/onnx/schema.ts';
 import { decodeSparseTensor, decodeTensor, dtypeOf, type ExternalFiles } from '../../codec/onnx/tensors.ts';
 import { type Coercion, standardCoercion } from '../kit/attributes.ts';
@@ -20,9 +20,9 @@ export function attributeValue(proto: AttributeProto, files: ExternalFiles): unk
     case 'i':
       return proto.i ?? 0n;
     case 's':
-      return proto.s ? decodeText(proto.s) : '';
+      return proto.s ? toByteString(proto.s) : '';
     case 'strings':
-      return proto.strings.map(decodeText);
+      return proto.strings.map(toByteString);
     case 't':
       return proto.t && decodeTensor(proto.t, files);
     case 'sparse_tensor':

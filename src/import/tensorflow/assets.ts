@@ -1,5 +1,6 @@
 // Hash tables that are filled from a vocabulary file in a SavedModel's assets/ folder.
-import { type ByteSource, decodeText, encodeText, readAll } from '../../base/bytes.ts';
+import { toByteString, toText } from '../../base/byte-strings.ts';
+import { type ByteSource, encodeText, readAll } from '../../base/bytes.ts';
 import { type DType, isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Folder } from '../../base/files.ts';
@@ -42,7 +43,7 @@ function parse(dtype: DType, text: string | undefined): Scalar | undefined {
 
 export function fillFromTextFile({ b, scope, edges: [table, path], attrs, notify }: ScopedCall): readonly Edge[] {
   const { resources } = scope.environment;
-  const name = String(requireConstant(realTensor(path), "a file's name").item()).replace(/^.*[/\\]/s, '');
+  const name = toText(String(requireConstant(realTensor(path), "a file's name").item())).replace(/^.*[/\\]/s, '');
   const file =
     resources.assets.get(name) ?? fail('unsupported', `the vocabulary '${name}' is not in the model's assets`);
   const [size, delimiter, offset] = [
@@ -50,7 +51,7 @@ export function fillFromTextFile({ b, scope, edges: [table, path], attrs, notify
     attrs.string('delimiter', '\t'),
     attrs.int('offset', 0),
   ];
-  const all = decodeText(readAll(file)).replaceAll('\r', '').replace(/\n$/, '').split('\n');
+  const all = toByteString(readAll(file)).replaceAll('\r', '').replace(/\n$/, '').split('\n');
   const lines = size < 0 ? all : all.slice(0, size);
   if (lines.length < size) fail('invalid-model', `'${name}' has ${lines.length} lines, and should have ${size}`);
   const columns = ['key', 'value'].map((role) => {

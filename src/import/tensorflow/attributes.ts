@@ -1,4 +1,4 @@
-import { decodeText } from '../../base/bytes.ts';
+import { toByteString } from '../../base/byte-strings.ts';
 import { fail } from '../../base/errors.ts';
 import { typeName } from '../../codec/tensorflow/dtypes.ts';
 import type { AttrValue } from '../../codec/tensorflow/graph-schema.ts';
@@ -10,14 +10,14 @@ function plainValue({ list, s, i, f, b, type, shape, tensor, func, placeholder }
   if (placeholder !== undefined) fail('unsupported', "an attribute that a function's caller gives is not supported");
   if (list) {
     const converted = [
-      list.s.map(decodeText),
+      list.s.map(toByteString),
       list.type.map(typeName),
       list.shape.map(dimsOf),
       list.tensor.map(tensorFrom),
     ];
     return [list.i, list.f, list.b, list.func, ...converted].find((items) => items.length > 0) ?? [];
   }
-  if (s) return decodeText(s);
+  if (s) return toByteString(s);
   if (shape) return dimsOf(shape);
   if (tensor) return tensorFrom(tensor);
   return type === undefined ? (i ?? f ?? b ?? func) : typeName(type);

@@ -79,7 +79,8 @@ export interface Call {
   /**
    * A type is a DType, or 'complex64', 'complex128', 'resource', 'variant' or a quantised one such as 'quint8'.
    * A shape is an array with -1 for unknown sizes, and is absent where the rank is unknown. A tensor is a Tensor
-   * or a ComplexTensor. An empty list is `[]`. An attribute that holds its default may be absent.
+   * or a ComplexTensor. A string is a byte string. An empty list is `[]`.
+   * An attribute that holds its default may be absent.
    * Names that start with `_` are gone. Those that only repeat the operands' types or number (`T`, `Tidx`, `N`…)
    * may be left unread. Any other that is left unread fails the node.
    */

@@ -1,4 +1,5 @@
 // Constants, and reading, assigning and restoring variables. An assignment only changes what later reads see.
+import { toText } from '../../base/byte-strings.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type Extent, sliceOf } from '../../codec/tensorflow/bundle.ts';
@@ -122,7 +123,7 @@ export function restore({ scope, operands }: Site): Slot[] {
     [...requireConstant(realTensor(edgeIn(operands[position])), 'a name').values()].map(String);
   const specs = texts(2);
   return texts(1).map((name, i) => {
-    const whole = scope.environment.resources.bundle?.tensor(name);
+    const whole = scope.environment.resources.bundle?.tensor(toText(name));
     return whole ? scope.b.constant(partOf(whole, specs[i] ?? '')) : new Blocked();
   });
 }

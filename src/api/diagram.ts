@@ -1,6 +1,7 @@
 import { groupBy } from '../base/arrays.ts';
 import { describeNode } from '../base/errors.ts';
 import type { Obstacle } from '../base/obstacles.ts';
+import { linesOf, oneLine } from '../base/text.ts';
 import { describeGraph, type Problem } from '../view/describe.ts';
 import { type Diagram, itemsIn } from '../view/diagram.ts';
 import { examine, type Inspection } from './inspect/index.ts';
@@ -16,7 +17,7 @@ function problemsOf({ obstacles }: Inspection): Problem[] {
   return [...groupBy(all, ({ reason, node }) => JSON.stringify([reason, node])).values()].map((same) => {
     const [{ reason, hint, node }] = same;
     const tasks = [...new Set(same.map(({ done }) => done))].join(' or ');
-    return { node, text: `Cannot be ${tasks}: ${reason}${hint ? `\n${hint}` : ''}` };
+    return { node, text: [`Cannot be ${tasks}: ${oneLine(reason)}`, ...linesOf(hint)].join('\n') };
   });
 }
 

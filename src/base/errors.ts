@@ -1,4 +1,4 @@
-import { oneLine } from './text.ts';
+import { linesOf, oneLine } from './text.ts';
 
 /** What went wrong. Programs may rely on these strings. */
 export type ErrorCode =
@@ -42,34 +42,44 @@ export interface SourceNode {
 export interface ErrorContext {
   readonly file?: string;
   readonly node?: SourceNode;
+  /** Lines that follow the reason, such as the items of a list. */
+  readonly details?: readonly string[];
   /** What the user can do about it. */
-  readonly hint?: string;
+  readonly hint?: string | readonly string[];
   readonly cause?: unknown;
 }
 
+/** Any text may go into one. It is escaped here, so that no caller has to know which part came from a model. */
 export class UnspoolError extends Error {
   override readonly name = 'UnspoolError';
   readonly code: ErrorCode;
-  /** The message without its location and hint. */
+  /** The message without its location and hint, on one line. */
   readonly reason: string;
   readonly file?: string;
   readonly node?: SourceNode;
   readonly hint?: string;
+  readonly #headline: string;
+  readonly #context: ErrorContext;
 
-  constructor(code: ErrorCode, reason: string, { file, node, hint, cause }: ErrorContext = {}) {
-    const place = [file, node && describeNode(node)].filter(Boolean);
-    super([...place, reason].join(': ') + (hint ? `\n${hint}` : ''), { cause });
+  constructor(code: ErrorCode, reason: string, context: ErrorContext = {}) {
+    const { file, node, details = [], hint, cause } = context;
+    const located = [file, node && describeNode(node), reason].filter(Boolean).join(': ');
+    const hints = linesOf(hint).filter(Boolean);
+    super([...linesOf([located, ...details]), ...hints].join('\n'), { cause });
     this.code = code;
-    this.reason = reason;
+    this.reason = oneLine([reason, ...details.map((line) => line.trim())].join(' '));
     this.file = file;
     this.node = node;
-    this.hint = hint;
+    this.hint = hints.join(' ') || undefined;
+    this.#headline = reason;
+    this.#context = context;
   }
 
   /** The same error with more context. What it already says stays, being closer to the cause. @internal */
   within(context: ErrorContext): UnspoolError {
-    const { file = context.file, node = context.node, hint = context.hint, cause } = this;
-    return Object.assign(new UnspoolError(this.code, this.reason, { file, node, hint, cause }), { stack: this.stack });
+    const { file = context.file, node = context.node, hint = context.hint } = this.#context;
+    const error = new UnspoolError(this.code, this.#headline, { ...this.#context, file, node, hint });
+    return Object.assign(error, { stack: this.stack });
   }
 }
 

@@ -1,6 +1,6 @@
 // What unspool tells its user besides errors. No notice stands for a changed result, unless the user accepted it.
 import { fail } from './errors.ts';
-import { suggestNames } from './text.ts';
+import { oneLine, suggestNames } from './text.ts';
 
 /**
  * A `note` tells of a choice that was made, and a `warning` of something that the user may want to mend.
@@ -63,7 +63,8 @@ export class Notices {
   }
 
   /** Fails with `unsupported` on a change that the user has not accepted. */
-  readonly notify: Notify = (code, message) => {
+  readonly notify: Notify = (code, text) => {
+    const message = oneLine(text);
     if (KINDS[code] === 'change' && !this.#options.accept?.includes(code))
       fail('unsupported', message, { hint: `That changes results. To allow it, use --accept ${code}.` });
     if (this.#told.has(message)) return;

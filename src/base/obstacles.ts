@@ -24,12 +24,16 @@ function describeGroup(reason: string, group: readonly Obstacle[]): string {
 export const describeObstacles = (obstacles: readonly Obstacle[]): string[] =>
   [...groupBy(obstacles, ({ reason }) => reason)].map(([reason, group]) => oneLine(describeGroup(reason, group)));
 
+export const hintsFor = (obstacles: readonly Obstacle[]): string[] => [
+  ...new Set(obstacles.flatMap(({ hint }) => hint ?? [])),
+];
+
 /** Fails with one error that lists them all, if there are any. The error's `cause` is the list. */
 export function failOnObstacles(obstacles: readonly Obstacle[], task: string): void {
   if (obstacles.length === 0) return;
   const [{ code, reason, node }] = obstacles;
-  const hint = [...new Set(obstacles.flatMap((obstacle) => obstacle.hint ?? []))].join('\n') || undefined;
+  const hint = hintsFor(obstacles);
   if (obstacles.length === 1) fail(code, reason, { node, hint, cause: obstacles });
-  const lines = describeObstacles(obstacles);
-  fail(code, `cannot ${task}, for ${plural(lines.length, 'reason')}:\n${lines.join('\n')}`, { hint, cause: obstacles });
+  const details = describeObstacles(obstacles);
+  fail(code, `cannot ${task}, for ${plural(details.length, 'reason')}:`, { details, hint, cause: obstacles });
 }

@@ -1,9 +1,19 @@
-/** Shows control and direction-changing characters as escapes, so that text from a model cannot drive a terminal. */
-export const printable = (text: string): string =>
-  text.replace(/[^\P{Cc}\n]|\p{Bidi_Control}/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`);
+/**
+ * Shows line breaks, and control and direction-changing characters, as escapes. So text from a model can neither start a
+ * line that passes for one of ours, nor drive a terminal. Compiled modules hold a copy, so it may call nothing of ours.
+ */
+export const oneLine = (text: string): string =>
+  text.replace(/[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/gu, (mark) =>
+    mark === '\n' ? '\\n' : `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
 
-/** Nor may it start a line that passes for one of ours. */
-export const oneLine = (text: string): string => printable(text).replaceAll('\n', '\\n');
+/** The same for a page, which may show several lines. */
+export const printable = (text: string): string => text.split('\n').map(oneLine).join('\n');
+
+/** Text for the user. Only a list makes several lines: a line break inside a string is shown as an escape. */
+export type Lines = string | readonly string[];
+
+export const linesOf = (lines: Lines = []): string[] => [lines].flat().map(oneLine);
 
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 

@@ -1,5 +1,6 @@
 // The C that calls a program in its caller's workspace.
 import { bytesPerElement } from '../../base/dtype.ts';
+import { oneLine } from '../../base/text.ts';
 import { CELLS } from '../../schedule/header.ts';
 import { ALIGNMENT } from '../../schedule/memory.ts';
 import { bodyOf, type CPort, shapeCheck } from './ports.ts';
@@ -70,7 +71,7 @@ export function invocation(library: Library, messages: readonly string[], header
   return `#define CELLS ${headerBytes / 4}
 
 static const char *const MESSAGES[] = {
-${bodyOf(messages.map((message) => `${stringLiteral(message)},`))}};
+${bodyOf(messages.map((message) => `${stringLiteral(oneLine(message))},`))}};
 
 static ${prefix}_status refuse(${prefix}_context *context, ${prefix}_status status, const char *error) {
   context->error = error;

@@ -1,4 +1,5 @@
 // What every target's model.mjs is made of.
+import { oneLine } from '../../base/text.ts';
 import { importBuiltin } from './loader.ts';
 import { quote } from './quote.ts';
 import { createRunner, type Manifest } from './runtime.ts';
@@ -23,7 +24,7 @@ const manifest = ${quote(manifest)};
 
 export class UnspoolError extends Error {
   constructor(code, message) {
-    super(message);
+    super(oneLine(message));
     this.name = 'UnspoolError';
     this.code = code;
   }
@@ -33,7 +34,7 @@ const raise = (code, message) => {
   throw new UnspoolError(code, message);
 };
 
-${embed({ importBuiltin, createRunner })}
+${embed({ oneLine, importBuiltin, createRunner })}
 ${manifest.stream ? streamingRunner() : 'const runnerOn = (engine) => createRunner(manifest, engine, raise);'}
 
 ${loading}`;

@@ -1,7 +1,8 @@
 // Turns what a caller hands to `load` into files. Paths are the business of the Node entry point.
 import { type ByteSource, bytesOf, sourceOf } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
-import { containedPath, type Folder, type ModelFiles, memoryFolder } from '../base/files.ts';
+import { containedPath, type ModelFiles, memoryFolder } from '../base/files.ts';
+import { openUrl } from './urls.ts';
 
 type Bytes = ArrayBuffer | ArrayBufferView | Blob;
 
@@ -14,23 +15,6 @@ const isBytes = (source: unknown): source is Bytes =>
 async function toByteSource(bytes: Bytes): Promise<ByteSource> {
   if (ArrayBuffer.isView(bytes)) return sourceOf(bytesOf(bytes));
   return sourceOf(new Uint8Array(bytes instanceof Blob ? await bytes.arrayBuffer() : bytes));
-}
-
-async function fromUrl(url: URL, signal: AbortSignal | undefined): Promise<ModelFiles> {
-  const download = async (target: URL) => {
-    const response = await fetch(target, { signal }).catch((cause) =>
-      fail(signal?.aborted ? 'aborted' : 'io', `cannot fetch ${target}`, { cause }),
-    );
-    if (response.status === 404) return undefined;
-    if (!response.ok) fail('io', `cannot fetch ${target}: status ${response.status}`);
-    return toByteSource(await response.arrayBuffer());
-  };
-  const folder: Folder = {
-    open: (path) => download(new URL(`./${containedPath(path).split('/').map(encodeURIComponent).join('/')}`, url)),
-    list: async () => [],
-  };
-  const name = decodeURIComponent(url.pathname.split('/').at(-1) ?? '');
-  return name === '' ? { label: url.href, folder } : { label: url.href, folder, name, file: await download(url) };
 }
 
 async function fromEntries(given: readonly (readonly [path: string, bytes: Bytes])[]): Promise<ModelFiles> {
@@ -52,8 +36,8 @@ export async function openSource(source: ModelSource, signal?: AbortSignal): Pro
   if (typeof source === 'string' || source instanceof URL) {
     const base = globalThis.location?.href;
     return URL.canParse(source, base)
-      ? fromUrl(new URL(source, base), signal)
-      : fail('usage', `'${source}' is not a URL`);
+      ? openUrl(new URL(source, base), signal)
+      : fail('usage', 'the model is given as text, which is not a valid URL');
   }
   if (isBytes(source)) return fromEntries([[source instanceof File ? source.name : 'model', source]]);
   if (typeof source !== 'object' || source === null) fail('usage', 'a model is given as a path, a URL, bytes or files');

@@ -1,7 +1,10 @@
 import type { ByteSource } from './bytes.ts';
 import { fail } from './errors.ts';
 
-/** A read-only folder: on disk, at a URL, in an archive or in memory. Paths are relative and use `/`. */
+/**
+ * A read-only folder: on disk, at a URL, in an archive or in memory. Paths are relative and use `/`.
+ * It refuses a path or a link that leads out of it, so its users need not ask.
+ */
 export interface Folder {
   open(path: string): Promise<ByteSource | undefined>;
   /** The names in a subfolder (`''` for the top). Empty where it is absent or cannot be listed. */
@@ -44,7 +47,6 @@ export function subfolder(folder: Folder, path: string): Folder {
   return {
     open: (name) => folder.open(inside(name)),
     list: (name) => folder.list(inside(name)),
-    linksAway: (name, anchor) => folder.linksAway?.(inside(name), inside(anchor)) ?? false,
   };
 }
 
@@ -58,3 +60,15 @@ export function memoryFolder(files: ReadonlyMap<string, ByteSource>): Folder {
     },
   };
 }
+
+export const archiveFolder = (members: ReadonlyMap<string, ByteSource>): Folder =>
+  memoryFolder(new Map([...members].map(([name, content]) => [containedPath(name), content])));
+
+/** A link in an archive is not followed. Nor is it left out, since a model may do without a file that is absent. */
+export const linkInArchive = (name: string): ByteSource => ({
+  size: 0,
+  read: () =>
+    fail('io', `'${name}' is a link, and the links in an archive are not followed`, {
+      hint: 'Pack the file itself, as tar does with --dereference --hard-dereference.',
+    }),
+});

@@ -2,15 +2,27 @@
 import { fileURLToPath } from 'node:url';
 import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../api/load.ts';
 import { type ModelSource, openSource } from '../api/sources.ts';
+import { fail } from '../base/errors.ts';
 import { openPath, type Witness } from './read.ts';
+
+function pathAt(url: string): string {
+  try {
+    return fileURLToPath(url);
+  } catch {
+    return fail('usage', 'that file: URL names no path on this machine');
+  }
+}
 
 export const openerFor =
   (witness?: Witness): Opener =>
   async (source, signal) => {
     if (typeof source !== 'string' && !(source instanceof URL)) return openSource(source, signal);
     const text = String(source);
-    if (/^(https?|blob|data):/i.test(text)) return openSource(source, signal);
-    return openPath(/^file:/i.test(text) ? fileURLToPath(source) : text, witness);
+    if (/^file:/i.test(text)) return openPath(pathAt(text), witness);
+    // A URL that cannot be fetched is still no path, which messages would show whole.
+    return /^\s*([a-z][a-z\d+.-]+:\/\/|(https?|blob|data):)/i.test(text)
+      ? openSource(source, signal)
+      : openPath(text, witness);
   };
 
 export const openPathOrSource = openerFor();

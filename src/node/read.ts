@@ -1,9 +1,10 @@
-import { closeSync, openSync, readdirSync, readSync, realpathSync, type Stats, statSync } from 'node:fs';
-import { basename, dirname, join, sep } from 'node:path';
+import { closeSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs';
+import { basename, dirname, sep } from 'node:path';
 import { type ByteSource, checkRange, readAll } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import { containedPath, type Folder, type ModelFiles } from '../base/files.ts';
 import { onFile } from './io-error.ts';
+import { followingWithin } from './links.ts';
 
 const MAX_READ = 2 ** 30;
 
@@ -36,23 +37,26 @@ function fileSource(path: string, { size, mtimeMs }: Stats): ByteSource {
 /** Is told of each file that is opened. */
 export type Witness = (path: string) => void;
 
-function diskFolder(root: string, witness?: Witness): Folder {
+/** `given` is the file in it that the user named. */
+function diskFolder(root: string, witness?: Witness, given?: string): Folder {
+  const follow = followingWithin(root, given);
+  /** The path with no links in it, so that a lazy read cannot be led elsewhere by one that changes. */
+  const find = (name: string, isWanted: (stats: Stats) => boolean) => {
+    const inside = containedPath(name);
+    // Not `join`, which would cancel a link in the root against a `..` after it.
+    const path = `${root}${sep}${inside}`;
+    const stats = statOf(path);
+    return stats && isWanted(stats) ? { stats, path: onFile(path, 'read', () => follow(inside)) } : undefined;
+  };
   return {
     async open(name) {
-      const path = join(root, containedPath(name));
-      const stats = statOf(path);
-      if (!stats?.isFile()) return undefined;
-      witness?.(path);
-      return fileSource(path, stats);
+      const found = find(name, (stats) => stats.isFile());
+      if (found) witness?.(found.path);
+      return found && fileSource(found.path, found.stats);
     },
     async list(name) {
-      const path = join(root, containedPath(name));
-      return statOf(path)?.isDirectory() ? onFile(path, 'read', () => readdirSync(path).sort()) : [];
-    },
-    linksAway(name, anchor) {
-      const real = (path: string) => onFile(path, 'read', () => realpathSync(path));
-      const homes = [real(root), dirname(real(join(root, anchor)))];
-      return !homes.some((home) => real(join(root, containedPath(name))).startsWith(join(home, sep)));
+      const found = find(name, (stats) => stats.isDirectory());
+      return found ? onFile(found.path, 'read', () => readdirSync(found.path).sort()) : [];
     },
   };
 }
@@ -62,18 +66,15 @@ export function openPath(path: string, witness?: Witness): ModelFiles {
   const stats = statOf(path);
   if (stats?.isDirectory()) return { label: path, folder: diskFolder(path, witness) };
   witness?.(path);
-  return {
-    label: path,
-    folder: diskFolder(dirname(path), witness),
-    name: basename(path),
-    file: stats && fileSource(path, stats),
-  };
+  const name = basename(path);
+  const folder = diskFolder(dirname(path), witness, stats && name);
+  return { label: path, folder, name, file: stats && fileSource(path, stats) };
 }
 
-export const readFile = (path: string): Uint8Array =>
-  readAll(
-    fileSource(
-      path,
-      onFile(path, 'read', () => statSync(path)),
-    ),
-  );
+/** A file that the user names, or one of unspool's own. */
+export function openFile(path: string): ByteSource {
+  const stats = onFile(path, 'read', () => statSync(path));
+  return fileSource(path, stats);
+}
+
+export const readFile = (path: string): Uint8Array => readAll(openFile(path));

@@ -4,11 +4,13 @@ import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { gunzipSync } from 'node:zlib';
 import { fromOutput, toOutput } from '../dist/api/tensors.js';
+import { readAll, sourceOf } from '../dist/base/bytes.js';
 import { isFloat } from '../dist/base/dtype.js';
 import { TensorProto } from '../dist/codec/onnx/schema.js';
 import { decodeTensor } from '../dist/codec/onnx/tensors.js';
 import { decode } from '../dist/codec/protobuf/decode.js';
 import { message } from '../dist/codec/protobuf/schema.js';
+import { tarMembers } from '../dist/codec/tar.js';
 import { interpret } from '../dist/interp/interpret.js';
 import * as unspool from '../dist/node/index.js';
 
@@ -39,20 +41,6 @@ const OUT_OF_SCOPE = [
 ];
 
 class Skip extends Error {}
-
-function* filesInTar(tar) {
-  const text = (start, length) => tar.toString('utf8', start, start + length).replace(/\0.*/s, '');
-  let longName;
-  for (let at = 0; at + 512 <= tar.length && tar[at] !== 0; ) {
-    const [size, kind] = [Number.parseInt(text(at + 124, 12), 8), text(at + 156, 1)];
-    const prefix = text(at + 257, 6) === 'ustar' ? text(at + 345, 155) : '';
-    const name = longName ?? (prefix ? `${prefix}/` : '') + text(at, 100);
-    const body = text(at + 512, kind === 'L' || kind === 'x' ? size : 0);
-    longName = kind === 'L' ? body : /^\d+ path=(.*)$/m.exec(body)?.[1];
-    if (kind === '0') yield [name, tar.subarray(at + 512, at + 512 + size)];
-    at += 512 + Math.ceil(size / 512) * 512;
-  }
-}
 
 const SequenceProto = message('SequenceProto', { tensor_values: [3, TensorProto, 'repeated'] });
 const OptionalProto = message('OptionalProto', { tensor_value: [3, TensorProto], sequence_value: [5, SequenceProto] });
@@ -194,7 +182,8 @@ if (!archive || !Object.hasOwn(ENGINES, engine)) {
   process.exit(2);
 }
 
-const files = new Map(filesInTar(gunzipSync(readFileSync(archive))));
+const members = tarMembers(sourceOf(gunzipSync(readFileSync(archive))));
+const files = new Map([...members].map(([path, content]) => [path, readAll(content)]));
 const names = [...files.keys()].flatMap((path) => /^(.*)\/model\.onnx$/.exec(path)?.[1] ?? []);
 const counts = { passed: 0, failed: 0, skipped: 0 };
 for (const name of names.filter((each) => new RegExp(filter).test(each)).sort()) {

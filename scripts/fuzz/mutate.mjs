@@ -2,7 +2,6 @@
 // still well formed. Each mutator takes bytes and chance, and gives new bytes, or nothing where it does not apply.
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { unzipSync, zipSync } from 'fflate';
-import { maskedCrc32c } from '../../dist/codec/tensorflow/crc32c.js';
 
 export function chanceFrom(seed) {
   let state = Math.imul(seed + 1, 0x9e3779b1);
@@ -188,7 +187,7 @@ function inZip(bytes, chance) {
 
 const TABLE_MAGIC = Buffer.from('57fb808b247547db', 'hex');
 
-/** A checkpoint's index is one block of entries, and then the meta index. The block's checksum is made good. */
+/** A checkpoint's index is one block of entries, and then the meta index. */
 function inSortedTable(original, chance) {
   if (!TABLE_MAGIC.equals(original.subarray(-8))) return undefined;
   const bytes = Buffer.from(original);
@@ -196,7 +195,6 @@ function inSortedTable(original, chance) {
   if (end < 1 || end + 4 > bytes.length) return undefined;
   const at = chance.below(end);
   bytes[at] = near(bytes[at], chance);
-  bytes.writeUInt32LE(maskedCrc32c(bytes.subarray(0, end)), end);
   return bytes;
 }
 

@@ -1,9 +1,9 @@
 // From what the user pointed at to a model and its format: through archives, and past the usual mistakes.
 import { type ByteSource, headOf, sourceOf } from '../base/bytes.ts';
 import { fail, isError } from '../base/errors.ts';
-import { type Folder, type ModelFiles, memoryFolder, subfolder } from '../base/files.ts';
+import { archiveFolder, type Folder, type ModelFiles, subfolder } from '../base/files.ts';
 import { quoteAll } from '../base/text.ts';
-import { inflate, isGzip } from '../codec/deflate.ts';
+import { gunzip, isGzip } from '../codec/deflate.ts';
 import { isTar, tarMembers } from '../codec/tar.ts';
 import { isZip, openZip } from '../codec/zip.ts';
 import { FORMAT_NAMES, type Format, formatNamed, recognize } from './formats.ts';
@@ -20,7 +20,7 @@ const MODELS_SHOWN = 5;
 /** A `.keras` file is a zip archive too, which its importer opens. */
 async function archiveIn(file: ByteSource): Promise<Folder | undefined> {
   const head = headOf(file, 512);
-  if (isTar(head)) return memoryFolder(tarMembers(file));
+  if (isTar(head)) return archiveFolder(tarMembers(file));
   if (!isZip(head)) return undefined;
   const archive = openZip(file);
   const names = await archive.list('');
@@ -28,10 +28,12 @@ async function archiveIn(file: ByteSource): Promise<Folder | undefined> {
   return isKeras ? undefined : archive;
 }
 
-/** The models in a folder that are nearest to its top, by their paths. */
-async function modelsBelow({ folder, label }: ModelFiles): Promise<Map<string, Found>> {
+/** The models in a folder that are nearest to its top, by their paths. Where there is none, what could not be read says why. */
+async function modelsBelow({ folder, label }: ModelFiles, isArchive: boolean): Promise<Map<string, Found>> {
   const found = new Map<string, Found>();
-  let [parents, budget] = [[''], MAX_SEARCHED.entries];
+  const failures: unknown[] = [];
+  let parents = [''];
+  let budget = MAX_SEARCHED.entries;
   for (let depth = 0; depth < MAX_SEARCHED.depth && found.size === 0; depth++) {
     const children: string[] = [];
     for (const parent of parents) {
@@ -40,27 +42,31 @@ async function modelsBelow({ folder, label }: ModelFiles): Promise<Map<string, F
         const path = parent + name;
         try {
           const file = await folder.open(path);
-          if (!file) children.push(`${path}/`);
+          if (!file && (await folder.list(path)).length > 0) children.push(`${path}/`);
           const inside = refusingStandIns(subfolder(folder, file ? parent : path));
           const files = { label, folder: inside, ...(file && { name, file }) };
           const format = await recognize(files);
           if (format) found.set(path, { files, format });
         } catch (error) {
-          // What cannot be read is not the model that we are looking for.
           if (!isError(error, 'io', 'unknown-format', 'invalid-model')) throw error;
+          // Damage must not make another model of an archive pass for its only one.
+          if (isArchive && error.code === 'invalid-model') throw error;
+          failures.push(error);
         }
       }
       budget -= names.length;
     }
     parents = children;
   }
+  if (found.size === 0 && failures.length > 0) throw failures[0];
   return found;
 }
 
 /** A folder stands for the one model file in it, and an archive for its one model, however deep. */
 async function modelInside(files: ModelFiles, isArchive: boolean): Promise<Found> {
-  const models = await modelsBelow(files);
-  const [paths, [only]] = [[...models.keys()], models.values()];
+  const models = await modelsBelow(files, isArchive);
+  const paths = [...models.keys()];
+  const [only] = models.values();
   if (paths.length === 1 && (isArchive || (only.files.file && !paths[0].includes('/')))) return only;
   const what = isArchive ? 'this archive' : 'this folder';
   if (paths.length === 0) return unknown(`${what} holds no model`);
@@ -81,7 +87,7 @@ const unknown = (reason: string): never =>
 export async function discover(given: ModelFiles, formatName: string | undefined): Promise<Found> {
   const named = formatName === undefined ? undefined : formatNamed(formatName);
   const isPacked = given.file && isGzip(headOf(given.file, 3));
-  const file = given.file && isPacked ? sourceOf(inflate(given.file, 'gzip', 'the gzip file')) : given.file;
+  const file = given.file && isPacked ? sourceOf(await gunzip(given.file)) : given.file;
   if (file?.size === 0) fail('unknown-format', 'the file is empty');
   if (file) refuseMistakenFile(file);
   const archive = file && (await archiveIn(file));

@@ -5,6 +5,8 @@ export interface ByteSource {
   readonly size: number;
   /** The result may be a view of shared memory, at any alignment: never write to it. */
   read(offset: number, length: number): Uint8Array;
+  /** The first bytes, where `read` would first go through them all for a checksum. */
+  peek?(length: number): Uint8Array;
 }
 
 export function checkRange(size: number, offset: number, length: number): void {
@@ -55,8 +57,16 @@ export function concatSources(sources: readonly ByteSource[]): ByteSource {
 
 export const readAll = (source: ByteSource): Uint8Array => source.read(0, source.size);
 
-/** The first bytes, or as many as there are. */
-export const headOf = (source: ByteSource, length: number): Uint8Array => source.read(0, Math.min(source.size, length));
+/** The first bytes, or as many as there are. They serve only to tell a format, since no checksum has vouched for them. */
+export function headOf(source: ByteSource, most: number): Uint8Array {
+  const length = Math.min(source.size, most);
+  return source.peek?.(length) ?? source.read(0, length);
+}
+
+/** All the bytes, in pieces of `length` but for the last. */
+export function* piecesOf(source: ByteSource, length: number): Generator<Uint8Array> {
+  for (let at = 0; at < source.size; at += length) yield source.read(at, Math.min(length, source.size - at));
+}
 
 export function concatBytes(pieces: readonly Uint8Array[]): Uint8Array<ArrayBuffer> {
   const joined = new Uint8Array(pieces.reduce((total, piece) => total + piece.length, 0));

@@ -1,12 +1,21 @@
 // NumPy's .npy and .npz files.
-
-import { unzipSync, zipSync } from 'fflate';
+import { zipSync } from 'fflate';
 import { product, range } from '../base/arrays.ts';
 import { fromText, toByteString, toText } from '../base/byte-strings.ts';
-import { bytesOf, concatBytes, dataViewOf, decodeText, encodeText, sliceSource, sourceOf } from '../base/bytes.ts';
+import {
+  bytesOf,
+  concatBytes,
+  dataViewOf,
+  decodeText,
+  encodeText,
+  readAll,
+  sliceSource,
+  sourceOf,
+} from '../base/bytes.ts';
 import { bytesPerElement, type DType } from '../base/dtype.ts';
-import { fail, locate } from '../base/errors.ts';
+import { fail, isError, locate } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
+import { zipMembers } from './zip.ts';
 
 const MAGIC = [0x93, ...encodeText('NUMPY')];
 const CODES: Readonly<Record<string, DType>> = {
@@ -39,8 +48,10 @@ function decodeStrings(bytes: Uint8Array, kind: string, width: number, dims: rea
   });
 }
 
+export const isNpy = (head: Uint8Array): boolean => MAGIC.every((byte, i) => head[i] === byte);
+
 export function decodeNpy(bytes: Uint8Array): Tensor {
-  if (bytes.length < 12 || MAGIC.some((byte, i) => bytes[i] !== byte)) {
+  if (bytes.length < 12 || !isNpy(bytes)) {
     fail('invalid-input', 'this is not a .npy file', { hint: 'Write one with numpy.save.' });
   }
   const [headerAt, headerSize] =
@@ -94,21 +105,22 @@ export function encodeNpy(tensor: Tensor): Uint8Array {
   ]);
 }
 
-export function decodeNpz(bytes: Uint8Array): Map<string, Tensor> {
-  let entries: Record<string, Uint8Array>;
+function decodeMember(name: string, bytes: Uint8Array): [string, Tensor] {
   try {
-    entries = unzipSync(bytes);
-  } catch (cause) {
-    return fail('invalid-input', 'this is not a whole .npz file', { hint: 'Write one with numpy.savez.', cause });
+    return [name.replace(/\.npy$/, ''), decodeNpy(bytes)];
+  } catch (error) {
+    throw locate(error, { file: name });
   }
-  const decodeEntry = ([name, entry]: [string, Uint8Array]): [string, Tensor] => {
-    try {
-      return [name.replace(/\.npy$/, ''), decodeNpy(entry)];
-    } catch (error) {
-      throw locate(error, { file: name });
-    }
-  };
-  return new Map(Object.entries(entries).map(decodeEntry));
+}
+
+export function decodeNpz(bytes: Uint8Array): Map<string, Tensor> {
+  try {
+    return new Map([...zipMembers(sourceOf(bytes))].map(([name, member]) => decodeMember(name, readAll(member))));
+  } catch (cause) {
+    if (!isError(cause, 'invalid-model')) throw cause;
+    const hint = 'Write one with numpy.savez.';
+    return fail('invalid-input', `this is not a whole .npz file: ${cause.reason}`, { hint, cause });
+  }
 }
 
 export function encodeNpz(tensors: ReadonlyMap<string, Tensor>): Uint8Array {

@@ -6,7 +6,7 @@ import { type DType, isDType } from '../../base/dtype.ts';
 import { stridesOf } from '../../base/indexing.ts';
 import { checkExpansion } from '../../base/limits.ts';
 import { Tensor } from '../../base/tensor.ts';
-import { inflate } from '../deflate.ts';
+import { unzlib } from '../deflate.ts';
 import { Cursor, damaged, paddedTo8, textBeforeNull, unsupported } from './cursor.ts';
 import { treeLeaves } from './indexes.ts';
 
@@ -66,7 +66,7 @@ export function toTensor({ dtype, size, inHeap }: Datatype, dims: number[], data
 type Filter = (bytes: Uint8Array, elementSize: number) => Uint8Array;
 
 const FILTERS: Readonly<Record<number, Filter>> = {
-  1: (bytes) => inflate(sourceOf(bytes), 'zlib', 'a chunk of the HDF5 file'),
+  1: (bytes) => unzlib(bytes, 'a chunk of the HDF5 file'),
   2: (bytes, size) => bytes.map((_, i) => bytes[(i % size) * Math.floor(bytes.length / size) + Math.floor(i / size)]),
   // A checksum follows the data.
   3: (bytes) => bytes.subarray(0, -4),

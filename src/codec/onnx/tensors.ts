@@ -6,8 +6,10 @@ import { assert, fail } from '../../base/errors.ts';
 import { offsetOf, stridesOf } from '../../base/indexing.ts';
 import { checkExpansion } from '../../base/limits.ts';
 import { allocate, Tensor } from '../../base/tensor.ts';
+import { checkedOnFirstRead, checkSum } from '../checksums.ts';
 import { create } from '../protobuf/schema.ts';
 import { EXTERNAL_LOCATION, type SparseTensorProto, TensorProto } from './schema.ts';
+import { sha1 } from './sha1.ts';
 
 /** Each element type's number in ONNX, and the IR version that brought it. */
 const ELEMENT_TYPES: Readonly<Record<DType, readonly [code: number, irVersion: number]>> = {
@@ -59,6 +61,17 @@ const externalField = (proto: TensorProto, key: string) =>
 
 export const externalLocation = (proto: TensorProto): string | undefined =>
   proto.data_location === EXTERNAL_LOCATION ? (externalField(proto, 'location') ?? '') : undefined;
+
+/** The file at `location`, held to the SHA-1 digests that the tensors in it give for it. */
+export function checkedExternalFile(location: string, file: ByteSource, tensors: readonly TensorProto[]): ByteSource {
+  const digests = tensors.flatMap((proto) => externalField(proto, 'checksum')?.match(/^[\da-f]{40}$/i) ?? []);
+  if (digests.length === 0) return file;
+  return checkedOnFirstRead(file, (whole) => {
+    const actual = sha1(whole);
+    const hint = 'The file is damaged, or belongs to another model.';
+    for (const digest of digests) checkSum(digest.toLowerCase(), actual, `'${location}'`, hint);
+  });
+}
 
 const packedSize = (dtype: DType, size: number): number => Math.ceil((size * DTYPES[dtype].bits) / 8);
 

@@ -1,5 +1,5 @@
 // Protobuf's JSON mapping, read with the same tables as the binary format.
-
+import { base64Decode } from '@bufbuild/protobuf/wire';
 import { sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { checkSyntaxDepth } from '../../base/limits.ts';
@@ -9,9 +9,11 @@ import { create, type FieldType, type Message, resolveType } from './schema.ts';
 const isObject = (json: unknown): json is object => typeof json === 'object' && json !== null && !Array.isArray(json);
 
 function fromBase64(text: string): Uint8Array | undefined {
-  const standard = text.replaceAll('-', '+').replaceAll('_', '/').replace(/=+$/, '');
-  if (/[^\da-z+/]/i.test(standard) || standard.length % 4 === 1) return undefined;
-  return Uint8Array.from(atob(standard), (character) => character.charCodeAt(0));
+  try {
+    return base64Decode(text);
+  } catch {
+    return undefined;
+  }
 }
 
 function readValue(fieldType: FieldType, json: unknown, depth: number): unknown {

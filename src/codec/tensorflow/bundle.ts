@@ -3,14 +3,15 @@
 import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { product, sum } from '../../base/arrays.ts';
 import { toByteString } from '../../base/byte-strings.ts';
-import { type ByteSource, encodeText, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
+import { type ByteSource, bytesOf, encodeText, readAll, sliceSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { type Folder, openRequired } from '../../base/files.ts';
 import { offsetOf, stridedOffsets, stridesOf } from '../../base/indexing.ts';
 import { allocate, Tensor } from '../../base/tensor.ts';
+import { checkedOnFirstRead, checkSum, crc32c, crcOf } from '../checksums.ts';
 import { decode } from '../protobuf/decode.ts';
 import { type Decoded, message } from '../protobuf/schema.ts';
-import { maskedCrc32c } from './crc32c.ts';
+import { masked } from './crc-mask.ts';
 import { DataType, elementType, typeName } from './dtypes.ts';
 import { TensorShapeProto } from './graph-schema.ts';
 import { keyFrom, readSortedTable } from './sorted-table.ts';
@@ -61,18 +62,13 @@ export function sliceOf(whole: Tensor, extents: readonly Extent[]): Tensor {
   return new Tensor(whole.dtype, sizes, () => whole.take(sizes, offsets()).data);
 }
 
-/** Verifies the checksum when the bytes are first read, so that unused variables cost nothing. */
-function verified(source: ByteSource, checksum: number | undefined, name: string): ByteSource {
-  let isSound = false;
-  const read = (offset: number, length: number) => {
-    if (isSound) return source.read(offset, length);
-    const bytes = readAll(source);
-    isSound = maskedCrc32c(bytes) === (checksum ?? 0);
-    const hint = 'The data file is damaged, or belongs to another checkpoint.';
-    if (!isSound) fail('invalid-model', `the variable '${name}' fails its checksum`, { hint });
-    return sourceOf(bytes).read(offset, length);
-  };
-  return { size: source.size, read };
+function checkVariable(name: string, { crc32c: stored = 0 }: Entry, crc: number): void {
+  checkSum(
+    stored,
+    masked(crc),
+    `the variable '${name}'`,
+    'The data file is damaged, or belongs to another checkpoint.',
+  );
 }
 
 export class Bundle {
@@ -106,7 +102,7 @@ export class Bundle {
   /** The elements of a string tensor, as bytes. */
   strings(name: string): Uint8Array[] | undefined {
     const entry = this.#entry(keyFrom(encodeText(name)));
-    return entry && this.#strings(entry);
+    return entry && this.#strings(name, entry);
   }
 
   #entry(key: string): Entry | undefined {
@@ -120,7 +116,7 @@ export class Bundle {
   }
 
   /** The lengths come first, then their checksum, then the strings. */
-  #strings(entry: Entry): Uint8Array[] {
+  #strings(name: string, entry: Entry): Uint8Array[] {
     const [bytes, count] = [readAll(this.#source(entry)), product(fixedDims(entry.shape))];
     const reader = new BinaryReader(bytes);
     const lengths = [];
@@ -128,6 +124,8 @@ export class Bundle {
     let end = reader.pos + 4;
     if (lengths.length < count || end + sum(lengths) !== bytes.length)
       fail('invalid-model', 'a string tensor in the checkpoint is damaged');
+    // The sum takes the lengths as 32-bit numbers, and then all that follows them.
+    checkVariable(name, entry, crc32c(bytes.subarray(reader.pos), crc32c(bytesOf(Uint32Array.from(lengths)))));
     return lengths.map((length) => {
       end += length;
       return bytes.subarray(end - length, end);
@@ -136,8 +134,9 @@ export class Bundle {
 
   #stored(name: string, entry: Entry): Tensor {
     const [dtype, dims] = [elementType(typeName(entry.dtype)), fixedDims(entry.shape)];
-    if (dtype === 'string') return new Tensor(dtype, dims, () => this.#strings(entry).map(toByteString));
-    return Tensor.fromSource(dtype, dims, verified(this.#source(entry), entry.crc32c, name));
+    if (dtype === 'string') return new Tensor(dtype, dims, () => this.#strings(name, entry).map(toByteString));
+    const check = (whole: ByteSource) => checkVariable(name, entry, crcOf(whole, crc32c));
+    return Tensor.fromSource(dtype, dims, checkedOnFirstRead(this.#source(entry), check));
   }
 
   #assembled(name: string, entry: Entry): Tensor {

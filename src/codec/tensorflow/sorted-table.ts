@@ -2,7 +2,8 @@
 import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { dataViewOf, sourceOf } from '../../base/bytes.ts';
 import { fail, UnspoolError } from '../../base/errors.ts';
-import { maskedCrc32c } from './crc32c.ts';
+import { checkSum, crc32c } from '../checksums.ts';
+import { masked } from './crc-mask.ts';
 
 const FOOTER_BYTES = 48;
 const MAGIC = 0xdb4775248b80fb57n;
@@ -16,8 +17,7 @@ function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value:
   const [offset, size] = [handle.uint32(), handle.uint32()];
   const block = sourceOf(file).read(offset, size + 5);
   const view = dataViewOf(block);
-  if (maskedCrc32c(block.subarray(0, size + 1)) !== view.getUint32(size + 1, true))
-    fail('invalid-model', "the checkpoint's index fails its checksum", { hint });
+  checkSum(view.getUint32(size + 1, true), masked(crc32c(block.subarray(0, size + 1))), "the checkpoint's index");
   if (block[size] !== 0) fail('unsupported', 'a compressed checkpoint index is not supported');
   const restarts = view.getUint32(size - 4, true);
   const source = sourceOf(block.subarray(0, size - 4 * (restarts + 1)));
@@ -40,9 +40,8 @@ export function readSortedTable(file: Uint8Array): Map<string, Uint8Array> {
     fail('invalid-model', "the checkpoint's index is not whole", { hint });
   try {
     const footer = new BinaryReader(file.subarray(-FOOTER_BYTES));
-    // The first handle is that of the meta index, which a bundle leaves empty.
-    footer.uint64();
-    footer.uint64();
+    // The meta index comes first. A bundle leaves it empty, so it is read only for its checksum.
+    readBlock(file, footer);
     return new Map(readBlock(file, footer).flatMap(([, handle]) => readBlock(file, new BinaryReader(handle))));
   } catch (cause) {
     if (cause instanceof UnspoolError) throw cause;

@@ -1,3 +1,4 @@
+import { getOrInsert } from '../../base/arrays.ts';
 import { type ByteSource, readAll } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { containedPath, type ModelFiles, openRequired } from '../../base/files.ts';
@@ -13,7 +14,7 @@ import {
   type TensorProto,
   type ValueInfoProto,
 } from '../../codec/onnx/schema.ts';
-import { type ExternalFiles, externalLocation } from '../../codec/onnx/tensors.ts';
+import { checkedExternalFile, type ExternalFiles, externalLocation } from '../../codec/onnx/tensors.ts';
 import { decode } from '../../codec/protobuf/decode.ts';
 import * as dim from '../../dim/index.ts';
 import { filterDims, type Type } from '../../ir/types.ts';
@@ -36,11 +37,14 @@ function readModel(source: ByteSource): ModelProto {
   return decode(ModelProto, readAll(source));
 }
 
-function externalLocations(graph: GraphProto, functions: readonly { node: NodeProto[] }[]): Set<string> {
-  const locations = new Set<string>();
+/** The tensors that lie in other files, by file. */
+type Locations = ReadonlyMap<string, readonly TensorProto[]>;
+
+function externalLocations(graph: GraphProto, functions: readonly { node: NodeProto[] }[]): Locations {
+  const locations = new Map<string, TensorProto[]>();
   const note = (tensor: TensorProto | undefined) => {
     const location = tensor && externalLocation(tensor);
-    if (location !== undefined) locations.add(location);
+    if (tensor && location !== undefined) getOrInsert(locations, location, () => []).push(tensor);
   };
   const noteSparse = (sparse: SparseTensorProto | undefined) => [sparse?.values, sparse?.indices].forEach(note);
   const bodies: (Partial<GraphProto> & { node: NodeProto[] })[] = [graph, ...functions];
@@ -59,20 +63,12 @@ function externalLocations(graph: GraphProto, functions: readonly { node: NodePr
 }
 
 /** `--weights` gives the folder that holds them, or the file where there is only one. */
-async function openExternalFiles(locations: ReadonlySet<string>, model: Required<ModelFiles>, weights?: ModelFiles) {
+async function openExternalFiles(locations: Locations, model: Required<ModelFiles>, weights?: ModelFiles) {
   const files = new Map<string, ByteSource>();
-  for (const location of locations) {
+  for (const [location, tensors] of locations) {
     const path = containedPath(location);
-    files.set(
-      location,
-      (locations.size === 1 && weights?.file) || (await openRequired((weights ?? model).folder, path)),
-    );
-    // A download cache links the model and its data into one other folder, which is then the model's too.
-    if (!weights && model.folder.linksAway?.(path, model.name)) {
-      fail('invalid-model', `the path '${location}' leaves the model's folder, through a link`, {
-        hint: 'If the weights do lie there, say so with --weights.',
-      });
-    }
+    const file = (locations.size === 1 && weights?.file) || (await openRequired((weights ?? model).folder, path));
+    files.set(location, checkedExternalFile(location, file, tensors));
   }
   return files;
 }

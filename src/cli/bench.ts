@@ -13,7 +13,7 @@ export interface BenchFlags
 
 const NODES_SHOWN = 12;
 
-function describeProfile(profile: readonly NodeTime[], shown: number): string {
+function describeProfile(profile: readonly NodeTime[], shown: number): string[] {
   const row = ({ share, milliseconds }: NodeTime, op: string, name: string) => [
     `${(100 * share).toFixed(1)}%`.padStart(6),
     formatDuration(milliseconds),
@@ -26,10 +26,10 @@ function describeProfile(profile: readonly NodeTime[], shown: number): string {
   const rest = profile.slice(shown);
   const [share, milliseconds] = [sum(rest.map((time) => time.share)), sum(rest.map((time) => time.milliseconds))];
   if (rest.length > 0) rows.push(row({ share, milliseconds }, '', `(${rest.length} more)`));
-  return `\n\ntime by source node\n${formatTable(rows)}`;
+  return ['', 'time by source node', ...formatTable(rows)];
 }
 
-function describe({ engine, threads, inputs, latency, startUp, files, memoryBytes }: Benchmark): string {
+function describe({ engine, threads, inputs, latency, startUp, files, memoryBytes }: Benchmark): string[] {
   const times = (figures: Record<string, number>) =>
     Object.entries(figures)
       .map(([name, milliseconds]) => `${name} ${formatDuration(milliseconds)}`)
@@ -62,8 +62,8 @@ export async function bench(invocation: Invocation<BenchFlags>): Promise<void> {
   const result = await measure(model, { ...flags, ...callOptionsFor(invocation), feeds });
   const { profile } = result;
   if (!profile && flags.profile) terminal.say('for the time by source node, use --engine wasm.', 'note');
-  terminal.result(
-    result,
-    describe(result) + (profile ? describeProfile(profile, flags.verbose ? Infinity : NODES_SHOWN) : ''),
-  );
+  terminal.result(result, [
+    ...describe(result),
+    ...(profile ? describeProfile(profile, flags.verbose ? Infinity : NODES_SHOWN) : []),
+  ]);
 }

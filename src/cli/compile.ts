@@ -4,6 +4,7 @@ import { formatBytes } from '../base/text.ts';
 import { toModule } from '../node/compile.ts';
 import type { COptions } from '../target/c/files.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
+import { obsoleteFiles, withListOfFiles } from './module-folder.ts';
 import { writeOutputs } from './outputs.ts';
 import { formatTable } from './terminal.ts';
 
@@ -17,7 +18,7 @@ export interface CompileFlags extends COptions {
   readonly storeWeights?: 'float16' | 'int8';
 }
 
-function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageReport): string {
+function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageReport): string[] {
   const percent = (share: number) => `${Number((100 * share).toPrecision(2))}%`;
   const rows = outputs.map(({ name, relative, absolute = 0 }) => [
     name,
@@ -25,10 +26,10 @@ function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageRepor
   ]);
   return [
     `stored ${formatBytes(bytes.expanded)} of weights in ${formatBytes(bytes.stored)}, with an error of ${percent(weights)} in the worst tensor`,
-    whyNoOutputs
-      ? `the error in the outputs is unknown: ${whyNoOutputs}`
-      : `the error on seeded inputs:\n${formatTable(rows)}`,
-  ].join('\n');
+    ...(whyNoOutputs
+      ? [`the error in the outputs is unknown: ${whyNoOutputs}`]
+      : ['the error on seeded inputs:', ...formatTable(rows)]),
+  ];
 }
 
 export async function compile(invocation: Invocation<CompileFlags>): Promise<void> {
@@ -42,10 +43,10 @@ export async function compile(invocation: Invocation<CompileFlags>): Promise<voi
     ...callOptionsFor(invocation),
     onStorage,
   });
-  const contents = new Map([...module].map(([name, content]) => [join(flags.output, name), content]));
-  await writeOutputs(contents);
-  const files = [...contents].map(([path, content]) => ({ path, bytes: Buffer.byteLength(content) }));
-  terminal.say(`wrote\n${formatTable(files.map(({ path, bytes }) => [path, formatBytes(bytes)]))}`);
+  const contents = new Map([...withListOfFiles(module)].map(([name, content]) => [join(flags.output, name), content]));
+  await writeOutputs(contents, obsoleteFiles(flags.output, module));
+  const files = [...contents].map(([path, content]) => ({ path, bytes: content.length }));
+  terminal.say(['wrote', ...formatTable(files.map(({ path, bytes }) => [path, formatBytes(bytes)]))]);
   if (storage) terminal.say(describeStorage(storage));
   terminal.result({ target: flags.target, storage, files });
 }

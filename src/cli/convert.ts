@@ -10,7 +10,7 @@ import type { PortOptions } from '../export/onnx/ports.ts';
 import type { Model } from '../ir/model.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
-import { writeOutputs } from './outputs.ts';
+import { formatNamedBy, writeOutputs } from './outputs.ts';
 import { formatOperators, formatTable, type Terminal } from './terminal.ts';
 import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
@@ -37,7 +37,7 @@ interface Summary extends OnnxReport {
   readonly milliseconds: number;
 }
 
-function summarize(summary: Summary, recurrencesShown: number): string {
+function summarize(summary: Summary, recurrencesShown: number): string[] {
   const { files, bytes, opset, milliseconds, recurrences } = summary;
   const ports = [
     ...summary.inputs.map(({ name, type }) => ['input', name, type]),
@@ -51,9 +51,9 @@ function summarize(summary: Summary, recurrencesShown: number): string {
   ];
   return [
     `wrote ${files.join(' and ')}: ${formatBytes(bytes)}, opset ${opset}, in ${formatDuration(milliseconds)}`,
-    formatTable(ports),
-    formatTable(lines.map((line) => [line])),
-  ].join('\n');
+    ...formatTable(ports),
+    ...formatTable(lines.map((line) => [line])),
+  ];
 }
 
 /** The same bytes, which say how far the writing has come as they are read. */
@@ -79,17 +79,19 @@ async function check(invocation: Invocation<ConvertFlags>, model: Model, written
   });
   const table = describeVerification(result);
   if (!result.passed || result.checks[0].status === 'skipped')
-    fail('mismatch', `the ONNX was not found to match the model, so it is not written:\n${table}`, {
+    fail('mismatch', 'the ONNX was not found to match the model, so it is not written:', {
+      details: table,
       file: model.source.file,
       node: result.finding?.node,
     });
-  invocation.terminal.say(`${table}\n`);
+  invocation.terminal.say([...table, '']);
   return withoutBytes(result);
 }
 
 export async function convert(invocation: Invocation<ConvertFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const start = performance.now();
+  formatNamedBy(flags.output, ['onnx']);
   const [path, reading] = readTf2onnxFlags(invocation);
   const model = await loadModel({ ...invocation, path }, reading);
   const options = {

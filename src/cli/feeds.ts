@@ -1,31 +1,80 @@
 // The tensors that --input and --expect name.
+import { existsSync } from 'node:fs';
 import { type Feeds, toOutput } from '../api/tensors.ts';
 import { type DType, isFloat, isInteger } from '../base/dtype.ts';
 import { fail, locate } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
-import { sameName } from '../base/text.ts';
-import { decodeNpy, decodeNpz } from '../codec/npy.ts';
+import { plural, sameName, suggestNames } from '../base/text.ts';
+import { decodeNpy, decodeNpz, isNpy } from '../codec/npy.ts';
+import { isZip } from '../codec/zip.ts';
 import type { Model } from '../ir/model.ts';
 import { readFile } from '../node/read.ts';
 import { inputPaths } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
-function readNamed(spec: string): Iterable<readonly [string, Tensor]> {
-  const at = spec.indexOf('=');
-  const file = spec.slice(at + 1);
-  if (at === 0 || (at < 0 && file.endsWith('.npy')))
+/** What `numpy.savez` calls an array that is given no name. A .npy file has none either. */
+export const UNNAMED = 'arr_0';
+
+/** Both a name and a path may hold `=`, so the path starts wherever that makes it a file's. */
+function split(spec: string): { name?: string; file: string } {
+  if (existsSync(spec)) return { file: spec };
+  const readings = [...spec.matchAll(/=/g)].map(({ index }) => ({
+    name: spec.slice(0, index),
+    file: spec.slice(index + 1),
+  }));
+  const found = readings.find(({ file }) => existsSync(file));
+  if (!found && /[a-z]:\/\//i.test(spec))
+    fail('usage', 'tensors are read from files, and not from URLs', { hint: 'Download it first.' });
+  return found ?? readings[0] ?? { file: spec };
+}
+
+function arraysIn(bytes: Uint8Array, name: string | undefined): Map<string, Tensor> {
+  if (!isZip(bytes) && (isNpy(bytes) || name !== undefined)) return new Map([[name ?? UNNAMED, decodeNpy(bytes)]]);
+  const arrays = decodeNpz(bytes);
+  if (name === undefined) return arrays;
+  const only = arrays.size === 1 ? [...arrays.values()][0] : undefined;
+  const hint = suggestNames(name, arrays.keys());
+  return new Map([[name, arrays.get(name) ?? only ?? fail('invalid-input', `it holds no array '${name}'`, { hint })]]);
+}
+
+function readNamed(spec: string): Map<string, Tensor> {
+  const { name, file } = split(spec);
+  if (name === '' || file === '')
     fail('usage', `'${spec}' names no tensor`, { hint: 'It takes the form NAME=FILE.npy, or FILE.npz.' });
   try {
     inputPaths.add(file);
-    return at < 0 ? decodeNpz(readFile(file)) : [[spec.slice(0, at), decodeNpy(readFile(file))]];
+    return arraysIn(readFile(file), name);
   } catch (error) {
     throw locate(error, { file });
   }
 }
 
-/** `NAME=FILE.npy` is one tensor, and `FILE.npz` is all that it holds, under their names. */
-export const readArrays = (specs: readonly string[] = []): Map<string, Tensor> =>
-  new Map(specs.flatMap((spec) => [...readNamed(spec)]));
+/** `NAME=FILE` is one tensor, and `FILE` is all that it holds, under their names. */
+export function readArrays(specs: readonly string[] = []): Map<string, Tensor> {
+  const arrays = specs.flatMap((spec) => [...readNamed(spec)]);
+  if (arrays.filter(([name]) => name === UNNAMED).length > 1)
+    fail('usage', 'several arrays have no name', { hint: 'Give each as NAME=FILE.npy.' });
+  return new Map(arrays);
+}
+
+/** An array with no name is for the one input or output that has no other array. A state needs none. */
+export function withPortNames<T>(
+  model: Model,
+  side: 'input' | 'output',
+  arrays: Iterable<readonly [string, T]>,
+): [string, T][] {
+  const given = [...arrays];
+  const states = model.stream?.states.map((state) => state[side]) ?? [];
+  const ports = model[`${side}s`].filter((_, i) => !states.includes(i)).map(({ name }) => name);
+  const left = ports.filter((port) => !given.some(([name]) => sameName(name, port)));
+  return given.map(([name, array]) => {
+    if (name !== UNNAMED || ports.some((port) => sameName(port, name))) return [name, array];
+    if (left.length === 1) return [left[0], array];
+    return fail('usage', `an array has no name, and the model has ${plural(ports.length, side)}`, {
+      hint: ['Give it as NAME=FILE.npy, or save it with numpy.savez(FILE, NAME=array).', suggestNames('', ports)],
+    });
+  });
+}
 
 /** NumPy makes float64 and int64 unless told otherwise. So a float may be rounded, and an integer narrowed if it fits. */
 function conformed(array: Tensor, wanted: DType): Tensor {
@@ -38,7 +87,7 @@ function conformed(array: Tensor, wanted: DType): Tensor {
 }
 
 export function feedsFor(model: Model, arrays: ReadonlyMap<string, Tensor>, terminal: Terminal): Feeds {
-  const feeds = [...arrays].map(([name, array]) => {
+  const feeds = withPortNames(model, 'input', arrays).map(([name, array]) => {
     const param = model.graph.params.find((_, i) => sameName(model.inputs[i].name, name));
     const feed = conformed(array, param?.dtype ?? array.dtype);
     if (feed !== array) terminal.say(`the input '${name}' is ${array.dtype}, and is read as ${feed.dtype}`, 'note');

@@ -1,7 +1,7 @@
 import { total } from '../api/inspect/cost.ts';
 import { type Inspection, inspect as inspectModel } from '../api/inspect/index.ts';
 import type { OnnxOptions } from '../api/to-onnx.ts';
-import { describeObstacles, type Obstacle } from '../base/obstacles.ts';
+import { describeObstacles, hintsFor, type Obstacle } from '../base/obstacles.ts';
 import { formatBytes, formatCount, plural, quoteAll } from '../base/text.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
@@ -22,16 +22,15 @@ function describeCost({ formula, atUnitSizes, isPartial }: Inspection['multiplyA
 
 function verdictOn(obstacles: readonly Obstacle[], otherwise: string): string[] {
   if (obstacles.length === 0) return [otherwise];
-  const hints = new Set(obstacles.flatMap(({ hint }) => hint?.split('\n') ?? []));
-  return ['no', ...describeObstacles(obstacles), ...[...hints].map((hint) => `  ${hint}`)];
+  return ['no', ...describeObstacles(obstacles), ...hintsFor(obstacles).map((hint) => `  ${hint}`)];
 }
 
-function describe(report: Inspection, operatorsShown: number): string {
+function describe(report: Inspection, operatorsShown: number): string[] {
   const { signatures, operators, weights, obstacles, behindObstacles } = report;
   const portLines = formatTable(
     [...report.inputs, ...report.outputs].map(({ name, type }) => [name, type]),
     '',
-  ).split('\n');
+  );
   const nodes = (counts: typeof operators.source) => formatOperators(total(counts), counts, operatorsShown);
   const types = Object.keys(weights.types).join(', ');
   const ready = obstacles.read.length > 0 ? 'not until it can be read' : 'yes';

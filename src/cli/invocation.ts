@@ -6,6 +6,7 @@ import { plural } from '../base/text.ts';
 import { openerFor } from '../node/load.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
+import { UNNAMED, withPortNames } from './feeds.ts';
 import { inputPaths } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -47,9 +48,13 @@ export function loadModel(invocation: Invocation<unknown>, overrides: LoadOption
 
 /** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the feeds. */
 export function loadModelFor(invocation: Invocation<unknown>, feeds: Feeds): Promise<ImportedModel> {
-  return loadModel(invocation).catch((error) => {
+  return loadModel(invocation).catch(async (error) => {
     if (!isError(error, 'unknown-rank', 'needs-constant') || Object.keys(feeds).length === 0) throw error;
-    const fed = Object.fromEntries(Object.entries(feeds).map(([name, { dims }]) => [name, dims]));
+    const arrays = Object.entries(feeds);
+    const named = Object.hasOwn(feeds, UNNAMED)
+      ? withPortNames(await loadModel(invocation, { keepBlocked: true }), 'input', arrays)
+      : arrays;
+    const fed = Object.fromEntries(named.map(([name, { dims }]) => [name, dims]));
     return loadModel(invocation, { shapes: { ...fed, ...loadOptionsFrom(invocation.flags).shapes } });
   });
 }

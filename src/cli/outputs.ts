@@ -9,13 +9,27 @@ const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 /** The files that this command has opened. */
 export const inputPaths = new Set<string>();
 
+/** Other programs, and people, take these for a promise of the format. */
+const KNOWN_ENDINGS =
+  /\.(onnx|ort|tflite|keras|h5|hdf5|pt2?|pth|safetensors|np[yz]|pkl|pickle|mat|parquet|raw|[ct]sv|txt|jsonl?|ya?ml|xml|xlsx|wav|png|jpe?g|pdf|svg|html?|dot|gz|tar|m?js|wasm)$/i;
+
+/** The ending of an output's name, among the `formats` that the command writes. One that means nothing gets the first. */
+export function formatNamedBy<Format extends string>(path: string, formats: readonly Format[]): Format {
+  const ending = KNOWN_ENDINGS.exec(path)?.[1].toLowerCase().replace(/^htm$/, 'html') ?? formats[0];
+  const hint = `Give a name that ends in ${formats.map((format) => `.${format}`).join(' or ')}.`;
+  return (
+    formats.find((format) => format === ending) ??
+    fail('usage', `this command writes no .${ending} file`, { file: path, hint })
+  );
+}
+
 /** The same for every link to a file, and every spelling of its path. */
 function identityOf(path: string, verb: 'read' | 'write'): string | undefined {
   const stats = onFile(path, verb, () => statSync(path, { bigint: true, throwIfNoEntry: false }));
   return stats?.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
 }
 
-export async function writeOutputs(files: Files): Promise<void> {
+export async function writeOutputs(files: Files, obsolete: readonly string[] = []): Promise<void> {
   const inputs = new Set([...inputPaths].flatMap((path) => identityOf(path, 'read') ?? []));
   const file = [...files.keys()].find((path) => inputs.has(identityOf(path, 'write') ?? ''));
   if (file) fail('usage', 'the output would replace one of the inputs', { file, hint: 'Give another path with -o.' });
@@ -24,7 +38,7 @@ export async function writeOutputs(files: Files): Promise<void> {
   const interrupt = (signal: NodeJS.Signals) => controller.abort(signal);
   for (const signal of INTERRUPTS) process.on(signal, interrupt);
   try {
-    await writeFilesUnless(controller.signal, files);
+    await writeFilesUnless(controller.signal, files, obsolete);
   } finally {
     for (const signal of INTERRUPTS) process.off(signal, interrupt);
     // Dying by the signal, now that all is tidy, tells a shell to stop its script too.

@@ -1,39 +1,31 @@
 // Declares the commands. Each is loaded only when it runs, so that --help and --version are quick.
 import { createRequire } from 'node:module';
-import { Command, CommanderError, InvalidArgumentError, Option } from 'commander';
-import { UnspoolError } from '../base/errors.ts';
+import { Command, CommanderError, Option } from 'commander';
 import { addCommonOptions, amount, type CommonFlags, commaList, repeated, wholeNumber } from './arguments.ts';
+import { EXIT, report, watchStreams } from './failure.ts';
 import type { Invocation } from './invocation.ts';
-import { Terminal } from './terminal.ts';
+import { print, Terminal } from './terminal.ts';
 import { addTf2onnxOptions } from './tf2onnx.ts';
-
-const EXIT = { cannotHandle: 1, wrongCall: 2 };
-
-function toOwnError(error: unknown): UnspoolError {
-  if (error instanceof UnspoolError) return error;
-  if (error instanceof InvalidArgumentError) return new UnspoolError('usage', error.message);
-  const hint = 'This is a bug in unspool. Please report it, with what --verbose prints.';
-  return new UnspoolError('internal', error instanceof Error ? error.message : String(error), { hint, cause: error });
-}
 
 function action<Flags>(loadCommand: () => Promise<(invocation: Invocation<Flags>) => Promise<void>>) {
   return async function (this: Command) {
-    const [[path, ...operands], flags] = [this.args, this.opts() as Flags & CommonFlags];
+    const [path, ...operands] = this.args;
+    const flags = this.opts() as Flags & CommonFlags;
     const terminal = new Terminal(flags);
     try {
       await (await loadCommand())({ path, operands, flags, terminal });
     } catch (thrown) {
-      const { code, message, file, node } = toOwnError(thrown);
-      terminal.say(message, 'error');
-      if (thrown instanceof Error && thrown.stack) terminal.detail(thrown.stack);
-      terminal.result({ error: { code, message, file, node } });
-      process.exitCode = code === 'usage' ? EXIT.wrongCall : EXIT.cannotHandle;
+      report(thrown, terminal);
     }
   };
 }
 
 const { version, description } = createRequire(import.meta.url)('../../package.json');
-export const program = new Command('unspool').description(description).version(version).exitOverride();
+export const program = new Command('unspool')
+  .description(description)
+  .version(version)
+  .configureOutput({ writeOut: print })
+  .exitOverride();
 
 const command = (name: string, summary: string, model = '<MODEL>') =>
   program.command(name).description(summary).argument(model, 'a file or folder, in any format that unspool reads');
@@ -48,7 +40,10 @@ const withOnnxOptions = (writer: Command) =>
     .option('--no-optimize', 'do only what a legal file needs');
 
 const inputOption = () =>
-  new Option('--input <NAME=FILE.npy>', 'an input tensor, or FILE.npz for several (repeatable)').argParser(repeated);
+  new Option(
+    '--input <NAME=FILE.npy>',
+    'an input tensor, or FILE.npz for several; the only input needs no name (repeatable)',
+  ).argParser(repeated);
 const engineOption = (...engines: string[]) =>
   new Option('--engine <ENGINE>', 'what runs it').choices(engines).default('wasm');
 
@@ -79,7 +74,7 @@ command('compile', 'write a standalone module that runs a model')
 
 command('run', 'run a model')
   .addOption(inputOption())
-  .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them')
+  .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them; OUT.npy takes one')
   .addOption(engineOption('wasm', 'native', 'reference'))
   .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./run.ts')).run));
@@ -127,10 +122,17 @@ program
   .action(action(async () => (await import('./ui.ts')).ui));
 
 export async function main(): Promise<void> {
+  const terminal = new Terminal({});
+  watchStreams(terminal);
+  // Such as Node's own failure to start `fetch`, which reaches no caller.
+  process.on('uncaughtException', (thrown) => {
+    report(thrown, terminal);
+    process.exit();
+  });
   try {
     await program.parseAsync();
   } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    process.exitCode = error.exitCode === 0 ? 0 : EXIT.wrongCall;
+    if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT.wrongCall;
+    else report(error, terminal);
   }
 }

@@ -5,13 +5,15 @@ import { referenceStream, runThrough } from '../api/streams.ts';
 import type { Feeds, Results } from '../api/tensors.ts';
 import { fromOutput } from '../api/tensors.ts';
 import { legible } from '../base/byte-strings.ts';
+import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
-import { encodeNpz } from '../codec/npy.ts';
+import { quoteAll } from '../base/text.ts';
+import { encodeNpy, encodeNpz } from '../codec/npy.ts';
 import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
 import { feedsFor, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
-import { writeOutputs } from './outputs.ts';
+import { formatNamedBy, writeOutputs } from './outputs.ts';
 import { formatTable } from './terminal.ts';
 
 export interface RunFlags {
@@ -45,8 +47,21 @@ async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, f
   return (await compileFor(model, feeds, { ...options, target: engine }, compile)).run(feeds);
 }
 
+function encodeOnly(tensors: ReadonlyMap<string, Tensor>): Uint8Array {
+  const [only] = tensors.values();
+  if (tensors.size === 1) return encodeNpy(only);
+  return fail(
+    'usage',
+    `a .npy file holds one array, and the model gives ${tensors.size}: ${quoteAll([...tensors.keys()])}`,
+    {
+      hint: 'Give a name that ends in .npz, or choose one with --outputs.',
+    },
+  );
+}
+
 export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const { flags, terminal } = invocation;
+  const format = formatNamedBy(flags.output ?? '', ['npz', 'npy']);
   const arrays = readArrays(flags.input);
   const model = await loadModelFor(invocation, Object.fromEntries(arrays));
   const feeds = feedsFor(model, arrays, terminal);
@@ -56,7 +71,8 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
       .filter(({ name }) => Object.hasOwn(results, name))
       .map(({ name }) => [name, fromOutput(results[name])]),
   );
-  if (flags.output) await writeOutputs(new Map([[flags.output, encodeNpz(tensors)]]));
+  if (flags.output)
+    await writeOutputs(new Map([[flags.output, format === 'npy' ? encodeOnly(tensors) : encodeNpz(tensors)]]));
   const outputs = [...tensors].map(([name, tensor]) => ({
     name,
     type: tensor.dtype,

@@ -1,14 +1,30 @@
-// Results go to stdout, and messages to stderr. Both may hold a model's text, which is never sent raw.
-
+// Results go to stdout, and messages to stderr. Both may hold a model's text, so each line is escaped as it is written.
+import { fstatSync, writeFileSync } from 'node:fs';
+import { styleText } from 'node:util';
 import type { Progress } from '../api/options.ts';
 import type { Notice } from '../base/notices.ts';
-import { oneLine, plural, printable } from '../base/text.ts';
+import { type Lines, linesOf, oneLine, plural } from '../base/text.ts';
+import { onFile } from '../node/io-error.ts';
 import type { CommonFlags } from './arguments.ts';
 
 /** The version of the objects that `--json` prints. */
 const JSON_VERSION = 1;
-const COLOURS = { error: 31, warning: 33, note: 36 };
+const COLOURS = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
 const REDRAW_MILLISECONDS = 100;
+
+/** Node's stream says nothing when only a part fits in a file, so a file is written directly. */
+export function print(text: string): void {
+  const { stdout } = process;
+  const stats = fstatSync(stdout.fd);
+  if (stdout.isTTY || stats.isFIFO() || stats.isSocket()) stdout.write(text);
+  else onFile('standard output', 'write', () => writeFileSync(stdout.fd, text));
+}
+
+function labelOf(level: keyof typeof COLOURS): string {
+  const { stderr } = process;
+  const label = `${level}:`;
+  return stderr.isTTY && stderr.hasColors() ? styleText(COLOURS[level], label, { validateStream: false }) : label;
+}
 
 export class Terminal {
   readonly #flags: CommonFlags;
@@ -22,7 +38,7 @@ export class Terminal {
   }
 
   /** The command's result: `data` under `--json`, and otherwise `text`, if there is any. */
-  result(data: object, text?: string): void {
+  result(data: object, text?: Lines): void {
     this.#clearProgress();
     const json = () =>
       JSON.stringify(
@@ -30,16 +46,14 @@ export class Terminal {
         (_, value) => (typeof value === 'bigint' ? String(value) : value),
         2,
       );
-    const output = this.#flags.json ? json() : text;
-    if (output) process.stdout.write(`${printable(output)}\n`);
+    const lines = linesOf(this.#flags.json ? json().split('\n') : text);
+    if (lines.length > 0) print(`${lines.join('\n')}\n`);
   }
 
-  say(text: string, level?: keyof typeof COLOURS): void {
+  say(text: Lines, level?: keyof typeof COLOURS): void {
     if (this.#flags.quiet && level !== 'error') return;
     this.#clearProgress();
-    const coloured = process.stderr.isTTY && !process.env.NO_COLOR;
-    const label = !level ? '' : coloured ? `\x1b[${COLOURS[level]}m${level}:\x1b[0m ` : `${level}: `;
-    process.stderr.write(`${label}${printable(text)}\n`);
+    process.stderr.write(`${level ? `${labelOf(level)} ` : ''}${linesOf(text).join('\n')}\n`);
   }
 
   /** A command may read or convert a model more than once, and says each thing once. */
@@ -48,7 +62,7 @@ export class Terminal {
     this.#told.add(message);
   }
 
-  detail(text: string): void {
+  detail(text: Lines): void {
     if (this.#flags.verbose) this.say(text);
   }
 
@@ -65,7 +79,7 @@ export class Terminal {
   #showProgress(detail: string): void {
     this.#shownAt = performance.now();
     if (this.#flags.quiet || !process.stderr.isTTY) return;
-    process.stderr.write(`\r\x1b[K${this.#stage} ${detail}`);
+    process.stderr.write(`\r\x1b[K${oneLine(`${this.#stage} ${detail}`)}`);
     this.#progressShown = true;
   }
 
@@ -82,18 +96,10 @@ export function formatOperators(nodes: number, counts: Readonly<Record<string, n
   return `${plural(nodes, 'node')}${listed.length > 0 ? `: ${listed.join(', ')}` : ''}`;
 }
 
-/** Rows as left-aligned columns, each on one line. */
-export function formatTable(cells: readonly (readonly string[])[], indent = '  '): string {
+/** Rows as left-aligned columns, a line for each. */
+export function formatTable(cells: readonly (readonly string[])[], indent = '  '): string[] {
   const rows = cells.map((row) => row.map(oneLine));
-  const widths = rows[0]?.map((_, column) => Math.max(...rows.map((row) => row[column].length)));
-  return rows
-    .map(
-      (row) =>
-        indent +
-        row
-          .map((cell, column) => cell.padEnd(widths[column]))
-          .join('  ')
-          .trimEnd(),
-    )
-    .join('\n');
+  const widths = rows[0]?.map((_, column) => rows.reduce((most, row) => Math.max(most, row[column].length), 0));
+  const padded = rows.map((row) => row.map((cell, column) => cell.padEnd(widths[column])));
+  return padded.map((row) => indent + row.join('  ').trimEnd());
 }

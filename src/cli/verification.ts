@@ -1,12 +1,11 @@
 // What `verify` and `convert --verify` print.
 import type { Check, Verification } from '../api/verify/index.ts';
 import { describeFinding, describeVerdict } from '../api/verify/words.ts';
-import { formatShapes, oneLine } from '../base/text.ts';
+import { formatShapes } from '../base/text.ts';
 import { formatTable } from './terminal.ts';
 
 function rowsOf({ stage, status, reason, outputs }: Check): string[][] {
-  if (reason !== undefined)
-    return [[stage, '', '', `${status === 'failed' ? 'FAILED' : status}: ${reason.replace(/\n\s*/g, ' ')}`]];
+  if (reason !== undefined) return [[stage, '', '', `${status === 'failed' ? 'FAILED' : status}: ${reason}`]];
   return outputs.map((output, i) => [
     i === 0 ? stage : '',
     output.name,
@@ -15,11 +14,11 @@ function rowsOf({ stage, status, reason, outputs }: Check): string[][] {
   ]);
 }
 
-export function describeVerification({ samples, checks, finding }: Verification): string {
+export function describeVerification({ samples, checks, finding }: Verification): string[] {
   const runs = samples.map((dims, i) => [`run ${i + 1}`, formatShapes(dims)]);
   const table = [['against the import', 'output', 'max error', ''], ...checks.flatMap(rowsOf)];
-  const found = finding ? [describeFinding(finding).map(oneLine).join('\n')] : [];
-  return [formatTable(runs, ''), formatTable(table, ''), ...found].join('\n\n');
+  const found = finding ? ['', ...describeFinding(finding)] : [];
+  return [...formatTable(runs, ''), '', ...formatTable(table, ''), ...found];
 }
 
 /** For `--json`, which has no use for a file's bytes. */

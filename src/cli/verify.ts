@@ -7,7 +7,7 @@ import type { Model } from '../ir/model.ts';
 import { compile } from '../node/compile.ts';
 import { load } from '../node/load.ts';
 import { installedRuntimes } from '../node/onnxruntime.ts';
-import { feedsFor, readArrays } from './feeds.ts';
+import { feedsFor, readArrays, withPortNames } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { writeOutputs } from './outputs.ts';
 import { describeVerification, withoutBytes } from './verification.ts';
@@ -22,10 +22,12 @@ export interface VerifyFlags
   readonly save?: string;
 }
 
-const HOW_TO_RECORD = `this does not check the import itself. Only results from the original framework can:
-  np.savez('in.npz', **inputs)               # arrays, by the names that unspool inspect shows
-  np.savez('out.npz', **model(**inputs))     # or however your framework runs it
-  unspool verify MODEL --input in.npz --expect out.npz`;
+const HOW_TO_RECORD = [
+  'this does not check the import itself. Only results from the original framework can:',
+  "  np.savez('in.npz', **inputs)               # arrays, by the names that unspool inspect shows",
+  "  np.savez('out.npz', **model(**inputs))     # or however your framework runs it",
+  '  unspool verify MODEL --input in.npz --expect out.npz',
+];
 
 /** The options for reading a model belong to the first. The other shares only the pins of inputs that it has too. */
 async function loadOther({ flags }: Invocation<VerifyFlags>, path: string): Promise<Model> {
@@ -52,10 +54,12 @@ export async function verify(invocation: Invocation<VerifyFlags>): Promise<void>
   if (otherPath && flags.save) fail('usage', '--save is for one model, and two are named');
   if (flags.expect && !flags.input) fail('usage', '--expect needs the inputs that gave those outputs, with --input');
   const arrays = readArrays(flags.input);
-  const expected =
-    flags.expect && Object.fromEntries([...readArrays(flags.expect)].map(([name, array]) => [name, toOutput(array)]));
+  const recorded = flags.expect && readArrays(flags.expect);
   const model = await loadModelFor(invocation, Object.fromEntries(arrays));
   const feeds = flags.input && feedsFor(model, arrays, terminal);
+  const expected =
+    recorded &&
+    Object.fromEntries(withPortNames(model, 'output', recorded).map(([name, array]) => [name, toOutput(array)]));
   const { samples, seed, rtol, atol, engine: target, threads } = flags;
   const options = { ...callOptionsFor(invocation), samples, seed, rtol, atol, feeds, expected };
   const runtimes = otherPath ? [] : installedRuntimes();

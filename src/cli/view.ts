@@ -4,7 +4,7 @@ import { toHtml } from '../node/viewer.ts';
 import { itemsIn } from '../view/diagram.ts';
 import { toSvg } from '../view/files.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
-import { writeOutputs } from './outputs.ts';
+import { formatNamedBy, writeOutputs } from './outputs.ts';
 
 export interface ViewFlags {
   readonly output: string;
@@ -13,15 +13,16 @@ export interface ViewFlags {
 
 export async function view(invocation: Invocation<ViewFlags>): Promise<void> {
   const { flags, terminal } = invocation;
+  const format = formatNamedBy(flags.output, ['html', 'svg']);
   const model = await loadModel(invocation, { keepBlocked: true });
   const diagram = toDiagram(model, { optimize: flags.optimize, ...callOptionsFor(invocation) });
-  const text = /\.svg$/i.test(flags.output) ? toSvg(diagram) : await toHtml(diagram);
+  const text = format === 'svg' ? toSvg(diagram) : await toHtml(diagram);
   await writeOutputs(new Map([[flags.output, text]]));
 
   const { graphs } = diagram;
   const bytes = Buffer.byteLength(text);
   const obstacles = [...new Set([...graphs.flatMap(itemsIn).flatMap((item) => item.obstacles), ...diagram.obstacles])];
-  for (const obstacle of obstacles) terminal.say(obstacle, 'warning');
+  for (const obstacle of obstacles) terminal.say(obstacle.split('\n'), 'warning');
   const counts = graphs.map(({ title, nodes }) => `${plural(nodes, 'node')} as ${title.toLowerCase()}`);
   terminal.say(`wrote ${flags.output}: ${formatBytes(bytes)}, ${counts.join(', ')}`);
   const nodes = Object.fromEntries(graphs.map(({ title, nodes }) => [title.toLowerCase(), nodes]));

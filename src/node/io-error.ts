@@ -1,27 +1,21 @@
-import { fail, UnspoolError } from '../base/errors.ts';
+import { constants } from 'node:os';
+import { getSystemErrorMap } from 'node:util';
+import { UnspoolError } from '../base/errors.ts';
 
-const CAUSES: Readonly<Record<string, string>> = {
-  ENOENT: 'there is no such file or folder',
-  ENOTDIR: 'part of the path is not a folder',
-  EISDIR: 'it is a folder',
-  EACCES: 'permission is denied',
-  EPERM: 'permission is denied',
-  EROFS: 'the file system is read-only',
-  EEXIST: 'part of the path is not a folder',
-  ENAMETOOLONG: 'the name is too long',
-  ELOOP: 'its links go round in a circle',
-  EFBIG: 'the file would be too large',
-  EDQUOT: 'the disk quota is used up',
-  ENOSPC: 'the disk is full',
-};
+/** Our own error for a failed system call. Any other error stays as it is. */
+export function ioError(file: string, verb: 'read' | 'write', cause: unknown): unknown {
+  const { errno, message } = cause as NodeJS.ErrnoException;
+  if (errno === undefined) return cause;
+  // Node's table lacks this one.
+  const known = errno === -constants.errno.EDQUOT ? 'disk quota exceeded' : getSystemErrorMap().get(errno)?.[1];
+  return new UnspoolError('io', `cannot ${verb} it: ${known ?? message}`, { file, cause });
+}
 
 /** Runs a file-system call, and turns its failure into our own error. */
 export function onFile<T>(file: string, verb: 'read' | 'write', action: () => T): T {
   try {
     return action();
   } catch (cause) {
-    const { code, message } = cause as NodeJS.ErrnoException;
-    if (cause instanceof UnspoolError || code === undefined) throw cause;
-    return fail('io', `cannot ${verb} it: ${CAUSES[code] ?? message}`, { file, cause });
+    throw ioError(file, verb, cause);
   }
 }

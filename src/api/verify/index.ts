@@ -4,6 +4,7 @@ import { invertPermutation, permute } from '../../base/arrays.ts';
 import { readAll } from '../../base/bytes.ts';
 import { fail, isError, locate, UnspoolError } from '../../base/errors.ts';
 import { Notices, type Notify } from '../../base/notices.ts';
+import { shortageIn } from '../../base/shortages.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { adjustPorts } from '../../export/onnx/ports.ts';
 import type { Model } from '../../ir/model.ts';
@@ -51,7 +52,7 @@ async function runStage(stage: stages.Stage, baselines: readonly Baseline[], opt
       results.push(await run(feeds));
     }
   } catch (error) {
-    if (isError(error, 'aborted', 'usage', 'io')) throw error;
+    if (isError(error, 'aborted', 'usage', 'io') || shortageIn(error)) throw error;
     const reason = error instanceof UnspoolError ? error.reason : String(error);
     const check: Check = {
       stage: stage.name,

@@ -21,6 +21,8 @@ export type Statement =
   | { readonly kind: 'trap'; readonly message: string }
   /** Makes the arena at least this many bytes long, or traps. */
   | { readonly kind: 'extend'; readonly value: Expr }
+  /** A function of its own, which shares its caller's symbols and variables. Only `cutIntoProcedures` makes these. */
+  | { readonly kind: 'procedure'; readonly body: Block }
   | Kernel;
 
 /** A function of its own, which takes the buffers and symbols that it reads, and sees no outer variable. */

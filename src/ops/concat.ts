@@ -7,7 +7,13 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp, type InferContext } from '../ir/op.ts';
 import { formatShape, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import type { LowerContext } from '../kernel/lowering.ts';
 import { shapeFrom } from './shape.ts';
+
+/** Work on a sum of more open sizes than this would grow with the square of their number, so it gets a symbol. */
+const MAX_OPEN_SIZES = 64;
+
+const areMany = (lengths: readonly Dim[]): boolean => new Set(lengths.flatMap(dim.symbolsOf)).size > MAX_OPEN_SIZES;
 
 function joinedShape(parts: readonly TensorType[], given: number, context: InferContext): Shape | undefined {
   const shapes = parts.flatMap(({ shape }) => (shape ? [shape] : []));
@@ -23,17 +29,20 @@ function joinedShape(parts: readonly TensorType[], given: number, context: Infer
     );
   });
   const lengths = complete(parts.map(({ shape }) => shape?.[axis]));
-  return common.with(axis, lengths ? dim.sum(lengths) : context.fresh());
+  return common.with(axis, lengths && !areMany(lengths) ? dim.sum(lengths) : context.fresh());
 }
 
-const startsOf = (lengths: readonly Dim[]): Dim[] =>
-  lengths.reduce<Dim[]>(
-    (starts, length, i) => {
-      starts.push(dim.add(starts[i], length));
-      return starts;
-    },
-    [0],
-  );
+/** Where each part starts, and then where the last ends. */
+function startsOf(lengths: readonly Dim[], measure: LowerContext['measure']): Dim[] {
+  const usesSymbols = areMany(lengths);
+  const starts: Dim[] = [0];
+  for (const [i, length] of lengths.entries()) {
+    const end = dim.add(starts[i], length);
+    starts.push(usesSymbols ? dim.fresh() : end);
+    if (usesSymbols) measure(starts[i + 1], () => end);
+  }
+  return starts;
+}
 
 export const Concat = defineOp({
   name: 'Concat',
@@ -45,8 +54,12 @@ export const Concat = defineOp({
     return tensorType(parts[0].dtype, joinedShape(parts, axis, context));
   },
   evaluate: (parts, { axis }) => Tensor.concat(parts, axis),
-  lower(operands, { axis }, { shape, assemble }) {
-    const starts = startsOf(operands.map((operand) => operand.shape[axis]));
+  lower(operands, { axis }, { shape, assemble, measure }) {
+    const starts = startsOf(
+      operands.map((operand) => operand.shape[axis]),
+      measure,
+    );
+    measure(shape[axis], () => starts[operands.length]);
     return assemble({
       shape,
       parts: operands.map((operand, i) => ({ operand, origin: shape.map((_, k) => (k === axis ? starts[i] : 0)) })),
@@ -89,7 +102,10 @@ export const Split = defineOp({
   },
   lower([x, split], { axis }, context) {
     if (split) context.shapeFrom(split);
-    const starts = startsOf(context.results.map(({ shape }) => shape[axis]));
+    const starts = startsOf(
+      context.results.map(({ shape }) => shape[axis]),
+      context.measure,
+    );
     return context.results.map(({ shape }, i) =>
       context.map(shape, [x], (index) => x.at(index.with(axis, dim.add(index[axis], starts[i])))),
     );

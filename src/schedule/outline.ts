@@ -1,11 +1,21 @@
+import { getOrInsert } from '../base/arrays.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import { type Block, blocksOf, expressionsOf } from '../kernel/code.ts';
 import type { Buffer } from '../kernel/expr.ts';
 import { nodesOf, ownDim } from '../kernel/transform.ts';
 
+interface Parameters {
+  readonly buffers: readonly Buffer[];
+  readonly symbols: readonly Dim[];
+}
+
+const knownParameters = new WeakMap<Block, Parameters>();
+
 /** What a kernel takes from outside, in the order in which it first uses them, so that equal kernels print alike. */
-export function parametersOf(body: Block): { buffers: Buffer[]; symbols: Dim[] } {
+export const parametersOf = (body: Block): Parameters => getOrInsert(knownParameters, body, () => findParameters(body));
+
+function findParameters(body: Block): Parameters {
   const [buffers, used, bound] = [new Set<Buffer>(), new Set<Dim>(), new Set<Dim>()];
   const walk = (block: Block) => {
     for (const statement of block) {

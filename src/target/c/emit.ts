@@ -3,8 +3,9 @@ import { getOrInsert } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, type Kernel, type Statement } from '../../kernel/code.ts';
-import type { Buffer, Variable } from '../../kernel/expr.ts';
+import type { Buffer } from '../../kernel/expr.ts';
 import { parametersOf } from '../../schedule/outline.ts';
+import { cutIntoProcedures, isVariable, type Name } from '../../schedule/procedures.ts';
 import type { Program } from '../../schedule/program.ts';
 import { ExpressionWriter, type Scope, sizeText } from './expressions.ts';
 import { preludeFor } from './prelude.ts';
@@ -16,6 +17,23 @@ interface Callee {
   readonly name: string;
   readonly mayFail: boolean;
 }
+
+/** Where a function finds its buffers, and the names that are not its own. */
+interface Surroundings {
+  /** A kernel's buffers are its parameters. */
+  readonly buffers?: readonly Buffer[];
+  readonly addresses: Program['addresses'];
+  /** Their members in the struct that an entry shares with its procedures, whose type is `globalsType`. */
+  readonly globals: ReadonlyMap<Name, string>;
+  readonly globalsType?: string;
+}
+
+const typeOf = (name: Name): string => (isVariable(name) ? typeName(name.dtype, name.lanes) : 'size_t');
+
+const MEMORY = `  const unsigned char *weights = host->weights;
+  unsigned char *arena = host->arena;
+  (void)weights, (void)arena;
+`;
 
 class ProgramWriter {
   readonly functions: string[] = [];
@@ -31,7 +49,7 @@ class ProgramWriter {
 
   /** Kernels that come out alike share a function. One that threads share takes its arguments in an array. */
   kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): Callee {
-    const writer = new FunctionWriter(this, (buffer) => `b${buffers.indexOf(buffer)}`, new Map());
+    const writer = new FunctionWriter(this, { buffers, addresses: new Map(), globals: new Map() });
     const params = [
       ...buffers.map((buffer, i) => `${pointerType(buffer)}${buffer.constant ? 'restrict ' : ''}b${i}`),
       ...symbols.map((symbol) => `size_t ${writer.parameter(symbol)}`),
@@ -54,20 +72,25 @@ class ProgramWriter {
     });
   }
 
-  entry(name: string, body: Block, addresses: Program['addresses']): void {
-    const writer: FunctionWriter = new FunctionWriter(
-      this,
-      (buffer) =>
-        `(${pointerType(buffer)})(${buffer.constant ? 'weights' : 'arena'} + (${sizeText(buffer.address, writer)}))`,
-      addresses,
-    );
-    const lines = writer.finish(body);
-    this.functions.push(`static int ${name}(Host *host) {
-  const unsigned char *weights = host->weights;
-  unsigned char *arena = host->arena;
-  (void)weights;
-${lines}  return 0;
-}`);
+  /** Gives the call of it. */
+  procedure(body: Block, around: Surroundings): string {
+    const lines = new FunctionWriter(this, around).finish(body);
+    const name = `procedure${this.functions.length}`;
+    const { globalsType } = around;
+    const opening = globalsType ? `(Host *host, ${globalsType} *globals) {\n  (void)globals;` : '(Host *host) {';
+    this.functions.push(`KERNEL int ${name}${opening}\n${MEMORY}${lines}  return 0;\n}`);
+    return `${name}(${globalsType ? 'host, globals' : 'host'})`;
+  }
+
+  entry(name: string, block: Block, addresses: Program['addresses']): void {
+    const entry = cutIntoProcedures(block, addresses);
+    const globals = new Map([...entry.globals].map((global, i) => [global, `g${i}`]));
+    const globalsType = globals.size > 0 ? `struct ${name}Globals` : undefined;
+    const members = [...globals].map(([global, member]) => `  ${typeOf(global)} ${member};\n`);
+    if (globalsType) this.functions.push(`${globalsType} {\n${members.join('')}};`);
+    const lines = new FunctionWriter(this, { addresses, globals, globalsType }).finish(entry.body);
+    const declaration = globalsType ? `  ${globalsType} globals[1];\n` : '';
+    this.functions.push(`static int ${name}(Host *host) {\n${declaration}${MEMORY}${lines}  return 0;\n}`);
   }
 }
 
@@ -80,21 +103,19 @@ interface Local {
 }
 
 class FunctionWriter implements Scope {
-  readonly pointer: Scope['pointer'];
   mayFail = false;
   readonly #program: ProgramWriter;
-  readonly #fixed: Program['addresses'];
-  readonly #names = new Map<Variable | Dim, string>();
+  readonly #around: Surroundings;
+  readonly #names = new Map<Name, string>();
   readonly #locals = new Map<string, Local>();
   readonly #lines: string[] = [];
   #temporaries = 0;
   /** The blocks that are open, the function's own first. */
   readonly #blocks: object[] = [{}];
 
-  constructor(program: ProgramWriter, pointer: Scope['pointer'], fixed: Program['addresses']) {
+  constructor(program: ProgramWriter, around: Surroundings) {
     this.#program = program;
-    this.pointer = pointer;
-    this.#fixed = fixed;
+    this.#around = around;
   }
 
   /** Names a symbol that is declared elsewhere. */
@@ -115,15 +136,22 @@ class FunctionWriter implements Scope {
     return [...declarations, ...this.#lines].map((line) => `${line}\n`).join('');
   }
 
-  read(item: Variable | Dim): string {
+  read(item: Name): string {
     const name = this.#local(item);
     const local = this.#locals.get(name);
     if (local) local.isRead = true;
     return name;
   }
 
+  pointer(buffer: Buffer): string {
+    const { buffers } = this.#around;
+    if (buffers) return `b${buffers.indexOf(buffer)}`;
+    return `(${pointerType(buffer)})(${buffer.constant ? 'weights' : 'arena'} + (${sizeText(buffer.address, this)}))`;
+  }
+
   resolve(size: Dim): Dim {
-    return this.#fixed.size === 0 ? size : dim.substitute(size, (symbol) => this.#fixed.get(symbol));
+    const { addresses } = this.#around;
+    return addresses.size === 0 ? size : dim.substitute(size, (symbol) => addresses.get(symbol));
   }
 
   hold(type: string, value: string): string {
@@ -141,12 +169,13 @@ class FunctionWriter implements Scope {
     return `return ${this.#program.failure(message)};`;
   }
 
-  #local(item: Variable | Dim, home?: Local['home']): string {
+  #local(item: Name, home?: Local['home']): string {
+    const member = this.#around.globals.get(item);
+    if (member) return `globals->${member}`;
     const name = getOrInsert(this.#names, item, () => {
-      const variable = typeof item === 'object' && 'kind' in item ? item : undefined;
-      const fresh = `${variable ? 'v' : 's'}${this.#temporaries++}`;
-      const type = variable ? typeName(variable.dtype, variable.lanes) : 'size_t';
-      this.#locals.set(fresh, { type, zero: variable && variable.lanes > 1 ? 'ZERO' : '0', isRead: false, home });
+      const fresh = `${isVariable(item) ? 'v' : 's'}${this.#temporaries++}`;
+      const zero = isVariable(item) && item.lanes > 1 ? 'ZERO' : '0';
+      this.#locals.set(fresh, { type: typeOf(item), zero, isRead: false, home });
       return fresh;
     });
     const local = this.#locals.get(name);
@@ -154,7 +183,7 @@ class FunctionWriter implements Scope {
     return name;
   }
 
-  #assign(item: Variable | Dim, value: string): void {
+  #assign(item: Name, value: string): void {
     const home = { line: this.#lines.length, block: this.#blocks[this.#blocks.length - 1] };
     this.#line(`${this.#local(item, home)} = ${value};`);
   }
@@ -207,6 +236,9 @@ class FunctionWriter implements Scope {
         this.#program.grows = true;
         this.require(`extend(host, (size_t)${writer.write(statement.value)})`, OUT_OF_MEMORY);
         return this.#line('arena = host->arena;');
+      case 'procedure':
+        this.#attempt(this.#program.procedure(statement.body, this.#around));
+        return this.#line('arena = host->arena;');
       case 'kernel':
         return this.#call(statement);
     }
@@ -214,24 +246,29 @@ class FunctionWriter implements Scope {
 
   #repeat(counter: Dim, count: Dim, body: Block): void {
     const limit = typeof count === 'number' ? count : this.hold('size_t', `max_size(${sizeText(count, this)}, 0)`);
-    const i = this.parameter(counter);
-    this.#nested(`for (size_t ${i} = 0; ${i} < ${limit}; ${i}++)`, body);
+    const isGlobal = this.#around.globals.has(counter);
+    const i = isGlobal ? this.#local(counter) : this.parameter(counter);
+    this.#nested(`for (${isGlobal ? '' : 'size_t '}${i} = 0; ${i} < ${limit}; ${i}++)`, body);
+  }
+
+  #attempt(call: string): void {
+    const failure = this.hold('int', call);
+    this.mayFail = true;
+    this.#line(`if (${failure}) return ${failure};`);
   }
 
   #call(kernel: Kernel): void {
     const { buffers, symbols } = parametersOf(kernel.body);
     const { name, mayFail } = this.#program.kernel(kernel, buffers, symbols);
     const { parts } = kernel;
-    const pointers = buffers.map(this.pointer);
+    const pointers = buffers.map((buffer) => this.pointer(buffer));
     const sizes = symbols.map((symbol) => (symbol === parts?.part ? '0' : sizeText(symbol, this)));
     const call = `${name}(${[...pointers, ...sizes].join(', ')})`;
     if (parts) {
       const args = [...pointers.map((pointer) => `(uintptr_t)${pointer}`), ...sizes];
       this.#line(`share(host, ${name}Part, (const uintptr_t[]){${args.join(', ')}}, ${parts.count});`);
     } else if (mayFail) {
-      const failure = this.hold('int', call);
-      this.mayFail = true;
-      this.#line(`if (${failure}) return ${failure};`);
+      this.#attempt(call);
     } else {
       this.#line(`${call};`);
     }

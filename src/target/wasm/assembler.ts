@@ -11,7 +11,13 @@ export class Assembler {
   readonly locals: ValueType[] = [];
   readonly #named = new Map<unknown, number>();
   readonly #spare = new Map<ValueType, number[]>();
+  readonly #globals: ReadonlyMap<unknown, number>;
   #borrowed: number[] = [];
+
+  /** `globals` gives the index of the global for each owner that has one in place of a local. */
+  constructor(globals: ReadonlyMap<unknown, number> = new Map()) {
+    this.#globals = globals;
+  }
 
   emit(name: string, ...immediates: readonly (number | Bytes)[]): void {
     this.code.push(...opcode(name));
@@ -39,6 +45,17 @@ export class Assembler {
   /** The local that belongs to `owner`. */
   local(owner: unknown, type: ValueType): number {
     return getOrInsert(this.#named, owner, () => this.locals.push(type) - 1);
+  }
+
+  /** Reads or writes the global or the local that belongs to `owner`. */
+  access(verb: 'get' | 'set' | 'tee', owner: unknown, type: ValueType): void {
+    const global = this.#globals.get(owner);
+    if (global === undefined) {
+      this.emit(`local.${verb}`, this.local(owner, type));
+      return;
+    }
+    if (verb !== 'get') this.emit('global.set', global);
+    if (verb !== 'set') this.emit('global.get', global);
   }
 
   /** A local that is free again after `release`. */

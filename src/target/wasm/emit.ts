@@ -10,9 +10,10 @@ import { loadsOf } from '../../kernel/transform.ts';
 import type { Machine } from '../../schedule/machine.ts';
 import { MAX_ARENA_BYTES } from '../../schedule/memory.ts';
 import { parametersOf } from '../../schedule/outline.ts';
+import { cutIntoProcedures, isVariable, type Name } from '../../schedule/procedures.ts';
 import type { Program } from '../../schedule/program.ts';
 import { Assembler } from './assembler.ts';
-import { encodeModule, PAGE_BYTES, type WasmFunction } from './encoding.ts';
+import { encodeModule, PAGE_BYTES, type ValueType, type WasmFunction } from './encoding.ts';
 import { addressOf, ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
 import { SizeWriter } from './sizes.ts';
 import { MAILBOX_BYTES, Mailbox } from './threads.ts';
@@ -40,8 +41,16 @@ export interface Features {
 
 const MARK: WasmFunction = { name: 'mark', params: 1, locals: [], code: [], imported: true };
 
+/** Where a function finds its buffers, and the names that are not its own. */
+interface Scope {
+  readonly pointer: Surroundings['pointer'];
+  readonly addresses: Program['addresses'];
+  readonly globals: ReadonlyMap<Name, number>;
+}
+
 class ModuleWriter {
   readonly functions: WasmFunction[] = [];
+  readonly globals: ValueType[] = [];
   /** Why the program may trap. It leaves an index into this, plus one, in the header's first cell. */
   readonly messages = new Map<string, number>();
   /** In a build that profiles, the kernels' labels, numbered from 1. */
@@ -62,7 +71,8 @@ class ModuleWriter {
   /** The index of a function for a kernel. Kernels that come out alike share one. */
   kernel({ template, body }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): number {
     const pointers = new Map(buffers.map((buffer) => [buffer, dim.fresh()]));
-    const writer = new FunctionWriter(this, (buffer) => pointers.get(buffer) ?? 0, new Map());
+    const pointer = (buffer: Buffer) => pointers.get(buffer) ?? 0;
+    const writer = new FunctionWriter(this, { pointer, addresses: new Map(), globals: new Map() });
     const written = writer.finish([...pointers.values(), ...symbols], body);
     const key = `${written.params};${written.locals};${written.code}`;
     return getOrInsert(
@@ -72,9 +82,18 @@ class ModuleWriter {
     );
   }
 
-  entry(name: string, body: Block, addresses: Program['addresses']): void {
+  procedure(body: Block, scope: Scope): number {
+    const written = new FunctionWriter(this, scope).finish([], body);
+    return this.functions.push({ ...written, name: `procedure${this.functions.length}` }) - 1;
+  }
+
+  entry(name: string, block: Block, addresses: Program['addresses']): void {
     const pointer = (buffer: Buffer) => dim.add(buffer.address, buffer.constant ? 0 : this.arenaStart);
-    this.functions.push({ ...new FunctionWriter(this, pointer, addresses).finish([], body), name, exported: true });
+    const entry = cutIntoProcedures(block, addresses);
+    const declare = (global: Name) => this.globals.push(isVariable(global) ? valueType(global) : 'i32') - 1;
+    const globals = new Map([...entry.globals].map((global) => [global, declare(global)]));
+    const written = new FunctionWriter(this, { pointer, addresses, globals }).finish([], entry.body);
+    this.functions.push({ ...written, name, exported: true });
   }
 }
 
@@ -82,15 +101,18 @@ class FunctionWriter implements Surroundings {
   readonly pointer: Surroundings['pointer'];
   readonly fusesProducts: boolean;
   readonly #module: ModuleWriter;
-  readonly #asm = new Assembler();
+  readonly #scope: Scope;
+  readonly #asm: Assembler;
   readonly #sizes: SizeWriter;
   #depth = 0;
 
-  constructor(module: ModuleWriter, pointer: Surroundings['pointer'], addresses: Program['addresses']) {
+  constructor(module: ModuleWriter, scope: Scope) {
     this.#module = module;
-    this.pointer = pointer;
+    this.#scope = scope;
+    this.pointer = scope.pointer;
     this.fusesProducts = module.features.fusesProducts;
-    this.#sizes = new SizeWriter(this.#asm, addresses);
+    this.#asm = new Assembler(scope.globals);
+    this.#sizes = new SizeWriter(this.#asm, scope.addresses);
   }
 
   finish(params: readonly Dim[], body: Block): Omit<WasmFunction, 'name'> {
@@ -126,11 +148,11 @@ class FunctionWriter implements Surroundings {
     switch (statement.kind) {
       case 'assign':
         this.#write(statement.value);
-        return asm.emit('local.set', asm.local(statement.variable, valueType(statement.variable)));
+        return asm.access('set', statement.variable, valueType(statement.variable));
       case 'bind':
         this.#write(statement.value);
         this.#sizes.depths.set(statement.symbol, this.#depth);
-        return asm.emit('local.set', asm.local(statement.symbol, 'i32'));
+        return asm.access('set', statement.symbol, 'i32');
       case 'store':
         return new ExpressionWriter(asm, this.#sizes, this, expressionsOf(statement)).store(
           statement.target,
@@ -157,6 +179,8 @@ class FunctionWriter implements Surroundings {
         return this.trap(statement.message);
       case 'extend':
         return this.#extend(statement.value);
+      case 'procedure':
+        return asm.emit('call', this.#module.procedure(statement.body, this.#scope));
       case 'kernel':
         return this.#call(statement);
     }
@@ -182,16 +206,15 @@ class FunctionWriter implements Surroundings {
   /** Tests at the bottom, so that a pass takes one branch. */
   #repeat(counter: Dim, count: Dim, body: Block): void {
     const asm = this.#asm;
-    const position = asm.local(counter, 'i32');
     const limit = typeof count === 'number' ? undefined : asm.local(body, 'i32');
     this.#sizes.depths.set(counter, this.#depth + 1);
     const loop = () => {
       asm.constant('i32', 0);
-      asm.emit('local.set', position);
+      asm.access('set', counter, 'i32');
       asm.structure('loop', () => {
         this.#loopBody(body);
         this.#sizes.write(dim.add(counter, 1));
-        asm.emit('local.tee', position);
+        asm.access('tee', counter, 'i32');
         if (limit === undefined) this.#sizes.write(count);
         else asm.emit('local.get', limit);
         asm.emit('i32.lt_s');
@@ -279,7 +302,7 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
   );
   const memory = features.threads ? { initial, maximum, shared: true } : { initial };
   return {
-    wasm: encodeModule(functions, memory),
+    wasm: encodeModule(functions, module.globals, memory),
     memory,
     arenaStart,
     messages: [...messages.keys()],

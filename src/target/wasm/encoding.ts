@@ -1,5 +1,7 @@
 // The binary format of WebAssembly, as far as we write it.
-import { bytesOf, encodeText } from '../../base/bytes.ts';
+import { repeat, sum } from '../../base/arrays.ts';
+import { bytesOf, concatBytes, encodeText } from '../../base/bytes.ts';
+import { fail } from '../../base/errors.ts';
 
 export type Bytes = readonly number[];
 export type ValueType = 'i32' | 'i64' | 'f32' | 'f64' | 'v128';
@@ -19,10 +21,14 @@ export function signed(value: bigint): number[] {
 
 export const raw = (view: ArrayBufferView): number[] => [...bytesOf(view)];
 
-const sized = (content: Bytes): Bytes => unsigned(content.length).concat(content);
-const vector = (items: readonly Bytes[]): Bytes => unsigned(items.length).concat(...items);
-const name = (text: string): Bytes => sized([...encodeText(text)]);
-const section = (id: number, content: Bytes): Bytes => [id].concat(sized(content));
+/** Bytes in pieces, which are joined only once. */
+type Pieces = readonly Bytes[];
+
+const sized = (content: Pieces): Pieces => [unsigned(sum(content.map((piece) => piece.length))), ...content];
+const vector = (items: readonly Pieces[]): Pieces => [unsigned(items.length), ...items.flat()];
+const name = (text: string): Pieces => sized([[...encodeText(text)]]);
+const section = (id: number, content: Pieces): Pieces => [[id], ...sized(content)];
+const joined = (pieces: Pieces) => concatBytes(pieces.map((piece) => Uint8Array.from(piece)));
 
 /** Every parameter is an i32, and there is no result. */
 export interface WasmFunction {
@@ -35,33 +41,74 @@ export interface WasmFunction {
   readonly imported?: boolean;
 }
 
+/** What the JavaScript interface lets every engine refuse. */
+const LIMITS = {
+  functions: 1_000_000,
+  globals: 1_000_000,
+  'locals in one function': 50_000,
+  'bytes in one function': 7_654_321,
+  bytes: 2 ** 30,
+};
+
+function checkLimit(what: keyof typeof LIMITS, count: number): void {
+  if (count > LIMITS[what])
+    fail('limit', `the model's code has ${count} ${what}, and WebAssembly allows ${LIMITS[what]}`, {
+      hint: 'Use --target native or --target c.',
+    });
+}
+
+const END = 0x0b;
+
+function bodyOf({ params, locals, code }: WasmFunction): Pieces {
+  const starts = locals.flatMap((type, i) => (type === locals[i - 1] ? [] : i));
+  const runs = starts.map((start, i) => [
+    unsigned((starts[i + 1] ?? locals.length) - start),
+    [VALUE_TYPES[locals[start]]],
+  ]);
+  const declarations = vector(runs).flat();
+  checkLimit('locals in one function', params + locals.length);
+  checkLimit('bytes in one function', declarations.length + code.length + 1);
+  return sized([declarations, code, [END]]);
+}
+
+const ZEROS: Record<ValueType, Bytes> = {
+  i32: [0x41, 0],
+  i64: [0x42, 0],
+  f32: [0x43, ...new Uint8Array(4)],
+  f64: [0x44, ...new Uint8Array(8)],
+  v128: [0xfd, 0x0c, ...new Uint8Array(16)],
+};
+
+const mutableGlobal = (type: ValueType): Pieces => [[VALUE_TYPES[type], 1, ...ZEROS[type], END]];
+
 /** It imports `env.memory`, and exports it again. */
 export function encodeModule(
   functions: readonly WasmFunction[],
+  globals: readonly ValueType[],
   memory: WebAssembly.MemoryDescriptor,
 ): Uint8Array<ArrayBuffer> {
+  checkLimit('functions', functions.length);
+  checkLimit('globals', globals.length);
   const arities = [...new Set(functions.map(({ params }) => params))];
-  const types = arities.map((count) => [0x60, ...vector(Array.from({ length: count }, () => [VALUE_TYPES.i32])), 0]);
-  const exports = functions.flatMap((fn, i) => (fn.exported ? [[...name(fn.name), 0, ...unsigned(i)]] : []));
+  const typeOf = ({ params }: WasmFunction) => unsigned(arities.indexOf(params));
+  const types = arities.map((count) => [[0x60], unsigned(count), repeat(VALUE_TYPES.i32, count), [0]]);
+  const exports = functions.flatMap((fn, i) => (fn.exported ? [[...name(fn.name), [0], unsigned(i)]] : []));
   const own = functions.filter(({ imported }) => !imported);
-  const imports = functions.flatMap((fn) =>
-    fn.imported ? [[...name('env'), ...name(fn.name), 0, ...unsigned(arities.indexOf(fn.params))]] : [],
-  );
-  const bodies = own.map(({ locals, code }) =>
-    sized(vector(locals.map((type) => [1, VALUE_TYPES[type]])).concat(code, 0x0b)),
-  );
-  const functionNames = section(1, vector(functions.map((fn, i) => [...unsigned(i), ...name(fn.name)])));
+  const imports = functions.flatMap((fn) => (fn.imported ? [[...name('env'), ...name(fn.name), [0], typeOf(fn)]] : []));
+  const functionNames = section(1, vector(functions.map((fn, i) => [unsigned(i), ...name(fn.name)])));
   const limits = memory.shared
     ? [3, ...unsigned(memory.initial), ...unsigned(memory.maximum ?? 0)]
     : [0, ...unsigned(memory.initial)];
-  const sections = [
+  const module = joined([
     [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
-    section(1, vector(types)),
-    section(2, vector([...imports, [...name('env'), ...name('memory'), 2, ...limits]])),
-    section(3, vector(own.map(({ params }) => unsigned(arities.indexOf(params))))),
-    section(7, vector([...exports, [...name('memory'), 2, 0]])),
-    section(10, vector(bodies)),
-    section(0, name('name').concat(functionNames)),
-  ];
-  return Uint8Array.from(([] as number[]).concat(...sections));
+    ...section(1, vector(types)),
+    ...section(2, vector([...imports, [...name('env'), ...name('memory'), [2], limits]])),
+    ...section(3, vector(own.map((fn) => [typeOf(fn)]))),
+    ...(globals.length > 0 ? section(6, vector(globals.map(mutableGlobal))) : []),
+    ...section(7, vector([...exports, [...name('memory'), [2, 0]]])),
+    ...section(10, vector(own.map(bodyOf))),
+    ...section(0, [...name('name'), ...functionNames]),
+  ]);
+  checkLimit('bytes', module.length);
+  return module;
 }

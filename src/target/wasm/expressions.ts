@@ -76,7 +76,11 @@ export class ExpressionWriter {
 
   write(node: Expr): void {
     const asm = this.#asm;
-    const held = node.kind === 'variable' ? asm.local(node, valueType(node)) : this.#held.get(node);
+    if (node.kind === 'variable') {
+      asm.access('get', node, valueType(node));
+      return;
+    }
+    const held = this.#held.get(node);
     if (held !== undefined) {
       asm.emit('local.get', held);
       return;

@@ -8,6 +8,7 @@ const RUNS: readonly (readonly [prefix: number | undefined, first: number, stem:
   [undefined, 0x0b, '', 'end br br_if br_table return call'],
   [undefined, 0x1a, '', 'drop select'],
   [undefined, 0x20, 'local.', 'get set tee'],
+  [undefined, 0x23, 'global.', 'get set'],
   [undefined, 0x28, '', 'i32.load i64.load f32.load f64.load i32.load8_s i32.load8_u i32.load16_s i32.load16_u'],
   [undefined, 0x36, '', 'i32.store i64.store f32.store f64.store i32.store8 i32.store16'],
   [undefined, 0x3f, '', 'memory.size memory.grow i32.const i64.const f32.const f64.const'],

@@ -92,7 +92,7 @@ export class SizeWriter {
   #atom(atom: Atom): void {
     const asm = this.#asm;
     if (atom.kind === 'symbol') {
-      asm.emit('local.get', asm.local(dim.fromAtom(atom), 'i32'));
+      asm.access('get', dim.fromAtom(atom), 'i32');
       return;
     }
     if (atom.kind === 'floorDiv') {

@@ -1,5 +1,7 @@
 // How threads share a kernel. The caller posts it in a mailbox, and then claims parts like any worker, so a
 // model runs all the same where workers are late, busy or not allowed.
+import { aligned } from '../../schedule/plan.ts';
+import { MAX_PARAMETERS } from '../../schedule/procedures.ts';
 import { Assembler } from './assembler.ts';
 import type { WasmFunction } from './encoding.ts';
 
@@ -8,7 +10,7 @@ const UNCLAIMED = 0;
 const UNFINISHED = 64;
 const KERNEL = 128;
 const ARGUMENTS = 132;
-export const MAILBOX_BYTES = 2048;
+export const MAILBOX_BYTES = aligned(ARGUMENTS + 4 * MAX_PARAMETERS);
 
 const WORD_ALIGNMENT = 2;
 /** In place of a count of unclaimed parts, it sends the workers home. */

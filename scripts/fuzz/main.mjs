@@ -9,6 +9,7 @@ import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { serialize } from 'node:v8';
+import { repaired } from './checksums.mjs';
 import { seedsByFormat } from './seeds.mjs';
 import { inputNumbered } from './trial.mjs';
 
@@ -26,9 +27,13 @@ async function* verdicts(seedFile, seeds) {
     const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'ignore'] });
     const exit = new Promise((resolve) => child.on('exit', (code, signal) => resolve(signal ?? code)));
     const watchdog = setTimeout(() => child.kill('SIGKILL'), STUCK_SECONDS * 1000);
+    // They are told ahead of the verdict, so that an input which crashes can be kept as it was tried.
+    const repairs = [];
     for await (const line of createInterface({ input: child.stdout })) {
       watchdog.refresh();
-      yield [number++, JSON.parse(line)];
+      const { repair, ...verdict } = JSON.parse(line);
+      if (repair) repairs.push(repair);
+      else yield [number++, { ...verdict, repairs: repairs.splice(0) }];
     }
     const status = await exit;
     clearTimeout(watchdog);
@@ -36,7 +41,7 @@ async function* verdicts(seedFile, seeds) {
     if (status === 0 || (status === 'SIGKILL' && number > start)) continue;
     const what = status === 'SIGKILL' ? 'a hang' : `a crash (${status})`;
     const fault = `${what} for ${inputNumbered(seeds, number).name}`;
-    yield [number++, { outcome: 'fault', fault }];
+    yield [number++, { outcome: 'fault', fault, repairs }];
   }
 }
 
@@ -56,13 +61,14 @@ try {
     const [seeds, seedFile] = [formats[format], join(scratch, format)];
     if (!seeds) throw new Error(`The formats are ${Object.keys(formats).join(', ')}.`);
     writeFileSync(seedFile, serialize(seeds));
-    const tally = { refused: 0, read: 0, converted: 0, fault: 0 };
-    for await (const [number, { outcome, fault, message = '' }] of verdicts(seedFile, seeds)) {
+    const tally = { 'stopped by a checksum': 0, refused: 0, read: 0, converted: 0, fault: 0 };
+    for await (const [number, { outcome, fault, repairs, message = '' }] of verdicts(seedFile, seeds)) {
       tally[outcome]++;
       if (!fault || faults.has(fault)) continue;
       faults.add(fault);
       console.log(`  ${format}-${number}: ${fault}: ${message.split('\n')[0].slice(0, 120)}`);
-      if (flags.keep) keep(join(flags.keep, `${format}-${number}`), inputNumbered(seeds, number));
+      if (flags.keep)
+        keep(join(flags.keep, `${format}-${number}`), repairs.reduce(repaired, inputNumbered(seeds, number)));
     }
     const counts = Object.entries(tally).map(([outcome, times]) => `${times} ${outcome}`);
     console.log(`${format}, from ${seeds.length} models: ${counts.join(', ')}`);

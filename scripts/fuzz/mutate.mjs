@@ -1,5 +1,6 @@
 // Damages files in ways that get past the outer layers of a reader: inside archives, and with JSON and protobuf
 // still well formed. Each mutator takes bytes and chance, and gives new bytes, or nothing where it does not apply.
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { unzipSync, zipSync } from 'fflate';
 
@@ -185,6 +186,14 @@ function inZip(bytes, chance) {
   return zipSync(mutateFiles(unzipped.get(bytes), chance), { level: 0, mtime: new Date(2000, 0, 1) });
 }
 
+function inGzip(bytes, chance) {
+  try {
+    return gzipSync(mutate(gunzipSync(bytes), chance));
+  } catch {
+    return undefined;
+  }
+}
+
 const TABLE_MAGIC = Buffer.from('57fb808b247547db', 'hex');
 
 /** A checkpoint's index is one block of entries, and then the meta index. */
@@ -198,7 +207,7 @@ function inSortedTable(original, chance) {
   return bytes;
 }
 
-const STRUCTURED = [inZip, inSortedTable, inJson, inEmbeddedJson, inText, inProtobuf];
+const STRUCTURED = [inZip, inGzip, inSortedTable, inJson, inEmbeddedJson, inText, inProtobuf];
 
 function mutate(bytes, chance) {
   for (const mutator of chance.odds(0.88) ? STRUCTURED : []) {

@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { gzipSync } from 'node:zlib';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
 import { discover } from '../../dist/api/discover.js';
 import { loadWith } from '../../dist/api/load.js';
@@ -62,6 +62,12 @@ export async function seedsByFormat(onnxSeeds) {
     const format = Object.keys(seed.files).some((file) => file.endsWith('.pbtxt')) ? 'protobuf-text' : name;
     formats[format] = [...(formats[format] ?? []), seed];
   }
+  // Keras writes only HDF5's oldest layout, which has no checksums, trees of version 2 or fractal heaps.
+  formats.hdf5 = readdirSync(join(FIXTURES, 'hdf5-models')).map((name) => ({
+    name,
+    model: 'model.h5',
+    files: { 'model.h5': gunzipSync(readFileSync(join(FIXTURES, 'hdf5-models', name))) },
+  }));
   const small = formats.savedmodel.filter((seed) => sizeOf(seed) < 30_000);
   formats.archive = small.flatMap(({ files, ...seed }) =>
     [tarOf(files), gzipSync(tarOf(files)), zipSync(files, { mtime: new Date(2000, 0, 1) })].map((bytes) => ({

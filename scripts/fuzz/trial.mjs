@@ -3,11 +3,14 @@ import { readFileSync, writeSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { deserialize } from 'node:v8';
 import { toOnnx, UnspoolError } from '../../dist/node/index.js';
+import { repaired, repairFor } from './checksums.mjs';
 import { chanceFrom, mutateFiles } from './mutate.mjs';
 import { loadInput, sizeOf } from './seeds.mjs';
 
 const CAPS = { seconds: 5, megabytes: 1200 };
 const SHARE_CONVERTED = 0.15;
+/** Checksums nest: a variable's lies in an index, which lies in an archive. */
+const MOST_REPAIRS = 6;
 
 /** The same seeds and number always give the same input. Small seeds come up more often, being quicker. */
 export function inputNumbered(seeds, number) {
@@ -20,13 +23,18 @@ export function inputNumbered(seeds, number) {
 }
 
 /** `read`, or the code of our own error, or else a `fault`: what was thrown and where. */
-export async function attempt(input) {
+export async function attempt(input, onRepair, repairs = 0) {
   try {
     const model = await loadInput(input);
     if (input.converts) await toOnnx(model);
     return { outcome: input.converts ? 'converted' : 'read' };
   } catch (error) {
-    if (error instanceof UnspoolError && error.code !== 'internal') return { outcome: 'refused' };
+    if (error instanceof UnspoolError && error.code !== 'internal') {
+      const repair = repairs < MOST_REPAIRS && repairFor(input, error);
+      if (!repair) return { outcome: /fails its checksum/.test(error.message) ? 'stopped by a checksum' : 'refused' };
+      onRepair?.(repair);
+      return attempt(repaired(input, repair), onRepair, repairs + 1);
+    }
     const frames = String(error?.stack).match(/(?<=\/dist\/)(?!base\/errors)[\w/.-]+:\d+/g) ?? [];
     return { outcome: 'fault', fault: `${error?.name} at ${frames.slice(0, 4).join(' < ')}`, message: error?.message };
   }
@@ -36,7 +44,7 @@ async function serve(seedFile, from, to) {
   const seeds = deserialize(readFileSync(seedFile));
   for (let number = Number(from); number < Number(to); number++) {
     const [input, start] = [inputNumbered(seeds, number), process.cpuUsage()];
-    const result = await attempt(input);
+    const result = await attempt(input, (repair) => writeSync(1, `${JSON.stringify({ repair })}\n`));
     const { user, system } = process.cpuUsage(start);
     const isLarge = process.resourceUsage().maxRSS > CAPS.megabytes * 1024;
     const excess = isLarge ? 'memory' : user + system > CAPS.seconds * 1e6 && 'time';

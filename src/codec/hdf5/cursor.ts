@@ -2,6 +2,8 @@
 import { getOrInsert } from '../../base/arrays.ts';
 import { type ByteSource, checkRange, decodeText } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import { checkSum } from '../checksums.ts';
+import { lookup3 } from './checksums.ts';
 
 export const damaged = (what: string): never =>
   fail('invalid-model', `the HDF5 file is damaged: ${what}`, { hint: 'Download or save it again.' });
@@ -16,7 +18,15 @@ export interface Space {
   readonly source: ByteSource;
   readonly addressSize: number;
   readonly lengthSize: number;
+  /** Where the structures start whose checksums have held. Most are visited many times. */
+  readonly verified: Set<number>;
 }
+
+/** The fields of a structure, in order, each with its width in bytes. */
+type Layout = Readonly<Record<string, number | 'length' | 'address'>>;
+type Fields<L extends Layout> = { [Name in keyof L]: L[Name] extends 'address' ? number | undefined : number };
+
+export const CHECKSUM_BYTES = 4;
 
 const PAGE = 4096;
 
@@ -78,6 +88,25 @@ export class Cursor {
   address(): number | undefined {
     const value = this.uint(this.space.addressSize);
     return value >= 256 ** this.space.addressSize - 1 ? undefined : value;
+  }
+
+  fields<const L extends Layout>(layout: L): Fields<L> {
+    const fields: Record<string, number | undefined> = {};
+    for (const name in layout) {
+      const width: Layout[string] = layout[name];
+      fields[name] = typeof width === 'number' ? this.uint(width) : this[width]();
+    }
+    return fields as Fields<L>;
+  }
+
+  /** Verifies the structure that begins at `start`, whose checksum is here. One that goes on to `end` has it inside. */
+  verify(start: number, end = this.position): void {
+    const { source, verified } = this.space;
+    if (verified.has(start)) return;
+    const bytes = new Uint8Array(source.read(start, end - start));
+    bytes.fill(0, this.position - start, this.position - start + CHECKSUM_BYTES);
+    checkSum(this.at(this.position).uint(CHECKSUM_BYTES), lookup3(bytes), `the HDF5 file's structure at ${start}`);
+    verified.add(start);
   }
 
   startsWith(signature: string): boolean {

@@ -1,20 +1,16 @@
 // A reader of HDF5's groups, datasets and attributes. It is our own because the libraries want the whole file in
 // memory, and weights should stay on disk. It follows no link out of the file.
-import { type ByteSource, decodeText, sliceSource } from '../../base/bytes.ts';
+// Numbers such as IV.A.2 are sections of the HDF5 File Format Specification, version 3.0:
+// https://support.hdfgroup.org/documentation/hdf5/latest/_f_m_t3.html
+import { type ByteSource, sliceSource } from '../../base/bytes.ts';
 import type { Tensor } from '../../base/tensor.ts';
-import { readDataspace, readDatatype, readFilters, readLayout, toTensor } from './arrays.ts';
+import { readDataspace, readDatatype, readLayout, toTensor } from './arrays.ts';
+import { readFilters } from './chunks.ts';
 import { type Cursor, damaged, paddedTo8, textBeforeNull, unsupported, visitOnce } from './cursor.ts';
 import { MESSAGE, type Message, readMessages, readSuperblock } from './headers.ts';
-import { denseMessages, symbolTable } from './indexes.ts';
+import { denseAttributes, denseLinks, readLink, symbolTable } from './members.ts';
 
-/** Soft and external links are left out. */
-function readLink(link: Cursor): [name: string, address: number][] {
-  const flags = link.skip(1).uint(1);
-  const isHard = !(flags & 8) || link.uint(1) === 0;
-  link.skip((flags & 4 ? 8 : 0) + (flags & 16 ? 1 : 0));
-  const name = decodeText(link.bytes(link.uint(1 << (flags & 3))));
-  return isHard ? [[name, link.at(link.address()).position]] : [];
-}
+const ATTRIBUTE = { version: 1, flags: 1, nameSize: 2, typeSize: 2, shapeSize: 2 };
 
 /** A group or a dataset. */
 export class Hdf5Object {
@@ -32,14 +28,16 @@ export class Hdf5Object {
     return path.split('/').reduce<Hdf5Object | undefined>((group, name) => (group ? group.#member(name) : group), this);
   }
 
+  /** IV.A.2.m */
   attribute(name: string): Tensor | undefined {
-    const dense = this.#all(MESSAGE.attributeInfo).flatMap((info) => denseMessages(info, 2, 0));
+    const dense = this.#all(MESSAGE.attributeInfo).flatMap(denseAttributes);
     for (const message of [...this.#all(MESSAGE.attribute), ...dense]) {
-      const [version, flags] = message.bytes(2);
-      const sizes = [message.uint(2), message.uint(2), message.uint(2)];
-      message.skip(version === 3 ? 1 : 0);
-      const [label, type, shape] = sizes.map((size) => message.split(version === 1 ? paddedTo8(size) : size));
-      if (textBeforeNull(label.bytes(sizes[0])) !== name) continue;
+      const { version, flags, nameSize, typeSize, shapeSize } = message.fields(ATTRIBUTE);
+      if (version === 3) message.fields({ characterSet: 1 });
+      const [label, type, shape] = [nameSize, typeSize, shapeSize].map((size) =>
+        message.split(version === 1 ? paddedTo8(size) : size),
+      );
+      if (textBeforeNull(label.bytes(nameSize)) !== name) continue;
       if (version > 1 && flags !== 0) unsupported('an attribute with a shared type');
       const { source } = message.space;
       const rest = sliceSource(source, message.position, source.size - message.position);
@@ -52,14 +50,16 @@ export class Hdf5Object {
   tensor(): Tensor {
     const only = (type: number) => this.#all(type)[0] ?? damaged('a dataset is expected, and is not there');
     if (this.#all(MESSAGE.externalFiles).length > 0) unsupported('data in other files');
-    const [type, dims] = [readDatatype(only(MESSAGE.datatype)), readDataspace(only(MESSAGE.dataspace))];
+    const type = readDatatype(only(MESSAGE.datatype));
+    const dims = readDataspace(only(MESSAGE.dataspace));
     const data = readLayout(only(MESSAGE.layout), dims, type.size, this.#all(MESSAGE.filters).flatMap(readFilters));
     return toTensor(type, dims, data, this.#header);
   }
 
   /** Every dataset below this group, by its path. It enters only the groups whose paths are `wanted`. */
   datasets(wanted: (path: string) => boolean): Map<string, Hdf5Object> {
-    const [found, seen] = [new Map<string, Hdf5Object>(), new Set<number>()];
+    const found = new Map<string, Hdf5Object>();
+    const seen = new Set<number>();
     const groups: [string, Hdf5Object][] = [['', this]];
     for (const [prefix, group] of groups) {
       visitOnce(seen, group.#header);
@@ -78,10 +78,7 @@ export class Hdf5Object {
   }
 
   #addresses(): ReadonlyMap<string, number> {
-    const links = () => [
-      ...this.#all(MESSAGE.link),
-      ...this.#all(MESSAGE.linkInfo).flatMap((info) => denseMessages(info, 8, 4)),
-    ];
+    const links = () => [...this.#all(MESSAGE.link), ...this.#all(MESSAGE.linkInfo).flatMap(denseLinks)];
     this.#members ??= new Map([...this.#all(MESSAGE.symbolTable).flatMap(symbolTable), ...links().flatMap(readLink)]);
     return this.#members;
   }

@@ -1,16 +1,14 @@
 // The files that a command reads and writes.
 import { spawnSync } from 'node:child_process';
-import { lstatSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { lstatSync, mkdirSync, readdirSync, readFileSync, rmdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { Tensor } from '../../src/base/tensor.ts';
 import { encodeNpy } from '../../src/codec/npy.ts';
 import { writeFiles } from '../../src/node/write.ts';
+import { COMMAND } from '../support/files.ts';
 import { randomTensor } from '../support/graphs.ts';
 import { externalTensor, onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
-
-const COMMAND = [process.execPath, resolve('dist/bin/unspool.js')];
 
 function folderWith(files) {
   const at = scratchFolder();
@@ -52,6 +50,31 @@ test('Ctrl-C in the middle of a write does too', () => {
     const read = () => (process.kill(process.pid, 'SIGINT'), new Uint8Array(1));
     await writeOutputs(new Map([['a', 'later'], ['new/deep/b', { size: 1000, read }]]));`;
   expect(run(process.execPath, '--input-type=module', '-e', script).signal).toBe('SIGINT');
+  expectUntouched();
+});
+
+/** Content that does something as it is read. */
+const meanwhile = (act) => ({ size: 1, read: () => act() ?? new Uint8Array(1) });
+
+test('a failure leaves what another command has put in a new folder', () => {
+  const at = scratchFolder();
+  const content = meanwhile(() => {
+    writeFileSync(at('new/theirs'), 'theirs');
+    throw new Error('stopped');
+  });
+  expect(() => writeFiles(new Map([[at('new/deep/ours'), content]]))).toThrow('stopped');
+  expect(readdirSync(at(), { recursive: true })).toEqual(['new', 'new/theirs']);
+});
+
+test('a rename that fails puts back the files before it', () => {
+  const { at, expectUntouched } = folderWith({ a: 'earlier' });
+  const files = new Map([
+    [at('a'), 'later'],
+    [at('b'), 'new'],
+    [at('c'), meanwhile(() => mkdirSync(at('c')))],
+  ]);
+  expect(() => writeFiles(files)).toThrow(/c: cannot write it/);
+  rmdirSync(at('c'));
   expectUntouched();
 });
 

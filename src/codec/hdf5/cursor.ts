@@ -48,6 +48,12 @@ export const textBeforeNull = (bytes: Uint8Array): string =>
 
 export const paddedTo8 = (size: number): number => Math.ceil(size / 8) * 8;
 
+function uintIn(bytes: Uint8Array, start: number, size: number): number {
+  let value = 0;
+  for (let at = start + size - 1; at >= start; at--) value = value * 256 + bytes[at];
+  return value;
+}
+
 export class Cursor {
   readonly space: Space;
   position: number;
@@ -77,24 +83,37 @@ export class Cursor {
   }
 
   uint(size: number): number {
-    return this.bytes(size).reduceRight((value, byte) => value * 256 + byte, 0);
+    return uintIn(this.bytes(size), 0, size);
   }
 
   length(): number {
     return this.uint(this.space.lengthSize);
   }
 
-  /** All ones stand for no address. */
   address(): number | undefined {
-    const value = this.uint(this.space.addressSize);
+    return this.#asAddress(this.uint(this.space.addressSize));
+  }
+
+  /** All ones stand for no address. */
+  #asAddress(value: number): number | undefined {
     return value >= 256 ** this.space.addressSize - 1 ? undefined : value;
   }
 
+  #sizeOf(width: Layout[string]): number {
+    return width === 'address' ? this.space.addressSize : width === 'length' ? this.space.lengthSize : width;
+  }
+
   fields<const L extends Layout>(layout: L): Fields<L> {
+    let total = 0;
+    for (const name in layout) total += this.#sizeOf(layout[name]);
+    const bytes = this.bytes(total);
     const fields: Record<string, number | undefined> = {};
+    let at = 0;
     for (const name in layout) {
-      const width: Layout[string] = layout[name];
-      fields[name] = typeof width === 'number' ? this.uint(width) : this[width]();
+      const size = this.#sizeOf(layout[name]);
+      const value = uintIn(bytes, at, size);
+      fields[name] = layout[name] === 'address' ? this.#asAddress(value) : value;
+      at += size;
     }
     return fields as Fields<L>;
   }

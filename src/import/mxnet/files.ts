@@ -8,30 +8,32 @@ import { decodeParams } from '../../codec/mxnet/params.ts';
 import { isParams, isSymbol } from '../../codec/mxnet/signature.ts';
 import { decodeSymbol, type SymbolFile } from '../../codec/mxnet/symbol.ts';
 import type { ImportSession } from '../kit/session.ts';
-import { SYMBOL_ENDING } from './recognize.ts';
+import { endsIn, SYMBOL_ENDING, spellingIn } from './recognize.ts';
 
 interface NamedFile {
   readonly name: string;
   readonly file: ByteSource;
 }
 
-const HEAD_BYTES = 256;
+const HEAD_BYTES = 8;
 
 /** `net`, for `net-symbol.json`, `net-0012.params` and `net.params`. */
-const prefixOf = (name: string): string => name.replace(/(-symbol)?\.json$|(-\d+)?\.params$/, '');
+const prefixOf = (name: string): string => name.replace(/(-symbol)?\.json$|(-\d+)?\.params$/i, '');
 
-const epochOf = (name: string): number => Number(/-(\d+)\.params$/.exec(name)?.[1] ?? -1);
+const epochOf = (name: string): number => Number(/-(\d+)\.params$/i.exec(name)?.[1] ?? -1);
 
 async function findSymbol({ folder, name: given }: ModelFiles): Promise<NamedFile> {
+  const listing = await folder.list('');
   if (given !== undefined) {
-    const name = prefixOf(given) + SYMBOL_ENDING;
+    const usual = prefixOf(given) + SYMBOL_ENDING;
+    const name = spellingIn(listing, usual) ?? usual;
     const file = await folder.open(name);
     if (file) return { name, file };
   }
   const found: NamedFile[] = [];
-  for (const name of await folder.list('')) {
-    const file = name.endsWith('.json') ? await folder.open(name) : undefined;
-    if (file && isSymbol(headOf(file, HEAD_BYTES))) found.push({ name, file });
+  for (const name of listing) {
+    const file = endsIn(name, '.json') ? await folder.open(name) : undefined;
+    if (file && isSymbol(file)) found.push({ name, file });
   }
   if (found.length === 1 && given === undefined) return found[0];
   const reason = found.length > 0 ? `which symbol file is meant: ${quoteAll(found.map(({ name }) => name))}?` : '';
@@ -42,10 +44,13 @@ async function findSymbol({ folder, name: given }: ModelFiles): Promise<NamedFil
 
 /** The last epoch under the symbol's prefix, or else the folder's only parameters, unless they are another model's. */
 async function findParams({ folder }: ModelFiles, symbol: string, session: ImportSession) {
-  const [prefix, listing] = [prefixOf(symbol), await folder.list('')];
-  const all = listing.filter((name) => name.endsWith('.params'));
-  const own = all.filter((name) => prefixOf(name) === prefix).sort((a, b) => epochOf(a) - epochOf(b));
-  const stray = all.filter((name) => !listing.includes(prefixOf(name) + SYMBOL_ENDING));
+  const prefix = prefixOf(symbol);
+  const listing = await folder.list('');
+  const all = listing.filter((name) => endsIn(name, '.params'));
+  const prefixes = listing.filter((name) => endsIn(name, SYMBOL_ENDING)).map(prefixOf);
+  const ownerOf = (name: string) => spellingIn([prefix, ...prefixes], prefixOf(name));
+  const own = all.filter((name) => ownerOf(name) === prefix).sort((a, b) => epochOf(a) - epochOf(b));
+  const stray = all.filter((name) => ownerOf(name) === undefined);
   const name = own.at(-1) ?? (stray.length === 1 ? stray[0] : undefined);
   if (name === undefined) {
     // A server lists no files.
@@ -74,7 +79,7 @@ export interface Saved {
 
 export async function readSaved(files: ModelFiles, session: ImportSession): Promise<Saved> {
   const given = files.file && { name: files.name ?? '', file: files.file };
-  const isParamsGiven = given && (isParams(headOf(given.file, HEAD_BYTES)) || given.name.endsWith('.params'));
+  const isParamsGiven = given && (isParams(headOf(given.file, HEAD_BYTES)) || endsIn(given.name, '.params'));
   const graph = given && !isParamsGiven ? given : await findSymbol(files);
   const symbol = decodeSymbol(readAll(graph.file));
   const { weights } = session.options;

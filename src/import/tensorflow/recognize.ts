@@ -1,5 +1,6 @@
 // Tells TensorFlow's formats from the first bytes of a file, or from the names in a folder.
 import { decodeText } from '../../base/bytes.ts';
+import { jsonTextOf } from '../../codec/json-signature.ts';
 import type { Sample } from '../kit/importer.ts';
 
 export const SAVED_MODEL_FILES = ['saved_model.pb', 'saved_model.pbtxt'];
@@ -64,11 +65,7 @@ export async function isCheckpoint({ head, listing, files: { name, folder } }: S
 }
 
 const GRAPH_MODEL = /"format"\s*:\s*"graph-model"|"modelTopology"\s*:\s*\{\s*"(node|library|versions)"/;
-const MAX_JSON_SEARCHED = 2 ** 24;
 
 export async function isTfjsGraph({ files }: Sample): Promise<boolean> {
-  const file = files.name === undefined ? await files.folder.open('model.json') : files.file;
-  const start = (length: number) => (file ? decodeText(file.read(0, Math.min(file.size, length))) : '');
-  // The manifest may come first, and be long.
-  return /^\s*\{/.test(start(64)) && GRAPH_MODEL.test(start(MAX_JSON_SEARCHED));
+  return GRAPH_MODEL.test(jsonTextOf(files.name === undefined ? await files.folder.open('model.json') : files.file));
 }

@@ -1,10 +1,10 @@
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import { writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { readAll } from '../../../src/base/bytes.ts';
 import { load, runReference, toOnnx } from '../../../src/node/index.ts';
+import { folderOf } from '../../support/files.ts';
 import { expectClose, randomTensor } from '../../support/graphs.ts';
-import { externalTensor, onnxFile, onnxGraph, scratchFolder } from '../../support/onnx.ts';
+import { externalTensor, onnxFile, onnxGraph } from '../../support/onnx.ts';
 import { runInOnnxruntime } from '../../support/onnxruntime.ts';
 
 const w = randomTensor('float32', [20, 30]);
@@ -13,16 +13,6 @@ const feeds = { x: { type: 'float32', data: randomTensor('float32', [2, 20]).dat
 
 const product = (weights) => onnxFile(onnxGraph('x: float32[N, 20]', ['y = MatMul(x, w)'], 'y', { w: weights }));
 const modelAt = (location, entries = {}) => product(externalTensor(w.dims, { location, offset: 6, ...entries }));
-
-function folderOf(files) {
-  const at = scratchFolder();
-  for (const [name, content] of Object.entries(files)) {
-    mkdirSync(dirname(at(name)), { recursive: true });
-    if (content.linkTo) symlinkSync(at(content.linkTo), at(name));
-    else writeFileSync(at(name), content);
-  }
-  return at;
-}
 
 const expectProduct = async ({ y }) => expectClose(y, (await runInOnnxruntime(product(w), feeds)).y);
 

@@ -107,7 +107,37 @@ def spelt_out_sizes():
     write_graph("streams", "padded-spectrogram", features, [None, None], calls(features, 2, 48))
 
 
+class Smoother(tf.Module):
+    """A moving average that does not start at zero, a count of the calls, and a count that no output reads."""
+
+    def __init__(self):
+        self.mean, self.calls, self.unread = tf.Variable([1.0, -2.0, 3.0]), tf.Variable(0), tf.Variable(0)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 3], name="x")])
+    def __call__(self, x):
+        self.mean.assign(0.5 * self.mean + tf.reduce_mean(x, 0))
+        self.calls.assign_add(1)
+        self.unread.assign_add(2)
+        return {"y": x - self.mean / tf.cast(self.calls, tf.float32)}
+
+
+def assigned_variables():
+    """The sets are successive calls, in TensorFlow and in TFLite."""
+    smoother, feeds = Smoother(), [{"x": normal(rows, 3)} for rows in (2, 1, 4, 2)]
+    folder = fresh_folder("stateful", "variables")
+    tf.saved_model.save(smoother, folder / "saved_model", signatures=smoother.__call__)
+    (folder / "saved_model" / "fingerprint.pb").unlink()
+    write_case(folder, "saved_model", [(each, {"y": smoother(**each)["y"].numpy()}) for each in feeds], ORACLE)
+
+    content = tf.lite.TFLiteConverter.from_saved_model(str(folder / "saved_model")).convert()
+    run = tf.lite.Interpreter(model_content=content).get_signature_runner()
+    folder = fresh_folder("stateful", "tflite")
+    (folder / "model.tflite").write_bytes(content)
+    write_case(folder, "model.tflite", [(each, run(**each)) for each in feeds], f"TFLite interpreter of {ORACLE}")
+
+
 whole_sequences()
 stateful()
 lengths()
 spelt_out_sizes()
+assigned_variables()

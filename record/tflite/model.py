@@ -176,11 +176,12 @@ def interpret(content, feeds, signature, kernels):
     return {details["name"]: interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()}
 
 
-def record(name, model, feeds, signature=None, kernels=OPTIMIZED, **details):
+def record(name, model, feeds, signature=None, kernels=OPTIMIZED, options=None, **details):
     content = model.bytes() if isinstance(model, Graph) else model
     sets = [(each, interpret(content, each, signature, kernels)) for each in feeds]
     folder = fresh_folder("tflite", name)
     (folder / "model.tflite").write_bytes(content)
     oracle = f"TFLite interpreter of tensorflow {tf.__version__}, {kernels}"
-    write_case(folder, "model.tflite", sets, oracle, {"signature": signature} if signature else None, **details)
+    options = {**({"signature": signature} if signature else {}), **(options or {})}
+    write_case(folder, "model.tflite", sets, oracle, options, **details)
     return sets

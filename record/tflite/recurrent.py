@@ -50,7 +50,8 @@ def lstm_fused(name):
     twice(g, op, lstm_operands(g, x, peepholes=True, coupled=True), sequence_lstm())
     g.show(op, lstm_operands(g, g.op("TRANSPOSE", [x, [1, 0, 2]]), peepholes=True), sequence_lstm(RELU, timeMajor=True))
     twice(g, "LSTM", lstm_operands(g, g.op("SUM", [x, 1], options("Reducer")))[:20], options("LSTM", TANH))
-    record(name, g, sequences(BATCH, STEPS, WIDTH), expect={"has": ["LSTM"], **LOOPLESS})
+    # Only from a state that is known is the clip out of reach.
+    record(name, g, sequences(BATCH, STEPS, WIDTH), options={"resetState": True}, expect={"has": ["LSTM"], **LOOPLESS})
 
 
 @case

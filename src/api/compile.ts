@@ -20,6 +20,7 @@ import type { Pass } from '../rewrite/rewriter.ts';
 import { objectionToCompiling, objectionToValue } from '../schedule/primitives.ts';
 import { type COptions, cFiles } from '../target/c/files.ts';
 import { atOneStep } from '../target/c/stream.ts';
+import { keepState } from '../target/module/kept-state.ts';
 import { importBuiltin } from '../target/module/loader.ts';
 import type { WeightStorage } from '../target/module/narrow.ts';
 import { createRunner, type Engine, type Manifest, type Runner } from '../target/module/runtime.ts';
@@ -33,8 +34,8 @@ import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../targ
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
+import { noStream } from './run-stream.ts';
 import { measureStorage, type StorageReport } from './storage-error.ts';
-import { noStream } from './streams.ts';
 
 export interface CompileOptions extends RunOptions, WasmOptions {
   /** By default WebAssembly. Native code needs Node and a C compiler. */
@@ -57,7 +58,9 @@ export interface CompiledModel extends Runner {
 }
 
 export function compiledModel(manifest: Manifest, engine: Engine): CompiledModel {
-  const [runner, strips] = [createRunner(manifest, engine, fail), createStrips()];
+  const strips = createStrips();
+  const plain = createRunner(manifest, engine, fail);
+  const runner = manifest.kept ? keepState(manifest.kept, plain, strips) : plain;
   return { ...runner, createStream: () => createStream(manifest.stream ?? noStream(), runner, strips, fail) };
 }
 

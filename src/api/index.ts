@@ -15,7 +15,8 @@ import { type ModelSource, openSource } from './sources.ts';
 import * as streams from './streams.ts';
 import type { Feeds, Results } from './tensors.ts';
 import * as onnx from './to-onnx.ts';
-import * as verifying from './verify/index.ts';
+import { compareEither, type Verifiable, verifyEither } from './verify/either.ts';
+import type * as verifying from './verify/index.ts';
 
 export type { ByteSource } from '../base/bytes.ts';
 export type { DType } from '../base/dtype.ts';
@@ -77,16 +78,16 @@ export const inspect = (model: LoadedModel, options?: onnx.OnnxOptions): inspect
 export const whyNoStream = (model: LoadedModel, options?: StreamOptions & CallOptions): UnspoolError | undefined =>
   streams.whyNoStream(modelIn(model), options);
 
-/** Runs a model as imported, as simplified, as written and read back, and as compiled. */
-export const verify = async (model: LoadedModel, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
-  verifying.verify(modelIn(model), options);
+/** Runs a model as imported, as simplified, as written and read back, and as compiled. A compiled module runs as it is. */
+export const verify = (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
+  verifyEither(model, options);
 
-/** Compares two models, as they were imported. */
-export const compareModels = async (
-  model: LoadedModel,
-  other: LoadedModel,
+/** Compares two models, as they were imported. Either may be a compiled module, which runs as it is. */
+export const compareModels = (
+  model: Verifiable,
+  other: Verifiable,
   options?: verifying.VerifyOptions,
-): Promise<verifying.Verification> => verifying.compareModels(modelIn(model), modelIn(other), options);
+): Promise<verifying.Verification> => compareEither(model, other, options);
 
 /** Times a model. It keeps the thread busy meanwhile, so a page should call it in a worker. */
 export const bench = async (model: LoadedModel, options?: timing.BenchOptions): Promise<timing.Benchmark> =>

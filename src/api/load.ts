@@ -25,6 +25,8 @@ export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions 
 export interface ImportedModel extends Model {
   readonly notices: readonly Notice[];
   readonly signatures?: Signatures;
+  /** For a stream that was rewritten from a model which takes a whole sequence: that model. */
+  readonly whole?: Model;
   /** What could not be read. There is none unless `keepBlocked` was given, and with any the model cannot run. */
   readonly obstacles: readonly Obstacle[];
 }
@@ -47,7 +49,7 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions):
     const notices = new Notices(options);
     const importer = await format.importer();
     const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<ImportedModel> => {
-      const settings = { ...options, ...sizes, weights, stream };
+      const settings = { ...options, ...sizes, weights, restoresState: true };
       const session = new ImportSession({ file: files.label, format: format.name }, settings, notices);
       const model = { ...(await importer(files, session)), assumeRightPadded: options.assumeRightPadded };
       const { signatures, obstacles } = session;

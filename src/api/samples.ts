@@ -10,7 +10,7 @@ import * as dim from '../dim/index.ts';
 import { cloneRegion } from '../ir/edit.ts';
 import type { Region, Value } from '../ir/graph.ts';
 import { inferRegion } from '../ir/infer.ts';
-import type { Model } from '../ir/model.ts';
+import { type Model, ownPorts } from '../ir/model.ts';
 import { formatType, type Shape, staticShape, type Type, tensorType } from '../ir/types.ts';
 import { demandsOn } from './sample-values.ts';
 import { type Results, toOutput } from './tensors.ts';
@@ -158,7 +158,7 @@ export function* candidateFeeds(model: Model, options: CandidateOptions = {}): G
     const graph = typedFor(model, shapes, isFixed);
     if (!graph) continue;
     const next = seededStream((options.seed ?? 0) + (options.variant ?? 0) / 64);
-    const feeds = graph.params.map((input, i) => {
+    const feeds = ownPorts(model, graph.params).map((input, i) => {
       const draw: (position: number) => Scalar = drawFor(input, model, shapes, next, options);
       return [model.inputs[i].name, toOutput(Tensor.generate(input.dtype, shapes[i], draw))];
     });

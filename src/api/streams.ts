@@ -1,23 +1,16 @@
-// Streams and lengths, as `load` adds them to a model, and a whole sequence run through a stream.
+// Streams and lengths, as `load` adds them to a model.
 
 import { isDefined } from '../base/arrays.ts';
 import { fail, isError, type UnspoolError } from '../base/errors.ts';
 import { Notices } from '../base/notices.ts';
-import { Tensor } from '../base/tensor.ts';
 import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
 import type { ImportOptions, ShapeSpec } from '../import/kit/importer.ts';
 import type { Model } from '../ir/model.ts';
 import * as streaming from '../passes/streaming/index.ts';
 import { Rewriter } from '../rewrite/rewriter.ts';
-import type { Runner } from '../target/module/runtime.ts';
-import { createStream, type Stream } from '../target/module/stream.ts';
-import { streamLayoutOf } from '../target/module/stream-layout.ts';
-import { createStrips } from '../target/module/strips.ts';
 import type { ImportedModel, LoadOptions } from './load.ts';
 import type { CallOptions } from './options.ts';
-import { runReference } from './reference.ts';
-import { type Feeds, fromOutput, type Results, toOutput } from './tensors.ts';
 
 type Sizes = Pick<ImportOptions, 'shapes' | 'dims'>;
 /** Imports the model, with these sizes in place of the user's. */
@@ -30,8 +23,9 @@ const mapShapes = (shapes: Sizes['shapes'] = {}, change: (shape: ShapeSpec, name
 async function inFixedChunks(
   read: Reader,
   options: LoadOptions,
-  rewriter: Rewriter,
+  context: streaming.RewriteContext,
 ): Promise<ImportedModel | undefined> {
+  const { rewriter } = context;
   const { shapes = {}, dims = {} } = options;
   if (Object.keys(dims).length === 0 && !Object.values(shapes).flat().some(Number.isInteger)) return undefined;
   const opened = mapShapes(shapes, (shape) => shape.map((size) => (typeof size === 'number' ? '?' : size)));
@@ -56,16 +50,8 @@ async function inFixedChunks(
     dims: Object.fromEntries(Object.entries(dims).filter(([key]) => !axes.some(({ symbol }) => symbol === key))),
   });
   const timeAxes = Object.fromEntries(axes.map(({ name, axis }) => [name, axis]));
-  const stream = streaming.toStream(model, { timeAxes }, rewriter);
-  return { ...model, ...streaming.withChunksOf(stream, window) };
-}
-
-function warningsAbout({ outputs, stream }: Model): string[] {
-  return (stream?.outputs ?? []).flatMap((plan) =>
-    plan.kind === 'joined' && plan.tail > 0
-      ? `the model pads the end of its sequence. The last ${plan.tail} positions of '${outputs[plan.output].name}' come from flush, which pads the input with zeros instead, so they may differ.`
-      : [],
-  );
+  const stream = streaming.toStream(model, { timeAxes }, { ...context, hasFixedChunks: true });
+  return { ...model, ...streaming.withChunksOf(stream, window), whole: model };
 }
 
 /** Reads a model, and makes of it the stream that the options ask for, or gives it lengths. */
@@ -79,6 +65,10 @@ export async function readInTime(
     const model = await read();
     if (model.obstacles.length > 0) return model;
     if (streaming.asksForStream(options) || model.stream) fail('usage', 'a stream has no end, and so takes no lengths');
+    if (model.kept)
+      fail('usage', 'the model keeps state, so its rows do not end', {
+        hint: 'Start each call anew with --reset-state.',
+      });
     const whole = streaming.simplified(model, rewriter);
     return {
       ...model,
@@ -86,14 +76,13 @@ export async function readInTime(
       notices: notices.list,
     };
   }
-  let model = await inFixedChunks(read, options, rewriter);
-  if (!model) {
-    const given = await read();
-    if (given.obstacles.length > 0) return given;
-    model = { ...given, ...streaming.toStream(given, options, rewriter) };
-  }
-  for (const message of warningsAbout(model)) notices.notify('unmended', message);
-  return model;
+  const context = { rewriter, notify: notices.notify };
+  const fixed = await inFixedChunks(read, options, context);
+  if (fixed) return fixed;
+  const given = await read();
+  if (given.obstacles.length > 0) return given;
+  const whole = streaming.carriesItsOwnState(given, options) ? undefined : given;
+  return { ...given, kept: undefined, ...streaming.toStream(given, options, context), whole };
 }
 
 /** Why a model that was loaded without `stream` could not be streamed, or nothing where it could. */
@@ -102,49 +91,11 @@ export function whyNoStream(
   options: streaming.StreamOptions & CallOptions = {},
 ): UnspoolError | undefined {
   try {
-    // Its state has become constants, but a model that keeps state is streamed as it is.
-    if (!model.keepsState) streaming.toStream(model, options, new Rewriter({ signal: options.signal }));
+    const rewriter = new Rewriter({ signal: options.signal });
+    streaming.toStream(model, options, { rewriter, notify: new Notices({ accept: options.accept }).notify });
     return undefined;
   } catch (error) {
     if (isError(error, 'unsupported', 'usage', 'unknown-rank', 'ill-typed', 'limit')) return error;
     throw error;
   }
-}
-
-/** A stream over the reference interpreter. */
-export function referenceStream(model: Model, options: CallOptions = {}): Stream {
-  const [inputs, outputs] = [
-    [model.inputs, model.graph.params] as const,
-    [model.outputs, model.graph.results] as const,
-  ].map(([ports, values]) =>
-    ports.map(({ name }, i) => {
-      const dims = values[i].tensor.shape?.map((extent) => (typeof extent === 'number' ? extent : '?')) ?? [];
-      return { name, type: values[i].dtype, dims };
-    }),
-  );
-  const layout = streamLayoutOf(model, { inputs, outputs, shapesKnown: false }) ?? noStream();
-  const run = ((feeds) => runReference(model, feeds as Feeds, options)) as Runner['run'];
-  const outputShapes: Runner['outputShapes'] = (feeds) =>
-    Object.fromEntries(Object.entries(run(feeds)).map(([name, { dims }]) => [name, dims]));
-  return createStream(layout, { run, outputShapes }, createStrips(), fail);
-}
-
-export const noStream = (): never =>
-  fail('usage', 'the model is not a stream', { hint: 'Load it with --stream, or with `stream: true`.' });
-
-/** Pushes a whole sequence and flushes it. */
-export function runThrough(model: Model, stream: Stream, feeds: Feeds): Results {
-  const parts = [stream.push(feeds), stream.flush()];
-  const joined = (model.stream ?? noStream()).outputs.map((plan) => {
-    const { name } = model.outputs[plan.output];
-    const [pushed, rest] = parts.map((part) => fromOutput(part[name]));
-    const isLast = plan.kind === 'latest' || rest.size === 0;
-    const all = isLast
-      ? rest.size > 0
-        ? rest
-        : pushed
-      : Tensor.concat([pushed, rest], 'axis' in plan ? plan.axis : 0);
-    return [name, toOutput(all)];
-  });
-  return Object.fromEntries(joined);
 }

@@ -55,6 +55,8 @@ export function matchFeeds(model: Model, feeds: Feeds): Tensor[] {
     const key = Object.hasOwn(feeds, names[i])
       ? names[i]
       : Object.keys(feeds).find((other) => sameName(other, names[i]));
+    const kept = model.kept?.find(({ input }) => input === i);
+    if (key === undefined && kept) return kept.initial;
     if (key === undefined) fail('invalid-input', `the input '${names[i]}' (${formatType(type)}) is missing`);
     const tensor = toTensor(names[i], type, feeds[key]);
     const shape = type.kind === 'tensor' ? type.shape?.map((extent) => sizes.get(extent) ?? extent) : undefined;

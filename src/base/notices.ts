@@ -27,6 +27,8 @@ const KINDS = {
   unmended: 'warning',
 
   'narrower-type': 'change',
+  'padding-seen': 'change',
+  'unchecked-stream': 'change',
 } as const;
 
 export type NoticeCode = keyof typeof KINDS;

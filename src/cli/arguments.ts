@@ -19,6 +19,7 @@ export interface CommonFlags {
   readonly pin?: Record<string, PinValue>;
   readonly lengths?: string;
   readonly assumeRightPadded?: boolean;
+  readonly resetState?: boolean;
   readonly stream?: boolean;
   readonly timeAxis?: Record<string, number>;
   readonly state?: Record<string, string>;
@@ -92,6 +93,7 @@ export function addCommonOptions(command: Command): Command {
     .option('--pin <NAME=VALUE>', 'make an input a constant (repeatable)', pairs(parsePin))
     .option('--lengths <NAME>', "add an input with each row's true length, which the recurrences honour")
     .option('--assume-right-padded', 'masks have no gaps, so a masked recurrence may take lengths')
+    .option('--reset-state', 'a model that keeps state starts each call from its saved state')
     .option('--dequantize', 'compute a quantised TFLite model in floats')
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
@@ -125,6 +127,7 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     dims,
     pins,
     assumeRightPadded: flags.assumeRightPadded,
+    resetState: flags.resetState,
     lengths: flags.lengths,
     stream: flags.stream,
     timeAxes: flags.timeAxis,

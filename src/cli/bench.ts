@@ -2,7 +2,7 @@ import type { Benchmark, BenchOptions, NodeTime } from '../api/bench/index.ts';
 import { sum } from '../base/arrays.ts';
 import { formatBytes, formatDuration, formatShapes, plural } from '../base/text.ts';
 import { bench as measure } from '../node/bench.ts';
-import { feedsFor, readArrays } from './feeds.ts';
+import { feedsFor, portsOf, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { formatTable } from './terminal.ts';
 
@@ -58,7 +58,7 @@ export async function bench(invocation: Invocation<BenchFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const arrays = readArrays(flags.input);
   const model = await loadModelFor(invocation, Object.fromEntries(arrays));
-  const feeds = flags.input && feedsFor(model, arrays, terminal);
+  const feeds = flags.input && feedsFor(portsOf(model), arrays, terminal);
   const result = await measure(model, { ...flags, ...callOptionsFor(invocation), feeds });
   const { profile } = result;
   if (!profile && flags.profile) terminal.say('for the time by source node, use --engine wasm.', 'note');

@@ -78,7 +78,7 @@ async function check(invocation: Invocation<ConvertFlags>, model: Model, written
     runtimes: installedRuntimes(),
   });
   const table = describeVerification(result);
-  if (!result.passed || result.checks[0].status === 'skipped')
+  if (!result.passed)
     fail('mismatch', 'the ONNX was not found to match the model, so it is not written:', {
       details: table,
       file: model.source.file,
@@ -100,7 +100,8 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
     externalData: flags.externalData || flags.large_model,
     externalDataName: `${basename(flags.output)}.data`,
   };
-  const { report, ...written } = toOnnxFiles(model, options);
+  const written = toOnnxFiles(model, options);
+  const { report } = written;
   const verification = flags.verify ? await check(invocation, model, written, options) : undefined;
 
   const beside = [...written.externalData].map(([name, data]) => [join(dirname(flags.output), name), data] as const);

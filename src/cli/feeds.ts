@@ -7,6 +7,7 @@ import { Tensor } from '../base/tensor.ts';
 import { plural, sameName, suggestNames } from '../base/text.ts';
 import { decodeNpy, decodeNpz, isNpy } from '../codec/npy.ts';
 import { isZip } from '../codec/zip.ts';
+import type { Value } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { readFile } from '../node/read.ts';
 import { inputPaths } from './outputs.ts';
@@ -57,15 +58,28 @@ export function readArrays(specs: readonly string[] = []): Map<string, Tensor> {
   return new Map(arrays);
 }
 
-/** An array with no name is for the one input or output that has no other array. A state needs none. */
+/** The inputs and outputs of a model or a module. An array with no name is never meant for one that is state. */
+export type Ports = Record<'inputs' | 'outputs', readonly { name: string; type: DType; isState: boolean }[]>;
+
+export function portsOf(model: Model): Ports {
+  const states = model.stream?.states ?? model.kept ?? [];
+  const side = (kind: 'input' | 'output', values: readonly Value[]) =>
+    model[`${kind}s`].map(({ name }, i) => ({
+      name,
+      type: values[i].dtype,
+      isState: states.some((state) => state[kind] === i),
+    }));
+  return { inputs: side('input', model.graph.params), outputs: side('output', model.graph.results) };
+}
+
+/** An array with no name is for the one input or output that has no other array. */
 export function withPortNames<T>(
-  model: Model,
+  all: Ports,
   side: 'input' | 'output',
   arrays: Iterable<readonly [string, T]>,
 ): [string, T][] {
   const given = [...arrays];
-  const states = model.stream?.states.map((state) => state[side]) ?? [];
-  const ports = model[`${side}s`].filter((_, i) => !states.includes(i)).map(({ name }) => name);
+  const ports = all[`${side}s`].filter(({ isState }) => !isState).map(({ name }) => name);
   const left = ports.filter((port) => !given.some(([name]) => sameName(name, port)));
   return given.map(([name, array]) => {
     if (name !== UNNAMED || ports.some((port) => sameName(port, name))) return [name, array];
@@ -86,13 +100,13 @@ function conformed(array: Tensor, wanted: DType): Tensor {
   return isFloat(wanted) || isExact() ? cast : array;
 }
 
-export function feedsFor(model: Model, arrays: ReadonlyMap<string, Tensor>, terminal: Terminal): Feeds {
-  const feeds = withPortNames(model, 'input', arrays).map(([name, array]) => {
-    const param = model.graph.params.find((_, i) => sameName(model.inputs[i].name, name));
-    const feed = conformed(array, param?.dtype ?? array.dtype);
+export function feedsFor(ports: Ports, arrays: ReadonlyMap<string, Tensor>, terminal: Terminal): Feeds {
+  const feeds = withPortNames(ports, 'input', arrays).map(([name, array]) => {
+    const port = ports.inputs.find((input) => sameName(input.name, name));
+    const feed = conformed(array, port?.type ?? array.dtype);
     if (feed !== array) terminal.say(`the input '${name}' is ${array.dtype}, and is read as ${feed.dtype}`, 'note');
     // An array of bytes need not be text.
-    return [name, feed.dtype === 'string' && param?.dtype === 'string' ? feed : toOutput(feed)];
+    return [name, feed.dtype === 'string' && port?.type === 'string' ? feed : toOutput(feed)];
   });
   return Object.fromEntries(feeds);
 }

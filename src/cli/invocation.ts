@@ -6,7 +6,7 @@ import { plural } from '../base/text.ts';
 import { openerFor } from '../node/load.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
-import { UNNAMED, withPortNames } from './feeds.ts';
+import { portsOf, UNNAMED, withPortNames } from './feeds.ts';
 import { inputPaths } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -52,7 +52,7 @@ export function loadModelFor(invocation: Invocation<unknown>, feeds: Feeds): Pro
     if (!isError(error, 'unknown-rank', 'needs-constant') || Object.keys(feeds).length === 0) throw error;
     const arrays = Object.entries(feeds);
     const named = Object.hasOwn(feeds, UNNAMED)
-      ? withPortNames(await loadModel(invocation, { keepBlocked: true }), 'input', arrays)
+      ? withPortNames(portsOf(await loadModel(invocation, { keepBlocked: true })), 'input', arrays)
       : arrays;
     const fed = Object.fromEntries(named.map(([name, { dims }]) => [name, dims]));
     return loadModel(invocation, { shapes: { ...fed, ...loadOptionsFrom(invocation.flags).shapes } });

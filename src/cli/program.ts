@@ -44,6 +44,8 @@ const inputOption = () =>
     '--input <NAME=FILE.npy>',
     'an input tensor, or FILE.npz for several; the only input needs no name (repeatable)',
   ).argParser(repeated);
+const storeWeightsOption = () =>
+  new Option('--store-weights <TYPE>', 'round the large weights, for a smaller download').choices(['float16', 'int8']);
 const engineOption = (...engines: string[]) =>
   new Option('--engine <ENGINE>', 'what runs it').choices(engines).default('wasm');
 
@@ -59,12 +61,7 @@ command('compile', 'write a standalone module that runs a model')
   .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native', 'c']).default('wasm'))
   .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
   .option('--relaxed-simd', 'add a faster build, with fused multiply-adds, for the engines that accept it')
-  .addOption(
-    new Option('--store-weights <TYPE>', 'round the large weights, for a smaller download').choices([
-      'float16',
-      'int8',
-    ]),
-  )
+  .addOption(storeWeightsOption())
   .option('--single-file', 'put everything inside model.mjs')
   .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
   .option('--cpu <KIND>', 'for C: generic (the default), scalar, neon, avx2 or avx512')
@@ -89,14 +86,15 @@ withOnnxOptions(
 ).action(action(async () => (await import('./inspect.ts')).inspect));
 
 withOnnxOptions(command('verify', 'compare a model with each form that unspool makes of it, or with another'))
-  .argument('[OTHER]', 'a second model, in any format')
+  .argument('[OTHER]', 'a second model, in any format; either may be a compiled folder')
   .addOption(inputOption())
   .option('--expect <NAME=FILE.npy>', 'what the original framework gave, or FILE.npz (repeatable)', repeated)
   .option('--samples <N>', 'how many seeded runs to make (default: 3, or 2 with no dynamic size)', wholeNumber)
   .option('--seed <N>', 'for the seeded inputs', wholeNumber)
   .option('--rtol <X>', 'the relative tolerance (default: 1e-4)', amount)
   .option('--atol <X>', "the absolute tolerance (default: rtol times the output's median magnitude)", amount)
-  .addOption(engineOption('wasm', 'native'))
+  .addOption(new Option('--engine <ENGINE>', 'what to compile it for (default: wasm)').choices(['wasm', 'native']))
+  .addOption(storeWeightsOption())
   .option('--threads <N>', 'compile for that many threads', wholeNumber)
   .option('--save <OUT.onnx>', 'on a mismatch, write a small model that shows it, and its inputs')
   .action(action(async () => (await import('./verify.ts')).verify));

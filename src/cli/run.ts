@@ -1,7 +1,7 @@
 import type { ImportedModel } from '../api/load.ts';
 import { runReference } from '../api/reference.ts';
+import { referenceStream, runThrough } from '../api/run-stream.ts';
 import { compileFor } from '../api/specialize.ts';
-import { referenceStream, runThrough } from '../api/streams.ts';
 import type { Feeds, Results } from '../api/tensors.ts';
 import { fromOutput } from '../api/tensors.ts';
 import { legible } from '../base/byte-strings.ts';
@@ -9,9 +9,10 @@ import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
 import { quoteAll } from '../base/text.ts';
 import { encodeNpy, encodeNpz } from '../codec/npy.ts';
+import { ownPorts } from '../ir/model.ts';
 import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
-import { feedsFor, readArrays } from './feeds.ts';
+import { feedsFor, portsOf, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { formatNamedBy, writeOutputs } from './outputs.ts';
 import { formatTable } from './terminal.ts';
@@ -41,7 +42,7 @@ async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, f
   const { engine } = invocation.flags;
   if (model.stream) {
     const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine });
-    return runThrough(model, runner?.createStream() ?? referenceStream(model, options), feeds);
+    return runThrough(runner?.createStream() ?? referenceStream(model, options), feeds);
   }
   if (engine === 'reference') return runReference(model, feeds, options);
   return (await compileFor(model, feeds, { ...options, target: engine }, compile)).run(feeds);
@@ -64,10 +65,10 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const format = formatNamedBy(flags.output ?? '', ['npz', 'npy']);
   const arrays = readArrays(flags.input);
   const model = await loadModelFor(invocation, Object.fromEntries(arrays));
-  const feeds = feedsFor(model, arrays, terminal);
+  const feeds = feedsFor(portsOf(model), arrays, terminal);
   const results = await execute(invocation, model, feeds);
   const tensors = new Map(
-    model.outputs
+    ownPorts(model, model.outputs)
       .filter(({ name }) => Object.hasOwn(results, name))
       .map(({ name }) => [name, fromOutput(results[name])]),
   );

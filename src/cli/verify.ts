@@ -1,13 +1,16 @@
+import type { ImportedModel } from '../api/load.ts';
 import { fromOutput, toOutput } from '../api/tensors.ts';
 import type { OnnxOptions } from '../api/to-onnx.ts';
-import { compareModels, type Verification, type VerifyOptions, verify as verifyModel } from '../api/verify/index.ts';
+import { compareEither, verifyEither } from '../api/verify/either.ts';
+import type { Verification, VerifyOptions } from '../api/verify/index.ts';
+import { type Module, streamIn } from '../api/verify/pairs.ts';
 import { fail } from '../base/errors.ts';
 import { encodeNpz } from '../codec/npy.ts';
-import type { Model } from '../ir/model.ts';
 import { compile } from '../node/compile.ts';
 import { load } from '../node/load.ts';
+import { moduleAt, withOwnErrors } from '../node/module.ts';
 import { installedRuntimes } from '../node/onnxruntime.ts';
-import { feedsFor, readArrays, withPortNames } from './feeds.ts';
+import { feedsFor, type Ports, portsOf, readArrays, withPortNames } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { writeOutputs } from './outputs.ts';
 import { describeVerification, withoutBytes } from './verification.ts';
@@ -17,7 +20,8 @@ export interface VerifyFlags
     Pick<OnnxOptions, 'opset' | 'rnn' | 'avoidOps' | 'int32' | 'optimize'> {
   readonly input?: readonly string[];
   readonly expect?: readonly string[];
-  readonly engine: 'wasm' | 'native';
+  readonly engine?: 'wasm' | 'native';
+  readonly storeWeights?: 'float16' | 'int8';
   readonly threads?: number;
   readonly save?: string;
 }
@@ -29,11 +33,12 @@ const HOW_TO_RECORD = [
   '  unspool verify MODEL --input in.npz --expect out.npz',
 ];
 
-/** The options for reading a model belong to the first. The other shares only the pins of inputs that it has too. */
-async function loadOther({ flags }: Invocation<VerifyFlags>, path: string): Promise<Model> {
-  const other = await load(path, { limits: flags.limit });
+/** The options for reading a model belong to the first. The other shares only those that decide what is computed. */
+async function loadOther({ flags }: Invocation<VerifyFlags>, path: string): Promise<ImportedModel> {
+  const options = { limits: flags.limit, accept: flags.accept, resetState: flags.resetState };
+  const other = await load(path, options);
   const shared = Object.entries(flags.pin ?? {}).filter(([name]) => other.inputs.some((port) => port.name === name));
-  return shared.length > 0 ? load(path, { limits: flags.limit, pins: Object.fromEntries(shared) }) : other;
+  return shared.length > 0 ? load(path, { ...options, pins: Object.fromEntries(shared) }) : other;
 }
 
 async function saveReproduction({ finding }: Verification, path: string): Promise<string[]> {
@@ -48,44 +53,68 @@ async function saveReproduction({ finding }: Verification, path: string): Promis
   return [...files.keys()];
 }
 
-export async function verify(invocation: Invocation<VerifyFlags>): Promise<void> {
-  const { flags, terminal, operands } = invocation;
-  const [otherPath] = operands;
-  if (otherPath && flags.save) fail('usage', '--save is for one model, and two are named');
-  if (flags.expect && !flags.input) fail('usage', '--expect needs the inputs that gave those outputs, with --input');
+function portsOfModule(module: Module): Ports {
+  const pushed = streamIn(module) ?? module;
+  const side = (kind: keyof Ports) =>
+    module[kind].map(({ name, type }) => ({ name, type, isState: !pushed[kind]?.some((port) => port.name === name) }));
+  return { inputs: side('inputs'), outputs: side('outputs') };
+}
+
+async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly string[]) {
+  const { flags, terminal } = invocation;
   const arrays = readArrays(flags.input);
   const recorded = flags.expect && readArrays(flags.expect);
-  const model = await loadModelFor(invocation, Object.fromEntries(arrays));
-  const feeds = flags.input && feedsFor(model, arrays, terminal);
+  const modules = await Promise.all(paths.map(moduleAt));
+  const isAlone = paths.length === 1 && !modules[0];
+  const making = ['save', 'opset', 'rnn', 'avoidOps', 'int32', 'engine', 'threads', 'storeWeights'] as const;
+  if (!isAlone && making.some((flag) => flags[flag] !== undefined))
+    fail('usage', 'the options for writing, compiling and --save are for one model that is not compiled yet');
+
+  // The options for reading belong to the first that is no module.
+  const first = modules.indexOf(undefined);
+  const model =
+    first < 0 ? undefined : await loadModelFor({ ...invocation, path: paths[first] }, Object.fromEntries(arrays));
+  const open = (path: string, i: number) => modules[i] ?? (model && i === first ? model : loadOther(invocation, path));
+  const [subject, other] = await Promise.all(paths.map(open));
+  const ports = model ? portsOf(model) : portsOfModule(subject as Module);
+  const feeds = flags.input && feedsFor(ports, arrays, terminal);
   const expected =
     recorded &&
-    Object.fromEntries(withPortNames(model, 'output', recorded).map(([name, array]) => [name, toOutput(array)]));
-  const { samples, seed, rtol, atol, engine: target, threads } = flags;
+    Object.fromEntries(withPortNames(ports, 'output', recorded).map(([name, array]) => [name, toOutput(array)]));
+  const { samples, seed, rtol, atol, engine: target, threads, storeWeights } = flags;
   const options = { ...callOptionsFor(invocation), samples, seed, rtol, atol, feeds, expected };
-  const runtimes = otherPath ? [] : installedRuntimes();
-  const result = otherPath
-    ? await compareModels(model, await loadOther(invocation, otherPath), options)
-    : await verifyModel(model, {
-        ...options,
-        onnx: flags,
-        compile: { target, threads },
-        compiler: compile,
-        runtimes,
-        reproduce: Boolean(flags.save),
-      });
+  const runtimes = isAlone ? installedRuntimes() : [];
+  const forms = { onnx: flags, compile: { target, threads, storeWeights }, compiler: compile, runtimes };
+  const result = await withOwnErrors(paths[modules.findIndex(Boolean)], () =>
+    other
+      ? compareEither(subject, other, options)
+      : verifyEither(subject, { ...options, ...forms, reproduce: Boolean(flags.save) }),
+  );
+  return { result, isAlone, runtimes };
+}
+
+export async function verify(invocation: Invocation<VerifyFlags>): Promise<void> {
+  const { flags, terminal, path, operands } = invocation;
+  if (flags.expect && !flags.input) fail('usage', '--expect needs the inputs that gave those outputs, with --input');
+  const { result, isAlone, runtimes } = await verifyAll(invocation, [path, ...operands]);
 
   const files = flags.save ? await saveReproduction(result, flags.save) : [];
   terminal.result({ ...withoutBytes(result), files }, describeVerification(result));
   if (files.length > 0)
     terminal.say(`wrote a small model that shows it: unspool verify ${files[0]} --input ${files[1]}`);
   else if (flags.save && !result.passed) terminal.say('no small model could be made that shows it.', 'warning');
-  if (result.checks.some(({ stage, status }) => stage === 'recorded' && status === 'failed'))
+  if (isAlone && result.checks.some(({ stage, status }) => stage === 'recorded' && status === 'failed'))
     terminal.say(
       'to find where the import departs from the original, record inner results too, and name them with --outputs.',
       'note',
     );
-  if (!otherPath && runtimes.length === 0)
+  if (isAlone && runtimes.length === 0)
     terminal.say('install onnxruntime-node to have the file run there too.', 'note');
-  if (!otherPath && !expected) terminal.say(HOW_TO_RECORD, 'note');
+  const isRounded = result.checks.some(
+    ({ status, outputs }) => status === 'failed' && outputs.some(({ labels }) => labels),
+  );
+  if (isRounded)
+    terminal.say('where weights are rounded, say how much error you allow with --atol and --rtol.', 'note');
+  if (isAlone && !flags.expect) terminal.say(HOW_TO_RECORD, 'note');
   if (!result.passed) process.exitCode = 1;
 }

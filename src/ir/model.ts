@@ -1,3 +1,4 @@
+import type { Tensor } from '../base/tensor.ts';
 import { asSymbol, type SymbolNamer } from '../dim/index.ts';
 import { cloneRegion } from './edit.ts';
 import type { Region } from './graph.ts';
@@ -14,6 +15,13 @@ export interface Port {
   readonly fixedAxes?: readonly number[];
 }
 
+/** An output that is the next call's input, by their positions. A caller need not feed it. */
+export interface KeptState {
+  readonly input: number;
+  readonly output: number;
+  readonly initial: Tensor;
+}
+
 /** A graph with the names and notes that its users know it by. */
 export interface Model {
   readonly graph: Region;
@@ -28,8 +36,8 @@ export interface Model {
   readonly metadata: ReadonlyMap<string, string>;
   /** The user's promise that masks have no gaps. */
   readonly assumeRightPadded?: boolean;
-  /** Whether the source keeps state between calls. */
-  readonly keepsState?: boolean;
+  /** What the source keeps from one call to the next, unless the model is a stream. These are its last ports. */
+  readonly kept?: readonly KeptState[];
   /** Present where the model takes a chunk at a time. */
   readonly stream?: StreamPlan;
   /** What an importer leaves for the exporter of its own format. Nothing in between looks inside. */
@@ -58,6 +66,32 @@ export function withStates(model: Model, added: readonly NewState[]): Model {
     outputs.push({ name: `state_out.${n}`, doc });
   }
   return { ...model, inputs, outputs, stream: callByCall(states, outputs.length) };
+}
+
+/** Names the graph's last parameters and results as the state that the model keeps. */
+export function withKeptState(
+  model: Model,
+  states: readonly (Pick<KeptState, 'initial'> & Pick<Port, 'doc'>)[],
+): Model {
+  if (states.length === 0) return model;
+  const { inputs, outputs } = withStates(
+    model,
+    states.map(({ doc }) => ({ doc, shape: [], grows: false })),
+  );
+  const kept = states.map(({ initial }, n) => ({
+    input: model.inputs.length + n,
+    output: model.outputs.length + n,
+    initial,
+  }));
+  return { ...model, inputs, outputs, kept };
+}
+
+export const keptAsStreamStates = ({ kept = [] }: Model): StreamState[] =>
+  kept.map((state) => ({ ...state, shape: state.initial.dims, grows: false }));
+
+/** The ports of a model that are not the state which it keeps. */
+export function ownPorts<T>({ kept = [] }: Model, ports: readonly T[]): readonly T[] {
+  return ports.slice(0, ports.length - kept.length);
 }
 
 /** Numbers the inputs' sizes that have no name, so that a reader can follow them: `?1`, `?2`. */

@@ -30,6 +30,11 @@ export interface TimedInput {
 /** What `push` makes of the results of its calls. */
 export type StreamOutput = {
   readonly output: number;
+  /**
+   * For each number of positions, less than a step, that a sequence may have left at its end: how many that adds to the
+   * output, or for a `latest` one whether it changes it. Where it is absent, any remainder counts as a whole step.
+   */
+  readonly remainders?: readonly number[];
 } & (
   | {
       /** They lie end to end on `axis`. Under `summed`, each starts `step` after the last, and overlaps add up. */
@@ -54,11 +59,19 @@ export interface StreamPlan {
   readonly inputs: readonly TimedInput[];
   /** One for each output that is not state. */
   readonly outputs: readonly StreamOutput[];
+  /**
+   * The state that tells the graph where the sequence ends, by its position in `states`. It holds the positions that are
+   * left of the first timed input as a call begins, or `endless` until that is known.
+   */
+  readonly end?: number;
   /** How many steps a call of the model takes. Any number, from one, where absent. */
   readonly stepsPerCall?: number;
   /** The most positions of the first timed input by which the results lag behind it. */
   readonly latency: number;
 }
+
+/** More positions than any call takes, in whole steps. */
+export const endless = (step: number): number => step * Math.floor((2 ** 31 - 1) / step);
 
 /** The stream in which each push is one call of the model. */
 export function callByCall(states: readonly StreamState[], outputCount: number): StreamPlan {

@@ -4,7 +4,8 @@ import type { CompiledModel, CompileOptions, ModuleOptions } from '../api/compil
 import { type Diagram, drawingIn, type LoadedModel, modelIn } from '../api/handles.ts';
 import type { LoadOptions } from '../api/load.ts';
 import type { ModelSource } from '../api/sources.ts';
-import * as verifying from '../api/verify/index.ts';
+import { type Verifiable, verifyEither } from '../api/verify/either.ts';
+import type * as verifying from '../api/verify/index.ts';
 import * as timing from './bench.ts';
 import * as compiling from './compile.ts';
 import * as loading from './load.ts';
@@ -27,8 +28,8 @@ export const toModule = async (
 ): Promise<Map<string, string | Uint8Array>> => compiling.toModule(modelIn(model), options);
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. */
-export const verify = async (model: LoadedModel, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
-  verifying.verify(modelIn(model), { compiler: compiling.compile, ...options });
+export const verify = (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
+  verifyEither(model, { compiler: compiling.compile, ...options });
 
 /** Times a model, on any engine. */
 export const bench = async (model: LoadedModel, options?: BenchOptions): Promise<Benchmark> =>

@@ -20,8 +20,8 @@ interface Onnxruntime {
 
 const PACKAGE = 'onnxruntime-node';
 const QUIET = { logSeverityLevel: 4 };
-/** With its own rewrites off, it judges what we wrote. */
-const SESSION = { ...QUIET, graphOptimizationLevel: 'disabled' };
+/** onnxruntime's optimiser moves these across other nodes, which changes the results by whole steps. */
+const QUANTIZES = /QuantizeLinear/i;
 /** What it says of a valid file that needs a kernel, a type or a version which it lacks. */
 const LACKS =
   /NOT_IMPLEMENTED|Could not find an implementation|Unsupported (model IR version|tensor type)|official support for domain|not supported/i;
@@ -37,16 +37,23 @@ const stored = ({ type, data, dims }: OutputTensor): OutputTensor =>
     ? { type, dims, data: new Uint16Array(data.buffer, data.byteOffset, data.length) }
     : { type, dims, data };
 
-async function open({ InferenceSession, Tensor }: Onnxruntime, { file, externalData }: OnnxFiles) {
+async function open({ InferenceSession, Tensor }: Onnxruntime, { file, externalData, report }: OnnxFiles) {
   const folder = mkdtempSync(join(tmpdir(), 'unspool-'));
   try {
     writeFiles(
       new Map([['model.onnx', file] as const, ...externalData].map(([name, data]) => [join(folder, name), data])),
     );
-    const session = await InferenceSession.create(join(folder, 'model.onnx'), SESSION).catch(explain);
+    const create = (graphOptimizationLevel: string) =>
+      InferenceSession.create(join(folder, 'model.onnx'), { ...QUIET, graphOptimizationLevel }).catch(explain);
+    // Users leave the optimiser on, so the file has to run under it in any case.
+    const optimised = await create('all');
+    const plain = Object.keys(report.operators).some((type) => QUANTIZES.test(type))
+      ? await create('disabled')
+      : undefined;
     const run = async (feeds: Feeds) => {
       const tensors = Object.entries(feeds).map(([name, { type, data, dims }]) => [name, new Tensor(type, data, dims)]);
-      const results = await session.run(Object.fromEntries(tensors), QUIET);
+      const usual = await optimised.run(Object.fromEntries(tensors), QUIET);
+      const results = plain ? await plain.run(Object.fromEntries(tensors), QUIET) : usual;
       return Object.fromEntries(Object.entries(results).map(([name, tensor]) => [name, stored(tensor)]));
     };
     return (feeds: Parameters<typeof run>[0]) => run(feeds).catch(explain);
@@ -55,15 +62,13 @@ async function open({ InferenceSession, Tensor }: Onnxruntime, { file, externalD
   }
 }
 
-/** The onnxruntime-node of the project in the working directory, or else one that lies beside unspool. */
+/** The onnxruntime-node that is installed beside unspool. None is sought from the working directory, which may be a download. */
 export function installedRuntimes(): OnnxRuntime[] {
-  for (const require of [createRequire(join(process.cwd(), 'index.js')), createRequire(import.meta.url)]) {
-    try {
-      const ort: Onnxruntime = require(PACKAGE);
-      return [{ name: 'onnxruntime', open: (files) => open(ort, files) }];
-    } catch {
-      // It is absent, or has no binary for this machine.
-    }
+  try {
+    const ort: Onnxruntime = createRequire(import.meta.url)(PACKAGE);
+    return [{ name: 'onnxruntime', open: (files) => open(ort, files) }];
+  } catch {
+    // It is absent, or has no binary for this machine.
+    return [];
   }
-  return [];
 }

@@ -177,10 +177,11 @@ test('random outputs are compared by shape, and those that are all NaN get a war
       %y = Add(%x, %noise)
       %zero = Sub(%x, %x)
       %nan = Div(%zero, %zero)
-      return %y, %nan
+      %t = Tanh(%x)
+      return %y, %nan, %t
     }`),
   );
-  expect([passed, ...checks[0].outputs.map(({ verdict }) => verdict)]).toEqual([true, 'random', 'same']);
+  expect([passed, ...checks[0].outputs.map(({ verdict }) => verdict)]).toEqual([true, 'random', 'same', 'same']);
   expect(notices).toMatchObject(
     [/'y0' is random/, /'y1' is all NaN/].map((text) => ({ message: expect.stringMatching(text) })),
   );

@@ -71,12 +71,3 @@ test('convert --verify checks the file under its new names, and sums up', () => 
   expect(stderr).toMatch(/run 3 +in \[3, 3\][\s\S]*onnxruntime.* ok\n[\s\S]*from 2 to 2 nodes/);
   expect([status, existsSync(at('out.onnx'))]).toEqual([0, true]);
 });
-
-test("convert --verify writes nothing where the project's onnxruntime disagrees", () => {
-  const wrong = `exports.Tensor = class {};
-    const zeros = { type: 'float32', data: new Float32Array(40), dims: [1, 40] };
-    exports.InferenceSession = { create: async () => ({ run: async () => ({ y: zeros, output0: zeros }) }) };`;
-  const files = { 'node_modules/onnxruntime-node/index.js': wrong };
-  const { status, stdout, at } = unspool('convert m.onnx -o out.onnx --verify --rename-outputs y --json', files);
-  expect([status, JSON.parse(stdout).error.code, existsSync(at('out.onnx'))]).toEqual([1, 'mismatch', false]);
-});

@@ -1,10 +1,12 @@
 // The C library, through its header. scripts/check-c.mjs tries other compilers and processors.
 import { execFileSync } from 'node:child_process';
+import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { load, toModule } from '../../src/node/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { join, loaded, part } from '../streaming/support.ts';
 import { buildDriver, WARNINGS, writeAll } from '../support/c-driver.mjs';
+import { fixture, readCase } from '../support/cases.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
@@ -136,6 +138,37 @@ describeWithCompiler('C output', () => {
     expectClose(join(made(1), 0), y);
     expect(made(2)[0].data).toHaveLength(0);
     expectClose(made(2).at(-1), h);
+  });
+
+  test.each([20, 21])('a sequence of %i ends as the whole one does', async (T) => {
+    const whole = modelFrom(
+      '%x: float32[N, 3, T]',
+      `%a = Conv(%x, random[3, 3, 3], random[3], pads=[1, 1]) %r = Relu(%a)
+       %y = Conv(%r, random[4, 3, 5], random[4], strides=[2], pads=[2, 2]) return %r, %y`,
+    );
+    const feeds = feedsFor(whole, { N: 1, T });
+    const run = await driverOf(await loaded(whole, { stream: true }));
+    const padded = join([feeds.x, { type: 'float32', data: new Float32Array(30), dims: [1, 3, 10] }], 2);
+    const steps = (from, count) =>
+      Array.from({ length: count }, (_, i) => [part(padded, 2, 2 * (from + i), 2 * (from + i + 1))]);
+    const left = run([...steps(0, 10), { end: T - 20 }]).at(-1).steps;
+    const replies = run([...steps(0, 10), { end: T - 20 }, ...steps(10, left)]).filter(({ outputs }) => outputs);
+    for (const [k, expected] of (await expectedOf(whole, feeds)).entries())
+      expectClose(
+        join(
+          replies.map(({ outputs }) => outputs[k]),
+          2,
+        ),
+        expected,
+      );
+  });
+
+  test.each(readdirSync(fixture('stateful')))('%s keeps its state until it is reset', async (name) => {
+    const { path, sets, options } = readCase('stateful', name);
+    const run = await driverOf(await load(path, options));
+    const calls = sets.map((set) => Object.values(set.in));
+    const replies = run([...calls, { reset: true }, calls[0]]).filter(({ outputs }) => outputs);
+    for (const [i, { out }] of [...sets, sets[0]].entries()) expectClose(replies[i].outputs[0], Object.values(out)[0]);
   });
 
   test('frames overlap, and windows are summed', async () => {

@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { toOutput } from '../../src/api/tensors.ts';
-import { compile, load, toOnnx } from '../../src/node/index.ts';
+import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { fixture, readCase } from '../support/cases.ts';
 import { argumentsFor, expectClose, feedsOf, randomTensor } from '../support/graphs.ts';
@@ -59,6 +59,18 @@ test.each([
     `%c = Transpose(%x, perm=[1, 2, 0]) %d = Conv(%c, random[3, 3, 3], random[3], strides=[2], pads=[1, 1])
      %t = Transpose(%d, perm=[2, 0, 1]) %y, %h = ${gru('%t', 'reverse')}`,
   ],
+  ['a mean that is taken off', `%m = ReduceMean(%x, int64[1]{0}) %d = Sub(%x, %m) %y, %h = ${gru('%d')}`],
+  ...['Sum', 'Mean', 'Max', 'Min', 'Prod', 'L1', 'L2', 'LogSumExp', 'SumSquare'].map((kind) => [
+    `Reduce${kind} over time`,
+    `%y, %h = ${gru('%x')} %m = Reduce${kind}(%y, int64[1]{0})`,
+  ]),
+  ['the position of the greatest', `%y, %h = ${gru('%x')} %m = ArgMax(%y, axis=0)`],
+  ['a running sum from the end', `%y, %h = ${gru('%x')} %m = CumSum(%y, int64[]{0}, reverse=true)`],
+  [
+    'attention over the steps',
+    `%y, %h = ${gru('%x')} %s = Squeeze(%y, int64[1]{1}) %v = Transpose(%s, perm=[1, 0, 2]) %e = MatMul(%v, random[3, 1])
+     %w = Softmax(%e, axis=1) %t = Transpose(%w, perm=[0, 2, 1]) %p = MatMul(%t, %v) %o = Transpose(%p, perm=[1, 0, 2])`,
+  ],
 ])('%s', async (_, nodes) => {
   const source = modelFrom(X, nodes);
   const [alone, lengths] = [await onnxruntimeRunner(source, { optimize: false }), [4, 9, 1, 6]];
@@ -76,17 +88,30 @@ test.each([
 });
 
 test.each([
-  [`%m = ReduceMean(%x, int64[1]{0}) %d = Sub(%x, %m) %y, %h = ${gru('%d')}`, /ReduceMean.*mixed the padding/],
-  [`%d = Softmax(%x, axis=0) %y, %h = ${gru('%d')}`, /Softmax.*mixed the padding/],
+  [`%d = Hardmax(%x, axis=0) %y, %h = ${gru('%d')}`, /Hardmax.*mixed the padding/],
+  [`%y, %h = ${gru('%x')} %m = Hardmax(%y, axis=0)`, /Hardmax.*counts the padding.*--accept padding-seen/s],
+  [
+    `%y, %h = ${gru('%x')} %s = Shape(%y, end=1) %n = Cast(%s, to="float32") %m = Div(%h, %n)`,
+    /Cast.*counts the padding/,
+  ],
   [`%d = Concat(%x, %x, axis=0) %y, %h = ${gru('%d')}`, /Concat.*mixed the padding/],
   ['%y = Tanh(%x)', /no recurrence/],
 ])('%s is refused', async (nodes, message) => {
   await expect(loaded(modelFrom(X, nodes), { lengths: 'n' })).rejects.toThrow(message);
 });
 
-test('what sees the padding after the recurrences is warned of', async () => {
-  const model = await loaded(modelFrom(X, `%y, %h = ${gru('%x')} %m = ReduceMean(%y, int64[1]{0})`), { lengths: 'n' });
-  expect(model.notices).toMatchObject([
-    { level: 'warning', message: expect.stringMatching(/ReduceMean.*sees the padding/) },
-  ]);
+test('what counts the padding may be accepted', async () => {
+  const source = modelFrom(X, `%y, %h = ${gru('%x')} %m = Hardmax(%y, axis=0)`);
+  const model = await loaded(source, { lengths: 'n', accept: ['padding-seen'] });
+  expect(model.notices).toMatchObject([{ code: 'padding-seen', level: 'warning' }]);
+});
+
+test.each([0, -1, 6])('a length of %i for 5 steps is an error in every engine', async (length) => {
+  const source = modelFrom(X, `%y, %h = ${gru('%x')}`);
+  const { x } = feedsOf(source, argumentsFor(source.graph, { T: 5, N: 2 }));
+  const model = await loaded(source, { lengths: 'n' });
+  for (const run of [...(await enginesFor(model)), async (feeds) => runReference(model, feeds)])
+    await expect(run({ x, n: counts([2, length]) })).rejects.toThrow(
+      /each length in 'n' must be from 1|Invalid value.*in sequence_lens/,
+    );
 });

@@ -1,11 +1,12 @@
 // Against the outputs of TensorFlow and Keras.
 import { readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { referenceStream, runThrough } from '../../src/api/streams.ts';
+import { referenceStream, runThrough } from '../../src/api/run-stream.ts';
 import { compile, load, toOnnx, whyNoStream } from '../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
 import { expectClose } from '../support/graphs.ts';
-import { expectStreams, join, planIn } from './support.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { expectStreams, join, part, planIn } from './support.ts';
 
 test.each(readdirSync(fixture('streams')))('%s streams', async (name) => {
   const { path, options, sets } = readCase('streams', name);
@@ -17,8 +18,24 @@ test('a time axis that the user fixes is the length of a chunk', async () => {
   const model = await load(path, { stream: true, shapes: { x: [2, 8, 3] } });
   expect((await toOnnx(model, { static: true })).report.inputs[0].type).toBe('float32[2, 8, 3]');
   expect(await expectStreams(model, sets[0].in, sets[0].out)).toMatchObject({ stepsPerCall: 2 });
+  const shorter = { x: part(sets[0].in.x, 1, 0, sets[0].in.x.dims[1] - 5) };
+  await expectStreams(model, shorter, await (await onnxruntimeRunner(await load(path)))(shorter));
   await expect(load(path, { stream: true, shapes: { x: [2, 6, 3] } })).rejects.toThrow(/whole steps of 4/);
 });
+
+test.each(['causal-graph', 'spectrogram', 'padded-spectrogram'])(
+  '%s ends within a step as its source does',
+  async (name) => {
+    const { path, options, sets } = readCase('streams', name);
+    const [whole, model] = [await load(path, options), await load(path, { ...options, stream: true })];
+    const run = await onnxruntimeRunner(whole);
+    const [[input, x]] = Object.entries(sets[0].in);
+    for (const cut of [1, 2, 3]) {
+      const feeds = { [input]: part(x, 1, 0, x.dims[1] - cut) };
+      await expectStreams(model, feeds, await run(feeds));
+    }
+  },
+);
 
 test('a written stream is one again when it is read', async () => {
   const { path, sets } = readCase('streams', 'causal');
@@ -26,7 +43,7 @@ test('a written stream is one again when it is read', async () => {
   const model = await load(bytes);
   expect(model.inputs.map(({ name }) => name)).toEqual(['x', ...[0, 1, 2, 3, 4].map((n) => `state_in.${n}`)]);
   expect(await expectStreams(model, sets[0].in, sets[0].out)).toEqual(planIn(bytes));
-  expectClose(runThrough(model, referenceStream(model), sets[0].in).y, sets[0].out.y);
+  expectClose(runThrough(referenceStream(model), sets[0].in).y, sets[0].out.y);
 });
 
 test.each([

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { whyNoStream } from '../../src/api/index.ts';
+import { compile, whyNoStream } from '../../src/api/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { randomSource } from '../support/graphs.ts';
 import { expectGraphStreams, streamed } from './support.ts';
@@ -111,7 +111,33 @@ describe('a stream equals the whole sequence', () => {
     expect({ latency: plan.latency, tail: plan.outputs[0].tail ?? 0 }).toEqual({ latency, tail });
   });
 
-  test.each(Array.from({ length: Number(process.env.SEEDS ?? 8) }, (_, seed) => seed))(
+  const SAME = `%a = ${conv('%x', 3, 'pads=[1, 1]')} %r = Relu(%a)`;
+  const STRIDED = `%a = ${conv('%x', 3, 'strides=[2]')} %t = Transpose(%a, perm=[2, 0, 1])`;
+  const ENDS = {
+    'padding at each layer': `${SAME} %y = ${conv('%r', 5, 'pads=[2, 2]')}`,
+    'a pool after a layer': `${SAME} %y, %i = MaxPool(%a, kernel_shape=[3], strides=[2], pads=[1, 1]) return %y`,
+    'a pool whose last window hangs over': `${SAME} %y, %i = MaxPool(%a, kernel_shape=[2], strides=[2], ceil_mode=true) return %y`,
+    '"same" padding that grows only at the end': `${SAME} %y = ${conv('%r', 4, 'strides=[2], pads="same_upper"')}`,
+    'a padding of its own value': `${SAME} %y = Pad(%r, int64[6]{0, 0, 1, 0, 0, 3}, float32[]{2})`,
+    'the tail of a transposed convolution': `${SAME} %y = ConvTranspose(%r, random[3, 3, 7], random[3], strides=[3])`,
+    'a last state after a stride': `${STRIDED} %y, %h, %c = ${cell('LSTM', '%t')} return %h, %c`,
+    'last results at two rates': `${STRIDED} %y, %h = ${cell('GRU', '%t')} %p = ${conv('%a', 2, 'strides=[2]')}
+      %l = Gather(%a, int64[]{-1}, axis=2) return %h, %p, %l`,
+  };
+
+  test.each(Object.entries(ENDS))('to its very end, with %s', async (_, nodes) => {
+    for (const T of [24, 25, 26, 27]) await expectGraphStreams(CHANNELS, nodes, { T, options: { timeAxes: { x: 2 } } });
+  });
+
+  test('where a length would be padded otherwise from the start, flush refuses it', async () => {
+    const nodes = `%y = ${conv('%x', 3, 'strides=[2], pads="same_upper"')}`;
+    await expectGraphStreams(CHANNELS, nodes, { T: 24 });
+    await expect(expectGraphStreams(CHANNELS, nodes, { T: 25 })).rejects.toThrow(
+      /a multiple of 2 positions before flush/,
+    );
+  });
+
+  test.each(Array.from({ length: Number(process.env.SEEDS ?? 24) }, (_, seed) => seed))(
     'seeded layers %i',
     async (seed) => {
       const random = randomSource(seed + 1);
@@ -131,9 +157,33 @@ describe('a stream equals the whole sequence', () => {
         ${y}s = Squeeze(${y}r, int64[1]{1}) ${y} = Transpose(${y}s, perm=[1, 2, 0])`,
       ];
       const nodes = [0, 1, 2, 3].map((i) => layers[upTo(layers.length - 1)](i ? `%v${i - 1}` : '%x', `%v${i}`));
-      await expectGraphStreams(CHANNELS, `${nodes.join('\n')} return %v3`, { T: 96, options: { timeAxes: { x: 2 } } });
+      await expectGraphStreams(CHANNELS, `${nodes.join('\n')} return %v3`, {
+        T: 96 + upTo(7),
+        options: { timeAxes: { x: 2 } },
+      });
     },
   );
+});
+
+describe('an assertion', () => {
+  const asserting = (condition) => `%a = ${conv('%x', 3)} %e = Less(%a, float32[]{100}) ${condition}
+    Assert(%ok, message="too large") %y = Neg(%a)`;
+  const chunk = (...values) => ({
+    x: { data: Float32Array.from([0, 1, 2].flatMap(() => values)), dims: [1, 3, values.length] },
+  });
+
+  test('of every position is checked in each chunk', async () => {
+    const all = '%i = Cast(%e, to="int32") %m = ReduceMin(%i, keepdims=false) %ok = Cast(%m, to="bool")';
+    const stream = (await compile(await streamed(CHANNELS, asserting(all)))).createStream();
+    expect(stream.push(chunk(1, 2, 3)).y0.dims).toEqual([1, 3, 1]);
+    expect(() => stream.push(chunk(1e6, -1e6, 1e6, -1e6))).toThrow('too large');
+  });
+
+  test('of the whole sequence is left out only by consent', async () => {
+    const nodes = asserting('%m = ReduceSum(%a, keepdims=false) %ok = Less(%m, float32[]{100})');
+    await expect(streamed(CHANNELS, nodes)).rejects.toThrow(/"too large".*--accept unchecked-stream/s);
+    expect((await streamed(CHANNELS, nodes, { accept: ['unchecked-stream'] })).stream.latency).toBe(2);
+  });
 });
 
 describe('what cannot stream is refused', () => {
@@ -151,6 +201,17 @@ describe('what cannot stream is refused', () => {
     [CHANNELS, '%y = Resize(%x, _, float32[3]{1, 1, 2}, mode="linear")', /interpolates/],
     [CHANNELS, '%l = Gather(%x, int64[1]{-1}, axis=2) %y = Add(%x, %l)', /made from the whole sequence/],
     [CHANNELS, '%s = Shape(%x, start=2) %n = Cast(%s, to="float32") %y = Div(%x, %n)', /length of the sequence/],
+    [
+      CHANNELS,
+      '%s = Shape(%x, start=2) %k = Min(%s, int64[1]{100}) %n = Cast(%k, to="float32") %y = Div(%x, %n)',
+      /length of the sequence/,
+    ],
+    [
+      CHANNELS,
+      `%s = Shape(%x, start=2) %d = Sub(int64[1]{50}, %s) %m = Max(%d, int64[1]{0})
+       %p = Concat(int64[5]{0, 0, 0, 0, 0}, %m, axis=0) %y = Pad(%x, %p)`,
+      /length 1 unlike a long one/,
+    ],
     ['%x: float32[1, 3, 8]', `%a = ${conv('%x', 2)} %y = Add(%a, random[7])`, /entry for each position/],
     ['%x: float32[1, 3, H, W]', '%y = Conv(%x, random[2, 3, 2, 2])', /--time-axis x=2, or --time-axis x=3/],
   ])('(%s) %s', async (params, nodes, message) => {

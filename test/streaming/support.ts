@@ -56,19 +56,43 @@ async function inOnnxruntime({ bytes, report }, feeds, random) {
     const dtype = report.inputs.find(({ name }) => name === input).type.split('[')[0];
     state[input] = toOutput(Tensor.generate(dtype, dims, (i) => Number(initial[i % initial.length])));
   }
+  const [{ input: first, axis: time, step }] = plan.inputs;
+  const length = feeds[first].dims[time];
+  const unit = step * (plan.stepsPerCall ?? 1);
+  const more = Math.max(0, ...plan.outputs.map((output) => Math.ceil((output.tail ?? 0) / (output.step ?? 1))));
+  const total = unit * Math.ceil((step * (Math.ceil(length / step) + more)) / unit);
+  const padded = { ...feeds };
+  for (const { input, axis } of plan.inputs) {
+    const zeros = Tensor.zeros(feeds[input].type, feeds[input].dims.with(axis, total - length));
+    padded[input] = join([feeds[input], toOutput(zeros)], axis);
+  }
+  const [steps, remainder] = [Math.floor(length / step), length % step];
+  const added = (output) => (remainder === 0 ? 0 : (output.remainders?.[remainder] ?? output.step ?? 1));
   const calls = [];
-  const lengthOf = () => plan.inputs[0].step * (plan.stepsPerCall ?? 1 + Math.floor(4 * random() ** 2));
-  for (const chunk of chunksOf(feeds, plan.inputs, lengthOf)) {
-    calls.push(await run({ ...chunk, ...state }));
-    for (const { input, output } of plan.states) state[input] = calls.at(-1)[output];
+  let at = 0;
+  const lengthOf = () =>
+    plan.stepsPerCall || at + 4 * step >= length ? unit : step * (1 + Math.floor(4 * random() ** 2));
+  for (const chunk of chunksOf(padded, plan.inputs, lengthOf)) {
+    const size = chunk[first].dims[time];
+    if (plan.end && at <= length && length < at + size) state[plan.end].data[0] = length - at;
+    const results = await run({ ...chunk, ...state });
+    for (const { input, output } of plan.states) state[input] = results[output];
+    for (const output of plan.outputs)
+      if (output.kind === 'latest' && at / step >= steps + added(output)) results[output.output] = { data: [] };
+    calls.push(results);
+    at += size;
   }
   const all = gathered(plan, calls);
-  for (const { output, kind, axis, skip } of plan.outputs)
-    if (kind === 'joined') all[output] = part(all[output], axis, skip, Infinity);
+  for (const output of plan.outputs.filter(({ kind }) => kind === 'joined'))
+    all[output.output] = part(
+      all[output.output],
+      output.axis,
+      output.skip,
+      steps * output.step + added(output) + output.tail,
+    );
   return all;
 }
 
-/** The positions of `tail` come from flush, and from another padding than the model's. */
 export async function expectStreams(model, feeds, expected) {
   const random = randomSource(5);
   const file = await toOnnx(model);
@@ -77,13 +101,10 @@ export async function expectStreams(model, feeds, expected) {
   const lengthOf = () => Math.floor(4 * plan.inputs[0].step * random() ** 2 + random());
   const pushes = [...chunksOf(feeds, plan.inputs, lengthOf)].map((chunk) => stream.push(chunk));
   const [compiled, written] = [gathered(plan, [...pushes, stream.flush()]), await inOnnxruntime(file, feeds, random)];
-  for (const { output, axis, tail = 0 } of plan.outputs) {
-    const whole = expected[output];
-    const exact = (tensor) => (tail === 0 ? tensor : part(tensor, axis, 0, whole.dims[axis] - tail));
-    expect(exact(whole).data.length).toBeGreaterThan(0);
-    expect(compiled[output].dims).toEqual(whole.dims);
-    expectClose(exact(compiled[output]), exact(whole), { label: `compiled ${output}` });
-    expectClose(written[output], exact(whole), { label: `onnxruntime's ${output}` });
+  for (const { output } of plan.outputs) {
+    expect(expected[output].data.length).toBeGreaterThan(0);
+    expectClose(compiled[output], expected[output], { label: `compiled ${output}` });
+    expectClose(written[output], expected[output], { label: `onnxruntime's ${output}` });
   }
   return plan;
 }

@@ -29,7 +29,8 @@ function portsIn(header, struct) {
 }
 
 /** Every block is as short as it may be, and the workspace is misaligned and full of NaN, so that faults show. */
-function mainSource(inputs, outputs, isStream, hasWeights) {
+function mainSource(inputs, outputs, header, hasWeights) {
+  const isStream = header.includes('model_step(');
   const dims = (side, { member, rank }) => (rank > 0 ? `${side}.${member}.dims, ${rank}` : 'NULL, 0');
   return `#include <stdio.h>
 #include <stdlib.h>
@@ -61,7 +62,18 @@ int main(void) {
   void *weights = get_tensor(NULL, 0);
   ${hasWeights ? 'context.weights = weights;' : ''}
   ${isStream ? 'static model_state state; model_reset(&state);' : ''}
-  while (getchar() != EOF) {
+  for (int order; (order = getchar()) != EOF; ) {
+    if (order == 'r') {
+      ${header.includes('model_reset(model_context') ? 'model_reset(&context);' : ''}
+      continue;
+    }
+    if (order == 'e') {
+      int32_t count;
+      get(&count, 4);
+      ${header.includes('model_end(') ? 'count = model_end(&state, count);' : ''}
+      put(&count, 4);
+      continue;
+    }
     model_inputs in;
     model_outputs out;
     memset(&in, 0, sizeof in);
@@ -91,17 +103,26 @@ int main(void) {
 const bytesOf = (array) => new Uint8Array(array.buffer, array.byteOffset, array.byteLength);
 const encode = ({ dims, data }) => [bytesOf(Int32Array.of(...dims, data.byteLength)), bytesOf(data)];
 
+function encodeCall(call) {
+  if (call.reset) return [Buffer.from('r')];
+  if (call.end !== undefined) return [Buffer.from('e'), bytesOf(Int32Array.of(call.end))];
+  return [Buffer.from('c'), ...call.flatMap(encode)];
+}
+
 export function writeAll(folder, files) {
   mkdirSync(folder, { recursive: true });
   for (const [name, content] of files) writeFileSync(join(folder, name), content);
 }
 
-/** Gives a function from calls, each a list of input tensors, to `{ status, error, outputs }` for each. */
+/**
+ * Gives a function from calls, each a list of input tensors, to `{ status, error, outputs }` for each.
+ * A call may also be `{ reset: true }`, or `{ end: positions }`, which gives the `steps` that are left.
+ */
 export function buildDriver(files, folder, { compiler = 'cc', options = [], emulator } = {}) {
   const header = files.get('model.h');
   const [inputs, outputs] = [portsIn(header, 'model_inputs'), portsIn(header, 'model_outputs')];
   const weights = files.get('model.bin');
-  writeAll(folder, [...files, ['main.c', mainSource(inputs, outputs, header.includes('model_step('), weights)]]);
+  writeAll(folder, [...files, ['main.c', mainSource(inputs, outputs, header, weights)]]);
   execFileSync(compiler, [...WARNINGS, ...options, 'main.c', 'model.c', '-o', 'main', '-lm'], {
     cwd: folder,
     stdio: 'pipe',
@@ -110,7 +131,7 @@ export function buildDriver(files, folder, { compiler = 'cc', options = [], emul
   return (calls) => {
     const input = Buffer.concat([
       ...encode({ dims: [], data: weights ?? new Uint8Array() }),
-      ...calls.flatMap((call) => [Uint8Array.of(1), ...call.flatMap(encode)]),
+      ...calls.flatMap(encodeCall),
     ]);
     const reply = execFileSync(program, args, { input, maxBuffer: 2 ** 30, stdio: 'pipe' });
     let at = 0;
@@ -119,7 +140,9 @@ export function buildDriver(files, folder, { compiler = 'cc', options = [], emul
       return Uint8Array.from(reply.subarray(at - bytes, at)).buffer;
     };
     const ints = (count) => [...new Int32Array(take(4 * count))];
-    return calls.map(() => {
+    return calls.map((call) => {
+      if (call.reset) return {};
+      if (call.end !== undefined) return { steps: ints(1)[0] };
       const [status] = ints(1);
       if (status !== 0) return { status, error: new TextDecoder().decode(take(ints(1)[0])) };
       const tensor = ({ type, element, rank }) => ({

@@ -30,7 +30,8 @@ export async function expectCaseResults({ sets, rtol, atol }, run) {
   expect(sets.length).toBeGreaterThan(0);
   for (const [index, set] of sets.entries()) {
     const results = await run(set.in);
-    expect(Object.keys(results).sort()).toEqual(Object.keys(set.out).sort());
+    const names = Object.keys(results).filter((name) => !name.startsWith('state_out.'));
+    expect(names.sort()).toEqual(Object.keys(set.out).sort());
     for (const [name, want] of Object.entries(set.out))
       expectClose(results[name], want, { rtol, atol, label: `set ${index}, ${name}` });
   }
@@ -54,7 +55,11 @@ const ENGINES = {
     const runner = await compile(model).catch((error) => {
       if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
     });
-    return async (feeds) => (runner ?? (await compileFor(model, feeds))).run(feeds);
+    return async (feeds) => {
+      // Each set is the first call of a model that keeps state.
+      runner?.reset();
+      return (runner ?? (await compileFor(model, feeds))).run(feeds);
+    };
   },
 };
 

@@ -11,21 +11,12 @@ import { withLimits } from '../../base/limits.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type InterpretOptions, interpret } from '../../interp/interpret.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
-import type { Model } from '../../ir/model.ts';
+import type { Model, Port } from '../../ir/model.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import type { CallOptions } from '../options.ts';
 import { type Gap, gapBetween, spacingOf, type Tolerance, typicalMagnitude } from './compare.ts';
-
-/**
- * `rounding` is outside the tolerance, but no further than rounding moves this output. `random` has the right shape,
- * and values that the model draws at random.
- */
-export type Verdict = 'same' | 'random' | 'rounding' | 'different';
-
-export interface Judgement extends Gap {
-  readonly verdict: Verdict;
-}
+import type { Judgement, Reference } from './reference.ts';
 
 export type BaselineOptions = Tolerance & Pick<CallOptions, 'signal' | 'limits'>;
 
@@ -96,16 +87,28 @@ export function runTensors(
   );
 }
 
-export class Baseline {
+interface Running extends Pick<InterpretOptions, 'observe'> {
+  /** For a run that is more than one call of the graph. */
+  readonly execute?: (options: InterpretOptions & BaselineOptions) => Tensor[];
+  /** The values of the graph that its results come from. */
+  readonly values?: readonly Value[];
+}
+
+export class Baseline implements Reference {
   readonly model: Model;
   readonly feeds: readonly Tensor[];
   readonly results: readonly Tensor[];
   readonly options: BaselineOptions;
-  readonly #drawn: Set<Value>;
+  readonly outputs: readonly Port[];
+  readonly #execute: NonNullable<Running['execute']>;
+  readonly #random: readonly boolean[];
   /** For each disturbed run so far, how far it moved each output. */
   readonly #trials: (readonly Gap[])[] = [];
 
-  constructor(model: Model, feeds: readonly Tensor[], options: BaselineOptions, observe?: InterpretOptions['observe']) {
+  constructor(model: Model, feeds: readonly Tensor[], options: BaselineOptions, running: Running = {}) {
+    const { observe, execute = (how) => runTensors(model, feeds, how), values = model.graph.results } = running;
+    this.#execute = execute;
+    this.outputs = model.outputs;
     this.model = model;
     this.feeds = feeds;
     this.options = options;
@@ -114,12 +117,13 @@ export class Baseline {
       draws.observe(value, datum);
       observe?.(value, datum);
     };
-    this.results = runTensors(model, feeds, { ...options, observe: watch });
-    this.#drawn = draws.valuesIn(model.graph);
+    this.results = execute({ ...options, observe: watch });
+    const drawn = draws.valuesIn(model.graph);
+    this.#random = values.map((value) => drawn.has(value));
   }
 
   isRandom(output: number): boolean {
-    return this.#drawn.has(this.model.graph.results[output]);
+    return this.#random[output];
   }
 
   judge(output: number, actual: Tensor): Judgement {
@@ -131,8 +135,8 @@ export class Baseline {
     return { verdict: this.#isRounding(output, gap) ? 'rounding' : 'different', ...gap };
   }
 
-  rejects(results: readonly Tensor[]): boolean {
-    return results.some((actual, output) => this.judge(output, actual).verdict === 'different');
+  rejects(results: readonly (Tensor | undefined)[]): boolean {
+    return results.some((actual, output) => actual && this.judge(output, actual).verdict === 'different');
   }
 
   #isRounding(output: number, gap: Gap): boolean {
@@ -149,7 +153,7 @@ export class Baseline {
   #runDisturbed(trial: number): Gap[] {
     try {
       const adjust = (value: Value, datum: Datum) => disturbed(value, datum, trial);
-      const results = runTensors(this.model, this.feeds, { ...this.options, adjust });
+      const results = this.#execute({ ...this.options, adjust });
       return results.map((result, i) => gapBetween(this.results[i], result, this.options));
     } catch (error) {
       // A size that is worked out in floats may have moved.

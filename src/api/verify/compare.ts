@@ -55,6 +55,32 @@ function allowanceFor(expected: Tensor, tolerance: Tolerance): (value: Scalar) =
   return (value) => (Number.isFinite(value) ? atol + rtol * Math.abs(value as number) : 0);
 }
 
+/** The position of the greatest entry on the last axis, for each row of scores. Integers are labels as they are. */
+function labelsOf(tensor: Tensor): ArrayLike<Scalar> | undefined {
+  if (!isFloat(tensor.dtype)) return tensor.values();
+  const classes = tensor.dims.at(-1) ?? 1;
+  if (classes < 2) return undefined;
+  const scores = tensor.numbers();
+  return Array.from({ length: tensor.size / classes }, (_, row) => {
+    let best = 0;
+    for (let i = 1; i < classes; i++) if (scores[row * classes + i] > scores[row * classes + best]) best = i;
+    return best;
+  });
+}
+
+export interface LabelCount {
+  readonly changed: number;
+  readonly total: number;
+}
+
+export function countLabels(expected: Tensor, actual: Tensor): LabelCount | undefined {
+  const [wanted, got] = [expected, actual].map(labelsOf);
+  if (!wanted || !got || !sameItems(expected.dims, actual.dims)) return undefined;
+  let changed = 0;
+  for (let i = 0; i < wanted.length; i++) if (wanted[i] !== got[i]) changed++;
+  return { changed, total: wanted.length };
+}
+
 export function gapBetween(expected: Tensor, actual: Tensor, tolerance: Tolerance): Gap {
   if (!sameItems(expected.dims, actual.dims))
     return { mismatches: Math.max(expected.size, 1), maxError: Infinity, rmsError: Infinity };

@@ -5,6 +5,7 @@ import { DTYPES, type DType, isInteger } from '../../base/dtype.ts';
 import { fail, type SourceNode } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { plural, quoteAll, sameName } from '../../base/text.ts';
+import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model, type Port } from '../../ir/model.ts';
@@ -28,14 +29,19 @@ export function pairPorts(kind: string, ours: readonly Port[], theirs: readonly 
 }
 
 /** The model with the sizes that only the other fixes, for making inputs that suit both. */
-export function withSizesOf(model: Model, other: Model, positions: readonly number[]): Model {
+export function withSizesOf(
+  model: Model,
+  shapes: readonly (readonly unknown[] | undefined)[],
+  ports: readonly Port[],
+): Model {
+  const { positions } = pairPorts('input', model.inputs, ports);
   const copy = cloneModel(model);
   const types = copy.graph.params.map(({ type }, i) => {
-    const theirs = other.graph.params[positions[i]].type;
-    if (type.kind !== 'tensor' || theirs.kind !== 'tensor') return type;
-    const fixed = (axis: number) => (typeof theirs.shape?.[axis] === 'number' ? theirs.shape[axis] : undefined);
+    const theirs = shapes[positions[i]]?.map((extent) => (typeof extent === 'number' ? extent : dim.fresh()));
+    if (type.kind !== 'tensor') return type;
+    const fixed = (axis: number) => (typeof theirs?.[axis] === 'number' ? theirs[axis] : undefined);
     const shape = type.shape?.map((extent, axis) => (typeof extent === 'number' ? extent : (fixed(axis) ?? extent)));
-    return tensorType(type.dtype, shape ?? theirs.shape);
+    return tensorType(type.dtype, shape ?? theirs);
   });
   inferRegion(copy.graph, types);
   return copy;

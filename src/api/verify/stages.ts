@@ -4,22 +4,29 @@ import type { ByteSource } from '../../base/bytes.ts';
 import { isError } from '../../base/errors.ts';
 import { memoryFolder } from '../../base/files.ts';
 import { Tensor } from '../../base/tensor.ts';
-import type { Model } from '../../ir/model.ts';
+import { type Model, ownPorts } from '../../ir/model.ts';
 import { simplifyWith } from '../../passes/simplify.ts';
-import { type CompileOptions, compile } from '../compile.ts';
+import type { CompileOptions, compile } from '../compile.ts';
 import { loadWith } from '../load.ts';
 import type { CallOptions } from '../options.ts';
 import { transform } from '../pipeline.ts';
 import { compileFor } from '../specialize.ts';
 import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../tensors.ts';
-import { type OnnxOptions, toOnnxFiles } from '../to-onnx.ts';
+import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../to-onnx.ts';
 import { runTensors } from './baseline.ts';
 
-/** Takes and gives tensors in the order of the model's inputs and outputs. */
-export type Run = (feeds: readonly Tensor[]) => Promise<readonly Tensor[]>;
+/** Takes and gives tensors in the order of the model's inputs and outputs. It may leave an output out. */
+export type Run = (feeds: readonly Tensor[]) => Promise<readonly (Tensor | undefined)[]>;
+export type Compiler = typeof compile;
 
 export interface Stage {
   readonly name: string;
+  /** The user asked for it, so it fails where it cannot take the model. */
+  readonly wasAskedFor?: boolean;
+  /** It takes only the whole model, with its runs in order. */
+  readonly isWhole?: boolean;
+  /** It rounds the weights, so a difference needs no explaining. */
+  readonly isApproximate?: boolean;
   /** Puts a model through this stage's pipeline. To find a fault, it is given parts of the model too. */
   prepare(model: Model, options: CallOptions): Promise<Run>;
 }
@@ -27,6 +34,7 @@ export interface Stage {
 export interface OnnxFiles {
   readonly file: ByteSource;
   readonly externalData: ReadonlyMap<string, ByteSource>;
+  readonly report: Pick<OnnxReport, 'operators'>;
 }
 
 /** Someone else's implementation of ONNX. `open` fails with `unsupported` where it lacks what the file needs. */
@@ -68,7 +76,7 @@ export type Writer = (model: Model, options: CallOptions) => OnnxFiles;
 export const writerWith =
   (onnx: OnnxOptions): Writer =>
   (model, { signal, limits, rewrites, accept }) =>
-    toOnnxFiles(model, { accept, ...onnx, onProgress: undefined, signal, limits, rewrites });
+    toOnnxFiles(model, { ...onnx, accept: onnx.accept ?? accept, onProgress: undefined, signal, limits, rewrites });
 
 export const writtenStage = (write: Writer): Stage => ({
   name: 'written',
@@ -80,14 +88,21 @@ export const runtimeStage = (write: Writer, runtime: OnnxRuntime): Stage => ({
   async prepare(model, options) {
     const files = write(model, options);
     const [written, run] = [await readBack(files), await runtime.open(files)];
-    return async (feeds) => inOrder(written.outputs, await run(feedsByName(written, convertedFor(written, feeds))));
+    return async (feeds) => {
+      // The JavaScript packages of onnxruntime take no feed for an input that has a default.
+      if (model.kept?.some(({ input, initial }) => feeds[input] !== initial)) return [];
+      const fed = { inputs: ownPorts(written, written.inputs) };
+      return inOrder(written.outputs, await run(feedsByName(fed, convertedFor(written, feeds))));
+    };
   },
 });
 
 /** As `compile` builds it, or as `run` does where only the feeds settle a rank or an axis. */
-export const compiledStage = (build: CompileOptions, compiler = compile): Stage => ({
+export const compiledStage = (build: CompileOptions, compiler: Compiler): Stage => ({
   name: 'compiled',
-  async prepare(model, { signal, limits, rewrites }) {
+  isApproximate: build.storeWeights !== undefined,
+  async prepare(source, { signal, limits, rewrites }) {
+    const model = { ...source, kept: undefined };
     const options = { ...build, onProgress: undefined, signal, limits, rewrites };
     const runner = await compiler(model, options).catch((error) => {
       if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
@@ -96,6 +111,17 @@ export const compiledStage = (build: CompileOptions, compiler = compile): Stage 
       const feeds = feedsByName(model, tensors);
       return inOrder(model.outputs, (runner ?? (await compileFor(model, feeds, options, compiler))).run(feeds));
     };
+  },
+});
+
+/** A module that keeps the state itself, from each run to the next. */
+export const keptStateStage = (build: CompileOptions, compiler: Compiler): Stage => ({
+  name: 'compiled calls',
+  isWhole: true,
+  isApproximate: build.storeWeights !== undefined,
+  async prepare(model, { signal, limits, rewrites }) {
+    const runner = await compiler(model, { ...build, onProgress: undefined, signal, limits, rewrites });
+    return async (feeds) => inOrder(runner.outputs, runner.run(feedsByName(runner, feeds)));
   },
 });
 

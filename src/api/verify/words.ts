@@ -8,7 +8,13 @@ import type { Finding, OutputCheck } from './report.ts';
 
 const show = (value: Scalar) => (typeof value === 'number' ? String(Number(value.toPrecision(6))) : String(value));
 
-export function describeVerdict({ verdict, mismatches, dims, actualDims, worst }: OutputCheck): string {
+export function describeVerdict(output: OutputCheck): string {
+  const { labels } = output;
+  const counted = labels ? `; ${labels.changed} of ${plural(labels.total, 'label')} changed` : '';
+  return describeGap(output) + counted;
+}
+
+function describeGap({ verdict, mismatches, dims, actualDims, worst }: OutputCheck): string {
   if (verdict === 'same') return 'ok';
   if (verdict === 'random') return 'ok in shape; its values are random';
   const where = worst

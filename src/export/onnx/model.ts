@@ -4,10 +4,11 @@ import { sum } from '../../base/arrays.ts';
 import type { ByteSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
+import { Tensor } from '../../base/tensor.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
 import { irVersionFor } from '../../codec/onnx/opsets.ts';
 import { type GraphProto, ModelProto, type TypeProto, type ValueInfoProto } from '../../codec/onnx/schema.ts';
-import { irVersionOfType } from '../../codec/onnx/tensors.ts';
+import { encodeTensor, irVersionOfType } from '../../codec/onnx/tensors.ts';
 import { encode } from '../../codec/protobuf/encode.ts';
 import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -72,6 +73,12 @@ function writeGraph(model: Model, scope: ModelScope, notify: Notify): GraphProto
   const { results } = model.graph;
   const writer = new GraphWriter(scope);
   const inputs = writeInputs(model, writer);
+  // An initializer under an input's name is its default.
+  for (const { input, initial } of model.kept ?? []) {
+    const { dtype } = model.graph.params[input];
+    const saved = dtype === initial.dtype ? initial : Tensor.of(dtype, initial.dims, initial.values());
+    scope.constants.initializers.push({ ...encodeTensor(saved), name: inputs[input].name });
+  }
   // An output is made under its own name where it can be, and is otherwise a copy.
   const copies: (readonly [Value, string])[] = [];
   const made = new Map(model.graph.params.map((param) => [scope.names.get(param), param]));

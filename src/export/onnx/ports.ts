@@ -7,7 +7,7 @@ import { Builder } from '../../ir/builder.ts';
 import { replaceUses, setInputs, setResults, setType } from '../../ir/edit.ts';
 import type { Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
-import { cloneModel, type Model, type Port } from '../../ir/model.ts';
+import { cloneModel, type Model, ownPorts, type Port } from '../../ir/model.ts';
 import { formatType, type Shape, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 
@@ -27,8 +27,11 @@ const [TO_NCHW, TO_NHWC] = [
 
 const namesOf = (ports: readonly Port[]): string[] => ports.map(({ name }) => name);
 
-function renamed(kind: string, ports: readonly Port[], names: readonly string[] = namesOf(ports)): Port[] {
-  if (names.length === ports.length) return ports.map((port, i) => ({ ...port, name: names[i] }));
+/** The state that a model keeps is known by its names, so those stay. */
+function renamed(kind: string, model: Model, all: readonly Port[], names?: readonly string[]): readonly Port[] {
+  const ports = ownPorts(model, all);
+  if (!names) return all;
+  if (names.length === ports.length) return all.map((port, i) => ({ ...port, name: names[i] ?? port.name }));
   const hint = `Give one for each of ${quoteAll(namesOf(ports))}, in that order.`;
   return fail('usage', `the model has ${plural(ports.length, kind)}, and you give ${plural(names.length, 'name')}`, {
     hint,
@@ -78,8 +81,8 @@ function withChannelsFirst(source: Model, inputs: ReadonlySet<number>, outputs: 
 }
 
 export function adjustPorts(model: Model, options: PortOptions): Model {
-  const inputs = renamed('input', model.inputs, options.renameInputs);
-  const outputs = renamed('output', model.outputs, options.renameOutputs);
+  const inputs = renamed('input', model, model.inputs, options.renameInputs);
+  const outputs = renamed('output', model, model.outputs, options.renameOutputs);
   const names = namesOf([...inputs, ...outputs]);
   const given = [...(options.renameInputs ?? []), ...(options.renameOutputs ?? [])];
   const clash = given.find((name) => name === '' || names.indexOf(name) !== names.lastIndexOf(name));

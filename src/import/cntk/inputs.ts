@@ -5,6 +5,7 @@ import type { Variable } from '../../codec/cntk/composite.ts';
 import * as dim from '../../dim/index.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { checkedLengths } from '../../ops/lengths.ts';
 import { dimFrom } from '../kit/inputs.ts';
 import type { Graph } from './graph.ts';
 import type { Layout } from './operand.ts';
@@ -48,8 +49,8 @@ export function declareInputs({ b, session, values }: Scope, specs: readonly Inp
   if (name !== undefined && axes.size !== 1)
     fail('unsupported', `--lengths needs inputs with one sequence axis between them, and these have ${axes.size}`);
   const rows = sequences[0]?.shape[1] ?? dim.named(BATCH);
-  const lengths =
-    name === undefined ? undefined : ops.castTo(b, session.input({ name }, tensorType('int32', [rows])), 'int64');
+  const fed = (given: string) => session.input({ name: given }, tensorType('int32', [rows]));
+  const lengths = name === undefined ? undefined : checkedLengths(b, fed(name), ops.sizeOf(b, sequences[0], 0), name);
   for (const [i, { edge, dynamic }] of specs.entries())
     values.set(edge, { value: inputs[i], dynamic, lengths: dynamic === 2 ? lengths : undefined });
 }

@@ -35,8 +35,8 @@ export interface ReadingOptions extends NoticeOptions {
   readonly lengths?: string;
   /** Masks have no gaps, so that a masked recurrence may become an LSTM or a GRU with lengths. */
   readonly assumeRightPadded?: boolean;
-  /** Make the state that the model keeps into inputs and outputs, so that it can stream. */
-  readonly stream?: boolean;
+  /** A model that keeps state starts each call from its saved state. */
+  readonly resetState?: boolean;
   /** What the custom layers of a Keras model do. */
   readonly layers?: CustomLayers;
   /** Load a model that cannot be converted too, with `Unread` nodes for what blocks it and what lies behind. */
@@ -46,6 +46,8 @@ export interface ReadingOptions extends NoticeOptions {
 
 export interface ImportOptions extends Omit<ReadingOptions, 'pins'> {
   readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
+  /** Whether an ONNX file that unspool wrote keeps its state again, which it does not in onnxruntime. */
+  readonly restoresState?: boolean;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelFiles;
 }

@@ -4,15 +4,14 @@ import { checkCount } from '../../base/limits.ts';
 import { Notices, type Notify } from '../../base/notices.ts';
 import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
 import type { Tensor } from '../../base/tensor.ts';
-import { quoteAll } from '../../base/text.ts';
 import { Builder } from '../../ir/builder.ts';
-import { eraseDeadNodes, replaceUses, setResults } from '../../ir/edit.ts';
+import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import { Value } from '../../ir/graph.ts';
-import { inferRegion } from '../../ir/infer.ts';
-import { type Model, type Port, withStates } from '../../ir/model.ts';
+import type { Model, Port } from '../../ir/model.ts';
 import { type Type, tensorType } from '../../ir/types.ts';
 import type { ImportOptions } from './importer.ts';
 import { InputSpecs } from './inputs.ts';
+import { exposeStates, type State } from './state.ts';
 import { standIn } from './unread.ts';
 import { Blocked, orMark } from './values.ts';
 
@@ -20,20 +19,12 @@ export interface Output extends Port {
   readonly value: Value | Blocked | undefined;
 }
 
+export type { State };
+
 /** The entry points of a file that has several ways in. */
 export interface Signatures {
   readonly names: readonly string[];
   readonly chosen?: string;
-}
-
-/** A tensor that the source model keeps from one call to the next. */
-export interface State {
-  readonly name: string;
-  readonly initial: Tensor;
-  /** What it holds when a call begins. */
-  readonly read: Value;
-  /** What it holds when the call ends, in the top region. The importer sets it. */
-  final: Value;
 }
 
 /** One import: the graph being built, its inputs, and all that has gone wrong so far. */
@@ -75,11 +66,11 @@ export class ImportSession {
     return this.b.region.addParam(resolved, port.name);
   }
 
-  /** Declares state, before anything reads it. Unless the model is to stream, every call starts from `initial`. */
+  /** Declares state, before anything reads it. The first call starts from `initial`. */
   state(name: string, initial: Tensor): State {
-    const read = this.options.stream
-      ? this.b.region.addParam(tensorType(initial.dtype, initial.dims), name)
-      : this.b.constant(initial, name);
+    const read = this.options.resetState
+      ? this.b.constant(initial, name)
+      : this.b.region.addParam(tensorType(initial.dtype, initial.dims), name);
     const state = { name, initial, read, final: read };
     this.#states.push(state);
     return state;
@@ -130,14 +121,6 @@ export class ImportSession {
     if (!this.options.keepBlocked) failOnObstacles(this.obstacles, 'read the model');
     const ports = this.obstacles.length > 0 ? this.#blockedOutputs(outputs) : outputs();
     if (ports.length === 0) fail('invalid-model', 'the model has no outputs');
-    const changed = this.#states.filter(({ read, final }) => final !== read);
-    if (changed.length > 0 && !this.options.stream) {
-      const kept = `${quoteAll(changed.slice(0, 3).map(({ name }) => name))}${changed.length > 3 ? ` and ${changed.length - 3} more` : ''}`;
-      this.notify(
-        'unmended',
-        `the model keeps state between calls (${kept}). Each call starts from the saved state, unless you use --stream.`,
-      );
-    }
     const graph = this.b.region;
     setResults(
       graph,
@@ -148,9 +131,9 @@ export class ImportSession {
     const outputPorts = ports.map(({ value: _, ...port }) => port);
     const source = this.#source;
     const model = { metadata: new Map(), ...details, graph, inputs: this.#inputs, outputs: outputPorts, source };
-    const finished = this.options.stream ? this.#exposeStates(model, changed) : model;
+    const finished = this.options.resetState ? model : exposeStates(model, this.#states);
     eraseDeadNodes(graph);
-    return changed.length > 0 ? { ...finished, keepsState: true } : finished;
+    return finished;
   }
 
   /** A nested region is lost with the node that owns it, which then answers for the obstacles inside. */
@@ -167,22 +150,5 @@ export class ImportSession {
     const given = orMark(outputs);
     const ports = given instanceof Blocked ? [{ name: 'output', value: given }] : given;
     return ports.map((output) => ({ ...output, value: settled(output.value) }));
-  }
-
-  /** Puts the states that change after the model's own inputs and outputs. The others are constants after all. */
-  #exposeStates(model: Model, changed: readonly State[]): Model {
-    const { graph } = model;
-    const reads = new Set(this.#states.map(({ read }) => read));
-    graph.params = [...graph.params.filter((param) => !reads.has(param)), ...changed.map(({ read }) => read)];
-    setResults(graph, [...graph.results, ...changed.map(({ final }) => final)]);
-    const steady = this.#states.filter((state) => !changed.includes(state));
-    for (const { name, initial, read } of steady) replaceUses(read, new Builder(graph.first).constant(initial, name));
-    if (steady.length > 0)
-      inferRegion(
-        graph,
-        graph.params.map(({ type }) => type),
-      );
-    const states = changed.map(({ name, initial }) => ({ doc: name, shape: initial.dims, grows: false, initial }));
-    return states.length > 0 ? withStates(model, states) : model;
   }
 }

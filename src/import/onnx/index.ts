@@ -4,6 +4,7 @@ import { fail } from '../../base/errors.ts';
 import { containedPath, type ModelFiles, openRequired } from '../../base/files.ts';
 import { sameName, suggestNames } from '../../base/text.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
+import { keptStateIn } from '../../codec/onnx/kept-state.ts';
 import { NEWEST_OPSET } from '../../codec/onnx/opsets.ts';
 import {
   type GraphProto,
@@ -14,9 +15,10 @@ import {
   type TensorProto,
   type ValueInfoProto,
 } from '../../codec/onnx/schema.ts';
-import { checkedExternalFile, type ExternalFiles, externalLocation } from '../../codec/onnx/tensors.ts';
+import { checkedExternalFile, decodeTensor, type ExternalFiles, externalLocation } from '../../codec/onnx/tensors.ts';
 import { decode } from '../../codec/protobuf/decode.ts';
 import * as dim from '../../dim/index.ts';
+import { Value } from '../../ir/graph.ts';
 import { filterDims, type Type } from '../../ir/types.ts';
 import type { Importer } from '../kit/importer.ts';
 import { ImportSession } from '../kit/session.ts';
@@ -120,8 +122,12 @@ function chooseInputs({ graph }: Source, outputs: readonly string[], session: Im
 function importGraph(source: Source, session: ImportSession) {
   const { model, graph } = source;
   const { inputs: cutInputs, outputs: cutOutputs } = session.options;
-  const outputs = cutOutputs ? resolveNames(graph, cutOutputs) : graph.output.map(({ name = '' }) => name);
-  const inputs = chooseInputs(source, outputs, session);
+  const kept = session.options.restoresState ? keptStateIn(model, graph) : [];
+  const isState = (name: string) => kept.some(({ output }) => output === name);
+  const outputs = cutOutputs
+    ? resolveNames(graph, cutOutputs)
+    : graph.output.flatMap(({ name = '' }) => (isState(name) ? [] : name));
+  const inputs = chooseInputs(source, [...outputs, ...kept.map(({ output }) => output)], session);
   const infos = new Map<string | undefined, ValueInfoProto>(
     [...graph.output, ...graph.input].map((info) => [info.name, info]),
   );
@@ -133,11 +139,24 @@ function importGraph(source: Source, session: ImportSession) {
     values.set(name, session.input({ name, doc: infos.get(name)?.doc_string }, type));
   }
 
+  const states = kept
+    .filter(({ input }) => !inputs.includes(input))
+    .map((ports) => ({
+      ...ports,
+      state: session.state(ports.doc ?? ports.input, decodeTensor(ports.saved, source.files)),
+    }));
+  for (const { input, state } of states) values.set(input, state.read);
+
   const carried = new CarriedDetails(source.opset, model);
   carried.graphDoc = graph.doc_string;
   const reader = new GraphReader(session, source.files, model.functions, carried);
   const scope = { b: session.b, values, opsets: opsetsOf(model.opset_import), declared: declaredTypes(graph) };
-  reader.read(graph, scope, outputs, new Set(inputs), !cutInputs && !cutOutputs);
+  const given = new Set([...inputs, ...states.map(({ input }) => input)]);
+  reader.read(graph, scope, [...outputs, ...states.map(({ output }) => output)], given, !cutInputs && !cutOutputs);
+  for (const { output, state } of states) {
+    const final = values.peek(output);
+    if (final instanceof Value) state.final = final;
+  }
   if (reader.foreignOperators.size > 0) {
     const labels = [...reader.foreignOperators].join(', ');
     session.notify(

@@ -6,6 +6,7 @@ import { isUsed, type Value } from '../../ir/graph.ts';
 import { Refusal, refuse } from '../../ir/op.ts';
 import { numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { lengthsOfMask } from '../../ops/lengths.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { type Cell, unitsOf } from './cells.ts';
@@ -98,8 +99,8 @@ class Raiser {
       place.batch === undefined ? b.op(ops.Expand, [value, ops.vectorOf(b, [ops.sizeOf(b, x, 1)])]) : value;
     if (mask.kind === 'flags') {
       const flags = this.#emit.rows(place);
-      const running = ops.castTo(b, mask.running ? flags : b.op(ops.Not, [flags]), 'int32');
-      return perRow(b.op(ops.ReduceSum, [running, [0, 2]], { keepdims: false }));
+      const running = b.op(ops.Squeeze, [mask.running ? flags : b.op(ops.Not, [flags]), [2]]);
+      return perRow(lengthsOfMask(b, running));
     }
     const isVector = place.batch === 0 && place.value.rank === 1;
     const given = isVector ? step.hoist(b, place.value) : b.op(ops.Squeeze, [this.#emit.rows(place), [0, 2]]);

@@ -1,11 +1,9 @@
 // The graph for one chunk, as it is built: what has become of each value, and the state so far.
-import { gcd } from '../../base/arrays.ts';
-import { isError, type SourceNode } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import type { Model, NewState } from '../../ir/model.ts';
+import type { Model } from '../../ir/model.ts';
 import { dimsIn, type Shape, symbolsIn, tensorType } from '../../ir/types.ts';
 import { countTo, withShape } from '../../ops/coordinates.ts';
 import { Extents } from '../../ops/extents.ts';
@@ -13,88 +11,42 @@ import * as ops from '../../ops/index.ts';
 import { withTrailingAxes } from '../../ops/shorthands.ts';
 import { isZeros, sliceOf } from '../loops/values.ts';
 import { uniformValue } from '../match.ts';
-import { type Place, placeAt } from './axes.ts';
+import type { AnyLength } from './any-length.ts';
+import { placeAt } from './axes.ts';
 import { extentAmong } from './by-hand.ts';
+import { Ending } from './ending.ts';
+import { type Barred, bar, divideStep, END, type Flow, type State, type Timed } from './flow.ts';
 import type { TimeAxes } from './time-axis.ts';
 
-/**
- * A value with a time axis. Position `p` of the stream holds position `p - delay` of the whole sequence, and
- * nonsense before that. After `n` steps, the whole sequence would end at position `n * step + tail` of the stream.
- */
-export interface Timed extends Place {
-  readonly kind: 'timed';
-  readonly value: Value;
-  /** That of the whole sequence. */
-  readonly shape: Shape;
+export interface ChunkOptions {
+  readonly axes: TimeAxes;
+  /** The input positions in a step. */
   readonly step: number;
-  readonly delay: number;
-  readonly tail: number;
-  /** Padding that comes before all that. A window takes it for its own, where anything else has to wait for it. */
-  readonly lead?: { readonly count: number; readonly fill: number };
+  /** The number of steps in the whole sequence: a symbol, unless the model fixes its length. */
+  readonly steps: dim.Dim;
+  /** The input positions in a chunk. */
+  readonly length: dim.Dim;
+  readonly sizes: AnyLength;
+  /** Whether every call will take the same number of steps, so that the sequence may end in the middle of one. */
+  readonly hasFixedChunks: boolean;
 }
-
-/** A value that depends on the sequence so far, such as a last state. It is nonsense for the first `skip` steps. */
-export interface Latest {
-  readonly kind: 'latest';
-  readonly value: Value;
-  readonly skip: number;
-}
-
-/** Why a value cannot stream. That matters only if an output needs it. */
-export class Barred {
-  readonly kind = 'barred';
-  readonly reason: string;
-  readonly hint?: string;
-  node?: SourceNode;
-
-  constructor(reason: string, hint?: string) {
-    this.reason = reason;
-    this.hint = hint;
-  }
-}
-
-export type Flow = Timed | Latest | Barred | { readonly kind: 'steady'; readonly value: Value };
-
-export function bar(reason: string, hint?: string): never {
-  throw new Barred(reason, hint);
-}
-
-/** Thrown to start again, with a step that is `factor` times as long. */
-export class Regroup {
-  readonly factor: number;
-
-  constructor(factor: number) {
-    this.factor = factor;
-  }
-}
-
-/** `step / divisor`, which must be whole. */
-export function divideStep(step: number, divisor: number): number {
-  if (step % divisor === 0) return step / divisor;
-  throw new Regroup(divisor / gcd(step, divisor));
-}
-
-export interface State extends NewState {
-  readonly param: Value;
-  next?: Value;
-}
-
-export const END = 2n ** 63n - 1n;
 
 export class Chunk {
   readonly b = new Builder();
   readonly flows = new Map<Value, Flow>();
   readonly states: State[] = [];
-  /** The number of steps in the whole sequence: a symbol, unless the model fixes its length. */
+  readonly ending: Ending;
+  /** The first timed input. */
+  readonly first: Timed;
   readonly steps: dim.Dim;
   readonly #model: Model;
   readonly #sizes = new Extents(this.b);
   readonly #known = new Set<dim.Dim>();
-  readonly #first: Timed;
   readonly #withoutLead = new Map<Timed, Timed>();
   #clock?: { state: State; limit: number };
 
-  constructor(model: Model, axes: TimeAxes, step: number, steps: dim.Dim, length: dim.Dim) {
+  constructor(model: Model, { axes, step, steps, length, sizes, hasFixedChunks }: ChunkOptions) {
+    this.ending = new Ending(this.b, sizes, hasFixedChunks);
     this.#model = model;
     this.steps = steps;
     for (const [i, param] of model.graph.params.entries()) {
@@ -103,16 +55,25 @@ export class Chunk {
       const value = this.b.region.addParam(type, param.name);
       if (type.kind === 'tensor' && type.shape) this.#sizes.of(value);
       for (const symbol of symbolsIn(type)) this.#known.add(symbol);
-      const timed = axis !== undefined && { ...placeAt(axis), value, shape: param.shape, step, delay: 0, tail: 0 };
+      const timed = axis !== undefined && {
+        ...placeAt(axis),
+        value,
+        source: param,
+        shape: param.shape,
+        step,
+        delay: 0,
+        tail: 0,
+      };
       this.flows.set(param, timed ? { kind: 'timed', ...timed } : { kind: 'steady', value });
     }
-    this.#first = [...this.flows.values()].find((flow) => flow.kind === 'timed') as Timed;
+    this.first = [...this.flows.values()].find((flow) => flow.kind === 'timed') as Timed;
   }
 
   /** Constants and sizes are made anew where they are read, since a chunk's shape is not the sequence's. */
   flowOf(source: Value): Flow {
     const flow = this.flows.get(source);
     if (flow) return flow;
+    if (this.ending.sizes.dependsOnLength(source)) bar('it depends on the length of the sequence');
     const sizes = source.type.kind === 'tensor' ? dimsIn(source.type) : undefined;
     const built = () =>
       ops.castTo(this.b, withShape(this.b, this.vector(sizes ?? []), source.shape.map(Number)), source.dtype);
@@ -156,6 +117,14 @@ export class Chunk {
     }
   }
 
+  /** The number that all of a value is made of, whatever the length of the sequence: a padding, say. */
+  fillOf(source: Value): number | undefined {
+    let element = source;
+    while (element.producer?.op.moves || element.producer?.op === ops.Expand) element = element.producer.input(0);
+    if (element.constant && this.ending.sizes.dependsOnLength(element)) return undefined;
+    return uniformValue(source) ?? (isZeros(source) ? 0 : undefined);
+  }
+
   /** A number of positions, which must not depend on the sequence. */
   amount(extent: dim.Dim | undefined, what: string): number {
     return typeof extent === 'number' ? extent : bar(`${what} is not fixed`);
@@ -173,7 +142,7 @@ export class Chunk {
 
   /** The number of positions in this chunk, of something with so many in a step. */
   length(step: number): Value {
-    const { value, axis, step: own } = this.#first;
+    const { value, axis, step: own } = this.first;
     return this.b.op(ops.Mul, [this.b.op(ops.Div, [ops.sizeOf(this.b, value, axis), own]), step]);
   }
 
@@ -278,14 +247,4 @@ export class Chunk {
     const delay = Math.max(...plain.map((x) => x.delay));
     return plain.map((x) => this.delayed(x, delay - x.delay));
   }
-}
-
-/** The number that all of a value is made of: a padding, say. */
-export const fillOf = (value: Value): number | undefined => uniformValue(value) ?? (isZeros(value) ? 0 : undefined);
-
-/** Why a rule gave up, if it did. */
-export function barrierIn(thrown: unknown): Barred {
-  if (thrown instanceof Barred) return thrown;
-  if (isError(thrown, 'unknown-rank')) return new Barred(thrown.reason, thrown.hint);
-  throw thrown;
 }

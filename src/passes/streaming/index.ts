@@ -1,19 +1,20 @@
 // Making a model take a chunk at a time. docs/streaming.md describes it.
 import { fail } from '../../base/errors.ts';
-import { cloneModel, type Model } from '../../ir/model.ts';
+import { cloneModel, keptAsStreamStates, type Model } from '../../ir/model.ts';
 import { callByCall } from '../../ir/stream.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { simplifyWith } from '../simplify.ts';
 import { pairedStates } from './by-hand.ts';
 import { withFixedChunk } from './metadata.ts';
 import { isByHand, type StreamOptions } from './options.ts';
-import { rewriteInChunks } from './rewrite.ts';
+import { type RewriteContext, rewriteInChunks } from './rewrite.ts';
 import { inSteps, withWindows } from './steps.ts';
 import { findStatefulAxes, findTimeAxes, namedAxes, type TimeAxes } from './time-axis.ts';
 
 export { addLengths } from './lengths.ts';
 export type { Frame, StreamOptions } from './options.ts';
 export { asksForStream } from './options.ts';
+export type { RewriteContext } from './rewrite.ts';
 
 export function simplified(source: Model, rewriter: Rewriter): Model {
   const model = cloneModel(source);
@@ -22,8 +23,8 @@ export function simplified(source: Model, rewriter: Rewriter): Model {
 }
 
 /** Whether the model is to be called as it is, and not rewritten. */
-export const carriesItsOwnState = ({ stream }: Model, options: StreamOptions): boolean =>
-  stream !== undefined || isByHand(options);
+export const carriesItsOwnState = ({ stream, kept }: Model, options: StreamOptions): boolean =>
+  stream !== undefined || kept !== undefined || isByHand(options);
 
 /** For a simplified model that takes a whole sequence. */
 export function timeAxesOf(model: Model, options: StreamOptions): TimeAxes {
@@ -32,15 +33,20 @@ export function timeAxesOf(model: Model, options: StreamOptions): TimeAxes {
 }
 
 /** The model as one that takes a chunk at a time. Fails, with the nodes that prevent it, where it cannot. */
-export function toStream(model: Model, options: StreamOptions, rewriter: Rewriter): Model {
+export function toStream(source: Model, options: StreamOptions, context: RewriteContext): Model {
+  const { rewriter } = context;
+  const { kept, outputs } = source;
+  const model = kept
+    ? { ...source, kept: undefined, stream: callByCall(keptAsStreamStates(source), outputs.length) }
+    : source;
   if (!carriesItsOwnState(model, options)) {
     const whole = simplified(model, rewriter);
-    return rewriteInChunks(whole, timeAxesOf(whole, options), rewriter);
+    return rewriteInChunks(whole, timeAxesOf(whole, options), context);
   }
   if (model.stream?.inputs.length || model.stream?.outputs.some(({ kind }) => kind !== 'latest'))
     return isByHand(options) ? fail('usage', 'the model is a stream already, with steps of its own') : model;
   const named = namedAxes(model, options);
-  const isLeftToUs = named.inputs.size === 0 && !isByHand(options) && model.keepsState;
+  const isLeftToUs = named.inputs.size === 0 && !isByHand(options) && kept;
   const inputs = isLeftToUs ? findStatefulAxes(simplified(model, rewriter)) : named.inputs;
   return inSteps(model, callByCall(pairedStates(model, options), model.outputs.length), { ...named, inputs }, options);
 }

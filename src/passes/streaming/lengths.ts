@@ -1,6 +1,7 @@
 // --lengths: each row of a padded batch ends where the user says, and gives what it would give alone.
 
 import { range } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
 import { describeNode, fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import * as dim from '../../dim/index.ts';
@@ -10,10 +11,11 @@ import type { Node, Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { checkedLengths } from '../../ops/lengths.ts';
 import { dependents } from '../loops/loop.ts';
 import { RESHAPES, reshapedPlace } from './axes.ts';
 import { findPort, type StreamOptions } from './options.ts';
-import { honour, type Rows, refuse } from './row-ends.ts';
+import { type Honoured, honour, type Rows, refuse } from './row-ends.ts';
 import { findRecurrentAxes, namedAxes, type TimeAxes, traceTime } from './time-axis.ts';
 import { recursAlong, sequencesOf, type Trace, trace } from './trace.ts';
 
@@ -69,43 +71,56 @@ export function addLengths(model: Model, name: string, options: StreamOptions, n
   const axes = timeAxesOf(model, options);
   const [found, batch] = [traceTime(model, axes), batchOf(model, axes)];
   checkLoops(model, axes, found);
-  const given = ops.castTo(new Builder(graph.first), graph.addParam(tensorType('int32', [batch.count]), name), 'int64');
+  const [[input, axis]] = axes;
+  const b = new Builder(graph.first);
+  const nodes = graph.nodes();
+  const param = graph.addParam(tensorType('int32', [batch.count]), name);
+  const given = checkedLengths(b, param, ops.sizeOf(b, graph.params[input], axis), name);
+  const timeSizes = [...axes].flatMap(([each, along]) => dim.symbolsOf(graph.params[each].shape[along]));
   const lengthsOf = new Map([...axes.keys()].map((input) => [graph.params[input], given]));
   /** For each value that depends on the padding, the node that let it in. */
   const spoilers = new Map<Value, Node>();
   const replaced: (readonly [Value, Value])[] = [];
 
-  /** The lengths of the rows in a node's results, unless it lets the padding in. */
-  function lengthsAfter(node: Node, x: Value, lengths: Value): Value | undefined {
-    const [b, place] = [new Builder(node), found.places.get(x)];
+  function timeIn(value: Value): number | undefined {
+    const place = lengthsOf.has(value) ? found.places.get(value) : undefined;
+    return place?.outer === 1 && place.inner === 1 ? place.axis : undefined;
+  }
+
+  /** Gives nothing where a node lets the padding in. */
+  function keepToRows(node: Node, x: Value, lengths: Value): Honoured | undefined {
+    const b = new Builder(node);
+    const place = found.places.get(x);
     if (!place) return undefined;
     if (!found.along.includes(node)) {
       const group = (RESHAPES.includes(node.op) && reshapedPlace(place, x.shape, node.output.shape)?.group) || 1;
-      return group > 1 ? b.op(ops.Div, [lengths, group]) : lengths;
+      return { lengths: group > 1 ? b.op(ops.Div, [lengths, group]) : lengths };
     }
-    const isPlain = place.outer === 1 && place.inner === 1 && (recursAlong(node, found) || node.inputs[0] === x);
-    const honoured = isPlain ? honour({ b, lengths, axisIn: batch.finderFor(node) }, node, place.axis) : undefined;
-    replaced.push(...(honoured?.results?.map((result, i) => [node.outputs[i], result] as const) ?? []));
-    return honoured?.lengths;
+    const isPlain = timeIn(x) !== undefined && (recursAlong(node, found) || node.inputs[0] === x);
+    return isPlain ? honour({ b, lengths, axisIn: batch.finderFor(node), timeIn }, node, place.axis) : undefined;
   }
 
-  for (const node of graph.nodes()) {
+  /** The padded length as a number to compute with, such as the divisor of a mean. */
+  const countsPadding = ({ op, inputs: [size], output }: Node): boolean =>
+    op === ops.Cast &&
+    isFloat(output.dtype) &&
+    (size?.tensor.contents ?? []).some((extent = 0) => timeSizes.some((time) => dim.dependsOn(extent, time)));
+
+  for (const node of nodes) {
     if (node.op === ops.Shape || node.op === ops.Size || node.outputs.length === 0) continue;
     const x = [...(sequencesOf(node)?.read ?? []), ...node.operands].find((value) => lengthsOf.has(value));
     const earlier = node.operands.map((value) => spoilers.get(value)).find(Boolean);
-    const lengths = x && !earlier ? lengthsAfter(node, x, lengthsOf.get(x) ?? given) : undefined;
-    if (!lengths && recursAlong(node, found))
+    const honoured = x && !earlier ? keepToRows(node, x, lengthsOf.get(x) ?? given) : undefined;
+    if (!honoured && recursAlong(node, found))
       refuse(node, earlier ? `${nameOf(earlier)} has mixed the padding into its input` : OUT_OF_STEP);
-    if (x && !lengths && !earlier)
-      notify(
-        'unmended',
-        `${nameOf(node)} works along time and is no recurrence, so it sees the padding past each row's length.`,
-      );
-    for (const output of node.outputs) {
-      if (lengths && found.places.has(output)) lengthsOf.set(output, lengths);
-      if (!lengths && (x || earlier)) spoilers.set(output, earlier ?? node);
+    for (const [i, output] of node.outputs.entries()) {
+      if (honoured?.results) replaced.push([output, honoured.results[i]]);
+      if (honoured?.lengths && found.places.has(output)) lengthsOf.set(output, honoured.lengths);
+      if (!honoured && (x || earlier || countsPadding(node))) spoilers.set(output, earlier ?? node);
     }
   }
+  for (const node of new Set(graph.results.flatMap((result) => spoilers.get(result) ?? [])))
+    notify('padding-seen', `${nameOf(node)} works along time in a way that counts the padding past each row's length`);
   for (const [old, result] of replaced) replaceUses(old, result);
   eraseDeadNodes(graph);
   return { ...model, inputs: [...model.inputs, { name, doc: 'the true length of each row' }] };

@@ -1,8 +1,9 @@
 // A stream in the metadata of an ONNX file: JSON, with inputs and outputs by name. docs/streaming.md describes it.
-import { product } from '../../base/arrays.ts';
+import { product, sameItems } from '../../base/arrays.ts';
 import { isWide } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { type Scalar, Tensor } from '../../base/tensor.ts';
+import { KEPT_STATE_KEY } from '../../codec/onnx/kept-state.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import { latencyOf, type StreamOutput, type StreamPlan, type StreamState } from '../../ir/stream.ts';
 
@@ -28,15 +29,18 @@ function describeStream({ inputs, outputs }: Model, plan: StreamPlan): string {
     })),
     inputs: plan.inputs.map(named),
     outputs: plan.outputs.map((entry) => ({ ...entry, output: outputs[entry.output].name })),
+    end: plan.end === undefined ? undefined : inputs[plan.states[plan.end].input].name,
     stepsPerCall: plan.stepsPerCall,
     latency: plan.latency,
   });
 }
 
-/** The metadata to write. What the source said of a stream goes, since its inputs and outputs may have changed. */
+/** The metadata to write. What the source said of a stream or of its state goes, since its inputs and outputs may have changed. */
 export function metadataOf(model: Model): Map<string, string> {
   const metadata = new Map(model.metadata);
   metadata.delete(STREAM_KEY);
+  metadata.delete(KEPT_STATE_KEY);
+  if (model.kept) metadata.set(KEPT_STATE_KEY, String(model.kept.length));
   return model.stream ? metadata.set(STREAM_KEY, describeStream(model, model.stream)) : metadata;
 }
 
@@ -89,14 +93,29 @@ function readState(model: Model, fields: Fields): StreamState {
   return { input, output: portIn(fields, 'output', model.outputs), shape, grows: fields.grows === true, initial };
 }
 
-function readOutput(model: Model, fields: Fields): StreamOutput {
+function remaindersIn(fields: Fields, inputStep: number, most: number): number[] | undefined {
+  if (fields.remainders === undefined) return undefined;
+  const added = listIn(fields, 'remainders', (remainder) => countIn({ remainder }, 'remainder', 0, most));
+  return added.length === inputStep ? added : damaged(`has no fitting 'remainders'`);
+}
+
+function endIn({ inputs, graph }: Model, { end }: Fields, states: readonly StreamState[]): number | undefined {
+  if (end === undefined) return undefined;
+  const at = states.findIndex(({ input }) => inputs[input].name === end);
+  const fits = at >= 0 && graph.params[states[at].input].dtype === 'int32' && sameItems(states[at].shape, [1]);
+  return fits ? at : damaged(`has no fitting 'end'`);
+}
+
+function readOutput(model: Model, fields: Fields, inputStep: number): StreamOutput {
   const [output, { kind }] = [portIn(fields, 'output', model.outputs), fields];
   if (kind === 'stacked') return { output, kind };
   const skip = countIn(fields, 'skip');
-  if (kind === 'latest') return { output, kind, skip };
+  if (kind === 'latest') return { output, kind, skip, remainders: remaindersIn(fields, inputStep, 1) };
   if (kind !== 'joined' && kind !== 'summed') return damaged(`has no fitting 'kind'`);
   const axis = countIn(fields, 'axis', 0, (model.graph.results[output].tensor.shape?.length ?? MAX_SIZE) - 1);
-  return { output, kind, axis, step: countIn(fields, 'step', 1), skip, tail: countIn(fields, 'tail') };
+  const step = countIn(fields, 'step', 1);
+  const remainders = remaindersIn(fields, inputStep, step);
+  return { output, kind, axis, step, skip, tail: countIn(fields, 'tail'), remainders };
 }
 
 function parse(text: string): Fields {
@@ -139,11 +158,21 @@ export function withDescribedStream(model: Model): Model {
   const followed = [...inputs, ...states.flatMap(({ shape }) => shape.filter((extent) => typeof extent !== 'number'))];
   if (followed.some(({ input }) => states.some((state) => state.input === input)))
     damaged('takes a state for an input');
-  const outputs = listIn(fields, 'outputs', (output) => readOutput(model, output));
+  const outputs = listIn(fields, 'outputs', (output) => readOutput(model, output, inputs[0]?.step));
   const stepsPerCall = fields.stepsPerCall === undefined ? undefined : countIn(fields, 'stepsPerCall', 1);
   const isStepwise =
     inputs.some(({ step, window }) => window > step) ||
     outputs.some(({ kind }) => kind === 'summed' || kind === 'stacked');
   if (isStepwise && stepsPerCall !== 1) damaged('has frames, and more than one of them in a call');
-  return { ...model, stream: withFixedChunk(model, { states, inputs, outputs, stepsPerCall, latency: 0 }) };
+  const plan = { states, inputs, outputs, end: endIn(model, fields, states), stepsPerCall, latency: 0 };
+  const stream = withFixedChunk(model, plan);
+  if ((stream.stepsPerCall ?? 1) > (stepsPerCall ?? 1) && outputs.some(({ kind }) => kind === 'latest'))
+    fail(
+      'usage',
+      'in chunks of a fixed length, an output with no time axis would run on past the end of the sequence',
+      {
+        hint: 'Fix the length of a chunk where the stream is made from its source.',
+      },
+    );
+  return { ...model, stream };
 }

@@ -1,39 +1,51 @@
-// A recurrence carries its state from chunk to chunk, and holds it still until its sequence begins.
+// A recurrence carries its state from chunk to chunk, and holds it still outside its sequence.
 import { range } from '../../base/arrays.ts';
-import type { Value } from '../../ir/graph.ts';
+import { isUsed, type Value } from '../../ir/graph.ts';
 import { countTo } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { arithmetic } from '../../ops/shorthands.ts';
 import { isZeros } from '../loops/values.ts';
-import { Barred, bar, type Chunk, type Flow, type Timed } from './chunk.ts';
+import type { Chunk } from './chunk.ts';
+import { Barred, bar, type Flow, type Timed } from './flow.ts';
 import { LOOKS_AHEAD } from './shapes.ts';
 
 const BACKWARDS = 'it runs backwards, from the end of the sequence';
 
-const lastState = ({ tail, delay, step }: Timed, value: Value): Flow =>
-  tail > 0 ? new Barred(LOOKS_AHEAD) : { kind: 'latest', value, skip: Math.floor(delay / step) };
+/** Whether a last state is wanted, and the chunk may go on past the step that makes it. */
+const stopsAtEnd = (chunk: Chunk, x: Timed, states: readonly Value[]): boolean =>
+  chunk.ending.mayFallWithin(x) && states.some(isUsed);
 
-/** The operators can only stop early, so the real positions move to the front, and their results move back. */
-function runLate(
+function lastState(chunk: Chunk, sequence: Timed, value: Value): Flow {
+  if (sequence.tail > 0) return new Barred(LOOKS_AHEAD);
+  const reads = [{ sequence, least: chunk.ending.mayFallWithin(sequence) ? 0 : 1 }];
+  return { kind: 'latest', value, skip: Math.floor(sequence.delay / sequence.step), reads };
+}
+
+/**
+ * Runs an operator on the part of a chunk that belongs to the sequence. It can only stop early, so where the sequence
+ * starts late, the real positions move to the front, and their results move back.
+ */
+function runOnPart(
   chunk: Chunk,
   x: Timed,
+  stops: boolean,
   before: readonly Value[],
   run: (x: Value, lengths: Value) => readonly Value[],
-) {
+): Value[] {
   const { b } = chunk;
   const { add, sub, min, max } = arithmetic(b);
-  const [length, nonsense] = [ops.sizeOf(b, x.value, 0), chunk.nonsense(x)];
-  const [positions, last] = [countTo(b, length), sub(length, 1)];
-  const shift = min(max(nonsense, 0), last);
-  const lengths = b.op(ops.Expand, [
-    ops.castTo(b, sub(length, shift), 'int32'),
-    ops.vectorOf(b, [ops.sizeOf(b, x.value, 1)]),
-  ]);
-  const [y, ...after] = run(b.op(ops.Gather, [x.value, min(add(positions, shift), last)]), lengths);
-  const hasBegun = b.op(ops.Less, [nonsense, length]);
+  const length = ops.sizeOf(b, x.value, 0);
+  const start = x.delay > 0 ? max(chunk.nonsense(x), 0) : b.scalar('int64', 0);
+  const count = sub(stops ? min(chunk.ending.positionIn(x), length) : length, start);
+  const rows = ops.vectorOf(b, [ops.sizeOf(b, x.value, 1)]);
+  const lengths = b.op(ops.Expand, [ops.castTo(b, max(count, 1), 'int32'), rows]);
+  const positions = countTo(b, length);
+  const moved = (value: Value, from: Value) => (x.delay > 0 ? b.op(ops.Gather, [value, from]) : value);
+  const [y, ...after] = run(moved(x.value, min(add(positions, start), sub(length, 1))), lengths);
+  const hasRun = b.op(ops.Less, [0, count]);
   return [
-    b.op(ops.Gather, [y, max(sub(positions, shift), 0)]),
-    ...after.map((value, i) => b.op(ops.Where, [hasBegun, value, before[i]])),
+    moved(y, max(sub(positions, start), 0)),
+    ...after.map((value, i) => b.op(ops.Where, [hasRun, value, before[i]])),
   ];
 }
 
@@ -51,9 +63,10 @@ export function streamRecurrence(chunk: Chunk, node: ops.RecurrentNode): Flow[] 
     chunk.b.copy(node, [sequence, ...weights([1, 2, 3]), counts, ...before, ...weights(node.is(ops.LSTM) ? [7] : [])], {
       allow_empty: false,
     });
-  const [value, ...after] = x.delay === 0 ? run(x.value) : runLate(chunk, x, before, run);
+  const stops = stopsAtEnd(chunk, x, node.outputs.slice(1));
+  const [value, ...after] = x.delay > 0 || stops ? runOnPart(chunk, x, stops, before, run) : run(x.value);
   for (const [i, { state }] of carried.entries()) state.next = after[i];
-  return [{ ...x, value }, ...after.map((state) => lastState(x, state))];
+  return [{ ...x, value }, ...after.map((state) => lastState(chunk, x, state))];
 }
 
 /** A recurrence across something else, such as frequency, whose batch is time. */
@@ -78,9 +91,11 @@ export function streamScan(chunk: Chunk, node: ops.ScanNode): Flow[] {
   const sequences = chunk.aligned(given);
   const [x] = sequences;
   const carried = state.map(({ operand }) => chunk.carry(operand, operand.dtype, operand.shape));
+  const stops = stopsAtEnd(chunk, x, node.outputs.slice(0, state.length));
+  const bounds = [...(x.delay > 0 ? [chunk.isReal(x)] : []), ...(stops ? [chunk.ending.precedes(x)] : [])];
   const operands = {
     state: carried.map(({ current }) => current),
-    sliced: [...sequences.map(({ value }) => value), ...(x.delay > 0 ? [chunk.isReal(x)] : [])],
+    sliced: [...sequences.map(({ value }) => value), ...(bounds.length > 1 ? [chunk.b.op(ops.And, bounds)] : bounds)],
     allow_empty: false,
   };
   const made = ops.buildScan(chunk.b, operands, (inner, before, slices) => {
@@ -92,5 +107,8 @@ export function streamScan(chunk: Chunk, node: ops.ScanNode): Flow[] {
     };
   });
   for (const [i, { state }] of carried.entries()) state.next = made.state[i];
-  return [...made.state.map((value) => lastState(x, value)), ...made.collected.map((value) => ({ ...x, value }))];
+  return [
+    ...made.state.map((value) => lastState(chunk, x, value)),
+    ...made.collected.map((value) => ({ ...x, value })),
+  ];
 }

@@ -1,5 +1,6 @@
 // Rewrites a whole-sequence model to take a chunk at a time.
 import { fail } from '../../base/errors.ts';
+import type { Notify } from '../../base/notices.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
 import * as dim from '../../dim/index.ts';
 import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
@@ -11,13 +12,24 @@ import { dimsIn, symbolsIn, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
+import { AnyLength } from './any-length.ts';
+import { streamAssertion } from './assertions.ts';
 import { LONG, longSize } from './axes.ts';
-import { Barred, bar, barrierIn, Chunk, type Flow, Regroup } from './chunk.ts';
+import { Chunk } from './chunk.ts';
+import { Barred, bar, barrierIn, type Flow, Regroup, type State } from './flow.ts';
+import { Remainders } from './remainders.ts';
 import { streamNode, whyNoRule } from './rules.ts';
 import type { TimeAxes } from './time-axis.ts';
 
+export interface RewriteContext {
+  readonly rewriter: Rewriter;
+  readonly notify: Notify;
+  /** Whether every call will take the same number of steps. */
+  readonly hasFixedChunks?: boolean;
+}
+
 /** A copy whose open time axes are a whole number of steps, so that strides divide them. */
-function measuredInSteps(source: Model, axes: TimeAxes, step: number): { model: Model; steps: dim.Dim } {
+function measuredInSteps(source: Model, axes: TimeAxes, step: number) {
   const model = cloneModel(source);
   const { params } = model.graph;
   const extents = [...axes].map(([input, axis]) => params[input].shape[axis]);
@@ -31,22 +43,38 @@ function measuredInSteps(source: Model, axes: TimeAxes, step: number): { model: 
       : tensorType(param.dtype, param.shape.with(axis, fixed[0] ?? dim.mul(steps, step)));
   });
   inferRegion(model.graph, types);
-  return { model, steps };
+  return { model, steps, sizes: new AnyLength(model.graph, axes, fixed[0]) };
 }
 
 /** Whether a value is made anew from its type, wherever it is needed. */
 const isKnown = ({ type }: Value): boolean => type.kind === 'tensor' && Boolean(type.constant ?? dimsIn(type));
 
+/** Streams an assertion, or a branch that holds only those. */
+function visitCheck(chunk: Chunk, node: Node, notify: Notify): void {
+  try {
+    chunk.b.from(node.sources, () =>
+      node.is(ops.Assert) ? streamAssertion(chunk, node) : (streamNode(chunk, node) ?? bar(whyNoRule(node))),
+    );
+  } catch (thrown) {
+    barrierIn(thrown);
+    const what = node.is(ops.Assert) ? `"${node.attrs.message}"` : 'in a branch';
+    notify('unchecked-stream', `a stream cannot check the assertion ${what}, which is about the whole sequence`);
+  }
+}
+
 /** Says whether it replaced the node by simpler ones, which come next. */
-function visit(chunk: Chunk, node: Node, rewriter: Rewriter): boolean {
+function visit(chunk: Chunk, node: Node, { rewriter, notify }: RewriteContext): boolean {
+  chunk.ending.sizes.follow(node);
+  if (node.outputs.length === 0) {
+    visitCheck(chunk, node, notify);
+    return false;
+  }
   for (const { type } of node.outputs)
     if (type.kind === 'tensor')
       for (const extent of [...(type.shape ?? []), ...(type.contents ?? [])]) chunk.regroupFor(extent ?? 0);
-  if (node.outputs.length > 0 && node.outputs.every(isKnown)) return false;
+  if (node.outputs.every(isKnown)) return false;
   let flows: readonly Flow[] | undefined;
   try {
-    // What is asserted of a whole sequence need not hold of a chunk.
-    if (node.is(ops.Assert) && chunk.flowOf(node.input(0)).kind !== 'steady') return false;
     flows = chunk.b.from(node.sources, () => streamNode(chunk, node));
     const earlier = node.operands.map((operand) => chunk.flows.get(operand)).find((flow) => flow instanceof Barred);
     if (!flows && !earlier && rewriter.apply(decompose, node) === true) return true;
@@ -58,20 +86,20 @@ function visit(chunk: Chunk, node: Node, rewriter: Rewriter): boolean {
   for (const [i, output] of node.outputs.entries()) {
     const flow = flows[i];
     if (flow instanceof Barred) flow.node ??= node.sources[0] ?? { name: '', op: node.op.name };
-    if (!isKnown(output)) chunk.flows.set(output, flow.kind === 'timed' ? { ...flow, shape: output.shape } : flow);
+    if (!isKnown(output))
+      chunk.flows.set(output, flow.kind === 'timed' ? { ...flow, source: output, shape: output.shape } : flow);
   }
   return false;
 }
 
-function outputOf(chunk: Chunk, result: Value, output: number): { value: Value; plan: StreamOutput } | Barred {
+/** The flow of an output, with nothing in it that a crop may take back. */
+function outputFlow(chunk: Chunk, result: Value): Flow {
   try {
     const flow = chunk.need(result);
-    if (flow.kind !== 'timed')
-      return { value: flow.value, plan: { output, kind: 'latest', skip: flow.kind === 'latest' ? flow.skip : 0 } };
+    if (flow.kind !== 'timed') return flow;
     if (flow.outer !== 1 || flow.inner !== 1)
       bar('an output has time and the batch on one axis', 'Fix the batch at 1 with --shape or --dim.');
-    const { value, axis, step, delay, tail } = chunk.settled(flow);
-    return { value, plan: { output, kind: 'joined', axis, step, skip: delay, tail } };
+    return chunk.settled(flow);
   } catch (thrown) {
     const barrier = barrierIn(thrown);
     barrier.node ??= result.producer?.sources[0];
@@ -79,24 +107,10 @@ function outputOf(chunk: Chunk, result: Value, output: number): { value: Value; 
   }
 }
 
-/** Drops the states that no output needs: those of a rule that gave up half way, say. */
-function neededStates({ states }: Chunk, results: readonly Value[]) {
-  const nextOf = new Map(states.map(({ param, next }) => [param, next]));
-  const needed = new Set(results);
-  for (const value of needed)
-    for (const source of value.producer?.operands ?? [nextOf.get(value) ?? value]) needed.add(source);
-  return states.filter(({ param }) => needed.has(param));
-}
-
-function attempt(source: Model, axes: TimeAxes, step: number, rewriter: Rewriter): Model {
-  const { model, steps } = measuredInSteps(source, axes, step);
-  const [[input, axis]] = axes;
-  const name = dim.asSymbol(source.graph.params[input].shape[axis])?.name;
-  const chunk = new Chunk(model, axes, step, steps, dim.named(name ?? unusedName(source)));
-  const { b } = chunk;
-  rewriter.sweep(model.graph, (node) => node.parent === model.graph && visit(chunk, node, rewriter));
-  const made = model.graph.results.map((result, i) => outputOf(chunk, result, i));
-  const barriers = new Set(made.filter((output) => output instanceof Barred));
+/** Fails with every reason why an output cannot stream. */
+function outputFlows(chunk: Chunk, results: readonly Value[]): Exclude<Flow, Barred>[] {
+  const flows = results.map((result) => outputFlow(chunk, result));
+  const barriers = new Set(flows.filter((flow) => flow instanceof Barred));
   const obstacles = [...barriers].map(({ reason, node, hint }) => ({
     code: 'unsupported' as const,
     reason: `cannot stream, since ${reason}`,
@@ -104,15 +118,53 @@ function attempt(source: Model, axes: TimeAxes, step: number, rewriter: Rewriter
     hint,
   }));
   failOnObstacles(obstacles, 'stream the model');
-  const outputs = made.flatMap((output) => (output instanceof Barred ? [] : [output]));
+  return flows.flatMap((flow) => (flow instanceof Barred ? [] : flow));
+}
+
+function planOf(flow: Exclude<Flow, Barred>, output: number, remainders: Remainders): StreamOutput {
+  // Unless the plan says otherwise, a remainder counts as a whole step.
+  const unlessWhole = (added: number[], step: number) => (added.slice(1).every((n) => n === step) ? undefined : added);
+  if (flow.kind === 'steady') return { output, kind: 'latest', skip: 0 };
+  if (flow.kind === 'latest')
+    return { output, kind: 'latest', skip: flow.skip, remainders: unlessWhole(remainders.changes(flow), 1) };
+  const { axis, step, delay: skip, tail } = flow;
+  return { output, kind: 'joined', axis, step, skip, tail, remainders: unlessWhole(remainders.addedTo(flow), step) };
+}
+
+/** Drops the states that no output needs: those of a rule that gave up half way, say. */
+function neededStates({ b }: Chunk, states: readonly State[], results: readonly Value[]): State[] {
+  const nextOf = new Map(states.map(({ param, next }) => [param, next]));
+  const needed = new Set([
+    ...results,
+    ...b.region.nodes().flatMap((node) => (node.outputs.length === 0 ? node.operands : [])),
+  ]);
+  for (const value of needed)
+    for (const source of value.producer?.operands ?? [nextOf.get(value) ?? value]) needed.add(source);
+  return states.filter(({ param }) => needed.has(param));
+}
+
+function attempt(source: Model, axes: TimeAxes, step: number, context: RewriteContext): Model {
+  const { rewriter, hasFixedChunks = false } = context;
+  const { model, steps, sizes } = measuredInSteps(source, axes, step);
+  const [[input, axis]] = axes;
+  const name = dim.asSymbol(source.graph.params[input].shape[axis])?.name;
+  const length = dim.named(name ?? unusedName(source));
+  const chunk = new Chunk(model, { axes, step, steps, length, sizes, hasFixedChunks });
+  const { b } = chunk;
+  rewriter.sweep(model.graph, (node) => node.parent === model.graph && visit(chunk, node, context));
+  const flows = outputFlows(chunk, model.graph.results);
+  const remainders = new Remainders(sizes, chunk.flows, step, chunk.ending.assumptions);
+  const outputs = flows.map((flow, i) => planOf(flow, i, remainders));
+  const hasTail = outputs.some((output) => output.kind === 'joined' && output.tail > 0);
+  const end = chunk.ending.finish(chunk.first, remainders, hasTail);
 
   if (step > 1) {
     const remainder = b.op(ops.Mod, [ops.sizeOf(b, b.region.params[input], axis), step]);
     b.node(ops.Assert, [b.op(ops.Equal, [remainder, 0])], { message: `a chunk must be a multiple of ${step} long` });
   }
   chunk.finishClock();
-  const results = outputs.map(({ value }) => value);
-  const states = neededStates(chunk, results);
+  const results = flows.map(({ value }) => value);
+  const states = neededStates(chunk, end ? [...chunk.states, end] : chunk.states, results);
   const graph = b.region;
   setResults(graph, [...results, ...states.map(({ param, next }) => next ?? param)]);
   eraseDeadNodes(graph);
@@ -124,7 +176,8 @@ function attempt(source: Model, axes: TimeAxes, step: number, rewriter: Rewriter
   );
   const timing = {
     inputs: [...axes].map(([input, axis]) => ({ input, axis, step, window: step })),
-    outputs: outputs.map(({ plan }) => plan),
+    outputs,
+    end: end && states.includes(end) ? states.indexOf(end) : undefined,
   };
   return { ...streamed, stream: { states: streamed.stream?.states ?? [], ...timing, latency: latencyOf(timing) } };
 }
@@ -137,10 +190,10 @@ function unusedName({ graph }: Model): string {
 }
 
 /** For a simplified model. Each stride that the step is no multiple of makes it longer, and the work start again. */
-export function rewriteInChunks(model: Model, axes: TimeAxes, rewriter: Rewriter): Model {
+export function rewriteInChunks(model: Model, axes: TimeAxes, context: RewriteContext): Model {
   for (let step = 1; step <= LONG; ) {
     try {
-      return attempt(model, axes, step, rewriter);
+      return attempt(model, axes, step, context);
     } catch (thrown) {
       if (!(thrown instanceof Regroup)) throw thrown;
       step *= thrown.factor;

@@ -1,11 +1,12 @@
 // How a node that works along time keeps to the true length of each row.
 import { range } from '../../base/arrays.ts';
-import { limitsOf } from '../../base/dtype.ts';
+import { type DType, isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
-import { countTo, withOrder } from '../../ops/coordinates.ts';
+import type { AnyOp } from '../../ir/op.ts';
+import { countTo, positionsAlong, withOrder } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { arithmetic, withTrailingAxes } from '../../ops/shorthands.ts';
 import { type WindowAttrs, windowAxes } from '../../ops/window.ts';
@@ -24,12 +25,15 @@ export interface Rows {
   readonly lengths: Value;
   /** The axis of a value that holds the rows. A batch of one needs none. */
   axisIn(value: Value, time?: number): number | undefined;
+  /** The axis of a value that holds time, and nothing else. */
+  timeIn(value: Value): number | undefined;
 }
 
 /** A node's new results, and the lengths of the rows in them. */
-interface Honoured {
+export interface Honoured {
   readonly results?: readonly Value[];
-  readonly lengths: Value;
+  /** Absent where the results have no time axis. */
+  readonly lengths?: Value;
 }
 
 /** A vector with an entry for each row, shaped to broadcast against `value`. */
@@ -38,12 +42,60 @@ function perRow({ b, axisIn }: Rows, vector: Value, value: Value, time?: number)
   return axis === undefined ? b.op(ops.Reshape, [vector, []]) : withTrailingAxes(b, vector, value.rank - 1 - axis);
 }
 
+/** A sequence with `fill` past the end of each row. */
+function paddedWith(rows: Rows, x: Value, time: number, fill: number | bigint): Value {
+  const { b } = rows;
+  const isReal = b.op(ops.Less, [positionsAlong(b, x, time), perRow(rows, rows.lengths, x, time)]);
+  return b.op(ops.Where, [isReal, x, fill]);
+}
+
+const least = (dtype: DType) => limitsOf(dtype)[0];
+const greatest = (dtype: DType) => limitsOf(dtype)[1];
+
+/** For each operator that combines all the positions of an axis, the element that leaves its results as they are. */
+const NEUTRAL = new Map<AnyOp, (dtype: DType) => number | bigint>([
+  ...[ops.ReduceSum, ops.ReduceL1, ops.ReduceL2, ops.ReduceSumSquare, ops.ReduceLogSum, ops.CumSum].map(
+    (op) => [op, () => 0] as const,
+  ),
+  ...[ops.ReduceProd, ops.CumProd].map((op) => [op, () => 1] as const),
+  ...[ops.ReduceMax, ops.ReduceLogSumExp, ops.Softmax, ops.LogSoftmax].map((op) => [op, least] as const),
+  [ops.ReduceMin, greatest],
+  [ops.LpNormalization, () => 0],
+]);
+
+function honourCombination(rows: Rows, node: Node<unknown>, time: number): Honoured | undefined {
+  const { b } = rows;
+  const x = node.input(0);
+  const neutral = NEUTRAL.get(node.op)?.(x.dtype);
+  const withFirst = (first: Value) => ({
+    results: b.copy(node, node.inputs.with(0, first)),
+    lengths: node.op.name.startsWith('Reduce') ? undefined : rows.lengths,
+  });
+  if (neutral !== undefined) return withFirst(paddedWith(rows, x, time, neutral));
+  if ((node.is(ops.ArgMax) || node.is(ops.ArgMin)) && !node.attrs.select_last_index)
+    return {
+      results: withFirst(paddedWith(rows, x, time, (node.op === ops.ArgMax ? least : greatest)(x.dtype))).results,
+    };
+  if (node.op !== ops.ReduceMean || !isFloat(x.dtype)) return undefined;
+  const [steps, lengths] = [ops.sizeOf(b, x, time), rows.lengths].map((count) => ops.castTo(b, count, x.dtype));
+  const weights = perRow(rows, b.op(ops.Div, [steps, lengths]), x, time);
+  return withFirst(b.op(ops.Mul, [paddedWith(rows, x, time, 0), weights]));
+}
+
+/** A product that sums over time, as attention's does with its weights. */
+function honourProduct(rows: Rows, node: Node<unknown>): Honoured | undefined {
+  const summed = node.operands.map(({ rank }, i) => Math.max(rank - 1 - i, 0));
+  if (node.operands.some((operand, i) => rows.timeIn(operand) !== summed[i])) return undefined;
+  const masked = node.operands.map((operand, i) => paddedWith(rows, operand, summed[i], 0));
+  return { results: rows.b.copy(node, masked) };
+}
+
 function honourOperator({ b, lengths, axisIn }: Rows, node: ops.RecurrentNode): readonly Value[] {
   if ((axisIn(node.input(0), 0) ?? 1) !== 1) refuse(node, 'its rows are not those of the batch');
   const each = b.op(ops.Expand, [lengths, ops.vectorOf(b, [ops.sizeOf(b, node.input(0), 1)])]);
   const own = node.inputs[4];
-  const least = own ? b.op(ops.Min, [ops.castTo(b, own, 'int64'), each]) : each;
-  return b.copy(node, node.inputs.with(4, ops.castTo(b, least, 'int32')));
+  const shorter = own ? b.op(ops.Min, [ops.castTo(b, own, 'int64'), each]) : each;
+  return b.copy(node, node.inputs.with(4, ops.castTo(b, shorter, 'int32')));
 }
 
 /** Past its end a row keeps its state and gives zeros, as it does in the operators. */
@@ -92,11 +144,7 @@ function honourWindow(
   const { add, div, max } = arithmetic(b);
   const lengths = div(max(add(rows.lengths, before + after - span + stride), 0), stride);
   if (after === 0) return { lengths };
-  const isReal = b.op(ops.Less, [
-    countTo(b, ops.sizeOf(b, x, time), x.rank - 1 - time),
-    perRow(rows, rows.lengths, x, time),
-  ]);
-  const masked = b.op(ops.Where, [isReal, x, node.op === ops.MaxPool ? limitsOf(x.dtype)[0] : 0]);
+  const masked = paddedWith(rows, x, time, node.op === ops.MaxPool ? limitsOf(x.dtype)[0] : 0);
   return { lengths, results: b.copy(node, node.inputs.with(0, masked)) };
 }
 
@@ -162,5 +210,6 @@ export function honour(rows: Rows, node: Node<unknown>, time: number): Honoured 
     const [before, after] = ops.resolvePads(x.rank, node.input(1).tensor, node.inputs[3]?.tensor)?.[time] ?? [];
     return typeof before === 'number' && after === 0 ? { lengths: b.op(ops.Add, [lengths, before]) } : undefined;
   }
-  return node.op === ops.Slice ? honourSlice(rows, node, time) : undefined;
+  if (node.op === ops.MatMul) return honourProduct(rows, node);
+  return node.op === ops.Slice ? honourSlice(rows, node, time) : honourCombination(rows, node, time);
 }

@@ -6,7 +6,8 @@ import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import type { WindowAttrs } from '../../ops/window.ts';
 import { carriedAxis, RESHAPES, WINDOWS } from './axes.ts';
-import { bar, type Chunk, type Flow, fillOf, type Timed } from './chunk.ts';
+import type { Chunk } from './chunk.ts';
+import { bar, type Flow, type Timed } from './flow.ts';
 import { streamAcross, streamRecurrence, streamScan } from './recurrences.ts';
 import {
   streamConcat,
@@ -42,7 +43,7 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
     const at = timed.findIndex((each) => each.i === i);
     if (at >= 0 || !operand) return aligned[at]?.value;
     const isSpread = node.op.elementwise && isFloat(operand.dtype) && sameItems(given[0].shape, node.output.shape);
-    const uniform = isSpread ? fillOf(operand) : undefined;
+    const uniform = isSpread ? chunk.fillOf(operand) : undefined;
     if (uniform !== undefined) return chunk.b.scalar(operand.dtype, uniform);
     const flow = chunk.need(operand);
     if (flow.kind === 'latest') bar('it gives each position something that is made from the whole sequence');
@@ -84,13 +85,15 @@ function streamTimeless(chunk: Chunk, node: Node): Flow[] {
   const repeats = node.op === ops.ConstantOfShape || node.op === ops.Expand;
   if (repeats && node.output.tensor.shape?.some(chunk.growsWithTime)) return streamRepetition(chunk, node);
   const flows = node.inputs.map((operand) => operand && chunk.need(operand));
-  const skips = flows.flatMap((flow) => (flow?.kind === 'latest' ? [flow.skip] : []));
+  const latest = flows.filter((flow) => flow?.kind === 'latest');
+  const skip = Math.max(0, ...latest.map((flow) => flow.skip));
+  const reads = [...new Set(latest.flatMap((flow) => flow.reads))];
   const values = chunk.b.copy(
     node,
     flows.map((flow) => flow?.value),
   );
   return values.map((value) =>
-    skips.length > 0 ? { kind: 'latest', value, skip: Math.max(...skips) } : { kind: 'steady', value },
+    latest.length > 0 ? { kind: 'latest', value, skip, reads } : { kind: 'steady', value },
   );
 }
 

@@ -2,11 +2,13 @@
 import { range } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
-import { numbersIn } from '../../ir/types.ts';
+import { numbersIn, type Shape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { arithmetic } from '../../ops/shorthands.ts';
 import { dimIn } from '../loops/loop.ts';
 import { LONG, placeAt, reshapedPlace } from './axes.ts';
-import { bar, type Chunk, divideStep, END, type Flow, fillOf, type Latest, type Timed } from './chunk.ts';
+import type { Chunk } from './chunk.ts';
+import { bar, divideStep, END, type Flow, type Latest, type Timed } from './flow.ts';
 import { takenOf } from './trace.ts';
 import { slide, streamFrames } from './windows.ts';
 
@@ -30,13 +32,28 @@ export const LOOKS_AHEAD = 'it takes the end of a sequence that is padded at its
 function lastOf(chunk: Chunk, given: Timed, count: number): Latest {
   const x = chunk.settled(given);
   if (x.tail > 0) bar(LOOKS_AHEAD);
-  const value = chunk.b.op(ops.Slice, [chunk.withHistory(x, Math.max(count - x.step, 0)), [-count], [END], [x.axis]]);
-  return { kind: 'latest', value, skip: Math.ceil((x.delay + count) / x.step) - 1 };
+  const { b, ending } = chunk;
+  const history = Math.max(count - x.step, 0);
+  const joined = chunk.withHistory(x, history);
+  const beforeEnd = () => {
+    const { add, min, max } = arithmetic(b);
+    const end = min(ending.positionIn(x), ops.sizeOf(b, x.value, x.axis));
+    return max(add(end, b.ints(range(count, history - count))), 0);
+  };
+  const value = ending.mayFallWithin(x)
+    ? b.op(ops.Gather, [joined, beforeEnd()], { axis: x.axis })
+    : b.op(ops.Slice, [joined, [-count], [END], [x.axis]]);
+  const reads = [{ sequence: x, least: Math.min(count, x.step) }];
+  return { kind: 'latest', value, skip: Math.ceil((x.delay + count) / x.step) - 1, reads };
 }
 
 function cropped(chunk: Chunk, given: Timed, front: number, back: number): Timed {
   const x = front > 0 ? chunk.plain(given) : given;
   return { ...x, delay: x.delay + front, tail: x.tail - back };
+}
+
+function takenAtAnyLength({ ending: { sizes } }: Chunk, slice: Node<unknown>, axis: number) {
+  return takenOf(slice, axis, (value) => sizes.typeOf(value));
 }
 
 function slicedInTime(
@@ -56,7 +73,9 @@ function slicedInTime(
     (chunk.growsWithTime(extent) &&
       (!chunk.growsWithTime(length) || bounds.some((end) => end >= LONG && end < dim.MAX_EXTENT)));
   if (isCut) bar('it takes a fixed part of the sequence');
-  const rest = cropped(chunk, x, chunk.amount(start, 'its start'), 0);
+  const front = chunk.amount(start, 'its start');
+  chunk.ending.assume(takenAtAnyLength(chunk, node, x.axis)?.start, front);
+  const rest = cropped(chunk, x, front, 0);
   const dropped = chunk.amount(dim.sub(dim.ceilDiv(dim.sub(extent, start), step), length), 'its end');
   if (step === 1) return cropped(chunk, rest, 0, dropped);
   const slid = slide(chunk, rest, { span: 1, stride: step });
@@ -85,7 +104,10 @@ export function streamSlice(chunk: Chunk, node: Node<unknown>, given: Timed): Fl
   const steps = axes.map((axis) => taken[axis].step);
   const value =
     axes.length > 0 ? chunk.b.op(ops.Slice, [given.value, starts, chunk.vector(ends), axes, steps]) : given.value;
-  if (isWhole(given.axis)) return [{ ...given, value }];
+  if (isWhole(given.axis)) {
+    chunk.ending.assume(takenAtAnyLength(chunk, node, given.axis)?.start, 0);
+    return [{ ...given, value }];
+  }
   const shape = node.output.shape.with(given.axis, given.shape[given.axis]);
   return [slicedInTime(chunk, node, { ...chunk.sequence(node.input(0)), value, shape }, taken[given.axis])];
 }
@@ -98,11 +120,26 @@ export function streamGather(chunk: Chunk, node: Node<{ axis: number }>, x: Time
   return [indices.rank === 0 ? { ...last, value: chunk.b.op(ops.Squeeze, [last.value, [x.axis]]) } : last];
 }
 
-function padded(chunk: Chunk, given: Timed, before: number, after: number, fill: number | undefined): Timed {
+/** The amounts before and after the sequence. Negative ones crop it. */
+type Sides<T> = readonly [before: T, after: T];
+
+/** `atAnyLength` are the same amounts for a sequence that need not be whole steps, which may be padded to those. */
+function padded(
+  chunk: Chunk,
+  given: Timed,
+  [before, after]: Sides<number>,
+  atAnyLength: Sides<dim.Dim | undefined>,
+  fill: number | undefined,
+): Timed {
+  const { ending } = chunk;
+  ending.assume(atAnyLength[0], before);
   const kept = cropped(chunk, given, Math.max(-before, 0), Math.max(-after, 0));
-  if (before <= 0 && after <= 0) return kept;
+  const mayPadEnd = !dim.provedAtMost(atAnyLength[1] ?? 1, 0);
+  const padsEnd = after > 0 || (after === 0 && mayPadEnd && fill !== undefined);
+  if (mayPadEnd && !padsEnd) ending.assume(atAnyLength[1], after);
+  if (before <= 0 && !padsEnd) return kept;
   if (fill === undefined) bar('it pads the sequence with something other than a constant');
-  const x = after > 0 ? chunk.settled(kept) : chunk.plain(kept);
+  const x = padsEnd ? ending.followedBy(chunk.settled(kept), fill) : chunk.plain(kept);
   return { ...x, tail: x.tail + Math.max(after, 0), lead: before > 0 ? { count: before, fill } : undefined };
 }
 
@@ -119,24 +156,29 @@ export function streamPad(chunk: Chunk, node: Node<{ mode: string }>, given: Tim
   const value = isAlone
     ? x.value
     : chunk.b.copy(node, [x.value, chunk.vector(others), filler && chunk.steady(filler)])[0];
-  if (before === 0 && after === 0) return [{ ...x, value }];
+  const anyPads = chunk.ending.sizes.typeOf(node.input(1));
+  const atAnyLength = ops.resolvePads(given.shape.length, anyPads, axes?.tensor)?.[given.axis] ?? [before, after];
+  if (atAnyLength.every((amount) => amount === 0)) return [{ ...x, value }];
   chunk.sequence(node.input(0));
-  const fill = node.attrs.mode !== 'constant' ? undefined : filler ? fillOf(filler) : 0;
+  const fill = node.attrs.mode !== 'constant' ? undefined : filler ? chunk.fillOf(filler) : 0;
   const shape = node.output.shape.with(x.axis, x.shape[x.axis]);
-  return [padded(chunk, { ...x, value, shape }, before, after, fill)];
+  return [padded(chunk, { ...x, value, shape }, [before, after], atAnyLength, fill)];
 }
 
 /** Along time, a Concat may only pad. */
 export function streamConcat(chunk: Chunk, node: Node<{ axis: number }>): Flow[] {
   const parts = node.operands;
   const at = parts.findIndex((part) => chunk.flows.get(part)?.kind === 'timed');
-  const fills = new Set(parts.toSpliced(at, 1).map(fillOf));
+  const fills = new Set(parts.toSpliced(at, 1).map((part) => chunk.fillOf(part)));
   const [fill] = fills;
   if (fills.size > 1 || fill === undefined) bar('it joins sequences end to end');
-  const [before, after] = [parts.slice(0, at), parts.slice(at + 1)].map((side) =>
-    chunk.amount(dim.sum(side.map(({ shape }) => shape[node.attrs.axis])), 'its padding'),
-  );
-  return [padded(chunk, chunk.sequence(parts[at]), before, after, fill)];
+  const sides = (shapeOf: (part: Value) => Shape): Sides<dim.Dim> => {
+    const lengths = parts.map((part) => shapeOf(part)[node.attrs.axis]);
+    return [dim.sum(lengths.slice(0, at)), dim.sum(lengths.slice(at + 1))];
+  };
+  const [before, after] = sides(({ shape }) => shape).map((amount) => chunk.amount(amount, 'its padding'));
+  const atAnyLength = sides((part) => chunk.ending.sizes.shapeOf(part));
+  return [padded(chunk, chunk.sequence(parts[at]), [before, after], atAnyLength, fill)];
 }
 
 export function streamExpand(chunk: Chunk, node: Node<unknown>, given: Timed): Flow[] {
@@ -154,7 +196,6 @@ export function streamRepetition(chunk: Chunk, node: Node<unknown>): Flow[] {
   const sizes: Value[] = shape.map((extent, i) => (i === axis ? chunk.length(step) : chunk.vector([extent])));
   const repeated = node.operands.slice(0, -1).map((operand) => chunk.steady(operand, 'what it repeats'));
   const [value] = chunk.b.copy(node, [...repeated, ops.vectorOf(chunk.b, sizes)]);
-  return [
-    { kind: 'timed', ...placeAt(axis), value, shape, step, delay: Math.max(-extra, 0), tail: Math.max(extra, 0) },
-  ];
+  const timing = { step, delay: Math.max(-extra, 0), tail: Math.max(extra, 0) };
+  return [{ kind: 'timed', ...placeAt(axis), value, source: node.output, shape, ...timing }];
 }

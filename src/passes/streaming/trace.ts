@@ -1,5 +1,6 @@
 // Follows an axis of the inputs through a graph, to see what runs along it.
 import type { Node, Region, Value } from '../../ir/graph.ts';
+import { shapeOf, type TensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { carriedAxis, type Place, placeAt, RESHAPES, reshapedPlace, WINDOWS } from './axes.ts';
 
@@ -35,9 +36,13 @@ function passedOn(node: Node, operand: number, place: Place): Place | undefined 
   return [ops.Pad, ops.Resize, ops.Expand].some((op) => node.op === op) ? { ...place, axis } : undefined;
 }
 
-export function takenOf(slice: Node<unknown>, axis: number): ops.AxisSlice | undefined {
-  const [, starts, ends, axes, steps] = slice.inputs.map((input) => input?.tensor);
-  return starts && ends && ops.resolveSlice(slice.input(0).shape, [starts, ends, axes, steps])?.[axis];
+export function takenOf(
+  slice: Node<unknown>,
+  axis: number,
+  typeOf = (value: Value): TensorType => value.tensor,
+): ops.AxisSlice | undefined {
+  const [x, starts, ends, axes, steps] = slice.inputs.map((input) => input && typeOf(input));
+  return x && starts && ends && ops.resolveSlice(shapeOf(x), [starts, ends, axes, steps])?.[axis];
 }
 
 export function trace(graph: Region, seeds: ReadonlyMap<Value, number>): Trace {

@@ -5,14 +5,15 @@ import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
-import { numberIn } from '../../ir/types.ts';
+import { numberIn, type Shape } from '../../ir/types.ts';
 import { countTo } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, type WindowAxis, windowAxes } from '../../ops/window.ts';
 import { dimIn } from '../loops/loop.ts';
 import { sliceOf } from '../loops/values.ts';
 import { withConstant } from '../match.ts';
-import { Barred, bar, type Chunk, divideStep, type Flow, type Timed } from './chunk.ts';
+import type { Chunk } from './chunk.ts';
+import { Barred, bar, divideStep, type Flow, type Timed } from './flow.ts';
 
 interface Window {
   readonly span: number;
@@ -20,14 +21,17 @@ interface Window {
   readonly before?: number;
   readonly after?: number;
   readonly fill?: number;
+  /** Whether a window may reach past the end of a sequence of some length, and so must find `fill` there. */
+  readonly overhangs?: boolean;
 }
 
 /** The timing of a window's results. Their `value` is still what it is to slide over, with no padding. */
 export function slide(chunk: Chunk, given: Timed, window: Window): Timed {
-  const { span, stride, after = 0 } = window;
+  const { span, stride, after = 0, overhangs = false } = window;
   const absorbs = given.lead && (!window.before || given.lead.fill === window.fill) && given.tail >= 0;
   const { count: lead = 0, fill = window.fill } = (absorbs && given.lead) || {};
-  const x = absorbs ? { ...given, lead: undefined } : after > 0 ? chunk.settled(given) : chunk.plain(given);
+  const ready = absorbs ? { ...given, lead: undefined } : overhangs ? chunk.settled(given) : chunk.plain(given);
+  const x = overhangs ? chunk.ending.followedBy(ready, window.fill ?? 0) : ready;
   const before = (window.before ?? 0) + lead;
   const step = divideStep(x.step, stride);
   // The first result is the first whose window ends within the chunk.
@@ -62,16 +66,30 @@ interface PoolAttrs extends WindowAttrs {
   readonly count_include_pad?: boolean;
 }
 
+/** Looks at a window over a sequence of any length, where "same" padding and `ceil_mode` may give other amounts. */
+function overhangsEnd(chunk: Chunk, node: Node<PoolAttrs>, kernel: Shape, time: number, before: number): boolean {
+  const { ending } = chunk;
+  const { sizes } = ending;
+  const axis = windowAxes(sizes.shapeOf(node.input(0)).slice(2), kernel, sizes.attrsOf(node))[time];
+  ending.assume(axis.before, before);
+  const isZeroPadded = node.op !== ops.AveragePool || node.attrs.count_include_pad;
+  if (!isZeroPadded) ending.assume(axis.after, 0);
+  const extraWindows = dim.sub(sizes.shapeOf(node.output)[time + 2], axis.output);
+  if (node.op !== ops.MaxPool) ending.assume(extraWindows, 0);
+  return axis.after !== 0 || extraWindows !== 0;
+}
+
 export function streamWindow(chunk: Chunk, node: Node<PoolAttrs>, x: Timed): Flow[] {
   const { attrs } = node;
   const time = x.axis - 2;
-  const axes = windowAxes(x.shape.slice(2), attrs.kernel_shape ?? node.input(1).shape.slice(2), attrs);
+  const kernel = attrs.kernel_shape ?? node.input(1).shape.slice(2);
+  const axes = windowAxes(x.shape.slice(2), kernel, attrs);
   const window = geometryOf(chunk, axes[time]);
   if (axes[time].output !== node.output.shape[x.axis]) bar('its last window may hang over the end of the sequence');
   if (node.op === ops.AveragePool && !attrs.count_include_pad && window.before + window.after > 0)
     bar('it averages fewer positions at the ends of the sequence');
   const fill = node.op === ops.MaxPool ? Number(limitsOf(x.value.dtype)[0]) : 0;
-  const slid = slide(chunk, x, { ...window, fill });
+  const slid = slide(chunk, x, { ...window, fill, overhangs: overhangsEnd(chunk, node, kernel, time, window.before) });
   const [value] = chunk.b.copy(node, [slid.value, ...steadyRest(chunk, node)], {
     pads: padsWith(chunk, axes, time, [0, 0]),
   });
@@ -80,10 +98,11 @@ export function streamWindow(chunk: Chunk, node: Node<PoolAttrs>, x: Timed): Flo
 
 /** Each result is a sum over the last few positions, so those are the history. */
 export function streamTransposed(chunk: Chunk, node: Node<AttrsOfOp<typeof ops.ConvTranspose>>, given: Timed): Flow[] {
-  const x = chunk.settled(given);
-  const time = x.axis - 2;
-  const axes = ops.transposedAxes(x.shape.slice(2), node.input(1).shape.slice(2), node.attrs);
+  const settled = chunk.settled(given);
+  const time = settled.axis - 2;
+  const axes = ops.transposedAxes(settled.shape.slice(2), node.input(1).shape.slice(2), node.attrs);
   const { span, stride, before, after } = geometryOf(chunk, axes[time]);
+  const x = span - stride > after ? chunk.ending.followedBy(settled, 0) : settled;
   const history = Math.ceil(span / stride) - 1;
   const sides = padsWith(chunk, axes, time, [history * stride, span - stride]);
   const [value] = chunk.b.copy(node, [chunk.withHistory(x, history, 0), ...steadyRest(chunk, node)], {

@@ -16,6 +16,8 @@ export interface Library {
 
 /** A part of the library: what the header says of it, and its code. */
 export interface Part {
+  /** The struct of a state that the context holds. */
+  readonly state?: string;
   readonly declarations: string;
   readonly definitions: string;
 }

@@ -8,6 +8,7 @@ import type { StreamOutput, StreamPlan, StreamState, TimedInput } from '../../ir
 import { tensorType } from '../../ir/types.ts';
 import { isHalf } from '../../kernel/half.ts';
 import type { Library, Part } from './calls.ts';
+import { filling } from './kept-state.ts';
 import { bodyOf, type CPort, shapeCheck, structOf, tensorsStruct } from './ports.ts';
 import { typeName } from './types.ts';
 
@@ -35,28 +36,30 @@ function fixedDims({ name, dims }: CPort): number[] {
   return dims as number[];
 }
 
+/** The steps that `flush` takes after the last of the input. */
+const stepsPastEnd = ({ outputs }: StreamPlan): number =>
+  Math.max(0, ...outputs.map((output) => ('tail' in output ? Math.ceil(output.tail / output.step) : 0)));
+
 /** What each port adds to the struct and to the functions. */
 class StreamWriter {
-  readonly members = ['uint64_t steps;'];
+  readonly members = ['uint64_t steps, last;', 'uint32_t ends, remainder;'];
   readonly resetting: string[] = [];
   readonly before: string[] = [];
   readonly after: string[] = [];
   readonly #steps: number;
+  /** Whether a step that is taken after the end is told may give more than belongs to the sequence. */
+  readonly #overruns: boolean;
 
-  constructor(stepsPerCall: number) {
-    this.#steps = stepsPerCall;
+  constructor(plan: StreamPlan) {
+    this.#steps = plan.stepsPerCall ?? 1;
+    this.#overruns = this.#steps > 1 || stepsPastEnd(plan) > 0 || plan.outputs.some(({ remainders }) => remainders);
   }
 
   state({ initial }: StreamState, input: CPort, output: CPort): void {
     if (`${input.dims}` !== `${output.dims}`)
       fail('unsupported', `the state '${input.name}' changes its shape, and in C a state is a struct`, NOT_FIXED);
     const kept = this.#keep('in', input);
-    const bytes = initial?.bytes() ?? [];
-    if (bytes.some((byte) => byte !== 0))
-      this.resetting.push(
-        `static const unsigned char first_${input.member}[] = {${bytes.join(', ')}};`,
-        `for (size_t i = 0; i < sizeof ${kept}; i++) ((unsigned char *)${kept})[i] = first_${input.member}[i % ${bytes.length}];`,
-      );
+    this.resetting.push(...filling(kept, input.member, initial?.bytes()));
     this.feed(input, kept);
     this.after.push(`copy(${kept}, made.${output.member}.data, ${product(fixedDims(input))} * sizeof *${kept});`);
   }
@@ -90,23 +93,39 @@ class StreamWriter {
     );
     if (timing.kind === 'latest' && timing.skip > 0)
       this.after.push(`if (state->steps + ${this.#steps} <= ${timing.skip}) ${given}.data = NULL;`);
-    if (timing.kind === 'latest' || timing.kind === 'stacked' || (timing.kind === 'joined' && timing.skip === 0))
+    if (timing.kind === 'latest' || timing.kind === 'stacked') {
+      if (this.#overruns) this.after.push(`if (state->steps >= ${this.#endOf(port, timing)}) ${given}.data = NULL;`);
       return port;
-
+    }
     const { axis, step, skip } = timing;
+    const mayBeShort = skip > 0 || this.#overruns;
+    if (timing.kind === 'joined' && !mayBeShort) return port;
+
     const { rows, row, inner } = rowsOf(port, axis);
     const length = step * this.#steps;
     const source = timing.kind === 'summed' ? this.#sum(port, axis, length) : `${made}.data`;
     const kept = this.#keep('out', { ...port, dims: port.dims.with(axis, length) });
-    const count = `count_${port.member}`;
+    const [first, count] = ['first', 'count'].map((role) => `${role}_${port.member}`);
+    const before = (end: string | number) => `before(${end}, state->steps * ${step}, ${length})`;
+    const last = this.#overruns ? before(this.#endOf(port, timing)) : length;
     this.after.push(
-      `const size_t ${count} = past(state->steps * ${step} + ${length}, ${skip}, ${length});`,
+      `const size_t ${first} = ${before(skip)};`,
+      `const size_t ${count} = ${last} > ${first} ? ${last} - ${first} : 0;`,
       `for (size_t i = 0; i < ${rows}; i++)`,
-      `  copy(${kept} + i * ${count} * ${inner}, ${source} + i * ${row} + (${length} - ${count}) * ${inner}, ${count} * ${inner} * sizeof *${kept});`,
+      `  copy(${kept} + i * ${count} * ${inner}, ${source} + i * ${row} + ${first} * ${inner}, ${count} * ${inner} * sizeof *${kept});`,
       `${given}.data = ${kept};`,
       `${given}.dims[${axis}] = (int32_t)${count};`,
     );
-    return { ...port, dims: port.dims.with(axis, skip > 0 ? `up to ${length}` : length) };
+    return { ...port, dims: port.dims.with(axis, mayBeShort ? `up to ${length}` : length) };
+  }
+
+  /** An expression for the position at which an output ends. */
+  #endOf({ member }: CPort, timing: StreamOutput): string {
+    const { step, tail } = 'step' in timing ? timing : { step: 1, tail: 0 };
+    if (timing.remainders)
+      this.after.push(`static const uint32_t added_${member}[] = {${timing.remainders.join(', ')}};`);
+    const added = timing.remainders ? `added_${member}[state->remainder]` : `(state->remainder > 0 ? ${step} : 0)`;
+    return `(state->ends ? state->last * ${step} + ${added} + ${tail} : UINT64_MAX)`;
   }
 
   /** Drops the positions that the last step completed, and adds this step's result. */
@@ -133,10 +152,36 @@ function rowsOf(port: CPort, axis: number): { rows: number; row: number; inner: 
   return { rows: product(dims.slice(0, axis)), row: product(dims.slice(axis)), inner: product(dims.slice(axis + 1)) };
 }
 
+/** C's `flush`: the caller says where the sequence ends, and takes the remaining steps. */
+function endPart({ prefix, inputs }: Library, plan: StreamPlan): Part {
+  if (plan.inputs.length === 0) return { declarations: '', definitions: '' };
+  const { stepsPerCall = 1 } = plan;
+  const [{ step }] = plan.inputs;
+  const end = `size_t ${prefix}_end(${prefix}_state *state, int32_t positions)`;
+  const told =
+    plan.end === undefined ? [] : [`state->in_${inputs[plan.states[plan.end].input].member}[0] = positions;`];
+  return {
+    declarations: `
+
+/* Says that the input has only so many positions left, which may be none, and gives the number of steps still to take.
+   Take those, with zeros after the last position. Their outputs end where the sequence's do. */
+${end};`,
+    definitions: `
+
+${end} {
+  state->ends = 1;
+  state->last = state->steps + (uint32_t)positions / ${step};
+  state->remainder = (uint32_t)positions % ${step};
+${bodyOf(told)}  const size_t steps = (uint32_t)positions / ${step} + (state->remainder > 0);
+  return state->steps + steps > 0 ? (steps + ${stepsPastEnd(plan) + stepsPerCall - 1}) / ${stepsPerCall} : 0;
+}`,
+  };
+}
+
 export function streamPart(library: Library, plan: StreamPlan, invoking: string): Part {
   const { prefix, upper } = library;
   const { stepsPerCall = 1 } = plan;
-  const writer = new StreamWriter(stepsPerCall);
+  const writer = new StreamWriter(plan);
   const inputs = library.inputs.flatMap((port, i) => {
     if (plan.states.some(({ input }) => input === i)) return [];
     const timed = plan.inputs.find(({ input }) => input === i);
@@ -155,8 +200,9 @@ export function streamPart(library: Library, plan: StreamPlan, invoking: string)
   );
   const reset = `void ${prefix}_reset(${prefix}_state *state)`;
   const step = `${prefix}_status ${prefix}_step(${prefix}_context *context, ${prefix}_state *state, const ${prefix}_inputs *inputs, ${prefix}_outputs *outputs)`;
+  const ending = endPart(library, plan);
   return {
-    declarations: `/* How many positions of the input go in before anything comes out. To get the last results, feed zeros. */
+    declarations: `/* How many positions of the input go in before anything comes out. */
 #define ${upper}_LATENCY ${plan.latency}
 
 /* All that a stream remembers. It holds no pointer, so it may be copied. */
@@ -171,16 +217,16 @@ ${reset};
 
 /* Takes the new input of one step. The outputs are good until the workspace or the state is used again.
    Early in a stream an output may be short on its time axis, or, where it has none, have no data. */
-${step};`,
+${step};${ending.declarations}`,
     definitions: `${tensorsStruct('Inputs', library.inputs)}
 
 ${tensorsStruct('Outputs', library.outputs)}
 
 ${invoking}
 
-/* How many of the positions just before \`end\` lie past those that are skipped. */
-INLINE size_t past(uint64_t end, uint64_t skip, size_t most) {
-  return end <= skip ? 0 : end - skip < most ? (size_t)(end - skip) : most;
+/* How many of some positions come before \`end\`. */
+INLINE size_t before(uint64_t end, uint64_t first, size_t count) {
+  return end <= first ? 0 : end - first < count ? (size_t)(end - first) : count;
 }
 
 ${reset} {
@@ -195,6 +241,6 @@ ${bodyOf([...checks, ...writer.before])}  const ${prefix}_status status = invoke
   if (status != ${upper}_OK) return status;
 ${bodyOf(writer.after)}  state->steps += ${stepsPerCall};
   return ${upper}_OK;
-}`,
+}${ending.definitions}`,
   };
 }

@@ -1,9 +1,9 @@
 import * as dim from '../../dim/index.ts';
-import type { Model, Port } from '../../ir/model.ts';
+import { keptAsStreamStates, type Model, type Port } from '../../ir/model.ts';
 import { CELLS } from '../../schedule/header.ts';
 import type { Program, ProgramPort } from '../../schedule/program.ts';
 import type { Manifest, PortLayout } from './runtime.ts';
-import { streamLayoutOf } from './stream-layout.ts';
+import { stateLayoutsOf, streamLayoutOf } from './stream-layout.ts';
 
 function layoutOf({ name, dimNames }: Port, { dtype, shape, cell }: ProgramPort): PortLayout {
   const dims = shape.map((extent, axis) => {
@@ -23,5 +23,12 @@ export function manifestOf(model: Model, program: Program, build: Pick<Manifest,
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
   const ports = { inputs, outputs, shapesKnown: program.shapesKnown };
-  return { ...ports, arenaStart: build.arenaStart, messages: build.messages, stream: streamLayoutOf(model, ports) };
+  const kept = model.kept && stateLayoutsOf(keptAsStreamStates(model), ports);
+  return {
+    ...ports,
+    arenaStart: build.arenaStart,
+    messages: build.messages,
+    stream: streamLayoutOf(model, ports),
+    kept,
+  };
 }

@@ -2,7 +2,7 @@
 // so it must use nothing from outside itself.
 import type { DType, TypedArray, TypedArrayConstructor } from '../../base/dtype.ts';
 import type { ErrorCode } from '../../base/errors.ts';
-import type { StreamLayout } from './stream-layout.ts';
+import type { StateLayout, StreamLayout } from './stream-layout.ts';
 
 export interface PortInfo {
   readonly name: string;
@@ -26,6 +26,8 @@ export interface Manifest {
   readonly arenaStart: number;
   readonly messages: readonly string[];
   readonly stream?: StreamLayout;
+  /** What the model keeps from one run to the next. */
+  readonly kept?: readonly StateLayout[];
 }
 
 export interface Engine {
@@ -59,6 +61,8 @@ export interface Runner {
   run(inputs: Inputs, outputs?: Outputs): Outputs;
   /** The dims of each output, for allocating them. Where those depend on the data, this runs the model. */
   outputShapes(inputs: Inputs): Record<string, number[]>;
+  /** Takes a model that keeps state back to its saved state. It does nothing to any other. */
+  reset(): void;
   /** Lets go of the memory now. It also goes with the object. */
   dispose(): void;
 }
@@ -248,6 +252,7 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
       if (!manifest.shapesKnown) execute();
       return Object.fromEntries(outputs.map((slot) => [slot.port.name, [...readDims(slot)]]));
     },
+    reset() {},
     dispose() {
       engine?.dispose?.();
       engine = undefined;

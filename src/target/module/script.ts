@@ -1,5 +1,6 @@
 // What every target's model.mjs is made of.
 import { oneLine } from '../../base/text.ts';
+import { keepState } from './kept-state.ts';
 import { importBuiltin } from './loader.ts';
 import { quote } from './quote.ts';
 import { createRunner, type Manifest } from './runtime.ts';
@@ -35,11 +36,15 @@ const raise = (code, message) => {
 };
 
 ${embed({ oneLine, importBuiltin, createRunner })}
-${manifest.stream ? streamingRunner() : 'const runnerOn = (engine) => createRunner(manifest, engine, raise);'}
+${runnerFor(manifest)}
 
 ${loading}`;
 
-function streamingRunner(): string {
+function runnerFor({ stream, kept }: Manifest): string {
+  if (kept)
+    return `${embed({ createStrips, keepState })}
+const runnerOn = (engine) => keepState(manifest.kept, createRunner(manifest, engine, raise), createStrips());`;
+  if (!stream) return 'const runnerOn = (engine) => createRunner(manifest, engine, raise);';
   return `${embed({ createStrips, createStream })}
 function runnerOn(engine) {
   const [runner, strips] = [createRunner(manifest, engine, raise), createStrips()];

@@ -1,7 +1,7 @@
 // A model's stream, as the plain JSON that the runtime works from.
 import { DTYPES, type DType } from '../../base/dtype.ts';
 import type { Model } from '../../ir/model.ts';
-import type { StreamPlan } from '../../ir/stream.ts';
+import { endless, type StreamPlan, type StreamState } from '../../ir/stream.ts';
 import type { PortInfo } from './runtime.ts';
 
 export interface StreamPort extends PortInfo {
@@ -31,10 +31,13 @@ export interface OutputLayout extends StreamPort {
   readonly step: number;
   readonly skip: number;
   readonly tail: number;
+  readonly remainders?: readonly number[];
 }
 
 export interface StreamLayout extends Pick<StreamPlan, 'stepsPerCall' | 'latency'> {
+  /** Without the one for the end, which a stream sets for each call and so need not remember. */
   readonly states: readonly StateLayout[];
+  readonly end?: { readonly name: string; readonly endless: number };
   /** Those that are not state. */
   readonly inputs: readonly InputLayout[];
   readonly outputs: readonly OutputLayout[];
@@ -51,16 +54,28 @@ interface Ports {
 const arrayOf = (type: DType): string => DTYPES[type].storage?.name ?? 'Array';
 const portOf = ({ name, type, dims }: PortInfo): StreamPort => ({ name, type, dims, array: arrayOf(type) });
 
+/** `fed` are the positions of the inputs that are not state. */
+export function stateLayoutsOf(
+  states: readonly StreamState[],
+  ports: Ports,
+  fed: readonly number[] = [],
+): StateLayout[] {
+  return states.map(({ input, output, shape, initial }) => ({
+    ...portOf(ports.inputs[input]),
+    output: ports.outputs[output].name,
+    shape: shape.map((extent) => (typeof extent === 'number' ? extent : [fed.indexOf(extent.input), extent.axis])),
+    initial: initial?.bytes().some((byte) => byte !== 0) ? [...initial.bytes()] : [],
+  }));
+}
+
 export function streamLayoutOf({ stream }: Model, ports: Ports): StreamLayout | undefined {
   if (!stream) return undefined;
   const fed = [...ports.inputs.keys()].filter((i) => !stream.states.some(({ input }) => input === i));
+  const end = stream.end === undefined ? undefined : stream.states[stream.end];
+  const remembered = stream.states.filter((state) => state !== end);
   return {
-    states: stream.states.map(({ input, output, shape, initial }) => ({
-      ...portOf(ports.inputs[input]),
-      output: ports.outputs[output].name,
-      shape: shape.map((extent) => (typeof extent === 'number' ? extent : [fed.indexOf(extent.input), extent.axis])),
-      initial: initial?.bytes().some((byte) => byte !== 0) ? [...initial.bytes()] : [],
-    })),
+    end: end && { name: ports.inputs[end.input].name, endless: endless(stream.inputs[0].step) },
+    states: stateLayoutsOf(remembered, ports, fed),
     inputs: fed.map((i) => {
       const { axis = -1, step = 0, window = 0 } = stream.inputs.find(({ input }) => input === i) ?? {};
       return { ...portOf(ports.inputs[i]), axis, step, overlap: window - step };

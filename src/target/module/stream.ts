@@ -1,5 +1,6 @@
 // The stream of a compiled model. `createStream` is written into model.mjs as its own source text, so it must use
 // nothing from outside itself. A push of the sizes that came before allocates nothing: hence the counted loops.
+import type { DType } from '../../base/dtype.ts';
 import type { InputTensor, NumericTensor, Raise, Runner } from './runtime.ts';
 import type { InputLayout, StreamLayout } from './stream-layout.ts';
 import type { Strips } from './strips.ts';
@@ -14,14 +15,23 @@ export interface StreamSnapshot {
   readonly tensors: readonly NumericTensor[];
 }
 
+/** An input or an output of a push. One with no time axis is passed whole, or is that of the sequence so far. */
+export interface StreamPortInfo {
+  readonly name: string;
+  readonly type: DType;
+  readonly timeAxis?: number;
+}
+
 export interface Stream {
+  readonly inputs: readonly StreamPortInfo[];
+  readonly outputs: readonly StreamPortInfo[];
   /** The most positions by which the results lag behind the input. */
   readonly latency: number;
   /** Takes any length, and returns what the completed steps made. */
   push(inputs: Inputs): Outputs;
   /** Writes to the start of the caller's tensors, allocates nothing, and returns the number of steps written. */
   push(inputs: Inputs, outputs: Outputs): number;
-  /** Pads with zeros, returns the rest, and starts again. */
+  /** Ends the sequence, returns the rest, and starts again. */
   flush(): Outputs;
   reset(): void;
   getState(): StreamSnapshot;
@@ -31,9 +41,10 @@ export interface Stream {
 export function createStream(
   layout: StreamLayout,
   runner: Pick<Runner, 'run' | 'outputShapes'>,
-  { sizeOf, make, holds, alike, move, shift }: Strips,
+  strips: Strips,
   raise: Raise,
 ): Stream {
+  const { sizeOf, make, holds, alike, move, shift } = strips;
   const MAX_REMEMBERED_CALLS = 8;
   const unit = layout.stepsPerCall ?? 1;
   const states = layout.states.map((port) => ({ port, kept: make(port, [0]) }));
@@ -55,6 +66,8 @@ export function createStream(
   const slots = [...states, ...inputs, ...outputs];
   /** The tensors that go into the model and come out of it, by the number of steps. */
   const calls = new Map<number, { feeds: Record<string, InputTensor>; results?: Outputs }>();
+  /** The positions that are left of the input, for a graph that needs to know. */
+  const left = { data: Int32Array.of(layout.end?.endless ?? 0), dims: [1] };
   let started = false;
   let taken = 0;
 
@@ -64,12 +77,7 @@ export function createStream(
     shape.map((extent) => (typeof extent === 'number' ? extent : inputs[extent[0]].fed.dims[extent[1]]));
 
   function start(): void {
-    for (const state of states) {
-      const { initial } = state.port;
-      state.kept = make(state.port, startingDims(state.port));
-      const bytes = new Uint8Array(state.kept.data.buffer);
-      if (initial.length > 0) for (let i = 0; i < bytes.length; i++) bytes[i] = initial[i % initial.length];
-    }
+    for (const state of states) state.kept = strips.start(state.port, startingDims(state.port));
     for (const input of timed) {
       const { axis, step, overlap } = input.port;
       input.kept = make(input.port, resized(input.fed.dims, axis, overlap + unit * step));
@@ -149,6 +157,7 @@ export function createStream(
       call = { feeds: Object.create(null) };
       for (const { port, kept } of timed)
         call.feeds[port.name] = make(port, resized(kept.dims, port.axis, port.overlap + steps * port.step));
+      if (layout.end) call.feeds[layout.end.name] = left;
       calls.set(steps, call);
     }
     for (let i = 0; i < states.length; i++) call.feeds[states[i].port.name] = states[i].kept;
@@ -171,16 +180,23 @@ export function createStream(
     }
   }
 
-  /** Finds room for what the steps up to `end` make. The sequence itself ends after `last` steps. */
-  function open(end: number, last: number, made: Outputs | undefined, targets: Outputs | undefined): void {
+  /** Finds room for what the steps up to `end` make. The sequence itself has `last` whole steps and a `remainder`. */
+  function open(
+    end: number,
+    last: number,
+    remainder: number,
+    made: Outputs | undefined,
+    targets: Outputs | undefined,
+  ): void {
     for (let i = 0; i < outputs.length; i++) {
       const output = outputs[i];
-      const { name, type, kind, axis, step, skip, tail } = output.port;
+      const { name, type, kind, axis, step, skip, tail, remainders } = output.port;
       if (made && !(layout.steady && output.dims)) learnDims(output, made[name].dims);
       if (!output.dims) guessDims();
       const dims = output.dims as number[];
       output.first = Math.max(taken * step, skip);
-      output.count = Math.max(0, Math.min(end * step, last * step + tail) - output.first);
+      const added = remainder === 0 ? 0 : (remainders?.[remainder] ?? step);
+      output.count = Math.max(0, Math.min(end * step, last * step + added + tail) - output.first);
       const isWhole = kind === 'latest' && made !== undefined && output.count > 0;
       const length = kind === 'latest' && !isWhole ? 0 : isWhole ? dims[0] : output.count;
       if (!targets) {
@@ -230,10 +246,12 @@ export function createStream(
     if (kind === 'summed') shift(output.kept, axis, step);
   }
 
-  function advance(steps: number, last: number, targets?: Outputs): void {
-    if (steps === 0) open(taken, last, undefined, targets);
+  function advance(steps: number, last: number, remainder: number, targets?: Outputs): void {
+    if (steps === 0) open(taken, last, remainder, undefined, targets);
     for (let done = 0; done < steps; ) {
-      const real = last - taken - done;
+      const whole = last - taken - done;
+      const real = remainder > 0 ? whole + 1 : whole;
+      if (layout.end) left.data[0] = Math.min(whole * timed[0].port.step + remainder, layout.end.endless);
       const count = layout.stepsPerCall ?? (real > 0 ? Math.min(steps - done, real) : steps - done);
       const call = callOf(count);
       for (let i = 0; i < timed.length; i++) {
@@ -243,7 +261,7 @@ export function createStream(
       const made = runner.run(call.feeds, call.results);
       if (layout.steady) call.results = made;
       // Nothing has changed yet, so a push whose tensors are refused may be made again.
-      if (done === 0) open(taken + steps, last, made, targets);
+      if (done === 0) open(taken + steps, last, remainder, made, targets);
       for (let i = 0; i < outputs.length; i++) write(outputs[i], made[outputs[i].port.name], taken + done, count);
       for (let i = 0; i < states.length; i++) {
         const { port, kept } = states[i];
@@ -258,9 +276,9 @@ export function createStream(
     }
     for (let i = 0; i < timed.length; i++) {
       const input = timed[i];
-      const left = input.waiting + input.fed.dims[input.port.axis] - steps * input.port.step;
-      read(input, steps * input.port.step, input.kept, left);
-      input.waiting = left;
+      const waiting = input.waiting + input.fed.dims[input.port.axis] - steps * input.port.step;
+      read(input, steps * input.port.step, input.kept, waiting);
+      input.waiting = waiting;
     }
     taken += steps;
   }
@@ -268,7 +286,7 @@ export function createStream(
   const results = (): Outputs => Object.fromEntries(outputs.map(({ port, target }) => [port.name, target]));
 
   function push(feeds: Inputs, targets?: Outputs): Outputs | number {
-    advance(accept(feeds), Infinity, targets);
+    advance(accept(feeds), Infinity, 0, targets);
     if (!targets) return results();
     return outputs.length === 0 ? 0 : Math.ceil(outputs[0].count / outputs[0].port.step);
   }
@@ -289,8 +307,9 @@ export function createStream(
     }
     // With no time axis, the input of a step is all of it.
     if (timed.length === 0) for (const input of inputs) input.fed = make(input.port, input.fed.dims);
-    if (started) advance(steps, taken + pending);
-    else open(0, 0, undefined, undefined);
+    const remainder = timed.length > 0 ? (timed[0].waiting - timed[0].port.overlap) % timed[0].port.step : 0;
+    if (started) advance(steps, taken + pending - Math.sign(remainder), remainder);
+    else open(0, 0, 0, undefined, undefined);
     reset();
     return results();
   }
@@ -318,6 +337,12 @@ export function createStream(
   }
 
   return {
+    inputs: layout.inputs.map(({ name, type, axis }) => ({ name, type, timeAxis: axis < 0 ? undefined : axis })),
+    outputs: layout.outputs.map(({ name, type, kind, axis }) => ({
+      name,
+      type,
+      timeAxis: kind === 'latest' ? undefined : axis,
+    })),
     latency: layout.latency,
     push: push as Stream['push'],
     flush,

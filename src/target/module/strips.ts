@@ -1,8 +1,8 @@
 // Tensors, seen along one axis. `createStrips` is written into model.mjs as its own source text, so it must use
-// nothing from outside itself. Only `make` allocates.
+// nothing from outside itself. Only `make` and `start` allocate.
 import type { TypedArrayConstructor } from '../../base/dtype.ts';
 import type { InputTensor, NumericTensor } from './runtime.ts';
-import type { StreamPort } from './stream-layout.ts';
+import type { StateLayout, StreamPort } from './stream-layout.ts';
 
 export type Strips = ReturnType<typeof createStrips>;
 
@@ -13,11 +13,20 @@ export function createStrips() {
     return size;
   };
   const elementsOf = ({ data }: InputTensor) => data as Float32Array;
+  function make({ type, array }: StreamPort, dims: readonly number[]): NumericTensor {
+    const Storage = (globalThis as unknown as Record<string, TypedArrayConstructor>)[array];
+    return { type, data: new Storage(sizeOf(dims)), dims: [...dims] };
+  }
   return {
     sizeOf,
-    make({ type, array }: StreamPort, dims: readonly number[]): NumericTensor {
-      const Storage = (globalThis as unknown as Record<string, TypedArrayConstructor>)[array];
-      return { type, data: new Storage(sizeOf(dims)), dims: [...dims] };
+    make,
+    /** A state as it is before the first call. */
+    start(state: StateLayout, dims: readonly number[]): NumericTensor {
+      const { initial } = state;
+      const tensor = make(state, dims);
+      const bytes = new Uint8Array(tensor.data.buffer);
+      if (initial.length > 0) for (let i = 0; i < bytes.length; i++) bytes[i] = initial[i % initial.length];
+      return tensor;
     },
     holds: (tensor: InputTensor | undefined, { type, array }: StreamPort): tensor is InputTensor =>
       Array.isArray(tensor?.dims) &&

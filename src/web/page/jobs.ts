@@ -67,14 +67,20 @@ function pack(stem: string, files: ReadonlyMap<string, string | Uint8Array>): Fi
   return new File([bytes as Uint8Array<ArrayBuffer>], name, { type: 'application/octet-stream' });
 }
 
+const onnxOptionsOf = ({ onnx, reading }: Request, call: CallOptions): OnnxOptions => ({
+  ...onnx,
+  accept: reading.accept,
+  ...call,
+});
+
 export const jobs = {
   async survey(request: Request, call: CallOptions) {
-    return survey(await modelFor(request, call), { ...request.onnx, ...call });
+    return survey(await modelFor(request, call), onnxOptionsOf(request, call));
   },
 
   async convert(request: Request, call: CallOptions) {
     const name = `${stemOf(request)}.onnx`;
-    const options = { ...request.onnx, ...call, externalDataName: `${name}.data` };
+    const options = { ...onnxOptionsOf(request, call), externalDataName: `${name}.data` };
     const { bytes, externalData, report } = await toOnnx(await wholeModelFor(request, call), options);
     const beside = [...externalData].map(([path, data]) => [path, readAll(data)] as const);
     return { file: pack(name, new Map([[name, bytes], ...beside])), report };
@@ -86,7 +92,7 @@ export const jobs = {
   },
 
   async verify(request: Request, call: CallOptions) {
-    return verify(await wholeModelFor(request, call), { onnx: request.onnx, ...call });
+    return verify(await wholeModelFor(request, call), { onnx: onnxOptionsOf(request, {}), ...call });
   },
 
   async time(request: Request, call: CallOptions) {

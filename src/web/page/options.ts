@@ -42,6 +42,8 @@ export function readingOptions(): Reading {
     states: pairsIn(field('states'), String),
     stream: Boolean(field('stream')),
     assumeRightPadded: Boolean(field('assumeRightPadded')),
+    resetState: Boolean(field('resetState')),
+    accept: parseNames(field('accept')).names,
     dequantize: Boolean(field('dequantize')),
   };
 }

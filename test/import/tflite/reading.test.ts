@@ -34,14 +34,15 @@ describe('entry points', () => {
 
   test.each(['variables', 'svdf'])('a cut of %s keeps the assignments that its output depends on', async (name) => {
     const [set] = readCase('tflite', name).sets;
-    const last = namesOf((await load(pathOf(name))).outputs).at(-1);
+    const last = namesOf((await load(pathOf(name), { resetState: true })).outputs).at(-1);
     const results = await runReference(await load(pathOf(name), { outputs: [last] }), set.in);
     expectClose(results[last], set.out[last]);
   });
 
-  test('only a model with state warns of it', async () => {
-    for (const name of ['variables', 'lstm_fused']) expect(messagesOf(await load(pathOf(name)))).toContain('--stream');
-    expect((await load(pathOf('tables'))).notices).toEqual([]);
+  test('only variables become state', async () => {
+    const states = async (name) =>
+      namesOf((await load(pathOf(name))).outputs).filter((port) => /^state_out/.test(port));
+    expect([await states('variables'), await states('tables')]).toEqual([['state_out.0', 'state_out.1'], []]);
   });
 });
 

@@ -1,0 +1,48 @@
+// What a model asserts of a whole sequence, a stream asserts of each chunk, where that says the same.
+import * as dim from '../../dim/index.ts';
+import type { Node, Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
+import { numberIn } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+import { assertNone } from '../../ops/lengths.ts';
+import type { Chunk } from './chunk.ts';
+import { bar } from './flow.ts';
+
+const RESHAPES: readonly AnyOp[] = [ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Identity];
+
+/** The bools that a value stands for, where it is those as ones and zeros. */
+function flagsIn(value: Value): Value | undefined {
+  if (value.dtype === 'bool') return value;
+  const node = value.producer;
+  return node && (node.op === ops.Cast || RESHAPES.includes(node.op)) ? flagsIn(node.input(0)) : undefined;
+}
+
+/** Where a condition is `truth` just if each of some flags is `wanted`: those. */
+function everyElementOf(condition: Value, truth: boolean): { flags: Value; wanted: boolean } | undefined {
+  const node = condition.producer;
+  if (!node || dim.product(condition.shape) !== 1) return undefined;
+  if (node.op === ops.Not) return everyElementOf(node.input(0), !truth);
+  if (node.op === ops.Cast || RESHAPES.includes(node.op)) return everyElementOf(node.input(0), truth);
+  const flags = node.op === (truth ? ops.ReduceMin : ops.ReduceMax) ? flagsIn(node.input(0)) : undefined;
+  return flags && { flags, wanted: truth };
+}
+
+/** Throws `Barred` where no chunk can tell whether the assertion holds. */
+export function streamAssertion(chunk: Chunk, node: Node): void {
+  const { b } = chunk;
+  const condition = node.input(0);
+  // It asks only for a sequence that is long enough, or of whole steps.
+  if (numberIn(condition.tensor)) return;
+  const every = everyElementOf(condition, true);
+  if (!every || chunk.flowOf(every.flags).kind !== 'timed') {
+    b.copy(node, [chunk.steady(condition)]);
+    return;
+  }
+  const x = chunk.settled(chunk.sequence(every.flags));
+  if (x.tail > x.delay) bar('it reads the padding at the end of the sequence');
+  const trailing = x.value.rank - 1 - x.axis;
+  const bounds = [chunk.ending.precedes(x, trailing), ...(x.delay > 0 ? [chunk.isReal(x, trailing)] : [])];
+  const broken = every.wanted ? b.op(ops.Not, [x.value]) : x.value;
+  const counted = bounds.reduce((flags, bound) => b.op(ops.And, [flags, bound]), broken);
+  assertNone(b, counted, String(node.attrs.message));
+}

@@ -1,0 +1,81 @@
+// What a value of the whole-sequence graph has become in the graph for one chunk.
+import { gcd } from '../../base/arrays.ts';
+import { isError, type SourceNode } from '../../base/errors.ts';
+import type { Value } from '../../ir/graph.ts';
+import type { NewState } from '../../ir/model.ts';
+import type { Shape } from '../../ir/types.ts';
+import type { Place } from './axes.ts';
+
+/**
+ * A value with a time axis. Position `p` of the stream holds position `p - delay` of the whole sequence, and
+ * nonsense before that. After `n` steps, the whole sequence would end at position `n * step + tail` of the stream.
+ */
+export interface Timed extends Place {
+  readonly kind: 'timed';
+  readonly value: Value;
+  /** The value of the whole-sequence graph, and its shape. */
+  readonly source: Value;
+  readonly shape: Shape;
+  readonly step: number;
+  readonly delay: number;
+  readonly tail: number;
+  /** Padding that comes before all that. A window takes it for its own, where anything else has to wait for it. */
+  readonly lead?: { readonly count: number; readonly fill: number };
+}
+
+/** A value that depends on the sequence so far, such as a last state. It is nonsense for the first `skip` steps. */
+export interface Latest {
+  readonly kind: 'latest';
+  readonly value: Value;
+  readonly skip: number;
+  /** The sequences that it follows, and how many positions of each a last, short step must hold for it to be right. */
+  readonly reads: readonly { readonly sequence: Timed; readonly least: number }[];
+}
+
+/** Why a value cannot stream. That matters only if an output needs it. */
+export class Barred {
+  readonly kind = 'barred';
+  readonly reason: string;
+  readonly hint?: string;
+  node?: SourceNode;
+
+  constructor(reason: string, hint?: string) {
+    this.reason = reason;
+    this.hint = hint;
+  }
+}
+
+export type Flow = Timed | Latest | Barred | { readonly kind: 'steady'; readonly value: Value };
+
+export function bar(reason: string, hint?: string): never {
+  throw new Barred(reason, hint);
+}
+
+/** Thrown to start again, with a step that is `factor` times as long. */
+export class Regroup {
+  readonly factor: number;
+
+  constructor(factor: number) {
+    this.factor = factor;
+  }
+}
+
+/** `step / divisor`, which must be whole. */
+export function divideStep(step: number, divisor: number): number {
+  if (step % divisor === 0) return step / divisor;
+  throw new Regroup(divisor / gcd(step, divisor));
+}
+
+export interface State extends NewState {
+  readonly param: Value;
+  next?: Value;
+}
+
+export const END = 2n ** 63n - 1n;
+
+/** Why a rule gave up, if it did. */
+export function barrierIn(thrown: unknown): Barred {
+  if (thrown instanceof Barred) return thrown;
+  if (isError(thrown, 'unknown-rank')) return new Barred(thrown.reason, thrown.hint);
+  throw thrown;
+}

@@ -1,0 +1,75 @@
+// A model that keeps state gives what its framework gave, call after call.
+import { readdirSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
+import { describe, expect, test } from 'vitest';
+import { compile, load, runReference, toModule, toOnnx, verify } from '../../src/node/index.ts';
+import { writeAll } from '../support/c-driver.mjs';
+import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
+import { scratchFolder } from '../support/onnx.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+
+const namesOf = (ports) => ports.map(({ name }) => name);
+
+describe.each(readdirSync(fixture('stateful')))('%s', (name) => {
+  const recorded = readCase('stateful', name);
+  const first = { ...recorded, sets: [recorded.sets[0], recorded.sets[0]] };
+  const open = (options) => load(recorded.path, { ...recorded.options, ...options });
+
+  test('a module keeps it, shows only its own ports, and starts again on reset', async () => {
+    const at = scratchFolder();
+    writeAll(at(), await toModule(await open()));
+    const model = await (await import(pathToFileURL(at('model.mjs')))).load();
+    expect([model.inputs, model.outputs].map(namesOf)).toEqual(
+      [recorded.sets[0].in, recorded.sets[0].out].map(Object.keys),
+    );
+    await expectCaseResults(recorded, (feeds) => model.run(feeds));
+    model.reset();
+    await expectCaseResults(recorded, (feeds) => model.run(feeds));
+  });
+
+  test("runs into the caller's tensors move it on, and refused ones do not", async () => {
+    const model = await compile(await open());
+    await expectCaseResults(recorded, (feeds) => {
+      expect(() => model.run({})).toThrow(/is missing/);
+      expect(() => model.run(feeds, {})).toThrow(/the tensor for the output/);
+      const { y: dims } = model.outputShapes(feeds);
+      return model.run(feeds, { y: { type: 'float32', data: new Float32Array(dims[0] * dims[1]), dims } });
+    });
+  });
+
+  test('the interpreter takes it back as inputs', async () => {
+    const model = await open();
+    let state = {};
+    await expectCaseResults(recorded, (feeds) => {
+      const results = runReference(model, { ...feeds, ...state });
+      state = Object.fromEntries(
+        Object.entries(results).flatMap(([port, tensor]) =>
+          port.startsWith('state_out.') ? [[port.replace('out', 'in'), tensor]] : [],
+        ),
+      );
+      return results;
+    });
+  });
+
+  test("the ONNX needs only the model's own inputs, and keeps state again when it is read", async () => {
+    const { bytes, report } = await toOnnx(await open());
+    expect(namesOf(report.inputs).slice(0, 2)).toEqual([...Object.keys(recorded.sets[0].in), 'state_in.0']);
+    await expectCaseResults(first, await onnxruntimeRunner(bytes));
+    const again = await compile(await load((await toOnnx(await load(bytes))).bytes));
+    await expectCaseResults(recorded, (feeds) => again.run(feeds));
+  });
+
+  test('under resetState every call is the first', async () => {
+    const model = await compile(await open({ resetState: true }));
+    await expectCaseResults(first, (feeds) => model.run(feeds));
+  });
+
+  test('verify checks that the compiled model carries it on', async () => {
+    const { passed, checks } = await verify(await open(), {
+      feeds: recorded.sets[0].in,
+      expected: recorded.sets[0].out,
+    });
+    expect(passed).toBe(true);
+    expect(checks).toContainEqual(expect.objectContaining({ stage: 'compiled calls', status: 'passed' }));
+  });
+});

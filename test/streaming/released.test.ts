@@ -1,0 +1,31 @@
+// What users stored with a release still opens: a stream's ONNX file, and its saved state.
+import { readdirSync, readFileSync } from 'node:fs';
+import { deserialize } from 'node:v8';
+import { expect, test } from 'vitest';
+import { compile, load } from '../../src/node/index.ts';
+import { fixture, readCase } from '../support/cases.ts';
+import { expectClose } from '../support/graphs.ts';
+
+const STORED = readdirSync(fixture('released')).flatMap((release) =>
+  readdirSync(fixture('released', release))
+    .filter((file) => file.endsWith('.onnx'))
+    .map((file) => [release, file.slice(0, -'.onnx'.length)]),
+);
+
+test.each(STORED)('the stream that %s saved of %s goes on where it stopped', async (release, name) => {
+  const { feeds, state, pushes } = deserialize(readFileSync(fixture('released', release, `${name}.v8`)));
+  const { path, options } = readCase(...name.split('.'));
+  const models = [
+    await load(fixture('released', release, `${name}.onnx`)),
+    await load(path, { ...options, stream: true }),
+  ];
+  for (const model of models) {
+    const stream = (await compile(model)).createStream();
+    stream.setState(state);
+    for (const expected of pushes) {
+      const results = stream.push(feeds);
+      expect(Object.keys(results)).toEqual(Object.keys(expected));
+      for (const [port, tensor] of Object.entries(expected)) expectClose(results[port], tensor);
+    }
+  }
+});

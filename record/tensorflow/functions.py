@@ -102,6 +102,25 @@ def tensor_lists():
     save("tensor_lists", model, [ROWS], [{"x": normal(2, 3)}, {"x": normal(6, 3)}])
 
 
+def ragged_lists():
+    """The elements differ in size. They are written in loops and branches, overwritten, read and joined."""
+
+    def model(x):
+        chosen = tf.TensorArray(tf.float32, 0, dynamic_size=True, infer_shape=False, element_shape=[None, None])
+        prefixes = tf.TensorArray(tf.float32, 4, infer_shape=False, element_shape=[3, None])
+        total = tf.zeros([3])
+        for i in tf.range(4):
+            rows = tf.boolean_mask(x, x[:, 0] > tf.cast(i - 1, tf.float32))
+            if i != 2:
+                chosen = chosen.write(chosen.size(), tf.tile(rows, [1, tf.shape(x)[0]]))
+            prefixes = prefixes.write(3 - i, tf.transpose(x[:i]))
+            total += tf.reduce_sum(prefixes.read(3 - i // 2), 1)
+        chosen = chosen.write(1, tf.tile(x, [1, tf.shape(x)[0]]))
+        return {"joined": chosen.concat(), "count": chosen.size(), "prefix": prefixes.read(1), "total": total}
+
+    save("ragged_lists", model, [ROWS], [{"x": normal(1, 3)}, {"x": normal(6, 3)}])
+
+
 def assigned_variables():
     total, calls, table = tf.Variable(normal(3), name="total"), tf.Variable(4, name="calls"), tf.Variable(normal(4, 3))
 
@@ -260,3 +279,4 @@ if __name__ == "__main__":
     tfjs_graph()
     custom_operators()
     registry()
+    ragged_lists()

@@ -7,6 +7,7 @@ import type { Pass } from '../../rewrite/rewriter.ts';
 import { defineRule, indexRules, type Rule } from '../../rewrite/rule.ts';
 import { foldKnownResults } from '../fold.ts';
 import { listBufferRules, sequenceBufferRules } from './list-buffers.ts';
+import { joinRaggedLists } from './ragged-buffers.ts';
 import { raggedListRules } from './ragged-lists.ts';
 import { staticListRules } from './static-lists.ts';
 
@@ -54,8 +55,8 @@ const TENSORS_ONLY: Target = {
 
 /** Leaves only what ONNX can say: tensors, and the sequences that the model had. */
 export const fitListsToOnnx: Pass = (graph, rewriter) =>
-  rewriter.run(graph, [exhaust(listBufferRules), legalize(ONNX)]);
+  rewriter.run(graph, [joinRaggedLists, exhaust(listBufferRules), legalize(ONNX)]);
 
 /** Leaves no list at all, or fails on those whose elements may differ in shape. */
 export const lowerLists: Pass = (graph, rewriter) =>
-  rewriter.run(graph, [exhaust([foldKnownResults, ...staticListRules]), legalize(TENSORS_ONLY)]);
+  rewriter.run(graph, [exhaust([foldKnownResults, ...staticListRules]), joinRaggedLists, legalize(TENSORS_ONLY)]);

@@ -174,3 +174,13 @@ def doubles():
     x = C.sequence.input_variable(3, name="x", dtype=np.float64)
     y = C.times(x, C.parameter(init=random.uniform(-1, 1, (3, 2)), dtype=np.float64))
     return outputs(y=C.sequence.last(y * C.sequence.past_value(y)))
+
+
+@case(feeds={"y": lambda shape: np.resize([np.nan, 4, -1], shape)})
+def edges():
+    x, y = batch(3), batch(3, "y")
+    return outputs(
+        cosines=C.splice(*[C.reshape(C.cosine_distance(x * factor, C.exp(x)), 1) for factor in (0, 1e-23, 1e25)]),
+        root=C.sqrt(y),
+        clipped=C.clip(x, -0.5, y),
+    )

@@ -199,3 +199,26 @@ def boxes(r):
         + [C.box_nms(S.reshape(x, (-3, 0)), overlap_thresh=0.3, in_format="center"), C.box_nms(x, valid_thresh=2)]
         + [C.box_decode(offsets, anchors), C.box_decode(offsets, anchors, 0.1, 0.2, 0.3, 0.4, 0.1, "corner")]
     )
+
+
+def listed(r, name, values, dtype=None):
+    array = np.array(values)
+    return r.input(name, ",".join(map(str, array.shape)), make=lambda *_: array, dtype=dtype)
+
+
+@case
+def edges(r):
+    """NaN, infinities, bounds that cross or are too wide for the type, and integers in functions of real numbers."""
+    nan, inf = np.nan, np.inf
+    x = listed(r, "x", [nan, inf, -inf, 0, 0.49999997, -2.5, 3, -3, 1e25])
+    rows = listed(r, "rows", [[nan, 1, 2], [1, nan, 0], [inf, -inf, nan], [2, 2, 1]])
+    whole = listed(r, "whole", [0, 1, 7, 100, 20_000_001], "int32")
+    pixels = listed(r, "pixels", [0, 3, 255], "uint8")
+    square = S.slice(rows, begin=(2, 0), end=(4, 2))
+    r.save(
+        [S.sign(x), S.round(x), S.clip(x, 2, -2), S.broadcast_hypot(x, S.expand_dims(x, 1))]
+        + each(S, "argmax argmin", rows, axis=1)
+        + [S.argmax_channel(rows), S.linalg_gemm(S.ones((2, 2)), S.ones((2, 2)), square, beta=0)]
+        + [S.clip(-whole, -inf, -1.5), S.clip(whole, -1e30, 1e30), S.clip(whole, 9, 2), S.clip(pixels, -300, 300)]
+        + each(S, "floor round sqrt radians nansum", whole)
+    )

@@ -53,10 +53,19 @@ export const expm1 = (b: Builder, x: Value): Value =>
 export const truncate = (b: Builder, x: Value): Value =>
   b.op(ops.Mul, [b.op(ops.Sign, [x]), b.op(ops.Floor, [b.op(ops.Abs, [x])])]);
 
+/** The sign as C programs often spell it, which is 0 for NaN. */
+export function signOrZero(b: Builder, x: Value): Value {
+  const sign = b.op(ops.Sign, [x]);
+  return isFloat(x.dtype) ? b.op(ops.Where, [b.op(ops.IsNaN, [x]), 0, sign]) : sign;
+}
+
 /** Zeros count by their sign, as in C, which shows in their reciprocals. */
 export function atan2(b: Builder, y: Value, x: Value): Value {
   const isNegative = (v: Value) => b.op(ops.Less, [b.op(ops.Add, [v, b.op(ops.Reciprocal, [v])]), 0]);
-  const angle = zeroWhereZero(b, y, b.op(ops.Atan, [b.op(ops.Div, [y, x])]));
+  // Two zeros, or two infinities, have no quotient.
+  const isDiagonal = b.op(ops.Equal, [b.op(ops.Abs, [y]), b.op(ops.Abs, [x])]);
+  const diagonal = b.op(ops.Mul, [b.op(ops.Sign, [y]), b.op(ops.Sign, [x])]);
+  const angle = b.op(ops.Atan, [b.op(ops.Where, [isDiagonal, diagonal, b.op(ops.Div, [y, x])])]);
   const halfTurn = b.op(ops.Where, [isNegative(y), b.scalar(y.dtype, -Math.PI), Math.PI]);
   return b.op(ops.Where, [isNegative(x), b.op(ops.Add, [angle, halfTurn]), angle]);
 }

@@ -1,16 +1,18 @@
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail, isError } from '../../base/errors.ts';
+import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll, sameName } from '../../base/text.ts';
 import { isVariable } from '../../codec/mxnet/symbol.ts';
 import type { Value } from '../../ir/graph.ts';
 import { formatShape, tensorType } from '../../ir/types.ts';
 import type { Importer, ImportOptions } from '../kit/importer.ts';
 import { dimFrom } from '../kit/inputs.ts';
+import { checkSaved } from '../kit/saved.ts';
 import type { ImportSession } from '../kit/session.ts';
 import { orMark } from '../kit/values.ts';
 import { chooseEntry, type Endpoint } from './entry.ts';
 import { readSaved, type Saved } from './files.ts';
-import { type Implied, InputTypes } from './input-types.ts';
+import { declaredBy, type Implied, InputTypes } from './input-types.ts';
 import { Scope } from './scope.ts';
 
 /** How both of MXNet's interfaces name what they learn. */
@@ -32,6 +34,13 @@ function checkWeights(inputs: readonly Endpoint[], params: Saved['params'], { op
       ? "Gluon's save_parameters does not use the symbol's names. Save both files with the block's export()."
       : 'Name the right file with --weights. If that is an input, give it a --shape.',
   });
+}
+
+function weight({ b, options }: ImportSession, { node, name }: Endpoint, saved: Tensor): Value {
+  const { dtype, dims } = declaredBy(node);
+  // Gluon's `cast` may leave a variable its old type, so a model's own parameters overrule that, as they do in MXNet.
+  checkSaved(name, saved, { dtype: options.weights && dtype, dims });
+  return b.constant(saved, name);
 }
 
 function declareInput(
@@ -72,7 +81,7 @@ export const importMxnet: Importer = async (files, session) => {
   for (const source of sources) {
     const [{ name }, saved] = [source, savedFor(source)];
     const make = () =>
-      saved ? session.b.constant(saved, name) : declareInput(session, name, types.of(source), source === inputs[0]);
+      saved ? weight(session, source, saved) : declareInput(session, name, types.of(source), source === inputs[0]);
     scope.bind(
       source,
       getOrInsert(values, name, () => session.node({ name, op: 'variable' }, session.b, make)),

@@ -80,6 +80,17 @@ const RULES: Readonly<Record<string, (use: Use) => Implied>> = {
 /** These keep the rank and the channels of an image. */
 const RESIZING = ['Pooling', 'Pad', 'UpSampling', '_contrib_BilinearResize2D'];
 
+/** What a variable says of itself, if anything. */
+export function declaredBy({ attrs }: SymbolNode): { readonly dtype?: DType; readonly dims?: readonly number[] } {
+  const flag = attrs.get('__dtype__');
+  const sizes = attrs.get('__shape__');
+  const hasShape = Array.isArray(sizes) && sizes.length > 0 && sizes.every(Number.isSafeInteger);
+  return {
+    dtype: typeof flag === 'number' ? ELEMENT_TYPES[flag] : undefined,
+    dims: hasShape ? sizes.map((size: number) => (size > 0 ? size : -1)) : undefined,
+  };
+}
+
 export class InputTypes {
   readonly #implied = new Map<SymbolNode, Implied>();
 
@@ -113,13 +124,10 @@ export class InputTypes {
   of({ node, index }: Edge): Implied {
     const implied = (index === 0 && this.#implied.get(node)) || {};
     if (!isVariable(node)) return implied;
-    const [flag, sizes] = [node.attrs.get('__dtype__'), node.attrs.get('__shape__')];
-    const saved =
-      Array.isArray(sizes) && sizes.length > 0 && sizes.every(Number.isSafeInteger)
-        ? sizes.map((size: number) => (size > 0 ? size : '?'))
-        : undefined;
+    const { dtype, dims } = declaredBy(node);
+    const saved = dims?.map((size) => (size > 0 ? size : '?'));
     return {
-      dtype: (typeof flag === 'number' ? ELEMENT_TYPES[flag] : undefined) ?? implied.dtype,
+      dtype: dtype ?? implied.dtype,
       shape: saved && saved.length !== implied.shape?.length ? saved : implied.shape,
     };
   }

@@ -73,10 +73,20 @@ describe('finding the files', () => {
     await expect(load(params)).rejects.toThrow(/-symbol.json, is missing/);
   });
 
+  test.each([
+    [{ __shape__: '(300, 0)' }, /is float32\[300, \?\] in the graph, and float32\[\d+, \d+\] in the weights/],
+    [{ __dtype__: '1' }, /is float64\[.*\] in the graph, and float32\[.*\] in the weights/],
+  ])('weights that their variable does not describe are refused (%#)', async (declared, message) => {
+    const graph = graphOf(name);
+    const variable = graph.nodes.findLast((node) => node.name.endsWith('weight'));
+    Object.assign(variable.attrs, declared);
+    await expect(load(encode(graph), { weights: params })).rejects.toThrow(message);
+  });
+
   test('weights of another size are refused', async () => {
     const graph = graphOf(name);
     graph.nodes.find(({ op }) => op === 'Convolution').attrs.num_filter = '5';
-    await expect(load(encode(graph), { weights: params })).rejects.toThrow(/conv0.*does not fit its attributes/);
+    await expect(load(encode(graph), { weights: params })).rejects.toThrow(/conv0.*where its attributes give/);
   });
 });
 

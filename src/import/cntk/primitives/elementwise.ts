@@ -35,7 +35,7 @@ function power(b: Builder, x: Value, y: Value): Value {
 function clip(b: Builder, x: Value, low: Value, high: Value): Value {
   const [least, most] = [low, high].map((bound) => (bound.rank === 0 ? Number(bound.constant?.numbers()[0]) : NaN));
   if (least <= most) return b.op(ops.Clip, [x, low, high]);
-  return b.op(ops.Where, [b.op(ops.Less, [x, low]), low, b.op(ops.Min, [x, high])]);
+  return b.op(ops.Where, [b.op(ops.Less, [x, low]), low, b.op(ops.Where, [b.op(ops.Greater, [x, high]), high, x])]);
 }
 
 function logPlus(b: Builder, x: Value, y: Value): Value {
@@ -53,7 +53,7 @@ export const ELEMENTWISE: Converters = {
   ReLU: plain(1, ops.Relu),
   ELU: plain(1, ops.Elu),
   StableSigmoid: plain(1, ops.Sigmoid),
-  Sqrt: formula(1, (b, x) => b.op(ops.Sqrt, [b.op(ops.Relu, [x])])),
+  Sqrt: formula(1, (b, x) => b.op(ops.Sqrt, [b.op(ops.Where, [b.op(ops.Greater, [x, 0]), x, 0])])),
   Reciprocal: formula(1, (b, x) => zeroWhereZero(b, x, b.op(ops.Reciprocal, [x]))),
   Log: formula(1, (b, x) => {
     const isTiny = b.op(x.dtype === 'float16' ? ops.LessOrEqual : ops.Less, [x, SMALLEST_LOGGED]);

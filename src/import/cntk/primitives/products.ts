@@ -81,12 +81,17 @@ function transposeTimes({ b, attrs }: Call, weights: Operand, x: Operand): Opera
   return multiply(b, laidOut(weights, turned), x, attrs.int('outputRank'));
 }
 
+/** The least that CNTK divides by. */
+const LEAST_NORM = 1e-30;
+
+/** CNTK's norms neither overflow nor vanish, which takes float64 here. */
 function cosDistance({ b, operands }: Call): Operand {
-  const [x, y] = operands.map((operand) => flattened(b, operand).value);
-  const { mul, div } = arithmetic(b);
+  const [x, y] = operands.map((operand) => ops.castTo(b, flattened(b, operand).value, 'float64'));
+  const { mul, div, max } = arithmetic(b);
   const sum = (terms: Value) => b.op(ops.ReduceSum, [terms, [-1]], { keepdims: false });
-  const norm = (vector: Value) => b.op(ops.Sqrt, [sum(square(b, vector))]);
-  return laidOut(leaderOf(operands), div(sum(mul(x, y)), mul(norm(x), norm(y))));
+  const norm = (vector: Value) => max(b.op(ops.Sqrt, [sum(square(b, vector))]), LEAST_NORM);
+  const leader = leaderOf(operands);
+  return laidOut(leader, ops.castTo(b, div(sum(mul(x, y)), mul(norm(x), norm(y))), leader.value.dtype));
 }
 
 export const PRODUCTS: Converters = {

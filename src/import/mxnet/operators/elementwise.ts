@@ -1,10 +1,10 @@
-import { isFloat } from '../../../base/dtype.ts';
+import { isFloat, limitsOf } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
-import { floorMod, notEqual, rsqrt, square, truncate, zeroWhereZero } from '../../kit/formulas.ts';
+import { floorMod, notEqual, rsqrt, signOrZero, square, truncate, zeroWhereZero } from '../../kit/formulas.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 type Formula = (b: Builder, ...operands: Value[]) => Value;
@@ -31,8 +31,25 @@ const logical = (op: AnyOp): Formula =>
 export const cubeRoot: Formula = (b, x) =>
   b.op(ops.Mul, [b.op(ops.Sign, [x]), b.op(ops.Pow, [b.op(ops.Abs, [x]), b.scalar(x.dtype, 1 / 3)])]);
 
-const UNARY: Readonly<Record<string, Formula>> = {
+/** Integers go through a function of real numbers as floats, and the result is cut back to their type. */
+const real =
+  (formula: Formula): Formula =>
+  (b, ...operands) => {
+    const { dtype } = operands[0];
+    if (isFloat(dtype)) return formula(b, ...operands);
+    return ops.castTo(b, formula(b, ...operands.map((operand) => ops.castTo(b, operand, 'float64'))), dtype);
+  };
+
+const EXACT: Readonly<Record<string, Formula>> = {
   abs: plain(ops.Abs),
+  logical_not: logical(ops.Not),
+  negative: plain(ops.Neg),
+  relu: plain(ops.Relu),
+  sign: signOrZero,
+  square,
+};
+
+const REAL: Readonly<Record<string, Formula>> = {
   arccos: plain(ops.Acos),
   arccosh: plain(ops.Acosh),
   arcsin: plain(ops.Asin),
@@ -53,12 +70,9 @@ const UNARY: Readonly<Record<string, Formula>> = {
   log10: scaled(Math.LOG10E, plain(ops.Log)),
   log1p: plain(ops.Log1p),
   log2: scaled(Math.LOG2E, plain(ops.Log)),
-  logical_not: logical(ops.Not),
-  negative: plain(ops.Neg),
   radians: scaled(Math.PI / 180),
   rcbrt: (b, x) => b.op(ops.Reciprocal, [cubeRoot(b, x)]),
   reciprocal: plain(ops.Reciprocal),
-  relu: plain(ops.Relu),
   // Unlike C's, it rounds a half down.
   rint(b, x) {
     const floor = b.op(ops.Floor, [x]);
@@ -67,16 +81,15 @@ const UNARY: Readonly<Record<string, Formula>> = {
   // A half goes away from zero.
   round(b, x) {
     const whole = truncate(b, x);
-    return b.op(ops.Add, [whole, truncate(b, b.op(ops.Mul, [b.op(ops.Sub, [x, whole]), 2]))]);
+    const isHalfway = b.op(ops.GreaterOrEqual, [b.op(ops.Abs, [b.op(ops.Sub, [x, whole])]), 0.5]);
+    return b.op(ops.Where, [isHalfway, b.op(ops.Add, [whole, b.op(ops.Sign, [x])]), whole]);
   },
   rsqrt,
   sigmoid: plain(ops.Sigmoid),
-  sign: plain(ops.Sign),
   sin: plain(ops.Sin),
   sinh: plain(ops.Sinh),
   softsign: plain(ops.Softsign),
   sqrt: plain(ops.Sqrt),
-  square,
   tan: plain(ops.Tan),
   tanh: plain(ops.Tanh),
   trunc: truncate,
@@ -85,6 +98,27 @@ const UNARY: Readonly<Record<string, Formula>> = {
 /** The remainder of a division by zero is zero. */
 const modulo: Formula = (b, x, y) =>
   zeroWhereZero(b, y, floorMod(b, x, isFloat(y.dtype) ? y : b.op(ops.Where, [b.op(ops.Equal, [y, 0]), 1, y])));
+
+/** No square overflows, and an infinity outweighs NaN. */
+function hypot(b: Builder, x: Value, y: Value): Value {
+  const sizes = [x, y].map((side) => b.op(ops.Abs, [side]));
+  const longer = b.op(ops.Max, sizes);
+  const ratio = zeroWhereZero(b, longer, b.op(ops.Div, [b.op(ops.Min, sizes), longer]));
+  const length = b.op(ops.Mul, [longer, b.op(ops.Sqrt, [b.op(ops.Add, [square(b, ratio), 1])])]);
+  const isInfinite = b.op(ops.Or, [b.op(ops.IsInf, [x]), b.op(ops.IsInf, [y])]);
+  return b.op(ops.Where, [isInfinite, Infinity, length]);
+}
+
+/** The bounds are floats whatever the operand is. Where they cross, the upper one is asked first. */
+function clip({ b, attrs, x }: Call): Value {
+  const [least, greatest] = limitsOf(x.dtype);
+  const [low, high] = ['a_min', 'a_max'].map((name) => {
+    const bound = attrs.float(name);
+    return bound < least ? least : bound > greatest ? greatest : bound;
+  });
+  if (low <= high) return b.op(ops.Clip, [x, low, high]);
+  return b.op(ops.Where, [b.op(ops.Greater, [x, high]), high, b.op(ops.Max, [x, low])]);
+}
 
 /** Each comes in three forms: for equal shapes, broadcasting, and with a scalar attribute. */
 const BINARY: Readonly<Record<string, Formula>> = {
@@ -96,7 +130,7 @@ const BINARY: Readonly<Record<string, Formula>> = {
   power: plain(ops.Pow),
   maximum: plain(ops.Max),
   minimum: plain(ops.Min),
-  hypot: (b, x, y) => b.op(ops.Sqrt, [b.op(ops.Add, [square(b, x), square(b, y)])]),
+  hypot: real(hypot),
   equal: test(plain(ops.Equal)),
   not_equal: test(notEqual),
   greater: test(plain(ops.Greater)),
@@ -146,7 +180,8 @@ const identity =
 export const BROADCASTING: Converters = table(BINARY, (name, formula) => [`broadcast_${name}`, ofTwo(formula)]);
 
 export const ELEMENTWISE: Converters = {
-  ...table(UNARY, (name, formula) => [name, ({ b, x }) => formula(b, x)]),
+  ...table(EXACT, (name, formula) => [name, ({ b, x }) => formula(b, x)]),
+  ...table(REAL, (name, formula) => [name, ({ b, x }) => real(formula)(b, x)]),
   ...table(BINARY, (name, formula) => [
     /^(add|sub|mul|div)$/.test(name) ? `elemwise_${name}` : `_${name}`,
     ofTwo(formula),
@@ -160,7 +195,7 @@ export const ELEMENTWISE: Converters = {
     (call) => formula(call.b, scalarOperand(call), call.x),
   ]),
   add_n: ({ b, x, inputs }) => inputs.slice(1).reduce((total, term) => b.op(ops.Add, [total, term]), x),
-  clip: ({ b, attrs, x }) => b.op(ops.Clip, [x, attrs.float('a_min'), attrs.float('a_max')]),
+  clip,
   hard_sigmoid: ({ b, attrs, x }) =>
     b.op(ops.HardSigmoid, [x], { alpha: attrs.float('alpha', 0.2), beta: attrs.float('beta', 0.5) }),
   Activation: ({ b, attrs, x }) => b.op(attrs.choice('act_type', ACTIVATIONS), [x]),

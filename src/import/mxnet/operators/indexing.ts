@@ -10,6 +10,7 @@ import { alongAxis, withTrailingAxes } from '../../../ops/shorthands.ts';
 import { countTo, int64, minus, sizeAt, stack, transpose, unsqueeze } from '../../kit/indices.ts';
 import { reverse, type Span, subscript } from '../../kit/strided-slice.ts';
 import type { Call, Converter, Converters } from '../call.ts';
+import { checkSizes } from './layers.ts';
 
 /** Indices into an axis of `table`, brought into range as `mode` says. */
 function indicesInto({ b, attrs }: Call, given: Value, table: Value, axis: number): Value {
@@ -17,7 +18,8 @@ function indicesInto({ b, attrs }: Call, given: Value, table: Value, axis: numbe
   const modes = {
     clip: () => b.op(ops.Clip, [indices, 0, minus(b, size, 1)]),
     wrap: () => b.op(ops.Mod, [indices, size]),
-    raise: () => indices,
+    // Gather would count a negative one from the end.
+    raise: () => b.op(ops.Where, [b.op(ops.Less, [indices, 0]), size, indices]),
   };
   return attrs.choice('mode', modes, 'clip')();
 }
@@ -71,7 +73,8 @@ function sequenceOf(call: Call): { axis: number; lengths?: Value } {
 export const INDEXING: Converters = {
   Embedding(call) {
     const table = call.input(1, 2);
-    call.attrs.ignore('input_dim', 'output_dim', 'dtype', 'sparse_grad');
+    checkSizes(table, table.shape, [call.attrs.int('input_dim'), call.attrs.int('output_dim')]);
+    call.attrs.ignore('dtype', 'sparse_grad');
     return call.b.op(ops.Gather, [table, indicesInto(call, call.x, table, 0)]);
   },
   SequenceLast(call) {

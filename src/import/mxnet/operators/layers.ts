@@ -19,11 +19,15 @@ export const inLayout = ({ b, attrs, x }: Call, build: (x: Value) => Value): Val
   withChannelsFirst(b, x, { rank: x.rank, channelsFirst: !isChannelsLast(attrs) }, build);
 
 /** The attributes repeat what the weights' shape says, which shows up the parameters of another model. */
-function checkSizes(weights: Value, actual: readonly unknown[], stated: readonly number[]): void {
+export function checkSizes(weights: Value, actual: readonly unknown[], stated: readonly number[]): void {
   if (actual.every((size) => typeof size === 'number') && !sameItems(actual, stated))
-    fail('invalid-model', `its weights are ${formatShape(weights.shape)}, which does not fit its attributes`, {
-      hint: 'The parameter file may belong to another model.',
-    });
+    fail(
+      'invalid-model',
+      `its weights are ${formatShape(weights.shape)}, where its attributes give ${formatShape(stated)}`,
+      {
+        hint: 'The parameter file may belong to another model.',
+      },
+    );
 }
 
 function convolutionOf(call: Call, { isTransposed = false } = {}) {
@@ -66,6 +70,7 @@ const fullyConnected: Converter = (call) => {
   const bias = attrs.bool('no_bias', false) ? undefined : call.input(2);
   // A sparse bias is a column.
   const offsets = bias && bias.rank > 1 ? reshape(b, bias, [-1]) : bias;
+  if (offsets) checkSizes(offsets, offsets.shape, [attrs.int('num_hidden')]);
   if (rows.rank === 2) return b.op(ops.Gemm, [rows, weights, offsets], { transB: true });
   const product = b.op(ops.MatMul, [rows, transpose(b, weights, [1, 0])]);
   return offsets ? b.op(ops.Add, [product, offsets]) : product;

@@ -54,7 +54,9 @@ const LOWEST_FLOAT32 = -3.4028234663852886e38;
 function maximum(b: Builder, x: Value, window: Window | undefined): Value {
   if (!window) return b.op(ops.GlobalMaxPool, [x]);
   const lowest = isFloat(x.dtype) ? (LOWEST[x.dtype] ?? LOWEST_FLOAT32) : limitsOf(x.dtype)[0];
-  return withEmptyWindows(b, x, b.op(ops.MaxPool, [x], window), window, lowest);
+  const pooled = b.op(ops.MaxPool, [x], window);
+  const reachesNothing = window.kernel_shape.some((size, i) => window.pads[i] >= size);
+  return withEmptyWindows(b, x, reachesNothing ? b.op(ops.Max, [pooled, lowest]) : pooled, window, lowest);
 }
 
 function average(b: Builder, x: Value, window: Window | undefined, count_include_pad: boolean): Value {

@@ -65,8 +65,12 @@ export const PRODUCTS: Converters = {
   _contrib_interleaved_matmul_selfatt_qk: (call) =>
     scores(call.b, projection(call, 0, 0, 3), projection(call, 0, 1, 3)),
   _contrib_interleaved_matmul_selfatt_valatt: (call) => attend(call, projection(call, 0, 2, 3)),
-  _linalg_gemm: (call) =>
-    call.b.op(ops.Add, [gemm(call), call.b.op(ops.Mul, [call.input(2), call.attrs.float('beta', 1)])]),
+  // As in BLAS, a factor of 0 leaves its term unread.
+  _linalg_gemm(call) {
+    const { b, attrs } = call;
+    const beta = attrs.float('beta', 1);
+    return beta === 0 ? gemm(call) : b.op(ops.Add, [gemm(call), b.op(ops.Mul, [call.input(2), beta])]);
+  },
   _linalg_gemm2: gemm,
   batch_dot(call) {
     call.attrs.ignore('forward_stype');

@@ -1,7 +1,9 @@
 // Reductions, and operators that order an axis. Positions come out as floats unless a type is asked for.
 import { range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
+import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { type Entry, reshape, sizeAt } from '../../kit/indices.ts';
@@ -20,7 +22,11 @@ const reducer =
   (op: Reduction, blank?: number): Converter =>
   (call) => {
     const { b, x } = call;
-    return reduce(call, op, blank === undefined ? x : b.op(ops.Where, [b.op(ops.IsNaN, [x]), blank, x]));
+    return reduce(
+      call,
+      op,
+      blank === undefined || !isFloat(x.dtype) ? x : b.op(ops.Where, [b.op(ops.IsNaN, [x]), blank, x]),
+    );
   };
 
 const norm: Converter = (call) => {
@@ -36,12 +42,21 @@ const lineOf = (call: Call, fallback?: number): [x: Value, axis: number] =>
     ? [reshape(call.b, call.x, [-1]), 0]
     : [call.x, call.axis('axis', fallback)];
 
+/** The first NaN is both the largest and the least. */
+function search(b: Builder, op: typeof ops.ArgMax, x: Value, axis: number, keepdims: boolean): Value {
+  const found = b.op(op, [x], { axis, keepdims });
+  if (!isFloat(x.dtype)) return ops.castTo(b, found, x.dtype);
+  const flags = ops.castTo(b, b.op(ops.IsNaN, [x]), 'int32');
+  const hasNaN = ops.castTo(b, b.op(ops.ReduceMax, [flags, [axis]], { keepdims }), 'bool');
+  return ops.castTo(b, b.op(ops.Where, [hasNaN, b.op(ops.ArgMax, [flags], { axis, keepdims }), found]), x.dtype);
+}
+
 const position =
   (op: typeof ops.ArgMax): Converter =>
   (call) => {
     const [{ b, attrs }, [x, axis]] = [call, lineOf(call)];
     const keepdims = attrs.bool('keepdims', false);
-    const found = ops.castTo(b, b.op(op, [x], { axis, keepdims }), x.dtype);
+    const found = search(b, op, x, axis, keepdims);
     return keepdims && x !== call.x ? reshape(b, found, new Array(call.x.rank).fill(1)) : found;
   };
 
@@ -74,8 +89,7 @@ export const REDUCTIONS: Converters = {
     return call.b.op(ops.CumSum, [ops.castTo(call.b, x, call.dtype(x.dtype)), axis]);
   },
   argmax: position(ops.ArgMax),
-  argmax_channel: (call) =>
-    ops.castTo(call.b, call.b.op(ops.ArgMax, [call.input(0, 2)], { axis: 1, keepdims: false }), call.x.dtype),
+  argmax_channel: (call) => search(call.b, ops.ArgMax, call.input(0, 2), 1, false),
   argmin: position(ops.ArgMin),
   argsort: (call) => ops.castTo(call.b, ordered(call, true).indices, call.dtype('float32')),
   max: reducer(ops.ReduceMax),

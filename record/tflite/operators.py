@@ -247,3 +247,18 @@ def detection(name):
     few = rng.random((1, 12, 4), np.float32) * 0.4
     few[0, np.argmin(anchors[:, 0]), 1], few[0, np.argmax(anchors[:, 0]), 3] = 0.5, 0.6
     record(name, g, [{"encodings": normal(1, 12, 6), "scores": each} for each in (rng.random((1, 12, 4), "f"), few)])
+
+
+@case
+def edges(name):
+    """An overlap that equals its threshold, NaN, infinities, and quotients that are whole only in float32."""
+    g = Graph()
+    x, overlap = g.input("x", [6]), g.input("overlap", [])
+    boxes, scores = np.float32([[0, 0, 2, 2], [0, 0, 2, 1], [0, 0, 2, 2], [5, 5, 6, 6]]), [0.9, 0.8, 0.7, 0.6]
+    g.show("SIGN", [x])
+    g.show("FLOOR_DIV", [x, 0.1])
+    g.show("ATAN2", [x, np.full(6, -np.inf, np.float32)])
+    g.show("NON_MAX_SUPPRESSION_V4", [boxes, scores, 4, overlap, 0.0], to=["int32", "int32"])
+    g.show("NON_MAX_SUPPRESSION_V5", [boxes, scores, 3, 0.5, 0.0, 0.0], to=["int32", "float32", "int32"])
+    numbers = np.float32([np.nan, np.inf, -np.inf, 0.5, 90, -2.5])
+    record(name, g, [{"x": numbers, "overlap": np.float32(threshold)} for threshold in (0, 0.5, 1)])

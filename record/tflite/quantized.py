@@ -3,6 +3,7 @@
 import numpy as np
 import tensorflow as tf
 from model import (
+    REFERENCE,
     RELU,
     RELU6,
     SAME,
@@ -219,3 +220,26 @@ def appended_weights(name):
         buffer.data, buffer.offset, buffer.size = None, start + len(appended), len(data)
         appended += data
     record(name, g.bytes().ljust(start, b"\0") + appended, [{"x": normal(2, 5)}])
+
+
+@case
+def rounding(name):
+    """Kernels that round twice, or round halves their own way, on every value. The results must be the same."""
+    g = Graph()
+    x, bytes_ = (
+        g.input("x", [1, 8, 8, 4], "int8", scaled(0.05, 3)),
+        g.input("bytes", [1, 8, 8, 4], "uint8", scaled(0.05, 9)),
+    )
+    for alpha, scale in [(0.1, 0.0291), (0.2, 0.0313), (0.5, 0.05)]:
+        g.show("LEAKY_RELU", [x], options("LeakyRelu", alpha=alpha), quantization=scaled(scale, -90))
+    for op in "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 ABS QUANTIZE".split():
+        g.show(op, [x], quantization=scaled(0.1337, -20))
+    slopes = g.constant(np.int8([-90, 7, 31, 100]), scaled(0.0213))
+    g.show("PRELU", [x, slopes], quantization=scaled(0.0313, -70))
+    g.show("MUL", [x, g.constant(np.int8([-3, 1, 2, 5]), scaled(0.1))], options("Mul"), quantization=scaled(0.0313))
+    g.show("MEAN", [x, [1]], options("Reducer"), quantization=scaled(0.0213, -5))
+    for image in (x, bytes_):
+        g.show("AVERAGE_POOL_2D", [image], options("Pool2D", filterHeight=2, filterWidth=2, strideH=1, strideW=1))
+        g.show("RESIZE_BILINEAR", [image, [16, 8]], options("ResizeBilinear"))
+    every = rng.permutation(256).reshape(1, 8, 8, 4)
+    record(name, g, [{"x": every.astype(np.int8), "bytes": every.astype(np.uint8)}], kernels=REFERENCE)

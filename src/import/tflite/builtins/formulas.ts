@@ -6,6 +6,7 @@ import { Tensor } from '../../../base/tensor.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
+import { floorDiv, signOrZero } from '../../kit/formulas.ts';
 import * as at from '../../kit/indices.ts';
 import type { Converter, Converters } from '../call.ts';
 
@@ -32,8 +33,6 @@ const updateSlice: Converter = (call) => {
 };
 
 export const FORMULAS: Converters = {
-  // Reading an operand as real numbers, and storing the result, is all that these two do.
-  QUANTIZE: (call) => call.input(0),
   DEQUANTIZE(call) {
     const [{ b }, x] = [call, call.input(0)];
     if (x.dtype === 'float32') return x;
@@ -42,8 +41,14 @@ export const FORMULAS: Converters = {
     if (!constant) return ops.castTo(b, x, 'float32');
     return b.constant(new Tensor('float32', constant.dims, () => ops.castTensor(constant, 'float32').data));
   },
-  RELU_N1_TO_1: (call) => call.b.op(ops.Clip, [call.input(0), -1, 1]),
-  RELU_0_TO_1: (call) => call.b.op(ops.Clip, [call.input(0), 0, 1]),
+  SIGN: (call) => signOrZero(call.b, call.input(0)),
+  // The kernel divides in float64, where 0.5 over the float32 nearest to 0.1 is below 5.
+  FLOOR_DIV(call) {
+    const { b } = call;
+    const { dtype } = call.input(0);
+    const [x, y] = [0, 1].map((i) => ops.castTo(b, call.input(i), isFloat(dtype) ? 'float64' : dtype));
+    return ops.castTo(b, floorDiv(b, x, y), dtype);
+  },
   HARD_SWISH: (call) => call.b.op(ops.HardSwish, [call.input(0)]),
   GELU: (call) =>
     call.b.op(ops.Gelu, [call.input(0)], { approximate: call.options(options.Gelu).approximate ? 'tanh' : 'none' }),

@@ -6,13 +6,15 @@ import { CUSTOM, flex } from './custom.ts';
 import { FORMULAS } from './formulas.ts';
 import { LAYERS } from './layers.ts';
 import { RECURRENCES } from './recurrent.ts';
+import { RESCALING } from './rescaling.ts';
+import { SUPPRESSION } from './suppression.ts';
 import { COMPUTING, MOVING, ON_STORED } from './tensorflow.ts';
 
 const rows = (form: Builtin['form'], converters: Converters): [string, Builtin][] =>
   Object.entries(converters).map(([name, convert]) => [name, { form, convert }]);
 
 const BUILTINS: ReadonlyMap<string, Builtin> = new Map([
-  ...rows('real', { ...COMPUTING, ...FORMULAS, ...LAYERS, ...RECURRENCES }),
+  ...rows('real', { ...COMPUTING, ...FORMULAS, ...LAYERS, ...RECURRENCES, ...RESCALING, ...SUPPRESSION }),
   ...rows('stored', { ...ON_STORED, ...CONTROL }),
   // Sparse constants are made dense as they are read.
   ...rows('moves', { ...MOVING, DENSIFY: (call) => call.input(0) }),

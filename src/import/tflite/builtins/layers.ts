@@ -9,6 +9,7 @@ import { square } from '../../kit/formulas.ts';
 import { entriesOf, reshape, sizeAt, transpose } from '../../kit/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { fused } from './activation.ts';
+import { blended } from './rounding.ts';
 import { biasAt, weightsAt, withRank } from './weights.ts';
 
 type WindowOptions = Record<'padding' | 'stride_h' | 'stride_w', number> &
@@ -65,15 +66,11 @@ const transposedConvolution =
   };
 
 const pooling =
-  (build: (b: Builder, x: Value, kernel: readonly number[], window: images.Window) => Value): Converter =>
+  (build: (call: Call, x: Value, kernel: readonly number[], window: images.Window) => Value): Converter =>
   (call) => {
     const given = call.options(options.Pool2D);
     const window = { ...windowOf(given), dilations: undefined };
-    return fused(
-      call,
-      build(call.b, call.input(0), [given.filter_height, given.filter_width], window),
-      given.activation,
-    );
+    return fused(call, build(call, call.input(0), [given.filter_height, given.filter_width], window), given.activation);
   };
 
 /** `weights` is [outputs, inputs]. */
@@ -112,9 +109,11 @@ export const LAYERS: Converters = {
   DEPTHWISE_CONV_2D: depthwise,
   TRANSPOSE_CONV: transposedConvolution(options.TransposeConv, [1, 2, 0, 3]),
   CONV_3D_TRANSPOSE: transposedConvolution(options.Conv3D, [0, 1, 2, 3, 4]),
-  MAX_POOL_2D: pooling((b, x, kernel, window) => images.pool(b, x, 'max', kernel, window)),
-  AVERAGE_POOL_2D: pooling((b, x, kernel, window) => images.pool(b, x, 'average', kernel, window)),
-  L2_POOL_2D: pooling((b, x, kernel, window) =>
+  MAX_POOL_2D: pooling(({ b }, x, kernel, window) => images.pool(b, x, 'max', kernel, window)),
+  AVERAGE_POOL_2D: pooling((call, x, kernel, window) =>
+    blended(call, images.pool(call.b, x, 'average', kernel, window)),
+  ),
+  L2_POOL_2D: pooling(({ b }, x, kernel, window) =>
     b.op(ops.Sqrt, [images.pool(b, square(b, x), 'average', kernel, window)]),
   ),
   FULLY_CONNECTED: fullyConnected,

@@ -11,7 +11,12 @@ import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { fused } from './activation.ts';
 
-function asTensorFlow({ b, scope }: Call, op: string, edges: readonly Edge[], given: object = {}): readonly Edge[] {
+export function asTensorFlow(
+  { b, scope }: Call,
+  op: string,
+  edges: readonly Edge[],
+  given: object = {},
+): readonly Edge[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
   const attrs = new Attributes(Object.entries(given));
   return invoke(converter, { op, b, edges, attrs, notify: scope.program.session.notify });
@@ -47,7 +52,6 @@ const parts = (call: Call): Edge[] => operands(call, Math.max(call.operator.inpu
 
 const random = (call: Call) => ({ ...call.options(options.Random), ...typed('dtype')(call) });
 const splitCount = ({ operator }: Call) => ({ num_split: operator.outputs.length });
-const padded = () => ({ pad_to_max_output_size: true });
 
 const spelled = (name: string) => name.toLowerCase().replace(/(?:^|_)(.)/g, (_, first) => first.toUpperCase());
 
@@ -56,20 +60,18 @@ const sameName = (names: string, attrs?: options.Options<object>): Converters =>
   Object.fromEntries(names.split(' ').map((name) => [name, like(spelled(name), attrs)]));
 
 export const COMPUTING: Converters = {
-  ...sameName('ABS CEIL COS ELU EXP FLOOR LOG LOGICAL_NOT LOG_SOFTMAX NEG RELU RELU6 ROUND RSQRT SIGN SIN SQRT'),
+  ...sameName('CEIL COS ELU EXP FLOOR LOG LOGICAL_NOT LOG_SOFTMAX NEG ROUND RSQRT SIN SQRT'),
   ...sameName('SQUARE TANH WHERE RANK COMPLEX_ABS REAL IMAG MATRIX_DIAG'),
   ...sameName('ATAN2 EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM'),
-  ...sameName('FLOOR_DIV FLOOR_MOD POW SQUARED_DIFFERENCE PRELU FILL PAD BROADCAST_ARGS MATRIX_SET_DIAG SEGMENT_SUM'),
+  ...sameName('FLOOR_MOD POW SQUARED_DIFFERENCE FILL PAD BROADCAST_ARGS MATRIX_SET_DIAG SEGMENT_SUM'),
   ...sameName('RANGE SELECT SELECT_V2 SCATTER_ND SPARSE_TO_DENSE'),
   ...sameName('UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM'),
-  ...sameName('SUM MEAN', options.Reducer),
+  ...sameName('SUM', options.Reducer),
   ADD: arithmetic('Add', options.Add),
   SUB: arithmetic('Sub', options.Sub),
-  MUL: arithmetic('Mul', options.Mul),
   DIV: arithmetic('Div', options.Div),
   ADD_N: (call) => asTensorFlow(call, 'AddN', parts(call)),
   LOGISTIC: like('Sigmoid'),
-  LEAKY_RELU: like('LeakyRelu', options.LeakyRelu),
   REDUCE_PROD: like('Prod', options.Reducer),
   REDUCE_MAX: like('Max', options.Reducer),
   REDUCE_MIN: like('Min', options.Reducer),
@@ -86,12 +88,9 @@ export const COMPUTING: Converters = {
   SPACE_TO_BATCH_ND: like('SpaceToBatchND'),
   BATCH_MATMUL: like('BatchMatMulV2', options.BatchMatMul),
   LOCAL_RESPONSE_NORMALIZATION: like('LRN', options.LocalResponseNormalization),
-  RESIZE_BILINEAR: like('ResizeBilinear', options.ResizeBilinear),
   RESIZE_NEAREST_NEIGHBOR: like('ResizeNearestNeighbor', options.ResizeNearestNeighbor),
   FAKE_QUANT: like('FakeQuantWithMinMaxArgs', options.FakeQuant),
   RFFT2D: like('RFFT2D'),
-  NON_MAX_SUPPRESSION_V4: like('NonMaxSuppressionV4', padded),
-  NON_MAX_SUPPRESSION_V5: like('NonMaxSuppressionV5', padded),
   RANDOM_UNIFORM: like('RandomUniform', random),
   RANDOM_STANDARD_NORMAL: like('RandomStandardNormal', random),
   MULTINOMIAL: like('Multinomial', (call) => ({ ...call.options(options.Random), ...typed('output_dtype')(call) })),

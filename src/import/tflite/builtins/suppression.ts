@@ -1,0 +1,29 @@
+// NON_MAX_SUPPRESSION, which unlike TensorFlow's also drops a box whose overlap equals the threshold.
+import { range } from '../../../base/arrays.ts';
+import * as ops from '../../../ops/index.ts';
+import { entryOf, minus, sizeAt } from '../../kit/indices.ts';
+import { realTensor } from '../../tensorflow/converter.ts';
+import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
+import type { Converter, Converters } from '../call.ts';
+import { asTensorFlow } from './tensorflow.ts';
+
+/** Multiplying by this gives the float32 just below. */
+const ALMOST_ONE = 1 - 2 ** -24;
+
+const suppression =
+  (op: string): Converter =>
+  (call) => {
+    const { b } = call;
+    const [boxes, scores, most, overlap, ...rest] = range(OPERAND_COUNTS.get(op) ?? 0).map((i) => call.input(i));
+    // No overlap is below 0, so the best box then drops all others.
+    const limit = b.op(ops.Where, [b.op(ops.Greater, [overlap, 0]), most, b.op(ops.Min, [most, 1])]);
+    const threshold = b.op(ops.Mul, [overlap, ALMOST_ONE]);
+    const results = asTensorFlow(call, op, [boxes, scores, limit, threshold, ...rest]).map(realTensor);
+    const pads = ops.vectorOf(b, [0, minus(b, entryOf(b, most), sizeAt(b, results[0], 0))]);
+    return results.map((result) => (result.rank === 0 ? result : b.op(ops.Pad, [result, pads])));
+  };
+
+export const SUPPRESSION: Converters = {
+  NON_MAX_SUPPRESSION_V4: suppression('NonMaxSuppressionV4'),
+  NON_MAX_SUPPRESSION_V5: suppression('NonMaxSuppressionV5'),
+};

@@ -12,6 +12,33 @@ export const isJsonObject = (item: unknown): item is JsonObject =>
 
 const NOT_A_NUMBER = '\0NaN';
 const PYTHON_NUMBERS: Readonly<Record<string, string>> = { Infinity: '1e999', NaN: JSON.stringify(NOT_A_NUMBER) };
+const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|Infinity|NaN|-?\d[\d.e+-]*|[[\]{}]/gi;
+
+const NUMERAL = '\0numeral';
+
+/** The text of a number that `parseJson` kept as it was written. */
+export const numeralIn = (item: Json | undefined): string | undefined =>
+  isJsonObject(item) && typeof item[NUMERAL] === 'string' ? item[NUMERAL] : undefined;
+
+/** Whether a JavaScript number would lose something: that 128.0 is a float, or the last digits of an integer. */
+function losesMeaning(token: string): boolean {
+  const number = Number(token);
+  return Number.isInteger(number) && (/[.e]/i.test(token) || !Number.isSafeInteger(number));
+}
+
+/** Rewrites Python's numbers as JSON that keeps them. */
+function respelled(text: string, exactKeys: readonly string[]): string {
+  const keys = exactKeys.map((key) => JSON.stringify(key));
+  let previous = '';
+  // How many brackets are open since one of the keys.
+  let depth = 0;
+  return text.replace(TOKENS, (token) => {
+    if ('[{'.includes(token) && (depth > 0 || keys.includes(previous))) depth++;
+    else if (']}'.includes(token) && depth > 0) depth--;
+    previous = token;
+    return depth > 0 && losesMeaning(token) ? JSON.stringify({ [NUMERAL]: token }) : (PYTHON_NUMBERS[token] ?? token);
+  });
+}
 
 const [QUOTE, BACKSLASH, ...BRACKETS] = [...'"\\[{]}'].map((mark) => mark.charCodeAt(0));
 
@@ -29,22 +56,25 @@ function checkDepth(text: string): void {
   checkSyntaxDepth(deepest);
 }
 
-/** Reads JSON, with a byte-order mark or without, and with the `NaN` and `Infinity` that Python writes. */
-export function parseJson(source: string | Uint8Array): Json {
+/**
+ * Reads JSON, with a byte-order mark or without, and with the `NaN` and `Infinity` that Python writes. Within the
+ * lists and objects under `exactKeys`, a number that would lose its meaning is left for `numeralIn` to read.
+ */
+export function parseJson(source: string | Uint8Array, exactKeys: readonly string[] = []): Json {
   const isWide = typeof source !== 'string' && source[0] === 0xff && source[1] === 0xfe;
   const text =
     typeof source === 'string' ? source : isWide ? new TextDecoder('utf-16le').decode(source) : decodeText(source);
   checkDepth(text);
   try {
-    if (!/Infinity|NaN/.test(text)) return JSON.parse(text);
-    const strict = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|Infinity|NaN/g, (token) => PYTHON_NUMBERS[token] ?? token);
-    return JSON.parse(strict, (_, value) => (value === NOT_A_NUMBER ? Number.NaN : value));
+    if (exactKeys.length === 0 && !/Infinity|NaN/.test(text)) return JSON.parse(text);
+    const revive = (_: string, value: Json) => (value === NOT_A_NUMBER ? Number.NaN : value);
+    return JSON.parse(respelled(text, exactKeys), text.includes('NaN') ? revive : undefined);
   } catch (cause) {
     return fail('invalid-model', 'the JSON is cut off or damaged', { cause });
   }
 }
 
-export function parseJsonObject(bytes: Uint8Array): JsonObject {
-  const json = parseJson(bytes);
+export function parseJsonObject(bytes: Uint8Array, exactKeys?: readonly string[]): JsonObject {
+  const json = parseJson(bytes, exactKeys);
   return isJsonObject(json) ? json : fail('invalid-model', 'the JSON holds no object');
 }

@@ -1,7 +1,8 @@
 // The arguments of a call to a layer, from either of the two ways in which Keras writes them.
-import { isJsonObject, type Json, type JsonObject } from '../../codec/json.ts';
+import { isJsonObject, type Json, type JsonObject, numeralIn } from '../../codec/json.ts';
 import type { Value } from '../../ir/graph.ts';
 import { listIn, malformed } from './spec.ts';
+import { namedType, type OperandType } from './types.ts';
 
 /** One result of one call to a layer. */
 export class Reference {
@@ -20,10 +21,8 @@ export class Reference {
 /** A tensor on its way from layer to layer. */
 export class Flow {
   readonly value: Value;
-  /** Which steps count. Keras hangs it on the tensor, and a layer may take it off. */
+  /** Which steps count: bools, unless a call named another kind. Keras hangs it on the tensor, and a layer may take it off. */
   mask?: Value;
-  /** The type that Keras gives it under mixed precision, where we compute in float32. */
-  narrow?: 'float16' | 'bfloat16';
 
   constructor(value: Value, mask?: Value) {
     this.value = value;
@@ -31,10 +30,27 @@ export class Flow {
   }
 }
 
+/** A constant that JSON's numbers do not describe: an array of a known type, a whole float, or a long integer. */
+export class Literal {
+  /** A number, or nested lists of numbers and of other literals. */
+  readonly value: unknown;
+  /** Absent where only the numbers tell it. */
+  readonly type?: OperandType;
+
+  constructor(value: unknown, type?: OperandType) {
+    this.value = value;
+    this.type = type;
+  }
+}
+
+/** The keys under which an architecture holds operands, whose numbers must be parsed exactly. */
+export const OPERAND_KEYS = ['inbound_nodes', 'constants'];
+
 export const ELLIPSIS = '...';
 
 /** JSON with tensors in it. A slice is an object with a start, a stop and a step. */
-export type Tree<Leaf> = Leaf | Json | undefined | readonly Tree<Leaf>[] | { readonly [key: string]: Tree<Leaf> };
+export type Tree<Leaf> =
+  Leaf | Literal | Json | undefined | readonly Tree<Leaf>[] | { readonly [key: string]: Tree<Leaf> };
 export type Argument = Tree<Flow>;
 
 export interface Arguments<Leaf> {
@@ -56,14 +72,27 @@ export function leavesOf<Leaf>(tree: unknown, type: new (...args: never[]) => Le
   return Array.isArray(items) ? items.flatMap((item) => leavesOf(item, type)) : [];
 }
 
-export function resolve(tree: Tree<Reference>, flowsOf: (reference: Reference) => readonly Flow[]): Argument {
-  if (tree instanceof Reference) {
-    const flows = flowsOf(tree);
-    return flows.length === 1 ? flows[0] : flows;
-  }
-  if (Array.isArray(tree)) return tree.map((item) => resolve(item, flowsOf));
-  return isJsonObject(tree) ? mapValues(tree, (item) => resolve(item, flowsOf)) : (tree as Json);
+function mapTree(tree: unknown, change: (leaf: unknown) => unknown): unknown {
+  if (Array.isArray(tree)) return tree.map((item) => mapTree(item, change));
+  return isJsonObject(tree) ? mapValues(tree, (item) => mapTree(item, change)) : change(tree);
 }
+
+/** The tree with bare numbers for its literals. */
+export const plain = (tree: unknown): Argument =>
+  mapTree(tree, (leaf) => (leaf instanceof Literal ? plain(leaf.value) : leaf)) as Argument;
+
+export const mapLeaves = (given: Arguments<Flow>, change: (leaf: Flow | Literal) => Argument): Arguments<Flow> =>
+  mapTree(given, (leaf) => (leaf instanceof Flow || leaf instanceof Literal ? change(leaf) : leaf)) as Arguments<Flow>;
+
+export const resolve = (
+  { args, kwargs }: Arguments<Reference>,
+  flowsOf: (reference: Reference) => readonly Flow[],
+): Arguments<Flow> =>
+  mapTree({ args, kwargs }, (leaf) => {
+    if (!(leaf instanceof Reference)) return leaf;
+    const flows = flowsOf(leaf);
+    return flows.length === 1 ? flows[0] : flows;
+  }) as Arguments<Flow>;
 
 /** A layer's name, a call and a result, and in Keras 2 perhaps the call's keywords. */
 const isLink = (item: unknown): item is readonly [string, number, Json, Json?] =>
@@ -73,11 +102,13 @@ const isLink = (item: unknown): item is readonly [string, number, Json, Json?] =
 export function decode(item: Json | undefined, links = false): Tree<Reference> {
   if (links && isLink(item)) {
     const [layer, call, result] = item;
-    if (layer === '_CONSTANT_VALUE') return decode(result);
+    if (layer === '_CONSTANT_VALUE') return Array.isArray(result) ? new Literal(decode(result)) : decode(result);
     return typeof result === 'number' ? new Reference(layer, call, result) : malformed(`a link to '${layer}'`);
   }
   if (Array.isArray(item)) return item.map((part) => decode(part, links));
   if (!isJsonObject(item)) return item;
+  const numeral = numeralIn(item);
+  if (numeral) return /^-?\d+$/.test(numeral) ? new Literal(BigInt(numeral)) : new Literal(Number(numeral), 'float');
   const config = isJsonObject(item.config) ? item.config : {};
   switch (item.class_name ?? item.type) {
     case '__keras_tensor__':
@@ -87,9 +118,9 @@ export function decode(item: Json | undefined, links = false): Tree<Reference> {
       return decode(item.items ?? config.value ?? item.config, links);
     case '__numpy__':
     case '__tensor__':
-      return config.value;
+      return new Literal(decode(config.value), typeof config.dtype === 'string' ? namedType(config.dtype) : undefined);
     case 'ndarray':
-      return item.value;
+      return new Literal(decode(item.value));
     case '__slice__':
       return decode(config, links);
     case '__ellipsis__':

@@ -1,16 +1,18 @@
 // One call to one layer: what its converter is given.
 import { type DType, isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
-import { isJsonObject } from '../../codec/json.ts';
 import type { Builder } from '../../ir/builder.ts';
-import type { Value } from '../../ir/graph.ts';
+import { producerOf, type Value } from '../../ir/graph.ts';
 import { formatShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../kit/attributes.ts';
-import type { ImportSession, State } from '../kit/session.ts';
-import { type Argument, type Arguments, decode, Flow, leavesOf } from './arguments.ts';
-import type { Layer, LayerKind } from './layer.ts';
-import { type LayerSpec, malformed, type Writer } from './spec.ts';
+import type { ImportOptions } from '../kit/importer.ts';
+import { ImportSession, type State } from '../kit/session.ts';
+import { type Argument, type Arguments, decode, Flow, Literal, leavesOf, mapLeaves, plain } from './arguments.ts';
+import { literal, ownType } from './constants.ts';
+import { type Layer, type LayerKind, layersIn } from './layer.ts';
+import { malformed, type Writer } from './spec.ts';
+import { isHalf, policyOf, widenHalf } from './types.ts';
 
 /** What all the calls of one import share. */
 export interface Context {
@@ -18,18 +20,39 @@ export interface Context {
   readonly writer: Writer;
   /** Of the stateful layers, which may be called more than once. */
   readonly states: Map<Layer, readonly State[]>;
-  /** Whether a model around the layer is called with `training=True`. */
-  readonly training: boolean;
+  /** Whether each layer that keeps statistics has been called to train. */
+  readonly trained: Map<Layer, boolean>;
+  /** What a call that does not name `training` inherits. */
+  readonly phase: { training: boolean };
 }
 
-/** Settings that only training reads, or that every layer has. */
-const IGNORED =
-  /(^|_)(initializer|regularizer|constraint|dropout|seed)$|^(name|trainable|dtype|autocast|dynamic|(batch|batch_input|input)_shape|lora_rank|lora_alpha)$/;
+/** A model is read as `predict` runs it. */
+export const contextOf = (session: ImportSession, writer: Writer): Context => ({
+  session,
+  writer,
+  states: new Map(),
+  trained: new Map(),
+  phase: { training: false },
+});
 
-export function policyOf({ config: { dtype } }: LayerSpec): string | undefined {
-  const { name, mode, source_name } = isJsonObject(dtype) && isJsonObject(dtype.config) ? dtype.config : {};
-  const policy = mode ? `${mode}_from_${source_name}` : (name ?? dtype);
-  return typeof policy === 'string' ? policy : undefined;
+/** An import that only shows what the graph would be. It tells the user nothing, and goes on past obstacles. */
+export const trialOf = (options: ImportOptions): ImportSession =>
+  new ImportSession({ file: '', format: '' }, { ...options, onWarning: undefined, keepBlocked: true });
+
+/** Settings that only fitting reads, or that every layer has. */
+const IGNORED =
+  /(^|_)(initializer|regularizer|constraint|seed)$|^(name|trainable|dtype|autocast|dynamic|(batch|batch_input|input)_shape|lora_rank|lora_alpha)$/;
+
+/** The context within a call, which may name `training`. */
+function within(context: Context, keywords: Attributes, given: Arguments<Flow>): Context {
+  const { writer, phase } = context;
+  const said = keywords.bool('training', false);
+  const isNamed = keywords.has('training') || (given.kwargs.training === null && phase.training && writer.since(3));
+  if (!isNamed || (!said && !phase.training)) return context;
+  if (!writer.since(3)) return { ...context, phase: { training: said } };
+  // Until 3.15, `predict` overrides what a call says. From 3.16, it holds for every later layer too.
+  if (writer.since(3, 16)) phase.training = said;
+  return context;
 }
 
 export class Call {
@@ -44,36 +67,70 @@ export class Call {
   readonly arguments: Arguments<Flow>;
   /** The tensors of the first argument. */
   readonly flows: readonly Flow[];
-  /** The type to compute in. */
+  /** The type that Keras computes the layer in. */
+  readonly policy: DType;
+  /** The floats that we compute it in. Under a 16-bit policy, inputs, weights and results are rounded. */
   readonly dtype: DType;
   readonly training: boolean;
   readonly #kind: LayerKind;
+  #converts = false;
 
   constructor(context: Context, layer: Layer, given: Arguments<Flow>) {
     const { kind, spec } = layer;
     this.#kind = typeof kind === 'string' ? fail('unsupported', kind) : kind;
-    [this.context, this.b, this.writer, this.layer] = [context, context.session.b, context.writer, layer];
+    this.b = context.session.b;
+    this.writer = context.writer;
+    this.layer = layer;
     const settings = Object.entries(spec.config).filter(([key]) => !IGNORED.test(key));
-    this.config = new Attributes(settings.map(([key, value]) => [key, key === 'layers' ? value : decode(value)]));
+    this.config = new Attributes(
+      settings.map(([key, value]) => [key, key === 'layers' ? value : plain(decode(value))]),
+    );
+    this.policy = this.#policyFor(given);
+    this.dtype = this.policy === 'float64' ? 'float64' : 'float32';
+    this.arguments = this.#kind.isFunction ? given : this.#admit(given);
     const names = this.#kind.parameters ?? [];
-    const positional = given.args.slice(1).map((arg, i) => [names[i] ?? `argument ${i + 2}`, arg] as const);
-    this.keywords = new Attributes([...positional, ...Object.entries(given.kwargs)]);
-    this.arguments = given;
-    this.flows = leavesOf(given.args[0], Flow);
-    // From Keras 3.0 to 3.15, `predict` overrides what a call says.
-    const isOverridden = this.writer.since(3) && !this.writer.since(3, 16);
-    this.training = (this.keywords.bool('training', false) && !isOverridden) || context.training;
-    const policy = policyOf(spec) ?? this.flows[0]?.value.dtype;
-    if (policy?.includes('_from_')) {
-      const hint = 'Save the model before quantize(), or export it as a SavedModel.';
-      fail('unsupported', `the quantised policy '${policy}' is not supported`, { hint });
-    }
-    this.dtype = policy === 'float64' ? 'float64' : 'float32';
+    const positional = this.arguments.args.slice(1).map((arg, i) => [names[i] ?? `argument ${i + 2}`, arg] as const);
+    this.keywords = new Attributes([...positional, ...Object.entries(this.arguments.kwargs)]);
+    this.flows = leavesOf(this.arguments.args[0], Flow);
+    this.context = within(context, this.keywords, given);
+    this.training = this.context.phase.training;
   }
 
-  /** Floats take the layer's type, as in Keras. */
-  cast({ value }: Flow): Value {
-    return isFloat(value.dtype) && !this.#kind.hasNoPolicy ? ops.castTo(this.b, value, this.dtype) : value;
+  #policyFor({ args }: Arguments<Flow>): DType {
+    const own = this.#kind.isFunction ? undefined : policyOf(this.layer.spec);
+    // Before tf.keras, the setting gave the type of a model's input, whatever the layer made of that.
+    if (own && (isFloat(own) || !this.writer.isStandalone)) return own;
+    const dtype = leavesOf(args[0], Flow).at(0)?.value.dtype;
+    return dtype && isFloat(dtype) ? dtype : 'float32';
+  }
+
+  /** Makes tensors of the constant arrays, and gives floats the policy's type. A tensor that is not cast stays itself. */
+  #admit(given: Arguments<Flow>): Arguments<Flow> {
+    const { b, writer, policy, layer } = this;
+    const admit = (leaf: Flow | Literal): Argument => {
+      if (leaf instanceof Literal)
+        return Array.isArray(leaf.value) ? admit(new Flow(literal(b, leaf, ownType(leaf)))) : plain(leaf);
+      const { value, mask } = leaf;
+      if (!isFloat(value.dtype) || value.dtype === policy || !(isFloat(policy) || writer.since(3))) return leaf;
+      if (layer.spec.config.autocast === false || this.#kind.autocasts?.(writer) === false) return leaf;
+      const losesMask = mask && writer.since(3) && !writer.since(3, 14);
+      return new Flow(ops.castTo(b, value, policy), losesMask ? undefined : mask);
+    };
+    return mapLeaves(given, admit);
+  }
+
+  /** Whether the user lets 16-bit layers go unrounded. */
+  #skipsRounding(): boolean {
+    const { options, notices } = this.context.session;
+    if (!options.accept?.includes('wider-floats')) return false;
+    notices.notify('wider-floats', 'layers that Keras rounds to 16-bit floats keep the precision of float32');
+    return true;
+  }
+
+  /** A tensor as the layer computes with it. */
+  cast({ value }: Pick<Flow, 'value'>): Value {
+    const source = isHalf(value.dtype) ? producerOf(value, ops.Cast)?.input(0) : undefined;
+    return source?.dtype === 'float32' && this.#skipsRounding() ? source : widenHalf(this.b, value);
   }
 
   get flow(): Flow {
@@ -88,55 +145,64 @@ export class Call {
     return this.cast(this.flow);
   }
 
-  /** The result of a layer that hands back the very tensor that it was given, and so its mask. */
-  get unchanged(): Flow {
-    const { x, flow } = this;
-    return x === flow.value ? flow : new Flow(x, flow.mask);
-  }
-
   /** The input as floats, even if it holds integers. */
   get real(): Value {
-    return ops.castTo(this.b, this.flow.value, this.dtype);
+    return ops.castTo(this.b, this.x, this.dtype);
   }
 
-  /** The mask of each input: the one that the call names, or else the one that came with it. */
-  get masks(): (Value | undefined)[] {
+  /** The input in the policy's type, as a preprocessing layer takes it. */
+  get converted(): Value {
+    this.#converts = true;
+    return this.cast({ value: ops.castTo(this.b, this.flow.value, this.policy) });
+  }
+
+  /** The mask of each input, in any type: the one that the call names, or else the one that came with it. */
+  get givenMasks(): (Value | undefined)[] {
     // To tf.keras, `mask=None` means that there is none.
-    if (this.arguments.kwargs.mask === null && !this.writer.isStandalone && !this.writer.since(3)) return [];
-    const given = [this.keywords.raw('mask')].flat();
-    return this.flows.map((flow, i) => this.asMask(given[i]) ?? flow.mask);
+    if (this.arguments.kwargs.mask === null && !this.writer.since(3) && !this.writer.isStandalone) return [];
+    const given = this.keywords.raw('mask');
+    const named = this.flows.length === 1 && leavesOf(given, Flow).length === 0 ? [given] : [given].flat();
+    return this.flows.map((flow, i) => this.maskIn(named[i]) ?? flow.mask);
+  }
+
+  /** The same, as bools. */
+  get masks(): (Value | undefined)[] {
+    return this.givenMasks.map((mask) => mask && ops.castTo(this.b, mask, 'bool'));
   }
 
   get mask(): Value | undefined {
     return this.masks[0];
   }
 
-  /** A result that has the input's mask only in some versions. */
-  withMask(value: Value, keeps: boolean): Flow {
-    return new Flow(value, keeps ? this.mask : undefined);
-  }
-
-  asMask(given: unknown): Value | undefined {
-    if (given === undefined || given === null) return undefined;
-    if (!(given instanceof Flow)) fail('unsupported', 'a mask that is a constant is not supported');
-    return ops.castTo(this.b, given.value, 'bool');
+  /** The mask that an argument holds. Keras 2 saves a constant one as plain lists. */
+  maskIn(given: unknown): Value | undefined {
+    if (leavesOf(given, Flow).length === 0 && [given].flat(Infinity).every((item) => (item ?? null) === null))
+      return undefined;
+    return given instanceof Flow ? given.value : literal(this.b, given, ownType(given));
   }
 
   /** The tensors of an argument other than the first. */
   tensors(name: string): Flow[] {
-    return leavesOf(this.keywords.raw(name), Flow);
+    const given = this.keywords.raw(name);
+    if ([given].flat(Infinity).some((item) => typeof item === 'number'))
+      fail('unsupported', `a constant for '${name}' is not supported`, { hint: 'Make it an input of the model.' });
+    return leavesOf(given, Flow);
   }
 
   /** A variable, if the layer has it. It must have the `shape` given, in which -1 is any size. */
   optional(name: string, shape?: readonly number[]): Value | undefined {
-    const { tensor } = this.layer.variables.find((variable) => variable.name === name) ?? {};
+    const { b, policy, dtype, layer } = this;
+    const { tensor } = layer.variables.find((variable) => variable.name === name) ?? {};
     if (!tensor) return undefined;
     if (shape && (shape.length !== tensor.rank || shape.some((size, i) => size !== -1 && size !== tensor.dims[i]))) {
       const [has, needs] = [formatShape(tensor.dims), formatShape(shape).replaceAll('-1', '?')];
       const hint = 'The weights may belong to another model.';
       fail('invalid-model', `'${name}' has the shape ${has}, and the layer needs ${needs}`, { hint });
     }
-    return ops.castTo(this.b, this.b.constant(tensor, `${this.layer.path}/${name}`), this.dtype);
+    if (!isFloat(policy)) fail('unsupported', `weights are not supported under the policy '${policy}'`);
+    const isRounded = isHalf(policy) && !this.#kind.keepsWeights && !this.#skipsRounding();
+    const used = isRounded ? ops.castTensor(ops.castTensor(tensor, policy), dtype) : tensor;
+    return ops.castTo(b, b.constant(used, `${layer.path}/${name}`), dtype);
   }
 
   weight(name: string, shape?: readonly number[]): Value {
@@ -146,8 +212,7 @@ export class Call {
   /** A call to a layer within this one. */
   part(part: string | Layer, first: Argument, kwargs: Arguments<Flow>['kwargs'] = {}): Call {
     const layer = typeof part === 'string' ? this.layer.parts.find(({ slot }) => slot === part)?.layer : part;
-    const context = { ...this.context, training: this.training };
-    return new Call(context, layer ?? malformed(`the layer has no '${part}'`), { args: [first], kwargs });
+    return new Call(this.context, layer ?? malformed(`the layer has no '${part}'`), { args: [first], kwargs });
   }
 
   /** Fails on any setting or argument that was not read. */
@@ -159,24 +224,21 @@ export class Call {
     this.keywords.finish();
   }
 
+  /** A layer that is given only integers computes as a function does, unless it has weights or converts them. */
+  #followsPolicy(): boolean {
+    const hasWeights = layersIn(this.layer).some(({ variables }) => variables.length > 0);
+    return this.#converts || hasWeights || this.flows.some(({ value }) => isFloat(value.dtype));
+  }
+
   run(): Flow[] {
-    const { call, keepsMask, hasNoPolicy } = this.#kind;
+    const { call, keepsMask, isFunction, isWrapper } = this.#kind;
     const results = [call(this)].flat();
     this.finish();
-    const floats = leavesOf([this.arguments.args, this.arguments.kwargs], Flow).filter(({ value }) =>
-      isFloat(value.dtype),
-    );
-    const inherited = floats.every(({ narrow }) => narrow) ? floats[0]?.narrow : undefined;
-    const own = /b?float16$/.exec(policyOf(this.layer.spec) ?? '')?.[0] as Flow['narrow'];
+    const rounds = isHalf(this.policy) && !isFunction && !isWrapper && this.#followsPolicy();
     return results.map((result) => {
-      if (result instanceof Flow && (hasNoPolicy || (this.flows.includes(result) && result.narrow === own)))
-        return result;
-      const flow =
-        result instanceof Flow
-          ? new Flow(result.value, result.mask)
-          : new Flow(result, keepsMask ? this.mask : undefined);
-      if (isFloat(flow.value.dtype)) flow.narrow = hasNoPolicy ? inherited : own;
-      return flow;
+      const flow = result instanceof Flow ? result : new Flow(result, keepsMask ? this.givenMasks[0] : undefined);
+      if (!rounds || flow.value.dtype !== 'float32' || this.flows.includes(flow)) return flow;
+      return new Flow(ops.castTo(this.b, flow.value, this.policy), flow.mask);
     });
   }
 }

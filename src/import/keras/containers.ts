@@ -7,18 +7,26 @@ import { isHdf5 } from '../../codec/hdf5/signature.ts';
 import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonObject } from '../../codec/json.ts';
 import { readTfjsWeights } from '../../codec/tfjs/weights.ts';
 import { isZip, openZip } from '../../codec/zip.ts';
+import { OPERAND_KEYS } from './arguments.ts';
 import { ARCHIVE_ENDING, H5_ENDING, kerasFileIn } from './recognize.ts';
-import { type LayerSpec, specOf, Writer } from './spec.ts';
 import { type Asset, byName, byPath, byPosition, namesIn, noWeights, type WeightReader } from './weights.ts';
 
-export interface Container {
-  readonly model: LayerSpec;
-  readonly writer: Writer;
-  /** Not called where the user names other weights. */
-  weights(): WeightReader | Promise<WeightReader>;
+export interface Weights {
+  readonly assign: WeightReader;
+  /** Of the Keras that saved them, if they say. */
+  readonly version?: string;
 }
 
-const objectIn = (file: ByteSource) => parseJsonObject(readAll(file));
+export interface Container {
+  readonly architecture: Json | undefined;
+  /** Keras 3 leaves it out of an architecture that is saved alone. */
+  readonly version?: string;
+  readonly backend?: string;
+  /** Not called where the user names other weights. */
+  weights(): Weights | Promise<Weights>;
+}
+
+const objectIn = (file: ByteSource) => parseJsonObject(readAll(file), OPERAND_KEYS);
 
 async function mainFile({ file, folder, name }: ModelFiles, ending: RegExp): Promise<ByteSource> {
   const found = name ?? kerasFileIn(await folder.list(''), ending);
@@ -27,17 +35,19 @@ async function mainFile({ file, folder, name }: ModelFiles, ending: RegExp): Pro
 
 const textOf = (item: Json | undefined) => (typeof item === 'string' ? item : undefined);
 
-/** Keras 3 leaves its version out of an architecture, where it shows in how inputs and policies are spelled. */
-function describe(architecture: Json | undefined, version: string | undefined, backend?: string) {
-  const guess = () => (/"(batch_shape|DTypePolicy)"/.test(JSON.stringify(architecture)) ? '3.0' : '2.4');
-  return { model: specOf(architecture), writer: new Writer(version ?? guess(), backend) };
+const attributeOf = (group: Hdf5Object, name: string) => group.attribute(name)?.item().toString();
+
+async function archiveVersion(folder: Folder): Promise<string | undefined> {
+  const metadata = await folder.open('metadata.json');
+  return textOf(metadata && objectIn(metadata).keras_version);
 }
 
 const hasLayerLists = (group: Hdf5Object) => namesIn(group, 'layer_names').length > 0;
 
-function weightsIn(root: Hdf5Object): WeightReader {
+function weightsIn(root: Hdf5Object): Weights {
   const group = root.get('model_weights') ?? root;
-  return hasLayerLists(group) ? byPosition(group) : byPath([root]);
+  const assign = hasLayerLists(group) ? byPosition(group) : byPath([root]);
+  return { assign, version: attributeOf(root, 'keras_version') };
 }
 
 async function assetsIn(folder: Folder, path = 'assets'): Promise<Asset[]> {
@@ -60,7 +70,7 @@ async function readShards(index: JsonObject, folder: Folder): Promise<WeightRead
   return byPath(await Promise.all([...names].map(open)), await assetsIn(folder));
 }
 
-async function archiveWeights(folder: Folder): Promise<WeightReader> {
+async function archiveReader(folder: Folder): Promise<WeightReader> {
   const index = await folder.open('model.weights.json');
   if (index) return readShards(objectIn(index), folder);
   if (await folder.open('model.weights.npz'))
@@ -68,16 +78,21 @@ async function archiveWeights(folder: Folder): Promise<WeightReader> {
   return byPath([openHdf5(await openRequired(folder, 'model.weights.h5'))], await assetsIn(folder));
 }
 
+const archiveWeights = async (folder: Folder): Promise<Weights> => ({
+  assign: await archiveReader(folder),
+  version: await archiveVersion(folder),
+});
+
 /** What `--weights` names: weights alone, a list of their shards, or another model. */
-export async function openWeights({ file, folder, name, label }: ModelFiles): Promise<WeightReader> {
+export async function openWeights({ file, folder, name, label }: ModelFiles): Promise<Weights> {
   try {
     if (name === undefined) return await archiveWeights(folder);
     if (!file) fail('io', 'there is no such file');
     if (isHdf5(headOf(file, 8))) return weightsIn(openHdf5(file));
     if (isZip(headOf(file, 8))) return await archiveWeights(openZip(file));
     const json = parseJson(readAll(file));
-    if (isJsonObject(json) && 'weight_map' in json) return await readShards(json, folder);
-    return byName(await readTfjsWeights(isJsonObject(json) ? json.weightsManifest : json, folder));
+    if (isJsonObject(json) && 'weight_map' in json) return { assign: await readShards(json, folder) };
+    return { assign: byName(await readTfjsWeights(isJsonObject(json) ? json.weightsManifest : json, folder)) };
   } catch (error) {
     throw locate(error, { file: label });
   }
@@ -85,8 +100,7 @@ export async function openWeights({ file, folder, name, label }: ModelFiles): Pr
 
 export async function openH5(files: ModelFiles): Promise<Container> {
   const root = openHdf5(await mainFile(files, H5_ENDING));
-  const text = (name: string) => root.attribute(name)?.item().toString();
-  const architecture = text('model_config');
+  const architecture = attributeOf(root, 'model_config');
   if (architecture === undefined) {
     if (!hasLayerLists(root) && !['model_weights', 'layers', 'vars'].some((name) => root.get(name)))
       fail('unknown-format', 'this HDF5 file holds no Keras model');
@@ -95,7 +109,9 @@ export async function openH5(files: ModelFiles): Promise<Container> {
     });
   }
   return {
-    ...describe(parseJson(architecture), text('keras_version'), text('backend')),
+    architecture: parseJson(architecture, OPERAND_KEYS),
+    version: attributeOf(root, 'keras_version'),
+    backend: attributeOf(root, 'backend'),
     weights: () => weightsIn(root),
   };
 }
@@ -103,9 +119,8 @@ export async function openH5(files: ModelFiles): Promise<Container> {
 export async function openArchive(files: ModelFiles): Promise<Container> {
   const unzipped = files.file ? !isZip(headOf(files.file, 8)) : await files.folder.open('config.json');
   const folder = unzipped ? files.folder : openZip(await mainFile(files, ARCHIVE_ENDING));
-  const [architecture, metadata] = [await openRequired(folder, 'config.json'), await folder.open('metadata.json')];
-  const version = textOf(metadata && objectIn(metadata).keras_version);
-  return { ...describe(objectIn(architecture), version), weights: () => archiveWeights(folder) };
+  const architecture = objectIn(await openRequired(folder, 'config.json'));
+  return { architecture, version: await archiveVersion(folder), weights: () => archiveWeights(folder) };
 }
 
 /** What `to_json` writes, or a TF.js layers model, which wraps that. */
@@ -113,8 +128,11 @@ export async function openJson(files: ModelFiles): Promise<Container> {
   const json = objectIn(await mainFile(files, /^model\.json$/));
   const topology = isJsonObject(json.modelTopology) ? json.modelTopology : json;
   return {
-    ...describe(topology.model_config ?? topology, textOf(topology.keras_version), textOf(topology.backend)),
-    weights: async () =>
-      json.weightsManifest ? byName(await readTfjsWeights(json.weightsManifest, files.folder)) : noWeights,
+    architecture: topology.model_config ?? topology,
+    version: textOf(topology.keras_version),
+    backend: textOf(topology.backend),
+    weights: async () => ({
+      assign: json.weightsManifest ? byName(await readTfjsWeights(json.weightsManifest, files.folder)) : noWeights,
+    }),
   };
 }

@@ -1,29 +1,46 @@
 // Keras models, from `.h5`, `.keras`, an architecture in JSON, or TF.js.
 import { fail } from '../../base/errors.ts';
 import type { ModelFiles } from '../../base/files.ts';
+import type { Model } from '../../ir/model.ts';
+import { printGraph } from '../../ir/print.ts';
 import type { Importer } from '../kit/importer.ts';
-import { policyOf } from './call.ts';
+import type { ImportSession } from '../kit/session.ts';
+import { contextOf, trialOf } from './call.ts';
 import { type Container, openArchive, openH5, openJson, openWeights } from './containers.ts';
 import { kindOf } from './kinds.ts';
-import { buildLayers, layersIn } from './layer.ts';
+import { buildLayers } from './layer.ts';
 import { EXPORT_HINT, MODEL } from './network.ts';
 import { convertModel } from './ports.ts';
+import { specOf, Writer } from './spec.ts';
+import { checkVersionsAgree, possibleVersions } from './versions.ts';
+
+/** The weights are the same in every reading, so only small constants can tell two apart. */
+const MAX_COMPARED_ELEMENTS = 64;
 
 const importer =
   (open: (files: ModelFiles) => Promise<Container>): Importer =>
   async (files, session) => {
-    const { model: spec, writer, weights } = await open(files);
     const { options } = session;
-    const model = buildLayers(spec, writer, (layer) => kindOf(layer, writer, options.layers));
-    if (model.kind !== MODEL) {
+    const { architecture, version, backend, weights: own } = await open(files);
+    const spec = specOf(architecture);
+    if (kindOf(spec, new Writer('2.0'), options.layers) !== MODEL) {
       const reason = `the model is a '${spec.className}', whose code the file does not hold`;
       fail('unsupported', reason, { hint: EXPORT_HINT });
     }
-    (await (options.weights ? openWeights(options.weights) : weights()))(model);
-    if (layersIn(model).some((layer) => policyOf(layer.spec)?.endsWith('float16')))
-      session.notify('wider-floats', 'layers that Keras runs in 16-bit floats are computed in float32');
-    const outputs = convertModel({ session, writer, states: new Map(), training: false }, model);
-    return session.finish(outputs, { name: spec.name });
+    const weights = await (options.weights ? openWeights(options.weights) : own());
+    const read = (into: ImportSession, writer: Writer): Model => {
+      const model = buildLayers(spec, writer, (layer) => kindOf(layer, writer, options.layers));
+      weights.assign(model);
+      return into.finish(convertModel(contextOf(into, writer), model), { name: spec.name });
+    };
+    const evidence = { architecture, named: version, ofWeights: weights.version, given: options.kerasVersion };
+    const versions = possibleVersions(evidence);
+    const writer = new Writer(versions[versions.length - 1], backend);
+    const model = read(session, writer);
+    checkVersionsAgree(versions, writer, (other) =>
+      printGraph(read(trialOf(options), other).graph, { maxElements: MAX_COMPARED_ELEMENTS }),
+    );
+    return model;
   };
 
 export const importKerasH5 = importer(openH5);

@@ -1,5 +1,6 @@
 // Finds the converter for a layer, or the reason why there is none.
 import type { CustomLayers } from '../kit/custom-layers.ts';
+import { isKerasModule, signOfCustomClass } from './builtins.ts';
 import { KERAS_OPERATIONS } from './functions/keras-ops.ts';
 import { TF_FUNCTIONS, TF_OP_LAYER } from './functions/tensorflow.ts';
 import type { Layer, LayerKinds } from './layer.ts';
@@ -12,6 +13,7 @@ import { APPLICATION_LAYERS, CORE } from './layers/core.ts';
 import { customKind } from './layers/custom.ts';
 import { IMAGES } from './layers/images.ts';
 import { MERGES } from './layers/merges.ts';
+import { NOISE } from './layers/noise.ts';
 import { NORMALIZATIONS } from './layers/normalizations.ts';
 import { POOLS } from './layers/pools.ts';
 import { PREPROCESSING } from './layers/preprocessing.ts';
@@ -23,7 +25,7 @@ import type { LayerSpec, Writer } from './spec.ts';
 /** Every built-in layer, by family. */
 export const LAYER_FAMILIES: Readonly<Record<string, LayerKinds>> = {
   Models: { Sequential: MODEL, Functional: MODEL, Model: MODEL, Pipeline: MODEL },
-  Core: { ...CORE, ...APPLICATION_LAYERS, TensorFlowOpLayer: TF_OP_LAYER },
+  Core: { ...CORE, ...NOISE, ...APPLICATION_LAYERS, TensorFlowOpLayer: TF_OP_LAYER },
   Activations: ACTIVATION_LAYERS,
   Convolutions: CONVOLUTIONS,
   Pooling: POOLS,
@@ -47,8 +49,8 @@ export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {
   const registered = lookUp(custom, name) ?? lookUp(custom, entry.registered_name) ?? lookUp(custom, className);
   if (registered) return customKind(registered);
   if (className === 'Lambda') return 'a Lambda layer holds Python code';
-  // Someone's own class may have the name of a built-in one. Older files name no module, and cannot show that.
-  const isBuiltIn = !('module' in entry) || /^(tf_keras|keras|tensorflow)(\.|$)/.test(String(entry.module));
+  // Someone's own class may have the name of a built-in one.
+  const isBuiltIn = !('module' in entry) || isKerasModule(entry.module);
   const isAmbiguous = Object.hasOwn(APPLICATION_LAYERS, className) && !('module' in entry);
   const unknown = `'${className}' is a custom layer, whose code the file does not hold`;
   if (!isBuiltIn || isAmbiguous) return unknown;
@@ -56,5 +58,8 @@ export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {
     return lookUp(TF_FUNCTIONS, config.function) ?? `the function tf.${config.function} is not supported`;
   if (isOperation(spec, writer))
     return lookUp(KERAS_OPERATIONS, className) ?? `the operation '${className}' is not supported`;
-  return lookUp(LAYERS, className) ?? ('module' in entry ? `the layer '${className}' is not supported` : unknown);
+  const kind = lookUp(LAYERS, className);
+  if ('module' in entry) return kind ?? `the layer '${className}' is not supported`;
+  const sign = kind && signOfCustomClass(spec, writer);
+  return sign ? `${unknown}: ${sign}` : (kind ?? unknown);
 }

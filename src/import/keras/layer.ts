@@ -27,8 +27,14 @@ export interface LayerKind {
   readonly parameters?: readonly string[];
   /** Whether a result that is a bare value has the input's mask. Otherwise it has none. */
   readonly keepsMask?: boolean;
-  /** Set for models and functions, whose results' types follow from their operands and not from a policy. */
-  readonly hasNoPolicy?: boolean;
+  /** Set for what has no policy: its results' types follow from its operands. */
+  readonly isFunction?: boolean;
+  /** Set where the results are those of the layers within, whose policies may differ. */
+  readonly isWrapper?: boolean;
+  /** Whether floats are cast to the policy's type on their way in, as they are for most layers. */
+  autocasts?(writer: Writer): boolean;
+  /** Set where the weights stay in float32 under a mixed policy. */
+  readonly keepsWeights?: boolean;
   call(call: Call): Result;
   /** Set for what a recurrent layer can step. */
   cell?(call: Call): Cell;

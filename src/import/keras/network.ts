@@ -1,11 +1,14 @@
 // The wiring of a Sequential or a functional model, and the walk that converts it.
 import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import type { Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
 import { orMark, ValueTable } from '../kit/values.ts';
 import { type Arguments, argumentsOf, decode, Flow, leavesOf, Reference, resolve } from './arguments.ts';
 import { Call, type Context } from './call.ts';
 import { type Layer, type LayerKind, layersIn, numbered } from './layer.ts';
 import { type LayerSpec, listIn, malformed, specOf, type Writer } from './spec.ts';
+import { policyOf } from './types.ts';
 
 /** One call to a layer. */
 interface Step extends Arguments<Reference> {
@@ -107,6 +110,36 @@ function schedule(
   return [...ordered];
 }
 
+/** Whether a call may change what a later one sees: a mask on a tensor that both read, or `training`. */
+const hasSideEffect = ({ layer, kwargs }: Step) =>
+  kwargs.training === true ||
+  layersIn(layer).some(({ spec }) => /^(MultiHeadAttention|Functional)$/.test(spec.className));
+
+/** The order in which Keras 3 takes the steps: the furthest from an output first, and else as it came upon them. */
+function byDepth({ steps }: Network, scheduled: readonly Step[], outputs: readonly Reference[]): Step[] {
+  const needed = new Set(scheduled);
+  const producers = (references: readonly Reference[]) =>
+    references.flatMap((reference) => steps.get(keyOf(reference)) ?? []).filter((step) => needed.has(step));
+  const finished = new Set<Step>();
+  const entered = new Set<Step>();
+  const stack = producers(outputs).reverse();
+  for (let step = stack.at(-1); step; step = stack.at(-1)) {
+    if (entered.has(step)) finished.add(stack.pop() as Step);
+    else stack.push(...producers(referencesIn(step)).reverse());
+    entered.add(step);
+  }
+  const depths = new Map<Step, number>();
+  const ofLayers = new Map<Layer, number>();
+  for (const step of [...finished].reverse()) {
+    const depth = Math.max(depths.get(step) ?? 0, ofLayers.get(step.layer) ?? 0);
+    depths.set(step, depth);
+    ofLayers.set(step.layer, depth);
+    for (const producer of producers(referencesIn(step)))
+      depths.set(producer, Math.max(depth + 1, depths.get(producer) ?? 0));
+  }
+  return [...depths].sort(([, a], [, b]) => b - a).map(([step]) => step);
+}
+
 /** Those of the model's inputs that `outputs` depend on. */
 export function inputsFor(network: Network, outputs: readonly Reference[]): Reference[] {
   const own = new Set(network.inputs.map(keyOf));
@@ -120,7 +153,8 @@ export const EXPORT_HINT =
   "tf.saved_model.save(model, 'saved_model'), and convert that. From the library, give the layer in the `layers` option.";
 
 function runStep(context: Context, step: Step, flowsOf: (reference: Reference) => Flow[]) {
-  const [{ session }, { layer, args, kwargs }] = [context, step];
+  const { session } = context;
+  const { layer } = step;
   const operands = () =>
     referencesIn(step).flatMap<unknown>((reference) => orMark(() => flowsOf(reference).map(({ value }) => value)));
   const within = <T>({ path, spec }: Layer, build: () => T) =>
@@ -128,10 +162,7 @@ function runStep(context: Context, step: Step, flowsOf: (reference: Reference) =
   const unknown = layersIn(layer).filter(({ kind }) => typeof kind === 'string');
   for (const part of unknown) within(part, () => fail('unsupported', String(part.kind), { hint: EXPORT_HINT }));
   if (unknown.length > 0) return undefined;
-  return within(layer, () => {
-    const given = resolve({ args, kwargs }, flowsOf) as unknown as Arguments<Flow>;
-    return new Call(context, layer, given).run();
-  });
+  return within(layer, () => new Call(context, layer, resolve(step, flowsOf)).run());
 }
 
 /** Converts what `outputs` need, from the results that are `given`. Reading a result that failed throws `Blocked`. */
@@ -148,7 +179,9 @@ export function runNetwork(
     if (reference.result === ALL) return [...all];
     return [all[reference.result] ?? malformed(`'${reference.layer}' has no result ${reference.result}`)];
   };
-  for (const step of schedule(network, outputs, (key) => given.has(key))) {
+  const scheduled = schedule(network, outputs, (key) => given.has(key));
+  const orderShows = context.writer.since(3) && scheduled.some(hasSideEffect);
+  for (const step of orderShows ? byDepth(network, scheduled, outputs) : scheduled) {
     const flows = runStep(context, step, flowsOf);
     if (flows) results.set(keyOfStep(step), flows);
     else results.block(keyOfStep(step), context.session.blocked);
@@ -163,8 +196,20 @@ export const isOperation = ({ entry: { module }, config }: LayerSpec, writer: Wr
     : writer.since(3) &&
       !('trainable' in config || 'layers' in config || 'batch_shape' in config || 'batch_input_shape' in config);
 
+/** A model gives each input the type that it declares, and adds or drops a last axis of 1. */
+function conformed({ b, layer, writer }: Call, name: string, x: Value): Value {
+  const { spec } = layer.parts.find((part) => isInput(part.layer) && part.layer.spec.name === name)?.layer ?? {};
+  if (!spec || writer.isStandalone) return x;
+  const shape = spec.config.batch_shape ?? spec.config.batch_input_shape;
+  const typed = ops.castTo(b, x, policyOf(spec) ?? x.dtype);
+  if (!Array.isArray(shape) || !x.tensor.shape) return typed;
+  if (x.rank === shape.length + 1 && x.shape.at(-1) === 1) return b.op(ops.Squeeze, [typed, [-1]]);
+  return x.rank === shape.length - 1 && shape.at(-1) === 1 ? b.op(ops.Unsqueeze, [typed, [-1]]) : typed;
+}
+
 export const MODEL: LayerKind = {
-  hasNoPolicy: true,
+  isWrapper: true,
+  autocasts: () => false,
   parts({ className, config }, writer) {
     const specs = listIn(config.layers, 'layers').map(specOf);
     const [functions, layers] = [true, false].map((wanted) =>
@@ -178,11 +223,16 @@ export const MODEL: LayerKind = {
   call(call) {
     call.config.ignore('input_layers', 'output_layers', 'build_input_shape');
     const network = networkOf(call.layer, call.writer);
-    const { masks, flows } = call;
+    const { givenMasks: masks, flows, writer } = call;
     const [has, needs] = [flows.length, network.inputs.length];
     if (has !== needs) malformed(`a model of ${needs} inputs is given ${has}`);
-    const masked = flows.map((flow, i) => (masks[i] === flow.mask ? flow : new Flow(flow.value, masks[i])));
+    const masked = flows.map((flow, i) => {
+      const x = conformed(call, network.inputs[i].layer, flow.value);
+      if (x === flow.value) return masks[i] === flow.mask ? flow : new Flow(x, masks[i]);
+      // Keras 2 hangs the mask on the tensor before it conforms it.
+      return new Flow(x, writer.since(3) ? masks[i] : undefined);
+    });
     const given = new Map(network.inputs.map((input, i) => [keyOf(input), [masked[i]]]));
-    return network.outputs.flatMap(runNetwork({ ...call.context, training: call.training }, network, given));
+    return network.outputs.flatMap(runNetwork(call.context, network, given));
   },
 };

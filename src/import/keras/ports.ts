@@ -1,18 +1,19 @@
 // The model's inputs and outputs: its own, or those at which the user cuts it.
-import { isDType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { suggestNames } from '../../base/text.ts';
 import { isJsonObject, type Json } from '../../codec/json.ts';
+import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
+import { isUsed, type Value } from '../../ir/graph.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
-import * as ops from '../../ops/index.ts';
 import { dimFrom } from '../kit/inputs.ts';
-import { ImportSession, type Output } from '../kit/session.ts';
+import type { ImportSession, Output } from '../kit/session.ts';
 import { Blocked, orMark } from '../kit/values.ts';
 import { decode, Flow, Reference } from './arguments.ts';
-import { type Context, policyOf } from './call.ts';
+import { type Context, contextOf, trialOf } from './call.ts';
 import { type Layer, layersIn } from './layer.ts';
 import { inputsFor, keyOf, type Network, networkOf, runNetwork } from './network.ts';
 import { malformed } from './spec.ts';
+import { storedTypeOf } from './types.ts';
 
 function declaredType(model: Layer, name: string): TensorType {
   const shapeOf = ({ spec: { config } }: Layer) => config.batch_shape ?? config.batch_input_shape;
@@ -23,13 +24,11 @@ function declaredType(model: Layer, name: string): TensorType {
   const built = isJsonObject(entry.build_config) ? entry.build_config.input_shape : undefined;
   const shape = decode(shapeOf(layer) ?? config.build_input_shape ?? built) as Json;
   if (config.ragged) fail('unsupported', `the input '${name}' is ragged, which is not supported`);
-  const dtype = policyOf(layer.spec)?.replace(/^mixed_.*/, 'float32') ?? 'float32';
-  if (!isDType(dtype)) fail('unsupported', `the input '${name}' is ${dtype}, which is not supported`);
   const extent = (size: Json, axis: number) =>
     size === null || (typeof size === 'number' && Number.isSafeInteger(size))
       ? dimFrom(size ?? (axis === 0 ? 'batch' : '?'))
       : malformed(`the shape of '${name}'`);
-  return tensorType(dtype, Array.isArray(shape) ? shape.map(extent) : undefined);
+  return tensorType(storedTypeOf(layer.spec), Array.isArray(shape) ? shape.map(extent) : undefined);
 }
 
 /** `name` is a layer's first result, and `name:1` its second. */
@@ -44,25 +43,81 @@ function referenceTo(name: string, network: Network): Reference {
   return fail('unknown-name', `the model has no layer '${layer}'`, { hint });
 }
 
-const declare = (session: ImportSession, name: string, type: TensorType) => new Flow(session.input({ name }, type));
+/** A tensor that the user feeds. */
+interface Feed {
+  readonly name: string;
+  readonly reference: Reference;
+  readonly type: TensorType;
+  /** The type of the mask that comes with it, given the type that it ends up with. */
+  readonly maskType?: (type: TensorType) => TensorType;
+}
+
+const maskName = (name: string) => `${name}_mask`;
+
+/** Declares the feeds, and gives them as the results that they stand for. */
+function declare(session: ImportSession, feeds: readonly Feed[]): Map<string, Flow[]> {
+  const flows = feeds.map(({ name, type }) => new Flow(session.input({ name }, type)));
+  const given = new Map<string, Flow[]>();
+  for (const [i, { name, reference, maskType }] of feeds.entries()) {
+    if (maskType) flows[i].mask = session.input({ name: maskName(name) }, maskType(flows[i].value.tensor));
+    const results = given.get(keyOf(reference)) ?? [];
+    results[reference.result] = flows[i];
+    given.set(keyOf(reference), results);
+  }
+  return given;
+}
+
+const ownFeed = (model: Layer, reference: Reference): Feed => ({
+  name: reference.layer,
+  reference,
+  type: declaredType(model, reference.layer),
+});
+
+const makesMask = ({ spec, kind }: Layer) =>
+  typeof kind !== 'string' && (spec.className === 'Masking' || spec.config.mask_zero === true);
 
 /** What flows out of a layer, which a trial import shows. A layer that cannot be converted leaves that to `--shape`. */
-function typeAt(reference: Reference, context: Context, model: Layer, network: Network): TensorType {
-  if (network.inputs.some((input) => keyOf(input) === keyOf(reference))) return declaredType(model, reference.layer);
-  const session = new ImportSession({ file: '', format: '' });
-  const given = network.inputs.map(
-    (input) => [keyOf(input), [declare(session, input.layer, declaredType(model, input.layer))]] as const,
-  );
-  try {
-    const [{ value, mask }] = runNetwork({ ...context, session, states: new Map() }, network, new Map(given), [
+function feedAt(name: string, reference: Reference, context: Context, model: Layer, network: Network): Feed {
+  if (network.inputs.some((input) => keyOf(input) === keyOf(reference))) return { ...ownFeed(model, reference), name };
+  const session = trialOf({ accept: context.session.options.accept });
+  const feeds = network.inputs.map((input) => ownFeed(model, input));
+  const flowsOf = runNetwork(contextOf(session, context.writer), network, declare(session, feeds), [reference]);
+  const flows = orMark(() => flowsOf(reference));
+  if (flows instanceof Blocked) {
+    // The layer may hand on a mask, which only the user knows.
+    const maskType = ({ shape }: TensorType) => tensorType('bool', shape?.slice(0, -1));
+    return {
+      name,
       reference,
-    ])(reference);
-    if (mask) context.session.notify('unmended', `cutting at '${reference.layer}' drops the mask that it gives`);
-    return tensorType(value.dtype, value.tensor.shape);
-  } catch (error) {
-    if (error instanceof Blocked) return tensorType('float32', undefined);
-    throw error;
+      type: tensorType('float32', undefined),
+      ...(layersIn(model).some(makesMask) && { maskType }),
+    };
   }
+  const [{ value, mask }] = flows;
+  const shared = (of: Value) => (type: TensorType) =>
+    tensorType(
+      of.dtype,
+      of.shape.map((size, axis) => (size === value.shape[axis] ? (type.shape?.[axis] ?? size) : size)),
+    );
+  return { name, reference, type: tensorType(value.dtype, value.tensor.shape), maskType: mask && shared(mask) };
+}
+
+/** The feeds, without the masks that no output depends on. */
+function withNeededMasks(context: Context, network: Network, feeds: Feed[], outputs: readonly Reference[]): Feed[] {
+  if (!feeds.some(({ maskType }) => maskType)) return feeds;
+  const session = trialOf(context.session.options);
+  const given = declare(session, feeds);
+  const masks = feeds.map(({ reference }) => given.get(keyOf(reference))?.[reference.result].mask);
+  const results = orMark(() =>
+    outputs.flatMap(runNetwork(contextOf(session, context.writer), network, given, outputs)),
+  );
+  if (results instanceof Blocked) return feeds;
+  setResults(
+    session.b.region,
+    results.map(({ value }) => value),
+  );
+  eraseDeadNodes(session.b.region);
+  return feeds.map((feed, i) => (masks[i] && isUsed(masks[i]) ? feed : { ...feed, maskType: undefined }));
 }
 
 /** Converts the model. The function that it returns names the outputs. */
@@ -71,25 +126,24 @@ export function convertModel(context: Context, model: Layer): () => Output[] {
   const { inputs: from, outputs: to } = session.options;
   const network = networkOf(model, writer);
   const outputs = to?.map((name) => referenceTo(name, network)) ?? network.outputs;
-  const inputs = from?.map((name) => referenceTo(name, network)) ?? (to ? inputsFor(network, outputs) : network.inputs);
-  const given = new Map<string, Flow[]>();
-  for (const [i, input] of inputs.entries()) {
-    const flows = given.get(keyOf(input)) ?? [];
-    flows[input.result] = declare(session, from?.[i] ?? input.layer, typeAt(input, context, model, network));
-    given.set(keyOf(input), flows);
-  }
-  const flowsOf = runNetwork(context, network, given, outputs);
+  const offered =
+    from?.map((name) => feedAt(name, referenceTo(name, network), context, model, network)) ??
+    (to ? inputsFor(network, outputs) : network.inputs).map((input) => ownFeed(model, input));
+  const feeds = withNeededMasks(context, network, offered, outputs);
+  for (const { name } of feeds.filter(({ maskType }) => maskType))
+    session.notify('inputs-chosen', `later layers read the mask of '${name}', so it is the input '${maskName(name)}'`);
+  const flowsOf = runNetwork(context, network, declare(session, feeds), outputs);
   return () => {
     const taken = new Set<string>();
     return outputs.flatMap((output, i): Output[] => {
       const [stem, flows] = [to?.[i] ?? output.layer, orMark(() => flowsOf(output))];
       if (flows instanceof Blocked) return [{ name: stem, value: flows }];
-      return flows.map(({ value, narrow }) => {
+      return flows.map(({ value }) => {
         // A layer that gives several outputs numbers them, as in Keras 2.
         let name = stem;
         for (let count = 1; taken.has(name); count++) name = `${stem}_${count}`;
         taken.add(name);
-        return { name, value: narrow ? ops.castTo(session.b, value, narrow) : value };
+        return { name, value };
       });
     });
   };

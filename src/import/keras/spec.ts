@@ -10,6 +10,9 @@ export interface LayerSpec {
   readonly entry: JsonObject;
 }
 
+/** The entry of a layer that we describe ourselves, as a part of another. */
+export const BUILT_IN: JsonObject = { module: 'keras.layers' };
+
 export const malformed = (what: string): never => fail('invalid-model', `the architecture is malformed: ${what}`);
 
 export const listIn = (item: Json | undefined, what: string): readonly Json[] =>
@@ -37,22 +40,29 @@ export const snakeCase = (className: string): string =>
 export class Writer {
   /** TF.js's own layers, which follow Keras 2.2 for the most part. */
   readonly isTfjs: boolean;
-  /** The Keras that ran on several backends, before it became part of TensorFlow. */
-  readonly isStandalone: boolean;
   readonly backend: string | undefined;
+  /** The releases with which it has been compared, such as '3.16'. */
+  readonly asked = new Set<string>();
   readonly #version: readonly number[];
+  readonly #isOfTensorFlow: boolean;
 
   constructor(version: string, backend?: string) {
     this.isTfjs = version.startsWith('tfjs');
     const numbers = this.isTfjs ? [2, 2] : /^(\d+)\.(\d+)/.exec(version)?.slice(1).map(Number);
     this.#version = numbers ?? malformed(`'${version}' is not a version of Keras`);
-    this.isStandalone = !this.since(2, 4) && !version.endsWith('-tf');
+    this.#isOfTensorFlow = version.endsWith('-tf');
     this.backend = backend;
     if (!this.since(2))
       fail('unsupported', `Keras ${version} wrote this file`, { hint: 'Load it in Keras 2 and save it again.' });
   }
 
+  /** The Keras that ran on several backends, before it became part of TensorFlow. */
+  get isStandalone(): boolean {
+    return !this.#isOfTensorFlow && !this.since(2, 4);
+  }
+
   since(major: number, minor = 0): boolean {
+    this.asked.add(`${major}.${minor}`);
     const [a, b] = this.#version;
     return a > major || (a === major && b >= minor);
   }

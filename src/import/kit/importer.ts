@@ -48,6 +48,8 @@ export interface ImportOptions extends Omit<ReadingOptions, 'pins'> {
   readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
   /** Whether an ONNX file that unspool wrote keeps its state again, which it does not in onnxruntime. */
   readonly restoresState?: boolean;
+  /** The version of Keras that wrote a model whose files do not say, such as '3.16'. */
+  readonly kerasVersion?: string;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelFiles;
 }

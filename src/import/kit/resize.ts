@@ -13,6 +13,8 @@ export interface Resampling {
   readonly alignCorners?: boolean;
   readonly halfPixelCenters?: boolean;
   readonly channelsFirst?: boolean;
+  /** Set where the result becomes integers, so that even its last bit must be TensorFlow's. */
+  readonly exact?: boolean;
 }
 
 /** The first whole factor at which TensorFlow's float32 ratio picks another pixel than exact arithmetic is 41. */
@@ -54,6 +56,17 @@ function nearest(b: Builder, x: Value, { axis, extent, pixels, scale }: Axis, ho
   const at = b.op(ops.Mul, [how.halfPixelCenters ? b.op(ops.Add, [pixels, 0.5]) : pixels, scale]);
   const picks = ops.castTo(b, how.alignCorners ? b.op(ops.Add, [at, 0.5]) : at, 'int64');
   return b.op(ops.Gather, [x, b.op(ops.Min, [picks, minus(b, extent, 1)])], { axis });
+}
+
+function linear(b: Builder, x: Value, { axis, extent, pixels, scale }: Axis, { halfPixelCenters }: Resampling): Value {
+  const shift = halfPixelCenters ? 0.5 : 0;
+  const at = b.op(ops.Sub, [b.op(ops.Mul, [b.op(ops.Add, [pixels, shift]), scale]), shift]);
+  const [before, after] = [ops.Floor, ops.Ceil].map((op) => {
+    const picks = b.op(ops.Min, [ops.castTo(b, b.op(op, [at]), 'int64'), minus(b, extent, 1)]);
+    return b.op(ops.Gather, [x, b.op(ops.Max, [picks, 0])], { axis });
+  });
+  const share = unsqueeze(b, b.op(ops.Sub, [at, b.op(ops.Floor, [at])]), range(x.rank - axis - 1, 1));
+  return b.op(ops.Add, [before, b.op(ops.Mul, [b.op(ops.Sub, [after, before]), share])]);
 }
 
 /** TensorFlow reads its weights from a table with this many steps to a pixel. */
@@ -102,6 +115,9 @@ export function resize(b: Builder, image: Value, sizes: readonly Entry[], how: R
   const { method, alignCorners, halfPixelCenters, channelsFirst } = how;
   const [x, first] = [method === 'nearest' ? image : ops.castTo(b, image, 'float32'), channelsFirst ? 2 : 1];
   const factors = complete(sizes.map((size, i) => growth(x.tensor.shape?.[first + i], size)));
+  // TensorFlow interpolates along the rows first.
+  if (method === 'linear' && how.exact)
+    return sizes.reduceRight<Value>((y, size, i) => linear(b, y, describeAxis(b, x, first + i, size, how), how), x);
   if (method !== 'linear' && (method !== 'nearest' || !factors || alignCorners)) {
     const along = { nearest, cubic, area }[method];
     return sizes.reduce<Value>((y, size, i) => along(b, y, describeAxis(b, x, first + i, size, how), how), x);

@@ -1,8 +1,10 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { modelIn } from '../../../src/api/handles.ts';
 import { load, runReference } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
+import { runInOnnxruntime } from '../../support/onnxruntime.ts';
 
 const expectResults = (recorded, model) => expectCaseResults(recorded, (feeds) => runReference(model, feeds));
 
@@ -112,9 +114,10 @@ describe('an architecture', () => {
   });
 });
 
-test('a stateful layer is warned of', async () => {
-  const { notices } = await load(readCase('keras', 'k3.16_stateful').path);
-  expect(notices.map(({ message }) => message).join()).toMatch(/lstm\/state_0.*--stream/);
+test('the state of a stateful layer is among the outputs of its ONNX', async () => {
+  const { path, sets } = readCase('keras', 'k3.16_stateful');
+  const results = await runInOnnxruntime(modelIn(await load(path)), sets[0].in);
+  expect(Object.keys(results).slice(-3)).toEqual(['state_out.0', 'state_out.1', 'state_out.2']);
 });
 
 test.each([

@@ -1,17 +1,20 @@
 // The functions of keras.ops, which Keras 3 saves as nodes beside the layers.
-import { range, repeat } from '../../../base/arrays.ts';
-import { isFloat } from '../../../base/dtype.ts';
+import { range, repeat, sameItems } from '../../../base/arrays.ts';
+import { DTYPES, type DType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
+import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { truncate } from '../../kit/formulas.ts';
 import { int64, plus, reshape, sizeAt, sizesOf, sliceAxis, transpose, unsqueeze } from '../../kit/indices.ts';
 import { subscript } from '../../kit/strided-slice.ts';
+import { literal, ownType } from '../constants.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
-import { unitLength } from '../layers/normalizations.ts';
 import { snakeCase } from '../spec.ts';
-import { commonType, define, type Implementation, literal } from './operands.ts';
+import { accumulatorType, resultType } from '../types.ts';
+import { norm, normalize } from './norms.ts';
+import { define, type Implementation, type Operands } from './operands.ts';
 import * as shared from './shared.ts';
 
 const byClass = (
@@ -22,27 +25,90 @@ const byClass = (
   Object.fromEntries(table.flatMap(([op, , name]) => (name === '-' ? [] : [[name, define(signature, implement(op))]])));
 
 const { alongAxis } = shared;
-const [PAIR, REDUCING] = ['x:x1 y:x2', 'x axis keepdims'];
+const MAX_DIFFERENCES = 64;
+const PAIR = 'x:x1|x y:x2|y';
+const REDUCING = 'x axis keepdims';
+
+/** `x` as numbers. */
+const counted = (f: Operands) => (f.x.dtype === 'bool' ? f.tensor('x', 'int32') : f.x);
+
+const pairOf = (f: Operands) => f.promoted(['x', 'y'], { weak: false });
+
+function absolute(f: Operands) {
+  const { kind } = DTYPES[f.x.dtype];
+  return kind === 'uint' || kind === 'bool' ? f.unchanged : f.tf('Abs', [f.x]);
+}
+
+function round(f: Operands) {
+  const { b, x } = f;
+  const decimals = f.settings.int('decimals', 0);
+  if (decimals === 0 || (decimals > 0 && !isFloat(x.dtype))) return shared.round(f);
+  const scaled = b.op(ops.Mul, [isFloat(x.dtype) ? x : f.tensor('x', 'float32'), 10 ** decimals]);
+  return ops.castTo(b, b.op(ops.Div, [b.op(ops.Round, [scaled]), 10 ** decimals]), x.dtype);
+}
+
+/** From 3.16 the quotient of floats agrees with their remainder, as in Python: 1 // 0.1 is 9. */
+function floorDivide(f: Operands) {
+  const { b } = f;
+  const operands = f.promoted(['x', 'y']);
+  if (!isFloat(operands[0].dtype) || !f.call.writer.since(3, 16)) return f.tf('FloorDiv', operands);
+  const [x, y] = f.reals(operands);
+  const rest = b.op(ops.Mod, [x, y], { fmod: true });
+  const opposed = b.op(ops.Less, [b.op(ops.Mul, [rest, b.op(ops.Sign, [y])]), 0]);
+  const quotient = b.op(ops.Sub, [b.op(ops.Div, [b.op(ops.Sub, [x, rest]), y]), ops.castTo(b, opposed, x.dtype)]);
+  return b.op(ops.Where, [b.op(ops.Equal, [y, 0]), b.op(ops.Div, [x, y]), b.op(ops.Round, [quotient])]);
+}
+
+/** Products of int8 give int32. Other integers are multiplied as floats, and cast back. */
+function contract(b: Builder, operands: readonly Value[], widens: boolean, build: (operands: Value[]) => Value): Value {
+  const [{ dtype }] = operands;
+  if (isFloat(dtype)) return build([...operands]);
+  const inType = (to: DType) => build(operands.map((x) => ops.castTo(b, x, to)));
+  return widens ? inType('int32') : ops.castTo(b, inType('float32'), dtype);
+}
+
+const areInt8 = (types: readonly DType[]) => types.every((dtype) => dtype === 'int8');
+
+function matmul(f: Operands): Value {
+  const given = [f.x, f.tensor('y')];
+  const widens = areInt8(given.map(({ dtype }) => dtype)) && given.every(({ rank }) => rank > 1);
+  return contract(f.b, pairOf(f), widens, (operands) => f.b.op(ops.MatMul, operands));
+}
+
+function diff(f: Operands) {
+  const { b } = f;
+  const axis = normalizeAxis(f.settings.int('axis', -1), f.x.rank);
+  const order = f.settings.int('n', 1);
+  if (order < 0 || order > MAX_DIFFERENCES) fail('unsupported', `n=${order} is not supported`);
+  const step = (x: Value) =>
+    b.node(x.dtype === 'bool' ? ops.Xor : ops.Sub, [
+      sliceAxis(b, x, axis, 1, sizeAt(b, x, axis)),
+      sliceAxis(b, x, axis, 0, -1),
+    ]).output;
+  return order === 0 ? f.unchanged : range(order).reduce(step, f.x);
+}
 
 const position = (op: typeof ops.ArgMax) =>
   define(REDUCING, (f) => {
-    const [x, axis] = alongAxis(f);
+    const [x, axis] = alongAxis(f, counted(f));
     const keepdims = f.settings.bool('keepdims', false);
     const found = ops.castTo(f.b, f.b.op(op, [x], { axis, keepdims }), 'int32');
     return keepdims && !f.has('axis') ? reshape(f.b, found, repeat(1, f.x.rank)) : found;
   });
 
 const cumulative = (op: typeof ops.CumSum) =>
-  define('x axis dtype', (f) =>
-    f.b.op(op, alongAxis(f, ops.castTo(f.b, f.x, f.dtype('dtype', f.x.dtype === 'bool' ? 'int32' : f.x.dtype)))),
-  );
+  define('x axis dtype', (f) => {
+    const x = f.tensor('x', f.dtype('dtype', f.x.dtype));
+    return f.b.op(op, alongAxis(f, x.dtype === 'bool' ? ops.castTo(f.b, x, 'int32') : x));
+  });
 
-const sorting = (result: number) => define('x axis', (f) => shared.sorted(f, alongAxis(f))[result]);
+const sorting = (result: number) =>
+  define('x axis', (f) => shared.sorted(f, f.has('axis') || f.isNone('axis') ? alongAxis(f) : [f.x, -1])[result]);
 
 const shrink = (share: number) =>
   define('x threshold', (f) => {
     const lambd = f.settings.float('threshold', 0.5);
-    return f.b.op(ops.Shrink, [f.x], { lambd, bias: share * lambd });
+    return f.b.op(ops.Shrink, [f.real], { lambd, bias: share * lambd });
   });
 
 const triangle = (upper: boolean) => define('x k', (f) => f.b.op(ops.Trilu, [f.x, f.settings.int('k', 0)], { upper }));
@@ -56,14 +122,13 @@ const blocks = (op: string) =>
   });
 
 const einsum: LayerKind = {
-  hasNoPolicy: true,
-  call({ b, config, keywords, arguments: { args } }) {
+  isFunction: true,
+  call({ b, config, keywords, writer, arguments: { args } }) {
     keywords.ignore(...args.map((_, i) => `argument ${i + 1}`));
-    return b.op(
-      ops.Einsum,
-      args.map((arg) => literal(b, arg, commonType(args))),
-      { equation: config.string('subscripts') },
-    );
+    const types = args.map(ownType);
+    const operands = args.map((arg) => literal(b, arg, resultType(writer, types)));
+    const equation = config.string('subscripts');
+    return contract(b, operands, areInt8(types), (typed) => b.op(ops.Einsum, typed, { equation }));
   },
 };
 
@@ -74,34 +139,40 @@ export const KERAS_OPERATIONS: LayerKinds = {
   ...byClass(shared.UNARY, 'x', shared.unary),
   ...byClass(shared.REAL_UNARY, 'x', shared.realUnary),
   ...byClass(shared.BINARY, PAIR, shared.binary),
-  ...byClass(shared.REAL_BINARY, PAIR, shared.realBinary),
+  ...byClass(shared.COMPARISONS, PAIR, shared.comparison),
+  ...byClass(shared.DIVISIONS, PAIR, shared.division),
   ...byClass(shared.LOGICAL, PAIR, shared.logical),
   ...byClass(shared.REDUCTIONS, REDUCING, shared.reduction),
   ...Object.fromEntries(
     PLAIN_ACTIVATIONS.split(' ').map((name) => [name, define('x', shared.activation(snakeCase(name)))]),
   ),
-  Abs: define('x', shared.unary('Abs')),
+  Abs: define('x', absolute),
+  Absolute: define('x', absolute),
+  Square: define('x', (f) => f.tf('Square', [counted(f)])),
+  Mod: define(PAIR, (f) => {
+    const operands = pairOf(f).map((x) => (x.dtype === 'bool' ? ops.castTo(f.b, x, 'int32') : x));
+    return f.tf('FloorMod', operands);
+  }),
+  FloorDivide: define(PAIR, floorDivide),
+  Arctan2: define(PAIR, shared.atan2),
   LogicalNot: define('x', shared.not),
   Log2: logarithm(2),
   Log10: logarithm(10),
-  Round: define('x decimals', (f) => {
-    const scale = 10 ** f.settings.int('decimals', 0);
-    return scale === 1
-      ? f.tf('Round', [f.x])
-      : f.b.op(ops.Div, [f.b.op(ops.Round, [f.b.op(ops.Mul, [f.real, scale])]), scale]);
+  Round: define('x decimals', round),
+  Sum: define(REDUCING, (f) => shared.reduce(f, 'Sum', f.tensor('x', accumulatorType(f.x.dtype)))),
+  // Keras casts only where it chooses the type itself.
+  Prod: define(`${REDUCING} dtype`, (f) => {
+    f.settings.ignore('dtype');
+    return shared.reduce(f, 'Prod', f.has('dtype') ? f.x : f.tensor('x', accumulatorType(f.x.dtype)));
   }),
-  Sum: define(REDUCING, (f) => shared.reduce(f, 'Sum', f.x.dtype === 'bool' ? f.tensor('x', 'int32') : f.x)),
   Mean: define(REDUCING, (f) => shared.reduce(f, 'Mean', f.real)),
   Amax: define(REDUCING, shared.reduction('Max')),
   Amin: define(REDUCING, shared.reduction('Min')),
   Var: define(REDUCING, shared.variance),
   Std: define(REDUCING, shared.deviation),
   Logsumexp: define(REDUCING, shared.logSumExp),
-  Norm: define('x ord axis keepdims', shared.euclideanNorm),
-  Normalize: define('x axis order epsilon', (f) => {
-    f.settings.apply({ order: { refuse: true, unless: 2 } });
-    return unitLength(f.b, f.real, f.ints('axis', [-1]), f.settings.float('epsilon', 1e-7) ** 2);
-  }),
+  Norm: define('x ord axis keepdims', norm),
+  Normalize: define('x axis order epsilon', normalize),
   Argmax: position(ops.ArgMax),
   Argmin: position(ops.ArgMin),
   Cumsum: cumulative(ops.CumSum),
@@ -113,14 +184,15 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Softmax: define('x axis', shared.softmax(ops.Softmax)),
   LogSoftmax: define('x axis', shared.softmax(ops.LogSoftmax)),
   LeakyRelu: define('x alpha:negative_slope', shared.leakyRelu),
-  Elu: define('x alpha', (f) => f.b.op(ops.Elu, [f.x], { alpha: f.settings.float('alpha', 1) })),
-  Celu: define('x alpha', (f) => f.b.op(ops.Celu, [f.x], { alpha: f.settings.float('alpha', 1) })),
+  Elu: define('x alpha', (f) => f.b.op(ops.Elu, [f.real], { alpha: f.settings.float('alpha', 1) })),
+  Celu: define('x alpha', (f) => f.b.op(ops.Celu, [f.real], { alpha: f.settings.float('alpha', 1) })),
   Gelu: define('x approximate', shared.gelu(true)),
-  Matmul: define(PAIR, (f) => f.b.op(ops.MatMul, f.promoted('x', 'y'))),
+  Matmul: define(PAIR, matmul),
   Dot: define(PAIR, (f) => {
-    const [x, y] = f.promoted('x', 'y');
+    const [x, y] = pairOf(f);
     if (y.rank > 2) fail('unsupported', 'a second operand of more than two axes is not supported');
-    return x.rank === 0 || y.rank === 0 ? f.b.op(ops.Mul, [x, y]) : f.b.op(ops.MatMul, [x, y]);
+    const op = x.rank === 0 || y.rank === 0 ? ops.Mul : ops.MatMul;
+    return contract(f.b, [x, y], false, (operands) => f.b.node(op, operands).output);
   }),
   Einsum: einsum,
   Cast: define('x dtype', shared.cast),
@@ -159,12 +231,13 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Transpose: define('x perm:axes', shared.permute),
   Swapaxes: define('x axis1 axis2', (f) => {
     const [i, j] = ['axis1', 'axis2'].map((name) => normalizeAxis(f.settings.int(name), f.x.rank));
-    return transpose(f.b, f.x, range(f.x.rank).with(i, j).with(j, i));
+    return i === j ? f.unchanged : transpose(f.b, f.x, range(f.x.rank).with(i, j).with(j, i));
   }),
   Moveaxis: define('x source destination', (f) => {
     const [from, to] = ['source', 'destination'].map((name) =>
       f.ints(name).map((axis) => normalizeAxis(axis, f.x.rank)),
     );
+    if (sameItems(from, to)) return f.unchanged;
     const rest = range(f.x.rank).filter((axis) => !from.includes(axis));
     return transpose(
       f.b,
@@ -186,23 +259,20 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Tensordot: define(`${PAIR} axes`, shared.tensorDot),
   Moments: define('x axis:axes keepdims synchronized', (f) => {
     f.settings.ignore('synchronized');
-    return [shared.reduce(f, 'Mean', f.real), shared.variance(f)];
+    const x = isFloat(f.x.dtype) ? f.real : f.x;
+    return [shared.reduce(f, 'Mean', x), shared.variance(f, x)];
   }),
   CountNonzero: define('x axis', (f) => shared.countNonzero(f, 'int32')),
-  Trunc: define('x', (f) => (isFloat(f.x.dtype) ? truncate(f.b, f.x) : f.x)),
+  Trunc: define('x', (f) => (isFloat(f.x.dtype) ? truncate(f.b, f.x) : f.unchanged)),
   Glu: define('x axis', (f) => {
-    const [value, gate] = f.tf('Split', [f.tensor('axis', 'int32', -1), f.x], { num_split: 2 });
+    const [value, gate] = f.tf('Split', [f.tensor('axis', 'int32', -1), f.real], { num_split: 2 });
     return f.b.op(ops.Mul, [value, f.b.op(ops.Sigmoid, [gate])]);
   }),
   HardShrink: shrink(0),
   SoftShrink: shrink(1),
-  Diff: define('x:a n axis', (f) => {
-    f.settings.apply({ n: { refuse: true, unless: 1 } });
-    const axis = normalizeAxis(f.settings.int('axis', -1), f.x.rank);
-    return f.b.op(ops.Sub, [sliceAxis(f.b, f.x, axis, 1, sizeAt(f.b, f.x, axis)), sliceAxis(f.b, f.x, axis, 0, -1)]);
-  }),
+  Diff: define('x:a n axis', diff),
   Append: define(`${PAIR} axis`, (f) => {
-    const [[x, axis], [y]] = f.promoted('x', 'y').map((part) => alongAxis(f, part));
+    const [[x, axis], [y]] = pairOf(f).map((part) => alongAxis(f, part));
     return f.b.op(ops.Concat, [x, y], { axis });
   }),
   FullLike: define('x value:fill_value dtype', (f) =>

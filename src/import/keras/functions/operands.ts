@@ -1,50 +1,19 @@
 // The arguments of a function that a model calls on its tensors: tensors, Python's numbers and lists of either.
-import { product } from '../../../base/arrays.ts';
-import { DTYPES, type DType, isDType, isFloat } from '../../../base/dtype.ts';
+import { type DType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
-import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { Attributes, showValue } from '../../kit/attributes.ts';
-import { int64, stack } from '../../kit/indices.ts';
+import { Attributes } from '../../kit/attributes.ts';
+import { int64 } from '../../kit/indices.ts';
 import { requireNumbers } from '../../kit/values.ts';
 import { checkOperandCount, type Edge, invoke, realTensor } from '../../tensorflow/converter.ts';
 import { OPERATORS } from '../../tensorflow/operators/index.ts';
-import { Flow, leavesOf } from '../arguments.ts';
+import { Flow, leavesOf, plain } from '../arguments.ts';
 import type { Call } from '../call.ts';
+import { literal, operandType, ownType } from '../constants.ts';
 import type { LayerKind, Result } from '../layer.ts';
-
-const itemsOf = (given: unknown): unknown[] => [given].flat(Infinity);
-
-/** A tensor of this type, from a tensor, a number, or nested lists of them. */
-export function literal(b: Builder, given: unknown, dtype: DType): Value {
-  if (given instanceof Flow) return ops.castTo(b, given.value, dtype);
-  if (Array.isArray(given) && leavesOf(given, Flow).length > 0)
-    return stack(
-      b,
-      given.map((item) => literal(b, item, dtype)),
-      0,
-    );
-  const [dims, items] = [[] as number[], itemsOf(given)];
-  for (let level = given; Array.isArray(level); [level] = level) dims.push(level.length);
-  if (items.length !== product(dims) || !items.every((item) => typeof item === 'number' || typeof item === 'boolean'))
-    fail('invalid-model', `${showValue(given)} is not an array of numbers`);
-  return b.constant(Tensor.of(dtype, dims, items));
-}
-
-const rankOf = (dtype: DType) => (isFloat(dtype) ? 200 : dtype === 'bool' ? 0 : 100) + DTYPES[dtype].bits;
-
-/** Floats win over integers, and wide types over narrow. A Python number counts only by its kind. */
-export function commonType(given: readonly unknown[]): DType {
-  const [widest] = leavesOf(given, Flow)
-    .map(({ value }) => value.dtype)
-    .sort((a, b) => rankOf(b) - rankOf(a));
-  const numbers = itemsOf(given).filter((item) => typeof item === 'number');
-  if (widest && isFloat(widest)) return widest;
-  if (!numbers.every(Number.isInteger)) return 'float32';
-  return numbers.length > 0 && (widest ?? 'bool') === 'bool' ? 'int32' : (widest ?? 'bool');
-}
+import { floatType, namedType, quotientType, resultType, widenHalf } from '../types.ts';
 
 /** One call of a function, whose arguments go by our names for them. */
 export class Operands {
@@ -52,19 +21,27 @@ export class Operands {
   readonly call: Call;
   /** The arguments that are not tensors. */
   readonly settings: Attributes;
+  /** The arguments as the file has them, with their types and with `None`. */
+  readonly #given: ReadonlyMap<string, unknown>;
+  /** The floats that a function of real numbers gives, once it has read its operands. */
+  #floats?: DType;
 
   constructor(call: Call, parameters: readonly (readonly [ours: string, theirs: readonly string[]])[]) {
-    [this.b, this.call] = [call.b, call];
+    this.b = call.b;
+    this.call = call;
     call.config.ignore('function');
     // The `dtype` of a keras.ops node is an argument, and that of a TFOpLambda is the layer's.
     const { config } = call.layer.spec;
     const own = typeof config.dtype === 'string' && !('function' in config) ? config.dtype : undefined;
-    const setting = (name: string) => (name === 'dtype' ? own : call.config.raw(name));
-    const find = (names: readonly string[]) =>
-      names.flatMap((name) => [call.keywords.raw(name), setting(name)]).find((item) => item !== undefined);
-    this.settings = new Attributes(
-      parameters.map(([ours, theirs], i) => [ours, (i === 0 ? call.arguments.args[0] : undefined) ?? find(theirs)]),
-    );
+    const setting = (name: string) => (name === 'dtype' ? own : (call.config.raw(name) ?? config[name]));
+    const { args, kwargs } = call.arguments;
+    const find = (names: readonly string[], position: number) => {
+      call.keywords.ignore(...names);
+      const places = [args[position], ...names.flatMap((name) => [kwargs[name], setting(name)])];
+      return places.find((item) => item !== undefined && item !== null) ?? places.find((item) => item === null);
+    };
+    this.#given = new Map(parameters.map(([ours, theirs], i) => [ours, find(theirs, i)]));
+    this.settings = new Attributes([...this.#given].map(([name, given]) => [name, plain(given)]));
   }
 
   has(name: string): boolean {
@@ -75,26 +52,72 @@ export class Operands {
     return this.tensor('x');
   }
 
-  /** `x`, with integers made floats. */
-  get real(): Value {
-    return isFloat(this.x.dtype) ? this.x : ops.castTo(this.b, this.x, 'float32');
+  /** Whether the call says `None`, which for some functions is not their default. */
+  isNone(name: string): boolean {
+    return this.#given.get(name) === null;
+  }
+
+  #operand(name: string, fallback?: number): unknown {
+    this.settings.ignore(name);
+    return this.#given.get(name) ?? fallback ?? fail('invalid-model', `the argument '${name}' is missing`);
   }
 
   tensor(name: string, dtype?: DType, fallback?: number): Value {
-    const given = this.settings.raw(name) ?? fallback ?? fail('invalid-model', `the argument '${name}' is missing`);
-    return literal(this.b, given, dtype ?? commonType([given]));
+    const given = this.#operand(name, fallback);
+    return literal(this.b, given, dtype ?? ownType(given));
+  }
+
+  /**
+   * The type in which operands meet. In TensorFlow a constant takes the type of a tensor. Keras 3 promotes, and
+   * most of its functions let one of Python's numbers count only by its kind.
+   */
+  commonType(operands: readonly unknown[], { weak = true } = {}): DType {
+    const { writer } = this.call;
+    if (!writer.since(3)) return ownType(operands);
+    return resultType(writer, operands.map(weak ? operandType : ownType));
   }
 
   /** Several arguments, in the type that they have in common. */
-  promoted(...names: string[]): Value[] {
-    const dtype = commonType(names.map((name) => this.settings.raw(name)));
-    return names.map((name) => this.tensor(name, dtype));
+  promoted(names: readonly string[], options?: { weak: boolean }): Value[] {
+    const operands = names.map((name) => this.#operand(name));
+    const dtype = this.commonType(operands, options);
+    return operands.map((given) => literal(this.b, given, dtype));
   }
 
   /** The tensors of an argument that is a list of them. */
-  list(name: string): Value[] {
-    const given = [this.settings.raw(name)].flat();
-    return given.map((item) => literal(this.b, item, commonType(given)));
+  list(name: string, options?: { weak: boolean }): Value[] {
+    const items = [this.#operand(name)].flat();
+    const dtype = this.commonType(items, options);
+    return items.map((item) => literal(this.b, item, dtype));
+  }
+
+  /** Operands as the floats of a function of real numbers. Its results are rounded to `dtype`. */
+  reals(operands: readonly Value[], dtype = floatType(this.call.writer, operands[0].dtype)): Value[] {
+    this.#floats = dtype;
+    return operands.map((x) => widenHalf(this.b, ops.castTo(this.b, x, dtype)));
+  }
+
+  get real(): Value {
+    return this.reals([this.x])[0];
+  }
+
+  /** `x` and `y` as the floats of a true division. */
+  get ratio(): Value[] {
+    const operands = this.promoted(['x', 'y']);
+    return this.call.writer.since(3) ? this.reals(operands) : this.reals(operands, quotientType(operands[0].dtype));
+  }
+
+  /** The very tensor that the function was given, which so keeps its mask. */
+  get unchanged(): Flow | Value {
+    const given = this.#operand('x');
+    return leavesOf(given, Flow).find((flow) => flow === given) ?? this.x;
+  }
+
+  /** Gives the results of a function of real numbers their type. */
+  rounded(result: Result): Result {
+    const dtype = this.#floats;
+    if (!dtype) return result;
+    return [result].flat().map((y) => (y instanceof Flow || !isFloat(y.dtype) ? y : ops.castTo(this.b, y, dtype)));
   }
 
   /** A shape, whose entries may be tensors. `None` becomes `blank`. */
@@ -114,8 +137,7 @@ export class Operands {
   }
 
   dtype(name: string, fallback?: DType): DType {
-    const given = this.settings.string(name, fallback);
-    return isDType(given) ? given : fail('unsupported', `the type '${given}' is not supported`);
+    return namedType(this.settings.string(name, fallback));
   }
 
   /** Applies one of TensorFlow's operators. */
@@ -148,13 +170,13 @@ export function define(signature: string, implementation: Implementation): Layer
     return [ours, theirs.split('|')] as const;
   });
   return {
-    hasNoPolicy: true,
+    isFunction: true,
     parameters: parameters.slice(1).map(([, [name]]) => name),
     call(call) {
       const operands = new Operands(call, parameters);
       const result = implementation(operands);
       operands.settings.finish();
-      return result;
+      return operands.rounded(result);
     },
   };
 }

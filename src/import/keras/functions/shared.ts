@@ -1,6 +1,6 @@
 // The functions that TensorFlow and keras.ops both have, under our names for their arguments.
 import { range, repeat } from '../../../base/arrays.ts';
-import { type DType, isFloat } from '../../../base/dtype.ts';
+import { type DType, isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxes, normalizeAxis } from '../../../base/indexing.ts';
 import { isJsonObject } from '../../../codec/json.ts';
@@ -12,10 +12,11 @@ import { resize } from '../../kit/resize.ts';
 import { type Subscript, subscript } from '../../kit/strided-slice.ts';
 import { requireNumbers } from '../../kit/values.ts';
 import { ELLIPSIS, Flow } from '../arguments.ts';
-import { namedActivation } from '../layers/activations.ts';
-import { INTERPOLATIONS } from '../layers/images.ts';
+import { literal } from '../constants.ts';
+import { namedActivation, softmaxOver } from '../layers/activations.ts';
+import { INTERPOLATIONS, saturated } from '../layers/images.ts';
 import { isChannelsFirst, spatialAxes } from '../layers/settings.ts';
-import { type Implementation, literal, type Operands } from './operands.ts';
+import type { Implementation, Operands } from './operands.ts';
 
 /** Each row has TensorFlow's operator, its function in `tf.math`, and its class in keras.ops, or `-`. */
 const rows = (table: string) =>
@@ -34,11 +35,11 @@ export const REAL_UNARY = rows(`
 export const UNARY = rows('Abs abs Absolute, Neg negative Negative, Sign sign Sign, Square square Square');
 export const BINARY = rows(`
   AddV2 add Add, Sub subtract Subtract, Mul multiply Multiply, Pow pow Power, Maximum maximum Maximum,
-  Minimum minimum Minimum, FloorDiv floordiv FloorDivide, FloorMod floormod Mod, Equal equal Equal,
-  NotEqual not_equal NotEqual, Less less Less, LessEqual less_equal LessEqual, Greater greater Greater,
-  GreaterEqual greater_equal GreaterEqual, SquaredDifference squared_difference -`);
-export const REAL_BINARY = rows(`
-  RealDiv truediv TrueDivide, RealDiv divide Divide, DivNoNan divide_no_nan DivideNoNan, Atan2 atan2 Arctan2`);
+  Minimum minimum Minimum, FloorDiv floordiv FloorDivide, FloorMod floormod Mod, SquaredDifference squared_difference -`);
+export const COMPARISONS = rows(`
+  Equal equal Equal, NotEqual not_equal NotEqual, Less less Less, LessEqual less_equal LessEqual,
+  Greater greater Greater, GreaterEqual greater_equal GreaterEqual`);
+export const DIVISIONS = rows('RealDiv truediv TrueDivide, RealDiv divide Divide, DivNoNan divide_no_nan DivideNoNan');
 export const LOGICAL = rows(
   'LogicalAnd logical_and LogicalAnd, LogicalOr logical_or LogicalOr, NotEqual logical_xor LogicalXor',
 );
@@ -57,25 +58,34 @@ export const realUnary =
 export const binary =
   (op: string): Implementation =>
   (f) =>
-    f.tf(op, f.promoted('x', 'y'));
+    f.tf(op, f.promoted(['x', 'y']));
+/** To Keras 3, a number in a comparison is an int32 or a float32. */
+export const comparison =
+  (op: string): Implementation =>
+  (f) =>
+    f.tf(op, f.promoted(['x', 'y'], { weak: false }));
 export const logical =
   (op: string): Implementation =>
   (f) =>
     f.tf(op, [f.tensor('x', 'bool'), f.tensor('y', 'bool')]);
-export const realBinary =
+export const division =
   (op: string): Implementation =>
   (f) =>
-    f.tf(
-      op,
-      f.promoted('x', 'y').map((x) => (isFloat(x.dtype) ? x : ops.castTo(f.b, x, 'float32'))),
-    );
+    f.tf(op, f.ratio);
+
+export const atan2: Implementation = (f) => f.tf('Atan2', f.reals(f.promoted(['x', 'y'], { weak: false })));
+
+/** Integers are whole already. */
+export const round: Implementation = (f) => (isInteger(f.x.dtype) ? f.unchanged : f.tf('Round', [f.x]));
 
 export const not: Implementation = (f) => f.b.op(ops.Not, [f.tensor('x', 'bool')]);
 
 export const activation =
   (name: string): Implementation =>
-  (f) =>
-    namedActivation(name, f.call.writer).apply(f.b, f.x);
+  (f) => {
+    const { apply, takesIntegers } = namedActivation(name, f.call.writer);
+    return apply(f.b, takesIntegers ? f.x : f.real);
+  };
 
 export const axesIn = (f: Operands, x: Value): readonly number[] => f.ints('axis', range(x.rank));
 
@@ -88,52 +98,70 @@ export const reduction =
   (f) =>
     reduce(f, op, op === 'Any' || op === 'All' ? f.tensor('x', 'bool') : f.x);
 
-export const variance = (f: Operands): Value =>
-  reduce(f, 'Mean', square(f.b, f.b.op(ops.Sub, [f.real, reduce(f, 'Mean', f.real, true)])));
+export const variance = (f: Operands, x = f.real): Value =>
+  reduce(f, 'Mean', square(f.b, f.b.op(ops.Sub, [x, reduce(f, 'Mean', x, true)])));
 
 export const deviation: Implementation = (f) => f.b.op(ops.Sqrt, [variance(f)]);
 
-export const logSumExp: Implementation = (f) =>
-  f.b.op(ops.ReduceLogSumExp, [f.real, axesIn(f, f.x)], { keepdims: f.settings.bool('keepdims', false) });
+export function logSumExp(f: Operands): Value {
+  const keepdims = f.settings.bool('keepdims', false);
+  const axes = axesIn(f, f.x);
+  return axes.length > 0 ? f.b.op(ops.ReduceLogSumExp, [f.real, axes], { keepdims }) : f.real;
+}
 
-export const euclideanNorm: Implementation = (f) => {
-  const [order, axes] = [f.settings.raw('ord') ?? 'euclidean', axesIn(f, f.x)];
-  const isVector = axes.length === 1 || !f.has('axis');
-  if (order === 1 && isVector) return reduce(f, 'Sum', f.b.op(ops.Abs, [f.real]));
-  if (order === 'euclidean' || order === 'fro' || (order === 2 && isVector)) return reduce(f, 'EuclideanNorm', f.real);
-  return fail('unsupported', `ord=${order} is not supported`);
-};
-
+/** `None` is the last axis to TensorFlow, and all of them to Keras 3. */
 export const softmax =
   (op: typeof ops.Softmax): Implementation =>
-  (f) =>
-    f.b.op(op, [f.x], { axis: f.settings.int('axis', -1) });
+  (f) => {
+    const axes = f.isNone('axis') && f.call.writer.since(3) ? range(f.x.rank) : f.ints('axis', [-1]);
+    return softmaxOver(f.b, f.real, axes, op);
+  };
 
-export const leakyRelu: Implementation = (f) => f.b.op(ops.LeakyRelu, [f.x], { alpha: f.settings.float('alpha', 0.2) });
+export const leakyRelu: Implementation = (f) =>
+  f.b.op(ops.LeakyRelu, [f.real], { alpha: f.settings.float('alpha', 0.2) });
 
 export const gelu =
   (fallback: boolean): Implementation =>
   (f) =>
-    f.b.op(ops.Gelu, [f.x], { approximate: f.settings.bool('approximate', fallback) ? 'tanh' : 'none' });
+    f.b.op(ops.Gelu, [f.real], { approximate: f.settings.bool('approximate', fallback) ? 'tanh' : 'none' });
 
 export const cast: Implementation = (f) => {
   const dtype = f.dtype('dtype', f.x.dtype);
-  return new Flow(ops.castTo(f.b, f.x, dtype));
+  return dtype === f.x.dtype ? f.unchanged : ops.castTo(f.b, f.x, dtype);
 };
 
-export const clip: Implementation = (f) => f.tf('ClipByValue', f.promoted('x', 'low', 'high'));
+/** The bounds take the tensor's type. */
+export const clip: Implementation = (f) => {
+  const dtype = f.x.dtype === 'bool' ? 'int32' : f.x.dtype;
+  return f.tf(
+    'ClipByValue',
+    ['x', 'low', 'high'].map((name) => f.tensor(name, dtype)),
+  );
+};
 export const where: Implementation = (f) => {
   if (!f.has('a')) fail('unsupported', 'where with only a condition is not supported');
-  return f.b.op(ops.Where, [f.tensor('x', 'bool'), ...f.promoted('a', 'b')]);
+  return f.b.op(ops.Where, [f.tensor('x', 'bool'), ...f.promoted(['a', 'b'])]);
 };
-export const concatenate: Implementation = (f) => concat(f.b, f.list('x'), f.settings.int('axis', 0));
+export const concatenate: Implementation = (f) => concat(f.b, f.list('x', { weak: false }), f.settings.int('axis', 0));
 export const pack: Implementation = (f) => stack(f.b, f.list('x'), f.settings.int('axis', 0));
-export const expandDims: Implementation = (f) => f.b.op(ops.Unsqueeze, [f.x, f.ints('axis')]);
-export const squeeze: Implementation = (f) => f.b.op(ops.Squeeze, [f.x, f.has('axis') ? f.ints('axis') : undefined]);
+export const expandDims: Implementation = (f) =>
+  f.ints('axis').length > 0 ? f.b.op(ops.Unsqueeze, [f.x, f.ints('axis')]) : f.unchanged;
+export const squeeze: Implementation = (f) => {
+  const axes = f.ints('axis', []);
+  return f.b.op(ops.Squeeze, [f.x, axes.length > 0 ? axes : undefined]);
+};
 export const reshapeTo: Implementation = (f) => reshape(f.b, f.x, f.shape('shape'));
 export const broadcastTo: Implementation = (f) => f.b.op(ops.Expand, [f.x, f.shape('shape', 1)]);
 export const flip: Implementation = (f) => f.tf('ReverseV2', [f.x, f.b.ints(axesIn(f, f.x))]);
-export const roll: Implementation = (f) => f.tf('Roll', [f.x, f.shape('shift'), f.shape('axis')]);
+
+/** With no axis, it rolls the flattened tensor. One shift serves several axes, and one axis several shifts. */
+export const roll: Implementation = (f) => {
+  const { b, x } = f;
+  const given = [f.shape('shift'), f.has('axis') ? f.shape('axis') : b.ints([0])];
+  const [shifts, axes] = given.map((list, i) => b.op(ops.Expand, [list, b.op(ops.Shape, [given[1 - i]])]));
+  const [rolled] = f.tf('Roll', [f.has('axis') ? x : reshape(b, x, [-1]), shifts, axes]);
+  return f.has('axis') ? rolled : reshape(b, rolled, sizesOf(b, x));
+};
 
 export const permute: Implementation = (f) => {
   const { rank } = f.x;
@@ -156,7 +184,8 @@ export const filledLike =
     f.tf(op, [ops.castTo(f.b, f.x, f.dtype('dtype', f.x.dtype))]);
 
 export const oneHot: Implementation = (f) => {
-  const dtype = f.dtype('dtype', 'float32');
+  const levels = ['on', 'off'].filter((name) => f.has(name));
+  const dtype = f.dtype('dtype', levels.length > 0 ? f.tensor(levels[0]).dtype : 'float32');
   const operands = [f.tensor('x', 'int64'), f.tensor('depth'), f.tensor('on', dtype, 1), f.tensor('off', dtype, 0)];
   return f.tf('OneHot', operands, { axis: f.settings.int('axis', -1) });
 };
@@ -179,14 +208,15 @@ export const repeatEach: Implementation = (f) => {
 
 /** The elements in order, and their positions. */
 export function sorted({ b }: Operands, [x, axis]: readonly [Value, number], largest = false): Value[] {
-  const [values, positions] = b.ops(ops.TopK, [x, ops.vectorOf(b, [sizeAt(b, x, axis)])], { axis, largest });
-  return [values, ops.castTo(b, positions, 'int32')];
+  const keys = x.dtype === 'bool' ? ops.castTo(b, x, 'int32') : x;
+  const [values, positions] = b.ops(ops.TopK, [keys, ops.vectorOf(b, [sizeAt(b, x, axis)])], { axis, largest });
+  return [ops.castTo(b, values, x.dtype), ops.castTo(b, positions, 'int32')];
 }
 
 const LETTERS = 'abcdefghijklmnopqrstuvwxyz';
 
 export const tensorDot: Implementation = (f) => {
-  const [x, y] = f.promoted('x', 'y');
+  const [x, y] = f.promoted(['x', 'y'], { weak: false });
   const given = f.settings.raw('axes');
   const count = Array.isArray(given) ? 0 : f.settings.int('axes', 2);
   if (count < 0 || count > x.rank || x.rank + y.rank > LETTERS.length)
@@ -226,12 +256,14 @@ export const resizeImages: Implementation = (f) => {
   const { b, settings } = f;
   const off = { refuse: true, unless: false } as const;
   settings.apply({ antialias: off, crop: off, pad: off, fill_mode: 'ignore', fill_value: 'ignore' });
-  const [size, channelsFirst] = [f.shape('size'), isChannelsFirst(settings)];
-  spatialAxes(f.x, 2, channelsFirst);
+  const size = f.shape('size');
+  const channelsFirst = isChannelsFirst(settings);
+  const images = f.x.rank === 3 ? unsqueeze(b, f.x, [0]) : f.x;
+  spatialAxes(images, 2, channelsFirst);
   const sizes = [0, 1].map((i) => entryOf(b, b.op(ops.Gather, [size, i])));
-  return resize(b, f.x, sizes, {
-    method: settings.choice('method', INTERPOLATIONS, 'bilinear'),
-    channelsFirst,
-    halfPixelCenters: true,
-  });
+  const method = settings.choice('method', INTERPOLATIONS, 'bilinear');
+  const exact = isInteger(images.dtype) && f.call.writer.since(3, 6);
+  const resized = resize(b, images, sizes, { method, channelsFirst, halfPixelCenters: true, exact });
+  const y = f.x.rank === 3 ? b.op(ops.Squeeze, [resized, [0]]) : resized;
+  return y.dtype !== images.dtype && f.call.writer.since(3, 6) ? saturated(b, y, images.dtype) : y;
 };

@@ -1,13 +1,15 @@
 // TensorFlow's functions, which Keras 2 saves as TFOpLambda layers, and its operators, which it saved before that.
+import { isDType } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { isJsonObject, type JsonObject } from '../../../codec/json.ts';
 import * as ops from '../../../ops/index.ts';
-import { relu6 } from '../../kit/formulas.ts';
-import { Flow } from '../arguments.ts';
+import { decode, Flow } from '../arguments.ts';
+import { literal, ownType } from '../constants.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import { unitLength } from '../layers/normalizations.ts';
 import { listIn, malformed } from '../spec.ts';
-import { applyTensorFlow, commonType, define, type Implementation, literal } from './operands.ts';
+import { norm as anyNorm } from './norms.ts';
+import { applyTensorFlow, define, type Implementation } from './operands.ts';
 import * as shared from './shared.ts';
 
 const inMath = (table: readonly string[][], signature: string, implement: (op: string) => Implementation): LayerKinds =>
@@ -40,7 +42,7 @@ const squeeze = define('x axis:axis|squeeze_dims', shared.squeeze);
 const pad = define('x pads:paddings mode value:constant_values', shared.pad);
 const softmax = define('x axis', shared.softmax(ops.Softmax));
 const logSoftmax = define('x axis', shared.softmax(ops.LogSoftmax));
-const norm = define('x ord axis keepdims:keepdims|keep_dims', shared.euclideanNorm);
+const norm = define('x ord axis keepdims:keepdims|keep_dims', anyNorm);
 const gather = define('x indices validate_indices axis batch_dims', (f) => {
   f.settings.ignore('validate_indices');
   const batch_dims = f.settings.int('batch_dims', 0);
@@ -59,23 +61,30 @@ const sorting = (result: number) =>
   });
 const REDUCING = 'x axis keepdims';
 
+/** A range has the last of these that any of its operands has. */
+const RANGE_TYPES = ['int32', 'int64', 'float16', 'bfloat16', 'float32', 'float64'] as const;
+
 export const TF_FUNCTIONS: LayerKinds = {
   ...inMath(shared.UNARY, 'x', shared.unary),
-  ...inMath(shared.REAL_UNARY, 'x', shared.unary),
+  ...inMath(shared.REAL_UNARY, 'x', shared.realUnary),
   ...inMath(shared.BINARY, 'x y', shared.binary),
-  ...inMath(shared.REAL_BINARY, 'x y:y|x', shared.realBinary),
+  ...inMath(shared.COMPARISONS, 'x y', shared.comparison),
+  ...inMath(shared.DIVISIONS, 'x y', shared.division),
   ...inMath(shared.LOGICAL, 'x y', shared.logical),
   ...inMath(shared.REDUCTIONS, REDUCING, shared.reduction),
   ...Object.fromEntries(
-    ['relu', 'elu', 'selu', 'softsign'].map((name) => [`nn.${name}`, define('x', shared.activation(name))]),
+    ['relu', 'relu6', 'elu', 'selu', 'softsign'].map((name) => [`nn.${name}`, define('x', shared.activation(name))]),
   ),
   '__operators__.add': define('x y', shared.binary('AddV2')),
   '__operators__.eq': define('x y:other', shared.binary('Equal')),
   '__operators__.ne': define('x y:other', shared.binary('NotEqual')),
   '__operators__.getitem': define('x key:slice_spec', shared.getItem),
   'compat.v1.floor_div': define('x y', shared.binary('FloorDiv')),
-  'math.add_n': define('x', (f) => f.tf('AddN', f.list('x'))),
-  'math.round': define('x', shared.unary('Round')),
+  'math.atan2': define('x y:x', shared.atan2),
+  'math.add_n': define('x', (f) =>
+    f.call.flows.length === 1 && f.list('x').length === 1 ? f.call.flow : f.tf('AddN', f.list('x')),
+  ),
+  'math.round': define('x', shared.round),
   'math.logical_not': define('x', shared.not),
   'math.reduce_variance': define(REDUCING, shared.variance),
   'math.reduce_std': define(REDUCING, shared.deviation),
@@ -86,22 +95,21 @@ export const TF_FUNCTIONS: LayerKinds = {
   'math.cumprod': cumulative('Cumprod'),
   'math.top_k': define('x k sorted', shared.topK),
   'math.l2_normalize': define('x axis:axis|dim epsilon', (f) =>
-    unitLength(f.b, f.x, shared.axesIn(f, f.x), f.settings.float('epsilon', 1e-12)),
+    unitLength(f.b, f.real, shared.axesIn(f, f.x), f.settings.float('epsilon', 1e-12)),
   ),
   'linalg.matmul': define('x y:b transpose_a transpose_b adjoint_a adjoint_b a_is_sparse b_is_sparse', (f) => {
     f.settings.ignore('a_is_sparse', 'b_is_sparse');
     const [adj_x, adj_y] = ['a', 'b'].map((side) =>
       [`transpose_${side}`, `adjoint_${side}`].map((name) => f.settings.bool(name, false)).includes(true),
     );
-    return f.tf('BatchMatMulV2', f.promoted('x', 'y'), { adj_x, adj_y });
+    return f.tf('BatchMatMulV2', f.promoted(['x', 'y']), { adj_x, adj_y });
   }),
   'linalg.band_part': define('x num_lower num_upper', (f) =>
     f.tf('MatrixBandPart', [f.x, f.tensor('num_lower'), f.tensor('num_upper')]),
   ),
   norm,
   'compat.v1.norm': norm,
-  'nn.relu6': define('x', (f) => relu6(f.b, f.x)),
-  'nn.silu': define('x beta', (f) => f.b.op(ops.Swish, [f.x], { alpha: f.settings.float('beta', 1) })),
+  'nn.silu': define('x beta', (f) => f.b.op(ops.Swish, [f.real], { alpha: f.settings.float('beta', 1) })),
   'nn.gelu': define('x approximate', shared.gelu(false)),
   'nn.leaky_relu': define('x alpha', shared.leakyRelu),
   'nn.softmax': softmax,
@@ -109,7 +117,7 @@ export const TF_FUNCTIONS: LayerKinds = {
   'nn.log_softmax': logSoftmax,
   'compat.v1.math.log_softmax': logSoftmax,
   'nn.bias_add': define('x bias data_format', (f) =>
-    f.tf('BiasAdd', f.promoted('x', 'bias'), { data_format: f.settings.raw('data_format') }),
+    f.tf('BiasAdd', f.promoted(['x', 'bias']), { data_format: f.settings.raw('data_format') }),
   ),
   'nn.depth_to_space': blocks('DepthToSpace'),
   'nn.space_to_depth': blocks('SpaceToDepth'),
@@ -181,7 +189,8 @@ export const TF_FUNCTIONS: LayerKinds = {
   ones: define('x dtype', (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'), 1)),
   one_hot: define('x depth on:on_value off:off_value axis dtype', shared.oneHot),
   range: define('x limit delta dtype', (f) => {
-    const dtype = f.dtype('dtype', commonType(['x', 'limit', 'delta'].map((name) => f.settings.raw(name))));
+    const types = ['x', 'limit', 'delta'].filter((name) => f.has(name)).map((name) => f.tensor(name).dtype);
+    const dtype = f.dtype('dtype', RANGE_TYPES.findLast((type) => types.includes(type)) ?? types[0]);
     const [start, limit] = f.has('limit') ? ['x', 'limit'] : ['limit', 'x'];
     return f.tf('Range', [f.tensor(start, dtype, 0), f.tensor(limit, dtype), f.tensor('delta', dtype, 1)]);
   }),
@@ -205,20 +214,17 @@ function attributeOf(value: unknown): unknown {
   return Object.hasOwn(TYPE_NAMES, name) ? TYPE_NAMES[name] : name;
 }
 
-/** The operators that take only data as their constants. Those of the others are indices, unless they are fractions. */
+/** The operators whose constants all have the type `T`. Those of the others are indices, unless they are floats. */
 const TAKES_DATA = new RegExp(
-  `^(${[shared.BINARY, shared.REAL_BINARY]
-    .flat()
-    .map(([op]) => op)
-    .join(
-      '|',
-    )}|Add|AddN|Div|BiasAdd|ClipByValue|Pack|Select(V2)?|(Batch)?MatMul(V2)?|Einsum|Conv.D|DepthwiseConv2dNative)$`,
+  `^(${[...shared.BINARY, ...shared.COMPARISONS, ...shared.DIVISIONS].map(([op]) => op).join('|')}|Atan2|Add|AddN|Div|BiasAdd|ClipByValue|Pack|(Batch)?MatMul(V2)?|Einsum|Conv.D|DepthwiseConv2dNative)$`,
 );
 
 export const TF_OP_LAYER: LayerKind = {
-  hasNoPolicy: true,
+  isFunction: true,
   call(call) {
-    const [definition, constants = {}] = [call.config.raw('node_def'), call.config.raw('constants')];
+    const definition = call.config.raw('node_def');
+    const constants = decode(call.layer.spec.config.constants) ?? {};
+    call.config.ignore('constants');
     if (!isJsonObject(definition) || !isJsonObject(constants)) return malformed('a TensorFlowOpLayer has no node_def');
     const op = String(definition.op);
     const given = Object.entries((definition.attr ?? {}) as JsonObject).filter(([name]) => !name.startsWith('_'));
@@ -226,11 +232,14 @@ export const TF_OP_LAYER: LayerKind = {
     const operands: unknown[] = [...call.flows];
     for (const [place, constant] of Object.entries(constants)) operands.splice(Number(place), 0, constant);
     // The file keeps a constant's numbers, and not its type.
-    const data = commonType(operands.filter((operand) => operand instanceof Flow));
+    const data = isDType(attrs.T) ? attrs.T : ownType(call.flows);
     const isData = (i: number) =>
-      TAKES_DATA.test(op) || (op === 'ConcatV2' && i < operands.length - 1) || (op === 'PadV2' && i === 2);
+      TAKES_DATA.test(op) ||
+      (/^(Select(V2)?|Fill)$/.test(op) && i > 0) ||
+      (op === 'ConcatV2' && i < operands.length - 1) ||
+      (op === 'PadV2' && i === 2);
     const edges = operands.map((operand, i) =>
-      literal(call.b, operand, isData(i) && !(operand instanceof Flow) ? data : commonType([operand])),
+      literal(call.b, operand, isData(i) && !(operand instanceof Flow) ? data : ownType(operand)),
     );
     return applyTensorFlow(call, op, edges, attrs);
   },

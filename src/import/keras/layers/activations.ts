@@ -1,5 +1,6 @@
 // Activation functions, and the layers that are one.
 import { range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { isJsonObject } from '../../../codec/json.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -8,11 +9,14 @@ import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import { relu6, square } from '../../kit/formulas.ts';
 import { countTo, sizeAt } from '../../kit/indices.ts';
+import { isKerasModule } from '../builtins.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import { EXPORT_HINT } from '../network.ts';
 import type { Writer } from '../spec.ts';
-import { intsOf } from './settings.ts';
+import { floatType } from '../types.ts';
+import { multipliedBy } from './masks.ts';
+import { axesOrAll, intsOf } from './settings.ts';
 
 type Formula = (b: Builder, x: Value) => Value;
 
@@ -20,6 +24,8 @@ export interface Activation {
   readonly apply: Formula;
   /** Set where RNN, GRU and LSTM can name it. */
   readonly fused?: ops.CellActivation;
+  /** Set where integers stay integers. The others take them as floats. */
+  readonly takesIntegers?: boolean;
 }
 
 const fusable = (name: string, alpha?: number, beta?: number): Activation => {
@@ -41,7 +47,7 @@ const silu = formula((b, x) => b.op(ops.Mul, [x, b.op(ops.Sigmoid, [x])]));
 
 export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
   linear: fusable('Affine'),
-  relu: fusable('Relu'),
+  relu: { ...fusable('Relu'), takesIntegers: true },
   sigmoid: fusable('Sigmoid'),
   tanh: fusable('Tanh'),
   elu: fusable('Elu'),
@@ -49,7 +55,7 @@ export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
   softsign: fusable('Softsign'),
   leaky_relu: fusable('LeakyRelu', 0.2),
   hard_sigmoid: fusable('HardSigmoid', 1 / 6, 0.5),
-  relu6: formula(relu6),
+  relu6: { apply: relu6, takesIntegers: true },
   selu: direct(ops.Selu),
   celu: direct(ops.Celu),
   gelu: direct(ops.Gelu),
@@ -92,12 +98,31 @@ export function namedActivation(name: string, writer: Writer): Activation {
   return fail('unsupported', `the activation '${name}' is custom, or not supported`, { hint: EXPORT_HINT });
 }
 
+/** The activations that neither TensorFlow nor its Keras had before some release. */
+const FIRST_RELEASES: readonly (readonly [names: RegExp, major: number, minor: number])[] = [
+  [/^gelu$/, 2, 4],
+  [/^mish$/, 2, 12],
+  [/^(celu|glu|squareplus|hard_(silu|swish|tanh)|\w+_shrink|sparse\w+)$/, 3, 0],
+];
+
+/** A file keeps only the name of a function. One that its Keras lacked was someone's own. */
+function checkIsBuiltIn({ writer }: Call, name: string): void {
+  const [, major, minor] = FIRST_RELEASES.find(([names]) => names.test(name)) ?? [];
+  if (name !== 'gelu_new' && (major === undefined || writer.since(major, minor))) return;
+  if (writer.isTfjs) return;
+  const reason = `the activation '${name}' is custom, and may differ from the usual function of that name`;
+  fail('unsupported', reason, { hint: EXPORT_HINT });
+}
+
 /** The activation that a setting holds: a name, a function, or a layer without weights. */
 export function activationOf(call: Call, setting = 'activation', fallback = 'linear'): Activation {
   const given = call.config.raw(setting) ?? fallback;
-  if (!isJsonObject(given)) return namedActivation(String(given), call.writer);
+  if (!isJsonObject(given)) {
+    checkIsBuiltIn(call, String(given));
+    return namedActivation(String(given), call.writer);
+  }
   const { class_name, config, module } = given;
-  const isBuiltIn = module === undefined || /^(tf_keras|keras|tensorflow)(\.|$)/.test(String(module));
+  const isBuiltIn = module === undefined || isKerasModule(module);
   if (isBuiltIn && isJsonObject(config) && Object.hasOwn(PLAIN_LAYERS, String(class_name))) {
     const spec = { className: String(class_name), name: '', config, entry: given };
     const inner = call.part({ ...call.layer, spec, kind: ACTIVATION_LAYERS[spec.className], variables: [] }, []);
@@ -111,17 +136,21 @@ export function activationOf(call: Call, setting = 'activation', fallback = 'lin
 
 export const activated = (call: Call, x: Value): Value => activationOf(call).apply(call.b, x);
 
+const beyond = (b: Builder, x: Value, alpha: number) =>
+  isFloat(x.dtype) ? b.op(ops.ThresholdedRelu, [x], { alpha }) : b.op(ops.Where, [b.op(ops.Greater, [x, alpha]), x, 0]);
+
 function rectifier({ config }: Call): Activation {
   const saved = config.raw('max_value');
   const [slope, threshold] = [config.float('negative_slope', 0), config.float('threshold', 0)];
   const most = saved === undefined ? undefined : config.float('max_value');
   if (threshold === 0 && most === undefined) return slope === 0 ? ACTIVATIONS.relu : fusable('LeakyRelu', slope);
-  return formula((b, x) => {
-    const above = threshold === 0 ? x : b.op(ops.ThresholdedRelu, [x], { alpha: threshold });
+  const apply: Formula = (b, x) => {
+    const above = threshold === 0 ? x : beyond(b, x, threshold);
     const kept = most === undefined ? above : b.op(ops.Clip, [above, 0, most]);
     if (slope === 0) return kept;
     return b.op(ops.Sub, [kept, b.op(ops.Mul, [b.op(ops.Relu, [b.op(ops.Sub, [threshold, x])]), slope])]);
-  });
+  };
+  return { apply, takesIntegers: slope === 0 };
 }
 
 /** The layers that may stand as another layer's activation. */
@@ -135,27 +164,47 @@ const PLAIN_LAYERS: Readonly<Record<string, (call: Call) => Activation>> = {
 
 const HIDDEN_SCORE = -1e9;
 
-/** Pushes the scores that a mask hides far down: Keras 2 adds to them, and Keras 3 replaces them. */
+/** Keras's Softmax layer takes numbers above a half for true. */
+const isShown = (b: Builder, mask: Value) => (mask.dtype === 'bool' ? mask : b.op(ops.Greater, [mask, 0.5]));
+
+/** Pushes the scores that a mask hides far down, by replacing them or by adding to them. */
 export function hideScores(b: Builder, scores: Value, mask: Value | undefined, replace: boolean): Value {
   if (!mask) return scores;
-  if (replace) return b.op(ops.Where, [mask, scores, HIDDEN_SCORE]);
-  return b.op(ops.Add, [scores, b.op(ops.Where, [mask, b.scalar(scores.dtype, 0), HIDDEN_SCORE])]);
+  if (replace) return b.op(ops.Where, [isShown(b, mask), scores, HIDDEN_SCORE]);
+  const shifts =
+    mask.dtype === 'bool'
+      ? b.op(ops.Where, [mask, b.scalar(scores.dtype, 0), HIDDEN_SCORE])
+      : b.op(ops.Mul, [b.op(ops.Sub, [1, ops.castTo(b, mask, scores.dtype)]), HIDDEN_SCORE]);
+  return b.op(ops.Add, [scores, shifts]);
 }
 
-function softmaxOver(b: Builder, x: Value, axes: readonly number[]): Value {
-  if (axes.length === 1) return b.op(ops.Softmax, [x], { axis: axes[0] });
-  const powers = b.op(ops.Exp, [b.op(ops.Sub, [x, b.op(ops.ReduceMax, [x, axes])])]);
-  return b.op(ops.Div, [powers, b.op(ops.ReduceSum, [powers, axes])]);
+/** Whether Keras's Softmax layer replaces hidden scores. tf_keras has a `setting` for it. */
+export const replacesScores = ({ config, writer }: Call, setting: string, mask: Value | undefined): boolean =>
+  config.bool(setting, mask !== undefined && writer.since(3, 13));
+
+/** From 3.10, Keras's Softmax layer applies the mask again, so that a row that is all hidden gives zeros. */
+export function hideShares({ b, writer }: Call, shares: Value, mask: Value | undefined): Value {
+  if (!mask || !writer.since(3, 10)) return shares;
+  return multipliedBy(b, shares, mask.dtype !== 'bool' && writer.since(3, 13) ? isShown(b, mask) : mask);
 }
 
-/** Whether Keras's Softmax layer gives zeros, and not equal shares, to a row that is hidden altogether. */
-export const zeroesHiddenRows = (writer: Writer): boolean => writer.since(3, 10);
+export function softmaxOver(b: Builder, x: Value, axes: readonly number[], op = ops.Softmax): Value {
+  if (axes.length === 1) return b.op(op, [x], { axis: axes[0] });
+  const shifted = b.op(ops.Sub, [x, b.op(ops.ReduceMax, [x, axes])]);
+  const powers = b.op(ops.Exp, [shifted]);
+  const total = b.op(ops.ReduceSum, [powers, axes]);
+  return op === ops.Softmax ? b.op(ops.Div, [powers, total]) : b.op(ops.Sub, [shifted, b.op(ops.Log, [total])]);
+}
+
+/** The input of a layer that makes floats of integers whatever its policy. */
+const asFloats = ({ b, x, writer }: Call) => ops.castTo(b, x, floatType(writer, x.dtype));
 
 const asLayer = (activation: (call: Call) => Activation): LayerKind => ({
   keepsMask: true,
   call(call) {
     const chosen = activation(call);
-    return chosen === ACTIVATIONS.linear ? call.unchanged : chosen.apply(call.b, call.x);
+    if (chosen === ACTIVATIONS.linear) return call.flow;
+    return chosen.apply(call.b, chosen.takesIntegers ? call.x : asFloats(call));
   },
 });
 
@@ -166,17 +215,18 @@ export const ACTIVATION_LAYERS: LayerKinds = {
     keepsMask: true,
     call(call) {
       call.config.ignore('shared_axes');
-      return call.b.op(ops.PRelu, [call.x, call.weight('alpha', range(call.x.rank - 1).fill(-1))]);
+      return call.b.op(ops.PRelu, [call.real, call.weight('alpha', range(call.x.rank - 1).fill(-1))]);
     },
   },
   Softmax: {
     parameters: ['mask'],
     keepsMask: true,
     call(call) {
-      const { b, mask, writer, config } = call;
-      const scores = hideScores(b, call.x, mask, config.bool('robust_masking', writer.since(3)));
-      const shares = softmaxOver(b, scores, intsOf(config, 'axis', [-1]));
-      return mask && zeroesHiddenRows(writer) ? b.op(ops.Where, [mask, shares, 0]) : shares;
+      const { b, givenMasks } = call;
+      const [mask] = givenMasks;
+      const scores = hideScores(b, asFloats(call), mask, replacesScores(call, 'robust_masking', mask));
+      const axes = call.writer.since(3) ? axesOrAll(call, scores) : intsOf(call.config, 'axis', [-1]);
+      return hideShares(call, softmaxOver(b, scores, axes), mask);
     },
   },
 };

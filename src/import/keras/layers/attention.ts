@@ -1,4 +1,5 @@
 import { invertPermutation, isDefined, product, range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
@@ -20,9 +21,11 @@ import {
 import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds, Part } from '../layer.ts';
-import { malformed } from '../spec.ts';
-import { hideScores, zeroesHiddenRows } from './activations.ts';
+import { BUILT_IN, malformed } from '../spec.ts';
+import { hideScores, hideShares, replacesScores } from './activations.ts';
 import { plusBias } from './core.ts';
+import { asBools, asWeights, multipliedBy } from './masks.ts';
+import { dropout, rateOf } from './noise.ts';
 import { intsOf } from './settings.ts';
 
 const allOf = (b: Builder, masks: readonly (Value | undefined)[]): Value | undefined =>
@@ -40,6 +43,12 @@ function pairwise(b: Builder, query: Value, key: Value, scale?: Value): Value {
 
 const sumLast = (b: Builder, x: Value) => b.op(ops.ReduceSum, [x, [-1]], { keepdims: false });
 
+/** Integers take the type of the other operands, or of the weights. */
+function operandsOf({ b, inputs, dtype, layer }: Call): Value[] {
+  const hasFloats = layer.variables.length > 0 || inputs.some((x) => isFloat(x.dtype));
+  return inputs.map((x) => ops.castTo(b, x, hasFloats ? dtype : 'float32'));
+}
+
 const singleHead = (
   variables: LayerKind['variables'],
   score: (call: Call, query: Value, key: Value) => Value,
@@ -49,17 +58,21 @@ const singleHead = (
   call(call) {
     const { b, config, keywords, writer } = call;
     if (call.flows.length < 2) malformed('attention needs a query and a value');
-    const [[query, value, key = value], [queryMask, valueMask]] = [call.inputs, call.masks];
+    const [query, value, key = value] = operandsOf(call);
+    const [queryMask] = call.givenMasks;
+    const [, valueMask] = call.masks;
     config.ignore('use_scale');
     const causal = [config.bool('causal', false), keywords.bool('use_causal_mask', false)].includes(true);
     const mask = allOf(b, [
       valueMask && unsqueeze(b, valueMask, [-2]),
       causal ? b.op(ops.GreaterOrEqual, [lags(b, sizeAt(b, query, -2), sizeAt(b, key, -2)), 0]) : undefined,
     ]);
-    const shares = b.op(ops.Softmax, [hideScores(b, score(call, query, key), mask, writer.since(3, 16))]);
-    const weights = mask && writer.since(3, 16) ? b.op(ops.Where, [mask, shares, 0]) : shares;
+    const replaces = mask !== undefined && writer.since(3, 16);
+    const shares = b.op(ops.Softmax, [hideScores(b, score(call, query, key), mask, replaces)]);
+    const weights = dropout(b, replaces ? multipliedBy(b, shares, mask) : shares, rateOf(call, 'dropout'));
     const mixed = b.op(ops.MatMul, [weights, value]);
-    const y = new Flow(queryMask ? b.op(ops.Where, [unsqueeze(b, queryMask, [-1]), mixed, 0]) : mixed, queryMask);
+    const rows = queryMask && unsqueeze(b, asWeights(call, queryMask), [-1]);
+    const y = new Flow(rows ? multipliedBy(b, mixed, rows) : mixed, queryMask);
     return keywords.bool('return_attention_scores', false) ? [y, weights] : y;
   },
 });
@@ -77,25 +90,31 @@ function project(call: Call, name: string, x: Value, summed = 1): Value {
   return reshape(b, plusBias(b, y, bias && reshape(b, bias, [product(columns)])), [...outer, ...columns]);
 }
 
+const ownMask = ({ writer }: Call, { mask }: Flow) => (mask && writer.since(2, 10) ? mask : undefined);
+
 /** Which keys each query may see: [batch, queries, keys], or whatever `attention_mask` makes it. */
-function visibility(call: Call, flows: readonly Flow[]): Value | undefined {
+function visibility(call: Call, flows: readonly Flow[], isGrouped: boolean): Value | undefined {
   const { b, keywords, config, writer } = call;
-  const [query, value, key] = ['query', 'value', 'key'].map(
-    (name, i) => call.asMask(keywords.raw(`${name}_mask`)) ?? (writer.since(2, 10) ? flows[i].mask : undefined),
+  const [query, value, key] = ['query', 'value', 'key'].map((name, i) =>
+    asBools(b, call.maskIn(keywords.raw(`${name}_mask`)) ?? ownMask(call, flows[i])),
   );
   const lag = () => unsqueeze(b, lags(b, sizeAt(b, flows[0].value, 1), sizeAt(b, flows[1].value, 1)), [0]);
-  return allOf(b, [
+  const implied = allOf(b, [
     query && unsqueeze(b, query, [-1]),
     ...[...new Set([value, key])].filter(isDefined).map((mask) => unsqueeze(b, mask, [-2])),
     keywords.bool('use_causal_mask', false) ? b.op(ops.GreaterOrEqual, [lag(), 0]) : undefined,
     config.has('sliding_window') ? b.op(ops.Less, [b.op(ops.Abs, [lag()]), config.int('sliding_window')]) : undefined,
-    call.asMask(keywords.raw('attention_mask')),
   ]);
+  const given = call.maskIn(keywords.raw('attention_mask'));
+  // By itself, a mask of numbers may reach the Softmax layer as it is.
+  if (!implied && (isGrouped || given?.dtype === 'bool' || !given || !writer.since(3, 7))) return given;
+  return allOf(b, [implied, asBools(b, given)]);
 }
 
 /** Takes and gives [batch, …, heads, width]. Its second result is the weights: [batch, …, heads, queries…, keys…]. */
 function attend(call: Call, projected: readonly Value[], mask: Value | undefined, wantsScores: boolean): Value[] {
   const { b, config, writer } = call;
+  const rate = rateOf(call, 'dropout');
   const [{ rank, shape, dtype }] = projected;
   const axes = intsOf(config, 'attention_axes', range(rank - 3, 1)).map((axis) => normalizeAxis(axis, rank - 1));
   const outer = range(rank - 1).filter((axis) => !axes.includes(axis));
@@ -111,13 +130,14 @@ function attend(call: Call, projected: readonly Value[], mask: Value | undefined
   const unflatten = (x: Value) =>
     reshaped(x, () => [...sizes(projected[0], [...outer, ...axes]), ...sizes(projected[1], axes)]);
   const scores = unflatten(flat);
-  const visible = mask && unsqueeze(b, mask, range(Math.max(scores.rank - mask.rank, 0), mask.rank - 2 * axes.length));
-  const hidden = hideScores(b, scores, visible, config.bool('softmax_robust_masking', writer.since(3)));
-  const shares = unflatten(b.op(ops.Softmax, [reshaped(hidden, () => sizesOf(b, flat))]));
   // Where it can, Keras 3 calls a fused function and not its Softmax layer.
-  const isFused = writer.since(3, 7) && rank === 4 && !wantsScores && !call.layer.spec.config.dropout;
-  const weights = visible && zeroesHiddenRows(writer) && !isFused ? b.op(ops.Where, [visible, shares, 0]) : shares;
-  const mixed = b.op(ops.MatMul, [reshaped(weights, () => sizesOf(b, flat)), value]);
+  const isFused = mask && rank === 4 && !wantsScores && !call.layer.spec.config.dropout && writer.since(3, 7);
+  const spread = mask && unsqueeze(b, mask, range(Math.max(scores.rank - mask.rank, 0), mask.rank - 2 * axes.length));
+  const visible = isFused ? asBools(b, spread) : spread;
+  const hidden = hideScores(b, scores, visible, isFused || replacesScores(call, 'softmax_robust_masking', mask));
+  const shares = unflatten(b.op(ops.Softmax, [reshaped(hidden, () => sizesOf(b, flat))]));
+  const weights = isFused ? shares : hideShares(call, shares, visible);
+  const mixed = b.op(ops.MatMul, [reshaped(dropout(b, weights, rate), () => sizesOf(b, flat)), value]);
   const y = reshaped(mixed, () => [...sizes(projected[0], [...outer, ...axes]), sizeAt(b, value, -1)]);
   return [transpose(b, y, invertPermutation(order)), weights];
 }
@@ -129,7 +149,12 @@ const multiHead = (isGrouped: boolean): LayerKind => ({
       const settings = { trainable: true, dtype: config.dtype, bias_axes: config.use_bias === false ? null : 'all' };
       return [
         `${name}_dense`,
-        { className: 'EinsumDense', name: name === 'output' ? 'attention_output' : name, config: settings, entry: {} },
+        {
+          className: 'EinsumDense',
+          name: name === 'output' ? 'attention_output' : name,
+          config: settings,
+          entry: BUILT_IN,
+        },
       ];
     }),
   call(call) {
@@ -142,8 +167,11 @@ const multiHead = (isGrouped: boolean): LayerKind => ({
       ...['query', 'value', 'key'].flatMap((name) => call.tensors(name)),
     ];
     if (!value) malformed('attention needs a query and a value');
-    const [mask, kept] = [visibility(call, [query, value, key]), writer.since(2, 10) ? query.mask : undefined];
-    const projected = Object.entries({ query, key, value }).map(([name, flow]) => project(call, name, call.cast(flow)));
+    const mask = visibility(call, [query, value, key], isGrouped);
+    const kept = ownMask(call, query);
+    const projected = Object.entries({ query, key, value }).map(([name, flow]) =>
+      project(call, name, ops.castTo(b, call.cast(flow), call.dtype)),
+    );
     const heads = projected.map((x) => Number(x.shape.at(-2)));
     if (heads[0] % heads[1] !== 0)
       fail('invalid-model', `${heads[1]} heads of keys cannot serve ${heads[0]} of queries`);
@@ -154,7 +182,7 @@ const multiHead = (isGrouped: boolean): LayerKind => ({
     const gate = config.bool('use_gate', false) && b.op(ops.Sigmoid, [project(call, 'gate', call.cast(query))]);
     const y = new Flow(project(call, 'output', gate ? b.op(ops.Mul, [mixed, gate]) : mixed, 2), kept);
     // Keras takes the masks off the tensors themselves, so that later layers which read those find none.
-    if (!isGrouped && writer.since(3, 8)) for (const flow of [query, value, key]) flow.mask = undefined;
+    for (const flow of [query, value, key]) if (flow.mask && !isGrouped && writer.since(3, 8)) flow.mask = undefined;
     return wantsScores ? [y, weights] : y;
   },
 });

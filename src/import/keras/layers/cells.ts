@@ -1,5 +1,6 @@
 // One step of each recurrent layer and, where it is exactly an RNN, a GRU or an LSTM, that operator's operands.
 import { complete, permute, range } from '../../../base/arrays.ts';
+import type { DType } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
@@ -12,6 +13,7 @@ import { listIn, specOf } from '../spec.ts';
 import { ACTIVATIONS, type Activation, activationOf } from './activations.ts';
 import { windowOf } from './convolutions.ts';
 import { plusBias } from './core.ts';
+import { rateOf, refuseTraining } from './noise.ts';
 import { hasBias, inRanks } from './settings.ts';
 
 /** One direction of an operator. */
@@ -26,6 +28,7 @@ export interface FusedCell {
 
 export interface Cell {
   readonly states: number;
+  readonly dtype: DType;
   /** The inputs' share of every gate, for all steps at once: from [time, batch, …] to the same. */
   project(b: Builder, x: Value): Value;
   /** The shape of a state, from that of one step's projection. */
@@ -86,6 +89,7 @@ function denseCell(
   const reordered = (x: Value) => (kind === 'LSTM' ? concat(outer, permute(gatesOf(outer, x, 4), order), -1) : x);
   return {
     states: kind === 'LSTM' ? 2 : 1,
+    dtype: kernel.dtype,
     project: (b, x) => plusBias(b, b.op(ops.MatMul, [x, kernel]), biases[0]),
     stateShape: ([batch]) => [batch, units],
     fused() {
@@ -181,6 +185,7 @@ const convLstmCell =
     const axis = channelsFirst ? 1 : -1;
     return {
       states: 2,
+      dtype: kernel.dtype,
       project(b, x) {
         const [steps, batch, ...frame] = sizesOf(b, x);
         const y = convolve(b, reshape(b, x, [times(b, steps, batch), ...frame]), kernel, bias, window);
@@ -200,6 +205,8 @@ export function cellsOf(call: Call): Cell[] {
   if (spec.className === 'StackedRNNCells') return parts.flatMap(({ layer }) => cellsOf(call.part(layer, [])));
   const cell = typeof kind === 'string' ? undefined : kind.cell?.(call);
   if (!cell) fail('unsupported', `a '${spec.className}' cannot serve as a cell`);
+  for (const setting of ['dropout', 'recurrent_dropout'])
+    if (rateOf(call, setting) > 0) refuseTraining(call, `the ${setting} of a recurrent layer`);
   call.finish();
   return [cell];
 }
@@ -207,7 +214,9 @@ export function cellsOf(call: Call): Cell[] {
 /** A cell that is called as a layer takes one step, and gives its output and then its state. */
 function stepOnce(call: Call): Value[] {
   const { b } = call;
-  const given = [...call.flows.slice(1), ...call.tensors('states')].map((flow) => call.cast(flow));
+  const given = [...call.flows.slice(1), ...call.tensors('states')].map((flow) =>
+    ops.castTo(b, call.cast(flow), call.dtype),
+  );
   const cells = cellsOf(call);
   if (given.length !== cells.reduce((count, cell) => count + cell.states, 0))
     fail('invalid-model', 'a cell is not given its state');

@@ -1,4 +1,4 @@
-// Dense layers, embeddings, masking, and the layers that do nothing at inference.
+// Dense layers, embeddings, masking, and the layers that hand on what they are given.
 import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -8,15 +8,15 @@ import { notEqual } from '../../kit/formulas.ts';
 import { reshape, sizesOf, times, transpose, unsqueeze } from '../../kit/indices.ts';
 import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import { type Layer, type LayerKind, type LayerKinds, layersIn } from '../layer.ts';
 import { specOf } from '../spec.ts';
+import { resultType } from '../types.ts';
 import { activated } from './activations.ts';
-import { hasBias, inRanks } from './settings.ts';
+import { anyAlong, passedMask } from './masks.ts';
+import { refuseTraining, STOCHASTIC_DEPTH } from './noise.ts';
+import { hasBias } from './settings.ts';
 
 export const plusBias = (b: Builder, x: Value, bias: Value | undefined): Value => (bias ? b.op(ops.Add, [x, bias]) : x);
-
-export const anyAlong = (b: Builder, mask: Value, axis: number): Value =>
-  b.op(ops.ReduceMax, [mask, [axis]], { keepdims: false });
 
 const dense = (kernelOf: (call: Call, saved: Value) => Value): LayerKind => ({
   variables: (config) => ({ kernel: true, bias: hasBias(config) }),
@@ -40,28 +40,30 @@ function ternary({ b, config }: Call, kernel: Value): Value {
 
 function embed(call: Call): Flow {
   const { b, config, x } = call;
-  config.ignore('input_length', 'sparse');
+  config.ignore('input_length', 'sparse', 'use_one_hot_matmul');
   const table = call.weight('embeddings', [config.int('input_dim'), config.int('output_dim')]);
   const ids = x.dtype === 'int32' || x.dtype === 'int64' ? x : ops.castTo(b, x, isFloat(x.dtype) ? 'int32' : 'int64');
   return new Flow(b.op(ops.Gather, [table, ids]), config.bool('mask_zero', false) ? notEqual(b, x, 0) : undefined);
 }
 
-/** A layer that only training or augmentation gives work to, so that none of its settings matter. */
-export const inactive = (kind: Partial<LayerKind> = {}): LayerKind => ({
-  ...kind,
-  call(call) {
-    call.config.ignore(...Object.keys(call.layer.spec.config));
-    if (call.training)
-      call.context.session.notify('unmended', 'it is called with training=True, and its randomness is left out');
-    return kind.call?.(call) ?? call.unchanged;
+const unchanged: LayerKind = {
+  call({ config, layer, flows }) {
+    config.ignore(...Object.keys(layer.spec.config));
+    return flows;
   },
-});
+};
+
+/** Whether what a layer does in training depends on which rows make a batch. */
+const mixesRows = ({ spec: { className, config } }: Layer) =>
+  (className === 'BatchNormalization' && config.trainable !== false) || Array.isArray(config.noise_shape);
 
 /** Runs the inner layer once, with time folded into the batch. */
 function timeDistributed(call: Call): Flow[] {
   const { b, writer, masks } = call;
   const [batch, steps] = sizesOf(b, call.x);
   const inner = call.layer.parts[0].layer;
+  if (writer.since(3) && layersIn(inner).some(mixesRows))
+    refuseTraining(call, 'a layer that mixes the rows of each step');
   const inPlace = inner.spec.className === 'Dense';
   const fold = (x: Value) => (inPlace ? x : reshape(b, x, [times(b, batch, steps), ...sizesOf(b, x).slice(2)]));
   const unfold = (y: Value) => (inPlace ? y : reshape(b, y, [batch, steps, ...sizesOf(b, y).slice(1)]));
@@ -79,24 +81,13 @@ function timeDistributed(call: Call): Flow[] {
     });
 }
 
-/** The mask that a recurrent layer or a wrapper passes on. From Keras 3.16 they pass on none. */
-export function passedMask({ writer, context }: Call, mask: Value | undefined): Value | undefined {
-  if (!mask || !writer.since(3, 16)) return mask;
-  context.session.notify('keras-mask', 'its mask goes no further, as in the Keras that saved it');
-  return undefined;
-}
-
 export const wrapped: LayerKind['parts'] = ({ config }) => [['layer', specOf(config.layer)]];
 
 export const CORE: LayerKinds = {
-  InputLayer: inactive(),
-  Identity: inactive(),
-  ActivityRegularization: inactive(),
-  Dropout: inactive(),
-  AlphaDropout: inactive(),
-  GaussianDropout: inactive(),
-  GaussianNoise: inactive(),
-  ...inRanks('SpatialDropout#', () => inactive()),
+  InputLayer: unchanged,
+  // Keras 2's makes a new tensor, which has no mask.
+  Identity: { call: ({ flows, writer }) => (writer.since(3) ? flows : flows.map(({ value }) => value)) },
+  ActivityRegularization: unchanged,
   Dense: dense((_, kernel) => kernel),
   TernaryDense: dense(ternary),
   EinsumDense: {
@@ -109,10 +100,11 @@ export const CORE: LayerKinds = {
       return activated(call, plusBias(b, product, call.optional('bias')));
     },
   },
-  Embedding: { variables: () => ({ embeddings: true }), call: embed },
+  Embedding: { variables: () => ({ embeddings: true }), autocasts: () => false, call: embed },
   ReversibleEmbedding: {
     variables: (config) => ({ embeddings: true, reverse_embeddings: config.tie_weights === false }),
     parameters: ['reverse'],
+    autocasts: () => false,
     call(call) {
       const { b, config } = call;
       const cap = config.float('logit_soft_cap', 0);
@@ -125,25 +117,30 @@ export const CORE: LayerKinds = {
     },
   },
   Masking: {
-    call({ b, x, config }) {
+    call({ b, x, flow, config, writer }) {
       const value = config.float('mask_value', 0);
-      if (!isFloat(x.dtype) && !Number.isInteger(value))
-        fail('ill-typed', `${x.dtype} cannot hold mask_value=${value}`);
-      const mask = anyAlong(b, notEqual(b, x, value), -1);
-      return new Flow(b.op(ops.Where, [unsqueeze(b, mask, [-1]), x, 0]), mask);
+      // Keras 3 compares with an int32 or a float32. Keras 2 gives the number the tensor's type.
+      const given = flow.value.dtype;
+      const own = Number.isInteger(value) && !isFloat(given) ? 'int32' : 'float32';
+      const dtype = writer.since(3) ? resultType(writer, [given, own]) : given;
+      if (!isFloat(dtype) && !Number.isInteger(value)) fail('ill-typed', `${dtype} cannot hold mask_value=${value}`);
+      const hidden = ops.castTo(b, b.scalar(writer.since(3) ? own : dtype, value), dtype);
+      const mask = anyAlong(b, notEqual(b, ops.castTo(b, flow.value, dtype), hidden), -1);
+      const numbers = x.dtype === 'bool' && writer.since(3, 15) ? ops.castTo(b, x, 'int32') : x;
+      return new Flow(b.op(ops.Where, [unsqueeze(b, mask, [-1]), numbers, 0]), mask);
     },
   },
-  TimeDistributed: { parts: wrapped, call: timeDistributed },
+  TimeDistributed: { parts: wrapped, isWrapper: true, call: timeDistributed },
 };
 
 /** Layers that the models in keras.applications define. Only a file that names their module shows that it means these. */
 export const APPLICATION_LAYERS: LayerKinds = {
-  StochasticDepth: inactive(),
+  StochasticDepth: STOCHASTIC_DEPTH,
   LayerScale: {
     variables: () => ({ gamma: true }),
     call(call) {
       call.config.ignore('init_values');
-      return call.b.op(ops.Mul, [call.x, call.weight('gamma', [call.config.int('projection_dim')])]);
+      return call.b.op(ops.Mul, [call.real, call.weight('gamma', [call.config.int('projection_dim')])]);
     },
   },
   CustomScaleLayer: {

@@ -9,7 +9,7 @@ import { OPS } from '../../../ops/registry.ts';
 import type { CustomLayer } from '../../kit/custom-layers.ts';
 import { Flow, leavesOf } from '../arguments.ts';
 import type { LayerKind } from '../layer.ts';
-import { specOf } from '../spec.ts';
+import { BUILT_IN, specOf } from '../spec.ts';
 
 export const customKind = (custom: CustomLayer): LayerKind => ({
   variables: () => Object.fromEntries((custom.weights ?? []).map((name) => [name, true])),
@@ -18,7 +18,7 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
   parts: ({ config }) =>
     Object.entries(custom.sublayers?.(config) ?? {}).map(([slot, part]) => [
       slot,
-      specOf({ ...part, config: { name: slot, trainable: true, ...part.config } }),
+      specOf({ ...BUILT_IN, ...part, config: { name: slot, trainable: true, ...part.config } }),
     ]),
   call(call) {
     const { b, layer, mask } = call;
@@ -47,8 +47,9 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
             (operands as Value[]).map((operand) => new Flow(operand, masks.get(operand))),
           )
           .run();
-        masks.set(result.value, result.mask);
-        return result.value;
+        const value = call.cast(result);
+        masks.set(value, result.mask);
+        return value;
       },
     });
     if ([results].flat().every((result) => result instanceof Value)) return results as Value | Value[];

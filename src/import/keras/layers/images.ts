@@ -1,4 +1,5 @@
 // Layers that resize, crop and augment images.
+import { type DType, isFloat, limitsOf } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
@@ -6,8 +7,8 @@ import * as ops from '../../../ops/index.ts';
 import { type Entry, larger, minus, over, plus, sizeAt, sliceAxis, smaller, times } from '../../kit/indices.ts';
 import { type Resampling, resize } from '../../kit/resize.ts';
 import type { Call } from '../call.ts';
-import type { LayerKinds } from '../layer.ts';
-import { inactive } from './core.ts';
+import type { LayerKind, LayerKinds, Result } from '../layer.ts';
+import { refuseTraining } from './noise.ts';
 import { fixedSize, isChannelsFirst, spatialAxes } from './settings.ts';
 
 export const INTERPOLATIONS = { nearest: 'nearest', bilinear: 'linear', bicubic: 'cubic', area: 'area' } as const;
@@ -47,8 +48,32 @@ function padToAspect(b: Builder, x: Value, target: Target, fill: number): Value 
   return b.op(ops.Pad, [x, ops.vectorOf(b, [...margins, ...margins]), b.scalar(x.dtype, fill), target.axes]);
 }
 
+/** Floats in another type: the nearest number that it holds. */
+export function saturated(b: Builder, x: Value, dtype: DType): Value {
+  if (isFloat(dtype)) return ops.castTo(b, x, dtype);
+  const [low, high] = limitsOf(dtype).map(Number);
+  // The greatest float32 that a wide integer holds lies a step below its limit.
+  const top = Math.fround(high) > high || high > 2 ** 53 ? Math.fround(high) * (1 - 2 ** -24) : high;
+  return ops.castTo(b, b.op(ops.Clip, [b.op(ops.Round, [x]), low, top]), dtype);
+}
+
 const resized = (b: Builder, x: Value, { sizes, channelsFirst }: Target, method: Resampling['method'] = 'linear') =>
-  ops.castTo(b, resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: true }), x.dtype);
+  resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: true, exact: !isFloat(x.dtype) });
+
+/** Crops to the target's proportions and resizes. Integers are truncated. */
+const fitted = (b: Builder, x: Value, target: Target) =>
+  ops.castTo(b, resized(b, cropToAspect(b, x, target), target), x.dtype);
+
+/** A layer that augments only in training, so that few of its settings matter. */
+const augmentation = (atInference: (call: Call) => Result): LayerKind => ({
+  call(call) {
+    call.config.ignore(...Object.keys(call.layer.spec.config));
+    refuseTraining(call, 'augmentation');
+    return atInference(call);
+  },
+});
+
+const unaugmented = (call: Call) => (call.flow.value.dtype === call.policy ? call.flow : call.converted);
 
 const AUGMENTATIONS = (
   'AugMix CutMix MixUp RandAugment RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast ' +
@@ -60,31 +85,35 @@ const AUGMENTATIONS = (
 export const IMAGES: LayerKinds = {
   Resizing: {
     call(call) {
-      const [{ b, real: x, config }, target] = [call, targetOf(call)];
+      const { b, converted: x, config, writer } = call;
+      const target = targetOf(call);
       config.apply({ antialias: { refuse: true, unless: false }, fill_mode: { refuse: true, unless: 'constant' } });
       config.ignore('bounding_box_format');
       const [crops, pads] = ['crop', 'pad'].map((how) => config.bool(`${how}_to_aspect_ratio`, false));
       const fill = config.float('fill_value', 0);
-      const fitted = crops ? cropToAspect(b, x, target) : pads ? padToAspect(b, x, target, fill) : x;
-      return resized(b, fitted, target, config.choice('interpolation', INTERPOLATIONS, 'bilinear'));
+      const framed = crops ? cropToAspect(b, x, target) : pads ? padToAspect(b, x, target, fill) : x;
+      const y = resized(b, framed, target, config.choice('interpolation', INTERPOLATIONS, 'bilinear'));
+      return y.dtype !== x.dtype && writer.since(3, 6) ? saturated(b, y, x.dtype) : ops.castTo(b, y, x.dtype);
     },
   },
   // An image that is too small is enlarged instead.
   CenterCrop: {
     call(call) {
-      const [{ b, real: x }, target] = [call, targetOf(call)];
+      const { b, converted: x } = call;
+      const target = targetOf(call);
       call.config.ignore('bounding_box_format');
       const spare = target.axes.map((axis, i) => minus(b, sizeAt(b, x, axis), target.sizes[i]));
       const least = smaller(b, spare[0], spare[1]);
       const crop = (inner: Builder) => [cropCentre(inner, x, target.axes, target.sizes)];
-      const enlarge = (inner: Builder) => [resized(inner, cropToAspect(inner, x, target), target)];
+      const enlarge = (inner: Builder) => [fitted(inner, x, target)];
       if (typeof least === 'number') return (least >= 0 ? crop : enlarge)(b);
       return ops.buildIf(b, b.op(ops.GreaterOrEqual, [least, 0]), crop, enlarge);
     },
   },
   // Stretches each channel of each image over the whole range, unless it is flat.
   AutoContrast: {
-    call({ b, real: x, config }) {
+    call({ b, converted: x, config, policy }) {
+      if (!isFloat(policy)) fail('unsupported', `the policy '${policy}' is not supported here`);
       config.apply({ bounding_box_format: 'ignore', data_format: { refuse: true, unless: 'channels_last' } });
       const [[bottom, top], axes] = [config.floats('value_range', [0, 255]), spatialAxes(x, 2, false)];
       const low = b.op(ops.ReduceMin, [x, axes]);
@@ -93,15 +122,14 @@ export const IMAGES: LayerKinds = {
       return b.op(ops.Where, [b.op(ops.Equal, [span, 0]), x, b.op(ops.Add, [stretched, bottom])]);
     },
   },
-  RandomCrop: inactive({
-    call(call) {
-      const [{ b, real: x }, target] = [call, targetOf(call)];
-      if (!call.writer.since(3)) return resized(b, cropToAspect(b, x, target), target);
-      if (target.axes.every((axis, i) => fixedSize(x, axis) === target.sizes[i])) return x;
-      return fail('unsupported', 'the versions of Keras 3 disagree on what RandomCrop does to an image at inference', {
-        hint: 'Put a CenterCrop or a Resizing in its place.',
-      });
-    },
+  RandomCrop: augmentation((call) => {
+    const { b, converted: x } = call;
+    const target = targetOf(call);
+    if (!call.writer.since(3)) return fitted(b, x, target);
+    if (target.axes.every((axis, i) => fixedSize(x, axis) === target.sizes[i])) return x;
+    return fail('unsupported', 'the versions of Keras 3 disagree on what RandomCrop does to an image at inference', {
+      hint: 'Put a CenterCrop or a Resizing in its place.',
+    });
   }),
-  ...Object.fromEntries(AUGMENTATIONS.map((name) => [name, inactive({ call: (call) => call.real })])),
+  ...Object.fromEntries(AUGMENTATIONS.map((name) => [name, augmentation(unaugmented)])),
 };

@@ -1,6 +1,5 @@
 // Layers that join several inputs. Keras 2 keeps a step that every mask keeps, and Keras 3 one that any does.
 import { complete, isDefined, range } from '../../../base/arrays.ts';
-import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -12,6 +11,7 @@ import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import type { Writer } from '../spec.ts';
+import { floatType, quotientType, resultType } from '../types.ts';
 import { unitLength } from './normalizations.ts';
 import { tupleOf } from './settings.ts';
 
@@ -26,15 +26,24 @@ const fold = (b: Builder, op: AnyOp, operands: readonly Value[]) =>
 const dropsMasks = (writer: Writer) => writer.since(3) && !unitesMasks(writer);
 
 function mergedMask({ b, writer }: Call, masks: Masks): Value | undefined {
-  if (dropsMasks(writer)) return undefined;
+  if (!masks.some(isDefined) || dropsMasks(writer)) return undefined;
   const counted = unitesMasks(writer) ? (complete(masks) ?? []) : masks.filter(isDefined);
   return counted.length > 0 ? fold(b, unitesMasks(writer) ? ops.Or : ops.And, [...new Set(counted)]) : undefined;
 }
 
-/** Integers that meet floats become floats. */
-function operandsOf({ b, inputs, dtype, flow }: Call): Value[] {
-  const mixed = inputs.some((x) => x.dtype !== flow.value.dtype) && inputs.some((x) => isFloat(x.dtype));
-  return mixed ? inputs.map((x) => ops.castTo(b, x, dtype)) : inputs;
+/** The inputs in the type that they have in common. */
+function operandsOf({ b, inputs, writer }: Call): Value[] {
+  const dtype = resultType(
+    writer,
+    inputs.map((x) => x.dtype),
+  );
+  return inputs.map((x) => ops.castTo(b, x, dtype));
+}
+
+/** Integers are summed as they are, and then divided as floats. */
+function average(b: Builder, operands: Value[]): Value {
+  const total = fold(b, ops.Add, operands);
+  return b.op(ops.Div, [ops.castTo(b, total, quotientType(total.dtype)), operands.length]);
 }
 
 /** `masked` gives what Keras 3 does where some steps are hidden, if that is not just to ignore the masks. */
@@ -49,7 +58,7 @@ const elementwise = (
     const aligned = operands.map((x) => unsqueeze(b, x, range(rank - x.rank, 1)));
     const spread = masks.map((mask, i) => (mask && aligned[i] === operands[i] ? unsqueeze(b, mask, [-1]) : undefined));
     const y =
-      masked && unitesMasks(call.writer) && spread.some(isDefined) ? masked(b, aligned, spread) : join(b, aligned);
+      masked && spread.some(isDefined) && unitesMasks(call.writer) ? masked(b, aligned, spread) : join(b, aligned);
     return new Flow(y, mergedMask(call, masks));
   },
 });
@@ -102,13 +111,14 @@ function concatenate(call: Call): Flow {
 }
 
 function dot(call: Call): Value {
-  const { b, config, inputs } = call;
+  const { b, config, writer } = call;
+  const normalize = config.bool('normalize', false);
+  const inputs = operandsOf(call).map((x) => (normalize ? ops.castTo(b, x, floatType(writer, x.dtype)) : x));
   if (inputs.length !== 2) fail('invalid-model', `Dot takes two inputs, and is given ${inputs.length}`);
   const axes = tupleOf(config, 'axes', 2).map((axis, i) => normalizeAxis(axis, inputs[i].rank));
   if (axes.includes(0)) fail('ill-typed', 'Dot cannot sum over the batch');
-  const normalize = config.bool('normalize', false);
   const [x, y] = inputs.map((input, i) => {
-    const unit = normalize ? unitLength(b, input, [axes[i]], call.writer.since(3) ? 1e-14 : 1e-12) : input;
+    const unit = normalize ? unitLength(b, input, [axes[i]], writer.since(3) ? 1e-14 : 1e-12) : input;
     const moved = transpose(b, unit, [...range(input.rank).filter((axis) => axis !== axes[i]), axes[i]]);
     const [batch, ...sizes] = sizesOf(b, moved);
     const free = sizes.slice(0, -1);
@@ -123,7 +133,7 @@ export const MERGES: LayerKinds = {
   Add: elementwise((b, operands) => fold(b, ops.Add, operands)),
   Subtract: elementwise((b, operands) => b.op(ops.Sub, operands)),
   Multiply: elementwise((b, operands) => fold(b, ops.Mul, operands), maskedProduct),
-  Average: elementwise((b, operands) => b.op(ops.Div, [fold(b, ops.Add, operands), operands.length])),
+  Average: elementwise(average),
   Maximum: extreme(ops.Max),
   Minimum: extreme(ops.Min),
   Concatenate: { call: concatenate },

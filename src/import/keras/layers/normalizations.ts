@@ -1,4 +1,5 @@
 import { range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { JsonObject } from '../../../codec/json.ts';
@@ -6,11 +7,14 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { rsqrt, square } from '../../kit/formulas.ts';
-import { reshape, sizesOf } from '../../kit/indices.ts';
+import { reshape, sizesOf, unsqueeze } from '../../kit/indices.ts';
+import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
+import { floatType } from '../types.ts';
 import { plusBias, wrapped } from './core.ts';
-import { axesOf, fixedSize } from './settings.ts';
+import { refuseTraining } from './noise.ts';
+import { axesOf, axesOrAll, fixedSize } from './settings.ts';
 
 /** Shapes a weight, which has the sizes of some of the input's axes, to broadcast against it. */
 export function alongAxes(b: Builder, weight: Value, x: Value, axes: readonly number[]): Value {
@@ -29,6 +33,16 @@ export function unitLength(b: Builder, x: Value, axes: readonly number[], epsilo
 function moments(b: Builder, x: Value, axes: readonly number[]): Value[] {
   const mean = b.op(ops.ReduceMean, [x, axes]);
   return [mean, b.op(ops.ReduceMean, [square(b, b.op(ops.Sub, [x, mean])), axes])];
+}
+
+/** The moments of the steps that a mask keeps. */
+function maskedMoments(b: Builder, x: Value, axes: readonly number[], mask: Value): Value[] {
+  const counted = b.op(ops.Expand, [unsqueeze(b, mask, [-1]), b.op(ops.Shape, [x])]);
+  const count = b.op(ops.Add, [b.op(ops.ReduceSum, [ops.castTo(b, counted, x.dtype), axes]), 1e-7]);
+  const meanOf = (terms: Value) =>
+    b.op(ops.Div, [b.op(ops.ReduceSum, [b.op(ops.Where, [counted, terms, 0]), axes]), count]);
+  const mean = meanOf(x);
+  return [mean, meanOf(square(b, b.op(ops.Sub, [x, mean])))];
 }
 
 const inverseSpread = (b: Builder, variance: Value, epsilon: number) => rsqrt(b, b.op(ops.Add, [variance, epsilon]));
@@ -50,6 +64,23 @@ function weightsAlong(call: Call, axes: readonly number[], names = ['gamma', 'be
   return names.map((name) => call.optional(name)).map((weight) => weight && alongAxes(call.b, weight, call.x, axes));
 }
 
+/** A frozen layer uses its saved statistics even when it is told that it trains. */
+function usesBatch({ training, layer, context: { trained } }: Call): boolean {
+  const live = training && layer.spec.config.trainable !== false;
+  // The one call would move the statistics that the other reads.
+  if (trained.get(layer) === !live) fail('unsupported', 'calls both with and without training=True are not supported');
+  trained.set(layer, live);
+  return live;
+}
+
+function batchMoments(call: Call, axes: readonly number[]): Value[] {
+  const { b, real: x, mask, writer } = call;
+  if (call.layer.spec.config.renorm) refuseTraining(call, 'renorm');
+  if (mask && !writer.since(3)) refuseTraining(call, 'a mask');
+  const others = range(x.rank).filter((axis) => !axes.includes(axis));
+  return mask ? maskedMoments(b, x, others, mask) : moments(b, x, others);
+}
+
 const batchNormalization: LayerKind = {
   variables(config) {
     const renorm = config.renorm === true;
@@ -58,22 +89,53 @@ const batchNormalization: LayerKind = {
   },
   frozen: ['moving_mean', 'moving_variance', 'moving_stddev', 'renorm_mean', 'renorm_stddev'],
   keepsMask: true,
+  keepsWeights: true,
   call(call) {
     const { b, real: x, config } = call;
     config.ignore('momentum', 'synchronized', 'renorm', 'renorm_clipping', 'renorm_momentum', 'fused');
     const axes = axesOf(config, x);
     const [gamma, beta, ...saved] = weightsAlong(call, axes, ['gamma', 'beta', 'moving_mean', 'moving_variance']);
-    // A frozen layer uses its saved statistics even when it is told that it trains.
-    const live = call.training && call.layer.spec.config.trainable !== false;
-    if (live && (call.mask || call.layer.spec.config.renorm || call.writer.since(3)))
-      fail('unsupported', 'training=True is supported only from Keras 2, with no mask and no renorm');
-    const others = range(x.rank).filter((axis) => !axes.includes(axis));
-    const [mean, variance] = live ? moments(b, x, others) : (saved as Value[]);
+    const [mean, variance] = usesBatch(call) ? batchMoments(call, axes) : (saved as Value[]);
     const factor = scaled(b, inverseSpread(b, variance, config.float('epsilon', 1e-3)), gamma);
     const shift = b.op(ops.Sub, [beta ?? 0, b.op(ops.Mul, [mean, factor])]);
     return b.op(ops.Add, [b.op(ops.Mul, [x, factor]), shift]);
   },
 };
+
+function layerNormalization(call: Call): Value {
+  const { b, real: x, config } = call;
+  const [axes, epsilon] = [axesOf(config, x), config.float('epsilon', 1e-3)];
+  const [gamma, beta] = weightsAlong(call, axes);
+  if (config.bool('rms_scaling', false))
+    return scaled(b, b.op(ops.Mul, [x, inverseSpread(b, moments(b, x, axes)[1], epsilon)]), gamma);
+  if (axes[0] + axes.length < x.rank) return plusBias(b, scaled(b, standardized(b, x, axes, epsilon), gamma), beta);
+  const ones = () =>
+    Tensor.generate(
+      x.dtype,
+      axes.map((axis) => fixedSize(x, axis)),
+      () => 1,
+    );
+  return b.op(ops.LayerNormalization, [x, gamma ?? ones(), beta], { axis: axes[0], epsilon, stash_type: x.dtype });
+}
+
+function groupNormalization(call: Call): Value {
+  const { b, real: x, config, writer } = call;
+  if (call.mask && !writer.since(3) && writer.since(2, 14)) fail('unsupported', 'a mask is not supported here');
+  const [axis] = axesOf(config, x);
+  const [sizes, channels, given] = [sizesOf(b, x), fixedSize(x, axis), config.int('groups', 32)];
+  const groups = given === -1 ? channels : given;
+  if (channels % groups !== 0) fail('ill-typed', `${channels} channels do not make ${groups} groups`);
+  const grouped = reshape(b, x, sizes.toSpliced(axis, 1, groups, channels / groups));
+  const within = range(x.rank, 1).filter((other) => other !== axis);
+  const y = reshape(b, standardized(b, grouped, within, config.float('epsilon', 1e-3)), sizes);
+  const [gamma, beta] = weightsAlong(call, [axis]);
+  return plusBias(b, scaled(b, y, gamma), beta);
+}
+
+/** From some release of Keras 3, a layer casts its result to the integers that it was given, and then to its policy. */
+function truncated({ b, x, writer }: Call, y: Value, minor: number): Value {
+  return !isFloat(x.dtype) && writer.since(3, minor) ? ops.castTo(b, ops.castTo(b, y, x.dtype), y.dtype) : y;
+}
 
 export const NORMALIZATIONS: LayerKinds = {
   BatchNormalization: batchNormalization,
@@ -82,38 +144,16 @@ export const NORMALIZATIONS: LayerKinds = {
   LayerNormalization: {
     variables: affineVariables,
     keepsMask: true,
-    call(call) {
-      const { b, real: x, config } = call;
-      const [axes, epsilon] = [axesOf(config, x), config.float('epsilon', 1e-3)];
-      const [gamma, beta] = weightsAlong(call, axes);
-      if (config.bool('rms_scaling', false))
-        return scaled(b, b.op(ops.Mul, [x, inverseSpread(b, moments(b, x, axes)[1], epsilon)]), gamma);
-      if (axes[0] + axes.length < x.rank) return plusBias(b, scaled(b, standardized(b, x, axes, epsilon), gamma), beta);
-      const ones = () =>
-        Tensor.generate(
-          x.dtype,
-          axes.map((axis) => fixedSize(x, axis)),
-          () => 1,
-        );
-      return b.op(ops.LayerNormalization, [x, gamma ?? ones(), beta], { axis: axes[0], epsilon, stash_type: x.dtype });
-    },
+    keepsWeights: true,
+    autocasts: (writer) => !writer.since(3),
+    call: (call) => truncated(call, layerNormalization(call), 11),
   },
   GroupNormalization: {
     variables: affineVariables,
     keepsMask: true,
-    call(call) {
-      const { b, real: x, config, writer } = call;
-      if (call.mask && !writer.since(3) && writer.since(2, 14)) fail('unsupported', 'a mask is not supported here');
-      const [axis] = axesOf(config, x);
-      const [sizes, channels, given] = [sizesOf(b, x), fixedSize(x, axis), config.int('groups', 32)];
-      const groups = given === -1 ? channels : given;
-      if (channels % groups !== 0) fail('ill-typed', `${channels} channels do not make ${groups} groups`);
-      const grouped = reshape(b, x, sizes.toSpliced(axis, 1, groups, channels / groups));
-      const within = range(x.rank, 1).filter((other) => other !== axis);
-      const y = reshape(b, standardized(b, grouped, within, config.float('epsilon', 1e-3)), sizes);
-      const [gamma, beta] = weightsAlong(call, [axis]);
-      return plusBias(b, scaled(b, y, gamma), beta);
-    },
+    keepsWeights: true,
+    autocasts: (writer) => !writer.since(3, 15),
+    call: (call) => truncated(call, groupNormalization(call), 7),
   },
   RMSNormalization: {
     variables: () => ({ scale: true }),
@@ -121,12 +161,17 @@ export const NORMALIZATIONS: LayerKinds = {
       const { b, real: x, config } = call;
       const axes = axesOf(config, x);
       const factor = inverseSpread(b, b.op(ops.ReduceMean, [square(b, x), axes]), config.float('epsilon', 1e-6));
-      return b.op(ops.Mul, [b.op(ops.Mul, [x, factor]), call.weight('scale')]);
+      const y = b.op(ops.Mul, [b.op(ops.Mul, [x, factor]), call.weight('scale')]);
+      return !isFloat(call.x.dtype) && call.writer.since(3, 11) ? ops.castTo(b, y, call.x.dtype) : y;
     },
   },
   UnitNormalization: {
     keepsMask: true,
-    call: ({ b, real: x, config, writer }) => unitLength(b, x, axesOf(config, x), writer.since(3) ? 1e-24 : 1e-12),
+    call(call) {
+      const { b, writer } = call;
+      const x = writer.since(3, 16) ? ops.castTo(b, call.x, floatType(writer, call.x.dtype)) : call.real;
+      return unitLength(b, x, axesOrAll(call, x), writer.since(3, 6) ? 1e-24 : 1e-12);
+    },
   },
   // Training keeps the inner kernel normalised, so the saved one is ready.
   SpectralNormalization: {
@@ -134,10 +179,13 @@ export const NORMALIZATIONS: LayerKinds = {
     frozen: ['vector_u'],
     repeatsKernel: true,
     parts: wrapped,
+    isWrapper: true,
     call(call) {
       call.config.ignore('power_iterations');
-      if (call.training) fail('unsupported', 'training=True is not supported here');
-      return call.part('layer', call.flow).run();
+      refuseTraining(call, 'spectral normalisation');
+      const [y] = call.part('layer', call.flow).run();
+      const { dtype } = call.flow.value;
+      return y.value.dtype !== dtype && call.writer.since(3) ? new Flow(ops.castTo(call.b, y.value, dtype)) : y;
     },
   },
 };

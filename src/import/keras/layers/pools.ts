@@ -5,6 +5,8 @@ import * as ops from '../../../ops/index.ts';
 import { pool } from '../../kit/channels-last.ts';
 import { concat, sliceAxis, unsqueeze } from '../../kit/indices.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
+import { accumulatorType, floatType, quotientType } from '../types.ts';
+import { asWeights, multipliedBy } from './masks.ts';
 import { fixedSize, inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';
 
 type Kind = 'max' | 'average';
@@ -34,13 +36,19 @@ const whole =
       const { b, x, config, writer } = call;
       const [channelsFirst, keepdims] = [isChannelsFirst(config), config.bool('keepdims', false)];
       const axes = spatialAxes(x, rank, channelsFirst);
-      const mask = kind === 'average' && rank === 1 && !writer.isTfjs ? call.mask : undefined;
-      if (!mask) return b.op(REDUCTION[kind], [x, axes], { keepdims });
-      const counted = unsqueeze(b, mask, [channelsFirst ? 1 : 2]);
-      const terms = [b.op(ops.Where, [counted, x, 0]), ops.castTo(b, counted, x.dtype)];
+      const [mask] = kind === 'average' && rank === 1 && !writer.isTfjs ? call.givenMasks : [];
+      // Keras 2 averages integers as integers.
+      const isReal = kind === 'average' && (x.dtype === 'bool' || writer.since(3));
+      if (!mask)
+        return b.op(REDUCTION[kind], [isReal ? ops.castTo(b, x, floatType(writer, x.dtype)) : x, axes], { keepdims });
+      const counted = unsqueeze(b, asWeights(call, mask), [channelsFirst ? 1 : 2]);
+      const dtype = writer.since(3) ? accumulatorType(x.dtype) : x.dtype;
+      const sums = [multipliedBy(b, x, counted), ops.castTo(b, counted, x.dtype)].map((term) =>
+        b.op(ops.ReduceSum, [ops.castTo(b, term, dtype), axes], { keepdims }),
+      );
       return b.op(
         ops.Div,
-        terms.map((term) => b.op(ops.ReduceSum, [term, axes], { keepdims })),
+        sums.map((sum) => ops.castTo(b, sum, quotientType(dtype))),
       );
     },
   });

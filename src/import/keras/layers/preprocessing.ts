@@ -1,16 +1,19 @@
 // Layers that scale and encode numbers.
 import { range } from '../../../base/arrays.ts';
 import { decodeText, readAll } from '../../../base/bytes.ts';
-import { type DType, isDType } from '../../../base/dtype.ts';
+import { type DType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { countTo, reshape, unsqueeze } from '../../kit/indices.ts';
 import { Table } from '../../tensorflow/converter.ts';
-import { type Call, policyOf } from '../call.ts';
-import { applyTensorFlow, literal } from '../functions/operands.ts';
+import { Flow } from '../arguments.ts';
+import type { Call } from '../call.ts';
+import { literal } from '../constants.ts';
+import { applyTensorFlow } from '../functions/operands.ts';
 import type { LayerKinds } from '../layer.ts';
+import { storedTypeOf } from '../types.ts';
 import { alongAxes } from './normalizations.ts';
 import { axesOf, fixedSize } from './settings.ts';
 
@@ -33,21 +36,21 @@ function encode(
     mode === 'one' && indices.rank > 1 && indices.shape.at(-1) === 1 ? indices : unsqueeze(b, indices, [-1]);
   const hot = ops.castTo(b, b.op(ops.Equal, [ops.castTo(b, column, 'int64'), countTo(b, depth)]), call.dtype);
   if (mode === 'one') return ops.castTo(b, hot, dtypes.hot);
-  if (indices.rank > 2)
-    fail('unsupported', `output_mode='${mode}' is not supported for an input of rank ${indices.rank}`);
+  if (indices.rank > 2 && !call.writer.since(3))
+    fail('ill-typed', `the input has ${indices.rank} axes, and may have 2`);
+  // Keras 3 gathers along the axis after the batch, even where more follow.
+  const axis = indices.rank > 1 ? 1 : 0;
   const [weights] = call.tensors('count_weights');
   const terms = weights ? b.op(ops.Mul, [hot, unsqueeze(b, ops.castTo(b, weights.value, call.dtype), [-1])]) : hot;
   return ops.castTo(
     b,
-    b.op(mode === 'any' ? ops.ReduceMax : ops.ReduceSum, [terms, [-2]], { keepdims: false }),
+    b.op(mode === 'any' ? ops.ReduceMax : ops.ReduceSum, [terms, [axis]], { keepdims: false }),
     dtypes.hot,
   );
 }
 
-function ownType({ layer, dtype }: Call): DType {
-  const policy = policyOf(layer.spec);
-  return isDType(policy) ? policy : dtype;
-}
+/** Keras 2's layers end a mask. */
+const withMask = (call: Call, y: Value) => new Flow(y, call.writer.since(3) ? call.givenMasks[0] : undefined);
 
 function tokensOf({ config, layer }: Call): bigint[] {
   const given = config.raw('vocabulary');
@@ -93,10 +96,12 @@ function integerLookup(call: Call): Value {
 export const PREPROCESSING: LayerKinds = {
   Rescaling: {
     call(call) {
-      const { b, config, dtype, writer } = call;
-      const [scale, offset] = [config.raw('scale'), config.raw('offset') ?? 0].map((given) => literal(b, given, dtype));
-      const y = b.op(ops.Add, [b.op(ops.Mul, [call.real, scale]), offset]);
-      return call.withMask(y, writer.since(3));
+      const { b, config, converted: x, policy } = call;
+      const [scale, offset] = [config.raw('scale'), config.raw('offset') ?? 0].map((given) =>
+        call.cast({ value: literal(b, given, policy) }),
+      );
+      const y = b.op(ops.Add, [b.op(ops.Mul, [x, scale]), offset]);
+      return withMask(call, y);
     },
   },
   Normalization: {
@@ -106,7 +111,8 @@ export const PREPROCESSING: LayerKinds = {
     },
     frozen: ['mean', 'variance', 'count'],
     call(call) {
-      const { b, real: x, config, dtype, writer } = call;
+      const { b, converted: x, config, dtype, policy } = call;
+      if (!isFloat(policy)) fail('unsupported', `the policy '${policy}' is not supported here`);
       const axes = call.layer.spec.config.axis === null ? [] : axesOf(config, x);
       const [mean, variance] = ['mean', 'variance'].map((name) => {
         if (!config.has(name)) return alongAxes(b, call.weight(name), x, axes);
@@ -118,10 +124,11 @@ export const PREPROCESSING: LayerKinds = {
       const y = config.bool('invert', false)
         ? b.op(ops.Add, [b.op(ops.Mul, [x, spread]), mean])
         : b.op(ops.Div, [b.op(ops.Sub, [x, mean]), spread]);
-      return call.withMask(y, writer.since(3));
+      return withMask(call, y);
     },
   },
   Discretization: {
+    autocasts: () => false,
     call(call) {
       const { b, config, writer } = call;
       config.ignore('epsilon', 'num_bins');
@@ -130,20 +137,21 @@ export const PREPROCESSING: LayerKinds = {
       const edges = Tensor.vector(call.dtype, config.floats('bin_boundaries'));
       const passed = ops.castTo(b, b.op(ops.GreaterOrEqual, [unsqueeze(b, call.real, [-1]), edges]), 'int32');
       const bins = b.op(ops.ReduceSum, [passed, [-1]], { keepdims: false });
-      const dtype = ownType(call);
-      return encode(
-        call,
-        bins,
-        edges.size + 1,
-        writer.since(3) ? { int: 'int32', hot: dtype } : { int: dtype, hot: dtype },
-        'int',
-      );
+      const { policy } = call;
+      return encode(call, bins, edges.size + 1, { int: writer.since(3, 12) ? 'int32' : policy, hot: policy }, 'int');
     },
   },
-  IntegerLookup: { call: integerLookup },
+  IntegerLookup: { autocasts: () => false, call: integerLookup },
   CategoryEncoding: {
     parameters: ['count_weights'],
+    autocasts: () => false,
     call: (call) =>
-      encode(call, call.x, call.config.int('num_tokens'), { int: 'int64', hot: ownType(call) }, 'multi_hot'),
+      encode(
+        call,
+        call.x,
+        call.config.int('num_tokens'),
+        { int: 'int64', hot: storedTypeOf(call.layer.spec) },
+        'multi_hot',
+      ),
   },
 };

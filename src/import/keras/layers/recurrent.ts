@@ -13,9 +13,9 @@ import { reverse } from '../../kit/strided-slice.ts';
 import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds, Part } from '../layer.ts';
-import { type LayerSpec, specOf } from '../spec.ts';
+import { BUILT_IN, type LayerSpec, specOf } from '../spec.ts';
 import { type Cell, cellsOf } from './cells.ts';
-import { anyAlong, passedMask } from './core.ts';
+import { anyAlong, passedMask } from './masks.ts';
 import { type Pass, type Sequence, type Swept, sweep } from './sweep.ts';
 
 /** The settings of the layer itself. The rest are its cell's. */
@@ -45,7 +45,7 @@ function runnerOf(call: Call, given: readonly Value[]): Runner {
   return {
     call,
     cells,
-    given,
+    given: given.map((state) => ops.castTo(call.b, state, cells[0].dtype)),
     backwards: flag('go_backwards'),
     whenMasked: flag('zero_output_for_mask') ? 'zeros' : writer.isTfjs ? 'state' : 'repeat',
     returnsSequences: flag('return_sequences'),
@@ -65,7 +65,7 @@ const swapTime = (b: Builder, x: Value, { isTimeMajor }: Runner) =>
 
 function sequenceOf(call: Call, runner: Runner): Sequence {
   const { b, context } = call;
-  const x = swapTime(b, call.real, runner);
+  const x = swapTime(b, ops.castTo(b, call.x, runner.cells[0].dtype), runner);
   let { mask } = call;
   if (!mask) return { x };
   // Keras 3 finds a layer's mask by itself only where the call has no other tensor.
@@ -132,14 +132,20 @@ function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[
   return results;
 }
 
+/** A cell may have a policy of its own. Keras 3 gives its results that of the layer. */
+const asResult = ({ b, dtype, writer }: Call, y: Value) =>
+  y.dtype !== dtype && writer.since(3) ? ops.castTo(b, y, dtype) : y;
+
 function recurrent(call: Call): (Value | Flow)[] {
   const { b } = call;
   const runner = runnerOf(call, initialStateOf(call));
   const [{ outputs, last, state }] = run(b, sequenceOf(call, runner), [runner]);
   // A layer that goes backwards gives its outputs in the order in which it made them, under the mask as it was.
   const ordered = () => swapTime(b, runner.backwards ? reverse(b, outputs, [0]) : outputs, runner);
-  const y = runner.returnsSequences ? new Flow(ordered(), passedMask(call, call.mask)) : last;
-  return runner.returnsState ? [y, ...state] : [y];
+  const y = runner.returnsSequences
+    ? new Flow(asResult(call, ordered()), passedMask(call, call.givenMasks[0]))
+    : asResult(call, last);
+  return runner.returnsState ? [y, ...state.map((value) => asResult(call, value))] : [y];
 }
 
 function bidirectional(call: Call): (Value | Flow)[] {
@@ -167,8 +173,11 @@ function bidirectional(call: Call): (Value | Flow)[] {
     ave: () => b.op(ops.Mul, [b.op(ops.Add, sides), 0.5]),
   };
   const merged = layer.spec.config.merge_mode === null ? sides : [config.choice('merge_mode', merges, 'concat')()];
-  const mask = returnsSequences ? passedMask(call, call.mask) : undefined;
-  return [...merged.map((y) => new Flow(y, mask)), ...(returnsState ? results.flatMap(({ state }) => state) : [])];
+  const mask = returnsSequences ? passedMask(call, call.givenMasks[0]) : undefined;
+  return [
+    ...merged.map((y) => new Flow(asResult(call, y), mask)),
+    ...(returnsState ? results.flatMap(({ state }) => state) : []),
+  ];
 }
 
 function directionsOf({ config }: LayerSpec): Part[] {
@@ -198,7 +207,7 @@ const withOwnCell: LayerKind = {
           className: `${className}Cell`,
           name,
           config: { trainable: true, ...Object.fromEntries(settings) },
-          entry: {},
+          entry: BUILT_IN,
         },
       ],
     ];

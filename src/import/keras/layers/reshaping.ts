@@ -1,4 +1,5 @@
 import { range, repeat } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
@@ -10,7 +11,7 @@ import { type Entry, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } fro
 import { resize } from '../../kit/resize.ts';
 import { subscript } from '../../kit/strided-slice.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
-import { INTERPOLATIONS } from './images.ts';
+import { INTERPOLATIONS, saturated } from './images.ts';
 import { inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';
 
 /** The amounts before and after each axis of the input, which are zeros for the batch and the channels. */
@@ -47,11 +48,11 @@ const upSampling = (rank: number): LayerKind => ({
     const sizes = spatialAxes(x, rank, channelsFirst).map((axis, i) => times(b, sizeAt(b, x, axis), factors[i]));
     const method = config.choice('interpolation', INTERPOLATIONS, 'nearest');
     // TensorFlow 1 and TF.js put pixels' corners on the grid, and TensorFlow 2 their centres.
-    return ops.castTo(
-      b,
-      resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: !writer.isStandalone }),
-      x.dtype,
-    );
+    const exact = !isFloat(x.dtype) && writer.since(3, 6);
+    const y = resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: !writer.isStandalone, exact });
+    if (y.dtype === x.dtype) return y;
+    // TensorFlow interpolates in float32, whatever it is given.
+    return writer.since(3, 6) ? saturated(b, y, x.dtype) : y;
   },
 });
 

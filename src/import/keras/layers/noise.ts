@@ -1,0 +1,106 @@
+// Layers that do nothing unless they are called with `training=True`. They draw from Keras's distributions.
+import { range } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import { showValue } from '../../kit/attributes.ts';
+import { type Entry, sizeAt, sizesOf } from '../../kit/indices.ts';
+import type { Call } from '../call.ts';
+import type { LayerKind, LayerKinds } from '../layer.ts';
+import { inRanks, isChannelsFirst, spatialAxes } from './settings.ts';
+
+/** Which elements stay. They share one draw along an axis at which `shape` is 1. */
+function kept(b: Builder, x: Value, rate: number, shape?: readonly Entry[]): Value {
+  const like = shape ? ops.filled(b, x.dtype, ops.vectorOf(b, shape)) : x;
+  return b.op(ops.GreaterOrEqual, [b.op(ops.RandomUniformLike, [like]), rate]);
+}
+
+export function dropout(b: Builder, x: Value, rate: number, shape?: readonly Entry[]): Value {
+  if (rate === 0) return x;
+  return b.op(ops.Where, [kept(b, x, rate, shape), b.op(ops.Div, [x, 1 - rate]), 0]);
+}
+
+/** A setting that is a share, as far as the call applies it: it is 0 unless the call trains. */
+export function rateOf({ config, training }: Call, setting: string): number {
+  config.ignore(setting);
+  const rate = training ? config.float(setting, 0) : 0;
+  return rate >= 0 && rate <= 1 ? rate : fail('invalid-model', `${setting}=${rate} is not between 0 and 1`);
+}
+
+/** `None` stands for the input's own size. */
+function noiseShape({ b, config }: Call, x: Value): Entry[] | undefined {
+  const given = config.raw('noise_shape');
+  if (given === undefined) return undefined;
+  if (!Array.isArray(given) || !given.every((size) => size === null || (Number.isSafeInteger(size) && size > 0)))
+    fail('invalid-model', `noise_shape=${showValue(given)} is not a shape`);
+  return given.map((size, axis) => size ?? sizeAt(b, x, axis));
+}
+
+/** `setting` says how much noise there is. At 0 the layer hands back the tensor that it was given. */
+const noisy = (setting: string, apply: (call: Call, x: Value, amount: number) => Value): LayerKind => ({
+  keepsMask: true,
+  call(call) {
+    const { config, training } = call;
+    config.ignore('noise_shape', 'data_format', 'stddev');
+    const amount = setting === 'stddev' ? (training ? config.float(setting) : 0) : rateOf(call, setting);
+    return amount === 0 ? call.flow : apply(call, call.real, amount);
+  },
+});
+
+/** The value to which SELU tends on the left. */
+const SATURATION = -1.6732632423543772 * 1.0507009873554805;
+
+/** Keeps the mean and the variance of a standard normal input. */
+function alphaDropout(call: Call, x: Value, rate: number): Value {
+  const { b } = call;
+  const scale = 1 / Math.sqrt((1 - rate) * (1 + rate * SATURATION ** 2));
+  const dropped = b.op(ops.Where, [kept(b, x, rate, noiseShape(call, x)), x, SATURATION]);
+  return b.op(ops.Add, [b.op(ops.Mul, [dropped, scale]), -scale * SATURATION * rate]);
+}
+
+/** Keras 2 leaves out the layers whose formulas fail at a rate of 1. */
+const belowOne =
+  (apply: Parameters<typeof noisy>[1]): typeof apply =>
+  (call, x, rate) =>
+    rate === 1 ? x : apply(call, x, rate);
+
+const spatialDropout = (rank: number) =>
+  noisy('rate', ({ b, config }, x, rate) => {
+    const axes = spatialAxes(x, rank, isChannelsFirst(config));
+    const shape = sizesOf(b, x).map((size, axis) => (axes.includes(axis) ? 1 : size));
+    return dropout(b, x, rate, shape);
+  });
+
+export const NOISE: LayerKinds = {
+  Dropout: noisy('rate', (call, x, rate) => dropout(call.b, x, rate, noiseShape(call, x))),
+  ...inRanks('SpatialDropout#', spatialDropout),
+  AlphaDropout: noisy('rate', belowOne(alphaDropout)),
+  GaussianDropout: noisy(
+    'rate',
+    belowOne(({ b }, x, rate) =>
+      b.op(ops.Mul, [x, b.op(ops.RandomNormalLike, [x], { mean: 1, scale: Math.sqrt(rate / (1 - rate)) })]),
+    ),
+  ),
+  GaussianNoise: noisy('stddev', ({ b }, x, scale) => b.op(ops.Add, [x, b.op(ops.RandomNormalLike, [x], { scale })])),
+};
+
+/** ConvNeXt's, which drops whole rows of the batch. */
+export const STOCHASTIC_DEPTH: LayerKind = {
+  call(call) {
+    const { b, x } = call;
+    const rate = rateOf(call, 'drop_path_rate');
+    return rate === 0 ? call.flow : dropout(b, x, rate, [sizeAt(b, x, 0), ...range(x.rank - 1).fill(1)]);
+  },
+};
+
+/** Fails where a call trains a layer whose behaviour in training we lack. */
+export function refuseTraining({ training, writer }: Call, what: string): void {
+  if (!training) return;
+  const spreads = writer.since(3, 16)
+    ? ' From Keras 3.16, one call with training=True holds for every later layer.'
+    : '';
+  fail('unsupported', `${what} is not supported under training=True`, {
+    hint: `Call the layer with training=False.${spreads}`,
+  });
+}

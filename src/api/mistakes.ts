@@ -22,7 +22,18 @@ const STAND_INS: readonly Mistake[] = [
   ],
 ];
 
-/** The bytes are matched as UTF-8, so each that is not text shows as U+FFFD. */
+// The bytes are matched as UTF-8, so each that is not text shows as U+FFFD.
+
+/** What an editor or a shell can make of a model's text. */
+const ALTERED_TEXT: readonly Mistake[] = [
+  [/^\ufffd{2}\0?([\t-~]\0){2}/, 'text in UTF-16', 'Save it as UTF-8.'],
+  [
+    /^\s*(\/\/|\/\*|```)[^\0]*?[\n/]\s*\{\s*"/,
+    'JSON with a comment or other text before it',
+    "Remove all that comes before the first '{'.",
+  ],
+];
+
 const OTHER_FILES: readonly Mistake[] = [
   [
     /^\ufffd.\ufffd\nl\ufffd{2}F\ufffd j\ufffdP|^PK.{28}[^/]*\/(data\.pkl|byteorder|code\/|data\/\d)/s,
@@ -48,7 +59,8 @@ function refuse(mistakes: readonly Mistake[], file: ByteSource, name?: string): 
   if (what) fail('unknown-format', `${name === undefined ? 'this' : `'${name}'`} is ${what}`, { hint });
 }
 
-export const refuseMistakenFile = (file: ByteSource): void => refuse([...STAND_INS, ...OTHER_FILES], file);
+export const refuseMistakenFile = (file: ByteSource): void =>
+  refuse([...STAND_INS, ...ALTERED_TEXT, ...OTHER_FILES], file);
 
 /** For what `--weights` names. */
 export function checkedWeights(weights: ModelFiles): ModelFiles {
@@ -56,12 +68,17 @@ export function checkedWeights(weights: ModelFiles): ModelFiles {
   return { ...weights, folder: refusingStandIns(weights.folder) };
 }
 
-/** Assets are exempt, since a vocabulary may start with any word. */
+/** A vocabulary may start with any word, and weights with any bytes. */
+function mistakesFor(path: string): readonly Mistake[] {
+  if (path.startsWith('assets/')) return STAND_INS.slice(0, 1);
+  return /\.(json|pbtxt)$/i.test(path) ? [...STAND_INS, ...ALTERED_TEXT] : STAND_INS;
+}
+
 export const refusingStandIns = (folder: Folder): Folder => ({
   ...folder,
   async open(path) {
     const file = await folder.open(path);
-    if (file) refuse(path.startsWith('assets/') ? STAND_INS.slice(0, 1) : STAND_INS, file, path);
+    if (file) refuse(mistakesFor(path), file, path);
     return file;
   },
 });

@@ -1,4 +1,3 @@
-import { decodeText } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import { checkSyntaxDepth } from '../base/limits.ts';
 
@@ -56,21 +55,31 @@ function checkDepth(text: string): void {
   checkSyntaxDepth(deepest);
 }
 
+function textOf(bytes: Uint8Array): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch (cause) {
+    if (!(cause instanceof TypeError)) throw cause;
+    return fail('invalid-model', 'the JSON is not valid UTF-8', { hint: 'Save it as UTF-8.', cause });
+  }
+}
+
 /**
  * Reads JSON, with a byte-order mark or without, and with the `NaN` and `Infinity` that Python writes. Within the
  * lists and objects under `exactKeys`, a number that would lose its meaning is left for `numeralIn` to read.
  */
 export function parseJson(source: string | Uint8Array, exactKeys: readonly string[] = []): Json {
-  const isWide = typeof source !== 'string' && source[0] === 0xff && source[1] === 0xfe;
-  const text =
-    typeof source === 'string' ? source : isWide ? new TextDecoder('utf-16le').decode(source) : decodeText(source);
+  const text = typeof source === 'string' ? source : textOf(source);
   checkDepth(text);
+  const strict = exactKeys.length === 0 && !/Infinity|NaN/.test(text) ? text : respelled(text, exactKeys);
+  const revive = (_: string, value: Json) => (value === NOT_A_NUMBER ? Number.NaN : value);
   try {
-    if (exactKeys.length === 0 && !/Infinity|NaN/.test(text)) return JSON.parse(text);
-    const revive = (_: string, value: Json) => (value === NOT_A_NUMBER ? Number.NaN : value);
-    return JSON.parse(respelled(text, exactKeys), text.includes('NaN') ? revive : undefined);
+    return JSON.parse(strict, text.includes('NaN') ? revive : undefined);
   } catch (cause) {
-    return fail('invalid-model', 'the JSON is cut off or damaged', { cause });
+    // Respelling moves the positions, and keeps the lines.
+    const lineAt = (_: string, position: string) => ` at line ${strict.slice(0, Number(position)).split('\n').length}`;
+    const fault = (cause as Error).message.replace(/(?: in JSON)? at position (\d+).*/, lineAt);
+    return fail('invalid-model', `the JSON is cut off or damaged: ${fault}`, { cause });
   }
 }
 

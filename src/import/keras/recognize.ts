@@ -1,5 +1,6 @@
 import { decodeText } from '../../base/bytes.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
+import { jsonTextOf } from '../../codec/json-signature.ts';
 import { isZip } from '../../codec/zip.ts';
 import type { Sample } from '../kit/importer.ts';
 
@@ -23,14 +24,8 @@ export function isKerasArchive({ head, listing, files }: Sample): boolean {
   return unzipped || kerasFileIn(listing, ARCHIVE_ENDING) !== undefined;
 }
 
-const MAX_JSON_SEARCHED = 2 ** 24;
-
 async function jsonHolds({ files }: Sample, ...keys: string[]): Promise<boolean> {
-  const file = files.name === undefined ? await files.folder.open('model.json') : files.file;
-  // Dropping zeros and the mark lets UTF-16 through too.
-  const start = (length: number) =>
-    file ? decodeText(file.read(0, Math.min(file.size, length))).replace(/[\0\ufffd]/g, '') : '';
-  const text = /^\s*\{/.test(start(64)) ? start(MAX_JSON_SEARCHED) : '';
+  const text = jsonTextOf(files.name === undefined ? await files.folder.open('model.json') : files.file);
   return keys.every((key) => text.includes(`"${key}"`));
 }
 

@@ -23,7 +23,6 @@ const VARIANTS = {
   'with a byte-order mark and CRLF': (text) =>
     Buffer.from(`\ufeff${JSON.stringify(JSON.parse(text), null, 2).replaceAll('\n', '\r\n')}`),
   'with its keys reordered': (text) => Buffer.from(JSON.stringify(JSON.parse(text, (_, item) => reversed(item)))),
-  'as UTF-16': (text) => Buffer.from(`\ufeff${text}`, 'utf16le'),
 };
 
 describe.each(Object.entries(VARIANTS))('JSON %s', (_, rewrite) => {

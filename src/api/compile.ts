@@ -21,16 +21,14 @@ import { objectionToCompiling, objectionToValue } from '../schedule/primitives.t
 import { type COptions, cFiles } from '../target/c/files.ts';
 import { atOneStep } from '../target/c/stream.ts';
 import { keepState } from '../target/module/kept-state.ts';
-import { importBuiltin } from '../target/module/loader.ts';
 import type { WeightStorage } from '../target/module/narrow.ts';
 import { createRunner, type Engine, type Manifest, type Runner } from '../target/module/runtime.ts';
 import type { ModuleFiles } from '../target/module/script.ts';
 import { restoreWeights, storeWeights } from '../target/module/storage.ts';
 import { createStream, type Stream } from '../target/module/stream.ts';
 import { createStrips } from '../target/module/strips.ts';
-import { buildWasm, type CompiledWasm, type WasmOptions } from '../target/wasm/build.ts';
+import { buildWasm, type CompiledWasm, startWasm, type WasmOptions } from '../target/wasm/build.ts';
 import { moduleFiles } from '../target/wasm/files.ts';
-import { engineOf, engineWithWorkers, firstAccepted, importsWith } from '../target/wasm/start.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
@@ -64,7 +62,7 @@ export function compiledModel(manifest: Manifest, engine: Engine): CompiledModel
   return { ...runner, createStream: () => createStream(manifest.stream ?? noStream(), runner, strips, fail) };
 }
 
-const MAX_THREADS = 64;
+export const MAX_THREADS = 64;
 
 /** Work that is folded is not done on each call, so weights may grow for it: from four bits to float32, say. */
 const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
@@ -106,7 +104,7 @@ const TARGETS_OF = {
   storeWeights: ['wasm'],
   threads: ['wasm', 'native'],
   prefix: ['c'],
-  cpu: ['c'],
+  cpu: ['c', 'native'],
   externalWeights: ['c'],
 };
 
@@ -147,13 +145,6 @@ export function toWasm(model: Model, options: ModuleOptions): CompiledWasm {
   if (![undefined, 'float16', 'int8'].includes(options.storeWeights))
     fail('usage', `weights can be stored as float16 or int8, and not as ${options.storeWeights}`);
   return buildWith(model, options, (primitives) => buildWasm(primitives, options));
-}
-
-export async function startWasm({ binaries, weights, memory, threads }: CompiledWasm): Promise<Engine> {
-  const source = await WebAssembly.instantiate(firstAccepted([...binaries.values()]), importsWith(weights, memory));
-  const engine = threads > 1 ? engineWithWorkers(source, threads - 1, importBuiltin) : engineOf(source);
-  await engine.ready;
-  return engine;
 }
 
 /** Compiles a model to WebAssembly, ready to run. */

@@ -6,8 +6,7 @@ import type { Model } from '../ir/model.ts';
 import { relativeError } from '../target/module/narrow.ts';
 import { createRunner, type NumericTensor } from '../target/module/runtime.ts';
 import { restoreWeights, type StoredWeights } from '../target/module/storage.ts';
-import type { CompiledWasm } from '../target/wasm/build.ts';
-import { engineOf, firstAccepted, importsWith } from '../target/wasm/start.ts';
+import { type CompiledWasm, startWasm } from '../target/wasm/build.ts';
 import { candidateFeeds } from './samples.ts';
 
 export interface OutputError {
@@ -39,12 +38,14 @@ function differenceOf(name: string, ...tensors: [NumericTensor, NumericTensor]):
   return { name, relative: relativeError(exact, rounded), absolute };
 }
 
-async function outputErrors(model: Model, compiled: CompiledWasm, restored: Uint8Array): Promise<OutputError[]> {
-  const start = async (weights: Uint8Array) => {
-    const binary = firstAccepted([...compiled.binaries.values()]);
-    const source = await WebAssembly.instantiate(binary, importsWith(weights, compiled.memory));
-    return createRunner(compiled.manifest, engineOf(source), fail);
-  };
+async function outputErrors(
+  model: Model,
+  compiled: CompiledWasm,
+  restored: Uint8Array<ArrayBuffer>,
+): Promise<OutputError[]> {
+  const threading = compiled.threading && { ...compiled.threading, workers: 0 };
+  const start = async (weights: Uint8Array<ArrayBuffer>) =>
+    createRunner(compiled.manifest, await startWasm({ ...compiled, weights, threading }), fail);
   const runners = [await start(compiled.weights), await start(restored)];
   let refusal: unknown;
   for (const feeds of candidateFeeds(model)) {

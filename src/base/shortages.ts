@@ -5,7 +5,7 @@ const SHORTAGES: readonly (readonly [said: RegExp, reason: string, hint: string]
   [
     /^WebAssembly\..*(could not allocate memory|out of memory)/i,
     'WebAssembly cannot get its memory',
-    "It reserves 10 GB of addresses, and uses few of them. Lift 'ulimit -v', or set NODE_OPTIONS=--disable-wasm-trap-handler.",
+    "Each loaded model reserves 10 GB of addresses, so a page holds about 120: release or dispose of those that you no longer need. In Node, lift 'ulimit -v', or set NODE_OPTIONS=--disable-wasm-trap-handler.",
   ],
   [
     /allocation failed|failed to allocate|out of memory|\bENOMEM\b/i,
@@ -21,7 +21,8 @@ const SHORTAGES: readonly (readonly [said: RegExp, reason: string, hint: string]
 
 /** Our own error, where what the engine threw is no fault of the model's or of ours. */
 export function shortageIn(thrown: unknown): UnspoolError | undefined {
-  if (!(thrown instanceof Error) || thrown instanceof UnspoolError) return undefined;
+  if (thrown instanceof UnspoolError) return thrown.code === 'limit' && shortageIn(thrown.cause) ? thrown : undefined;
+  if (!(thrown instanceof Error)) return undefined;
   const [, reason, hint] = SHORTAGES.find(([said]) => said.test(thrown.message)) ?? [];
   return reason === undefined ? undefined : new UnspoolError('limit', reason, { hint, cause: thrown });
 }

@@ -101,7 +101,7 @@ describe.runIf(process.platform === 'linux')("a machine's limits", () => {
   );
 
   test.each(['run m.onnx --input x.npy', 'verify m.onnx'])('%s with too few addresses', (args) => {
-    const stderr = expect.stringMatching(/^error: WebAssembly cannot get its memory\n.*ulimit -v/m);
+    const stderr = expect.stringMatching(/^error: (m.onnx: )?WebAssembly cannot get its memory\n.*ulimit -v/m);
     expect(run(`ulimit -v 3000000; unspool ${args}`)).toMatchObject({ status: 1, stderr });
   });
 

@@ -3,7 +3,7 @@ import { afterEach, describe, expect, test, vi } from 'vitest';
 import { toModule } from '../../src/api/compile.ts';
 import { range } from '../../src/base/arrays.ts';
 import { compile } from '../../src/node/index.ts';
-import { encodeModule } from '../../src/target/wasm/encoding.ts';
+import { encodeModule, limitsFrom } from '../../src/target/wasm/encoding.ts';
 import { describeWithCompiler } from '../native/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
@@ -63,8 +63,8 @@ describe('in WebAssembly', () => {
 
   test("code that is past an engine's limit is refused by name", () => {
     const huge = { name: 'huge', params: 1, locals: new Array(50_000).fill('i32'), code: [] };
-    expect(() => encodeModule([huge], [], { initial: 1 })).toThrow(/50001 locals in one function/);
-    expect(WebAssembly.validate(encodeModule([{ ...huge, params: 0 }], [], { initial: 1 }))).toBe(true);
+    expect(() => encodeModule([huge], [], limitsFrom(1))).toThrow(/50001 locals in one function/);
+    expect(WebAssembly.validate(encodeModule([{ ...huge, params: 0 }], [], limitsFrom(1)).bytes)).toBe(true);
   });
 });
 

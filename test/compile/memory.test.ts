@@ -1,8 +1,9 @@
 // What a module allocates and frees, seen from a process that can call the collector.
 import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { expect, test } from 'vitest';
-import { toModule } from '../../src/api/compile.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { toModule } from '../../src/node/index.ts';
+import { describeWithCompiler } from '../native/support.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { modelFrom } from './support.ts';
 
@@ -11,9 +12,9 @@ const model = modelFrom(
   '%y = MatMul(%x, random[70, 300]) %m = Neg(%n) return %y, %m',
 );
 
-async function printedBy(script, options, flags = []) {
+async function printedBy(script, options, flags = [], compiled = model) {
   const at = scratchFolder();
-  for (const [name, content] of await toModule(model, options)) writeFileSync(at(name), content);
+  for (const [name, content] of await toModule(compiled, options)) writeFileSync(at(name), content);
   writeFileSync(
     at('main.mjs'),
     `import { load } from './model.mjs';
@@ -81,4 +82,32 @@ test.each([
     for (let i = 0; i < 400 && alive.size > 0; i++) await new Promise((done) => setTimeout(done, 25, gc()));
     console.log(JSON.stringify({ alive: [...alive], workers, held: typeof model }));`;
   expect(await printedBy(script, { threads })).toMatchObject({ alive: [], workers: threads - 1 });
+});
+
+test('a module with threads that is loaded and disposed of again and again does not pile up', async () => {
+  const script = `import { readFileSync } from 'node:fs';
+    const files = { 'model.bin': readFileSync('model.bin'), 'model.wasm': readFileSync('model.wasm') };
+    const before = process.memoryUsage.rss();
+    for (let i = 0; i < 40; i++) (await load({ files })).dispose();
+    console.log((process.memoryUsage.rss() - before) / files['model.bin'].length);`;
+  const large = modelFrom('%x: float32[N, 2048]', 'MatMul(%x, random[2048, 2048])');
+  expect(await printedBy(script, { threads: 2 }, [], large)).toBeLessThan(20);
+});
+
+describeWithCompiler('an addon', () => {
+  test('frees an arena as soon as it is outgrown or disposed of', async () => {
+    vi.stubEnv('XDG_CACHE_HOME', scratchFolder()());
+    onTestFinished(() => vi.unstubAllEnvs());
+    const script = `const model = await load();
+      const before = process.memoryUsage.rss();
+      const held = () => (process.memoryUsage.rss() - before) / 2 ** 20;
+      for (let rows = 1000; rows < 150_000; rows = Math.ceil(rows * 1.51)) model.outputShapes(feedsFor(rows));
+      const grown = held();
+      model.dispose();
+      console.log(JSON.stringify([grown, held()]));`;
+    // The last arena takes 198 MiB, and all of them together 580.
+    const [grown, disposed] = await printedBy(script, { target: 'native' });
+    expect(grown).toBeLessThan(300);
+    expect(disposed).toBeLessThan(100);
+  });
 });

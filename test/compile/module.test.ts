@@ -24,7 +24,6 @@ const FROM_BYTES = "loadSync({ files: { 'model.wasm': read('model.wasm'), 'model
 
 test.each([
   ['load', {}, 'await load()', 4],
-  ['load, in Node before 20.16', {}, 'delete process.getBuiltinModule && (await load())', 4],
   ['loadSync', {}, FROM_BYTES, 4],
   ['a single file', { singleFile: true }, 'loadSync()', 2],
   ['threads', { threads: 2 }, 'await load()', 4],

@@ -8,10 +8,11 @@ import { manifestOf } from '../../target/module/manifest.ts';
 import { createRunner, type Engine, type Manifest } from '../../target/module/runtime.ts';
 import type { ModuleFiles } from '../../target/module/script.ts';
 import { storeWeights } from '../../target/module/storage.ts';
+import { startWasm } from '../../target/wasm/build.ts';
 import { emitWasm, WASM_MACHINE } from '../../target/wasm/emit.ts';
 import { moduleFiles } from '../../target/wasm/files.ts';
-import { engineOf, importsWith } from '../../target/wasm/start.ts';
-import { buildWith, type CompileOptions, startWasm, toWasm } from '../compile.ts';
+import { linkAlone } from '../../target/wasm/start.ts';
+import { buildWith, type CompileOptions, toWasm } from '../compile.ts';
 import { type Feeds, matchFeeds } from '../tensors.ts';
 import { Stopwatch } from './timing.ts';
 
@@ -60,15 +61,16 @@ async function profiledWasm(
   feeds: Feeds,
   { signal, limits, rewrites }: CompileOptions,
 ): Promise<Profiled> {
-  const { wasm, weights, memory, labels, manifest } = buildWith(model, { signal, limits, rewrites }, (primitives) => {
+  const { wasm, weights, pages, labels, manifest } = buildWith(model, { signal, limits, rewrites }, (primitives) => {
     const program = scheduleProgram(primitives.graph, WASM_MACHINE);
-    const build = emitWasm(program, { threads: false, fusesProducts: false, profiles: true });
+    const build = emitWasm(program, { threads: 1, fusesProducts: false, profiles: true });
     return { ...build, weights: joinWeights(program.weights), manifest: manifestOf(primitives, program, build) };
   });
   const stopwatch = new Stopwatch(labels.length + 1);
-  const imports = { env: { ...importsWith(weights, memory).env, mark: stopwatch.mark } };
-  const engine = engineOf(await WebAssembly.instantiate(wasm, imports));
-  const run = () => {
+  const { env, start } = linkAlone(wasm, weights, pages);
+  const { instance, module } = await WebAssembly.instantiate(wasm, { env: { ...env, mark: stopwatch.mark } });
+  const engine = start(instance, module);
+  const run = (): undefined => {
     engine.run();
     stopwatch.mark(0);
   };

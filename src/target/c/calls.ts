@@ -3,6 +3,7 @@ import { bytesPerElement } from '../../base/dtype.ts';
 import { oneLine } from '../../base/text.ts';
 import { CELLS } from '../../schedule/header.ts';
 import { ALIGNMENT } from '../../schedule/memory.ts';
+import { type ExternalWeights, WEIGHTS_START, weightsCheck } from './external-weights.ts';
 import { bodyOf, type CPort, shapeCheck } from './ports.ts';
 import { stringLiteral, typeName } from './types.ts';
 
@@ -11,7 +12,7 @@ export interface Library {
   readonly upper: string;
   readonly inputs: readonly CPort[];
   readonly outputs: readonly CPort[];
-  readonly externalWeights: boolean;
+  readonly externalWeights?: ExternalWeights;
 }
 
 /** A part of the library: what the header says of it, and its code. */
@@ -66,10 +67,7 @@ const pointingOut = ({ member, type, dims, cell }: CPort): string[] => [
 /** Defines `plan` and `invoke`, which take structs of all the inputs and outputs: `Inputs` and `Outputs`. */
 export function invocation(library: Library, messages: readonly string[], headerBytes: number): string {
   const { prefix, upper, inputs, outputs, externalWeights } = library;
-  const weights = externalWeights
-    ? `  if (!context->weights || (uintptr_t)context->weights % 8 != 0)
-    return refuse(context, ${upper}_BAD_WEIGHTS, "the weights are missing, or do not start at a multiple of 8 bytes");\n`
-    : '';
+  const weights = externalWeights ? weightsCheck(externalWeights, upper) : '';
   return `#define CELLS ${headerBytes / 4}
 
 static const char *const MESSAGES[] = {
@@ -102,7 +100,7 @@ static ${prefix}_status invoke(${prefix}_context *context, const Inputs *inputs,
 ${weights}  if (!context->workspace || context->workspace_bytes < context->needed_bytes)
     return refuse(context, ${upper}_SMALL_WORKSPACE, "the workspace is too small");
   Host host = {
-    (const unsigned char *)${externalWeights ? 'context->weights' : 'WEIGHTS'},
+    (const unsigned char *)${externalWeights ? `context->weights + ${WEIGHTS_START}` : 'WEIGHTS'},
     (unsigned char *)context->workspace + (0 - (uintptr_t)context->workspace) % ${ALIGNMENT},
     context->workspace_bytes - ${WORKSPACE_SLACK},
     context->needed_bytes - ${WORKSPACE_SLACK},

@@ -4,44 +4,53 @@ import type { Raise } from './runtime.ts';
 
 export type FileSource = string | URL | ArrayBuffer | ArrayBufferView;
 
-export function bytesIn(name: string, source: FileSource | undefined, size: number, raise: Raise): Uint8Array {
-  const isBuffer = Object.prototype.toString.call(source).endsWith('ArrayBuffer]');
-  if (!isBuffer && !ArrayBuffer.isView(source)) raise('usage', `the bytes of ${name} are missing from 'files'`);
-  const bytes = ArrayBuffer.isView(source)
-    ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength)
-    : new Uint8Array(source as ArrayBuffer);
-  return bytes.length === size ? bytes : raise('io', `${name} has ${bytes.length} bytes, and this model's has ${size}`);
+/** `stamp` is the file's last four bytes, joined by commas. */
+export type OwnFile = readonly [name: string, size: number, stamp: string];
+
+/** The bytes of a file, if they are the module's own. `place` says where they came from. */
+export function bytesIn(
+  [name, size, stamp]: OwnFile,
+  source: FileSource | undefined,
+  raise: Raise,
+  place = '',
+): Uint8Array {
+  const view = Object.prototype.toString.call(source).endsWith('ArrayBuffer]')
+    ? new Uint8Array(source as ArrayBuffer)
+    : source;
+  if (!ArrayBuffer.isView(view)) raise('usage', `the bytes of ${name} are missing from 'files'`);
+  const bytes = new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
+  if (bytes.length === size && bytes.subarray(-4).join() === stamp) return bytes;
+  const isPage = /^(\xef\xbb\xbf)?\s*<(!|\w+[\s>])/.test(String.fromCharCode(...bytes.subarray(0, 99)));
+  return raise('io', `${name}${place} is ${isPage ? 'an HTML page' : "another module's, or is cut off"}`);
 }
 
-interface Builtins {
-  'node:fs/promises': typeof import('node:fs/promises');
-  'node:worker_threads': typeof import('node:worker_threads');
-}
-
-export type ImportBuiltin = <Name extends keyof Builtins>(name: Name) => Promise<Builtins[Name]>;
-
-/**
- * Bundlers must not see an `import()`. Vite's development server would add its own client to the module, and that
- * cannot start in an AudioWorklet. Only Node before 20.16 needs the second way.
- */
-export const importBuiltin: ImportBuiltin = async (name) =>
-  globalThis.process.getBuiltinModule?.(name) ?? Function('name', 'return import(name)')(name);
-
-export async function fetchFile(source: FileSource, importBuiltin: ImportBuiltin, raise: Raise): Promise<FileSource> {
-  if (typeof source !== 'string' && !(source instanceof URL)) return source;
+export async function fetchFile(
+  file: OwnFile,
+  source: FileSource,
+  check: typeof bytesIn,
+  raise: Raise,
+): Promise<Uint8Array> {
+  if (typeof source !== 'string' && !(source instanceof URL)) return check(file, source, raise);
   const place = String(source);
+  const isUrl = place.startsWith('file:');
+  const onDisk =
+    globalThis.process?.versions?.node && (isUrl || (!globalThis.location && !/^(https?|data|blob):/.test(place)));
+  // A URL's password or query may be a secret.
+  const shown = onDisk ? place : place.replace(/(\/\/)[^/?#]*@|[?#].*|(^data:).*/gs, '$1$2');
+  let bytes: FileSource;
   try {
-    const onDisk = place.startsWith('file:') || (!globalThis.location && !/^(https?|data|blob):/.test(place));
-    if (onDisk && globalThis.process?.versions?.node) {
-      const { readFile } = await importBuiltin('node:fs/promises');
-      return await readFile(place.startsWith('file:') ? new URL(place) : place);
+    if (onDisk) {
+      // Bundlers must not see an `import()`. Vite would add its client, which cannot start in an AudioWorklet.
+      bytes = await globalThis.process.getBuiltinModule('node:fs/promises').readFile(isUrl ? new URL(place) : place);
+    } else {
+      const response = await fetch(source);
+      if (!response.ok) throw new Error(`status ${response.status}`);
+      bytes = await response.arrayBuffer();
     }
-    const response = await fetch(source);
-    if (!response.ok) throw new Error(`status ${response.status}`);
-    return await response.arrayBuffer();
   } catch (error) {
-    return raise('io', `cannot load ${place}: ${(error as Error).message}`);
+    return raise('io', `cannot load ${file[0]} from ${shown}: ${(error as Error).message.replaceAll(place, shown)}`);
   }
+  return check(file, bytes, raise, ` from ${shown}`);
 }
 
 /** Without `atob`, which an AudioWorklet lacks. */

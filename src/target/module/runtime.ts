@@ -33,7 +33,8 @@ export interface Manifest {
 export interface Engine {
   readonly memory: { readonly buffer: ArrayBufferLike };
   prepare(): void;
-  run(): void;
+  /** True where it has moved to another memory instead, and must be given its inputs and run again. */
+  run(): boolean | undefined;
   dispose?(): void;
   /** It runs before this settles too, but more slowly. */
   readonly ready?: Promise<unknown>;
@@ -202,12 +203,14 @@ export function createRunner(manifest: Manifest, engine: Engine | undefined, rai
   function execute(): void {
     for (let i = 0; i < inputs.length; i++)
       (viewOf(inputs[i]) as Float32Array).set(inputs[i].fed?.data as Float32Array);
+    let moved: boolean | undefined;
     try {
-      live().run();
+      moved = live().run();
     } catch (error) {
       explainTrap(error, 'runtime', '');
     }
     refreshViews();
+    if (moved) execute();
   }
 
   function readDims({ port, dims }: Slot): number[] {

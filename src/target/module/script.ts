@@ -1,7 +1,6 @@
 // What every target's model.mjs is made of.
 import { oneLine } from '../../base/text.ts';
 import { keepState } from './kept-state.ts';
-import { importBuiltin } from './loader.ts';
 import { quote } from './quote.ts';
 import { createRunner, type Manifest } from './runtime.ts';
 import { createStream } from './stream.ts';
@@ -15,7 +14,7 @@ export const embed = (functions: Record<string, (...args: never[]) => unknown>):
     .map(([name, code]) => `const ${name} = ${code};\n`)
     .join('\n');
 
-/** `loading` exports `load` and `loadSync`, which give `runnerOn(engine)`. It may use `raise` and `importBuiltin`. */
+/** `loading` exports `load` and `loadSync`, which give `runnerOn(engine)`. It may use `raise`. */
 export const moduleScript = (
   manifest: Manifest,
   loading: string,
@@ -35,7 +34,7 @@ const raise = (code, message) => {
   throw new UnspoolError(code, message);
 };
 
-${embed({ oneLine, importBuiltin, createRunner })}
+${embed({ oneLine, createRunner })}
 ${runnerFor(manifest)}
 
 ${loading}`;

@@ -1,10 +1,13 @@
+import { shortageIn } from '../../base/shortages.ts';
 import type { Model } from '../../ir/model.ts';
 import { joinWeights } from '../../schedule/plan.ts';
 import { scheduleProgram } from '../../schedule/program.ts';
 import { manifestOf } from '../module/manifest.ts';
-import type { Manifest } from '../module/runtime.ts';
+import type { Engine, Manifest } from '../module/runtime.ts';
 import type { Weights } from '../module/storage.ts';
-import { emitWasm, WASM_MACHINE } from './emit.ts';
+import { emitWasm, WASM_MACHINE, type WasmBuild } from './emit.ts';
+import { firstAccepted, linkAlone } from './start.ts';
+import { linkThreads, spawnWorker } from './workers.ts';
 
 export interface WasmOptions {
   /** How many threads share the large kernels. It is one where a page is not cross-origin isolated. */
@@ -13,18 +16,16 @@ export interface WasmOptions {
   readonly relaxedSimd?: boolean;
 }
 
-export interface CompiledWasm extends Weights {
+export interface CompiledWasm extends Weights, Pick<WasmBuild, 'pages' | 'threading'> {
   /** By file name. The first that an engine accepts is the one to run. */
   readonly binaries: ReadonlyMap<string, Uint8Array<ArrayBuffer>>;
   readonly manifest: Manifest;
-  readonly memory: WebAssembly.MemoryDescriptor;
-  readonly threads: number;
 }
 
 /** For a model that holds only primitives. */
 export function buildWasm(model: Model, { threads = 1, relaxedSimd }: WasmOptions): CompiledWasm {
   const program = scheduleProgram(model.graph, { ...WASM_MACHINE, threads });
-  const emit = (fusesProducts: boolean) => emitWasm(program, { threads: threads > 1, fusesProducts });
+  const emit = (fusesProducts: boolean) => emitWasm(program, { threads, fusesProducts });
   const plain = emit(false);
   const binaries = new Map(relaxedSimd ? [['model.relaxed.wasm', emit(true).wasm]] : []).set('model.wasm', plain.wasm);
   return {
@@ -32,7 +33,23 @@ export function buildWasm(model: Model, { threads = 1, relaxedSimd }: WasmOption
     weights: joinWeights(program.weights),
     layout: program.weights,
     manifest: manifestOf(model, program, plain),
-    memory: plain.memory,
-    threads,
+    pages: plain.pages,
+    threading: plain.threading,
   };
+}
+
+/** Does what `load` does in model.mjs. */
+export async function startWasm({ binaries, weights, pages, threading }: CompiledWasm): Promise<Engine> {
+  try {
+    const accepted = firstAccepted([...binaries.values()]);
+    const { binary, env, start } = threading
+      ? linkThreads(accepted, weights, pages, threading, spawnWorker)
+      : linkAlone(accepted, weights, pages);
+    const { instance, module } = await WebAssembly.instantiate(binary, { env });
+    const engine = start(instance, module);
+    await engine.ready;
+    return engine;
+  } catch (error) {
+    throw shortageIn(error) ?? error;
+  }
 }

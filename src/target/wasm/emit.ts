@@ -7,16 +7,26 @@ import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, type Kernel, type Statement } from '../../kernel/code.ts';
 import type { Buffer, Expr } from '../../kernel/expr.ts';
 import { loadsOf } from '../../kernel/transform.ts';
+import { CELLS } from '../../schedule/header.ts';
 import type { Machine } from '../../schedule/machine.ts';
 import { MAX_ARENA_BYTES } from '../../schedule/memory.ts';
 import { parametersOf } from '../../schedule/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../schedule/procedures.ts';
 import type { Program } from '../../schedule/program.ts';
 import { Assembler } from './assembler.ts';
-import { encodeModule, PAGE_BYTES, type ValueType, type WasmFunction } from './encoding.ts';
+import {
+  encodeModule,
+  limitsFrom,
+  PAGE_BYTES,
+  SHARED_LIMITS,
+  UNSHARED_LIMITS,
+  type ValueType,
+  type WasmFunction,
+} from './encoding.ts';
 import { addressOf, ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
 import { SizeWriter } from './sizes.ts';
 import { MAILBOX_BYTES, Mailbox } from './threads.ts';
+import type { Threading } from './workers.ts';
 
 /**
  * V8 has fifteen vector registers on x64, and does all the loads of a block before its arithmetic. So a tile needs
@@ -32,12 +42,16 @@ export const WASM_MACHINE: Machine = {
 };
 
 export interface Features {
-  readonly threads: boolean;
+  readonly threads: number;
   /** Relaxed SIMD's fused multiply-add. */
   readonly fusesProducts: boolean;
   /** Before each kernel, call the import `env.mark` with the number of its label. */
   readonly profiles?: boolean;
 }
+
+const OUT_OF_MEMORY = 'there is not enough memory';
+/** The sizes through which the arena of a model with threads goes, where its needs vary. Phones refuse the last. */
+const ARENA_STEPS = [2 ** 28, 2 ** 30, MAX_ARENA_BYTES];
 
 const MARK: WasmFunction = { name: 'mark', params: 1, locals: [], code: [], imported: true };
 
@@ -59,13 +73,15 @@ class ModuleWriter {
   readonly arenaStart: number;
   readonly features: Features;
   readonly mailbox?: Mailbox;
+  /** Whether an entry has extended the arena. */
+  grows = false;
   readonly #byCode = new Map<string, number>();
 
   constructor(weightBytes: number, features: Features) {
     this.features = features;
     if (features.profiles) this.functions.push(MARK);
-    this.mailbox = features.threads ? new Mailbox(weightBytes, this.functions) : undefined;
-    this.arenaStart = weightBytes + (features.threads ? MAILBOX_BYTES : 0);
+    this.mailbox = features.threads > 1 ? new Mailbox(weightBytes, this.functions) : undefined;
+    this.arenaStart = weightBytes + (this.mailbox ? MAILBOX_BYTES : 0);
   }
 
   /** The index of a function for a kernel. Kernels that come out alike share one. */
@@ -235,6 +251,7 @@ class FunctionWriter implements Surroundings {
   #extend(bytes: Expr): void {
     const asm = this.#asm;
     const missing = asm.borrow('i32');
+    this.#module.grows = true;
     this.#write(bytes);
     asm.constant('i32', this.#module.arenaStart + PAGE_BYTES - 1);
     asm.emit('i32.add');
@@ -250,7 +267,7 @@ class FunctionWriter implements Surroundings {
       asm.emit('memory.grow', 0);
       asm.constant('i32', -1);
       asm.emit('i32.eq');
-      asm.structure('if', () => this.trap('there is not enough memory'));
+      asm.structure('if', () => this.trap(OUT_OF_MEMORY));
     });
   }
 
@@ -282,7 +299,9 @@ class FunctionWriter implements Surroundings {
 export interface WasmBuild {
   /** Exports `prepare` and `run`. The weights are to be copied to the start of its memory. */
   readonly wasm: Uint8Array<ArrayBuffer>;
-  readonly memory: WebAssembly.MemoryDescriptor;
+  /** The pages that its memory starts with. */
+  readonly pages: number;
+  readonly threading?: Threading;
   readonly arenaStart: number;
   readonly messages: readonly string[];
   readonly labels: readonly string[];
@@ -294,16 +313,25 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
     fail('limit', `the weights take ${bytes} bytes, and WebAssembly modules hold at most 2 GiB of them`);
   const module = new ModuleWriter(bytes, features);
   module.entry('prepare', program.prepare, program.addresses);
+  module.grows = false;
   module.entry('run', program.run, program.addresses);
   module.mailbox?.finish();
   const { arenaStart, functions, messages } = module;
-  const [initial, maximum] = [program.headerBytes, MAX_ARENA_BYTES].map((size) =>
-    Math.ceil((arenaStart + size) / PAGE_BYTES),
-  );
-  const memory = features.threads ? { initial, maximum, shared: true } : { initial };
+  const pagesFor = (arenaBytes: number) => Math.ceil((arenaStart + arenaBytes) / PAGE_BYTES);
+  const pages = pagesFor(program.headerBytes);
+  const encoded = encodeModule(functions, module.globals, module.mailbox ? SHARED_LIMITS : limitsFrom(pages));
+  const { arenaBytes = 0 } = program;
+  const arenas = arenaBytes > 0 && !module.grows ? [arenaBytes] : ARENA_STEPS.filter((step) => step >= arenaBytes);
+  const threading = module.mailbox && {
+    workers: features.threads - 1,
+    maxima: arenas.map(pagesFor),
+    unshared: { at: encoded.limitsAt, limits: UNSHARED_LIMITS },
+    full: { cell: arenaStart / 4 + CELLS.trap, value: messages.get(OUT_OF_MEMORY) },
+  };
   return {
-    wasm: encodeModule(functions, module.globals, memory),
-    memory,
+    wasm: encoded.bytes,
+    pages,
+    threading,
     arenaStart,
     messages: [...messages.keys()],
     labels: [...module.labels.keys()],

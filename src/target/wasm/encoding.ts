@@ -24,7 +24,8 @@ export const raw = (view: ArrayBufferView): number[] => [...bytesOf(view)];
 /** Bytes in pieces, which are joined only once. */
 type Pieces = readonly Bytes[];
 
-const sized = (content: Pieces): Pieces => [unsigned(sum(content.map((piece) => piece.length))), ...content];
+const lengthOf = (pieces: Pieces): number => sum(pieces.map((piece) => piece.length));
+const sized = (content: Pieces): Pieces => [unsigned(lengthOf(content)), ...content];
 const vector = (items: readonly Pieces[]): Pieces => [unsigned(items.length), ...items.flat()];
 const name = (text: string): Pieces => sized([[...encodeText(text)]]);
 const section = (id: number, content: Pieces): Pieces => [[id], ...sized(content)];
@@ -81,12 +82,24 @@ const ZEROS: Record<ValueType, Bytes> = {
 
 const mutableGlobal = (type: ValueType): Pieces => [[VALUE_TYPES[type], 1, ...ZEROS[type], END]];
 
+export const limitsFrom = (pages: number): Bytes => [0, ...unsigned(pages)];
+/** Any shared memory fits these. */
+export const SHARED_LIMITS: Bytes = [3, 0, ...unsigned(2 ** 32 / PAGE_BYTES)];
+/** Any other memory fits these. Their zero is padded, so that they can overwrite `SHARED_LIMITS`. */
+export const UNSHARED_LIMITS: Bytes = [0, 0x80, 0x80, 0x80, 0];
+
+interface Encoded {
+  readonly bytes: Uint8Array<ArrayBuffer>;
+  /** Where the memory's limits lie in it. */
+  readonly limitsAt: number;
+}
+
 /** It imports `env.memory`, and exports it again. */
 export function encodeModule(
   functions: readonly WasmFunction[],
   globals: readonly ValueType[],
-  memory: WebAssembly.MemoryDescriptor,
-): Uint8Array<ArrayBuffer> {
+  limits: Bytes,
+): Encoded {
   checkLimit('functions', functions.length);
   checkLimit('globals', globals.length);
   const arities = [...new Set(functions.map(({ params }) => params))];
@@ -96,19 +109,23 @@ export function encodeModule(
   const own = functions.filter(({ imported }) => !imported);
   const imports = functions.flatMap((fn) => (fn.imported ? [[...name('env'), ...name(fn.name), [0], typeOf(fn)]] : []));
   const functionNames = section(1, vector(functions.map((fn, i) => [unsigned(i), ...name(fn.name)])));
-  const limits = memory.shared
-    ? [3, ...unsigned(memory.initial), ...unsigned(memory.maximum ?? 0)]
-    : [0, ...unsigned(memory.initial)];
-  const module = joined([
+  const head = [
     [0x00, 0x61, 0x73, 0x6d, 1, 0, 0, 0],
     ...section(1, vector(types)),
     ...section(2, vector([...imports, [...name('env'), ...name('memory'), [2], limits]])),
+  ];
+  const bytes = joined([
+    ...head,
     ...section(3, vector(own.map((fn) => [typeOf(fn)]))),
     ...(globals.length > 0 ? section(6, vector(globals.map(mutableGlobal))) : []),
     ...section(7, vector([...exports, [...name('memory'), [2, 0]]])),
     ...section(10, vector(own.map(bodyOf))),
     ...section(0, [...name('name'), ...functionNames]),
   ]);
-  checkLimit('bytes', module.length);
-  return module;
+  checkLimit('bytes', bytes.length);
+  return { bytes, limitsAt: lengthOf(head) - limits.length };
 }
+
+/** The start of a section that engines ignore, and whose last `length` bytes are to follow. */
+export const customSectionStart = (length: number): Uint8Array =>
+  joined(section(0, [...name(''), repeat(0, length)]).slice(0, -1));

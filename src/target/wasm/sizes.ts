@@ -42,7 +42,9 @@ export class SizeWriter {
       this.#polynomial(dim.sub(address, offset));
     } else {
       this.#asm.emit('local.get', local);
-      this.#polynomial(dim.sub(dim.sub(address, offset), steady));
+      const moving = dim.sub(dim.sub(address, offset), steady);
+      if (moving === 0) return offset;
+      this.#polynomial(moving);
       this.#asm.emit('i32.add');
     }
     return offset;

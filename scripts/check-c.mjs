@@ -19,7 +19,7 @@ const { values: flags, positionals } = parseArgs({
   options: { only: { type: 'string' }, every: { type: 'string', default: '1' } },
 });
 
-const { processor: own } = await findToolchain().catch(() => ({ processor: 'generic' }));
+const own = (await findToolchain().catch(() => undefined))?.level.processor ?? 'generic';
 const NATIVE = process.arch === 'x64' ? '-march=native' : '-mcpu=native';
 const SANITIZERS = ['-fsanitize=address,undefined,float-cast-overflow', '-fno-sanitize-recover=all'];
 const BUILDS = {

@@ -12,6 +12,7 @@ const KINDS = {
   'outputs-chosen': 'note',
   'weights-chosen': 'note',
   'shape-chosen': 'note',
+  'level-chosen': 'note',
   'ports-paired': 'note',
   'foreign-operators': 'note',
   'keras-mask': 'note',

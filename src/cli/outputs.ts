@@ -1,10 +1,9 @@
 // How a command writes: never over a file that it read, and with nothing left behind by Ctrl-C.
 import { statSync } from 'node:fs';
 import { fail } from '../base/errors.ts';
+import { tidyOnInterrupt } from '../node/interrupts.ts';
 import { onFile } from '../node/io-error.ts';
 import { type Files, writeFilesUnless } from '../node/write.ts';
-
-const INTERRUPTS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
 /** The files that this command has opened. */
 export const inputPaths = new Set<string>();
@@ -34,14 +33,5 @@ export async function writeOutputs(files: Files, obsolete: readonly string[] = [
   const file = [...files.keys()].find((path) => inputs.has(identityOf(path, 'write') ?? ''));
   if (file) fail('usage', 'the output would replace one of the inputs', { file, hint: 'Give another path with -o.' });
 
-  const controller = new AbortController();
-  const interrupt = (signal: NodeJS.Signals) => controller.abort(signal);
-  for (const signal of INTERRUPTS) process.on(signal, interrupt);
-  try {
-    await writeFilesUnless(controller.signal, files, obsolete);
-  } finally {
-    for (const signal of INTERRUPTS) process.off(signal, interrupt);
-    // Dying by the signal, now that all is tidy, tells a shell to stop its script too.
-    if (controller.signal.aborted) process.kill(process.pid, controller.signal.reason);
-  }
+  await tidyOnInterrupt((signal) => writeFilesUnless(signal, files, obsolete));
 }

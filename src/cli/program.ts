@@ -64,7 +64,10 @@ command('compile', 'write a standalone module that runs a model')
   .addOption(storeWeightsOption())
   .option('--single-file', 'put everything inside model.mjs')
   .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
-  .option('--cpu <KIND>', 'for C: generic (the default), scalar, neon, avx2 or avx512')
+  .option(
+    '--cpu <KIND>',
+    'for C: generic (the default), scalar, neon, avx2 or avx512; for native: a level, such as x86-64-v3',
+  )
   .option('--external-weights', 'for C: put the weights in model.bin, and not in model.c')
   .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./compile.ts')).compile));

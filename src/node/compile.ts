@@ -1,19 +1,25 @@
 // Compiling in Node, where the target may be native code.
 import * as anywhere from '../api/compile.ts';
 import { fail } from '../base/errors.ts';
+import { Notices } from '../base/notices.ts';
 import type { Model } from '../ir/model.ts';
 import type { ModuleFiles } from '../target/module/script.ts';
 import { buildNative } from '../target/native/build.ts';
 import { nativeFiles } from '../target/native/files.ts';
 import { engineOfAddon } from '../target/native/start.ts';
+import { buildAddon } from './addon-cache.ts';
 import { readFile } from './read.ts';
-import { buildAddon, findToolchain } from './toolchain.ts';
+import { findToolchain } from './toolchain.ts';
 
-export async function toNative(model: Model, options: anywhere.ModuleOptions) {
-  const toolchain = await findToolchain();
+/** `isShipped` is for an addon that may go to another machine. */
+export async function toNative(model: Model, options: anywhere.ModuleOptions, isShipped = false) {
+  const toolchain = await findToolchain(options.cpu);
+  const { level, chosenBy } = toolchain;
   const native = anywhere.buildWith(model, options, (primitives) =>
-    buildNative(primitives, toolchain.processor, options.threads ?? 1),
+    buildNative(primitives, level, options.threads ?? 1),
   );
+  if (isShipped || chosenBy === 'CFLAGS')
+    new Notices(options).notify('level-chosen', `native code is built for ${level.name}, the level of ${chosenBy}`);
   return { native, addon: await buildAddon(native.source, toolchain, options.signal) };
 }
 
@@ -27,6 +33,6 @@ export async function compile(model: Model, options: anywhere.CompileOptions = {
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: anywhere.ModuleOptions = {}): Promise<ModuleFiles> {
   if (options.target !== 'native') return anywhere.toModule(model, options);
-  const { native, addon } = await toNative(model, options);
+  const { native, addon } = await toNative(model, options, true);
   return nativeFiles(native, readFile(addon.path), addon.entry);
 }

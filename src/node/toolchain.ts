@@ -1,22 +1,19 @@
-// The machine's C compiler, and the cache of the addons that it has built.
+// The machine's C compiler, and the level of processor that it is to build for.
 import { execFile } from 'node:child_process';
-import { createHash } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync, statSync, utimesSync } from 'node:fs';
-import { homedir } from 'node:os';
-import { isAbsolute, join } from 'node:path';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { checkAborted, fail, locate } from '../base/errors.ts';
-import type { Processor } from '../target/c/processors.ts';
-import type { Addon } from '../target/native/build.ts';
+import { checkAborted, fail } from '../base/errors.ts';
+import { LEVELS, type Level } from '../target/native/levels.ts';
 import { onFile } from './io-error.ts';
-import { writeFiles } from './write.ts';
 
 export interface Toolchain {
   /** The compiler, with its options. */
   readonly command: readonly string[];
-  /** What it predefines, which tells its version and all that the processor can do. */
+  /** What it predefines, which tells its version. */
   readonly macros: string;
-  readonly processor: Processor;
+  readonly level: Level;
+  readonly chosenBy: 'this processor' | 'CFLAGS' | '--cpu';
 }
 
 const OPTIONS = ['-std=c11', '-O2', '-fno-math-errno', '-fPIC'];
@@ -27,32 +24,29 @@ const LINKING = [
   ...(process.platform === 'darwin' ? ['-undefined', 'dynamic_lookup'] : []),
 ];
 /** The last is for a compiler that cannot tell what it runs on. */
-const TUNINGS = [[process.arch === 'x64' ? '-march=native' : '-mcpu=native'], []];
-const SIGNS: readonly [Processor, ...macros: string[]][] = [
-  ['avx512', '__AVX512F__', '__AVX512BW__', '__AVX512VL__'],
-  ['avx2', '__AVX2__', '__FMA__'],
-  ['neon', '__aarch64__'],
-];
-const UNUSED_DAYS = 30;
+const HOST_OPTIONS = [[process.arch === 'x64' ? '-march=native' : '-mcpu=native'], []];
 const LINES_SHOWN = 12;
 
 const words = (text = ''): string[] => text.split(/\s+/).filter(Boolean);
 
-async function call([program, ...args]: readonly string[], signal?: AbortSignal): Promise<string> {
-  return (await promisify(execFile)(program, args, { signal, maxBuffer: 2 ** 26 })).stdout;
+/** Such as `-march=haswell` and `-mno-avx2`. */
+const selectsInstructions = (option: string): boolean => /^-m(arch=|cpu=|(?!(32|64|llvm)$)[^=]+$)/.test(option);
+
+async function call([program, ...args]: readonly string[], options: { signal?: AbortSignal; env?: NodeJS.ProcessEnv }) {
+  return (await promisify(execFile)(program, args, { ...options, maxBuffer: 2 ** 26 })).stdout;
 }
 
-/** `CC`, or else `cc`, with `CFLAGS` after our own options. */
-export async function findToolchain(): Promise<Toolchain> {
-  if (process.platform === 'win32') fail('unsupported', 'native code is not built on Windows: use --target wasm');
-  const compiler = words(process.env.CC?.trim() || 'cc');
+/** What the compiler would build for, if it were left to choose under these flags. */
+async function probe(compiler: readonly string[], flags: readonly string[]) {
   let complaint = '';
-  for (const tuning of TUNINGS) {
-    const command = [...compiler, ...OPTIONS, ...tuning, ...words(process.env.CFLAGS)];
+  for (const host of HOST_OPTIONS) {
     try {
-      const macros = await call([...command, '-dM', '-E', '-x', 'c', '/dev/null']);
-      const sign = SIGNS.find(([, ...names]) => names.every((name) => macros.includes(` ${name} `)));
-      return { command, macros, processor: sign?.[0] ?? 'generic' };
+      const macros = await call([...compiler, ...OPTIONS, ...host, ...flags, '-dM', '-E', '-x', 'c', '/dev/null'], {});
+      const defines = ({ macro }: { macro: string }) => macros.includes(` ${macro} `);
+      const known = LEVELS.filter(({ architecture }) => architecture && defines(architecture));
+      const levels = known.length > 0 ? known : LEVELS.filter(({ architecture }) => !architecture);
+      const level = levels.findLast(({ extensions }) => extensions.every(defines)) as Level;
+      return { macros, levels, level, knowsHost: host.length > 0 };
     } catch (error) {
       complaint = (error as { stderr?: string }).stderr?.trim().split('\n')[0] ?? '';
     }
@@ -63,59 +57,54 @@ export async function findToolchain(): Promise<Toolchain> {
   );
 }
 
-function cachePath(): string {
-  const given = process.env.XDG_CACHE_HOME ?? '';
-  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache');
-  return join(isAbsolute(given) ? given : usual, 'unspool', 'addons');
+function levelNamed(cpu: string, levels: readonly Level[]): Level {
+  const names = levels.map(({ name }) => name).join(', ');
+  return levels.find(({ name }) => name === cpu) ?? fail('usage', `for native code the cpu must be one of ${names}`);
 }
 
-/** What lies in it is run, so nobody else may write there. */
-function ownFolder(folder: string): string {
-  try {
-    onFile(folder, 'write', () => mkdirSync(folder, { recursive: true, mode: 0o700 }));
-    const { uid, mode } = statSync(folder);
-    return uid === process.geteuid?.() && !(mode & 0o022) ? folder : fail('io', 'others can write to it');
-  } catch (error) {
-    throw locate(error, { file: folder, hint: 'Addons are built there. Set XDG_CACHE_HOME to a folder of your own.' });
-  }
+/** `CC`, or else `cc`, with `CFLAGS` after our own options. Those that select instructions only choose the level. */
+export async function findToolchain(cpu?: string): Promise<Toolchain> {
+  if (process.platform === 'win32') fail('unsupported', 'native code is not built on Windows: use --target wasm');
+  const named = words(process.env.CC?.trim() || 'cc');
+  const compiler = named.filter((word) => !selectsInstructions(word));
+  const given = [...named.filter(selectsInstructions), ...words(process.env.CFLAGS)];
+  const others = given.filter((option) => !selectsInstructions(option));
+
+  const asked = cpu === undefined && others.length < given.length ? await probe(compiler, given) : undefined;
+  // An old processor there, such as conda's nocona, is a distribution's floor and no wish of the user's.
+  const isFloor = asked?.level.name === 'x86-64' && !given.includes('-march=x86-64');
+  const found = asked && !isFloor ? asked : await probe(compiler, others);
+  const level = cpu === undefined ? found.level : levelNamed(cpu, found.levels);
+  const chosenBy = cpu !== undefined ? '--cpu' : found === asked ? 'CFLAGS' : 'this processor';
+
+  const { architecture, extensions } = level;
+  const isForHost = chosenBy === 'this processor' || (chosenBy === 'CFLAGS' && given.includes('-march=native'));
+  const tuning = isForHost && found.knowsHost && process.platform === 'linux' ? ['-mtune=native'] : [];
+  const flags = architecture
+    ? [...architecture.options(extensions.map(({ name }) => name)), ...tuning, ...others]
+    : given;
+  return { command: [...compiler, ...OPTIONS, ...flags], macros: found.macros, level, chosenBy };
 }
 
-function forgetUnused(folder: string): void {
-  const limit = Date.now() - UNUSED_DAYS * 24 * 3600 * 1000;
-  for (const path of readdirSync(folder).map((name) => join(folder, name)))
-    if ((statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? limit) < limit)
-      rmSync(path, { recursive: true, force: true });
-}
-
-/** Builds it in the cache, unless it is there. It arrives by a rename, so processes may race. */
-export async function buildAddon(source: string, { command, macros }: Toolchain, signal?: AbortSignal): Promise<Addon> {
-  const folder = ownFolder(cachePath());
-  const entry = createHash('sha256')
-    .update([...command, macros, source].join('\0'))
-    .digest('hex')
-    .slice(0, 32);
-  const path = join(folder, `${entry}.node`);
-  if (existsSync(path)) {
-    onFile(path, 'write', () => utimesSync(path, new Date(), new Date()));
-    return { path, entry };
-  }
-  forgetUnused(folder);
-  const scratch = onFile(folder, 'write', () => mkdtempSync(join(folder, 'build-')));
-  try {
-    const [input, output] = [join(scratch, 'model.c'), join(scratch, 'model.node')];
-    writeFiles(new Map([[input, source]]));
-    await call([...command, `-DENTRY="${entry}"`, input, '-o', output, ...LINKING], signal).catch(
-      ({ stderr, message }) => {
-        checkAborted(signal);
-        const report = String(stderr || message).split('\n', LINES_SHOWN);
-        fail('io', `'${command[0]}' could not build the model:\n${report.join('\n')}`, {
-          hint: 'Set CC to another compiler, or use --target wasm.',
-        });
-      },
-    );
-    onFile(path, 'write', () => renameSync(output, path));
-    return { path, entry };
-  } finally {
-    rmSync(scratch, { recursive: true, force: true });
-  }
+/** Builds an addon whose export is named `entry`, and gives its path. All that the compiler writes is in `folder`. */
+export async function compileAddon(
+  { command }: Toolchain,
+  { source, entry }: { readonly source: string; readonly entry: string },
+  folder: string,
+  signal: AbortSignal,
+): Promise<string> {
+  const input = join(folder, 'model.c');
+  const output = join(folder, 'model.node');
+  onFile(input, 'write', () => writeFileSync(input, source));
+  const env = { ...process.env, TMPDIR: folder };
+  await call([...command, `-DENTRY="${entry}"`, input, '-o', output, ...LINKING], { signal, env }).catch(
+    ({ stderr, message }) => {
+      checkAborted(signal);
+      fail('io', `'${command[0]}' could not build the model:`, {
+        details: String(stderr || message).split('\n', LINES_SHOWN),
+        hint: 'Set CC to another compiler, or use --target wasm.',
+      });
+    },
+  );
+  return output;
 }

@@ -64,8 +64,9 @@ const OPENING = `/* Products and sums are fused where the code says so, and nowh
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || FLT_EVAL_METHOD == 1 || FLT_EVAL_METHOD == 2
-#error "This code relies on IEEE arithmetic. Build it without -ffast-math, and on 32-bit x86 with -mfpmath=sse."
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || defined(__NO_SIGNED_ZEROS__) || \\
+    __FINITE_MATH_ONLY__ || FLT_EVAL_METHOD == 1 || FLT_EVAL_METHOD == 2
+#error "This code relies on IEEE arithmetic. Build it without -ffast-math or its parts, and on 32-bit x86 with -mfpmath=sse."
 #endif
 #if (defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__) || SIZE_MAX < UINT32_MAX
 #error "This code needs a little-endian processor of 32 bits or more."

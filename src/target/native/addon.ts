@@ -1,6 +1,7 @@
 // The C that makes a program a Node-API addon. Its one export takes the weights, and gives an `Instance`.
 import { MAX_ARENA_BYTES } from '../../schedule/memory.ts';
 import type { CProgram } from '../c/emit.ts';
+import { type Level, processorCheck } from './levels.ts';
 import { NO_THREADS, THREAD_POOL } from './threads.ts';
 
 /** The interface is stable, and so little of it is used that Node's headers need not be at hand. */
@@ -14,6 +15,7 @@ int napi_create_external_arraybuffer(Env, void *data, size_t bytes, Finalizer *,
 int napi_create_function(Env, const char *name, size_t length, Callback *, void *data, Value *);
 int napi_create_int32(Env, int32_t, Value *);
 int napi_create_object(Env, Value *);
+int napi_detach_arraybuffer(Env, Value);
 int napi_get_cb_info(Env, Call, size_t *count, Value *args, Value *self, void **data);
 int napi_get_typedarray_info(Env, Value, int *type, size_t *length, void **data, Value *buffer, size_t *offset);
 int napi_set_named_property(Env, Value, const char *name, Value);
@@ -23,7 +25,7 @@ const HOST = `typedef struct {
   Pool pool;
   unsigned char *weights, *arena;
   size_t capacity;
-  /* Whether an ArrayBuffer owns the arena, and will free it. */
+  /* Whether JavaScript has a buffer over the arena as it now lies. */
   int lent;
 } Host;
 
@@ -45,16 +47,13 @@ static int extend(Host *host, size_t bytes) {
   unsigned char *arena = allocate(bytes);
   if (!arena) return 0;
   if (host->arena) memcpy(arena, host->arena, host->capacity);
+  free(host->arena);
   memset(arena + host->capacity, 0, bytes - host->capacity);
-  if (!host->lent) free(host->arena);
   host->arena = arena;
   host->capacity = bytes;
   host->lent = 0;
   return 1;
 }`;
-
-/** Extensions that a compiler uses unasked, by their macros and by the names that it tests them by. */
-const EXTENSIONS = ['avx', 'avx2', 'fma', 'bmi2', 'avx512f', 'avx512bw', 'avx512vl', 'avx512vbmi', 'avx512vnni'];
 
 const BINDINGS = `static Host *host_of(Env env, Call call) {
   void *host = NULL;
@@ -79,25 +78,31 @@ static Value on_run(Env env, Call call) {
   return outcome(env, host, run(host));
 }
 
-static void free_arena(Env env, void *arena, void *hint) {
-  (void)env, (void)hint;
-  free(arena);
+/* The host frees an arena itself, since a finalizer would have to wait for the event loop. */
+static void detach_argument(Env env, Call call) {
+  size_t count = 1;
+  Value buffer;
+  if (!napi_get_cb_info(env, call, &count, &buffer, NULL, NULL) && count > 0) napi_detach_arraybuffer(env, buffer);
 }
 
 static Value on_arena(Env env, Call call) {
   Host *host = host_of(env, call);
   Value buffer = NULL;
-  if (!host->lent) host->lent = !napi_create_external_arraybuffer(env, host->arena, host->capacity, free_arena, NULL, &buffer);
+  if (host->lent) return NULL;
+  detach_argument(env, call);
+  host->lent = !napi_create_external_arraybuffer(env, host->arena, host->capacity, NULL, NULL, &buffer);
   return buffer;
 }
 
 static void release(Host *host) {
   dismiss(&host->pool);
   free(host->weights);
-  host->weights = NULL;
+  free(host->arena);
+  host->weights = host->arena = NULL;
 }
 
 static Value on_dispose(Env env, Call call) {
+  detach_argument(env, call);
   release(host_of(env, call));
   return NULL;
 }
@@ -106,14 +111,11 @@ static void free_host(Env env, void *given, void *hint) {
   Host *host = given;
   (void)env, (void)hint;
   release(host);
-  if (!host->lent) free(host->arena);
   free(host);
 }
 
-static Value refuse(Env env, const char *message) {
-  napi_throw_error(env, NULL, message);
-  return NULL;
-}
+/* A macro, so that it can serve before the processor has been checked. */
+#define REFUSE(message) return napi_throw_error(env, NULL, message), NULL
 
 static void add_method(Env env, Value object, const char *name, Callback *callback, Host *host) {
   Value method;
@@ -126,15 +128,15 @@ static Value on_start(Env env, Call call) {
   void *weights = NULL;
   napi_get_cb_info(env, call, &count, &given, NULL, NULL);
   if (napi_get_typedarray_info(env, given, NULL, &bytes, &weights, NULL, NULL) || bytes != WEIGHT_BYTES)
-    return refuse(env, "the weights are not this model's");
+    REFUSE("the weights are not this model's");
   Host *host = allocate(sizeof(Host));
-  if (!host) return refuse(env, "there is not enough memory");
+  if (!host) REFUSE("there is not enough memory");
   memset(host, 0, sizeof(Host));
   hire(&host->pool);
   napi_create_object(env, &instance);
   napi_add_finalizer(env, instance, host, free_host, NULL, NULL);
   host->weights = allocate(bytes);
-  if (!host->weights || !extend(host, HEADER_BYTES)) return refuse(env, "there is not enough memory");
+  if (!host->weights || !extend(host, HEADER_BYTES)) REFUSE("there is not enough memory");
   if (bytes > 0) memcpy(host->weights, weights, bytes);
   add_method(env, instance, "prepare", on_prepare, host);
   add_method(env, instance, "run", on_run, host);
@@ -143,17 +145,14 @@ static Value on_start(Env env, Call call) {
   return instance;
 }
 
-Value napi_register_module_v1(Env env, Value exports) {
-${EXTENSIONS.map(
-  (name) => `#ifdef __${name.toUpperCase()}__
-  if (!__builtin_cpu_supports("${name}")) return refuse(env, "it was built for a processor with ${name}, which this one lacks");
-#endif`,
-).join('\n')}
+BASELINE __attribute__((visibility("default"))) Value napi_register_module_v1(Env env, Value exports) {
+  CHECK_PROCESSOR(REFUSE)
   add_method(env, exports, ENTRY, on_start, NULL);
   return exports;
 }`;
 
-export interface AddonSizes {
+export interface AddonSettings {
+  readonly level: Level;
   readonly threads: number;
   readonly weightBytes: number;
   readonly headerBytes: number;
@@ -161,7 +160,7 @@ export interface AddonSizes {
 
 export function addonSource(
   { prelude, functions }: CProgram,
-  { threads, weightBytes, headerBytes }: AddonSizes,
+  { level, threads, weightBytes, headerBytes }: AddonSettings,
 ): string {
   const settings = `#include <sched.h>
 #include <stdlib.h>
@@ -172,5 +171,5 @@ export function addonSource(
 #define HEADER_BYTES ${headerBytes}
 #define MAX_ARENA_BYTES ${MAX_ARENA_BYTES}`;
   const pool = threads > 1 ? THREAD_POOL : NO_THREADS;
-  return `${['#define _DEFAULT_SOURCE', prelude, settings, NODE_API, pool, HOST, functions, BINDINGS].join('\n\n')}\n`;
+  return `${['#define _DEFAULT_SOURCE', prelude, settings, NODE_API, pool, HOST, functions, processorCheck(level), BINDINGS].join('\n\n')}\n`;
 }

@@ -2,10 +2,11 @@ import type { Model } from '../../ir/model.ts';
 import { joinWeights } from '../../schedule/plan.ts';
 import { scheduleProgram } from '../../schedule/program.ts';
 import { emitC } from '../c/emit.ts';
-import { PROCESSORS, type Processor } from '../c/processors.ts';
+import { PROCESSORS } from '../c/processors.ts';
 import { manifestOf } from '../module/manifest.ts';
 import type { Manifest } from '../module/runtime.ts';
 import { addonSource } from './addon.ts';
+import type { Level } from './levels.ts';
 
 export interface NativeSource {
   /** The addon's C. It is built with ENTRY defined as a string: the name of its export. */
@@ -21,12 +22,12 @@ export interface Addon {
 }
 
 /** For a model that holds only primitives. */
-export function buildNative(model: Model, processor: Processor, threads: number): NativeSource {
-  const machine = { ...PROCESSORS[processor], threads };
+export function buildNative(model: Model, level: Level, threads: number): NativeSource {
+  const machine = { ...PROCESSORS[level.processor], threads };
   const program = scheduleProgram(model.graph, machine);
   const code = emitC(program, machine.lanes);
   return {
-    source: addonSource(code, { threads, weightBytes: program.weights.bytes, headerBytes: program.headerBytes }),
+    source: addonSource(code, { level, threads, weightBytes: program.weights.bytes, headerBytes: program.headerBytes }),
     weights: joinWeights(program.weights),
     manifest: manifestOf(model, program, { arenaStart: 0, messages: code.messages }),
   };

@@ -70,6 +70,15 @@ export function resolveSlice(
   });
 }
 
+/** A vector whose length is open, once the program has checked it. */
+function withLength(vector: Operand, length: number, context: LowerContext): Operand {
+  if (lengthOf(vector) !== undefined) return vector;
+  const complaint = 'the starts, ends and axes differ in length';
+  context.requireAtMost(vector.shape[0], length, complaint);
+  context.requireAtMost(length, vector.shape[0], complaint);
+  return context.map([length], [vector], (index) => vector.at(index));
+}
+
 export const Slice = defineOp({
   name: 'Slice',
   inputs: ['x', 'starts:int64', 'ends:int64', 'axes:int64?', 'steps:int64?'],
@@ -95,7 +104,11 @@ export const Slice = defineOp({
     const stepped = strides.map((stride, axis) => stride * (slices[axis].step ?? 1));
     return x.take(dims(), stridedOffsets(dims(), stepped, offsetOf(origin, strides)));
   },
-  lower([x, ...bounds], _, context) {
+  cannotLower: ([, starts, , axes]) =>
+    axes || lengthOf(starts) !== undefined ? undefined : "the number of a Slice's starts must be known when compiling",
+  lower([x, starts, ends, axes, steps], _, context) {
+    const count = lengthOf(axes ?? starts) ?? 0;
+    const bounds = [withLength(starts, count, context), withLength(ends, count, context), axes, steps] as const;
     const locate = (vector: TensorType, i: number, extent: Dim) =>
       position(vector, i, extent) ?? fromFront(context.entries(vector as Operand)[i], extent);
     const slices = resolveSlice(x.shape, bounds, locate) as Required<AxisSlice>[];

@@ -1,22 +1,24 @@
 // InferenceSession.create: reads an ONNX model and compiles it. No other format's importer is in this bundle.
 
-import { compile } from '../api/compile.ts';
+import { MAX_THREADS } from '../api/compile.ts';
 import type { Opener } from '../api/load.ts';
+import type { Feeds } from '../api/tensors.ts';
 import { getOrInsert } from '../base/arrays.ts';
 import { readAll, sourceOf } from '../base/bytes.ts';
-import { fail, isError, locate } from '../base/errors.ts';
+import { fail, locate } from '../base/errors.ts';
 import { containedPath, type ModelFiles, memoryFolder } from '../base/files.ts';
 import { Notices } from '../base/notices.ts';
 import { ModelProto } from '../codec/onnx/schema.ts';
 import { decode } from '../codec/protobuf/decode.ts';
+import { encode } from '../codec/protobuf/encode.ts';
 import type { ImportOptions } from '../import/kit/importer.ts';
 import { ImportSession } from '../import/kit/session.ts';
 import { importOnnx } from '../import/onnx/index.ts';
-import { Foreign } from '../ops/index.ts';
-import { env } from './env.ts';
-import { portsOf } from './ports.ts';
+import type { Env } from './env.ts';
+import { compileGeneral } from './general.ts';
+import { graphFor, signatureOf } from './ports.ts';
 import { Session } from './session.ts';
-import { type Executable, isRefusal, type Recipe, Variants } from './variants.ts';
+import { type Recipe, Variants } from './variants.ts';
 
 type FileSource = string | URL | Blob | ArrayBufferLike | ArrayBufferView;
 
@@ -32,7 +34,16 @@ export interface SessionOptions {
   readonly [option: string]: unknown;
 }
 
+/** What differs between Node and a browser. */
+export interface Platform {
+  readonly open: Opener;
+  readonly env: Env;
+  readonly cores: number;
+}
+
 export interface SessionFactory {
+  /** For `instanceof`. A session is made by `create`. */
+  [Symbol.hasInstance](value: unknown): value is Session;
   create(model: FileSource, options?: SessionOptions): Promise<Session>;
   create(model: ArrayBufferLike, byteOffset: number, byteLength?: number, options?: SessionOptions): Promise<Session>;
 }
@@ -69,45 +80,43 @@ async function openModel(open: Opener, source: FileSource, { externalData = [] }
   return { ...files, folder, file: sourceOf(readAll(files.file)) };
 }
 
-/** Gives nothing where the model must wait for its feeds, and fails where no feeds would help. */
-async function compileForAnyFeeds({ inputs, load, options }: Recipe): Promise<Executable | undefined> {
-  const shapes = Object.fromEntries(inputs.flatMap(({ name, shape }) => (shape ? [[name, shape]] : [])));
-  const model = await load({ shapes }).catch((error) => {
-    if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
-  });
-  if (!model) return undefined;
-  return compile(model, options).catch((error) => {
-    if (!isRefusal(error) || model.graph.allNodes().some((node) => node.is(Foreign))) throw error;
-    return undefined;
-  });
-}
-
-async function createSession(open: Opener, source: FileSource, options: SessionOptions): Promise<Session> {
+async function partsOfSession({ open, env, cores }: Platform, source: FileSource, options: SessionOptions) {
   const files = await openModel(open, source, options);
   const where = { file: files.label, format: 'onnx' };
   try {
-    const graph = decode(ModelProto, readAll(files.file)).graph ?? fail('invalid-model', 'the model has no graph');
-    const { inputs, outputs } = portsOf(graph, options.freeDimensionOverrides ?? {});
+    const proto = decode(ModelProto, readAll(files.file));
+    const graph = proto.graph ?? fail('invalid-model', 'the model has no graph');
+    const signature = signatureOf(graph, options.freeDimensionOverrides ?? {});
     const isQuiet = (options.logSeverityLevel ?? 0) >= 3 || env.logLevel === 'error' || env.logLevel === 'fatal';
     const recipe: Recipe = {
-      inputs,
+      ...signature,
       options: {
-        threads: options.intraOpNumThreads || env.wasm.numThreads || 1,
+        threads: Math.min(options.intraOpNumThreads || env.wasm.numThreads || 1, cores, MAX_THREADS),
         relaxedSimd: env.wasm.simd === 'relaxed',
       },
-      load: (settings: ImportOptions) => importOnnx(files, new ImportSession(where, settings)),
+      load(settings: ImportOptions, feeds: Feeds = {}) {
+        const changed = graphFor(graph, feeds);
+        const file = changed ? encode(ModelProto, { ...proto, graph: changed }) : files.file;
+        return importOnnx({ ...files, file }, new ImportSession(where, settings));
+      },
       notify: new Notices({ onWarning: (message) => isQuiet || console.warn(`unspool: ${message}`) }).notify,
     };
-    return new Session(inputs, outputs, await compileForAnyFeeds(recipe), new Variants(recipe));
+    return [signature, await compileGeneral(recipe), new Variants(recipe)] as const;
   } catch (error) {
     throw locate(error, where);
   }
 }
 
-export const sessionFactory = (open: Opener): SessionFactory => ({
-  async create(source: FileSource, second?: number | SessionOptions, length?: number, last?: SessionOptions) {
-    if (typeof second !== 'number') return createSession(open, source, second ?? {});
-    if (!isBuffer(source)) throw new TypeError('a byte offset goes with an ArrayBuffer');
-    return createSession(open, new Uint8Array(source, second, length), last ?? {});
-  },
-});
+export function sessionClass(platform: Platform): SessionFactory {
+  class InferenceSession extends Session {
+    static async create(source: FileSource, second?: number | SessionOptions, length?: number, last?: SessionOptions) {
+      if (typeof second !== 'number')
+        return new InferenceSession(...(await partsOfSession(platform, source, second ?? {})));
+      if (!isBuffer(source)) throw new TypeError('a byte offset goes with an ArrayBuffer');
+      return new InferenceSession(
+        ...(await partsOfSession(platform, new Uint8Array(source, second, length), last ?? {})),
+      );
+    }
+  }
+  return InferenceSession as Omit<SessionFactory, typeof Symbol.hasInstance> as SessionFactory;
+}

@@ -15,4 +15,15 @@ export interface Env {
   [setting: string]: unknown;
 }
 
-export const env: Env = { logLevel: 'warning', versions: {}, wasm: {}, webgl: {}, webgpu: {} };
+/** The release of onnxruntime whose interface this is. */
+const VERSION = '1.31.1';
+
+export const envFor = (platform: 'node' | 'web'): Env => ({
+  logLevel: 'warning',
+  versions: { common: VERSION, [platform]: VERSION },
+  wasm: {},
+  webgl: {},
+  webgpu: {},
+});
+
+export const listSupportedBackends = (): { name: string; bundled: boolean }[] => [{ name: 'cpu', bundled: true }];

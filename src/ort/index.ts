@@ -1,15 +1,18 @@
 // `unspool/ort`: onnxruntime's JavaScript interface. In Node, `InferenceSession` is replaced by one that takes paths.
 import { openSource } from '../api/sources.ts';
 import * as create from './create.ts';
-import { env } from './env.ts';
+import { type Env, envFor, listSupportedBackends } from './env.ts';
 import type * as session from './session.ts';
 import { Tensor } from './tensor.ts';
 
-export { type Env, env } from './env.ts';
+export type { Env } from './env.ts';
 export { type OnnxValue, Tensor, type TypedTensor } from './tensor.ts';
 
+export const env: Env = envFor('web');
+const cores = globalThis.navigator?.hardwareConcurrency ?? 1;
+
 export type InferenceSession = session.Session;
-export const InferenceSession = create.sessionFactory(openSource);
+export const InferenceSession = create.sessionClass({ open: openSource, env, cores });
 
 export declare namespace InferenceSession {
   export type SessionOptions = create.SessionOptions;
@@ -21,4 +24,5 @@ export declare namespace InferenceSession {
   export type ValueMetadata = session.ValueMetadata;
 }
 
-export default { InferenceSession, Tensor, env };
+export { listSupportedBackends };
+export default { InferenceSession, Tensor, env, listSupportedBackends };

@@ -1,10 +1,12 @@
 // `unspool/ort` in Node. Its types are those of index.ts.
 import { openPathOrSource } from '../node/load.ts';
-import { sessionFactory } from './create.ts';
-import { env } from './env.ts';
+import { sessionClass } from './create.ts';
+import { envFor, listSupportedBackends } from './env.ts';
 import { Tensor } from './tensor.ts';
 
-const InferenceSession = sessionFactory(openPathOrSource);
+const env = envFor('node');
+const cores = process.getBuiltinModule('node:os').availableParallelism();
+const InferenceSession = sessionClass({ open: openPathOrSource, env, cores });
 
-export { env, InferenceSession, Tensor };
-export default { InferenceSession, Tensor, env };
+export { env, InferenceSession, listSupportedBackends, Tensor };
+export default { InferenceSession, Tensor, env, listSupportedBackends };

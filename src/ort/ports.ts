@@ -1,6 +1,6 @@
 // A model's inputs and outputs as its file declares them, and onnxruntime's rules for feeding them.
 import type { Feeds } from '../api/tensors.ts';
-import { product } from '../base/arrays.ts';
+import { product, sameItems } from '../base/arrays.ts';
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import type { GraphProto, ValueInfoProto } from '../codec/onnx/schema.ts';
@@ -16,31 +16,70 @@ export interface Port {
   readonly shape?: readonly (number | string)[];
 }
 
-export function portsOf(graph: GraphProto, sizes: Readonly<Record<string, number>>) {
-  const describe = ({ name = '', type: proto }: ValueInfoProto): Port => {
-    const type = decodeForeignType(proto);
+export interface Signature {
+  readonly inputs: readonly Port[];
+  /** The inputs that have an initializer, and so need no feed. */
+  readonly defaults: ReadonlyMap<string, Port>;
+  /** The names of all the initializers. */
+  readonly weights: ReadonlySet<string | undefined>;
+  readonly outputs: readonly Port[];
+}
+
+const holdsTensor = ({ type }: ValueInfoProto): boolean =>
+  !(type?.sequence_type || type?.map_type || type?.optional_type);
+
+export function signatureOf(graph: GraphProto, sizes: Readonly<Record<string, number>>): Signature {
+  const describe = (info: ValueInfoProto): Port => {
+    const type = decodeForeignType(info.type);
     const shape = (type.kind === 'tensor' ? type.shape : undefined)?.map((extent) => {
       const label = typeof extent === 'number' ? extent : (dim.asSymbol(extent)?.name ?? '');
       return typeof label === 'string' && Object.hasOwn(sizes, label) ? sizes[label] : label;
     });
-    return { name, isTensor: type.kind === 'tensor', type: type.dtype, shape };
+    return { name: info.name ?? '', isTensor: holdsTensor(info), type: type.dtype, shape };
   };
   const weights = new Set(
     [...graph.initializer, ...graph.sparse_initializer.map(({ values }) => values)].map((each) => each?.name),
   );
+  const listed = graph.input.map(describe);
   return {
-    inputs: graph.input.filter(({ name }) => !weights.has(name)).map(describe),
+    inputs: listed.filter(({ name }) => !weights.has(name)),
+    defaults: new Map(listed.filter(({ name }) => weights.has(name)).map((port) => [port.name, port])),
+    weights,
     outputs: graph.output.map(describe),
   };
+}
+
+/**
+ * The graph as these feeds run it, where that is not as it stands: without the initializers that they replace,
+ * with no rank for a scalar that they give one, and without the outputs that no `Tensor` holds.
+ */
+export function graphFor(graph: GraphProto, feeds: Feeds): GraphProto | undefined {
+  const isFed = (name = '') => Object.hasOwn(feeds, name);
+  const loosened = (info: ValueInfoProto): ValueInfoProto => {
+    const { name = '', type } = info;
+    const hasRank = type?.tensor_type?.shape?.dim.length === 0 && isFed(name) && feeds[name].dims.length > 0;
+    return hasRank ? { ...info, type: { ...type, tensor_type: { ...type.tensor_type, shape: undefined } } } : info;
+  };
+  const changes = {
+    input: graph.input.map(loosened),
+    initializer: graph.initializer.filter(({ name }) => !isFed(name)),
+    sparse_initializer: graph.sparse_initializer.filter(({ values }) => !isFed(values?.name)),
+    output: graph.output.some(holdsTensor) ? graph.output.filter(holdsTensor) : graph.output,
+  };
+  const isSame = (key: keyof typeof changes) => sameItems<unknown>(changes[key], graph[key]);
+  return (Object.keys(changes) as (keyof typeof changes)[]).every(isSame) ? undefined : { ...graph, ...changes };
 }
 
 function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined): InputTensor {
   if (!fed?.data || !Array.isArray(fed.dims))
     fail('invalid-input', `the input '${name}' is missing, or is not a tensor`);
   if (fed.type !== type) fail('invalid-input', `the input '${name}' must be ${type}, and is ${fed.type}`);
-  const dims = shape?.length === 0 && product(fed.dims) === 1 ? [] : fed.dims;
+  const { dims } = fed;
+  if (fed.data.length !== product(dims))
+    fail('invalid-input', `the input '${name}' has ${fed.data.length} elements for shape [${dims.join(', ')}]`);
+  const isScalar = shape?.length === 0 && fed.data.length === 1;
   const fits = (extent: number | string, axis: number) => typeof extent === 'string' || extent === dims[axis];
-  if (shape && !(shape.length === dims.length && shape.every(fits))) {
+  if (shape && !isScalar && !(shape.length === dims.length && shape.every(fits))) {
     const wanted = shape.map((extent) => (extent === '' ? '?' : extent)).join(', ');
     fail('invalid-input', `the input '${name}' must have shape [${wanted}], and has [${dims.join(', ')}]`);
   }
@@ -48,11 +87,27 @@ function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined): I
   return { type, data: half ? new Uint16Array(half.buffer, half.byteOffset, half.length) : fed.data, dims };
 }
 
-/** The feeds as the library takes them. One element will do for a scalar, and names that are no inputs are ignored. */
-export function checkFeeds(inputs: readonly Port[], feeds: Feeds): Feeds {
+/** The feeds as the library takes them. Names that are neither inputs nor initializers are ignored. */
+export function checkFeeds({ inputs, defaults, weights }: Signature, feeds: Feeds): Feeds {
   const checked: Record<string, InputTensor> = Object.create(null);
   for (const port of inputs) checked[port.name] = checkFeed(port, feeds[port.name]);
+  for (const name of Object.keys(feeds)) {
+    if (!weights.has(name) || feeds[name] === undefined) continue;
+    const port =
+      defaults.get(name) ??
+      fail('invalid-input', `'${name}' cannot be fed: it is an initializer that the model does not list as an input`);
+    checked[name] = checkFeed(port, feeds[name]);
+  }
   return checked;
+}
+
+/** With no dims for what the model declares a scalar, however it was fed. */
+export function withScalars(inputs: readonly Port[], feeds: Feeds): Feeds {
+  const ranked = inputs.filter(({ name, shape }) => shape?.length === 0 && feeds[name].dims.length > 0);
+  if (ranked.length === 0) return feeds;
+  const scalars: Record<string, InputTensor> = Object.assign(Object.create(null), feeds);
+  for (const { name } of ranked) scalars[name] = { ...feeds[name], dims: [] };
+  return scalars;
 }
 
 /** Whether sizes of one name are equal. ONNX says that they must be, but onnxruntime does not mind. */

@@ -1,10 +1,11 @@
 // onnxruntime's InferenceSession, once it has been created.
-import type { Feeds, OutputTensor, Results } from '../api/tensors.ts';
+import type { OutputTensor } from '../api/tensors.ts';
 import type { DType } from '../base/dtype.ts';
-import { fail, isError } from '../base/errors.ts';
-import { checkFeeds, namesHold, type Port } from './ports.ts';
+import { fail } from '../base/errors.ts';
+import type { General } from './general.ts';
+import { checkFeeds, type Port, type Signature } from './ports.ts';
 import { isTensorType, Tensor } from './tensor.ts';
-import type { Executable, Variants } from './variants.ts';
+import type { Variants } from './variants.ts';
 
 export type ValueMetadata =
   | { readonly name: string; readonly isTensor: false }
@@ -18,13 +19,21 @@ export type ValueMetadata =
 export type Tensors = Readonly<Record<string, Tensor>>;
 /** The outputs wanted: their names, or for each a tensor to fill or `null`. */
 export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>>;
-/** Accepted, with no effect. */
+/** `activeLoraAdapters` is refused. The others change no result, and have no effect. */
 export type RunOptions = Readonly<Record<string, unknown>>;
 
 const metadataOf = ({ name, isTensor, type, shape = [] }: Port): ValueMetadata =>
   isTensor ? { name, isTensor, type, shape } : { name, isTensor };
 
-function toTensor(name: string, { type, data, dims }: OutputTensor): Tensor {
+/** Where the file declares no shape for an output, the compiler may know it. */
+function withInferredShape(port: Port, general: General | undefined): Port {
+  const dims = port.shape ? undefined : general?.outputs.find(({ name }) => name === port.name)?.dims;
+  return dims ? { ...port, shape: dims.map((extent) => (extent === '?' ? '' : extent)) } : port;
+}
+
+function toTensor(name: string, result: OutputTensor | undefined): Tensor {
+  const { type, data, dims } =
+    result ?? fail('unsupported', `the output '${name}' is not a tensor, and cannot be fetched`);
   if (!isTensorType(type)) fail('unsupported', `the output '${name}' is ${type}, which a Tensor cannot hold`);
   return new Tensor(type, data, dims);
 }
@@ -42,30 +51,33 @@ export class Session {
   readonly outputNames: readonly string[];
   readonly inputMetadata: readonly ValueMetadata[];
   readonly outputMetadata: readonly ValueMetadata[];
-  readonly #inputs: readonly Port[];
+  readonly #signature: Signature;
   /** The model compiled for any feeds, where that is possible. */
-  #general: Executable | undefined;
+  #general: General | undefined;
   #variants: Variants | undefined;
 
   /** @internal */
-  constructor(inputs: readonly Port[], outputs: readonly Port[], general: Executable | undefined, variants: Variants) {
+  constructor(signature: Signature, general: General | undefined, variants: Variants) {
+    const { inputs, outputs } = signature;
     this.inputNames = inputs.map(({ name }) => name);
     this.outputNames = outputs.map(({ name }) => name);
     this.inputMetadata = inputs.map(metadataOf);
-    this.outputMetadata = outputs.map(metadataOf);
-    this.#inputs = inputs;
+    this.outputMetadata = outputs.map((port) => metadataOf(withInferredShape(port, general)));
+    this.#signature = signature;
     this.#general = general;
     this.#variants = variants;
   }
 
   run(feeds: Tensors, options?: RunOptions): Promise<Tensors>;
   run(feeds: Tensors, fetches: Fetches, options?: RunOptions): Promise<Tensors>;
-  async run(feeds: Tensors, fetches?: Fetches | RunOptions): Promise<Tensors> {
+  async run(feeds: Tensors, fetches?: Fetches | RunOptions, options?: RunOptions): Promise<Tensors> {
     const variants = this.#variants ?? fail('usage', 'the session has been released');
     if (typeof feeds !== 'object' || feeds === null) throw new TypeError('the feeds must be an object of tensors');
     const [names, targets] = this.#fetched(fetches);
-    const checked = checkFeeds(this.#inputs, feeds);
-    const results = this.#runGeneral(checked) ?? (await variants.run(checked));
+    const adapters = (options ?? (fetches as RunOptions | undefined))?.activeLoraAdapters;
+    if (Array.isArray(adapters) && adapters.length > 0) fail('unsupported', 'LoRA adapters are not supported');
+    const checked = checkFeeds(this.#signature, feeds);
+    const results = this.#general?.run(checked) ?? (await variants.run(checked));
     return Object.fromEntries(
       names.map((name) => {
         const [tensor, target] = [toTensor(name, results[name]), targets?.get(name)];
@@ -85,16 +97,7 @@ export class Session {
   startProfiling(): void {}
   endProfiling(): void {}
 
-  #runGeneral(feeds: Feeds): Results | undefined {
-    try {
-      return this.#general?.run(feeds);
-    } catch (error) {
-      if (isError(error, 'invalid-input') && !namesHold(this.#inputs, feeds)) return undefined;
-      throw error;
-    }
-  }
-
-  /** An object is the run's options, unless it names an output. */
+  /** In the model's order. An object is the run's options, unless it names an output. */
   #fetched(fetches: Fetches | RunOptions | undefined): [readonly string[], Map<string, Tensor | null>?] {
     if (fetches === undefined) return [this.outputNames];
     if (typeof fetches !== 'object' || fetches === null)
@@ -103,10 +106,10 @@ export class Session {
       if (fetches.length === 0) throw new TypeError('the fetches must name an output');
       const stray = fetches.find((name) => !this.outputNames.includes(name));
       if (stray !== undefined) throw new RangeError(`the model has no output '${stray}'`);
-      return [fetches];
+      return [this.outputNames.filter((name) => fetches.includes(name))];
     }
     const isFetch = ([name, value]: [string, unknown]) => this.outputNames.includes(name) && typeof value === 'object';
     const targets = new Map(Object.entries(fetches).filter(isFetch) as [string, Tensor | null][]);
-    return targets.size > 0 ? [[...targets.keys()], targets] : [this.outputNames];
+    return targets.size > 0 ? [this.outputNames.filter((name) => targets.has(name)), targets] : [this.outputNames];
   }
 }

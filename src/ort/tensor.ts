@@ -74,11 +74,19 @@ function sizeOf(dims: readonly number[]): number {
   return size;
 }
 
+const DISPOSED: PropertyDescriptor = {
+  enumerable: false,
+  get() {
+    throw new Error('the tensor has been disposed');
+  },
+};
+
 export class Tensor<T extends Type = Type> {
   readonly type: T;
   readonly dims: readonly number[];
   readonly size: number;
-  // These two are plain properties under onnxruntime's names, because programs read them from cloned tensors.
+  // These three are plain properties, because programs read them from copies. Which they read depends on their age.
+  readonly data: DataTypeMap[T];
   private cpuData: DataTypeMap[T] | undefined;
   private dataLocation: Tensor.DataLocation = 'cpu';
 
@@ -90,15 +98,10 @@ export class Tensor<T extends Type = Type> {
     if (type === undefined) throw new TypeError("the tensor's type does not follow from its data");
     const data = storageFor(type, isNamed ? second : first);
     this.type = type;
-    this.cpuData = data as DataTypeMap[T];
+    this.data = this.cpuData = data as DataTypeMap[T];
     this.dims = ((isNamed ? third : second) as readonly number[] | undefined) ?? [data.length];
     this.size = sizeOf(this.dims);
     if (this.size !== data.length) throw new Error(`the dims [${this.dims}] do not fit ${data.length} elements`);
-  }
-
-  get data(): DataTypeMap[T] {
-    if (!this.cpuData) throw new Error('the tensor has been disposed');
-    return this.cpuData;
   }
 
   get location(): Tensor.DataLocation {
@@ -114,6 +117,7 @@ export class Tensor<T extends Type = Type> {
   }
 
   dispose(): void {
+    Object.defineProperty(this, 'data', DISPOSED);
     this.cpuData = undefined;
     this.dataLocation = 'none';
   }

@@ -11,17 +11,17 @@ import type { ImportOptions } from '../import/kit/importer.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
 import type { InputTensor } from '../target/module/runtime.ts';
-import type { Port } from './ports.ts';
+import { type Port, type Signature, withScalars } from './ports.ts';
 
-export interface Executable {
+interface Executable {
   run(feeds: Feeds): Results;
   dispose(): void;
 }
 
-export interface Recipe {
-  readonly inputs: readonly Port[];
+export interface Recipe extends Signature {
   readonly options: CompileOptions;
-  load(options: ImportOptions): Promise<Model>;
+  /** Given feeds, the model's inputs are those that they name. */
+  load(options: ImportOptions, feeds?: Feeds): Promise<Model>;
   readonly notify: Notify;
 }
 
@@ -59,7 +59,7 @@ function keyOf({ sizes, pinned, interpreted }: Plan, feeds: Feeds): string {
     const values = Array.from(data as ArrayLike<unknown>, (value) => (Object.is(value, -0) ? '-0' : value));
     return `[${dims}]{${values}}`;
   });
-  return `${interpreted};${facts.join(';')}`;
+  return JSON.stringify([interpreted, Object.keys(feeds), facts]);
 }
 
 const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
@@ -81,6 +81,8 @@ export class Variants {
   /** The least recently used comes first. */
   readonly #cache = new Map<string, Executable>();
   #plan: Plan | undefined;
+  /** Set once a scalar that was fed with dims has proved to fit only as a scalar. */
+  #needsScalars = false;
   /** Calls take turns, so that none compiles what another is compiling, or disposes of what another needs. */
   #turn: Promise<unknown> = Promise.resolve();
 
@@ -91,7 +93,18 @@ export class Variants {
   run(given: Feeds): Promise<Results> {
     // The caller may reuse its arrays while this waits, and a variant must match the key that it is kept under.
     const feeds = copyOf(given);
-    return this.#inTurn(async () => (await this.#executableFor(feeds)).run(feeds));
+    const scalars = withScalars(this.#recipe.inputs, feeds);
+    const runOn = async (these: Feeds) => (await this.#executableFor(these)).run(these);
+    return this.#inTurn(async () => {
+      try {
+        return await runOn(this.#needsScalars ? scalars : feeds);
+      } catch (error) {
+        if (this.#needsScalars || scalars === feeds || !isError(error, 'ill-typed')) throw error;
+        const results = await runOn(scalars);
+        this.#needsScalars = true;
+        return results;
+      }
+    });
   }
 
   dispose(): Promise<void> {
@@ -162,7 +175,9 @@ export class Variants {
   }
 
   async #attempt({ sizes, pinned, interpreted }: Plan, feeds: Feeds): Promise<Executable | UnspoolError> {
-    const { inputs, load, options } = this.#recipe;
+    const { defaults, load, options } = this.#recipe;
+    const overridden = Object.keys(feeds).flatMap((name): Port | Port[] => defaults.get(name) ?? []);
+    const inputs = [...this.#recipe.inputs, ...overridden];
     // Each open size is given a name of its own, whatever the file calls it.
     const shapes = inputs.map(({ name, shape }, i) => [
       name,
@@ -174,7 +189,7 @@ export class Variants {
       .filter(({ name }) => pinned.includes(name))
       .map(({ name, type }) => [name, new Tensor(type, feeds[name].dims, feeds[name].data)]);
     try {
-      const model = await load({ shapes: Object.fromEntries(shapes), pins: Object.fromEntries(pins) });
+      const model = await load({ shapes: Object.fromEntries(shapes), pins: Object.fromEntries(pins) }, feeds);
       return interpreted ? interpreterOf(model) : await compile(model, options);
     } catch (error) {
       if (isRefusal(error)) return error;

@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import * as theirs from 'onnxruntime-node';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { Tensor } from '../../src/base/tensor.ts';
 import * as ours from '../../src/ort/node.ts';
 import { expectClose, randomTensor } from '../support/graphs.ts';
 import { externalTensor, node, onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
@@ -66,6 +67,45 @@ test.each([
     2,
   ],
   [
+    'a slice whose operands have an open length',
+    'x: float32[A, B, C]; starts: int64[n]; ends: int64[n]; axes: int64[n]; steps: int64[n]',
+    ['y = Slice(x, starts, ends, axes, steps)'],
+    'y',
+    [
+      { starts: integers(1, 0), ends: integers(3, 4), axes: integers(0, 2), steps: integers(1, 2) },
+      { starts: integers(3), ends: integers(0), axes: integers(1), steps: integers(-1) },
+    ].map((bounds) => ({ x: floats(3, 4, 5), ...bounds })),
+    undefined,
+  ],
+  [
+    'a slice with no axes, and bounds of an open length',
+    'x: float32[3, 4]; starts: int64[n]; ends: int64[n]',
+    ['y = Slice(x, starts, ends)'],
+    'y',
+    [integers(1), integers(2), integers(0, 1)].map((starts) => ({
+      x: floats(3, 4),
+      starts,
+      ends: ['int64', starts[1].map(() => 3)],
+    })),
+    2,
+  ],
+  [
+    'a scalar that is fed with dims, which its result then has',
+    'x: float32[3, 2]; i: int64[]',
+    ['y = Gather(x, i)', 'z = Neg(i)'],
+    'y; z: int64',
+    [['int64', [1], []], integers(2), integers(0)].map((i) => ({ x: floats(3, 2), i })),
+    2,
+  ],
+  [
+    'a scalar that is fed with dims, to no effect',
+    'x: float32[N]; gain: float32[]',
+    ['half = Neg(gain)', 'y = Mul(x, half)'],
+    'y',
+    [{ x: floats(3), gain: floats(1) }],
+    1,
+  ],
+  [
     'float16',
     'x: float16[2]',
     [node('y = Cast(x)', { to: 1 })],
@@ -79,7 +119,7 @@ test.each([
   onTestFinished(() => instantiate.mockRestore());
   const pair = await sessions(onnxFile(onnxGraph(inputs, nodes, outputs)));
   for (const feeds of calls) await expectSame(pair, feeds);
-  expect(instantiate).toHaveBeenCalledTimes(compilations);
+  if (compilations !== undefined) expect(instantiate).toHaveBeenCalledTimes(compilations);
 });
 
 test('calls at once, on more variants than are kept', async () => {
@@ -114,10 +154,45 @@ test('names and metadata', async () => {
 
 test('fetches', async () => {
   const pair = await sessions(affine(W));
-  for (const fetches of [['y'], { p: null }, { tag: 'options' }]) await expectSame(pair, FEEDS, fetches);
+  for (const fetches of [['y'], ['y', 'p'], { y: null, p: null }, { p: null }, { tag: 'options' }])
+    await expectSame(pair, FEEDS, fetches);
   const y = new ours.Tensor(new Float32Array(8), [4, 2]);
   expect((await pair[0].run(tensors(ours, FEEDS), { y })).y).toBe(y);
   expectClose(y, (await pair[1].run(tensors(theirs, FEEDS))).y);
+});
+
+test('an initializer that is an input takes a feed, and any other refuses one', async () => {
+  const constants = { gain: Tensor.of('float32', [1], [2]), bias: Tensor.of('float32', [1], [1]) };
+  const graph = onnxGraph('x: float32[1]; gain: float32[G]', ['p = Mul(x, gain)', 'y = Add(p, bias)'], 'y', constants);
+  const [session] = await sessions(onnxFile(graph));
+  const run = async (feeds) => [...(await session.run(tensors(ours, { x: ['float32', [3]], ...feeds }))).y.data];
+  // These are the results of onnxruntime in Python. Its binding for Node drops such a feed.
+  expect(await run({ gain: ['float32', [10]] })).toEqual([31]);
+  expect(await run({ gain: ['float32', [5, 0]] })).toEqual([16, 1]);
+  expect(await run({ unknown: floats(1) })).toEqual([7]);
+  await expect(run({ gain: integers(1) })).rejects.toThrow("'gain' must be float32");
+  await expect(run({ bias: floats(1) })).rejects.toThrow("'bias' cannot be fed");
+});
+
+test('a sequence among the outputs is in the way only of a call that fetches it', async () => {
+  const graph = onnxGraph('x: float32[2]', ['y = Neg(x)', 's = SequenceConstruct(x)'], 'y; s');
+  graph.output[1].type = { sequence_type: { elem_type: graph.output[1].type } };
+  const pair = await sessions(onnxFile(graph));
+  expect(pair[0].outputMetadata).toEqual(pair[1].outputMetadata);
+  await expectSame(pair, { x: floats(2) }, ['y']);
+  await expect(pair[0].run(tensors(ours, { x: floats(2) }))).rejects.toThrow("'s' is not a tensor");
+});
+
+test('what programs ask of the module, its sessions and its tensors', async () => {
+  const pair = await sessions(affine(W), { intraOpNumThreads: 128 });
+  await expectSame(pair, FEEDS);
+  expect([pair[0] instanceof ours.InferenceSession, {} instanceof ours.InferenceSession]).toEqual([true, false]);
+  expect(Object.keys(ours.env.versions)).toEqual(Object.keys(theirs.env.versions));
+  expect(ours.listSupportedBackends()[0]).toEqual(theirs.listSupportedBackends()[0]);
+  const { y } = await pair[0].run(tensors(ours, FEEDS));
+  for (const copy of [{ ...y }, structuredClone(y)]) expect(copy).toMatchObject({ data: y.data, cpuData: y.data });
+  await expect(pair[0].run(tensors(ours, FEEDS), { activeLoraAdapters: [{}] })).rejects.toThrow('LoRA');
+  await Promise.all(pair.map((session) => session.release()));
 });
 
 test('paths, parts of a buffer and external data', async () => {

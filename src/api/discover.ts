@@ -32,6 +32,7 @@ async function archiveIn(file: ByteSource): Promise<Folder | undefined> {
 async function modelsBelow({ folder, label }: ModelFiles, isArchive: boolean): Promise<Map<string, Found>> {
   const found = new Map<string, Found>();
   const failures: unknown[] = [];
+  const passedOver: ByteSource[] = [];
   let parents = [''];
   let budget = MAX_SEARCHED.entries;
   for (let depth = 0; depth < MAX_SEARCHED.depth && found.size === 0; depth++) {
@@ -47,6 +48,7 @@ async function modelsBelow({ folder, label }: ModelFiles, isArchive: boolean): P
           const files = { label, folder: inside, ...(file && { name, file }) };
           const format = await recognize(files);
           if (format) found.set(path, { files, format });
+          else if (file) passedOver.push(file);
         } catch (error) {
           if (!isError(error, 'io', 'unknown-format', 'invalid-model')) throw error;
           // Damage must not make another model of an archive pass for its only one.
@@ -58,7 +60,10 @@ async function modelsBelow({ folder, label }: ModelFiles, isArchive: boolean): P
     }
     parents = children;
   }
-  if (found.size === 0 && failures.length > 0) throw failures[0];
+  if (found.size > 0) return found;
+  // Damage may be why a member was not recognised, and a read verifies its checksum.
+  if (isArchive) for (const file of passedOver) file.read(0, 0);
+  if (failures.length > 0) throw failures[0];
   return found;
 }
 

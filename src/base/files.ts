@@ -9,8 +9,6 @@ export interface Folder {
   open(path: string): Promise<ByteSource | undefined>;
   /** The names in a subfolder (`''` for the top). Empty where it is absent or cannot be listed. */
   list(path: string): Promise<string[]>;
-  /** Whether links lead a file that exists out of the folder, and away from where they lead the file `anchor`. */
-  linksAway?(path: string, anchor: string): boolean;
 }
 
 /** What the user pointed at. */

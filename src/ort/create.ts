@@ -75,7 +75,6 @@ async function openModel(open: Opener, source: FileSource, { externalData = [] }
   const folder: ModelFiles['folder'] = {
     list: beside.list,
     open: (path) => getOrInsert(opened, path, async () => (await named.open(path)) ?? beside.open(path)),
-    linksAway: (path, anchor) => !given.some(([name]) => name === path) && (beside.linksAway?.(path, anchor) ?? false),
   };
   return { ...files, folder, file: sourceOf(readAll(files.file)) };
 }

@@ -88,6 +88,9 @@ describe('archives', () => {
     await expect(convert(flipped(archive, shard, shard.length - 1))).rejects.toThrow(/'model_00001.weights.h5' fails/);
   });
 
+  test('damage that hides the format of a model', () =>
+    expect(load(flipped(zipSync({ m: lite }, { level: 0 }), 'TFL3'))).rejects.toThrow(FAILS));
+
   test('damage does not leave another model as the only one', async () => {
     const archive = Buffer.from(zipSync({ 'a.tflite': lite, 'b.tflite': lite }, { level: 6 }));
     // No deflated block is of this kind.

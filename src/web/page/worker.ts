@@ -1,5 +1,6 @@
 import type { Progress } from '../../api/options.ts';
 import { UnspoolError } from '../../base/errors.ts';
+import { oneLine } from '../../base/text.ts';
 import type { Call, Reply } from './client.ts';
 import { jobs } from './jobs.ts';
 
@@ -18,9 +19,11 @@ addEventListener('message', async ({ data: { job, request } }: MessageEvent<Call
   try {
     reply({ result: await jobs[job](request, { onProgress }) });
   } catch (error) {
-    const isOurs = error instanceof UnspoolError;
     reply({
-      failure: isOurs ? error.message : `${error}\nThis is a bug in unspool, or the model is too large for a browser.`,
+      failure:
+        error instanceof UnspoolError
+          ? error.message
+          : `${oneLine(String(error))}\nThis is a bug in unspool, or the model is too large for a browser.`,
     });
   }
 });

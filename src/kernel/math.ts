@@ -2,7 +2,6 @@
 // float32 has forms of its own, within a few units in the last place; float64 uses long series.
 
 import { range } from '../base/arrays.ts';
-import { isFloat } from '../base/dtype.ts';
 import type { Expr, Term } from './expr.ts';
 import * as e from './expr.ts';
 
@@ -48,7 +47,7 @@ const DOUBLE: Format = {
   logTerms: 11,
 };
 
-const formatOf = (x: Expr): Format => (x.dtype === 'float64' ? DOUBLE : SINGLE);
+export const formatOf = (x: Expr): Format => (x.dtype === 'float64' ? DOUBLE : SINGLE);
 
 /** A result that would be denormal is zero, since denormals are slow on many processors. */
 export function exp(x: Expr): Expr {
@@ -69,22 +68,27 @@ export function exp(x: Expr): Expr {
   );
 }
 
-export function log(x: Expr): Expr {
-  const { bits, mantissa, bias, ln2, logTerms } = formatOf(x);
+/** x = m * 2^k, with m between the square roots of 1/2 and 2. */
+export function splitExponent(x: Expr): { m: Expr; k: Expr } {
+  const { bits, mantissa, bias } = formatOf(x);
   const denormal = e.lt(x, 2 ** (1 - bias));
   const word = e.bitcast(e.select(denormal, e.mul(x, 2 ** mantissa), x), bits);
-  // x = m * 2^k, with m between the square roots of 1/2 and 2.
   const exponent = e.shr(e.sub(word, Math.round((bias - 2 + Math.SQRT2) * 2 ** mantissa)), mantissa);
-  const m = e.bitcast(e.sub(word, e.shl(exponent, mantissa)), x.dtype);
-  const k = e.sub(e.cast(exponent, x.dtype), e.select(denormal, e.literal(x.dtype, mantissa), 0));
-  const s = e.div(e.sub(m, 1), e.add(m, 1));
-  const series = e.mul(
-    s,
-    polynomial(
-      e.mul(s, s),
-      range(logTerms).map((i) => 2 / (2 * i + 1)),
-    ),
-  );
+  return {
+    m: e.bitcast(e.sub(word, e.shl(exponent, mantissa)), x.dtype),
+    k: e.sub(e.cast(exponent, x.dtype), e.select(denormal, e.literal(x.dtype, mantissa), 0)),
+  };
+}
+
+function twiceAtanh(s: Expr, terms: number): Expr {
+  const coefficients = range(terms).map((i) => 2 / (2 * i + 1));
+  return e.mul(s, polynomial(e.mul(s, s), coefficients));
+}
+
+export function log(x: Expr): Expr {
+  const { ln2, logTerms } = formatOf(x);
+  const { m, k } = splitExponent(x);
+  const series = twiceAtanh(e.div(e.sub(m, 1), e.add(m, 1)), logTerms);
   const finite = e.add(e.mul(k, ln2[0]), e.add(e.mul(k, ln2[1]), series));
   const special = e.select(e.eq(x, 0), -Infinity, e.select(e.lt(x, 0), Number.NaN, x));
   return e.select(e.and(e.lt(0, x), e.lt(x, Infinity)), finite, special);
@@ -147,7 +151,8 @@ export function erf(x: Expr): Expr {
       (rest, n) => e.add(e.mul(e.mul(square, 2 / (2 * n + 1)), rest), 1),
       e.literal(x.dtype, 1),
     );
-    return e.clamp(e.mul(e.mul(e.mul(bounded, 2 / Math.sqrt(Math.PI)), exp(e.neg(square))), series), -1, 1);
+    const sum = e.mul(e.mul(e.mul(bounded, 2 / Math.sqrt(Math.PI)), exp(e.neg(square))), series);
+    return e.clamp(e.select(e.le(6, e.abs(x)), x, sum), -1, 1);
   }
   // A minimax fit, to a relative error of 2e-8, and cut off like tanh's.
   return saturating(
@@ -158,54 +163,9 @@ export function erf(x: Expr): Expr {
   );
 }
 
-function wholePower(x: Expr, n: number): Expr {
-  if (n === 1) return x;
-  const root = wholePower(x, n >> 1);
-  return n % 2 === 0 ? e.mul(root, root) : e.mul(e.mul(root, root), x);
-}
-
-function floatPower(base: Expr, exponent: Expr): Expr {
-  const known = exponent.kind === 'literal' ? Number(exponent.value) : Number.NaN;
-  if (Number.isInteger(known) && known !== 0 && Math.abs(known) <= 16)
-    return known > 0 ? wholePower(base, known) : e.div(1, wholePower(base, -known));
-  if (Math.abs(known) === 0.5) return known > 0 ? e.sqrt(base) : e.div(1, e.sqrt(base));
-  const isWhole = (y: Expr) => e.eq(e.floor(y), y);
-  const size = e.select(e.or(e.eq(exponent, 0), e.eq(e.abs(base), 1)), 1, exp(e.mul(exponent, log(e.abs(base)))));
-  const ofNegative = e.select(
-    isWhole(exponent),
-    e.select(isWhole(e.mul(exponent, 0.5)), size, e.neg(size)),
-    Number.NaN,
-  );
-  return e.select(e.lt(base, 0), ofNegative, size);
-}
-
-/** Squares and multiplies. Past these bits of an exponent, any base but 0, 1 and -1 has overflowed. */
-const EXPONENT_BITS = 6;
-
-function integerPower(base: Expr, exponent: Expr): Expr {
-  let [power, square] = [e.literal(base.dtype, 1), base];
-  const bounded = e.select(e.lt(exponent, 2 ** EXPONENT_BITS), exponent, e.or(exponent, 2));
-  for (const bit of range(EXPONENT_BITS)) {
-    power = e.select(e.eq(e.and(bounded, 2 ** bit), 0), power, e.mul(power, square));
-    square = e.mul(square, square);
-  }
-  return e.select(e.and(e.lt(exponent, 0), e.lt(1, e.abs(base))), 0, power);
-}
-
-/** C's `pow`, in the type of the base. */
-export function pow(base: Expr, exponent: Expr): Expr {
-  if (isFloat(base.dtype)) return floatPower(base, e.cast(exponent, base.dtype));
-  if (!isFloat(exponent.dtype)) return integerPower(base, e.cast(exponent, 'int64'));
-  const power = floatPower(e.cast(base, 'float64'), e.cast(exponent, 'float64'));
-  // A whole result may come out a hair short, and must not then be cut to the integer below.
-  return e.cast(e.mul(power, 1 + 2 ** -44), base.dtype);
-}
-
-export const trunc = (x: Expr): Expr => e.select(e.lt(x, 0), e.ceil(x), e.floor(x));
-
-/** C's `%` and `fmod`. */
-export function remainder(a: Expr, b: Expr): Expr {
-  if (!isFloat(a.dtype)) return e.rem(a, b);
-  const [x, y] = [e.cast(a, 'float64'), e.cast(b, 'float64')];
-  return e.select(e.lt(e.abs(a), e.abs(b)), a, e.cast(e.sub(x, e.mul(trunc(e.div(x, y)), y)), a.dtype));
+/** max(x, 0) + log(1 + e^-|x|), where the logarithm is a series for atanh that keeps the smallest terms. */
+export function softplus(x: Expr): Expr {
+  const power = exp(e.neg(e.abs(x)));
+  const s = e.div(power, e.add(power, 2));
+  return e.add(e.max(x, 0), twiceAtanh(s, x.dtype === 'float64' ? 17 : 7));
 }

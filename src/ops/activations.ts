@@ -1,10 +1,13 @@
 // Each activation is defined by its formula alone, which serves the interpreter, old opsets and the compiler.
+
 import { type AttrSchema, type AttrsOf, attr } from '../ir/attrs.ts';
 import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp } from '../ir/op.ts';
 import { erased, tensorType } from '../ir/types.ts';
-import { Abs, Add, Div, Erf, Exp, Log, Max, Min, Mul, Neg, Sigmoid, Sub, Tanh } from './arithmetic.ts';
+import * as math from '../kernel/math.ts';
+import { Abs, Add, Div, Erf, Exp, Max, Min, Mul, Neg, Sigmoid, Sub, Tanh } from './arithmetic.ts';
+import { Log1p } from './exponentials.ts';
 import { Greater, Less, Where } from './logic.ts';
 
 function activation<S extends AttrSchema>(
@@ -85,10 +88,15 @@ export const HardSwish = activation('HardSwish', {}, (b, x) =>
 
 export const Softsign = activation('Softsign', {}, (b, x) => b.op(Div, [x, b.op(Add, [b.op(Abs, [x]), 1])]));
 
-/** Written so that a large input does not overflow. */
-export const Softplus = activation('Softplus', {}, (b, x) =>
-  b.op(Add, [b.op(Max, [x, 0]), b.op(Log, [b.op(Add, [b.op(Exp, [b.op(Neg, [b.op(Abs, [x])])]), 1])])]),
-);
+/** Written so that a large input does not overflow, and a very negative one does not vanish. */
+export const Softplus = defineOp({
+  name: 'Softplus',
+  inputs: ['x'],
+  elementwise: true,
+  infer: ([x]) => erased(x),
+  decompose: (b, [x]) => b.op(Add, [b.op(Max, [x, 0]), b.op(Log1p, [b.op(Exp, [b.op(Neg, [b.op(Abs, [x])])])])]),
+  lower: (operands, _, context) => context.elementwise(operands, math.softplus),
+});
 
 export const Mish = activation('Mish', {}, (b, x) => b.op(Mul, [x, b.op(Tanh, [b.op(Softplus, [x])])]));
 

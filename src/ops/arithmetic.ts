@@ -6,9 +6,12 @@ import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { tensorType } from '../ir/types.ts';
+import type { Expr } from '../kernel/expr.ts';
 import * as e from '../kernel/expr.ts';
 import * as math from '../kernel/math.ts';
+import * as power from '../kernel/power.ts';
 import { binary, mapContents, mapElements, unary, variadic } from './elementwise-table.ts';
+import { lowerRemainder } from './lower/remainder.ts';
 import { erf, pow } from './special-functions.ts';
 
 const nonZero = (divisor: bigint): bigint =>
@@ -101,13 +104,11 @@ export const Mod = defineOp({
       return wraps(rest, BigInt(b)) ? rest + BigInt(b) : rest;
     });
   },
-  lower: (operands, { fmod }, context) =>
-    context.elementwise(operands, (a, b) => {
-      const rest = math.remainder(a, b);
-      return fmod
-        ? rest
-        : e.select(e.and(e.not(e.eq(rest, 0)), e.xor(e.lt(rest, 0), e.lt(b, 0))), e.add(rest, b), rest);
-    }),
+  lower(operands, { fmod }, context) {
+    const isOpposed = (rest: Expr, b: Expr) => e.and(e.not(e.eq(rest, 0)), e.xor(e.lt(rest, 0), e.lt(b, 0)));
+    const finish = (rest: Expr, b: Expr) => (fmod ? rest : e.select(isOpposed(rest, b), e.add(rest, b), rest));
+    return lowerRemainder(operands, finish, context);
+  },
 });
 
 /** Squares and multiplies, keeping only the 64 bits that any result type has room for. */
@@ -128,5 +129,5 @@ export const Pow = defineOp({
       exact && exponent >= 0 ? integerPower(BigInt(base), BigInt(exponent)) : pow(Number(base), Number(exponent)),
     );
   },
-  lower: (operands, _, context) => context.elementwise(operands, math.pow),
+  lower: (operands, _, context) => context.elementwise(operands, power.pow),
 });

@@ -10,7 +10,7 @@ import { erased, numberIn } from '../ir/types.ts';
 import { Abs, Add, Exp, Max, Min, Mul, Sub } from './arithmetic.ts';
 import { inFloat32 } from './cast.ts';
 import { moveAxis, sizesOf } from './coordinates.ts';
-import { Log1p } from './formulas.ts';
+import { Log1p } from './exponentials.ts';
 import { Less, Where } from './logic.ts';
 import { buildScan } from './regions.ts';
 import { filled, vectorOf } from './sizes.ts';

@@ -4,11 +4,11 @@ import { attr } from '../ir/attrs.ts';
 import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp, type InferContext } from '../ir/op.ts';
-import { erased, type TensorType, tensorType } from '../ir/types.ts';
+import { type TensorType, tensorType } from '../ir/types.ts';
 import { Gelu, Swish } from './activations.ts';
-import { Abs, Add, Div, Exp, Log, Mul, Sub } from './arithmetic.ts';
+import { Abs, Add, Div, Mul } from './arithmetic.ts';
 import { castTo, inFloat32 } from './cast.ts';
-import { Equal, Greater, Less, Where } from './logic.ts';
+import { Greater, Less } from './logic.ts';
 
 const ofTotal = (name: string, finish: (b: Builder, total: Value, count: number) => Value) =>
   defineOp({
@@ -44,33 +44,6 @@ export const IsInf = defineOp({
     if (positive) return b.op(Greater, [negative ? b.op(Abs, [x]) : x, largest]);
     return b.op(Less, [x, negative ? -largest : -Infinity]);
   },
-});
-
-/** `formula` is Kahan's, in which the rounding error of an intermediate cancels. */
-const exactNearZero = (name: string, formula: (b: Builder, x: Value) => Value) =>
-  defineOp({
-    name,
-    inputs: ['x'],
-    elementwise: true,
-    infer: ([x]) => erased(x),
-    decompose: (b, [x]) => inFloat32(b, [x], (wide) => formula(b, wide)),
-  });
-
-const nearZero = (b: Builder, x: Value, near: Value, far: Value) =>
-  b.op(Where, [b.op(Less, [b.op(Abs, [x]), 0.5]), near, far]);
-
-export const Expm1 = exactNearZero('Expm1', (b, x) => {
-  const power = b.op(Exp, [x]);
-  const plain = b.op(Sub, [power, 1]);
-  const corrected = b.op(Mul, [plain, b.op(Div, [x, b.op(Log, [power])])]);
-  return nearZero(b, x, b.op(Where, [b.op(Equal, [plain, 0]), x, corrected]), plain);
-});
-
-export const Log1p = exactNearZero('Log1p', (b, x) => {
-  const sum = b.op(Add, [x, 1]);
-  const [plain, kept] = [b.op(Log, [sum]), b.op(Sub, [sum, 1])];
-  const corrected = b.op(Mul, [plain, b.op(Div, [x, kept])]);
-  return nearZero(b, x, b.op(Where, [b.op(Equal, [kept, 0]), x, corrected]), plain);
 });
 
 function gatedType([gate, value]: readonly TensorType[], _: unknown, context: InferContext): TensorType {

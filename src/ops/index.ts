@@ -12,6 +12,7 @@ export * from './conv-transpose.ts';
 export * from './cumulative.ts';
 export * from './dropout.ts';
 export * from './einsum.ts';
+export * from './exponentials.ts';
 export * from './foreign.ts';
 export * from './formulas.ts';
 export * from './gather-scatter.ts';

@@ -1,5 +1,5 @@
 import { range } from '../base/arrays.ts';
-import { type DType, isFloat, limitsOf } from '../base/dtype.ts';
+import { DTYPES, type DType, isFloat, limitsOf } from '../base/dtype.ts';
 import { aroundAxis, normalizeAxes, stridedOffsets, stridesOf } from '../base/indexing.ts';
 import { type Scalar, Tensor } from '../base/tensor.ts';
 import * as dim from '../dim/index.ts';
@@ -97,16 +97,19 @@ const primitive = (name: string, row: Fold) =>
     lower([x, given], attrs, context) {
       const axes = reducedAxes(x.shape.length, given, attrs) ?? [];
       const extents = axes.map((axis) => x.shape[axis]);
+      // The mean of narrow integers fits their type, and their sum need not.
+      const summed = row.mean && !isFloat(x.dtype) && DTYPES[x.dtype].bits < 64 ? 'int64' : x.dtype;
       const total = context.reduce({
         shape: context.shape,
         sources: [x],
         extents,
-        initial: e.literal(x.dtype, row.identity(x.dtype)),
+        initial: e.literal(summed, row.identity(summed)),
         combine: row.lower,
-        term: (index, inner) => x.at(withAxes(index, axes, attrs.keepdims, inner)),
+        term: (index, inner) => e.cast(x.at(withAxes(index, axes, attrs.keepdims, inner)), summed),
       });
+      if (!row.mean) return total;
       const count = isFloat(x.dtype) ? dim.product(extents) : dim.max(dim.product(extents), 1);
-      return row.mean ? context.elementwise([total], (sum) => e.div(sum, e.cast(e.size(count), x.dtype))) : total;
+      return context.elementwise([total], (sum) => e.cast(e.div(sum, e.cast(e.size(count), summed)), x.dtype));
     },
   });
 

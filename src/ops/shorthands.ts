@@ -22,6 +22,15 @@ export const arithmetic = (b: Builder): Arithmetic => ({
   max: (x, y) => b.op(Max, [x, y]),
 });
 
+/** Lowest power first, by Horner's scheme. */
+export const polynomialAt = (b: Builder, x: Value, coefficients: readonly number[]): Value =>
+  coefficients
+    .slice(0, -1)
+    .reduceRight(
+      (rest, term) => b.op(Add, [b.op(Mul, [rest, x]), term]),
+      b.scalar(x.dtype, coefficients[coefficients.length - 1]),
+    );
+
 /** The type to compute in: float32, unless the data is more precise. */
 export const workingType = (dtype: DType): DType =>
   dtype === 'float64' || (!isFloat(dtype) && DTYPES[dtype].bits > 16) ? 'float64' : 'float32';

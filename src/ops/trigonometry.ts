@@ -4,7 +4,7 @@ import * as circular from '../kernel/trigonometry.ts';
 import { Abs, Add, Div, Exp, Log, Mul, Neg, Sign, Sqrt, Sub, Tanh } from './arithmetic.ts';
 import { inFloat32 } from './cast.ts';
 import { unary } from './elementwise-table.ts';
-import { Log1p } from './formulas.ts';
+import { Log1p } from './exponentials.ts';
 import { Greater, Where } from './logic.ts';
 
 export const Sin = unary('Sin', { float: Math.sin, lower: circular.sin });

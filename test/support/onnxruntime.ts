@@ -1,13 +1,13 @@
-// Runs models in onnxruntime, with its optimisations off so that it judges what we wrote.
+// Runs models in onnxruntime, by default with its optimisations off so that it judges what we wrote.
 import { InferenceSession, Tensor } from 'onnxruntime-node';
 import { toOnnx } from '../../src/api/to-onnx.ts';
 
 /** A function from feeds to results. It takes ONNX bytes, a path, or a model to convert with `options`. */
-export async function onnxruntimeRunner(source, options = {}) {
+export async function onnxruntimeRunner(source, options = {}, graphOptimizationLevel = 'disabled') {
   const isFile = source instanceof Uint8Array || typeof source === 'string';
   const file = isFile ? source : (await toOnnx(source, options)).bytes;
   const session = await InferenceSession.create(file, {
-    graphOptimizationLevel: 'disabled',
+    graphOptimizationLevel,
     intraOpNumThreads: 1,
     logSeverityLevel: 4,
   });

@@ -96,7 +96,7 @@ export const ELEMENTWISE: Converters = {
   Xlog1py: formula((b, x, y) => formulas.zeroWhereZero(b, x, b.op(ops.Mul, [x, formulas.log1p(b, y)]))),
   Log1p: formula(formulas.log1p),
   Expm1: formula(formulas.expm1),
-  Erfc: formula((b, x) => b.op(ops.Sub, [1, b.op(ops.Erf, [x])])),
+  Erfc: formula((b, x) => b.op(ops.Erfc, [x])),
   IsFinite: formula((b, x) => b.op(ops.Less, [b.op(ops.Abs, [x]), Infinity])),
   AddN: ({ b, inputs }) => inputs.reduce((total, term) => b.op(ops.Add, [total, term])),
   LeakyRelu: ({ b, inputs, attrs }) => b.op(ops.LeakyRelu, inputs, { alpha: attrs.float('alpha', 0.2) }),

@@ -1,4 +1,5 @@
 // Identities that are exact, or differ only in rounding and in the sign of a zero. None hides a NaN or an infinity.
+
 import { isFloat, isInteger } from '../base/dtype.ts';
 import type { Tensor } from '../base/tensor.ts';
 import { evaluateConstant } from '../interp/constants.ts';
@@ -7,6 +8,7 @@ import type { AnyOp } from '../ir/op.ts';
 import { mapElements } from '../ops/elementwise-table.ts';
 import * as ops from '../ops/index.ts';
 import { defineRule, type Rule } from '../rewrite/rule.ts';
+import { endsGelu } from './fusion/activations.ts';
 import {
   operandOrders,
   SMALL_BYTES,
@@ -16,6 +18,7 @@ import {
   uniformValue,
   withConstant,
 } from './match.ts';
+import { cancels, isModerate, isSwallowed, lastBitMatters } from './rounding.ts';
 
 /** A value stands for a node's result only where broadcasting has not enlarged it. */
 const ifSameShape = (value: Value | undefined, node: Node<unknown>): Value | undefined =>
@@ -54,22 +57,6 @@ const dropRepeat = defineRule('drop-repeated-operator', IDEMPOTENT, (node) =>
   node.input(0).producer?.op === node.op ? node.input(0) : undefined,
 );
 
-const ROUNDINGS: readonly AnyOp[] = [ops.Floor, ops.Ceil, ops.Round];
-const MAX_FOLLOWED = 16;
-
-/** Whether a float soon becomes a whole number, such as an index, which its last bit can change by one. */
-function isRoundedSoon(value: Value): boolean {
-  const reached = new Set([value]);
-  for (const { users } of reached) {
-    if (users.size > MAX_FOLLOWED) continue;
-    for (const { op, output } of users) {
-      if (ROUNDINGS.includes(op) || (op === ops.Cast && isInteger(output.dtype))) return true;
-      if (op.elementwise && reached.size < MAX_FOLLOWED) reached.add(output);
-    }
-  }
-  return false;
-}
-
 /** `op(x, inverse(y))` is `opposite(x, y)`. */
 const INVERSES = [
   { op: ops.Add, inverse: ops.Neg, opposite: ops.Sub },
@@ -81,7 +68,7 @@ const absorbInverses = INVERSES.map(({ op, inverse, opposite }) =>
   defineRule('absorb-inverse', op, (node, b) => {
     for (const [x, other] of operandOrders(node)) {
       const y = soleProducer(other, inverse)?.input(0);
-      if (y && (op !== ops.Mul || !isRoundedSoon(node.output))) return b.op(opposite, [x, y]);
+      if (y && (op !== ops.Mul || !lastBitMatters(node.output))) return b.op(opposite, [x, y]);
     }
     return undefined;
   }),
@@ -113,13 +100,9 @@ const dropClip = defineRule('drop-clip', ops.Clip, (node) => {
 /** Whether a rounded combination of two constants still stands for both. */
 type Faithful = (first: number, second: number, combined: number) => boolean;
 
-/** Not an epsilon that the other term swallows, nor the large pair that rounds a number: `x + 2^23 - 2^23`. */
-const faithfulSum: Faithful = (first, second, total) => {
-  const keeps = (term: number, other: number) => Math.abs(total - other - term) <= 0.01 * Math.abs(term);
-  return keeps(first, second) && keeps(second, first) && Math.abs(first) <= 16 * Math.max(Math.abs(total), 1);
-};
+const faithfulSum: Faithful = (first, second, total) =>
+  !isSwallowed(first, second, total) && !isSwallowed(second, first, total) && !cancels(first, total);
 
-const isModerate = (factor: number): boolean => Math.abs(factor) > 1e-12 && Math.abs(factor) < 1e12;
 const faithfulProduct: Faithful = (first, second) => isModerate(first) && isModerate(second);
 
 function holdsEverywhere(faithful: Faithful, first: Tensor, second: Tensor, combined: Tensor): boolean {
@@ -136,7 +119,8 @@ function reassociate(direct: typeof ops.Add, inverse: typeof ops.Add, faithful: 
     if (!outer || !producer || !inner) return undefined;
     const { dtype } = node.output;
     const exact = isInteger(dtype) && ![node.op, producer.op].includes(ops.Div);
-    if (!exact && ((dtype !== 'float32' && dtype !== 'float64') || isRoundedSoon(node.output))) return undefined;
+    if (!exact && ((dtype !== 'float32' && dtype !== 'float64') || lastBitMatters(node.output) || endsGelu(producer)))
+      return undefined;
     if (Math.max(inner.constant.byteLength, outer.constant.byteLength) > SMALL_BYTES) return undefined;
     const alike = node.op === producer.op;
     const merged = b.op(alike ? direct : inverse, [inner.constant, outer.constant]);

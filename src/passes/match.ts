@@ -71,3 +71,13 @@ export const SMALL_BYTES = 4096;
 /** A constant that may be replaced by an altered copy without the file growing. */
 export const ownConstant = (value: Value | undefined): Tensor | undefined =>
   value?.constant && (value.users.size === 1 || value.constant.byteLength <= SMALL_BYTES) ? value.constant : undefined;
+
+/** The values that a node makes of one of its operands, in its regions too. */
+export function successors(user: Node, operand: Value): readonly Value[] {
+  const { owner, end } = user.parent;
+  const fromEnd = (values: readonly Value[], own: readonly Value[]) =>
+    own.flatMap((value, i) => (value === operand ? (values.at(i - own.length) ?? []) : []));
+  if (user === end) return fromEnd(owner?.outputs ?? [], user.operands);
+  if (user.regions.length === 0) return user.outputs;
+  return user.regions.flatMap(({ params }) => fromEnd(params, user.operands));
+}

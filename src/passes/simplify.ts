@@ -4,6 +4,7 @@ import type { Rule } from '../rewrite/rule.ts';
 import { algebraRules } from './algebra.ts';
 import { mergeDuplicates } from './duplicates.ts';
 import { foldingRules } from './fold.ts';
+import { erfcInGelu } from './fusion/activations.ts';
 import { affineRules } from './fusion/affine.ts';
 import { windowRules } from './fusion/windows.ts';
 import { chooseStateLayout } from './layout/scans.ts';
@@ -22,6 +23,7 @@ const rules = [
   ...foldingRules(),
   ...structureRules,
   ...algebraRules,
+  erfcInGelu,
   ...transposeRules,
   ...affineRules,
   ...windowRules,

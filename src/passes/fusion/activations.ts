@@ -1,8 +1,11 @@
 // Activations that an exporter wrote out as arithmetic.
+
 import type { Builder } from '../../ir/builder.ts';
-import { type Node, producerOf, type Value } from '../../ir/graph.ts';
+import { type Node, producerOf, soleUser, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { operandOrders, scalarValue, soleProducer } from '../match.ts';
+import { defineRule } from '../../rewrite/rule.ts';
+import { operandOrders, scalarValue, soleProducer, withConstant } from '../match.ts';
+import { cancels, isModerate, lastBitMatters } from '../rounding.ts';
 import { defineFusion, type Fusion } from './fusion.ts';
 
 /** A value, seen as `x * scale + shift`. */
@@ -29,11 +32,12 @@ function stepBack({ x: value, scale, shift }: Line): Line | undefined {
   return right === undefined ? { x, scale: -scale, shift: shift + scale * n } : { x, scale, shift: shift - scale * n };
 }
 
-/** The ways to see a value as a line, from the nearest on. */
+/** The ways to see a value as a line, from the nearest on, short of a step that is there to round or to saturate. */
 function linesOf(value: Value): Line[] {
   const lines: Line[] = [];
   let line: Line | undefined = { x: value, scale: 1, shift: 0 };
-  for (; line && lines.length <= MAX_STEPS; line = stepBack(line)) lines.push(line);
+  const isSound = ({ scale, shift }: Line) => isModerate(scale) && !cancels(shift, 0);
+  for (; line && isSound(line) && lines.length <= MAX_STEPS; line = stepBack(line)) lines.push(line);
   return lines;
 }
 
@@ -128,7 +132,8 @@ const hardSigmoid = defineFusion(ops.HardSigmoid, [ops.Clip, ops.Mul, ops.Div], 
   if (!clip || !outer || !ceiling || !near(outer.scale * ceiling, 1)) return undefined;
   const lines = linesOf(clip.input(0));
   const { x, scale, shift } = lines.find((line) => line.x.users.size > 1) ?? lines[lines.length - 1];
-  if (scale === 0 || (clip === node && x === clip.input(0))) return undefined;
+  if (clip === node && x === clip.input(0)) return undefined;
+  if (cancels(shift / ceiling, 0) || lastBitMatters(node.output)) return undefined;
   return b.op(ops.HardSigmoid, [x], { alpha: scale / ceiling, beta: shift / ceiling });
 });
 
@@ -171,12 +176,34 @@ const softmax = defineFusion(ops.Softmax, [ops.Div], (node, b) => {
   return fits ? b.op(ops.Softmax, [peak.input(0)], { axis: axes[0] }) : undefined;
 });
 
+/** Whether a node is the halving that ends a GELU. Runtimes fuse the whole, but only while that stays as it is. */
+export function endsGelu(node: Node<unknown> | undefined): boolean {
+  const halved = node && node.outputs.length === 1 ? linesOf(node.output).at(1) : undefined;
+  const product = halved?.scale === 0.5 ? producerOf(halved.x, ops.Mul) : undefined;
+  return operandOrders(product).some(([x, gate]) =>
+    linesOf(gate).some((line) => erfGate(line, x) ?? tanhGate(line, x)),
+  );
+}
+
+/** A GELU needs none of the tail that makes Erfc dear, and its usual form is the one that is fused. */
+export const erfcInGelu = defineRule('erfc-in-gelu', ops.Erfc, (node, b) => {
+  const argument = node.input(0);
+  const x = linesOf(argument).find(({ scale, shift }) => shift === 0 && near(scale, -Math.SQRT1_2))?.x;
+  const user = soleUser(node.output);
+  const product = user?.op === ops.Mul && withConstant(user) ? soleUser(user.output) : user;
+  const isGated = x && product?.op === ops.Mul && product.operands.some((factor) => multipleOf(factor, x));
+  return isGated ? b.op(ops.Sub, [1, b.op(ops.Erf, [argument])]) : undefined;
+});
+
 export const activationFusions: readonly Fusion[] = [
   defineFusion(ops.Gelu, [ops.Mul], (node, b) => gated(node, b, erfGate, (x) => b.op(ops.Gelu, [x]))),
   defineFusion(ops.Gelu, [ops.Mul], (node, b) =>
     gated(node, b, tanhGate, (x) => b.op(ops.Gelu, [x], { approximate: 'tanh' })),
   ),
-  defineFusion(ops.HardSwish, [ops.Mul], (node, b) => gated(node, b, hardGate, (x) => b.op(ops.HardSwish, [x]))),
+  defineFusion(ops.HardSwish, [ops.Mul], (node, b) => {
+    const fused = gated(node, b, hardGate, (x) => b.op(ops.HardSwish, [x]));
+    return fused && !lastBitMatters(node.output) ? fused : undefined;
+  }),
   defineFusion(ops.Mish, [ops.Mul], (node, b) => gated(node, b, mishGate, (x) => b.op(ops.Mish, [x]))),
   hardSigmoid,
   clip,

@@ -1,4 +1,5 @@
 // Batch norms, scales and biases go into the weights of the layer before them.
+
 import { product, range, repeat } from '../../base/arrays.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -7,6 +8,8 @@ import type { Op } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { ownConstant, scalarValue, soleProducer, withConstant } from '../match.ts';
+import { cancels, isLearnt, isRoundingTerm, isSwallowed, lastBitMatters } from '../rounding.ts';
+import { endsGelu } from './activations.ts';
 
 /** A node that is linear in its weights and bias, channel by channel. */
 interface Layer {
@@ -87,7 +90,7 @@ function affineOf(node: Node, x: Value, axis: number): Affine | undefined {
   return { shift: node.op === ops.Add ? numbers : numbers.map((n) => -n) };
 }
 
-/** A larger term is a mask, or is there to round what it is added to. A larger factor is there to saturate. */
+/** A larger factor is there to saturate. */
 const isTame = (n: number): boolean => Math.abs(n) < 2 ** 20;
 
 /** Narrower types would lose more than rounding, where a product is subnormal. */
@@ -107,6 +110,15 @@ function scaledWeights({ weights, run, channelOf }: Layer, factorOf: (channel: n
   return new Tensor(tensor.dtype, tensor.dims, data);
 }
 
+/** Whether the model may rely on the very roundings of a layer and its neighbour, which end in `result`. */
+const isExacting = ({ weights }: Layer, result: Value): boolean =>
+  !isLearnt(weights.constant) && lastBitMatters(result);
+
+/** Whether a bias, once it is scaled and shifted, still stands for the steps that made it. */
+function isFaithful(old: number, scale: number, shift: number, total: number): boolean {
+  return !cancels(old * scale, total) && !isRoundingTerm(old) && !isRoundingTerm(shift);
+}
+
 const AFFINE = [ops.Add, ops.Sub, ops.Mul, ops.Div, ops.BatchNormalization] as Op[];
 
 const foldIntoLayer = defineRule('fold-into-layer', AFFINE, (node, b) => {
@@ -117,13 +129,18 @@ const foldIntoLayer = defineRule('fold-into-layer', AFFINE, (node, b) => {
   const { scale, shift } = affine;
   // That is the very form of a product with a bias.
   if (!scale && x.producer?.op === ops.MatMul) return undefined;
-  if (![scale ?? [], shift ?? []].every((numbers) => numbers.every(isTame))) return undefined;
+  if (scale?.every(isTame) === false || isExacting(layer, node.output)) return undefined;
   const own = layer.bias ? layer.bias.constant : Tensor.scalar(x.dtype, 0);
   const asAdded = own?.rank === 1 ? own.reshape([own.size, ...repeat(1, x.rank - 1 - layer.axis)]) : own;
   const old = asAdded && perChannel(asAdded, x, layer.axis);
-  const weights = old && (scale ? scaledWeights(layer, (channel) => scale[channel]) : layer.weights);
-  if (!old || !weights) return undefined;
+  if (!old) return undefined;
   const bias = old.map((term, channel) => term * (scale?.[channel] ?? 1) + (shift?.[channel] ?? 0));
+  if (!bias.every((total, i) => isFaithful(old[i], scale?.[i] ?? 1, shift?.[i] ?? 0, total))) return undefined;
+  // One small number for all channels is an epsilon.
+  const isEpsilon = shift && !scale && withConstant(node)?.constant.size === 1;
+  if (isEpsilon && bias.some((total, i) => isSwallowed(shift[i], old[i], Math.fround(total)))) return undefined;
+  const weights = scale ? scaledWeights(layer, (channel) => scale[channel]) : layer.weights;
+  if (!weights) return undefined;
   return layer.build(b, weights, layer.bias || shift ? Tensor.vector((layer.bias ?? x).dtype, bias) : undefined);
 });
 
@@ -133,7 +150,8 @@ const foldInputScale = defineRule('fold-input-scale', [ops.Conv, ops.MatMul, ops
   const number = x && scalarValue(scaling?.operands.find((operand) => operand !== x));
   if (!number || x.rank !== node.input(0).rank || node.inputs.includes(node.input(0), 1)) return undefined;
   const [layer, factor] = [layerOf(node), scaling?.op === ops.Div ? 1 / number : number];
-  const weights = layer && isTame(factor) && isTame(1 / factor) && scaledWeights(layer, () => factor);
+  if (!layer || isExacting(layer, node.output) || endsGelu(scaling)) return undefined;
+  const weights = isTame(factor) && isTame(1 / factor) && scaledWeights(layer, () => factor);
   return weights ? b.copy(node, [x, weights, ...node.inputs.slice(2)]) : undefined;
 });
 

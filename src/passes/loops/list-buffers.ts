@@ -1,5 +1,6 @@
 // Lists kept in tensors. Each rule turns a list into a view of a tensor, or moves such a view past its user, so
 // that in the end nothing uses it. Sizes of elements that are not known when a list is made are 0 until it is written.
+
 import { complete, repeat } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -9,6 +10,7 @@ import { joinElements, type ListType, tensorType } from '../../ir/types.ts';
 import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import { successors } from '../match.ts';
 import { joinView, measureList, readView, sinkViewsIntoIf, sinkViewsIntoLoop, viewedBy } from './list-views.ts';
 import { allOf, bound, whileRule } from './loop.ts';
 import { stacked } from './static-lists.ts';
@@ -18,16 +20,6 @@ import { asIndex, extentBefore, sliceOf } from './values.ts';
 const viewOf = (b: Builder, buffer: Value): Value => b.op(ops.ListFromTensor, [buffer]);
 
 const isUniform = (element: ListType['element']): boolean => element !== 'blank' && complete(element) !== undefined;
-
-/** The values that a node makes of a list, in its regions too. */
-function successors(user: Node, list: Value): readonly Value[] {
-  const { owner, end } = user.parent;
-  const fromEnd = (values: readonly Value[], own: readonly Value[]) =>
-    own.flatMap((value, i) => (value === list ? (values.at(i - own.length) ?? []) : []));
-  if (user === end) return fromEnd(owner?.outputs ?? [], user.operands);
-  if (user.regions.length === 0) return user.outputs;
-  return user.regions.flatMap(({ params }) => fromEnd(params, user.operands));
-}
 
 /** The shape of all that a list comes to hold. */
 function eventualElement(list: Value): ListType['element'] {

@@ -8,11 +8,12 @@ import { foldingRules } from '../passes/fold.ts';
 import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
 import { boundSteps } from '../passes/loops/step-bound.ts';
 import { flushDenormalStates } from '../passes/lowering/denormals.ts';
-import { checkFedSizes } from '../passes/lowering/fed-sizes.ts';
+import { checkFedSizes, fixOperandLengths } from '../passes/lowering/fed-sizes.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
 import { widenHalves } from '../passes/lowering/halves.ts';
 import { integerProductRules, pairingRules } from '../passes/lowering/integers.ts';
 import { permuteColumns } from '../passes/lowering/permutations.ts';
+import { widenRoundedFunctions } from '../passes/lowering/rounded-functions.ts';
 import { simplifyWith, structureRules } from '../passes/simplify.ts';
 import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
@@ -70,7 +71,7 @@ const toPrimitives = legalize({
   task: 'compile',
   objection: objectionToCompiling,
   rules: [widenHalves, ...pairingRules],
-  cleanups: [...folding, factorFourier],
+  cleanups: [...folding, factorFourier, widenRoundedFunctions],
 });
 
 const lowering = (model: Model, options: ModuleOptions): Pass[] => [
@@ -78,6 +79,7 @@ const lowering = (model: Model, options: ModuleOptions): Pass[] => [
   (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
   resolveBranchRanks,
   lowerLists,
+  fixOperandLengths,
   checkFedSizes,
   canonicalize(integerProductRules),
   toPrimitives,

@@ -45,6 +45,7 @@ function runDecomposed(node: Node, inputs: Slots, options: NodeOptions): Slots {
     b.region,
     wanted.map((i) => concrete.outputs[i]),
   );
+  op.check?.(b, concrete.inputs, concrete.attrs);
   const replacement = op.decompose(b, concrete.inputs, concrete.attrs, concrete);
   if (replacement instanceof Refusal) fail('unsupported', `${op.name} cannot be run: ${replacement.reason}`);
   setResults(

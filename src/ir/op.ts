@@ -100,6 +100,8 @@ interface Behaviour<A, Types, Data, Values, Loads> {
   contents?(inputs: Types, attrs: A, result: TensorType): Contents | undefined;
   /** Plain and independent of `lower`. An operator without it runs through its decomposition. */
   evaluate?(inputs: Data, attrs: A, context: EvalContext): OneOrMore<Datum>;
+  /** Adds assertions for the fed values that the operator refuses, and that its decomposition would let through. */
+  check?(b: Builder, inputs: Values, attrs: A): void;
   /** The same results from simpler operators. */
   decompose?(b: Builder, inputs: Values, attrs: A, node: Node<A>): Replacement | Refusal;
   /** How compiled code computes each result. One that nothing uses may be left out. */

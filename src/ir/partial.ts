@@ -1,7 +1,8 @@
 // Partial evaluation, as part of inference: small results are computed as far as their operands are known.
+
 import { range } from '../base/arrays.ts';
-import { type DType, isInteger, limitsOf } from '../base/dtype.ts';
-import { assert, fail } from '../base/errors.ts';
+import { DTYPES, type DType, isInteger, limitsOf } from '../base/dtype.ts';
+import { assert, fail, isError } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
@@ -77,16 +78,51 @@ function movedContents(op: AnyOp, inputs: Inputs, attrs: Attrs, types: readonly 
   return results.map((result) => Array.from((result as Tensor).numbers(), (serial) => pool[serial]));
 }
 
-/** Arithmetic on sizes is taken not to overflow 32 bits, but a narrower type has to be shown to hold it. */
 function fits(entry: Dim, dtype: DType): boolean {
   if (typeof entry === 'number' && !Number.isSafeInteger(entry)) return false;
-  if (typeof entry !== 'number' && (dtype === 'int32' || dtype === 'int64')) return true;
-  const [[min, max], [low, high]] = [dim.intervalOf(entry), limitsOf(dtype)];
+  const [min, max] = dim.intervalOf(entry);
+  const [low, high] = limitsOf(dtype);
   return min >= low && max <= high;
 }
 
-function withContents(type: TensorType, given: Contents | undefined): TensorType {
-  const contents = given?.map((entry) => (entry !== undefined && fits(entry, type.dtype) ? entry : undefined));
+/** The largest factor, and the highest power of one size, in arithmetic that counts elements in each type. */
+const COUNTING: Partial<Record<DType, { factor: number; repeats: number }>> = {
+  int32: { factor: 2 ** 16, repeats: 1 },
+  int64: { factor: 2 ** 31, repeats: 2 },
+};
+
+/** Arithmetic that counts elements cannot overflow, since they would not fit in memory. A hash of a size can. */
+function countsElements(entry: Dim, dtype: DType): boolean {
+  const most = COUNTING[dtype];
+  if (!most || typeof entry === 'number') return false;
+  return entry.terms.every(
+    ({ coefficient, factors }) =>
+      Math.abs(coefficient) <= most.factor && factors.every(({ key }, i) => key !== factors[i + most.repeats]?.key),
+  );
+}
+
+/** An operator's symbolic elements, without those that may have wrapped round. */
+function exactContents(op: AnyOp, inputs: Inputs, attrs: Attrs, result: TensorType): Contents | undefined {
+  const { dtype } = result;
+  const isHandedOn = (entry: Dim) =>
+    inputs.some(
+      (type) =>
+        type?.kind === 'tensor' && DTYPES[type.dtype].bits <= DTYPES[dtype].bits && type.contents?.includes(entry),
+    );
+  const isSize = (entry: Dim) =>
+    typeof entry !== 'number' && dtype in COUNTING && (!op.elementwise || isHandedOn(entry));
+  const isExact = (entry: Dim) => fits(entry, dtype) || countsElements(entry, dtype) || isSize(entry);
+  try {
+    return op
+      .contents?.(inputs, attrs, result)
+      ?.map((entry) => (entry !== undefined && isExact(entry) ? entry : undefined));
+  } catch (error) {
+    if (isError(error, 'limit')) return undefined;
+    throw error;
+  }
+}
+
+function withContents(type: TensorType, contents: Contents | undefined): TensorType {
   if (!contents || (contents.length > 0 && contents.every((entry) => entry === undefined))) return type;
   const [numbers, dims] = [staticShape(contents), staticShape(type.shape)];
   return numbers && dims ? constantType(Tensor.of(type.dtype, dims, numbers)) : { ...type, contents };
@@ -98,6 +134,6 @@ export function evaluatePartially(op: AnyOp, inputs: Inputs, attrs: Attrs, types
   if (evaluated) return evaluated;
   const tracked = (type: Type): type is TensorType => type.kind === 'tensor' && trackedSize(type) !== undefined;
   if (!types.every(tracked)) return types;
-  const contents = op.moves ? movedContents(op, inputs, attrs, types) : [op.contents?.(inputs, attrs, types[0])];
+  const contents = op.moves ? movedContents(op, inputs, attrs, types) : [exactContents(op, inputs, attrs, types[0])];
   return types.map((type, i) => withContents(type, contents?.[i]));
 }

@@ -1,4 +1,3 @@
-import { isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import * as dim from '../dim/index.ts';
 import { type AttrsOf, attr } from '../ir/attrs.ts';
@@ -6,8 +5,9 @@ import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp } from '../ir/op.ts';
 import { erased, tensorType } from '../ir/types.ts';
-import { Sqrt, Tanh } from './arithmetic.ts';
+import { Sqrt, Sub, Tanh } from './arithmetic.ts';
 import { castTo } from './cast.ts';
+import { requireLengths, requireUpTo } from './checks.ts';
 import { Concat } from './concat.ts';
 import { moveAxis, positionsAlong } from './coordinates.ts';
 import { Extents } from './extents.ts';
@@ -53,9 +53,8 @@ function visibility(b: Builder, scores: Value, attrs: AttrsOf<typeof ATTRS>, pas
 /** A mask as a term to add to the scores. One that is too short hides the remaining keys. */
 function maskBias(b: Builder, mask: Value, scores: Value): Value {
   const sizes = new Extents(b);
-  const bias = isFloat(mask.dtype)
-    ? castTo(b, mask, scores.dtype)
-    : b.op(Where, [castTo(b, mask, 'bool'), b.scalar(scores.dtype, 0), -Infinity]);
+  const bias =
+    mask.dtype === 'bool' ? b.op(Where, [mask, b.scalar(scores.dtype, 0), -Infinity]) : castTo(b, mask, scores.dtype);
   if (mask.rank === 0 || mask.shape.at(-1) === scores.shape[3]) return bias;
   const missing = dim.sub(sizes.of(scores)[3], sizes.of(mask)[mask.rank - 1]);
   return b.op(Pad, [bias, sizes.vector([0, missing]), -Infinity, [mask.rank - 1]]);
@@ -96,6 +95,7 @@ export const Attention = defineOp({
       tensorType(q.dtype, [batch, heads, steps, total]),
     ];
   },
+  check: (b, [, k, , , , , lengths]) => lengths && requireLengths(b, lengths, sizeOf(b, k, -2)),
   decompose(b, [q, k, v, mask, pastKey, pastValue, lengths], attrs) {
     const { add, mul, div } = arithmetic(b);
     const withPast = (x: Value, past: Value | undefined) => {
@@ -140,6 +140,9 @@ export const RotaryEmbedding = defineOp({
     const rows = positions ? shapeOfRank(positions, 2, 'the positions', context) : table.slice(0, 2);
     context.requireBroadcastable(rows, [batch, steps]);
     return erased(x);
+  },
+  check(b, [, table, , positions]) {
+    if (positions) requireUpTo(b, positions, b.op(Sub, [sizeOf(b, table, 0), 1]), 'a position is out of range');
   },
   decompose(b, [x, cosines, sines, positions], { interleaved, num_heads, rotary_embedding_dim }) {
     const [{ add, sub, mul }, sizes] = [arithmetic(b), new Extents(b)];

@@ -75,11 +75,11 @@ function evenParts(length: Dim, count: number, context: InferContext): Dim[] {
   return range(count).map((i) => (i < count - 1 ? size : last));
 }
 
-/** `num_outputs` is always given, with `split` too. */
+/** `num_outputs` is always given, with `split` too. `even` says that the source runs only where the parts are equal. */
 export const Split = defineOp({
   name: 'Split',
   inputs: ['x', 'split:int64?'],
-  attrs: { axis: attr.axis(0), num_outputs: attr.int() },
+  attrs: { axis: attr.axis(0), num_outputs: attr.int(), even: attr.bool(false) },
   moves: true,
   infer([{ dtype, shape }, split], { axis, num_outputs: count }, context) {
     if (count < 1) fail('ill-typed', 'Split needs a result');

@@ -1,7 +1,7 @@
 // Reading and writing at positions that come from data.
 
 import { product, range } from '../base/arrays.ts';
-import { isFloat } from '../base/dtype.ts';
+import { isFloat, limitsOf } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { forEachIndex, normalizeIndex, offsetOf, stridesOf } from '../base/indexing.ts';
 import { type Scalar, Tensor } from '../base/tensor.ts';
@@ -11,7 +11,8 @@ import type { Value } from '../ir/graph.ts';
 import { defineOp, type InferContext, type Op, refuse } from '../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../ir/types.ts';
 import * as e from '../kernel/expr.ts';
-import { Add, Div, Mod } from './arithmetic.ts';
+import { Add, Div, Mod, Sub } from './arithmetic.ts';
+import { requireUpTo } from './checks.ts';
 import { checkedIndices, countTo, linearize, positionsAlong, sizesOf, withShape } from './coordinates.ts';
 import { lowerScatter } from './lower/scatter.ts';
 import { Unsqueeze } from './reshape.ts';
@@ -189,6 +190,14 @@ export const TensorScatter = defineOp({
       context.requireAtMost(update.shape[axis], cache.shape[axis], 'the update is longer than the cache');
     }
     return erased(cache);
+  },
+  check(b, [cache, update, starts], { axis, mode }) {
+    if (!starts) return;
+    const room =
+      mode === 'linear'
+        ? b.op(Sub, [sizeOf(b, cache, axis), sizeOf(b, update, axis)])
+        : b.scalar('int64', limitsOf('int64')[1]);
+    requireUpTo(b, starts, room, 'an update does not lie within the cache');
   },
   decompose(b, [cache, update, starts], { axis, mode }) {
     const steps = positionsAlong(b, update, axis);

@@ -1,4 +1,5 @@
 // Operators that move elements in a fixed pattern.
+
 import { invertPermutation, range } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import { normalizeAxes } from '../base/indexing.ts';
@@ -7,12 +8,13 @@ import { attr } from '../ir/attrs.ts';
 import { defineOp, type InferContext } from '../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../ir/types.ts';
 import { Div, Mul, Sub } from './arithmetic.ts';
+import { requireLengths } from './checks.ts';
 import { checkedIndices, countTo, linearize, sizesOf, withOrder, withShape } from './coordinates.ts';
 import { Less, Where } from './logic.ts';
 import { Pad } from './pad.ts';
 import { Unsqueeze } from './reshape.ts';
 import { shapeFrom } from './shape.ts';
-import { vectorOf } from './sizes.ts';
+import { sizeOf, vectorOf } from './sizes.ts';
 import { Gather } from './slice.ts';
 
 /** Reverses the first `lengths[i]` steps of each sequence, and leaves the rest. */
@@ -28,6 +30,7 @@ export const ReverseSequence = defineOp({
       context.agree(x.shape[batch_axis], lengths.shape[0], 'the batch size and the number of lengths');
     return erased(x);
   },
+  check: (b, [x, lengths], { time_axis }) => requireLengths(b, lengths, sizeOf(b, x, time_axis)),
   decompose(b, [x, given], { batch_axis, time_axis }) {
     const sizes = sizesOf(b, x, [0, 1]);
     const positions = sizes.map((size, axis) => countTo(b, size, 1 - axis));

@@ -1,5 +1,6 @@
 // RNN, GRU and LSTM, time-major, and their one decomposition to Scan. Where ONNX is loose they follow onnxruntime:
 // `clip` bounds what the gates are given and not the cell state, and a sequence of no steps ends in a zero state.
+
 import { range, repeat } from '../base/arrays.ts';
 import { isFloat } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
@@ -12,6 +13,7 @@ import { defineOp, type InferContext, type Op } from '../ir/op.ts';
 import { formatShape, numbersIn, type TensorType, tensorType } from '../ir/types.ts';
 import { Add } from './arithmetic.ts';
 import { Cast } from './cast.ts';
+import { requireLengths } from './checks.ts';
 import { Concat, Split } from './concat.ts';
 import { Greater, Less, Where } from './logic.ts';
 import { MatMul } from './matmul.ts';
@@ -163,6 +165,7 @@ function recurrence<S extends AttrSchema>(name: CellKind, inputs: readonly strin
       return activationAttrs(activationsOf(given.activations.length > 0 ? given : { ...given, activations: defaults }));
     },
     infer: (operands, given, context) => inferRecurrence(family, operands, given, context),
+    check: (b, [x, , , , lengths]: Slots<Value>) => x && lengths && requireLengths(b, lengths, sizeOf(b, x, 0)),
     decompose(b, operands, given, node) {
       const directions = range(directionCount(given)).map((i) => scanDirection(b, family, node, operands, i));
       return node.outputs.map((output, i) => {

@@ -8,6 +8,7 @@ import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp, type EvalContext, type InferContext } from '../ir/op.ts';
+import type { Shape } from '../ir/types.ts';
 import { formatShape, lengthOf, numbersIn, type TensorType, tensorType } from '../ir/types.ts';
 import * as e from '../kernel/expr.ts';
 import type { LowerContext, Operand } from '../kernel/lowering.ts';
@@ -28,14 +29,26 @@ export const Identity = defineOp({
   lower: ([x]) => x,
 });
 
+/**
+ * Whether a computed entry of a shape may be 0, and then copy an axis of a tensor that has elements. One that is 0
+ * only where the tensor is empty is taken as it stands: a copy would have to be empty too.
+ */
+function mayCopy(entry: Dim, axis: number, shape: Shape | undefined): boolean {
+  if (dim.provedLess(0, entry) || (shape && axis >= shape.length)) return false;
+  const isShared = (factor: Dim) => shape?.some((extent) => extent === 0 || dim.mod(extent, factor) === 0);
+  const [{ factors }, ...others] = dim.termsOf(entry);
+  return !(isShared(entry) || (others.length === 0 && factors.map(dim.fromAtom).every(isShared)));
+}
+
 function reshaped(x: TensorType, target: TensorType, allowZero: boolean, context: InferContext): Dim[] | undefined {
   const rank = lengthOf(target);
   if (rank === undefined) return undefined;
   const extents = range(rank).map((axis) => {
     const entry = target.contents?.[axis];
     if (typeof entry === 'number' && entry < -1) fail('ill-typed', `a shape holds ${entry}`);
+    if (entry === undefined || entry === -1) return entry;
     if (entry !== 0 || allowZero)
-      return entry === -1 || (entry !== undefined && dim.provedAtMost(0, entry)) ? entry : undefined;
+      return dim.provedAtMost(0, entry) && (allowZero || !mayCopy(entry, axis, x.shape)) ? entry : undefined;
     return x.shape && (x.shape[axis] ?? fail('ill-typed', `a shape copies axis ${axis} of ${formatShape(x.shape)}`));
   });
   if (extents.filter((extent) => extent === -1).length > 1) fail('ill-typed', 'a shape holds -1 twice');

@@ -1,9 +1,12 @@
+import { limitsOf } from '../base/dtype.ts';
+import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp } from '../ir/op.ts';
 import { erased } from '../ir/types.ts';
 import { castTo } from './cast.ts';
 import { positionsAlong } from './coordinates.ts';
 import { Equal, Greater, Less, Where } from './logic.ts';
+import { Pad } from './pad.ts';
 import { ArgMax } from './reduce.ts';
 import { arithmetic, widened } from './shorthands.ts';
 
@@ -13,8 +16,11 @@ export const Hardmax = defineOp({
   inputs: ['x'],
   attrs: { axis: attr.axis(-1) },
   infer: ([x]) => erased(x),
-  decompose: (b, [x], { axis }) =>
-    castTo(b, b.op(Equal, [b.op(ArgMax, [x], { axis }), positionsAlong(b, x, axis)]), x.dtype),
+  decompose(b, [x], { axis }) {
+    // ArgMax refuses an empty axis. One more element, that never wins, gives it something to choose.
+    const candidates = dim.provedLess(0, x.shape[axis]) ? x : b.op(Pad, [x, [0, 1], limitsOf(x.dtype)[0], [axis]]);
+    return castTo(b, b.op(Equal, [b.op(ArgMax, [candidates], { axis }), positionsAlong(b, x, axis)]), x.dtype);
+  },
 });
 
 export const Shrink = defineOp({

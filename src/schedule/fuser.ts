@@ -40,6 +40,12 @@ function lazy(x: Operand): Lazy {
 
 const sizeOf = (shape: Shape): number => estimate(dim.product(shape));
 
+/** Weights that are repeated past this many elements are not written out. */
+const MAX_REPEATED = 2 ** 16;
+
+const repeatsWeights = ({ buffer: { constant } }: View, shape: Shape): boolean =>
+  constant !== undefined && Number(dim.product(shape)) > constant.size + MAX_REPEATED;
+
 export class Fuser {
   readonly #shop: Workshop;
 
@@ -94,6 +100,7 @@ export class Fuser {
     const counters = shape.map(counterBelow);
     const index = reshapeIndex(counters, x.shape, shape);
     const divides = (entry: Dim) => counters.some((counter) => dim.slopeOf(entry, counter) === undefined);
+    if (x.view && repeatsWeights(x.view, x.shape)) return reindexed(x);
     // Dividing for each element would cost more than one pass that lays the operand out in order.
     if (x.view ? !divides(x.access(index).index) : !index.some(divides)) return reindexed(x);
     const { view } = this.#inMemory(x, range(x.shape.length));
@@ -232,7 +239,7 @@ export class Fuser {
     if (x.view && (!order || isDense(x.view, x.shape, order))) return { operand: x, view: x.view };
 
     const layout = order ?? this.#naturalOrder(x);
-    const weights = x.view && constantOf(x.view, x.shape)?.transpose(layout);
+    const weights = x.view && !repeatsWeights(x.view, x.shape) && constantOf(x.view, x.shape)?.transpose(layout);
     const { memory } = this.#shop;
     const view = denseView(weights ? memory.weights(weights) : memory.allocate(x.dtype, x.shape), x.shape, layout);
     if (!x.view && x.cost > 0) return { operand: this.#settle(x, view), view };

@@ -1,4 +1,5 @@
 // Hands out buffers while a graph is scheduled. Where each one lies is settled afterwards, in plan.ts.
+
 import { getOrInsert } from '../base/arrays.ts';
 import { bytesPerElement, type DType } from '../base/dtype.ts';
 import type { Tensor } from '../base/tensor.ts';
@@ -8,6 +9,7 @@ import type { Shape } from '../ir/types.ts';
 import type { Code } from '../kernel/code.ts';
 import type { Buffer, Expr } from '../kernel/expr.ts';
 import * as e from '../kernel/expr.ts';
+import type { PackedTable } from './tied-weights.ts';
 
 export const ALIGNMENT = 64;
 /** Addresses are int32. */
@@ -32,6 +34,8 @@ export class Memory {
   readonly planned = new Map<Buffer, Shape>();
   /** For a buffer that is a moving pointer, the planned buffers that it may point to. */
   readonly backing = new Map<Buffer, readonly Buffer[]>();
+  /** The weights that a product has packed whole, with their rows for its columns. */
+  readonly packedTables = new Map<Buffer, PackedTable>();
   /** The end of the arena's used part. Buffers that grow take their memory from there. */
   readonly top = dim.fresh();
   readonly #code: Code;

@@ -16,6 +16,7 @@ import { asAddress, bytesFor } from './memory.ts';
 import { aligned, layOutWeights, placeFixed, shareSlots, type Tenant, type WeightLayout } from './plan.ts';
 import { Scheduler } from './scheduler.ts';
 import { shareKernels } from './threads.ts';
+import { tieWeights } from './tied-weights.ts';
 import { isDense, type View } from './view.ts';
 
 /** An input or an output. Its address, in bytes from the arena's start, is in a cell of the header. */
@@ -110,8 +111,9 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
     header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
   }
 
+  const statements = tieWeights(code.statements, memory.packedTables);
   const lifetimes = lifetimesIn(
-    code.statements,
+    statements,
     memory.backing,
     inputViews.map((view) => view.buffer),
     outputViews.map((view) => view.buffer),
@@ -140,7 +142,7 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   for (const i of range(slots.length, 1)) layout.bind(bounds[i], header.read(firstBound + i));
   layout.bind(memory.top, e.size(bounds[slots.length]));
   const prepare = [...start, ...prologue.statements];
-  const body = machine.threads > 1 ? shareKernels(code.statements, scheduler.part, machine.threads) : code.statements;
+  const body = machine.threads > 1 ? shareKernels(statements, scheduler.part, machine.threads) : statements;
   const run = [...start, ...layout.statements, ...body];
   const arenaBytes = slots.length === 0 ? headerBytes + fixed.bytes : undefined;
   return { sizes, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes, arenaBytes };

@@ -18,11 +18,16 @@ import {
 } from '../../ir/types.ts';
 import type { ImportOptions, PinValue, ShapeSpec } from './importer.ts';
 
+/** What exporters write where they have no name for a size. Two such sizes need not be equal. */
+const PLACEHOLDER = /^([?*_]*|-\d+|none|null|nan|any|unk|unknown|undefined|dynamic)$/i;
+
+export const isDimName = (text: string | undefined): text is string => text !== undefined && !PLACEHOLDER.test(text);
+
 /** A source's dimension: a size, a name, or anything else for "unknown". */
 export const dimFrom = (given: number | string | null | undefined): Dim =>
   typeof given === 'number' && given >= 0
     ? given
-    : typeof given === 'string' && !/^(\?|-1|)$/.test(given)
+    : typeof given === 'string' && isDimName(given)
       ? dim.named(given)
       : dim.fresh();
 

@@ -1,4 +1,5 @@
 // The operators that have subgraphs.
+
 import { range, repeat } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
@@ -8,6 +9,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { erased, filterDims, listType, type Type, tensorType } from '../../ir/types.ts';
+import { WRONG_LENGTH } from '../../ops/checks.ts';
 import { moveAxis } from '../../ops/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { type Call, type Converters, operand } from './call.ts';
@@ -113,15 +115,14 @@ function importBatchedScan(call: Call): readonly Value[] {
   const [body, lengths] = [graphAttribute(call, 'body'), call.inputs[0]];
   const { state, sliced } = scanOperands(call, 1);
   const directions = { inputDirections: call.attrs.ints('directions', []), outputDirections: [] };
+
   const batches = [...state, ...sliced, ...(lengths ? [lengths] : [])];
   return ops.buildScan(call.b, { state: [], sliced: batches, allow_empty: false }, (b, _, rows) => {
     const whole = rows.slice(state.length, state.length + sliced.length);
     const length = lengths && rows.at(-1);
-    const results = scanInOrder(call, b, body, {
-      state: rows.slice(0, state.length),
-      sliced: whole.map((x) => (length ? b.op(ops.Slice, [x, [0], ops.vectorOf(b, [length]), [0]]) : x)),
-      ...directions,
-    });
+    const taken = whole.map((x) => (length ? b.op(ops.Slice, [x, [0], ops.vectorOf(b, [length]), [0]]) : x));
+    if (length) b.node(ops.Assert, [b.op(ops.Equal, [ops.sizeOf(b, taken[0], 0), length])], { message: WRONG_LENGTH });
+    const results = scanInOrder(call, b, body, { state: rows.slice(0, state.length), sliced: taken, ...directions });
     const padded = (y: Value) => {
       const missing = b.op(ops.Sub, [ops.sizeOf(b, whole[0], 0), ops.sizeOf(b, y, 0)]);
       return b.op(ops.Pad, [y, ops.vectorOf(b, [...repeat(0, y.rank), missing, ...repeat(0, y.rank - 1)])]);

@@ -21,6 +21,7 @@ import * as dim from '../../dim/index.ts';
 import { Value } from '../../ir/graph.ts';
 import { filterDims, type Type } from '../../ir/types.ts';
 import type { Importer } from '../kit/importer.ts';
+import { isDimName } from '../kit/inputs.ts';
 import { ImportSession } from '../kit/session.ts';
 import { ValueTable } from '../kit/values.ts';
 import { declaredTypes, GraphReader, opsetsOf } from './graph.ts';
@@ -168,7 +169,9 @@ function importGraph(source: Source, session: ImportSession) {
   const port = (name: string) => {
     const { type, doc_string: doc } = infos.get(name) ?? {};
     carried.outputTypes.set(name, type);
-    const dimNames = type?.tensor_type?.shape?.dim.map((extent) => extent.dim_param || undefined);
+    const dimNames = type?.tensor_type?.shape?.dim.map(({ dim_param }) =>
+      isDimName(dim_param) ? dim_param : undefined,
+    );
     return { name, doc, dimNames, value: values.peek(name) };
   };
   const metadata = new Map(model.metadata_props.map(({ key = '', value = '' }) => [key, value]));

@@ -41,7 +41,7 @@ const flattenedSoftmax = before(13, (call) => {
   const isAlone = shape ? shape.slice(normalizeAxis(axis, shape.length) + 1).every((n) => n === 1) : axis === -1;
   if (isAlone) return standard(call, { attrs: { axis } });
   const [rows] = standard(call, { inputs: [b.op(ops.Flatten, [x], { axis })], attrs: { axis: 1 } });
-  return b.op(ops.Reshape, [rows, b.op(ops.Shape, [x])]);
+  return b.op(ops.Reshape, [rows, b.op(ops.Shape, [x])], { allowzero: true });
 });
 
 const CONSTANT_FORMS: Readonly<Record<string, (call: Call, name: string) => Tensor>> = {
@@ -108,9 +108,9 @@ export const VERSIONED: Converters = {
     const [x, , fill] = currentOperands(call);
     return standard(call, { inputs: [x, exactInts(call.attrs, 'paddings'), fill] });
   }),
-  Split: before(2, (call) => {
+  Split: before(18, (call) => {
     const [x, sizes] = currentOperands(call);
-    return standard(call, { inputs: [x, sizes && ops.castTo(call.b, sizes, 'int64')] });
+    return standard(call, { inputs: [x, sizes && ops.castTo(call.b, sizes, 'int64')], attrs: { even: !sizes } });
   }),
   Tile: before(6, (call) => {
     const { b } = call;
@@ -131,7 +131,7 @@ export const VERSIONED: Converters = {
     // Statistics were kept for each element of an example, which is the same as each being a channel.
     const [x, ...statistics] = range(5).map((i) => operand(call, i));
     const inputs = [b.op(ops.Flatten, [x]), ...statistics.map((each) => b.op(ops.Reshape, [each, [-1]]))];
-    return b.op(ops.Reshape, [standard(call, { inputs })[0], b.op(ops.Shape, [x])]);
+    return b.op(ops.Reshape, [standard(call, { inputs })[0], b.op(ops.Shape, [x])], { allowzero: true });
   }),
   // PyTorch writes `unbind` as parts of size 1 without `keepdims`. onnxruntime then drops the axis, against the letter of ONNX.
   SplitToSequence(call) {

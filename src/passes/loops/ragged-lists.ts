@@ -1,4 +1,4 @@
-// A tensor split by a vector of sizes is a list whose elements differ along one axis. It stays that pair of tensors.
+// A tensor split by given sizes is a list whose elements differ along one axis. It stays that pair of tensors.
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
@@ -15,11 +15,23 @@ interface Ragged {
   readonly offsets: Value;
 }
 
+/** The sizes of the parts. Where one size is given for all, the last part has what is left. */
+function partSizes(b: Builder, x: Value, axis: number, split: Value): Value {
+  const given = ops.castTo(b, split, 'int64');
+  if (split.rank > 0) return given;
+  if (!given.constant)
+    b.node(ops.Assert, [b.op(ops.Less, [0, given])], { message: 'the size of a part must be positive' });
+  const length = ops.sizeOf(b, x, axis);
+  return b.op(ops.Min, [b.op(ops.Sub, [length, b.op(ops.Range, [0, length, given])]), given]);
+}
+
 function raggedRule<A>(name: string, root: Op<A>, apply: (list: Ragged, node: Node<A>, b: Builder) => Outcome): Rule {
   return defineRule(name, root, (node, b) => {
     const split = producerOf(node.input(0), ops.SplitToSequence);
-    if (split?.inputs[1]?.rank !== 1) return undefined;
-    const [x, sizes, { axis }] = [split.input(0), ops.castTo(b, split.input(1), 'int64'), split.attrs];
+    if (!split?.inputs[1]) return undefined;
+    const x = split.input(0);
+    const { axis } = split.attrs;
+    const sizes = partSizes(b, x, axis, split.input(1));
     const offsets = b.op(ops.CumSum, [b.op(ops.Concat, [[0], sizes], { axis: 0 }), 0]);
     const covers = b.op(ops.Equal, [b.op(ops.Gather, [offsets, -1]), ops.sizeOf(b, x, axis)]);
     b.node(ops.Assert, [covers], { message: 'the sizes of the parts do not add up to that of the axis' });

@@ -1,5 +1,5 @@
 // The right operand of a product, laid out so that a register tile reads it front to back.
-import { getOrInsert } from '../../base/arrays.ts';
+import { getOrInsert, sameItems } from '../../base/arrays.ts';
 import { stridedOffsets } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
@@ -88,8 +88,14 @@ export function asPanels(
   const [dims, strides, { constant }] = [staticShape(shape), staticShape(source.strides), view.buffer];
   if (constant && dims && strides && typeof view.offset === 'number' && typeof columns === 'number') {
     const { offset } = view;
-    const pack = () =>
-      memory.weights(packAhead(constant, offset, dims.slice(0, -1), strides, batch.length, columns, width));
+    const pack = () => {
+      const panels = memory.weights(
+        packAhead(constant, offset, dims.slice(0, -1), strides, batch.length, columns, width),
+      );
+      const isTable = sameItems(constant.dims, [columns, ...depth]) && sameItems(view.strides.slice(-2), [1, ...depth]);
+      if (isTable) memory.packedTables.set(view.buffer, { panels, depth: constant.dims[1], width });
+      return panels;
+    };
     return packedIn(
       getOrInsert(
         getOrInsert(packedWeights, view.buffer, () => new Map<string, Buffer>()),

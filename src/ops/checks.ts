@@ -20,4 +20,5 @@ export function requireUpTo(b: Builder, values: Value, most: Value, complaint: s
 
 export const WRONG_LENGTH = 'a length is negative, or more than the steps that there are';
 
-export const requireLengths = (b: Builder, lengths: Value, steps: Value): void => requireUpTo(b, lengths, steps, WRONG_LENGTH);
+export const requireLengths = (b: Builder, lengths: Value, steps: Value): void =>
+  requireUpTo(b, lengths, steps, WRONG_LENGTH);

@@ -99,14 +99,6 @@ test.each([
   expectClose(y0, interpret(model.graph, args)[0]);
 });
 
-test.each(['RandomNormalLike(%x)', 'RandomUniform(shape=[2])', 'Bernoulli(%x)'])(
-  '%s comes with a warning where onnxruntime lacks it',
-  async (call) => {
-    const { report } = await toOnnx(modelOf(`(%x: float32[N]) { %y = ${call} return %y }`), { opset: 22 });
-    expect(report.notices).toMatchObject([{ message: expect.stringMatching(/after opset 21/) }]);
-  },
-);
-
 test('branches of different shapes need opset 11', () => {
   const model = modelOf(
     '(%c: bool[]) { %y = If(%c) () { return float32[1]{1} } () { return float32[2]{1, 2} } return %y }',

@@ -1,12 +1,14 @@
 // Where an operator's ONNX form at some opset is not simply its own operands and attributes.
+
 import { normalizeAxes } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { FORMER_HAMMING } from '../../codec/onnx/opsets.ts';
 import * as dim from '../../dim/index.ts';
 import { sameAttrs } from '../../ir/attrs.ts';
 import type { Node } from '../../ir/graph.ts';
+import type { AttrsOfOp } from '../../ir/op.ts';
 import { type Refusal, refuse } from '../../ir/op.ts';
-import { lengthOf, numbersIn, staticShape } from '../../ir/types.ts';
+import { lengthOf, numberIn, numbersIn, staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import type { Spelling } from './spelling.ts';
 
@@ -111,11 +113,12 @@ const resize: Adjustment = (spelling, node, opset) => {
   return retired && refuse("Resize has no coordinate_transformation_mode 'tf_half_pixel_for_nn'");
 };
 
-/** Whether a Split's results are known to be of unequal lengths. */
+/** Whether a Split's results may be of unequal lengths. */
 export function isUneven(node: Node): boolean {
-  const { axis, num_outputs: count } = node.attrs as { axis: number; num_outputs: number };
+  const { axis, num_outputs: count, even } = node.attrs as AttrsOfOp<typeof ops.Split>;
   const length = node.input(0).tensor.shape?.[axis];
-  return !node.inputs[1] && length !== undefined && dim.equal(dim.mod(length, count), 0) === false;
+  const isEqual = length === undefined ? undefined : dim.equal(dim.mod(length, count), 0);
+  return !node.inputs[1] && count > 1 && !(isEqual ?? even);
 }
 
 const scatterReductions = choicesSince('reduction', { max: 18, min: 18, mean: 29 });
@@ -130,9 +133,19 @@ export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
       if (opset < 10 && numbersIn(node.inputs[4]?.tensor)?.every((step) => step === 1)) inputs[4] = undefined;
     }, forwardAxes(3)),
     Split({ attrs }, node, opset) {
+      attrs.delete('even');
       if (opset < 18 || node.inputs[1]) attrs.delete('num_outputs');
       return opset < 18 && isUneven(node) && refuse('Split makes only equal parts');
     },
+    // The writer says it in another way.
+    Reshape({ attrs }, _, opset) {
+      if (opset < 14) attrs.delete('allowzero');
+    },
+    Clip(_, { inputs }, opset) {
+      const [min = -Infinity, max = Infinity] = inputs.slice(1).map((bound) => numberIn(bound?.tensor));
+      return opset < 11 && !(min <= max) && refuse('the bounds of a Clip cannot cross');
+    },
+    STFT: (_, node) => node.input(0).tensor.shape?.length === 2 && refuse('STFT takes three axes'),
     Softmax: lastAxisOnly,
     LogSoftmax: lastAxisOnly,
     Hardmax: lastAxisOnly,

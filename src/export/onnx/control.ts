@@ -1,10 +1,12 @@
 // If, Loop and Scan. ONNX's subgraphs see the names around them, so what a region captures is simply that name.
+
 import { invertPermutation, range, repeat, sameItems } from '../../base/arrays.ts';
 import type { AttributeProto, GraphProto, ValueInfoProto } from '../../codec/onnx/schema.ts';
 import { attribute } from '../../codec/onnx/schema.ts';
 import { type Node, producerOf, type Region, soleUser, type Value } from '../../ir/graph.ts';
 import { numberIn, numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { withSizesHidden } from './detours.ts';
 import { encodeTensorType, encodeType, intsAttribute } from './protos.ts';
 import { GraphWriter } from './writer.ts';
 
@@ -26,6 +28,10 @@ function declareResults(writer: GraphWriter, results: readonly Value[]): ValueIn
   return infos;
 }
 
+function sizesDiffer({ type: a }: Value, { type: b }: Value): boolean {
+  return a.kind === 'tensor' && b.kind === 'tensor' && a.shape !== undefined && !sameItems(a.shape, b.shape ?? []);
+}
+
 export function writeIf(outer: GraphWriter, node: Node): void {
   const [condition, ...captured] = node.operands;
   // ONNX has no If without a result, which one that only holds assertions would be.
@@ -37,9 +43,15 @@ export function writeIf(outer: GraphWriter, node: Node): void {
       captured.map((operand, k) => ({ operand, param: region.params[k] })),
     );
     writer.writeNodes(region);
-    const results = standIn
+    const results: ValueInfoProto[] = standIn
       ? [{ name: writer.helper('Identity', [outer.nameOf(condition)]), type: encodeType(condition.type) }]
-      : declareResults(writer, region.results);
+      : [];
+    for (const [k, result] of region.results.entries()) {
+      const misleads = outer.scope.opset < 11 && sizesDiffer(result, node.regions[1 - i].results[k]);
+      results.push(
+        misleads ? withSizesHidden(writer, result, outer.nameOf(condition)) : writer.result(result, results),
+      );
+    }
     return attribute(name, 'g', writer.finish(name, [], results));
   });
   const outputs = standIn ? [outer.scope.values.claim('If')] : node.outputs.map((output) => outer.define(output));
@@ -50,7 +62,8 @@ export function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
   const { body, limit, condition, iteration, nextCondition, state, invariants } = ops.viewWhile(node);
   const operands = [limit, condition, ...state.map(({ operand }) => operand)].map((value) => outer.nameOf(value));
   const writer = enter(outer, invariants);
-  const going = { name: outer.scope.values.claim('condition'), type: encodeTensorType('bool', []) };
+  const conditionType = encodeTensorType('bool', condition.tensor.shape?.map(() => 1) ?? []);
+  const going = { name: outer.scope.values.claim('condition'), type: conditionType };
   const inputs = [
     declare(writer, iteration, 'iteration'),
     going,

@@ -79,7 +79,7 @@ const NEARLY: Partial<Record<DType, DType[]>> = {
 /** For these the operands' types are part of the meaning. */
 const TYPE_BOUND = /Cast|Quantize|^QLinear|Integer$|^Sequence|^Optional|Like$/;
 /** These give the same bits for uint64 as for int64. */
-const SIGN_BLIND = /^(Where|Equal|Add|Sub|Mul|MatMul|Reduce(Sum|Prod)|CumSum|Bitwise.*)$/;
+const SIGN_BLIND = /^(Where|Equal|Add|Sub|Mul|MatMul|Reduce(Sum|Prod)|CumSum|Einsum|SplitToSequence|Bitwise.*)$/;
 
 /** The node computed in other element types, with its results cast back. Nothing where no other types would do. */
 export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: boolean): Value[] | undefined {
@@ -95,7 +95,8 @@ export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: 
       ...(dtype === 'uint64' && (node.op.moves || SIGN_BLIND.test(type)) ? ['int64' as const] : []),
       // An index that int32 cannot hold is out of range anyway.
       ...(dtype === 'int64' && group[0].port.allowed.size === 1 ? ['int32' as const] : []),
-      ...(exactly ? [] : (NEARLY[dtype] ?? [])),
+      // Draws differ anyway.
+      ...(exactly && !node.op.impure ? [] : (NEARLY[dtype] ?? [])),
     ];
     const to = candidates(dtypes[0]).find(
       (each) => runs(type, group[0].port, each) && dtypes.every((dtype) => candidates(dtype).includes(each)),

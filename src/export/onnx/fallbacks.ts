@@ -3,7 +3,6 @@
 import { range, repeat } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { normalizeAxes } from '../../base/indexing.ts';
-import type { Notify } from '../../base/notices.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -12,11 +11,15 @@ import { lengthOf, numberIn, numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { isLastAxis, isUneven } from './adjustments.ts';
+import { WIDE_TYPE_RULES } from './wide-types.ts';
 
 const TO_THE_END = 2n ** 63n - 1n;
 
 const isNumber = (b: Builder, x: Value) => b.op(ops.Or, [b.op(ops.Less, [x, 1]), b.op(ops.Greater, [x, 0])]);
 const flat = (b: Builder, x: Value) => b.op(ops.Reshape, [x, [-1]]);
+
+const withShapeOf = (b: Builder, x: Value, like: Value) =>
+  b.op(ops.Reshape, [x, b.op(ops.Shape, [like])], { allowzero: true });
 
 const orEqual = (op: typeof ops.LessOrEqual, opposite: typeof ops.Less) =>
   defineRule('negate-comparison', op, ({ inputs: [x, y] }, b) => {
@@ -35,7 +38,7 @@ const whereByGather = defineRule('select-by-gather', ops.Where, (node, b) => {
   const [condition, x, y] = node.operands;
   const [first, second] = [x, y].map((each) => b.op(ops.Size, [each]));
   const positions = (each: Value, start: Value | number, end: Value) =>
-    b.op(ops.Reshape, [b.op(ops.Range, [start, end, 1]), b.op(ops.Shape, [each])]);
+    withShapeOf(b, b.op(ops.Range, [start, end, 1]), each);
   const [inX, inY] = [positions(x, 0, first), positions(y, first, b.op(ops.Add, [first, second]))];
   const shift = b.op(ops.Mul, [ops.castTo(b, condition, 'int64'), b.op(ops.Sub, [inX, inY])]);
   return b.op(ops.Gather, [b.op(ops.Concat, [flat(b, x), flat(b, y)], { axis: 0 }), b.op(ops.Add, [inY, shift])]);
@@ -66,6 +69,7 @@ export const SUBSTITUTES: readonly Rule[] = [
   extremumBy(ops.Min, ops.Less),
   whereByGather,
   rangeByLoop,
+
   defineRule('fill-by-expand', ops.ConstantOfShape, (node, b) =>
     b.op(ops.Expand, [node.attrs.value.reshape([]), node.input(0)]),
   ),
@@ -171,7 +175,10 @@ const sliceByGather = defineRule('slice-by-gather', ops.Slice, (node, b) => {
 const padByConcat = defineRule('pad-by-concat', ops.Pad, (node, b) => {
   const [x, pads] = node.operands;
   const [, , fill, axes] = node.inputs;
-  if (axes || node.attrs.mode !== 'constant' || (pads.constant && (!fill || fill.constant))) return undefined;
+  // The first Pad took only floats, and its fill as a float32.
+  const value = fill ? numberIn(fill.tensor) : 0;
+  const isPlain = pads.constant && isFloat(x.dtype) && value !== undefined && Object.is(Math.fround(value), value);
+  if (axes || node.attrs.mode !== 'constant' || isPlain) return undefined;
   const amounts = pads.tensor.contents ?? [];
   const mayCrop = (i: number) => !dim.provedAtMost(0, amounts[i] ?? -1);
   const amount = (i: number, side: typeof ops.Max) => {
@@ -228,34 +235,25 @@ const reduceNothing = defineRule(
     attrs.noop_with_empty_axes && (!axes || lengthOf(axes.tensor) === 0) ? x : undefined,
 );
 
-/** Without `allowzero`, a 0 in the shape copies a size of the operand. */
-const dropAllowZero = (notify: Notify) =>
-  defineRule('drop-allowzero', ops.Reshape, (node, b) => {
-    if (!node.attrs.allowzero) return undefined;
-    const [x, shape] = node.operands;
-    const { contents } = shape.tensor;
-    if (contents?.includes(0)) return ops.filled(b, x.dtype, shape);
-    const isSafe = (size: dim.Dim | undefined, axis: number) =>
-      size !== undefined && (dim.equal(size, 0) === false || size === x.tensor.shape?.[axis]);
-    if (!contents?.every(isSafe))
-      notify('runtime-gap', 'before opset 14 a Reshape to a computed shape may fail on an empty tensor');
-    return b.copy(node, node.inputs, { allowzero: false });
-  });
+const signalWithParts = defineRule('signal-with-parts', ops.STFT, (node, b) =>
+  node.input(0).rank === 2 ? b.copy(node, node.inputs.with(0, b.op(ops.Unsqueeze, [node.input(0), [2]]))) : undefined,
+);
 
-/** The rules that give an operator the form that it had at `opset`. */
-export function olderForms(opset: number, notify: Notify): Rule[] {
+/** The rules that give an operator a form, and element types, that `opset` has. */
+export function olderForms(opset: number, _notify: unknown): Rule[] {
   const neededBefore: readonly (readonly [opset: number, rule: Rule])[] = [
+    [Infinity, signalWithParts],
     [19, padEveryAxis],
     [19, padByWrapping],
     [18, reduceNothing],
     [18, sizeUnevenSplit],
     [15, sliceOfShape],
-    [14, dropAllowZero(notify)],
+
     [13, softmaxOnLastAxis],
     [13, splitBySlices],
     [12, lastIndexByReversal],
     [11, padByConcat],
     [10, sliceByGather],
   ];
-  return neededBefore.flatMap(([since, rule]) => (opset < since ? [rule] : []));
+  return [...neededBefore.flatMap(([since, rule]) => (opset < since ? [rule] : [])), ...WIDE_TYPE_RULES];
 }

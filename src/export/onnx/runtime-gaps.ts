@@ -1,10 +1,15 @@
 // The valid nodes that onnxruntime 1.31 cannot run, or runs wrongly, beyond the element types that the signatures list.
+
 import { range } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
-import type { Node } from '../../ir/graph.ts';
+import type { Node, Region } from '../../ir/graph.ts';
+import { producerOf } from '../../ir/graph.ts';
+import type { AttrsOfOp } from '../../ir/op.ts';
 import { Extents } from '../../ops/extents.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, windowAxes } from '../../ops/window.ts';
+import { decompose } from '../../rewrite/legalize.ts';
+import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 
 const RANDOM = ['RandomNormal', 'RandomNormalLike', 'RandomUniform', 'RandomUniformLike', 'Multinomial', 'Bernoulli'];
@@ -21,6 +26,12 @@ function misjudgesPadding({ pads, strides, dilations }: WindowAttrs, kernel: rea
   return dilations.some((step) => step > 1) || strides.some((step, i) => !dim.provedAtMost(step, kernel[i] ?? 1));
 }
 
+const padsPastWindow = ({
+  pads,
+  kernel_shape: kernel,
+}: AttrsOfOp<typeof ops.LpPool> | AttrsOfOp<typeof ops.AveragePool> | AttrsOfOp<typeof ops.MaxPool>): boolean =>
+  typeof pads !== 'string' && pads.some((amount, i) => amount >= kernel[i % kernel.length]);
+
 /** Completes "onnxruntime cannot run …", where that is so. */
 export function runtimeGap(node: Node, opset: number): string | undefined {
   const { op, inputs, outputs } = node;
@@ -29,9 +40,14 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
   if (op === ops.BitShift && outputs[0].dtype === 'uint16') return 'BitShift on uint16';
   // It goes through float64.
   if (node.is(ops.Mod) && node.attrs.fmod && node.output.dtype.endsWith('int64')) return 'fmod on 64 bits exactly';
+  // Its optimiser takes that for an activation, and adds a QuantizeLinear to int32, which does not exist.
+  if (op === ops.DequantizeLinear && node.input(0).dtype === 'int32' && producerOf(node.input(0), ops.Cast))
+    return 'DequantizeLinear on a narrower type that is cast to int32';
+  const pool = node.is(ops.MaxPool) || node.is(ops.AveragePool) || node.is(ops.LpPool) ? node.attrs : undefined;
+  if (pool && padsPastWindow(pool)) return `${op.name} with padding as wide as its window`;
   const isMisjudged = node.is(ops.Conv)
     ? misjudgesPadding(node.attrs, node.input(1).tensor.shape?.slice(2))
-    : (node.is(ops.MaxPool) || node.is(ops.AveragePool)) && misjudgesPadding(node.attrs, node.attrs.kernel_shape);
+    : pool && misjudgesPadding(pool, pool.kernel_shape);
   if (isMisjudged) return `${op.name} with "same" padding, where it is dilated or its strides pass its window`;
   const isPerChannel = op === ops.ConvInteger && inputs[3]?.tensor.shape?.some((size) => size !== 1);
   return isPerChannel ? 'ConvInteger with a zero point for each channel' : undefined;
@@ -46,3 +62,13 @@ export const padBeforeConv = defineRule('pad-before-conv', ops.Conv, (node, b) =
   const amounts = sizes.vector([...axes.map(({ before }) => before), ...axes.map(({ after }) => after)]);
   return b.copy(node, [b.op(ops.Pad, [x, amounts, undefined, range(axes.length, 2)]), weights, bias], { pads: [] });
 });
+
+/**
+ * Before opset 21, activations of 16 bits are written as arithmetic. The weights have to follow: behind a
+ * DequantizeLinear, they would let the optimiser round what they multiply to 8 bits.
+ */
+export function dequantizeWeightsPlainly(graph: Region, rewriter: Rewriter, opset: number): void {
+  const conversions = opset < 21 ? graph.allNodes().filter(({ op }) => op === ops.DequantizeLinear) : [];
+  if (!conversions.some((node) => !node.input(0).constant && node.input(0).dtype.endsWith('int16'))) return;
+  for (const node of conversions) if (node.input(0).constant) rewriter.apply(decompose, node);
+}

@@ -1,4 +1,5 @@
 // Writes the nodes of a legal graph, and settles their names.
+
 import type { DType } from '../../base/dtype.ts';
 import { assert, fail, type SourceNode } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
@@ -11,6 +12,7 @@ import { Refusal } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { ConstantPool } from './constants.ts';
 import { absorbedByScans, writeIf, writeLoop, writeScan } from './control.ts';
+import { detoured } from './detours.ts';
 import { encodeAttribute, encodeType } from './protos.ts';
 import { spell } from './spelling.ts';
 
@@ -157,7 +159,11 @@ export class GraphWriter {
   #writeOperator(node: Node): void {
     const spelling = spell(node, this.scope.opset);
     if (spelling instanceof Refusal) fail('internal', `a node was left illegal: ${spelling.reason}`);
-    const inputs = spelling.inputs.map((input) => this.nameOf(input));
+    const inputs = detoured(
+      this,
+      node,
+      spelling.inputs.map((input) => this.nameOf(input)),
+    );
     const outputs = node.outputs.map((output, i) =>
       isUsed(output) || portAt(spelling.signature.outputs, i)?.optional === false ? this.define(output) : '',
     );

@@ -1,0 +1,64 @@
+// Nodes that the writer puts around a value, so that onnxruntime does not misread it. No rule sees them, or undoes them.
+
+import { repeat } from '../../base/arrays.ts';
+import type { DType } from '../../base/dtype.ts';
+import { Tensor } from '../../base/tensor.ts';
+import type { ValueInfoProto } from '../../codec/onnx/schema.ts';
+import * as dim from '../../dim/index.ts';
+import { type Node, producerOf, type Value } from '../../ir/graph.ts';
+import * as ops from '../../ops/index.ts';
+import { encodeAttribute, encodeTensorType } from './protos.ts';
+import type { GraphWriter } from './writer.ts';
+
+const castTo = (writer: GraphWriter, name: string, to: DType): string =>
+  writer.helper('Cast', [name], { attributes: [encodeAttribute('to', { kind: 'dtype', value: to })] });
+
+const flattened = (writer: GraphWriter, name: string): string =>
+  writer.helper('Reshape', [name, writer.nameOf(Tensor.vector('int64', [-1]))]);
+
+/** Whether a Reshape may be given a 0 that stands for itself, and not for the size that the operand has there. */
+function needsAllowZero(node: Node): boolean {
+  if (!node.is(ops.Reshape) || !node.attrs.allowzero) return false;
+  const [x, { tensor: target }] = node.operands;
+  const isSafe = (size: dim.Dim | undefined, axis: number) =>
+    size !== undefined && (dim.equal(size, 0) === false || size === x.tensor.shape?.[axis]);
+  return !target.contents?.includes(-1) && !target.contents?.every(isSafe);
+}
+
+/** The optimiser makes a Slice of a Gather of a Range, in which a negative bound counts from the end. */
+function isTakenForSlice(node: Node): boolean {
+  const range = node.op === ops.Gather ? producerOf(node.input(1), ops.Range) : undefined;
+  const isNatural = ({ tensor }: Value) => dim.provedAtMost(0, tensor.contents?.[0] ?? -1);
+  return range !== undefined && !range.operands.every(isNatural);
+}
+
+/** The optimiser moves a Pad into the pool after it. A MaxPool then skips the zeros, and wide padding is refused. */
+function takesInPad({ op, inputs: [x] }: Node): boolean {
+  const source = producerOf(x, ops.Cast)?.input(0) ?? x;
+  return (op === ops.MaxPool || op === ops.AveragePool) && producerOf(source, ops.Pad)?.attrs.mode === 'constant';
+}
+
+/** The names of the operands that a node is to be written with. */
+export function detoured(writer: GraphWriter, node: Node, names: readonly string[]): string[] {
+  const [first, second] = names;
+  if (isTakenForSlice(node)) return [first, flattened(writer, second)];
+  if (takesInPad(node))
+    return [writer.helper('Reshape', [first, writer.nameOf(Tensor.zeros('int64', [node.input(0).rank]))])];
+  if (writer.scope.opset >= 14 || !needsAllowZero(node)) return [...names];
+  // Without `allowzero` a 0 copies a size, so the operand is first given a 0 wherever the shape has one.
+  const signs = castTo(writer, castTo(writer, second, 'bool'), 'int64');
+  return [writer.helper('Expand', [flattened(writer, first), signs]), second];
+}
+
+/**
+ * Before opset 11, inference takes a size that either branch of an If fixes for that of the result. This declares a
+ * branch's result in a way that fixes none: reshaped to a 0 for each axis, which depends on the condition.
+ */
+export function withSizesHidden(writer: GraphWriter, result: Value, condition: string): ValueInfoProto {
+  const zeros = writer.nameOf(Tensor.zeros('int64', [result.rank]));
+  const target = writer.helper('Mul', [castTo(writer, condition, 'int64'), zeros]);
+  return {
+    name: writer.helper('Reshape', [writer.nameOf(result), target]),
+    type: encodeTensorType(result.dtype, repeat(undefined, result.rank)),
+  };
+}

@@ -15,6 +15,7 @@ import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
+import { dropOptionalAssertions } from '../passes/assertions.ts';
 import { fuse } from '../passes/fusion/index.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
 import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
@@ -89,8 +90,8 @@ function formOf({ rnn = 'fused' }: OnnxOptions) {
 }
 
 /** What leaves the graph in its highest form. */
-function preparation(model: Model, { optimize = true, int32 }: OnnxOptions): Pass[] {
-  return [...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : [])];
+function preparation(model: Model, { int32 }: OnnxOptions, { optimize, notify }: OnnxTarget): Pass[] {
+  return [dropOptionalAssertions(notify), ...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : [])];
 }
 
 /** What comes between that and making the graph legal. */
@@ -108,7 +109,7 @@ function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
     rewriter.run(graph, shaping(options, target));
     obstacles = fitToOpset(graph, rewriter, target);
   };
-  return { model: transform(model, [...preparation(model, options), fit], options), obstacles, recurrences };
+  return { model: transform(model, [...preparation(model, options, target), fit], options), obstacles, recurrences };
 }
 
 /** Fails with every obstacle, and the lowest opset that has none. */

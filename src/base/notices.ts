@@ -17,6 +17,7 @@ const KINDS = {
   'foreign-operators': 'note',
   'keras-mask': 'note',
   'wider-floats': 'note',
+  'assertions-left-out': 'note',
 
   'fixed-time-axis': 'warning',
   'output-renamed': 'warning',
@@ -30,6 +31,8 @@ const KINDS = {
   'narrower-type': 'change',
   'padding-seen': 'change',
   'unchecked-stream': 'change',
+  'random-seed': 'change',
+  'unchecked-assertion': 'change',
 } as const;
 
 export type NoticeCode = keyof typeof KINDS;

@@ -5,7 +5,7 @@ import { type Scalar, Tensor } from '../base/tensor.ts';
 import { type Attrs, completeAttrs } from './attrs.ts';
 import { Constant } from './builtins.ts';
 import { cloneRegion, insertBefore } from './edit.ts';
-import { Node, Region, Value } from './graph.ts';
+import { hasEffect, Node, Region, Value } from './graph.ts';
 import { inferNode } from './infer.ts';
 import { type AnyOp, type Op, operandSpec } from './op.ts';
 
@@ -39,6 +39,10 @@ export class Builder {
   /** A builder for a new region, in which values of this one may be used: they are captured as they are read. */
   nested(): Builder {
     return new Builder(new Region(), this);
+  }
+
+  get isNested(): boolean {
+    return this.#outer !== undefined;
   }
 
   /** `value` as this region sees it. */
@@ -124,7 +128,7 @@ export class Builder {
       .reverse()
       .filter((node) => {
         const keep =
-          node.outputs.some((output) => needed.has(output) && !known.has(output)) || (effects && node.op.effectful);
+          node.outputs.some((output) => needed.has(output) && !known.has(output)) || (effects && hasEffect(node));
         if (keep) for (const input of node.inputs) needed.add(input);
         return keep;
       });

@@ -1,7 +1,7 @@
 // The only code that changes a graph's links, so that use lists stay true.
 import { assert } from '../base/errors.ts';
 import { Trap } from './builtins.ts';
-import { isUsed, Node, Region, Value } from './graph.ts';
+import { hasEffect, isUsed, Node, Region, Value } from './graph.ts';
 import { sameType, type Type } from './types.ts';
 
 export function insertBefore(node: Node, anchor: Node): void {
@@ -61,7 +61,7 @@ export function erase(node: Node): void {
   node.erased = true;
 }
 
-export const isDead = (node: Node): boolean => !node.erased && !node.op.effectful && !node.outputs.some(isUsed);
+export const isDead = (node: Node): boolean => !node.erased && !node.outputs.some(isUsed) && !hasEffect(node);
 
 /** Erases a node that nothing uses, and then all that only it used. */
 export function eraseIfDead(root: Node): void {

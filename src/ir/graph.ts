@@ -145,6 +145,10 @@ export const soleUser = (value: Value): Node | undefined => (value.users.size ==
 
 export const isUsed = (value: Value): boolean => value.users.size > 0;
 
+/** Whether a node must run though nothing uses its results. A trap only stands for the code that it replaced. */
+export const hasEffect = (node: Node<unknown>): boolean =>
+  Boolean(node.op.effectful) || node.regions.some((region) => !region.traps && region.nodes().some(hasEffect));
+
 /** Whether a node only computes its results, and the same ones on every run. */
 export const isPure = (node: Node<unknown>): boolean =>
   !node.op.impure && !node.op.effectful && node.regions.every((region) => region.nodes().every(isPure));

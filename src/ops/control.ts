@@ -63,11 +63,11 @@ export const If = defineOp({
   evaluate: ([condition, ...captured], _, { call }) => call(isTrue(condition) ? 0 : 1, captured),
 });
 
-/** Fails at run time unless its condition holds. */
+/** Fails at run time unless its condition holds. One that is `optional` only reports: results do not rest on it. */
 export const Assert = defineOp({
   name: 'Assert',
   inputs: ['condition:bool'],
-  attrs: { message: attr.string() },
+  attrs: { message: attr.string(), optional: attr.bool(false) },
   effectful: true,
   infer: () => [],
   evaluate: ([condition], { message }) => (isTrue(condition) ? [] : fail('runtime', message)),

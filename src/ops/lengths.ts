@@ -8,9 +8,9 @@ import { Equal, Greater, Less, Or, Xor } from './logic.ts';
 import { ReduceSum } from './reduce.ts';
 
 /** Fails at run time if any of some flags is set. There may be none. */
-export function assertNone(b: Builder, flags: Value, message: string): void {
+export function assertNone(b: Builder, flags: Value, message: string, optional = false): void {
   const count = b.op(ReduceSum, [castTo(b, flags, 'int32')], { keepdims: false });
-  b.node(Assert, [b.op(Equal, [count, 0])], { message });
+  b.node(Assert, [b.op(Equal, [count, 0])], { message, optional });
 }
 
 /** The int32 length of each row of a mask, whose first axis is time. */

@@ -5,11 +5,11 @@ import { bytesPerElement } from '../base/dtype.ts';
 import { isError } from '../base/errors.ts';
 import * as dim from '../dim/index.ts';
 import { aheadOfTime, evaluateNode } from '../interp/interpret.ts';
-import { isUsed, type Node, type Value } from '../ir/graph.ts';
+import { hasEffect, isUsed, type Node, type Value } from '../ir/graph.ts';
 import { Refusal, refuse } from '../ir/op.ts';
 import { numberIn } from '../ir/types.ts';
 import { Constant, DequantizeLinear, Identity, If } from '../ops/index.ts';
-import { defineRule, type Rule } from '../rewrite/rule.ts';
+import { defineRule, forwarding, type Rule } from '../rewrite/rule.ts';
 
 export interface FoldBudget {
   /** How many bytes the results of one node may add to those of the constants that it frees. */
@@ -32,22 +32,23 @@ function bytesOf({ type }: Value): number {
 
 const isRunnable = (node: Node): boolean =>
   !node.op.impure &&
-  !node.op.effectful &&
   Boolean(node.op.evaluate ?? node.op.decompose) &&
   node.regions.every((region) => region.nodes().every(isRunnable));
 
-export const foldKnownResults = defineRule('fold-known-results', 'any', (node, b) => {
-  if (node.is(Constant) || !node.outputs.some((output) => output.constant)) return undefined;
-  return node.outputs.map((output) => (output.constant ? b.constant(output.constant) : output));
-});
+export const foldKnownResults = forwarding(
+  defineRule('fold-known-results', 'any', (node, b) => {
+    if (node.is(Constant) || !node.outputs.some((output) => output.constant)) return undefined;
+    return node.outputs.map((output) => (output.constant ? b.constant(output.constant) : output));
+  }),
+);
 
 /** Each sweep would otherwise run a long loop up to the limit again. */
-const pastLimits = new WeakMap<Node, Refusal>();
+const refusals = new WeakMap<Node, Refusal>();
 
 function evaluated(node: Node) {
   try {
     return (
-      pastLimits.get(node) ??
+      refusals.get(node) ??
       evaluateNode(
         node,
         node.inputs.map((input) => input?.constant),
@@ -55,8 +56,9 @@ function evaluated(node: Node) {
       )
     );
   } catch (error) {
-    if (!isError(error, 'limit')) throw error;
-    return getOrInsert(pastLimits, node, () => refuse(error.reason));
+    // An assertion that fails is left to do so if it is ever reached.
+    if (!isError(error, 'limit') && !(isError(error, 'runtime') && hasEffect(node))) throw error;
+    return getOrInsert(refusals, node, () => refuse(error.reason));
   }
 }
 

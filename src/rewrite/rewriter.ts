@@ -2,7 +2,7 @@
 import { assert, checkAborted, isError, locate, type SourceNode } from '../base/errors.ts';
 import { Builder } from '../ir/builder.ts';
 import { erase, eraseIfDead, isDead, replaceUses, turnIntoTrap } from '../ir/edit.ts';
-import { isUsed, type Node, type Region } from '../ir/graph.ts';
+import { hasEffect, isUsed, type Node, type Region } from '../ir/graph.ts';
 import { inferNode, normalizeNode } from '../ir/infer.ts';
 import { asList, Refusal, refuse } from '../ir/op.ts';
 import { verify } from '../ir/verify.ts';
@@ -73,7 +73,8 @@ export class Rewriter {
     const replacement = outcome && !(outcome instanceof Refusal) ? asList(outcome) : undefined;
     const changes =
       replacement &&
-      (node.outputs.length === 0 || node.outputs.some((output, i) => isUsed(output) && replacement[i] !== output));
+      (node.outputs.some((output, i) => isUsed(output) && replacement[i] !== output) ||
+        (!rule.forwards && hasEffect(node)));
     const refusal = outcome instanceof Refusal ? outcome : undefined;
     if (changes || refusal) {
       const detail = refusal ? { refusal: refusal.reason } : { number };
@@ -95,7 +96,7 @@ export class Rewriter {
       replaceUses(output, value);
     }
     const absorbed = node.operands.flatMap((operand) => operand.producer ?? []);
-    if (!node.outputs.some(isUsed)) erase(node);
+    if (rule.forwards ? isDead(node) : !node.outputs.some(isUsed)) erase(node);
     for (const other of [...added, ...absorbed]) eraseIfDead(other);
     this.#inheritSources(
       replacement.flatMap((value) => value?.producer ?? []).filter((made) => added.includes(made)),

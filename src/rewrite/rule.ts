@@ -10,6 +10,8 @@ export interface Rule {
   readonly name: string;
   /** The operators that it is tried on. Absent for all. */
   readonly roots?: readonly AnyOp[];
+  /** It only finds other values for results. The node stays for its effects, which a replacement would take over. */
+  readonly forwards?: boolean;
   /**
    * `b` builds just before the node. What it builds is discarded unless a replacement comes back, and a result
    * that is to stay may stand for itself. Asking for a rank that is unknown counts as a refusal.
@@ -26,6 +28,8 @@ export function defineRule(name: string, roots: 'any', apply: Rule['apply']): Ru
 export function defineRule(name: string, roots: AnyOp | readonly AnyOp[] | 'any', apply: Rule['apply']): Rule {
   return { name, roots: roots === 'any' ? undefined : asList(roots), apply };
 }
+
+export const forwarding = (rule: Rule): Rule => ({ ...rule, forwards: true });
 
 /** Looks up the rules for an operator, in the order given. */
 export function indexRules(rules: readonly Rule[]): (op: AnyOp) => readonly Rule[] {

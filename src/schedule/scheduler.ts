@@ -4,7 +4,7 @@ import { getOrInsert, range, sameItems } from '../base/arrays.ts';
 import { assert, describeNode, locate } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
-import { isUsed, type Node, type Region, type Value } from '../ir/graph.ts';
+import { hasEffect, isUsed, type Node, type Region, type Value } from '../ir/graph.ts';
 import { asList } from '../ir/op.ts';
 import { dimsIn, type Shape } from '../ir/types.ts';
 import { Code } from '../kernel/code.ts';
@@ -112,7 +112,7 @@ export class Scheduler {
     try {
       this.sizes.check(node.guards.map((guard) => ({ ...guard, complaint: `${place}: ${guard.complaint}` })));
       const known = node.outputs.map((output) => this.#known(output));
-      if (known.length > 0 && known.every(Boolean)) return known;
+      if (known.every(Boolean) && !hasEffect(node)) return known;
       this.sizes.requireFit(node.outputs.flatMap((output) => (isUsed(output) ? output.shape : [])));
       const control = CONTROL_FLOW.get(node.op);
       if (control) return control(this, node, inputs, place);

@@ -78,6 +78,11 @@ function profileOf(model: Model, { call, names, stopwatch }: Profiled, median: n
   return times.filter(({ share }) => share > 0).sort((a, b) => b.share - a.share);
 }
 
+/** The cautious ones are for a model that asserts something of its inputs. */
+function* seededFeeds(model: Model, options: BenchOptions): Generator<Feeds> {
+  for (const cautious of [false, true]) yield* candidateFeeds(model, { ...options, extent: EXTENT, cautious });
+}
+
 /** Builds and starts the model, and makes the first call, on the first feeds that it runs on. */
 async function warmed(model: Model, engine: BenchEngine, options: BenchOptions) {
   const [general, compileTime] = await timed(() =>
@@ -86,7 +91,7 @@ async function warmed(model: Model, engine: BenchEngine, options: BenchOptions) 
     }),
   );
   let refusal: unknown;
-  for (const feeds of options.feeds ? [options.feeds] : candidateFeeds(model, { ...options, extent: EXTENT })) {
+  for (const feeds of options.feeds ? [options.feeds] : seededFeeds(model, options)) {
     const [built, compile]: [Built, number] = general
       ? [general, compileTime]
       : await timed(() => buildFor(model, feeds, options, engine.build));

@@ -43,6 +43,7 @@ function branchesDisagree({ regions: [then, otherwise] }: Node): boolean {
 function regionObjection(node: Node, opset: number): Objection | undefined {
   const type = typeAt(node, opset);
   if (node.regions.some((region) => region.traps)) return { reason: 'a branch can only fail' };
+  if (node.op === ops.Scan && node.outputs.length === 0) return { reason: 'a Scan must give a result' };
   const [port] = signatureOf(type, opset)?.outputs ?? [];
   const problem = node.outputs.map((output) => portProblem(type, port, output)).find((each) => each && !each.isLegal);
   if (problem) return { reason: `at opset ${opset}, ${problem.reason}` };
@@ -102,7 +103,9 @@ function targetFor(options: OnnxTarget): Target {
           : undefined;
       }),
       assertInsteadOfTrap,
-      ...(options.avoid.has('Scan') ? [scanToWhile] : []),
+      defineRule('scan-to-while', ops.Scan, (node, b) =>
+        options.avoid.has('Scan') || node.outputs.length === 0 ? scanToWhile.apply(node as Node, b) : undefined,
+      ),
       castingRule('widen-elements', options, true),
       ...olderForms(opset, notify),
       padBeforeConv,

@@ -22,6 +22,9 @@ const namesReadBy = (node: NodeProto): readonly string[] =>
 export const isAssertion = (node: NodeProto): boolean =>
   node.op_type === 'Gather' && Boolean(node.name?.startsWith(ASSERTION_PREFIX));
 
+const asserts = (node: NodeProto): boolean =>
+  isAssertion(node) || (node.attribute.length > 0 && subgraphsOf(node).some((graph) => graph.node.some(asserts)));
+
 export interface Schedule {
   readonly nodes: readonly NodeProto[];
   /** Every name that those nodes or the outputs read. */
@@ -42,7 +45,7 @@ export function schedule(
       if (name && !given.has(name)) producers.set(name, node);
     }
   }
-  const needed = new Set(keepAssertions ? nodes.filter(isAssertion) : []);
+  const needed = new Set(keepAssertions ? nodes.filter(asserts) : []);
   const read = new Set([...outputs, ...[...needed].flatMap(namesReadBy)]);
   for (const name of read) {
     const node = producers.get(name);

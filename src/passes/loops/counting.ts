@@ -5,7 +5,7 @@ import { isUsed, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
-import type { Rule } from '../../rewrite/rule.ts';
+import { forwarding, type Rule } from '../../rewrite/rule.ts';
 import { type Comparison, orderIn } from './comparisons.ts';
 import {
   allOf,
@@ -157,4 +157,4 @@ const finalCounts = whileRule('final-counts', (loop, b, node) => {
   });
 });
 
-export const countingRules: readonly Rule[] = [countersToIteration, testsToLimit, finalCounts];
+export const countingRules: readonly Rule[] = [countersToIteration, testsToLimit, forwarding(finalCounts)];

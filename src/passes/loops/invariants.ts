@@ -1,6 +1,6 @@
 // Work that is the same at every step moves before the loop.
 import { isFloat } from '../../base/dtype.ts';
-import { isUsed, type Node, type Value } from '../../ir/graph.ts';
+import { hasEffect, isUsed, type Node, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { loopRule, outside, rebuild, takesAStep, varyingIn } from './loop.ts';
@@ -40,7 +40,7 @@ const isKnown = (value: Value): boolean =>
 /** Whether a node can fail only on the shapes of its operands. */
 export function suitsAnyData(node: Node): boolean {
   const { op, operands, outputs } = node;
-  if (op.effectful || operands.some(({ type }) => type.kind !== 'tensor' || !type.shape)) return false;
+  if (hasEffect(node) || operands.some(({ type }) => type.kind !== 'tensor' || !type.shape)) return false;
   if (outputs.every(isKnown) || TOTAL_OPS.has(op)) return true;
   if (CHECKED_OPS.has(op))
     return operands.every((value, i) => (i === 0 && op !== ops.ConstantOfShape) || isKnown(value));
@@ -54,7 +54,7 @@ export const hoistInvariants = loopRule('hoist-invariants', (loop, b) => {
   const moving = new Set<Node>();
   for (const node of loop.body.nodes()) {
     const moves =
-      !node.op.effectful &&
+      !hasEffect(node) &&
       node.outputs.every((output) => output.type.kind === 'tensor' && !staying.has(output)) &&
       !node.operands.some((operand) => staying.has(operand)) &&
       (runs || (node.guards.length === 0 && suitsAnyData(node)));

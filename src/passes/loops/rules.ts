@@ -1,4 +1,5 @@
 import type { Rule } from '../../rewrite/rule.ts';
+import { assertInsteadOfBranch } from '../assertions.ts';
 import { collectListWrites } from './collecting.ts';
 import { countingRules } from './counting.ts';
 import { hoistInvariants } from './invariants.ts';
@@ -14,6 +15,7 @@ import { dropIdleLoop, inlineOneStepWhile } from './unroll.ts';
 
 /** The clean-up that leaves each loop in the form that it has. */
 export const regionRules: readonly Rule[] = [
+  assertInsteadOfBranch,
   ...tidyingRules,
   ...listViewRules,
   ...staticListRules,

@@ -1,9 +1,9 @@
 // Takes out of If, While and Scan what they do not need.
 
 import type { Builder } from '../../ir/builder.ts';
-import { isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
+import { hasEffect, isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import { defineRule, forwarding, type Rule } from '../../rewrite/rule.ts';
 import { alias, bound, type Loop, loopRule, rebuild, type StateSlot, scanRule } from './loop.ts';
 import { sameValue } from './values.ts';
 
@@ -21,7 +21,7 @@ function liveIn({ body, state, collected, tests = [] }: Loop): Set<Value> {
   const live = new Set([
     ...tests,
     ...[...state, ...collected].filter(({ output }) => isUsed(output)).map(({ result }) => result),
-    ...body.nodes().flatMap((node) => (node.op.effectful ? node.operands : [])),
+    ...body.nodes().flatMap((node) => (hasEffect(node) ? node.operands : [])),
   ]);
   const carried = new Map(state.map(({ param, result }) => [param, [result]]));
   for (const value of live) for (const source of value.producer?.operands ?? carried.get(value) ?? []) live.add(source);
@@ -137,11 +137,11 @@ const forwardCommonResults = defineRule('forward-common-results', ops.If, (node,
 });
 
 export const tidyingRules: readonly Rule[] = [
-  forwardCommonResults,
+  forwarding(forwardCommonResults),
   tidyIf,
   dropFixedState,
   dropDeadSlots,
   tidyCaptures,
   mergeRepeatedSlots,
-  forwardCollectedSlices,
+  forwarding(forwardCollectedSlices),
 ];

@@ -44,5 +44,5 @@ export function streamAssertion(chunk: Chunk, node: Node): void {
   const bounds = [chunk.ending.precedes(x, trailing), ...(x.delay > 0 ? [chunk.isReal(x, trailing)] : [])];
   const broken = every.wanted ? b.op(ops.Not, [x.value]) : x.value;
   const counted = bounds.reduce((flags, bound) => b.op(ops.And, [flags, bound]), broken);
-  assertNone(b, counted, String(node.attrs.message));
+  assertNone(b, counted, String(node.attrs.message), Boolean(node.attrs.optional));
 }

@@ -10,7 +10,7 @@ import { dimsIn, staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { inOrder } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
-import { defineRule } from '../../rewrite/rule.ts';
+import { defineRule, forwarding } from '../../rewrite/rule.ts';
 
 /** Bounds on the searches, which keep the pass linear. */
 const MAX_HOLDERS = 8;
@@ -194,9 +194,11 @@ export const rebuildSizes: Pass = inOrder((region: Region) => {
   const stock = new Stock();
   // A loop's invariants come last, and a size that is read from one of them can leave the loop.
   for (const param of region.owner ? region.params.toReversed() : region.params) stock.add(param);
-  return defineRule('rebuild-sizes', 'any', (node, b) => {
-    const replacement = rebuild(node, b, stock);
-    if (!replacement) for (const output of node.outputs) stock.add(output);
-    return replacement;
-  });
+  return forwarding(
+    defineRule('rebuild-sizes', 'any', (node, b) => {
+      const replacement = rebuild(node, b, stock);
+      if (!replacement) for (const output of node.outputs) stock.add(output);
+      return replacement;
+    }),
+  );
 });

@@ -36,7 +36,7 @@ describe.each(['lstm', 'gru'])('the same %s', (kind) => {
 
   test.each(FRAMEWORKS)('from %s', async (framework) => {
     const recorded = readCase('same-cell', `${framework}-${kind}`);
-    const model = await load(recorded.path, recorded.options);
+    const model = await load(recorded.path, { ...recorded.options, resetState: true });
     const { bytes } = await toOnnx(model);
 
     const [cell, expected] = [await cellIn(bytes), await cellIn(standard.path)];

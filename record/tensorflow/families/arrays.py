@@ -12,6 +12,8 @@ def shapes():
     n = feed("n", 3, 1, np.int32)
     yield each("Identity Snapshot StopGradient PreventGradient Shape Size Rank ZerosLike OnesLike", x)
     yield op.IdentityN([x, n]), op.CheckNumerics(x, "checked"), op.EnsureShape(x, [None, 1, None])
+    with tf.control_dependencies([op.Assert(n > 0, ["n is", n])]):
+        yield op.CheckNumericsV2(x, "checked")
     yield op.ShapeN([x, x[0]]), each("Shape Size", x, out_type=tf.int64), each("ZerosLike OnesLike", x > 0)
     yield [op.Reshape(x, shape) for shape in ([-1], [2, -1], [tf.shape(x)[2], -1], [n, 1, -1])]
     yield op.Reshape(x[:0], [3, 0]), op.Reshape(x[:0], [n, n - n]), op.Reshape(x[:1, :, :1], tf.constant([], tf.int32))

@@ -38,3 +38,18 @@ def randomness():
         yield tf.reduce_prod(tf.nn.relu(shared) / (objects[0, 0, 2:] - objects[0, 0, :2])) > 0.55
     none = tf.zeros([1, 0, 4])
     yield op.SampleDistortedBoundingBoxV2(size, none, 0.9, use_image_if_no_bounding_boxes=True, **limits)
+
+
+def stateless():
+    """These numbers follow from the seed, so they are TensorFlow's own."""
+    seed = feed("seed", [7, -3], [2**31 - 1, 0], np.int32)
+    shape = feed("shape", [2, 3], [5, 1], np.int32)
+    key, counter = op.StatelessRandomGetKeyCounter(seed)
+    keyed = key, counter, op.StatelessRandomGetAlg()
+    yield key, counter, op.StatelessRandomGetKeyCounterAlg(tf.constant([2**40, -1], tf.int64))
+    yield each("StatelessRandomUniform StatelessRandomNormal", shape, seed)
+    yield op.StatelessRandomUniformV2(shape, *keyed, dtype=tf.float64), op.StatelessRandomNormalV2([3], *keyed)
+    yield op.StatelessRandomUniformInt(shape, seed, -5, 9), op.StatelessRandomUniformFullInt([3], seed, tf.int32)
+    yield op.StatelessRandomUniformIntV2(shape, *keyed, np.int64(-(2**62)), np.int64(2**62))
+    yield op.StatelessRandomUniformFullIntV2([5], key, np.uint64([2**64 - 2, 4]), 3)
+    yield tf.cast(op.StatelessRandomUniformV2([5], *keyed, dtype=tf.float16), tf.float32)

@@ -13,6 +13,7 @@ import { Blocked } from '../kit/values.ts';
 import { type Edge, realTensor, Variable } from './converter.ts';
 import { LOOP_VARIABLE } from './frames.ts';
 import type { Body, TfNode } from './graph.ts';
+import { assertion } from './operators/assertions.ts';
 import { assignedOperands, isInvariant, liveVariables } from './plan.ts';
 import { startOfLoop } from './ragged-lists.ts';
 import type { Scope } from './scope.ts';
@@ -171,6 +172,7 @@ const TABLE: Readonly<Record<string, (site: Site) => readonly Slot[]>> = {
   Placeholder: input,
   PlaceholderV2: input,
   RestoreV2: restore,
+  Assert: ({ scope, operands: [condition, ...data] }) => assertion(scope.b, valueIn(scope, condition), data),
   [LOOP_VARIABLE]: () => fail('unsupported', 'the graph cannot be cut inside a loop'),
 };
 

@@ -8,6 +8,7 @@ import { plural } from '../../base/text.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Attributes } from '../kit/attributes.ts';
+import { checkSaved, type Declared } from '../kit/saved.ts';
 import { OPERAND_COUNTS } from './registry.ts';
 
 /** A complex tensor, as two real ones of one shape. */
@@ -33,10 +34,18 @@ export class Variable {
   readonly byReference: boolean;
   /** What the checkpoint gives it. */
   saved?: Tensor;
+  readonly #declared?: Declared;
 
-  constructor(name: string, byReference: boolean) {
+  constructor(name: string, byReference: boolean, declared?: Declared) {
     this.name = name;
     this.byReference = byReference;
+    this.#declared = declared;
+  }
+
+  /** What the checkpoint gives it, which must be what the graph declares. */
+  initial(): Tensor | undefined {
+    if (this.saved && this.#declared) checkSaved(this.name, this.saved, this.#declared);
+    return this.saved;
   }
 }
 

@@ -9,14 +9,16 @@ import type { Model } from '../../ir/model.ts';
 import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
 import { ImportSession } from '../kit/session.ts';
 import { Blocked } from '../kit/values.ts';
+import { dropAssertionsOutside, excuseObstacles } from './assertions.ts';
 import { Complex } from './converter.ts';
 import { declaredType, isVague, withQueueShapes } from './declared-types.ts';
 import { cutPastDecoding, dequeuedEdges, findOutputs, readsOutside } from './discovery.ts';
 import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
-import { assignedIn, fillsTable, outline, plan } from './plan.ts';
+import { assignedIn, changesResource, fillsTable, outline, plan } from './plan.ts';
 import { extractBody, type Program } from './program.ts';
 import type { Resources } from './resources.ts';
 import { Scope } from './scope.ts';
+import { reportSeeds } from './seeds.ts';
 import type { Slot } from './slots.ts';
 
 /** An input or an output: what users call it, and the edge that it is. */
@@ -145,9 +147,10 @@ function declareState(body: Body, scope: Scope): () => void {
   const { session, resources } = scope.environment;
   const nodes = assignedIn(body).map((origin) => nodeAt(body.graph, origin.node));
   const variables = new Set(nodes.filter(isVariable).map((node) => resources.variable(node)));
-  const states = [...variables].flatMap((variable) =>
-    variable.saved ? [{ variable, state: session.state(variable.name, variable.saved) }] : [],
-  );
+  const states = [...variables].flatMap((variable) => {
+    const initial = variable.initial();
+    return initial ? [{ variable, state: session.state(variable.name, initial) }] : [];
+  });
   for (const { variable, state } of states) scope.variables.set(variable, state.read);
   return () => {
     for (const { variable, state } of states) state.final = scope.read(variable);
@@ -160,19 +163,21 @@ function outputValue({ name }: Endpoint, slot: Slot): Value | Blocked | undefine
   return fail('unsupported', `the output '${name}' is ${slot instanceof Complex ? 'complex' : 'a handle'}`, { hint });
 }
 
-const hasAsserts = (body: Body): boolean =>
-  outline(body).nodes.some((node) => node.op === 'Assert' || node.bodies?.().some(hasAsserts));
+function bodyBetween({ program: { graph }, resources }: Source, feeds: readonly Ref[], results: readonly Ref[]): Body {
+  dropAssertionsOutside(graph, feeds, results);
+  const body = extractBody(graph, feeds, results, []);
+  return resources.thaw(graph, assignedIn(body)) ? extractBody(graph, feeds, results, []) : body;
+}
 
 export function importGraph(source: Source, session: ImportSession): Model {
   const { program, resources } = source;
   initialize(source);
   const outputs = chooseOutputs(source, session);
   const { named, all: feeds } = chooseFeeds(source, session);
-  const body = extractBody(
-    program.graph,
+  const body = bodyBetween(
+    source,
     feeds.map(({ ref }) => ref),
     outputs.map(({ ref }) => ref),
-    [],
   );
   const needed = plan(body, outputs.keys()).params;
   const args = feeds.map((feed, i) =>
@@ -213,9 +218,11 @@ export function importGraph(source: Source, session: ImportSession): Model {
         ? `the outputs also need ${quoteAll(taken)}, so these are inputs too.`
         : `the inputs are taken to be ${quoteAll(taken)}. Choose others with --inputs.`,
     );
-  if (hasAsserts(body))
-    session.notify('unmended', "the graph's assertions are left out, so it does not check its inputs.");
-  return session.finish(() =>
+  const isWhole = results.every((slot) => slot instanceof Value) && !outline(body).effects.some(changesResource);
+  if (isWhole && !session.options.keepBlocked) excuseObstacles(session);
+  const model = session.finish(() =>
     outputs.map((output, i) => ({ name: output.name, value: outputValue(output, results[i]) })),
   );
+  reportSeeds(model, session);
+  return model;
 }

@@ -4,10 +4,22 @@
 import { getOrInsert, range, sum } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { checkCount, checkLimit } from '../../base/limits.ts';
-import { type Body, keyOf, nodeAt, operandOf, predecessors, type Ref, reach, sorted, type TfNode } from './graph.ts';
+import {
+  type Body,
+  type Graph,
+  keyOf,
+  nodeAt,
+  operandOf,
+  predecessors,
+  type Ref,
+  reach,
+  sorted,
+  type TfNode,
+} from './graph.ts';
 
 const ASSIGNS =
   /^(Assign|CountUpTo|RngReadAndSkip|(Resource)?(StridedSliceAssign|(Sparse)?Apply|Scatter(?!Nd$|NdNon)))/;
+const ASSERTS = /^(Assert|CheckNumerics(V2)?)$/;
 const FILLS_TABLE = /^(InitializeTable|LookupTable(Import|Insert|Remove))/;
 /** Their first result is their first operand, even where that is a handle. */
 const FORWARDS = /^(Identity|(Ref)?Switch|_SwitchN|Ref(Identity|NextIteration)|NextIteration|Assign(Add|Sub)?)$/;
@@ -21,10 +33,22 @@ const READS = new Map([
   ['_SwitchN', [0]],
 ]);
 
+export const isAssertion = (node: TfNode): boolean => ASSERTS.test(node.op);
+
 export const fillsTable = (node: TfNode): boolean => FILLS_TABLE.test(node.op);
 
+/** Whether a node, or anything that it runs, is one of the effects that pass the test. */
+const runsAny = (node: TfNode, test: (node: TfNode) => boolean): boolean =>
+  test(node) || Boolean(node.bodies?.().some((body) => outline(body).effects.some((inner) => runsAny(inner, test))));
+
+export const changesResource = (node: TfNode): boolean =>
+  runsAny(node, (each) => ASSIGNS.test(each.op) || fillsTable(each));
+
 export const isEffect = (node: TfNode): boolean =>
-  ASSIGNS.test(node.op) || fillsTable(node) || Boolean(node.bodies?.().some((body) => outline(body).effects.length));
+  ASSIGNS.test(node.op) ||
+  isAssertion(node) ||
+  fillsTable(node) ||
+  Boolean(node.bodies?.().some((body) => outline(body).effects.length));
 
 interface Outline {
   /** Every node that TensorFlow would run, in an order that it could run them in. */
@@ -64,7 +88,10 @@ function outlineOf(body: Body): Outline {
   const nodes = sorted(names, before).map((name) => nodeAt(graph, name));
   const size = sum(nodes.flatMap((node) => node.bodies?.().map((inner) => outline(inner).size) ?? 1));
   checkLimit('nodes', size, 'with its functions written out, the graph has');
-  return { nodes, effects: nodes.filter(isEffect), size, paramAt, needs: new Map() };
+  // TensorFlow runs an EnsureShape only for a node that reads it or waits for it.
+  const awaited = new Set(nodes.flatMap((node) => node.controls));
+  const effects = nodes.filter((node) => isEffect(node) || (node.op === 'EnsureShape' && awaited.has(node.name)));
+  return { nodes, effects, size, paramAt, needs: new Map() };
 }
 
 /** The parameters that one result needs, or with none given, that the body's effects need. */
@@ -82,7 +109,10 @@ export function liveVariables([condition, step]: readonly Body[], wanted: Iterab
 /** How many operands come before those that a node hands to its bodies. */
 const selectors = (node: TfNode): number => (node.op === 'If' || node.op === 'Case' ? 1 : 0);
 
-function operandsFor(node: TfNode, result: number | undefined): Iterable<number> {
+function operandsFor(graph: Graph, node: TfNode, result: number | undefined): Iterable<number> {
+  // Of what an assertion would print, only constants go into its message.
+  if (node.op === 'Assert')
+    return [0, ...range(node.inputs.length).filter((i) => nodeAt(graph, node.inputs[i].node).op === 'Const')];
   const bodies = node.bodies?.();
   const asked = result === undefined ? [] : [result];
   if (!bodies) return node.op === 'IdentityN' ? asked : (READS.get(node.op) ?? range(node.inputs.length));
@@ -111,7 +141,7 @@ export function plan(body: Body, wanted: Iterable<number>): { steps(): Step[]; p
     }));
     if (result !== undefined && step.results.has(result)) return;
     if (result !== undefined) step.results.add(result);
-    for (const position of operandsFor(node, result)) {
+    for (const position of operandsFor(body.graph, node, result)) {
       if (!step.operands.has(position)) pending.push(operandOf(node, position));
       step.operands.add(position);
     }

@@ -28,7 +28,7 @@ import {
   type TfNode,
   UNPLACED,
 } from './graph.ts';
-import { isEffect, outline } from './plan.ts';
+import { changesResource, isEffect, outline } from './plan.ts';
 import { DEFINITIONS } from './registry.ts';
 
 /** The operators that run functions: what we call each, and the attributes that name the functions. */
@@ -63,7 +63,7 @@ export function extractBody(source: Graph, feeds: readonly Ref[], results: reado
   const isGuarded = replaceConditionals(graph);
   const body: Body = { graph, params: feeds.map(redirect), results: results.map(redirect), targets };
   // A branch that no Merge ends is converted as if it were taken, which is harmless only if it changes nothing.
-  const stray = outline(body).effects.find(isGuarded);
+  const stray = outline(body).effects.find((node) => isGuarded(node) && changesResource(node));
   if (stray) fail('unsupported', 'the graph cannot be cut inside a branch that assigns a variable', { node: stray });
   return body;
 }

@@ -53,7 +53,7 @@ export const DEFINITIONS: ReadonlyMap<string, OpDef> = new Map(
 /** The operators by their least number of operands, which their converters take for granted. */
 const OPERANDS: Readonly<Record<number, string>> = {
   1: `Abs Acos Acosh AddN Angle AsString Asin Asinh Atan Atanh AudioSpectrogram AvgPool AvgPool3D Cast Ceil
-    CheckNumerics ComplexAbs Conj Cos Cosh DepthToSpace Einsum Elu EnsureShape Erf Erfc Exp Expm1
+    CheckNumerics CheckNumericsV2 ComplexAbs Conj Cos Cosh DepthToSpace Einsum Elu EnsureShape Erf Erfc Exp Expm1
     ExtractImagePatches FFT FFT2D FFT3D FakeQuantWithMinMaxArgs Floor HSVToRGB IFFT IFFT2D IFFT3D Imag Inv
     Invert InvertPermutation IsFinite IsInf IsNan IsVariableInitialized L2Loss LRN LeakyRelu Log Log1p
     LogSoftmax LogicalNot LookupTableSizeV2 MatrixDeterminant MatrixDiag MatrixDiagPart MaxPool MaxPool3D
@@ -61,9 +61,10 @@ const OPERANDS: Readonly<Record<number, string>> = {
     RandomUniform Rank ReadVariableOp Real Reciprocal Relu Relu6 Rint Round Rsqrt Selu Shape ShapeN Sigmoid Sign
     Sin Sinh Size Snapshot Softmax Softplus Softsign SpaceToDepth Sqrt Square Squeeze StopGradient StringLower
     StringToNumber StringUpper Tan Tanh TensorArrayV3 TensorListConcat TensorListLength Unique UniqueWithCounts
-    RaggedTensorFromVariant RaggedTensorToVariant Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
+    RaggedTensorFromVariant RaggedTensorToVariant StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg
+    Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
   2: `Add AddV2 AdjustContrastv2 AdjustHue AdjustSaturation All Any ArgMax ArgMin Assign AssignAdd
-    AssignAddVariableOp AssignSub AssignSubVariableOp AssignVariableOp Atan2 BatchMatMul BatchMatMulV2
+    AssignAddVariableOp AssignSub AssignSubVariableOp Assert AssignVariableOp Atan2 BatchMatMul BatchMatMulV2
     BatchMatMulV3 BiasAdd BiasAddV1 BitwiseAnd BitwiseOr BitwiseXor BroadcastArgs BroadcastTo CTCGreedyDecoder
     Complex Concat ConcatV2 Conv2D Conv3D Cumprod Cumsum DenseToDenseSetOperation DepthwiseConv2dNative Div
     DivNoNan DynamicPartition DynamicStitch EmptyTensorList Equal EuclideanNorm ExpandDims Fill FloorDiv
@@ -75,7 +76,8 @@ const OPERANDS: Readonly<Record<number, string>> = {
     SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Split SquaredDifference Sub Sum
     TensorArrayConcatV3 TensorArraySizeV3 TensorListFromTensor TensorListPopBack TensorListPushBack
     TensorListReserve TensorListResize TensorListStack Tile TopKV2 Transpose TruncateDiv TruncateMod Xdivy Xlogy
-    BatchToSpace LowerBound SampleDistortedBoundingBox SpaceToBatch UpperBound Xlog1py _FusedMatMul`,
+    BatchToSpace LowerBound SampleDistortedBoundingBox SpaceToBatch UpperBound Xlog1py _FusedMatMul
+    StatelessRandomNormal StatelessRandomUniform StatelessRandomUniformFullInt`,
   3: `BatchToSpaceND Bincount ClipByValue Conv2DBackpropInput Conv3DBackpropInputV2 DenseBincount
     FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel GatherV2 InitializeTableV2 LinSpace
     LookupTableFindV2 LookupTableImportV2 MatrixBandPart MatrixDiagPartV2 MatrixDiagPartV3 MatrixSetDiagV2
@@ -92,10 +94,11 @@ const OPERANDS: Readonly<Record<number, string>> = {
   4: `CropAndResize CudnnRNN CudnnRNNV2 NonMaxSuppressionV2 OneHot QuantizeAndDequantizeV3 RaggedTensorToTensor
     SparseFillEmptyRows SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments
     SparseSegmentSumWithNumSegments SparseToDense StridedSlice TensorArrayScatterV3 TensorArraySplitV3
-    SparseTensorDenseMatMul TensorArrayWriteV3 TensorListScatterV2`,
+    SparseTensorDenseMatMul TensorArrayWriteV3 TensorListScatterV2
+    StatelessRandomNormalV2 StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformV2`,
   5: `CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2 CudnnRNNV3 FusedBatchNorm FusedBatchNormV2
     FusedBatchNormV3 MatrixDiagV2 MatrixDiagV3 NonMaxSuppressionV3 NonMaxSuppressionV4`,
-  6: `CombinedNonMaxSuppression GRUBlockCell NonMaxSuppressionV5`,
+  6: `CombinedNonMaxSuppression GRUBlockCell NonMaxSuppressionV5 StatelessRandomUniformIntV2`,
   8: `LSTMBlockCell`,
   9: `BlockLSTM BlockLSTMV2`,
 };

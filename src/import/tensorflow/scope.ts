@@ -1,6 +1,7 @@
 // Converts the nodes of a body, one after another, into the region that a builder is on.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import type { Notify } from '../../base/notices.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { ImportSession } from '../kit/session.ts';
@@ -41,7 +42,7 @@ const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>(
   ].map(([op, convert]) => [op, withRagged(op, convert)]),
 );
 
-export const operatorsRead = (): string[] => [...CONTROL.keys(), ...CONVERTERS.keys()];
+export const operatorsRead = (): string[] => [...new Set([...CONTROL.keys(), ...CONVERTERS.keys()])];
 
 export const isSupported = (op: string): boolean => CONTROL.has(op) || CONVERTERS.has(op);
 
@@ -74,10 +75,10 @@ export class Scope {
 
   read(variable: Variable): Value {
     const hint = this.environment.resources.bundle
-      ? 'Save the model again, with all its variables.'
+      ? 'The checkpoint lacks it, or holds it in a type that is not supported.'
       : 'This graph is not frozen. Convert its checkpoint or SavedModel, or name the checkpoint with --weights.';
     const missing = () => fail('needs-constant', 'a variable has no saved value', { hint });
-    return getOrInsert(this.variables, variable, () => this.b.constant(variable.saved ?? missing(), variable.name));
+    return getOrInsert(this.variables, variable, () => this.b.constant(variable.initial() ?? missing(), variable.name));
   }
 
   /** An edge, with a variable that stands for its own value read. */
@@ -135,7 +136,9 @@ export class Scope {
     const assigned = assignedOperands(node);
     const edges = operands.map(edgeIn).map((edge, i) => (assigned.includes(i) ? edge : this.dereference(edge)));
     const attrs = attributesOf(node.attrs);
-    const results = invoke(converter, { op, b: this.b, edges, attrs, notify: session.notify, node, scope: this });
+    // Seeds are reported once the whole graph is there: see seeds.ts.
+    const notify: Notify = (code, message) => (code === 'random-seed' ? undefined : session.notify(code, message));
+    const results = invoke(converter, { op, b: this.b, edges, attrs, notify, node, scope: this });
     return results.map((result) =>
       result instanceof Table && edges.length === 0 ? resources.table(node, result) : result,
     );

@@ -6,6 +6,7 @@ import { type Extent, sliceOf } from '../../codec/tensorflow/bundle.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../kit/attributes.ts';
+import { checkSaved } from '../kit/saved.ts';
 import { Blocked, requireConstant } from '../kit/values.ts';
 import type { Site } from './control.ts';
 import { Complex, type ComplexTensor, type Edge, invoke, realTensor, Variable } from './converter.ts';
@@ -43,13 +44,10 @@ const assignment =
   (call) => {
     const [target, ...operands] = call.edges;
     call.attrs.ignore('dtype', 'use_locking', 'validate_shape');
-    const value = update(call, operands.map(realTensor));
-    if (target instanceof Variable) {
-      call.scope.variables.set(target, value);
-      return target;
-    }
-    call.notify('unmended', 'this assigns to a variable that was frozen, so later reads do not see it');
-    return value;
+    if (!(target instanceof Variable))
+      fail('unsupported', 'it assigns to a tensor that is no variable: one that was frozen, or cut off as an input');
+    call.scope.variables.set(target, update(call, operands.map(realTensor)));
+    return target;
   };
 
 const replaced = assignment((_, [value]) => value);
@@ -105,8 +103,9 @@ export const VARIABLES: Readonly<Record<string, ScopedConverter>> = {
 };
 
 /** "10 4 0,5:-" is the whole shape, then the first five rows. An empty text is the whole. */
-function partOf(whole: Tensor, spec: string): Tensor {
+function partOf(name: string, whole: Tensor, spec: string): Tensor {
   if (spec === '') return whole;
+  checkSaved(name, whole, { dims: spec.split(' ').slice(0, -1).map(Number) });
   const extents = spec.slice(spec.lastIndexOf(' ') + 1).split(':');
   return sliceOf(
     whole,
@@ -124,6 +123,6 @@ export function restore({ scope, operands }: Site): Slot[] {
   const specs = texts(2);
   return texts(1).map((name, i) => {
     const whole = scope.environment.resources.bundle?.tensor(toText(name));
-    return whole ? scope.b.constant(partOf(whole, specs[i] ?? '')) : new Blocked();
+    return whole ? scope.b.constant(partOf(toText(name), whole, specs[i] ?? '')) : new Blocked();
   });
 }

@@ -19,7 +19,6 @@ test.each(['', 'checkpoint', 'model-2', 'model-2.meta', 'model-2.index', 'model-
 
 test('what was found is said', async () => {
   expect(messages(await open('training_checkpoint'))).toMatch(/outputs .* 'probabilities:0'\..*\n.*inputs .* 'x:0'\./);
-  expect(messages(await open('conditionals/model.pb'))).toMatch(/assertions are left out/);
   expect(messages(await open('keras_with_table'))).toBe('');
 });
 

@@ -19,7 +19,8 @@ const suppression =
       float(scores, 0, 1),
       ops.vectorOf(b, [limit]),
       float(overlap, 0),
-      float(least, 0),
+      // Even with no threshold, a score of NaN or -∞ is never picked.
+      float(least ?? b.scalar('float32', -Infinity), 0),
     ];
     const picks = b.op(ops.Gather, [b.op(ops.NonMaxSuppression, operands), 2], { axis: 1 });
     const count = ops.sizeOf(b, picks, 0);

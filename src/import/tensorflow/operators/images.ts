@@ -3,6 +3,7 @@ import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
+import { arithmetic } from '../../../ops/shorthands.ts';
 import { zeroWhereZero } from '../../kit/formulas.ts';
 import * as at from '../../kit/indices.ts';
 import { type Resampling, resize } from '../../kit/resize.ts';
@@ -115,7 +116,12 @@ export const IMAGES: Converters = {
   RGBToHSV: ({ b, inputs: [rgb] }) => at.concat(b, toHsv(b, rgb), -1),
   HSVToRGB({ b, inputs: [hsv] }) {
     const [hue, saturation, value] = b.ops(ops.Split, [hsv], { axis: -1, num_outputs: 3 });
-    return fromHue(b, hue, b.op(ops.Mul, [saturation, value]), value);
+    // Unlike in AdjustHue, a hue outside [0, 1] does not go round.
+    const { add, sub, mul } = arithmetic(b);
+    const triple = (...numbers: number[]) => b.constant(Tensor.vector(hsv.dtype, numbers));
+    const distances = b.op(ops.Abs, [sub(mul(hue, 6), triple(3, 2, 4))]);
+    const shares = b.op(ops.Clip, [add(mul(distances, triple(1, -1, -1)), triple(-1, 2, 2)), 0, 1]);
+    return mul(add(sub(1, saturation), mul(saturation, shares)), value);
   },
   AdjustContrastv2({ b, inputs: [x, factor] }) {
     const mean = b.op(ops.ReduceMean, [x, [-3, -2]]);

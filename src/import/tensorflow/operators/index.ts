@@ -1,5 +1,6 @@
 // The operators that only compute: no control flow, variables, lists or placeholders.
 import type { Converter, Converters } from '../converter.ts';
+import { ASSERTIONS } from './assertions.ts';
 import { COMPLEX, withComplex } from './complex.ts';
 import { DETECTION } from './detection.ts';
 import { ELEMENTWISE } from './elementwise.ts';
@@ -17,10 +18,12 @@ import { SHAPES } from './shapes.ts';
 import { SLICES } from './slices.ts';
 import { SPARSE } from './sparse.ts';
 import { SPECTRA } from './spectra.ts';
+import { STATELESS_RANDOM } from './stateless-random.ts';
 import { STRINGS } from './strings.ts';
 import { TABLES } from './tables.ts';
 
 const FAMILIES: readonly Converters[] = [
+  ASSERTIONS,
   COMPLEX,
   DETECTION,
   ELEMENTWISE,
@@ -38,6 +41,7 @@ const FAMILIES: readonly Converters[] = [
   SLICES,
   SPARSE,
   SPECTRA,
+  STATELESS_RANDOM,
   STRINGS,
   TABLES,
 ];

@@ -21,6 +21,7 @@ import {
 } from '../../kit/indices.ts';
 import { requireNumber } from '../../kit/values.ts';
 import type { Converter, Converters } from '../converter.ts';
+import { assertAll } from './assertions.ts';
 import { resultCount } from './slices.ts';
 
 type Combination = 'none' | 'add' | 'mul' | 'max' | 'min';
@@ -39,6 +40,16 @@ export function gather(b: Builder, x: Value, picks: Value, along: number, batchD
   return transpose(b, result, order.flat());
 }
 
+/** Whether a value is a parameter, at most cast or rearranged. */
+const isFed = ({ producer }: Value): boolean =>
+  !producer || ((producer.op === ops.Cast || Boolean(producer.op.moves)) && isFed(producer.input(0)));
+
+/** ONNX would count a negative index from the end. Those that the graph computes are trusted, to keep its loops plain. */
+function checked(b: Builder, indices: Value): Value {
+  if (!b.isNested && isFed(indices)) assertAll(b, b.op(ops.GreaterOrEqual, [indices, 0]), 'an index is negative');
+  return indices;
+}
+
 const refuseBadIndices = (attrs: Attributes) =>
   attrs.choice('bad_indices_policy', { '': true, DEFAULT: true, ERROR: true }, '');
 
@@ -46,7 +57,9 @@ const scatter =
   (reduction: Combination, negate = false): Converter =>
   ({ b, inputs: [x, at, updates], attrs }) => {
     refuseBadIndices(attrs);
-    return b.op(ops.ScatterND, [x, int64(b, at), negate ? b.op(ops.Neg, [updates]) : updates], { reduction });
+    return b.op(ops.ScatterND, [x, int64(b, checked(b, at)), negate ? b.op(ops.Neg, [updates]) : updates], {
+      reduction,
+    });
   };
 
 /** One row of coordinates for each element that is not zero. */
@@ -83,20 +96,24 @@ const unique =
 export const INDEXING: Converters = {
   Gather({ b, inputs: [x, picks], attrs }) {
     attrs.ignore('validate_indices');
-    return gather(b, x, picks, 0);
+    return gather(b, x, checked(b, picks), 0);
   },
   GatherV2: ({ b, inputs: [x, picks, axis], attrs }) =>
-    gather(b, x, picks, requireNumber(axis, 'the axis'), attrs.int('batch_dims', 0)),
+    gather(b, x, checked(b, picks), requireNumber(axis, 'the axis'), attrs.int('batch_dims', 0)),
   GatherNd({ b, inputs: [x, at], attrs }) {
     refuseBadIndices(attrs);
-    return b.op(ops.GatherND, [x, int64(b, at)]);
+    return b.op(ops.GatherND, [x, int64(b, checked(b, at))]);
   },
   // Updates with the same index add up.
   ScatterNd({ b, inputs: [at, updates, shape], attrs }) {
     refuseBadIndices(attrs);
     const terms = updates.dtype === 'bool' ? ops.castTo(b, updates, 'int32') : updates;
     const zeros = ops.filled(b, terms.dtype, int64(b, shape));
-    return ops.castTo(b, b.op(ops.ScatterND, [zeros, int64(b, at), terms], { reduction: 'add' }), updates.dtype);
+    return ops.castTo(
+      b,
+      b.op(ops.ScatterND, [zeros, int64(b, checked(b, at)), terms], { reduction: 'add' }),
+      updates.dtype,
+    );
   },
   TensorScatterUpdate: scatter('none'),
   TensorScatterAdd: scatter('add'),

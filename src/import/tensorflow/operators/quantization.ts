@@ -15,18 +15,22 @@ const roundHalfUp = (b: Builder, x: Value): Value => b.op(ops.Floor, [b.op(ops.A
 const clamp = (b: Builder, x: Value, low: Value, high: Value): Value =>
   low.tensor.shape?.length === 0 ? b.op(ops.Clip, [x, low, high]) : b.op(ops.Min, [b.op(ops.Max, [x, low]), high]);
 
-/** The range is nudged so that zero is one of its levels. */
-function fakeQuantize({ b, attrs }: Call, x: Value, min: Value, max: Value): Value {
+/** The range is nudged so that zero is one of its levels. Each step is TensorFlow's own, since rounding decides ties. */
+function fakeQuantize({ op, b, attrs }: Call, x: Value, min: Value, max: Value): Value {
   const [first, last] = [Number(attrs.bool('narrow_range', false)), 2 ** attrs.int('num_bits', 8) - 1];
   const width = b.op(ops.Sub, [max, min]);
   // A range that was never trained is empty, and gives zeros.
   const usable = b.op(ops.Where, [b.op(ops.Equal, [width, 0]), 1, width]);
-  const [step, levelsPerUnit] = [b.op(ops.Div, [width, last - first]), b.op(ops.Div, [last - first, usable])];
-  const exactZero = b.op(ops.Sub, [first, b.op(ops.Div, [min, b.op(ops.Div, [usable, last - first])])]);
+  const [step, divisor] = [width, usable].map((span) => b.op(ops.Div, [span, last - first]));
+  const exactZero = b.op(ops.Sub, [first, b.op(ops.Div, [min, divisor])]);
   const zero = roundHalfUp(b, b.op(ops.Clip, [exactZero, first, last]));
   const [low, high] = [first, last].map((level) => b.op(ops.Mul, [b.op(ops.Sub, [level, zero]), step]));
-  const levels = b.op(ops.Mul, [b.op(ops.Sub, [clamp(b, x, low, high), low]), levelsPerUnit]);
-  return b.op(ops.Add, [b.op(ops.Mul, [roundHalfUp(b, levels), step]), low]);
+  const shifted = b.op(ops.Sub, [clamp(b, x, low, high), low]);
+  const levels =
+    op === 'FakeQuantWithMinMaxVars'
+      ? b.op(ops.Div, [shifted, divisor])
+      : b.op(ops.Mul, [shifted, b.op(ops.Div, [last - first, usable])]);
+  return b.op(ops.Mul, [roundHalfUp(b, b.op(ops.Sub, [levels, b.op(ops.Sub, [zero, first])])), step]);
 }
 
 const withFedRange: Converter = (call) => fakeQuantize(call, call.inputs[0], call.inputs[1], call.inputs[2]);

@@ -7,17 +7,23 @@ import { int64, sizeAt } from '../../kit/indices.ts';
 import { requireNumber } from '../../kit/values.ts';
 import type { Call, Converters } from '../converter.ts';
 
-function dropSeeds({ attrs, notify }: Call): void {
-  if ([attrs.int('seed', 0), attrs.int('seed2', 0)].some(Boolean))
-    notify('unmended', "its seed is dropped, so the numbers will not be TensorFlow's");
+export const SEED_CHANGE = 'it has a seed, and would draw other numbers from that than TensorFlow does';
+
+/** Equal seeds stay equal, as one whole number that a float32 holds. */
+function seedOf({ attrs, notify }: Call): number | undefined {
+  const [first, second] = ['seed', 'seed2'].map((name) => BigInt((attrs.raw(name) ?? 0) as number | bigint));
+  if (first === 0n && second === 0n) return undefined;
+  notify('random-seed', SEED_CHANGE);
+  return Number(BigInt.asUintN(24, first * 0x9e3779n + second));
 }
 
 export function draw(call: Call, kind: 'uniform' | 'normal', size: Value, dtype: DType): Value {
   const [{ b }, shape] = [call, numbersIn(size.tensor)];
-  dropSeeds(call);
-  if (shape) return b.node(kind === 'uniform' ? ops.RandomUniform : ops.RandomNormal, [], { shape, dtype }).output;
+  const seed = seedOf(call);
+  if (shape)
+    return b.node(kind === 'uniform' ? ops.RandomUniform : ops.RandomNormal, [], { shape, dtype, seed }).output;
   const like = ops.filled(b, dtype, int64(b, size));
-  return b.node(kind === 'uniform' ? ops.RandomUniformLike : ops.RandomNormalLike, [like]).output;
+  return b.node(kind === 'uniform' ? ops.RandomUniformLike : ops.RandomNormalLike, [like], { seed }).output;
 }
 
 export const RANDOM: Converters = {
@@ -37,8 +43,8 @@ export const RANDOM: Converters = {
   },
   Multinomial(call) {
     const [{ b, attrs }, [logits, count]] = [call, call.inputs];
-    dropSeeds(call);
     const settings = {
+      seed: seedOf(call),
       sample_size: requireNumber(count, 'the number of samples'),
       dtype: attrs.dtype('output_dtype', 'int64'),
     };

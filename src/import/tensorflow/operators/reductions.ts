@@ -41,9 +41,9 @@ function crossEntropy(b: Builder, logits: Value, labels: Value): Value[] {
 
 /** Where a value belongs in a sorted row is how many of its elements it has passed. */
 const searchSorted =
-  (passes: typeof ops.Less): Converter =>
+  (passes: (b: Builder, value: Value, element: Value) => Value): Converter =>
   ({ b, inputs: [rows, values], attrs }) => {
-    const passed = b.op(passes, [unsqueeze(b, values, [2]), unsqueeze(b, rows, [1])]);
+    const passed = passes(b, unsqueeze(b, values, [2]), unsqueeze(b, rows, [1]));
     return b.op(ops.ReduceSum, [ops.castTo(b, passed, attrs.dtype('out_type', 'int32')), [2]], { keepdims: false });
   };
 
@@ -67,8 +67,8 @@ export const REDUCTIONS: Converters = {
     const [values, indices] = b.ops(ops.TopK, [x, ops.vectorOf(b, [int64(b, scalarOf(b, k))])]);
     return [values, ops.castTo(b, indices, attrs.dtype('index_type', 'int32'))];
   },
-  LowerBound: searchSorted(ops.Greater),
-  UpperBound: searchSorted(ops.GreaterOrEqual),
+  LowerBound: searchSorted((b, ...pair) => b.op(ops.Greater, pair)),
+  UpperBound: searchSorted((b, ...pair) => b.op(ops.Not, [b.op(ops.Less, pair)])),
   SoftmaxCrossEntropyWithLogits: ({ b, inputs: [logits, labels] }) => crossEntropy(b, logits, labels),
   SparseSoftmaxCrossEntropyWithLogits({ b, inputs: [logits, labels], attrs }) {
     attrs.ignore('Tlabels');

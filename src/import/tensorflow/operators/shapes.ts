@@ -34,8 +34,6 @@ export const SHAPES: Converters = {
   Snapshot: passOn(),
   StopGradient: passOn(),
   PreventGradient: passOn('message'),
-  CheckNumerics: passOn('message'),
-  EnsureShape: passOn('shape'),
   Shape: (call) => measured(call, ops.Shape, call.inputs[0]),
   ShapeN: (call) => call.inputs.map((x) => measured(call, ops.Shape, x)),
   Size: (call) => measured(call, ops.Size, call.inputs[0]),

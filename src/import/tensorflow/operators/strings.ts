@@ -1,15 +1,44 @@
+import { range } from '../../../base/arrays.ts';
+import { fromText } from '../../../base/byte-strings.ts';
 import { isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { reshape } from '../../kit/indices.ts';
+import { reshape, sliceAxis } from '../../kit/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
+import { assertAll } from './assertions.ts';
+
+/** TensorFlow makes 'SS' of 'ß', and StringNormalizer keeps one letter for each. */
+function requireSingleCapitals(b: Builder, x: Value): void {
+  const letters = range(2 ** 16).map((unit) => String.fromCharCode(unit));
+  const pattern = fromText(`[^${letters.filter((letter) => letter.toUpperCase().length > 1).join('')}]*`);
+  assertAll(
+    b,
+    b.op(ops.RegexFullMatch, [x], { pattern }),
+    "a letter whose capital is several, such as 'ß', is not supported",
+  );
+}
+
+/** A cast would drop a fraction, and wrap what is too large. */
+const toNumber: Converter = ({ b, inputs: [x], attrs }) => {
+  const dtype = attrs.dtype('out_type', 'float32');
+  const numbers = ops.castTo(b, x, dtype);
+  if (isInteger(dtype)) {
+    const isExact = b.op(ops.Equal, [ops.castTo(b, numbers, 'float64'), ops.castTo(b, x, 'float64')]);
+    assertAll(b, isExact, `a string is no ${dtype}`);
+  }
+  return numbers;
+};
 
 const changeCase =
   (action: 'LOWER' | 'UPPER'): Converter =>
   ({ b, inputs: [x], attrs }) => {
     const locale = attrs.choice('encoding', { '': 'C', 'utf-8': 'C.UTF-8' }, '');
     const changed = b.op(ops.StringNormalizer, [reshape(b, x, [-1])], { case_change_action: action, locale });
-    return reshape(b, changed, b.op(ops.Shape, [x]));
+    if (action === 'UPPER' && locale !== 'C') requireSingleCapitals(b, x);
+    // Of no words, StringNormalizer makes one.
+    return reshape(b, sliceAxis(b, changed, 0, 0, b.op(ops.Size, [x])), b.op(ops.Shape, [x]));
   };
 
 export const STRINGS: Converters = {
@@ -21,7 +50,7 @@ export const STRINGS: Converters = {
       b.op(ops.StringConcat, [separator ? b.op(ops.StringConcat, [joined, separator]) : joined, next]),
     );
   },
-  StringToNumber: ({ b, inputs: [x], attrs }) => ops.castTo(b, x, attrs.dtype('out_type', 'float32')),
+  StringToNumber: toNumber,
   AsString({ b, inputs: [x], attrs }) {
     const plain = { precision: -1, scientific: false, shortest: false, width: -1, fill: '' };
     for (const [name, unless] of Object.entries(plain)) attrs.apply({ [name]: { refuse: true, unless } });

@@ -1,13 +1,15 @@
 // Operators that compare each element's position with something.
+
 import { fail } from '../base/errors.ts';
 import { normalizeAxis } from '../base/indexing.ts';
 import { Tensor } from '../base/tensor.ts';
+import { MAX_EXTENT } from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import type { Builder, Input } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { defineOp } from '../ir/op.ts';
 import { erased, formatShape, lengthOf, numberIn, tensorType } from '../ir/types.ts';
-import { Add } from './arithmetic.ts';
+import { Add, Max, Min } from './arithmetic.ts';
 import { castTo } from './cast.ts';
 import { countTo, withShape } from './coordinates.ts';
 import { Equal, Greater, Less, Where } from './logic.ts';
@@ -41,7 +43,9 @@ export const OneHot = defineOp({
 /** The columns of a matrix, and for each row the column in which diagonal `k` crosses it. */
 function columnsAndDiagonal(b: Builder, x: Value, k: Input): Value[] {
   const rows = countTo(b, sizeOf(b, x, -2), 1);
-  return [countTo(b, sizeOf(b, x, -1)), k ? b.op(Add, [rows, k]) : rows];
+  // The far ends of int64 stand for "all", and must not wrap round.
+  const bounded = k && b.op(Min, [b.op(Max, [k, -MAX_EXTENT]), MAX_EXTENT]);
+  return [countTo(b, sizeOf(b, x, -1)), bounded ? b.op(Add, [rows, bounded]) : rows];
 }
 
 export const Trilu = defineOp({

@@ -44,7 +44,9 @@ function sliceAxis(extent: Dim, from: Dim | undefined, to: Dim | undefined, step
   if (to === undefined) return { start, step };
   const span = dim.mul(dim.sub(dim.clamp(to, step > 0 ? 0 : -1, last), start), Math.sign(step));
   const stride = Math.min(Math.abs(step), dim.MAX_EXTENT);
-  return { start, step: stride * Math.sign(step), length: dim.max(dim.ceilDiv(span, stride), 0) };
+  // Rounding up by the longest stride would overflow in compiled code.
+  const length = stride === dim.MAX_EXTENT ? dim.min(span, 1) : dim.ceilDiv(span, stride);
+  return { start, step: stride * Math.sign(step), length: dim.max(length, 0) };
 }
 
 type Bounds = readonly [starts: TensorType, ends: TensorType, axes?: TensorType, steps?: TensorType];

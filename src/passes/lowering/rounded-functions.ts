@@ -1,16 +1,32 @@
-// In float32, compiled functions may be a few units off in the last place, which would make floor(log(8) / log(2)) 2.
+// In float32, compiled functions may be a few units off in the last place, and give zero for a denormal. Where
+// that would show, as in floor(log(8) / log(2)) or log(exp(-100)), they are computed in float64.
+import { type Node, soleUser, type Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { scalarValue } from '../match.ts';
 import { isRoundedSoon } from '../rounding.ts';
 
 /** Tanh, Sigmoid and Erf are left out: they are exact at zero and where they level off, and reach no other whole number. */
-const FUNCTIONS = [ops.Exp, ops.Log, ops.Pow, ops.Sin, ops.Cos, ops.Tan, ops.Asin, ops.Acos, ops.Atan];
+const FUNCTIONS = [ops.Exp, ops.Softplus, ops.Log, ops.Pow, ops.Sin, ops.Cos, ops.Tan, ops.Asin, ops.Acos, ops.Atan];
 
-/** Computes a function in float64 where its result soon becomes a whole number, so that it is correctly rounded. */
+const SCALINGS: readonly AnyOp[] = [ops.Abs, ops.Neg, ops.Mul, ops.Div];
+
+/** Whether a value is only scaled or moved on its way into a logarithm. */
+function endsInLog(value: Value): boolean {
+  let user = soleUser(value);
+  while (user && (SCALINGS.includes(user.op) || user.op.moves)) user = soleUser(user.output);
+  return user?.op === ops.Log;
+}
+
+function needsFloat64({ op, inputs, output }: Node<unknown>): boolean {
+  if ((op === ops.Exp || op === ops.Softplus) && endsInLog(output)) return true;
+  const isMultiplied = op === ops.Pow && Number.isInteger(2 * (scalarValue(inputs[1]) ?? Number.NaN));
+  return !isMultiplied && isRoundedSoon(output);
+}
+
 export const widenRoundedFunctions = defineRule('widen-rounded-function', FUNCTIONS, (node, b) => {
-  const isMultiplied = node.op === ops.Pow && Number.isInteger(2 * (scalarValue(node.input(1)) ?? Number.NaN));
-  if (node.output.dtype !== 'float32' || isMultiplied || !isRoundedSoon(node.output)) return undefined;
+  if (node.output.dtype !== 'float32' || !needsFloat64(node)) return undefined;
   const [wide] = b.copy(
     node,
     node.operands.map((operand) => ops.castTo(b, operand, 'float64')),

@@ -1,7 +1,7 @@
 // Walks a graph of primitives, lowering each node.
 
 import { getOrInsert, range, sameItems } from '../base/arrays.ts';
-import { assert, describeNode, locate } from '../base/errors.ts';
+import { assert, describeNode, fail, locate } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import { hasEffect, isUsed, type Node, type Region, type Value } from '../ir/graph.ts';
@@ -26,6 +26,14 @@ import { denseView, type View } from './view.ts';
 
 /** Fed integers are clamped to this, so that the sum of two cannot overflow. */
 const MAX_ENTRY = 2 ** 30 - 1;
+
+function countOf({ shape }: Operand): number {
+  const count = dim.product(shape);
+  if (typeof count === 'number') return count;
+  return fail('needs-constant', 'the length of a list of sizes or positions must be known when compiling', {
+    hint: 'Give the shape of the input that decides it with --shape.',
+  });
+}
 
 export class Scheduler {
   readonly code = new Code();
@@ -128,7 +136,7 @@ export class Scheduler {
     const fresh = node.symbols.map(({ symbol }) => symbol);
     const read = new Map<Operand, Dim[]>();
     const entries = (x: Operand) =>
-      getOrInsert(read, x, () => range(Number(dim.product(x.shape))).map((position) => this.#entry(x, position)));
+      getOrInsert(read, x, () => range(countOf(x)).map((position) => this.#entry(x, position)));
     const measure: LowerContext['measure'] = (size, value) =>
       sizes.bind(size, () => {
         const given = value();

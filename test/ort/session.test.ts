@@ -90,6 +90,14 @@ test.each([
     2,
   ],
   [
+    'pads of an open length',
+    'x: float32[3]; pads: int64[n]',
+    ['y = Pad(x, pads)'],
+    'y',
+    [integers(1, 0), integers(2, 2)].map((pads) => ({ x: floats(3), pads })),
+    1,
+  ],
+  [
     'a scalar that is fed with dims, which its result then has',
     'x: float32[3, 2]; i: int64[]',
     ['y = Gather(x, i)', 'z = Neg(i)'],

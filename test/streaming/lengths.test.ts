@@ -2,6 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { toOutput } from '../../src/api/tensors.ts';
+import { Tensor } from '../../src/base/tensor.ts';
 import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { fixture, readCase } from '../support/cases.ts';
@@ -114,4 +115,16 @@ test.each([0, -1, 6])('a length of %i for 5 steps is an error in every engine', 
     await expect(run({ x, n: counts([2, length]) })).rejects.toThrow(
       /each length in 'n' must be from 1|Invalid value.*in sequence_lens/,
     );
+});
+
+test.each([
+  ['keras', 'k3.16_right_padded'],
+  ['recurrences', 'mask-right-padded'],
+])('%s/%s holds its rows to the promise that they are padded on the right', async (family, name) => {
+  const { path, options, sets } = readCase(family, name);
+  const model = await load(path, options);
+  const [[input, x]] = Object.entries(sets[0].in);
+  const zeros = toOutput(Tensor.zeros(x.type, x.dims.with(1, 1)));
+  const feeds = { ...sets[0].in, [input]: join([zeros, part(x, 1, 0, x.dims[1] - 1)], 1) };
+  for (const run of await enginesFor(model)) await expect(run(feeds)).rejects.toThrow(/padding on the left/);
 });

@@ -7,6 +7,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { staticShape } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
+import { lengthsOfMask } from '../../../ops/lengths.ts';
 import { transpose } from '../../kit/indices.ts';
 import type { State } from '../../kit/session.ts';
 import { reverse } from '../../kit/strided-slice.ts';
@@ -77,7 +78,7 @@ function sequenceOf(call: Call, runner: Runner): Sequence {
   if (mask.rank > 2 && x.rank === 3) fail('unsupported', 'a mask for each feature is not supported');
   mask = swapTime(b, mask, runner);
   if (!context.session.options.assumeRightPadded || mask.rank > 2) return { x, mask };
-  return { x, mask, lengths: b.op(ops.ReduceSum, [ops.castTo(b, mask, 'int32'), [0]], { keepdims: false }) };
+  return { x, mask, lengths: lengthsOfMask(b, mask) };
 }
 
 /** The state of a stateful layer, which starts from zeros, since Keras does not save it. */

@@ -1,7 +1,7 @@
 // Nodes that the writer puts around a value, so that onnxruntime does not misread it. No rule sees them, or undoes them.
 
 import { repeat } from '../../base/arrays.ts';
-import type { DType } from '../../base/dtype.ts';
+import { type DType, isFloat } from '../../base/dtype.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { ValueInfoProto } from '../../codec/onnx/schema.ts';
 import * as dim from '../../dim/index.ts';
@@ -38,10 +38,24 @@ function takesInPad({ op, inputs: [x] }: Node): boolean {
   return (op === ops.MaxPool || op === ops.AveragePool) && producerOf(source, ops.Pad)?.attrs.mode === 'constant';
 }
 
+/**
+ * The optimiser crashes on a Transpose that moves the batch, a Cast, and a product with an operand of another rank.
+ * It adds that Cast itself to float16.
+ */
+function crashesProduct({ operands }: Node, position: number): boolean {
+  const x = operands[position];
+  if (!isFloat(x.dtype)) return false;
+  const source = producerOf(x, ops.Cast)?.input(0) ?? (x.dtype === 'float16' ? x : undefined);
+  const perm = producerOf(source, ops.Transpose)?.attrs.perm ?? [];
+  return perm.length > 2 && perm[0] !== 0 && perm.length !== operands[1 - position].tensor.shape?.length;
+}
+
 /** The names of the operands that a node is to be written with. */
 export function detoured(writer: GraphWriter, node: Node, names: readonly string[]): string[] {
   const [first, second] = names;
   if (isTakenForSlice(node)) return [first, flattened(writer, second)];
+  if (node.op === ops.MatMul)
+    return names.map((name, i) => (crashesProduct(node, i) ? writer.helper('Sum', [name]) : name));
   if (takesInPad(node))
     return [writer.helper('Reshape', [first, writer.nameOf(Tensor.zeros('int64', [node.input(0).rank]))])];
   if (writer.scope.opset >= 14 || !needsAllowZero(node)) return [...names];

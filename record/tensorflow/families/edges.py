@@ -9,6 +9,7 @@ NAN, INF = np.nan, np.inf
 def edges():
     x = feed("x", [NAN, INF, -INF, 0, -0.0, 1], dtype=np.float32)
     yield op.Atan2(x[:, None], x), each("LowerBound UpperBound", [[-INF, 0, 0, INF]], x[None])
+    yield op.Bucketize(x, boundaries=[-1.0, 0.0, 1.0])
     yield op.NonMaxSuppressionV2(np.float32([[i, 0, i + 1, 1] for i in range(4)]), x[:4], 4, 0.5)
     yield op.HSVToRGB(feed("hsv", [[1.3, 0.5, 1], [-0.2, 0.5, 1], [0.4, 2, 1], [1, 1, 1]], dtype=np.float32))
     quarters = feed("quarters", np.arange(-30, 30) / 4, dtype=np.float32)

@@ -1,5 +1,6 @@
 // Elementwise functions that frameworks have and ONNX lacks.
 import { DTYPES, isFloat } from '../../base/dtype.ts';
+import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -49,6 +50,14 @@ export function log1p(b: Builder, x: Value): Value {
 /** Unlike `exp(x) - 1`, this keeps its digits near zero. */
 export const expm1 = (b: Builder, x: Value): Value =>
   b.op(ops.Mul, [b.op(ops.Tanh, [b.op(ops.Mul, [x, 0.5])]), b.op(ops.Add, [b.op(ops.Exp, [x]), 1])]);
+
+/** How many of the boundaries each element has reached. NaN is past them all. */
+export function bucketize(b: Builder, x: Value, boundaries: readonly number[]): Value {
+  const wide = x.dtype === 'float64' ? x : ops.castTo(b, x, 'float32');
+  const edges = ops.castTensor(Tensor.vector('float32', boundaries), wide.dtype);
+  const below = ops.castTo(b, b.op(ops.Less, [b.op(ops.Unsqueeze, [wide, [-1]]), edges]), 'int32');
+  return b.op(ops.Sub, [boundaries.length, b.op(ops.ReduceSum, [below, [-1]], { keepdims: false })]);
+}
 
 export const truncate = (b: Builder, x: Value): Value =>
   b.op(ops.Mul, [b.op(ops.Sign, [x]), b.op(ops.Floor, [b.op(ops.Abs, [x])])]);

@@ -2,7 +2,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { lengthOf } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../kit/formulas.ts';
+import { bucketize, square } from '../../kit/formulas.ts';
 import { int64, reshape, scalarOf, unsqueeze } from '../../kit/indices.ts';
 import { requireNumber } from '../../kit/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
@@ -67,6 +67,7 @@ export const REDUCTIONS: Converters = {
     const [values, indices] = b.ops(ops.TopK, [x, ops.vectorOf(b, [int64(b, scalarOf(b, k))])]);
     return [values, ops.castTo(b, indices, attrs.dtype('index_type', 'int32'))];
   },
+  Bucketize: ({ b, inputs: [x], attrs }) => bucketize(b, x, attrs.floats('boundaries')),
   LowerBound: searchSorted((b, ...pair) => b.op(ops.Greater, pair)),
   UpperBound: searchSorted((b, ...pair) => b.op(ops.Not, [b.op(ops.Less, pair)])),
   SoftmaxCrossEntropyWithLogits: ({ b, inputs: [logits, labels] }) => crossEntropy(b, logits, labels),

@@ -6,7 +6,7 @@ import { Tensor } from '../../../base/tensor.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { floorDiv, signOrZero } from '../../kit/formulas.ts';
+import { bucketize, floorDiv, signOrZero } from '../../kit/formulas.ts';
 import * as at from '../../kit/indices.ts';
 import type { Converter, Converters } from '../call.ts';
 
@@ -52,14 +52,6 @@ export const FORMULAS: Converters = {
   HARD_SWISH: (call) => call.b.op(ops.HardSwish, [call.input(0)]),
   GELU: (call) =>
     call.b.op(ops.Gelu, [call.input(0)], { approximate: call.options(options.Gelu).approximate ? 'tanh' : 'none' }),
-  BUCKETIZE(call) {
-    const [{ b }, x, { boundaries }] = [call, call.input(0), call.options(options.Bucketize)];
-    const wide = x.dtype === 'float64' ? x : ops.castTo(b, x, 'float32');
-    const below = b.op(ops.Less, [at.unsqueeze(b, wide, [-1]), boundaries]);
-    return b.op(ops.Sub, [
-      boundaries.length,
-      b.op(ops.ReduceSum, [ops.castTo(b, below, 'int32'), [-1]], { keepdims: false }),
-    ]);
-  },
+  BUCKETIZE: (call) => bucketize(call.b, call.input(0), Array.from(call.options(options.Bucketize).boundaries)),
   DYNAMIC_UPDATE_SLICE: updateSlice,
 };

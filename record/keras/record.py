@@ -9,6 +9,7 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import edges
 import functions
 import models
 import numpy as np
@@ -38,14 +39,20 @@ def randomise(model, rng):
             layer.finalize_state()
 
 
+def draw(rng, shape, dtype):
+    if dtype in ("int32", "int64"):
+        return rng.integers(1, 9, shape, dtype)
+    if "int" in dtype:
+        return rng.integers(np.iinfo(dtype).min, np.iinfo(dtype).max, shape, dtype)
+    return rng.normal(size=shape) > 0 if dtype == "bool" else rng.normal(size=shape).astype(dtype)
+
+
 def feeds_for(inputs, rng, batch, length, kept=None):
     feeds = {}
     for x in inputs:
         name, (rows, *rest) = x.name.split(":")[0], tuple(x.shape)
         shape = [rows or batch, *(size or length for size in rest)]
-        feeds[name] = (
-            rng.integers(1, 9, shape, "int32") if "int" in str(x.dtype) else rng.normal(size=shape).astype("f")
-        )
+        feeds[name] = draw(rng, shape, functions.tf.as_dtype(x.dtype).name)
         if kept is not None and name == "ids":
             feeds[name] *= kept[: shape[0], : shape[1]].astype("int32")
         if kept is not None and name == "padded":
@@ -56,17 +63,20 @@ def feeds_for(inputs, rng, batch, length, kept=None):
 def output_names(model):
     """Keras 3 repeats the name of a layer that gives several outputs, and Keras 2 numbers them."""
     names = []
-    for stem in model.output_names:
+    for stem in getattr(model, "output_names", None) or [model.layers[-1].name]:
         names.append(next(name for name in [stem, *(f"{stem}_{i}" for i in range(1, 9))] if name not in names))
     return names
 
 
-def run(model, feeds):
+def run(model, feeds, traced=False):
     for layer in model.layers:
         if getattr(layer, "stateful", False):
             layer.reset_states()
     values = list(feeds.values())
-    results = functions.tf.nest.flatten(model(feeds if isinstance(model.input, dict) else values, training=False))
+    # A preprocessing layer converts its input only where it is traced, as it is by `predict`.
+    call = functions.tf.function(model) if traced else model
+    given = feeds if isinstance(getattr(model, "input", None), dict) else values
+    results = functions.tf.nest.flatten(call(values[0] if isinstance(model, k.Sequential) else given, training=False))
     return feeds, dict(zip(output_names(model), map(np.asarray, results), strict=True))
 
 
@@ -97,15 +107,16 @@ def save(model, folder, form):
     return "model.keras"
 
 
-def record(name, build, form="packed", kept=None, family="keras", **details):
+def record(name, build, form="packed", kept=None, family="keras", traced=False, **details):
     if sys.argv[2:] and name not in sys.argv[2:]:
         return
     k.backend.clear_session()
     rng = np.random.default_rng(0)
-    model = k.Model(*build(k))
+    built = build(k)
+    model = built if isinstance(built, k.Model) else k.Model(*built)
     randomise(model, rng)
     sizes = [(4, 6), (2, 5)] if kept is not None else [(2, 5), (1, 6)]
-    sets = [run(model, feeds_for(model.inputs, rng, *size, kept)) for size in sizes]
+    sets = [run(model, feeds_for(model.inputs, rng, *size, kept), traced) for size in sizes]
     folder = fresh_folder(family, f"{PREFIX}_{name}")
     details = {"rtol": 1e-4, "atol": 1e-5, **details}
     write_case(folder, save(model, folder, form), sets, f"{sys.argv[1]} {VERSION}", **details)
@@ -129,6 +140,16 @@ def record_cudnn():
     plain.load_weights(folder / "model.h5")
     sets = [run(plain, feeds_for(plain.inputs, rng, *size)) for size in [(2, 5), (1, 3)]]
     write_case(folder, "model.h5", sets, f"tf_keras {VERSION}", rtol=1e-4, atol=1e-5)
+
+
+def record_noise():
+    """Keras's own draws, from which a test takes each layer's distribution."""
+    if sys.argv[2:] and "noise" not in sys.argv[2:]:
+        return
+    k.utils.set_random_seed(0)
+    model, folder = k.Model(*edges.noise(k)), fresh_folder("keras-files", f"{PREFIX}_noise")
+    sets = [run(model, {"x": np.ones((48, 4, 4, 4), "f")})]
+    write_case(folder, save(model, folder, "packed"), sets, f"{sys.argv[1]} {VERSION}")
 
 
 def custom(k):
@@ -167,7 +188,17 @@ def main():
     record("nesting_h5", lambda k: models.nesting(k, models.is_3(k)), "h5")
     record("apart", lambda k: models.nesting(k, False), "json", family="keras-files")
     record("custom", custom, "keras" if models.is_3(k) else "h5", family="keras-files")
+    for build in (edges.integer_layers, edges.half_rounding, edges.defaults):
+        record(build.__name__, build, traced=True)
+    record("promotions", edges.promotions if models.is_3(k) else edges.tf_promotions)
+    record("handed_masks", edges.handed_masks, kept=GAPS)
+    record("training", edges.training, kept=GAPS)
     if models.is_3(k):
+        record("stack_apart", edges.masked_stack, "json", GAPS, "keras-files")
+        record("sequential_apart", lambda k: edges.masked_stack(k, True), "json", GAPS, "keras-files")
+        record("attention_apart", edges.attended_masks, "json", GAPS, "keras-files")
+        record("cut", edges.cut, kept=GAPS, family="keras-files")
+        record_noise()
         options = {"assumeRightPadded": True}
         record("right_padded", models.masked_recurrences, kept=PREFIXES, options=options, expect=FUSED)
         record("early_masks", models.early_masks, kept=GAPS)
@@ -183,6 +214,7 @@ def main():
         record("functions", functions.tf_functions)
         record("sequence_functions", functions.tf_sequence_functions)
         record("operators", functions.tf_operators, "h5")
+        record("recurrent_dropout", edges.recurrent_dropout, family="keras-files")
         record_cudnn()
 
 

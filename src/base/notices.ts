@@ -16,7 +16,6 @@ const KINDS = {
   'ports-paired': 'note',
   'foreign-operators': 'note',
   'keras-mask': 'note',
-  'wider-floats': 'note',
   'assertions-left-out': 'note',
 
   'fixed-time-axis': 'warning',
@@ -33,6 +32,8 @@ const KINDS = {
   'unchecked-stream': 'change',
   'random-seed': 'change',
   'unchecked-assertion': 'change',
+  'wider-floats': 'change',
+  'assumed-activation': 'change',
 } as const;
 
 export type NoticeCode = keyof typeof KINDS;

@@ -28,6 +28,7 @@ export interface CommonFlags {
   readonly dequantize?: boolean;
   readonly format?: string;
   readonly weights?: string;
+  readonly kerasVersion?: string;
   readonly limit?: Record<string, number>;
   readonly accept?: readonly string[];
   readonly json?: boolean;
@@ -97,6 +98,7 @@ export function addCommonOptions(command: Command): Command {
     .option('--dequantize', 'compute a quantised TFLite model in floats')
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
+    .option('--keras-version <X.Y>', 'the Keras that wrote a model whose files do not say')
     .option('--limit <NAME=N>', `set a limit: ${LIMIT_NAMES.join(', ')} (repeatable)`, pairs(wholeNumber))
     .option('--accept <A,B>', `allow these changes to results: ${CHANGES.join(', ')}`, commaList)
     .optionsGroup('Streaming:')
@@ -135,5 +137,6 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     frames: flags.frame,
     overlapAdd: flags.overlapAdd,
     dequantize: flags.dequantize,
+    kerasVersion: flags.kerasVersion,
   };
 }

@@ -11,7 +11,7 @@ export const isJsonObject = (item: unknown): item is JsonObject =>
 
 const NOT_A_NUMBER = '\0NaN';
 const PYTHON_NUMBERS: Readonly<Record<string, string>> = { Infinity: '1e999', NaN: JSON.stringify(NOT_A_NUMBER) };
-const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|Infinity|NaN|-?\d[\d.e+-]*|[[\]{}]/gi;
+const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|Infinity|NaN|-?\d[\d.e+-]*|[[\]{},]/gi;
 
 const NUMERAL = '\0numeral';
 

@@ -32,9 +32,10 @@ def binary(c):
 
 def reduction(c):
     options = c.some(axis=[c.axis(), c.axis(1), c.axes(), None, []], keepdims=[True, True, False])
-    if c.is_3:
-        return f"o.{c.word('sum sum mean prod max min amax amin any all var std logsumexp')}({c.x}{options})"
-    return f"tf.math.reduce_{c.word('sum mean prod max min any all variance std logsumexp')}({c.x}{options})"
+    name = c.word(f"sum sum mean prod max min any all std logsumexp {'amax amin var' if c.is_3 else 'variance'}")
+    if c.overflows(name):
+        return None
+    return f"o.{name}({c.x}{options})" if c.is_3 else f"tf.math.reduce_{name}({c.x}{options})"
 
 
 def norm(c):
@@ -110,7 +111,7 @@ def keras_call(c):
         f"clip({x}, {c.number()}, {c.number()})",
         f"{c.word('argmax argmin')}({x}{along}, keepdims=True)",
         f"{c.word('cumsum cumprod')}({x}{along}{c.some(dtype=[c.dtype()])})",
-        f"prod({x}, {axis}, dtype='{c.dtype()}')",
+        f"{'max' if c.overflows('prod') else 'prod'}({x}, {axis}, dtype='{c.dtype()}')",
         f"count_nonzero({x}{c.some(axis=[axis, c.axes()])})",
         f"moments({x}, {c.axes()}{c.some(keepdims=FLAG)})",
         f"top_k({x}, {c.count()})",

@@ -62,9 +62,11 @@ async function inWebAssembly(model, feeds) {
 
 const ENGINES = { interpreter: runReference, onnxruntime: inOnnxruntime, WebAssembly: inWebAssembly };
 
-async function check({ path, options, inputs, outputs, tolerance, version }) {
+async function check({ path, options, inputs, outputs, tolerance, version, loads }) {
   let message;
   const model = await load(path, options).catch((error) => {
+    if (!loads && isError(error, 'invalid-model'))
+      throw new Verdict('dropped', `Keras cannot load it, and ${error.reason}`);
     if (!error.hint?.includes('--keras-version')) throw error;
     message = 'once it was told the version';
     return load(path, { ...options, kerasVersion: version });

@@ -15,9 +15,7 @@ class Known:
     """A tensor that a step may read. In a string it is its name."""
 
     name: str
-    shape: tuple
     data: np.ndarray
-    has_mask: bool
 
     def __repr__(self):
         return self.name
@@ -103,6 +101,12 @@ class Chooser:
         if "float" not in self.x.data.dtype.name or "int" not in dtype:
             return True
         return np.iinfo(dtype).min <= float(self.x.data.min()) and float(self.x.data.max()) <= np.iinfo(dtype).max
+
+    def overflows(self, name):
+        """Whether the integers of `x` may `sum` or `prod` past int32, where onnxruntime saturates and Keras wraps."""
+        sizes = np.abs(self.x.data.astype(float))
+        bits = {"sum": np.log2(sizes.sum() + 1), "prod": np.log2(np.maximum(sizes, 1)).sum()}.get(name, 0)
+        return "int" in self.x.data.dtype.name and bits >= 31
 
     def dtype(self):
         return self.pick(*filter(self.fits, [*TYPES, self.precision, self.x.data.dtype.name, self.x.data.dtype.name]))

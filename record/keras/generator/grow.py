@@ -94,10 +94,7 @@ class Growth:
 
     def known(self):
         """The tensors that a step may read. Engines differ on what follows from NaN and from huge numbers."""
-        found = (
-            Known(name, tuple(self.symbols[name].shape), value.numpy(), getattr(value, "_keras_mask", None) is not None)
-            for name, value in self.values.items()
-        )
+        found = (Known(name, value.numpy()) for name, value in self.values.items())
         return [x for x in found if not is_float(x.data) or np.all(np.abs(x.data.astype(float)) < 1e5)]
 
     def attempt(self, step):
@@ -107,7 +104,7 @@ class Growth:
             )
             arrays = [value.numpy() for value in values]
             fits = all(
-                tf.TensorShape(s.shape).is_compatible_with(v.shape) for s, v in zip(symbols, values, strict=True)
+                tf.TensorShape(tuple(s.shape)).is_compatible_with(v.shape) for s, v in zip(symbols, values, strict=True)
             )
         except Exception:
             return False

@@ -124,7 +124,7 @@ def normalization(c):
         ),
         layer(c, "GroupNormalization", f"{c.pick(1, 2, -1)}{affine}{c.some(axis=[c.axis(1)])}"),
         layer(c, "RMSNormalization", c.some(axis=[c.axis(1), c.axes(1)], epsilon=[0.1])),
-        layer(c, "UnitNormalization", c.some(axis=[c.axis(1), c.axes(1), None])),
+        layer(c, "UnitNormalization", c.some(axis=[c.axis(1), c.axes(1)])),
     )
 
 

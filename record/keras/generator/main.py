@@ -83,8 +83,9 @@ def record(k, recipe, folder):
         results = predict(model, recipe, traced=True)
     tolerance = tolerance_of(recipe)
     # A file that Keras cannot load still describes the model.
+    loads = False
     with contextlib.suppress(Exception):
-        model = load()
+        model, loads = load(), True
     with dropped_as("Keras cannot run it"):
         again = predict(model, recipe, traced=False)
     if len(again) != len(results) or not all(agree(*pair, tolerance / 2) for pair in zip(again, results, strict=True)):
@@ -94,7 +95,9 @@ def record(k, recipe, folder):
         names = model.output_names
     sets = [({feed.name: feed.data for feed in recipe.feeds}, dict(zip(names, results, strict=True)))]
     version = importlib.metadata.version(k.__name__)
-    write_case(folder, name, sets, f"{k.__name__} {version}", options, tolerance=tolerance, version=version)
+    write_case(
+        folder, name, sets, f"{k.__name__} {version}", options, tolerance=tolerance, version=version, loads=loads
+    )
 
 
 class Judge:

@@ -44,10 +44,11 @@ const IGNORED =
   /(^|_)(initializer|regularizer|constraint|seed)$|^(name|trainable|dtype|autocast|dynamic|(batch|batch_input|input)_shape|lora_rank|lora_alpha)$/;
 
 /** The context within a call, which may name `training`. */
-function within(context: Context, keywords: Attributes, given: Arguments<Flow>): Context {
+function within(context: Context, { kwargs }: Arguments<Flow>): Context {
   const { writer, phase } = context;
+  const keywords = new Attributes([['training', kwargs.training]]);
   const said = keywords.bool('training', false);
-  const isNamed = keywords.has('training') || (given.kwargs.training === null && phase.training && writer.since(3));
+  const isNamed = keywords.has('training') || (kwargs.training === null && phase.training && writer.since(3));
   if (!isNamed || (!said && !phase.training)) return context;
   if (!writer.since(3)) return { ...context, phase: { training: said } };
   // Until 3.15, `predict` overrides what a call says. From 3.16, it holds for every later layer too.
@@ -72,12 +73,15 @@ export class Call {
   /** The floats that we compute it in. Under a 16-bit policy, inputs, weights and results are rounded. */
   readonly dtype: DType;
   readonly training: boolean;
+  /** The type of the float results, where a layer that serves as the activation has a policy of its own. */
+  resultType?: DType;
   readonly #kind: LayerKind;
   #converts = false;
 
   constructor(context: Context, layer: Layer, given: Arguments<Flow>) {
     const { kind, spec } = layer;
     this.#kind = typeof kind === 'string' ? fail('unsupported', kind) : kind;
+    this.context = within(context, given);
     this.b = context.session.b;
     this.writer = context.writer;
     this.layer = layer;
@@ -92,7 +96,6 @@ export class Call {
     const positional = this.arguments.args.slice(1).map((arg, i) => [names[i] ?? `argument ${i + 2}`, arg] as const);
     this.keywords = new Attributes([...positional, ...Object.entries(this.arguments.kwargs)]);
     this.flows = leavesOf(this.arguments.args[0], Flow);
-    this.context = within(context, this.keywords, given);
     this.training = this.context.phase.training;
   }
 
@@ -114,7 +117,7 @@ export class Call {
       if (!isFloat(value.dtype) || value.dtype === policy || !(isFloat(policy) || writer.since(3))) return leaf;
       if (layer.spec.config.autocast === false || this.#kind.autocasts?.(writer) === false) return leaf;
       const losesMask = mask && writer.since(3) && !writer.since(3, 14);
-      return new Flow(ops.castTo(b, value, policy), losesMask ? undefined : mask);
+      return new Flow(ops.castTo(b, this.#unrounded(value), policy), losesMask ? undefined : mask);
     };
     return mapLeaves(given, admit);
   }
@@ -127,10 +130,15 @@ export class Call {
     return true;
   }
 
+  /** The value before it was rounded to 16 bits, where that may serve. */
+  #unrounded(value: Value): Value {
+    const source = isHalf(value.dtype) ? producerOf(value, ops.Cast)?.input(0) : undefined;
+    return source?.dtype === 'float32' && this.#skipsRounding() ? source : value;
+  }
+
   /** A tensor as the layer computes with it. */
   cast({ value }: Pick<Flow, 'value'>): Value {
-    const source = isHalf(value.dtype) ? producerOf(value, ops.Cast)?.input(0) : undefined;
-    return source?.dtype === 'float32' && this.#skipsRounding() ? source : widenHalf(this.b, value);
+    return widenHalf(this.b, this.#unrounded(value));
   }
 
   get flow(): Flow {
@@ -220,7 +228,7 @@ export class Call {
     // These settings decide which variables and parts there are, and have been read for that.
     this.config.ignore('use_bias', 'layer', 'layers');
     this.config.finish();
-    this.keywords.ignore('mask', 'name');
+    this.keywords.ignore('mask', 'name', 'training');
     this.keywords.finish();
   }
 
@@ -235,10 +243,11 @@ export class Call {
     const results = [call(this)].flat();
     this.finish();
     const rounds = isHalf(this.policy) && !isFunction && !isWrapper && this.#followsPolicy();
+    const dtype = this.resultType ?? (rounds ? this.policy : undefined);
     return results.map((result) => {
       const flow = result instanceof Flow ? result : new Flow(result, keepsMask ? this.givenMasks[0] : undefined);
-      if (!rounds || flow.value.dtype !== 'float32' || this.flows.includes(flow)) return flow;
-      return new Flow(ops.castTo(this.b, flow.value, this.policy), flow.mask);
+      if (!dtype || flow.value.dtype !== this.dtype || this.flows.includes(flow)) return flow;
+      return new Flow(ops.castTo(this.b, flow.value, dtype), flow.mask);
     });
   }
 }

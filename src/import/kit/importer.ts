@@ -37,6 +37,8 @@ export interface ReadingOptions extends NoticeOptions {
   readonly assumeRightPadded?: boolean;
   /** A model that keeps state starts each call from its saved state. */
   readonly resetState?: boolean;
+  /** The version of Keras that wrote a model whose files do not say, such as '3.16'. */
+  readonly kerasVersion?: string;
   /** What the custom layers of a Keras model do. */
   readonly layers?: CustomLayers;
   /** Load a model that cannot be converted too, with `Unread` nodes for what blocks it and what lies behind. */
@@ -48,8 +50,6 @@ export interface ImportOptions extends Omit<ReadingOptions, 'pins'> {
   readonly pins?: Readonly<Record<string, PinValue | Tensor>>;
   /** Whether an ONNX file that unspool wrote keeps its state again, which it does not in onnxruntime. */
   readonly restoresState?: boolean;
-  /** The version of Keras that wrote a model whose files do not say, such as '3.16'. */
-  readonly kerasVersion?: string;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelFiles;
 }

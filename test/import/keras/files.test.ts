@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { modelIn } from '../../../src/api/handles.ts';
 import { load, runReference } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
+import { expectClose } from '../../support/graphs.ts';
 import { runInOnnxruntime } from '../../support/onnxruntime.ts';
 
 const expectResults = (recorded, model) => expectCaseResults(recorded, (feeds) => runReference(model, feeds));
@@ -89,6 +90,31 @@ describe.each(['k2.22_custom', 'k3.16_custom'])('custom layers: %s', (name) => {
     expect([after.inputs, after.outputs]).toMatchObject([[{ name: 'double' }], [{ name: 'head' }]]);
     await expect(load(recorded.path, { outputs: ['stew'] })).rejects.toThrow(/no layer 'stew'\n.*'stem'/);
   });
+});
+
+describe('a cut after a masking layer', () => {
+  const { path, sets } = readCase('keras-files', 'k3.16_cut');
+
+  test('takes the mask as an input', async () => {
+    const model = await load(path, { inputs: ['frames'], outputs: ['steps'] });
+    expect(model.inputs).toMatchObject([{ name: 'frames' }, { name: 'frames_mask' }]);
+    for (const { frames, steps } of sets.map((set) => set.out)) {
+      const data = Uint8Array.from({ length: frames.data.length / 2 }, (_, step) => frames.data[2 * step] !== 0);
+      const frames_mask = { type: 'bool', data, dims: frames.dims.slice(0, 2) };
+      expectClose(runReference(model, { frames, frames_mask }).steps, steps);
+    }
+  });
+
+  test('does without a mask that no output depends on', async () => {
+    expect((await load(path, { inputs: ['frames'], outputs: ['rows'] })).inputs).toMatchObject([{ name: 'frames' }]);
+  });
+});
+
+test('16-bit layers go unrounded only where that is accepted', async () => {
+  const { path, sets } = readCase('keras', 'k3.16_half_rounding');
+  const model = await load(path, { accept: ['wider-floats'] });
+  expect(model.notices).toMatchObject([{ code: 'wider-floats' }]);
+  expectClose(runReference(model, sets[0].in)[model.outputs[0].name], sets[0].in.x, { atol: 1e-3 });
 });
 
 describe('an architecture', () => {

@@ -1,5 +1,6 @@
 // The norms of vectors and of matrices.
 import { range } from '../../../base/arrays.ts';
+import { isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -32,7 +33,8 @@ function matrixNorm(b: Builder, x: Value, [rows, columns]: readonly number[], or
 
 /** With no axis, TensorFlow takes any tensor for a vector, and Keras takes one of two axes for a matrix. */
 export const norm: Implementation = (f) => {
-  const { b, real: x, settings } = f;
+  const { b, settings } = f;
+  const x = isInteger(f.x.dtype) && !f.call.writer.since(3) ? f.x : f.real;
   const axes = normalizeAxes(f.ints('axis', range(x.rank)), x.rank);
   const isMatrix = axes.length === 2 && (f.has('axis') || f.call.writer.since(3));
   const order = settings.raw('ord') ?? 'euclidean';

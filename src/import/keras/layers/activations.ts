@@ -14,9 +14,9 @@ import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import { EXPORT_HINT } from '../network.ts';
 import type { Writer } from '../spec.ts';
-import { floatType } from '../types.ts';
+import { floatType, policyOf } from '../types.ts';
 import { multipliedBy } from './masks.ts';
-import { axesOrAll, intsOf } from './settings.ts';
+import { intsOf } from './settings.ts';
 
 type Formula = (b: Builder, x: Value) => Value;
 
@@ -101,17 +101,17 @@ export function namedActivation(name: string, writer: Writer): Activation {
 /** The activations that neither TensorFlow nor its Keras had before some release. */
 const FIRST_RELEASES: readonly (readonly [names: RegExp, major: number, minor: number])[] = [
   [/^gelu$/, 2, 4],
-  [/^mish$/, 2, 12],
+  [/^mish$/, 2, 13],
   [/^(celu|glu|squareplus|hard_(silu|swish|tanh)|\w+_shrink|sparse\w+)$/, 3, 0],
 ];
 
 /** A file keeps only the name of a function. One that its Keras lacked was someone's own. */
-function checkIsBuiltIn({ writer }: Call, name: string): void {
+function checkIsBuiltIn({ writer, context }: Call, name: string): void {
   const [, major, minor] = FIRST_RELEASES.find(([names]) => names.test(name)) ?? [];
   if (name !== 'gelu_new' && (major === undefined || writer.since(major, minor))) return;
   if (writer.isTfjs) return;
   const reason = `the activation '${name}' is custom, and may differ from the usual function of that name`;
-  fail('unsupported', reason, { hint: EXPORT_HINT });
+  context.session.notify('assumed-activation', reason);
 }
 
 /** The activation that a setting holds: a name, a function, or a layer without weights. */
@@ -128,6 +128,7 @@ export function activationOf(call: Call, setting = 'activation', fallback = 'lin
     const inner = call.part({ ...call.layer, spec, kind: ACTIVATION_LAYERS[spec.className], variables: [] }, []);
     const activation = PLAIN_LAYERS[spec.className](inner);
     inner.finish();
+    call.resultType = policyOf(spec) ?? call.resultType;
     return activation;
   }
   const name = typeof config === 'string' ? config : String(class_name);
@@ -222,11 +223,17 @@ export const ACTIVATION_LAYERS: LayerKinds = {
     parameters: ['mask'],
     keepsMask: true,
     call(call) {
-      const { b, givenMasks } = call;
+      const { b, givenMasks, config, layer, writer } = call;
       const [mask] = givenMasks;
       const scores = hideScores(b, asFloats(call), mask, replacesScores(call, 'robust_masking', mask));
-      const axes = call.writer.since(3) ? axesOrAll(call, scores) : intsOf(call.config, 'axis', [-1]);
-      return hideShares(call, softmaxOver(b, scores, axes), mask);
+      const isAll = layer.spec.config.axis === null && writer.since(2, 14);
+      const axes = isAll ? range(scores.rank) : intsOf(config, 'axis', [-1]);
+      // Over a list of axes Keras takes this form, which differs where every score is hidden.
+      const shares =
+        mask && !isAll && axes.length > 1
+          ? b.op(ops.Exp, [b.op(ops.Sub, [scores, b.op(ops.ReduceLogSumExp, [scores, axes])])])
+          : softmaxOver(b, scores, axes);
+      return hideShares(call, shares, mask);
     },
   },
 };

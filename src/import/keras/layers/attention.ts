@@ -69,7 +69,7 @@ const singleHead = (
     ]);
     const replaces = mask !== undefined && writer.since(3, 16);
     const shares = b.op(ops.Softmax, [hideScores(b, score(call, query, key), mask, replaces)]);
-    const weights = dropout(b, replaces ? multipliedBy(b, shares, mask) : shares, rateOf(call, 'dropout'));
+    const weights = dropout(call, replaces ? multipliedBy(b, shares, mask) : shares, rateOf(call, 'dropout'));
     const mixed = b.op(ops.MatMul, [weights, value]);
     const rows = queryMask && unsqueeze(b, asWeights(call, queryMask), [-1]);
     const y = new Flow(rows ? multipliedBy(b, mixed, rows) : mixed, queryMask);
@@ -90,7 +90,10 @@ function project(call: Call, name: string, x: Value, summed = 1): Value {
   return reshape(b, plusBias(b, y, bias && reshape(b, bias, [product(columns)])), [...outer, ...columns]);
 }
 
-const ownMask = ({ writer }: Call, { mask }: Flow) => (mask && writer.since(2, 10) ? mask : undefined);
+function ownMask({ writer }: Call, { value, mask }: Flow): Value | undefined {
+  if (!mask || !writer.since(2, 10)) return undefined;
+  return mask.rank < value.rank ? mask : fail('unsupported', 'a mask for each feature is not supported');
+}
 
 /** Which keys each query may see: [batch, queries, keys], or whatever `attention_mask` makes it. */
 function visibility(call: Call, flows: readonly Flow[], isGrouped: boolean): Value | undefined {
@@ -137,7 +140,7 @@ function attend(call: Call, projected: readonly Value[], mask: Value | undefined
   const hidden = hideScores(b, scores, visible, isFused || replacesScores(call, 'softmax_robust_masking', mask));
   const shares = unflatten(b.op(ops.Softmax, [reshaped(hidden, () => sizesOf(b, flat))]));
   const weights = isFused ? shares : hideShares(call, shares, visible);
-  const mixed = b.op(ops.MatMul, [reshaped(dropout(b, weights, rate), () => sizesOf(b, flat)), value]);
+  const mixed = b.op(ops.MatMul, [reshaped(dropout(call, weights, rate), () => sizesOf(b, flat)), value]);
   const y = reshaped(mixed, () => [...sizes(projected[0], [...outer, ...axes]), sizeAt(b, value, -1)]);
   return [transpose(b, y, invertPermutation(order)), weights];
 }

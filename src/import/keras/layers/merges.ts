@@ -33,6 +33,9 @@ function mergedMask({ b, writer }: Call, masks: Masks): Value | undefined {
 
 /** The inputs in the type that they have in common. */
 function operandsOf({ b, inputs, writer }: Call): Value[] {
+  // To TensorFlow, a product with bools is an error or, in its latest versions, bools.
+  if (!writer.since(3) && !writer.isTfjs && new Set(inputs.map((x) => x.dtype === 'bool')).size > 1)
+    fail('unsupported', 'a merge of bools with numbers is not supported from Keras 2');
   const dtype = resultType(
     writer,
     inputs.map((x) => x.dtype),

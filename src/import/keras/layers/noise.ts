@@ -16,8 +16,15 @@ function kept(b: Builder, x: Value, rate: number, shape?: readonly Entry[]): Val
   return b.op(ops.GreaterOrEqual, [b.op(ops.RandomUniformLike, [like]), rate]);
 }
 
-export function dropout(b: Builder, x: Value, rate: number, shape?: readonly Entry[]): Value {
+function reportSeed({ layer, context }: Call): void {
+  if (typeof layer.spec.config.seed === 'number')
+    context.session.notify('random-seed', "it has a seed, and its numbers will not be Keras's");
+}
+
+export function dropout(call: Call, x: Value, rate: number, shape?: readonly Entry[]): Value {
+  const { b } = call;
   if (rate === 0) return x;
+  reportSeed(call);
   return b.op(ops.Where, [kept(b, x, rate, shape), b.op(ops.Div, [x, 1 - rate]), 0]);
 }
 
@@ -44,7 +51,9 @@ const noisy = (setting: string, apply: (call: Call, x: Value, amount: number) =>
     const { config, training } = call;
     config.ignore('noise_shape', 'data_format', 'stddev');
     const amount = setting === 'stddev' ? (training ? config.float(setting) : 0) : rateOf(call, setting);
-    return amount === 0 ? call.flow : apply(call, call.real, amount);
+    if (amount === 0) return call.flow;
+    reportSeed(call);
+    return apply(call, call.real, amount);
   },
 });
 
@@ -66,14 +75,15 @@ const belowOne =
     rate === 1 ? x : apply(call, x, rate);
 
 const spatialDropout = (rank: number) =>
-  noisy('rate', ({ b, config }, x, rate) => {
+  noisy('rate', (call, x, rate) => {
+    const { b, config } = call;
     const axes = spatialAxes(x, rank, isChannelsFirst(config));
     const shape = sizesOf(b, x).map((size, axis) => (axes.includes(axis) ? 1 : size));
-    return dropout(b, x, rate, shape);
+    return dropout(call, x, rate, shape);
   });
 
 export const NOISE: LayerKinds = {
-  Dropout: noisy('rate', (call, x, rate) => dropout(call.b, x, rate, noiseShape(call, x))),
+  Dropout: noisy('rate', (call, x, rate) => dropout(call, x, rate, noiseShape(call, x))),
   ...inRanks('SpatialDropout#', spatialDropout),
   AlphaDropout: noisy('rate', belowOne(alphaDropout)),
   GaussianDropout: noisy(
@@ -90,7 +100,7 @@ export const STOCHASTIC_DEPTH: LayerKind = {
   call(call) {
     const { b, x } = call;
     const rate = rateOf(call, 'drop_path_rate');
-    return rate === 0 ? call.flow : dropout(b, x, rate, [sizeAt(b, x, 0), ...range(x.rank - 1).fill(1)]);
+    return rate === 0 ? call.flow : dropout(call, x, rate, [sizeAt(b, x, 0), ...range(x.rank - 1).fill(1)]);
   },
 };
 

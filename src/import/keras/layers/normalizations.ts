@@ -14,7 +14,7 @@ import type { LayerKind, LayerKinds } from '../layer.ts';
 import { floatType } from '../types.ts';
 import { plusBias, wrapped } from './core.ts';
 import { refuseTraining } from './noise.ts';
-import { axesOf, axesOrAll, fixedSize } from './settings.ts';
+import { axesOf, fixedSize } from './settings.ts';
 
 /** Shapes a weight, which has the sizes of some of the input's axes, to broadcast against it. */
 export function alongAxes(b: Builder, weight: Value, x: Value, axes: readonly number[]): Value {
@@ -170,7 +170,7 @@ export const NORMALIZATIONS: LayerKinds = {
     call(call) {
       const { b, writer } = call;
       const x = writer.since(3, 16) ? ops.castTo(b, call.x, floatType(writer, call.x.dtype)) : call.real;
-      return unitLength(b, x, axesOrAll(call, x), writer.since(3, 6) ? 1e-24 : 1e-12);
+      return unitLength(b, x, axesOf(call.config, x), writer.since(3, 6) ? 1e-24 : 1e-12);
     },
   },
   // Training keeps the inner kernel normalised, so the saved one is ready.

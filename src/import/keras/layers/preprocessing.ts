@@ -6,6 +6,7 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
+import { bucketize } from '../../kit/formulas.ts';
 import { countTo, reshape, unsqueeze } from '../../kit/indices.ts';
 import { Table } from '../../tensorflow/converter.ts';
 import { Flow } from '../arguments.ts';
@@ -134,11 +135,10 @@ export const PREPROCESSING: LayerKinds = {
       config.ignore('epsilon', 'num_bins');
       if (!config.has('bin_boundaries'))
         fail('unsupported', 'the file lacks the adapted boundaries', { hint: 'Build the layer with bin_boundaries.' });
-      const edges = Tensor.vector(call.dtype, config.floats('bin_boundaries'));
-      const passed = ops.castTo(b, b.op(ops.GreaterOrEqual, [unsqueeze(b, call.real, [-1]), edges]), 'int32');
-      const bins = b.op(ops.ReduceSum, [passed, [-1]], { keepdims: false });
+      const edges = config.floats('bin_boundaries');
+      const bins = bucketize(b, call.x, edges);
       const { policy } = call;
-      return encode(call, bins, edges.size + 1, { int: writer.since(3, 12) ? 'int32' : policy, hot: policy }, 'int');
+      return encode(call, bins, edges.length + 1, { int: writer.since(3, 12) ? 'int32' : policy, hot: policy }, 'int');
     },
   },
   IntegerLookup: { autocasts: () => false, call: integerLookup },

@@ -6,7 +6,6 @@ import type { JsonObject } from '../../../codec/json.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
 import type { Attributes } from '../../kit/attributes.ts';
-import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 
 /** A list, which may be given as its one entry. */
@@ -29,10 +28,6 @@ export const axesOf = (config: Attributes, x: Value, name = 'axis'): number[] =>
   intsOf(config, name, [-1])
     .map((axis) => normalizeAxis(axis, x.rank))
     .sort((a, b) => a - b);
-
-/** The axes of a layer to which `axis=None` is all of them. */
-export const axesOrAll = ({ config, layer }: Call, x: Value): number[] =>
-  layer.spec.config.axis === null ? range(x.rank) : axesOf(config, x);
 
 export const isChannelsFirst = (config: Attributes): boolean =>
   config.choice('data_format', { channels_last: false, channels_first: true }, 'channels_last');

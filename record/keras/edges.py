@@ -1,0 +1,206 @@
+"""Models that show Keras's element types, masks and defaults. Each takes Keras 2 or 3, as in models.py."""
+
+import numpy as np
+import tensorflow as tf
+from models import is_3
+
+
+def typed_inputs(k, shape, names):
+    return [k.Input(shape, dtype=name, name=name) for name in names.split()]
+
+
+def promotions(k):
+    """The types of Keras 3's functions."""
+    o = k.ops
+    inputs = u8, i8, i32, i64, flag, x, wide = typed_inputs(k, (3,), "uint8 int8 int32 int64 bool float32 float64")
+    return inputs, [
+        (u8 - 128.0) / 128.0,
+        u8 - 100,
+        u8 - np.float32([124, 117, 104]),
+        x * np.float64([1, 2, 3]),
+        u8 + i8,
+        flag + 1,
+        o.less(u8, 300),
+        o.mod(u8, 300),
+        i64 + (2**60 + 1),
+        i64 / 2,
+        o.sqrt(i64),
+        wide + 0.1,
+        o.where(flag, 1.0, 0.0),
+        o.concatenate([u8, i8], 1),
+        o.sum(u8, 1),
+        o.prod(i8, 1),
+        o.cumsum(u8, 1),
+        o.cumsum(flag, 1),
+        o.square(flag),
+        o.sigmoid(i8),
+        o.round(i32, -1),
+        o.clip(i32, 2, 5),
+        o.matmul(i8, np.int8([[100], [100], [100]])),
+        o.floor_divide(o.cast(i32, "float32"), 0.1),
+        *o.moments(i32, [1]),
+    ]
+
+
+def tf_promotions(k):
+    inputs = u8, i32, flag = typed_inputs(k, (3,), "uint8 int32 bool")
+    return inputs, [
+        u8 / 2,
+        i32 / 2,
+        u8 - 100,
+        tf.reduce_mean(u8, 1),
+        tf.where(flag, 1.0, 0.0),
+        tf.one_hot(i32, 4, 2, -1),
+        tf.range(1.0, tf.cast(tf.shape(i32)[1], "float32")),
+        tf.norm(i32, 1, 1),
+        tf.nn.leaky_relu(i32),
+    ]
+
+
+def integer_layers(k):
+    """Layers that are given integers, or have an integer policy."""
+    L = k.layers
+    image, row, x = k.Input((4, 4, 2), dtype="uint8", name="image"), *typed_inputs(k, (3, 2), "int8 float32")
+    outputs = [
+        L.GlobalAveragePooling2D()(image),
+        L.Average()([row, row]),
+        L.ReLU(6)(row),
+        L.Masking(1)(row),
+        L.Resizing(3, 5, dtype="uint8")(image),
+        L.Resizing(3, 5)(image),
+        L.UpSampling2D(2, interpolation="bilinear")(image),
+        L.Rescaling(2, 1, dtype="uint8")(image),
+        L.Dense(2, L.LeakyReLU(0.1), dtype="float64")(row),
+    ]
+    if is_3(k):
+        outputs += [
+            L.Activation("tanh")(row),
+            L.Add()([row, x]),
+            L.Flatten(dtype="int32")(L.Rescaling(10.0)(x)),
+            L.LayerNormalization()(row),
+            L.SimpleRNN(2)(x, initial_state=L.GlobalMaxPooling1D()(row)),
+            L.RNN(L.GRUCell(2), dtype="float64")(x),
+            L.CategoryEncoding(9, "count")(k.ops.mod(row, 9)),
+            k.ops.image.resize(image, (3, 5)),
+        ]
+    return [image, row, x], outputs
+
+
+def half_rounding(k):
+    """Each output is far from what float32 would give."""
+    L, half = k.layers, {"dtype": "mixed_float16"}
+    x = k.Input((3,), name="x")
+    large = L.Rescaling(1.0, 4096.0)(x)
+    back = L.Rescaling(1.0, -4096.0)
+    return [x], [
+        back(L.ReLU(**half)(large)),
+        back(L.Add(**half)([x, large])),
+        L.Rescaling(1.0, -256.0)(L.Rescaling(1.0, 256.0, dtype="mixed_bfloat16")(x)),
+    ]
+
+
+def handed_masks(k):
+    """Each branch ends in an average, which shows whether the mask got through."""
+    L, o = k.layers, k.ops if is_3(k) else tf
+    ids, weights = k.Input((None,), dtype="int32", name="ids"), k.Input((None,), name="weights")
+    words = L.Embedding(9, 3, mask_zero=True)(ids)
+    inner = k.Input((None, 3), dtype="float64")
+    branches = [
+        o.cast(words, "float32"),
+        o.cast(o.cast(words, "float64"), "float32"),
+        o.convert_to_tensor(words),
+        k.ops.swapaxes(words, 1, 1) if is_3(k) else tf.add_n([words]),
+        o.stop_gradient(words),
+        L.Identity()(words),
+        L.Activation("tanh", dtype="float64")(words),
+        k.Model(inner, L.ReLU()(inner))(words),
+    ]
+    shares = L.Activation("sigmoid")(weights)
+    return [ids, weights], [
+        L.Concatenate()([L.GlobalAveragePooling1D()(branch) for branch in branches]),
+        L.GlobalAveragePooling1D()(words, mask=shares),
+        L.Softmax()(weights, mask=shares),
+    ]
+
+
+def defaults(k):
+    """Arguments at which the two versions, or a function and its neighbours, part ways."""
+    L, o = k.layers, k.ops if is_3(k) else tf
+    x = k.Input((3,), name="x")
+    cube = L.Reshape((3, 2))(L.RepeatVector(2)(x))
+    outputs = [
+        L.Softmax(None)(x),
+        L.Multiply()([x, tf.constant([[1.0, 2.0, 3.0]])]),
+        *(o.norm(x, order, keepdims=True) for order in (1, np.inf)),
+        *(o.norm(cube, order, axis) for order, axis in [(1, (2, 1)), (np.inf, (1, 2)), (3, 1)]),
+    ]
+    if not is_3(k):
+        return [x], [*outputs, tf.nn.softmax(x, None), tf.reduce_logsumexp(x, [])]
+    return [x], [
+        *outputs,
+        *(function(cube, axis) for function in (o.softmax, o.log_softmax) for axis in (None, (0, 2))),
+        o.normalize(x, None),
+        o.normalize(cube, 1, 1),
+        o.norm(cube, -1, (1, 2)),
+        o.roll(x, 2),
+        o.roll(cube, 1, (1, 2)),
+        o.diff(x, 2),
+    ]
+
+
+def training(k):
+    """Keras 3.16 lets training=True hold for later layers, in the order in which it takes them."""
+    L = k.layers
+    x = k.Input((None, 3), name="padded")
+    before = L.BatchNormalization()(x)
+    after = L.BatchNormalization()(L.Dropout(0.0)(L.BatchNormalization()(before), training=True))
+    inner = k.Input((None, 3))
+    nested = k.Model(inner, L.BatchNormalization()(L.BatchNormalization()(inner), training=False))
+    outputs = [after, L.BatchNormalization()(L.ReLU()(before)), nested(after, training=True)]
+    return [x], [*outputs, L.BatchNormalization()(L.Masking()(x), training=True)] if is_3(k) else outputs
+
+
+def noise(k):
+    L = k.layers
+    x = k.Input((4, 4, 4), name="x")
+    layers = [
+        L.Dropout(0.25, name="plain"),
+        L.Dropout(0.5, (None, 1, 4, 1), name="shaped"),
+        L.SpatialDropout2D(0.5, "channels_first", name="spatial"),
+        L.AlphaDropout(0.25, name="alpha"),
+        L.GaussianDropout(0.25, name="scaled"),
+        L.GaussianNoise(0.75, name="added"),
+    ]
+    attended = L.Attention(dropout=0.5, name="attention")([x, x], return_attention_scores=True, training=True)
+    return [x], [*(layer(x, training=True) for layer in layers), attended[1]]
+
+
+def recurrent_dropout(k):
+    x = k.Input((None, 2), name="x")
+    return [x], [k.layers.SimpleRNN(2, recurrent_dropout=0.5)(x, training=True)]
+
+
+def masked_stack(k, sequential=False):
+    """Whether the second LSTM sees the mask depends on the version of Keras."""
+    L = k.layers
+    ids = k.Input((None,), dtype="int32", name="ids")
+    layers = [L.Embedding(9, 2, mask_zero=True, name="words"), L.LSTM(2, return_sequences=True), L.LSTM(2, name="y")]
+    if sequential:
+        return k.Sequential([ids, *layers])
+    return k.Model([ids], layers[2](layers[1](layers[0](ids))))
+
+
+def attended_masks(k):
+    """From Keras 3.8, attention takes the mask off its input, and nothing in the architecture tells 3.7 from 3.8."""
+    L = k.layers
+    ids = k.Input((6,), dtype="int32", name="ids")
+    words = L.Embedding(9, 2, mask_zero=True)(ids)
+    return [ids], [L.Multiply(name="y")([words, L.MultiHeadAttention(1, 2)(words, words)])]
+
+
+def cut(k):
+    """What a cut at `frames` is fed, and what it gives."""
+    L = k.layers
+    x = k.Input((None, 2), name="padded")
+    frames = L.Masking(name="frames")(x)
+    return [x], [frames, L.GRU(2, name="steps")(frames), L.Dense(2, name="rows")(frames)]

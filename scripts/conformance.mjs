@@ -98,7 +98,9 @@ function requirePlainPorts({ graph }, dtypes) {
 }
 
 const convert = (model, { opset }) =>
-  (opset ? unlessRefused : (action) => action())(() => unspool.toOnnx(model, { opset }));
+  (opset ? unlessRefused : (action) => action())(() =>
+    unspool.toOnnx(model, { opset, accept: ['not-in-onnxruntime'] }),
+  );
 
 async function inOnnxruntime(bytes, model, args) {
   const ort = await import('onnxruntime-node');

@@ -3,7 +3,7 @@ import { type ByteSource, readAll } from '../base/bytes.ts';
 import { fail, locate } from '../base/errors.ts';
 import { containedPath } from '../base/files.ts';
 import { withLimits } from '../base/limits.ts';
-import { type Notice, Notices } from '../base/notices.ts';
+import { CHANGES, type Notice, Notices } from '../base/notices.ts';
 import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
 import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
@@ -118,7 +118,7 @@ function explain(obstacles: readonly Obstacle[], model: Model, options: OnnxOpti
     fitted(
       model,
       { ...options, rewrites: undefined },
-      { ...target, opset, notify: new Notices({ accept: options.accept }).notify },
+      { ...target, opset, notify: new Notices({ accept: CHANGES }).notify },
     ).obstacles.length === 0;
   const later = range(NEWEST_OPSET - target.opset, target.opset + 1);
   const lowest = later.length > 0 && fits(NEWEST_OPSET) ? later.find(fits) : undefined;

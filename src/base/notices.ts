@@ -5,6 +5,7 @@ import { oneLine, suggestNames } from './text.ts';
 /**
  * A `note` tells of a choice that was made, and a `warning` of something that the user may want to mend.
  * A `change` would alter results. It is an error until the user accepts it, and then a warning.
+ * So is a `gap`, which would keep onnxruntime from running a file.
  */
 const KINDS = {
   'signature-chosen': 'note',
@@ -24,17 +25,24 @@ const KINDS = {
   'runtime-gap': 'warning',
   interpreted: 'warning',
   'weak-check': 'warning',
-  // Each use of this one stands for a result that is still wrong.
-  unmended: 'warning',
 
   'narrower-type': 'change',
+
   'padding-seen': 'change',
   'unchecked-stream': 'change',
   'random-seed': 'change',
   'unchecked-assertion': 'change',
   'wider-floats': 'change',
   'assumed-activation': 'change',
+
+  'not-in-onnxruntime': 'gap',
 } as const;
+
+/** The kinds that have to be accepted, and what the error says of each. */
+const CONSEQUENCES: Readonly<Record<string, string | undefined>> = {
+  change: 'That changes results.',
+  gap: 'The file would be valid, and another runtime may run it.',
+};
 
 export type NoticeCode = keyof typeof KINDS;
 
@@ -54,7 +62,7 @@ export interface NoticeOptions {
 
 export type Notify = (code: NoticeCode, message: string) => void;
 
-export const CHANGES = Object.entries(KINDS).flatMap(([code, kind]) => (kind === 'change' ? code : []));
+export const CHANGES = Object.entries(KINDS).flatMap(([code, kind]) => (CONSEQUENCES[kind] ? code : []));
 
 /** The notices of one call, each told once. */
 export class Notices {
@@ -72,8 +80,9 @@ export class Notices {
   /** Fails with `unsupported` on a change that the user has not accepted. */
   readonly notify: Notify = (code, text) => {
     const message = oneLine(text);
-    if (KINDS[code] === 'change' && !this.#options.accept?.includes(code))
-      fail('unsupported', message, { hint: `That changes results. To allow it, use --accept ${code}.` });
+    const consequence = CONSEQUENCES[KINDS[code]];
+    if (consequence && !this.#options.accept?.includes(code))
+      fail('unsupported', message, { hint: `${consequence} To allow it, use --accept ${code}.` });
     if (this.#told.has(message)) return;
     this.#told.add(message);
     const notice: Notice = { code, level: KINDS[code] === 'note' ? 'note' : 'warning', message };

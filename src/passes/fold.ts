@@ -9,7 +9,9 @@ import { hasEffect, isUsed, type Node, type Value } from '../ir/graph.ts';
 import { Refusal, refuse } from '../ir/op.ts';
 import { numberIn } from '../ir/types.ts';
 import { Constant, DequantizeLinear, Identity, If } from '../ops/index.ts';
+import { Transpose } from '../ops/reshape.ts';
 import { defineRule, forwarding, type Rule } from '../rewrite/rule.ts';
+import { SMALL_BYTES } from './match.ts';
 
 export interface FoldBudget {
   /** How many bytes the results of one node may add to those of the constants that it frees. */
@@ -62,6 +64,10 @@ function evaluated(node: Node) {
   }
 }
 
+/** Whether a constant goes once the nodes that read it are folded. A weight that another layer reads stays. */
+const isFreed = ({ users }: Value): boolean =>
+  [...users].every((user) => user.outputs.length > 0 && user.operands.every(({ constant }) => constant));
+
 const foldConstants = (budget: FoldBudget): Rule =>
   defineRule('fold-constants', 'any', (node, b) => {
     const { operands } = node;
@@ -71,8 +77,13 @@ const foldConstants = (budget: FoldBudget): Rule =>
     const given = sum([...new Set(operands)].map(bytesOf));
     const made = sum(node.outputs.filter(isUsed).map(bytesOf));
     if (given > budget.work) return refuse(`its operands have ${given} bytes`);
+    const freed = sum(
+      [...new Set(operands)].filter((operand) => bytesOf(operand) <= SMALL_BYTES || isFreed(operand)).map(bytesOf),
+    );
+    // A product reads its weights in either order.
+    if (node.op === Transpose && freed === 0) return refuse('another node needs its operand as it is');
     const tooLarge = (bytes: number) =>
-      bytes > given * (budget.factor ?? 1) + budget.growth && refuse(`it would add ${bytes - given} bytes`);
+      bytes > freed * (budget.factor ?? 1) + budget.growth && refuse(`it would add ${bytes - freed} bytes`);
     // A size that depends on the data is known only once the node has run.
     const early = made < Infinity && tooLarge(made);
     if (early) return early;

@@ -15,14 +15,33 @@ export function riskyParts(size: Dim): Dim[] {
   return mayOverflow(size) && !dim.asAtom(size) ? [...inner, size] : inner;
 }
 
-/** A size with its outermost sum and products worked out in a wider type. */
-export function widened(size: Dim, dtype: 'int64' | 'float64'): Expr {
+function sumOfProducts(size: Dim, dtype: 'int64' | 'float64', factor: (atom: dim.Atom) => Expr): Expr {
   const terms = dim
     .termsOf(size)
-    .map(({ coefficient, factors }) =>
-      factors.map((atom) => e.cast(e.size(dim.fromAtom(atom)), dtype)).reduce(e.mul, e.literal(dtype, coefficient)),
-    );
+    .map(({ coefficient, factors }) => factors.map(factor).reduce(e.mul, e.literal(dtype, coefficient)));
   return terms.reduce(e.add, e.literal(dtype, 0));
 }
 
-export const fitsInt32 = (size: Dim): Expr => e.le(e.abs(widened(size, 'float64')), dim.MAX_EXTENT);
+const CALLS: Record<dim.DimCall['kind'], (a: Expr, b: Expr) => Expr> = {
+  floorDiv(a, b) {
+    const rest = e.rem(a, b);
+    const roundedUp = e.and(e.not(e.eq(rest, 0)), e.xor(e.lt(rest, 0), e.lt(b, 0)));
+    return e.sub(e.div(a, b), e.cast(roundedUp, 'int64'));
+  },
+  min: e.min,
+  max: e.max,
+  broadcast: (a, b) => e.select(e.eq(a, 1), b, a),
+};
+
+/** For arithmetic on sizes that is read as data, and need not fit an int32. */
+export const inInt64 = (size: Dim): Expr =>
+  sumOfProducts(size, 'int64', (atom) =>
+    atom.kind === 'symbol'
+      ? e.cast(e.size(dim.fromAtom(atom)), 'int64')
+      : CALLS[atom.kind](inInt64(atom.operands[0]), inInt64(atom.operands[1])),
+  );
+
+export function fitsInt32(size: Dim): Expr {
+  const wide = sumOfProducts(size, 'float64', (atom) => e.cast(e.size(dim.fromAtom(atom)), 'float64'));
+  return e.le(e.abs(wide), dim.MAX_EXTENT);
+}

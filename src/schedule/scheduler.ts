@@ -18,7 +18,7 @@ import { Header } from './header.ts';
 import { Lazy } from './lazy.ts';
 import type { Machine } from './machine.ts';
 import { Memory } from './memory.ts';
-import { mayOverflow, riskyParts, widened } from './overflow.ts';
+import { inInt64, riskyParts } from './overflow.ts';
 import { isReadOnce, sharedValues } from './sharing.ts';
 import { Sizes, TOO_LARGE } from './sizes.ts';
 import { PARTS_PER_THREAD } from './threads.ts';
@@ -102,10 +102,9 @@ export class Scheduler {
     if (!contents) return undefined;
     const entries = contents.map((entry) => {
       if (typeof entry === 'number') return e.literal(value.dtype, entry);
+      if (value.dtype === 'int64' && riskyParts(entry).length > 0) return inInt64(entry);
       this.sizes.requireFit(riskyParts(entry).filter((part) => part !== entry));
-      return value.dtype === 'int64' && mayOverflow(entry)
-        ? widened(entry, 'int64')
-        : e.cast(e.size(entry), value.dtype);
+      return e.cast(e.size(entry), value.dtype);
     });
     const operand = this.fuser.map(value.shape, [], (index) => {
       const position = flatten(index, value.shape);
@@ -186,8 +185,11 @@ export class Scheduler {
 
   #entry(x: Operand, position: number): Dim {
     const known = x.constant ? Number(x.constant.values()[position]) : x.contents?.[position];
-    if (known !== undefined) this.sizes.requireFit([known]);
-    if (known !== undefined) return typeof known === 'number' ? dim.clamp(known, -MAX_ENTRY, MAX_ENTRY) : known;
+    if (typeof known === 'number') return dim.clamp(known, -MAX_ENTRY, MAX_ENTRY);
+    if (known) {
+      this.sizes.requireFit([known]);
+      return known;
+    }
     const clamped = e.clamp(e.cast(this.#element(x, position), 'int64'), -MAX_ENTRY, MAX_ENTRY);
     const symbol = this.code.symbol(e.cast(clamped, 'int32'), { min: -MAX_ENTRY, max: MAX_ENTRY });
     this.sizes.markBound(symbol);

@@ -240,7 +240,7 @@ const signalWithParts = defineRule('signal-with-parts', ops.STFT, (node, b) =>
 );
 
 /** The rules that give an operator a form, and element types, that `opset` has. */
-export function olderForms(opset: number, _notify: unknown): Rule[] {
+export function olderForms(opset: number): Rule[] {
   const neededBefore: readonly (readonly [opset: number, rule: Rule])[] = [
     [Infinity, signalWithParts],
     [19, padEveryAxis],

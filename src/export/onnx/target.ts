@@ -18,7 +18,7 @@ import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
 import { guardEmptyLoops, needsGuard } from './loops.ts';
-import { padBeforeConv, runtimeGap } from './runtime-gaps.ts';
+import { dequantizeWeightsPlainly, padBeforeConv, runtimeGap } from './runtime-gaps.ts';
 import { spell } from './spelling.ts';
 
 export interface OnnxTarget {
@@ -30,7 +30,7 @@ export interface OnnxTarget {
   readonly notify: Notify;
 }
 
-/** A file with this is valid, so where no rule removes it there is only a warning. */
+/** A file with this is valid, so where no rule removes it the user may accept it. */
 const tolerable = (reason: string): Objection => ({ reason, code: 'runtime' });
 
 function branchesDisagree({ regions: [then, otherwise] }: Node): boolean {
@@ -39,6 +39,8 @@ function branchesDisagree({ regions: [then, otherwise] }: Node): boolean {
     return a && b && (a.length !== b.length || a.some((size, axis) => dim.equal(size, b[axis]) === false));
   });
 }
+
+const isRanked = ({ regions: [body] }: Node<unknown>): boolean => body.results.every((result) => result.tensor.shape);
 
 function regionObjection(node: Node, opset: number): Objection | undefined {
   const type = typeAt(node, opset);
@@ -49,8 +51,9 @@ function regionObjection(node: Node, opset: number): Objection | undefined {
   if (problem) return { reason: `at opset ${opset}, ${problem.reason}` };
   if (node.op === ops.If && opset < 11 && branchesDisagree(node))
     return { reason: `at opset ${opset}, the branches of an If must give the same shapes` };
-  const isRanked = node.op !== ops.Scan || node.regions[0].results.every((result) => result.tensor.shape);
-  return isRanked ? undefined : tolerable('onnxruntime cannot run a Scan whose results have unknown ranks');
+  return node.op !== ops.Scan || isRanked(node)
+    ? undefined
+    : tolerable('onnxruntime cannot run a Scan whose results have unknown ranks');
 }
 
 function objection(node: Node, { opset, avoid }: OnnxTarget): Objection | undefined {
@@ -78,14 +81,13 @@ function castingRule(name: string, { opset, notify }: OnnxTarget, exactly: boole
     if (!spelling || spelling instanceof Refusal) return undefined;
     const problem = typeProblem(node, spelling);
     const results = problem && castAround(b, node, spelling, exactly);
-    if (results && !exactly)
-      notify('unmended', `${problem.reason}, so it is computed in a type that may round its values`);
+    if (results && !exactly) notify('narrower-type', `${problem.reason}, and the nearest type may round its values`);
     return results;
   });
 }
 
 function targetFor(options: OnnxTarget): Target {
-  const { opset, optimize, notify } = options;
+  const { opset, optimize } = options;
   const judge = (node: Node) => objection(node, options);
   return {
     task: `write opset ${opset}`,
@@ -104,10 +106,12 @@ function targetFor(options: OnnxTarget): Target {
       }),
       assertInsteadOfTrap,
       defineRule('scan-to-while', ops.Scan, (node, b) =>
-        options.avoid.has('Scan') || node.outputs.length === 0 ? scanToWhile.apply(node as Node, b) : undefined,
+        options.avoid.has('Scan') || node.outputs.length === 0 || !isRanked(node)
+          ? scanToWhile.apply(node as Node, b)
+          : undefined,
       ),
       castingRule('widen-elements', options, true),
-      ...olderForms(opset, notify),
+      ...olderForms(opset),
       padBeforeConv,
       ...SUBSTITUTES,
       decompose,
@@ -120,6 +124,7 @@ function targetFor(options: OnnxTarget): Target {
 /** Rewrites a graph until the opset can say it, and gives what stands in the way. */
 export function fitToOpset(graph: Region, rewriter: Rewriter, options: OnnxTarget): Obstacle[] {
   const target = targetFor(options);
+  dequantizeWeightsPlainly(graph, rewriter, options.opset);
   let found = tryToLegalize(graph, rewriter, target);
   if (graph.allNodes().some((node) => node.regions.length > 0 || needsGuard(node))) {
     // Decompositions make loops, and guards need legalising in turn.
@@ -129,6 +134,6 @@ export function fitToOpset(graph: Region, rewriter: Rewriter, options: OnnxTarge
       options.notify('runtime-gap', 'without If, onnxruntime cannot run the model on a sequence of no steps');
     found = tryToLegalize(graph, rewriter, target);
   }
-  for (const { code, reason } of found) if (code === 'runtime') options.notify('runtime-gap', reason);
+  for (const { code, reason } of found) if (code === 'runtime') options.notify('not-in-onnxruntime', reason);
   return found.filter(({ code }) => code !== 'runtime');
 }

@@ -123,7 +123,8 @@ test.each([
 ])('%s/%s holds its rows to the promise that they are padded on the right', async (family, name) => {
   const { path, options, sets } = readCase(family, name);
   const model = await load(path, options);
-  const [input, x] = Object.entries(sets[0].in).at(-1);
+  const inputs = Object.entries(sets[0].in);
+  const [input, x] = inputs.find(([, { type }]) => type === 'bool') ?? inputs[0];
   const zeros = toOutput(Tensor.zeros(x.type, x.dims.with(1, 1)));
   const feeds = { ...sets[0].in, [input]: join([zeros, part(x, 1, 0, x.dims[1] - 1)], 1) };
   for (const run of await enginesFor(model)) await expect(run(feeds)).rejects.toThrow(/padding on the left/);

@@ -54,7 +54,7 @@ function flowsInto(value: Value, isSought: (node: Node) => boolean): boolean {
   return false;
 }
 
-const ROUNDINGS: readonly AnyOp[] = [ops.Floor, ops.Ceil, ops.Round, ops.Mod, ops.Equal, ops.Range, ops.OneHot];
+const ROUNDINGS: readonly AnyOp[] = [ops.Floor, ops.Ceil, ops.Round, ops.Mod, ops.Range, ops.OneHot];
 
 function rounds({ op, inputs, outputs }: Node): boolean {
   if (op === ops.Add || op === ops.Sub) return inputs.some((term) => isRoundingTerm(scalarValue(term) ?? 0));
@@ -63,6 +63,7 @@ function rounds({ op, inputs, outputs }: Node): boolean {
 }
 
 const THRESHOLDS: readonly AnyOp[] = [
+  ops.Equal,
   ops.Less,
   ops.LessOrEqual,
   ops.Greater,

@@ -13,6 +13,8 @@ const LENGTHS = [{ N: 5 }, { N: 4 }];
 
 test.each([
   ['%x: float32[N]', '%a, %b = Split(%x, num_outputs=2)', LENGTHS, [9, 13, 17]],
+  ['%x: float32[N]', 'Pow(%x, int64[]{3})', LENGTHS, [11]],
+  ['%x: float32[N], %n: int64[N]', 'Pow(%x, %n)', LENGTHS, [11]],
   ['%x: float32[N]', 'Clip(%x, float32[]{1}, float32[]{0})', LENGTHS, [10, 11]],
   [
     '%x: float32[6, 2], %a: int64[], %b: int64[]',

@@ -1,5 +1,5 @@
 // Holds every form that unspool makes of a graph to what onnxruntime gives for the graph as it stands.
-import { compile, runReference } from '../../src/api/index.ts';
+import { compile, runReference } from '../../src/node/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { argumentsFor, expectClose, feedsOf } from './graphs.ts';
 import { onnxruntimeRunner } from './onnxruntime.ts';

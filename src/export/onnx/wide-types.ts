@@ -106,6 +106,14 @@ const powerByProducts = defineRule('power-by-products', ops.Pow, ({ operands: [x
   return repeat(x, count).reduce(arithmetic(b).mul);
 });
 
+/** A power of a float and an integer is defined in float64. A small constant exponent needs no more than the base has. */
+const mixedPower = defineRule('mixed-power', ops.Pow, ({ operands: [x, exponent] }, b) => {
+  if (isInteger(x.dtype) === isInteger(exponent.dtype)) return undefined;
+  const fitsBase = isInteger(exponent.dtype) && numbersIn(exponent.tensor)?.every((n) => Math.abs(n) <= 2 ** 8);
+  const common = [x, exponent].map((operand) => ops.castTo(b, operand, fitsBase ? x.dtype : 'float64'));
+  return ops.castTo(b, b.op(ops.Pow, common), x.dtype);
+});
+
 const flattenByReshape = defineRule('flatten-by-reshape', ops.Flatten, ({ operands: [x], attrs: { axis } }, b) => {
   const sizes = sizesOf(b, x);
   return withShape(b, x, [productOf(b, sizes.slice(0, axis)), productOf(b, sizes.slice(axis))]);
@@ -117,6 +125,7 @@ export const WIDE_TYPE_RULES: readonly Rule[] = [
   ...circularRules,
   orderByFloats,
   powerByProducts,
+  mixedPower,
   flattenByReshape,
   defineRule('nonzero-of-bools', ops.NonZero, (node, b) =>
     node.input(0).dtype === 'bool' ? undefined : b.copy(node, [ops.castTo(b, node.input(0), 'bool')]),

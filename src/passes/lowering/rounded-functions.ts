@@ -22,7 +22,9 @@ function endsInLog(value: Value): boolean {
 function needsFloat64({ op, inputs, output }: Node<unknown>): boolean {
   if ((op === ops.Exp || op === ops.Softplus) && endsInLog(output)) return true;
   const isMultiplied = op === ops.Pow && Number.isInteger(2 * (scalarValue(inputs[1]) ?? Number.NaN));
-  return !isMultiplied && isRoundedSoon(output);
+  // The last bits of a sum, such as a softmax's, depend on its order anyway.
+  const isSummed = [...output.users].some((user) => user.op === ops.ReduceSum);
+  return !isMultiplied && !isSummed && isRoundedSoon(output);
 }
 
 export const widenRoundedFunctions = defineRule('widen-rounded-function', FUNCTIONS, (node, b) => {

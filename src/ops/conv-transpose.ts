@@ -1,6 +1,6 @@
 // The adjoints of sliding windows: each input element is spread over a window of the result.
 
-import { product, range, repeat } from '../base/arrays.ts';
+import { gcd, product, range } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import * as dim from '../dim/index.ts';
@@ -10,13 +10,16 @@ import type { Value } from '../ir/graph.ts';
 import { defineOp, refuse } from '../ir/op.ts';
 import { lengthOf, type Shape, staticShape, tensorType } from '../ir/types.ts';
 import { Add } from './arithmetic.ts';
+import { Concat } from './concat.ts';
 import { Conv } from './conv.ts';
+import { moveAxis } from './coordinates.ts';
 import { Extents } from './extents.ts';
 import { lowerCol2Im } from './lower/pool.ts';
 import { Pad } from './pad.ts';
 import { Transpose } from './reshape.ts';
 import { shapeFrom } from './shape.ts';
 import { alongAxis, shapeOfRank } from './shorthands.ts';
+import { filled } from './sizes.ts';
 import { Gather, Slice } from './slice.ts';
 import { perAxis, WINDOW_ATTRS, type WindowAxis, windowAxes, windowOffsets, windowOutputs } from './window.ts';
 
@@ -53,26 +56,87 @@ function spread(out: Float64Array, offsets: Int32Array, input: ArrayLike<number>
   for (let i = 0; i < offsets.length; i++) if (offsets[i] >= 0) out[offsets[i]] += weight * input[base + i];
 }
 
+/** Neighbouring phases of a stride that read the same inputs. Result `stride * q + phase` reads `q - far` to `q - near`. */
+interface Phases {
+  /** For each phase, the taps that reach it, the last first. */
+  readonly taps: number[][];
+  readonly near: number;
+  readonly far: number;
+}
+
+function phasesOf({ kernel, stride, dilation }: WindowAxis): Phases[] {
+  const runs: Phases[] = [];
+  for (const phase of range(stride)) {
+    const taps = range(Number(kernel)).filter((tap) => (tap * dilation) % stride === phase);
+    const [near, far] = [taps[0], taps.at(-1)].map((tap) =>
+      tap === undefined ? -1 : Math.floor((tap * dilation) / stride),
+    );
+    if (runs.at(-1)?.near !== near || runs.at(-1)?.far !== far) runs.push({ taps: [], near, far });
+    runs[runs.length - 1].taps.push(taps.reverse());
+  }
+  return runs;
+}
+
+/** The weights of a plain convolution with a filter for each combination of some phases. */
+function phaseWeights(b: Builder, weights: Value, phases: readonly Phases[], group: number): Value {
+  const sizes = new Extents(b);
+  const [channels, filters] = sizes.of(weights);
+  const depth = dim.floorDiv(channels, group);
+  const split = phases.reduceRight(
+    (all, { taps }, i) =>
+      b.op(Gather, [all, Tensor.of('int64', [taps.length, taps[0].length], taps.flat())], { axis: i + 2 }),
+    weights,
+  );
+  const grouped = sizes.reshape(split, [group, depth, filters, ...split.shape.slice(2)]);
+  const perm = [0, 2, ...phases.map((_, i) => 3 + 2 * i), 1, ...phases.map((_, i) => 4 + 2 * i)];
+  const count = dim.product([group, filters, ...phases.map(({ taps }) => taps.length)]);
+  return sizes.reshape(b.op(Transpose, [grouped], { perm }), [
+    count,
+    depth,
+    ...phases.map(({ taps }) => taps[0].length),
+  ]);
+}
+
 /**
- * The weights of a plain convolution with a filter for each phase of the strides: result `stride * q + phase` reads
- * only the taps that are congruent to `phase`, so no product with an inserted zero is computed.
+ * Each phase of the strides is a plain convolution by the taps that reach it. So no product with an inserted zero is
+ * computed, which would waste time, and spread a NaN or an infinity to results that it does not reach.
  */
-function phaseWeights(b: Builder, weights: Value, dims: readonly number[], axes: readonly WindowAxis[], group: number) {
-  const [[channels, filters], rank, sizes] = [dims, axes.length, new Extents(b)];
-  const lengths = axes.map(({ span, stride }) => Math.ceil(Number(span) / stride));
-  const withZero = b.op(Pad, [weights, [...repeat(0, rank + 4), ...repeat(1, rank)]]);
-  const split = axes.reduceRight((all, { stride, dilation, kernel }, i) => {
-    const taps = Tensor.generate('int64', [stride, lengths[i]], (at) => {
-      const tap = ((lengths[i] - 1 - (at % lengths[i])) * stride + Math.floor(at / lengths[i])) / dilation;
-      return Math.min(Number.isInteger(tap) ? tap : Infinity, Number(kernel));
-    });
-    return b.op(Gather, [all, taps], { axis: i + 2 });
-  }, withZero);
-  const grouped = sizes.reshape(split, [group, channels / group, filters, ...split.shape.slice(2)]);
-  const perm = [0, 2, ...range(rank).map((i) => 3 + 2 * i), 1, ...range(rank).map((i) => 4 + 2 * i)];
-  const phases = product(axes.map((axis) => axis.stride));
-  const shape = [group * filters * phases, channels / group, ...lengths];
-  return { kernel: sizes.reshape(b.op(Transpose, [grouped], { perm }), shape), lengths };
+function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs): Value {
+  const sizes = new Extents(b);
+  const [batch, , ...spatial] = sizes.of(x);
+  const axes = transposedAxes(spatial, weights.shape.slice(2), attrs);
+  const rank = axes.length;
+  const filters = dim.mul(sizes.of(weights)[1], attrs.group);
+  const ends = axes.map((axis) => dim.add(axis.before, axis.input));
+  // Enough steps to reach the end of the result, even where that lies past the last window.
+  const trailing = axes.map((axis, i) => dim.max(dim.sub(dim.ceilDiv(ends[i], axis.stride), axis.output), 0));
+  const steps = spatial.map((extent, i) => dim.add(extent, trailing[i]));
+  const dilations = axes.map(({ stride, dilation }) => dilation / gcd(stride, dilation));
+  const leading = axes.map(({ span, stride }) => Math.floor((Number(span) - 1) / stride));
+  const padded = b.op(Pad, [x, sizes.vector([...leading, ...trailing]), undefined, range(rank, 2)]);
+
+  const convolved = (phases: readonly Phases[]): Value => {
+    const shape = [batch, filters, ...phases.map(({ taps }) => taps.length), ...steps];
+    if (phases.some(({ far }) => far < 0)) return filled(b, x.dtype, sizes.vector(shape), 0);
+    const starts = phases.map(({ far }, i) => leading[i] - far);
+    const stops = phases.map(({ near }) => -near || dim.MAX_EXTENT);
+    const read = b.op(Slice, [padded, starts, stops, range(rank, 2)]);
+    const kernel = phaseWeights(b, weights, phases, attrs.group);
+    return sizes.reshape(b.op(Conv, [read, kernel], { group: attrs.group, dilations }), shape);
+  };
+  // Parts are joined with their filters innermost, as a convolution leaves them.
+  const filterAxis = axes.every((axis) => phasesOf(axis).length === 1) ? 1 : 2 * rank + 1;
+  const perm = [0, ...range(rank).flatMap((i) => [2 + rank + i, 2 + i])].toSpliced(filterAxis, 0, 1);
+  const woven = (chosen: readonly Phases[]): Value => {
+    if (chosen.length === rank) return b.op(Transpose, [convolved(chosen)], { perm });
+    const parts = phasesOf(axes[chosen.length]).map((phases) => woven([...chosen, phases]));
+    return parts.length === 1 ? parts[0] : b.op(Concat, parts, { axis: 2 + 2 * chosen.length });
+  };
+
+  const lengths = steps.map((count, i) => dim.mul(count, axes[i].stride));
+  const place = Math.min(filterAxis, rank + 1);
+  const whole = moveAxis(b, sizes.reshape(woven([]), [batch, ...lengths].toSpliced(place, 0, filters)), place, 1);
+  return b.op(Slice, [whole, sizes.vector(axes.map((axis) => axis.before)), sizes.vector(ends), range(rank, 2)]);
 }
 
 /** The weights are laid out as input channels, filters of a group, then the kernel. */
@@ -122,24 +186,8 @@ export const ConvTranspose = defineOp({
     return Tensor.of(x.dtype, dims(), sums);
   },
   decompose(b, [x, weights, bias], attrs) {
-    const [dims, sizes] = [staticShape(weights.shape), new Extents(b)];
-    if (!dims) return refuse('the shape of the weights is not fixed');
-    const [batch, , ...spatial] = sizes.of(x);
-    const axes = transposedAxes(spatial, dims.slice(2), attrs);
-    const [rank, filters, strides] = [axes.length, dims[1] * attrs.group, axes.map((axis) => axis.stride)];
-    const { kernel, lengths } = phaseWeights(b, weights, dims, axes, attrs.group);
-    const ends = axes.map((axis) => dim.add(axis.before, axis.input));
-    // Enough steps to reach the end of the result, even where that lies past the last window.
-    const trailing = axes.map((axis, i) => dim.max(dim.sub(dim.ceilDiv(ends[i], axis.stride), axis.output), 0));
-    const steps = spatial.map((extent, i) => dim.add(extent, trailing[i]));
-    const pads = [...lengths.map((length) => length - 1), ...trailing];
-    const fixed = staticShape(pads);
-    const padded = fixed ? x : b.op(Pad, [x, sizes.vector(pads), undefined, range(rank, 2)]);
-    const phases = b.op(Conv, [padded, kernel], { group: attrs.group, pads: fixed });
-    const perm = [0, 1, ...range(rank).flatMap((i) => [2 + rank + i, 2 + i])];
-    const woven = b.op(Transpose, [sizes.reshape(phases, [batch, filters, ...strides, ...steps])], { perm });
-    const whole = sizes.reshape(woven, [batch, filters, ...steps.map((count, i) => dim.mul(count, strides[i]))]);
-    const y = b.op(Slice, [whole, sizes.vector(axes.map((axis) => axis.before)), sizes.vector(ends), range(rank, 2)]);
+    if (!staticShape(weights.shape.slice(2))) return refuse('the size of the kernel is not fixed');
+    const y = byPhases(b, x, weights, attrs);
     return bias ? b.op(Add, [y, alongAxis(b, bias, 1, y)]) : y;
   },
 });

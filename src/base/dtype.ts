@@ -59,6 +59,8 @@ export const isInteger = (dtype: DType): boolean => DTYPES[dtype].kind === 'int'
 export const isWide = (dtype: DType): boolean => dtype === 'int64' || dtype === 'uint64';
 export const bytesPerElement = (dtype: DType): number => DTYPES[dtype].storage?.BYTES_PER_ELEMENT ?? 0;
 
+export const LARGEST_FLOAT32 = 2 ** 128 - 2 ** 104;
+
 /** The least and the greatest value: infinities for floats, and `bigint`s for 64-bit integers. */
 export function limitsOf(dtype: DType): readonly [number, number] | readonly [bigint, bigint] {
   const { kind, bits } = DTYPES[dtype];

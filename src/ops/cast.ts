@@ -1,6 +1,7 @@
 import { sourceOf } from '../base/bytes.ts';
-import { DTYPES, type DType, isFloat } from '../base/dtype.ts';
+import { DTYPES, type DType, isFloat, isInteger } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
+import { roundHalfEven } from '../base/minifloat.ts';
 import { formatNumeral, parseNumeral } from '../base/numerals.ts';
 import { Tensor } from '../base/tensor.ts';
 import * as dim from '../dim/index.ts';
@@ -38,6 +39,9 @@ export function castTensor(x: Tensor, to: DType, rounding: Rounding = { saturate
   if (to === 'string' && isFloat(x.dtype)) return Tensor.generate(to, x.dims, (i) => formatNumeral(Number(given[i])));
   const values = x.dtype === 'string' ? Array.from(given, (text) => parseNumeral(String(text))) : given;
   const { format } = DTYPES[to];
+  // Unlike the wider integers, these take the nearest.
+  if (isFloat(x.dtype) && isInteger(to) && DTYPES[to].bits < 8)
+    return Tensor.generate(to, x.dims, (i) => roundHalfEven(Number(values[i])));
   if (!format || !isFloat8(to)) return Tensor.of(to, x.dims, values);
   const rounded = (value: number) => (to === 'float8e8m0' ? toPowerOfTwo(value, rounding) : value);
   const bits = Uint8Array.from(values, (value) => format.encode(rounded(Number(value)), rounding.saturate));

@@ -1,4 +1,5 @@
 // Elementwise operators that are short formulas in the primitive ones.
+import { LARGEST_FLOAT32 } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { attr } from '../ir/attrs.ts';
 import type { Builder } from '../ir/builder.ts';
@@ -28,8 +29,6 @@ const ofTotal = (name: string, finish: (b: Builder, total: Value, count: number)
 
 export const Sum = ofTotal('Sum', (_, total) => total);
 export const Mean = ofTotal('Mean', (b, total, count) => (count === 1 ? total : b.op(Div, [total, count])));
-
-const LARGEST_FLOAT32 = 2 ** 128 - 2 ** 104;
 
 export const IsInf = defineOp({
   name: 'IsInf',

@@ -102,11 +102,17 @@ const reduction = attr.oneOf('none', 'add', 'mul', 'max', 'min', 'mean');
 
 type Reduction = NonNullable<typeof reduction.default>;
 
+/** On bools, `logical` takes the place of arithmetic. */
+const eitherOf =
+  (arithmetic: typeof e.max, logical: typeof e.max) =>
+  (a: e.Expr, b: e.Expr): e.Expr =>
+    (a.dtype === 'bool' ? logical : arithmetic)(a, b);
+
 const COMBINERS = {
-  add: { float: (a: number, b: number) => a + b, int: (a: bigint, b: bigint) => a + b, lower: e.add },
-  mul: { float: (a: number, b: number) => a * b, int: (a: bigint, b: bigint) => a * b, lower: e.mul },
-  max: { float: Math.max, int: (a: bigint, b: bigint) => (a > b ? a : b), lower: e.max },
-  min: { float: Math.min, int: (a: bigint, b: bigint) => (a < b ? a : b), lower: e.min },
+  add: { float: (a: number, b: number) => a + b, int: (a: bigint, b: bigint) => a + b, lower: eitherOf(e.add, e.or) },
+  mul: { float: (a: number, b: number) => a * b, int: (a: bigint, b: bigint) => a * b, lower: eitherOf(e.mul, e.and) },
+  max: { float: Math.max, int: (a: bigint, b: bigint) => (a > b ? a : b), lower: eitherOf(e.max, e.or) },
+  min: { float: Math.min, int: (a: bigint, b: bigint) => (a < b ? a : b), lower: eitherOf(e.min, e.and) },
 };
 
 const divideDown = (total: bigint, count: bigint): bigint => (total < 0n ? total - count + 1n : total) / count;

@@ -1,6 +1,6 @@
 // Operators whose older versions differ from the newest by more than an attribute that became an operand.
 import { range, repeat } from '../../base/arrays.ts';
-import { isDType } from '../../base/dtype.ts';
+import { type DType, isDType, LARGEST_FLOAT32 } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
@@ -80,6 +80,8 @@ export function legacyResize(call: Call, scales: Value | Tensor): Value {
 /** Opset 11 had no way to leave these operands out, so it took an empty one for absent. */
 const unlessEmpty = (x: Value | undefined) => (x?.tensor.shape?.[0] === 0 ? undefined : x);
 
+const LARGEST: Partial<Record<DType, number>> = { float32: LARGEST_FLOAT32, float64: Number.MAX_VALUE };
+
 export const VERSIONED: Converters = {
   ...forEach(['Add', 'Sub', 'Mul', 'Div', 'Pow', 'And', 'Or', 'Xor', 'Equal', 'Less', 'Greater'], legacyBroadcast),
   ...forEach(['Softmax', 'LogSoftmax', 'Hardmax'], flattenedSoftmax),
@@ -97,6 +99,12 @@ export const VERSIONED: Converters = {
     const to = isDType(name) ? name : fail('unsupported', `the element type ${name} is not supported`);
     return call.b.op(ops.Cast, [operand(call, 0)], { to });
   }),
+  // A bound that is left out is the last finite number, so it stops an infinity.
+  Clip(call) {
+    const [x, min, max] = currentOperands(call);
+    const largest = LARGEST[operand(call, 0).dtype];
+    return standard(call, { inputs: [x, min ?? (largest && -largest), max ?? largest] });
+  },
   Concat: before(4, (call) => standard(call, { rules: { axis: { default: 1 } } })),
   Gemm: before(7, (call) => standard(call, { rules: { broadcast: 'ignore' } })),
   // A slope was one for each channel.

@@ -53,6 +53,10 @@ function isSmall(type: Type): boolean {
 function evaluateEagerly(op: AnyOp, inputs: Inputs, attrs: Attrs, types: readonly Type[]): readonly Type[] | undefined {
   const known = inputs.every((type) => !type || (type.kind === 'tensor' && type.constant && isSmall(type)));
   if (!known || !op.evaluate || !types.every(isSmall)) return undefined;
+  // The other sizes of an empty result may be of any length, and need not be gone through.
+  const shapes = types.map((type) => staticShape((type as TensorType).shape) ?? []);
+  if (shapes.every((dims) => dims.includes(0)))
+    return types.map(({ dtype }, i) => constantType(Tensor.zeros(dtype, shapes[i])));
   const constants = inputs.map((type) => (type as TensorType | undefined)?.constant);
   return asList(op.evaluate(constants, attrs, plainEvalContext(types))).map((result) => constantType(result as Tensor));
 }

@@ -3,11 +3,12 @@
 import { getOrInsert, sum } from '../base/arrays.ts';
 import { bytesPerElement } from '../base/dtype.ts';
 import { isError } from '../base/errors.ts';
+import { Tensor } from '../base/tensor.ts';
 import * as dim from '../dim/index.ts';
 import { aheadOfTime, evaluateNode } from '../interp/interpret.ts';
 import { hasEffect, isUsed, type Node, type Value } from '../ir/graph.ts';
 import { Refusal, refuse } from '../ir/op.ts';
-import { numberIn } from '../ir/types.ts';
+import { numberIn, staticShape } from '../ir/types.ts';
 import { Constant, DequantizeLinear, Identity, If } from '../ops/index.ts';
 import { Transpose } from '../ops/reshape.ts';
 import { defineRule, forwarding, type Rule } from '../rewrite/rule.ts';
@@ -43,6 +44,14 @@ export const foldKnownResults = forwarding(
     return node.outputs.map((output) => (output.constant ? b.constant(output.constant) : output));
   }),
 );
+
+/** There is only one tensor of an empty shape, and runtimes are at their worst on them. */
+const foldEmptyResult = defineRule('fold-empty-result', 'any', ({ op, outputs }, b) => {
+  const dims =
+    outputs.length === 1 && outputs[0].type.kind === 'tensor' ? staticShape(outputs[0].type.shape) : undefined;
+  const isFolded = op !== Constant && dims?.includes(0) && outputs[0].dtype !== 'unknown';
+  return dims && isFolded ? b.constant(Tensor.zeros(outputs[0].dtype, dims)) : undefined;
+});
 
 /** Each sweep would otherwise run a long loop up to the limit again. */
 const refusals = new WeakMap<Node, Refusal>();
@@ -110,5 +119,6 @@ export const foldingRules = (budget: FoldBudget = FILE_BUDGET): Rule[] => [
   dropIdentity,
   foldKnownBranch,
   foldKnownResults,
+  foldEmptyResult,
   foldConstants(budget),
 ];

@@ -1,4 +1,5 @@
 // A list that a While only writes, one slot a step, becomes a value that it collects.
+import { sameItems } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, soleUser, type Value } from '../../ir/graph.ts';
@@ -64,6 +65,13 @@ function slotsLeft(b: Builder, loop: WhileLoop, { slot, list, grow }: Write, row
   return left;
 }
 
+/** A loop of no steps collects 0 for the sizes that only a step could give. They are those of the earlier items. */
+function shapedLike(b: Builder, loop: WhileLoop, rows: Value, earlier: Value): Value {
+  if (takesAStep(loop) || sameItems(rows.shape.slice(1), earlier.shape.slice(1))) return rows;
+  const shape = ops.vectorOf(b, [ops.sizeOf(b, rows, 0), b.op(ops.Shape, [earlier], { start: 1 })]);
+  return b.op(ops.Reshape, [rows, shape], { allowzero: true });
+}
+
 type Finish = (b: Builder, rows: Value, outputs: Copies) => Value;
 
 /** How the list, as a tensor, follows from the items of all the steps. */
@@ -84,7 +92,7 @@ function finishOf(loop: WhileLoop, write: Write): Finish | undefined {
     const before = b.op(ops.ListStack, [slot.operand, b.op(ops.Shape, [rows], { start: 1 })]);
     const length = ops.sizeOf(b, before, 0);
     const rest = sliceOf(b, before, b.op(ops.Sub, [length, slotsLeft(b, loop, write, rows, first)]), length);
-    return b.op(ops.Concat, [sliceOf(b, before, 0, first), rows, rest], { axis: 0 });
+    return b.op(ops.Concat, [sliceOf(b, before, 0, first), shapedLike(b, loop, rows, before), rest], { axis: 0 });
   };
 }
 

@@ -17,6 +17,8 @@ import { stacked } from './static-lists.ts';
 import { rebuildIf } from './tidy.ts';
 import { asIndex, extentBefore, sliceOf } from './values.ts';
 
+const NOT_UNIFORM = 'its elements may differ in shape';
+
 const viewOf = (b: Builder, buffer: Value): Value => b.op(ops.ListFromTensor, [buffer]);
 
 const isUniform = (element: ListType['element']): boolean => element !== 'blank' && complete(element) !== undefined;
@@ -108,7 +110,7 @@ const carryBuffers = whileRule('carry-list-buffers', (loop, b) => {
   const buffers = state.map(({ operand, param }) =>
     param.type.kind === 'list' && (sets || isUniform(param.type.element)) ? viewedBy(operand) : undefined,
   );
-  if (!buffers.some(Boolean)) return undefined;
+  if (!buffers.some(Boolean)) return state.some(({ operand }) => viewedBy(operand)) ? refuse(NOT_UNIFORM) : undefined;
   const operands = {
     ...loop,
     state: state.map(({ operand }, i) => buffers[i] ?? operand),
@@ -163,8 +165,6 @@ export const listBufferRules: readonly Rule[] = [
   carryBuffers,
   returnBuffers,
 ];
-
-const NOT_UNIFORM = 'its elements may differ in shape';
 
 /** Puts ONNX's sequences in tensors too, where their elements provably share a shape. */
 export const sequenceBufferRules: readonly Rule[] = [

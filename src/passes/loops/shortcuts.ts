@@ -55,7 +55,8 @@ const mayAlwaysRun = (branch: Region): boolean =>
 
 export const dropShortcut = defineRule('drop-shortcut', ops.If, (node, b) => {
   const test = orderIn(captured(node.input(0)));
-  if (!test || !node.regions.every(mayAlwaysRun)) return undefined;
+  if (!test || node.outputs.some(({ type }) => type.kind !== 'tensor') || !node.regions.every(mayAlwaysRun))
+    return undefined;
   for (const [taken, condition] of [test, opposite(test)].entries()) {
     const [known, shortcut, full] = [inEveryRow(condition), node.regions[taken], node.regions[1 - taken]];
     if (known && full.results.every((result, i) => agrees(result, shortcut.results[i], known)))

@@ -10,7 +10,7 @@ import { lengthsOfMask } from '../../ops/lengths.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { type Cell, unitsOf } from './cells.ts';
-import { attempt } from './doubt.ts';
+import { attempt, doubt } from './doubt.ts';
 import { Emitter } from './emit.ts';
 import { boundedLengths } from './lengths.ts';
 import { cellOperands } from './operands.ts';
@@ -71,6 +71,7 @@ class Raiser {
   #addCell(cell: Cell): void {
     const [b, found] = [this.#b, this.#found];
     const { x, w, r, bias, peepholes } = cellOperands(b, this.#emit, found, cell, this.#batchOf);
+    if (x.shape.includes(0)) doubt('its input is empty');
     this.#lengths ??= this.#lengthsFor(x);
     const initial = cell.slots.map(({ old }, role) => {
       const piece = found.state.find((one) => one.old === old) as StatePiece;

@@ -78,4 +78,11 @@ const broadcastImplicitly = defineRule('broadcast-implicitly', BROADCASTERS, (no
   return undefined;
 });
 
-export const noOpRules: readonly Rule[] = [dropRepetition, dropPad, dropCast, broadcastImplicitly];
+/** An optional that is made where it is read. */
+const readOptional = defineRule('read-optional', [ops.OptionalHasElement, ops.OptionalGetElement], (node, b) => {
+  const maker = producerOf(node.inputs[0], ops.Optional);
+  const content = maker?.inputs[0];
+  return maker && (node.op === ops.OptionalGetElement ? content : b.scalar('bool', content !== undefined));
+});
+
+export const noOpRules: readonly Rule[] = [readOptional, dropRepetition, dropPad, dropCast, broadcastImplicitly];

@@ -1,5 +1,6 @@
 // Where an operator's ONNX form at some opset is not simply its own operands and attributes.
 
+import { isFloat } from '../../base/dtype.ts';
 import { normalizeAxes } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { FORMER_HAMMING } from '../../codec/onnx/opsets.ts';
@@ -141,10 +142,14 @@ export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
     Reshape({ attrs }, _, opset) {
       if (opset < 14) attrs.delete('allowzero');
     },
-    Clip(_, { inputs }, opset) {
+    Clip(spelling, { inputs, output: { dtype } }, opset) {
+      // ONNX would take the last finite number for a bound that is left out.
+      for (const [i, open] of isFloat(dtype) ? [-Infinity, Infinity].entries() : [])
+        spelling.inputs[i + 1] ??= Tensor.scalar(dtype, open);
       const [min = -Infinity, max = Infinity] = inputs.slice(1).map((bound) => numberIn(bound?.tensor));
       return opset < 11 && !(min <= max) && refuse('the bounds of a Clip cannot cross');
     },
+    TopK: (_, node, opset) => opset < 10 && numberIn(node.input(1).tensor) === 0 && refuse('TopK needs a positive k'),
     STFT: (_, node) => node.input(0).tensor.shape?.length === 2 && refuse('STFT takes three axes'),
     Softmax: lastAxisOnly,
     LogSoftmax: lastAxisOnly,

@@ -243,7 +243,7 @@ const signalWithParts = defineRule('signal-with-parts', ops.STFT, (node, b) =>
 export function olderForms(opset: number): Rule[] {
   const neededBefore: readonly (readonly [opset: number, rule: Rule])[] = [
     [Infinity, signalWithParts],
-    [19, padEveryAxis],
+    [Infinity, padEveryAxis],
     [19, padByWrapping],
     [18, reduceNothing],
     [18, sizeUnevenSplit],

@@ -2,8 +2,7 @@
 
 import { range } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
-import type { Node, Region } from '../../ir/graph.ts';
-import { producerOf } from '../../ir/graph.ts';
+import { isUsed, type Node, producerOf, type Region } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { Extents } from '../../ops/extents.ts';
 import * as ops from '../../ops/index.ts';
@@ -43,6 +42,15 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
   // Its optimiser takes that for an activation, and adds a QuantizeLinear to int32, which does not exist.
   if (op === ops.DequantizeLinear && node.input(0).dtype === 'int32' && producerOf(node.input(0), ops.Cast))
     return 'DequantizeLinear on a narrower type that is cast to int32';
+  // It writes the new statistics over its operands, which other nodes may share.
+  if (node.is(ops.BatchNormalization) && node.attrs.training_mode) return 'BatchNormalization that trains';
+  // It leaves the mask all false.
+  if (op === ops.Dropout && opset < 12 && isUsed(outputs[1])) return 'Dropout with a mask before opset 12';
+  if (op === ops.MeanVarianceNormalization && outputs[0].dtype === 'float16') return `${op.name} on float16`;
+  if (op === ops.HardSwish && outputs[0].dtype === 'float64') return 'HardSwish on float64';
+  if (op.name.endsWith('Window') && outputs[0].dtype === 'float16') return `${op.name} in float16`;
+  // Its optimiser moves a Transpose past a Pad as if every axis had its amounts.
+  if (op === ops.Pad && inputs[3]?.constant && node.input(0).tensor.shape) return 'Pad with axes';
   const pool = node.is(ops.MaxPool) || node.is(ops.AveragePool) || node.is(ops.LpPool) ? node.attrs : undefined;
   if (pool && padsPastWindow(pool)) return `${op.name} with padding as wide as its window`;
   const isMisjudged = node.is(ops.Conv)
@@ -52,6 +60,10 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
   const isPerChannel = op === ops.ConvInteger && inputs[3]?.tensor.shape?.some((size) => size !== 1);
   return isPerChannel ? 'ConvInteger with a zero point for each channel' : undefined;
 }
+
+/** It takes no past keys and values without a place for the present ones. */
+export const isNeededAnyway = ({ op, inputs }: Node, result: number): boolean =>
+  op === ops.Attention && inputs[4] !== undefined && result < 3;
 
 /** The pools have decompositions, which pad for themselves. */
 export const padBeforeConv = defineRule('pad-before-conv', ops.Conv, (node, b) => {

@@ -14,6 +14,7 @@ import { ConstantPool } from './constants.ts';
 import { absorbedByScans, writeIf, writeLoop, writeScan } from './control.ts';
 import { detoured } from './detours.ts';
 import { encodeAttribute, encodeType } from './protos.ts';
+import { isNeededAnyway } from './runtime-gaps.ts';
 import { spell } from './spelling.ts';
 
 /** Hands out each name once. */
@@ -165,7 +166,9 @@ export class GraphWriter {
       spelling.inputs.map((input) => this.nameOf(input)),
     );
     const outputs = node.outputs.map((output, i) =>
-      isUsed(output) || portAt(spelling.signature.outputs, i)?.optional === false ? this.define(output) : '',
+      isUsed(output) || isNeededAnyway(node, i) || portAt(spelling.signature.outputs, i)?.optional === false
+        ? this.define(output)
+        : '',
     );
     const attributes = [...spelling.attrs].map(([name, value]) => encodeAttribute(name, value));
     this.add(spelling.type, inputs, outputs.slice(0, outputs.findLastIndex(Boolean) + 1), { attributes, of: node });

@@ -10,7 +10,6 @@ const STATISTICS = 'random[4], random[4], random[4], float32[4]{0.5, 1, 2, 0.1}'
 describe('normalisations', () => {
   testAgainstOnnxruntime([
     [X, `BatchNormalization(%x, ${STATISTICS}, epsilon=0.01)`],
-    [X, `BatchNormalization(%x, ${STATISTICS}, momentum=0.7, training_mode=true)`, { results: 3 }],
     [X, 'InstanceNormalization(%x, random[4], random[4])'],
     [X, 'GroupNormalization(%x, random[4], random[4], num_groups=2)'],
     [`${X}, %g: float32[H, W], %b: float32[H, W]`, 'LayerNormalization(%x, %g, %b, axis=2)', { results: 3 }],

@@ -1,0 +1,51 @@
+// Where onnxruntime fails on a file that we wrote, though not on its source, and any way round would cost every model.
+// The evidence is gathered each time: the file, read back and interpreted, has to give the right results.
+import { subgraphsOf } from '../../../dist/codec/onnx/schema.js';
+import { allNodes, typesIn } from '../graph/graph.mjs';
+import { hasEmpty, hasNonFinite } from './cases.mjs';
+import { meets } from './stepwise.mjs';
+
+const isNoSquare = ({ type, inputs }) => type === 'Pow' && inputs[1].values?.[0] !== 2;
+
+const nodesOf = ({ node: nodes }) => nodes.flatMap((node) => [node, ...subgraphsOf(node).flatMap(nodesOf)]);
+const holds = (file, types) => nodesOf(file).some(({ op_type }) => types.test(op_type));
+
+/** `when` is given the `source` graph, the `file`'s graph as ONNX has it, the `form`, and the verdict's fields. */
+export const WRITTEN_FAULTS = [
+  {
+    reason: 'a cell that was written out becomes RNN, GRU or LSTM, whose activations take NaN for a number',
+    when: ({ source, file, outcome }) =>
+      outcome === 'wrong' && holds(file, /^(RNN|GRU|LSTM)$/) && meets(source, hasNonFinite),
+  },
+  {
+    reason: 'a cell that was written out becomes GRU or LSTM, which end the process on an empty batch',
+    when: ({ source, file, outcome }) =>
+      outcome === 'crashed' && holds(file, /^(GRU|LSTM)$/) && meets(source, hasEmpty),
+  },
+  {
+    reason: 'a Scan along another axis than the first divides by the size of an empty tensor',
+    when: ({ source, file, detail }) =>
+      detail.includes('SIGFPE') &&
+      nodesOf(file).some(({ attribute }) => attribute.some(({ name }) => /^scan_.*_axes$/.test(name))) &&
+      meets(source, hasEmpty),
+  },
+  {
+    reason: 'its MatMul does not broadcast a batch of 1 to a batch of 0',
+    when: ({ source, detail }) => /MatMul.*cannot broadcast/.test(detail) && meets(source, hasEmpty),
+  },
+  {
+    reason: 'its optimiser moves a factor into the MatMul beside it, as a float32',
+    when: ({ source, file, form, outcome }) =>
+      outcome === 'wrong' && form.optimized && holds(file, /^MatMul$/) && typesIn(source).includes('float64'),
+  },
+  {
+    reason: 'its optimiser takes a formula for a layer normalisation, whatever the exponent of its Pow',
+    when: ({ source, file, form, outcome }) =>
+      outcome === 'wrong' && form.optimized && holds(file, /^ReduceMean$/) && allNodes(source).some(isNoSquare),
+  },
+  {
+    reason: 'its optimiser puts -1 for a size that a Reshape computes, which an empty tensor cannot settle',
+    when: ({ source, form, detail }) =>
+      form.optimized && /requested shape:\{[^}]*-1/.test(detail) && meets(source, hasEmpty),
+  },
+];

@@ -10,7 +10,7 @@ import { boundSteps } from '../passes/loops/step-bound.ts';
 import { flushDenormalStates } from '../passes/lowering/denormals.ts';
 import { checkFedSizes, fixOperandLengths } from '../passes/lowering/fed-sizes.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
-import { widenHalves } from '../passes/lowering/halves.ts';
+import { roundInPlace, widenHalves } from '../passes/lowering/halves.ts';
 import { integerProductRules, pairingRules } from '../passes/lowering/integers.ts';
 import { permuteColumns } from '../passes/lowering/permutations.ts';
 import { widenRoundedFunctions } from '../passes/lowering/rounded-functions.ts';
@@ -84,7 +84,7 @@ const lowering = (model: Model, options: ModuleOptions): Pass[] => [
   canonicalize(integerProductRules),
   toPrimitives,
   hoistPerStepWork,
-  canonicalize([...folding, ...structureRules, permuteColumns]),
+  canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace]),
   mergeDuplicates,
   toPrimitives,
   flushDenormalStates,

@@ -58,3 +58,22 @@ export const POWERS_OF_TWO: Minifloat = {
     return Number.isNaN(bits) ? 255 : Math.min(bits, saturate ? 254 : 255);
   },
 };
+
+/** Each number as the nearest that float16 or bfloat16 holds. It takes a fraction of the time of encoding and decoding. */
+export function roundedToHalves(numbers: Float32Array, dtype: 'float16' | 'bfloat16'): Float32Array {
+  const rounded = numbers.slice();
+  const bits = new Int32Array(rounded.buffer);
+  const dropped = dtype === 'float16' ? 13 : 16;
+  for (let i = 0; i < bits.length; i++) {
+    const size = Math.abs(numbers[i]);
+    if (dtype === 'float16' && size < 2 ** -14) {
+      // At 0.75, float32 has the spacing of the smallest float16.
+      rounded[i] = Math.sign(numbers[i]) * (Math.fround(size + 0.75) - 0.75);
+    } else if (dtype === 'float16' && size >= 65520) {
+      rounded[i] *= Infinity;
+    } else if (!Number.isNaN(size)) {
+      bits[i] = ((bits[i] + (1 << (dropped - 1)) - 1 + ((bits[i] >> dropped) & 1)) >> dropped) << dropped;
+    }
+  }
+  return rounded;
+}

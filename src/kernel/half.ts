@@ -10,6 +10,8 @@ interface Half {
   /** Both take or give the sixteen bits in an int32. */
   widen(bits: Expr): Expr;
   narrow(x: Expr): Expr;
+  /** Both at once, in far fewer steps. */
+  round(x: Expr): Expr;
 }
 
 /** Drops the low bits of a float32's pattern, with ties going to even. */
@@ -20,6 +22,7 @@ const HALVES: Partial<Record<DType, Half>> = {
   bfloat16: {
     widen: (bits) => asFloat(e.shl(bits, 16)),
     narrow: (x) => e.select(e.eq(x, x), rounded(asBits(x), 16), 0x7fc0),
+    round: (x) => e.select(e.eq(x, x), asFloat(e.shl(rounded(asBits(x), 16), 16)), x),
   },
   float16: {
     widen(bits) {
@@ -37,10 +40,21 @@ const HALVES: Partial<Record<DType, Half>> = {
       );
       return e.or(e.select(e.eq(x, x), magnitude, 0x7e00), e.and(e.shr(asBits(x), 16), 0x8000));
     },
+    round(x) {
+      const size = e.min(e.abs(x), 65536);
+      // In a sum with this power of two, float32 has just the digits of float16 left for `size`.
+      const large = e.mul(asFloat(e.and(asBits(e.max(size, 2 ** -14)), 0x7f800000)), 2 ** 13);
+      const nearest = e.sub(e.add(size, large), large);
+      const magnitude = e.select(e.le(65536, nearest), e.literal('float32', Infinity), nearest);
+      return asFloat(e.or(asBits(magnitude), e.and(asBits(x), -(2 ** 31))));
+    },
   },
 };
 
 export const isHalf = (dtype: DType): boolean => dtype in HALVES;
+
+/** The nearest float32 that one of these types holds. */
+export const roundToHalf = (x: Expr, dtype: DType): Expr => HALVES[dtype]?.round(x) ?? x;
 
 /** `e.cast`, for these types too. */
 export function convert(x: Expr, to: DType): Expr {

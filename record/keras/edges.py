@@ -148,6 +148,30 @@ def defaults(k):
     ]
 
 
+def surprises(k):
+    """What Keras does by accident, and a model that it trained relies on."""
+    L = k.layers
+    ids, x = k.Input((6,), dtype="int32", name="ids"), k.Input((6, 3), name="padded")
+    words = L.Embedding(9, 3, mask_zero=True)(ids)
+    outputs = [
+        L.Bidirectional(L.SimpleRNN(2, return_sequences=True, unroll=True))(words),
+        L.GlobalAveragePooling1D()(L.SimpleRNN(2, return_sequences=True)(x, mask=ids > 4)),
+        L.MultiHeadAttention(1, 2, dtype="float64")(words, L.Dense(2)(x)),
+        L.TimeDistributed(L.Dense(2, dtype="float64"))(x),
+        L.TimeDistributed(L.ReLU(), dtype="float64")(x),
+    ]
+    if not is_3(k):
+        return [ids, x], [*outputs, L.LayerNormalization([2, 1])(x)]
+    outputs.append(L.SimpleRNN(2, go_backwards=True, zero_output_for_mask=True, unroll=True)(words))
+    return [ids, x], [*outputs, L.Activation("sparsemax")(x), L.GroupQueryAttention(2, 2, 1)(x, x)]
+
+
+def bare_layers(k):
+    """Layers that save as little in an .h5 file as a function does."""
+    x = k.Input((2, 3), name="x")
+    return [x], [k.layers.Discretization([0.0, 1.0])(k.layers.SpatialDropout1D(0.5)(x))]
+
+
 def training(k):
     """Keras 3.16 lets training=True hold for later layers, in the order in which it takes them."""
     L = k.layers

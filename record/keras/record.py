@@ -192,12 +192,14 @@ def main():
         record(build.__name__, build, traced=True)
     record("promotions", edges.promotions if models.is_3(k) else edges.tf_promotions)
     record("handed_masks", edges.handed_masks, kept=GAPS)
+    record("surprises", edges.surprises, kept=GAPS)
     record("training", edges.training, kept=GAPS)
     if models.is_3(k):
         record("stack_apart", edges.masked_stack, "json", GAPS, "keras-files")
         record("sequential_apart", lambda k: edges.masked_stack(k, True), "json", GAPS, "keras-files")
         record("attention_apart", edges.attended_masks, "json", GAPS, "keras-files")
         record("cut", edges.cut, kept=GAPS, family="keras-files")
+        record("bare_layers", edges.bare_layers, "h5")
         record_noise()
         options = {"assumeRightPadded": True}
         record("right_padded", models.masked_recurrences, kept=PREFIXES, options=options, expect=FUSED)

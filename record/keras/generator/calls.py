@@ -11,8 +11,8 @@ UNARY_3 = """absolute arcsin arccos arctan arcsinh arccosh arctanh log2 log10 is
 UNARY_2 = "asin acos atan asinh acosh atanh is_nan is_inf is_finite log_sigmoid"
 BINARY = """add subtract multiply divide divide_no_nan maximum minimum equal not_equal less less_equal greater
     greater_equal logical_and logical_or logical_xor"""
-BINARY_3 = "true_divide power floor_divide mod arctan2"
-BINARY_2 = "truediv pow floordiv floormod atan2 squared_difference multiply_no_nan"
+BINARY_3 = "true_divide floor_divide mod arctan2"
+BINARY_2 = "truediv floordiv floormod atan2 squared_difference multiply_no_nan"
 
 
 def unary(c):
@@ -25,9 +25,18 @@ def unary(c):
 def binary(c):
     x, y = c.pick(*[(c.x, c.operand())] * 3, (c.operand(), c.x))
     if c.chance(0.3):
-        return f"({x!r}) {c.word('+ - * / // % ** < >= == !=')} ({y!r})"
+        return f"({x!r}) {c.word('+ - * / // % < >= == !=')} ({y!r})"
     name = f"o.{c.word(f'{BINARY} {BINARY_3}')}" if c.is_3 else f"tf.math.{c.word(f'{BINARY} {BINARY_2}')}"
     return f"{name}({x!r}, {y!r})"
+
+
+def power(c):
+    """Integers stay small, since onnxruntime saturates where Keras wraps."""
+    tensors = [c.x, c.like()]
+    if any("int" in y.data.dtype.name and abs(y.data.astype(float)).max() > 8 for y in tensors):
+        return None
+    x, y = c.rng.sample([c.x, c.pick(tensors[1], 0, 1, 2, 3, -1, 2.0, 0.5, -1.5)], 2)
+    return c.pick(f"({x}) ** ({y})", f"{'o.power' if c.is_3 else 'tf.pow'}({x}, {y})")
 
 
 def reduction(c):
@@ -101,7 +110,7 @@ def shared_call(c):
 def keras_call(c):
     x, axis, y = c.x, c.axis(), c.like()
     along = c.some(axis=[axis, None])
-    resizing = c.some(interpolation=["nearest", "bilinear", "bicubic"])
+    resizing = c.some(interpolation=c.methods("bicubic"))
     return c.pick(
         *[f"{c.word('softmax log_softmax')}({x}{c.some(axis=[axis, None, c.axes()])})"] * 2,
         f"{c.word('leaky_relu elu celu hard_shrink soft_shrink')}({x}{c.pick('', ', 0.25', ', 2.0')})",
@@ -113,7 +122,7 @@ def keras_call(c):
         f"{c.word('cumsum cumprod')}({x}{along}{c.some(dtype=[c.dtype()])})",
         f"{'max' if c.overflows('prod') else 'prod'}({x}, {axis}, dtype='{c.dtype()}')",
         f"count_nonzero({x}{c.some(axis=[axis, c.axes()])})",
-        f"moments({x}, {c.axes()}{c.some(keepdims=FLAG)})",
+        f"{'max' if c.overflows('moments') else 'moments'}({x}, {c.axes()}{c.some(keepdims=FLAG)})",
         f"top_k({x}, {c.count()})",
         f"concatenate({[x, y]}{c.some(axis=[axis])})",
         f"append({x}, {y}{along})",
@@ -169,4 +178,6 @@ def shaped(c):
 
 
 def any_function(c):
-    return c.pick(*[unary] * 3, *[binary] * 4, *[reduction] * 2, *[casting] * 2, *[shaped] * 8, norm, subscript)(c)
+    return c.pick(*[unary] * 3, *[binary] * 4, *[reduction] * 2, *[casting] * 2, *[shaped] * 8, norm, power, subscript)(
+        c
+    )

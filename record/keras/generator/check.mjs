@@ -72,7 +72,8 @@ async function check({ path, options, inputs, outputs, tolerance, version, loads
     return load(path, { ...options, kerasVersion: version });
   });
   const feeds = Object.fromEntries(inputs.map(([name, x]) => [name, toOutput(x)]));
-  if (model.outputs.length !== outputs.length) throw new Verdict('wrong', `${model.outputs.length} outputs`);
+  const count = model.outputs.filter(({ name }) => !name.startsWith('state_out.')).length;
+  if (count !== outputs.length) throw new Verdict('wrong', `there are ${count} outputs`);
   let refusal;
   for (const [engine, run] of Object.entries(ENGINES)) {
     try {

@@ -102,10 +102,18 @@ class Chooser:
             return True
         return np.iinfo(dtype).min <= float(self.x.data.min()) and float(self.x.data.max()) <= np.iinfo(dtype).max
 
+    def methods(self, *inexact):
+        """Ways to resize. The `inexact` ones sum in an order of their own, which would show in integers."""
+        return ["nearest", "bilinear", *inexact * ("float" in self.x.data.dtype.name)]
+
     def overflows(self, name):
-        """Whether the integers of `x` may `sum` or `prod` past int32, where onnxruntime saturates and Keras wraps."""
+        """Whether the integers of `x` may take a reduction past int32, where onnxruntime saturates and Keras wraps."""
         sizes = np.abs(self.x.data.astype(float))
-        bits = {"sum": np.log2(sizes.sum() + 1), "prod": np.log2(np.maximum(sizes, 1)).sum()}.get(name, 0)
+        bits = {
+            "sum": np.log2(sizes.sum() + 1),
+            "moments": 2 * np.log2(sizes.sum() + 1),
+            "prod": np.log2(np.maximum(sizes, 1)).sum(),
+        }.get(name, 0)
         return "int" in self.x.data.dtype.name and bits >= 31
 
     def dtype(self):

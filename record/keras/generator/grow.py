@@ -44,7 +44,7 @@ def agree(got, want, tolerance):
     return np.allclose(got, want, tolerance, tolerance * max(size_of(want), 1), equal_nan=True)
 
 
-def draw_data(rng, dims, dtype, is_half):
+def draw_data(rng, dims, dtype, is_small):
     numbers = np.random.default_rng(rng.getrandbits(32))
     if dtype == "bool":
         return numbers.random(dims) < 0.6
@@ -52,7 +52,7 @@ def draw_data(rng, dims, dtype, is_half):
         data = numbers.normal(size=dims) if rng.random() < 0.5 else numbers.integers(-12, 13, dims) / 4
     else:
         limits = np.iinfo(dtype)
-        low, high = rng.choice([(0, 6), (0, 6), (-6, 6), (0, 255), (limits.min, limits.max)][: 3 if is_half else 5])
+        low, high = rng.choice([(0, 6), (0, 6), (-6, 6), (0, 255), (limits.min, limits.max)][: 3 if is_small else 5])
         data = numbers.integers(max(low, limits.min), min(high, limits.max), dims, dtype, endpoint=True)
     # Steps of zeros, for masks to find.
     kept = numbers.random(dims[:2]) < rng.choice([0.7, 1])
@@ -67,7 +67,7 @@ def draw_feeds(rng, count, is_masked, is_half):
     for index in range(count):
         rank = len(dims) - (len(dims) > 2 and rng.random() < (0.5 if is_masked else 0.1))
         dtype = "int32" if is_masked and rank == 2 and rng.random() < 0.7 else weighted(rng, INPUT_TYPES)
-        feeds.append(Feed(f"x{index}", tuple(shape[:rank]), draw_data(rng, dims[:rank], dtype, is_half)))
+        feeds.append(Feed(f"x{index}", tuple(shape[:rank]), draw_data(rng, dims[:rank], dtype, is_half or is_masked)))
     return feeds
 
 
@@ -153,7 +153,7 @@ def grow(k, seed):
 
     def again(choose):
         earlier = choose.pick(*growth.steps or [None])
-        if earlier and earlier.is_plain:
+        if earlier and earlier.is_plain and "int" not in earlier.layer:
             return Step(f"f({choose.x})", (choose.x.name,), earlier.layer, earlier.seed)
 
     for feed in feeds if is_masked else []:

@@ -38,7 +38,8 @@ def spatial_rank(c):
 
 def given_mask(c, dims, name="mask"):
     """Now and then, a mask that the call names: a tensor of any type, or a constant."""
-    masks = [y for y in c.known if y.data.shape == dims]
+    # A mask of floats may be multiplied by 1e9, so it must be exact.
+    masks = [y for y in c.known if y.data.shape == dims and (y.name[0] == "x" or "float" not in y.data.dtype.name)]
     if c.chance(0.05):
         return f", {name}=tf.constant({c.array(1, *dims[1:], dtypes=['int32'])} > 1)"
     return f", {name}={c.pick(*masks)}" if masks and c.chance(0.4) else ""
@@ -99,6 +100,8 @@ def convolution(c):
 
 
 def average(c):
+    if c.overflows("sum"):
+        return None
     options = c.some(keepdims=FLAG, data_format=LAYOUTS)
     return layer(c, "GlobalAveragePooling1D", options, f"{c.x}{given_mask(c, c.dims[:2])}")
 
@@ -143,7 +146,7 @@ def merge(c):
 def reshaping(c):
     rank, layout = spatial_rank(c), c.some(data_format=LAYOUTS)
     margins = c.pick(c.count(0, 2), tuple(c.counts(2, 0, 2) for _ in range(rank)) if rank > 1 else c.counts(2, 0, 2))
-    method = c.some(interpolation=["nearest", "bilinear", "bicubic"]) * (rank == 2)
+    method = c.some(interpolation=c.methods("bicubic")) * (rank == 2)
     return c.pick(
         layer(c, "Reshape", c.pick((-1,), (-1, c.dims[-1]), (1, -1, 1), c.dims[:0:-1]), integers=True),
         layer(c, "Flatten", layout),
@@ -235,15 +238,8 @@ def imaging(c):
     fit = c.pick("", "", ", crop_to_aspect_ratio=True", ", pad_to_aspect_ratio=True, fill_value=1.5")
     augmentation = c.pick(("RandomFlip", ""), ("RandomRotation", 0.2), ("RandomContrast", 0.2), ("RandomCrop", size))
     return c.pick(
-        *[
-            layer(
-                c,
-                "Resizing",
-                size + c.some(interpolation=["nearest", "bilinear", "bicubic", "area"]) + fit,
-                integers=True,
-            )
-        ]
-        * 2,
+        layer(c, "Resizing", size + c.some(interpolation=["nearest", "bilinear"]) + fit, integers=True),
+        layer(c, "Resizing", size + c.some(interpolation=["nearest", "bicubic", "area"]) + fit),
         layer(c, "CenterCrop", size, integers=True),
         layer(c, "AutoContrast", c.some(value_range=[(0, 1)])),
         None if c.trains else layer(c, *augmentation, integers=True),

@@ -51,12 +51,30 @@ def predict(model, recipe, traced):
     return [np.asarray(y) for y in run(*(tf.constant(feed.data) for feed in recipe.feeds))]
 
 
+def output_names(k, model, form):
+    if form == "export" and not hasattr(k, "ops"):
+        return getattr(model, "output_names", None) or [model.layers[-1].name]
+    return [f"output_{i}" for i in range(len(model.outputs))]
+
+
+def served(path, inputs, outputs):
+    """A SavedModel's signature, to be called as the model is."""
+    loaded = tf.saved_model.load(str(path))
+
+    def call(given, training):
+        results = loaded.signatures["serving_default"](**dict(zip(inputs, tf.nest.flatten(given), strict=True)))
+        return [results[name] for name in outputs]
+
+    return call
+
+
 def save(k, model, folder, form):
     """Gives the file's name, the options that load it, and a way for Keras to load it."""
     is_3 = hasattr(k, "ops")
     if form == "export":
         model.export(str(folder / "model")) if is_3 else tf.saved_model.save(model, str(folder / "model"))
-        return "model", {"signature": "serving_default"}, lambda: model
+        ports = [x.name for x in model.inputs], output_names(k, model, form)
+        return "model", {"signature": "serving_default"}, lambda: served(folder / "model", *ports)
     if form != "json":
         model.save(folder / f"model.{form}")
         return f"model.{form}", {}, lambda: k.models.load_model(folder / f"model.{form}", compile=False)
@@ -81,7 +99,7 @@ def record(k, recipe, folder):
         name, options, load = save(k, model, folder, recipe.form)
     with dropped_as("Keras cannot run it"):
         results = predict(model, recipe, traced=True)
-    tolerance = tolerance_of(recipe)
+    tolerance, names = tolerance_of(recipe), output_names(k, model, recipe.form)
     # A file that Keras cannot load still describes the model.
     loads = False
     with contextlib.suppress(Exception):
@@ -90,9 +108,6 @@ def record(k, recipe, folder):
         again = predict(model, recipe, traced=False)
     if len(again) != len(results) or not all(agree(*pair, tolerance / 2) for pair in zip(again, results, strict=True)):
         raise Dropped("Keras gives two answers")
-    names = [f"output_{i}" for i in range(len(results))]
-    if recipe.form == "export" and not hasattr(k, "ops"):
-        names = model.output_names
     sets = [({feed.name: feed.data for feed in recipe.feeds}, dict(zip(names, results, strict=True)))]
     version = importlib.metadata.version(k.__name__)
     write_case(

@@ -138,4 +138,6 @@ class Recipe:
             is_shared = sum(other.seed == step.seed for other in self.steps) > 1
             notes = "  # nested" * (step in self.nested) + "  # shared" * is_shared
             lines.append(f"{', '.join(step.results)} = {call}{notes}")
-        return "\n".join([*lines, f"# {self.form}{', Sequential' * self.sequential}: {', '.join(self.outputs)}"])
+        return "\n".join(
+            [*lines, f"# {self.form}{', stacks as Sequential' * self.sequential}: {', '.join(self.outputs)}"]
+        )

@@ -1,6 +1,8 @@
 // One call to one layer: what its converter is given.
 import { type DType, isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
+import { roundedToHalves } from '../../base/minifloat.ts';
+import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { producerOf, type Value } from '../../ir/graph.ts';
 import { formatShape } from '../../ir/types.ts';
@@ -68,12 +70,14 @@ export class Call {
   readonly arguments: Arguments<Flow>;
   /** The tensors of the first argument. */
   readonly flows: readonly Flow[];
+  /** Whether Keras casts the first of them, and so makes a new tensor. */
+  readonly castsFirst: boolean;
   /** The type that Keras computes the layer in. */
   readonly policy: DType;
   /** The floats that we compute it in. Under a 16-bit policy, inputs, weights and results are rounded. */
   readonly dtype: DType;
   readonly training: boolean;
-  /** The type of the float results, where a layer that serves as the activation has a policy of its own. */
+  /** The type of the float results where it is not the policy's, as after an activation that has its own. */
   resultType?: DType;
   readonly #kind: LayerKind;
   #converts = false;
@@ -96,6 +100,7 @@ export class Call {
     const positional = this.arguments.args.slice(1).map((arg, i) => [names[i] ?? `argument ${i + 2}`, arg] as const);
     this.keywords = new Attributes([...positional, ...Object.entries(this.arguments.kwargs)]);
     this.flows = leavesOf(this.arguments.args[0], Flow);
+    this.castsFirst = this.flows[0] !== leavesOf(given.args[0], Flow)[0];
     this.training = this.context.phase.training;
   }
 
@@ -173,7 +178,16 @@ export class Call {
     return this.flows.map((flow, i) => this.maskIn(named[i]) ?? flow.mask);
   }
 
-  /** The same, as bools. */
+  /** The masks from which those of the results follow. Until 3.10, Keras 3 leaves out one that the call names. */
+  get inheritedMasks(): (Value | undefined)[] {
+    const { givenMasks, flows, writer } = this;
+    // The first versions of Keras 3 lose the masks of a list.
+    if (flows.length > 1 && givenMasks.some(Boolean) && writer.since(3) && !writer.since(3, 4)) return [];
+    const isNamed = givenMasks.some((mask, i) => mask !== flows[i].mask);
+    return isNamed && writer.since(3) && !writer.since(3, 11) ? flows.map(({ mask }) => mask) : givenMasks;
+  }
+
+  /** The given masks, as bools. */
   get masks(): (Value | undefined)[] {
     return this.givenMasks.map((mask) => mask && ops.castTo(this.b, mask, 'bool'));
   }
@@ -208,8 +222,11 @@ export class Call {
       fail('invalid-model', `'${name}' has the shape ${has}, and the layer needs ${needs}`, { hint });
     }
     if (!isFloat(policy)) fail('unsupported', `weights are not supported under the policy '${policy}'`);
-    const isRounded = isHalf(policy) && !this.#kind.keepsWeights && !this.#skipsRounding();
-    const used = isRounded ? ops.castTensor(ops.castTensor(tensor, policy), dtype) : tensor;
+    const isRounded =
+      isHalf(policy) && tensor.dtype === 'float32' && !this.#kind.keepsWeights && !this.#skipsRounding();
+    const used = isRounded
+      ? new Tensor(dtype, tensor.dims, () => roundedToHalves(tensor.data as Float32Array, policy))
+      : tensor;
     return ops.castTo(b, b.constant(used, `${layer.path}/${name}`), dtype);
   }
 
@@ -245,7 +262,7 @@ export class Call {
     const rounds = isHalf(this.policy) && !isFunction && !isWrapper && this.#followsPolicy();
     const dtype = this.resultType ?? (rounds ? this.policy : undefined);
     return results.map((result) => {
-      const flow = result instanceof Flow ? result : new Flow(result, keepsMask ? this.givenMasks[0] : undefined);
+      const flow = result instanceof Flow ? result : new Flow(result, keepsMask ? this.inheritedMasks[0] : undefined);
       if (!dtype || flow.value.dtype !== this.dtype || this.flows.includes(flow)) return flow;
       return new Flow(ops.castTo(this.b, flow.value, dtype), flow.mask);
     });

@@ -56,9 +56,12 @@ export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {
   if (!isBuiltIn || isAmbiguous) return unknown;
   if (FUNCTION_LAYERS.includes(className))
     return lookUp(TF_FUNCTIONS, config.function) ?? `the function tf.${config.function} is not supported`;
-  if (isOperation(spec, writer))
-    return lookUp(KERAS_OPERATIONS, className) ?? `the operation '${className}' is not supported`;
   const kind = lookUp(LAYERS, className);
+  if (isOperation(spec, writer)) {
+    const operation = lookUp(KERAS_OPERATIONS, className);
+    // A few layers save as little as an operation does.
+    if (operation || !kind || 'module' in entry) return operation ?? `the operation '${className}' is not supported`;
+  }
   if ('module' in entry) return kind ?? `the layer '${className}' is not supported`;
   const sign = kind && signOfCustomClass(spec, writer);
   return sign ? `${unknown}: ${sign}` : (kind ?? unknown);

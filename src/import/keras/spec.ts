@@ -25,7 +25,9 @@ export function specOf(entry: Json | undefined): LayerSpec {
   if (!isJsonObject(config)) return malformed(`a ${entry.class_name} has no config`);
   const name = entry.name ?? config.name ?? '';
   if (typeof name !== 'string') return malformed(`the name of a ${entry.class_name} is not text`);
-  return { className: entry.class_name, name, config, entry };
+  // Some versions save this layer under its public name, and its weights under that of its class.
+  const className = entry.class_name === 'GroupQueryAttention' ? 'GroupedQueryAttention' : entry.class_name;
+  return { className, name, config, entry };
 }
 
 /** Keras's own rule, by which a `.keras` file names each layer's weights after its class. */

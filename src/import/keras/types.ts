@@ -29,7 +29,7 @@ export function policyOf(spec: LayerSpec): DType | undefined {
 export const storedTypeOf = (spec: LayerSpec): DType =>
   namedType(policyName(spec)?.replace(/^mixed_.*/, 'float32') ?? 'float32');
 
-export const isHalf = (dtype: DType): boolean => isFloat(dtype) && DTYPES[dtype].bits === 16;
+export const isHalf = (dtype: DType): dtype is 'float16' | 'bfloat16' => dtype === 'float16' || dtype === 'bfloat16';
 
 /** A formula over 16-bit floats is worked out in float32, and rounded once. */
 export const widenHalf = (b: Builder, x: Value): Value => (isHalf(x.dtype) ? ops.castTo(b, x, 'float32') : x);

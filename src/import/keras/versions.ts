@@ -1,6 +1,6 @@
 // Which versions of Keras may have written an architecture that does not say.
 import { range } from '../../base/arrays.ts';
-import { fail } from '../../base/errors.ts';
+import { fail, isError } from '../../base/errors.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../codec/json.ts';
 import { Writer } from './spec.ts';
 
@@ -87,6 +87,16 @@ export function possibleVersions({ architecture, named, ofWeights, given }: Evid
   return release && releases.includes(release) ? [ofWeights] : releases;
 }
 
+/** A version under which the model cannot be read differs from one under which it can. */
+function orReason(read: () => string): string {
+  try {
+    return read();
+  } catch (error) {
+    if (isError(error, 'ill-typed', 'invalid-model')) return error.reason;
+    throw error;
+  }
+}
+
 /**
  * Fails unless the model reads the same under each of the `versions`. `read` gives its graph as text. Only a version
  * at which a reading turned can differ from the one before, so the others are not tried.
@@ -98,7 +108,7 @@ export function checkVersionsAgree(versions: readonly string[], used: Writer, re
   for (const version of versions) {
     if (readings.size > 0 && !turns.has(version)) continue;
     const writer = new Writer(version, used.backend);
-    const reading = read(writer);
+    const reading = orReason(() => read(writer));
     if (readings.size > 0 && !readings.has(reading)) {
       const span = `${versions[0]} to ${versions.at(-1)}`;
       fail(

@@ -34,6 +34,14 @@ const counted = (f: Operands) => (f.x.dtype === 'bool' ? f.tensor('x', 'int32') 
 
 const pairOf = (f: Operands) => f.promoted(['x', 'y'], { weak: false });
 
+/** Until 3.10, no type means float32. */
+function convert(f: Operands) {
+  const off = { refuse: true, unless: false } as const;
+  f.settings.apply({ sparse: off, ragged: off });
+  const isDefault = !f.has('dtype') && f.x.dtype !== 'float32' && !f.call.writer.since(3, 11);
+  return isDefault ? f.tensor('x', 'float32') : shared.cast(f);
+}
+
 function absolute(f: Operands) {
   const { kind } = DTYPES[f.x.dtype];
   return kind === 'uint' || kind === 'bool' ? f.unchanged : f.tf('Abs', [f.x]);
@@ -196,7 +204,7 @@ export const KERAS_OPERATIONS: LayerKinds = {
   }),
   Einsum: einsum,
   Cast: define('x dtype', shared.cast),
-  ConvertToTensor: define('x dtype', shared.cast),
+  ConvertToTensor: define('x dtype sparse ragged', convert),
   StopGradient: define('x:variable', (f) => f.x),
   Copy: define('x', (f) => f.x),
   Clip: define('x low:x_min high:x_max', shared.clip),

@@ -9,6 +9,7 @@ import * as ops from '../../../ops/index.ts';
 import { showValue } from '../../kit/attributes.ts';
 import { notEqual } from '../../kit/formulas.ts';
 import { unitLength } from '../layers/normalizations.ts';
+import { someAxes } from '../layers/settings.ts';
 import type { Implementation } from './operands.ts';
 
 const extreme = (order: number) => (order > 0 ? ops.ReduceMax : ops.ReduceMin);
@@ -35,7 +36,7 @@ function matrixNorm(b: Builder, x: Value, [rows, columns]: readonly number[], or
 export const norm: Implementation = (f) => {
   const { b, settings } = f;
   const x = isInteger(f.x.dtype) && !f.call.writer.since(3) ? f.x : f.real;
-  const axes = normalizeAxes(f.ints('axis', range(x.rank)), x.rank);
+  const axes = normalizeAxes(someAxes(f.ints('axis', range(x.rank))), x.rank);
   const isMatrix = axes.length === 2 && (f.has('axis') || f.call.writer.since(3));
   const order = settings.raw('ord') ?? 'euclidean';
   const isEuclidean = order === 'euclidean' || order === 'fro';
@@ -46,7 +47,7 @@ export const norm: Implementation = (f) => {
 
 export const normalize: Implementation = (f) => {
   const { b, real: x, settings } = f;
-  const axes = normalizeAxes(f.isNone('axis') ? range(x.rank) : f.ints('axis', [-1]), x.rank);
+  const axes = normalizeAxes(f.isNone('axis') ? range(x.rank) : someAxes(f.ints('axis', [-1])), x.rank);
   const order = settings.int('order', 2);
   const epsilon = settings.float('epsilon', 1e-7);
   // Until 3.5 it goes through `norm`, to which the order 2 of a matrix is not its length.

@@ -16,7 +16,7 @@ import { EXPORT_HINT } from '../network.ts';
 import type { Writer } from '../spec.ts';
 import { floatType, policyOf } from '../types.ts';
 import { multipliedBy } from './masks.ts';
-import { intsOf } from './settings.ts';
+import { intsOf, someAxes } from './settings.ts';
 
 type Formula = (b: Builder, x: Value) => Value;
 
@@ -35,11 +35,26 @@ const fusable = (name: string, alpha?: number, beta?: number): Activation => {
 const formula = (apply: Formula): Activation => ({ apply });
 const direct = (op: AnyOp) => formula((b, x) => b.node(op, [x]).output);
 
-/** Projects onto the simplex: takes away the threshold above which the entries sum to 1. */
-function sparsemax(b: Builder, x: Value): Value {
+/** The entries from the largest down, their running sums, and the threshold that would keep each and those before it. */
+function ranked(b: Builder, x: Value) {
   const [sorted] = b.ops(ops.TopK, [x, ops.vectorOf(b, [sizeAt(b, x, -1)])]);
   const counts = ops.castTo(b, b.op(ops.Add, [countTo(b, sizeAt(b, x, -1)), 1]), x.dtype);
-  const thresholds = b.op(ops.Div, [b.op(ops.Sub, [b.op(ops.CumSum, [sorted, -1]), 1]), counts]);
+  const sums = b.op(ops.CumSum, [sorted, -1]);
+  return { sorted, sums, thresholds: b.op(ops.Div, [b.op(ops.Sub, [sums, 1]), counts]) };
+}
+
+/** Until 3.15, Keras adds up the running sums in place of the entries. */
+const OLD_SPARSEMAX = formula((b, x) => {
+  const { sorted, sums, thresholds } = ranked(b, x);
+  const support = b.op(ops.Greater, [sorted, thresholds]);
+  const total = b.op(ops.ReduceSum, [multipliedBy(b, sums, support), [-1]]);
+  const count = b.op(ops.ReduceSum, [ops.castTo(b, support, x.dtype), [-1]]);
+  return b.op(ops.Relu, [b.op(ops.Sub, [x, b.op(ops.Div, [b.op(ops.Sub, [total, 1]), count])])]);
+});
+
+/** Projects onto the simplex: takes away the threshold above which the entries sum to 1. */
+function sparsemax(b: Builder, x: Value): Value {
+  const { thresholds } = ranked(b, x);
   return b.op(ops.Relu, [b.op(ops.Sub, [x, b.op(ops.ReduceMax, [thresholds, [-1]])])]);
 }
 
@@ -92,6 +107,7 @@ const OLD_HARD_SIGMOID = fusable('HardSigmoid', 0.2, 0.5);
 
 export function namedActivation(name: string, writer: Writer): Activation {
   if (name === 'hard_sigmoid' && !writer.since(3)) return OLD_HARD_SIGMOID;
+  if (name === 'sparsemax' && writer.since(3) && !writer.since(3, 16)) return OLD_SPARSEMAX;
   // TensorFlow's own functions were saved under their inner names.
   const plain = name.replace(/_v2$/, '');
   if (Object.hasOwn(ACTIVATIONS, plain)) return ACTIVATIONS[plain];
@@ -190,7 +206,7 @@ export function hideShares({ b, writer }: Call, shares: Value, mask: Value | und
 }
 
 export function softmaxOver(b: Builder, x: Value, axes: readonly number[], op = ops.Softmax): Value {
-  if (axes.length === 1) return b.op(op, [x], { axis: axes[0] });
+  if (someAxes(axes).length === 1) return b.op(op, [x], { axis: axes[0] });
   const shifted = b.op(ops.Sub, [x, b.op(ops.ReduceMax, [x, axes])]);
   const powers = b.op(ops.Exp, [shifted]);
   const total = b.op(ops.ReduceSum, [powers, axes]);
@@ -225,7 +241,8 @@ export const ACTIVATION_LAYERS: LayerKinds = {
     call(call) {
       const { b, givenMasks, config, layer, writer } = call;
       const [mask] = givenMasks;
-      const scores = hideScores(b, asFloats(call), mask, replacesScores(call, 'robust_masking', mask));
+      const x = mask && !isFloat(call.x.dtype) ? ops.castTo(b, call.x, 'float32') : asFloats(call);
+      const scores = hideScores(b, x, mask, replacesScores(call, 'robust_masking', mask));
       const isAll = layer.spec.config.axis === null && writer.since(2, 14);
       const axes = isAll ? range(scores.rank) : intsOf(config, 'axis', [-1]);
       // Over a list of axes Keras takes this form, which differs where every score is hidden.

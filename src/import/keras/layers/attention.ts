@@ -43,12 +43,6 @@ function pairwise(b: Builder, query: Value, key: Value, scale?: Value): Value {
 
 const sumLast = (b: Builder, x: Value) => b.op(ops.ReduceSum, [x, [-1]], { keepdims: false });
 
-/** Integers take the type of the other operands, or of the weights. */
-function operandsOf({ b, inputs, dtype, layer }: Call): Value[] {
-  const hasFloats = layer.variables.length > 0 || inputs.some((x) => isFloat(x.dtype));
-  return inputs.map((x) => ops.castTo(b, x, hasFloats ? dtype : 'float32'));
-}
-
 const singleHead = (
   variables: LayerKind['variables'],
   score: (call: Call, query: Value, key: Value) => Value,
@@ -58,7 +52,8 @@ const singleHead = (
   call(call) {
     const { b, config, keywords, writer } = call;
     if (call.flows.length < 2) malformed('attention needs a query and a value');
-    const [query, value, key = value] = operandsOf(call);
+    const [query, value, key = value] = call.inputs;
+    if (!call.inputs.every((x) => isFloat(x.dtype))) fail('unsupported', 'attention over integers is not supported');
     const [queryMask] = call.givenMasks;
     const [, valueMask] = call.masks;
     config.ignore('use_scale');
@@ -72,7 +67,7 @@ const singleHead = (
     const weights = dropout(call, replaces ? multipliedBy(b, shares, mask) : shares, rateOf(call, 'dropout'));
     const mixed = b.op(ops.MatMul, [weights, value]);
     const rows = queryMask && unsqueeze(b, asWeights(call, queryMask), [-1]);
-    const y = new Flow(rows ? multipliedBy(b, mixed, rows) : mixed, queryMask);
+    const y = new Flow(rows ? multipliedBy(b, mixed, rows) : mixed, call.inheritedMasks[0]);
     return keywords.bool('return_attention_scores', false) ? [y, weights] : y;
   },
 });
@@ -84,7 +79,7 @@ function project(call: Call, name: string, x: Value, summed = 1): Value {
   const dims = staticShape(kernel.shape) ?? [];
   const [outer, rows, columns] = [sizesOf(b, x).slice(0, -summed), product(dims.slice(0, summed)), dims.slice(summed)];
   const y = b.op(ops.MatMul, [
-    summed === 1 ? x : reshape(b, x, [...outer, rows]),
+    ops.castTo(b, summed === 1 ? x : reshape(b, x, [...outer, rows]), kernel.dtype),
     reshape(b, kernel, [rows, product(columns)]),
   ]);
   return reshape(b, plusBias(b, y, bias && reshape(b, bias, [product(columns)])), [...outer, ...columns]);
@@ -98,8 +93,10 @@ function ownMask({ writer }: Call, { value, mask }: Flow): Value | undefined {
 /** Which keys each query may see: [batch, queries, keys], or whatever `attention_mask` makes it. */
 function visibility(call: Call, flows: readonly Flow[], isGrouped: boolean): Value | undefined {
   const { b, keywords, config, writer } = call;
+  // Keras 2 looks for the query's mask after it has cast the query.
+  const isLost = (position: number) => position === 0 && call.castsFirst && !writer.since(3);
   const [query, value, key] = ['query', 'value', 'key'].map((name, i) =>
-    asBools(b, call.maskIn(keywords.raw(`${name}_mask`)) ?? ownMask(call, flows[i])),
+    asBools(b, call.maskIn(keywords.raw(`${name}_mask`)) ?? (isLost(i) ? undefined : ownMask(call, flows[i]))),
   );
   const lag = () => unsqueeze(b, lags(b, sizeAt(b, flows[0].value, 1), sizeAt(b, flows[1].value, 1)), [0]);
   const implied = allOf(b, [
@@ -172,9 +169,7 @@ const multiHead = (isGrouped: boolean): LayerKind => ({
     if (!value) malformed('attention needs a query and a value');
     const mask = visibility(call, [query, value, key], isGrouped);
     const kept = ownMask(call, query);
-    const projected = Object.entries({ query, key, value }).map(([name, flow]) =>
-      project(call, name, ops.castTo(b, call.cast(flow), call.dtype)),
-    );
+    const projected = Object.entries({ query, key, value }).map(([name, flow]) => project(call, name, call.cast(flow)));
     const heads = projected.map((x) => Number(x.shape.at(-2)));
     if (heads[0] % heads[1] !== 0)
       fail('invalid-model', `${heads[1]} heads of keys cannot serve ${heads[0]} of queries`);

@@ -10,7 +10,7 @@ import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import { type Layer, type LayerKind, type LayerKinds, layersIn } from '../layer.ts';
 import { specOf } from '../spec.ts';
-import { resultType } from '../types.ts';
+import { resultType, storedTypeOf } from '../types.ts';
 import { activated } from './activations.ts';
 import { anyAlong, passedMask } from './masks.ts';
 import { refuseTraining, STOCHASTIC_DEPTH } from './noise.ts';
@@ -57,11 +57,24 @@ const unchanged: LayerKind = {
 const mixesRows = ({ spec: { className, config } }: Layer) =>
   (className === 'BatchNormalization' && config.trainable !== false) || Array.isArray(config.noise_shape);
 
+/** The layers that compute in the types of their operands, and cast nothing themselves. */
+const UNCASTING = /Dense$|Conv\dD|^(Activation|Softmax|Flatten|Reshape|Permute)$|ELU$|ReLU$|Pooling|Dropout/;
+
+/** Keras 3 goes round the inner layer's policy. The wrapper casts the input and, if it is mixed, the weights. */
+function distributed({ layer, policy, writer }: Call): Layer {
+  const inner = layer.parts[0].layer;
+  const { spec, variables } = inner;
+  if (!writer.since(3) || !UNCASTING.test(spec.className) || typeof inner.kind === 'string') return inner;
+  const isMixed = policy !== storedTypeOf(layer.spec);
+  const dtype = variables.length === 0 || isMixed ? policy : resultType(writer, [policy, storedTypeOf(spec)]);
+  return { ...inner, spec: { ...spec, config: { ...spec.config, dtype } } };
+}
+
 /** Runs the inner layer once, with time folded into the batch. */
 function timeDistributed(call: Call): Flow[] {
   const { b, writer, masks } = call;
   const [batch, steps] = sizesOf(b, call.x);
-  const inner = call.layer.parts[0].layer;
+  const inner = distributed(call);
   if (writer.since(3) && layersIn(inner).some(mixesRows))
     refuseTraining(call, 'a layer that mixes the rows of each step');
   const inPlace = inner.spec.className === 'Dense';
@@ -74,7 +87,7 @@ function timeDistributed(call: Call): Flow[] {
     .part(inner, flows)
     .run()
     .map(({ value, mask }) => {
-      if (writer.since(3)) return new Flow(unfold(value), passedMask(call, masks[0]));
+      if (writer.since(3)) return new Flow(unfold(value), passedMask(call));
       let outer = masks[0];
       while (outer && outer.rank > 2) outer = anyAlong(b, outer, -1);
       return new Flow(unfold(value), mask && !writer.isTfjs ? unfold(mask) : outer);

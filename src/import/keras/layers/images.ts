@@ -106,8 +106,11 @@ export const IMAGES: LayerKinds = {
       const least = smaller(b, spare[0], spare[1]);
       const crop = (inner: Builder) => [cropCentre(inner, x, target.axes, target.sizes)];
       const enlarge = (inner: Builder) => [fitted(inner, x, target)];
-      if (typeof least === 'number') return (least >= 0 ? crop : enlarge)(b);
-      return ops.buildIf(b, b.op(ops.GreaterOrEqual, [least, 0]), crop, enlarge);
+      if (typeof least !== 'number') return ops.buildIf(b, b.op(ops.GreaterOrEqual, [least, 0]), crop, enlarge);
+      if (least >= 0 || !call.writer.since(3)) return (least >= 0 ? crop : enlarge)(b);
+      // Keras 3 leaves the result as TensorFlow resized it.
+      call.resultType = 'float32';
+      return resized(b, cropToAspect(b, x, target), target);
     },
   },
   // Stretches each channel of each image over the whole range, unless it is flat.

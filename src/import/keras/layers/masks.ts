@@ -18,7 +18,7 @@ export const asWeights = ({ b, writer }: Call, mask: Value): Value =>
   mask.dtype !== 'bool' && writer.since(3, 15) ? ops.castTo(b, mask, 'bool') : mask;
 
 /** The mask that a recurrent layer or a wrapper passes on. From Keras 3.16 they pass on none. */
-export function passedMask({ writer, context }: Call, mask: Value | undefined): Value | undefined {
+export function passedMask({ writer, context, inheritedMasks: [mask] }: Call): Value | undefined {
   if (!mask || !writer.since(3, 16)) return mask;
   context.session.notify('keras-mask', 'its mask goes no further, as in the Keras that saved it');
   return undefined;

@@ -116,7 +116,10 @@ function concatenate(call: Call): Flow {
 function dot(call: Call): Value {
   const { b, config, writer } = call;
   const normalize = config.bool('normalize', false);
-  const inputs = operandsOf(call).map((x) => (normalize ? ops.castTo(b, x, floatType(writer, x.dtype)) : x));
+  const inputs = operandsOf(call).map((x) => {
+    if (normalize) return ops.castTo(b, x, floatType(writer, x.dtype));
+    return writer.since(3) && call.inputs.every(({ dtype }) => dtype === 'int8') ? ops.castTo(b, x, 'int32') : x;
+  });
   if (inputs.length !== 2) fail('invalid-model', `Dot takes two inputs, and is given ${inputs.length}`);
   const axes = tupleOf(config, 'axes', 2).map((axis, i) => normalizeAxis(axis, inputs[i].rank));
   if (axes.includes(0)) fail('ill-typed', 'Dot cannot sum over the batch');

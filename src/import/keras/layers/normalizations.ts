@@ -1,6 +1,7 @@
-import { range } from '../../../base/arrays.ts';
-import { isFloat } from '../../../base/dtype.ts';
+import { range, sameItems } from '../../../base/arrays.ts';
+import { DTYPES, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
+import { normalizeAxis } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { JsonObject } from '../../../codec/json.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -14,7 +15,7 @@ import type { LayerKind, LayerKinds } from '../layer.ts';
 import { floatType } from '../types.ts';
 import { plusBias, wrapped } from './core.ts';
 import { refuseTraining } from './noise.ts';
-import { axesOf, fixedSize } from './settings.ts';
+import { axesOf, fixedSize, intsOf, someAxes } from './settings.ts';
 
 /** Shapes a weight, which has the sizes of some of the input's axes, to broadcast against it. */
 export function alongAxes(b: Builder, weight: Value, x: Value, axes: readonly number[]): Value {
@@ -27,7 +28,7 @@ export function alongAxes(b: Builder, weight: Value, x: Value, axes: readonly nu
 
 /** `epsilon` is the least sum of squares. */
 export function unitLength(b: Builder, x: Value, axes: readonly number[], epsilon: number): Value {
-  return b.op(ops.Mul, [x, rsqrt(b, b.op(ops.Max, [b.op(ops.ReduceSum, [square(b, x), axes]), epsilon]))]);
+  return b.op(ops.Mul, [x, rsqrt(b, b.op(ops.Max, [b.op(ops.ReduceSum, [square(b, x), someAxes(axes)]), epsilon]))]);
 }
 
 function moments(b: Builder, x: Value, axes: readonly number[]): Value[] {
@@ -60,8 +61,29 @@ const affineVariables = (config: JsonObject) => ({
 });
 
 function weightsAlong(call: Call, axes: readonly number[], names = ['gamma', 'beta']): (Value | undefined)[] {
-  call.config.ignore('scale', 'center');
-  return names.map((name) => call.optional(name)).map((weight) => weight && alongAxes(call.b, weight, call.x, axes));
+  const { b, x, config } = call;
+  config.ignore('scale', 'center');
+  // Keras 2 makes a weight in the order in which the axes are listed, and then reshapes it.
+  const isUnsorted = !sameItems(
+    intsOf(config, 'axis', [-1]).map((axis) => normalizeAxis(axis, x.rank)),
+    axes,
+  );
+  return names.map((name) => {
+    const weight = call.optional(name);
+    if (!weight) return undefined;
+    return alongAxes(
+      b,
+      isUnsorted
+        ? reshape(
+            b,
+            weight,
+            axes.map((axis) => fixedSize(x, axis)),
+          )
+        : weight,
+      x,
+      axes,
+    );
+  });
 }
 
 /** A frozen layer uses its saved statistics even when it is told that it trains. */
@@ -132,9 +154,14 @@ function groupNormalization(call: Call): Value {
   return plusBias(b, scaled(b, y, gamma), beta);
 }
 
-/** From some release of Keras 3, a layer casts its result to the integers that it was given, and then to its policy. */
-function truncated({ b, x, writer }: Call, y: Value, minor: number): Value {
-  return !isFloat(x.dtype) && writer.since(3, minor) ? ops.castTo(b, ops.castTo(b, y, x.dtype), y.dtype) : y;
+/** From some release of Keras 3, a layer casts its result to the integers that it was given, and from those `to` a type. */
+function truncated({ b, x, writer }: Call, y: Value, minor: number, to = y.dtype): Value {
+  if (isFloat(x.dtype) || !writer.since(3, minor)) return y;
+  if (DTYPES[x.dtype].kind === 'uint')
+    fail('unsupported', `Keras casts the result to ${x.dtype}, which cannot hold it`, {
+      hint: 'Cast the input to floats.',
+    });
+  return ops.castTo(b, ops.castTo(b, y, x.dtype), to);
 }
 
 export const NORMALIZATIONS: LayerKinds = {
@@ -153,7 +180,13 @@ export const NORMALIZATIONS: LayerKinds = {
     keepsMask: true,
     keepsWeights: true,
     autocasts: (writer) => !writer.since(3, 15),
-    call: (call) => truncated(call, groupNormalization(call), 7),
+    call: (call) =>
+      truncated(
+        call,
+        groupNormalization(call),
+        7,
+        isFloat(call.x.dtype) || call.writer.since(3, 15) ? call.dtype : call.x.dtype,
+      ),
   },
   RMSNormalization: {
     variables: () => ({ scale: true }),
@@ -162,7 +195,7 @@ export const NORMALIZATIONS: LayerKinds = {
       const axes = axesOf(config, x);
       const factor = inverseSpread(b, b.op(ops.ReduceMean, [square(b, x), axes]), config.float('epsilon', 1e-6));
       const y = b.op(ops.Mul, [b.op(ops.Mul, [x, factor]), call.weight('scale')]);
-      return !isFloat(call.x.dtype) && call.writer.since(3, 11) ? ops.castTo(b, y, call.x.dtype) : y;
+      return truncated(call, y, 11, call.x.dtype);
     },
   },
   UnitNormalization: {

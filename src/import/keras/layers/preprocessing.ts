@@ -16,7 +16,7 @@ import { applyTensorFlow } from '../functions/operands.ts';
 import type { LayerKinds } from '../layer.ts';
 import { storedTypeOf } from '../types.ts';
 import { alongAxes } from './normalizations.ts';
-import { axesOf, fixedSize } from './settings.ts';
+import { axesOf, fixedSize, intsOf } from './settings.ts';
 
 const EPSILON = 1e-7;
 
@@ -114,7 +114,7 @@ export const PREPROCESSING: LayerKinds = {
     call(call) {
       const { b, converted: x, config, dtype, policy } = call;
       if (!isFloat(policy)) fail('unsupported', `the policy '${policy}' is not supported here`);
-      const axes = call.layer.spec.config.axis === null ? [] : axesOf(config, x);
+      const axes = call.layer.spec.config.axis === null || intsOf(config, 'axis').length === 0 ? [] : axesOf(config, x);
       const [mean, variance] = ['mean', 'variance'].map((name) => {
         if (!config.has(name)) return alongAxes(b, call.weight(name), x, axes);
         const [given, sizes] = [literal(b, config.raw(name), dtype), axes.map((axis) => fixedSize(x, axis))];

@@ -8,7 +8,7 @@ import type { Value } from '../../../ir/graph.ts';
 import { staticShape } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { lengthsOfMask } from '../../../ops/lengths.ts';
-import { transpose } from '../../kit/indices.ts';
+import { transpose, unsqueeze } from '../../kit/indices.ts';
 import type { State } from '../../kit/session.ts';
 import { reverse } from '../../kit/strided-slice.ts';
 import { Flow } from '../arguments.ts';
@@ -16,7 +16,7 @@ import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds, Part } from '../layer.ts';
 import { BUILT_IN, type LayerSpec, specOf } from '../spec.ts';
 import { type Cell, cellsOf } from './cells.ts';
-import { anyAlong, passedMask } from './masks.ts';
+import { anyAlong, multipliedBy, passedMask } from './masks.ts';
 import { type Pass, type Sequence, type Swept, sweep } from './sweep.ts';
 
 /** The settings of the layer itself. The rest are its cell's. */
@@ -110,13 +110,33 @@ function startOf({ call: { b, writer }, given }: Runner, states: readonly State[
   return kept.map((value, i) => b.op(ops.Where, [isFresh, given[i], value]));
 }
 
+/** An unrolled layer that goes backwards zeroes its outputs by the mask as it was, and not as it was turned round. */
+const misplacesZeros = ({ call, backwards, whenMasked }: Runner) =>
+  backwards && whenMasked === 'zeros' && call.config.bool('unroll', false) && !call.writer.isTfjs;
+
+function withMisplacedZeros(b: Builder, swept: Swept, { mask }: Sequence): Swept {
+  if (!mask) return swept;
+  const spread = unsqueeze(b, mask, range(swept.outputs.rank - mask.rank, mask.rank));
+  return {
+    ...swept,
+    outputs: multipliedBy(b, swept.outputs, reverse(b, spread, [0])),
+    last: multipliedBy(b, swept.last, b.op(ops.Gather, [spread, 0])),
+  };
+}
+
 /** Runs one layer, or the two of a Bidirectional. */
 function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[] {
   const states = runners.map((runner) => statesOf(runner, sequence.x));
   const passes = runners.map((runner, i) => {
     const start = [...startOf(runner, states[i])];
+    const whenMasked = misplacesZeros(runner) ? 'repeat' : runner.whenMasked;
     return runner.cells.map(
-      (cell): Pass => ({ ...runner, cell, initial: start.length > 0 ? start.splice(0, cell.states) : undefined }),
+      (cell): Pass => ({
+        ...runner,
+        cell,
+        whenMasked,
+        initial: start.length > 0 ? start.splice(0, cell.states) : undefined,
+      }),
     );
   });
   const results = sweep(
@@ -130,7 +150,7 @@ function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[
     }, bottom),
   );
   for (const [i, own] of states.entries()) for (const [k, state] of own.entries()) state.final = results[i].state[k];
-  return results;
+  return results.map((result, i) => (misplacesZeros(runners[i]) ? withMisplacedZeros(b, result, sequence) : result));
 }
 
 /** A cell may have a policy of its own. Keras 3 gives its results that of the layer. */
@@ -143,9 +163,7 @@ function recurrent(call: Call): (Value | Flow)[] {
   const [{ outputs, last, state }] = run(b, sequenceOf(call, runner), [runner]);
   // A layer that goes backwards gives its outputs in the order in which it made them, under the mask as it was.
   const ordered = () => swapTime(b, runner.backwards ? reverse(b, outputs, [0]) : outputs, runner);
-  const y = runner.returnsSequences
-    ? new Flow(asResult(call, ordered()), passedMask(call, call.givenMasks[0]))
-    : asResult(call, last);
+  const y = runner.returnsSequences ? new Flow(asResult(call, ordered()), passedMask(call)) : asResult(call, last);
   return runner.returnsState ? [y, ...state.map((value) => asResult(call, value))] : [y];
 }
 
@@ -174,7 +192,7 @@ function bidirectional(call: Call): (Value | Flow)[] {
     ave: () => b.op(ops.Mul, [b.op(ops.Add, sides), 0.5]),
   };
   const merged = layer.spec.config.merge_mode === null ? sides : [config.choice('merge_mode', merges, 'concat')()];
-  const mask = returnsSequences ? passedMask(call, call.givenMasks[0]) : undefined;
+  const mask = returnsSequences ? passedMask(call) : undefined;
   return [
     ...merged.map((y) => new Flow(asResult(call, y), mask)),
     ...(returnsState ? results.flatMap(({ state }) => state) : []),

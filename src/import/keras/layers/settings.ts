@@ -24,8 +24,12 @@ export function tupleOf(
   return given.length === rank ? given : fail('invalid-model', `${name}=[${given}] needs ${rank} entries`);
 }
 
+/** To ONNX an empty list of axes is all of them, and to Keras none. */
+export const someAxes = (axes: readonly number[]): readonly number[] =>
+  axes.length > 0 ? axes : fail('unsupported', 'an empty list of axes is not supported');
+
 export const axesOf = (config: Attributes, x: Value, name = 'axis'): number[] =>
-  intsOf(config, name, [-1])
+  someAxes(intsOf(config, name, [-1]))
     .map((axis) => normalizeAxis(axis, x.rank))
     .sort((a, b) => a - b);
 

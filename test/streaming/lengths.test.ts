@@ -65,6 +65,19 @@ test.each([
     `Reduce${kind} over time`,
     `%y, %h = ${gru('%x')} %m = Reduce${kind}(%y, int64[1]{0})`,
   ]),
+  ...['SumSquare', 'LogSumExp'].map((kind) => [
+    `a mean over time, after Reduce${kind} over the units`,
+    `%y, %h = ${gru('%x')} %u = Reduce${kind}(%y, int64[1]{3}) %m = ReduceMean(%u, int64[1]{0})`,
+  ]),
+  [
+    'the position of each step, counted from the start',
+    `%s = Shape(%x) %o = Expand(float32[]{1}, %s) %p = CumSum(%o, int64[]{0}) %d = Div(%x, %p) %y, %h = ${gru('%d')}`,
+  ],
+  ...['GlobalAveragePool', 'GlobalMaxPool'].map((op) => [
+    `${op} over time`,
+    `%y, %h = ${gru('%x')} %s = Squeeze(%y, int64[1]{1}) %c = Transpose(%s, perm=[1, 2, 0]) %p = ${op}(%c)
+     %m = Transpose(%p, perm=[2, 0, 1])`,
+  ]),
   ['the position of the greatest', `%y, %h = ${gru('%x')} %m = ArgMax(%y, axis=0)`],
   ['a running sum from the end', `%y, %h = ${gru('%x')} %m = CumSum(%y, int64[]{0}, reverse=true)`],
   [
@@ -95,6 +108,12 @@ test.each([
     `%y, %h = ${gru('%x')} %s = Shape(%y, end=1) %n = Cast(%s, to="float32") %m = Div(%h, %n)`,
     /Cast.*counts the padding/,
   ],
+  ...[
+    ['ReduceSum', '%o = Expand(float32[]{1}, %s) %w = ReduceSum(%o, int64[1]{0}) %m = Div(%h, %w)'],
+    ['Softmax', '%o = Expand(float32[]{1}, %s) %w = Softmax(%o, axis=0) %m = Mul(%y, %w)'],
+    ['Range', '%t = Gather(%s, int64[]{0}) %m = Range(%t, int64[]{0}, int64[]{-1})'],
+    ['Sub', '%t = Gather(%s, int64[]{0}) %a = ArgMax(%y, axis=0) %m = Sub(%t, %a)'],
+  ].map(([op, nodes]) => [`%y, %h = ${gru('%x')} %s = Shape(%y) ${nodes}`, new RegExp(`${op}.*counts the padding`)]),
   [`%d = Concat(%x, %x, axis=0) %y, %h = ${gru('%d')}`, /Concat.*mixed the padding/],
   ['%y = Tanh(%x)', /no recurrence/],
 ])('%s is refused', async (nodes, message) => {

@@ -59,7 +59,18 @@ carry<{ axis: number }>(
   }),
 );
 carry(
-  [ops.ReduceSum, ops.ReduceMean, ops.ReduceMax, ops.ReduceMin, ops.ReduceProd, ops.ReduceL1, ops.ReduceL2],
+  [
+    ops.ReduceSum,
+    ops.ReduceMean,
+    ops.ReduceMax,
+    ops.ReduceMin,
+    ops.ReduceProd,
+    ops.ReduceL1,
+    ops.ReduceL2,
+    ops.ReduceSumSquare,
+    ops.ReduceLogSum,
+    ops.ReduceLogSumExp,
+  ],
   apartFrom((node) => ops.reducedAxes(node.input(0).rank, node.inputs[1]?.tensor, node.attrs)),
 );
 carry(
@@ -91,6 +102,10 @@ carry(
 carry(
   [...WINDOWS, ops.ConvTranspose, ops.InstanceNormalization, ops.GroupNormalization, ops.STFT],
   apartFrom((node) => from(1, Math.max(node.input(0).rank, node.output.rank))),
+);
+carry(
+  [ops.GlobalAveragePool, ops.GlobalMaxPool],
+  apartFrom((node) => from(2, node.input(0).rank)),
 );
 carry([ops.Concat], (node, axis) => (axis === node.attrs.axis ? undefined : axis));
 carry([ops.Gather], (node, axis, operand) => {

@@ -1,7 +1,6 @@
 // --lengths: each row of a padded batch ends where the user says, and gives what it would give alone.
 
 import { range } from '../../base/arrays.ts';
-import { isFloat } from '../../base/dtype.ts';
 import { describeNode, fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import * as dim from '../../dim/index.ts';
@@ -15,6 +14,7 @@ import { checkedLengths } from '../../ops/lengths.ts';
 import { dependents } from '../loops/loop.ts';
 import { RESHAPES, reshapedPlace } from './axes.ts';
 import { findPort, type StreamOptions } from './options.ts';
+import { combinesPadding, computesWithLength } from './padded-length.ts';
 import { type Honoured, honour, type Rows, refuse } from './row-ends.ts';
 import { findRecurrentAxes, namedAxes, type TimeAxes, traceTime } from './time-axis.ts';
 import { recursAlong, sequencesOf, type Trace, trace } from './trace.ts';
@@ -100,12 +100,6 @@ export function addLengths(model: Model, name: string, options: StreamOptions, n
     return isPlain ? honour({ b, lengths, axisIn: batch.finderFor(node), timeIn }, node, place.axis) : undefined;
   }
 
-  /** The padded length as a number to compute with, such as the divisor of a mean. */
-  const countsPadding = ({ op, inputs: [size], output }: Node): boolean =>
-    op === ops.Cast &&
-    isFloat(output.dtype) &&
-    (size?.tensor.contents ?? []).some((extent = 0) => timeSizes.some((time) => dim.dependsOn(extent, time)));
-
   for (const node of nodes) {
     if (node.op === ops.Shape || node.op === ops.Size || node.outputs.length === 0) continue;
     const x = [...(sequencesOf(node)?.read ?? []), ...node.operands].find((value) => lengthsOf.has(value));
@@ -113,10 +107,11 @@ export function addLengths(model: Model, name: string, options: StreamOptions, n
     const honoured = x && !earlier ? keepToRows(node, x, lengthsOf.get(x) ?? given) : undefined;
     if (!honoured && recursAlong(node, found))
       refuse(node, earlier ? `${nameOf(earlier)} has mixed the padding into its input` : OUT_OF_STEP);
+    const spoils = (x ? !honoured : combinesPadding(node, timeSizes)) || computesWithLength(node, timeSizes);
     for (const [i, output] of node.outputs.entries()) {
       if (honoured?.results) replaced.push([output, honoured.results[i]]);
       if (honoured?.lengths && found.places.has(output)) lengthsOf.set(output, honoured.lengths);
-      if (!honoured && (x || earlier || countsPadding(node))) spoilers.set(output, earlier ?? node);
+      if (earlier || spoils) spoilers.set(output, earlier ?? node);
     }
   }
   for (const node of new Set(graph.results.flatMap((result) => spoilers.get(result) ?? [])))

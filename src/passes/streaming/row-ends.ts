@@ -1,5 +1,5 @@
 // How a node that works along time keeps to the true length of each row.
-import { range } from '../../base/arrays.ts';
+import { range, sameItems } from '../../base/arrays.ts';
 import { type DType, isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
@@ -53,33 +53,38 @@ const least = (dtype: DType) => limitsOf(dtype)[0];
 const greatest = (dtype: DType) => limitsOf(dtype)[1];
 
 /** For each operator that combines all the positions of an axis, the element that leaves its results as they are. */
-const NEUTRAL = new Map<AnyOp, (dtype: DType) => number | bigint>([
+export const NEUTRAL = new Map<AnyOp, (dtype: DType) => number | bigint>([
   ...[ops.ReduceSum, ops.ReduceL1, ops.ReduceL2, ops.ReduceSumSquare, ops.ReduceLogSum, ops.CumSum].map(
     (op) => [op, () => 0] as const,
   ),
   ...[ops.ReduceProd, ops.CumProd].map((op) => [op, () => 1] as const),
-  ...[ops.ReduceMax, ops.ReduceLogSumExp, ops.Softmax, ops.LogSoftmax].map((op) => [op, least] as const),
+  ...[ops.ReduceMax, ops.GlobalMaxPool, ops.ReduceLogSumExp, ops.Softmax, ops.LogSoftmax].map(
+    (op) => [op, least] as const,
+  ),
   [ops.ReduceMin, greatest],
   [ops.LpNormalization, () => 0],
 ]);
 
-function honourCombination(rows: Rows, node: Node<unknown>, time: number): Honoured | undefined {
+export const MEANS: readonly AnyOp[] = [ops.ReduceMean, ops.GlobalAveragePool];
+
+/** The first operand, changed so that combining all its positions gives what combining those of each row would. */
+function neutralized(rows: Rows, node: Node<unknown>, time: number): Value | undefined {
   const { b } = rows;
   const x = node.input(0);
-  const neutral = NEUTRAL.get(node.op)?.(x.dtype);
-  const withFirst = (first: Value) => ({
-    results: b.copy(node, node.inputs.with(0, first)),
-    lengths: node.op.name.startsWith('Reduce') ? undefined : rows.lengths,
-  });
-  if (neutral !== undefined) return withFirst(paddedWith(rows, x, time, neutral));
-  if ((node.is(ops.ArgMax) || node.is(ops.ArgMin)) && !node.attrs.select_last_index)
-    return {
-      results: withFirst(paddedWith(rows, x, time, (node.op === ops.ArgMax ? least : greatest)(x.dtype))).results,
-    };
-  if (node.op !== ops.ReduceMean || !isFloat(x.dtype)) return undefined;
+  const picksFirst = (node.is(ops.ArgMax) || node.is(ops.ArgMin)) && !node.attrs.select_last_index;
+  const neutral = picksFirst ? (node.op === ops.ArgMax ? least : greatest) : NEUTRAL.get(node.op);
+  if (neutral) return paddedWith(rows, x, time, neutral(x.dtype));
+  const hasFixedAxes = !node.inputs[1] || node.input(1).constant;
+  if (!MEANS.includes(node.op) || !isFloat(x.dtype) || !hasFixedAxes) return undefined;
   const [steps, lengths] = [ops.sizeOf(b, x, time), rows.lengths].map((count) => ops.castTo(b, count, x.dtype));
-  const weights = perRow(rows, b.op(ops.Div, [steps, lengths]), x, time);
-  return withFirst(b.op(ops.Mul, [paddedWith(rows, x, time, 0), weights]));
+  return b.op(ops.Mul, [paddedWith(rows, x, time, 0), perRow(rows, b.op(ops.Div, [steps, lengths]), x, time)]);
+}
+
+function honourCombination(rows: Rows, node: Node<unknown>, time: number): Honoured | undefined {
+  const first = neutralized(rows, node, time);
+  if (!first) return undefined;
+  const keepsTime = sameItems(node.output.tensor.shape ?? [], node.input(0).shape);
+  return { results: rows.b.copy(node, node.inputs.with(0, first)), lengths: keepsTime ? rows.lengths : undefined };
 }
 
 /** A product that sums over time, as attention's does with its weights. */

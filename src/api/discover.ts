@@ -67,6 +67,15 @@ async function modelsBelow({ folder, label }: ModelFiles, isArchive: boolean): P
   return found;
 }
 
+/** Whether a folder is a model, or holds any. */
+export async function hasModels(files: ModelFiles): Promise<boolean> {
+  const unlessUnknown = (error: unknown) => {
+    if (!isError(error, 'unknown-format')) throw error;
+  };
+  const format = await recognize(files).catch(unlessUnknown);
+  return Boolean(format ?? (await modelsBelow(files, false).catch(unlessUnknown))?.size);
+}
+
 /** A folder stands for the one model file in it, and an archive for its one model, however deep. */
 async function modelInside(files: ModelFiles, isArchive: boolean): Promise<Found> {
   const models = await modelsBelow(files, isArchive);

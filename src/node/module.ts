@@ -2,25 +2,19 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { discover } from '../api/discover.ts';
+import { hasModels } from '../api/discover.ts';
 import type { Module } from '../api/verify/pairs.ts';
 import { type ErrorCode, fail, isError } from '../base/errors.ts';
 import { openPathOrSource } from './load.ts';
 
 const SCRIPT = 'model.mjs';
 
-/** A folder that holds a model is that model, so a script that came along with one is never run. */
+/** A script that came along with a model is never run. */
 async function scriptAt(path: string): Promise<string | undefined> {
   if (basename(path) === SCRIPT && existsSync(path)) return path;
   if (!statSync(path, { throwIfNoEntry: false })?.isDirectory()) return undefined;
   const isCompiled = [SCRIPT, 'model.h'].some((name) => existsSync(join(path, name)));
-  if (!isCompiled) return undefined;
-  try {
-    await discover(await openPathOrSource(path), undefined);
-    return undefined;
-  } catch (error) {
-    if (!isError(error, 'unknown-format')) throw error;
-  }
+  if (!isCompiled || (await hasModels(await openPathOrSource(path)))) return undefined;
   if (existsSync(join(path, SCRIPT))) return join(path, SCRIPT);
   return fail('unsupported', 'this is a C library, which only a program of yours can run', {
     file: path,

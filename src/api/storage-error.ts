@@ -2,12 +2,13 @@
 import { sameItems } from '../base/arrays.ts';
 import { fail, UnspoolError } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
-import type { Model } from '../ir/model.ts';
+import { type Model, ownPorts } from '../ir/model.ts';
 import { relativeError } from '../target/module/narrow.ts';
 import { createRunner, type NumericTensor } from '../target/module/runtime.ts';
 import { restoreWeights, type StoredWeights } from '../target/module/storage.ts';
 import { type CompiledWasm, startWasm } from '../target/wasm/build.ts';
 import { candidateFeeds } from './samples.ts';
+import { withSavedState } from './tensors.ts';
 
 export interface OutputError {
   readonly name: string;
@@ -50,8 +51,8 @@ async function outputErrors(
   let refusal: unknown;
   for (const feeds of candidateFeeds(model)) {
     try {
-      const [exact, rounded] = runners.map((runner) => runner.run(feeds));
-      return Object.keys(exact).map((name) => differenceOf(name, exact[name], rounded[name]));
+      const [exact, rounded] = runners.map((runner) => runner.run(withSavedState(model, feeds)));
+      return ownPorts(model, model.outputs).map(({ name }) => differenceOf(name, exact[name], rounded[name]));
     } catch (error) {
       refusal ??= error;
     }

@@ -44,6 +44,12 @@ function toTensor(name: string, wanted: Type, feed: InputTensor): Tensor {
   return feed instanceof Tensor ? feed : fromOutput({ type: wanted.dtype, data, dims });
 }
 
+/** The feeds of a model that keeps state, with its saved state wherever they give none. */
+export function withSavedState({ inputs, kept = [] }: Model, feeds: Feeds): Feeds {
+  const saved = kept.map(({ input, initial }) => [inputs[input].name, toOutput(initial)]);
+  return { ...Object.fromEntries(saved), ...feeds };
+}
+
 /** Finds each input's tensor, and checks its type and shape. Equal symbols must have equal sizes. */
 export function matchFeeds(model: Model, feeds: Feeds): Tensor[] {
   const names = model.inputs.map((port) => port.name);

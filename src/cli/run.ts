@@ -2,8 +2,7 @@ import type { ImportedModel } from '../api/load.ts';
 import { runReference } from '../api/reference.ts';
 import { referenceStream, runThrough } from '../api/run-stream.ts';
 import { compileFor } from '../api/specialize.ts';
-import type { Feeds, Results } from '../api/tensors.ts';
-import { fromOutput } from '../api/tensors.ts';
+import { type Feeds, fromOutput, type Results, withSavedState } from '../api/tensors.ts';
 import { legible } from '../base/byte-strings.ts';
 import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
@@ -45,7 +44,9 @@ async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, f
     return runThrough(runner?.createStream() ?? referenceStream(model, options), feeds);
   }
   if (engine === 'reference') return runReference(model, feeds, options);
-  return (await compileFor(model, feeds, { ...options, target: engine }, compile)).run(feeds);
+  // A model that kept its state would take no feed for it.
+  const all = withSavedState(model, feeds);
+  return (await compileFor({ ...model, kept: undefined }, all, { ...options, target: engine }, compile)).run(all);
 }
 
 function encodeOnly(tensors: ReadonlyMap<string, Tensor>): Uint8Array {

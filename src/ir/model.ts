@@ -1,3 +1,4 @@
+import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
 import { asSymbol, type SymbolNamer } from '../dim/index.ts';
 import { cloneRegion } from './edit.ts';
@@ -61,6 +62,13 @@ export function withStates(model: Model, added: readonly NewState[]): Model {
   const [inputs, outputs, states] = [[...model.inputs], [...model.outputs], [...(model.stream?.states ?? [])]];
   for (const { doc, ...state } of added) {
     const n = states.length;
+    const taken = [...model.inputs, ...model.outputs].find(({ name }) =>
+      [`state_in.${n}`, `state_out.${n}`].includes(name),
+    );
+    if (taken)
+      fail('usage', `the model's state needs the name '${taken.name}', which another input or output has`, {
+        hint: 'Leave it out of --inputs and --outputs, or give --reset-state.',
+      });
     states.push({ ...state, input: inputs.length, output: outputs.length });
     inputs.push({ name: `state_in.${n}`, doc });
     outputs.push({ name: `state_out.${n}`, doc });

@@ -61,6 +61,21 @@ test.each([
   await expectCaseResults(recorded, model.run);
 });
 
+test('a model that keeps state is verified and timed, and its module goes on keeping it', async () => {
+  const recorded = readCase('stateful', 'lstm');
+  const page = await openWith(recorded.path);
+  await click(page, 'Verify');
+  await soon(() => outcome(page)).toContain('compiled calls');
+  await click(page, 'Time it');
+  await soon(() => outcome(page)).toContain('a call');
+
+  const at = scratchFolder();
+  for (const [file, bytes] of Object.entries(unzipSync((await download(page, 'Download module')).bytes)))
+    writeFileSync(at(file), bytes);
+  const model = await (await import(pathToFileURL(at('model.mjs')).href)).load();
+  await expectCaseResults(recorded, model.run);
+});
+
 test('among loose files, the weights can be named', async () => {
   const recorded = readCase('keras-files', 'k3.16_apart');
   const page = await openWith(recorded.path, `${dirname(recorded.path)}/model.weights.h5`);

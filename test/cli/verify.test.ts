@@ -5,6 +5,7 @@ import { dirname, resolve } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { fromOutput } from '../../src/api/tensors.ts';
 import { encodeNpz } from '../../src/codec/npy.ts';
+import { load, runReference } from '../../src/node/index.ts';
 import { readCase } from '../support/cases.ts';
 import { randomSource, randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
@@ -53,10 +54,31 @@ describe('a stream', () => {
   });
 });
 
+test('a state that is fed takes the place of the saved one', async () => {
+  const { path, sets } = readCase('stateful', 'variables');
+  const first = Object.entries(runReference(await load(path), sets[0].in));
+  const state = first.filter(([name]) => name !== 'y').map(([name, tensor]) => [name.replace('out', 'in'), tensor]);
+  const { unspool } = folderWith({
+    'in.npz': npz({ ...sets[1].in, ...Object.fromEntries(state) }),
+    'out.npz': npz(sets[1].out),
+  });
+  unspool(`run ${path} --input in.npz -o ran.npz`);
+  for (const file of ['out.npz', 'ran.npz'])
+    expect(unspool(`verify ${path} --input in.npz --expect ${file}`)).toMatchObject({
+      status: 0,
+      stages: { recorded: 'passed', onnxruntime: 'skipped' },
+    });
+});
+
 test('a compiled folder runs as it is, on either side', () => {
-  const { unspool } = folderWith({ 'a.onnx': classifier(1), 'b.onnx': classifier(2) });
+  const { unspool } = folderWith({
+    'a.onnx': classifier(1),
+    'b.onnx': classifier(2),
+    'a/index.html': '<!doctype html>',
+  });
   unspool('compile a.onnx -o a');
   expect(['a.onnx a', 'a a.onnx', 'b.onnx a'].map((pair) => unspool(`verify ${pair}`).status)).toEqual([0, 0, 1]);
+  expect(['--static', '--no-optimize'].map((flag) => unspool(`verify a.onnx a ${flag}`).status)).toEqual([2, 2]);
   expect(unspool('verify a')).toMatchObject({
     status: 2,
     error: { message: expect.stringMatching(/held to something/) },
@@ -86,11 +108,19 @@ test.each([
   expect(status).toBe(1);
 });
 
-test('no code is run that lies around a model', () => {
+test.each([
+  ['a model', ['m/m.onnx'], 0],
+  ['two models', ['m/a.onnx', 'm/b.onnx'], 1],
+  ['a model in a subfolder', ['m/onnx/m.onnx'], 1],
+])('no code is run that lies around %s', (_, paths, status) => {
   const script = "process.getBuiltinModule('fs').writeFileSync('ran', '');";
-  const files = { 'm/m.onnx': classifier(1), 'm/model.mjs': script, 'node_modules/onnxruntime-node/index.js': script };
+  const files = {
+    ...Object.fromEntries(paths.map((path) => [path, classifier(1)])),
+    'm/model.mjs': script,
+    'node_modules/onnxruntime-node/index.js': script,
+  };
   const { unspool, at } = folderWith(files);
-  expect([unspool('verify m').status, existsSync(at('ran'))]).toEqual([0, false]);
+  expect([unspool('verify m').status, existsSync(at('ran'))]).toEqual([status, false]);
 });
 
 test('convert --verify writes nothing where onnxruntime disagrees', () => {

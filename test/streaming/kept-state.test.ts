@@ -2,7 +2,7 @@
 import { readdirSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { compile, load, runReference, toModule, toOnnx, verify } from '../../src/node/index.ts';
+import { bench, compareModels, compile, load, runReference, toModule, toOnnx, verify } from '../../src/node/index.ts';
 import { writeAll } from '../support/c-driver.mjs';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
 import { scratchFolder } from '../support/onnx.ts';
@@ -62,6 +62,26 @@ describe.each(readdirSync(fixture('stateful')))('%s', (name) => {
   test('under resetState every call is the first', async () => {
     const model = await compile(await open({ resetState: true }));
     await expectCaseResults(first, (feeds) => model.run(feeds));
+  });
+
+  test('it is timed, and the error of its rounded weights is measured', async () => {
+    const model = await open();
+    const { inputs, profile } = await bench(model, { seconds: 0.001 });
+    expect(Object.keys(inputs)).toEqual(Object.keys(recorded.sets[0].in));
+    expect(profile).not.toEqual([]);
+    const reports = [];
+    await toModule(model, { storeWeights: 'int8', onStorage: (report) => reports.push(report) });
+    expect(namesOf(reports[0].outputs)).toEqual(Object.keys(recorded.sets[0].out));
+  });
+
+  test('its stream is compared with it push after push', async () => {
+    const { checks } = await compareModels(await open(), await compile(await open({ stream: true })));
+    expect(checks).toMatchObject([{ stage: 'module', status: 'passed' }]);
+  });
+
+  test('a cut cannot take the name of a state', async () => {
+    const { bytes } = await toOnnx(await open());
+    await expect(load(bytes, { outputs: ['y', 'state_out.0'] })).rejects.toThrow(/needs the name 'state_out.0'/);
   });
 
   test('verify checks that the compiled model carries it on', async () => {

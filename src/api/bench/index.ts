@@ -8,7 +8,7 @@ import type { ModuleFiles } from '../../target/module/script.ts';
 import type { CompileOptions } from '../compile.ts';
 import { candidateFeeds, SAMPLE_HINT, type SampleOptions } from '../samples.ts';
 import { buildFor } from '../specialize.ts';
-import type { Feeds } from '../tensors.ts';
+import { type Feeds, withSavedState } from '../tensors.ts';
 import { type BenchEngine, type Built, type Profiled, referenceEngine, wasmEngine } from './engines.ts';
 import { type Latency, measure, timed } from './timing.ts';
 
@@ -95,7 +95,7 @@ async function warmed(model: Model, engine: BenchEngine, options: BenchOptions) 
     const [built, compile]: [Built, number] = general
       ? [general, compileTime]
       : await timed(() => buildFor(model, feeds, options, engine.build));
-    const [started, instantiate] = await timed(() => built.start(feeds));
+    const [started, instantiate] = await timed(() => built.start(withSavedState(model, feeds)));
     try {
       const [, firstCall] = await timed(started.call);
       return { feeds, built, started, startUp: { compile, instantiate, firstCall } };
@@ -122,7 +122,7 @@ export async function benchOn(engine: BenchEngine, model: Model, options: BenchO
     const memoryBytes = started.memoryBytes?.();
     started.dispose?.();
     onProgress?.({ stage: 'profiling' });
-    const profiled = options.profile === false ? undefined : await built.profiled?.(feeds);
+    const profiled = options.profile === false ? undefined : await built.profiled?.(withSavedState(model, feeds));
     return {
       engine: engine.name,
       threads,

@@ -49,6 +49,8 @@ async function runStage(stage: Stage, baselines: readonly Baseline[], options: C
     return { check, sample: isRefusal(error) ? undefined : results.length };
   }
   const check = checkOf(stage.name, baselines, results, { countsLabels: stage.isApproximate });
+  if (check.outputs.length === 0)
+    return { check: { ...check, status: 'skipped' as const, reason: 'it cannot take these inputs' } };
   return { check, sample: check.status === 'failed' ? failingSample(check) : undefined };
 }
 

@@ -61,9 +61,10 @@ async function runAll(
 export function verify(model: Model, options: WithCompiler = {}): Promise<Verification> {
   const { compile: build = {}, compiler = compile } = options;
   const write = writerFor(model, options);
+  const feedsState = model.kept?.some(({ input }) => options.feeds?.[model.inputs[input].name]);
   const compiled = [
     stages.compiledStage(build, compiler),
-    ...(model.kept ? [stages.keptStateStage(build, compiler)] : []),
+    ...(model.kept && !feedsState ? [stages.keptStateStage(build, compiler)] : []),
   ];
   const ofCalls = [
     stages.simplifiedStage,

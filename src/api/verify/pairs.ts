@@ -37,16 +37,20 @@ export function streamIn(module: Module): Stream | undefined {
   }
 }
 
-/** A stream is pushed in uneven chunks, unless it is to be fed its state, which asks for one call. */
-function subjectOf(module: Module, fedInputs: number): Subject {
+/**
+ * A stream is pushed in uneven chunks, unless it is to be fed its state, which asks for one call.
+ * Where the runs `followOn` from each other, as the calls of a model that keeps state do, each is one push.
+ */
+function subjectOf(module: Module, fedInputs: number, followOn = false): Subject {
   const stream = fedInputs < module.inputs.length ? streamIn(module) : undefined;
   if (stream && !stream.inputs)
     fail('unsupported', 'the module does not say which axes are time', { hint: 'Compile it again.' });
-  if (stream) return { ...stream, run: async (feeds) => runStream(stream, feeds, UNEVEN_CUTS) };
+  if (stream && !followOn) return { ...stream, run: async (feeds) => runStream(stream, feeds, UNEVEN_CUTS) };
   module.reset?.();
-  const { inputs, outputs } = module;
+  const { inputs, outputs } = stream ?? module;
   async function run(feeds: readonly Tensor[]): Promise<Tensor[]> {
-    const results = module.run(feedsByName(module, feeds));
+    const named = feedsByName({ inputs }, feeds);
+    const results = stream ? stream.push(named) : module.run(named);
     return outputs.map(({ name }) => fromOutput(results[name]));
   }
   return { inputs, outputs, run };
@@ -129,7 +133,7 @@ export function compareModels(model: Model, other: Model, options: VerdictOption
 export function compareWithModule(model: Model, module: Module, options: VerdictOptions = {}): Promise<Verification> {
   async function compare({ calls, sequences }: Trials, notify: Notify): Promise<Findings> {
     const runs = sequences ?? calls;
-    const subject = subjectOf(module, ownPorts(model, runs[0].feeds).length);
+    const subject = subjectOf(module, ownPorts(model, runs[0].feeds).length, model.kept !== undefined);
     return {
       checks: [checkOf('module', runs, await resultsOf(subject, runs, options, notify), { countsLabels: true })],
     };

@@ -139,7 +139,7 @@ export function callWithin(model: Model, { feeds }: Baseline, options: TrialOpti
   return new Baseline(model, call, options);
 }
 
-export const inUnevenChunks =
+const inUnevenChunks =
   (open: () => Stream): Run =>
   async (feeds) =>
     runStream(open(), feeds, UNEVEN_CUTS);

@@ -246,11 +246,12 @@ def tfjs_graph():
 
 
 def custom_operators():
-    """Operators that have no converter, with several results and attributes."""
+    """Operators to pass through, with several results and attributes. Two have no converter."""
 
     def model(x):
         _, r = tf.linalg.qr(x, full_matrices=True)
-        return {"y": tf.raw_ops.Bucketize(input=r + 1, boundaries=[0.5, 2.0])}
+        buckets = tf.raw_ops.Bucketize(input=r + 1, boundaries=[0.5, 2.0])
+        return {"y": tf.math.lgamma(tf.cast(buckets, tf.float32))}
 
     traced = tf.function(model).get_concrete_function(tf.TensorSpec([4, 3]))
     write_saved_model(tf.Module(), fresh_folder("tensorflow-parts", "custom_operators"), traced)

@@ -94,7 +94,7 @@ test.each([
   ['saved_model_1/model', {}, 'unknown-name', /'echo', 'scores'.*--signature/],
   ['saved_model_1/model', { tag: 'train' }, 'unknown-name', /'serve', 'eval,gpu'.*--tag/],
   ['no_signature', {}, 'unknown-name', /2 traces\n.*--concrete_function/],
-  ['../tensorflow-parts/custom_operators', {}, 'unsupported', /Qr.*\n.*Bucketize/],
+  ['../tensorflow-parts/custom_operators', {}, 'unsupported', /Qr.*\n.*Lgamma/],
 ])('%s with %j says what is wrong', async (path, options, code, text) => {
   await expect(open(path, options)).rejects.toMatchObject(failure(code, text));
 });

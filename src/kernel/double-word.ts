@@ -24,23 +24,3 @@ export function halves(x: Expr): DoubleWord {
   const high = e.bitcast(e.and(e.bitcast(x, bits), mask), x.dtype);
   return [high, e.sub(x, high)];
 }
-
-/** The rounded product, and what rounding took from it. */
-export function twoProduct(a: Expr, b: Expr): DoubleWord {
-  const product = e.mul(a, b);
-  const [aHigh, aLow] = halves(a);
-  const [bHigh, bLow] = a === b ? [aHigh, aLow] : halves(b);
-  const excess = e.sub(e.mul(aHigh, bHigh), product);
-  return [product, [e.mul(aHigh, bLow), e.mul(aLow, bHigh), e.mul(aLow, bLow)].reduce(e.add, excess)];
-}
-
-export function multiply([a, aLow]: DoubleWord, [b, bLow]: DoubleWord): DoubleWord {
-  const [product, error] = twoProduct(a, b);
-  return [product, e.add(error, e.add(e.mul(a, bLow), e.mul(aLow, b)))];
-}
-
-/** `larger` is at least as large in size, or zero. */
-export function add(larger: DoubleWord, smaller: DoubleWord): DoubleWord {
-  const [sum, error] = fastTwoSum(larger[0], smaller[0]);
-  return [sum, e.add(error, e.add(larger[1], smaller[1]))];
-}

@@ -2,71 +2,93 @@
 
 import { range } from '../base/arrays.ts';
 import { isFloat } from '../base/dtype.ts';
-import * as dw from './double-word.ts';
+import { type DoubleWord, fastTwoSum, halves } from './double-word.ts';
 import type { Expr } from './expr.ts';
 import * as e from './expr.ts';
 import { exp, factorial, formatOf, log, polynomial, splitExponent } from './math.ts';
 
-/** ln 2 in three parts, the first two so short that their products with an exponent are exact. */
-const LN2_PARTS = {
-  single: [0.693145751953125, 1.4285906217992306e-6, 1.619851018665656e-11],
-  double: [0.6931471806019545, -4.200915072890502e-11, 2.0941744292700725e-21],
+/** 2 / ln 2 and ln 2, each as half of a float's digits and the rest. */
+const CONSTANTS = {
+  single: { toLog2: [2.884765625, 0.0006244567779268147], ln2: [0.693115234375, 3.1946184945309415e-5] },
+  double: { toLog2: [2.885390043258667, 3.851925982253235e-8], ln2: [0.6931471675634384, 1.2996506893889889e-8] },
 };
 
-const ln2PartsFor = (x: Expr): number[] => LN2_PARTS[x.dtype === 'float64' ? 'double' : 'single'];
+const constantsFor = (x: Expr) => CONSTANTS[x.dtype === 'float64' ? 'double' : 'single'];
 
-/** The logarithm of a positive, finite number, by the series for atanh. */
-function longLog(x: Expr): dw.DoubleWord {
+/** `a + b + c` with a high word of half a float's digits, so that its products are exact. `a` less that word must be exact. */
+function shortSum(a: Expr, b: Expr, c?: Expr): DoubleWord {
+  const [high] = halves(e.add(a, c ? e.add(b, c) : b));
+  const rest = e.add(e.sub(a, high), b);
+  return [high, c ? e.add(rest, c) : rest];
+}
+
+/** The logarithm to base 2 of a positive, finite number, by the series for atanh. */
+function longLog2(x: Expr): DoubleWord {
   const { m, k } = splitExponent(x);
   const numerator = e.sub(m, 1);
-  const [divisor, divisorLow] = dw.fastTwoSum(e.literal(x.dtype, 1), m);
-  const quotient = e.div(numerator, divisor);
-  const [product, error] = dw.twoProduct(quotient, divisor);
-  const rest = e.sub(e.sub(e.sub(numerator, product), error), e.mul(quotient, divisorLow));
-  const s: dw.DoubleWord = [quotient, e.div(rest, divisor)];
-  const square = dw.multiply(s, s);
-  const later = polynomial(
-    square[0],
-    range(formatOf(x).logTerms - 1, 2).map((i) => 1 / (2 * i + 1)),
+  const divisor = e.add(m, 1);
+  const s = e.div(numerator, divisor);
+  const [sHigh] = halves(s);
+  const rest = halves(numerator).reduce(
+    (left, part) => e.sub(left, e.mul(sHigh, part)),
+    e.sub(numerator, e.add(sHigh, sHigh)),
   );
-  const thirdLow = x.dtype === 'float64' ? 2 ** -54 / 3 : 1 / 3 - Math.fround(1 / 3);
-  const factor = dw.fastTwoSum(e.literal(x.dtype, 1 / 3), e.add(e.mul(square[0], later), thirdLow));
-  const [high, low] = dw.add(s, dw.multiply(dw.multiply(square, s), factor));
-  const [first, second, third] = ln2PartsFor(x).map((part) => e.mul(k, part));
-  const [whole, wholeLow] = dw.fastTwoSum(first, second);
-  return dw.add([whole, e.add(wholeLow, third)], [e.mul(high, 2), e.mul(low, 2)]);
+  const square = e.mul(s, s);
+  const later = polynomial(
+    square,
+    range(formatOf(x).logTerms, 1).map((i) => 1 / (2 * i + 1)),
+  );
+  const tail = e.add(e.div(rest, divisor), e.mul(e.mul(square, s), later));
+  const [high, low] = constantsFor(x).toLog2;
+  return shortSum(k, e.mul(sHigh, high), e.add(e.mul(sHigh, low), e.mul(tail, high + low)));
+}
+
+/** The same for a float32 that is fixed, as in `10^x`. */
+function fixedLog2(x: number): DoubleWord {
+  const logarithm = Math.log2(x);
+  const unit = 2 ** (Math.floor(Math.log2(Math.abs(logarithm) || 1)) - 11);
+  const high = Math.trunc(logarithm / unit) * unit;
+  return [e.literal('float32', high), e.literal('float32', logarithm - high)];
 }
 
 /** Only the last addition rounds to speak of, so a result that a float can hold comes out exactly. */
-function longExp([high, low]: dw.DoubleWord): Expr {
+function longExp2([high, low]: DoubleWord): Expr {
   const { dtype } = high;
   const { bits, mantissa, bias } = formatOf(high);
-  const reach = (bias + mantissa + 2) * Math.LN2;
+  const reach = bias + mantissa + 8;
   const bounded = e.clamp(high, -reach, reach);
-  const n = e.round(e.mul(bounded, Math.LOG2E));
-  const [first, second, third] = ln2PartsFor(high).map((part) => e.mul(n, -part));
-  const [r, error] = dw.twoSum(e.add(bounded, first), second);
-  const rLow = e.add(error, e.add(e.select(e.eq(bounded, high), low, 0), third));
+  const slight = e.select(e.eq(bounded, high), low, 0);
+  const n = e.round(e.add(bounded, slight));
+  const [rHigh, rLow] = shortSum(e.sub(bounded, n), slight);
+  const r = e.add(rHigh, rLow);
   const later = polynomial(
     r,
-    range(dtype === 'float64' ? 13 : 7, 2).map((power) => 1 / factorial(power)),
+    range(dtype === 'float64' ? 13 : 7, 2).map((power) => Math.LN2 ** power / factorial(power)),
   );
-  const curve = e.mul(e.mul(r, r), later);
-  const [line, lineLow] = dw.fastTwoSum(e.literal(dtype, 1), r);
-  const power = e.add(line, e.add(curve, e.add(lineLow, e.mul(rLow, e.add(line, curve)))));
+  const { ln2 } = constantsFor(high);
+  const [line, lineLow] = fastTwoSum(e.literal(dtype, 1), e.mul(rHigh, ln2[0]));
+  const small = e.add(lineLow, e.add(e.mul(rHigh, ln2[1]), e.mul(rLow, Math.LN2)));
+  const power = e.add(line, e.add(e.mul(e.mul(r, r), later), small));
   // Two factors reach from the denormals to past the largest float.
-  const twoTo = (exponent: Expr) => e.bitcast(e.shl(e.add(e.cast(exponent, bits), bias), mantissa), dtype);
-  const half = e.floor(e.mul(n, 0.5));
-  return e.mul(e.mul(power, twoTo(half)), twoTo(e.sub(n, half)));
+  const twoTo = (exponent: Expr) => e.bitcast(e.shl(e.add(exponent, bias), mantissa), dtype);
+  const rounder = 1.5 * 2 ** mantissa;
+  const whole = e.sub(e.bitcast(e.add(n, rounder), bits), e.bitcast(e.literal(dtype, rounder), bits));
+  const half = e.shr(whole, 1);
+  return e.mul(e.mul(power, twoTo(half)), twoTo(e.sub(whole, half)));
+}
+
+/** The product of an exponent and a logarithm. */
+function scaled(exponent: Expr, [high, low]: DoubleWord): DoubleWord {
+  const [yHigh, yLow] = halves(exponent);
+  return [e.mul(yHigh, high), e.add(e.mul(yLow, high), e.mul(exponent, low))];
 }
 
 /** For a base that is not negative. */
 function exactPower(base: Expr, exponent: Expr): Expr {
   const isOrdinary = e.and(e.lt(0, base), e.lt(base, Infinity));
-  const [high, low] = longLog(base);
-  const [product, error] = dw.twoProduct(exponent, high);
+  const [high, low] = scaled(exponent, longLog2(base));
   const extreme = e.mul(exponent, e.mul(e.sub(base, 1), Infinity));
-  return longExp([e.select(isOrdinary, product, extreme), e.add(error, e.mul(exponent, low))]);
+  return longExp2([e.select(isOrdinary, high, extreme), low]);
 }
 
 function wholePower(x: Expr, n: number): Expr {
@@ -94,10 +116,12 @@ function floatPower(base: Expr, exponent: Expr): Expr {
   const isFixed = exponent.kind === 'literal';
   const simple = isFixed && simplePower(base, Number(exponent.value));
   if (simple) return simple;
+  const isSingle = base.dtype === 'float32';
+  const fixedBase = isSingle && base.kind === 'literal' ? Number(base.value) : 0;
+  if (fixedBase > 0 && fixedBase !== 1 && fixedBase < Infinity) return longExp2(scaled(exponent, fixedLog2(fixedBase)));
   // Any other fixed exponent is a curve, such as a gamma. Fed ones are often whole, and their powers have to be.
   const magnitude = e.abs(base);
-  const general =
-    isFixed && base.dtype === 'float32' ? exp(e.mul(exponent, log(magnitude))) : exactPower(magnitude, exponent);
+  const general = isFixed && isSingle ? exp(e.mul(exponent, log(magnitude))) : exactPower(magnitude, exponent);
   const size = e.select(e.or(e.eq(exponent, 0), e.eq(magnitude, 1)), 1, general);
   const isWhole = (y: Expr) => e.eq(e.floor(y), y);
   const isOdd = e.and(isWhole(exponent), e.not(isWhole(e.mul(exponent, 0.5))));

@@ -118,6 +118,14 @@ describe.each([
     expect(results.filter(differs).filter(({ got, want }) => !(Math.abs(got / want - 1) < 64 * precision))).toEqual([]);
   });
 
+  test.each([10, 2, 0.5, 3, 1.0001, 1, 0, -2])('the fixed base %d', async (base) => {
+    const pairs = allPairs([0], [...EDGES, ...range(40, -20), 0.3, -7.77]);
+    const results = await binary(dtype, `Pow(${dtype}[]{${base}}, %b)`, pairs);
+    const isFar = ({ got, want }) =>
+      (Number.isInteger(want) && want < wholeNumbers) || !(Math.abs(got / want - 1) <= precision);
+    expect(results.filter(differs).filter(isFar)).toEqual([]);
+  });
+
   test('a remainder is exact', async () => {
     const random = randomSource();
     const draw = (reach) => (random() - 0.5) * 2 ** (reach * (2 * random() - 1));

@@ -230,7 +230,7 @@ def rounding(name):
         g.input("x", [1, 8, 8, 4], "int8", scaled(0.05, 3)),
         g.input("bytes", [1, 8, 8, 4], "uint8", scaled(0.05, 9)),
     )
-    for alpha, scale in [(0.1, 0.0291), (0.2, 0.0313), (0.5, 0.05)]:
+    for alpha, scale in [(0.1, 0.0291), (0.2, 0.0313), (0.5, 0.05), (0.2, 0.1337), (-0.3, 0.07), (1.5, 0.2)]:
         g.show("LEAKY_RELU", [x], options("LeakyRelu", alpha=alpha), quantization=scaled(scale, -90))
     for op in "RELU RELU6 RELU_N1_TO_1 RELU_0_TO_1 ABS QUANTIZE".split():
         g.show(op, [x], quantization=scaled(0.1337, -20))

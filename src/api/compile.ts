@@ -11,7 +11,7 @@ import { flushDenormalStates } from '../passes/lowering/denormals.ts';
 import { checkFedSizes, fixOperandLengths } from '../passes/lowering/fed-sizes.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
 import { roundInPlace, widenHalves } from '../passes/lowering/halves.ts';
-import { integerProductRules, pairingRules } from '../passes/lowering/integers.ts';
+import { integerProductRules, pairingRules, roundAsFloats } from '../passes/lowering/integers.ts';
 import { permuteColumns } from '../passes/lowering/permutations.ts';
 import { widenRoundedFunctions } from '../passes/lowering/rounded-functions.ts';
 import { simplifyWith, structureRules } from '../passes/simplify.ts';
@@ -82,6 +82,7 @@ const lowering = (model: Model, options: ModuleOptions): Pass[] => [
   fixOperandLengths,
   checkFedSizes,
   canonicalize(integerProductRules),
+  canonicalize([roundAsFloats]),
   toPrimitives,
   hoistPerStepWork,
   canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace]),

@@ -143,3 +143,13 @@ describe('weights are stored once', () => {
     expect(await weightBytes(modelFrom('%x: float32[N, 4]', nodes))).toBeLessThan(1000);
   });
 });
+
+test.each([
+  ['int8[]{-3}', 'float32[]{0.25}, int8[]{-3}'],
+  ['uint8[]{200}', 'float32[]{0.7}, uint8[]{200}'],
+  ['int8[]{5}', 'float32[]{0.25}, int8[]{0}'],
+])('what is quantised about %s and dequantised by %s is rounded and saturated', (zero, back) =>
+  expectEveryForm('%x: float32[N]', `%q = QuantizeLinear(%x, float32[]{0.25}, ${zero}) DequantizeLinear(%q, ${back})`, [
+    { x: Tensor.vector('float32', [0.125, 0.375, -0.625, 1.3, 13.8, 14, 31.9, 40, -31.4, -60, Infinity, -Infinity]) },
+  ]),
+);

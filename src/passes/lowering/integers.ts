@@ -1,17 +1,19 @@
 // Quantised products on integer kernels. Two centred bytes go in each int32, so one instruction does twice the
 // multiplications that it would in float32.
+import { limitsOf } from '../../base/dtype.ts';
 import { aroundAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
-import { lengthOf } from '../../ir/types.ts';
+import { lengthOf, numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { lowerConv, lowerMatMul } from '../../ops/lower/products.ts';
 import { resultOf, withTrailingAxes } from '../../ops/shorthands.ts';
 import { WINDOW_ATTRS } from '../../ops/window.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import { soleProducer } from '../match.ts';
 
 const PairedMatMul = defineOp({
   name: 'PairedMatMul',
@@ -113,6 +115,20 @@ function quantised(b: Builder, value: Value, axis?: number) {
   const flipped = () => (given.constant ? b.constant(given.constant.transpose([1, 0])) : b.op(ops.Transpose, [given]));
   return { x: flip ? flipped() : given, zero, scale: isSingle(scale) ? b.op(ops.Reshape, [scale, []]) : scale };
 }
+
+/** What is quantised only to be dequantised again is rounded as a float. For use once products have taken their integers. */
+export const roundAsFloats = defineRule('round-as-floats', ops.DequantizeLinear, (node, b) => {
+  const quantize = soleProducer(node.input(0), ops.QuantizeLinear);
+  if (!quantize || quantize.attrs.precision || !isByte(quantize.output)) return undefined;
+  const [x, step] = quantize.operands;
+  const scale = node.input(1);
+  if (![x, step, scale, node.output].every(({ dtype }) => dtype === 'float32') || step.rank + scale.rank > 0)
+    return undefined;
+  const [zero, ownZero] = [quantize, node].map(({ inputs }) => (inputs[2] ? numberIn(inputs[2].tensor) : 0));
+  if (zero === undefined || zero !== ownZero) return undefined;
+  const [low, high] = limitsOf(quantize.output.dtype).map((limit) => Number(limit) - zero);
+  return b.op(ops.Mul, [b.op(ops.Clip, [b.op(ops.Round, [b.op(ops.Div, [x, step])]), low, high]), scale]);
+});
 
 /** Products of dequantised operands, as integer products that are scaled afterwards. */
 export const integerProductRules: readonly Rule[] = [

@@ -47,6 +47,12 @@ describe('entry points', () => {
 });
 
 describe('quantisation', () => {
+  test('a LEAKY_RELU lies directly between conversions, where onnxruntime fuses it', async () => {
+    const outputs = namesOf((await load(pathOf('rounding'))).outputs).filter((name) => name.startsWith('LEAKY_RELU'));
+    const { report } = await toOnnx(await load(pathOf('rounding'), { outputs }));
+    expect(Object.keys(report.operators).sort()).toEqual(['DequantizeLinear', 'LeakyRelu', 'QuantizeLinear']);
+  });
+
   // Without the rounding between layers, a result drifts from the interpreter's by a few more steps.
   test.each([
     ['int8_per_channel', 3],

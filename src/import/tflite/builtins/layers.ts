@@ -73,6 +73,16 @@ const pooling =
     return fused(call, build(call, call.input(0), [given.filter_height, given.filter_width], window), given.activation);
   };
 
+/** Past this many elements, fewer than one mean in a hundred is a tie that goes the wrong way. */
+const MAX_TIED_WINDOW = 50;
+
+function average(call: Call, x: Value, [height, width]: readonly number[], window: images.Window): Value {
+  const y = images.pool(call.b, x, 'average', [height, width], window);
+  const count = height * width;
+  const hasTies = typeof window.pads === 'string' || (count % 2 === 0 && count <= MAX_TIED_WINDOW);
+  return hasTies ? blended(call, y) : y;
+}
+
 /** `weights` is [outputs, inputs]. */
 export function dense(b: Builder, x: Value, weights: Value, bias?: Value): Value {
   const product = b.op(ops.MatMul, [x, transpose(b, withRank(weights, 2, 'the weights'), [1, 0])]);
@@ -110,9 +120,7 @@ export const LAYERS: Converters = {
   TRANSPOSE_CONV: transposedConvolution(options.TransposeConv, [1, 2, 0, 3]),
   CONV_3D_TRANSPOSE: transposedConvolution(options.Conv3D, [0, 1, 2, 3, 4]),
   MAX_POOL_2D: pooling(({ b }, x, kernel, window) => images.pool(b, x, 'max', kernel, window)),
-  AVERAGE_POOL_2D: pooling((call, x, kernel, window) =>
-    blended(call, images.pool(call.b, x, 'average', kernel, window)),
-  ),
+  AVERAGE_POOL_2D: pooling(average),
   L2_POOL_2D: pooling(({ b }, x, kernel, window) =>
     b.op(ops.Sqrt, [images.pool(b, square(b, x), 'average', kernel, window)]),
   ),

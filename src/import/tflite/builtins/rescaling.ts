@@ -5,8 +5,9 @@ import { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { type Edge, realTensor } from '../../tensorflow/converter.ts';
 import type { Call, Converter, Converters } from '../call.ts';
+import { dequantize, quantizationOf, quantize } from '../quantization.ts';
 import { activate, fused, RELU, RELU_N1_TO_1, RELU6 } from './activation.ts';
-import { blended, moved, movedEitherWay, movesFor, rescaled, scaleAt } from './rounding.ts';
+import { blended, moved, movesFor, rescaled, scaleAt, stagesFor } from './rounding.ts';
 import { like } from './tensorflow.ts';
 
 const resultOf = (convert: Converter, call: Call): Value => realTensor([convert(call)].flat()[0]);
@@ -16,29 +17,33 @@ const operandOf = (call: Call): Value => rescaled(call, call.input(0), scaleAt(c
 /** For a result that is never negative. */
 const raised = (call: Call, y = call.input(0)): Value => moved(call.b, y, movesFor(call, scaleAt(call, 0)).positive);
 
+/** Each stage is a LeakyRelu between two conversions, which onnxruntime runs as a table of 256 entries. */
 function leakyRelu(call: Call): Value {
-  const { b } = call;
-  const x = call.input(0);
+  const { b, scope } = call;
   const { alpha } = call.options(options.LeakyRelu);
-  const scale = scaleAt(call, 0);
-  const above = movesFor(call, scale).positive;
-  const below = movesFor(call, scale * alpha)[alpha > 0 ? 'negative' : 'positive'];
-  // Moving the operand moves the two sides by different amounts, with no test, as long as no value changes sides.
-  const before = above === below ? 0 : (above - below) / (1 - alpha);
-  if (before === 0 || (before > 0 && before < scale))
-    return moved(b, b.op(ops.LeakyRelu, [moved(b, x, before)], { alpha }), above - before);
-  return movedEitherWay(b, b.op(ops.LeakyRelu, [x], { alpha }), below, above, x);
+  const leaky = (x: Value, slope: number) => b.op(ops.LeakyRelu, [x], { alpha: slope });
+  const given = quantizationOf(call.inputInfo(0));
+  if (!given || scope.plainly) return leaky(call.input(0), alpha);
+  const [scale] = given.scales;
+  const scaledBy = (factor: number) => ({ ...given, scales: [scale * factor] });
+  const above = stagesFor(call, scale, 1);
+  const below = stagesFor(call, scale * alpha, -Math.sign(alpha));
+  const stored =
+    above.first === 1 && below.first === 1
+      ? realTensor(scope.read(call.operator.inputs[0], 'stored'))
+      : quantize(b, leaky(call.input(0), below.first / above.first), scaledBy(1 / above.first), false);
+  return leaky(dequantize(b, stored, scaledBy(above.second), false), (alpha * below.second) / above.second);
 }
 
 function prelu(call: Call): Value {
   const { b } = call;
   const [x, slopes] = [0, 1].map((position) => call.input(position));
   const { positive, negative } = movesFor(call, scaleAt(call, 0) * scaleAt(call, 1));
-  const below =
-    positive === negative
-      ? positive
-      : b.op(ops.Where, [b.op(ops.Less, [slopes, 0]), b.scalar(x.dtype, positive), negative]);
-  return movedEitherWay(b, b.op(ops.PRelu, [x, slopes]), below, movesFor(call, scaleAt(call, 0)).positive, x);
+  const above = movesFor(call, scaleAt(call, 0)).positive;
+  const y = b.op(ops.PRelu, [x, slopes]);
+  if (positive === above && negative === above) return moved(b, y, above);
+  const below = b.op(ops.Where, [b.op(ops.Less, [slopes, 0]), b.scalar(x.dtype, positive), negative]);
+  return b.op(ops.Add, [y, b.op(ops.Where, [b.op(ops.Less, [x, 0]), below, above])]);
 }
 
 function mean(call: Call): Value {

@@ -214,6 +214,7 @@ def edges(r):
     rows = listed(r, "rows", [[nan, 1, 2], [1, nan, 0], [inf, -inf, nan], [2, 2, 1]])
     whole = listed(r, "whole", [0, 1, 7, 100, 20_000_001], "int32")
     pixels = listed(r, "pixels", [0, 3, 255], "uint8")
+    image = S.reshape(rows, (1, 1, 4, 3))
     square = S.slice(rows, begin=(2, 0), end=(4, 2))
     r.save(
         [S.sign(x), S.round(x), S.clip(x, 2, -2), S.broadcast_hypot(x, S.expand_dims(x, 1))]
@@ -221,4 +222,6 @@ def edges(r):
         + [S.argmax_channel(rows), S.linalg_gemm(S.ones((2, 2)), S.ones((2, 2)), square, beta=0)]
         + [S.clip(-whole, -inf, -1.5), S.clip(whole, -1e30, 1e30), S.clip(whole, 9, 2), S.clip(pixels, -300, 300)]
         + each(S, "floor round sqrt radians nansum", whole)
+        + [S.contrib.AdaptiveAvgPooling2D(image, output_size=(3, 2))]
+        + [S.Pooling_v1(S.ones((1, 1, 5, 6)), kernel=(1, 1), stride=(2, 2), pooling_convention="full")]
     )

@@ -68,11 +68,23 @@ def looked_up(x):
     return tf.gather(np.float32([5, 6, 7, 8]), tf.cast(x[-1:], tf.int32))
 
 
+def shifted(x):
+    return tf.gather(np.float32([5, 6, 7, 8]), tf.cast(tf.clip_by_value(x[-1:], 0, 3), tf.int32) - 1)
+
+
+def counted_down(x):
+    def step(i, total):
+        return i + 1, total + tf.gather(np.float32([5, 6, 7]), 2 - i)
+
+    return tf.while_loop(lambda i, _: i < tf.size(x), step, [0, 0.0])[1][None]
+
+
 def proved(x):
     return after(v1.assert_equal(tf.shape(x), tf.shape(x + 1)), x)
 
 
-MODELS = [plain, guarded, numerics, shaped, in_branch, in_loop, in_scan, in_function, looked_up, proved]
+MODELS = [plain, guarded, numerics, shaped, in_branch, in_loop, in_scan, in_function, proved]
+MODELS += [looked_up, shifted, counted_down]
 
 
 def verdicts(run):

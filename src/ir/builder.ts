@@ -41,10 +41,6 @@ export class Builder {
     return new Builder(new Region(), this);
   }
 
-  get isNested(): boolean {
-    return this.#outer !== undefined;
-  }
-
   /** `value` as this region sees it. */
   local(value: Value): Value {
     if (value.region === this.region) return value;

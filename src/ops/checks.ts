@@ -8,14 +8,19 @@ import { Assert } from './control.ts';
 import { Equal, Less, Or } from './logic.ts';
 import { ReduceSum } from './reduce.ts';
 
+/** Stops the model if any of some flags is set. There may be none. */
+export function assertNone(b: Builder, flags: Value, message: string, optional = false): void {
+  const count = b.op(ReduceSum, [castTo(b, flags, 'int32')], { keepdims: false });
+  b.node(Assert, [b.op(Equal, [count, 0])], { message, optional });
+}
+
 /** Stops the model unless every element of `values` is from 0 to `most`. */
 export function requireUpTo(b: Builder, values: Value, most: Value, complaint: string): void {
   const limit = most.tensor.contents?.[0] ?? -1;
   if (dimsIn(values.tensor)?.every((value) => dim.provedAtMost(0, value) && dim.provedAtMost(value, limit))) return;
   const wide = castTo(b, values, 'int64');
   const isOutside = b.op(Or, [b.op(Less, [wide, 0]), b.op(Less, [most, wide])]);
-  const count = b.op(ReduceSum, [castTo(b, isOutside, 'int32')], { keepdims: false });
-  b.node(Assert, [b.op(Equal, [count, 0])], { message: complaint });
+  assertNone(b, isOutside, complaint);
 }
 
 export const WRONG_LENGTH = 'a length is negative, or more than the steps that there are';

@@ -2,16 +2,10 @@
 import type { Builder } from '../ir/builder.ts';
 import type { Value } from '../ir/graph.ts';
 import { castTo } from './cast.ts';
-import { Assert } from './control.ts';
+import { assertNone } from './checks.ts';
 import { positionsAlong } from './coordinates.ts';
-import { Equal, Greater, Less, Or, Xor } from './logic.ts';
+import { Greater, Less, Or, Xor } from './logic.ts';
 import { ReduceSum } from './reduce.ts';
-
-/** Fails at run time if any of some flags is set. There may be none. */
-export function assertNone(b: Builder, flags: Value, message: string, optional = false): void {
-  const count = b.op(ReduceSum, [castTo(b, flags, 'int32')], { keepdims: false });
-  b.node(Assert, [b.op(Equal, [count, 0])], { message, optional });
-}
 
 /** The int32 length of each row of a mask, whose first axis is time. */
 export function lengthsOfMask(b: Builder, mask: Value): Value {

@@ -1,5 +1,5 @@
 // Which values some others depend on. It looks into loops and branches, whose results need not depend on all their operands.
-import type { Node, Region, Value } from '../ir/graph.ts';
+import { hasEffect, type Node, type Region, type Value } from '../ir/graph.ts';
 import { If, Scan, While } from './control.ts';
 import { type LoopView, viewScan, viewWhile } from './regions.ts';
 
@@ -8,9 +8,6 @@ export interface Carried {
   readonly param: Value;
   readonly result: Value;
 }
-
-const hasEffect = ({ op, regions }: Node): boolean =>
-  Boolean(op.effectful) || regions.some((region) => region.nodes().some(hasEffect));
 
 function liveOperandsOfLoop(loop: LoopView, tests: readonly Value[], live: ReadonlySet<Value>): Value[] {
   const wanted = [...loop.state, ...loop.collected].filter(({ output }) => live.has(output));

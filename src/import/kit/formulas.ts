@@ -68,6 +68,19 @@ export function signOrZero(b: Builder, x: Value): Value {
   return isFloat(x.dtype) ? b.op(ops.Where, [b.op(ops.IsNaN, [x]), 0, sign]) : sign;
 }
 
+/** About the larger size of the two. Divided by this, neither has a square that overflows or vanishes. */
+export function commonScale(b: Builder, x: Value, y: Value): Value {
+  const reach = 2 ** (x.dtype === 'float64' ? 900 : 100);
+  return b.op(ops.Clip, [b.op(ops.Add, [b.op(ops.Abs, [x]), b.op(ops.Abs, [y])]), 1 / reach, reach]);
+}
+
+export const hypot = (b: Builder, x: Value, y: Value): Value =>
+  ops.inFloat32(b, [x, y], (...sides) => {
+    const scale = commonScale(b, sides[0], sides[1]);
+    const squares = sides.map((side) => square(b, b.op(ops.Div, [side, scale])));
+    return b.op(ops.Mul, [b.op(ops.Sqrt, [b.op(ops.Add, squares)]), scale]);
+  });
+
 /** Zeros count by their sign, as in C, which shows in their reciprocals. */
 export function atan2(b: Builder, y: Value, x: Value): Value {
   const isNegative = (v: Value) => b.op(ops.Less, [b.op(ops.Add, [v, b.op(ops.Reciprocal, [v])]), 0]);

@@ -3,8 +3,8 @@ import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import { numberIn } from '../../ir/types.ts';
+import { assertNone } from '../../ops/checks.ts';
 import * as ops from '../../ops/index.ts';
-import { assertNone } from '../../ops/lengths.ts';
 import type { Chunk } from './chunk.ts';
 import { bar } from './flow.ts';
 

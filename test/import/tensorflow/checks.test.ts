@@ -15,6 +15,8 @@ const vector = (numbers) => ({ type: 'float32', data: Float32Array.from(numbers,
 const MESSAGES = {
   plain: /assertion failed: x must not be négative/,
   looked_up: /an index is negative/,
+  shifted: /an index is negative/,
+  counted_down: /an index is negative/,
   shaped: /must have the shape \[2\]/,
 };
 

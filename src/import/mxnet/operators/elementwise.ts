@@ -4,7 +4,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
-import { floorMod, notEqual, rsqrt, signOrZero, square, truncate, zeroWhereZero } from '../../kit/formulas.ts';
+import { floorMod, hypot, notEqual, rsqrt, signOrZero, square, truncate, zeroWhereZero } from '../../kit/formulas.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 type Formula = (b: Builder, ...operands: Value[]) => Value;
@@ -99,15 +99,9 @@ const REAL: Readonly<Record<string, Formula>> = {
 const modulo: Formula = (b, x, y) =>
   zeroWhereZero(b, y, floorMod(b, x, isFloat(y.dtype) ? y : b.op(ops.Where, [b.op(ops.Equal, [y, 0]), 1, y])));
 
-/** No square overflows, and an infinity outweighs NaN. */
-function hypot(b: Builder, x: Value, y: Value): Value {
-  const sizes = [x, y].map((side) => b.op(ops.Abs, [side]));
-  const longer = b.op(ops.Max, sizes);
-  const ratio = zeroWhereZero(b, longer, b.op(ops.Div, [b.op(ops.Min, sizes), longer]));
-  const length = b.op(ops.Mul, [longer, b.op(ops.Sqrt, [b.op(ops.Add, [square(b, ratio), 1])])]);
-  const isInfinite = b.op(ops.Or, [b.op(ops.IsInf, [x]), b.op(ops.IsInf, [y])]);
-  return b.op(ops.Where, [isInfinite, Infinity, length]);
-}
+/** An infinity outweighs NaN. */
+const length: Formula = (b, x, y) =>
+  b.op(ops.Where, [b.op(ops.Or, [b.op(ops.IsInf, [x]), b.op(ops.IsInf, [y])]), Infinity, hypot(b, x, y)]);
 
 /** The bounds are floats whatever the operand is. Where they cross, the upper one is asked first. */
 function clip({ b, attrs, x }: Call): Value {
@@ -130,7 +124,7 @@ const BINARY: Readonly<Record<string, Formula>> = {
   power: plain(ops.Pow),
   maximum: plain(ops.Max),
   minimum: plain(ops.Min),
-  hypot: real(hypot),
+  hypot: real(length),
   equal: test(plain(ops.Equal)),
   not_equal: test(notEqual),
   greater: test(plain(ops.Greater)),

@@ -4,8 +4,9 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
+import { arithmetic, withTrailingAxes } from '../../../ops/shorthands.ts';
 import { square } from '../../kit/formulas.ts';
-import { countTo, minus, over, plus, sizeAt, transpose, unsqueeze } from '../../kit/indices.ts';
+import { countTo, minus, over, plus, reshape, sizeAt } from '../../kit/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { cubeRoot } from './elementwise.ts';
 import { inLayout } from './layers.ts';
@@ -101,24 +102,31 @@ const pooling: Converter = (call) => {
 const firstPooling: Converter = (call) => {
   const [{ b, attrs, x }, window] = [call, windowOf(call)];
   const kinds = {
-    max: () =>
-      window
-        ? maximum(b, padSpatial(b, x, window.pads), { ...window, pads: window.pads.map(() => 0) })
-        : maximum(b, x, window),
+    max() {
+      if (!window) return maximum(b, x, window);
+      const padded = padSpatial(b, x, window.pads);
+      const inner = { ...window, pads: window.pads.map(() => 0) };
+      return withEmptyWindows(b, padded, b.op(ops.MaxPool, [padded], inner), inner, -Infinity);
+    },
     avg: () => (window ? paddedAverage(b, x, window) : average(b, x, window, true)),
     sum: () => total(b, x, window),
   };
   return attrs.choice('pool_type', kinds, 'max')();
 };
 
-/** Averages the last axis into `count` bins. A pixel that two bins share counts in both. */
-function binned(b: Builder, x: Value, count: number): Value {
-  const size = sizeAt(b, x, -1);
-  const pixels = b.op(ops.Mul, [unsqueeze(b, countTo(b, size), [1]), count]);
-  const lead = b.op(ops.Sub, [pixels, b.op(ops.Mul, [countTo(b, count), size])]);
-  const overlaps = b.op(ops.And, [b.op(ops.Greater, [lead, -count]), b.op(ops.Less, [lead, size])]);
-  const members = ops.castTo(b, overlaps, x.dtype);
-  return b.op(ops.MatMul, [x, b.op(ops.Div, [members, b.op(ops.ReduceSum, [members, [0]])])]);
+/** Averages an axis into `count` bins. A pixel that two bins share counts in both. */
+function binned(b: Builder, x: Value, axis: number, count: number): Value {
+  const { add, sub, mul, div, min } = arithmetic(b);
+  const size = sizeAt(b, x, axis);
+  const edges = mul(countTo(b, count, 1), size);
+  const starts = div(edges, count);
+  const ends = div(add(add(edges, size), count - 1), count);
+  const pixels = add(starts, countTo(b, plus(b, over(b, size, count), 2)));
+  const windows = b.op(ops.Gather, [x, min(pixels, sub(ends, 1))], { axis });
+  const aligned = (perBin: Value) => withTrailingAxes(b, perBin, x.rank - 1 - axis);
+  const members = b.op(ops.Where, [aligned(b.op(ops.Less, [pixels, ends])), windows, 0]);
+  const widths = aligned(ops.castTo(b, reshape(b, sub(ends, starts), [count]), x.dtype));
+  return div(b.op(ops.ReduceSum, [members, [axis + 1]], { keepdims: false }), widths);
 }
 
 const adaptiveAverage: Converter = (call) => {
@@ -131,7 +139,7 @@ const adaptiveAverage: Converter = (call) => {
     return typeof size === 'number' ? size / count : Number.NaN;
   });
   if (strides.every(Number.isInteger)) return b.op(ops.AveragePool, [x], { kernel_shape: strides, strides });
-  return [width, height].reduce((y, count) => transpose(b, binned(b, y, count), [0, 1, 3, 2]), x);
+  return binned(b, binned(b, x, 2, height), 3, width);
 };
 
 export const POOLS: Converters = {

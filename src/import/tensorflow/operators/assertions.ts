@@ -12,7 +12,7 @@ function assertThat(b: Builder, condition: Value, message: string): void {
 }
 
 export const assertAll = (b: Builder, tests: Value, message: string): void =>
-  assertThat(b, b.op(ops.ReduceMin, [tests], { keepdims: false }), message);
+  assertThat(b, tests.tensor.shape?.length === 0 ? tests : b.op(ops.ReduceMin, [tests], { keepdims: false }), message);
 
 /** Of the `data` that TensorFlow would print, the message keeps the constant strings. */
 export function assertion(b: Builder, condition: Value, data: readonly unknown[]): [] {

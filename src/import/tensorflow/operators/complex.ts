@@ -5,7 +5,7 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { atan2, square } from '../../kit/formulas.ts';
+import { atan2, commonScale, hypot, square } from '../../kit/formulas.ts';
 import { type Call, Complex, type Converter, type Converters, type Edge, invoke, realTensor } from '../converter.ts';
 
 const zerosLike = (b: Builder, x: Value): Value => ops.filled(b, x.dtype, b.op(ops.Shape, [x]));
@@ -32,9 +32,14 @@ function multiply(b: Builder, x: Complex, y: Complex, times = (p: Value, q: Valu
 const conjugate = (b: Builder, { re, im }: Complex): Complex => new Complex(re, isZero(im) ? im : b.op(ops.Neg, [im]));
 const norm = (b: Builder, { re, im }: Complex): Value => b.op(ops.Add, [square(b, re), square(b, im)]);
 
+const over = (b: Builder, { re, im }: Complex, divisor: Value): Complex =>
+  new Complex(b.op(ops.Div, [re, divisor]), b.op(ops.Div, [im, divisor]));
+
 function divide(b: Builder, x: Complex, y: Complex): Complex {
-  const [{ re, im }, divisor] = isZero(y.im) ? [x, y.re] : [multiply(b, x, conjugate(b, y)), norm(b, y)];
-  return new Complex(b.op(ops.Div, [re, divisor]), b.op(ops.Div, [im, divisor]));
+  if (isZero(y.im)) return over(b, x, y.re);
+  const scale = commonScale(b, y.re, y.im);
+  const unit = over(b, y, scale);
+  return over(b, multiply(b, x, conjugate(b, unit)), b.op(ops.Mul, [norm(b, unit), scale]));
 }
 
 const formula =
@@ -111,7 +116,7 @@ export const COMPLEX: Converters = {
   Real: formula((_, z) => z.re),
   Imag: formula((_, z) => z.im),
   Conj: formula(conjugate),
-  ComplexAbs: formula((b, z) => b.op(ops.Sqrt, [norm(b, z)])),
+  ComplexAbs: formula((b, z) => hypot(b, z.re, z.im)),
   Angle: formula((b, z) => atan2(b, z.im, z.re)),
   Cast({ b, edges: [x], attrs }) {
     const partType = PART_TYPES.get(attrs.raw('DstT'));

@@ -22,6 +22,7 @@ import {
 import { requireNumber } from '../../kit/values.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { assertAll } from './assertions.ts';
+import { isNatural } from './signs.ts';
 import { resultCount } from './slices.ts';
 
 type Combination = 'none' | 'add' | 'mul' | 'max' | 'min';
@@ -40,13 +41,9 @@ export function gather(b: Builder, x: Value, picks: Value, along: number, batchD
   return transpose(b, result, order.flat());
 }
 
-/** Whether a value is a parameter, at most cast or rearranged. */
-const isFed = ({ producer }: Value): boolean =>
-  !producer || ((producer.op === ops.Cast || Boolean(producer.op.moves)) && isFed(producer.input(0)));
-
-/** ONNX would count a negative index from the end. Those that the graph computes are trusted, to keep its loops plain. */
+/** ONNX would count a negative index from the end. */
 function checked(b: Builder, indices: Value): Value {
-  if (!b.isNested && isFed(indices)) assertAll(b, b.op(ops.GreaterOrEqual, [indices, 0]), 'an index is negative');
+  if (!isNatural(indices)) assertAll(b, b.op(ops.GreaterOrEqual, [indices, 0]), 'an index is negative');
   return indices;
 }
 

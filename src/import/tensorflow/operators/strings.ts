@@ -4,6 +4,7 @@ import { isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { assertNone } from '../../../ops/checks.ts';
 import * as ops from '../../../ops/index.ts';
 import { reshape, sliceAxis } from '../../kit/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
@@ -13,11 +14,8 @@ import { assertAll } from './assertions.ts';
 function requireSingleCapitals(b: Builder, x: Value): void {
   const letters = range(2 ** 16).map((unit) => String.fromCharCode(unit));
   const pattern = fromText(`[^${letters.filter((letter) => letter.toUpperCase().length > 1).join('')}]*`);
-  assertAll(
-    b,
-    b.op(ops.RegexFullMatch, [x], { pattern }),
-    "a letter whose capital is several, such as 'ß', is not supported",
-  );
+  const isRefused = b.op(ops.Not, [b.op(ops.RegexFullMatch, [x], { pattern })]);
+  assertNone(b, isRefused, "a letter whose capital is several, such as 'ß', is not supported");
 }
 
 /** A cast would drop a fraction, and wrap what is too large. */

@@ -17,6 +17,7 @@ function isNonNegative(dim: Dim, budget: { steps: number }): boolean {
   const urgency = (atom: Atom) => (atom.kind !== 'symbol' ? 0 : atom.max ? 1 : 2);
   return atomsOf(dim)
     .sort((a, b) => urgency(a) - urgency(b))
+    .slice(0, STEP_BUDGET)
     .some((atom) => holdsAtBound(dim, atom, (bound) => isNonNegative(bound, budget)));
 }
 

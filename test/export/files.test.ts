@@ -9,6 +9,20 @@ import { runInOnnxruntime } from '../support/onnxruntime.ts';
 const convert = async (bytes, options = {}) => (await toOnnx(await load(bytes), options)).bytes;
 const sizesOf = ({ type }) => type.tensor_type.shape.dim.map((size) => size.dim_value ?? size.dim_param);
 const w = randomTensor('float32', [3, 5]);
+
+test('an output whose name is taken is renamed, with a notice', async () => {
+  const model = { ...modelOf('(%x: float32[2]) { %y = Neg(%x) return %y }'), outputs: [{ name: 'x' }] };
+  const { bytes, report } = await toOnnx(model);
+  const [{ name }] = parseOnnx(bytes).graph.output;
+  expect(name).not.toBe('x');
+  expect(report.notices).toMatchObject([{ code: 'output-renamed', message: expect.stringContaining(`as '${name}'`) }]);
+});
+
+test('an output of an unknown rank comes with a notice', async () => {
+  const { report } = await toOnnx(modelOf('(%x: float32[N, 2]) { %y = Squeeze(%x) return %y }'));
+  expect(report.notices).toMatchObject([{ code: 'output-rank', message: expect.stringContaining("'y0'") }]);
+});
+
 const dense = () => onnxGraph('x: float32[batch, 3]', ['h = MatMul(x, w)', 'y = Softmax(h)'], 'y', { w });
 
 describe('a written file', () => {

@@ -8,6 +8,7 @@ import { foldingRules } from '../passes/fold.ts';
 import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
 import { boundSteps } from '../passes/loops/step-bound.ts';
 import { flushDenormalStates } from '../passes/lowering/denormals.ts';
+import { checkEmptyReshapes } from '../passes/lowering/empty-reshapes.ts';
 import { checkFedSizes, fixOperandLengths } from '../passes/lowering/fed-sizes.ts';
 import { factorFourier } from '../passes/lowering/fourier.ts';
 import { roundInPlace, widenHalves } from '../passes/lowering/halves.ts';
@@ -71,17 +72,18 @@ const toPrimitives = legalize({
   task: 'compile',
   objection: objectionToCompiling,
   rules: [widenHalves, ...pairingRules],
-  cleanups: [...folding, factorFourier, widenRoundedFunctions],
+  cleanups: [...folding, factorFourier],
 });
 
 const lowering = (model: Model, options: ModuleOptions): Pass[] => [
+  checkEmptyReshapes,
   simplifyWith(model),
   (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
   resolveBranchRanks,
   lowerLists,
   fixOperandLengths,
   checkFedSizes,
-  canonicalize(integerProductRules),
+  canonicalize([...integerProductRules, widenRoundedFunctions]),
   canonicalize([roundAsFloats]),
   toPrimitives,
   hoistPerStepWork,

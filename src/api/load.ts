@@ -51,7 +51,13 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions):
     const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<ImportedModel> => {
       const settings = { ...options, ...sizes, weights, restoresState: true };
       const session = new ImportSession({ file: files.label, format: format.name }, settings, notices);
-      const model = { ...(await importer(files, session)), assumeRightPadded: options.assumeRightPadded };
+      const model = {
+        ...(await importer(files, session)),
+        assumeRightPadded: options.assumeRightPadded,
+        givenSizeNames: Object.values(settings.shapes ?? {}).flatMap((shape) =>
+          shape.filter((size) => typeof size === 'string'),
+        ),
+      };
       const { signatures, obstacles } = session;
       // A part of a stream is not one.
       const isWhole = options.inputs === undefined && options.outputs === undefined && obstacles.length === 0;

@@ -9,6 +9,7 @@ import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
 import { STANDARD_OPERATORS, signatureOf } from '../codec/onnx/signatures.ts';
 import { carriedBy, writeModel } from '../export/onnx/model.ts';
+import { joinNamesakes, separateNamesakes } from '../export/onnx/namesakes.ts';
 import { adjustPorts, type PortOptions } from '../export/onnx/ports.ts';
 import { narrowPorts, requireStatic } from '../export/onnx/restrictions.ts';
 import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
@@ -109,7 +110,8 @@ function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
     rewriter.run(graph, shaping(options, target));
     obstacles = fitToOpset(graph, rewriter, target);
   };
-  return { model: transform(model, [...preparation(model, options, target), fit], options), obstacles, recurrences };
+  const passes = [separateNamesakes(model), ...preparation(model, options, target), fit, joinNamesakes];
+  return { model: transform(model, passes, options), obstacles, recurrences };
 }
 
 /** Fails with every obstacle, and the lowest opset that has none. */

@@ -20,6 +20,10 @@ const EXTENTS: Interval = [0, MAX_EXTENT];
 export const named = (name: string): Dim =>
   fromAtom({ kind: 'symbol', key: JSON.stringify(name), name, interval: EXTENTS });
 
+/** A size that is shown under the same name, and need not be equal. */
+export const namesake = (name: string, serial: number): Dim =>
+  fromAtom({ kind: 'symbol', key: JSON.stringify([name, serial]), name, interval: EXTENTS });
+
 export interface Bounds {
   readonly min?: number;
   readonly max?: Dim;
@@ -33,6 +37,11 @@ export function fresh({ min = 0, max = MAX_EXTENT }: Bounds = {}): Dim {
   const key = `?${String(freshCount++).padStart(12, '0')}`;
   const interval: Interval = [min, Math.max(min, intervalOf(max)[1])];
   return fromAtom({ kind: 'symbol', key, interval, max: typeof max === 'number' ? undefined : max });
+}
+
+export function mayOverflow(size: Dim): boolean {
+  const [min, max] = intervalOf(size);
+  return min < -MAX_EXTENT - 1 || max > MAX_EXTENT;
 }
 
 export function asSymbol(dim: Dim): DimSymbol | undefined {

@@ -37,6 +37,8 @@ export interface Model {
   readonly metadata: ReadonlyMap<string, string>;
   /** The user's promise that masks have no gaps. */
   readonly assumeRightPadded?: boolean;
+  /** The names of sizes that the user gave, which promises that axes of one name are equal. */
+  readonly givenSizeNames?: readonly string[];
   /** What the source keeps from one call to the next, unless the model is a stream. These are its last ports. */
   readonly kept?: readonly KeptState[];
   /** Present where the model takes a chunk at a time. */

@@ -112,7 +112,8 @@ function simplePower(base: Expr, exponent: number): Expr | undefined {
   return exponent > 0 ? wholePower(root, count) : e.div(1, wholePower(root, count));
 }
 
-function floatPower(base: Expr, exponent: Expr): Expr {
+/** With `exactly`, no fixed exponent is taken for a curve. */
+export function floatPower(base: Expr, exponent: Expr, exactly = false): Expr {
   const isFixed = exponent.kind === 'literal';
   const simple = isFixed && simplePower(base, Number(exponent.value));
   if (simple) return simple;
@@ -121,7 +122,8 @@ function floatPower(base: Expr, exponent: Expr): Expr {
   if (fixedBase > 0 && fixedBase !== 1 && fixedBase < Infinity) return longExp2(scaled(exponent, fixedLog2(fixedBase)));
   // Any other fixed exponent is a curve, such as a gamma. Fed ones are often whole, and their powers have to be.
   const magnitude = e.abs(base);
-  const general = isFixed && isSingle ? exp(e.mul(exponent, log(magnitude))) : exactPower(magnitude, exponent);
+  const isCurve = isFixed && isSingle && !exactly;
+  const general = isCurve ? exp(e.mul(exponent, log(magnitude))) : exactPower(magnitude, exponent);
   const size = e.select(e.or(e.eq(exponent, 0), e.eq(magnitude, 1)), 1, general);
   const isWhole = (y: Expr) => e.eq(e.floor(y), y);
   const isOdd = e.and(isWhole(exponent), e.not(isWhole(e.mul(exponent, 0.5))));

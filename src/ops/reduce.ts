@@ -11,6 +11,7 @@ import { constantType, dimsIn, lengthOf, numbersIn, type Shape, type TensorType,
 import type { Expr } from '../kernel/expr.ts';
 import * as e from '../kernel/expr.ts';
 import type { Index } from '../kernel/indices.ts';
+import type { Operand } from '../kernel/lowering.ts';
 import { Abs, Add, Exp, Log, Mul, Sqrt, Sub } from './arithmetic.ts';
 import { castTo, inFloat32 } from './cast.ts';
 import { Less, Where } from './logic.ts';
@@ -69,6 +70,20 @@ function fold({ identity, float, int, mean }: Fold, dtype: DType, items: readonl
   return items.reduce<bigint>((a, b) => int(a, BigInt(b)), BigInt(identity(dtype))) / BigInt(divisor || 1);
 }
 
+const WORD = 2 ** 32;
+const highWord = (x: Expr): Expr => e.shr(x, 32);
+const lowWord = (x: Expr): Expr => e.and(x, WORD - 1);
+
+/** (high × 2^32 + low) / count, towards zero, by long division. `low` is not negative. */
+function longQuotient(high: Expr, low: Expr, count: Expr): Expr {
+  const carried = e.add(high, highWord(low));
+  // Both words take the sign of the whole, so that both round the same way.
+  const borrow = e.cast(e.lt(carried, 0), high.dtype);
+  const upper = e.add(carried, borrow);
+  const lower = e.sub(lowWord(low), e.mul(borrow, WORD));
+  return e.add(e.mul(e.div(upper, count), WORD), e.div(e.add(e.mul(e.rem(upper, count), WORD), lower), count));
+}
+
 const primitive = (name: string, row: Fold) =>
   defineOp({
     name,
@@ -97,19 +112,26 @@ const primitive = (name: string, row: Fold) =>
     lower([x, given], attrs, context) {
       const axes = reducedAxes(x.shape.length, given, attrs) ?? [];
       const extents = axes.map((axis) => x.shape[axis]);
-      // The mean of narrow integers fits their type, and their sum need not.
-      const summed = row.mean && !isFloat(x.dtype) && DTYPES[x.dtype].bits < 64 ? 'int64' : x.dtype;
-      const total = context.reduce({
-        shape: context.shape,
-        sources: [x],
-        extents,
-        initial: e.literal(summed, row.identity(summed)),
-        combine: row.lower,
-        term: (index, inner) => e.cast(x.at(withAxes(index, axes, attrs.keepdims, inner)), summed),
-      });
-      if (!row.mean) return total;
-      const count = isFloat(x.dtype) ? dim.product(extents) : dim.max(dim.product(extents), 1);
-      return context.elementwise([total], (sum) => e.cast(e.div(sum, e.cast(e.size(count), summed)), x.dtype));
+      const total = (source: Operand, dtype: DType, part = (element: Expr) => element) =>
+        context.reduce({
+          shape: context.shape,
+          sources: [source],
+          extents,
+          initial: e.literal(dtype, row.identity(dtype)),
+          combine: row.lower,
+          term: (index, inner) => e.cast(part(source.at(withAxes(index, axes, attrs.keepdims, inner))), dtype),
+        });
+      const { dtype } = x;
+      if (!row.mean) return total(x, dtype);
+      const count = (as: DType) => e.cast(e.size(dim.max(dim.product(extents), isFloat(dtype) ? 0 : 1)), as);
+      if (isFloat(dtype) || DTYPES[dtype].bits < 64) {
+        // The mean of integers fits their type, and their sum need not.
+        const summed = isFloat(dtype) ? dtype : 'int64';
+        return context.elementwise([total(x, summed)], (sum) => e.cast(e.div(sum, count(summed)), dtype));
+      }
+      const stored = context.stored(x);
+      const sums = [highWord, lowWord].map((word) => total(stored, dtype, word));
+      return context.elementwise(sums, (high, low) => longQuotient(high, low, count(dtype)));
     },
   });
 

@@ -8,8 +8,7 @@ import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import { attr } from '../ir/attrs.ts';
 import { defineOp, type EvalContext, type InferContext } from '../ir/op.ts';
-import type { Shape } from '../ir/types.ts';
-import { formatShape, lengthOf, numbersIn, type TensorType, tensorType } from '../ir/types.ts';
+import { erased, formatShape, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../ir/types.ts';
 import * as e from '../kernel/expr.ts';
 import type { LowerContext, Operand } from '../kernel/lowering.ts';
 
@@ -21,24 +20,29 @@ const inOrder = {
     context.reshape(x, context.shape),
 };
 
+/** One that is `opaque` hides from inference what is known of the elements. */
 export const Identity = defineOp({
   name: 'Identity',
   inputs: ['x:any'],
-  infer: ([x]) => x,
+  attrs: { opaque: attr.bool(false) },
+  infer: ([x], { opaque }) => (opaque ? erased(x) : x),
   evaluate: ([x]) => x,
   lower: ([x]) => x,
 });
+
+/** Whether one of the extents is 0 wherever `size` is. */
+export function emptiesAny(size: Dim, extents: Shape): boolean {
+  const isShared = (factor: Dim) => extents.some((extent) => extent === 0 || dim.mod(extent, factor) === 0);
+  const [{ factors }, ...others] = dim.termsOf(size);
+  return isShared(size) || (others.length === 0 && factors.map(dim.fromAtom).every(isShared));
+}
 
 /**
  * Whether a computed entry of a shape may be 0, and then copy an axis of a tensor that has elements. One that is 0
  * only where the tensor is empty is taken as it stands: a copy would have to be empty too.
  */
-function mayCopy(entry: Dim, axis: number, shape: Shape | undefined): boolean {
-  if (dim.provedLess(0, entry) || (shape && axis >= shape.length)) return false;
-  const isShared = (factor: Dim) => shape?.some((extent) => extent === 0 || dim.mod(extent, factor) === 0);
-  const [{ factors }, ...others] = dim.termsOf(entry);
-  return !(isShared(entry) || (others.length === 0 && factors.map(dim.fromAtom).every(isShared)));
-}
+const mayCopy = (entry: Dim, axis: number, shape: Shape | undefined): boolean =>
+  !dim.provedLess(0, entry) && !(shape && (axis >= shape.length || emptiesAny(entry, shape)));
 
 function reshaped(x: TensorType, target: TensorType, allowZero: boolean, context: InferContext): Dim[] | undefined {
   const rank = lengthOf(target);

@@ -113,12 +113,12 @@ const foldKnownBranch = defineRule('fold-known-branch', If, (node, b) => {
   return taken === undefined ? undefined : b.inline(node.regions[taken ? 0 : 1], captured);
 });
 
-const dropIdentity = defineRule('drop-identity', Identity, (node) => node.input(0));
+const dropIdentity = defineRule('drop-identity', Identity, (node) => (node.attrs.opaque ? undefined : node.input(0)));
 
 export const foldingRules = (budget: FoldBudget = FILE_BUDGET): Rule[] => [
   dropIdentity,
   foldKnownBranch,
   foldKnownResults,
-  foldEmptyResult,
+  forwarding(foldEmptyResult),
   foldConstants(budget),
 ];

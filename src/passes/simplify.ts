@@ -16,6 +16,7 @@ import { noOpRules } from './structure/no-ops.ts';
 import { reshapeRules } from './structure/reshapes.ts';
 import { rebuildSizes } from './structure/sizes.ts';
 import { sliceRules, slicesToSplit } from './structure/slices.ts';
+import { hideWrappingSizes } from './wrapping.ts';
 
 export const structureRules: readonly Rule[] = [...noOpRules, ...reshapeRules, ...sliceRules];
 
@@ -43,7 +44,7 @@ export const tidy: Pass = tidyWith(loopRules);
 export const simplifyWith =
   (options: RecogniseOptions): Pass =>
   (graph, rewriter) =>
-    rewriter.run(graph, [tidy, rollUp(tidy), raiseRecurrences(tidy, options)]);
+    rewriter.run(graph, [hideWrappingSizes, tidy, rollUp(tidy), raiseRecurrences(tidy, options)]);
 
 /** The clean-up that suits every target. */
 export const simplify: Pass = simplifyWith({});

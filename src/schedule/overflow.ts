@@ -4,15 +4,10 @@ import * as dim from '../dim/index.ts';
 import type { Expr } from '../kernel/expr.ts';
 import * as e from '../kernel/expr.ts';
 
-export function mayOverflow(size: Dim): boolean {
-  const [min, max] = dim.intervalOf(size);
-  return min < -dim.MAX_EXTENT - 1 || max > dim.MAX_EXTENT;
-}
-
 /** The sums and products within a size that may not fit, the innermost first. */
 export function riskyParts(size: Dim): Dim[] {
   const inner = dim.atomsOf(size).flatMap((atom) => (atom.kind === 'symbol' ? [] : atom.operands.flatMap(riskyParts)));
-  return mayOverflow(size) && !dim.asAtom(size) ? [...inner, size] : inner;
+  return dim.mayOverflow(size) && !dim.asAtom(size) ? [...inner, size] : inner;
 }
 
 function sumOfProducts(size: Dim, dtype: 'int64' | 'float64', factor: (atom: dim.Atom) => Expr): Expr {

@@ -21,7 +21,26 @@ describe('arithmetic on a size', () => {
     '%m = Mul(%n, %n) %k = Sub(int64[]{5}, %m) Mod(%k, int64[]{97})',
     '%m = Mul(%n, int64[]{1000000007}) %k = Mul(%m, int64[]{1000000007}) Div(%k, int64[]{1000000007})',
     `Min(%n, ${LARGEST})`,
+    ...[
+      'Div(%m, int32[]{60000})',
+      'Less(%m, int32[]{0})',
+      'Max(%m, int32[]{0})',
+      'Scan(random[2], %m, states=0, sliced=1) (%r: float32[], %k: int32[]) { %v = Less(%k, int32[]{0}) return %v }',
+      'Mod(%m, int32[]{60000})',
+      '%k = Add(%m, %w) Cast(%k, to="int64")',
+      '%k = Abs(%m) %f = Cast(%k, to="float32") Add(%x, %f)',
+    ].map((use) => `%w = Cast(%n, to="int32") %m = Mul(%w, int32[]{60000}) ${use}`),
+    '%m = Mul(%n, int64[]{60000}) %w = Cast(%m, to="int32") Cast(%w, to="int64")',
   ])('%s', (nodes) => expectEveryForm('%x: float32[N]', `%n = Size(%x) ${nodes}`, [{ N: 5 }, { N: 50000 }]));
+});
+
+test('a product of two sizes wraps round as data, and is still known as a size', async () => {
+  const product = '%a = Size(%x) %b = Size(%z) %c = Cast(%a, to="int32") %d = Cast(%b, to="int32") %m = Mul(%c, %d)';
+  const sizes = [{ N: 40000, T: 60000 }, {}];
+  await expectEveryForm('%x: float32[N], %z: float32[T]', `${product} Div(%m, %d)`, sizes);
+  const asSize = `${product} %q = Div(%m, int32[]{1}) %w = Cast(%q, to="int64") %s = Unsqueeze(%w, [0]) ConstantOfShape(%s)`;
+  const { report } = await toOnnx(modelFrom('%x: float32[N], %z: float32[T]', asSize));
+  expect(report.outputs[0].type).toBe('float32[N*T]');
 });
 
 test.each([LARGEST, 'int64[]{4294967297}'])('NonMaxSuppression takes the limit %s', (limit) =>
@@ -45,6 +64,49 @@ test.each([
 ])('a computed 0 copies an axis: %s', (nodes) =>
   expectEveryForm('%x: float32[N, 4], %z: float32[K, 2]', nodes, [{ K: 2 }, { K: 0 }]),
 );
+
+test('compiled code refuses a computed 0 that would copy an axis of an empty tensor', async () => {
+  const model = modelFrom('%x: float32[N, T, K]', '%s = Shape(%x) %t = Gather(%s, [2, 0, 1]) Reshape(%x, %t)');
+  const runner = await compile(model);
+  const run = (...dims) => runner.run(feedsOf(model, [randomTensor('float32', dims)])).y0.dims;
+  expect([run(2, 3, 4), run(0, 0, 0)]).toEqual([
+    [4, 2, 3],
+    [0, 0, 0],
+  ]);
+  expect(() => run(0, 0, 4)).toThrow(/would copy an axis/);
+});
+
+test.each([
+  ['%x: float32[N, N]', '%s = Shape(%x) %t = Gather(%s, [1, 0]) Reshape(%x, %t)', [[2, 3]]],
+  ['%x: float32[N], %z: float32[N]', '%s = Shape(%x) Expand(%z, %s)', [[3], [1]]],
+  ['%x: float32[N], %z: float32[N]', '%c = Concat(%x, %z, axis=0) %a, %b = Split(%c, num_outputs=2)', [[3], [1]]],
+  ['%x: float32[N], %z: float32[N]', '%a = Size(%x) %b = Size(%z) Sub(%a, %b)', [[3], [1]]],
+])('(%s) %s is right or refused where axes of one name differ', async (params, nodes, shapes) => {
+  const model = modelFrom(params, nodes);
+  const feeds = feedsOf(
+    model,
+    shapes.map((dims) => randomTensor('float32', dims)),
+  );
+  const unnamed = modelFrom(params.replace('N', 'T'), nodes);
+  expectClose((await runInOnnxruntime(model, feeds)).y0, (await runInOnnxruntime(unnamed, feeds)).y0);
+  expect((await toOnnx(model)).report.inputs[0].type).toMatch(/\[N/);
+  const runner = await compile(model);
+  for (const run of [() => runner.run(feeds), () => runReference(model, feeds)])
+    expect(run).toThrow(/the input '.' must have/);
+});
+
+test('axes that the user gives one name are equal', async () => {
+  const file = onnxFile(onnxGraph('x: float32[N]; z: float32[N]', ['s = Shape(x)', 'y = Expand(z, s)'], 'y'));
+  const operators = async (options) => (await toOnnx(await load(file, options))).report.operators;
+  expect(await operators()).toHaveProperty('Expand');
+  expect(await operators({ shapes: { x: ['B'], z: ['B'] } })).toEqual({ Identity: 1 });
+});
+
+test('axes of one name are equal where the model needs them to be', async () => {
+  const nodes = '%c = Concat(%x, %z, axis=1) %s = Shape(%x) %e = Expand(%z, %s) return %c, %e';
+  const { report } = await toOnnx(modelFrom('%x: float32[N, 2], %z: float32[N, 2]', nodes));
+  expect(report.operators).not.toHaveProperty('Expand');
+});
 
 test.each([
   ['Pad(%x, %i)', ints(1, 0, 2, 1)],
@@ -95,6 +157,19 @@ test('the mean of narrow integers does not wrap round', async () => {
   const x = Tensor.vector('uint8', [209, 84, 115, 201]);
   await expectEveryForm('%x: uint8[N]', 'ReduceMean(%x)', [{ x }]);
   await expectEveryForm('%x: int32[N]', 'ReduceMean(%x)', [{ x: Tensor.vector('int32', [2e9, 2e9, 1e9, 7]) }]);
+});
+
+// onnxruntime sums in float64, so it is near these and not exact.
+test.each([
+  ['int64', [2n ** 62n, 2n ** 62n, 2n ** 62n + 4n]],
+  ['int64', [-(2n ** 63n), -(2n ** 63n), -5n]],
+  ['int64', [-(2n ** 32n), 1n]],
+  ['int64', [-7n, 2n]],
+  ['uint64', [2n ** 64n - 1n, 2n ** 64n - 2n, 2n ** 63n]],
+])('the mean of %s %s is exact', async (dtype, values) => {
+  const model = modelFrom(`%x: ${dtype}[N]`, 'ReduceMean(%x)');
+  const { y0 } = (await compile(model)).run(feedsOf(model, [Tensor.vector(dtype, values)]));
+  expect([...y0.data]).toEqual([values.reduce((a, b) => a + b) / BigInt(values.length)]);
 });
 
 const recurrent = (name, gates) =>

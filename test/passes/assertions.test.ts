@@ -17,6 +17,10 @@ const BODIES = {
     %y = If(%on, %first, %x) (%a: float32[], %b: float32[3]) { ${check('%a')}\n return %b }
       (%a: float32[], %b: float32[3]) { return %b }
     return %y`,
+  'a branch whose result is empty': `${FIRST}
+    %none = If(%on, %first) (%a: float32[]) { ${check('%a')}\n return float32[0]{} } (%a: float32[]) { %e = Expand(%a, [0]) return %e }
+    %y = Concat(%x, %none, axis=0)
+    return %y`,
   'a Scan whose result is forwarded': `%y = Scan(%x, states=0, sliced=1) (%a: float32[]) { ${check('%a')}\n return %a }
     return %y`,
   'a While whose count is known': `%n = While(int64[]{3}, bool[]{1}, int64[]{0}, %x, states=1)

@@ -1,6 +1,6 @@
 // Models that rely on how a float is rounded give onnxruntime's very results, in every form.
 import { expect, test } from 'vitest';
-import { toOnnx } from '../../src/api/index.ts';
+import { toModule, toOnnx } from '../../src/api/index.ts';
 import { range } from '../../src/base/arrays.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { modelFrom } from '../compile/support.ts';
@@ -59,6 +59,15 @@ test.each([
   [`%v = Pow(%x, ${f(0.2)}) Floor(%v)`, range(20, 1).map((n) => n ** 5)],
   [`%v = Pow(${f(10)}, %x) Cast(%v, to="int64")`, range(11)],
 ])('%s', (nodes, values) => expectEveryForm('%x: float32[N]', nodes, [{ x: Tensor.vector('float32', values) }]));
+
+test.each([
+  ['%v = Log(%x) Floor(%v)', true],
+  [`%v = Log(%x) QuantizeLinear(%v, ${f(0.05)})`, false],
+  [`%v = Pow(%x, ${f(0.45)}) Floor(%v)`, false],
+])('whether %s takes float64 is %s', async (nodes, isWide) => {
+  const files = await toModule(modelFrom('%x: float32[64]', nodes), { target: 'c' });
+  expect(/\bdouble \w+ =/.test(files.get('model.c'))).toBe(isWide);
+});
 
 test('learnt weights take in a scale even before a threshold', async () => {
   const model = modelFrom(

@@ -138,6 +138,9 @@ export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
       if (opset < 18 || node.inputs[1]) attrs.delete('num_outputs');
       return opset < 18 && isUneven(node) && refuse('Split makes only equal parts');
     },
+    Identity({ attrs }) {
+      attrs.delete('opaque');
+    },
     // The writer says it in another way.
     Reshape({ attrs }, _, opset) {
       if (opset < 14) attrs.delete('allowzero');

@@ -69,7 +69,6 @@ export const SUBSTITUTES: readonly Rule[] = [
   extremumBy(ops.Min, ops.Less),
   whereByGather,
   rangeByLoop,
-
   defineRule('fill-by-expand', ops.ConstantOfShape, (node, b) =>
     b.op(ops.Expand, [node.attrs.value.reshape([]), node.input(0)]),
   ),
@@ -248,7 +247,6 @@ export function olderForms(opset: number): Rule[] {
     [18, reduceNothing],
     [18, sizeUnevenSplit],
     [15, sliceOfShape],
-
     [13, softmaxOnLastAxis],
     [13, splitBySlices],
     [12, lastIndexByReversal],

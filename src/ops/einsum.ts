@@ -52,6 +52,16 @@ function labelAxes(equation: string, ranks: readonly number[]): { terms: Labels[
   return { terms: terms.map((term, i) => spellOut(term, hidden[i])), result: spellOut(result, Math.max(...hidden)) };
 }
 
+/** Whether the ellipses stand for different numbers of axes, which NumPy allows and ONNX does not. */
+export function hasUnequalEllipses(equation: string, operands: readonly Value[]): boolean {
+  const { terms } = parseEquation(equation, operands.length);
+  const spares = terms.flatMap((term, i) => {
+    const { shape } = operands[i].tensor;
+    return shape && term.includes(ELLIPSIS) ? shape.length - term.length : [];
+  });
+  return new Set(spares).size > 1;
+}
+
 interface Factor {
   readonly value: Value;
   readonly labels: Labels;

@@ -3,18 +3,40 @@ import { interpret } from '../../src/interp/interpret.ts';
 import { argumentsFor, expectClose, feedsOf, modelOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 
-test.each([
-  ['float16', 'float16'],
-  ['int32', 'float32'],
-])("the product of a transposed batch of %s in %s survives onnxruntime's optimiser", async (from, to) => {
-  const model = modelOf(`(%x: ${from}[N, 3, 2]) {
+const GRAPHS = {
+  'a float16 product of a transposed batch': `(%x: float16[N, 3, 2]) {
     %t = Transpose(%x, perm=[1, 0, 2])
-    %c = Cast(%t, to="${to}")
-    %y = MatMul(%c, ${to}[2, 2]{1, 2, 3, 4})
+    %y = MatMul(%t, float16[2, 2]{1, 2, 3, 4})
     return %y
-  }`);
+  }`,
+  'a product of a batch that is transposed and cast': `(%x: int32[N, 3, 2]) {
+    %t = Transpose(%x, perm=[1, 0, 2])
+    %c = Cast(%t, to="float32")
+    %y = MatMul(%c, float32[2, 2]{1, 2, 3, 4})
+    return %y
+  }`,
+  'a transposed matrix times a vector': `(%x: float32[N, 3, 2]) {
+    %t = Transpose(%x, perm=[0, 2, 1])
+    %y = MatMul(%t, float32[3]{1, 2, 3})
+    return %y
+  }`,
+  'a float16 Softplus of large numbers': `(%x: float16[N, 3]) {
+    %large = Add(%x, float16[]{200})
+    %y = Softplus(%large)
+    return %y
+  }`,
+  'a float16 ReduceLogSumExp of large numbers': `(%x: float16[N, 3]) {
+    %large = Add(%x, float16[]{200})
+    %y = ReduceLogSumExp(%large, int64[1]{1})
+    return %y
+  }`,
+};
+
+test.each(Object.entries(GRAPHS))("%s is right under onnxruntime's optimiser", async (_, text) => {
+  const model = modelOf(text);
   const args = argumentsFor(model.graph, { N: 2 });
+  const [want] = interpret(model.graph, args);
   const run = await onnxruntimeRunner(model, {}, 'all');
   const [y] = Object.values(await run(feedsOf(model, args)));
-  expectClose(y, interpret(model.graph, args)[0], { rtol: 1e-3, atol: 1e-3 });
+  expectClose(y, want, { rtol: 1e-3, atol: 1e-3 });
 });

@@ -17,8 +17,14 @@ export interface TypeProblem {
 /** onnxruntime lists a float64 kernel for these, which fails when it runs. */
 const FLOAT32_ONLY = new Set(['RNN', 'GRU', 'LSTM']);
 
+/** In float16 it writes these out as their formulas, whose Exp overflows. */
+const OVERFLOWING = new Set(['Softplus', 'ReduceLogSumExp']);
+
+const fails = (type: string, dtype: DType): boolean =>
+  (dtype === 'float64' && FLOAT32_ONLY.has(type)) || (dtype === 'float16' && OVERFLOWING.has(type));
+
 const runs = (type: string, port: FormalPort, dtype: DType): boolean =>
-  port.allowed.has(dtype) && !port.lacking.has(dtype) && !(dtype === 'float64' && FLOAT32_ONLY.has(type));
+  port.allowed.has(dtype) && !port.lacking.has(dtype) && !fails(type, dtype);
 
 export function portProblem(type: string, port: FormalPort, value: Value | Tensor): TypeProblem | undefined {
   const { kind, dtype } = value instanceof Value ? value.type : value;

@@ -1,6 +1,7 @@
 // The valid nodes that onnxruntime 1.31 cannot run, or runs wrongly, beyond the element types that the signatures list.
 
 import { range } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
 import { isUsed, type Node, producerOf, type Region } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
@@ -31,12 +32,19 @@ const padsPastWindow = ({
 }: AttrsOfOp<typeof ops.LpPool> | AttrsOfOp<typeof ops.AveragePool> | AttrsOfOp<typeof ops.MaxPool>): boolean =>
   typeof pads !== 'string' && pads.some((amount, i) => amount >= kernel[i % kernel.length]);
 
+const isMatrixByVector = ({ op, inputs: [x, y] }: Node<unknown>): boolean =>
+  op === ops.MatMul && (x?.tensor.shape?.length ?? 0) > 1 && y?.tensor.shape?.length === 1 && isFloat(y.dtype);
+
 /** Completes "onnxruntime cannot run …", where that is so. */
 export function runtimeGap(node: Node, opset: number): string | undefined {
   const { op, inputs, outputs } = node;
   const last = LAST_OPSETS.get(op.name) ?? opset;
   if (opset > last) return `${op.name} after opset ${last}`;
   if (op === ops.BitShift && outputs[0].dtype === 'uint16') return 'BitShift on uint16';
+  if (node.is(ops.Einsum) && ops.hasUnequalEllipses(node.attrs.equation, node.operands))
+    return 'Einsum with ellipses of different lengths';
+  // Its optimiser takes a Transpose of the matrix into the product, which then ignores it.
+  if (isMatrixByVector(node)) return 'MatMul by a vector';
   // It goes through float64.
   if (node.is(ops.Mod) && node.attrs.fmod && node.output.dtype.endsWith('int64')) return 'fmod on 64 bits exactly';
   // Its optimiser takes that for an activation, and adds a QuantizeLinear to int32, which does not exist.
@@ -73,6 +81,12 @@ export const padBeforeConv = defineRule('pad-before-conv', ops.Conv, (node, b) =
   const axes = windowAxes(sizes.of(x).slice(2), sizes.of(weights).slice(2), node.attrs);
   const amounts = sizes.vector([...axes.map(({ before }) => before), ...axes.map(({ after }) => after)]);
   return b.copy(node, [b.op(ops.Pad, [x, amounts, undefined, range(axes.length, 2)]), weights, bias], { pads: [] });
+});
+
+export const multiplyByColumn = defineRule('multiply-by-column', ops.MatMul, (node, b) => {
+  if (!isMatrixByVector(node)) return undefined;
+  const [x, vector] = node.operands;
+  return b.op(ops.Squeeze, [b.op(ops.MatMul, [x, b.op(ops.Unsqueeze, [vector, [1]])]), [x.rank - 1]]);
 });
 
 /**

@@ -18,7 +18,7 @@ import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
 import { guardEmptyLoops, needsGuard } from './loops.ts';
-import { dequantizeWeightsPlainly, padBeforeConv, runtimeGap } from './runtime-gaps.ts';
+import { dequantizeWeightsPlainly, multiplyByColumn, padBeforeConv, runtimeGap } from './runtime-gaps.ts';
 import { spell } from './spelling.ts';
 
 export interface OnnxTarget {
@@ -113,6 +113,7 @@ function targetFor(options: OnnxTarget): Target {
       castingRule('widen-elements', options, true),
       ...olderForms(opset),
       padBeforeConv,
+      multiplyByColumn,
       ...SUBSTITUTES,
       decompose,
       castingRule('round-elements', options, false),

@@ -33,6 +33,7 @@ def promotions(k):
         o.cumsum(u8, 1),
         o.cumsum(flag, 1),
         o.square(flag),
+        o.power(-1, u8 % 8),
         o.sigmoid(i8),
         o.round(i32, -1),
         o.clip(i32, 2, 5),
@@ -54,6 +55,7 @@ def tf_promotions(k):
         tf.range(1.0, tf.cast(tf.shape(i32)[1], "float32")),
         tf.norm(i32, 1, 1),
         tf.nn.leaky_relu(i32),
+        tf.sequence_mask(i32 / 2),
     ]
 
 
@@ -76,8 +78,10 @@ def integer_layers(k):
         outputs += [
             L.Activation("tanh")(row),
             L.Add()([row, x]),
+            L.Dot(2)([row, row]),
             L.Flatten(dtype="int32")(L.Rescaling(10.0)(x)),
             L.LayerNormalization()(row),
+            L.Discretization([-0.5, 0.5], dtype="int32")(x),
             L.SimpleRNN(2)(x, initial_state=L.GlobalMaxPooling1D()(row)),
             L.RNN(L.GRUCell(2), dtype="float64")(x),
             L.CategoryEncoding(9, "count")(k.ops.mod(row, 9)),
@@ -145,6 +149,8 @@ def defaults(k):
         o.roll(x, 2),
         o.roll(cube, 1, (1, 2)),
         o.diff(x, 2),
+        o.one_hot(o.argsort(x), 3, -2),
+        o.einsum("...a,...b->...ab", o.swapaxes(cube, 0, 1), x),
     ]
 
 
@@ -161,6 +167,9 @@ def surprises(k):
         L.TimeDistributed(L.ReLU(), dtype="float64")(x),
     ]
     if not is_3(k):
+        outputs.append(L.SimpleRNN(3)(x, mask=tf.constant([[True, False] * 3]), initial_state=[x[:, 0]]))
+        clips = L.MultiHeadAttention(1, 2, output_shape=(2, 1))(words, words)
+        outputs.append(L.ConvLSTM1D(1, 1, return_sequences=True, zero_output_for_mask=True)(clips))
         return [ids, x], [*outputs, L.LayerNormalization([2, 1])(x)]
     outputs.append(L.SimpleRNN(2, go_backwards=True, zero_output_for_mask=True, unroll=True)(words))
     return [ids, x], [*outputs, L.Activation("sparsemax")(x), L.GroupQueryAttention(2, 2, 1)(x, x)]

@@ -46,7 +46,7 @@ const keras = (...layers) => ({
     name: 'model',
     layers: [
       { class_name: 'InputLayer', config: { name: 'x', batch_input_shape: [null, 3], dtype: 'float32' } },
-      ...layers.map(([name, class_name]) => ({ class_name, config: { name } })),
+      ...layers.map(([name, class_name]) => ({ class_name, config: { name, axis: -1 } })),
     ],
   },
 });

@@ -33,10 +33,19 @@ def binary(c):
 def power(c):
     """Integers stay small, since onnxruntime saturates where Keras wraps."""
     tensors = [c.x, c.like()]
-    if any("int" in y.data.dtype.name and abs(y.data.astype(float)).max() > 8 for y in tensors):
+    if not c.is_small(*tensors):
         return None
     x, y = c.rng.sample([c.x, c.pick(tensors[1], 0, 1, 2, 3, -1, 2.0, 0.5, -1.5)], 2)
     return c.pick(f"({x}) ** ({y})", f"{'o.power' if c.is_3 else 'tf.pow'}({x}, {y})")
+
+
+def product(c):
+    x, y, module = c.x, c.like(), "o" if c.is_3 else "tf"
+    matrix, vector = c.array(c.dims[-1], 2), c.array(c.dims[-1])
+    calls = [f"matmul({x}, {c.pick(y, matrix, vector)})", f"tensordot({x}, {matrix}, {c.pick(1, [[-1], [0]])})"]
+    if c.is_3:
+        calls += [f"dot({x}, {c.pick(matrix, vector, 2, 0.5)})", f"einsum('...a,...b->...ab', {x}, {y})"]
+    return f"{module}.{c.pick(*calls)}" if c.is_small(x, y) else None
 
 
 def reduction(c):
@@ -101,8 +110,6 @@ def shared_call(c):
         f"{c.word('sort argsort')}({x}{c.some(axis=[axis, None])})",
         f"{c.word('argmax argmin')}({x}{c.some(axis=[axis, None])})",
         f"pad({x}, {margins(c)}{c.pick(c.some(mode=['reflect', 'symmetric']), c.some(constant_values=[c.number()]))})",
-        f"matmul({x}, {c.pick(c.like(), c.array(c.dims[-1], 2), c.array(c.dims[-1]))})",
-        f"tensordot({x}, {c.array(c.dims[-1], 2)}, {c.pick(1, [[-1], [0]])})",
         f"slice({x}, {[c.count(0, size - 1) for size in c.dims]}, {[c.pick(1, -1) for _ in c.dims]})",
     )
 
@@ -135,8 +142,6 @@ def keras_call(c):
         f"{c.word('tril triu')}({x}{c.some(k=[-1, 0, 2])})",
         f"full_like({x}, {c.pick(0, 3, 2.5, 1.0)}{c.some(dtype=[c.dtype()])})",
         f"one_hot({x}, 4{c.some(axis=[c.axis(spare=1)], dtype=[c.dtype()])})",
-        f"dot({x}, {c.pick(c.array(c.dims[-1], 2), c.array(c.dims[-1]), c.number())})",
-        f"einsum('...a,...b->...ab', {x}, {y})",
         f"{c.word('depth_to_space space_to_depth')}({x}, 2)",
         f"image.resize({x}, {c.counts(2, 1, 7)}{resizing})",
     )
@@ -178,6 +183,6 @@ def shaped(c):
 
 
 def any_function(c):
-    return c.pick(*[unary] * 3, *[binary] * 4, *[reduction] * 2, *[casting] * 2, *[shaped] * 8, norm, power, subscript)(
-        c
-    )
+    return c.pick(
+        *[unary] * 3, *[binary] * 4, *[reduction] * 2, *[casting] * 2, *[shaped] * 8, norm, power, product, subscript
+    )(c)

@@ -102,6 +102,10 @@ class Chooser:
             return True
         return np.iinfo(dtype).min <= float(self.x.data.min()) and float(self.x.data.max()) <= np.iinfo(dtype).max
 
+    def is_small(self, *tensors):
+        """Whether their integers stay within their types through a product, which Keras 3 takes in floats."""
+        return all("int" not in y.data.dtype.name or np.abs(y.data.astype(float)).max() <= 8 for y in tensors)
+
     def methods(self, *inexact):
         """Ways to resize. The `inexact` ones sum in an order of their own, which would show in integers."""
         return ["nearest", "bilinear", *inexact * ("float" in self.x.data.dtype.name)]

@@ -72,11 +72,14 @@ def draw_feeds(rng, count, is_masked, is_half):
 
 
 def disturbed(tensor, sign, error):
-    """Moves each number as another engine's rounding might. Equal numbers move alike, and zeros take a sign."""
+    """Moves each number as another engine's rounding might. Equal numbers move alike, unless they have 16 bits."""
     values = tensor.numpy().astype(float)
-    steps = np.where(np.sin(values * 12345.678) < 0, -sign, sign) * (np.abs(values) + size_of(values) / 8)
-    moved = tf.cast(np.where(np.isfinite(values) & (values != 0), values + 2 * error * steps, values), tensor.dtype)
-    moved = tf.where(moved == 0, tf.cast(sign * 0.0, tensor.dtype), moved)
+    keys = np.arange(values.size).reshape(values.shape) + 1 if tensor.dtype.size == 2 else values
+    steps = np.where(np.sin(keys * 12345.678) < 0, -sign, sign) * (np.abs(values) + size_of(values) / 8)
+    # A zero may have either sign, or be an underflow.
+    zero = sign * (1e-30 if error else 0.0)
+    moved = np.where(values == 0, zero, np.where(np.isfinite(values), values + 2 * error * steps, values))
+    moved = tf.cast(moved, tensor.dtype)
     moved._keras_mask = getattr(tensor, "_keras_mask", None)
     return moved
 
@@ -153,7 +156,9 @@ def grow(k, seed):
 
     def again(choose):
         earlier = choose.pick(*growth.steps or [None])
-        if earlier and earlier.is_plain and "int" not in earlier.layer:
+        if not earlier or not earlier.is_plain or "int" in earlier.layer:
+            return None
+        if len(growth.values[earlier.reads[0]].shape) == choose.rank:
             return Step(f"f({choose.x})", (choose.x.name,), earlier.layer, earlier.seed)
 
     for feed in feeds if is_masked else []:

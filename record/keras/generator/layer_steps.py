@@ -58,7 +58,7 @@ def dense(c):
         *[layer(c, "Dense", f"{c.count(1, 4)}{options}")] * 3,
         layer(c, "EinsumDense", f"'...c,cd->...d', {c.count()}{c.some(bias_axes=['d'])}"),
         layer(c, "TimeDistributed", inner),
-        layer(c, "SpectralNormalization", inner),
+        layer(c, "SpectralNormalization", inner) if c.is_small(c.x) else None,
     )
 
 
@@ -136,10 +136,11 @@ def merge(c):
     if c.chance(0.05):
         operands[-1] = Code(f"tf.constant({c.array(1, *c.dims[1:], dtypes=['float32'])})")
     c.rng.shuffle(operands)
+    dot = layer(c, "Dot", f"{c.pick(c.axis(1), (c.axis(1), c.axis(1)))}{c.some(normalize=FLAG)}", operands[:2])
     return c.pick(
         *[layer(c, c.word("Add Subtract Multiply Average Maximum Minimum"), "", operands, integers=False)] * 4,
         *[layer(c, "Concatenate", c.some(axis=[c.axis(1)]), operands)] * 2,
-        layer(c, "Dot", f"{c.pick(c.axis(1), (c.axis(1), c.axis(1)))}{c.some(normalize=FLAG)}", operands[:2]),
+        dot if all(isinstance(y, Code) or c.is_small(y) for y in operands) else None,
     )
 
 

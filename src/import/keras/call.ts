@@ -58,6 +58,8 @@ function within(context: Context, { kwargs }: Arguments<Flow>): Context {
   return context;
 }
 
+const isBit = (item: unknown) => typeof item === 'boolean' || typeof item === 'number';
+
 export class Call {
   readonly context: Context;
   readonly b: Builder;
@@ -174,7 +176,10 @@ export class Call {
     // To tf.keras, `mask=None` means that there is none.
     if (this.arguments.kwargs.mask === null && !this.writer.since(3) && !this.writer.isStandalone) return [];
     const given = this.keywords.raw('mask');
-    const named = this.flows.length === 1 && leavesOf(given, Flow).length === 0 ? [given] : [given].flat();
+    // Keras 2 saves a constant mask as lists. One list more than the input has axes before its features holds several.
+    const isConstant = Array.isArray(given) && leavesOf(given, Flow).length === 0;
+    const isOne = isConstant && (this.flows.length === 1 || given.flat(this.flow.value.rank - 2).every(isBit));
+    const named = isOne ? [given] : [given].flat();
     return this.flows.map((flow, i) => this.maskIn(named[i]) ?? flow.mask);
   }
 

@@ -1,6 +1,7 @@
 // Keras models, from `.h5`, `.keras`, an architecture in JSON, or TF.js.
 import { fail } from '../../base/errors.ts';
 import type { ModelFiles } from '../../base/files.ts';
+import { failOnObstacles } from '../../base/obstacles.ts';
 import type { Model } from '../../ir/model.ts';
 import { printGraph } from '../../ir/print.ts';
 import type { Importer } from '../kit/importer.ts';
@@ -37,9 +38,13 @@ const importer =
     const versions = possibleVersions(evidence);
     const writer = new Writer(versions[versions.length - 1], backend);
     const model = read(session, writer);
-    checkVersionsAgree(versions, writer, (other) =>
-      printGraph(read(trialOf(options), other).graph, { maxElements: MAX_COMPARED_ELEMENTS }),
-    );
+    const reading = (other: Writer) =>
+      printGraph(read(trialOf(options), other).graph, { maxElements: MAX_COMPARED_ELEMENTS });
+    if (versions.length > 1)
+      session.node({ name: spec.name, op: spec.className }, session.b, () =>
+        checkVersionsAgree(versions, writer, reading),
+      );
+    if (!options.keepBlocked) failOnObstacles(session.obstacles, 'read the model');
     return model;
   };
 

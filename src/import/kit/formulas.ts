@@ -29,6 +29,11 @@ export function floorMod(b: Builder, x: Value, y: Value): Value {
 }
 
 export function floorDiv(b: Builder, x: Value, y: Value): Value {
+  // Runtimes compute 16-bit floats in float32, and would not round the quotient unless they are told to.
+  if (isFloat(x.dtype) && DTYPES[x.dtype].bits === 16) {
+    const wide = [x, y].map((operand) => ops.castTo(b, operand, 'float32'));
+    return b.op(ops.Floor, [ops.castTo(b, b.op(ops.Div, wide), x.dtype)]);
+  }
   if (isFloat(x.dtype)) return b.op(ops.Floor, [b.op(ops.Div, [x, y])]);
   if (isNeverNegative(x) && isNeverNegative(y)) return b.op(ops.Div, [x, y]);
   // Sizes are far from the ends of their type. Near those, the multiple below a number may overflow.

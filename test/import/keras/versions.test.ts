@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { readAll, sourceOf } from '../../../src/base/bytes.ts';
 import { openZip } from '../../../src/codec/zip.ts';
-import { load, runReference } from '../../../src/node/index.ts';
+import { inspect, load, runReference } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
 
 const loadApart = (name, options = {}) =>
@@ -20,6 +20,7 @@ describe('an architecture that names no version', () => {
   test('asks for the version where that decides a result', async () => {
     const name = 'k3.8_attention_apart';
     await expect(loadApart(name)).rejects.toThrow(/which Keras wrote it \(3\.4 to 3\.8\).*\n.*--keras-version/);
+    expect(inspect(await loadApart(name, { keepBlocked: true })).obstacles.read).toHaveLength(1);
     await expectRecorded(name, await loadApart(name, { kerasVersion: '3.8' }));
   });
 

@@ -47,6 +47,14 @@ function absolute(f: Operands) {
   return kind === 'uint' || kind === 'bool' ? f.unchanged : f.tf('Abs', [f.x]);
 }
 
+/** Unsigned integers are raised as int32. */
+function power(f: Operands) {
+  const operands = f.promoted(['x', 'y']);
+  const [{ dtype }] = operands;
+  if (DTYPES[dtype].kind !== 'uint') return f.tf('Pow', operands);
+  return ops.castTo(f.b, f.b.op(ops.Pow, [f.tensor('x', 'int32'), f.tensor('y', 'int32')]), dtype);
+}
+
 function round(f: Operands) {
   const { b, x } = f;
   const decimals = f.settings.int('decimals', 0);
@@ -161,6 +169,7 @@ export const KERAS_OPERATIONS: LayerKinds = {
     const operands = pairOf(f).map((x) => (x.dtype === 'bool' ? ops.castTo(f.b, x, 'int32') : x));
     return f.tf('FloorMod', operands);
   }),
+  Power: define(PAIR, power),
   FloorDivide: define(PAIR, floorDivide),
   Arctan2: define(PAIR, shared.atan2),
   LogicalNot: define('x', shared.not),

@@ -187,7 +187,7 @@ export const oneHot: Implementation = (f) => {
   const levels = ['on', 'off'].filter((name) => f.has(name));
   const dtype = f.dtype('dtype', levels.length > 0 ? f.tensor(levels[0]).dtype : 'float32');
   const operands = [f.tensor('x', 'int64'), f.tensor('depth'), f.tensor('on', dtype, 1), f.tensor('off', dtype, 0)];
-  return f.tf('OneHot', operands, { axis: f.settings.int('axis', -1) });
+  return f.tf('OneHot', operands, { axis: normalizeAxis(f.settings.int('axis', -1), f.x.rank + 1) });
 };
 
 export const topK: Implementation = (f) =>

@@ -1,5 +1,5 @@
 // TensorFlow's functions, which Keras 2 saves as TFOpLambda layers, and its operators, which it saved before that.
-import { isDType } from '../../../base/dtype.ts';
+import { isDType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { isJsonObject, type JsonObject } from '../../../codec/json.ts';
 import * as ops from '../../../ops/index.ts';
@@ -170,7 +170,7 @@ export const TF_FUNCTIONS: LayerKinds = {
   ),
   sequence_mask: define('x maxlen dtype', (f) => {
     const { b } = f;
-    const lengths = f.tensor('x', 'int64');
+    const lengths = f.tensor('x', f.has('maxlen') || !isFloat(f.x.dtype) ? 'int64' : undefined);
     const steps = f.has('maxlen') ? f.tensor('maxlen', 'int64') : b.op(ops.ReduceMax, [lengths], { keepdims: false });
     const mask = b.op(ops.Less, [b.op(ops.Range, [0, steps, 1]), b.op(ops.Unsqueeze, [lengths, [-1]])]);
     return ops.castTo(b, mask, f.dtype('dtype', 'bool'));

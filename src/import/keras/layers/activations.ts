@@ -167,14 +167,17 @@ function rectifier({ config }: Call): Activation {
     if (slope === 0) return kept;
     return b.op(ops.Sub, [kept, b.op(ops.Mul, [b.op(ops.Relu, [b.op(ops.Sub, [threshold, x])]), slope])]);
   };
-  return { apply, takesIntegers: slope === 0 };
+  return { apply, takesIntegers: true };
 }
 
 /** The layers that may stand as another layer's activation. */
 const PLAIN_LAYERS: Readonly<Record<string, (call: Call) => Activation>> = {
   Activation: (call) => activationOf(call),
   ReLU: rectifier,
-  LeakyReLU: ({ config }) => fusable('LeakyRelu', config.float('negative_slope', config.float('alpha', 0.3))),
+  LeakyReLU({ config, writer }) {
+    const slope = config.float('negative_slope', config.float('alpha', 0.3));
+    return slope === 0 && !writer.since(3) ? ACTIVATIONS.relu : fusable('LeakyRelu', slope);
+  },
   ELU: ({ config }) => fusable('Elu', config.float('alpha', 1)),
   ThresholdedReLU: ({ config }) => fusable('ThresholdedRelu', config.float('theta', 1)),
 };

@@ -112,11 +112,13 @@ function visibility(call: Call, flows: readonly Flow[], isGrouped: boolean): Val
 }
 
 /** Takes and gives [batch, …, heads, width]. Its second result is the weights: [batch, …, heads, queries…, keys…]. */
-function attend(call: Call, projected: readonly Value[], mask: Value | undefined, wantsScores: boolean): Value[] {
+function attend(call: Call, projected: readonly Value[], mask: Value | undefined, wantsScores: boolean): [Value, Flow] {
   const { b, config, writer } = call;
   const rate = rateOf(call, 'dropout');
   const [{ rank, shape, dtype }] = projected;
   const axes = intsOf(config, 'attention_axes', range(rank - 3, 1)).map((axis) => normalizeAxis(axis, rank - 1));
+  if (axes.length === 0 || axes.some((axis) => axis === 0 || axis === rank - 2))
+    fail('unsupported', 'attention needs an axis between the batch and the features');
   const outer = range(rank - 1).filter((axis) => !axes.includes(axis));
   const order = [...outer, ...axes, rank - 1];
   const sizes = (x: Value, of: readonly number[]) => of.map((axis) => sizeAt(b, x, axis));
@@ -139,7 +141,9 @@ function attend(call: Call, projected: readonly Value[], mask: Value | undefined
   const weights = isFused ? shares : hideShares(call, shares, visible);
   const mixed = b.op(ops.MatMul, [reshaped(dropout(call, weights, rate), () => sizesOf(b, flat)), value]);
   const y = reshaped(mixed, () => [...sizes(projected[0], [...outer, ...axes]), sizeAt(b, value, -1)]);
-  return [transpose(b, y, invertPermutation(order)), weights];
+  // The Softmax layer hands its mask on.
+  const isHanded = wantsScores && visible && (!writer.since(3) || writer.since(3, 11));
+  return [transpose(b, y, invertPermutation(order)), new Flow(weights, isHanded ? visible : undefined)];
 }
 
 const multiHead = (isGrouped: boolean): LayerKind => ({

@@ -58,7 +58,7 @@ const mixesRows = ({ spec: { className, config } }: Layer) =>
   (className === 'BatchNormalization' && config.trainable !== false) || Array.isArray(config.noise_shape);
 
 /** The layers that compute in the types of their operands, and cast nothing themselves. */
-const UNCASTING = /Dense$|Conv\dD|^(Activation|Softmax|Flatten|Reshape|Permute)$|ELU$|ReLU$|Pooling|Dropout/;
+const UNCASTING = /Dense$|Conv\dD|^(Activation|Softmax|Masking|Flatten|Reshape|Permute)$|ELU$|ReLU$|Pooling|Dropout/;
 
 /** Keras 3 goes round the inner layer's policy. The wrapper casts the input and, if it is mixed, the weights. */
 function distributed({ layer, policy, writer }: Call): Layer {

@@ -103,7 +103,7 @@ export const IMAGES: LayerKinds = {
       const target = targetOf(call);
       call.config.ignore('bounding_box_format');
       const spare = target.axes.map((axis, i) => minus(b, sizeAt(b, x, axis), target.sizes[i]));
-      const least = smaller(b, spare[0], spare[1]);
+      const least = spare.find((size) => typeof size === 'number' && size < 0) ?? smaller(b, spare[0], spare[1]);
       const crop = (inner: Builder) => [cropCentre(inner, x, target.axes, target.sizes)];
       const enlarge = (inner: Builder) => [fitted(inner, x, target)];
       if (typeof least !== 'number') return ops.buildIf(b, b.op(ops.GreaterOrEqual, [least, 0]), crop, enlarge);

@@ -202,7 +202,7 @@ export const NORMALIZATIONS: LayerKinds = {
     keepsMask: true,
     call(call) {
       const { b, writer } = call;
-      const x = writer.since(3, 16) ? ops.castTo(b, call.x, floatType(writer, call.x.dtype)) : call.real;
+      const x = writer.since(3, 6) ? ops.castTo(b, call.x, floatType(writer, call.x.dtype)) : call.converted;
       return unitLength(b, x, axesOf(call.config, x), writer.since(3, 6) ? 1e-24 : 1e-12);
     },
   },

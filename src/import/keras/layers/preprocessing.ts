@@ -136,7 +136,8 @@ export const PREPROCESSING: LayerKinds = {
       if (!config.has('bin_boundaries'))
         fail('unsupported', 'the file lacks the adapted boundaries', { hint: 'Build the layer with bin_boundaries.' });
       const edges = config.floats('bin_boundaries');
-      const bins = bucketize(b, call.x, edges);
+      // Under `predict`, Keras 3 first casts to the policy's type. Until 3.11 that is int64 by default.
+      const bins = bucketize(b, writer.since(3) ? call.converted : call.x, edges);
       const { policy } = call;
       return encode(call, bins, edges.length + 1, { int: writer.since(3, 12) ? 'int32' : policy, hot: policy }, 'int');
     },
@@ -145,13 +146,10 @@ export const PREPROCESSING: LayerKinds = {
   CategoryEncoding: {
     parameters: ['count_weights'],
     autocasts: () => false,
-    call: (call) =>
-      encode(
-        call,
-        call.x,
-        call.config.int('num_tokens'),
-        { int: 'int64', hot: storedTypeOf(call.layer.spec) },
-        'multi_hot',
-      ),
+    call(call) {
+      const hot = call.writer.since(3) ? storedTypeOf(call.layer.spec) : call.policy;
+      call.resultType = hot;
+      return encode(call, call.x, call.config.int('num_tokens'), { int: 'int64', hot }, 'multi_hot');
+    },
   },
 };

@@ -35,6 +35,9 @@ interface Runner extends Omit<Pass, 'cell' | 'initial'> {
   readonly isTimeMajor: boolean;
 }
 
+/** Keras 2's ConvLSTM saves the setting, and does not apply it. */
+const canZero = ({ layer, writer }: Call) => !layer.spec.className.startsWith('ConvLSTM') || writer.since(3);
+
 function runnerOf(call: Call, given: readonly Value[]): Runner {
   const { config, writer, layer } = call;
   const flag = (name: string) => config.bool(name, false);
@@ -48,7 +51,7 @@ function runnerOf(call: Call, given: readonly Value[]): Runner {
     cells,
     given: given.map((state) => ops.castTo(call.b, state, cells[0].dtype)),
     backwards: flag('go_backwards'),
-    whenMasked: flag('zero_output_for_mask') ? 'zeros' : writer.isTfjs ? 'state' : 'repeat',
+    whenMasked: flag('zero_output_for_mask') && canZero(call) ? 'zeros' : writer.isTfjs ? 'state' : 'repeat',
     returnsSequences: flag('return_sequences'),
     returnsState: flag('return_state'),
     isTimeMajor: flag('time_major'),
@@ -176,7 +179,7 @@ function bidirectional(call: Call): (Value | Flow)[] {
     const runner = runnerOf(inner, given.slice((i * given.length) / 2, ((i + 1) * given.length) / 2));
     inner.finish();
     if (writer.isStandalone) return runner;
-    return { ...runner, whenMasked: runner.returnsSequences ? 'zeros' : 'repeat' };
+    return { ...runner, whenMasked: runner.returnsSequences && canZero(inner) ? 'zeros' : 'repeat' };
   });
   const [{ returnsSequences, returnsState }] = runners;
   const results = run(b, sequenceOf(call, runners[0]), runners);

@@ -89,6 +89,13 @@ test.each([
   ],
 ])('(%s) %s', (params, nodes) => expectInterpreted(params, nodes));
 
+test('weights stay quantised beside 16 bits that no product reads', async () => {
+  const params = '%x: float32[1, 2], %c: int16[1, 2]';
+  const nodes = `%w = DequantizeLinear(int8[2, 2]{1, 2, 3, 4}, float32[]{0.5}) %m = MatMul(%x, %w)
+    %d = DequantizeLinear(%c, float32[]{0.5}) Mul(%m, %d)`;
+  expect((await toOnnx(modelFrom(params, nodes))).report.operators.DequantizeLinear).toBe(1);
+});
+
 test('a signal without an axis for its parts is given one, as the standard asks', async () => {
   const nodes = 'STFT(%x, int64[]{2}, random[4])';
   await expectEveryForm('%x: float32[N, T]', nodes, [{ T: 12 }]);

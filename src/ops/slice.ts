@@ -28,7 +28,9 @@ export interface AxisSlice {
 function position(vector: TensorType, i: number, extent: Dim): Dim | undefined {
   const entry = numbersIn(vector)?.[i] ?? vector.contents?.[i];
   if (entry === undefined) return undefined;
-  const bounded = typeof entry === 'number' ? Math.min(Math.max(entry, -dim.MAX_EXTENT - 1), dim.MAX_EXTENT) : entry;
+  // It lies before the front of any axis, and adding the size to it could overflow.
+  if (typeof entry === 'number' && entry < -dim.MAX_EXTENT) return -1;
+  const bounded = typeof entry === 'number' ? Math.min(entry, dim.MAX_EXTENT) : entry;
   const negative = dim.less(bounded, 0);
   return negative === undefined ? undefined : negative ? dim.add(bounded, extent) : bounded;
 }

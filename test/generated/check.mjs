@@ -1,4 +1,5 @@
 // Tries a form of a graph. A verdict is `{ outcome }`, and that of a failure has a `detail` too.
+import { groupBy } from '../../dist/base/arrays.js';
 import { ModelProto } from '../../dist/codec/onnx/schema.js';
 import { decode } from '../../dist/codec/protobuf/decode.js';
 import { ENGINES, writtenFile } from './forms.mjs';
@@ -35,15 +36,18 @@ async function verdictOn(judge, open, form) {
   return judge.verdictOn(results);
 }
 
+/** The graph with only the run that a verdict is about, where it names one. */
+const atFault = (graph, { run }) => (run === undefined ? graph : { ...graph, runs: [graph.runs[run]] });
+
 /** A cell that is raised may gain weights of 0, by which an infinity becomes NaN: see docs/simplifier.md. */
-async function gainsNaNByRaising({ graph, bytes }, { kind }, { outcome, detail }) {
-  if (kind === 'imported' || outcome !== 'wrong' || !detail.includes('has NaN') || !meets(graph, hasNonFinite))
-    return false;
+async function gainsNaNByRaising({ graph, bytes }, { kind }, verdict) {
+  // What onnxruntime's own cells make of that NaN is anyone's guess.
+  const isSuspect =
+    kind === 'written' ? verdict.outcome === 'wrong' : kind !== 'imported' && /has NaN/.test(verdict.detail);
+  if (!isSuspect || !meets(atFault(graph, verdict), hasNonFinite)) return false;
   const { report } = await writtenFile(bytes, {});
-  const isCell = (type) => /^(RNN|GRU|LSTM)$/.test(type);
-  return Object.keys(report.operators).some(
-    (type) => isCell(type) && !allNodes(graph).some((node) => node.type === type),
-  );
+  const own = groupBy(allNodes(graph), ({ type }) => type);
+  return ['RNN', 'GRU', 'LSTM'].some((type) => report.operators[type] > (own.get(type)?.length ?? 0));
 }
 
 export async function check(judge, form) {
@@ -54,7 +58,7 @@ export async function check(judge, form) {
 /** Whether a written file's failure is one of onnxruntime's known faults. */
 export async function isKnownFault(judge, form, verdict) {
   const { bytes } = await writtenFile(judge.bytes, form);
-  const facts = { source: judge.graph, file: decode(ModelProto, bytes).graph, form, ...verdict };
+  const facts = { source: atFault(judge.graph, verdict), file: decode(ModelProto, bytes).graph, form, ...verdict };
   if (!WRITTEN_FAULTS.some(({ when }) => when(facts))) return false;
   return !(await verdictOn(judge, () => ENGINES.imported(bytes), {})).detail;
 }

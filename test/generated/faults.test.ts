@@ -2,6 +2,7 @@
 import { afterAll, describe, expect, test } from 'vitest';
 import { ENGINES } from './forms.mjs';
 import { encodeGraph } from './graph/encode.mjs';
+import { typesIn } from './graph/graph.mjs';
 import { printTensor } from './graph/text.mjs';
 import { graphOfExample } from './oracle/examples.mjs';
 import { FAULTS } from './oracle/faults.mjs';
@@ -24,7 +25,7 @@ describe.each(FAULTS)('$reason', (fault) => {
   });
 
   test('is not so in unspool', async () => {
-    const compiles = isPortable(graph.nodes[0].attrs.to ?? 'float32');
+    const compiles = typesIn(graph).every((dtype) => isPortable(dtype) && dtype !== 'string');
     for (const kind of compiles ? ['imported', 'compiled'] : ['imported']) {
       const [[result]] = runAll(await ENGINES[kind](encodeGraph(graph), {}, graph), graph);
       expect(printTensor(result), kind).toBe(fault.right);

@@ -50,6 +50,12 @@ const forwardAxes =
     return undefined;
   };
 
+/** Before opset 11, ONNX's inference takes the axes of a Squeeze to be in order. */
+const sortedAxes: Adjustment = ({ inputs }, _, opset) => {
+  const axes = inputs[1] instanceof Tensor ? inputs[1] : inputs[1]?.constant;
+  if (opset < 11 && axes) inputs[1] = Tensor.vector('int64', axes.numbers().toSorted());
+};
+
 const reduction = inOrder(({ attrs }, { inputs: [, axes] }, opset) => {
   if (opset < 18 && axes && lengthOf(axes.tensor)) attrs.delete('noop_with_empty_axes');
 }, forwardAxes(1));
@@ -128,7 +134,7 @@ const REDUCTIONS = ['L1', 'L2', 'LogSum', 'LogSumExp', 'Max', 'Mean', 'Min', 'Pr
 export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
   Object.entries<Adjustment>({
     ...Object.fromEntries(REDUCTIONS.map((name) => [`Reduce${name}`, reduction])),
-    Squeeze: forwardAxes(1),
+    Squeeze: inOrder(forwardAxes(1), sortedAxes),
     Unsqueeze: forwardAxes(1, true),
     Slice: inOrder(({ inputs }, node, opset) => {
       if (opset < 10 && numbersIn(node.inputs[4]?.tensor)?.every((step) => step === 1)) inputs[4] = undefined;

@@ -3,7 +3,7 @@
 import { range } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
-import { isUsed, type Node, producerOf, type Region, type Value } from '../../ir/graph.ts';
+import { isUsed, type Node, type Region, soleUser, type Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { Extents } from '../../ops/extents.ts';
 import * as ops from '../../ops/index.ts';
@@ -36,6 +36,16 @@ const padsPastWindow = ({
 const isMatrixByVector = ({ op, inputs: [x, y] }: Node<unknown>): boolean =>
   op === ops.MatMul && (x?.tensor.shape?.length ?? 0) > 1 && y?.tensor.shape?.length === 1 && isFloat(y.dtype);
 
+function followsTranspose(x: Value): boolean {
+  let node = x.producer;
+  while (node?.op.elementwise) node = node.input(0).producer;
+  return node?.op === ops.Transpose;
+}
+
+/** Whether its int32 are no constant, and go on to a node that the optimiser could move them past. */
+const dequantizesActivations = ({ operands: [x], output, parent }: Node): boolean =>
+  x.dtype === 'int32' && !x.constant && (x.producer?.op === ops.Cast || soleUser(output) !== parent.end);
+
 /** Completes "onnxruntime cannot run …", where that is so. */
 export function runtimeGap(node: Node, opset: number): string | undefined {
   const { op, inputs, outputs } = node;
@@ -49,14 +59,16 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
   // It goes through float64.
   if (node.is(ops.Mod) && node.attrs.fmod && node.output.dtype.endsWith('int64')) return 'fmod on 64 bits exactly';
   // Its optimiser takes that for an activation, and adds a QuantizeLinear to int32, which does not exist.
-  if (op === ops.DequantizeLinear && node.input(0).dtype === 'int32' && producerOf(node.input(0), ops.Cast))
-    return 'DequantizeLinear on a narrower type that is cast to int32';
+  if (op === ops.DequantizeLinear && dequantizesActivations(node)) return 'DequantizeLinear on int32 that is computed';
   // It writes the new statistics over its operands, which other nodes may share.
   if (node.is(ops.BatchNormalization) && node.attrs.training_mode) return 'BatchNormalization that trains';
   // It leaves the mask all false.
   if (op === ops.Dropout && opset < 12 && isUsed(outputs[1])) return 'Dropout with a mask before opset 12';
   if (op === ops.MeanVarianceNormalization && outputs[0].dtype === 'float16') return `${op.name} on float16`;
-  if (op === ops.HardSwish && outputs[0].dtype === 'float64') return 'HardSwish on float64';
+  if ((op === ops.HardSwish || op === ops.Mish) && outputs[0].dtype === 'float64') return `${op.name} on float64`;
+  // Its optimiser would move the Transpose past it, to a layout for which it has no kernel.
+  if (node.is(ops.Resize) && node.attrs.mode === 'cubic' && followsTranspose(node.input(0)))
+    return 'a cubic Resize of channels that were last';
   if (op.name.endsWith('Window') && outputs[0].dtype === 'float16') return `${op.name} in float16`;
   // Its optimiser moves a Transpose past a Pad as if every axis had its amounts.
   if (op === ops.Pad && inputs[3]?.constant && node.input(0).tensor.shape) return 'Pad with axes';

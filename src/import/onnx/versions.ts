@@ -80,7 +80,7 @@ export function legacyResize(call: Call, scales: Value | Tensor): Value {
 /** Opset 11 had no way to leave these operands out, so it took an empty one for absent. */
 const unlessEmpty = (x: Value | undefined) => (x?.tensor.shape?.[0] === 0 ? undefined : x);
 
-const LARGEST: Partial<Record<DType, number>> = { float32: LARGEST_FLOAT32, float64: Number.MAX_VALUE };
+const LARGEST: Partial<Record<DType, number>> = { float16: 65504, float32: LARGEST_FLOAT32, float64: Number.MAX_VALUE };
 
 export const VERSIONED: Converters = {
   ...forEach(['Add', 'Sub', 'Mul', 'Div', 'Pow', 'And', 'Or', 'Xor', 'Equal', 'Less', 'Greater'], legacyBroadcast),
@@ -102,7 +102,7 @@ export const VERSIONED: Converters = {
   // A bound that is left out is the last finite number, so it stops an infinity.
   Clip(call) {
     const [x, min, max] = currentOperands(call);
-    const largest = LARGEST[operand(call, 0).dtype];
+    const largest = call.opset < 11 ? LARGEST_FLOAT32 : LARGEST[operand(call, 0).dtype];
     return standard(call, { inputs: [x, min ?? (largest && -largest), max ?? largest] });
   },
   Concat: before(4, (call) => standard(call, { rules: { axis: { default: 1 } } })),

@@ -2,6 +2,7 @@
 //
 // The evidence is an `example`, with its `opset`, and the `right` result. That is what the reference evaluator of onnx
 // 1.24 gives, unless `by` quotes the specification. A test holds unspool to it, and checks that onnxruntime still differs.
+import { product } from '../../../dist/base/arrays.js';
 import { isInteger } from '../../../dist/base/dtype.js';
 import { boundOfTotal, hasEmpty, hasNaN, hasNonFinite, isBeyond, listed, someFloat, spansOf } from './cases.mjs';
 import { named } from './kinds.mjs';
@@ -78,7 +79,7 @@ export const FAULTS = [
   {
     types: named('MeanVarianceNormalization'),
     reason: 'it leaves out the epsilon, and divides 0 by 0',
-    gives: ([y], call) => !hasNonFinite(call) && y.values.some((n) => !Number.isFinite(n)),
+    gives: (results) => hasNonFinite({ operands: results }),
     example: 'MeanVarianceNormalization(float32[1, 1, 1, 1]{1})',
     right: 'float32[1, 1, 1, 1]{0}',
   },
@@ -216,10 +217,42 @@ export const FAULTS = [
         operands: [x, length],
         opset,
       } = call;
-      const axis = listed(call, 2)?.[0] ?? attrs.axis ?? (opset < 20 ? 1 : -2);
+      const axis = listed(call, 2)?.[0] ?? Number(attrs.axis ?? (opset < 20 ? 1 : -2));
       return attrs.inverse && attrs.onesided && length && x.dims.at(axis) !== (Number(length.values[0]) >> 1) + 1;
     },
     example: 'DFT(float32[1, 3, 2]{3, 0, 0, 0, 3, 0}, int64[]{3}, inverse=1, onesided=1)',
     right: 'float32[1, 3, 1]{1, 1, 1}',
+  },
+  {
+    types: named('Gemm'),
+    reason: 'with no terms to sum, it leaves beta out',
+    when: ({ operands: [a], attrs: { beta = 1, transA } }) => a.dims[transA ? 0 : 1] === 0 && beta !== 1,
+    example: 'Gemm(float32[1, 0]{}, float32[0, 1]{}, float32[1, 1]{3}, beta=2)',
+    right: 'float32[1, 1]{6}',
+  },
+  {
+    types: named('Attention'),
+    reason: 'it gives the least finite number for a score that is masked, and not -Infinity',
+    gives: ([, , , scores], { attrs }) => attrs.qk_matmul_output_mode === 2 && scores && isBeyond(scores, 6e4),
+    opset: 23,
+    results: 'result, keys, values, y',
+    example: `Attention(float32[1, 1, 1, 1]{1}, float32[1, 1, 2, 1]{1, 1}, float32[1, 1, 2, 1]{1, 1}, bool[1, 2]{1, 0},
+      qk_matmul_output_mode=2)`,
+    right: 'float32[1, 1, 1, 2]{1, -Infinity}',
+  },
+  {
+    types: named('Gather'),
+    reason: 'of a row of strings, it copies only the first',
+    when: ({ operands: [x], attrs: { axis = 0 } }) => x.dtype === 'string' && product(x.dims.slice(axis).slice(1)) > 1,
+    example: 'Gather(string[1, 2]{"a", "b"}, int64[]{0})',
+    right: 'string[2]{"a", "b"}',
+  },
+  {
+    types: named('QuantizeLinear'),
+    reason: 'from float16, or to under 8 bits, it goes through int32 and so does not saturate what is beyond that',
+    gives: ([y], { operands: [x] }) => (x.dtype === 'float16' || /int[24]$/.test(y.dtype)) && isBeyond(x, 1e7),
+    example: 'QuantizeLinear(float16[1]{Infinity}, float16[]{1})',
+    right: 'uint8[1]{255}',
+    by: 'QuantizeLinear: y = saturate((x / y_scale) + y_zero_point)',
   },
 ];

@@ -78,7 +78,7 @@ export class Judge {
         if (!difference) continue;
         const type = typeOf(this.expected[run][output]);
         if (!this.#samples[run].some((sample) => !sample[output] || typeOf(sample[output]) !== type))
-          return { outcome: 'wrong', detail: `in run ${run}, ${this.graph.outputs[output].name} ${difference}` };
+          return { outcome: 'wrong', run, detail: `in run ${run}, ${this.graph.outputs[output].name} ${difference}` };
         outcome = 'unstable';
       }
     }

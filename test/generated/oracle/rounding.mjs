@@ -53,12 +53,16 @@ const isPartlyFloat32 = kinds.named('Shrink RoiAlign GroupNormalization .*Window
 function disturbed(random, x, type, termAt = () => 0) {
   if (!holdsFloats(x) || !PRECISION[x.dtype]) return x;
   const { unit, tiny } = PRECISION[x.dtype === 'float64' && isPartlyFloat32.test(type) ? 'float32' : x.dtype];
+  // Rounding to a coarser grid makes ties of near ties, which noise hardly ever does.
+  const isCoarse = random.chance(0.2);
   const values = x.values.map((value, i) => {
     if (!Number.isFinite(value)) return value;
     const error = UNITS * unit * termAt(i);
     if (Math.abs(value) <= Math.max(error, tiny) && random.chance(0.25)) return random.pick([0, -0]);
     const slack = error + UNITS * unit * Math.abs(value) + (value === 0 ? 0 : tiny);
-    return value + (Number.isFinite(slack) ? random.uniform(-slack, slack) : 0);
+    if (slack === 0 || !Number.isFinite(slack)) return value;
+    const grid = 2 ** Math.ceil(Math.log2(slack));
+    return isCoarse ? Math.round(value / grid) * grid : value + random.uniform(-slack, slack);
   });
   return tensor(x.dtype, x.dims, values);
 }

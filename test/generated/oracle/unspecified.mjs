@@ -34,6 +34,12 @@ export const UNSPECIFIED = [
     when: ({ operands: [x, like], attrs: { to = like.dtype } }) => isFloat(x.dtype) && to === 'string',
   },
   {
+    types: named('Shrink'),
+    reason: 'an unsigned integer is shrunk below zero',
+    when: ({ operands: [x], attrs: { bias = 0, lambd = 0.5 } }) =>
+      x.dtype.startsWith('uint') && x.values.some((n) => n > lambd && n < bias),
+  },
+  {
     types: named('BitCast'),
     reason: 'a NaN has many patterns of bits',
     gives: (results, { operands }) => someFloat([...operands, ...results], Number.isNaN),
@@ -88,13 +94,24 @@ export const UNSPECIFIED = [
   },
   {
     types: named('Pad'),
-    reason: 'more is cropped than there is',
+    reason: 'more is cropped than there is, or nothing is left to repeat',
     when(call) {
       const { dims } = call.operands[0];
       const pads = listed(call, 1, 'pads').map((amount) => Math.min(amount, 0));
       const sizes = listed(call, 3)?.map((axis) => dims.at(axis)) ?? dims;
-      return sizes.some((size, i) => size + pads[i] + pads[i + sizes.length] < 0);
+      const needed = (call.attrs.mode ?? 'constant') === 'constant' ? 0 : 1;
+      return sizes.some((size, i) => size + pads[i] + pads[i + sizes.length] < needed);
     },
+  },
+  {
+    types: named('Attention'),
+    reason: 'whether a key that is masked is left out, or makes NaN of an infinity, hangs on the algorithm',
+    when: ({ operands }) => hasNonFinite({ operands: operands.toSpliced(3, 1) }),
+  },
+  {
+    types: named('ScatterElements ScatterND'),
+    reason: 'strings have no arithmetic',
+    when: ({ operands: [x], attrs: { reduction = 'none' } }) => x.dtype === 'string' && reduction !== 'none',
   },
   {
     types: named('ArgMax ArgMin DFT'),
@@ -127,5 +144,18 @@ export const UNSPECIFIED = [
     types: named('ReduceMean GlobalAveragePool .*Normalization .*Loss'),
     reason: 'the mean of nothing is undefined',
     gives: (results, { operands: [x] }) => x.values.length === 0 && results.some(({ values }) => values.length > 0),
+  },
+  {
+    types: named('QuantizeLinear'),
+    reason: 'a scale is zero',
+    when: ({ operands: [, scale] }) => scale.values.includes(0),
+  },
+  {
+    types: named('MaxPool AveragePool LpPool'),
+    reason: 'a window holds only padding',
+    when: ({ attrs: { pads, dilations }, operands: [x] }) =>
+      pads?.some(
+        (amount, i) => amount > 0 && (dilations?.[i % (pads.length / 2)] ?? 1) > x.dims[2 + (i % (pads.length / 2))],
+      ),
   },
 ];

@@ -13,11 +13,6 @@ const holds = (file, types) => nodesOf(file).some(({ op_type }) => types.test(op
 /** `when` is given the `source` graph, the `file`'s graph as ONNX has it, the `form`, and the verdict's fields. */
 export const WRITTEN_FAULTS = [
   {
-    reason: 'a cell that was written out becomes RNN, GRU or LSTM, whose activations take NaN for a number',
-    when: ({ source, file, outcome }) =>
-      outcome === 'wrong' && holds(file, /^(RNN|GRU|LSTM)$/) && meets(source, hasNonFinite),
-  },
-  {
     reason: 'a cell that was written out becomes GRU or LSTM, which end the process on an empty batch',
     when: ({ source, file, outcome }) =>
       outcome === 'crashed' && holds(file, /^(GRU|LSTM)$/) && meets(source, hasEmpty),
@@ -47,5 +42,13 @@ export const WRITTEN_FAULTS = [
     reason: 'its optimiser puts -1 for a size that a Reshape computes, which an empty tensor cannot settle',
     when: ({ source, form, detail }) =>
       form.optimized && /requested shape:\{[^}]*-1/.test(detail) && meets(source, hasEmpty),
+  },
+  {
+    reason: 'where it computes a float16 node in float32, it skips a Cast to float16 before it, and so an overflow',
+    when: ({ source, file, outcome }) =>
+      outcome === 'wrong' &&
+      holds(file, /^Cast$/) &&
+      typesIn(source).includes('float16') &&
+      meets(source, hasNonFinite),
   },
 ];

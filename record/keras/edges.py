@@ -39,7 +39,6 @@ def promotions(k):
         o.clip(i32, 2, 5),
         o.matmul(i8, np.int8([[100], [100], [100]])),
         o.floor_divide(o.cast(i32, "float32"), 0.1),
-        *o.moments(i32, [1]),
     ]
 
 

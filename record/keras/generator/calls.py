@@ -129,7 +129,7 @@ def keras_call(c):
         f"{c.word('cumsum cumprod')}({x}{along}{c.some(dtype=[c.dtype()])})",
         f"{'max' if c.overflows('prod') else 'prod'}({x}, {axis}, dtype='{c.dtype()}')",
         f"count_nonzero({x}{c.some(axis=[axis, c.axes()])})",
-        f"{'max' if c.overflows('moments') else 'moments'}({x}, {c.axes()}{c.some(keepdims=FLAG)})",
+        f"moments({x}, {c.axes()}{c.some(keepdims=FLAG)})",
         f"top_k({x}, {c.count()})",
         f"concatenate({[x, y]}{c.some(axis=[axis])})",
         f"append({x}, {y}{along})",

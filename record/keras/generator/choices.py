@@ -115,7 +115,6 @@ class Chooser:
         sizes = np.abs(self.x.data.astype(float))
         bits = {
             "sum": np.log2(sizes.sum() + 1),
-            "moments": 2 * np.log2(sizes.sum() + 1),
             "prod": np.log2(np.maximum(sizes, 1)).sum(),
         }.get(name, 0)
         return "int" in self.x.data.dtype.name and bits >= 31

@@ -228,7 +228,7 @@ def preprocessing(c):
     return c.pick(
         layer(c, "Rescaling", f"{c.pick(2, 0.5, 1 / 255, row)}{c.some(offset=[-1, 0.5, row])}", integers=True),
         layer(c, "Normalization", c.pick("", f"mean={row}, variance={row}", "None, 1.0, 4.0") + c.some(invert=FLAG)),
-        layer(c, "Discretization", f"[-1.0, 0.0, 0.3, 2.0]{c.some(output_mode=modes)}", integers=True),
+        (f"L.Discretization([-1.0, 0.0, 0.3, 2.0]{c.some(output_mode=modes, dtype=['float64'])})", f"f({c.x})"),
         layer(c, "CategoryEncoding", f"7{c.some(output_mode=modes)}", integers=True),
         (f"L.IntegerLookup(vocabulary=[5, 3, 1]{lookup})", f"f({c.x})"),
     )

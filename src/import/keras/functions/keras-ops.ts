@@ -276,8 +276,9 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Tensordot: define(`${PAIR} axes`, shared.tensorDot),
   Moments: define('x axis:axes keepdims synchronized', (f) => {
     f.settings.ignore('synchronized');
-    const x = isFloat(f.x.dtype) ? f.real : f.x;
-    return [shared.reduce(f, 'Mean', x), shared.variance(f, x)];
+    // They stay integers, by a formula that depends on the version of TensorFlow.
+    if (!isFloat(f.x.dtype)) fail('unsupported', 'the moments of integers are not supported');
+    return [shared.reduce(f, 'Mean', f.real), shared.variance(f)];
   }),
   CountNonzero: define('x axis', (f) => shared.countNonzero(f, 'int32')),
   Trunc: define('x', (f) => (isFloat(f.x.dtype) ? truncate(f.b, f.x) : f.unchanged)),

@@ -98,8 +98,10 @@ export const reduction =
   (f) =>
     reduce(f, op, op === 'Any' || op === 'All' ? f.tensor('x', 'bool') : f.x);
 
-export const variance = (f: Operands, x = f.real): Value =>
-  reduce(f, 'Mean', square(f.b, f.b.op(ops.Sub, [x, reduce(f, 'Mean', x, true)])));
+export function variance(f: Operands): Value {
+  const x = f.real;
+  return reduce(f, 'Mean', square(f.b, f.b.op(ops.Sub, [x, reduce(f, 'Mean', x, true)])));
+}
 
 export const deviation: Implementation = (f) => f.b.op(ops.Sqrt, [variance(f)]);
 

@@ -77,6 +77,11 @@ function timeDistributed(call: Call): Flow[] {
   const inner = distributed(call);
   if (writer.since(3) && layersIn(inner).some(mixesRows))
     refuseTraining(call, 'a layer that mixes the rows of each step');
+  // Keras lays the mask of the rows along the features.
+  if (inner.spec.className === 'Softmax' && masks[0]?.rank === 2 && !writer.isStandalone && writer.since(2, 4))
+    fail('unsupported', 'a mask is not supported for a Softmax within this layer', {
+      hint: 'Call the Softmax itself.',
+    });
   const inPlace = inner.spec.className === 'Dense';
   const fold = (x: Value) => (inPlace ? x : reshape(b, x, [times(b, batch, steps), ...sizesOf(b, x).slice(2)]));
   const unfold = (y: Value) => (inPlace ? y : reshape(b, y, [batch, steps, ...sizesOf(b, y).slice(1)]));

@@ -1,5 +1,6 @@
 // Layers that join several inputs. Keras 2 keeps a step that every mask keeps, and Keras 3 one that any does.
 import { complete, isDefined, range } from '../../../base/arrays.ts';
+import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -101,8 +102,9 @@ function concatenate(call: Call): Flow {
   const steps = masks.map((mask) =>
     mask?.rank === y.rank ? b.op(reduction, [mask, [-1]], { keepdims: false }) : mask,
   );
-  if (axis === y.rank - 1) return new Flow(y, mergedMask(call, steps));
   const allOf = (x: Value) => ops.filled(b, 'bool', ops.vectorOf(b, sizesOf(b, x).slice(0, -1)), 1);
+  // A mask that keeps every step changes nothing, except the type of an average of integers.
+  if (axis === y.rank - 1) return new Flow(y, mergedMask(call, steps) ?? (isFloat(y.dtype) ? undefined : allOf(y)));
   return new Flow(
     y,
     concat(

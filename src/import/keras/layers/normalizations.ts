@@ -155,7 +155,9 @@ function groupNormalization(call: Call): Value {
 }
 
 /** From some release of Keras 3, a layer casts its result to the integers that it was given, and from those `to` a type. */
-function truncated({ b, x, writer }: Call, y: Value, minor: number, to = y.dtype): Value {
+function truncated(call: Call, y: Value, minor: number, to = y.dtype): Value {
+  const { b, x, writer } = call;
+  call.resultType = call.policy;
   if (isFloat(x.dtype) || !writer.since(3, minor)) return y;
   if (DTYPES[x.dtype].kind === 'uint')
     fail('unsupported', `Keras casts the result to ${x.dtype}, which cannot hold it`, {

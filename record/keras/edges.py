@@ -24,6 +24,7 @@ def promotions(k):
         o.mod(u8, 300),
         i64 + (2**60 + 1),
         i64 / 2,
+        u8 / -1,
         o.sqrt(i64),
         wide + 0.1,
         o.where(flag, 1.0, 0.0),

@@ -117,7 +117,7 @@ def shared_call(c):
 def keras_call(c):
     x, axis, y = c.x, c.axis(), c.like()
     along = c.some(axis=[axis, None])
-    resizing = c.some(interpolation=c.methods("bicubic"))
+    resizing = f", '{c.pick(*c.methods('bicubic'))}'"
     return c.pick(
         *[f"{c.word('softmax log_softmax')}({x}{c.some(axis=[axis, None, c.axes()])})"] * 2,
         f"{c.word('leaky_relu elu celu hard_shrink soft_shrink')}({x}{c.pick('', ', 0.25', ', 2.0')})",

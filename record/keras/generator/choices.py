@@ -31,9 +31,10 @@ class Code(str):
 class Chooser:
     """Draws for one step, whose first operand is `x`."""
 
-    def __init__(self, rng, known, x, is_3, precision, trains):
+    def __init__(self, rng, known, x, is_3, precision, form, trains):
         self.rng, self.known, self.x = rng, known, x
         self.is_3, self.precision, self.trains = is_3, precision, trains
+        self.form = form
         self.dims, self.rank = x.data.shape, x.data.ndim
 
     def step(self, make):
@@ -106,9 +107,11 @@ class Chooser:
         """Whether their integers stay within their types through a product, which Keras 3 takes in floats."""
         return all("int" not in y.data.dtype.name or np.abs(y.data.astype(float)).max() <= 8 for y in tensors)
 
-    def methods(self, *inexact):
-        """Ways to resize. The `inexact` ones sum in an order of their own, which would show in integers."""
-        return ["nearest", "bilinear", *inexact * ("float" in self.x.data.dtype.name)]
+    def methods(self, *others, integers=False):
+        """Ways to resize. Where the result may be integers, only those whose last bits are TensorFlow's."""
+        if not integers and "float" in self.x.data.dtype.name:
+            return ["nearest", "bilinear", *others]
+        return ["nearest"] if self.form == "export" else ["nearest", "bilinear"]
 
     def overflows(self, name):
         """Whether the integers of `x` may take a reduction past int32, where onnxruntime saturates and Keras wraps."""

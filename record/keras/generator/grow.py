@@ -74,6 +74,11 @@ def draw_feeds(rng, count, is_masked, is_half):
 def disturbed(tensor, sign, error):
     """Moves each number as another engine's rounding might. Equal numbers move alike, unless they have 16 bits."""
     values = tensor.numpy().astype(float)
+    if sign == 0 and error:
+        # A number that is nearly round may be round elsewhere, and two that are nearly equal may be equal.
+        fractions, exponents = np.frexp(values)
+        grid = 2 ** np.floor(np.log2(4 * error))
+        values = np.ldexp(np.round(fractions / grid) * grid, exponents)
     keys = np.arange(values.size).reshape(values.shape) + 1 if tensor.dtype.size == 2 else values
     steps = np.where(np.sin(keys * 12345.678) < 0, -sign, sign) * (np.abs(values) + size_of(values) / 8)
     # A zero may have either sign, or be an underflow.
@@ -85,13 +90,13 @@ def disturbed(tensor, sign, error):
 
 
 class Growth:
-    """The tensors so far: as symbols, as Keras computes them, and twice more with their roundings disturbed."""
+    """The tensors so far: as symbols, as Keras computes them, and three times more with their roundings disturbed."""
 
     def __init__(self, k, feeds, precision):
         self.shop = Workshop(k)
         self.tolerance = PRECISIONS[precision][1]
         self.symbols = {feed.name: self.shop.evaluate(feed.source, {}) for feed in feeds}
-        self.values, *self.shadows = ({feed.name: tf.constant(feed.data) for feed in feeds} for _ in range(3))
+        self.values, *self.shadows = ({feed.name: tf.constant(feed.data) for feed in feeds} for _ in range(4))
         self.exact = set(self.values)
         self.steps = []
 
@@ -128,7 +133,7 @@ class Growth:
             if is_short or not is_float(arrays[i]):
                 self.exact.add(name)
             error = PRECISIONS.get(arrays[i].dtype.name, PRECISIONS["float32"])[0] * (name not in self.exact)
-            for sign, tensors, results in zip((1, -1), self.shadows, shadows, strict=True):
+            for sign, tensors, results in zip((1, -1, 0), self.shadows, shadows, strict=True):
                 tensors[name] = disturbed(results[i], sign, error) if is_float(arrays[i]) else results[i]
         return True
 
@@ -140,11 +145,12 @@ class Growth:
 def grow(k, seed):
     """Gives a recipe, and a feed that can stand for each of its tensors."""
     rng = random.Random(seed)
+    form = weighted(rng, FORMS)
     is_stack, is_masked = rng.random() < 0.2, rng.random() < 0.4
     precision = weighted(rng, {"float32": 16, "float16": 2, "bfloat16": 1})
     feeds = draw_feeds(rng, 1 if is_stack else rng.randint(1, 3), is_masked, precision != "float32")
     growth = Growth(k, feeds, precision)
-    style = {"is_3": hasattr(k, "ops"), "precision": precision, "trains": rng.random() < 0.1}
+    style = {"is_3": hasattr(k, "ops"), "precision": precision, "form": form, "trains": rng.random() < 0.1}
 
     def add(make, name=None):
         for _ in range(ATTEMPTS_PER_STEP):
@@ -185,6 +191,6 @@ def grow(k, seed):
     ]
     start = rng.randrange(len(steps) + 1)
     nested = frozenset(steps[start : start + rng.randint(1, 3)] if rng.random() < 0.2 else [])
-    recipe = Recipe(tuple(feeds), steps, (), weighted(rng, FORMS), nested, is_stack or rng.random() < 0.5)
+    recipe = Recipe(tuple(feeds), steps, (), form, nested, is_stack or rng.random() < 0.5)
     stand_ins = {name: Feed(name, tuple(growth.symbols[name].shape), x.numpy()) for name, x in growth.values.items()}
     return recipe.ending_at(outputs), stand_ins

@@ -239,9 +239,9 @@ def imaging(c):
     fit = c.pick("", "", ", crop_to_aspect_ratio=True", ", pad_to_aspect_ratio=True, fill_value=1.5")
     augmentation = c.pick(("RandomFlip", ""), ("RandomRotation", 0.2), ("RandomContrast", 0.2), ("RandomCrop", size))
     return c.pick(
-        layer(c, "Resizing", size + c.some(interpolation=["nearest", "bilinear"]) + fit, integers=True),
+        layer(c, "Resizing", f"{size}, '{c.pick(*c.methods(integers=True))}'{fit}", integers=True),
         layer(c, "Resizing", size + c.some(interpolation=["nearest", "bicubic", "area"]) + fit),
-        layer(c, "CenterCrop", size, integers=True),
+        layer(c, "CenterCrop", size, integers=c.form != "export"),
         layer(c, "AutoContrast", c.some(value_range=[(0, 1)])),
         None if c.trains else layer(c, *augmentation, integers=True),
     )

@@ -254,18 +254,23 @@ export class Call {
     this.keywords.finish();
   }
 
-  /** A layer that is given only integers computes as a function does, unless it has weights or converts them. */
-  #followsPolicy(): boolean {
-    const hasWeights = layersIn(this.layer).some(({ variables }) => variables.length > 0);
-    return this.#converts || hasWeights || this.flows.some(({ value }) => isFloat(value.dtype));
+  /** The 16-bit type to which the results are rounded, if any. */
+  #halfType(): DType | undefined {
+    if (this.#kind.isFunction || this.#kind.isWrapper) return undefined;
+    const floats = this.flows.find(({ value }) => isFloat(value.dtype))?.value.dtype;
+    const dtype = isFloat(this.policy) || this.#converts ? this.policy : floats;
+    if (!dtype || !isHalf(dtype)) return undefined;
+    // A layer that is given only integers computes as a function does, unless it has weights or converts them.
+    return floats || this.#converts || layersIn(this.layer).some(({ variables }) => variables.length > 0)
+      ? dtype
+      : undefined;
   }
 
   run(): Flow[] {
-    const { call, keepsMask, isFunction, isWrapper } = this.#kind;
+    const { call, keepsMask } = this.#kind;
     const results = [call(this)].flat();
     this.finish();
-    const rounds = isHalf(this.policy) && !isFunction && !isWrapper && this.#followsPolicy();
-    const dtype = this.resultType ?? (rounds ? this.policy : undefined);
+    const dtype = this.resultType ?? this.#halfType();
     return results.map((result) => {
       const flow = result instanceof Flow ? result : new Flow(result, keepsMask ? this.inheritedMasks[0] : undefined);
       if (!dtype || flow.value.dtype !== this.dtype || this.flows.includes(flow)) return flow;

@@ -68,12 +68,12 @@ export class Operands {
   }
 
   /**
-   * The type in which operands meet. In TensorFlow a constant takes the type of a tensor. Keras 3 promotes, and
-   * most of its functions let one of Python's numbers count only by its kind.
+   * The type in which operands meet. In TensorFlow it is that of a tensor, or else of the first. Keras 3 promotes,
+   * and most of its functions let one of Python's numbers count only by its kind.
    */
   commonType(operands: readonly unknown[], { weak = true } = {}): DType {
     const { writer } = this.call;
-    if (!writer.since(3)) return ownType(operands);
+    if (!writer.since(3)) return ownType(leavesOf(operands, Flow).at(0) ?? operands[0]);
     return resultType(writer, operands.map(weak ? operandType : ownType));
   }
 
@@ -103,8 +103,12 @@ export class Operands {
 
   /** `x` and `y` as the floats of a true division. */
   get ratio(): Value[] {
-    const operands = this.promoted(['x', 'y']);
-    return this.call.writer.since(3) ? this.reals(operands) : this.reals(operands, quotientType(operands[0].dtype));
+    const { writer } = this.call;
+    const common = this.commonType([this.#operand('x'), this.#operand('y')]);
+    // Keras 3 makes floats of the operands as they are, so a number need not fit the integers beside it.
+    const dtype = writer.since(3) ? floatType(writer, common) : common;
+    const operands = [this.tensor('x', dtype), this.tensor('y', dtype)];
+    return this.reals(operands, quotientType(dtype));
   }
 
   /** The very tensor that the function was given, which so keeps its mask. */

@@ -99,7 +99,7 @@ function batchMoments(call: Call, axes: readonly number[]): Value[] {
   const { b, real: x, mask, writer } = call;
   if (call.layer.spec.config.renorm) refuseTraining(call, 'renorm');
   if (mask && !writer.since(3)) refuseTraining(call, 'a mask');
-  const others = range(x.rank).filter((axis) => !axes.includes(axis));
+  const others = someAxes(range(x.rank).filter((axis) => !axes.includes(axis)));
   return mask ? maskedMoments(b, x, others, mask) : moments(b, x, others);
 }
 

@@ -43,16 +43,19 @@ const cropping = (rank: number): LayerKind => ({
 });
 
 const upSampling = (rank: number): LayerKind => ({
-  call({ b, x, config, writer }) {
+  call(call) {
+    const { b, x, config, writer } = call;
     const [channelsFirst, factors] = [isChannelsFirst(config), tupleOf(config, 'size', rank, [2])];
     const sizes = spatialAxes(x, rank, channelsFirst).map((axis, i) => times(b, sizeAt(b, x, axis), factors[i]));
     const method = config.choice('interpolation', INTERPOLATIONS, 'nearest');
     // TensorFlow 1 and TF.js put pixels' corners on the grid, and TensorFlow 2 their centres.
     const exact = !isFloat(x.dtype) && writer.since(3, 6);
     const y = resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: !writer.isStandalone, exact });
-    if (y.dtype === x.dtype) return y;
-    // TensorFlow interpolates in float32, whatever it is given.
-    return writer.since(3, 6) ? saturated(b, y, x.dtype) : y;
+    if (method === 'nearest' || call.flow.value.dtype === 'float32') return y;
+    // TensorFlow interpolates in float32, whatever it is given. From 3.6, Keras casts back.
+    if (writer.since(3, 6)) return saturated(b, y, x.dtype);
+    call.resultType = 'float32';
+    return y;
   },
 });
 

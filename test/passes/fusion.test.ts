@@ -50,7 +50,7 @@ describe('scales and biases', () => {
 
 describe('windows', () => {
   const PARAMS = '%x: float32[B, 2, H, W], %s: float32[B, T, 2]';
-  const pad = (fill = 0, from = '%x') => `%p = Pad(${from}, [0, 0, 1, 0, 0, 0, 2, 1], ${fill})`;
+  const pad = (fill = 0, from = '%x') => `%p = Pad(${from}, [0, 0, 1, 0, 0, 0, 1, 2], ${fill})`;
   const kernel = 'kernel_shape=[3, 3]';
   testRules(PARAMS, [
     ['pad-into-window', `${pad()}  %y = Conv(%p, random[3, 2, 3, 3], pads=[1, 0, 0, 1], strides=[2, 1])`, 'Conv'],

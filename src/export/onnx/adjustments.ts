@@ -120,12 +120,14 @@ const resize: Adjustment = (spelling, node, opset) => {
   return retired && refuse("Resize has no coordinate_transformation_mode 'tf_half_pixel_for_nn'");
 };
 
-/** Whether a Split's results may be of unequal lengths. */
-export function isUneven(node: Node): boolean {
+/** Before opset 18 a Split makes only equal parts. From then on, onnxruntime makes no equal parts of an empty axis. */
+export function needsSizes(node: Node, opset: number): boolean {
   const { axis, num_outputs: count, even } = node.attrs as AttrsOfOp<typeof ops.Split>;
   const length = node.input(0).tensor.shape?.[axis];
+  if (node.inputs[1] || count === 1) return false;
+  if (opset >= 18) return even && !dim.provedAtMost(1, length ?? 0);
   const isEqual = length === undefined ? undefined : dim.equal(dim.mod(length, count), 0);
-  return !node.inputs[1] && count > 1 && !(isEqual ?? even);
+  return !(isEqual ?? even);
 }
 
 const scatterReductions = choicesSince('reduction', { max: 18, min: 18, mean: 29 });
@@ -142,7 +144,7 @@ export const ADJUSTMENTS: ReadonlyMap<string, Adjustment> = new Map(
     Split({ attrs }, node, opset) {
       attrs.delete('even');
       if (opset < 18 || node.inputs[1]) attrs.delete('num_outputs');
-      return opset < 18 && isUneven(node) && refuse('Split makes only equal parts');
+      return needsSizes(node, opset) && refuse('Split needs the sizes of its parts');
     },
     Identity({ attrs }) {
       attrs.delete('opaque');

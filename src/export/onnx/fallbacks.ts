@@ -10,7 +10,7 @@ import type { Value } from '../../ir/graph.ts';
 import { lengthOf, numberIn, numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
-import { isLastAxis, isUneven } from './adjustments.ts';
+import { isLastAxis, needsSizes } from './adjustments.ts';
 import { WIDE_TYPE_RULES } from './wide-types.ts';
 
 const TO_THE_END = 2n ** 63n - 1n;
@@ -126,14 +126,15 @@ const padEveryAxis = defineRule('pad-every-axis', ops.Pad, (node, b) => {
   return b.copy(node, [x, amounts, fill]);
 });
 
-const sizeUnevenSplit = defineRule('size-uneven-split', ops.Split, (node, b) => {
-  if (!isUneven(node)) return undefined;
-  const [x, { axis, num_outputs: count }] = [node.input(0), node.attrs];
-  const length = ops.sizeOf(b, x, axis);
-  const part = b.op(ops.Div, [b.op(ops.Add, [length, count - 1]), count]);
-  const last = b.op(ops.Sub, [length, b.op(ops.Mul, [part, count - 1])]);
-  return b.copy(node, [x, ops.vectorOf(b, [...repeat(part, count - 1), last])]);
-});
+const sizeSplit = (opset: number) =>
+  defineRule('size-split', ops.Split, (node, b) => {
+    if (!needsSizes(node, opset)) return undefined;
+    const [x, { axis, num_outputs: count }] = [node.input(0), node.attrs];
+    const length = ops.sizeOf(b, x, axis);
+    const part = b.op(ops.Div, [b.op(ops.Add, [length, count - 1]), count]);
+    const last = b.op(ops.Sub, [length, b.op(ops.Mul, [part, count - 1])]);
+    return b.copy(node, [x, ops.vectorOf(b, [...repeat(part, count - 1), last])]);
+  });
 
 const splitBySlices = defineRule('split-by-slices', ops.Split, (node, b) => {
   const [x, sizes] = node.inputs;
@@ -245,7 +246,7 @@ export function olderForms(opset: number): Rule[] {
     [Infinity, padEveryAxis],
     [19, padByWrapping],
     [18, reduceNothing],
-    [18, sizeUnevenSplit],
+    [Infinity, sizeSplit(opset)],
     [15, sliceOfShape],
     [13, softmaxOnLastAxis],
     [13, splitBySlices],

@@ -3,7 +3,7 @@
 import { range } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
-import { isUsed, type Node, type Region, soleUser, type Value } from '../../ir/graph.ts';
+import { isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { Extents } from '../../ops/extents.ts';
 import * as ops from '../../ops/index.ts';
@@ -42,9 +42,30 @@ function followsTranspose(x: Value): boolean {
   return node?.op === ops.Transpose;
 }
 
-/** Whether its int32 are no constant, and go on to a node that the optimiser could move them past. */
-const dequantizesActivations = ({ operands: [x], output, parent }: Node): boolean =>
-  x.dtype === 'int32' && !x.constant && (x.producer?.op === ops.Cast || soleUser(output) !== parent.end);
+/** The nodes that read a value once it has been moved. */
+function readersAfterMoves(value: Value): Node[] {
+  const reached = new Set([value]);
+  const readers: Node[] = [];
+  for (const source of reached) {
+    for (const user of source.users) {
+      if ((user.op.moves || user.op === ops.MaxPool) && user.inputs[0] === source) reached.add(user.output);
+      else if (source !== value) readers.push(user);
+    }
+  }
+  return readers;
+}
+
+/**
+ * The optimiser quantises again what is dequantised and then moved. It has no QuantizeLinear to int32, mixes up the
+ * signs of int8 from opset 21 on, and ends the process where a subgraph reads the result.
+ */
+function isRequantizedWrongly({ operands: [x, , zero], output }: Node, opset: number): boolean {
+  if (x.constant) return false;
+  const readers = readersAfterMoves(output);
+  if (x.dtype === 'int32') return x.producer?.op === ops.Cast || readers.length > 0;
+  const mixesSigns = opset >= 21 && x.dtype === 'int8' && zero !== undefined;
+  return readers.some(({ op, regions }) => regions.length > 0 || (mixesSigns && op !== ops.QuantizeLinear));
+}
 
 /** Completes "onnxruntime cannot run …", where that is so. */
 export function runtimeGap(node: Node, opset: number): string | undefined {
@@ -58,8 +79,8 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
   if (isMatrixByVector(node)) return 'MatMul by a vector';
   // It goes through float64.
   if (node.is(ops.Mod) && node.attrs.fmod && node.output.dtype.endsWith('int64')) return 'fmod on 64 bits exactly';
-  // Its optimiser takes that for an activation, and adds a QuantizeLinear to int32, which does not exist.
-  if (op === ops.DequantizeLinear && dequantizesActivations(node)) return 'DequantizeLinear on int32 that is computed';
+  if (op === ops.DequantizeLinear && isRequantizedWrongly(node, opset))
+    return 'this DequantizeLinear when it optimises';
   // It writes the new statistics over its operands, which other nodes may share.
   if (node.is(ops.BatchNormalization) && node.attrs.training_mode) return 'BatchNormalization that trains';
   // It leaves the mask all false.

@@ -160,6 +160,8 @@ const clip = defineFusion(ops.Clip, [ops.Clip, ops.Relu, ops.Max, ops.Min], (nod
   const inner = outer?.x.users.size === 1 ? boundsOf(outer.x.producer) : undefined;
   if (!outer || !inner) return undefined;
   const [low, high] = [Math.max(inner.low, outer.low), Math.min(inner.high, outer.high)];
+  // A runtime would take the Relu into the Clip, whose bounds would then cross.
+  if (high < 0 && producerOf(inner.x, ops.Relu)) return undefined;
   // A Clip without a bound stops an infinity in some runtimes, so both are always given.
   return low <= high ? b.op(ops.Clip, [inner.x, low, high]) : undefined;
 });

@@ -1,5 +1,6 @@
 // What convolutions and pools can do for themselves: pad, and work on fewer axes.
 import { range } from '../../base/arrays.ts';
+import * as dim from '../../dim/index.ts';
 import { isUsed, type Node, producerOf, soleUser, type Value } from '../../ir/graph.ts';
 import type { Op } from '../../ir/op.ts';
 import { staticShape } from '../../ir/types.ts';
@@ -32,7 +33,10 @@ function padsAlike(node: Node<WindowAttrs>, x: Value, fill: number | undefined, 
   if (!kernel) return fill === 0;
   // Every window must reach the data.
   const reaches = pads.every((amount, i) => amount < kernel[i % kernel.length]) && dilations.every((n) => n === 1);
-  if (!reaches || ceil_mode || x.shape.slice(2).includes(0)) return false;
+  // On an empty axis, so much padding would hold a window by itself.
+  const mayMiss = (size: number, i: number) =>
+    pads[i] + pads[i + kernel.length] >= size && !dim.provedAtMost(1, x.shape[i + 2]);
+  if (!reaches || ceil_mode || x.shape.slice(2).includes(0) || kernel.some(mayMiss)) return false;
   if (node.op === ops.MaxPool) return fill === -Infinity || (fill === 0 && isNonNegative(x));
   return fill === 0 && (Boolean(count_include_pad) || [...own].every((amount) => amount === 0));
 }

@@ -133,6 +133,8 @@ const dropGather = defineRule('drop-gather', ops.Gather, (node) => {
 const squeezeSlice = defineRule('squeeze-slice', ops.Squeeze, (node, b) => {
   const span = soleProducer(node.input(0), ops.Slice) && spanOf(node.input(0));
   if (span?.length !== 1 || !sameItems(node.output.shape, span.x.shape.toSpliced(span.axis, 1))) return undefined;
+  // Of a row of strings, onnxruntime's Gather copies only the first.
+  if (node.output.dtype === 'string') return undefined;
   const index = [span.start, dim.sub(span.start, span.x.shape[span.axis])].find((at) => typeof at === 'number');
   return index === undefined ? undefined : b.op(ops.Gather, [span.x, index], { axis: span.axis });
 });

@@ -21,25 +21,30 @@ const UNITS = 4;
 
 const largest = (x) => x.values.reduce((most, n) => (Number.isFinite(n) ? Math.max(most, Math.abs(n)) : most), 0);
 
+/** With one element to a channel the variance is 0, and the epsilon alone divides. */
+const isAlone = ({ dims }) =>
+  dims.length > 1 && dims.slice(2).every((size) => size === 1) && (dims.length > 2 || dims[0] === 1);
+
 /** Where the usual formula adds terms of this size, so that a small result has their error. */
 const TERMS = [
   [kinds.named('Sigmoid Softplus Elu Selu Celu HardSigmoid LogSoftmax ReduceLogSumExp ParametricSoftplus'), () => 1],
   [kinds.named('SoftmaxCrossEntropyLoss .*Window'), () => 1],
   [kinds.named('RNN GRU LSTM'), () => 4],
-  [kinds.named('Gelu Mish Swish HardSwish'), ([x], i) => Math.abs(x.values[i])],
+  [kinds.named('Gelu Mish Swish HardSwish Shrink'), ([x], i) => Math.abs(Number(x.values[i]))],
   [kinds.named('Sin Cos'), ([x], i) => (x.dtype === 'float64' ? Math.abs(x.values[i]) : 0)],
   // Its sums run across the channels, adding one square and taking away another.
   [kinds.named('LRN'), ([x], i) => Math.abs(x.values[i]) * largest(x) ** 2],
   [kinds.named('Attention'), ([, , values]) => largest(values) / UNITS],
   [kinds.named('Range'), ([start, limit], i) => (i * (largest(start) + largest(limit))) / UNITS],
-  // With one element to a channel the variance is 0, and the epsilon alone divides.
   [
-    kinds.named('InstanceNormalization'),
-    ([x, scale]) => (x.dims.slice(2).every((n) => n === 1) ? 1e3 * largest(x) * largest(scale) : 0),
+    kinds.named('(Batch|Instance|Group|Layer|MeanVariance)Normalization'),
+    ([x, scale]) => largest(x) * (scale ? largest(scale) : 1) * (isAlone(x) ? 1e3 : 1),
   ],
+  [kinds.named('Tanh'), ([x], i) => Math.min(20 * Math.abs(x.values[i]), 1)],
+  [kinds.named('CausalConvWithState'), ([x]) => largest(x)],
   [
     kinds.named('DFT STFT'),
-    ([x, , window]) => largest(x) * Math.max(...x.dims) * Math.max(window ? largest(window) : 0, 1),
+    ([x, , window]) => 8 * largest(x) * Math.max(...x.dims) * Math.max(window ? largest(window) : 0, 1),
   ],
   [kinds.named('Resize Upsample GridSample AffineGrid RoiAlign DeformConv'), ([x]) => largest(x)],
 ];

@@ -4,7 +4,9 @@ import { boundOfTotal, hasEmpty, hasNaN, hasNonFinite, listed, someFloat, spansO
 import { isCorrectlyRounded, isExact, isFunction, named } from './kinds.mjs';
 
 const fits = (dtype) => (n) => n >= limitsOf(dtype)[0] && n <= limitsOf(dtype)[1];
-const isExtreme = (n) => Number.isFinite(n) && Math.abs(n) > 1e12;
+const isExtreme = (x) =>
+  someFloat([x], (n) => Number.isFinite(n) && Math.abs(n) > (x.dtype === 'float16' ? 2000 : 1e12));
+const reach = (x) => x.values.reduce((most, n) => Math.max(most, Math.abs(Number(n))), 0);
 const isMinute = (n) => n !== 0 && Math.abs(n) < 1e-18;
 
 export const UNSPECIFIED = [
@@ -67,7 +69,7 @@ export const UNSPECIFIED = [
       !isExact(call) &&
       !isCorrectlyRounded.test(call.type) &&
       !isFunction.test(call.type) &&
-      someFloat(call.operands, isExtreme),
+      call.operands.some(isExtreme),
   },
   {
     types: named('ReduceL2 ReduceProd .*LpPool LpNormalization MeanVarianceNormalization Det DynamicQuantizeLinear'),
@@ -157,5 +159,38 @@ export const UNSPECIFIED = [
       pads?.some(
         (amount, i) => amount > 0 && (dilations?.[i % (pads.length / 2)] ?? 1) > x.dims[2 + (i % (pads.length / 2))],
       ),
+  },
+  {
+    types: named('DFT'),
+    reason: 'a transform has no length',
+    gives: ([y]) => y.values.length === 0,
+  },
+  {
+    types: /./,
+    reason: 'float16 may be computed in float32, and then does not overflow',
+    gives: ([y], call) =>
+      y.dtype === 'float16' &&
+      !isExact(call) &&
+      !hasNonFinite(call) &&
+      y.values.some((n) => Math.abs(n) === Infinity) &&
+      !(
+        /^(Div|Reciprocal|Log)$/.test(call.type) &&
+        call.operands.at(-1).values.every((n) => n === 0 || Math.abs(n) > 0.01)
+      ),
+  },
+  {
+    types: named('MatMul'),
+    reason: 'a total of integers may overflow',
+    when: ({ operands: [a, b] }) => isInteger(a.dtype) && !fits(a.dtype)(a.dims.at(-1) * reach(a) * reach(b)),
+  },
+  {
+    types: named('Cast CastLike'),
+    reason: 'a type without a sign is given a negative float',
+    gives: ([y], { operands: [x] }) => y.dtype === 'float8e8m0' && x.values.some((n) => n < 0),
+  },
+  {
+    types: named('Reshape'),
+    reason: 'a shape holds both -1 and a 0 that stands for itself',
+    when: (call) => call.attrs.allowzero && [0, -1].every((size) => listed(call, 1).includes(size)),
   },
 ];

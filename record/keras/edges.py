@@ -70,6 +70,7 @@ def integer_layers(k):
         L.Masking(1)(row),
         L.Resizing(3, 5, dtype="uint8")(image),
         L.Resizing(3, 5)(image),
+        L.Resizing(5, 3, dtype="int32")(L.Rescaling(0.3)(image)),
         L.UpSampling2D(2, interpolation="bilinear")(image),
         L.Rescaling(2, 1, dtype="uint8")(image),
         L.Dense(2, L.LeakyReLU(0.1), dtype="float64")(row),
@@ -78,6 +79,8 @@ def integer_layers(k):
         outputs += [
             L.Activation("tanh")(row),
             L.Add()([row, x]),
+            L.Multiply()([row, row, x]),
+            L.Dot(2)([x > 0, x > 0]),
             L.Dot(2)([row, row]),
             L.Flatten(dtype="int32")(L.Rescaling(10.0)(x)),
             L.LayerNormalization()(row),

@@ -118,6 +118,8 @@ class Chooser:
         sizes = np.abs(self.x.data.astype(float))
         bits = {
             "sum": np.log2(sizes.sum() + 1),
+            # It averages in float64.
+            "mean": np.log2(sizes.sum() + 1) - 22,
             "prod": np.log2(np.maximum(sizes, 1)).sum(),
         }.get(name, 0)
         return "int" in self.x.data.dtype.name and bits >= 31

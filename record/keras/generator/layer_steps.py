@@ -77,8 +77,11 @@ def softmax(c):
 
 
 def passing(c):
-    name = c.word(f"Dropout AlphaDropout GaussianDropout GaussianNoise SpatialDropout{spatial_rank(c)}D")
-    return c.pick(layer(c, name, rate(c)), layer(c, c.word("Identity ActivityRegularization"), integers=True))
+    return c.pick(
+        *[layer(c, c.word("Dropout AlphaDropout GaussianDropout GaussianNoise"), rate(c))] * 2,
+        (f"L.SpatialDropout{spatial_rank(c)}D({rate(c)})", f"f({c.x})"),
+        *[layer(c, c.word("Identity ActivityRegularization"), integers=True)] * 2,
+    )
 
 
 def convolution(c):

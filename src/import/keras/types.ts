@@ -91,3 +91,18 @@ export function accumulatorType(dtype: DType): DType {
   if (kind === 'float' || bits >= 32) return dtype;
   return kind === 'uint' ? 'uint32' : 'int32';
 }
+
+/** In Keras 3, products of int8 give int32. Other integers are multiplied as floats, and cast back. */
+export function contract(
+  b: Builder,
+  operands: readonly Value[],
+  widens: boolean,
+  build: (operands: Value[]) => Value,
+): Value {
+  const [{ dtype }] = operands;
+  if (isFloat(dtype)) return build([...operands]);
+  const inType = (to: DType) => build(operands.map((x) => ops.castTo(b, x, to)));
+  return widens ? inType('int32') : ops.castTo(b, inType('float32'), dtype);
+}
+
+export const areInt8 = (types: readonly DType[]) => types.every((dtype) => dtype === 'int8');

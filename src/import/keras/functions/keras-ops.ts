@@ -1,9 +1,8 @@
 // The functions of keras.ops, which Keras 3 saves as nodes beside the layers.
 import { range, repeat, sameItems } from '../../../base/arrays.ts';
-import { DTYPES, type DType, isFloat } from '../../../base/dtype.ts';
+import { DTYPES, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
-import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { truncate } from '../../kit/formulas.ts';
@@ -12,7 +11,7 @@ import { subscript } from '../../kit/strided-slice.ts';
 import { literal, ownType } from '../constants.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import { snakeCase } from '../spec.ts';
-import { accumulatorType, resultType } from '../types.ts';
+import { accumulatorType, areInt8, contract, resultType } from '../types.ts';
 import { norm, normalize } from './norms.ts';
 import { define, type Implementation, type Operands } from './operands.ts';
 import * as shared from './shared.ts';
@@ -74,16 +73,6 @@ function floorDivide(f: Operands) {
   const quotient = b.op(ops.Sub, [b.op(ops.Div, [b.op(ops.Sub, [x, rest]), y]), ops.castTo(b, opposed, x.dtype)]);
   return b.op(ops.Where, [b.op(ops.Equal, [y, 0]), b.op(ops.Div, [x, y]), b.op(ops.Round, [quotient])]);
 }
-
-/** Products of int8 give int32. Other integers are multiplied as floats, and cast back. */
-function contract(b: Builder, operands: readonly Value[], widens: boolean, build: (operands: Value[]) => Value): Value {
-  const [{ dtype }] = operands;
-  if (isFloat(dtype)) return build([...operands]);
-  const inType = (to: DType) => build(operands.map((x) => ops.castTo(b, x, to)));
-  return widens ? inType('int32') : ops.castTo(b, inType('float32'), dtype);
-}
-
-const areInt8 = (types: readonly DType[]) => types.every((dtype) => dtype === 'int8');
 
 function matmul(f: Operands): Value {
   const given = [f.x, f.tensor('y')];

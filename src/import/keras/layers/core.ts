@@ -85,9 +85,10 @@ function timeDistributed(call: Call): Flow[] {
   const inPlace = inner.spec.className === 'Dense';
   const fold = (x: Value) => (inPlace ? x : reshape(b, x, [times(b, batch, steps), ...sizesOf(b, x).slice(2)]));
   const unfold = (y: Value) => (inPlace ? y : reshape(b, y, [batch, steps, ...sizesOf(b, y).slice(1)]));
-  const flows = call.inputs.map(
-    (x, i) => new Flow(fold(x), masks[i] && masks[i].rank > 2 ? fold(masks[i]) : undefined),
-  );
+  // A mask of whole steps means something only to a layer that takes statistics.
+  const isRead = (mask: Value) =>
+    mask.rank > 2 || (/^(Batch|Group)Normalization$/.test(inner.spec.className) && !writer.since(3));
+  const flows = call.inputs.map((x, i) => new Flow(fold(x), masks[i] && isRead(masks[i]) ? fold(masks[i]) : undefined));
   return call
     .part(inner, flows)
     .run()

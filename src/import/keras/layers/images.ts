@@ -17,11 +17,18 @@ interface Target {
   readonly axes: readonly number[];
   readonly sizes: readonly number[];
   readonly channelsFirst: boolean;
+  /** Whether the result becomes integers. */
+  readonly exact: boolean;
 }
 
-function targetOf({ x, config }: Call): Target {
+function targetOf({ x, config, policy }: Call): Target {
   const channelsFirst = isChannelsFirst(config);
-  return { axes: spatialAxes(x, 2, channelsFirst), sizes: [config.int('height'), config.int('width')], channelsFirst };
+  return {
+    axes: spatialAxes(x, 2, channelsFirst),
+    sizes: [config.int('height'), config.int('width')],
+    channelsFirst,
+    exact: !isFloat(policy),
+  };
 }
 
 const cropCentre = (b: Builder, x: Value, axes: readonly number[], sizes: readonly Entry[]) =>
@@ -57,8 +64,12 @@ export function saturated(b: Builder, x: Value, dtype: DType): Value {
   return ops.castTo(b, b.op(ops.Clip, [b.op(ops.Round, [x]), low, top]), dtype);
 }
 
-const resized = (b: Builder, x: Value, { sizes, channelsFirst }: Target, method: Resampling['method'] = 'linear') =>
-  resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: true, exact: !isFloat(x.dtype) });
+const resized = (
+  b: Builder,
+  x: Value,
+  { sizes, channelsFirst, exact }: Target,
+  method: Resampling['method'] = 'linear',
+) => resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: true, exact });
 
 /** Crops to the target's proportions and resizes. Integers are truncated. */
 const fitted = (b: Builder, x: Value, target: Target) =>
@@ -85,15 +96,19 @@ const AUGMENTATIONS = (
 export const IMAGES: LayerKinds = {
   Resizing: {
     call(call) {
-      const { b, converted: x, config, writer } = call;
+      const { b, converted, config, writer } = call;
       const target = targetOf(call);
+      const method = config.choice('interpolation', INTERPOLATIONS, 'bilinear');
+      // Keras 2 interpolates its input as it came.
+      const x = method === 'nearest' || writer.since(3) ? converted : call.x;
+      const { dtype } = converted;
       config.apply({ antialias: { refuse: true, unless: false }, fill_mode: { refuse: true, unless: 'constant' } });
       config.ignore('bounding_box_format');
       const [crops, pads] = ['crop', 'pad'].map((how) => config.bool(`${how}_to_aspect_ratio`, false));
       const fill = config.float('fill_value', 0);
       const framed = crops ? cropToAspect(b, x, target) : pads ? padToAspect(b, x, target, fill) : x;
-      const y = resized(b, framed, target, config.choice('interpolation', INTERPOLATIONS, 'bilinear'));
-      return y.dtype !== x.dtype && writer.since(3, 6) ? saturated(b, y, x.dtype) : ops.castTo(b, y, x.dtype);
+      const y = resized(b, framed, target, method);
+      return y.dtype !== dtype && writer.since(3, 6) ? saturated(b, y, dtype) : ops.castTo(b, y, dtype);
     },
   },
   // An image that is too small is enlarged instead.

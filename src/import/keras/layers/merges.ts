@@ -12,7 +12,7 @@ import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import type { Writer } from '../spec.ts';
-import { floatType, quotientType, resultType } from '../types.ts';
+import { areInt8, contract, floatType, quotientType, resultType } from '../types.ts';
 import { unitLength } from './normalizations.ts';
 import { tupleOf } from './settings.ts';
 
@@ -21,7 +21,7 @@ type Masks = readonly (Value | undefined)[];
 const unitesMasks = (writer: Writer) => writer.since(3, 4);
 
 const fold = (b: Builder, op: AnyOp, operands: readonly Value[]) =>
-  operands.reduce((total, operand) => b.node(op, [total, operand]).output);
+  operands.reduce((total, operand) => b.node(op, [ops.castTo(b, total, operand.dtype), operand]).output);
 
 /** The first versions of Keras 3 lose the masks of a list. */
 const dropsMasks = (writer: Writer) => writer.since(3) && !unitesMasks(writer);
@@ -32,16 +32,15 @@ function mergedMask({ b, writer }: Call, masks: Masks): Value | undefined {
   return counted.length > 0 ? fold(b, unitesMasks(writer) ? ops.Or : ops.And, [...new Set(counted)]) : undefined;
 }
 
-/** The inputs in the type that they have in common. */
-function operandsOf({ b, inputs, writer }: Call): Value[] {
+/** The inputs in the type that they have in common. Joined `inTurn`, each has that of itself and those before it. */
+function operandsOf({ b, inputs, writer }: Call, { inTurn = false } = {}): Value[] {
   // To TensorFlow, a product with bools is an error or, in its latest versions, bools.
   if (!writer.since(3) && !writer.isTfjs && new Set(inputs.map((x) => x.dtype === 'bool')).size > 1)
     fail('unsupported', 'a merge of bools with numbers is not supported from Keras 2');
-  const dtype = resultType(
-    writer,
-    inputs.map((x) => x.dtype),
+  const types = inputs.map((x) => x.dtype);
+  return inputs.map((x, i) =>
+    ops.castTo(b, x, resultType(writer, inTurn ? types.slice(0, Math.max(i, 1) + 1) : types)),
   );
-  return inputs.map((x) => ops.castTo(b, x, dtype));
 }
 
 /** Integers are summed as they are, and then divided as floats. */
@@ -56,7 +55,8 @@ const elementwise = (
   masked?: (b: Builder, operands: Value[], masks: Masks) => Value,
 ): LayerKind => ({
   call(call) {
-    const [{ b, masks }, operands] = [call, operandsOf(call)];
+    const { b, masks } = call;
+    const operands = operandsOf(call, { inTurn: true });
     const rank = Math.max(...operands.map((x) => x.rank));
     // An input of lower rank gains axes after the batch, not before it, and has lost its mask by then.
     const aligned = operands.map((x) => unsqueeze(b, x, range(rank - x.rank, 1)));
@@ -75,6 +75,7 @@ const extreme = (op: AnyOp) =>
       let [total, known] = [first, masks[0]];
       for (const [i, x] of rest.entries()) {
         const mask = masks[i + 1];
+        total = ops.castTo(b, total, x.dtype);
         const operand = mask ? b.op(ops.Where, [mask, x, total]) : x;
         total = b.node(op, [known ? b.op(ops.Where, [known, total, operand]) : total, operand]).output;
         known = known && mask && b.op(ops.Or, [known, mask]);
@@ -118,10 +119,7 @@ function concatenate(call: Call): Flow {
 function dot(call: Call): Value {
   const { b, config, writer } = call;
   const normalize = config.bool('normalize', false);
-  const inputs = operandsOf(call).map((x) => {
-    if (normalize) return ops.castTo(b, x, floatType(writer, x.dtype));
-    return writer.since(3) && call.inputs.every(({ dtype }) => dtype === 'int8') ? ops.castTo(b, x, 'int32') : x;
-  });
+  const inputs = operandsOf(call).map((x) => (normalize ? ops.castTo(b, x, floatType(writer, x.dtype)) : x));
   if (inputs.length !== 2) fail('invalid-model', `Dot takes two inputs, and is given ${inputs.length}`);
   const axes = tupleOf(config, 'axes', 2).map((axis, i) => normalizeAxis(axis, inputs[i].rank));
   if (axes.includes(0)) fail('ill-typed', 'Dot cannot sum over the batch');
@@ -133,7 +131,11 @@ function dot(call: Call): Value {
     const rows = free.reduce((count, size) => times(b, count, size), 1);
     return { batch, free, matrix: moved.rank === 3 ? moved : reshape(b, moved, [batch, rows, ...sizes.slice(-1)]) };
   });
-  const [product, free] = [b.op(ops.MatMul, [x.matrix, transpose(b, y.matrix, [0, 2, 1])]), [...x.free, ...y.free]];
+  const multiply = (operands: readonly Value[]) => b.op(ops.MatMul, operands);
+  const matrices = [x.matrix, transpose(b, y.matrix, [0, 2, 1])];
+  const widens = areInt8(call.inputs.map(({ dtype }) => dtype));
+  const product = writer.since(3) ? contract(b, matrices, widens, multiply) : multiply(matrices);
+  const free = [...x.free, ...y.free];
   return reshape(b, product, [x.batch, ...(free.length > 0 ? free : [1])]);
 }
 

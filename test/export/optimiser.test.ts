@@ -20,6 +20,10 @@ const GRAPHS = {
     %y = MatMul(%t, float32[3]{1, 2, 3})
     return %y
   }`,
+  'a Where whose condition is also its data': `(%x: bool[N, 3], %z: bool[N, 3]) {
+    %y = Where(%x, %z, %x)
+    return %y
+  }`,
   'a float16 Softplus of large numbers': `(%x: float16[N, 3]) {
     %large = Add(%x, float16[]{200})
     %y = Softplus(%large)

@@ -92,7 +92,7 @@ export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: 
   const { type, signature } = spelling;
   if (TYPE_BOUND.test(type)) return undefined;
   const operands = bind(signature.inputs, spelling.inputs);
-  const chosen = new Map<Value | Tensor | undefined, DType>();
+  const chosen = new Map<Binding, DType>();
   for (const group of groupBy(operands, ({ port }) => port.variable).values()) {
     const dtypes = [...new Set(group.map(({ value }) => value.dtype))];
     const candidates = (dtype: DType): DType[] => [
@@ -108,14 +108,19 @@ export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: 
       (each) => runs(type, group[0].port, each) && dtypes.every((dtype) => candidates(dtype).includes(each)),
     );
     if (!to) return undefined;
-    for (const { value } of group) if (value.dtype !== to) chosen.set(value, to);
+    for (const binding of group) if (binding.value.dtype !== to) chosen.set(binding, to);
   }
   if (chosen.size === 0) return undefined;
-  const data = chosen.get(node.inputs[0]);
+  // One value may be several operands, which need not all change.
+  const unclaimed = [...operands];
+  const types = node.inputs.map((input) => {
+    const at = unclaimed.findIndex(({ value }) => value === input);
+    return at < 0 ? undefined : chosen.get(unclaimed.splice(at, 1)[0]);
+  });
   const inputs = node.inputs.map((input, position) => {
     // An operand that is written as an attribute follows the data.
     const follows = node.op.inputs[position]?.kind === 'same' && node.op.inputs[0].kind === 'same';
-    const to = chosen.get(input) ?? (follows ? data : undefined);
+    const to = types[position] ?? (follows ? types[0] : undefined);
     return input && to ? castTo(b, input, to) : input;
   });
   return b.copy(node, inputs).map((result, i) => {

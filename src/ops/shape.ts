@@ -1,6 +1,6 @@
 // Operators that read a shape, or make a tensor of a given one.
 
-import { isFloat } from '../base/dtype.ts';
+import { isFloat, isInteger } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { broadcastOffsets, forEachIndex, offsetOf, stridesOf } from '../base/indexing.ts';
 import { Tensor } from '../base/tensor.ts';
@@ -16,8 +16,10 @@ import { broadcastIndex, onlyElement } from '../kernel/indices.ts';
 export function shapeFrom(vector: TensorType, context: InferContext): Dim[] | undefined {
   const rank = lengthOf(vector);
   if (rank === undefined) return undefined;
+  // A long vector, such as the sizes of a Split, has no contents even where it is a constant.
+  const known = vector.contents ?? (vector.constant && isInteger(vector.dtype) ? vector.constant.numbers() : undefined);
   return Array.from({ length: rank }, (_, axis) => {
-    const extent = vector.contents?.[axis] ?? context.fresh();
+    const extent = known?.[axis] ?? context.fresh();
     context.requireAtMost(0, extent, 'a size is negative');
     return extent;
   });

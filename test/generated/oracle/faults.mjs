@@ -71,8 +71,8 @@ export const FAULTS = [
   },
   {
     types: named('LRN'),
-    reason: 'its running sum carries an infinity on to channels outside the window',
-    when: hasNonFinite,
+    reason: 'its running sum carries an infinity, or the error of a large square, on to channels outside the window',
+    when: (call) => hasNaN(call) || isBeyond(call.operands[0], 1000),
     example: 'LRN(float32[1, 2, 1, 1]{Infinity, 0}, size=1)',
     right: 'float32[1, 2, 1, 1]{NaN, 0}',
   },
@@ -249,8 +249,10 @@ export const FAULTS = [
   },
   {
     types: named('QuantizeLinear'),
-    reason: 'from float16, or to under 8 bits, it goes through int32 and so does not saturate what is beyond that',
-    gives: ([y], { operands: [x] }) => (x.dtype === 'float16' || /int[24]$/.test(y.dtype)) && isBeyond(x, 1e7),
+    reason:
+      'from float16, by blocks or to under 8 bits, it goes through int32 and so does not saturate what is beyond that',
+    gives: ([y], { operands: [x], attrs }) =>
+      (x.dtype === 'float16' || attrs.block_size > 0 || /int[24]$/.test(y.dtype)) && isBeyond(x, 1e7),
     example: 'QuantizeLinear(float16[1]{Infinity}, float16[]{1})',
     right: 'uint8[1]{255}',
     by: 'QuantizeLinear: y = saturate((x / y_scale) + y_zero_point)',

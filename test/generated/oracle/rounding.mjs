@@ -28,8 +28,8 @@ const isAlone = ({ dims }) =>
 /** Where the usual formula adds terms of this size, so that a small result has their error. */
 const TERMS = [
   [kinds.named('Sigmoid Softplus Elu Selu Celu HardSigmoid LogSoftmax ReduceLogSumExp ParametricSoftplus'), () => 1],
-  [kinds.named('SoftmaxCrossEntropyLoss .*Window'), () => 1],
-  [kinds.named('RNN GRU LSTM'), () => 4],
+  [kinds.named('Tanh SoftmaxCrossEntropyLoss .*Window'), () => 1],
+  [kinds.named('RNN GRU LSTM'), ([x]) => 4 * Math.max(largest(x), 1)],
   [kinds.named('Gelu Mish Swish HardSwish Shrink'), ([x], i) => Math.abs(Number(x.values[i]))],
   [kinds.named('Sin Cos'), ([x], i) => (x.dtype === 'float64' ? Math.abs(x.values[i]) : 0)],
   // Its sums run across the channels, adding one square and taking away another.
@@ -40,7 +40,8 @@ const TERMS = [
     kinds.named('(Batch|Instance|Group|Layer|MeanVariance)Normalization'),
     ([x, scale]) => largest(x) * (scale ? largest(scale) : 1) * (isAlone(x) ? 1e3 : 1),
   ],
-  [kinds.named('Tanh'), ([x], i) => Math.min(20 * Math.abs(x.values[i]), 1)],
+  // As exp(y * log(x)).
+  [kinds.named('Pow .*LpPool'), (_, __, y) => (y === 0 ? 0 : Math.abs(y * Math.log(Math.abs(y))) / UNITS)],
   [kinds.named('CausalConvWithState'), ([x]) => largest(x)],
   [
     kinds.named('DFT STFT'),
@@ -62,7 +63,7 @@ function disturbed(random, x, type, termAt = () => 0) {
   const isCoarse = random.chance(0.2);
   const values = x.values.map((value, i) => {
     if (!Number.isFinite(value)) return value;
-    const error = UNITS * unit * termAt(i);
+    const error = UNITS * unit * termAt(i, value);
     if (Math.abs(value) <= Math.max(error, tiny) && random.chance(0.25)) return random.pick([0, -0]);
     const slack = error + UNITS * unit * Math.abs(value) + (value === 0 ? 0 : tiny);
     if (slack === 0 || !Number.isFinite(slack)) return value;
@@ -100,14 +101,13 @@ function disturbedResults(random, node, operands, opset) {
     return kinds.isMove.test(type) ? results : results.map((result) => withEitherZero(random, result));
   }
   // The error of a sum is that of its terms, so they are disturbed too.
-  const isSingleStep = kinds.isCorrectlyRounded.test(type) || kinds.isFunction.test(type);
+  const isSingleStep = kinds.isFunction.test(type) || (kinds.isCorrectlyRounded.test(type) && !/Add|Sub/.test(type));
   const given = operands.map((x, i) => (isSingleStep || SETTINGS[type]?.includes(i) ? x : disturbed(random, x, type)));
   const terms = TERMS.find(([types]) => types.test(type))?.[1];
   return trustedStep(node, given, opset).map((result) => {
     // Each addition of a long sum rounds the total so far.
     const additions = Math.max((operands[0]?.values.length ?? 0) / result.values.length - 1, 0);
-    const termAt = (i) =>
-      (terms?.(operands, i) ?? 0) + (Math.abs(Number(result.values[i])) * Math.sqrt(additions)) / UNITS;
+    const termAt = (i, y) => (terms?.(operands, i, y) ?? 0) + (Math.abs(y) * Math.sqrt(additions)) / UNITS;
     return disturbed(random, result, type, termAt);
   });
 }

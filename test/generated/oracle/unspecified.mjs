@@ -1,5 +1,6 @@
 // What the standard forbids or leaves open, so that no result is wrong. No graph that holds such a case is judged.
 import { isFloat, isInteger, limitsOf } from '../../../dist/base/dtype.js';
+import { holdsFloats } from '../graph/graph.mjs';
 import { boundOfTotal, hasEmpty, hasNaN, hasNonFinite, listed, someFloat, spansOf } from './cases.mjs';
 import { isCorrectlyRounded, isExact, isFunction, named } from './kinds.mjs';
 
@@ -167,9 +168,9 @@ export const UNSPECIFIED = [
   },
   {
     types: /./,
-    reason: 'float16 may be computed in float32, and then does not overflow',
+    reason: 'an overflow may not happen once arithmetic is regrouped, or float16 is computed in float32',
     gives: ([y], call) =>
-      y.dtype === 'float16' &&
+      (y.dtype === 'float16' || (holdsFloats(y) && isCorrectlyRounded.test(call.type))) &&
       !isExact(call) &&
       !hasNonFinite(call) &&
       y.values.some((n) => Math.abs(n) === Infinity) &&
@@ -192,5 +193,10 @@ export const UNSPECIFIED = [
     types: named('Reshape'),
     reason: 'a shape holds both -1 and a 0 that stands for itself',
     when: (call) => call.attrs.allowzero && [0, -1].every((size) => listed(call, 1).includes(size)),
+  },
+  {
+    types: named('Clip'),
+    reason: 'a bound is NaN',
+    when: ({ operands, attrs }) => hasNaN({ operands: operands.slice(1) }) || Object.values(attrs).some(Number.isNaN),
   },
 ];

@@ -29,9 +29,12 @@ export const WRITTEN_FAULTS = [
     when: ({ source, detail }) => /MatMul.*cannot broadcast/.test(detail) && meets(source, hasEmpty),
   },
   {
-    reason: 'its optimiser moves a factor into the MatMul beside it, as a float32',
+    reason: 'its optimiser fuses a factor into a MatMul, or an epsilon into a normalisation, as a float32',
     when: ({ source, file, form, outcome }) =>
-      outcome === 'wrong' && form.optimized && holds(file, /^MatMul$/) && typesIn(source).includes('float64'),
+      outcome === 'wrong' &&
+      form.optimized &&
+      holds(file, /^(MatMul|ReduceMean)$/) &&
+      typesIn(source).includes('float64'),
   },
   {
     reason: 'its optimiser takes a formula for a layer normalisation, whatever the exponent of its Pow',
@@ -39,9 +42,8 @@ export const WRITTEN_FAULTS = [
       outcome === 'wrong' && form.optimized && holds(file, /^ReduceMean$/) && allNodes(source).some(isNoSquare),
   },
   {
-    reason: 'its optimiser puts -1 for a size that a Reshape computes, which an empty tensor cannot settle',
-    when: ({ source, form, detail }) =>
-      form.optimized && /requested shape:\{[^}]*-1/.test(detail) && meets(source, hasEmpty),
+    reason: 'its optimiser writes Reshapes with a -1 or a 0, which do not suit an empty tensor',
+    when: ({ source, form, detail }) => form.optimized && /cannot be reshaped/.test(detail) && meets(source, hasEmpty),
   },
   {
     reason: 'where it computes a float16 node in float32, it skips a Cast to float16 before it, and so an overflow',
@@ -50,5 +52,12 @@ export const WRITTEN_FAULTS = [
       holds(file, /^Cast$/) &&
       typesIn(source).includes('float16') &&
       meets(source, hasNonFinite),
+  },
+  {
+    reason: 'its optimiser takes (1 / y) * y for y / y, in the integers of a remainder that is written out too',
+    when: ({ source, form, outcome }) =>
+      outcome === 'wrong' &&
+      form.optimized &&
+      allNodes(source).some(({ type, inputs }) => type === 'Mod' && Number(inputs[0].values?.[0]) === 1),
   },
 ];

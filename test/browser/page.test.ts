@@ -58,7 +58,11 @@ test.each([
   for (const [file, bytes] of Object.entries(unzipSync((await download(page, 'Download module')).bytes)))
     writeFileSync(at(file), bytes);
   const model = await (await import(pathToFileURL(at('model.mjs')).href)).load();
-  await expectCaseResults(recorded, model.run);
+  await expectCaseResults(recorded, (feeds) => {
+    // Each set is a first call, and TFLite's fused LSTM keeps state.
+    model.reset?.();
+    return model.run(feeds);
+  });
 });
 
 test('a model that keeps state is verified and timed, and its module goes on keeping it', async () => {

@@ -55,7 +55,7 @@ test('the pointer selects, pans and zooms, and a node is marked in the other gra
   expect(await page.locator('.search output').textContent()).toBe('0 found');
   await page.locator('.panel').getByRole('button', { name: 'LSTM' }).click();
   expect(await page.locator('.panel figure').count()).toBe(3);
-  await page.locator('.box', { hasText: 'GatherV2' }).click();
+  await page.locator('.box.shape', { hasText: 'GatherV2' }).click();
   expect(await selection(page)).toBe('Gather');
 
   const before = await transform(page);

@@ -20,6 +20,7 @@ import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import { objectionToCompiling, objectionToValue } from '../schedule/primitives.ts';
+import { type Program, scheduleProgram, verifyProgram } from '../schedule/program.ts';
 import { type COptions, cFiles } from '../target/c/files.ts';
 import { atOneStep } from '../target/c/stream.ts';
 import { keepState } from '../target/module/kept-state.ts';
@@ -30,6 +31,7 @@ import { restoreWeights, storeWeights } from '../target/module/storage.ts';
 import { createStream, type Stream } from '../target/module/stream.ts';
 import { createStrips } from '../target/module/strips.ts';
 import { buildWasm, type CompiledWasm, startWasm, type WasmOptions } from '../target/wasm/build.ts';
+import { WASM_MACHINE } from '../target/wasm/emit.ts';
 import { moduleFiles } from '../target/wasm/files.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { RunOptions } from './options.ts';
@@ -138,6 +140,15 @@ export function buildWith<Built>(source: Model, options: ModuleOptions, build: (
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }
+}
+
+/** The program that WebAssembly is made from, verified. */
+export function toProgram(model: Model, options: CompileOptions = {}): Program {
+  return buildWith(model, options, ({ graph }) => {
+    const program = scheduleProgram(graph, { ...WASM_MACHINE, threads: options.threads ?? 1 });
+    verifyProgram(program);
+    return program;
+  });
 }
 
 export function toWasm(model: Model, options: ModuleOptions): CompiledWasm {

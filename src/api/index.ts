@@ -32,7 +32,7 @@ export type { Stream, StreamSnapshot } from '../target/module/stream.ts';
 export type { Benchmark, BenchOptions } from './bench/index.ts';
 export type { CompiledModel, CompileOptions, ModuleOptions } from './compile.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
-export type { Inspection } from './inspect/index.ts';
+export type { Inspection, InspectOptions } from './inspect/index.ts';
 export type { LoadOptions } from './load.ts';
 export type { CallOptions, Progress, RunOptions } from './options.ts';
 export type { SampleOptions } from './samples.ts';
@@ -71,7 +71,7 @@ export const sampleFeeds = (model: LoadedModel, options?: samples.SampleOptions)
   samples.sampleFeeds(modelIn(model), options);
 
 /** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be read. */
-export const inspect = (model: LoadedModel, options?: onnx.OnnxOptions): inspecting.Inspection =>
+export const inspect = (model: LoadedModel, options?: inspecting.InspectOptions): inspecting.Inspection =>
   inspecting.inspect(modelIn(model), options);
 
 /** Why a model that was loaded without `stream` could not be streamed, or nothing where it could. */

@@ -1,13 +1,15 @@
 import { total } from '../api/inspect/cost.ts';
-import { type Inspection, inspect as inspectModel } from '../api/inspect/index.ts';
-import type { OnnxOptions } from '../api/to-onnx.ts';
+import { type Inspection, type InspectOptions, inspect as inspectModel } from '../api/inspect/index.ts';
 import { describeObstacles, hintsFor, type Obstacle } from '../base/obstacles.ts';
 import { formatBytes, formatCount, plural, quoteAll } from '../base/text.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatOperators, formatTable } from './terminal.ts';
 
-export type InspectFlags = Pick<OnnxOptions, 'opset' | 'rnn' | 'avoidOps' | 'static' | 'int32' | 'optimize'>;
+export type InspectFlags = Pick<
+  InspectOptions,
+  'emit' | 'opset' | 'rnn' | 'avoidOps' | 'static' | 'int32' | 'optimize'
+>;
 
 const OPERATORS_SHOWN = 10;
 
@@ -64,5 +66,5 @@ export async function inspect(invocation: Invocation<InspectFlags>): Promise<voi
   const { flags, terminal } = invocation;
   const model = await loadModel(invocation, { keepBlocked: true });
   const report = inspectModel(model, { ...flags, ...callOptionsFor(invocation) });
-  terminal.result(report, describe(report, flags.verbose ? Infinity : OPERATORS_SHOWN));
+  terminal.result(report, report.emitted?.split('\n') ?? describe(report, flags.verbose ? Infinity : OPERATORS_SHOWN));
 }

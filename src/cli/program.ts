@@ -84,9 +84,11 @@ command('view', 'draw a model, as one self-contained page or as SVG')
   .option('--no-optimize', 'draw the model only as it was imported')
   .action(action(async () => (await import('./view.ts')).view));
 
-withOnnxOptions(
-  command('inspect', "show a model's inputs, outputs, operators and cost, and all that would block it"),
-).action(action(async () => (await import('./inspect.ts')).inspect));
+withOnnxOptions(command('inspect', "show a model's inputs, outputs, operators and cost, and all that would block it"))
+  .addOption(
+    new Option('--emit <IR>', 'print the graph, or the kernels, in place of the summary').choices(['graph', 'loops']),
+  )
+  .action(action(async () => (await import('./inspect.ts')).inspect));
 
 withOnnxOptions(command('verify', 'compare a model with each form that unspool makes of it, or with another'))
   .argument('[OTHER]', 'a second model, in any format; either may be a compiled folder')

@@ -9,6 +9,7 @@ import type { Region } from '../ir/graph.ts';
 import { type Shape, staticShape } from '../ir/types.ts';
 import { type Block, Code } from '../kernel/code.ts';
 import * as e from '../kernel/expr.ts';
+import { verifyLoops } from '../kernel/verify.ts';
 import { CELLS, type Header } from './header.ts';
 import { lifetimesIn } from './lifetimes.ts';
 import type { Machine } from './machine.ts';
@@ -42,6 +43,8 @@ export interface Program {
   readonly run: Block;
   /** The values of the symbols that stand for addresses: within the weights, or within the arena. */
   readonly addresses: ReadonlyMap<Dim, Dim>;
+  /** The symbol for the part of a kernel that a thread has taken. It is 0 in a kernel that is not shared. */
+  readonly part: Dim;
   readonly weights: WeightLayout;
   readonly headerBytes: number;
   /** What `prepare` extends the arena to, where that is the same for all inputs. */
@@ -145,7 +148,23 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   const body = machine.threads > 1 ? shareKernels(statements, scheduler.part, machine.threads) : statements;
   const run = [...start, ...layout.statements, ...body];
   const arenaBytes = slots.length === 0 ? headerBytes + fixed.bytes : undefined;
-  return { sizes, inputs, outputs, shapesKnown, prepare, run, addresses, weights, headerBytes, arenaBytes };
+  return {
+    sizes,
+    inputs,
+    outputs,
+    shapesKnown,
+    prepare,
+    run,
+    addresses,
+    part: scheduler.part,
+    weights,
+    headerBytes,
+    arenaBytes,
+  };
+}
+
+export function verifyProgram({ prepare, run, addresses, part }: Program): void {
+  for (const block of [prepare, run]) verifyLoops(block, [...addresses.keys(), part]);
 }
 
 function once<T>(make: () => T): () => T {

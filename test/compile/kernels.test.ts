@@ -1,3 +1,4 @@
+import { parametersOf } from '../../src/schedule/outline.ts';
 import { describeCompiled } from './support.ts';
 
 const LOOSE = { atol: 2e-4 };
@@ -76,12 +77,14 @@ describeCompiled('transforms', [
   ['%x: float32[N, T, 2]', 'DFT(%x)', LOOSE],
 ]);
 
+const SHARED = { takes: ({ parts }) => parts?.count > 1, ...LOOSE };
+
 describeCompiled('threads', [
-  ['%x: float32[N, 9, 120]', '%p = MatMul(%x, random[120, 131]) Softmax(%p)', { options: { threads: 3 }, ...LOOSE }],
+  ['%x: float32[N, 9, 120]', '%p = MatMul(%x, random[120, 131]) Softmax(%p)', { options: { threads: 3 }, ...SHARED }],
   [
     '%x: float32[1, 18, 40, T]',
     '%c = Conv(%x, random[18, 1, 3, 3], group=18, pads=[1, 1, 1, 1]) Conv(%c, random[21, 18, 1, 1])',
-    { options: { threads: 2 }, ...LOOSE },
+    { options: { threads: 2 }, ...SHARED },
   ],
 ]);
 
@@ -96,7 +99,7 @@ const QUANTISE = '%q = QuantizeLinear(%x, float32[]{0.008}, uint8[]{131})';
 const ROUND_TRIP = `${QUANTISE} %d = DequantizeLinear(%q, float32[]{0.008}, uint8[]{131})`;
 const SCALES = 'float32[5]{0.01, 0.02, 0.005, 0.001, 0.007}';
 
-describeCompiled('integer kernels', [
+const INTEGER_PRODUCTS = [
   [
     '%x: float32[2, N, 37]',
     `${QUANTISE} MatMulInteger(%q, ${bytes('uint8', [37, 11])}, uint8[]{131}, ${bytes('uint8', [11])})`,
@@ -114,4 +117,13 @@ describeCompiled('integer kernels', [
     '%x: float32[N, 16, T]',
     `${ROUND_TRIP} %w = DequantizeLinear(${bytes('int8', [5, 16, 2])}, ${SCALES}, axis=0) Conv(%d, %w, random[5], pads=[1, 0])`,
   ],
-]);
+];
+
+const multipliesPairs = ({ template, body }) =>
+  template !== 'map' &&
+  parametersOf(body).buffers.some(({ dtype, constant }) => dtype === 'int32' && constant?.size > 16);
+
+describeCompiled(
+  'integer kernels',
+  INTEGER_PRODUCTS.map((row) => [...row, { takes: multipliesPairs }]),
+);

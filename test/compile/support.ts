@@ -1,7 +1,9 @@
 // Holds compiled code to onnxruntime, with sizes both left open and fixed ahead.
-import { describe, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
+import { toProgram } from '../../src/api/compile.ts';
 import { compileFor } from '../../src/api/specialize.ts';
 import { setResults } from '../../src/ir/edit.ts';
+import { blocksOf } from '../../src/kernel/code.ts';
 import { compile } from '../../src/node/index.ts';
 import { argumentsFor, expectClose, feedsOf, graph, modelOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
@@ -21,12 +23,18 @@ export function modelFrom(params, nodes) {
   return modelOf(region);
 }
 
-async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, options = {}, ...tolerance } = {}) {
+export const kernelsIn = (block) =>
+  block.flatMap((statement) => (statement.kind === 'kernel' ? statement : blocksOf(statement).flatMap(kernelsIn)));
+
+/** `takes` says of a kernel whether it takes the path that the row is about. */
+async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, options = {}, takes, ...tolerance } = {}) {
   // `TEST_TARGET=native npm test` runs all of these as addons, which takes some minutes.
   options = { target: process.env.TEST_TARGET, ...options };
   const model = modelFrom(params, nodes);
   const oracle = await onnxruntimeRunner(model, { optimize: false, opset: 23 });
   const open = await compile(model, options);
+  const kernels = kernelsIn(toProgram(model, { threads: options.threads }).run);
+  if (takes) expect(kernels.some(takes), 'a kernel takes the path that is tested').toBe(true);
   for (const [i, size] of sizes.entries()) {
     const feeds = feedsOf(model, argumentsFor(model.graph, size, typeof given === 'function' ? given(size) : given));
     const expected = await oracle(feeds);

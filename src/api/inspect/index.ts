@@ -1,6 +1,6 @@
 // All that there is to say of a model without running it, as plain data.
 
-import { type SourceNode, UnspoolError } from '../../base/errors.ts';
+import { fail, type SourceNode, UnspoolError } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
 import type { Obstacle } from '../../base/obstacles.ts';
 import * as dim from '../../dim/index.ts';
@@ -8,12 +8,12 @@ import type { Signatures } from '../../import/kit/session.ts';
 import { obstaclesAt, Unread } from '../../import/kit/unread.ts';
 import type { Value } from '../../ir/graph.ts';
 import { type Model, namerFor, type Port } from '../../ir/model.ts';
+import { printGraph } from '../../ir/print.ts';
 import { formatType } from '../../ir/types.ts';
 import { listRecurrences, type Recurrence } from '../../passes/recurrent/index.ts';
 import { simplifyWith } from '../../passes/simplify.ts';
-import { scheduleProgram } from '../../schedule/program.ts';
-import { WASM_MACHINE } from '../../target/wasm/emit.ts';
-import { buildWith } from '../compile.ts';
+import { printProgram } from '../../schedule/print.ts';
+import { toProgram } from '../compile.ts';
 import type { ImportedModel } from '../load.ts';
 import { transform } from '../pipeline.ts';
 import { whyNoStream } from '../streams.ts';
@@ -55,6 +55,22 @@ export interface Inspection {
   /** The source nodes that were passed over, since they need the result of one that could not be read. */
   readonly behindObstacles: readonly SourceNode[];
   readonly notices: readonly Notice[];
+  /** The text that `emit` asks for. Its form may change in any version. */
+  readonly emitted?: string;
+}
+
+export interface InspectOptions extends OnnxOptions {
+  /** Also print the graph IR, simplified unless `optimize` is false, or the kernels that WebAssembly is made from. */
+  readonly emit?: 'graph' | 'loops';
+}
+
+/** Weights are shown by their shape alone. */
+const ELEMENTS_PRINTED = 8;
+
+function emit(model: Model, { emit: form, signal, limits }: InspectOptions): string | undefined {
+  if (form === 'graph') return printGraph(model.graph, { maxElements: ELEMENTS_PRINTED });
+  if (form === 'loops') return printProgram(toProgram(model, { signal, limits }));
+  return form === undefined ? undefined : fail('usage', `emit must be graph or loops, and is '${form}'`);
 }
 
 function describePort({ name, doc, dimNames }: Port, { type }: Value, nameOf: dim.SymbolNamer): PortReport {
@@ -81,7 +97,7 @@ function attempt<T>(task: () => T): { result?: T; obstacles: readonly Obstacle[]
 }
 
 /** `inspect`, with the simplified model too. That is the model itself where it cannot be simplified. */
-export function examine(model: ImportedModel, options: OnnxOptions): { inspection: Inspection; simplified: Model } {
+export function examine(model: ImportedModel, options: InspectOptions): { inspection: Inspection; simplified: Model } {
   const { signal, limits, onProgress } = options;
   onProgress?.({ stage: 'simplifying' });
   const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
@@ -98,9 +114,7 @@ export function examine(model: ImportedModel, options: OnnxOptions): { inspectio
   onProgress?.({ stage: 'trying each target' });
   const start = options.optimize === false ? model : simplified;
   const converted = attempt(() => toOnnxFiles(start, { ...options, onProgress: undefined, rewrites: undefined }));
-  const compiled = attempt(() =>
-    buildWith(simplified, { signal, limits }, (primitives) => scheduleProgram(primitives.graph, WASM_MACHINE)),
-  );
+  const compiled = attempt(() => toProgram(simplified, { signal, limits }));
   const noStream = model.stream || unread.length > 0 ? undefined : whyNoStream(simplified, { signal });
   const stream = noStream ? obstaclesIn(noStream) : [];
   const inspection: Inspection = {
@@ -121,10 +135,11 @@ export function examine(model: ImportedModel, options: OnnxOptions): { inspectio
     obstacles: { read: model.obstacles, convert: own(converted), compile: own(compiled), stream },
     behindObstacles: unread.flatMap((node) => (obstaclesAt(node).length === 0 ? node.sources : [])),
     notices: [...model.notices, ...(converted.result?.report.notices ?? [])],
+    emitted: emit(start, options),
   };
   return { inspection, simplified };
 }
 
 /** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be converted. */
-export const inspect = (model: ImportedModel, options: OnnxOptions = {}): Inspection =>
+export const inspect = (model: ImportedModel, options: InspectOptions = {}): Inspection =>
   examine(model, options).inspection;

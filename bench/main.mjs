@@ -5,11 +5,11 @@
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
-import { toOutput } from '../dist/api/tensors.js';
 import { isFloat } from '../dist/base/dtype.js';
 import { Tensor } from '../dist/base/tensor.js';
 import { formatTable } from '../dist/cli/terminal.js';
 import { compile, load, toOnnx } from '../dist/node/index.js';
+import { toOutput } from '../dist/pipelines/tensors.js';
 import { MODELS, random } from './models.mjs';
 import { compareRounds, mapValues, race, requireAgreement } from './timing.mjs';
 

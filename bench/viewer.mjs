@@ -1,11 +1,11 @@
 #!/usr/bin/env node
+import { describeGraph } from '../dist/analysis/diagram/describe.js';
 // Times the viewer in Chromium on graphs of 5,000 nodes. The figures are the main thread's CPU time, in milliseconds.
 // usage: npm run build && node bench/viewer.mjs
 import { formatTable } from '../dist/cli/terminal.js';
 import { parseGraph } from '../dist/ir/parse.js';
 import { toHtml } from '../dist/node/index.js';
 import { OPS } from '../dist/ops/registry.js';
-import { describeGraph } from '../dist/view/describe.js';
 import { launchChromium } from '../scripts/chromium.mjs';
 
 const [NODES, FRAMES] = [5000, 30];

@@ -8,10 +8,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { toOutput } from '../dist/api/tensors.js';
 import { decodeNpy } from '../dist/codec/npy.js';
 import { load, toModule } from '../dist/node/index.js';
 import { findToolchain } from '../dist/node/toolchain.js';
+import { toOutput } from '../dist/pipelines/tensors.js';
 import { buildDriver, isInstalled, WARNINGS, writeAll } from '../test/support/c-driver.mjs';
 
 const { values: flags, positionals } = parseArgs({

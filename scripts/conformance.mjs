@@ -3,7 +3,6 @@
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { gunzipSync } from 'node:zlib';
-import { fromOutput, toOutput } from '../dist/api/tensors.js';
 import { readAll, sourceOf } from '../dist/base/bytes.js';
 import { isFloat } from '../dist/base/dtype.js';
 import { TensorProto } from '../dist/codec/onnx/schema.js';
@@ -13,6 +12,7 @@ import { message } from '../dist/codec/protobuf/schema.js';
 import { tarMembers } from '../dist/codec/tar.js';
 import { interpret } from '../dist/interp/interpret.js';
 import * as unspool from '../dist/node/index.js';
+import { fromOutput, toOutput } from '../dist/pipelines/tensors.js';
 
 const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [FILTER] [--engine ENGINE] [--opset N] [--verbose]
 

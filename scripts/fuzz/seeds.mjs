@@ -4,12 +4,12 @@ import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
-import { discover } from '../../dist/api/discover.js';
-import { loadWith } from '../../dist/api/load.js';
 import { sourceOf } from '../../dist/base/bytes.js';
 import { isError } from '../../dist/base/errors.js';
 import { memoryFolder } from '../../dist/base/files.js';
 import { toOnnx } from '../../dist/node/index.js';
+import { loadWith } from '../../dist/pipelines/load.js';
+import { discover } from '../../dist/pipelines/read/discover.js';
 import { tarOf } from '../../test/support/tar.mjs';
 
 const FIXTURES = fileURLToPath(new URL('../../test/fixtures', import.meta.url));

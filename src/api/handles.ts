@@ -1,12 +1,12 @@
 // What the library's users hold. Whatever these types reach is a promise to them, so none reaches the IR.
 
+import type { Diagram as Drawing } from '../analysis/diagram/diagram.ts';
 import { fail } from '../base/errors.ts';
 import type { Notice } from '../base/notices.ts';
 import type { Obstacle } from '../base/obstacles.ts';
-import type { Signatures } from '../import/kit/session.ts';
+import type { Signatures } from '../import/common/session.ts';
 import { Region } from '../ir/graph.ts';
-import type { Diagram as Drawing } from '../view/diagram.ts';
-import type { ImportedModel } from './load.ts';
+import type { ImportedModel } from '../pipelines/load.ts';
 
 /** What `load` gives. No call changes it. `inspect` tells more of it, such as its types and shapes. */
 export interface LoadedModel {

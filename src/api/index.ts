@@ -1,46 +1,47 @@
 // The library, wherever it runs. Node's entry point replaces the calls that can do more there.
+
+import * as timing from '../analysis/bench/index.ts';
+import * as pictures from '../analysis/diagram/files.ts';
+import * as drawing from '../analysis/diagram/index.ts';
+import * as inspecting from '../analysis/inspect/index.ts';
+import * as samples from '../analysis/samples/index.ts';
+import type * as verifying from '../analysis/verify/index.ts';
 import type { UnspoolError } from '../base/errors.ts';
 import type { StreamOptions } from '../passes/streaming/options.ts';
-import * as pictures from '../view/files.ts';
-import * as timing from './bench/index.ts';
-import * as compiling from './compile.ts';
-import * as drawing from './diagram.ts';
+import * as compiling from '../pipelines/compile.ts';
+import * as onnx from '../pipelines/convert.ts';
+import { type LoadOptions, loadWith } from '../pipelines/load.ts';
+import type { CallOptions, RunOptions } from '../pipelines/options.ts';
+import { type ModelSource, openSource } from '../pipelines/read/sources.ts';
+import * as reference from '../pipelines/reference.ts';
+import * as streams from '../pipelines/streams.ts';
+import type { Feeds, Results } from '../pipelines/tensors.ts';
 import { type Diagram, drawingIn, type LoadedModel, modelIn } from './handles.ts';
-import * as inspecting from './inspect/index.ts';
-import { type LoadOptions, loadWith } from './load.ts';
-import type { CallOptions, RunOptions } from './options.ts';
-import * as reference from './reference.ts';
-import * as samples from './samples.ts';
-import { type ModelSource, openSource } from './sources.ts';
-import * as streams from './streams.ts';
-import type { Feeds, Results } from './tensors.ts';
-import * as onnx from './to-onnx.ts';
-import { compareEither, type Verifiable, verifyEither } from './verify/either.ts';
-import type * as verifying from './verify/index.ts';
+import { compareEither, type Verifiable, verifyEither } from './verify.ts';
 
+export type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
+export type { Inspection, InspectOptions } from '../analysis/inspect/index.ts';
+export type { SampleOptions } from '../analysis/samples/index.ts';
+export type { StorageReport } from '../analysis/storage-error.ts';
+export type { Check, Finding, OnnxRuntime, Verification, VerifyOptions } from '../analysis/verify/index.ts';
 export type { ByteSource } from '../base/bytes.ts';
 export type { DType } from '../base/dtype.ts';
 export { type ErrorCode, type SourceNode, UnspoolError } from '../base/errors.ts';
 export type { Limits } from '../base/limits.ts';
 export type { Notice, NoticeCode } from '../base/notices.ts';
 export type { Obstacle } from '../base/obstacles.ts';
-export type { CustomCall, CustomLayer, LayerValue } from '../import/kit/custom-layers.ts';
+export type { CustomCall, CustomLayer, LayerValue } from '../import/common/custom-layers.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
 export type { Frame, StreamOptions } from '../passes/streaming/options.ts';
-export type { InputTensor, NumericTensor, PortInfo } from '../target/module/runtime.ts';
-export type { Stream, StreamSnapshot } from '../target/module/stream.ts';
-export type { Benchmark, BenchOptions } from './bench/index.ts';
-export type { CompiledModel, CompileOptions, ModuleOptions } from './compile.ts';
+export type { CompiledModel, CompileOptions, ModuleOptions } from '../pipelines/compile.ts';
+export type { OnnxOptions, OnnxReport, OnnxResult } from '../pipelines/convert.ts';
+export type { LoadOptions } from '../pipelines/load.ts';
+export type { CallOptions, Progress, RunOptions } from '../pipelines/options.ts';
+export type { ModelSource } from '../pipelines/read/sources.ts';
+export type { Feeds, OutputTensor, Results } from '../pipelines/tensors.ts';
+export type { InputTensor, NumericTensor, PortInfo } from '../runtime/runner.ts';
+export type { Stream, StreamSnapshot } from '../runtime/stream.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
-export type { Inspection, InspectOptions } from './inspect/index.ts';
-export type { LoadOptions } from './load.ts';
-export type { CallOptions, Progress, RunOptions } from './options.ts';
-export type { SampleOptions } from './samples.ts';
-export type { ModelSource } from './sources.ts';
-export type { StorageReport } from './storage-error.ts';
-export type { Feeds, OutputTensor, Results } from './tensors.ts';
-export type { OnnxOptions, OnnxReport, OnnxResult } from './to-onnx.ts';
-export type { Check, Finding, OnnxRuntime, Verification, VerifyOptions } from './verify/index.ts';
 
 /** Reads a model in any format. */
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>

@@ -1,13 +1,13 @@
 // The options that every command takes, and the small languages of their values.
 
 import { type Command, InvalidArgumentError } from 'commander';
-import type { LoadOptions } from '../api/load.ts';
-import { parseNames, parsePin, parseShape } from '../api/notation.ts';
 import { isError } from '../base/errors.ts';
 import { LIMIT_NAMES } from '../base/limits.ts';
 import { CHANGES } from '../base/notices.ts';
-import type { PinValue, ShapeSpec } from '../import/kit/importer.ts';
+import type { PinValue, ShapeSpec } from '../import/common/importer.ts';
 import type { Frame } from '../passes/streaming/index.ts';
+import type { LoadOptions } from '../pipelines/load.ts';
+import { parseNames, parsePin, parseShape } from '../pipelines/notation.ts';
 
 export interface CommonFlags {
   readonly inputs?: string;

@@ -1,4 +1,4 @@
-import type { Benchmark, BenchOptions, NodeTime } from '../api/bench/index.ts';
+import type { Benchmark, BenchOptions, NodeTime } from '../analysis/bench/index.ts';
 import { sum } from '../base/arrays.ts';
 import { formatBytes, formatDuration, formatShapes, plural } from '../base/text.ts';
 import { bench as measure } from '../node/bench.ts';

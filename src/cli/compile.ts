@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import type { StorageReport } from '../api/storage-error.ts';
+import type { StorageReport } from '../analysis/storage-error.ts';
+import type { COptions } from '../backend/c/files.ts';
 import { formatBytes } from '../base/text.ts';
 import { toModule } from '../node/compile.ts';
-import type { COptions } from '../target/c/files.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { obsoleteFiles, withListOfFiles } from './module-folder.ts';
 import { writeOutputs } from './outputs.ts';

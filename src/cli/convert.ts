@@ -1,7 +1,6 @@
 import { basename, dirname, join } from 'node:path';
-import { countSourceOperators, total } from '../api/inspect/cost.ts';
-import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../api/to-onnx.ts';
-import type { OnnxFiles } from '../api/verify/index.ts';
+import { countSourceOperators, total } from '../analysis/inspect/cost.ts';
+import type { OnnxFiles } from '../analysis/verify/index.ts';
 import { sum } from '../base/arrays.ts';
 import type { ByteSource } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
@@ -9,6 +8,7 @@ import { formatBytes, formatDuration } from '../base/text.ts';
 import type { PortOptions } from '../export/onnx/ports.ts';
 import type { Model } from '../ir/model.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
+import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../pipelines/convert.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatNamedBy, writeOutputs } from './outputs.ts';
 import { formatOperators, formatTable, type Terminal } from './terminal.ts';
@@ -68,7 +68,7 @@ function watched(source: ByteSource, terminal: Terminal): ByteSource {
 /** Loaded on demand, since it brings the compiler and perhaps onnxruntime along. */
 async function check(invocation: Invocation<ConvertFlags>, model: Model, written: OnnxFiles, onnx: OnnxOptions) {
   const [{ verifyWritten }, { installedRuntimes }, { describeVerification, withoutBytes }] = await Promise.all([
-    import('../api/verify/index.ts'),
+    import('../analysis/verify/index.ts'),
     import('../node/onnxruntime.ts'),
     import('./verification.ts'),
   ]);

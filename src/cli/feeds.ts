@@ -1,6 +1,5 @@
 // The tensors that --input and --expect name.
 import { existsSync } from 'node:fs';
-import { type Feeds, toOutput } from '../api/tensors.ts';
 import { type DType, isFloat, isInteger } from '../base/dtype.ts';
 import { fail, locate } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
@@ -10,6 +9,7 @@ import { isZip } from '../codec/zip.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { readFile } from '../node/read.ts';
+import { type Feeds, toOutput } from '../pipelines/tensors.ts';
 import { inputPaths } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 

@@ -1,5 +1,5 @@
-import { total } from '../api/inspect/cost.ts';
-import { type Inspection, type InspectOptions, inspect as inspectModel } from '../api/inspect/index.ts';
+import { total } from '../analysis/inspect/cost.ts';
+import { type Inspection, type InspectOptions, inspect as inspectModel } from '../analysis/inspect/index.ts';
 import { describeObstacles, hintsFor, type Obstacle } from '../base/obstacles.ts';
 import { formatBytes, formatCount, plural, quoteAll } from '../base/text.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';

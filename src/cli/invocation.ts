@@ -1,9 +1,9 @@
-import { type ImportedModel, type LoadOptions, loadWith } from '../api/load.ts';
-import type { CallOptions } from '../api/options.ts';
-import type { Feeds } from '../api/tensors.ts';
 import { describeNode, isError } from '../base/errors.ts';
 import { plural } from '../base/text.ts';
 import { openerFor } from '../node/load.ts';
+import { type ImportedModel, type LoadOptions, loadWith } from '../pipelines/load.ts';
+import type { CallOptions } from '../pipelines/options.ts';
+import type { Feeds } from '../pipelines/tensors.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
 import { portsOf, UNNAMED, withPortNames } from './feeds.ts';

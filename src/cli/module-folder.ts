@@ -2,11 +2,11 @@
 // the same folder can tell which files unspool made and no one has changed since, and removes only those.
 import { lstatSync } from 'node:fs';
 import { join } from 'node:path';
+import type { ModuleFiles } from '../backend/module/script.ts';
 import { type ByteSource, concatBytes, decodeText, encodeText, sliceSource, sourceOf } from '../base/bytes.ts';
 import { crc32, crcOf } from '../codec/checksums.ts';
 import { onFile } from '../node/io-error.ts';
 import { openFile } from '../node/read.ts';
-import type { ModuleFiles } from '../target/module/script.ts';
 
 const MAIN_FILES = ['model.mjs', 'model.c'];
 const LIST = /\/\* Files made by unspool: ([^*]*) \*\/\n$/;

@@ -1,10 +1,10 @@
 // Results go to stdout, and messages to stderr. Both may hold a model's text, so each line is escaped as it is written.
 import { fstatSync, writeFileSync } from 'node:fs';
 import { styleText } from 'node:util';
-import type { Progress } from '../api/options.ts';
 import type { Notice } from '../base/notices.ts';
 import { type Lines, linesOf, oneLine, plural } from '../base/text.ts';
 import { onFile } from '../node/io-error.ts';
+import type { Progress } from '../pipelines/options.ts';
 import type { CommonFlags } from './arguments.ts';
 
 /** The version of the objects that `--json` prints. */

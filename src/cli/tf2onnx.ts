@@ -1,7 +1,7 @@
 // tf2onnx's command line, so that `unspool convert` can take the place of `python -m tf2onnx.convert`.
 import { type Command, Option } from 'commander';
-import type { LoadOptions } from '../api/load.ts';
 import { fail } from '../base/errors.ts';
+import type { LoadOptions } from '../pipelines/load.ts';
 import { commaList, wholeNumber } from './arguments.ts';
 import type { Invocation } from './invocation.ts';
 

@@ -1,6 +1,6 @@
 // What `verify` and `convert --verify` print.
-import type { Check, Verification } from '../api/verify/index.ts';
-import { describeFinding, describeVerdict } from '../api/verify/words.ts';
+import type { Check, Verification } from '../analysis/verify/index.ts';
+import { describeFinding, describeVerdict } from '../analysis/verify/words.ts';
 import { formatShapes } from '../base/text.ts';
 import { formatTable } from './terminal.ts';
 

@@ -1,8 +1,8 @@
-import { toDiagram } from '../api/diagram.ts';
+import { itemsIn } from '../analysis/diagram/diagram.ts';
+import { toSvg } from '../analysis/diagram/files.ts';
+import { toDiagram } from '../analysis/diagram/index.ts';
 import { formatBytes, plural } from '../base/text.ts';
 import { toHtml } from '../node/viewer.ts';
-import { itemsIn } from '../view/diagram.ts';
-import { toSvg } from '../view/files.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatNamedBy, writeOutputs } from './outputs.ts';
 

@@ -2,7 +2,7 @@
 import type { Datum, TensorList } from '../base/datum.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Bounds, Dim } from '../dim/index.ts';
-import type { LowerContext, Operand } from '../kernel/lowering.ts';
+import type { LowerContext, Operand } from '../loop-ir/lowering.ts';
 import type { AttrSchema, Attrs, AttrsInit, AttrsOf } from './attrs.ts';
 import type { Builder } from './builder.ts';
 import type { Node, Value } from './graph.ts';

@@ -1,10 +1,10 @@
 // Timing in Node, where the engine may be native code.
-import { type BenchEngine, startedOn } from '../api/bench/engines.ts';
-import * as anywhere from '../api/bench/index.ts';
+import { type BenchEngine, startedOn } from '../analysis/bench/engines.ts';
+import * as anywhere from '../analysis/bench/index.ts';
+import { nativeFiles } from '../backend/native/files.ts';
 import { fail } from '../base/errors.ts';
 import type { Model } from '../ir/model.ts';
-import { nativeFiles } from '../target/native/files.ts';
-import { engineOfAddon } from '../target/native/start.ts';
+import { engineOfAddon } from '../runtime/addon.ts';
 import { toNative } from './compile.ts';
 import { readFile } from './read.ts';
 

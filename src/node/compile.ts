@@ -1,12 +1,13 @@
 // Compiling in Node, where the target may be native code.
-import * as anywhere from '../api/compile.ts';
+
+import type { ModuleFiles } from '../backend/module/script.ts';
+import { buildNative } from '../backend/native/build.ts';
+import { nativeFiles } from '../backend/native/files.ts';
 import { fail } from '../base/errors.ts';
 import { Notices } from '../base/notices.ts';
 import type { Model } from '../ir/model.ts';
-import type { ModuleFiles } from '../target/module/script.ts';
-import { buildNative } from '../target/native/build.ts';
-import { nativeFiles } from '../target/native/files.ts';
-import { engineOfAddon } from '../target/native/start.ts';
+import * as anywhere from '../pipelines/compile.ts';
+import { engineOfAddon } from '../runtime/addon.ts';
 import { buildAddon } from './addon-cache.ts';
 import { readFile } from './read.ts';
 import { findToolchain } from './toolchain.ts';

@@ -1,8 +1,8 @@
 // Loading in Node, where a model may be a path.
 import { fileURLToPath } from 'node:url';
-import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../api/load.ts';
-import { type ModelSource, openSource } from '../api/sources.ts';
 import { fail } from '../base/errors.ts';
+import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../pipelines/load.ts';
+import { type ModelSource, openSource } from '../pipelines/read/sources.ts';
 import { openPath, type Witness } from './read.ts';
 
 function pathAt(url: string): string {

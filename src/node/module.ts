@@ -2,9 +2,9 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { hasModels } from '../api/discover.ts';
-import type { Module } from '../api/verify/pairs.ts';
+import type { Module } from '../analysis/verify/pairs.ts';
 import { type ErrorCode, fail, isError } from '../base/errors.ts';
+import { hasModels } from '../pipelines/read/discover.ts';
 import { openPathOrSource } from './load.ts';
 
 const SCRIPT = 'model.mjs';

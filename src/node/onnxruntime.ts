@@ -3,9 +3,9 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import type { Feeds, OutputTensor } from '../api/tensors.ts';
-import type { OnnxFiles, OnnxRuntime } from '../api/verify/index.ts';
+import type { OnnxFiles, OnnxRuntime } from '../analysis/verify/index.ts';
 import { fail } from '../base/errors.ts';
+import type { Feeds, OutputTensor } from '../pipelines/tensors.ts';
 import { writeFiles } from './write.ts';
 
 interface Onnxruntime {

@@ -3,8 +3,8 @@ import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
+import { LEVELS, type Level } from '../backend/native/levels.ts';
 import { checkAborted, fail } from '../base/errors.ts';
-import { LEVELS, type Level } from '../target/native/levels.ts';
 import { onFile } from './io-error.ts';
 
 export interface Toolchain {

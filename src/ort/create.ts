@@ -1,8 +1,5 @@
 // InferenceSession.create: reads an ONNX model and compiles it. No other format's importer is in this bundle.
 
-import { MAX_THREADS } from '../api/compile.ts';
-import type { Opener } from '../api/load.ts';
-import type { Feeds } from '../api/tensors.ts';
 import { getOrInsert } from '../base/arrays.ts';
 import { readAll, sourceOf } from '../base/bytes.ts';
 import { fail, locate } from '../base/errors.ts';
@@ -11,9 +8,12 @@ import { Notices } from '../base/notices.ts';
 import { ModelProto } from '../codec/onnx/schema.ts';
 import { decode } from '../codec/protobuf/decode.ts';
 import { encode } from '../codec/protobuf/encode.ts';
-import type { ImportOptions } from '../import/kit/importer.ts';
-import { ImportSession } from '../import/kit/session.ts';
+import type { ImportOptions } from '../import/common/importer.ts';
+import { ImportSession } from '../import/common/session.ts';
 import { importOnnx } from '../import/onnx/index.ts';
+import { MAX_THREADS } from '../pipelines/compile.ts';
+import type { Opener } from '../pipelines/load.ts';
+import type { Feeds } from '../pipelines/tensors.ts';
 import type { Env } from './env.ts';
 import { compileGeneral } from './general.ts';
 import { graphFor, signatureOf } from './ports.ts';

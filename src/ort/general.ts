@@ -1,11 +1,12 @@
 // The model compiled once, for all the feeds that keep to its declarations.
-import { type CompiledModel, compile } from '../api/compile.ts';
-import type { Feeds, Results } from '../api/tensors.ts';
+
 import { isError } from '../base/errors.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { Foreign, If, Range, Shape } from '../ops/index.ts';
-import type { PortInfo } from '../target/module/runtime.ts';
+import { type CompiledModel, compile } from '../pipelines/compile.ts';
+import type { Feeds, Results } from '../pipelines/tensors.ts';
+import type { PortInfo } from '../runtime/runner.ts';
 import { namesHold, type Port, withScalars } from './ports.ts';
 import { isRefusal, type Recipe } from './variants.ts';
 

@@ -1,5 +1,5 @@
 // `unspool/ort`: onnxruntime's JavaScript interface. In Node, `InferenceSession` is replaced by one that takes paths.
-import { openSource } from '../api/sources.ts';
+import { openSource } from '../pipelines/read/sources.ts';
 import * as create from './create.ts';
 import { type Env, envFor, listSupportedBackends } from './env.ts';
 import type * as session from './session.ts';

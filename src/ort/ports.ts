@@ -1,12 +1,13 @@
 // A model's inputs and outputs as its file declares them, and onnxruntime's rules for feeding them.
-import type { Feeds } from '../api/tensors.ts';
+
 import { product, sameItems } from '../base/arrays.ts';
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import type { GraphProto, ValueInfoProto } from '../codec/onnx/schema.ts';
 import * as dim from '../dim/index.ts';
 import { decodeForeignType } from '../import/onnx/types.ts';
-import type { InputTensor } from '../target/module/runtime.ts';
+import type { Feeds } from '../pipelines/tensors.ts';
+import type { InputTensor } from '../runtime/runner.ts';
 
 export interface Port {
   readonly name: string;

@@ -1,7 +1,8 @@
 // onnxruntime's InferenceSession, once it has been created.
-import type { OutputTensor } from '../api/tensors.ts';
+
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
+import type { OutputTensor } from '../pipelines/tensors.ts';
 import type { General } from './general.ts';
 import { checkFeeds, type Port, type Signature } from './ports.ts';
 import { isTensorType, Tensor } from './tensor.ts';

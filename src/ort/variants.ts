@@ -1,16 +1,16 @@
 // Runs a model that cannot be compiled once for all its feeds, by compiling it for as little of them as will do.
 
-import { type CompileOptions, compile } from '../api/compile.ts';
-import { runReference } from '../api/reference.ts';
-import type { Feeds, Results } from '../api/tensors.ts';
 import { isInteger } from '../base/dtype.ts';
 import { isError, type UnspoolError } from '../base/errors.ts';
 import type { Notify } from '../base/notices.ts';
 import { Tensor } from '../base/tensor.ts';
-import type { ImportOptions } from '../import/kit/importer.ts';
+import type { ImportOptions } from '../import/common/importer.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
-import type { InputTensor } from '../target/module/runtime.ts';
+import { type CompileOptions, compile } from '../pipelines/compile.ts';
+import { runReference } from '../pipelines/reference.ts';
+import type { Feeds, Results } from '../pipelines/tensors.ts';
+import type { InputTensor } from '../runtime/runner.ts';
 import { type Port, type Signature, withScalars } from './ports.ts';
 
 interface Executable {

@@ -1,7 +1,7 @@
 // The forms that a recurrence can be written in, from the highest to the lowest.
 import type { Pass } from '../rewrite/rewriter.ts';
 import { hoistPerStepWork, recurrentToScans, regionRules, scansToWhiles, unrollLoops } from './loops/index.ts';
-import { tidy, tidyWith } from './simplify.ts';
+import { tidy, tidyWith } from './simplify/index.ts';
 
 interface Form {
   /** The ONNX operators that it rules out. */

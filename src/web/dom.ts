@@ -1,6 +1,7 @@
 // Pages are built from nodes and never from strings of HTML, so that a model's text stays text.
+
+import type { Markup } from '../analysis/diagram/markup.ts';
 import { printable } from '../base/text.ts';
-import type { Markup } from '../view/markup.ts';
 
 type Child = Node | string | false | undefined;
 type Properties<E> = Partial<Omit<E, 'style' | 'children'>>;

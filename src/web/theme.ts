@@ -1,5 +1,5 @@
-import { markup } from '../view/markup.ts';
-import { coloursOf, SHAPES } from '../view/style.ts';
+import { markup } from '../analysis/diagram/markup.ts';
+import { coloursOf, SHAPES } from '../analysis/diagram/style.ts';
 import { button, svgElement } from './dom.ts';
 
 /** Styles the drawings and follows the system's light or dark. Gives a button that chooses the other. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { latencyOf } from '../../src/api/bench/timing.ts';
+import { latencyOf } from '../../src/analysis/bench/timing.ts';
 import { bench, load, toModule } from '../../src/api/index.ts';
 import { range, sum } from '../../src/base/arrays.ts';
 import { randomTensor } from '../support/graphs.ts';

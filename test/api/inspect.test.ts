@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { obstaclesAt, Unread } from '../../src/import/kit/unread.ts';
+import { obstaclesAt, Unread } from '../../src/import/common/unread.ts';
 import { inspect, load } from '../../src/node/index.ts';
 import { modelOf, randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph } from '../support/onnx.ts';

@@ -9,7 +9,7 @@ import { runInOnnxruntime } from '../support/onnxruntime.ts';
 const planted = vi.hoisted(() => ({ rule: undefined }));
 
 // The simplifier gets one more rule, which does what each test plants.
-vi.mock('../../src/passes/algebra.ts', async (original) => {
+vi.mock('../../src/passes/simplify/algebra.ts', async (original) => {
   const module = await original();
   const rule = { name: 'planted', apply: (node, b) => planted.rule?.(node, b) };
   return { ...module, algebraRules: [...module.algebraRules, rule] };

@@ -4,11 +4,11 @@ import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { unzipSync } from 'fflate';
 import { expect, test } from 'vitest';
+import { MARKUP, modelNamed, unrolledModel } from '../diagram/support.ts';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
 import { randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph, parseOnnx, scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
-import { MARKUP, modelNamed, unrolledModel } from '../view/support.ts';
 import { openFolder, soon } from './support.ts';
 
 /** The browser's own drag and drop, which is the only way to give it a folder. */

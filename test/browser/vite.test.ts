@@ -3,7 +3,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { build, createServer } from 'vite';
 import { describe, onTestFinished, test } from 'vitest';
-import { toOnnx } from '../../src/api/to-onnx.ts';
+import { toOnnx } from '../../src/pipelines/convert.ts';
 import { DENSE, INDEX, inPage, inWorker, inWorklet, outcomeOf, sample, site } from './models.ts';
 import { openFolder, openUrl } from './support.ts';
 

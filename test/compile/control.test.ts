@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
 import { Tensor } from '../../src/base/tensor.ts';
+import { compile } from '../../src/pipelines/compile.ts';
 import { argumentsFor, feedsOf } from '../support/graphs.ts';
 import { describeCompiled, modelFrom } from './support.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
 import { roundedToHalves } from '../../src/base/minifloat.ts';
+import { compile } from '../../src/pipelines/compile.ts';
 import { modelOf } from '../support/graphs.ts';
 import { runInOnnxruntime } from '../support/onnxruntime.ts';
 

@@ -1,4 +1,4 @@
-import { parametersOf } from '../../src/schedule/outline.ts';
+import { parametersOf } from '../../src/compile/cpu/outline.ts';
 import { describeCompiled } from './support.ts';
 
 const LOOSE = { atol: 2e-4 };

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { range } from '../../src/base/arrays.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { compile } from '../../src/node/index.ts';
-import { erf } from '../../src/ops/special-functions.ts';
+import { erf } from '../../src/ops/elementwise/special-functions.ts';
 import { expectClose, feedsOf, randomSource } from '../support/graphs.ts';
 import { runInOnnxruntime } from '../support/onnxruntime.ts';
 import { modelFrom } from './support.ts';

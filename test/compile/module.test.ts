@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
-import { compile, toModule } from '../../src/api/compile.ts';
+import { compile, toModule } from '../../src/pipelines/compile.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';

@@ -2,10 +2,10 @@
 import { spawnSync } from 'node:child_process';
 import { createServer } from 'node:http';
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { ownFile } from '../../src/backend/module/stamp.ts';
+import { moduleFiles } from '../../src/backend/wasm/files.ts';
 import { toModule } from '../../src/node/index.ts';
-import { bytesIn, fetchFile } from '../../src/target/module/loader.ts';
-import { ownFile } from '../../src/target/module/stamp.ts';
-import { moduleFiles } from '../../src/target/wasm/files.ts';
+import { bytesIn, fetchFile } from '../../src/runtime/loader.ts';
 import { describeWithCompiler } from '../native/support.ts';
 import { buildDriver, writeAll } from '../support/c-driver.mjs';
 import { scratchFolder } from '../support/onnx.ts';

@@ -1,10 +1,10 @@
 // What makes compiled code fast, and no value shows: which kernels there are, and how much memory they take.
 import { describe, expect, test } from 'vitest';
-import { toProgram } from '../../src/api/compile.ts';
 import { inspect } from '../../src/api/index.ts';
-import { blocksOf, Code } from '../../src/kernel/code.ts';
-import * as e from '../../src/kernel/expr.ts';
-import { verifyLoops } from '../../src/kernel/verify.ts';
+import { blocksOf, Code } from '../../src/loop-ir/code.ts';
+import * as e from '../../src/loop-ir/expr.ts';
+import { verifyLoops } from '../../src/loop-ir/verify.ts';
+import { toProgram } from '../../src/pipelines/compile.ts';
 import { kernelsIn, modelFrom } from './support.ts';
 
 const IMAGE = '%x: float32[1, 16, 24, 24]';

@@ -1,6 +1,6 @@
 // The memory that a module with threads asks for, and what it does without.
 import { expect, onTestFinished, test } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
+import { compile } from '../../src/pipelines/compile.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { modelFrom } from './support.ts';

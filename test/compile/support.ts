@@ -1,10 +1,10 @@
 // Holds compiled code to onnxruntime, with sizes both left open and fixed ahead.
 import { describe, expect, test } from 'vitest';
-import { toProgram } from '../../src/api/compile.ts';
-import { compileFor } from '../../src/api/specialize.ts';
 import { setResults } from '../../src/ir/edit.ts';
-import { blocksOf } from '../../src/kernel/code.ts';
+import { blocksOf } from '../../src/loop-ir/code.ts';
 import { compile } from '../../src/node/index.ts';
+import { toProgram } from '../../src/pipelines/compile.ts';
+import { compileFor } from '../../src/pipelines/specialize.ts';
 import { argumentsFor, expectClose, feedsOf, graph, modelOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 

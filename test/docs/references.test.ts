@@ -2,9 +2,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { FORMAT_NAMES } from '../../src/api/formats.ts';
 import { program } from '../../src/cli/program.ts';
 import * as library from '../../src/node/index.ts';
+import { FORMAT_NAMES } from '../../src/pipelines/read/formats.ts';
 import { blocksOf, commandsIn, PAGES, proseOf } from './pages.ts';
 
 const matches = (text, pattern) => [...text.matchAll(pattern)].map(([, first]) => first);

@@ -1,12 +1,13 @@
 // The forms that unspool makes of a model. A form is plain data, `{ kind, ...options }`, and its kind opens it as an
 // engine: something with `run(feeds)`, and perhaps `dispose()`.
-import { transform } from '../../dist/api/pipeline.js';
-import { matchFeeds, toOutput } from '../../dist/api/tensors.js';
+
 import { getOrInsert, range } from '../../dist/base/arrays.js';
 import { NEWEST_OPSET as NEWEST_WRITTEN, OLDEST_WRITTEN_OPSET } from '../../dist/codec/onnx/opsets.js';
 import { interpret } from '../../dist/interp/interpret.js';
 import { compile, load, runReference, toOnnx } from '../../dist/node/index.js';
-import { simplifyWith } from '../../dist/passes/simplify.js';
+import { simplifyWith } from '../../dist/passes/simplify/index.js';
+import { transform } from '../../dist/pipelines/pipeline.js';
+import { matchFeeds, toOutput } from '../../dist/pipelines/tensors.js';
 import { mapValues } from './graph/graph.mjs';
 import { NEWEST_OPSET } from './habits.mjs';
 import { inferenceChecker } from './inference.mjs';

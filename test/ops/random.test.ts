@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
 import { sum } from '../../src/base/arrays.ts';
 import { interpret } from '../../src/interp/interpret.ts';
+import { compile } from '../../src/pipelines/compile.ts';
 import { modelOf } from '../support/graphs.ts';
 import { decomposed, graphOf, resultsOf } from './table.ts';
 

@@ -1,11 +1,11 @@
 // Table-driven operator tests. A row is the graph's parameters, and its nodes, of which the last is the one on trial.
 
 import { describe, expect, test } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
-import { toOnnx } from '../../src/api/to-onnx.ts';
 import * as dim from '../../src/dim/index.ts';
 import { interpret } from '../../src/interp/interpret.ts';
 import { setResults } from '../../src/ir/edit.ts';
+import { compile } from '../../src/pipelines/compile.ts';
+import { toOnnx } from '../../src/pipelines/convert.ts';
 import { tryToLegalize } from '../../src/rewrite/legalize.ts';
 import { Rewriter } from '../../src/rewrite/rewriter.ts';
 import { argumentsFor, expectClose, feedsOf, graph, modelOf } from '../support/graphs.ts';

@@ -1,8 +1,8 @@
 // An assertion outlives every rewrite of the loop or branch that holds it, and is checked once.
 import { describe, expect, test } from 'vitest';
-import { transform } from '../../src/api/pipeline.ts';
 import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
-import { simplify } from '../../src/passes/simplify.ts';
+import { simplify } from '../../src/passes/simplify/index.ts';
+import { transform } from '../../src/pipelines/pipeline.ts';
 import { modelOf, opsOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { toOnnx } from '../../src/api/to-onnx.ts';
+import { toOnnx } from '../../src/pipelines/convert.ts';
 import { modelOf } from '../support/graphs.ts';
 import { program, testKept, testRules } from './support.ts';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { fuse } from '../../src/passes/fusion/index.ts';
-import { simplify } from '../../src/passes/simplify.ts';
+import { fuse } from '../../src/passes/patterns/index.ts';
+import { simplify } from '../../src/passes/simplify/index.ts';
 import { opsOf, rewritten } from '../support/graphs.ts';
 
 const SIZES = [{}, { B: 1, T: 5, H: 6, W: 4 }];

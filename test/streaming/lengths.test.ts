@@ -1,9 +1,9 @@
 // With lengths, each row of a padded batch gives what it gives alone.
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { toOutput } from '../../src/api/tensors.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
+import { toOutput } from '../../src/pipelines/tensors.ts';
 import { modelFrom } from '../compile/support.ts';
 import { fixture, readCase } from '../support/cases.ts';
 import { argumentsFor, expectClose, feedsOf, randomTensor } from '../support/graphs.ts';

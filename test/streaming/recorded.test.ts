@@ -1,8 +1,8 @@
 // Against the outputs of TensorFlow and Keras.
 import { readdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { referenceStream, runThrough } from '../../src/api/run-stream.ts';
 import { compile, load, toOnnx, whyNoStream } from '../../src/node/index.ts';
+import { referenceStream, runThrough } from '../../src/pipelines/run-stream.ts';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
 import { expectClose } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';

@@ -1,11 +1,11 @@
 // Holds a stream, fed chunks of random lengths, to what onnxruntime gives for the whole sequence.
 import { expect } from 'vitest';
-import { compile } from '../../src/api/compile.ts';
-import { readInTime } from '../../src/api/streams.ts';
-import { toOutput } from '../../src/api/tensors.ts';
-import { toOnnx } from '../../src/api/to-onnx.ts';
 import { stridedOffsets, stridesOf } from '../../src/base/indexing.ts';
 import { Tensor } from '../../src/base/tensor.ts';
+import { compile } from '../../src/pipelines/compile.ts';
+import { toOnnx } from '../../src/pipelines/convert.ts';
+import { readInTime } from '../../src/pipelines/streams.ts';
+import { toOutput } from '../../src/pipelines/tensors.ts';
 import { modelFrom } from '../compile/support.ts';
 import { argumentsFor, expectClose, feedsOf, randomSource } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';

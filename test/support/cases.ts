@@ -4,11 +4,11 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { compileFor } from '../../src/api/specialize.ts';
-import { toOutput } from '../../src/api/tensors.ts';
 import { isError } from '../../src/base/errors.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
 import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
+import { compileFor } from '../../src/pipelines/specialize.ts';
+import { toOutput } from '../../src/pipelines/tensors.ts';
 import { expectClose } from './graphs.ts';
 import { onnxruntimeRunner } from './onnxruntime.ts';
 

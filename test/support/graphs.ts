@@ -1,13 +1,13 @@
 // Graphs as text, and tensors for them.
 
 import { expect } from 'vitest';
-import { fromOutput, toOutput } from '../../src/api/tensors.ts';
 import { isFloat } from '../../src/base/dtype.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import * as dim from '../../src/dim/index.ts';
 import { interpret } from '../../src/interp/interpret.ts';
 import { parseGraph } from '../../src/ir/parse.ts';
 import { OPS } from '../../src/ops/registry.ts';
+import { fromOutput, toOutput } from '../../src/pipelines/tensors.ts';
 import { Rewriter } from '../../src/rewrite/rewriter.ts';
 
 /** Seeded numbers in [0, 1). */

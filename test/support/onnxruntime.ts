@@ -1,6 +1,6 @@
 // Runs models in onnxruntime, by default with its optimisations off so that it judges what we wrote.
 import { InferenceSession, Tensor } from 'onnxruntime-node';
-import { toOnnx } from '../../src/api/to-onnx.ts';
+import { toOnnx } from '../../src/pipelines/convert.ts';
 
 /** A function from feeds to results. It takes ONNX bytes, a path, or a model to convert with `options`. */
 export async function onnxruntimeRunner(source, options = {}, graphOptimizationLevel = 'disabled') {

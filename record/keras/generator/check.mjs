@@ -3,13 +3,13 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import ort from 'onnxruntime-node';
-import { compileFor } from '../../../dist/api/specialize.js';
-import { toOutput } from '../../../dist/api/tensors.js';
 import { isFloat } from '../../../dist/base/dtype.js';
 import { isError } from '../../../dist/base/errors.js';
 import { Tensor } from '../../../dist/base/tensor.js';
 import { decodeNpz } from '../../../dist/codec/npy.js';
 import { compile, load, runReference, toOnnx } from '../../../dist/node/index.js';
+import { compileFor } from '../../../dist/pipelines/specialize.js';
+import { toOutput } from '../../../dist/pipelines/tensors.js';
 
 class Verdict extends Error {
   constructor(kind, message) {

@@ -7,12 +7,12 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { Op } from '../../ir/op.ts';
 import { dimsIn, numberIn, numbersIn } from '../../ir/types.ts';
-import { factorial } from '../../kernel/math.ts';
-import { productOf, sizesOf, withOrder, withShape } from '../../ops/coordinates.ts';
-import { Extents } from '../../ops/extents.ts';
+import { factorial } from '../../loop-ir/math/elementary.ts';
+import { productOf, sizesOf, withOrder, withShape } from '../../ops/build/coordinates.ts';
+import { Extents } from '../../ops/build/extents.ts';
+import { alongAxis, arithmetic, polynomialAt, withTrailingAxes } from '../../ops/build/shorthands.ts';
 import * as ops from '../../ops/index.ts';
-import { alongAxis, arithmetic, polynomialAt, withTrailingAxes } from '../../ops/shorthands.ts';
-import { windowAxes } from '../../ops/window.ts';
+import { windowAxes } from '../../ops/nn/window.ts';
 import type { Outcome, Rule } from '../../rewrite/rule.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 

@@ -1,7 +1,7 @@
 import { fail } from '../../base/errors.ts';
 import type { Primitive } from '../../codec/cntk/composite.ts';
 import type { Builder } from '../../ir/builder.ts';
-import type { Attributes } from '../kit/attributes.ts';
+import type { Attributes } from '../common/attributes.ts';
 import type { Graph } from './graph.ts';
 import type { Operand } from './operand.ts';
 

@@ -5,9 +5,9 @@ import { Axis } from '../../codec/cntk/dictionary.ts';
 import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Shape } from '../../ir/types.ts';
+import { withTrailingAxes } from '../../ops/build/shorthands.ts';
 import * as ops from '../../ops/index.ts';
-import { withTrailingAxes } from '../../ops/shorthands.ts';
-import { type Entry, reshape, sizeAt, times, unsqueeze } from '../kit/indices.ts';
+import { type Entry, reshape, sizeAt, times, unsqueeze } from '../common/indices.ts';
 
 export interface Layout {
   /** None, the batch, or a sequence and the batch. */

@@ -2,7 +2,7 @@
 import { fail } from '../../base/errors.ts';
 import { quoteAll, suggestNames } from '../../base/text.ts';
 import type { Primitive } from '../../codec/cntk/composite.ts';
-import type { ImportSession } from '../kit/session.ts';
+import type { ImportSession } from '../common/session.ts';
 import type { Graph } from './graph.ts';
 
 export interface NamedEdge {

@@ -1,5 +1,5 @@
 import { isLargeForm, isVersion1 } from '../../codec/cntk/signature.ts';
-import type { Sample } from '../kit/importer.ts';
+import type { Sample } from '../common/importer.ts';
 
 /** The keys of a saved model, in any order, and those of a trainer's state, which gets an error of its own. */
 const KEYS = 'version|type|uid|name|root|inputs|primitive_functions|state|learners|external_state';

@@ -6,8 +6,8 @@ import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { showValue } from '../kit/attributes.ts';
-import { stack } from '../kit/indices.ts';
+import { showValue } from '../common/attributes.ts';
+import { stack } from '../common/indices.ts';
 import { Flow, Literal, leavesOf, plain } from './arguments.ts';
 import { type OperandType, strongType } from './types.ts';
 

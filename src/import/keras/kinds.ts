@@ -1,5 +1,5 @@
 // Finds the converter for a layer, or the reason why there is none.
-import type { CustomLayers } from '../kit/custom-layers.ts';
+import type { CustomLayers } from '../common/custom-layers.ts';
 import { isKerasModule, signOfCustomClass } from './builtins.ts';
 import { KERAS_OPERATIONS } from './functions/keras-ops.ts';
 import { TF_FUNCTIONS, TF_OP_LAYER } from './functions/tensorflow.ts';

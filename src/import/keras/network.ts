@@ -3,7 +3,7 @@ import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { orMark, ValueTable } from '../kit/values.ts';
+import { orMark, ValueTable } from '../common/values.ts';
 import { type Arguments, argumentsOf, decode, Flow, leavesOf, Reference, resolve } from './arguments.ts';
 import { Call, type Context } from './call.ts';
 import { type Layer, type LayerKind, layersIn, numbered } from './layer.ts';

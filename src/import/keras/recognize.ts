@@ -2,7 +2,7 @@ import { decodeText } from '../../base/bytes.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
 import { jsonTextOf } from '../../codec/json-signature.ts';
 import { isZip } from '../../codec/zip.ts';
-import type { Sample } from '../kit/importer.ts';
+import type { Sample } from '../common/importer.ts';
 
 const ARCHIVE_PARTS = ['config.json', 'metadata.json'];
 

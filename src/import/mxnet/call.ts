@@ -6,7 +6,7 @@ import type { Edge, SymbolNode } from '../../codec/mxnet/symbol.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { formatShape } from '../../ir/types.ts';
-import { Attributes, type Coercion, standardCoercion } from '../kit/attributes.ts';
+import { Attributes, type Coercion, standardCoercion } from '../common/attributes.ts';
 import type { Scope } from './scope.ts';
 
 export type Converter = (call: Call) => Value | readonly Value[];

@@ -3,7 +3,7 @@
 import { fail } from '../../base/errors.ts';
 import { sameName, suggestNames } from '../../base/text.ts';
 import { type Edge, isVariable, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
-import type { ImportOptions } from '../kit/importer.ts';
+import type { ImportOptions } from '../common/importer.ts';
 import { nameOf, operandsOf } from './operators/index.ts';
 
 export interface Endpoint extends Edge {

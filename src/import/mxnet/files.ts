@@ -7,7 +7,7 @@ import { quoteAll } from '../../base/text.ts';
 import { decodeParams } from '../../codec/mxnet/params.ts';
 import { isParams, isSymbol } from '../../codec/mxnet/signature.ts';
 import { decodeSymbol, type SymbolFile } from '../../codec/mxnet/symbol.ts';
-import type { ImportSession } from '../kit/session.ts';
+import type { ImportSession } from '../common/session.ts';
 import { endsIn, SYMBOL_ENDING, spellingIn } from './recognize.ts';
 
 interface NamedFile {

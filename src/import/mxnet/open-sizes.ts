@@ -4,7 +4,7 @@ import { fail } from '../../base/errors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import type { Entry } from '../kit/indices.ts';
+import type { Entry } from '../common/indices.ts';
 
 const open = new WeakSet<Value>();
 

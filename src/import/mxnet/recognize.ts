@@ -1,5 +1,5 @@
 import { isParams, isSymbol } from '../../codec/mxnet/signature.ts';
-import type { Sample } from '../kit/importer.ts';
+import type { Sample } from '../common/importer.ts';
 
 export const SYMBOL_ENDING = '-symbol.json';
 

@@ -1,7 +1,7 @@
 import { toByteString } from '../../base/byte-strings.ts';
 import { ATTRIBUTE_TYPES, type AttributeProto } from '../../codec/onnx/schema.ts';
 import { decodeSparseTensor, decodeTensor, dtypeOf, type ExternalFiles } from '../../codec/onnx/tensors.ts';
-import { type Coercion, standardCoercion } from '../kit/attributes.ts';
+import { type Coercion, standardCoercion } from '../common/attributes.ts';
 
 type FieldName = keyof typeof ATTRIBUTE_TYPES;
 const FIELDS = new Map<number, FieldName>(

@@ -10,7 +10,7 @@ import type { Value } from '../../ir/graph.ts';
 import { type AnyOp, operandSpec, type Replacement } from '../../ir/op.ts';
 import { castTo } from '../../ops/index.ts';
 import { OPS } from '../../ops/registry.ts';
-import type { AttributeRules, Attributes } from '../kit/attributes.ts';
+import type { AttributeRules, Attributes } from '../common/attributes.ts';
 
 export interface Call {
   readonly b: Builder;

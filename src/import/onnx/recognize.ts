@@ -1,4 +1,4 @@
-import type { Sample } from '../kit/importer.ts';
+import type { Sample } from '../common/importer.ts';
 
 const IR_VERSION_TAG = 0x08;
 /** The tags that may follow: those of the producer, domain, version, doc string, graph and opsets. */

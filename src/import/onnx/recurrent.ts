@@ -2,7 +2,7 @@
 import { fail } from '../../base/errors.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import type { Attributes } from '../kit/attributes.ts';
+import type { Attributes } from '../common/attributes.ts';
 import { type Call, type Converters, operand, standard } from './call.ts';
 
 /** For each length of a short list, which of its entries each function is. Both directions, as MIGraphX reads them. */

@@ -3,7 +3,7 @@ import type { TypeProto } from '../../codec/onnx/schema.ts';
 import { dtypeOf } from '../../codec/onnx/tensors.ts';
 import * as dim from '../../dim/index.ts';
 import { listType, optionalType, type Type, tensorType } from '../../ir/types.ts';
-import { dimFrom } from '../kit/inputs.ts';
+import { dimFrom } from '../common/inputs.ts';
 
 export function decodeType(proto: TypeProto | undefined): Type {
   const { tensor_type: tensor, sequence_type: sequence, optional_type: optional, map_type: map } = proto ?? {};

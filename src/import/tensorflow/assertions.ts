@@ -1,6 +1,6 @@
 // The assertions of a graph that are not checked.
 import { groupBy } from '../../base/arrays.ts';
-import type { ImportSession } from '../kit/session.ts';
+import type { ImportSession } from '../common/session.ts';
 import { isPlaceholder } from './declared-types.ts';
 import { readsOutside } from './discovery.ts';
 import { type Graph, keyOf, makeNode, nodeAt, type Ref, reach } from './graph.ts';

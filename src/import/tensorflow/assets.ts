@@ -9,11 +9,11 @@ import { create } from '../../codec/protobuf/schema.ts';
 import { DataType, elementType, typeName } from '../../codec/tensorflow/dtypes.ts';
 import { type AttrValue, TensorProto } from '../../codec/tensorflow/graph-schema.ts';
 import type { MetaGraphDef } from '../../codec/tensorflow/model-schema.ts';
-import { Attributes } from '../kit/attributes.ts';
-import { requireConstant } from '../kit/values.ts';
-import { type Edge, invoke, realTensor } from './converter.ts';
+import { Attributes } from '../common/attributes.ts';
+import { requireConstant } from '../common/values.ts';
+import { type Edge, invoke, realTensor } from '../tf-ops/converter.ts';
+import { TABLES } from '../tf-ops/operators/tables.ts';
 import { type Graph, makeNode, parseRef } from './graph.ts';
-import { TABLES } from './operators/tables.ts';
 import type { ScopedCall } from './scope.ts';
 
 const [LINE_NUMBER, WHOLE_LINE] = [-1, -2];

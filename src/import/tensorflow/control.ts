@@ -7,17 +7,17 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
-import { notEqual } from '../kit/formulas.ts';
-import { buildLoop } from '../kit/loops.ts';
-import { Blocked } from '../kit/values.ts';
-import { type Edge, realTensor, Variable } from './converter.ts';
+import { notEqual } from '../common/formulas.ts';
+import { buildLoop } from '../common/loops.ts';
+import { Blocked } from '../common/values.ts';
+import { type Edge, realTensor, Variable } from '../tf-ops/converter.ts';
+import { assertion } from '../tf-ops/operators/assertions.ts';
+import { startOfLoop } from '../tf-ops/ragged-lists.ts';
+import { edgeIn, flatten, type Slot, unflatten } from '../tf-ops/slots.ts';
 import { LOOP_VARIABLE } from './frames.ts';
 import type { Body, TfNode } from './graph.ts';
-import { assertion } from './operators/assertions.ts';
 import { assignedOperands, isInvariant, liveVariables } from './plan.ts';
-import { startOfLoop } from './ragged-lists.ts';
 import type { Scope } from './scope.ts';
-import { edgeIn, flatten, type Slot, unflatten } from './slots.ts';
 import { restore } from './variables.ts';
 
 export interface Site {

@@ -3,7 +3,7 @@ import { fail } from '../../base/errors.ts';
 import { elementType, typeName } from '../../codec/tensorflow/dtypes.ts';
 import { dimsOf } from '../../codec/tensorflow/tensor.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
-import { dimFrom } from '../kit/inputs.ts';
+import { dimFrom } from '../common/inputs.ts';
 import { definedResults } from './definitions.ts';
 import { type Graph, producers, type TfNode } from './graph.ts';
 import type { Program } from './program.ts';

@@ -7,10 +7,11 @@ import { evaluateConstant } from '../../interp/constants.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
-import { ImportSession } from '../kit/session.ts';
-import { Blocked } from '../kit/values.ts';
+import { ImportSession } from '../common/session.ts';
+import { Blocked } from '../common/values.ts';
+import { Complex } from '../tf-ops/converter.ts';
+import type { Slot } from '../tf-ops/slots.ts';
 import { dropAssertionsOutside, excuseObstacles } from './assertions.ts';
-import { Complex } from './converter.ts';
 import { declaredType, isVague, withQueueShapes } from './declared-types.ts';
 import { cutPastDecoding, dequeuedEdges, findOutputs, readsOutside } from './discovery.ts';
 import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
@@ -19,7 +20,6 @@ import { extractBody, type Program } from './program.ts';
 import type { Resources } from './resources.ts';
 import { Scope } from './scope.ts';
 import { reportSeeds } from './seeds.ts';
-import type { Slot } from './slots.ts';
 
 /** An input or an output: what users call it, and the edge that it is. */
 export interface Endpoint {

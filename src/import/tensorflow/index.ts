@@ -1,3 +1,3 @@
-export { importGraphDef } from './graphdef.ts';
-export { importCheckpoint, importSavedModel } from './meta-graph.ts';
-export { importTfjsGraph } from './tfjs.ts';
+export { importGraphDef } from './formats/graphdef.ts';
+export { importCheckpoint, importSavedModel } from './formats/meta-graph.ts';
+export { importTfjsGraph } from './formats/tfjs.ts';

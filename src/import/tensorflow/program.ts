@@ -10,6 +10,7 @@ import {
   type OpDef,
   toMap,
 } from '../../codec/tensorflow/graph-schema.ts';
+import { DEFINITIONS } from '../tf-ops/registry.ts';
 import { replaceConditionals } from './conditionals.ts';
 import { definedResults } from './definitions.ts';
 import { replaceFrames } from './frames.ts';
@@ -29,7 +30,6 @@ import {
   UNPLACED,
 } from './graph.ts';
 import { changesResource, isEffect, outline } from './plan.ts';
-import { DEFINITIONS } from './registry.ts';
 
 /** The operators that run functions: what we call each, and the attributes that name the functions. */
 const CALLERS = new Map<string, readonly [op: string, ...attributes: string[]]>([

@@ -1,7 +1,7 @@
 // Tells TensorFlow's formats from the first bytes of a file, or from the names in a folder.
 import { decodeText } from '../../base/bytes.ts';
 import { jsonTextOf } from '../../codec/json-signature.ts';
-import type { Sample } from '../kit/importer.ts';
+import type { Sample } from '../common/importer.ts';
 
 export const SAVED_MODEL_FILES = ['saved_model.pb', 'saved_model.pbtxt'];
 export const CHECKPOINT_PART = /\.(meta|index|data-\d+-of-\d+)$/;

@@ -4,8 +4,8 @@ import { Tensor } from '../../base/tensor.ts';
 import type { Bundle } from '../../codec/tensorflow/bundle.ts';
 import { typeName } from '../../codec/tensorflow/dtypes.ts';
 import { dimsOf, tensorFrom } from '../../codec/tensorflow/tensor.ts';
-import type { Declared } from '../kit/saved.ts';
-import { type Edge, type Table, Variable } from './converter.ts';
+import type { Declared } from '../common/saved.ts';
+import { type Edge, type Table, Variable } from '../tf-ops/converter.ts';
 import { type Graph, isVariable, makeNode, type Ref, type TfNode } from './graph.ts';
 
 /** What TensorFlow calls every resource that has no name. */

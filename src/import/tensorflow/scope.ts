@@ -4,11 +4,9 @@ import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
-import type { ImportSession } from '../kit/session.ts';
-import { Blocked } from '../kit/values.ts';
-import { fillFromTextFile } from './assets.ts';
-import { attributesOf } from './attributes.ts';
-import { CONTROL } from './control.ts';
+import type { ImportSession } from '../common/session.ts';
+import { Blocked } from '../common/values.ts';
+import { attributesOf } from '../tf-ops/attributes.ts';
 import {
   type Call,
   type Converter,
@@ -18,15 +16,17 @@ import {
   realTensor,
   Table,
   Variable,
-} from './converter.ts';
+} from '../tf-ops/converter.ts';
+import { LISTS } from '../tf-ops/lists.ts';
+import { OPERATORS } from '../tf-ops/operators/index.ts';
+import { RAGGED_VARIANTS, withRagged } from '../tf-ops/ragged-lists.ts';
+import { edgeIn, type Slot } from '../tf-ops/slots.ts';
+import { fillFromTextFile } from './assets.ts';
+import { CONTROL } from './control.ts';
 import { passThrough } from './custom.ts';
 import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
-import { LISTS } from './lists.ts';
-import { OPERATORS } from './operators/index.ts';
 import { assignedOperands, outline, plan, type Step } from './plan.ts';
-import { RAGGED_VARIANTS, withRagged } from './ragged-lists.ts';
 import type { Resources } from './resources.ts';
-import { edgeIn, type Slot } from './slots.ts';
 import { VARIABLES } from './variables.ts';
 
 /** What a converter that deals in handles is given. */

@@ -2,10 +2,10 @@
 import { failOnObstacles } from '../../base/obstacles.ts';
 import type { Node, Region } from '../../ir/graph.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
-import { tidy } from '../../passes/simplify.ts';
+import { tidy } from '../../passes/simplify/index.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
-import type { ImportSession } from '../kit/session.ts';
-import { SEED_CHANGE } from './operators/random.ts';
+import type { ImportSession } from '../common/session.ts';
+import { SEED_CHANGE } from '../tf-ops/operators/random.ts';
 
 const seededIn = (graph: Region): Node[] =>
   graph.allNodes().filter(({ op, attrs }) => op.impure && attrs.seed !== undefined);

@@ -5,14 +5,14 @@ import { Tensor } from '../../base/tensor.ts';
 import { type Extent, sliceOf } from '../../codec/tensorflow/bundle.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { Attributes } from '../kit/attributes.ts';
-import { checkSaved } from '../kit/saved.ts';
-import { Blocked, requireConstant } from '../kit/values.ts';
+import { Attributes } from '../common/attributes.ts';
+import { checkSaved } from '../common/saved.ts';
+import { Blocked, requireConstant } from '../common/values.ts';
+import { Complex, type ComplexTensor, type Edge, invoke, realTensor, Variable } from '../tf-ops/converter.ts';
+import { OPERATORS } from '../tf-ops/operators/index.ts';
+import { edgeIn, type Slot } from '../tf-ops/slots.ts';
 import type { Site } from './control.ts';
-import { Complex, type ComplexTensor, type Edge, invoke, realTensor, Variable } from './converter.ts';
-import { OPERATORS } from './operators/index.ts';
 import type { ScopedCall } from './scope.ts';
-import { edgeIn, type Slot } from './slots.ts';
 
 type ScopedConverter = (call: ScopedCall) => Edge | readonly Edge[];
 

@@ -4,7 +4,7 @@ import { type Options, optionsOf } from '../../codec/tflite/options.ts';
 import type { Operator, TensorInfo } from '../../codec/tflite/schema.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { type Edge, realTensor } from '../tensorflow/converter.ts';
+import { type Edge, realTensor } from '../tf-ops/converter.ts';
 import type { Scope } from './scope.ts';
 
 export type Converter = (call: Call) => Edge | readonly Edge[];

@@ -7,8 +7,8 @@ import type { TfliteFile } from '../../codec/tflite/file.ts';
 import * as options from '../../codec/tflite/options.ts';
 import type { Operator, SubGraph, TensorInfo } from '../../codec/tflite/schema.ts';
 import { decodeTensor, dtypeOf } from '../../codec/tflite/tensors.ts';
-import type { ImportSession, State } from '../kit/session.ts';
-import { Table, Variable } from '../tensorflow/converter.ts';
+import type { ImportSession, State } from '../common/session.ts';
+import { Table, Variable } from '../tf-ops/converter.ts';
 import type { Builtin } from './call.ts';
 import { quantizationOf } from './quantization.ts';
 

@@ -8,7 +8,7 @@ import { dtypeOf, typeName } from '../../codec/tflite/tensors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { unsqueeze } from '../kit/indices.ts';
+import { unsqueeze } from '../common/indices.ts';
 
 /** real = (stored − zero) × scale, with one pair in all or one for each position along `axis`. */
 export interface Quantization {

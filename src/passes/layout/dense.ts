@@ -7,7 +7,7 @@ import { staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { isSingle, ownConstant, soleProducer } from '../match.ts';
-import { isReshape } from '../structure/reshapes.ts';
+import { isReshape } from '../simplify/reshapes.ts';
 import { transposeOf } from './permutations.ts';
 
 const isPerTensor = (node: Node | undefined): node is Node =>

@@ -8,7 +8,7 @@ import { numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { soleProducer } from '../match.ts';
-import { isReshape, reshapeTo } from '../structure/reshapes.ts';
+import { isReshape, reshapeTo } from '../simplify/reshapes.ts';
 import { denseAfter, permuteDenseWeights } from './dense.ts';
 import { isIdentity, keepsOrder, type Permutation, transposed, transposeOf, withoutAxes } from './permutations.ts';
 

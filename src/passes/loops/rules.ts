@@ -1,17 +1,17 @@
 import type { Rule } from '../../rewrite/rule.ts';
-import { assertInsteadOfBranch } from '../assertions.ts';
-import { collectListWrites } from './collecting.ts';
-import { countingRules } from './counting.ts';
-import { hoistInvariants } from './invariants.ts';
-import { listViewRules } from './list-views.ts';
-import { narrowCollected } from './narrowing.ts';
-import { cancelReversals, reverseScan } from './reversal.ts';
-import { collectRowWrites } from './row-writes.ts';
-import { dropShortcut } from './shortcuts.ts';
-import { staticListRules } from './static-lists.ts';
+import { assertInsteadOfBranch } from '../simplify/assertions.ts';
+import { countingRules } from './counted/counting.ts';
+import { narrowCollected } from './counted/narrowing.ts';
+import { cancelReversals, reverseScan } from './counted/reversal.ts';
+import { dropShortcut } from './counted/shortcuts.ts';
+import { whileToScan } from './counted/to-scan.ts';
+import { hoistInvariants } from './hoist/invariants.ts';
+import { collectListWrites } from './lists/collecting.ts';
+import { collectRowWrites } from './lists/row-writes.ts';
+import { staticListRules } from './lists/static.ts';
+import { listViewRules } from './lists/views.ts';
+import { dropIdleLoop, inlineOneStepWhile } from './lower/unroll.ts';
 import { tidyingRules } from './tidy.ts';
-import { whileToScan } from './to-scan.ts';
-import { dropIdleLoop, inlineOneStepWhile } from './unroll.ts';
 
 /** The clean-up that leaves each loop in the form that it has. */
 export const regionRules: readonly Rule[] = [

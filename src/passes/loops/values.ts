@@ -5,7 +5,7 @@ import { sameAttrs } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { dimsIn, MAX_CONTENTS, sameType } from '../../ir/types.ts';
-import { moveAxis } from '../../ops/coordinates.ts';
+import { moveAxis } from '../../ops/build/coordinates.ts';
 import * as ops from '../../ops/index.ts';
 import { dimIn } from './loop.ts';
 

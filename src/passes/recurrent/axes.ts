@@ -3,7 +3,7 @@ import { isDefined, range, sameItems } from '../../base/arrays.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { RESHAPES } from './places.ts';
+import { RESHAPES } from './step/places.ts';
 
 /** A value as a rearrangement of another. */
 export interface View {

@@ -6,12 +6,12 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { transpose } from './axes.ts';
-import { doubt } from './doubt.ts';
-import { type Layout, type Place, rowAxes, rowDims } from './places.ts';
 import { reverse } from './reversals.ts';
-import type { Step } from './step.ts';
-import type { Atom, Block, Sum, Term } from './sums.ts';
-import * as sums from './sums.ts';
+import { doubt } from './step/doubt.ts';
+import { type Layout, type Place, rowAxes, rowDims } from './step/places.ts';
+import type { Step } from './step/step.ts';
+import type { Atom, Block, Sum, Term } from './step/sums.ts';
+import * as sums from './step/sums.ts';
 
 export const join = (b: Builder, parts: readonly Value[], axis: number): Value =>
   parts.length === 1 ? parts[0] : b.op(ops.Concat, parts, { axis });

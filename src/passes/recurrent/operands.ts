@@ -3,13 +3,13 @@ import { getOrInsert, range } from '../../base/arrays.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { type Cell, type GateWeights, unitsOf } from './cells.ts';
-import { doubt } from './doubt.ts';
 import { type Emitter, join } from './emit.ts';
-import { type Layout, whole } from './places.ts';
 import type { Recognition } from './recognise.ts';
-import type { Sum, Term } from './sums.ts';
-import * as sums from './sums.ts';
+import { type Cell, type GateWeights, unitsOf } from './step/cells.ts';
+import { doubt } from './step/doubt.ts';
+import { type Layout, whole } from './step/places.ts';
+import type { Sum, Term } from './step/sums.ts';
+import * as sums from './step/sums.ts';
 
 export interface CellOperands {
   readonly x: Value;

@@ -5,20 +5,20 @@ import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
 import { Refusal, refuse } from '../../ir/op.ts';
 import { numbersIn } from '../../ir/types.ts';
+import { lengthsOfMask } from '../../ops/build/lengths.ts';
 import * as ops from '../../ops/index.ts';
-import { lengthsOfMask } from '../../ops/lengths.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
-import { type Cell, unitsOf } from './cells.ts';
-import { attempt, doubt } from './doubt.ts';
 import { Emitter } from './emit.ts';
 import { boundedLengths } from './lengths.ts';
 import { cellOperands } from './operands.ts';
-import type { Layout, Place } from './places.ts';
 import { type OutputPiece, type RecogniseOptions, type Recognition, recognise, type StatePiece } from './recognise.ts';
 import { checkSteps, type Layer } from './safety-net.ts';
-import { Step } from './step.ts';
-import type { Sum } from './sums.ts';
+import { type Cell, unitsOf } from './step/cells.ts';
+import { attempt, doubt } from './step/doubt.ts';
+import type { Layout, Place } from './step/places.ts';
+import { Step } from './step/step.ts';
+import type { Sum } from './step/sums.ts';
 
 const OPERATORS = { RNN: ops.RNN, GRU: ops.GRU, LSTM: ops.LSTM };
 

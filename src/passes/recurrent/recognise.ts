@@ -5,14 +5,23 @@ import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
 import { isUsed } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
-import { type Cell, isCarried, projectedReader, readGru, readLstm, readSimple, type Slot, unitsOf } from './cells.ts';
-import { attempt, doubt, firstReading } from './doubt.ts';
-import { Evaluator } from './evaluate.ts';
-import { isConstantPrefix, type Mask, mayBeMirrored } from './masks.ts';
-import { type Layout, type Place, whole } from './places.ts';
-import type { Step } from './step.ts';
-import type { Atom, Sum } from './sums.ts';
-import * as sums from './sums.ts';
+import {
+  type Cell,
+  isCarried,
+  projectedReader,
+  readGru,
+  readLstm,
+  readSimple,
+  type Slot,
+  unitsOf,
+} from './step/cells.ts';
+import { attempt, doubt, firstReading } from './step/doubt.ts';
+import { Evaluator } from './step/evaluate.ts';
+import { isConstantPrefix, type Mask, mayBeMirrored } from './step/masks.ts';
+import { type Layout, type Place, whole } from './step/places.ts';
+import type { Step } from './step/step.ts';
+import type { Atom, Sum } from './step/sums.ts';
+import * as sums from './step/sums.ts';
 
 export interface RecogniseOptions {
   /** Masks have no gaps, so that one which is computed or fed may stand for lengths. */

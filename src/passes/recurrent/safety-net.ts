@@ -14,9 +14,9 @@ import { setResults } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
-import { doubt } from './doubt.ts';
-import { indicesOf, type Place } from './places.ts';
 import type { Recognition } from './recognise.ts';
+import { doubt } from './step/doubt.ts';
+import { indicesOf, type Place } from './step/places.ts';
 
 /** From where every activation is nearly linear, to where most have saturated. */
 const SCALES = [0.1, 1, 8];

@@ -3,7 +3,7 @@ import { fail } from '../../base/errors.ts';
 import { cloneModel, keptAsStreamStates, type Model } from '../../ir/model.ts';
 import { callByCall } from '../../ir/stream.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
-import { simplifyWith } from '../simplify.ts';
+import { simplifyWith } from '../simplify/index.ts';
 import { pairedStates } from './by-hand.ts';
 import { withFixedChunk } from './metadata.ts';
 import { isByHand, type StreamOptions } from './options.ts';
@@ -11,7 +11,7 @@ import { type RewriteContext, rewriteInChunks } from './rewrite.ts';
 import { inSteps, withWindows } from './steps.ts';
 import { findStatefulAxes, findTimeAxes, namedAxes, type TimeAxes } from './time-axis.ts';
 
-export { addLengths } from './lengths.ts';
+export { addLengths } from '../lengths/index.ts';
 export type { Frame, StreamOptions } from './options.ts';
 export { asksForStream } from './options.ts';
 export type { RewriteContext } from './rewrite.ts';

@@ -1,9 +1,9 @@
 // A recurrence carries its state from chunk to chunk, and holds it still outside its sequence.
 import { range } from '../../base/arrays.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
-import { countTo } from '../../ops/coordinates.ts';
+import { countTo } from '../../ops/build/coordinates.ts';
+import { arithmetic } from '../../ops/build/shorthands.ts';
 import * as ops from '../../ops/index.ts';
-import { arithmetic } from '../../ops/shorthands.ts';
 import { isZeros } from '../loops/values.ts';
 import type { Chunk } from './chunk.ts';
 import { Barred, bar, type Flow, type Timed } from './flow.ts';

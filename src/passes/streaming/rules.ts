@@ -4,7 +4,7 @@ import { isFloat } from '../../base/dtype.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
-import type { WindowAttrs } from '../../ops/window.ts';
+import type { WindowAttrs } from '../../ops/nn/window.ts';
 import { carriedAxis, RESHAPES, WINDOWS } from './axes.ts';
 import type { Chunk } from './chunk.ts';
 import { bar, type Flow, type Timed } from './flow.ts';

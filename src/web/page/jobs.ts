@@ -1,15 +1,15 @@
 // What the worker can do. Each request says everything, so that a new worker can take over after a cancel.
 import { zipSync } from 'fflate';
-import { bench } from '../../api/bench/index.ts';
-import { toModule } from '../../api/compile.ts';
-import { survey } from '../../api/diagram.ts';
-import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../../api/load.ts';
-import type { CallOptions } from '../../api/options.ts';
-import { openSource } from '../../api/sources.ts';
-import { type OnnxOptions, toOnnx } from '../../api/to-onnx.ts';
-import { verify } from '../../api/verify/index.ts';
+import { bench } from '../../analysis/bench/index.ts';
+import { survey } from '../../analysis/diagram/index.ts';
+import { verify } from '../../analysis/verify/index.ts';
 import { encodeText, readAll } from '../../base/bytes.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
+import { toModule } from '../../pipelines/compile.ts';
+import { type OnnxOptions, toOnnx } from '../../pipelines/convert.ts';
+import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../../pipelines/load.ts';
+import type { CallOptions } from '../../pipelines/options.ts';
+import { openSource } from '../../pipelines/read/sources.ts';
 import type { Files } from './files.ts';
 
 /** `model` and `weights` are paths among the files. Where they are left out, they are looked for. */

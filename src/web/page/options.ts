@@ -1,8 +1,8 @@
 // The page's forms, read as the library's options.
-import type { Inspection, PortReport } from '../../api/inspect/index.ts';
-import { parseNames, parsePin, parseShape } from '../../api/notation.ts';
-import type { OnnxOptions } from '../../api/to-onnx.ts';
+import type { Inspection, PortReport } from '../../analysis/inspect/index.ts';
 import { fail } from '../../base/errors.ts';
+import type { OnnxOptions } from '../../pipelines/convert.ts';
+import { parseNames, parsePin, parseShape } from '../../pipelines/notation.ts';
 import { byId, element, fill } from '../dom.ts';
 import type { Reading } from './jobs.ts';
 

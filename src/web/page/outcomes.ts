@@ -1,6 +1,6 @@
 // What the page says when a job is done.
-import type { Inspection } from '../../api/inspect/index.ts';
-import { describeFinding, describeVerdict } from '../../api/verify/words.ts';
+import type { Inspection } from '../../analysis/inspect/index.ts';
+import { describeFinding, describeVerdict } from '../../analysis/verify/words.ts';
 import type { Notice } from '../../base/notices.ts';
 import { formatBytes, formatCount, formatDuration, formatShapes, plural } from '../../base/text.ts';
 import { element, pairList } from '../dom.ts';

@@ -1,6 +1,6 @@
-import type { Progress } from '../../api/options.ts';
 import { UnspoolError } from '../../base/errors.ts';
 import { oneLine } from '../../base/text.ts';
+import type { Progress } from '../../pipelines/options.ts';
 import type { Call, Reply } from './client.ts';
 import { jobs } from './jobs.ts';
 

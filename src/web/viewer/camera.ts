@@ -1,5 +1,5 @@
 // Which part of a drawing is in sight, and the gestures that change it.
-import type { Point, Rect } from '../../view/scene.ts';
+import type { Point, Rect } from '../../analysis/diagram/scene.ts';
 
 const MAX_SCALE = 3;
 const MARGIN = 28;

@@ -1,7 +1,8 @@
 // What the side panel says: of the selected item, or else of the whole graph.
+
+import type { Diagram, Item, Operand, Statistics } from '../../analysis/diagram/diagram.ts';
+import { markup } from '../../analysis/diagram/markup.ts';
 import { groupBy } from '../../base/arrays.ts';
-import type { Diagram, Item, Operand, Statistics } from '../../view/diagram.ts';
-import { markup } from '../../view/markup.ts';
 import { button, element, pairList, svgElement } from '../dom.ts';
 import type { Pane } from './pane.ts';
 

@@ -1,9 +1,10 @@
 // Keeps in the DOM only what is in sight. From far away, where that would be too much, a few paths stand for it all.
+
+import { drawBox, drawGround, drawWire, routeOf } from '../../analysis/diagram/draw.ts';
+import { isBlocked } from '../../analysis/diagram/face.ts';
+import { type Markup, markup } from '../../analysis/diagram/markup.ts';
+import { type Box, LABEL_HEIGHT, type Rect, type Scene, type Wire } from '../../analysis/diagram/scene.ts';
 import { groupBy } from '../../base/arrays.ts';
-import { drawBox, drawGround, drawWire, routeOf } from '../../view/draw.ts';
-import { isBlocked } from '../../view/face.ts';
-import { type Markup, markup } from '../../view/markup.ts';
-import { type Box, LABEL_HEIGHT, type Rect, type Scene, type Wire } from '../../view/scene.ts';
 import { fill, svgElement } from '../dom.ts';
 import type { Camera } from './camera.ts';
 

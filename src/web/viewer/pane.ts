@@ -1,6 +1,6 @@
 // One graph on the screen: what is open and selected in it, and the keys that move about it.
-import { type Graph, type Item, itemsIn } from '../../view/diagram.ts';
-import { type Box, layOut, type Scene } from '../../view/scene.ts';
+import { type Graph, type Item, itemsIn } from '../../analysis/diagram/diagram.ts';
+import { type Box, layOut, type Scene } from '../../analysis/diagram/scene.ts';
 import { button, element } from '../dom.ts';
 import { Camera, READABLE_SCALE } from './camera.ts';
 import { Painter } from './painter.ts';

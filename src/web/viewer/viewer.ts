@@ -1,7 +1,8 @@
 // The viewer: a bar, a pane for each graph, and a side panel.
+
+import { type Diagram, type Item, sourceKey } from '../../analysis/diagram/diagram.ts';
+import { isBlocked } from '../../analysis/diagram/face.ts';
 import { formatCount } from '../../base/text.ts';
-import { type Diagram, type Item, sourceKey } from '../../view/diagram.ts';
-import { isBlocked } from '../../view/face.ts';
 import { button, element, fill } from '../dom.ts';
 import { describeItem, describeWhole } from './details.ts';
 import { Pane } from './pane.ts';

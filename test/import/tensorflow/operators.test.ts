@@ -1,8 +1,8 @@
 // The cases that record/tensorflow/operators.py took from TensorFlow: one graph for each family of operators.
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { OPERATORS } from '../../../src/import/tensorflow/operators/index.ts';
-import { RAGGED_VARIANTS } from '../../../src/import/tensorflow/ragged-lists.ts';
+import { OPERATORS } from '../../../src/import/tf-ops/operators/index.ts';
+import { RAGGED_VARIANTS } from '../../../src/import/tf-ops/ragged-lists.ts';
 import { load } from '../../../src/node/index.ts';
 import { describeCases, expectCaseResults, fixture, readCase } from '../../support/cases.ts';
 import { onnxruntimeRunner } from '../../support/onnxruntime.ts';

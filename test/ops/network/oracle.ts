@@ -1,10 +1,10 @@
 // Holds one operator to onnxruntime: its shape rule, its evaluation, and its decomposition at symbolic sizes.
 
 import { expect, test } from 'vitest';
-import { compile } from '../../../src/api/compile.ts';
-import { toOnnx } from '../../../src/api/to-onnx.ts';
 import * as dim from '../../../src/dim/index.ts';
 import { interpret } from '../../../src/interp/interpret.ts';
+import { compile } from '../../../src/pipelines/compile.ts';
+import { toOnnx } from '../../../src/pipelines/convert.ts';
 import { decompose } from '../../../src/rewrite/legalize.ts';
 import { Rewriter } from '../../../src/rewrite/rewriter.ts';
 import { argumentsFor, expectClose, feedsOf, graph, modelOf, opsOf } from '../../support/graphs.ts';

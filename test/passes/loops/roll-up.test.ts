@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { toOnnx } from '../../../src/api/to-onnx.ts';
 import { range } from '../../../src/base/arrays.ts';
 import { rollUp } from '../../../src/passes/loops/index.ts';
-import { tidy } from '../../../src/passes/simplify.ts';
+import { tidy } from '../../../src/passes/simplify/index.ts';
+import { toOnnx } from '../../../src/pipelines/convert.ts';
 import { describeCases } from '../../support/cases.ts';
 import { modelOf } from '../../support/graphs.ts';
 import { after, expectSameInOnnxruntime } from './support.ts';

@@ -1,6 +1,6 @@
-import { toOnnx } from '../../../src/api/to-onnx.ts';
-import { foldingRules } from '../../../src/passes/fold.ts';
 import { loopRules } from '../../../src/passes/loops/index.ts';
+import { foldingRules } from '../../../src/passes/simplify/fold.ts';
+import { toOnnx } from '../../../src/pipelines/convert.ts';
 import { canonicalize } from '../../../src/rewrite/canonicalize.ts';
 import { argumentsFor, expectClose, feedsOf, modelOf, opsOf, rewritten } from '../../support/graphs.ts';
 import { onnxruntimeRunner } from '../../support/onnxruntime.ts';

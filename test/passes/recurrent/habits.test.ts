@@ -1,8 +1,8 @@
 // What surrounds a cell in hand-written models, and the near misses of each rule.
 import { describe, expect, test } from 'vitest';
-import { toOnnx } from '../../../src/api/to-onnx.ts';
-import { permuteColumns } from '../../../src/passes/lowering/permutations.ts';
-import { simplify } from '../../../src/passes/simplify.ts';
+import { permuteColumns } from '../../../src/compile/legalize/permutations.ts';
+import { simplify } from '../../../src/passes/simplify/index.ts';
+import { toOnnx } from '../../../src/pipelines/convert.ts';
 import { canonicalize } from '../../../src/rewrite/canonicalize.ts';
 import { modelOf, opsOf, rewritten } from '../../support/graphs.ts';
 import { program } from '../support.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { toOnnx } from '../../../src/api/to-onnx.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
 import { describeRecurrence } from '../../../src/passes/recurrent/index.ts';
+import { toOnnx } from '../../../src/pipelines/convert.ts';
 import { modelOf } from '../../support/graphs.ts';
 import { raised } from './support.ts';
 

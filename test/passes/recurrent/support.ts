@@ -4,7 +4,7 @@ import { cloneModel } from '../../../src/ir/model.ts';
 import { verify } from '../../../src/ir/verify.ts';
 import * as ops from '../../../src/ops/index.ts';
 import { listRecurrences } from '../../../src/passes/recurrent/index.ts';
-import { simplifyWith } from '../../../src/passes/simplify.ts';
+import { simplifyWith } from '../../../src/passes/simplify/index.ts';
 import { Rewriter } from '../../../src/rewrite/rewriter.ts';
 import { argumentsFor, expectClose, modelOf, opsOf } from '../../support/graphs.ts';
 

@@ -4,9 +4,9 @@ import { elementType } from '../../../codec/cntk/dictionary.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
+import { arithmetic } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { arithmetic } from '../../../ops/shorthands.ts';
-import { log1p, notEqual, zeroWhereZero } from '../../kit/formulas.ts';
+import { log1p, notEqual, zeroWhereZero } from '../../common/formulas.ts';
 import { type Converter, type Converters, takes } from '../call.ts';
 import { aligned, inPlaceOf, leaderOf } from '../operand.ts';
 

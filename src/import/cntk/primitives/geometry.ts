@@ -6,9 +6,9 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { staticShape } from '../../../ir/types.ts';
-import type { Extents } from '../../../ops/extents.ts';
+import type { Extents } from '../../../ops/build/extents.ts';
 import * as ops from '../../../ops/index.ts';
-import type { Attributes } from '../../kit/attributes.ts';
+import type { Attributes } from '../../common/attributes.ts';
 import { listIn } from '../call.ts';
 import { type Frame, frameOf, type Operand } from '../operand.ts';
 

@@ -2,11 +2,11 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { lengthOf } from '../../../ir/types.ts';
-import { Extents } from '../../../ops/extents.ts';
+import { Extents } from '../../../ops/build/extents.ts';
+import { widened } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { widened } from '../../../ops/shorthands.ts';
-import type { Attributes } from '../../kit/attributes.ts';
-import { concat, countTo, plus, reshape, sizeAt, sizesOf, unsqueeze } from '../../kit/indices.ts';
+import type { Attributes } from '../../common/attributes.ts';
+import { concat, countTo, plus, reshape, sizeAt, sizesOf, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import {
   asSamples,

@@ -5,10 +5,10 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
+import { arithmetic } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { arithmetic } from '../../../ops/shorthands.ts';
-import { square } from '../../kit/formulas.ts';
-import { type Entry, transpose, unsqueeze } from '../../kit/indices.ts';
+import { square } from '../../common/formulas.ts';
+import { type Entry, transpose, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import {
   flattened,

@@ -1,8 +1,8 @@
 import { fail } from '../../../base/errors.ts';
 import { lengthOf } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
-import { CUDNN_MODES, MAX_CUDNN_LAYERS, runCudnnStack } from '../../kit/cudnn.ts';
-import { reshape } from '../../kit/indices.ts';
+import { CUDNN_MODES, MAX_CUDNN_LAYERS, runCudnnStack } from '../../common/cudnn.ts';
+import { reshape } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import { flattened, laidOut, type Operand, requireSequence } from '../operand.ts';
 

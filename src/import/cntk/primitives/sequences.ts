@@ -4,7 +4,7 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { reshape, transpose } from '../../kit/indices.ts';
+import { reshape, transpose } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import { dynamicSizes, type Layout, laidOut, type Operand, padded, rankOf, requireSequence } from '../operand.ts';
 

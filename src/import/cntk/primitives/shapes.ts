@@ -4,7 +4,7 @@ import { Tensor } from '../../../base/tensor.ts';
 import * as dim from '../../../dim/index.ts';
 import { staticShape } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, sizeAt, transpose, unsqueeze } from '../../kit/indices.ts';
+import { concat, sizeAt, transpose, unsqueeze } from '../../common/indices.ts';
 import { axesIn, type Call, type Converters, listIn, takes } from '../call.ts';
 import {
   axisIn,

@@ -3,9 +3,9 @@ import { fail } from '../../../base/errors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { arithmetic } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { arithmetic } from '../../../ops/shorthands.ts';
-import { countTo, int64, reshape, sizeAt, sliceAxis, unsqueeze } from '../../kit/indices.ts';
+import { countTo, int64, reshape, sizeAt, sliceAxis, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import { type Graph, isDelay } from '../graph.ts';
 import {

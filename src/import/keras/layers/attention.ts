@@ -17,7 +17,7 @@ import {
   times,
   transpose,
   unsqueeze,
-} from '../../kit/indices.ts';
+} from '../../common/indices.ts';
 import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds, Part } from '../layer.ts';

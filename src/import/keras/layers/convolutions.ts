@@ -4,14 +4,14 @@ import { stridedOffsets, stridesOf } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Padding } from '../../../ir/attrs.ts';
 import * as ops from '../../../ops/index.ts';
+import { plus, reshape, sizeAt, times, transpose } from '../../common/indices.ts';
 import {
   convolve,
   convolveDepthwise,
   convolveTransposed,
   toChannelsFirst,
   type Window,
-} from '../../kit/channels-last.ts';
-import { plus, reshape, sizeAt, times, transpose } from '../../kit/indices.ts';
+} from '../../tf-ops/channels-last.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 import { activated } from './activations.ts';

@@ -6,7 +6,7 @@ import type { Attrs } from '../../../ir/attrs.ts';
 import type { Input } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
 import { OPS } from '../../../ops/registry.ts';
-import type { CustomLayer } from '../../kit/custom-layers.ts';
+import type { CustomLayer } from '../../common/custom-layers.ts';
 import { Flow, leavesOf } from '../arguments.ts';
 import type { LayerKind } from '../layer.ts';
 import { BUILT_IN, specOf } from '../spec.ts';

@@ -7,7 +7,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, reshape, sizesOf, times, transpose, unsqueeze } from '../../kit/indices.ts';
+import { concat, reshape, sizesOf, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { Flow } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';

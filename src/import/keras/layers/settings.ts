@@ -5,7 +5,7 @@ import { normalizeAxis } from '../../../base/indexing.ts';
 import type { JsonObject } from '../../../codec/json.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
-import type { Attributes } from '../../kit/attributes.ts';
+import type { Attributes } from '../../common/attributes.ts';
 import type { LayerKind, LayerKinds } from '../layer.ts';
 
 /** A list, which may be given as its one entry. */

@@ -3,7 +3,7 @@ import { range } from '../../../base/arrays.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { sizesOf, stack, unsqueeze } from '../../kit/indices.ts';
+import { sizesOf, stack, unsqueeze } from '../../common/indices.ts';
 import type { Cell, FusedCell } from './cells.ts';
 
 /** One cell, in one direction. */

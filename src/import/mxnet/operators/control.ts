@@ -7,7 +7,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { erased, formatType, tensorType } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
-import { minus, scalarOf, sizeAt } from '../../kit/indices.ts';
+import { minus, scalarOf, sizeAt } from '../../common/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { checkSized, isOpen, sizedAs } from '../open-sizes.ts';
 

@@ -2,7 +2,7 @@
 import { fail } from '../../../base/errors.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { countTo, type Entry, entryOf, reshape, sizeAt, sizesOf } from '../../kit/indices.ts';
+import { countTo, type Entry, entryOf, reshape, sizeAt, sizesOf } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 import { markOpen } from '../open-sizes.ts';
 

@@ -3,8 +3,8 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { arithmetic } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { arithmetic } from '../../../ops/shorthands.ts';
 import {
   concat,
   countTo,
@@ -18,7 +18,7 @@ import {
   stack,
   times,
   unsqueeze,
-} from '../../kit/indices.ts';
+} from '../../common/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 const IS_CENTRED = { corner: false, center: true };

@@ -4,7 +4,16 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
-import { floorMod, hypot, notEqual, rsqrt, signOrZero, square, truncate, zeroWhereZero } from '../../kit/formulas.ts';
+import {
+  floorMod,
+  hypot,
+  notEqual,
+  rsqrt,
+  signOrZero,
+  square,
+  truncate,
+  zeroWhereZero,
+} from '../../common/formulas.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 type Formula = (b: Builder, ...operands: Value[]) => Value;

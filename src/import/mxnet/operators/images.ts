@@ -1,8 +1,8 @@
 // Resizing, cropping and sampling images, which are [batch, channels, height, width].
 import { fail } from '../../../base/errors.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { withTrailingAxes } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { withTrailingAxes } from '../../../ops/shorthands.ts';
 import {
   concat,
   type Entry,
@@ -18,8 +18,8 @@ import {
   sliceAxis,
   times,
   transpose,
-} from '../../kit/indices.ts';
-import { resize } from '../../kit/resize.ts';
+} from '../../common/indices.ts';
+import { resize } from '../../tf-ops/resize.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 import { sliceAxes } from './indexing.ts';
 

@@ -4,11 +4,11 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { positionsAlong } from '../../../ops/coordinates.ts';
+import { positionsAlong } from '../../../ops/build/coordinates.ts';
+import { alongAxis, withTrailingAxes } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { alongAxis, withTrailingAxes } from '../../../ops/shorthands.ts';
-import { countTo, int64, minus, sizeAt, stack, transpose, unsqueeze } from '../../kit/indices.ts';
-import { reverse, type Span, subscript } from '../../kit/strided-slice.ts';
+import { countTo, int64, minus, sizeAt, stack, transpose, unsqueeze } from '../../common/indices.ts';
+import { reverse, type Span, subscript } from '../../tf-ops/strided-slice.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { checkSizes } from './layers.ts';
 

@@ -3,11 +3,11 @@ import { sameItems } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
+import { alongAxis } from '../../../ops/build/shorthands.ts';
 import * as ops from '../../../ops/index.ts';
-import { alongAxis } from '../../../ops/shorthands.ts';
-import type { Attributes } from '../../kit/attributes.ts';
-import { toChannelsFirst, withChannelsFirst } from '../../kit/channels-last.ts';
-import { reshape, transpose } from '../../kit/indices.ts';
+import type { Attributes } from '../../common/attributes.ts';
+import { reshape, transpose } from '../../common/indices.ts';
+import { toChannelsFirst, withChannelsFirst } from '../../tf-ops/channels-last.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
 const LAYOUTS = { NCW: false, NCHW: false, NCDHW: false, NWC: true, NHWC: true, NDHWC: true };

@@ -3,10 +3,10 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { positionsAlong } from '../../../ops/coordinates.ts';
+import { positionsAlong } from '../../../ops/build/coordinates.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../kit/formulas.ts';
-import { int64, reshape, sizesOf, transpose, unsqueeze } from '../../kit/indices.ts';
+import { square } from '../../common/formulas.ts';
+import { int64, reshape, sizesOf, transpose, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
 /** Runs `build` with the node's axis and axis `to` swapped. */

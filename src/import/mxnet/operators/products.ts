@@ -4,7 +4,7 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { over, reshape, sizeAt, sizesOf, swapLast, times, transpose } from '../../kit/indices.ts';
+import { over, reshape, sizeAt, sizesOf, swapLast, times, transpose } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
 /** The two factors, each passed through `turn` if its attribute asks for that. */

@@ -4,8 +4,8 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import type { Attributes } from '../../kit/attributes.ts';
-import { concat, reshape, sizeAt, sizesOf, sliceAxis, stack, transpose } from '../../kit/indices.ts';
+import type { Attributes } from '../../common/attributes.ts';
+import { concat, reshape, sizeAt, sizesOf, sliceAxis, stack, transpose } from '../../common/indices.ts';
 import { type Converter, type Converters, countIn } from '../call.ts';
 import { checkSized, sizedAs } from '../open-sizes.ts';
 

@@ -6,7 +6,7 @@ import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { type Entry, reshape, sizeAt } from '../../kit/indices.ts';
+import { type Entry, reshape, sizeAt } from '../../common/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 type Reduction = typeof ops.ReduceSum;

@@ -15,8 +15,8 @@ import {
   times,
   transpose,
   unsqueeze,
-} from '../../kit/indices.ts';
-import { reverse } from '../../kit/strided-slice.ts';
+} from '../../common/indices.ts';
+import { reverse } from '../../tf-ops/strided-slice.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 import { checkSized, isOpen, sizedAs } from '../open-sizes.ts';
 

@@ -6,8 +6,8 @@ import { evaluateConstant } from '../../../interp/constants.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../kit/formulas.ts';
-import { concat, unsqueeze } from '../../kit/indices.ts';
+import { square } from '../../common/formulas.ts';
+import { concat, unsqueeze } from '../../common/indices.ts';
 import { activate, RELU, TANH } from './activation.ts';
 import { dense } from './layers.ts';
 

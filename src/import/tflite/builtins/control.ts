@@ -7,11 +7,11 @@ import { evaluateConstant } from '../../../interp/constants.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { scalarOf } from '../../kit/indices.ts';
-import { buildLoop } from '../../kit/loops.ts';
-import { Blocked, requireConstant } from '../../kit/values.ts';
-import { type Edge, realTensor, Table, Variable } from '../../tensorflow/converter.ts';
-import { flatten, unflatten } from '../../tensorflow/slots.ts';
+import { scalarOf } from '../../common/indices.ts';
+import { buildLoop } from '../../common/loops.ts';
+import { Blocked, requireConstant } from '../../common/values.ts';
+import { type Edge, realTensor, Table, Variable } from '../../tf-ops/converter.ts';
+import { flatten, unflatten } from '../../tf-ops/slots.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import type { Scope, Variables } from '../scope.ts';
 

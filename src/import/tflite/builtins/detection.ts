@@ -4,8 +4,8 @@ import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import type { Attributes } from '../../kit/attributes.ts';
-import { concat, minus, reshape, sizeAt, sliceAxis, smaller, transpose, unsqueeze } from '../../kit/indices.ts';
+import type { Attributes } from '../../common/attributes.ts';
+import { concat, minus, reshape, sizeAt, sliceAxis, smaller, transpose, unsqueeze } from '../../common/indices.ts';
 import type { Call } from '../call.ts';
 import { withRank } from './weights.ts';
 

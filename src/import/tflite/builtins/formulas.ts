@@ -6,8 +6,8 @@ import { Tensor } from '../../../base/tensor.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { bucketize, floorDiv, signOrZero } from '../../kit/formulas.ts';
-import * as at from '../../kit/indices.ts';
+import { bucketize, floorDiv, signOrZero } from '../../common/formulas.ts';
+import * as at from '../../common/indices.ts';
 import type { Converter, Converters } from '../call.ts';
 
 /** Writes `update` into `x` at a corner, which is moved so that all of it fits. */

@@ -4,7 +4,7 @@ import { fail } from '../../../base/errors.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, reshape, sizeAt, sizesOf, sliceAxis, transpose, unsqueeze } from '../../kit/indices.ts';
+import { concat, reshape, sizeAt, sizesOf, sliceAxis, transpose, unsqueeze } from '../../common/indices.ts';
 import type { Call, Converters } from '../call.ts';
 import { quantizationOf, rangeOf } from '../quantization.ts';
 import { activate, NONE } from './activation.ts';

@@ -3,7 +3,7 @@ import * as options from '../../../codec/tflite/options.ts';
 import * as dim from '../../../dim/index.ts';
 import { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
-import { type Edge, realTensor } from '../../tensorflow/converter.ts';
+import { type Edge, realTensor } from '../../tf-ops/converter.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { dequantize, quantizationOf, quantize } from '../quantization.ts';
 import { activate, fused, RELU, RELU_N1_TO_1, RELU6 } from './activation.ts';

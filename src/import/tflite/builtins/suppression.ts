@@ -1,9 +1,9 @@
 // NON_MAX_SUPPRESSION, which unlike TensorFlow's also drops a box whose overlap equals the threshold.
 import { range } from '../../../base/arrays.ts';
 import * as ops from '../../../ops/index.ts';
-import { entryOf, minus, sizeAt } from '../../kit/indices.ts';
-import { realTensor } from '../../tensorflow/converter.ts';
-import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
+import { entryOf, minus, sizeAt } from '../../common/indices.ts';
+import { realTensor } from '../../tf-ops/converter.ts';
+import { OPERAND_COUNTS } from '../../tf-ops/registry.ts';
 import type { Converter, Converters } from '../call.ts';
 import { asTensorFlow } from './tensorflow.ts';
 

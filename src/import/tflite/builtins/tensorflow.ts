@@ -4,10 +4,10 @@ import { fail } from '../../../base/errors.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import { typeName } from '../../../codec/tflite/tensors.ts';
 import * as ops from '../../../ops/index.ts';
-import { Attributes } from '../../kit/attributes.ts';
-import { type Edge, invoke, realTensor } from '../../tensorflow/converter.ts';
-import { OPERATORS } from '../../tensorflow/operators/index.ts';
-import { OPERAND_COUNTS } from '../../tensorflow/registry.ts';
+import { Attributes } from '../../common/attributes.ts';
+import { type Edge, invoke, realTensor } from '../../tf-ops/converter.ts';
+import { OPERATORS } from '../../tf-ops/operators/index.ts';
+import { OPERAND_COUNTS } from '../../tf-ops/registry.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { fused } from './activation.ts';
 

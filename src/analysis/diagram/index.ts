@@ -1,0 +1,46 @@
+import { groupBy } from '../../base/arrays.ts';
+import { describeNode } from '../../base/errors.ts';
+import type { Obstacle } from '../../base/obstacles.ts';
+import { linesOf, oneLine } from '../../base/text.ts';
+import type { OnnxOptions } from '../../pipelines/convert.ts';
+import type { ImportedModel } from '../../pipelines/load.ts';
+import { examine, type Inspection } from '../inspect/index.ts';
+import { describeGraph, type Problem } from './describe.ts';
+import { type Diagram, itemsIn } from './diagram.ts';
+
+const TASKS = { read: 'read', convert: 'converted', compile: 'compiled' };
+
+function problemsOf({ obstacles }: Inspection): Problem[] {
+  const all = Object.entries(TASKS).flatMap(([task, done]) =>
+    obstacles[task as keyof typeof TASKS].map((obstacle: Obstacle) => ({ ...obstacle, done })),
+  );
+  return [...groupBy(all, ({ reason, node }) => JSON.stringify([reason, node])).values()].map((same) => {
+    const [{ reason, hint, node }] = same;
+    const tasks = [...new Set(same.map(({ done }) => done))].join(' or ');
+    return { node, text: [`Cannot be ${tasks}: ${oneLine(reason)}`, ...linesOf(hint)].join('\n') };
+  });
+}
+
+/** `toDiagram`, with the inspection that it rests on. */
+export function survey(model: ImportedModel, options: OnnxOptions = {}): { diagram: Diagram; inspection: Inspection } {
+  const { inspection, simplified } = examine(model, options);
+  options.onProgress?.({ stage: 'drawing' });
+  const problems = problemsOf(inspection);
+  const graphs = [describeGraph('Imported', model, problems)];
+  if (options.optimize !== false && simplified !== model && model.obstacles.length === 0)
+    graphs.push(describeGraph('Simplified', simplified, problems));
+  const placed = new Set(graphs.flatMap(itemsIn).flatMap(({ obstacles }) => obstacles));
+  const obstacles = problems.flatMap(({ text, node }) =>
+    placed.has(text) ? [] : node ? `${text}\nAt ${describeNode(node)}.` : text,
+  );
+  const { file, format } = model.source;
+  // A page gets passed around, and the folders on the way to the model are no part of it.
+  const title = file.split(/[/\\]/).findLast(Boolean) ?? file;
+  return { diagram: { title, format, graphs, obstacles }, inspection };
+}
+
+/**
+ * A model as imported and as simplified, as plain data for a picture. The nodes that block it under `options` are
+ * marked. Load with `keepBlocked` to draw what cannot be read.
+ */
+export const toDiagram = (model: ImportedModel, options: OnnxOptions = {}): Diagram => survey(model, options).diagram;

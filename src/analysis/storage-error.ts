@@ -1,0 +1,86 @@
+// What storing the weights narrowed does to them, and to the outputs.
+
+import { restoreWeights, type StoredWeights } from '../backend/module/storage.ts';
+import { type CompiledWasm, startWasm } from '../backend/wasm/build.ts';
+import { sameItems } from '../base/arrays.ts';
+import { fail, UnspoolError } from '../base/errors.ts';
+import { Tensor } from '../base/tensor.ts';
+import { relativeError } from '../compile/weights/narrow.ts';
+import { type Model, ownPorts } from '../ir/model.ts';
+import { withSavedState } from '../pipelines/tensors.ts';
+import { createRunner, type NumericTensor } from '../runtime/runner.ts';
+import { candidateFeeds } from './samples/index.ts';
+
+export interface OutputError {
+  readonly name: string;
+  /** The root mean square of the difference, over that of the output. Both are absent where its shape changed. */
+  readonly relative?: number;
+  /** The largest difference in any element. */
+  readonly absolute?: number;
+}
+
+export interface StorageReport {
+  readonly bytes: { readonly stored: number; readonly expanded: number };
+  /** The relative error of the tensor of weights that suffers most. */
+  readonly weights: number;
+  /** On seeded inputs. Empty where the model ran on none, and `whyNoOutputs` then says why. */
+  readonly outputs: readonly OutputError[];
+  readonly whyNoOutputs?: string;
+}
+
+function differenceOf(name: string, ...tensors: [NumericTensor, NumericTensor]): OutputError {
+  if (!sameItems(tensors[0].dims, tensors[1].dims)) return { name };
+  const [exact, rounded] = tensors.map(({ type, dims, data }) =>
+    Float64Array.from(new Tensor(type, dims, data).values(), Number),
+  );
+  const absolute = exact.reduce(
+    (most, x, i) => (Object.is(x, rounded[i]) ? most : Math.max(most, Math.abs(x - rounded[i]))),
+    0,
+  );
+  return { name, relative: relativeError(exact, rounded), absolute };
+}
+
+async function outputErrors(
+  model: Model,
+  compiled: CompiledWasm,
+  restored: Uint8Array<ArrayBuffer>,
+): Promise<OutputError[]> {
+  const threading = compiled.threading && { ...compiled.threading, workers: 0 };
+  const start = async (weights: Uint8Array<ArrayBuffer>) =>
+    createRunner(compiled.manifest, await startWasm({ ...compiled, weights, threading }), fail);
+  const runners = [await start(compiled.weights), await start(restored)];
+  let refusal: unknown;
+  for (const feeds of candidateFeeds(model)) {
+    try {
+      const [exact, rounded] = runners.map((runner) => runner.run(withSavedState(model, feeds)));
+      return ownPorts(model, model.outputs).map(({ name }) => differenceOf(name, exact[name], rounded[name]));
+    } catch (error) {
+      refusal ??= error;
+    }
+  }
+  throw refusal ?? new UnspoolError('invalid-input', 'no sizes were found that the model accepts');
+}
+
+export async function measureStorage(
+  model: Model,
+  compiled: CompiledWasm,
+  stored: StoredWeights,
+): Promise<StorageReport> {
+  const restored = restoreWeights(stored);
+  const errors = compiled.layout.tensors
+    .filter(({ tensor }) => tensor.dtype === 'float32')
+    .map(({ offset, tensor }) => {
+      const floatsIn = ({ buffer }: Uint8Array) => new Float32Array(buffer, offset, tensor.size);
+      return relativeError(floatsIn(compiled.weights), floatsIn(restored));
+    });
+  const report = {
+    bytes: { stored: stored.bytes.length, expanded: stored.total },
+    weights: errors.reduce((a, b) => Math.max(a, b), 0),
+  };
+  try {
+    return { ...report, outputs: await outputErrors(model, compiled, restored) };
+  } catch (error) {
+    if (!(error instanceof UnspoolError)) throw error;
+    return { ...report, outputs: [], whyNoOutputs: error.reason };
+  }
+}

@@ -1,0 +1,162 @@
+// Holds a stream, pushed in uneven chunks, to what its source gives for the whole sequence.
+import { range } from '../../base/arrays.ts';
+import { fail, isError } from '../../base/errors.ts';
+import { Tensor } from '../../base/tensor.ts';
+import { sameName } from '../../base/text.ts';
+import type { InterpretOptions } from '../../interp/interpret.ts';
+import type { Model } from '../../ir/model.ts';
+import type { StreamPlan } from '../../ir/stream.ts';
+import { withWindows } from '../../passes/streaming/steps.ts';
+import type { CompileOptions } from '../../pipelines/compile.ts';
+import type { ImportedModel } from '../../pipelines/load.ts';
+import { referenceStream, runThrough, streamOver } from '../../pipelines/run-stream.ts';
+import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../../pipelines/tensors.ts';
+import type { Stream } from '../../runtime/stream.ts';
+import { sampleFeeds } from '../samples/index.ts';
+import { Baseline, runTensors } from './baseline.ts';
+import { type Compiler, feedsByName, type Run, type Stage } from './stages.ts';
+import { countOfSamples, sampled, type TrialOptions } from './trials.ts';
+
+type Streamed = Model & Pick<ImportedModel, 'whole'> & { readonly stream: StreamPlan };
+
+/** Chunks of unlike lengths, of which a short sequence has some that are empty. */
+export const UNEVEN_CUTS = [0.02, 0.09, 0.11, 0.37, 0.41, 0.78];
+/** The steps that a seeded sequence has, beyond those that the stream waits for. */
+const STEPS = 5;
+
+const fedPositions = ({ inputs, stream }: Streamed): number[] =>
+  range(inputs.length).filter((i) => !stream.states.some(({ input }) => input === i));
+
+/** The model with only the ports that a push has. Its graph is for looking at, and not for running. */
+function asPushed(model: Streamed): Model {
+  const outputs = model.stream.outputs.map(({ output }) => model.outputs[output]);
+  return { ...model, inputs: fedPositions(model).map((i) => model.inputs[i]), outputs };
+}
+
+/** Runs a stream on tensors in the order of its own inputs, and gives them in that of its outputs. */
+export function runStream(stream: Stream, feeds: readonly Tensor[], cuts: readonly number[]): Tensor[] {
+  const results = runThrough(stream, feedsByName(stream, feeds), cuts);
+  return stream.outputs.map(({ name }) => fromOutput(results[name]));
+}
+
+function interpretedStream(model: Model, options: InterpretOptions, onCall?: (feeds: Tensor[]) => void): Stream {
+  return streamOver(model, (feeds) => {
+    const tensors = matchFeeds(model, feeds);
+    onCall?.(tensors);
+    const results = runTensors(model, tensors, options);
+    return Object.fromEntries(model.outputs.map(({ name }, i) => [name, toOutput(results[i])]));
+  });
+}
+
+/** A model that carries its own state has no other form, so it is held to itself with the sequence pushed whole. */
+function pushedWhole(model: Streamed, feeds: readonly Tensor[], options: TrialOptions): Baseline {
+  const execute = (how: InterpretOptions) => runStream(interpretedStream(model, how), feeds, []);
+  const values = model.stream.outputs.map(({ output }) => model.graph.results[output]);
+  return new Baseline(asPushed(model), feeds, options, { execute, values });
+}
+
+function seededForOwnState(model: Streamed, variant: number, options: TrialOptions): Baseline {
+  const calls = range(STEPS).map((i) => sampleFeeds(model, { ...options, variant, seed: (options.seed ?? 0) + i }));
+  const feeds = fedPositions(model).map((i) => {
+    const parts = calls.map((call) => fromOutput(call[model.inputs[i].name]));
+    const timed = model.stream.inputs.find(({ input }) => input === i);
+    return timed ? Tensor.concat(parts, timed.axis) : parts[0];
+  });
+  return pushedWhole(model, feeds, options);
+}
+
+/** All but the first end within a step, unless the source or the stream refuses that length. */
+function seededForSource(model: Streamed, whole: Model, variant: number, options: TrialOptions): Baseline {
+  const { inputs, latency } = model.stream;
+  const [{ step }] = inputs;
+  const open = inputs.filter(({ input, axis }) => typeof whole.graph.params[input].shape[axis] !== 'number');
+  const ofLength = (window: number) => {
+    const shaped = withWindows(
+      whole,
+      open.map((input) => ({ ...input, window })),
+    );
+    return sampled(whole, shaped, variant, options);
+  };
+  const length = step * (Math.ceil(latency / step) + STEPS + variant);
+  const remainder = [0, 1, step - 1][variant % 3] % step;
+  if (remainder === 0 || open.length === 0) return ofLength(length);
+  try {
+    const baseline = ofLength(length + remainder);
+    runStream(referenceStream(model, options), baseline.feeds, []);
+    return baseline;
+  } catch (error) {
+    if (!isError(error, 'runtime', 'ill-typed', 'invalid-input')) throw error;
+    return ofLength(length);
+  }
+}
+
+function fedSequence(model: Streamed, feeds: Feeds, options: TrialOptions): Baseline {
+  const pushed = asPushed(model);
+  if (model.whole)
+    return new Baseline(model.whole, matchFeeds({ ...model.whole, inputs: pushed.inputs }, feeds), options);
+  const stream = referenceStream(model, options);
+  // The stream checks them, and says what is wrong.
+  stream.push(feeds);
+  const tensors = stream.inputs.map(({ name, type }) => {
+    const [, feed] = Object.entries(feeds).find(([key]) => sameName(key, name)) as [string, Results[string]];
+    return fromOutput({ ...feed, type });
+  });
+  return pushedWhole(model, tensors, options);
+}
+
+/**
+ * Runs of whole sequences, for a model that is a stream. There are none where each push is one call of seeded inputs,
+ * or where the user feeds the state, and so asks for one call.
+ */
+export function sequencesFor(
+  model: Model & Pick<ImportedModel, 'whole'>,
+  options: TrialOptions,
+): Baseline[] | undefined {
+  const { stream, whole } = model;
+  if (!stream) return undefined;
+  const streamed = { ...model, stream };
+  const { feeds } = options;
+  if (feeds) {
+    const feedsState = stream.states.some(({ input }) => Object.hasOwn(feeds, model.inputs[input].name));
+    return feedsState ? undefined : [fedSequence(streamed, feeds, options)];
+  }
+  if (stream.inputs.length === 0) return undefined;
+  return range(countOfSamples(whole ?? model, options)).map((variant) =>
+    whole ? seededForSource(streamed, whole, variant, options) : seededForOwnState(streamed, variant, options),
+  );
+}
+
+/** One call from the middle of a sequence, so that the forms of the model are checked on a state that really arises. */
+export function callWithin(model: Model, { feeds }: Baseline, options: TrialOptions): Baseline {
+  const calls: Tensor[][] = [];
+  const copy = (tensor: Tensor) => new Tensor(tensor.dtype, tensor.dims, tensor.data.slice());
+  runStream(
+    interpretedStream(model, options, (call) => calls.push(call.map(copy))),
+    feeds,
+    [0.5],
+  );
+  const call = calls[Math.floor(calls.length / 2)] ?? fail('invalid-input', 'the sequence is too short for one step');
+  return new Baseline(model, call, options);
+}
+
+const inUnevenChunks =
+  (open: () => Stream): Run =>
+  async (feeds) =>
+    runStream(open(), feeds, UNEVEN_CUTS);
+
+/** These take the stream whole, so they cannot be given parts of it to find a fault. */
+export const interpretedStreamStage = (model: Model): Stage => ({
+  name: 'streamed',
+  isWhole: true,
+  prepare: async (_, { signal, limits }) => inUnevenChunks(() => referenceStream(model, { signal, limits })),
+});
+
+export const compiledStreamStage = (model: Model, build: CompileOptions, compiler: Compiler): Stage => ({
+  name: 'compiled stream',
+  isWhole: true,
+  isApproximate: build.storeWeights !== undefined,
+  async prepare(_, { signal, limits, rewrites }) {
+    const runner = await compiler(model, { ...build, onProgress: undefined, signal, limits, rewrites });
+    return inUnevenChunks(() => runner.createStream());
+  },
+});

@@ -1,0 +1,309 @@
+// A program of the loop IR as C functions.
+import { getOrInsert } from '../../base/arrays.ts';
+import { parametersOf } from '../../compile/cpu/outline.ts';
+import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
+import type { Program } from '../../compile/program.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { type Block, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
+import type { Buffer } from '../../loop-ir/expr.ts';
+import { ExpressionWriter, type Scope, sizeText } from './expressions.ts';
+import { preludeFor } from './prelude.ts';
+import { typeName } from './types.ts';
+
+const pointerType = ({ dtype, constant }: Buffer): string => `${constant ? 'const ' : ''}${typeName(dtype)} *`;
+
+interface Callee {
+  readonly name: string;
+  readonly mayFail: boolean;
+}
+
+/** Where a function finds its buffers, and the names that are not its own. */
+interface Surroundings {
+  /** A kernel's buffers are its parameters. */
+  readonly buffers?: readonly Buffer[];
+  readonly addresses: Program['addresses'];
+  /** Their members in the struct that an entry shares with its procedures, whose type is `globalsType`. */
+  readonly globals: ReadonlyMap<Name, string>;
+  readonly globalsType?: string;
+}
+
+const typeOf = (name: Name): string => (isVariable(name) ? typeName(name.dtype, name.lanes) : 'size_t');
+
+const MEMORY = `  const unsigned char *weights = host->weights;
+  unsigned char *arena = host->arena;
+  (void)weights, (void)arena;
+`;
+
+class ProgramWriter {
+  readonly functions: string[] = [];
+  /** Why the program may fail. A function returns an index into this, plus one. */
+  readonly messages = new Map<string, number>();
+  /** Whether `run` may need more of the arena than `prepare` asked for. */
+  grows = false;
+  readonly #byText = new Map<string, Callee>();
+
+  failure(message: string): number {
+    return getOrInsert(this.messages, message, () => this.messages.size + 1);
+  }
+
+  /** Kernels that come out alike share a function. One that threads share takes its arguments in an array. */
+  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): Callee {
+    const writer = new FunctionWriter(this, { buffers, addresses: new Map(), globals: new Map() });
+    const params = [
+      ...buffers.map((buffer, i) => `${pointerType(buffer)}${buffer.constant ? 'restrict ' : ''}b${i}`),
+      ...symbols.map((symbol) => `size_t ${writer.parameter(symbol)}`),
+    ];
+    const lines = writer.finish(body);
+    const text = `(${params.join(', ') || 'void'}) {\n${lines}${writer.mayFail ? '  return 0;\n' : ''}}`;
+    return getOrInsert(this.#byText, text + (parts ? symbols.indexOf(parts.part) : ''), () => {
+      const callee = { name: `${template}${this.#byText.size}`, mayFail: writer.mayFail };
+      this.functions.push(`KERNEL ${writer.mayFail ? 'int' : 'void'} ${callee.name}${text}`);
+      if (parts) {
+        const args = [
+          ...buffers.map((buffer, i) => `(${pointerType(buffer)})args[${i}]`),
+          ...symbols.map((symbol, i) => (symbol === parts.part ? 'part' : `args[${buffers.length + i}]`)),
+        ];
+        this.functions.push(
+          `static void ${callee.name}Part(const uintptr_t *args, size_t part) {\n  ${callee.name}(${args.join(', ')});\n}`,
+        );
+      }
+      return callee;
+    });
+  }
+
+  /** Gives the call of it. */
+  procedure(body: Block, around: Surroundings): string {
+    const lines = new FunctionWriter(this, around).finish(body);
+    const name = `procedure${this.functions.length}`;
+    const { globalsType } = around;
+    const opening = globalsType ? `(Host *host, ${globalsType} *globals) {\n  (void)globals;` : '(Host *host) {';
+    this.functions.push(`KERNEL int ${name}${opening}\n${MEMORY}${lines}  return 0;\n}`);
+    return `${name}(${globalsType ? 'host, globals' : 'host'})`;
+  }
+
+  entry(name: string, block: Block, addresses: Program['addresses']): void {
+    const entry = cutIntoProcedures(block, addresses);
+    const globals = new Map([...entry.globals].map((global, i) => [global, `g${i}`]));
+    const globalsType = globals.size > 0 ? `struct ${name}Globals` : undefined;
+    const members = [...globals].map(([global, member]) => `  ${typeOf(global)} ${member};\n`);
+    if (globalsType) this.functions.push(`${globalsType} {\n${members.join('')}};`);
+    const lines = new FunctionWriter(this, { addresses, globals, globalsType }).finish(entry.body);
+    const declaration = globalsType ? `  ${globalsType} globals[1];\n` : '';
+    this.functions.push(`static int ${name}(Host *host) {\n${declaration}${MEMORY}${lines}  return 0;\n}`);
+  }
+}
+
+interface Local {
+  readonly type: string;
+  readonly zero: string;
+  isRead: boolean;
+  /** Its first assignment, which declares it where no use comes before that or lies outside its block. */
+  home?: { readonly line: number; readonly block: object };
+}
+
+class FunctionWriter implements Scope {
+  mayFail = false;
+  readonly #program: ProgramWriter;
+  readonly #around: Surroundings;
+  readonly #names = new Map<Name, string>();
+  readonly #locals = new Map<string, Local>();
+  readonly #lines: string[] = [];
+  #temporaries = 0;
+  /** The blocks that are open, the function's own first. */
+  readonly #blocks: object[] = [{}];
+
+  constructor(program: ProgramWriter, around: Surroundings) {
+    this.#program = program;
+    this.#around = around;
+  }
+
+  /** Names a symbol that is declared elsewhere. */
+  parameter(symbol: Dim): string {
+    const name = `i${this.#temporaries++}`;
+    this.#names.set(symbol, name);
+    return name;
+  }
+
+  finish(body: Block): string {
+    this.#block(body);
+    const declarations: string[] = [];
+    for (const [name, { type, zero, isRead, home }] of this.#locals) {
+      const use = isRead ? '' : ` (void)${name};`;
+      if (home) this.#lines[home.line] = this.#lines[home.line].replace(name, `${type} ${name}`) + use;
+      else declarations.push(`  ${type} ${name} = ${zero};${use}`);
+    }
+    return [...declarations, ...this.#lines].map((line) => `${line}\n`).join('');
+  }
+
+  read(item: Name): string {
+    const name = this.#local(item);
+    const local = this.#locals.get(name);
+    if (local) local.isRead = true;
+    return name;
+  }
+
+  pointer(buffer: Buffer): string {
+    const { buffers } = this.#around;
+    if (buffers) return `b${buffers.indexOf(buffer)}`;
+    return `(${pointerType(buffer)})(${buffer.constant ? 'weights' : 'arena'} + (${sizeText(buffer.address, this)}))`;
+  }
+
+  resolve(size: Dim): Dim {
+    const { addresses } = this.#around;
+    return addresses.size === 0 ? size : dim.substitute(size, (symbol) => addresses.get(symbol));
+  }
+
+  hold(type: string, value: string): string {
+    const name = `t${this.#temporaries++}`;
+    this.#line(`const ${type} ${name} = ${value};`);
+    return name;
+  }
+
+  require(condition: string, message: string): void {
+    this.#line(`if (!(${condition})) ${this.#failing(message)}`);
+  }
+
+  #failing(message: string): string {
+    this.mayFail = true;
+    return `return ${this.#program.failure(message)};`;
+  }
+
+  #local(item: Name, home?: Local['home']): string {
+    const member = this.#around.globals.get(item);
+    if (member) return `globals->${member}`;
+    const name = getOrInsert(this.#names, item, () => {
+      const fresh = `${isVariable(item) ? 'v' : 's'}${this.#temporaries++}`;
+      const zero = isVariable(item) && item.lanes > 1 ? 'ZERO' : '0';
+      this.#locals.set(fresh, { type: typeOf(item), zero, isRead: false, home });
+      return fresh;
+    });
+    const local = this.#locals.get(name);
+    if (local?.home && !this.#blocks.includes(local.home.block)) local.home = undefined;
+    return name;
+  }
+
+  #assign(item: Name, value: string): void {
+    const home = { line: this.#lines.length, block: this.#blocks[this.#blocks.length - 1] };
+    this.#line(`${this.#local(item, home)} = ${value};`);
+  }
+
+  #line(text: string): void {
+    this.#lines.push('  '.repeat(this.#blocks.length) + text);
+  }
+
+  #block(block: Block): void {
+    for (const statement of block) this.#statement(statement);
+  }
+
+  #nested(opening: string, body: Block, first?: () => void): void {
+    this.#line(`${opening} {`);
+    this.#blocks.push({});
+    first?.();
+    this.#block(body);
+    this.#blocks.pop();
+    this.#line('}');
+  }
+
+  #statement(statement: Statement): void {
+    const writer = new ExpressionWriter(this, expressionsOf(statement));
+    switch (statement.kind) {
+      case 'assign':
+        return this.#assign(statement.variable, writer.write(statement.value));
+      case 'bind': {
+        const { symbol, value } = statement;
+        const text = value.kind === 'size' ? sizeText(value.dim, this) : `(size_t)${writer.write(value)}`;
+        return this.#assign(symbol, text);
+      }
+      case 'store':
+        return this.#line(`${writer.store(statement.target, statement.value)};`);
+      case 'prefetch': {
+        const { buffer, index } = statement.target;
+        return this.#line(`PREFETCH(${this.pointer(buffer)}, ${sizeText(index, this)});`);
+      }
+      case 'repeat':
+        return this.#repeat(statement.counter, statement.count, statement.body);
+      case 'while':
+        return this.#nested('for (;;)', statement.body, () =>
+          this.#line(`if (!(${writer.write(statement.condition)})) break;`),
+        );
+      case 'if':
+        this.#nested(`if (${writer.write(statement.condition)})`, statement.body);
+        return statement.otherwise.length > 0 ? this.#nested('else', statement.otherwise) : undefined;
+      case 'trap':
+        return this.#line(this.#failing(statement.message));
+      case 'extend':
+        this.#program.grows = true;
+        this.require(`extend(host, (size_t)${writer.write(statement.value)})`, OUT_OF_MEMORY);
+        return this.#line('arena = host->arena;');
+      case 'procedure':
+        this.#attempt(this.#program.procedure(statement.body, this.#around));
+        return this.#line('arena = host->arena;');
+      case 'kernel':
+        return this.#call(statement);
+    }
+  }
+
+  #repeat(counter: Dim, count: Dim, body: Block): void {
+    const limit = typeof count === 'number' ? count : this.hold('size_t', `max_size(${sizeText(count, this)}, 0)`);
+    const isGlobal = this.#around.globals.has(counter);
+    const i = isGlobal ? this.#local(counter) : this.parameter(counter);
+    this.#nested(`for (${isGlobal ? '' : 'size_t '}${i} = 0; ${i} < ${limit}; ${i}++)`, body);
+  }
+
+  #attempt(call: string): void {
+    const failure = this.hold('int', call);
+    this.mayFail = true;
+    this.#line(`if (${failure}) return ${failure};`);
+  }
+
+  #call(kernel: Kernel): void {
+    const { buffers, symbols } = parametersOf(kernel.body);
+    const { name, mayFail } = this.#program.kernel(kernel, buffers, symbols);
+    const { parts } = kernel;
+    const pointers = buffers.map((buffer) => this.pointer(buffer));
+    const sizes = symbols.map((symbol) => (symbol === parts?.part ? '0' : sizeText(symbol, this)));
+    const call = `${name}(${[...pointers, ...sizes].join(', ')})`;
+    if (parts) {
+      const args = [...pointers.map((pointer) => `(uintptr_t)${pointer}`), ...sizes];
+      this.#line(`share(host, ${name}Part, (const uintptr_t[]){${args.join(', ')}}, ${parts.count});`);
+    } else if (mayFail) {
+      this.#attempt(call);
+    } else {
+      this.#line(`${call};`);
+    }
+  }
+}
+
+const OUT_OF_MEMORY = 'there is not enough memory';
+
+export interface CProgram {
+  /** Comes first in the file. */
+  readonly prelude: string;
+  /**
+   * Ends in `prepare` and `run`, which give 0 or the number of a message, counted from 1. They need, before them:
+   * - a type `Host`, with the members `weights` and `arena`;
+   * - `int extend(Host *, size_t bytes)`, which may move the arena and gives 0 where it cannot make it that long;
+   * - under threads, `void share(Host *, void (*)(const uintptr_t *args, size_t part), const uintptr_t *args, int parts)`.
+   */
+  readonly functions: string;
+  /** The first is that `extend` failed. */
+  readonly messages: readonly string[];
+  /** Whether the data decide how much of the arena `run` needs. */
+  readonly grows: boolean;
+}
+
+export function emitC(program: Program, lanes: number): CProgram {
+  const writer = new ProgramWriter();
+  writer.failure(OUT_OF_MEMORY);
+  writer.entry('prepare', program.prepare, program.addresses);
+  writer.grows = false;
+  writer.entry('run', program.run, program.addresses);
+  const functions = writer.functions.join('\n\n');
+  return {
+    prelude: preludeFor(functions, lanes),
+    functions,
+    messages: [...writer.messages.keys()],
+    grows: writer.grows,
+  };
+}

@@ -1,0 +1,148 @@
+// Expressions and sizes as C text.
+import { DTYPES } from '../../base/dtype.ts';
+import type { Atom, Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Access, Apply, Buffer, Expr, Primitive, Variable } from '../../loop-ir/expr.ts';
+import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
+import { heldAs, literalOf, suffixOf, typeName } from './types.ts';
+
+/** What an expression needs of the function that it is in. */
+export interface Scope {
+  read(item: Variable | Dim): string;
+  pointer(buffer: Buffer): string;
+  /** With the symbols that stand for other dims replaced. */
+  resolve(size: Dim): Dim;
+  /** Computes a value before the current statement, and names it. */
+  hold(type: string, value: string): string;
+  require(condition: string, message: string): void;
+}
+
+function atomText(atom: Atom, scope: Scope): string {
+  if (atom.kind === 'symbol') return scope.read(dim.fromAtom(atom));
+  const [a, b] = atom.operands;
+  if (atom.kind === 'floorDiv' && typeof b === 'number' && dim.provedAtMost(0, a))
+    return `((${polynomialText(a, scope)}) / ${b})`;
+  return `${atom.kind}_size(${polynomialText(a, scope)}, ${polynomialText(b, scope)})`;
+}
+
+function polynomialText(size: Dim, scope: Scope): string {
+  const terms = dim.termsOf(size).toSorted((a, b) => Number(a.factors.length === 0) - Number(b.factors.length === 0));
+  const texts = terms.map(({ coefficient, factors }, i) => {
+    const scale = Math.abs(coefficient) === 1 && factors.length > 0 ? [] : [BigInt(Math.abs(coefficient))];
+    const sign = coefficient < 0 ? (i === 0 ? '-' : ' - ') : i === 0 ? '' : ' + ';
+    return sign + [...scale, ...factors.map((atom) => atomText(atom, scope))].join(' * ');
+  });
+  return texts.join('') || '0';
+}
+
+/** As a `size_t`. */
+export const sizeText = (size: Dim, scope: Scope): string => polynomialText(scope.resolve(size), scope);
+
+const OPERATORS: Partial<Record<Primitive, string>> = { add: '+', sub: '-', mul: '*' };
+/** Longer text is named, which keeps lines readable and brackets within what compilers allow. */
+const MAX_TEXT = 120;
+
+/** Writes the expressions of one statement. What they share is computed once. */
+export class ExpressionWriter {
+  readonly #scope: Scope;
+  readonly #shared = new Set<Expr>();
+  readonly #held = new Map<Expr, string>();
+
+  constructor(scope: Scope, roots: readonly Expr[]) {
+    this.#scope = scope;
+    const seen = new Set<Expr>();
+    for (const use of [...roots, ...nodesOf(...roots).flatMap(childrenOf)])
+      (seen.has(use) ? this.#shared : seen).add(use);
+  }
+
+  write(node: Expr): string {
+    if (node.kind === 'variable') return this.#scope.read(node);
+    const text = this.#held.get(node) ?? this.#compute(node);
+    const worthNaming = (this.#shared.has(node) && node.kind !== 'literal') || text.length > MAX_TEXT;
+    if (!worthNaming || this.#held.has(node)) return text;
+    const name = this.#scope.hold(typeName(node.dtype, node.lanes), text);
+    this.#held.set(node, name);
+    return name;
+  }
+
+  store(target: Access, value: Expr): string {
+    return this.#access('store', target, value, this.write(value));
+  }
+
+  #compute(node: Exclude<Expr, Variable>): string {
+    switch (node.kind) {
+      case 'literal':
+        return node.lanes === 1
+          ? literalOf(node.dtype, node.value)
+          : `splat_${suffixOf(node.dtype, node.lanes)}(${node.dtype === 'bool' ? -Number(node.value) || 0 : literalOf(node.dtype, node.value)})`;
+      case 'size':
+        return `(int32_t)(${sizeText(node.dim, this.#scope)})`;
+      case 'load':
+        return this.#access('load', node, node);
+      case 'apply':
+        return this.#apply(node);
+    }
+  }
+
+  #access(verb: 'load' | 'store', access: Access, { dtype, lanes }: Expr, ...value: string[]): string {
+    const { buffer, index, offset, stride, active } = access;
+    const size = (of: Dim) => sizeText(of, this.#scope);
+    const position = offset ? `${size(index)} + (size_t)${this.write(offset)}` : size(index);
+    const pointer = this.#scope.pointer(buffer) + (position === '0' ? '' : ` + (${position})`);
+    if (dtype !== buffer.dtype) {
+      const name = `${verb === 'load' ? 'widen' : 'narrow'}_${suffixOf(dtype, lanes)}_${suffixOf(buffer.dtype)}`;
+      return `${name}(${[pointer, size(active ?? lanes), ...value].join(', ')})`;
+    }
+    const [name, ...extents] =
+      stride !== undefined
+        ? [verb === 'load' ? 'gather' : 'scatter', size(stride), size(active ?? lanes)]
+        : active !== undefined
+          ? [`${verb}First`, size(active)]
+          : [verb];
+    return `${name}_${suffixOf(dtype, lanes)}(${[pointer, ...extents, ...value].join(', ')})`;
+  }
+
+  #call(name: string, { dtype, lanes }: Expr, args: readonly Expr[]): string {
+    return `${name}_${suffixOf(dtype, lanes)}(${args.map((arg) => this.write(arg)).join(', ')})`;
+  }
+
+  #apply(node: Apply): string {
+    const { op, args, dtype, lanes, detail } = node;
+    const [x, y] = args;
+    const lane = (arg: Expr) => `${dtype === 'bool' ? '-(int32_t)' : ''}${this.write(arg)}`;
+    switch (op) {
+      case 'check':
+        this.#scope.require(this.write(x), String(detail));
+        return this.write(y);
+      case 'cast':
+      case 'bitcast':
+        return heldAs(dtype) === heldAs(x.dtype)
+          ? this.write(x)
+          : `${op}_${suffixOf(dtype, lanes)}_${suffixOf(x.dtype, lanes)}(${this.write(x)})`;
+      case 'splat':
+        return `splat_${suffixOf(dtype, lanes)}(${lane(x)})`;
+      case 'pack':
+        return `PACK(${typeName(dtype, lanes)}, ${args.map(lane).join(', ')})`;
+      case 'lane':
+        return dtype === 'bool' ? `(LANE(${this.write(x)}, ${detail}) & 1)` : `LANE(${this.write(x)}, ${detail})`;
+      case 'swap':
+        return this.#call(`swap${detail}`, node, args);
+      case 'select':
+        return this.#call(op, node, args);
+      case 'shl':
+      case 'shr':
+        return this.#call(op, node, [x, y.kind === 'literal' ? { ...y, lanes: 1 } : y]);
+      default:
+        return this.#arithmetic(node);
+    }
+  }
+
+  #arithmetic({ op, args, dtype, lanes, detail }: Apply): string {
+    const [x, y] = args;
+    const isFloat = DTYPES[heldAs(dtype)].kind === 'float';
+    if (detail === 'fusible' && y.kind === 'apply' && y.op === (isFloat ? 'mul' : 'dotPairs'))
+      return this.#call(isFloat ? 'fma' : 'addPairs', x, [...y.args, x]);
+    if (isFloat && lanes === 1 && OPERATORS[op]) return `(${this.write(x)} ${OPERATORS[op]} ${this.write(y)})`;
+    return this.#call(op, x, args);
+  }
+}

@@ -1,0 +1,22 @@
+// The kinds of processor that C is laid out for. Each form builds and runs anywhere, and is fastest on its own kind.
+import type { Machine } from '../../compile/cpu/machine.ts';
+
+/** A low tile has a register for each sum, one for each row's factor, and one for the vector that goes by. */
+const machine = (lanes: number, registers: number, ...tiles: [rows: number, vectors: number][]): Machine => ({
+  lanes,
+  partialVectors: lanes > 1,
+  prefetches: lanes > 1,
+  threads: 1,
+  tiles: tiles.map(([rows, vectors]) => ({ rows, vectors })),
+  vectorsFor: (rows) => Math.min(Math.floor((registers - 1 - rows) / rows), 12),
+});
+
+export const PROCESSORS = {
+  generic: machine(4, 16, [4, 2], [8, 1]),
+  scalar: machine(1, 10, [2, 4]),
+  neon: machine(4, 32, [6, 4], [8, 3], [8, 2], [8, 1]),
+  avx2: machine(8, 16, [6, 2], [4, 3], [8, 1]),
+  avx512: machine(16, 32, [6, 4], [8, 3], [8, 2], [8, 1]),
+} satisfies Record<string, Machine>;
+
+export type Processor = keyof typeof PROCESSORS;

@@ -1,0 +1,73 @@
+// What model.bin holds: the weights as the kernels read them, or else narrowed, with the code that expands them.
+import type { WeightLayout } from '../../compile/memory/plan.ts';
+import { asPalette, type Narrowed, narrowFloats, type WeightStorage } from '../../compile/weights/narrow.ts';
+import { EXPANDERS, expandWeights, type Piece } from '../../runtime/expand.ts';
+import { quote } from './quote.ts';
+import { embed } from './script.ts';
+
+export interface Weights {
+  /** As they lie in memory. */
+  readonly weights: Uint8Array<ArrayBuffer>;
+  readonly layout: WeightLayout;
+}
+
+export interface StoredWeights {
+  readonly bytes: Uint8Array<ArrayBuffer>;
+  /** Their size in memory. */
+  readonly total: number;
+  /** Absent where they are stored as they lie. */
+  readonly pieces?: readonly Piece[];
+}
+
+const MIN_ELEMENTS = 1024;
+/** Unless it was asked for, expanding must save this share of the file to be worth its time. */
+const MIN_SAVING = 1 / 8;
+
+/** Each narrowed tensor, and the bytes between them as they are. */
+function* partsOf({ weights, layout }: Weights, storage: WeightStorage | undefined) {
+  let done = 0;
+  const plainUpTo = (end: number) => {
+    const part: Narrowed = { form: 'plain', bytes: weights.subarray(done, end), params: [] };
+    return end > done ? [{ ...part, to: done, size: end - done }] : [];
+  };
+  for (const { offset, tensor, dims } of layout.tensors) {
+    const { dtype, size } = tensor;
+    if (size < MIN_ELEMENTS || (dtype !== 'float32' && dtype !== 'int32')) continue;
+    // The integer kernels keep a centred byte in each half of an int32.
+    const narrowed =
+      dtype === 'int32'
+        ? asPalette(new Int16Array(weights.buffer, offset, 2 * size))
+        : narrowFloats(new Float32Array(weights.buffer, offset, size), dims, storage);
+    if (!narrowed) continue;
+    yield* plainUpTo(offset);
+    yield { ...narrowed, to: offset, size: tensor.byteLength };
+    done = offset + tensor.byteLength;
+  }
+  yield* plainUpTo(weights.length);
+}
+
+export function storeWeights(source: Weights, storage: WeightStorage | undefined): StoredWeights {
+  const [parts, total] = [[...partsOf(source, storage)], source.weights.length];
+  let end = 0;
+  const pieces = parts.map(({ form, bytes, params, to, size }): Piece => {
+    const from = 4 * Math.ceil(end / 4);
+    end = from + bytes.length;
+    return [form, from, bytes.length, to, size, ...params];
+  });
+  if (end >= total * (storage ? 1 : 1 - MIN_SAVING)) return { bytes: source.weights, total };
+  const bytes = new Uint8Array(end);
+  for (const [i, [, from]] of pieces.entries()) bytes.set(parts[i].bytes, from);
+  return { bytes, total, pieces };
+}
+
+export const restoreWeights = ({ bytes, total, pieces }: StoredWeights): Uint8Array<ArrayBuffer> =>
+  pieces ? expandWeights(bytes, total, pieces, EXPANDERS) : bytes;
+
+/** Defines `restore`, which does the same in model.mjs with only the forms that are used. */
+export function restoringScript({ total, pieces }: StoredWeights): string {
+  if (!pieces) return 'const restore = (bytes) => bytes;\n';
+  const forms = [...new Set(pieces.map(([form]) => form))];
+  return `${embed({ expandWeights, ...Object.fromEntries(forms.map((form) => [form, EXPANDERS[form]])) })}
+const restore = (bytes) => expandWeights(bytes, ${total}, ${quote(pieces)}, { ${forms.join(', ')} });
+`;
+}

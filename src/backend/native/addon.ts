@@ -1,0 +1,175 @@
+// The C that makes a program a Node-API addon. Its one export takes the weights, and gives an `Instance`.
+import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
+import type { CProgram } from '../c/emit.ts';
+import { type Level, processorCheck } from './levels.ts';
+import { NO_THREADS, THREAD_POOL } from './threads.ts';
+
+/** The interface is stable, and so little of it is used that Node's headers need not be at hand. */
+const NODE_API = `typedef struct Env *Env;
+typedef struct Value *Value;
+typedef struct Call *Call;
+typedef Value Callback(Env, Call);
+typedef void Finalizer(Env, void *data, void *hint);
+int napi_add_finalizer(Env, Value, void *data, Finalizer *, void *hint, void *reference);
+int napi_create_external_arraybuffer(Env, void *data, size_t bytes, Finalizer *, void *hint, Value *);
+int napi_create_function(Env, const char *name, size_t length, Callback *, void *data, Value *);
+int napi_create_int32(Env, int32_t, Value *);
+int napi_create_object(Env, Value *);
+int napi_detach_arraybuffer(Env, Value);
+int napi_get_cb_info(Env, Call, size_t *count, Value *args, Value *self, void **data);
+int napi_get_typedarray_info(Env, Value, int *type, size_t *length, void **data, Value *buffer, size_t *offset);
+int napi_set_named_property(Env, Value, const char *name, Value);
+int napi_throw_error(Env, const char *code, const char *message);`;
+
+const HOST = `typedef struct {
+  Pool pool;
+  unsigned char *weights, *arena;
+  size_t capacity;
+  /* Whether JavaScript has a buffer over the arena as it now lies. */
+  int lent;
+} Host;
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+static void *allocate(size_t bytes) {
+  void *memory;
+  if (posix_memalign(&memory, bytes < HUGE_PAGE ? 64 : HUGE_PAGE, bytes + 1)) return NULL;
+#ifdef MADV_HUGEPAGE
+  if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+static int extend(Host *host, size_t bytes) {
+  if (bytes <= host->capacity) return 1;
+  const size_t ample = host->capacity / 128 * 192;
+  if (bytes < ample && ample <= MAX_ARENA_BYTES) bytes = ample;
+  unsigned char *arena = allocate(bytes);
+  if (!arena) return 0;
+  if (host->arena) memcpy(arena, host->arena, host->capacity);
+  free(host->arena);
+  memset(arena + host->capacity, 0, bytes - host->capacity);
+  host->arena = arena;
+  host->capacity = bytes;
+  host->lent = 0;
+  return 1;
+}`;
+
+const BINDINGS = `static Host *host_of(Env env, Call call) {
+  void *host = NULL;
+  napi_get_cb_info(env, call, NULL, NULL, NULL, &host);
+  return host;
+}
+
+/* Undefined, which is the cheapest to return, unless the call failed or the arena has moved. */
+static Value outcome(Env env, Host *host, int failure) {
+  Value value = NULL;
+  if (failure || !host->lent) napi_create_int32(env, failure, &value);
+  return value;
+}
+
+static Value on_prepare(Env env, Call call) {
+  Host *host = host_of(env, call);
+  return outcome(env, host, prepare(host));
+}
+
+static Value on_run(Env env, Call call) {
+  Host *host = host_of(env, call);
+  return outcome(env, host, run(host));
+}
+
+/* The host frees an arena itself, since a finalizer would have to wait for the event loop. */
+static void detach_argument(Env env, Call call) {
+  size_t count = 1;
+  Value buffer;
+  if (!napi_get_cb_info(env, call, &count, &buffer, NULL, NULL) && count > 0) napi_detach_arraybuffer(env, buffer);
+}
+
+static Value on_arena(Env env, Call call) {
+  Host *host = host_of(env, call);
+  Value buffer = NULL;
+  if (host->lent) return NULL;
+  detach_argument(env, call);
+  host->lent = !napi_create_external_arraybuffer(env, host->arena, host->capacity, NULL, NULL, &buffer);
+  return buffer;
+}
+
+static void release(Host *host) {
+  dismiss(&host->pool);
+  free(host->weights);
+  free(host->arena);
+  host->weights = host->arena = NULL;
+}
+
+static Value on_dispose(Env env, Call call) {
+  detach_argument(env, call);
+  release(host_of(env, call));
+  return NULL;
+}
+
+static void free_host(Env env, void *given, void *hint) {
+  Host *host = given;
+  (void)env, (void)hint;
+  release(host);
+  free(host);
+}
+
+/* A macro, so that it can serve before the processor has been checked. */
+#define REFUSE(message) return napi_throw_error(env, NULL, message), NULL
+
+static void add_method(Env env, Value object, const char *name, Callback *callback, Host *host) {
+  Value method;
+  if (!napi_create_function(env, name, strlen(name), callback, host, &method)) napi_set_named_property(env, object, name, method);
+}
+
+static Value on_start(Env env, Call call) {
+  size_t count = 1, bytes = 0;
+  Value given, instance;
+  void *weights = NULL;
+  napi_get_cb_info(env, call, &count, &given, NULL, NULL);
+  if (napi_get_typedarray_info(env, given, NULL, &bytes, &weights, NULL, NULL) || bytes != WEIGHT_BYTES)
+    REFUSE("the weights are not this model's");
+  Host *host = allocate(sizeof(Host));
+  if (!host) REFUSE("there is not enough memory");
+  memset(host, 0, sizeof(Host));
+  hire(&host->pool);
+  napi_create_object(env, &instance);
+  napi_add_finalizer(env, instance, host, free_host, NULL, NULL);
+  host->weights = allocate(bytes);
+  if (!host->weights || !extend(host, HEADER_BYTES)) REFUSE("there is not enough memory");
+  if (bytes > 0) memcpy(host->weights, weights, bytes);
+  add_method(env, instance, "prepare", on_prepare, host);
+  add_method(env, instance, "run", on_run, host);
+  add_method(env, instance, "arena", on_arena, host);
+  add_method(env, instance, "dispose", on_dispose, host);
+  return instance;
+}
+
+BASELINE __attribute__((visibility("default"))) Value napi_register_module_v1(Env env, Value exports) {
+  CHECK_PROCESSOR(REFUSE)
+  add_method(env, exports, ENTRY, on_start, NULL);
+  return exports;
+}`;
+
+export interface AddonSettings {
+  readonly level: Level;
+  readonly threads: number;
+  readonly weightBytes: number;
+  readonly headerBytes: number;
+}
+
+export function addonSource(
+  { prelude, functions }: CProgram,
+  { level, threads, weightBytes, headerBytes }: AddonSettings,
+): string {
+  const settings = `#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define THREADS ${threads}
+#define WEIGHT_BYTES ${weightBytes}
+#define HEADER_BYTES ${headerBytes}
+#define MAX_ARENA_BYTES ${MAX_ARENA_BYTES}`;
+  const pool = threads > 1 ? THREAD_POOL : NO_THREADS;
+  return `${['#define _DEFAULT_SOURCE', prelude, settings, NODE_API, pool, HOST, functions, processorCheck(level), BINDINGS].join('\n\n')}\n`;
+}

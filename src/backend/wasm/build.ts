@@ -1,0 +1,55 @@
+import { shortageIn } from '../../base/shortages.ts';
+import { joinWeights } from '../../compile/memory/plan.ts';
+import { scheduleProgram } from '../../compile/program.ts';
+import type { Model } from '../../ir/model.ts';
+import type { Engine, Manifest } from '../../runtime/runner.ts';
+import { firstAccepted, linkAlone } from '../../runtime/wasm.ts';
+import { linkThreads, spawnWorker } from '../../runtime/workers.ts';
+import { manifestOf } from '../module/manifest.ts';
+import type { Weights } from '../module/storage.ts';
+import { emitWasm, WASM_MACHINE, type WasmBuild } from './emit.ts';
+
+export interface WasmOptions {
+  /** How many threads share the large kernels. It is one where a page is not cross-origin isolated. */
+  readonly threads?: number;
+  /** Fuse multiplications and additions in engines that have relaxed SIMD. Their last bits then differ from others'. */
+  readonly relaxedSimd?: boolean;
+}
+
+export interface CompiledWasm extends Weights, Pick<WasmBuild, 'pages' | 'threading'> {
+  /** By file name. The first that an engine accepts is the one to run. */
+  readonly binaries: ReadonlyMap<string, Uint8Array<ArrayBuffer>>;
+  readonly manifest: Manifest;
+}
+
+/** For a model that holds only primitives. */
+export function buildWasm(model: Model, { threads = 1, relaxedSimd }: WasmOptions): CompiledWasm {
+  const program = scheduleProgram(model.graph, { ...WASM_MACHINE, threads });
+  const emit = (fusesProducts: boolean) => emitWasm(program, { threads, fusesProducts });
+  const plain = emit(false);
+  const binaries = new Map(relaxedSimd ? [['model.relaxed.wasm', emit(true).wasm]] : []).set('model.wasm', plain.wasm);
+  return {
+    binaries,
+    weights: joinWeights(program.weights),
+    layout: program.weights,
+    manifest: manifestOf(model, program, plain),
+    pages: plain.pages,
+    threading: plain.threading,
+  };
+}
+
+/** Does what `load` does in model.mjs. */
+export async function startWasm({ binaries, weights, pages, threading }: CompiledWasm): Promise<Engine> {
+  try {
+    const accepted = firstAccepted([...binaries.values()]);
+    const { binary, env, start } = threading
+      ? linkThreads(accepted, weights, pages, threading, spawnWorker)
+      : linkAlone(accepted, weights, pages);
+    const { instance, module } = await WebAssembly.instantiate(binary, { env });
+    const engine = start(instance, module);
+    await engine.ready;
+    return engine;
+  } catch (error) {
+    throw shortageIn(error) ?? error;
+  }
+}

@@ -1,0 +1,339 @@
+// A program of the loop IR as a WebAssembly module.
+
+import { getOrInsert } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import type { Machine } from '../../compile/cpu/machine.ts';
+import { parametersOf } from '../../compile/cpu/outline.ts';
+import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
+import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
+import { CELLS } from '../../compile/memory/header.ts';
+import type { Program } from '../../compile/program.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { type Block, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
+import type { Buffer, Expr } from '../../loop-ir/expr.ts';
+import { loadsOf } from '../../loop-ir/transform.ts';
+import type { Threading } from '../../runtime/workers.ts';
+import { Assembler } from './assembler.ts';
+import {
+  encodeModule,
+  limitsFrom,
+  PAGE_BYTES,
+  SHARED_LIMITS,
+  UNSHARED_LIMITS,
+  type ValueType,
+  type WasmFunction,
+} from './encoding.ts';
+import { addressOf, ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
+import { SizeWriter } from './sizes.ts';
+import { MAILBOX_BYTES, Mailbox } from './threads.ts';
+
+/**
+ * V8 has fifteen vector registers on x64, and does all the loads of a block before its arithmetic. So a tile needs
+ * a register for each sum, each row, each vector and one product, and unrolling its loop would only spill.
+ */
+export const WASM_MACHINE: Machine = {
+  lanes: 4,
+  threads: 1,
+  partialVectors: false,
+  prefetches: false,
+  tiles: [{ rows: 4, vectors: 2 }],
+  vectorsFor: (rows) => Math.floor((14 - rows) / (rows + 1)),
+};
+
+export interface Features {
+  readonly threads: number;
+  /** Relaxed SIMD's fused multiply-add. */
+  readonly fusesProducts: boolean;
+  /** Before each kernel, call the import `env.mark` with the number of its label. */
+  readonly profiles?: boolean;
+}
+
+const OUT_OF_MEMORY = 'there is not enough memory';
+/** The sizes through which the arena of a model with threads goes, where its needs vary. Phones refuse the last. */
+const ARENA_STEPS = [2 ** 28, 2 ** 30, MAX_ARENA_BYTES];
+
+const MARK: WasmFunction = { name: 'mark', params: 1, locals: [], code: [], imported: true };
+
+/** Where a function finds its buffers, and the names that are not its own. */
+interface Scope {
+  readonly pointer: Surroundings['pointer'];
+  readonly addresses: Program['addresses'];
+  readonly globals: ReadonlyMap<Name, number>;
+}
+
+class ModuleWriter {
+  readonly functions: WasmFunction[] = [];
+  readonly globals: ValueType[] = [];
+  /** Why the program may trap. It leaves an index into this, plus one, in the header's first cell. */
+  readonly messages = new Map<string, number>();
+  /** In a build that profiles, the kernels' labels, numbered from 1. */
+  readonly labels = new Map<string, number>();
+  /** The weights come first in memory, so that the arena can grow. */
+  readonly arenaStart: number;
+  readonly features: Features;
+  readonly mailbox?: Mailbox;
+  /** Whether an entry has extended the arena. */
+  grows = false;
+  readonly #byCode = new Map<string, number>();
+
+  constructor(weightBytes: number, features: Features) {
+    this.features = features;
+    if (features.profiles) this.functions.push(MARK);
+    this.mailbox = features.threads > 1 ? new Mailbox(weightBytes, this.functions) : undefined;
+    this.arenaStart = weightBytes + (this.mailbox ? MAILBOX_BYTES : 0);
+  }
+
+  /** The index of a function for a kernel. Kernels that come out alike share one. */
+  kernel({ template, body }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): number {
+    const pointers = new Map(buffers.map((buffer) => [buffer, dim.fresh()]));
+    const pointer = (buffer: Buffer) => pointers.get(buffer) ?? 0;
+    const writer = new FunctionWriter(this, { pointer, addresses: new Map(), globals: new Map() });
+    const written = writer.finish([...pointers.values(), ...symbols], body);
+    const key = `${written.params};${written.locals};${written.code}`;
+    return getOrInsert(
+      this.#byCode,
+      key,
+      () => this.functions.push({ ...written, name: `${template}${this.functions.length}` }) - 1,
+    );
+  }
+
+  procedure(body: Block, scope: Scope): number {
+    const written = new FunctionWriter(this, scope).finish([], body);
+    return this.functions.push({ ...written, name: `procedure${this.functions.length}` }) - 1;
+  }
+
+  entry(name: string, block: Block, addresses: Program['addresses']): void {
+    const pointer = (buffer: Buffer) => dim.add(buffer.address, buffer.constant ? 0 : this.arenaStart);
+    const entry = cutIntoProcedures(block, addresses);
+    const declare = (global: Name) => this.globals.push(isVariable(global) ? valueType(global) : 'i32') - 1;
+    const globals = new Map([...entry.globals].map((global) => [global, declare(global)]));
+    const written = new FunctionWriter(this, { pointer, addresses, globals }).finish([], entry.body);
+    this.functions.push({ ...written, name, exported: true });
+  }
+}
+
+class FunctionWriter implements Surroundings {
+  readonly pointer: Surroundings['pointer'];
+  readonly fusesProducts: boolean;
+  readonly #module: ModuleWriter;
+  readonly #scope: Scope;
+  readonly #asm: Assembler;
+  readonly #sizes: SizeWriter;
+  #depth = 0;
+
+  constructor(module: ModuleWriter, scope: Scope) {
+    this.#module = module;
+    this.#scope = scope;
+    this.pointer = scope.pointer;
+    this.fusesProducts = module.features.fusesProducts;
+    this.#asm = new Assembler(scope.globals);
+    this.#sizes = new SizeWriter(this.#asm, scope.addresses);
+  }
+
+  finish(params: readonly Dim[], body: Block): Omit<WasmFunction, 'name'> {
+    for (const param of params) this.#asm.local(param, 'i32');
+    this.#block(body);
+    return this.#asm.finish(params.length);
+  }
+
+  trap(message: string): void {
+    const { messages, arenaStart } = this.#module;
+    this.#asm.constant('i32', arenaStart);
+    this.#asm.constant(
+      'i32',
+      getOrInsert(messages, message, () => messages.size + 1),
+    );
+    this.#asm.emit('i32.store', 0, 0);
+    this.#asm.emit('unreachable');
+  }
+
+  #block(block: Block): void {
+    for (const statement of block) {
+      this.#statement(statement);
+      this.#asm.release();
+    }
+  }
+
+  #write(value: Expr): void {
+    new ExpressionWriter(this.#asm, this.#sizes, this, [value]).write(value);
+  }
+
+  #statement(statement: Statement): void {
+    const asm = this.#asm;
+    switch (statement.kind) {
+      case 'assign':
+        this.#write(statement.value);
+        return asm.access('set', statement.variable, valueType(statement.variable));
+      case 'bind':
+        this.#write(statement.value);
+        this.#sizes.depths.set(statement.symbol, this.#depth);
+        return asm.access('set', statement.symbol, 'i32');
+      case 'store':
+        return new ExpressionWriter(asm, this.#sizes, this, expressionsOf(statement)).store(
+          statement.target,
+          statement.value,
+        );
+      case 'repeat':
+        return this.#hoistAndRepeat(statement.counter, statement.count, statement.body);
+      case 'while':
+        return asm.structure('loop', () => {
+          this.#write(statement.condition);
+          asm.structure('if', () => {
+            this.#loopBody(statement.body);
+            asm.emit('br', 1);
+          });
+        });
+      case 'if':
+        this.#write(statement.condition);
+        return asm.structure('if', () => {
+          this.#block(statement.body);
+          if (statement.otherwise.length > 0) asm.emit('else');
+          this.#block(statement.otherwise);
+        });
+      case 'trap':
+        return this.trap(statement.message);
+      case 'extend':
+        return this.#extend(statement.value);
+      case 'procedure':
+        return asm.emit('call', this.#module.procedure(statement.body, this.#scope));
+      case 'kernel':
+        return this.#call(statement);
+    }
+  }
+
+  #loopBody(body: Block): void {
+    this.#depth++;
+    this.#block(body);
+    this.#depth--;
+  }
+
+  #hoistAndRepeat(counter: Dim, count: Dim, body: Block): void {
+    const repeat = () => this.#repeat(counter, count, body);
+    if (!body.every(({ kind }) => kind === 'assign' || kind === 'store')) return repeat();
+    const loads = body.flatMap(expressionsOf).flatMap(loadsOf);
+    this.#sizes.hoisting(
+      loads.map((load) => addressOf(load, this)),
+      counter,
+      repeat,
+    );
+  }
+
+  /** Tests at the bottom, so that a pass takes one branch. */
+  #repeat(counter: Dim, count: Dim, body: Block): void {
+    const asm = this.#asm;
+    const limit = typeof count === 'number' ? undefined : asm.local(body, 'i32');
+    this.#sizes.depths.set(counter, this.#depth + 1);
+    const loop = () => {
+      asm.constant('i32', 0);
+      asm.access('set', counter, 'i32');
+      asm.structure('loop', () => {
+        this.#loopBody(body);
+        this.#sizes.write(dim.add(counter, 1));
+        asm.access('tee', counter, 'i32');
+        if (limit === undefined) this.#sizes.write(count);
+        else asm.emit('local.get', limit);
+        asm.emit('i32.lt_s');
+        asm.emit('br_if', 0);
+      });
+    };
+    if (limit === undefined) {
+      loop();
+      return;
+    }
+    this.#sizes.write(count);
+    asm.emit('local.tee', limit);
+    asm.constant('i32', 0);
+    asm.emit('i32.gt_s');
+    asm.structure('if', loop);
+  }
+
+  #extend(bytes: Expr): void {
+    const asm = this.#asm;
+    const missing = asm.borrow('i32');
+    this.#module.grows = true;
+    this.#write(bytes);
+    asm.constant('i32', this.#module.arenaStart + PAGE_BYTES - 1);
+    asm.emit('i32.add');
+    asm.constant('i32', Math.log2(PAGE_BYTES));
+    asm.emit('i32.shr_u');
+    asm.emit('memory.size', 0);
+    asm.emit('i32.sub');
+    asm.emit('local.tee', missing);
+    asm.constant('i32', 0);
+    asm.emit('i32.gt_s');
+    asm.structure('if', () => {
+      asm.emit('local.get', missing);
+      asm.emit('memory.grow', 0);
+      asm.constant('i32', -1);
+      asm.emit('i32.eq');
+      asm.structure('if', () => this.trap(OUT_OF_MEMORY));
+    });
+  }
+
+  #mark(label: string): void {
+    const { labels, functions } = this.#module;
+    this.#asm.constant('i32', label ? getOrInsert(labels, label, () => labels.size + 1) : 0);
+    this.#asm.emit('call', functions.indexOf(MARK));
+  }
+
+  #call(kernel: Kernel): void {
+    if (this.#module.features.profiles) this.#mark(kernel.label);
+    const { buffers, symbols } = parametersOf(kernel.body);
+    const [index, args] = [this.#module.kernel(kernel, buffers, symbols), [...buffers.map(this.pointer), ...symbols]];
+    const { parts } = kernel;
+    if (parts && this.#module.mailbox) {
+      this.#module.mailbox.post(
+        this.#asm,
+        index,
+        args.map((arg) => (arg === parts.part ? undefined : () => this.#sizes.write(arg))),
+        parts.count,
+      );
+      return;
+    }
+    for (const arg of args) this.#sizes.write(arg);
+    this.#asm.emit('call', index);
+  }
+}
+
+export interface WasmBuild {
+  /** Exports `prepare` and `run`. The weights are to be copied to the start of its memory. */
+  readonly wasm: Uint8Array<ArrayBuffer>;
+  /** The pages that its memory starts with. */
+  readonly pages: number;
+  readonly threading?: Threading;
+  readonly arenaStart: number;
+  readonly messages: readonly string[];
+  readonly labels: readonly string[];
+}
+
+export function emitWasm(program: Program, features: Features): WasmBuild {
+  const { bytes } = program.weights;
+  if (bytes > MAX_ARENA_BYTES)
+    fail('limit', `the weights take ${bytes} bytes, and WebAssembly modules hold at most 2 GiB of them`);
+  const module = new ModuleWriter(bytes, features);
+  module.entry('prepare', program.prepare, program.addresses);
+  module.grows = false;
+  module.entry('run', program.run, program.addresses);
+  module.mailbox?.finish();
+  const { arenaStart, functions, messages } = module;
+  const pagesFor = (arenaBytes: number) => Math.ceil((arenaStart + arenaBytes) / PAGE_BYTES);
+  const pages = pagesFor(program.headerBytes);
+  const encoded = encodeModule(functions, module.globals, module.mailbox ? SHARED_LIMITS : limitsFrom(pages));
+  const { arenaBytes = 0 } = program;
+  const arenas = arenaBytes > 0 && !module.grows ? [arenaBytes] : ARENA_STEPS.filter((step) => step >= arenaBytes);
+  const threading = module.mailbox && {
+    workers: features.threads - 1,
+    maxima: arenas.map(pagesFor),
+    unshared: { at: encoded.limitsAt, limits: UNSHARED_LIMITS },
+    full: { cell: arenaStart / 4 + CELLS.trap, value: messages.get(OUT_OF_MEMORY) },
+  };
+  return {
+    wasm: encoded.bytes,
+    pages,
+    threading,
+    arenaStart,
+    messages: [...messages.keys()],
+    labels: [...module.labels.keys()],
+  };
+}

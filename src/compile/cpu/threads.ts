@@ -1,0 +1,96 @@
+// Cuts large kernels into parts that threads can take. Every part runs the whole kernel, but for its own share
+// of the loops that are divided.
+import { sum } from '../../base/arrays.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { type Block, blocksOf, counterBelow, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
+import * as e from '../../loop-ir/expr.ts';
+import { nodesOf } from '../../loop-ir/transform.ts';
+import { estimate } from '../memory/view.ts';
+
+type Repeat = Extract<Statement, { kind: 'repeat' }>;
+
+/** In operations, of which handing out a kernel costs about ten thousand. */
+const WORTH_SHARING = 100_000;
+/** More parts than threads let one that is held up do less, but move data between their caches. */
+const WORTH_BALANCING = 40 * WORTH_SHARING;
+export const PARTS_PER_THREAD = 4;
+
+const everyStatement = (block: Block): Statement[] =>
+  block.flatMap((statement) => [statement, ...blocksOf(statement).flatMap(everyStatement)]);
+
+function workIn(block: Block): number {
+  const work = (statement: Statement) => {
+    const inner = sum(blocksOf(statement).map(workIn));
+    return statement.kind === 'repeat'
+      ? estimate(statement.count) * inner
+      : inner + nodesOf(...expressionsOf(statement)).filter(({ kind }) => kind === 'apply' || kind === 'load').length;
+  };
+  return sum(block.map(work));
+}
+
+const mayTrap = (block: Block): boolean =>
+  everyStatement(block).some((statement) =>
+    nodesOf(...expressionsOf(statement)).some((node) => node.kind === 'apply' && node.op === 'check'),
+  );
+
+/** The longest loop in a block that stores, and so can be divided. */
+const longestIn = (block: Block): number =>
+  Math.max(
+    0,
+    ...everyStatement(block).map((statement) =>
+      statement.kind === 'repeat' && stores(statement.body) ? estimate(statement.count) : 0,
+    ),
+  );
+
+/** A template's loop either stores elements of its own, or adds to sums that are stored after it. */
+const stores = (block: Block): boolean => everyStatement(block).some(({ kind }) => kind === 'store');
+
+function shareOf({ counter, count, body }: Repeat, part: Dim, parts: number): Repeat {
+  const boundary = (i: Dim) => dim.min(dim.mul(dim.ceilDiv(count, parts), i), count);
+  const length = dim.sub(boundary(dim.add(part, 1)), boundary(part));
+  const step = counterBelow(count);
+  return {
+    kind: 'repeat',
+    counter: step,
+    count: length,
+    body: [{ kind: 'bind', symbol: counter, value: e.size(dim.add(boundary(part), step)) }, ...body],
+  };
+}
+
+function divide(block: Block, part: Dim, parts: number): Block {
+  return block.map((statement): Statement => {
+    // Scratch memory is each part's own. Any other store outside the divided loops is left to the first.
+    if (statement.kind === 'store' && !dim.dependsOn(statement.target.index, part))
+      return { kind: 'if', condition: e.eq(e.size(part), 0), body: [statement], otherwise: [] };
+    if (statement.kind === 'if')
+      return {
+        ...statement,
+        body: divide(statement.body, part, parts),
+        otherwise: divide(statement.otherwise, part, parts),
+      };
+    if (statement.kind !== 'repeat' || !stores(statement.body)) return statement;
+    const count = estimate(statement.count);
+    const isEven = typeof statement.count === 'number' && (count % parts === 0 || count >= 8 * parts);
+    return isEven || count >= longestIn(statement.body)
+      ? shareOf(statement, part, parts)
+      : { ...statement, body: divide(statement.body, part, parts) };
+  });
+}
+
+function inParts(kernel: Kernel, part: Dim, threads: number): Kernel {
+  const work = kernel.template === 'routine' ? 0 : workIn(kernel.body);
+  if (work < WORTH_SHARING || mayTrap(kernel.body) || longestIn(kernel.body) < 2) return kernel;
+  const count = threads * (work < WORTH_BALANCING ? 1 : PARTS_PER_THREAD);
+  return { ...kernel, body: divide(kernel.body, part, count), parts: { part, count } };
+}
+
+export function shareKernels(block: Block, part: Dim, threads: number): Block {
+  const share = (inner: Block) => shareKernels(inner, part, threads);
+  return block.map((statement) => {
+    if (statement.kind === 'kernel') return inParts(statement, part, threads);
+    if (statement.kind === 'if')
+      return { ...statement, body: share(statement.body), otherwise: share(statement.otherwise) };
+    return 'body' in statement ? { ...statement, body: share(statement.body) } : statement;
+  });
+}

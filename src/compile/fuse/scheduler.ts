@@ -1,0 +1,198 @@
+// Walks a graph of primitives, lowering each node.
+
+import { getOrInsert, range, sameItems } from '../../base/arrays.ts';
+import { assert, describeNode, fail, locate } from '../../base/errors.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { hasEffect, isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
+import { asList } from '../../ir/op.ts';
+import { dimsIn, type Shape } from '../../ir/types.ts';
+import { Code } from '../../loop-ir/code.ts';
+import type { Expr } from '../../loop-ir/expr.ts';
+import * as e from '../../loop-ir/expr.ts';
+import { flatten, unflatten } from '../../loop-ir/indices.ts';
+import type { LowerContext, Operand } from '../../loop-ir/lowering.ts';
+import type { Machine } from '../cpu/machine.ts';
+import { PARTS_PER_THREAD } from '../cpu/threads.ts';
+import { Memory } from '../memory/buffers.ts';
+import { Header } from '../memory/header.ts';
+import { denseView, type View } from '../memory/view.ts';
+import { CONTROL_FLOW } from './control.ts';
+import { Fuser } from './fuser.ts';
+import { Lazy } from './lazy.ts';
+import { inInt64, riskyParts } from './overflow.ts';
+import { isReadOnce, sharedValues } from './sharing.ts';
+import { Sizes, TOO_LARGE } from './sizes.ts';
+
+/** Fed integers are clamped to this, so that the sum of two cannot overflow. */
+const MAX_ENTRY = 2 ** 30 - 1;
+
+function countOf({ shape }: Operand): number {
+  const count = dim.product(shape);
+  if (typeof count === 'number') return count;
+  return fail('needs-constant', 'the length of a list of sizes or positions must be known when compiling', {
+    hint: 'Give the shape of the input that decides it with --shape.',
+  });
+}
+
+export class Scheduler {
+  readonly code = new Code();
+  /** Runs whenever the inputs' shapes change. */
+  readonly prologue = new Code();
+  readonly header = new Header();
+  readonly memory: Memory;
+  readonly sizes: Sizes;
+  readonly fuser: Fuser;
+  readonly part: Dim;
+
+  constructor(machine: Machine, inputSymbols: ReadonlySet<Dim>) {
+    this.memory = new Memory(this.code, inputSymbols);
+    this.sizes = new Sizes(this.code, this.prologue, inputSymbols);
+    this.part = machine.threads > 1 ? dim.fresh({ max: machine.threads * PARTS_PER_THREAD - 1 }) : 0;
+    this.fuser = new Fuser({ code: this.code, memory: this.memory, machine, part: this.part });
+  }
+
+  /** The results of a region. One that is stored on the way goes straight to its destination, if it has one. */
+  region(region: Region, args: readonly Lazy[], destinations: readonly ((() => View) | undefined)[] = []): Lazy[] {
+    const operands = new Map<Value, Lazy>(region.params.map((param, i) => [param, this.#known(param) ?? args[i]]));
+    const operandOf = (value: Value): Lazy => operands.get(value) as Lazy;
+    for (const [param, operand] of operands) operand.expendable &&= isReadOnce(param);
+    const shared = sharedValues(region);
+    const { results } = region;
+    for (const node of region.nodes()) {
+      const label = node.sources[0]?.name ?? node.op.name;
+      const inputs = node.inputs.map((input) => input && operandOf(input));
+      const outputs = this.code.labelled(label, () => this.#node(node, inputs));
+      for (const [i, value] of node.outputs.entries()) {
+        const output = outputs[i];
+        if (!isUsed(value)) continue;
+        assert(output?.dtype === value.dtype, `${node.op.name} is lowered to a result of the wrong type`);
+        assert(this.sizes.areBound(value.shape), `${node.op.name} leaves a size unmeasured`);
+        operands.set(value, output);
+        output.expendable &&= isReadOnce(value);
+        output.contents ??= value.tensor.contents;
+        if (output.cost === 0) continue;
+        output.label ||= label;
+        output.destination ??= destinations.find((destination, k) => destination && results[k] === value);
+        if (shared.has(value)) this.fuser.stored(output);
+      }
+    }
+    return results.map(operandOf);
+  }
+
+  /** The one element of an operand, for use outside any kernel. */
+  scalar(x: Lazy): Expr {
+    return this.#element(x, 0);
+  }
+
+  /** Row-major memory. */
+  allocate(dtype: Lazy['dtype'], shape: Shape): View {
+    return denseView(this.memory.allocate(dtype, shape), shape);
+  }
+
+  #element(x: Operand, position: number): Expr {
+    const source = x instanceof Lazy && x.cost === 0 ? x : this.fuser.stored(x);
+    return source.at(unflatten(position, x.shape));
+  }
+
+  /** A value that needs no code: a constant, or integers that follow from shapes. */
+  #known(value: Value): Lazy | undefined {
+    if (value.constant) return Object.assign(this.fuser.constant(value.constant), { contents: value.tensor.contents });
+    const contents = dimsIn(value.tensor);
+    if (!contents) return undefined;
+    const entries = contents.map((entry) => {
+      if (typeof entry === 'number') return e.literal(value.dtype, entry);
+      if (value.dtype === 'int64' && riskyParts(entry).length > 0) return inInt64(entry);
+      this.sizes.requireFit(riskyParts(entry).filter((part) => part !== entry));
+      return e.cast(e.size(entry), value.dtype);
+    });
+    const operand = this.fuser.map(value.shape, [], (index) => {
+      const position = flatten(index, value.shape);
+      if (typeof position === 'number') return entries[position] ?? e.literal(value.dtype, 0);
+      return entries.reduce((rest, entry, i) => e.select(e.eq(e.size(position), i), entry, rest));
+    });
+    return Object.assign(operand, { contents });
+  }
+
+  #node(node: Node, inputs: readonly (Lazy | undefined)[]): readonly (Lazy | undefined)[] {
+    const place = describeNode(node.sources[0] ?? { name: '', op: node.op.name });
+    try {
+      this.sizes.check(node.guards.map((guard) => ({ ...guard, complaint: `${place}: ${guard.complaint}` })));
+      const known = node.outputs.map((output) => this.#known(output));
+      if (known.every(Boolean) && !hasEffect(node)) return known;
+      this.sizes.requireFit(node.outputs.flatMap((output) => (isUsed(output) ? output.shape : [])));
+      const control = CONTROL_FLOW.get(node.op);
+      if (control) return control(this, node, inputs, place);
+      return asList(node.op.lower?.(inputs, node.attrs, this.#context(node, inputs, place))) as readonly Lazy[];
+    } catch (error) {
+      throw locate(error, { node: node.sources[0] });
+    }
+  }
+
+  #context(node: Node, inputs: readonly (Operand | undefined)[], place: string): LowerContext {
+    const { code, fuser, sizes } = this;
+    const results = node.outputs.map((output) => ({ dtype: output.dtype, shape: output.shape, used: isUsed(output) }));
+    const fresh = node.symbols.map(({ symbol }) => symbol);
+    const read = new Map<Operand, Dim[]>();
+    const entries = (x: Operand) =>
+      getOrInsert(read, x, () => range(countOf(x)).map((position) => this.#entry(x, position)));
+    const measure: LowerContext['measure'] = (size, value) =>
+      sizes.bind(size, () => {
+        const given = value();
+        if (!e.isExpr(given)) sizes.requireFit([given]);
+        const measured = code.variable(e.asExpr(given));
+        code.require(e.le(0, measured), `${place}: a size is negative`);
+        // A cast saturates, and a fed integer is clamped: neither is the size that was meant.
+        code.require(e.lt(measured, MAX_ENTRY), `${place}: ${TOO_LARGE}`);
+        return measured;
+      });
+    return {
+      shape: results[0].shape,
+      results,
+      elementwise: (operands, combine, shape = results[0].shape) => fuser.elementwise(operands, combine, shape),
+      map: (shape, sources, element) => fuser.map(shape, sources, element),
+      reshape: (x, shape) => fuser.reshape(x, shape),
+      assemble: (assembly) => fuser.assemble(assembly),
+      reduce: (reduction) => fuser.reduce(reduction),
+      product: (product) => fuser.product(product),
+      stored: (x, order) => fuser.stored(x, order),
+      allocate: (dtype, shape, initial) => {
+        const own = initial instanceof Lazy && initial.expendable && sameItems(initial.shape, shape) && initial.view;
+        const view = own || this.allocate(dtype, shape);
+        if (initial) fuser.write(initial, view);
+        return Object.assign(fuser.viewOf(view, shape), { expendable: true });
+      },
+      write(value, target) {
+        assert(target instanceof Lazy && target.view, 'what is written to is not in memory');
+        fuser.write(value, target.view);
+      },
+      draw: (seed) => this.header.draw(code, seed),
+      routine: (build) => code.kernel('routine', () => build(code)),
+      entries,
+      shapeFrom: (vector) =>
+        entries(vector).map((entry, i) => {
+          const size = node.input(inputs.indexOf(vector)).tensor.contents?.[i] ?? fresh.shift() ?? entry;
+          measure(size, () => entry);
+          return size;
+        }),
+      measure,
+      requireAtMost: (left, right, complaint) => {
+        if (!dim.provedAtMost(left, right))
+          sizes.check([{ relation: 'atMost', left, right, complaint: `${place}: ${complaint}` }]);
+      },
+    };
+  }
+
+  #entry(x: Operand, position: number): Dim {
+    const known = x.constant ? Number(x.constant.values()[position]) : x.contents?.[position];
+    if (typeof known === 'number') return dim.clamp(known, -MAX_ENTRY, MAX_ENTRY);
+    if (known) {
+      this.sizes.requireFit([known]);
+      return known;
+    }
+    const clamped = e.clamp(e.cast(this.#element(x, position), 'int64'), -MAX_ENTRY, MAX_ENTRY);
+    const symbol = this.code.symbol(e.cast(clamped, 'int32'), { min: -MAX_ENTRY, max: MAX_ENTRY });
+    this.sizes.markBound(symbol);
+    return symbol;
+  }
+}

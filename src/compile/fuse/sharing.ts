@@ -1,0 +1,35 @@
+import { sameItems } from '../../base/arrays.ts';
+import type { Node, Region, Value } from '../../ir/graph.ts';
+import { dimsIn } from '../../ir/types.ts';
+
+/** A node whose results follow from shapes reads none of its operands' elements. */
+const readsElements = (node: Node): boolean =>
+  node.outputs.length === 0 || !node.outputs.every((output) => dimsIn(output.tensor));
+
+/**
+ * The values that more than one kernel would compute, were they not stored. A value with several users is not
+ * among them where all are elementwise and end in one result, as in `x * sigmoid(x)`.
+ */
+export function sharedValues(region: Region): Set<Value> {
+  const shared = new Set<Value>();
+  const roots = new Map<Node, Node>();
+  for (const node of region.nodes().reverse()) {
+    for (const value of node.outputs) {
+      const readers = [...value.users].filter(readsElements);
+      const aligned = readers.every((reader) => reader.op.elementwise && sameItems(reader.output.shape, value.shape));
+      const [root, ...others] = new Set(readers.map((reader) => roots.get(reader) ?? reader));
+      const uses = readers.flatMap((reader) => reader.inputs.filter((input) => input === value));
+      if (aligned && root && others.length === 0) roots.set(node, root);
+      else if (uses.length > 1) shared.add(value);
+    }
+  }
+  return shared;
+}
+
+/** One node reads it, in one place, and that is no loop, which would read it in every step. */
+export function isReadOnce(value: Value): boolean {
+  const [reader, ...others] = [...value.users].filter(readsElements);
+  return (
+    others.length === 0 && reader?.regions.length === 0 && reader.inputs.filter((input) => input === value).length === 1
+  );
+}

@@ -1,0 +1,118 @@
+// Hands out buffers while a graph is scheduled. Where each one lies is settled afterwards, in plan.ts.
+
+import { getOrInsert } from '../../base/arrays.ts';
+import { bytesPerElement, type DType } from '../../base/dtype.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Shape } from '../../ir/types.ts';
+import type { Code } from '../../loop-ir/code.ts';
+import type { Buffer, Expr } from '../../loop-ir/expr.ts';
+import * as e from '../../loop-ir/expr.ts';
+import type { PackedTable } from '../weights/tied.ts';
+
+export const ALIGNMENT = 64;
+/** Addresses are int32. */
+export const MAX_ARENA_BYTES = 2 ** 31 - 2 ** 16;
+const TOO_LARGE = 'the tensors do not fit in 2 GiB of memory';
+
+/** In float64, which no product of sizes overflows. It is a whole number of alignments. */
+export function bytesFor(dtype: DType, shape: Shape): Expr {
+  const extents = shape.map((extent) => e.cast(e.size(dim.max(extent, 0)), 'float64'));
+  const units = extents.reduce(e.mul, e.literal('float64', bytesPerElement(dtype) / ALIGNMENT));
+  return e.mul(e.ceil(units), ALIGNMENT);
+}
+
+/** A byte count from `bytesFor` as an int32, with a trap where it is too large. */
+export const asAddress = (bytes: Expr): Expr =>
+  e.cast(e.check(e.le(bytes, MAX_ARENA_BYTES), bytes, TOO_LARGE), 'int32');
+
+const newBuffer = (dtype: DType, constant?: Tensor): Buffer => ({ dtype, address: dim.fresh(), constant });
+
+export class Memory {
+  /** The buffers whose sizes follow from the inputs' shapes, so that the plan can place them. */
+  readonly planned = new Map<Buffer, Shape>();
+  /** For a buffer that is a moving pointer, the planned buffers that it may point to. */
+  readonly backing = new Map<Buffer, readonly Buffer[]>();
+  /** The weights that a product has packed whole, with their rows for its columns. */
+  readonly packedTables = new Map<Buffer, PackedTable>();
+  /** The end of the arena's used part. Buffers that grow take their memory from there. */
+  readonly top = dim.fresh();
+  readonly #code: Code;
+  readonly #inputSymbols: ReadonlySet<Dim>;
+  readonly #weights = new Map<Tensor, Buffer>();
+  readonly #capacities = new Map<Buffer, Dim>();
+
+  constructor(code: Code, inputSymbols: ReadonlySet<Dim>) {
+    this.#code = code;
+    this.#inputSymbols = inputSymbols;
+  }
+
+  followsFromInputs(sizes: Shape): boolean {
+    return sizes.flatMap(dim.symbolsOf).every((symbol) => this.#inputSymbols.has(symbol));
+  }
+
+  weights(tensor: Tensor): Buffer {
+    return getOrInsert(this.#weights, tensor, () => newBuffer(tensor.dtype, tensor));
+  }
+
+  allocate(dtype: DType, shape: Shape): Buffer {
+    if (!this.followsFromInputs(shape)) return this.reserve(this.growable(dtype), shape);
+    const buffer = newBuffer(dtype);
+    this.planned.set(buffer, shape);
+    return buffer;
+  }
+
+  /** A buffer with no memory until it is reserved. */
+  growable(dtype: DType): Buffer {
+    const buffer = newBuffer(dtype);
+    this.#capacities.set(buffer, dim.fresh());
+    return buffer;
+  }
+
+  /**
+   * Makes a growable buffer large enough. Memory is not given back until the call ends, but each move at
+   * least doubles it, so a loop wastes no more than it uses. `onMove` is given the buffer as it was.
+   */
+  reserve(buffer: Buffer, shape: Shape, onMove?: (old: Buffer) => void): Buffer {
+    const code = this.#code;
+    const capacity = this.#capacities.get(buffer);
+    if (capacity === undefined) return buffer;
+    const wide = (size: Dim) => e.cast(e.size(size), 'float64');
+    const needed = code.variable(bytesFor(buffer.dtype, shape));
+    code.if(e.lt(wide(capacity), needed), () => {
+      const old = { ...buffer, address: onMove ? code.symbol(e.size(buffer.address)) : 0 };
+      code.bind(buffer.address, e.size(this.top));
+      code.bind(capacity, asAddress(e.max(needed, e.mul(wide(capacity), 2))));
+      code.bind(this.top, asAddress(e.add(wide(this.top), wide(capacity))));
+      code.extend(e.size(this.top));
+      onMove?.(old);
+    });
+    return buffer;
+  }
+
+  /** Two buffers that a loop exchanges after each step. Without a shape, they are growable. */
+  pair(dtype: DType, shape: Shape | undefined): [Buffer, Buffer] {
+    if (!shape || !this.followsFromInputs(shape)) {
+      const pair: [Buffer, Buffer] = [this.growable(dtype), this.growable(dtype)];
+      if (shape) for (const buffer of pair) this.reserve(buffer, shape);
+      return pair;
+    }
+    const homes = [this.allocate(dtype, shape), this.allocate(dtype, shape)];
+    const [first, second] = homes.map((home) => ({ dtype, address: this.#code.symbol(e.size(home.address)) }));
+    this.backing.set(first, homes).set(second, homes);
+    return [first, second];
+  }
+
+  swap(a: Buffer, b: Buffer): void {
+    for (const [x, y] of [
+      [a.address, b.address],
+      [this.#capacities.get(a), this.#capacities.get(b)],
+    ]) {
+      if (x === undefined || y === undefined) continue;
+      const held = this.#code.variable(e.size(x));
+      this.#code.bind(x, e.size(y));
+      this.#code.bind(y, held);
+    }
+  }
+}

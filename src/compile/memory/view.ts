@@ -1,0 +1,90 @@
+// Strided windows on buffers.
+import { invertPermutation, permute, range } from '../../base/arrays.ts';
+import { stridedOffsets } from '../../base/indexing.ts';
+import type { Tensor } from '../../base/tensor.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { type Shape, staticShape } from '../../ir/types.ts';
+import type { Access, Buffer, Expr } from '../../loop-ir/expr.ts';
+import * as e from '../../loop-ir/expr.ts';
+import { dot, type Index, rowMajorStrides } from '../../loop-ir/indices.ts';
+import type { AxisOrder } from '../../loop-ir/lowering.ts';
+import { bind, loadsOf } from '../../loop-ir/transform.ts';
+
+export interface View {
+  readonly buffer: Buffer;
+  readonly offset: Dim;
+  readonly strides: Index;
+}
+
+export function denseView(buffer: Buffer, shape: Shape, order: AxisOrder = range(shape.length)): View {
+  return { buffer, offset: 0, strides: permute(rowMajorStrides(permute(shape, order)), invertPermutation(order)) };
+}
+
+export function isDense({ buffer, strides }: View, shape: Shape, order?: AxisOrder): boolean {
+  return denseView(buffer, shape, order).strides.every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
+}
+
+export const shifted = (view: View, origin: Index): View => ({
+  ...view,
+  offset: dim.add(view.offset, dot(origin, view.strides)),
+});
+
+/** One step of the first axis. */
+export const rowOf = (view: View, row: Dim): View => ({ ...shifted(view, [row]), strides: view.strides.slice(1) });
+
+export function accessAt(view: View, index: readonly (Dim | Expr)[]): Access {
+  const fixed = index.map((i) => (e.isExpr(i) ? 0 : i));
+  const moving = index.flatMap((i, axis) => (e.isExpr(i) ? [e.mul(i, e.size(view.strides[axis]))] : []));
+  return {
+    buffer: view.buffer,
+    index: shifted(view, fixed).offset,
+    offset: moving.length > 0 ? moving.reduce(e.add) : undefined,
+  };
+}
+
+/** The view that an expression of `counters` amounts to, if all that it does is load at even steps. */
+export function asView(element: Expr, counters: Index): View | undefined {
+  if (element.kind !== 'load' || element.offset) return undefined;
+  const strides: Dim[] = [];
+  for (const counter of counters) {
+    const stride = dim.slopeOf(element.index, counter);
+    if (stride === undefined || counters.some((other) => dim.dependsOn(stride, other))) return undefined;
+    strides.push(stride);
+  }
+  return {
+    buffer: element.buffer,
+    offset: bind(element.index, new Map(counters.map((counter) => [counter, 0]))),
+    strides,
+  };
+}
+
+/** The elements of a view of weights. */
+export function constantOf({ buffer, offset, strides }: View, shape: Shape): Tensor | undefined {
+  const [dims, steps] = [staticShape(shape), staticShape(strides)];
+  return dims && steps && typeof offset === 'number'
+    ? buffer.constant?.take(dims, stridedOffsets(dims, steps, offset))
+    : undefined;
+}
+
+const TYPICAL_SIZE = 60;
+
+/** A stand-in for a size that is known only at run time, for choices that affect only speed. */
+export const estimate = (size: Dim): number => Math.abs(Number(dim.substitute(size, () => TYPICAL_SIZE)));
+
+/** Axes by falling stride. */
+export const orderOf = (strides: Index): AxisOrder => {
+  const steps = strides.map((stride) => estimate(stride) || Infinity);
+  return range(strides.length).sort((a, b) => steps[b] - steps[a] || a - b);
+};
+
+/** The order in which an expression's main input lies in memory, so that a result can follow it. */
+export function naturalOrder(element: Expr, counters: Index): AxisOrder {
+  const moving = counters.filter((counter) => typeof counter !== 'number');
+  for (const { buffer, index } of loadsOf(element)) {
+    if (buffer.constant || !moving.every((counter) => dim.dependsOn(index, counter))) continue;
+    const strides = counters.map((counter) => dim.slopeOf(index, counter));
+    if (strides.every((stride) => stride !== undefined)) return orderOf(strides);
+  }
+  return range(counters.length);
+}

@@ -1,0 +1,131 @@
+// The narrower forms of one tensor of weights. expand.ts turns each back.
+import { product } from '../../base/arrays.ts';
+import { bytesOf, sameBytes } from '../../base/bytes.ts';
+import { DTYPES } from '../../base/dtype.ts';
+import type { Minifloat } from '../../base/minifloat.ts';
+import { EXPANDERS, type Form, type Tiling } from '../../runtime/expand.ts';
+
+export type WeightStorage = 'float16' | 'int8';
+
+export interface Narrowed {
+  readonly form: Form;
+  readonly bytes: Uint8Array;
+  readonly params: readonly number[];
+}
+
+const PALETTE_SIZE = 256;
+/** With a scale of two bytes for each block, a weight takes 8.5 bits. */
+const BLOCK_ROWS = 32;
+/** Twice float16's rounding error. A tensor that loses more lies outside its range. */
+const FLOAT16_ERROR = 2 ** -10;
+
+const WIDEST_PANEL = 16;
+
+const HALF = DTYPES.float16.format as Minifloat;
+
+function joined(first: ArrayBufferView, second: ArrayBufferView): Uint8Array {
+  const bytes = new Uint8Array(first.byteLength + second.byteLength);
+  bytes.set(bytesOf(first));
+  bytes.set(bytesOf(second), first.byteLength);
+  return bytes;
+}
+
+const wordsOf = ({ buffer, byteOffset, length }: Float32Array) => new Int32Array(buffer, byteOffset, length);
+
+function expanded({ form, bytes, params }: Narrowed, count: number): Float32Array {
+  const floats = new Float32Array(count);
+  EXPANDERS[form](bytes, bytesOf(floats), params);
+  return floats;
+}
+
+/** The root mean square of the difference, over that of `exact`. Infinities and NaNs count only where they differ. */
+export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<number>): number {
+  let [error, size] = [0, 0];
+  for (let i = 0; i < exact.length; i++) {
+    if (!Object.is(exact[i], rounded[i])) error += (exact[i] - rounded[i]) ** 2;
+    if (Number.isFinite(exact[i])) size += exact[i] ** 2;
+  }
+  return error === 0 ? 0 : Math.sqrt(error / size);
+}
+
+export function asPalette(units: Int16Array | Int32Array): Narrowed | undefined {
+  const [values, picks] = [new Map<number, number>(), new Uint8Array(units.length)];
+  for (let i = 0; i < units.length; i++) {
+    const pick = values.get(units[i]) ?? values.size;
+    if (pick === PALETTE_SIZE) return undefined;
+    if (pick === values.size) values.set(units[i], pick);
+    picks[i] = pick;
+  }
+  const table = units instanceof Int16Array ? Int16Array.from(values.keys()) : Int32Array.from(values.keys());
+  return { form: 'palette', bytes: joined(table, picks), params: [units.BYTES_PER_ELEMENT] };
+}
+
+function asFloat16(floats: Float32Array): Narrowed {
+  const halves = new Uint16Array(floats.length);
+  for (let i = 0; i < floats.length; i++) halves[i] = HALF.encode(floats[i]);
+  return { form: 'float16', bytes: bytesOf(halves), params: [] };
+}
+
+function asExactHalves(floats: Float32Array): Narrowed | undefined {
+  const words = wordsOf(floats);
+  if (words.some((word) => word & 0x1fff)) return undefined;
+  if (!words.some((word) => word & 0xffff))
+    return { form: 'bfloat16', bytes: bytesOf(new Uint16Array(words.map((word) => word >> 16))), params: [] };
+  const halves = asFloat16(floats);
+  return sameBytes(bytesOf(expanded(halves, floats.length)), bytesOf(floats)) ? halves : undefined;
+}
+
+/** A scale should serve one output channel, since channels may differ in size by orders of magnitude. */
+function tilingOf(dims: readonly number[]): Tiling {
+  const [last, size] = [dims[dims.length - 1], product(dims)];
+  const tiled = (depth: number, lanes: number): Tiling => [
+    depth,
+    lanes,
+    Math.ceil(depth / Math.ceil(depth / BLOCK_ROWS)),
+  ];
+  if (dims.length > 2 && last <= WIDEST_PANEL) {
+    // Packed as [...batch, panels, ...depth, width], where the batch is seldom there.
+    const depths = dims.slice(1, -1).map((_, axis, inner) => product(inner.slice(axis)));
+    return tiled(depths.findLast((depth) => depth >= BLOCK_ROWS) ?? depths[0], last);
+  }
+  // A table has a row for each entry, and a filter that is not packed has its channels innermost.
+  return dims.length === 2 && last >= BLOCK_ROWS ? tiled(last, 1) : tiled(size / last, last);
+}
+
+function asInt8(floats: Float32Array, tiling: Tiling): Narrowed {
+  const [depth, lanes, rows] = tiling;
+  const scales = new Float32Array((floats.length / depth) * Math.ceil(depth / rows));
+  const eachElement = (visit: (at: number, scale: number) => void) => {
+    for (let at = 0, row = 0, first = -lanes; at < floats.length; row++) {
+      if ((row % depth) % rows === 0) first += lanes;
+      for (let lane = 0; lane < lanes; lane++) visit(at++, first + lane);
+    }
+  };
+  eachElement((at, scale) => {
+    scales[scale] = Math.max(scales[scale], Math.abs(floats[at]) / 127);
+  });
+  // Rounded up to bfloat16, so that no level passes 127.
+  const [words, levels] = [wordsOf(scales), new Int8Array(floats.length)];
+  words.set(words.map((word) => (word + 0xffff) & ~0xffff));
+  eachElement((at, scale) => {
+    levels[at] = Math.max(-127, Math.min(Math.round(floats[at] / scales[scale]), 127));
+  });
+  return { form: 'int8', bytes: joined(new Uint16Array(words.map((word) => word >> 16)), levels), params: tiling };
+}
+
+/** The narrowest form that is exact, or that `storage` allows. Vectors, such as biases, are never rounded. */
+export function narrowFloats(
+  floats: Float32Array,
+  dims: readonly number[],
+  storage: WeightStorage | undefined,
+): Narrowed | undefined {
+  const palette = asPalette(wordsOf(floats));
+  if (palette) return palette;
+  if (!storage || dims.includes(floats.length)) return asExactHalves(floats);
+  if (storage === 'int8' && floats.every((value) => Math.abs(value) < 2 ** 127)) {
+    const levels = asInt8(floats, tilingOf(dims));
+    if (levels.bytes.length < 2 * floats.length) return levels;
+  }
+  const halves = asExactHalves(floats) ?? asFloat16(floats);
+  return relativeError(floats, expanded(halves, floats.length)) <= FLOAT16_ERROR ? halves : undefined;
+}

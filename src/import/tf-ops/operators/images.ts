@@ -1,0 +1,139 @@
+// Resizing, cropping and recolouring images, which are [batch, height, width, channels].
+import { Tensor } from '../../../base/tensor.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import { arithmetic } from '../../../ops/build/shorthands.ts';
+import * as ops from '../../../ops/index.ts';
+import { zeroWhereZero } from '../../common/formulas.ts';
+import * as at from '../../common/indices.ts';
+import type { Converter, Converters } from '../converter.ts';
+import { type Resampling, resize } from '../resize.ts';
+import { spatial } from './layers.ts';
+
+const resizing =
+  (method: Resampling['method']): Converter =>
+  ({ b, inputs: [x, size], attrs }) =>
+    resize(b, x, [at.entryAt(b, size, 0), at.entryAt(b, size, 1)], {
+      method,
+      alignCorners: attrs.bool('align_corners', false),
+      halfPixelCenters: attrs.bool('half_pixel_centers', false),
+    });
+
+/** Where a crop samples one axis, as [boxes, count]. A single sample lies in the middle. */
+function samplePoints(b: Builder, boxes: Value, axis: number, count: at.Entry, last: Value): Value {
+  const float = (entry: at.Entry) => ops.castTo(b, at.entryValue(b, entry), 'float32');
+  const [from, to] = [axis, axis + 2].map((column) => b.op(ops.Gather, [boxes, [column]], { axis: 1 }));
+  const span = b.op(ops.Mul, [b.op(ops.Sub, [to, from]), last]);
+  const step = b.op(ops.Div, [span, float(at.larger(b, at.minus(b, count, 1), 1))]);
+  const steps = b.op(ops.Where, [b.op(ops.Equal, [count, 1]), 0.5, float(at.countTo(b, count))]);
+  return b.op(ops.Add, [b.op(ops.Mul, [from, last]), b.op(ops.Mul, [steps, step])]);
+}
+
+const cropAndResize: Converter = ({ b, inputs: [image, boxes, owners, size], attrs }) => {
+  const smooth = attrs.choice('method', { bilinear: true, nearest: false }, 'bilinear');
+  const [, height, width, channels] = at.sizesOf(b, image);
+  const [rows, columns] = [height, width].map((extent, axis) => {
+    const last = ops.castTo(b, at.entryValue(b, at.minus(b, extent, 1)), 'float32');
+    const points = at.unsqueeze(b, samplePoints(b, boxes, axis, at.entryAt(b, size, axis), last), [2 - axis]);
+    const inside = b.op(ops.Clip, [points, 0, last]);
+    const low = b.op(ops.Floor, [smooth ? inside : b.op(ops.Add, [inside, 0.5])]);
+    const [valid, share] = [ops.Equal, ops.Sub].map((op, i) =>
+      at.unsqueeze(b, b.op(op, [inside, [points, low][i]]), [3]),
+    );
+    return { valid, share, low: at.int64(b, low), high: at.int64(b, b.op(ops.Ceil, [inside])) };
+  });
+  const pixels = at.reshape(b, ops.castTo(b, image, 'float32'), [-1, channels]);
+  const firstRow = at.unsqueeze(b, b.op(ops.Mul, [at.int64(b, owners), height]), [1, 2]);
+  const blend = ({ low, high, share }: typeof rows, read: (position: Value) => Value) => {
+    const near = read(low);
+    return smooth ? b.op(ops.Add, [near, b.op(ops.Mul, [b.op(ops.Sub, [read(high), near]), share])]) : near;
+  };
+  const crops = blend(rows, (row) => {
+    const start = b.op(ops.Mul, [b.op(ops.Add, [firstRow, row]), width]);
+    return blend(columns, (column) => b.op(ops.Gather, [pixels, b.op(ops.Add, [start, column])]));
+  });
+  return b.op(ops.Where, [b.op(ops.And, [rows.valid, columns.valid]), crops, attrs.float('extrapolation_value', 0)]);
+};
+
+const extractPatches: Converter = ({ b, inputs: [x], attrs }) => {
+  const [sizes, strides, rates] = ['ksizes', 'strides', 'rates'].map((name) => spatial(name, attrs.ints(name), false));
+  const same = attrs.choice('padding', { SAME: true, VALID: false });
+  const [batch, height, width, channels] = at.sizesOf(b, x);
+  const [rows, columns] = [height, width].map((extent, i) => {
+    const span = (sizes[i] - 1) * rates[i] + 1;
+    const count = at.over(b, at.plus(b, extent, strides[i] - (same ? 1 : span)), strides[i]);
+    const covered = at.plus(b, at.times(b, count, strides[i]), span - strides[i]);
+    const padding = same ? at.larger(b, at.minus(b, covered, extent), 0) : 0;
+    const starts = at.unsqueeze(b, b.op(ops.Mul, [at.countTo(b, count), strides[i]]), [1]);
+    const before = at.over(b, padding, 2);
+    return {
+      count,
+      before,
+      after: at.minus(b, padding, before),
+      taps: b.op(ops.Add, [starts, b.op(ops.Range, [0, span, rates[i]])]),
+    };
+  });
+  const pads = ops.vectorOf(b, [0, rows.before, columns.before, 0, 0, rows.after, columns.after, 0]);
+  const strips = b.op(ops.Gather, [same ? b.op(ops.Pad, [x, pads]) : x, columns.taps], { axis: 2 });
+  const patches = at.transpose(b, b.op(ops.Gather, [strips, rows.taps], { axis: 1 }), [0, 1, 3, 2, 4, 5]);
+  return at.reshape(b, patches, [batch, rows.count, columns.count, at.times(b, channels, sizes[0] * sizes[1])]);
+};
+
+/** The hue in sixths of a turn, the chroma, and the value. */
+function toHue(b: Builder, rgb: Value): readonly [Value, Value, Value] {
+  const [red, green, blue] = b.ops(ops.Split, [rgb], { axis: -1, num_outputs: 3 });
+  const value = b.op(ops.ReduceMax, [rgb, [-1]]);
+  const chroma = b.op(ops.Sub, [value, b.op(ops.ReduceMin, [rgb, [-1]])]);
+  const sector = (next: Value, previous: Value, start: number) =>
+    b.op(ops.Add, [b.op(ops.Div, [b.op(ops.Sub, [next, previous]), chroma]), start]);
+  const notRed = b.op(ops.Where, [b.op(ops.Equal, [green, value]), sector(blue, red, 2), sector(red, green, 4)]);
+  const hue = b.op(ops.Where, [b.op(ops.Equal, [red, value]), sector(green, blue, 0), notRed]);
+  return [zeroWhereZero(b, chroma, hue), chroma, value];
+}
+
+const fraction = (b: Builder, turns: Value): Value => b.op(ops.Sub, [turns, b.op(ops.Floor, [turns])]);
+
+function fromHue(b: Builder, turns: Value, chroma: Value, value: Value): Value {
+  const phases = fraction(b, b.op(ops.Add, [turns, Tensor.vector(turns.dtype, [5 / 6, 3 / 6, 1 / 6])]));
+  const sixths = b.op(ops.Mul, [phases, 6]);
+  const dimming = b.op(ops.Clip, [b.op(ops.Min, [sixths, b.op(ops.Sub, [4, sixths])]), 0, 1]);
+  return b.op(ops.Sub, [value, b.op(ops.Mul, [chroma, dimming])]);
+}
+
+function toHsv(b: Builder, rgb: Value): readonly [Value, Value, Value] {
+  const [sixths, chroma, value] = toHue(b, rgb);
+  const saturation = b.op(ops.Where, [b.op(ops.Greater, [value, 0]), b.op(ops.Div, [chroma, value]), 0]);
+  return [fraction(b, b.op(ops.Div, [sixths, 6])), saturation, value];
+}
+
+export const IMAGES: Converters = {
+  ResizeBilinear: resizing('linear'),
+  ResizeNearestNeighbor: resizing('nearest'),
+  ResizeBicubic: resizing('cubic'),
+  ResizeArea: resizing('area'),
+  CropAndResize: cropAndResize,
+  ExtractImagePatches: extractPatches,
+  RGBToHSV: ({ b, inputs: [rgb] }) => at.concat(b, toHsv(b, rgb), -1),
+  HSVToRGB({ b, inputs: [hsv] }) {
+    const [hue, saturation, value] = b.ops(ops.Split, [hsv], { axis: -1, num_outputs: 3 });
+    // Unlike in AdjustHue, a hue outside [0, 1] does not go round.
+    const { add, sub, mul } = arithmetic(b);
+    const triple = (...numbers: number[]) => b.constant(Tensor.vector(hsv.dtype, numbers));
+    const distances = b.op(ops.Abs, [sub(mul(hue, 6), triple(3, 2, 4))]);
+    const shares = b.op(ops.Clip, [add(mul(distances, triple(1, -1, -1)), triple(-1, 2, 2)), 0, 1]);
+    return mul(add(sub(1, saturation), mul(saturation, shares)), value);
+  },
+  AdjustContrastv2({ b, inputs: [x, factor] }) {
+    const mean = b.op(ops.ReduceMean, [x, [-3, -2]]);
+    return b.op(ops.Add, [b.op(ops.Mul, [b.op(ops.Sub, [x, mean]), ops.castTo(b, factor, x.dtype)]), mean]);
+  },
+  AdjustHue({ b, inputs: [rgb, delta] }) {
+    const [sixths, chroma, value] = toHue(b, rgb);
+    return fromHue(b, b.op(ops.Add, [b.op(ops.Div, [sixths, 6]), ops.castTo(b, delta, rgb.dtype)]), chroma, value);
+  },
+  AdjustSaturation({ b, inputs: [rgb, factor] }) {
+    const [hue, saturation, value] = toHsv(b, rgb);
+    const adjusted = b.op(ops.Clip, [b.op(ops.Mul, [saturation, ops.castTo(b, factor, rgb.dtype)]), 0, 1]);
+    return fromHue(b, hue, b.op(ops.Mul, [adjusted, value]), value);
+  },
+};

@@ -1,0 +1,144 @@
+// Operators that read or write by indices that are data.
+import { range } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import { normalizeAxis } from '../../../base/indexing.ts';
+import { Tensor } from '../../../base/tensor.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import type { Attributes } from '../../common/attributes.ts';
+import {
+  concat,
+  countTo,
+  type Entry,
+  entryOf,
+  int64,
+  reshape,
+  sizeAt,
+  sizesOf,
+  transpose,
+  unsqueeze,
+} from '../../common/indices.ts';
+import { requireNumber } from '../../common/values.ts';
+import type { Converter, Converters } from '../converter.ts';
+import { assertAll } from './assertions.ts';
+import { isNatural } from './signs.ts';
+import { resultCount } from './slices.ts';
+
+type Combination = 'none' | 'add' | 'mul' | 'max' | 'min';
+
+/** The first `batch` axes of `x` and of `picks` correspond. */
+export function gather(b: Builder, x: Value, picks: Value, along: number, batchDims = 0): Value {
+  const batch = batchDims < 0 ? batchDims + picks.rank : batchDims;
+  const usable = picks.dtype === 'int32' ? picks : int64(b, picks);
+  if (batch === 0) return b.op(ops.Gather, [x, usable], { axis: along });
+  const axis = normalizeAxis(along, x.rank);
+  if (axis < batch) fail('ill-typed', `the axis ${axis} is one of the ${batch} batch axes`);
+  const [between, picked, after] = [axis - batch, picks.rank - batch, x.rank - axis - 1];
+  const leading = transpose(b, x, [...range(batch), axis, ...range(between, batch), ...range(after, axis + 1)]);
+  const result = b.op(ops.GatherND, [leading, unsqueeze(b, int64(b, picks), [-1])], { batch_dims: batch });
+  const order = [range(batch), range(between, picks.rank), range(picked, batch), range(after, picks.rank + between)];
+  return transpose(b, result, order.flat());
+}
+
+/** ONNX would count a negative index from the end. */
+function checked(b: Builder, indices: Value): Value {
+  if (!isNatural(indices)) assertAll(b, b.op(ops.GreaterOrEqual, [indices, 0]), 'an index is negative');
+  return indices;
+}
+
+const refuseBadIndices = (attrs: Attributes) =>
+  attrs.choice('bad_indices_policy', { '': true, DEFAULT: true, ERROR: true }, '');
+
+const scatter =
+  (reduction: Combination, negate = false): Converter =>
+  ({ b, inputs: [x, at, updates], attrs }) => {
+    refuseBadIndices(attrs);
+    return b.op(ops.ScatterND, [x, int64(b, checked(b, at)), negate ? b.op(ops.Neg, [updates]) : updates], {
+      reduction,
+    });
+  };
+
+/** One row of coordinates for each element that is not zero. */
+export const coordinatesOf = (b: Builder, x: Value): Value => transpose(b, b.op(ops.NonZero, [x]), [1, 0]);
+
+/** A tensor of `rows` rows like those of `like` past its first `skipped` axes, all of one value. */
+export const rowsLike = (b: Builder, rows: Entry, like: Value, skipped: number, value: number | bigint = 0) =>
+  b.op(ops.ConstantOfShape, [ops.vectorOf(b, [rows, ...sizesOf(b, like).slice(skipped)])], {
+    value: Tensor.vector(like.dtype, [value]),
+  });
+
+/** One more than the largest id, or 0 where there is none. */
+export const countOfIds = (b: Builder, ids: Value): Value =>
+  b.op(ops.Add, [b.op(ops.ReduceMax, [concat(b, [int64(b, ids), b.ints([-1])], 0)], { keepdims: false }), 1]);
+
+/** Later pieces overwrite earlier ones. */
+const stitch: Converter = ({ b, inputs }) => {
+  const [places, pieces] = [inputs.slice(0, inputs.length / 2), inputs.slice(inputs.length / 2)];
+  const flat = places.map((at) => reshape(b, int64(b, at), [-1]));
+  const blank = rowsLike(b, countOfIds(b, concat(b, flat, 0)), pieces[0], places[0].rank);
+  const put = (merged: Value, at: Value, i: number) =>
+    b.op(ops.ScatterND, [merged, unsqueeze(b, int64(b, at), [-1]), pieces[i]]);
+  return places.reduce(put, blank);
+};
+
+const unique =
+  (withCounts: boolean): Converter =>
+  ({ b, inputs: [x], attrs }) => {
+    const [values, , inverse, counts] = b.ops(ops.Unique, [x], { sorted: false });
+    const dtype = attrs.dtype('out_idx', 'int32');
+    return [values, ...(withCounts ? [inverse, counts] : [inverse]).map((result) => ops.castTo(b, result, dtype))];
+  };
+
+export const INDEXING: Converters = {
+  Gather({ b, inputs: [x, picks], attrs }) {
+    attrs.ignore('validate_indices');
+    return gather(b, x, checked(b, picks), 0);
+  },
+  GatherV2: ({ b, inputs: [x, picks, axis], attrs }) =>
+    gather(b, x, checked(b, picks), requireNumber(axis, 'the axis'), attrs.int('batch_dims', 0)),
+  GatherNd({ b, inputs: [x, at], attrs }) {
+    refuseBadIndices(attrs);
+    return b.op(ops.GatherND, [x, int64(b, checked(b, at))]);
+  },
+  // Updates with the same index add up.
+  ScatterNd({ b, inputs: [at, updates, shape], attrs }) {
+    refuseBadIndices(attrs);
+    const terms = updates.dtype === 'bool' ? ops.castTo(b, updates, 'int32') : updates;
+    const zeros = ops.filled(b, terms.dtype, int64(b, shape));
+    return ops.castTo(
+      b,
+      b.op(ops.ScatterND, [zeros, int64(b, checked(b, at)), terms], { reduction: 'add' }),
+      updates.dtype,
+    );
+  },
+  TensorScatterUpdate: scatter('none'),
+  TensorScatterAdd: scatter('add'),
+  TensorScatterSub: scatter('add', true),
+  TensorScatterMax: scatter('max'),
+  TensorScatterMin: scatter('min'),
+  // A negative id gives a row that is all off, where ONNX's OneHot would count it from the end.
+  OneHot({ b, inputs: [ids, depth, on, off], attrs }) {
+    const axis = attrs.int('axis', -1);
+    const classes = unsqueeze(b, countTo(b, entryOf(b, depth)), axis === -1 ? [] : range(ids.rank - axis, 1));
+    const hot = b.op(ops.Equal, [unsqueeze(b, int64(b, ids), [axis]), classes]);
+    const plain = on.dtype !== 'string' && Number(on.constant?.item()) === 1 && Number(off.constant?.item()) === 0;
+    return plain ? ops.castTo(b, hot, on.dtype) : b.op(ops.Where, [hot, on, off]);
+  },
+  Where: ({ b, inputs: [x] }) => coordinatesOf(b, ops.castTo(b, x, 'bool')),
+  InvertPermutation({ b, inputs: [order] }) {
+    const positions = ops.castTo(b, countTo(b, sizeAt(b, order, 0)), order.dtype);
+    return b.op(ops.ScatterElements, [order, order, positions]);
+  },
+  Unique: unique(false),
+  UniqueWithCounts: unique(true),
+  DynamicPartition(call) {
+    const [{ b }, [x, parts]] = [call, call.inputs];
+    const rows = parts.rank === 1 ? x : reshape(b, x, [b.op(ops.Size, [parts]), ...sizesOf(b, x).slice(parts.rank)]);
+    const ids = reshape(b, parts, [-1]);
+    const part = (id: number) => b.op(ops.Compress, [rows, b.op(ops.Equal, [ids, id])], { axis: 0 });
+    return range(resultCount(call, 'num_partitions')).map(part);
+  },
+  DynamicStitch: stitch,
+  ParallelDynamicStitch: stitch,
+};

@@ -1,0 +1,121 @@
+import * as dim from '../../../dim/index.ts';
+import type { Builder, Input } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import * as ops from '../../../ops/index.ts';
+import * as at from '../../common/indices.ts';
+import { requireNumbers } from '../../common/values.ts';
+import type { Call, Converter, Converters } from '../converter.ts';
+
+/** The diagonals from `low` to `high`, packed highest first into rows as long as the longest. */
+interface Band {
+  readonly low: number;
+  readonly high: number;
+  /** Whether the shorter ones above the main diagonal, and those below it, are padded on the left. */
+  readonly flushRight: readonly boolean[];
+}
+
+const ALIGNMENTS = {
+  LEFT_LEFT: [false, false],
+  LEFT_RIGHT: [false, true],
+  RIGHT_LEFT: [true, false],
+  RIGHT_RIGHT: [true, true],
+};
+
+function bandOf({ op, attrs }: Call, k: Value | undefined): Band {
+  const [low, high = low] = k ? requireNumbers(k, 'the range of diagonals') : [0];
+  return { low, high, flushRight: attrs.choice('align', ALIGNMENTS, op.endsWith('V3') ? 'RIGHT_LEFT' : 'LEFT_LEFT') };
+}
+
+const between = (b: Builder, x: Value, low: Input, high: Input): Value =>
+  b.op(ops.And, [b.op(ops.GreaterOrEqual, [x, low]), b.op(ops.LessOrEqual, [x, high])]);
+
+/** For the diagonals `d`: their lengths, the longest in the band, and where each starts in its packed row. */
+function packing(b: Builder, { low, high, flushRight }: Band, d: Value, rows: at.Entry, columns: at.Entry) {
+  const longest = at.smaller(b, at.plus(b, rows, Math.min(high, 0)), at.minus(b, columns, Math.max(low, 0)));
+  const lengths = b.op(ops.Min, [
+    b.op(ops.Add, [rows, b.op(ops.Min, [d, 0])]),
+    b.op(ops.Sub, [columns, b.op(ops.Max, [d, 0])]),
+  ]);
+  const [above, below] = flushRight.map((right) => (right ? b.op(ops.Sub, [longest, lengths]) : 0));
+  // The main diagonal is padded on the left only where both sides are.
+  const isAbove = b.op(flushRight[0] ? ops.Greater : ops.GreaterOrEqual, [d, 0]);
+  return { longest, lengths, starts: b.op(ops.Where, [isAbove, above, below]) };
+}
+
+/** Reads the last `count` axes of `x` as one, at the `offsets` that are `valid`. */
+function pick(b: Builder, x: Value, count: number, valid: Value, offsets: Value, otherwise: Input): Value {
+  const sizes = at.sizesOf(b, x);
+  const flat =
+    count === 1 ? x : at.reshape(b, x, [...sizes.slice(0, -2), at.times(b, sizes[x.rank - 2], sizes[x.rank - 1])]);
+  return b.op(ops.Where, [
+    valid,
+    b.op(ops.Gather, [flat, b.op(ops.Where, [valid, offsets, 0])], { axis: -1 }),
+    otherwise,
+  ]);
+}
+
+function unpackBand(
+  b: Builder,
+  packed: Value,
+  band: Band,
+  rows: at.Entry,
+  columns: at.Entry,
+  background: Input,
+): Value {
+  const [i, j] = [at.unsqueeze(b, at.countTo(b, rows), [1]), at.countTo(b, columns)];
+  const d = b.op(ops.Sub, [j, i]);
+  const { longest, starts } = packing(b, band, d, rows, columns);
+  const rowStarts = b.op(ops.Mul, [b.op(ops.Sub, [band.high, d]), longest]);
+  const offsets = b.op(ops.Add, [b.op(ops.Add, [rowStarts, starts]), b.op(ops.Min, [i, j])]);
+  return pick(b, packed, band.low === band.high ? 1 : 2, between(b, d, band.low, band.high), offsets, background);
+}
+
+const diagonalPart: Converter = (call) => {
+  const [{ b }, [x, k, padding]] = [call, call.inputs];
+  const [band, rows, columns] = [bandOf(call, k), at.sizeAt(b, x, -2), at.sizeAt(b, x, -1)];
+  const d =
+    band.low === band.high
+      ? b.scalar('int64', band.low)
+      : at.unsqueeze(b, b.op(ops.Range, [band.high, band.low - 1, -1]), [1]);
+  const { longest, lengths, starts } = packing(b, band, d, rows, columns);
+  const along = b.op(ops.Sub, [at.countTo(b, longest), starts]);
+  const row = b.op(ops.Sub, [along, b.op(ops.Min, [d, 0])]);
+  const offsets = b.op(ops.Add, [b.op(ops.Mul, [row, at.plus(b, columns, 1)]), d]);
+  return pick(b, x, 2, between(b, along, 0, b.op(ops.Sub, [lengths, 1])), offsets, padding ?? 0);
+};
+
+/** A size of -1 is the least that fits, and with both left out the matrix is square. */
+const fromDiagonals: Converter = (call) => {
+  const [{ b }, [packed, k, height, width, padding]] = [call, call.inputs];
+  const [band, longest] = [bandOf(call, k), at.sizeAt(b, packed, -1)];
+  const least = [at.minus(b, longest, Math.min(band.high, 0)), at.plus(b, longest, Math.max(band.low, 0))];
+  const given = [height, width].map((size) => (size ? at.entryOf(b, size) : -1));
+  const isSquare = b.op(ops.Less, [at.larger(b, given[0], given[1]), 0]);
+  const side = at.entryOf(b, b.op(ops.Where, [isSquare, at.larger(b, least[0], least[1]), 0]));
+  const [rows, columns] = given.map((size, i) => at.larger(b, side, at.larger(b, size, least[i])));
+  return unpackBand(b, packed, band, rows, columns, padding ?? 0);
+};
+
+const setDiagonals: Converter = (call) => {
+  const [{ b }, [x, packed, k]] = [call, call.inputs];
+  return unpackBand(b, packed, bandOf(call, k), at.sizeAt(b, x, -2), at.sizeAt(b, x, -1), x);
+};
+
+const versions = (name: string, converter: Converter) => ['', 'V2', 'V3'].map((suffix) => [name + suffix, converter]);
+
+export const MATRICES: Converters = {
+  ...Object.fromEntries([
+    ...versions('MatrixDiag', fromDiagonals),
+    ...versions('MatrixDiagPart', diagonalPart),
+    ...versions('MatrixSetDiag', setDiagonals),
+  ]),
+  MatrixDeterminant: ({ b, inputs }) => b.op(ops.Det, inputs),
+  // A negative count keeps its whole triangle.
+  MatrixBandPart: ({ b, inputs: [x, ...counts] }) =>
+    counts.reduce((kept, given, side) => {
+      const count = at.entryOf(b, given);
+      if (typeof count === 'number' && count < 0) return kept;
+      const reach = b.op(ops.Where, [b.op(ops.Less, [count, 0]), dim.MAX_EXTENT, count]);
+      return b.op(ops.Trilu, [kept, side === 0 ? b.op(ops.Neg, [reach]) : reach], { upper: side === 0 });
+    }, x),
+};

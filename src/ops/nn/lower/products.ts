@@ -1,0 +1,74 @@
+import type { Dim } from '../../../dim/index.ts';
+import * as dim from '../../../dim/index.ts';
+import * as e from '../../../loop-ir/expr.ts';
+import { broadcastIndex } from '../../../loop-ir/indices.ts';
+import type { LowerContext, Operand } from '../../../loop-ir/lowering.ts';
+import { type WindowAttrs, windowAxes } from '../window.ts';
+import { channelsLast, windowsOver } from './windows.ts';
+
+export function lowerMatMul(a: Operand, b: Operand, context: LowerContext, paired = false): Operand {
+  const { shape } = context;
+  const [rowRank, columnRank] = [a, b].map((operand) => Math.min(operand.shape.length - 1, 1));
+  const batch = shape.slice(0, shape.length - rowRank - columnRank);
+  // The trailing batch axes that one right operand serves are just more rows.
+  const batchRank =
+    batch.findLastIndex((_, axis) => (b.shape[axis + b.shape.length - 2 - batch.length] ?? 1) !== 1) + 1;
+  const [depth, columns] = [a.shape[a.shape.length - 1], columnRank ? b.shape[b.shape.length - 1] : 1];
+  const read = (x: Operand, outer: readonly Dim[], inner: readonly Dim[]) =>
+    x.at([...broadcastIndex(outer, x.shape.slice(0, -2), batch), ...inner]);
+  const [left, right] = [a, b].map((operand) => context.stored(operand));
+  return context.product({
+    shape,
+    paired,
+    batchRank,
+    left: context.map([...shape.slice(0, shape.length - columnRank), depth], [left], (index) =>
+      read(left, index.slice(0, batch.length), index.slice(batch.length)),
+    ),
+    right: context.map([...batch.slice(0, batchRank), depth, columns], [right], (index) =>
+      read(
+        right,
+        batch.map((_, axis) => (axis < batchRank ? index[axis] : 0)),
+        index.slice(batchRank, batchRank + 1 + columnRank),
+      ),
+    ),
+    place: (outer, row, column) => [...outer, ...row, ...(columnRank ? [column] : [])],
+    locate: (index) => [
+      index.slice(0, batchRank),
+      index.slice(batchRank, shape.length - columnRank),
+      columnRank ? index[shape.length - 1] : 0,
+    ],
+  });
+}
+
+export function lowerConv(
+  [x, given, bias]: readonly [Operand, Operand, Operand?],
+  attrs: WindowAttrs & { group: number },
+  context: LowerContext,
+  paired = false,
+): Operand {
+  const { shape } = context;
+  const [[batch, filters, ...positions], depth, rank] = [shape, given.shape[1], shape.length - 2];
+  const perGroup = dim.floorDiv(filters, attrs.group);
+  const axes = windowAxes(x.shape.slice(2), given.shape.slice(2), attrs);
+  // With few filters in a group, vectors run across the channels.
+  const order = dim.provedAtMost(perGroup, 2) ? channelsLast(shape.length) : undefined;
+  const [windows, weights] = [windowsOver(x, axes, e.literal(x.dtype, 0), context, order), context.stored(given)];
+  const sums = context.product({
+    shape,
+    paired,
+    batchRank: 1,
+    left: context.map([attrs.group, batch, ...positions, depth, ...windows.taps], [], ([group, n, ...rest]) =>
+      windows.at(n, dim.add(dim.mul(group, depth), rest[rank]), rest.slice(0, rank), rest.slice(rank + 1)),
+    ),
+    right: context.map([attrs.group, depth, ...windows.taps, perGroup], [], ([group, channel, ...rest]) =>
+      weights.at([dim.add(dim.mul(group, perGroup), rest[rank]), channel, ...windows.inKernel(rest.slice(0, rank))]),
+    ),
+    place: ([group], [n, ...position], column) => [n, dim.add(dim.mul(group, perGroup), column), ...position],
+    locate: ([n, filter, ...position]) => [
+      [dim.floorDiv(filter, perGroup)],
+      [n, ...position],
+      dim.mod(filter, perGroup),
+    ],
+  });
+  return bias ? context.elementwise([sums, context.reshape(bias, [filters, ...positions.map(() => 1)])], e.add) : sums;
+}

@@ -1,0 +1,29 @@
+import { attr } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { defineOp } from '../../ir/op.ts';
+import { erased } from '../../ir/types.ts';
+import { Div, Exp, Log, Sub } from '../elementwise/arithmetic.ts';
+import { ReduceMax, ReduceSum } from '../tensor/reduce.ts';
+
+interface Parts {
+  readonly shifted: Value;
+  readonly powers: Value;
+  readonly total: Value;
+}
+
+const alongAxis = (name: string, finish: (b: Builder, parts: Parts) => Value) =>
+  defineOp({
+    name,
+    inputs: ['x'],
+    attrs: { axis: attr.axis(-1) },
+    infer: ([x]) => erased(x),
+    decompose(b, [x], { axis }) {
+      const shifted = b.op(Sub, [x, b.op(ReduceMax, [x, [axis]])]);
+      const powers = b.op(Exp, [shifted]);
+      return finish(b, { shifted, powers, total: b.op(ReduceSum, [powers, [axis]]) });
+    },
+  });
+
+export const Softmax = alongAxis('Softmax', (b, { powers, total }) => b.op(Div, [powers, total]));
+export const LogSoftmax = alongAxis('LogSoftmax', (b, { shifted, total }) => b.op(Sub, [shifted, b.op(Log, [total])]));

@@ -1,0 +1,193 @@
+// RNN, GRU and LSTM, time-major, and their one decomposition to Scan. Where ONNX is loose they follow onnxruntime:
+// `clip` bounds what the gates are given and not the cell state, and a sequence of no steps ends in a zero state.
+
+import { range, repeat } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
+import { fail } from '../../base/errors.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import { type AttrSchema, type AttrsInit, type AttrsOf, attr } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
+import { isUsed, type Node, type Value } from '../../ir/graph.ts';
+import { defineOp, type InferContext, type Op } from '../../ir/op.ts';
+import { formatShape, numbersIn, type TensorType, tensorType } from '../../ir/types.ts';
+import { requireLengths } from '../build/checks.ts';
+import { buildScan } from '../build/regions.ts';
+import { filled, sizeOf, vectorOf } from '../build/sizes.ts';
+import { Add } from '../elementwise/arithmetic.ts';
+import { Cast } from '../elementwise/cast.ts';
+import { Greater, Less, Where } from '../elementwise/logic.ts';
+import { MatMul } from '../nn/matmul.ts';
+import { Concat, Split } from '../tensor/concat.ts';
+import { Squeeze, Transpose, Unsqueeze } from '../tensor/reshape.ts';
+import { Range } from '../tensor/shape.ts';
+import { Gather } from '../tensor/slice.ts';
+import { type ActivationName, activationAttrs, activationsOf } from './activations.ts';
+import { type CellBuilder, gruCell, lstmCell, simpleCell } from './cells.ts';
+
+const COMMON = {
+  hidden_size: attr.int(),
+  direction: attr.oneOf('forward', 'reverse', 'bidirectional'),
+  /** Left out, these three get their defaults. On a node each has an entry for every function of every direction. */
+  activations: attr.strings([]),
+  activation_alpha: attr.floats([]),
+  activation_beta: attr.floats([]),
+  clip: attr.optional(attr.float()),
+  /** As for Scan: the source runs with no steps too, so what we write must. */
+  allow_empty: attr.bool(false),
+};
+
+export type RecurrentAttrs = AttrsOf<typeof COMMON> & {
+  readonly input_forget?: boolean;
+  readonly linear_before_reset?: boolean;
+};
+export type RecurrentNode = Node<RecurrentAttrs>;
+
+interface Family {
+  readonly gates: number;
+  readonly states: number;
+  /** The default activations of one direction. */
+  readonly functions: readonly ActivationName[];
+  readonly cell: CellBuilder;
+}
+
+export const CELL_FAMILIES = {
+  RNN: { gates: 1, states: 1, functions: ['Tanh'], cell: simpleCell },
+  GRU: { gates: 3, states: 1, functions: ['Sigmoid', 'Tanh'], cell: gruCell },
+  LSTM: { gates: 4, states: 2, functions: ['Sigmoid', 'Tanh', 'Tanh'], cell: lstmCell },
+} satisfies Record<string, Family>;
+
+export type CellKind = keyof typeof CELL_FAMILIES;
+
+export const directionCount = ({ direction }: Pick<RecurrentAttrs, 'direction'>): number =>
+  direction === 'bidirectional' ? 2 : 1;
+
+type Slots<T> = readonly (T | undefined)[];
+
+function inferRecurrence(family: Family, operands: Slots<TensorType>, attrs: RecurrentAttrs, context: InferContext) {
+  const [x, w, r, bias, lengths, initialH, initialC, peepholes] = operands;
+  const { hidden_size: hidden, activations, clip } = attrs;
+  const directions = directionCount(attrs);
+  const { dtype, shape } = x as TensorType;
+  if (!isFloat(dtype)) fail('ill-typed', `a recurrence needs floats, and got ${dtype}`);
+  if (hidden < 1) fail('ill-typed', `hidden_size is ${hidden}`);
+  if (clip !== undefined && !(clip > 0)) fail('ill-typed', `clip must be positive, and is ${clip}`);
+  if (activations.length !== directions * family.functions.length)
+    fail('ill-typed', `expected ${directions * family.functions.length} activations, and got ${activations.length}`);
+  if (shape && shape.length !== 3) fail('ill-typed', `X must be [time, batch, input], and is ${formatShape(shape)}`);
+
+  const fit = (name: string, type: TensorType | undefined, expected: readonly Dim[]) => {
+    const given = type?.shape ?? expected;
+    if (given.length !== expected.length)
+      fail('ill-typed', `${name} must be ${formatShape(expected)}, and is ${formatShape(given)}`);
+    return expected.map((extent, axis) => context.agree(extent, given[axis], `the sizes for axis ${axis} of ${name}`));
+  };
+  const [steps, rows, width] = shape ?? range(3).map(() => context.fresh());
+  fit('W', w, [directions, family.gates * hidden, width]);
+  fit('R', r, [directions, family.gates * hidden, hidden]);
+  fit('B', bias, [directions, 2 * family.gates * hidden]);
+  fit('P', peepholes, [directions, 3 * hidden]);
+  fit('sequence_lens', lengths, [rows]);
+  fit('initial_h', initialH, [directions, rows, hidden]);
+  fit('initial_c', initialC, [directions, rows, hidden]);
+  const last = tensorType(dtype, [directions, rows, hidden]);
+  return [tensorType(dtype, [steps, directions, rows, hidden]), ...repeat(last, family.states)];
+}
+
+/** Whether each step of each row is within the row's length: [time, batch, 1]. */
+export function lengthMask(b: Builder, x: Value, lengths: Value): Value {
+  const times = b.op(Cast, [b.op(Range, [0, sizeOf(b, x, 0), 1])], { to: lengths.dtype });
+  return b.op(Less, [b.op(Unsqueeze, [times, [1, 2]]), b.op(Unsqueeze, [lengths, [1]])]);
+}
+
+/** Whether a row takes any step. Absent where all provably do. */
+function anyStep(b: Builder, x: Value, lengths: Value | undefined): Value | undefined {
+  if (!lengths) return dim.provedAtMost(1, x.tensor.shape?.[0] ?? 0) ? undefined : b.op(Greater, [sizeOf(b, x, 0), 0]);
+  if (numbersIn(lengths.tensor)?.every((length) => length > 0)) return undefined;
+  return b.op(Greater, [b.op(Unsqueeze, [lengths, [1]]), 0]);
+}
+
+function scanDirection(b: Builder, family: Family, node: RecurrentNode, operands: Slots<Value>, direction: number) {
+  const { attrs } = node;
+  const [x, w, r, bias, given, initialH, initialC, peepholes] = operands as [Value, Value, Value, ...Slots<Value>];
+  const own = (both: Value) =>
+    directionCount(attrs) === 1 ? b.op(Squeeze, [both, [0]]) : b.op(Gather, [both, direction]);
+  const count = family.functions.length;
+  const cell = family.cell(b, {
+    ...attrs,
+    hidden: attrs.hidden_size,
+    recurrent: own(r),
+    biases: bias && b.ops(Split, [own(bias)], { num_outputs: 2 }),
+    peepholes: peepholes && own(peepholes),
+    functions: activationsOf(attrs).slice(direction * count, (direction + 1) * count),
+  });
+  const product = b.op(MatMul, [x, b.op(Transpose, [own(w)], { perm: [1, 0] })]);
+  const projected = cell.bias ? b.op(Add, [product, cell.bias]) : product;
+
+  const isFull = given?.tensor.contents?.every((length) => length !== undefined && length === x.tensor.shape?.[0]);
+  const lengths = isFull ? undefined : given;
+  const initial = [initialH, initialC].slice(0, family.states);
+  const zeros = () => filled(b, x.dtype, vectorOf(b, [sizeOf(b, x, 1), attrs.hidden_size]));
+  // A masked step keeps its state, so going backwards a row starts from its own last step with no reordering.
+  const { state, collected } = buildScan(
+    b,
+    {
+      state: initial.map((value) => (value ? own(value) : zeros())),
+      sliced: lengths ? [projected, lengthMask(b, x, lengths)] : [projected],
+      reverse: attrs.direction === 'reverse' || direction === 1,
+      allow_empty: attrs.allow_empty,
+    },
+    (inner, before, [slice, running]) => {
+      const after = cell.step(inner, slice, before);
+      const masked = (value: Value, otherwise: Value | number) =>
+        running ? inner.op(Where, [running, value, otherwise]) : value;
+      return {
+        state: after.map((value, i) => masked(value, before[i])),
+        collected: isUsed(node.output) ? [masked(after[0], 0)] : [],
+      };
+    },
+  );
+  const last = state.map((value, i) => {
+    const stepped = initial[i] && isUsed(node.outputs[1 + i]) && anyStep(b, x, lengths);
+    return stepped ? b.op(Where, [stepped, value, 0]) : value;
+  });
+  return [collected[0], ...last];
+}
+
+function recurrence<S extends AttrSchema>(name: CellKind, inputs: readonly string[], attrs: S) {
+  const family: Family = CELL_FAMILIES[name];
+  const op = defineOp({
+    name,
+    inputs,
+    attrs: { ...COMMON, ...attrs } as typeof COMMON,
+    normalize(_, given) {
+      const defaults = repeat(family.functions, directionCount(given)).flat();
+      return activationAttrs(activationsOf(given.activations.length > 0 ? given : { ...given, activations: defaults }));
+    },
+    infer: (operands, given, context) => inferRecurrence(family, operands, given, context),
+    check: (b, [x, , , , lengths]: Slots<Value>) => x && lengths && requireLengths(b, lengths, sizeOf(b, x, 0)),
+    decompose(b, operands, given, node) {
+      const directions = range(directionCount(given)).map((i) => scanDirection(b, family, node, operands, i));
+      return node.outputs.map((output, i) => {
+        if (!isUsed(output)) return undefined;
+        const axis = i === 0 ? 1 : 0;
+        const parts = directions.map((results) => b.op(Unsqueeze, [results[i], [axis]]));
+        return parts.length === 1 ? parts[0] : b.op(Concat, parts, { axis });
+      });
+    },
+  });
+  return op as Op<unknown> as Op<AttrsOf<typeof COMMON & S>, AttrsInit<typeof COMMON & S>>;
+}
+
+const OPERANDS = ['X', 'W', 'R', 'B?', 'sequence_lens:int?', 'initial_h?'];
+
+/** Gives Y [time, directions, batch, hidden] and Y_h [directions, batch, hidden]. */
+export const RNN = recurrence('RNN', OPERANDS, {});
+/** The gates are in the order update, reset, candidate. */
+export const GRU = recurrence('GRU', OPERANDS, { linear_before_reset: attr.bool(false) });
+/** The gates are in the order input, output, forget, candidate. It gives Y_c too. */
+export const LSTM = recurrence('LSTM', [...OPERANDS, 'initial_c?', 'P?'], { input_forget: attr.bool(false) });
+
+export const RECURRENT_OPS: readonly Op<RecurrentAttrs>[] = [RNN, GRU, LSTM];
+
+export const isRecurrent = (node: Node<unknown>): node is RecurrentNode => RECURRENT_OPS.some((op) => node.op === op);

@@ -1,0 +1,182 @@
+import { measureStorage, type StorageReport } from '../analysis/storage-error.ts';
+import { type COptions, cFiles } from '../backend/c/files.ts';
+import { atOneStep } from '../backend/c/stream.ts';
+import type { ModuleFiles } from '../backend/module/script.ts';
+import { restoreWeights, storeWeights } from '../backend/module/storage.ts';
+import { buildWasm, type CompiledWasm, startWasm, type WasmOptions } from '../backend/wasm/build.ts';
+import { WASM_MACHINE } from '../backend/wasm/emit.ts';
+import { moduleFiles } from '../backend/wasm/files.ts';
+import { fail, locate } from '../base/errors.ts';
+import { withLimits } from '../base/limits.ts';
+import { Notices } from '../base/notices.ts';
+import { failOnObstacles } from '../base/obstacles.ts';
+import { flushDenormalStates } from '../compile/legalize/denormals.ts';
+import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
+import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
+import { factorFourier } from '../compile/legalize/fourier.ts';
+import { roundInPlace, widenHalves } from '../compile/legalize/halves.ts';
+import { integerProductRules, pairingRules, roundAsFloats } from '../compile/legalize/integers.ts';
+import { permuteColumns } from '../compile/legalize/permutations.ts';
+import { objectionToCompiling, objectionToValue } from '../compile/legalize/primitives.ts';
+import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
+import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
+import type { WeightStorage } from '../compile/weights/narrow.ts';
+import type { Model } from '../ir/model.ts';
+import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
+import { boundSteps } from '../passes/loops/lower/step-bound.ts';
+import { mergeDuplicates } from '../passes/simplify/duplicates.ts';
+import { foldingRules } from '../passes/simplify/fold.ts';
+import { simplifyWith, structureRules } from '../passes/simplify/index.ts';
+import { canonicalize } from '../rewrite/canonicalize.ts';
+import { legalize } from '../rewrite/legalize.ts';
+import type { Pass } from '../rewrite/rewriter.ts';
+import { createStrips } from '../runtime/axis-copy.ts';
+import { keepState } from '../runtime/kept-state.ts';
+import { createRunner, type Engine, type Manifest, type Runner } from '../runtime/runner.ts';
+import { createStream, type Stream } from '../runtime/stream.ts';
+import { warnOfFixedTime } from './fixed-time.ts';
+import type { RunOptions } from './options.ts';
+import { transform } from './pipeline.ts';
+import { noStream } from './run-stream.ts';
+
+export interface CompileOptions extends RunOptions, WasmOptions {
+  /** By default WebAssembly. Native code needs Node and a C compiler. */
+  readonly target?: 'wasm' | 'native';
+  /** Rounds the large float32 weights, so that a module stores them in 16 or 8 bits. They are expanded on loading. */
+  readonly storeWeights?: WeightStorage;
+}
+
+export interface ModuleOptions extends Omit<CompileOptions, 'target'>, COptions {
+  readonly target?: 'wasm' | 'native' | 'c';
+  /** Put everything inside `model.mjs`. */
+  readonly singleFile?: boolean;
+  /** Hears of the error that `storeWeights` causes. Measuring it runs the model twice. */
+  readonly onStorage?: (report: StorageReport) => void;
+}
+
+export interface CompiledModel extends Runner {
+  /** For a model that was loaded as a stream. Each stream has its own state, and all share the weights. */
+  createStream(): Stream;
+}
+
+export function compiledModel(manifest: Manifest, engine: Engine): CompiledModel {
+  const strips = createStrips();
+  const plain = createRunner(manifest, engine, fail);
+  const runner = manifest.kept ? keepState(manifest.kept, plain, strips) : plain;
+  return { ...runner, createStream: () => createStream(manifest.stream ?? noStream(), runner, strips, fail) };
+}
+
+export const MAX_THREADS = 64;
+
+/** Work that is folded is not done on each call, so weights may grow for it: from four bits to float32, say. */
+const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
+const toPrimitives = legalize({
+  task: 'compile',
+  objection: objectionToCompiling,
+  rules: [widenHalves, ...pairingRules],
+  cleanups: [...folding, factorFourier],
+});
+
+const lowering = (model: Model, options: ModuleOptions): Pass[] => [
+  checkEmptyReshapes,
+  simplifyWith(model),
+  (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
+  resolveBranchRanks,
+  lowerLists,
+  fixOperandLengths,
+  checkFedSizes,
+  canonicalize([...integerProductRules, widenRoundedFunctions]),
+  canonicalize([roundAsFloats]),
+  toPrimitives,
+  hoistPerStepWork,
+  canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace]),
+  mergeDuplicates,
+  toPrimitives,
+  flushDenormalStates,
+];
+
+function checkPorts({ inputs, outputs, graph }: Model): void {
+  const values = [...graph.params, ...graph.results];
+  const obstacles = [...inputs, ...outputs].flatMap(({ name }, i) => {
+    const objection = objectionToValue(values[i]);
+    return objection ? [{ code: 'unsupported' as const, ...objection, reason: `'${name}': ${objection.reason}` }] : [];
+  });
+  failOnObstacles(obstacles, 'compile');
+}
+
+/** The options that only some targets take. */
+const TARGETS_OF = {
+  singleFile: ['wasm'],
+  relaxedSimd: ['wasm'],
+  storeWeights: ['wasm'],
+  threads: ['wasm', 'native'],
+  prefix: ['c'],
+  cpu: ['c', 'native'],
+  externalWeights: ['c'],
+};
+
+function checkTargetOptions(options: ModuleOptions): void {
+  const { target = 'wasm' } = options;
+  for (const [name, targets] of Object.entries(TARGETS_OF)) {
+    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+    const value = options[name as keyof typeof TARGETS_OF];
+    if (value && value !== 1 && !targets.includes(target))
+      fail('usage', `${flag} is for --target ${targets.join(' or ')}, and the target is ${target}`);
+  }
+}
+
+/** Lowers a model to primitives, for `build` to turn into code. */
+export function buildWith<Built>(source: Model, options: ModuleOptions, build: (primitives: Model) => Built): Built {
+  checkTargetOptions(options);
+  const { threads = 1 } = options;
+  if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS)
+    fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
+  try {
+    options.onProgress?.({ stage: 'simplifying' });
+    const model = transform(source, [...lowering(source, options), boundSteps(options.maxSteps)], options);
+    checkPorts(model);
+    options.onProgress?.({ stage: 'compiling' });
+    return withLimits(options.limits, () => build(model));
+  } catch (error) {
+    throw locate(error, { file: source.source.file });
+  }
+}
+
+/** The program that WebAssembly is made from, verified. */
+export function toProgram(model: Model, options: CompileOptions = {}): Program {
+  return buildWith(model, options, ({ graph }) => {
+    const program = scheduleProgram(graph, { ...WASM_MACHINE, threads: options.threads ?? 1 });
+    verifyProgram(program);
+    return program;
+  });
+}
+
+export function toWasm(model: Model, options: ModuleOptions): CompiledWasm {
+  const { target = 'wasm' } = options;
+  if (target !== 'wasm')
+    fail(
+      'usage',
+      target === 'native' ? 'native code is built only in Node' : `'${target}' is no target that can be run`,
+    );
+  if (![undefined, 'float16', 'int8'].includes(options.storeWeights))
+    fail('usage', `weights can be stored as float16 or int8, and not as ${options.storeWeights}`);
+  return buildWith(model, options, (primitives) => buildWasm(primitives, options));
+}
+
+/** Compiles a model to WebAssembly, ready to run. */
+export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
+  const compiled = toWasm(model, options);
+  const weights = options.storeWeights
+    ? restoreWeights(storeWeights(compiled, options.storeWeights))
+    : compiled.weights;
+  return compiledModel(compiled.manifest, await startWasm({ ...compiled, weights }));
+}
+
+/** The files of a standalone module, or of a C library, by name. */
+export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
+  if (options.target === 'c') return buildWith(atOneStep(model), options, (primitives) => cFiles(primitives, options));
+  const compiled = toWasm(model, options);
+  const stored = storeWeights(compiled, options.storeWeights);
+  if (options.storeWeights) options.onStorage?.(await measureStorage(model, compiled, stored));
+  return moduleFiles(compiled, stored, options.singleFile ?? false);
+}

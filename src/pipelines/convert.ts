@@ -1,0 +1,183 @@
+import { range, sum } from '../base/arrays.ts';
+import { type ByteSource, readAll } from '../base/bytes.ts';
+import { fail, locate } from '../base/errors.ts';
+import { containedPath } from '../base/files.ts';
+import { withLimits } from '../base/limits.ts';
+import { CHANGES, type Notice, Notices } from '../base/notices.ts';
+import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
+import { suggestNames } from '../base/text.ts';
+import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
+import { STANDARD_OPERATORS, signatureOf } from '../codec/onnx/signatures.ts';
+import { carriedBy, writeModel } from '../export/onnx/model.ts';
+import { joinNamesakes, separateNamesakes } from '../export/onnx/namesakes.ts';
+import { adjustPorts, type PortOptions } from '../export/onnx/ports.ts';
+import { narrowPorts, requireStatic } from '../export/onnx/restrictions.ts';
+import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
+import type { Value } from '../ir/graph.ts';
+import type { Model, Port } from '../ir/model.ts';
+import { formatType } from '../ir/types.ts';
+import { fitListsToOnnx } from '../passes/loops/index.ts';
+import { fuse } from '../passes/patterns/index.ts';
+import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
+import { listRecurrences, type Recurrence } from '../passes/recurrent/index.ts';
+import { dropOptionalAssertions } from '../passes/simplify/assertions.ts';
+import { simplifyWith } from '../passes/simplify/index.ts';
+import type { Pass } from '../rewrite/rewriter.ts';
+import { warnOfFixedTime } from './fixed-time.ts';
+import type { CallOptions } from './options.ts';
+import { transform } from './pipeline.ts';
+
+export interface OnnxOptions extends CallOptions, PortOptions {
+  /** 18 by default. A model that came from ONNX at 13 or later keeps its own. */
+  readonly opset?: number;
+  /** Recurrences as RNN, GRU and LSTM wherever they are one (`fused`, the default), as Scan, as Loop, or unrolled. */
+  readonly rnn?: RecurrenceForm;
+  /** `false` does only what a legal file needs. */
+  readonly optimize?: boolean;
+  /** ONNX operators to write in terms of others. It is an error where one cannot be. */
+  readonly avoidOps?: readonly string[];
+  /** Fail if a dynamic shape is left. */
+  readonly static?: boolean;
+  /** Write int64 inputs and outputs as int32. */
+  readonly int32?: boolean;
+  /** Put the weights in a file of their own even below 2 GB. */
+  readonly externalData?: boolean;
+  /** That file's name, relative to the model's. `model.onnx.data` by default. */
+  readonly externalDataName?: string;
+}
+
+export interface OnnxReport {
+  readonly opset: number;
+  readonly irVersion: number;
+  readonly inputs: readonly { readonly name: string; readonly type: string }[];
+  readonly outputs: readonly { readonly name: string; readonly type: string }[];
+  /** Those in subgraphs count too. */
+  readonly nodes: number;
+  /** How many nodes there are of each operator, the most first. */
+  readonly operators: Readonly<Record<string, number>>;
+  readonly weightBytes: number;
+  /** What each loop was recognised as, or why not. */
+  readonly recurrences: readonly Recurrence[];
+  readonly notices: readonly Notice[];
+}
+
+export interface OnnxResult {
+  readonly bytes: Uint8Array;
+  /** The files to put beside the model, by name. They are read from the source's files only when asked. */
+  readonly externalData: ReadonlyMap<string, ByteSource>;
+  readonly report: OnnxReport;
+}
+
+const DEFAULT_OPSET = 18;
+const OLDEST_KEPT_OPSET = 13;
+
+function chooseOpset(model: Model, asked: number | undefined): number {
+  const own = carriedBy(model)?.opset ?? 0;
+  const opset = asked ?? (own >= OLDEST_KEPT_OPSET ? own : DEFAULT_OPSET);
+  if (Number.isInteger(opset) && opset >= OLDEST_WRITTEN_OPSET && opset <= NEWEST_OPSET) return opset;
+  return fail('usage', `the opset must be from ${OLDEST_WRITTEN_OPSET} to ${NEWEST_OPSET}, and is ${opset}`);
+}
+
+function avoidedOperators(names: readonly string[]): Set<string> {
+  const stray = names.find((name) => !STANDARD_OPERATORS.includes(name));
+  if (stray !== undefined)
+    fail('usage', `ONNX has no operator '${stray}'`, { hint: suggestNames(stray, STANDARD_OPERATORS) });
+  return new Set(names);
+}
+
+function formOf({ rnn = 'fused' }: OnnxOptions) {
+  if (Object.hasOwn(RECURRENCE_FORMS, rnn)) return RECURRENCE_FORMS[rnn];
+  return fail('usage', `rnn must be one of ${Object.keys(RECURRENCE_FORMS).join(', ')}, and is '${rnn}'`);
+}
+
+/** What leaves the graph in its highest form. */
+function preparation(model: Model, { int32 }: OnnxOptions, { optimize, notify }: OnnxTarget): Pass[] {
+  return [dropOptionalAssertions(notify), ...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : [])];
+}
+
+/** What comes between that and making the graph legal. */
+function shaping(options: OnnxOptions, { opset, avoid, optimize }: OnnxTarget): Pass[] {
+  const fused = fuse(({ name }) => !avoid.has(name) && signatureOf(name, opset) !== undefined);
+  return [...formOf(options).passes(optimize), ...(optimize ? [fused] : []), fitListsToOnnx];
+}
+
+function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
+  let obstacles: Obstacle[] = [];
+  let recurrences: Recurrence[] = [];
+  const fit: Pass = (graph, rewriter) => {
+    recurrences = listRecurrences(graph, model);
+    warnOfFixedTime(model, graph, target.notify);
+    rewriter.run(graph, shaping(options, target));
+    obstacles = fitToOpset(graph, rewriter, target);
+  };
+  const passes = [separateNamesakes(model), ...preparation(model, options, target), fit, joinNamesakes];
+  return { model: transform(model, passes, options), obstacles, recurrences };
+}
+
+/** Fails with every obstacle, and the lowest opset that has none. */
+function explain(obstacles: readonly Obstacle[], model: Model, options: OnnxOptions, target: OnnxTarget): void {
+  const fits = (opset: number) =>
+    fitted(
+      model,
+      { ...options, rewrites: undefined },
+      { ...target, opset, notify: new Notices({ accept: CHANGES }).notify },
+    ).obstacles.length === 0;
+  const later = range(NEWEST_OPSET - target.opset, target.opset + 1);
+  const lowest = later.length > 0 && fits(NEWEST_OPSET) ? later.find(fits) : undefined;
+  const hint = lowest === undefined ? undefined : `The lowest opset that would do is ${lowest}: use --opset ${lowest}.`;
+  failOnObstacles(
+    obstacles.map((obstacle) => ({ hint, ...obstacle })),
+    `write opset ${target.opset}`,
+  );
+}
+
+const describePorts = (ports: readonly Port[], values: readonly Value[]) =>
+  ports.map(({ name }, i) => ({ name, type: formatType(values[i].type) }));
+
+function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'> & { file: ByteSource } {
+  const { notify, list: notices } = new Notices(options);
+  const opset = chooseOpset(source, options.opset);
+  const avoid = avoidedOperators([...(options.avoidOps ?? []), ...formOf(options).lacks]);
+  const target = { opset, avoid, optimize: options.optimize ?? true, notify };
+  try {
+    options.onProgress?.({ stage: 'simplifying' });
+    const adjusted = adjustPorts(source, options);
+    const { model, obstacles, recurrences } = fitted(adjusted, options, target);
+    if (obstacles.length > 0) explain(obstacles, adjusted, options, target);
+    if (options.static) requireStatic(model);
+    options.onProgress?.({ stage: 'writing' });
+    const { file, externalData, irVersion, operators, weightBytes } = writeModel(model, {
+      opset,
+      external: options.externalData ?? false,
+      externalName: containedPath(options.externalDataName ?? 'model.onnx.data'),
+      notify,
+    });
+    // The writer has nodes of its own: the Identity that gives a value a second name, say.
+    const unavoidable = [...target.avoid].find((type) => operators.has(type));
+    if (unavoidable) fail('unsupported', `${unavoidable} is to be avoided, and the file cannot be written without it`);
+    const report: OnnxReport = {
+      opset,
+      irVersion,
+      inputs: describePorts(model.inputs, model.graph.params),
+      outputs: describePorts(model.outputs, model.graph.results),
+      nodes: sum([...operators.values()]),
+      operators: Object.fromEntries([...operators].sort(([, a], [, b]) => b - a)),
+      weightBytes,
+      recurrences,
+      notices,
+    };
+    return { file, externalData, report };
+  } catch (error) {
+    throw locate(error, { file: source.source.file });
+  }
+}
+
+/** `toOnnx`, with the model's own file left unread too, for writing it out a piece at a time. */
+export const toOnnxFiles = (source: Model, options: OnnxOptions = {}) =>
+  withLimits(options.limits, () => convert(source, options));
+
+/** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
+export async function toOnnx(model: Model, options: OnnxOptions = {}): Promise<OnnxResult> {
+  const { file, ...rest } = toOnnxFiles(model, options);
+  return { bytes: readAll(file), ...rest };
+}

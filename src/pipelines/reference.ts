@@ -1,0 +1,27 @@
+import { fail, locate } from '../base/errors.ts';
+import { withLimits } from '../base/limits.ts';
+import { interpret } from '../interp/interpret.ts';
+import type { Model } from '../ir/model.ts';
+import { boundSteps } from '../passes/loops/lower/step-bound.ts';
+import type { RunOptions } from './options.ts';
+import { transform } from './pipeline.ts';
+import { type Feeds, matchFeeds, type Results, toOutput } from './tensors.ts';
+
+/** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
+export function runReference(model: Model, feeds: Feeds, options: RunOptions = {}): Results {
+  try {
+    const { signal, limits, maxSteps } = options;
+    const { graph } = maxSteps === undefined ? model : transform(model, [boundSteps(maxSteps)], options);
+    const results = withLimits(limits, () => interpret(graph, matchFeeds(model, feeds), { signal }));
+    const named = model.outputs.map(({ name }, i) => {
+      const result = results[i];
+      return [
+        name,
+        result.kind === 'tensor' ? toOutput(result) : fail('unsupported', `the output '${name}' is not a tensor`),
+      ];
+    });
+    return Object.fromEntries(named);
+  } catch (error) {
+    throw locate(error, { file: model.source.file });
+  }
+}

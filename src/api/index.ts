@@ -39,7 +39,8 @@ export type { LoadOptions } from '../pipelines/load.ts';
 export type { CallOptions, Progress, RunOptions } from '../pipelines/options.ts';
 export type { ModelSource } from '../pipelines/read/sources.ts';
 export type { Feeds, OutputTensor, Results } from '../pipelines/tensors.ts';
-export type { InputTensor, NumericTensor, PortInfo } from '../runtime/runner.ts';
+export type { PortInfo } from '../runtime/manifest.ts';
+export type { InputTensor, NumericTensor } from '../runtime/runner.ts';
 export type { Stream, StreamSnapshot } from '../runtime/stream.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
 

@@ -16,8 +16,8 @@ import {
 } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
-import type { Addon } from '../backend/native/build.ts';
 import { fail, locate } from '../base/errors.ts';
+import type { Addon } from '../runtime/addon.ts';
 import { tidyOnInterrupt } from './interrupts.ts';
 import { onFile } from './io-error.ts';
 import { compileAddon, type Toolchain } from './toolchain.ts';

@@ -6,7 +6,7 @@ import type { Model } from '../ir/model.ts';
 import { Foreign, If, Range, Shape } from '../ops/index.ts';
 import { type CompiledModel, compile } from '../pipelines/compile.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
-import type { PortInfo } from '../runtime/runner.ts';
+import type { PortInfo } from '../runtime/manifest.ts';
 import { namesHold, type Port, withScalars } from './ports.ts';
 import { isRefusal, type Recipe } from './variants.ts';
 

@@ -1,8 +1,13 @@
 // Starting an addon. These functions are written into model.mjs as their own source text, so each must use nothing
 // from outside itself.
 
-import type { Addon } from '../backend/native/build.ts';
 import type { Engine, Raise } from './runner.ts';
+
+export interface Addon {
+  readonly path: string;
+  /** Its export is named for its source, so that one which is stale or another model's is refused. */
+  readonly entry: string;
+}
 
 interface Instance {
   /** Each gives undefined where all is well and the arena has not moved. Otherwise 0, or the number of a message. */

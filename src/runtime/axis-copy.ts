@@ -1,8 +1,8 @@
 // Tensors, seen along one axis. `createStrips` is written into model.mjs as its own source text, so it must use
 // nothing from outside itself. Only `make` and `start` allocate.
 
-import type { StateLayout, StreamPort } from '../backend/module/stream-layout.ts';
 import type { TypedArrayConstructor } from '../base/dtype.ts';
+import type { StateLayout, StreamPort } from './manifest.ts';
 import type { InputTensor, NumericTensor } from './runner.ts';
 
 export type Strips = ReturnType<typeof createStrips>;

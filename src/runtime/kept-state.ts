@@ -1,8 +1,8 @@
 // A model that keeps state from one run to the next. `keepState` is written into model.mjs as its own source text,
 // so it must use nothing from outside itself.
 
-import type { StateLayout } from '../backend/module/stream-layout.ts';
 import type { Strips } from './axis-copy.ts';
+import type { StateLayout } from './manifest.ts';
 import type { InputTensor, NumericTensor, Runner } from './runner.ts';
 
 type Inputs = Readonly<Record<string, InputTensor>>;

@@ -1,35 +1,9 @@
 // The JavaScript half of a compiled model. `createRunner` is written into model.mjs as its own source text,
 // so it must use nothing from outside itself.
 
-import type { StateLayout, StreamLayout } from '../backend/module/stream-layout.ts';
 import type { DType, TypedArray, TypedArrayConstructor } from '../base/dtype.ts';
 import type { ErrorCode } from '../base/errors.ts';
-
-export interface PortInfo {
-  readonly name: string;
-  readonly type: DType;
-  /** A number is fixed. A string names a size that may vary, and is `'?'` where it has no name. */
-  readonly dims: readonly (number | string)[];
-}
-
-export interface PortLayout extends PortInfo {
-  /** The header cell that holds its address. An output's dimensions follow that. */
-  readonly cell: number;
-  /** For an input, the header cell for each dimension that varies, and 0 for the others. */
-  readonly sizeCells?: readonly number[];
-}
-
-/** All that the runtime knows of a model. It is plain JSON. */
-export interface Manifest {
-  readonly inputs: readonly PortLayout[];
-  readonly outputs: readonly PortLayout[];
-  readonly shapesKnown: boolean;
-  readonly arenaStart: number;
-  readonly messages: readonly string[];
-  readonly stream?: StreamLayout;
-  /** What the model keeps from one run to the next. */
-  readonly kept?: readonly StateLayout[];
-}
+import type { Manifest, PortInfo, PortLayout } from './manifest.ts';
 
 export interface Engine {
   readonly memory: { readonly buffer: ArrayBufferLike };

@@ -1,9 +1,9 @@
 // The stream of a compiled model. `createStream` is written into model.mjs as its own source text, so it must use
 // nothing from outside itself. A push of the sizes that came before allocates nothing: hence the counted loops.
 
-import type { InputLayout, StreamLayout } from '../backend/module/stream-layout.ts';
 import type { DType } from '../base/dtype.ts';
 import type { Strips } from './axis-copy.ts';
+import type { InputLayout, StreamLayout } from './manifest.ts';
 import type { InputTensor, NumericTensor, Raise, Runner } from './runner.ts';
 
 type Inputs = Readonly<Record<string, InputTensor>>;

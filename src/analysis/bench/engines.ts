@@ -13,7 +13,8 @@ import { interpret } from '../../interp/interpret.ts';
 import type { Model } from '../../ir/model.ts';
 import { buildWith, type CompileOptions, toWasm } from '../../pipelines/compile.ts';
 import { type Feeds, matchFeeds } from '../../pipelines/tensors.ts';
-import { createRunner, type Engine, type Manifest } from '../../runtime/runner.ts';
+import type { Manifest } from '../../runtime/manifest.ts';
+import { createRunner, type Engine } from '../../runtime/runner.ts';
 import { linkAlone } from '../../runtime/wasm.ts';
 import { Stopwatch } from './timing.ts';
 

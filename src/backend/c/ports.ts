@@ -1,5 +1,5 @@
 // A model's inputs and outputs, as the members of C structs.
-import type { PortLayout } from '../../runtime/runner.ts';
+import type { PortLayout } from '../../runtime/manifest.ts';
 import { stringLiteral, typeName } from './types.ts';
 
 export interface CPort extends PortLayout {

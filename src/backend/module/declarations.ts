@@ -1,7 +1,6 @@
 import { DTYPES } from '../../base/dtype.ts';
-import type { Manifest, PortInfo } from '../../runtime/runner.ts';
+import type { Manifest, OutputLayout, PortInfo, StreamLayout } from '../../runtime/manifest.ts';
 import { quote } from './quote.ts';
-import type { OutputLayout, StreamLayout } from './stream-layout.ts';
 
 function tensorType({ type, dims }: PortInfo): string {
   const extents = dims.map((extent) => (typeof extent === 'number' ? extent : 'number'));

@@ -2,7 +2,7 @@ import { CELLS } from '../../compile/memory/header.ts';
 import type { Program, ProgramPort } from '../../compile/program.ts';
 import * as dim from '../../dim/index.ts';
 import { keptAsStreamStates, type Model, type Port } from '../../ir/model.ts';
-import type { Manifest, PortLayout } from '../../runtime/runner.ts';
+import type { Manifest, PortLayout } from '../../runtime/manifest.ts';
 import { stateLayoutsOf, streamLayoutOf } from './stream-layout.ts';
 
 function layoutOf({ name, dimNames }: Port, { dtype, shape, cell }: ProgramPort): PortLayout {

@@ -2,7 +2,8 @@
 import { oneLine } from '../../base/text.ts';
 import { createStrips } from '../../runtime/axis-copy.ts';
 import { keepState } from '../../runtime/kept-state.ts';
-import { createRunner, type Manifest } from '../../runtime/runner.ts';
+import type { Manifest } from '../../runtime/manifest.ts';
+import { createRunner } from '../../runtime/runner.ts';
 import { createStream } from '../../runtime/stream.ts';
 import { quote } from './quote.ts';
 

@@ -1,49 +1,8 @@
 // A model's stream, as the plain JSON that the runtime works from.
 import { DTYPES, type DType } from '../../base/dtype.ts';
 import type { Model } from '../../ir/model.ts';
-import { endless, type StreamPlan, type StreamState } from '../../ir/stream.ts';
-import type { PortInfo } from '../../runtime/runner.ts';
-
-export interface StreamPort extends PortInfo {
-  /** The name of its typed array's class. */
-  readonly array: string;
-}
-
-export interface StateLayout extends StreamPort {
-  readonly output: string;
-  /** A pair is a position in `inputs`, and an axis of that input. */
-  readonly shape: readonly (number | readonly [input: number, axis: number])[];
-  /** The bytes that it starts from, repeated to fill it. */
-  readonly initial: readonly number[];
-}
-
-export interface InputLayout extends StreamPort {
-  /** -1 where it has no time axis. */
-  readonly axis: number;
-  readonly step: number;
-  /** The positions before a step's own that the model sees too. */
-  readonly overlap: number;
-}
-
-export interface OutputLayout extends StreamPort {
-  readonly kind: 'joined' | 'summed' | 'stacked' | 'latest';
-  readonly axis: number;
-  readonly step: number;
-  readonly skip: number;
-  readonly tail: number;
-  readonly remainders?: readonly number[];
-}
-
-export interface StreamLayout extends Pick<StreamPlan, 'stepsPerCall' | 'latency'> {
-  /** Without the one for the end, which a stream sets for each call and so need not remember. */
-  readonly states: readonly StateLayout[];
-  readonly end?: { readonly name: string; readonly endless: number };
-  /** Those that are not state. */
-  readonly inputs: readonly InputLayout[];
-  readonly outputs: readonly OutputLayout[];
-  /** Whether calls with inputs of one shape give results of one shape, which can then be written in place. */
-  readonly steady: boolean;
-}
+import { endless, type StreamState } from '../../ir/stream.ts';
+import type { PortInfo, StateLayout, StreamLayout, StreamPort } from '../../runtime/manifest.ts';
 
 interface Ports {
   readonly inputs: readonly PortInfo[];

@@ -1,7 +1,7 @@
 import { joinWeights } from '../../compile/memory/plan.ts';
 import { scheduleProgram } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
-import type { Manifest } from '../../runtime/runner.ts';
+import type { Manifest } from '../../runtime/manifest.ts';
 import { emitC } from '../c/emit.ts';
 import { PROCESSORS } from '../c/processors.ts';
 import { manifestOf } from '../module/manifest.ts';
@@ -13,12 +13,6 @@ export interface NativeSource {
   readonly source: string;
   readonly weights: Uint8Array<ArrayBuffer>;
   readonly manifest: Manifest;
-}
-
-export interface Addon {
-  readonly path: string;
-  /** Its export is named for its source, so that one which is stale or another model's is refused. */
-  readonly entry: string;
 }
 
 /** For a model that holds only primitives. */

@@ -1,5 +1,6 @@
 // What storing the weights narrowed does to them, and to the outputs.
 
+import type { ModuleFiles } from '../backend/module/script.ts';
 import { restoreWeights, type StoredWeights } from '../backend/module/storage.ts';
 import { type CompiledWasm, startWasm } from '../backend/wasm/build.ts';
 import { sameItems } from '../base/arrays.ts';
@@ -7,6 +8,7 @@ import { fail, UnspoolError } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
 import { relativeError } from '../compile/weights/narrow.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
+import { type BuildOptions, toModule } from '../pipelines/compile.ts';
 import { withSavedState } from '../pipelines/tensors.ts';
 import { createRunner, type NumericTensor } from '../runtime/runner.ts';
 import { candidateFeeds } from './samples/index.ts';
@@ -26,6 +28,11 @@ export interface StorageReport {
   /** On seeded inputs. Empty where the model ran on none, and `whyNoOutputs` then says why. */
   readonly outputs: readonly OutputError[];
   readonly whyNoOutputs?: string;
+}
+
+export interface ModuleOptions extends BuildOptions {
+  /** Hears of the error that `storeWeights` causes. Measuring it runs the model twice. */
+  readonly onStorage?: (report: StorageReport) => void;
 }
 
 function differenceOf(name: string, ...tensors: [NumericTensor, NumericTensor]): OutputError {
@@ -61,11 +68,7 @@ async function outputErrors(
   throw refusal ?? new UnspoolError('invalid-input', 'no sizes were found that the model accepts');
 }
 
-export async function measureStorage(
-  model: Model,
-  compiled: CompiledWasm,
-  stored: StoredWeights,
-): Promise<StorageReport> {
+async function measureStorage(model: Model, compiled: CompiledWasm, stored: StoredWeights): Promise<StorageReport> {
   const restored = restoreWeights(stored);
   const errors = compiled.layout.tensors
     .filter(({ tensor }) => tensor.dtype === 'float32')
@@ -84,3 +87,9 @@ export async function measureStorage(
     return { ...report, outputs: [], whyNoOutputs: error.reason };
   }
 }
+
+/** `toModule`, which also tells `onStorage` what storing the weights does. */
+export const toMeasuredModule = (model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> =>
+  toModule(model, options, async (compiled, stored) =>
+    options.onStorage?.(await measureStorage(model, compiled, stored)),
+  );

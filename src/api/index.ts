@@ -5,6 +5,7 @@ import * as pictures from '../analysis/diagram/files.ts';
 import * as drawing from '../analysis/diagram/index.ts';
 import * as inspecting from '../analysis/inspect/index.ts';
 import * as samples from '../analysis/samples/index.ts';
+import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
 import type * as verifying from '../analysis/verify/index.ts';
 import type { UnspoolError } from '../base/errors.ts';
 import type { StreamOptions } from '../passes/streaming/options.ts';
@@ -22,7 +23,7 @@ import { compareEither, type Verifiable, verifyEither } from './verify.ts';
 export type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
 export type { Inspection, InspectOptions } from '../analysis/inspect/index.ts';
 export type { SampleOptions } from '../analysis/samples/index.ts';
-export type { StorageReport } from '../analysis/storage-error.ts';
+export type { ModuleOptions, StorageReport } from '../analysis/storage-error.ts';
 export type { Check, Finding, OnnxRuntime, Verification, VerifyOptions } from '../analysis/verify/index.ts';
 export type { ByteSource } from '../base/bytes.ts';
 export type { DType } from '../base/dtype.ts';
@@ -33,7 +34,7 @@ export type { Obstacle } from '../base/obstacles.ts';
 export type { CustomCall, CustomLayer, LayerValue } from '../import/common/custom-layers.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
 export type { Frame, StreamOptions } from '../passes/streaming/options.ts';
-export type { CompiledModel, CompileOptions, ModuleOptions } from '../pipelines/compile.ts';
+export type { CompiledModel, CompileOptions } from '../pipelines/compile.ts';
 export type { OnnxOptions, OnnxReport, OnnxResult } from '../pipelines/convert.ts';
 export type { LoadOptions } from '../pipelines/load.ts';
 export type { CallOptions, Progress, RunOptions } from '../pipelines/options.ts';
@@ -61,8 +62,8 @@ export const compile = async (
 /** The files of a standalone module, or of a C library, by name. */
 export const toModule = async (
   model: LoadedModel,
-  options?: compiling.ModuleOptions,
-): Promise<Map<string, string | Uint8Array>> => compiling.toModule(modelIn(model), options);
+  options?: ModuleOptions,
+): Promise<Map<string, string | Uint8Array>> => toMeasuredModule(modelIn(model), options);
 
 /** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
 export const runReference = (model: LoadedModel, feeds: Feeds, options?: RunOptions): Results =>

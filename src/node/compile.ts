@@ -1,5 +1,6 @@
 // Compiling in Node, where the target may be native code.
 
+import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
 import { buildNative } from '../backend/native/build.ts';
 import { nativeFiles } from '../backend/native/files.ts';
@@ -13,7 +14,7 @@ import { readFile } from './read.ts';
 import { findToolchain } from './toolchain.ts';
 
 /** `isShipped` is for an addon that may go to another machine. */
-export async function toNative(model: Model, options: anywhere.ModuleOptions, isShipped = false) {
+export async function toNative(model: Model, options: anywhere.BuildOptions, isShipped = false) {
   const toolchain = await findToolchain(options.cpu);
   const { level, chosenBy } = toolchain;
   const native = anywhere.buildWith(model, options, (primitives) =>
@@ -32,8 +33,8 @@ export async function compile(model: Model, options: anywhere.CompileOptions = {
 }
 
 /** The files of a standalone module, or of a C library, by name. */
-export async function toModule(model: Model, options: anywhere.ModuleOptions = {}): Promise<ModuleFiles> {
-  if (options.target !== 'native') return anywhere.toModule(model, options);
+export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
+  if (options.target !== 'native') return toMeasuredModule(model, options);
   const { native, addon } = await toNative(model, options, true);
   return nativeFiles(native, readFile(addon.path), addon.entry);
 }

@@ -1,9 +1,10 @@
 // The library in Node, where a model may be a path and an engine may be native code.
 import type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
+import type { ModuleOptions } from '../analysis/storage-error.ts';
 import type * as verifying from '../analysis/verify/index.ts';
 import { type Diagram, drawingIn, type LoadedModel, modelIn } from '../api/handles.ts';
 import { type Verifiable, verifyEither } from '../api/verify.ts';
-import type { CompiledModel, CompileOptions, ModuleOptions } from '../pipelines/compile.ts';
+import type { CompiledModel, CompileOptions } from '../pipelines/compile.ts';
 import type { LoadOptions } from '../pipelines/load.ts';
 import type { ModelSource } from '../pipelines/read/sources.ts';
 import * as timing from './bench.ts';

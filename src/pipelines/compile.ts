@@ -1,8 +1,7 @@
-import { measureStorage, type StorageReport } from '../analysis/storage-error.ts';
 import { type COptions, cFiles } from '../backend/c/files.ts';
 import { atOneStep } from '../backend/c/stream.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
-import { restoreWeights, storeWeights } from '../backend/module/storage.ts';
+import { restoreWeights, type StoredWeights, storeWeights } from '../backend/module/storage.ts';
 import { buildWasm, type CompiledWasm, startWasm, type WasmOptions } from '../backend/wasm/build.ts';
 import { WASM_MACHINE } from '../backend/wasm/emit.ts';
 import { moduleFiles } from '../backend/wasm/files.ts';
@@ -47,12 +46,10 @@ export interface CompileOptions extends RunOptions, WasmOptions {
   readonly storeWeights?: WeightStorage;
 }
 
-export interface ModuleOptions extends Omit<CompileOptions, 'target'>, COptions {
+export interface BuildOptions extends Omit<CompileOptions, 'target'>, COptions {
   readonly target?: 'wasm' | 'native' | 'c';
   /** Put everything inside `model.mjs`. */
   readonly singleFile?: boolean;
-  /** Hears of the error that `storeWeights` causes. Measuring it runs the model twice. */
-  readonly onStorage?: (report: StorageReport) => void;
 }
 
 export interface CompiledModel extends Runner {
@@ -78,7 +75,7 @@ const toPrimitives = legalize({
   cleanups: [...folding, factorFourier],
 });
 
-const lowering = (model: Model, options: ModuleOptions): Pass[] => [
+const lowering = (model: Model, options: BuildOptions): Pass[] => [
   checkEmptyReshapes,
   simplifyWith(model),
   (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
@@ -116,7 +113,7 @@ const TARGETS_OF = {
   externalWeights: ['c'],
 };
 
-function checkTargetOptions(options: ModuleOptions): void {
+function checkTargetOptions(options: BuildOptions): void {
   const { target = 'wasm' } = options;
   for (const [name, targets] of Object.entries(TARGETS_OF)) {
     const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
@@ -127,7 +124,7 @@ function checkTargetOptions(options: ModuleOptions): void {
 }
 
 /** Lowers a model to primitives, for `build` to turn into code. */
-export function buildWith<Built>(source: Model, options: ModuleOptions, build: (primitives: Model) => Built): Built {
+export function buildWith<Built>(source: Model, options: BuildOptions, build: (primitives: Model) => Built): Built {
   checkTargetOptions(options);
   const { threads = 1 } = options;
   if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS)
@@ -152,7 +149,7 @@ export function toProgram(model: Model, options: CompileOptions = {}): Program {
   });
 }
 
-export function toWasm(model: Model, options: ModuleOptions): CompiledWasm {
+export function toWasm(model: Model, options: BuildOptions): CompiledWasm {
   const { target = 'wasm' } = options;
   if (target !== 'wasm')
     fail(
@@ -174,10 +171,14 @@ export async function compile(model: Model, options: CompileOptions = {}): Promi
 }
 
 /** The files of a standalone module, or of a C library, by name. */
-export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
+export async function toModule(
+  model: Model,
+  options: BuildOptions = {},
+  onStored?: (compiled: CompiledWasm, stored: StoredWeights) => Promise<void>,
+): Promise<ModuleFiles> {
   if (options.target === 'c') return buildWith(atOneStep(model), options, (primitives) => cFiles(primitives, options));
   const compiled = toWasm(model, options);
   const stored = storeWeights(compiled, options.storeWeights);
-  if (options.storeWeights) options.onStorage?.(await measureStorage(model, compiled, stored));
+  if (options.storeWeights) await onStored?.(compiled, stored);
   return moduleFiles(compiled, stored, options.singleFile ?? false);
 }

@@ -19,7 +19,7 @@ export class Reference {
 }
 
 /** A tensor on its way from layer to layer. */
-export class Flow {
+export class KerasTensor {
   readonly value: Value;
   /** Which steps count: bools, unless a call named another kind. Keras hangs it on the tensor, and a layer may take it off. */
   mask?: Value;
@@ -51,7 +51,7 @@ export const ELLIPSIS = '...';
 /** JSON with tensors in it. A slice is an object with a start, a stop and a step. */
 export type Tree<Leaf> =
   Leaf | Literal | Json | undefined | readonly Tree<Leaf>[] | { readonly [key: string]: Tree<Leaf> };
-export type Argument = Tree<Flow>;
+export type Argument = Tree<KerasTensor>;
 
 export interface Arguments<Leaf> {
   readonly args: readonly Tree<Leaf>[];
@@ -81,18 +81,23 @@ function mapTree(tree: unknown, change: (leaf: unknown) => unknown): unknown {
 export const plain = (tree: unknown): Argument =>
   mapTree(tree, (leaf) => (leaf instanceof Literal ? plain(leaf.value) : leaf)) as Argument;
 
-export const mapLeaves = (given: Arguments<Flow>, change: (leaf: Flow | Literal) => Argument): Arguments<Flow> =>
-  mapTree(given, (leaf) => (leaf instanceof Flow || leaf instanceof Literal ? change(leaf) : leaf)) as Arguments<Flow>;
+export const mapLeaves = (
+  given: Arguments<KerasTensor>,
+  change: (leaf: KerasTensor | Literal) => Argument,
+): Arguments<KerasTensor> =>
+  mapTree(given, (leaf) =>
+    leaf instanceof KerasTensor || leaf instanceof Literal ? change(leaf) : leaf,
+  ) as Arguments<KerasTensor>;
 
 export const resolve = (
   { args, kwargs }: Arguments<Reference>,
-  flowsOf: (reference: Reference) => readonly Flow[],
-): Arguments<Flow> =>
+  tensorsOf: (reference: Reference) => readonly KerasTensor[],
+): Arguments<KerasTensor> =>
   mapTree({ args, kwargs }, (leaf) => {
     if (!(leaf instanceof Reference)) return leaf;
-    const flows = flowsOf(leaf);
-    return flows.length === 1 ? flows[0] : flows;
-  }) as Arguments<Flow>;
+    const tensors = tensorsOf(leaf);
+    return tensors.length === 1 ? tensors[0] : tensors;
+  }) as Arguments<KerasTensor>;
 
 /** A layer's name, a call and a result, and in Keras 2 perhaps the call's keywords. */
 const isLink = (item: unknown): item is readonly [string, number, Json, Json?] =>

@@ -1,4 +1,4 @@
-// One call to one layer: what its converter is given.
+// How a kind of layer is converted, and one call to one layer, which is what its converter is given.
 import { type DType, isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { roundedToHalves } from '../../base/minifloat.ts';
@@ -10,11 +10,42 @@ import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
 import type { ImportOptions } from '../common/importer.ts';
 import { ImportSession, type State } from '../common/session.ts';
-import { type Argument, type Arguments, decode, Flow, Literal, leavesOf, mapLeaves, plain } from './arguments.ts';
+import {
+  type Argument,
+  type Arguments,
+  decode,
+  KerasTensor,
+  Literal,
+  leavesOf,
+  mapLeaves,
+  plain,
+} from './arguments.ts';
 import { literal, ownType } from './constants.ts';
-import { type Layer, type LayerKind, layersIn } from './layer.ts';
+import { type LayerTree, layersIn, type Structure } from './layer.ts';
 import { malformed, type Writer } from './spec.ts';
 import { isHalf, policyOf, widenHalf } from './types.ts';
+
+export type Result = Value | KerasTensor | readonly (Value | KerasTensor)[];
+
+export interface LayerKind extends Structure {
+  /** The names of the arguments that may follow the first. */
+  readonly parameters?: readonly string[];
+  /** Whether a result that is a bare value has the input's mask. Otherwise it has none. */
+  readonly keepsMask?: boolean;
+  /** Set for what has no policy: its results' types follow from its operands. */
+  readonly isFunction?: boolean;
+  /** Set where the results are those of the layers within, whose policies may differ. */
+  readonly isWrapper?: boolean;
+  /** Whether floats are cast to the policy's type on their way in, as they are for most layers. */
+  autocasts?(writer: Writer): boolean;
+  /** Set where the weights stay in float32 under a mixed policy. */
+  readonly keepsWeights?: boolean;
+  call(call: Call): Result;
+}
+
+export type LayerKinds = Readonly<Record<string, LayerKind>>;
+
+export type Layer = LayerTree<LayerKind>;
 
 /** What all the calls of one import share. */
 export interface Context {
@@ -46,7 +77,7 @@ const IGNORED =
   /(^|_)(initializer|regularizer|constraint|seed)$|^(name|trainable|dtype|autocast|dynamic|(batch|batch_input|input)_shape|lora_rank|lora_alpha)$/;
 
 /** The context within a call, which may name `training`. */
-function within(context: Context, { kwargs }: Arguments<Flow>): Context {
+function within(context: Context, { kwargs }: Arguments<KerasTensor>): Context {
   const { writer, phase } = context;
   const keywords = new Attributes([['training', kwargs.training]]);
   const said = keywords.bool('training', false);
@@ -69,9 +100,9 @@ export class Call {
   readonly config: Attributes;
   /** The other arguments, by name. One that is left unread fails the layer, too. */
   readonly keywords: Attributes;
-  readonly arguments: Arguments<Flow>;
+  readonly arguments: Arguments<KerasTensor>;
   /** The tensors of the first argument. */
-  readonly flows: readonly Flow[];
+  readonly tensors: readonly KerasTensor[];
   /** Whether Keras casts the first of them, and so makes a new tensor. */
   readonly castsFirst: boolean;
   /** The type that Keras computes the layer in. */
@@ -84,7 +115,7 @@ export class Call {
   readonly #kind: LayerKind;
   #converts = false;
 
-  constructor(context: Context, layer: Layer, given: Arguments<Flow>) {
+  constructor(context: Context, layer: Layer, given: Arguments<KerasTensor>) {
     const { kind, spec } = layer;
     this.#kind = typeof kind === 'string' ? fail('unsupported', kind) : kind;
     this.context = within(context, given);
@@ -101,30 +132,30 @@ export class Call {
     const names = this.#kind.parameters ?? [];
     const positional = this.arguments.args.slice(1).map((arg, i) => [names[i] ?? `argument ${i + 2}`, arg] as const);
     this.keywords = new Attributes([...positional, ...Object.entries(this.arguments.kwargs)]);
-    this.flows = leavesOf(this.arguments.args[0], Flow);
-    this.castsFirst = this.flows[0] !== leavesOf(given.args[0], Flow)[0];
+    this.tensors = leavesOf(this.arguments.args[0], KerasTensor);
+    this.castsFirst = this.tensors[0] !== leavesOf(given.args[0], KerasTensor)[0];
     this.training = this.context.phase.training;
   }
 
-  #policyFor({ args }: Arguments<Flow>): DType {
+  #policyFor({ args }: Arguments<KerasTensor>): DType {
     const own = this.#kind.isFunction ? undefined : policyOf(this.layer.spec);
     // Before tf.keras, the setting gave the type of a model's input, whatever the layer made of that.
     if (own && (isFloat(own) || !this.writer.isStandalone)) return own;
-    const dtype = leavesOf(args[0], Flow).at(0)?.value.dtype;
+    const dtype = leavesOf(args[0], KerasTensor).at(0)?.value.dtype;
     return dtype && isFloat(dtype) ? dtype : 'float32';
   }
 
   /** Makes tensors of the constant arrays, and gives floats the policy's type. A tensor that is not cast stays itself. */
-  #admit(given: Arguments<Flow>): Arguments<Flow> {
+  #admit(given: Arguments<KerasTensor>): Arguments<KerasTensor> {
     const { b, writer, policy, layer } = this;
-    const admit = (leaf: Flow | Literal): Argument => {
+    const admit = (leaf: KerasTensor | Literal): Argument => {
       if (leaf instanceof Literal)
-        return Array.isArray(leaf.value) ? admit(new Flow(literal(b, leaf, ownType(leaf)))) : plain(leaf);
+        return Array.isArray(leaf.value) ? admit(new KerasTensor(literal(b, leaf, ownType(leaf)))) : plain(leaf);
       const { value, mask } = leaf;
       if (!isFloat(value.dtype) || value.dtype === policy || !(isFloat(policy) || writer.since(3))) return leaf;
       if (layer.spec.config.autocast === false || this.#kind.autocasts?.(writer) === false) return leaf;
       const losesMask = mask && writer.since(3) && !writer.since(3, 14);
-      return new Flow(ops.castTo(b, this.#unrounded(value), policy), losesMask ? undefined : mask);
+      return new KerasTensor(ops.castTo(b, this.#unrounded(value), policy), losesMask ? undefined : mask);
     };
     return mapLeaves(given, admit);
   }
@@ -144,20 +175,20 @@ export class Call {
   }
 
   /** A tensor as the layer computes with it. */
-  cast({ value }: Pick<Flow, 'value'>): Value {
+  cast({ value }: Pick<KerasTensor, 'value'>): Value {
     return widenHalf(this.b, this.#unrounded(value));
   }
 
-  get flow(): Flow {
-    return this.flows[0] ?? malformed('the layer is given no tensor');
+  get tensor(): KerasTensor {
+    return this.tensors[0] ?? malformed('the layer is given no tensor');
   }
 
   get inputs(): Value[] {
-    return this.flows.map((flow) => this.cast(flow));
+    return this.tensors.map((tensor) => this.cast(tensor));
   }
 
   get x(): Value {
-    return this.cast(this.flow);
+    return this.cast(this.tensor);
   }
 
   /** The input as floats, even if it holds integers. */
@@ -168,7 +199,7 @@ export class Call {
   /** The input in the policy's type, as a preprocessing layer takes it. */
   get converted(): Value {
     this.#converts = true;
-    return this.cast({ value: ops.castTo(this.b, this.flow.value, this.policy) });
+    return this.cast({ value: ops.castTo(this.b, this.tensor.value, this.policy) });
   }
 
   /** The mask of each input, in any type: the one that the call names, or else the one that came with it. */
@@ -177,19 +208,19 @@ export class Call {
     if (this.arguments.kwargs.mask === null && !this.writer.since(3) && !this.writer.isStandalone) return [];
     const given = this.keywords.raw('mask');
     // Keras 2 saves a constant mask as lists. One list more than the input has axes before its features holds several.
-    const isConstant = Array.isArray(given) && leavesOf(given, Flow).length === 0;
-    const isOne = isConstant && (this.flows.length === 1 || given.flat(this.flow.value.rank - 2).every(isBit));
+    const isConstant = Array.isArray(given) && leavesOf(given, KerasTensor).length === 0;
+    const isOne = isConstant && (this.tensors.length === 1 || given.flat(this.tensor.value.rank - 2).every(isBit));
     const named = isOne ? [given] : [given].flat();
-    return this.flows.map((flow, i) => this.maskIn(named[i]) ?? flow.mask);
+    return this.tensors.map((tensor, i) => this.maskIn(named[i]) ?? tensor.mask);
   }
 
   /** The masks from which those of the results follow. Until 3.10, Keras 3 leaves out one that the call names. */
   get inheritedMasks(): (Value | undefined)[] {
-    const { givenMasks, flows, writer } = this;
+    const { givenMasks, tensors, writer } = this;
     // The first versions of Keras 3 lose the masks of a list.
-    if (flows.length > 1 && givenMasks.some(Boolean) && writer.since(3) && !writer.since(3, 4)) return [];
-    const isNamed = givenMasks.some((mask, i) => mask !== flows[i].mask);
-    return isNamed && writer.since(3) && !writer.since(3, 11) ? flows.map(({ mask }) => mask) : givenMasks;
+    if (tensors.length > 1 && givenMasks.some(Boolean) && writer.since(3) && !writer.since(3, 4)) return [];
+    const isNamed = givenMasks.some((mask, i) => mask !== tensors[i].mask);
+    return isNamed && writer.since(3) && !writer.since(3, 11) ? tensors.map(({ mask }) => mask) : givenMasks;
   }
 
   /** The given masks, as bools. */
@@ -203,17 +234,17 @@ export class Call {
 
   /** The mask that an argument holds. Keras 2 saves a constant one as plain lists. */
   maskIn(given: unknown): Value | undefined {
-    if (leavesOf(given, Flow).length === 0 && [given].flat(Infinity).every((item) => (item ?? null) === null))
+    if (leavesOf(given, KerasTensor).length === 0 && [given].flat(Infinity).every((item) => (item ?? null) === null))
       return undefined;
-    return given instanceof Flow ? given.value : literal(this.b, given, ownType(given));
+    return given instanceof KerasTensor ? given.value : literal(this.b, given, ownType(given));
   }
 
   /** The tensors of an argument other than the first. */
-  tensors(name: string): Flow[] {
+  tensorsIn(name: string): KerasTensor[] {
     const given = this.keywords.raw(name);
     if ([given].flat(Infinity).some((item) => typeof item === 'number'))
       fail('unsupported', `a constant for '${name}' is not supported`, { hint: 'Make it an input of the model.' });
-    return leavesOf(given, Flow);
+    return leavesOf(given, KerasTensor);
   }
 
   /** A variable, if the layer has it. It must have the `shape` given, in which -1 is any size. */
@@ -240,7 +271,7 @@ export class Call {
   }
 
   /** A call to a layer within this one. */
-  part(part: string | Layer, first: Argument, kwargs: Arguments<Flow>['kwargs'] = {}): Call {
+  part(part: string | Layer, first: Argument, kwargs: Arguments<KerasTensor>['kwargs'] = {}): Call {
     const layer = typeof part === 'string' ? this.layer.parts.find(({ slot }) => slot === part)?.layer : part;
     return new Call(this.context, layer ?? malformed(`the layer has no '${part}'`), { args: [first], kwargs });
   }
@@ -257,7 +288,7 @@ export class Call {
   /** The 16-bit type to which the results are rounded, if any. */
   #halfType(): DType | undefined {
     if (this.#kind.isFunction || this.#kind.isWrapper) return undefined;
-    const floats = this.flows.find(({ value }) => isFloat(value.dtype))?.value.dtype;
+    const floats = this.tensors.find(({ value }) => isFloat(value.dtype))?.value.dtype;
     const dtype = isFloat(this.policy) || this.#converts ? this.policy : floats;
     if (!dtype || !isHalf(dtype)) return undefined;
     // A layer that is given only integers computes as a function does, unless it has weights or converts them.
@@ -266,15 +297,18 @@ export class Call {
       : undefined;
   }
 
-  run(): Flow[] {
+  run(): KerasTensor[] {
     const { call, keepsMask } = this.#kind;
     const results = [call(this)].flat();
     this.finish();
     const dtype = this.resultType ?? this.#halfType();
     return results.map((result) => {
-      const flow = result instanceof Flow ? result : new Flow(result, keepsMask ? this.inheritedMasks[0] : undefined);
-      if (!dtype || flow.value.dtype !== this.dtype || this.flows.includes(flow)) return flow;
-      return new Flow(ops.castTo(this.b, flow.value, dtype), flow.mask);
+      const tensor =
+        result instanceof KerasTensor
+          ? result
+          : new KerasTensor(result, keepsMask ? this.inheritedMasks[0] : undefined);
+      if (!dtype || tensor.value.dtype !== this.dtype || this.tensors.includes(tensor)) return tensor;
+      return new KerasTensor(ops.castTo(this.b, tensor.value, dtype), tensor.mask);
     });
   }
 }

@@ -8,7 +8,7 @@ import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { showValue } from '../common/attributes.ts';
 import { stack } from '../common/indices.ts';
-import { Flow, Literal, leavesOf, plain } from './arguments.ts';
+import { KerasTensor, Literal, leavesOf, plain } from './arguments.ts';
 import { type OperandType, strongType } from './types.ts';
 
 const itemsOf = (given: unknown): unknown[] => [given].flat(Infinity);
@@ -18,8 +18,8 @@ const isNumber = (item: unknown): item is number | bigint | boolean =>
 
 /** A tensor of this type, from a tensor, a number, or nested lists of them. */
 export function literal(b: Builder, given: unknown, dtype: DType): Value {
-  if (given instanceof Flow) return ops.castTo(b, given.value, dtype);
-  if (Array.isArray(given) && leavesOf(given, Flow).length > 0)
+  if (given instanceof KerasTensor) return ops.castTo(b, given.value, dtype);
+  if (Array.isArray(given) && leavesOf(given, KerasTensor).length > 0)
     return stack(
       b,
       given.map((item) => literal(b, item, dtype)),
@@ -38,7 +38,7 @@ const fitsInt32 = (item: unknown) => Number(item) >= -(2 ** 31) && Number(item) 
 
 /** The type of an operand, which is weak for one of Python's numbers. */
 export function operandType(given: unknown): OperandType {
-  if (given instanceof Flow) return given.value.dtype;
+  if (given instanceof KerasTensor) return given.value.dtype;
   if (given instanceof Literal) return given.type ?? operandType(given.value);
   if (Array.isArray(given)) return ownType(given);
   if (typeof given === 'boolean') return 'bool';
@@ -47,8 +47,8 @@ export function operandType(given: unknown): OperandType {
 
 /** The type that TensorFlow gives an operand by itself. In a list, a tensor decides. */
 export function ownType(given: unknown): DType {
-  const [flow] = leavesOf(given, Flow);
-  if (flow) return flow.value.dtype;
+  const [tensor] = leavesOf(given, KerasTensor);
+  if (tensor) return tensor.value.dtype;
   const types = new Set(itemsOf(given).map(operandType));
   const type = [...types].find((each) => each !== 'int' && each !== 'bool') ?? (types.has('bool') ? 'bool' : 'int');
   return type === 'int' && !itemsOf(plain(given)).every(fitsInt32) ? 'int64' : strongType(type);

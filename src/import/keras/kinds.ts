@@ -1,9 +1,9 @@
 // Finds the converter for a layer, or the reason why there is none.
 import type { CustomLayers } from '../common/custom-layers.ts';
 import { isKerasModule, signOfCustomClass } from './builtins.ts';
+import type { Layer, LayerKinds } from './call.ts';
 import { KERAS_OPERATIONS } from './functions/keras-ops.ts';
 import { TF_FUNCTIONS, TF_OP_LAYER } from './functions/tensorflow.ts';
-import type { Layer, LayerKinds } from './layer.ts';
 import { ACTIVATION_LAYERS } from './layers/activations.ts';
 import { ATTENTION } from './layers/attention.ts';
 import { AUDIO } from './layers/audio.ts';

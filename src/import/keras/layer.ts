@@ -1,21 +1,16 @@
-// What a kind of layer declares, and the tree of layers that a model's description becomes.
+// The tree of layers that a model's description becomes, with a place for each weight.
 
 import type { ByteSource } from '../../base/bytes.ts';
 import { checkCount } from '../../base/limits.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { JsonObject } from '../../codec/json.ts';
-import type { Value } from '../../ir/graph.ts';
-import type { Flow } from './arguments.ts';
-import type { Call } from './call.ts';
-import type { Cell } from './layers/cells.ts';
 import { type LayerSpec, snakeCase, type Writer } from './spec.ts';
-
-export type Result = Value | Flow | readonly (Value | Flow)[];
 
 /** A layer within another, under the path that a `.keras` file gives it there. */
 export type Part = readonly [slot: string, spec: LayerSpec];
 
-export interface LayerKind {
+/** What a kind of layer holds. This is all that the readers of weights need to know of it. */
+export interface Structure {
   /** Whether it has each of its own variables, in the order in which Keras makes them. */
   variables?(config: JsonObject): Readonly<Record<string, boolean>>;
   /** Those of them that training leaves alone. An `.h5` file puts these last. */
@@ -23,32 +18,15 @@ export interface LayerKind {
   /** Set where Keras 3 saves a part's kernel again, before the layer's own variables. */
   readonly repeatsKernel?: boolean;
   parts?(spec: LayerSpec, writer: Writer): readonly Part[];
-  /** The names of the arguments that may follow the first. */
-  readonly parameters?: readonly string[];
-  /** Whether a result that is a bare value has the input's mask. Otherwise it has none. */
-  readonly keepsMask?: boolean;
-  /** Set for what has no policy: its results' types follow from its operands. */
-  readonly isFunction?: boolean;
-  /** Set where the results are those of the layers within, whose policies may differ. */
-  readonly isWrapper?: boolean;
-  /** Whether floats are cast to the policy's type on their way in, as they are for most layers. */
-  autocasts?(writer: Writer): boolean;
-  /** Set where the weights stay in float32 under a mixed policy. */
-  readonly keepsWeights?: boolean;
-  call(call: Call): Result;
-  /** Set for what a recurrent layer can step. */
-  cell?(call: Call): Cell;
 }
 
-export type LayerKinds = Readonly<Record<string, LayerKind>>;
-
-export interface Layer {
+export interface LayerTree<Kind extends Structure = Structure> {
   readonly spec: LayerSpec;
   /** Its name, after those of the layers around it. */
   readonly path: string;
   /** A string says why the layer cannot be converted. */
-  readonly kind: LayerKind | string;
-  readonly parts: readonly { readonly slot: string; readonly layer: Layer }[];
+  readonly kind: Kind | string;
+  readonly parts: readonly { readonly slot: string; readonly layer: LayerTree<Kind> }[];
   readonly variables: readonly Variable[];
   /** The tokens that a `.keras` file keeps for it, a line each. Set when the weights are read. */
   vocabulary?: ByteSource;
@@ -72,19 +50,23 @@ export function numbered(list: string, specs: readonly LayerSpec[]): Part[] {
   });
 }
 
-export function buildLayers(model: LayerSpec, writer: Writer, kindOf: (spec: LayerSpec) => Layer['kind']): Layer {
-  const shared = new Map<unknown, Layer>();
-  const build = (spec: LayerSpec, path: string, outerTrains: boolean, depth: number): Layer => {
+export function buildLayers<Kind extends Structure>(
+  model: LayerSpec,
+  writer: Writer,
+  kindOf: (spec: LayerSpec) => Kind | string,
+): LayerTree<Kind> {
+  const shared = new Map<unknown, LayerTree<Kind>>();
+  const build = (spec: LayerSpec, path: string, outerTrains: boolean, depth: number): LayerTree<Kind> => {
     checkCount('nesting', depth, 'the layers are nested');
     const id = spec.entry.shared_object_id;
     const known = id === undefined ? undefined : shared.get(id);
     if (known?.spec.name === spec.name) return known;
     const kind = kindOf(spec);
-    const { variables, frozen, parts }: Partial<LayerKind> = typeof kind === 'string' ? {} : kind;
+    const { variables, frozen, parts }: Structure = typeof kind === 'string' ? {} : kind;
     // A model's flag is not its layers': each of those has its own.
     const trains = outerTrains && (spec.config.trainable !== false || 'layers' in spec.config);
     const within = ({ name }: LayerSpec) => (depth === 0 ? name : name === spec.name ? path : `${path}/${name}`);
-    const layer: Layer = {
+    const layer: LayerTree<Kind> = {
       spec,
       path,
       kind,
@@ -102,6 +84,6 @@ export function buildLayers(model: LayerSpec, writer: Writer, kindOf: (spec: Lay
 }
 
 /** A layer and all within it, each once, and outer ones first. */
-export const layersIn = (layer: Layer): Layer[] => [
+export const layersIn = <Kind extends Structure>(layer: LayerTree<Kind>): LayerTree<Kind>[] => [
   ...new Set([layer, ...layer.parts.flatMap((part) => layersIn(part.layer))]),
 ];

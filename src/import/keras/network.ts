@@ -4,9 +4,10 @@ import { fail } from '../../base/errors.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { orMark, ValueTable } from '../common/values.ts';
-import { type Arguments, argumentsOf, decode, Flow, leavesOf, Reference, resolve } from './arguments.ts';
+import { type Arguments, argumentsOf, decode, KerasTensor, leavesOf, Reference, resolve } from './arguments.ts';
+import type { Layer, LayerKind } from './call.ts';
 import { Call, type Context } from './call.ts';
-import { type Layer, type LayerKind, layersIn, numbered } from './layer.ts';
+import { layersIn, numbered } from './layer.ts';
 import { type LayerSpec, listIn, malformed, specOf, type Writer } from './spec.ts';
 import { policyOf } from './types.ts';
 
@@ -152,29 +153,29 @@ export const EXPORT_HINT =
   "Python code is never run or guessed. Export a SavedModel with model.export('saved_model'), or in older versions " +
   "tf.saved_model.save(model, 'saved_model'), and convert that. From the library, give the layer in the `layers` option.";
 
-function runStep(context: Context, step: Step, flowsOf: (reference: Reference) => Flow[]) {
+function runStep(context: Context, step: Step, tensorsOf: (reference: Reference) => KerasTensor[]) {
   const { session } = context;
   const { layer } = step;
   const operands = () =>
-    referencesIn(step).flatMap<unknown>((reference) => orMark(() => flowsOf(reference).map(({ value }) => value)));
+    referencesIn(step).flatMap<unknown>((reference) => orMark(() => tensorsOf(reference).map(({ value }) => value)));
   const within = <T>({ path, spec }: Layer, build: () => T) =>
     session.node({ name: path, op: spec.className }, session.b, build, operands);
   const unknown = layersIn(layer).filter(({ kind }) => typeof kind === 'string');
   for (const part of unknown) within(part, () => fail('unsupported', String(part.kind), { hint: EXPORT_HINT }));
   if (unknown.length > 0) return undefined;
-  return within(layer, () => new Call(context, layer, resolve(step, flowsOf)).run());
+  return within(layer, () => new Call(context, layer, resolve(step, tensorsOf)).run());
 }
 
 /** Converts what `outputs` need, from the results that are `given`. Reading a result that failed throws `Blocked`. */
 export function runNetwork(
   context: Context,
   network: Network,
-  given: ReadonlyMap<string, readonly Flow[]>,
+  given: ReadonlyMap<string, readonly KerasTensor[]>,
   outputs = network.outputs,
-): (reference: Reference) => Flow[] {
-  const results = new ValueTable<string, readonly Flow[]>();
-  for (const [key, flows] of given) results.set(key, flows);
-  const flowsOf = (reference: Reference) => {
+): (reference: Reference) => KerasTensor[] {
+  const results = new ValueTable<string, readonly KerasTensor[]>();
+  for (const [key, tensors] of given) results.set(key, tensors);
+  const tensorsOf = (reference: Reference) => {
     const all = results.get(keyOf(reference));
     if (reference.result === ALL) return [...all];
     return [all[reference.result] ?? malformed(`'${reference.layer}' has no result ${reference.result}`)];
@@ -182,11 +183,11 @@ export function runNetwork(
   const scheduled = schedule(network, outputs, (key) => given.has(key));
   const orderShows = context.writer.since(3) && scheduled.some(hasSideEffect);
   for (const step of orderShows ? byDepth(network, scheduled, outputs) : scheduled) {
-    const flows = runStep(context, step, flowsOf);
-    if (flows) results.set(keyOfStep(step), flows);
+    const tensors = runStep(context, step, tensorsOf);
+    if (tensors) results.set(keyOfStep(step), tensors);
     else results.block(keyOfStep(step), context.session.blocked);
   }
-  return flowsOf;
+  return tensorsOf;
 }
 
 /** keras.ops nodes share the list of layers, and some share a layer's class name. */
@@ -223,14 +224,14 @@ export const MODEL: LayerKind = {
   call(call) {
     call.config.ignore('input_layers', 'output_layers', 'build_input_shape');
     const network = networkOf(call.layer, call.writer);
-    const { givenMasks: masks, flows, writer } = call;
-    const [has, needs] = [flows.length, network.inputs.length];
+    const { givenMasks: masks, tensors, writer } = call;
+    const [has, needs] = [tensors.length, network.inputs.length];
     if (has !== needs) malformed(`a model of ${needs} inputs is given ${has}`);
-    const masked = flows.map((flow, i) => {
-      const x = conformed(call, network.inputs[i].layer, flow.value);
-      if (x === flow.value) return masks[i] === flow.mask ? flow : new Flow(x, masks[i]);
+    const masked = tensors.map((tensor, i) => {
+      const x = conformed(call, network.inputs[i].layer, tensor.value);
+      if (x === tensor.value) return masks[i] === tensor.mask ? tensor : new KerasTensor(x, masks[i]);
       // Keras 2 hangs the mask on the tensor before it conforms it.
-      return new Flow(x, writer.since(3) ? masks[i] : undefined);
+      return new KerasTensor(x, writer.since(3) ? masks[i] : undefined);
     });
     const given = new Map(network.inputs.map((input, i) => [keyOf(input), [masked[i]]]));
     return network.outputs.flatMap(runNetwork(call.context, network, given));

@@ -8,9 +8,10 @@ import { type TensorType, tensorType } from '../../ir/types.ts';
 import { dimFrom } from '../common/inputs.ts';
 import type { ImportSession, Output } from '../common/session.ts';
 import { Blocked, orMark } from '../common/values.ts';
-import { decode, Flow, Reference } from './arguments.ts';
+import { decode, KerasTensor, Reference } from './arguments.ts';
+import type { Layer } from './call.ts';
 import { type Context, contextOf, trialOf } from './call.ts';
-import { type Layer, layersIn } from './layer.ts';
+import { layersIn } from './layer.ts';
 import { inputsFor, keyOf, type Network, networkOf, runNetwork } from './network.ts';
 import { malformed } from './spec.ts';
 import { storedTypeOf } from './types.ts';
@@ -55,13 +56,13 @@ interface Feed {
 const maskName = (name: string) => `${name}_mask`;
 
 /** Declares the feeds, and gives them as the results that they stand for. */
-function declare(session: ImportSession, feeds: readonly Feed[]): Map<string, Flow[]> {
-  const flows = feeds.map(({ name, type }) => new Flow(session.input({ name }, type)));
-  const given = new Map<string, Flow[]>();
+function declare(session: ImportSession, feeds: readonly Feed[]): Map<string, KerasTensor[]> {
+  const tensors = feeds.map(({ name, type }) => new KerasTensor(session.input({ name }, type)));
+  const given = new Map<string, KerasTensor[]>();
   for (const [i, { name, reference, maskType }] of feeds.entries()) {
-    if (maskType) flows[i].mask = session.input({ name: maskName(name) }, maskType(flows[i].value.tensor));
+    if (maskType) tensors[i].mask = session.input({ name: maskName(name) }, maskType(tensors[i].value.tensor));
     const results = given.get(keyOf(reference)) ?? [];
-    results[reference.result] = flows[i];
+    results[reference.result] = tensors[i];
     given.set(keyOf(reference), results);
   }
   return given;
@@ -76,14 +77,14 @@ const ownFeed = (model: Layer, reference: Reference): Feed => ({
 const makesMask = ({ spec, kind }: Layer) =>
   typeof kind !== 'string' && (spec.className === 'Masking' || spec.config.mask_zero === true);
 
-/** What flows out of a layer, which a trial import shows. A layer that cannot be converted leaves that to `--shape`. */
+/** What comes out of a layer, which a trial import shows. A layer that cannot be converted leaves that to `--shape`. */
 function feedAt(name: string, reference: Reference, context: Context, model: Layer, network: Network): Feed {
   if (network.inputs.some((input) => keyOf(input) === keyOf(reference))) return { ...ownFeed(model, reference), name };
   const session = trialOf({ accept: context.session.options.accept });
   const feeds = network.inputs.map((input) => ownFeed(model, input));
-  const flowsOf = runNetwork(contextOf(session, context.writer), network, declare(session, feeds), [reference]);
-  const flows = orMark(() => flowsOf(reference));
-  if (flows instanceof Blocked) {
+  const tensorsOf = runNetwork(contextOf(session, context.writer), network, declare(session, feeds), [reference]);
+  const tensors = orMark(() => tensorsOf(reference));
+  if (tensors instanceof Blocked) {
     // The layer may hand on a mask, which only the user knows.
     const maskType = ({ shape }: TensorType) => tensorType('bool', shape?.slice(0, -1));
     return {
@@ -93,7 +94,7 @@ function feedAt(name: string, reference: Reference, context: Context, model: Lay
       ...(layersIn(model).some(makesMask) && { maskType }),
     };
   }
-  const [{ value, mask }] = flows;
+  const [{ value, mask }] = tensors;
   const shared = (of: Value) => (type: TensorType) =>
     tensorType(
       of.dtype,
@@ -132,13 +133,13 @@ export function convertModel(context: Context, model: Layer): () => Output[] {
   const feeds = withNeededMasks(context, network, offered, outputs);
   for (const { name } of feeds.filter(({ maskType }) => maskType))
     session.notify('inputs-chosen', `later layers read the mask of '${name}', so it is the input '${maskName(name)}'`);
-  const flowsOf = runNetwork(context, network, declare(session, feeds), outputs);
+  const tensorsOf = runNetwork(context, network, declare(session, feeds), outputs);
   return () => {
     const taken = new Set<string>();
     return outputs.flatMap((output, i): Output[] => {
-      const [stem, flows] = [to?.[i] ?? output.layer, orMark(() => flowsOf(output))];
-      if (flows instanceof Blocked) return [{ name: stem, value: flows }];
-      return flows.map(({ value }) => {
+      const [stem, tensors] = [to?.[i] ?? output.layer, orMark(() => tensorsOf(output))];
+      if (tensors instanceof Blocked) return [{ name: stem, value: tensors }];
+      return tensors.map(({ value }) => {
         // A layer that gives several outputs numbers them, as in Keras 2.
         let name = stem;
         for (let count = 1; taken.has(name); count++) name = `${stem}_${count}`;

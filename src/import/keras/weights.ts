@@ -5,21 +5,21 @@ import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
 import type { Hdf5Object } from '../../codec/hdf5/index.ts';
-import { type Layer, layersIn, type Variable } from './layer.ts';
+import { type LayerTree, layersIn, type Variable } from './layer.ts';
 
 export type Asset = readonly [path: string, file: ByteSource];
-export type WeightReader = (model: Layer) => void;
+export type WeightReader = (model: LayerTree) => void;
 
-const mismatch = ({ path, spec }: Layer, reason: string): never =>
+const mismatch = ({ path, spec }: LayerTree, reason: string): never =>
   fail('invalid-model', reason, {
     node: { name: path, op: spec.className },
     hint: 'The weights may belong to another model.',
   });
 
-const checkCount = (layer: Layer, needs: number, has: number) =>
+const checkCount = (layer: LayerTree, needs: number, has: number) =>
   needs === has || mismatch(layer, `the layer needs ${plural(needs, 'weight')}, and the file holds ${has}`);
 
-const isKnown = (layer: Layer) => layersIn(layer).every(({ kind }) => typeof kind !== 'string');
+const isKnown = (layer: LayerTree) => layersIn(layer).every(({ kind }) => typeof kind !== 'string');
 
 /** Versions differ in which attributes are private and in what holds the layers, and Windows wrote backslashes. */
 const plainPath = (path: string) =>
@@ -34,8 +34,8 @@ export function byPath(shards: readonly Hdf5Object[], assets: readonly Asset[] =
   const datasets = new Map(entries.map(([path, dataset]) => [plainPath(path), dataset]));
   const groups = groupBy(datasets.keys(), (path) => path.slice(0, path.lastIndexOf('vars/')));
   return (model) => {
-    const seen = new Set<Layer>();
-    const visit = (layer: Layer, prefix: string) => {
+    const seen = new Set<LayerTree>();
+    const visit = (layer: LayerTree, prefix: string) => {
       if (seen.has(layer) || typeof layer.kind === 'string') return;
       seen.add(layer);
       const saved = groups.get(prefix)?.length ?? 0;
@@ -101,7 +101,7 @@ export const byName =
   (tensors: ReadonlyMap<string, Tensor>): WeightReader =>
   (model) => {
     const unused = groupBy(tensors.keys(), leafOf);
-    const take = (layer: Layer, variable: Variable) => {
+    const take = (layer: LayerTree, variable: Variable) => {
       const [candidates = [], around] = [unused.get(variable.name), layer.path.split('/')];
       const scores = candidates.map((name) => {
         const scopes = segmentsOf(name).slice(0, -1);

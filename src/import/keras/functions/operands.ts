@@ -9,10 +9,9 @@ import { int64 } from '../../common/indices.ts';
 import { requireNumbers } from '../../common/values.ts';
 import { checkOperandCount, type Edge, invoke, realTensor } from '../../tf-ops/converter.ts';
 import { OPERATORS } from '../../tf-ops/operators/index.ts';
-import { Flow, leavesOf, plain } from '../arguments.ts';
-import type { Call } from '../call.ts';
+import { KerasTensor, leavesOf, plain } from '../arguments.ts';
+import type { Call, LayerKind, Result } from '../call.ts';
 import { literal, operandType, ownType } from '../constants.ts';
-import type { LayerKind, Result } from '../layer.ts';
 import { floatType, namedType, quotientType, resultType, widenHalf } from '../types.ts';
 
 /** One call of a function, whose arguments go by our names for them. */
@@ -73,7 +72,7 @@ export class Operands {
    */
   commonType(operands: readonly unknown[], { weak = true } = {}): DType {
     const { writer } = this.call;
-    if (!writer.since(3)) return ownType(leavesOf(operands, Flow).at(0) ?? operands[0]);
+    if (!writer.since(3)) return ownType(leavesOf(operands, KerasTensor).at(0) ?? operands[0]);
     return resultType(writer, operands.map(weak ? operandType : ownType));
   }
 
@@ -112,22 +111,24 @@ export class Operands {
   }
 
   /** The very tensor that the function was given, which so keeps its mask. */
-  get unchanged(): Flow | Value {
+  get unchanged(): KerasTensor | Value {
     const given = this.#operand('x');
-    return leavesOf(given, Flow).find((flow) => flow === given) ?? this.x;
+    return leavesOf(given, KerasTensor).find((tensor) => tensor === given) ?? this.x;
   }
 
   /** Gives the results of a function of real numbers their type. */
   rounded(result: Result): Result {
     const dtype = this.#floats;
     if (!dtype) return result;
-    return [result].flat().map((y) => (y instanceof Flow || !isFloat(y.dtype) ? y : ops.castTo(this.b, y, dtype)));
+    return [result]
+      .flat()
+      .map((y) => (y instanceof KerasTensor || !isFloat(y.dtype) ? y : ops.castTo(this.b, y, dtype)));
   }
 
   /** A shape, whose entries may be tensors. `None` becomes `blank`. */
   shape(name: string, blank = -1): Value {
     const given = this.settings.raw(name);
-    if (given instanceof Flow) return int64(this.b, given.value);
+    if (given instanceof KerasTensor) return int64(this.b, given.value);
     return literal(
       this.b,
       [given].flat().map((size) => size ?? blank),

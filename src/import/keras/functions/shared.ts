@@ -11,7 +11,7 @@ import { concat, entryOf, reshape, sizeAt, sizesOf, stack, times, transpose, uns
 import { requireNumbers } from '../../common/values.ts';
 import { resize } from '../../tf-ops/resize.ts';
 import { type Subscript, subscript } from '../../tf-ops/strided-slice.ts';
-import { ELLIPSIS, Flow } from '../arguments.ts';
+import { ELLIPSIS, KerasTensor } from '../arguments.ts';
 import { literal } from '../constants.ts';
 import { namedActivation, softmaxOver } from '../layers/activations.ts';
 import { INTERPOLATIONS, saturated } from '../layers/images.ts';
@@ -248,7 +248,7 @@ export const getItem: Implementation = (f) => {
     if (item === null) return 'newaxis';
     if (item === ELLIPSIS) return 'ellipsis';
     if (isJsonObject(item)) return { start: entry(item.start), end: entry(item.stop), step: entry(item.step) ?? 1 };
-    const isScalar = item instanceof Flow ? item.value.rank === 0 : typeof item === 'number';
+    const isScalar = item instanceof KerasTensor ? item.value.rank === 0 : typeof item === 'number';
     return isScalar ? { index: entry(item) ?? 0 } : fail('unsupported', 'indexing by an array is not supported');
   });
   return subscript(f.b, f.x, subscripts);

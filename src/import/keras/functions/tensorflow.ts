@@ -3,9 +3,9 @@ import { isDType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { isJsonObject, type JsonObject } from '../../../codec/json.ts';
 import * as ops from '../../../ops/index.ts';
-import { decode, Flow } from '../arguments.ts';
+import { decode, KerasTensor } from '../arguments.ts';
+import type { LayerKind, LayerKinds } from '../call.ts';
 import { literal, ownType } from '../constants.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
 import { unitLength } from '../layers/normalizations.ts';
 import { listIn, malformed } from '../spec.ts';
 import { norm as anyNorm } from './norms.ts';
@@ -82,7 +82,7 @@ export const TF_FUNCTIONS: LayerKinds = {
   'compat.v1.floor_div': define('x y', shared.binary('FloorDiv')),
   'math.atan2': define('x y:x', shared.atan2),
   'math.add_n': define('x', (f) =>
-    f.call.flows.length === 1 && f.list('x').length === 1 ? f.call.flow : f.tf('AddN', f.list('x')),
+    f.call.tensors.length === 1 && f.list('x').length === 1 ? f.call.tensor : f.tf('AddN', f.list('x')),
   ),
   'math.round': define('x', shared.round),
   'math.logical_not': define('x', shared.not),
@@ -229,17 +229,17 @@ export const TF_OP_LAYER: LayerKind = {
     const op = String(definition.op);
     const given = Object.entries((definition.attr ?? {}) as JsonObject).filter(([name]) => !name.startsWith('_'));
     const attrs = Object.fromEntries(given.map(([name, value]) => [name, attributeOf(value)]));
-    const operands: unknown[] = [...call.flows];
+    const operands: unknown[] = [...call.tensors];
     for (const [place, constant] of Object.entries(constants)) operands.splice(Number(place), 0, constant);
     // The file keeps a constant's numbers, and not its type.
-    const data = isDType(attrs.T) ? attrs.T : ownType(call.flows);
+    const data = isDType(attrs.T) ? attrs.T : ownType(call.tensors);
     const isData = (i: number) =>
       TAKES_DATA.test(op) ||
       (/^(Select(V2)?|Fill)$/.test(op) && i > 0) ||
       (op === 'ConcatV2' && i < operands.length - 1) ||
       (op === 'PadV2' && i === 2);
     const edges = operands.map((operand, i) =>
-      literal(call.b, operand, isData(i) && !(operand instanceof Flow) ? data : ownType(operand)),
+      literal(call.b, operand, isData(i) && !(operand instanceof KerasTensor) ? data : ownType(operand)),
     );
     return applyTensorFlow(call, op, edges, attrs);
   },

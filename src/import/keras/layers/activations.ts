@@ -10,8 +10,7 @@ import * as ops from '../../../ops/index.ts';
 import { relu6, square } from '../../common/formulas.ts';
 import { countTo, sizeAt } from '../../common/indices.ts';
 import { isKerasModule } from '../builtins.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { EXPORT_HINT } from '../network.ts';
 import type { Writer } from '../spec.ts';
 import { floatType, policyOf } from '../types.ts';
@@ -223,7 +222,7 @@ const asLayer = (activation: (call: Call) => Activation): LayerKind => ({
   keepsMask: true,
   call(call) {
     const chosen = activation(call);
-    if (chosen === ACTIVATIONS.linear) return call.flow;
+    if (chosen === ACTIVATIONS.linear) return call.tensor;
     return chosen.apply(call.b, chosen.takesIntegers ? call.x : asFloats(call));
   },
 });

@@ -18,9 +18,9 @@ import {
   transpose,
   unsqueeze,
 } from '../../common/indices.ts';
-import { Flow } from '../arguments.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds, Part } from '../layer.ts';
+import { KerasTensor } from '../arguments.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
+import type { Part } from '../layer.ts';
 import { BUILT_IN, malformed } from '../spec.ts';
 import { hideScores, hideShares, replacesScores } from './activations.ts';
 import { plusBias } from './core.ts';
@@ -51,7 +51,7 @@ const singleHead = (
   parameters: ['mask', 'training', 'return_attention_scores', 'use_causal_mask'],
   call(call) {
     const { b, config, keywords, writer } = call;
-    if (call.flows.length < 2) malformed('attention needs a query and a value');
+    if (call.tensors.length < 2) malformed('attention needs a query and a value');
     const [query, value, key = value] = call.inputs;
     if (!call.inputs.every((x) => isFloat(x.dtype))) fail('unsupported', 'attention over integers is not supported');
     const [queryMask] = call.givenMasks;
@@ -67,7 +67,7 @@ const singleHead = (
     const weights = dropout(call, replaces ? multipliedBy(b, shares, mask) : shares, rateOf(call, 'dropout'));
     const mixed = b.op(ops.MatMul, [weights, value]);
     const rows = queryMask && unsqueeze(b, asWeights(call, queryMask), [-1]);
-    const y = new Flow(rows ? multipliedBy(b, mixed, rows) : mixed, call.inheritedMasks[0]);
+    const y = new KerasTensor(rows ? multipliedBy(b, mixed, rows) : mixed, call.inheritedMasks[0]);
     return keywords.bool('return_attention_scores', false) ? [y, weights] : y;
   },
 });
@@ -85,20 +85,20 @@ function project(call: Call, name: string, x: Value, summed = 1): Value {
   return reshape(b, plusBias(b, y, bias && reshape(b, bias, [product(columns)])), [...outer, ...columns]);
 }
 
-function ownMask({ writer }: Call, { value, mask }: Flow): Value | undefined {
+function ownMask({ writer }: Call, { value, mask }: KerasTensor): Value | undefined {
   if (!mask || !writer.since(2, 10)) return undefined;
   return mask.rank < value.rank ? mask : fail('unsupported', 'a mask for each feature is not supported');
 }
 
 /** Which keys each query may see: [batch, queries, keys], or whatever `attention_mask` makes it. */
-function visibility(call: Call, flows: readonly Flow[], isGrouped: boolean): Value | undefined {
+function visibility(call: Call, tensors: readonly KerasTensor[], isGrouped: boolean): Value | undefined {
   const { b, keywords, config, writer } = call;
   // Keras 2 looks for the query's mask after it has cast the query.
   const isLost = (position: number) => position === 0 && call.castsFirst && !writer.since(3);
   const [query, value, key] = ['query', 'value', 'key'].map((name, i) =>
-    asBools(b, call.maskIn(keywords.raw(`${name}_mask`)) ?? (isLost(i) ? undefined : ownMask(call, flows[i]))),
+    asBools(b, call.maskIn(keywords.raw(`${name}_mask`)) ?? (isLost(i) ? undefined : ownMask(call, tensors[i]))),
   );
-  const lag = () => unsqueeze(b, lags(b, sizeAt(b, flows[0].value, 1), sizeAt(b, flows[1].value, 1)), [0]);
+  const lag = () => unsqueeze(b, lags(b, sizeAt(b, tensors[0].value, 1), sizeAt(b, tensors[1].value, 1)), [0]);
   const implied = allOf(b, [
     query && unsqueeze(b, query, [-1]),
     ...[...new Set([value, key])].filter(isDefined).map((mask) => unsqueeze(b, mask, [-2])),
@@ -112,7 +112,12 @@ function visibility(call: Call, flows: readonly Flow[], isGrouped: boolean): Val
 }
 
 /** Takes and gives [batch, …, heads, width]. Its second result is the weights: [batch, …, heads, queries…, keys…]. */
-function attend(call: Call, projected: readonly Value[], mask: Value | undefined, wantsScores: boolean): [Value, Flow] {
+function attend(
+  call: Call,
+  projected: readonly Value[],
+  mask: Value | undefined,
+  wantsScores: boolean,
+): [Value, KerasTensor] {
   const { b, config, writer } = call;
   const rate = rateOf(call, 'dropout');
   const [{ rank, shape, dtype }] = projected;
@@ -143,7 +148,7 @@ function attend(call: Call, projected: readonly Value[], mask: Value | undefined
   const y = reshaped(mixed, () => [...sizes(projected[0], [...outer, ...axes]), sizeAt(b, value, -1)]);
   // The Softmax layer hands its mask on.
   const isHanded = wantsScores && visible && (!writer.since(3) || writer.since(3, 11));
-  return [transpose(b, y, invertPermutation(order)), new Flow(weights, isHanded ? visible : undefined)];
+  return [transpose(b, y, invertPermutation(order)), new KerasTensor(weights, isHanded ? visible : undefined)];
 }
 
 const multiHead = (isGrouped: boolean): LayerKind => ({
@@ -167,13 +172,15 @@ const multiHead = (isGrouped: boolean): LayerKind => ({
     config.ignore('num_heads', 'key_dim', 'value_dim', 'output_shape', 'query_shape', 'key_shape', 'value_shape');
     config.ignore('head_dim', 'num_query_heads', 'num_key_value_heads', 'flash_attention');
     const [query, value, key = value] = [
-      ...call.flows,
-      ...['query', 'value', 'key'].flatMap((name) => call.tensors(name)),
+      ...call.tensors,
+      ...['query', 'value', 'key'].flatMap((name) => call.tensorsIn(name)),
     ];
     if (!value) malformed('attention needs a query and a value');
     const mask = visibility(call, [query, value, key], isGrouped);
     const kept = ownMask(call, query);
-    const projected = Object.entries({ query, key, value }).map(([name, flow]) => project(call, name, call.cast(flow)));
+    const projected = Object.entries({ query, key, value }).map(([name, tensor]) =>
+      project(call, name, call.cast(tensor)),
+    );
     const heads = projected.map((x) => Number(x.shape.at(-2)));
     if (heads[0] % heads[1] !== 0)
       fail('invalid-model', `${heads[1]} heads of keys cannot serve ${heads[0]} of queries`);
@@ -182,9 +189,10 @@ const multiHead = (isGrouped: boolean): LayerKind => ({
     const wantsScores = keywords.bool('return_attention_scores', false);
     const [mixed, weights] = attend(call, operands, mask, wantsScores);
     const gate = config.bool('use_gate', false) && b.op(ops.Sigmoid, [project(call, 'gate', call.cast(query))]);
-    const y = new Flow(project(call, 'output', gate ? b.op(ops.Mul, [mixed, gate]) : mixed, 2), kept);
+    const y = new KerasTensor(project(call, 'output', gate ? b.op(ops.Mul, [mixed, gate]) : mixed, 2), kept);
     // Keras takes the masks off the tensors themselves, so that later layers which read those find none.
-    for (const flow of [query, value, key]) if (flow.mask && !isGrouped && writer.since(3, 8)) flow.mask = undefined;
+    for (const tensor of [query, value, key])
+      if (tensor.mask && !isGrouped && writer.since(3, 8)) tensor.mask = undefined;
     return wantsScores ? [y, weights] : y;
   },
 });

@@ -7,8 +7,7 @@ import * as ops from '../../../ops/index.ts';
 import { atan2, square } from '../../common/formulas.ts';
 import { concat, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { convolve, toChannelsFirst } from '../../tf-ops/channels-last.ts';
-import type { Call } from '../call.ts';
-import type { LayerKinds } from '../layer.ts';
+import type { Call, LayerKinds } from '../call.ts';
 import { isChannelsFirst, spatialAxes } from './settings.ts';
 
 const EPSILON = 1e-7;

@@ -7,8 +7,8 @@ import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { concat, reshape, sizeAt, sizesOf, times, transpose } from '../../common/indices.ts';
 import { convolve } from '../../tf-ops/channels-last.ts';
-import type { Call } from '../call.ts';
-import { type LayerKind, type LayerKinds, numbered } from '../layer.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
+import { numbered } from '../layer.ts';
 import { listIn, specOf } from '../spec.ts';
 import { ACTIVATIONS, type Activation, activationOf } from './activations.ts';
 import { windowOf } from './convolutions.ts';
@@ -199,12 +199,19 @@ const convLstmCell =
     };
   };
 
+/** A layer that a recurrent layer can step. */
+interface CellLayer extends LayerKind {
+  cell(call: Call): Cell;
+}
+
+const isCell = (kind: LayerKind | string): kind is CellLayer => typeof kind !== 'string' && 'cell' in kind;
+
 /** The cells that a call steps, from the first to the last of a stack. */
 export function cellsOf(call: Call): Cell[] {
   const { kind, parts, spec } = call.layer;
   if (spec.className === 'StackedRNNCells') return parts.flatMap(({ layer }) => cellsOf(call.part(layer, [])));
-  const cell = typeof kind === 'string' ? undefined : kind.cell?.(call);
-  if (!cell) fail('unsupported', `a '${spec.className}' cannot serve as a cell`);
+  if (!isCell(kind)) fail('unsupported', `a '${spec.className}' cannot serve as a cell`);
+  const cell = kind.cell(call);
   for (const setting of ['dropout', 'recurrent_dropout'])
     if (rateOf(call, setting) > 0) refuseTraining(call, `the ${setting} of a recurrent layer`);
   call.finish();
@@ -214,8 +221,8 @@ export function cellsOf(call: Call): Cell[] {
 /** A cell that is called as a layer takes one step, and gives its output and then its state. */
 function stepOnce(call: Call): Value[] {
   const { b } = call;
-  const given = [...call.flows.slice(1), ...call.tensors('states')].map((flow) =>
-    ops.castTo(b, call.cast(flow), call.dtype),
+  const given = [...call.tensors.slice(1), ...call.tensorsIn('states')].map((tensor) =>
+    ops.castTo(b, call.cast(tensor), call.dtype),
   );
   const cells = cellsOf(call);
   if (given.length !== cells.reduce((count, cell) => count + cell.states, 0))
@@ -229,7 +236,7 @@ function stepOnce(call: Call): Value[] {
   return [output, ...states];
 }
 
-const asKind = (cell: (call: Call) => Cell): LayerKind => ({
+const asKind = (cell: (call: Call) => Cell): CellLayer => ({
   variables: (config) => ({ kernel: true, recurrent_kernel: true, bias: hasBias(config) }),
   parameters: ['states'],
   cell,

@@ -12,8 +12,7 @@ import {
   toChannelsFirst,
   type Window,
 } from '../../tf-ops/channels-last.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { activated } from './activations.ts';
 import { plusBias } from './core.ts';
 import { fixedSize, hasBias, inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';

@@ -6,9 +6,9 @@ import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { notEqual } from '../../common/formulas.ts';
 import { reshape, sizesOf, times, transpose, unsqueeze } from '../../common/indices.ts';
-import { Flow } from '../arguments.ts';
-import type { Call } from '../call.ts';
-import { type Layer, type LayerKind, type LayerKinds, layersIn } from '../layer.ts';
+import { KerasTensor } from '../arguments.ts';
+import type { Call, Layer, LayerKind, LayerKinds } from '../call.ts';
+import { layersIn } from '../layer.ts';
 import { specOf } from '../spec.ts';
 import { resultType, storedTypeOf } from '../types.ts';
 import { activated } from './activations.ts';
@@ -38,18 +38,21 @@ function ternary({ b, config }: Call, kernel: Value): Value {
   return mean ? b.op(ops.Mul, [signs, mean]) : signs;
 }
 
-function embed(call: Call): Flow {
+function embed(call: Call): KerasTensor {
   const { b, config, x } = call;
   config.ignore('input_length', 'sparse', 'use_one_hot_matmul');
   const table = call.weight('embeddings', [config.int('input_dim'), config.int('output_dim')]);
   const ids = x.dtype === 'int32' || x.dtype === 'int64' ? x : ops.castTo(b, x, isFloat(x.dtype) ? 'int32' : 'int64');
-  return new Flow(b.op(ops.Gather, [table, ids]), config.bool('mask_zero', false) ? notEqual(b, x, 0) : undefined);
+  return new KerasTensor(
+    b.op(ops.Gather, [table, ids]),
+    config.bool('mask_zero', false) ? notEqual(b, x, 0) : undefined,
+  );
 }
 
 const unchanged: LayerKind = {
-  call({ config, layer, flows }) {
+  call({ config, layer, tensors }) {
     config.ignore(...Object.keys(layer.spec.config));
-    return flows;
+    return tensors;
   },
 };
 
@@ -71,7 +74,7 @@ function distributed({ layer, policy, writer }: Call): Layer {
 }
 
 /** Runs the inner layer once, with time folded into the batch. */
-function timeDistributed(call: Call): Flow[] {
+function timeDistributed(call: Call): KerasTensor[] {
   const { b, writer, masks } = call;
   const [batch, steps] = sizesOf(b, call.x);
   const inner = distributed(call);
@@ -88,15 +91,17 @@ function timeDistributed(call: Call): Flow[] {
   // A mask of whole steps means something only to a layer that takes statistics.
   const isRead = (mask: Value) =>
     mask.rank > 2 || (/^(Batch|Group)Normalization$/.test(inner.spec.className) && !writer.since(3));
-  const flows = call.inputs.map((x, i) => new Flow(fold(x), masks[i] && isRead(masks[i]) ? fold(masks[i]) : undefined));
+  const tensors = call.inputs.map(
+    (x, i) => new KerasTensor(fold(x), masks[i] && isRead(masks[i]) ? fold(masks[i]) : undefined),
+  );
   return call
-    .part(inner, flows)
+    .part(inner, tensors)
     .run()
     .map(({ value, mask }) => {
-      if (writer.since(3)) return new Flow(unfold(value), passedMask(call));
+      if (writer.since(3)) return new KerasTensor(unfold(value), passedMask(call));
       let outer = masks[0];
       while (outer && outer.rank > 2) outer = anyAlong(b, outer, -1);
-      return new Flow(unfold(value), mask && !writer.isTfjs ? unfold(mask) : outer);
+      return new KerasTensor(unfold(value), mask && !writer.isTfjs ? unfold(mask) : outer);
     });
 }
 
@@ -105,7 +110,7 @@ export const wrapped: LayerKind['parts'] = ({ config }) => [['layer', specOf(con
 export const CORE: LayerKinds = {
   InputLayer: unchanged,
   // Keras 2's makes a new tensor, which has no mask.
-  Identity: { call: ({ flows, writer }) => (writer.since(3) ? flows : flows.map(({ value }) => value)) },
+  Identity: { call: ({ tensors, writer }) => (writer.since(3) ? tensors : tensors.map(({ value }) => value)) },
   ActivityRegularization: unchanged,
   Dense: dense((_, kernel) => kernel),
   TernaryDense: dense(ternary),
@@ -136,17 +141,17 @@ export const CORE: LayerKinds = {
     },
   },
   Masking: {
-    call({ b, x, flow, config, writer }) {
+    call({ b, x, tensor, config, writer }) {
       const value = config.float('mask_value', 0);
       // Keras 3 compares with an int32 or a float32. Keras 2 gives the number the tensor's type.
-      const given = flow.value.dtype;
+      const given = tensor.value.dtype;
       const own = Number.isInteger(value) && !isFloat(given) ? 'int32' : 'float32';
       const dtype = writer.since(3) ? resultType(writer, [given, own]) : given;
       if (!isFloat(dtype) && !Number.isInteger(value)) fail('ill-typed', `${dtype} cannot hold mask_value=${value}`);
       const hidden = ops.castTo(b, b.scalar(writer.since(3) ? own : dtype, value), dtype);
-      const mask = anyAlong(b, notEqual(b, ops.castTo(b, flow.value, dtype), hidden), -1);
+      const mask = anyAlong(b, notEqual(b, ops.castTo(b, tensor.value, dtype), hidden), -1);
       const numbers = x.dtype === 'bool' && writer.since(3, 15) ? ops.castTo(b, x, 'int32') : x;
-      return new Flow(b.op(ops.Where, [unsqueeze(b, mask, [-1]), numbers, 0]), mask);
+      return new KerasTensor(b.op(ops.Where, [unsqueeze(b, mask, [-1]), numbers, 0]), mask);
     },
   },
   TimeDistributed: { parts: wrapped, isWrapper: true, call: timeDistributed },

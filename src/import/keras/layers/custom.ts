@@ -7,8 +7,8 @@ import type { Input } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
 import { OPS } from '../../../ops/registry.ts';
 import type { CustomLayer } from '../../common/custom-layers.ts';
-import { Flow, leavesOf } from '../arguments.ts';
-import type { LayerKind } from '../layer.ts';
+import { KerasTensor, leavesOf } from '../arguments.ts';
+import type { LayerKind } from '../call.ts';
 import { BUILT_IN, specOf } from '../spec.ts';
 
 export const customKind = (custom: CustomLayer): LayerKind => ({
@@ -24,15 +24,17 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
     const { b, layer, mask } = call;
     const { args, kwargs } = call.arguments;
     const given = Object.entries(kwargs).filter(([name]) => name !== 'mask');
-    const flows = leavesOf([args, given.map(([, value]) => value)], Flow);
-    const inputs = flows.map((flow) => call.cast(flow));
+    const tensors = leavesOf([args, given.map(([, value]) => value)], KerasTensor);
+    const inputs = tensors.map((tensor) => call.cast(tensor));
     call.config.ignore(...Object.keys(layer.spec.config));
     call.keywords.ignore(...Object.keys(kwargs), ...args.map((_, i) => `argument ${i + 1}`));
-    const masks = new Map(inputs.map((input, i) => [input, flows[i].mask]));
+    const masks = new Map(inputs.map((input, i) => [input, tensors[i].mask]));
     const results = custom.build({
       config: layer.spec.config,
       inputs,
-      keywords: Object.fromEntries(given.filter(([, value]) => leavesOf(value, Flow).length === 0)) as JsonObject,
+      keywords: Object.fromEntries(
+        given.filter(([, value]) => leavesOf(value, KerasTensor).length === 0),
+      ) as JsonObject,
       mask,
       weights: Object.fromEntries(layer.variables.map(({ name }) => [name, call.weight(name)])),
       op(name, operands, attributes) {
@@ -44,7 +46,7 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
         const [result] = call
           .part(
             slot,
-            (operands as Value[]).map((operand) => new Flow(operand, masks.get(operand))),
+            (operands as Value[]).map((operand) => new KerasTensor(operand, masks.get(operand))),
           )
           .run();
         const value = call.cast(result);

@@ -6,8 +6,7 @@ import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { type Entry, larger, minus, over, plus, sizeAt, sliceAxis, smaller, times } from '../../common/indices.ts';
 import { type Resampling, resize } from '../../tf-ops/resize.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds, Result } from '../layer.ts';
+import type { Call, LayerKind, LayerKinds, Result } from '../call.ts';
 import { refuseTraining } from './noise.ts';
 import { fixedSize, isChannelsFirst, spatialAxes } from './settings.ts';
 
@@ -84,7 +83,7 @@ const augmentation = (atInference: (call: Call) => Result): LayerKind => ({
   },
 });
 
-const unaugmented = (call: Call) => (call.flow.value.dtype === call.policy ? call.flow : call.converted);
+const unaugmented = (call: Call) => (call.tensor.value.dtype === call.policy ? call.tensor : call.converted);
 
 const AUGMENTATIONS = (
   'AugMix CutMix MixUp RandAugment RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast ' +

@@ -8,9 +8,8 @@ import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import { concat, reshape, sizesOf, times, transpose, unsqueeze } from '../../common/indices.ts';
-import { Flow } from '../arguments.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import { KerasTensor } from '../arguments.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import type { Writer } from '../spec.ts';
 import { areInt8, contract, floatType, quotientType, resultType } from '../types.ts';
 import { unitLength } from './normalizations.ts';
@@ -63,7 +62,7 @@ const elementwise = (
     const spread = masks.map((mask, i) => (mask && aligned[i] === operands[i] ? unsqueeze(b, mask, [-1]) : undefined));
     const y =
       masked && spread.some(isDefined) && unitesMasks(call.writer) ? masked(b, aligned, spread) : join(b, aligned);
-    return new Flow(y, mergedMask(call, masks));
+    return new KerasTensor(y, mergedMask(call, masks));
   },
 });
 
@@ -94,19 +93,20 @@ function maskedProduct(b: Builder, operands: Value[], masks: Masks): Value {
   return all ? b.op(ops.Where, [fold(b, ops.Or, all), y, 0]) : y;
 }
 
-function concatenate(call: Call): Flow {
+function concatenate(call: Call): KerasTensor {
   const [{ b, masks, writer }, operands] = [call, operandsOf(call)];
   const axis = normalizeAxis(call.config.int('axis', -1), operands[0].rank);
   const y = concat(b, operands, axis);
-  if (!masks.some(isDefined) || dropsMasks(writer)) return new Flow(y);
+  if (!masks.some(isDefined) || dropsMasks(writer)) return new KerasTensor(y);
   const reduction = unitesMasks(writer) ? ops.ReduceMax : ops.ReduceMin;
   const steps = masks.map((mask) =>
     mask?.rank === y.rank ? b.op(reduction, [mask, [-1]], { keepdims: false }) : mask,
   );
   const allOf = (x: Value) => ops.filled(b, 'bool', ops.vectorOf(b, sizesOf(b, x).slice(0, -1)), 1);
   // A mask that keeps every step changes nothing, except the type of an average of integers.
-  if (axis === y.rank - 1) return new Flow(y, mergedMask(call, steps) ?? (isFloat(y.dtype) ? undefined : allOf(y)));
-  return new Flow(
+  if (axis === y.rank - 1)
+    return new KerasTensor(y, mergedMask(call, steps) ?? (isFloat(y.dtype) ? undefined : allOf(y)));
+  return new KerasTensor(
     y,
     concat(
       b,

@@ -6,8 +6,7 @@ import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { showValue } from '../../common/attributes.ts';
 import { type Entry, sizeAt, sizesOf } from '../../common/indices.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { inRanks, isChannelsFirst, spatialAxes } from './settings.ts';
 
 /** Which elements stay. They share one draw along an axis at which `shape` is 1. */
@@ -51,7 +50,7 @@ const noisy = (setting: string, apply: (call: Call, x: Value, amount: number) =>
     const { config, training } = call;
     config.ignore('noise_shape', 'data_format', 'stddev');
     const amount = setting === 'stddev' ? (training ? config.float(setting) : 0) : rateOf(call, setting);
-    if (amount === 0) return call.flow;
+    if (amount === 0) return call.tensor;
     reportSeed(call);
     return apply(call, call.real, amount);
   },
@@ -100,7 +99,7 @@ export const STOCHASTIC_DEPTH: LayerKind = {
   call(call) {
     const { b, x } = call;
     const rate = rateOf(call, 'drop_path_rate');
-    return rate === 0 ? call.flow : dropout(call, x, rate, [sizeAt(b, x, 0), ...range(x.rank - 1).fill(1)]);
+    return rate === 0 ? call.tensor : dropout(call, x, rate, [sizeAt(b, x, 0), ...range(x.rank - 1).fill(1)]);
   },
 };
 

@@ -9,9 +9,8 @@ import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { rsqrt, square } from '../../common/formulas.ts';
 import { reshape, sizesOf, unsqueeze } from '../../common/indices.ts';
-import { Flow } from '../arguments.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import { KerasTensor } from '../arguments.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { floatType } from '../types.ts';
 import { plusBias, wrapped } from './core.ts';
 import { refuseTraining } from './noise.ts';
@@ -218,9 +217,9 @@ export const NORMALIZATIONS: LayerKinds = {
     call(call) {
       call.config.ignore('power_iterations');
       refuseTraining(call, 'spectral normalisation');
-      const [y] = call.part('layer', call.flow).run();
-      const { dtype } = call.flow.value;
-      return y.value.dtype !== dtype && call.writer.since(3) ? new Flow(ops.castTo(call.b, y.value, dtype)) : y;
+      const [y] = call.part('layer', call.tensor).run();
+      const { dtype } = call.tensor.value;
+      return y.value.dtype !== dtype && call.writer.since(3) ? new KerasTensor(ops.castTo(call.b, y.value, dtype)) : y;
     },
   },
 };

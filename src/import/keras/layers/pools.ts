@@ -4,7 +4,7 @@ import type { Padding } from '../../../ir/attrs.ts';
 import * as ops from '../../../ops/index.ts';
 import { concat, sliceAxis, unsqueeze } from '../../common/indices.ts';
 import { pool } from '../../tf-ops/channels-last.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import type { LayerKind, LayerKinds } from '../call.ts';
 import { accumulatorType, floatType, quotientType } from '../types.ts';
 import { asWeights, multipliedBy } from './masks.ts';
 import { fixedSize, inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';

@@ -9,11 +9,10 @@ import * as ops from '../../../ops/index.ts';
 import { bucketize } from '../../common/formulas.ts';
 import { countTo, reshape, unsqueeze } from '../../common/indices.ts';
 import { Table } from '../../tf-ops/converter.ts';
-import { Flow } from '../arguments.ts';
-import type { Call } from '../call.ts';
+import { KerasTensor } from '../arguments.ts';
+import type { Call, LayerKinds } from '../call.ts';
 import { literal } from '../constants.ts';
 import { applyTensorFlow } from '../functions/operands.ts';
-import type { LayerKinds } from '../layer.ts';
 import { storedTypeOf } from '../types.ts';
 import { alongAxes } from './normalizations.ts';
 import { axesOf, fixedSize, intsOf } from './settings.ts';
@@ -41,7 +40,7 @@ function encode(
     fail('ill-typed', `the input has ${indices.rank} axes, and may have 2`);
   // Keras 3 gathers along the axis after the batch, even where more follow.
   const axis = indices.rank > 1 ? 1 : 0;
-  const [weights] = call.tensors('count_weights');
+  const [weights] = call.tensorsIn('count_weights');
   const terms = weights ? b.op(ops.Mul, [hot, unsqueeze(b, ops.castTo(b, weights.value, call.dtype), [-1])]) : hot;
   return ops.castTo(
     b,
@@ -51,7 +50,7 @@ function encode(
 }
 
 /** Keras 2's layers end a mask. */
-const withMask = (call: Call, y: Value) => new Flow(y, call.writer.since(3) ? call.givenMasks[0] : undefined);
+const withMask = (call: Call, y: Value) => new KerasTensor(y, call.writer.since(3) ? call.givenMasks[0] : undefined);
 
 function tokensOf({ config, layer }: Call): bigint[] {
   const given = config.raw('vocabulary');

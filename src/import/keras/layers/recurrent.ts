@@ -11,13 +11,13 @@ import * as ops from '../../../ops/index.ts';
 import { transpose, unsqueeze } from '../../common/indices.ts';
 import type { State } from '../../common/session.ts';
 import { reverse } from '../../tf-ops/strided-slice.ts';
-import { Flow } from '../arguments.ts';
-import type { Call } from '../call.ts';
-import type { LayerKind, LayerKinds, Part } from '../layer.ts';
+import { KerasTensor } from '../arguments.ts';
+import type { Call, LayerKind, LayerKinds } from '../call.ts';
+import type { Part } from '../layer.ts';
 import { BUILT_IN, type LayerSpec, specOf } from '../spec.ts';
 import { type Cell, cellsOf } from './cells.ts';
 import { anyAlong, multipliedBy, passedMask } from './masks.ts';
-import { type Pass, type Sequence, type Swept, sweep } from './sweep.ts';
+import { type Direction, type Sequence, type Swept, sweep } from './sweep.ts';
 
 /** The settings of the layer itself. The rest are its cell's. */
 const OWN_SETTINGS = (
@@ -26,7 +26,7 @@ const OWN_SETTINGS = (
 ).split(' ');
 
 /** One recurrent layer, ready to run. */
-interface Runner extends Omit<Pass, 'cell' | 'initial'> {
+interface Runner extends Omit<Direction, 'cell' | 'initial'> {
   readonly call: Call;
   readonly cells: readonly Cell[];
   readonly given: readonly Value[];
@@ -60,8 +60,8 @@ function runnerOf(call: Call, given: readonly Value[]): Runner {
 
 /** Keras 2 lists the initial state among the inputs. */
 function initialStateOf(call: Call): Value[] {
-  const named = call.tensors('initial_state');
-  return (call.flows.length > 1 ? call.flows.slice(1) : named).map((flow) => call.cast(flow));
+  const named = call.tensorsIn('initial_state');
+  return (call.tensors.length > 1 ? call.tensors.slice(1) : named).map((tensor) => call.cast(tensor));
 }
 
 const swapTime = (b: Builder, x: Value, { isTimeMajor }: Runner) =>
@@ -130,11 +130,11 @@ function withMisplacedZeros(b: Builder, swept: Swept, { mask }: Sequence): Swept
 /** Runs one layer, or the two of a Bidirectional. */
 function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[] {
   const states = runners.map((runner) => statesOf(runner, sequence.x));
-  const passes = runners.map((runner, i) => {
+  const directions = runners.map((runner, i) => {
     const start = [...startOf(runner, states[i])];
     const whenMasked = misplacesZeros(runner) ? 'repeat' : runner.whenMasked;
     return runner.cells.map(
-      (cell): Pass => ({
+      (cell): Direction => ({
         ...runner,
         cell,
         whenMasked,
@@ -145,10 +145,10 @@ function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[
   const results = sweep(
     b,
     sequence,
-    passes.map(([first]) => first),
+    directions.map(([first]) => first),
   ).map((bottom, i) =>
-    passes[i].slice(1).reduce((below, pass) => {
-      const [above] = sweep(b, { ...sequence, x: below.outputs }, [pass]);
+    directions[i].slice(1).reduce((below, direction) => {
+      const [above] = sweep(b, { ...sequence, x: below.outputs }, [direction]);
       return { ...above, state: [...below.state, ...above.state] };
     }, bottom),
   );
@@ -160,17 +160,19 @@ function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[
 const asResult = ({ b, dtype, writer }: Call, y: Value) =>
   y.dtype !== dtype && writer.since(3) ? ops.castTo(b, y, dtype) : y;
 
-function recurrent(call: Call): (Value | Flow)[] {
+function recurrent(call: Call): (Value | KerasTensor)[] {
   const { b } = call;
   const runner = runnerOf(call, initialStateOf(call));
   const [{ outputs, last, state }] = run(b, sequenceOf(call, runner), [runner]);
   // A layer that goes backwards gives its outputs in the order in which it made them, under the mask as it was.
   const ordered = () => swapTime(b, runner.backwards ? reverse(b, outputs, [0]) : outputs, runner);
-  const y = runner.returnsSequences ? new Flow(asResult(call, ordered()), passedMask(call)) : asResult(call, last);
+  const y = runner.returnsSequences
+    ? new KerasTensor(asResult(call, ordered()), passedMask(call))
+    : asResult(call, last);
   return runner.returnsState ? [y, ...state.map((value) => asResult(call, value))] : [y];
 }
 
-function bidirectional(call: Call): (Value | Flow)[] {
+function bidirectional(call: Call): (Value | KerasTensor)[] {
   const { b, config, writer, layer } = call;
   config.ignore('backward_layer');
   const given = initialStateOf(call);
@@ -197,7 +199,7 @@ function bidirectional(call: Call): (Value | Flow)[] {
   const merged = layer.spec.config.merge_mode === null ? sides : [config.choice('merge_mode', merges, 'concat')()];
   const mask = returnsSequences ? passedMask(call) : undefined;
   return [
-    ...merged.map((y) => new Flow(asResult(call, y), mask)),
+    ...merged.map((y) => new KerasTensor(asResult(call, y), mask)),
     ...(returnsState ? results.flatMap(({ state }) => state) : []),
   ];
 }

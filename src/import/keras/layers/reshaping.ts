@@ -10,7 +10,7 @@ import { type Entry, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } fro
 import { toChannelsLast } from '../../tf-ops/channels-last.ts';
 import { resize } from '../../tf-ops/resize.ts';
 import { subscript } from '../../tf-ops/strided-slice.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import type { LayerKind, LayerKinds } from '../call.ts';
 import { INTERPOLATIONS, saturated } from './images.ts';
 import { inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';
 
@@ -51,7 +51,7 @@ const upSampling = (rank: number): LayerKind => ({
     // TensorFlow 1 and TF.js put pixels' corners on the grid, and TensorFlow 2 their centres.
     const exact = !isFloat(x.dtype) && writer.since(3, 6);
     const y = resize(b, x, sizes, { method, channelsFirst, halfPixelCenters: !writer.isStandalone, exact });
-    if (method === 'nearest' || call.flow.value.dtype === 'float32') return y;
+    if (method === 'nearest' || call.tensor.value.dtype === 'float32') return y;
     // TensorFlow interpolates in float32, whatever it is given. From 3.6, Keras casts back.
     if (writer.since(3, 6)) return saturated(b, y, x.dtype);
     call.resultType = 'float32';

@@ -6,7 +6,7 @@ import type { JsonObject } from '../../../codec/json.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import type { LayerKind, LayerKinds } from '../layer.ts';
+import type { LayerKind, LayerKinds } from '../call.ts';
 
 /** A list, which may be given as its one entry. */
 export const intsOf = (config: Attributes, name: string, fallback?: readonly number[]): readonly number[] =>

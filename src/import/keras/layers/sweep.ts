@@ -7,7 +7,7 @@ import { sizesOf, stack, unsqueeze } from '../../common/indices.ts';
 import type { Cell, FusedCell } from './cells.ts';
 
 /** One cell, in one direction. */
-export interface Pass {
+export interface Direction {
   readonly cell: Cell;
   readonly backwards: boolean;
   /** Zeros where it is absent. */
@@ -35,10 +35,11 @@ export interface Swept {
 
 const OPERATORS = { RNN: ops.RNN, GRU: ops.GRU, LSTM: ops.LSTM };
 
-const lastOf = (b: Builder, outputs: Value, { backwards }: Pass) => b.op(ops.Gather, [outputs, backwards ? 0 : -1]);
+const lastOf = (b: Builder, outputs: Value, { backwards }: Direction) =>
+  b.op(ops.Gather, [outputs, backwards ? 0 : -1]);
 
-function scan(b: Builder, { x, mask }: Sequence, pass: Pass): Swept {
-  const { cell, backwards, initial, whenMasked } = pass;
+function scan(b: Builder, { x, mask }: Sequence, direction: Direction): Swept {
+  const { cell, backwards, initial, whenMasked } = direction;
   const projected = cell.project(b, x);
   const zeros = ops.filled(b, projected.dtype, ops.vectorOf(b, cell.stateShape(sizesOf(b, projected).slice(1))));
   const start = initial ?? range(cell.states).map(() => zeros);
@@ -57,52 +58,56 @@ function scan(b: Builder, { x, mask }: Sequence, pass: Pass): Swept {
       return { state: kept, collected: [output] };
     },
   );
-  const last = mask && whenMasked === 'zeros' ? lastOf(b, collected[0], pass) : state[carries ? cell.states : 0];
+  const last = mask && whenMasked === 'zeros' ? lastOf(b, collected[0], direction) : state[carries ? cell.states : 0];
   return { outputs: collected[0], last, state: state.slice(0, cell.states) };
 }
 
-/** One operator, for one pass or for a forward and a backward one. */
-function fuse(
+/** One operator, for one direction or for both. */
+function asOperator(
   b: Builder,
   { x, mask, lengths }: Sequence,
-  passes: readonly Pass[],
+  directions: readonly Direction[],
   cells: readonly FusedCell[],
 ): Swept[] {
-  const [[{ kind, units, resetAfter }], [{ initial, backwards, cell }]] = [cells, passes];
-  const both = (operandOf: (direction: number) => Value) => stack(b, range(passes.length).map(operandOf), 0);
-  const weights = range(3).map((i) => both((direction) => cells[direction].weights[i]));
-  const start = initial?.map((_, i) => both((direction) => passes[direction].initial?.[i] as Value)) ?? [];
+  const [[{ kind, units, resetAfter }], [{ initial, backwards, cell }]] = [cells, directions];
+  const both = (operandOf: (d: number) => Value) => stack(b, range(directions.length).map(operandOf), 0);
+  const weights = range(3).map((i) => both((d) => cells[d].weights[i]));
+  const start = initial?.map((_, i) => both((d) => directions[d].initial?.[i] as Value)) ?? [];
   const [y, ...ends] = b.node(OPERATORS[kind], [x, ...weights, lengths, ...start], {
     hidden_size: units,
-    direction: passes.length === 2 ? 'bidirectional' : backwards ? 'reverse' : 'forward',
+    direction: directions.length === 2 ? 'bidirectional' : backwards ? 'reverse' : 'forward',
     ...ops.activationAttrs(cells.flatMap(({ functions }) => functions)),
     ...(kind === 'GRU' && { linear_before_reset: resetAfter }),
   }).outputs;
-  return passes.map((pass, direction) => {
+  return directions.map((direction, d) => {
     const own = (all: Value, axis: number) =>
-      passes.length === 1 ? b.op(ops.Squeeze, [all, [axis]]) : b.op(ops.Gather, [all, direction], { axis });
+      directions.length === 1 ? b.op(ops.Squeeze, [all, [axis]]) : b.op(ops.Gather, [all, d], { axis });
     const [outputs, state] = [own(y, 1), range(cell.states).map((i) => own(ends[i], 0))];
     if (!mask || !lengths) return { outputs, last: state[0], state };
     // The operators give zeros for padding, and as the state of a row that is nothing else.
     const stepped = unsqueeze(b, b.op(ops.Greater, [lengths, 0]), [1]);
-    const repeats = pass.whenMasked !== 'zeros' && !pass.backwards;
+    const repeats = direction.whenMasked !== 'zeros' && !direction.backwards;
     return {
       outputs: repeats ? b.op(ops.Where, [unsqueeze(b, mask, [2]), outputs, state[0]]) : outputs,
-      last: pass.whenMasked === 'zeros' ? lastOf(b, outputs, pass) : state[0],
-      state: state.map((value, i) => (pass.initial ? b.op(ops.Where, [stepped, value, pass.initial[i]]) : value)),
+      last: direction.whenMasked === 'zeros' ? lastOf(b, outputs, direction) : state[0],
+      state: state.map((value, i) =>
+        direction.initial ? b.op(ops.Where, [stepped, value, direction.initial[i]]) : value,
+      ),
     };
   });
 }
 
-/** Runs one pass, or a forward and a backward one, over the same sequence. */
-export function sweep(b: Builder, sequence: Sequence, passes: readonly Pass[]): Swept[] {
-  const isExact = ({ initial, whenMasked }: Pass) =>
+/** Runs one direction or both, over the same sequence. */
+export function sweep(b: Builder, sequence: Sequence, directions: readonly Direction[]): Swept[] {
+  const isExact = ({ initial, whenMasked }: Direction) =>
     !sequence.mask || (sequence.lengths && !(initial && whenMasked === 'state'));
-  const cells = passes.map((pass) => (isExact(pass) ? pass.cell.fused?.() : undefined));
+  const cells = directions.map((direction) => (isExact(direction) ? direction.cell.fused?.() : undefined));
   const [first, second] = cells;
   const alike =
     first && second && (['kind', 'units', 'resetAfter'] as const).every((key) => first[key] === second[key]);
-  if (alike && !passes[0].backwards && passes[1].backwards && !passes[0].initial === !passes[1].initial)
-    return fuse(b, sequence, passes, [first, second]);
-  return passes.flatMap((pass, i) => (cells[i] ? fuse(b, sequence, [pass], [cells[i]]) : scan(b, sequence, pass)));
+  if (alike && !directions[0].backwards && directions[1].backwards && !directions[0].initial === !directions[1].initial)
+    return asOperator(b, sequence, directions, [first, second]);
+  return directions.flatMap((direction, i) =>
+    cells[i] ? asOperator(b, sequence, [direction], [cells[i]]) : scan(b, sequence, direction),
+  );
 }

@@ -1,15 +1,18 @@
-#!/usr/bin/env node
 // Times compiled modules beside onnxruntime-web, in one page of Chromium. The outputs are compared first.
-// usage: node bench/browser.mjs MODEL.onnx… [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
-import { formatTable } from '../dist/cli/terminal.js';
+// usage: npm run script -- bench/browser.mjs MODEL.onnx…
+//   [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
+
 import { launchChromium } from '../scripts/chromium.mjs';
+import { formatTable } from '../src/cli/terminal.ts';
 import { paths, threads, withSite } from './site.mjs';
 import { compareRounds } from './timing.mjs';
 
 async function inPage({ feeds, threads }) {
+  // biome-ignore-start lint/correctness/noUnresolvedImports: these are paths of the served folder
   const { mapValues, race, requireAgreement } = await import('/timing.mjs');
   const model = await (await import('/model.mjs')).load();
   const ort = await import('/ort/ort.wasm.min.mjs');
+  // biome-ignore-end lint/correctness/noUnresolvedImports: as above
   ort.env.wasm.numThreads = threads;
   const session = await ort.InferenceSession.create('/model.onnx', { logSeverityLevel: 3 });
   const tensors = mapValues(feeds, ({ type, data, dims }) => new ort.Tensor(type, data, dims));

@@ -1,14 +1,14 @@
-#!/usr/bin/env node
 // A module's download and its time to a first result, beside those of onnxruntime-web's smallest build. Each start
 // is in a new browser profile or a new process, and is timed from before the first import. Files come from loopback.
-// usage: node bench/cold-start.mjs MODEL.onnx… [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
+// usage: npm run script -- bench/cold-start.mjs MODEL.onnx…
+//   [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { serialize } from 'node:v8';
 import { gzipSync } from 'node:zlib';
-import { formatTable } from '../dist/cli/terminal.js';
 import { launchChromium } from '../scripts/chromium.mjs';
+import { formatTable } from '../src/cli/terminal.ts';
 import { paths, threads, withSite } from './site.mjs';
 import { compareRounds } from './timing.mjs';
 
@@ -19,6 +19,7 @@ const PEER_FILES = ['ort.wasm.min.mjs', 'ort-wasm-simd-threaded.mjs', 'ort-wasm-
 const STARTS = [
   async ({ feeds }) => {
     const start = performance.now();
+    // biome-ignore lint/correctness/noUnresolvedImports: it lies in the served folder
     (await (await import('./model.mjs')).load()).run(feeds);
     return performance.now() - start;
   },

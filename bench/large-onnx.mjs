@@ -1,6 +1,5 @@
-#!/usr/bin/env node
 // Converts a model with gigabytes of external data, and reports the command's peak memory beside a plain copy's time.
-// usage: large-onnx.mjs [GIGABYTES, above 2.2]. It needs twice that much room in the temporary folder.
+// usage: npm run script -- bench/large-onnx.mjs [GIGABYTES, above 2.2]. It needs twice that much room in the temporary folder.
 import { spawnSync } from 'node:child_process';
 import {
   appendFileSync,
@@ -16,12 +15,12 @@ import {
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { range } from '../dist/base/arrays.js';
-import { bytesOf, readAll } from '../dist/base/bytes.js';
-import { EXTERNAL_LOCATION, ModelProto } from '../dist/codec/onnx/schema.js';
-import { decode } from '../dist/codec/protobuf/decode.js';
-import { encode } from '../dist/codec/protobuf/encode.js';
-import { encodeTensorType } from '../dist/export/onnx/protos.js';
+import { range } from '../src/base/arrays.ts';
+import { bytesOf, readAll } from '../src/base/bytes.ts';
+import { EXTERNAL_LOCATION, ModelProto } from '../src/codec/onnx/schema.ts';
+import { decode } from '../src/codec/protobuf/decode.ts';
+import { encode } from '../src/codec/protobuf/encode.ts';
+import { encodeTensorType } from '../src/export/onnx/protos.ts';
 
 const WIDTH = 4096;
 const MATRIX_BYTES = 4 * WIDTH * WIDTH;

@@ -1,15 +1,14 @@
-#!/usr/bin/env node
 // Times compiled models beside onnxruntime-web and onnxruntime-node, in one process and in alternating rounds, so
 // that the ratios hold on a noisy machine. The peers run our ONNX of each model, and the outputs are compared first.
 // usage: npm run bench -- [MODEL…] [--threads N] [--target T] [--relaxed-simd] [--size N, for dynamic dimensions]
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
-import { isFloat } from '../dist/base/dtype.js';
-import { Tensor } from '../dist/base/tensor.js';
-import { formatTable } from '../dist/cli/terminal.js';
-import { compile, load, toOnnx } from '../dist/node/index.js';
-import { toOutput } from '../dist/pipelines/tensors.js';
+import { isFloat } from '../src/base/dtype.ts';
+import { Tensor } from '../src/base/tensor.ts';
+import { formatTable } from '../src/cli/terminal.ts';
+import { compile, load, toOnnx } from '../src/node/index.ts';
+import { toOutput } from '../src/pipelines/tensors.ts';
 import { MODELS, random } from './models.mjs';
 import { compareRounds, mapValues, race, requireAgreement } from './timing.mjs';
 

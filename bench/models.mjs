@@ -1,9 +1,9 @@
 // The benchmark's own models, with seeded weights: three that stream, and three that are dense.
-import { Tensor } from '../dist/base/tensor.js';
-import { Builder } from '../dist/ir/builder.js';
-import { setResults } from '../dist/ir/edit.js';
-import { tensorType } from '../dist/ir/types.js';
-import * as ops from '../dist/ops/index.js';
+import { Tensor } from '../src/base/tensor.ts';
+import { Builder } from '../src/ir/builder.ts';
+import { setResults } from '../src/ir/edit.ts';
+import { tensorType } from '../src/ir/types.ts';
+import * as ops from '../src/ops/index.ts';
 
 let seed = 1;
 

@@ -1,12 +1,12 @@
-// Shows that converting takes time in proportion to the graph: node bench/scaling.mjs [NODES…]
+// Shows that converting takes time in proportion to the graph: npm run script -- bench/scaling.mjs [NODES…]
 // Each graph is written as it is, and then read, simplified and written again.
-import { Tensor } from '../dist/base/tensor.js';
-import * as dim from '../dist/dim/index.js';
-import { Builder } from '../dist/ir/builder.js';
-import { setResults } from '../dist/ir/edit.js';
-import { tensorType } from '../dist/ir/types.js';
-import { load, toOnnx } from '../dist/node/index.js';
-import * as ops from '../dist/ops/index.js';
+import { Tensor } from '../src/base/tensor.ts';
+import * as dim from '../src/dim/index.ts';
+import { Builder } from '../src/ir/builder.ts';
+import { setResults } from '../src/ir/edit.ts';
+import { tensorType } from '../src/ir/types.ts';
+import { load, toOnnx } from '../src/node/index.ts';
+import * as ops from '../src/ops/index.ts';
 
 const weights = (dims, seed) => Tensor.generate('float32', dims, (i) => Math.sin(seed + i));
 const channelsFirst = (b, x) => b.op(ops.Transpose, [x], { perm: [0, 3, 1, 2] });

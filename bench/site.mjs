@@ -5,8 +5,8 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { load, sampleFeeds, toModule } from '../dist/node/index.js';
 import { serveFolder } from '../scripts/chromium.mjs';
+import { load, sampleFeeds, toModule } from '../src/node/index.ts';
 import { mapValues } from './timing.mjs';
 
 export const { values: flags, positionals: paths } = parseArgs({

@@ -1,12 +1,12 @@
-#!/usr/bin/env node
-import { describeGraph } from '../dist/analysis/diagram/describe.js';
 // Times the viewer in Chromium on graphs of 5,000 nodes. The figures are the main thread's CPU time, in milliseconds.
-// usage: npm run build && node bench/viewer.mjs
-import { formatTable } from '../dist/cli/terminal.js';
-import { parseGraph } from '../dist/ir/parse.js';
-import { toHtml } from '../dist/node/index.js';
-import { OPS } from '../dist/ops/registry.js';
+// usage: npm run build && npm run script -- bench/viewer.mjs
+
 import { launchChromium } from '../scripts/chromium.mjs';
+import { describeGraph } from '../src/analysis/diagram/describe.ts';
+import { formatTable } from '../src/cli/terminal.ts';
+import { parseGraph } from '../src/ir/parse.ts';
+import { toHtml } from '../src/node/index.ts';
+import { OPS } from '../src/ops/registry.ts';
 
 const [NODES, FRAMES] = [5000, 30];
 

@@ -1,10 +1,12 @@
-// Builds what the package holds. tsc's own output, a module for each file, serves only the scripts in this repository:
-// Node takes longer to load those hundreds of modules than unspool takes to convert a small model.
+// Builds what the package holds, from the source and tsc's declarations. The code is bundled, since Node takes longer
+// to load hundreds of modules than unspool takes to convert a small model.
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { build } from 'rolldown';
 import { bundleWeb } from './bundle-web.mjs';
 import { noticesFor } from './notices.mjs';
+
+const DECLARATIONS = 'dist/declarations';
 
 for (const folder of ['dist/bin', 'dist/lib', 'dist/ort/bundle']) rmSync(folder, { recursive: true, force: true });
 
@@ -31,17 +33,17 @@ await build({
 
 /** Copies the declarations that some entry points lead to. */
 function copyDeclarations(entries, folder) {
-  const files = new Set(entries);
+  const files = new Set(entries.map((entry) => join(DECLARATIONS, entry, 'index.d.ts')));
   for (const file of files) {
-    cpSync(file, join(folder, relative('dist', file)));
+    cpSync(file, join(folder, relative(DECLARATIONS, file)));
     for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()['"](\.[^'"]*)\.ts['"]/g))
       files.add(join(file, '..', `${path}.d.ts`));
   }
 }
 
-copyDeclarations(['dist/node/index.d.ts', 'dist/api/index.d.ts', 'dist/ort/index.d.ts'], 'dist/lib/types');
+copyDeclarations(['node', 'api', 'ort'], 'dist/lib/types');
 // `require` may not reach the types of an ES module, so it has a copy that is marked as CommonJS.
-copyDeclarations(['dist/ort/index.d.ts'], 'dist/ort/bundle/types');
+copyDeclarations(['ort'], 'dist/ort/bundle/types');
 writeFileSync('dist/ort/bundle/types/package.json', '{ "type": "commonjs" }\n');
 
 await bundleWeb();

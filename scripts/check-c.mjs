@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 // Builds the C of recorded cases with each compiler that is installed, with warnings as errors, and checks its answers.
 // Then links a streaming GRU for a Cortex-M4. A case is a folder with case.json, and with inN.npy and outN.npy in each set.
 // usage: npm run check:c -- [FOLDER…] [--only BUILD,…] [--every N, to take a sample of the cases]
@@ -8,10 +7,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { decodeNpy } from '../dist/codec/npy.js';
-import { load, toModule } from '../dist/node/index.js';
-import { findToolchain } from '../dist/node/toolchain.js';
-import { toOutput } from '../dist/pipelines/tensors.js';
+import { decodeNpy } from '../src/codec/npy.ts';
+import { load, toModule } from '../src/node/index.ts';
+import { findToolchain } from '../src/node/toolchain.ts';
+import { toOutput } from '../src/pipelines/tensors.ts';
 import { buildDriver, isInstalled, WARNINGS, writeAll } from '../test/support/c-driver.mjs';
 
 const { values: flags, positionals } = parseArgs({

@@ -1,18 +1,17 @@
-#!/usr/bin/env node
 // Runs ONNX's backend tests in this process, against the built package.
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { gunzipSync } from 'node:zlib';
-import { readAll, sourceOf } from '../dist/base/bytes.js';
-import { isFloat } from '../dist/base/dtype.js';
-import { TensorProto } from '../dist/codec/onnx/schema.js';
-import { decodeTensor } from '../dist/codec/onnx/tensors.js';
-import { decode } from '../dist/codec/protobuf/decode.js';
-import { message } from '../dist/codec/protobuf/schema.js';
-import { tarMembers } from '../dist/codec/tar.js';
-import { interpret } from '../dist/interp/interpret.js';
-import * as unspool from '../dist/node/index.js';
-import { fromOutput, toOutput } from '../dist/pipelines/tensors.js';
+import { readAll, sourceOf } from '../src/base/bytes.ts';
+import { isFloat } from '../src/base/dtype.ts';
+import { TensorProto } from '../src/codec/onnx/schema.ts';
+import { decodeTensor } from '../src/codec/onnx/tensors.ts';
+import { decode } from '../src/codec/protobuf/decode.ts';
+import { message } from '../src/codec/protobuf/schema.ts';
+import { tarMembers } from '../src/codec/tar.ts';
+import { interpret } from '../src/interp/interpret.ts';
+import * as unspool from '../src/node/index.ts';
+import { fromOutput, toOutput } from '../src/pipelines/tensors.ts';
 
 const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [FILTER] [--engine ENGINE] [--opset N] [--verbose]
 

@@ -1,20 +1,20 @@
-#!/usr/bin/env node
-// Writes docs/operators.md from the built package's operator tables. With --print, it goes to stdout.
+// Writes docs/operators.md from the operator tables. With --print, it goes to stdout.
 import { writeFileSync } from 'node:fs';
+import { NEWEST_OPSET } from '../src/codec/onnx/opsets.ts';
+import { STANDARD_OPERATORS, signatureOf } from '../src/codec/onnx/signatures.ts';
+import { SUBSTITUTES } from '../src/export/onnx/fallbacks.ts';
+import { operatorsRead as cntkOperators } from '../src/import/cntk/primitives/index.ts';
+import { KERAS_OPERATIONS } from '../src/import/keras/functions/keras-ops.ts';
+import { TF_FUNCTIONS } from '../src/import/keras/functions/tensorflow.ts';
+import { LAYER_FAMILIES } from '../src/import/keras/kinds.ts';
+import { ACTIVATIONS } from '../src/import/keras/layers/activations.ts';
+import { operatorsRead as mxnetOperators } from '../src/import/mxnet/operators/index.ts';
+import { operatorsRead as onnxOperators } from '../src/import/onnx/graph.ts';
+import { operatorsRead as tensorflowOperators } from '../src/import/tensorflow/scope.ts';
+import { operatorsRead as tfliteOperators } from '../src/import/tflite/builtins/index.ts';
+import { OPS } from '../src/ops/registry.ts';
 
-const built = (path) => import(`../dist/${path}.js`);
-const readBy = async (path) => (await built(`import/${path}`)).operatorsRead();
-
-const { STANDARD_OPERATORS, signatureOf } = await built('codec/onnx/signatures');
-const { NEWEST_OPSET } = await built('codec/onnx/opsets');
-const { SUBSTITUTES } = await built('export/onnx/fallbacks');
-const { LAYER_FAMILIES } = await built('import/keras/kinds');
-const { ACTIVATIONS } = await built('import/keras/layers/activations');
-const { KERAS_OPERATIONS } = await built('import/keras/functions/keras-ops');
-const { TF_FUNCTIONS } = await built('import/keras/functions/tensorflow');
-const { OPS } = await built('ops/registry');
-
-const onnx = await readBy('onnx/graph');
+const onnx = onnxOperators();
 const current = onnx.filter((name) => signatureOf(name, NEWEST_OPSET));
 const hasOtherForm = (op) => op?.decompose || SUBSTITUTES.some(({ roots }) => roots?.includes(op));
 const without = (names, others) => names.filter((name) => !others.includes(name));
@@ -30,7 +30,7 @@ const SECTIONS = [
   ],
   ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
   ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],
-  ['TensorFlow', await readBy('tensorflow/scope')],
+  ['TensorFlow', tensorflowOperators()],
   ...Object.entries(LAYER_FAMILIES).map(([family, layers]) => [
     `Keras layers: ${family.toLowerCase()}`,
     Object.keys(layers),
@@ -40,20 +40,12 @@ const SECTIONS = [
   ['Keras 2: TFOpLambda', Object.keys(TF_FUNCTIONS), 'By their names under `tf`.'],
   [
     'TFLite',
-    await readBy('tflite/builtins/index'),
+    tfliteOperators(),
     'The builtins, and the custom operators that the interpreter comes with. A Flex operator is read as the ' +
       'TensorFlow operator of its name. See [tflite.md](tflite.md).',
   ],
-  [
-    'CNTK',
-    await readBy('cntk/primitives/index'),
-    'The primitives. Layers are blocks of these. See [cntk.md](cntk.md).',
-  ],
-  [
-    'MXNet',
-    await readBy('mxnet/operators/index'),
-    'With the names that older versions saved. See [mxnet.md](mxnet.md).',
-  ],
+  ['CNTK', cntkOperators(), 'The primitives. Layers are blocks of these. See [cntk.md](cntk.md).'],
+  ['MXNet', mxnetOperators(), 'With the names that older versions saved. See [mxnet.md](mxnet.md).'],
 ];
 
 const WIDTH = 120;

@@ -1,6 +1,7 @@
 // Just enough of three encodings to write the benchmark's models.
 import { BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
-import { maskedCrc32c } from '../../dist/codec/tensorflow/crc32c.js';
+import { crc32c } from '../../src/codec/checksums.ts';
+import { masked } from '../../src/codec/tensorflow/crc-mask.ts';
 
 export const int32s = (...values) => Buffer.from(Int32Array.from(values).buffer);
 export const int64s = (...values) => Buffer.from(BigInt64Array.from(values, BigInt).buffer);
@@ -58,7 +59,7 @@ export function sortedTable(entries) {
   const block = (rows) => {
     const parts = rows.flatMap(([key, value]) => [varints(0, key.length, value.length), Buffer.from(key), value]);
     const content = Buffer.concat([...parts, int32s(0, 1), Buffer.alloc(1)]);
-    return Buffer.concat([content, int32s(maskedCrc32c(content))]);
+    return Buffer.concat([content, int32s(masked(crc32c(content)))]);
   };
   const data = block(entries);
   const index = block([['~', varints(0, data.length - 5)]]);

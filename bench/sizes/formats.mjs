@@ -1,8 +1,9 @@
 // One network, a stack of dense layers, in each format. A writer gives files by name, the model's own first.
 import { spawnSync } from 'node:child_process';
 import { zipSync } from 'fflate';
-import { range } from '../../dist/base/arrays.js';
-import { maskedCrc32c } from '../../dist/codec/tensorflow/crc32c.js';
+import { range } from '../../src/base/arrays.ts';
+import { crc32c } from '../../src/codec/checksums.ts';
+import { masked } from '../../src/codec/tensorflow/crc-mask.ts';
 import { flatbuffer, int32s, int64s, protobuf, sortedTable } from './encodings.mjs';
 
 const WIDTH = 64;
@@ -64,7 +65,7 @@ function bundle(prefix, { weights }) {
   let end = 0;
   const entries = sorted.map(({ name, dims, bytes }) => {
     end += bytes.length;
-    const checksum = { fixed32: maskedCrc32c(bytes) };
+    const checksum = { fixed32: masked(crc32c(bytes)) };
     return [name, protobuf({ 1: 1, 2: tfShape(dims), 4: end - bytes.length, 5: bytes.length, 6: checksum })];
   });
   const index = sortedTable([['', protobuf({ 1: 1 })], ...entries]);

@@ -1,5 +1,5 @@
 // Shows that ten times the model costs at most about ten times the time and memory to convert, in each format:
-// node bench/sizes/main.mjs [FORMAT…] [--layers N]. What a model of one layer costs is taken off both sides.
+// npm run script -- bench/sizes/main.mjs [FORMAT…] [--layers N]. What a model of one layer costs is taken off both sides.
 // Keras's formats need h5py, in python3 or in the interpreter that PYTHON names.
 import { spawnSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';

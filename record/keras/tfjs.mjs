@@ -1,10 +1,10 @@
-// Records the cases in which TF.js differs from Keras: node record/keras/tfjs.mjs FOLDER
+// Records the cases in which TF.js differs from Keras: npm run script -- record/keras/tfjs.mjs FOLDER
 // FOLDER is one in which `npm install @tensorflow/tfjs@4.22.0` has run. Build the package first.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { resolve } from 'node:path';
-import { Tensor } from '../../dist/base/tensor.js';
-import { encodeNpz } from '../../dist/codec/npy.js';
+import { Tensor } from '../../src/base/tensor.ts';
+import { encodeNpz } from '../../src/codec/npy.ts';
 
 const tf = createRequire(resolve(process.argv[2], 'index.js'))('@tensorflow/tfjs');
 const L = tf.layers;

@@ -1,4 +1,4 @@
-// Mutation testing of the readers: node scripts/fuzz/main.mjs [FORMAT…] [--count N] [--from N] [--keep DIR]
+// Mutation testing of the readers: npm run fuzz -- [FORMAT…] [--count N] [--from N] [--keep DIR]
 // A damaged model must be read, or refused with our own error, within caps on time and memory.
 // --keep saves an input for each fault, as a folder that the command can be pointed at.
 import { spawn } from 'node:child_process';
@@ -24,7 +24,7 @@ async function* verdicts(seedFile, seeds) {
   for (let number = first; number < first + count; ) {
     const start = number;
     const args = ['--max-old-space-size=1024', '--single-threaded-gc', TRIAL, seedFile, number, first + count];
-    const child = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'ignore'] });
+    const child = spawn(process.execPath, [...process.execArgv, ...args], { stdio: ['ignore', 'pipe', 'ignore'] });
     const exit = new Promise((resolve) => child.on('exit', (code, signal) => resolve(signal ?? code)));
     const watchdog = setTimeout(() => child.kill('SIGKILL'), STUCK_SECONDS * 1000);
     // They are told ahead of the verdict, so that an input which crashes can be kept as it was tried.

@@ -4,12 +4,12 @@ import { dirname, join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
-import { sourceOf } from '../../dist/base/bytes.js';
-import { isError } from '../../dist/base/errors.js';
-import { memoryFolder } from '../../dist/base/files.js';
-import { toOnnx } from '../../dist/node/index.js';
-import { loadWith } from '../../dist/pipelines/load.js';
-import { discover } from '../../dist/pipelines/read/discover.js';
+import { sourceOf } from '../../src/base/bytes.ts';
+import { isError } from '../../src/base/errors.ts';
+import { memoryFolder } from '../../src/base/files.ts';
+import { toOnnx } from '../../src/node/index.ts';
+import { loadWith } from '../../src/pipelines/load.ts';
+import { discover } from '../../src/pipelines/read/discover.ts';
 import { tarOf } from '../../test/support/tar.mjs';
 
 const FIXTURES = fileURLToPath(new URL('../../test/fixtures', import.meta.url));

@@ -2,7 +2,7 @@
 import { readFileSync, writeSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { deserialize } from 'node:v8';
-import { toOnnx, UnspoolError } from '../../dist/node/index.js';
+import { toOnnx, UnspoolError } from '../../src/node/index.ts';
 import { repaired, repairFor } from './checksums.mjs';
 import { chanceFrom, mutateFiles } from './mutate.mjs';
 import { loadInput, sizeOf } from './seeds.mjs';
@@ -35,7 +35,7 @@ export async function attempt(input, onRepair, repairs = 0) {
       onRepair?.(repair);
       return attempt(repaired(input, repair), onRepair, repairs + 1);
     }
-    const frames = String(error?.stack).match(/(?<=\/dist\/)(?!base\/errors)[\w/.-]+:\d+/g) ?? [];
+    const frames = String(error?.stack).match(/(?<=\/src\/)(?!base\/errors)[\w/.-]+:\d+/g) ?? [];
     return { outcome: 'fault', fault: `${error?.name} at ${frames.slice(0, 4).join(' < ')}`, message: error?.message };
   }
 }

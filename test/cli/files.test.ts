@@ -46,10 +46,11 @@ test('a write that runs out of room leaves the earlier files, and no more', () =
 test('Ctrl-C in the middle of a write does too', () => {
   const { run, expectUntouched } = folderWith({ a: 'earlier' });
   const script = `
-    import { writeOutputs } from '${pathToFileURL('dist/cli/outputs.js')}';
+    import { writeOutputs } from '${pathToFileURL('src/cli/outputs.ts')}';
     const read = () => (process.kill(process.pid, 'SIGINT'), new Uint8Array(1));
     await writeOutputs(new Map([['a', 'later'], ['new/deep/b', { size: 1000, read }]]));`;
-  expect(run(process.execPath, '--input-type=module', '-e', script).signal).toBe('SIGINT');
+  const loader = `--import=${pathToFileURL('scripts/typescript.mjs')}`;
+  expect(run(process.execPath, loader, '--input-type=module', '-e', script).signal).toBe('SIGINT');
   expectUntouched();
 });
 

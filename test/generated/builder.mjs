@@ -1,9 +1,9 @@
 // Builds a graph with no rule for any shape or type. onnxruntime runs each node as it is added, on each run's data, and
 // recipes look at what came out.
-import { getOrInsert, range } from '../../dist/base/arrays.js';
-import { isFloat } from '../../dist/base/dtype.js';
-import { formerAttributes } from '../../dist/codec/onnx/opsets.js';
-import { portAt, signatureOf } from '../../dist/codec/onnx/signatures.js';
+import { getOrInsert, range } from '../../src/base/arrays.ts';
+import { isFloat } from '../../src/base/dtype.ts';
+import { formerAttributes } from '../../src/codec/onnx/opsets.ts';
+import { portAt, signatureOf } from '../../src/codec/onnx/signatures.ts';
 import { isTensor, scalar, tabulate, vector } from './graph/graph.mjs';
 import { elementsOf } from './habits.mjs';
 import { isPortable, Unjudged } from './oracle/onnxruntime.mjs';

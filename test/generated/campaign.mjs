@@ -1,5 +1,5 @@
 // Goes through seeds, and keeps the tally.
-import { groupBy } from '../../dist/base/arrays.js';
+import { groupBy } from '../../src/base/arrays.ts';
 import { isFailure, verdictsOn } from './verdicts.mjs';
 
 const NATIVE = { kind: 'compiled', target: 'native' };

@@ -1,7 +1,7 @@
 // Tries a form of a graph. A verdict is `{ outcome }`, and that of a failure has a `detail` too.
-import { groupBy } from '../../dist/base/arrays.js';
-import { ModelProto } from '../../dist/codec/onnx/schema.js';
-import { decode } from '../../dist/codec/protobuf/decode.js';
+import { groupBy } from '../../src/base/arrays.ts';
+import { ModelProto } from '../../src/codec/onnx/schema.ts';
+import { decode } from '../../src/codec/protobuf/decode.ts';
 import { ENGINES, writtenFile } from './forms.mjs';
 import { encodeGraph } from './graph/encode.mjs';
 import { allNodes, merged } from './graph/graph.mjs';

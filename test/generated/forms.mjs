@@ -1,13 +1,13 @@
 // The forms that unspool makes of a model. A form is plain data, `{ kind, ...options }`, and its kind opens it as an
 // engine: something with `run(feeds)`, and perhaps `dispose()`.
 
-import { getOrInsert, range } from '../../dist/base/arrays.js';
-import { NEWEST_OPSET as NEWEST_WRITTEN, OLDEST_WRITTEN_OPSET } from '../../dist/codec/onnx/opsets.js';
-import { interpret } from '../../dist/interp/interpret.js';
-import { compile, load, runReference, toOnnx } from '../../dist/node/index.js';
-import { simplifyWith } from '../../dist/passes/simplify/index.js';
-import { transform } from '../../dist/pipelines/pipeline.js';
-import { matchFeeds, toOutput } from '../../dist/pipelines/tensors.js';
+import { getOrInsert, range } from '../../src/base/arrays.ts';
+import { NEWEST_OPSET as NEWEST_WRITTEN, OLDEST_WRITTEN_OPSET } from '../../src/codec/onnx/opsets.ts';
+import { interpret } from '../../src/interp/interpret.ts';
+import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
+import { simplifyWith } from '../../src/passes/simplify/index.ts';
+import { transform } from '../../src/pipelines/pipeline.ts';
+import { matchFeeds, toOutput } from '../../src/pipelines/tensors.ts';
 import { mapValues } from './graph/graph.mjs';
 import { NEWEST_OPSET } from './habits.mjs';
 import { inferenceChecker } from './inference.mjs';

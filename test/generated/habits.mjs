@@ -1,6 +1,6 @@
 // What is chosen once for a whole graph. Most graphs lack most of the hard cases, so that one does not hide the next.
-import { range } from '../../dist/base/arrays.js';
-import { DTYPES, isFloat, limitsOf } from '../../dist/base/dtype.js';
+import { range } from '../../src/base/arrays.ts';
+import { DTYPES, isFloat, limitsOf } from '../../src/base/dtype.ts';
 import { RUNS } from './sizes.mjs';
 
 /** The newest that onnxruntime reads. */

@@ -1,6 +1,6 @@
 // What unspool infers of each value must be true of what the interpreter then computes.
-import * as dim from '../../dist/dim/index.js';
-import { formatType } from '../../dist/ir/types.js';
+import * as dim from '../../src/dim/index.ts';
+import { formatType } from '../../src/ir/types.ts';
 
 /** An `observe` for one run of the interpreter. */
 export function inferenceChecker() {

@@ -4,7 +4,7 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { range } from '../../dist/base/arrays.js';
+import { range } from '../../src/base/arrays.ts';
 import { Campaign } from './campaign.mjs';
 import { describeFailure, shrunk } from './failures.mjs';
 import { encodeGraph } from './graph/encode.mjs';

@@ -1,4 +1,4 @@
-import { seededStream } from '../../dist/base/random.js';
+import { seededStream } from '../../src/base/random.ts';
 
 /** Seeded choices. */
 export class Random {

@@ -4,6 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
+const LOADER = new URL('../../scripts/typescript.mjs', import.meta.url);
 const STUCK_SECONDS = 120;
 /** Addons are never unloaded, so a worker does not last. */
 const CALLS_PER_WORKER = 10_000;
@@ -39,7 +40,7 @@ export class Sandbox {
     const child = fork(new URL('worker.mjs', import.meta.url), {
       serialization: 'advanced',
       stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
-      execArgv: ['--max-old-space-size=2048', '--max-semi-space-size=64', '--single-threaded-gc'],
+      execArgv: [`--import=${LOADER}`, '--max-old-space-size=2048', '--max-semi-space-size=64', '--single-threaded-gc'],
       // The second lets onnxruntime read the opset that it has and has not yet released.
       env: { ...process.env, XDG_CACHE_HOME: this.#cache, ALLOW_RELEASED_ONNX_OPSET_ONLY: '0' },
     });

@@ -1,5 +1,5 @@
 // The size of an axis while a graph is being built: a number, or a list of what it is in each run.
-import { range } from '../../dist/base/arrays.js';
+import { range } from '../../src/base/arrays.ts';
 
 export const RUNS = range(3);
 

@@ -1,6 +1,6 @@
 // Graphs that are a little smaller than a given one. Many are invalid, and those the judge turns away.
-import { range } from '../../dist/base/arrays.js';
-import { offsetOf, stridesOf } from '../../dist/base/indexing.js';
+import { range } from '../../src/base/arrays.ts';
+import { offsetOf, stridesOf } from '../../src/base/indexing.ts';
 import {
   allNodes,
   holdsFloats,

@@ -2,14 +2,14 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
-import ort from 'onnxruntime-node';
-import { isFloat } from '../../../dist/base/dtype.js';
-import { isError } from '../../../dist/base/errors.js';
-import { Tensor } from '../../../dist/base/tensor.js';
-import { decodeNpz } from '../../../dist/codec/npy.js';
-import { compile, load, runReference, toOnnx } from '../../../dist/node/index.js';
-import { compileFor } from '../../../dist/pipelines/specialize.js';
-import { toOutput } from '../../../dist/pipelines/tensors.js';
+import * as ort from 'onnxruntime-node';
+import { isFloat } from '../../../src/base/dtype.ts';
+import { isError } from '../../../src/base/errors.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
+import { decodeNpz } from '../../../src/codec/npy.ts';
+import { compile, load, runReference, toOnnx } from '../../../src/node/index.ts';
+import { compileFor } from '../../../src/pipelines/specialize.ts';
+import { toOutput } from '../../../src/pipelines/tensors.ts';
 
 class Verdict extends Error {
   constructor(kind, message) {

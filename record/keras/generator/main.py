@@ -129,7 +129,8 @@ class Judge:
         except Dropped as reason:
             return {"kind": "dropped", "message": str(reason)}
         if not self.node or self.node.poll() is not None:
-            command = ["node", Path(__file__).with_name("check.mjs")]
+            loader = Path(__file__).resolve().parents[3] / "scripts/typescript.mjs"
+            command = ["node", "--import", loader.as_uri(), Path(__file__).with_name("check.mjs")]
             self.node = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         print(self.folder, file=self.node.stdin, flush=True)
         answer = self.node.stdout.readline()

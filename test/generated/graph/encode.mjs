@@ -1,9 +1,9 @@
 // A graph as an ONNX file.
-import { encodeText, readAll } from '../../../dist/base/bytes.js';
-import { irVersionFor } from '../../../dist/codec/onnx/opsets.js';
-import { attribute, ModelProto } from '../../../dist/codec/onnx/schema.js';
-import { codeOf, encodeTensor } from '../../../dist/codec/onnx/tensors.js';
-import { encode } from '../../../dist/codec/protobuf/encode.js';
+import { encodeText, readAll } from '../../../src/base/bytes.ts';
+import { irVersionFor } from '../../../src/codec/onnx/opsets.ts';
+import { attribute, ModelProto } from '../../../src/codec/onnx/schema.ts';
+import { codeOf, encodeTensor } from '../../../src/codec/onnx/tensors.ts';
+import { encode } from '../../../src/codec/protobuf/encode.ts';
 import { isBody, isTensor, storedTensor } from './graph.mjs';
 
 const FLOAT_ATTRIBUTES = new Set(

@@ -5,10 +5,10 @@
 //   port    { name, dtype?, shape? }                  A size is a number, a name, or `?`.
 //   node    { type, inputs, outputs, attrs }          An input is a name, a tensor or undefined.
 //   tensor  { dtype, dims, values }
-import { product } from '../../../dist/base/arrays.js';
-import { fromText } from '../../../dist/base/byte-strings.js';
-import { isFloat } from '../../../dist/base/dtype.js';
-import { Tensor } from '../../../dist/base/tensor.js';
+import { product } from '../../../src/base/arrays.ts';
+import { fromText } from '../../../src/base/byte-strings.ts';
+import { isFloat } from '../../../src/base/dtype.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
 
 /** Rounds or wraps each value to the type. */
 export const tensor = (dtype, dims, values) => plainTensor(Tensor.of(dtype, dims, values));

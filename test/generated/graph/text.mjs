@@ -5,7 +5,7 @@
 //     return y
 //   }
 //   run x=float32[1, 2]{0.5, NaN}
-import { isDType, isWide } from '../../../dist/base/dtype.js';
+import { isDType, isWide } from '../../../src/base/dtype.ts';
 import { isBody, isTensor, tensor } from './graph.mjs';
 
 /** The fewest digits that give the same element. */

@@ -2,7 +2,7 @@
 //
 // An entry has `types`, a pattern for the operators, and a `reason`. Its `when` is given the node, with its
 // `operands` and `opset`, before it runs. Its `gives` is given the results too, afterwards.
-import { product, sum } from '../../../dist/base/arrays.js';
+import { product, sum } from '../../../src/base/arrays.ts';
 import { holdsFloats } from '../graph/graph.mjs';
 
 export const someFloat = (tensors, test) => tensors.some((x) => holdsFloats(x) && x.values.some(test));

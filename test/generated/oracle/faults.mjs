@@ -2,8 +2,8 @@
 //
 // The evidence is an `example`, with its `opset`, and the `right` result. That is what the reference evaluator of onnx
 // 1.24 gives, unless `by` quotes the specification. A test holds unspool to it, and checks that onnxruntime still differs.
-import { product } from '../../../dist/base/arrays.js';
-import { isInteger } from '../../../dist/base/dtype.js';
+import { product } from '../../../src/base/arrays.ts';
+import { isInteger } from '../../../src/base/dtype.ts';
 import { boundOfTotal, hasEmpty, hasNaN, hasNonFinite, isBeyond, listed, someFloat, spansOf } from './cases.mjs';
 import { named } from './kinds.mjs';
 

@@ -1,7 +1,8 @@
 // onnxruntime through its binding, which unlike its public interface can be called synchronously.
 import { env } from 'onnxruntime-node';
+// biome-ignore lint/correctness/noUnresolvedImports: Node gives a CommonJS module's exports as its default
 import ort from 'onnxruntime-node/dist/binding.js';
-import { DTYPES } from '../../../dist/base/dtype.js';
+import { DTYPES } from '../../../src/base/dtype.ts';
 import { fromResult, mapValues, toFeed } from '../graph/graph.mjs';
 
 env.logLevel = 'fatal';

@@ -4,7 +4,7 @@
 //
 // A disturbed value keeps, as `certain`, the value that it has in every implementation, or null where there is no such
 // one. A decision is made on that: `floor(6 / 3)` is 2, and no rewrite may make it 1.
-import { isFloat } from '../../../dist/base/dtype.js';
+import { isFloat } from '../../../src/base/dtype.ts';
 import { holdsFloats, tensor } from '../graph/graph.mjs';
 import * as kinds from './kinds.mjs';
 import { trustedStep } from './stepwise.mjs';

@@ -1,6 +1,6 @@
 // Runs one node in onnxruntime. What the binding can neither feed nor fetch is put together and taken apart by nodes.
-import { getOrInsert, range } from '../../../dist/base/arrays.js';
-import { dtypeOf } from '../../../dist/codec/onnx/tensors.js';
+import { getOrInsert, range } from '../../../src/base/arrays.ts';
+import { dtypeOf } from '../../../src/codec/onnx/tensors.ts';
 import { encodeGraph } from '../graph/encode.mjs';
 import { fromResult, isTensor, scalar, tensor, toFeed } from '../graph/graph.mjs';
 import { printGraph } from '../graph/text.mjs';

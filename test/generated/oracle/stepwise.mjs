@@ -1,6 +1,6 @@
 // Runs a graph one node at a time, so that the operands of each can be seen, or disturbed. Only the control flow is
 // followed here: all that is computed is computed by onnxruntime.
-import { getOrInsert, range } from '../../../dist/base/arrays.js';
+import { getOrInsert, range } from '../../../src/base/arrays.ts';
 import { isTensor, scalar, tensor, vector } from '../graph/graph.mjs';
 import { DEPARTURES } from './departures.mjs';
 import { FAULTS } from './faults.mjs';

@@ -1,5 +1,5 @@
 // What the standard forbids or leaves open, so that no result is wrong. No graph that holds such a case is judged.
-import { isFloat, isInteger, limitsOf } from '../../../dist/base/dtype.js';
+import { isFloat, isInteger, limitsOf } from '../../../src/base/dtype.ts';
 import { holdsFloats } from '../graph/graph.mjs';
 import { boundOfTotal, hasEmpty, hasNaN, hasNonFinite, listed, someFloat, spansOf } from './cases.mjs';
 import { isCorrectlyRounded, isExact, isFunction, named } from './kinds.mjs';

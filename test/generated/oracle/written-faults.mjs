@@ -1,6 +1,6 @@
 // Where onnxruntime fails on a file that we wrote, though not on its source, and any way round would cost every model.
 // The evidence is gathered each time: the file, read back and interpreted, has to give the right results.
-import { subgraphsOf } from '../../../dist/codec/onnx/schema.js';
+import { subgraphsOf } from '../../../src/codec/onnx/schema.ts';
 import { allNodes, typesIn } from '../graph/graph.mjs';
 import { hasEmpty, hasNonFinite } from './cases.mjs';
 import { meets } from './stepwise.mjs';

@@ -1,5 +1,5 @@
 // Recurrent cells written out by hand, in each of the forms that unspool raises to RNN, GRU and LSTM.
-import { range } from '../../../dist/base/arrays.js';
+import { range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { scalar } from '../graph/graph.mjs';
 import { isFixed, least } from '../sizes.mjs';

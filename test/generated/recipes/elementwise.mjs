@@ -1,5 +1,5 @@
-import { range } from '../../../dist/base/arrays.js';
-import { DTYPES, isFloat } from '../../../dist/base/dtype.js';
+import { range } from '../../../src/base/arrays.ts';
+import { DTYPES, isFloat } from '../../../src/base/dtype.ts';
 import { ensure } from '../builder.mjs';
 import { scalar } from '../graph/graph.mjs';
 import { isPortable } from '../oracle/onnxruntime.mjs';

@@ -1,5 +1,5 @@
 // Arithmetic as exporters write it, which the simplifier looks for, and near misses that it must leave.
-import { range } from '../../../dist/base/arrays.js';
+import { range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { scalar } from '../graph/graph.mjs';
 import { isFixed } from '../sizes.mjs';

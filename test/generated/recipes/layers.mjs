@@ -1,5 +1,5 @@
 // Recurrences and attention.
-import { range } from '../../../dist/base/arrays.js';
+import { range } from '../../../src/base/arrays.ts';
 import { combine, sizeIn } from '../sizes.mjs';
 import { flag, forEach, operandLike } from './steps.mjs';
 

@@ -1,5 +1,5 @@
 // Operators that only rearrange.
-import { range } from '../../../dist/base/arrays.js';
+import { range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { scalar, vector } from '../graph/graph.mjs';
 import { combine, isFixed, least, productOf, sizeFrom, sizeIn } from '../sizes.mjs';

@@ -1,5 +1,5 @@
 // Signals, text, draws whose outcome is certain, and the operators that ONNX has dropped.
-import { range } from '../../../dist/base/arrays.js';
+import { range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { scalar } from '../graph/graph.mjs';
 import { combine, least } from '../sizes.mjs';

@@ -1,4 +1,4 @@
-import { limitsOf } from '../../../dist/base/dtype.js';
+import { limitsOf } from '../../../src/base/dtype.ts';
 import { ensure } from '../builder.mjs';
 import { combine } from '../sizes.mjs';
 import { rightFactor } from './reductions.mjs';

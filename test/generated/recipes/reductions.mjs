@@ -1,5 +1,5 @@
 // Reductions, products and normalisations.
-import { range } from '../../../dist/base/arrays.js';
+import { range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { combine, least } from '../sizes.mjs';
 import { flag, forEach, indexType, narrowed, operandLike, positive, someAxes } from './steps.mjs';

@@ -1,6 +1,6 @@
 // Branches and loops, whose bodies hold any other recipes.
-import { range } from '../../../dist/base/arrays.js';
-import { isFloat } from '../../../dist/base/dtype.js';
+import { range } from '../../../src/base/arrays.ts';
+import { isFloat } from '../../../src/base/dtype.ts';
 import { ensure, Value } from '../builder.mjs';
 import { scalar, tabulate } from '../graph/graph.mjs';
 import { isFixed, least, most, RUNS, sizeFrom } from '../sizes.mjs';

@@ -1,5 +1,5 @@
 // Sequences and optionals. Neither can be fed or fetched, so each recipe ends in a tensor.
-import { range } from '../../../dist/base/arrays.js';
+import { range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { scalar, tabulate } from '../graph/graph.mjs';
 import { least, most, sizeFrom } from '../sizes.mjs';

@@ -1,6 +1,6 @@
 // What recipes share. A recipe is a function that adds a few nodes through a builder, which is always called `g`.
-import { range } from '../../../dist/base/arrays.js';
-import { isFloat } from '../../../dist/base/dtype.js';
+import { range } from '../../../src/base/arrays.ts';
+import { isFloat } from '../../../src/base/dtype.ts';
 import { ensure } from '../builder.mjs';
 import { scalar } from '../graph/graph.mjs';
 import { isFixed, least, sameSize, sizeIn } from '../sizes.mjs';

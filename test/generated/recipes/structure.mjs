@@ -1,5 +1,5 @@
 // Chains of transposes, reshapes and slices, and the arithmetic on sizes that exporters write around them.
-import { invertPermutation, range } from '../../../dist/base/arrays.js';
+import { invertPermutation, range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { scalar, vector } from '../graph/graph.mjs';
 import { isFixed, least } from '../sizes.mjs';

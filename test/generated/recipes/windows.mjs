@@ -1,5 +1,5 @@
 // Convolutions, pools and the operators that sample images.
-import { product, range } from '../../../dist/base/arrays.js';
+import { product, range } from '../../../src/base/arrays.ts';
 import { ensure } from '../builder.mjs';
 import { vector } from '../graph/graph.mjs';
 import { combine, isFixed, least, productOf } from '../sizes.mjs';

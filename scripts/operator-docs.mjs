@@ -10,7 +10,7 @@ import { LAYER_FAMILIES } from '../src/import/keras/kinds.ts';
 import { ACTIVATIONS } from '../src/import/keras/layers/activations.ts';
 import { operatorsRead as mxnetOperators } from '../src/import/mxnet/operators/index.ts';
 import { operatorsRead as onnxOperators } from '../src/import/onnx/graph.ts';
-import { operatorsRead as tensorflowOperators } from '../src/import/tensorflow/scope.ts';
+import { operatorsRead as tensorflowOperators } from '../src/import/tensorflow/convert.ts';
 import { operatorsRead as tfliteOperators } from '../src/import/tflite/builtins/index.ts';
 import { OPS } from '../src/ops/registry.ts';
 

@@ -2,7 +2,7 @@
 import { type DType, isDType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
-import type { Edge, SymbolNode } from '../../codec/mxnet/symbol.ts';
+import type { SymbolNode } from '../../codec/mxnet/symbol.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { formatShape } from '../../ir/types.ts';
@@ -41,12 +41,12 @@ export class Call {
   readonly attrs: Attributes;
   readonly inputs: readonly Value[];
 
-  constructor(scope: Scope, node: SymbolNode, operands: readonly Edge[]) {
+  constructor(scope: Scope, node: SymbolNode) {
     this.b = scope.b;
     this.scope = scope;
     this.node = node;
     this.attrs = attributesOf(node);
-    this.inputs = operands.map((edge) => scope.read(edge));
+    this.inputs = scope.operandsOf(node);
   }
 
   /** The first operand. */

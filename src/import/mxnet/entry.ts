@@ -4,7 +4,7 @@ import { fail } from '../../base/errors.ts';
 import { sameName, suggestNames } from '../../base/text.ts';
 import { type Edge, isVariable, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
 import type { ImportOptions } from '../common/importer.ts';
-import { nameOf, operandsOf } from './operators/index.ts';
+import { nameOf, operandsOf } from './names.ts';
 
 export interface Endpoint extends Edge {
   readonly name: string;
@@ -62,7 +62,7 @@ function named(heads: readonly Edge[]): Endpoint[] {
   });
 }
 
-/** The nodes that `wanted` needs, in order. Labels are not among them: a loss head does not read its own. */
+/** The nodes that `wanted` needs, in order. */
 export function neededNodes(graph: SymbolGraph, wanted: readonly Edge[], cuts: readonly Edge[] = []): SymbolNode[] {
   const needed = new Set<SymbolNode>();
   const need = (edges: readonly Edge[]) => {

@@ -13,6 +13,8 @@ import { orMark } from '../common/values.ts';
 import { chooseEntry, type Endpoint } from './entry.ts';
 import { readSaved, type Saved } from './files.ts';
 import { declaredBy, type Implied, InputTypes } from './input-types.ts';
+import { OpenSizes } from './open-sizes.ts';
+import { convert } from './operators/index.ts';
 import { Scope } from './scope.ts';
 
 /** How both of MXNet's interfaces name what they learn. */
@@ -74,7 +76,7 @@ export const importMxnet: Importer = async (files, session) => {
   const inputs = sources.filter((source) => !savedFor(source));
   checkWeights(inputs, params, session);
 
-  const scope = new Scope(session, session.b, symbol.hasNumpyShapes);
+  const scope = new Scope({ session, hasNumpyShapes: symbol.hasNumpyShapes, openSizes: new OpenSizes(), convert });
   const types = new InputTypes(nodes, params);
   // Variables of one name are one variable.
   const values = new Map<string, Value | undefined>();

@@ -8,7 +8,8 @@ import { type Edge, isVariable, type SymbolNode } from '../../codec/mxnet/symbol
 import type { Attributes } from '../common/attributes.ts';
 import type { ShapeSpec } from '../common/importer.ts';
 import { attributesOf } from './call.ts';
-import { keepsShape, nameOf } from './operators/index.ts';
+import { nameOf } from './names.ts';
+import { keepsShape } from './operators/index.ts';
 import { isChannelsLast } from './operators/layers.ts';
 import { inputWidthOf, stackOf } from './operators/recurrent.ts';
 

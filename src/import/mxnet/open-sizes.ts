@@ -6,38 +6,44 @@ import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import type { Entry } from '../common/indices.ts';
 
-const open = new WeakSet<Value>();
-
 /** They treat each row of their first operand alike. */
 const ROW_WISE = ['FullyConnected', 'SliceChannel'];
-/** They call `sizedAs`. */
-const SETTLING = ['RNN', 'Concat', '_foreach'];
+/** They call `resolve`. */
+const RESOLVING = ['RNN', 'Concat', '_foreach'];
 
-export const isOpen = (value: Value): boolean => open.has(value);
+/** The values of one import that have an open size. */
+export class OpenSizes {
+  readonly #values = new Set<Value>();
 
-export function markOpen(value: Value): Value {
-  open.add(value);
-  return value;
-}
+  readonly has = (value: Value): boolean => this.#values.has(value);
 
-export const sizedAs = (b: Builder, value: Value, sizes: readonly Entry[]): Value =>
-  isOpen(value) ? b.op(ops.Expand, [value, ops.vectorOf(b, sizes)]) : value;
+  readonly mark = (value: Value): Value => {
+    this.#values.add(value);
+    return value;
+  };
 
-export const checkSized = (value: Value): Value =>
-  isOpen(value)
-    ? fail('unsupported', 'a size that was saved as 0, for MXNet to infer, cannot be inferred here', {
-        hint: 'Save the model with its states as inputs, or with their sizes spelt out.',
-      })
-    : value;
+  /** Gives a value its real sizes, if it lacks them. */
+  resolve(b: Builder, value: Value, sizes: readonly Entry[]): Value {
+    return this.has(value) ? b.op(ops.Expand, [value, ops.vectorOf(b, sizes)]) : value;
+  }
 
-export function passOnOpenSizes(
-  { op, isElementwise }: { readonly op: string; readonly isElementwise: boolean },
-  inputs: readonly Value[],
-  convert: () => readonly Value[],
-): readonly Value[] {
-  if (!inputs.some(isOpen) || SETTLING.includes(op)) return convert();
-  const count = isElementwise ? inputs.length : ROW_WISE.includes(op) ? 1 : 0;
-  inputs.slice(count).forEach(checkSized);
-  const results = convert();
-  return inputs.slice(0, count).every(isOpen) ? results.map(markOpen) : results;
+  readonly requireSized = (value: Value): Value =>
+    this.has(value)
+      ? fail('unsupported', 'a size that was saved as 0, for MXNet to infer, cannot be inferred here', {
+          hint: 'Save the model with its states as inputs, or with their sizes spelt out.',
+        })
+      : value;
+
+  /** Converts an operator, and marks its results where they inherit an open size. */
+  passOn(
+    { op, isElementwise }: { readonly op: string; readonly isElementwise: boolean },
+    inputs: readonly Value[],
+    convert: () => readonly Value[],
+  ): readonly Value[] {
+    if (!inputs.some(this.has) || RESOLVING.includes(op)) return convert();
+    const count = isElementwise ? inputs.length : ROW_WISE.includes(op) ? 1 : 0;
+    inputs.slice(count).forEach(this.requireSized);
+    const results = convert();
+    return inputs.slice(0, count).every(this.has) ? results.map(this.mark) : results;
+  }
 }

@@ -17,16 +17,8 @@ import { edgeIn, flatten, type Slot, unflatten } from '../tf-ops/slots.ts';
 import { LOOP_VARIABLE } from './frames.ts';
 import type { Body, TfNode } from './graph.ts';
 import { assignedOperands, isInvariant, liveVariables } from './plan.ts';
-import type { Scope } from './scope.ts';
+import type { Scope, Site } from './scope.ts';
 import { restore } from './variables.ts';
-
-export interface Site {
-  readonly scope: Scope;
-  readonly node: TfNode;
-  readonly operands: readonly Slot[];
-  /** The results that are needed. */
-  readonly wanted: ReadonlySet<number>;
-}
 
 const bodiesOf = (node: TfNode): readonly Body[] => node.bodies?.() ?? [];
 

@@ -8,17 +8,19 @@ import { codeOf, encodeTensor } from '../../codec/onnx/tensors.ts';
 import { elementType, typeName } from '../../codec/tensorflow/dtypes.ts';
 import type { AttrValue } from '../../codec/tensorflow/graph-schema.ts';
 import { dimsOf, tensorFrom } from '../../codec/tensorflow/tensor.ts';
-import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
+import { realTensor } from '../tf-ops/converter.ts';
+import { edgeIn } from '../tf-ops/slots.ts';
 import { declaredType } from './declared-types.ts';
 import { definedResults, withDefaults } from './definitions.ts';
-import type { Step } from './plan.ts';
+import type { Site } from './scope.ts';
 
 const typeCode = (type: number): bigint => BigInt(codeOf(elementType(typeName(type))));
 
 function encodeAttribute(name: string, { list, s, i, f, b, type, shape, tensor }: AttrValue): AttributeProto {
-  const [whole, dims] = [i ?? b ?? (type && typeCode(type)), shape && dimsOf(shape)];
+  const whole = i ?? b ?? (type && typeCode(type));
+  const dims = shape && dimsOf(shape);
   const value = tensor && tensorFrom(tensor);
   if (whole !== undefined) return attribute(name, 'i', BigInt(whole));
   if (f !== undefined) return attribute(name, 'f', f);
@@ -32,7 +34,8 @@ function encodeAttribute(name: string, { list, s, i, f, b, type, shape, tensor }
   return attribute(name, 'ints', [...list.i, ...list.b.map(BigInt), ...list.type.map(typeCode)]);
 }
 
-export function passThrough(b: Builder, { node, results: wanted }: Step, inputs: readonly Value[], domain: string) {
+export function passThrough({ scope, node, operands, wanted }: Site, domain: string): readonly Value[] {
+  const inputs = operands.map((slot) => realTensor(scope.dereference(edgeIn(slot))));
   const declared = definedResults(node) ?? node.attrs.get('_output_shapes')?.list?.shape;
   const results = range(declared?.length ?? Math.max(...wanted) + 1).map((index) => declaredType(node, index));
   // The operands' types say what these do.
@@ -41,5 +44,5 @@ export function passThrough(b: Builder, { node, results: wanted }: Step, inputs:
     .filter(([name]) => !name.startsWith('_') && !typeAttributes.includes(name))
     .map(([name, value]) => encodeAttribute(name, value));
   const spelling: ForeignSpelling = { domain, version: 1, type: node.op, attributes, named: results.map(() => true) };
-  return b.ops(ops.Foreign, inputs, { label: `${domain}.${node.op}`, spelling, results });
+  return scope.b.ops(ops.Foreign, inputs, { label: `${domain}.${node.op}`, spelling, results });
 }

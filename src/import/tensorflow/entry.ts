@@ -12,6 +12,7 @@ import { Blocked } from '../common/values.ts';
 import { Complex } from '../tf-ops/converter.ts';
 import type { Slot } from '../tf-ops/slots.ts';
 import { dropAssertionsOutside, excuseObstacles } from './assertions.ts';
+import { convert } from './convert.ts';
 import { declaredType, isVague, withQueueShapes } from './declared-types.ts';
 import { cutPastDecoding, dequeuedEdges, findOutputs, readsOutside } from './discovery.ts';
 import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
@@ -47,7 +48,7 @@ function rehearse({ program, resources }: Source, results: readonly Ref[], targe
   const session = new ImportSession({ file: '', format: '' });
   const placeholder = (node: TfNode) =>
     session.input({ name: node.name }, declaredType(node, 0, isVague(node, program, false)));
-  const scope = new Scope({ session, resources, placeholder });
+  const scope = new Scope({ session, resources, convert, placeholder });
   return { results: scope.run(extractBody(program.graph, [], results, targets), []), variables: scope.variables };
 }
 
@@ -198,7 +199,7 @@ export function importGraph(source: Source, session: ImportSession): Model {
       ? `Decode the data yourself, and start the graph after that: --inputs ${cut.join(',')}`
       : undefined;
   };
-  const scope = new Scope({ session, resources, placeholder, advice });
+  const scope = new Scope({ session, resources, convert, placeholder, advice });
   const settleState = declareState(body, scope);
   const results = scope
     .run(body, args)

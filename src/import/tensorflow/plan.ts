@@ -62,23 +62,14 @@ interface Outline {
 }
 
 const outlines = new WeakMap<Body, Outline>();
-/** The bodies whose outlines are under way, each inside the one before. */
-const enclosing = new Set<Body>();
 
-export function outline(body: Body): Outline {
-  return getOrInsert(outlines, body, () => {
-    if (enclosing.has(body)) fail('invalid-model', 'a loop or a branch needs its own result');
-    checkCount('nesting', enclosing.size, 'calls, loops and branches are nested');
-    enclosing.add(body);
-    try {
-      return outlineOf(body);
-    } finally {
-      enclosing.delete(body);
-    }
-  });
-}
+/** `enclosing` are the bodies around this one whose outlines wait for it. */
+export const outline = (body: Body, enclosing: readonly Body[] = []): Outline =>
+  getOrInsert(outlines, body, () => outlineOf(body, enclosing));
 
-function outlineOf(body: Body): Outline {
+function outlineOf(body: Body, enclosing: readonly Body[]): Outline {
+  if (enclosing.includes(body)) fail('invalid-model', 'a loop or a branch needs its own result');
+  checkCount('nesting', enclosing.length, 'calls, loops and branches are nested');
   const { graph, params, results, targets, members } = body;
   const paramAt = new Map(params.map((param, position) => [keyOf(param), position]));
   const isMember = (name: string) => members?.has(name) ?? true;
@@ -86,7 +77,9 @@ function outlineOf(body: Body): Outline {
   const reached = reach([...results.map((result) => result.node), ...targets].filter(isMember), before);
   const names = [...graph.keys()].filter((name) => reached.has(name));
   const nodes = sorted(names, before).map((name) => nodeAt(graph, name));
-  const size = sum(nodes.flatMap((node) => node.bodies?.().map((inner) => outline(inner).size) ?? 1));
+  // This outlines every inner body, so `isEffect` below finds them done.
+  const sizeOf = (inner: Body) => outline(inner, [...enclosing, body]).size;
+  const size = sum(nodes.flatMap((node) => node.bodies?.().map(sizeOf) ?? 1));
   checkLimit('nodes', size, 'with its functions written out, the graph has');
   // TensorFlow runs an EnsureShape only for a node that reads it or waits for it.
   const awaited = new Set(nodes.flatMap((node) => node.controls));

@@ -1,33 +1,23 @@
 // Converts the nodes of a body, one after another, into the region that a builder is on.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import type { Notify } from '../../base/notices.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
-import { attributesOf } from '../tf-ops/attributes.ts';
-import {
-  type Call,
-  type Converter,
-  checkOperandCount,
-  type Edge,
-  invoke,
-  realTensor,
-  Table,
-  Variable,
-} from '../tf-ops/converter.ts';
-import { LISTS } from '../tf-ops/lists.ts';
-import { OPERATORS } from '../tf-ops/operators/index.ts';
-import { RAGGED_VARIANTS, withRagged } from '../tf-ops/ragged-lists.ts';
-import { edgeIn, type Slot } from '../tf-ops/slots.ts';
-import { fillFromTextFile } from './assets.ts';
-import { CONTROL } from './control.ts';
-import { passThrough } from './custom.ts';
+import { type Call, Variable } from '../tf-ops/converter.ts';
+import type { Slot } from '../tf-ops/slots.ts';
 import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
-import { assignedOperands, outline, plan, type Step } from './plan.ts';
+import { outline, plan } from './plan.ts';
 import type { Resources } from './resources.ts';
-import { VARIABLES } from './variables.ts';
+
+/** A node as it is met in a scope. The operands that its wanted results do not need are empty. */
+export interface Site {
+  readonly scope: Scope;
+  readonly node: TfNode;
+  readonly operands: readonly Slot[];
+  readonly wanted: ReadonlySet<number>;
+}
 
 /** What a converter that deals in handles is given. */
 export interface ScopedCall extends Call {
@@ -35,21 +25,11 @@ export interface ScopedCall extends Call {
   readonly scope: Scope;
 }
 
-const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>(
-  [
-    ...OPERATORS,
-    ...Object.entries({ ...LISTS, ...RAGGED_VARIANTS, ...VARIABLES, InitializeTableFromTextFileV2: fillFromTextFile }),
-  ].map(([op, convert]) => [op, withRagged(op, convert)]),
-);
-
-export const operatorsRead = (): string[] => [...new Set([...CONTROL.keys(), ...CONVERTERS.keys()])];
-
-export const isSupported = (op: string): boolean => CONTROL.has(op) || CONVERTERS.has(op);
-
 /** What all the scopes of one run share. */
 export interface Environment {
   readonly session: ImportSession;
   readonly resources: Resources;
+  convert(site: Site): readonly Slot[];
   /** The input for a placeholder that nothing feeds. */
   placeholder(node: TfNode): Value;
   /** What to do about an operator that has no converter. */
@@ -101,46 +81,20 @@ export class Scope {
     for (const step of plan(body, asked).steps()) {
       const { name, op, inputs } = step.node;
       const operands = inputs.map((input, position) => (step.operands.has(position) ? slotAt(input) : undefined));
-      const convert = () => this.#convert(step, operands);
+      const convert = () => this.#convert({ scope: this, node: step.node, operands, wanted: step.results });
       made.set(name, session.node({ name, op }, this.b, convert, () => operands) ?? session.blocked);
     }
     return body.results.map((result, index) => (asked.has(index) ? slotAt(result) : undefined));
   }
 
-  #convert(step: Step, operands: readonly Slot[]): readonly Slot[] {
-    const { node, results: wanted } = step;
-    const control = CONTROL.get(node.op);
-    const results = control ? control({ scope: this, node, operands, wanted }) : this.#compute(step, operands);
+  #convert(site: Site): readonly Slot[] {
+    const { node, wanted } = site;
+    const results = this.environment.convert(site);
     if (wanted.has(UNPLACED)) fail('unsupported', `the order of the results of ${node.op} is not known`);
     for (const index of wanted) {
       const result = results[index] ?? fail('unsupported', `result ${index} of ${node.op} is not supported`);
       if (result instanceof Value) result.name ??= index === 0 ? node.name : keyOf({ node: node.name, index });
     }
     return results;
-  }
-
-  #compute(step: Step, operands: readonly Slot[]): readonly Edge[] {
-    const [{ node }, { op }] = [step, step.node];
-    const { session, resources, advice } = this.environment;
-    const { customOps = {} } = session.options;
-    if (Object.hasOwn(customOps, op))
-      return passThrough(
-        this.b,
-        step,
-        operands.map((slot) => realTensor(this.dereference(edgeIn(slot)))),
-        customOps[op],
-      );
-    const converter =
-      CONVERTERS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`, { hint: advice?.(node) });
-    checkOperandCount(op, operands.length);
-    const assigned = assignedOperands(node);
-    const edges = operands.map(edgeIn).map((edge, i) => (assigned.includes(i) ? edge : this.dereference(edge)));
-    const attrs = attributesOf(node.attrs);
-    // Seeds are reported once the whole graph is there: see seeds.ts.
-    const notify: Notify = (code, message) => (code === 'random-seed' ? undefined : session.notify(code, message));
-    const results = invoke(converter, { op, b: this.b, edges, attrs, notify, node, scope: this });
-    return results.map((result) =>
-      result instanceof Table && edges.length === 0 ? resources.table(node, result) : result,
-    );
   }
 }

@@ -11,8 +11,7 @@ import { Blocked, requireConstant } from '../common/values.ts';
 import { Complex, type ComplexTensor, type Edge, invoke, realTensor, Variable } from '../tf-ops/converter.ts';
 import { OPERATORS } from '../tf-ops/operators/index.ts';
 import { edgeIn, type Slot } from '../tf-ops/slots.ts';
-import type { Site } from './control.ts';
-import type { ScopedCall } from './scope.ts';
+import type { ScopedCall, Site } from './scope.ts';
 
 type ScopedConverter = (call: ScopedCall) => Edge | readonly Edge[];
 

@@ -1,9 +1,10 @@
 // Moving blocks of space into the batch and back, which is how TensorFlow spells a dilated convolution.
-import { permute, product, range } from '../../base/arrays.ts';
+import { permute, product, range, sameItems } from '../../base/arrays.ts';
 import { normalizeAxes } from '../../base/indexing.ts';
+import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
-import type { Node, Value } from '../../ir/graph.ts';
+import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { dimsIn, numbersIn, staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { entriesOf, int64, minus, over, reshape, sizesOf, times, transpose } from '../common/indices.ts';
@@ -12,41 +13,52 @@ import { entriesOf, int64, minus, over, reshape, sizesOf, times, transpose } fro
 export const padsFromPairs = (b: Builder, pairs: Value): Value =>
   reshape(b, transpose(b, int64(b, pairs), [1, 0]), [-1]);
 
-interface Batched {
-  readonly x: Value;
-  readonly block: readonly number[];
-  readonly paddings: Value;
+/** From [batch, tiles₁, block₁, …, tilesₙ, blockₙ, …rest] to [block₁, …, blockₙ, batch, tiles₁, …, tilesₙ, …rest]. */
+function blocksFirst(blocked: number, rank: number): number[] {
+  const tileAxes = range(blocked).map((i) => 2 * i + 1);
+  return [...tileAxes.map((axis) => axis + 1), 0, ...tileAxes, ...range(rank - blocked - 1, 2 * blocked + 1)];
 }
-
-/** What each result of `spaceToBatch` was made from, for the `batchToSpace` that undoes it. */
-const origins = new WeakMap<Value, Batched>();
 
 export function spaceToBatch(b: Builder, x: Value, block: readonly number[], paddings: Value): Value {
   const { length } = block;
   const padded = b.op(ops.Pad, [x, padsFromPairs(b, paddings), undefined, range(length, 1)]);
   const [batch, ...others] = sizesOf(b, padded);
-  const [tiles, rest] = [block.map((size, i) => over(b, others[i], size)), others.slice(length)];
+  const tiles = block.map((size, i) => over(b, others[i], size));
+  const rest = others.slice(length);
   const split = reshape(b, padded, [batch, ...tiles.flatMap((count, i) => [count, block[i]]), ...rest]);
-  const tileAxes = range(length).map((i) => 2 * i + 1);
-  const order = [...tileAxes.map((axis) => axis + 1), 0, ...tileAxes, ...range(rest.length, 2 * length + 1)];
-  const result = reshape(b, transpose(b, split, order), [times(b, batch, product(block)), ...tiles, ...rest]);
-  origins.set(result, { x, block, paddings });
-  return result;
+  const moved = transpose(b, split, blocksFirst(length, padded.rank));
+  return reshape(b, moved, [times(b, batch, product(block)), ...tiles, ...rest]);
 }
 
-/** The nodes that lead from a result of `spaceToBatch` to `end` through their first operands. */
-function pathTo(end: Value): { readonly origin: Batched; readonly path: readonly Node[] } | undefined {
-  const path: Node[] = [];
-  for (let value = end; ; value = path[0].input(0)) {
-    const origin = origins.get(value);
-    if (origin) return { origin, path };
-    const node = value.producer;
-    if (!node || !PASSABLE.includes(node.op)) return undefined;
-    path.unshift(node);
-  }
+/** The Pad with which `spaceToBatch` began, if `batched` is what that makes for this block. */
+function paddingBehind(batched: Value, block: readonly number[]): Node | undefined {
+  const { length } = block;
+  const moved = producerOf(producerOf(batched, ops.Reshape)?.input(0), ops.Transpose);
+  const split = producerOf(moved?.input(0), ops.Reshape);
+  const pad = producerOf(split?.input(0), ops.Pad);
+  const [batch, ...others] = pad?.output.tensor.shape ?? [];
+  if (!moved || !split || !pad || others.length < length) return undefined;
+  const tiles = block.map((size, i) => dim.floorDiv(others[i], size));
+  const rest = others.slice(length);
+  const isList = (given: readonly Dim[] | undefined, wanted: readonly Dim[]) => given && sameItems(given, wanted);
+  const matches =
+    pad.attrs.mode === 'constant' &&
+    !pad.inputs[2] &&
+    isList(numbersIn(pad.inputs[3]?.tensor), range(length, 1)) &&
+    isList(split.output.tensor.shape, [batch, ...tiles.flatMap((count, i) => [count, block[i]]), ...rest]) &&
+    isList(moved.attrs.perm, blocksFirst(length, pad.output.rank)) &&
+    isList(batched.tensor.shape, [dim.mul(batch, product(block)), ...tiles, ...rest]);
+  return matches ? pad : undefined;
 }
 
 const PASSABLE: readonly Node['op'][] = [ops.Transpose, ops.Squeeze, ops.Unsqueeze, ops.Conv, ops.Add];
+
+/** The nodes that lead to `end` through their first operands, from the nearest that is of another kind. */
+function pathTo(end: Value): Node[] {
+  const path: Node[] = [];
+  for (let node = end.producer; node && PASSABLE.includes(node.op); node = node.input(0).producer) path.push(node);
+  return path.reverse();
+}
 
 /** Follows each original axis through a node. An axis that was added is -1. */
 function axesAfter(node: Node, axes: readonly number[]): readonly number[] | undefined {
@@ -63,10 +75,12 @@ function axesAfter(node: Node, axes: readonly number[]): readonly number[] | und
 
 /** Where `end` is one plain convolution of batched blocks, the dilated convolution that gives them unbatched. */
 function dilated(b: Builder, end: Value, block: readonly number[], crops: Value): Value | undefined {
-  const found = pathTo(end);
-  if (!found || String(found.origin.block) !== String(block)) return undefined;
-  const { origin, path } = found;
-  const [added, removed] = [dimsIn(origin.paddings.tensor), dimsIn(crops.tensor)];
+  const path = pathTo(end);
+  const pad = path.length > 0 && paddingBehind(path[0].input(0), block);
+  if (!pad) return undefined;
+  const image = pad.input(0);
+  const added = dimsIn(pad.input(1).tensor);
+  const removed = dimsIn(padsFromPairs(b, crops).tensor);
   const net = staticShape(removed && added?.map((amount, i) => dim.sub(amount, removed[i])));
   const [conv, ...more] = path.filter((node) => node.op === ops.Conv);
   if (!net || net.some((amount) => amount < 0) || !conv?.is(ops.Conv) || more.length > 0) return undefined;
@@ -74,7 +88,7 @@ function dilated(b: Builder, end: Value, block: readonly number[], crops: Value)
   if (typeof pads === 'string' || pads.some(Boolean) || [...strides, ...dilations].some((n) => n !== 1))
     return undefined;
 
-  let axes: readonly number[] | undefined = range(origin.x.rank);
+  let axes: readonly number[] | undefined = range(image.rank);
   let seen: readonly number[] = [];
   for (const node of path) {
     if (node === conv) seen = axes;
@@ -83,12 +97,12 @@ function dilated(b: Builder, end: Value, block: readonly number[], crops: Value)
   }
   const blocked = seen.slice(2).map((axis) => axis - 1);
   const fits = seen[0] === 0 && block.every((_, i) => blocked.includes(i));
-  if (!fits || String(axes) !== String(range(origin.x.rank))) return undefined;
+  if (!fits || String(axes) !== String(range(image.rank))) return undefined;
   const attrs = {
     dilations: blocked.map((i) => block[i] ?? 1),
-    pads: [0, 1].flatMap((side) => blocked.map((i) => net[2 * i + side] ?? 0)),
+    pads: [0, 1].flatMap((side) => blocked.map((i) => (i in block ? net[side * block.length + i] : 0))),
   };
-  return path.reduce((x, node) => b.copy(node, node.inputs.with(0, x), node === conv ? attrs : {})[0], origin.x);
+  return path.reduce((x, node) => b.copy(node, node.inputs.with(0, x), node === conv ? attrs : {})[0], image);
 }
 
 export function batchToSpace(b: Builder, x: Value, block: readonly number[], crops: Value): Value {
@@ -96,12 +110,14 @@ export function batchToSpace(b: Builder, x: Value, block: readonly number[], cro
   if (fused) return fused;
   const { length } = block;
   const [batches, ...others] = sizesOf(b, x);
-  const [batch, rest] = [over(b, batches, product(block)), others.slice(length)];
+  const batch = over(b, batches, product(block));
+  const rest = others.slice(length);
   const order = [length, ...range(length).flatMap((i) => [length + 1 + i, i]), ...range(rest.length, 2 * length + 1)];
   const spatial = block.map((size, i) => times(b, others[i], size));
   const woven = transpose(b, reshape(b, x, [...block, batch, ...others]), order);
   const amounts = entriesOf(b, padsFromPairs(b, crops), 'the crops');
-  const [starts, ends] = [amounts.slice(0, length), spatial.map((size, i) => minus(b, size, amounts[length + i]))];
+  const starts = amounts.slice(0, length);
+  const ends = spatial.map((size, i) => minus(b, size, amounts[length + i]));
   const whole = reshape(b, woven, [batch, ...spatial, ...rest]);
   if (amounts.every((amount) => amount === 0)) return whole;
   return b.op(ops.Slice, [whole, ops.vectorOf(b, starts), ops.vectorOf(b, ends), range(length, 1)]);

@@ -5,19 +5,10 @@ import type { Operator, TensorInfo } from '../../codec/tflite/schema.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { type Edge, realTensor } from '../tf-ops/converter.ts';
-import type { Scope } from './scope.ts';
+import type { Form, Scope } from './scope.ts';
 
 export type Converter = (call: Call) => Edge | readonly Edge[];
 export type Converters = Readonly<Record<string, Converter>>;
-
-/** How an operator sees quantised tensors: as the real numbers that they stand for, or as the integers stored. */
-export type Form = 'real' | 'stored';
-
-export interface Builtin {
-  /** An operator that only `moves` elements can work in either form. */
-  readonly form: Form | 'moves';
-  readonly convert: Converter;
-}
 
 const ABSENT = -1;
 

@@ -7,7 +7,7 @@ import type { Importer } from '../common/importer.ts';
 import { dimFrom } from '../common/inputs.ts';
 import { orMark } from '../common/values.ts';
 import { realTensor } from '../tf-ops/converter.ts';
-import { lookUp } from './builtins/index.ts';
+import { convert } from './builtins/index.ts';
 import { chooseEntry } from './entry.ts';
 import { initialValueOf, Program } from './program.ts';
 import { Scope } from './scope.ts';
@@ -20,9 +20,9 @@ function declaredType(info: TensorInfo, marksRanks: boolean): TensorType {
 
 export const importTflite: Importer = async (files, session) => {
   const file = new TfliteFile(files.file ?? fail('io', 'a TFLite model is one file, and this is none'));
-  const program = new Program(file, session, lookUp);
+  const program = new Program(file, session);
   const { graph, inputs, outputs, operators } = chooseEntry(program);
-  const scope = new Scope(program, graph, session.b, new Map());
+  const scope = new Scope(program, convert, graph);
 
   // Older files cannot tell a scalar from a tensor of unknown rank.
   const marksRanks = graph.tensors.some((info) => info.has_rank);

@@ -9,25 +9,20 @@ import type { Operator, SubGraph, TensorInfo } from '../../codec/tflite/schema.t
 import { decodeTensor, dtypeOf } from '../../codec/tflite/tensors.ts';
 import type { ImportSession, State } from '../common/session.ts';
 import { Table, Variable } from '../tf-ops/converter.ts';
-import type { Builtin } from './call.ts';
 import { quantizationOf } from './quantization.ts';
-
-export type Lookup = (name: string, isCustom: boolean) => Builtin;
 
 export class Program {
   readonly file: TfliteFile;
   readonly session: ImportSession;
-  readonly lookUp: Lookup;
   /** The variables that outlive a call. */
   readonly states = new Map<Variable, State>();
   readonly #variables = new Map<string | TensorInfo, Variable>();
   readonly #tables = new Map<number, Table>();
   readonly #constants = new Map<TensorInfo, Tensor | undefined>();
 
-  constructor(file: TfliteFile, session: ImportSession, lookUp: Lookup) {
+  constructor(file: TfliteFile, session: ImportSession) {
     this.file = file;
     this.session = session;
-    this.lookUp = lookUp;
   }
 
   /** A resource variable by its name, or a variable tensor. */

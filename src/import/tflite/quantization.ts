@@ -67,10 +67,10 @@ function dequantizeConstant(stored: Tensor, { scales, zeros, axis }: Quantizatio
   });
 }
 
-/** With `plainly`, or for a type that DequantizeLinear lacks, it is arithmetic, and a constant is converted at once. */
-export function dequantize(b: Builder, x: Value, how: Quantization, plainly: boolean): Value {
+/** As arithmetic, which a type that DequantizeLinear lacks always is, it converts a constant at once. */
+export function dequantize(b: Builder, x: Value, how: Quantization, asArithmetic: boolean): Value {
   const { dtype, scales, zeros, axis } = how;
-  if (!plainly && (DTYPES[dtype].bits <= 16 || dtype === 'int32')) {
+  if (!asArithmetic && (DTYPES[dtype].bits <= 16 || dtype === 'int32')) {
     const operands = [x, parameter('float32', scales), parameter(dtype, zeros)];
     return b.op(ops.DequantizeLinear, operands, scales.length > 1 ? { axis } : {});
   }
@@ -79,9 +79,9 @@ export function dequantize(b: Builder, x: Value, how: Quantization, plainly: boo
   return b.op(ops.Mul, [b.op(ops.Sub, [ops.castTo(b, x, 'float32'), zero]), scale]);
 }
 
-export function quantize(b: Builder, x: Value, how: Quantization, plainly: boolean): Value {
+export function quantize(b: Builder, x: Value, how: Quantization, asArithmetic: boolean): Value {
   const { dtype, scales, zeros, axis } = how;
-  if (!plainly && DTYPES[dtype].bits <= 16) {
+  if (!asArithmetic && DTYPES[dtype].bits <= 16) {
     const operands = [x, parameter('float32', scales), parameter(dtype, zeros)];
     return b.op(ops.QuantizeLinear, operands, scales.length > 1 ? { axis } : {});
   }

@@ -1,5 +1,3 @@
-// One run of a subgraph: what each of its tensors holds, and the operators that fill them.
-import { isDefined } from '../../base/arrays.ts';
 import { isDType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
@@ -10,12 +8,24 @@ import { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { Blocked, ValueTable } from '../common/values.ts';
 import { Complex, type Edge, realTensor, type Variable } from '../tf-ops/converter.ts';
-import { Call, type Form } from './call.ts';
 import type { Program } from './program.ts';
-import { dequantize, quantizationOf, quantize, rangeOf, sameQuantization } from './quantization.ts';
+import { dequantize, quantizationOf, quantize, rangeOf } from './quantization.ts';
+
+/** How an operator sees quantised tensors: as the real numbers that they stand for, or as the integers stored. */
+export type Form = 'real' | 'stored';
 
 /** What the variables hold at some point, as stored. */
 export type Variables = Map<Variable, Value>;
+
+/** What an operator gives. */
+export interface Results {
+  readonly edges: readonly Edge[];
+  readonly form: Form;
+  /** Whether they cannot lie outside the range of their tensors' quantisation. */
+  readonly isInRange: boolean;
+}
+
+type Convert = (scope: Scope, operator: Operator) => Results;
 
 export class Scope {
   readonly program: Program;
@@ -25,18 +35,27 @@ export class Scope {
   /** The subgraphs that are being run around this one. */
   readonly callers: readonly SubGraph[];
   /** Whether quantised tensors are kept as floats between operators. */
-  readonly plainly: boolean;
+  readonly isDequantized: boolean;
+  readonly #convert: Convert;
   readonly #held = new ValueTable<number, { readonly edge: Edge; readonly form: Form }>();
   /** The graph may be cut at one result of an operator whose others are needed. */
   readonly #fed = new Set<number>();
 
-  constructor(program: Program, graph: SubGraph, b: Builder, variables: Variables, callers: readonly SubGraph[] = []) {
+  constructor(
+    program: Program,
+    convert: Convert,
+    graph: SubGraph,
+    b = program.session.b,
+    variables: Variables = new Map(),
+    callers: readonly SubGraph[] = [],
+  ) {
     this.program = program;
     this.graph = graph;
     this.b = b;
     this.variables = variables;
     this.callers = callers;
-    this.plainly = Boolean(program.session.options.dequantize);
+    this.isDequantized = Boolean(program.session.options.dequantize);
+    this.#convert = convert;
   }
 
   info(index: number): TensorInfo {
@@ -56,7 +75,7 @@ export class Scope {
     if (!(edge instanceof Value)) return edge;
     const quantization = form !== wanted && quantizationOf(info);
     if (!quantization) return this.b.local(edge);
-    return (wanted === 'real' ? dequantize : quantize)(this.b, edge, quantization, this.plainly);
+    return (wanted === 'real' ? dequantize : quantize)(this.b, edge, quantization, this.isDequantized);
   }
 
   /** What a tensor holds, in whichever form. */
@@ -65,18 +84,18 @@ export class Scope {
     return held instanceof Blocked ? held : held?.edge;
   }
 
-  write(index: number, edge: Edge, form: Form, { isInRange = false } = {}): void {
-    const { b, plainly } = this;
+  write(index: number, edge: Edge, form: Form, isInRange = false): void {
+    const { b, isDequantized } = this;
     const info = this.info(index);
     const quantization = form === 'real' && quantizationOf(info);
     checkType(info, edge, Boolean(quantization));
-    if (quantization && plainly && !info.is_variable) {
+    if (quantization && isDequantized && !info.is_variable) {
       // Converters leave out an activation that the range implies, so saturation is part of the meaning.
       const clipped = isInRange ? edge : b.op(ops.Clip, [realTensor(edge), ...rangeOf(quantization)]);
       this.#held.set(index, { edge: named(clipped, info), form });
       return;
     }
-    const stored = quantization ? quantize(b, realTensor(edge), quantization, plainly) : edge;
+    const stored = quantization ? quantize(b, realTensor(edge), quantization, isDequantized) : edge;
     if (info.is_variable) this.variables.set(this.program.variable(info), realTensor(stored));
     else this.#held.set(index, { edge: named(stored, info), form: 'stored' });
   }
@@ -97,10 +116,9 @@ export class Scope {
   run(operators: readonly Operator[] = this.graph.operators): void {
     const { file, session } = this.program;
     for (const operator of operators) {
-      const { name: op, isCustom } = file.kindOf(operator);
-      const source = { op, name: this.graph.tensors[operator.outputs[0]]?.name ?? '' };
+      const source = { op: file.kindOf(operator).name, name: this.graph.tensors[operator.outputs[0]]?.name ?? '' };
       const operands = () => operator.inputs.map((index) => this.peek(index));
-      if (session.node(source, this.b, () => this.#convert(operator, op, isCustom), operands)) continue;
+      if (session.node(source, this.b, () => this.#apply(operator), operands)) continue;
       for (const index of operator.outputs) this.#held.block(index, session.blocked);
     }
   }
@@ -111,7 +129,7 @@ export class Scope {
     if (callers.includes(graph)) fail('unsupported', `the subgraph '${graph.name}' runs itself`);
     if (args.length !== graph.inputs.length)
       fail('invalid-model', `the subgraph '${graph.name}' takes ${graph.inputs.length} operands, not ${args.length}`);
-    const inner = new Scope(this.program, graph, b, variables, callers);
+    const inner = new Scope(this.program, this.#convert, graph, b, variables, callers);
     for (const [i, index] of graph.inputs.entries()) inner.bind(index, args[i]);
     inner.run();
     return graph.outputs.map((index) => inner.read(index, 'stored'));
@@ -131,26 +149,13 @@ export class Scope {
     }
   }
 
-  #convert(operator: Operator, name: string, isCustom: boolean): true {
-    const builtin = this.program.lookUp(name, isCustom);
-    const moves = builtin.form === 'moves';
-    const form = moves ? (this.plainly && this.#keepsScale(operator) ? 'real' : 'stored') : builtin.form;
-    const results = [builtin.convert(new Call(this, operator, form))].flat();
+  #apply(operator: Operator): true {
+    const { edges, form, isInRange } = this.#convert(this, operator);
     const { outputs } = operator;
-    if (results.length < outputs.length)
-      fail('invalid-model', `it has ${outputs.length} results, and the operator gives ${results.length}`);
-    for (const [i, index] of outputs.entries())
-      if (!this.#fed.has(index)) this.write(index, results[i], form, { isInRange: moves });
+    if (edges.length < outputs.length)
+      fail('invalid-model', `it has ${outputs.length} results, and the operator gives ${edges.length}`);
+    for (const [i, index] of outputs.entries()) if (!this.#fed.has(index)) this.write(index, edges[i], form, isInRange);
     return true;
-  }
-
-  /** The interpreter moves the stored integers, which moves the real numbers only where the scales agree. */
-  #keepsScale({ inputs, outputs }: Operator): boolean {
-    const [given, made] = [inputs.filter((index) => index >= 0), outputs].map((indices) =>
-      indices.map((index) => quantizationOf(this.info(index))),
-    );
-    const [first, ...others] = given.filter(isDefined);
-    return first !== undefined && [...others, ...made].every((other) => other && sameQuantization(first, other));
   }
 
   /** A tensor that no operator makes. */

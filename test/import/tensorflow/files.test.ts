@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { parseText } from '../../../src/codec/protobuf/text.ts';
 import { GraphDef, toMap } from '../../../src/codec/tensorflow/graph-schema.ts';
-import { isSupported } from '../../../src/import/tensorflow/scope.ts';
+import { isSupported } from '../../../src/import/tensorflow/convert.ts';
 import { DEFINITIONS, OPERAND_COUNTS } from '../../../src/import/tf-ops/registry.ts';
 import { load, toOnnx } from '../../../src/node/index.ts';
 import { fixture } from '../../support/cases.ts';

@@ -9,7 +9,6 @@ import { erased, formatType, tensorType } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { minus, scalarOf, sizeAt } from '../../common/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
-import { checkSized, isOpen, sizedAs } from '../open-sizes.ts';
 
 function subgraphsOf({ node }: Call, count: number): readonly SymbolGraph[] {
   if (node.subgraphs.length === count) return node.subgraphs;
@@ -31,18 +30,22 @@ function stepResults({ attrs }: Call, results: readonly Value[], states: number)
 type Step = (inner: Builder, state: readonly Value[], slices: readonly Value[]) => ops.LoopResults;
 
 /** Gives each open size of a state the size that a trial step turns it into, which some operand has too. */
-function settled({ b, inputs }: Call, state: readonly Value[], sliced: readonly Value[], step: Step): readonly Value[] {
-  if (!state.some(isOpen)) return state;
+function withSizes(call: Call, state: readonly Value[], sliced: readonly Value[], step: Step): readonly Value[] {
+  const { b, inputs } = call;
+  const { openSizes } = call.scope;
+  if (!state.some(openSizes.has)) return state;
   const trial = b.nested();
   const slices = sliced.map(({ dtype, shape }) => trial.region.addParam(tensorType(dtype, shape.slice(1))));
   const after = step(trial, state, slices).state;
   return state.map((value, i) => {
-    if (!isOpen(value)) return value;
+    if (!openSizes.has(value)) return value;
     const sizes = after[i].shape.map((size) => {
       const owner = inputs.find(({ shape }) => shape.includes(size));
-      return typeof size === 'number' ? size : sizeAt(b, owner ?? checkSized(value), owner?.shape.indexOf(size) ?? 0);
+      return typeof size === 'number'
+        ? size
+        : sizeAt(b, owner ?? openSizes.requireSized(value), owner?.shape.indexOf(size) ?? 0);
     });
-    return sizedAs(b, value, sizes);
+    return openSizes.resolve(b, value, sizes);
   });
 }
 
@@ -64,7 +67,11 @@ const foreach: Converter = (call) => {
     const args = operands.map((_, place) => operands[places.indexOf(place)]);
     return stepResults(call, scope.call(body, args, inner), before.length);
   };
-  const operands = { state: settled(call, state, sliced, step), sliced: sliced.map(checkSized), allow_empty: false };
+  const operands = {
+    state: withSizes(call, state, sliced, step),
+    sliced: sliced.map(scope.openSizes.requireSized),
+    allow_empty: false,
+  };
   const results = ops.buildScan(b, operands, step);
   return [...results.collected, ...results.state];
 };
@@ -76,7 +83,8 @@ function truthOf(call: Call, test: SymbolGraph, operands: readonly Value[], b: B
 
 const whileLoop: Converter = (call) => {
   const { b, attrs, scope, inputs } = call;
-  const [[test, body], limit] = [subgraphsOf(call, 2), attrs.int('max_iterations')];
+  const [test, body] = subgraphsOf(call, 2);
+  const limit = attrs.int('max_iterations');
   const carried = located(call, 'func_var_locs', located(call, 'func_input_locs', range(inputs.length)));
   const operandsAt = (state: readonly Value[]) => inputs.map((input, i) => state[carried.indexOf(i)] ?? input);
   const state = carried.map((i) => inputs[i]);

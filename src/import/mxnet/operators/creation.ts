@@ -4,7 +4,6 @@ import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { countTo, type Entry, entryOf, reshape, sizeAt, sizesOf } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
-import { markOpen } from '../open-sizes.ts';
 
 function full(call: Call, value: number): Value {
   const { b, attrs, scope } = call;
@@ -12,7 +11,7 @@ function full(call: Call, value: number): Value {
   if (shape.length === 0 && !scope.hasNumpyShapes) fail('unsupported', 'a tensor of no stated shape is not supported');
   const isUnknown = (size: number) => size === (scope.hasNumpyShapes ? -1 : 0);
   const made = ops.filled(b, call.dtype('float32'), b.ints(shape.map((size) => (isUnknown(size) ? 1 : size))), value);
-  return shape.some(isUnknown) ? markOpen(made) : made;
+  return shape.some(isUnknown) ? scope.openSizes.mark(made) : made;
 }
 
 const fullLike =

@@ -8,6 +8,7 @@ import * as ops from '../../../ops/index.ts';
 import { square } from '../../common/formulas.ts';
 import { int64, reshape, sizesOf, transpose, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
+import type { LossHead } from '../names.ts';
 
 /** Runs `build` with the node's axis and axis `to` swapped. */
 function withAxisAt({ b, x }: Call, axis: number, to: number, build: (x: Value) => Value): Value {
@@ -118,7 +119,7 @@ const head =
   };
 
 /** Their second operand is a label, which only the gradient needs. */
-export const LOSS_HEADS: Converters = {
+export const LOSS_HEADS: Readonly<Record<LossHead, Converter>> = {
   LinearRegressionOutput: head(),
   LogisticRegressionOutput: head(({ b, x }) => b.op(ops.Sigmoid, [x])),
   MAERegressionOutput: head(),

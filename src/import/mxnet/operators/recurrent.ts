@@ -7,7 +7,6 @@ import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
 import { concat, reshape, sizeAt, sizesOf, sliceAxis, stack, transpose } from '../../common/indices.ts';
 import { type Converter, type Converters, countIn } from '../call.ts';
-import { checkSized, sizedAs } from '../open-sizes.ts';
 
 /** `gates` has, for each of ONNX's gates, its place in MXNet's order: input, forget, cell, output; or reset, update, new. */
 const MODES = {
@@ -151,18 +150,21 @@ function projectedLayer(b: Builder, _: Stack, cells: readonly Cell[], { x, state
 
 const rnn: Converter = (call) => {
   const { b, attrs } = call;
+  const { openSizes } = call.scope;
   const of = stackOf(attrs);
   const { layers, directions } = of;
   attrs.ignore('p', 'state_outputs', 'lstm_state_clip_nan');
-  const x = checkSized(call.input(0, 3));
+  const x = openSizes.requireSized(call.input(0, 3));
   const initial = (of.mode === 'lstm' ? [of.width, of.hidden] : [of.width]).map((size, i) => {
-    const state = sizedAs(b, call.input(2 + i, 3), [layers * directions, sizeAt(b, x, 1), size]);
+    const state = openSizes.resolve(b, call.input(2 + i, 3), [layers * directions, sizeAt(b, x, 1), size]);
     return b.ops(ops.Split, [state, repeat(directions, layers)], { num_outputs: layers });
   });
   const hasLengths = attrs.bool('use_sequence_length', false);
-  const lengths = hasLengths ? ops.castTo(b, checkSized(call.input(2 + initial.length, 1)), 'int32') : undefined;
+  const lengths = hasLengths
+    ? ops.castTo(b, openSizes.requireSized(call.input(2 + initial.length, 1)), 'int32')
+    : undefined;
   const runs: Run[] = [];
-  for (const [layer, cells] of unpack(b, checkSized(call.input(1, 1)), of).entries()) {
+  for (const [layer, cells] of unpack(b, openSizes.requireSized(call.input(1, 1)), of).entries()) {
     const run = { x: runs.at(-1)?.x ?? x, states: initial.map((parts) => parts[layer]), lengths };
     runs.push((of.isProjected ? projectedLayer : standardLayer)(b, of, cells, run));
   }

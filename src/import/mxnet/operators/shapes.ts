@@ -18,7 +18,6 @@ import {
 } from '../../common/indices.ts';
 import { reverse } from '../../tf-ops/strided-slice.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
-import { checkSized, isOpen, sizedAs } from '../open-sizes.ts';
 
 const [COPY, INFER, COPY_REST, MERGE, SPLIT] = [0, -1, -2, -3, -4];
 
@@ -82,14 +81,15 @@ function expandAxes(call: Call, axes: readonly number[], sizes: readonly Entry[]
 
 const join: Converter = (call) => {
   const { b, inputs } = call;
+  const { openSizes } = call.scope;
   const axis = call.axis('dim', 1);
-  const sized = inputs.find((part) => !isOpen(part)) ?? checkSized(call.x);
-  const settle = (part: Value) => {
+  const sized = inputs.find((part) => !openSizes.has(part)) ?? openSizes.requireSized(call.x);
+  const resolve = (part: Value) => {
     // The axis that is joined might be the open one.
-    if (part.shape[axis] === 1) checkSized(part);
-    return isOpen(part) ? sizedAs(b, part, sizesOf(b, sized).with(axis, 1)) : part;
+    if (part.shape[axis] === 1) openSizes.requireSized(part);
+    return openSizes.has(part) ? openSizes.resolve(b, part, sizesOf(b, sized).with(axis, 1)) : part;
   };
-  return concat(b, inputs.map(settle), axis);
+  return concat(b, inputs.map(resolve), axis);
 };
 
 function splitEvenly({ b, x }: Call, axis: number, count: number): readonly Value[] {

@@ -1,6 +1,9 @@
+import { isDefined } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
-import type { Builtin, Converters } from '../call.ts';
-import type { Lookup } from '../program.ts';
+import type { Operator } from '../../../codec/tflite/schema.ts';
+import { Call, type Converter, type Converters } from '../call.ts';
+import { quantizationOf, sameQuantization } from '../quantization.ts';
+import type { Form, Results, Scope } from '../scope.ts';
 import { CONTROL } from './control.ts';
 import { CUSTOM, flex } from './custom.ts';
 import { FORMULAS } from './formulas.ts';
@@ -9,6 +12,12 @@ import { RECURRENCES } from './recurrent.ts';
 import { RESCALING } from './rescaling.ts';
 import { SUPPRESSION } from './suppression.ts';
 import { COMPUTING, MOVING, ON_STORED } from './tensorflow.ts';
+
+interface Builtin {
+  /** An operator that only `moves` elements can work in either form. */
+  readonly form: Form | 'moves';
+  readonly convert: Converter;
+}
 
 const rows = (form: Builtin['form'], converters: Converters): [string, Builtin][] =>
   Object.entries(converters).map(([name, convert]) => [name, { form, convert }]);
@@ -24,10 +33,27 @@ const CUSTOM_OPERATORS: ReadonlyMap<string, Builtin> = new Map(rows('real', CUST
 
 export const operatorsRead = (): string[] => [...BUILTINS.keys(), ...CUSTOM_OPERATORS.keys()];
 
-export const lookUp: Lookup = (name, isCustom) => {
+function lookUp(name: string, isCustom: boolean): Builtin {
   const known = (isCustom ? CUSTOM_OPERATORS : BUILTINS).get(name);
   if (known) return known;
   const convert = isCustom && name.startsWith('Flex') && flex(name.slice('Flex'.length));
   if (convert) return { form: 'stored', convert };
   return fail('unsupported', `the ${isCustom ? 'custom ' : ''}operator ${name} is not supported`);
-};
+}
+
+/** The interpreter moves the stored integers, which moves the real numbers only where the scales agree. */
+function keepsScale(scope: Scope, { inputs, outputs }: Operator): boolean {
+  const quantizationAt = (index: number) => quantizationOf(scope.info(index));
+  const given = inputs.filter((index) => index >= 0).map(quantizationAt);
+  const [first, ...others] = given.filter(isDefined);
+  const rest = [...others, ...outputs.map(quantizationAt)];
+  return first !== undefined && rest.every((other) => other && sameQuantization(first, other));
+}
+
+export function convert(scope: Scope, operator: Operator): Results {
+  const { name, isCustom } = scope.program.file.kindOf(operator);
+  const builtin = lookUp(name, isCustom);
+  const moves = builtin.form === 'moves';
+  const form = moves ? (scope.isDequantized && keepsScale(scope, operator) ? 'real' : 'stored') : builtin.form;
+  return { edges: [builtin.convert(new Call(scope, operator, form))].flat(), form, isInRange: moves };
+}

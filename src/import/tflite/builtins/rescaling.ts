@@ -23,7 +23,7 @@ function leakyRelu(call: Call): Value {
   const { alpha } = call.options(options.LeakyRelu);
   const leaky = (x: Value, slope: number) => b.op(ops.LeakyRelu, [x], { alpha: slope });
   const given = quantizationOf(call.inputInfo(0));
-  if (!given || scope.plainly) return leaky(call.input(0), alpha);
+  if (!given || scope.isDequantized) return leaky(call.input(0), alpha);
   const [scale] = given.scales;
   const scaledBy = (factor: number) => ({ ...given, scales: [scale * factor] });
   const above = stagesFor(call, scale, 1);

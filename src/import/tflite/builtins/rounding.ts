@@ -16,7 +16,7 @@ const LONGEST_SHIFT = 5;
 
 /** Where results are rounded at all, the size of their step and their zero point. */
 function gridOf(call: Call) {
-  const quantization = call.scope.plainly ? undefined : quantizationOf(call.outputInfo());
+  const quantization = call.scope.isDequantized ? undefined : quantizationOf(call.outputInfo());
   return (
     quantization && {
       step: quantization.scales[0],

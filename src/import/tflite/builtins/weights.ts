@@ -24,7 +24,7 @@ export function weightsAt(call: Call, position: number): Value {
       ? b.constant(ops.castTensor(stored.constant, 'int8'))
       : ops.castTo(b, stored, 'int8');
     const zeros = quantization.zeros.map(() => 0);
-    return dequantize(b, signed, { ...quantization, dtype: 'int8', zeros }, scope.plainly);
+    return dequantize(b, signed, { ...quantization, dtype: 'int8', zeros }, scope.isDequantized);
   }
   return call.input(position);
 }
@@ -45,6 +45,6 @@ export function biasAt(call: Call, position: number, factors: readonly [number, 
     call.b,
     bias,
     { dtype: bias.dtype, scales, zeros: scales.map(() => 0), axis: 0 },
-    call.scope.plainly,
+    call.scope.isDequantized,
   );
 }

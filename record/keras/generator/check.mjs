@@ -62,7 +62,7 @@ async function inWebAssembly(model, feeds) {
 
 const ENGINES = { interpreter: runReference, onnxruntime: inOnnxruntime, WebAssembly: inWebAssembly };
 
-async function check({ path, options, inputs, outputs, tolerance, version, loads }) {
+async function check({ path, options, inputs, outputs, tolerances, version, loads }) {
   let message;
   const model = await load(path, options).catch((error) => {
     if (!loads && isError(error, 'invalid-model'))
@@ -80,7 +80,7 @@ async function check({ path, options, inputs, outputs, tolerance, version, loads
       const results = await run(model, feeds);
       for (const [i, [name, want]] of outputs.entries()) {
         // A SavedModel's outputs have names and no order.
-        const fault = difference(results[options.signature ? name : model.outputs[i].name], want, tolerance);
+        const fault = difference(results[options.signature ? name : model.outputs[i].name], want, tolerances[i]);
         if (fault) throw new Verdict('wrong', `output ${i} is ${fault}`);
       }
     } catch (error) {

@@ -8,7 +8,7 @@ import tensorflow as tf
 from calls import any_function
 from choices import Chooser, Known
 from layer_steps import any_layer, mask_maker, mask_reader
-from recipe import Feed, Recipe, Step, Workshop
+from recipe import Feed, Interpreter, Recipe, Step
 
 FORMS = {"keras": 8, "h5": 5, "json": 5, "export": 2}
 INPUT_TYPES = {"float32": 12, "int32": 3, "uint8": 3, "int64": 1, "int8": 1, "int16": 1, "bool": 1, "float64": 1}
@@ -93,9 +93,9 @@ class Growth:
     """The tensors so far: as symbols, as Keras computes them, and three times more with their roundings disturbed."""
 
     def __init__(self, k, feeds, precision):
-        self.shop = Workshop(k)
+        self.interpreter = Interpreter(k)
         self.tolerance = PRECISIONS[precision][1]
-        self.symbols = {feed.name: self.shop.evaluate(feed.source, {}) for feed in feeds}
+        self.symbols = {feed.name: self.interpreter.evaluate(feed.source, {}) for feed in feeds}
         self.values, *self.shadows = ({feed.name: tf.constant(feed.data) for feed in feeds} for _ in range(4))
         self.exact = set(self.values)
         self.steps = []
@@ -108,7 +108,7 @@ class Growth:
     def attempt(self, step):
         try:
             symbols, values, *shadows = (
-                self.shop.apply(step, tensors) for tensors in (self.symbols, self.values, *self.shadows)
+                self.interpreter.apply(step, tensors) for tensors in (self.symbols, self.values, *self.shadows)
             )
             arrays = [value.numpy() for value in values]
             fits = all(

@@ -24,9 +24,10 @@ sys.path.append(str(Path(__file__).resolve().parents[2]))
 import numpy as np  # noqa: E402
 import tensorflow as tf  # noqa: E402
 from case import write_case  # noqa: E402
-from grow import agree, grow, tolerance_of  # noqa: E402
+from grow import grow, tolerance_of  # noqa: E402
 
 FAULTS = ("wrong", "crash", "does not run")
+UNTRACED = "where it is not traced"
 
 
 class Dropped(Exception):
@@ -90,29 +91,22 @@ def save(k, model, folder, form):
     return "model.json", {"weights": weights.name}, load
 
 
-def record(k, recipe, folder):
-    """Writes a case. Its outputs are those of the traced model, which is what `predict` and `export` run."""
-    k.backend.clear_session()
-    with dropped_as("Keras cannot build it"):
-        model = recipe.build(k)
-    with dropped_as("Keras cannot save it"):
-        name, options, load = save(k, model, folder, recipe.form)
-    with dropped_as("Keras cannot run it"):
-        results = predict(model, recipe, traced=True)
-    tolerance, names = tolerance_of(recipe), output_names(k, model, recipe.form)
-    # A file that Keras cannot load still describes the model.
-    loads = False
-    with contextlib.suppress(Exception):
-        model, loads = load(), True
-    with dropped_as("Keras cannot run it"):
-        again = predict(model, recipe, traced=False)
-    if len(again) != len(results) or not all(agree(*pair, tolerance / 2) for pair in zip(again, results, strict=True)):
-        raise Dropped("Keras gives two answers")
-    sets = [({feed.name: feed.data for feed in recipe.feeds}, dict(zip(names, results, strict=True)))]
-    version = importlib.metadata.version(k.__name__)
-    write_case(
-        folder, name, sets, f"{k.__name__} {version}", options, tolerance=tolerance, version=version, loads=loads
-    )
+def answers(built, loaded, recipe):
+    """Keras's results, by each way in which it can run the model. The first is what `predict` gives for the file."""
+    ways = {
+        "once it is loaded": (loaded, True),
+        "before it is saved": (built, True),
+        UNTRACED: (loaded or built, False),
+    }
+    # A SavedModel means what TensorFlow runs, whatever Keras meant.
+    if recipe.form == "export":
+        ways = {"as it is served": (loaded, False)}
+    for way, (model, traced) in ways.items():
+        results = None
+        with contextlib.suppress(Exception):
+            results = model and predict(model, recipe, traced)
+        if results:
+            yield way, results
 
 
 class Judge:
@@ -125,9 +119,49 @@ class Judge:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         try:
-            record(self.k, recipe, self.folder)
+            return self._judge(recipe)
         except Dropped as reason:
             return {"kind": "dropped", "message": str(reason)}
+
+    def _judge(self, recipe):
+        k = self.k
+        k.backend.clear_session()
+        with dropped_as("Keras cannot build it"):
+            built = recipe.build(k)
+        with dropped_as("Keras cannot save it"):
+            file, options, load = save(k, built, self.folder, recipe.form)
+        # A file that Keras cannot load still describes the model.
+        loaded = None
+        with contextlib.suppress(Exception):
+            loaded = load()
+        version = importlib.metadata.version(k.__name__)
+        details = {
+            "tolerances": [tolerance_of(recipe.ending_at([name])) for name in recipe.outputs],
+            "version": version,
+            "loads": loaded is not None,
+        }
+
+        def check(results):
+            outputs = dict(zip(output_names(k, built, recipe.form), results, strict=True))
+            sets = [({feed.name: feed.data for feed in recipe.feeds}, outputs)]
+            write_case(self.folder, file, sets, f"{k.__name__} {version}", options, **details)
+            return self._ask_node()
+
+        given = answers(built, loaded, recipe)
+        way, first = next(given, (UNTRACED, None))
+        if way == UNTRACED:
+            raise Dropped("Keras cannot run it")
+        if any(y.dtype.name == "bfloat16" for y in first):
+            raise Dropped("a result is bfloat16, which NumPy's files cannot hold")
+        verdict = check(first)
+        if verdict["kind"] != "wrong":
+            return verdict
+        for way, results in given:
+            if len(results) == len(first) and check(results)["kind"] == "right":
+                return {"kind": "disputed", "message": f"Keras gives our answer only {way}"}
+        return check(first)
+
+    def _ask_node(self):
         if not self.node or self.node.poll() is not None:
             loader = Path(__file__).resolve().parents[3] / "scripts/typescript.mjs"
             command = ["node", "--import", loader.as_uri(), Path(__file__).with_name("check.mjs")]
@@ -186,7 +220,7 @@ def main():
             kinds[kind] += 1
             seeds = reasons[kind, re.sub(r"\b\d+\b", "N", verdict.get("message", "")) * (kind not in FAULTS)]
             seeds.append(seed)
-            if kind in FAULTS or (kind == "refused" and flags.refusals and len(seeds) == 1):
+            if kind in (*FAULTS, "disputed") or (kind == "refused" and flags.refusals and len(seeds) == 1):
                 recipe = reduced(judge, recipe, stand_ins, kind)
                 print(f"seed {seed}, {kind}: {judge(recipe).get('message')}\n{recipe}\n", flush=True)
                 if flags.keep:

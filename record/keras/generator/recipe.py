@@ -47,8 +47,8 @@ def randomise(layer, seed):
         layer.finalize_state()
 
 
-class Workshop:
-    """Applies steps, and keeps their layers."""
+class Interpreter:
+    """Evaluates steps, and keeps their layers."""
 
     def __init__(self, k):
         self.names = {**FIRST_NAMES, "k": k, "L": k.layers, "o": getattr(k, "ops", None)}
@@ -101,33 +101,36 @@ class Recipe:
         return dataclasses.replace(self, feeds=feeds, steps=tuple(steps), outputs=tuple(outputs))
 
     def build(self, k):
-        shop = Workshop(k)
-        tensors = {feed.name: shop.evaluate(feed.source, {}) for feed in self.feeds}
+        interpreter = Interpreter(k)
+        tensors = {feed.name: interpreter.evaluate(feed.source, {}) for feed in self.feeds}
         inputs = list(tensors.values())
         inner = [step for step in self.steps if step in self.nested]
         for step in self.steps:
             if step not in inner:
-                tensors = shop.run([step], tensors)
+                tensors = interpreter.run([step], tensors)
             elif step == inner[0]:
-                tensors.update(self._nest(k, shop, inner, tensors))
+                tensors.update(self._nest(k, interpreter, inner, tensors))
         if self._is_sequential(self.steps, self.outputs) and not inner:
-            first = shop.evaluate(self.feeds[0].source, {})
-            return k.Sequential([first, *(shop.layers[step.seed] for step in self.steps)])
+            first = interpreter.evaluate(self.feeds[0].source, {})
+            return k.Sequential([first, *(interpreter.layers[step.seed] for step in self.steps)])
         return k.Model(inputs, [tensors[name] for name in self.outputs])
 
     def _is_sequential(self, steps, outputs):
         is_unshared = len({step.seed for step in steps}) == len(steps)
         return self.sequential and is_stack(steps) and is_unshared and tuple(outputs) == steps[-1].results
 
-    def _nest(self, k, shop, steps, tensors):
+    def _nest(self, k, interpreter, steps, tensors):
         made = [name for step in steps for name in step.results]
         read = list(dict.fromkeys(name for step in steps for name in step.reads if name not in made))
         later = {*self.outputs, *(name for step in self.steps if step not in steps for name in step.reads)}
         given = [name for name in made if name in later]
         inputs = {name: k.Input(tensors[name].shape[1:], dtype=tensors[name].dtype) for name in read}
-        inside = shop.run(steps, inputs)
-        if self._is_sequential(steps, given):
-            return {given[0]: k.Sequential([shop.layers[step.seed] for step in steps])(tensors[read[0]])}
+        inside = interpreter.run(steps, inputs)
+        # A Sequential with no Input makes floats of integers, which a later cast to integers may not fit.
+        names_integers = any("int" in step.layer + step.call for step in self.steps)
+        may_not_fit = names_integers and "float" not in str(tensors[read[0]].dtype)
+        if self._is_sequential(steps, given) and not may_not_fit:
+            return {given[0]: k.Sequential([interpreter.layers[step.seed] for step in steps])(tensors[read[0]])}
         model = k.Model(list(inputs.values()), [inside[name] for name in given])
         return dict(zip(given, tf.nest.flatten(model([tensors[name] for name in read])), strict=True))
 

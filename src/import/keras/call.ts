@@ -253,7 +253,8 @@ export class Call {
     const { tensor } = layer.variables.find((variable) => variable.name === name) ?? {};
     if (!tensor) return undefined;
     if (shape && (shape.length !== tensor.rank || shape.some((size, i) => size !== -1 && size !== tensor.dims[i]))) {
-      const [has, needs] = [formatShape(tensor.dims), formatShape(shape).replaceAll('-1', '?')];
+      const has = formatShape(tensor.dims);
+      const needs = formatShape(shape).replaceAll('-1', '?');
       const hint = 'The weights may belong to another model.';
       fail('invalid-model', `'${name}' has the shape ${has}, and the layer needs ${needs}`, { hint });
     }

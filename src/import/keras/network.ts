@@ -225,7 +225,8 @@ export const MODEL: LayerKind = {
     call.config.ignore('input_layers', 'output_layers', 'build_input_shape');
     const network = networkOf(call.layer, call.writer);
     const { givenMasks: masks, tensors, writer } = call;
-    const [has, needs] = [tensors.length, network.inputs.length];
+    const has = tensors.length;
+    const needs = network.inputs.length;
     if (has !== needs) malformed(`a model of ${needs} inputs is given ${has}`);
     const masked = tensors.map((tensor, i) => {
       const x = conformed(call, network.inputs[i].layer, tensor.value);

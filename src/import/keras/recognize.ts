@@ -12,7 +12,8 @@ export function kerasFileIn(listing: readonly string[], ending: RegExp): string 
   return models.length === 1 ? models[0] : undefined;
 }
 
-export const [H5_ENDING, ARCHIVE_ENDING] = [/\.(h5|hdf5)$/, /\.keras$/];
+export const H5_ENDING = /\.(h5|hdf5)$/;
+export const ARCHIVE_ENDING = /\.keras$/;
 
 export const isKerasH5 = ({ head, listing, files }: Sample): boolean =>
   files.name === undefined ? kerasFileIn(listing, H5_ENDING) !== undefined : isHdf5(head);

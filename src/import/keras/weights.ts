@@ -102,7 +102,8 @@ export const byName =
   (model) => {
     const unused = groupBy(tensors.keys(), leafOf);
     const take = (layer: LayerTree, variable: Variable) => {
-      const [candidates = [], around] = [unused.get(variable.name), layer.path.split('/')];
+      const candidates = unused.get(variable.name) ?? [];
+      const around = layer.path.split('/');
       const scores = candidates.map((name) => {
         const scopes = segmentsOf(name).slice(0, -1);
         const shared = scopes.filter((scope) => around.includes(scope)).length;

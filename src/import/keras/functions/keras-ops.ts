@@ -12,21 +12,22 @@ import type { LayerKind, LayerKinds } from '../call.ts';
 import { literal, ownType } from '../constants.ts';
 import { snakeCase } from '../spec.ts';
 import { accumulatorType, areInt8, contract, resultType } from '../types.ts';
+import * as names from './names.ts';
 import { norm, normalize } from './norms.ts';
-import { define, type Implementation, type Operands } from './operands.ts';
+import { define, type Implementation, type Operands, type Signature } from './operands.ts';
 import * as shared from './shared.ts';
 
 const byClass = (
-  table: readonly string[][],
-  signature: string,
+  table: readonly names.Names[],
+  signature: Signature,
   implement: (op: string) => Implementation,
 ): LayerKinds =>
-  Object.fromEntries(table.flatMap(([op, , name]) => (name === '-' ? [] : [[name, define(signature, implement(op))]])));
+  Object.fromEntries(table.flatMap(([op, , name]) => (name ? [[name, define(signature, implement(op))]] : [])));
 
 const { alongAxis } = shared;
 const MAX_DIFFERENCES = 64;
-const PAIR = 'x:x1|x y:x2|y';
-const REDUCING = 'x axis keepdims';
+const PAIR: Signature = [{ x: ['x1', 'x'] }, { y: ['x2', 'y'] }];
+const REDUCING: Signature = ['x', 'axis', 'keepdims'];
 
 /** `x` as numbers. */
 const counted = (f: Operands) => (f.x.dtype === 'bool' ? f.tensor('x', 'int32') : f.x);
@@ -102,26 +103,27 @@ const position = (op: typeof ops.ArgMax) =>
   });
 
 const cumulative = (op: typeof ops.CumSum) =>
-  define('x axis dtype', (f) => {
+  define(['x', 'axis', 'dtype'], (f) => {
     const x = f.tensor('x', f.dtype('dtype', f.x.dtype));
     return f.b.op(op, alongAxis(f, x.dtype === 'bool' ? ops.castTo(f.b, x, 'int32') : x));
   });
 
 const sorting = (result: number) =>
-  define('x axis', (f) => shared.sorted(f, f.has('axis') || f.isNone('axis') ? alongAxis(f) : [f.x, -1])[result]);
+  define(['x', 'axis'], (f) => shared.sorted(f, f.has('axis') || f.isNone('axis') ? alongAxis(f) : [f.x, -1])[result]);
 
 const shrink = (share: number) =>
-  define('x threshold', (f) => {
+  define(['x', 'threshold'], (f) => {
     const lambd = f.settings.float('threshold', 0.5);
     return f.b.op(ops.Shrink, [f.real], { lambd, bias: share * lambd });
   });
 
-const triangle = (upper: boolean) => define('x k', (f) => f.b.op(ops.Trilu, [f.x, f.settings.int('k', 0)], { upper }));
+const triangle = (upper: boolean) =>
+  define(['x', 'k'], (f) => f.b.op(ops.Trilu, [f.x, f.settings.int('k', 0)], { upper }));
 
-const logarithm = (base: number) => define('x', (f) => f.b.op(ops.Div, [f.b.op(ops.Log, [f.real]), Math.log(base)]));
+const logarithm = (base: number) => define(['x'], (f) => f.b.op(ops.Div, [f.b.op(ops.Log, [f.real]), Math.log(base)]));
 
 const blocks = (op: string) =>
-  define('x block_size data_format', (f) => {
+  define(['x', 'block_size', 'data_format'], (f) => {
     f.settings.apply({ data_format: { refuse: true, unless: 'channels_last' } });
     return f.tf(op, [f.x], { block_size: f.settings.int('block_size') });
   });
@@ -137,23 +139,33 @@ const einsum: LayerKind = {
   },
 };
 
-const PLAIN_ACTIVATIONS =
-  'Relu Relu6 Selu Silu Softsign HardSigmoid HardSilu HardTanh LogSigmoid TanhShrink SparsePlus SparseSigmoid';
+const PLAIN_ACTIVATIONS = [
+  'Relu',
+  'Relu6',
+  'Selu',
+  'Silu',
+  'Softsign',
+  'HardSigmoid',
+  'HardSilu',
+  'HardTanh',
+  'LogSigmoid',
+  'TanhShrink',
+  'SparsePlus',
+  'SparseSigmoid',
+];
 
 export const KERAS_OPERATIONS: LayerKinds = {
-  ...byClass(shared.UNARY, 'x', shared.unary),
-  ...byClass(shared.REAL_UNARY, 'x', shared.realUnary),
-  ...byClass(shared.BINARY, PAIR, shared.binary),
-  ...byClass(shared.COMPARISONS, PAIR, shared.comparison),
-  ...byClass(shared.DIVISIONS, PAIR, shared.division),
-  ...byClass(shared.LOGICAL, PAIR, shared.logical),
-  ...byClass(shared.REDUCTIONS, REDUCING, shared.reduction),
-  ...Object.fromEntries(
-    PLAIN_ACTIVATIONS.split(' ').map((name) => [name, define('x', shared.activation(snakeCase(name)))]),
-  ),
-  Abs: define('x', absolute),
-  Absolute: define('x', absolute),
-  Square: define('x', (f) => f.tf('Square', [counted(f)])),
+  ...byClass(names.UNARY, ['x'], shared.unary),
+  ...byClass(names.REAL_UNARY, ['x'], shared.realUnary),
+  ...byClass(names.BINARY, PAIR, shared.binary),
+  ...byClass(names.COMPARISONS, PAIR, shared.comparison),
+  ...byClass(names.DIVISIONS, PAIR, shared.division),
+  ...byClass(names.LOGICAL, PAIR, shared.logical),
+  ...byClass(names.REDUCTIONS, REDUCING, shared.reduction),
+  ...Object.fromEntries(PLAIN_ACTIVATIONS.map((name) => [name, define(['x'], shared.activation(snakeCase(name)))])),
+  Abs: define(['x'], absolute),
+  Absolute: define(['x'], absolute),
+  Square: define(['x'], (f) => f.tf('Square', [counted(f)])),
   Mod: define(PAIR, (f) => {
     const operands = pairOf(f).map((x) => (x.dtype === 'bool' ? ops.castTo(f.b, x, 'int32') : x));
     return f.tf('FloorMod', operands);
@@ -161,13 +173,13 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Power: define(PAIR, power),
   FloorDivide: define(PAIR, floorDivide),
   Arctan2: define(PAIR, shared.atan2),
-  LogicalNot: define('x', shared.not),
+  LogicalNot: define(['x'], shared.not),
   Log2: logarithm(2),
   Log10: logarithm(10),
-  Round: define('x decimals', round),
+  Round: define(['x', 'decimals'], round),
   Sum: define(REDUCING, (f) => shared.reduce(f, 'Sum', f.tensor('x', accumulatorType(f.x.dtype)))),
   // Keras casts only where it chooses the type itself.
-  Prod: define(`${REDUCING} dtype`, (f) => {
+  Prod: define([...REDUCING, 'dtype'], (f) => {
     f.settings.ignore('dtype');
     return shared.reduce(f, 'Prod', f.has('dtype') ? f.x : f.tensor('x', accumulatorType(f.x.dtype)));
   }),
@@ -177,22 +189,22 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Var: define(REDUCING, shared.variance),
   Std: define(REDUCING, shared.deviation),
   Logsumexp: define(REDUCING, shared.logSumExp),
-  Norm: define('x ord axis keepdims', norm),
-  Normalize: define('x axis order epsilon', normalize),
+  Norm: define(['x', 'ord', 'axis', 'keepdims'], norm),
+  Normalize: define(['x', 'axis', 'order', 'epsilon'], normalize),
   Argmax: position(ops.ArgMax),
   Argmin: position(ops.ArgMin),
   Cumsum: cumulative(ops.CumSum),
   Cumprod: cumulative(ops.CumProd),
-  TopK: define('x k sorted is_stable', (f) => {
+  TopK: define(['x', 'k', 'sorted', 'is_stable'], (f) => {
     f.settings.ignore('is_stable');
     return shared.topK(f);
   }),
-  Softmax: define('x axis', shared.softmax(ops.Softmax)),
-  LogSoftmax: define('x axis', shared.softmax(ops.LogSoftmax)),
-  LeakyRelu: define('x alpha:negative_slope', shared.leakyRelu),
-  Elu: define('x alpha', (f) => f.b.op(ops.Elu, [f.real], { alpha: f.settings.float('alpha', 1) })),
-  Celu: define('x alpha', (f) => f.b.op(ops.Celu, [f.real], { alpha: f.settings.float('alpha', 1) })),
-  Gelu: define('x approximate', shared.gelu(true)),
+  Softmax: define(['x', 'axis'], shared.softmax(ops.Softmax)),
+  LogSoftmax: define(['x', 'axis'], shared.softmax(ops.LogSoftmax)),
+  LeakyRelu: define(['x', { alpha: 'negative_slope' }], shared.leakyRelu),
+  Elu: define(['x', 'alpha'], (f) => f.b.op(ops.Elu, [f.real], { alpha: f.settings.float('alpha', 1) })),
+  Celu: define(['x', 'alpha'], (f) => f.b.op(ops.Celu, [f.real], { alpha: f.settings.float('alpha', 1) })),
+  Gelu: define(['x', 'approximate'], shared.gelu(true)),
   Matmul: define(PAIR, matmul),
   Dot: define(PAIR, (f) => {
     const [x, y] = pairOf(f);
@@ -201,45 +213,47 @@ export const KERAS_OPERATIONS: LayerKinds = {
     return contract(f.b, [x, y], false, (operands) => f.b.node(op, operands).output);
   }),
   Einsum: einsum,
-  Cast: define('x dtype', shared.cast),
-  ConvertToTensor: define('x dtype sparse ragged', convert),
-  StopGradient: define('x:variable', (f) => f.x),
-  Copy: define('x', (f) => f.x),
-  Clip: define('x low:x_min high:x_max', shared.clip),
-  Where: define('x:condition a:x1 b:x2', shared.where),
-  Concatenate: define('x:xs axis', shared.concatenate),
-  Stack: define('x:x|xs axis', shared.pack),
-  Unstack: define('x num axis', shared.unstack),
-  Split: define('x cuts:indices_or_sections axis', (f) => {
-    const [axis, given] = [f.settings.int('axis', 0), f.settings.raw('cuts')];
+  Cast: define(['x', 'dtype'], shared.cast),
+  ConvertToTensor: define(['x', 'dtype', 'sparse', 'ragged'], convert),
+  StopGradient: define([{ x: 'variable' }], (f) => f.x),
+  Copy: define(['x'], (f) => f.x),
+  Clip: define(['x', { low: 'x_min' }, { high: 'x_max' }], shared.clip),
+  Where: define([{ x: 'condition' }, { a: 'x1' }, { b: 'x2' }], shared.where),
+  Concatenate: define([{ x: 'xs' }, 'axis'], shared.concatenate),
+  Stack: define([{ x: ['x', 'xs'] }, 'axis'], shared.pack),
+  Unstack: define(['x', 'num', 'axis'], shared.unstack),
+  Split: define(['x', { cuts: 'indices_or_sections' }, 'axis'], (f) => {
+    const axis = f.settings.int('axis', 0);
+    const given = f.settings.raw('cuts');
     if (typeof given === 'number') return f.tf('Split', [f.b.scalar('int32', axis), f.x], { num_split: given });
     const cuts = [0, ...f.ints('cuts'), sizeAt(f.b, f.x, axis)];
     return cuts.slice(1).map((end, i) => sliceAxis(f.b, f.x, axis, cuts[i], end));
   }),
-  GetItem: define('x key', shared.getItem),
-  Slice: define('x:inputs starts:start_indices shape', (f) => {
-    const [starts, sizes] = [f.ints('starts'), f.ints('shape')];
+  GetItem: define(['x', 'key'], shared.getItem),
+  Slice: define([{ x: 'inputs' }, { starts: 'start_indices' }, 'shape'], (f) => {
+    const starts = f.ints('starts');
+    const sizes = f.ints('shape');
     return subscript(
       f.b,
       f.x,
       starts.map((start, i) => ({ start, end: sizes[i] === -1 ? undefined : plus(f.b, start, sizes[i]), step: 1 })),
     );
   }),
-  Take: define('x indices axis', (f) => {
+  Take: define(['x', 'indices', 'axis'], (f) => {
     const [x, axis] = alongAxis(f);
     return f.b.op(ops.Gather, [x, int64(f.b, f.tensor('indices'))], { axis });
   }),
-  ExpandDims: define('x axis', shared.expandDims),
-  Squeeze: define('x axis', shared.squeeze),
-  Reshape: define('x shape:newshape', shared.reshapeTo),
-  Ravel: define('x', (f) => reshape(f.b, f.x, [-1])),
-  BroadcastTo: define('x shape', shared.broadcastTo),
-  Transpose: define('x perm:axes', shared.permute),
-  Swapaxes: define('x axis1 axis2', (f) => {
+  ExpandDims: define(['x', 'axis'], shared.expandDims),
+  Squeeze: define(['x', 'axis'], shared.squeeze),
+  Reshape: define(['x', { shape: 'newshape' }], shared.reshapeTo),
+  Ravel: define(['x'], (f) => reshape(f.b, f.x, [-1])),
+  BroadcastTo: define(['x', 'shape'], shared.broadcastTo),
+  Transpose: define(['x', { perm: 'axes' }], shared.permute),
+  Swapaxes: define(['x', 'axis1', 'axis2'], (f) => {
     const [i, j] = ['axis1', 'axis2'].map((name) => normalizeAxis(f.settings.int(name), f.x.rank));
     return i === j ? f.unchanged : transpose(f.b, f.x, range(f.x.rank).with(i, j).with(j, i));
   }),
-  Moveaxis: define('x source destination', (f) => {
+  Moveaxis: define(['x', 'source', 'destination'], (f) => {
     const [from, to] = ['source', 'destination'].map((name) =>
       f.ints(name).map((axis) => normalizeAxis(axis, f.x.rank)),
     );
@@ -251,42 +265,43 @@ export const KERAS_OPERATIONS: LayerKinds = {
       range(f.x.rank).map((axis) => from[to.indexOf(axis)] ?? rest.shift()),
     );
   }),
-  Flip: define('x axis', shared.flip),
-  Roll: define('x shift axis', shared.roll),
-  Pad: define('x value:constant_values pads:pad_width mode', shared.pad),
-  Tile: define('x repeats', (f) => {
+  Flip: define(['x', 'axis'], shared.flip),
+  Roll: define(['x', 'shift', 'axis'], shared.roll),
+  Pad: define(['x', { value: 'constant_values' }, { pads: 'pad_width' }, 'mode'], shared.pad),
+  Tile: define(['x', 'repeats'], (f) => {
     const counts = f.ints('repeats');
     const x = unsqueeze(f.b, f.x, range(Math.max(counts.length - f.x.rank, 0)));
     return f.b.op(ops.Tile, [x, [...repeat(1, x.rank - counts.length), ...counts]]);
   }),
-  Repeat: define('x repeats axis', shared.repeatEach),
+  Repeat: define(['x', 'repeats', 'axis'], shared.repeatEach),
   Sort: sorting(0),
   Argsort: sorting(1),
-  Tensordot: define(`${PAIR} axes`, shared.tensorDot),
-  Moments: define('x axis:axes keepdims synchronized', (f) => {
+  Tensordot: define([...PAIR, 'axes'], shared.tensorDot),
+  Moments: define(['x', { axis: 'axes' }, 'keepdims', 'synchronized'], (f) => {
     f.settings.ignore('synchronized');
     // They stay integers, by a formula that depends on the version of TensorFlow.
     if (!isFloat(f.x.dtype)) fail('unsupported', 'the moments of integers are not supported');
     return [shared.reduce(f, 'Mean', f.real), shared.variance(f)];
   }),
-  CountNonzero: define('x axis', (f) => shared.countNonzero(f, 'int32')),
-  Trunc: define('x', (f) => (isFloat(f.x.dtype) ? truncate(f.b, f.x) : f.unchanged)),
-  Glu: define('x axis', (f) => {
+  CountNonzero: define(['x', 'axis'], (f) => shared.countNonzero(f, 'int32')),
+  Trunc: define(['x'], (f) => (isFloat(f.x.dtype) ? truncate(f.b, f.x) : f.unchanged)),
+  Glu: define(['x', 'axis'], (f) => {
     const [value, gate] = f.tf('Split', [f.tensor('axis', 'int32', -1), f.real], { num_split: 2 });
     return f.b.op(ops.Mul, [value, f.b.op(ops.Sigmoid, [gate])]);
   }),
   HardShrink: shrink(0),
   SoftShrink: shrink(1),
-  Diff: define('x:a n axis', diff),
-  Append: define(`${PAIR} axis`, (f) => {
+  Diff: define([{ x: 'a' }, 'n', 'axis'], diff),
+  Append: define([...PAIR, 'axis'], (f) => {
     const [[x, axis], [y]] = pairOf(f).map((part) => alongAxis(f, part));
     return f.b.op(ops.Concat, [x, y], { axis });
   }),
-  FullLike: define('x value:fill_value dtype', (f) =>
+  FullLike: define(['x', { value: 'fill_value' }, 'dtype'], (f) =>
     f.b.op(ops.Expand, [f.tensor('value', f.dtype('dtype', f.x.dtype)), f.b.op(ops.Shape, [f.x])]),
   ),
-  TakeAlongAxis: define('x indices axis', (f) => {
-    const [[x, axis], indices] = [alongAxis(f), int64(f.b, f.tensor('indices'))];
+  TakeAlongAxis: define(['x', 'indices', 'axis'], (f) => {
+    const [x, axis] = alongAxis(f);
+    const indices = int64(f.b, f.tensor('indices'));
     // The two are broadcast against each other on every other axis.
     const widened = (one: Value, other: Value) =>
       f.b.op(ops.Expand, [one, ops.vectorOf(f.b, sizesOf(f.b, other).with(axis, 1))]);
@@ -294,16 +309,26 @@ export const KERAS_OPERATIONS: LayerKinds = {
   }),
   Tril: triangle(false),
   Triu: triangle(true),
-  ZerosLike: define('x dtype', shared.filledLike('ZerosLike')),
-  OnesLike: define('x dtype', shared.filledLike('OnesLike')),
-  OneHot: define('x depth:num_classes axis dtype sparse', (f) => {
+  ZerosLike: define(['x', 'dtype'], shared.filledLike('ZerosLike')),
+  OnesLike: define(['x', 'dtype'], shared.filledLike('OnesLike')),
+  OneHot: define(['x', { depth: 'num_classes' }, 'axis', 'dtype', 'sparse'], (f) => {
     f.settings.apply({ sparse: { refuse: true, unless: false } });
     return shared.oneHot(f);
   }),
   DepthToSpace: blocks('DepthToSpace'),
   SpaceToDepth: blocks('SpaceToDepth'),
   Resize: define(
-    'x:images size method:interpolation antialias crop:crop_to_aspect_ratio pad:pad_to_aspect_ratio fill_mode fill_value data_format',
+    [
+      { x: 'images' },
+      'size',
+      { method: 'interpolation' },
+      'antialias',
+      { crop: 'crop_to_aspect_ratio' },
+      { pad: 'pad_to_aspect_ratio' },
+      'fill_mode',
+      'fill_value',
+      'data_format',
+    ],
     shared.resizeImages,
   ),
 };

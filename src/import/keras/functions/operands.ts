@@ -14,6 +14,17 @@ import type { Call, LayerKind, Result } from '../call.ts';
 import { literal, operandType, ownType } from '../constants.ts';
 import { floatType, namedType, quotientType, resultType, widenHalf } from '../types.ts';
 
+/**
+ * A function's parameters, in order. Where its keyword is not our name for it, an object leads from the name to the
+ * keyword, or to all that it has had: `['x', { low: 'x_min' }, { axis: ['axis', 'dim'] }]`.
+ */
+export type Signature = readonly (string | Readonly<Record<string, string | readonly string[]>>)[];
+
+interface Parameter {
+  readonly name: string;
+  readonly keywords: readonly string[];
+}
+
 /** One call of a function, whose arguments go by our names for them. */
 export class Operands {
   readonly b: Builder;
@@ -25,7 +36,7 @@ export class Operands {
   /** The floats that a function of real numbers gives, once it has read its operands. */
   #floats?: DType;
 
-  constructor(call: Call, parameters: readonly (readonly [ours: string, theirs: readonly string[]])[]) {
+  constructor(call: Call, parameters: readonly Parameter[]) {
     this.b = call.b;
     this.call = call;
     call.config.ignore('function');
@@ -39,7 +50,7 @@ export class Operands {
       const places = [args[position], ...names.flatMap((name) => [kwargs[name], setting(name)])];
       return places.find((item) => item !== undefined && item !== null) ?? places.find((item) => item === null);
     };
-    this.#given = new Map(parameters.map(([ours, theirs], i) => [ours, find(theirs, i)]));
+    this.#given = new Map(parameters.map(({ name, keywords }, i) => [name, find(keywords, i)]));
     this.settings = new Attributes([...this.#given].map(([name, given]) => [name, plain(given)]));
   }
 
@@ -159,24 +170,22 @@ export function applyTensorFlow(
 ): Value[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
   checkOperandCount(op, edges.length);
-  const [{ b }, { notify }] = [call, call.context.session];
+  const { b, notify } = call.context.session;
   return invoke(converter, { op, b, edges, attrs: new Attributes(Object.entries(given)), notify }).map(realTensor);
 }
 
 export type Implementation = (f: Operands) => Result;
 
-/**
- * `signature` lists the parameters in order. One that the source calls otherwise is `ours:theirs`, with `|` between
- * several spellings. An argument that is not listed, or that the implementation leaves unread, fails the call.
- */
-export function define(signature: string, implementation: Implementation): LayerKind {
-  const parameters = signature.split(' ').map((parameter) => {
-    const [ours, theirs = ours] = parameter.split(':');
-    return [ours, theirs.split('|')] as const;
-  });
+/** An argument that is not listed, or that the implementation leaves unread, fails the call. */
+export function define(signature: Signature, implementation: Implementation): LayerKind {
+  const parameters = signature.flatMap((entry): Parameter[] =>
+    typeof entry === 'string'
+      ? [{ name: entry, keywords: [entry] }]
+      : Object.entries(entry).map(([name, keywords]) => ({ name, keywords: [keywords].flat() })),
+  );
   return {
     isFunction: true,
-    parameters: parameters.slice(1).map(([, [name]]) => name),
+    parameters: parameters.slice(1).map(({ keywords }) => keywords[0]),
     call(call) {
       const operands = new Operands(call, parameters);
       const result = implementation(operands);

@@ -18,35 +18,6 @@ import { INTERPOLATIONS, saturated } from '../layers/images.ts';
 import { isChannelsFirst, spatialAxes } from '../layers/settings.ts';
 import type { Implementation, Operands } from './operands.ts';
 
-/** Each row has TensorFlow's operator, its function in `tf.math`, and its class in keras.ops, or `-`. */
-const rows = (table: string) =>
-  table
-    .trim()
-    .split(/\s*,\s*/)
-    .map((row) => row.split(' '));
-
-/** These turn integers into floats. */
-export const REAL_UNARY = rows(`
-  Exp exp Exp, Expm1 expm1 Expm1, Log log Log, Log1p log1p Log1p, Sqrt sqrt Sqrt, Rsqrt rsqrt Rsqrt, Erf erf Erf,
-  Erfc erfc Erfc, Reciprocal reciprocal Reciprocal, Floor floor Floor, Ceil ceil Ceil, Sin sin Sin, Cos cos Cos,
-  Tan tan Tan, Asin asin Arcsin, Acos acos Arccos, Atan atan Arctan, Sinh sinh Sinh, Cosh cosh Cosh, Tanh tanh Tanh,
-  Asinh asinh Arcsinh, Acosh acosh Arccosh, Atanh atanh Arctanh, Sigmoid sigmoid Sigmoid, Softplus softplus Softplus,
-  IsNan is_nan Isnan, IsInf is_inf Isinf, IsFinite is_finite Isfinite`);
-export const UNARY = rows('Abs abs Absolute, Neg negative Negative, Sign sign Sign, Square square Square');
-export const BINARY = rows(`
-  AddV2 add Add, Sub subtract Subtract, Mul multiply Multiply, Pow pow Power, Maximum maximum Maximum,
-  Minimum minimum Minimum, FloorDiv floordiv FloorDivide, FloorMod floormod Mod, SquaredDifference squared_difference -`);
-export const COMPARISONS = rows(`
-  Equal equal Equal, NotEqual not_equal NotEqual, Less less Less, LessEqual less_equal LessEqual,
-  Greater greater Greater, GreaterEqual greater_equal GreaterEqual`);
-export const DIVISIONS = rows('RealDiv truediv TrueDivide, RealDiv divide Divide, DivNoNan divide_no_nan DivideNoNan');
-export const LOGICAL = rows(
-  'LogicalAnd logical_and LogicalAnd, LogicalOr logical_or LogicalOr, NotEqual logical_xor LogicalXor',
-);
-export const REDUCTIONS = rows(`
-  Sum reduce_sum Sum, Mean reduce_mean Mean, Prod reduce_prod Prod, Max reduce_max Max, Min reduce_min Min,
-  Any reduce_any Any, All reduce_all All`);
-
 export const unary =
   (op: string): Implementation =>
   (f) =>
@@ -203,7 +174,8 @@ export const alongAxis = (f: Operands, x = f.x): [Value, number] =>
   f.has('axis') ? [x, normalizeAxis(f.settings.int('axis'), x.rank)] : [reshape(f.b, x, [-1]), 0];
 
 export const repeatEach: Implementation = (f) => {
-  const [[x, axis], count] = [alongAxis(f), f.settings.int('repeats')];
+  const [x, axis] = alongAxis(f);
+  const count = f.settings.int('repeats');
   const copies = f.b.op(ops.Expand, [unsqueeze(f.b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
   return reshape(f.b, copies, sizesOf(f.b, x).with(axis, times(f.b, sizeAt(f.b, x, axis), count)));
 };

@@ -8,20 +8,24 @@ import type { LayerKind, LayerKinds } from '../call.ts';
 import { literal, ownType } from '../constants.ts';
 import { unitLength } from '../layers/normalizations.ts';
 import { listIn, malformed } from '../spec.ts';
+import * as names from './names.ts';
 import { norm as anyNorm } from './norms.ts';
-import { applyTensorFlow, define, type Implementation } from './operands.ts';
+import { applyTensorFlow, define, type Implementation, type Signature } from './operands.ts';
 import * as shared from './shared.ts';
 
-const inMath = (table: readonly string[][], signature: string, implement: (op: string) => Implementation): LayerKinds =>
-  Object.fromEntries(table.map(([op, name]) => [`math.${name}`, define(signature, implement(op))]));
+const inMath = (
+  table: readonly names.Names[],
+  signature: Signature,
+  implement: (op: string) => Implementation,
+): LayerKinds => Object.fromEntries(table.map(([op, name]) => [`math.${name}`, define(signature, implement(op))]));
 
 const position = (op: string) =>
-  define('x axis output_type', (f) =>
+  define(['x', 'axis', 'output_type'], (f) =>
     f.tf(op, [f.x, f.tensor('axis', 'int32', 0)], { output_type: f.dtype('output_type', 'int64') }),
   );
 
 const cumulative = (op: string) =>
-  define('x axis exclusive reverse', (f) =>
+  define(['x', 'axis', 'exclusive', 'reverse'], (f) =>
     f.tf(op, [f.x, f.tensor('axis', 'int32', 0)], {
       exclusive: f.settings.raw('exclusive'),
       reverse: f.settings.raw('reverse'),
@@ -29,63 +33,63 @@ const cumulative = (op: string) =>
   );
 
 const blocks = (op: string) =>
-  define('x block_size data_format', (f) =>
+  define(['x', 'block_size', 'data_format'], (f) =>
     f.tf(op, [f.x], { block_size: f.settings.int('block_size'), data_format: f.settings.raw('data_format') }),
   );
 
-const transpose = define('x perm conjugate', (f) => {
+const transpose = define(['x', 'perm', 'conjugate'], (f) => {
   f.settings.ignore('conjugate');
   return shared.permute(f);
 });
-const shape = define('x out_type', (f) => f.tf('Shape', [f.x], { out_type: f.dtype('out_type', 'int32') }));
-const squeeze = define('x axis:axis|squeeze_dims', shared.squeeze);
-const pad = define('x pads:paddings mode value:constant_values', shared.pad);
-const softmax = define('x axis', shared.softmax(ops.Softmax));
-const logSoftmax = define('x axis', shared.softmax(ops.LogSoftmax));
-const norm = define('x ord axis keepdims:keepdims|keep_dims', anyNorm);
-const gather = define('x indices validate_indices axis batch_dims', (f) => {
+const shape = define(['x', 'out_type'], (f) => f.tf('Shape', [f.x], { out_type: f.dtype('out_type', 'int32') }));
+const squeeze = define(['x', { axis: ['axis', 'squeeze_dims'] }], shared.squeeze);
+const pad = define(['x', { pads: 'paddings' }, 'mode', { value: 'constant_values' }], shared.pad);
+const softmax = define(['x', 'axis'], shared.softmax(ops.Softmax));
+const logSoftmax = define(['x', 'axis'], shared.softmax(ops.LogSoftmax));
+const norm = define(['x', 'ord', 'axis', { keepdims: ['keepdims', 'keep_dims'] }], anyNorm);
+const gather = define(['x', 'indices', 'validate_indices', 'axis', 'batch_dims'], (f) => {
   f.settings.ignore('validate_indices');
   const batch_dims = f.settings.int('batch_dims', 0);
   return f.tf('GatherV2', [f.x, f.tensor('indices'), f.tensor('axis', 'int32', batch_dims)], { batch_dims });
 });
-const gatherNd = define('x indices batch_dims bad_indices_policy', (f) => {
+const gatherNd = define(['x', 'indices', 'batch_dims', 'bad_indices_policy'], (f) => {
   f.settings.apply({ bad_indices_policy: { refuse: true, unless: '' } });
   return f.b.op(ops.GatherND, [f.x, f.tensor('indices', 'int64')], { batch_dims: f.settings.int('batch_dims', 0) });
 });
-const size = define('x out_type', (f) => f.tf('Size', [f.x], { out_type: f.dtype('out_type', 'int32') }));
+const size = define(['x', 'out_type'], (f) => f.tf('Size', [f.x], { out_type: f.dtype('out_type', 'int32') }));
 const sorting = (result: number) =>
-  define('x axis direction stable', (f) => {
+  define(['x', 'axis', 'direction', 'stable'], (f) => {
     f.settings.ignore('stable');
     const largest = f.settings.choice('direction', { ASCENDING: false, DESCENDING: true }, 'ASCENDING');
     return shared.sorted(f, [f.x, f.settings.int('axis', -1)], largest)[result];
   });
-const REDUCING = 'x axis keepdims';
+const REDUCING: Signature = ['x', 'axis', 'keepdims'];
 
 /** A range has the last of these that any of its operands has. */
 const RANGE_TYPES = ['int32', 'int64', 'float16', 'bfloat16', 'float32', 'float64'] as const;
 
 export const TF_FUNCTIONS: LayerKinds = {
-  ...inMath(shared.UNARY, 'x', shared.unary),
-  ...inMath(shared.REAL_UNARY, 'x', shared.realUnary),
-  ...inMath(shared.BINARY, 'x y', shared.binary),
-  ...inMath(shared.COMPARISONS, 'x y', shared.comparison),
-  ...inMath(shared.DIVISIONS, 'x y', shared.division),
-  ...inMath(shared.LOGICAL, 'x y', shared.logical),
-  ...inMath(shared.REDUCTIONS, REDUCING, shared.reduction),
+  ...inMath(names.UNARY, ['x'], shared.unary),
+  ...inMath(names.REAL_UNARY, ['x'], shared.realUnary),
+  ...inMath(names.BINARY, ['x', 'y'], shared.binary),
+  ...inMath(names.COMPARISONS, ['x', 'y'], shared.comparison),
+  ...inMath(names.DIVISIONS, ['x', 'y'], shared.division),
+  ...inMath(names.LOGICAL, ['x', 'y'], shared.logical),
+  ...inMath(names.REDUCTIONS, REDUCING, shared.reduction),
   ...Object.fromEntries(
-    ['relu', 'relu6', 'elu', 'selu', 'softsign'].map((name) => [`nn.${name}`, define('x', shared.activation(name))]),
+    ['relu', 'relu6', 'elu', 'selu', 'softsign'].map((name) => [`nn.${name}`, define(['x'], shared.activation(name))]),
   ),
-  '__operators__.add': define('x y', shared.binary('AddV2')),
-  '__operators__.eq': define('x y:other', shared.binary('Equal')),
-  '__operators__.ne': define('x y:other', shared.binary('NotEqual')),
-  '__operators__.getitem': define('x key:slice_spec', shared.getItem),
-  'compat.v1.floor_div': define('x y', shared.binary('FloorDiv')),
-  'math.atan2': define('x y:x', shared.atan2),
-  'math.add_n': define('x', (f) =>
+  '__operators__.add': define(['x', 'y'], shared.binary('AddV2')),
+  '__operators__.eq': define(['x', { y: 'other' }], shared.binary('Equal')),
+  '__operators__.ne': define(['x', { y: 'other' }], shared.binary('NotEqual')),
+  '__operators__.getitem': define(['x', { key: 'slice_spec' }], shared.getItem),
+  'compat.v1.floor_div': define(['x', 'y'], shared.binary('FloorDiv')),
+  'math.atan2': define(['x', { y: 'x' }], shared.atan2),
+  'math.add_n': define(['x'], (f) =>
     f.call.tensors.length === 1 && f.list('x').length === 1 ? f.call.tensor : f.tf('AddN', f.list('x')),
   ),
-  'math.round': define('x', shared.round),
-  'math.logical_not': define('x', shared.not),
+  'math.round': define(['x'], shared.round),
+  'math.logical_not': define(['x'], shared.not),
   'math.reduce_variance': define(REDUCING, shared.variance),
   'math.reduce_std': define(REDUCING, shared.deviation),
   'math.reduce_logsumexp': define(REDUCING, shared.logSumExp),
@@ -93,54 +97,58 @@ export const TF_FUNCTIONS: LayerKinds = {
   'math.argmin': position('ArgMin'),
   'math.cumsum': cumulative('Cumsum'),
   'math.cumprod': cumulative('Cumprod'),
-  'math.top_k': define('x k sorted', shared.topK),
-  'math.l2_normalize': define('x axis:axis|dim epsilon', (f) =>
+  'math.top_k': define(['x', 'k', 'sorted'], shared.topK),
+  'math.l2_normalize': define(['x', { axis: ['axis', 'dim'] }, 'epsilon'], (f) =>
     unitLength(f.b, f.real, shared.axesIn(f, f.x), f.settings.float('epsilon', 1e-12)),
   ),
-  'linalg.matmul': define('x y:b transpose_a transpose_b adjoint_a adjoint_b a_is_sparse b_is_sparse', (f) => {
-    f.settings.ignore('a_is_sparse', 'b_is_sparse');
-    const [adj_x, adj_y] = ['a', 'b'].map((side) =>
-      [`transpose_${side}`, `adjoint_${side}`].map((name) => f.settings.bool(name, false)).includes(true),
-    );
-    return f.tf('BatchMatMulV2', f.promoted(['x', 'y']), { adj_x, adj_y });
-  }),
-  'linalg.band_part': define('x num_lower num_upper', (f) =>
+  'linalg.matmul': define(
+    ['x', { y: 'b' }, 'transpose_a', 'transpose_b', 'adjoint_a', 'adjoint_b', 'a_is_sparse', 'b_is_sparse'],
+    (f) => {
+      f.settings.ignore('a_is_sparse', 'b_is_sparse');
+      const [adj_x, adj_y] = ['a', 'b'].map((side) =>
+        [`transpose_${side}`, `adjoint_${side}`].map((name) => f.settings.bool(name, false)).includes(true),
+      );
+      return f.tf('BatchMatMulV2', f.promoted(['x', 'y']), { adj_x, adj_y });
+    },
+  ),
+  'linalg.band_part': define(['x', 'num_lower', 'num_upper'], (f) =>
     f.tf('MatrixBandPart', [f.x, f.tensor('num_lower'), f.tensor('num_upper')]),
   ),
   norm,
   'compat.v1.norm': norm,
-  'nn.silu': define('x beta', (f) => f.b.op(ops.Swish, [f.real], { alpha: f.settings.float('beta', 1) })),
-  'nn.gelu': define('x approximate', shared.gelu(false)),
-  'nn.leaky_relu': define('x alpha', shared.leakyRelu),
+  'nn.silu': define(['x', 'beta'], (f) => f.b.op(ops.Swish, [f.real], { alpha: f.settings.float('beta', 1) })),
+  'nn.gelu': define(['x', 'approximate'], shared.gelu(false)),
+  'nn.leaky_relu': define(['x', 'alpha'], shared.leakyRelu),
   'nn.softmax': softmax,
   'compat.v1.nn.softmax': softmax,
   'nn.log_softmax': logSoftmax,
   'compat.v1.math.log_softmax': logSoftmax,
-  'nn.bias_add': define('x bias data_format', (f) =>
+  'nn.bias_add': define(['x', 'bias', 'data_format'], (f) =>
     f.tf('BiasAdd', f.promoted(['x', 'bias']), { data_format: f.settings.raw('data_format') }),
   ),
   'nn.depth_to_space': blocks('DepthToSpace'),
   'nn.space_to_depth': blocks('SpaceToDepth'),
-  'image.resize': define('x size method crop:preserve_aspect_ratio antialias', shared.resizeImages),
-  identity: define('x', (f) => f.x),
-  stop_gradient: define('x', (f) => f.x),
-  convert_to_tensor: define('x dtype', shared.cast),
-  cast: define('x dtype', shared.cast),
-  clip_by_value: define('x low:clip_value_min high:clip_value_max', shared.clip),
-  where: define('x a:x b:y', shared.where),
-  concat: define('x axis', shared.concatenate),
-  stack: define('x axis', shared.pack),
-  unstack: define('x num axis', shared.unstack),
-  split: define('x sizes:num_or_size_splits axis num', (f) => {
-    const [axis, sizes] = [f.tensor('axis', 'int32', 0), f.settings.raw('sizes')];
+  'image.resize': define(['x', 'size', 'method', { crop: 'preserve_aspect_ratio' }, 'antialias'], shared.resizeImages),
+  identity: define(['x'], (f) => f.x),
+  stop_gradient: define(['x'], (f) => f.x),
+  convert_to_tensor: define(['x', 'dtype'], shared.cast),
+  cast: define(['x', 'dtype'], shared.cast),
+  clip_by_value: define(['x', { low: 'clip_value_min' }, { high: 'clip_value_max' }], shared.clip),
+  where: define(['x', { a: 'x' }, { b: 'y' }], shared.where),
+  concat: define(['x', 'axis'], shared.concatenate),
+  stack: define(['x', 'axis'], shared.pack),
+  unstack: define(['x', 'num', 'axis'], shared.unstack),
+  split: define(['x', { sizes: 'num_or_size_splits' }, 'axis', 'num'], (f) => {
+    const axis = f.tensor('axis', 'int32', 0);
+    const sizes = f.settings.raw('sizes');
     f.settings.ignore('num');
     if (typeof sizes === 'number') return f.tf('Split', [axis, f.x], { num_split: sizes });
     return f.tf('SplitV', [f.x, f.shape('sizes'), axis], { num_split: f.shape('sizes').shape[0] });
   }),
-  expand_dims: define('x axis', shared.expandDims),
+  expand_dims: define(['x', 'axis'], shared.expandDims),
   squeeze,
   'compat.v1.squeeze': squeeze,
-  reshape: define('x shape', shared.reshapeTo),
+  reshape: define(['x', 'shape'], shared.reshapeTo),
   transpose,
   'compat.v1.transpose': transpose,
   shape,
@@ -155,40 +163,40 @@ export const TF_FUNCTIONS: LayerKinds = {
   'compat.v1.size': size,
   sort: sorting(0),
   argsort: sorting(1),
-  repeat: define('x repeats axis', shared.repeatEach),
-  tensordot: define('x y:b axes', shared.tensorDot),
-  realdiv: define('x y', shared.binary('RealDiv')),
-  ensure_shape: define('x shape', (f) => {
+  repeat: define(['x', 'repeats', 'axis'], shared.repeatEach),
+  tensordot: define(['x', { y: 'b' }, 'axes'], shared.tensorDot),
+  realdiv: define(['x', 'y'], shared.binary('RealDiv')),
+  ensure_shape: define(['x', 'shape'], (f) => {
     f.settings.ignore('shape');
     return f.x;
   }),
-  reverse_sequence: define('x seq_lengths seq_axis batch_axis', (f) =>
+  reverse_sequence: define(['x', 'seq_lengths', 'seq_axis', 'batch_axis'], (f) =>
     f.tf('ReverseSequence', [f.x, f.tensor('seq_lengths')], {
       seq_dim: f.settings.int('seq_axis'),
       batch_dim: f.settings.int('batch_axis', 0),
     }),
   ),
-  sequence_mask: define('x maxlen dtype', (f) => {
+  sequence_mask: define(['x', 'maxlen', 'dtype'], (f) => {
     const { b } = f;
     const lengths = f.tensor('x', f.has('maxlen') || !isFloat(f.x.dtype) ? 'int64' : undefined);
     const steps = f.has('maxlen') ? f.tensor('maxlen', 'int64') : b.op(ops.ReduceMax, [lengths], { keepdims: false });
     const mask = b.op(ops.Less, [b.op(ops.Range, [0, steps, 1]), b.op(ops.Unsqueeze, [lengths, [-1]])]);
     return ops.castTo(b, mask, f.dtype('dtype', 'bool'));
   }),
-  'math.count_nonzero': define(`${REDUCING} dtype`, (f) => shared.countNonzero(f, f.dtype('dtype', 'int64'))),
-  'math.log_sigmoid': define('x', shared.activation('log_sigmoid')),
-  'math.multiply_no_nan': define('x y', shared.binary('MulNoNan')),
-  tile: define('x multiples', (f) => f.tf('Tile', [f.x, f.shape('multiples')])),
-  slice: define('x begin size', (f) => f.tf('Slice', [f.x, f.shape('begin'), f.shape('size')])),
-  reverse: define('x axis', shared.flip),
-  roll: define('x shift axis', shared.roll),
-  broadcast_to: define('x shape', shared.broadcastTo),
-  zeros_like: define('x dtype', shared.filledLike('ZerosLike')),
-  ones_like: define('x dtype', shared.filledLike('OnesLike')),
-  zeros: define('x dtype', (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'))),
-  ones: define('x dtype', (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'), 1)),
-  one_hot: define('x depth on:on_value off:off_value axis dtype', shared.oneHot),
-  range: define('x limit delta dtype', (f) => {
+  'math.count_nonzero': define([...REDUCING, 'dtype'], (f) => shared.countNonzero(f, f.dtype('dtype', 'int64'))),
+  'math.log_sigmoid': define(['x'], shared.activation('log_sigmoid')),
+  'math.multiply_no_nan': define(['x', 'y'], shared.binary('MulNoNan')),
+  tile: define(['x', 'multiples'], (f) => f.tf('Tile', [f.x, f.shape('multiples')])),
+  slice: define(['x', 'begin', 'size'], (f) => f.tf('Slice', [f.x, f.shape('begin'), f.shape('size')])),
+  reverse: define(['x', 'axis'], shared.flip),
+  roll: define(['x', 'shift', 'axis'], shared.roll),
+  broadcast_to: define(['x', 'shape'], shared.broadcastTo),
+  zeros_like: define(['x', 'dtype'], shared.filledLike('ZerosLike')),
+  ones_like: define(['x', 'dtype'], shared.filledLike('OnesLike')),
+  zeros: define(['x', 'dtype'], (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'))),
+  ones: define(['x', 'dtype'], (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'), 1)),
+  one_hot: define(['x', 'depth', { on: 'on_value' }, { off: 'off_value' }, 'axis', 'dtype'], shared.oneHot),
+  range: define(['x', 'limit', 'delta', 'dtype'], (f) => {
     const types = ['x', 'limit', 'delta'].filter((name) => f.has(name)).map((name) => f.tensor(name).dtype);
     const dtype = f.dtype('dtype', RANGE_TYPES.findLast((type) => types.includes(type)) ?? types[0]);
     const [start, limit] = f.has('limit') ? ['x', 'limit'] : ['limit', 'x'];
@@ -216,7 +224,7 @@ function attributeOf(value: unknown): unknown {
 
 /** The operators whose constants all have the type `T`. Those of the others are indices, unless they are floats. */
 const TAKES_DATA = new RegExp(
-  `^(${[...shared.BINARY, ...shared.COMPARISONS, ...shared.DIVISIONS].map(([op]) => op).join('|')}|Atan2|Add|AddN|Div|BiasAdd|ClipByValue|Pack|(Batch)?MatMul(V2)?|Einsum|Conv.D|DepthwiseConv2dNative)$`,
+  `^(${[...names.BINARY, ...names.COMPARISONS, ...names.DIVISIONS].map(([op]) => op).join('|')}|Atan2|Add|AddN|Div|BiasAdd|ClipByValue|Pack|(Batch)?MatMul(V2)?|Einsum|Conv.D|DepthwiseConv2dNative)$`,
 );
 
 export const TF_OP_LAYER: LayerKind = {

@@ -157,7 +157,8 @@ const beyond = (b: Builder, x: Value, alpha: number) =>
 
 function rectifier({ config }: Call): Activation {
   const saved = config.raw('max_value');
-  const [slope, threshold] = [config.float('negative_slope', 0), config.float('threshold', 0)];
+  const slope = config.float('negative_slope', 0);
+  const threshold = config.float('threshold', 0);
   const most = saved === undefined ? undefined : config.float('max_value');
   if (threshold === 0 && most === undefined) return slope === 0 ? ACTIVATIONS.relu : fusable('LeakyRelu', slope);
   const apply: Formula = (b, x) => {

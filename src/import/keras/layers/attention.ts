@@ -74,10 +74,14 @@ const singleHead = (
 
 /** Multiplies the last `summed` axes of `x` by one of the layer's projections. */
 function project(call: Call, name: string, x: Value, summed = 1): Value {
-  const [{ b }, part] = [call, call.part(`${name}_dense`, [])];
-  const [kernel, bias] = [part.weight('kernel'), part.optional('bias')];
+  const { b } = call;
+  const part = call.part(`${name}_dense`, []);
+  const kernel = part.weight('kernel');
+  const bias = part.optional('bias');
   const dims = staticShape(kernel.shape) ?? [];
-  const [outer, rows, columns] = [sizesOf(b, x).slice(0, -summed), product(dims.slice(0, summed)), dims.slice(summed)];
+  const outer = sizesOf(b, x).slice(0, -summed);
+  const rows = product(dims.slice(0, summed));
+  const columns = dims.slice(summed);
   const y = b.op(ops.MatMul, [
     ops.castTo(b, summed === 1 ? x : reshape(b, x, [...outer, rows]), kernel.dtype),
     reshape(b, kernel, [rows, product(columns)]),
@@ -201,7 +205,8 @@ export const ATTENTION: LayerKinds = {
   Attention: singleHead(
     (config) => ({ scale: config.use_scale === true, concat_score_weight: config.score_mode === 'concat' }),
     (call, query, key) => {
-      const [{ b }, scale] = [call, call.optional('scale', [])];
+      const { b } = call;
+      const scale = call.optional('scale', []);
       if (call.config.choice('score_mode', { dot: false, concat: true }, 'dot'))
         return b.op(ops.Mul, [sumLast(b, pairwise(b, query, key, scale)), call.weight('concat_score_weight', [])]);
       const scores = b.op(ops.MatMul, [query, swapLast(b, key)]);
@@ -211,7 +216,8 @@ export const ATTENTION: LayerKinds = {
   AdditiveAttention: singleHead(
     (config) => ({ scale: config.use_scale !== false }),
     (call, query, key) => {
-      const [{ b }, scale] = [call, call.optional('scale', [-1])];
+      const { b } = call;
+      const scale = call.optional('scale', [-1]);
       return sumLast(b, scale ? b.op(ops.Mul, [pairwise(b, query, key), scale]) : pairwise(b, query, key));
     },
   ),

@@ -25,7 +25,8 @@ function stftSpectrogram(call: Call): Value {
   const pads = config.choice<Padding>('padding', { valid: [], same: 'same_upper' }, 'valid');
   const window = { strides: [config.int('frame_step')], pads, channelsFirst: true };
   const part = (name: string) => () => convolve(b, rows, call.weight(`${name}_kernel`, [-1, 1, -1]), undefined, window);
-  const [real, imag] = [part('real'), part('imag')];
+  const real = part('real');
+  const imag = part('imag');
   const power = () => b.op(ops.Add, [square(b, real()), square(b, imag())]);
   const magnitude = () => b.op(ops.Sqrt, [b.op(ops.Max, [power(), EPSILON])]);
   const psd = () => {
@@ -42,7 +43,8 @@ function stftSpectrogram(call: Call): Value {
     log: () => b.op(ops.Log, [b.op(ops.Max, [magnitude(), EPSILON])]),
   };
   const y = config.choice('mode', modes, 'log')();
-  const [bins, frames] = [sizeAt(b, y, 1), sizeAt(b, y, 2)];
+  const bins = sizeAt(b, y, 1);
+  const frames = sizeAt(b, y, 2);
   if (config.bool('expand_dims', false))
     return transpose(b, reshape(b, y, [batch, channels, bins, frames]), channelsFirst ? [0, 1, 3, 2] : [0, 3, 2, 1]);
   return transpose(b, reshape(b, y, [batch, times(b, channels, bins), frames]), channelsFirst ? [0, 1, 2] : [0, 2, 1]);
@@ -51,11 +53,14 @@ function stftSpectrogram(call: Call): Value {
 /** Triangles that are evenly spaced in mels: [bins, bands]. */
 function melMatrix({ config }: Call, bins: number): Tensor {
   const mel = (hertz: number) => 1127 * Math.log(1 + hertz / 700);
-  const [bands, nyquist] = [config.int('num_mel_bins'), config.float('sampling_rate') / 2];
+  const bands = config.int('num_mel_bins');
+  const nyquist = config.float('sampling_rate') / 2;
   if (bands < 1 || bands > MAX_FFT_LENGTH / 16) fail('limit', `num_mel_bins=${bands} is out of range`);
-  const [low, high] = [mel(config.float('min_freq', 20)), mel(config.float('max_freq', nyquist))];
+  const low = mel(config.float('min_freq', 20));
+  const high = mel(config.float('max_freq', nyquist));
   return Tensor.generate('float32', [bins, bands], (i) => {
-    const [bin, band] = [Math.floor(i / bands), i % bands];
+    const bin = Math.floor(i / bands);
+    const band = i % bands;
     const position = ((mel((bin * nyquist) / (bins - 1)) - low) * (bands + 1)) / (high - low);
     return bin === 0 ? 0 : Math.max(0, 1 - Math.abs(position - band - 1));
   });
@@ -67,9 +72,11 @@ function melSpectrogram(call: Call): Value {
   if (x.rank !== 2) fail('unsupported', `an input of rank ${x.rank} is not supported`);
   const length = config.int('fft_length');
   if (length < 2 || length > MAX_FFT_LENGTH) fail('limit', `fft_length=${length} is out of range`);
-  const [span, half] = [config.int('sequence_length', length), Math.floor(length / 2)];
+  const span = config.int('sequence_length', length);
+  const half = Math.floor(length / 2);
   const level = config.choice('window', { hann: 0.5, hamming: 0.54, none: 1 }, 'none');
-  const [start, period] = [Math.floor((length - span) / 2), span - (span % 2)];
+  const start = Math.floor((length - span) / 2);
+  const period = span - (span % 2);
   const window = Tensor.generate('float32', [length], (i) =>
     i < start || i >= start + span ? 0 : level - (1 - level) * Math.cos((2 * Math.PI * (i - start)) / period),
   );
@@ -78,11 +85,9 @@ function melSpectrogram(call: Call): Value {
   const power = b.op(ops.ReduceSum, [square(b, spectrum), [-1]], { keepdims: false });
   const raised = b.op(ops.Pow, [power, b.scalar('float32', config.float('mag_exp', 2) / 2)]);
   const bands = transpose(b, b.op(ops.MatMul, [raised, melMatrix(call, half + 1)]), [0, 2, 1]);
-  const [least, reference, depth] = [
-    config.float('min_power', 1e-10),
-    config.float('ref_power', 1),
-    config.float('top_db', 80),
-  ];
+  const least = config.float('min_power', 1e-10);
+  const reference = config.float('ref_power', 1);
+  const depth = config.float('top_db', 80);
   if (!config.bool('power_to_db', true)) return bands;
   const levels = b.op(ops.Mul, [b.op(ops.Log, [b.op(ops.Max, [bands, least])]), 10 / Math.LN10]);
   const decibels = b.op(ops.Sub, [levels, 10 * Math.log10(Math.max(Math.abs(reference), least))]);

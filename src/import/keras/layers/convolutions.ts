@@ -48,8 +48,10 @@ const withKernel: LayerKind['variables'] = (config) => ({ kernel: true, bias: ha
 const plain = (rank: number): LayerKind => ({
   variables: withKernel,
   call(call) {
-    const [window, filters] = [windowOf(call, rank), call.config.int('filters')];
-    const [kernel, bias] = [call.weight('kernel', [...window.size, -1, filters]), call.optional('bias', [filters])];
+    const window = windowOf(call, rank);
+    const filters = call.config.int('filters');
+    const kernel = call.weight('kernel', [...window.size, -1, filters]);
+    const bias = call.optional('bias', [filters]);
     // Keras takes any axes before the batch for more of the batch.
     const { b, real: x } = call;
     const outer = range(Math.max(x.rank - rank - 1, 0)).map((axis) => sizeAt(b, x, axis));
@@ -82,11 +84,10 @@ const depthwise = (rank: number): LayerKind => ({
 const separable = (rank: number): LayerKind => ({
   variables: (config) => ({ depthwise_kernel: true, pointwise_kernel: true, bias: hasBias(config) }),
   call(call) {
-    const [window, filters] = [windowOf(call, rank), call.config.int('filters')];
-    const [kernel, bias] = [
-      call.weight('pointwise_kernel', [...repeat(1, rank), -1, filters]),
-      call.optional('bias', [filters]),
-    ];
+    const window = windowOf(call, rank);
+    const filters = call.config.int('filters');
+    const kernel = call.weight('pointwise_kernel', [...repeat(1, rank), -1, filters]);
+    const bias = call.optional('bias', [filters]);
     return activated(
       call,
       convolve(call.b, depthwiseStep(call, window), kernel, bias, { channelsFirst: window.channelsFirst }),
@@ -98,14 +99,18 @@ const transposed = (rank: number): LayerKind => ({
   variables: withKernel,
   call(call) {
     const { b, config, real: x } = call;
-    const [window, filters] = [windowOf(call, rank), config.int('filters')];
+    const window = windowOf(call, rank);
+    const filters = config.int('filters');
     const extra = config.has('output_padding') ? tupleOf(config, 'output_padding', rank) : undefined;
     const sizes = spatialAxes(x, rank, window.channelsFirst).map((axis, i) => {
-      const [span, stride, isSame] = [window.reach[i] + 1, window.strides[i], window.pads === 'same_upper'];
+      const span = window.reach[i] + 1;
+      const stride = window.strides[i];
+      const isSame = window.pads === 'same_upper';
       const tail = extra ? (isSame ? span % 2 : span) + extra[i] : isSame ? stride : Math.max(span, stride);
       return plus(b, times(b, sizeAt(b, x, axis), stride), tail - stride);
     });
-    const [kernel, bias] = [call.weight('kernel', [...window.size, filters, -1]), call.optional('bias', [filters])];
+    const kernel = call.weight('kernel', [...window.size, filters, -1]);
+    const bias = call.optional('bias', [filters]);
     return activated(call, convolveTransposed(b, x, kernel, bias, sizes, window));
   },
 });
@@ -116,7 +121,8 @@ const local = (rank: number): LayerKind => ({
   call(call) {
     const { b, config, real: x } = call;
     config.apply({ implementation: { refuse: true, unless: 1 }, padding: { refuse: true, unless: 'valid' } });
-    const [{ size, strides, channelsFirst }, filters] = [windowOf(call, rank), config.int('filters')];
+    const { size, strides, channelsFirst } = windowOf(call, rank);
+    const filters = config.int('filters');
     const axes = spatialAxes(x, rank, channelsFirst);
     const dims = range(rank + 1, 1).map((axis) => fixedSize(x, axis));
     const steps = stridesOf(dims);
@@ -130,10 +136,8 @@ const local = (rank: number): LayerKind => ({
     const picks = Tensor.of('int64', [product(places), product(patch)], offsets);
     const patches = b.op(ops.Gather, [b.op(ops.Flatten, [x]), picks], { axis: 1 });
     const products = transpose(b, b.op(ops.MatMul, [transpose(b, patches, [1, 0, 2]), kernel]), [1, 0, 2]);
-    const [y, bias] = [
-      reshape(b, products, [sizeAt(b, x, 0), ...places, filters]),
-      call.optional('bias', [...places, filters]),
-    ];
+    const y = reshape(b, products, [sizeAt(b, x, 0), ...places, filters]);
+    const bias = call.optional('bias', [...places, filters]);
     // With channels first, Keras reshapes the bias and does not transpose it.
     if (channelsFirst)
       return activated(call, plusBias(b, toChannelsFirst(b, y), bias && reshape(b, bias, [filters, ...places])));

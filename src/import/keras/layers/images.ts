@@ -85,12 +85,34 @@ const augmentation = (atInference: (call: Call) => Result): LayerKind => ({
 
 const unaugmented = (call: Call) => (call.tensor.value.dtype === call.policy ? call.tensor : call.converted);
 
-const AUGMENTATIONS = (
-  'AugMix CutMix MixUp RandAugment RandomBrightness RandomColorDegeneration RandomColorJitter RandomContrast ' +
-  'RandomElasticTransform RandomErasing RandomFlip RandomGaussianBlur RandomGrayscale RandomHeight RandomHue ' +
-  'RandomInvert RandomPerspective RandomPosterization RandomRotation RandomSaturation RandomSharpness RandomShear ' +
-  'RandomTranslation RandomWidth RandomZoom Solarization'
-).split(' ');
+const AUGMENTATIONS = [
+  'AugMix',
+  'CutMix',
+  'MixUp',
+  'RandAugment',
+  'RandomBrightness',
+  'RandomColorDegeneration',
+  'RandomColorJitter',
+  'RandomContrast',
+  'RandomElasticTransform',
+  'RandomErasing',
+  'RandomFlip',
+  'RandomGaussianBlur',
+  'RandomGrayscale',
+  'RandomHeight',
+  'RandomHue',
+  'RandomInvert',
+  'RandomPerspective',
+  'RandomPosterization',
+  'RandomRotation',
+  'RandomSaturation',
+  'RandomSharpness',
+  'RandomShear',
+  'RandomTranslation',
+  'RandomWidth',
+  'RandomZoom',
+  'Solarization',
+];
 
 export const IMAGES: LayerKinds = {
   Resizing: {
@@ -132,7 +154,8 @@ export const IMAGES: LayerKinds = {
     call({ b, converted: x, config, policy }) {
       if (!isFloat(policy)) fail('unsupported', `the policy '${policy}' is not supported here`);
       config.apply({ bounding_box_format: 'ignore', data_format: { refuse: true, unless: 'channels_last' } });
-      const [[bottom, top], axes] = [config.floats('value_range', [0, 255]), spatialAxes(x, 2, false)];
+      const [bottom, top] = config.floats('value_range', [0, 255]);
+      const axes = spatialAxes(x, 2, false);
       const low = b.op(ops.ReduceMin, [x, axes]);
       const span = b.op(ops.Sub, [b.op(ops.ReduceMax, [x, axes]), low]);
       const stretched = b.op(ops.Mul, [b.op(ops.Sub, [x, low]), b.op(ops.Div, [top - bottom, span])]);

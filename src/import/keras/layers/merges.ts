@@ -71,7 +71,8 @@ const extreme = (op: AnyOp) =>
   elementwise(
     (b, operands) => fold(b, op, operands),
     (b, [first, ...rest], masks) => {
-      let [total, known] = [first, masks[0]];
+      let total = first;
+      let known = masks[0];
       for (const [i, x] of rest.entries()) {
         const mask = masks[i + 1];
         total = ops.castTo(b, total, x.dtype);
@@ -94,7 +95,8 @@ function maskedProduct(b: Builder, operands: Value[], masks: Masks): Value {
 }
 
 function concatenate(call: Call): KerasTensor {
-  const [{ b, masks, writer }, operands] = [call, operandsOf(call)];
+  const { b, masks, writer } = call;
+  const operands = operandsOf(call);
   const axis = normalizeAxis(call.config.int('axis', -1), operands[0].rank);
   const y = concat(b, operands, axis);
   if (!masks.some(isDefined) || dropsMasks(writer)) return new KerasTensor(y);

@@ -125,7 +125,8 @@ const batchNormalization: LayerKind = {
 
 function layerNormalization(call: Call): Value {
   const { b, real: x, config } = call;
-  const [axes, epsilon] = [axesOf(config, x), config.float('epsilon', 1e-3)];
+  const axes = axesOf(config, x);
+  const epsilon = config.float('epsilon', 1e-3);
   const [gamma, beta] = weightsAlong(call, axes);
   if (config.bool('rms_scaling', false))
     return scaled(b, b.op(ops.Mul, [x, inverseSpread(b, moments(b, x, axes)[1], epsilon)]), gamma);
@@ -143,7 +144,9 @@ function groupNormalization(call: Call): Value {
   const { b, real: x, config, writer } = call;
   if (call.mask && !writer.since(3) && writer.since(2, 14)) fail('unsupported', 'a mask is not supported here');
   const [axis] = axesOf(config, x);
-  const [sizes, channels, given] = [sizesOf(b, x), fixedSize(x, axis), config.int('groups', 32)];
+  const sizes = sizesOf(b, x);
+  const channels = fixedSize(x, axis);
+  const given = config.int('groups', 32);
   const groups = given === -1 ? channels : given;
   if (channels % groups !== 0) fail('ill-typed', `${channels} channels do not make ${groups} groups`);
   const grouped = reshape(b, x, sizes.toSpliced(axis, 1, groups, channels / groups));

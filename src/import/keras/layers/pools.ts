@@ -34,7 +34,8 @@ const whole =
     parameters: ['mask'],
     call(call) {
       const { b, x, config, writer } = call;
-      const [channelsFirst, keepdims] = [isChannelsFirst(config), config.bool('keepdims', false)];
+      const channelsFirst = isChannelsFirst(config);
+      const keepdims = config.bool('keepdims', false);
       const axes = spatialAxes(x, rank, channelsFirst);
       const [mask] = kind === 'average' && rank === 1 && !writer.isTfjs ? call.givenMasks : [];
       // Keras 2 averages integers as integers.
@@ -58,7 +59,8 @@ const adaptive =
   (kind: Kind) =>
   (rank: number): LayerKind => ({
     call({ b, x, config }) {
-      const [channelsFirst, counts] = [isChannelsFirst(config), tupleOf(config, 'output_size', rank)];
+      const channelsFirst = isChannelsFirst(config);
+      const counts = tupleOf(config, 'output_size', rank);
       if (counts.some((count) => count < 1 || count > MAX_ADAPTIVE_SIZE))
         fail('limit', `output_size=[${counts}] is out of range`);
       const axes = spatialAxes(x, rank, channelsFirst);

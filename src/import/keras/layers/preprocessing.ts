@@ -68,7 +68,8 @@ function integerLookup(call: Call): Value {
   const off = { refuse: true, unless: false } as const;
   config.apply({ invert: off, pad_to_max_tokens: off, oov_method: { refuse: true, unless: 'floormod' } });
   config.ignore('max_tokens', 'vocabulary_size', 'vocabulary_dtype', 'has_input_vocabulary');
-  const [x, buckets] = [ops.castTo(b, call.x, 'int64'), config.int('num_oov_indices', 1)];
+  const x = ops.castTo(b, call.x, 'int64');
+  const buckets = config.int('num_oov_indices', 1);
   if (buckets < 1) fail('unsupported', 'num_oov_indices=0 is not supported');
   const mask = config.has('mask_token') ? config.int('mask_token') : undefined;
   const special = [config.int('oov_token', -1), ...(mask === undefined ? [] : [mask])].map(BigInt);
@@ -116,7 +117,8 @@ export const PREPROCESSING: LayerKinds = {
       const axes = call.layer.spec.config.axis === null || intsOf(config, 'axis').length === 0 ? [] : axesOf(config, x);
       const [mean, variance] = ['mean', 'variance'].map((name) => {
         if (!config.has(name)) return alongAxes(b, call.weight(name), x, axes);
-        const [given, sizes] = [literal(b, config.raw(name), dtype), axes.map((axis) => fixedSize(x, axis))];
+        const given = literal(b, config.raw(name), dtype);
+        const sizes = axes.map((axis) => fixedSize(x, axis));
         const full = given.rank > axes.length ? reshape(b, given, sizes) : b.op(ops.Expand, [given, sizes]);
         return given.shape.every((size) => size === 1) ? reshape(b, given, []) : alongAxes(b, full, x, axes);
       });

@@ -45,7 +45,8 @@ const cropping = (rank: number): LayerKind => ({
 const upSampling = (rank: number): LayerKind => ({
   call(call) {
     const { b, x, config, writer } = call;
-    const [channelsFirst, factors] = [isChannelsFirst(config), tupleOf(config, 'size', rank, [2])];
+    const channelsFirst = isChannelsFirst(config);
+    const factors = tupleOf(config, 'size', rank, [2]);
     const sizes = spatialAxes(x, rank, channelsFirst).map((axis, i) => times(b, sizeAt(b, x, axis), factors[i]));
     const method = config.choice('interpolation', INTERPOLATIONS, 'nearest');
     // TensorFlow 1 and TF.js put pixels' corners on the grid, and TensorFlow 2 their centres.

@@ -43,7 +43,9 @@ const [QUOTE, BACKSLASH, ...BRACKETS] = [...'"\\[{]}'].map((mark) => mark.charCo
 
 /** The engine parses any depth, but all that walks the result recurses. */
 function checkDepth(text: string): void {
-  let [depth, deepest, inString] = [0, 0, false];
+  let depth = 0;
+  let deepest = 0;
+  let inString = false;
   for (let at = 0; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code === BACKSLASH) at++;

@@ -1,4 +1,13 @@
 // The arguments of a call to a layer, from either of the two ways in which Keras writes them.
+//
+// `add([a, b], training=True)` is saved among the layer's `inbound_nodes` as
+//
+//   Keras 2   [["a", 0, 0, {"training": true}], ["b", 0, 0, {"training": true}]]
+//   Keras 3   {"args": [[{"class_name": "__keras_tensor__", "config": {"keras_history": ["a", 0, 0]}}, …]],
+//              "kwargs": {"training": true}}
+//
+// Both become `{ args: [[Reference, Reference]], kwargs: { training: true } }`. When the call is converted, `resolve`
+// puts a KerasTensor in the place of each reference.
 import { isJsonObject, type Json, type JsonObject, numeralIn } from '../../codec/json.ts';
 import type { Value } from '../../ir/graph.ts';
 import { listIn, malformed } from './spec.ts';

@@ -1,4 +1,12 @@
 // How a kind of layer is converted, and one call to one layer, which is what its converter is given.
+//
+// A call takes the steps that Keras's `Layer.__call__` takes. For Dense(2, dtype='mixed_float16') on float32:
+//
+//   1. find the policy      float16
+//   2. admit the arguments  constants become tensors, and floats are cast to float16
+//   3. convert              the kind's `call` reads `real` and `weight`, which widen to float32, and builds the nodes
+//   4. finish               a setting or a keyword that was not read is an error
+//   5. round the results    to float16, each with its mask
 import { type DType, isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { roundedToHalves } from '../../base/minifloat.ts';
@@ -8,8 +16,6 @@ import { producerOf, type Value } from '../../ir/graph.ts';
 import { formatShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
-import type { ImportOptions } from '../common/importer.ts';
-import { ImportSession, type State } from '../common/session.ts';
 import {
   type Argument,
   type Arguments,
@@ -21,6 +27,7 @@ import {
   plain,
 } from './arguments.ts';
 import { literal, ownType } from './constants.ts';
+import { type Context, contextWithin } from './context.ts';
 import { type LayerTree, layersIn, type Structure } from './layer.ts';
 import { malformed, type Writer } from './spec.ts';
 import { isHalf, policyOf, widenHalf } from './types.ts';
@@ -47,47 +54,9 @@ export type LayerKinds = Readonly<Record<string, LayerKind>>;
 
 export type Layer = LayerTree<LayerKind>;
 
-/** What all the calls of one import share. */
-export interface Context {
-  readonly session: ImportSession;
-  readonly writer: Writer;
-  /** Of the stateful layers, which may be called more than once. */
-  readonly states: Map<Layer, readonly State[]>;
-  /** Whether each layer that keeps statistics has been called to train. */
-  readonly trained: Map<Layer, boolean>;
-  /** What a call that does not name `training` inherits. */
-  readonly phase: { training: boolean };
-}
-
-/** A model is read as `predict` runs it. */
-export const contextOf = (session: ImportSession, writer: Writer): Context => ({
-  session,
-  writer,
-  states: new Map(),
-  trained: new Map(),
-  phase: { training: false },
-});
-
-/** An import that only shows what the graph would be. It tells the user nothing, and goes on past obstacles. */
-export const trialOf = (options: ImportOptions): ImportSession =>
-  new ImportSession({ file: '', format: '' }, { ...options, onWarning: undefined, keepBlocked: true });
-
 /** Settings that only fitting reads, or that every layer has. */
 const IGNORED =
   /(^|_)(initializer|regularizer|constraint|seed)$|^(name|trainable|dtype|autocast|dynamic|(batch|batch_input|input)_shape|lora_rank|lora_alpha)$/;
-
-/** The context within a call, which may name `training`. */
-function within(context: Context, { kwargs }: Arguments<KerasTensor>): Context {
-  const { writer, phase } = context;
-  const keywords = new Attributes([['training', kwargs.training]]);
-  const said = keywords.bool('training', false);
-  const isNamed = keywords.has('training') || (kwargs.training === null && phase.training && writer.since(3));
-  if (!isNamed || (!said && !phase.training)) return context;
-  if (!writer.since(3)) return { ...context, phase: { training: said } };
-  // Until 3.15, `predict` overrides what a call says. From 3.16, it holds for every later layer too.
-  if (writer.since(3, 16)) phase.training = said;
-  return context;
-}
 
 const isBit = (item: unknown) => typeof item === 'boolean' || typeof item === 'number';
 
@@ -118,7 +87,7 @@ export class Call {
   constructor(context: Context, layer: Layer, given: Arguments<KerasTensor>) {
     const { kind, spec } = layer;
     this.#kind = typeof kind === 'string' ? fail('unsupported', kind) : kind;
-    this.context = within(context, given);
+    this.context = contextWithin(context, given);
     this.b = context.session.b;
     this.writer = context.writer;
     this.layer = layer;
@@ -214,11 +183,10 @@ export class Call {
     return this.tensors.map((tensor, i) => this.maskIn(named[i]) ?? tensor.mask);
   }
 
-  /** The masks from which those of the results follow. Until 3.10, Keras 3 leaves out one that the call names. */
+  /** The masks from which those of the results follow. Before 3.11, Keras 3 leaves out one that the call names. */
   get inheritedMasks(): (Value | undefined)[] {
     const { givenMasks, tensors, writer } = this;
-    // The first versions of Keras 3 lose the masks of a list.
-    if (tensors.length > 1 && givenMasks.some(Boolean) && writer.since(3) && !writer.since(3, 4)) return [];
+    if (tensors.length > 1 && givenMasks.some(Boolean) && writer.losesMasksOfLists) return [];
     const isNamed = givenMasks.some((mask, i) => mask !== tensors[i].mask);
     return isNamed && writer.since(3) && !writer.since(3, 11) ? tensors.map(({ mask }) => mask) : givenMasks;
   }

@@ -6,13 +6,13 @@ import type { Model } from '../../ir/model.ts';
 import { printGraph } from '../../ir/print.ts';
 import type { Importer } from '../common/importer.ts';
 import type { ImportSession } from '../common/session.ts';
-import { contextOf, trialOf } from './call.ts';
 import { type Container, openArchive, openH5, openJson, openWeights } from './containers.ts';
+import { contextOf, trialOf } from './context.ts';
 import { kindOf } from './kinds.ts';
 import { buildLayers } from './layer.ts';
-import { EXPORT_HINT, MODEL } from './network.ts';
+import { MODEL } from './model.ts';
 import { convertModel } from './ports.ts';
-import { specOf, Writer } from './spec.ts';
+import { EXPORT_HINT, specOf, Writer } from './spec.ts';
 import { checkVersionsAgree, possibleVersions } from './versions.ts';
 
 /** The weights are the same in every reading, so only small constants can tell two apart. */

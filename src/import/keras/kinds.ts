@@ -19,7 +19,7 @@ import { POOLS } from './layers/pools.ts';
 import { PREPROCESSING } from './layers/preprocessing.ts';
 import { RECURRENT } from './layers/recurrent.ts';
 import { RESHAPING } from './layers/reshaping.ts';
-import { isOperation, MODEL } from './network.ts';
+import { isOperation, MODEL } from './model.ts';
 import type { LayerSpec, Writer } from './spec.ts';
 
 /** Every built-in layer, by family. */

@@ -1,18 +1,13 @@
-// The wiring of a Sequential or a functional model, and the walk that converts it.
+// The wiring of a Sequential or a functional model, and the order of its calls.
 import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import type { Value } from '../../ir/graph.ts';
-import * as ops from '../../ops/index.ts';
-import { orMark, ValueTable } from '../common/values.ts';
-import { type Arguments, argumentsOf, decode, KerasTensor, leavesOf, Reference, resolve } from './arguments.ts';
-import type { Layer, LayerKind } from './call.ts';
-import { Call, type Context } from './call.ts';
-import { layersIn, numbered } from './layer.ts';
+import { type Arguments, argumentsOf, decode, leavesOf, Reference } from './arguments.ts';
+import type { Layer } from './call.ts';
+import { layersIn } from './layer.ts';
 import { type LayerSpec, listIn, malformed, specOf, type Writer } from './spec.ts';
-import { policyOf } from './types.ts';
 
 /** One call to a layer. */
-interface Step extends Arguments<Reference> {
+export interface Step extends Arguments<Reference> {
   readonly layer: Layer;
   readonly call: number;
 }
@@ -26,14 +21,14 @@ export interface Network {
 
 export const keyOf = ({ layer, call }: Pick<Reference, 'layer' | 'call'>): string => `${layer} (call ${call})`;
 
-const keyOfStep = ({ layer, call }: Step) => keyOf({ layer: layer.spec.name, call });
+export const keyOfStep = ({ layer, call }: Step) => keyOf({ layer: layer.spec.name, call });
 
-const referencesIn = ({ args, kwargs }: Arguments<Reference>) => leavesOf([args, kwargs], Reference);
+export const referencesIn = ({ args, kwargs }: Arguments<Reference>) => leavesOf([args, kwargs], Reference);
 
-const isInput = ({ spec }: Layer) => spec.className === 'InputLayer';
+export const isInput = ({ spec }: Layer) => spec.className === 'InputLayer';
 
 /** A result that stands for all of a call's. */
-const ALL = -1;
+export const ALL = -1;
 
 function chain(layers: readonly Layer[]): Network {
   const first = layers[0] ?? malformed('a Sequential has no layers');
@@ -121,6 +116,7 @@ function byDepth({ steps }: Network, scheduled: readonly Step[], outputs: readon
   const needed = new Set(scheduled);
   const producers = (references: readonly Reference[]) =>
     references.flatMap((reference) => steps.get(keyOf(reference)) ?? []).filter((step) => needed.has(step));
+  // Keras walks back from the outputs, and notes each step after all that it reads.
   const finished = new Set<Step>();
   const entered = new Set<Step>();
   const stack = producers(outputs).reverse();
@@ -129,6 +125,7 @@ function byDepth({ steps }: Network, scheduled: readonly Step[], outputs: readon
     else stack.push(...producers(referencesIn(step)).reverse());
     entered.add(step);
   }
+  // A step is deeper than all that read it, and no call to a layer is shallower than a later one.
   const depths = new Map<Step, number>();
   const ofLayers = new Map<Layer, number>();
   for (const step of [...finished].reverse()) {
@@ -141,6 +138,17 @@ function byDepth({ steps }: Network, scheduled: readonly Step[], outputs: readon
   return [...depths].sort(([, a], [, b]) => b - a).map(([step]) => step);
 }
 
+/** The steps that `outputs` need, in Keras's own order wherever that shows in the results. */
+export function orderOf(
+  network: Network,
+  outputs: readonly Reference[],
+  isGiven: (key: string) => boolean,
+  writer: Writer,
+): Step[] {
+  const scheduled = schedule(network, outputs, isGiven);
+  return writer.since(3) && scheduled.some(hasSideEffect) ? byDepth(network, scheduled, outputs) : scheduled;
+}
+
 /** Those of the model's inputs that `outputs` depend on. */
 export function inputsFor(network: Network, outputs: readonly Reference[]): Reference[] {
   const own = new Set(network.inputs.map(keyOf));
@@ -148,93 +156,3 @@ export function inputsFor(network: Network, outputs: readonly Reference[]): Refe
   const read = new Set([...outputs, ...steps.flatMap(referencesIn)].map(keyOf));
   return network.inputs.filter((input) => read.has(keyOf(input)));
 }
-
-export const EXPORT_HINT =
-  "Python code is never run or guessed. Export a SavedModel with model.export('saved_model'), or in older versions " +
-  "tf.saved_model.save(model, 'saved_model'), and convert that. From the library, give the layer in the `layers` option.";
-
-function runStep(context: Context, step: Step, tensorsOf: (reference: Reference) => KerasTensor[]) {
-  const { session } = context;
-  const { layer } = step;
-  const operands = () =>
-    referencesIn(step).flatMap<unknown>((reference) => orMark(() => tensorsOf(reference).map(({ value }) => value)));
-  const within = <T>({ path, spec }: Layer, build: () => T) =>
-    session.node({ name: path, op: spec.className }, session.b, build, operands);
-  const unknown = layersIn(layer).filter(({ kind }) => typeof kind === 'string');
-  for (const part of unknown) within(part, () => fail('unsupported', String(part.kind), { hint: EXPORT_HINT }));
-  if (unknown.length > 0) return undefined;
-  return within(layer, () => new Call(context, layer, resolve(step, tensorsOf)).run());
-}
-
-/** Converts what `outputs` need, from the results that are `given`. Reading a result that failed throws `Blocked`. */
-export function runNetwork(
-  context: Context,
-  network: Network,
-  given: ReadonlyMap<string, readonly KerasTensor[]>,
-  outputs = network.outputs,
-): (reference: Reference) => KerasTensor[] {
-  const results = new ValueTable<string, readonly KerasTensor[]>();
-  for (const [key, tensors] of given) results.set(key, tensors);
-  const tensorsOf = (reference: Reference) => {
-    const all = results.get(keyOf(reference));
-    if (reference.result === ALL) return [...all];
-    return [all[reference.result] ?? malformed(`'${reference.layer}' has no result ${reference.result}`)];
-  };
-  const scheduled = schedule(network, outputs, (key) => given.has(key));
-  const orderShows = context.writer.since(3) && scheduled.some(hasSideEffect);
-  for (const step of orderShows ? byDepth(network, scheduled, outputs) : scheduled) {
-    const tensors = runStep(context, step, tensorsOf);
-    if (tensors) results.set(keyOfStep(step), tensors);
-    else results.block(keyOfStep(step), context.session.blocked);
-  }
-  return tensorsOf;
-}
-
-/** keras.ops nodes share the list of layers, and some share a layer's class name. */
-export const isOperation = ({ entry: { module }, config }: LayerSpec, writer: Writer): boolean =>
-  typeof module === 'string'
-    ? /^keras\.(src\.)?ops\b/.test(module)
-    : writer.since(3) &&
-      !('trainable' in config || 'layers' in config || 'batch_shape' in config || 'batch_input_shape' in config);
-
-/** A model gives each input the type that it declares, and adds or drops a last axis of 1. */
-function conformed({ b, layer, writer }: Call, name: string, x: Value): Value {
-  const { spec } = layer.parts.find((part) => isInput(part.layer) && part.layer.spec.name === name)?.layer ?? {};
-  if (!spec || writer.isStandalone) return x;
-  const shape = spec.config.batch_shape ?? spec.config.batch_input_shape;
-  const typed = ops.castTo(b, x, policyOf(spec) ?? x.dtype);
-  if (!Array.isArray(shape) || !x.tensor.shape) return typed;
-  if (x.rank === shape.length + 1 && x.shape.at(-1) === 1) return b.op(ops.Squeeze, [typed, [-1]]);
-  return x.rank === shape.length - 1 && shape.at(-1) === 1 ? b.op(ops.Unsqueeze, [typed, [-1]]) : typed;
-}
-
-export const MODEL: LayerKind = {
-  isWrapper: true,
-  autocasts: () => false,
-  parts({ className, config }, writer) {
-    const specs = listIn(config.layers, 'layers').map(specOf);
-    const [functions, layers] = [true, false].map((wanted) =>
-      specs.filter((spec) => isOperation(spec, writer) === wanted),
-    );
-    const slots = new Map(
-      [...numbered('layers', layers), ...numbered('operations', functions)].map(([slot, spec]) => [spec, slot]),
-    );
-    return specs.map((spec) => [slots.get(spec) ?? className, spec]);
-  },
-  call(call) {
-    call.config.ignore('input_layers', 'output_layers', 'build_input_shape');
-    const network = networkOf(call.layer, call.writer);
-    const { givenMasks: masks, tensors, writer } = call;
-    const has = tensors.length;
-    const needs = network.inputs.length;
-    if (has !== needs) malformed(`a model of ${needs} inputs is given ${has}`);
-    const masked = tensors.map((tensor, i) => {
-      const x = conformed(call, network.inputs[i].layer, tensor.value);
-      if (x === tensor.value) return masks[i] === tensor.mask ? tensor : new KerasTensor(x, masks[i]);
-      // Keras 2 hangs the mask on the tensor before it conforms it.
-      return new KerasTensor(x, writer.since(3) ? masks[i] : undefined);
-    });
-    const given = new Map(network.inputs.map((input, i) => [keyOf(input), [masked[i]]]));
-    return network.outputs.flatMap(runNetwork(call.context, network, given));
-  },
-};

@@ -10,9 +10,10 @@ import type { ImportSession, Output } from '../common/session.ts';
 import { Blocked, orMark } from '../common/values.ts';
 import { decode, KerasTensor, Reference } from './arguments.ts';
 import type { Layer } from './call.ts';
-import { type Context, contextOf, trialOf } from './call.ts';
+import { type Context, contextOf, trialOf } from './context.ts';
 import { layersIn } from './layer.ts';
-import { inputsFor, keyOf, type Network, networkOf, runNetwork } from './network.ts';
+import { runNetwork } from './model.ts';
+import { inputsFor, keyOf, type Network, networkOf } from './network.ts';
 import { malformed } from './spec.ts';
 import { storedTypeOf } from './types.ts';
 

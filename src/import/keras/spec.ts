@@ -13,6 +13,10 @@ export interface LayerSpec {
 /** The entry of a layer that we describe ourselves, as a part of another. */
 export const BUILT_IN: JsonObject = { module: 'keras.layers' };
 
+export const EXPORT_HINT =
+  "Python code is never run or guessed. Export a SavedModel with model.export('saved_model'), or in older versions " +
+  "tf.saved_model.save(model, 'saved_model'), and convert that. From the library, give the layer in the `layers` option.";
+
 export const malformed = (what: string): never => fail('invalid-model', `the architecture is malformed: ${what}`);
 
 export const listIn = (item: Json | undefined, what: string): readonly Json[] =>
@@ -61,6 +65,11 @@ export class Writer {
   /** The Keras that ran on several backends, before it became part of TensorFlow. */
   get isStandalone(): boolean {
     return !this.#isOfTensorFlow && !this.since(2, 4);
+  }
+
+  /** The first versions of Keras 3 lose the masks where a layer is given a list of tensors. */
+  get losesMasksOfLists(): boolean {
+    return this.since(3) && !this.since(3, 4);
   }
 
   since(major: number, minor = 0): boolean {

@@ -1,4 +1,8 @@
 // Which versions of Keras may have written an architecture that does not say.
+//
+// First its spelling narrows the releases down: an InputLayer with `ragged` and no `optional` is from 3.9 to 3.12. The
+// model is then read as the last of those wrote it, and the Writer notes each release about which it is asked. If 3.10
+// is among them, the model is read again as 3.9 and as 3.10, and it is an error for the graphs to differ.
 import { range } from '../../base/arrays.ts';
 import { fail, isError } from '../../base/errors.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../codec/json.ts';
@@ -14,7 +18,7 @@ function* objectsIn(json: Json | undefined): Generator<JsonObject> {
 
 const classOf = (entry: Json | undefined) => (isJsonObject(entry) ? entry.class_name : undefined);
 
-/** Until 3.16, Keras adds a `mask` to the saved call of a recurrent layer that has no keyword and casts nothing. */
+/** Before 3.16, Keras adds a `mask` to the saved call of a recurrent layer that has no keyword and casts nothing. */
 function hasBareCall({ inbound_nodes: calls }: JsonObject, { dtype }: JsonObject): boolean {
   const policy = isJsonObject(dtype) && isJsonObject(dtype.config) ? dtype.config.name : undefined;
   return [calls].flat().some((call) => {
@@ -49,13 +53,13 @@ function* cluesIn(entry: JsonObject): Generator<Clue> {
   if (/^(SimpleRNN|GRU|LSTM|Bidirectional)$/.test(name) && hasBareCall(entry, config)) yield ['3.16', true];
 }
 
-/** The releases that spell an architecture as this one is. Where the clues disagree, it was edited, and any may. */
-export function releasesSpelling(architecture: Json | undefined): string[] {
-  const clues = new Map([...objectsIn(architecture)].flatMap((entry) => [...cluesIn(entry)]).map((c) => [`${c}`, c]));
+/** The releases that spell an architecture as this one is. Clues that disagree show an edit, and do not count. */
+function releasesSpelling(architecture: Json | undefined): string[] {
+  const clues = [...objectsIn(architecture)].flatMap((entry) => [...cluesIn(entry)]);
   const fitting = (counted: readonly Clue[]) =>
     RELEASES.filter((_, i) => counted.every(([release, since]) => i >= RELEASES.indexOf(release) === since));
-  const all = [...clues.values()];
-  return [all, all.filter(([release]) => release === '3.0'), []].map(fitting).find(({ length }) => length > 0) ?? [];
+  const major = clues.filter(([release]) => release === '3.0');
+  return [fitting(clues), fitting(major)].find(({ length }) => length > 0) ?? RELEASES;
 }
 
 const releaseOf = (version: string) => /^\d+\.\d+/.exec(version)?.[0];
@@ -99,27 +103,23 @@ function orReason(read: () => string): string {
 
 /**
  * Fails unless the model reads the same under each of the `versions`. `read` gives its graph as text. Only a version
- * at which a reading turned can differ from the one before, so the others are not tried.
+ * about which a reading asked can differ from the one before, so the others are not tried.
  */
 export function checkVersionsAgree(versions: readonly string[], used: Writer, read: (writer: Writer) => string): void {
-  const turns = new Set(versions.slice(1).filter((version) => used.asked.has(version)));
-  if (turns.size === 0) return;
-  const readings = new Map<string, string>();
-  for (const version of versions) {
-    if (readings.size > 0 && !turns.has(version)) continue;
+  const [oldest, ...later] = versions;
+  const asked = new Set(used.asked);
+  if (!later.some((version) => asked.has(version))) return;
+  const readAs = (version: string) => {
     const writer = new Writer(version, used.backend);
     const reading = orReason(() => read(writer));
-    if (readings.size > 0 && !readings.has(reading)) {
-      const span = `${versions[0]} to ${versions.at(-1)}`;
-      fail(
-        'unsupported',
-        `the file does not say which Keras wrote it (${span}), and the model differs from ${version} on`,
-        {
-          hint: 'Give the version with --keras-version, or save the model as a .keras file.',
-        },
-      );
-    }
-    readings.set(reading, version);
-    for (const release of writer.asked) turns.add(release);
-  }
+    // An older version may take other branches, and so ask about other releases.
+    for (const release of writer.asked) asked.add(release);
+    return reading;
+  };
+  const first = readAs(oldest);
+  const differing = later.find((version) => asked.has(version) && readAs(version) !== first);
+  if (!differing) return;
+  const reason = `the file does not say which Keras wrote it (${oldest} to ${later.at(-1)})`;
+  const hint = 'Give the version with --keras-version, or save the model as a .keras file.';
+  fail('unsupported', `${reason}, and the model differs from ${differing} on`, { hint });
 }

@@ -4,7 +4,7 @@ import { signOfCustomClass } from '../../../src/import/keras/builtins.ts';
 import { openArchive, openH5, openJson } from '../../../src/import/keras/containers.ts';
 import { kindOf, LAYER_FAMILIES } from '../../../src/import/keras/kinds.ts';
 import { buildLayers, layersIn } from '../../../src/import/keras/layer.ts';
-import { isOperation } from '../../../src/import/keras/network.ts';
+import { isOperation } from '../../../src/import/keras/model.ts';
 import { BUILT_IN, specOf, Writer } from '../../../src/import/keras/spec.ts';
 import { openPath } from '../../../src/node/read.ts';
 import { describeCases, fixture, readCase } from '../../support/cases.ts';

@@ -47,6 +47,9 @@ describe('layers that are called with training=True', () => {
       expect(Math.abs(got.spread / want.spread - 1), name).toBeLessThan(0.12);
       expect(second[name].data, name).not.toEqual(first[name].data);
     }
+    // These two read one tensor at one rate, and must not share their draws.
+    const droppedBy = ({ data }) => [...data].map((value) => value <= 0);
+    expect(droppedBy(first.plain)).not.toEqual(droppedBy(first.alpha));
   });
 
   const trained = (class_name, settings, shape) => {

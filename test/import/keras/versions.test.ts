@@ -55,6 +55,12 @@ describe('a file that names no modules', () => {
     await expect(load(file)).rejects.toThrow(new RegExp(`custom layer.*${sign}`));
   });
 
+  test('may hold a Rescaling with no offset, as TensorFlow 2.2 saves it', async () => {
+    const model = await load(saved('2.3.0-tf', { class_name: 'Rescaling', config: { name: 'y', scale: 0.5 } }));
+    const x = { type: 'float32', data: Float32Array.of(2, 4, 6), dims: [1, 3] };
+    expect([...runReference(model, { x }).y.data]).toEqual([1, 2, 3]);
+  });
+
   test("holds someone's own activation, where its Keras had none of that name", async () => {
     const layer = { class_name: 'Activation', config: { name: 'y', activation: 'gelu' } };
     await expect(load(saved('2.2.4', layer))).rejects.toThrow(/'gelu' is custom.*\n.*--accept assumed-activation/);

@@ -34,7 +34,7 @@ const counted = (f: Operands) => (f.x.dtype === 'bool' ? f.tensor('x', 'int32') 
 
 const pairOf = (f: Operands) => f.promoted(['x', 'y'], { weak: false });
 
-/** Until 3.10, no type means float32. */
+/** Before 3.11, no type means float32. */
 function convert(f: Operands) {
   const off = { refuse: true, unless: false } as const;
   f.settings.apply({ sparse: off, ragged: off });

@@ -50,7 +50,7 @@ export const normalize: Implementation = (f) => {
   const axes = normalizeAxes(f.isNone('axis') ? range(x.rank) : someAxes(f.ints('axis', [-1])), x.rank);
   const order = settings.int('order', 2);
   const epsilon = settings.float('epsilon', 1e-7);
-  // Until 3.5 it goes through `norm`, to which the order 2 of a matrix is not its length.
+  // Before 3.6 it goes through `norm`, to which the order 2 of a matrix is not its length.
   if (order === 2 && (axes.length < 2 || f.call.writer.since(3, 6))) return unitLength(b, x, axes, epsilon ** 2);
   const length = (axes.length === 2 ? matrixNorm : vectorNorm)(b, x, axes, order);
   return b.op(ops.Div, [x, b.op(ops.Max, [length, epsilon])]);

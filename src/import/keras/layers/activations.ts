@@ -11,8 +11,7 @@ import { relu6, square } from '../../common/formulas.ts';
 import { countTo, sizeAt } from '../../common/indices.ts';
 import { isKerasModule } from '../builtins.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
-import { EXPORT_HINT } from '../network.ts';
-import type { Writer } from '../spec.ts';
+import { EXPORT_HINT, type Writer } from '../spec.ts';
 import { floatType, policyOf } from '../types.ts';
 import { multipliedBy } from './masks.ts';
 import { intsOf, someAxes } from './settings.ts';
@@ -42,7 +41,7 @@ function ranked(b: Builder, x: Value) {
   return { sorted, sums, thresholds: b.op(ops.Div, [b.op(ops.Sub, [sums, 1]), counts]) };
 }
 
-/** Until 3.15, Keras adds up the running sums in place of the entries. */
+/** Before 3.16, Keras adds up the running sums in place of the entries. */
 const OLD_SPARSEMAX = formula((b, x) => {
   const { sorted, sums, thresholds } = ranked(b, x);
   const support = b.op(ops.Greater, [sorted, thresholds]);
@@ -123,8 +122,9 @@ const FIRST_RELEASES: readonly (readonly [names: RegExp, major: number, minor: n
 /** A file keeps only the name of a function. One that its Keras lacked was someone's own. */
 function checkIsBuiltIn({ writer, context }: Call, name: string): void {
   const [, major, minor] = FIRST_RELEASES.find(([names]) => names.test(name)) ?? [];
-  if (name !== 'gelu_new' && (major === undefined || writer.since(major, minor))) return;
-  if (writer.isTfjs) return;
+  // Only TF.js has gelu_new.
+  const isNewer = name === 'gelu_new' || (major !== undefined && !writer.since(major, minor));
+  if (!isNewer || writer.isTfjs) return;
   const reason = `the activation '${name}' is custom, and may differ from the usual function of that name`;
   context.session.notify('assumed-activation', reason);
 }

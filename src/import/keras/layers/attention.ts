@@ -115,41 +115,58 @@ function visibility(call: Call, tensors: readonly KerasTensor[], isGrouped: bool
   return allOf(b, [implied, asBools(b, given)]);
 }
 
-/** Takes and gives [batch, …, heads, width]. Its second result is the weights: [batch, …, heads, queries…, keys…]. */
+/** Where the axes of a projection, [batch, …, heads, width], go. Attention may run over several at once. */
+function layoutOf({ config }: Call, rank: number) {
+  const attended = intsOf(config, 'attention_axes', range(rank - 3, 1)).map((axis) => normalizeAxis(axis, rank - 1));
+  if (attended.length === 0 || attended.some((axis) => axis === 0 || axis === rank - 2))
+    fail('unsupported', 'attention needs an axis between the batch and the features');
+  const outer = range(rank - 1).filter((axis) => !attended.includes(axis));
+  return { attended, outer, order: [...outer, ...attended, rank - 1] };
+}
+
+/**
+ * Takes and gives [batch, …, heads, width]. Its second result is the weights. Over the two axes of an image:
+ *
+ *     projections   [batch, h, w, heads, width]  →  [batch, heads, h·w, width]
+ *     scores        [batch, heads, h·w, h·w]     →  [batch, heads, h, w, h, w], to meet the mask
+ */
 function attend(
   call: Call,
   projected: readonly Value[],
   mask: Value | undefined,
   wantsScores: boolean,
 ): [Value, KerasTensor] {
-  const { b, config, writer } = call;
+  const { b, writer } = call;
   const rate = rateOf(call, 'dropout');
   const [{ rank, shape, dtype }] = projected;
-  const axes = intsOf(config, 'attention_axes', range(rank - 3, 1)).map((axis) => normalizeAxis(axis, rank - 1));
-  if (axes.length === 0 || axes.some((axis) => axis === 0 || axis === rank - 2))
-    fail('unsupported', 'attention needs an axis between the batch and the features');
-  const outer = range(rank - 1).filter((axis) => !axes.includes(axis));
-  const order = [...outer, ...axes, rank - 1];
-  const sizes = (x: Value, of: readonly number[]) => of.map((axis) => sizeAt(b, x, axis));
-  const count = (x: Value) => sizes(x, axes).reduce((all, size) => times(b, all, size), 1);
-  const reshaped = (x: Value, to: () => Entry[]) => (axes.length === 1 ? x : reshape(b, x, to()));
+  const { attended, outer, order } = layoutOf(call, rank);
+  const sizes = (x: Value, axes: readonly number[]) => axes.map((axis) => sizeAt(b, x, axis));
+  const count = (x: Value) => sizes(x, attended).reduce((all, size) => times(b, all, size), 1);
+  const reshaped = (x: Value, to: () => Entry[]) => (attended.length === 1 ? x : reshape(b, x, to()));
+  const ofQueries = () => sizes(projected[0], [...outer, ...attended]);
+
+  // Score each query against each key.
   const [query, key, value] = projected.map((x) =>
     reshaped(transpose(b, x, order), () => [...sizes(x, outer), count(x), sizeAt(b, x, -1)]),
   );
   const scale = Tensor.scalar(dtype, 1 / Math.sqrt(Number(shape.at(-1))));
   const flat = b.op(ops.MatMul, [b.op(ops.Mul, [query, scale]), swapLast(b, key)]);
-  const unflatten = (x: Value) =>
-    reshaped(x, () => [...sizes(projected[0], [...outer, ...axes]), ...sizes(projected[1], axes)]);
+  const flatten = (x: Value) => reshaped(x, () => sizesOf(b, flat));
+  const unflatten = (x: Value) => reshaped(x, () => [...ofQueries(), ...sizes(projected[1], attended)]);
   const scores = unflatten(flat);
-  // Where it can, Keras 3 calls a fused function and not its Softmax layer.
-  const isFused = mask && rank === 4 && !wantsScores && !call.layer.spec.config.dropout && writer.since(3, 7);
-  const spread = mask && unsqueeze(b, mask, range(Math.max(scores.rank - mask.rank, 0), mask.rank - 2 * axes.length));
-  const visible = isFused ? asBools(b, spread) : spread;
-  const hidden = hideScores(b, scores, visible, isFused || replacesScores(call, 'softmax_robust_masking', mask));
-  const shares = unflatten(b.op(ops.Softmax, [reshaped(hidden, () => sizesOf(b, flat))]));
-  const weights = isFused ? shares : hideShares(call, shares, visible);
-  const mixed = b.op(ops.MatMul, [reshaped(dropout(call, weights, rate), () => sizesOf(b, flat)), value]);
-  const y = reshaped(mixed, () => [...sizes(projected[0], [...outer, ...axes]), sizeAt(b, value, -1)]);
+
+  // Mask and normalise. Where it can, Keras 3 calls `dot_product_attention`, and not its Softmax layer.
+  const skipsLayer = mask && rank === 4 && !wantsScores && !call.layer.spec.config.dropout && writer.since(3, 7);
+  const spread =
+    mask && unsqueeze(b, mask, range(Math.max(scores.rank - mask.rank, 0), mask.rank - 2 * attended.length));
+  const visible = skipsLayer ? asBools(b, spread) : spread;
+  const hidden = hideScores(b, scores, visible, skipsLayer || replacesScores(call, 'softmax_robust_masking', mask));
+  const shares = unflatten(b.op(ops.Softmax, [flatten(hidden)]));
+  const weights = skipsLayer ? shares : hideShares(call, shares, visible);
+
+  // Mix the values.
+  const mixed = b.op(ops.MatMul, [flatten(dropout(call, weights, rate)), value]);
+  const y = reshaped(mixed, () => [...ofQueries(), sizeAt(b, value, -1)]);
   // The Softmax layer hands its mask on.
   const isHanded = wantsScores && visible && (!writer.since(3) || writer.since(3, 11));
   return [transpose(b, y, invertPermutation(order)), new KerasTensor(weights, isHanded ? visible : undefined)];

@@ -13,7 +13,7 @@ export const anyAlong = (b: Builder, mask: Value, axis: number): Value =>
 export const multipliedBy = (b: Builder, x: Value, mask: Value): Value =>
   mask.dtype === 'bool' ? b.op(ops.Where, [mask, x, 0]) : b.op(ops.Mul, [x, ops.castTo(b, mask, x.dtype)]);
 
-/** A mask for a layer that weighed by its numbers until Keras 3.14, and since takes them for bools. */
+/** A mask for a layer that weighs by its numbers before Keras 3.15, and from then on takes them for bools. */
 export const asWeights = ({ b, writer }: Call, mask: Value): Value =>
   mask.dtype !== 'bool' && writer.since(3, 15) ? ops.castTo(b, mask, 'bool') : mask;
 

@@ -22,11 +22,8 @@ const unitesMasks = (writer: Writer) => writer.since(3, 4);
 const fold = (b: Builder, op: AnyOp, operands: readonly Value[]) =>
   operands.reduce((total, operand) => b.node(op, [ops.castTo(b, total, operand.dtype), operand]).output);
 
-/** The first versions of Keras 3 lose the masks of a list. */
-const dropsMasks = (writer: Writer) => writer.since(3) && !unitesMasks(writer);
-
 function mergedMask({ b, writer }: Call, masks: Masks): Value | undefined {
-  if (!masks.some(isDefined) || dropsMasks(writer)) return undefined;
+  if (!masks.some(isDefined) || writer.losesMasksOfLists) return undefined;
   const counted = unitesMasks(writer) ? (complete(masks) ?? []) : masks.filter(isDefined);
   return counted.length > 0 ? fold(b, unitesMasks(writer) ? ops.Or : ops.And, [...new Set(counted)]) : undefined;
 }
@@ -99,7 +96,7 @@ function concatenate(call: Call): KerasTensor {
   const operands = operandsOf(call);
   const axis = normalizeAxis(call.config.int('axis', -1), operands[0].rank);
   const y = concat(b, operands, axis);
-  if (!masks.some(isDefined) || dropsMasks(writer)) return new KerasTensor(y);
+  if (!masks.some(isDefined) || writer.losesMasksOfLists) return new KerasTensor(y);
   const reduction = unitesMasks(writer) ? ops.ReduceMax : ops.ReduceMin;
   const steps = masks.map((mask) =>
     mask?.rank === y.rank ? b.op(reduction, [mask, [-1]], { keepdims: false }) : mask,

@@ -43,13 +43,14 @@ function noiseShape({ b, config }: Call, x: Value): Entry[] | undefined {
   return given.map((size, axis) => size ?? sizeAt(b, x, axis));
 }
 
-/** `setting` says how much noise there is. At 0 the layer hands back the tensor that it was given. */
-const noisy = (setting: string, apply: (call: Call, x: Value, amount: number) => Value): LayerKind => ({
+type Noise = (call: Call, x: Value, amount: number) => Value;
+
+/** Where the amount of noise is 0, the layer hands back the tensor that it was given. */
+const noisy = (apply: Noise, amountOf = (call: Call) => rateOf(call, 'rate')): LayerKind => ({
   keepsMask: true,
   call(call) {
-    const { config, training } = call;
-    config.ignore('noise_shape', 'data_format', 'stddev');
-    const amount = setting === 'stddev' ? (training ? config.float(setting) : 0) : rateOf(call, setting);
+    call.config.ignore('noise_shape', 'data_format', 'stddev');
+    const amount = amountOf(call);
     if (amount === 0) return call.tensor;
     reportSeed(call);
     return apply(call, call.real, amount);
@@ -69,12 +70,12 @@ function alphaDropout(call: Call, x: Value, rate: number): Value {
 
 /** Keras 2 leaves out the layers whose formulas fail at a rate of 1. */
 const belowOne =
-  (apply: Parameters<typeof noisy>[1]): typeof apply =>
+  (apply: Noise): Noise =>
   (call, x, rate) =>
     rate === 1 ? x : apply(call, x, rate);
 
 const spatialDropout = (rank: number) =>
-  noisy('rate', (call, x, rate) => {
+  noisy((call, x, rate) => {
     const { b, config } = call;
     const axes = spatialAxes(x, rank, isChannelsFirst(config));
     const shape = sizesOf(b, x).map((size, axis) => (axes.includes(axis) ? 1 : size));
@@ -82,16 +83,18 @@ const spatialDropout = (rank: number) =>
   });
 
 export const NOISE: LayerKinds = {
-  Dropout: noisy('rate', (call, x, rate) => dropout(call, x, rate, noiseShape(call, x))),
+  Dropout: noisy((call, x, rate) => dropout(call, x, rate, noiseShape(call, x))),
   ...inRanks('SpatialDropout#', spatialDropout),
-  AlphaDropout: noisy('rate', belowOne(alphaDropout)),
+  AlphaDropout: noisy(belowOne(alphaDropout)),
   GaussianDropout: noisy(
-    'rate',
     belowOne(({ b }, x, rate) =>
       b.op(ops.Mul, [x, b.op(ops.RandomNormalLike, [x], { mean: 1, scale: Math.sqrt(rate / (1 - rate)) })]),
     ),
   ),
-  GaussianNoise: noisy('stddev', ({ b }, x, scale) => b.op(ops.Add, [x, b.op(ops.RandomNormalLike, [x], { scale })])),
+  GaussianNoise: noisy(
+    ({ b }, x, scale) => b.op(ops.Add, [x, b.op(ops.RandomNormalLike, [x], { scale })]),
+    ({ config, training }) => (training ? config.float('stddev') : 0),
+  ),
 };
 
 /** ConvNeXt's, which drops whole rows of the batch. */

@@ -63,25 +63,11 @@ function weightsAlong(call: Call, axes: readonly number[], names = ['gamma', 'be
   const { b, x, config } = call;
   config.ignore('scale', 'center');
   // Keras 2 makes a weight in the order in which the axes are listed, and then reshapes it.
-  const isUnsorted = !sameItems(
-    intsOf(config, 'axis', [-1]).map((axis) => normalizeAxis(axis, x.rank)),
-    axes,
-  );
+  const listed = intsOf(config, 'axis', [-1]).map((axis) => normalizeAxis(axis, x.rank));
+  const sizes = () => axes.map((axis) => fixedSize(x, axis));
   return names.map((name) => {
     const weight = call.optional(name);
-    if (!weight) return undefined;
-    return alongAxes(
-      b,
-      isUnsorted
-        ? reshape(
-            b,
-            weight,
-            axes.map((axis) => fixedSize(x, axis)),
-          )
-        : weight,
-      x,
-      axes,
-    );
+    return weight && alongAxes(b, sameItems(listed, axes) ? weight : reshape(b, weight, sizes()), x, axes);
   });
 }
 
@@ -156,7 +142,7 @@ function groupNormalization(call: Call): Value {
   return plusBias(b, scaled(b, y, gamma), beta);
 }
 
-/** From some release of Keras 3, a layer casts its result to the integers that it was given, and from those `to` a type. */
+/** From Keras 3.`minor`, a layer that was given integers casts its result to their type, and then to the type `to`. */
 function truncated(call: Call, y: Value, minor: number, to = y.dtype): Value {
   const { b, x, writer } = call;
   call.resultType = call.policy;
@@ -184,13 +170,10 @@ export const NORMALIZATIONS: LayerKinds = {
     keepsMask: true,
     keepsWeights: true,
     autocasts: (writer) => !writer.since(3, 15),
-    call: (call) =>
-      truncated(
-        call,
-        groupNormalization(call),
-        7,
-        isFloat(call.x.dtype) || call.writer.since(3, 15) ? call.dtype : call.x.dtype,
-      ),
+    call(call) {
+      const staysInteger = !isFloat(call.x.dtype) && !call.writer.since(3, 15);
+      return truncated(call, groupNormalization(call), 7, staysInteger ? call.x.dtype : call.dtype);
+    },
   },
   RMSNormalization: {
     variables: () => ({ scale: true }),

@@ -137,7 +137,7 @@ export const PREPROCESSING: LayerKinds = {
       if (!config.has('bin_boundaries'))
         fail('unsupported', 'the file lacks the adapted boundaries', { hint: 'Build the layer with bin_boundaries.' });
       const edges = config.floats('bin_boundaries');
-      // Under `predict`, Keras 3 first casts to the policy's type. Until 3.11 that is int64 by default.
+      // Under `predict`, Keras 3 first casts to the policy's type. Before 3.12 that is int64 by default.
       const bins = bucketize(b, writer.since(3) ? call.converted : call.x, edges);
       const { policy } = call;
       return encode(call, bins, edges.length + 1, { int: writer.since(3, 12) ? 'int32' : policy, hot: policy }, 'int');

@@ -9,9 +9,11 @@ import type { Region } from '../ir/graph.ts';
 import { type Shape, staticShape } from '../ir/types.ts';
 import { type Block, Code } from '../loop-ir/code.ts';
 import * as e from '../loop-ir/expr.ts';
+import type { Machine } from '../loop-ir/machine.ts';
 import { verifyLoops } from '../loop-ir/verify.ts';
-import type { Machine } from './cpu/machine.ts';
-import { shareKernels } from './cpu/threads.ts';
+import { cpuScheduler } from './cpu/scheduler.ts';
+import { partSymbol, shareKernels } from './cpu/threads.ts';
+import { viewOf } from './fuse/lazy.ts';
 import { Scheduler } from './fuse/scheduler.ts';
 import { asAddress, bytesFor } from './memory/buffers.ts';
 import { CELLS, type Header } from './memory/header.ts';
@@ -89,14 +91,17 @@ function readSizes(sizes: readonly Dim[], header: Header): Block {
 
 export function scheduleProgram(graph: Region, machine: Machine): Program {
   const sizes = [...new Set(graph.params.flatMap(({ shape }) => shape.filter((size) => typeof size !== 'number')))];
-  const scheduler = new Scheduler(machine, new Set(sizes.flatMap(dim.symbolsOf)));
+  const part = partSymbol(machine.threads);
+  const scheduler = new Scheduler(machine, new Set(sizes.flatMap(dim.symbolsOf)), (code, memory) =>
+    cpuScheduler({ code, memory, machine, part }),
+  );
   const { memory, fuser, code, prologue, header } = scheduler;
 
   const inputViews = graph.params.map(({ dtype, shape }) => scheduler.allocate(dtype, shape));
   const homes = graph.results.map((result) => once(() => scheduler.allocate(result.dtype, result.shape)));
   const results = scheduler.region(
     graph,
-    graph.params.map(({ shape }, i) => fuser.viewOf(inputViews[i], shape)),
+    graph.params.map(({ shape }, i) => viewOf(inputViews[i], shape)),
     homes,
   );
   const outputViews = results.map((result, i): View => {
@@ -145,7 +150,7 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   for (const i of range(slots.length, 1)) layout.bind(bounds[i], header.read(firstBound + i));
   layout.bind(memory.top, e.size(bounds[slots.length]));
   const prepare = [...start, ...prologue.statements];
-  const body = machine.threads > 1 ? shareKernels(statements, scheduler.part, machine.threads) : statements;
+  const body = machine.threads > 1 ? shareKernels(statements, part, machine.threads) : statements;
   const run = [...start, ...layout.statements, ...body];
   const arenaBytes = slots.length === 0 ? headerBytes + fixed.bytes : undefined;
   return {
@@ -156,7 +161,7 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
     prepare,
     run,
     addresses,
-    part: scheduler.part,
+    part,
     weights,
     headerBytes,
     arenaBytes,

@@ -14,8 +14,7 @@ export type Statement =
   | { readonly kind: 'store'; readonly target: Access; readonly value: Expr }
   /** For a machine that prefetches: a hint that this will soon be read. It may lie outside its buffer. */
   | { readonly kind: 'prefetch'; readonly target: Access }
-  /** Counts from zero. The count is taken once, and may be negative. */
-  | { readonly kind: 'repeat'; readonly counter: Dim; readonly count: Dim; readonly body: Block }
+  | Repeat
   | { readonly kind: 'while'; readonly condition: Expr; readonly body: Block }
   | { readonly kind: 'if'; readonly condition: Expr; readonly body: Block; readonly otherwise: Block }
   | { readonly kind: 'trap'; readonly message: string }
@@ -25,10 +24,20 @@ export type Statement =
   | { readonly kind: 'procedure'; readonly body: Block }
   | Kernel;
 
+/** Counts from zero. The count is taken once, and may be negative. */
+export interface Repeat {
+  readonly kind: 'repeat';
+  readonly counter: Dim;
+  readonly count: Dim;
+  /** Each step stores results of its own, which its kernel never reads. So steps may run in any order, or at once. */
+  readonly parallel?: boolean;
+  readonly body: Block;
+}
+
 /** A function of its own, which takes the buffers and symbols that it reads, and sees no outer variable. */
 export interface Kernel {
   readonly kind: 'kernel';
-  /** What made it. All but a `routine` store each element once, so their loops may be taken in any order. */
+  /** What made it. */
   readonly template: 'map' | 'reduce' | 'product' | 'pack' | 'routine';
   readonly label: string;
   readonly body: Block;
@@ -108,10 +117,12 @@ export class Code {
   }
 
   repeat(count: Dim, step: (i: Dim) => void): void {
-    if (dim.intervalOf(count)[1] <= 0) return;
-    const counter = counterBelow(count);
-    if (count === 1) step(0);
-    else this.#block.push({ kind: 'repeat', counter, count, body: this.#nested(() => step(counter)) });
+    this.#loop(count, step, false);
+  }
+
+  /** A loop in a kernel whose steps do not depend on each other. */
+  parallel(count: Dim, step: (i: Dim) => void): void {
+    this.#loop(count, step, true);
   }
 
   /** Nested loops over every index of a shape. */
@@ -155,6 +166,13 @@ export class Code {
     // A lone store is cheaper than the call would be.
     if (body.length === 1 && body[0].kind === 'store') this.#block.push(body[0]);
     else if (body.length > 0) this.#block.push({ kind: 'kernel', template, label: this.#label, body });
+  }
+
+  #loop(count: Dim, step: (i: Dim) => void, parallel: boolean): void {
+    if (dim.intervalOf(count)[1] <= 0) return;
+    const counter = counterBelow(count);
+    if (count === 1) step(0);
+    else this.#block.push({ kind: 'repeat', counter, count, parallel, body: this.#nested(() => step(counter)) });
   }
 
   #nested(build: () => void): Block {

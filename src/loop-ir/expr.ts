@@ -18,9 +18,9 @@ export interface Access {
   readonly buffer: Buffer;
   readonly index: Dim;
   readonly offset?: Expr;
-  /** For a machine with partial vectors: how far apart the lanes lie, unless side by side. */
+  /** For a machine with strided access: how far apart the lanes lie, unless side by side. */
   readonly stride?: Dim;
-  /** For such a machine too: only this many lanes are touched, and the others load as zero. */
+  /** For one with masked access: only this many lanes are touched, and the others load as zero. */
   readonly active?: Dim;
 }
 
@@ -60,7 +60,7 @@ export type Primitive =
   | 'splat'
   | 'pack'
   | 'lane'
-  /** For a machine with partial vectors: each lane changes places with the one `detail` away. */
+  /** For a machine with lane swaps: each lane changes places with the one `detail` away. */
   | 'swap';
 
 interface Typed {

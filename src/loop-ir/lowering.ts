@@ -1,10 +1,11 @@
-// What an operator's `lower` works with. It describes results; the scheduler decides what is fused and stored.
+// What an operator's `lower` works with. It describes results; the fuser decides what is fused and stored.
 import type { DType } from '../base/dtype.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import type { Code } from './code.ts';
 import type { Access, Expr } from './expr.ts';
 import type { Index } from './indices.ts';
+import type { Machine } from './machine.ts';
 
 /** A tensor of a compiled program, which may never exist in memory. It is also a `TensorType`. */
 export interface Operand {
@@ -60,6 +61,8 @@ export interface Assembly {
 }
 
 export interface LowerContext {
+  /** For choices that affect only speed. */
+  readonly machine: Machine;
   /** The shape of the first result. */
   readonly shape: readonly Dim[];
   readonly results: readonly { readonly dtype: DType; readonly shape: readonly Dim[]; readonly used: boolean }[];

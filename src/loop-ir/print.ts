@@ -84,9 +84,11 @@ export class LoopPrinter {
         return [`${this.#access(statement.target, statement.value.lanes)} = ${this.#expr(statement.value)}`];
       case 'prefetch':
         return [`prefetch ${this.#access(statement.target, 1)}`];
-      case 'repeat':
-        getOrInsert(this.#symbols, dim.asSymbol(statement.counter)?.key ?? '', () => this.#next('i'));
-        return this.#braced(`for ${this.dim(statement.counter)} < ${this.dim(statement.count)}`, statement.body);
+      case 'repeat': {
+        const { counter, count, parallel, body } = statement;
+        getOrInsert(this.#symbols, dim.asSymbol(counter)?.key ?? '', () => this.#next('i'));
+        return this.#braced(`${parallel ? 'parallel ' : ''}for ${this.dim(counter)} < ${this.dim(count)}`, body);
+      }
       case 'while':
         return this.#braced(`while ${this.#expr(statement.condition)}`, statement.body);
       case 'if': {
@@ -106,7 +108,7 @@ export class LoopPrinter {
   }
 
   #kernelHead({ template, label, parts }: Kernel): string {
-    const shared = parts ? ` in parallel ${this.dim(parts.part)} < ${parts.count}` : '';
+    const shared = parts ? ` in parts ${this.dim(parts.part)} < ${parts.count}` : '';
     return `kernel ${template} ${JSON.stringify(label)}${shared}`;
   }
 

@@ -5,24 +5,22 @@ import * as dim from '../dim/index.ts';
 import type { Code } from './code.ts';
 import type { Access, Apply, Expr, Primitive } from './expr.ts';
 import * as e from './expr.ts';
+import type { Machine } from './machine.ts';
 import { bind, childrenOf, ownDim, substitute } from './transform.ts';
 
 /** A symbol that stands for each lane of a vector in turn. */
 export interface Lanes {
   readonly symbol: Dim;
   readonly width: number;
-  /** As a machine's. */
-  readonly partialVectors: boolean;
-  /** With partial vectors: only this many lanes count. It is at least one. */
+  readonly machine: Machine;
+  /** With masked access: only this many lanes count. It is at least one. */
   readonly active?: Dim;
 }
 
-export function lanesOf(
-  { lanes: width, partialVectors }: { lanes: number; partialVectors: boolean },
-  active?: Dim,
-): Lanes {
+export function lanesOf(machine: Machine, active?: Dim): Lanes {
+  const width = machine.lanes;
   const symbol = dim.fresh({ max: (typeof active === 'number' ? active : width) - 1 });
-  return { symbol, width, partialVectors, active: active === width ? undefined : active };
+  return { symbol, width, machine, active: active === width ? undefined : active };
 }
 
 /** Vectors hold 32-bit lanes, so that masks and conversions need no shuffling. */
@@ -63,7 +61,7 @@ function varianceTest({ symbol }: Lanes): (node: Expr) => boolean {
 /** The same access for a whole vector, if its lanes lie side by side, or at a stride that the machine can take. */
 function vectorAccess({ buffer, index, offset }: Access, lanes: Lanes): Access | undefined {
   const slope = lanes.active === 1 ? 1 : dim.slopeOf(index, lanes.symbol);
-  const strides = lanes.partialVectors && slope !== undefined && fitsLanes(buffer.dtype);
+  const strides = lanes.machine.stridedAccess && slope !== undefined && fitsLanes(buffer.dtype);
   if (buffer.dtype === 'bool' || (slope !== 1 && !strides) || (offset && varianceTest(lanes)(offset))) return undefined;
   const first = bind(index, new Map([[lanes.symbol, 0]]));
   return { buffer, index: first, offset, stride: slope === 1 ? undefined : slope, active: lanes.active };
@@ -71,9 +69,9 @@ function vectorAccess({ buffer, index, offset }: Access, lanes: Lanes): Access |
 
 /** A load, or a size, for all lanes at once. */
 function vectorLeaf(node: Expr, lanes: Lanes): Expr | undefined {
-  const { symbol, width, partialVectors } = lanes;
+  const { symbol, width, machine } = lanes;
   const [source] = node.kind === 'apply' && node.op === 'cast' && node.dtype === 'int32' ? node.args : [];
-  const load = partialVectors && source && e.isNarrow(source.dtype) ? source : node;
+  const load = machine.wideningLoads && source && e.isNarrow(source.dtype) ? source : node;
   const access = load.kind === 'load' && vectorAccess(load, lanes);
   if (access) return { ...e.load(access, width), dtype: node.dtype };
   const slope = node.kind === 'size' && dim.slopeOf(node.dim, symbol);
@@ -114,7 +112,8 @@ export function vectorPart(value: Expr): Expr | undefined {
 export function storeLanes(code: Code, target: Access, value: Expr, lanes: Lanes): void {
   const part = vectorPart(value);
   const vector = part && vectorize(part, lanes);
-  const narrows = lanes.partialVectors && e.isNarrow(value.dtype) && value.kind === 'apply' && value.op === 'cast';
+  const narrows =
+    lanes.machine.narrowingStores && e.isNarrow(value.dtype) && value.kind === 'apply' && value.op === 'cast';
   const access = (part === value || (narrows && part === value.args[0])) && vectorAccess(target, lanes);
   if (vector && access) {
     code.store(access, vector);

@@ -36,6 +36,8 @@ interface Scope {
   readonly counters: Set<Dim>;
   /** The variables of the function in hand that have been assigned. */
   readonly variables: Set<Expr>;
+  /** Those of them that come from outside the innermost parallel loop. */
+  readonly shared?: ReadonlySet<Expr>;
   readonly kernel?: Kernel;
 }
 
@@ -60,6 +62,7 @@ function verifyStatement(statement: Statement, scope: Scope): void {
   if (statement.kind === 'trap') assert(!scope.kernel?.parts, 'a kernel that threads share may trap');
   if (statement.kind === 'assign') {
     assert(alike(statement.variable, statement.value), 'a variable is assigned another type');
+    assert(!scope.shared?.has(statement.variable), 'the steps of a parallel loop share a variable');
     scope.variables.add(statement.variable);
   }
   if (statement.kind === 'store') {
@@ -70,6 +73,12 @@ function verifyStatement(statement: Statement, scope: Scope): void {
   }
 }
 
+function scopeWithin(statement: Statement, scope: Scope): Scope {
+  if (statement.kind === 'kernel') return { ...scope, variables: new Set(), kernel: statement };
+  if (statement.kind !== 'repeat' || !statement.parallel) return scope;
+  return { ...scope, variables: new Set(scope.variables), shared: scope.variables };
+}
+
 function verifyBlock(block: Block, scope: Scope): void {
   for (const statement of block) {
     verifyStatement(statement, scope);
@@ -77,7 +86,7 @@ function verifyBlock(block: Block, scope: Scope): void {
     assert(!isKernel || !scope.kernel, 'a kernel lies inside another');
     const counter = statement.kind === 'repeat' ? statement.counter : isKernel ? statement.parts?.part : undefined;
     if (counter !== undefined) scope.counters.add(counter);
-    const inner = isKernel ? { ...scope, variables: new Set<Expr>(), kernel: statement } : scope;
+    const inner = scopeWithin(statement, scope);
     for (const body of blocksOf(statement)) verifyBlock(body, inner);
     if (counter !== undefined) scope.counters.delete(counter);
   }

@@ -78,7 +78,7 @@ test('inspect prints the graph and the loops', () => {
   );
   expect(inspect(model, { emit: 'graph', optimize: false }).emitted).toContain('Neg(');
   expect(inspect(model, { emit: 'loops' }).emitted).toMatch(
-    /kernel map "\w+" \{\n +for i0 < 2\*N \{\n +b\d\[4\*i0 : 4\] = /,
+    /kernel map "\w+" \{\n +parallel for i0 < 2\*N \{\n +b\d\[4\*i0 : 4\] = /,
   );
 });
 
@@ -104,6 +104,14 @@ describe('the verifier of the loop IR refuses', () => {
         code.store({ buffer, index }, one);
       },
       /has no value/,
+    ],
+    [
+      'a sum that the steps of a parallel loop share',
+      (code) => {
+        const total = code.variable(one);
+        code.parallel(4, () => code.assign(total, e.add(total, one)));
+      },
+      /share a variable/,
     ],
     ['a store to weights', (code) => code.store({ buffer: { ...buffer, constant: {} }, index: 0 }, one), /weights/],
     ['operands of two types', (code) => code.variable(e.apply('add', [one, e.size(1)], 'float32')), /'add'/],

@@ -53,6 +53,11 @@ describeWithCompiler('C output', () => {
     return expectAgrees(model, sizes, { cpu, externalWeights: cpu === 'scalar' }, options);
   });
 
+  test('a product with open columns, for a processor without vectors', () =>
+    expectAgrees(modelFrom('%a: float32[5, 3], %b: float32[3, T]', 'MatMul(%a, %b)'), [{ T: 1 }, { T: 11 }], {
+      cpu: 'scalar',
+    }));
+
   test('a size that depends on data asks for more workspace', () =>
     expectAgrees(modelFrom('%x: float32[N]', '%p = Greater(%x, float32[]{0}) NonZero(%p)'), [{ N: 0 }, { N: 300 }]));
 

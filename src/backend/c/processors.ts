@@ -1,10 +1,14 @@
 // The kinds of processor that C is laid out for. Each form builds and runs anywhere, and is fastest on its own kind.
-import type { Machine } from '../../compile/cpu/machine.ts';
+import type { Machine } from '../../loop-ir/machine.ts';
 
 /** A low tile has a register for each sum, one for each row's factor, and one for the vector that goes by. */
 const machine = (lanes: number, registers: number, ...tiles: [rows: number, vectors: number][]): Machine => ({
   lanes,
-  partialVectors: lanes > 1,
+  maskedAccess: lanes > 1,
+  stridedAccess: lanes > 1,
+  wideningLoads: lanes > 1,
+  narrowingStores: lanes > 1,
+  laneSwaps: lanes > 1,
   prefetches: lanes > 1,
   threads: 1,
   tiles: tiles.map(([rows, vectors]) => ({ rows, vectors })),

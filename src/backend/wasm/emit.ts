@@ -2,7 +2,6 @@
 
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import type { Machine } from '../../compile/cpu/machine.ts';
 import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
 import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
@@ -12,6 +11,7 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
+import type { Machine } from '../../loop-ir/machine.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
 import type { Threading } from '../../runtime/workers.ts';
 import { Assembler } from './assembler.ts';
@@ -35,7 +35,11 @@ import { MAILBOX_BYTES, Mailbox } from './threads.ts';
 export const WASM_MACHINE: Machine = {
   lanes: 4,
   threads: 1,
-  partialVectors: false,
+  maskedAccess: false,
+  stridedAccess: false,
+  wideningLoads: false,
+  narrowingStores: false,
+  laneSwaps: false,
   prefetches: false,
   tiles: [{ rows: 4, vectors: 2 }],
   vectorsFor: (rows) => Math.floor((14 - rows) / (rows + 1)),

@@ -1,20 +1,30 @@
 // Cuts large kernels into parts that threads can take. Every part runs the whole kernel, but for its own share
-// of the loops that are divided.
+// of the parallel loops that are divided.
 import { sum } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import { type Block, blocksOf, counterBelow, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
+import {
+  type Block,
+  blocksOf,
+  counterBelow,
+  expressionsOf,
+  type Kernel,
+  type Repeat,
+  type Statement,
+} from '../../loop-ir/code.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { nodesOf } from '../../loop-ir/transform.ts';
 import { estimate } from '../memory/view.ts';
-
-type Repeat = Extract<Statement, { kind: 'repeat' }>;
 
 /** In operations, of which handing out a kernel costs about ten thousand. */
 const WORTH_SHARING = 100_000;
 /** More parts than threads let one that is held up do less, but move data between their caches. */
 const WORTH_BALANCING = 40 * WORTH_SHARING;
-export const PARTS_PER_THREAD = 4;
+const PARTS_PER_THREAD = 4;
+
+/** A symbol for the part of a kernel that is running. */
+export const partSymbol = (threads: number): Dim =>
+  threads > 1 ? dim.fresh({ max: threads * PARTS_PER_THREAD - 1 }) : 0;
 
 const everyStatement = (block: Block): Statement[] =>
   block.flatMap((statement) => [statement, ...blocksOf(statement).flatMap(everyStatement)]);
@@ -34,17 +44,13 @@ const mayTrap = (block: Block): boolean =>
     nodesOf(...expressionsOf(statement)).some((node) => node.kind === 'apply' && node.op === 'check'),
   );
 
-/** The longest loop in a block that stores, and so can be divided. */
-const longestIn = (block: Block): number =>
-  Math.max(
-    0,
-    ...everyStatement(block).map((statement) =>
-      statement.kind === 'repeat' && stores(statement.body) ? estimate(statement.count) : 0,
-    ),
-  );
+const isParallel = (statement: Statement): statement is Repeat & { parallel: true } =>
+  statement.kind === 'repeat' && statement.parallel === true;
 
-/** A template's loop either stores elements of its own, or adds to sums that are stored after it. */
-const stores = (block: Block): boolean => everyStatement(block).some(({ kind }) => kind === 'store');
+function longestParallelLoop(block: Block): number {
+  const loops = everyStatement(block).filter(isParallel);
+  return Math.max(0, ...loops.map(({ count }) => estimate(count)));
+}
 
 function shareOf({ counter, count, body }: Repeat, part: Dim, parts: number): Repeat {
   const boundary = (i: Dim) => dim.min(dim.mul(dim.ceilDiv(count, parts), i), count);
@@ -54,10 +60,12 @@ function shareOf({ counter, count, body }: Repeat, part: Dim, parts: number): Re
     kind: 'repeat',
     counter: step,
     count: length,
+    parallel: true,
     body: [{ kind: 'bind', symbol: counter, value: e.size(dim.add(boundary(part), step)) }, ...body],
   };
 }
 
+/** Divides the outermost parallel loops that come out even, or that have no longer one inside them. */
 function divide(block: Block, part: Dim, parts: number): Block {
   return block.map((statement): Statement => {
     // Scratch memory is each part's own. Any other store outside the divided loops is left to the first.
@@ -69,18 +77,19 @@ function divide(block: Block, part: Dim, parts: number): Block {
         body: divide(statement.body, part, parts),
         otherwise: divide(statement.otherwise, part, parts),
       };
-    if (statement.kind !== 'repeat' || !stores(statement.body)) return statement;
+    if (!isParallel(statement)) return statement;
     const count = estimate(statement.count);
     const isEven = typeof statement.count === 'number' && (count % parts === 0 || count >= 8 * parts);
-    return isEven || count >= longestIn(statement.body)
+    return isEven || count >= longestParallelLoop(statement.body)
       ? shareOf(statement, part, parts)
       : { ...statement, body: divide(statement.body, part, parts) };
   });
 }
 
 function inParts(kernel: Kernel, part: Dim, threads: number): Kernel {
-  const work = kernel.template === 'routine' ? 0 : workIn(kernel.body);
-  if (work < WORTH_SHARING || mayTrap(kernel.body) || longestIn(kernel.body) < 2) return kernel;
+  if (longestParallelLoop(kernel.body) < 2) return kernel;
+  const work = workIn(kernel.body);
+  if (work < WORTH_SHARING || mayTrap(kernel.body)) return kernel;
   const count = threads * (work < WORTH_BALANCING ? 1 : PARTS_PER_THREAD);
   return { ...kernel, body: divide(kernel.body, part, count), parts: { part, count } };
 }

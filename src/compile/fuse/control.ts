@@ -20,7 +20,7 @@ import {
   type WhileNode,
 } from '../../ops/index.ts';
 import { denseView, rowOf, type View } from '../memory/view.ts';
-import type { Lazy } from './lazy.ts';
+import { type Lazy, viewOf } from './lazy.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** Where one result of a region goes. */
@@ -86,7 +86,7 @@ function scheduleIf(s: Scheduler, node: Node<unknown>, [condition, ...captured]:
     });
   s.code.if(test, branch(0), branch(1));
   for (const symbol of outputs.flatMap(({ shape }) => shape.flatMap(dim.symbolsOf))) s.sizes.markBound(symbol);
-  return outputs.map(({ view, shape }) => s.fuser.viewOf(view, shape));
+  return outputs.map(({ view, shape }) => viewOf(view, shape));
 }
 
 /** A loop's state: each step reads one buffer and writes the other. */
@@ -110,7 +110,7 @@ function carry(s: Scheduler, initial: Lazy, { param, result, output }: { param: 
   // A state that a step only scatters into stays where it is.
   let inPlace = false;
   return {
-    operand: Object.assign(s.fuser.viewOf(view, shape), { expendable: true }),
+    operand: Object.assign(viewOf(view, shape), { reusableInPlace: true }),
     landing: {
       destination: landing.destination,
       receive(value: Lazy) {
@@ -125,7 +125,7 @@ function carry(s: Scheduler, initial: Lazy, { param, result, output }: { param: 
     },
     finish(): Lazy {
       s.sizes.match(output.shape, shape, complaint);
-      return s.fuser.viewOf(denseView(current, output.shape), output.shape);
+      return viewOf(denseView(current, output.shape), output.shape);
     },
   };
 }
@@ -150,7 +150,7 @@ function collect(s: Scheduler, { result, output }: Returned, place: string) {
     s.memory.reserve(
       view.buffer,
       [known ? steps : dim.add(row, 1), ...element],
-      known ? undefined : (buffer) => s.fuser.write(s.fuser.viewOf({ ...view, buffer }, filled), view),
+      known ? undefined : (buffer) => s.fuser.write(viewOf({ ...view, buffer }, filled), view),
     );
   };
   return {
@@ -167,7 +167,7 @@ function collect(s: Scheduler, { result, output }: Returned, place: string) {
     },
     finish(taken: Dim): Lazy {
       s.sizes.bind(steps, () => e.size(taken));
-      return s.fuser.viewOf(view, output.shape);
+      return viewOf(view, output.shape);
     },
   };
 }

@@ -2,34 +2,41 @@ import type { DType } from '../../base/dtype.ts';
 import { assert } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
 import type { Contents, Shape } from '../../ir/types.ts';
 import type { Access, Expr, Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { Index } from '../../loop-ir/indices.ts';
-import type { Assembly, AxisOrder, Stored } from '../../loop-ir/lowering.ts';
-import type { Sink } from '../cpu/epilogue.ts';
-import { accessAt, type View } from '../memory/view.ts';
+import type { Assembly, AxisOrder, Operand, Stored } from '../../loop-ir/lowering.ts';
+import { accessAt, estimate, type View } from '../memory/view.ts';
+import type { Open, ProductKernel, ReduceKernel } from './kernel.ts';
 
 /** An expression of the index. */
 export interface Formula {
   readonly kind: 'formula';
   element(index: Index): Expr;
-  /** The operands that it reads at its own index, whose templates it can therefore finish. */
+  /** The operands that it reads at its own index, whose anchors it can therefore finish. */
   readonly aligned: readonly Lazy[];
   /** How many operations are fused into it. At 0 it reads no tensor, and is never worth storing. */
   readonly cost: number;
 }
 
-/** A loop nest that sums, and that takes elementwise work after it as an epilogue. */
-export interface Template {
-  readonly kind: 'template';
+/** A reduction or a product that has yet to run. The elementwise work after it will be its epilogue. */
+export interface Anchor {
+  readonly kind: 'anchor';
+  readonly kernel: Open<ReduceKernel | ProductKernel>;
+  /** Where each of its totals lies in the result, in the kernel's counters. */
+  readonly index: Index;
+  /** What stands for that total in the epilogue. */
   readonly accumulator: Variable;
+  /** The layout that suits it. */
   readonly order: AxisOrder;
-  emit(sink: Sink): void;
 }
 
 export type Recipe =
-  { readonly kind: 'view'; readonly view: View } | Formula | Template | ({ readonly kind: 'assembly' } & Assembly);
+  { readonly kind: 'view'; readonly view: View } | Formula | Anchor | ({ readonly kind: 'assembly' } & Assembly);
+
+type Anchored = Lazy & { recipe: Anchor };
 
 /** A tensor that stays a recipe until something needs it in memory, and is a view from then on. */
 export class Lazy implements Stored {
@@ -42,7 +49,7 @@ export class Lazy implements Stored {
   /** Where it is bound for, so that storing it there saves a copy. */
   destination?: () => View;
   /** It lies densely in memory that nothing else points to, and only one node reads it. */
-  expendable = false;
+  reusableInPlace = false;
   /** The source node that it is a result of, for profiles. */
   label = '';
   /** The last element that was asked for, so that a value which one kernel uses twice is computed once. */
@@ -65,7 +72,7 @@ export class Lazy implements Stored {
   at(index: Index): Expr {
     const { recipe } = this;
     assert(recipe.kind !== 'assembly', 'an operand is read that is neither stored nor a source');
-    if (recipe.kind === 'template') return recipe.accumulator;
+    if (recipe.kind === 'anchor') return recipe.accumulator;
     // Elementwise formulas pass on the very array that they were given.
     if (this.#recent?.index !== index)
       this.#recent = { index, element: recipe.kind === 'view' ? this.#load(index) : recipe.element(index) };
@@ -77,12 +84,12 @@ export class Lazy implements Stored {
     return accessAt(this.view, index);
   }
 
-  /** The operands with a template that has yet to run, which its elements are computed from. */
-  pendingTemplates(): Lazy[] {
+  /** The anchors that its elements are computed from. */
+  anchors(): Anchored[] {
     const reached = new Set<Lazy>([this]);
     for (const { recipe } of reached)
       if (recipe.kind === 'formula') for (const source of recipe.aligned) reached.add(source);
-    return [...reached].filter(({ recipe }) => recipe.kind === 'template');
+    return [...reached].filter((x): x is Anchored => x.recipe.kind === 'anchor');
   }
 
   #load(index: Index): Expr {
@@ -91,3 +98,13 @@ export class Lazy implements Stored {
     return known === undefined || typeof known === 'string' ? e.load(access) : e.literal(this.dtype, known);
   }
 }
+
+export const viewOf = (view: View, shape: Shape): Lazy => new Lazy(view.buffer.dtype, shape, { kind: 'view', view });
+
+export function asLazy(x: Operand): Lazy {
+  assert(x instanceof Lazy, 'an operand comes from outside the fuser');
+  return x;
+}
+
+/** A guess at the number of elements, for choices that affect only speed. */
+export const sizeOf = (shape: Shape): number => estimate(dim.product(shape));

@@ -12,17 +12,17 @@ import type { Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { flatten, unflatten } from '../../loop-ir/indices.ts';
 import type { LowerContext, Operand } from '../../loop-ir/lowering.ts';
-import type { Machine } from '../cpu/machine.ts';
-import { PARTS_PER_THREAD } from '../cpu/threads.ts';
+import type { Machine } from '../../loop-ir/machine.ts';
 import { Memory } from '../memory/buffers.ts';
 import { Header } from '../memory/header.ts';
 import { denseView, type View } from '../memory/view.ts';
 import { CONTROL_FLOW } from './control.ts';
 import { Fuser } from './fuser.ts';
-import { Lazy } from './lazy.ts';
+import type { KernelScheduler } from './kernel.ts';
+import { Lazy, viewOf } from './lazy.ts';
 import { inInt64, riskyParts } from './overflow.ts';
-import { isReadOnce, sharedValues } from './sharing.ts';
 import { Sizes, TOO_LARGE } from './sizes.ts';
+import { isReadOnce, sharedValues } from './uses.ts';
 
 /** Fed integers are clamped to this, so that the sum of two cannot overflow. */
 const MAX_ENTRY = 2 ** 30 - 1;
@@ -43,20 +43,24 @@ export class Scheduler {
   readonly memory: Memory;
   readonly sizes: Sizes;
   readonly fuser: Fuser;
-  readonly part: Dim;
+  readonly #machine: Machine;
 
-  constructor(machine: Machine, inputSymbols: ReadonlySet<Dim>) {
+  constructor(
+    machine: Machine,
+    inputSymbols: ReadonlySet<Dim>,
+    schedulerFor: (code: Code, memory: Memory) => KernelScheduler,
+  ) {
+    this.#machine = machine;
     this.memory = new Memory(this.code, inputSymbols);
     this.sizes = new Sizes(this.code, this.prologue, inputSymbols);
-    this.part = machine.threads > 1 ? dim.fresh({ max: machine.threads * PARTS_PER_THREAD - 1 }) : 0;
-    this.fuser = new Fuser({ code: this.code, memory: this.memory, machine, part: this.part });
+    this.fuser = new Fuser(this.code, this.memory, schedulerFor(this.code, this.memory));
   }
 
   /** The results of a region. One that is stored on the way goes straight to its destination, if it has one. */
   region(region: Region, args: readonly Lazy[], destinations: readonly ((() => View) | undefined)[] = []): Lazy[] {
     const operands = new Map<Value, Lazy>(region.params.map((param, i) => [param, this.#known(param) ?? args[i]]));
     const operandOf = (value: Value): Lazy => operands.get(value) as Lazy;
-    for (const [param, operand] of operands) operand.expendable &&= isReadOnce(param);
+    for (const [param, operand] of operands) operand.reusableInPlace &&= isReadOnce(param);
     const shared = sharedValues(region);
     const { results } = region;
     for (const node of region.nodes()) {
@@ -69,7 +73,7 @@ export class Scheduler {
         assert(output?.dtype === value.dtype, `${node.op.name} is lowered to a result of the wrong type`);
         assert(this.sizes.areBound(value.shape), `${node.op.name} leaves a size unmeasured`);
         operands.set(value, output);
-        output.expendable &&= isReadOnce(value);
+        output.reusableInPlace &&= isReadOnce(value);
         output.contents ??= value.tensor.contents;
         if (output.cost === 0) continue;
         output.label ||= label;
@@ -147,6 +151,7 @@ export class Scheduler {
         return measured;
       });
     return {
+      machine: this.#machine,
       shape: results[0].shape,
       results,
       elementwise: (operands, combine, shape = results[0].shape) => fuser.elementwise(operands, combine, shape),
@@ -157,10 +162,11 @@ export class Scheduler {
       product: (product) => fuser.product(product),
       stored: (x, order) => fuser.stored(x, order),
       allocate: (dtype, shape, initial) => {
-        const own = initial instanceof Lazy && initial.expendable && sameItems(initial.shape, shape) && initial.view;
+        const own =
+          initial instanceof Lazy && initial.reusableInPlace && sameItems(initial.shape, shape) && initial.view;
         const view = own || this.allocate(dtype, shape);
         if (initial) fuser.write(initial, view);
-        return Object.assign(fuser.viewOf(view, shape), { expendable: true });
+        return Object.assign(viewOf(view, shape), { reusableInPlace: true });
       },
       write(value, target) {
         assert(target instanceof Lazy && target.view, 'what is written to is not in memory');

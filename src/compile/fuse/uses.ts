@@ -1,3 +1,4 @@
+// What a value's uses mean for fusion: whether it must be stored, and whether its memory may be reused.
 import { sameItems } from '../../base/arrays.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
 import { dimsIn } from '../../ir/types.ts';

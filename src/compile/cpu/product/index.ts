@@ -1,0 +1,112 @@
+// The template for a product: it covers the result with tiles, whose sums stay in registers over the whole depth.
+//
+// 14 rows and 22 columns, for tiles of 4 rows and 2 vectors of 4 lanes:
+//
+//                  panel 0     panel 1     panel 2       The right factor is packed in panels as wide as a tile.
+//                ┌───────────┬───────────┬──────┬───┐
+//   rows 0-3     │ 4 × 2     │ 4 × 2     │ 4 × 1│   │    A strip is the columns that one tile takes. The last has a
+//   rows 4-7     │ 4 × 2     │ 4 × 2     │ 4 × 1│   │    whole vector and two spare columns.
+//   rows 8-11    │ 4 × 2     │ 4 × 2     │ 4 × 1│   │
+//                ├───────────┴───────────┼──────┼───┤    The rows that are left over have a kernel of their own. Its
+//   rows 12-13   │ 2 × 4                 │ 2 × 1│   │    tiles are lower, so they have the registers to be wider.
+//                └───────────────────────┴──────┴───┘
+//
+// Rows go outermost while the panels fit the cache. Otherwise a block of tiles uses each strip before the next is read.
+import { range } from '../../../base/arrays.ts';
+import type { Dim } from '../../../dim/index.ts';
+import * as dim from '../../../dim/index.ts';
+import * as e from '../../../loop-ir/expr.ts';
+import { type Index, unflatten } from '../../../loop-ir/indices.ts';
+import { bind } from '../../../loop-ir/transform.ts';
+import type { ProductKernel } from '../../fuse/kernel.ts';
+import { accessAt, estimate } from '../../memory/view.ts';
+import type { KernelContext } from '../context.ts';
+import { type Gemm, planGemm } from './plan.ts';
+import { emitTile, type Strip } from './tile.ts';
+
+/** A right factor up to this size stays in cache while the rows go by. */
+const CACHED_ELEMENTS = 48 * 1024;
+/** For a larger one, this many tiles use each panel before the next is read. */
+const TILES_PER_BLOCK = 16;
+
+export function emitProduct(context: KernelContext, kernel: ProductKernel): void {
+  const gemm = planGemm(context, kernel);
+  const { code } = gemm;
+  const height = gemm.tile.rows;
+  const tiles = dim.floorDiv(dim.product(gemm.rows), height);
+  const covered = dim.mul(tiles, height);
+  const leftOver = dim.mod(dim.product(gemm.rows), height);
+
+  // Each height of tile is a kernel of its own, which keeps them small and lets equal ones be shared.
+  const kernelOf = (body: (batch: Index) => void) => code.kernel('product', () => forEachBatch(gemm, [], body));
+  if (tiles !== 0) kernelOf((batch) => coverWholeTiles(gemm, batch, tiles));
+  if (typeof leftOver !== 'number')
+    kernelOf((batch) => code.parallel(leftOver, (i) => coverRows(gemm, batch, dim.add(covered, i), 1)));
+  else if (leftOver > 0) kernelOf((batch) => coverRows(gemm, batch, covered, leftOver));
+}
+
+function forEachBatch(gemm: Gemm, outer: Index, body: (batch: Index) => void): void {
+  if (outer.length === gemm.batch.length) body(outer);
+  else gemm.code.parallel(gemm.batch[outer.length], (i) => forEachBatch(gemm, [...outer, i], body));
+}
+
+function coverWholeTiles(gemm: Gemm, batch: Index, tiles: Dim): void {
+  const { code, depth, columns } = gemm;
+  const height = gemm.tile.rows;
+  if (tiles === 1 || estimate(dim.product([...depth, columns])) <= CACHED_ELEMENTS) {
+    code.parallel(tiles, (tile) => coverRows(gemm, batch, dim.mul(tile, height), height));
+    return;
+  }
+  const blockLength = Math.min(estimate(tiles), TILES_PER_BLOCK);
+  code.parallel(dim.ceilDiv(tiles, TILES_PER_BLOCK), (block) => {
+    const first = dim.mul(block, TILES_PER_BLOCK);
+    forEachStrip(gemm, height, (strip) =>
+      code.parallel(dim.min(dim.sub(tiles, first), TILES_PER_BLOCK), (position) => {
+        const rows = rowIndices(gemm, batch, dim.mul(dim.add(first, position), height), height);
+        emitTile(gemm, { batch, rows, strip, inBlock: { position, length: blockLength } });
+      }),
+    );
+  });
+}
+
+/** Some rows, across all the columns. */
+function coverRows(gemm: Gemm, batch: Index, first: Dim, height: number): void {
+  const rows = rowIndices(gemm, batch, first, height);
+  forEachStrip(gemm, height, (strip) => emitTile(gemm, { batch, rows, strip }));
+}
+
+/** Rows that do not lie at even steps, such as a convolution's, are divided out once and held. */
+function rowIndices(gemm: Gemm, batch: Index, first: Dim, height: number): Index[] {
+  const row = dim.fresh();
+  const index = unflatten(row, gemm.rows);
+  const source = accessAt(gemm.left, [...batch, ...index]).index;
+  const target = bind(gemm.epilogue.target.index, gemm.pointAt(batch, index, 0));
+  const isEven = [source, target].every((address) => dim.slopeOf(address, row) !== undefined);
+  return range(height).map((i) => {
+    const indices = unflatten(dim.add(first, i), gemm.rows);
+    return isEven ? indices : indices.map((entry) => gemm.code.symbol(e.size(entry)));
+  });
+}
+
+/** Covers the columns with strips as wide as a tile of this height has registers for. */
+function forEachStrip({ code, machine, tile, columns }: Gemm, height: number, visit: (strip: Strip) => void): void {
+  const { lanes } = machine;
+  const panels = dim.floorDiv(columns, lanes * tile.vectors);
+  const most = Math.max(Math.floor(machine.vectorsFor(height) / tile.vectors), 1);
+  // Strips of equal width, since a narrow last one would wait on its own additions.
+  const perStrip = typeof panels === 'number' ? Math.ceil(panels / Math.ceil(panels / most)) || 1 : most;
+  const strips = dim.floorDiv(panels, perStrip);
+  code.parallel(strips, (i) => visit({ panel: dim.mul(i, perStrip), vectors: perStrip * tile.vectors, spare: 0 }));
+
+  const covered = dim.mul(strips, perStrip);
+  const lastPanels = perStrip === 1 ? 0 : dim.mod(panels, perStrip);
+  const lastColumns = dim.mod(columns, lanes * tile.vectors);
+  if (typeof lastPanels === 'number' && typeof lastColumns === 'number') {
+    const vectors = lastPanels * tile.vectors + Math.floor(lastColumns / lanes);
+    if (lastPanels + lastColumns > 0) visit({ panel: covered, vectors, spare: lastColumns % lanes });
+    return;
+  }
+  code.parallel(lastPanels, (i) => visit({ panel: dim.add(covered, i), vectors: tile.vectors, spare: 0 }));
+  if (lastColumns !== 0)
+    code.if(e.lt(0, e.size(lastColumns)), () => visit({ panel: panels, vectors: 0, spare: lastColumns }));
+}

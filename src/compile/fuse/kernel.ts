@@ -1,0 +1,99 @@
+// A kernel as a value: what it computes, with nothing yet said of loops, vectors or threads.
+//
+// Relu(MatMul(a, w) + bias), for an `a` of [8, 32] and a `w` of [32, 16], is one kernel:
+//
+//   axes        i < 8 (row), j < 16 (column), k < 32 (reduce)
+//   expression  sum = Σ a[32*i + k] * w[16*k + j]
+//   epilogue    y[16*i + j] = max(sum + bias[j], 0)
+import type { Dim } from '../../dim/index.ts';
+import type { Shape } from '../../ir/types.ts';
+import { counterBelow } from '../../loop-ir/code.ts';
+import type { Access, Expr, Variable } from '../../loop-ir/expr.ts';
+import type { Index } from '../../loop-ir/indices.ts';
+import type { View } from '../memory/view.ts';
+
+/**
+ * The terms along a `reduce` axis are folded into one. Along any other, each position has a result of its own, so
+ * positions may be taken in any order, or at once. A product tells those axes apart by the factors that move along
+ * them: both for `batch`, the left for `row`, and the right for `column`.
+ */
+export type Role = 'parallel' | 'batch' | 'row' | 'column' | 'reduce';
+
+export interface Axis {
+  readonly role: Role;
+  /** The symbol for a position on it, which the kernel's indices are written in. It is 0 where the extent is 1. */
+  readonly counter: Dim;
+  readonly extent: Dim;
+}
+
+/** The elementwise work that makes a result, and where that goes. It uses no `reduce` axis. */
+export interface Epilogue {
+  /** What stands in `value` for the kernel's expression, once that is folded. */
+  readonly accumulator?: Variable;
+  readonly value: Expr;
+  /** No two results share an element. */
+  readonly target: Access;
+}
+
+export interface Fold {
+  readonly term: Expr;
+  /** The identity of `combine`, so that any number of partial totals may start from it. */
+  readonly initial: Expr;
+  /** Associative and commutative. */
+  combine(total: Expr, term: Expr): Expr;
+}
+
+/** The terms of a sum. They stay views, so that a target may pack either, and need not find them in an `Expr`. */
+export interface Factors {
+  /** Over the `batch`, `row` and `reduce` axes, in that order. */
+  readonly left: View;
+  /** Over the `batch` and `reduce` axes, and then the one `column` axis. */
+  readonly right: View;
+  /** Each element is an int32 that holds two int16, and a term is the sum of their two products. */
+  readonly paired: boolean;
+}
+
+/** It folds nothing, so it is all epilogue. */
+export interface MapKernel {
+  readonly kind: 'map';
+  readonly axes: readonly Axis[];
+  readonly epilogue: Epilogue;
+}
+
+export interface ReduceKernel {
+  readonly kind: 'reduce';
+  readonly axes: readonly Axis[];
+  readonly expression: Fold;
+  readonly epilogue: Epilogue;
+}
+
+export interface ProductKernel {
+  readonly kind: 'product';
+  readonly axes: readonly Axis[];
+  readonly expression: Factors;
+  readonly epilogue: Epilogue;
+}
+
+export type FusedKernel = MapKernel | ReduceKernel | ProductKernel;
+
+/** A kernel whose epilogue is not known yet. */
+export type Open<Kernel extends FusedKernel> = Kernel extends unknown ? Omit<Kernel, 'epilogue'> : never;
+
+/** How a product is best taken: in tiles, with its factors exchanged, or as a reduction of dot products. */
+export type ProductForm = 'tiled' | 'transposed' | 'dots';
+
+/** All that the fuser knows of a target. */
+export interface KernelScheduler {
+  formOf(product: Open<ProductKernel>): ProductForm;
+  /** Adds the code for a kernel to the program. A product is one whose form is `tiled`. */
+  schedule(kernel: FusedKernel): void;
+}
+
+export const axesOver = (shape: Shape, role: Role): Axis[] =>
+  shape.map((extent) => ({ role, counter: counterBelow(extent), extent }));
+
+export const withRole = (axes: readonly Axis[], role: Role): Axis[] => axes.filter((axis) => axis.role === role);
+
+export const countersOf = (axes: readonly Axis[]): Index => axes.map(({ counter }) => counter);
+
+export const extentsOf = (axes: readonly Axis[]): Shape => axes.map(({ extent }) => extent);

@@ -1,0 +1,29 @@
+/** The sums that a matrix product keeps in registers: some rows, and some vectors in each. */
+export interface Tile {
+  readonly rows: number;
+  readonly vectors: number;
+}
+
+/** All that the compiler knows of what will run its code. */
+export interface Machine {
+  /** The 32-bit lanes of a vector. */
+  readonly lanes: number;
+  /** It can load and store the first lanes of a vector alone: `Access.active`. */
+  readonly maskedAccess: boolean;
+  /** It can gather and scatter lanes that lie at even steps: `Access.stride`. */
+  readonly stridedAccess: boolean;
+  /** It can load integers of 8 or 16 bits into lanes. */
+  readonly wideningLoads: boolean;
+  /** It can store lanes as integers of 8 or 16 bits. */
+  readonly narrowingStores: boolean;
+  /** It has the primitive `swap`. */
+  readonly laneSwaps: boolean;
+  /** It can be told to bring memory into its cache. */
+  readonly prefetches: boolean;
+  /** How many threads may share a kernel. */
+  readonly threads: number;
+  /** A product takes the one that suits its shape. */
+  readonly tiles: readonly Tile[];
+  /** The most vectors that each row of a lower tile has registers for. */
+  vectorsFor(rows: number): number;
+}

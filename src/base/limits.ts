@@ -2,6 +2,7 @@
 // Limits are checked at the very bottom, where a tensor is allocated, so they are in force for the length of a call
 // and are not passed down to every codec and operator.
 import { fail } from './errors.ts';
+import { option } from './option-names.ts';
 
 const LIMITS = {
   tensor: { usual: 2 ** 32, unit: 'bytes' },
@@ -28,7 +29,7 @@ export function pastLimit(name: LimitName, what: string, amount?: number) {
   return {
     code: 'limit' as const,
     reason: amount === undefined ? reason : `${reason} of ${limit}`,
-    hint: `If the model is sound, raise it with --limit ${name}=N, or with the library's option limits.`,
+    hint: `If the model is sound, raise it with ${option('limits', { [name]: 'N' })}.`,
   };
 }
 

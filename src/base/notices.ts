@@ -1,5 +1,6 @@
 // What unspool tells its user besides errors. No notice stands for a changed result, unless the user accepted it.
 import { fail } from './errors.ts';
+import { option } from './option-names.ts';
 import { oneLine, suggestNames } from './text.ts';
 
 /**
@@ -71,7 +72,12 @@ export class Notices {
   readonly #options: NoticeOptions;
 
   constructor(options: NoticeOptions = {}) {
-    const stray = options.accept?.find((code) => !CHANGES.includes(code));
+    const { accept = [] } = options;
+    if (!Array.isArray(accept))
+      fail('usage', `${option('accept')} takes a list of codes`, {
+        hint: `Give ${option('accept', [String(accept)])}.`,
+      });
+    const stray = accept.find((code) => !CHANGES.includes(code));
     if (stray !== undefined)
       fail('usage', `there is no change '${stray}' to accept`, { hint: suggestNames(stray, CHANGES) });
     this.#options = options;
@@ -82,7 +88,7 @@ export class Notices {
     const message = oneLine(text);
     const consequence = CONSEQUENCES[KINDS[code]];
     if (consequence && !this.#options.accept?.includes(code))
-      fail('unsupported', message, { hint: `${consequence} To allow it, use --accept ${code}.` });
+      fail('unsupported', message, { hint: `${consequence} To allow it, use ${option('accept', [code])}.` });
     if (this.#told.has(message)) return;
     this.#told.add(message);
     const notice: Notice = { code, level: KINDS[code] === 'note' ? 'note' : 'warning', message };

@@ -3,6 +3,7 @@ import { type Inspection, type InspectOptions, inspect as inspectModel } from '.
 import { describeObstacles, hintsFor, type Obstacle } from '../base/obstacles.ts';
 import { formatBytes, formatCount, plural, quoteAll } from '../base/text.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
+import { reportWithFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatOperators, formatTable } from './terminal.ts';
 
@@ -65,6 +66,6 @@ function describe(report: Inspection, operatorsShown: number): string[] {
 export async function inspect(invocation: Invocation<InspectFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const model = await loadModel(invocation, { keepBlocked: true });
-  const report = inspectModel(model, { ...flags, ...callOptionsFor(invocation) });
+  const report = reportWithFlags(inspectModel(model, { ...flags, ...callOptionsFor(invocation) }));
   terminal.result(report, report.emitted?.split('\n') ?? describe(report, flags.verbose ? Infinity : OPERATORS_SHOWN));
 }

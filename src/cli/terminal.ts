@@ -6,6 +6,7 @@ import { type Lines, linesOf, oneLine, plural } from '../base/text.ts';
 import { onFile } from '../node/io-error.ts';
 import type { Progress } from '../pipelines/options.ts';
 import type { CommonFlags } from './arguments.ts';
+import { reportWithFlags, withFlags } from './flags.ts';
 
 /** The version of the objects that `--json` prints. */
 const JSON_VERSION = 1;
@@ -42,7 +43,7 @@ export class Terminal {
     this.#clearProgress();
     const json = () =>
       JSON.stringify(
-        { version: JSON_VERSION, ...data },
+        { version: JSON_VERSION, ...reportWithFlags(data) },
         (_, value) => (typeof value === 'bigint' ? String(value) : value),
         2,
       );
@@ -53,7 +54,7 @@ export class Terminal {
   say(text: Lines, level?: keyof typeof COLOURS): void {
     if (this.#flags.quiet && level !== 'error') return;
     this.#clearProgress();
-    process.stderr.write(`${level ? `${labelOf(level)} ` : ''}${linesOf(text).join('\n')}\n`);
+    process.stderr.write(`${level ? `${labelOf(level)} ` : ''}${linesOf(text).map(withFlags).join('\n')}\n`);
   }
 
   /** A command may read or convert a model more than once, and says each thing once. */

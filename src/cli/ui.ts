@@ -1,7 +1,7 @@
 import type { AddressInfo } from 'node:net';
 import { fail } from '../base/errors.ts';
-import { LOOPBACK, servePage } from '../node/serve.ts';
 import type { Invocation } from './invocation.ts';
+import { LOOPBACK, servePage } from './serve.ts';
 
 const LAST_PORT = 65535;
 

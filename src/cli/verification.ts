@@ -2,10 +2,12 @@
 import type { Check, Verification } from '../analysis/verify/index.ts';
 import { describeFinding, describeVerdict } from '../analysis/verify/words.ts';
 import { formatShapes } from '../base/text.ts';
+import { withFlags } from './flags.ts';
 import { formatTable } from './terminal.ts';
 
 function rowsOf({ stage, status, reason, outputs }: Check): string[][] {
-  if (reason !== undefined) return [[stage, '', '', `${status === 'failed' ? 'FAILED' : status}: ${reason}`]];
+  if (reason !== undefined)
+    return [[stage, '', '', `${status === 'failed' ? 'FAILED' : status}: ${withFlags(reason)}`]];
   return outputs.map((output, i) => [
     i === 0 ? stage : '',
     output.name,
@@ -17,7 +19,7 @@ function rowsOf({ stage, status, reason, outputs }: Check): string[][] {
 export function describeVerification({ samples, checks, finding }: Verification): string[] {
   const runs = samples.map((dims, i) => [`run ${i + 1}`, formatShapes(dims)]);
   const table = [['against the import', 'output', 'max error', ''], ...checks.flatMap(rowsOf)];
-  const found = finding ? ['', ...describeFinding(finding)] : [];
+  const found = finding ? ['', ...describeFinding(finding).map(withFlags)] : [];
   return [...formatTable(runs, ''), '', ...formatTable(table, ''), ...found];
 }
 

@@ -3,6 +3,7 @@ import { toSvg } from '../analysis/diagram/files.ts';
 import { toDiagram } from '../analysis/diagram/index.ts';
 import { formatBytes, plural } from '../base/text.ts';
 import { toHtml } from '../node/viewer.ts';
+import { reportWithFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatNamedBy, writeOutputs } from './outputs.ts';
 
@@ -15,7 +16,7 @@ export async function view(invocation: Invocation<ViewFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const format = formatNamedBy(flags.output, ['html', 'svg']);
   const model = await loadModel(invocation, { keepBlocked: true });
-  const diagram = toDiagram(model, { optimize: flags.optimize, ...callOptionsFor(invocation) });
+  const diagram = reportWithFlags(toDiagram(model, { optimize: flags.optimize, ...callOptionsFor(invocation) }));
   const text = format === 'svg' ? toSvg(diagram) : await toHtml(diagram);
   await writeOutputs(new Map([[flags.output, text]]));
 

@@ -1,4 +1,5 @@
 import { fail } from '../base/errors.ts';
+import { option } from '../base/option-names.ts';
 import type { Tensor } from '../base/tensor.ts';
 import { asSymbol, type SymbolNamer } from '../dim/index.ts';
 import { cloneRegion } from './edit.ts';
@@ -69,7 +70,7 @@ export function withStates(model: Model, added: readonly NewState[]): Model {
     );
     if (taken)
       fail('usage', `the model's state needs the name '${taken.name}', which another input or output has`, {
-        hint: 'Leave it out of --inputs and --outputs, or give --reset-state.',
+        hint: `Leave it out of ${option('inputs')} and ${option('outputs')}, or give ${option('resetState')}.`,
       });
     states.push({ ...state, input: inputs.length, output: outputs.length });
     inputs.push({ name: `state_in.${n}`, doc });

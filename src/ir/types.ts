@@ -2,6 +2,7 @@ import { complete, sameItems } from '../base/arrays.ts';
 import type { Datum } from '../base/datum.ts';
 import { type DType, isInteger } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
+import { option } from '../base/option-names.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
@@ -103,7 +104,9 @@ export const lengthOf = ({ shape }: TensorType): number | undefined => staticSha
 
 export const shapeOf = (type: TensorType): Shape =>
   type.shape ??
-  fail('unknown-rank', 'the rank of an operand is unknown', { hint: 'Give the shapes of the inputs with --shape.' });
+  fail('unknown-rank', 'the rank of an operand is unknown', {
+    hint: `Give the shapes of the inputs with ${option('shapes')}.`,
+  });
 
 const sameLists = <T>(a: readonly T[] | string | undefined, b: readonly T[] | string | undefined): boolean =>
   typeof a === 'object' && typeof b === 'object' ? sameItems(a, b) : a === b;

@@ -3,6 +3,7 @@ import { readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, sep } from 'node:path';
 import { getOrInsert } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
+import { option } from '../base/option-names.ts';
 
 const realPathOf = (path: string): string => realpathSync.native(path);
 
@@ -46,7 +47,7 @@ export function followingWithin(folder: string, given?: string): (path: string) 
     if (getOrInsert(caches, blobs, () => isBlobOfSnapshot(root, blobs) || linksOnlyInto(root, blobs, given)))
       return target;
     return fail('invalid-model', `the path '${path}' leaves the model's folder, through a link`, {
-      hint: 'If you trust the link, put a copy in its place. Weights that lie elsewhere can be named with --weights.',
+      hint: `If you trust the link, put a copy in its place. Weights that lie elsewhere can be named with ${option('weights')}.`,
     });
   };
 }

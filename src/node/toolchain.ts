@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { LEVELS, type Level } from '../backend/native/levels.ts';
 import { checkAborted, fail } from '../base/errors.ts';
+import { option } from '../base/option-names.ts';
 import { onFile } from './io-error.ts';
 
 export interface Toolchain {
@@ -13,7 +14,7 @@ export interface Toolchain {
   /** What it predefines, which tells its version. */
   readonly macros: string;
   readonly level: Level;
-  readonly chosenBy: 'this processor' | 'CFLAGS' | '--cpu';
+  readonly chosenBy: string;
 }
 
 const OPTIONS = ['-std=c11', '-O2', '-fno-math-errno', '-fPIC'];
@@ -53,7 +54,7 @@ async function probe(compiler: readonly string[], flags: readonly string[]) {
   }
   return fail(
     'unsupported',
-    `native code needs a C compiler, and '${compiler.join(' ')}' ${complaint ? `fails (${complaint})` : 'does not run'}: set CC to one, or use --target wasm`,
+    `native code needs a C compiler, and '${compiler.join(' ')}' ${complaint ? `fails (${complaint})` : 'does not run'}: set CC to one, or use ${option('target', 'wasm')}`,
   );
 }
 
@@ -64,7 +65,8 @@ function levelNamed(cpu: string, levels: readonly Level[]): Level {
 
 /** `CC`, or else `cc`, with `CFLAGS` after our own options. Those that select instructions only choose the level. */
 export async function findToolchain(cpu?: string): Promise<Toolchain> {
-  if (process.platform === 'win32') fail('unsupported', 'native code is not built on Windows: use --target wasm');
+  if (process.platform === 'win32')
+    fail('unsupported', `native code is not built on Windows: use ${option('target', 'wasm')}`);
   const named = words(process.env.CC?.trim() || 'cc');
   const compiler = named.filter((word) => !selectsInstructions(word));
   const given = [...named.filter(selectsInstructions), ...words(process.env.CFLAGS)];
@@ -75,7 +77,7 @@ export async function findToolchain(cpu?: string): Promise<Toolchain> {
   const isFloor = asked?.level.name === 'x86-64' && !given.includes('-march=x86-64');
   const found = asked && !isFloor ? asked : await probe(compiler, others);
   const level = cpu === undefined ? found.level : levelNamed(cpu, found.levels);
-  const chosenBy = cpu !== undefined ? '--cpu' : found === asked ? 'CFLAGS' : 'this processor';
+  const chosenBy = cpu !== undefined ? option('cpu') : found === asked ? 'CFLAGS' : 'this processor';
 
   const { architecture, extensions } = level;
   const isForHost = chosenBy === 'this processor' || (chosenBy === 'CFLAGS' && given.includes('-march=native'));
@@ -102,7 +104,7 @@ export async function compileAddon(
       checkAborted(signal);
       fail('io', `'${command[0]}' could not build the model:`, {
         details: String(stderr || message).split('\n', LINES_SHOWN),
-        hint: 'Set CC to another compiler, or use --target wasm.',
+        hint: `Set CC to another compiler, or use ${option('target', 'wasm')}.`,
       });
     },
   );

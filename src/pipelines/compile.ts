@@ -9,6 +9,7 @@ import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
+import { option } from '../base/option-names.ts';
 import { flushDenormalStates } from '../compile/legalize/denormals.ts';
 import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
 import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
@@ -116,10 +117,11 @@ const TARGETS_OF = {
 function checkTargetOptions(options: BuildOptions): void {
   const { target = 'wasm' } = options;
   for (const [name, targets] of Object.entries(TARGETS_OF)) {
-    const flag = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
     const value = options[name as keyof typeof TARGETS_OF];
+    const [first, ...others] = targets;
+    const takers = [option('target', first), ...others].join(' or ');
     if (value && value !== 1 && !targets.includes(target))
-      fail('usage', `${flag} is for --target ${targets.join(' or ')}, and the target is ${target}`);
+      fail('usage', `${option(name as keyof typeof TARGETS_OF)} is for ${takers}, and the target is ${target}`);
   }
 }
 

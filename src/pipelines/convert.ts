@@ -5,6 +5,7 @@ import { containedPath } from '../base/files.ts';
 import { withLimits } from '../base/limits.ts';
 import { CHANGES, type Notice, Notices } from '../base/notices.ts';
 import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
+import { option } from '../base/option-names.ts';
 import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
 import { STANDARD_OPERATORS, signatureOf } from '../codec/onnx/signatures.ts';
@@ -124,7 +125,8 @@ function explain(obstacles: readonly Obstacle[], model: Model, options: OnnxOpti
     ).obstacles.length === 0;
   const later = range(NEWEST_OPSET - target.opset, target.opset + 1);
   const lowest = later.length > 0 && fits(NEWEST_OPSET) ? later.find(fits) : undefined;
-  const hint = lowest === undefined ? undefined : `The lowest opset that would do is ${lowest}: use --opset ${lowest}.`;
+  const hint =
+    lowest === undefined ? undefined : `The lowest opset that would do is ${lowest}: use ${option('opset', lowest)}.`;
   failOnObstacles(
     obstacles.map((obstacle) => ({ hint, ...obstacle })),
     `write opset ${target.opset}`,

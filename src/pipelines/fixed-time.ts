@@ -72,7 +72,7 @@ function foundBySize({ graph, inputs }: Model, recurrences: readonly Node[]): Fi
   });
 }
 
-/** Warns of each backward recurrence whose time axis --shape or --dim has fixed. `simplified` is the model's graph. */
+/** Warns of each backward recurrence whose time axis `shapes` or `dims` has fixed. `simplified` is the model's graph. */
 export function warnOfFixedTime(model: Model, simplified: Region, notify: Notify): void {
   if (!model.inputs.some(({ fixedAxes }) => fixedAxes)) return;
   const recurrences = simplified.allNodes().filter((node) => typeof blindBackwardSteps(node) === 'number');

@@ -3,6 +3,7 @@ import type { ModelFiles } from '../base/files.ts';
 import { withLimitsAsync } from '../base/limits.ts';
 import { type Notice, Notices } from '../base/notices.ts';
 import type { Obstacle } from '../base/obstacles.ts';
+import { option } from '../base/option-names.ts';
 import type { ImportOptions, ReadingOptions } from '../import/common/importer.ts';
 import { ImportSession, type Signatures } from '../import/common/session.ts';
 import type { Model } from '../ir/model.ts';
@@ -65,7 +66,8 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions):
     };
     if (format.hasLengths && options.lengths !== undefined && !stream) return await read();
     if (stream || options.lengths !== undefined) return await readInTime(read, options, notices);
-    if (Object.keys(options.timeAxes ?? {}).length > 0) fail('usage', '--time-axis goes with --stream or --lengths');
+    if (Object.keys(options.timeAxes ?? {}).length > 0)
+      fail('usage', `${option('timeAxes')} goes with ${option('stream')} or ${option('lengths')}`);
     return await read();
   } catch (error) {
     throw locate(error, { file: given.label });

@@ -3,6 +3,7 @@
 import { streamLayoutOf } from '../backend/module/stream-layout.ts';
 import { fail } from '../base/errors.ts';
 import { stridedOffsets, stridesOf } from '../base/indexing.ts';
+import { option } from '../base/option-names.ts';
 import { Tensor } from '../base/tensor.ts';
 import { sameName } from '../base/text.ts';
 import type { Value } from '../ir/graph.ts';
@@ -16,7 +17,7 @@ import { runReference } from './reference.ts';
 import { type Feeds, fromOutput, type Results, toOutput } from './tensors.ts';
 
 export const noStream = (): never =>
-  fail('usage', 'the model is not a stream', { hint: 'Load it with --stream, or with `stream: true`.' });
+  fail('usage', 'the model is not a stream', { hint: `Load it with ${option('stream')}.` });
 
 function describePort({ name }: Port, { dtype, tensor }: Value): PortInfo {
   return { name, type: dtype, dims: tensor.shape?.map((extent) => (typeof extent === 'number' ? extent : '?')) ?? [] };

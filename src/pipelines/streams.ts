@@ -3,6 +3,7 @@
 import { isDefined } from '../base/arrays.ts';
 import { fail, isError, type UnspoolError } from '../base/errors.ts';
 import { Notices } from '../base/notices.ts';
+import { option } from '../base/option-names.ts';
 import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
 import type { ImportOptions, ShapeSpec } from '../import/common/importer.ts';
@@ -67,7 +68,7 @@ export async function readInTime(
     if (streaming.asksForStream(options) || model.stream) fail('usage', 'a stream has no end, and so takes no lengths');
     if (model.kept)
       fail('usage', 'the model keeps state, so its rows do not end', {
-        hint: 'Start each call anew with --reset-state.',
+        hint: `Start each call anew with ${option('resetState')}.`,
       });
     const whole = streaming.simplified(model, rewriter);
     return {

@@ -12,7 +12,7 @@ import { node, onnxFile, onnxGraph } from '../support/onnx.ts';
 
 const past = (name) => ({
   code: 'limit',
-  message: expect.stringMatching(new RegExp(`the limit '${name}'.*--limit ${name}=N`, 's')),
+  message: expect.stringMatching(new RegExp(`the limit '${name}'.*limits: { ${name}: N }`, 's')),
 });
 
 /** Each function calls the next so many times, and the last is a Neg. */

@@ -2,7 +2,7 @@ import { spawn, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { servePage } from '../../src/node/serve.ts';
+import { servePage } from '../../src/cli/serve.ts';
 import { fixture } from '../support/cases.ts';
 import { scratchFolder } from '../support/onnx.ts';
 

@@ -88,5 +88,5 @@ test('all that cannot be compiled is listed at once', async () => {
     '%x: float32[N, 2], %axes: int64[1], %s: string[1]',
     '%a = ReduceSum(%x, %axes) %b = StringConcat(%s, %s) return %a, %b',
   );
-  await expect(compile(model)).rejects.toThrow(/'axes' of ReduceSum[\s\S]*cannot hold string[\s\S]*--pin/);
+  await expect(compile(model)).rejects.toThrow(/'axes' of ReduceSum[\s\S]*cannot hold string[\s\S]*`pins: /);
 });

@@ -147,7 +147,7 @@ describe('for picky targets', () => {
 
   test('static refuses a dynamic input, and a size that depends on data', async () => {
     const bytes = onnxFile(dense());
-    await expect(convert(bytes, { static: true })).rejects.toThrow(/'x'[\s\S]*--dim/);
+    await expect(convert(bytes, { static: true })).rejects.toThrow(/'x'[\s\S]*`dims`/);
     const { report } = await toOnnx(await load(bytes, { dims: { batch: 2 } }), { static: true });
     expect(report.outputs).toEqual([{ name: 'y', type: 'float32[2, 5]' }]);
     const counted = modelOf('(%x: float32[3]) { %y = NonZero(%x) return %y }');

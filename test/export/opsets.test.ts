@@ -103,14 +103,14 @@ test('branches of different shapes need opset 11', () => {
   const model = modelOf(
     '(%c: bool[]) { %y = If(%c) () { return float32[1]{1} } () { return float32[2]{1, 2} } return %y }',
   );
-  return expect(toOnnx(model, { opset: 10 })).rejects.toThrow(/same shapes[\s\S]*--opset 11/);
+  return expect(toOnnx(model, { opset: 10 })).rejects.toThrow(/same shapes[\s\S]*`opset: 11`/);
 });
 
 test('what an opset lacks is listed in one error, with the lowest opset that would do', async () => {
   const model = modelOf(
     '(%x: int32[N]) { %a = BitwiseAnd(%x, %x) %b = NonZero(%x) %c = BitwiseXor(%a, int32[]{5}) return %b, %c }',
   );
-  await expect(toOnnx(model, { opset: 8 })).rejects.toThrow(/NonZero[\s\S]*BitwiseXor[\s\S]*--opset 18/);
+  await expect(toOnnx(model, { opset: 8 })).rejects.toThrow(/NonZero[\s\S]*BitwiseXor[\s\S]*`opset: 18`/);
   await expect(toOnnx(model, { opset: 18 })).resolves.toBeDefined();
 });
 

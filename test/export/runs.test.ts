@@ -172,6 +172,6 @@ test.each([
   ['not-in-onnxruntime', '%x: float32[N]', 'Bernoulli(%x)', 22],
 ])('%s has to be accepted for (%s) %s', async (code, params, nodes, opset) => {
   const model = modelFrom(params, nodes);
-  await expect(toOnnx(model, { opset })).rejects.toThrow(`--accept ${code}`);
+  await expect(toOnnx(model, { opset })).rejects.toThrow(`accept: ['${code}']`);
   expect((await toOnnx(model, { opset, accept: [code] })).report.notices).toMatchObject([{ code }]);
 });

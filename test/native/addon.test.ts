@@ -73,7 +73,7 @@ describeWithCompiler('native addons', () => {
 
 test('without a compiler, one sentence points to WebAssembly', async () => {
   vi.stubEnv('CC', cache('absent'));
-  await expect(compile(negation, NATIVE)).rejects.toThrow(/^[^\n]*use --target wasm$/);
+  await expect(compile(negation, NATIVE)).rejects.toThrow(/^[^\n]*use `target: 'wasm'`$/);
 });
 
 test('the library for browsers refuses native code', () =>

@@ -204,8 +204,8 @@ describeWithCompiler('C output', () => {
 test.each([
   [{ target: 'c', prefix: 'a b' }, /not a C name/],
   [{ target: 'c', cpu: 'toString' }, /must be one of generic/],
-  [{ target: 'c', threads: 2 }, /--threads is for --target wasm or native/],
-  [{ prefix: 'a' }, /--prefix is for --target c/],
+  [{ target: 'c', threads: 2 }, /`threads` is for `target: 'wasm'` or native/],
+  [{ prefix: 'a' }, /`prefix` is for `target: 'c'`/],
 ])('%j is refused', (options, message) =>
   expect(toModule(modelFrom('%x: float32[2]', 'Neg(%x)'), options)).rejects.toThrow(message),
 );

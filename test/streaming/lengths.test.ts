@@ -103,7 +103,7 @@ test.each([
 
 test.each([
   [`%d = Hardmax(%x, axis=0) %y, %h = ${gru('%d')}`, /Hardmax.*mixed the padding/],
-  [`%y, %h = ${gru('%x')} %m = Hardmax(%y, axis=0)`, /Hardmax.*counts the padding.*--accept padding-seen/s],
+  [`%y, %h = ${gru('%x')} %m = Hardmax(%y, axis=0)`, /Hardmax.*counts the padding.*`accept: \['padding-seen'\]`/s],
   [
     `%y, %h = ${gru('%x')} %s = Shape(%y, end=1) %n = Cast(%s, to="float32") %m = Div(%h, %n)`,
     /Cast.*counts the padding/,

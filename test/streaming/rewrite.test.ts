@@ -181,7 +181,7 @@ describe('an assertion', () => {
 
   test('of the whole sequence is left out only by consent', async () => {
     const nodes = asserting('%m = ReduceSum(%a, keepdims=false) %ok = Less(%m, float32[]{100})');
-    await expect(streamed(CHANNELS, nodes)).rejects.toThrow(/"too large".*--accept unchecked-stream/s);
+    await expect(streamed(CHANNELS, nodes)).rejects.toThrow(/"too large".*`accept: \['unchecked-stream'\]`/s);
     expect((await streamed(CHANNELS, nodes, { accept: ['unchecked-stream'] })).stream.latency).toBe(2);
   });
 });
@@ -213,7 +213,7 @@ describe('what cannot stream is refused', () => {
       /length 1 unlike a long one/,
     ],
     ['%x: float32[1, 3, 8]', `%a = ${conv('%x', 2)} %y = Add(%a, random[7])`, /entry for each position/],
-    ['%x: float32[1, 3, H, W]', '%y = Conv(%x, random[2, 3, 2, 2])', /--time-axis x=2, or --time-axis x=3/],
+    ['%x: float32[1, 3, H, W]', '%y = Conv(%x, random[2, 3, 2, 2])', /`timeAxes: { x: 2 }`, or `timeAxes: { x: 3 }`/],
   ])('(%s) %s', async (params, nodes, message) => {
     await expect(streamed(params, nodes)).rejects.toThrow(message);
     expect(whyNoStream(modelFrom(params, nodes)).message).toMatch(message);

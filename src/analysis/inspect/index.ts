@@ -50,7 +50,7 @@ export interface Inspection {
   readonly weights: Weights;
   readonly multiplyAdds: MultiplyAdds;
   readonly recurrences: readonly Recurrence[];
-  /** What stands in the way of reading the model, and besides that of `convert`, `compile` (to any target) and `--stream`. */
+  /** What stands in the way of reading the model, and besides that of `convert`, `compile` (to any target) and `stream`. */
   readonly obstacles: Readonly<Record<'read' | 'convert' | 'compile' | 'stream', readonly Obstacle[]>>;
   /** The source nodes that were passed over, since they need the result of one that could not be read. */
   readonly behindObstacles: readonly SourceNode[];

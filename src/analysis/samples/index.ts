@@ -2,6 +2,7 @@
 import { getOrInsert, product } from '../../base/arrays.ts';
 import { DTYPES, isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail, isError, locate } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { type Stream, seededStream } from '../../base/random.ts';
 import { type Scalar, Tensor } from '../../base/tensor.ts';
 import { suggestNames } from '../../base/text.ts';
@@ -39,7 +40,7 @@ function shapesOf({ graph, inputs }: Model): Shape[] {
   return graph.params.map(({ type }, i) => {
     const { name } = inputs[i];
     if (type.kind !== 'tensor') fail('unsupported', `the input '${name}' is ${formatType(type)}, and not a tensor`);
-    const hint = `Give its shape with --shape ${name}=…`;
+    const hint = `Give its shape with ${option('shapes', { [name]: '…' })}`;
     return type.shape ?? fail('unknown-rank', `the rank of the input '${name}' is unknown`, { hint });
   });
 }
@@ -166,7 +167,7 @@ export function* candidateFeeds(model: Model, options: CandidateOptions = {}): G
   }
 }
 
-export const SAMPLE_HINT = 'Give sizes with --dim or --shape, values with --pin, or whole inputs with --input.';
+export const SAMPLE_HINT = `Give sizes with ${option('dims')} or ${option('shapes')}, values with ${option('pins')}, or whole inputs with ${option('feeds')}.`;
 
 /** Inputs for a model, by name. The same options always give the same ones. */
 export function sampleFeeds(model: Model, options: SampleOptions = {}): Results {

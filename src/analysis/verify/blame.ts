@@ -16,7 +16,7 @@ import { isRefusal, type Stage } from './stages.ts';
 
 export interface BlamedRewrite {
   readonly rule: string;
-  /** `--stop-after` with one less than this leaves it out. */
+  /** `rewrites.stopAfter` with one less than this leaves it out. */
   readonly number: number;
   readonly node?: SourceNode;
 }

@@ -3,6 +3,7 @@ import { readAll } from '../../base/bytes.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { fail, isError, UnspoolError } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
+import { option } from '../../base/option-names.ts';
 import { shortageIn } from '../../base/shortages.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { byPort } from '../../passes/streaming/options.ts';
@@ -115,7 +116,7 @@ export function checkOfSubstance(
     const each = references.map((reference) => weaknessOf(reference, output));
     return each.every(Boolean) ? `the output '${name}' is ${[...new Set(each)].join(' or ')} in every run` : undefined;
   });
-  const advice = 'Try other inputs, with --input or --pin.';
+  const advice = `Try other inputs, with ${option('feeds')} or ${option('pins')}.`;
   if (weaknesses.every(Boolean)) return failure(`no value was compared, since ${weaknesses.join(', and ')}. ${advice}`);
   for (const weakness of weaknesses)
     if (weakness) notify('weak-check', `${weakness}, so its passing shows little. ${advice}`);

@@ -3,6 +3,7 @@ import { getOrInsert, groupBy, range, sameItems } from '../../base/arrays.ts';
 import type { Datum } from '../../base/datum.ts';
 import { DTYPES, type DType, isInteger } from '../../base/dtype.ts';
 import { fail, type SourceNode } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { plural, quoteAll, sameName } from '../../base/text.ts';
 import * as dim from '../../dim/index.ts';
@@ -16,13 +17,13 @@ import type { Excerpt } from './blame.ts';
 import { gapBetween } from './compare.ts';
 
 /** For each of `ours`, its position among `theirs`: by name if all the names are there, and else in order. */
-export function pairPorts(kind: string, ours: readonly Port[], theirs: readonly Port[]) {
+export function pairPorts(kind: 'input' | 'output', ours: readonly Port[], theirs: readonly Port[]) {
   const names = (ports: readonly Port[]) => quoteAll(ports.map(({ name }) => name));
   const byName = ours.map(({ name }) => theirs.findIndex((other) => sameName(name, other.name)));
   if (!byName.includes(-1) && (kind === 'output' || ours.length === theirs.length)) return { positions: byName };
   if (ours.length !== theirs.length) {
     const reason = `one model has ${plural(ours.length, kind)} (${names(ours)}) and the other ${theirs.length} (${names(theirs)})`;
-    fail('invalid-input', reason, { hint: `Choose the same ones with --${kind}s.` });
+    fail('invalid-input', reason, { hint: `Choose the same ones with ${option(`${kind}s`)}.` });
   }
   const note = `the ${kind}s are paired in order: ${names(ours)} with ${names(theirs)}`;
   return { positions: range(ours.length), note };

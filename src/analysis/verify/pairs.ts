@@ -2,6 +2,7 @@
 import { invertPermutation, permute } from '../../base/arrays.ts';
 import { fail, locate } from '../../base/errors.ts';
 import { Notices, type Notify } from '../../base/notices.ts';
+import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { sameName } from '../../base/text.ts';
 import { type Model, ownPorts, type Port } from '../../ir/model.ts';
@@ -152,7 +153,7 @@ export async function verifyModule(
   const { feeds: given, expected } = options;
   if (!given || !(expected || other))
     fail('usage', 'a compiled module has to be held to something', {
-      hint: 'Name its source model too, or give --input with --expect.',
+      hint: `Name its source model too, or give ${option('feeds')} with ${option('expected')}.`,
     });
   const { notify, list: notices } = new Notices(options);
   const subject = subjectOf(module, Object.keys(given).length);

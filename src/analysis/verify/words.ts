@@ -1,6 +1,7 @@
 // What `verify` found, as the command line and the page both say it.
 import { product } from '../../base/arrays.ts';
 import { describeNode } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Scalar } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
 import { formatShape } from '../../ir/types.ts';
@@ -26,7 +27,7 @@ function describeGap({ verdict, mismatches, dims, actualDims, worst }: OutputChe
 export function describeFinding({ stage, sample, node, rewrite }: Finding): string[] {
   const at = rewrite?.node ? ` at ${describeNode(rewrite.node)}` : '';
   const blame = rewrite
-    ? `The rewrite to blame is '${rewrite.rule}'${at}. --stop-after ${rewrite.number - 1} stops just before it.`
+    ? `The rewrite to blame is '${rewrite.rule}'${at}. ${option('rewrites.stopAfter', rewrite.number - 1)} stops just before it.`
     : 'No optional rewrite is to blame.';
   const where = node
     ? `the first node that differs is ${describeNode(node).replace(/^node /, '')}`

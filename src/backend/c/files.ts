@@ -1,6 +1,7 @@
 // A C library: model.h, model.c and, on request, the weights in a file of their own.
 import { encodeText } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { crc32 } from '../../codec/checksums.ts';
 import { ALIGNMENT } from '../../compile/memory/buffers.ts';
 import { joinWeights } from '../../compile/memory/plan.ts';
@@ -35,7 +36,7 @@ const WORDS_PER_LINE = 10;
 function weightsArray(weights: Uint8Array<ArrayBuffer>): string {
   if (weights.length > MAX_EMBEDDED_BYTES)
     fail('limit', `the weights take ${weights.length} bytes, which is too many to write as C`, {
-      hint: 'Put them in a file with --external-weights.',
+      hint: `Put them in a file with ${option('externalWeights')}.`,
     });
   const [words, lines] = [new Uint32Array(weights.buffer), [] as string[]];
   for (let at = 0; at < words.length; at += WORDS_PER_LINE)

@@ -114,7 +114,7 @@ export function processorCheck({ name: level, architecture, extensions }: Level)
   const without = extensions.map(({ name }) => `no-${name}`).join();
   const checks = extensions.map(
     ({ name, isPresent }) =>
-      ` \\\n  if (!(${isPresent})) refuse("it was built for ${level}, and this processor lacks ${name}: compile it again with a lower --cpu");`,
+      ` \\\n  if (!(${isPresent})) refuse("it was built for ${level}, and this processor lacks ${name}: compile it again for a lower level");`,
   );
   return `${extensions.length > 0 ? architecture?.probes : ''}
 #define BASELINE ${without && `__attribute__((target("${without}")))`}

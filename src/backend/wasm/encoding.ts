@@ -2,6 +2,7 @@
 import { repeat, sum } from '../../base/arrays.ts';
 import { bytesOf, concatBytes, encodeText } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 
 export type Bytes = readonly number[];
 export type ValueType = 'i32' | 'i64' | 'f32' | 'f64' | 'v128';
@@ -54,7 +55,7 @@ const LIMITS = {
 function checkLimit(what: keyof typeof LIMITS, count: number): void {
   if (count > LIMITS[what])
     fail('limit', `the model's code has ${count} ${what}, and WebAssembly allows ${LIMITS[what]}`, {
-      hint: 'Use --target native or --target c.',
+      hint: `Use ${option('target', 'native')} or ${option('target', 'c')}.`,
     });
 }
 

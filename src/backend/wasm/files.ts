@@ -2,6 +2,7 @@
 import { sum } from '../../base/arrays.ts';
 import { concatBytes } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { formatBytes } from '../../base/text.ts';
 import { bytesIn, fetchFile, fromBase64 } from '../../runtime/loader.ts';
 import { firstAccepted, linkAlone } from '../../runtime/wasm.ts';
@@ -46,7 +47,7 @@ function embeddedFiles(binaries: Binaries): string {
     fail(
       'limit',
       `the module takes ${formatBytes(total)}, and a single file of JavaScript holds at most ${formatBytes(MAX_EMBEDDED_BYTES)}`,
-      { hint: 'Leave out --single-file, or make the weights smaller with --store-weights.' },
+      { hint: `Leave out ${option('singleFile')}, or make the weights smaller with ${option('storeWeights')}.` },
     );
   return `${embed({ fromBase64 })}
 const filesAtHand = () => [${binaries.map(([, bytes]) => `fromBase64('${toBase64(bytes)}', ${bytes.length})`).join(', ')}];

@@ -2,6 +2,7 @@
 
 import { getOrInsert, range, sameItems } from '../../base/arrays.ts';
 import { assert, describeNode, fail, locate } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { hasEffect, isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
@@ -31,7 +32,7 @@ function countOf({ shape }: Operand): number {
   const count = dim.product(shape);
   if (typeof count === 'number') return count;
   return fail('needs-constant', 'the length of a list of sizes or positions must be known when compiling', {
-    hint: 'Give the shape of the input that decides it with --shape.',
+    hint: `Give the shape of the input that decides it with ${option('shapes')}.`,
   });
 }
 

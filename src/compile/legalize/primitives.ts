@@ -1,6 +1,7 @@
 // What the scheduler accepts, as a target for legalisation.
 
 import { DTYPES, type DType } from '../../base/dtype.ts';
+import { option } from '../../base/option-names.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { dimsIn, formatType, numbersIn } from '../../ir/types.ts';
 import { isHalf } from '../../loop-ir/math/half.ts';
@@ -17,7 +18,7 @@ export function objectionToValue({ type }: Value): Objection | undefined {
     return {
       code: 'unknown-rank',
       reason: 'a rank is unknown',
-      hint: 'Give the shapes of the inputs with --shape, and the values that decide a rank with --pin.',
+      hint: `Give the shapes of the inputs with ${option('shapes')}, and the values that decide a rank with ${option('pins')}.`,
     };
   return undefined;
 }
@@ -31,7 +32,7 @@ function objectionToOperands({ op, inputs }: Node): Objection | undefined {
   return {
     code: 'needs-constant',
     reason: `the operand '${fed}' of ${op.name} must be known when compiling`,
-    hint: 'Give the value of the input that decides it with --pin NAME=VALUE.',
+    hint: `Give the value of the input that decides it with ${option('pins', { NAME: 'VALUE' })}.`,
   };
 }
 

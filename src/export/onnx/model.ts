@@ -4,6 +4,7 @@ import { sum } from '../../base/arrays.ts';
 import type { ByteSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
+import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
 import { irVersionFor } from '../../codec/onnx/opsets.ts';
@@ -62,7 +63,7 @@ function writeInputs({ inputs, graph }: Model, writer: GraphWriter): ValueInfoPr
     const param = graph.params[i];
     if (param.type.kind === 'tensor' && !param.type.shape)
       fail('unknown-rank', `the rank of the input '${name}' is unknown`, {
-        hint: `Give its shape with --shape ${name}=1,T,40: a number is fixed, and a word is symbolic. Or fix a setting's value: --pin ${name}=1.`,
+        hint: `Give its shape with ${option('shapes', { [name]: [1, 'T', 40] })}: a number is fixed, and a word is symbolic. Or fix a setting's value: ${option('pins', { [name]: 1 })}.`,
       });
     writer.scope.names.set(param, writer.scope.values.claim(name));
     return { name: writer.define(param), type: encodeType(param.type), doc_string: doc };

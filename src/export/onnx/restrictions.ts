@@ -1,5 +1,6 @@
 // What picky consumers ask of a model.
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { Builder } from '../../ir/builder.ts';
 import { replaceUses, setInputs, setResults, setType } from '../../ir/edit.ts';
 import { inferRegion } from '../../ir/infer.ts';
@@ -36,7 +37,7 @@ export function requireStatic({ graph, inputs }: Model): void {
   );
   if (open.length > 0) {
     fail('unsupported', `the shapes must be static, and these inputs are not: ${open.join(', ')}`, {
-      hint: 'Fix their sizes with --shape or --dim.',
+      hint: `Fix their sizes with ${option('shapes')} or ${option('dims')}.`,
     });
   }
   for (const node of graph.allNodes()) {
@@ -44,7 +45,7 @@ export function requireStatic({ graph, inputs }: Model): void {
     if (!dynamic) continue;
     fail('unsupported', `the shapes must be static, and one depends on the data: ${formatType(dynamic.type)}`, {
       node: node.sources[0],
-      hint: 'If an input decides it, give its value with --pin.',
+      hint: `If an input decides it, give its value with ${option('pins')}.`,
     });
   }
 }

@@ -1,6 +1,7 @@
 import { isDefined } from '../../base/arrays.ts';
 import type { DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Variable } from '../../codec/cntk/composite.ts';
 import * as dim from '../../dim/index.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
@@ -34,20 +35,23 @@ export function specOf(graph: Graph, port: NamedEdge): InputSpec {
   return { ...port, type, dynamic: symbols.length as Layout['dynamic'] };
 }
 
-/** Adds the model's inputs, and the one that `--lengths` asks for. */
+/** Adds the model's inputs, and the one that `lengths` asks for. */
 export function declareInputs({ b, session, values }: Scope, specs: readonly InputSpec[]): void {
   const inputs = specs.map(({ name, type, dynamic }) => {
     const value = session.input({ name }, type);
     if ((value.tensor.shape?.length ?? -1) >= dynamic) return value;
     return fail('unknown-rank', `the file does not give the shape of the input '${name}'`, {
-      hint: `Give it with --shape ${name}=${['sequence', BATCH, '…'].slice(2 - dynamic)}.`,
+      hint: `Give it with ${option('shapes', { [name]: ['sequence', BATCH, '…'].slice(2 - dynamic) })}.`,
     });
   });
   const name = session.options.lengths;
   const sequences = specs.map(({ dynamic }, i) => (dynamic === 2 ? inputs[i] : undefined)).filter(isDefined);
   const axes = new Set(specs.flatMap(({ dynamic, type }) => (dynamic === 2 ? [type.shape?.[0]] : [])));
   if (name !== undefined && axes.size !== 1)
-    fail('unsupported', `--lengths needs inputs with one sequence axis between them, and these have ${axes.size}`);
+    fail(
+      'unsupported',
+      `${option('lengths')} needs inputs with one sequence axis between them, and these have ${axes.size}`,
+    );
   const rows = sequences[0]?.shape[1] ?? dim.named(BATCH);
   const fed = (given: string) => session.input({ name: given }, tensorType('int32', [rows]));
   const lengths = name === undefined ? undefined : checkedLengths(b, fed(name), ops.sizeOf(b, sequences[0], 0), name);

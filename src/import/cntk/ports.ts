@@ -1,5 +1,6 @@
 // Which edges are the model's inputs and outputs, and what they are called.
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { quoteAll, suggestNames } from '../../base/text.ts';
 import type { Primitive } from '../../codec/cntk/composite.ts';
 import type { ImportSession } from '../common/session.ts';
@@ -77,7 +78,7 @@ export function chooseOutputs(graph: Graph, session: ImportSession): NamedEdge[]
   const dropped = named(graph, saved).flatMap(({ name }, i) => (losses[i].length > 0 ? [name] : []));
   session.notify(
     'outputs-chosen',
-    `only the prediction is kept, without the training criteria ${quoteAll(dropped)}. --outputs adds them.`,
+    `only the prediction is kept, without the training criteria ${quoteAll(dropped)}. ${option('outputs')} adds them.`,
   );
   return named(graph, kept);
 }

@@ -1,4 +1,4 @@
-// Applies what the user says about a model's inputs: --shape, --dim and --pin.
+// Applies what the user says about a model's inputs: `shapes`, `dims` and `pins`.
 import { fromText } from '../../base/byte-strings.ts';
 import { type DType, isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
@@ -123,7 +123,7 @@ export class InputSpecs {
     return pin === undefined ? sized : pinned(name, sized, pin);
   }
 
-  /** A dim with the sizes that `--dim` gives. */
+  /** A dim with the sizes that `dims` gives. */
   fix(extent: Dim): Dim {
     const { dims = {} } = this.#options;
     return dim.substitute(extent, (symbol) => {

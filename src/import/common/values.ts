@@ -1,4 +1,5 @@
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -55,8 +56,7 @@ export class ValueTable<Key = string, Entry = Value> {
 
 /** An operand that has to be known ahead of time. `what` names it: "the axis". */
 export function requireConstant(value: Value, what: string): Tensor {
-  const hint =
-    'If it is an input, give its value with --pin NAME=VALUE. If it follows from shapes, give them with --shape.';
+  const hint = `If it is an input, give its value with ${option('pins', { NAME: 'VALUE' })}. If it follows from shapes, give them with ${option('shapes')}.`;
   return (
     evaluateConstant(value) ??
     fail('needs-constant', `${what} must be a constant, and depends on the model's inputs`, { hint })

@@ -2,6 +2,7 @@
 import { type ByteSource, headOf, readAll } from '../../base/bytes.ts';
 import { fail, locate } from '../../base/errors.ts';
 import { type Folder, type ModelFiles, openRequired } from '../../base/files.ts';
+import { option } from '../../base/option-names.ts';
 import { type Hdf5Object, openHdf5 } from '../../codec/hdf5/index.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
 import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonObject } from '../../codec/json.ts';
@@ -83,7 +84,7 @@ const archiveWeights = async (folder: Folder): Promise<Weights> => ({
   version: await archiveVersion(folder),
 });
 
-/** What `--weights` names: weights alone, a list of their shards, or another model. */
+/** What `weights` names: weights alone, a list of their shards, or another model. */
 export async function openWeights({ file, folder, name, label }: ModelFiles): Promise<Weights> {
   try {
     if (name === undefined) return await archiveWeights(folder);
@@ -105,7 +106,7 @@ export async function openH5(files: ModelFiles): Promise<Container> {
     if (!hasLayerLists(root) && !['model_weights', 'layers', 'vars'].some((name) => root.get(name)))
       fail('unknown-format', 'this HDF5 file holds no Keras model');
     fail('invalid-model', 'this file holds only weights, and no architecture', {
-      hint: 'Save the whole model with model.save(), or write model.to_json() to a file and give that, with --weights for this one.',
+      hint: `Save the whole model with model.save(), or write model.to_json() to a file and give that, with ${option('weights')} for this one.`,
     });
   }
   return {

@@ -1,6 +1,7 @@
 // The wiring of a Sequential or a functional model, and the order of its calls.
 import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { type Arguments, argumentsOf, decode, leavesOf, Reference } from './arguments.ts';
 import type { Layer } from './call.ts';
 import { layersIn } from './layer.ts';
@@ -87,7 +88,9 @@ function schedule(
 ): Step[] {
   const missing = (reference: Reference) =>
     inputs.some(({ layer }) => layer === reference.layer)
-      ? fail('invalid-input', `the outputs need the input '${reference.layer}'`, { hint: 'Add it to --inputs.' })
+      ? fail('invalid-input', `the outputs need the input '${reference.layer}'`, {
+          hint: `Add it to ${option('inputs')}.`,
+        })
       : malformed(`nothing makes ${keyOf(reference)}`);
   const producers = (references: readonly Reference[]) =>
     references.flatMap((reference) =>

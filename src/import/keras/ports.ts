@@ -78,7 +78,7 @@ const ownFeed = (model: Layer, reference: Reference): Feed => ({
 const makesMask = ({ spec, kind }: Layer) =>
   typeof kind !== 'string' && (spec.className === 'Masking' || spec.config.mask_zero === true);
 
-/** What comes out of a layer, which a trial import shows. A layer that cannot be converted leaves that to `--shape`. */
+/** What comes out of a layer, which a trial import shows. A layer that cannot be converted leaves that to `shapes`. */
 function feedAt(name: string, reference: Reference, context: Context, model: Layer, network: Network): Feed {
   if (network.inputs.some((input) => keyOf(input) === keyOf(reference))) return { ...ownFeed(model, reference), name };
   const session = trialOf({ accept: context.session.options.accept });

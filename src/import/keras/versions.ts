@@ -5,6 +5,7 @@
 // is among them, the model is read again as 3.9 and as 3.10, and it is an error for the graphs to differ.
 import { range } from '../../base/arrays.ts';
 import { fail, isError } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../codec/json.ts';
 import { Writer } from './spec.ts';
 
@@ -80,7 +81,7 @@ export function possibleVersions({ architecture, named, ofWeights, given }: Evid
     fail('usage', `'${given}' is not a version of Keras`, { hint: 'Write it as 2.15 or 3.16.0.' });
   if (named !== undefined && given !== undefined && releaseOf(given) !== releaseOf(named))
     fail('usage', `the file says that Keras ${named} wrote it, and not ${given}`, {
-      hint: 'Leave out --keras-version.',
+      hint: `Leave out ${option('kerasVersion')}.`,
     });
   const known = named ?? given;
   if (known !== undefined) return [known];
@@ -120,6 +121,6 @@ export function checkVersionsAgree(versions: readonly string[], used: Writer, re
   const differing = later.find((version) => asked.has(version) && readAs(version) !== first);
   if (!differing) return;
   const reason = `the file does not say which Keras wrote it (${oldest} to ${later.at(-1)})`;
-  const hint = 'Give the version with --keras-version, or save the model as a .keras file.';
+  const hint = `Give the version with ${option('kerasVersion')}, or save the model as a .keras file.`;
   fail('unsupported', `${reason}, and the model differs from ${differing} on`, { hint });
 }

@@ -2,6 +2,7 @@
 import { groupBy } from '../../base/arrays.ts';
 import type { ByteSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
 import type { Hdf5Object } from '../../codec/hdf5/index.ts';
@@ -119,5 +120,7 @@ export const byName =
 
 export const noWeights: WeightReader = (model) => {
   if (layersIn(model).some(({ variables }) => variables.length > 0))
-    fail('io', 'this file holds an architecture and no weights', { hint: 'Name the file of weights with --weights.' });
+    fail('io', 'this file holds an architecture and no weights', {
+      hint: `Name the file of weights with ${option('weights')}.`,
+    });
 };

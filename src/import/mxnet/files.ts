@@ -2,6 +2,7 @@
 import { type ByteSource, headOf, readAll } from '../../base/bytes.ts';
 import { fail, locate } from '../../base/errors.ts';
 import { type ModelFiles, openRequired } from '../../base/files.ts';
+import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll } from '../../base/text.ts';
 import { decodeParams } from '../../codec/mxnet/params.ts';
@@ -38,7 +39,7 @@ async function findSymbol({ folder, name: given }: ModelFiles): Promise<NamedFil
   if (found.length === 1 && given === undefined) return found[0];
   const reason = found.length > 0 ? `which symbol file is meant: ${quoteAll(found.map(({ name }) => name))}?` : '';
   return fail('io', reason || `the model's graph, a file like NAME${SYMBOL_ENDING}, is missing`, {
-    hint: 'Give the symbol file as the model, and the parameters with --weights.',
+    hint: `Give the symbol file as the model, and the parameters with ${option('weights')}.`,
   });
 }
 
@@ -59,7 +60,7 @@ async function findParams({ folder }: ModelFiles, symbol: string, session: Impor
     return file && { name: usual, file };
   }
   if (own.length !== 1)
-    session.notify('weights-chosen', `reading the parameters in '${name}'. --weights chooses others.`);
+    session.notify('weights-chosen', `reading the parameters in '${name}'. ${option('weights')} chooses others.`);
   return { name, file: await openRequired(folder, name) };
 }
 

@@ -1,5 +1,6 @@
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail, isError } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll, sameName } from '../../base/text.ts';
 import { isVariable } from '../../codec/mxnet/symbol.ts';
@@ -29,12 +30,12 @@ function checkWeights(inputs: readonly Endpoint[], params: Saved['params'], { op
   const lost = inputs.map(({ name }) => name).filter((name) => WEIGHT_NAME.test(name) && !isMeant(name));
   if (lost.length === 0) return;
   const names = `${quoteAll(lost.slice(0, 3))}${lost.length > 3 ? ` and ${lost.length - 3} more` : ''}`;
-  if (!params) fail('io', `no parameter file was found, for ${names}`, { hint: 'Name it with --weights.' });
+  if (!params) fail('io', `no parameter file was found, for ${names}`, { hint: `Name it with ${option('weights')}.` });
   const isDotted = [...params.keys()].some((name) => name.includes('.'));
   fail('invalid-model', `the parameter file lacks ${names}`, {
     hint: isDotted
       ? "Gluon's save_parameters does not use the symbol's names. Save both files with the block's export()."
-      : 'Name the right file with --weights. If that is an input, give it a --shape.',
+      : `Name the right file with ${option('weights')}. If that is an input, give its shape with ${option('shapes')}.`,
   });
 }
 
@@ -58,12 +59,12 @@ function declareInput(
   );
   const value = session.input({ name }, tensorType(dtype, dims));
   if (!dims) {
-    const hint = `Give it with --shape ${name}=…, where a number is fixed and a word is not: --shape ${name}=N,3,224,224.`;
+    const hint = `Give it with ${option('shapes', { [name]: '…' })}, where a number is fixed and a word is not: ${option('shapes', { [name]: ['N', 3, 224, 224] })}.`;
     fail('unknown-rank', `the files do not give the shape of the input '${name}'`, { hint });
   }
   session.notify(
     'shape-chosen',
-    `the input is taken to be ${dtype}${formatShape(value.tensor.shape)}. --shape gives another shape.`,
+    `the input is taken to be ${dtype}${formatShape(value.tensor.shape)}. ${option('shapes')} gives another shape.`,
   );
   return value;
 }
@@ -95,7 +96,7 @@ export const importMxnet: Importer = async (files, session) => {
     const assumed = inputs.find(({ name }) => !isDescribed(session.options, name));
     if (!assumed || !isError(error, 'ill-typed')) throw error;
     throw error.within({
-      hint: `The shape of '${assumed.name}' was worked out from the weights. Give it with --shape.`,
+      hint: `The shape of '${assumed.name}' was worked out from the weights. Give it with ${option('shapes')}.`,
     });
   }
   return session.finish(() =>

@@ -65,7 +65,7 @@ function externalLocations(graph: GraphProto, functions: readonly { node: NodePr
   return locations;
 }
 
-/** `--weights` gives the folder that holds them, or the file where there is only one. */
+/** `weights` gives the folder that holds them, or the file where there is only one. */
 async function openExternalFiles(locations: Locations, model: Required<ModelFiles>, weights?: ModelFiles) {
   const files = new Map<string, ByteSource>();
   for (const [location, tensors] of locations) {

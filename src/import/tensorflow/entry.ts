@@ -1,6 +1,7 @@
 // Converts a graph between its inputs and its outputs. Every TensorFlow format ends here.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail, UnspoolError } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { quoteAll, sameName, suggestNames } from '../../base/text.ts';
 import * as dim from '../../dim/index.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
@@ -104,10 +105,11 @@ function chooseOutputs(source: Source, session: ImportSession): readonly Endpoin
     session.options.outputs?.map((name) => endpointNamed(source, name, signature?.outputs)) ?? signature?.outputs;
   if (given) return given;
   const found = findOutputs(program.graph, losses).map((ref) => ({ name: keyOf(ref), ref }));
-  if (found.length === 0) fail('invalid-model', 'the graph has no outputs', { hint: 'Name them with --outputs.' });
+  if (found.length === 0)
+    fail('invalid-model', 'the graph has no outputs', { hint: `Name them with ${option('outputs')}.` });
   session.notify(
     'outputs-chosen',
-    `the outputs are taken to be ${quoteAll(found.map(({ name }) => name))}. Choose others with --outputs.`,
+    `the outputs are taken to be ${quoteAll(found.map(({ name }) => name))}. Choose others with ${option('outputs')}.`,
   );
   return found;
 }
@@ -160,7 +162,8 @@ function declareState(body: Body, scope: Scope): () => void {
 
 function outputValue({ name }: Endpoint, slot: Slot): Value | Blocked | undefined {
   if (slot instanceof Value || slot instanceof Blocked || !slot) return slot;
-  const hint = slot instanceof Complex ? 'End the graph at its real and imaginary parts, with --outputs.' : undefined;
+  const hint =
+    slot instanceof Complex ? `End the graph at its real and imaginary parts, with ${option('outputs')}.` : undefined;
   return fail('unsupported', `the output '${name}' is ${slot instanceof Complex ? 'complex' : 'a handle'}`, { hint });
 }
 
@@ -196,7 +199,7 @@ export function importGraph(source: Source, session: ImportSession): Model {
   const advice = (node: TfNode) => {
     const cut = readsOutside(node) ? cutPastDecoding(body) : [];
     return cut.length > 0
-      ? `Decode the data yourself, and start the graph after that: --inputs ${cut.join(',')}`
+      ? `Decode the data yourself, and start the graph after that: ${option('inputs', cut)}`
       : undefined;
   };
   const scope = new Scope({ session, resources, convert, placeholder, advice });
@@ -217,7 +220,7 @@ export function importGraph(source: Source, session: ImportSession): Model {
       'inputs-chosen',
       source.signature || session.options.inputs
         ? `the outputs also need ${quoteAll(taken)}, so these are inputs too.`
-        : `the inputs are taken to be ${quoteAll(taken)}. Choose others with --inputs.`,
+        : `the inputs are taken to be ${quoteAll(taken)}. Choose others with ${option('inputs')}.`,
     );
   const isWhole = results.every((slot) => slot instanceof Value) && !outline(body).effects.some(changesResource);
   if (isWhole && !session.options.keepBlocked) excuseObstacles(session);

@@ -1,6 +1,7 @@
 // Converts the nodes of a body, one after another, into the region that a builder is on.
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { ImportSession } from '../common/session.ts';
@@ -56,7 +57,7 @@ export class Scope {
   read(variable: Variable): Value {
     const hint = this.environment.resources.bundle
       ? 'The checkpoint lacks it, or holds it in a type that is not supported.'
-      : 'This graph is not frozen. Convert its checkpoint or SavedModel, or name the checkpoint with --weights.';
+      : `This graph is not frozen. Convert its checkpoint or SavedModel, or name the checkpoint with ${option('weights')}.`;
     const missing = () => fail('needs-constant', 'a variable has no saved value', { hint });
     return getOrInsert(this.variables, variable, () => this.b.constant(variable.initial() ?? missing(), variable.name));
   }

@@ -1,5 +1,6 @@
 // Which subgraph to read, and between which of its tensors.
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { quoteAll, sameName, suggestNames } from '../../base/text.ts';
 import { itemAt, type Operator, type SignatureDef, type SubGraph } from '../../codec/tflite/schema.ts';
 import { typeName } from '../../codec/tflite/tensors.ts';
@@ -29,7 +30,7 @@ function chooseSignature({ file, session }: Program): SignatureDef | undefined {
   if (chosen && wanted === undefined && keys.length > 1)
     session.notify(
       'signature-chosen',
-      `reading the signature '${chosen.signature_key}'. --signature chooses from ${quoteAll(keys)}.`,
+      `reading the signature '${chosen.signature_key}'. ${option('signature')} chooses from ${quoteAll(keys)}.`,
     );
   return chosen;
 }

@@ -1,8 +1,9 @@
-// --lengths: each row of a padded batch ends where the user says, and gives what it would give alone.
+// `lengths`: each row of a padded batch ends where the user says, and gives what it would give alone.
 
 import { range } from '../../base/arrays.ts';
 import { describeNode, fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
+import { option } from '../../base/option-names.ts';
 import * as dim from '../../dim/index.ts';
 import { Builder } from '../../ir/builder.ts';
 import { eraseDeadNodes, replaceUses } from '../../ir/edit.ts';
@@ -58,7 +59,9 @@ function batchOf({ graph }: Model, axes: TimeAxes): { count: dim.Dim; finderFor(
     if (count === 1) return undefined;
     const fitting = range(value.rank).filter((axis) => axis !== time && isBatch(value.shape[axis]));
     const axis = fitting.length > 1 ? places.get(value)?.axis : fitting[0];
-    return axis ?? refuse(node, 'it is not plain which of its axes is the batch', 'Name the batch with --shape.');
+    return (
+      axis ?? refuse(node, 'it is not plain which of its axes is the batch', `Name the batch with ${option('shapes')}.`)
+    );
   };
   return { count, finderFor };
 }

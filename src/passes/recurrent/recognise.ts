@@ -1,5 +1,6 @@
 // Accounts for a whole step: every state is part of a cell, and every value that leaves follows from the cells.
 import { range } from '../../base/arrays.ts';
+import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -144,7 +145,7 @@ function checkMask(mask: Mask, running: boolean, { assumeRightPadded }: Recognis
   } else if (!isConstantPrefix(mask, running)) {
     if (mask.place.value.constant) doubt('its mask has gaps');
     if (mayBeMirrored(mask)) doubt('its mask is computed from a reversed sequence');
-    if (!assumeRightPadded) doubt('its mask may have gaps (--assume-right-padded says that it has none)');
+    if (!assumeRightPadded) doubt(`its mask may have gaps (${option('assumeRightPadded')} says that it has none)`);
   }
 }
 
@@ -204,7 +205,7 @@ export function recognise(step: Step, options: RecogniseOptions): Recognition {
   if (state.some(({ param }) => param.shape.includes(0))) doubt('it has an empty state');
   if (body.allNodes().some(({ op }) => op.effectful)) doubt('its step checks a condition at run time');
   if (body.allNodes().some(({ op }) => op.impure))
-    doubt('its step draws random numbers (--pin can turn off a dropout whose rate is an input)');
+    doubt(`its step draws random numbers (${option('pins')} can turn off a dropout whose rate is an input)`);
   const open = first.shape.findIndex((extent) => typeof extent !== 'number');
   const axes = open >= 0 ? [open] : [...range(first.rank).reverse().slice(1), undefined, first.rank - 1];
   return firstReading(

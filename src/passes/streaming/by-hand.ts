@@ -1,6 +1,7 @@
 // Models that pass their state by hand. Their graphs stay as they are.
 import { range } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import * as dim from '../../dim/index.ts';
 import type { Model } from '../../ir/model.ts';
 import type { StateExtent, StreamState } from '../../ir/stream.ts';
@@ -30,7 +31,7 @@ function comesBackLarger(before: dim.Dim, after: dim.Dim | undefined): boolean {
 function pairUp(model: Model, input: number, output: number, others: readonly number[]): StreamState {
   const [before, after] = [model.graph.params[input].tensor, model.graph.results[output].tensor];
   const [name, source] = [model.inputs[input].name, model.outputs[output].name];
-  const hint = `Give its shape with --shape ${name}=…`;
+  const hint = `Give its shape with ${option('shapes', { [name]: '…' })}`;
   const sizes = before.shape ?? fail('unknown-rank', `the rank of the state '${name}' is unknown`, { hint });
   const returned = after.shape ?? sizes;
   const clashes = (size: dim.Dim, axis: number) =>

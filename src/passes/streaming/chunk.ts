@@ -1,4 +1,6 @@
 // The graph for one chunk, as it is built: what has become of each value, and the state so far.
+
+import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import { Builder } from '../../ir/builder.ts';
@@ -136,7 +138,10 @@ export class Chunk {
     const plain = extents.map((extent) => dim.broadcastParts(extent).reduce(dim.max));
     const isKnown = (extent: dim.Dim) => dim.symbolsOf(extent).every((symbol) => this.#known.has(symbol));
     if (!plain.every((extent) => isKnown(extent) && !dim.keyOf(extent).includes('broadcast(')))
-      bar('it needs a size that does not follow from the inputs', 'Fix the batch with --shape or --dim.');
+      bar(
+        'it needs a size that does not follow from the inputs',
+        `Fix the batch with ${option('shapes')} or ${option('dims')}.`,
+      );
     return this.#sizes.vector(plain);
   }
 
@@ -148,7 +153,7 @@ export class Chunk {
 
   addState(dtype: Value['dtype'], sizes: Shape, initial: Tensor | undefined, role: string): State {
     const fed = [...this.#model.inputs.keys()];
-    const hint = 'Fix the batch with --shape or --dim.';
+    const hint = `Fix the batch with ${option('shapes')} or ${option('dims')}.`;
     const shape = sizes.map(
       (extent) =>
         (this.growsWithTime(extent) ? undefined : extentAmong(this.#model, fed, extent)) ??

@@ -2,6 +2,7 @@
 import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
+import { option } from '../../base/option-names.ts';
 import * as dim from '../../dim/index.ts';
 import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
@@ -98,7 +99,10 @@ function outputFlow(chunk: Chunk, result: Value): Flow {
     const flow = chunk.need(result);
     if (flow.kind !== 'timed') return flow;
     if (flow.outer !== 1 || flow.inner !== 1)
-      bar('an output has time and the batch on one axis', 'Fix the batch at 1 with --shape or --dim.');
+      bar(
+        'an output has time and the batch on one axis',
+        `Fix the batch at 1 with ${option('shapes')} or ${option('dims')}.`,
+      );
     return chunk.settled(flow);
   } catch (thrown) {
     const barrier = barrierIn(thrown);

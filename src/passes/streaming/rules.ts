@@ -1,6 +1,7 @@
 // What becomes of one node of a whole-sequence graph.
 import { sameItems } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
+import { option } from '../../base/option-names.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
@@ -50,7 +51,7 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
     if (!LAYOUTS.includes(node.op) && !spansNoTime(node, operand, i, axis))
       bar(
         'an operand has an entry for each position of the sequence',
-        'If that is an input, name its axis with --time-axis too.',
+        `If that is an input, name its axis with ${option('timeAxes')} too.`,
       );
     return flow.value;
   });

@@ -1,6 +1,7 @@
 // Cuts what is pushed into the steps of a model that carries its own state: frames, and overlapping results.
 import { bytesPerElement, isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
 import { latencyOf, type StreamOutput, type StreamPlan, type TimedInput } from '../../ir/stream.ts';
@@ -27,7 +28,9 @@ function framed(model: Model, input: number, { size, hop }: Frame, named: number
     fail('usage', `the frames of '${name}' must advance by 1 to ${size}, and advance by ${hop}`);
   const fitting = [...shape.keys()].filter((axis) => shape[axis] === size);
   if (named === undefined && fitting.length > 1)
-    fail('usage', `several axes of '${name}' have size ${size}`, { hint: `Name one with --time-axis ${name}=AXIS.` });
+    fail('usage', `several axes of '${name}' have size ${size}`, {
+      hint: `Name one with ${option('timeAxes', { [name]: 'AXIS' })}.`,
+    });
   const axis = named ?? fitting[0] ?? shape.findLastIndex((extent) => typeof extent !== 'number');
   if (axis < 0 || (typeof shape[axis] === 'number' && shape[axis] !== size))
     fail('usage', `'${name}' is ${formatType(type)}, which is no frame of ${size}`);

@@ -1,6 +1,7 @@
 // Which axis of the inputs is time.
 import { groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { plural } from '../../base/text.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
@@ -61,11 +62,11 @@ const slides = ({ found }: Candidate): boolean =>
 function chosen(model: Model, tiers: readonly (readonly Candidate[])[]): TimeAxes {
   const best = tiers.find((tier) => tier.length > 0) ?? [];
   if (best.length === 1) return best[0].axes;
-  const flags = best.map(({ axes }) =>
-    [...axes].map(([i, axis]) => `--time-axis ${model.inputs[i].name}=${axis}`).join(' '),
+  const choices = best.map(({ axes }) =>
+    option('timeAxes', Object.fromEntries([...axes].map(([i, axis]) => [model.inputs[i].name, axis]))),
   );
   return fail('usage', 'it is not plain which axis is time', {
-    hint: `Name it: ${flags.join(', or ') || '--time-axis NAME=AXIS'}.`,
+    hint: `Name it: ${choices.join(', or ') || option('timeAxes', { NAME: 'AXIS' })}.`,
   });
 }
 

@@ -2,6 +2,7 @@
 import { type ByteSource, headOf, sourceOf } from '../../base/bytes.ts';
 import { fail, isError } from '../../base/errors.ts';
 import { archiveFolder, type Folder, type ModelFiles, subfolder } from '../../base/files.ts';
+import { option } from '../../base/option-names.ts';
 import { quoteAll } from '../../base/text.ts';
 import { gunzip, isGzip } from '../../codec/deflate.ts';
 import { isTar, tarMembers } from '../../codec/tar.ts';
@@ -95,7 +96,7 @@ async function modelInside(files: ModelFiles, isArchive: boolean): Promise<Found
 
 const unknown = (reason: string): never =>
   fail('unknown-format', reason, {
-    hint: `The formats are ${FORMAT_NAMES.join(', ')}. If it is one of them, name it with --format.`,
+    hint: `The formats are ${FORMAT_NAMES.join(', ')}. If it is one of them, name it with ${option('format')}.`,
   });
 
 export async function discover(given: ModelFiles, formatName: string | undefined): Promise<Found> {

@@ -11,13 +11,13 @@ import { isCheckpoint, isGraphDef, isSavedModel, isTfjsGraph } from '../../impor
 import { isTflite } from '../../import/tflite/recognize.ts';
 
 export interface Format {
-  /** What `--format` calls it. */
+  /** What `format` calls it. */
   readonly name: string;
   /** By content, never by extension. It should say yes to a file of this format that is cut off, too. */
   recognizes(sample: Sample): boolean | Promise<boolean>;
   /** Importers are loaded on demand, so that start-up and bundles pay only for the format in hand. */
   importer(): Promise<Importer>;
-  /** Its sequences have lengths of their own, so the importer serves `--lengths`, and no pass has to trace them. */
+  /** Its sequences have lengths of their own, so the importer serves `lengths`, and no pass has to trace them. */
   readonly hasLengths?: boolean;
 }
 

@@ -2,6 +2,7 @@
 import { type ByteSource, decodeText, headOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import type { Folder, ModelFiles } from '../../base/files.ts';
+import { option } from '../../base/option-names.ts';
 
 type Mistake = readonly [start: RegExp, what: string, hint: string];
 
@@ -45,7 +46,11 @@ const OTHER_FILES: readonly Mistake[] = [
     'a safetensors file, which holds weights and no graph',
     'Export the model to ONNX in the framework that defines it, and give that.',
   ],
-  [/^\ufffdNUMPY/, 'a NumPy array', 'Give the model first, and its inputs with --input NAME=FILE.npy.'],
+  [
+    /^\ufffdNUMPY/,
+    'a NumPy array',
+    `Give the model first, and its inputs with ${option('feeds', { NAME: 'FILE.npy' })}.`,
+  ],
   [
     /^(BZh\d1AY|\ufffd7zXZ|7z\ufffd{2}'|Rar!|\(\ufffd\/\ufffd)/,
     'an archive that is neither zip, tar nor gzip',
@@ -62,7 +67,7 @@ function refuse(mistakes: readonly Mistake[], file: ByteSource, name?: string): 
 export const refuseMistakenFile = (file: ByteSource): void =>
   refuse([...STAND_INS, ...ALTERED_TEXT, ...OTHER_FILES], file);
 
-/** For what `--weights` names. */
+/** For what `weights` names. */
 export function checkedWeights(weights: ModelFiles): ModelFiles {
   if (weights.file) refuse(STAND_INS, weights.file, weights.label);
   return { ...weights, folder: refusingStandIns(weights.folder) };

@@ -1,4 +1,6 @@
 // The page that does the whole job. All the work is the worker's.
+
+import { respell, respellReport } from '../../base/option-names.ts';
 import { printable } from '../../base/text.ts';
 import { byId, element, fill } from '../dom.ts';
 import { installTheme } from '../theme.ts';
@@ -6,7 +8,7 @@ import { Viewer } from '../viewer/viewer.ts';
 import { Client } from './client.ts';
 import { chooseFiles, download, droppedFiles, type Files } from './files.ts';
 import type { Jobs } from './jobs.ts';
-import { offerChoices, offerFiles, onnxOptions, readingOptions, wantsSingleFile } from './options.ts';
+import { asField, offerChoices, offerFiles, onnxOptions, readingOptions, wantsSingleFile } from './options.ts';
 import * as outcomes from './outcomes.ts';
 
 const client = new Client();
@@ -29,13 +31,13 @@ async function run<Job extends keyof Jobs>(job: Job) {
   fill(outcome, []);
   showStage('starting');
   try {
-    return await client.call(job, request, showStage);
+    return respellReport(await client.call(job, request, showStage), asField);
   } finally {
     if (own === latestJob) showStage(undefined);
   }
 }
 
-const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+const messageOf = (error: unknown): string => respell(error instanceof Error ? error.message : String(error), asField);
 
 function tell(content: Parameters<typeof fill>[1]): void {
   fill(outcome, content);

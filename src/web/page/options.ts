@@ -1,6 +1,7 @@
 // The page's forms, read as the library's options.
 import type { Inspection, PortReport } from '../../analysis/inspect/index.ts';
 import { fail } from '../../base/errors.ts';
+import type { Spelling } from '../../base/option-names.ts';
 import type { OnnxOptions } from '../../pipelines/convert.ts';
 import { parseNames, parsePin, parseShape } from '../../pipelines/notation.ts';
 import { byId, element, fill } from '../dom.ts';
@@ -54,6 +55,15 @@ export function onnxOptions(): OnnxOptions {
   if (opset && !/^\d+$/.test(opset)) fail('usage', `'${opset}' is not an opset.`);
   return { opset: opset ? Number(opset) : undefined, rnn: field('rnn') as OnnxOptions['rnn'] };
 }
+
+/** An option by the label of its field, where the page has one. */
+export const asField: Spelling = (name, settings) => {
+  const field = document.querySelector(`form [name="${name}"]`) ?? document.getElementById(name);
+  const label = field?.closest('label, #shapes');
+  if (!label) return undefined;
+  const words = label.id === 'shapes' ? 'Inputs' : (label.querySelector('span')?.textContent ?? name);
+  return settings.length === 0 ? `“${words}”` : `“${words}” (${settings.join(' ')})`;
+};
 
 export const wantsSingleFile = (): boolean => Boolean(fieldsOf('module')('singleFile'));
 

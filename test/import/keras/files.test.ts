@@ -54,7 +54,7 @@ describe.each([
   test('load together', async () => expectResults(recorded, await load(recorded.path, { weights })));
 
   test('each alone is named for what it is', async () => {
-    await expect(load(recorded.path)).rejects.toThrow(/no weights\n.*--weights/);
+    await expect(load(recorded.path)).rejects.toThrow(/no weights\n.*`weights`/);
     await expect(load(weights)).rejects.toThrow(/only weights/);
   });
 

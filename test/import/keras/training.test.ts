@@ -63,7 +63,7 @@ describe('layers that are called with training=True', () => {
 
   test('need leave to drop a seed', async () => {
     const file = trained('Dropout', { rate: 0.5, seed: 1 }, [null, 3]);
-    await expect(load(file)).rejects.toThrow(/--accept random-seed/);
+    await expect(load(file)).rejects.toThrow(/`accept: \['random-seed'\]`/);
     expect((await load(file, { accept: ['random-seed'] })).notices).toMatchObject([{ code: 'random-seed' }]);
   });
 

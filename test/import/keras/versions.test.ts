@@ -19,7 +19,7 @@ describe('an architecture that names no version', () => {
 
   test('asks for the version where that decides a result', async () => {
     const name = 'k3.8_attention_apart';
-    await expect(loadApart(name)).rejects.toThrow(/which Keras wrote it \(3\.4 to 3\.8\).*\n.*--keras-version/);
+    await expect(loadApart(name)).rejects.toThrow(/which Keras wrote it \(3\.4 to 3\.8\).*\n.*`kerasVersion`/);
     expect(inspect(await loadApart(name, { keepBlocked: true })).obstacles.read).toHaveLength(1);
     await expectRecorded(name, await loadApart(name, { kerasVersion: '3.8' }));
   });
@@ -63,7 +63,9 @@ describe('a file that names no modules', () => {
 
   test("holds someone's own activation, where its Keras had none of that name", async () => {
     const layer = { class_name: 'Activation', config: { name: 'y', activation: 'gelu' } };
-    await expect(load(saved('2.2.4', layer))).rejects.toThrow(/'gelu' is custom.*\n.*--accept assumed-activation/);
+    await expect(load(saved('2.2.4', layer))).rejects.toThrow(
+      /'gelu' is custom.*\n.*`accept: \['assumed-activation'\]`/,
+    );
     expect((await load(saved('2.2.4', layer), { accept: ['assumed-activation'] })).notices).toHaveLength(1);
     expect((await load(saved('2.4.0', layer))).notices).toEqual([]);
   });

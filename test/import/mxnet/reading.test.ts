@@ -69,7 +69,7 @@ describe('finding the files', () => {
   });
 
   test('missing weights do not become inputs', async () => {
-    await expect(load(symbol)).rejects.toThrow(/no parameter file.*net_conv0_weight.*--weights/s);
+    await expect(load(symbol)).rejects.toThrow(/no parameter file.*net_conv0_weight.*`weights`/s);
     await expect(load(symbol, { weights: others })).rejects.toThrow(/lacks 'net_conv0_weight'/);
     await expect(load(params)).rejects.toThrow(/-symbol.json, is missing/);
   });
@@ -110,13 +110,13 @@ describe('inputs and outputs', () => {
   test('a shape that nothing implies is asked for', () =>
     expect(chain([['relu']], {})).rejects.toMatchObject({
       code: 'unknown-rank',
-      hint: expect.stringContaining('--shape x='),
+      hint: expect.stringContaining('`shapes: { x: '),
     }));
 
   test('where the shape that was worked out does not fit, it is asked for', async () => {
     const graph = graphOf('version_0_11');
     graph.nodes.find(({ op }) => op === 'BatchNorm').attr = { axis: '4' };
-    await expect(load(encode(graph), { weights: bytesOf('version_0_11', PARAMS) })).rejects.toThrow(/'data'.*--shape/);
+    await expect(load(encode(graph), { weights: bytesOf('version_0_11', PARAMS) })).rejects.toThrow(/'data'.*`shapes`/);
   });
 
   test('a graph cut in two gives the same result', async () => {

@@ -88,12 +88,12 @@ test.each([
   ['nested_frames/model.pb', { outputs: ['while/add'] }, 'unsupported', /cannot be cut inside a loop/],
   ['nested_frames/model.pb', { useDefaults: ['n'] }, 'unknown-name', /not a PlaceholderWithDefault/],
   ['assignments/model', { outputs: ['cond/ReadVariableOp'] }, 'unsupported', /inside a branch that assigns/],
-  ['cut_past_decoding/model.pb', {}, 'unsupported', /DecodeWav.*\n.*--inputs decoded:0$/],
-  ['graph_with_checkpoint/model.pb', {}, 'needs-constant', /not frozen.*--weights/],
+  ['cut_past_decoding/model.pb', {}, 'unsupported', /DecodeWav.*\n.*`inputs: \['decoded:0'\]`$/],
+  ['graph_with_checkpoint/model.pb', {}, 'needs-constant', /not frozen.*`weights`/],
   ['graph_with_checkpoint/weights.index', {}, 'io', /'weights.meta' is missing/],
-  ['saved_model_1/model', {}, 'unknown-name', /'echo', 'scores'.*--signature/],
-  ['saved_model_1/model', { tag: 'train' }, 'unknown-name', /'serve', 'eval,gpu'.*--tag/],
-  ['no_signature', {}, 'unknown-name', /2 traces\n.*--concrete_function/],
+  ['saved_model_1/model', {}, 'unknown-name', /'echo', 'scores'.*`signature`/],
+  ['saved_model_1/model', { tag: 'train' }, 'unknown-name', /'serve', 'eval,gpu'.*`tag`/],
+  ['no_signature', {}, 'unknown-name', /2 traces\n.*`concreteFunction`/],
   ['../tensorflow-parts/custom_operators', {}, 'unsupported', /Qr.*\n.*Lgamma/],
 ])('%s with %j says what is wrong', async (path, options, code, text) => {
   await expect(open(path, options)).rejects.toMatchObject(failure(code, text));
@@ -108,6 +108,6 @@ test('a placeholder that an old graph calls a scalar takes the shape that it is 
   expect(await typeIn(graph('Add'))).toBe('float32[]');
   expect(await typeIn(graph('Add'), { x: [2, 3] })).toBe('float32[2, 3]');
   expect(await typeIn(graph('MatMul'), { 'x:0': [2, 2] })).toBe('float32[2, 2]');
-  await expect(typeIn(graph('MatMul'))).rejects.toThrow(/--shape/);
+  await expect(typeIn(graph('MatMul'))).rejects.toThrow(/`shapes: /);
   await expect(typeIn(graph('Add', 'versions { producer: 27 }'), { x: [2, 3] })).rejects.toThrow(/does not fit/);
 });

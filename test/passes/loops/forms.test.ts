@@ -85,12 +85,12 @@ test('unrolling names the input that counts the steps', async () => {
     %y = While(%n, true, %x, states=1) (%i: int64[], %x: float32[2]) { %s = Sin(%x)  return bool[]{1}, %s }
     return %y
   }`;
-  await expect(toOnnx(modelOf(text), { rnn: 'unroll' })).rejects.toThrow('--pin n=N');
+  await expect(toOnnx(modelOf(text), { rnn: 'unroll' })).rejects.toThrow('`pins: { n: N }`');
 });
 
 test('unrolling names the shape that it needs, and an unknown form is refused', async () => {
   const model = modelOf(operator('GRU', { steps: 'T' }));
-  await expect(toOnnx(model, { rnn: 'unroll' })).rejects.toThrow('--shape x=T,3,5, with a number for T');
+  await expect(toOnnx(model, { rnn: 'unroll' })).rejects.toThrow("`shapes: { x: ['T', 3, 5] }`, with a number for T");
   await expect(toOnnx(model, { rnn: 'flat' })).rejects.toMatchObject({ code: 'usage' });
 });
 

@@ -185,12 +185,14 @@ describe('unrolling', () => {
   });
 
   test('names the shape that it needs', () => {
-    expect(() => after(scan(CELL), unrollLoops)).toThrow(/--shape x=T,B,3, with a number for T/);
-    expect(() => after(scan(CELL, { steps: '?' }), unrollLoops)).toThrow(/x=STEPS,B,3, with a number for STEPS/);
+    expect(() => after(scan(CELL), unrollLoops)).toThrow(/`shapes: { x: \['T', 'B', 3\] }`, with a number for T/);
+    expect(() => after(scan(CELL, { steps: '?' }), unrollLoops)).toThrow(
+      /x: \['STEPS', 'B', 3\] }`, with a number for STEPS/,
+    );
   });
 
   test('has a limit', () => {
-    expect(() => after(scan(CELL, { steps: '1000000' }), unrollLoops)).toThrow(/--limit unrolling=N/);
+    expect(() => after(scan(CELL, { steps: '1000000' }), unrollLoops)).toThrow(/`limits: { unrolling: N }`/);
   });
 });
 

@@ -71,7 +71,7 @@ describe('masks', () => {
   });
 
   test('that are fed become lengths only on the promise that they have no gaps', () => {
-    expect(raised(loop(masked)).details).toContain('--assume-right-padded');
+    expect(raised(loop(masked)).details).toContain('`assumeRightPadded`');
     const given = { mask: flags(1, 0, 1, 0, 0, 0) };
     expect(raised(loop(masked), { assumeRightPadded: true, given }).details).toBe('4 units, forward, lengths');
   });

@@ -1,5 +1,6 @@
 import { product, range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
+import { option } from '../../../base/option-names.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
@@ -80,7 +81,8 @@ function transposed(
     staticShape([
       ...slides.map(({ before }) => before),
       ...slides.map(({ input, before }, i) => dim.sub(covered[i], dim.add(input, before))),
-    ]) ?? fail('needs-constant', 'the padding depends on a free size', { hint: 'Give the shapes with --shape.' });
+    ]) ??
+    fail('needs-constant', 'the padding depends on a free size', { hint: `Give the shapes with ${option('shapes')}.` });
   const result = overSamples(b, x, (samples) => {
     const spread = b.op(ops.ConvTranspose, [samples, weights], {
       pads: cut.map((pad) => Math.max(pad, 0)),

@@ -1,4 +1,5 @@
 import { fail } from '../../../base/errors.ts';
+import { option } from '../../../base/option-names.ts';
 import type { Converter } from '../call.ts';
 import { CONVOLUTIONS } from './convolutions.ts';
 import { DELAYS } from './delays.ts';
@@ -20,7 +21,7 @@ const CONVERTERS: ReadonlyMap<string, Converter> = new Map(
 export const converterOf = (op: string): Converter =>
   CONVERTERS.get(op) ??
   fail('unsupported', `the operator ${op} is not supported`, {
-    hint: 'Cut the graph before it with --outputs, or after it with --inputs.',
+    hint: `Cut the graph before it with ${option('outputs')}, or after it with ${option('inputs')}.`,
   });
 
 export const operatorsRead = (): string[] => [...CONVERTERS.keys(), 'Block', 'Combine'];

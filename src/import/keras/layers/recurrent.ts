@@ -1,6 +1,7 @@
 // The recurrent layers: their arguments, state and results. A stack of cells is run one cell after another.
 import { range, sum } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
+import { option } from '../../../base/option-names.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import { isJsonObject } from '../../../codec/json.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -95,7 +96,7 @@ function statesOf({ call, cells }: Runner, x: Value): readonly State[] {
         const step = cell.stateShape(cells.length > 1 ? x.shape.slice(1) : cell.project(b, x).shape.slice(1));
         const dims =
           staticShape(step) ??
-          fail('needs-constant', 'a stateful layer needs a fixed batch', { hint: 'Give it with --shape.' });
+          fail('needs-constant', 'a stateful layer needs a fixed batch', { hint: `Give it with ${option('shapes')}.` });
         return range(cell.states).map(() => Tensor.zeros(x.dtype, dims));
       })
       .map((zeros, i) => context.session.state(`${layer.path}/state_${i}`, zeros));

@@ -2,6 +2,7 @@
 import { range, repeat } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
+import { option } from '../../../base/option-names.ts';
 import type { JsonObject } from '../../../codec/json.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
@@ -45,7 +46,9 @@ export function spatialAxes(x: Value, rank: number, channelsFirst: boolean | und
 export function fixedSize(x: Value, axis: number): number {
   const size = x.shape.at(axis);
   if (typeof size === 'number') return size;
-  return fail('needs-constant', `axis ${axis} of the input must have a fixed size`, { hint: 'Give it with --shape.' });
+  return fail('needs-constant', `axis ${axis} of the input must have a fixed size`, {
+    hint: `Give it with ${option('shapes')}.`,
+  });
 }
 
 export const hasBias = (config: JsonObject): boolean => config.use_bias !== false;

@@ -1,6 +1,7 @@
 // Layers with weights.
 import { sameItems } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
+import { option } from '../../../base/option-names.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
 import { alongAxis } from '../../../ops/build/shorthands.ts';
@@ -55,7 +56,9 @@ const deconvolution: Converter = (call) => {
     const excess = target.map((size, i) => {
       const extent = x.shape[i + 2];
       if (typeof extent !== 'number')
-        fail('needs-constant', 'target_shape needs an input of a fixed size', { hint: 'Fix it with --shape.' });
+        fail('needs-constant', 'target_shape needs an input of a fixed size', {
+          hint: `Fix it with ${option('shapes')}.`,
+        });
       return window.strides[i] * (extent - 1) + window.dilations[i] * (kernel[i] - 1) + 1 - size;
     });
     return build([...excess.map((total) => Math.ceil(total / 2)), ...excess.map((total) => Math.floor(total / 2))], []);

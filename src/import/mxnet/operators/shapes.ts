@@ -2,6 +2,7 @@
 import { range, repeat } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxes, normalizeAxis } from '../../../base/indexing.ts';
+import { option } from '../../../base/option-names.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import {
@@ -115,7 +116,9 @@ const splitAt: Converter = (call) => {
 const squeeze: Converter = ({ b, attrs, x }) => {
   if (attrs.has('axis')) return b.op(ops.Squeeze, [x, attrs.ints('axis')]);
   if (x.shape.some((size) => typeof size !== 'number'))
-    fail('needs-constant', 'which axes are squeezed depends on the sizes', { hint: 'Fix them with --shape.' });
+    fail('needs-constant', 'which axes are squeezed depends on the sizes', {
+      hint: `Fix them with ${option('shapes')}.`,
+    });
   return b.op(ops.Squeeze, [x]);
 };
 

@@ -1,5 +1,6 @@
 // A SavedModel that has no signature still has its traced functions, in the object graph. This calls one.
 import { fail } from '../../../base/errors.ts';
+import { option } from '../../../base/option-names.ts';
 import { plural } from '../../../base/text.ts';
 import { decode } from '../../../codec/protobuf/decode.ts';
 import { typeName } from '../../../codec/tensorflow/dtypes.ts';
@@ -65,7 +66,7 @@ export function concreteFunction(
   }
   const name = index === undefined && traces.length > 1 ? undefined : traces[index ?? 0];
   if (name === undefined) {
-    const hint = `Choose one with --concrete_function, from 0 to ${traces.length - 1}.`;
+    const hint = `Choose one with ${option('concreteFunction')}, from 0 to ${traces.length - 1}.`;
     fail('unknown-name', `the model's __call__ has ${plural(traces.length, 'trace')}`, { hint });
   }
   const trace = toMap(objects.concrete_functions).get(name) ?? fail('invalid-model', `no function is named '${name}'`);

@@ -1,6 +1,7 @@
 // Checkpoints and SavedModels: a MetaGraphDef, and a bundle that holds its variables.
 import { fail } from '../../../base/errors.ts';
 import { type ModelFiles, openRequired } from '../../../base/files.ts';
+import { option } from '../../../base/option-names.ts';
 import { quoteAll, suggestNames } from '../../../base/text.ts';
 import { create } from '../../../codec/protobuf/schema.ts';
 import { Bundle } from '../../../codec/tensorflow/bundle.ts';
@@ -41,7 +42,7 @@ const programOf = (meta: MetaGraphDef): Program =>
 export const importCheckpoint: Importer = async (files, session) => {
   const prefix = await checkpointPrefix(files);
   const isGraph = files.file && files.name !== 'checkpoint' && !/\.(index|data-[\d\-of]+)$/.test(files.name ?? '');
-  const hint = 'Without its graph a checkpoint is only weights. Give the SavedModel, or the GraphDef with --weights.';
+  const hint = `Without its graph a checkpoint is only weights. Give the SavedModel, or the GraphDef with ${option('weights')}.`;
   const file =
     (isGraph ? files.file : await files.folder.open(`${prefix}.meta`)) ??
     fail('io', `'${prefix}.meta' is missing`, { hint });
@@ -59,7 +60,7 @@ function chooseMetaGraph(graphs: readonly MetaGraphDef[], tag: string | undefine
   if (graphs.length === 0) fail('invalid-model', 'the SavedModel holds no graph');
   if (tag === undefined && graphs.length === 1) return graphs[0];
   const wanted = spelt((tag ?? 'serve').split(',').filter((part) => part !== ''));
-  const hint = `${suggestNames(wanted, known)} Name it with --tag.`;
+  const hint = `${suggestNames(wanted, known)} Name it with ${option('tag')}.`;
   return graphs[known.indexOf(wanted)] ?? fail('unknown-name', `no graph has the tag '${wanted}'`, { hint });
 }
 
@@ -76,12 +77,12 @@ function chooseSignature(meta: MetaGraphDef, source: Source, session: ImportSess
   const chosen = signatures.get(name);
   session.signatures = { names, chosen: chosen && name };
   if (!chosen && asked === undefined && outputs) return undefined;
-  const hint = `${suggestNames(name, names)} Name it with --signature.`;
+  const hint = `${suggestNames(name, names)} Name it with ${option('signature')}.`;
   if (!chosen) fail('unknown-name', `the model has no signature '${name}'`, { hint });
   if (asked === undefined && names.length > 1)
     session.notify(
       'signature-chosen',
-      `the signature '${name}' is taken. --signature chooses from ${quoteAll(names)}.`,
+      `the signature '${name}' is taken. ${option('signature')} chooses from ${quoteAll(names)}.`,
     );
   return signatureFrom(chosen, source.program.graph);
 }
@@ -100,7 +101,7 @@ export const importSavedModel: Importer = async (files, session) => {
     : [files.folder, 'variables/variables'];
   const hasBundle = [...program.graph.values()].some(isVariable) || (await folder.open(`${prefix}.index`));
   if (hasBundle && !weights && !(await folder.open(`${prefix}.index`))) {
-    const hint = `Keep the folder 'variables' beside saved_model.pb, or name a checkpoint with --weights.`;
+    const hint = `Keep the folder 'variables' beside saved_model.pb, or name a checkpoint with ${option('weights')}.`;
     fail('io', `this SavedModel lacks its variables: '${prefix}.index' is missing`, { hint });
   }
   const bundle = hasBundle ? await Bundle.open(folder, prefix) : undefined;

@@ -1,5 +1,6 @@
 // Fused recurrent cells and layers. The block cells are spelled out, and the recogniser raises their loops.
 import { fail } from '../../../base/errors.ts';
+import { option } from '../../../base/option-names.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
@@ -70,7 +71,7 @@ function cudnnLayout(attrs: Attributes) {
 const fixed = (extent: unknown, what: string): number =>
   typeof extent === 'number'
     ? extent
-    : fail('needs-constant', `${what} must be fixed`, { hint: 'Give it with --shape.' });
+    : fail('needs-constant', `${what} must be fixed`, { hint: `Give it with ${option('shapes')}.` });
 
 const cudnnRnn: Converter = ({ b, inputs: [input, inputH, inputC, buffer, lengths], attrs }) => {
   const { mode, directions, dropout } = cudnnLayout(attrs);

@@ -1,4 +1,6 @@
 // The two ways to be rid of lists: for ONNX, which has sequences, and for compiled code, which has only tensors.
+
+import { option } from '../../../base/option-names.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
@@ -35,7 +37,10 @@ const ONNX: Target = {
   task: 'write a list in ONNX',
   objection: ({ op }) =>
     NOT_IN_ONNX.has(op)
-      ? { reason: 'the rank of its elements is unknown', hint: 'Give the shapes of the inputs with --shape.' }
+      ? {
+          reason: 'the rank of its elements is unknown',
+          hint: `Give the shapes of the inputs with ${option('shapes')}.`,
+        }
       : undefined,
   rules: [
     defineRule('view-to-sequence', ops.ListFromTensor, (node, b) =>

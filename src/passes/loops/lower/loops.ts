@@ -1,5 +1,6 @@
 // The lower forms of a recurrence: an operator becomes a Scan, and a Scan becomes a While or straight-line code.
 import { limitOf, pastLimit } from '../../../base/limits.ts';
+import { option } from '../../../base/option-names.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Node, Region, Value } from '../../../ir/graph.ts';
@@ -97,11 +98,19 @@ function whyNotUnrolled(graph: Region, node: Node): Objection {
   const options = graph.params.flatMap(({ type, name }) => {
     const shape = type.kind === 'tensor' ? type.shape : undefined;
     const open = shape?.some((extent) => symbols.includes(extent));
-    return shape && open ? [`--shape ${name}=${shape.map(spell)}`] : [];
+    return shape && open
+      ? [
+          option('shapes', {
+            [String(name)]: shape.map((extent) => (typeof extent === 'number' ? extent : spell(extent))),
+          }),
+        ]
+      : [];
   });
   if (options.length === 0) {
     const input = loop.kind === 'while' && loop.tests.length === 0 && loop.limit && inputBehind(graph, loop.limit);
-    const hint = input ? `Give --pin ${input.name}=N, or use --rnn loop.` : 'Use --rnn loop.';
+    const hint = input
+      ? `Give ${option('pins', { [String(input.name)]: 'N' })}, or use ${option('rnn', 'loop')}.`
+      : `Use ${option('rnn', 'loop')}.`;
     return { code: 'needs-constant', reason: 'its number of steps depends on the data', hint };
   }
   return {

@@ -4,8 +4,8 @@ import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Module } from '../analysis/verify/pairs.ts';
 import { type ErrorCode, fail, isError } from '../base/errors.ts';
+import { openPathOrSource } from '../node/load.ts';
 import { hasModels } from '../pipelines/read/discover.ts';
-import { openPathOrSource } from './load.ts';
 
 const SCRIPT = 'model.mjs';
 

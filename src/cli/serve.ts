@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { createServer, type Server } from 'node:http';
 import { extname } from 'node:path';
 import { fail } from '../base/errors.ts';
-import { builtFile } from './viewer.ts';
+import { builtFile } from '../node/viewer.ts';
 
 export const LOOPBACK = '127.0.0.1';
 

@@ -1,0 +1,55 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { Notices } from '../../src/base/notices.ts';
+import { OPTION_NAMES, option } from '../../src/base/option-names.ts';
+import { flagOf, reportWithFlags, withFlags } from '../../src/cli/flags.ts';
+
+const flagsIn = (text) => text.match(/(?<![-\w])--[a-z][\w-]*/g) ?? [];
+const FLAGS = new Set(flagsIn(readFileSync('test/interface/flags.txt', 'utf8')));
+
+test('no flag is spelt below cli/', () => {
+  const files = readdirSync('src', { recursive: true }).filter((path) => /^(?!cli\b).*\.(ts|html)$/.test(path));
+  const spelt = files.flatMap((file) =>
+    flagsIn(readFileSync(join('src', file), 'utf8')).flatMap((flag) => (FLAGS.has(flag) ? `${file}: ${flag}` : [])),
+  );
+  expect(FLAGS).toContain('--shape');
+  expect(spelt).toEqual([]);
+});
+
+test.each(OPTION_NAMES)('%s is an option of the library, and has a flag', (name) => {
+  expect(readFileSync('test/interface/library.txt', 'utf8')).toContain(` ${name.split('.').at(-1)}?:`);
+  expect(FLAGS).toContain(flagOf(name));
+});
+
+test.each([
+  [option('resetState'), '`resetState`', '--reset-state'],
+  [option('target', 'c'), "`target: 'c'`", '--target c'],
+  [option('rewrites.stopAfter', 0), '`rewrites.stopAfter: 0`', '--stop-after 0'],
+  [option('inputs', ['a:0', 'b']), "`inputs: ['a:0', 'b']`", '--inputs a:0,b'],
+  [option('shapes', { 'x:0': [1, 'T', '…'] }), "`shapes: { 'x:0': [1, 'T', …] }`", '--shape x:0=1,T,…'],
+  [option('timeAxes', { a: 1, b: 'AXIS' }), '`timeAxes: { a: 1, b: AXIS }`', '--time-axis a=1 --time-axis b=AXIS'],
+])('%s', (mention, library, command) => {
+  expect(mention).toBe(library);
+  expect(withFlags(`Give ${mention}.`)).toBe(`Give ${command}.`);
+});
+
+test.each(["it's", 'a` `dims`', 'a\\x27', '{ b: [1] }', ':', ''])('the name %j stays as it is', (name) => {
+  expect(withFlags(option('pins', { [name]: 1 }))).toBe(`--pin ${name}=1`);
+});
+
+test("a report's sentences are respelt, and the model's own text is not", () => {
+  const text = option('dims');
+  const own = { inputs: [{ name: text }], metadata: { hint: text } };
+  const report = { ...own, obstacles: { read: [{ reason: `'${text}' is open`, hint: text }] } };
+  expect(reportWithFlags(report)).toEqual({
+    ...own,
+    obstacles: { read: [{ reason: `'${text}' is open`, hint: '--dim' }] },
+  });
+});
+
+test('a code to accept that is in no list is a wrong call', () => {
+  expect(() => new Notices({ accept: 'random-seed' })).toThrow(
+    expect.objectContaining({ code: 'usage', hint: "Give `accept: ['random-seed']`." }),
+  );
+});

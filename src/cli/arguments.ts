@@ -4,7 +4,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { isError } from '../base/errors.ts';
 import { LIMIT_NAMES } from '../base/limits.ts';
 import { CHANGES } from '../base/notices.ts';
-import type { PinValue, ShapeSpec } from '../import/common/importer.ts';
+import type { PinValue, ShapeSpec } from '../import/options.ts';
 import type { Frame } from '../passes/streaming/index.ts';
 import type { LoadOptions } from '../pipelines/load.ts';
 import { parseNames, parsePin, parseShape } from '../pipelines/notation.ts';

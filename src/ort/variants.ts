@@ -4,7 +4,7 @@ import { isInteger } from '../base/dtype.ts';
 import { isError, type UnspoolError } from '../base/errors.ts';
 import type { Notify } from '../base/notices.ts';
 import { Tensor } from '../base/tensor.ts';
-import type { ImportOptions } from '../import/common/importer.ts';
+import type { ImportOptions } from '../import/options.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
 import { type CompileOptions, compile } from '../pipelines/compile.ts';

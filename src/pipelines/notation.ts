@@ -1,6 +1,6 @@
 // How shapes, values and lists of names are typed, on the command line and on the page.
 import { fail } from '../base/errors.ts';
-import type { PinValue, ShapeSpec } from '../import/common/importer.ts';
+import type { PinValue, ShapeSpec } from '../import/options.ts';
 
 export function parseShape(text: string): ShapeSpec {
   const inner = text.trim().replace(/^[[(](.*?),?[\])]$/, '$1');

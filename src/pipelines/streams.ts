@@ -6,7 +6,7 @@ import { Notices } from '../base/notices.ts';
 import { option } from '../base/option-names.ts';
 import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
-import type { ImportOptions, ShapeSpec } from '../import/common/importer.ts';
+import type { ImportOptions, ShapeSpec } from '../import/options.ts';
 import type { Model } from '../ir/model.ts';
 import * as streaming from '../passes/streaming/index.ts';
 import { Rewriter } from '../rewrite/rewriter.ts';

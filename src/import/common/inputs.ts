@@ -16,7 +16,7 @@ import {
   type Type,
   tensorType,
 } from '../../ir/types.ts';
-import type { ImportOptions, PinValue, ShapeSpec } from './importer.ts';
+import type { PinValue, SessionOptions, ShapeSpec } from './options.ts';
 
 /** What exporters write where they have no name for a size. Two such sizes need not be equal. */
 const PLACEHOLDER = /^([?*_]*|-\d+|none|null|nan|any|unk|unknown|undefined|dynamic)$/i;
@@ -97,11 +97,11 @@ function pinned(name: string, type: TensorType, value: PinValue | Tensor): Tenso
 
 /** Remembers which of the user's names were matched, to report those that were not. */
 export class InputSpecs {
-  readonly #options: ImportOptions;
+  readonly #options: SessionOptions;
   readonly #inputs: string[] = [];
   readonly #symbols = new Set<string>();
 
-  constructor(options: ImportOptions) {
+  constructor(options: SessionOptions) {
     this.#options = options;
   }
 

@@ -9,8 +9,8 @@ import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import { type Type, tensorType } from '../../ir/types.ts';
-import type { ImportOptions } from './importer.ts';
 import { InputSpecs } from './inputs.ts';
+import type { SessionOptions } from './options.ts';
 import { exposeStates, type State } from './state.ts';
 import { standIn } from './unread.ts';
 import { Blocked, orMark } from './values.ts';
@@ -27,9 +27,9 @@ export interface Signatures {
   readonly chosen?: string;
 }
 
-/** One import: the graph being built, its inputs, and all that has gone wrong so far. */
-export class ImportSession {
-  readonly options: ImportOptions;
+/** One import: the graph being built, its inputs, and all that has gone wrong so far. `Own` are its format's options. */
+export class ImportSession<Own = unknown> {
+  readonly options: SessionOptions & Own;
   /** Builds the top region. */
   readonly b = new Builder();
   readonly notices: Notices;
@@ -47,7 +47,7 @@ export class ImportSession {
   #nodes = 0;
   #depth = 0;
 
-  constructor(source: Model['source'], options: ImportOptions = {}, notices = new Notices(options)) {
+  constructor(source: Model['source'], options: SessionOptions & Own, notices = new Notices(options)) {
     this.notices = notices;
     this.#source = source;
     this.options = options;

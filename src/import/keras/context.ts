@@ -1,6 +1,6 @@
 // What all the calls of one import share.
 import { Attributes } from '../common/attributes.ts';
-import type { ImportOptions } from '../common/importer.ts';
+import type { SessionOptions } from '../common/options.ts';
 import { ImportSession, type State } from '../common/session.ts';
 import type { Arguments, KerasTensor } from './arguments.ts';
 import type { LayerTree } from './layer.ts';
@@ -27,7 +27,7 @@ export const contextOf = (session: ImportSession, writer: Writer): Context => ({
 });
 
 /** An import that only shows what the graph would be. It tells the user nothing, and goes on past obstacles. */
-export const trialOf = (options: ImportOptions): ImportSession =>
+export const trialOf = (options: SessionOptions): ImportSession =>
   new ImportSession({ file: '', format: '' }, { ...options, onWarning: undefined, keepBlocked: true });
 
 /** The context within a call, which may name `training`. */

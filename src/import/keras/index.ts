@@ -11,6 +11,7 @@ import { contextOf, trialOf } from './context.ts';
 import { kindOf } from './kinds.ts';
 import { buildLayers } from './layer.ts';
 import { MODEL } from './model.ts';
+import type { KerasOptions } from './options.ts';
 import { convertModel } from './ports.ts';
 import { EXPORT_HINT, specOf, Writer } from './spec.ts';
 import { checkVersionsAgree, possibleVersions } from './versions.ts';
@@ -19,7 +20,7 @@ import { checkVersionsAgree, possibleVersions } from './versions.ts';
 const MAX_COMPARED_ELEMENTS = 64;
 
 const importer =
-  (open: (files: ModelFiles) => Promise<Container>): Importer =>
+  (open: (files: ModelFiles) => Promise<Container>): Importer<KerasOptions> =>
   async (files, session) => {
     const { options } = session;
     const { architecture, version, backend, weights: own } = await open(files);

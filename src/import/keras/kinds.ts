@@ -1,7 +1,8 @@
 // Finds the converter for a layer, or the reason why there is none.
-import type { CustomLayers } from '../common/custom-layers.ts';
+
 import { isKerasModule, signOfCustomClass } from './builtins.ts';
 import type { Layer, LayerKinds } from './call.ts';
+import type { CustomLayers } from './custom-layers.ts';
 import { KERAS_OPERATIONS } from './functions/keras-ops.ts';
 import { TF_FUNCTIONS, TF_OP_LAYER } from './functions/tensorflow.ts';
 import { ACTIVATION_LAYERS } from './layers/activations.ts';

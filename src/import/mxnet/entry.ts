@@ -3,7 +3,7 @@
 import { fail } from '../../base/errors.ts';
 import { sameName, suggestNames } from '../../base/text.ts';
 import { type Edge, isVariable, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
-import type { ImportOptions } from '../common/importer.ts';
+import type { SessionOptions } from '../common/options.ts';
 import { nameOf, operandsOf } from './names.ts';
 
 export interface Endpoint extends Edge {
@@ -74,7 +74,7 @@ export function neededNodes(graph: SymbolGraph, wanted: readonly Edge[], cuts: r
   return graph.nodes.filter((node) => needed.has(node));
 }
 
-export function chooseEntry(graph: SymbolGraph, options: ImportOptions): Entry {
+export function chooseEntry(graph: SymbolGraph, options: SessionOptions): Entry {
   const cuts = resolve(graph, options.inputs ?? []);
   const outputs = options.outputs ? resolve(graph, options.outputs) : named(graph.heads);
   const needed = neededNodes(graph, outputs, cuts);

@@ -6,8 +6,9 @@ import { quoteAll, sameName } from '../../base/text.ts';
 import { isVariable } from '../../codec/mxnet/symbol.ts';
 import type { Value } from '../../ir/graph.ts';
 import { formatShape, tensorType } from '../../ir/types.ts';
-import type { Importer, ImportOptions } from '../common/importer.ts';
+import type { Importer } from '../common/importer.ts';
 import { dimFrom } from '../common/inputs.ts';
+import type { SessionOptions } from '../common/options.ts';
 import { checkSaved } from '../common/saved.ts';
 import type { ImportSession } from '../common/session.ts';
 import { orMark } from '../common/values.ts';
@@ -21,7 +22,7 @@ import { Scope } from './scope.ts';
 /** How both of MXNet's interfaces name what they learn. */
 const WEIGHT_NAME = /(^|_)(weight|bias|gamma|beta|alpha|parameters|(moving|running)_(mean|var))$/;
 
-const isDescribed = ({ shapes, pins }: ImportOptions, name: string): boolean =>
+const isDescribed = ({ shapes, pins }: SessionOptions, name: string): boolean =>
   Object.keys({ ...shapes, ...pins }).some((key) => sameName(key, name));
 
 /** Any variable that was not saved is an input, so a wrong parameter file would otherwise pass for a strange model. */

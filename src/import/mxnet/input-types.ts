@@ -6,7 +6,7 @@ import type { Tensor } from '../../base/tensor.ts';
 import { ELEMENT_TYPES } from '../../codec/mxnet/params.ts';
 import { type Edge, isVariable, type SymbolNode } from '../../codec/mxnet/symbol.ts';
 import type { Attributes } from '../common/attributes.ts';
-import type { ShapeSpec } from '../common/importer.ts';
+import type { ShapeSpec } from '../common/options.ts';
 import { attributesOf } from './call.ts';
 import { nameOf } from './names.ts';
 import { keepsShape } from './operators/index.ts';

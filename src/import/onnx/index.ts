@@ -25,6 +25,7 @@ import { isDimName } from '../common/inputs.ts';
 import { ImportSession } from '../common/session.ts';
 import { ValueTable } from '../common/values.ts';
 import { declaredTypes, GraphReader, opsetsOf } from './graph.ts';
+import type { OnnxOptions } from './options.ts';
 import { schedule } from './order.ts';
 import { onnxFileIn } from './recognize.ts';
 import { decodeType } from './types.ts';
@@ -100,14 +101,17 @@ function typeAtCut(source: Source, name: string): Type {
   const { graph } = source;
   const declared = [...graph.input, ...graph.value_info, ...graph.output].find((info) => info.name === name)?.type;
   if (declared && (declared.tensor_type?.shape || !declared.tensor_type)) return decodeType(declared);
-  const upstream = importGraph(source, new ImportSession({ file: '', format: 'onnx' }, { outputs: [name] }));
+  const upstream = importGraph(
+    source,
+    new ImportSession<OnnxOptions>({ file: '', format: 'onnx' }, { outputs: [name] }),
+  );
   const { type } = upstream.graph.results[0];
   const plain = type.kind === 'tensor' ? { ...type, contents: undefined, constant: undefined } : type;
   return filterDims(plain, (size) => typeof size === 'number' || dim.asSymbol(size)?.name !== undefined, dim.fresh);
 }
 
 /** The inputs that the user names, and then those of the model's own that are still needed. */
-function chooseInputs({ graph }: Source, outputs: readonly string[], session: ImportSession): string[] {
+function chooseInputs({ graph }: Source, outputs: readonly string[], session: ImportSession<OnnxOptions>): string[] {
   const { inputs: typed, outputs: ends } = session.options;
   // Before IR version 4 every initializer was listed as an input, and since then one that is stands for a default.
   const constants = new Set(
@@ -120,7 +124,7 @@ function chooseInputs({ graph }: Source, outputs: readonly string[], session: Im
   return [...new Set([...named, ...own.filter((name) => read.has(name))])];
 }
 
-function importGraph(source: Source, session: ImportSession) {
+function importGraph(source: Source, session: ImportSession<OnnxOptions>) {
   const { model, graph } = source;
   const { inputs: cutInputs, outputs: cutOutputs } = session.options;
   const kept = session.options.restoresState ? keptStateIn(model, graph) : [];
@@ -178,7 +182,7 @@ function importGraph(source: Source, session: ImportSession) {
   return session.finish(() => outputs.map(port), { name: graph.name, doc: model.doc_string, metadata, carried });
 }
 
-export const importOnnx: Importer = async (given, session) => {
+export const importOnnx: Importer<OnnxOptions> = async (given, session) => {
   const files = await withModelFile(given);
   const model = readModel(files.file);
   const hint = 'The file may have been cut off. Download or save it again.';

@@ -17,6 +17,7 @@ import { convert } from './convert.ts';
 import { declaredType, isVague, withQueueShapes } from './declared-types.ts';
 import { cutPastDecoding, dequeuedEdges, findOutputs, readsOutside } from './discovery.ts';
 import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
+import type { TensorFlowOptions } from './options.ts';
 import { assignedIn, changesResource, fillsTable, outline, plan } from './plan.ts';
 import { extractBody, type Program } from './program.ts';
 import type { Resources } from './resources.ts';
@@ -46,7 +47,7 @@ export interface Source {
 
 /** Converts part of the graph on the side, to see what comes of it. What cannot be converted is passed over. */
 function rehearse({ program, resources }: Source, results: readonly Ref[], targets: readonly string[]) {
-  const session = new ImportSession({ file: '', format: '' });
+  const session = new ImportSession({ file: '', format: '' }, {});
   const placeholder = (node: TfNode) =>
     session.input({ name: node.name }, declaredType(node, 0, isVague(node, program, false)));
   const scope = new Scope({ session, resources, convert, placeholder });
@@ -78,7 +79,7 @@ const hasShape = ({ shapes = {} }: ImportSession['options'], name: string): bool
   Object.keys(shapes).some((key) => sameName(key, name));
 
 /** The type of an edge that becomes an input. The nodes before it know best, where they can be converted. */
-function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSession): Type {
+function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSession<TensorFlowOptions>): Type {
   const node = nodeAt(source.program.graph, ref.node);
   const declared = () =>
     declaredType(
@@ -99,7 +100,7 @@ function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSess
   return filterDims(type, (extent) => typeof extent === 'number', dim.fresh);
 }
 
-function chooseOutputs(source: Source, session: ImportSession): readonly Endpoint[] {
+function chooseOutputs(source: Source, session: ImportSession<TensorFlowOptions>): readonly Endpoint[] {
   const { signature, program, losses = [] } = source;
   const given =
     session.options.outputs?.map((name) => endpointNamed(source, name, signature?.outputs)) ?? signature?.outputs;
@@ -115,7 +116,10 @@ function chooseOutputs(source: Source, session: ImportSession): readonly Endpoin
 }
 
 /** The edges to cut at: those that the user names, placeholders that are given a value or shape, and the signature's or queues'. */
-function chooseFeeds(source: Source, { options }: ImportSession): { named: Endpoint[]; all: Endpoint[] } {
+function chooseFeeds(
+  source: Source,
+  { options }: ImportSession<TensorFlowOptions>,
+): { named: Endpoint[]; all: Endpoint[] } {
   const { signature, program } = source;
   const named = options.inputs?.map((name) => endpointNamed(source, name, signature?.inputs)) ?? [
     ...(signature?.inputs ?? []),
@@ -173,7 +177,7 @@ function bodyBetween({ program: { graph }, resources }: Source, feeds: readonly 
   return resources.thaw(graph, assignedIn(body)) ? extractBody(graph, feeds, results, []) : body;
 }
 
-export function importGraph(source: Source, session: ImportSession): Model {
+export function importGraph(source: Source, session: ImportSession<TensorFlowOptions>): Model {
   const { program, resources } = source;
   initialize(source);
   const outputs = chooseOutputs(source, session);

@@ -9,6 +9,7 @@ import { Blocked } from '../common/values.ts';
 import { type Call, Variable } from '../tf-ops/converter.ts';
 import type { Slot } from '../tf-ops/slots.ts';
 import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
+import type { TensorFlowOptions } from './options.ts';
 import { outline, plan } from './plan.ts';
 import type { Resources } from './resources.ts';
 
@@ -28,7 +29,7 @@ export interface ScopedCall extends Call {
 
 /** What all the scopes of one run share. */
 export interface Environment {
-  readonly session: ImportSession;
+  readonly session: ImportSession<TensorFlowOptions>;
   readonly resources: Resources;
   convert(site: Site): readonly Slot[];
   /** The input for a placeholder that nothing feeds. */

@@ -9,6 +9,7 @@ import { orMark } from '../common/values.ts';
 import { realTensor } from '../tf-ops/converter.ts';
 import { convert } from './builtins/index.ts';
 import { chooseEntry } from './entry.ts';
+import type { TfliteOptions } from './options.ts';
 import { initialValueOf, Program } from './program.ts';
 import { Scope } from './scope.ts';
 
@@ -18,7 +19,7 @@ function declaredType(info: TensorInfo, marksRanks: boolean): TensorType {
   return tensorType(dtypeOf(info), isUnranked ? undefined : dims.map(dimFrom));
 }
 
-export const importTflite: Importer = async (files, session) => {
+export const importTflite: Importer<TfliteOptions> = async (files, session) => {
   const file = new TfliteFile(files.file ?? fail('io', 'a TFLite model is one file, and this is none'));
   const program = new Program(file, session);
   const { graph, inputs, outputs, operators } = chooseEntry(program);

@@ -9,18 +9,19 @@ import type { Operator, SubGraph, TensorInfo } from '../../codec/tflite/schema.t
 import { decodeTensor, dtypeOf } from '../../codec/tflite/tensors.ts';
 import type { ImportSession, State } from '../common/session.ts';
 import { Table, Variable } from '../tf-ops/converter.ts';
+import type { TfliteOptions } from './options.ts';
 import { quantizationOf } from './quantization.ts';
 
 export class Program {
   readonly file: TfliteFile;
-  readonly session: ImportSession;
+  readonly session: ImportSession<TfliteOptions>;
   /** The variables that outlive a call. */
   readonly states = new Map<Variable, State>();
   readonly #variables = new Map<string | TensorInfo, Variable>();
   readonly #tables = new Map<number, Table>();
   readonly #constants = new Map<TensorInfo, Tensor | undefined>();
 
-  constructor(file: TfliteFile, session: ImportSession) {
+  constructor(file: TfliteFile, session: ImportSession<TfliteOptions>) {
     this.file = file;
     this.session = session;
   }

@@ -7,6 +7,7 @@ import type { Importer, Sample } from '../../import/common/importer.ts';
 import { isKerasArchive, isKerasH5, isKerasJson, isTfjsLayers } from '../../import/keras/recognize.ts';
 import { isMxnet } from '../../import/mxnet/recognize.ts';
 import { isOnnx } from '../../import/onnx/recognize.ts';
+import type { ImportOptions } from '../../import/options.ts';
 import { isCheckpoint, isGraphDef, isSavedModel, isTfjsGraph } from '../../import/tensorflow/recognize.ts';
 import { isTflite } from '../../import/tflite/recognize.ts';
 
@@ -16,7 +17,7 @@ export interface Format {
   /** By content, never by extension. It should say yes to a file of this format that is cut off, too. */
   recognizes(sample: Sample): boolean | Promise<boolean>;
   /** Importers are loaded on demand, so that start-up and bundles pay only for the format in hand. */
-  importer(): Promise<Importer>;
+  importer(): Promise<Importer<ImportOptions>>;
   /** Its sequences have lengths of their own, so the importer serves `lengths`, and no pass has to trace them. */
   readonly hasLengths?: boolean;
 }

@@ -6,9 +6,9 @@ import type { Attrs } from '../../../ir/attrs.ts';
 import type { Input } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
 import { OPS } from '../../../ops/registry.ts';
-import type { CustomLayer } from '../../common/custom-layers.ts';
 import { KerasTensor, leavesOf } from '../arguments.ts';
 import type { LayerKind } from '../call.ts';
+import type { CustomLayer } from '../custom-layers.ts';
 import { BUILT_IN, specOf } from '../spec.ts';
 
 export const customKind = (custom: CustomLayer): LayerKind => ({

@@ -3,12 +3,13 @@ import { Bundle } from '../../../codec/tensorflow/bundle.ts';
 import { GraphDef } from '../../../codec/tensorflow/graph-schema.ts';
 import type { Importer } from '../../common/importer.ts';
 import { importGraph } from '../entry.ts';
+import type { TensorFlowOptions } from '../options.ts';
 import { Program } from '../program.ts';
 import { Resources } from '../resources.ts';
 import { checkpointPrefix, readMessage } from './files.ts';
 
 /** A frozen graph, or one whose variables lie in the checkpoint that the user names. */
-export const importGraphDef: Importer = async (files, session) => {
+export const importGraphDef: Importer<TensorFlowOptions> = async (files, session) => {
   const program = new Program(readMessage(GraphDef, files.file ?? fail('io', 'a GraphDef is one file')));
   const { weights } = session.options;
   const resources = new Resources(weights && (await Bundle.open(weights.folder, await checkpointPrefix(weights))));

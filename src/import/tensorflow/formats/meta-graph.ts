@@ -12,6 +12,7 @@ import type { ImportSession } from '../../common/session.ts';
 import { openAssets } from '../assets.ts';
 import { importGraph, type Signature, type Source } from '../entry.ts';
 import { isVariable, parseRef } from '../graph.ts';
+import type { TensorFlowOptions } from '../options.ts';
 import { Program } from '../program.ts';
 import { SAVED_MODEL_FILES } from '../recognize.ts';
 import { Resources } from '../resources.ts';
@@ -39,7 +40,7 @@ function sourceOf(meta: MetaGraphDef, program: Program, resources: Resources): S
 const programOf = (meta: MetaGraphDef): Program =>
   new Program(meta.graph_def ?? create(GraphDef), meta.meta_info_def?.stripped_op_list?.op);
 
-export const importCheckpoint: Importer = async (files, session) => {
+export const importCheckpoint: Importer<TensorFlowOptions> = async (files, session) => {
   const prefix = await checkpointPrefix(files);
   const isGraph = files.file && files.name !== 'checkpoint' && !/\.(index|data-[\d\-of]+)$/.test(files.name ?? '');
   const hint = `Without its graph a checkpoint is only weights. Give the SavedModel, or the GraphDef with ${option('weights')}.`;
@@ -64,7 +65,11 @@ function chooseMetaGraph(graphs: readonly MetaGraphDef[], tag: string | undefine
   return graphs[known.indexOf(wanted)] ?? fail('unknown-name', `no graph has the tag '${wanted}'`, { hint });
 }
 
-function chooseSignature(meta: MetaGraphDef, source: Source, session: ImportSession): Signature | undefined {
+function chooseSignature(
+  meta: MetaGraphDef,
+  source: Source,
+  session: ImportSession<TensorFlowOptions>,
+): Signature | undefined {
   const { signature: asked, outputs, concreteFunction: index } = session.options;
   const signatures = toMap(meta.signature_def);
   const names = [...signatures.keys()].filter((name) => !name.startsWith('__saved_model')).sort();
@@ -92,7 +97,7 @@ async function openSavedModel({ file, folder }: ModelFiles) {
   return file ?? (await folder.open(binary)) ?? (await folder.open(text)) ?? openRequired(folder, binary);
 }
 
-export const importSavedModel: Importer = async (files, session) => {
+export const importSavedModel: Importer<TensorFlowOptions> = async (files, session) => {
   const meta = chooseMetaGraph(readMessage(SavedModel, await openSavedModel(files)).meta_graphs, session.options.tag);
   const program = programOf(meta);
   const { weights } = session.options;

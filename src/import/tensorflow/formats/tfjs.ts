@@ -13,6 +13,7 @@ import { readTfjsWeights } from '../../../codec/tfjs/weights.ts';
 import type { Importer } from '../../common/importer.ts';
 import { importGraph, type Signature } from '../entry.ts';
 import { type Graph, makeNode, parseRef, type Ref } from '../graph.ts';
+import type { TensorFlowOptions } from '../options.ts';
 import { fillsTable } from '../plan.ts';
 import { Program } from '../program.ts';
 import { Resources } from '../resources.ts';
@@ -67,7 +68,7 @@ function signatureOf(signature: SignatureDef | undefined): Signature | undefined
   return { inputs: endpointsFrom(named(inputs)), outputs: endpointsFrom(named(signature.outputs), false) };
 }
 
-export const importTfjsGraph: Importer = async ({ file, folder }, session) => {
+export const importTfjsGraph: Importer<TensorFlowOptions> = async ({ file, folder }, session) => {
   const json = parseJsonObject(readAll(file ?? (await openRequired(folder, 'model.json'))));
   const metadata = isJsonObject(json.userDefinedMetadata) ? json.userDefinedMetadata : {};
   const model = fromJson(GraphModel, { ...json, signature: json.signature ?? metadata.signature });

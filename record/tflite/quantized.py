@@ -11,7 +11,9 @@ from model import (
     Graph,
     case,
     filled,
+    fresh_folder,
     integers,
+    interpret,
     interpreter_for,
     normal,
     options,
@@ -19,6 +21,7 @@ from model import (
     rng,
     scaled,
     schema,
+    write_case,
 )
 from recurrent import BATCH, STEPS, WIDTH, lstm_operands, sequence_lstm
 from tensorflow.lite.python.optimize import calibrator
@@ -243,3 +246,26 @@ def rounding(name):
         g.show("RESIZE_BILINEAR", [image, [16, 8]], options("ResizeBilinear"))
     every = rng.permutation(256).reshape(1, 8, 8, 4)
     record(name, g, [{"x": every.astype(np.int8), "bytes": every.astype(np.uint8)}], kernels=REFERENCE)
+
+
+@case
+def leaky_network(name):
+    """Two sets on one input: from the reference kernels, and from the default ones, which are XNNPACK's."""
+    kernels = [normal(3, 3, 8, 8, scale=0.15) for _ in range(4)]
+
+    @tf.function(input_signature=[tf.TensorSpec((1, 16, 16, 8))])
+    def run(x):
+        for kernel in kernels:
+            x = tf.nn.leaky_relu(tf.nn.conv2d(x, kernel, 1, "SAME"), 0.1)
+        return x
+
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([run.get_concrete_function()])
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: [[normal(1, 16, 16, 8)] for _ in range(8)]
+    converter.inference_input_type = converter.inference_output_type = tf.int8
+    content = converter.convert()
+    feeds = feeds_for(content)[0]
+    sets = [(feeds, interpret(content, feeds, None, each)) for each in (REFERENCE, "BUILTIN")]
+    folder = fresh_folder("tflite-kernels", name)
+    (folder / "model.tflite").write_bytes(content)
+    write_case(folder, "model.tflite", sets, f"TFLite interpreter of tensorflow {tf.__version__}")

@@ -1,9 +1,11 @@
 // The graph in a `-symbol.json`, as every version of MXNet writes it.
+
+import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { isJsonObject, type Json, parseJson } from '../json.ts';
 import { type Literal, parseLiteral } from './literals.ts';
 
-/** One result of a node. */
+/** One result of a node. There is one object for each. */
 export interface Edge {
   readonly node: SymbolNode;
   readonly index: number;
@@ -15,6 +17,8 @@ export interface SymbolNode {
   readonly attrs: ReadonlyMap<string, Literal>;
   readonly inputs: readonly Edge[];
   readonly subgraphs: readonly SymbolGraph[];
+  /** Its first result, and those others that the file speaks of, by index. */
+  readonly results: Map<number, Edge>;
 }
 
 export interface SymbolGraph {
@@ -31,6 +35,13 @@ export interface SymbolFile extends SymbolGraph {
 /** A weight or an input. */
 export const isVariable = (node: SymbolNode): boolean => node.op === 'null';
 
+export const resultOf = (node: SymbolNode, index = 0): Edge =>
+  getOrInsert(node.results, index, () => ({ node, index }));
+
+function makeNode(fields: Omit<SymbolNode, 'results'>): SymbolNode {
+  return resultOf({ ...fields, results: new Map() }).node;
+}
+
 const MAX_DEPTH = 64;
 /** As `mxnet_version` counts: 0.8.0, for a file that names none. */
 const OLDEST = 800;
@@ -45,7 +56,7 @@ function edgeOf(json: Json, nodes: readonly SymbolNode[], user: string): Edge {
   const node = typeof position === 'number' ? nodes[position] : undefined;
   const isIndex = Number.isInteger(index) && index >= 0;
   return node && isIndex && (index === 0 || !isVariable(node))
-    ? { node, index }
+    ? resultOf(node, index)
     : damaged(`${user} reads a result that nothing before it makes`);
 }
 
@@ -65,19 +76,22 @@ function attributesOf(tables: readonly (Json | undefined)[], name: string): Map<
 /** Before 0.9.0, a batch normalisation did not list its statistics. */
 function unlistedInputs({ op, name, inputs }: SymbolNode): SymbolNode[] {
   const missing = op.startsWith('BatchNorm') && inputs.length === 3 ? ['moving_mean', 'moving_var'] : [];
-  return missing.map((role) => ({
-    op: 'null',
-    name: name ? `${name}_${role}` : role,
-    attrs: new Map(),
-    inputs: [],
-    subgraphs: [],
-  }));
+  return missing.map((role) =>
+    makeNode({
+      op: 'null',
+      name: name ? `${name}_${role}` : role,
+      attrs: new Map(),
+      inputs: [],
+      subgraphs: [],
+    }),
+  );
 }
 
 function graphOf(json: Json, version: number, depth: number): SymbolGraph {
   if (!isJsonObject(json)) return damaged('a graph is not a table');
   if (depth > MAX_DEPTH) fail('limit', `subgraphs are nested more than ${MAX_DEPTH} deep`);
-  const [listed, nodes]: SymbolNode[][] = [[], []];
+  const listed: SymbolNode[] = [];
+  const nodes: SymbolNode[] = [];
   for (const item of listOf(json.nodes, 'the nodes')) {
     if (!isJsonObject(item) || typeof item.op !== 'string' || typeof item.name !== 'string')
       return damaged(`node ${listed.length} lacks its operator or its name`);
@@ -89,9 +103,9 @@ function graphOf(json: Json, version: number, depth: number): SymbolGraph {
     const subgraphs = listOf(item.subgraphs ?? [], `the subgraphs of '${name}'`).map((graph) =>
       graphOf(graph, version, depth + 1),
     );
-    const node = { op, name, attrs, inputs, subgraphs };
+    const node = makeNode({ op, name, attrs, inputs, subgraphs });
     const unlisted = version < 900 ? unlistedInputs(node) : [];
-    inputs.push(...unlisted.map((variable) => ({ node: variable, index: 0 })));
+    inputs.push(...unlisted.map((variable) => resultOf(variable)));
     listed.push(node);
     nodes.push(...unlisted, node);
   }

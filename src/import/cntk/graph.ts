@@ -2,6 +2,7 @@
 import { range } from '../../base/arrays.ts';
 import { fail, type SourceNode } from '../../base/errors.ts';
 import type { Composite, Primitive, Variable } from '../../codec/cntk/composite.ts';
+import { reachable } from '../common/traversal.ts';
 
 export const outputUid = ({ uid }: Pick<Primitive, 'uid'>, index = 0): string => `${uid}_Output_${index}`;
 
@@ -99,11 +100,9 @@ export class Graph {
 
   /** The edges that these depend on, with themselves. */
   upstreamOf(edges: readonly string[]): Set<string> {
-    const found = new Set(edges);
-    for (const edge of found) {
+    return reachable(edges, (edge) => {
       const node = this.producerOf(edge);
-      for (const input of node ? this.inputsOf(node) : []) found.add(input);
-    }
-    return found;
+      return node ? this.inputsOf(node) : [];
+    });
   }
 }

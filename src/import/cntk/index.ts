@@ -3,6 +3,7 @@ import { fail } from '../../base/errors.ts';
 import { type Primitive, readComposite } from '../../codec/cntk/composite.ts';
 import { erased } from '../../ir/types.ts';
 import type { Importer } from '../common/importer.ts';
+import type { NamedEdge } from '../common/ports.ts';
 import { ImportSession } from '../common/session.ts';
 import { orMark } from '../common/values.ts';
 import { components } from './components.ts';
@@ -10,11 +11,16 @@ import { runCycle } from './cycles.ts';
 import { Graph } from './graph.ts';
 import { declareInputs, type InputSpec, specOf } from './inputs.ts';
 import { padded } from './operand.ts';
-import { argumentsAmong, chooseOutputs, findEdge, type NamedEdge } from './ports.ts';
+import { argumentsAmong, chooseOutputs, findEdge } from './ports.ts';
 import { Scope } from './scope.ts';
 
 /** Imports all that the outputs need. `given` are the inputs that the user named, which come first. */
-function build(graph: Graph, session: ImportSession, given: readonly InputSpec[], outputs: readonly NamedEdge[]) {
+function build(
+  graph: Graph,
+  session: ImportSession,
+  given: readonly InputSpec[],
+  outputs: readonly NamedEdge<string>[],
+) {
   const scope = new Scope(graph, session);
   const results = outputs.map(({ edge }) => edge);
   const needed = graph.upstreamOf(results);
@@ -51,7 +57,7 @@ function build(graph: Graph, session: ImportSession, given: readonly InputSpec[]
 }
 
 /** The file has no type for an inner edge, so it takes importing what lies before it to find one. */
-function specAt(graph: Graph, port: NamedEdge, { options: { signal } }: ImportSession): InputSpec {
+function specAt(graph: Graph, port: NamedEdge<string>, { options: { signal } }: ImportSession): InputSpec {
   if (!graph.producerOf(port.edge)) return specOf(graph, port);
   const { scope } = build(graph, new ImportSession({ file: '', format: 'cntk' }, { signal }), [], [port]);
   const { value, dynamic } = scope.values.get(port.edge);

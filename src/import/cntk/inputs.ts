@@ -8,12 +8,12 @@ import { type TensorType, tensorType } from '../../ir/types.ts';
 import { checkedLengths } from '../../ops/build/lengths.ts';
 import * as ops from '../../ops/index.ts';
 import { dimFrom } from '../common/inputs.ts';
+import type { NamedEdge } from '../common/ports.ts';
 import type { Graph } from './graph.ts';
 import type { Layout } from './operand.ts';
-import type { NamedEdge } from './ports.ts';
 import type { Scope } from './scope.ts';
 
-export interface InputSpec extends NamedEdge {
+export interface InputSpec extends NamedEdge<string> {
   readonly type: TensorType;
   readonly dynamic: Layout['dynamic'];
 }
@@ -26,7 +26,7 @@ const sequenceSymbol = (axis: string) => (axis === 'defaultDynamicAxis' ? 'seque
 const weightsType = ({ composite }: Graph): DType =>
   [...composite.variables.values()].find(({ kind }) => kind === 'parameter')?.dtype ?? 'float32';
 
-export function specOf(graph: Graph, port: NamedEdge): InputSpec {
+export function specOf(graph: Graph, port: NamedEdge<string>): InputSpec {
   const { dtype = weightsType(graph), shape, dynamicAxes } = graph.composite.variables.get(port.edge) as Variable;
   const sequences = dynamicAxes.filter(({ isOrdered }) => isOrdered).map(({ name }) => sequenceSymbol(name));
   if (sequences.length > 1) fail('unsupported', `the input '${port.name}' has more than one sequence axis`);

@@ -1,15 +1,14 @@
 // Which edges are the model's inputs and outputs, and what they are called.
+
+import { isDefined } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import { quoteAll, suggestNames } from '../../base/text.ts';
 import type { Primitive } from '../../codec/cntk/composite.ts';
+import type { NamedEdge } from '../common/ports.ts';
 import type { ImportSession } from '../common/session.ts';
+import { reachable } from '../common/traversal.ts';
 import type { Graph } from './graph.ts';
-
-export interface NamedEdge {
-  readonly name: string;
-  readonly edge: string;
-}
 
 const LOSSES = new Set([
   ...['SquaredError', 'CrossEntropyWithSoftmax', 'BinaryCrossEntropy', 'WeightedBinaryCrossEntropy', 'Logistic'],
@@ -23,7 +22,7 @@ const nameOf = (graph: Graph, uid: string) =>
   graph.ownerOf(uid)?.owner.name ?? graph.composite.variables.get(uid)?.name ?? '';
 
 /** CNTK's names are optional and may repeat. A uid stands in for one that is missing or shared. */
-function named(graph: Graph, uids: readonly string[]): NamedEdge[] {
+function named(graph: Graph, uids: readonly string[]): NamedEdge<string>[] {
   const variables = [...graph.composite.variables.values()];
   const ofInputs = new Set(variables.flatMap(({ kind, name }) => (kind === 'input' ? [name] : [])));
   const names = uids
@@ -34,7 +33,7 @@ function named(graph: Graph, uids: readonly string[]): NamedEdge[] {
 }
 
 /** By the name or the uid of a variable, a function or one of a function's outputs. */
-export function findEdge(graph: Graph, name: string): NamedEdge {
+export function findEdge(graph: Graph, name: string): NamedEdge<string> {
   const { variables, functions } = graph.composite;
   const candidates = [
     ...[...variables.values()].map((variable) => ({ ...variable, uids: [variable.uid] })),
@@ -52,13 +51,12 @@ export function findEdge(graph: Graph, name: string): NamedEdge {
 
 /** The losses that a uid depends on. Blocks stay closed, since most losses are blocks. */
 function lossesBehind(graph: Graph, start: string): Primitive[] {
-  const [uids, losses] = [new Set([start]), new Set<Primitive>()];
-  for (const uid of uids) {
-    const node = graph.ownerOf(uid)?.owner;
-    if (node && isLoss(node)) losses.add(node);
-    else for (const input of node?.inputs ?? []) uids.add(input);
-  }
-  return [...losses];
+  const ownerOf = (uid: string) => graph.ownerOf(uid)?.owner;
+  const uids = reachable([start], (uid) => {
+    const node = ownerOf(uid);
+    return node && !isLoss(node) ? node.inputs : [];
+  });
+  return [...new Set([...uids].map(ownerOf))].filter(isDefined).filter(isLoss);
 }
 
 /** The operands of a loss that were learnt, as opposed to its labels. */
@@ -67,7 +65,7 @@ function predictionsOf(graph: Graph, loss: Primitive): string[] {
   return loss.inputs.filter((uid) => graph.ownerOf(uid) && [...graph.upstreamOf([graph.edge(uid)])].some(isParameter));
 }
 
-export function chooseOutputs(graph: Graph, session: ImportSession): NamedEdge[] {
+export function chooseOutputs(graph: Graph, session: ImportSession): NamedEdge<string>[] {
   const { outputs } = session.options;
   if (outputs) return outputs.map((name) => findEdge(graph, name));
   const saved = [...new Set(graph.outputsOf(graph.function(graph.composite.root)))];
@@ -84,7 +82,7 @@ export function chooseOutputs(graph: Graph, session: ImportSession): NamedEdge[]
 }
 
 /** The inputs and free placeholders among `edges`, in the file's order. */
-export function argumentsAmong(graph: Graph, edges: ReadonlySet<string>): NamedEdge[] {
+export function argumentsAmong(graph: Graph, edges: ReadonlySet<string>): NamedEdge<string>[] {
   const free = [...graph.composite.variables.values()].filter(
     ({ uid, value }) => !value && edges.has(uid) && !graph.ownerOf(uid),
   );

@@ -17,6 +17,7 @@ import {
   tensorType,
 } from '../../ir/types.ts';
 import type { PinValue, SessionOptions, ShapeSpec } from './options.ts';
+import { unknownName } from './ports.ts';
 
 /** What exporters write where they have no name for a size. Two such sizes need not be equal. */
 const PLACEHOLDER = /^([?*_]*|-\d+|none|null|nan|any|unk|unknown|undefined|dynamic)$/i;
@@ -95,6 +96,16 @@ function pinned(name: string, type: TensorType, value: PinValue | Tensor): Tenso
   );
 }
 
+type ByInput<T> = Readonly<Record<string, T>> | undefined;
+
+function entryFor<T>(table: ByInput<T>, name: string): T | undefined {
+  const entries = Object.entries(table ?? {});
+  return (entries.find(([key]) => key === name) ?? entries.find(([key]) => sameName(key, name)))?.[1];
+}
+
+/** Whether the user's shapes or pins speak of an input. */
+export const hasEntry = (table: ByInput<unknown>, name: string): boolean => entryFor(table, name) !== undefined;
+
 /** Remembers which of the user's names were matched, to report those that were not. */
 export class InputSpecs {
   readonly #options: SessionOptions;
@@ -108,7 +119,8 @@ export class InputSpecs {
   /** The type that an input is to have, or the constant that replaces it. */
   resolve(name: string, declared: Type): Type | Tensor {
     this.#inputs.push(name);
-    const [spec, pin] = [this.#lookUp(this.#options.shapes, name), this.#lookUp(this.#options.pins, name)];
+    const spec = entryFor(this.#options.shapes, name);
+    const pin = entryFor(this.#options.pins, name);
     if (declared.kind !== 'tensor') {
       if (spec || pin !== undefined)
         fail('invalid-input', `the input '${name}' is not a tensor, so it has no shape or value to give`);
@@ -135,18 +147,12 @@ export class InputSpecs {
   checkAllMatched(): void {
     const { shapes = {}, pins = {}, dims = {} } = this.#options;
     for (const name of [...Object.keys(shapes), ...Object.keys(pins)]) {
-      if (this.#inputs.some((input) => sameName(input, name))) continue;
-      fail('unknown-name', `the model has no input '${name}'`, { hint: suggestNames(name, this.#inputs) });
+      if (!this.#inputs.some((input) => sameName(input, name))) unknownName('input', name, this.#inputs);
     }
     this.#symbols.delete('?');
     for (const name of Object.keys(dims)) {
       if (!this.#symbols.has(name))
         fail('unknown-name', `no input has a dimension '${name}'`, { hint: suggestNames(name, this.#symbols) });
     }
-  }
-
-  #lookUp<T>(table: Readonly<Record<string, T>> | undefined, name: string): T | undefined {
-    const entries = Object.entries(table ?? {});
-    return (entries.find(([key]) => key === name) ?? entries.find(([key]) => sameName(key, name)))?.[1];
   }
 }

@@ -1,11 +1,11 @@
 // The model's inputs and outputs: its own, or those at which the user cuts it.
 import { fail } from '../../base/errors.ts';
-import { suggestNames } from '../../base/text.ts';
 import { isJsonObject, type Json } from '../../codec/json.ts';
 import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
 import { dimFrom } from '../common/inputs.ts';
+import { unknownName, withUniqueNames } from '../common/ports.ts';
 import type { ImportSession, Output } from '../common/session.ts';
 import { Blocked, orMark } from '../common/values.ts';
 import { decode, KerasTensor, Reference } from './arguments.ts';
@@ -41,8 +41,8 @@ function referenceTo(name: string, network: Network): Reference {
   const [found, another] = all.filter((made) => made.layer === layer);
   if (another) fail('unsupported', `the model cannot be cut at '${layer}', which is called more than once`);
   if (found) return new Reference(layer, found.call, Number(result));
-  const hint = suggestNames(layer, new Set(all.map((made) => made.layer)));
-  return fail('unknown-name', `the model has no layer '${layer}'`, { hint });
+  const known = all.map((made) => made.layer);
+  return unknownName('layer', layer, known);
 }
 
 /** A tensor that the user feeds. */
@@ -135,18 +135,11 @@ export function convertModel(context: Context, model: Layer): () => Output[] {
   for (const { name } of feeds.filter(({ maskType }) => maskType))
     session.notify('inputs-chosen', `later layers read the mask of '${name}', so it is the input '${maskName(name)}'`);
   const tensorsOf = runNetwork(context, network, declare(session, feeds), outputs);
-  return () => {
-    const taken = new Set<string>();
-    return outputs.flatMap((output, i): Output[] => {
-      const [stem, tensors] = [to?.[i] ?? output.layer, orMark(() => tensorsOf(output))];
-      if (tensors instanceof Blocked) return [{ name: stem, value: tensors }];
-      return tensors.map(({ value }) => {
-        // A layer that gives several outputs numbers them, as in Keras 2.
-        let name = stem;
-        for (let count = 1; taken.has(name); count++) name = `${stem}_${count}`;
-        taken.add(name);
-        return { name, value };
-      });
-    });
+  const portsOf = (output: Reference, i: number): Output[] => {
+    const name = to?.[i] ?? output.layer;
+    const tensors = orMark(() => tensorsOf(output));
+    return tensors instanceof Blocked ? [{ name, value: tensors }] : tensors.map(({ value }) => ({ name, value }));
   };
+  // A layer that gives several outputs numbers them, as in Keras 2.
+  return () => withUniqueNames(outputs.flatMap(portsOf), (attempt) => `_${attempt}`);
 }

@@ -1,20 +1,14 @@
-// Which part of the graph to read, and what its inputs and outputs are called.
-
-import { fail } from '../../base/errors.ts';
-import { sameName, suggestNames } from '../../base/text.ts';
-import { type Edge, isVariable, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
+import { type Edge, isVariable, resultOf, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
 import type { SessionOptions } from '../common/options.ts';
+import { choosePorts, edgesOf, type NamedEdge, withUniqueNames } from '../common/ports.ts';
+import { type Dataflow, prune } from '../common/prune.ts';
 import { nameOf, operandsOf } from './names.ts';
 
-export interface Endpoint extends Edge {
-  readonly name: string;
-}
-
 export interface Entry {
-  /** The variables that are needed, weights among them, and the cuts. */
-  readonly sources: readonly Endpoint[];
+  /** The cuts, and then the variables that are needed, weights among them. */
+  readonly sources: readonly NamedEdge<Edge>[];
   readonly nodes: readonly SymbolNode[];
-  readonly outputs: readonly Endpoint[];
+  readonly outputs: readonly NamedEdge<Edge>[];
 }
 
 const ROLES: ReadonlyMap<string, readonly string[]> = new Map([
@@ -39,45 +33,27 @@ function resultName({ node, index }: Edge): string {
   return node.name ? `${node.name}_${role}` : role;
 }
 
-function resolve(graph: SymbolGraph, typed: readonly string[]): Endpoint[] {
-  const edges = [...graph.heads, ...graph.nodes.flatMap((node) => [...node.inputs, { node, index: 0 }])];
-  return typed.map((name) => {
-    const found =
-      edges.find((edge) => resultName(edge) === name) ??
-      edges.find(({ node, index }) => index === 0 && sameName(node.name, name));
-    if (found) return { ...found, name };
-    const hint = suggestNames(name, new Set(edges.map(resultName)));
-    return fail('unknown-name', `the model has no tensor '${name}'`, { hint });
-  });
-}
+const named = (edge: Edge): NamedEdge<Edge> => ({ name: resultName(edge), edge });
 
-/** Nothing stops two nodes from sharing a name. */
-function named(heads: readonly Edge[]): Endpoint[] {
-  const taken = new Set<string>();
-  return heads.map((edge, position) => {
-    let name = resultName(edge);
-    while (taken.has(name)) name += `_${position}`;
-    taken.add(name);
-    return { ...edge, name };
-  });
-}
+export const dataflowOf = ({ nodes }: SymbolGraph): Dataflow<SymbolNode, Edge> => ({
+  nodes,
+  inputsOf: operandsOf,
+  outputsOf: ({ results }) => [...results.values()],
+});
 
-/** The nodes that `wanted` needs, in order. */
-export function neededNodes(graph: SymbolGraph, wanted: readonly Edge[], cuts: readonly Edge[] = []): SymbolNode[] {
-  const needed = new Set<SymbolNode>();
-  const need = (edges: readonly Edge[]) => {
-    for (const { node, index } of edges)
-      if (!cuts.some((cut) => cut.node === node && cut.index === index)) needed.add(node);
+export function chooseEntry(symbol: SymbolGraph, options: SessionOptions): Entry {
+  const dataflow = dataflowOf(symbol);
+  const graph = {
+    ...dataflow,
+    noun: 'tensor',
+    // A symbol does not tell its inputs from its weights or its labels.
+    inputs: [],
+    outputs: withUniqueNames(symbol.heads.map(named)),
+    edges: () => symbol.nodes.flatMap(dataflow.outputsOf).map(named),
+    aliases: () => symbol.nodes.map((node) => ({ name: node.name, edge: resultOf(node) })),
   };
-  need(wanted);
-  for (const node of graph.nodes.toReversed()) if (needed.has(node)) need(operandsOf(node));
-  return graph.nodes.filter((node) => needed.has(node));
-}
-
-export function chooseEntry(graph: SymbolGraph, options: SessionOptions): Entry {
-  const cuts = resolve(graph, options.inputs ?? []);
-  const outputs = options.outputs ? resolve(graph, options.outputs) : named(graph.heads);
-  const needed = neededNodes(graph, outputs, cuts);
-  const variables = needed.filter(isVariable).map((node) => ({ node, index: 0, name: node.name }));
-  return { sources: [...cuts, ...variables], nodes: needed.filter((node) => !isVariable(node)), outputs };
+  const { inputs: cuts, outputs } = choosePorts(graph, options);
+  const { nodes } = prune(dataflow, edgesOf(outputs), new Set(edgesOf(cuts)));
+  const variables = nodes.filter(isVariable).map((node) => named(resultOf(node)));
+  return { sources: [...cuts, ...variables], nodes: nodes.filter((node) => !isVariable(node)), outputs };
 }

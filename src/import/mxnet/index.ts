@@ -2,17 +2,18 @@ import { getOrInsert } from '../../base/arrays.ts';
 import { fail, isError } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
-import { quoteAll, sameName } from '../../base/text.ts';
-import { isVariable } from '../../codec/mxnet/symbol.ts';
+import { quoteAll } from '../../base/text.ts';
+import { type Edge, isVariable } from '../../codec/mxnet/symbol.ts';
 import type { Value } from '../../ir/graph.ts';
 import { formatShape, tensorType } from '../../ir/types.ts';
 import type { Importer } from '../common/importer.ts';
-import { dimFrom } from '../common/inputs.ts';
+import { dimFrom, hasEntry } from '../common/inputs.ts';
 import type { SessionOptions } from '../common/options.ts';
+import type { NamedEdge } from '../common/ports.ts';
 import { checkSaved } from '../common/saved.ts';
 import type { ImportSession } from '../common/session.ts';
 import { orMark } from '../common/values.ts';
-import { chooseEntry, type Endpoint } from './entry.ts';
+import { chooseEntry } from './entry.ts';
 import { readSaved, type Saved } from './files.ts';
 import { declaredBy, type Implied, InputTypes } from './input-types.ts';
 import { OpenSizes } from './open-sizes.ts';
@@ -23,10 +24,10 @@ import { Scope } from './scope.ts';
 const WEIGHT_NAME = /(^|_)(weight|bias|gamma|beta|alpha|parameters|(moving|running)_(mean|var))$/;
 
 const isDescribed = ({ shapes, pins }: SessionOptions, name: string): boolean =>
-  Object.keys({ ...shapes, ...pins }).some((key) => sameName(key, name));
+  hasEntry(shapes, name) || hasEntry(pins, name);
 
 /** Any variable that was not saved is an input, so a wrong parameter file would otherwise pass for a strange model. */
-function checkWeights(inputs: readonly Endpoint[], params: Saved['params'], { options }: ImportSession): void {
+function checkWeights(inputs: readonly NamedEdge<Edge>[], params: Saved['params'], { options }: ImportSession): void {
   const isMeant = (name: string) => options.inputs?.includes(name) || isDescribed(options, name);
   const lost = inputs.map(({ name }) => name).filter((name) => WEIGHT_NAME.test(name) && !isMeant(name));
   if (lost.length === 0) return;
@@ -40,8 +41,8 @@ function checkWeights(inputs: readonly Endpoint[], params: Saved['params'], { op
   });
 }
 
-function weight({ b, options }: ImportSession, { node, name }: Endpoint, saved: Tensor): Value {
-  const { dtype, dims } = declaredBy(node);
+function weight({ b, options }: ImportSession, { name, edge }: NamedEdge<Edge>, saved: Tensor): Value {
+  const { dtype, dims } = declaredBy(edge.node);
   // Gluon's `cast` may leave a variable its old type, so a model's own parameters overrule that, as they do in MXNet.
   checkSaved(name, saved, { dtype: options.weights && dtype, dims });
   return b.constant(saved, name);
@@ -73,8 +74,8 @@ function declareInput(
 export const importMxnet: Importer = async (files, session) => {
   const { symbol, params } = await readSaved(files, session);
   const { sources, nodes, outputs } = chooseEntry(symbol, session.options);
-  const savedFor = ({ node, name }: Endpoint) =>
-    isVariable(node) && !session.options.inputs?.includes(name) ? params?.get(name) : undefined;
+  const savedFor = ({ name, edge }: NamedEdge<Edge>) =>
+    isVariable(edge.node) && !session.options.inputs?.includes(name) ? params?.get(name) : undefined;
   const inputs = sources.filter((source) => !savedFor(source));
   checkWeights(inputs, params, session);
 
@@ -83,11 +84,12 @@ export const importMxnet: Importer = async (files, session) => {
   // Variables of one name are one variable.
   const values = new Map<string, Value | undefined>();
   for (const source of sources) {
-    const [{ name }, saved] = [source, savedFor(source)];
+    const { name, edge } = source;
+    const saved = savedFor(source);
     const make = () =>
-      saved ? weight(session, source, saved) : declareInput(session, name, types.of(source), source === inputs[0]);
+      saved ? weight(session, source, saved) : declareInput(session, name, types.of(edge), source === inputs[0]);
     scope.bind(
-      source,
+      edge,
       getOrInsert(values, name, () => session.node({ name, op: 'variable' }, session.b, make)),
     );
   }
@@ -100,7 +102,5 @@ export const importMxnet: Importer = async (files, session) => {
       hint: `The shape of '${assumed.name}' was worked out from the weights. Give it with ${option('shapes')}.`,
     });
   }
-  return session.finish(() =>
-    outputs.map((output) => ({ name: output.name, value: orMark(() => scope.result(output)) })),
-  );
+  return session.finish(() => outputs.map(({ name, edge }) => ({ name, value: orMark(() => scope.result(edge)) })));
 };

@@ -1,13 +1,12 @@
-// One run of a graph or a subgraph: what each node gave.
-import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import { type Edge, isVariable, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
+import { type Edge, isVariable, resultOf, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { unsqueeze } from '../common/indices.ts';
+import { prune } from '../common/prune.ts';
 import type { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
-import { neededNodes } from './entry.ts';
+import { dataflowOf } from './entry.ts';
 import { operandsOf } from './names.ts';
 import type { OpenSizes } from './open-sizes.ts';
 
@@ -26,7 +25,7 @@ export class Scope {
   readonly #environment: Environment;
   readonly #results = new Map<SymbolNode, readonly Value[] | Blocked>();
   /** Values from outside. The graph may be cut at one result of a node whose others are needed. */
-  readonly #bound = new Map<SymbolNode, Map<number, Value | undefined>>();
+  readonly #bound = new Map<Edge, Value | Blocked>();
 
   constructor(environment: Environment, b = environment.session.b) {
     this.b = b;
@@ -41,11 +40,8 @@ export class Scope {
   }
 
   /** `value` is absent where it could not be converted. */
-  bind({ node, index }: Edge, value: Value | undefined): void {
-    getOrInsert(this.#bound, node, () => new Map()).set(
-      index,
-      value && (this.hasNumpyShapes ? value : this.asVector(value)),
-    );
+  bind(edge: Edge, value: Value | undefined): void {
+    this.#bound.set(edge, value ? (this.hasNumpyShapes ? value : this.asVector(value)) : new Blocked());
   }
 
   read(edge: Edge): Value {
@@ -55,11 +51,10 @@ export class Scope {
     return value ?? fail('unsupported', `result ${index} of '${node.name}' (${node.op}) is not supported`);
   }
 
-  #peek({ node, index }: Edge): Value | Blocked | undefined {
-    const bound = this.#bound.get(node);
-    if (bound?.has(index)) return bound.get(index) ?? new Blocked();
-    const results = this.#results.get(node) ?? new Blocked();
-    return results instanceof Blocked ? results : results[index];
+  #peek(edge: Edge): Value | Blocked | undefined {
+    if (this.#bound.has(edge)) return this.#bound.get(edge);
+    const results = this.#results.get(edge.node) ?? new Blocked();
+    return results instanceof Blocked ? results : results[edge.index];
   }
 
   /** What leaves the graph. */
@@ -83,8 +78,8 @@ export class Scope {
     if (args.length !== variables.length)
       fail('invalid-model', `a subgraph takes ${variables.length} operands, and is given ${args.length}`);
     const inner = new Scope(this.#environment, b);
-    for (const [i, node] of variables.entries()) inner.bind({ node, index: 0 }, args[i]);
-    inner.run(neededNodes(graph, graph.heads).filter((node) => !isVariable(node)));
+    for (const [i, node] of variables.entries()) inner.bind(resultOf(node), args[i]);
+    inner.run(prune(dataflowOf(graph), graph.heads).nodes.filter((node) => !isVariable(node)));
     return graph.heads.map((head) => inner.result(head));
   }
 

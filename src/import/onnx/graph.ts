@@ -21,13 +21,14 @@ import type { Value } from '../../ir/graph.ts';
 import { asList, type Replacement } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
+import { prune } from '../common/prune.ts';
 import type { ImportSession } from '../common/session.ts';
 import { ValueTable } from '../common/values.ts';
 import { attributeValue, coerce } from './attributes.ts';
 import { type Converter, standard, standardOp } from './call.ts';
 import { CONTROL } from './control.ts';
+import { capturedBy, dataflowOf, isAssertion } from './dataflow.ts';
 import { inlinedSize } from './inlining.ts';
-import { capturedBy, isAssertion, schedule } from './order.ts';
 import { RECURRENT } from './recurrent.ts';
 import { RETIRED } from './retired.ts';
 import { decodeForeignType } from './types.ts';
@@ -85,7 +86,7 @@ export class GraphReader {
 
   /** Imports what `outputs` need. The scope holds the `given` names already. */
   read(graph: GraphProto, scope: Scope, outputs: readonly string[], given: ReadonlySet<string>, whole = true): void {
-    const { nodes, read } = schedule(graph.node, outputs, given, whole);
+    const { nodes, read } = prune(dataflowOf(graph.node, whole), outputs, given);
     const define = (name: string | undefined, decode: () => Tensor) => {
       if (name && read.has(name) && !given.has(name)) scope.values.set(name, scope.b.constant(decode(), name));
     };
@@ -201,7 +202,7 @@ export class GraphReader {
         prefix: `${source.name}/`,
       },
     };
-    const { nodes, read } = schedule(body.node, body.output, new Set(body.input), true);
+    const { nodes, read } = prune(dataflowOf(body.node), body.output, new Set(body.input));
     for (const node of nodes) this.#readNode(node, scope, (name) => read.has(name));
     return body.output.map((name) => (values.has(name) ? values.get(name) : undefined));
   }

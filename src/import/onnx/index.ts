@@ -2,7 +2,6 @@ import { getOrInsert } from '../../base/arrays.ts';
 import { type ByteSource, readAll } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { containedPath, type ModelFiles, openRequired } from '../../base/files.ts';
-import { sameName, suggestNames } from '../../base/text.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
 import { keptStateIn } from '../../codec/onnx/kept-state.ts';
 import { NEWEST_OPSET } from '../../codec/onnx/opsets.ts';
@@ -22,11 +21,12 @@ import { Value } from '../../ir/graph.ts';
 import { filterDims, type Type } from '../../ir/types.ts';
 import type { Importer } from '../common/importer.ts';
 import { isDimName } from '../common/inputs.ts';
+import { choosePorts, edgesOf, isCut } from '../common/ports.ts';
 import { ImportSession } from '../common/session.ts';
 import { ValueTable } from '../common/values.ts';
+import { dataflowOf } from './dataflow.ts';
 import { declaredTypes, GraphReader, opsetsOf } from './graph.ts';
 import type { OnnxOptions } from './options.ts';
-import { schedule } from './order.ts';
 import { onnxFileIn } from './recognize.ts';
 import { decodeType } from './types.ts';
 
@@ -77,18 +77,6 @@ async function openExternalFiles(locations: Locations, model: Required<ModelFile
   return files;
 }
 
-/** The values that the user's names stand for. */
-function resolveNames(graph: GraphProto, typed: readonly string[]): string[] {
-  const declared = [...graph.input, ...graph.initializer].map(({ name = '' }) => name);
-  const known = new Set([...declared, ...graph.node.flatMap((node) => node.output)]);
-  known.delete('');
-  return typed.map(
-    (name) =>
-      (known.has(name) ? name : [...known].find((other) => sameName(other, name))) ??
-      fail('unknown-name', `the model has no value '${name}'`, { hint: suggestNames(name, known) }),
-  );
-}
-
 interface Source {
   readonly model: ModelProto;
   readonly graph: GraphProto;
@@ -110,29 +98,30 @@ function typeAtCut(source: Source, name: string): Type {
   return filterDims(plain, (size) => typeof size === 'number' || dim.asSymbol(size)?.name !== undefined, dim.fresh);
 }
 
-/** The inputs that the user names, and then those of the model's own that are still needed. */
-function chooseInputs({ graph }: Source, outputs: readonly string[], session: ImportSession<OnnxOptions>): string[] {
-  const { inputs: typed, outputs: ends } = session.options;
+/** The names of the model's inputs and outputs. The outputs that carry its `state` are not among them. */
+function portsOf(graph: GraphProto, state: readonly string[], { options }: ImportSession) {
+  const namesOf = (infos: readonly ({ name?: string } | undefined)[]) => infos.map((info) => info?.name ?? '');
+  const named = (names: readonly string[]) => names.map((name) => ({ name, edge: name }));
   // Before IR version 4 every initializer was listed as an input, and since then one that is stands for a default.
-  const constants = new Set(
-    [...graph.initializer, ...graph.sparse_initializer.map(({ values }) => values)].map((each) => each?.name),
-  );
-  const own = graph.input.map(({ name = '' }) => name).filter((name) => !constants.has(name));
-  if (!typed && !ends) return own;
-  const named = resolveNames(graph, typed ?? []);
-  const { read } = schedule(graph.node, outputs, new Set(named), false);
-  return [...new Set([...named, ...own.filter((name) => read.has(name))])];
+  const constants = new Set(namesOf([...graph.initializer, ...graph.sparse_initializer.map(({ values }) => values)]));
+  const declared = namesOf(graph.input);
+  const source = {
+    ...dataflowOf(graph.node, false),
+    noun: 'value',
+    inputs: named(declared.filter((name) => !constants.has(name))),
+    outputs: named(namesOf(graph.output).filter((name) => !state.includes(name))),
+    stateOutputs: state,
+    edges: () => named([...declared, ...constants, ...graph.node.flatMap((node) => node.output)].filter(Boolean)),
+  };
+  const { inputs, outputs } = choosePorts(source, options);
+  return { inputs: edgesOf(inputs), outputs: edgesOf(outputs) };
 }
 
 function importGraph(source: Source, session: ImportSession<OnnxOptions>) {
   const { model, graph } = source;
-  const { inputs: cutInputs, outputs: cutOutputs } = session.options;
   const kept = session.options.restoresState ? keptStateIn(model, graph) : [];
-  const isState = (name: string) => kept.some(({ output }) => output === name);
-  const outputs = cutOutputs
-    ? resolveNames(graph, cutOutputs)
-    : graph.output.flatMap(({ name = '' }) => (isState(name) ? [] : name));
-  const inputs = chooseInputs(source, [...outputs, ...kept.map(({ output }) => output)], session);
+  const stateOutputs = kept.map(({ output }) => output);
+  const { inputs, outputs } = portsOf(graph, stateOutputs, session);
   const infos = new Map<string | undefined, ValueInfoProto>(
     [...graph.output, ...graph.input].map((info) => [info.name, info]),
   );
@@ -157,7 +146,7 @@ function importGraph(source: Source, session: ImportSession<OnnxOptions>) {
   const reader = new GraphReader(session, source.files, model.functions, carried);
   const scope = { b: session.b, values, opsets: opsetsOf(model.opset_import), declared: declaredTypes(graph) };
   const given = new Set([...inputs, ...states.map(({ input }) => input)]);
-  reader.read(graph, scope, [...outputs, ...states.map(({ output }) => output)], given, !cutInputs && !cutOutputs);
+  reader.read(graph, scope, [...outputs, ...states.map(({ output }) => output)], given, !isCut(session.options));
   for (const { output, state } of states) {
     const final = values.peek(output);
     if (final instanceof Value) state.final = final;

@@ -1,9 +1,10 @@
 // The assertions of a graph that are not checked.
 import { groupBy } from '../../base/arrays.ts';
 import type { ImportSession } from '../common/session.ts';
+import { reachable } from '../common/traversal.ts';
 import { isPlaceholder } from './declared-types.ts';
 import { readsOutside } from './discovery.ts';
-import { type Graph, keyOf, makeNode, nodeAt, type Ref, reach } from './graph.ts';
+import { type Graph, keyOf, makeNode, nodeAt, type Ref } from './graph.ts';
 import { changesResource, isAssertion } from './plan.ts';
 
 /** An assertion about data that the outputs do not need lies outside the cut, and adds no input to the model. */
@@ -12,17 +13,17 @@ export function dropAssertionsOutside(graph: Graph, feeds: readonly Ref[], resul
   const fed = new Set(feeds.map(keyOf));
   const unfed = (refs: readonly Ref[]) => refs.filter((ref) => !fed.has(keyOf(ref))).map((ref) => ref.node);
   const sources = (name: string) => unfed(nodeAt(graph, name).inputs);
-  const reached = reach(unfed(results), (name) => [...sources(name), ...nodeAt(graph, name).controls]);
+  const reached = reachable(unfed(results), (name) => [...sources(name), ...nodeAt(graph, name).controls]);
   const nodes = [...reached].map((name) => nodeAt(graph, name));
   const assignments = nodes.filter((node) => !node.bodies && changesResource(node)).map(({ name }) => name);
-  const needed = reach([...unfed(results), ...assignments], sources);
+  const needed = reachable([...unfed(results), ...assignments], sources);
   const strangers = nodes.filter((node) => !needed.has(node.name) && (isPlaceholder(node) || readsOutside(node)));
   if (strangers.length === 0) return;
   const users = groupBy(
     nodes.flatMap(({ name }) => sources(name).map((source) => ({ source, name }))),
     ({ source }) => source,
   );
-  const outside = reach(
+  const outside = reachable(
     strangers.map(({ name }) => name),
     (source) => users.get(source)?.map(({ name }) => name) ?? [],
   );

@@ -2,6 +2,7 @@
 // other edge does not run, and a Merge takes whichever operand did. This turns the Merges into results of Ifs.
 // A _SwitchN has any number of edges, and its Merges become a Case.
 import { complete, getOrInsert, range } from '../../base/arrays.ts';
+import { reachable } from '../common/traversal.ts';
 import { isOp } from './frames.ts';
 import {
   type Body,
@@ -12,7 +13,6 @@ import {
   operandOf,
   predecessors,
   type Ref,
-  reach,
   sorted,
   type TfNode,
 } from './graph.ts';
@@ -109,7 +109,7 @@ class Conditionals {
       ...predecessors(nodeAt(this.#graph, name)),
       ...(this.#byMerge.get(name)?.merges.map((sibling) => sibling.name) ?? []),
     ];
-    return !reach([merge], needs).has(conditional.merges[0].name);
+    return !reachable([merge], needs).has(conditional.merges[0].name);
   }
 
   #replace({ predicate, merges, guards }: Conditional): void {
@@ -119,7 +119,7 @@ class Conditionals {
     const isGuarded = (ref: Ref) => this.#guardsOn(ref).has(key);
     const guardedProducers = (refs: readonly Ref[]) => refs.filter(isGuarded).map((ref) => ref.node);
     const sides = merges[0].sides.map((_, side) => merges.map((merge) => merge.sides[side]));
-    const members = reach(guardedProducers(sides.flat()), (name) => {
+    const members = reachable(guardedProducers(sides.flat()), (name) => {
       const { inputs, controls } = nodeAt(graph, name);
       return [...guardedProducers(inputs), ...controls.filter(isInside)];
     });

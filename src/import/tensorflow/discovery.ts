@@ -1,5 +1,6 @@
 // Guesses where a graph's inference begins and ends, for a user who has not said.
 import { groupBy } from '../../base/arrays.ts';
+import { reachable } from '../common/traversal.ts';
 import { isPlaceholder } from './declared-types.ts';
 import {
   type Body,
@@ -11,7 +12,6 @@ import {
   predecessors,
   producers,
   type Ref,
-  reach,
   type TfNode,
 } from './graph.ts';
 import { fillsTable, outline, plan } from './plan.ts';
@@ -42,8 +42,8 @@ function walksOver(graph: Graph) {
     where,
     users,
     followers,
-    upstream: (names: Iterable<string>) => reach(names, (name) => producers(nodeAt(graph, name))),
-    downstream: (isRoot: (node: TfNode) => boolean, next = users) => reach(where(isRoot), next),
+    upstream: (names: Iterable<string>) => reachable(names, (name) => producers(nodeAt(graph, name))),
+    downstream: (isRoot: (node: TfNode) => boolean, next = users) => reachable(where(isRoot), next),
   };
 }
 
@@ -119,7 +119,7 @@ export function cutPastDecoding(body: Body): string[] {
     if (handsOn || readsOutside(node)) decoding.add(node.name);
   }
   const before = (name: string) => producers(nodeAt(body.graph, name));
-  const earlier = reach([...decoding].flatMap(before), before);
+  const earlier = reachable([...decoding].flatMap(before), before);
   const last = steps.filter(({ node }) => decoding.has(node.name) && !earlier.has(node.name));
   // A function that decodes computes much else too, and has no edge to cut inside it.
   if (last.some(({ node }) => node.bodies)) return [];

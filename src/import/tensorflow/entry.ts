@@ -8,6 +8,7 @@ import { evaluateConstant } from '../../interp/constants.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
+import { hasEntry } from '../common/inputs.ts';
 import { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
 import { Complex } from '../tf-ops/converter.ts';
@@ -75,9 +76,6 @@ function endpointNamed({ program: { graph } }: Source, name: string, known: read
   return fail('unknown-name', `the graph has no node '${ref.node}'`, { hint });
 }
 
-const hasShape = ({ shapes = {} }: ImportSession['options'], name: string): boolean =>
-  Object.keys(shapes).some((key) => sameName(key, name));
-
 /** The type of an edge that becomes an input. The nodes before it know best, where they can be converted. */
 function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSession<TensorFlowOptions>): Type {
   const node = nodeAt(source.program.graph, ref.node);
@@ -85,7 +83,7 @@ function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSess
     declaredType(
       withQueueShapes(source.program.graph, node),
       ref.index,
-      isVague(node, source.program, hasShape(options, name)),
+      isVague(node, source.program, hasEntry(options.shapes, name)),
     );
   if (node.op.startsWith('Placeholder'))
     return ref.index === 0 ? declared() : fail('unknown-name', `there is no result '${name}': the node has only one`);
@@ -96,7 +94,7 @@ function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSess
     if (!(error instanceof UnspoolError)) throw error;
   }
   const type = inferred instanceof Value ? erased(inferred.type) : declared();
-  if (hasShape(options, name)) return tensorType(type.dtype, undefined);
+  if (hasEntry(options.shapes, name)) return tensorType(type.dtype, undefined);
   return filterDims(type, (extent) => typeof extent === 'number', dim.fresh);
 }
 
@@ -197,7 +195,7 @@ export function importGraph(source: Source, session: ImportSession<TensorFlowOpt
   const found = new Map<string, Value>();
   const placeholder = (node: TfNode) => {
     const name = keyOf(firstResult(node.name));
-    const type = () => declaredType(node, 0, isVague(node, program, hasShape(session.options, name)));
+    const type = () => declaredType(node, 0, isVague(node, program, hasEntry(session.options.shapes, name)));
     return getOrInsert(found, name, () => session.input({ name }, type()));
   };
   const advice = (node: TfNode) => {

@@ -1,6 +1,7 @@
 // A TensorFlow graph as the importer walks it: nodes by name, with their edges parsed.
 import { fail } from '../../base/errors.ts';
 import { type AttrValue, type NodeDef, type OpDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
+import { topologicalOrder } from '../common/traversal.ts';
 
 /** One result of a node. */
 export interface Ref {
@@ -73,26 +74,8 @@ export const producers = (node: TfNode): string[] => node.inputs.map((input) => 
 
 export const predecessors = (node: TfNode): string[] => [...producers(node), ...node.controls];
 
-/** The roots and all that `next` leads to from them. */
-export function reach(roots: Iterable<string>, next: (name: string) => Iterable<string>): Set<string> {
-  const reached = new Set(roots);
-  for (const name of reached) for (const other of next(name)) reached.add(other);
-  return reached;
-}
-
 /** The names, each after those that `before` gives for it, and otherwise in the order given. */
-export function sorted(names: Iterable<string>, before: (name: string) => readonly string[]): string[] {
-  const [done, open] = [new Set<string>(), new Set<string>()];
-  const pending = [...names].reverse();
-  for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
-    if (open.delete(name)) done.add(name);
-    if (done.has(name)) continue;
-    open.add(name);
-    pending.push(name);
-    for (const other of before(name).toReversed()) {
-      if (open.has(other)) fail('invalid-model', `the graph has a cycle through '${other}' that is not a loop`);
-      if (!done.has(other)) pending.push(other);
-    }
-  }
-  return [...done];
-}
+export const sorted = (names: Iterable<string>, before: (name: string) => readonly string[]): string[] =>
+  topologicalOrder(names, before, (name) =>
+    fail('invalid-model', `the graph has a cycle through '${name}' that is not a loop`),
+  );

@@ -4,6 +4,7 @@
 import { getOrInsert, range, sum } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { checkCount, checkLimit } from '../../base/limits.ts';
+import { reachable } from '../common/traversal.ts';
 import {
   type Body,
   type Graph,
@@ -12,7 +13,6 @@ import {
   operandOf,
   predecessors,
   type Ref,
-  reach,
   sorted,
   type TfNode,
 } from './graph.ts';
@@ -74,7 +74,7 @@ function outlineOf(body: Body, enclosing: readonly Body[]): Outline {
   const paramAt = new Map(params.map((param, position) => [keyOf(param), position]));
   const isMember = (name: string) => members?.has(name) ?? true;
   const before = (name: string) => predecessors(nodeAt(graph, name)).filter(isMember);
-  const reached = reach([...results.map((result) => result.node), ...targets].filter(isMember), before);
+  const reached = reachable([...results.map((result) => result.node), ...targets].filter(isMember), before);
   const names = [...graph.keys()].filter((name) => reached.has(name));
   const nodes = sorted(names, before).map((name) => nodeAt(graph, name));
   // This outlines every inner body, so `isEffect` below finds them done.

@@ -10,6 +10,7 @@ import {
   type OpDef,
   toMap,
 } from '../../codec/tensorflow/graph-schema.ts';
+import { reachable } from '../common/traversal.ts';
 import { DEFINITIONS } from '../tf-ops/registry.ts';
 import { replaceConditionals } from './conditionals.ts';
 import { definedResults } from './definitions.ts';
@@ -25,7 +26,6 @@ import {
   parseRef,
   predecessors,
   type Ref,
-  reach,
   type TfNode,
   UNPLACED,
 } from './graph.ts';
@@ -55,7 +55,7 @@ export function extractBody(source: Graph, feeds: readonly Ref[], results: reado
       return { ...node, inputs: node.inputs.map(redirect), controls: node.controls.filter((name) => !fed.has(name)) };
     });
   const roots = [...cut.keys(), ...results.map((result) => redirect(result).node), ...targets];
-  const needed = reach(roots, (name) => predecessors(cutNode(name)));
+  const needed = reachable(roots, (name) => predecessors(cutNode(name)));
   // The file's order settles what control edges leave open, such as a read that races with an assignment.
   const names = [...cut.keys()].slice(0, params.size).concat([...source.keys()].filter((name) => needed.has(name)));
   const graph: Graph = new Map(names.map((name) => [name, cutNode(name)]));

@@ -27,14 +27,14 @@ export const importTflite: Importer<TfliteOptions> = async (files, session) => {
 
   // Older files cannot tell a scalar from a tensor of unknown rank.
   const marksRanks = graph.tensors.some((info) => info.has_rank);
-  for (const { name, index } of inputs)
-    scope.bind(index, session.input({ name }, declaredType(scope.info(index), marksRanks)));
+  for (const { name, edge } of inputs)
+    scope.bind(edge, session.input({ name }, declaredType(scope.info(edge), marksRanks)));
   for (const info of program.reachableFrom([graph]).flatMap(({ tensors }) => tensors))
     if (info.is_variable) scope.keep(program.variable(info), initialValueOf(info));
 
   scope.run(operators);
   for (const [variable, state] of program.states) state.final = scope.contentOf(variable);
   return session.finish(() =>
-    outputs.map(({ name, index }) => ({ name, value: orMark(() => realTensor(scope.read(index, 'stored'))) })),
+    outputs.map(({ name, edge }) => ({ name, value: orMark(() => realTensor(scope.read(edge, 'stored'))) })),
   );
 };

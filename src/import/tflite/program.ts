@@ -8,6 +8,7 @@ import * as options from '../../codec/tflite/options.ts';
 import type { Operator, SubGraph, TensorInfo } from '../../codec/tflite/schema.ts';
 import { decodeTensor, dtypeOf } from '../../codec/tflite/tensors.ts';
 import type { ImportSession, State } from '../common/session.ts';
+import { reachable } from '../common/traversal.ts';
 import { Table, Variable } from '../tf-ops/converter.ts';
 import type { TfliteOptions } from './options.ts';
 import { quantizationOf } from './quantization.ts';
@@ -55,10 +56,7 @@ export class Program {
 
   /** These subgraphs, and all that they run. */
   reachableFrom(roots: readonly SubGraph[]): SubGraph[] {
-    const found = new Set(roots);
-    for (const { operators } of found)
-      for (const callee of operators.flatMap((operator) => this.calleesOf(operator))) found.add(callee);
-    return [...found];
+    return [...reachable(roots, ({ operators }) => operators.flatMap((operator) => this.calleesOf(operator)))];
   }
 
   /** Whether running these subgraphs may change a variable. */

@@ -1,0 +1,51 @@
+// Which of a source graph's nodes are needed, and in what order. Files are meant to be sorted, and not all are.
+
+import { isDefined } from '../../base/arrays.ts';
+import { fail } from '../../base/errors.ts';
+import { reachable, topologicalOrder } from './traversal.ts';
+
+/** A format's graph. An edge is whatever stands for one value there, and edges are compared by identity. */
+export interface Dataflow<Node, Edge> {
+  /** In the file's order. */
+  readonly nodes: readonly Node[];
+  inputsOf(node: Node): readonly Edge[];
+  outputsOf(node: Node): readonly Edge[];
+  /** The nodes whose effects it may see, though it reads none of their results. */
+  controlsOf?(node: Node): readonly Node[];
+  /** Whether a node runs though nothing reads its results. */
+  isEffect?(node: Node): boolean;
+  /** For messages, where an edge is not its own name. */
+  nameOf?(edge: Edge): string;
+}
+
+export interface Pruned<Node, Edge> {
+  /** Each after those that it needs, and otherwise in the file's order. */
+  readonly nodes: readonly Node[];
+  /** Every edge that those nodes or the outputs read. */
+  readonly read: ReadonlySet<Edge>;
+}
+
+/** What the outputs and the effects need, back to the `given` edges. */
+export function prune<Node, Edge>(
+  graph: Dataflow<Node, Edge>,
+  outputs: readonly Edge[],
+  given: ReadonlySet<Edge> = new Set(),
+): Pruned<Node, Edge> {
+  const { nodes, inputsOf, outputsOf, controlsOf, isEffect, nameOf = String } = graph;
+  const producers = new Map<Edge, Node>();
+  for (const node of nodes) {
+    for (const edge of outputsOf(node)) {
+      if (producers.has(edge)) fail('invalid-model', `the value '${nameOf(edge)}' is made twice`);
+      if (!given.has(edge)) producers.set(edge, node);
+    }
+  }
+  const producersOf = (edges: readonly Edge[]) => edges.map((edge) => producers.get(edge)).filter(isDefined);
+  const before = (node: Node) => producersOf(inputsOf(node)).concat(controlsOf?.(node) ?? []);
+  const needed = reachable([...producersOf(outputs), ...(isEffect ? nodes.filter(isEffect) : [])], before);
+  const read = new Set(outputs);
+  for (const node of needed) for (const edge of inputsOf(node)) read.add(edge);
+  const onCycle = (node: Node) =>
+    fail('invalid-model', `the graph has a cycle through '${outputsOf(node).map(nameOf).join(', ')}'`);
+  const kept = nodes.filter((node) => needed.has(node));
+  return { nodes: topologicalOrder(kept, before, onCycle), read };
+}

@@ -1,5 +1,6 @@
 // Goes through seeds, and keeps the tally.
 import { groupBy } from '../../src/base/arrays.ts';
+import { merged } from './graph/graph.mjs';
 import { isFailure, verdictsOn } from './verdicts.mjs';
 
 const NATIVE = { kind: 'compiled', target: 'native' };
@@ -9,13 +10,20 @@ const SEEDS_PER_ROUND = 500;
 export class Campaign {
   /** How many verdicts there were, by the kind of form and the outcome. */
   tally = {};
+  /** How many graphs had a form that was neither right nor a failure, by the outcome and the reason. */
+  excused = {};
   #sandbox;
   #report;
   #isWanted;
+  #isReported;
 
-  /** `report` hears of `{ seed, graph, form, verdict }` for each failure, and of `{ seed, unjudged }`. */
-  constructor(sandbox, report, isWanted = () => true) {
+  /**
+   * `report` hears of `{ seed, unjudged }`, and of `{ seed, graph, form, verdict }` for a graph's first verdict that
+   * `isReported`. `isWanted` picks the forms.
+   */
+  constructor(sandbox, report, { isWanted = () => true, isReported = isFailure } = {}) {
     this.#isWanted = isWanted;
+    this.#isReported = isReported;
     this.#sandbox = sandbox;
     this.#report = report;
   }
@@ -36,14 +44,11 @@ export class Campaign {
     await (unjudged ? this.#report({ seed: name, unjudged }) : this.#record({ seed: name, graph }, forms, verdicts));
   }
 
-  #count(kind, outcome) {
-    this.tally[kind] ??= {};
-    this.tally[kind][outcome] = (this.tally[kind][outcome] ?? 0) + 1;
-  }
-
   async #record({ seed, graph }, forms, verdicts) {
-    for (const [i, { outcome }] of verdicts.entries()) this.#count(forms[i].target ?? forms[i].kind, outcome);
-    const first = verdicts.findIndex(isFailure);
+    for (const [i, { outcome }] of verdicts.entries()) count(this.tally, forms[i].target ?? forms[i].kind, outcome);
+    const outcomes = new Map(verdicts.map(({ reason, outcome }) => [reason, outcome]));
+    for (const [reason, outcome] of outcomes) if (reason) count(this.excused, outcome, reason);
+    const first = verdicts.findIndex(this.#isReported);
     if (first >= 0) await this.#report({ seed, graph, form: forms[first], verdict: verdicts[first] });
   }
 
@@ -55,7 +60,7 @@ export class Campaign {
     const { verdicts, unjudged } = graph
       ? await verdictsOn(this.#sandbox, graph, forms)
       : { unjudged: `onnxruntime ends with ${crash} while it is made` };
-    this.#count('graphs', unjudged ? 'unjudged' : 'judged');
+    count(this.tally, 'graphs', unjudged ? 'unjudged' : 'judged');
     if (unjudged) {
       await this.#report({ seed, graph, unjudged });
       return [];
@@ -65,23 +70,38 @@ export class Campaign {
     return ['right', 'unstable'].includes(compiled?.outcome) ? [{ seed, graph }] : [];
   }
 
-  /** A batch that fails is halved, until one graph is to blame. */
+  /** Gives whether a graph failed. A batch that fails is halved, until one graph is to blame. */
   async #tryNatively(batch) {
-    if (batch.length === 1)
-      return this.#record(batch[0], [NATIVE], (await verdictsOn(this.#sandbox, batch[0].graph, [NATIVE])).verdicts);
-    const { value: verdicts } = await this.#sandbox.call(
-      'checkTogether',
-      batch.map(({ graph }) => graph),
-      NATIVE,
-    );
-    if (verdicts && !verdicts.some(isFailure)) {
-      for (const { outcome } of verdicts) this.#count('native', outcome);
-      return;
+    const graphs = batch.map(({ graph }) => graph);
+    const { verdicts, unjudged } =
+      batch.length === 1
+        ? await verdictsOn(this.#sandbox, graphs[0], [NATIVE])
+        : { verdicts: (await this.#sandbox.call('checkTogether', graphs, NATIVE)).value };
+    if (unjudged) {
+      await this.#report({ seed: batch[0].seed, unjudged });
+      return true;
     }
-    this.#count('batches', 'halved');
-    await this.#tryNatively(batch.slice(0, batch.length >> 1));
-    await this.#tryNatively(batch.slice(batch.length >> 1));
+    const fails = verdicts?.some(isFailure) ?? true;
+    if (!fails || batch.length === 1) {
+      for (const [i, entry] of batch.entries()) await this.#record(entry, [NATIVE], [verdicts[i]]);
+      return fails;
+    }
+    const middle = batch.length >> 1;
+    const halves = [await this.#tryNatively(batch.slice(0, middle)), await this.#tryNatively(batch.slice(middle))];
+    if (halves.includes(true)) return true;
+    const together = { seed: batch.map(({ seed }) => seed).join('+'), graph: merged(graphs) };
+    await this.#record(
+      together,
+      [NATIVE],
+      [{ outcome: 'together', detail: 'these fail only when they are one model' }],
+    );
+    return true;
   }
+}
+
+function count(table, row, column) {
+  table[row] ??= {};
+  table[row][column] = (table[row][column] ?? 0) + 1;
 }
 
 function batchesOf(entries) {

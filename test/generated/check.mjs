@@ -1,16 +1,15 @@
-// Tries a form of a graph. A verdict is `{ outcome }`, and that of a failure has a `detail` too.
-import { groupBy } from '../../src/base/arrays.ts';
+// Tries a form of a graph, and gives a verdict: see verdicts.mjs.
 import { ModelProto } from '../../src/codec/onnx/schema.ts';
 import { decode } from '../../src/codec/protobuf/decode.ts';
+import { DEPARTURES } from './departures.mjs';
 import { ENGINES, writtenFile } from './forms.mjs';
 import { encodeGraph } from './graph/encode.mjs';
-import { allNodes, merged } from './graph/graph.mjs';
-import { hasNonFinite } from './oracle/cases.mjs';
+import { merged } from './graph/graph.mjs';
 import { Judge } from './oracle/judge.mjs';
 import { runAll } from './oracle/onnxruntime.mjs';
-import { meets } from './oracle/stepwise.mjs';
 import { WRITTEN_FAULTS } from './oracle/written-faults.mjs';
-import { isRightful } from './refusals.mjs';
+import { reasonToRefuse } from './refusals.mjs';
+import { isFailure } from './verdicts.mjs';
 
 const failure = (outcome, { code, message, stack }) => ({
   outcome,
@@ -26,7 +25,8 @@ async function verdictOn(judge, open, form) {
   try {
     engine = await open();
   } catch (error) {
-    return isRightful(error, graph, form) ? { outcome: 'declined' } : failure('refused', error);
+    const reason = reasonToRefuse(error, graph, form);
+    return reason ? { ...failure('declined', error), reason } : failure('refused', error);
   }
   try {
     results = runAll(engine, graph, form.run);
@@ -39,28 +39,29 @@ async function verdictOn(judge, open, form) {
 /** The graph with only the run that a verdict is about, where it names one. */
 const atFault = (graph, { run }) => (run === undefined ? graph : { ...graph, runs: [graph.runs[run]] });
 
-/** A cell that is raised may gain weights of 0, by which an infinity becomes NaN: see docs/simplifier.md. */
-async function gainsNaNByRaising({ graph, bytes }, { kind }, verdict) {
-  // What onnxruntime's own cells make of that NaN is anyone's guess.
-  const isSuspect =
-    kind === 'written' ? verdict.outcome === 'wrong' : kind !== 'imported' && /has NaN/.test(verdict.detail);
-  if (!isSuspect || !meets(atFault(graph, verdict), hasNonFinite)) return false;
-  const { report } = await writtenFile(bytes, {});
-  const own = groupBy(allNodes(graph), ({ type }) => type);
-  return ['RNN', 'GRU', 'LSTM'].some((type) => report.operators[type] > (own.get(type)?.length ?? 0));
+/** Interprets the file that is written for a form. */
+async function readBack(judge, form) {
+  const { bytes, report } = await writtenFile(judge.bytes, form.kind === 'written' ? form : {});
+  return { ...(await verdictOn(judge, () => ENGINES.imported(bytes), {})), recurrences: report.recurrences };
+}
+
+async function departureBehind(judge, form, verdict) {
+  const facts = { source: atFault(judge.graph, verdict), form, readBack: () => readBack(judge, form), ...verdict };
+  for (const { when, reason } of DEPARTURES) if (await when(facts)) return reason;
 }
 
 export async function check(judge, form) {
   const verdict = await verdictOn(judge, () => ENGINES[form.kind](judge.bytes, form, judge.graph), form);
-  return (await gainsNaNByRaising(judge, form, verdict)) ? { outcome: 'departs' } : verdict;
+  const reason = isFailure(verdict) && form.kind !== 'source' && (await departureBehind(judge, form, verdict));
+  return reason ? { ...verdict, outcome: 'departs', reason } : verdict;
 }
 
-/** Whether a written file's failure is one of onnxruntime's known faults. */
-export async function isKnownFault(judge, form, verdict) {
+/** The reason for a written file's failure, where that is one of onnxruntime's known faults. */
+export async function knownFault(judge, form, verdict) {
   const { bytes } = await writtenFile(judge.bytes, form);
   const facts = { source: atFault(judge.graph, verdict), file: decode(ModelProto, bytes).graph, form, ...verdict };
-  if (!WRITTEN_FAULTS.some(({ when }) => when(facts))) return false;
-  return !(await verdictOn(judge, () => ENGINES.imported(bytes), {})).detail;
+  const fault = WRITTEN_FAULTS.find(({ when }) => when(facts));
+  return fault && (await readBack(judge, form)).outcome === 'right' ? fault.reason : undefined;
 }
 
 /** Whether a form is right for graphs of one opset, when they are joined to be built at once. */

@@ -14,7 +14,7 @@ export async function shrunk(sandbox, failure) {
       if (tried.size === tried.add(printGraph(candidate)).size) continue;
       const own = form.run === undefined ? form : { ...form, run: Math.min(form.run, candidate.runs.length - 1) };
       const [next] = (await verdictsOn(sandbox, candidate, [own]).catch(invalid)).verdicts ?? [];
-      if (next?.outcome === verdict.outcome && next.code === verdict.code)
+      if (next?.outcome === verdict.outcome && next.code === verdict.code && next.reason === verdict.reason)
         return { graph: candidate, form: own, verdict: next };
     }
   };
@@ -25,6 +25,7 @@ export async function shrunk(sandbox, failure) {
 
 /** A failure as a file that can be run again, or kept in `found`. */
 export function describeFailure({ seed, graph, form, verdict }) {
-  const heading = [`seed ${seed}: ${verdict.outcome} as ${JSON.stringify(form)}`, ...verdict.detail.split('\n', 6)];
+  const { outcome, reason = [], detail } = verdict;
+  const heading = [`seed ${seed}: ${outcome} as ${JSON.stringify(form)}`, reason, detail.split('\n', 6)].flat();
   return [...heading.map((line) => `# ${line}`), printGraph(graph), ''].join('\n');
 }

@@ -1,6 +1,5 @@
-// npm run generated -- [FIRST-LAST | SEED | FILE]… [--only KIND] [--builds N] [--keep DIR] [--whole]
-// Runs the graphs of some seeds, or a graph that was printed, and prints each failure in its smallest form.
-// --builds limits the native builds, --keep saves each failure as text and as ONNX, and --whole does not shrink.
+// npm run generated -- [FIRST-LAST | SEED | FILE]… [--only KIND] [--builds N] [--keep DIR] [--whole] [--show PATTERN]
+// Runs the graphs of some seeds, or a graph that was printed, and prints each failure in its smallest form: see README.md.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -10,11 +9,13 @@ import { describeFailure, shrunk } from './failures.mjs';
 import { encodeGraph } from './graph/encode.mjs';
 import { parseGraph } from './graph/text.mjs';
 import { Sandbox } from './sandbox.mjs';
+import { isFailure } from './verdicts.mjs';
 
 const options = {
   builds: { type: 'string' },
   keep: { type: 'string' },
   only: { type: 'string' },
+  show: { type: 'string' },
   whole: { type: 'boolean' },
 };
 const { values: flags, positionals } = parseArgs({ options, allowPositionals: true });
@@ -26,14 +27,18 @@ async function report(found) {
     return console.log(`# seed ${found.seed} is not judged: ${found.unjudged.split('\n')[0].slice(0, 300)}`);
   const failure = flags.whole ? found : await shrunk(sandbox, found);
   console.log(describeFailure(failure));
-  process.exitCode = 1;
+  if (isFailure(failure.verdict)) process.exitCode = 1;
   if (!flags.keep) return;
   mkdirSync(flags.keep, { recursive: true });
   writeFileSync(join(flags.keep, `${failure.seed}.txt`), describeFailure(failure));
   writeFileSync(join(flags.keep, `${failure.seed}.onnx`), encodeGraph(failure.graph));
 }
 
-const campaign = new Campaign(sandbox, report, ({ kind }) => kind === (flags.only ?? kind));
+const isShown = ({ outcome, reason }) => reason && flags.show && new RegExp(flags.show).test(`${outcome}: ${reason}`);
+const campaign = new Campaign(sandbox, report, {
+  isWanted: ({ kind }) => kind === (flags.only ?? kind),
+  isReported: (verdict) => isFailure(verdict) || isShown(verdict),
+});
 const seeds = [];
 try {
   for (const argument of positionals.length > 0 ? positionals : ['1-1000']) {
@@ -43,6 +48,8 @@ try {
   }
   await campaign.run(seeds.flat(), builds);
   console.table(campaign.tally);
+  for (const [outcome, reasons] of Object.entries(campaign.excused))
+    for (const [reason, graphs] of Object.entries(reasons)) console.log(`${graphs}\t${outcome}: ${reason}`);
 } finally {
   sandbox.close();
 }

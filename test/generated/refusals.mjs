@@ -25,20 +25,42 @@ const givesOptional = (node) =>
 
 const isRare = (dtype) => dtype === 'string' || !(isPortable(dtype) || dtype === 'bfloat16');
 
-const RIGHTFUL = {
+/** By the kind of form. `when` is given the error, the graph and the form. */
+const REFUSALS = {
   compiled: [
-    ({ code }, graph) =>
-      /needs-constant|unknown-rank/.test(code) && has(graph, (node) => feedsSetting(node) || squeezesAll(node)),
-    ({ message }, graph) => /cannot hold/.test(message) && typesIn(graph).some(isRare),
-    ({ message }, graph) => /cannot hold optional/.test(message) && has(graph, givesOptional),
-    ({ message }) => /cannot keep a list in a tensor.*(may differ|differ in)/s.test(message),
-    ({ message }) => /TfIdfVectorizer cannot be compiled/.test(message),
+    {
+      reason: 'an axis, a rank or a step is known only when the model runs',
+      when: ({ code }, graph) =>
+        /needs-constant|unknown-rank/.test(code) && has(graph, (node) => feedsSetting(node) || squeezesAll(node)),
+    },
+    {
+      reason: 'compiled code holds no strings, and none of the narrow types',
+      when: ({ message }, graph) => /cannot hold/.test(message) && typesIn(graph).some(isRare),
+    },
+    {
+      reason: 'compiled code holds no optional that a branch gives',
+      when: ({ message }, graph) => /cannot hold optional/.test(message) && has(graph, givesOptional),
+    },
+    {
+      reason: 'the items of a list may differ in shape',
+      when: ({ message }) => /cannot keep a list in a tensor.*(may differ|differ in)/s.test(message),
+    },
+    {
+      reason: 'TfIdfVectorizer is only interpreted',
+      when: ({ message }) => /TfIdfVectorizer cannot be compiled/.test(message),
+    },
   ],
   written: [
-    ({ code }, graph, { opset }) => /unsupported|needs-constant|unknown-rank/.test(code) && opset < graph.opset,
-    ({ hint }, graph, { opset }) => hint?.includes('not-in-onnxruntime') && opset !== graph.opset,
+    {
+      reason: "an opset older than the source's cannot say it",
+      when: ({ code }, graph, { opset }) => /unsupported|needs-constant|unknown-rank/.test(code) && opset < graph.opset,
+    },
+    {
+      reason: "onnxruntime cannot run it at another opset than the source's",
+      when: ({ hint }, graph, { opset }) => hint?.includes('not-in-onnxruntime') && opset !== graph.opset,
+    },
   ],
 };
 
-export const isRightful = (error, graph, form) =>
-  RIGHTFUL[form.kind]?.some((rule) => rule(error, graph, form)) ?? false;
+export const reasonToRefuse = (error, graph, form) =>
+  REFUSALS[form.kind]?.find(({ when }) => when(error, graph, form))?.reason;

@@ -1,6 +1,8 @@
 // Verdicts on the forms of a graph, had from the sandbox, with a crash as one more.
+//
+// A verdict has an `outcome`. Unless that is 'right' it has a `detail`, and unless it is a failure a `reason` too.
 
-export const isFailure = ({ detail }) => detail !== undefined;
+export const isFailure = ({ outcome, reason }) => outcome !== 'right' && reason === undefined;
 
 async function plainVerdicts(sandbox, graph, forms) {
   const { value, unjudged, error, crash } = await sandbox.call('check', graph, forms);
@@ -19,19 +21,22 @@ async function plainVerdicts(sandbox, graph, forms) {
   return { verdicts };
 }
 
-async function isOnnxruntimes(sandbox, graph, form, verdict) {
-  if (form.kind !== 'written' || !isFailure(verdict)) return false;
-  if ((await sandbox.call('isKnownFault', graph, form, verdict)).value) return true;
-  // Where its optimiser breaks the source too, we have made nothing worse.
-  if (!form.optimized) return false;
-  const { verdicts = [] } = await plainVerdicts(sandbox, graph, [{ kind: 'source', optimized: true }]);
-  return verdicts.some(isFailure);
+/** The fault of onnxruntime's, if any, by which a file that we wrote fails in it. */
+async function faultBehind(sandbox, graph, form, verdict) {
+  const { value: known } = await sandbox.call('knownFault', graph, form, verdict);
+  if (known || !form.optimized) return known;
+  const source = { kind: 'source', optimized: true, run: verdict.run };
+  const { verdicts: [own] = [] } = await plainVerdicts(sandbox, graph, [source]);
+  return own?.outcome === verdict.outcome ? 'its optimiser breaks the source file in the same way' : undefined;
 }
 
 /** Gives `{ verdicts }`, one for each form, or else `{ unjudged }` with the reason. */
 export async function verdictsOn(sandbox, graph, forms) {
   const { verdicts, unjudged } = await plainVerdicts(sandbox, graph, forms);
-  for (const [i, verdict] of verdicts?.entries() ?? [])
-    if (await isOnnxruntimes(sandbox, graph, forms[i], verdict)) verdicts[i] = { outcome: 'onnxruntime' };
+  for (const [i, verdict] of verdicts?.entries() ?? []) {
+    if (forms[i].kind !== 'written' || !isFailure(verdict)) continue;
+    const reason = await faultBehind(sandbox, graph, forms[i], verdict);
+    if (reason) verdicts[i] = { ...verdict, outcome: 'onnxruntime', reason };
+  }
   return { verdicts, unjudged };
 }

@@ -1,5 +1,5 @@
 // The process in which graphs are made and run. onnxruntime, or native code, may end it at any time.
-import { check, checkTogether, isKnownFault } from './check.mjs';
+import { check, checkTogether, knownFault } from './check.mjs';
 import { everyForm, someForms } from './forms.mjs';
 import { generate } from './generate.mjs';
 import { encodeGraph } from './graph/encode.mjs';
@@ -21,7 +21,7 @@ const CALLS = {
     return verdicts;
   },
   checkTogether,
-  isKnownFault: async (graph, form, verdict) => isKnownFault(await Judge.of(graph), form, verdict),
+  knownFault: async (graph, form, verdict) => knownFault(await Judge.of(graph), form, verdict),
   runSource: async (graph) => runAll(await openFile(encodeGraph(graph)), graph),
   smaller: (graph) => [...smallerGraphs(graph)],
 };

@@ -1,5 +1,6 @@
 // Holds results to those that onnxruntime gives for the source file, with its optimiser off.
 import { encodeGraph } from '../graph/encode.mjs';
+import { pruned } from '../graph/graph.mjs';
 import { Random } from '../random.mjs';
 import { openFile, runAll, Unjudged } from './onnxruntime.mjs';
 import { disturbingStep, PRECISION } from './rounding.mjs';
@@ -25,17 +26,19 @@ class Samples {
 
   constructor(graph, feeds) {
     const stepper = new Stepper(graph.opset, disturbingStep(Random.seeded(1)));
-    this.#draw = () => {
+    const outputsOf = (part) => {
       try {
-        return stepper.outputs(graph, feeds);
+        return stepper.outputs(part, feeds);
       } catch (error) {
-        if (error instanceof Unjudged) return [];
-        throw error;
+        if (!(error instanceof Unjudged)) throw error;
+        if (part.outputs.length === 1) return [undefined];
+        return part.outputs.flatMap((output) => outputsOf(pruned({ ...part, outputs: [output] })));
       }
     };
+    this.#draw = () => outputsOf(graph);
   }
 
-  /** `test` is given the outputs, of which a run that rounding made fail has none. */
+  /** `test` is given the outputs, without those that rest on a node which rounding made fail. */
   some(test) {
     for (let i = 0; i < MAX_SAMPLES; i++) {
       this.#drawn[i] ??= this.#draw();
@@ -57,7 +60,7 @@ export class Judge {
       .then((engine) => runAll(engine, graph))
       .catch(({ message }) => Promise.reject(new Unjudged(`onnxruntime does not run the whole: ${message}`)));
     const judge = new Judge(graph, bytes, stepwise);
-    const { outcome, detail = outcome } = judge.verdictOn(whole);
+    const { outcome, detail } = judge.verdictOn(whole);
     if (outcome !== 'right') throw new Unjudged(`onnxruntime gives another result whole than node by node: ${detail}`);
     return Object.assign(judge, { expected: whole });
   }
@@ -69,20 +72,29 @@ export class Judge {
     this.#samples = graph.runs.map((feeds) => new Samples(graph, feeds));
   }
 
-  /** `results` has the outputs of each run that was made. Nothing is proved where rounding alone can change a shape. */
+  /** `results` has the outputs of each run that was made. */
   verdictOn(results) {
-    let outcome = 'right';
+    let verdict = { outcome: 'right' };
     for (const [run, outputs] of results.entries()) {
       for (const [output, actual] of outputs?.entries() ?? []) {
         const difference = this.#compare(actual, run, output);
         if (!difference) continue;
-        const type = typeOf(this.expected[run][output]);
-        if (!this.#samples[run].some((sample) => !sample[output] || typeOf(sample[output]) !== type))
-          return { outcome: 'wrong', run, detail: `in run ${run}, ${this.graph.outputs[output].name} ${difference}` };
-        outcome = 'unstable';
+        const detail = `in run ${run}, ${this.graph.outputs[output].name} ${difference}`;
+        const reason = actual.dtype === this.expected[run][output].dtype && this.#instability(run, output);
+        if (!reason) return { outcome: 'wrong', run, detail };
+        verdict = { outcome: 'unstable', run, detail, reason };
       }
     }
-    return { outcome };
+    return verdict;
+  }
+
+  /** Why no difference in an output proves anything, where that is so. */
+  #instability(run, output) {
+    const type = typeOf(this.expected[run][output]);
+    const samples = this.#samples[run];
+    if (samples.some((sample) => sample[output] && typeOf(sample[output]) !== type))
+      return 'rounding alone can change its shape';
+    return samples.some((sample) => !sample[output]) && 'rounding alone can lead to a case that is not judged';
   }
 
   /** The first difference that rounding does not account for, in words. */

@@ -2,7 +2,6 @@
 // followed here: all that is computed is computed by onnxruntime.
 import { getOrInsert, range } from '../../../src/base/arrays.ts';
 import { isTensor, scalar, tensor, vector } from '../graph/graph.mjs';
-import { DEPARTURES } from './departures.mjs';
 import { FAULTS } from './faults.mjs';
 import { Unjudged } from './onnxruntime.mjs';
 import { runNode } from './single-node.mjs';
@@ -13,7 +12,7 @@ const MAX_ELEMENTS = 6000;
 /** The opset of the nodes that slice and stack for a loop. */
 const HELPER_OPSET = 21;
 
-const EXCLUSIONS = [...UNSPECIFIED, ...FAULTS, ...DEPARTURES];
+const EXCLUSIONS = [...UNSPECIFIED, ...FAULTS];
 const exclusionsByType = new Map();
 
 /** Runs a node, unless it is among the cases in which onnxruntime's result proves nothing. */
@@ -145,11 +144,11 @@ function mapSequences(operands, body) {
   return columnsOf(rows).map((items) => ({ dtype: items[0].dtype, items, certain: null }));
 }
 
-/** Whether some node of a graph passes a test of its `operands`, in some run. */
+/** Whether some node of a graph passes a test, with its `operands`, in some run. */
 export function meets(graph, test) {
   let isMet = false;
   const step = (node, operands, opset) => {
-    isMet ||= test({ operands });
+    isMet ||= test({ ...node, operands });
     return trustedStep(node, operands, opset);
   };
   for (const feeds of graph.runs) new Stepper(graph.opset, step).values(graph, feeds);

@@ -18,6 +18,11 @@ export const WRITTEN_FAULTS = [
       outcome === 'crashed' && holds(file, /^(GRU|LSTM)$/) && meets(source, hasEmpty),
   },
   {
+    reason: 'a cell that was written out becomes RNN, GRU or LSTM, whose activations take NaN for a number',
+    when: ({ source, file, outcome }) =>
+      outcome === 'wrong' && holds(file, /^(RNN|GRU|LSTM)$/) && meets(source, hasNonFinite),
+  },
+  {
     reason: 'a Scan along another axis than the first divides by the size of an empty tensor',
     when: ({ source, file, detail }) =>
       detail.includes('SIGFPE') &&
@@ -30,9 +35,10 @@ export const WRITTEN_FAULTS = [
   },
   {
     reason: 'its optimiser fuses a factor into a MatMul, or an epsilon into a normalisation, as a float32',
-    when: ({ source, file, form, outcome }) =>
+    when: ({ source, file, form, outcome, detail }) =>
       outcome === 'wrong' &&
       form.optimized &&
+      !/NaN|Infinity|should be/.test(detail) &&
       holds(file, /^(MatMul|ReduceMean)$/) &&
       typesIn(source).includes('float64'),
   },

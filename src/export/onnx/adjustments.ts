@@ -4,14 +4,23 @@ import { isFloat } from '../../base/dtype.ts';
 import { normalizeAxes } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { FORMER_HAMMING } from '../../codec/onnx/opsets.ts';
+import type { Signature } from '../../codec/onnx/signatures.ts';
 import * as dim from '../../dim/index.ts';
 import { sameAttrs } from '../../ir/attrs.ts';
-import type { Node } from '../../ir/graph.ts';
+import type { Node, Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { type Refusal, refuse } from '../../ir/op.ts';
 import { lengthOf, numberIn, numbersIn, staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
-import type { Spelling } from './spelling.ts';
+import type { Attribute } from './protos.ts';
+
+/** A node as an opset has it: ONNX's operator, with its operands and attributes. */
+export interface Spelling {
+  readonly type: string;
+  readonly signature: Signature;
+  readonly inputs: (Value | Tensor | undefined)[];
+  readonly attrs: Map<string, Attribute>;
+}
 
 /** Changes a spelling in place, or says why there is none. */
 type Adjustment = (spelling: Spelling, node: Node, opset: number) => unknown;
@@ -43,7 +52,8 @@ const inOrder =
 const forwardAxes =
   (position: number, added = false): Adjustment =>
   ({ inputs }, node, opset) => {
-    const [axes, rank] = [numbersIn(node.inputs[position]?.tensor), node.input(0).tensor.shape?.length];
+    const axes = numbersIn(node.inputs[position]?.tensor);
+    const rank = node.input(0).tensor.shape?.length;
     if (opset >= 11 || !axes?.some((axis) => axis < 0)) return undefined;
     if (rank === undefined) return refuse('an axis that counts from the end needs a known rank');
     inputs[position] = Tensor.vector('int64', normalizeAxes(axes, rank + (added ? axes.length : 0)));
@@ -98,7 +108,8 @@ function legacyResize({ type, inputs, attrs }: Spelling, node: Node, opset: numb
   const scales = node.inputs[2];
   const factors = numbersIn(scales?.tensor);
   // Upsample cannot shrink. The first Resize rounds down where it enlarges, and up where it shrinks.
-  const [enlarges, shrinks] = [factors?.every((factor) => factor >= 1), factors?.every((factor) => factor <= 1)];
+  const enlarges = factors?.every((factor) => factor >= 1);
+  const shrinks = factors?.every((factor) => factor <= 1);
   const fits =
     opset < 10
       ? enlarges !== false && (mode === 'linear' || rounding === 'floor')

@@ -20,7 +20,8 @@ function fingerprint({ data_type, dims, raw_data: raw, string_data }: TensorProt
 }
 
 function sameContent(a: TensorProto, b: TensorProto): boolean {
-  const [x, y] = [a.raw_data, b.raw_data];
+  const x = a.raw_data;
+  const y = b.raw_data;
   if (!x || !y) return sameItems(a.string_data.map(String), b.string_data.map(String));
   for (let at = 0; at < x.size; at += CHUNK_BYTES) {
     const length = Math.min(CHUNK_BYTES, x.size - at);

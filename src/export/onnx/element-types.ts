@@ -6,7 +6,7 @@ import { type FormalPort, portAt } from '../../codec/onnx/signatures.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Node, Value } from '../../ir/graph.ts';
 import { castTo } from '../../ops/index.ts';
-import type { Spelling } from './spelling.ts';
+import type { Spelling } from './adjustments.ts';
 
 export interface TypeProblem {
   readonly reason: string;

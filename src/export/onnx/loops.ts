@@ -87,7 +87,8 @@ const guardEmptyScan = defineRule('guard-empty-scan', ops.Scan, (node, b) => {
 });
 
 const guardEmptyGru = defineRule('guard-empty-gru', ops.GRU, (node, b) => {
-  const [x, { direction, hidden_size }] = [node.input(0), node.attrs];
+  const x = node.input(0);
+  const { direction, hidden_size } = node.attrs;
   return unlessEmpty(node, b, x, (inner) => {
     const state = [direction === 'bidirectional' ? 2 : 1, ops.sizeOf(inner, inner.local(x), 1), hidden_size];
     return [[0, ...state], state].map((sizes) => zeros(inner, x, ops.vectorOf(inner, sizes)));

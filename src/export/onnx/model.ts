@@ -18,6 +18,7 @@ import { Constant } from '../../ops/index.ts';
 import { metadataOf } from '../../passes/streaming/metadata.ts';
 import { moveOutside } from './constants.ts';
 import { encodeType } from './protos.ts';
+import { writeNodes } from './regions.ts';
 import { GraphWriter, ModelScope } from './writer.ts';
 
 /** Protobuf's limit. */
@@ -100,7 +101,7 @@ function writeGraph(model: Model, scope: ModelScope, notify: Notify): GraphProto
       notify('output-rank', `the rank of the output '${name}' is unknown, which ONNX's checker objects to`);
     return { name, type, doc_string: port.doc };
   });
-  writer.writeNodes(model.graph);
+  writeNodes(writer, model.graph);
   for (const [value, name] of copies) writer.copy(value, name);
   const graph = writer.finish(model.name || 'main', inputs, outputs);
   return { ...graph, initializer: scope.constants.initializers, doc_string: carriedBy(model)?.graphDoc };

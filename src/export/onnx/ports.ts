@@ -20,10 +20,8 @@ export interface PortOptions {
   readonly outputsAsNchw?: readonly string[];
 }
 
-const [TO_NCHW, TO_NHWC] = [
-  [0, 3, 1, 2],
-  [0, 2, 3, 1],
-];
+const TO_NCHW = [0, 3, 1, 2];
+const TO_NHWC = [0, 2, 3, 1];
 
 const namesOf = (ports: readonly Port[]): string[] => ports.map(({ name }) => name);
 
@@ -56,7 +54,8 @@ function imageShape({ type }: Value, { name }: Port): Shape {
 function withChannelsFirst(source: Model, inputs: ReadonlySet<number>, outputs: ReadonlySet<number>): Model {
   const model = cloneModel(source);
   const { graph } = model;
-  const [start, end] = [new Builder(graph.first), new Builder(graph)];
+  const start = new Builder(graph.first);
+  const end = new Builder(graph);
   const transposed = (result: Value, i: number) =>
     outputs.has(i) && imageShape(result, model.outputs[i])
       ? end.op(ops.Transpose, [result], { perm: TO_NCHW })

@@ -7,8 +7,8 @@ import { type AttributeProto, attribute, type Dimension, type TypeProto } from '
 import { codeOf, encodeTensor } from '../../codec/onnx/tensors.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
+import type { AttrKind, AttrValue } from '../../ir/attrs.ts';
 import type { Type } from '../../ir/types.ts';
-import type { Attribute } from './spelling.ts';
 
 /** A longer formula tells a reader nothing. */
 const MAX_FORMULA_LENGTH = 80;
@@ -40,6 +40,11 @@ const toInt64 = (value: number | bigint | boolean): bigint => (BigInt(value) > I
 
 export const intsAttribute = (name: string, values: readonly (number | bigint)[]): AttributeProto =>
   attribute(name, 'ints', values.map(toInt64));
+
+export interface Attribute {
+  readonly kind: AttrKind;
+  readonly value: AttrValue | readonly bigint[];
+}
 
 export function encodeAttribute(name: string, { kind, value }: Attribute): AttributeProto {
   switch (kind) {

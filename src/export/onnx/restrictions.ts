@@ -11,7 +11,8 @@ import type { Pass } from '../../rewrite/rewriter.ts';
 
 /** Gives the int64 inputs and outputs the type int32. The graph within still computes as it did. */
 export const narrowPorts: Pass = (graph) => {
-  const [start, end] = [new Builder(graph.first), new Builder(graph)];
+  const start = new Builder(graph.first);
+  const end = new Builder(graph);
   for (const param of graph.params.filter(({ dtype }) => dtype === 'int64')) {
     const widened = start.op(ops.Cast, [param], { to: 'int64' });
     replaceUses(param, widened);

@@ -141,7 +141,7 @@ function isMultiplied(value: Value): boolean {
  * Before opset 21, activations of 16 bits are written as arithmetic. The weights have to follow: behind a
  * DequantizeLinear, they would let the optimiser round what they multiply to 8 bits.
  */
-export function dequantizeWeightsPlainly(graph: Region, rewriter: Rewriter, opset: number): void {
+export function decomposeWeightDequantization(graph: Region, rewriter: Rewriter, opset: number): void {
   const conversions = opset < 21 ? graph.allNodes().filter(({ op }) => op === ops.DequantizeLinear) : [];
   const isWide = ({ operands: [x], output }: Node) => !x.constant && x.dtype.endsWith('int16') && isMultiplied(output);
   if (!conversions.some(isWide)) return;

@@ -1,31 +1,19 @@
 // How one node is written at an opset, or why it cannot be. In general it is ONNX's operator of the same name.
 import { isFloat } from '../../base/dtype.ts';
-import type { Tensor } from '../../base/tensor.ts';
 import { type FormerAttribute, formerAttributes } from '../../codec/onnx/opsets.ts';
 import { type Signature, signatureOf } from '../../codec/onnx/signatures.ts';
-import { type AttrKind, type AttrValue, sameAttr } from '../../ir/attrs.ts';
+import { sameAttr } from '../../ir/attrs.ts';
 import { isUsed, type Node, Value } from '../../ir/graph.ts';
 import { Refusal, refuse } from '../../ir/op.ts';
 import { lengthOf } from '../../ir/types.ts';
-import { ADJUSTMENTS, typeAt } from './adjustments.ts';
-
-export interface Attribute {
-  readonly kind: AttrKind;
-  readonly value: AttrValue | readonly bigint[];
-}
-
-export interface Spelling {
-  readonly type: string;
-  readonly signature: Signature;
-  readonly inputs: (Value | Tensor | undefined)[];
-  readonly attrs: Map<string, Attribute>;
-}
+import { ADJUSTMENTS, type Spelling, typeAt } from './adjustments.ts';
 
 /** The attributes that say something. An axis always does, since its default has changed between versions. */
 function statedAttrs({ op, attrs }: Node, signature: Signature): Spelling['attrs'] {
   const stated: Spelling['attrs'] = new Map();
   for (const name in op.attrs) {
-    const [{ kind, default: fallback }, value] = [op.attrs[name], attrs[name]];
+    const { kind, default: fallback } = op.attrs[name];
+    const value = attrs[name];
     const required = signature.attributes.get(name);
     const isDefault = sameAttr(value, kind === 'float' && fallback ? Math.fround(fallback as number) : fallback);
     const isStatedAnyway = required || (required === false && kind === 'axis');
@@ -38,7 +26,10 @@ function statedAttrs({ op, attrs }: Node, signature: Signature): Spelling['attrs
   return stated;
 }
 
-function demote({ type, inputs, attrs }: Spelling, [position, name, kind]: FormerAttribute): Refusal | undefined {
+function moveToAttribute(
+  { type, inputs, attrs }: Spelling,
+  [position, name, kind]: FormerAttribute,
+): Refusal | undefined {
   const input = inputs[position];
   inputs[position] = undefined;
   if (!input || (input instanceof Value && kind === 'ints' && lengthOf(input.tensor) === 0 && name === 'axes'))
@@ -52,7 +43,7 @@ function demote({ type, inputs, attrs }: Spelling, [position, name, kind]: Forme
   return rounds ? refuse(`${type} holds '${name}' as a float32`) : undefined;
 }
 
-function misfit(node: Node, { type, signature, inputs, attrs }: Spelling): Refusal | undefined {
+function signatureMismatch(node: Node, { type, signature, inputs, attrs }: Spelling): Refusal | undefined {
   const stray = [...attrs.keys()].find((name) => !signature.attributes.has(name));
   if (stray !== undefined) return refuse(`${type} has no attribute '${stray}'`);
   const nameAt = (position: number) => node.op.inputs[position]?.name ?? position + 1;
@@ -75,9 +66,9 @@ export function spell(node: Node, opset: number): Spelling | Refusal {
   const refusal = ADJUSTMENTS.get(node.op.name)?.(spelling, node, opset);
   if (refusal instanceof Refusal) return refusal;
   for (const former of formerAttributes(type, opset)) {
-    const failure = demote(spelling, former);
+    const failure = moveToAttribute(spelling, former);
     if (failure) return failure;
   }
   spelling.inputs.length = spelling.inputs.findLastIndex(Boolean) + 1;
-  return misfit(node, spelling) ?? spelling;
+  return signatureMismatch(node, spelling) ?? spelling;
 }

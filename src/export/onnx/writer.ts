@@ -1,21 +1,12 @@
-// Writes the nodes of a legal graph, and settles their names.
+// Collects the nodes of an ONNX graph, and settles their names.
 
 import type { DType } from '../../base/dtype.ts';
 import { assert, fail, type SourceNode } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
-import type { ForeignSpelling } from '../../codec/onnx/carried.ts';
-import { ASSERTION_PREFIX } from '../../codec/onnx/opsets.ts';
 import type { AttributeProto, GraphProto, NodeProto, ValueInfoProto } from '../../codec/onnx/schema.ts';
-import { portAt } from '../../codec/onnx/signatures.ts';
-import { isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
-import { Refusal } from '../../ir/op.ts';
-import * as ops from '../../ops/index.ts';
+import type { Node, Value } from '../../ir/graph.ts';
 import { ConstantPool } from './constants.ts';
-import { absorbedByScans, writeIf, writeLoop, writeScan } from './control.ts';
-import { detoured } from './detours.ts';
 import { encodeAttribute, encodeType } from './protos.ts';
-import { isNeededAnyway } from './runtime-gaps.ts';
-import { spell } from './spelling.ts';
 
 /** Hands out each name once. */
 class Namer {
@@ -114,6 +105,10 @@ export class GraphWriter {
     return name;
   }
 
+  cast(name: string, to: DType): string {
+    return this.helper('Cast', [name], { attributes: [encodeAttribute('to', { kind: 'dtype', value: to })] });
+  }
+
   /** Makes the value under a second name. */
   copy(value: Value, name: string): void {
     const { kind, dtype } = value.type;
@@ -125,11 +120,6 @@ export class GraphWriter {
     } else {
       this.add('Identity', [this.nameOf(value)], [name]);
     }
-  }
-
-  writeNodes(region: Region): void {
-    const absorbed = absorbedByScans(region, this.scope.opset);
-    for (const node of region.nodes()) if (node.op !== ops.Constant && !absorbed.has(node)) this.#write(node);
   }
 
   /** Declares a result of a subgraph, which must be made inside it and be no other result. */
@@ -145,48 +135,5 @@ export class GraphWriter {
     for (const port of [...input, ...output]) this.#infos.delete(port.name ?? '');
     const value_info = [...this.#infos.values()].filter((info) => info.type);
     return { name, node: this.#nodes, input, output, value_info, initializer: [], sparse_initializer: [] };
-  }
-
-  #write(node: Node): void {
-    const { op } = node;
-    if (op === ops.If) writeIf(this, node);
-    else if (op === ops.While) writeLoop(this, node as ops.WhileNode);
-    else if (op === ops.Scan) writeScan(this, node as ops.ScanNode);
-    else if (op === ops.Assert) this.#writeAssertion(node);
-    else if (op === ops.Foreign) this.#writeForeign(node);
-    else this.#writeOperator(node);
-  }
-
-  #writeOperator(node: Node): void {
-    const spelling = spell(node, this.scope.opset);
-    if (spelling instanceof Refusal) fail('internal', `a node was left illegal: ${spelling.reason}`);
-    const inputs = detoured(
-      this,
-      node,
-      spelling.inputs.map((input) => this.nameOf(input)),
-    );
-    const outputs = node.outputs.map((output, i) =>
-      isUsed(output) || isNeededAnyway(node, i) || portAt(spelling.signature.outputs, i)?.optional === false
-        ? this.define(output)
-        : '',
-    );
-    const attributes = [...spelling.attrs].map(([name, value]) => encodeAttribute(name, value));
-    this.add(spelling.type, inputs, outputs.slice(0, outputs.findLastIndex(Boolean) + 1), { attributes, of: node });
-  }
-
-  /** A Gather of the element after the last, whose name a runtime's error will show. */
-  #writeAssertion(node: Node): void {
-    const attributes = [encodeAttribute('to', { kind: 'dtype', value: 'int64' })];
-    const index = this.helper('Cast', [this.helper('Not', [this.nameOf(node.input(0))])], { attributes });
-    const name = ASSERTION_PREFIX + String(node.attrs.message);
-    this.helper('Gather', [this.nameOf(Tensor.vector('int64', [0])), index], { name });
-  }
-
-  #writeForeign(node: Node): void {
-    const { domain, version, type, attributes, named } = node.attrs.spelling as ForeignSpelling;
-    this.scope.domains.set(domain, version);
-    const inputs = node.inputs.map((input) => this.nameOf(input));
-    const outputs = node.outputs.map((output, i) => (named[i] ? this.define(output) : ''));
-    this.add(type, inputs, outputs, { attributes, domain, of: node });
   }
 }

@@ -1,14 +1,28 @@
-// If, Loop and Scan. ONNX's subgraphs see the names around them, so what a region captures is simply that name.
+// Writes a region, with its If, Loop and Scan nodes. ONNX's subgraphs see the names around them, so what a region
+// captures is simply that name.
 
-import { invertPermutation, range, repeat, sameItems } from '../../base/arrays.ts';
+import { repeat, sameItems } from '../../base/arrays.ts';
 import type { AttributeProto, GraphProto, ValueInfoProto } from '../../codec/onnx/schema.ts';
 import { attribute } from '../../codec/onnx/schema.ts';
-import { type Node, producerOf, type Region, soleUser, type Value } from '../../ir/graph.ts';
-import { numberIn, numbersIn } from '../../ir/types.ts';
+import type { Node, Region, Value } from '../../ir/graph.ts';
+import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
-import { withSizesHidden } from './detours.ts';
+import { writeOperator } from './operators.ts';
 import { encodeTensorType, encodeType, intsAttribute } from './protos.ts';
+import { planScanAxes, type ScanAxes, type ScannedTensor } from './scan-axes.ts';
+import { withSizesHidden } from './workarounds.ts';
 import { GraphWriter } from './writer.ts';
+
+export function writeNodes(writer: GraphWriter, region: Region): void {
+  const { scans, absorbed } = planScanAxes(region, writer.scope.opset);
+  for (const node of region.nodes()) {
+    if (node.op === ops.Constant || absorbed.has(node)) continue;
+    if (node.op === ops.If) writeIf(writer, node);
+    else if (node.op === ops.While) writeLoop(writer, node as ops.WhileNode);
+    else if (node.op === ops.Scan) writeScan(writer, node as ops.ScanNode, scans.get(node));
+    else writeOperator(writer, node);
+  }
+}
 
 /** A writer for a region, in which each captured parameter has the name of its operand. */
 function enter(outer: GraphWriter, captures: readonly ops.Passed[]): GraphWriter {
@@ -32,7 +46,7 @@ function sizesDiffer({ type: a }: Value, { type: b }: Value): boolean {
   return a.kind === 'tensor' && b.kind === 'tensor' && a.shape !== undefined && !sameItems(a.shape, b.shape ?? []);
 }
 
-export function writeIf(outer: GraphWriter, node: Node): void {
+function writeIf(outer: GraphWriter, node: Node): void {
   const [condition, ...captured] = node.operands;
   // ONNX has no If without a result, which one that only holds assertions would be.
   const standIn = node.outputs.length === 0;
@@ -42,7 +56,7 @@ export function writeIf(outer: GraphWriter, node: Node): void {
       outer,
       captured.map((operand, k) => ({ operand, param: region.params[k] })),
     );
-    writer.writeNodes(region);
+    writeNodes(writer, region);
     const results: ValueInfoProto[] = standIn
       ? [{ name: writer.helper('Identity', [outer.nameOf(condition)]), type: encodeType(condition.type) }]
       : [];
@@ -58,7 +72,7 @@ export function writeIf(outer: GraphWriter, node: Node): void {
   outer.add('If', [outer.nameOf(condition)], outputs, { attributes, of: node });
 }
 
-export function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
+function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
   const { body, limit, condition, iteration, nextCondition, state, invariants } = ops.viewWhile(node);
   const operands = [limit, condition, ...state.map(({ operand }) => operand)].map((value) => outer.nameOf(value));
   const writer = enter(outer, invariants);
@@ -69,7 +83,7 @@ export function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
     going,
     ...state.map(({ param }) => declare(writer, param, 'state')),
   ];
-  writer.writeNodes(body);
+  writeNodes(writer, body);
   // Inside the body the condition is true, so a loop that only counts hands it on.
   const outputs =
     numberIn(nextCondition.tensor) === 1
@@ -87,73 +101,6 @@ export function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
   }
   const attributes = [attribute('body', 'g', writer.finish('body', inputs, outputs))];
   outer.add('Loop', operands, results, { attributes, of: node });
-}
-
-/** A tensor that ONNX's Scan walks or stacks, with the nodes beside our Scan that its axis and direction replace. */
-interface Walked {
-  readonly value: Value;
-  readonly axis: number;
-  readonly flipped: boolean;
-  readonly absorbed: readonly Node<unknown>[];
-}
-
-/** The axis that a permutation brings to the front, if it does nothing else. */
-const frontedAxis = (perm: readonly number[] | undefined): number | undefined =>
-  perm && sameItems(perm.slice(1), range(perm.length).toSpliced(perm[0], 1)) ? perm[0] : undefined;
-
-function reversesSteps(node: Node | undefined): node is Node {
-  if (node?.op !== ops.Slice) return false;
-  const [start, end, axis = 0, step] = node.inputs.slice(1).map((bound) => bound && (numberIn(bound.tensor) ?? NaN));
-  const isSingle = numbersIn(node.input(1).tensor)?.length === 1;
-  return isSingle && start === -1 && axis === 0 && step === -1 && end !== undefined && end <= -(2 ** 31);
-}
-
-const plainly = (value: Value): Walked => ({ value, axis: 0, flipped: false, absorbed: [] });
-
-function walkedOperand(scan: ops.ScanNode, operand: Value): Walked {
-  // An operand that the Scan takes in another role too has to be made anyway.
-  const isPrivate = (value: Value) => soleUser(value)?.inputs.filter((input) => input === value).length === 1;
-  let walked = plainly(operand);
-  if (soleUser(operand) !== scan || !isPrivate(operand)) return walked;
-  const flip = operand.producer;
-  if (reversesSteps(flip)) walked = { value: flip.input(0), axis: 0, flipped: true, absorbed: [flip] };
-  const transpose = producerOf(walked.value, ops.Transpose);
-  const axis = frontedAxis(transpose?.attrs.perm);
-  if (!transpose || axis === undefined || !isPrivate(walked.value)) return walked;
-  return { ...walked, value: transpose.input(0), axis, absorbed: [...walked.absorbed, transpose] };
-}
-
-function walkedResult(output: Value): Walked {
-  let walked = plainly(output);
-  const flip = soleUser(output);
-  if (reversesSteps(flip)) walked = { value: flip.output, axis: 0, flipped: true, absorbed: [flip] };
-  const transpose = soleUser(walked.value);
-  if (!transpose?.is(ops.Transpose) || !transpose.attrs.perm) return walked;
-  const axis = frontedAxis(invertPermutation(transpose.attrs.perm));
-  if (axis === undefined) return walked;
-  return { ...walked, value: transpose.output, axis, absorbed: [...walked.absorbed, transpose] };
-}
-
-const scanPlans = new WeakMap<Node<unknown>, { readonly inputs: Walked[]; readonly outputs: Walked[] }>();
-
-/** Plans the Scans of a region, and gives the Transposes and reversals that their attributes will say. */
-export function absorbedByScans(region: Region, opset: number): Set<Node<unknown>> {
-  const absorbed = new Set<Node<unknown>>();
-  // A node between two Scans can go into only one of them.
-  const claim = (walked: Walked, value: Value) => {
-    if (opset < 9 || walked.absorbed.some((node) => absorbed.has(node))) return plainly(value);
-    for (const node of walked.absorbed) absorbed.add(node);
-    return walked;
-  };
-  for (const node of region.nodes()) {
-    if (!node.is(ops.Scan)) continue;
-    const { sliced, collected } = ops.viewScan(node);
-    scanPlans.set(node, {
-      inputs: sliced.map(({ operand }) => claim(walkedOperand(node, operand), operand)),
-      outputs: collected.map(({ output }) => claim(walkedResult(output), output)),
-    });
-  }
-  return absorbed;
 }
 
 const unlessZeros = (name: string, values: readonly number[]): AttributeProto[] =>
@@ -178,7 +125,9 @@ function writeBatchedScan(outer: GraphWriter, node: ops.ScanNode, body: GraphPro
   for (const [i, output] of node.outputs.entries()) {
     let name = batched[i];
     if (reverse && i >= states) {
-      const [writer, { type }, step] = [new GraphWriter(outer.scope), body.output[i], values.claim('step')];
+      const writer = new GraphWriter(outer.scope);
+      const { type } = body.output[i];
+      const step = values.claim('step');
       const copy = writer.finish('body', [{ name: step, type }], [{ name: writer.helper('Identity', [step]), type }]);
       name = outer.helper('Scan', ['', name], { attributes: [...scanAttributes(copy, 1), ...backwards(1)] });
     }
@@ -186,42 +135,38 @@ function writeBatchedScan(outer: GraphWriter, node: ops.ScanNode, body: GraphPro
   }
 }
 
-export function writeScan(outer: GraphWriter, node: ops.ScanNode): void {
-  const { body: region, state, sliced, invariants } = ops.viewScan(node);
+function writeScanBody(outer: GraphWriter, node: ops.ScanNode): GraphProto {
+  const { body, state, sliced, invariants } = ops.viewScan(node);
   const writer = enter(outer, invariants);
   const params = [...state, ...sliced].map(({ param }, i) =>
     declare(writer, param, i < state.length ? 'state' : 'slice'),
   );
-  writer.writeNodes(region);
-  const body = writer.finish('body', params, declareResults(writer, region.results));
-  const plan = scanPlans.get(node);
-  if (!plan || outer.scope.opset < 9) {
+  writeNodes(writer, body);
+  return writer.finish('body', params, declareResults(writer, body.results));
+}
+
+function axisAttributes(side: 'input' | 'output', tensors: readonly ScannedTensor[], backwards: boolean) {
+  const axes = tensors.map(({ axis }) => axis);
+  const directions = tensors.map(({ reversed }) => Number(reversed !== backwards));
+  return [...unlessZeros(`scan_${side}_axes`, axes), ...unlessZeros(`scan_${side}_directions`, directions)];
+}
+
+/** There are no `axes` at opset 8. */
+function writeScan(outer: GraphWriter, node: ops.ScanNode, axes: ScanAxes | undefined): void {
+  const body = writeScanBody(outer, node);
+  if (!axes) {
     writeBatchedScan(outer, node, body);
     return;
   }
-  const walks = (side: string, list: readonly Walked[]) => [
-    ...unlessZeros(
-      `scan_${side}_axes`,
-      list.map(({ axis }) => axis),
-    ),
-    ...unlessZeros(
-      `scan_${side}_directions`,
-      list.map(({ flipped }) => Number(flipped !== node.attrs.reverse)),
-    ),
+  const { state } = ops.viewScan(node);
+  const operands = [...state.map(({ operand }) => operand), ...axes.inputs.map(({ value }) => value)];
+  const results = [...state.map(({ output }) => output), ...axes.outputs.map(({ value }) => value)];
+  const inputs = operands.map((value) => outer.nameOf(value));
+  const outputs = results.map((value) => outer.define(value));
+  const attributes = [
+    ...scanAttributes(body, axes.inputs.length),
+    ...axisAttributes('input', axes.inputs, node.attrs.reverse),
+    ...axisAttributes('output', axes.outputs, node.attrs.reverse),
   ];
-  const inputs = [...state.map(({ operand }) => operand), ...plan.inputs.map(({ value }) => value)];
-  const outputs = [...state.map(({ output }) => output), ...plan.outputs.map(({ value }) => value)];
-  outer.add(
-    'Scan',
-    inputs.map((value) => outer.nameOf(value)),
-    outputs.map((value) => outer.define(value)),
-    {
-      attributes: [
-        ...scanAttributes(body, sliced.length),
-        ...walks('input', plan.inputs),
-        ...walks('output', plan.outputs),
-      ],
-      of: node,
-    },
-  );
+  outer.add('Scan', inputs, outputs, { attributes, of: node });
 }

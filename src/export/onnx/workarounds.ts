@@ -1,17 +1,14 @@
 // Nodes that the writer puts around a value, so that onnxruntime does not misread it. No rule sees them, or undoes them.
 
 import { repeat } from '../../base/arrays.ts';
-import { type DType, isFloat } from '../../base/dtype.ts';
+import { isFloat } from '../../base/dtype.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { ValueInfoProto } from '../../codec/onnx/schema.ts';
 import * as dim from '../../dim/index.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { encodeAttribute, encodeTensorType } from './protos.ts';
+import { encodeTensorType } from './protos.ts';
 import type { GraphWriter } from './writer.ts';
-
-const castTo = (writer: GraphWriter, name: string, to: DType): string =>
-  writer.helper('Cast', [name], { attributes: [encodeAttribute('to', { kind: 'dtype', value: to })] });
 
 const flattened = (writer: GraphWriter, name: string): string =>
   writer.helper('Reshape', [name, writer.nameOf(Tensor.vector('int64', [-1]))]);
@@ -51,7 +48,7 @@ function crashesProduct({ operands }: Node, position: number): boolean {
 }
 
 /** The names of the operands that a node is to be written with. */
-export function detoured(writer: GraphWriter, node: Node, names: readonly string[]): string[] {
+export function withWorkarounds(writer: GraphWriter, node: Node, names: readonly string[]): string[] {
   const [first, second] = names;
   if (isTakenForSlice(node)) return [first, flattened(writer, second)];
   if (node.op === ops.MatMul)
@@ -60,7 +57,7 @@ export function detoured(writer: GraphWriter, node: Node, names: readonly string
     return [writer.helper('Reshape', [first, writer.nameOf(Tensor.zeros('int64', [node.input(0).rank]))])];
   if (writer.scope.opset >= 14 || !needsAllowZero(node)) return [...names];
   // Without `allowzero` a 0 copies a size, so the operand is first given a 0 wherever the shape has one.
-  const signs = castTo(writer, castTo(writer, second, 'bool'), 'int64');
+  const signs = writer.cast(writer.cast(second, 'bool'), 'int64');
   return [writer.helper('Expand', [flattened(writer, first), signs]), second];
 }
 
@@ -70,7 +67,7 @@ export function detoured(writer: GraphWriter, node: Node, names: readonly string
  */
 export function withSizesHidden(writer: GraphWriter, result: Value, condition: string): ValueInfoProto {
   const zeros = writer.nameOf(Tensor.zeros('int64', [result.rank]));
-  const target = writer.helper('Mul', [castTo(writer, condition, 'int64'), zeros]);
+  const target = writer.helper('Mul', [writer.cast(condition, 'int64'), zeros]);
   return {
     name: writer.helper('Reshape', [writer.nameOf(result), target]),
     type: encodeTensorType(result.dtype, repeat(undefined, result.rank)),

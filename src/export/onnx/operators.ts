@@ -1,0 +1,50 @@
+// Writes a legal node that has no regions.
+
+import { fail } from '../../base/errors.ts';
+import { Tensor } from '../../base/tensor.ts';
+import type { ForeignSpelling } from '../../codec/onnx/carried.ts';
+import { ASSERTION_PREFIX } from '../../codec/onnx/opsets.ts';
+import { portAt } from '../../codec/onnx/signatures.ts';
+import { isUsed, type Node } from '../../ir/graph.ts';
+import { Refusal } from '../../ir/op.ts';
+import * as ops from '../../ops/index.ts';
+import { encodeAttribute } from './protos.ts';
+import { isNeededAnyway } from './runtime-gaps.ts';
+import { spell } from './spelling.ts';
+import { withWorkarounds } from './workarounds.ts';
+import type { GraphWriter } from './writer.ts';
+
+function writeStandard(writer: GraphWriter, node: Node): void {
+  const spelling = spell(node, writer.scope.opset);
+  if (spelling instanceof Refusal) fail('internal', `a node was left illegal: ${spelling.reason}`);
+  const names = spelling.inputs.map((input) => writer.nameOf(input));
+  const inputs = withWorkarounds(writer, node, names);
+  const outputs = node.outputs.map((output, i) =>
+    isUsed(output) || isNeededAnyway(node, i) || portAt(spelling.signature.outputs, i)?.optional === false
+      ? writer.define(output)
+      : '',
+  );
+  const attributes = [...spelling.attrs].map(([name, value]) => encodeAttribute(name, value));
+  writer.add(spelling.type, inputs, outputs.slice(0, outputs.findLastIndex(Boolean) + 1), { attributes, of: node });
+}
+
+/** A Gather of the element after the last, whose name a runtime's error will show. */
+function writeAssertion(writer: GraphWriter, node: Node): void {
+  const index = writer.cast(writer.helper('Not', [writer.nameOf(node.input(0))]), 'int64');
+  const name = ASSERTION_PREFIX + String(node.attrs.message);
+  writer.helper('Gather', [writer.nameOf(Tensor.vector('int64', [0])), index], { name });
+}
+
+function writeForeign(writer: GraphWriter, node: Node): void {
+  const { domain, version, type, attributes, named } = node.attrs.spelling as ForeignSpelling;
+  writer.scope.domains.set(domain, version);
+  const inputs = node.inputs.map((input) => writer.nameOf(input));
+  const outputs = node.outputs.map((output, i) => (named[i] ? writer.define(output) : ''));
+  writer.add(type, inputs, outputs, { attributes, domain, of: node });
+}
+
+export function writeOperator(writer: GraphWriter, node: Node): void {
+  if (node.op === ops.Assert) writeAssertion(writer, node);
+  else if (node.op === ops.Foreign) writeForeign(writer, node);
+  else writeStandard(writer, node);
+}

@@ -11,6 +11,7 @@ import { lengthOf, numberIn, numbersIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { isLastAxis, needsSizes } from './adjustments.ts';
+import { gathersRowsOfStrings } from './runtime-gaps.ts';
 import { WIDE_TYPE_RULES } from './wide-types.ts';
 
 const TO_THE_END = 2n ** 63n - 1n;
@@ -20,6 +21,10 @@ const flat = (b: Builder, x: Value) => b.op(ops.Reshape, [x, [-1]]);
 
 const withShapeOf = (b: Builder, x: Value, like: Value) =>
   b.op(ops.Reshape, [x, b.op(ops.Shape, [like])], { allowzero: true });
+
+/** Consecutive numbers in the shape of `x`. */
+const positionsIn = (b: Builder, x: Value, start: Value | number, end: Value) =>
+  withShapeOf(b, b.op(ops.Range, [start, end, 1]), x);
 
 const orEqual = (op: typeof ops.LessOrEqual, opposite: typeof ops.Less) =>
   defineRule('negate-comparison', op, ({ inputs: [x, y] }, b) => {
@@ -37,11 +42,17 @@ const extremumBy = (op: typeof ops.Max, beats: typeof ops.Less) =>
 const whereByGather = defineRule('select-by-gather', ops.Where, (node, b) => {
   const [condition, x, y] = node.operands;
   const [first, second] = [x, y].map((each) => b.op(ops.Size, [each]));
-  const positions = (each: Value, start: Value | number, end: Value) =>
-    withShapeOf(b, b.op(ops.Range, [start, end, 1]), each);
-  const [inX, inY] = [positions(x, 0, first), positions(y, first, b.op(ops.Add, [first, second]))];
+  const inX = positionsIn(b, x, 0, first);
+  const inY = positionsIn(b, y, first, b.op(ops.Add, [first, second]));
   const shift = b.op(ops.Mul, [ops.castTo(b, condition, 'int64'), b.op(ops.Sub, [inX, inY])]);
   return b.op(ops.Gather, [b.op(ops.Concat, [flat(b, x), flat(b, y)], { axis: 0 }), b.op(ops.Add, [inY, shift])]);
+});
+
+const gatherOneByOne = defineRule('gather-one-by-one', ops.Gather, (node, b) => {
+  const [x, indices] = node.operands;
+  if (!gathersRowsOfStrings(node)) return undefined;
+  const positions = b.op(ops.Gather, [positionsIn(b, x, 0, b.op(ops.Size, [x])), indices], node.attrs);
+  return b.op(ops.Gather, [flat(b, x), positions]);
 });
 
 const rangeByLoop = defineRule('range-by-loop', ops.Range, (node, b) => {
@@ -78,7 +89,8 @@ export const SUBSTITUTES: readonly Rule[] = [
   ),
   defineRule('round-by-floor', ops.Round, ({ operands: [x] }, b) => {
     const floor = b.op(ops.Floor, [x]);
-    const [fraction, half] = [b.op(ops.Sub, [x, floor]), b.op(ops.Mul, [floor, 0.5])];
+    const fraction = b.op(ops.Sub, [x, floor]);
+    const half = b.op(ops.Mul, [floor, 0.5]);
     const isOdd = b.op(ops.Less, [b.op(ops.Floor, [half]), half]);
     const tieGoesUp = b.op(ops.And, [isOdd, b.op(ops.Not, [b.op(ops.Less, [fraction, 0.5])])]);
     const goesUp = b.op(ops.Or, [b.op(ops.Greater, [fraction, 0.5]), tieGoesUp]);
@@ -104,7 +116,8 @@ const sliceOfShape = defineRule('slice-whole-shape', ops.Shape, (node, b) => {
 
 const softmaxOnLastAxis = defineRule('move-axis-last', 'any', (node, b) => {
   if (!/^(Softmax|LogSoftmax|Hardmax)$/.test(node.op.name) || isLastAxis(node)) return undefined;
-  const [x, axis] = [node.input(0), node.attrs.axis as number];
+  const x = node.input(0);
+  const axis = node.attrs.axis as number;
   const perm = range(x.rank)
     .with(axis, x.rank - 1)
     .with(-1, axis);
@@ -129,7 +142,8 @@ const padEveryAxis = defineRule('pad-every-axis', ops.Pad, (node, b) => {
 const sizeSplit = (opset: number) =>
   defineRule('size-split', ops.Split, (node, b) => {
     if (!needsSizes(node, opset)) return undefined;
-    const [x, { axis, num_outputs: count }] = [node.input(0), node.attrs];
+    const x = node.input(0);
+    const { axis, num_outputs: count } = node.attrs;
     const length = ops.sizeOf(b, x, axis);
     const part = b.op(ops.Div, [b.op(ops.Add, [length, count - 1]), count]);
     const last = b.op(ops.Sub, [length, b.op(ops.Mul, [part, count - 1])]);
@@ -150,7 +164,8 @@ const splitBySlices = defineRule('split-by-slices', ops.Split, (node, b) => {
 /** Where one of a Slice's bounds falls on an axis of that length. */
 function clampedBound(b: Builder, bound: Value, length: Value, step: number, isEnd: boolean): Value {
   const known = numberIn(bound.tensor);
-  const [low, high] = [step < 0 && isEnd ? -1 : 0, step < 0 ? b.op(ops.Sub, [length, 1]) : length];
+  const low = step < 0 && isEnd ? -1 : 0;
+  const high = step < 0 ? b.op(ops.Sub, [length, 1]) : length;
   if (known !== undefined && Math.abs(known) >= dim.MAX_EXTENT) return known < 0 ? b.scalar('int64', low) : high;
   const wrapped = b.op(ops.Add, [bound, b.op(ops.Mul, [ops.castTo(b, b.op(ops.Less, [bound, 0]), 'int64'), length])]);
   return b.op(ops.Min, [b.op(ops.Max, [wrapped, low]), high]);
@@ -160,11 +175,13 @@ const sliceByGather = defineRule('slice-by-gather', ops.Slice, (node, b) => {
   const [x, starts, ends] = node.operands;
   const [, , , axes, steps] = node.inputs;
   const count = lengthOf(starts.tensor) ?? 0;
-  const [given, strides] = [axes ? numbersIn(axes.tensor) : range(count), steps ? numbersIn(steps.tensor) : []];
+  const given = axes ? numbersIn(axes.tensor) : range(count);
+  const strides = steps ? numbersIn(steps.tensor) : [];
   if (!given || !strides || count === 0) return undefined;
   if (starts.constant && ends.constant && strides.every((step) => step === 1)) return undefined;
   return given.reduce((data, axis, i) => {
-    const [length, step] = [ops.sizeOf(b, x, axis), strides[i] ?? 1];
+    const length = ops.sizeOf(b, x, axis);
+    const step = strides[i] ?? 1;
     const [from, to] = [starts, ends].map((all, k) =>
       clampedBound(b, b.op(ops.Gather, [all, i]), length, step, k === 1),
     );
@@ -186,7 +203,8 @@ const padByConcat = defineRule('pad-by-concat', ops.Pad, (node, b) => {
     return mayCrop(i) || side === ops.Min ? b.op(side, [signed, 0]) : signed;
   };
   return range(x.rank).reduce((whole, axis) => {
-    const [before, after] = [axis, axis + x.rank];
+    const before = axis;
+    const after = axis + x.rank;
     const kept = () => {
       const end = b.op(ops.Add, [ops.sizeOf(b, x, axis), amount(after, ops.Min)]);
       return b.op(ops.Range, [b.op(ops.Neg, [amount(before, ops.Min)]), end, 1]);
@@ -220,7 +238,8 @@ const padByWrapping = defineRule('wrap-by-gather', ops.Pad, (node, b) => {
 });
 
 const lastIndexByReversal = defineRule('last-index-by-reversal', [ops.ArgMax, ops.ArgMin], (node, b) => {
-  const [x, { axis, select_last_index }] = [node.input(0), node.attrs];
+  const x = node.input(0);
+  const { axis, select_last_index } = node.attrs;
   if (!select_last_index) return undefined;
   const reversed = b.op(ops.Slice, [x, [-1], [-TO_THE_END], [axis], [-1]]);
   const [fromEnd] = b.copy(node, [reversed], { select_last_index: false });
@@ -244,6 +263,7 @@ export function olderForms(opset: number): Rule[] {
   const neededBefore: readonly (readonly [opset: number, rule: Rule])[] = [
     [Infinity, signalWithParts],
     [Infinity, padEveryAxis],
+    [Infinity, gatherOneByOne],
     [19, padByWrapping],
     [18, reduceNothing],
     [Infinity, sizeSplit(opset)],

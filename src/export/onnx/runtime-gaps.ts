@@ -36,6 +36,13 @@ const padsPastWindow = ({
 const isMatrixByVector = ({ op, inputs: [x, y] }: Node<unknown>): boolean =>
   op === ops.MatMul && (x?.tensor.shape?.length ?? 0) > 1 && y?.tensor.shape?.length === 1 && isFloat(y.dtype);
 
+/** It copies only the first string of each row. */
+export function gathersRowsOfStrings(node: Node<unknown>): boolean {
+  if (!node.is(ops.Gather) || node.output.dtype !== 'string') return false;
+  const row = node.input(0).tensor.shape?.slice(node.attrs.axis + 1);
+  return row?.some((size) => size !== 1) ?? true;
+}
+
 function followsTranspose(x: Value): boolean {
   let node = x.producer;
   while (node?.op.elementwise) node = node.input(0).producer;
@@ -77,6 +84,7 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
     return 'Einsum with ellipses of different lengths';
   // Its optimiser takes a Transpose of the matrix into the product, which then ignores it.
   if (isMatrixByVector(node)) return 'MatMul by a vector';
+  if (gathersRowsOfStrings(node)) return 'Gather of rows of strings';
   // It goes through float64.
   if (node.is(ops.Mod) && node.attrs.fmod && node.output.dtype.endsWith('int64')) return 'fmod on 64 bits exactly';
   if (op === ops.DequantizeLinear && isRequantizedWrongly(node, opset))

@@ -27,7 +27,9 @@ export const DEPARTURES = [
   },
   {
     reason: 'a computed 0 stays a 0 in the Reshape of an empty tensor',
-    when: ({ source, outcome }) => /wrong|threw/.test(outcome) && meets(source, copiesAxisOfEmpty),
+    when: ({ source, form, outcome, detail }) =>
+      (form.kind === 'imported' ? /Reshape is inferred/.test(detail) : /wrong|threw/.test(outcome)) &&
+      meets(source, copiesAxisOfEmpty),
   },
   {
     reason: 'a cell that is raised gains weights of 0, which spread a NaN, or make one of an infinity',

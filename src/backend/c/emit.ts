@@ -8,7 +8,7 @@ import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer } from '../../loop-ir/expr.ts';
 import { ExpressionWriter, type Scope, sizeText } from './expressions.ts';
-import { preludeFor } from './prelude.ts';
+import { Prelude } from './prelude.ts';
 import { typeName } from './types.ts';
 
 const pointerType = ({ dtype, constant }: Buffer): string => `${constant ? 'const ' : ''}${typeName(dtype)} *`;
@@ -36,6 +36,7 @@ const MEMORY = `  const unsigned char *weights = host->weights;
 `;
 
 class ProgramWriter {
+  readonly prelude = new Prelude();
   readonly functions: string[] = [];
   /** Why the program may fail. A function returns an index into this, plus one. */
   readonly messages = new Map<string, number>();
@@ -116,6 +117,10 @@ class FunctionWriter implements Scope {
   constructor(program: ProgramWriter, around: Surroundings) {
     this.#program = program;
     this.#around = around;
+  }
+
+  get prelude(): Prelude {
+    return this.#program.prelude;
   }
 
   /** Names a symbol that is declared elsewhere. */
@@ -245,7 +250,10 @@ class FunctionWriter implements Scope {
   }
 
   #repeat(counter: Dim, count: Dim, body: Block): void {
-    const limit = typeof count === 'number' ? count : this.hold('size_t', `max_size(${sizeText(count, this)}, 0)`);
+    const limit =
+      typeof count === 'number'
+        ? count
+        : this.hold('size_t', `${this.prelude.useForSizes('max')}(${sizeText(count, this)}, 0)`);
     const isGlobal = this.#around.globals.has(counter);
     const i = isGlobal ? this.#local(counter) : this.parameter(counter);
     this.#nested(`for (${isGlobal ? '' : 'size_t '}${i} = 0; ${i} < ${limit}; ${i}++)`, body);
@@ -299,10 +307,9 @@ export function emitC(program: Program, lanes: number): CProgram {
   writer.entry('prepare', program.prepare, program.addresses);
   writer.grows = false;
   writer.entry('run', program.run, program.addresses);
-  const functions = writer.functions.join('\n\n');
   return {
-    prelude: preludeFor(functions, lanes),
-    functions,
+    prelude: writer.prelude.text(lanes),
+    functions: writer.functions.join('\n\n'),
     messages: [...writer.messages.keys()],
     grows: writer.grows,
   };

@@ -1,13 +1,15 @@
 // Expressions and sizes as C text.
-import { DTYPES } from '../../base/dtype.ts';
+import { DTYPES, type DType } from '../../base/dtype.ts';
 import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Expr, Primitive, Variable } from '../../loop-ir/expr.ts';
 import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
-import { heldAs, literalOf, suffixOf, typeName } from './types.ts';
+import type { Prelude } from './prelude.ts';
+import { heldAs, literalOf, typeName } from './types.ts';
 
 /** What an expression needs of the function that it is in. */
 export interface Scope {
+  readonly prelude: Prelude;
   read(item: Variable | Dim): string;
   pointer(buffer: Buffer): string;
   /** With the symbols that stand for other dims replaced. */
@@ -22,7 +24,7 @@ function atomText(atom: Atom, scope: Scope): string {
   const [a, b] = atom.operands;
   if (atom.kind === 'floorDiv' && typeof b === 'number' && dim.provedAtMost(0, a))
     return `((${polynomialText(a, scope)}) / ${b})`;
-  return `${atom.kind}_size(${polynomialText(a, scope)}, ${polynomialText(b, scope)})`;
+  return `${scope.prelude.useForSizes(atom.kind)}(${polynomialText(a, scope)}, ${polynomialText(b, scope)})`;
 }
 
 function polynomialText(size: Dim, scope: Scope): string {
@@ -72,9 +74,8 @@ export class ExpressionWriter {
   #compute(node: Exclude<Expr, Variable>): string {
     switch (node.kind) {
       case 'literal':
-        return node.lanes === 1
-          ? literalOf(node.dtype, node.value)
-          : `splat_${suffixOf(node.dtype, node.lanes)}(${node.dtype === 'bool' ? -Number(node.value) || 0 : literalOf(node.dtype, node.value)})`;
+        if (node.lanes === 1) return literalOf(node.dtype, node.value);
+        return `${this.#helper('splat', node)}(${node.dtype === 'bool' ? -Number(node.value) || 0 : literalOf(node.dtype, node.value)})`;
       case 'size':
         return `(int32_t)(${sizeText(node.dim, this.#scope)})`;
       case 'load':
@@ -84,13 +85,14 @@ export class ExpressionWriter {
     }
   }
 
-  #access(verb: 'load' | 'store', access: Access, { dtype, lanes }: Expr, ...value: string[]): string {
+  #access(verb: 'load' | 'store', access: Access, node: Expr, ...value: string[]): string {
+    const { dtype, lanes } = node;
     const { buffer, index, offset, stride, active } = access;
     const size = (of: Dim) => sizeText(of, this.#scope);
     const position = offset ? `${size(index)} + (size_t)${this.write(offset)}` : size(index);
     const pointer = this.#scope.pointer(buffer) + (position === '0' ? '' : ` + (${position})`);
     if (dtype !== buffer.dtype) {
-      const name = `${verb === 'load' ? 'widen' : 'narrow'}_${suffixOf(dtype, lanes)}_${suffixOf(buffer.dtype)}`;
+      const name = this.#helper(verb === 'load' ? 'widen' : 'narrow', node, buffer.dtype);
       return `${name}(${[pointer, size(active ?? lanes), ...value].join(', ')})`;
     }
     const [name, ...extents] =
@@ -99,11 +101,15 @@ export class ExpressionWriter {
         : active !== undefined
           ? [`${verb}First`, size(active)]
           : [verb];
-    return `${name}_${suffixOf(dtype, lanes)}(${[pointer, ...extents, ...value].join(', ')})`;
+    return `${this.#helper(name, node)}(${[pointer, ...extents, ...value].join(', ')})`;
   }
 
-  #call(name: string, { dtype, lanes }: Expr, args: readonly Expr[]): string {
-    return `${name}_${suffixOf(dtype, lanes)}(${args.map((arg) => this.write(arg)).join(', ')})`;
+  #helper(op: string, { dtype, lanes }: Expr, from?: DType): string {
+    return this.#scope.prelude.use(op, dtype, lanes, from);
+  }
+
+  #call(op: string, typed: Expr, args: readonly Expr[]): string {
+    return `${this.#helper(op, typed)}(${args.map((arg) => this.write(arg)).join(', ')})`;
   }
 
   #apply(node: Apply): string {
@@ -118,9 +124,9 @@ export class ExpressionWriter {
       case 'bitcast':
         return heldAs(dtype) === heldAs(x.dtype)
           ? this.write(x)
-          : `${op}_${suffixOf(dtype, lanes)}_${suffixOf(x.dtype, lanes)}(${this.write(x)})`;
+          : `${this.#helper(op, node, x.dtype)}(${this.write(x)})`;
       case 'splat':
-        return `splat_${suffixOf(dtype, lanes)}(${lane(x)})`;
+        return `${this.#helper(op, node)}(${lane(x)})`;
       case 'pack':
         return `PACK(${typeName(dtype, lanes)}, ${args.map(lane).join(', ')})`;
       case 'lane':

@@ -1,24 +1,11 @@
 // What comes before a program's functions: its types, and the helpers that it calls and no others.
-import type { DType } from '../../base/dtype.ts';
 import { INTRINSIC_HEADERS, VECTOR_CONDITIONS } from './intrinsics.ts';
-import { type Form, type Helper, SIZE_HELPERS, scalarHelper } from './scalars.ts';
+import { type Form, type Helper, SIZE_HELPERS, scalarHelper, type UseHelper } from './scalars.ts';
+import { elementType, suffixOf } from './types.ts';
 import { vectorHelper } from './vectors.ts';
 
-/** A helper is named for its operation and its type, and a conversion for its operand's too. NEON's own start with v. */
-const HELPER_CALL = /\b(?!v)[a-z][a-zA-Z\d]*_(?:size|[fiu]\d+(?:x\d+)?(?:_[fiu]\d+(?:x\d+)?)?)(?=\()/g;
-
-const KINDS: Readonly<Record<string, string>> = { f: 'float', i: 'int', u: 'uint' };
-
-function helperNamed(name: string): Helper {
-  const [op, ...suffixes] = name.split('_');
-  if (suffixes[0] === 'size') return SIZE_HELPERS[op];
-  const [dtype, from] = suffixes.map((suffix) => `${KINDS[suffix[0]]}${Number.parseInt(suffix.slice(1), 10)}` as DType);
-  const lanes = Number(suffixes[0].split('x')[1] ?? 1);
-  return lanes > 1 ? vectorHelper(op, dtype, lanes, from) : scalarHelper(op, dtype, from);
-}
-
 /** A macro builds much faster than a function, and serves where each operand is used once. */
-function define(name: string, { result, params }: Helper, { when, code }: Form): string {
+function define(name: string, { result, params }: Helper, when: Form['when'], code: string): string {
   const names = params.map((param) => param.replace(/.*\W/, ''));
   const uses = (operand: string) => new RegExp(`\\b${operand}\\b`, 'g');
   const isExpression = !code.endsWith(';');
@@ -28,27 +15,12 @@ function define(name: string, { result, params }: Helper, { when, code }: Form):
   return `INLINE ${result} ${name}(${params.join(', ')}) { ${body} }`;
 }
 
-function definitionOf(name: string): string {
-  const helper = helperNamed(name);
-  if (helper.forms.length === 1) return define(name, helper, helper.forms[0]);
+function definitionOf(name: string, helper: Helper, use: UseHelper): string {
+  const { forms } = helper;
+  const texts = forms.map(({ when, code }) => define(name, helper, when, typeof code === 'string' ? code : code(use)));
+  if (forms.length === 1) return texts[0];
   const branch = ({ when }: Form, i: number) => (when ? `#${i === 0 ? 'if' : 'elif'} ${when}` : '#else');
-  return [...helper.forms.flatMap((form, i) => [branch(form, i), define(name, helper, form)]), '#endif'].join('\n');
-}
-
-/** Each after those that it calls. */
-function helpersIn(code: string): string[] {
-  const [seen, definitions] = [new Set<string>(), [] as string[]];
-  const visit = (text: string) => {
-    for (const [name] of text.matchAll(HELPER_CALL)) {
-      if (seen.has(name)) continue;
-      seen.add(name);
-      const definition = definitionOf(name);
-      visit(definition);
-      definitions.push(definition);
-    }
-  };
-  visit(code);
-  return definitions;
+  return [...forms.flatMap((form, i) => [branch(form, i), texts[i]]), '#endif'].join('\n');
 }
 
 const OPENING = `/* Products and sums are fused where the code says so, and nowhere else. */
@@ -109,9 +81,39 @@ typedef struct { int32_t at[${lanes}]; } i32x${lanes};
 #define ZERO {{0}}
 #endif`;
 
-export function preludeFor(code: string, lanes: number): string {
-  const helpers = helpersIn(code).join('\n');
-  const aliased = new Set(helpers.match(/(?<=any_)(float|double|\w+_t)\b/g));
-  const aliases = [...aliased].map((type) => `typedef ${type} any_${type} __attribute__((may_alias));\n`).join('');
-  return [OPENING, ...(lanes > 1 ? [vectorTypes(lanes)] : []), `#if GNU\n${aliases}#endif`, helpers].join('\n\n');
+/** Records each helper as its name is asked for. */
+export class Prelude {
+  /** By name, each after those that it calls. */
+  readonly #definitions = new Map<string, string>();
+  readonly #aliased = new Set<string>();
+
+  /** A helper is named for its operation and its type, and a conversion for its other type too: `cast_f32x4_i32x4`. */
+  readonly use: UseHelper = (op, dtype, lanes = 1, from = dtype) => {
+    // Narrow integers lie in memory, and are never vectors.
+    const fromLanes = op === 'widen' || op === 'narrow' ? 1 : lanes;
+    const name = `${op}_${suffixOf(dtype, lanes)}${from === dtype ? '' : `_${suffixOf(from, fromLanes)}`}`;
+    return this.#record(name, () => {
+      const [own, other] = [dtype, from].map((type) => elementType(type, lanes));
+      return lanes > 1 ? vectorHelper(op, own, lanes, other) : scalarHelper(op, own, other);
+    });
+  };
+
+  useForSizes(op: string): string {
+    return this.#record(`${op}_size`, () => SIZE_HELPERS[op]);
+  }
+
+  text(lanes: number): string {
+    const aliases = [...this.#aliased].map((type) => `typedef ${type} any_${type} __attribute__((may_alias));\n`);
+    const helpers = [...this.#definitions.values()].join('\n');
+    const vectors = lanes > 1 ? [vectorTypes(lanes)] : [];
+    return [OPENING, ...vectors, `#if GNU\n${aliases.join('')}#endif`, helpers].join('\n\n');
+  }
+
+  #record(name: string, describe: () => Helper): string {
+    if (this.#definitions.has(name)) return name;
+    const helper = describe();
+    if (helper.aliases) this.#aliased.add(helper.aliases);
+    this.#definitions.set(name, definitionOf(name, helper, this.use));
+    return name;
+  }
 }

@@ -2,17 +2,23 @@
 import { DTYPES, type DType } from '../../base/dtype.ts';
 import { typeName } from './types.ts';
 
+/** Gives the name of a helper, and sees that it is defined. `from` is the other type of a conversion. */
+export type UseHelper = (op: string, dtype: DType, lanes?: number, from?: DType) => string;
+
 /** A way to write a helper: an expression, or statements that end in a semicolon. */
 export interface Form {
   /** A condition for the preprocessor. The last form has none. */
   readonly when?: string;
-  readonly code: string;
+  /** A function where it calls other helpers, so that only a form which is printed brings them in. */
+  readonly code: string | ((use: UseHelper) => string);
 }
 
 export interface Helper {
   readonly result: string;
   readonly params: readonly string[];
   readonly forms: readonly Form[];
+  /** The type whose twin `any_…`, which may alias any other, it needs. */
+  readonly aliases?: string;
 }
 
 const COMPARISONS: Readonly<Record<string, string>> = { eq: 'a == b', lt: 'a < b', le: 'a <= b' };
@@ -90,6 +96,7 @@ export function scalarHelper(op: string, dtype: DType, from = dtype): Helper {
       return {
         result: type,
         params: [`const ${type} *p`],
+        aliases: type,
         forms: [
           { when: 'GNU', code: `*(const ${aliased} *)p` },
           { code: `${type} r; memcpy(&r, p, sizeof r); return r;` },
@@ -99,6 +106,7 @@ export function scalarHelper(op: string, dtype: DType, from = dtype): Helper {
       return {
         result: 'void',
         params: [`${type} *p`, `${type} a`],
+        aliases: type,
         forms: [{ when: 'GNU', code: `*(${aliased} *)p = a` }, { code: 'memcpy(p, &a, sizeof a);' }],
       };
     case 'fma':

@@ -7,9 +7,13 @@ export function heldAs(dtype: DType): DType {
   return dtype === 'bool' ? 'uint8' : DTYPES[dtype].format ? 'uint16' : dtype;
 }
 
-/** How the names of helpers end, such as `u8` or `f32x8`. A mask is a vector of int32, with all ones for true. */
+/** The type that holds an element, or one lane of a vector. A mask is a vector of int32, with all ones for true. */
+export const elementType = (dtype: DType, lanes: number): DType =>
+  lanes > 1 && dtype === 'bool' ? 'int32' : heldAs(dtype);
+
+/** How the names of helpers end, such as `u8` or `f32x8`. */
 export function suffixOf(dtype: DType, lanes = 1): string {
-  const { kind, bits } = DTYPES[lanes > 1 && dtype === 'bool' ? 'int32' : heldAs(dtype)];
+  const { kind, bits } = DTYPES[elementType(dtype, lanes)];
   return `${kind[0]}${bits}${lanes > 1 ? `x${lanes}` : ''}`;
 }
 

@@ -2,13 +2,14 @@
 import { range, repeat } from '../../base/arrays.ts';
 import type { DType } from '../../base/dtype.ts';
 import { intrinsicForms } from './intrinsics.ts';
-import { type Helper, isComparison, operandsOf } from './scalars.ts';
+import { type Form, type Helper, isComparison, operandsOf, type UseHelper } from './scalars.ts';
 import { suffixOf, typeName } from './types.ts';
 
-function operatorCode(dtype: DType, lanes: number): Record<string, string> {
+function operatorCode(dtype: DType, lanes: number): Record<string, Form['code']> {
   const [floats, ints, unsigned] = ['f32', 'i32', 'u32'].map((stem) => `${stem}x${lanes}`);
   const type = typeName(dtype, lanes);
-  const select = (mask: string, a: string, b: string) => `select_${type}(${mask}, ${a}, ${b})`;
+  const select = (mask: string, a: string, b: string) => (use: UseHelper) =>
+    `${use('select', dtype, lanes)}(${mask}, ${a}, ${b})`;
   const wrapping = (mark: string) => `(${ints})((${unsigned})a ${mark} (${unsigned})b)`;
   const common = {
     eq: `(${ints})(a == b)`,
@@ -43,7 +44,7 @@ function operatorCode(dtype: DType, lanes: number): Record<string, string> {
     sub: wrapping('-'),
     mul: wrapping('*'),
     neg: `(${ints})-(${unsigned})a`,
-    abs: select('a < 0', `neg_${ints}(a)`, 'a'),
+    abs: (use) => select('a < 0', `${use('neg', dtype, lanes)}(a)`, 'a')(use),
     min: select('b < a', 'b', 'a'),
     max: select('a < b', 'b', 'a'),
     and: 'a & b',
@@ -57,61 +58,59 @@ function operatorCode(dtype: DType, lanes: number): Record<string, string> {
 
 /** A helper that is written a lane at a time, which suits any compiler. */
 function lanewise(op: string, dtype: DType, lanes: number, from: DType): Helper {
-  const [type, element, mask] = [typeName(dtype, lanes), typeName(dtype), typeName('bool', lanes)];
-  const scalar = `${op}_${suffixOf(dtype)}${op.endsWith('cast') ? `_${suffixOf(from)}` : ''}`;
-  const making = (params: string[], lane: string, result = type): Helper => ({
-    result,
-    params,
-    forms: [{ code: `${result} r = ZERO; for (size_t i = 0; i < ${lanes}; i++) LANE(r, i) = ${lane}; return r;` }],
-  });
-  const storing = (params: string[], count: number | string, at: string): Helper => ({
-    result: 'void',
-    params: [`${element} *p`, ...params, `${type} a`],
-    forms: [{ code: `for (size_t i = 0; i < ${count}; i++) store_${suffixOf(dtype)}(${at}, LANE(a, i));` }],
-  });
-  const [source, load] = [`const ${element} *p`, `load_${suffixOf(dtype)}`];
+  const type = typeName(dtype, lanes);
+  const element = typeName(dtype);
+  const mask = typeName('bool', lanes);
+  const making = (params: string[], lane: (use: UseHelper) => string, result = type): Helper => {
+    const code = (use: UseHelper) =>
+      `${result} r = ZERO; for (size_t i = 0; i < ${lanes}; i++) LANE(r, i) = ${lane(use)}; return r;`;
+    return { result, params, forms: [{ code }] };
+  };
+  // The elements in memory are of the type `from`, which only `widen` and `narrow` set apart.
+  const loadingFirst = (params: string[], at: string) =>
+    making([`const ${typeName(from)} *p`, ...params], (use) => `i < n ? ${use('load', from)}(${at}) : 0`);
+  const storing = (params: string[], count: number | string, at: string): Helper => {
+    const lane = `${from === dtype ? '' : `(${typeName(from)})`}LANE(a, i)`;
+    return {
+      result: 'void',
+      params: [`${typeName(from)} *p`, ...params, `${type} a`],
+      forms: [{ code: (use) => `for (size_t i = 0; i < ${count}; i++) ${use('store', from)}(${at}, ${lane});` }],
+    };
+  };
   const strided = 'p + (ptrdiff_t)(i * stride)';
   switch (op) {
     case 'load':
-      return making([source], `${load}(p + i)`);
+      return making([`const ${element} *p`], (use) => `${use('load', dtype)}(p + i)`);
     case 'loadFirst':
-      return making([source, 'size_t n'], `i < n ? ${load}(p + i) : 0`);
+    case 'widen':
+      return loadingFirst(['size_t n'], 'p + i');
     case 'gather':
-      return making([source, 'size_t stride', 'size_t n'], `i < n ? ${load}(${strided}) : 0`);
+      return loadingFirst(['size_t stride', 'size_t n'], strided);
     case 'store':
       return storing([], lanes, 'p + i');
     case 'storeFirst':
+    case 'narrow':
       return storing(['size_t n'], 'n', 'p + i');
     case 'scatter':
       return storing(['size_t stride', 'size_t n'], 'n', strided);
-    case 'widen':
-      return making([`const ${typeName(from)} *p`, 'size_t n'], `i < n ? load_${suffixOf(from)}(p + i) : 0`);
-    case 'narrow':
-      return {
-        result: 'void',
-        params: [`${typeName(from)} *p`, 'size_t n', `${type} a`],
-        forms: [
-          { code: `for (size_t i = 0; i < n; i++) store_${suffixOf(from)}(p + i, (${typeName(from)})LANE(a, i));` },
-        ],
-      };
     case 'splat':
-      return making([`${element} a`], 'a');
+      return making([`${element} a`], () => 'a');
     case 'select':
-      return making([`${mask} m`, `${type} a`, `${type} b`], 'LANE(m, i) ? LANE(a, i) : LANE(b, i)');
+      return making([`${mask} m`, `${type} a`, `${type} b`], () => 'LANE(m, i) ? LANE(a, i) : LANE(b, i)');
     case 'shl':
     case 'shr':
-      return making([`${type} a`, 'int32_t n'], `${scalar}(LANE(a, i), n)`);
+      return making([`${type} a`, 'int32_t n'], (use) => `${use(op, dtype)}(LANE(a, i), n)`);
     case 'addPairs':
       return {
         result: type,
         params: [`${type} a`, `${type} b`, `${type} c`],
-        forms: [{ code: `add_${type}(dotPairs_${type}(a, b), c)` }],
+        forms: [{ code: (use) => `${use('add', dtype, lanes)}(${use('dotPairs', dtype, lanes)}(a, b), c)` }],
       };
   }
   const names = operandsOf(op);
   const params = names.map((name) => `${typeName(from, lanes)} ${name}`);
-  const call = `${scalar}(${names.map((name) => `LANE(${name}, i)`).join(', ')})`;
-  return isComparison(op) ? making(params, `-${call}`, mask) : making(params, call);
+  const call = (use: UseHelper) => `${use(op, dtype, 1, from)}(${names.map((name) => `LANE(${name}, i)`).join(', ')})`;
+  return isComparison(op) ? making(params, (use) => `-${call(use)}`, mask) : making(params, call);
 }
 
 /** `swap4`, say: each lane changes places with the one four away. */

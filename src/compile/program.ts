@@ -1,4 +1,4 @@
-// A whole graph as a program in the loop IR, with its memory planned. Nothing here knows a target.
+// A whole graph as a program in the loop IR, with its memory planned. It knows a target only as a `Machine`.
 
 import { range } from '../base/arrays.ts';
 import { bytesPerElement, type DType } from '../base/dtype.ts';
@@ -13,8 +13,8 @@ import type { Machine } from '../loop-ir/machine.ts';
 import { verifyLoops } from '../loop-ir/verify.ts';
 import { cpuScheduler } from './cpu/scheduler.ts';
 import { partSymbol, shareKernels } from './cpu/threads.ts';
+import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
-import { Scheduler } from './fuse/scheduler.ts';
 import { asAddress, bytesFor } from './memory/buffers.ts';
 import { CELLS, type Header } from './memory/header.ts';
 import { lifetimesIn } from './memory/live-ranges.ts';
@@ -35,6 +35,8 @@ export interface ProgramPort {
  * their cells say and calls `run`. An output's cell is followed by one for each of its dimensions.
  */
 export interface Program {
+  /** What it was scheduled for. */
+  readonly machine: Machine;
   /** The inputs' sizes that vary, in the cells from `CELLS.firstSize` on. */
   readonly sizes: readonly Dim[];
   readonly inputs: readonly ProgramPort[];
@@ -92,14 +94,14 @@ function readSizes(sizes: readonly Dim[], header: Header): Block {
 export function scheduleProgram(graph: Region, machine: Machine): Program {
   const sizes = [...new Set(graph.params.flatMap(({ shape }) => shape.filter((size) => typeof size !== 'number')))];
   const part = partSymbol(machine.threads);
-  const scheduler = new Scheduler(machine, new Set(sizes.flatMap(dim.symbolsOf)), (code, memory) =>
+  const lowering = new GraphLowering(machine, new Set(sizes.flatMap(dim.symbolsOf)), (code, memory) =>
     cpuScheduler({ code, memory, machine, part }),
   );
-  const { memory, fuser, code, prologue, header } = scheduler;
+  const { memory, fuser, code, prologue, header } = lowering;
 
-  const inputViews = graph.params.map(({ dtype, shape }) => scheduler.allocate(dtype, shape));
-  const homes = graph.results.map((result) => once(() => scheduler.allocate(result.dtype, result.shape)));
-  const results = scheduler.region(
+  const inputViews = graph.params.map(({ dtype, shape }) => lowering.allocate(dtype, shape));
+  const homes = graph.results.map((result) => once(() => lowering.allocate(result.dtype, result.shape)));
+  const results = lowering.region(
     graph,
     graph.params.map(({ shape }, i) => viewOf(inputViews[i], shape)),
     homes,
@@ -154,6 +156,7 @@ export function scheduleProgram(graph: Region, machine: Machine): Program {
   const run = [...start, ...layout.statements, ...body];
   const arenaBytes = slots.length === 0 ? headerBytes + fixed.bytes : undefined;
   return {
+    machine,
     sizes,
     inputs,
     outputs,

@@ -2,8 +2,7 @@
 
 import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
-import { buildNative } from '../backend/native/build.ts';
-import { nativeFiles } from '../backend/native/files.ts';
+import { nativeBackend } from '../backend/native/backend.ts';
 import { fail } from '../base/errors.ts';
 import { Notices } from '../base/notices.ts';
 import type { Model } from '../ir/model.ts';
@@ -14,15 +13,26 @@ import { readFile } from './read.ts';
 import { findToolchain } from './toolchain.ts';
 
 /** `isShipped` is for an addon that may go to another machine. */
-export async function toNative(model: Model, options: anywhere.BuildOptions, isShipped = false) {
+async function findNativeBackend(options: anywhere.BuildOptions, isShipped: boolean) {
   const toolchain = await findToolchain(options.cpu);
   const { level, chosenBy } = toolchain;
-  const native = anywhere.buildWith(model, options, (primitives) =>
-    buildNative(primitives, level, options.threads ?? 1),
-  );
-  if (isShipped || chosenBy === 'CFLAGS')
-    new Notices(options).notify('level-chosen', `native code is built for ${level.name}, the level of ${chosenBy}`);
-  return { native, addon: await buildAddon(native.source, toolchain, options.signal) };
+  const addonOf = (source: string) => {
+    if (isShipped || chosenBy === 'CFLAGS')
+      new Notices(options).notify('level-chosen', `native code is built for ${level.name}, the level of ${chosenBy}`);
+    return buildAddon(source, toolchain, options.signal);
+  };
+  const backend = nativeBackend(level, options.threads ?? 1, async (source) => {
+    const { path, entry } = await addonOf(source);
+    return { bytes: readFile(path), entry };
+  });
+  return { backend, addonOf };
+}
+
+/** Native code for this machine to run. */
+export async function toNative(model: Model, options: anywhere.BuildOptions) {
+  const { backend, addonOf } = await findNativeBackend(options, false);
+  const native = anywhere.build(model, backend, options);
+  return { native, addon: await addonOf(native.source) };
 }
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
@@ -35,6 +45,6 @@ export async function compile(model: Model, options: anywhere.CompileOptions = {
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
   if (options.target !== 'native') return toMeasuredModule(model, options);
-  const { native, addon } = await toNative(model, options, true);
-  return nativeFiles(native, readFile(addon.path), addon.entry);
+  const { backend } = await findNativeBackend(options, true);
+  return anywhere.filesFor(model, backend, options);
 }

@@ -1,10 +1,10 @@
-import { type COptions, cFiles } from '../backend/c/files.ts';
-import { atOneStep } from '../backend/c/stream.ts';
+import type { Backend } from '../backend/backend.ts';
+import { cBackend } from '../backend/c/backend.ts';
+import type { COptions } from '../backend/c/files.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
-import { restoreWeights, type StoredWeights, storeWeights } from '../backend/module/storage.ts';
-import { buildWasm, type CompiledWasm, startWasm, type WasmOptions } from '../backend/wasm/build.ts';
-import { WASM_MACHINE } from '../backend/wasm/emit.ts';
-import { moduleFiles } from '../backend/wasm/files.ts';
+import { restoreWeights, storeWeights } from '../backend/module/storage.ts';
+import { type OnStored, wasmBackend } from '../backend/wasm/backend.ts';
+import { startWasm, type WasmOptions } from '../backend/wasm/build.ts';
 import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
@@ -14,10 +14,10 @@ import { flushDenormalStates } from '../compile/legalize/denormals.ts';
 import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
 import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
 import { factorFourier } from '../compile/legalize/fourier.ts';
-import { roundInPlace, widenHalves } from '../compile/legalize/halves.ts';
+import { halfWidener, roundInPlace } from '../compile/legalize/halves.ts';
 import { integerProductRules, pairingRules, roundAsFloats } from '../compile/legalize/integers.ts';
+import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
-import { objectionToCompiling, objectionToValue } from '../compile/legalize/primitives.ts';
 import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
 import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
 import type { WeightStorage } from '../compile/weights/narrow.ts';
@@ -65,39 +65,46 @@ export function compiledModel(manifest: Manifest, engine: Engine): CompiledModel
   return { ...runner, createStream: () => createStream(manifest.stream ?? noStream(), runner, strips, fail) };
 }
 
+/** What building needs of a back end. */
+type Emitter<Build> = Omit<Backend<Build>, 'files'>;
+
 export const MAX_THREADS = 64;
 
 /** Work that is folded is not done on each call, so weights may grow for it: from four bits to float32, say. */
 const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
-const toPrimitives = legalize({
-  task: 'compile',
-  objection: objectionToCompiling,
-  rules: [widenHalves, ...pairingRules],
-  cleanups: [...folding, factorFourier],
-});
 
-const lowering = (model: Model, options: BuildOptions): Pass[] => [
-  checkEmptyReshapes,
-  simplifyWith(model),
-  (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
-  resolveBranchRanks,
-  lowerLists,
-  fixOperandLengths,
-  checkFedSizes,
-  canonicalize([...integerProductRules, widenRoundedFunctions]),
-  canonicalize([roundAsFloats]),
-  toPrimitives,
-  hoistPerStepWork,
-  canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace]),
-  mergeDuplicates,
-  toPrimitives,
-  flushDenormalStates,
-];
+/** Leaves a graph in which the back end accepts every node. */
+function lowering(model: Model, { accepts }: Emitter<unknown>, options: BuildOptions): Pass[] {
+  const toPrimitives = legalize({
+    task: 'compile',
+    objection: (node) => objectionToCompiling(node, accepts),
+    rules: [halfWidener(), ...pairingRules],
+    cleanups: [...folding, factorFourier],
+  });
+  return [
+    checkEmptyReshapes,
+    simplifyWith(model),
+    (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
+    resolveBranchRanks,
+    lowerLists,
+    fixOperandLengths,
+    checkFedSizes,
+    canonicalize([...integerProductRules, widenRoundedFunctions]),
+    canonicalize([roundAsFloats]),
+    toPrimitives,
+    hoistPerStepWork,
+    canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace]),
+    mergeDuplicates,
+    toPrimitives,
+    flushDenormalStates,
+    boundSteps(options.maxSteps),
+  ];
+}
 
-function checkPorts({ inputs, outputs, graph }: Model): void {
+function checkPorts({ inputs, outputs, graph }: Model, { accepts }: Emitter<unknown>): void {
   const values = [...graph.params, ...graph.results];
   const obstacles = [...inputs, ...outputs].flatMap(({ name }, i) => {
-    const objection = objectionToValue(values[i]);
+    const objection = objectionToValue(values[i], accepts);
     return objection ? [{ code: 'unsupported' as const, ...objection, reason: `'${name}': ${objection.reason}` }] : [];
   });
   failOnObstacles(obstacles, 'compile');
@@ -125,18 +132,19 @@ function checkTargetOptions(options: BuildOptions): void {
   }
 }
 
-/** Lowers a model to primitives, for `build` to turn into code. */
-export function buildWith<Built>(source: Model, options: BuildOptions, build: (primitives: Model) => Built): Built {
+/** The one path from a model to any target's code: it legalises, schedules and emits. */
+export function build<Build>(source: Model, backend: Emitter<Build>, options: BuildOptions): Build {
   checkTargetOptions(options);
   const { threads = 1 } = options;
   if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS)
     fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
   try {
     options.onProgress?.({ stage: 'simplifying' });
-    const model = transform(source, [...lowering(source, options), boundSteps(options.maxSteps)], options);
-    checkPorts(model);
+    const specialized = backend.specialize?.(source) ?? source;
+    const model = transform(specialized, lowering(specialized, backend, options), options);
+    checkPorts(model, backend);
     options.onProgress?.({ stage: 'compiling' });
-    return withLimits(options.limits, () => build(model));
+    return withLimits(options.limits, () => backend.emit(scheduleProgram(model.graph, backend.machine), model));
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }
@@ -144,43 +152,35 @@ export function buildWith<Built>(source: Model, options: BuildOptions, build: (p
 
 /** The program that WebAssembly is made from, verified. */
 export function toProgram(model: Model, options: CompileOptions = {}): Program {
-  return buildWith(model, options, ({ graph }) => {
-    const program = scheduleProgram(graph, { ...WASM_MACHINE, threads: options.threads ?? 1 });
-    verifyProgram(program);
-    return program;
-  });
+  const program = build(model, { ...wasmBackend(options), emit: (scheduled) => scheduled }, options);
+  verifyProgram(program);
+  return program;
 }
 
-export function toWasm(model: Model, options: BuildOptions): CompiledWasm {
-  const { target = 'wasm' } = options;
-  if (target !== 'wasm')
-    fail(
-      'usage',
-      target === 'native' ? 'native code is built only in Node' : `'${target}' is no target that can be run`,
-    );
-  if (![undefined, 'float16', 'int8'].includes(options.storeWeights))
-    fail('usage', `weights can be stored as float16 or int8, and not as ${options.storeWeights}`);
-  return buildWith(model, options, (primitives) => buildWasm(primitives, options));
+function requireWasm({ target = 'wasm' }: BuildOptions): void {
+  if (target === 'native') fail('usage', 'native code is built only in Node');
+  if (target !== 'wasm') fail('usage', `'${target}' is no target that can be run`);
 }
 
 /** Compiles a model to WebAssembly, ready to run. */
 export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
-  const compiled = toWasm(model, options);
+  requireWasm(options);
+  const compiled = build(model, wasmBackend(options), options);
   const weights = options.storeWeights
     ? restoreWeights(storeWeights(compiled, options.storeWeights))
     : compiled.weights;
   return compiledModel(compiled.manifest, await startWasm({ ...compiled, weights }));
 }
 
-/** The files of a standalone module, or of a C library, by name. */
-export async function toModule(
+export const filesFor = async <Build>(
   model: Model,
-  options: BuildOptions = {},
-  onStored?: (compiled: CompiledWasm, stored: StoredWeights) => Promise<void>,
-): Promise<ModuleFiles> {
-  if (options.target === 'c') return buildWith(atOneStep(model), options, (primitives) => cFiles(primitives, options));
-  const compiled = toWasm(model, options);
-  const stored = storeWeights(compiled, options.storeWeights);
-  if (options.storeWeights) await onStored?.(compiled, stored);
-  return moduleFiles(compiled, stored, options.singleFile ?? false);
+  backend: Backend<Build>,
+  options: BuildOptions,
+): Promise<ModuleFiles> => backend.files(build(model, backend, options));
+
+/** The files of a standalone module, or of a C library, by name. */
+export async function toModule(model: Model, options: BuildOptions = {}, onStored?: OnStored): Promise<ModuleFiles> {
+  if (options.target === 'c') return filesFor(model, cBackend(options), options);
+  requireWasm(options);
+  return filesFor(model, wasmBackend(options, onStored), options);
 }

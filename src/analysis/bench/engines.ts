@@ -3,15 +3,16 @@
 import { manifestOf } from '../../backend/module/manifest.ts';
 import type { ModuleFiles } from '../../backend/module/script.ts';
 import { storeWeights } from '../../backend/module/storage.ts';
+import { wasmBackend } from '../../backend/wasm/backend.ts';
 import { startWasm } from '../../backend/wasm/build.ts';
-import { emitWasm, WASM_MACHINE } from '../../backend/wasm/emit.ts';
+import { emitWasm } from '../../backend/wasm/emit.ts';
 import { moduleFiles } from '../../backend/wasm/files.ts';
 import { fail } from '../../base/errors.ts';
 import { joinWeights } from '../../compile/memory/plan.ts';
-import { scheduleProgram } from '../../compile/program.ts';
+import type { Program } from '../../compile/program.ts';
 import { interpret } from '../../interp/interpret.ts';
 import type { Model } from '../../ir/model.ts';
-import { buildWith, type CompileOptions, toWasm } from '../../pipelines/compile.ts';
+import { build, type CompileOptions } from '../../pipelines/compile.ts';
 import { type Feeds, matchFeeds } from '../../pipelines/tensors.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 import { createRunner, type Engine } from '../../runtime/runner.ts';
@@ -63,11 +64,12 @@ async function profiledWasm(
   feeds: Feeds,
   { signal, limits, rewrites }: CompileOptions,
 ): Promise<Profiled> {
-  const { wasm, weights, pages, labels, manifest } = buildWith(model, { signal, limits, rewrites }, (primitives) => {
-    const program = scheduleProgram(primitives.graph, WASM_MACHINE);
-    const build = emitWasm(program, { threads: 1, fusesProducts: false, profiles: true });
-    return { ...build, weights: joinWeights(program.weights), manifest: manifestOf(primitives, program, build) };
-  });
+  const emit = (program: Program, legalized: Model) => {
+    const code = emitWasm(program, { threads: 1, fusesProducts: false, profiles: true });
+    return { ...code, weights: joinWeights(program.weights), manifest: manifestOf(legalized, program, code) };
+  };
+  const backend = { ...wasmBackend({}), emit };
+  const { wasm, weights, pages, labels, manifest } = build(model, backend, { signal, limits, rewrites });
   const stopwatch = new Stopwatch(labels.length + 1);
   const { env, start } = linkAlone(wasm, weights, pages);
   const { instance, module } = await WebAssembly.instantiate(wasm, { env: { ...env, mark: stopwatch.mark } });
@@ -82,7 +84,7 @@ async function profiledWasm(
 export const wasmEngine: BenchEngine = {
   name: 'wasm',
   async build(model, options) {
-    const compiled = toWasm(model, options);
+    const compiled = build(model, wasmBackend(options), options);
     return {
       files: () => moduleFiles(compiled, storeWeights(compiled, undefined), false),
       start: async (feeds) => startedOn(compiled.manifest, await startWasm(compiled), feeds),

@@ -301,14 +301,14 @@ export interface CProgram {
   readonly grows: boolean;
 }
 
-export function emitC(program: Program, lanes: number): CProgram {
+export function emitC(program: Program): CProgram {
   const writer = new ProgramWriter();
   writer.failure(OUT_OF_MEMORY);
   writer.entry('prepare', program.prepare, program.addresses);
   writer.grows = false;
   writer.entry('run', program.run, program.addresses);
   return {
-    prelude: writer.prelude.text(lanes),
+    prelude: writer.prelude.text(program.machine.lanes),
     functions: writer.functions.join('\n\n'),
     messages: [...writer.messages.keys()],
     grows: writer.grows,

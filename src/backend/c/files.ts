@@ -5,7 +5,7 @@ import { option } from '../../base/option-names.ts';
 import { crc32 } from '../../codec/checksums.ts';
 import { ALIGNMENT } from '../../compile/memory/buffers.ts';
 import { joinWeights } from '../../compile/memory/plan.ts';
-import { scheduleProgram } from '../../compile/program.ts';
+import type { Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
 import { manifestOf } from '../module/manifest.ts';
 import type { ModuleFiles } from '../module/script.ts';
@@ -14,7 +14,7 @@ import { emitC } from './emit.ts';
 import { asExternal } from './external-weights.ts';
 import { keptStatePart } from './kept-state.ts';
 import { tensorsStruct, withMembers } from './ports.ts';
-import { PROCESSORS, type Processor } from './processors.ts';
+import type { Processor } from './processors.ts';
 import { streamPart } from './stream.ts';
 
 export interface COptions {
@@ -132,16 +132,8 @@ ${declarations}
 `;
 }
 
-/** For a model that holds only primitives. */
-export function cFiles(
-  model: Model,
-  { prefix = 'model', cpu = 'generic', externalWeights = false }: COptions,
-): ModuleFiles {
-  if (!/^[a-z]\w*$/i.test(prefix)) fail('usage', `the prefix '${prefix}' is not a C name that starts with a letter`);
-  if (!Object.hasOwn(PROCESSORS, cpu)) fail('usage', `the cpu must be one of ${Object.keys(PROCESSORS).join(', ')}`);
-  const machine = PROCESSORS[cpu as Processor];
-  const program = scheduleProgram(model.graph, machine);
-  const { prelude, functions, messages, grows } = emitC(program, machine.lanes);
+export function cFiles(program: Program, model: Model, prefix: string, externalWeights: boolean): ModuleFiles {
+  const { prelude, functions, messages, grows } = emitC(program);
   const { inputs, outputs } = manifestOf(model, program, { arenaStart: 0, messages });
   const [upper, weights] = [prefix.toUpperCase(), joinWeights(program.weights)];
   const external = externalWeights ? asExternal(weights) : undefined;

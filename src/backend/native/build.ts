@@ -1,9 +1,8 @@
 import { joinWeights } from '../../compile/memory/plan.ts';
-import { scheduleProgram } from '../../compile/program.ts';
+import type { Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 import { emitC } from '../c/emit.ts';
-import { PROCESSORS } from '../c/processors.ts';
 import { manifestOf } from '../module/manifest.ts';
 import { addonSource } from './addon.ts';
 import type { Level } from './levels.ts';
@@ -15,11 +14,9 @@ export interface NativeSource {
   readonly manifest: Manifest;
 }
 
-/** For a model that holds only primitives. */
-export function buildNative(model: Model, level: Level, threads: number): NativeSource {
-  const machine = { ...PROCESSORS[level.processor], threads };
-  const program = scheduleProgram(model.graph, machine);
-  const code = emitC(program, machine.lanes);
+export function buildNative(program: Program, model: Model, level: Level): NativeSource {
+  const { threads } = program.machine;
+  const code = emitC(program);
   return {
     source: addonSource(code, { level, threads, weightBytes: program.weights.bytes, headerBytes: program.headerBytes }),
     weights: joinWeights(program.weights),

@@ -1,6 +1,6 @@
 import { shortageIn } from '../../base/shortages.ts';
 import { joinWeights } from '../../compile/memory/plan.ts';
-import { scheduleProgram } from '../../compile/program.ts';
+import type { Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 import type { Engine } from '../../runtime/runner.ts';
@@ -8,7 +8,7 @@ import { firstAccepted, linkAlone } from '../../runtime/wasm.ts';
 import { linkThreads, spawnWorker } from '../../runtime/workers.ts';
 import { manifestOf } from '../module/manifest.ts';
 import type { Weights } from '../module/storage.ts';
-import { emitWasm, WASM_MACHINE, type WasmBuild } from './emit.ts';
+import { emitWasm, type WasmBuild } from './emit.ts';
 
 export interface WasmOptions {
   /** How many threads share the large kernels. It is one where a page is not cross-origin isolated. */
@@ -23,9 +23,7 @@ export interface CompiledWasm extends Weights, Pick<WasmBuild, 'pages' | 'thread
   readonly manifest: Manifest;
 }
 
-/** For a model that holds only primitives. */
-export function buildWasm(model: Model, { threads = 1, relaxedSimd }: WasmOptions): CompiledWasm {
-  const program = scheduleProgram(model.graph, { ...WASM_MACHINE, threads });
+export function buildWasm(program: Program, model: Model, { threads = 1, relaxedSimd }: WasmOptions): CompiledWasm {
   const emit = (fusesProducts: boolean) => emitWasm(program, { threads, fusesProducts });
   const plain = emit(false);
   const binaries = new Map(relaxedSimd ? [['model.relaxed.wasm', emit(true).wasm]] : []).set('model.wasm', plain.wasm);

@@ -1,11 +1,13 @@
 // If, Scan and While, as branches and loops of the compiled program.
 import { sameItems } from '../../base/arrays.ts';
+import type { DType } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import type { Node, Value } from '../../ir/graph.ts';
+import type { Node, Region, Value } from '../../ir/graph.ts';
 import type { AnyOp, Op } from '../../ir/op.ts';
 import type { Shape } from '../../ir/types.ts';
-import type { Buffer } from '../../loop-ir/expr.ts';
+import type { Code } from '../../loop-ir/code.ts';
+import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import {
   Assert,
@@ -19,90 +21,123 @@ import {
   While,
   type WhileNode,
 } from '../../ops/index.ts';
+import type { Memory } from '../memory/buffers.ts';
 import { denseView, rowOf, type View } from '../memory/view.ts';
+import type { Fuser } from './fuser.ts';
 import { type Lazy, viewOf } from './lazy.ts';
-import type { Scheduler } from './scheduler.ts';
+import type { Sizes } from './sizes.ts';
+
+/** What control flow is lowered with. */
+export interface ControlContext {
+  readonly code: Code;
+  readonly memory: Memory;
+  readonly sizes: Sizes;
+  readonly fuser: Fuser;
+  /** The results of a region. One that is stored on the way goes straight to its destination, if it has one. */
+  region(region: Region, args: readonly Lazy[], destinations: readonly ((() => View) | undefined)[]): Lazy[];
+  /** The one element of an operand, for use outside any kernel. */
+  scalar(x: Lazy): Expr;
+  /** Row-major memory. */
+  allocate(dtype: DType, shape: Shape): View;
+}
 
 /** Where one result of a region goes. */
-interface Landing {
+interface Destination {
   /** Set where the result is known to fit, so that it can be computed in place. */
-  readonly destination?: () => View;
+  readonly view?: () => View;
   receive(result: Lazy): void;
 }
 
 /** What is fused must not be computed again in each step, nor stored in only one branch. */
-const settled = (s: Scheduler, x: Lazy): Lazy => (x.cost > 0 ? s.fuser.stored(x) : x);
+const settled = (context: ControlContext, x: Lazy): Lazy => (x.cost > 0 ? context.fuser.stored(x) : x);
 
-function fixedLanding(s: Scheduler, view: View, shape: Shape, result: Value | undefined, complaint: string): Landing {
+function fixedDestination(
+  context: ControlContext,
+  view: View,
+  shape: Shape,
+  result: Value | undefined,
+  complaint: string,
+): Destination {
   return {
-    destination: result && sameItems(result.shape, shape) ? () => view : undefined,
+    view: result && sameItems(result.shape, shape) ? () => view : undefined,
     receive(value) {
-      s.sizes.match(shape, value.shape, complaint);
-      s.fuser.write(value, view);
+      context.sizes.match(shape, value.shape, complaint);
+      context.fuser.write(value, view);
     },
   };
 }
 
 /** For a result whose size is known only once it is there. It binds the symbols of `shape`. */
-function growingLanding(s: Scheduler, buffer: Buffer, shape: Shape, complaint: string): Landing {
+function growingDestination(context: ControlContext, buffer: Buffer, shape: Shape, complaint: string): Destination {
   return {
     receive(value) {
-      s.sizes.match(shape, value.shape, complaint);
-      s.fuser.write(value, denseView(s.memory.reserve(buffer, shape), shape));
+      context.sizes.match(shape, value.shape, complaint);
+      context.fuser.write(value, denseView(context.memory.reserve(buffer, shape), shape));
     },
   };
 }
 
 function runRegion(
-  s: Scheduler,
+  context: ControlContext,
   node: Node<unknown>,
   index: number,
   args: readonly Lazy[],
-  landings: readonly Landing[],
+  destinations: readonly Destination[],
 ): void {
-  const results = s.region(
+  const results = context.region(
     node.regions[index],
     args,
-    landings.map((landing) => landing.destination),
+    destinations.map((destination) => destination.view),
   );
-  for (const [i, result] of results.entries()) landings[i].receive(result);
+  for (const [i, result] of results.entries()) destinations[i].receive(result);
 }
 
-function scheduleIf(s: Scheduler, node: Node<unknown>, [condition, ...captured]: readonly Lazy[]): Lazy[] {
-  const args = captured.map((x) => settled(s, x));
-  const test = s.scalar(condition);
+function lowerIf(context: ControlContext, node: Node<unknown>, [condition, ...captured]: readonly Lazy[]): Lazy[] {
+  const args = captured.map((x) => settled(context, x));
+  const test = context.scalar(condition);
   const outputs = node.outputs.map(({ dtype, shape }) => {
-    const fixed = s.sizes.areBound(shape);
-    return { shape, fixed, view: fixed ? s.allocate(dtype, shape) : denseView(s.memory.growable(dtype), shape) };
+    const fixed = context.sizes.areBound(shape);
+    return {
+      shape,
+      fixed,
+      view: fixed ? context.allocate(dtype, shape) : denseView(context.memory.growable(dtype), shape),
+    };
   });
   const complaint = 'a branch gives a result of an unexpected shape';
   const branch = (index: number) => () =>
-    s.sizes.scoped(() => {
+    context.sizes.scoped(() => {
       const { results } = node.regions[index];
-      const landings = outputs.map(({ shape, fixed, view }, i) =>
-        fixed ? fixedLanding(s, view, shape, results[i], complaint) : growingLanding(s, view.buffer, shape, complaint),
+      const destinations = outputs.map(({ shape, fixed, view }, i) =>
+        fixed
+          ? fixedDestination(context, view, shape, results[i], complaint)
+          : growingDestination(context, view.buffer, shape, complaint),
       );
-      runRegion(s, node, index, args, landings);
+      runRegion(context, node, index, args, destinations);
     });
-  s.code.if(test, branch(0), branch(1));
-  for (const symbol of outputs.flatMap(({ shape }) => shape.flatMap(dim.symbolsOf))) s.sizes.markBound(symbol);
+  context.code.if(test, branch(0), branch(1));
+  for (const symbol of outputs.flatMap(({ shape }) => shape.flatMap(dim.symbolsOf))) context.sizes.markBound(symbol);
   return outputs.map(({ view, shape }) => viewOf(view, shape));
 }
 
 /** A loop's state: each step reads one buffer and writes the other. */
-function carry(s: Scheduler, initial: Lazy, { param, result, output }: { param: Value } & Returned, place: string) {
+function carry(
+  context: ControlContext,
+  initial: Lazy,
+  { param, result, output }: { param: Value } & Returned,
+  place: string,
+) {
   const { shape } = param;
   const complaint = `${place}: a step changes the shape of the state`;
   // The sizes that vary from step to step, each with a symbol for its next value.
-  const varying = new Map(shape.filter((size) => !s.sizes.areBound([size])).map((size) => [size, dim.fresh()]));
-  const [current, next] = s.memory.pair(param.dtype, varying.size === 0 ? shape : undefined);
-  growingLanding(s, current, shape, complaint).receive(initial);
+  const varying = new Map(shape.filter((size) => !context.sizes.areBound([size])).map((size) => [size, dim.fresh()]));
+  const [current, next] = context.memory.pair(param.dtype, varying.size === 0 ? shape : undefined);
+  growingDestination(context, current, shape, complaint).receive(initial);
   const view = denseView(current, shape);
-  const landing =
+  const destination =
     varying.size === 0
-      ? fixedLanding(s, denseView(next, shape), shape, result, complaint)
-      : growingLanding(
-          s,
+      ? fixedDestination(context, denseView(next, shape), shape, result, complaint)
+      : growingDestination(
+          context,
           next,
           shape.map((size) => varying.get(size) ?? size),
           complaint,
@@ -111,113 +146,116 @@ function carry(s: Scheduler, initial: Lazy, { param, result, output }: { param: 
   let inPlace = false;
   return {
     operand: Object.assign(viewOf(view, shape), { reusableInPlace: true }),
-    landing: {
-      destination: landing.destination,
+    destination: {
+      view: destination.view,
       receive(value: Lazy) {
         inPlace = value.view === view;
-        if (!inPlace) landing.receive(value);
+        if (!inPlace) destination.receive(value);
       },
     },
     advance() {
       if (inPlace) return;
-      s.memory.swap(current, next);
-      for (const [size, after] of varying) s.code.bind(size, e.size(after));
+      context.memory.swap(current, next);
+      for (const [size, after] of varying) context.code.bind(size, e.size(after));
     },
     finish(): Lazy {
-      s.sizes.match(output.shape, shape, complaint);
+      context.sizes.match(output.shape, shape, complaint);
       return viewOf(denseView(current, output.shape), output.shape);
     },
   };
 }
 
 /** What a loop stacks. Where its size is not known beforehand, it grows as the steps come. */
-function collect(s: Scheduler, { result, output }: Returned, place: string) {
+function collect(context: ControlContext, { result, output }: Returned, place: string) {
   const [steps, ...element] = output.shape;
   const complaint = `${place}: the steps give results of different shapes`;
-  const fixed = s.sizes.areBound(output.shape);
+  const fixed = context.sizes.areBound(output.shape);
   const view = fixed
-    ? s.allocate(output.dtype, output.shape)
-    : denseView(s.memory.growable(output.dtype), output.shape);
-  const open = element.flatMap((size, axis) => (s.sizes.areBound([size]) ? [] : [axis]));
-  for (const axis of open) s.sizes.bind(element[axis], () => e.size(0));
+    ? context.allocate(output.dtype, output.shape)
+    : denseView(context.memory.growable(output.dtype), output.shape);
+  const open = element.flatMap((size, axis) => (context.sizes.areBound([size]) ? [] : [axis]));
+  for (const axis of open) context.sizes.bind(element[axis], () => e.size(0));
 
   const grow = (row: Dim, taken: Dim, value: Lazy) => {
-    s.code.if(e.eq(e.size(taken), 0), () => {
-      for (const axis of open) s.code.bind(element[axis], e.size(value.shape[axis]));
+    context.code.if(e.eq(e.size(taken), 0), () => {
+      for (const axis of open) context.code.bind(element[axis], e.size(value.shape[axis]));
     });
-    const known = s.sizes.areBound([steps]);
+    const known = context.sizes.areBound([steps]);
     const filled = [taken, ...element];
-    s.memory.reserve(
+    context.memory.reserve(
       view.buffer,
       [known ? steps : dim.add(row, 1), ...element],
-      known ? undefined : (buffer) => s.fuser.write(viewOf({ ...view, buffer }, filled), view),
+      known ? undefined : (buffer) => context.fuser.write(viewOf({ ...view, buffer }, filled), view),
     );
   };
   return {
     /** For the step that fills `row`, after `taken` others. */
-    landing(row: Dim, taken: Dim): Landing {
-      const landing = fixedLanding(s, rowOf(view, row), element, result, complaint);
-      if (fixed) return landing;
+    destination(row: Dim, taken: Dim): Destination {
+      const destination = fixedDestination(context, rowOf(view, row), element, result, complaint);
+      if (fixed) return destination;
       return {
         receive(value) {
           grow(row, taken, value);
-          landing.receive(value);
+          destination.receive(value);
         },
       };
     },
     finish(taken: Dim): Lazy {
-      s.sizes.bind(steps, () => e.size(taken));
+      context.sizes.bind(steps, () => e.size(taken));
       return viewOf(view, output.shape);
     },
   };
 }
 
-function scheduleScan(s: Scheduler, node: ScanNode, operands: readonly Lazy[], place: string): Lazy[] {
+function lowerScan(context: ControlContext, node: ScanNode, operands: readonly Lazy[], place: string): Lazy[] {
   const { states, sliced, reverse } = node.attrs;
   const loop = viewScan(node);
-  const sequences = operands.slice(states, states + sliced).map((x) => settled(s, x));
-  const invariants = operands.slice(states + sliced).map((x) => settled(s, x));
-  const state = loop.state.map((slot, i) => carry(s, operands[i], slot, place));
-  const collected = loop.collected.map((slot) => collect(s, slot, place));
+  const sequences = operands.slice(states, states + sliced).map((x) => settled(context, x));
+  const invariants = operands.slice(states + sliced).map((x) => settled(context, x));
+  const state = loop.state.map((slot, i) => carry(context, operands[i], slot, place));
+  const collected = loop.collected.map((slot) => collect(context, slot, place));
   const [steps] = sequences[0].shape;
-  s.code.repeat(steps, (taken) =>
-    s.sizes.scoped(() => {
+  context.code.repeat(steps, (taken) =>
+    context.sizes.scoped(() => {
       const t = reverse ? dim.sub(dim.sub(steps, 1), taken) : taken;
       const slices = sequences.map((x) =>
-        s.fuser.map(x.shape.slice(1), x.view ? [x] : [], (index) => x.at([t, ...index])),
+        context.fuser.map(x.shape.slice(1), x.view ? [x] : [], (index) => x.at([t, ...index])),
       );
-      const landings = [...state.map((slot) => slot.landing), ...collected.map((slot) => slot.landing(t, taken))];
-      runRegion(s, node, 0, [...state.map((slot) => slot.operand), ...slices, ...invariants], landings);
+      const destinations = [
+        ...state.map((slot) => slot.destination),
+        ...collected.map((slot) => slot.destination(t, taken)),
+      ];
+      runRegion(context, node, 0, [...state.map((slot) => slot.operand), ...slices, ...invariants], destinations);
       for (const slot of state) slot.advance();
     }),
   );
   return [...state.map((slot) => slot.finish()), ...collected.map((slot) => slot.finish(steps))];
 }
 
-function scheduleWhile(s: Scheduler, node: WhileNode, inputs: readonly Lazy[], place: string): Lazy[] {
-  const { code } = s;
+function lowerWhile(context: ControlContext, node: WhileNode, inputs: readonly Lazy[], place: string): Lazy[] {
+  const { code } = context;
   const [limit, condition, ...operands]: readonly [Lazy?, ...Lazy[]] = inputs as [Lazy];
   const loop = viewWhile(node);
-  const invariants = operands.slice(node.attrs.states).map((x) => settled(s, x));
-  const state = loop.state.map((slot, i) => carry(s, operands[i], slot, place));
-  const collected = loop.collected.map((slot) => collect(s, slot, place));
+  const invariants = operands.slice(node.attrs.states).map((x) => settled(context, x));
+  const state = loop.state.map((slot, i) => carry(context, operands[i], slot, place));
+  const collected = loop.collected.map((slot) => collect(context, slot, place));
   const most = code.variable(
-    limit ? e.cast(e.clamp(s.scalar(limit), 0, dim.MAX_EXTENT), 'int32') : e.size(dim.MAX_EXTENT),
+    limit ? e.cast(e.clamp(context.scalar(limit), 0, dim.MAX_EXTENT), 'int32') : e.size(dim.MAX_EXTENT),
   );
-  const going = code.variable(s.scalar(condition));
+  const going = code.variable(context.scalar(condition));
   const taken = dim.fresh();
   code.bind(taken, e.size(0));
   code.while(e.and(going, e.lt(e.size(taken), most)), () =>
-    s.sizes.scoped(() => {
-      const count = s.fuser.map([], [], () => e.cast(e.size(taken), 'int64'));
-      s.sizes.bind(loop.iteration.tensor.contents?.[0] ?? 0, () => e.size(taken));
-      const proceed = { receive: (value: Lazy) => code.assign(going, s.scalar(value)) };
-      const landings = [
+    context.sizes.scoped(() => {
+      const count = context.fuser.map([], [], () => e.cast(e.size(taken), 'int64'));
+      context.sizes.bind(loop.iteration.tensor.contents?.[0] ?? 0, () => e.size(taken));
+      const proceed = { receive: (value: Lazy) => code.assign(going, context.scalar(value)) };
+      const destinations = [
         proceed,
-        ...state.map((slot) => slot.landing),
-        ...collected.map((slot) => slot.landing(taken, taken)),
+        ...state.map((slot) => slot.destination),
+        ...collected.map((slot) => slot.destination(taken, taken)),
       ];
-      runRegion(s, node, 0, [count, ...state.map((slot) => slot.operand), ...invariants], landings);
+      runRegion(context, node, 0, [count, ...state.map((slot) => slot.operand), ...invariants], destinations);
       for (const slot of state) slot.advance();
       code.bind(taken, e.size(dim.add(taken, 1)));
     }),
@@ -225,26 +263,25 @@ function scheduleWhile(s: Scheduler, node: WhileNode, inputs: readonly Lazy[], p
   return [...state.map((slot) => slot.finish()), ...collected.map((slot) => slot.finish(taken))];
 }
 
-function scheduleTrap(s: Scheduler, node: Node<{ message: string }>): Lazy[] {
-  s.code.trap(node.attrs.message);
+function lowerTrap(context: ControlContext, node: Node<{ message: string }>): Lazy[] {
+  context.code.trap(node.attrs.message);
   return [];
 }
 
-function scheduleAssert(s: Scheduler, node: Node<{ message: string }>, [condition]: readonly Lazy[]): Lazy[] {
-  s.code.require(s.scalar(condition), node.attrs.message);
+function lowerAssert(context: ControlContext, node: Node<{ message: string }>, [condition]: readonly Lazy[]): Lazy[] {
+  context.code.require(context.scalar(condition), node.attrs.message);
   return [];
 }
 
-type Handler<A, Input> = (s: Scheduler, node: Node<A>, inputs: readonly Input[], place: string) => Lazy[];
+type Handler<A, Input> = (context: ControlContext, node: Node<A>, inputs: readonly Input[], place: string) => Lazy[];
 
-const handler = <A>(op: Op<A>, schedule: Handler<A, Lazy>) =>
-  [op, schedule as Handler<unknown, Lazy | undefined>] as const;
+const handler = <A>(op: Op<A>, lower: Handler<A, Lazy>) => [op, lower as Handler<unknown, Lazy | undefined>] as const;
 
-/** The operators that the scheduler handles itself, and that therefore have no `lower`. */
+/** The operators that are lowered here, and have no `lower` of their own. */
 export const CONTROL_FLOW = new Map<AnyOp, Handler<unknown, Lazy | undefined>>([
-  handler(If, scheduleIf),
-  handler(Scan, scheduleScan),
-  handler(While, scheduleWhile),
-  handler(Trap, scheduleTrap),
-  handler(Assert, scheduleAssert),
+  handler(If, lowerIf),
+  handler(Scan, lowerScan),
+  handler(While, lowerWhile),
+  handler(Trap, lowerTrap),
+  handler(Assert, lowerAssert),
 ]);

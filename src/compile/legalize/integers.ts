@@ -5,30 +5,13 @@ import { aroundAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
-import { defineOp } from '../../ir/op.ts';
 import { lengthOf, numberIn } from '../../ir/types.ts';
-import { resultOf, withTrailingAxes } from '../../ops/build/shorthands.ts';
+import { withTrailingAxes } from '../../ops/build/shorthands.ts';
 import * as ops from '../../ops/index.ts';
-import { lowerConv, lowerMatMul } from '../../ops/nn/lower/products.ts';
-import { WINDOW_ATTRS } from '../../ops/nn/window.ts';
 import { soleProducer } from '../../passes/match.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
-
-const PairedMatMul = defineOp({
-  name: 'PairedMatMul',
-  inputs: ['a', 'b'],
-  infer: (operands, _, context) => resultOf(ops.MatMul, operands, {}, context),
-  lower: ([a, b], _, context) => lowerMatMul(a, b, context, true),
-});
-
-const PairedConv = defineOp({
-  name: 'PairedConv',
-  inputs: ['x', 'weights'],
-  attrs: WINDOW_ATTRS,
-  infer: (operands, attrs, context) => resultOf(ops.Conv, operands, { ...attrs, group: 1 }, context),
-  lower: (operands, attrs, context) => lowerConv(operands, { ...attrs, group: 1 }, context, true),
-});
+import { PairedConv, PairedMatMul } from './operators.ts';
 
 /** Below this depth, pairing the operands costs more than it saves. */
 const MIN_DEPTH = 16;
@@ -47,21 +30,19 @@ function suits(x: Value, weights: Value, depth: number, group = 1): boolean {
 
 /** Element `i` of the depth goes with `i + half`, which keeps both halves contiguous. */
 function pairedWeights(weights: Tensor, zero: Tensor | undefined, depth: number): Tensor {
-  const [[outer, length, inner], values, zeros] = [
-    aroundAxis(weights.dims, depth),
-    weights.numbers(),
-    zero?.numbers() ?? [0],
-  ];
+  const [outer, length, inner] = aroundAxis(weights.dims, depth);
+  const values = weights.numbers();
+  const zeros = zero?.numbers() ?? [0];
   const half = Math.ceil(length / 2);
   const pairs = new Int32Array(outer * half * inner);
   for (let at = 0; at < pairs.length; at++) {
-    const [row, i, column] = [Math.floor(at / (half * inner)), Math.floor(at / inner) % half, at % inner];
-    const [from, centre] = [
-      (row * length + i) * inner + column,
-      zeros[zeros.length === 1 ? 0 : depth === 0 ? column : row],
-    ];
-    pairs[at] =
-      ((values[from] - centre) & 0xffff) | (i + half < length ? (values[from + half * inner] - centre) << 16 : 0);
+    const row = Math.floor(at / (half * inner));
+    const i = Math.floor(at / inner) % half;
+    const column = at % inner;
+    const from = (row * length + i) * inner + column;
+    const centre = zeros[zeros.length === 1 ? 0 : depth === 0 ? column : row];
+    const high = i + half < length ? values[from + half * inner] - centre : 0;
+    pairs[at] = ((values[from] - centre) & 0xffff) | (high << 16);
   }
   return new Tensor('int32', weights.dims.with(depth, half), pairs);
 }
@@ -108,7 +89,7 @@ function quantised(b: Builder, value: Value, axis?: number) {
   const flip = value.rank === 2 && producerOf(value, ops.Transpose)?.attrs.perm?.[0] === 1 ? value.producer : undefined;
   const node = producerOf(flip?.input(0) ?? value, ops.DequantizeLinear);
   if (node?.attrs.block_size !== 0 || value.dtype !== 'float32') return undefined;
-  const [[, , zero], given, scale] = [node.inputs, node.input(0), node.input(1)];
+  const [given, scale, zero] = node.inputs as [Value, Value, Value?];
   const along = (node.attrs.axis + value.rank) % value.rank;
   if (scale.dtype !== 'float32' || !((isSingle(scale) && isSingle(zero)) || (flip ? 1 - along : along) === axis))
     return undefined;
@@ -138,13 +119,16 @@ export const integerProductRules: readonly Rule[] = [
       : undefined,
   ),
   defineRule('integer-matmul', ops.MatMul, (node, b) => {
-    const [left, right] = [quantised(b, node.input(0)), quantised(b, node.input(1), 1)];
+    const left = quantised(b, node.input(0));
+    const right = quantised(b, node.input(1), 1);
     if (!left || !right || !suits(left.x, right.x, 0)) return undefined;
     const sums = b.op(ops.MatMulInteger, [left.x, right.x, left.zero, right.zero]);
     return b.op(ops.Mul, [ops.castTo(b, sums, 'float32'), b.op(ops.Mul, [left.scale, right.scale])]);
   }),
   defineRule('integer-conv', ops.Conv, (node, b) => {
-    const [left, right, bias] = [quantised(b, node.input(0)), quantised(b, node.input(1), 0), node.inputs[2]];
+    const left = quantised(b, node.input(0));
+    const right = quantised(b, node.input(1), 0);
+    const bias = node.inputs[2];
     if (!left || !right || !suits(left.x, right.x, 1, node.attrs.group)) return undefined;
     const perFilter = (vector: Value) => withTrailingAxes(b, vector, left.x.rank - 2);
     const sums = b.op(ops.ConvInteger, [left.x, right.x, left.zero, right.zero], node.attrs);

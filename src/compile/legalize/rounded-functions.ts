@@ -1,23 +1,14 @@
 // In float32, compiled functions may be a few units off in the last place, and give zero for a denormal. Where
 // that would show, as in floor(log(8) / log(2)) or log(exp(-100)), they are computed more precisely.
 import { type Node, soleUser, type Value } from '../../ir/graph.ts';
-import { type AnyOp, defineOp } from '../../ir/op.ts';
-import { floatPower } from '../../loop-ir/math/power.ts';
-import { resultOf } from '../../ops/build/shorthands.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { isRoundedSoon } from '../../passes/rounding.ts';
 import { defineRule } from '../../rewrite/rule.ts';
+import { ExactPow } from './operators.ts';
 
 /** Tanh, Sigmoid and Erf are left out: they are exact at zero and where they level off, and reach no other whole number. */
 const FUNCTIONS = [ops.Exp, ops.Softplus, ops.Log, ops.Pow, ops.Sin, ops.Cos, ops.Tan, ops.Asin, ops.Acos, ops.Atan];
-
-const ExactPow = defineOp({
-  name: 'ExactPow',
-  inputs: ['base', 'exponent'],
-  elementwise: true,
-  infer: (operands, _, context) => resultOf(ops.Pow, operands, {}, context),
-  lower: (operands, _, context) => context.elementwise(operands, (base, exponent) => floatPower(base, exponent, true)),
-});
 
 const SCALINGS: readonly AnyOp[] = [ops.Abs, ops.Neg, ops.Mul, ops.Div];
 

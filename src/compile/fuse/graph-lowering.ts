@@ -1,4 +1,4 @@
-// Walks a graph of primitives, lowering each node.
+// Walks a legalised graph, and gives each operator's `lower` the context that it works with.
 
 import { getOrInsert, range, sameItems } from '../../base/arrays.ts';
 import { assert, describeNode, fail, locate } from '../../base/errors.ts';
@@ -17,7 +17,7 @@ import type { Machine } from '../../loop-ir/machine.ts';
 import { Memory } from '../memory/buffers.ts';
 import { Header } from '../memory/header.ts';
 import { denseView, type View } from '../memory/view.ts';
-import { CONTROL_FLOW } from './control.ts';
+import { CONTROL_FLOW, type ControlContext } from './control.ts';
 import { Fuser } from './fuser.ts';
 import type { KernelScheduler } from './kernel.ts';
 import { Lazy, viewOf } from './lazy.ts';
@@ -36,7 +36,7 @@ function countOf({ shape }: Operand): number {
   });
 }
 
-export class Scheduler {
+export class GraphLowering implements ControlContext {
   readonly code = new Code();
   /** Runs whenever the inputs' shapes change. */
   readonly prologue = new Code();
@@ -57,7 +57,6 @@ export class Scheduler {
     this.fuser = new Fuser(this.code, this.memory, schedulerFor(this.code, this.memory));
   }
 
-  /** The results of a region. One that is stored on the way goes straight to its destination, if it has one. */
   region(region: Region, args: readonly Lazy[], destinations: readonly ((() => View) | undefined)[] = []): Lazy[] {
     const operands = new Map<Value, Lazy>(region.params.map((param, i) => [param, this.#known(param) ?? args[i]]));
     const operandOf = (value: Value): Lazy => operands.get(value) as Lazy;
@@ -85,12 +84,10 @@ export class Scheduler {
     return results.map(operandOf);
   }
 
-  /** The one element of an operand, for use outside any kernel. */
   scalar(x: Lazy): Expr {
     return this.#element(x, 0);
   }
 
-  /** Row-major memory. */
   allocate(dtype: Lazy['dtype'], shape: Shape): View {
     return denseView(this.memory.allocate(dtype, shape), shape);
   }

@@ -1,18 +1,17 @@
-// What the scheduler accepts, as a target for legalisation.
-
-import { DTYPES, type DType } from '../../base/dtype.ts';
+// Which nodes can be compiled as they are. Legalisation rewrites the others.
+import type { DType } from '../../base/dtype.ts';
 import { option } from '../../base/option-names.ts';
 import type { Node, Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import { dimsIn, formatType, numbersIn } from '../../ir/types.ts';
-import { isHalf } from '../../loop-ir/math/half.ts';
-import { BitCast, Cast } from '../../ops/index.ts';
 import type { Objection } from '../../rewrite/legalize.ts';
 import { CONTROL_FLOW } from '../fuse/control.ts';
 
-const canHold = (dtype: DType): boolean => isHalf(dtype) || (DTYPES[dtype].bits >= 8 && !DTYPES[dtype].format);
+/** Whether a target can hold elements of a type; or, given an operator, have them among its operands and results. */
+export type Accepts = (dtype: DType, op?: AnyOp) => boolean;
 
-export function objectionToValue({ type }: Value): Objection | undefined {
-  if (type.kind !== 'tensor' || !canHold(type.dtype))
+export function objectionToValue({ type }: Value, accepts: Accepts): Objection | undefined {
+  if (type.kind !== 'tensor' || !accepts(type.dtype))
     return { reason: `compiled code cannot hold ${type.kind === 'tensor' ? type.dtype : formatType(type)}` };
   if (!type.shape)
     return {
@@ -36,7 +35,7 @@ function objectionToOperands({ op, inputs }: Node): Objection | undefined {
   };
 }
 
-export function objectionToCompiling(node: Node): Objection | undefined {
+export function objectionToCompiling(node: Node, accepts: Accepts): Objection | undefined {
   const { op, outputs } = node;
   const known =
     outputs.length > 0 && outputs.every(({ type }) => type.kind === 'tensor' && (type.constant ?? dimsIn(type)));
@@ -46,10 +45,11 @@ export function objectionToCompiling(node: Node): Objection | undefined {
     ...outputs,
     ...node.regions.flatMap((region) => [...region.params, ...region.results]),
   ];
-  const objection = objectionToOperands(node) ?? values.map(objectionToValue).find(Boolean);
+  const acceptsHere = (dtype: DType) => accepts(dtype, op) || accepts(dtype);
+  const objection = objectionToOperands(node) ?? values.map((x) => objectionToValue(x, acceptsHere)).find(Boolean);
   if (objection || CONTROL_FLOW.has(op)) return objection;
-  if (op.lower && op !== Cast && op !== BitCast && values.some(({ dtype }) => isHalf(dtype)))
-    return { reason: 'compiled code computes in float32 at the least' };
+  const onlyHeld = values.find(({ dtype }) => !accepts(dtype, op));
+  if (onlyHeld) return { reason: `compiled code cannot compute ${op.name} in ${onlyHeld.dtype}` };
   const reason = op.lower
     ? op.cannotLower?.(
         node.inputs.map((input) => input?.type),

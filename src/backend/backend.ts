@@ -1,0 +1,26 @@
+import { DTYPES } from '../base/dtype.ts';
+import type { Accepts } from '../compile/legalize/legality.ts';
+import type { Program } from '../compile/program.ts';
+import type { Model } from '../ir/model.ts';
+import type { Machine } from '../loop-ir/machine.ts';
+import { isHalf } from '../loop-ir/math/half.ts';
+import { BitCast, Cast } from '../ops/index.ts';
+import type { ModuleFiles } from './module/script.ts';
+
+/** A target, with its options chosen. It is all that the pipeline knows of one. */
+export interface Backend<Build> {
+  readonly machine: Machine;
+  readonly accepts: Accepts;
+  /** For a target that needs more of a model to be fixed than the others do. It comes before lowering. */
+  specialize?(model: Model): Model;
+  /** `model` is the legalised one that the program was scheduled from. */
+  emit(program: Program, model: Model): Build;
+  /** What a user ships. */
+  files(build: Build): ModuleFiles | Promise<ModuleFiles>;
+}
+
+/** A processor holds whole bytes. Of the floats under 32 bits it holds the two of sixteen, and only converts those. */
+export const processorAccepts: Accepts = (dtype, op) => {
+  if (isHalf(dtype)) return !op?.lower || op === Cast || op === BitCast;
+  return DTYPES[dtype].bits >= 8 && !DTYPES[dtype].format;
+};

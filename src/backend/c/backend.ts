@@ -1,0 +1,20 @@
+import { fail } from '../../base/errors.ts';
+import { type Backend, processorAccepts } from '../backend.ts';
+import type { ModuleFiles } from '../module/script.ts';
+import { type COptions, cFiles } from './files.ts';
+import { PROCESSORS, type Processor } from './processors.ts';
+import { atOneStep } from './stream.ts';
+
+/** Nothing here runs C, so what it emits is its files. */
+export function cBackend(options: COptions): Backend<ModuleFiles> {
+  const { prefix = 'model', cpu = 'generic', externalWeights = false } = options;
+  if (!/^[a-z]\w*$/i.test(prefix)) fail('usage', `the prefix '${prefix}' is not a C name that starts with a letter`);
+  if (!Object.hasOwn(PROCESSORS, cpu)) fail('usage', `the cpu must be one of ${Object.keys(PROCESSORS).join(', ')}`);
+  return {
+    machine: PROCESSORS[cpu as Processor],
+    accepts: processorAccepts,
+    specialize: atOneStep,
+    emit: (program, model) => cFiles(program, model, prefix, externalWeights),
+    files: (files) => files,
+  };
+}

@@ -1,0 +1,18 @@
+import { type Backend, processorAccepts } from '../backend.ts';
+import { PROCESSORS } from '../c/processors.ts';
+import { buildNative, type NativeSource } from './build.ts';
+import { nativeFiles } from './files.ts';
+import type { Level } from './levels.ts';
+
+/** Runs a C compiler, which only Node can do. */
+type BuildAddon = (source: string) => Promise<{ readonly bytes: Uint8Array; readonly entry: string }>;
+
+export const nativeBackend = (level: Level, threads: number, buildAddon: BuildAddon): Backend<NativeSource> => ({
+  machine: { ...PROCESSORS[level.processor], threads },
+  accepts: processorAccepts,
+  emit: (program, model) => buildNative(program, model, level),
+  async files(native) {
+    const { bytes, entry } = await buildAddon(native.source);
+    return nativeFiles(native, bytes, entry);
+  },
+});

@@ -196,6 +196,16 @@ def training(k):
     return [x], [*outputs, L.BatchNormalization()(L.Masking()(x), training=True)] if is_3(k) else outputs
 
 
+def shared_state(k):
+    """Keras takes the two calls in the other order than they were made in, and the state goes from one to the other."""
+    L = k.layers
+    x = k.Input((3, 2), batch_size=2, name="x")
+    shared = L.GRU(2, stateful=True, return_sequences=True)
+    first = shared(x)
+    second = shared(L.Dense(2)(x))
+    return [x], [L.Subtract()([second, L.ELU()(L.ELU()(L.ELU()(first)))])]
+
+
 def noise(k):
     L = k.layers
     x = k.Input((4, 4, 4), name="x")

@@ -182,6 +182,7 @@ def main():
     record("recurrent", models.recurrent, expect=FUSED)
     record("scanned", models.scanned)
     record("stateful", models.stateful, "keras")
+    record("shared_state", edges.shared_state)
     record("masks", models.masks, kept=GAPS)
     record("masked_recurrences", models.masked_recurrences, kept=GAPS)
     record("nesting", models.nesting)

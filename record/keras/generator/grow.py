@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+import re
 
 import numpy as np
 import tensorflow as tf
@@ -14,6 +15,8 @@ FORMS = {"keras": 8, "h5": 5, "json": 5, "export": 2}
 INPUT_TYPES = {"float32": 12, "int32": 3, "uint8": 3, "int64": 1, "int8": 1, "int16": 1, "bool": 1, "float64": 1}
 RANKS = {2: 2, 3: 8, 4: 4, 5: 1}
 ATTEMPTS_PER_STEP = 8
+# These reach a round number only by rounding to it, or by an underflow that TensorFlow flushes to zero.
+SATURATING = re.compile("softmax|sigmoid|softplus|tanh|erf|exp[(mo]|attention", re.IGNORECASE)
 
 # For each precision: how far one step may stray, and how far an output may, relative to the tensor's size.
 PRECISIONS = {"bfloat16": (4e-3, 1e-1), "float16": (5e-4, 2e-2), "float32": (5e-7, 1e-4)}
@@ -130,7 +133,7 @@ class Growth:
         for i, name in enumerate(names):
             self.symbols[name], self.values[name] = symbols[i], values[i]
             is_short = self.exact.issuperset(step.reads) and not np.any(arrays[i].astype(float) * 16 % 1)
-            if is_short or not is_float(arrays[i]):
+            if (is_short and not SATURATING.search(step.layer + step.call)) or not is_float(arrays[i]):
                 self.exact.add(name)
             error = PRECISIONS.get(arrays[i].dtype.name, PRECISIONS["float32"])[0] * (name not in self.exact)
             for sign, tensors, results in zip((1, -1, 0), self.shadows, shadows, strict=True):

@@ -175,6 +175,7 @@ def recurrent(c):
     name, units = c.word("SimpleRNN GRU LSTM"), c.count(1, 4)
     options = f", return_sequences={c.chance(0.7)}" + c.some(go_backwards=FLAG, zero_output_for_mask=FLAG)
     options += ", return_state=True" * c.chance(0.2) + ", unroll=True" * c.chance(0.1)
+    options += ", stateful=True" * c.chance(0.2)
     call = f"{c.x}{given_mask(c, c.dims[:2])}"
     if c.rank > 3:
         window = c.some(padding=["same"], strides=[1, 2], data_format=LAYOUTS)

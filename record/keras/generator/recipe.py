@@ -61,9 +61,12 @@ class Interpreter:
         is_new = step.seed not in self.layers
         if is_new:
             self.layers[step.seed] = self.evaluate(step.layer, {})
-        results = self.evaluate(step.call, {**tensors, "f": self.layers[step.seed]})
+        layer = self.layers[step.seed]
+        results = self.evaluate(step.call, {**tensors, "f": layer})
         if is_new:
-            randomise(self.layers[step.seed], step.seed)
+            randomise(layer, step.seed)
+        if getattr(layer, "stateful", False):
+            layer.reset_states()
         return tf.nest.flatten(results)
 
     def run(self, steps, tensors):

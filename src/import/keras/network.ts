@@ -109,12 +109,18 @@ function schedule(
   return [...ordered];
 }
 
-/** Whether a call may change what a later one sees: a mask on a tensor that both read, or `training`. */
+/** Whether a call in Keras 3 may change what a later one sees: a mask on a tensor that both read, or `training`. */
 const hasSideEffect = ({ layer, kwargs }: Step) =>
   kwargs.training === true ||
   layersIn(layer).some(({ spec }) => /^(MultiHeadAttention|Functional)$/.test(spec.className));
 
-/** The order in which Keras 3 takes the steps: the furthest from an output first, and else as it came upon them. */
+/** Whether two calls reach one stateful layer, so that the second starts where the first ended. */
+function sharesState(steps: readonly Step[]): boolean {
+  const stateful = steps.flatMap(({ layer }) => layersIn(layer).filter(({ spec }) => spec.config.stateful === true));
+  return new Set(stateful).size < stateful.length;
+}
+
+/** The order in which Keras takes the steps: the furthest from an output first, and else as it came upon them. */
 function byDepth({ steps }: Network, scheduled: readonly Step[], outputs: readonly Reference[]): Step[] {
   const needed = new Set(scheduled);
   const producers = (references: readonly Reference[]) =>
@@ -149,7 +155,8 @@ export function orderOf(
   writer: Writer,
 ): Step[] {
   const scheduled = schedule(network, outputs, isGiven);
-  return writer.since(3) && scheduled.some(hasSideEffect) ? byDepth(network, scheduled, outputs) : scheduled;
+  const shows = sharesState(scheduled) || (writer.since(3) && scheduled.some(hasSideEffect));
+  return shows ? byDepth(network, scheduled, outputs) : scheduled;
 }
 
 /** Those of the model's inputs that `outputs` depend on. */

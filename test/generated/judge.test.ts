@@ -23,3 +23,21 @@ test.each([
   const judge = await Judge.of({ ...graph, runs: [{ x: tensor('float32', [given.length], given) }] });
   expect(judge.verdictOn([[tensor('float32', [result.length], result)]]).outcome).toBe(outcome);
 });
+
+test.each([
+  ['an output that rests on it', [0, 3], 'unstable'],
+  ['no other output', [1, 4], 'wrong'],
+])('a node that rounding can make fail excuses %s', async (_, [quotient, copy], outcome) => {
+  const graph = parseGraph(`opset 18 (x: float32[1]) {
+    e = Exp(x)
+    l = Log(e)
+    t = Sub(l, float32[]{1.9999999})
+    i = Cast(t, to="int32")
+    quotient = Div(int32[]{1}, i)
+    copy = Identity(x)
+    return quotient, copy
+  }
+  run x=float32[1]{3}`);
+  const results = [tensor('int32', [1], [quotient]), tensor('float32', [1], [copy])];
+  expect((await Judge.of(graph)).verdictOn([results]).outcome).toBe(outcome);
+});

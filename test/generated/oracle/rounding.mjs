@@ -76,6 +76,16 @@ function disturbed(random, x, type, termAt = () => 0) {
 const withEitherZero = (random, x) =>
   holdsFloats(x) ? { ...x, values: x.values.map((value) => (value === 0 ? random.pick([0, -0]) : value)) } : x;
 
+/** The elements that are this many units apart may be equal ones, each with its own error. */
+const NEAR_TIE = 64;
+
+/** Unique tells equal from nearly equal, and noise hardly ever makes two elements equal. */
+function withTiesMade(x) {
+  const slack = NEAR_TIE * PRECISION[x.dtype].unit;
+  const firstNear = (value) => x.values.find((other) => Math.abs(other - value) <= slack * Math.abs(value)) ?? value;
+  return { ...x, values: x.values.map((value) => (Number.isFinite(value) ? firstNear(value) : value)) };
+}
+
 const isSmallAndWhole = (x) => x.values.every((value) => Number.isInteger(value * 2) && Math.abs(value) <= 64);
 
 /** Whether every implementation gives the same bits, from operands that are certain. */
@@ -96,6 +106,8 @@ const decides = ({ type }, results) =>
 /** The results of a node whose operands may have been disturbed already. */
 function disturbedResults(random, node, operands, opset) {
   const { type } = node;
+  if (type === 'Unique' && holdsFloats(operands[0]) && operands[0].certain === null && random.chance(0.2))
+    return trustedStep(node, [withTiesMade(operands[0])], opset);
   if (kinds.isExact(node)) {
     const results = trustedStep(node, operands, opset);
     return kinds.isMove.test(type) ? results : results.map((result) => withEitherZero(random, result));

@@ -1,8 +1,8 @@
 // Builds what runs in browsers: dist/site, the page for any static host, and the viewer that `view` writes into a file.
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'rolldown';
-import { noticesFor } from './notices.mjs';
+import { BANNER, noticesFor } from './notices.mjs';
 
 const SITE = 'dist/site';
 const COPIED = ['src/web/page/index.html', 'src/web/page/page.css', 'src/web/viewer/viewer.css'];
@@ -13,7 +13,7 @@ export async function bundleWeb() {
     build({
       input: { page: 'src/web/page/main.ts', worker: 'src/web/page/worker.ts' },
       platform: 'browser',
-      output: { dir: SITE, cleanDir: true, banner: '/*! unspool. NOTICES.txt has the licences. */' },
+      output: { dir: SITE, cleanDir: true, postBanner: BANNER },
     }),
     build({
       input: 'src/web/viewer/main.ts',
@@ -22,7 +22,8 @@ export async function bundleWeb() {
         file: 'dist/viewer/viewer.js',
         format: 'iife',
         minify: true,
-        postBanner: `/*! ${readFileSync('LICENSE', 'utf8')}*/`,
+        // It travels inside a page, with no file beside it.
+        postBanner: (chunk) => `/*! ${noticesFor([chunk])}*/`,
       },
     }),
   ]);

@@ -4,32 +4,44 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { build } from 'rolldown';
 import { bundleWeb } from './bundle-web.mjs';
-import { noticesFor } from './notices.mjs';
+import { BANNER, noticesFor } from './notices.mjs';
 
 const DECLARATIONS = 'dist/declarations';
 
 for (const folder of ['dist/bin', 'dist/lib', 'dist/ort/bundle']) rmSync(folder, { recursive: true, force: true });
 
-// The command and the library's two entry points share their chunks. Only those that need Node import from it.
-const library = await build({
-  input: { 'bin/unspool': 'src/cli/main.ts', 'lib/node': 'src/node/index.ts', 'lib/index': 'src/api/index.ts' },
-  external: [/^node:/, 'commander'],
-  platform: 'browser',
-  output: { dir: 'dist', chunkFileNames: 'lib/[name]-[hash].js' },
-});
-writeFileSync('dist/lib/NOTICES.txt', noticesFor(library.output));
+const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 
-// unspool/ort. In Node, `import` and `require` share one CommonJS file, and so one `env` and one `Tensor`.
+// The command and the library's two entry points share their chunks. Only those that need Node import from it.
 await build({
-  input: 'src/ort/node.ts',
-  platform: 'node',
-  output: { file: 'dist/ort/bundle/node.cjs', format: 'cjs', exports: 'named', codeSplitting: false },
-});
-await build({
-  input: 'src/ort/index.ts',
+  input: { 'bin/unspool': 'src/cli/main.ts', 'lib/node': 'src/node/index.ts', 'lib/index': 'src/api/index.ts' },
+  external: [/^node:/, ...Object.keys(dependencies).map((name) => new RegExp(`^${name}(/|$)`))],
   platform: 'browser',
-  output: { file: 'dist/ort/bundle/web.js', codeSplitting: false, minify: { compress: true, mangle: true } },
+  output: {
+    dir: 'dist',
+    chunkFileNames: 'lib/[name]-[hash].js',
+    // Each chunk costs start-up time, so what any work on a model needs is one chunk. `--help` needs only the first.
+    codeSplitting: {
+      groups: [
+        { name: 'messages', test: /src.base.(errors|limits|notices|shortages|text)\./ },
+        { name: 'core', test: /src.(base|dim|loop-ir|ir|ops|interp|rewrite|passes|import.common|codec.onnx)\b/ },
+      ],
+    },
+  },
 });
+
+// unspool/ort is a single file, which holds its dependencies.
+const ORT = { codeSplitting: false, minify: true, postBanner: BANNER };
+const ort = await Promise.all([
+  // In Node, `import` and `require` share one CommonJS file, and so one `env` and one `Tensor`.
+  build({
+    input: 'src/ort/node.ts',
+    platform: 'node',
+    output: { ...ORT, file: 'dist/ort/bundle/node.cjs', format: 'cjs', exports: 'named' },
+  }),
+  build({ input: 'src/ort/index.ts', platform: 'browser', output: { ...ORT, file: 'dist/ort/bundle/web.js' } }),
+]);
+writeFileSync('dist/ort/bundle/NOTICES.txt', noticesFor(ort.flatMap(({ output }) => output)));
 
 /** Copies the declarations that some entry points lead to. */
 function copyDeclarations(entries, folder) {

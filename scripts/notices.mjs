@@ -1,6 +1,9 @@
 // The licences of the packages that a bundle holds.
 import { existsSync, readFileSync } from 'node:fs';
 
+/** For a bundle that has the notices in a file beside it. */
+export const BANNER = '/*! unspool. NOTICES.txt has its licence, and those of the libraries that it holds. */';
+
 const read = (path) => readFileSync(path, 'utf8');
 
 /** A package's licence file, or else the notices at the heads of those of its modules that were bundled. */

@@ -1,0 +1,51 @@
+// What the build leaves in dist/: whose code each bundle holds, and what the command loads before it has work.
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { expect, test } from 'vitest';
+
+/** For each library, a text of its code that minifying leaves, and one of its licence. */
+const LIBRARIES = {
+  fflate: { code: 'invalid length/literal', licence: 'Arjun Barrett' },
+  '@bufbuild/protobuf': { code: 'illegal tag: field no', licence: 'Buf Technologies' },
+};
+
+const read = (path) => readFileSync(path, 'utf8');
+const scriptsIn = (folder) =>
+  readdirSync(folder)
+    .filter((name) => /\.c?js$/.test(name))
+    .map((name) => join(folder, name));
+const librariesIn = (folder) =>
+  Object.keys(LIBRARIES).filter((name) => scriptsIn(folder).some((path) => read(path).includes(LIBRARIES[name].code)));
+
+test('the library imports its dependencies, which package.json declares', () => {
+  expect(librariesIn('dist/lib')).toEqual([]);
+  const imported = scriptsIn('dist/lib').flatMap((path) =>
+    [...read(path).matchAll(/^import .* from "(?!node:|\.)((?:@[^/]+\/)?[^/"]+)/gm)].map(([, name]) => name),
+  );
+  expect(new Set(imported)).toEqual(new Set(Object.keys(JSON.parse(read('package.json')).dependencies)));
+});
+
+test.each(['dist/ort/bundle', 'dist/site'])('%s has the notices of the libraries in it', (folder) => {
+  expect(librariesIn(folder)).toEqual(Object.keys(LIBRARIES));
+  const notices = read(join(folder, 'NOTICES.txt'));
+  for (const { licence } of Object.values(LIBRARIES)) expect(notices).toContain(licence);
+  expect(notices).toContain(read('scripts/licenses/Apache-2.0.txt'));
+  expect(notices).toContain(read('LICENSE'));
+  for (const path of scriptsIn(folder)) expect(read(path)).toMatch(/^\/\*!.*NOTICES\.txt/);
+});
+
+test('the viewer, which travels inside a page, starts with its notices', () => {
+  const [banner] = read('dist/viewer/viewer.js').split('*/');
+  expect(banner).toContain(read('LICENSE'));
+  for (const name of librariesIn('dist/viewer')) expect(banner).toContain(LIBRARIES[name].licence);
+});
+
+test('the command parses its arguments without loading the compiler', () => {
+  const loaded = new Set(
+    scriptsIn('dist/lib').filter((path) => /program-/.test(path) && /"commander"/.test(read(path))),
+  );
+  expect(loaded.size).toBe(1);
+  for (const path of loaded)
+    for (const [, chunk] of read(path).matchAll(/^import [^"]*"(\.[^"]*)"/gm)) loaded.add(join(dirname(path), chunk));
+  expect([...loaded].map(read).join('').length).toBeLessThan(100_000);
+});

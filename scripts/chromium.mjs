@@ -1,10 +1,8 @@
 // An installed Chromium, and a server for it to load from. The browser tests, benchmarks and checks share these.
-import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { readFile } from 'node:fs/promises';
-import { createServer } from 'node:http';
-import { delimiter, extname, join, resolve, sep } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { chromium } from 'playwright-core';
+import { preview } from 'vite';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 
@@ -17,39 +15,25 @@ export function launchChromium(flags = []) {
   return chromium.launch({ executablePath, args });
 }
 
-const TYPES = {
-  '.html': 'text/html',
-  '.css': 'text/css',
-  '.js': 'text/javascript',
-  '.mjs': 'text/javascript',
-  '.wasm': 'application/wasm',
-};
-
 const ISOLATION = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
 const BLANK_PAGE = '<!doctype html><link rel="icon" href="data:,">';
 
 /** Serves a folder on loopback. `/` is its index.html, or else a blank page. */
 export async function serveFolder(folder, { isolated = false } = {}) {
-  const root = resolve(folder);
-  async function find(url) {
-    const name = decodeURIComponent(new URL(url, 'http://localhost').pathname);
-    const path = join(root, name === '/' ? 'index.html' : name);
-    if (!path.startsWith(root + sep)) throw new Error('outside the folder');
-    const body = name === '/' && !existsSync(path) ? BLANK_PAGE : await readFile(path);
-    return { body, type: TYPES[extname(path)] ?? 'application/octet-stream' };
+  const headers = isolated ? ISOLATION : {};
+  function prepare(request, response, next) {
+    // Vite would compress each file as it is asked for, which the benchmarks would time.
+    delete request.headers['accept-encoding'];
+    if (request.url !== '/' || existsSync(join(folder, 'index.html'))) return next();
+    response.writeHead(200, { ...headers, 'Content-Type': 'text/html' }).end(BLANK_PAGE);
   }
-  const server = createServer((request, response) =>
-    find(request.url).then(
-      ({ body, type }) => response.writeHead(200, { 'Content-Type': type, ...(isolated && ISOLATION) }).end(body),
-      () => response.writeHead(404).end(),
-    ),
-  );
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  return {
-    url: `http://127.0.0.1:${server.address().port}/`,
-    close() {
-      server.closeAllConnections();
-      server.close();
-    },
-  };
+  const server = await preview({
+    configFile: false,
+    appType: 'mpa',
+    logLevel: 'silent',
+    build: { outDir: resolve(folder) },
+    preview: { host: '127.0.0.1', port: 0, cors: false, headers },
+    plugins: [{ name: 'prepare', configurePreviewServer: ({ middlewares }) => void middlewares.use(prepare) }],
+  });
+  return { url: server.resolvedUrls.local[0], close: () => server.close() };
 }

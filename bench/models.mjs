@@ -1,16 +1,15 @@
 // The benchmark's own models, with seeded weights: three that stream, and three that are dense.
+import { seededStream } from '../src/base/random.ts';
 import { Tensor } from '../src/base/tensor.ts';
 import { Builder } from '../src/ir/builder.ts';
 import { setResults } from '../src/ir/edit.ts';
 import { tensorType } from '../src/ir/types.ts';
 import * as ops from '../src/ops/index.ts';
 
-let seed = 1;
+const next = seededStream(1);
 
-export function random() {
-  seed = (Math.imul(seed, 1664525) + 1013904223) | 0;
-  return seed / 2 ** 31;
-}
+/** In [-1, 1). */
+export const random = () => 2 * next() - 1;
 
 const weights = (dims, fan = dims[0]) => Tensor.generate('float32', dims, () => random() / Math.sqrt(fan));
 

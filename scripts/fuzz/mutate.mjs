@@ -3,15 +3,10 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
 import { unzipSync, zipSync } from 'fflate';
+import { seededStream } from '../../src/base/random.ts';
 
 export function chanceFrom(seed) {
-  let state = Math.imul(seed + 1, 0x9e3779b1);
-  const next = () => {
-    state = (state + 0x6d2b79f5) | 0;
-    const mixed = Math.imul(state ^ (state >>> 15), state | 1);
-    const more = mixed ^ (mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61));
-    return ((more ^ (more >>> 14)) >>> 0) / 2 ** 32;
-  };
+  const next = seededStream(seed);
   const below = (count) => Math.floor(next() * count);
   const weighted = (items, weigh) => {
     let left = next() * items.reduce((total, item) => total + weigh(item), 0);

@@ -2,6 +2,7 @@
 
 import { expect } from 'vitest';
 import { isFloat } from '../../src/base/dtype.ts';
+import { seededStream } from '../../src/base/random.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import * as dim from '../../src/dim/index.ts';
 import { interpret } from '../../src/interp/interpret.ts';
@@ -11,13 +12,7 @@ import { fromOutput, toOutput } from '../../src/pipelines/tensors.ts';
 import { Rewriter } from '../../src/rewrite/rewriter.ts';
 
 /** Seeded numbers in [0, 1). */
-export function randomSource(seed = 1) {
-  let state = Math.imul(seed, 0x9e3779b1) + 1;
-  return () => {
-    state = (Math.imul(state, 1664525) + 1013904223) | 0;
-    return (Math.imul(state ^ (state >>> 15), 0x2c1b3c6d) >>> 0) / 2 ** 32;
-  };
-}
+export const randomSource = (seed = 1) => seededStream(seed);
 
 /** Floats in [-1, 1), integers in 0..2, or bools. */
 export function randomTensor(dtype, dims, random = randomSource()) {

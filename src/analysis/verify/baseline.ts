@@ -8,6 +8,7 @@ import type { Datum } from '../../base/datum.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { fail, isError } from '../../base/errors.ts';
 import { withLimits } from '../../base/limits.ts';
+import { GOLDEN_GAMMA, mix } from '../../base/random.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type InterpretOptions, interpret } from '../../interp/interpret.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
@@ -35,8 +36,7 @@ const asFloat = new Float32Array(bits.buffer);
 /** In [-1, 1). It follows from the value, so that equal values stay equal and exact ties stay ties. */
 function jitter(value: number, trial: number): number {
   asFloat[0] = value;
-  const once = Math.imul(bits[0] + Math.imul(trial >> 1, 0x9e3779b9), 0x85ebca6b);
-  const drawn = Math.imul(once ^ (once >>> 15), 0xc2b2ae35) / 2 ** 31;
+  const drawn = mix(bits[0] + Math.imul(trial >> 1, GOLDEN_GAMMA)) / 2 ** 31;
   return trial % 2 === 0 ? drawn : -drawn;
 }
 

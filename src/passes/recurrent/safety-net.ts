@@ -4,6 +4,7 @@ import { product, range, sum } from '../../base/arrays.ts';
 import { type DType, isFloat } from '../../base/dtype.ts';
 import { isError } from '../../base/errors.ts';
 import { offsetOf, stridesOf } from '../../base/indexing.ts';
+import { seededStream } from '../../base/random.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
@@ -42,7 +43,7 @@ class Trial {
   readonly #tensors: Map<Value, Tensor>;
   /** The values that no seeded number went into, which the next trial can keep. */
   readonly fixed: Map<Value, Tensor>;
-  #seed = 1;
+  readonly #random = seededStream(1);
 
   constructor(found: Recognition, added: ReadonlySet<Node>, scale: number, fixed: Map<Value, Tensor>) {
     this.#found = found;
@@ -85,7 +86,7 @@ class Trial {
   }
 
   draw = (dtype: DType, dims: readonly number[]): Tensor =>
-    Tensor.generate(dtype, dims, () => this.scale * this.#random());
+    Tensor.generate(dtype, dims, () => this.scale * (2 * this.#random() - 1));
 
   /** Absent for a value that is taken as given. */
   #operandsOf(value: Value): readonly Value[] | undefined {
@@ -113,11 +114,6 @@ class Trial {
     if (known) this.fixed.set(value, known);
     if (known || isFloat(value.dtype)) return known ?? this.draw(value.dtype, dims);
     return Tensor.generate(value.dtype, dims, (i) => sized(value.tensor.contents?.[i]));
-  }
-
-  #random(): number {
-    this.#seed = (this.#seed * 48271) % 2147483647;
-    return this.#seed / 2 ** 30 - 1;
   }
 }
 

@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
-import { latencyOf } from '../../src/analysis/bench/timing.ts';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { latencyOf, Stopwatch } from '../../src/analysis/bench/timing.ts';
 import { bench, load, toModule } from '../../src/api/index.ts';
-import { range, sum } from '../../src/base/arrays.ts';
+import { range } from '../../src/base/arrays.ts';
+import * as ops from '../../src/ops/index.ts';
 import { randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph } from '../support/onnx.ts';
 
@@ -21,11 +22,52 @@ test('percentiles are by rank', () => {
   });
 });
 
+/** Puts a clock in place that moves only when it is read, by `tick`, or when the function returned is called. */
+function fakeClock(tick) {
+  let now = 0;
+  const spend = (milliseconds) => (now += milliseconds);
+  vi.spyOn(performance, 'now').mockImplementation(() => spend(tick));
+  onTestFinished(() => vi.restoreAllMocks());
+  return spend;
+}
+
+test("a stopwatch leaves out its own marks' time, and rounds that were held up", () => {
+  const spend = fakeClock(0.25);
+  const stopwatch = new Stopwatch(3);
+  let calls = 0;
+  const call = () => {
+    stopwatch.mark(1);
+    spend(30);
+    stopwatch.mark(2);
+    spend(++calls % 4 === 0 ? 500 : 10);
+    stopwatch.mark(0);
+  };
+  const [, first, second] = stopwatch.profile(call, 5000);
+  expect(first / second).toBeCloseTo(3, 3);
+});
+
+test('each node is given the time that it took', async () => {
+  const model = await load(onnxFile(onnxGraph('x: float32[2]', ['h = Neg(x)', 'y = Abs(h)'], 'y')));
+  const spend = fakeClock(2 ** -12);
+  for (const [op, milliseconds] of new Map([
+    [ops.Neg, 1],
+    [ops.Abs, 3],
+  ])) {
+    const { evaluate } = op;
+    vi.spyOn(op, 'evaluate').mockImplementation((...args) => spend(milliseconds) && evaluate(...args));
+  }
+  const { latency, profile } = await bench(model, { engine: 'reference', seconds: 0.1 });
+  expect(latency.median).toBeCloseTo(4);
+  expect(profile.filter(({ node }) => node)).toMatchObject([
+    { node: { op: 'Abs' }, share: expect.closeTo(0.75), milliseconds: expect.closeTo(3) },
+    { node: { op: 'Neg' }, share: expect.closeTo(0.25), milliseconds: expect.closeTo(1) },
+  ]);
+});
+
 test.each(['wasm', 'reference'])('%s shares the time out among the source nodes', async (engine) => {
-  const { inputs, latency, profile } = await bench(await load(FILE), { engine, seconds: 0.02, sizes: { T: 20 } });
+  const { inputs, profile } = await bench(await load(FILE), { engine, seconds: 0.02, sizes: { T: 20 } });
   expect(inputs).toEqual({ x: [1, 20, 64] });
   expect(profile.flatMap(({ node }) => node?.op ?? []).sort()).toEqual(['MatMul', 'Softmax']);
-  expect(sum(profile.map(({ milliseconds }) => milliseconds))).toBeCloseTo(latency.median, 6);
 });
 
 test('a convolution answers for its kernel, whatever is fused after it', async () => {

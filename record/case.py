@@ -21,7 +21,7 @@ def fresh_folder(family, name):
 def write_case(folder, model, sets, oracle, options=None, **details):
     """`sets` holds pairs of dicts: inputs and outputs, by name. `options` are those of `load`.
 
-    `details` may give rtol, atol, convert (the options of `toOnnx`)
+    `details` may give rtol, atol, tolerances (those two for single outputs, by name), convert (the options of `toOnnx`)
     and expect ({"has": [...], "lacks": [...]}, of ONNX operators).
     """
     with zipfile.ZipFile(folder / "data.npz", "w") as archive:

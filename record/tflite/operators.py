@@ -200,7 +200,7 @@ def spectra(name):
     power = g.show("AudioSpectrogram", [audio], {"window_size": 32, "stride": 16, "magnitude_squared": True})
     limits = {"upper_frequency_limit": 4000, "lower_frequency_limit": 20}
     g.show("Mfcc", [power, 8000], {**limits, "filterbank_channel_count": 5, "dct_coefficient_count": 3})
-    record(name, g, [{"x": normal(rows, 3, 10), "audio": normal(64, 1)} for rows in (1, 2)], atol=1e-4)
+    record(name, g, [{"x": normal(rows, 3, 10), "audio": normal(64, 1)} for rows in (1, 2)])
 
 
 @case

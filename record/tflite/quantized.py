@@ -79,7 +79,7 @@ def float16(name):
 @case
 def dynamic_range(name):
     """The interpreter rounds each layer's input to 8 bits, which the tolerance is for."""
-    record_converted(name, network(), rtol=0, atol=0.08, expect={"has": ["DequantizeLinear"]})
+    record_converted(name, network(), rtol=0, atol=0.015, expect={"has": ["DequantizeLinear"]})
 
 
 @case
@@ -130,7 +130,9 @@ def uint8(name):
     # These two see the integers themselves.
     g.show("RESHAPE", [x, [-1]], **wide)
     g.show("CAST", [x], to="float32")
-    record(name, g, [{"x": integers(0, 256, 1, 4, 3, 2, dtype=np.uint8)} for _ in range(2)], rtol=0, atol=1, expect=QDQ)
+    feeds = [{"x": integers(0, 256, 1, 4, 3, 2, dtype=np.uint8)} for _ in range(2)]
+    # The interpreter's product rounds twice.
+    record(name, g, feeds, rtol=0, atol=1e-6, tolerances={"MUL_14": {"atol": 1}}, expect=QDQ)
 
 
 @case
@@ -159,7 +161,7 @@ def int8_lstm(name):
     g.show("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_operands(g, x), sequence_lstm(TANH, cellClip=10))
     samples = [[normal(BATCH, STEPS, WIDTH)] for _ in range(20)]
     quantizer = calibrator.Calibrator(calibrator.add_intermediate_tensors(g.with_shapes()))
-    record_converted(name, quantizer.calibrate_and_quantize(lambda: samples, tf.int8, tf.int8, False), rtol=0, atol=2)
+    record_converted(name, quantizer.calibrate_and_quantize(lambda: samples, tf.int8, tf.int8, False), rtol=0, atol=1)
 
 
 @case
@@ -174,7 +176,7 @@ def int8_svdf(name):
     ]
     for _ in range(3):
         g.show("SVDF", [x, *operands], options("SVDF", RELU, rank=2), quantization=scaled(0.05, -10))
-    record(name, g, [{"x": integers(-128, 128, BATCH, WIDTH, dtype=np.int8)} for _ in range(2)], rtol=0, atol=1)
+    record(name, g, [{"x": integers(-128, 128, BATCH, WIDTH, dtype=np.int8)} for _ in range(2)])
 
 
 def sparse_constant(g, dense, block=None, index_type="Int32Vector"):

@@ -65,7 +65,7 @@ def lstm_cell_clip(name):
     free = [*operands[:18], g.variable(BATCH, CELLS), g.variable(BATCH, CELLS)]
     g.show("UNIDIRECTIONAL_SEQUENCE_LSTM", free, sequence_lstm())
     signs = np.float32([1] * 16 + [-1] * 14)[:, None] * np.float32([[[1]], [[-1]]])
-    [(_, outputs)] = record(name, g, [{"x": signs + normal(BATCH, 30, 1) / 8}], atol=1e-4)
+    [(_, outputs)] = record(name, g, [{"x": signs + normal(BATCH, 30, 1) / 8}])
     clipped, unclipped = outputs.values()
     assert np.abs(clipped - unclipped).max() > 0.5
 
@@ -79,7 +79,7 @@ def lstm_variants(name):
     g.show(op, lstm_operands(g, x, norm=True, coupled=True, projection=4), sequence_lstm())
     g.show(op, lstm_operands(g, x, diagonal=True), sequence_lstm(diagonalRecurrentTensors=True))
     g.show(op, lstm_operands(g, x), sequence_lstm(RELU6))
-    record(name, g, sequences(BATCH, STEPS, WIDTH), atol=1e-4)
+    record(name, g, sequences(BATCH, STEPS, WIDTH))
 
 
 @case

@@ -11,6 +11,7 @@ import { compileFor } from '../../src/pipelines/specialize.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
 import { expectClose } from './graphs.ts';
 import { onnxruntimeRunner } from './onnxruntime.ts';
+import { hasStrings, withoutStrings } from './strings.ts';
 
 export const fixture = (...parts) => join(fileURLToPath(new URL('../fixtures', import.meta.url)), ...parts);
 
@@ -26,14 +27,15 @@ export function readCase(family, name) {
   return { ...spec, path: fixture(family, name, spec.model), sets };
 }
 
-export async function expectCaseResults({ sets, rtol, atol }, run) {
+/** `tolerances` has those of single outputs, by name. */
+export async function expectCaseResults({ sets, rtol, atol, tolerances = {} }, run) {
   expect(sets.length).toBeGreaterThan(0);
   for (const [index, set] of sets.entries()) {
     const results = await run(set.in);
     const names = Object.keys(results).filter((name) => !name.startsWith('state_out.'));
     expect(names.sort()).toEqual(Object.keys(set.out).sort());
     for (const [name, want] of Object.entries(set.out))
-      expectClose(results[name], want, { rtol, atol, label: `set ${index}, ${name}` });
+      expectClose(results[name], want, { rtol, atol, ...tolerances[name], label: `set ${index}, ${name}` });
   }
 }
 
@@ -47,11 +49,6 @@ const ENGINES = {
     return onnxruntimeRunner(bytes);
   },
   async wasm(model) {
-    // Compiled code holds no text, and must say so.
-    if (model.graph.allNodes().some((node) => node.operands.some(({ dtype }) => dtype === 'string'))) {
-      await expect(compile(model)).rejects.toThrow(/cannot hold string/);
-      return ENGINES.reference(model);
-    }
     const runner = await compile(model).catch((error) => {
       if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
     });
@@ -63,13 +60,24 @@ const ENGINES = {
   },
 };
 
+/** The compiler must refuse the strings, and get every output right that does not depend on them. */
+async function expectCompiledWithoutStrings(whole, recorded) {
+  await expect(compile(whole)).rejects.toThrow(/cannot hold string/);
+  const model = withoutStrings(whole);
+  if (model.outputs.length === 0) return;
+  const only = (ports, tensors) => Object.fromEntries(ports.map(({ name }) => [name, tensors[name]]));
+  const sets = recorded.sets.map((set) => ({ in: only(model.inputs, set.in), out: only(model.outputs, set.out) }));
+  await expectCaseResults({ ...recorded, sets }, await ENGINES.wasm(model));
+}
+
 /** One test for each case of a family, in each engine. */
 export function describeCases(family) {
   describe.each(readdirSync(fixture(family)))(`${family}/%s`, (name) => {
     test.each(Object.keys(ENGINES))('%s', async (engine) => {
       const recorded = readCase(family, name);
       const model = await load(recorded.path, recorded.options);
-      await expectCaseResults(recorded, await ENGINES[engine](model, recorded));
+      if (engine === 'wasm' && hasStrings(model)) await expectCompiledWithoutStrings(model, recorded);
+      else await expectCaseResults(recorded, await ENGINES[engine](model, recorded));
     });
   });
 }

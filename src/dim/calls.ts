@@ -13,6 +13,7 @@ import {
   keyOf,
   mul,
   product,
+  productTerms,
   sub,
   type Term,
   termOf,
@@ -130,7 +131,7 @@ export function substitute(dim: Dim, lookUp: (symbol: Dim) => Dim | undefined): 
     });
     if (values.every((value, i) => value === fromAtom(term.factors[i]))) return term;
     changed = true;
-    return termsOf(mul(product(values), term.coefficient));
+    return productTerms(term.coefficient, product(values));
   });
   return changed ? fromTerms(terms) : dim;
 }

@@ -67,14 +67,16 @@ function intervalOfTerms(terms: readonly Term[]): Interval {
   return [min, max];
 }
 
+function exact(coefficient: number): number {
+  if (!Number.isSafeInteger(coefficient)) fail('limit', 'a symbolic size is too large');
+  return coefficient;
+}
+
 /** For terms that are already merged and in order. */
 function intern(terms: readonly Term[]): Dim {
   if (terms.length <= 1 && !terms[0]?.key) return terms[0]?.coefficient ?? 0;
   let key = '';
-  for (const term of terms) {
-    if (!Number.isSafeInteger(term.coefficient)) fail('limit', 'a symbolic size is too large');
-    key += `${key && '+'}${term.coefficient}${term.key}`;
-  }
+  for (const term of terms) key += `${key && '+'}${exact(term.coefficient)}${term.key}`;
   let polynomial = interned.get(key)?.deref();
   if (!polynomial) {
     polynomial = { key, terms, interval: intervalOfTerms(terms) };
@@ -125,10 +127,25 @@ export function mul(a: Dim, b: Dim): Dim {
   if (a === 1 || b === 1) return a === 1 ? b : a;
   if (a === 0 || b === 0) return 0;
   if (typeof a === 'number') return mul(b, a);
-  if (typeof b === 'number') return intern(a.terms.map((term) => scaled(term, term.coefficient * b)));
-  const times = (x: Term, y: Term) => termOf(x.coefficient * y.coefficient, [...x.factors, ...y.factors].sort(byKey));
-  return fromTerms(termsOf(a).flatMap((x) => termsOf(b).map((y) => times(x, y))));
+  return typeof b === 'number' ? intern(productTerms(a, b)) : fromTerms(productTerms(a, b));
 }
+
+function times(x: Term, y: Term): Term {
+  const coefficient = exact(x.coefficient * y.coefficient);
+  if (!x.key || !y.key) return scaled(x.key ? x : y, coefficient);
+  return termOf(coefficient, [...x.factors, ...y.factors].sort(byKey));
+}
+
+/** For a product that is only a step towards a sum. Interning is most of what arithmetic costs, so it is left for last. */
+export function productTerms(a: Dim, b: Dim): readonly Term[] {
+  if (a === 1 || (typeof a === 'number' && typeof b === 'number')) return termsOf(mul(a, b));
+  const terms: Term[] = [];
+  for (const y of termsOf(b)) for (const x of termsOf(a)) terms.push(times(x, y));
+  return terms;
+}
+
+/** The sum of the products of two lists' items. */
+export const dot = (a: readonly Dim[], b: readonly Dim[]): Dim => fromTerms(a.flatMap((x, i) => productTerms(x, b[i])));
 
 export const neg = (a: Dim): Dim => mul(a, -1);
 export const sub = (a: Dim, b: Dim): Dim =>
@@ -142,8 +159,9 @@ export const sum = (dims: readonly Dim[]): Dim =>
 export const product = (dims: readonly Dim[]): Dim => dims.reduce(mul, 1);
 
 /** Writes `dim` as `slope * atom + rest`, unless it holds a power of the atom. Calls are not looked into. */
-export function splitOn(dim: Dim, atom: Atom): { slope: Dim; rest: Dim } | undefined {
-  const [slope, rest]: Term[][] = [[], []];
+export function splitOn(dim: Dim, atom: Atom): { slope: Dim; rest: readonly Term[] } | undefined {
+  const slope: Term[] = [];
+  const rest: Term[] = [];
   for (const term of termsOf(dim)) {
     const { coefficient, factors } = term;
     const others = factors.filter((factor) => factor.key !== atom.key);
@@ -151,7 +169,7 @@ export function splitOn(dim: Dim, atom: Atom): { slope: Dim; rest: Dim } | undef
     if (others.length < factors.length) slope.push(termOf(coefficient, others));
     else rest.push(term);
   }
-  return { slope: fromTerms(slope), rest: fromTerms(rest) };
+  return { slope: fromTerms(slope), rest };
 }
 
 /** The distinct atoms of a dim, without those nested inside calls. */

@@ -1,6 +1,18 @@
 import { getOrInsert } from '../base/arrays.ts';
 import { isError } from '../base/errors.ts';
-import { type Atom, add, atomsOf, type Dim, intervalOf, mul, type Polynomial, splitOn, sub } from './polynomial.ts';
+import {
+  type Atom,
+  add,
+  atomsOf,
+  type Dim,
+  fromTerms,
+  intervalOf,
+  type Polynomial,
+  productTerms,
+  splitOn,
+  sub,
+  termsOf,
+} from './polynomial.ts';
 
 /** `true` is proved, `false` is disproved, and `undefined` is unknown. */
 export type Verdict = boolean | undefined;
@@ -25,8 +37,9 @@ function holdsAtBound(dim: Dim, atom: Atom, holds: (dim: Dim) => boolean): boole
   const split = splitOn(dim, atom);
   if (!split) return false;
   const { slope, rest } = split;
-  const holdsAt = (value: Dim) => holds(add(mul(slope, value), rest));
-  const [rising, falling] = [intervalOf(slope)[0] >= 0, intervalOf(slope)[1] <= 0];
+  const holdsAt = (value: Dim) => holds(fromTerms([...productTerms(slope, value), ...rest]));
+  const rising = intervalOf(slope)[0] >= 0;
+  const falling = intervalOf(slope)[1] <= 0;
   switch (atom.kind) {
     case 'symbol':
       if (falling && atom.max) return holdsAt(atom.max);
@@ -42,7 +55,8 @@ function holdsAtBound(dim: Dim, atom: Atom, holds: (dim: Dim) => boolean): boole
       if (intervalOf(divisor)[0] < 0 || !(rising || falling)) return false;
       // For an integer n and a positive d, n >= 0 exactly when d * n + d - 1 >= 0.
       const slack = sub(divisor, 1);
-      return holds(add(add(mul(slope, rising ? sub(dividend, slack) : dividend), mul(rest, divisor)), slack));
+      const moving = productTerms(slope, rising ? sub(dividend, slack) : dividend);
+      return holds(fromTerms([...moving, ...productTerms(fromTerms(rest), divisor), ...termsOf(slack)]));
     }
   }
 }

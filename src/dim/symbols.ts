@@ -66,5 +66,6 @@ export function slopeOf(dim: Dim, symbol: Dim): Dim | undefined {
   const atom = asSymbol(symbol);
   if (!atom || !dependsOn(dim, symbol)) return 0;
   const split = splitOn(dim, atom);
-  return split && !dependsOn(split.slope, symbol) && !dependsOn(split.rest, symbol) ? split.slope : undefined;
+  const isInCall = (other: Atom) => other.kind !== 'symbol' && dependsOn(fromAtom(other), symbol);
+  return split && !atomsOf(dim).some(isInCall) ? split.slope : undefined;
 }

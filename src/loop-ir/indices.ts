@@ -6,9 +6,7 @@ export type Index = readonly Dim[];
 
 export const rowMajorStrides = (shape: Index): Dim[] => shape.map((_, axis) => dim.product(shape.slice(axis + 1)));
 
-export const dot = (index: Index, strides: Index): Dim => dim.sum(index.map((i, axis) => dim.mul(i, strides[axis])));
-
-export const flatten = (index: Index, shape: Index): Dim => dot(index, rowMajorStrides(shape));
+export const flatten = (index: Index, shape: Index): Dim => dim.dot(index, rowMajorStrides(shape));
 
 /** The inverse of `flatten`, in a form that cancels when it is flattened again. */
 export function unflatten(position: Dim, shape: Index): Dim[] {

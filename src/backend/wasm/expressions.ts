@@ -55,7 +55,7 @@ export interface Surroundings {
 
 /** In bytes, without the offset that depends on data. */
 export const addressOf = ({ buffer, index }: Access, around: Surroundings): Dim =>
-  dim.add(around.pointer(buffer), dim.mul(index, bytesPerElement(buffer.dtype)));
+  dim.dot([around.pointer(buffer), index], [1, bytesPerElement(buffer.dtype)]);
 
 /** Writes the expressions of one statement. What they share is computed once. */
 export class ExpressionWriter {

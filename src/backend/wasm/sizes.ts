@@ -42,7 +42,7 @@ export class SizeWriter {
       this.#polynomial(dim.sub(address, offset));
     } else {
       this.#asm.emit('local.get', local);
-      const moving = dim.sub(dim.sub(address, offset), steady);
+      const moving = dim.dot([address, offset, steady], [1, -1, -1]);
       if (moving === 0) return offset;
       this.#polynomial(moving);
       this.#asm.emit('i32.add');
@@ -70,8 +70,10 @@ export class SizeWriter {
   }
 
   #depthOf(factors: readonly Atom[]): number {
-    const symbols = factors.flatMap((atom) => dim.symbolsOf(dim.fromAtom(atom)));
-    return symbols.reduce<number>((deepest, symbol) => Math.max(deepest, this.depths.get(symbol) ?? 0), 0);
+    let deepest = 0;
+    for (const atom of factors)
+      for (const symbol of dim.symbolsOf(dim.fromAtom(atom))) deepest = Math.max(deepest, this.depths.get(symbol) ?? 0);
+    return deepest;
   }
 
   /** What changes least is summed first, so that the engine can hoist it out of the loops. */

@@ -7,7 +7,7 @@ import * as dim from '../../dim/index.ts';
 import { type Shape, staticShape } from '../../ir/types.ts';
 import type { Access, Buffer, Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
-import { dot, type Index, rowMajorStrides } from '../../loop-ir/indices.ts';
+import { type Index, rowMajorStrides } from '../../loop-ir/indices.ts';
 import type { AxisOrder } from '../../loop-ir/lowering.ts';
 import { bind, loadsOf } from '../../loop-ir/transform.ts';
 
@@ -27,7 +27,7 @@ export function isDense({ buffer, strides }: View, shape: Shape, order?: AxisOrd
 
 export const shifted = (view: View, origin: Index): View => ({
   ...view,
-  offset: dim.add(view.offset, dot(origin, view.strides)),
+  offset: dim.dot([view.offset, ...origin], [1, ...view.strides]),
 });
 
 /** One step of the first axis. */

@@ -4,7 +4,7 @@ import * as dim from '../../../dim/index.ts';
 import type { Code } from '../../../loop-ir/code.ts';
 import type { Expr } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
-import { dot, flatten, type Index, rowMajorStrides } from '../../../loop-ir/indices.ts';
+import { flatten, type Index, rowMajorStrides } from '../../../loop-ir/indices.ts';
 import type { LowerContext, Operand } from '../../../loop-ir/lowering.ts';
 import type { WindowAxis } from '../window.ts';
 import { windowsOver } from './windows.ts';
@@ -47,7 +47,7 @@ function maximaWithIndices(
         const item = code.variable(x.at([...index.slice(0, 2), ...place]));
         code.if(e.or(e.or(e.lt(where, 0), e.lt(best, item)), e.not(e.eq(item, item))), () => {
           code.assign(best, item);
-          code.assign(where, e.size(dim.add(plane, dot(place, strides))));
+          code.assign(where, e.size(dim.add(plane, dim.dot(place, strides))));
         });
       });
       code.store(values.access(index), best);

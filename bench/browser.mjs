@@ -31,7 +31,7 @@ try {
       await page.close();
     });
   }
-  console.log(formatTable(rows, ''));
+  console.log(formatTable(rows, '').join('\n'));
 } finally {
   await browser.close();
 }

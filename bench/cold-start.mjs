@@ -74,7 +74,7 @@ async function measure(site) {
 
 try {
   for (const path of paths)
-    console.log(formatTable([[path, 'unspool', 'ort-web'], ...(await withSite(path, measure))], ''));
+    console.log(formatTable([[path, 'unspool', 'ort-web'], ...(await withSite(path, measure))], '').join('\n'));
 } finally {
   await browser.close();
 }

@@ -55,6 +55,6 @@ async function measure(model) {
 const rows = [['µs a call', 'unspool', ...Object.keys(PEERS)]];
 for (const name of positionals.length > 0 ? positionals : Object.keys(MODELS))
   rows.push([name, ...(await measure(Object.hasOwn(MODELS, name) ? MODELS[name]() : await load(name)))]);
-console.log(formatTable(rows, ''));
+console.log(formatTable(rows, '').join('\n'));
 // The peers' threads would keep the process alive.
 process.exit(0);

@@ -56,4 +56,4 @@ for (const [name, reads] of Object.entries(SHAPES)) {
   await page.close();
 }
 await browser.close();
-console.log(formatTable(rows, ''));
+console.log(formatTable(rows, '').join('\n'));

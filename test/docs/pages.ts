@@ -8,6 +8,7 @@ const FENCED = /^```(\w*)\n([\s\S]*?)^```$/gm;
 export const PAGES = [
   'README.md',
   'examples/README.md',
+  'record/README.md',
   ...readdirSync('docs').flatMap((name) => (name.endsWith('.md') ? `docs/${name}` : [])),
 ];
 

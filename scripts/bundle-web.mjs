@@ -3,15 +3,16 @@ import { copyFileSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'rolldown';
 import { BANNER, noticesFor } from './notices.mjs';
+import { inlineRuntimeText } from './runtime-text.mjs';
 
 const SITE = 'dist/site';
 const COPIED = ['src/web/page/index.html', 'src/web/page/page.css', 'src/web/viewer/viewer.css'];
 
 export async function bundleWeb() {
   const [site] = await Promise.all([
-    // Not minified: a compiled module's runtime is the worker's own source text, and people read it.
     build({
       input: { page: 'src/web/page/main.ts', worker: 'src/web/page/worker.ts' },
+      plugins: [inlineRuntimeText],
       platform: 'browser',
       output: { dir: SITE, cleanDir: true, postBanner: BANNER },
     }),

@@ -5,6 +5,7 @@ import { join, relative } from 'node:path';
 import { build } from 'rolldown';
 import { bundleWeb } from './bundle-web.mjs';
 import { BANNER, noticesFor } from './notices.mjs';
+import { inlineRuntimeText } from './runtime-text.mjs';
 
 const DECLARATIONS = 'dist/declarations';
 
@@ -15,6 +16,7 @@ const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
 // The command and the library's two entry points share their chunks. Only those that need Node import from it.
 await build({
   input: { 'bin/unspool': 'src/cli/main.ts', 'lib/node': 'src/node/index.ts', 'lib/index': 'src/api/index.ts' },
+  plugins: [inlineRuntimeText],
   external: [/^node:/, ...Object.keys(dependencies).map((name) => new RegExp(`^${name}(/|$)`))],
   platform: 'browser',
   output: {
@@ -36,10 +38,16 @@ const ort = await Promise.all([
   // In Node, `import` and `require` share one CommonJS file, and so one `env` and one `Tensor`.
   build({
     input: 'src/ort/node.ts',
+    plugins: [inlineRuntimeText],
     platform: 'node',
     output: { ...ORT, file: 'dist/ort/bundle/node.cjs', format: 'cjs', exports: 'named' },
   }),
-  build({ input: 'src/ort/index.ts', platform: 'browser', output: { ...ORT, file: 'dist/ort/bundle/web.js' } }),
+  build({
+    input: 'src/ort/index.ts',
+    plugins: [inlineRuntimeText],
+    platform: 'browser',
+    output: { ...ORT, file: 'dist/ort/bundle/web.js' },
+  }),
 ]);
 writeFileSync('dist/ort/bundle/NOTICES.txt', noticesFor(ort.flatMap(({ output }) => output)));
 

@@ -1,16 +1,19 @@
 // What storing the weights narrowed does to them, and to the outputs.
 
 import type { ModuleFiles } from '../backend/module/script.ts';
-import { restoreWeights, type StoredWeights } from '../backend/module/storage.ts';
+import { restoring, type StoredWeights } from '../backend/module/storage.ts';
 import { type CompiledWasm, startWasm } from '../backend/wasm/build.ts';
 import { sameItems } from '../base/arrays.ts';
-import { fail, UnspoolError } from '../base/errors.ts';
+import { UnspoolError } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
+import { joinWeights } from '../compile/memory/plan.ts';
 import { relativeError } from '../compile/weights/narrow.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
 import { type BuildOptions, toModule } from '../pipelines/compile.ts';
 import { withSavedState } from '../pipelines/tensors.ts';
-import { createRunner, type NumericTensor } from '../runtime/runner.ts';
+import type { WeightWriter } from '../runtime/load/weights.ts';
+import { createRunner } from '../runtime/model.ts';
+import type { NumericTensor } from '../runtime/tensors.ts';
 import { candidateFeeds } from './samples/index.ts';
 
 export interface OutputError {
@@ -47,15 +50,11 @@ function differenceOf(name: string, ...tensors: [NumericTensor, NumericTensor]):
   return { name, relative: relativeError(exact, rounded), absolute };
 }
 
-async function outputErrors(
-  model: Model,
-  compiled: CompiledWasm,
-  restored: Uint8Array<ArrayBuffer>,
-): Promise<OutputError[]> {
+async function outputErrors(model: Model, compiled: CompiledWasm, stored: StoredWeights): Promise<OutputError[]> {
   const threading = compiled.threading && { ...compiled.threading, workers: 0 };
-  const start = async (weights: Uint8Array<ArrayBuffer>) =>
-    createRunner(compiled.manifest, await startWasm({ ...compiled, weights, threading }), fail);
-  const runners = [await start(compiled.weights), await start(restored)];
+  const start = async (writer?: WeightWriter) =>
+    createRunner(compiled.manifest, await startWasm({ ...compiled, threading }, writer));
+  const runners = [await start(), await start(restoring(stored))];
   let refusal: unknown;
   for (const feeds of candidateFeeds(model)) {
     try {
@@ -69,19 +68,21 @@ async function outputErrors(
 }
 
 async function measureStorage(model: Model, compiled: CompiledWasm, stored: StoredWeights): Promise<StorageReport> {
-  const restored = restoreWeights(stored);
-  const errors = compiled.layout.tensors
+  const exact = joinWeights(compiled.weights);
+  const restored = new Uint8Array(stored.total);
+  restoring(stored)(restored);
+  const errors = compiled.weights.tensors
     .filter(({ tensor }) => tensor.dtype === 'float32')
     .map(({ offset, tensor }) => {
       const floatsIn = ({ buffer }: Uint8Array) => new Float32Array(buffer, offset, tensor.size);
-      return relativeError(floatsIn(compiled.weights), floatsIn(restored));
+      return relativeError(floatsIn(exact), floatsIn(restored));
     });
   const report = {
     bytes: { stored: stored.bytes.length, expanded: stored.total },
     weights: errors.reduce((a, b) => Math.max(a, b), 0),
   };
   try {
-    return { ...report, outputs: await outputErrors(model, compiled, restored) };
+    return { ...report, outputs: await outputErrors(model, compiled, stored) };
   } catch (error) {
     if (!(error instanceof UnspoolError)) throw error;
     return { ...report, outputs: [], whyNoOutputs: error.reason };

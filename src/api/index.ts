@@ -41,8 +41,9 @@ export type { CallOptions, Progress, RunOptions } from '../pipelines/options.ts'
 export type { ModelSource } from '../pipelines/read/sources.ts';
 export type { Feeds, OutputTensor, Results } from '../pipelines/tensors.ts';
 export type { PortInfo } from '../runtime/manifest.ts';
-export type { InputTensor, NumericTensor } from '../runtime/runner.ts';
-export type { Stream, StreamSnapshot } from '../runtime/stream.ts';
+export type { StreamSnapshot } from '../runtime/stream/snapshot.ts';
+export type { Stream } from '../runtime/stream/stream.ts';
+export type { InputTensor, NumericTensor } from '../runtime/tensors.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
 
 /** Reads a model in any format. */

@@ -11,6 +11,8 @@ import type { ModuleFiles } from './module/script.ts';
 export interface Backend<Build> {
   readonly machine: Machine;
   readonly accepts: Accepts;
+  /** Whether an instance's memory holds the state of its streams. In C, the caller's struct does. */
+  readonly hasStateSegment: boolean;
   /** For a target that needs more of a model to be fixed than the others do. It comes before lowering. */
   specialize?(model: Model): Model;
   /** `model` is the legalised one that the program was scheduled from. */

@@ -1,6 +1,5 @@
 // A whole graph as a program in the loop IR, with its memory planned. It knows a target only as a `Machine`.
 
-import { range } from '../base/arrays.ts';
 import { bytesPerElement, type DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
@@ -8,31 +7,36 @@ import * as dim from '../dim/index.ts';
 import type { Region } from '../ir/graph.ts';
 import { type Shape, staticShape } from '../ir/types.ts';
 import { type Block, Code } from '../loop-ir/code.ts';
+import type { Buffer } from '../loop-ir/expr.ts';
 import * as e from '../loop-ir/expr.ts';
 import type { Machine } from '../loop-ir/machine.ts';
 import { verifyLoops } from '../loop-ir/verify.ts';
+import { CELLS, type StateCells } from '../runtime/header.ts';
 import { cpuScheduler } from './cpu/scheduler.ts';
 import { partSymbol, shareKernels } from './cpu/threads.ts';
 import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
-import { asAddress, bytesFor } from './memory/buffers.ts';
-import { CELLS, type Header } from './memory/header.ts';
-import { lifetimesIn } from './memory/live-ranges.ts';
-import { aligned, layOutWeights, placeFixed, shareSlots, type Tenant, type WeightLayout } from './memory/plan.ts';
+import type { Memory } from './memory/buffers.ts';
+import type { Header } from './memory/header.ts';
+import { type LiveRange, liveRangesIn } from './memory/live-ranges.ts';
+import { layOutSlots, layOutWeights, placeFixed, shareSlots, type WeightLayout } from './memory/plan.ts';
+import { type Feedback, fitsSegment, type LayoutCode, type StateBlock, StateSegment } from './memory/state.ts';
 import { isDense, type View } from './memory/view.ts';
 import { tieWeights } from './weights/tied.ts';
 
-/** An input or an output. Its address, in bytes from the arena's start, is in a cell of the header. */
+/** An input or an output. Its address is in a cell of the header. */
 export interface ProgramPort {
   readonly dtype: DType;
   readonly shape: Shape;
   readonly cell: number;
+  /** For a state in the state segment, the cell with the base that its address counts from. */
+  readonly baseCell?: number;
 }
 
 /**
- * The arena starts with a header of int32 cells, through which a caller and the program talk. The caller
- * writes the inputs' sizes and calls `prepare`, unless they are as before; then writes the inputs where
- * their cells say and calls `run`. An output's cell is followed by one for each of its dimensions.
+ * The caller writes the inputs' sizes into the header and calls `prepare`, unless they are as before; then writes the
+ * inputs where their cells say and calls `run`. An output's cell is followed by one for each of its dimensions.
+ * runtime/header.ts has a picture of the memory.
  */
 export interface Program {
   /** What it was scheduled for. */
@@ -45,32 +49,22 @@ export interface Program {
   readonly shapesKnown: boolean;
   readonly prepare: Block;
   readonly run: Block;
-  /** The values of the symbols that stand for addresses: within the weights, or within the arena. */
+  /** The values of the symbols that stand for addresses: from the start of the weights, or from that of the header. */
   readonly addresses: ReadonlyMap<Dim, Dim>;
   /** The symbol for the part of a kernel that a thread has taken. It is 0 in a kernel that is not shared. */
   readonly part: Dim;
   readonly weights: WeightLayout;
   readonly headerBytes: number;
-  /** What `prepare` extends the arena to, where that is the same for all inputs. */
+  /** What `prepare` extends the memory to, less the state segment, where that is the same for all inputs. */
   readonly arenaBytes?: number;
-}
-
-/** Lays the slots out one after another from `start`, and returns where each begins and where the last ends. */
-function layOutSlots(code: Code, slots: readonly Tenant[][], start: number): Dim[] {
-  const bounds: Dim[] = [start];
-  for (const [i, slot] of slots.entries()) {
-    const distinct = new Map(
-      slot.map((tenant) => [[tenant.buffer.dtype, ...tenant.shape.map(dim.keyOf)].join(), tenant]),
-    );
-    const size = [...distinct.values()].map(({ buffer, shape }) => bytesFor(buffer.dtype, shape)).reduce(e.max);
-    bounds.push(code.symbol(asAddress(e.add(e.cast(e.size(bounds[i]), 'float64'), size))));
-  }
-  return bounds;
+  /** Present where the states lie in the state segment. */
+  readonly stateCells?: StateCells;
 }
 
 /** Gives the symbols their values from the inputs' sizes, which may be such as `2*T + 1`. */
 function readSizes(sizes: readonly Dim[], header: Header): Block {
-  const [code, bound] = [new Code(), new Set<Dim>()];
+  const code = new Code();
+  const bound = new Set<Dim>();
   const plainFirst = [...sizes.entries()].sort(([, a], [, b]) => Number(!dim.asSymbol(a)) - Number(!dim.asSymbol(b)));
   for (const [i, size] of plainFirst) {
     const given = header.read(CELLS.firstSize + i);
@@ -91,83 +85,122 @@ function readSizes(sizes: readonly Dim[], header: Header): Block {
   return code.statements;
 }
 
-export function scheduleProgram(graph: Region, machine: Machine): Program {
+/** Lowers the graph, and gives the views in which its inputs and outputs lie. */
+function lowerGraph(lowering: GraphLowering, graph: Region, segment: StateSegment | undefined) {
+  const inputs = graph.params.map(
+    ({ dtype, shape }, i) => segment?.current.views.get(i) ?? lowering.allocate(dtype, shape),
+  );
+  const destinations = graph.results.map(({ dtype, shape }, i) =>
+    once(() => segment?.next.views.get(i) ?? lowering.allocate(dtype, shape)),
+  );
+  const args = graph.params.map(({ shape }, i) => viewOf(inputs[i], shape));
+  const outputs = lowering.region(graph, args, destinations).map((result, i): View => {
+    const { view, shape } = result;
+    // An output in the state segment would be at another address in each call.
+    const mayStay = view && !view.buffer.constant && !segment?.next.views.has(i) && !segment?.holds(view);
+    if (mayStay && isDense(view, shape)) return view;
+    lowering.fuser.write(result, destinations[i]());
+    return destinations[i]();
+  });
+  return { inputs, outputs };
+}
+
+/**
+ * Places the arena's buffers after the state segment: those of fixed sizes, and then the slots of the others.
+ * It gives their addresses, and the `arenaBytes` of the program.
+ */
+function layOutArena(
+  code: LayoutCode,
+  memory: Memory,
+  liveRanges: ReadonlyMap<Buffer, LiveRange>,
+  segment: StateSegment | undefined,
+) {
+  const { header, prepare, run } = code;
+  const live = [...memory.planned].flatMap(([buffer, shape]) => {
+    const range = liveRanges.get(buffer);
+    return range ? { buffer, dtype: buffer.dtype, shape, ...range } : [];
+  });
+  const fixed = placeFixed(live.filter(({ shape }) => staticShape(shape)));
+  const slots = shareSlots(live.filter(({ shape }) => !staticShape(shape)));
+
+  const firstBound = header.take(slots.length + 1);
+  const fixedBytes = header.bytes + fixed.bytes;
+  const stateBytes = segment?.measure(code, fixedBytes) ?? 0;
+  const bounds = layOutSlots(prepare, slots, dim.add(stateBytes, fixedBytes));
+  prepare.extend(e.size(bounds[slots.length]));
+  header.handOver(prepare, run, firstBound, bounds);
+  run.bind(memory.top, e.size(bounds[slots.length]));
+
+  const addresses = new Map<Dim, Dim>([...memory.planned.keys()].map(({ address }) => [address, 0]));
+  for (const [{ address }, offset] of fixed.offsets) addresses.set(address, dim.add(stateBytes, header.bytes + offset));
+  for (const [i, slot] of slots.entries()) for (const { buffer } of slot) addresses.set(buffer.address, bounds[i]);
+  return { addresses, arenaBytes: slots.length === 0 ? fixedBytes : undefined };
+}
+
+const baseCellOf = (block: StateBlock | undefined, port: number) =>
+  block?.views.has(port) ? block.cells.base : undefined;
+
+/** Given `states`, the program keeps those in the state segment, if they fit there. */
+export function scheduleProgram(graph: Region, machine: Machine, states?: readonly Feedback[]): Program {
   const sizes = [...new Set(graph.params.flatMap(({ shape }) => shape.filter((size) => typeof size !== 'number')))];
   const part = partSymbol(machine.threads);
   const lowering = new GraphLowering(machine, new Set(sizes.flatMap(dim.symbolsOf)), (code, memory) =>
     cpuScheduler({ code, memory, machine, part }),
   );
-  const { memory, fuser, code, prologue, header } = lowering;
-
-  const inputViews = graph.params.map(({ dtype, shape }) => lowering.allocate(dtype, shape));
-  const homes = graph.results.map((result) => once(() => lowering.allocate(result.dtype, result.shape)));
-  const results = lowering.region(
-    graph,
-    graph.params.map(({ shape }, i) => viewOf(inputViews[i], shape)),
-    homes,
-  );
-  const outputViews = results.map((result, i): View => {
-    const { view, shape } = result;
-    if (view && !view.buffer.constant && isDense(view, shape)) return view;
-    fuser.write(result, homes[i]());
-    return homes[i]();
-  });
+  const { memory, code, prologue, header } = lowering;
 
   header.take(sizes.length);
-  const inputs = graph.params.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take() }));
-  const outputs = graph.results.map(({ dtype, shape }) => ({ dtype, shape, cell: header.take(1 + shape.length) }));
-  for (const [i, { dtype, shape, cell }] of outputs.entries()) {
-    const { buffer, offset } = outputViews[i];
-    header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
+  const segment = states && fitsSegment(graph, states, memory) ? new StateSegment(graph, states, header) : undefined;
+  const views = lowerGraph(lowering, graph, segment);
+  const inputs = graph.params.map(({ dtype, shape }, i) => ({
+    dtype,
+    shape,
+    cell: header.take(),
+    baseCell: baseCellOf(segment?.current, i),
+  }));
+  const outputs = graph.results.map(({ dtype, shape }, i) => ({
+    dtype,
+    shape,
+    cell: header.take(1 + shape.length),
+    baseCell: baseCellOf(segment?.next, i),
+  }));
+  for (const [i, { dtype, shape, cell, baseCell }] of outputs.entries()) {
+    const { buffer, offset } = views.outputs[i];
+    if (!baseCell)
+      header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
   }
 
   const statements = tieWeights(code.statements, memory.packedTables);
-  const lifetimes = lifetimesIn(
-    statements,
-    memory.backing,
-    inputViews.map((view) => view.buffer),
-    outputViews.map((view) => view.buffer),
-  );
-  const tenants = [...memory.planned].map(([buffer, shape]) => ({ buffer, shape, lifetime: lifetimes.get(buffer) }));
-  const living = tenants.flatMap(({ lifetime, ...tenant }) => (lifetime ? [{ ...tenant, ...lifetime }] : []));
-  const fixed = placeFixed(living.filter(({ shape }) => staticShape(shape)));
-  const slots = shareSlots(living.filter(({ shape }) => !staticShape(shape)));
-  const weights = layOutWeights(lifetimes.keys());
-
-  const firstBound = header.take(slots.length + 1);
-  const headerBytes = aligned(4 * header.cells);
-  const bounds = layOutSlots(prologue, slots, headerBytes + fixed.bytes);
-  const addresses = new Map<Dim, Dim>(tenants.map(({ buffer }) => [buffer.address, 0]));
+  const buffersOf = (ports: readonly View[]) => ports.map(({ buffer }) => buffer);
+  const liveRanges = liveRangesIn(statements, memory.backing, buffersOf(views.inputs), buffersOf(views.outputs));
+  const layout = { header, prepare: prologue, run: new Code() };
+  const { addresses, arenaBytes } = layOutArena(layout, memory, liveRanges, segment);
+  segment?.current.layOut(layout, inputs, addresses);
+  segment?.next.layOut(layout, outputs, addresses);
+  const weights = layOutWeights(liveRanges.keys());
   for (const [buffer, offset] of weights.offsets) addresses.set(buffer.address, offset);
-  for (const [buffer, offset] of fixed.offsets) addresses.set(buffer.address, headerBytes + offset);
-  for (const [i, slot] of slots.entries()) for (const { buffer } of slot) addresses.set(buffer.address, bounds[i]);
 
-  prologue.extend(e.size(bounds[slots.length]));
-  header.write(prologue, firstBound, bounds);
-  for (const [i, { cell }] of inputs.entries()) header.write(prologue, cell, [inputViews[i].buffer.address]);
+  for (const [i, { cell, baseCell }] of inputs.entries())
+    if (!baseCell) header.write(prologue, cell, [views.inputs[i].buffer.address]);
   const shapesKnown = outputs.every(({ shape }) => memory.followsFromInputs(shape));
-  if (shapesKnown) for (const { cell, shape } of outputs) header.write(prologue, cell + 1, shape);
+  for (const { cell, shape, baseCell } of outputs) if (shapesKnown || baseCell) header.write(prologue, cell + 1, shape);
 
-  const [start, layout] = [readSizes(sizes, header), new Code()];
-  for (const i of range(slots.length, 1)) layout.bind(bounds[i], header.read(firstBound + i));
-  layout.bind(memory.top, e.size(bounds[slots.length]));
-  const prepare = [...start, ...prologue.statements];
+  const start = readSizes(sizes, header);
   const body = machine.threads > 1 ? shareKernels(statements, part, machine.threads) : statements;
-  const run = [...start, ...layout.statements, ...body];
-  const arenaBytes = slots.length === 0 ? headerBytes + fixed.bytes : undefined;
   return {
     machine,
     sizes,
     inputs,
     outputs,
     shapesKnown,
-    prepare,
-    run,
+    prepare: [...start, ...prologue.statements],
+    run: [...start, ...layout.run.statements, ...body],
     addresses,
     part,
     weights,
-    headerBytes,
+    headerBytes: header.bytes,
     arenaBytes,
+    stateCells: segment?.cells,
   };
 }
 

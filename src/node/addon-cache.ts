@@ -17,7 +17,7 @@ import {
 import { homedir, tmpdir } from 'node:os';
 import { dirname, isAbsolute, join } from 'node:path';
 import { fail, locate } from '../base/errors.ts';
-import type { Addon } from '../runtime/addon.ts';
+import type { Addon } from '../runtime/load/addon.ts';
 import { tidyOnInterrupt } from './interrupts.ts';
 import { onFile } from './io-error.ts';
 import { compileAddon, type Toolchain } from './toolchain.ts';

@@ -2,9 +2,9 @@
 import { type BenchEngine, startedOn } from '../analysis/bench/engines.ts';
 import * as anywhere from '../analysis/bench/index.ts';
 import { nativeFiles } from '../backend/native/files.ts';
-import { fail } from '../base/errors.ts';
+import { weightWriter } from '../compile/memory/plan.ts';
 import type { Model } from '../ir/model.ts';
-import { engineOfAddon } from '../runtime/addon.ts';
+import { engineOfAddon } from '../runtime/load/addon.ts';
 import { toNative } from './compile.ts';
 import { readFile } from './read.ts';
 
@@ -15,7 +15,7 @@ const nativeEngine: BenchEngine = {
     const { manifest, weights } = native;
     return {
       files: () => nativeFiles(native, readFile(addon.path), addon.entry),
-      start: async (feeds) => startedOn(manifest, engineOfAddon(addon, weights, fail), feeds, weights.length),
+      start: async (feeds) => startedOn(manifest, engineOfAddon(addon, weightWriter(weights)), feeds, weights.bytes),
     };
   },
 };

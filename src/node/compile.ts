@@ -3,11 +3,11 @@
 import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
 import { nativeBackend } from '../backend/native/backend.ts';
-import { fail } from '../base/errors.ts';
 import { Notices } from '../base/notices.ts';
+import { weightWriter } from '../compile/memory/plan.ts';
 import type { Model } from '../ir/model.ts';
 import * as anywhere from '../pipelines/compile.ts';
-import { engineOfAddon } from '../runtime/addon.ts';
+import { engineOfAddon } from '../runtime/load/addon.ts';
 import { buildAddon } from './addon-cache.ts';
 import { readFile } from './read.ts';
 import { findToolchain } from './toolchain.ts';
@@ -39,7 +39,7 @@ export async function toNative(model: Model, options: anywhere.BuildOptions) {
 export async function compile(model: Model, options: anywhere.CompileOptions = {}): Promise<anywhere.CompiledModel> {
   if (options.target !== 'native') return anywhere.compile(model, options);
   const { native, addon } = await toNative(model, options);
-  return anywhere.compiledModel(native.manifest, engineOfAddon(addon, native.weights, fail));
+  return anywhere.compiledModel(native.manifest, engineOfAddon(addon, weightWriter(native.weights)));
 }
 
 /** The files of a standalone module, or of a C library, by name. */

@@ -1,13 +1,15 @@
 // A model's inputs and outputs as its file declares them, and onnxruntime's rules for feeding them.
 
-import { product, sameItems } from '../base/arrays.ts';
+import { portOf } from '../backend/module/signature.ts';
+import { sameItems } from '../base/arrays.ts';
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import type { GraphProto, ValueInfoProto } from '../codec/onnx/schema.ts';
 import * as dim from '../dim/index.ts';
 import { decodeForeignType } from '../import/onnx/types.ts';
 import type { Feeds } from '../pipelines/tensors.ts';
-import type { InputTensor } from '../runtime/runner.ts';
+import { checkShape, checkTensor } from '../runtime/feeds.ts';
+import type { InputTensor } from '../runtime/tensors.ts';
 
 export interface Port {
   readonly name: string;
@@ -71,21 +73,17 @@ export function graphFor(graph: GraphProto, feeds: Feeds): GraphProto | undefine
   return (Object.keys(changes) as (keyof typeof changes)[]).every(isSame) ? undefined : { ...graph, ...changes };
 }
 
+/** onnxruntime also takes float16 in a Float16Array, and one element of any rank for a scalar. */
 function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined): InputTensor {
-  if (!fed?.data || !Array.isArray(fed.dims))
-    fail('invalid-input', `the input '${name}' is missing, or is not a tensor`);
-  if (fed.type !== type) fail('invalid-input', `the input '${name}' must be ${type}, and is ${fed.type}`);
-  const { dims } = fed;
-  if (fed.data.length !== product(dims))
-    fail('invalid-input', `the input '${name}' has ${fed.data.length} elements for shape [${dims.join(', ')}]`);
-  const isScalar = shape?.length === 0 && fed.data.length === 1;
-  const fits = (extent: number | string, axis: number) => typeof extent === 'string' || extent === dims[axis];
-  if (shape && !isScalar && !(shape.length === dims.length && shape.every(fits))) {
-    const wanted = shape.map((extent) => (extent === '' ? '?' : extent)).join(', ');
-    fail('invalid-input', `the input '${name}' must have shape [${wanted}], and has [${dims.join(', ')}]`);
-  }
-  const half = type === 'float16' && ArrayBuffer.isView(fed.data) ? fed.data : undefined;
-  return { type, data: half ? new Uint16Array(half.buffer, half.byteOffset, half.length) : fed.data, dims };
+  const port = portOf({ name, type, dims: shape?.map((extent) => (extent === '' ? '?' : extent)) ?? [] });
+  const { data, dims } = checkTensor(port, fed?.type === 'float16' ? withBits(fed) : fed);
+  if (shape && !(shape.length === 0 && data.length === 1)) checkShape(port, dims);
+  return { type, data, dims };
+}
+
+function withBits({ type, data, dims }: InputTensor): InputTensor {
+  const isHalves = ArrayBuffer.isView(data) && data.BYTES_PER_ELEMENT === 2;
+  return { type, dims, data: isHalves ? new Uint16Array(data.buffer, data.byteOffset, data.length) : data };
 }
 
 /** The feeds as the library takes them. Names that are neither inputs nor initializers are ignored. */

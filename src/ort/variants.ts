@@ -10,7 +10,7 @@ import { MAX_CONTENTS } from '../ir/types.ts';
 import { type CompileOptions, compile } from '../pipelines/compile.ts';
 import { runReference } from '../pipelines/reference.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
-import type { InputTensor } from '../runtime/runner.ts';
+import type { InputTensor } from '../runtime/tensors.ts';
 import { type Port, type Signature, withScalars } from './ports.ts';
 
 interface Executable {

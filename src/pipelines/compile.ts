@@ -2,7 +2,8 @@ import type { Backend } from '../backend/backend.ts';
 import { cBackend } from '../backend/c/backend.ts';
 import type { COptions } from '../backend/c/files.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
-import { restoreWeights, storeWeights } from '../backend/module/storage.ts';
+import { statesOf } from '../backend/module/signature.ts';
+import { restoring, storeWeights } from '../backend/module/storage.ts';
 import { type OnStored, wasmBackend } from '../backend/wasm/backend.ts';
 import { startWasm, type WasmOptions } from '../backend/wasm/build.ts';
 import { fail, locate } from '../base/errors.ts';
@@ -30,11 +31,11 @@ import { simplifyWith, structureRules } from '../passes/simplify/index.ts';
 import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
-import { createStrips } from '../runtime/axis-copy.ts';
-import { keepState } from '../runtime/kept-state.ts';
+import type { Engine } from '../runtime/instance.ts';
 import type { Manifest } from '../runtime/manifest.ts';
-import { createRunner, type Engine, type Runner } from '../runtime/runner.ts';
-import { createStream, type Stream } from '../runtime/stream.ts';
+import { createModel } from '../runtime/model.ts';
+import type { Runner } from '../runtime/runner.ts';
+import type { Stream } from '../runtime/stream/stream.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
@@ -58,12 +59,10 @@ export interface CompiledModel extends Runner {
   createStream(): Stream;
 }
 
-export function compiledModel(manifest: Manifest, engine: Engine): CompiledModel {
-  const strips = createStrips();
-  const plain = createRunner(manifest, engine, fail);
-  const runner = manifest.kept ? keepState(manifest.kept, plain, strips) : plain;
-  return { ...runner, createStream: () => createStream(manifest.stream ?? noStream(), runner, strips, fail) };
-}
+export const compiledModel = (manifest: Manifest, engine: Engine): CompiledModel => ({
+  createStream: noStream,
+  ...createModel(manifest, engine),
+});
 
 /** What building needs of a back end. */
 type Emitter<Build> = Omit<Backend<Build>, 'files'>;
@@ -144,7 +143,8 @@ export function build<Build>(source: Model, backend: Emitter<Build>, options: Bu
     const model = transform(specialized, lowering(specialized, backend, options), options);
     checkPorts(model, backend);
     options.onProgress?.({ stage: 'compiling' });
-    return withLimits(options.limits, () => backend.emit(scheduleProgram(model.graph, backend.machine), model));
+    const states = backend.hasStateSegment ? statesOf(model) : undefined;
+    return withLimits(options.limits, () => backend.emit(scheduleProgram(model.graph, backend.machine, states), model));
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }
@@ -166,10 +166,8 @@ function requireWasm({ target = 'wasm' }: BuildOptions): void {
 export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
   requireWasm(options);
   const compiled = build(model, wasmBackend(options), options);
-  const weights = options.storeWeights
-    ? restoreWeights(storeWeights(compiled, options.storeWeights))
-    : compiled.weights;
-  return compiledModel(compiled.manifest, await startWasm({ ...compiled, weights }));
+  const rounded = options.storeWeights && restoring(storeWeights(compiled.weights, options.storeWeights));
+  return compiledModel(compiled.manifest, await startWasm(compiled, rounded));
 }
 
 export const filesFor = async <Build>(

@@ -1,37 +1,33 @@
 // A stream over the reference interpreter, and a whole sequence run through any stream.
 
-import { streamLayoutOf } from '../backend/module/stream-layout.ts';
+import { stateAndStreamOf } from '../backend/module/signature.ts';
 import { fail } from '../base/errors.ts';
 import { stridedOffsets, stridesOf } from '../base/indexing.ts';
 import { option } from '../base/option-names.ts';
 import { Tensor } from '../base/tensor.ts';
 import { sameName } from '../base/text.ts';
-import type { Value } from '../ir/graph.ts';
-import type { Model, Port } from '../ir/model.ts';
-import { createStrips } from '../runtime/axis-copy.ts';
-import type { PortInfo } from '../runtime/manifest.ts';
+import type { Model } from '../ir/model.ts';
 import type { Runner } from '../runtime/runner.ts';
-import { createStream, type Stream } from '../runtime/stream.ts';
+import { copiedState } from '../runtime/state/copied.ts';
+import { COLLECTORS } from '../runtime/stream/collectors.ts';
+import { createStream, type Stream } from '../runtime/stream/stream.ts';
 import type { CallOptions } from './options.ts';
 import { runReference } from './reference.ts';
-import { type Feeds, fromOutput, type Results, toOutput } from './tensors.ts';
+import { describePort, type Feeds, fromOutput, type Results, toOutput } from './tensors.ts';
 
 export const noStream = (): never =>
   fail('usage', 'the model is not a stream', { hint: `Load it with ${option('stream')}.` });
 
-function describePort({ name }: Port, { dtype, tensor }: Value): PortInfo {
-  return { name, type: dtype, dims: tensor.shape?.map((extent) => (typeof extent === 'number' ? extent : '?')) ?? [] };
-}
-
 /** A stream whose calls of the model go to `call`. */
 export function streamOver(model: Model, call: (feeds: Feeds) => Results): Stream {
-  const inputs = model.inputs.map((port, i) => describePort(port, model.graph.params[i]));
-  const outputs = model.outputs.map((port, i) => describePort(port, model.graph.results[i]));
-  const layout = streamLayoutOf(model, { inputs, outputs, shapesKnown: false }) ?? noStream();
+  if (!model.stream) noStream();
+  const inputs = model.inputs.map((port, i) => describePort(port.name, model.graph.params[i].type));
+  const outputs = model.outputs.map((port, i) => describePort(port.name, model.graph.results[i].type));
+  const signature = { inputs, outputs, shapesKnown: false, ...stateAndStreamOf(model) };
   const run = call as Runner['run'];
   const outputShapes: Runner['outputShapes'] = (feeds) =>
     Object.fromEntries(Object.entries(run(feeds)).map(([name, { dims }]) => [name, dims]));
-  return createStream(layout, { run, outputShapes }, createStrips(), fail);
+  return createStream(signature, copiedState(signature, { run, outputShapes }), COLLECTORS);
 }
 
 export const referenceStream = (model: Model, options: CallOptions = {}): Stream =>

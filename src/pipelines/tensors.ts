@@ -1,15 +1,17 @@
 // Tensors as users pass them, which is as onnxruntime does.
 
-import { product } from '../base/arrays.ts';
+import { portOf } from '../backend/module/signature.ts';
 import { fromText, toText } from '../base/byte-strings.ts';
-import { DTYPES, type DType } from '../base/dtype.ts';
+import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { Tensor, type TensorData } from '../base/tensor.ts';
 import { sameName, suggestNames } from '../base/text.ts';
-import type * as dim from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
 import type { Model } from '../ir/model.ts';
-import { formatShape, formatType, type Type } from '../ir/types.ts';
-import type { InputTensor } from '../runtime/runner.ts';
+import { formatType, type Type } from '../ir/types.ts';
+import { bindShape, checkTensor } from '../runtime/feeds.ts';
+import type { Port } from '../runtime/manifest.ts';
+import type { InputTensor } from '../runtime/tensors.ts';
 
 export interface OutputTensor {
   readonly type: DType;
@@ -30,18 +32,21 @@ export const toOutput = ({ dtype, data, dims }: Tensor): OutputTensor => ({
 export const fromOutput = ({ type, data, dims }: OutputTensor): Tensor =>
   new Tensor(type, dims, Array.isArray(data) ? data.map(fromText) : data);
 
-function toTensor(name: string, wanted: Type, feed: InputTensor): Tensor {
-  const { type, data, dims } = feed;
-  const { storage } = DTYPES[wanted.dtype];
-  const complain = (got: string) =>
-    fail('invalid-input', `the input '${name}' must be ${formatType(wanted)}, and ${got}`);
-  if (wanted.kind !== 'tensor') complain('only tensors can be fed');
-  if (!Array.isArray(dims) || !data) complain('is not a tensor with data and dims');
-  if ((type ?? wanted.dtype) !== wanted.dtype || !(storage ? data instanceof storage : Array.isArray(data))) {
-    complain(`is ${type !== undefined && type !== wanted.dtype ? type : `a ${data.constructor.name}`}`);
-  }
-  if (data.length !== product(dims)) complain(`has ${data.length} elements for shape ${formatShape(dims)}`);
-  return feed instanceof Tensor ? feed : fromOutput({ type: wanted.dtype, data, dims });
+/** A port as the runtime's checks know it. It has no dims where its rank is unknown. */
+export function describePort(name: string, type: Type): Port {
+  const shape = (type.kind === 'tensor' && type.shape) || [];
+  const dims = shape.map((extent) => (typeof extent === 'number' ? extent : dim.format(extent)));
+  return portOf({ name, type: type.dtype, dims });
+}
+
+/** `sizes` gathers those of the symbols. */
+function toTensor(name: string, type: Type, feed: InputTensor, sizes: Map<dim.Dim, number>): Tensor {
+  if (type.kind !== 'tensor')
+    fail('invalid-input', `the input '${name}' must be ${formatType(type)}, and only tensors can be fed`);
+  const port = describePort(name, type);
+  const { data, dims } = checkTensor(port, feed);
+  if (type.shape) bindShape(port, dims, type.shape, sizes);
+  return feed instanceof Tensor ? feed : fromOutput({ type: type.dtype, data, dims });
 }
 
 /** The feeds of a model that keeps state, with its saved state wherever they give none. */
@@ -64,18 +69,6 @@ export function matchFeeds(model: Model, feeds: Feeds): Tensor[] {
     const kept = model.kept?.find(({ input }) => input === i);
     if (key === undefined && kept) return kept.initial;
     if (key === undefined) fail('invalid-input', `the input '${names[i]}' (${formatType(type)}) is missing`);
-    const tensor = toTensor(names[i], type, feeds[key]);
-    const shape = type.kind === 'tensor' ? type.shape?.map((extent) => sizes.get(extent) ?? extent) : undefined;
-    const fits = (extent: dim.Dim, axis: number) => {
-      if (typeof extent !== 'number' && !sizes.has(extent)) sizes.set(extent, tensor.dims[axis]);
-      return (sizes.get(extent) ?? extent) === tensor.dims[axis];
-    };
-    if (shape && !(shape.length === tensor.rank && shape.every(fits))) {
-      fail(
-        'invalid-input',
-        `the input '${names[i]}' must have shape ${formatShape(shape)}, and has ${formatShape(tensor.dims)}`,
-      );
-    }
-    return tensor;
+    return toTensor(names[i], type, feeds[key], sizes);
   });
 }

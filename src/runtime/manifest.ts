@@ -1,5 +1,7 @@
 // All that the runtime knows of a model, as plain JSON.
 import type { DType } from '../base/dtype.ts';
+import type { StreamPlan, StreamState } from '../ir/stream.ts';
+import type { StateCells } from './header.ts';
 
 export interface PortInfo {
   readonly name: string;
@@ -8,64 +10,47 @@ export interface PortInfo {
   readonly dims: readonly (number | string)[];
 }
 
-export interface PortLayout extends PortInfo {
+export interface Port extends PortInfo {
+  /** The name of the class that holds its elements. */
+  readonly array: string;
+}
+
+export interface PortLayout extends Port {
   /** The header cell that holds its address. An output's dimensions follow that. */
   readonly cell: number;
+  /** For a port in the state segment, the cell that holds the base of its block, which its address counts from. */
+  readonly baseCell?: number;
   /** For an input, the header cell for each dimension that varies, and 0 for the others. */
   readonly sizeCells?: readonly number[];
 }
 
-/** All that the runtime knows of a model. It is plain JSON. */
-export interface Manifest {
+export interface StateLayout extends Omit<StreamState, 'initial'> {
+  /** The bytes that it starts from, repeated to fill it. Zeros where absent. */
+  readonly initial?: readonly number[];
+}
+
+/** How a model is called, whatever runs it. */
+export interface Signature {
+  readonly inputs: readonly Port[];
+  readonly outputs: readonly Port[];
+  /** Whether the inputs' shapes alone decide those of the outputs. */
+  readonly shapesKnown: boolean;
+  /** What each call hands to the next: in a stream, or else in a model that keeps state. */
+  readonly states?: readonly StateLayout[];
+  readonly stream?: StreamLayout;
+}
+
+export interface StreamLayout extends Omit<StreamPlan, 'states' | 'end'> {
+  /** The input that tells the graph where the sequence ends. A stream sets it for each call, so it is not among `states`. */
+  readonly end?: number;
+}
+
+export interface Manifest extends Signature {
   readonly inputs: readonly PortLayout[];
   readonly outputs: readonly PortLayout[];
-  readonly shapesKnown: boolean;
+  /** Where the header lies in the engine's memory. */
   readonly arenaStart: number;
   readonly messages: readonly string[];
-  readonly stream?: StreamLayout;
-  /** What the model keeps from one run to the next. */
-  readonly kept?: readonly StateLayout[];
-}
-
-export interface StreamPort extends PortInfo {
-  /** The name of its typed array's class. */
-  readonly array: string;
-}
-
-export interface StateLayout extends StreamPort {
-  readonly output: string;
-  /** A pair is a position in `inputs`, and an axis of that input. */
-  readonly shape: readonly (number | readonly [input: number, axis: number])[];
-  /** The bytes that it starts from, repeated to fill it. */
-  readonly initial: readonly number[];
-}
-
-export interface InputLayout extends StreamPort {
-  /** -1 where it has no time axis. */
-  readonly axis: number;
-  readonly step: number;
-  /** The positions before a step's own that the model sees too. */
-  readonly overlap: number;
-}
-
-export interface OutputLayout extends StreamPort {
-  readonly kind: 'joined' | 'summed' | 'stacked' | 'latest';
-  readonly axis: number;
-  readonly step: number;
-  readonly skip: number;
-  readonly tail: number;
-  readonly remainders?: readonly number[];
-}
-
-export interface StreamLayout {
-  readonly stepsPerCall?: number;
-  readonly latency: number;
-  /** Without the one for the end, which a stream sets for each call and so need not remember. */
-  readonly states: readonly StateLayout[];
-  readonly end?: { readonly name: string; readonly endless: number };
-  /** Those that are not state. */
-  readonly inputs: readonly InputLayout[];
-  readonly outputs: readonly OutputLayout[];
-  /** Whether calls with inputs of one shape give results of one shape, which can then be written in place. */
-  readonly steady: boolean;
+  /** Present where the states lie in the state segment. */
+  readonly stateCells?: StateCells;
 }

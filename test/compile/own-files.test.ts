@@ -5,7 +5,7 @@ import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest'
 import { ownFile } from '../../src/backend/module/stamp.ts';
 import { moduleFiles } from '../../src/backend/wasm/files.ts';
 import { toModule } from '../../src/node/index.ts';
-import { bytesIn, fetchFile } from '../../src/runtime/loader.ts';
+import { fetchFile } from '../../src/runtime/load/files.ts';
 import { describeWithCompiler } from '../native/support.ts';
 import { buildDriver, writeAll } from '../support/c-driver.mjs';
 import { scratchFolder } from '../support/onnx.ts';
@@ -67,7 +67,7 @@ test("a server's page is called one, and no error holds a URL's secrets", async 
   onTestFinished(() => server.close().closeAllConnections());
   const host = `127.0.0.1:${server.address().port}`;
   const own = ownFile('model.wasm', (await toModule(OWN)).get('model.wasm'));
-  const outcome = (url) => fetchFile(own, url, bytesIn, (_, message) => message);
+  const outcome = (url) => fetchFile(own, url).catch(({ message }) => message);
   expect(await outcome(`http://${host}/model.wasm?sig=SECRET`)).toBe(
     `model.wasm from http://${host}/model.wasm is an HTML page`,
   );

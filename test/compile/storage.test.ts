@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, test, vi } from 'vitest';
+import { DECLARATIONS } from '#runtime-text';
 import { sampleFeeds } from '../../src/analysis/samples/index.ts';
 import { compile, toModule } from '../../src/api/index.ts';
 import { Tensor } from '../../src/base/tensor.ts';
@@ -47,7 +48,7 @@ test.each([
   const { script, feeds, bytesEach, y } = await stored(model);
   expect(bytesEach).toBeLessThan(width + 0.25);
   expect(y).toEqual((await compile(model)).run(feeds).y0);
-  expect(script.includes('expandWeights')).toBe(width < 4);
+  expect(script.includes(DECLARATIONS.expanding.code)).toBe(width < 4);
 });
 
 test.each([

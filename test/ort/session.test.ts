@@ -224,7 +224,7 @@ test('wrong calls', async () => {
   await run({ gain: integers(1) }).toThrow("'gain' must be float32, and is int64");
   await run({}, ['z']).toThrow("no output 'z'");
   await run({}, { y: new ours.Tensor(...floats(2, 4)) }).toThrow("'y' must be float32[4, 2]");
-  await expect(session.run({})).rejects.toThrow("'x' is missing");
+  await expect(session.run({})).rejects.toThrow("'x' (float32[N, 3]) is missing");
   await session.release();
   await run({}).toThrow('released');
 });

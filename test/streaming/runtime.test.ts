@@ -78,7 +78,7 @@ test("a push writes into the caller's tensors, and one that is refused changes n
   const stream = await streamOf(...FILTER);
   const x = floats([1, 2, 3, 4, 5, 6, 0, 0, 0, 0, 1, 1], [2, 1, 6]);
   expect(() => stream.push({ x }, { y0: floats([0, 0], [2, 1, 1]) })).toThrow(/must be float32\[2, 1, 2\]/);
-  expect(() => stream.push({ x: floats([1, 2], [1, 2]) })).toThrow(/must be float32\[N, 1, any length\]/);
+  expect(() => stream.push({ x: floats([1, 2], [1, 2]) })).toThrow(/must have shape \[N, 1, any length\]/);
   const y0 = floats([9, 9, 9, 9, 9, 9], [2, 1, 3]);
   expect(stream.push({ x }, { y0 })).toBe(2);
   expect(y0).toEqual(floats([321, 543, 9, 0, 100, 9], [2, 1, 3]));

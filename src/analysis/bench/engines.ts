@@ -7,16 +7,16 @@ import { wasmBackend } from '../../backend/wasm/backend.ts';
 import { startWasm } from '../../backend/wasm/build.ts';
 import { emitWasm } from '../../backend/wasm/emit.ts';
 import { moduleFiles } from '../../backend/wasm/files.ts';
-import { fail } from '../../base/errors.ts';
-import { joinWeights } from '../../compile/memory/plan.ts';
+import { weightWriter } from '../../compile/memory/plan.ts';
 import type { Program } from '../../compile/program.ts';
 import { interpret } from '../../interp/interpret.ts';
 import type { Model } from '../../ir/model.ts';
 import { build, type CompileOptions } from '../../pipelines/compile.ts';
 import { type Feeds, matchFeeds } from '../../pipelines/tensors.ts';
+import type { Engine } from '../../runtime/instance.ts';
+import { linkAlone } from '../../runtime/load/wasm.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
-import { createRunner, type Engine } from '../../runtime/runner.ts';
-import { linkAlone } from '../../runtime/wasm.ts';
+import { createRunner } from '../../runtime/model.ts';
 import { Stopwatch } from './timing.ts';
 
 export interface Started {
@@ -47,7 +47,7 @@ export interface BenchEngine {
 
 /** Calls as a program that cares for speed would, into outputs of its own. */
 export function startedOn(manifest: Manifest, engine: Engine, feeds: Feeds, weightsOutside = 0): Started {
-  const runner = createRunner(manifest, engine, fail);
+  const runner = createRunner(manifest, engine);
   let outputs: ReturnType<typeof runner.run> | undefined;
   return {
     call() {
@@ -66,7 +66,7 @@ async function profiledWasm(
 ): Promise<Profiled> {
   const emit = (program: Program, legalized: Model) => {
     const code = emitWasm(program, { threads: 1, fusesProducts: false, profiles: true });
-    return { ...code, weights: joinWeights(program.weights), manifest: manifestOf(legalized, program, code) };
+    return { ...code, weights: weightWriter(program.weights), manifest: manifestOf(legalized, program, code) };
   };
   const backend = { ...wasmBackend({}), emit };
   const { wasm, weights, pages, labels, manifest } = build(model, backend, { signal, limits, rewrites });
@@ -86,7 +86,7 @@ export const wasmEngine: BenchEngine = {
   async build(model, options) {
     const compiled = build(model, wasmBackend(options), options);
     return {
-      files: () => moduleFiles(compiled, storeWeights(compiled, undefined), false),
+      files: () => moduleFiles(compiled, storeWeights(compiled.weights, undefined), false),
       start: async (feeds) => startedOn(compiled.manifest, await startWasm(compiled), feeds),
       profiled: (feeds) => profiledWasm(model, feeds, options),
     };

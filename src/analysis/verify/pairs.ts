@@ -8,7 +8,7 @@ import { sameName } from '../../base/text.ts';
 import { type Model, ownPorts, type Port } from '../../ir/model.ts';
 import { fromOutput } from '../../pipelines/tensors.ts';
 import type { Runner } from '../../runtime/runner.ts';
-import type { Stream } from '../../runtime/stream.ts';
+import type { Stream } from '../../runtime/stream/stream.ts';
 import type { Baseline } from './baseline.ts';
 import { checkOfSubstance, type Findings, failingSample, recordedTensors } from './checks.ts';
 import { firstWithoutCounterpart, pairPorts, withSizesOf } from './counterparts.ts';

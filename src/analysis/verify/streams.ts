@@ -11,7 +11,7 @@ import type { CompileOptions } from '../../pipelines/compile.ts';
 import type { ImportedModel } from '../../pipelines/load.ts';
 import { referenceStream, runThrough, streamOver } from '../../pipelines/run-stream.ts';
 import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../../pipelines/tensors.ts';
-import type { Stream } from '../../runtime/stream.ts';
+import type { Stream } from '../../runtime/stream/stream.ts';
 import { sampleFeeds } from '../samples/index.ts';
 import { Baseline, runTensors } from './baseline.ts';
 import { type Compiler, feedsByName, type Run, type Stage } from './stages.ts';

@@ -13,6 +13,7 @@ export function cBackend(options: COptions): Backend<ModuleFiles> {
   return {
     machine: PROCESSORS[cpu as Processor],
     accepts: processorAccepts,
+    hasStateSegment: false,
     specialize: atOneStep,
     emit: (program, model) => cFiles(program, model, prefix, externalWeights),
     files: (files) => files,

@@ -1,8 +1,7 @@
 // The C that calls a program in its caller's workspace.
 import { bytesPerElement } from '../../base/dtype.ts';
 import { oneLine } from '../../base/text.ts';
-import { ALIGNMENT } from '../../compile/memory/buffers.ts';
-import { CELLS } from '../../compile/memory/header.ts';
+import { ALIGNMENT, CELLS } from '../../runtime/header.ts';
 import { type ExternalWeights, WEIGHTS_START, weightsCheck } from './external-weights.ts';
 import { bodyOf, type CPort, shapeCheck } from './ports.ts';
 import { stringLiteral, typeName } from './types.ts';

@@ -1,6 +1,7 @@
 // A C library's model.bin, which its caller loads.
-import { ALIGNMENT } from '../../compile/memory/buffers.ts';
-import { STAMP_BYTES, stampOf } from '../module/stamp.ts';
+import { ALIGNMENT } from '../../runtime/header.ts';
+import { STAMP_BYTES } from '../../runtime/load/files.ts';
+import { stampOf } from '../module/stamp.ts';
 
 /** The stamp comes first, since C cannot tell where another model's file ends. It comes last too, for a short read. */
 export const WEIGHTS_START = ALIGNMENT;

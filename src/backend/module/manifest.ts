@@ -1,17 +1,17 @@
-import { CELLS } from '../../compile/memory/header.ts';
 import type { Program, ProgramPort } from '../../compile/program.ts';
 import * as dim from '../../dim/index.ts';
-import { keptAsStreamStates, type Model, type Port } from '../../ir/model.ts';
+import type { Model, Port } from '../../ir/model.ts';
+import { CELLS } from '../../runtime/header.ts';
 import type { Manifest, PortLayout } from '../../runtime/manifest.ts';
-import { stateLayoutsOf, streamLayoutOf } from './stream-layout.ts';
+import { portOf, stateAndStreamOf } from './signature.ts';
 
-function layoutOf({ name, dimNames }: Port, { dtype, shape, cell }: ProgramPort): PortLayout {
+function layoutOf({ name, dimNames }: Port, { dtype, shape, cell, baseCell }: ProgramPort): PortLayout {
   const dims = shape.map((extent, axis) => {
     if (typeof extent === 'number') return extent;
     const named = dim.symbolsOf(extent).every((symbol) => dim.asSymbol(symbol)?.name !== undefined);
     return named ? dim.format(extent) : (dimNames?.[axis] ?? '?');
   });
-  return { name, type: dtype, dims, cell };
+  return { ...portOf({ name, type: dtype, dims }), cell, baseCell };
 }
 
 export function manifestOf(model: Model, program: Program, build: Pick<Manifest, 'arenaStart' | 'messages'>): Manifest {
@@ -22,13 +22,7 @@ export function manifestOf(model: Model, program: Program, build: Pick<Manifest,
     ),
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
-  const ports = { inputs, outputs, shapesKnown: program.shapesKnown };
-  const kept = model.kept && stateLayoutsOf(keptAsStreamStates(model), ports);
-  return {
-    ...ports,
-    arenaStart: build.arenaStart,
-    messages: build.messages,
-    stream: streamLayoutOf(model, ports),
-    kept,
-  };
+  const { shapesKnown, stateCells } = program;
+  const { arenaStart, messages } = build;
+  return { inputs, outputs, shapesKnown, arenaStart, messages, stateCells, ...stateAndStreamOf(model) };
 }

@@ -2,9 +2,7 @@
 // into it. Loading only compares it, since summing the weights again would take longer than all the rest.
 import { concatBytes } from '../../base/bytes.ts';
 import { crc32 } from '../../codec/checksums.ts';
-import type { OwnFile } from '../../runtime/loader.ts';
-
-export const STAMP_BYTES = 4;
+import { type OwnFile, STAMP_BYTES } from '../../runtime/load/files.ts';
 
 export function stampOf(content: Uint8Array): Uint8Array {
   const stamp = new Uint8Array(STAMP_BYTES);

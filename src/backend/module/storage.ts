@@ -1,15 +1,9 @@
 // What model.bin holds: the weights as the kernels read them, or else narrowed, with the code that expands them.
-import type { WeightLayout } from '../../compile/memory/plan.ts';
+import { joinWeights, type WeightLayout } from '../../compile/memory/plan.ts';
 import { asPalette, type Narrowed, narrowFloats, type WeightStorage } from '../../compile/weights/narrow.ts';
-import { EXPANDERS, expandWeights, type Piece } from '../../runtime/expand.ts';
+import { copying, EXPANDERS, expanding, type Piece, type WeightWriter } from '../../runtime/load/weights.ts';
 import { quote } from './quote.ts';
-import { embed } from './script.ts';
-
-export interface Weights {
-  /** As they lie in memory. */
-  readonly weights: Uint8Array<ArrayBuffer>;
-  readonly layout: WeightLayout;
-}
+import { tableOf, type Use } from './script.ts';
 
 export interface StoredWeights {
   readonly bytes: Uint8Array<ArrayBuffer>;
@@ -24,7 +18,7 @@ const MIN_ELEMENTS = 1024;
 const MIN_SAVING = 1 / 8;
 
 /** Each narrowed tensor, and the bytes between them as they are. */
-function* partsOf({ weights, layout }: Weights, storage: WeightStorage | undefined) {
+function* partsOf(weights: Uint8Array<ArrayBuffer>, layout: WeightLayout, storage: WeightStorage | undefined) {
   let done = 0;
   const plainUpTo = (end: number) => {
     const part: Narrowed = { form: 'plain', bytes: weights.subarray(done, end), params: [] };
@@ -46,28 +40,28 @@ function* partsOf({ weights, layout }: Weights, storage: WeightStorage | undefin
   yield* plainUpTo(weights.length);
 }
 
-export function storeWeights(source: Weights, storage: WeightStorage | undefined): StoredWeights {
-  const [parts, total] = [[...partsOf(source, storage)], source.weights.length];
+export function storeWeights(layout: WeightLayout, storage: WeightStorage | undefined): StoredWeights {
+  const weights = joinWeights(layout);
+  const total = weights.length;
+  const parts = [...partsOf(weights, layout, storage)];
   let end = 0;
   const pieces = parts.map(({ form, bytes, params, to, size }): Piece => {
     const from = 4 * Math.ceil(end / 4);
     end = from + bytes.length;
     return [form, from, bytes.length, to, size, ...params];
   });
-  if (end >= total * (storage ? 1 : 1 - MIN_SAVING)) return { bytes: source.weights, total };
+  if (end >= total * (storage ? 1 : 1 - MIN_SAVING)) return { bytes: weights, total };
   const bytes = new Uint8Array(end);
   for (const [i, [, from]] of pieces.entries()) bytes.set(parts[i].bytes, from);
   return { bytes, total, pieces };
 }
 
-export const restoreWeights = ({ bytes, total, pieces }: StoredWeights): Uint8Array<ArrayBuffer> =>
-  pieces ? expandWeights(bytes, total, pieces, EXPANDERS) : bytes;
+export const restoring = ({ bytes, pieces }: StoredWeights): WeightWriter =>
+  pieces ? expanding(bytes, pieces, EXPANDERS) : copying(bytes);
 
-/** Defines `restore`, which does the same in model.mjs with only the forms that are used. */
-export function restoringScript({ total, pieces }: StoredWeights): string {
-  if (!pieces) return 'const restore = (bytes) => bytes;\n';
-  const forms = [...new Set(pieces.map(([form]) => form))];
-  return `${embed({ expandWeights, ...Object.fromEntries(forms.map((form) => [form, EXPANDERS[form]])) })}
-const restore = (bytes) => expandWeights(bytes, ${total}, ${quote(pieces)}, { ${forms.join(', ')} });
-`;
+/** The same as an expression of `bytes` for model.mjs, with only the forms that are used. */
+export function restoringScript({ pieces }: StoredWeights, bytes: string, use: Use): string {
+  if (!pieces) return `${use('copying')}(${bytes})`;
+  const forms = pieces.map(([form]) => form);
+  return `${use('expanding')}(${bytes}, ${quote(pieces)}, ${tableOf(forms, use)})`;
 }

@@ -1,4 +1,4 @@
-// The C that makes a program a Node-API addon. Its one export takes the weights, and gives an `Instance`.
+// The C that makes a program a Node-API addon. Its one export gives the `Host` of runtime/load/addon.ts.
 import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
 import type { CProgram } from '../c/emit.ts';
 import { type Level, processorCheck } from './levels.ts';
@@ -17,7 +17,6 @@ int napi_create_int32(Env, int32_t, Value *);
 int napi_create_object(Env, Value *);
 int napi_detach_arraybuffer(Env, Value);
 int napi_get_cb_info(Env, Call, size_t *count, Value *args, Value *self, void **data);
-int napi_get_typedarray_info(Env, Value, int *type, size_t *length, void **data, Value *buffer, size_t *offset);
 int napi_set_named_property(Env, Value, const char *name, Value);
 int napi_throw_error(Env, const char *code, const char *message);`;
 
@@ -85,6 +84,11 @@ static void detach_argument(Env env, Call call) {
   if (!napi_get_cb_info(env, call, &count, &buffer, NULL, NULL) && count > 0) napi_detach_arraybuffer(env, buffer);
 }
 
+static Value on_detach(Env env, Call call) {
+  detach_argument(env, call);
+  return NULL;
+}
+
 static Value on_arena(Env env, Call call) {
   Host *host = host_of(env, call);
   Value buffer = NULL;
@@ -95,7 +99,7 @@ static Value on_arena(Env env, Call call) {
 }
 
 static void release(Host *host) {
-  dismiss(&host->pool);
+  stop_workers(&host->pool);
   free(host->weights);
   free(host->arena);
   host->weights = host->arena = NULL;
@@ -123,21 +127,20 @@ static void add_method(Env env, Value object, const char *name, Callback *callba
 }
 
 static Value on_start(Env env, Call call) {
-  size_t count = 1, bytes = 0;
-  Value given, instance;
-  void *weights = NULL;
-  napi_get_cb_info(env, call, &count, &given, NULL, NULL);
-  if (napi_get_typedarray_info(env, given, NULL, &bytes, &weights, NULL, NULL) || bytes != WEIGHT_BYTES)
-    REFUSE("the weights are not this model's");
+  Value instance, weights;
+  (void)call;
   Host *host = allocate(sizeof(Host));
   if (!host) REFUSE("there is not enough memory");
   memset(host, 0, sizeof(Host));
-  hire(&host->pool);
+  spawn_workers(&host->pool);
   napi_create_object(env, &instance);
   napi_add_finalizer(env, instance, host, free_host, NULL, NULL);
-  host->weights = allocate(bytes);
+  host->weights = allocate(WEIGHT_BYTES);
   if (!host->weights || !extend(host, HEADER_BYTES)) REFUSE("there is not enough memory");
-  if (bytes > 0) memcpy(host->weights, weights, bytes);
+  if (napi_create_external_arraybuffer(env, host->weights, WEIGHT_BYTES, NULL, NULL, &weights))
+    REFUSE("this runtime gives an addon no memory of its own");
+  napi_set_named_property(env, instance, "weights", weights);
+  add_method(env, instance, "detach", on_detach, host);
   add_method(env, instance, "prepare", on_prepare, host);
   add_method(env, instance, "run", on_run, host);
   add_method(env, instance, "arena", on_arena, host);

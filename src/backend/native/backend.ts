@@ -10,6 +10,7 @@ type BuildAddon = (source: string) => Promise<{ readonly bytes: Uint8Array; read
 export const nativeBackend = (level: Level, threads: number, buildAddon: BuildAddon): Backend<NativeSource> => ({
   machine: { ...PROCESSORS[level.processor], threads },
   accepts: processorAccepts,
+  hasStateSegment: true,
   emit: (program, model) => buildNative(program, model, level),
   async files(native) {
     const { bytes, entry } = await buildAddon(native.source);

@@ -1,4 +1,4 @@
-import { joinWeights } from '../../compile/memory/plan.ts';
+import type { WeightLayout } from '../../compile/memory/plan.ts';
 import type { Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
@@ -10,7 +10,7 @@ import type { Level } from './levels.ts';
 export interface NativeSource {
   /** The addon's C. It is built with ENTRY defined as a string: the name of its export. */
   readonly source: string;
-  readonly weights: Uint8Array<ArrayBuffer>;
+  readonly weights: WeightLayout;
   readonly manifest: Manifest;
 }
 
@@ -19,7 +19,7 @@ export function buildNative(program: Program, model: Model, level: Level): Nativ
   const code = emitC(program);
   return {
     source: addonSource(code, { level, threads, weightBytes: program.weights.bytes, headerBytes: program.headerBytes }),
-    weights: joinWeights(program.weights),
+    weights: program.weights,
     manifest: manifestOf(model, program, { arenaStart: 0, messages: code.messages }),
   };
 }

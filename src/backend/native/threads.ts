@@ -4,8 +4,8 @@
 export const THREAD_POOL = `#include <pthread.h>
 #include <stdatomic.h>
 
-/* In place of a count of unclaimed parts, it sends the workers home. */
-#define DISMISSED (-1)
+/* In place of a count of unclaimed parts, it stops the workers. */
+#define STOPPED (-1)
 /* Some tenths of a millisecond, which cover the gaps between the shared kernels of one call. */
 #define SPINS_BEFORE_SLEEP 5000
 
@@ -20,7 +20,7 @@ typedef struct {
   pthread_mutex_t lock;
   pthread_cond_t posted;
   pthread_t workers[THREADS - 1];
-  int hired;
+  int spawned;
 } Pool;
 
 static void relax(void) {
@@ -43,7 +43,7 @@ static void take_parts(Pool *pool) {
 
 static void *work(void *given) {
   Pool *pool = given;
-  while (pool->unclaimed != DISMISSED) {
+  while (pool->unclaimed != STOPPED) {
     take_parts(pool);
     for (int spins = SPINS_BEFORE_SLEEP; spins > 0 && pool->unclaimed == 0; spins--) relax();
     if (pool->unclaimed != 0) continue;
@@ -64,15 +64,15 @@ static void announce(Pool *pool, int unclaimed) {
   pthread_mutex_unlock(&pool->lock);
 }
 
-static void hire(Pool *pool) {
+static void spawn_workers(Pool *pool) {
   pthread_mutex_init(&pool->lock, NULL);
   pthread_cond_init(&pool->posted, NULL);
-  while (pool->hired < THREADS - 1 && !pthread_create(&pool->workers[pool->hired], NULL, work, pool)) pool->hired++;
+  while (pool->spawned < THREADS - 1 && !pthread_create(&pool->workers[pool->spawned], NULL, work, pool)) pool->spawned++;
 }
 
-static void dismiss(Pool *pool) {
-  announce(pool, DISMISSED);
-  while (pool->hired > 0) pthread_join(pool->workers[--pool->hired], NULL);
+static void stop_workers(Pool *pool) {
+  announce(pool, STOPPED);
+  while (pool->spawned > 0) pthread_join(pool->workers[--pool->spawned], NULL);
 }
 
 static inline void run_parts(Pool *pool, Part *kernel, const uintptr_t *args, int parts) {
@@ -88,5 +88,5 @@ static inline void run_parts(Pool *pool, Part *kernel, const uintptr_t *args, in
 #define share(host, ...) run_parts(&(host)->pool, __VA_ARGS__)`;
 
 export const NO_THREADS = `typedef char Pool;
-#define hire(pool) (void)(pool)
-#define dismiss(pool) (void)(pool)`;
+#define spawn_workers(pool) (void)(pool)
+#define stop_workers(pool) (void)(pool)`;

@@ -21,9 +21,10 @@ export function wasmBackend(options: Options, onStored?: OnStored): Backend<Comp
   return {
     machine: { ...WASM_MACHINE, threads },
     accepts: processorAccepts,
+    hasStateSegment: true,
     emit: (program, model) => buildWasm(program, model, options),
     async files(compiled) {
-      const stored = storeWeights(compiled, storage);
+      const stored = storeWeights(compiled.weights, storage);
       if (storage) await onStored?.(compiled, stored);
       return moduleFiles(compiled, stored, singleFile);
     },

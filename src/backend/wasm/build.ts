@@ -1,13 +1,12 @@
 import { shortageIn } from '../../base/shortages.ts';
-import { joinWeights } from '../../compile/memory/plan.ts';
+import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
 import type { Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
+import type { Engine } from '../../runtime/instance.ts';
+import { firstAccepted, instantiate, linkAlone } from '../../runtime/load/wasm.ts';
+import { linkThreads } from '../../runtime/load/workers.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
-import type { Engine } from '../../runtime/runner.ts';
-import { firstAccepted, linkAlone } from '../../runtime/wasm.ts';
-import { linkThreads, spawnWorker } from '../../runtime/workers.ts';
 import { manifestOf } from '../module/manifest.ts';
-import type { Weights } from '../module/storage.ts';
 import { emitWasm, type WasmBuild } from './emit.ts';
 
 export interface WasmOptions {
@@ -17,9 +16,10 @@ export interface WasmOptions {
   readonly relaxedSimd?: boolean;
 }
 
-export interface CompiledWasm extends Weights, Pick<WasmBuild, 'pages' | 'threading'> {
+export interface CompiledWasm extends Pick<WasmBuild, 'pages' | 'threading'> {
   /** By file name. The first that an engine accepts is the one to run. */
   readonly binaries: ReadonlyMap<string, Uint8Array<ArrayBuffer>>;
+  readonly weights: WeightLayout;
   readonly manifest: Manifest;
 }
 
@@ -29,8 +29,7 @@ export function buildWasm(program: Program, model: Model, { threads = 1, relaxed
   const binaries = new Map(relaxedSimd ? [['model.relaxed.wasm', emit(true).wasm]] : []).set('model.wasm', plain.wasm);
   return {
     binaries,
-    weights: joinWeights(program.weights),
-    layout: program.weights,
+    weights: program.weights,
     manifest: manifestOf(model, program, plain),
     pages: plain.pages,
     threading: plain.threading,
@@ -38,16 +37,15 @@ export function buildWasm(program: Program, model: Model, { threads = 1, relaxed
 }
 
 /** Does what `load` does in model.mjs. */
-export async function startWasm({ binaries, weights, pages, threading }: CompiledWasm): Promise<Engine> {
+export async function startWasm(
+  { binaries, weights, pages, threading }: CompiledWasm,
+  writer = weightWriter(weights),
+): Promise<Engine> {
   try {
-    const accepted = firstAccepted([...binaries.values()]);
-    const { binary, env, start } = threading
-      ? linkThreads(accepted, weights, pages, threading, spawnWorker)
-      : linkAlone(accepted, weights, pages);
-    const { instance, module } = await WebAssembly.instantiate(binary, { env });
-    const engine = start(instance, module);
-    await engine.ready;
-    return engine;
+    const binary = firstAccepted([...binaries.values()]);
+    return await instantiate(
+      threading ? linkThreads(binary, writer, pages, threading) : linkAlone(binary, writer, pages),
+    );
   } catch (error) {
     throw shortageIn(error) ?? error;
   }

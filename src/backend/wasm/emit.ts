@@ -5,7 +5,6 @@ import { fail } from '../../base/errors.ts';
 import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
 import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
-import { CELLS } from '../../compile/memory/header.ts';
 import type { Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -13,7 +12,8 @@ import { type Block, expressionsOf, type Kernel, type Statement } from '../../lo
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
-import type { Threading } from '../../runtime/workers.ts';
+import { CELLS } from '../../runtime/header.ts';
+import type { Threading } from '../../runtime/load/workers.ts';
 import { Assembler } from './assembler.ts';
 import {
   encodeModule,
@@ -56,6 +56,8 @@ export interface Features {
 const OUT_OF_MEMORY = 'there is not enough memory';
 /** The sizes through which the arena of a model with threads goes, where its needs vary. Phones refuse the last. */
 const ARENA_STEPS = [2 ** 28, 2 ** 30, MAX_ARENA_BYTES];
+/** The room for state that a model with threads and fixed sizes starts with. */
+const FIRST_STATE_BYTES = 2 ** 22;
 
 const MARK: WasmFunction = { name: 'mark', params: 1, locals: [], code: [], imported: true };
 
@@ -311,6 +313,13 @@ export interface WasmBuild {
   readonly labels: readonly string[];
 }
 
+/** The sizes through which the memory of a model with threads goes, less its weights. */
+function arenaSteps({ arenaBytes = 0, stateCells }: Program, grows: boolean): number[] {
+  const from = (bytes: number) => ARENA_STEPS.filter((step) => step >= bytes);
+  if (arenaBytes === 0 || grows) return from(arenaBytes);
+  return stateCells ? [arenaBytes + FIRST_STATE_BYTES, ...from(arenaBytes + FIRST_STATE_BYTES)] : [arenaBytes];
+}
+
 export function emitWasm(program: Program, features: Features): WasmBuild {
   const { bytes } = program.weights;
   if (bytes > MAX_ARENA_BYTES)
@@ -324,11 +333,9 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
   const pagesFor = (arenaBytes: number) => Math.ceil((arenaStart + arenaBytes) / PAGE_BYTES);
   const pages = pagesFor(program.headerBytes);
   const encoded = encodeModule(functions, module.globals, module.mailbox ? SHARED_LIMITS : limitsFrom(pages));
-  const { arenaBytes = 0 } = program;
-  const arenas = arenaBytes > 0 && !module.grows ? [arenaBytes] : ARENA_STEPS.filter((step) => step >= arenaBytes);
   const threading = module.mailbox && {
     workers: features.threads - 1,
-    maxima: arenas.map(pagesFor),
+    maxima: arenaSteps(program, module.grows).map(pagesFor),
     unshared: { at: encoded.limitsAt, limits: UNSHARED_LIMITS },
     full: { cell: arenaStart / 4 + CELLS.trap, value: messages.get(OUT_OF_MEMORY) },
   };

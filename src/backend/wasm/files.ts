@@ -4,13 +4,11 @@ import { concatBytes } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import { formatBytes } from '../../base/text.ts';
-import { bytesIn, fetchFile, fromBase64 } from '../../runtime/loader.ts';
-import { firstAccepted, linkAlone } from '../../runtime/wasm.ts';
-import { linkThreads, spawnWorker } from '../../runtime/workers.ts';
+import { STAMP_BYTES } from '../../runtime/load/files.ts';
 import { declarationsOf } from '../module/declarations.ts';
 import { quote } from '../module/quote.ts';
-import { embed, type ModuleFiles, moduleScript } from '../module/script.ts';
-import { ownFile, STAMP_BYTES, stamped } from '../module/stamp.ts';
+import { type ModuleFiles, moduleScript, type Use } from '../module/script.ts';
+import { ownFile, stamped } from '../module/stamp.ts';
 import { restoringScript, type StoredWeights } from '../module/storage.ts';
 import type { CompiledWasm } from './build.ts';
 import { customSectionStart } from './encoding.ts';
@@ -30,18 +28,26 @@ function toBase64(bytes: Uint8Array): string {
   return text;
 }
 
-function separateFiles(binaries: Binaries): string {
-  // Bundlers find a file by this very spelling of its URL.
-  const urls = binaries.map(([name]) => `new URL('./${name}', import.meta.url)`);
-  const fetched = binaries.map(([name], i) => `fetchFile(own[${i}], files['${name}'] ?? ${urls[i]}, bytesIn, raise)`);
-  return `${embed({ bytesIn, fetchFile })}
-const own = ${quote(binaries.map(([name, bytes]) => ownFile(name, bytes)))};
-const filesAtHand = (files) => own.map((file) => bytesIn(file, files[file[0]], raise));
-const filesFetched = (files) => Promise.all([${fetched.join(', ')}]);
-`;
+/** Expressions of `files` for the contents of the module's files, and what those need. */
+interface Contents {
+  readonly declaration: string;
+  readonly fetched: string;
+  readonly atHand: string;
 }
 
-function embeddedFiles(binaries: Binaries): string {
+function separateFiles(binaries: Binaries, use: Use): Contents {
+  // Bundlers find a file by this very spelling of its URL.
+  const fetched = binaries.map(
+    ([name], i) => `${use('fetchFile')}(own[${i}], files['${name}'] ?? new URL('./${name}', import.meta.url))`,
+  );
+  return {
+    declaration: `const own = ${quote(binaries.map(([name, bytes]) => ownFile(name, bytes)))};`,
+    fetched: `await Promise.all([${fetched.join(', ')}])`,
+    atHand: `own.map((file) => ${use('bytesIn')}(file, files[file[0]]))`,
+  };
+}
+
+function checkFitsOneFile(binaries: Binaries): void {
   const total = sum(binaries.map(([, bytes]) => bytes.length));
   if (total > MAX_EMBEDDED_BYTES)
     fail(
@@ -49,20 +55,22 @@ function embeddedFiles(binaries: Binaries): string {
       `the module takes ${formatBytes(total)}, and a single file of JavaScript holds at most ${formatBytes(MAX_EMBEDDED_BYTES)}`,
       { hint: `Leave out ${option('singleFile')}, or make the weights smaller with ${option('storeWeights')}.` },
     );
-  return `${embed({ fromBase64 })}
-const filesAtHand = () => [${binaries.map(([, bytes]) => `fromBase64('${toBase64(bytes)}', ${bytes.length})`).join(', ')}];
-const filesFetched = filesAtHand;
-`;
 }
 
-/** Defines `link`, which takes the contents of the files. */
-function linking({ binaries, pages, threading }: CompiledWasm): string {
-  const chooses = binaries.size > 1;
-  const binary = chooses ? 'firstAccepted(binaries)' : 'binaries[0]';
-  const args = `${binary}, restore(weights.subarray(0, -${STAMP_BYTES})), ${pages}`;
-  const call = threading ? `linkThreads(${args}, ${quote(threading)}, spawnWorker)` : `linkAlone(${args})`;
-  return `${embed({ ...(chooses && { firstAccepted }), ...(threading ? { spawnWorker, linkThreads } : { linkAlone }) })}
-const link = ([weights, ...binaries]) => ${call};`;
+function embeddedFiles(binaries: Binaries, use: Use): Contents {
+  const decoded = binaries.map(([, bytes]) => `${use('fromBase64')}('${toBase64(bytes)}', ${bytes.length})`);
+  return { declaration: `const decode = () => [${decoded.join(', ')}];`, fetched: 'decode()', atHand: 'decode()' };
+}
+
+function loadingScript(compiled: CompiledWasm, weights: StoredWeights, contents: Contents, use: Use): string {
+  const { binaries, pages, threading } = compiled;
+  const binary = binaries.size > 1 ? `${use('firstAccepted')}(binaries)` : 'binaries[0]';
+  const args = `${binary}, ${restoringScript(weights, `${use('unstamped')}(weights)`, use)}, ${pages}`;
+  const linked = threading ? `${use('linkThreads')}(${args}, ${quote(threading)})` : `${use('linkAlone')}(${args})`;
+  return `${contents.declaration}
+const link = ([weights, ...binaries]) => ${linked};
+export const load = async ({ files = {} } = {}) => modelOn(await ${use('instantiate')}(link(${contents.fetched})));
+export const loadSync = ({ files = {} } = {}) => modelOn(${use('instantiateSync')}(link(${contents.atHand})));`;
 }
 
 export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, singleFile: boolean): ModuleFiles {
@@ -71,24 +79,9 @@ export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, sing
     ['model.bin', stamped(weights.bytes)],
     ...[...compiled.binaries].map(([name, code]) => [name, stamped(concatBytes([code, stampSection]))] as const),
   ];
-  const loading = `${singleFile ? embeddedFiles(binaries) : separateFiles(binaries)}
-${restoringScript(weights)}
-${linking(compiled)}
-
-export async function load({ files = {} } = {}) {
-  const { binary, env, start } = link(await filesFetched(files));
-  const { instance, module } = await WebAssembly.instantiate(binary, { env });
-  const engine = start(instance, module);
-  await engine.ready;
-  return runnerOn(engine);
-}
-
-export function loadSync({ files = {} } = {}) {
-  const { binary, env, start } = link(filesAtHand(files));
-  const module = new WebAssembly.Module(binary);
-  return runnerOn(start(new WebAssembly.Instance(module, { env }), module));
-}
-`;
+  if (singleFile) checkFitsOneFile(binaries);
+  const contents = singleFile ? embeddedFiles : separateFiles;
+  const loading = (use: Use) => loadingScript(compiled, weights, contents(binaries, use), use);
   const separate = singleFile ? [] : binaries;
   const types = declarationsOf(
     compiled.manifest,

@@ -2,7 +2,7 @@
 // model runs all the same where workers are late, busy or not allowed.
 
 import { MAX_PARAMETERS } from '../../compile/cpu/procedures.ts';
-import { aligned } from '../../compile/memory/plan.ts';
+import { aligned } from '../../runtime/header.ts';
 import { Assembler } from './assembler.ts';
 import type { WasmFunction } from './encoding.ts';
 
@@ -15,7 +15,7 @@ export const MAILBOX_BYTES = aligned(ARGUMENTS + 4 * MAX_PARAMETERS);
 
 const WORD_ALIGNMENT = 2;
 /** In place of a count of unclaimed parts, it sends the workers home. */
-const DISMISSED = -1;
+const STOPPED = -1;
 /** About a tenth of a millisecond, which covers the gaps between the shared kernels of one call. */
 const SPINS_BEFORE_SLEEP = 200_000;
 const FOREVER = -1;
@@ -48,7 +48,7 @@ export class Mailbox {
     });
   }
 
-  /** Adds the exports `work`, which a worker calls, and `dismiss`, which makes that return. */
+  /** Adds the exports `work`, which a worker calls, and `stop`, which makes that return. */
   finish(): void {
     const written = (name: string, write: (asm: Assembler) => void): WasmFunction => {
       const asm = new Assembler();
@@ -58,7 +58,7 @@ export class Mailbox {
     this.#functions[this.#takeParts] = written('takeParts', (asm) => this.#claimAndRun(asm));
     this.#functions.push(
       { ...written('work', (asm) => this.#work(asm)), exported: true },
-      { ...written('dismiss', (asm) => this.#announce(asm, DISMISSED)), exported: true },
+      { ...written('stop', (asm) => this.#announce(asm, STOPPED)), exported: true },
     );
   }
 
@@ -116,7 +116,7 @@ export class Mailbox {
     asm.structure('loop', () => {
       asm.emit('call', this.#takeParts);
       this.#access(asm, 'i32.atomic.load', UNCLAIMED);
-      this.#returnIf(asm, 'i32.eq', DISMISSED);
+      this.#returnIf(asm, 'i32.eq', STOPPED);
       asm.constant('i32', SPINS_BEFORE_SLEEP);
       asm.emit('local.set', spins);
       asm.structure('loop', () => {

@@ -9,12 +9,12 @@ import type { Shape } from '../../ir/types.ts';
 import type { Code } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
+import { ALIGNMENT } from '../../runtime/header.ts';
 import type { PackedTable } from '../weights/tied.ts';
 
-export const ALIGNMENT = 64;
 /** Addresses are int32. */
 export const MAX_ARENA_BYTES = 2 ** 31 - 2 ** 16;
-const TOO_LARGE = 'the tensors do not fit in 2 GiB of memory';
+export const TOO_LARGE = 'the tensors do not fit in 2 GiB of memory';
 
 /** In float64, which no product of sizes overflows. It is a whole number of alignments. */
 export function bytesFor(dtype: DType, shape: Shape): Expr {
@@ -27,7 +27,7 @@ export function bytesFor(dtype: DType, shape: Shape): Expr {
 export const asAddress = (bytes: Expr): Expr =>
   e.cast(e.check(e.le(bytes, MAX_ARENA_BYTES), bytes, TOO_LARGE), 'int32');
 
-const newBuffer = (dtype: DType, constant?: Tensor): Buffer => ({ dtype, address: dim.fresh(), constant });
+export const newBuffer = (dtype: DType, constant?: Tensor): Buffer => ({ dtype, address: dim.fresh(), constant });
 
 export class Memory {
   /** The buffers whose sizes follow from the inputs' shapes, so that the plan can place them. */
@@ -98,9 +98,9 @@ export class Memory {
       if (shape) for (const buffer of pair) this.reserve(buffer, shape);
       return pair;
     }
-    const homes = [this.allocate(dtype, shape), this.allocate(dtype, shape)];
-    const [first, second] = homes.map((home) => ({ dtype, address: this.#code.symbol(e.size(home.address)) }));
-    this.backing.set(first, homes).set(second, homes);
+    const allocations = [this.allocate(dtype, shape), this.allocate(dtype, shape)];
+    const [first, second] = allocations.map(({ address }) => ({ dtype, address: this.#code.symbol(e.size(address)) }));
+    this.backing.set(first, allocations).set(second, allocations);
     return [first, second];
   }
 

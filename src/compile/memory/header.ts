@@ -1,19 +1,9 @@
-// The int32 cells at the arena's start, through which a caller and the program talk.
-import type { Dim } from '../../dim/index.ts';
+// The program's side of the header, which runtime/header.ts describes.
+import { asSymbol, type Dim } from '../../dim/index.ts';
 import type { Code } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
-
-export const CELLS = {
-  /** For a target to say why it trapped. */
-  trap: 0,
-  /** What the caller leaves here seeds the random operators that have no seed of their own. */
-  entropy: 1,
-  /** How many times a random operator has run. */
-  draws: 2,
-  /** The inputs' sizes follow. */
-  firstSize: 3,
-};
+import { aligned, CELLS } from '../../runtime/header.ts';
 
 export class Header {
   readonly buffer: Buffer = { dtype: 'int32', address: 0 };
@@ -25,12 +15,23 @@ export class Header {
     return this.cells - count;
   }
 
+  /** Its length, once all the cells are taken. */
+  get bytes(): number {
+    return aligned(4 * this.cells);
+  }
+
   read(index: number): Expr {
     return e.load({ buffer: this.buffer, index });
   }
 
   write(code: Code, first: number, values: readonly Dim[]): void {
     for (const [i, value] of values.entries()) code.store({ buffer: this.buffer, index: first + i }, e.size(value));
+  }
+
+  /** Lets `run` know the values that `prepare` has given some symbols, through the cells from `first` on. */
+  handOver(prepare: Code, run: Code, first: number, values: readonly Dim[]): void {
+    this.write(prepare, first, values);
+    for (const [i, value] of values.entries()) if (asSymbol(value)) run.bind(value, this.read(first + i));
   }
 
   /** Counts a draw, and gives a uint32 that is good until the next. */

@@ -3,24 +3,24 @@ import type { Buffer } from '../../loop-ir/expr.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
 
 /** The first and the last moment at which a buffer's contents matter, inclusive. */
-export interface Lifetime {
+export interface LiveRange {
   start: number;
   end: number;
 }
 
 /** Moments count the statements outside kernels. `backing` gives the buffers behind one that is a pointer. */
-export function lifetimesIn(
+export function liveRangesIn(
   body: Block,
   backing: ReadonlyMap<Buffer, readonly Buffer[]>,
   inputs: readonly Buffer[],
   outputs: readonly Buffer[],
-): Map<Buffer, Lifetime> {
-  const lifetimes = new Map<Buffer, Lifetime>();
-  const loops: Lifetime[] = [];
+): Map<Buffer, LiveRange> {
+  const ranges = new Map<Buffer, LiveRange>();
+  const loops: LiveRange[] = [];
   let now = 0;
   const touch = (buffer: Buffer) => {
-    for (const home of backing.get(buffer) ?? [buffer])
-      lifetimes.set(home, { start: lifetimes.get(home)?.start ?? now, end: now });
+    for (const allocation of backing.get(buffer) ?? [buffer])
+      ranges.set(allocation, { start: ranges.get(allocation)?.start ?? now, end: now });
   };
   const walk = (block: Block, inKernel: boolean) => {
     for (const statement of block) {
@@ -36,15 +36,13 @@ export function lifetimesIn(
   outputs.forEach(touch);
 
   // A buffer that is used both inside and outside a loop lives through all of its steps.
-  for (const lifetime of lifetimes.values()) {
+  for (const range of ranges.values()) {
     for (const { start, end } of loops) {
-      const [overlaps, inside] = [
-        lifetime.start <= end && start <= lifetime.end,
-        start <= lifetime.start && lifetime.end <= end,
-      ];
+      const overlaps = range.start <= end && start <= range.end;
+      const inside = start <= range.start && range.end <= end;
       if (overlaps && !inside)
-        Object.assign(lifetime, { start: Math.min(start, lifetime.start), end: Math.max(end, lifetime.end) });
+        Object.assign(range, { start: Math.min(start, range.start), end: Math.max(end, range.end) });
     }
   }
-  return lifetimes;
+  return ranges;
 }

@@ -1,21 +1,25 @@
-// Lays out the weights, and the one arena: buffers whose lifetimes do not meet share its bytes.
+// Lays out the weights, and the one arena: buffers whose live ranges do not meet share its bytes.
 import { getOrInsert, product } from '../../base/arrays.ts';
-import { bytesPerElement } from '../../base/dtype.ts';
+import { bytesPerElement, type DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Shape, staticShape } from '../../ir/types.ts';
+import type { Code } from '../../loop-ir/code.ts';
 import type { Buffer } from '../../loop-ir/expr.ts';
-import { ALIGNMENT, MAX_ARENA_BYTES } from './buffers.ts';
-import type { Lifetime } from './live-ranges.ts';
+import * as e from '../../loop-ir/expr.ts';
+import { aligned } from '../../runtime/header.ts';
+import type { WeightWriter } from '../../runtime/load/weights.ts';
+import { asAddress, bytesFor, MAX_ARENA_BYTES } from './buffers.ts';
+import type { LiveRange } from './live-ranges.ts';
 import { estimate } from './view.ts';
 
-export interface Tenant extends Lifetime {
+export interface LiveBuffer extends LiveRange {
   readonly buffer: Buffer;
+  readonly dtype: DType;
   readonly shape: Shape;
 }
-
-export const aligned = (bytes: number): number => Math.ceil(bytes / ALIGNMENT) * ALIGNMENT;
 
 export interface WeightLayout {
   readonly offsets: ReadonlyMap<Buffer, number>;
@@ -45,18 +49,24 @@ export function layOutWeights(buffers: Iterable<Buffer>): WeightLayout {
   return { offsets, tensors, bytes };
 }
 
-export function joinWeights({ tensors, bytes }: WeightLayout): Uint8Array<ArrayBuffer> {
-  const joined = new Uint8Array(bytes);
-  for (const { offset, tensor } of tensors) joined.set(tensor.bytes(), offset);
+export const weightWriter =
+  ({ tensors }: WeightLayout): WeightWriter =>
+  (segment) => {
+    for (const { offset, tensor } of tensors) segment.set(tensor.bytes(), offset);
+  };
+
+export function joinWeights(layout: WeightLayout): Uint8Array<ArrayBuffer> {
+  const joined = new Uint8Array(layout.bytes);
+  weightWriter(layout)(joined);
   return joined;
 }
 
 /** Gives each buffer of a fixed size the lowest offset that is free throughout its life. */
-export function placeFixed(tenants: readonly Tenant[]): { offsets: Map<Buffer, number>; bytes: number } {
+export function placeFixed(buffers: readonly LiveBuffer[]): { offsets: Map<Buffer, number>; bytes: number } {
   const offsets = new Map<Buffer, number>();
   let living: { readonly from: number; readonly to: number; readonly end: number }[] = [];
   let bytes = 0;
-  for (const { buffer, shape, start, end } of tenants.toSorted((a, b) => a.start - b.start)) {
+  for (const { buffer, shape, start, end } of buffers.toSorted((a, b) => a.start - b.start)) {
     const size = aligned(product(staticShape(shape) ?? []) * bytesPerElement(buffer.dtype));
     living = living.filter((other) => other.end >= start).sort((a, b) => a.from - b.from);
     const from = living.reduce((free, other) => (free + size <= other.from ? free : Math.max(free, other.to)), 0);
@@ -70,19 +80,32 @@ export function placeFixed(tenants: readonly Tenant[]): { offsets: Map<Buffer, n
 }
 
 /** Groups the buffers whose sizes await the inputs into slots, each of which holds one at a time. */
-export function shareSlots(tenants: readonly Tenant[]): Tenant[][] {
-  const slots: { tenants: Tenant[]; size: number; end: number }[] = [];
-  for (const tenant of tenants.toSorted((a, b) => a.start - b.start)) {
-    const size = estimate(dim.product(tenant.shape)) * bytesPerElement(tenant.buffer.dtype);
-    const free = slots.filter((slot) => slot.end < tenant.start);
+export function shareSlots(buffers: readonly LiveBuffer[]): LiveBuffer[][] {
+  const slots: { buffers: LiveBuffer[]; size: number; end: number }[] = [];
+  for (const live of buffers.toSorted((a, b) => a.start - b.start)) {
+    const size = estimate(dim.product(live.shape)) * bytesPerElement(live.dtype);
+    const free = slots.filter((slot) => slot.end < live.start);
     const [closest] = free.sort((a, b) => Math.abs(a.size - size) - Math.abs(b.size - size));
-    if (!closest) slots.push({ tenants: [tenant], size, end: tenant.end });
+    if (!closest) slots.push({ buffers: [live], size, end: live.end });
     else
       Object.assign(closest, {
-        tenants: [...closest.tenants, tenant],
+        buffers: [...closest.buffers, live],
         size: Math.max(closest.size, size),
-        end: tenant.end,
+        end: live.end,
       });
   }
-  return slots.map((slot) => slot.tenants);
+  return slots.map((slot) => slot.buffers);
+}
+
+type Sized = Pick<LiveBuffer, 'dtype' | 'shape'>;
+
+/** Lays slots out one after another from `start`, and returns where each begins and where the last ends. */
+export function layOutSlots(code: Code, slots: readonly (readonly Sized[])[], start: Dim): Dim[] {
+  const bounds = [start];
+  for (const [i, slot] of slots.entries()) {
+    const distinct = new Map(slot.map((sized) => [[sized.dtype, ...sized.shape.map(dim.keyOf)].join(), sized]));
+    const size = [...distinct.values()].map(({ dtype, shape }) => bytesFor(dtype, shape)).reduce(e.max);
+    bounds.push(code.symbol(asAddress(e.add(e.cast(e.size(bounds[i]), 'float64'), size))));
+  }
+  return bounds;
 }

@@ -3,7 +3,7 @@ import { product } from '../../base/arrays.ts';
 import { bytesOf, sameBytes } from '../../base/bytes.ts';
 import { DTYPES } from '../../base/dtype.ts';
 import type { Minifloat } from '../../base/minifloat.ts';
-import { EXPANDERS, type Form, type Tiling } from '../../runtime/expand.ts';
+import { EXPANDERS, type Form, type Tiling } from '../../runtime/load/weights.ts';
 
 export type WeightStorage = 'float16' | 'int8';
 

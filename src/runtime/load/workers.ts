@@ -1,7 +1,7 @@
-// Starting a module that has threads. These functions are written into model.mjs as their own source text, so each
-// must use nothing from outside itself.
-import type { Engine } from './runner.ts';
+// Starting a WebAssembly module that has threads.
+import type { Engine } from '../instance.ts';
 import type { Binary, Linked } from './wasm.ts';
+import type { WeightWriter } from './weights.ts';
 
 /** It is plain JSON. */
 export interface Threading {
@@ -14,10 +14,10 @@ export interface Threading {
   readonly full: { readonly cell: number; readonly value?: number };
 }
 
-type Exports = Engine & { readonly memory: WebAssembly.Memory; dismiss(): void };
+type Exports = Engine & { readonly memory: WebAssembly.Memory; stop(): void };
 
 /** Settles once the worker runs, or has failed to. It keeps `held` for as long as it runs. */
-export function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memory, held: object): Promise<unknown> {
+function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memory, held: object): Promise<unknown> {
   const work = `({ module, memory }, port) => {
     const { work } = new WebAssembly.Instance(module, { env: { memory } }).exports;
     port.postMessage('ready');
@@ -48,10 +48,9 @@ export function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memo
 
 export function linkThreads(
   binary: Binary,
-  weights: Uint8Array,
+  writeWeights: WeightWriter,
   initial: number,
   { workers, maxima, unshared, full }: Threading,
-  spawn: typeof spawnWorker,
 ): Linked {
   const PAGE_BYTES = 65536;
   const canSpawn = globalThis.process?.versions?.node || (globalThis.crossOriginIsolated && globalThis.Worker);
@@ -59,18 +58,16 @@ export function linkThreads(
   let untried = canSpawn ? [...maxima] : undefined;
 
   // Made out here, where its callback cannot keep the engine alive.
-  const reaper = new FinalizationRegistry<() => void>((dismiss) => dismiss());
+  const reaper = new FinalizationRegistry<() => void>((stop) => stop());
 
-  function memoryWith(contents: Uint8Array, pages: number): WebAssembly.Memory {
+  function newMemory(pages: number): WebAssembly.Memory {
     let memory: WebAssembly.Memory | undefined;
     try {
       if (untried) memory = new WebAssembly.Memory({ initial: pages, maximum: untried.shift(), shared: true });
     } catch {
       untried = undefined;
     }
-    memory ??= new WebAssembly.Memory({ initial: pages });
-    new Uint8Array(memory.buffer).set(contents);
-    return memory;
+    return memory ?? new WebAssembly.Memory({ initial: pages });
   }
 
   function suitedBinary(): Binary {
@@ -95,18 +92,18 @@ export function linkThreads(
     function adopt({ exports }: WebAssembly.Instance): void {
       current = exports as unknown as Exports;
       addBallast(current.memory);
-      reaper.register(engine, current.dismiss, current);
+      reaper.register(engine, current.stop, current);
     }
 
     function spawnAll(): Promise<unknown> {
       const length = current && untried ? workers : 0;
-      return Promise.all(Array.from({ length }, () => spawn(module, live().memory, reaper)));
+      return Promise.all(Array.from({ length }, () => spawnWorker(module, live().memory, reaper)));
     }
 
     function dispose(): void {
       addBallast(live().memory);
       reaper.unregister(live());
-      live().dismiss();
+      live().stop();
       current = undefined;
     }
 
@@ -119,7 +116,8 @@ export function linkThreads(
         const { buffer } = live().memory;
         const cells = new Int32Array(buffer);
         if (!untried?.length || cells[full.cell] !== full.value) throw trap;
-        const memory = memoryWith(new Uint8Array(buffer), buffer.byteLength / PAGE_BYTES);
+        const memory = newMemory(buffer.byteLength / PAGE_BYTES);
+        new Uint8Array(memory.buffer).set(new Uint8Array(buffer));
         new Int32Array(memory.buffer)[full.cell] = 0;
         const moved = new WebAssembly.Instance(untried ? module : new WebAssembly.Module(suitedBinary()), {
           env: { memory },
@@ -147,6 +145,7 @@ export function linkThreads(
     return engine;
   }
 
-  const memory = memoryWith(weights, initial);
+  const memory = newMemory(initial);
+  writeWeights(new Uint8Array(memory.buffer));
   return { binary: suitedBinary(), env: { memory }, start };
 }

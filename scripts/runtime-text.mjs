@@ -1,0 +1,67 @@
+// `#runtime-text`: src/runtime as the text that compiled modules are made of. Importing this file bundles it anew, so
+// tests and scripts never meet a stale copy. The package's bundles hold the result instead, through `inlineRuntimeText`.
+import { fileURLToPath } from 'node:url';
+import { build } from 'rolldown';
+import { minifySync, parseSync } from 'rolldown/utils';
+
+const source = (path) => fileURLToPath(new URL(`../src/${path}`, import.meta.url));
+
+/** The whole runtime in one scope, with its names as they are. */
+async function bundle() {
+  const standaloneErrors = {
+    name: 'standalone-errors',
+    resolveId: { filter: { id: /\/base\/errors\.ts$/ }, handler: () => source('runtime/errors.ts') },
+  };
+  const { output } = await build({
+    input: source('runtime/index.ts'),
+    platform: 'neutral',
+    plugins: [standaloneErrors],
+    output: { minify: { mangle: false, compress: { target: 'es2022', joinVars: false } } },
+    write: false,
+  });
+  return output[0].code;
+}
+
+/** The variables that some syntax names, and not its properties. */
+function* variablesIn(node) {
+  if (node?.type === 'Identifier') yield node.name;
+  else if (node && typeof node === 'object')
+    for (const [key, child] of Object.entries(node))
+      if (node.computed || (key !== 'property' && key !== 'key')) yield* variablesIn(child);
+}
+
+function nameOf({ id, declarations = [] }) {
+  const name = id?.name ?? (declarations.length === 1 ? declarations[0].id.name : undefined);
+  if (!name) throw new Error('each statement at the top of a runtime module must declare one name');
+  return name;
+}
+
+const statementsOf = (text) => parseSync('runtime.js', text).program.body;
+
+/** Shortens the names, and cuts the text into declarations, of which a module can hold any. */
+function split(text) {
+  const mangle = { toplevel: true, reserved: ['UnspoolError'] };
+  const { code } = minifySync('runtime.js', text, { module: true, compress: false, mangle });
+  // Short names are reused inside functions, so only the long ones tell what a declaration uses.
+  const long = statementsOf(text).filter(({ type }) => type !== 'ExportNamedDeclaration');
+  const short = statementsOf(code);
+  const names = new Set(long.map(nameOf));
+  const declarations = long.map((statement, i) => [
+    nameOf(statement),
+    {
+      name: nameOf(short[i]),
+      code: code.slice(short[i].start, short[i].end),
+      uses: [...new Set(variablesIn(statement))].filter((name) => names.has(name)),
+    },
+  ]);
+  return Object.fromEntries(declarations);
+}
+
+export const DECLARATIONS = split(await bundle());
+
+/** A plugin for rolldown. */
+export const inlineRuntimeText = {
+  name: 'inline-runtime-text',
+  load: (id) =>
+    id === fileURLToPath(import.meta.url) ? `export const DECLARATIONS = ${JSON.stringify(DECLARATIONS)};` : null,
+};

@@ -1,0 +1,22 @@
+// The library's way to put the parts together. backend/module/script.ts writes the same choices into model.mjs.
+import { type Engine, Instance } from './instance.ts';
+import type { Manifest } from './manifest.ts';
+import type { Runner } from './runner.ts';
+import { withCopiedState } from './state/copied.ts';
+import { keepState } from './state/kept.ts';
+import { withResidentState } from './state/resident.ts';
+import type { Stateful } from './state/state.ts';
+import { COLLECTORS } from './stream/collectors.ts';
+import { type Stream, withStreams } from './stream/stream.ts';
+
+const statefulOn = (manifest: Manifest, engine: Engine): Stateful =>
+  (manifest.stateCells ? withResidentState : withCopiedState)(new Instance(manifest, engine));
+
+/** It takes and gives any state like the other inputs and outputs. */
+export const createRunner = (manifest: Manifest, engine: Engine): Runner => statefulOn(manifest, engine).runner;
+
+export function createModel(manifest: Manifest, engine: Engine): Runner & { createStream?(): Stream } {
+  if (!manifest.states) return createRunner(manifest, engine);
+  const stateful = statefulOn(manifest, engine);
+  return manifest.stream ? withStreams(manifest, stateful, COLLECTORS) : keepState(manifest, stateful);
+}

@@ -1,0 +1,56 @@
+// State that lies in JavaScript, and is fed to each call. It serves the interpreter, and the few compiled models
+// whose state has no place in the state segment, since its shape depends on the data.
+import { fillOutput } from '../feeds.ts';
+import type { Instance } from '../instance.ts';
+import type { Signature } from '../manifest.ts';
+import { type Callable, runnerOf } from '../runner.ts';
+import { copyOf, type Inputs, type NumericTensor, sameDims } from '../tensors.ts';
+import { type State, type Stateful, withoutStates } from './state.ts';
+
+export function copiedState(signature: Signature, model: Callable): State {
+  const { inputs, outputs, states = [] } = signature;
+  const ownOutputs = withoutStates(outputs, 'output', signature);
+  let committed: NumericTensor[] = [];
+  let current = committed;
+  let wasReshaped = false;
+
+  const withState = (feeds: Inputs): Inputs => ({
+    ...feeds,
+    ...Object.fromEntries(states.map(({ input }, i) => [inputs[input].name, current[i]])),
+  });
+  const own = <T>(all: Record<string, T>) => Object.fromEntries(ownOutputs.map(({ name }) => [name, all[name]]));
+
+  return {
+    get wasReshaped() {
+      return wasReshaped;
+    },
+    run(feeds, targets) {
+      const made = model.run(withState(feeds));
+      if (targets)
+        for (const port of ownOutputs) fillOutput(port, targets[port.name], made[port.name].data, made[port.name].dims);
+      // The interpreter may give back the very array that it was fed.
+      const next = states.map(({ output }) => copyOf(made[outputs[output].name]));
+      wasReshaped = next.some(({ dims }, i) => !sameDims(current[i].dims, dims));
+      current = next;
+      return targets ?? own(made);
+    },
+    outputShapes: (feeds) => own(model.outputShapes(withState(feeds))),
+    set(tensors) {
+      committed = tensors;
+      current = tensors;
+    },
+    get: () => committed.map(copyOf),
+    dimsOf: (tensor) => committed[tensor].dims,
+    commit() {
+      committed = current;
+    },
+    rollBack() {
+      current = committed;
+    },
+  };
+}
+
+export function withCopiedState(instance: Instance): Stateful {
+  const runner = runnerOf(instance);
+  return { runner, createState: () => copiedState(instance.manifest, runner) };
+}

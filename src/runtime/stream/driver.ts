@@ -1,0 +1,307 @@
+// Turns pushes of any length into calls of a model.
+//
+//   push → Framer, for each timed input → calls, through the State → Collector, for each output → results
+//
+// With frames of 4 positions, a step of 2 and one step in a call:
+//
+//   push     waits before   the model sees         waits after
+//   [a]      0 0            nothing                0 0 a
+//   [b c d]  0 0 a          [0 0 a b], [a b c d]   c d
+//   [e]      c d            nothing                c d e
+//   flush    c d e          [c d e 0]
+//
+// A push changes nothing until its last call has succeeded. One with the sizes of the last allocates nothing.
+import { fail } from '../../base/errors.ts';
+import { endless } from '../../ir/stream.ts';
+import { aliasOf, checkShape, checkTensor } from '../feeds.ts';
+import type { Port, Signature, StreamLayout } from '../manifest.ts';
+import { initialState, type State, startingDims, withoutStates } from '../state/state.ts';
+import { copyOf, type Inputs, type InputTensor, type Outputs, sameDims, zeros } from '../tensors.ts';
+import { withLength } from './axis-copy.ts';
+import type { Collector, Collectors, End } from './collectors.ts';
+import { Framer } from './framer.ts';
+import { checkSnapshot, type StreamSnapshot } from './snapshot.ts';
+
+/** An input of a push. */
+interface Pushed {
+  readonly port: Port;
+  /** Its position among the model's inputs. */
+  readonly input: number;
+  readonly alias: string;
+  /** Absent where it has no time axis, and goes to each call as it is. */
+  readonly framer: Framer | undefined;
+  /** Those of the last push, if the tensors of the calls were made for them. */
+  dims: number[] | undefined;
+}
+
+/** The tensors that go into a call and come out of it. */
+interface Call {
+  readonly feeds: Record<string, InputTensor>;
+  results: Outputs | undefined;
+}
+
+const MAX_REMEMBERED_CALLS = 8;
+
+export class Driver {
+  readonly inputs: readonly Pushed[];
+  readonly collectors: readonly Collector[];
+  readonly #framers: readonly Framer[];
+  readonly #signature: Signature;
+  readonly #layout: StreamLayout;
+  readonly #state: State;
+  /** The fewest steps that a call takes. */
+  readonly #unit: number;
+  /** Whether calls with inputs of one shape give results of one shape, which can then be written in place. */
+  readonly #isSteady: boolean;
+  /** By their number of steps. */
+  readonly #calls = new Map<number, Call>();
+  /** What was pushed last, at the positions of the model's inputs. */
+  #chunks: InputTensor[] = [];
+  /** The same, of the last push that succeeded. */
+  readonly #committedChunks: InputTensor[] = [];
+  /** The positions that are left of the input, for a graph that needs to know. */
+  readonly #left = { data: new Int32Array(1), dims: [1] };
+  #isStarted = false;
+  #steps = 0;
+
+  constructor(signature: Signature, state: State, collectors: Collectors) {
+    const { inputs, outputs, shapesKnown, states = [] } = signature;
+    const layout = signature.stream as StreamLayout;
+    this.#signature = signature;
+    this.#layout = layout;
+    this.#state = state;
+    this.#unit = layout.stepsPerCall ?? 1;
+    this.#isSteady = shapesKnown && !states.some(({ grows }) => grows);
+    const positions = withoutStates([...inputs.keys()], 'input', signature).filter((input) => input !== layout.end);
+    this.inputs = positions.map((input) => {
+      const timing = layout.inputs.find((timed) => timed.input === input);
+      const port = { ...inputs[input], dims: withLength(inputs[input].dims, timing?.axis, 'any length') };
+      const framer = timing && new Framer(port, timing, this.#unit);
+      return { port, input, alias: aliasOf(port.name), framer, dims: undefined };
+    });
+    this.#framers = this.inputs.flatMap(({ framer }) => framer ?? []);
+    this.collectors = layout.outputs.map((timing) => collectors[timing.kind](outputs[timing.output], timing));
+  }
+
+  push(feeds: Inputs, targets?: Outputs): Outputs | number {
+    this.#accept(feeds);
+    this.#advance(this.#countSteps(), undefined, targets);
+    return targets ? (this.collectors[0]?.stepsWritten ?? 0) : this.#results();
+  }
+
+  /** Pushes as many zeros as the last results take. */
+  flush(): Outputs {
+    if (this.#isStarted) {
+      const framers = this.#framers;
+      const pending = Math.max(0, ...framers.map(({ unseen, step }) => Math.ceil(unseen / step)));
+      const more = Math.max(0, ...this.collectors.map(({ stepsPastEnd }) => stepsPastEnd));
+      const steps = this.#steps + pending > 0 ? this.#unit * Math.ceil((pending + more) / this.#unit) : 0;
+      this.#chunks = this.#committedChunks.slice();
+      this.#calls.clear();
+      for (const framer of framers)
+        this.#chunks[framer.input] = framer.silence(steps && framer.lengthOf(steps) - framer.waiting);
+      const remainder = framers.length > 0 ? framers[0].unseen % framers[0].step : 0;
+      this.#advance(steps, { steps: this.#steps + pending - Math.sign(remainder), remainder }, undefined);
+    } else {
+      this.#guessDims(undefined);
+      this.#open(0, undefined, undefined, undefined);
+    }
+    this.reset();
+    return this.#results();
+  }
+
+  reset(): void {
+    this.#isStarted = false;
+    this.#steps = 0;
+  }
+
+  getState(): StreamSnapshot {
+    if (!this.#isStarted) return { steps: this.#steps, waiting: [], tensors: [] };
+    const tensors = [
+      ...this.#state.get(),
+      ...this.inputs.map(({ port, framer }) => copyOf(framer?.buffer ?? zeros(port, [0]))),
+      ...this.collectors.map(({ sums }) => copyOf(sums)),
+    ];
+    return { steps: this.#steps, waiting: this.#framers.map(({ waiting }) => waiting), tensors };
+  }
+
+  setState(snapshot: StreamSnapshot): void {
+    const { inputs, states = [] } = this.#signature;
+    const ports = [...this.inputs, ...this.collectors].map(({ port }) => port);
+    checkSnapshot(snapshot, [...states.map(({ input }) => inputs[input]), ...ports], this.#framers.length);
+    const tensors = snapshot.tensors.map(copyOf);
+    this.#steps = snapshot.steps;
+    this.#isStarted = tensors.length > 0;
+    this.#forgetShapes();
+    if (!this.#isStarted) return;
+    this.#state.set(tensors.splice(0, states.length));
+    for (const [i, { framer }] of this.inputs.entries()) if (framer) framer.buffer = tensors[i];
+    for (const [i, framer] of this.#framers.entries()) framer.waiting = snapshot.waiting[i];
+    for (const [i, collector] of this.collectors.entries()) collector.sums = tensors[this.inputs.length + i];
+  }
+
+  /** Checks what is pushed, and starts the sequence if this is its beginning. */
+  #accept(feeds: Inputs): void {
+    let isSame = this.#isStarted;
+    for (let i = 0; i < this.inputs.length; i++) {
+      const { port, input, alias, framer, dims } = this.inputs[i];
+      const chunk = checkTensor(port, feeds?.[port.name] ?? feeds?.[alias]);
+      checkShape(port, chunk.dims);
+      this.#chunks[input] = chunk;
+      isSame &&= sameDims(dims, chunk.dims, framer?.axis);
+    }
+    if (isSame) return;
+    if (this.#isStarted) this.#checkUnchanged();
+    else this.#start();
+    this.#forgetShapes();
+    for (const pushed of this.inputs) pushed.dims = [...this.#chunks[pushed.input].dims];
+  }
+
+  #start(): void {
+    this.#state.set(initialState(this.#signature, this.#chunks));
+    for (const framer of this.#framers) framer.start(this.#chunks[framer.input]);
+    for (const collector of this.collectors) collector.sums = zeros(collector.port, [0]);
+  }
+
+  /** Only the sizes that nothing remembered depends on may change within a sequence. */
+  #checkUnchanged(): void {
+    const { inputs, states = [] } = this.#signature;
+    const refuse = (input: number) =>
+      fail('invalid-input', `the shape of '${inputs[input].name}' does not fit what the stream holds: reset it first`);
+    for (const { input, buffer, axis } of this.#framers)
+      if (!sameDims(this.#chunks[input].dims, buffer.dims, axis)) refuse(input);
+    for (const [i, state] of states.entries()) {
+      const dims = startingDims(state, this.#chunks);
+      for (const [axis, extent] of state.shape.entries())
+        if (typeof extent !== 'number' && dims[axis] !== this.#state.dimsOf(i)[axis]) refuse(extent.input);
+    }
+  }
+
+  #forgetShapes(): void {
+    this.#calls.clear();
+    for (const each of [...this.inputs, ...this.collectors]) each.dims = undefined;
+  }
+
+  /** How many steps the chunks complete. */
+  #countSteps(): number {
+    const framers = this.#framers;
+    if (framers.length === 0) {
+      // A recurrence of no steps would forget its state.
+      const isEmpty = this.inputs.length > 0 && this.#chunks[this.inputs[0].input].data.length === 0;
+      return isEmpty ? 0 : 1;
+    }
+    const steps = framers[0].stepsWith(this.#chunks[framers[0].input]);
+    for (let i = 1; i < framers.length; i++) {
+      const { port, input } = framers[i];
+      const own = framers[i].stepsWith(this.#chunks[input]);
+      if (own !== steps)
+        fail(
+          'invalid-input',
+          `'${framers[0].port.name}' completes ${steps} steps, and '${port.name}' completes ${own}`,
+        );
+    }
+    return steps;
+  }
+
+  #advance(steps: number, end: End | undefined, targets: Outputs | undefined): void {
+    const { collectors } = this;
+    this.#state.rollBack();
+    if (steps === 0) {
+      if (collectors.length > 0 && !collectors[0].dims) this.#guessDims(this.#askShapes());
+      this.#open(0, end, undefined, targets);
+    }
+    for (let done = 0; done < steps; ) {
+      const count = this.#stepsInCall(done, steps, end);
+      const made = this.#call(done, count, end);
+      if (done === 0) this.#open(steps, end, made, targets);
+      for (let i = 0; i < collectors.length; i++)
+        collectors[i].write(made[collectors[i].port.name], this.#steps + done, count);
+      done += count;
+    }
+    this.#commit(steps);
+  }
+
+  /** The steps of the sequence go in one call, and those past its end in another. */
+  #stepsInCall(done: number, steps: number, end: End | undefined): number {
+    const real = end ? end.steps + Math.sign(end.remainder) - this.#steps - done : 0;
+    return this.#layout.stepsPerCall ?? (real > 0 ? Math.min(steps - done, real) : steps - done);
+  }
+
+  /** Runs the model on `count` steps, after the first `done` of this push. */
+  #call(done: number, count: number, end: End | undefined): Outputs {
+    const call = this.#callOf(count);
+    for (let i = 0; i < this.#framers.length; i++) {
+      const framer = this.#framers[i];
+      framer.read(this.#chunks[framer.input], done, call.feeds[framer.port.name], framer.lengthOf(count));
+    }
+    if (end && this.#layout.end !== undefined) {
+      const left = (end.steps - this.#steps - done) * this.#framers[0].step + end.remainder;
+      this.#left.data[0] = Math.min(left, this.#left.data[0]);
+    }
+    const made = this.#state.run(call.feeds, call.results);
+    if (this.#isSteady) call.results = made;
+    if (this.#state.wasReshaped) this.#calls.clear();
+    return made;
+  }
+
+  /** A call that is fed all but its timed inputs. */
+  #callOf(steps: number): Call {
+    const call = this.#calls.get(steps) ?? this.#newCall(steps);
+    for (let i = 0; i < this.inputs.length; i++) {
+      const { port, input, framer } = this.inputs[i];
+      if (!framer) call.feeds[port.name] = this.#chunks[input];
+    }
+    if (this.#layout.end !== undefined) this.#left.data[0] = endless(this.#framers[0].step);
+    return call;
+  }
+
+  #newCall(steps: number): Call {
+    const { end } = this.#layout;
+    const call: Call = { feeds: Object.create(null), results: undefined };
+    for (const framer of this.#framers) call.feeds[framer.port.name] = framer.silence(framer.lengthOf(steps));
+    if (end !== undefined) call.feeds[this.#signature.inputs[end].name] = this.#left;
+    if (this.#calls.size >= MAX_REMEMBERED_CALLS) this.#calls.clear();
+    this.#calls.set(steps, call);
+    return call;
+  }
+
+  #askShapes(): Record<string, number[]> | undefined {
+    return this.#framers.length > 0 ? this.#state.outputShapes(this.#callOf(this.#unit).feeds) : undefined;
+  }
+
+  /** Gives shapes to the results that no step has made yet. */
+  #guessDims(shapes: Record<string, number[]> | undefined): void {
+    for (const collector of this.collectors) {
+      const { name, dims } = collector.port;
+      const declared = dims.map((extent) => (typeof extent === 'number' ? extent : 0));
+      if (!collector.dims) collector.learnDims(shapes?.[name] ?? declared);
+    }
+  }
+
+  /** Finds room for what a push gives. `made` has the results of its first call. */
+  #open(steps: number, end: End | undefined, made: Outputs | undefined, targets: Outputs | undefined): void {
+    for (let i = 0; i < this.collectors.length; i++) {
+      const collector = this.collectors[i];
+      const { name } = collector.port;
+      if (made && !(this.#isSteady && collector.dims)) collector.learnDims(made[name].dims);
+      collector.open(this.#steps, steps, end);
+      if (targets) collector.adopt(targets[name]);
+      else collector.allocate(made?.[name]);
+    }
+  }
+
+  #commit(steps: number): void {
+    const { collectors } = this;
+    const framers = this.#framers;
+    this.#state.commit();
+    for (let i = 0; i < framers.length; i++) framers[i].commit(this.#chunks[framers[i].input], steps);
+    for (let i = 0; i < collectors.length; i++) collectors[i].commit();
+    for (let i = 0; i < this.#chunks.length; i++) this.#committedChunks[i] = this.#chunks[i];
+    this.#steps += steps;
+    this.#isStarted = true;
+  }
+
+  #results(): Outputs {
+    return Object.fromEntries(this.collectors.map(({ port, target }) => [port.name, target]));
+  }
+}

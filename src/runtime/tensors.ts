@@ -1,0 +1,57 @@
+// Tensors as callers pass them. A call with the shapes of the last allocates nothing, hence the counted loops.
+import type { DType, TypedArray, TypedArrayConstructor } from '../base/dtype.ts';
+import type { Port } from './manifest.ts';
+
+export interface InputTensor {
+  readonly type?: DType;
+  readonly data: TypedArray | string[];
+  readonly dims: readonly number[];
+}
+
+export interface NumericTensor {
+  type: DType;
+  data: TypedArray;
+  dims: number[];
+}
+
+export type Inputs = Readonly<Record<string, InputTensor>>;
+export type Outputs = Record<string, NumericTensor>;
+
+/** Copying works alike for every type of element, but TypeScript cannot tell that two tensors have the same. */
+export const elementsOf = (tensor: InputTensor) => tensor.data as Float32Array;
+
+export const arrayOf = (port: Port) => (globalThis as unknown as Record<string, TypedArrayConstructor>)[port.array];
+
+export const formatDims = (dims: readonly (number | string)[]): string => `[${dims.join(', ')}]`;
+
+export function sizeOf(dims: readonly number[], from = 0, to = dims.length): number {
+  let size = 1;
+  for (let axis = from; axis < to; axis++) size *= dims[axis];
+  return size;
+}
+
+/** Whether two shapes differ on no axis but `free`. */
+export function sameDims(a: readonly number[] | undefined, b: readonly number[], free?: number): boolean {
+  if (a?.length !== b.length) return false;
+  for (let axis = 0; axis < b.length; axis++) if (a[axis] !== b[axis] && axis !== free) return false;
+  return true;
+}
+
+export const zeros = (port: Port, dims: readonly number[]): NumericTensor => ({
+  type: port.type,
+  data: new (arrayOf(port))(sizeOf(dims)),
+  dims: [...dims],
+});
+
+export const copyOf = ({ type, data, dims }: NumericTensor): NumericTensor => ({
+  type,
+  data: data.slice(),
+  dims: [...dims],
+});
+
+/** A copy, in the memory of `spare` if that has the right shape. */
+export function copyReusing(tensor: NumericTensor, spare: NumericTensor | undefined): NumericTensor {
+  if (!spare || !sameDims(spare.dims, tensor.dims)) return copyOf(tensor);
+  elementsOf(spare).set(elementsOf(tensor));
+  return spare;
+}

@@ -21,6 +21,8 @@ const LAYERS = [
   ['node', 'web'],
   ['cli', 'ort'],
 ];
+/** Within a layer, the first of each pair imports nothing from the second: fusion serves every kind of machine. */
+const APART = [[join('compile', 'fuse'), join('compile', 'cpu')]];
 const MAX_FILES = 25;
 const RELATIVE_IMPORT = /(?:from |import\(?) ?'(\.[^']*)'/g;
 
@@ -36,6 +38,8 @@ for (const file of files) {
     const imported = relative(root, join(root, dirname(file), specifier));
     if (topOf(imported) !== topOf(file) && layerOf(imported) >= layerOf(file))
       faults.push(`${file} imports ${imported}, which is not in a lower layer`);
+    if (APART.some(([from, to]) => file.startsWith(from) && imported.startsWith(to)))
+      faults.push(`${file} imports ${imported}, which it must not know`);
   }
 }
 for (const folder of new Set(files.map(dirname))) {

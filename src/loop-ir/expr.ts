@@ -134,7 +134,8 @@ const like = (model: Expr, term: Term): Expr =>
 function pair(a: Term, b: Term): [Expr, Expr] {
   const model = typeof a === 'object' ? a : b;
   assert(typeof model === 'object', 'two bare numbers have no type');
-  const [x, y] = [like(model, a), like(model, b)];
+  const x = like(model, a);
+  const y = like(model, b);
   assert(x.dtype === y.dtype && x.lanes === y.lanes, `an expression mixes ${x.dtype} and ${y.dtype}`);
   return [x, y];
 }
@@ -175,7 +176,8 @@ export const addProduct = (total: Term, product: Expr): Expr =>
   apply('add', pair(total, product), product.dtype, 'fusible');
 
 export function dotPairs(a: Expr, b: Expr): Expr {
-  const [low, high] = [(x: Expr) => shr(shl(x, 16), 16), (x: Expr) => shr(x, 16)];
+  const low = (x: Expr) => shr(shl(x, 16), 16);
+  const high = (x: Expr) => shr(x, 16);
   return a.lanes > 1 ? apply('dotPairs', [a, b], a.dtype) : add(mul(low(a), low(b)), mul(high(a), high(b)));
 }
 

@@ -36,7 +36,7 @@ export class Heap {
     const parents = code.symbol(e.shr(this.#size, 1));
     code.repeat(parents, (i) => {
       const place = e.size(dim.sub(dim.sub(parents, 1), i));
-      this.#sink(place, this.#at(place));
+      this.#siftDown(place, this.#at(place));
     });
   }
 
@@ -48,7 +48,7 @@ export class Heap {
   pop(): Variable {
     const first = this.#at(e.size(0));
     this.#code.increment(this.#size, -1);
-    this.#sink(e.size(0), this.#at(this.#size));
+    this.#siftDown(e.size(0), this.#at(this.#size));
     return first;
   }
 
@@ -57,9 +57,10 @@ export class Heap {
   }
 
   /** Puts an item at `start`, or as far below as it belongs. */
-  #sink(start: Expr, item: Expr): void {
+  #siftDown(start: Expr, item: Expr): void {
     const code = this.#code;
-    const [place, going] = [code.variable(start), code.variable(e.literal('bool', 1))];
+    const place = code.variable(start);
+    const going = code.variable(e.literal('bool', 1));
     code.while(e.and(going, e.lt(place, e.shr(this.#size, 1))), () => {
       const child = code.variable(e.add(e.mul(place, 2), 1));
       code.if(e.lt(e.add(child, 1), this.#size), () =>

@@ -7,7 +7,8 @@ type Table = Readonly<Record<string, string>>;
 /** SSE, AVX2 and AVX-512 name these alike. Where an operand is NaN, `min` and `max` give their second. */
 function x86(lanes: number): { base: Table; rounding: Table; fused: Table; vnni: Table } {
   const mm = lanes === 4 ? '_mm' : `_mm${32 * lanes}`;
-  const [ints, whole] = [`(i32x${lanes})`, `(__m${32 * lanes}i)`];
+  const ints = `(i32x${lanes})`;
+  const whole = `(__m${32 * lanes}i)`;
   const rounded = (mode: string) =>
     `${mm}_${lanes === 16 ? 'roundscale' : 'round'}_ps(a, _MM_FROUND_TO_${mode} | _MM_FROUND_NO_EXC)`;
   return {

@@ -286,7 +286,8 @@ class FunctionWriter implements Surroundings {
   #call(kernel: Kernel): void {
     if (this.#module.features.profiles) this.#mark(kernel.label);
     const { buffers, symbols } = parametersOf(kernel.body);
-    const [index, args] = [this.#module.kernel(kernel, buffers, symbols), [...buffers.map(this.pointer), ...symbols]];
+    const index = this.#module.kernel(kernel, buffers, symbols);
+    const args = [...buffers.map(this.pointer), ...symbols];
     const { parts } = kernel;
     if (parts && this.#module.mailbox) {
       this.#module.mailbox.post(

@@ -11,12 +11,14 @@ const VALUE_TYPES: Record<ValueType, number> = { i32: 0x7f, i64: 0x7e, f32: 0x7d
 export const PAGE_BYTES = 65536;
 
 export function unsigned(value: number): number[] {
-  const [low, rest] = [value % 128, Math.floor(value / 128)];
+  const low = value % 128;
+  const rest = Math.floor(value / 128);
   return rest === 0 ? [low] : [low + 128, ...unsigned(rest)];
 }
 
 export function signed(value: bigint): number[] {
-  const [low, rest] = [Number(value & 127n), value >> 7n];
+  const low = Number(value & 127n);
+  const rest = value >> 7n;
   return rest === (low < 64 ? 0n : -1n) ? [low] : [low + 128, ...signed(rest)];
 }
 

@@ -102,7 +102,8 @@ export class ExpressionWriter {
   }
 
   #address(access: Access): number {
-    const [{ offset }, width] = [access, bytesPerElement(access.buffer.dtype)];
+    const { offset } = access;
+    const width = bytesPerElement(access.buffer.dtype);
     const rest = this.#sizes.address(addressOf(access, this.#around));
     if (!offset) return rest;
     // A moving offset may be negative, so the fixed one has to be added in full here.
@@ -192,7 +193,8 @@ export class ExpressionWriter {
   }
 
   #convert(to: Apply, from: Expr): void {
-    const [target, source] = [stemOf(to), stemOf(from)];
+    const target = stemOf(to);
+    const source = stemOf(from);
     if (to.op === 'bitcast') {
       if (to.lanes === 1 && target !== source) this.#asm.emit(`${target}.reinterpret_${source}`);
     } else if (target !== source) {

@@ -16,7 +16,9 @@ const knownParameters = new WeakMap<Block, Parameters>();
 export const parametersOf = (body: Block): Parameters => getOrInsert(knownParameters, body, () => findParameters(body));
 
 function findParameters(body: Block): Parameters {
-  const [buffers, used, bound] = [new Set<Buffer>(), new Set<Dim>(), new Set<Dim>()];
+  const buffers = new Set<Buffer>();
+  const used = new Set<Dim>();
+  const bound = new Set<Dim>();
   const walk = (block: Block) => {
     for (const statement of block) {
       if (statement.kind === 'bind') bound.add(statement.symbol);

@@ -1,5 +1,7 @@
 // Cuts large kernels into parts that threads can take. Every part runs the whole kernel, but for its own share
-// of the parallel loops that are divided.
+// of the parallel loops that are divided. In two parts:
+//
+//   parallel for i < 100 { … }   →   parallel for step < 50 { i = 50*part + step; … }
 import { sum } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';

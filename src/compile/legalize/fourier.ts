@@ -27,12 +27,11 @@ function radicesOf(length: number): number[] | undefined {
 /** From `radix` interleaved transforms of length `done`, to one of them all: [done, radix * 2, 2 * radix]. */
 function stageMatrices(dtype: Value['dtype'], done: number, radix: number, sign: number): Tensor {
   return Tensor.generate(dtype, [done, 2 * radix, 2 * radix], (at) => {
-    const [bin, row, column] = [
-      Math.floor(at / (4 * radix * radix)),
-      Math.floor(at / (2 * radix)) % (2 * radix),
-      at % (2 * radix),
-    ];
-    const [to, from] = [row % 2, Math.floor(column / radix)];
+    const bin = Math.floor(at / (4 * radix * radix));
+    const row = Math.floor(at / (2 * radix)) % (2 * radix);
+    const column = at % (2 * radix);
+    const to = row % 2;
+    const from = Math.floor(column / radix);
     const angle = (sign * 2 * Math.PI * (column % radix) * (bin + done * (row >> 1))) / (done * radix);
     return to === from ? Math.cos(angle) : (to - from) * Math.sin(angle);
   });
@@ -40,8 +39,10 @@ function stageMatrices(dtype: Value['dtype'], done: number, radix: number, sign:
 
 /** `signal` is [2, length, lines], and the result [length, 2, lines]. */
 function transform(b: Builder, signal: Value, radices: readonly number[], sign: number): Value {
-  const [length, lines] = [Number(signal.shape[1]), ops.sizeOf(b, signal, 2)];
-  let [x, done] = [signal, 1];
+  const length = Number(signal.shape[1]);
+  const lines = ops.sizeOf(b, signal, 2);
+  let x = signal;
+  let done = 1;
   for (const radix of radices) {
     const columns = b.op(ops.Mul, [lines, length / (done * radix)]);
     const mixed = b.op(ops.MatMul, [
@@ -55,14 +56,15 @@ function transform(b: Builder, signal: Value, radices: readonly number[], sign: 
 }
 
 export const factorFourier = defineRule('factor-fourier', ops.DFT, (node, b) => {
-  const [[, size, given], x, { inverse, onesided }] = [node.inputs, node.input(0), node.attrs];
+  const x = node.input(0);
+  const [, size, given] = node.inputs;
+  const { inverse, onesided } = node.attrs;
   const axis = ops.signalAxis(x.rank, given?.tensor);
   if (axis === undefined) return undefined;
-  const [length, parts, [bins, resultParts]] = [
-    size ? numberIn(size.tensor) : ops.defaultSignalLength(x.shape[axis], node.attrs),
-    x.shape[x.rank - 1],
-    [node.output.shape[axis], node.output.shape[x.rank - 1]],
-  ];
+  const length = size ? numberIn(size.tensor) : ops.defaultSignalLength(x.shape[axis], node.attrs);
+  const parts = x.shape[x.rank - 1];
+  const bins = node.output.shape[axis];
+  const resultParts = node.output.shape[x.rank - 1];
   if (typeof length !== 'number' || typeof parts !== 'number') return undefined;
   const radices = radicesOf(length);
   if (!radices || (length <= MAX_DIRECT_LENGTH && typeof x.shape[axis] === 'number'))

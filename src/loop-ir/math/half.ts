@@ -58,7 +58,8 @@ export const roundToHalf = (x: Expr, dtype: DType): Expr => HALVES[dtype]?.round
 
 /** `e.cast`, for these types too. */
 export function convert(x: Expr, to: DType): Expr {
-  const [source, target] = [HALVES[x.dtype], HALVES[to]];
+  const source = HALVES[x.dtype];
+  const target = HALVES[to];
   if (x.dtype === to) return x;
   const wide = source ? source.widen(e.cast(e.bitcast(x, 'uint16'), 'int32')) : x;
   return target ? e.bitcast(e.cast(target.narrow(e.cast(wide, 'float32')), 'uint16'), to) : e.cast(wide, to);

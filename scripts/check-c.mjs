@@ -105,6 +105,7 @@ async function checkCases(scratch) {
       }
     }
   }
+  if (tried === 0) throw new Error(`No case in ${positionals.join(', ')} compiles.`);
   for (const [name, count] of passed) console.log(`${name}: ${count} of ${tried} cases pass`);
 }
 

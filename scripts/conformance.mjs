@@ -13,7 +13,7 @@ import { interpret } from '../src/interp/interpret.ts';
 import * as unspool from '../src/node/index.ts';
 import { fromOutput, toOutput } from '../src/pipelines/tensors.ts';
 
-const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [FILTER] [--engine ENGINE] [--opset N] [--verbose]
+const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [FILTER] [--engine ENGINE] [--opset N] [--at-least N] [--verbose]
 
 ENGINE is one of:
   reference     the interpreter, on the model as it was imported (the default)
@@ -22,7 +22,8 @@ ENGINE is one of:
   wasm          the compiled module
   native        the compiled addon
 
-FILTER is a regular expression for the cases' names.`;
+FILTER is a regular expression for the cases' names. A case that the engine refuses is skipped, so --at-least says how
+many must pass.`;
 
 const [RTOL, ATOL] = [1e-3, 1e-4];
 const NEWEST_OPSET_OF_ONNXRUNTIME = 26;
@@ -174,6 +175,7 @@ const { positionals, values } = parseArgs({
   options: {
     engine: { type: 'string', default: 'reference' },
     opset: { type: 'string' },
+    'at-least': { type: 'string', default: '1' },
     verbose: { type: 'boolean', short: 'v' },
   },
 });
@@ -200,4 +202,6 @@ for (const name of names.filter((each) => new RegExp(filter).test(each)).sort())
   }
 }
 console.log(`${counts.passed} passed, ${counts.failed} failed, ${counts.skipped} skipped`);
-process.exitCode = counts.failed > 0 || counts.passed === 0 ? 1 : 0;
+const tooFew = counts.passed < Number(values['at-least']);
+if (tooFew) console.log(`FAIL\tat least ${values['at-least']} must pass`);
+process.exitCode = Number(counts.failed > 0 || tooFew);

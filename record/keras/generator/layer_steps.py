@@ -121,13 +121,11 @@ def pooling(c):
 
 def normalization(c):
     affine = c.some(center=FLAG, scale=FLAG, epsilon=[1e-5, 0.1])
+    # Its result has no bound, and Keras casts that to the input's type.
+    scaling = {"rms_scaling": FLAG} if c.is_3 and "float" in c.x.data.dtype.name else {}
     return c.pick(
         *[layer(c, "BatchNormalization", affine + c.some(axis=[c.axis(1)], trainable=FLAG))] * (4 if c.trains else 1),
-        layer(
-            c,
-            "LayerNormalization",
-            affine + c.some(axis=[c.axis(1), c.axes(1)], **{"rms_scaling": FLAG} if c.is_3 else {}),
-        ),
+        layer(c, "LayerNormalization", affine + c.some(axis=[c.axis(1), c.axes(1)], **scaling)),
         layer(c, "GroupNormalization", f"{c.pick(1, 2, -1)}{affine}{c.some(axis=[c.axis(1)])}"),
         layer(c, "RMSNormalization", c.some(axis=[c.axis(1), c.axes(1)], epsilon=[0.1])),
         layer(c, "UnitNormalization", c.some(axis=[c.axis(1), c.axes(1)])),

@@ -55,16 +55,16 @@ async function outputErrors(model: Model, compiled: CompiledWasm, stored: Stored
   const start = async (writer?: WeightWriter) =>
     createRunner(compiled.manifest, await startWasm({ ...compiled, threading }, writer));
   const runners = [await start(), await start(restoring(stored))];
-  let refusal: unknown;
+  let failure: unknown;
   for (const feeds of candidateFeeds(model)) {
     try {
       const [exact, rounded] = runners.map((runner) => runner.run(withSavedState(model, feeds)));
       return ownPorts(model, model.outputs).map(({ name }) => differenceOf(name, exact[name], rounded[name]));
     } catch (error) {
-      refusal ??= error;
+      failure ??= error;
     }
   }
-  throw refusal ?? new UnspoolError('invalid-input', 'no sizes were found that the model accepts');
+  throw failure ?? new UnspoolError('invalid-input', 'no sizes were found that the model accepts');
 }
 
 async function measureStorage(model: Model, compiled: CompiledWasm, stored: StoredWeights): Promise<StorageReport> {

@@ -6,6 +6,7 @@ import * as drawing from '../analysis/diagram/index.ts';
 import * as inspecting from '../analysis/inspect/index.ts';
 import * as samples from '../analysis/samples/index.ts';
 import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
+import { compareEither, verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
 import type { UnspoolError } from '../base/errors.ts';
 import type { StreamOptions } from '../passes/streaming/options.ts';
@@ -17,8 +18,15 @@ import { type ModelSource, openSource } from '../pipelines/read/sources.ts';
 import * as reference from '../pipelines/reference.ts';
 import * as streams from '../pipelines/streams.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
-import { type Diagram, drawingIn, type LoadedModel, modelIn } from './handles.ts';
-import { compareEither, type Verifiable, verifyEither } from './verify.ts';
+import {
+  type Diagram,
+  drawingIn,
+  handleOf,
+  type LoadedModel,
+  modelIn,
+  modelOrModuleIn,
+  type Verifiable,
+} from './handles.ts';
 
 export type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
 export type { Inspection, InspectOptions } from '../analysis/inspect/index.ts';
@@ -48,7 +56,7 @@ export type { Diagram, LoadedModel } from './handles.ts';
 
 /** Reads a model in any format. */
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
-  loadWith(openSource, source, options);
+  loadWith(openSource, source, options).then(handleOf);
 
 /** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
 export const toOnnx = async (model: LoadedModel, options?: onnx.OnnxOptions): Promise<onnx.OnnxResult> =>
@@ -83,15 +91,15 @@ export const whyNoStream = (model: LoadedModel, options?: StreamOptions & CallOp
   streams.whyNoStream(modelIn(model), options);
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. A compiled module runs as it is. */
-export const verify = (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
-  verifyEither(model, options);
+export const verify = async (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
+  verifyEither(modelOrModuleIn(model), options);
 
 /** Compares two models, as they were imported. Either may be a compiled module, which runs as it is. */
-export const compareModels = (
+export const compareModels = async (
   model: Verifiable,
   other: Verifiable,
   options?: verifying.VerifyOptions,
-): Promise<verifying.Verification> => compareEither(model, other, options);
+): Promise<verifying.Verification> => compareEither(modelOrModuleIn(model), modelOrModuleIn(other), options);
 
 /** Times a model. It keeps the thread busy meanwhile, so a page should call it in a worker. */
 export const bench = async (model: LoadedModel, options?: timing.BenchOptions): Promise<timing.Benchmark> =>

@@ -22,7 +22,7 @@ let inForce: Limits = {};
 
 export const limitOf = (name: LimitName): number => inForce[name] ?? LIMITS[name].usual;
 
-/** The refusal of `what`, which is a phrase that an amount completes: "the graph has". */
+/** The obstacle of `what`, which is a phrase that an amount completes: "the graph has". */
 export function pastLimit(name: LimitName, what: string, amount?: number) {
   const [limit, { unit }] = [limitOf(name), LIMITS[name]];
   const reason = `${what} ${amount ?? `more than ${limit}`} ${unit}, which is past the limit '${name}'`;

@@ -1,14 +1,22 @@
 import { groupBy } from './arrays.ts';
-import { type ErrorCode, fail, type SourceNode } from './errors.ts';
+import { type ErrorCode, fail, isError, type SourceNode, type UnspoolError } from './errors.ts';
 import { oneLine, plural } from './text.ts';
 
-/** Something that stops a model from being read, written or compiled. */
+/** Something that stops a model from being read, written or compiled. A rule that only does not apply gives a `Refusal`. */
 export interface Obstacle {
   readonly code: ErrorCode;
   readonly reason: string;
   readonly node?: SourceNode;
   readonly hint?: string;
 }
+
+/** Whether an error says that the model holds something that we cannot handle, and not that it is damaged. */
+export const isObstacle = (error: unknown): error is UnspoolError =>
+  isError(error, 'unsupported', 'needs-constant', 'unknown-rank');
+
+/** Undoes `failOnObstacles`. */
+export const obstaclesIn = ({ code, reason, node, hint, cause }: UnspoolError): Obstacle[] =>
+  Array.isArray(cause) ? cause : [{ code, reason, node, hint }];
 
 const NAMES_SHOWN = 3;
 

@@ -56,7 +56,7 @@ function describe({ engine, threads, inputs, latency, startUp, files, memoryByte
 
 export async function bench(invocation: Invocation<BenchFlags>): Promise<void> {
   const { flags, terminal } = invocation;
-  const arrays = readArrays(flags.input);
+  const arrays = readArrays(invocation.files, flags.input);
   const model = await loadModelFor(invocation, Object.fromEntries(arrays));
   const feeds = flags.input && feedsFor(portsOf(model), arrays, terminal);
   const result = await measure(model, { ...flags, ...callOptionsFor(invocation), feeds });

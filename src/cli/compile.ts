@@ -5,7 +5,6 @@ import { formatBytes } from '../base/text.ts';
 import { toModule } from '../node/compile.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { obsoleteFiles, withListOfFiles } from './module-folder.ts';
-import { writeOutputs } from './outputs.ts';
 import { formatTable } from './terminal.ts';
 
 export interface CompileFlags extends COptions {
@@ -44,7 +43,7 @@ export async function compile(invocation: Invocation<CompileFlags>): Promise<voi
     onStorage,
   });
   const contents = new Map([...withListOfFiles(module)].map(([name, content]) => [join(flags.output, name), content]));
-  await writeOutputs(contents, obsoleteFiles(flags.output, module));
+  await invocation.files.write(contents, obsoleteFiles(flags.output, module));
   const files = [...contents].map(([path, content]) => ({ path, bytes: content.length }));
   terminal.say(['wrote', ...formatTable(files.map(({ path, bytes }) => [path, formatBytes(bytes)]))]);
   if (storage) terminal.say(describeStorage(storage));

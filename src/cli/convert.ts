@@ -10,7 +10,7 @@ import type { Model } from '../ir/model.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../pipelines/convert.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
-import { formatNamedBy, writeOutputs } from './outputs.ts';
+import { formatNamedBy } from './outputs.ts';
 import { formatOperators, formatTable, type Terminal } from './terminal.ts';
 import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
@@ -107,7 +107,7 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
   const beside = [...written.externalData].map(([name, data]) => [join(dirname(flags.output), name), data] as const);
   const files = [[flags.output, written.file] as const, ...beside];
   terminal.progress({ stage: 'writing' });
-  await writeOutputs(new Map(files.map(([name, data]) => [name, watched(data, terminal)])));
+  await invocation.files.write(new Map(files.map(([name, data]) => [name, watched(data, terminal)])));
   const summary = {
     files: files.map(([name]) => name),
     bytes: sum(files.map(([, { size }]) => size)),

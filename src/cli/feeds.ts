@@ -10,7 +10,7 @@ import type { Value } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { readFile } from '../node/read.ts';
 import { type Feeds, toOutput } from '../pipelines/tensors.ts';
-import { inputPaths } from './outputs.ts';
+import type { CommandFiles } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
 /** What `numpy.savez` calls an array that is given no name. A .npy file has none either. */
@@ -38,12 +38,12 @@ function arraysIn(bytes: Uint8Array, name: string | undefined): Map<string, Tens
   return new Map([[name, arrays.get(name) ?? only ?? fail('invalid-input', `it holds no array '${name}'`, { hint })]]);
 }
 
-function readNamed(spec: string): Map<string, Tensor> {
+function readNamed(files: CommandFiles, spec: string): Map<string, Tensor> {
   const { name, file } = split(spec);
   if (name === '' || file === '')
     fail('usage', `'${spec}' names no tensor`, { hint: 'It takes the form NAME=FILE.npy, or FILE.npz.' });
   try {
-    inputPaths.add(file);
+    files.noteInput(file);
     return arraysIn(readFile(file), name);
   } catch (error) {
     throw locate(error, { file });
@@ -51,8 +51,8 @@ function readNamed(spec: string): Map<string, Tensor> {
 }
 
 /** `NAME=FILE` is one tensor, and `FILE` is all that it holds, under their names. */
-export function readArrays(specs: readonly string[] = []): Map<string, Tensor> {
-  const arrays = specs.flatMap((spec) => [...readNamed(spec)]);
+export function readArrays(files: CommandFiles, specs: readonly string[] = []): Map<string, Tensor> {
+  const arrays = specs.flatMap((spec) => [...readNamed(files, spec)]);
   if (arrays.filter(([name]) => name === UNNAMED).length > 1)
     fail('usage', 'several arrays have no name', { hint: 'Give each as NAME=FILE.npy.' });
   return new Map(arrays);

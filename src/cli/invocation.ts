@@ -1,13 +1,14 @@
-import { describeNode, isError } from '../base/errors.ts';
+import { describeNode } from '../base/errors.ts';
 import { plural } from '../base/text.ts';
 import { openerFor } from '../node/load.ts';
-import { type ImportedModel, type LoadOptions, loadWith } from '../pipelines/load.ts';
+import type { ImportedModel } from '../pipelines/import.ts';
+import { type CallerFacts, type LoadOptions, loadWith } from '../pipelines/load.ts';
 import type { CallOptions } from '../pipelines/options.ts';
 import type { Feeds } from '../pipelines/tensors.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
 import { portsOf, UNNAMED, withPortNames } from './feeds.ts';
-import { inputPaths } from './outputs.ts';
+import type { CommandFiles } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
 /** What a command is given. */
@@ -17,6 +18,7 @@ export interface Invocation<Flags> {
   readonly operands: readonly string[];
   readonly flags: Flags & CommonFlags;
   readonly terminal: Terminal;
+  readonly files: CommandFiles;
 }
 
 export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOptions {
@@ -34,27 +36,22 @@ export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOp
   };
 }
 
-export function loadModel(invocation: Invocation<unknown>, overrides: LoadOptions = {}): Promise<ImportedModel> {
-  return loadWith(
-    openerFor((path) => inputPaths.add(path)),
-    invocation.path,
-    {
-      ...loadOptionsFrom(invocation.flags),
-      ...callOptionsFor(invocation),
-      ...overrides,
-    },
-  );
+export function loadModel(
+  invocation: Invocation<unknown>,
+  overrides: LoadOptions = {},
+  known?: CallerFacts,
+): Promise<ImportedModel> {
+  const { path, flags, files } = invocation;
+  const options = { ...loadOptionsFrom(flags), ...callOptionsFor(invocation), ...overrides };
+  return loadWith(openerFor(files.noteInput), path, options, known);
 }
 
 /** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the feeds. */
 export function loadModelFor(invocation: Invocation<unknown>, feeds: Feeds): Promise<ImportedModel> {
-  return loadModel(invocation).catch(async (error) => {
-    if (!isError(error, 'unknown-rank', 'needs-constant') || Object.keys(feeds).length === 0) throw error;
-    const arrays = Object.entries(feeds);
-    const named = Object.hasOwn(feeds, UNNAMED)
-      ? withPortNames(portsOf(await loadModel(invocation, { keepBlocked: true })), 'input', arrays)
-      : arrays;
-    const fed = Object.fromEntries(named.map(([name, { dims }]) => [name, dims]));
-    return loadModel(invocation, { shapes: { ...fed, ...loadOptionsFrom(invocation.flags).shapes } });
-  });
+  const arrays = Object.entries(feeds);
+  const fedShapes: CallerFacts['fedShapes'] = async (partial) => {
+    const named = Object.hasOwn(feeds, UNNAMED) ? withPortNames(portsOf(await partial()), 'input', arrays) : arrays;
+    return Object.fromEntries(named.map(([name, { dims }]) => [name, dims]));
+  };
+  return loadModel(invocation, {}, arrays.length > 0 ? { fedShapes } : {});
 }

@@ -5,9 +5,6 @@ import { tidyOnInterrupt } from '../node/interrupts.ts';
 import { onFile } from '../node/io-error.ts';
 import { type Files, writeFilesUnless } from '../node/write.ts';
 
-/** The files that this command has opened. */
-export const inputPaths = new Set<string>();
-
 /** Other programs, and people, take these for a promise of the format. */
 const KNOWN_ENDINGS =
   /\.(onnx|ort|tflite|keras|h5|hdf5|pt2?|pth|safetensors|np[yz]|pkl|pickle|mat|parquet|raw|[ct]sv|txt|jsonl?|ya?ml|xml|xlsx|wav|png|jpe?g|pdf|svg|html?|dot|gz|tar|m?js|wasm)$/i;
@@ -28,10 +25,18 @@ function identityOf(path: string, verb: 'read' | 'write'): string | undefined {
   return stats?.isFile() ? `${stats.dev}:${stats.ino}` : undefined;
 }
 
-export async function writeOutputs(files: Files, obsolete: readonly string[] = []): Promise<void> {
-  const inputs = new Set([...inputPaths].flatMap((path) => identityOf(path, 'read') ?? []));
-  const file = [...files.keys()].find((path) => inputs.has(identityOf(path, 'write') ?? ''));
-  if (file) fail('usage', 'the output would replace one of the inputs', { file, hint: 'Give another path with -o.' });
+/** The files that one command reads and writes. */
+export class CommandFiles {
+  readonly #inputs = new Set<string>();
 
-  await tidyOnInterrupt((signal) => writeFilesUnless(signal, files, obsolete));
+  readonly noteInput = (path: string): void => {
+    this.#inputs.add(path);
+  };
+
+  async write(files: Files, obsolete: readonly string[] = []): Promise<void> {
+    const inputs = new Set([...this.#inputs].flatMap((path) => identityOf(path, 'read') ?? []));
+    const file = [...files.keys()].find((path) => inputs.has(identityOf(path, 'write') ?? ''));
+    if (file) fail('usage', 'the output would replace one of the inputs', { file, hint: 'Give another path with -o.' });
+    await tidyOnInterrupt((signal) => writeFilesUnless(signal, files, obsolete));
+  }
 }

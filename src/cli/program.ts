@@ -13,7 +13,8 @@ function action<Flags>(loadCommand: () => Promise<(invocation: Invocation<Flags>
     const flags = this.opts() as Flags & CommonFlags;
     const terminal = new Terminal(flags);
     try {
-      await (await loadCommand())({ path, operands, flags, terminal });
+      const [run, { CommandFiles }] = await Promise.all([loadCommand(), import('./outputs.ts')]);
+      await run({ path, operands, flags, terminal, files: new CommandFiles() });
     } catch (thrown) {
       report(thrown, terminal);
     }

@@ -3,17 +3,17 @@ import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
 import { quoteAll } from '../base/text.ts';
 import { encodeNpy, encodeNpz } from '../codec/npy.ts';
-import { ownPorts } from '../ir/model.ts';
+import { type Model, ownPorts } from '../ir/model.ts';
 import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
-import type { ImportedModel } from '../pipelines/load.ts';
+import { compileFor } from '../pipelines/compile-for.ts';
+import type { ImportedModel } from '../pipelines/import.ts';
 import { runReference } from '../pipelines/reference.ts';
 import { referenceStream, runThrough } from '../pipelines/run-stream.ts';
-import { compileFor } from '../pipelines/specialize.ts';
 import { type Feeds, fromOutput, type Results, withSavedState } from '../pipelines/tensors.ts';
 import { feedsFor, portsOf, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
-import { formatNamedBy, writeOutputs } from './outputs.ts';
+import { formatNamedBy } from './outputs.ts';
 import { formatTable } from './terminal.ts';
 
 export interface RunFlags {
@@ -46,7 +46,8 @@ async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, f
   if (engine === 'reference') return runReference(model, feeds, options);
   // A model that kept its state would take no feed for it.
   const all = withSavedState(model, feeds);
-  return (await compileFor({ ...model, kept: undefined }, all, { ...options, target: engine }, compile)).run(all);
+  const build = (specialized: Model) => compile(specialized, { ...options, target: engine });
+  return (await compileFor({ ...model, kept: undefined }, all, build)).run(all);
 }
 
 function encodeOnly(tensors: ReadonlyMap<string, Tensor>): Uint8Array {
@@ -64,7 +65,7 @@ function encodeOnly(tensors: ReadonlyMap<string, Tensor>): Uint8Array {
 export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const format = formatNamedBy(flags.output ?? '', ['npz', 'npy']);
-  const arrays = readArrays(flags.input);
+  const arrays = readArrays(invocation.files, flags.input);
   const model = await loadModelFor(invocation, Object.fromEntries(arrays));
   const feeds = feedsFor(portsOf(model), arrays, terminal);
   const results = await execute(invocation, model, feeds);
@@ -74,7 +75,9 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
       .map(({ name }) => [name, fromOutput(results[name])]),
   );
   if (flags.output)
-    await writeOutputs(new Map([[flags.output, format === 'npy' ? encodeOnly(tensors) : encodeNpz(tensors)]]));
+    await invocation.files.write(
+      new Map([[flags.output, format === 'npy' ? encodeOnly(tensors) : encodeNpz(tensors)]]),
+    );
   const outputs = [...tensors].map(([name, tensor]) => ({
     name,
     type: tensor.dtype,

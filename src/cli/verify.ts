@@ -1,18 +1,18 @@
+import { compareEither, verifyEither } from '../analysis/verify/either.ts';
 import type { Verification, VerifyOptions } from '../analysis/verify/index.ts';
 import { type Module, streamIn } from '../analysis/verify/pairs.ts';
-import { compareEither, verifyEither } from '../api/verify.ts';
 import { fail } from '../base/errors.ts';
 import { encodeNpz } from '../codec/npy.ts';
 import { compile } from '../node/compile.ts';
-import { load } from '../node/load.ts';
+import { openerFor } from '../node/load.ts';
 import { installedRuntimes } from '../node/onnxruntime.ts';
 import type { OnnxOptions } from '../pipelines/convert.ts';
-import type { ImportedModel } from '../pipelines/load.ts';
+import type { ImportedModel } from '../pipelines/import.ts';
+import { loadWith } from '../pipelines/load.ts';
 import { fromOutput, toOutput } from '../pipelines/tensors.ts';
 import { moduleAt, withOwnErrors } from './compiled.ts';
 import { feedsFor, type Ports, portsOf, readArrays, withPortNames } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
-import { writeOutputs } from './outputs.ts';
 import { describeVerification, withoutBytes } from './verification.ts';
 
 export interface VerifyFlags
@@ -34,14 +34,16 @@ const HOW_TO_RECORD = [
 ];
 
 /** The options for reading a model belong to the first. The other shares only those that decide what is computed. */
-async function loadOther({ flags }: Invocation<VerifyFlags>, path: string): Promise<ImportedModel> {
+function loadOther({ flags, files }: Invocation<VerifyFlags>, path: string): Promise<ImportedModel> {
   const options = { limits: flags.limit, accept: flags.accept, resetState: flags.resetState };
-  const other = await load(path, options);
-  const shared = Object.entries(flags.pin ?? {}).filter(([name]) => other.inputs.some((port) => port.name === name));
-  return shared.length > 0 ? load(path, { ...options, pins: Object.fromEntries(shared) }) : other;
+  return loadWith(openerFor(files.noteInput), path, options, { sharedPins: flags.pin });
 }
 
-async function saveReproduction({ finding }: Verification, path: string): Promise<string[]> {
+async function saveReproduction(
+  invocation: Invocation<VerifyFlags>,
+  { finding }: Verification,
+  path: string,
+): Promise<string[]> {
   if (!finding?.reproduction) return [];
   const { bytes, feeds } = finding.reproduction;
   const tensors = Object.entries(feeds).map(([name, feed]) => [name, fromOutput(feed)] as const);
@@ -49,7 +51,7 @@ async function saveReproduction({ finding }: Verification, path: string): Promis
     [path, bytes],
     [`${path.replace(/\.onnx$/, '')}.npz`, encodeNpz(new Map(tensors))],
   ]);
-  await writeOutputs(files);
+  await invocation.files.write(files);
   return [...files.keys()];
 }
 
@@ -62,8 +64,8 @@ function portsOfModule(module: Module): Ports {
 
 async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly string[]) {
   const { flags, terminal } = invocation;
-  const arrays = readArrays(flags.input);
-  const recorded = flags.expect && readArrays(flags.expect);
+  const arrays = readArrays(invocation.files, flags.input);
+  const recorded = flags.expect && readArrays(invocation.files, flags.expect);
   const modules = await Promise.all(paths.map(moduleAt));
   const isAlone = paths.length === 1 && !modules[0];
   const making = ['save', 'opset', 'rnn', 'avoidOps', 'static', 'int32', 'engine', 'threads', 'storeWeights'] as const;
@@ -98,7 +100,7 @@ export async function verify(invocation: Invocation<VerifyFlags>): Promise<void>
   if (flags.expect && !flags.input) fail('usage', '--expect needs the inputs that gave those outputs, with --input');
   const { result, isAlone, runtimes } = await verifyAll(invocation, [path, ...operands]);
 
-  const files = flags.save ? await saveReproduction(result, flags.save) : [];
+  const files = flags.save ? await saveReproduction(invocation, result, flags.save) : [];
   terminal.result({ ...withoutBytes(result), files }, describeVerification(result));
   if (files.length > 0)
     terminal.say(`wrote a small model that shows it: unspool verify ${files[0]} --input ${files[1]}`);

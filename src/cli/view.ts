@@ -5,7 +5,7 @@ import { formatBytes, plural } from '../base/text.ts';
 import { toHtml } from '../node/viewer.ts';
 import { reportWithFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
-import { formatNamedBy, writeOutputs } from './outputs.ts';
+import { formatNamedBy } from './outputs.ts';
 
 export interface ViewFlags {
   readonly output: string;
@@ -18,7 +18,7 @@ export async function view(invocation: Invocation<ViewFlags>): Promise<void> {
   const model = await loadModel(invocation, { keepBlocked: true });
   const diagram = reportWithFlags(toDiagram(model, { optimize: flags.optimize, ...callOptionsFor(invocation) }));
   const text = format === 'svg' ? toSvg(diagram) : await toHtml(diagram);
-  await writeOutputs(new Map([[flags.output, text]]));
+  await invocation.files.write(new Map([[flags.output, text]]));
 
   const { graphs } = diagram;
   const bytes = Buffer.byteLength(text);

@@ -1,9 +1,17 @@
 // The library in Node, where a model may be a path and an engine may be native code.
 import type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
 import type { ModuleOptions } from '../analysis/storage-error.ts';
+import { verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
-import { type Diagram, drawingIn, type LoadedModel, modelIn } from '../api/handles.ts';
-import { type Verifiable, verifyEither } from '../api/verify.ts';
+import {
+  type Diagram,
+  drawingIn,
+  handleOf,
+  type LoadedModel,
+  modelIn,
+  modelOrModuleIn,
+  type Verifiable,
+} from '../api/handles.ts';
 import type { CompiledModel, CompileOptions } from '../pipelines/compile.ts';
 import type { LoadOptions } from '../pipelines/load.ts';
 import type { ModelSource } from '../pipelines/read/sources.ts';
@@ -16,7 +24,8 @@ export * from '../api/index.ts';
 export { installedRuntimes } from './onnxruntime.ts';
 
 /** Reads a model in any format. A string is a path, unless it is a URL. */
-export const load = (source: ModelSource, options?: LoadOptions): Promise<LoadedModel> => loading.load(source, options);
+export const load = (source: ModelSource, options?: LoadOptions): Promise<LoadedModel> =>
+  loading.load(source, options).then(handleOf);
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
 export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> =>
@@ -29,8 +38,8 @@ export const toModule = async (
 ): Promise<Map<string, string | Uint8Array>> => compiling.toModule(modelIn(model), options);
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. */
-export const verify = (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
-  verifyEither(model, { compiler: compiling.compile, ...options });
+export const verify = async (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
+  verifyEither(modelOrModuleIn(model), { compiler: compiling.compile, ...options });
 
 /** Times a model, on any engine. */
 export const bench = async (model: LoadedModel, options?: BenchOptions): Promise<Benchmark> =>

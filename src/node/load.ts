@@ -1,7 +1,9 @@
 // Loading in Node, where a model may be a path.
 import { fileURLToPath } from 'node:url';
 import { fail } from '../base/errors.ts';
-import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../pipelines/load.ts';
+import type { ImportedModel } from '../pipelines/import.ts';
+import { type LoadOptions, loadWith } from '../pipelines/load.ts';
+import type { Opener } from '../pipelines/read/sources.ts';
 import { type ModelSource, openSource } from '../pipelines/read/sources.ts';
 import { openPath, type Witness } from './read.ts';
 

@@ -8,12 +8,10 @@ import { Notices } from '../base/notices.ts';
 import { ModelProto } from '../codec/onnx/schema.ts';
 import { decode } from '../codec/protobuf/decode.ts';
 import { encode } from '../codec/protobuf/encode.ts';
-import { ImportSession } from '../import/common/session.ts';
 import { importOnnx } from '../import/onnx/index.ts';
-import type { ImportOptions } from '../import/options.ts';
 import { MAX_THREADS } from '../pipelines/compile.ts';
-import type { Opener } from '../pipelines/load.ts';
-import type { Feeds } from '../pipelines/tensors.ts';
+import { importModel } from '../pipelines/import.ts';
+import type { Opener } from '../pipelines/read/sources.ts';
 import type { Env } from './env.ts';
 import { compileGeneral } from './general.ts';
 import { graphFor, signatureOf } from './ports.ts';
@@ -81,7 +79,6 @@ async function openModel(open: Opener, source: FileSource, { externalData = [] }
 
 async function partsOfSession({ open, env, cores }: Platform, source: FileSource, options: SessionOptions) {
   const files = await openModel(open, source, options);
-  const where = { file: files.label, format: 'onnx' };
   try {
     const proto = decode(ModelProto, readAll(files.file));
     const graph = proto.graph ?? fail('invalid-model', 'the model has no graph');
@@ -93,16 +90,16 @@ async function partsOfSession({ open, env, cores }: Platform, source: FileSource
         threads: Math.min(options.intraOpNumThreads || env.wasm.numThreads || 1, cores, MAX_THREADS),
         relaxedSimd: env.wasm.simd === 'relaxed',
       },
-      load(settings: ImportOptions, feeds: Feeds = {}) {
+      readerFor(feeds = {}) {
         const changed = graphFor(graph, feeds);
         const file = changed ? encode(ModelProto, { ...proto, graph: changed }) : files.file;
-        return importOnnx({ ...files, file }, new ImportSession(where, settings));
+        return (facts) => importModel({ importer: importOnnx, format: 'onnx', files: { ...files, file } }, facts);
       },
       notify: new Notices({ onWarning: (message) => isQuiet || console.warn(`unspool: ${message}`) }).notify,
     };
     return [signature, await compileGeneral(recipe), new Variants(recipe)] as const;
   } catch (error) {
-    throw locate(error, where);
+    throw locate(error, { file: files.label });
   }
 }
 

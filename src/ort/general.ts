@@ -1,14 +1,16 @@
 // The model compiled once, for all the feeds that keep to its declarations.
 
 import { isError } from '../base/errors.ts';
+import { isObstacle } from '../base/obstacles.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { Foreign, If, Range, Shape } from '../ops/index.ts';
 import { type CompiledModel, compile } from '../pipelines/compile.ts';
+import { unlessFactsWouldHelp } from '../pipelines/specialize.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type { PortInfo } from '../runtime/manifest.ts';
 import { namesHold, type Port, withScalars } from './ports.ts';
-import { isRefusal, type Recipe } from './variants.ts';
+import type { Recipe } from './variants.ts';
 
 /** Whether a scalar that is fed with dims `[1]` may give other results. onnxruntime takes it as it comes. */
 function rankMatters(scalar: Value): boolean {
@@ -65,14 +67,12 @@ export class General {
 }
 
 /** Gives nothing where the model must wait for its feeds, and fails where no feeds would help. */
-export async function compileGeneral({ inputs, load, options }: Recipe): Promise<General | undefined> {
+export async function compileGeneral({ inputs, readerFor, options }: Recipe): Promise<General | undefined> {
   const shapes = Object.fromEntries(inputs.flatMap(({ name, shape }) => (shape ? [[name, shape]] : [])));
-  const model = await load({ shapes }).catch((error) => {
-    if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
-  });
+  const model = await readerFor()({ shapes }).catch(unlessFactsWouldHelp);
   if (!model) return undefined;
   const runner = await compile(model, options).catch((error) => {
-    if (!isRefusal(error) || model.graph.allNodes().some((node) => node.is(Foreign))) throw error;
+    if (!isObstacle(error) || model.graph.allNodes().some((node) => node.is(Foreign))) throw error;
   });
   return runner ? new General(runner, inputs, model) : undefined;
 }

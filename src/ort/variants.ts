@@ -3,12 +3,14 @@
 import { isInteger } from '../base/dtype.ts';
 import { isError, type UnspoolError } from '../base/errors.ts';
 import type { Notify } from '../base/notices.ts';
+import { isObstacle } from '../base/obstacles.ts';
 import { Tensor } from '../base/tensor.ts';
-import type { ImportOptions } from '../import/options.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
 import { type CompileOptions, compile } from '../pipelines/compile.ts';
+import { importGeneral, type Reader } from '../pipelines/import.ts';
 import { runReference } from '../pipelines/reference.ts';
+import { type InputFacts, needsFacts } from '../pipelines/specialize.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type { InputTensor } from '../runtime/tensors.ts';
 import { type Port, type Signature, withScalars } from './ports.ts';
@@ -21,7 +23,7 @@ interface Executable {
 export interface Recipe extends Signature {
   readonly options: CompileOptions;
   /** Given feeds, the model's inputs are those that they name. */
-  load(options: ImportOptions, feeds?: Feeds): Promise<Model>;
+  readerFor(feeds?: Feeds): Reader;
   readonly notify: Notify;
 }
 
@@ -33,10 +35,8 @@ interface Plan {
   readonly interpreted?: boolean;
 }
 
+const RANKS_ONLY: Plan = { sizes: false, pinned: [] };
 const CACHE_SIZE = 8;
-
-const wantsMore = (error: unknown) => isError(error, 'needs-constant', 'unknown-rank');
-export const isRefusal = (error: unknown): error is UnspoolError => wantsMore(error) || isError(error, 'unsupported');
 
 /** From the plan that serves the most feeds to the one that serves the fewest. */
 function plansFor(feeds: Feeds): Plan[] {
@@ -45,7 +45,7 @@ function plansFor(feeds: Feeds): Plan[] {
   const integers = small(({ type = 'bool' }) => type === 'bool' || isInteger(type));
   const numbers = small(({ type }) => type !== 'string');
   return [
-    { sizes: false, pinned: [] },
+    RANKS_ONLY,
     { sizes: true, pinned: [] },
     { sizes: false, pinned: integers },
     { sizes: true, pinned: integers },
@@ -81,6 +81,8 @@ export class Variants {
   /** The least recently used comes first. */
   readonly #cache = new Map<string, Executable>();
   #plan: Plan | undefined;
+  /** The model as it was imported for the names and ranks of the latest feeds. Each variant is specialised from it. */
+  #imported?: { readonly key: string; readonly read: Reader };
   /** Set once a scalar that was fed with dims has proved to fit only as a scalar. */
   #needsScalars = false;
   /** Calls take turns, so that none compiles what another is compiling, or disposes of what another needs. */
@@ -108,7 +110,10 @@ export class Variants {
   }
 
   dispose(): Promise<void> {
-    return this.#inTurn(async () => this.#shrinkTo(0));
+    return this.#inTurn(async () => {
+      this.#shrinkTo(0);
+      this.#imported = undefined;
+    });
   }
 
   #inTurn<T>(action: () => Promise<T>): Promise<T> {
@@ -144,21 +149,21 @@ export class Variants {
   async #search(feeds: Feeds): Promise<[Plan, Executable]> {
     const compiled = plansFor(feeds);
     const tried = new Set<string>();
-    let refusal: UnspoolError | undefined;
+    let obstacle: UnspoolError | undefined;
     for (const plan of [...compiled, ...compiled.map((each) => ({ ...each, interpreted: true }))]) {
       // An operator that cannot be compiled might fold away on pinned feeds, only to be compiled anew on each call.
-      if (tried.has(keyOf(plan, feeds)) || (plan.pinned.length > 0 && !wantsMore(refusal))) continue;
+      if (tried.has(keyOf(plan, feeds)) || (plan.pinned.length > 0 && !needsFacts(obstacle))) continue;
       tried.add(keyOf(plan, feeds));
       const outcome = await this.#attempt(plan, feeds);
       if (outcome instanceof Error) {
-        refusal = outcome;
+        obstacle = outcome;
         continue;
       }
       if (plan.interpreted)
-        this.#recipe.notify('interpreted', `the model will be interpreted, which is slow: ${refusal?.reason}`);
+        this.#recipe.notify('interpreted', `the model will be interpreted, which is slow: ${obstacle?.reason}`);
       return this.#unpin(plan, outcome, feeds);
     }
-    throw refusal;
+    throw obstacle;
   }
 
   /** Frees each input that need not be pinned, such as tokens, which change with every call. */
@@ -174,8 +179,8 @@ export class Variants {
     return best;
   }
 
-  async #attempt({ sizes, pinned, interpreted }: Plan, feeds: Feeds): Promise<Executable | UnspoolError> {
-    const { defaults, load, options } = this.#recipe;
+  #factsOf({ sizes, pinned }: Plan, feeds: Feeds): InputFacts {
+    const { defaults } = this.#recipe;
     const overridden = Object.keys(feeds).flatMap((name): Port | Port[] => defaults.get(name) ?? []);
     const inputs = [...this.#recipe.inputs, ...overridden];
     // Each open size is given a name of its own, whatever the file calls it.
@@ -188,11 +193,24 @@ export class Variants {
     const pins = inputs
       .filter(({ name }) => pinned.includes(name))
       .map(({ name, type }) => [name, new Tensor(type, feeds[name].dims, feeds[name].data)]);
+    return { shapes: Object.fromEntries(shapes), pins: Object.fromEntries(pins) };
+  }
+
+  async #modelFor(plan: Plan, feeds: Feeds): Promise<Model> {
+    const key = keyOf(RANKS_ONLY, feeds);
+    if (this.#imported?.key !== key) {
+      const { read } = await importGeneral(this.#recipe.readerFor(feeds), this.#factsOf(RANKS_ONLY, feeds));
+      this.#imported = { key, read };
+    }
+    return this.#imported.read(this.#factsOf(plan, feeds));
+  }
+
+  async #attempt(plan: Plan, feeds: Feeds): Promise<Executable | UnspoolError> {
     try {
-      const model = await load({ shapes: Object.fromEntries(shapes), pins: Object.fromEntries(pins) }, feeds);
-      return interpreted ? interpreterOf(model) : await compile(model, options);
+      const model = await this.#modelFor(plan, feeds);
+      return plan.interpreted ? interpreterOf(model) : await compile(model, this.#recipe.options);
     } catch (error) {
-      if (isRefusal(error)) return error;
+      if (isObstacle(error)) return error;
       throw error;
     }
   }

@@ -1,19 +1,24 @@
+// `load`: finds a model's files, imports them, and takes the steps that the options ask for.
+//
+//   files → import → specialize → the stream that its metadata describes → lengths, or a stream
 import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { withLimitsAsync } from '../base/limits.ts';
-import { type Notice, Notices } from '../base/notices.ts';
-import type { Obstacle } from '../base/obstacles.ts';
+import { Notices } from '../base/notices.ts';
 import { option } from '../base/option-names.ts';
-import { ImportSession, type Signatures } from '../import/common/session.ts';
 import type { ImportOptions, ReadingOptions } from '../import/options.ts';
 import type { Model } from '../ir/model.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { asksForStream, type StreamOptions } from '../passes/streaming/options.ts';
+import { Rewriter } from '../rewrite/rewriter.ts';
+import { type ImportedModel, importGeneral, importModel, type Reader } from './import.ts';
+import { withLengths } from './lengths.ts';
 import type { CallOptions } from './options.ts';
 import { discover } from './read/discover.ts';
 import { checkedWeights } from './read/mistakes.ts';
-import type { ModelSource } from './read/sources.ts';
-import { readInTime } from './streams.ts';
+import type { ModelSource, Opener } from './read/sources.ts';
+import { type InputFacts, needsFacts } from './specialize.ts';
+import { asStream, readForStream } from './streams.ts';
 
 export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions {
   /** Where recognition is ambiguous. */
@@ -22,54 +27,78 @@ export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions 
   readonly weights?: ModelSource;
 }
 
-/** A model as it was imported. Converting and compiling leave it unchanged. */
-export interface ImportedModel extends Model {
-  readonly notices: readonly Notice[];
-  readonly signatures?: Signatures;
-  /** For a stream that was rewritten from a model which takes a whole sequence: that model. */
-  readonly whole?: Model;
-  /** What could not be read. There is none unless `keepBlocked` was given, and with any the model cannot run. */
-  readonly obstacles: readonly Obstacle[];
+/** What a caller knows of the inputs, and the user did not say of this model. */
+export interface CallerFacts {
+  /** For a model that cannot be loaded without them. `partial` gives as much of it as can be read. */
+  readonly fedShapes?: (partial: () => Promise<Model>) => Promise<InputFacts['shapes']>;
+  /** Another model's pins, for the inputs that this one shares with it. */
+  readonly sharedPins?: ReadingOptions['pins'];
 }
 
-export type Opener = (source: ModelSource, signal?: AbortSignal) => Promise<ModelFiles>;
+/** A part of a stream is not one. */
+function described(model: ImportedModel, { inputs, outputs }: LoadOptions): ImportedModel {
+  const isWhole = inputs === undefined && outputs === undefined && model.obstacles.length === 0;
+  return isWhole ? { ...model, ...withDescribedStream(model) } : model;
+}
 
-export async function loadWith(open: Opener, source: ModelSource, options: LoadOptions): Promise<ImportedModel> {
+/** Reads a model, and makes of it the stream that the options ask for, or gives it lengths. */
+export async function prepare(
+  read: Reader,
+  options: LoadOptions,
+  notices = new Notices(options),
+): Promise<ImportedModel> {
+  const { shapes, dims, pins, lengths } = options;
+  const context = { rewriter: new Rewriter({ ...options.rewrites, signal: options.signal }), notify: notices.notify };
+  if (lengths === undefined && asksForStream(options)) {
+    const { model, chunk } = await readForStream(read, options, context.rewriter);
+    return model.obstacles.length > 0 ? model : asStream(described(model, options), options, context, chunk);
+  }
+  const model = described(await read({ shapes, dims, pins }), options);
+  return lengths === undefined || model.obstacles.length > 0 ? model : withLengths(model, lengths, options, context);
+}
+
+async function withSharedPins(read: Reader, pins: NonNullable<InputFacts['pins']>): Promise<Reader> {
+  const general = await importGeneral(read, {});
+  const shared = Object.entries(pins).filter(([name]) => general.model?.inputs.some((port) => port.name === name));
+  return (facts) => general.read({ ...facts, pins: Object.fromEntries(shared) });
+}
+
+async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, known: CallerFacts) {
+  const { files, format } = await discover(given, options.format);
+  const weights =
+    options.weights === undefined ? undefined : checkedWeights(await open(options.weights, options.signal));
+  const notices = new Notices(options);
+  const source = { importer: await format.importer(), format: format.name, files };
+  const importWith = (settings: ImportOptions) =>
+    importModel(source, { ...options, ...settings, weights, restoresState: true }, notices);
+  const isTimed = asksForStream(options) || options.lengths !== undefined;
+  if (!isTimed && Object.keys(options.timeAxes ?? {}).length > 0)
+    fail('usage', `${option('timeAxes')} goes with ${option('stream')} or ${option('lengths')}`);
+
+  const { fedShapes, sharedPins } = known;
+  const read = sharedPins ? await withSharedPins(importWith, sharedPins) : importWith;
+  const steps = format.hasLengths && !asksForStream(options) ? { ...options, lengths: undefined } : options;
+  try {
+    return await prepare(read, steps, notices);
+  } catch (error) {
+    if (!fedShapes || !needsFacts(error)) throw error;
+    const fed = await fedShapes(async () => described(await importWith({ keepBlocked: true }), options));
+    return prepare(read, { ...steps, shapes: { ...fed, ...options.shapes } }, notices);
+  }
+}
+
+export async function loadWith(
+  open: Opener,
+  source: ModelSource,
+  options: LoadOptions,
+  known: CallerFacts = {},
+): Promise<ImportedModel> {
   checkAborted(options.signal);
   options.onProgress?.({ stage: 'reading' });
   const given = await open(source, options.signal);
-  return withLimitsAsync(options.limits, () => readModel(open, given, options));
-}
-
-async function readModel(open: Opener, given: ModelFiles, options: LoadOptions): Promise<ImportedModel> {
-  try {
-    const { files, format } = await discover(given, options.format);
-    const weights =
-      options.weights === undefined ? undefined : checkedWeights(await open(options.weights, options.signal));
-    const stream = asksForStream(options);
-    const notices = new Notices(options);
-    const importer = await format.importer();
-    const read = async (sizes: Pick<ImportOptions, 'shapes' | 'dims'> = {}): Promise<ImportedModel> => {
-      const settings = { ...options, ...sizes, weights, restoresState: true };
-      const session = new ImportSession({ file: files.label, format: format.name }, settings, notices);
-      const model = {
-        ...(await importer(files, session)),
-        assumeRightPadded: options.assumeRightPadded,
-        givenSizeNames: Object.values(settings.shapes ?? {}).flatMap((shape) =>
-          shape.filter((size) => typeof size === 'string'),
-        ),
-      };
-      const { signatures, obstacles } = session;
-      // A part of a stream is not one.
-      const isWhole = options.inputs === undefined && options.outputs === undefined && obstacles.length === 0;
-      return { ...(isWhole ? withDescribedStream(model) : model), notices: notices.list, signatures, obstacles };
-    };
-    if (format.hasLengths && options.lengths !== undefined && !stream) return await read();
-    if (stream || options.lengths !== undefined) return await readInTime(read, options, notices);
-    if (Object.keys(options.timeAxes ?? {}).length > 0)
-      fail('usage', `${option('timeAxes')} goes with ${option('stream')} or ${option('lengths')}`);
-    return await read();
-  } catch (error) {
-    throw locate(error, { file: given.label });
-  }
+  return withLimitsAsync(options.limits, () =>
+    readModel(open, given, options, known).catch((error) => {
+      throw locate(error, { file: given.label });
+    }),
+  );
 }

@@ -1,53 +1,50 @@
-// Compiling for the very inputs at hand, which settles ranks and axes that are fed at run time.
-import { isFloat } from '../base/dtype.ts';
-import { isError, locate } from '../base/errors.ts';
-import type { Tensor } from '../base/tensor.ts';
+// Telling a model more of its inputs than it was imported with: their sizes, or their values.
+import { isError, type UnspoolError } from '../base/errors.ts';
+import { Tensor } from '../base/tensor.ts';
+import { InputSpecs, withFixedAxes } from '../import/common/inputs.ts';
+import type { SessionOptions } from '../import/common/options.ts';
 import { Builder } from '../ir/builder.ts';
 import { cloneRegion, replaceUses } from '../ir/edit.ts';
 import { inferRegion } from '../ir/infer.ts';
-import type { Model } from '../ir/model.ts';
-import { MAX_CONTENTS, tensorType } from '../ir/types.ts';
-import type { Runner } from '../runtime/runner.ts';
-import { type CompileOptions, compile } from './compile.ts';
-import { type Feeds, matchFeeds } from './tensors.ts';
+import { type Model, ownPorts } from '../ir/model.ts';
+import { type Type, tensorType } from '../ir/types.ts';
 
-const mayDecideAnAxis = ({ dtype, size }: Tensor): boolean => size <= MAX_CONTENTS && !isFloat(dtype);
+/** What is known of a model's inputs, beyond what its file says. */
+export type InputFacts = Pick<SessionOptions, 'shapes' | 'dims' | 'pins'>;
 
-function specialize(model: Model, feeds: readonly Tensor[], isPinned: (feed: Tensor) => boolean): Model {
+/** Whether knowing more of the inputs might mend it. */
+export const needsFacts = (error: unknown): error is UnspoolError => isError(error, 'needs-constant', 'unknown-rank');
+
+/** For `catch`: gives nothing where more facts might help, and otherwise throws. */
+export function unlessFactsWouldHelp(error: unknown): undefined {
+  if (!needsFacts(error)) throw error;
+}
+
+/** A copy with a narrower type, or a value, for each input. One that has a value is still fed, and no longer read. */
+export function narrowInputs<M extends Model>(model: M, inputs: readonly (Type | Tensor)[]): M {
   const graph = cloneRegion(model.graph);
   const b = new Builder(graph.first);
-  for (const [i, feed] of feeds.entries()) if (isPinned(feed)) replaceUses(graph.params[i], b.constant(feed));
+  for (const [i, input] of inputs.entries())
+    if (input instanceof Tensor) replaceUses(graph.params[i], b.constant(input));
   inferRegion(
     graph,
-    feeds.map(({ dtype, dims }) => tensorType(dtype, dims)),
+    inputs.map((input) => (input instanceof Tensor ? tensorType(input.dtype, input.dims) : input)),
   );
   return { ...model, graph };
 }
 
-/** Compiles for these shapes. Where it takes them to compile at all, for the values of the small integers too. */
-export async function buildFor<Built>(
-  model: Model,
-  feeds: Feeds,
-  options: CompileOptions,
-  compiler: (model: Model, options: CompileOptions) => Promise<Built>,
-): Promise<Built> {
-  try {
-    const tensors = matchFeeds(model, feeds);
-    return await compiler(
-      specialize(model, tensors, () => false),
-      options,
-    ).catch((error) => {
-      if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
-      return compiler(specialize(model, tensors, mayDecideAnAxis), options);
-    });
-  } catch (error) {
-    throw locate(error, { file: model.source.file });
-  }
+/** The model as an importer would give it under these facts. They must free no size that it has fixed. */
+export function specialize<M extends Model>(source: M, facts: InputFacts): M {
+  const specs = new InputSpecs(facts);
+  const declared = source.graph.params.map(({ type }) => type);
+  const own = ownPorts(source, source.inputs).map(({ name }, i) => specs.resolve(name, declared[i]));
+  specs.checkAllMatched();
+  const resolved = [...own, ...declared.slice(own.length)];
+  const model = narrowInputs(source, resolved);
+  model.graph.params = model.graph.params.filter((_, i) => !(resolved[i] instanceof Tensor));
+  const inputs = resolved.flatMap((type, i) =>
+    type instanceof Tensor ? [] : withFixedAxes(source.inputs[i], declared[i], type),
+  );
+  const pinned = resolved.length - inputs.length;
+  return { ...model, inputs, kept: source.kept?.map((state) => ({ ...state, input: state.input - pinned })) };
 }
-
-export const compileFor = (
-  model: Model,
-  feeds: Feeds,
-  options: CompileOptions = {},
-  compiler = compile,
-): Promise<Runner> => buildFor(model, feeds, options, compiler);

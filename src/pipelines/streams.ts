@@ -1,89 +1,92 @@
-// Streams and lengths, as `load` adds them to a model.
+// The step that makes a stream of a model.
 
 import { isDefined } from '../base/arrays.ts';
-import { fail, isError, type UnspoolError } from '../base/errors.ts';
+import { isError, type UnspoolError } from '../base/errors.ts';
 import { Notices } from '../base/notices.ts';
-import { option } from '../base/option-names.ts';
 import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
-import type { ImportOptions, ShapeSpec } from '../import/options.ts';
+import type { ShapeSpec } from '../import/common/options.ts';
 import type { Model } from '../ir/model.ts';
 import * as streaming from '../passes/streaming/index.ts';
+import { describesStream } from '../passes/streaming/metadata.ts';
+import { isByHand } from '../passes/streaming/options.ts';
 import { Rewriter } from '../rewrite/rewriter.ts';
-import type { ImportedModel, LoadOptions } from './load.ts';
+import { type ImportedModel, importGeneral, type Reader } from './import.ts';
 import type { CallOptions } from './options.ts';
+import type { InputFacts } from './specialize.ts';
 
-type Sizes = Pick<ImportOptions, 'shapes' | 'dims'>;
-/** Imports the model, with these sizes in place of the user's. */
-type Reader = (sizes?: Sizes) => Promise<ImportedModel>;
-
-const mapShapes = (shapes: Sizes['shapes'] = {}, change: (shape: ShapeSpec, name: string) => ShapeSpec) =>
-  Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, change(shape, name)]));
-
-/** A time axis that the user fixes is the length of a chunk. An importer would take it for that of the sequence. */
-async function inFixedChunks(
-  read: Reader,
-  options: LoadOptions,
-  context: streaming.RewriteContext,
-): Promise<ImportedModel | undefined> {
-  const { rewriter } = context;
-  const { shapes = {}, dims = {} } = options;
-  if (Object.keys(dims).length === 0 && !Object.values(shapes).flat().some(Number.isInteger)) return undefined;
-  const opened = mapShapes(shapes, (shape) => shape.map((size) => (typeof size === 'number' ? '?' : size)));
-  const open = await read({ shapes: opened, dims: {} }).catch((error) => {
-    if (!isError(error, 'needs-constant', 'unknown-rank', 'unsupported')) throw error;
-  });
-  if (!open || open.obstacles.length > 0 || streaming.carriesItsOwnState(open, options)) return undefined;
-  const axes = [...streaming.timeAxesOf(streaming.simplified(open, rewriter), options)].map(([input, axis]) => {
-    const [{ name }, extent] = [open.inputs[input], open.graph.params[input].shape[axis]];
-    const symbol = dim.asSymbol(extent)?.name ?? '';
-    const given = Object.entries(shapes).find(([key]) => sameName(key, name))?.[1][axis];
-    const window =
-      typeof given === 'number' && given >= 0 ? given : Object.hasOwn(dims, symbol) ? dims[symbol] : undefined;
-    return { input, axis, name, symbol, window: typeof extent === 'number' ? undefined : window };
-  });
-  const window = axes.map((each) => each.window).find(isDefined);
-  if (window === undefined) return undefined;
-  const model = await read({
-    shapes: mapShapes(shapes, (shape, key) =>
-      shape.map((size, i) => (axes.some(({ name, axis }) => axis === i && sameName(name, key)) ? '?' : size)),
-    ),
-    dims: Object.fromEntries(Object.entries(dims).filter(([key]) => !axes.some(({ symbol }) => symbol === key))),
-  });
-  const timeAxes = Object.fromEntries(axes.map(({ name, axis }) => [name, axis]));
-  const stream = streaming.toStream(model, { timeAxes }, { ...context, hasFixedChunks: true });
-  return { ...model, ...streaming.withChunksOf(stream, window), whole: model };
+export interface Streamed extends Model {
+  /** What `verify` holds the step to: the model for a whole sequence, where the stream was rewritten from one. */
+  readonly whole?: Model;
 }
 
-/** Reads a model, and makes of it the stream that the options ask for, or gives it lengths. */
-export async function readInTime(
+/** A time axis that the user fixes is the length of a chunk, and not that of the sequence. */
+export interface FixedChunk {
+  readonly length: number;
+  readonly timeAxes: Readonly<Record<string, number>>;
+}
+
+type Options = InputFacts & streaming.StreamOptions;
+
+const mapShapes = (shapes: InputFacts['shapes'] = {}, change: (shape: ShapeSpec, name: string) => ShapeSpec) =>
+  Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, change(shape, name)]));
+
+/** Finds the time axes of a model whose sizes are open, and parts what the user says of them from the other facts. */
+function separateChunk(open: Model, options: Options, rewriter: Rewriter): { chunk?: FixedChunk; facts: InputFacts } {
+  const { shapes = {}, dims = {}, pins } = options;
+  const axes = [...streaming.timeAxesOf(streaming.simplified(open, rewriter), options)].map(([input, axis]) => {
+    const { name } = open.inputs[input];
+    const extent = open.graph.params[input].shape[axis];
+    const symbol = dim.asSymbol(extent)?.name ?? '';
+    const given = Object.entries(shapes).find(([key]) => sameName(key, name))?.[1][axis];
+    const length =
+      typeof given === 'number' && given >= 0 ? given : Object.hasOwn(dims, symbol) ? dims[symbol] : undefined;
+    return { axis, name, symbol, length: typeof extent === 'number' ? undefined : length };
+  });
+  const length = axes.map((each) => each.length).find(isDefined);
+  if (length === undefined) return { facts: { shapes, dims, pins } };
+  const isTime = (key: string, i: number) => axes.some(({ name, axis }) => axis === i && sameName(name, key));
+  return {
+    chunk: { length, timeAxes: Object.fromEntries(axes.map(({ name, axis }) => [name, axis])) },
+    facts: {
+      shapes: mapShapes(shapes, (shape, key) => shape.map((size, i) => (isTime(key, i) ? '?' : size))),
+      dims: Object.fromEntries(Object.entries(dims).filter(([key]) => !axes.some(({ symbol }) => symbol === key))),
+      pins,
+    },
+  };
+}
+
+/** Reads a model that is to be streamed. Its sizes are left open until it is known which of them is time. */
+export async function readForStream(
   read: Reader,
-  options: LoadOptions,
-  notices = new Notices(options),
-): Promise<ImportedModel> {
-  const rewriter = new Rewriter({ ...options.rewrites, signal: options.signal });
-  if (options.lengths !== undefined) {
-    const model = await read();
-    if (model.obstacles.length > 0) return model;
-    if (streaming.asksForStream(options) || model.stream) fail('usage', 'a stream has no end, and so takes no lengths');
-    if (model.kept)
-      fail('usage', 'the model keeps state, so its rows do not end', {
-        hint: `Start each call anew with ${option('resetState')}.`,
-      });
-    const whole = streaming.simplified(model, rewriter);
-    return {
-      ...model,
-      ...streaming.addLengths(whole, options.lengths, options, notices.notify),
-      notices: notices.list,
-    };
-  }
-  const context = { rewriter, notify: notices.notify };
-  const fixed = await inFixedChunks(read, options, context);
-  if (fixed) return fixed;
-  const given = await read();
-  if (given.obstacles.length > 0) return given;
-  const whole = streaming.carriesItsOwnState(given, options) ? undefined : given;
-  return { ...given, kept: undefined, ...streaming.toStream(given, options, context), whole };
+  options: Options,
+  rewriter: Rewriter,
+): Promise<{ model: ImportedModel; chunk?: FixedChunk }> {
+  const { shapes = {}, dims = {}, pins } = options;
+  const fixesSizes = Object.keys(dims).length > 0 || Object.values(shapes).flat().some(Number.isInteger);
+  if (!fixesSizes || isByHand(options)) return { model: await read({ shapes, dims, pins }) };
+  const opened = mapShapes(shapes, (shape) => shape.map((size) => (typeof size === 'number' ? '?' : size)));
+  const general = await importGeneral(read, { shapes: opened, dims: {}, pins });
+  if (!general.model || general.model.kept || describesStream(general.model))
+    return { model: await general.read({ shapes, dims, pins }) };
+  const { chunk, facts } = separateChunk(general.model, options, rewriter);
+  return { model: await general.read(facts), chunk };
+}
+
+export function asStream<M extends Model>(
+  model: M,
+  options: streaming.StreamOptions,
+  context: streaming.RewriteContext,
+  chunk?: FixedChunk,
+): M & Streamed {
+  const stream = chunk
+    ? streaming.withChunksOf(
+        streaming.toStream(model, { timeAxes: chunk.timeAxes }, { ...context, hasFixedChunks: true }),
+        chunk.length,
+      )
+    : streaming.toStream(model, options, context);
+  const whole = streaming.carriesItsOwnState(model, options) ? undefined : model;
+  return { ...model, ...stream, kept: undefined, whole };
 }
 
 /** Why a model that was loaded without `stream` could not be streamed, or nothing where it could. */

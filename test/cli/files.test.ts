@@ -46,9 +46,9 @@ test('a write that runs out of room leaves the earlier files, and no more', () =
 test('Ctrl-C in the middle of a write does too', () => {
   const { run, expectUntouched } = folderWith({ a: 'earlier' });
   const script = `
-    import { writeOutputs } from '${pathToFileURL('src/cli/outputs.ts')}';
+    import { CommandFiles } from '${pathToFileURL('src/cli/outputs.ts')}';
     const read = () => (process.kill(process.pid, 'SIGINT'), new Uint8Array(1));
-    await writeOutputs(new Map([['a', 'later'], ['new/deep/b', { size: 1000, read }]]));`;
+    await new CommandFiles().write(new Map([['a', 'later'], ['new/deep/b', { size: 1000, read }]]));`;
   const loader = `--import=${pathToFileURL('scripts/typescript.mjs')}`;
   expect(run(process.execPath, loader, '--input-type=module', '-e', script).signal).toBe('SIGINT');
   expectUntouched();

@@ -4,7 +4,7 @@ import { setResults } from '../../src/ir/edit.ts';
 import { blocksOf } from '../../src/loop-ir/code.ts';
 import { compile } from '../../src/node/index.ts';
 import { toProgram } from '../../src/pipelines/compile.ts';
-import { compileFor } from '../../src/pipelines/specialize.ts';
+import { compileFor } from '../../src/pipelines/compile-for.ts';
 import { argumentsFor, expectClose, feedsOf, graph, modelOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 
@@ -38,7 +38,7 @@ async function expectCompiled(params, nodes, { sizes = SIZES, given = {}, option
   for (const [i, size] of sizes.entries()) {
     const feeds = feedsOf(model, argumentsFor(model.graph, size, typeof given === 'function' ? given(size) : given));
     const expected = await oracle(feeds);
-    for (const runner of i < 2 ? [open, await compileFor(model, feeds, options, compile)] : [open]) {
+    for (const runner of i < 2 ? [open, await compileFor(model, feeds, (each) => compile(each, options))] : [open]) {
       const results = runner.run(feeds);
       const label = `${runner === open ? 'open' : 'fixed'} at ${JSON.stringify(size)}`;
       for (const { name } of model.outputs) expectClose(results[name], expected[name], { ...tolerance, label });

@@ -2,9 +2,12 @@
 import { readdirSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
+import { Tensor } from '../../src/base/tensor.ts';
+import { withKeptState } from '../../src/ir/model.ts';
 import { bench, compareModels, compile, load, runReference, toModule, toOnnx, verify } from '../../src/node/index.ts';
 import { writeAll } from '../support/c-driver.mjs';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
+import { modelOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 
@@ -79,6 +82,19 @@ describe.each(readdirSync(fixture('stateful')))('%s', (name) => {
     expect(checks).toMatchObject([{ stage: 'module', status: 'passed' }]);
   });
 
+  test('the loaded model shows only its own ports', async () => {
+    const model = await open();
+    expect([model.inputs, model.outputs].map(namesOf)).toEqual(
+      [recorded.sets[0].in, recorded.sets[0].out].map(Object.keys),
+    );
+  });
+
+  test('its stream is compared with another file that keeps state', async () => {
+    const other = await load((await toOnnx(await open())).bytes);
+    const { checks } = await compareModels(await open({ stream: true }), other);
+    expect(checks).toMatchObject([{ stage: 'other', status: 'passed' }]);
+  });
+
   test('a cut cannot take the name of a state', async () => {
     const { bytes } = await toOnnx(await open());
     await expect(load(bytes, { outputs: ['y', 'state_out.0'] })).rejects.toThrow(/needs the name 'state_out.0'/);
@@ -91,5 +107,39 @@ describe.each(readdirSync(fixture('stateful')))('%s', (name) => {
     });
     expect(passed).toBe(true);
     expect(checks).toContainEqual(expect.objectContaining({ stage: 'compiled calls', status: 'passed' }));
+  });
+});
+
+/** A running sum along time, which keeps its total. Under `leak` the total that it keeps decays. */
+async function runningSum(time, { leak = 1, ...options } = {}) {
+  const model = modelOf(`(%x: float32[1, ${time}, 2], %total: float32[1, 1, 2]) {
+    %sums = CumSum(%x, int64[]{1})
+    %y = Add(%sums, %total)
+    %sum = ReduceSum(%x, [1])
+    %next = Add(%sum, %total)
+    %kept = Mul(%next, ${leak})
+    return %y, %kept
+  }`);
+  const own = { ...model, inputs: [{ name: 'x' }], outputs: [{ name: 'y' }] };
+  const { bytes } = await toOnnx(withKeptState(own, [{ initial: Tensor.of('float32', [1, 1, 2], [1, 2]) }]));
+  return load(bytes, options);
+}
+
+describe.each([3, 'T'])('a stream of a model that keeps state, whose time is %s,', (time) => {
+  const streamed = () => runningSum(time, { stream: true, timeAxes: { x: 1 } });
+
+  test('is verified over several pushes', async () => {
+    const { checks } = await verify(await streamed());
+    for (const stage of ['streamed', 'compiled stream'])
+      expect(checks).toContainEqual(expect.objectContaining({ stage, status: 'passed' }));
+  });
+
+  test.each([
+    [1, true],
+    [0.5, false],
+  ])('is compared with one that keeps %d of its state', async (leak, passed) => {
+    expect(await compareModels(await streamed(), await runningSum(time, { leak }))).toMatchObject({ passed });
+    const module = await compile(await runningSum(time, { leak, stream: true, timeAxes: { x: 1 } }));
+    expect(await compareModels(await streamed(), module)).toMatchObject({ passed });
   });
 });

@@ -2,7 +2,8 @@
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { Tensor } from '../../src/base/tensor.ts';
-import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
+import { cloneModel } from '../../src/ir/model.ts';
+import { compile, load, runReference, toOnnx, verify } from '../../src/node/index.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
 import { modelFrom } from '../compile/support.ts';
 import { fixture, readCase } from '../support/cases.ts';
@@ -148,3 +149,17 @@ test.each([
   const feeds = { ...sets[0].in, [input]: join([zeros, part(x, 1, 0, x.dims[1] - 1)], 1) };
   for (const run of await enginesFor(model)) await expect(run(feeds)).rejects.toThrow(/padding on the left/);
 });
+
+test.each(readdirSync(fixture('lengths')))(
+  'verify holds %s to its source, with padding after each row',
+  async (name) => {
+    const { path, options } = readCase('lengths', name);
+    const model = await load(path, { ...options, lengths: 'n' });
+    const statusOf = async (subject) =>
+      (await verify(subject, { samples: 1 })).checks.find(({ stage }) => stage === 'lengths').status;
+    expect(await statusOf(model)).toBe('passed');
+    const deaf = cloneModel(model.withoutLengths.model);
+    deaf.graph.addParam(model.graph.params.at(-1).type);
+    expect(await statusOf({ ...model, graph: deaf.graph })).toBe('failed');
+  },
+);

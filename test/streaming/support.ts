@@ -1,10 +1,11 @@
 // Holds a stream, fed chunks of random lengths, to what onnxruntime gives for the whole sequence.
 import { expect } from 'vitest';
 import { stridedOffsets, stridesOf } from '../../src/base/indexing.ts';
+import { Notices } from '../../src/base/notices.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { compile } from '../../src/pipelines/compile.ts';
 import { toOnnx } from '../../src/pipelines/convert.ts';
-import { readInTime } from '../../src/pipelines/streams.ts';
+import { prepare } from '../../src/pipelines/load.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
 import { modelFrom } from '../compile/support.ts';
 import { argumentsFor, expectClose, feedsOf, randomSource } from '../support/graphs.ts';
@@ -22,7 +23,11 @@ export function part(given, axis, from, to) {
 export const join = (parts, axis) => toOutput(Tensor.concat(parts.map(tensorOf), axis));
 
 /** What `load` makes of a model with these options. */
-export const loaded = (model, options) => readInTime(async () => ({ obstacles: [], ...model }), options);
+export function loaded(model, options) {
+  const notices = new Notices(options);
+  return prepare(async () => ({ obstacles: [], ...model, notices: notices.list }), options, notices);
+}
+
 export const streamed = (params, nodes, options = {}) => loaded(modelFrom(params, nodes), { stream: true, ...options });
 
 function* chunksOf(feeds, timed, lengthOf) {

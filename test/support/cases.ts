@@ -4,10 +4,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { isError } from '../../src/base/errors.ts';
+import { modelIn } from '../../src/api/handles.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
 import { compile, load, runReference, toOnnx } from '../../src/node/index.ts';
-import { compileFor } from '../../src/pipelines/specialize.ts';
+import { compileOrDefer } from '../../src/pipelines/compile-for.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
 import { expectClose } from './graphs.ts';
 import { onnxruntimeRunner } from './onnxruntime.ts';
@@ -49,13 +49,12 @@ const ENGINES = {
     return onnxruntimeRunner(bytes);
   },
   async wasm(model) {
-    const runner = await compile(model).catch((error) => {
-      if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
-    });
+    const runnerFor = await compileOrDefer(modelIn(model), compile);
     return async (feeds) => {
+      const runner = await runnerFor(feeds);
       // Each set is the first call of a model that keeps state.
-      runner?.reset();
-      return (runner ?? (await compileFor(model, feeds))).run(feeds);
+      runner.reset();
+      return runner.run(feeds);
     };
   },
 };

@@ -8,7 +8,7 @@ import { isError } from '../../../src/base/errors.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
 import { decodeNpz } from '../../../src/codec/npy.ts';
 import { compile, load, runReference, toOnnx } from '../../../src/node/index.ts';
-import { compileFor } from '../../../src/pipelines/specialize.ts';
+import { compileOrDefer } from '../../../src/pipelines/compile-for.ts';
 import { toOutput } from '../../../src/pipelines/tensors.ts';
 
 class Verdict extends Error {
@@ -54,10 +54,8 @@ async function inOnnxruntime(model, feeds) {
 }
 
 async function inWebAssembly(model, feeds) {
-  const compiled = await compile(model).catch((error) =>
-    isError(error, 'needs-constant', 'unknown-rank') ? compileFor(model, feeds) : Promise.reject(error),
-  );
-  return compiled.run(feeds);
+  const runnerFor = await compileOrDefer(model, compile);
+  return (await runnerFor(feeds)).run(feeds);
 }
 
 const ENGINES = { interpreter: runReference, onnxruntime: inOnnxruntime, WebAssembly: inWebAssembly };

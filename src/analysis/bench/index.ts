@@ -6,10 +6,10 @@ import { encodeText } from '../../base/bytes.ts';
 import { fail, isError, locate, type SourceNode } from '../../base/errors.ts';
 import type { Model } from '../../ir/model.ts';
 import type { CompileOptions } from '../../pipelines/compile.ts';
-import { buildFor } from '../../pipelines/specialize.ts';
+import { compileOrDefer } from '../../pipelines/compile-for.ts';
 import { type Feeds, withSavedState } from '../../pipelines/tensors.ts';
 import { candidateFeeds, SAMPLE_HINT, type SampleOptions } from '../samples/index.ts';
-import { type BenchEngine, type Built, type Profiled, referenceEngine, wasmEngine } from './engines.ts';
+import { type BenchEngine, type Profiled, referenceEngine, wasmEngine } from './engines.ts';
 import { type Latency, measure, timed } from './timing.ts';
 
 export interface BenchOptions extends Omit<CompileOptions, 'target'>, Pick<SampleOptions, 'seed' | 'sizes'> {
@@ -85,16 +85,10 @@ function* seededFeeds(model: Model, options: BenchOptions): Generator<Feeds> {
 
 /** Builds and starts the model, and makes the first call, on the first feeds that it runs on. */
 async function warmed(model: Model, engine: BenchEngine, options: BenchOptions) {
-  const [general, compileTime] = await timed(() =>
-    engine.build(model, options).catch((error) => {
-      if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
-    }),
-  );
-  let refusal: unknown;
+  const builtFor = await compileOrDefer(model, (each) => timed(() => engine.build(each, options)));
+  let failure: unknown;
   for (const feeds of options.feeds ? [options.feeds] : seededFeeds(model, options)) {
-    const [built, compile]: [Built, number] = general
-      ? [general, compileTime]
-      : await timed(() => buildFor(model, feeds, options, engine.build));
+    const [built, compile] = await builtFor(feeds);
     const [started, instantiate] = await timed(() => built.start(withSavedState(model, feeds)));
     try {
       const [, firstCall] = await timed(started.call);
@@ -102,12 +96,12 @@ async function warmed(model: Model, engine: BenchEngine, options: BenchOptions) 
     } catch (error) {
       started.dispose?.();
       if (options.feeds || !isError(error, 'runtime', 'ill-typed', 'invalid-input')) throw error;
-      refusal ??= error;
+      failure ??= error;
     }
   }
   return fail('invalid-input', 'no seeded inputs were found that the model accepts', {
     hint: SAMPLE_HINT,
-    cause: refusal,
+    cause: failure,
   });
 }
 

@@ -16,7 +16,7 @@ import { type Family, type Graph, type Item, type Operand, type Result, sourceKe
 import { formatScalar, summarize } from './weights.ts';
 
 /** An obstacle, in words. */
-export interface Problem {
+export interface ObstacleText {
   readonly text: string;
   readonly node?: SourceNode;
 }
@@ -112,11 +112,11 @@ class Describer {
   #nextId = 0;
   readonly #nameOf: dim.SymbolNamer;
   readonly #makers = new Map<Value, Operand['from']>();
-  readonly #problems: ReadonlyMap<string | undefined, readonly Problem[]>;
+  readonly #texts: ReadonlyMap<string | undefined, readonly ObstacleText[]>;
 
-  constructor(model: Model, problems: readonly Problem[]) {
+  constructor(model: Model, texts: readonly ObstacleText[]) {
     this.#nameOf = namerFor(model);
-    this.#problems = groupBy(problems, ({ node }) => node && sourceKey(node));
+    this.#texts = groupBy(texts, ({ node }) => node && sourceKey(node));
   }
 
   region(region: Region, param: (i: number) => Label, result: (i: number) => Label): Item[] {
@@ -162,7 +162,7 @@ class Describer {
     }
     // An unread loop answers for the nodes inside it.
     const places = [...node.sources, ...obstaclesAt(node).flatMap((obstacle) => obstacle.node ?? [])];
-    const problems = places.flatMap((source) => this.#problems.get(sourceKey(source)) ?? []);
+    const texts = places.flatMap((source) => this.#texts.get(sourceKey(source)) ?? []);
     return {
       ...this.#item({ title: titleOf(node), subtitle: node.sources[0]?.name ?? '' }, node.outputs),
       family: familyOf(node),
@@ -175,7 +175,7 @@ class Describer {
       ),
       operands,
       sources: node.sources.map(({ name, op }) => ({ name, op })),
-      obstacles: [...new Set(problems.map(({ text }) => text))],
+      obstacles: [...new Set(texts.map(({ text }) => text))],
       blocks: node.regions.map((region, index) => {
         const { params, results } = rolesIn(node);
         const items = this.region(
@@ -189,10 +189,10 @@ class Describer {
   }
 }
 
-/** The items of a model, with each problem at the nodes that stand for its source node. */
-export function describeGraph(title: string, model: Model, problems: readonly Problem[]): Graph {
+/** The items of a model, with each obstacle at the nodes that stand for its source node. */
+export function describeGraph(title: string, model: Model, texts: readonly ObstacleText[]): Graph {
   const { graph, inputs, outputs } = model;
-  const describer = new Describer(model, problems);
+  const describer = new Describer(model, texts);
   const items = describer.region(
     graph,
     (i) => ({ title: inputs[i].name, subtitle: `input · ${graph.params[i].dtype}` }),

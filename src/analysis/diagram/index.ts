@@ -3,14 +3,14 @@ import { describeNode } from '../../base/errors.ts';
 import type { Obstacle } from '../../base/obstacles.ts';
 import { linesOf, oneLine } from '../../base/text.ts';
 import type { OnnxOptions } from '../../pipelines/convert.ts';
-import type { ImportedModel } from '../../pipelines/load.ts';
+import type { ImportedModel } from '../../pipelines/import.ts';
 import { examine, type Inspection } from '../inspect/index.ts';
-import { describeGraph, type Problem } from './describe.ts';
+import { describeGraph, type ObstacleText } from './describe.ts';
 import { type Diagram, itemsIn } from './diagram.ts';
 
 const TASKS = { read: 'read', convert: 'converted', compile: 'compiled' };
 
-function problemsOf({ obstacles }: Inspection): Problem[] {
+function textsOf({ obstacles }: Inspection): ObstacleText[] {
   const all = Object.entries(TASKS).flatMap(([task, done]) =>
     obstacles[task as keyof typeof TASKS].map((obstacle: Obstacle) => ({ ...obstacle, done })),
   );
@@ -25,12 +25,12 @@ function problemsOf({ obstacles }: Inspection): Problem[] {
 export function survey(model: ImportedModel, options: OnnxOptions = {}): { diagram: Diagram; inspection: Inspection } {
   const { inspection, simplified } = examine(model, options);
   options.onProgress?.({ stage: 'drawing' });
-  const problems = problemsOf(inspection);
-  const graphs = [describeGraph('Imported', model, problems)];
+  const texts = textsOf(inspection);
+  const graphs = [describeGraph('Imported', model, texts)];
   if (options.optimize !== false && simplified !== model && model.obstacles.length === 0)
-    graphs.push(describeGraph('Simplified', simplified, problems));
+    graphs.push(describeGraph('Simplified', simplified, texts));
   const placed = new Set(graphs.flatMap(itemsIn).flatMap(({ obstacles }) => obstacles));
-  const obstacles = problems.flatMap(({ text, node }) =>
+  const obstacles = texts.flatMap(({ text, node }) =>
     placed.has(text) ? [] : node ? `${text}\nAt ${describeNode(node)}.` : text,
   );
   const { file, format } = model.source;

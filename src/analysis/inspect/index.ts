@@ -2,7 +2,7 @@
 
 import { fail, type SourceNode, UnspoolError } from '../../base/errors.ts';
 import type { Notice } from '../../base/notices.ts';
-import type { Obstacle } from '../../base/obstacles.ts';
+import { type Obstacle, obstaclesIn } from '../../base/obstacles.ts';
 import { printProgram } from '../../compile/print.ts';
 import * as dim from '../../dim/index.ts';
 import type { Signatures } from '../../import/common/session.ts';
@@ -15,7 +15,7 @@ import { listRecurrences, type Recurrence } from '../../passes/recurrent/index.t
 import { simplifyWith } from '../../passes/simplify/index.ts';
 import { toProgram } from '../../pipelines/compile.ts';
 import { type OnnxOptions, toOnnxFiles } from '../../pipelines/convert.ts';
-import type { ImportedModel } from '../../pipelines/load.ts';
+import type { ImportedModel } from '../../pipelines/import.ts';
 import { transform } from '../../pipelines/pipeline.ts';
 import { whyNoStream } from '../../pipelines/streams.ts';
 import {
@@ -80,10 +80,6 @@ function describePort({ name, doc, dimNames }: Port, { type }: Value, nameOf: di
   const shape = type.shape?.map(named);
   const dims = shape?.map((extent) => (typeof extent === 'number' ? extent : dim.format(extent, nameOf)));
   return { name, type: formatType({ ...type, shape }, nameOf), dims, doc };
-}
-
-function obstaclesIn({ code, reason, node, hint, cause }: UnspoolError): Obstacle[] {
-  return Array.isArray(cause) ? cause : [{ code, reason, node, hint }];
 }
 
 /** What `task` gives, or why the model cannot be put through it. */

@@ -12,7 +12,7 @@ import { MAX_CONTENTS, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import type { RewriteEvent, RewriteOptions } from '../../rewrite/rewriter.ts';
 import { Baseline, runTensors } from './baseline.ts';
-import { isRefusal, type Stage } from './stages.ts';
+import { cannotTakeModel, type Stage } from './stages.ts';
 
 export interface BlamedRewrite {
   readonly rule: string;
@@ -34,7 +34,7 @@ async function goesWrong(stage: Stage, baseline: Baseline, rewrites: RewriteOpti
     return baseline.rejects(await run(baseline.feeds));
   } catch (error) {
     if (isError(error, 'aborted')) throw error;
-    return !isRefusal(error);
+    return !cannotTakeModel(error);
   }
 }
 

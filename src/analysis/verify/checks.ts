@@ -14,7 +14,7 @@ import type { Baseline } from './baseline.ts';
 import { blameNode, blameRewrite, type Excerpt } from './blame.ts';
 import type { Reference } from './reference.ts';
 import { type Check, checkOf, type Finding } from './report.ts';
-import { feedsByName, isRefusal, type Stage } from './stages.ts';
+import { cannotTakeModel, feedsByName, type Stage } from './stages.ts';
 
 export interface CheckOptions extends CallOptions {
   /** On a mismatch, make a small model that shows it. */
@@ -45,9 +45,9 @@ async function runStage(stage: Stage, baselines: readonly Baseline[], options: C
   } catch (error) {
     if (isError(error, 'aborted', 'usage', 'io') || shortageIn(error)) throw error;
     const reason = error instanceof UnspoolError ? error.reason : String(error);
-    const status = isRefusal(error) && !stage.wasAskedFor ? 'skipped' : 'failed';
+    const status = cannotTakeModel(error) && !stage.wasAskedFor ? 'skipped' : 'failed';
     const check: Check = { stage: stage.name, status, reason, outputs: [] };
-    return { check, sample: isRefusal(error) ? undefined : results.length };
+    return { check, sample: cannotTakeModel(error) ? undefined : results.length };
   }
   const check = checkOf(stage.name, baselines, results, { countsLabels: stage.isApproximate });
   if (check.outputs.length === 0)
@@ -60,7 +60,7 @@ function reproductionOf({ model, feeds }: Excerpt, opset: number | undefined): F
     const bytes = readAll(toOnnxFiles(model, { opset, optimize: false }).file);
     return { bytes, feeds: feedsByName(model, feeds) };
   } catch (error) {
-    if (isRefusal(error)) return undefined;
+    if (cannotTakeModel(error)) return undefined;
     throw error;
   }
 }

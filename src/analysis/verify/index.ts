@@ -4,6 +4,7 @@ import type { Model } from '../../ir/model.ts';
 import { type CompileOptions, compile } from '../../pipelines/compile.ts';
 import type { OnnxOptions } from '../../pipelines/convert.ts';
 import { type Findings, runStages } from './checks.ts';
+import { checkLengths } from './lengths.ts';
 import type { Verification } from './report.ts';
 import * as stages from './stages.ts';
 import { compiledStreamStage, interpretedStreamStage } from './streams.ts';
@@ -73,7 +74,11 @@ export function verify(model: Model, options: WithCompiler = {}): Promise<Verifi
     ...runtimeStages(write, options),
   ];
   const ofSequences = [interpretedStreamStage(model), compiledStreamStage(model, build, compiler)];
-  return verdictOn(model, options, (trials) => runAll(trials, ofCalls, ofSequences, options));
+  return verdictOn(model, options, async (trials) => {
+    const lengths = await checkLengths(model, trials.calls, options);
+    const { checks, finding } = await runAll(trials, ofCalls, ofSequences, options);
+    return { checks: [...lengths.checks, ...checks], finding };
+  });
 }
 
 /** Checks the files that were written from a model with the options `onnx`. */

@@ -6,7 +6,10 @@ import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { sameName } from '../../base/text.ts';
 import { type Model, ownPorts, type Port } from '../../ir/model.ts';
+import { referenceStream } from '../../pipelines/run-stream.ts';
+import { asStream } from '../../pipelines/streams.ts';
 import { fromOutput } from '../../pipelines/tensors.ts';
+import { Rewriter } from '../../rewrite/rewriter.ts';
 import type { Runner } from '../../runtime/runner.ts';
 import type { Stream } from '../../runtime/stream/stream.ts';
 import type { Baseline } from './baseline.ts';
@@ -15,7 +18,7 @@ import { firstWithoutCounterpart, pairPorts, withSizesOf } from './counterparts.
 import { recording } from './reference.ts';
 import { checkOf, type Verification } from './report.ts';
 import { convertedFor, feedsByName, interpreted } from './stages.ts';
-import { runStream, UNEVEN_CUTS } from './streams.ts';
+import { asKeptState, runStream, UNEVEN_CUTS } from './streams.ts';
 import { dimsByName, type Trials, type VerdictOptions, verdictOn } from './verdict.ts';
 
 /** What a module's `load` gives, or `compile`. */
@@ -91,6 +94,27 @@ function callsOf(model: Model, options: VerdictOptions): Subject & { lastFeeds: 
   };
 }
 
+/** Runs a model that keeps state over whole sequences, each from the saved state, in the steps that it takes. */
+function sequencesOf(model: Model, timeAxes: Record<string, number>, options: VerdictOptions): Subject {
+  const context = { rewriter: new Rewriter({ signal: options.signal }), notify: new Notices(options).notify };
+  const stream = asStream(model, { timeAxes }, context);
+  return {
+    ...ownSides(model),
+    run: async (feeds) => runStream(referenceStream(stream, options), convertedFor(model, feeds), []),
+  };
+}
+
+/** The time axes of a stream, by the names of the other model's inputs that go with them. */
+function timeAxesIn(other: Model, { inputs, stream }: Model): { name: string; axis: number; size: unknown }[] {
+  if (!stream || stream.inputs.length === 0 || other.stream) return [];
+  const pushed = inputs.filter((_, i) => !stream.states.some(({ input }) => input === i));
+  const { positions } = pairPorts('input', pushed, ownSides(other).inputs);
+  return stream.inputs.map(({ input, axis }) => {
+    const theirs = positions[pushed.indexOf(inputs[input])];
+    return { name: other.inputs[theirs].name, axis, size: other.graph.params[theirs].tensor.shape?.[axis] };
+  });
+}
+
 async function resultsOf(subject: Subject, runs: readonly Baseline[], options: VerdictOptions, notify: Notify) {
   const { model } = runs[0];
   const { run } = pairedWith(ownSides(model), subject, notify);
@@ -103,45 +127,48 @@ async function resultsOf(subject: Subject, runs: readonly Baseline[], options: V
 }
 
 /** Compares two models, as they were imported. */
-export function compareModels(model: Model, other: Model, options: VerdictOptions = {}): Promise<Verification> {
+export async function compareModels(model: Model, other: Model, options: VerdictOptions = {}): Promise<Verification> {
+  const timed = timeAxesIn(other, model);
+  const timeAxes = Object.fromEntries(timed.map(({ name, axis }) => [name, axis]));
   async function compare({ calls, sequences }: Trials, notify: Notify): Promise<Findings> {
-    // A stream is compared with a model for the whole sequence over all of one, and with another stream call by call.
-    const runs = sequences && !other.stream ? sequences : calls;
-    const subject = callsOf(other, options);
+    // What is fed its state is compared call by call. Anything else is compared with a stream over all of a sequence.
+    const takesState = other.stream || (asKeptState(model) && ownSides(other).inputs.length === model.inputs.length);
+    const runs = sequences && !takesState ? sequences : calls;
+    const theirCalls = callsOf(other, options);
+    const isStreamed = other.kept && runs !== calls && timed.length > 0;
+    const subject = isStreamed ? sequencesOf(other, timeAxes, options) : theirCalls;
     const check = checkOf('other', runs, await resultsOf(subject, runs, options, notify));
     if (check.status === 'passed') return { checks: [check] };
     const sample = failingSample(check);
     const differing = check.outputs.flatMap(({ verdict }, i) => (verdict === 'different' ? i : []));
-    const theirs = { model: other, feeds: subject.lastFeeds[sample] };
-    const node =
-      runs[sample].model.stream && runs !== calls
-        ? undefined
-        : firstWithoutCounterpart(runs[sample], theirs, differing);
+    const theirs = { model: other, feeds: theirCalls.lastFeeds[sample] };
+    const areSingleCalls = !isStreamed && (runs === calls || !runs[sample].model.stream);
+    const node = areSingleCalls ? firstWithoutCounterpart(runs[sample], theirs, differing) : undefined;
     return { checks: [check], finding: { stage: check.stage, sample, node } };
   }
   const isPlain = !model.stream && !model.kept && !other.kept;
-  const shaped = isPlain
-    ? withSizesOf(
-        model,
-        other.graph.params.map(({ tensor }) => tensor.shape),
-        other.inputs,
-      )
-    : model;
-  return verdictOn(model, options, compare, shaped);
+  const shapes = other.graph.params.map(({ tensor }) => tensor.shape);
+  const size = timed[0]?.size;
+  return verdictOn(model, options, compare, {
+    shaped: isPlain ? withSizesOf(model, shapes, other.inputs) : model,
+    length: typeof size === 'number' && !other.kept ? size : undefined,
+  });
 }
 
 /** Holds a module, as it is, to a model as it was imported. */
 export function compareWithModule(model: Model, module: Module, options: VerdictOptions = {}): Promise<Verification> {
   async function compare({ calls, sequences }: Trials, notify: Notify): Promise<Findings> {
-    const runs = sequences ?? calls;
-    const subject = subjectOf(module, ownPorts(model, runs[0].feeds).length, model.kept !== undefined);
+    const takesState = asKeptState(model) && !streamIn(module) && module.inputs.length === model.inputs.length;
+    const runs = sequences && !takesState ? sequences : calls;
+    const [{ model: source, feeds }] = runs;
+    const subject = subjectOf(module, ownPorts(source, feeds).length, source.kept !== undefined);
     return {
       checks: [checkOf('module', runs, await resultsOf(subject, runs, options, notify), { countsLabels: true })],
     };
   }
   const isPlain = !model.stream && !model.kept && model.inputs.length === module.inputs.length;
   const shapes = module.inputs.map(({ dims }) => dims);
-  return verdictOn(model, options, compare, isPlain ? withSizesOf(model, shapes, module.inputs) : model);
+  return verdictOn(model, options, compare, { shaped: isPlain ? withSizesOf(model, shapes, module.inputs) : model });
 }
 
 /** Holds a module to the user's recording, or to another module, on the user's inputs. */

@@ -3,15 +3,16 @@
 import type { ByteSource } from '../../base/bytes.ts';
 import { isError } from '../../base/errors.ts';
 import { memoryFolder } from '../../base/files.ts';
+import { isObstacle } from '../../base/obstacles.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type Model, ownPorts } from '../../ir/model.ts';
 import { simplifyWith } from '../../passes/simplify/index.ts';
 import type { CompileOptions, compile } from '../../pipelines/compile.ts';
+import { compileOrDefer } from '../../pipelines/compile-for.ts';
 import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../../pipelines/convert.ts';
 import { loadWith } from '../../pipelines/load.ts';
 import type { CallOptions } from '../../pipelines/options.ts';
 import { transform } from '../../pipelines/pipeline.ts';
-import { compileFor } from '../../pipelines/specialize.ts';
 import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../../pipelines/tensors.ts';
 import { runTensors } from './baseline.ts';
 
@@ -51,9 +52,10 @@ const inOrder = (ports: Model['outputs'], results: Results): Tensor[] =>
 
 /** The feeds in the element types that a model takes: int32 for int64, say. */
 export const convertedFor = ({ graph }: Model, feeds: readonly Tensor[]): Tensor[] =>
-  graph.params.map(({ dtype }, i) =>
-    dtype === feeds[i].dtype ? feeds[i] : Tensor.of(dtype, feeds[i].dims, feeds[i].values()),
-  );
+  feeds.slice(0, graph.params.length).map((feed, i) => {
+    const { dtype } = graph.params[i];
+    return dtype === feed.dtype ? feed : Tensor.of(dtype, feed.dims, feed.values());
+  });
 
 export const interpreted =
   (model: Model, { signal, limits }: CallOptions): Run =>
@@ -104,12 +106,10 @@ export const compiledStage = (build: CompileOptions, compiler: Compiler): Stage 
   async prepare(source, { signal, limits, rewrites }) {
     const model = { ...source, kept: undefined };
     const options = { ...build, onProgress: undefined, signal, limits, rewrites };
-    const runner = await compiler(model, options).catch((error) => {
-      if (!isError(error, 'needs-constant', 'unknown-rank')) throw error;
-    });
+    const runnerFor = await compileOrDefer(model, (each) => compiler(each, options));
     return async (tensors) => {
       const feeds = feedsByName(model, tensors);
-      return inOrder(model.outputs, (runner ?? (await compileFor(model, feeds, options, compiler))).run(feeds));
+      return inOrder(model.outputs, (await runnerFor(feeds)).run(feeds));
     };
   },
 });
@@ -126,4 +126,4 @@ export const keptStateStage = (build: CompileOptions, compiler: Compiler): Stage
 });
 
 /** Whether an error says only that a stage cannot take the model, and not that it went wrong. */
-export const isRefusal = (error: unknown) => isError(error, 'unsupported', 'needs-constant', 'unknown-rank', 'limit');
+export const cannotTakeModel = (error: unknown) => isObstacle(error) || isError(error, 'limit');

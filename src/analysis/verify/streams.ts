@@ -8,16 +8,16 @@ import type { Model } from '../../ir/model.ts';
 import type { StreamPlan } from '../../ir/stream.ts';
 import { withWindows } from '../../passes/streaming/steps.ts';
 import type { CompileOptions } from '../../pipelines/compile.ts';
-import type { ImportedModel } from '../../pipelines/load.ts';
 import { referenceStream, runThrough, streamOver } from '../../pipelines/run-stream.ts';
+import type { Streamed as MaybeStreamed } from '../../pipelines/streams.ts';
 import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../../pipelines/tensors.ts';
 import type { Stream } from '../../runtime/stream/stream.ts';
 import { sampleFeeds } from '../samples/index.ts';
 import { Baseline, runTensors } from './baseline.ts';
 import { type Compiler, feedsByName, type Run, type Stage } from './stages.ts';
-import { countOfSamples, sampled, type TrialOptions } from './trials.ts';
+import { baselinesFor, countOfSamples, sampled, type TrialOptions } from './trials.ts';
 
-type Streamed = Model & Pick<ImportedModel, 'whole'> & { readonly stream: StreamPlan };
+type Streamed = MaybeStreamed & { readonly stream: StreamPlan };
 
 /** Chunks of unlike lengths, of which a short sequence has some that are empty. */
 export const UNEVEN_CUTS = [0.02, 0.09, 0.11, 0.37, 0.41, 0.78];
@@ -31,6 +31,27 @@ const fedPositions = ({ inputs, stream }: Streamed): number[] =>
 function asPushed(model: Streamed): Model {
   const outputs = model.stream.outputs.map(({ output }) => model.outputs[output]);
   return { ...model, inputs: fedPositions(model).map((i) => model.inputs[i]), outputs };
+}
+
+/**
+ * A stream whose every push is one call, as a model that keeps state: the calls of that follow on from each other.
+ * Nothing where the shape of a state depends on the inputs.
+ */
+export function asKeptState(model: Model): Model | undefined {
+  const { stream, graph, inputs, outputs } = model;
+  if (!stream || stream.inputs.length > 0 || stream.outputs.some(({ kind }) => kind !== 'latest')) return undefined;
+  const { length } = stream.states;
+  const kept = stream.states.flatMap(({ input, output, shape, grows, initial }, n) => {
+    const isLast = input === inputs.length - length + n && output === outputs.length - length + n;
+    if (grows || !isLast || !shape.every((size) => typeof size === 'number')) return [];
+    const values = initial?.values() ?? [0];
+    return {
+      input,
+      output,
+      initial: Tensor.generate(graph.params[input].dtype, shape, (i) => values[i % values.length]),
+    };
+  });
+  return length > 0 && kept.length === length ? { ...model, stream: undefined, kept } : undefined;
 }
 
 /** Runs a stream on tensors in the order of its own inputs, and gives them in that of its outputs. */
@@ -55,8 +76,9 @@ function pushedWhole(model: Streamed, feeds: readonly Tensor[], options: TrialOp
   return new Baseline(asPushed(model), feeds, options, { execute, values });
 }
 
-function seededForOwnState(model: Streamed, variant: number, options: TrialOptions): Baseline {
-  const calls = range(STEPS).map((i) => sampleFeeds(model, { ...options, variant, seed: (options.seed ?? 0) + i }));
+function seededForOwnState(model: Streamed, variant: number, options: TrialOptions, fixed?: number): Baseline {
+  const steps = fixed === undefined ? STEPS : Math.ceil(fixed / model.stream.inputs[0].step);
+  const calls = range(steps).map((i) => sampleFeeds(model, { ...options, variant, seed: (options.seed ?? 0) + i }));
   const feeds = fedPositions(model).map((i) => {
     const parts = calls.map((call) => fromOutput(call[model.inputs[i].name]));
     const timed = model.stream.inputs.find(({ input }) => input === i);
@@ -66,7 +88,13 @@ function seededForOwnState(model: Streamed, variant: number, options: TrialOptio
 }
 
 /** All but the first end within a step, unless the source or the stream refuses that length. */
-function seededForSource(model: Streamed, whole: Model, variant: number, options: TrialOptions): Baseline {
+function seededForSource(
+  model: Streamed,
+  whole: Model,
+  variant: number,
+  options: TrialOptions,
+  fixed?: number,
+): Baseline {
   const { inputs, latency } = model.stream;
   const [{ step }] = inputs;
   const open = inputs.filter(({ input, axis }) => typeof whole.graph.params[input].shape[axis] !== 'number');
@@ -77,6 +105,7 @@ function seededForSource(model: Streamed, whole: Model, variant: number, options
     );
     return sampled(whole, shaped, variant, options);
   };
+  if (fixed !== undefined) return ofLength(fixed);
   const length = step * (Math.ceil(latency / step) + STEPS + variant);
   const remainder = [0, 1, step - 1][variant % 3] % step;
   if (remainder === 0 || open.length === 0) return ofLength(length);
@@ -105,29 +134,29 @@ function fedSequence(model: Streamed, feeds: Feeds, options: TrialOptions): Base
 }
 
 /**
- * Runs of whole sequences, for a model that is a stream. There are none where each push is one call of seeded inputs,
- * or where the user feeds the state, and so asks for one call.
+ * Runs of whole sequences, for a model that is a stream, or of successive calls where each push is one call.
+ * There are none where the user feeds the state, and so asks for one call. `length` is for the first timed input.
  */
-export function sequencesFor(
-  model: Model & Pick<ImportedModel, 'whole'>,
-  options: TrialOptions,
-): Baseline[] | undefined {
+export function sequencesFor(model: MaybeStreamed, options: TrialOptions, length?: number): Baseline[] | undefined {
   const { stream, whole } = model;
-  if (!stream) return undefined;
-  const streamed = { ...model, stream };
   const { feeds } = options;
-  if (feeds) {
-    const feedsState = stream.states.some(({ input }) => Object.hasOwn(feeds, model.inputs[input].name));
-    return feedsState ? undefined : [fedSequence(streamed, feeds, options)];
-  }
+  if (!stream || (feeds && stream.states.some(({ input }) => Object.hasOwn(feeds, model.inputs[input].name))))
+    return undefined;
+  const kept = asKeptState(model);
+  if (kept) return baselinesFor(kept, options);
+  const streamed = { ...model, stream };
+  if (feeds) return [fedSequence(streamed, feeds, options)];
   if (stream.inputs.length === 0) return undefined;
   return range(countOfSamples(whole ?? model, options)).map((variant) =>
-    whole ? seededForSource(streamed, whole, variant, options) : seededForOwnState(streamed, variant, options),
+    whole
+      ? seededForSource(streamed, whole, variant, options, length)
+      : seededForOwnState(streamed, variant, options, length),
   );
 }
 
 /** One call from the middle of a sequence, so that the forms of the model are checked on a state that really arises. */
-export function callWithin(model: Model, { feeds }: Baseline, options: TrialOptions): Baseline {
+export function callWithin(model: Model, { feeds, model: source }: Baseline, options: TrialOptions): Baseline {
+  if (source.kept) return new Baseline(model, feeds, options);
   const calls: Tensor[][] = [];
   const copy = (tensor: Tensor) => new Tensor(tensor.dtype, tensor.dims, tensor.data.slice());
   runStream(
@@ -139,24 +168,29 @@ export function callWithin(model: Model, { feeds }: Baseline, options: TrialOpti
   return new Baseline(model, call, options);
 }
 
-const inUnevenChunks =
-  (open: () => Stream): Run =>
-  async (feeds) =>
-    runStream(open(), feeds, UNEVEN_CUTS);
+/** Gives each run to a new stream in uneven chunks, or where the runs are successive calls, to one stream as a push. */
+function pushing(source: Model, open: () => Stream): Run {
+  if (!source.kept) return async (feeds) => runStream(open(), feeds, UNEVEN_CUTS);
+  const stream = open();
+  return async (feeds) => {
+    const results = stream.push(feedsByName(stream, feeds));
+    return stream.outputs.map(({ name }) => fromOutput(results[name]));
+  };
+}
 
 /** These take the stream whole, so they cannot be given parts of it to find a fault. */
 export const interpretedStreamStage = (model: Model): Stage => ({
   name: 'streamed',
   isWhole: true,
-  prepare: async (_, { signal, limits }) => inUnevenChunks(() => referenceStream(model, { signal, limits })),
+  prepare: async (source, { signal, limits }) => pushing(source, () => referenceStream(model, { signal, limits })),
 });
 
 export const compiledStreamStage = (model: Model, build: CompileOptions, compiler: Compiler): Stage => ({
   name: 'compiled stream',
   isWhole: true,
   isApproximate: build.storeWeights !== undefined,
-  async prepare(_, { signal, limits, rewrites }) {
+  async prepare(source, { signal, limits, rewrites }) {
     const runner = await compiler(model, { ...build, onProgress: undefined, signal, limits, rewrites });
-    return inUnevenChunks(() => runner.createStream());
+    return pushing(source, () => runner.createStream());
   },
 });

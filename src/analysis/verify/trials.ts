@@ -35,21 +35,21 @@ export function sampled(
   options: TrialOptions,
   state: Feeds = {},
 ): Baseline {
-  let refusal: UnspoolError | undefined;
+  let failure: UnspoolError | undefined;
   for (const cautious of [false, true]) {
     for (const feeds of candidateFeeds(shaped, { ...options, variant, cautious })) {
       try {
         return new Baseline(model, matchFeeds(model, { ...feeds, ...state }), options, { observe: stopEndlessLoops });
       } catch (error) {
         if (!isError(error, 'runtime', 'ill-typed', 'limit')) throw error;
-        refusal ??= error;
+        failure ??= error;
         // Larger sizes would only take longer to meet it.
         if (error.code === 'limit') break;
       }
     }
   }
-  const reason = `no seeded inputs were found that the model accepts${refusal ? `: ${refusal.reason}` : ''}`;
-  return fail('invalid-input', reason, { node: refusal?.node, hint: SAMPLE_HINT });
+  const reason = `no seeded inputs were found that the model accepts${failure ? `: ${failure.reason}` : ''}`;
+  return fail('invalid-input', reason, { node: failure?.node, hint: SAMPLE_HINT });
 }
 
 export function countOfSamples({ graph }: Model, options: TrialOptions): number {

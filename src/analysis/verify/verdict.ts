@@ -25,17 +25,24 @@ export interface Trials {
 export const dimsByName = (inputs: readonly Port[], feeds: readonly Tensor[]) =>
   Object.fromEntries(inputs.map(({ name }, i) => [name, feeds[i].dims]));
 
-/** The inputs are made for `shaped`, which may fix more of their sizes. */
+/** What the model that is compared with asks of the seeded inputs. */
+export interface Demands {
+  /** The model, with more of its inputs' sizes fixed. */
+  readonly shaped?: Model;
+  /** That of a stream's sequences. */
+  readonly length?: number;
+}
+
 export async function verdictOn(
   model: Model,
   options: VerdictOptions,
   check: (trials: Trials, notify: Notify) => Promise<Findings>,
-  shaped = model,
+  { shaped = model, length }: Demands = {},
 ): Promise<Verification> {
   const { expected } = options;
   if (expected && !options.feeds) fail('usage', 'expected outputs need the inputs that gave them');
   try {
-    const sequences = sequencesFor(model, options);
+    const sequences = sequencesFor(model, options, length);
     const calls = sequences?.map((each) => callWithin(model, each, options)) ?? baselinesFor(model, options, shaped);
     const runs = sequences ?? calls;
     const [first] = runs;
@@ -45,11 +52,11 @@ export async function verdictOn(
     const checks = [
       ...recorded,
       ...made,
-      ...checkOfSubstance([...recorded, ...made], runs, notify, ownPorts(model, first.outputs)),
+      ...checkOfSubstance([...recorded, ...made], runs, notify, ownPorts(first.model, first.outputs)),
     ];
     return {
       passed: checks.every(({ status }) => status !== 'failed'),
-      samples: runs.map((run) => dimsByName(ownPorts(model, run.model.inputs), run.feeds)),
+      samples: runs.map((run) => dimsByName(ownPorts(run.model, run.model.inputs), run.feeds)),
       checks,
       finding,
       notices,

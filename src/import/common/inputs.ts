@@ -6,6 +6,7 @@ import { Tensor } from '../../base/tensor.ts';
 import { sameName, suggestNames } from '../../base/text.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
+import type { Port } from '../../ir/model.ts';
 import {
   formatShape,
   formatType,
@@ -105,6 +106,15 @@ function entryFor<T>(table: ByInput<T>, name: string): T | undefined {
 
 /** Whether the user's shapes or pins speak of an input. */
 export const hasEntry = (table: ByInput<unknown>, name: string): boolean => entryFor(table, name) !== undefined;
+
+/** The port, with the axes that its type `after` fixes and the one `before` did not. */
+export function withFixedAxes(port: Port, before: Type, after: Type): Port {
+  const shapeOf = (type: Type) => (type.kind === 'tensor' && type.shape) || [];
+  const fixed = shapeOf(after).flatMap((size, axis) =>
+    typeof size === 'number' && size !== shapeOf(before)[axis] ? axis : [],
+  );
+  return fixed.length > 0 ? { ...port, fixedAxes: [...(port.fixedAxes ?? []), ...fixed] } : port;
+}
 
 /** Remembers which of the user's names were matched, to report those that were not. */
 export class InputSpecs {

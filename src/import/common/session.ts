@@ -1,4 +1,3 @@
-import { range } from '../../base/arrays.ts';
 import { checkAborted, describeNode, fail, isError, locate, type SourceNode } from '../../base/errors.ts';
 import { checkCount } from '../../base/limits.ts';
 import { Notices, type Notify } from '../../base/notices.ts';
@@ -9,7 +8,7 @@ import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import { type Type, tensorType } from '../../ir/types.ts';
-import { InputSpecs } from './inputs.ts';
+import { InputSpecs, withFixedAxes } from './inputs.ts';
 import type { SessionOptions } from './options.ts';
 import { exposeStates, type State } from './state.ts';
 import { standIn } from './unread.ts';
@@ -58,11 +57,7 @@ export class ImportSession<Own = unknown> {
   input(port: Port, declared: Type): Value {
     const resolved = this.#specs.resolve(port.name, declared);
     if ('dims' in resolved) return this.b.constant(resolved, port.name);
-    const [before, after] = [declared, resolved].map((type) => (type.kind === 'tensor' ? type.shape : undefined));
-    const fixedAxes = range(after?.length ?? 0).filter(
-      (axis) => typeof after?.[axis] === 'number' && after[axis] !== before?.[axis],
-    );
-    this.#inputs.push(fixedAxes.length > 0 ? { ...port, fixedAxes } : port);
+    this.#inputs.push(withFixedAxes(port, declared, resolved));
     return this.b.region.addParam(resolved, port.name);
   }
 

@@ -27,7 +27,8 @@ const nameOf = (node: Node<unknown>): string => describeNode(node.sources[0] ?? 
 const isLoop = (node: Node): boolean => node.op === ops.While || sequencesOf(node) !== undefined;
 const holdsLoop = (node: Node): boolean => node.regions.some((region) => region.allNodes().some(isLoop));
 
-function timeAxesOf(model: Model, options: StreamOptions): TimeAxes {
+/** The axes of a simplified model's inputs that its recurrences run along. */
+export function recurrentAxesOf(model: Model, options: StreamOptions): TimeAxes {
   const named = namedAxes(model, options).inputs;
   const axes = named.size > 0 ? named : findRecurrentAxes(model);
   if (axes && traceTime(model, axes).along.some(isLoop)) return axes;
@@ -67,11 +68,10 @@ function batchOf({ graph }: Model, axes: TimeAxes): { count: dim.Dim; finderFor(
 }
 
 /** Adds an int32 input of that name to a simplified model, whose graph it changes. */
-export function addLengths(model: Model, name: string, options: StreamOptions, notify: Notify): Model {
+export function addLengths(model: Model, name: string, axes: TimeAxes, notify: Notify): Model {
   const { graph } = model;
   if (name === '' || findPort([...model.inputs, ...model.outputs], name) !== undefined)
     fail('usage', `the lengths need a name of their own, which '${name}' is not`);
-  const axes = timeAxesOf(model, options);
   const [found, batch] = [traceTime(model, axes), batchOf(model, axes)];
   checkLoops(model, axes, found);
   const [[input, axis]] = axes;

@@ -11,7 +11,6 @@ import { type RewriteContext, rewriteInChunks } from './rewrite.ts';
 import { inSteps, withWindows } from './steps.ts';
 import { findStatefulAxes, findTimeAxes, namedAxes, type TimeAxes } from './time-axis.ts';
 
-export { addLengths } from '../lengths/index.ts';
 export type { Frame, StreamOptions } from './options.ts';
 export { asksForStream } from './options.ts';
 export type { RewriteContext } from './rewrite.ts';

@@ -9,6 +9,8 @@ type Bytes = ArrayBuffer | ArrayBufferView | Blob;
 /** A URL; the bytes of one file; `File` objects, as from a drop or a picker; or bytes by relative path. */
 export type ModelSource = string | URL | Bytes | Iterable<File> | Readonly<Record<string, Bytes>>;
 
+export type Opener = (source: ModelSource, signal?: AbortSignal) => Promise<ModelFiles>;
+
 const isBytes = (source: unknown): source is Bytes =>
   source instanceof ArrayBuffer || ArrayBuffer.isView(source) || source instanceof Blob;
 

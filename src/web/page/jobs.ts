@@ -7,8 +7,10 @@ import { encodeText, readAll } from '../../base/bytes.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
 import { toModule } from '../../pipelines/compile.ts';
 import { type OnnxOptions, toOnnx } from '../../pipelines/convert.ts';
-import { type ImportedModel, type LoadOptions, loadWith, type Opener } from '../../pipelines/load.ts';
+import type { ImportedModel } from '../../pipelines/import.ts';
+import { type LoadOptions, loadWith } from '../../pipelines/load.ts';
 import type { CallOptions } from '../../pipelines/options.ts';
+import type { Opener } from '../../pipelines/read/sources.ts';
 import { openSource } from '../../pipelines/read/sources.ts';
 import type { Files } from './files.ts';
 

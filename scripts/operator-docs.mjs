@@ -12,11 +12,12 @@ import { operatorsRead as mxnetOperators } from '../src/import/mxnet/operators/i
 import { operatorsRead as onnxOperators } from '../src/import/onnx/graph.ts';
 import { operatorsRead as tensorflowOperators } from '../src/import/tensorflow/convert.ts';
 import { operatorsRead as tfliteOperators } from '../src/import/tflite/builtins/index.ts';
+import { expansionOf } from '../src/ir/op.ts';
 import { OPS } from '../src/ops/registry.ts';
 
 const onnx = onnxOperators();
 const current = onnx.filter((name) => signatureOf(name, NEWEST_OPSET));
-const hasOtherForm = (op) => op?.decompose || SUBSTITUTES.some(({ roots }) => roots?.includes(op));
+const hasOtherForm = (op) => (op && expansionOf(op).decompose) || SUBSTITUTES.some(({ roots }) => roots?.includes(op));
 const without = (names, others) => names.filter((name) => !others.includes(name));
 
 /** A row is a heading, the names under it, and optionally a sentence about them. */

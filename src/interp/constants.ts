@@ -1,6 +1,7 @@
 import type { Datum } from '../base/datum.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Value } from '../ir/graph.ts';
+import { expansionOf } from '../ir/op.ts';
 import { aheadOfTime, evaluateNode } from './interpret.ts';
 
 /** Evaluates the subgraph behind a value, whatever its size. Gives nothing where that needs an input. */
@@ -14,7 +15,7 @@ export function evaluateConstant(target: Value): Tensor | undefined {
       pending.pop();
       continue;
     }
-    if (!node || node.op.impure || !(node.op.evaluate || node.op.decompose)) return undefined;
+    if (!node || node.op.impure || !(node.op.evaluate || expansionOf(node.op).decompose)) return undefined;
     const missing = node.operands.filter((operand) => !known.has(operand));
     for (const operand of missing) pending.push(operand);
     if (missing.length > 0) continue;

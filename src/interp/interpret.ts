@@ -9,7 +9,7 @@ import { Builder } from '../ir/builder.ts';
 import { cloneRegion, eraseDeadNodes, setResults } from '../ir/edit.ts';
 import { isUsed, type Node, type Region, type Value } from '../ir/graph.ts';
 import { inferRegion, inferTypes } from '../ir/infer.ts';
-import { asList, Refusal } from '../ir/op.ts';
+import { asList, expansionOf, Refusal } from '../ir/op.ts';
 import { plainEvalContext } from '../ir/partial.ts';
 import { staticShape, typeOfDatum } from '../ir/types.ts';
 
@@ -35,7 +35,8 @@ type Slots = readonly (Datum | undefined)[];
 /** Decomposes a node at the operands' actual types, and runs that. */
 function runDecomposed(node: Node, inputs: Slots, options: NodeOptions): Slots {
   const { op } = node;
-  if (!op.decompose) fail('unsupported', `${op.name} cannot be run`);
+  const { check, decompose } = expansionOf(op);
+  if (!decompose) fail('unsupported', `${op.name} cannot be run`);
   const b = new Builder();
   const params = inputs.map((datum, i) => datum && b.region.addParam(typeOfDatum(datum) ?? node.input(i).type));
   const concrete = b.node(op, params, node.attrs, node.regions.map(cloneRegion));
@@ -45,8 +46,8 @@ function runDecomposed(node: Node, inputs: Slots, options: NodeOptions): Slots {
     b.region,
     wanted.map((i) => concrete.outputs[i]),
   );
-  op.check?.(b, concrete.inputs, concrete.attrs);
-  const replacement = op.decompose(b, concrete.inputs, concrete.attrs, concrete);
+  check?.(b, concrete.inputs, concrete.attrs);
+  const replacement = decompose(b, concrete.inputs, concrete.attrs, concrete);
   if (replacement instanceof Refusal) fail('unsupported', `${op.name} cannot be run: ${replacement.reason}`);
   setResults(
     b.region,

@@ -7,7 +7,7 @@ import { Constant } from './builtins.ts';
 import { cloneRegion, insertBefore } from './edit.ts';
 import { hasEffect, Node, Region, Value } from './graph.ts';
 import { inferNode } from './infer.ts';
-import { type AnyOp, type Op, operandSpec } from './op.ts';
+import { type AnyOp, type Op, operandSpec } from './schema.ts';
 
 /**
  * An operand. A literal becomes a constant, scalar or vector, of the type that its position calls for:

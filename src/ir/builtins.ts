@@ -1,10 +1,10 @@
 // The operators that the graph's own structure needs.
 import { fail } from '../base/errors.ts';
 import { attr } from './attrs.ts';
-import { defineOp } from './op.ts';
+import { defineSchema } from './schema.ts';
 import { constantType } from './types.ts';
 
-export const Constant = defineOp({
+export const Constant = defineSchema({
   name: 'Constant',
   inputs: [],
   attrs: { value: attr.tensor() },
@@ -13,10 +13,10 @@ export const Constant = defineOp({
 });
 
 /** Ends every region, so that a region's results are uses like any other. */
-export const Return = defineOp({ name: 'Return', inputs: ['...results:any'], effectful: true, infer: () => [] });
+export const Return = defineSchema({ name: 'Return', inputs: ['...results:any'], effectful: true, infer: () => [] });
 
 /** The whole of a branch that cannot run at the shapes given. */
-export const Trap = defineOp({
+export const Trap = defineSchema({
   name: 'Trap',
   inputs: [],
   attrs: { message: attr.string() },

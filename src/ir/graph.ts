@@ -5,7 +5,7 @@ import type { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import type { Attrs } from './attrs.ts';
 import { Return, Trap } from './builtins.ts';
-import type { AnyOp, Guard, Op } from './op.ts';
+import type { AnyOp, Guard, Op } from './schema.ts';
 import { formatType, type Shape, shapeOf, type TensorType, type Type } from './types.ts';
 
 export class Value {

@@ -3,7 +3,7 @@ import { fail } from '../base/errors.ts';
 import type { Bounds, Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import type { Node, Region } from './graph.ts';
-import type { Guard, InferContext } from './op.ts';
+import type { Guard, InferContext } from './schema.ts';
 import { filterDims, formatShape, type Shape, symbolsIn, type Type } from './types.ts';
 
 type RegionInferrer = (region: Region, params: readonly Type[]) => readonly Type[] | undefined;

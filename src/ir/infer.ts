@@ -5,8 +5,8 @@ import type { Attrs } from './attrs.ts';
 import { setType } from './edit.ts';
 import { type Node, type Region, Value } from './graph.ts';
 import { Inference } from './infer-context.ts';
-import { type AnyOp, asList, type OperandKind, operandSpec } from './op.ts';
 import { evaluatePartially } from './partial.ts';
+import { type AnyOp, asList, type OperandKind, operandSpec } from './schema.ts';
 import { formatType, type Type } from './types.ts';
 
 type Inputs = readonly (Type | undefined)[];

@@ -1,11 +1,9 @@
-import { fail } from '../base/errors.ts';
-import { option } from '../base/option-names.ts';
 import type { Tensor } from '../base/tensor.ts';
 import { asSymbol, type SymbolNamer } from '../dim/index.ts';
 import { cloneRegion } from './edit.ts';
 import type { Region } from './graph.ts';
 import { inferRegion } from './infer.ts';
-import { callByCall, type StreamPlan, type StreamState } from './stream.ts';
+import type { StreamPlan } from './stream.ts';
 import { symbolsIn } from './types.ts';
 
 export interface Port {
@@ -36,10 +34,6 @@ export interface Model {
   readonly doc?: string;
   /** Free text that is written out with the model. */
   readonly metadata: ReadonlyMap<string, string>;
-  /** The user's promise that masks have no gaps. */
-  readonly assumeRightPadded?: boolean;
-  /** The names of sizes that the user gave, which promises that axes of one name are equal. */
-  readonly givenSizeNames?: readonly string[];
   /** What the source keeps from one call to the next, unless the model is a stream. These are its last ports. */
   readonly kept?: readonly KeptState[];
   /** Present where the model takes a chunk at a time. */
@@ -57,48 +51,6 @@ export function cloneModel(model: Model): Model {
   );
   return { ...model, graph };
 }
-
-export type NewState = Omit<StreamState, 'input' | 'output'> & Pick<Port, 'doc'>;
-
-/** Names the graph's last parameters and results as state. Each push of the stream is then one call. */
-export function withStates(model: Model, added: readonly NewState[]): Model {
-  const [inputs, outputs, states] = [[...model.inputs], [...model.outputs], [...(model.stream?.states ?? [])]];
-  for (const { doc, ...state } of added) {
-    const n = states.length;
-    const taken = [...model.inputs, ...model.outputs].find(({ name }) =>
-      [`state_in.${n}`, `state_out.${n}`].includes(name),
-    );
-    if (taken)
-      fail('usage', `the model's state needs the name '${taken.name}', which another input or output has`, {
-        hint: `Leave it out of ${option('inputs')} and ${option('outputs')}, or give ${option('resetState')}.`,
-      });
-    states.push({ ...state, input: inputs.length, output: outputs.length });
-    inputs.push({ name: `state_in.${n}`, doc });
-    outputs.push({ name: `state_out.${n}`, doc });
-  }
-  return { ...model, inputs, outputs, stream: callByCall(states, outputs.length) };
-}
-
-/** Names the graph's last parameters and results as the state that the model keeps. */
-export function withKeptState(
-  model: Model,
-  states: readonly (Pick<KeptState, 'initial'> & Pick<Port, 'doc'>)[],
-): Model {
-  if (states.length === 0) return model;
-  const { inputs, outputs } = withStates(
-    model,
-    states.map(({ doc }) => ({ doc, shape: [], grows: false })),
-  );
-  const kept = states.map(({ initial }, n) => ({
-    input: model.inputs.length + n,
-    output: model.outputs.length + n,
-    initial,
-  }));
-  return { ...model, inputs, outputs, kept };
-}
-
-export const keptAsStreamStates = ({ kept = [] }: Model): StreamState[] =>
-  kept.map((state) => ({ ...state, shape: state.initial.dims, grows: false }));
 
 /** The ports of a model that are not the state which it keeps. */
 export function ownPorts<T>({ kept = [] }: Model, ports: readonly T[]): readonly T[] {

@@ -7,7 +7,7 @@ import { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import type { Attrs } from './attrs.ts';
-import { type AnyOp, asList, type EvalContext, operandSpec } from './op.ts';
+import { type AnyOp, asList, type EvalContext, operandSpec } from './schema.ts';
 import {
   type Contents,
   constantType,

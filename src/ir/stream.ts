@@ -1,5 +1,4 @@
 // How to run a model a chunk at a time. Inputs and outputs are given by their positions in the model's lists.
-import { range } from '../base/arrays.ts';
 import type { Tensor } from '../base/tensor.ts';
 
 /** A fixed size, or that of an axis of an input that is not state: the batch, say. */
@@ -68,24 +67,4 @@ export interface StreamPlan {
   readonly stepsPerCall?: number;
   /** The most positions of the first timed input by which the results lag behind it. */
   readonly latency: number;
-}
-
-/** More positions than any call takes, in whole steps. */
-export const endless = (step: number): number => step * Math.floor((2 ** 31 - 1) / step);
-
-/** The stream in which each push is one call of the model. */
-export function callByCall(states: readonly StreamState[], outputCount: number): StreamPlan {
-  const outputs = range(outputCount).filter((i) => !states.some(({ output }) => output === i));
-  return { states, inputs: [], outputs: outputs.map((output) => ({ output, kind: 'latest', skip: 0 })), latency: 0 };
-}
-
-export function latencyOf({ inputs, outputs, stepsPerCall = 1 }: Omit<StreamPlan, 'states' | 'latency'>): number {
-  if (inputs.length === 0) return 0;
-  const [{ step, window }] = inputs;
-  const lags = outputs.map((output) => {
-    const idle = output.kind === 'stacked' ? 0 : Math.floor(output.skip / ('step' in output ? output.step : 1));
-    // What a frame repeats of the one before comes out late in a sum.
-    return idle * step + (output.kind === 'summed' ? window - step : 0);
-  });
-  return Math.max(0, ...lags) + stepsPerCall * step - 1;
 }

@@ -23,6 +23,7 @@ import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts'
 import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
 import type { WeightStorage } from '../compile/weights/narrow.ts';
 import type { Model } from '../ir/model.ts';
+import type { AssumingModel } from '../passes/assumptions.ts';
 import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
 import { boundSteps } from '../passes/loops/lower/step-bound.ts';
 import { mergeDuplicates } from '../passes/simplify/duplicates.ts';
@@ -73,7 +74,7 @@ export const MAX_THREADS = 64;
 const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
 
 /** Leaves a graph in which the back end accepts every node. */
-function lowering(model: Model, { accepts }: Emitter<unknown>, options: BuildOptions): Pass[] {
+function lowering(model: AssumingModel, { accepts }: Emitter<unknown>, options: BuildOptions): Pass[] {
   const toPrimitives = legalize({
     task: 'compile',
     objection: (node) => objectionToCompiling(node, accepts),

@@ -17,6 +17,7 @@ import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
+import type { AssumingModel } from '../passes/assumptions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
 import { fuse } from '../passes/patterns/index.ts';
 import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
@@ -92,7 +93,7 @@ function formOf({ rnn = 'fused' }: OnnxOptions) {
 }
 
 /** What leaves the graph in its highest form. */
-function preparation(model: Model, { int32 }: OnnxOptions, { optimize, notify }: OnnxTarget): Pass[] {
+function preparation(model: AssumingModel, { int32 }: OnnxOptions, { optimize, notify }: OnnxTarget): Pass[] {
   return [dropOptionalAssertions(notify), ...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : [])];
 }
 
@@ -102,7 +103,7 @@ function shaping(options: OnnxOptions, { opset, avoid, optimize }: OnnxTarget): 
   return [...formOf(options).passes(optimize), ...(optimize ? [fused] : []), fitListsToOnnx];
 }
 
-function fitted(model: Model, options: OnnxOptions, target: OnnxTarget) {
+function fitted(model: AssumingModel, options: OnnxOptions, target: OnnxTarget) {
   let obstacles: Obstacle[] = [];
   let recurrences: Recurrence[] = [];
   const fit: Pass = (graph, rewriter) => {

@@ -9,6 +9,7 @@ import { inferRegion } from '../ir/infer.ts';
 import type { Model } from '../ir/model.ts';
 import { tensorType } from '../ir/types.ts';
 import * as ops from '../ops/index.ts';
+import type { AssumingModel } from '../passes/assumptions.ts';
 import { simplifyWith } from '../passes/simplify/index.ts';
 import { Rewriter } from '../rewrite/rewriter.ts';
 
@@ -24,7 +25,7 @@ function blindBackwardSteps(node: Node<unknown>): dim.Dim | undefined {
 const describeAxis = (name: string, axis: number): string => `axis ${axis} of '${name}'`;
 
 /** The model's graph with a symbol again for each size that the user fixed, and the axis that each stands for. */
-function reopened(model: Model): { graph: Region; axes: Map<dim.Dim, string> } {
+function reopened(model: AssumingModel): { graph: Region; axes: Map<dim.Dim, string> } {
   const [graph, axes] = [cloneRegion(model.graph), new Map<dim.Dim, string>()];
   const types = graph.params.map(({ type }, i) => {
     const { name, fixedAxes = [] } = model.inputs[i];

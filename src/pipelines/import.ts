@@ -5,10 +5,11 @@ import type { Importer } from '../import/common/importer.ts';
 import type { SessionOptions } from '../import/common/options.ts';
 import { ImportSession, type Signatures } from '../import/common/session.ts';
 import type { Model } from '../ir/model.ts';
+import type { Assumptions } from '../passes/assumptions.ts';
 import { type InputFacts, specialize } from './specialize.ts';
 
 /** A model as it was imported. Converting and compiling leave it unchanged. */
-export interface ImportedModel extends Model {
+export interface ImportedModel extends Model, Assumptions {
   readonly notices: readonly Notice[];
   readonly signatures?: Signatures;
   /** What could not be read. There is none unless `keepBlocked` was given, and with any the model cannot run. */

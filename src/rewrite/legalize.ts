@@ -1,6 +1,7 @@
 import { assert, type ErrorCode } from '../base/errors.ts';
 import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
 import type { Node, Region } from '../ir/graph.ts';
+import { expansionOf } from '../ir/op.ts';
 import type { Pass, Rewriter } from './rewriter.ts';
 import { defineRule, indexRules, type Rule } from './rule.ts';
 
@@ -24,7 +25,7 @@ export interface Target {
 }
 
 export const decompose = defineRule('decompose', 'any', (node, b) =>
-  node.op.decompose?.(b, node.inputs, node.attrs, node),
+  expansionOf(node.op).decompose?.(b, node.inputs, node.attrs, node),
 );
 
 const MAX_SWEEPS = 100;

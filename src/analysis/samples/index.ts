@@ -13,6 +13,7 @@ import type { Region, Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { type Model, ownPorts } from '../../ir/model.ts';
 import { formatType, type Shape, staticShape, type Type, tensorType } from '../../ir/types.ts';
+import type { AssumingModel } from '../../passes/assumptions.ts';
 import { type Results, toOutput } from '../../pipelines/tensors.ts';
 import { demandsOn } from './values.ts';
 
@@ -106,7 +107,7 @@ function likelySteps(rows: number | undefined, shapes: readonly (readonly number
 
 function drawFor(
   input: Value,
-  model: Model,
+  model: AssumingModel,
   shapes: readonly (readonly number[])[],
   next: Stream,
   { cautious, variant = 0 }: CandidateOptions,

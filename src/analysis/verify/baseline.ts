@@ -15,6 +15,7 @@ import type { Node, Region, Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
+import type { AssumingModel } from '../../passes/assumptions.ts';
 import type { CallOptions } from '../../pipelines/options.ts';
 import { type Gap, gapBetween, spacingOf, type Tolerance, typicalMagnitude } from './compare.ts';
 import type { Judgement, Reference } from './reference.ts';
@@ -95,7 +96,7 @@ interface Running extends Pick<InterpretOptions, 'observe'> {
 }
 
 export class Baseline implements Reference {
-  readonly model: Model;
+  readonly model: AssumingModel;
   readonly feeds: readonly Tensor[];
   readonly results: readonly Tensor[];
   readonly options: BaselineOptions;

@@ -7,9 +7,9 @@ import type { Tensor } from '../../base/tensor.ts';
 import { Builder } from '../../ir/builder.ts';
 import { setResults } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
-import type { Model } from '../../ir/model.ts';
 import { MAX_CONTENTS, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import type { AssumingModel } from '../../passes/assumptions.ts';
 import type { RewriteEvent, RewriteOptions } from '../../rewrite/rewriter.ts';
 import { Baseline, runTensors } from './baseline.ts';
 import { cannotTakeModel, type Stage } from './stages.ts';
@@ -23,7 +23,7 @@ export interface BlamedRewrite {
 
 /** A model and its inputs. */
 export interface Excerpt {
-  readonly model: Model;
+  readonly model: AssumingModel;
   readonly feeds: readonly Tensor[];
 }
 

@@ -6,6 +6,7 @@ import { memoryFolder } from '../../base/files.ts';
 import { isObstacle } from '../../base/obstacles.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type Model, ownPorts } from '../../ir/model.ts';
+import type { AssumingModel } from '../../passes/assumptions.ts';
 import { simplifyWith } from '../../passes/simplify/index.ts';
 import type { CompileOptions, compile } from '../../pipelines/compile.ts';
 import { compileOrDefer } from '../../pipelines/compile-for.ts';
@@ -29,7 +30,7 @@ export interface Stage {
   /** It rounds the weights, so a difference needs no explaining. */
   readonly isApproximate?: boolean;
   /** Puts a model through this stage's pipeline. To find a fault, it is given parts of the model too. */
-  prepare(model: Model, options: CallOptions): Promise<Run>;
+  prepare(model: AssumingModel, options: CallOptions): Promise<Run>;
 }
 
 export interface OnnxFiles {

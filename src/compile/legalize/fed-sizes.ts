@@ -4,6 +4,7 @@ import { sameItems } from '../../base/arrays.ts';
 import { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
+import { expansionOf } from '../../ir/op.ts';
 import { dimsIn, lengthOf } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
@@ -23,7 +24,7 @@ const SIZE_OPERANDS = new Map<AnyOp, number>([
 /** A decomposition counts up to a size, and so would take a negative one for zero. Primitives check their own. */
 export const checkFedSizes: Pass = (graph) => {
   for (const node of graph.allNodes()) {
-    node.op.check?.(new Builder(node), node.inputs, node.attrs);
+    expansionOf(node.op).check?.(new Builder(node), node.inputs, node.attrs);
     const sizes = node.inputs[SIZE_OPERANDS.get(node.op) ?? -1];
     if (!sizes || sizes.constant || dimsIn(sizes.tensor)) continue;
     const b = new Builder(node);

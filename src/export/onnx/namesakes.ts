@@ -4,8 +4,8 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Region } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
-import type { Model } from '../../ir/model.ts';
 import type { Guard } from '../../ir/op.ts';
+import type { AssumingModel } from '../../passes/assumptions.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 
 function renameInputSizes(graph: Region, rename: (size: Dim) => Dim): void {
@@ -28,7 +28,7 @@ function equatedBy({ relation, left, right }: Guard): readonly Dim[] | undefined
 
 /** Gives each axis a size of its own, but for those that the model itself fails on where they differ. */
 export const separateNamesakes =
-  ({ stream, assumeRightPadded, givenSizeNames = [] }: Model): Pass =>
+  ({ stream, assumeRightPadded, givenSizeNames = [] }: AssumingModel): Pass =>
   (graph) => {
     // A stream's states take their sizes from its inputs, and a mask that gives lengths has the sizes of its data.
     if (stream || assumeRightPadded) return;

@@ -4,8 +4,9 @@ import { Builder } from '../../ir/builder.ts';
 import { replaceUses, setResults } from '../../ir/edit.ts';
 import type { Region, Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
-import { type Model, withKeptState } from '../../ir/model.ts';
+import type { Model } from '../../ir/model.ts';
 import { liveValues } from '../../ops/control/liveness.ts';
+import { withKeptState } from '../../passes/streaming/state-ports.ts';
 
 export interface State {
   readonly name: string;

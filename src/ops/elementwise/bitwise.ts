@@ -3,7 +3,7 @@ import { DTYPES, isInteger } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { attr } from '../../ir/attrs.ts';
-import { defineOp } from '../../ir/op.ts';
+import { defineOp, withDecomposition } from '../../ir/op.ts';
 import { tensorType } from '../../ir/types.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { Gather } from '../tensor/slice.ts';
@@ -15,10 +15,7 @@ import { And, Greater, Less, Where } from './logic.ts';
 export const BitwiseAnd = binary('BitwiseAnd', { int: (a, b) => a & b, lower: e.and, commutative: true });
 export const BitwiseOr = binary('BitwiseOr', { int: (a, b) => a | b, lower: e.or, commutative: true });
 export const BitwiseXor = binary('BitwiseXor', { int: (a, b) => a ^ b, lower: e.xor, commutative: true });
-export const BitwiseNot: typeof BitwiseAnd = {
-  ...unary('BitwiseNot', { int: (x) => ~x }),
-  decompose: (b, [x]) => b.op(Sub, [-1, x]),
-};
+export const BitwiseNot = withDecomposition(unary('BitwiseNot', { int: (x) => ~x }), (b, [x]) => b.op(Sub, [-1, x]));
 
 /** A right shift keeps the sign. An amount that is negative or past the width shifts every bit out. */
 export const BitShift = defineOp({

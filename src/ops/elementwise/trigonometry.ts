@@ -1,5 +1,6 @@
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import { withDecomposition } from '../../ir/op.ts';
 import * as circular from '../../loop-ir/math/trigonometry.ts';
 import { Abs, Add, Div, Exp, Log, Mul, Neg, Sign, Sqrt, Sub, Tanh } from './arithmetic.ts';
 import { inFloat32 } from './cast.ts';
@@ -15,14 +16,10 @@ export const Acos = unary('Acos', { float: Math.acos, lower: circular.acos });
 export const Atan = unary('Atan', { float: Math.atan, lower: circular.atan });
 
 /** The formulas are arranged so that nothing cancels near zero, and nothing overflows before the result does. */
-const hyperbolic = (
-  name: string,
-  float: (x: number) => number,
-  formula: (b: Builder, x: Value) => Value,
-): typeof Sin => ({
-  ...unary(name, { float }),
-  decompose: (b, _inputs, _attrs, node) => inFloat32(b, node.operands, (x) => formula(b, x)),
-});
+const hyperbolic = (name: string, float: (x: number) => number, formula: (b: Builder, x: Value) => Value): typeof Sin =>
+  withDecomposition(unary(name, { float }), (b, _inputs, _attrs, node) =>
+    inFloat32(b, node.operands, (x) => formula(b, x)),
+  );
 
 /** Past this, 1 is lost beside a square even in float64, and both inverses are log(2x). */
 const HUGE = 1e8;

@@ -5,13 +5,11 @@ import * as ops from '../../ops/index.ts';
 import { canonicalize, untilStable } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import type { Rule } from '../../rewrite/rule.ts';
+import type { Assumptions } from '../assumptions.ts';
 import { perStepRules } from '../loops/index.ts';
 import { joinDirections, mergeDirections, orderJoined, turnDirection, undoReversal } from './directions.ts';
 import { dropRepadding, runAllSteps, takeLastState } from './lengths.ts';
 import { raiseScan, whyNotRaised } from './raise.ts';
-import type { RecogniseOptions } from './recognise.ts';
-
-export type { RecogniseOptions };
 
 /** What becomes of one loop or recurrent operator. */
 export interface Recurrence {
@@ -31,7 +29,7 @@ const whenChanged =
   };
 
 /** `tidy` is the pipeline's simplification, which runs between the stages and after them. */
-export function raiseRecurrences(tidy: Pass, options: RecogniseOptions = {}): Pass {
+export function raiseRecurrences(tidy: Pass, options: Assumptions = {}): Pass {
   const stage = (...rules: Rule[]) => untilStable([whenChanged(canonicalize(rules), [tidy])]);
   const raise = stage(raiseScan(options), runAllSteps);
   const stages = [
@@ -63,7 +61,7 @@ function describeOperator({ op, attrs, inputs }: ops.RecurrentNode): string {
 }
 
 /** Every loop and recurrent operator of a graph that has been through `raiseRecurrences`. */
-export function listRecurrences(graph: Region, options: RecogniseOptions = {}): Recurrence[] {
+export function listRecurrences(graph: Region, options: Assumptions = {}): Recurrence[] {
   return graph.allNodes().flatMap((candidate: Node<unknown>): Recurrence[] => {
     const [node] = candidate.sources;
     if (ops.isRecurrent(candidate))

@@ -9,10 +9,11 @@ import { lengthsOfMask } from '../../ops/build/lengths.ts';
 import * as ops from '../../ops/index.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import type { Assumptions } from '../assumptions.ts';
 import { Emitter } from './emit.ts';
 import { boundedLengths } from './lengths.ts';
 import { cellOperands } from './operands.ts';
-import { type OutputPiece, type RecogniseOptions, type Recognition, recognise, type StatePiece } from './recognise.ts';
+import { type OutputPiece, type Recognition, recognise, type StatePiece } from './recognise.ts';
 import { checkSteps, type Layer } from './safety-net.ts';
 import { type Cell, unitsOf } from './step/cells.ts';
 import { attempt, doubt } from './step/doubt.ts';
@@ -133,7 +134,7 @@ class Raiser {
   }
 }
 
-export const raiseScan = (options: RecogniseOptions = {}): Rule =>
+export const raiseScan = (options: Assumptions = {}): Rule =>
   defineRule('raise-scan', ops.Scan, (scan, b) =>
     attempt(() => {
       const found = recognise(new Step(scan), options);
@@ -146,7 +147,7 @@ export const raiseScan = (options: RecogniseOptions = {}): Rule =>
   );
 
 /** Why a Scan that `raiseScan` has left is no RNN, GRU or LSTM. */
-export function whyNotRaised(scan: ops.ScanNode, options: RecogniseOptions): string {
+export function whyNotRaised(scan: ops.ScanNode, options: Assumptions): string {
   const rule = raiseScan(options);
   // A rule that refuses leaves nothing behind, so this one always does.
   const apply: Rule['apply'] = (node, b) => {

@@ -6,6 +6,7 @@ import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
 import { isUsed } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
+import type { Assumptions } from '../assumptions.ts';
 import {
   type Cell,
   isCarried,
@@ -23,11 +24,6 @@ import { type Layout, type Place, whole } from './step/places.ts';
 import type { Step } from './step/step.ts';
 import type { Atom, Sum } from './step/sums.ts';
 import * as sums from './step/sums.ts';
-
-export interface RecogniseOptions {
-  /** Masks have no gaps, so that one which is computed or fed may stand for lengths. */
-  readonly assumeRightPadded?: boolean;
-}
 
 /** Some columns of one of the loop's states. */
 export interface StatePiece {
@@ -139,7 +135,7 @@ function checkCellClip(step: Step, { cellClip, functions, slots }: Cell): void {
     doubt(`it clips its cell state to ${cellClip}, which LSTM cannot, and that bound may be reached`);
 }
 
-function checkMask(mask: Mask, running: boolean, { assumeRightPadded }: RecogniseOptions): void {
+function checkMask(mask: Mask, running: boolean, { assumeRightPadded }: Assumptions): void {
   if (mask.kind === 'lengths') {
     if (!running) doubt('its rows start at their lengths, and do not end there');
   } else if (!isConstantPrefix(mask, running)) {
@@ -149,7 +145,7 @@ function checkMask(mask: Mask, running: boolean, { assumeRightPadded }: Recognis
   }
 }
 
-function readStep(step: Step, layoutOf: (value: Value) => Layout, options: RecogniseOptions): Recognition {
+function readStep(step: Step, layoutOf: (value: Value) => Layout, options: Assumptions): Recognition {
   const algebra = new sums.Algebra();
   const piecesUnder = (evaluator: Evaluator): OpenPiece[] =>
     step.view.state.flatMap(({ param, result }, index) =>
@@ -197,7 +193,7 @@ function readStep(step: Step, layoutOf: (value: Value) => Layout, options: Recog
 }
 
 /** Reads a step as a stack of cells, or gives up with `doubt`. */
-export function recognise(step: Step, options: RecogniseOptions): Recognition {
+export function recognise(step: Step, options: Assumptions): Recognition {
   const { state, body } = step.view;
   const first = state[0]?.param ?? doubt('it has no state');
   const odd = state.find(({ param }) => param.dtype !== first.dtype || !['float32', 'float16'].includes(param.dtype));

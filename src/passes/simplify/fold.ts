@@ -7,7 +7,7 @@ import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import { aheadOfTime, evaluateNode } from '../../interp/interpret.ts';
 import { hasEffect, isUsed, type Node, type Value } from '../../ir/graph.ts';
-import { Refusal, refuse } from '../../ir/op.ts';
+import { expansionOf, Refusal, refuse } from '../../ir/op.ts';
 import { numberIn, staticShape } from '../../ir/types.ts';
 import { Constant, DequantizeLinear, Identity, If } from '../../ops/index.ts';
 import { Transpose } from '../../ops/tensor/reshape.ts';
@@ -35,7 +35,7 @@ function bytesOf({ type }: Value): number {
 
 const isRunnable = (node: Node): boolean =>
   !node.op.impure &&
-  Boolean(node.op.evaluate ?? node.op.decompose) &&
+  Boolean(node.op.evaluate ?? expansionOf(node.op).decompose) &&
   node.regions.every((region) => region.nodes().every(isRunnable));
 
 export const foldKnownResults = forwarding(

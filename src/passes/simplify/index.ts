@@ -1,6 +1,7 @@
 import { canonicalize, untilStable, withLate } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import type { Rule } from '../../rewrite/rule.ts';
+import type { Assumptions } from '../assumptions.ts';
 import { chooseLayouts } from '../layout/components.ts';
 import { chooseStateLayout } from '../layout/scans.ts';
 import { transposeRules, transposeToReshape } from '../layout/transposes.ts';
@@ -8,7 +9,7 @@ import { loopRules, rollUp } from '../loops/index.ts';
 import { erfcInGelu } from '../patterns/activations.ts';
 import { affineRules } from '../patterns/affine.ts';
 import { windowRules } from '../patterns/windows.ts';
-import { type RecogniseOptions, raiseRecurrences } from '../recurrent/index.ts';
+import { raiseRecurrences } from '../recurrent/index.ts';
 import { algebraRules } from './algebra.ts';
 import { mergeDuplicates } from './duplicates.ts';
 import { foldingRules } from './fold.ts';
@@ -42,7 +43,7 @@ export const tidy: Pass = tidyWith(loopRules);
 
 /** `simplify`, with what the user has promised of a model. A `Model` serves as the options. */
 export const simplifyWith =
-  (options: RecogniseOptions): Pass =>
+  (options: Assumptions): Pass =>
   (graph, rewriter) =>
     rewriter.run(graph, [hideWrappingSizes, tidy, rollUp(tidy), raiseRecurrences(tidy, options)]);
 

@@ -7,13 +7,13 @@ import * as dim from '../../dim/index.ts';
 import { Builder } from '../../ir/builder.ts';
 import { replaceUses } from '../../ir/edit.ts';
 import { producerOf, type Value } from '../../ir/graph.ts';
-import { endless } from '../../ir/stream.ts';
 import { tensorType } from '../../ir/types.ts';
 import { countTo } from '../../ops/build/coordinates.ts';
 import { arithmetic } from '../../ops/build/shorthands.ts';
 import * as ops from '../../ops/index.ts';
 import type { AnyLength } from './any-length.ts';
 import type { State, Timed } from './flow.ts';
+import { endless } from './plan.ts';
 import type { Assumption, Remainders } from './remainders.ts';
 
 /** Zeros follow the input, and still do after a node that only lays it out anew. */

@@ -2,9 +2,9 @@
 import { gcd } from '../../base/arrays.ts';
 import { isError, type SourceNode } from '../../base/errors.ts';
 import type { Value } from '../../ir/graph.ts';
-import type { NewState } from '../../ir/model.ts';
 import type { Shape } from '../../ir/types.ts';
 import type { Place } from './axes.ts';
+import type { NewState } from './state-ports.ts';
 
 /**
  * A value with a time axis. Position `p` of the stream holds position `p - delay` of the whole sequence, and

@@ -1,13 +1,15 @@
 // Making a model take a chunk at a time. docs/streaming.md describes it.
 import { fail } from '../../base/errors.ts';
-import { cloneModel, keptAsStreamStates, type Model } from '../../ir/model.ts';
-import { callByCall } from '../../ir/stream.ts';
+import { cloneModel, type Model } from '../../ir/model.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
+import type { AssumingModel } from '../assumptions.ts';
 import { simplifyWith } from '../simplify/index.ts';
 import { pairedStates } from './by-hand.ts';
 import { withFixedChunk } from './metadata.ts';
 import { isByHand, type StreamOptions } from './options.ts';
+import { callByCall } from './plan.ts';
 import { type RewriteContext, rewriteInChunks } from './rewrite.ts';
+import { keptAsStreamStates } from './state-ports.ts';
 import { inSteps, withWindows } from './steps.ts';
 import { findStatefulAxes, findTimeAxes, namedAxes, type TimeAxes } from './time-axis.ts';
 
@@ -15,9 +17,9 @@ export type { Frame, StreamOptions } from './options.ts';
 export { asksForStream } from './options.ts';
 export type { RewriteContext } from './rewrite.ts';
 
-export function simplified(source: Model, rewriter: Rewriter): Model {
+export function simplified(source: AssumingModel, rewriter: Rewriter): Model {
   const model = cloneModel(source);
-  rewriter.run(model.graph, [simplifyWith(model)]);
+  rewriter.run(model.graph, [simplifyWith(source)]);
   return model;
 }
 

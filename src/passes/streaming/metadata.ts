@@ -5,7 +5,8 @@ import { fail } from '../../base/errors.ts';
 import { type Scalar, Tensor } from '../../base/tensor.ts';
 import { KEPT_STATE_KEY } from '../../codec/onnx/kept-state.ts';
 import type { Model, Port } from '../../ir/model.ts';
-import { latencyOf, type StreamOutput, type StreamPlan, type StreamState } from '../../ir/stream.ts';
+import type { StreamOutput, StreamPlan, StreamState } from '../../ir/stream.ts';
+import { latencyOf } from './plan.ts';
 
 const STREAM_KEY = 'unspool.stream';
 const VERSION = 1;

@@ -7,8 +7,8 @@ import * as dim from '../../dim/index.ts';
 import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
-import { cloneModel, type Model, withStates } from '../../ir/model.ts';
-import { latencyOf, type StreamOutput } from '../../ir/stream.ts';
+import { cloneModel, type Model } from '../../ir/model.ts';
+import type { StreamOutput } from '../../ir/stream.ts';
 import { dimsIn, symbolsIn, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { decompose } from '../../rewrite/legalize.ts';
@@ -18,8 +18,10 @@ import { streamAssertion } from './assertions.ts';
 import { LONG, longSize } from './axes.ts';
 import { Chunk } from './chunk.ts';
 import { Barred, bar, barrierIn, type Flow, Regroup, type State } from './flow.ts';
+import { latencyOf } from './plan.ts';
 import { Remainders } from './remainders.ts';
 import { streamNode, whyNoRule } from './rules.ts';
+import { withStates } from './state-ports.ts';
 import type { TimeAxes } from './time-axis.ts';
 
 export interface RewriteContext {

@@ -4,9 +4,10 @@ import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
-import { latencyOf, type StreamOutput, type StreamPlan, type TimedInput } from '../../ir/stream.ts';
+import type { StreamOutput, StreamPlan, TimedInput } from '../../ir/stream.ts';
 import { formatType, tensorType } from '../../ir/types.ts';
 import { byPort, type Frame, type StreamOptions } from './options.ts';
+import { latencyOf } from './plan.ts';
 import type { TimeAxes } from './time-axis.ts';
 
 const isCount = (n: number): boolean => Number.isInteger(n) && n >= 1;

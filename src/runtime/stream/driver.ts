@@ -12,7 +12,7 @@
 //
 // A push changes nothing until its last call has succeeded. One with the sizes of the last allocates nothing.
 import { fail } from '../../base/errors.ts';
-import { endless } from '../../ir/stream.ts';
+import { endless } from '../../passes/streaming/plan.ts';
 import { aliasOf, checkShape, checkTensor } from '../feeds.ts';
 import type { Port, Signature, StreamLayout } from '../manifest.ts';
 import { initialState, type State, startingDims, withoutStates } from '../state/state.ts';

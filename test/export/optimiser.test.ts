@@ -24,6 +24,16 @@ const GRAPHS = {
     %y = Where(%x, %z, %x)
     return %y
   }`,
+  ...Object.fromEntries(
+    ['float64', 'int8', 'int32', 'int64'].map((dtype) => [
+      `a Clip of a Relu of ${dtype}`,
+      `(%x: ${dtype}[N, 3]) {
+        %r = Relu(%x)
+        %y = Clip(%r, ${dtype}[]{-1}, ${dtype}[]{2})
+        return %y
+      }`,
+    ]),
+  ),
   'a float16 Softplus of large numbers': `(%x: float16[N, 3]) {
     %large = Add(%x, float16[]{200})
     %y = Softplus(%large)

@@ -35,6 +35,12 @@ function takesInPad({ op, inputs: [x] }: Node): boolean {
   return (op === ops.MaxPool || op === ops.AveragePool) && producerOf(source, ops.Pad)?.attrs.mode === 'constant';
 }
 
+/** The optimiser merges a Relu into the Clip after it, and throws unless the bounds are float32 or 16-bit floats. */
+function takesInRelu({ op, inputs: [x] }: Node): boolean {
+  const relu = op === ops.Clip ? producerOf(x, ops.Relu) : undefined;
+  return relu !== undefined && (relu.output.dtype === 'float64' || !isFloat(relu.output.dtype));
+}
+
 /**
  * The optimiser crashes on a Transpose that moves the batch, a Cast, and a product with an operand of another rank.
  * It adds that Cast itself to float16.
@@ -55,6 +61,7 @@ export function withWorkarounds(writer: GraphWriter, node: Node, names: readonly
     return names.map((name, i) => (crashesProduct(node, i) ? writer.helper('Sum', [name]) : name));
   if (takesInPad(node))
     return [writer.helper('Reshape', [first, writer.nameOf(Tensor.zeros('int64', [node.input(0).rank]))])];
+  if (takesInRelu(node)) return [writer.helper('Reshape', [first, writer.helper('Shape', [first])]), ...names.slice(1)];
   if (writer.scope.opset >= 14 || !needsAllowZero(node)) return [...names];
   // Without `allowzero` a 0 copies a size, so the operand is first given a 0 wherever the shape has one.
   const signs = writer.cast(writer.cast(second, 'bool'), 'int64');

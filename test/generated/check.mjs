@@ -39,21 +39,12 @@ async function verdictOn(judge, open, form) {
 /** The graph with only the run that a verdict is about, where it names one. */
 const atFault = (graph, { run }) => (run === undefined ? graph : { ...graph, runs: [graph.runs[run]] });
 
-/** Interprets the file that is written for a form. */
-async function readBack(judge, form) {
-  const { bytes, report } = await writtenFile(judge.bytes, form.kind === 'written' ? form : {});
-  return { ...(await verdictOn(judge, () => ENGINES.imported(bytes), {})), recurrences: report.recurrences };
-}
-
-async function departureBehind(judge, form, verdict) {
-  const facts = { source: atFault(judge.graph, verdict), form, readBack: () => readBack(judge, form), ...verdict };
-  for (const { when, reason } of DEPARTURES) if (await when(facts)) return reason;
-}
-
 export async function check(judge, form) {
   const verdict = await verdictOn(judge, () => ENGINES[form.kind](judge.bytes, form, judge.graph), form);
-  const reason = isFailure(verdict) && form.kind !== 'source' && (await departureBehind(judge, form, verdict));
-  return reason ? { ...verdict, outcome: 'departs', reason } : verdict;
+  if (!isFailure(verdict) || form.kind === 'source') return verdict;
+  const facts = { source: atFault(judge.graph, verdict), form, ...verdict };
+  const departure = DEPARTURES.find(({ when }) => when(facts));
+  return departure ? { ...verdict, outcome: 'departs', reason: departure.reason } : verdict;
 }
 
 /** The reason for a written file's failure, where that is one of onnxruntime's known faults. */
@@ -61,7 +52,8 @@ export async function knownFault(judge, form, verdict) {
   const { bytes } = await writtenFile(judge.bytes, form);
   const facts = { source: atFault(judge.graph, verdict), file: decode(ModelProto, bytes).graph, form, ...verdict };
   const fault = WRITTEN_FAULTS.find(({ when }) => when(facts));
-  return fault && (await readBack(judge, form)).outcome === 'right' ? fault.reason : undefined;
+  const readBack = fault && (await verdictOn(judge, () => ENGINES.imported(bytes), {}));
+  return readBack?.outcome === 'right' ? fault.reason : undefined;
 }
 
 /** Whether a form is right for graphs of one opset, when they are joined to be built at once. */

@@ -2,6 +2,7 @@
 import { getOrInsert, range } from '../../base/arrays.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { type Emitter, join } from './emit.ts';
 import type { Recognition } from './recognise.ts';
@@ -42,12 +43,40 @@ function absorbProjections({ evaluator }: Recognition, gate: GateWeights): GateW
   };
 }
 
+function isProduct(term: Term): boolean {
+  const [atom, other] = sums.varyingIn(term);
+  return !other && atom.kind === 'product';
+}
+
+const PICKING: readonly AnyOp[] = [
+  ops.Gather,
+  ops.Slice,
+  ops.Split,
+  ops.Transpose,
+  ops.Reshape,
+  ops.Squeeze,
+  ops.Unsqueeze,
+];
+
+/** Whether a value holds only elements of a constant table, all of which are finite. */
+function isLookedUp(value: Value): boolean {
+  let table = value;
+  while (!table.constant && table.producer && PICKING.includes(table.producer.op)) table = table.producer.input(0);
+  return table.constant?.numbers().every(Number.isFinite) ?? false;
+}
+
+const isFiniteInput = (sum: Sum): boolean =>
+  sums.atomsIn(sum).every((atom) => atom.kind === 'given' && isLookedUp(atom.place.value));
+
+/** The operators multiply all that a gate might read, so what it does not read would need weights of 0. */
+const needsZeros = (what: string): never =>
+  doubt(`${what}, and the weights of 0 that it would need make NaN of an infinity`);
+
 export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell: Cell, batchOf: Layout): CellOperands {
   const hidden = unitsOf(cell);
   const gates = cell.gates.map((gate) => absorbProjections(found, gate));
   const identity = () => emit.selection(range(hidden), hidden);
-  const total = (matrices: readonly Value[], width: number) =>
-    matrices.length === 0 ? emit.zeros([hidden, width]) : matrices.reduce((x, y) => b.op(ops.Add, [x, y]));
+  const total = (matrices: readonly Value[]) => matrices.reduce((x, y) => b.op(ops.Add, [x, y]));
   const stacked = (parts: readonly Value[]) => b.op(ops.Unsqueeze, [join(b, parts, 0), [0]]);
 
   const inputPart = (term: Term): { sum: Sum; width: number; matrix: Value } => {
@@ -64,6 +93,8 @@ export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell
   for (const [k, { inputs }] of gates.entries()) {
     for (const term of inputs) {
       const { sum, width, matrix } = inputPart(term);
+      if (!isProduct(term) && width > 1 && !isFiniteInput(sum))
+        needsZeros('a gate adds an input with no weight matrix');
       const source = getOrInsert(sources, sums.keyOf(sum), () => ({ sum, width, matrices: gates.map(() => []) }));
       source.matrices[k].push(emit.weighted(matrix, term));
     }
@@ -81,16 +112,22 @@ export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell
     return emit.weighted(inner ? b.op(ops.MatMul, [outer, inner]) : outer, term);
   };
   const recurrentOf = ({ recurrent }: GateWeights) => {
+    if (recurrent.length === 0 || (hidden > 1 && !recurrent.every(isProduct)))
+      needsZeros('a gate has no weight matrix for the state');
     const matrices = recurrent.map((term) => recurrentMatrix(term) ?? identity());
-    const matrix = total(matrices, cell.slots[0].old.width);
+    const matrix = total(matrices);
     return cell.projection ? b.op(ops.MatMul, [matrix, emit.block(cell.projection)]) : matrix;
+  };
+  const inputWeights = ({ sum, width, matrices }: Source, gate: number) => {
+    if (matrices[gate].length > 0) return total(matrices[gate]);
+    return isFiniteInput(sum) ? emit.zeros([hidden, width]) : needsZeros('only some gates read one of the inputs');
   };
   const vectors = (parts: readonly Sum[]) =>
     parts.some((sum) => sum.length > 0) ? stacked(parts.map((sum) => emit.vector(sum, hidden))) : undefined;
   const across = (part: (source: Source) => Value, axis: number) => join(b, [...sources.values()].map(part), axis);
   return {
     x: across(({ sum, width }) => emit.sequence(sum, width, batchOf), 2),
-    w: stacked(gates.map((_, k) => across(({ matrices, width }) => total(matrices[k], width), 1))),
+    w: stacked(gates.map((_, k) => across((source) => inputWeights(source, k), 1))),
     r: stacked(gates.map(recurrentOf)),
     bias: vectors([...gates.map(({ bias }) => bias), ...gates.map(({ recurrentBias }) => recurrentBias ?? [])]),
     peepholes: vectors(cell.peepholes ?? []),

@@ -45,17 +45,19 @@ describe('an If around a masked step', () => {
 test('a loop reads the parts of a split as slices', () => {
   const body = `%parts = SplitToSequence(%x, axis=1, keepdims=false)  %n = SequenceLength(%parts)
     %y = While(%n, true, %h, %parts, states=1) (%i: int64[], %s: float32[B, 3], %all: list<float32[B, 3], T>) {
-      %row = SequenceAt(%all, %i)  %p = MatMul(%s, random[3, 3])  %z = Add(%p, %row)  %next = Tanh(%z)
+      %row = SequenceAt(%all, %i)  %q = MatMul(%row, random[3, 3])
+      %p = MatMul(%s, random[3, 3])  %z = Add(%p, %q)  %next = Tanh(%z)
       return bool[]{1}, %next
     }`;
   expect(left('%x: float32[B, T, 3], %h: float32[B, 3]', body)).toContain('RNN');
 });
 
-test('a cell that takes its input as it is adds no matrix to the file', async () => {
-  const body = `%y = Scan(%h, %x, states=1, sliced=1) (%s: float32[B, 64], %row: float32[B, 64]) {
+test('a cell that takes the rows of a table as they are adds no matrix to the file', async () => {
+  const body = `%x = Gather(random[3, 64], %ids)
+    %y = Scan(%h, %x, states=1, sliced=1) (%s: float32[B, 64], %row: float32[B, 64]) {
       %p = MatMul(%s, random[64, 64])  %z = Add(%p, %row)  %next = Tanh(%z)  return %next
     }`;
-  const { bytes, report } = await toOnnx(modelOf(program('%x: float32[T, B, 64], %h: float32[B, 64]', body)));
+  const { bytes, report } = await toOnnx(modelOf(program('%ids: int64[T, B], %h: float32[B, 64]', body)));
   expect(report.operators).toHaveProperty('RNN');
   expect(bytes.length).toBeLessThan(1.25 * 4 * 64 * 64);
 });

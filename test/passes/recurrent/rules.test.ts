@@ -34,11 +34,22 @@ function loop({
 }
 
 describe('what else a step does', () => {
+  const adding = (term) => ({ step: `%term = ${term}\n%q = Add(%term, %hr)\n%p = Tanh(%q)`, next: '%p' });
+
   test.each([
     ['looks its input up', { slice: '%ids', type: 'int64[B]', input: '%in = Gather(random[3, 3], %s)' }],
     ['normalises its input', { input: '%in = Softmax(%xt, axis=1)' }],
     ['squashes its input', { input: '%in = Sin(%xt)' }],
     ['classifies its output', { step: '%z = MatMul(%new, random[4, 2])\n%p = Softmax(%z, axis=1)', out: '%p' }],
+    [
+      'looks its projected input up',
+      {
+        before: '%rows = Gather(random[3, 4], %ids)',
+        slice: '%rows',
+        type: 'float32[B, 4]',
+        ...adding('Identity(%s)'),
+      },
+    ],
     ['adds its input to its output', { step: '%p = Add(%new, %xw)', out: '%p' }],
   ])('leaves it where it %s', (_, parts) => {
     expect(raised(loop(parts)).forms).toEqual(['RNN']);
@@ -50,6 +61,17 @@ describe('what else a step does', () => {
     ['uses Softmax', { step: '%p = Softmax(%sum, axis=0)', next: '%p' }],
     ['applies Sin', { step: '%p = Sin(%sum)', next: '%p' }],
     ['no weight matrix', { step: '%q = Add(%xw, %h)\n%p = Tanh(%q)', next: '%p' }],
+    ['adds an input with no weight matrix', adding('Sin(%xw)')],
+    [
+      'adds an input with no weight matrix',
+      {
+        before: '%rows = Gather(float32[3, 4]{Infinity, 0, 0, 0, 1, 2, 3, 4, 4, 3, 2, 1}, %ids)',
+        slice: '%rows',
+        type: 'float32[B, 4]',
+        ...adding('Identity(%s)'),
+      },
+    ],
+    ['no weight matrix for the state', adding('Add(%xw, %h)')],
   ])('keeps the Scan, and says "%s"', (reason, parts) => {
     expect(raised(loop(parts))).toMatchObject({ forms: ['Scan'], details: expect.stringContaining(reason) });
   });

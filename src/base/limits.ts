@@ -1,6 +1,6 @@
 // What a model may cost. A few bytes can claim an endless graph or tensor, so each such claim is held to a limit.
-// Limits are checked at the very bottom, where a tensor is allocated, so they are in force for the length of a call
-// and are not passed down to every codec and operator.
+// Limits belong to a call. They are checked at the very bottom, where a tensor is allocated, so they are put in force
+// while that call works, and are not passed down to every codec and operator.
 import { fail } from './errors.ts';
 import { option } from './option-names.ts';
 
@@ -24,7 +24,8 @@ export const limitOf = (name: LimitName): number => inForce[name] ?? LIMITS[name
 
 /** The obstacle of `what`, which is a phrase that an amount completes: "the graph has". */
 export function pastLimit(name: LimitName, what: string, amount?: number) {
-  const [limit, { unit }] = [limitOf(name), LIMITS[name]];
+  const limit = limitOf(name);
+  const { unit } = LIMITS[name];
   const reason = `${what} ${amount ?? `more than ${limit}`} ${unit}, which is past the limit '${name}'`;
   return {
     code: 'limit' as const,
@@ -86,19 +87,33 @@ export function withLimits<T>(limits: Limits | undefined, work: () => T): T {
   }
 }
 
-const pending = new Set<Promise<unknown>>();
+/** Gives what a promise gives, with the limits of the call that waited for it back in force. */
+export type Resume = <T>(waiting: Promise<T>) => Promise<T>;
 
-/** The same for work that awaits. Calls overlap freely where their limits are equal, and otherwise take turns. */
-export async function withLimitsAsync<T>(limits: Limits | undefined, work: () => Promise<T>): Promise<T> {
+let callsUnderWay = 0;
+
+/**
+ * The same for work that awaits, which must pass through `resume` whatever waits for the outside: a file, say.
+ * Meanwhile other calls run under their own limits. A call that finds another's in force goes on in a task of its own.
+ * No call is part-way through its work when a task begins, since all else that it awaits takes only microtasks.
+ */
+export async function withLimitsAsync<T>(limits: Limits | undefined, work: (resume: Resume) => Promise<T>): Promise<T> {
   const own = checked(limits ?? {});
-  while (pending.size > 0 && LIMIT_NAMES.some((name) => own[name] !== inForce[name])) await Promise.allSettled(pending);
-  inForce = own;
-  const result = Promise.resolve().then(work);
-  pending.add(result);
+  let isDone = false;
+  const enter = (resolve: () => void) => {
+    if (!isDone) inForce = own;
+    resolve();
+  };
+  const restore = () =>
+    LIMIT_NAMES.every((name) => own[name] === inForce[name])
+      ? undefined
+      : new Promise<void>((resolve) => setTimeout(() => enter(resolve)));
+  if (callsUnderWay++ === 0) inForce = own;
   try {
-    return await result;
+    await restore();
+    return await work((waiting) => waiting.finally(restore));
   } finally {
-    pending.delete(result);
-    if (pending.size === 0) inForce = {};
+    isDone = true;
+    if (--callsUnderWay === 0) inForce = {};
   }
 }

@@ -3,7 +3,7 @@
 //   files → import → specialize → the stream that its metadata describes → lengths, or a stream
 import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
-import { withLimitsAsync } from '../base/limits.ts';
+import { type Resume, withLimitsAsync } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { option } from '../base/option-names.ts';
 import type { ImportOptions, ReadingOptions } from '../import/options.ts';
@@ -63,12 +63,19 @@ async function withSharedPins(read: Reader, pins: NonNullable<InputFacts['pins']
   return (facts) => general.read({ ...facts, pins: Object.fromEntries(shared) });
 }
 
-async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, known: CallerFacts) {
-  const { files, format } = await discover(given, options.format);
+/** Importers wait for nothing but their folders, so none has to know of `resume`. */
+function resuming({ folder, ...files }: ModelFiles, resume: Resume): ModelFiles {
+  return { ...files, folder: { open: (path) => resume(folder.open(path)), list: (path) => resume(folder.list(path)) } };
+}
+
+async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, known: CallerFacts, resume: Resume) {
+  const { files, format } = await discover(resuming(given, resume), options.format, resume);
   const weights =
-    options.weights === undefined ? undefined : checkedWeights(await open(options.weights, options.signal));
+    options.weights === undefined
+      ? undefined
+      : checkedWeights(resuming(await resume(open(options.weights, options.signal)), resume));
   const notices = new Notices(options);
-  const source = { importer: await format.importer(), format: format.name, files };
+  const source = { importer: await resume(format.importer()), format: format.name, files };
   const importWith = (settings: ImportOptions) =>
     importModel(source, { ...options, ...settings, weights, restoresState: true }, notices);
   const isTimed = asksForStream(options) || options.lengths !== undefined;
@@ -96,8 +103,8 @@ export async function loadWith(
   checkAborted(options.signal);
   options.onProgress?.({ stage: 'reading' });
   const given = await open(source, options.signal);
-  return withLimitsAsync(options.limits, () =>
-    readModel(open, given, options, known).catch((error) => {
+  return withLimitsAsync(options.limits, (resume) =>
+    readModel(open, given, options, known, resume).catch((error) => {
       throw locate(error, { file: given.label });
     }),
   );

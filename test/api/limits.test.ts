@@ -7,6 +7,10 @@ import { encodeText } from '../../src/base/bytes.ts';
 import { LIMIT_NAMES, limitOf } from '../../src/base/limits.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { load, runReference, toOnnx } from '../../src/node/index.ts';
+import { loadWith } from '../../src/pipelines/load.ts';
+import { openSource } from '../../src/pipelines/read/sources.ts';
+import { fixture } from '../support/cases.ts';
+import { filesIn } from '../support/files.ts';
 import { modelOf } from '../support/graphs.ts';
 import { node, onnxFile, onnxGraph } from '../support/onnx.ts';
 
@@ -106,6 +110,27 @@ test('the interpreter refuses a large result before it works on it', () => {
 test.each([{ node: 5 }, { nodes: -1 }])('%o is a wrong call', (limits) =>
   expect(load(ZEROS, { limits })).rejects.toMatchObject({ code: 'usage' }),
 );
+
+test('a load that waits for a file holds up no other, and each keeps its own limits', async () => {
+  const files = await openSource(filesIn(fixture('tensorflow', 'tfjs_graph')));
+  let arrive = () => {};
+  const arrival = new Promise((resolve) => {
+    arrive = resolve;
+  });
+  const open = (path) => (path.endsWith('.bin') ? arrival : Promise.resolve()).then(() => files.folder.open(path));
+  const slowly = (limits) => loadWith(async () => ({ ...files, folder: { ...files.folder, open } }), '', { limits });
+  const outcomeOf = (loading) =>
+    loading.then(
+      () => 'loaded',
+      ({ code }) => code,
+    );
+  const waiting = [{ nodes: 1 }, {}, { nodes: 2 }, { nodes: 1e4 }].map(slowly).map(outcomeOf);
+  const others = [{}, { nodes: 1 }, { expansion: 1e9 }].map((limits) => load(gzipSync(onnxCalls(2, 2)), { limits }));
+  expect(await Promise.all(others.map(outcomeOf))).toEqual(['loaded', 'limit', 'loaded']);
+  arrive();
+  expect(await Promise.all(waiting)).toEqual(['limit', 'loaded', 'limit', 'loaded']);
+  expect(limitOf('nodes')).toBe(1_000_000);
+});
 
 test('the manual gives every limit and every error code', () => {
   const manual = readFileSync('docs/limits.md', 'utf8');

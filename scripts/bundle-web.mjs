@@ -14,7 +14,7 @@ export async function bundleWeb() {
       input: { page: 'src/web/page/main.ts', worker: 'src/web/page/worker.ts' },
       plugins: [inlineRuntimeText],
       platform: 'browser',
-      output: { dir: SITE, cleanDir: true, postBanner: BANNER },
+      output: { dir: SITE, cleanDir: true, minify: true, postBanner: BANNER },
     }),
     build({
       input: 'src/web/viewer/main.ts',

@@ -22,8 +22,11 @@ GROUPS = {
     "int4s": "int4 uint4",
     "int2s": "int2 uint2",
 }
-# onnxruntime casts float16 by itself where it has a float32 kernel, and rarer types have too few kernels to matter.
+# onnxruntime casts float16 by itself where it has a float32 kernel.
 CHECKED = set("bool bfloat16 float32 float64 int8 int16 int32 int64 uint8 uint16 uint32 uint64".split())
+# A rewrite may put one of these operators for another, and onnxruntime has only some of them for each narrow type.
+MOVES = {"Flatten", "Identity", "Pad", "Reshape", "Shape", "Size", "Squeeze", "Transpose", "Unsqueeze"}
+NARROW = {"float8e8m0", *" ".join(GROUPS[name] for name in ("float8s", "int4s", "int2s")).split()}
 
 
 def types_in(spellings):
@@ -51,11 +54,12 @@ def describe(schema, kernels):
 
     running = [kernel for kernel in kernels if kernel.version_range[0] <= schema.since_version]
     running = [kernel for kernel in running if schema.since_version <= kernel.version_range[1]]
+    checked = CHECKED | NARROW if schema.name in MOVES else CHECKED
     constraints = []
     for constraint in schema.type_constraints:
         name, allowed = constraint.type_param_str, types_in(constraint.allowed_type_strs)
         run = types_in(spelling for kernel in running for spelling in kernel.type_constraints.get(name, []))
-        lacking = (allowed & CHECKED) - run if run else set()
+        lacking = (allowed & checked) - run if run else set()
         constraints.append(f"{name}={abbreviate(allowed)}" + (f"/{abbreviate(lacking)}" if lacking else ""))
     attributes = " ".join(name + "!" * attribute.required for name, attribute in sorted(schema.attributes.items()))
     return f"{ports(schema.inputs)}|{ports(schema.outputs)}|{attributes}|{' '.join(constraints)}"

@@ -126,9 +126,10 @@ Expm1 29|T|T||T=bfloat16,floats
 EyeLike 9|T1|T2|dtype k|T1=bool,numbers/bool,int16,int8,uint16,uint32,uint8 T2=bool,numbers/bool,int16,int8,uint16,uint32,uint8
 EyeLike 22|"|"|"|T1=bfloat16,bool,numbers/bfloat16,bool,int16,int8,uint16,uint32,uint8 T2=bfloat16,bool,numbers/bfloat16,bool,int16,int8,uint16,uint32,uint8
 Flatten 1|T|T|axis|T=floats; Flatten 9|"|"|"|T=plain; Flatten 13|"|"|"|T=bfloat16,plain
-Flatten 21|"|"|"|T=bfloat16,float8s,int4s,plain; Flatten 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain
-Flatten 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain
-Flatten 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain
+Flatten 21|"|"|"|T=bfloat16,float8s,int4s,plain/float8s,int4s
+Flatten 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain/float8s,int4s
+Flatten 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/float8e8m0,float8s,int4s
+Flatten 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/float8e8m0,float8s,int2s,int4s
 Floor 6|T|T||T=floats; Floor 13|"|"||T=bfloat16,floats/bfloat16
 GRU 7|T T T T? T1? T?|T? T?|activation_alpha activation_beta activations clip direction hidden_size linear_before_reset|T=floats T1=int32
 GRU 14|"|"|activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset|"
@@ -161,10 +162,10 @@ HardSwish 14|T|T||T=floats; HardSwish 22|"|"||T=bfloat16,floats
 Hardmax 1|T|T|axis|T=floats/float64; Hardmax 13|"|"|"|T=bfloat16,floats/bfloat16,float64
 Identity 1|T|T||T=plain; Identity 13|"|"||T=bfloat16,plain; Identity 14|V|V||V=bfloat16,list,plain
 Identity 16|"|"||V=bfloat16,list,optional,plain; Identity 19|"|"||V=bfloat16,float8s,list,optional,plain
-Identity 21|"|"||V=bfloat16,float8s,int4s,list,optional,plain
-Identity 23|"|"||V=bfloat16,float4e2m1,float8s,int4s,list,optional,plain
-Identity 24|"|"||V=bfloat16,float4e2m1,float8e8m0,float8s,int4s,list,optional,plain
-Identity 25|"|"||V=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,list,optional,plain
+Identity 21|"|"||V=bfloat16,float8s,int4s,list,optional,plain/int4s
+Identity 23|"|"||V=bfloat16,float4e2m1,float8s,int4s,list,optional,plain/int4s
+Identity 24|"|"||V=bfloat16,float4e2m1,float8e8m0,float8s,int4s,list,optional,plain/float8e8m0,int4s
+Identity 25|"|"||V=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,list,optional,plain/float8e8m0,int2s,int4s
 If 1|B|V*|else_branch! then_branch!|V=plain B=bool; If 13|"|"|"|V=list,plain B=bool
 If 16|"|"|"|V=bfloat16,list,optional,plain B=bool; If 19|"|"|"|V=bfloat16,float8s,list,optional,plain B=bool
 If 21|"|"|"|V=bfloat16,float8s,int4s,list,optional,plain B=bool
@@ -246,10 +247,10 @@ Pack 29|T|TStorage|axis bits group_size output_type radix|T=uint8 TStorage=uint3
 Pad 2|T|T|mode pads! value|T=floats; Pad 11|T int64 T?|"|mode|T=numbers/int16,uint16
 Pad 13|"|"|"|T=bfloat16,plain/bfloat16,int16,uint16
 Pad 18|T int64 T? Tind?|"|"|T=bfloat16,plain/bfloat16,int16,uint16 Tind=int32,int64
-Pad 21|"|"|"|T=bfloat16,float8s,int4s,plain/int16,uint16 Tind=int32,int64
-Pad 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain/int16,uint16 Tind=int32,int64
-Pad 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/int16,uint16 Tind=int32,int64
-Pad 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/int16,uint16 Tind=int32,int64
+Pad 21|"|"|"|T=bfloat16,float8s,int4s,plain/float8s,int16,int4s,uint16 Tind=int32,int64
+Pad 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain/float8s,int16,int4s,uint16 Tind=int32,int64
+Pad 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/float8e8m0,float8s,int16,int4s,uint16 Tind=int32,int64
+Pad 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/float8e8m0,float8s,int16,int2s,int4s,uint16 Tind=int32,int64
 Pow 7|T T|T||T=floats; Pow 12|T T1|"||T=floats,int32,int64 T1=numbers/int16,int8,uints
 Pow 13|"|"||T=bfloat16,floats,int32,int64/bfloat16 T1=numbers/int16,int8,uints
 Pow 15|"|"||T=bfloat16,floats,int32,int64/bfloat16 T1=bfloat16,numbers/bfloat16,int16,int8,uints
@@ -311,10 +312,10 @@ ReduceSumSquare 18|T int64?|"|keepdims noop_with_empty_axes|"
 RegexFullMatch 20|T1|T2|pattern|T1=string T2=bool
 Relu 6|T|T||T=floats; Relu 13|"|"||T=bfloat16,floats/bfloat16; Relu 14|"|"||T=bfloat16,floats,ints/bfloat16,int16,int64
 Reshape 5|T int64|T||T=plain; Reshape 13|"|"||T=bfloat16,plain; Reshape 14|"|"|allowzero|"
-Reshape 19|"|"|"|T=bfloat16,float8s,plain; Reshape 21|"|"|"|T=bfloat16,float8s,int4s,plain
-Reshape 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain
-Reshape 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain
-Reshape 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain
+Reshape 19|"|"|"|T=bfloat16,float8s,plain/float8s; Reshape 21|"|"|"|T=bfloat16,float8s,int4s,plain/int4s
+Reshape 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain/int4s
+Reshape 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/float8e8m0,int4s
+Reshape 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/float8e8m0,int2s,int4s
 Resize 10|T float32|T|mode|T=plain/bool,float64,int16,int64,uint16,uint32,uint64
 Resize 11|T1 T2 float32 int64?|T1|coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value mode nearest_mode|T1=plain/bool,float64,int16,int64,uint16,uint32,uint64 T2=floats
 Resize 13|T1 T2? float32? int64?|"|"|T1=bfloat16,plain/bfloat16,bool,float64,int16,int64,uint16,uint32,uint64 T2=floats
@@ -346,20 +347,21 @@ SequenceInsert 11|S T I?|S||T=plain S=list I=int32,int64
 SequenceLength 11|S|I||S=list I=int64
 SequenceMap 17|S V*|S*|body!|S=list V=list,plain
 Shape 1|T|T1||T=plain T1=int64; Shape 13|"|"||T=bfloat16,plain T1=int64; Shape 15|"|"|end start|"
-Shape 19|"|"|"|T=bfloat16,float8s,plain T1=int64; Shape 21|"|"|"|T=bfloat16,float8s,int4s,plain T1=int64
-Shape 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain T1=int64
-Shape 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain T1=int64
-Shape 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain T1=int64
+Shape 19|"|"|"|T=bfloat16,float8s,plain/float8s T1=int64; Shape 21|"|"|"|T=bfloat16,float8s,int4s,plain/int4s T1=int64
+Shape 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain/int4s T1=int64
+Shape 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/float8e8m0,int4s T1=int64
+Shape 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/float8e8m0,int2s,int4s T1=int64
 Shrink 9|T|T|bias lambd|T=numbers
 Sigmoid 6|T|T||T=floats; Sigmoid 13|"|"||T=bfloat16,floats/bfloat16
 Sign 9|T|T||T=numbers; Sign 13|"|"||T=bfloat16,numbers
 Sin 7|T|T||T=floats; Sin 22|"|"||T=bfloat16,floats/bfloat16
 Sinh 9|T|T||T=floats/float64; Sinh 22|"|"||T=bfloat16,floats/bfloat16,float64
 Size 1|T|T1||T=plain T1=int64; Size 13|"|"||T=bfloat16,plain/bfloat16 T1=int64
-Size 19|"|"||T=bfloat16,float8s,plain/bfloat16 T1=int64; Size 21|"|"||T=bfloat16,float8s,int4s,plain/bfloat16 T1=int64
-Size 23|"|"||T=bfloat16,float4e2m1,float8s,int4s,plain/bfloat16 T1=int64
-Size 24|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/bfloat16 T1=int64
-Size 25|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/bfloat16 T1=int64
+Size 19|"|"||T=bfloat16,float8s,plain/bfloat16,float8s T1=int64
+Size 21|"|"||T=bfloat16,float8s,int4s,plain/bfloat16,float8s,int4s T1=int64
+Size 23|"|"||T=bfloat16,float4e2m1,float8s,int4s,plain/bfloat16,float8s,int4s T1=int64
+Size 24|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/bfloat16,float8e8m0,float8s,int4s T1=int64
+Size 25|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/bfloat16,float8e8m0,float8s,int2s,int4s T1=int64
 Slice 1|T|T|axes ends! starts!|T=plain; Slice 10|T Tind Tind Tind? Tind?|"||T=plain Tind=int32,int64
 Slice 13|"|"||T=bfloat16,plain Tind=int32,int64
 Softmax 1|T|T|axis|T=floats; Softmax 13|"|"|"|T=bfloat16,floats/bfloat16
@@ -374,10 +376,11 @@ Split 2|T|T*|axis split|T=plain; Split 13|T int64?|"|axis|T=bfloat16,plain; Spli
 SplitToSequence 11|T I?|S|axis keepdims|T=plain/int16,int8,uints I=int32,int64 S=list
 SplitToSequence 24|"|"|"|T=bfloat16,plain/bfloat16,int16,int8,uints I=int32,int64 S=list
 Sqrt 6|T|T||T=floats; Sqrt 13|"|"||T=bfloat16,floats/bfloat16
-Squeeze 1|T|T|axes|T=plain; Squeeze 13|T int64?|"||T=bfloat16,plain; Squeeze 21|"|"||T=bfloat16,float8s,int4s,plain
-Squeeze 23|"|"||T=bfloat16,float4e2m1,float8s,int4s,plain
-Squeeze 24|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain
-Squeeze 25|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain
+Squeeze 1|T|T|axes|T=plain; Squeeze 13|T int64?|"||T=bfloat16,plain
+Squeeze 21|"|"||T=bfloat16,float8s,int4s,plain/float8s,int4s
+Squeeze 23|"|"||T=bfloat16,float4e2m1,float8s,int4s,plain/float8s,int4s
+Squeeze 24|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/float8e8m0,float8s,int4s
+Squeeze 25|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/float8e8m0,float8s,int2s,int4s
 StringConcat 20|T T|T||T=string
 StringNormalizer 10|string|string|case_change_action is_case_sensitive locale stopwords|
 StringSplit 20|T1|T2 T3|delimiter maxsplit|T1=string T2=string T3=int64
@@ -397,16 +400,17 @@ TopK 11|"|"|axis largest sorted|T=numbers/uint16,uint32,uint64 I=int64
 TopK 24|"|"|"|T=bfloat16,numbers/bfloat16,uint16,uint32,uint64 I=int64
 Transpose 1|T|T|perm|T=plain; Transpose 13|"|"|"|T=bfloat16,plain; Transpose 21|"|"|"|T=bfloat16,float8s,int4s,plain
 Transpose 23|"|"|"|T=bfloat16,float4e2m1,float8s,int4s,plain
-Transpose 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain
-Transpose 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain
+Transpose 24|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/float8e8m0
+Transpose 25|"|"|"|T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/float8e8m0
 Trilu 14|T int64?|T|upper|T=bfloat16,plain/bfloat16,int16,int8,uints
 Unique 11|T|T int64? int64? int64?|axis sorted|T=plain/bool,int16,int32,uints
 Unique 28|"|"|"|T=bfloat16,plain/bool,int16,int32,uints
 Unpack 29|TStorage int64|T|axis bits group_size radix|T=uint8 TStorage=uint32,uint8
 Unsqueeze 1|T|T|axes!|T=plain; Unsqueeze 13|T int64|"||T=bfloat16,plain
-Unsqueeze 21|"|"||T=bfloat16,float8s,int4s,plain; Unsqueeze 23|"|"||T=bfloat16,float4e2m1,float8s,int4s,plain
-Unsqueeze 24|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain
-Unsqueeze 25|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain
+Unsqueeze 21|"|"||T=bfloat16,float8s,int4s,plain/float8s,int4s
+Unsqueeze 23|"|"||T=bfloat16,float4e2m1,float8s,int4s,plain/float8s,int4s
+Unsqueeze 24|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int4s,plain/float8e8m0,float8s,int4s
+Unsqueeze 25|"|"||T=bfloat16,float4e2m1,float8e8m0,float8s,int2s,int4s,plain/float8e8m0,float8s,int2s,int4s
 Upsample 7|T|T|mode scales!|T=plain/bool,float64,int16,int64,uint16,uint32,uint64; Upsample 9|T float32|"|mode|"
 Upsample 10
 Where 9|B T T|T||B=bool T=plain/bool,int16,uint16,uint64

@@ -5,7 +5,7 @@ import type { Tensor } from '../../base/tensor.ts';
 import { type FormalPort, portAt } from '../../codec/onnx/signatures.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Node, Value } from '../../ir/graph.ts';
-import { castTo } from '../../ops/index.ts';
+import { Cast, castTo } from '../../ops/index.ts';
 import type { Spelling } from './adjustments.ts';
 
 export interface TypeProblem {
@@ -124,7 +124,10 @@ export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: 
     return input && to ? castTo(b, input, to) : input;
   });
   return b.copy(node, inputs).map((result, i) => {
-    if (result.dtype !== node.outputs[i].dtype) result.name = undefined;
-    return castTo(b, result, node.outputs[i].dtype);
+    const to = node.outputs[i].dtype;
+    if (result.dtype === to) return result;
+    result.name = undefined;
+    // An infinity that was a float8 must be one again.
+    return b.op(Cast, [result], { to, saturate: false });
   });
 }

@@ -32,6 +32,7 @@ export * from './quantized/quantize.ts';
 export * from './random/dropout.ts';
 export * from './random/random.ts';
 export * from './recurrent/activations.ts';
+export * from './recurrent/cells.ts';
 export * from './recurrent/operators.ts';
 export * from './signal/signal.ts';
 export * from './tensor/concat.ts';

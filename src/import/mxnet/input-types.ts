@@ -11,7 +11,7 @@ import { attributesOf } from './call.ts';
 import { nameOf } from './names.ts';
 import { keepsShape } from './operators/index.ts';
 import { isChannelsLast } from './operators/layers.ts';
-import { inputWidthOf, stackOf } from './operators/recurrent.ts';
+import { inputWidthOf, stackOf, stateSizesOf } from './operators/recurrent.ts';
 
 export interface Implied {
   readonly dtype?: DType;
@@ -60,11 +60,12 @@ const RULES: Readonly<Record<string, (use: Use) => Implied>> = {
     position === 0 && shape?.length === 3 ? { shape: shape.slice(0, -1) } : {},
   RNN({ attrs, position, weights }) {
     const stack = stackOf(attrs);
-    const [dtype, states] = [weights[0]?.dtype, stack.layers * stack.directions];
+    const dtype = weights[0]?.dtype;
+    const states = stateSizesOf(stack);
     const size = weights.reduce((total, part) => total + part.size, 0);
     if (position === 0) return weights.length > 0 ? { dtype, shape: ['T', 'N', inputWidthOf(stack, size)] } : {};
-    if (position === (stack.mode === 'lstm' ? 4 : 3)) return { dtype: 'int32', shape: ['N'] };
-    return position === 1 ? {} : { dtype, shape: [states, 'N', position === 2 ? stack.width : stack.hidden] };
+    if (position === 2 + states.length) return { dtype: 'int32', shape: ['N'] };
+    return position - 2 in states ? { dtype, shape: [stack.layers * stack.directions, 'N', states[position - 2]] } : {};
   },
   SwapAxis: (use) =>
     reordered(use, (rank) => {

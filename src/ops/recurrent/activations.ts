@@ -1,5 +1,7 @@
 // The functions that a recurrent operator may apply, and how its attributes list them.
 import { fail } from '../../base/errors.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { Elu, HardSigmoid, LeakyRelu, Relu, Softplus, Softsign, ThresholdedRelu } from '../elementwise/activations.ts';
@@ -63,3 +65,30 @@ export const activationAttrs = (functions: readonly CellActivation[]): Activatio
 
 export const activate = (b: Builder, { name, alpha, beta }: CellActivation, x: Value): Value =>
   CELL_ACTIVATIONS[name].build(b, x, alpha, beta);
+
+/** Any function that a cell applies. */
+export interface Activation {
+  apply(b: Builder, x: Value): Value;
+  /** Set where RNN, GRU and LSTM can name it. */
+  readonly named?: CellActivation;
+}
+
+export function namedActivation(name: string, alpha?: number, beta?: number): Activation {
+  const named = cellActivation(name, alpha, beta);
+  return { named, apply: (b, x) => activate(b, named, x) };
+}
+
+const BOUNDED_GATES: readonly ActivationName[] = ['Sigmoid', 'HardSigmoid'];
+const BOUNDED_CANDIDATES: readonly ActivationName[] = [...BOUNDED_GATES, 'Tanh', 'Softsign'];
+
+/** How large an LSTM's cell state can get in so many steps. With bounded functions, a step adds at most 1. */
+export function cellStateBound(
+  [gate, candidate]: readonly CellActivation[],
+  initial: Iterable<number>,
+  steps: Dim,
+): number {
+  if (!BOUNDED_GATES.includes(gate.name) || !BOUNDED_CANDIDATES.includes(candidate.name)) return Infinity;
+  let largest = 0;
+  for (const value of initial) largest = Math.max(largest, Math.abs(value));
+  return largest + dim.intervalOf(steps)[1];
+}

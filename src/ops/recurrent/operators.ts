@@ -14,16 +14,14 @@ import { formatShape, numbersIn, type TensorType, tensorType } from '../../ir/ty
 import { requireLengths } from '../build/checks.ts';
 import { buildScan } from '../build/regions.ts';
 import { filled, sizeOf, vectorOf } from '../build/sizes.ts';
-import { Add } from '../elementwise/arithmetic.ts';
 import { Cast } from '../elementwise/cast.ts';
 import { Greater, Less, Where } from '../elementwise/logic.ts';
-import { MatMul } from '../nn/matmul.ts';
 import { Concat, Split } from '../tensor/concat.ts';
-import { Squeeze, Transpose, Unsqueeze } from '../tensor/reshape.ts';
+import { Squeeze, Unsqueeze } from '../tensor/reshape.ts';
 import { Range } from '../tensor/shape.ts';
 import { Gather } from '../tensor/slice.ts';
-import { type ActivationName, activationAttrs, activationsOf } from './activations.ts';
-import { type CellBuilder, gruCell, lstmCell, simpleCell } from './cells.ts';
+import { type ActivationName, activationAttrs, activationsOf, namedActivation } from './activations.ts';
+import { buildCell, byGate } from './cells.ts';
 
 const COMMON = {
   hidden_size: attr.int(),
@@ -44,17 +42,17 @@ export type RecurrentAttrs = AttrsOf<typeof COMMON> & {
 export type RecurrentNode = Node<RecurrentAttrs>;
 
 interface Family {
-  readonly gates: number;
+  /** In the order of the weights, as a cell's description spells them. */
+  readonly gates: string;
   readonly states: number;
   /** The default activations of one direction. */
   readonly functions: readonly ActivationName[];
-  readonly cell: CellBuilder;
 }
 
 export const CELL_FAMILIES = {
-  RNN: { gates: 1, states: 1, functions: ['Tanh'], cell: simpleCell },
-  GRU: { gates: 3, states: 1, functions: ['Sigmoid', 'Tanh'], cell: gruCell },
-  LSTM: { gates: 4, states: 2, functions: ['Sigmoid', 'Tanh', 'Tanh'], cell: lstmCell },
+  RNN: { gates: 'h', states: 1, functions: ['Tanh'] },
+  GRU: { gates: 'zrh', states: 1, functions: ['Sigmoid', 'Tanh'] },
+  LSTM: { gates: 'iofc', states: 2, functions: ['Sigmoid', 'Tanh', 'Tanh'] },
 } satisfies Record<string, Family>;
 
 export type CellKind = keyof typeof CELL_FAMILIES;
@@ -83,9 +81,9 @@ function inferRecurrence(family: Family, operands: Slots<TensorType>, attrs: Rec
     return expected.map((extent, axis) => context.agree(extent, given[axis], `the sizes for axis ${axis} of ${name}`));
   };
   const [steps, rows, width] = shape ?? range(3).map(() => context.fresh());
-  fit('W', w, [directions, family.gates * hidden, width]);
-  fit('R', r, [directions, family.gates * hidden, hidden]);
-  fit('B', bias, [directions, 2 * family.gates * hidden]);
+  fit('W', w, [directions, family.gates.length * hidden, width]);
+  fit('R', r, [directions, family.gates.length * hidden, hidden]);
+  fit('B', bias, [directions, 2 * family.gates.length * hidden]);
   fit('P', peepholes, [directions, 3 * hidden]);
   fit('sequence_lens', lengths, [rows]);
   fit('initial_h', initialH, [directions, rows, hidden]);
@@ -107,22 +105,28 @@ function anyStep(b: Builder, x: Value, lengths: Value | undefined): Value | unde
   return b.op(Greater, [b.op(Unsqueeze, [lengths, [1]]), 0]);
 }
 
-function scanDirection(b: Builder, family: Family, node: RecurrentNode, operands: Slots<Value>, direction: number) {
+function scanDirection(b: Builder, kind: CellKind, node: RecurrentNode, operands: Slots<Value>, direction: number) {
   const { attrs } = node;
   const [x, w, r, bias, given, initialH, initialC, peepholes] = operands as [Value, Value, Value, ...Slots<Value>];
   const own = (both: Value) =>
     directionCount(attrs) === 1 ? b.op(Squeeze, [both, [0]]) : b.op(Gather, [both, direction]);
+  const family = CELL_FAMILIES[kind];
   const count = family.functions.length;
-  const cell = family.cell(b, {
-    ...attrs,
+  const functions = activationsOf(attrs).slice(direction * count, (direction + 1) * count);
+  const cell = buildCell(b, {
+    kind,
+    // A forget gate that is coupled to the input gate keeps its rows.
+    gates: attrs.input_forget ? 'io-c' : family.gates,
     hidden: attrs.hidden_size,
+    input: own(w),
     recurrent: own(r),
-    biases: bias && b.ops(Split, [own(bias)], { num_outputs: 2 }),
-    peepholes: peepholes && own(peepholes),
-    functions: activationsOf(attrs).slice(direction * count, (direction + 1) * count),
+    biases: bias ? b.ops(Split, [own(bias)], { num_outputs: 2 }) : [],
+    peepholes: peepholes && byGate(b, own(peepholes), 'iof'),
+    activations: functions.map(({ name, alpha, beta }) => namedActivation(name, alpha, beta)),
+    clip: attrs.clip,
+    resetAfter: attrs.linear_before_reset,
   });
-  const product = b.op(MatMul, [x, b.op(Transpose, [own(w)], { perm: [1, 0] })]);
-  const projected = cell.bias ? b.op(Add, [product, cell.bias]) : product;
+  const projected = cell.project(b, x);
 
   const isFull = given?.tensor.contents?.every((length) => length !== undefined && length === x.tensor.shape?.[0]);
   const lengths = isFull ? undefined : given;
@@ -167,7 +171,7 @@ function recurrence<S extends AttrSchema>(name: CellKind, inputs: readonly strin
     infer: (operands, given, context) => inferRecurrence(family, operands, given, context),
     check: (b, [x, , , , lengths]: Slots<Value>) => x && lengths && requireLengths(b, lengths, sizeOf(b, x, 0)),
     decompose(b, operands, given, node) {
-      const directions = range(directionCount(given)).map((i) => scanDirection(b, family, node, operands, i));
+      const directions = range(directionCount(given)).map((i) => scanDirection(b, name, node, operands, i));
       return node.outputs.map((output, i) => {
         if (!isUsed(output)) return undefined;
         const axis = i === 0 ? 1 : 0;

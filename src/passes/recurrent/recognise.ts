@@ -2,10 +2,10 @@
 import { range } from '../../base/arrays.ts';
 import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
-import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
 import { isUsed } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
+import { cellStateBound } from '../../ops/index.ts';
 import type { Assumptions } from '../assumptions.ts';
 import {
   type Cell,
@@ -117,21 +117,18 @@ function readStack(evaluator: Evaluator, algebra: sums.Algebra, pieces: readonly
   return { cells, state, hidden };
 }
 
-const BOUNDED = { gate: ['Sigmoid', 'HardSigmoid'], candidate: ['Sigmoid', 'HardSigmoid', 'Tanh', 'Softsign'] };
-
 function initialOf(step: Step, { old }: Slot): { uniform?: number; constant?: Tensor } {
   const initial = old.kind === 'state' ? step.outside(old.place)?.value : undefined;
   return initial ? { uniform: step.uniform(initial), constant: initial.constant } : {};
 }
 
-/** A step adds at most 1 to the size of the cell state, so a clip that is far enough away is never reached. */
+/** A clip that is far enough away is never reached. */
 function checkCellClip(step: Step, { cellClip, functions, slots }: Cell): void {
   if (cellClip === undefined) return;
   const { uniform, constant } = initialOf(step, slots[1]);
-  const largest = uniform ?? (constant && [...constant.numbers()].reduce((a, b) => Math.max(a, Math.abs(b)), 0));
-  const [, steps] = dim.intervalOf(step.view.sliced[0].operand.shape[0]);
-  const isSlow = BOUNDED.gate.includes(functions[0].name) && BOUNDED.candidate.includes(functions[1].name);
-  if (!(isSlow && largest !== undefined && Math.abs(largest) + steps <= cellClip))
+  const initial = uniform === undefined ? constant?.numbers() : [uniform];
+  const [steps] = step.view.sliced[0].operand.shape;
+  if (!(initial && cellStateBound(functions, initial, steps) <= cellClip))
     doubt(`it clips its cell state to ${cellClip}, which LSTM cannot, and that bound may be reached`);
 }
 

@@ -18,18 +18,11 @@ import { intsOf, someAxes } from './settings.ts';
 
 type Formula = (b: Builder, x: Value) => Value;
 
-export interface Activation {
-  readonly apply: Formula;
-  /** Set where RNN, GRU and LSTM can name it. */
-  readonly fused?: ops.CellActivation;
+export interface Activation extends ops.Activation {
   /** Set where integers stay integers. The others take them as floats. */
   readonly takesIntegers?: boolean;
 }
 
-const fusable = (name: string, alpha?: number, beta?: number): Activation => {
-  const fused = ops.cellActivation(name, alpha, beta);
-  return { fused, apply: (b, x) => ops.activate(b, fused, x) };
-};
 const formula = (apply: Formula): Activation => ({ apply });
 const direct = (op: AnyOp) => formula((b, x) => b.node(op, [x]).output);
 
@@ -59,15 +52,15 @@ function sparsemax(b: Builder, x: Value): Value {
 const silu = formula((b, x) => b.op(ops.Mul, [x, b.op(ops.Sigmoid, [x])]));
 
 export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
-  linear: fusable('Affine'),
-  relu: { ...fusable('Relu'), takesIntegers: true },
-  sigmoid: fusable('Sigmoid'),
-  tanh: fusable('Tanh'),
-  elu: fusable('Elu'),
-  softplus: fusable('Softplus'),
-  softsign: fusable('Softsign'),
-  leaky_relu: fusable('LeakyRelu', 0.2),
-  hard_sigmoid: fusable('HardSigmoid', 1 / 6, 0.5),
+  linear: ops.namedActivation('Affine'),
+  relu: { ...ops.namedActivation('Relu'), takesIntegers: true },
+  sigmoid: ops.namedActivation('Sigmoid'),
+  tanh: ops.namedActivation('Tanh'),
+  elu: ops.namedActivation('Elu'),
+  softplus: ops.namedActivation('Softplus'),
+  softsign: ops.namedActivation('Softsign'),
+  leaky_relu: ops.namedActivation('LeakyRelu', 0.2),
+  hard_sigmoid: ops.namedActivation('HardSigmoid', 1 / 6, 0.5),
   relu6: { apply: relu6, takesIntegers: true },
   selu: direct(ops.Selu),
   celu: direct(ops.Celu),
@@ -86,7 +79,7 @@ export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
   soft_shrink: formula((b, x) => b.op(ops.Shrink, [x], { lambd: 0.5, bias: 0.5 })),
   tanh_shrink: formula((b, x) => b.op(ops.Sub, [x, b.op(ops.Tanh, [x])])),
   log_sigmoid: formula((b, x) => b.op(ops.Neg, [b.op(ops.Softplus, [b.op(ops.Neg, [x])])])),
-  sparse_sigmoid: fusable('HardSigmoid', 0.5, 0.5),
+  sparse_sigmoid: ops.namedActivation('HardSigmoid', 0.5, 0.5),
   sparse_plus: formula((b, x) => {
     const bend = square(b, b.op(ops.HardSigmoid, [x], { alpha: 0.5, beta: 0.5 }));
     return b.op(ops.Where, [b.op(ops.Less, [x, 1]), bend, x]);
@@ -101,7 +94,7 @@ export const ACTIVATIONS: Readonly<Record<string, Activation>> = {
   }),
 };
 
-const OLD_HARD_SIGMOID = fusable('HardSigmoid', 0.2, 0.5);
+const OLD_HARD_SIGMOID = ops.namedActivation('HardSigmoid', 0.2, 0.5);
 
 export function namedActivation(name: string, writer: Writer): Activation {
   if (name === 'hard_sigmoid' && !writer.since(3)) return OLD_HARD_SIGMOID;
@@ -160,7 +153,8 @@ function rectifier({ config }: Call): Activation {
   const slope = config.float('negative_slope', 0);
   const threshold = config.float('threshold', 0);
   const most = saved === undefined ? undefined : config.float('max_value');
-  if (threshold === 0 && most === undefined) return slope === 0 ? ACTIVATIONS.relu : fusable('LeakyRelu', slope);
+  if (threshold === 0 && most === undefined)
+    return slope === 0 ? ACTIVATIONS.relu : ops.namedActivation('LeakyRelu', slope);
   const apply: Formula = (b, x) => {
     const above = threshold === 0 ? x : beyond(b, x, threshold);
     const kept = most === undefined ? above : b.op(ops.Clip, [above, 0, most]);
@@ -176,10 +170,10 @@ const PLAIN_LAYERS: Readonly<Record<string, (call: Call) => Activation>> = {
   ReLU: rectifier,
   LeakyReLU({ config, writer }) {
     const slope = config.float('negative_slope', config.float('alpha', 0.3));
-    return slope === 0 && !writer.since(3) ? ACTIVATIONS.relu : fusable('LeakyRelu', slope);
+    return slope === 0 && !writer.since(3) ? ACTIVATIONS.relu : ops.namedActivation('LeakyRelu', slope);
   },
-  ELU: ({ config }) => fusable('Elu', config.float('alpha', 1)),
-  ThresholdedReLU: ({ config }) => fusable('ThresholdedRelu', config.float('theta', 1)),
+  ELU: ({ config }) => ops.namedActivation('Elu', config.float('alpha', 1)),
+  ThresholdedReLU: ({ config }) => ops.namedActivation('ThresholdedRelu', config.float('theta', 1)),
 };
 
 const HIDDEN_SCORE = -1e9;

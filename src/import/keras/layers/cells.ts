@@ -1,5 +1,5 @@
-// One step of each recurrent layer and, where it is exactly an RNN, a GRU or an LSTM, that operator's operands.
-import { complete, permute, range } from '../../../base/arrays.ts';
+// What each recurrent layer's cell is: its weights, the order of its gates and its activations.
+import { range, repeat } from '../../../base/arrays.ts';
 import type { DType } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -12,100 +12,32 @@ import { numbered } from '../layer.ts';
 import { listIn, specOf } from '../spec.ts';
 import { ACTIVATIONS, type Activation, activationOf } from './activations.ts';
 import { windowOf } from './convolutions.ts';
-import { plusBias } from './core.ts';
 import { rateOf, refuseTraining } from './noise.ts';
 import { hasBias, inRanks } from './settings.ts';
 
-/** One direction of an operator. */
-export interface FusedCell {
-  readonly kind: ops.CellKind;
-  readonly units: number;
-  /** W, R and perhaps B, without their axis of directions. */
-  readonly weights: readonly Value[];
-  readonly functions: readonly ops.CellActivation[];
-  readonly resetAfter?: boolean;
-}
-
-export interface Cell {
-  readonly states: number;
+export interface Cell extends ops.Cell {
   readonly dtype: DType;
-  /** The inputs' share of every gate, for all steps at once: from [time, batch, …] to the same. */
-  project(b: Builder, x: Value): Value;
-  /** The shape of a state, from that of one step's projection. */
-  stateShape<T>(projected: readonly T[]): (T | number)[];
-  /** The next state, with the output first. */
-  step(b: Builder, projected: Value, state: readonly Value[]): Value[];
-  fused?(): FusedCell | undefined;
 }
 
-const gatesOf = (b: Builder, x: Value, count: number, axis = -1) =>
-  count === 1 ? [x] : b.ops(ops.Split, [x], { axis, num_outputs: count });
-
-const plusProduct = (b: Builder, sum: Value, h: Value, weights: Value) =>
-  b.op(ops.Add, [sum, b.op(ops.MatMul, [h, weights])]);
-
-interface Weights {
-  readonly units: number;
-  readonly kernel: Value;
-  readonly recurrent: Value;
-  /** That of the input, and perhaps that of the recurrence. */
-  readonly biases: readonly Value[];
-}
+const partsOf = (b: Builder, x: Value, count: number) =>
+  count === 1 ? [x] : b.ops(ops.Split, [x], { axis: -1, num_outputs: count });
 
 /** cuDNN keeps each gate's matrix transposed, the input's in the shape that it had before, and two biases. */
-function weightsOf(call: Call, gates: number, { twoBiases = false, cudnn = false } = {}): Weights {
+function weightsOf(call: Call, gates: string, { twoBiases = false, cudnn = false } = {}) {
   const { b, config } = call;
-  const units = config.int('units');
+  const hidden = config.int('units');
+  const rows = gates.length * hidden;
   config.ignore('implementation', 'unit_forget_bias');
-  const [kernel, recurrent] = [
-    call.weight('kernel', [-1, gates * units]),
-    call.weight('recurrent_kernel', [units, gates * units]),
-  ];
-  const bias = call.optional('bias', cudnn ? [2 * gates * units] : twoBiases ? [2, gates * units] : [gates * units]);
-  const biases = bias ? gatesOf(b, reshape(b, bias, [-1]), cudnn || twoBiases ? 2 : 1) : [];
-  const plain = (matrix: Value) =>
-    cudnn
-      ? concat(
-          b,
-          gatesOf(b, matrix, gates).map((gate) => transpose(b, reshape(b, gate, [units, -1]), [1, 0])),
-          1,
-        )
-      : matrix;
-  return { units, kernel: plain(kernel), recurrent: plain(recurrent), biases };
+  const fromCudnn = (matrix: Value) => partsOf(b, matrix, gates.length).map((gate) => reshape(b, gate, [hidden, -1]));
+  const inRows = (matrix: Value) => (cudnn ? concat(b, fromCudnn(matrix), 0) : transpose(b, matrix, [1, 0]));
+  const input = inRows(call.weight('kernel', [-1, rows]));
+  const recurrent = inRows(call.weight('recurrent_kernel', [hidden, rows]));
+  const bias = call.optional('bias', cudnn ? [2 * rows] : twoBiases ? [2, rows] : [rows]);
+  const biases = bias ? partsOf(b, reshape(b, bias, [-1]), cudnn || twoBiases ? 2 : 1) : [];
+  return { gates, hidden, input, recurrent, biases };
 }
 
-/** Where ONNX's gates lie among Keras's. */
-const GATE_ORDER = { RNN: [0], GRU: [0, 1, 2], LSTM: [0, 3, 1, 2] };
-
-function denseCell(
-  { b: outer }: Call,
-  kind: ops.CellKind,
-  weights: Weights,
-  activations: readonly Activation[],
-  resetAfter?: boolean,
-) {
-  const { units, kernel, recurrent, biases } = weights;
-  const order = GATE_ORDER[kind];
-  const reordered = (x: Value) => (kind === 'LSTM' ? concat(outer, permute(gatesOf(outer, x, 4), order), -1) : x);
-  return {
-    states: kind === 'LSTM' ? 2 : 1,
-    dtype: kernel.dtype,
-    project: (b, x) => plusBias(b, b.op(ops.MatMul, [x, kernel]), biases[0]),
-    stateShape: ([batch]) => [batch, units],
-    fused() {
-      const functions = complete(activations.map(({ fused }) => fused));
-      if (!functions) return undefined;
-      const zeros = () => ops.filled(outer, kernel.dtype, outer.ints([order.length * units]));
-      const bias = concat(
-        outer,
-        range(2).map((i) => (biases[i] ? reordered(biases[i]) : zeros())),
-        0,
-      );
-      const matrices = [kernel, recurrent].map((matrix) => transpose(outer, reordered(matrix), [1, 0]));
-      return { kind, units, weights: [...matrices, bias], functions, resetAfter };
-    },
-  } satisfies Omit<Cell, 'step'>;
-}
+const denseCell = ({ b }: Call, spec: ops.CellSpec): Cell => ({ ...ops.buildCell(b, spec), dtype: spec.input.dtype });
 
 /** The activations of the gates and of the candidate. */
 const activationsOf = (call: Call, cudnn = false): Activation[] =>
@@ -116,71 +48,37 @@ const activationsOf = (call: Call, cudnn = false): Activation[] =>
         activationOf(call, 'activation', 'tanh'),
       ];
 
-function simpleCell(call: Call): Cell {
-  const [weights, activation] = [weightsOf(call, 1), activationOf(call, 'activation', 'tanh')];
-  return {
-    ...denseCell(call, 'RNN', weights, [activation]),
-    step: (b, projected, [h]) => [activation.apply(b, plusProduct(b, projected, h, weights.recurrent))],
-  };
+function lstmGatesOf(call: Call, cudnn = false): ops.LstmGates {
+  const [gate, squash] = activationsOf(call, cudnn);
+  return { gates: 'ifco', activations: [gate, squash, squash] };
 }
 
-function lstmUpdate(b: Builder, sums: Value, axis: number, c: Value, [gate, squash]: readonly Activation[]): Value[] {
-  const [input, forget, candidate, output] = gatesOf(b, sums, 4, axis);
-  const kept = b.op(ops.Mul, [gate.apply(b, forget), c]);
-  const cell = b.op(ops.Add, [kept, b.op(ops.Mul, [gate.apply(b, input), squash.apply(b, candidate)])]);
-  return [b.op(ops.Mul, [gate.apply(b, output), squash.apply(b, cell)]), cell];
-}
+const simpleCell = (call: Call): Cell =>
+  denseCell(call, { kind: 'RNN', ...weightsOf(call, 'h'), activations: [activationOf(call, 'activation', 'tanh')] });
 
 const lstmCell =
   (cudnn: boolean) =>
-  (call: Call): Cell => {
-    const [weights, activations] = [weightsOf(call, 4, { cudnn }), activationsOf(call, cudnn)];
-    return {
-      ...denseCell(call, 'LSTM', weights, [...activations, activations[1]]),
-      step: (b, projected, [h, c]) =>
-        lstmUpdate(
-          b,
-          plusBias(b, plusProduct(b, projected, h, weights.recurrent), weights.biases[1]),
-          -1,
-          c,
-          activations,
-        ),
-    };
-  };
+  (call: Call): Cell =>
+    denseCell(call, { kind: 'LSTM', ...weightsOf(call, 'ifco', { cudnn }), ...lstmGatesOf(call, cudnn) });
 
 const gruCell =
   (cudnn: boolean) =>
   (call: Call): Cell => {
     const resetAfter = cudnn || call.config.bool('reset_after', false);
-    const [weights, [gate, squash]] = [
-      weightsOf(call, 3, { twoBiases: resetAfter, cudnn }),
-      activationsOf(call, cudnn),
-    ];
-    return {
-      ...denseCell(call, 'GRU', weights, [gate, squash], resetAfter),
-      step(b, projected, [h]) {
-        const [xz, xr, xn] = gatesOf(b, projected, 3);
-        const matrices = resetAfter ? [] : gatesOf(call.b, weights.recurrent, 3);
-        const [hz, hr, hn] = resetAfter
-          ? gatesOf(b, plusBias(b, b.op(ops.MatMul, [h, weights.recurrent]), weights.biases[1]), 3)
-          : matrices.slice(0, 2).map((matrix) => b.op(ops.MatMul, [h, matrix]));
-        const [update, reset] = [b.op(ops.Add, [xz, hz]), b.op(ops.Add, [xr, hr])].map((sum) => gate.apply(b, sum));
-        const recalled = resetAfter
-          ? b.op(ops.Mul, [reset, hn])
-          : b.op(ops.MatMul, [b.op(ops.Mul, [reset, h]), matrices[2]]);
-        const candidate = squash.apply(b, b.op(ops.Add, [xn, recalled]));
-        return [b.op(ops.Add, [b.op(ops.Mul, [update, h]), b.op(ops.Mul, [b.op(ops.Sub, [1, update]), candidate])])];
-      },
-    };
+    const weights = weightsOf(call, 'zrh', { twoBiases: resetAfter, cudnn });
+    return denseCell(call, { kind: 'GRU', ...weights, activations: activationsOf(call, cudnn), resetAfter });
   };
 
 const convLstmCell =
   (rank: number) =>
   (call: Call): Cell => {
-    const [window, filters, activations] = [windowOf(call, rank), call.config.int('filters'), activationsOf(call)];
+    const window = windowOf(call, rank);
+    const filters = call.config.int('filters');
+    const gates = lstmGatesOf(call);
     const { size, channelsFirst } = window;
     call.config.ignore('unit_forget_bias');
-    const [kernel, bias] = [call.weight('kernel', [...size, -1, 4 * filters]), call.optional('bias', [4 * filters])];
+    const kernel = call.weight('kernel', [...size, -1, 4 * filters]);
+    const bias = call.optional('bias', [4 * filters]);
     const recurrent = call.weight('recurrent_kernel', [...size, filters, 4 * filters]);
     const axis = channelsFirst ? 1 : -1;
     return {
@@ -191,10 +89,14 @@ const convLstmCell =
         const y = convolve(b, reshape(b, x, [times(b, steps, batch), ...frame]), kernel, bias, window);
         return reshape(b, y, [steps, batch, ...range(rank + 1, 1).map((i) => sizeAt(b, y, i))]);
       },
-      stateShape: <T>(projected: readonly (T | number)[]) => projected.with(axis, filters),
+      zeros(b, projected) {
+        const sizes = sizesOf(b, projected).slice(1).with(axis, filters);
+        return repeat(ops.filled(b, projected.dtype, ops.vectorOf(b, sizes)), 2);
+      },
       step(b, projected, [h, c]) {
         const recalled = convolve(b, h, recurrent, undefined, { pads: 'same_upper', channelsFirst });
-        return lstmUpdate(b, b.op(ops.Add, [projected, recalled]), axis, c, activations);
+        const next = ops.lstmUpdate(b, gates, b.op(ops.Add, [projected, recalled]), c, axis);
+        return [next.h, next.cell];
       },
     };
   };

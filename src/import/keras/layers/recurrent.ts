@@ -10,6 +10,7 @@ import { staticShape } from '../../../ir/types.ts';
 import { lengthsOfMask } from '../../../ops/build/lengths.ts';
 import * as ops from '../../../ops/index.ts';
 import { transpose, unsqueeze } from '../../common/indices.ts';
+import { buildRecurrence, type Direction, type Recurrence, type Sequence } from '../../common/recurrence/build.ts';
 import type { State } from '../../common/session.ts';
 import { reverse } from '../../tf-ops/strided-slice.ts';
 import { KerasTensor } from '../arguments.ts';
@@ -18,7 +19,6 @@ import type { Part } from '../layer.ts';
 import { BUILT_IN, type LayerSpec, specOf } from '../spec.ts';
 import { type Cell, cellsOf } from './cells.ts';
 import { anyAlong, multipliedBy, passedMask } from './masks.ts';
-import { type Direction, type Sequence, type Swept, sweep } from './sweep.ts';
 
 /** The settings of the layer itself. The rest are its cell's. */
 const OWN_SETTINGS = (
@@ -92,12 +92,11 @@ function statesOf({ call, cells }: Runner, x: Value): readonly State[] {
   const declared =
     context.states.get(layer) ??
     cells
-      .flatMap((cell) => {
-        const step = cell.stateShape(cells.length > 1 ? x.shape.slice(1) : cell.project(b, x).shape.slice(1));
-        const dims =
-          staticShape(step) ??
-          fail('needs-constant', 'a stateful layer needs a fixed batch', { hint: `Give it with ${option('shapes')}.` });
-        return range(cell.states).map(() => Tensor.zeros(x.dtype, dims));
+      .flatMap((cell) => cell.zeros(b, cells.length > 1 ? x : cell.project(b, x)))
+      .map(({ shape }) => {
+        const hint = `Give it with ${option('shapes')}.`;
+        const dims = staticShape(shape) ?? fail('needs-constant', 'a stateful layer needs a fixed batch', { hint });
+        return Tensor.zeros(x.dtype, dims);
       })
       .map((zeros, i) => context.session.state(`${layer.path}/state_${i}`, zeros));
   context.states.set(layer, declared);
@@ -118,18 +117,18 @@ function startOf({ call: { b, writer }, given }: Runner, states: readonly State[
 const misplacesZeros = ({ call, backwards, whenMasked }: Runner) =>
   backwards && whenMasked === 'zeros' && call.config.bool('unroll', false) && !call.writer.isTfjs;
 
-function withMisplacedZeros(b: Builder, swept: Swept, { mask }: Sequence): Swept {
-  if (!mask) return swept;
-  const spread = unsqueeze(b, mask, range(swept.outputs.rank - mask.rank, mask.rank));
+function withMisplacedZeros(b: Builder, result: Recurrence, { mask }: Sequence): Recurrence {
+  if (!mask) return result;
+  const spread = unsqueeze(b, mask, range(result.outputs.rank - mask.rank, mask.rank));
   return {
-    ...swept,
-    outputs: multipliedBy(b, swept.outputs, reverse(b, spread, [0])),
-    last: multipliedBy(b, swept.last, b.op(ops.Gather, [spread, 0])),
+    ...result,
+    outputs: multipliedBy(b, result.outputs, reverse(b, spread, [0])),
+    last: multipliedBy(b, result.last, b.op(ops.Gather, [spread, 0])),
   };
 }
 
 /** Runs one layer, or the two of a Bidirectional. */
-function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[] {
+function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Recurrence[] {
   const states = runners.map((runner) => statesOf(runner, sequence.x));
   const directions = runners.map((runner, i) => {
     const start = [...startOf(runner, states[i])];
@@ -143,13 +142,13 @@ function run(b: Builder, sequence: Sequence, runners: readonly Runner[]): Swept[
       }),
     );
   });
-  const results = sweep(
+  const results = buildRecurrence(
     b,
     sequence,
     directions.map(([first]) => first),
   ).map((bottom, i) =>
     directions[i].slice(1).reduce((below, direction) => {
-      const [above] = sweep(b, { ...sequence, x: below.outputs }, [direction]);
+      const [above] = buildRecurrence(b, { ...sequence, x: below.outputs }, [direction]);
       return { ...above, state: [...below.state, ...above.state] };
     }, bottom),
   );

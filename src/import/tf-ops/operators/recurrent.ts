@@ -5,8 +5,8 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { CUDNN_MODES, MAX_CUDNN_LAYERS, runCudnnStack } from '../../common/cudnn.ts';
 import { concat, entryOf, minus, reshape, sizeAt, sliceAxis, transpose } from '../../common/indices.ts';
+import { buildStack, CUDNN_MODES, MAX_CUDNN_LAYERS, unpackCells } from '../../common/recurrence/cudnn.ts';
 import type { Converter, Converters } from '../converter.ts';
 
 const affine = (b: Builder, x: Value, h: Value, weights: Value, bias: Value): Value =>
@@ -14,30 +14,28 @@ const affine = (b: Builder, x: Value, h: Value, weights: Value, bias: Value): Va
 
 /** The two versions differ in the order of their gates, and in their defaults. */
 interface BlockVersion {
-  readonly order: string;
+  readonly gates: string;
   readonly forgetBias: number;
   readonly clip: number;
 }
 
-const FIRST: BlockVersion = { order: 'icfo', forgetBias: 1, clip: 3 };
-const SECOND: BlockVersion = { order: 'ifco', forgetBias: 0, clip: 0 };
+const FIRST: BlockVersion = { gates: 'icfo', forgetBias: 1, clip: 3 };
+const SECOND: BlockVersion = { gates: 'ifco', forgetBias: 0, clip: 0 };
 
 /** One step, which gives i, cs, f, o, ci, co and h. */
-function blockCell(attrs: Attributes, version: BlockVersion, [weights, wci, wcf, wco, bias]: readonly Value[]) {
-  const [forgetBias, clip] = [attrs.float('forget_bias', version.forgetBias), attrs.float('cell_clip', version.clip)];
-  const peeps = attrs.bool('use_peephole', false);
+function blockCell(attrs: Attributes, version: BlockVersion, [weights, i, f, o, bias]: readonly Value[]) {
+  const forgetBias = attrs.float('forget_bias', version.forgetBias);
+  const clip = attrs.float('cell_clip', version.clip);
+  const spec: ops.LstmGates = {
+    gates: version.gates,
+    activations: CUDNN_MODES.lstm.activations,
+    peepholes: attrs.bool('use_peephole', false) ? { i, f, o } : undefined,
+    adjust: (b, sum, gate) => (gate === 'f' && forgetBias !== 0 ? b.op(ops.Add, [sum, forgetBias]) : sum),
+    cellClip: clip > 0 ? clip : undefined,
+  };
   return (b: Builder, x: Value, cell: Value, hidden: Value): Value[] => {
-    const parts = b.ops(ops.Split, [affine(b, x, hidden, weights, bias)], { axis: 1, num_outputs: 4 });
-    const part = (letter: string) => parts[version.order.indexOf(letter)];
-    const gate = (sum: Value, state: Value, peephole: Value) =>
-      b.op(ops.Sigmoid, [peeps ? b.op(ops.Add, [sum, b.op(ops.Mul, [state, peephole])]) : sum]);
-    const i = gate(part('i'), cell, wci);
-    const f = gate(forgetBias === 0 ? part('f') : b.op(ops.Add, [part('f'), forgetBias]), cell, wcf);
-    const ci = b.op(ops.Tanh, [part('c')]);
-    const blended = b.op(ops.Add, [b.op(ops.Mul, [ci, i]), b.op(ops.Mul, [cell, f])]);
-    const cs = clip > 0 ? b.op(ops.Clip, [blended, -clip, clip]) : blended;
-    const [o, co] = [gate(part('o'), cs, wco), b.op(ops.Tanh, [cs])];
-    return [i, cs, f, o, ci, co, b.op(ops.Mul, [co, o])];
+    const next = ops.lstmUpdate(b, spec, affine(b, x, hidden, weights, bias), cell, 1);
+    return [next.input, next.cell, next.forget, next.output, next.candidate, next.squashed, next.h];
   };
 }
 
@@ -77,15 +75,20 @@ const cudnnRnn: Converter = ({ b, inputs: [input, inputH, inputC, buffer, length
   const { mode, directions, dropout } = cudnnLayout(attrs);
   const order = attrs.bool('time_major', true) ? [0, 1, 2] : [1, 0, 2];
   const swap = (x: Value) => transpose(b, x, order);
-  const initial = (mode.op === ops.LSTM ? [inputH, inputC] : [inputH]).map(swap);
+  const initial = (mode.kind === 'LSTM' ? [inputH, inputC] : [inputH]).map(swap);
   const hidden = fixed(initial[0].shape[2], 'the number of units');
   const layers = fixed(initial[0].shape[0], 'the number of layers') / directions;
   if (!Number.isInteger(layers) || layers < 1 || layers > MAX_CUDNN_LAYERS)
     fail('ill-typed', `the state has ${layers} layers`);
   if (attrs.bool('is_training', true) && dropout > 0 && layers > 1)
     fail('unsupported', 'dropout between layers, in training mode, is not supported');
-  const layout = { mode, layers, directions, hidden, width: fixed(input.shape[2], "the input's width") };
-  return runCudnnStack(b, layout, { x: swap(input), buffer, lengths, initial }).map(swap);
+  const cells = unpackCells(
+    b,
+    buffer,
+    { mode, layers, directions, hidden },
+    fixed(input.shape[2], "the input's width"),
+  );
+  return buildStack(b, cells, { x: swap(input), lengths, initial }).map(swap);
 };
 
 const cudnnParameters: Converter = ({ b, inputs, attrs }) => {

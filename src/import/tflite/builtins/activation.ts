@@ -8,7 +8,11 @@ import * as ops from '../../../ops/index.ts';
 import type { Call } from '../call.ts';
 import { quantizationOf, rangeOf } from '../quantization.ts';
 
-export const [NONE, RELU, RELU_N1_TO_1, RELU6, TANH] = [0, 1, 2, 3, 4];
+export const NONE = 0;
+export const RELU = 1;
+export const RELU_N1_TO_1 = 2;
+export const RELU6 = 3;
+const TANH = 4;
 
 const BOUNDS = new Map<number, readonly [number, number]>([
   [NONE, [-Infinity, Infinity]],
@@ -29,6 +33,12 @@ export function activate(b: Builder, x: Value, activation: number): Value {
   if (activation === TANH) return b.op(ops.Tanh, [x]);
   if (activation === RELU) return isFloat(x.dtype) ? b.op(ops.Relu, [x]) : b.op(ops.Max, [x, 0]);
   return b.op(ops.Clip, [x, ...boundsOf(activation)]);
+}
+
+/** As a recurrent cell applies it. */
+export function cellActivationOf(activation: number): ops.Activation {
+  if (activation === TANH || activation === RELU) return ops.namedActivation(activation === TANH ? 'Tanh' : 'Relu');
+  return { apply: (b, x) => activate(b, x, activation) };
 }
 
 /** Outside the recurrent operators, kernels only clamp. Where quantising the result does that anyway, it is left to. */

@@ -2,13 +2,15 @@
 import { isDefined, range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import * as options from '../../../codec/tflite/options.ts';
+import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
+import { square } from '../../common/formulas.ts';
 import { concat, reshape, sizeAt, sizesOf, sliceAxis, transpose, unsqueeze } from '../../common/indices.ts';
+import { buildRecurrence } from '../../common/recurrence/build.ts';
 import type { Call, Converters } from '../call.ts';
 import { quantizationOf, rangeOf } from '../quantization.ts';
-import { activate, NONE } from './activation.ts';
-import { type Gate, runLstm, runRnn, type Sequence } from './cells.ts';
+import { activate, cellActivationOf, NONE } from './activation.ts';
 import { dense } from './layers.ts';
 import { optionalWeightsAt, weightsAt, withRank } from './weights.ts';
 
@@ -20,10 +22,13 @@ interface Positions {
   readonly norms?: number;
 }
 
-type Direction = (sequence: Sequence, positions: Positions) => Value;
+interface Sequence {
+  /** [time, batch, features] */
+  readonly x: Value;
+  readonly backwards?: boolean;
+}
 
-const stateAt = (call: Call, position: number, { x }: Sequence, recurrent: Value, axis: number): Value =>
-  reshape(call.b, call.input(position), [sizeAt(call.b, x, 1), sizeAt(call.b, recurrent, axis)]);
+type Direction = (sequence: Sequence, positions: Positions) => Value;
 
 function save(call: Call, position: number, state: Value): void {
   const { shape, is_variable } = call.inputInfo(position);
@@ -40,18 +45,49 @@ function inputWeights(call: Call, position: number, auxiliary: number | undefine
   );
 }
 
+/** Runs a cell from the state that lies at `position` and after it, and updates that. */
+function runCell(call: Call, { x, backwards }: Sequence, position: number, spec: ops.CellSpec): Value {
+  const { b } = call;
+  const cell = ops.buildCell(b, spec);
+  const initial = cell.zeros(b, x).map((like, i) => reshape(b, call.input(position + i), sizesOf(b, like)));
+  const [{ outputs, state }] = buildRecurrence(b, { x, allowEmpty: true }, [{ cell, backwards, initial }]);
+  for (const [i, value] of state.entries()) save(call, position + i, value);
+  return outputs;
+}
+
 const rnn =
   (call: Call, activation: number): Direction =>
-  (sequence, { weights, state, auxiliary }) => {
-    const recurrent = withRank(weightsAt(call, weights + 1), 2, 'the recurrent weights');
-    const gate = { input: inputWeights(call, weights, auxiliary), recurrent, bias: call.input(weights + 2) };
-    const [y, last] = runRnn(call.b, sequence, gate, activation, stateAt(call, state, sequence, recurrent, 1));
-    save(call, state, last);
-    return y;
-  };
+  (sequence, { weights, state, auxiliary }) =>
+    runCell(call, sequence, state, {
+      kind: 'RNN',
+      gates: 'h',
+      input: inputWeights(call, weights, auxiliary),
+      recurrent: withRank(weightsAt(call, weights + 1), 2, 'the recurrent weights'),
+      biases: [call.input(weights + 2)],
+      activations: [cellActivationOf(activation)],
+    });
 
-/** Past the four gates' input weights: their recurrent weights, three peepholes, four biases, and the projection. */
-const [RECURRENT, PEEPHOLES, BIASES, PROJECTION] = [4, [8, 9, undefined, 10], 11, 15];
+/** An LSTM's operands come in groups, each with its gates in this order. */
+const GATES = 'ifco';
+/** Where the groups begin, counting from the input weights. */
+const RECURRENT = 4;
+const PEEPHOLES = 8;
+const BIASES = 11;
+const PROJECTION = 15;
+
+const NORM_EPSILON = 1e-8;
+
+function normalized(b: Builder, x: Value): Value {
+  const mean = (terms: Value) => b.op(ops.ReduceMean, [terms, [-1]]);
+  const centred = b.op(ops.Sub, [x, mean(x)]);
+  return b.op(ops.Div, [centred, b.op(ops.Sqrt, [b.op(ops.Add, [mean(square(b, centred)), NORM_EPSILON])])]);
+}
+
+/** A clip of 0 is none. */
+function tightest(...clips: number[]): number | undefined {
+  const given = clips.filter((clip) => clip > 0);
+  return given.length > 0 ? Math.min(...given) : undefined;
+}
 
 const lstm =
   (
@@ -59,37 +95,36 @@ const lstm =
     { activation, cell_clip, proj_clip }: Record<'activation' | 'cell_clip' | 'proj_clip', number>,
   ): Direction =>
   (sequence, { weights, state, auxiliary, norms }) => {
-    const gateAt = (i: number): Gate => ({
-      input: inputWeights(call, weights + i, auxiliary && auxiliary + i),
-      recurrent: weightsAt(call, weights + RECURRENT + i),
-      bias: call.input(weights + BIASES + i),
-      peephole: PEEPHOLES[i] ? optionalWeightsAt(call, weights + PEEPHOLES[i]) : undefined,
-      norm: norms ? call.optional(norms + i) : undefined,
-    });
-    const [forget, candidate, output] = range(3, 1).map(gateAt);
+    const { b } = call;
+    const gates = call.has(weights) ? 'iofc' : 'ofc';
+    const each = <T>(read: (offset: number) => T) =>
+      Object.fromEntries([...gates].map((gate) => [gate, read(GATES.indexOf(gate))]));
+    const joined = (parts: Record<string, Value>) => concat(b, Object.values(parts), 0);
+    const [i, f, o] = range(3, weights + PEEPHOLES).map((position) => optionalWeightsAt(call, position));
+    const biases = each((offset) => call.input(weights + BIASES + offset));
+    const scales = each((offset) => (norms ? call.optional(norms + offset) : undefined));
+    const hasNorm = Object.values(scales).some(isDefined);
+    // A bias comes after the normalisation.
+    const adjust = (inner: Builder, sum: Value, gate: string) =>
+      inner.op(ops.Add, [scales[gate] ? inner.op(ops.Mul, [normalized(inner, sum), scales[gate]]) : sum, biases[gate]]);
     const projected = optionalWeightsAt(call, weights + PROJECTION);
     // An integer cell state saturates, clip or no clip.
     const quantization = quantizationOf(call.inputInfo(state + 1));
-    const cell = {
-      input: call.has(weights) ? gateAt(0) : undefined,
-      forget,
-      candidate,
-      output,
-      activation,
-      clip: Math.min(cell_clip > 0 ? cell_clip : Infinity, quantization ? rangeOf(quantization)[1] : Infinity),
+    return runCell(call, sequence, state, {
+      kind: 'LSTM',
+      gates,
+      input: joined(each((offset) => inputWeights(call, weights + offset, auxiliary && auxiliary + offset))),
+      recurrent: joined(each((offset) => weightsAt(call, weights + RECURRENT + offset))),
+      ...(hasNorm ? { biases: [], adjust } : { biases: [joined(biases)] }),
+      peepholes: { i: call.has(weights) ? i : undefined, f, o },
+      activations: [ops.namedActivation('Sigmoid'), cellActivationOf(activation), cellActivationOf(activation)],
+      cellClip: tightest(cell_clip, quantization ? rangeOf(quantization)[1] : 0),
       projection: projected && {
-        weights: projected,
+        weights: withRank(projected, 2, 'the projection'),
         bias: call.optional(weights + PROJECTION + 1),
-        clip: proj_clip > 0 ? proj_clip : Infinity,
+        clip: tightest(proj_clip),
       },
-    };
-    const initial = [
-      stateAt(call, state, sequence, projected ?? output.input, 0),
-      stateAt(call, state + 1, sequence, output.input, 0),
-    ];
-    const [y, ...last] = runLstm(call.b, sequence, cell, initial);
-    for (const [i, value] of last.entries()) save(call, state + i, value);
-    return y;
+    });
   };
 
 /** Between the operator's layout and time-major, in either direction. */
@@ -110,7 +145,8 @@ function bothWays(
   auxiliary: { readonly input: number; readonly weights: number; readonly onlyWeighted?: boolean },
   directions: readonly Positions[],
 ): Value[] {
-  const [{ b }, x] = [call, call.input(0)];
+  const { b } = call;
+  const x = call.input(0);
   const extra =
     call.has(auxiliary.input) && !call.inputInfo(auxiliary.input).shape.includes(0)
       ? call.input(auxiliary.input)
@@ -118,16 +154,19 @@ function bothWays(
   const joined = extra && call.has(auxiliary.weights) ? concat(b, [x, extra], 2) : undefined;
   const results = [joined ?? x, joined ?? (auxiliary.onlyWeighted ? x : (extra ?? x))].map((input, i) => {
     const positions = { ...directions[i], ...(!joined && { auxiliary: undefined }) };
-    return swapped(call, run({ x: swapped(call, input, time_major), reverse: i === 1 }, positions), time_major);
+    return swapped(call, run({ x: swapped(call, input, time_major), backwards: i === 1 }, positions), time_major);
   });
   return merge_outputs ? [concat(b, results, 2)] : results;
 }
 
 /** Each filter remembers its last responses and weighs them over time. `rank` filters add up to one unit. */
 function svdf(call: Call): Value {
-  const [{ b }, { rank, activation }] = [call, call.options(options.SVDF)];
-  const [x, overTime] = [withRank(call.input(0), 2, 'the input'), withRank(weightsAt(call, 2), 2, 'the weights')];
-  const [batch, [filters, memory]] = [sizeAt(b, x, 0), sizesOf(b, overTime)];
+  const { b } = call;
+  const { rank, activation } = call.options(options.SVDF);
+  const x = withRank(call.input(0), 2, 'the input');
+  const overTime = withRank(weightsAt(call, 2), 2, 'the weights');
+  const batch = sizeAt(b, x, 0);
+  const [filters, memory] = sizesOf(b, overTime);
   if (rank < 1) fail('invalid-model', `the rank is ${rank}`);
   const past = sliceAxis(b, reshape(b, call.input(4), [batch, filters, memory]), 2, 1, memory);
   const responses = dense(b, x, weightsAt(call, 1));

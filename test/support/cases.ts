@@ -75,7 +75,7 @@ export function describeCases(family) {
     test.each(Object.keys(ENGINES))('%s', async (engine) => {
       const recorded = readCase(family, name);
       const model = await load(recorded.path, recorded.options);
-      if (engine === 'wasm' && hasStrings(model)) await expectCompiledWithoutStrings(model, recorded);
+      if (engine === 'wasm' && hasStrings(modelIn(model))) await expectCompiledWithoutStrings(modelIn(model), recorded);
       else await expectCaseResults(recorded, await ENGINES[engine](model, recorded));
     });
   });

@@ -104,7 +104,8 @@ export class InputTypes {
       return joins ? edge.node.inputs.flatMap((part) => arraysIn(part, depth + 1)) : [];
     };
     for (const node of nodes.toReversed()) {
-      const [after, op] = [this.#implied.get(node) ?? {}, nameOf(node)];
+      const after = this.#implied.get(node) ?? {};
+      const op = nameOf(node);
       const use = { node, after, attrs: attributesOf(node), weights: arraysIn(node.inputs[1]) };
       for (const [position, edge] of node.inputs.entries()) {
         const keeps =

@@ -209,7 +209,8 @@ export class GraphReader {
 
   #passThrough(node: NodeProto, inputs: readonly (Value | undefined)[], scope: Scope): readonly Value[] {
     const { domain = '', op_type: type = '' } = node;
-    const [label, subgraphs] = [`${domain}.${type}`, subgraphsOf(node)];
+    const label = `${domain}.${type}`;
+    const subgraphs = subgraphsOf(node);
     if (subgraphs.some((graph) => capturedBy(graph).length > 0))
       fail('unsupported', `${label} has a subgraph that reads values from outside it`);
     this.foreignOperators.add(label);

@@ -79,7 +79,8 @@ class Conditionals {
   }
 
   #guardsOn({ node: name, index }: Ref): Guards {
-    const [node, guards] = [nodeAt(this.#graph, name), this.#guards.get(name) ?? UNGUARDED];
+    const node = nodeAt(this.#graph, name);
+    const guards = this.#guards.get(name) ?? UNGUARDED;
     return isSwitch(node) ? union(guards, new Map([[this.#predicateOf(node), index]])) : guards;
   }
 

@@ -57,12 +57,10 @@ function placed(positions: readonly number[], edges: readonly Slot[], rest: read
 /** Runs `first` where the condition holds, and otherwise goes on to the next. The last body needs no condition. */
 function choose(site: Site, conditionFor: (b: Builder, index: number) => Value): Slot[] {
   stopIfBlocked(site);
-  const [bodies, args, wanted, assigned] = [
-    bodiesOf(site.node),
-    site.operands.slice(1),
-    [...site.wanted],
-    assignedBy(site),
-  ];
+  const bodies = bodiesOf(site.node);
+  const args = site.operands.slice(1);
+  const wanted = [...site.wanted];
+  const assigned = assignedBy(site);
   const from = (scope: Scope, index: number): Edge[] => {
     const take = (inner: Scope) => {
       const results = inner.run(bodies[index], args, wanted);

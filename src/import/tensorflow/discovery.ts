@@ -24,7 +24,8 @@ const SAVING_SCOPE = /(^|\/)(save|report_uninitialized_\w+)(_\d+)?\//;
 const BYPRODUCT =
   /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Size|Write|Scatter)|Assign|ReadVariableOp|Placeholder|Const$)/;
 const READS_OUTSIDE = /^(Decode|Parse|ReadFile|Reader|QueueDequeue|IteratorGetNext|StringToNumber|StringToHash)/;
-const [SWITCH, JOIN] = [/SwitchN?$/, /^(Ref)?(Exit|Merge)$/];
+const SWITCH = /SwitchN?$/;
+const JOIN = /^(Ref)?(Exit|Merge)$/;
 const LAYER = /MatMul|Conv|Gather|Einsum|LSTM|GRU|RNN|BatchNorm/;
 const isGradient = ({ name }: TfNode): boolean => /(^|\/)(gradients|gradient_tape)(_\d+)?\//.test(name);
 
@@ -36,7 +37,8 @@ function walksOver(graph: Graph) {
     const users = groupBy(edges, ({ from }) => from);
     return (name: string) => users.get(name)?.map(({ to }) => to) ?? [];
   };
-  const [users, followers] = [usersBy(producers), usersBy(predecessors)];
+  const users = usersBy(producers);
+  const followers = usersBy(predecessors);
   const where = (test: (node: TfNode) => boolean) => nodes.filter(test).map(({ name }) => name);
   return {
     where,
@@ -54,7 +56,9 @@ export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
   const criteria = where(({ op }) => LOSS.test(op));
   const operands = (position: number) =>
     upstream(criteria.flatMap((name) => producers(nodeAt(graph, name))[position] ?? []));
-  const [predictions, labels, trained] = [operands(0), operands(1), upstream(where(isGradient))];
+  const predictions = operands(0);
+  const labels = operands(1);
+  const trained = upstream(where(isGradient));
   const weighted = downstream(isVariable);
   const features = upstream(where((node) => LAYER.test(node.op) && weighted.has(node.name) && !isGradient(node)));
   // Where the loss is spelt out, a label is what training needs and no layer does.

@@ -163,7 +163,8 @@ function originOf(body: Body, edge: Ref): Ref {
 /** Whether a loop's step gives a variable back as it came. */
 export function isInvariant(loop: TfNode, variable: number): boolean {
   const step = loop.bodies?.()[1];
-  const [param, result] = [step?.params[variable], step?.results[variable]];
+  const param = step?.params[variable];
+  const result = step?.results[variable];
   return Boolean(step && param && result && keyOf(originOf(step, result)) === keyOf(param));
 }
 

@@ -114,11 +114,11 @@ export function batchToSpace(b: Builder, x: Value, block: readonly number[], cro
   const rest = others.slice(length);
   const order = [length, ...range(length).flatMap((i) => [length + 1 + i, i]), ...range(rest.length, 2 * length + 1)];
   const spatial = block.map((size, i) => times(b, others[i], size));
-  const woven = transpose(b, reshape(b, x, [...block, batch, ...others]), order);
+  const interleaved = transpose(b, reshape(b, x, [...block, batch, ...others]), order);
   const amounts = entriesOf(b, padsFromPairs(b, crops), 'the crops');
   const starts = amounts.slice(0, length);
   const ends = spatial.map((size, i) => minus(b, size, amounts[length + i]));
-  const whole = reshape(b, woven, [batch, ...spatial, ...rest]);
+  const whole = reshape(b, interleaved, [batch, ...spatial, ...rest]);
   if (amounts.every((amount) => amount === 0)) return whole;
   return b.op(ops.Slice, [whole, ops.vectorOf(b, starts), ops.vectorOf(b, ends), range(length, 1)]);
 }

@@ -19,7 +19,8 @@ export interface Quantization {
 }
 
 export function quantizationOf(info: TensorInfo): Quantization | undefined {
-  const [type, { quantization, shape, name }] = [typeName(info), info];
+  const type = typeName(info);
+  const { quantization, shape, name } = info;
   if (!quantization || !isDType(type) || !isInteger(type)) return undefined;
   const { scale: scales, zero_point, quantized_dimension, details_type } = quantization;
   if (details_type !== 0)
@@ -57,7 +58,8 @@ function spread(b: Builder, x: Value, { scales, zeros, axis }: Quantization): Va
 
 function dequantizeConstant(stored: Tensor, { scales, zeros, axis }: Quantization): Tensor {
   return new Tensor('float32', stored.dims, () => {
-    const [values, run] = [stored.values(), product(stored.dims.slice(axis + 1))];
+    const values = stored.values();
+    const run = product(stored.dims.slice(axis + 1));
     const real = new Float32Array(stored.size);
     for (let i = 0; i < real.length; i++) {
       const channel = Math.floor(i / run) % scales.length;

@@ -136,7 +136,7 @@ export class Scope {
   }
 
   /** Goes through a subgraph whose arguments could not be converted, for the obstacles of its own. */
-  survey(graph: SubGraph, b: Builder): void {
+  listObstacles(graph: SubGraph, b: Builder): void {
     try {
       this.call(
         graph,

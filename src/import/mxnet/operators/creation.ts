@@ -54,7 +54,8 @@ function layoutOf(call: Call) {
 
 const multinomial: Converter = (call) => {
   const { b, attrs, x } = call;
-  const [shape, sizes] = [attrs.ints('shape', []), sizesOf(b, x)];
+  const shape = attrs.ints('shape', []);
+  const sizes = sizesOf(b, x);
   const logits = b.op(ops.Log, [b.op(ops.Flatten, [x], { axis: x.rank - 1 })]);
   const samples = b.op(ops.Multinomial, [logits], { sample_size: shape.reduce((p, q) => p * q, 1) });
   const chances = attrs.bool('get_prob', false) ? [b.op(ops.GatherElements, [logits, samples], { axis: 1 })] : [];

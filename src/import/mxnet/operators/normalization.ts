@@ -25,7 +25,8 @@ const batchNorm: Converter = (call) => {
     typeof channels === 'number'
       ? b.constant(Tensor.generate(gamma.dtype, [channels], () => 1))
       : ops.filled(b, gamma.dtype, b.op(ops.Shape, [gamma]), 1);
-  const [scale, epsilon] = [attrs.bool('fix_gamma', true) ? ones() : gamma, attrs.float('eps', 1e-3)];
+  const scale = attrs.bool('fix_gamma', true) ? ones() : gamma;
+  const epsilon = attrs.float('eps', 1e-3);
   if (call.x.rank < 2) fail('unsupported', 'a batch normalisation of a vector is not supported');
   return withAxisAt(call, call.axis('axis', 1), 1, (x) =>
     b.op(ops.BatchNormalization, [x, scale, beta, mean, variance], { epsilon }),
@@ -44,8 +45,10 @@ const layerNorm: Converter = (call) => {
 const groupNorm: Converter = (call) => {
   const { b, attrs, x } = call;
   attrs.ignore('output_mean_var');
-  const [num_groups, epsilon] = [countIn(attrs, 'num_groups', 1), attrs.float('eps', 1e-5)];
-  const [gamma, beta] = [call.input(1, 1), call.input(2, 1)];
+  const num_groups = countIn(attrs, 'num_groups', 1);
+  const epsilon = attrs.float('eps', 1e-5);
+  const gamma = call.input(1, 1);
+  const beta = call.input(2, 1);
   if (gamma.shape[0] !== num_groups) return b.op(ops.GroupNormalization, [x, gamma, beta], { num_groups, epsilon });
   const sizes = sizesOf(b, x);
   const grouped = reshape(b, x, [sizes[0], num_groups, -1]);
@@ -67,7 +70,8 @@ const softmax =
   (op: typeof ops.Softmax, sign = 1): Converter =>
   (call) => {
     const { b, attrs } = call;
-    const [axis, divisor] = [call.axis('axis', -1), sign * attrs.float('temperature', 1)];
+    const axis = call.axis('axis', -1);
+    const divisor = sign * attrs.float('temperature', 1);
     const x = ops.castTo(b, call.x, call.dtype(call.x.dtype));
     const logits = divisor === 1 ? x : b.op(ops.Div, [x, divisor]);
     if (!attrs.bool('use_length', false)) return b.op(op, [logits], { axis });

@@ -20,18 +20,25 @@ import {
 import { reverse } from '../../tf-ops/strided-slice.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
-const [COPY, INFER, COPY_REST, MERGE, SPLIT] = [0, -1, -2, -3, -4];
+const COPY = 0;
+const INFER = -1;
+const COPY_REST = -2;
+const MERGE = -3;
+const SPLIT = -4;
 
 /** Reads Reshape's codes. Every one but `COPY_REST` uses up sizes of the operand, even a plain size. */
 function decodeShape({ b }: Call, codes: readonly number[], sizes: readonly Entry[]): Entry[] {
-  const [rest, pending, shape]: [Entry[], number[], Entry[]] = [[...sizes], [...codes], []];
+  const rest = [...sizes];
+  const pending = [...codes];
+  const shape: Entry[] = [];
   const next = () => rest.shift() ?? fail('ill-typed', `the shape (${codes}) needs more than ${sizes.length} axes`);
   for (let code = pending.shift(); code !== undefined; code = pending.shift()) {
     if (code === COPY) shape.push(next());
     else if (code === COPY_REST) shape.push(...rest.splice(0));
     else if (code === MERGE) shape.push(times(b, next(), next()));
     else if (code === SPLIT) {
-      const [whole, parts] = [next(), pending.splice(0, 2)];
+      const whole = next();
+      const parts = pending.splice(0, 2);
       if (parts.length < 2 || parts.some((part) => part < 1 && part !== INFER) || Math.max(...parts) < 1)
         fail('invalid-model', `in the shape (${codes}), -4 must be followed by two sizes`);
       shape.push(...parts.map((part, i) => (part === INFER ? over(b, whole, parts[1 - i]) : part)));
@@ -45,8 +52,11 @@ function decodeShape({ b }: Call, codes: readonly number[], sizes: readonly Entr
 
 const reshapeByCodes: Converter = (call) => {
   const { b, attrs, x } = call;
-  const [codes, isReversed, sizes] = [attrs.ints('shape', []), attrs.bool('reverse', false), sizesOf(b, x)];
-  const [target, keepsFirst] = [attrs.ints('target_shape', []), attrs.bool('keep_highest', false)];
+  const codes = attrs.ints('shape', []);
+  const isReversed = attrs.bool('reverse', false);
+  const sizes = sizesOf(b, x);
+  const target = attrs.ints('target_shape', []);
+  const keepsFirst = attrs.bool('keep_highest', false);
   if (codes.length > 0) {
     const turned = <T>(items: readonly T[]) => (isReversed ? items.toReversed() : items);
     return reshape(b, x, turned(decodeShape(call, turned(codes), turned(sizes))));
@@ -62,8 +72,10 @@ const reshapeByCodes: Converter = (call) => {
 
 const reshapeLike: Converter = (call) => {
   const { b, attrs, x } = call;
-  const [own, other] = [sizesOf(b, x), sizesOf(b, call.input(1))];
-  const [begin, end] = [attrs.int('lhs_begin', 0), attrs.int('lhs_end', own.length)];
+  const own = sizesOf(b, x);
+  const other = sizesOf(b, call.input(1));
+  const begin = attrs.int('lhs_begin', 0);
+  const end = attrs.int('lhs_end', own.length);
   const taken = other.slice(attrs.int('rhs_begin', 0), attrs.int('rhs_end', other.length));
   return reshape(b, x, [...own.slice(0, begin), ...taken, ...own.slice(end)]);
 };
@@ -107,7 +119,8 @@ const squeezed = ({ b, attrs }: Call, parts: readonly Value[], axis: number): re
 
 const splitAt: Converter = (call) => {
   const { b, attrs, x } = call;
-  const [axis, starts] = [call.axis('axis', 1), attrs.ints('indices', [])];
+  const axis = call.axis('axis', 1);
+  const starts = attrs.ints('indices', []);
   if (attrs.int('sections', 0) > 0) return squeezed(call, splitEvenly(call, axis, countIn(attrs, 'sections')), axis);
   const part = (start: number, i: number) => b.op(ops.Slice, [x, [start], [starts[i + 1] ?? 2 ** 31 - 1], [axis]]);
   return squeezed(call, starts.map(part), axis);
@@ -125,7 +138,8 @@ const squeeze: Converter = ({ b, attrs, x }) => {
 const repeatEach: Converter = (call) => {
   const { b, attrs } = call;
   const [x, axis] = attrs.has('axis') ? [call.x, call.axis('axis')] : [reshape(b, call.x, [-1]), 0];
-  const [count, sizes] = [attrs.int('repeats'), sizesOf(b, x)];
+  const count = attrs.int('repeats');
+  const sizes = sizesOf(b, x);
   const spread = b.op(ops.Expand, [unsqueeze(b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
   return reshape(b, spread, sizes.with(axis, times(b, sizes[axis], count)));
 };
@@ -156,7 +170,8 @@ export const SHAPES: Converters = {
     return squeezed(call, splitEvenly(call, axis, countIn(call.attrs, 'num_outputs')), axis);
   },
   SwapAxis(call) {
-    const [p, q] = [call.axis('dim1', 0), call.axis('dim2', 0)];
+    const p = call.axis('dim1', 0);
+    const q = call.axis('dim2', 0);
     return transpose(call.b, call.x, range(call.x.rank).with(p, q).with(q, p));
   },
   _split_v2: splitAt,

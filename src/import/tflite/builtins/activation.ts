@@ -43,9 +43,11 @@ export function cellActivationOf(activation: number): ops.Activation {
 
 /** Outside the recurrent operators, kernels only clamp. Where quantising the result does that anyway, it is left to. */
 export function fused(call: Call, x: Value, activation: number): Value {
-  const [[least, most], quantization] = [boundsOf(activation), quantizationOf(call.outputInfo())];
+  const [least, most] = boundsOf(activation);
+  const quantization = quantizationOf(call.outputInfo());
   if (quantization) {
-    const [[low, high], slack] = [rangeOf(quantization), quantization.scales[0] / 2];
+    const [low, high] = rangeOf(quantization);
+    const slack = quantization.scales[0] / 2;
     if (low > least - slack && high < most + slack) return x;
   }
   return activate(call.b, x, activation);

@@ -36,7 +36,7 @@ function operandsFor(call: Call, bodies: readonly SubGraph[]): Edge[] {
   try {
     return call.edges();
   } catch (error) {
-    if (error instanceof Blocked) for (const body of bodies) scope.survey(body, b.nested());
+    if (error instanceof Blocked) for (const body of bodies) scope.listObstacles(body, b.nested());
     throw error;
   }
 }
@@ -64,7 +64,7 @@ const branch: Converter = (call) => {
   try {
     return unpack(ops.buildIf(b, condition, then, otherwise), scope.variables, like);
   } catch (error) {
-    if (error instanceof Blocked) scope.survey(bodies[1], b.nested());
+    if (error instanceof Blocked) scope.listObstacles(bodies[1], b.nested());
     throw error;
   }
 };

@@ -15,7 +15,8 @@ export function withRank(x: Value, rank: number, what: string): Value {
 }
 
 export function weightsAt(call: Call, position: number): Value {
-  const [{ b, scope }, info] = [call, call.inputInfo(position)];
+  const { b, scope } = call;
+  const info = call.inputInfo(position);
   const quantization = quantizationOf(info);
   // Before TFLite had int8, operators with float results took signed weights in uint8 tensors.
   if (quantization?.dtype === 'uint8' && typeName(call.outputInfo()) === 'float32') {

@@ -38,10 +38,16 @@ export interface StreamState {
   readonly tensors: readonly Tensor<string, ArrayBufferView, number[]>[];
 }
 
-export interface Stream {
+export interface StreamPort<Name> {
+  readonly name: Name;
+  readonly type: string;
   /** One with no time axis is passed whole, or is that of the sequence so far. */
-  readonly inputs: readonly { readonly name: keyof StreamInputs; readonly type: string; readonly timeAxis?: number }[];
-  readonly outputs: readonly { readonly name: keyof StreamOutputs; readonly type: string; readonly timeAxis?: number }[];
+  readonly timeAxis?: number;
+}
+
+export interface Stream {
+  readonly inputs: readonly StreamPort<keyof StreamInputs>[];
+  readonly outputs: readonly StreamPort<keyof StreamOutputs>[];
   /** The most positions by which the results lag behind the input. */
   readonly latency: number;
   /** Takes any length, and returns what the completed steps made, which may be nothing. */

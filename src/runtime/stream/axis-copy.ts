@@ -18,6 +18,8 @@ export function copyAlong(
   const width = sizeOf(shape, axis + 1);
   const from = elementsOf(source);
   const to = elementsOf(target);
+  // The usual push is one row that is taken whole. Any other part would need a view, which is an allocation.
+  if (rows === 1 && count * width === from.length) return to.set(from, at * width);
   for (let row = 0; row < rows; row++) {
     const read = row * (from.length / rows) + start * width;
     const write = row * (to.length / rows) + at * width;

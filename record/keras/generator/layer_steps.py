@@ -1,5 +1,6 @@
 """Steps that call a layer. Keras refuses many of them, and those are dropped."""
 
+import numpy as np
 from choices import Code
 
 FLAG = [True, False]
@@ -120,6 +121,9 @@ def pooling(c):
 
 
 def normalization(c):
+    # Keras loses the offset beside a large mean. Among floats, the disturbed copies show that.
+    if "int" in c.x.data.dtype.name and np.abs(c.x.data.astype(float)).max() > 255:
+        return None
     affine = c.some(center=FLAG, scale=FLAG, epsilon=[1e-5, 0.1])
     # Its result has no bound, and Keras casts that to the input's type.
     scaling = {"rms_scaling": FLAG} if c.is_3 and "float" in c.x.data.dtype.name else {}
@@ -195,6 +199,9 @@ def recurrent(c):
 
 
 def attention(c):
+    # A row that is all hidden depends on how its scores are rounded, and onnxruntime leaves float16 unrounded.
+    if c.form == "export" and c.precision == "float16":
+        return None
     memory = c.tensor(lambda dims: len(dims) == c.rank and dims[0] == c.dims[0])
     keywords = c.some(use_causal_mask=FLAG) + ", return_attention_scores=True" * c.chance(0.2)
     dropout = c.some(dropout=[rate(c)])

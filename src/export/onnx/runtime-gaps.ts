@@ -3,14 +3,11 @@
 import { range } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
-import { isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
+import { isUsed, type Node, type Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { Extents } from '../../ops/build/extents.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, windowAxes } from '../../ops/nn/window.ts';
-import { successors } from '../../passes/match.ts';
-import { decompose } from '../../rewrite/legalize.ts';
-import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 
 const RANDOM = ['RandomNormal', 'RandomNormalLike', 'RandomUniform', 'RandomUniformLike', 'Multinomial', 'Bernoulli'];
@@ -130,28 +127,3 @@ export const multiplyByColumn = defineRule('multiply-by-column', ops.MatMul, (no
   const [x, vector] = node.operands;
   return b.op(ops.Squeeze, [b.op(ops.MatMul, [x, b.op(ops.Unsqueeze, [vector, [1]])]), [x.rank - 1]]);
 });
-
-const PRODUCTS: readonly Node['op'][] = [ops.MatMul, ops.Gemm, ops.Conv, ops.ConvTranspose];
-
-/** Whether a value is only moved on its way into a product. */
-function isMultiplied(value: Value): boolean {
-  const reached = new Set([value]);
-  for (const source of reached) {
-    for (const user of source.users) {
-      if (PRODUCTS.includes(user.op)) return true;
-      if (user.op.moves || user.regions.length > 0) for (const next of successors(user, source)) reached.add(next);
-    }
-  }
-  return false;
-}
-
-/**
- * Before opset 21, activations of 16 bits are written as arithmetic. The weights have to follow: behind a
- * DequantizeLinear, they would let the optimiser round what they multiply to 8 bits.
- */
-export function decomposeWeightDequantization(graph: Region, rewriter: Rewriter, opset: number): void {
-  const conversions = opset < 21 ? graph.allNodes().filter(({ op }) => op === ops.DequantizeLinear) : [];
-  const isWide = ({ operands: [x], output }: Node) => !x.constant && x.dtype.endsWith('int16') && isMultiplied(output);
-  if (!conversions.some(isWide)) return;
-  for (const node of conversions) if (node.input(0).constant) rewriter.apply(decompose, node);
-}

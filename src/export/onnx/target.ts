@@ -18,7 +18,12 @@ import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
 import { guardEmptyLoops, needsGuard } from './loops.ts';
-import { decomposeWeightDequantization, multiplyByColumn, padBeforeConv, runtimeGap } from './runtime-gaps.ts';
+import {
+  decomposeExposedWeights,
+  decomposeWeightsBeside16Bits,
+  weightsOfQuantizedProducts,
+} from './quantized-weights.ts';
+import { multiplyByColumn, padBeforeConv, runtimeGap } from './runtime-gaps.ts';
 import { spell } from './spelling.ts';
 
 export interface OnnxTarget {
@@ -125,8 +130,10 @@ function targetFor(options: OnnxTarget): Target {
 /** Rewrites a graph until the opset can say it, and gives what stands in the way. */
 export function fitToOpset(graph: Region, rewriter: Rewriter, options: OnnxTarget): Obstacle[] {
   const target = targetFor(options);
-  decomposeWeightDequantization(graph, rewriter, options.opset);
+  decomposeWeightsBeside16Bits(graph, rewriter, options.opset);
+  const weights = weightsOfQuantizedProducts(graph);
   let found = tryToLegalize(graph, rewriter, target);
+  if (decomposeExposedWeights(graph, rewriter, weights)) found = tryToLegalize(graph, rewriter, target);
   if (graph.allNodes().some((node) => node.regions.length > 0 || needsGuard(node))) {
     // Decompositions make loops, and guards need legalising in turn.
     const mayBranch = !options.avoid.has('If');

@@ -21,6 +21,9 @@ export interface Backend<Build> {
   files(build: Build): ModuleFiles | Promise<ModuleFiles>;
 }
 
+/** What running a model needs of a back end. */
+export type Emitter<Build> = Omit<Backend<Build>, 'files'>;
+
 /** A processor holds whole bytes. Of the floats under 32 bits it holds the two of sixteen, and only converts those. */
 export const processorAccepts: Accepts = (dtype, op) => {
   if (isHalf(dtype)) return !op?.lower || op === Cast || op === BitCast;

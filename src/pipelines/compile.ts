@@ -1,10 +1,10 @@
-import type { Backend } from '../backend/backend.ts';
+import type { Backend, Emitter } from '../backend/backend.ts';
 import { cBackend } from '../backend/c/backend.ts';
 import type { COptions } from '../backend/c/files.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
 import { statesOf } from '../backend/module/signature.ts';
 import { restoring, storeWeights } from '../backend/module/storage.ts';
-import { type OnStored, wasmBackend } from '../backend/wasm/backend.ts';
+import { type OnStored, wasmBackend, wasmEmitter } from '../backend/wasm/backend.ts';
 import { startWasm, type WasmOptions } from '../backend/wasm/build.ts';
 import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
@@ -64,9 +64,6 @@ export const compiledModel = (manifest: Manifest, engine: Engine): CompiledModel
   createStream: noStream,
   ...createModel(manifest, engine),
 });
-
-/** What building needs of a back end. */
-type Emitter<Build> = Omit<Backend<Build>, 'files'>;
 
 export const MAX_THREADS = 64;
 
@@ -153,7 +150,7 @@ export function build<Build>(source: Model, backend: Emitter<Build>, options: Bu
 
 /** The program that WebAssembly is made from, verified. */
 export function toProgram(model: Model, options: CompileOptions = {}): Program {
-  const program = build(model, { ...wasmBackend(options), emit: (scheduled) => scheduled }, options);
+  const program = build(model, { ...wasmEmitter(options), emit: (scheduled) => scheduled }, options);
   verifyProgram(program);
   return program;
 }
@@ -166,7 +163,7 @@ function requireWasm({ target = 'wasm' }: BuildOptions): void {
 /** Compiles a model to WebAssembly, ready to run. */
 export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
   requireWasm(options);
-  const compiled = build(model, wasmBackend(options), options);
+  const compiled = build(model, wasmEmitter(options), options);
   const rounded = options.storeWeights && restoring(storeWeights(compiled.weights, options.storeWeights));
   return compiledModel(compiled.manifest, await startWasm(compiled, rounded));
 }

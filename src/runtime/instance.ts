@@ -148,7 +148,7 @@ export class Instance {
     const buffer = this.#engine?.memory.buffer;
     if (buffer === this.#buffer) return;
     this.#buffer = buffer;
-    this.header = buffer ? new Int32Array(buffer, this.manifest.arenaStart) : new Int32Array();
+    this.header = buffer ? new Int32Array(buffer, this.manifest.headerStart) : new Int32Array();
     for (const slot of [...this.inputs, ...this.outputs]) slot.view = undefined;
   }
 }

@@ -49,7 +49,7 @@ export interface Manifest extends Signature {
   readonly inputs: readonly PortLayout[];
   readonly outputs: readonly PortLayout[];
   /** Where the header lies in the engine's memory. */
-  readonly arenaStart: number;
+  readonly headerStart: number;
   readonly messages: readonly string[];
   /** Present where the states lie in the state segment. */
   readonly stateCells?: StateCells;

@@ -116,7 +116,7 @@ test('a step copies no state, and a saved one is a copy', async () => {
   const stream = runner.createStream();
   stream.push({ x: floats([5]) });
   stream.getState().tensors[0].data.fill(0);
-  const header = new Int32Array(engine.memory.buffer, manifest.arenaStart);
+  const header = new Int32Array(engine.memory.buffer, manifest.headerStart);
   const { cell, baseCell } = manifest.outputs[2];
   new Float32Array(header.buffer, header.byteOffset + header[baseCell] + header[cell], 4)[0] = 70;
   expect(Object.values(stream.push({ x: floats([1]) })).flatMap(valuesOf)).toEqual([71, 6]);

@@ -134,7 +134,7 @@ ${declarations}
 
 export function cFiles(program: Program, model: Model, prefix: string, externalWeights: boolean): ModuleFiles {
   const { prelude, functions, messages, grows } = emitC(program);
-  const { inputs, outputs } = manifestOf(model, program, { arenaStart: 0, messages });
+  const { inputs, outputs } = manifestOf(model, program, { headerStart: 0, messages });
   const [upper, weights] = [prefix.toUpperCase(), joinWeights(program.weights)];
   const external = externalWeights ? asExternal(weights) : undefined;
   const library = {

@@ -14,7 +14,11 @@ function layoutOf({ name, dimNames }: Port, { dtype, shape, cell, baseCell }: Pr
   return { ...portOf({ name, type: dtype, dims }), cell, baseCell };
 }
 
-export function manifestOf(model: Model, program: Program, build: Pick<Manifest, 'arenaStart' | 'messages'>): Manifest {
+export function manifestOf(
+  model: Model,
+  program: Program,
+  build: Pick<Manifest, 'headerStart' | 'messages'>,
+): Manifest {
   const inputs = program.inputs.map((port, i) => ({
     ...layoutOf(model.inputs[i], port),
     sizeCells: port.shape.map((extent) =>
@@ -23,6 +27,6 @@ export function manifestOf(model: Model, program: Program, build: Pick<Manifest,
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
   const { shapesKnown, stateCells } = program;
-  const { arenaStart, messages } = build;
-  return { inputs, outputs, shapesKnown, arenaStart, messages, stateCells, ...stateAndStreamOf(model) };
+  const { headerStart, messages } = build;
+  return { inputs, outputs, shapesKnown, headerStart, messages, stateCells, ...stateAndStreamOf(model) };
 }

@@ -20,6 +20,6 @@ export function buildNative(program: Program, model: Model, level: Level): Nativ
   return {
     source: addonSource(code, { level, threads, weightBytes: program.weights.bytes, headerBytes: program.headerBytes }),
     weights: program.weights,
-    manifest: manifestOf(model, program, { arenaStart: 0, messages: code.messages }),
+    manifest: manifestOf(model, program, { headerStart: 0, messages: code.messages }),
   };
 }

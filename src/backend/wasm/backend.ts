@@ -1,6 +1,6 @@
 import { fail } from '../../base/errors.ts';
 import type { WeightStorage } from '../../compile/weights/narrow.ts';
-import { type Backend, processorAccepts } from '../backend.ts';
+import { type Backend, type Emitter, processorAccepts } from '../backend.ts';
 import { type StoredWeights, storeWeights } from '../module/storage.ts';
 import { buildWasm, type CompiledWasm, type WasmOptions } from './build.ts';
 import { WASM_MACHINE } from './emit.ts';
@@ -14,8 +14,9 @@ interface Options extends WasmOptions {
 /** Hears of the weights that a module stores narrowed. */
 export type OnStored = (compiled: CompiledWasm, stored: StoredWeights) => Promise<void>;
 
-export function wasmBackend(options: Options, onStored?: OnStored): Backend<CompiledWasm> {
-  const { threads = 1, storeWeights: storage, singleFile = false } = options;
+/** It is apart, so that a bundle which only runs models holds no text of the runtime. */
+export function wasmEmitter(options: Options): Emitter<CompiledWasm> {
+  const { threads = 1, storeWeights: storage } = options;
   if (![undefined, 'float16', 'int8'].includes(storage))
     fail('usage', `weights can be stored as float16 or int8, and not as ${storage}`);
   return {
@@ -23,10 +24,14 @@ export function wasmBackend(options: Options, onStored?: OnStored): Backend<Comp
     accepts: processorAccepts,
     hasStateSegment: true,
     emit: (program, model) => buildWasm(program, model, options),
-    async files(compiled) {
-      const stored = storeWeights(compiled.weights, storage);
-      if (storage) await onStored?.(compiled, stored);
-      return moduleFiles(compiled, stored, singleFile);
-    },
   };
 }
+
+export const wasmBackend = (options: Options, onStored?: OnStored): Backend<CompiledWasm> => ({
+  ...wasmEmitter(options),
+  async files(compiled) {
+    const stored = storeWeights(compiled.weights, options.storeWeights);
+    if (options.storeWeights) await onStored?.(compiled, stored);
+    return moduleFiles(compiled, stored, options.singleFile ?? false);
+  },
+});

@@ -76,7 +76,7 @@ class ModuleWriter {
   /** In a build that profiles, the kernels' labels, numbered from 1. */
   readonly labels = new Map<string, number>();
   /** The weights come first in memory, so that the arena can grow. */
-  readonly arenaStart: number;
+  readonly headerStart: number;
   readonly features: Features;
   readonly mailbox?: Mailbox;
   /** Whether an entry has extended the arena. */
@@ -87,7 +87,7 @@ class ModuleWriter {
     this.features = features;
     if (features.profiles) this.functions.push(MARK);
     this.mailbox = features.threads > 1 ? new Mailbox(weightBytes, this.functions) : undefined;
-    this.arenaStart = weightBytes + (this.mailbox ? MAILBOX_BYTES : 0);
+    this.headerStart = weightBytes + (this.mailbox ? MAILBOX_BYTES : 0);
   }
 
   /** The index of a function for a kernel. Kernels that come out alike share one. */
@@ -110,7 +110,7 @@ class ModuleWriter {
   }
 
   entry(name: string, block: Block, addresses: Program['addresses']): void {
-    const pointer = (buffer: Buffer) => dim.add(buffer.address, buffer.constant ? 0 : this.arenaStart);
+    const pointer = (buffer: Buffer) => dim.add(buffer.address, buffer.constant ? 0 : this.headerStart);
     const entry = cutIntoProcedures(block, addresses);
     const declare = (global: Name) => this.globals.push(isVariable(global) ? valueType(global) : 'i32') - 1;
     const globals = new Map([...entry.globals].map((global) => [global, declare(global)]));
@@ -144,8 +144,8 @@ class FunctionWriter implements Surroundings {
   }
 
   trap(message: string): void {
-    const { messages, arenaStart } = this.#module;
-    this.#asm.constant('i32', arenaStart);
+    const { messages, headerStart } = this.#module;
+    this.#asm.constant('i32', headerStart);
     this.#asm.constant(
       'i32',
       getOrInsert(messages, message, () => messages.size + 1),
@@ -259,7 +259,7 @@ class FunctionWriter implements Surroundings {
     const missing = asm.borrow('i32');
     this.#module.grows = true;
     this.#write(bytes);
-    asm.constant('i32', this.#module.arenaStart + PAGE_BYTES - 1);
+    asm.constant('i32', this.#module.headerStart + PAGE_BYTES - 1);
     asm.emit('i32.add');
     asm.constant('i32', Math.log2(PAGE_BYTES));
     asm.emit('i32.shr_u');
@@ -309,7 +309,7 @@ export interface WasmBuild {
   /** The pages that its memory starts with. */
   readonly pages: number;
   readonly threading?: Threading;
-  readonly arenaStart: number;
+  readonly headerStart: number;
   readonly messages: readonly string[];
   readonly labels: readonly string[];
 }
@@ -330,21 +330,21 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
   module.grows = false;
   module.entry('run', program.run, program.addresses);
   module.mailbox?.finish();
-  const { arenaStart, functions, messages } = module;
-  const pagesFor = (arenaBytes: number) => Math.ceil((arenaStart + arenaBytes) / PAGE_BYTES);
+  const { headerStart, functions, messages } = module;
+  const pagesFor = (arenaBytes: number) => Math.ceil((headerStart + arenaBytes) / PAGE_BYTES);
   const pages = pagesFor(program.headerBytes);
   const encoded = encodeModule(functions, module.globals, module.mailbox ? SHARED_LIMITS : limitsFrom(pages));
   const threading = module.mailbox && {
     workers: features.threads - 1,
     maxima: arenaSteps(program, module.grows).map(pagesFor),
     unshared: { at: encoded.limitsAt, limits: UNSHARED_LIMITS },
-    full: { cell: arenaStart / 4 + CELLS.trap, value: messages.get(OUT_OF_MEMORY) },
+    full: { cell: headerStart / 4 + CELLS.trap, value: messages.get(OUT_OF_MEMORY) },
   };
   return {
     wasm: encoded.bytes,
     pages,
     threading,
-    arenaStart,
+    headerStart,
     messages: [...messages.keys()],
     labels: [...module.labels.keys()],
   };

@@ -1,0 +1,74 @@
+// What model.mjs holds of the runtime, which is minified there, and that it does what the library does.
+import { writeFileSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
+import { gzipSync } from 'node:zlib';
+import { expect, test } from 'vitest';
+import { DECLARATIONS } from '#runtime-text';
+import { compile, toModule } from '../../src/pipelines/compile.ts';
+import { streamed } from '../streaming/support.ts';
+import { argumentsFor, feedsOf } from '../support/graphs.ts';
+import { scratchFolder } from '../support/onnx.ts';
+import { modelFrom } from './support.ts';
+
+const INPUT = '%x: float32[N, 1, T]';
+/** It looks ahead at two layers, so it must be told where the sequence ends. Its second output has no time axis. */
+const NODES = `%a = Conv(%x, random[2, 1, 3], random[2], pads=[1, 1]) %y = Conv(%a, random[1, 2, 3], pads=[1, 1])
+  %last = Gather(%x, int64[]{-1}, axis=2) return %y, %last`;
+const OPTIONAL = [
+  'Driver',
+  'SummingCollector',
+  'LatestCollector',
+  'ResidentState',
+  'copiedState',
+  'keepState',
+  'linkThreads',
+  'fetchFile',
+  'fromBase64',
+  'loadAddon',
+  'expanding',
+];
+
+const scriptOf = async (model, options) => (await toModule(model, options)).get('model.mjs');
+const partsIn = (script) => OPTIONAL.filter((name) => script.includes(DECLARATIONS[name].code));
+
+test('a module holds only the parts that it uses', async () => {
+  const plain = modelFrom(INPUT, NODES);
+  expect(partsIn(await scriptOf(plain))).toEqual(['fetchFile']);
+  expect(partsIn(await scriptOf(plain, { threads: 2, singleFile: true }))).toEqual(['linkThreads', 'fromBase64']);
+  expect(partsIn(await scriptOf(await streamed(INPUT, NODES)))).toEqual([
+    'Driver',
+    'LatestCollector',
+    'ResidentState',
+    'fetchFile',
+  ]);
+});
+
+test('and those stay small', async () => {
+  const gzipped = async (model) => gzipSync(await scriptOf(model)).length;
+  expect(await gzipped(modelFrom(INPUT, 'Neg(%x)'))).toBeLessThan(3200);
+  expect(await gzipped(await streamed(INPUT, NODES))).toBeLessThan(7700);
+});
+
+test.each([
+  ['a whole sequence', NODES, {}],
+  ['frames that are summed', 'Neg(%x)', { frames: { x: { size: 4, hop: 2 } }, overlapAdd: { y0: 2 } }],
+])("a module streams %s as the library does, and each takes the other's state", async (_, nodes, options) => {
+  const model = await streamed(INPUT, nodes, options);
+  const path = scratchFolder()('model.mjs');
+  writeFileSync(path, await scriptOf(model, { singleFile: true }));
+  const { loadSync, UnspoolError } = await import(pathToFileURL(path).href);
+  const shipped = loadSync().createStream();
+  const library = (await compile(model)).createStream();
+  const whole = modelFrom(INPUT, nodes);
+  expect([shipped.inputs, shipped.outputs]).toEqual([library.inputs, library.outputs]);
+  for (const T of [1, 6, 0, 4]) {
+    const feeds = feedsOf(whole, argumentsFor(whole.graph, { N: 2, T }));
+    expect(shipped.push(feeds)).toEqual(library.push(feeds));
+    const saved = shipped.getState();
+    expect(saved).toEqual(library.getState());
+    shipped.setState(library.getState());
+    library.setState(saved);
+  }
+  expect(shipped.flush()).toEqual(library.flush());
+  expect(() => shipped.push({})).toThrow(UnspoolError);
+});

@@ -116,7 +116,8 @@ export function addCommonOptions(command: Command): Command {
 }
 
 export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
-  const [inputs, outputs] = [parseNames(flags.inputs), parseNames(flags.outputs)];
+  const inputs = parseNames(flags.inputs);
+  const outputs = parseNames(flags.outputs);
   const { signature, tag, format, weights, dim: dims, pin: pins } = flags;
   return {
     inputs: inputs.names,

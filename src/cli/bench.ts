@@ -24,7 +24,8 @@ function describeProfile(profile: readonly NodeTime[], shown: number): string[] 
     .slice(0, shown)
     .map((time) => row(time, time.node?.op ?? '', time.node?.name ?? '(outside any node)'));
   const rest = profile.slice(shown);
-  const [share, milliseconds] = [sum(rest.map((time) => time.share)), sum(rest.map((time) => time.milliseconds))];
+  const share = sum(rest.map((time) => time.share));
+  const milliseconds = sum(rest.map((time) => time.milliseconds));
   if (rest.length > 0) rows.push(row({ share, milliseconds }, '', `(${rest.length} more)`));
   return ['', 'time by source node', ...formatTable(rows)];
 }

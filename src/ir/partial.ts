@@ -72,7 +72,8 @@ function movedContents(op: AnyOp, inputs: Inputs, attrs: Attrs, types: readonly 
       operands.push(type?.constant);
       continue;
     }
-    const [size, dims] = [trackedSize(type), staticShape(type.shape)];
+    const size = trackedSize(type);
+    const dims = staticShape(type.shape);
     if (size === undefined || !dims) return undefined;
     operands.push(Tensor.of('int32', dims, range(size, pool.length)));
     pool.push(...range(size).map((i) => type.contents?.[i]));
@@ -128,7 +129,8 @@ function exactContents(op: AnyOp, inputs: Inputs, attrs: Attrs, result: TensorTy
 
 function withContents(type: TensorType, contents: Contents | undefined): TensorType {
   if (!contents || (contents.length > 0 && contents.every((entry) => entry === undefined))) return type;
-  const [numbers, dims] = [staticShape(contents), staticShape(type.shape)];
+  const numbers = staticShape(contents);
+  const dims = staticShape(type.shape);
   return numbers && dims ? constantType(Tensor.of(type.dtype, dims, numbers)) : { ...type, contents };
 }
 

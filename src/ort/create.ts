@@ -67,7 +67,8 @@ async function openModel(open: Opener, source: FileSource, { externalData = [] }
       return [containedPath(path), (await openFile(open, data)).file] as const;
     }),
   );
-  const [named, beside] = [memoryFolder(new Map(given)), files.folder];
+  const named = memoryFolder(new Map(given));
+  const beside = files.folder;
   // Each is opened once, however often the model is imported.
   const opened = new Map<string, ReturnType<typeof beside.open>>();
   const folder: ModelFiles['folder'] = {

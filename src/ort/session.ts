@@ -81,7 +81,8 @@ export class Session {
     const results = this.#general?.run(checked) ?? (await variants.run(checked));
     return Object.fromEntries(
       names.map((name) => {
-        const [tensor, target] = [toTensor(name, results[name]), targets?.get(name)];
+        const tensor = toTensor(name, results[name]);
+        const target = targets?.get(name);
         return [name, target ? fill(name, target, tensor) : tensor];
       }),
     );

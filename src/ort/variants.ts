@@ -134,9 +134,10 @@ export class Variants {
   }
 
   async #executableFor(feeds: Feeds): Promise<Executable> {
-    let [plan, executable]: [Plan | undefined, Executable | UnspoolError | undefined] = [this.#plan, undefined];
-    if (plan) executable = this.#cache.get(keyOf(plan, feeds)) ?? (await this.#attempt(plan, feeds));
-    if (!plan || !executable || executable instanceof Error) [plan, executable] = await this.#search(feeds);
+    const last = this.#plan;
+    const asBefore = last && (this.#cache.get(keyOf(last, feeds)) ?? (await this.#attempt(last, feeds)));
+    const [plan, executable] =
+      last && asBefore && !(asBefore instanceof Error) ? [last, asBefore] : await this.#search(feeds);
     const key = keyOf(plan, feeds);
     this.#plan = plan;
     if (this.#cache.get(key) !== executable) this.#cache.get(key)?.dispose();

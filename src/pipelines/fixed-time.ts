@@ -26,7 +26,8 @@ const describeAxis = (name: string, axis: number): string => `axis ${axis} of '$
 
 /** The model's graph with a symbol again for each size that the user fixed, and the axis that each stands for. */
 function reopened(model: AssumingModel): { graph: Region; axes: Map<dim.Dim, string> } {
-  const [graph, axes] = [cloneRegion(model.graph), new Map<dim.Dim, string>()];
+  const graph = cloneRegion(model.graph);
+  const axes = new Map<dim.Dim, string>();
   const types = graph.params.map(({ type }, i) => {
     const { name, fixedAxes = [] } = model.inputs[i];
     if (type.kind !== 'tensor') return type;

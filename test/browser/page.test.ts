@@ -138,6 +138,12 @@ test('shapes and options reach the picture and the file, and a wrong one is name
   expect((await (await onnxruntimeRunner(bytes))({ text })).digits.data.join('')).toBe('19690720');
 });
 
+test("a hint names the page's own fields", async () => {
+  const page = await openWith(written('m.onnx', onnxFile(onnxGraph('x: float32', ['y = Neg(x)'], 'y'))));
+  await click(page, 'Download ONNX');
+  await soon(() => outcome(page)).toMatch(/with “Inputs” \(x=1,T,40\).*“Constants” \(x=1\)/);
+});
+
 test('it verifies a model, and times it', async () => {
   const w = randomTensor('float32', [100, 200]);
   const graph = onnxGraph('x: float32[50, 100]', ['product = MatMul(x, w)'], 'product', { w });

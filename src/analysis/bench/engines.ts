@@ -97,7 +97,8 @@ function profiledReference(model: Model, feeds: Feeds): Profiled {
   const nodes = model.graph.allNodes();
   const names = [...new Set(nodes.flatMap(({ sources }) => sources[0]?.name ?? []))];
   const accountOf = new Map(names.map((name, i) => [name, i + 1]));
-  const [stopwatch, tensors] = [new Stopwatch(names.length + 1), matchFeeds(model, feeds)];
+  const stopwatch = new Stopwatch(names.length + 1);
+  const tensors = matchFeeds(model, feeds);
   const call = () => {
     interpret(model.graph, tensors, { enter: ({ sources }) => stopwatch.mark(accountOf.get(sources[0]?.name) ?? 0) });
     stopwatch.mark(0);

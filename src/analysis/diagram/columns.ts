@@ -74,10 +74,13 @@ function drawIn({ rows }: Layers, xs: Float64Array, spacing: Spacing): void {
   }
   for (let round = 0; round < SLIDING_ROUNDS; round++) {
     for (const column of columns.reverse()) {
-      let [least, most] = [-Infinity, Infinity];
+      let least = -Infinity;
+      let most = Infinity;
       const pulls: number[] = [];
       for (const slot of column) {
-        const [left, right, x] = [rows[slot.row][slot.order - 1], rows[slot.row][slot.order + 1], xs[slot.id]];
+        const left = rows[slot.row][slot.order - 1];
+        const right = rows[slot.row][slot.order + 1];
+        const x = xs[slot.id];
         if (left) least = Math.max(least, xs[left.id] + spacing(left, slot) - x);
         if (right) most = Math.min(most, xs[right.id] - spacing(slot, right) - x);
         // Boxes pull lanes, and lanes do not pull boxes, so that the drawing closes up around its spine.

@@ -71,7 +71,8 @@ function roleAt(position: number, runs: readonly (readonly [name: string, count:
 
 /** What the parameters and the results of a node's regions are to it. */
 function rolesIn(owner: Node): Record<'params' | 'results', Parameters<typeof roleAt>[1]> {
-  const [captured, collected] = [['captured', Infinity] as const, ['collect', Infinity] as const];
+  const captured = ['captured', Infinity] as const;
+  const collected = ['collect', Infinity] as const;
   if (owner.is(Scan)) {
     const { states, sliced } = owner.attrs;
     return { params: [['state', states], ['slice', sliced], captured], results: [['next state', states], collected] };

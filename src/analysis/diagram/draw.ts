@@ -22,7 +22,8 @@ export function routeOf({ points }: Wire): string {
 }
 
 export function drawWire(wire: Wire): Markup {
-  const [start, [x, y]] = [wire.points[0], wire.points[wire.points.length - 1]];
+  const start = wire.points[0];
+  const [x, y] = wire.points[wire.points.length - 1];
   const route = wire.far ? `M${at(start)}v${LABEL_HEIGHT + 6}M${at([x, y - ARROW])}v-${STUB}` : routeOf(wire);
   return markup(
     'g',

@@ -35,7 +35,8 @@ const SWEEPS = 6;
 
 /** As high as possible, and then down towards its readers where that makes the links no longer. */
 function assignRows(count: number, links: readonly Link[]): number[] {
-  const [into, outOf] = [groupBy(links, ({ to }) => to), groupBy(links, ({ from }) => from)];
+  const into = groupBy(links, ({ to }) => to);
+  const outOf = groupBy(links, ({ from }) => from);
   const rows = new Array<number>(count).fill(0);
   for (let box = 0; box < count; box++)
     for (const { from } of into.get(box) ?? []) rows[box] = Math.max(rows[box], rows[from] + 1);
@@ -65,7 +66,9 @@ function addLanes(slots: Slot[], links: readonly Link[]): Map<Link, Slot[]> {
   const crowding = new Int32Array(slots.length);
   const trunks = new Map<string, Slot[]>();
   for (const link of links.toSorted((a, b) => spanOf(a) - spanOf(b) || a.port - b.port)) {
-    const [source, target, key] = [slots[link.from], slots[link.to], `${link.from}:${link.port}`];
+    const source = slots[link.from];
+    const target = slots[link.to];
+    const key = `${link.from}:${link.port}`;
     const trunk = trunks.get(key) ?? [];
     const wanted = crowding.subarray(source.row + 1 + trunk.length, target.row);
     if (spanOf(link) > SHORT_SPAN && wanted.some((lanes) => lanes >= MAX_LANES)) continue;
@@ -100,7 +103,8 @@ function fillRows(slots: readonly Slot[]): Slot[][] {
 function crossingsBelow(row: readonly Slot[], widthBelow: number): number {
   // A Fenwick tree of the ends so far.
   const ends = new Int32Array(widthBelow + 1);
-  let [crossings, added] = [0, 0];
+  let crossings = 0;
+  let added = 0;
   for (const { below } of row) {
     for (const { order } of below) {
       crossings += added;

@@ -70,7 +70,8 @@ function pieceOf(item: Item, used: readonly number[], open: ReadonlySet<number>)
   const tallest = Math.max(0, ...inner.map(({ height }) => height)) + 2 * INSET + (inner.length > 1 ? AREA_TITLE : 0);
   const areas = widths.map((own, i) => {
     const stretch = width / sum(widths);
-    const [x, { title }] = [sum(widths.slice(0, i)) * stretch, item.blocks[i]];
+    const x = sum(widths.slice(0, i)) * stretch;
+    const { title } = item.blocks[i];
     return { title, x, y: face.height, width: own * stretch, height: tallest };
   });
   const step = pitch || Math.min(PORT_PITCH, width / (used.length + 1));
@@ -100,7 +101,8 @@ function linksIn({ items }: Block): Link[] {
 function placeDown(rows: readonly (readonly Slot[])[], heightOf: (slot: Slot) => number, xs: Float64Array) {
   let top = 0;
   return rows.map((row) => {
-    let [height, travel] = [0, 0];
+    let height = 0;
+    let travel = 0;
     for (const slot of row) {
       height = Math.max(height, heightOf(slot));
       for (const { id } of slot.below) travel = Math.max(travel, Math.abs(xs[id] - xs[slot.id]));
@@ -136,7 +138,8 @@ export function layOut(block: Block, open: ReadonlySet<number>): Scene {
   });
 
   const wireOf = (link: Link): Point[] => {
-    const [source, { row }] = [placed[link.from], slots[link.from]];
+    const source = placed[link.from];
+    const { row } = slots[link.from];
     const x = source.x + pieces[link.from].exits[ports[link.from].indexOf(link.port)];
     const points: Point[] = [
       [x, source.y + source.height],

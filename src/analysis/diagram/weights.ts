@@ -16,7 +16,11 @@ export function formatScalar(value: Scalar | boolean): string {
 }
 
 function statisticsOf(numbers: ArrayLike<number>): Statistics | undefined {
-  let [min, max, total, zeros, finite] = [Infinity, -Infinity, 0, 0, 0];
+  let min = Infinity;
+  let max = -Infinity;
+  let total = 0;
+  let zeros = 0;
+  let finite = 0;
   for (let i = 0; i < numbers.length; i++) {
     const x = numbers[i];
     if (!Number.isFinite(x)) continue;

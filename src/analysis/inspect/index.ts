@@ -97,7 +97,8 @@ export function examine(model: ImportedModel, options: InspectOptions): { inspec
   const { signal, limits, onProgress } = options;
   onProgress?.({ stage: 'simplifying' });
   const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
-  const [{ graph }, nameOf] = [simplified, namerFor(simplified)];
+  const { graph } = simplified;
+  const nameOf = namerFor(simplified);
   const unread = model.graph.nodes().filter(({ op }) => op === Unread);
   // A list that an unread node takes has to stay a list, which it need not once that node can be read.
   const lists = unread.flatMap(({ operands }) => operands.filter(({ type }) => type.kind !== 'tensor'));

@@ -37,7 +37,8 @@ function rangeEnd({ producer }: Value): number | undefined {
 
 function demandOf(node: Node<unknown>, position: number): Demand | undefined {
   const { op } = node;
-  const [first, other] = [node.inputs[0]?.type, node.inputs[1 - position]];
+  const first = node.inputs[0]?.type;
+  const other = node.inputs[1 - position];
   const shape = (first?.kind === 'tensor' && first.shape) || [];
   if (op === ops.Log || op === ops.Sqrt) return { kind: 'positive' };
   if (op === ops.OneHot) return other && position === 0 ? upTo('index', numberIn(other.tensor)) : undefined;
@@ -51,7 +52,8 @@ function demandOf(node: Node<unknown>, position: number): Demand | undefined {
   if (node.is(ops.Gather) || node.is(ops.GatherElements) || node.is(ops.ScatterElements))
     return upTo('index', shape.at(node.attrs.axis));
   if (node.is(ops.GatherND) || op === ops.ScatterND) {
-    const [from, depth] = [node.is(ops.GatherND) ? node.attrs.batch_dims : 0, node.input(1).tensor.shape?.at(-1)];
+    const from = node.is(ops.GatherND) ? node.attrs.batch_dims : 0;
+    const depth = node.input(1).tensor.shape?.at(-1);
     const indexed = typeof depth === 'number' ? staticShape(shape.slice(from, from + depth)) : undefined;
     return indexed?.length ? upTo('index', Math.min(...indexed)) : undefined;
   }

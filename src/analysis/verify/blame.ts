@@ -40,7 +40,8 @@ async function goesWrong(stage: Stage, baseline: Baseline, rewrites: RewriteOpti
 
 /** A count at which `isBad` turns true, given that it is false at 0 and true at `last`. */
 async function bisect(last: number, isBad: (count: number) => Promise<boolean>): Promise<number> {
-  let [good, bad] = [0, last];
+  let good = 0;
+  let bad = last;
   while (bad - good > 1) {
     const middle = (good + bad) >> 1;
     if (await isBad(middle)) bad = middle;
@@ -65,7 +66,8 @@ export async function blameRewrite(stage: Stage, baseline: Baseline): Promise<Bl
 /** The part of a model that makes `wanted`. It takes the model's inputs, or else starts from the tensors `given`. */
 function excerpt({ model, feeds }: Excerpt, wanted: readonly Value[], given?: ReadonlyMap<Value, Tensor>): Excerpt {
   const b = new Builder();
-  const [known, taken] = [new Map<Value, Value>(), [] as Tensor[]];
+  const known = new Map<Value, Value>();
+  const taken = [] as Tensor[];
   for (const [value, tensor] of given ?? model.graph.params.map((param, i) => [param, feeds[i]] as const)) {
     const isShapeLike = given && !isFloat(tensor.dtype) && value.tensor.contents && tensor.size <= MAX_CONTENTS;
     const type = given ? tensorType(tensor.dtype, tensor.dims) : value.type;
@@ -74,7 +76,8 @@ function excerpt({ model, feeds }: Excerpt, wanted: readonly Value[], given?: Re
   }
   setResults(b.region, b.transplant(model.graph, known, wanted));
   const ports = (stem: string, count: number) => range(count).map((i) => ({ name: `${stem}${i}` }));
-  const [inputs, outputs] = [ports('input', taken.length), ports('output', wanted.length)];
+  const inputs = ports('input', taken.length);
+  const outputs = ports('output', wanted.length);
   const { source, assumeRightPadded } = model;
   return { model: { graph: b.region, inputs, outputs, source, assumeRightPadded, metadata: new Map() }, feeds: taken };
 }
@@ -107,7 +110,8 @@ export async function blameNode(stage: Stage, baseline: Baseline): Promise<{ nod
     const wanted = madeBy(nodes.slice(0, end));
     return wanted.length > 0 && shows(excerpt(baseline, wanted));
   });
-  const [node, wanted] = [nodes.at(count - 1)?.sources[0], madeBy(nodes.slice(count - 1, count))];
+  const node = nodes.at(count - 1)?.sources[0];
+  const wanted = madeBy(nodes.slice(count - 1, count));
   for (let length = 1; wanted.length > 0 && length < 2 * count; length *= 2) {
     const needed = new Set(neededBy(wanted, new Set(nodes.slice(Math.max(count - length, 0), count))));
     const given = new Map<Value, Tensor>();

@@ -84,8 +84,14 @@ export function countLabels(expected: Tensor, actual: Tensor): LabelCount | unde
 export function gapBetween(expected: Tensor, actual: Tensor, tolerance: Tolerance): Gap {
   if (!sameItems(expected.dims, actual.dims))
     return { mismatches: Math.max(expected.size, 1), maxError: Infinity, rmsError: Infinity };
-  const [wanted, got, allowed] = [expected.values(), actual.values(), allowanceFor(expected, tolerance)];
-  let [mismatches, maxError, squares, excess, position] = [0, 0, 0, 0, 0];
+  const wanted = expected.values();
+  const got = actual.values();
+  const allowed = allowanceFor(expected, tolerance);
+  let mismatches = 0;
+  let maxError = 0;
+  let squares = 0;
+  let excess = 0;
+  let position = 0;
   for (let i = 0; i < wanted.length; i++) {
     const error = distance(wanted[i], got[i]);
     const beyond = error - allowed(wanted[i]);

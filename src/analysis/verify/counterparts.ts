@@ -50,7 +50,8 @@ export function withSizesOf(
 
 /** The numbers that a model works out from its inputs' elements, outside its loops and branches. */
 function activations({ model, feeds }: Excerpt, options: BaselineOptions): Map<Value, Tensor> {
-  const [fed, tensors] = [new Set(model.graph.params), new Map<Value, Tensor>()];
+  const fed = new Set(model.graph.params);
+  const tensors = new Map<Value, Tensor>();
   for (const { op, operands, outputs } of model.graph.nodes())
     if (op !== ops.Shape && operands.some((operand) => fed.has(operand))) for (const output of outputs) fed.add(output);
   const observe = (value: Value, datum: Datum) => {

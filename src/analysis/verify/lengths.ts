@@ -57,13 +57,15 @@ function lengthsStage(model: WithLengths, { axes }: Source, mayPad: boolean): St
         -1,
         Tensor.generate('int32', lengths.dims, () => given[input].dims[axis]),
       );
-      if (!mayPad || times.some((time) => typeof time === 'number')) return runTensors(model, feeds, options);
+      const unpadded = runTensors(model, feeds, options);
+      if (!mayPad || times.some((time) => typeof time === 'number')) return unpadded;
       try {
-        return runTensors(model, feeds.map(pad), options).map((result, i) => withoutPadding(result, results[i], times));
+        const withPadding = runTensors(model, feeds.map(pad), options);
+        return withPadding.map((result, i) => withoutPadding(result, results[i], times) ?? unpadded[i]);
       } catch (error) {
         // The model may have a longest sequence.
         if (!isError(error, 'runtime', 'ill-typed')) throw error;
-        return runTensors(model, feeds, options);
+        return unpadded;
       }
     },
   };

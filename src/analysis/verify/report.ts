@@ -73,7 +73,8 @@ export function checkOf(
 ): Check {
   const outputs = references[0].outputs.flatMap(({ name }, output) => {
     const judged = references.flatMap((reference, sample) => {
-      const [actual, { dims }] = [results[sample][output], reference.results[output]];
+      const actual = results[sample][output];
+      const { dims } = reference.results[output];
       return actual ? [{ name, sample, dims, actualDims: actual.dims, ...reference.judge(output, actual) }] : [];
     });
     const rank = ({ verdict }: OutputCheck) => SEVERITY.indexOf(verdict);

@@ -90,7 +90,8 @@ export const runtimeStage = (write: Writer, runtime: OnnxRuntime): Stage => ({
   name: runtime.name,
   async prepare(model, options) {
     const files = write(model, options);
-    const [written, run] = [await readBack(files), await runtime.open(files)];
+    const written = await readBack(files);
+    const run = await runtime.open(files);
     return async (feeds) => {
       // The JavaScript packages of onnxruntime take no feed for an input that has a default.
       if (model.kept?.some(({ input, initial }) => feeds[input] !== initial)) return [];

@@ -4,7 +4,7 @@ import { type Primitive, readComposite } from '../../codec/cntk/composite.ts';
 import { erased } from '../../ir/types.ts';
 import type { Importer } from '../common/importer.ts';
 import type { NamedEdge } from '../common/ports.ts';
-import { ImportSession } from '../common/session.ts';
+import type { ImportSession } from '../common/session.ts';
 import { orMark } from '../common/values.ts';
 import { components } from './components.ts';
 import { runCycle } from './cycles.ts';
@@ -57,9 +57,9 @@ function build(
 }
 
 /** The file has no type for an inner edge, so it takes importing what lies before it to find one. */
-function specAt(graph: Graph, port: NamedEdge<string>, { options: { signal } }: ImportSession): InputSpec {
+function specAt(graph: Graph, port: NamedEdge<string>, session: ImportSession): InputSpec {
   if (!graph.producerOf(port.edge)) return specOf(graph, port);
-  const { scope } = build(graph, new ImportSession({ file: '', format: 'cntk' }, { signal }), [], [port]);
+  const { scope } = build(graph, session.trial({}), [], [port]);
   const { value, dynamic } = scope.values.get(port.edge);
   return { ...port, type: erased(value.tensor), dynamic };
 }

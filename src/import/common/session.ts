@@ -53,6 +53,15 @@ export class ImportSession<Own = unknown> {
     this.#specs = new InputSpecs(options);
   }
 
+  /**
+   * A session for importing part of the model on the side, to learn what the file does not say: the type at a cut, say.
+   * It stops and accepts as this one does, and tells the user nothing.
+   */
+  trial<Its = unknown>(options: SessionOptions & NoInfer<Its>): ImportSession<Its> {
+    const { signal, accept } = this.options;
+    return new ImportSession<Its>(this.#source, { signal, accept, ...options, onWarning: undefined });
+  }
+
   /** Adds an input, with the user's shapes applied. One that the user pinned is a constant instead. */
   input(port: Port, declared: Type): Value {
     const resolved = this.#specs.resolve(port.name, declared);

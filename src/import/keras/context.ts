@@ -1,7 +1,6 @@
 // What all the calls of one import share.
 import { Attributes } from '../common/attributes.ts';
-import type { SessionOptions } from '../common/options.ts';
-import { ImportSession, type State } from '../common/session.ts';
+import type { ImportSession, State } from '../common/session.ts';
 import type { Arguments, KerasTensor } from './arguments.ts';
 import type { LayerTree } from './layer.ts';
 import type { Writer } from './spec.ts';
@@ -25,10 +24,6 @@ export const contextOf = (session: ImportSession, writer: Writer): Context => ({
   trained: new Map(),
   phase: { training: false },
 });
-
-/** An import that only shows what the graph would be. It tells the user nothing, and goes on past obstacles. */
-export const trialOf = (options: SessionOptions): ImportSession =>
-  new ImportSession({ file: '', format: '' }, { ...options, onWarning: undefined, keepBlocked: true });
 
 /** The context within a call, which may name `training`. */
 export function contextWithin(context: Context, { kwargs }: Arguments<KerasTensor>): Context {

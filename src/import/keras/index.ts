@@ -7,7 +7,7 @@ import { printGraph } from '../../ir/print.ts';
 import type { Importer } from '../common/importer.ts';
 import type { ImportSession } from '../common/session.ts';
 import { type Container, openArchive, openH5, openJson, openWeights } from './containers.ts';
-import { contextOf, trialOf } from './context.ts';
+import { contextOf } from './context.ts';
 import { kindOf } from './kinds.ts';
 import { buildLayers } from './layer.ts';
 import { MODEL } from './model.ts';
@@ -40,7 +40,9 @@ const importer =
     const writer = new Writer(versions[versions.length - 1], backend);
     const model = read(session, writer);
     const reading = (other: Writer) =>
-      printGraph(read(trialOf(options), other).graph, { maxElements: MAX_COMPARED_ELEMENTS });
+      printGraph(read(session.trial({ ...options, keepBlocked: true }), other).graph, {
+        maxElements: MAX_COMPARED_ELEMENTS,
+      });
     if (versions.length > 1)
       session.node({ name: spec.name, op: spec.className }, session.b, () =>
         checkVersionsAgree(versions, writer, reading),

@@ -10,7 +10,7 @@ import type { ImportSession, Output } from '../common/session.ts';
 import { Blocked, orMark } from '../common/values.ts';
 import { decode, KerasTensor, Reference } from './arguments.ts';
 import type { Layer } from './call.ts';
-import { type Context, contextOf, trialOf } from './context.ts';
+import { type Context, contextOf } from './context.ts';
 import { layersIn } from './layer.ts';
 import { runNetwork } from './model.ts';
 import { inputsFor, keyOf, type Network, networkOf } from './network.ts';
@@ -81,7 +81,7 @@ const makesMask = ({ spec, kind }: Layer) =>
 /** What comes out of a layer, which a trial import shows. A layer that cannot be converted leaves that to `shapes`. */
 function feedAt(name: string, reference: Reference, context: Context, model: Layer, network: Network): Feed {
   if (network.inputs.some((input) => keyOf(input) === keyOf(reference))) return { ...ownFeed(model, reference), name };
-  const session = trialOf({ accept: context.session.options.accept });
+  const session = context.session.trial({ keepBlocked: true });
   const feeds = network.inputs.map((input) => ownFeed(model, input));
   const tensorsOf = runNetwork(contextOf(session, context.writer), network, declare(session, feeds), [reference]);
   const tensors = orMark(() => tensorsOf(reference));
@@ -107,7 +107,7 @@ function feedAt(name: string, reference: Reference, context: Context, model: Lay
 /** The feeds, without the masks that no output depends on. */
 function withNeededMasks(context: Context, network: Network, feeds: Feed[], outputs: readonly Reference[]): Feed[] {
   if (!feeds.some(({ maskType }) => maskType)) return feeds;
-  const session = trialOf(context.session.options);
+  const session = context.session.trial({ ...context.session.options, keepBlocked: true });
   const given = declare(session, feeds);
   const masks = feeds.map(({ reference }) => given.get(keyOf(reference))?.[reference.result].mask);
   const results = orMark(() =>

@@ -22,7 +22,7 @@ import { filterDims, type Type } from '../../ir/types.ts';
 import type { Importer } from '../common/importer.ts';
 import { isDimName } from '../common/inputs.ts';
 import { choosePorts, edgesOf, isCut } from '../common/ports.ts';
-import { ImportSession } from '../common/session.ts';
+import type { ImportSession } from '../common/session.ts';
 import { ValueTable } from '../common/values.ts';
 import { dataflowOf } from './dataflow.ts';
 import { declaredTypes, GraphReader, opsetsOf } from './graph.ts';
@@ -85,14 +85,11 @@ interface Source {
 }
 
 /** The type of a value at which the graph is cut: as it is declared, or else as the nodes before it give it. */
-function typeAtCut(source: Source, name: string): Type {
+function typeAtCut(source: Source, name: string, session: ImportSession): Type {
   const { graph } = source;
   const declared = [...graph.input, ...graph.value_info, ...graph.output].find((info) => info.name === name)?.type;
   if (declared && (declared.tensor_type?.shape || !declared.tensor_type)) return decodeType(declared);
-  const upstream = importGraph(
-    source,
-    new ImportSession<OnnxOptions>({ file: '', format: 'onnx' }, { outputs: [name] }),
-  );
+  const upstream = importGraph(source, session.trial<OnnxOptions>({ outputs: [name] }));
   const { type } = upstream.graph.results[0];
   const plain = type.kind === 'tensor' ? { ...type, contents: undefined, constant: undefined } : type;
   return filterDims(plain, (size) => typeof size === 'number' || dim.asSymbol(size)?.name !== undefined, dim.fresh);
@@ -128,7 +125,7 @@ function importGraph(source: Source, session: ImportSession<OnnxOptions>) {
   const ownInputs = new Map(graph.input.map(({ name, type }) => [name, type]));
   const values = new ValueTable();
   for (const name of inputs) {
-    const type = ownInputs.has(name) ? decodeType(ownInputs.get(name)) : typeAtCut(source, name);
+    const type = ownInputs.has(name) ? decodeType(ownInputs.get(name)) : typeAtCut(source, name, session);
     if (type.dtype === 'unknown') fail('invalid-model', `the input '${name}' has no type`);
     values.set(name, session.input({ name, doc: infos.get(name)?.doc_string }, type));
   }

@@ -135,7 +135,8 @@ export class Viewer {
   }
 
   #onSearchKey({ key, shiftKey }: KeyboardEvent): void {
-    const [pane, found] = [this.#active, this.#found];
+    const pane = this.#active;
+    const found = this.#found;
     if (key === 'Escape') {
       this.#query.value = '';
       this.#search();

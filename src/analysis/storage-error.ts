@@ -11,6 +11,7 @@ import { relativeError } from '../compile/weights/narrow.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
 import { type BuildOptions, toModule } from '../pipelines/compile.ts';
 import { withSavedState } from '../pipelines/tensors.ts';
+import { unstamped } from '../runtime/load/files.ts';
 import type { WeightWriter } from '../runtime/load/weights.ts';
 import { createRunner } from '../runtime/model.ts';
 import type { NumericTensor } from '../runtime/tensors.ts';
@@ -78,7 +79,7 @@ async function measureStorage(model: Model, compiled: CompiledWasm, stored: Stor
       return relativeError(floatsIn(exact), floatsIn(restored));
     });
   const report = {
-    bytes: { stored: stored.bytes.length, expanded: stored.total },
+    bytes: { stored: unstamped(stored.file).length, expanded: stored.total },
     weights: errors.reduce((a, b) => Math.max(a, b), 0),
   };
   try {

@@ -1,6 +1,5 @@
 // A module tells its own files by their stamps. A stamp is a checksum of the file, made when compiling and written
 // into it. Loading only compares it, since summing the weights again would take longer than all the rest.
-import { concatBytes } from '../../base/bytes.ts';
 import { crc32 } from '../../codec/checksums.ts';
 import { type OwnFile, STAMP_BYTES } from '../../runtime/load/files.ts';
 
@@ -10,7 +9,20 @@ export function stampOf(content: Uint8Array): Uint8Array {
   return stamp;
 }
 
-export const stamped = (content: Uint8Array): Uint8Array<ArrayBuffer> => concatBytes([content, stampOf(content)]);
+/** A file of `length` bytes, and then their stamp. `write` fills it in place, since weights are too large to copy. */
+export function stampedFile(
+  length: number,
+  write: (content: Uint8Array<ArrayBuffer>) => void,
+): Uint8Array<ArrayBuffer> {
+  const file = new Uint8Array(length + STAMP_BYTES);
+  const content = file.subarray(0, length);
+  write(content);
+  file.set(stampOf(content), length);
+  return file;
+}
+
+export const stamped = (bytes: Uint8Array): Uint8Array<ArrayBuffer> =>
+  stampedFile(bytes.length, (content) => content.set(bytes));
 
 /** What a module knows of a file that ends in its stamp. */
 export const ownFile = (name: string, bytes: Uint8Array): OwnFile => [

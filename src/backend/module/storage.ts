@@ -1,12 +1,15 @@
 // What model.bin holds: the weights as the kernels read them, or else narrowed, with the code that expands them.
-import { joinWeights, type WeightLayout } from '../../compile/memory/plan.ts';
+import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
 import { asPalette, type Narrowed, narrowFloats, type WeightStorage } from '../../compile/weights/narrow.ts';
+import { unstamped } from '../../runtime/load/files.ts';
 import { copying, EXPANDERS, expanding, type Piece, type WeightWriter } from '../../runtime/load/weights.ts';
 import { quote } from './quote.ts';
 import { tableOf, type Use } from './script.ts';
+import { stampedFile } from './stamp.ts';
 
 export interface StoredWeights {
-  readonly bytes: Uint8Array<ArrayBuffer>;
+  /** model.bin, which ends in its stamp. */
+  readonly file: Uint8Array<ArrayBuffer>;
   /** Their size in memory. */
   readonly total: number;
   /** Absent where they are stored as they lie. */
@@ -41,23 +44,24 @@ function* partsOf(weights: Uint8Array<ArrayBuffer>, layout: WeightLayout, storag
 }
 
 export function storeWeights(layout: WeightLayout, storage: WeightStorage | undefined): StoredWeights {
-  const weights = joinWeights(layout);
-  const total = weights.length;
-  const parts = [...partsOf(weights, layout, storage)];
+  const total = layout.bytes;
+  const plain = stampedFile(total, weightWriter(layout));
+  const parts = [...partsOf(plain.subarray(0, total), layout, storage)];
   let end = 0;
   const pieces = parts.map(({ form, bytes, params, to, size }): Piece => {
     const from = 4 * Math.ceil(end / 4);
     end = from + bytes.length;
     return [form, from, bytes.length, to, size, ...params];
   });
-  if (end >= total * (storage ? 1 : 1 - MIN_SAVING)) return { bytes: weights, total };
-  const bytes = new Uint8Array(end);
-  for (const [i, [, from]] of pieces.entries()) bytes.set(parts[i].bytes, from);
-  return { bytes, total, pieces };
+  if (end >= total * (storage ? 1 : 1 - MIN_SAVING)) return { file: plain, total };
+  const file = stampedFile(end, (content) => {
+    for (const [i, [, from]] of pieces.entries()) content.set(parts[i].bytes, from);
+  });
+  return { file, total, pieces };
 }
 
-export const restoring = ({ bytes, pieces }: StoredWeights): WeightWriter =>
-  pieces ? expanding(bytes, pieces, EXPANDERS) : copying(bytes);
+export const restoring = ({ file, pieces }: StoredWeights): WeightWriter =>
+  pieces ? expanding(unstamped(file), pieces, EXPANDERS) : copying(unstamped(file));
 
 /** The same as an expression of `bytes` for model.mjs, with only the forms that are used. */
 export function restoringScript({ pieces }: StoredWeights, bytes: string, use: Use): string {

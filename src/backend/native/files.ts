@@ -1,14 +1,14 @@
 // The standalone module around an addon.
 
-import { joinWeights } from '../../compile/memory/plan.ts';
+import { weightWriter } from '../../compile/memory/plan.ts';
 import { declarationsOf } from '../module/declarations.ts';
 import { quote } from '../module/quote.ts';
 import { type ModuleFiles, moduleScript, type Use } from '../module/script.ts';
-import { ownFile, stamped } from '../module/stamp.ts';
+import { ownFile, stampedFile } from '../module/stamp.ts';
 import type { NativeSource } from './build.ts';
 
 export function nativeFiles({ manifest, weights }: NativeSource, addon: Uint8Array, entry: string): ModuleFiles {
-  const bin = stamped(joinWeights(weights));
+  const bin = stampedFile(weights.bytes, weightWriter(weights));
   const placeOf = (name: string) => `files['${name}'] ?? new URL('./${name}', import.meta.url)`;
   const loading = (use: Use) => `const own = ${quote(ownFile('model.bin', bin))};
 export const loadSync = ({ files = {} } = {}) =>

@@ -76,7 +76,7 @@ export const loadSync = ({ files = {} } = {}) => modelOn(${use('instantiateSync'
 export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, singleFile: boolean): ModuleFiles {
   const stampSection = customSectionStart(STAMP_BYTES);
   const binaries: Binaries = [
-    ['model.bin', stamped(weights.bytes)],
+    ['model.bin', weights.file],
     ...[...compiled.binaries].map(([name, code]) => [name, stamped(concatBytes([code, stampSection]))] as const),
   ];
   if (singleFile) checkFitsOneFile(binaries);

@@ -21,12 +21,16 @@ await build({
   platform: 'browser',
   output: {
     dir: 'dist',
+    comments: false,
     chunkFileNames: 'lib/[name]-[hash].js',
     // Each chunk costs start-up time, so what any work on a model needs is one chunk. `--help` needs only the first.
     codeSplitting: {
       groups: [
         { name: 'messages', test: /src.base.(errors|limits|notices|shortages|text)\./ },
-        { name: 'core', test: /src.(base|dim|loop-ir|ir|ops|interp|rewrite|passes|import.common|codec.onnx)\b/ },
+        {
+          name: 'core',
+          test: /src.(base|dim|loop-ir|ir|ops|interp|rewrite|passes|import.common|codec.onnx|pipelines.read)\b/,
+        },
       ],
     },
   },

@@ -100,7 +100,7 @@ interface Local {
   readonly zero: string;
   isRead: boolean;
   /** Its first assignment, which declares it where no use comes before that or lies outside its block. */
-  home?: { readonly line: number; readonly block: object };
+  declaration?: { readonly line: number; readonly block: object };
 }
 
 class FunctionWriter implements Scope {
@@ -133,9 +133,10 @@ class FunctionWriter implements Scope {
   finish(body: Block): string {
     this.#block(body);
     const declarations: string[] = [];
-    for (const [name, { type, zero, isRead, home }] of this.#locals) {
+    for (const [name, { type, zero, isRead, declaration }] of this.#locals) {
       const use = isRead ? '' : ` (void)${name};`;
-      if (home) this.#lines[home.line] = this.#lines[home.line].replace(name, `${type} ${name}`) + use;
+      if (declaration)
+        this.#lines[declaration.line] = this.#lines[declaration.line].replace(name, `${type} ${name}`) + use;
       else declarations.push(`  ${type} ${name} = ${zero};${use}`);
     }
     return [...declarations, ...this.#lines].map((line) => `${line}\n`).join('');
@@ -174,23 +175,23 @@ class FunctionWriter implements Scope {
     return `return ${this.#program.failure(message)};`;
   }
 
-  #local(item: Name, home?: Local['home']): string {
+  #local(item: Name, declaration?: Local['declaration']): string {
     const member = this.#around.globals.get(item);
     if (member) return `globals->${member}`;
     const name = getOrInsert(this.#names, item, () => {
       const fresh = `${isVariable(item) ? 'v' : 's'}${this.#temporaries++}`;
       const zero = isVariable(item) && item.lanes > 1 ? 'ZERO' : '0';
-      this.#locals.set(fresh, { type: typeOf(item), zero, isRead: false, home });
+      this.#locals.set(fresh, { type: typeOf(item), zero, isRead: false, declaration });
       return fresh;
     });
     const local = this.#locals.get(name);
-    if (local?.home && !this.#blocks.includes(local.home.block)) local.home = undefined;
+    if (local?.declaration && !this.#blocks.includes(local.declaration.block)) local.declaration = undefined;
     return name;
   }
 
   #assign(item: Name, value: string): void {
-    const home = { line: this.#lines.length, block: this.#blocks[this.#blocks.length - 1] };
-    this.#line(`${this.#local(item, home)} = ${value};`);
+    const declaration = { line: this.#lines.length, block: this.#blocks[this.#blocks.length - 1] };
+    this.#line(`${this.#local(item, declaration)} = ${value};`);
   }
 
   #line(text: string): void {

@@ -14,7 +14,7 @@ const ARGUMENTS = 132;
 export const MAILBOX_BYTES = aligned(ARGUMENTS + 4 * MAX_PARAMETERS);
 
 const WORD_ALIGNMENT = 2;
-/** In place of a count of unclaimed parts, it sends the workers home. */
+/** In place of a count of unclaimed parts, it stops the workers. */
 const STOPPED = -1;
 /** About a tenth of a millisecond, which covers the gaps between the shared kernels of one call. */
 const SPINS_BEFORE_SLEEP = 200_000;

@@ -61,7 +61,8 @@ export function asView(element: Expr, counters: Index): View | undefined {
 
 /** The elements of a view of weights. */
 export function constantOf({ buffer, offset, strides }: View, shape: Shape): Tensor | undefined {
-  const [dims, steps] = [staticShape(shape), staticShape(strides)];
+  const dims = staticShape(shape);
+  const steps = staticShape(strides);
   return dims && steps && typeof offset === 'number'
     ? buffer.constant?.take(dims, stridedOffsets(dims, steps, offset))
     : undefined;

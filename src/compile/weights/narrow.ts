@@ -49,7 +49,8 @@ export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<numbe
 }
 
 export function asPalette(units: Int16Array | Int32Array): Narrowed | undefined {
-  const [values, picks] = [new Map<number, number>(), new Uint8Array(units.length)];
+  const values = new Map<number, number>();
+  const picks = new Uint8Array(units.length);
   for (let i = 0; i < units.length; i++) {
     const pick = values.get(units[i]) ?? values.size;
     if (pick === PALETTE_SIZE) return undefined;
@@ -77,7 +78,8 @@ function asExactHalves(floats: Float32Array): Narrowed | undefined {
 
 /** A scale should serve one output channel, since channels may differ in size by orders of magnitude. */
 function tilingOf(dims: readonly number[]): Tiling {
-  const [last, size] = [dims[dims.length - 1], product(dims)];
+  const last = dims[dims.length - 1];
+  const size = product(dims);
   const tiled = (depth: number, lanes: number): Tiling => [
     depth,
     lanes,
@@ -105,7 +107,8 @@ function asInt8(floats: Float32Array, tiling: Tiling): Narrowed {
     scales[scale] = Math.max(scales[scale], Math.abs(floats[at]) / 127);
   });
   // Rounded up to bfloat16, so that no level passes 127.
-  const [words, levels] = [wordsOf(scales), new Int8Array(floats.length)];
+  const words = wordsOf(scales);
+  const levels = new Int8Array(floats.length);
   words.set(words.map((word) => (word + 0xffff) & ~0xffff));
   eachElement((at, scale) => {
     levels[at] = Math.max(-127, Math.min(Math.round(floats[at] / scales[scale]), 127));

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { modelIn } from '../../../src/api/handles.ts';
 import { sourceOf } from '../../../src/base/bytes.ts';
 import { UnspoolError } from '../../../src/base/errors.ts';
 import { TfliteFile } from '../../../src/codec/tflite/file.ts';
@@ -41,7 +42,7 @@ describe('entry points', () => {
 
   test('only variables become state', async () => {
     const states = async (name) =>
-      namesOf((await load(pathOf(name))).outputs).filter((port) => /^state_out/.test(port));
+      namesOf(modelIn(await load(pathOf(name))).outputs).filter((port) => /^state_out/.test(port));
     expect([await states('variables'), await states('tables')]).toEqual([['state_out.0', 'state_out.1'], []]);
   });
 });

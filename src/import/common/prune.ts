@@ -10,7 +10,7 @@ export interface Dataflow<Node, Edge> {
   readonly nodes: readonly Node[];
   inputsOf(node: Node): readonly Edge[];
   outputsOf(node: Node): readonly Edge[];
-  /** The nodes whose effects it may see, though it reads none of their results. */
+  /** The earlier nodes whose effects it may see, though it reads none of their results. */
   controlsOf?(node: Node): readonly Node[];
   /** Whether a node runs though nothing reads its results. */
   isEffect?(node: Node): boolean;
@@ -40,12 +40,19 @@ export function prune<Node, Edge>(
     }
   }
   const producersOf = (edges: readonly Edge[]) => edges.map((edge) => producers.get(edge)).filter(isDefined);
-  const before = (node: Node) => producersOf(inputsOf(node)).concat(controlsOf?.(node) ?? []);
+  const before = (node: Node) =>
+    controlsOf ? [...producersOf(inputsOf(node)), ...controlsOf(node)] : producersOf(inputsOf(node));
   const needed = reachable([...producersOf(outputs), ...(isEffect ? nodes.filter(isEffect) : [])], before);
-  const read = new Set(outputs);
-  for (const node of needed) for (const edge of inputsOf(node)) read.add(edge);
+  const kept = nodes.filter((node) => needed.has(node));
+
+  const read = new Set<Edge>();
+  let isSorted = true;
+  for (const node of kept) {
+    for (const edge of inputsOf(node)) read.add(edge);
+    isSorted &&= !outputsOf(node).some((edge) => read.has(edge));
+  }
+  for (const edge of outputs) read.add(edge);
   const onCycle = (node: Node) =>
     fail('invalid-model', `the graph has a cycle through '${outputsOf(node).map(nameOf).join(', ')}'`);
-  const kept = nodes.filter((node) => needed.has(node));
-  return { nodes: topologicalOrder(kept, before, onCycle), read };
+  return { nodes: isSorted ? kept : topologicalOrder(kept, before, onCycle), read };
 }

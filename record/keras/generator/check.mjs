@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import * as ort from 'onnxruntime-node';
+import { modelIn } from '../../../src/api/handles.ts';
 import { isFloat } from '../../../src/base/dtype.ts';
 import { isError } from '../../../src/base/errors.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
@@ -54,7 +55,7 @@ async function inOnnxruntime(model, feeds) {
 }
 
 async function inWebAssembly(model, feeds) {
-  const runnerFor = await compileOrDefer(model, compile);
+  const runnerFor = await compileOrDefer(modelIn(model), compile);
   return (await runnerFor(feeds)).run(feeds);
 }
 
@@ -70,7 +71,7 @@ async function check({ path, options, inputs, outputs, tolerances, version, load
     return load(path, { ...options, kerasVersion: version });
   });
   const feeds = Object.fromEntries(inputs.map(([name, x]) => [name, toOutput(x)]));
-  const count = model.outputs.filter(({ name }) => !name.startsWith('state_out.')).length;
+  const count = model.outputs.length;
   if (count !== outputs.length) throw new Verdict('wrong', `there are ${count} outputs`);
   let refusal;
   for (const [engine, run] of Object.entries(ENGINES)) {

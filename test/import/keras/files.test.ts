@@ -154,6 +154,6 @@ test.each([
     const at = Math.floor((bytes.length * step) / 40);
     await expect(load(bytes.subarray(0, at))).rejects.toMatchObject({ name: 'UnspoolError' });
     const outcome = await load(Buffer.from(bytes).fill(0xfe, at, at + 16)).catch((error) => error);
-    expect(outcome.graph ?? outcome.code).toBeDefined();
+    expect(outcome.inputs ?? outcome.code).toBeDefined();
   }
 });

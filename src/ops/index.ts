@@ -1,13 +1,12 @@
-// Every operator, and the helpers that build them. Use as a namespace: `import * as ops from '../ops/index.ts'`.
+// Every operator, and what reads or builds its nodes. Use as a namespace: `import * as ops from '../ops/index.ts'`.
 export { Constant, Trap } from '../ir/builtins.ts';
 export * from './attention/attention.ts';
 export * from './attention/stateful-mixers.ts';
-export * from './build/regions.ts';
-export * from './build/sizes.ts';
 export * from './contrib/foreign.ts';
 export * from './control/control.ts';
 export * from './control/list.ts';
 export * from './control/optional.ts';
+export * from './control/regions.ts';
 export * from './control/sequence.ts';
 export * from './elementwise/activations.ts';
 export * from './elementwise/arithmetic.ts';

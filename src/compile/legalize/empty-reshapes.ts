@@ -2,6 +2,7 @@
 // ONNX would copy an axis there, and then fail or give another empty shape.
 import * as dim from '../../dim/index.ts';
 import { Builder } from '../../ir/builder.ts';
+import { sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 
@@ -21,7 +22,7 @@ export const checkEmptyReshapes: Pass = (graph) => {
       checked.add(key);
       const b = new Builder(node);
       const isZero = b.op(ops.Equal, [b.op(ops.Gather, [target, axis]), 0]);
-      const copies = b.op(ops.And, [isZero, b.op(ops.Greater, [ops.sizeOf(b, x, axis), 0])]);
+      const copies = b.op(ops.And, [isZero, b.op(ops.Greater, [sizeOf(b, x, axis), 0])]);
       b.from(node.sources, () => b.node(ops.Assert, [b.op(ops.Not, [copies])], { message: MESSAGE }));
     }
   }

@@ -5,7 +5,7 @@ import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { numberIn } from '../../ir/types.ts';
-import { moveAxis, productOf, sizesOf, withShape } from '../../ops/build/coordinates.ts';
+import { moveAxis, productOf, reshape, sizeOf, sizesOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import { defineRule } from '../../rewrite/rule.ts';
@@ -40,19 +40,19 @@ function stageMatrices(dtype: Value['dtype'], done: number, radix: number, sign:
 /** `signal` is [2, length, lines], and the result [length, 2, lines]. */
 function transform(b: Builder, signal: Value, radices: readonly number[], sign: number): Value {
   const length = Number(signal.shape[1]);
-  const lines = ops.sizeOf(b, signal, 2);
+  const lines = sizeOf(b, signal, 2);
   let x = signal;
   let done = 1;
   for (const radix of radices) {
     const columns = b.op(ops.Mul, [lines, length / (done * radix)]);
     const mixed = b.op(ops.MatMul, [
       stageMatrices(x.dtype, done, radix, sign),
-      withShape(b, x, [done, 2 * radix, columns]),
+      reshape(b, x, [done, 2 * radix, columns]),
     ]);
-    x = b.op(ops.Transpose, [withShape(b, mixed, [done, radix, 2, columns])], { perm: [1, 0, 2, 3] });
+    x = b.op(ops.Transpose, [reshape(b, mixed, [done, radix, 2, columns])], { perm: [1, 0, 2, 3] });
     done *= radix;
   }
-  return withShape(b, x, [length, 2, lines]);
+  return reshape(b, x, [length, 2, lines]);
 }
 
 export const factorFourier = defineRule('factor-fourier', ops.DFT, (node, b) => {
@@ -73,13 +73,13 @@ export const factorFourier = defineRule('factor-fourier', ops.DFT, (node, b) => 
   const lines = moveAxis(b, moveAxis(b, x, axis, 0), x.rank - 1, 0);
   const outer = sizesOf(b, lines, range(x.rank - 2, 2));
   const cut = b.op(ops.Slice, [
-    withShape(b, lines, [parts, ops.sizeOf(b, x, axis), productOf(b, outer)]),
+    reshape(b, lines, [parts, sizeOf(b, x, axis), productOf(b, outer)]),
     [0],
     [length],
     [1],
   ]);
-  const missing = b.op(ops.Sub, [length, ops.sizeOf(b, cut, 1)]);
-  const padded = withShape(b, b.op(ops.Pad, [cut, ops.vectorOf(b, [0, 0, 0, 2 - parts, missing, 0])]), [
+  const missing = b.op(ops.Sub, [length, sizeOf(b, cut, 1)]);
+  const padded = reshape(b, b.op(ops.Pad, [cut, vectorOf(b, [0, 0, 0, 2 - parts, missing, 0])]), [
     2,
     length,
     productOf(b, outer),
@@ -89,7 +89,7 @@ export const factorFourier = defineRule('factor-fourier', ops.DFT, (node, b) => 
     (!onesided || bin === 0 || 2 * bin === length ? 1 : 2 * bin < length ? 2 : 0) / length;
   const signal = inverse ? b.op(ops.Mul, [padded, Tensor.generate(x.dtype, [length, 1], weight)]) : padded;
   const kept = [Number(bins), Number(resultParts)];
-  const spectrum = withShape(b, b.op(ops.Slice, [transform(b, signal, radices, inverse ? 1 : -1), [0, 0], kept]), [
+  const spectrum = reshape(b, b.op(ops.Slice, [transform(b, signal, radices, inverse ? 1 : -1), [0, 0], kept]), [
     ...kept,
     ...outer,
   ]);

@@ -6,7 +6,7 @@ import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { lengthOf, numberIn } from '../../ir/types.ts';
-import { withTrailingAxes } from '../../ops/build/shorthands.ts';
+import { withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { soleProducer } from '../../passes/match.ts';
 import { decompose } from '../../rewrite/legalize.ts';

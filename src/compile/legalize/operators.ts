@@ -4,7 +4,7 @@ import { type AnyOp, defineOp } from '../../ir/op.ts';
 import { erased } from '../../ir/types.ts';
 import { roundToHalf } from '../../loop-ir/math/half.ts';
 import { floatPower } from '../../loop-ir/math/power.ts';
-import { resultOf } from '../../ops/build/shorthands.ts';
+import { resultOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { lowerConv, lowerMatMul } from '../../ops/nn/lower/products.ts';
 import { WINDOW_ATTRS } from '../../ops/nn/window.ts';

@@ -8,6 +8,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { lengthOf, numberIn, numbersIn } from '../../ir/types.ts';
+import { sizeOf, sizeValue, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { isLastAxis, needsSizes } from './adjustments.ts';
@@ -144,10 +145,10 @@ const sizeSplit = (opset: number) =>
     if (!needsSizes(node, opset)) return undefined;
     const x = node.input(0);
     const { axis, num_outputs: count } = node.attrs;
-    const length = ops.sizeOf(b, x, axis);
+    const length = sizeOf(b, x, axis);
     const part = b.op(ops.Div, [b.op(ops.Add, [length, count - 1]), count]);
     const last = b.op(ops.Sub, [length, b.op(ops.Mul, [part, count - 1])]);
-    return b.copy(node, [x, ops.vectorOf(b, [...repeat(part, count - 1), last])]);
+    return b.copy(node, [x, vectorOf(b, [...repeat(part, count - 1), last])]);
   });
 
 const splitBySlices = defineRule('split-by-slices', ops.Split, (node, b) => {
@@ -180,10 +181,10 @@ const sliceByGather = defineRule('slice-by-gather', ops.Slice, (node, b) => {
   if (!given || !strides || count === 0) return undefined;
   if (starts.constant && ends.constant && strides.every((step) => step === 1)) return undefined;
   return given.reduce((data, axis, i) => {
-    const length = ops.sizeOf(b, x, axis);
+    const length = sizeOf(b, x, axis);
     const step = strides[i] ?? 1;
     const [from, to] = [starts, ends].map((all, k) =>
-      clampedBound(b, b.op(ops.Gather, [all, i]), length, step, k === 1),
+      clampedBound(b, b.op(ops.Gather, [all, i]), sizeValue(b, length), step, k === 1),
     );
     return b.op(ops.Gather, [data, b.op(ops.Range, [from, to, step])], { axis });
   }, x);
@@ -206,14 +207,14 @@ const padByConcat = defineRule('pad-by-concat', ops.Pad, (node, b) => {
     const before = axis;
     const after = axis + x.rank;
     const kept = () => {
-      const end = b.op(ops.Add, [ops.sizeOf(b, x, axis), amount(after, ops.Min)]);
+      const end = b.op(ops.Add, [sizeOf(b, x, axis), amount(after, ops.Min)]);
       return b.op(ops.Range, [b.op(ops.Neg, [amount(before, ops.Min)]), end, 1]);
     };
     const data = mayCrop(before) || mayCrop(after) ? b.op(ops.Gather, [whole, kept()], { axis }) : whole;
     const margin = (i: number) => {
       if (amounts[i] === 0) return [];
-      const sizes = range(x.rank).map((k) => (k === axis ? amount(i, ops.Max) : ops.sizeOf(b, data, k)));
-      return [b.op(ops.Expand, [fill ?? Tensor.zeros(x.dtype, []), ops.vectorOf(b, sizes)])];
+      const sizes = range(x.rank).map((k) => (k === axis ? amount(i, ops.Max) : sizeOf(b, data, k)));
+      return [b.op(ops.Expand, [fill ?? Tensor.zeros(x.dtype, []), vectorOf(b, sizes)])];
     };
     const parts = [...margin(before), data, ...margin(after)];
     return parts.length > 1 ? b.op(ops.Concat, parts, { axis }) : data;
@@ -229,7 +230,7 @@ const padByWrapping = defineRule('wrap-by-gather', ops.Pad, (node, b) => {
     // Negative amounts crop the axis before it is repeated.
     const [before, after] = sides.map((i) => b.op(ops.Gather, [pads, i]));
     const first = b.op(ops.Max, [b.op(ops.Neg, [before]), 0]);
-    const length = b.op(ops.Sub, [ops.sizeOf(b, x, axis), first]);
+    const length = b.op(ops.Sub, [sizeOf(b, x, axis), first]);
     const start = b.op(ops.Neg, [b.op(ops.Max, [before, 0])]);
     const positions = b.op(ops.Range, [start, b.op(ops.Add, [length, after]), 1]);
     const period = b.op(ops.Add, [length, b.op(ops.Min, [after, 0])]);
@@ -244,7 +245,7 @@ const lastIndexByReversal = defineRule('last-index-by-reversal', [ops.ArgMax, op
   const reversed = b.op(ops.Slice, [x, [-1], [-TO_THE_END], [axis], [-1]]);
   const [fromEnd] = b.copy(node, [reversed], { select_last_index: false });
   fromEnd.name = undefined;
-  return b.op(ops.Sub, [b.op(ops.Sub, [ops.sizeOf(b, x, axis), 1]), fromEnd]);
+  return b.op(ops.Sub, [b.op(ops.Sub, [sizeOf(b, x, axis), 1]), fromEnd]);
 });
 
 const reduceNothing = defineRule(

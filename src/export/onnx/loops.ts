@@ -6,6 +6,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
 import { isUsed } from '../../ir/graph.ts';
+import { sizeOf, sizeValue, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
@@ -23,7 +24,7 @@ function computeSize(b: Builder, size: Dim, known: readonly Value[]): Value | un
   for (const value of known) {
     if (value.type.kind !== 'tensor') continue;
     const [axis, entry] = [value.type.shape, value.type.contents].map((list) => list?.indexOf(size) ?? -1);
-    if (axis >= 0) return ops.sizeOf(b, b.local(value), axis);
+    if (axis >= 0) return sizeValue(b, sizeOf(b, b.local(value), axis));
     if (entry >= 0) return ops.castTo(b, b.op(ops.Gather, [b.op(ops.Reshape, [value, [-1]]), entry]), 'int64');
   }
   const factor = (atom: dim.Atom) => {
@@ -53,7 +54,7 @@ function axisOfSize(b: Builder, size: Dim, known: readonly Value[]): Value | und
 
 /** The shape of what a loop of no steps collects. A size that only a step could give is 0. */
 const emptyShape = (b: Builder, loop: Node<unknown>, collected: Value): Value =>
-  ops.vectorOf(b, [
+  vectorOf(b, [
     0,
     ...(collected.tensor.shape ?? [])
       .slice(1)
@@ -90,8 +91,8 @@ const guardEmptyGru = defineRule('guard-empty-gru', ops.GRU, (node, b) => {
   const x = node.input(0);
   const { direction, hidden_size } = node.attrs;
   return unlessEmpty(node, b, x, (inner) => {
-    const state = [direction === 'bidirectional' ? 2 : 1, ops.sizeOf(inner, inner.local(x), 1), hidden_size];
-    return [[0, ...state], state].map((sizes) => zeros(inner, x, ops.vectorOf(inner, sizes)));
+    const state = [direction === 'bidirectional' ? 2 : 1, sizeOf(inner, inner.local(x), 1), hidden_size];
+    return [[0, ...state], state].map((sizes) => zeros(inner, x, vectorOf(inner, sizes)));
   });
 });
 

@@ -5,7 +5,7 @@ import { isFloat } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
 import { isUsed, type Node, type Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
-import { Extents } from '../../ops/build/extents.ts';
+import { Extents } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, windowAxes } from '../../ops/nn/window.ts';
 import { defineRule } from '../../rewrite/rule.ts';

@@ -8,9 +8,17 @@ import type { Node, Value } from '../../ir/graph.ts';
 import type { Op } from '../../ir/op.ts';
 import { dimsIn, numberIn, numbersIn } from '../../ir/types.ts';
 import { factorial } from '../../loop-ir/math/elementary.ts';
-import { productOf, sizesOf, withOrder, withShape } from '../../ops/build/coordinates.ts';
-import { Extents } from '../../ops/build/extents.ts';
-import { alongAxis, arithmetic, polynomialAt, withTrailingAxes } from '../../ops/build/shorthands.ts';
+import {
+  alongAxis,
+  arithmetic,
+  Extents,
+  polynomialAt,
+  productOf,
+  reshape,
+  sizesOf,
+  transpose,
+  withTrailingAxes,
+} from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { windowAxes } from '../../ops/nn/window.ts';
 import type { Outcome, Rule } from '../../rewrite/rule.ts';
@@ -35,7 +43,7 @@ const convByProduct = inFloat64('conv-by-product', ops.Conv, (node, b) => {
     const offsets = withTrailingAxes(b, mul(sizes.positions(taps), dilation), 1);
     return b.op(ops.Gather, [x, add(offsets, mul(sizes.positions(output), stride))], { axis: 2 + i });
   }, padded);
-  const tapsFirst = withOrder(b, windows, [0, 1, ...[2, 3].flatMap((first) => axes.map((_, i) => first + 2 * i))]);
+  const tapsFirst = transpose(b, windows, [0, 1, ...[2, 3].flatMap((first) => axes.map((_, i) => first + 2 * i))]);
   const outputs = axes.map(({ output }) => output);
   const depth = dim.product([channels, ...kernel]);
   const sums = b.op(ops.MatMul, [
@@ -116,7 +124,7 @@ const mixedPower = defineRule('mixed-power', ops.Pow, ({ operands: [x, exponent]
 
 const flattenByReshape = defineRule('flatten-by-reshape', ops.Flatten, ({ operands: [x], attrs: { axis } }, b) => {
   const sizes = sizesOf(b, x);
-  return withShape(b, x, [productOf(b, sizes.slice(0, axis)), productOf(b, sizes.slice(axis))]);
+  return reshape(b, x, [productOf(b, sizes.slice(0, axis)), productOf(b, sizes.slice(axis))]);
 });
 
 export const WIDE_TYPE_RULES: readonly Rule[] = [

@@ -5,10 +5,9 @@ import type { Primitive } from '../../codec/cntk/composite.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { withTrailingAxes } from '../../ops/build/shorthands.ts';
+import { concat, filled, sizeOf, sliceAxis, unsqueeze, vectorOf, withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
-import { concat, sizeAt, sliceAxis, unsqueeze } from '../common/indices.ts';
 import { takes } from './call.ts';
 import { components } from './components.ts';
 import { type Graph, isDelay, outputUid, sourceNodeOf } from './graph.ts';
@@ -46,10 +45,7 @@ function probe(scope: Scope, members: readonly Primitive[], clock: Operand): Sco
     const sizes = declared(edge)?.map((size) => (size < 0 ? 1 : size));
     if (!sizes) continue;
     const dtype = graph.declarationOf(edge)?.dtype ?? clock.value.dtype;
-    inner.values.set(
-      edge,
-      laidOut(clock, ops.filled(b, dtype, ops.vectorOf(b, [...dynamicSizes(b, clock), ...sizes]))),
-    );
+    inner.values.set(edge, laidOut(clock, filled(b, dtype, vectorOf(b, [...dynamicSizes(b, clock), ...sizes]))));
   }
   const order =
     inOrder(graph, members, (edge) => declared(edge) !== undefined) ??
@@ -75,9 +71,9 @@ function memoryOf(scope: Scope, node: Primitive, probed: Scope, clock: Operand):
   const state = laidOut(clock, b.op(ops.Add, aligned(b, ends)));
   const offset = offsetIn(new Attributes(node.attributes));
   const initial = initialState(b, scope.values.get(given), offset, node.op === 'FutureValue');
-  const sizes = [...(offset > 1 ? [offset] : []), sizeAt(b, clock.value, 1), ...sampleSizes(b, state)];
+  const sizes = [...(offset > 1 ? [offset] : []), sizeOf(b, clock.value, 1), ...sampleSizes(b, state)];
   const value = ops.castTo(b, withRank(b, initial, rankOf(state)), state.value.dtype);
-  return { node, source, offset, start: b.op(ops.Expand, [value, ops.vectorOf(b, sizes)]) };
+  return { node, source, offset, start: b.op(ops.Expand, [value, vectorOf(b, sizes)]) };
 }
 
 const recall = (b: Builder, { offset }: Memory, state: Value) => (offset > 1 ? b.op(ops.Gather, [state, 0]) : state);

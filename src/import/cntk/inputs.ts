@@ -5,8 +5,7 @@ import { option } from '../../base/option-names.ts';
 import type { Variable } from '../../codec/cntk/composite.ts';
 import * as dim from '../../dim/index.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
-import { checkedLengths } from '../../ops/build/lengths.ts';
-import * as ops from '../../ops/index.ts';
+import { checkedLengths, sizeOf } from '../../ops/build/index.ts';
 import { dimFrom } from '../common/inputs.ts';
 import type { NamedEdge } from '../common/ports.ts';
 import type { Graph } from './graph.ts';
@@ -54,7 +53,7 @@ export function declareInputs({ b, session, values }: Scope, specs: readonly Inp
     );
   const rows = sequences[0]?.shape[1] ?? dim.named(BATCH);
   const fed = (given: string) => session.input({ name: given }, tensorType('int32', [rows]));
-  const lengths = name === undefined ? undefined : checkedLengths(b, fed(name), ops.sizeOf(b, sequences[0], 0), name);
+  const lengths = name === undefined ? undefined : checkedLengths(b, fed(name), sizeOf(b, sequences[0], 0), name);
   for (const [i, { edge, dynamic }] of specs.entries())
     values.set(edge, { value: inputs[i], dynamic, lengths: dynamic === 2 ? lengths : undefined });
 }

@@ -5,9 +5,8 @@ import { Axis } from '../../codec/cntk/dictionary.ts';
 import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Shape } from '../../ir/types.ts';
-import { withTrailingAxes } from '../../ops/build/shorthands.ts';
+import { reshape, type Size, sizeOf, times, unsqueeze, withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { type Entry, reshape, sizeAt, times, unsqueeze } from '../common/indices.ts';
 
 export interface Layout {
   /** None, the batch, or a sequence and the batch. */
@@ -51,11 +50,11 @@ export const sampleShape = ({ value, dynamic }: Operand): Shape => value.shape.s
 
 export const staticAxes = (x: Operand): number[] => range(rankOf(x), x.dynamic);
 
-export const dynamicSizes = (b: Builder, x: Operand): Entry[] => range(x.dynamic).map((i) => sizeAt(b, x.value, i));
+export const dynamicSizes = (b: Builder, x: Operand): Size[] => range(x.dynamic).map((i) => sizeOf(b, x.value, i));
 
-export const sampleSizes = (b: Builder, x: Operand): Entry[] => staticAxes(x).map((i) => sizeAt(b, x.value, i));
+export const sampleSizes = (b: Builder, x: Operand): Size[] => staticAxes(x).map((i) => sizeOf(b, x.value, i));
 
-export const productOf = (b: Builder, sizes: readonly Entry[]): Entry =>
+export const productOf = (b: Builder, sizes: readonly Size[]): Size =>
   sizes.reduce((all, size) => times(b, all, size), 1);
 
 /** The first operand with the most dynamic axes, whose layout a result takes. */
@@ -65,7 +64,7 @@ export const leaderOf = (operands: readonly Operand[]): Operand =>
 export const requireSequence = (x: Operand): Operand =>
   x.dynamic === 2 ? x : fail('ill-typed', 'an operand has no sequence axis');
 
-export const withSampleShape = (b: Builder, x: Operand, sizes: readonly Entry[]): Operand =>
+export const withSampleShape = (b: Builder, x: Operand, sizes: readonly Size[]): Operand =>
   laidOut(x, reshape(b, x.value, [...dynamicSizes(b, x), ...sizes]));
 
 export const flattened = (b: Builder, x: Operand): Operand =>

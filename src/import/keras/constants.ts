@@ -5,9 +5,9 @@ import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import { stack } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { showValue } from '../common/attributes.ts';
-import { stack } from '../common/indices.ts';
 import { KerasTensor, Literal, leavesOf, plain } from './arguments.ts';
 import { type OperandType, strongType } from './types.ts';
 

@@ -3,8 +3,9 @@
 import { fail } from '../../base/errors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import type { Size } from '../../ops/build/index.ts';
+import { vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import type { Entry } from '../common/indices.ts';
 
 /** They treat each row of their first operand alike. */
 const ROW_WISE = ['FullyConnected', 'SliceChannel'];
@@ -23,8 +24,8 @@ export class OpenSizes {
   };
 
   /** Gives a value its real sizes, if it lacks them. */
-  resolve(b: Builder, value: Value, sizes: readonly Entry[]): Value {
-    return this.has(value) ? b.op(ops.Expand, [value, ops.vectorOf(b, sizes)]) : value;
+  resolve(b: Builder, value: Value, sizes: readonly Size[]): Value {
+    return this.has(value) ? b.op(ops.Expand, [value, vectorOf(b, sizes)]) : value;
   }
 
   readonly requireSized = (value: Value): Value =>

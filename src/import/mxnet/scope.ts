@@ -2,7 +2,7 @@ import { fail } from '../../base/errors.ts';
 import { type Edge, isVariable, resultOf, type SymbolGraph, type SymbolNode } from '../../codec/mxnet/symbol.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { unsqueeze } from '../common/indices.ts';
+import { unsqueeze } from '../../ops/build/index.ts';
 import { prune } from '../common/prune.ts';
 import type { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';

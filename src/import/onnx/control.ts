@@ -9,8 +9,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { erased, filterDims, listType, type Type, tensorType } from '../../ir/types.ts';
-import { WRONG_LENGTH } from '../../ops/build/checks.ts';
-import { moveAxis } from '../../ops/build/coordinates.ts';
+import { moveAxis, sizeOf, vectorOf, WRONG_LENGTH } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type Call, type Converters, operand } from './call.ts';
 import { declaredRank } from './types.ts';
@@ -120,12 +119,12 @@ function importBatchedScan(call: Call): readonly Value[] {
   return ops.buildScan(call.b, { state: [], sliced: batches, allow_empty: false }, (b, _, rows) => {
     const whole = rows.slice(state.length, state.length + sliced.length);
     const length = lengths && rows.at(-1);
-    const taken = whole.map((x) => (length ? b.op(ops.Slice, [x, [0], ops.vectorOf(b, [length]), [0]]) : x));
-    if (length) b.node(ops.Assert, [b.op(ops.Equal, [ops.sizeOf(b, taken[0], 0), length])], { message: WRONG_LENGTH });
+    const taken = whole.map((x) => (length ? b.op(ops.Slice, [x, [0], vectorOf(b, [length]), [0]]) : x));
+    if (length) b.node(ops.Assert, [b.op(ops.Equal, [sizeOf(b, taken[0], 0), length])], { message: WRONG_LENGTH });
     const results = scanInOrder(call, b, body, { state: rows.slice(0, state.length), sliced: taken, ...directions });
     const padded = (y: Value) => {
-      const missing = b.op(ops.Sub, [ops.sizeOf(b, whole[0], 0), ops.sizeOf(b, y, 0)]);
-      return b.op(ops.Pad, [y, ops.vectorOf(b, [...repeat(0, y.rank), missing, ...repeat(0, y.rank - 1)])]);
+      const missing = b.op(ops.Sub, [sizeOf(b, whole[0], 0), sizeOf(b, y, 0)]);
+      return b.op(ops.Pad, [y, vectorOf(b, [...repeat(0, y.rank), missing, ...repeat(0, y.rank - 1)])]);
     };
     return { collected: [...results.state, ...results.collected.map((y) => (length ? padded(y) : y))] };
   }).collected;

@@ -2,6 +2,7 @@
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Value } from '../../ir/graph.ts';
+import { filled } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type Call, type Converters, operand, standard } from './call.ts';
 import { legacyResize } from './versions.ts';
@@ -43,7 +44,7 @@ export const RETIRED: Converters = {
     return call.b.op(ops.Slice, [operand(call, 0), [top, left], ends, [2, 3]]);
   },
   ConstantFill: (call) =>
-    ops.filled(call.b, call.attrs.dtype('dtype', 'float32'), filledShape(call), call.attrs.float('value', 0)),
+    filled(call.b, call.attrs.dtype('dtype', 'float32'), filledShape(call), call.attrs.float('value', 0)),
   GivenTensorFill: (call) =>
     call.b.op(ops.Reshape, [Tensor.vector('float32', call.attrs.floats('values')), filledShape(call)]),
   DynamicSlice: (call) => standard(call, { type: 'Slice' }),

@@ -7,6 +7,7 @@ import { Tensor } from '../../base/tensor.ts';
 import { FORMER_HAMMING } from '../../codec/onnx/opsets.ts';
 import type { TypeProto } from '../../codec/onnx/schema.ts';
 import type { Value } from '../../ir/graph.ts';
+import { sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type Call, type Converter, type Converters, currentOperands, exactInts, operand, standard } from './call.ts';
 import { decodeType } from './types.ts';
@@ -167,7 +168,7 @@ export const VERSIONED: Converters = {
   GroupNormalization: before(21, (call) => {
     const { b } = call;
     const x = operand(call, 0);
-    const width = ops.vectorOf(b, [1, b.op(ops.Div, [ops.sizeOf(b, x, 1), call.attrs.int('num_groups')])]);
+    const width = vectorOf(b, [1, b.op(ops.Div, [sizeOf(b, x, 1), call.attrs.int('num_groups')])]);
     const perChannel = (position: number) =>
       b.op(ops.Reshape, [b.op(ops.Expand, [b.op(ops.Unsqueeze, [operand(call, position), [1]]), width]), [-1]]);
     return standard(call, { inputs: [x, perChannel(1), perChannel(2)] });

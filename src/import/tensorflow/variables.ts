@@ -4,6 +4,7 @@ import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type Extent, sliceOf } from '../../codec/tensorflow/bundle.ts';
 import type { Value } from '../../ir/graph.ts';
+import { vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
 import { checkSaved } from '../common/saved.ts';
@@ -59,7 +60,7 @@ const scattered = (op: string, rows: boolean) =>
     const { b } = call;
     const content = contentOf(call);
     if (!rows) return ordinary(op, call, [content, indices, updates], call.attrs);
-    const shape = ops.vectorOf(b, [b.op(ops.Shape, [indices]), b.op(ops.Shape, [content], { start: 1 })]);
+    const shape = vectorOf(b, [b.op(ops.Shape, [indices]), b.op(ops.Shape, [content], { start: 1 })]);
     return ordinary(op, call, [content, b.op(ops.Unsqueeze, [indices, [-1]]), b.op(ops.Expand, [updates, shape])]);
   });
 

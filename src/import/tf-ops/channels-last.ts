@@ -5,19 +5,20 @@ import { fail } from '../../base/errors.ts';
 import type { Padding } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import * as ops from '../../ops/index.ts';
 import {
-  type Entry,
   larger,
   minus,
   over,
   plus,
   reshape,
-  sizeAt,
+  type Size,
+  sizeOf,
   sizesOf,
   times,
   transpose,
-} from '../common/indices.ts';
+  vectorOf,
+} from '../../ops/build/index.ts';
+import * as ops from '../../ops/index.ts';
 
 /** Each list has one entry for each spatial axis. SAME padding is `same_upper`, and VALID is none. */
 export interface Window {
@@ -73,7 +74,7 @@ export function convolveTransposed(
   x: Value,
   kernel: Value,
   bias: Value | undefined,
-  sizes: readonly Entry[],
+  sizes: readonly Size[],
   window: Window & { readonly group?: number },
 ): Value {
   const { length } = sizes;
@@ -81,8 +82,8 @@ export function convolveTransposed(
   return withChannelsFirst(b, x, { rank: length + 2, channelsFirst }, (input) => {
     const weights = channelsLeading(b, kernel);
     const crops = sizes.map((size, i) => {
-      const reach = times(b, minus(b, sizeAt(b, kernel, i), 1), dilations[i]);
-      const whole = plus(b, times(b, minus(b, sizeAt(b, input, i + 2), 1), strides[i]), plus(b, reach, 1));
+      const reach = times(b, minus(b, sizeOf(b, kernel, i), 1), dilations[i]);
+      const whole = plus(b, times(b, minus(b, sizeOf(b, input, i + 2), 1), strides[i]), plus(b, reach, 1));
       const excess = minus(b, whole, size);
       const before = typeof pads === 'string' ? over(b, larger(b, excess, 0), 2) : (pads[i] ?? 0);
       return { before, after: minus(b, excess, before) };
@@ -101,12 +102,7 @@ export function convolveTransposed(
       strides.map((stride) => stride - 1),
     );
     const ends = sizes.map((size, i) => plus(b, amounts[i], size));
-    return b.op(ops.Slice, [
-      largest,
-      ops.vectorOf(b, amounts.slice(0, length)),
-      ops.vectorOf(b, ends),
-      range(length, 2),
-    ]);
+    return b.op(ops.Slice, [largest, vectorOf(b, amounts.slice(0, length)), vectorOf(b, ends), range(length, 2)]);
   });
 }
 

@@ -6,6 +6,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { producerOf, type Value } from '../../ir/graph.ts';
 import { dimsIn, type ListType, numberIn, numbersIn } from '../../ir/types.ts';
+import { sizeOf, sizeValue, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { ArrayHandle, type Call, type Converters, realTensor } from './converter.ts';
 
@@ -43,7 +44,7 @@ function gather(b: Builder, list: Value, indices: Value, shape: Value | undefine
   const count = countOf(b, indices);
   if (!count) return b.op(ops.Gather, [all, indices]);
   const isAll = count.size !== undefined && dim.equal(count.size, typeOf(list).length);
-  return isAll ? all : b.op(ops.Slice, [all, [0], ops.vectorOf(b, [count.value]), [0]]);
+  return isAll ? all : b.op(ops.Slice, [all, [0], vectorOf(b, [count.value]), [0]]);
 }
 
 /** Writes `count` items, one at a time. */
@@ -60,7 +61,7 @@ function scatter(b: Builder, list: Value, indices: Value, rows: Value, grow: boo
   const count = producerOf(list, ops.ListReserve) && countOf(b, indices);
   const leavesRoom = count?.size !== undefined && dim.provedLess(count.size, typeOf(list).length);
   if (count && !leavesRoom) return b.op(ops.ListFromTensor, [rows]);
-  return writeEach(b, list, ops.sizeOf(b, indices, 0), (inner, state, i) =>
+  return writeEach(b, list, sizeValue(b, sizeOf(b, indices, 0)), (inner, state, i) =>
     inner.op(ops.ListSet, [state, inner.op(ops.Gather, [indices, i]), inner.op(ops.Gather, [rows, i])], { grow }),
   );
 }

@@ -4,8 +4,19 @@ import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import {
+  concat,
+  filled,
+  plus,
+  reshape,
+  type Size,
+  sizeOf,
+  sizesOf,
+  sliceAxis,
+  toSize,
+  vectorOf,
+} from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { concat, type Entry, entryOf, plus, reshape, sizeAt, sizesOf, sliceAxis } from '../common/indices.ts';
 import { type Call, type Converter, type Converters, type Edge, Ragged, realTensor } from './converter.ts';
 import { lengthsOf, splitsOf } from './operators/sparse.ts';
 
@@ -19,8 +30,8 @@ function levelsOf({ lengths, values }: Ragged): Value[] {
 const fromLevels = (levels: readonly Value[]): Ragged => new Ragged(levels.slice(0, -1), levels.at(-1));
 
 /** Where one outermost row starts and ends, on each level. */
-function locateRow(b: Builder, { lengths }: Ragged, index: Value): Entry[][] {
-  const row = entryOf(b, index);
+function locateRow(b: Builder, { lengths }: Ragged, index: Value): Size[][] {
+  const row = toSize(b, index);
   const spans = [[row, plus(b, row, 1)]];
   for (const [i, level] of lengths.entries()) {
     const splits = splitsOf(b, level);
@@ -45,14 +56,14 @@ export const startOfLoop = (b: Builder, start: Edge, next: Edge): Edge =>
 function setRow({ b, edges: [given, index, item], attrs }: Call): Ragged {
   attrs.apply({ resize_if_index_out_of_bounds: { refuse: true, unless: false } });
   const inner = levelsOf(raggedIn(item));
-  const row = [ops.vectorOf(b, [sizeAt(b, inner[0], 0)]), ...inner];
+  const row = [vectorOf(b, [sizeOf(b, inner[0], 0)]), ...inner];
   const list = raggedIn(given).values ? raggedIn(given) : emptyLike(b, raggedIn(given), fromLevels(row));
   if (list.lengths.length !== inner.length) fail('ill-typed', 'the ragged tensors of a list differ in depth');
   const spans = locateRow(b, list, realTensor(index));
   return fromLevels(
     levelsOf(list).map((level, i) => {
       // While a list is empty, the sizes of its values are not settled.
-      const sized = level.rank > 1 ? reshape(b, level, sizesOf(b, row[i]).with(0, sizeAt(b, level, 0))) : level;
+      const sized = level.rank > 1 ? reshape(b, level, sizesOf(b, row[i]).with(0, sizeOf(b, level, 0))) : level;
       const [start, end] = spans[i];
       return concat(b, [sliceAxis(b, sized, 0, 0, start), row[i], sliceAxis(b, sized, 0, end, dim.MAX_EXTENT)], 0);
     }),
@@ -66,8 +77,7 @@ const rowCount = ({ b, edges, attrs }: Call, op: typeof ops.Shape | typeof ops.S
 const ON_RAGGED: Converters = {
   Shape: (call) => rowCount(call, ops.Shape),
   TensorListLength: (call) => rowCount(call, ops.Size),
-  TensorListReserve: ({ b, inputs: [, count] }) =>
-    new Ragged([ops.filled(b, 'int64', ops.vectorOf(b, [entryOf(b, count)]))]),
+  TensorListReserve: ({ b, inputs: [, count] }) => new Ragged([filled(b, 'int64', vectorOf(b, [toSize(b, count)]))]),
   TensorListFromTensor: ({ edges }) => raggedIn(edges[0]),
   TensorListStack: ({ edges }) => raggedIn(edges[0]),
   TensorListSetItem: setRow,

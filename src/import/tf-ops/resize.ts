@@ -4,8 +4,18 @@ import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import {
+  countTo,
+  minus,
+  type Size,
+  sizeOf,
+  sizeValue,
+  toSize,
+  transpose,
+  unsqueeze,
+  vectorOf,
+} from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { countTo, type Entry, entryOf, entryValue, minus, sizeAt, transpose, unsqueeze } from '../common/indices.ts';
 import { withChannelsFirst } from './channels-last.ts';
 
 export interface Resampling {
@@ -21,7 +31,7 @@ export interface Resampling {
 const MAX_EXACT_FACTOR = 40;
 
 /** The whole number by which an axis grows, where that holds at every size. */
-function growth(extent: dim.Dim | undefined, size: Entry): number | undefined {
+function growth(extent: dim.Dim | undefined, size: Size): number | undefined {
   const target = typeof size === 'number' ? size : size.tensor.contents?.[0];
   if (extent === undefined || target === undefined) return undefined;
   const [from, to] = [extent, target].map((side) => dim.termsOf(side)[0]?.coefficient);
@@ -34,20 +44,20 @@ function growth(extent: dim.Dim | undefined, size: Entry): number | undefined {
 /** One axis that is being resized. */
 interface Axis {
   readonly axis: number;
-  readonly extent: Entry;
+  readonly extent: Size;
   /** 0, 1, … for each new pixel, as floats. */
   readonly pixels: Value;
   /** Old pixels for each new one. */
   readonly scale: Value;
 }
 
-const float = (b: Builder, entry: Entry): Value => ops.castTo(b, entryValue(b, entry), 'float32');
+const float = (b: Builder, entry: Size): Value => ops.castTo(b, sizeValue(b, entry), 'float32');
 
-function describeAxis(b: Builder, x: Value, axis: number, size: Entry, { alignCorners }: Resampling): Axis {
-  const extent = sizeAt(b, x, axis);
+function describeAxis(b: Builder, x: Value, axis: number, size: Size, { alignCorners }: Resampling): Axis {
+  const extent = sizeOf(b, x, axis);
   const cornered = () => ops.castTo(b, b.op(ops.Greater, [size, 1]), 'int64');
   const [from, to] = [extent, size].map((length) =>
-    float(b, alignCorners ? minus(b, length, entryOf(b, cornered())) : length),
+    float(b, alignCorners ? minus(b, length, toSize(b, cornered())) : length),
   );
   return { axis, extent, pixels: float(b, countTo(b, size)), scale: b.op(ops.Div, [from, to]) };
 }
@@ -111,7 +121,7 @@ function area(b: Builder, x: Value, { axis, extent, pixels, scale }: Axis): Valu
 }
 
 /** Resizes the spatial axes to `sizes`. Every method but `nearest` gives float32. */
-export function resize(b: Builder, image: Value, sizes: readonly Entry[], how: Resampling): Value {
+export function resize(b: Builder, image: Value, sizes: readonly Size[], how: Resampling): Value {
   const { method, alignCorners, halfPixelCenters, channelsFirst } = how;
   const [x, first] = [method === 'nearest' ? image : ops.castTo(b, image, 'float32'), channelsFirst ? 2 : 1];
   const factors = complete(sizes.map((size, i) => growth(x.tensor.shape?.[first + i], size)));
@@ -130,7 +140,7 @@ export function resize(b: Builder, image: Value, sizes: readonly Entry[], how: R
   } as const;
   return withChannelsFirst(b, x, { rank: sizes.length + 2, channelsFirst }, (input) => {
     if (factors) return b.op(ops.Resize, [input, undefined, Tensor.vector('float32', [1, 1, ...factors])], attrs);
-    const shape = ops.vectorOf(b, [b.op(ops.Shape, [input], { end: 2 }), ...sizes]);
+    const shape = vectorOf(b, [b.op(ops.Shape, [input], { end: 2 }), ...sizes]);
     return b.op(ops.Resize, [input, undefined, undefined, shape], attrs);
   });
 }

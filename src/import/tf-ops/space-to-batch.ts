@@ -6,8 +6,8 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { dimsIn, numbersIn, staticShape } from '../../ir/types.ts';
+import { int64, minus, over, reshape, sizesIn, sizesOf, times, transpose, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { entriesOf, int64, minus, over, reshape, sizesOf, times, transpose } from '../common/indices.ts';
 
 /** From a row of (before, after) for each axis, to all the befores and then all the afters. */
 export const padsFromPairs = (b: Builder, pairs: Value): Value =>
@@ -115,10 +115,10 @@ export function batchToSpace(b: Builder, x: Value, block: readonly number[], cro
   const order = [length, ...range(length).flatMap((i) => [length + 1 + i, i]), ...range(rest.length, 2 * length + 1)];
   const spatial = block.map((size, i) => times(b, others[i], size));
   const interleaved = transpose(b, reshape(b, x, [...block, batch, ...others]), order);
-  const amounts = entriesOf(b, padsFromPairs(b, crops), 'the crops');
+  const amounts = sizesIn(b, padsFromPairs(b, crops), 'the crops');
   const starts = amounts.slice(0, length);
   const ends = spatial.map((size, i) => minus(b, size, amounts[length + i]));
   const whole = reshape(b, interleaved, [batch, ...spatial, ...rest]);
   if (amounts.every((amount) => amount === 0)) return whole;
-  return b.op(ops.Slice, [whole, ops.vectorOf(b, starts), ops.vectorOf(b, ends), range(length, 1)]);
+  return b.op(ops.Slice, [whole, vectorOf(b, starts), vectorOf(b, ends), range(length, 1)]);
 }

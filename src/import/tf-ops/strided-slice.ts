@@ -4,16 +4,16 @@ import { fail } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import { minus, plus, requireLength, type Size, sizeIn, sizeOf, unsqueeze, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { type Entry, entryAt, minus, plus, requireLength, sizeAt, unsqueeze } from '../common/indices.ts';
 
 export interface Span {
-  readonly start?: Entry;
-  readonly end?: Entry;
-  readonly step: Entry;
+  readonly start?: Size;
+  readonly end?: Size;
+  readonly step: Size;
 }
 
-export type Subscript = 'ellipsis' | 'newaxis' | { readonly index: Entry } | Span;
+export type Subscript = 'ellipsis' | 'newaxis' | { readonly index: Size } | Span;
 
 type AxisSpan = Span & { readonly axis: number };
 
@@ -22,12 +22,12 @@ const [LAST, FIRST] = [dim.MAX_EXTENT, -dim.MAX_EXTENT - 1];
 function slice(b: Builder, x: Value, spans: readonly AxisSpan[]): Value {
   const cuts = spans.filter(({ start = 0, end, step }) => start !== 0 || end !== undefined || step !== 1);
   if (cuts.length === 0) return x;
-  const bound = (given: Entry | undefined, step: Entry, forwards: number, backwards: number): Entry => {
+  const bound = (given: Size | undefined, step: Size, forwards: number, backwards: number): Size => {
     if (given !== undefined) return typeof given === 'number' ? Math.min(Math.max(given, FIRST), LAST) : given;
     if (typeof step === 'number') return step > 0 ? forwards : backwards;
     return b.op(ops.Where, [b.op(ops.Greater, [step, 0]), forwards, backwards]);
   };
-  const column = (pick: (span: AxisSpan) => Entry) => ops.vectorOf(b, cuts.map(pick));
+  const column = (pick: (span: AxisSpan) => Size) => vectorOf(b, cuts.map(pick));
   return b.op(ops.Slice, [
     x,
     column(({ start, step }) => bound(start, step, 0, -1)),
@@ -54,7 +54,7 @@ function mayStartBeforeFirst(x: Value, { axis, start = -1, step }: AxisSpan): bo
 
 /** The same elements, counted on the reversed axis. */
 function mirrored(b: Builder, { axis, start, end, step }: AxisSpan): AxisSpan {
-  const flip = (at: Entry | undefined) => (at === undefined ? at : minus(b, -1, at));
+  const flip = (at: Size | undefined) => (at === undefined ? at : minus(b, -1, at));
   return { axis, start: flip(start), end: flip(end), step: minus(b, 0, step) };
 }
 
@@ -62,7 +62,7 @@ function mirrored(b: Builder, { axis, start, end, step }: AxisSpan): AxisSpan {
 function withUnknownStep(b: Builder, x: Value, span: AxisSpan): AxisSpan {
   const { axis, start, end, step } = span;
   if (typeof step === 'number' || start === undefined) return span;
-  const [isBackwards, isBefore] = [step, plus(b, start, sizeAt(b, x, axis))].map((n) => b.op(ops.Less, [n, 0]));
+  const [isBackwards, isBefore] = [step, plus(b, start, sizeOf(b, x, axis))].map((n) => b.op(ops.Less, [n, 0]));
   const usual = end ?? b.op(ops.Where, [isBackwards, FIRST, LAST]);
   return { ...span, end: b.op(ops.Where, [b.op(ops.And, [isBackwards, isBefore]), 0, usual]) };
 }
@@ -75,7 +75,7 @@ export function subscript(b: Builder, x: Value, subscripts: readonly Subscript[]
     ellipsis >= 0 && position > ellipsis
       ? -subscripts.slice(position).filter(counts).length
       : subscripts.slice(0, position).filter(counts).length;
-  const [spans, picks, added]: [AxisSpan[], { axis: number; index: Entry }[], number[]] = [[], [], []];
+  const [spans, picks, added]: [AxisSpan[], { axis: number; index: Size }[], number[]] = [[], [], []];
   for (const [position, item] of subscripts.entries()) {
     const axis = axisAmong(position, (other) => other !== 'newaxis');
     if (item === 'newaxis') added.push(axisAmong(position, (other) => other === 'newaxis' || !isIndex(other)));
@@ -99,7 +99,7 @@ export function subscript(b: Builder, x: Value, subscripts: readonly Subscript[]
   return unsqueeze(b, picked, added);
 }
 
-const isIndex = (item: Subscript): item is { readonly index: Entry } => typeof item === 'object' && 'index' in item;
+const isIndex = (item: Subscript): item is { readonly index: Size } => typeof item === 'object' && 'index' in item;
 
 /** Bit `i` of each mask speaks of the `i`th subscript. */
 export type SliceMasks = Readonly<Record<'begin' | 'end' | 'ellipsis' | 'newAxis' | 'shrink', number>>;
@@ -109,11 +109,11 @@ export function stridedSlice(b: Builder, [x, begin, end, strides]: readonly Valu
     const has = (mask: number) => ((mask >> i) & 1) === 1;
     if (has(masks.ellipsis)) return 'ellipsis';
     if (has(masks.newAxis)) return 'newaxis';
-    if (has(masks.shrink)) return { index: entryAt(b, begin, i) };
+    if (has(masks.shrink)) return { index: sizeIn(b, begin, i) };
     return {
-      start: has(masks.begin) ? undefined : entryAt(b, begin, i),
-      end: has(masks.end) ? undefined : entryAt(b, end, i),
-      step: entryAt(b, strides, i),
+      start: has(masks.begin) ? undefined : sizeIn(b, begin, i),
+      end: has(masks.end) ? undefined : sizeIn(b, end, i),
+      step: sizeIn(b, strides, i),
     };
   });
   return subscript(b, x, subscripts);
@@ -123,7 +123,7 @@ export function stridedSlice(b: Builder, [x, begin, end, strides]: readonly Valu
 export function sliceBySize(b: Builder, x: Value, begin: Value, sizes: Value): Value {
   const count = x.tensor.shape?.length ?? requireLength(begin, "a slice's bounds");
   const spans = range(count).map((axis): AxisSpan => {
-    const [start, size] = [entryAt(b, begin, axis), entryAt(b, sizes, axis)];
+    const [start, size] = [sizeIn(b, begin, axis), sizeIn(b, sizes, axis)];
     const extent = typeof size === 'number' ? size : size.tensor.contents?.[0];
     if (size === -1 || (extent !== undefined && extent === x.tensor.shape?.[axis])) return { axis, start, step: 1 };
     const end = plus(b, start, size);

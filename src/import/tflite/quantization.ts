@@ -7,8 +7,8 @@ import type { TensorInfo } from '../../codec/tflite/schema.ts';
 import { dtypeOf, typeName } from '../../codec/tflite/tensors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import { unsqueeze } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { unsqueeze } from '../common/indices.ts';
 
 /** real = (stored − zero) × scale, with one pair in all or one for each position along `axis`. */
 export interface Quantization {

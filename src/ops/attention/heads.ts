@@ -6,8 +6,8 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { InferContext } from '../../ir/op.ts';
 import type { Shape } from '../../ir/types.ts';
-import { moveAxis } from '../build/coordinates.ts';
 import { Extents } from '../build/extents.ts';
+import { moveAxis } from '../build/shapes.ts';
 import { Expand } from '../tensor/shape.ts';
 
 /** Batch, heads, steps and width, from that or from batch, steps and packed heads. */

@@ -7,6 +7,7 @@ import { Assert } from '../control/control.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { Equal, Less, Or } from '../elementwise/logic.ts';
 import { ReduceSum } from '../tensor/reduce.ts';
+import type { Size } from './sizes.ts';
 
 /** Stops the model if any of some flags is set. There may be none. */
 export function assertNone(b: Builder, flags: Value, message: string, optional = false): void {
@@ -15,8 +16,8 @@ export function assertNone(b: Builder, flags: Value, message: string, optional =
 }
 
 /** Stops the model unless every element of `values` is from 0 to `most`. */
-export function requireUpTo(b: Builder, values: Value, most: Value, complaint: string): void {
-  const limit = most.tensor.contents?.[0] ?? -1;
+export function requireUpTo(b: Builder, values: Value, most: Size, complaint: string): void {
+  const limit = typeof most === 'number' ? most : (most.tensor.contents?.[0] ?? -1);
   if (dimsIn(values.tensor)?.every((value) => dim.provedAtMost(0, value) && dim.provedAtMost(value, limit))) return;
   const wide = castTo(b, values, 'int64');
   const isOutside = b.op(Or, [b.op(Less, [wide, 0]), b.op(Less, [most, wide])]);
@@ -25,5 +26,5 @@ export function requireUpTo(b: Builder, values: Value, most: Value, complaint: s
 
 export const WRONG_LENGTH = 'a length is negative, or more than the steps that there are';
 
-export const requireLengths = (b: Builder, lengths: Value, steps: Value): void =>
+export const requireLengths = (b: Builder, lengths: Value, steps: Size): void =>
   requireUpTo(b, lengths, steps, WRONG_LENGTH);

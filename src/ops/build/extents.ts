@@ -1,4 +1,4 @@
-import { range } from '../../base/arrays.ts';
+import { getOrInsert, range } from '../../base/arrays.ts';
 import { assert } from '../../base/errors.ts';
 import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -7,9 +7,11 @@ import type { Value } from '../../ir/graph.ts';
 import { Mod } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { Gather } from '../tensor/slice.ts';
-import { countTo, withShape } from './coordinates.ts';
-import { arithmetic } from './shorthands.ts';
-import { sizeOf, vectorOf } from './sizes.ts';
+import { arithmetic } from './arithmetic.ts';
+import { countTo } from './coordinates.ts';
+import { reshape } from './shapes.ts';
+import type { Size } from './sizes.ts';
+import { sizeOf, sizeValue, vectorOf } from './sizes.ts';
 
 /**
  * Lets a decomposition work out sizes with the same code as its shape rule. It hands out a stand-in symbol for each
@@ -17,8 +19,8 @@ import { sizeOf, vectorOf } from './sizes.ts';
  */
 export class Extents {
   readonly #b: Builder;
-  readonly #sources = new Map<Dim, () => Value>();
-  readonly #built = new Map<Dim, Value>();
+  readonly #sources = new Map<Dim, () => Size>();
+  readonly #built = new Map<Dim, Size>();
 
   constructor(b: Builder) {
     this.#b = b;
@@ -34,33 +36,35 @@ export class Extents {
     return range(length).map((i) => this.#standIn(vector.tensor.contents?.[i], () => this.#b.op(Gather, [vector, i])));
   }
 
+  size(extent: Dim): Size {
+    if (typeof extent === 'number') return extent;
+    return getOrInsert(this.#built, extent, () => this.#sources.get(extent)?.() ?? this.#polynomial(extent));
+  }
+
   scalar(extent: Dim): Value {
-    if (typeof extent === 'number') return this.#b.scalar('int64', extent);
-    const value = this.#built.get(extent) ?? this.#sources.get(extent)?.() ?? this.#polynomial(extent);
-    this.#built.set(extent, value);
-    return value;
+    return sizeValue(this.#b, this.size(extent));
   }
 
   float(extent: Dim, dtype: Value['dtype'] = 'float32'): Value {
-    return typeof extent === 'number' ? this.#b.scalar(dtype, extent) : castTo(this.#b, this.scalar(extent), dtype);
+    return castTo(this.#b, this.size(extent), dtype);
   }
 
   vector(extents: readonly Dim[]): Value {
-    const entries = extents.map((extent) => (typeof extent === 'number' ? extent : this.scalar(extent)));
+    const entries = extents.map((extent) => this.size(extent));
     return vectorOf(this.#b, entries);
   }
 
   /** 0, 1, 2 and so on. */
   positions(length: Dim, dtype: Value['dtype'] = 'int64'): Value {
-    return castTo(this.#b, countTo(this.#b, this.scalar(length)), dtype);
+    return castTo(this.#b, countTo(this.#b, this.size(length)), dtype);
   }
 
   reshape(x: Value, shape: readonly Dim[]): Value {
-    const entries = shape.map((extent) => this.scalar(extent));
-    return withShape(this.#b, x, entries);
+    const entries = shape.map((extent) => this.size(extent));
+    return reshape(this.#b, x, entries);
   }
 
-  #standIn(extent: Dim | undefined, build: () => Value): Dim {
+  #standIn(extent: Dim | undefined, build: () => Size): Dim {
     if (typeof extent === 'number') return extent;
     const symbol = extent && dim.asSymbol(extent) && !dim.asSymbol(extent)?.max ? extent : dim.fresh();
     if (!this.#sources.has(symbol)) this.#sources.set(symbol, build);

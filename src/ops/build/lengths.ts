@@ -6,6 +6,7 @@ import { Greater, Less, Or, Xor } from '../elementwise/logic.ts';
 import { ReduceSum } from '../tensor/reduce.ts';
 import { assertNone } from './checks.ts';
 import { positionsAlong } from './coordinates.ts';
+import type { Size } from './sizes.ts';
 
 /** The int32 length of each row of a mask, whose first axis is time. */
 export function lengthsOfMask(b: Builder, mask: Value): Value {
@@ -20,7 +21,7 @@ export function lengthsOfMask(b: Builder, mask: Value): Value {
 }
 
 /** The lengths that the user gives under this name, as int64, for rows of so many `steps`. */
-export function checkedLengths(b: Builder, given: Value, steps: Value, name: string): Value {
+export function checkedLengths(b: Builder, given: Value, steps: Size, name: string): Value {
   const lengths = castTo(b, given, 'int64');
   const isOutside = b.op(Or, [b.op(Less, [lengths, 1]), b.op(Greater, [lengths, steps])]);
   assertNone(b, isOutside, `each length in '${name}' must be from 1 to the length of the time axis`);

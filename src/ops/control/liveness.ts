@@ -1,7 +1,7 @@
 // Which values some others depend on. It looks into loops and branches, whose results need not depend on all their operands.
 import { hasEffect, type Node, type Region, type Value } from '../../ir/graph.ts';
-import { type LoopView, viewScan, viewWhile } from '../build/regions.ts';
 import { If, Scan, While } from './control.ts';
+import { type LoopView, viewScan, viewWhile } from './regions.ts';
 
 /** A value that a region gives, and the parameter that takes it the next time round. */
 export interface Carried {

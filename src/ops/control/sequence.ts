@@ -20,10 +20,10 @@ import {
   type Type,
   tensorType,
 } from '../../ir/types.ts';
-import { moveAxis } from '../build/coordinates.ts';
-import { buildWhile, closeRegion } from '../build/regions.ts';
+import { moveAxis } from '../build/shapes.ts';
 import { Unsqueeze } from '../tensor/reshape.ts';
 import { elementShape, itemAt, ListFromTensor, ListStack, SequenceAt, SequenceLength } from './list.ts';
+import { buildWhile, closeRegion } from './regions.ts';
 
 const listOf = (dtype: DType, items: readonly Tensor[]): TensorList => ({ kind: 'list', dtype, items });
 

@@ -66,9 +66,11 @@ export const Cast = defineOp({
   lower: ([x], { to }, context) => context.elementwise([x], (element) => convert(element, to)),
 });
 
-/** Adds a Cast only where the type differs. */
-export const castTo = (b: Builder, x: Value, to: DType): Value =>
-  x.dtype === to ? b.local(x) : b.op(Cast, [x], { to });
+/** Adds a Cast only where the type differs. A number stands for an int64 scalar. */
+export function castTo(b: Builder, x: Value | number, to: DType): Value {
+  if (typeof x === 'number') return b.constant(castTensor(Tensor.scalar('int64', x), to));
+  return x.dtype === to ? b.local(x) : b.op(Cast, [x], { to });
+}
 
 export const CastLike = defineOp({
   name: 'CastLike',

@@ -4,7 +4,7 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { erased } from '../../ir/types.ts';
-import { polynomialAt } from '../build/shorthands.ts';
+import { polynomialAt } from '../build/arithmetic.ts';
 import { Abs, Add, Div, Exp, Log, Mul, Sub } from './arithmetic.ts';
 import { inFloat32 } from './cast.ts';
 import { Equal, Less, Where } from './logic.ts';

@@ -7,7 +7,9 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { tensorType } from '../../ir/types.ts';
-import { countTo, productOf, sizesOf, withOrder, withShape } from '../build/coordinates.ts';
+import { countTo } from '../build/coordinates.ts';
+import { reshape, transpose } from '../build/shapes.ts';
+import { productOf, sizesOf } from '../build/sizes.ts';
 import { Add, Mul } from '../elementwise/arithmetic.ts';
 import { ReduceSum } from '../tensor/reduce.ts';
 import { Squeeze, Unsqueeze } from '../tensor/reshape.ts';
@@ -69,7 +71,7 @@ interface Factor {
 
 const axesOf = ({ labels }: Factor, wanted: Labels): number[] => wanted.map((label) => labels.indexOf(label));
 const without = (labels: Labels, dropped: Labels): Labels => labels.filter((label) => !dropped.includes(label));
-const ordered = (b: Builder, factor: Factor, labels: Labels) => withOrder(b, factor.value, axesOf(factor, labels));
+const ordered = (b: Builder, factor: Factor, labels: Labels) => transpose(b, factor.value, axesOf(factor, labels));
 
 /** Takes diagonals until no label repeats. */
 function takeDiagonals(b: Builder, factor: Factor): Factor {
@@ -79,7 +81,7 @@ function takeDiagonals(b: Builder, factor: Factor): Factor {
   const pair = [labels.indexOf(labels[second]), second];
   const rest = range(labels.length).filter((axis) => !pair.includes(axis));
   const sides = sizesOf(b, value, pair);
-  const flat = withShape(b, withOrder(b, value, [...rest, ...pair]), [...sizesOf(b, value, rest), productOf(b, sides)]);
+  const flat = reshape(b, transpose(b, value, [...rest, ...pair]), [...sizesOf(b, value, rest), productOf(b, sides)]);
   const picks = b.op(Mul, [countTo(b, sides[0]), b.op(Add, [sides[0], 1])]);
   return takeDiagonals(b, {
     value: b.op(Gather, [flat, picks], { axis: rest.length }),
@@ -118,7 +120,7 @@ function contract(b: Builder, left: Factor, right: Factor, needed: Labels): Fact
   const batch = without(left.labels, [...rows, ...inner]);
   const sizes = (factor: Factor, labels: Labels) => sizesOf(b, factor.value, axesOf(factor, labels));
   const grouped = (factor: Factor, groups: readonly Labels[]) =>
-    withShape(
+    reshape(
       b,
       ordered(b, factor, groups.flat()),
       groups.map((group) => productOf(b, sizes(factor, group))),
@@ -128,7 +130,7 @@ function contract(b: Builder, left: Factor, right: Factor, needed: Labels): Fact
   const outer = batch.length === 0 ? apart(rows) : [...apart(batch), rows];
   const product = b.op(MatMul, [grouped(left, [...outer, inner]), grouped(right, [...apart(batch), inner, columns])]);
   const shape = [...sizesOf(b, product, range(batch.length)), ...sizes(left, rows), ...sizes(right, columns)];
-  return { value: withShape(b, product, shape), labels: [...batch, ...rows, ...columns] };
+  return { value: reshape(b, product, shape), labels: [...batch, ...rows, ...columns] };
 }
 
 /** Operands are multiplied from left to right. */

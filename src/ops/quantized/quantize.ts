@@ -7,16 +7,10 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext } from '../../ir/op.ts';
 import { lengthOf, staticShape, type TensorType, tensorType } from '../../ir/types.ts';
+import { arithmetic, widened, workingType } from '../build/arithmetic.ts';
 import { Extents } from '../build/extents.ts';
-import {
-  alongAxis,
-  arithmetic,
-  resultOf,
-  shapeOfRank,
-  widened,
-  withTrailingAxes,
-  workingType,
-} from '../build/shorthands.ts';
+import { alongAxis, withTrailingAxes } from '../build/shapes.ts';
+import { resultOf, shapeOfRank } from '../build/types.ts';
 import { Clip } from '../elementwise/activations.ts';
 import { Round } from '../elementwise/arithmetic.ts';
 import { Cast, castTo } from '../elementwise/cast.ts';

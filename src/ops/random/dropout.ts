@@ -2,7 +2,7 @@ import { attr } from '../../ir/attrs.ts';
 import { isUsed } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { erased, numberIn, tensorType } from '../../ir/types.ts';
-import { arithmetic, widened } from '../build/shorthands.ts';
+import { arithmetic, widened } from '../build/arithmetic.ts';
 import { filled } from '../build/sizes.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { GreaterOrEqual, Where } from '../elementwise/logic.ts';

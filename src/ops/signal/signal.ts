@@ -10,8 +10,9 @@ import * as dim from '../../dim/index.ts';
 import { type AttrSchema, type AttrsOf, attr } from '../../ir/attrs.ts';
 import { defineOp, type InferContext, refuse } from '../../ir/op.ts';
 import { constantType, formatShape, numberIn, type TensorType, tensorType } from '../../ir/types.ts';
-import { countTo, moveAxis, sizesOf, withShape } from '../build/coordinates.ts';
-import { sizeOf } from '../build/sizes.ts';
+import { countTo } from '../build/coordinates.ts';
+import { moveAxis, reshape } from '../build/shapes.ts';
+import { sizeOf, sizesOf } from '../build/sizes.ts';
 import { Add, Div, Mul, Sub } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { Cos } from '../elementwise/trigonometry.ts';
@@ -104,8 +105,8 @@ export const DFT = defineOp({
     const [, bins, resultParts] = rows.dims;
     const lines = moveAxis(b, x, axis, x.rank - 2);
     const outer = sizesOf(b, lines, range(x.rank - 2));
-    const spectra = b.op(MatMul, [withShape(b, lines, [...outer, width]), rows.reshape([width, bins * resultParts])]);
-    return moveAxis(b, withShape(b, spectra, [...outer, bins, resultParts]), x.rank - 2, axis);
+    const spectra = b.op(MatMul, [reshape(b, lines, [...outer, width]), rows.reshape([width, bins * resultParts])]);
+    return moveAxis(b, reshape(b, spectra, [...outer, bins, resultParts]), x.rank - 2, axis);
   },
   lower([x, size, given], attrs, context) {
     const axis = signalAxis(x.shape.length, given) ?? fail('ill-typed', 'a DFT takes one axis');
@@ -138,7 +139,7 @@ export const STFT = defineOp({
   },
   decompose(b, [given, frameStep, window, frameLength], { onesided }) {
     const signal = given.rank === 2 ? b.op(Unsqueeze, [given, [2]]) : given;
-    const [step, stated] = [frameStep, frameLength].map((size) => size && withShape(b, castTo(b, size, 'int64'), []));
+    const [step, stated] = [frameStep, frameLength].map((size) => size && reshape(b, castTo(b, size, 'int64'), []));
     const samples = sizeOf(b, signal, 1);
     const length = window ? sizeOf(b, window, 0) : (stated ?? samples);
     const count = b.op(Div, [b.op(Add, [b.op(Sub, [samples, length]), step]), step]);
@@ -164,7 +165,7 @@ const cosineWindow = <S extends AttrSchema>(name: string, own: S, weights: (attr
     decompose(b, [given], attrs) {
       const { periodic, output_datatype: dtype } = attrs as AttrsOf<typeof WINDOW_ATTRS>;
       const working = dtype === 'float64' ? dtype : 'float32';
-      const size = withShape(b, castTo(b, given, 'int64'), []);
+      const size = reshape(b, castTo(b, given, 'int64'), []);
       const period = castTo(b, periodic ? size : b.op(Sub, [size, 1]), working);
       const turns = b.op(Div, [castTo(b, countTo(b, size), working), period]);
       const [level, ...harmonics] = weights(attrs as AttrsOf<S>);

@@ -12,8 +12,9 @@ import { defineOp, type InferContext, type Op, refuse } from '../../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { requireUpTo } from '../build/checks.ts';
-import { checkedIndices, countTo, linearize, positionsAlong, sizesOf, withShape } from '../build/coordinates.ts';
-import { filled, sizeOf } from '../build/sizes.ts';
+import { checkedIndices, countTo, linearize, positionsAlong } from '../build/coordinates.ts';
+import { reshape } from '../build/shapes.ts';
+import { filled, sizeOf, sizesOf } from '../build/sizes.ts';
 import { Add, Div, Mod, Sub } from '../elementwise/arithmetic.ts';
 import { lowerScatter } from './lower/scatter.ts';
 import { Unsqueeze } from './reshape.ts';
@@ -180,7 +181,7 @@ export const ScatterElements = defineOp({
   decompose(b, [x, indices, updates], attrs) {
     const [flat, offsets] = linearize(b, x, elementCoordinates(b, x, indices, attrs.axis));
     const tuples = b.op(Unsqueeze, [offsets, [x.rank]]);
-    return withShape(b, b.op(ScatterND, [flat, tuples, updates], { reduction: attrs.reduction }), sizesOf(b, x));
+    return reshape(b, b.op(ScatterND, [flat, tuples, updates], { reduction: attrs.reduction }), sizesOf(b, x));
   },
 });
 

@@ -9,7 +9,8 @@ import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { erased, formatShape, lengthOf, numberIn, tensorType } from '../../ir/types.ts';
-import { countTo, withShape } from '../build/coordinates.ts';
+import { countTo } from '../build/coordinates.ts';
+import { reshape } from '../build/shapes.ts';
 import { sizeOf } from '../build/sizes.ts';
 import { Add, Max, Min } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';
@@ -32,7 +33,7 @@ export const OneHot = defineOp({
     return tensorType(values.dtype, shape?.toSpliced(axis, 0, size));
   },
   decompose(b, [given, depth, values], { axis }) {
-    const size = withShape(b, castTo(b, depth, 'int64'), []);
+    const size = reshape(b, castTo(b, depth, 'int64'), []);
     const indices = b.op(Unsqueeze, [castTo(b, given, 'int64'), [axis]]);
     const wrapped = b.op(Where, [b.op(Less, [indices, 0]), b.op(Add, [indices, size]), indices]);
     const hot = b.op(Equal, [wrapped, countTo(b, size, given.rank - axis)]);

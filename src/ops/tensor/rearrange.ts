@@ -8,8 +8,9 @@ import { attr } from '../../ir/attrs.ts';
 import { defineOp, type InferContext } from '../../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
 import { requireLengths } from '../build/checks.ts';
-import { checkedIndices, countTo, linearize, sizesOf, withOrder, withShape } from '../build/coordinates.ts';
-import { sizeOf, vectorOf } from '../build/sizes.ts';
+import { checkedIndices, countTo, linearize } from '../build/coordinates.ts';
+import { reshape, transpose } from '../build/shapes.ts';
+import { sizeOf, sizesOf, vectorOf } from '../build/sizes.ts';
 import { Div, Mul, Sub } from '../elementwise/arithmetic.ts';
 import { Less, Where } from '../elementwise/logic.ts';
 import { Pad } from './pad.ts';
@@ -68,8 +69,8 @@ export const DepthToSpace = defineOp({
   decompose(b, [x], { blocksize: block, mode }) {
     const [n, depth, h, w] = sizesOf(b, x, range(4));
     const c = b.op(Div, [depth, block * block]);
-    const split = withShape(b, x, [n, ...(mode === 'DCR' ? [block, block, c] : [c, block, block]), h, w]);
-    return withShape(b, withOrder(b, split, TO_SPACE[mode]), [n, c, b.op(Mul, [h, block]), b.op(Mul, [w, block])]);
+    const split = reshape(b, x, [n, ...(mode === 'DCR' ? [block, block, c] : [c, block, block]), h, w]);
+    return reshape(b, transpose(b, split, TO_SPACE[mode]), [n, c, b.op(Mul, [h, block]), b.op(Mul, [w, block])]);
   },
 });
 
@@ -84,8 +85,8 @@ export const SpaceToDepth = defineOp({
   decompose(b, [x], { blocksize: block, mode }) {
     const [n, c, ...plane] = sizesOf(b, x, range(4));
     const [h, w] = plane.map((size) => b.op(Div, [size, block]));
-    const moved = withOrder(b, withShape(b, x, [n, c, h, block, w, block]), invertPermutation(TO_SPACE[mode]));
-    return withShape(b, moved, [n, b.op(Mul, [c, block * block]), h, w]);
+    const moved = transpose(b, reshape(b, x, [n, c, h, block, w, block]), invertPermutation(TO_SPACE[mode]));
+    return reshape(b, moved, [n, b.op(Mul, [c, block * block]), h, w]);
   },
 });
 

@@ -4,7 +4,7 @@ import * as dim from '../../dim/index.ts';
 import { attr } from '../../ir/attrs.ts';
 import { defineOp } from '../../ir/op.ts';
 import { numberIn, tensorType } from '../../ir/types.ts';
-import { shapeOfRank } from '../build/shorthands.ts';
+import { shapeOfRank } from '../build/types.ts';
 import { lowerNonMaxSuppression } from './lower/non-max-suppression.ts';
 
 const { fround, min, max } = Math;

@@ -8,17 +8,11 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { lengthOf, tensorType } from '../../ir/types.ts';
-import { countTo, linearize, moveAxis } from '../build/coordinates.ts';
+import { arithmetic, widened } from '../build/arithmetic.ts';
+import { countTo, linearize } from '../build/coordinates.ts';
 import { Extents } from '../build/extents.ts';
-import {
-  alongAxis,
-  arithmetic,
-  requireRankAtLeast,
-  resultOf,
-  shapeOfRank,
-  widened,
-  withTrailingAxes,
-} from '../build/shorthands.ts';
+import { alongAxis, moveAxis, withTrailingAxes } from '../build/shapes.ts';
+import { requireRankAtLeast, resultOf, shapeOfRank } from '../build/types.ts';
 import { Clip } from '../elementwise/activations.ts';
 import { Abs, Floor, Round } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';

@@ -3,6 +3,7 @@ import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import type { Shape } from '../../ir/types.ts';
+import { transpose } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 
 /** As in Transpose: axis `i` of the result is axis `perm[i]` of the operand. */
@@ -38,6 +39,5 @@ export function transposeOf(value: Value | undefined): { x: Value; perm: Permuta
 /** Transposes a value, merging with the Transpose that made it, and adding no node where nothing moves. */
 export function transposed(b: Builder, value: Value, order: Permutation): Value {
   const { x, perm: first } = transposeOf(value) ?? { x: value, perm: range(order.length) };
-  const perm = permute(first, order);
-  return isIdentity(perm) ? x : b.op(ops.Transpose, [x], { perm });
+  return transpose(b, x, permute(first, order));
 }

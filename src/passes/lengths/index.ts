@@ -10,7 +10,7 @@ import { eraseDeadNodes, replaceUses } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { tensorType } from '../../ir/types.ts';
-import { checkedLengths } from '../../ops/build/lengths.ts';
+import { checkedLengths, sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dependents } from '../loops/loop.ts';
 import { RESHAPES, reshapedPlace } from '../streaming/axes.ts';
@@ -78,7 +78,7 @@ export function addLengths(model: Model, name: string, axes: TimeAxes, notify: N
   const b = new Builder(graph.first);
   const nodes = graph.nodes();
   const param = graph.addParam(tensorType('int32', [batch.count]), name);
-  const given = checkedLengths(b, param, ops.sizeOf(b, graph.params[input], axis), name);
+  const given = checkedLengths(b, param, sizeOf(b, graph.params[input], axis), name);
   const timeSizes = [...axes].flatMap(([each, along]) => dim.symbolsOf(graph.params[each].shape[along]));
   const lengthsOf = new Map([...axes.keys()].map((input) => [graph.params[input], given]));
   /** For each value that depends on the padding, the node that let it in. */

@@ -6,8 +6,15 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
-import { countTo, positionsAlong, withOrder } from '../../ops/build/coordinates.ts';
-import { arithmetic, withTrailingAxes } from '../../ops/build/shorthands.ts';
+import {
+  arithmetic,
+  countTo,
+  positionsAlong,
+  sizeOf,
+  transpose,
+  vectorOf,
+  withTrailingAxes,
+} from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, windowAxes } from '../../ops/nn/window.ts';
 import { dimIn } from '../loops/loop.ts';
@@ -76,7 +83,7 @@ function neutralized(rows: Rows, node: Node<unknown>, time: number): Value | und
   if (neutral) return paddedWith(rows, x, time, neutral(x.dtype));
   const hasFixedAxes = !node.inputs[1] || node.input(1).constant;
   if (!MEANS.includes(node.op) || !isFloat(x.dtype) || !hasFixedAxes) return undefined;
-  const [steps, lengths] = [ops.sizeOf(b, x, time), rows.lengths].map((count) => ops.castTo(b, count, x.dtype));
+  const [steps, lengths] = [sizeOf(b, x, time), rows.lengths].map((count) => ops.castTo(b, count, x.dtype));
   return b.op(ops.Mul, [paddedWith(rows, x, time, 0), perRow(rows, b.op(ops.Div, [steps, lengths]), x, time)]);
 }
 
@@ -97,7 +104,7 @@ function honourProduct(rows: Rows, node: Node<unknown>): Honoured | undefined {
 
 function honourOperator({ b, lengths, axisIn }: Rows, node: ops.RecurrentNode): readonly Value[] {
   if ((axisIn(node.input(0), 0) ?? 1) !== 1) refuse(node, 'its rows are not those of the batch');
-  const each = b.op(ops.Expand, [lengths, ops.vectorOf(b, [ops.sizeOf(b, node.input(0), 1)])]);
+  const each = b.op(ops.Expand, [lengths, vectorOf(b, [sizeOf(b, node.input(0), 1)])]);
   const own = node.inputs[4];
   const shorter = own ? b.op(ops.Min, [ops.castTo(b, own, 'int64'), each]) : each;
   return b.copy(node, node.inputs.with(4, ops.castTo(b, shorter, 'int32')));
@@ -107,7 +114,7 @@ function honourOperator({ b, lengths, axisIn }: Rows, node: ops.RecurrentNode): 
 function honourScan(rows: Rows, node: ops.ScanNode): readonly Value[] {
   const { b, lengths } = rows;
   const { body, state, sliced, invariants } = ops.viewScan(node);
-  const running = b.op(ops.Less, [countTo(b, ops.sizeOf(b, sliced[0].operand, 0), 1), lengths]);
+  const running = b.op(ops.Less, [countTo(b, sizeOf(b, sliced[0].operand, 0), 1), lengths]);
   const operands = {
     ...node.attrs,
     state: state.map(({ operand }) => operand),
@@ -157,8 +164,8 @@ function reversedRows({ b, lengths, axisIn }: Rows, x: Value, time: number): Val
   const batch = axisIn(x, time);
   const wide = batch === undefined ? b.op(ops.Unsqueeze, [x, [x.rank]]) : x;
   const order = [...new Set([time, batch ?? x.rank, ...range(wide.rank)])];
-  const reversed = b.op(ops.ReverseSequence, [withOrder(b, wide, order), lengths], { time_axis: 0, batch_axis: 1 });
-  const restored = withOrder(
+  const reversed = b.op(ops.ReverseSequence, [transpose(b, wide, order), lengths], { time_axis: 0, batch_axis: 1 });
+  const restored = transpose(
     b,
     reversed,
     order.map((_, i) => order.indexOf(i)),
@@ -169,9 +176,9 @@ function reversedRows({ b, lengths, axisIn }: Rows, x: Value, time: number): Val
 function lastOfRows(rows: Rows, x: Value, time: number): Value {
   const { b } = rows;
   const last = perRow(rows, b.op(ops.Max, [b.op(ops.Sub, [rows.lengths, 1]), 0]), x, time);
-  const shape = ops.vectorOf(
+  const shape = vectorOf(
     b,
-    range(x.rank).map((axis) => (axis === time ? 1 : ops.sizeOf(b, x, axis))),
+    range(x.rank).map((axis) => (axis === time ? 1 : sizeOf(b, x, axis))),
   );
   return b.op(ops.GatherElements, [x, b.op(ops.Expand, [last, shape])], { axis: time });
 }

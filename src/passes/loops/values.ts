@@ -1,11 +1,11 @@
 // What the loop rules need to know of values, and the small pieces of graph that they share.
-import { complete, range, sameItems } from '../../base/arrays.ts';
+import { complete, sameItems } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
 import { sameAttrs } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { dimsIn, MAX_CONTENTS, sameType } from '../../ir/types.ts';
-import { moveAxis } from '../../ops/build/coordinates.ts';
+import { sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dimIn } from './loop.ts';
 
@@ -66,10 +66,6 @@ export function countsUp({ constant, producer }: Value): boolean {
   return producer?.op === ops.Range && dimIn(producer.input(0)) === 0 && dimIn(producer.input(2)) === 1;
 }
 
-/** A one-element integer tensor as an int64 scalar. */
-export const asIndex = (b: Builder, value: Value): Value =>
-  ops.castTo(b, value.tensor.shape?.length === 0 ? value : b.op(ops.Reshape, [value, []]), 'int64');
-
 /** A size as an int64 scalar, read from the shape of some value that comes before `node`. */
 export function extentBefore(b: Builder, node: Node<unknown>, extent: dim.Dim | undefined): number | Value | undefined {
   if (typeof extent !== 'object') return extent;
@@ -77,36 +73,15 @@ export function extentBefore(b: Builder, node: Node<unknown>, extent: dim.Dim | 
   const earlier = nodes.slice(0, nodes.indexOf(node as Node)).flatMap(({ outputs }) => outputs);
   for (const value of [...node.parent.params, ...earlier]) {
     const axis = value.type.kind === 'tensor' ? (value.type.shape?.indexOf(extent) ?? -1) : -1;
-    if (axis >= 0) return ops.sizeOf(b, value, axis);
+    if (axis >= 0) return sizeOf(b, value, axis);
   }
   return undefined;
 }
 
 export function shapeBefore(b: Builder, node: Node<unknown>, shape: readonly dim.Dim[]): Value | undefined {
   const extents = complete(shape.map((extent) => extentBefore(b, node, extent)));
-  return extents && ops.vectorOf(b, extents);
+  return extents && vectorOf(b, extents);
 }
-
-/** `x` with one axis brought to the front. */
-export function axisFirst(b: Builder, x: Value, axis: number): Value {
-  return axis === 0 ? x : b.op(ops.Transpose, [x], { perm: [axis, ...range(x.rank).toSpliced(axis, 1)] });
-}
-
-/** The slices along the first axis of `rows`, joined along an axis of theirs. */
-export function joinRows(b: Builder, rows: Value, axis: number): Value {
-  if (rows.shape[axis + 1] === 1) return moveAxis(b, b.op(ops.Squeeze, [rows, [axis + 1]]), 0, axis);
-  const moved = moveAxis(b, rows, 0, axis);
-  const sizes = moved.shape.map((_, i) => ops.sizeOf(b, moved, i));
-  const merged = sizes.toSpliced(axis, 2, b.op(ops.Mul, [sizes[axis], sizes[axis + 1]]));
-  return b.op(ops.Reshape, [moved, ops.vectorOf(b, merged)], { allowzero: true });
-}
-
-/** Positions `from` up to `to` of one axis. */
-export const sliceOf = (b: Builder, x: Value, from: number | Value, to: number | Value, axis = 0): Value =>
-  b.op(ops.Slice, [x, ops.vectorOf(b, [from]), ops.vectorOf(b, [to]), [axis]]);
-
-export const reversed = (b: Builder, x: Value, axis = 0): Value =>
-  b.op(ops.Slice, [x, [-1], [-(2n ** 63n)], [axis], [-1]]);
 
 /** The one axis of which a Slice does not take everything in order, and what it takes of that. */
 export function soleSlicedAxis(node: Node<unknown>): (ops.AxisSlice & { readonly axis: number }) | undefined {

@@ -2,6 +2,7 @@
 import { isDefined, range, sameItems } from '../../base/arrays.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import { transpose } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { RESHAPES } from './step/places.ts';
 
@@ -11,9 +12,6 @@ export interface View {
   /** The source's axis for each of the value's, and none for a unit axis that was added. */
   readonly axes: readonly (number | undefined)[];
 }
-
-export const transpose = (b: Builder, x: Value, perm: readonly number[]): Value =>
-  sameItems(perm, range(perm.length)) ? x : b.op(ops.Transpose, [x], { perm });
 
 /** The axes of a reshaped value in its operand, where only unit axes come and go. */
 function axesBeforeReshape({ shape }: Value, { shape: before }: Value): View['axes'] | undefined {

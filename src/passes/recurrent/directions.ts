@@ -7,11 +7,12 @@ import type { Builder } from '../../ir/builder.ts';
 import { eraseIfDead, moveBefore, replaceUses } from '../../ir/edit.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { numberIn } from '../../ir/types.ts';
+import { filled, transpose } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { sameValue } from '../loops/values.ts';
 import { soleProducer } from '../match.ts';
-import { arrange, transpose, type View, viewOf } from './axes.ts';
+import { arrange, type View, viewOf } from './axes.ts';
 import { sameLengths } from './lengths.ts';
 import { type Reversal, reversalOf, reverse } from './reversals.ts';
 
@@ -84,7 +85,7 @@ export const mergeDirections = defineRule('merge-directions', ops.RECURRENT_OPS,
   const twin = twinOf(node);
   if (!twin || !bringOperandsBefore(node, twin)) return undefined;
   const pair = node.attrs.direction === 'forward' ? [node, twin] : [twin, node];
-  const zerosLike = (value: Value) => ops.filled(b, value.dtype, b.op(ops.Shape, [value]));
+  const zerosLike = (value: Value) => filled(b, value.dtype, b.op(ops.Shape, [value]));
   const operands = node.inputs.map((own, i) => {
     const some = own ?? twin.inputs[i];
     if (i === 0 || i === 4 || !some) return own;

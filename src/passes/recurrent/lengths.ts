@@ -4,10 +4,11 @@ import type { Builder } from '../../ir/builder.ts';
 import { setInputs } from '../../ir/edit.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { dimsIn, numberIn } from '../../ir/types.ts';
+import { sizeOf, sliceAxis } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { dimIn } from '../loops/loop.ts';
-import { sameValue, sliceOf, soleSlicedAxis } from '../loops/values.ts';
+import { sameValue, soleSlicedAxis } from '../loops/values.ts';
 import { arrange, viewOf } from './axes.ts';
 
 const isIndex = ({ dtype }: Value) => dtype === 'int32' || dtype === 'int64';
@@ -39,7 +40,7 @@ export function sameLengths(a: Value | undefined, b: Value | undefined, steps: d
 /** A mask takes any length, and the operators only those from 0 to the number of steps of `x`. */
 export function boundedLengths(b: Builder, lengths: Value, x: Value): Value {
   const wide = isIndex(lengths) ? lengths : ops.castTo(b, lengths, 'int64');
-  return ops.castTo(b, b.op(ops.Clip, [wide, 0, ops.castTo(b, ops.sizeOf(b, x, 0), wide.dtype)]), 'int32');
+  return ops.castTo(b, b.op(ops.Clip, [wide, 0, ops.castTo(b, sizeOf(b, x, 0), wide.dtype)]), 'int32');
 }
 
 const MAX_DEPTH = 12;
@@ -96,7 +97,7 @@ export const runAllSteps = defineRule('run-all-steps', ops.RECURRENT_OPS, (node,
   }
   const allow_empty = node.attrs.allow_empty && !dim.provedAtMost(1, prefix.steps);
   const [y, ...last] = b.copy(node, node.inputs.with(0, longer).with(4, bounded), { allow_empty });
-  return [sliceOf(b, y, 0, prefix.count), ...last];
+  return [sliceAxis(b, y, 0, 0, prefix.count), ...last];
 });
 
 /** Past the longest row a recurrence gives zeros, so cutting those steps off and padding them back does nothing. */

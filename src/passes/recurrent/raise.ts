@@ -5,7 +5,7 @@ import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
 import { Refusal, refuse } from '../../ir/op.ts';
 import { numbersIn } from '../../ir/types.ts';
-import { lengthsOfMask } from '../../ops/build/lengths.ts';
+import { lengthsOfMask, sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
@@ -98,7 +98,7 @@ class Raiser {
     if (!mask) return undefined;
     const { place } = mask;
     const perRow = (value: Value) =>
-      place.batch === undefined ? b.op(ops.Expand, [value, ops.vectorOf(b, [ops.sizeOf(b, x, 1)])]) : value;
+      place.batch === undefined ? b.op(ops.Expand, [value, vectorOf(b, [sizeOf(b, x, 1)])]) : value;
     if (mask.kind === 'flags') {
       const flags = this.#emit.rows(place);
       const running = b.op(ops.Squeeze, [mask.running ? flags : b.op(ops.Not, [flags]), [2]]);
@@ -116,7 +116,7 @@ class Raiser {
     const last = projection && piece.role === 0 ? b.op(ops.MatMul, [kept, projection]) : kept;
     const mayBeEmpty = lengths ? !numbersIn(lengths.tensor)?.every((length) => length > 0) : node.attrs.allow_empty;
     if (!mayBeEmpty || this.#startsAtZero(piece)) return last;
-    const steps = lengths ? b.op(ops.Unsqueeze, [lengths, [1]]) : ops.sizeOf(b, node.input(0), 0);
+    const steps = lengths ? b.op(ops.Unsqueeze, [lengths, [1]]) : sizeOf(b, node.input(0), 0);
     return b.op(ops.Where, [b.op(ops.Greater, [steps, 0]), last, this.#emit.rows(this.#initial(piece))]);
   }
 

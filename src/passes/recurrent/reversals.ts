@@ -2,8 +2,9 @@
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import { reversed } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { reversed, soleSlicedAxis } from '../loops/values.ts';
+import { soleSlicedAxis } from '../loops/values.ts';
 
 export interface Reversal {
   readonly time: number;

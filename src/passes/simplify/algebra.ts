@@ -5,6 +5,7 @@ import type { Tensor } from '../../base/tensor.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
+import { filled } from '../../ops/build/index.ts';
 import { mapElements } from '../../ops/elementwise/define.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
@@ -89,7 +90,7 @@ const decideDropout = defineRule('decide-dropout', [ops.GreaterOrEqual, ops.Floo
   const draw = producerOf(x, ops.RandomUniformLike) ?? producerOf(x, ops.RandomUniform);
   if (!x || draw?.attrs.low !== 0 || draw.attrs.high !== 1 || !sameShape(x, node.output)) return undefined;
   if (constant?.size !== 1 || constant.item() !== Number(isFloor)) return undefined;
-  return ops.filled(b, node.output.dtype, b.op(ops.Shape, [draw.inputs[0] ?? x]), 1);
+  return filled(b, node.output.dtype, b.op(ops.Shape, [draw.inputs[0] ?? x]), 1);
 });
 
 const dropClip = defineRule('drop-clip', ops.Clip, (node) => {

@@ -3,7 +3,7 @@ import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import { numberIn } from '../../ir/types.ts';
-import { assertNone } from '../../ops/build/checks.ts';
+import { assertNone } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import type { Chunk } from './chunk.ts';
 import { bar } from './flow.ts';

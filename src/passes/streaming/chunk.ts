@@ -7,11 +7,9 @@ import { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { dimsIn, type Shape, symbolsIn, tensorType } from '../../ir/types.ts';
-import { countTo, withShape } from '../../ops/build/coordinates.ts';
-import { Extents } from '../../ops/build/extents.ts';
-import { withTrailingAxes } from '../../ops/build/shorthands.ts';
+import { countTo, Extents, reshape, sizeOf, sliceAxis, withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { isZeros, sliceOf } from '../loops/values.ts';
+import { isZeros } from '../loops/values.ts';
 import { uniformValue } from '../match.ts';
 import type { AnyLength } from './any-length.ts';
 import { placeAt } from './axes.ts';
@@ -78,7 +76,7 @@ export class Chunk {
     if (this.ending.sizes.dependsOnLength(source)) bar('it depends on the length of the sequence');
     const sizes = source.type.kind === 'tensor' ? dimsIn(source.type) : undefined;
     const built = () =>
-      ops.castTo(this.b, withShape(this.b, this.vector(sizes ?? []), source.shape.map(Number)), source.dtype);
+      ops.castTo(this.b, reshape(this.b, this.vector(sizes ?? []), source.shape.map(Number)), source.dtype);
     const value = source.constant ? this.b.constant(source.constant, source.name) : built();
     this.flows.set(source, { kind: 'steady', value });
     return { kind: 'steady', value };
@@ -148,7 +146,7 @@ export class Chunk {
   /** The number of positions in this chunk, of something with so many in a step. */
   length(step: number): Value {
     const { value, axis, step: own } = this.first;
-    return this.b.op(ops.Mul, [this.b.op(ops.Div, [ops.sizeOf(this.b, value, axis), own]), step]);
+    return this.b.op(ops.Mul, [this.b.op(ops.Div, [sizeOf(this.b, value, axis), own]), step]);
   }
 
   addState(dtype: Value['dtype'], sizes: Shape, initial: Tensor | undefined, role: string): State {
@@ -202,7 +200,7 @@ export class Chunk {
 
   /** Whether each position of the chunk belongs to the sequence, shaped to broadcast with `trailing` more axes. */
   isReal(x: Timed, trailing = 0): Value {
-    const positions = countTo(this.b, ops.sizeOf(this.b, x.value, x.axis));
+    const positions = countTo(this.b, sizeOf(this.b, x.value, x.axis));
     return withTrailingAxes(this.b, this.b.op(ops.Not, [this.b.op(ops.Less, [positions, this.nonsense(x)])]), trailing);
   }
 
@@ -224,7 +222,7 @@ export class Chunk {
   /** The same sequence, `count` positions later. */
   delayed(x: Timed, count: number, fill?: number): Timed {
     if (count === 0) return x;
-    const value = sliceOf(this.b, this.withHistory(x, count, fill), 0, -count, x.axis);
+    const value = sliceAxis(this.b, this.withHistory(x, count, fill), x.axis, 0, -count);
     return { ...x, value, delay: x.delay + count, tail: x.tail + count };
   }
 

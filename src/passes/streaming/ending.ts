@@ -8,8 +8,7 @@ import { Builder } from '../../ir/builder.ts';
 import { replaceUses } from '../../ir/edit.ts';
 import { producerOf, type Value } from '../../ir/graph.ts';
 import { tensorType } from '../../ir/types.ts';
-import { countTo } from '../../ops/build/coordinates.ts';
-import { arithmetic } from '../../ops/build/shorthands.ts';
+import { arithmetic, countTo, sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import type { AnyLength } from './any-length.ts';
 import type { State, Timed } from './flow.ts';
@@ -60,7 +59,7 @@ export class Ending {
   /** Whether each position of the chunk comes before the end, shaped to broadcast with `trailing` more axes. */
   precedes(x: Timed, trailing = 0): Value {
     const b = this.#b;
-    return b.op(ops.Less, [countTo(b, ops.sizeOf(b, x.value, x.axis), trailing), this.positionIn(x)]);
+    return b.op(ops.Less, [countTo(b, sizeOf(b, x.value, x.axis), trailing), this.positionIn(x)]);
   }
 
   /** The same sequence, with `fill` past its end. */
@@ -93,7 +92,7 @@ export class Ending {
     if (remainder) this.#refuse(b, remainder, input.step, remainders);
 
     const unknown = endless(input.step);
-    const length = ops.castTo(b, ops.sizeOf(b, input.value, input.axis), 'int32');
+    const length = ops.castTo(b, sizeOf(b, input.value, input.axis), 'int32');
     const next = b.op(ops.Where, [b.op(ops.Equal, [param, unknown]), param, sub(param, length)]);
     const doc = 'the positions that are left of the input, once that is known';
     return { param, next, shape: [1], grows: false, initial: Tensor.scalar('int32', unknown), doc };

@@ -1,8 +1,7 @@
 // A recurrence carries its state from chunk to chunk, and holds it still outside its sequence.
 import { range } from '../../base/arrays.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
-import { countTo } from '../../ops/build/coordinates.ts';
-import { arithmetic } from '../../ops/build/shorthands.ts';
+import { arithmetic, countTo, sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { isZeros } from '../loops/values.ts';
 import type { Chunk } from './chunk.ts';
@@ -34,10 +33,10 @@ function runOnPart(
 ): Value[] {
   const { b } = chunk;
   const { add, sub, min, max } = arithmetic(b);
-  const length = ops.sizeOf(b, x.value, 0);
+  const length = sizeOf(b, x.value, 0);
   const start = x.delay > 0 ? max(chunk.nonsense(x), 0) : b.scalar('int64', 0);
   const count = sub(stops ? min(chunk.ending.positionIn(x), length) : length, start);
-  const rows = ops.vectorOf(b, [ops.sizeOf(b, x.value, 1)]);
+  const rows = vectorOf(b, [sizeOf(b, x.value, 1)]);
   const lengths = b.op(ops.Expand, [ops.castTo(b, max(count, 1), 'int32'), rows]);
   const positions = countTo(b, length);
   const moved = (value: Value, from: Value) => (x.delay > 0 ? b.op(ops.Gather, [value, from]) : value);

@@ -10,6 +10,7 @@ import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
 import type { StreamOutput } from '../../ir/stream.ts';
 import { dimsIn, symbolsIn, tensorType } from '../../ir/types.ts';
+import { sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
@@ -165,7 +166,7 @@ function attempt(source: Model, axes: TimeAxes, step: number, context: RewriteCo
   const end = chunk.ending.finish(chunk.first, remainders, hasTail);
 
   if (step > 1) {
-    const remainder = b.op(ops.Mod, [ops.sizeOf(b, b.region.params[input], axis), step]);
+    const remainder = b.op(ops.Mod, [sizeOf(b, b.region.params[input], axis), step]);
     b.node(ops.Assert, [b.op(ops.Equal, [remainder, 0])], { message: `a chunk must be a multiple of ${step} long` });
   }
   chunk.finishClock();

@@ -3,7 +3,7 @@ import { range } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { numbersIn, type Shape } from '../../ir/types.ts';
-import { arithmetic } from '../../ops/build/shorthands.ts';
+import { arithmetic, sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dimIn } from '../loops/loop.ts';
 import { LONG, placeAt, reshapedPlace } from './axes.ts';
@@ -37,7 +37,7 @@ function lastOf(chunk: Chunk, given: Timed, count: number): Latest {
   const joined = chunk.withHistory(x, history);
   const beforeEnd = () => {
     const { add, min, max } = arithmetic(b);
-    const end = min(ending.positionIn(x), ops.sizeOf(b, x.value, x.axis));
+    const end = min(ending.positionIn(x), sizeOf(b, x.value, x.axis));
     return max(add(end, b.ints(range(count, history - count))), 0);
   };
   const value = ending.mayFallWithin(x)
@@ -195,7 +195,7 @@ export function streamRepetition(chunk: Chunk, node: Node<unknown>): Flow[] {
   const extra = chunk.amount(dim.sub(shape[axis], dim.mul(chunk.steps, step)), 'its length');
   const sizes: Value[] = shape.map((extent, i) => (i === axis ? chunk.length(step) : chunk.vector([extent])));
   const repeated = node.operands.slice(0, -1).map((operand) => chunk.steady(operand, 'what it repeats'));
-  const [value] = chunk.b.copy(node, [...repeated, ops.vectorOf(chunk.b, sizes)]);
+  const [value] = chunk.b.copy(node, [...repeated, vectorOf(chunk.b, sizes)]);
   const timing = { step, delay: Math.max(-extra, 0), tail: Math.max(extra, 0) };
   return [{ kind: 'timed', ...placeAt(axis), value, source: node.output, shape, ...timing }];
 }

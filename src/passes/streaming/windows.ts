@@ -6,11 +6,10 @@ import * as dim from '../../dim/index.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { numberIn, type Shape } from '../../ir/types.ts';
-import { countTo } from '../../ops/build/coordinates.ts';
+import { countTo, sizeOf, sliceAxis, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, type WindowAxis, windowAxes } from '../../ops/nn/window.ts';
 import { dimIn } from '../loops/loop.ts';
-import { sliceOf } from '../loops/values.ts';
 import { withConstant } from '../match.ts';
 import type { Chunk } from './chunk.ts';
 import { Barred, bar, divideStep, type Flow, type Timed } from './flow.ts';
@@ -40,7 +39,7 @@ export function slide(chunk: Chunk, given: Timed, window: Window): Timed {
   const joined = chunk.withHistory(x, history, before > 0 ? fill : undefined);
   const spare = history - (span - 1);
   const tail = delay + 1 + Math.floor((x.tail - x.delay + before + after - span) / stride);
-  return { ...x, value: spare > 0 ? sliceOf(chunk.b, joined, 0, -spare, x.axis) : joined, step, delay, tail };
+  return { ...x, value: spare > 0 ? sliceAxis(chunk.b, joined, x.axis, 0, -spare) : joined, step, delay, tail };
 }
 
 const steadyRest = (chunk: Chunk, node: Node<unknown>) =>
@@ -182,12 +181,12 @@ export function streamResize(chunk: Chunk, node: Node<AttrsOfOp<typeof ops.Resiz
   const isWhole = typeof factor === 'number' && factor >= 1 && dim.mul(x.shape[x.axis], factor) === shape[x.axis];
   if (!isWhole || placing.startsWith('tf_') || (factor > 1 && !repeats)) bar('it interpolates along time');
   const [, , scales, sizes] = node.inputs;
-  const sizeOf = (axis: number) =>
-    axis === x.axis ? chunk.b.op(ops.Mul, [ops.sizeOf(chunk.b, x.value, axis), factor]) : chunk.vector([shape[axis]]);
+  const resized = (axis: number) =>
+    axis === x.axis ? chunk.b.op(ops.Mul, [sizeOf(chunk.b, x.value, axis), factor]) : chunk.vector([shape[axis]]);
   const [value] =
     scales && !sizes
       ? chunk.b.copy(node, [x.value, undefined, chunk.steady(scales, 'its scale')])
-      : chunk.b.copy(node, [x.value, undefined, undefined, ops.vectorOf(chunk.b, range(shape.length).map(sizeOf))], {
+      : chunk.b.copy(node, [x.value, undefined, undefined, vectorOf(chunk.b, range(shape.length).map(resized))], {
           axes: undefined,
           keep_aspect_ratio_policy: 'stretch',
         });

@@ -4,6 +4,7 @@ import { Tensor } from '../../../src/base/tensor.ts';
 import { Builder } from '../../../src/ir/builder.ts';
 import { eraseDeadNodes, setResults } from '../../../src/ir/edit.ts';
 import { tensorType } from '../../../src/ir/types.ts';
+import { filled, sizeOf, vectorOf } from '../../../src/ops/build/index.ts';
 import * as ops from '../../../src/ops/index.ts';
 import { OPS } from '../../../src/ops/registry.ts';
 import { graph, randomSource, randomTensor } from '../../support/graphs.ts';
@@ -121,8 +122,8 @@ class Speller {
   zeros(units) {
     if (typeof this.batch === 'number' || this.layout === 'vector')
       return this.top.constant(Tensor.zeros('float32', this.shape(units)));
-    const rows = ops.sizeOf(this.top, this.x, this.x.shape.indexOf(this.batch));
-    return ops.filled(this.top, 'float32', ops.vectorOf(this.top, this.shape(units, rows)));
+    const rows = sizeOf(this.top, this.x, this.x.shape.indexOf(this.batch));
+    return filled(this.top, 'float32', vectorOf(this.top, this.shape(units, rows)));
   }
 }
 
@@ -230,7 +231,7 @@ export function spell(kind, seed, change) {
   const roles = kind === 'LSTM' ? 2 : 1;
   s.x = s.input('x', [STEPS, ...s.shape(s.pick([1, 3, 5]))]);
   const lengths = s.chance(0.4) && s.input('n', s.shape(1), 'int64');
-  const times = lengths ? [top.op(ops.Range, [0, ops.sizeOf(top, s.x, 0), 1])] : [];
+  const times = lengths ? [top.op(ops.Range, [0, sizeOf(top, s.x, 0), 1])] : [];
   const isPacked = layers * roles > 1 && s.chance(0.3);
   const order = s.shuffled(range(layers * roles));
   const initial = (width) => (s.chance() ? s.zeros(width) : s.input('h0', s.shape(width)));

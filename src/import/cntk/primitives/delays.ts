@@ -2,9 +2,9 @@
 import { fail } from '../../../base/errors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
+import { concat, sizesOf, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { concat, sizesOf, sliceAxis } from '../../common/indices.ts';
 import { type Converter, type Converters, takes } from '../call.ts';
 import { laidOut, type Operand, rankOf, requireSequence, stepsWithin, withRank } from '../operand.ts';
 import { stepAt } from './steps.ts';
@@ -25,7 +25,7 @@ const shift = (backwards: boolean): Converter =>
   takes(2, ({ b, attrs }, x, given) => {
     const offset = offsetIn(attrs);
     const initial = withRank(b, initialState(b, given, offset, backwards), rankOf(requireSequence(x)));
-    const edge = b.op(ops.Expand, [initial, ops.vectorOf(b, sizesOf(b, x.value).with(0, offset))]);
+    const edge = b.op(ops.Expand, [initial, vectorOf(b, sizesOf(b, x.value).with(0, offset))]);
     if (!backwards) return laidOut(x, sliceAxis(b, concat(b, [edge, x.value], 0), 0, 0, -offset));
     const shifted = sliceAxis(b, concat(b, [x.value, edge], 0), 0, offset, dim.MAX_EXTENT);
     const inside = x.lengths && stepsWithin(b, x, b.op(ops.Sub, [x.lengths, offset]));

@@ -4,9 +4,8 @@ import { elementType } from '../../../codec/cntk/dictionary.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
-import { arithmetic } from '../../../ops/build/shorthands.ts';
+import { arithmetic, filled, notEqual, zeroWhereZero } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { log1p, notEqual, zeroWhereZero } from '../../common/formulas.ts';
 import { type Converter, type Converters, takes } from '../call.ts';
 import { aligned, inPlaceOf, leaderOf } from '../operand.ts';
 
@@ -41,7 +40,7 @@ function clip(b: Builder, x: Value, low: Value, high: Value): Value {
 function logPlus(b: Builder, x: Value, y: Value): Value {
   if (y.rank === 0 && y.constant?.item() === 0) return b.op(ops.Softplus, [x]);
   const { add, sub, min, max } = arithmetic(b);
-  return add(max(x, y), log1p(b, b.op(ops.Exp, [sub(min(x, y), max(x, y))])));
+  return add(max(x, y), b.op(ops.Log1p, [b.op(ops.Exp, [sub(min(x, y), max(x, y))])]));
 }
 
 const { Abs, Acos, Asin, Asinh, Atan, Atanh, Cos, Cosh, Exp, Floor, Sigmoid, Sin, Sinh, Tan, Tanh } = ops;
@@ -87,6 +86,6 @@ export const ELEMENTWISE: Converters = {
     return inPlaceOf(x, ops.castTo(b, x.value, dtype));
   }),
   ConstantOp: takes(1, ({ b, attrs }, x) =>
-    inPlaceOf(x, ops.filled(b, x.value.dtype, b.op(ops.Shape, [x.value]), attrs.float('fillValue'))),
+    inPlaceOf(x, filled(b, x.value.dtype, b.op(ops.Shape, [x.value]), attrs.float('fillValue'))),
   ),
 };

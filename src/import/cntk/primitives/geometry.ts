@@ -6,7 +6,7 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { staticShape } from '../../../ir/types.ts';
-import type { Extents } from '../../../ops/build/extents.ts';
+import type { Extents } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
 import { listIn } from '../call.ts';

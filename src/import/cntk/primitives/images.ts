@@ -2,11 +2,21 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { lengthOf } from '../../../ir/types.ts';
-import { Extents } from '../../../ops/build/extents.ts';
-import { widened } from '../../../ops/build/shorthands.ts';
+import {
+  concat,
+  countTo,
+  Extents,
+  filled,
+  plus,
+  reshape,
+  sizeOf,
+  sizesOf,
+  unsqueeze,
+  vectorOf,
+  widened,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { concat, countTo, plus, reshape, sizeAt, sizesOf, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import {
   asSamples,
@@ -58,7 +68,7 @@ function pooling({ b, attrs }: Call, x: Operand): Operand {
     if (isMax) return b.op(ops.MaxPool, [value], { ...geometry, kernel_shape });
     const means = b.op(ops.AveragePool, [value], { ...geometry, kernel_shape, count_include_pad: countsPads });
     if (countsPads || !isPadded || !corrects) return means;
-    const ones = ops.filled(b, samples.dtype, ops.vectorOf(b, [1, 1, ...sizesOf(b, samples).slice(2)]), 1);
+    const ones = filled(b, samples.dtype, vectorOf(b, [1, 1, ...sizesOf(b, samples).slice(2)]), 1);
     return b.op(ops.Div, [means, pool(ones, false)]);
   };
   return { ...ungrouped(overSamples(b, grouped(x), pool)), frame: frameAfter(x, all) };
@@ -91,7 +101,7 @@ function roiPooling({ b, attrs }: Call, x: Operand, regions: Operand): Operand {
     const corners = asSamples(b, regions);
     const [count, each] = sizesOf(b, corners);
     const numbers = ops.castTo(b, unsqueeze(b, countTo(b, count), [1, 2]), corners.dtype);
-    const numbered = concat(b, [b.op(ops.Expand, [numbers, ops.vectorOf(b, [count, each, 1])]), corners], 2);
+    const numbered = concat(b, [b.op(ops.Expand, [numbers, vectorOf(b, [count, each, 1])]), corners], 2);
     const pooled = b.op(ops.MaxRoiPool, [images, reshape(b, numbered, [-1, 5])], geometry);
     return reshape(b, pooled, [count, each, ...sizesOf(b, pooled).slice(1)]);
   });
@@ -114,10 +124,10 @@ function crop({ b, attrs, operands }: Call, x: Operand, like: Operand): Operand 
   const offsets = attrs.has('offset') ? attrs.ints('offset') : automaticOffsets(operands);
   if (offsets.length !== 2 || offsets.some((offset) => offset < 0) || Math.min(rankOf(x), rankOf(like)) < 2)
     fail('ill-typed', 'the crop does not lie in the image');
-  const ends = offsets.map((offset, i) => plus(b, offset, sizeAt(b, like.value, -1 - i)));
+  const ends = offsets.map((offset, i) => plus(b, offset, sizeOf(b, like.value, -1 - i)));
   const { origin, axes } = frameOf(x);
   const frame = { origin, axes: axes.map(({ scale, shift }, i) => ({ scale, shift: shift + scale * offsets[i] })) };
-  return { ...laidOut(x, b.op(ops.Slice, [x.value, offsets, ops.vectorOf(b, ends), [-1, -2]])), frame };
+  return { ...laidOut(x, b.op(ops.Slice, [x.value, offsets, vectorOf(b, ends), [-1, -2]])), frame };
 }
 
 /** The API calls the fifth operand an inverse deviation, but it is the variance. */

@@ -5,10 +5,8 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
-import { arithmetic } from '../../../ops/build/shorthands.ts';
+import { arithmetic, type Size, square, transpose, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../common/formulas.ts';
-import { type Entry, transpose, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import {
   flattened,
@@ -46,7 +44,7 @@ function multiply(b: Builder, weights: Operand, x: Operand, outputRank: number):
   if (outputRank < 0 || summed < 0) fail('ill-typed', `outputRank=${outputRank} does not fit the operands`);
   const [left, right] = [sampleSizes(b, x), sampleSizes(b, weights)];
   const [kept, outputs] = [left.slice(0, Math.max(left.length - summed, 0)), right.slice(summed)];
-  const grouped = (operand: Operand, groups: readonly (readonly Entry[])[]) =>
+  const grouped = (operand: Operand, groups: readonly (readonly Size[])[]) =>
     groups.every(({ length }) => length === 1)
       ? operand.value
       : withSampleShape(

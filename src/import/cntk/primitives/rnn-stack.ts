@@ -1,7 +1,7 @@
 import { fail } from '../../../base/errors.ts';
 import { lengthOf } from '../../../ir/types.ts';
+import { reshape } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { reshape } from '../../common/indices.ts';
 import { buildStack, CUDNN_MODES, featuresOf, MAX_CUDNN_LAYERS, unpackCells } from '../../common/recurrence/cudnn.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import { flattened, laidOut, type Operand, requireSequence } from '../operand.ts';

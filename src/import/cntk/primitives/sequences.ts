@@ -3,8 +3,8 @@ import { range, repeat } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { filled, reshape, transpose, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { reshape, transpose } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import { dynamicSizes, type Layout, laidOut, type Operand, padded, rankOf, requireSequence } from '../operand.ts';
 
@@ -17,7 +17,7 @@ function requireAxes(x: Operand, dynamic: Layout['dynamic'], rank: number): Valu
 
 function unpackSequence({ b, attrs }: Call, x: Operand): Operand[] {
   attrs.ignore('sequenceUnpackSuppressMaskOutput');
-  const ones = ops.filled(b, x.value.dtype, ops.vectorOf(b, dynamicSizes(b, requireSequence(x))), 1);
+  const ones = filled(b, x.value.dtype, vectorOf(b, dynamicSizes(b, requireSequence(x))), 1);
   const results = [padded(b, x, attrs.float('sequenceUnpackPaddingValue')), padded(b, laidOut(x, ones))];
   return results.map((value) => ({ value: swapLeading(b, value), dynamic: 1 }));
 }
@@ -33,7 +33,7 @@ function reconcile({ b }: Call, x: Operand, like: Operand): Operand {
   if (x.dynamic > like.dynamic) fail('unsupported', 'an operand cannot be made to lose a dynamic axis');
   if (x.dynamic === like.dynamic) return laidOut(like, x.value);
   const sizes = [...dynamicSizes(b, like), ...repeat(1, rankOf(x))];
-  return laidOut(like, b.op(ops.Expand, [x.value, ops.vectorOf(b, sizes)]));
+  return laidOut(like, b.op(ops.Expand, [x.value, vectorOf(b, sizes)]));
 }
 
 export const SEQUENCES: Converters = {

@@ -3,8 +3,8 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import * as dim from '../../../dim/index.ts';
 import { staticShape } from '../../../ir/types.ts';
+import { concat, sizeOf, transpose, unsqueeze, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, sizeAt, transpose, unsqueeze } from '../../common/indices.ts';
 import { axesIn, type Call, type Converters, listIn, takes } from '../call.ts';
 import {
   axisIn,
@@ -64,8 +64,8 @@ function splice({ b, attrs, operands }: Call): Operand {
     i === axis ? undefined : parts.find((x) => x.shape[i] !== 1),
   );
   const broadcast = parts.map((part) => {
-    const sizes = donors.map((donor, i) => (donor && part.shape[i] === 1 ? sizeAt(b, donor, i) : 1));
-    return sizes.every((size) => size === 1) ? part : b.op(ops.Expand, [part, ops.vectorOf(b, sizes)]);
+    const sizes = donors.map((donor, i) => (donor && part.shape[i] === 1 ? sizeOf(b, donor, i) : 1));
+    return sizes.every((size) => size === 1) ? part : b.op(ops.Expand, [part, vectorOf(b, sizes)]);
   });
   return laidOut(leader, concat(b, broadcast, axis));
 }

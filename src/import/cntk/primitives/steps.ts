@@ -3,9 +3,18 @@ import { fail } from '../../../base/errors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { arithmetic } from '../../../ops/build/shorthands.ts';
+import {
+  arithmetic,
+  countTo,
+  filled,
+  int64,
+  reshape,
+  sizeOf,
+  sliceAxis,
+  unsqueeze,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { countTo, int64, reshape, sizeAt, sliceAxis, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import { type Graph, isDelay } from '../graph.ts';
 import {
@@ -58,7 +67,7 @@ function spanOf(graph: Graph, edge: string): Span | undefined {
 /** Positions of [steps?, batch], as rows of the sequence with its two dynamic axes merged. */
 function packed(b: Builder, positions: Value, x: Operand): Value {
   const { add, mul } = arithmetic(b);
-  const rows = sizeAt(b, x.value, 1);
+  const rows = sizeOf(b, x.value, 1);
   return add(mul(int64(b, positions), rows), countTo(b, rows));
 }
 
@@ -100,7 +109,7 @@ function gatherPacked({ b }: Call, x: Operand, positions: Operand): Operand {
 function scatterPacked({ b }: Call, x: Operand, positions: Operand, like: Operand): Operand {
   if (x.dynamic !== positions.dynamic) fail('ill-typed', 'the values and their positions differ in dynamic axes');
   const [steps, sample] = [dynamicSizes(b, requireSequence(like)), sampleSizes(b, x)];
-  const zeros = ops.filled(b, x.value.dtype, ops.vectorOf(b, [productOf(b, steps), ...sample]));
+  const zeros = filled(b, x.value.dtype, vectorOf(b, [productOf(b, steps), ...sample]));
   const rows = unsqueeze(b, packed(b, positions.value, like), [positions.dynamic]);
   const scattered = b.op(ops.ScatterND, [zeros, rows, padded(b, laidOut(positions, x.value))], { reduction: 'add' });
   return laidOut(like, reshape(b, scattered, [...steps, ...sample]));

@@ -7,9 +7,8 @@
 import { complete } from '../../../base/arrays.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { withTrailingAxes } from '../../../ops/build/shorthands.ts';
+import { concat, stack, transpose, unsqueeze, withTrailingAxes } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, stack, transpose, unsqueeze } from '../indices.ts';
 import { type OperatorForm, operatorFormOf } from './operands.ts';
 
 export interface Sequence {

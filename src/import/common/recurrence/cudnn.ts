@@ -2,8 +2,8 @@
 import { product, range } from '../../../base/arrays.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { concat, reshape, sliceAxis } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, reshape, sliceAxis } from '../indices.ts';
 import { buildLayer } from './build.ts';
 
 const activations = (...names: string[]) => names.map((name) => ops.namedActivation(name));

@@ -4,8 +4,8 @@ import { Tensor } from '../../../base/tensor.ts';
 import { evaluateConstant } from '../../../interp/constants.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { concat } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat } from '../indices.ts';
 
 /** One direction of an operator. */
 export interface OperatorForm {

@@ -4,9 +4,19 @@ import { DTYPES, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Value } from '../../../ir/graph.ts';
+import {
+  int64,
+  plus,
+  reshape,
+  sizeOf,
+  sizesOf,
+  sliceAxis,
+  transpose,
+  truncate,
+  unsqueeze,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { truncate } from '../../common/formulas.ts';
-import { int64, plus, reshape, sizeAt, sizesOf, sliceAxis, transpose, unsqueeze } from '../../common/indices.ts';
 import { subscript } from '../../tf-ops/strided-slice.ts';
 import type { LayerKind, LayerKinds } from '../call.ts';
 import { literal, ownType } from '../constants.ts';
@@ -88,7 +98,7 @@ function diff(f: Operands) {
   if (order < 0 || order > MAX_DIFFERENCES) fail('unsupported', `n=${order} is not supported`);
   const step = (x: Value) =>
     b.node(x.dtype === 'bool' ? ops.Xor : ops.Sub, [
-      sliceAxis(b, x, axis, 1, sizeAt(b, x, axis)),
+      sliceAxis(b, x, axis, 1, sizeOf(b, x, axis)),
       sliceAxis(b, x, axis, 0, -1),
     ]).output;
   return order === 0 ? f.unchanged : range(order).reduce(step, f.x);
@@ -226,7 +236,7 @@ export const KERAS_OPERATIONS: LayerKinds = {
     const axis = f.settings.int('axis', 0);
     const given = f.settings.raw('cuts');
     if (typeof given === 'number') return f.tf('Split', [f.b.scalar('int32', axis), f.x], { num_split: given });
-    const cuts = [0, ...f.ints('cuts'), sizeAt(f.b, f.x, axis)];
+    const cuts = [0, ...f.ints('cuts'), sizeOf(f.b, f.x, axis)];
     return cuts.slice(1).map((end, i) => sliceAxis(f.b, f.x, axis, cuts[i], end));
   }),
   GetItem: define(['x', 'key'], shared.getItem),
@@ -304,7 +314,7 @@ export const KERAS_OPERATIONS: LayerKinds = {
     const indices = int64(f.b, f.tensor('indices'));
     // The two are broadcast against each other on every other axis.
     const widened = (one: Value, other: Value) =>
-      f.b.op(ops.Expand, [one, ops.vectorOf(f.b, sizesOf(f.b, other).with(axis, 1))]);
+      f.b.op(ops.Expand, [one, vectorOf(f.b, sizesOf(f.b, other).with(axis, 1))]);
     return f.b.op(ops.GatherElements, [widened(x, indices), widened(indices, x)], { axis });
   }),
   Tril: triangle(false),

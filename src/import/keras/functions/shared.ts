@@ -5,9 +5,20 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes, normalizeAxis } from '../../../base/indexing.ts';
 import { isJsonObject } from '../../../codec/json.ts';
 import type { Value } from '../../../ir/graph.ts';
+import {
+  concat,
+  reshape,
+  sizeOf,
+  sizesOf,
+  square,
+  stack,
+  times,
+  toSize,
+  transpose,
+  unsqueeze,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../common/formulas.ts';
-import { concat, entryOf, reshape, sizeAt, sizesOf, stack, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { requireNumbers } from '../../common/values.ts';
 import { resize } from '../../tf-ops/resize.ts';
 import { type Subscript, subscript } from '../../tf-ops/strided-slice.ts';
@@ -147,7 +158,7 @@ export const permute: Implementation = (f) => {
 
 export const unstack: Implementation = (f) => {
   const axis = f.settings.int('axis', 0);
-  const size = sizeAt(f.b, f.x, axis);
+  const size = sizeOf(f.b, f.x, axis);
   return f.tf('Unpack', [f.x], { axis, num: f.settings.int('num', typeof size === 'number' ? size : undefined) });
 };
 
@@ -177,13 +188,13 @@ export const repeatEach: Implementation = (f) => {
   const [x, axis] = alongAxis(f);
   const count = f.settings.int('repeats');
   const copies = f.b.op(ops.Expand, [unsqueeze(f.b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
-  return reshape(f.b, copies, sizesOf(f.b, x).with(axis, times(f.b, sizeAt(f.b, x, axis), count)));
+  return reshape(f.b, copies, sizesOf(f.b, x).with(axis, times(f.b, sizeOf(f.b, x, axis), count)));
 };
 
 /** The elements in order, and their positions. */
 export function sorted({ b }: Operands, [x, axis]: readonly [Value, number], largest = false): Value[] {
   const keys = x.dtype === 'bool' ? ops.castTo(b, x, 'int32') : x;
-  const [values, positions] = b.ops(ops.TopK, [keys, ops.vectorOf(b, [sizeAt(b, x, axis)])], { axis, largest });
+  const [values, positions] = b.ops(ops.TopK, [keys, vectorOf(b, [sizeOf(b, x, axis)])], { axis, largest });
   return [ops.castTo(b, values, x.dtype), ops.castTo(b, positions, 'int32')];
 }
 
@@ -215,7 +226,7 @@ export const pad: Implementation = (f) => {
 
 export const getItem: Implementation = (f) => {
   const entry = (given: unknown) =>
-    given === null || given === undefined ? undefined : entryOf(f.b, literal(f.b, given, 'int64'));
+    given === null || given === undefined ? undefined : toSize(f.b, literal(f.b, given, 'int64'));
   const subscripts = [f.settings.raw('key') ?? null].flat().map((item): Subscript => {
     if (item === null) return 'newaxis';
     if (item === ELLIPSIS) return 'ellipsis';
@@ -234,7 +245,7 @@ export const resizeImages: Implementation = (f) => {
   const channelsFirst = isChannelsFirst(settings);
   const images = f.x.rank === 3 ? unsqueeze(b, f.x, [0]) : f.x;
   spatialAxes(images, 2, channelsFirst);
-  const sizes = [0, 1].map((i) => entryOf(b, b.op(ops.Gather, [size, i])));
+  const sizes = [0, 1].map((i) => toSize(b, b.op(ops.Gather, [size, i])));
   const method = settings.choice('method', INTERPOLATIONS, 'bilinear');
   const exact = isInteger(images.dtype) && f.call.writer.since(3, 6);
   const resized = resize(b, images, sizes, { method, channelsFirst, halfPixelCenters: true, exact });

@@ -2,6 +2,7 @@
 import { isDType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { isJsonObject, type JsonObject } from '../../../codec/json.ts';
+import { filled } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { decode, KerasTensor } from '../arguments.ts';
 import type { LayerKind, LayerKinds } from '../call.ts';
@@ -193,8 +194,8 @@ export const TF_FUNCTIONS: LayerKinds = {
   broadcast_to: define(['x', 'shape'], shared.broadcastTo),
   zeros_like: define(['x', 'dtype'], shared.filledLike('ZerosLike')),
   ones_like: define(['x', 'dtype'], shared.filledLike('OnesLike')),
-  zeros: define(['x', 'dtype'], (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'))),
-  ones: define(['x', 'dtype'], (f) => ops.filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'), 1)),
+  zeros: define(['x', 'dtype'], (f) => filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'))),
+  ones: define(['x', 'dtype'], (f) => filled(f.b, f.dtype('dtype', 'float32'), f.shape('x'), 1)),
   one_hot: define(['x', 'depth', { on: 'on_value' }, { off: 'off_value' }, 'axis', 'dtype'], shared.oneHot),
   range: define(['x', 'limit', 'delta', 'dtype'], (f) => {
     const types = ['x', 'limit', 'delta'].filter((name) => f.has(name)).map((name) => f.tensor(name).dtype);

@@ -6,9 +6,8 @@ import { isJsonObject } from '../../../codec/json.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
+import { countTo, relu6, sizeOf, square, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { relu6, square } from '../../common/formulas.ts';
-import { countTo, sizeAt } from '../../common/indices.ts';
 import { isKerasModule } from '../builtins.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { EXPORT_HINT, type Writer } from '../spec.ts';
@@ -28,8 +27,8 @@ const direct = (op: AnyOp) => formula((b, x) => b.node(op, [x]).output);
 
 /** The entries from the largest down, their running sums, and the threshold that would keep each and those before it. */
 function ranked(b: Builder, x: Value) {
-  const [sorted] = b.ops(ops.TopK, [x, ops.vectorOf(b, [sizeAt(b, x, -1)])]);
-  const counts = ops.castTo(b, b.op(ops.Add, [countTo(b, sizeAt(b, x, -1)), 1]), x.dtype);
+  const [sorted] = b.ops(ops.TopK, [x, vectorOf(b, [sizeOf(b, x, -1)])]);
+  const counts = ops.castTo(b, b.op(ops.Add, [countTo(b, sizeOf(b, x, -1)), 1]), x.dtype);
   const sums = b.op(ops.CumSum, [sorted, -1]);
   return { sorted, sums, thresholds: b.op(ops.Div, [b.op(ops.Sub, [sums, 1]), counts]) };
 }

@@ -6,18 +6,18 @@ import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { staticShape } from '../../../ir/types.ts';
-import * as ops from '../../../ops/index.ts';
 import {
   countTo,
-  type Entry,
   reshape,
-  sizeAt,
+  type Size,
+  sizeOf,
   sizesOf,
   swapLast,
   times,
   transpose,
   unsqueeze,
-} from '../../common/indices.ts';
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
 import { KerasTensor } from '../arguments.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import type { Part } from '../layer.ts';
@@ -32,7 +32,7 @@ const allOf = (b: Builder, masks: readonly (Value | undefined)[]): Value | undef
   masks.reduce((all, mask) => (all && mask ? b.op(ops.And, [all, mask]) : (all ?? mask)), undefined);
 
 /** How far each key lies behind each query: [queries, keys]. */
-const lags = (b: Builder, queries: Entry, keys: Entry) =>
+const lags = (b: Builder, queries: Size, keys: Size) =>
   b.op(ops.Sub, [unsqueeze(b, countTo(b, queries), [1]), countTo(b, keys)]);
 
 /** tanh(scale (query + key)) for every pair: [batch, queries, keys, width]. */
@@ -60,7 +60,7 @@ const singleHead = (
     const causal = [config.bool('causal', false), keywords.bool('use_causal_mask', false)].includes(true);
     const mask = allOf(b, [
       valueMask && unsqueeze(b, valueMask, [-2]),
-      causal ? b.op(ops.GreaterOrEqual, [lags(b, sizeAt(b, query, -2), sizeAt(b, key, -2)), 0]) : undefined,
+      causal ? b.op(ops.GreaterOrEqual, [lags(b, sizeOf(b, query, -2), sizeOf(b, key, -2)), 0]) : undefined,
     ]);
     const replaces = mask !== undefined && writer.since(3, 16);
     const shares = b.op(ops.Softmax, [hideScores(b, score(call, query, key), mask, replaces)]);
@@ -102,7 +102,7 @@ function visibility(call: Call, tensors: readonly KerasTensor[], isGrouped: bool
   const [query, value, key] = ['query', 'value', 'key'].map((name, i) =>
     asBools(b, call.maskIn(keywords.raw(`${name}_mask`)) ?? (isLost(i) ? undefined : ownMask(call, tensors[i]))),
   );
-  const lag = () => unsqueeze(b, lags(b, sizeAt(b, tensors[0].value, 1), sizeAt(b, tensors[1].value, 1)), [0]);
+  const lag = () => unsqueeze(b, lags(b, sizeOf(b, tensors[0].value, 1), sizeOf(b, tensors[1].value, 1)), [0]);
   const implied = allOf(b, [
     query && unsqueeze(b, query, [-1]),
     ...[...new Set([value, key])].filter(isDefined).map((mask) => unsqueeze(b, mask, [-2])),
@@ -140,14 +140,14 @@ function attend(
   const rate = rateOf(call, 'dropout');
   const [{ rank, shape, dtype }] = projected;
   const { attended, outer, order } = layoutOf(call, rank);
-  const sizes = (x: Value, axes: readonly number[]) => axes.map((axis) => sizeAt(b, x, axis));
+  const sizes = (x: Value, axes: readonly number[]) => axes.map((axis) => sizeOf(b, x, axis));
   const count = (x: Value) => sizes(x, attended).reduce((all, size) => times(b, all, size), 1);
-  const reshaped = (x: Value, to: () => Entry[]) => (attended.length === 1 ? x : reshape(b, x, to()));
+  const reshaped = (x: Value, to: () => Size[]) => (attended.length === 1 ? x : reshape(b, x, to()));
   const ofQueries = () => sizes(projected[0], [...outer, ...attended]);
 
   // Score each query against each key.
   const [query, key, value] = projected.map((x) =>
-    reshaped(transpose(b, x, order), () => [...sizes(x, outer), count(x), sizeAt(b, x, -1)]),
+    reshaped(transpose(b, x, order), () => [...sizes(x, outer), count(x), sizeOf(b, x, -1)]),
   );
   const scale = Tensor.scalar(dtype, 1 / Math.sqrt(Number(shape.at(-1))));
   const flat = b.op(ops.MatMul, [b.op(ops.Mul, [query, scale]), swapLast(b, key)]);
@@ -166,7 +166,7 @@ function attend(
 
   // Mix the values.
   const mixed = b.op(ops.MatMul, [flatten(dropout(call, weights, rate)), value]);
-  const y = reshaped(mixed, () => [...ofQueries(), sizeAt(b, value, -1)]);
+  const y = reshaped(mixed, () => [...ofQueries(), sizeOf(b, value, -1)]);
   // The Softmax layer hands its mask on.
   const isHanded = wantsScores && visible && (!writer.since(3) || writer.since(3, 11));
   return [transpose(b, y, invertPermutation(order)), new KerasTensor(weights, isHanded ? visible : undefined)];

@@ -3,9 +3,18 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Padding } from '../../../ir/attrs.ts';
 import type { Value } from '../../../ir/graph.ts';
+import {
+  atan2,
+  concat,
+  reshape,
+  sizeOf,
+  sizesOf,
+  square,
+  times,
+  transpose,
+  unsqueeze,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { atan2, square } from '../../common/formulas.ts';
-import { concat, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { convolve, toChannelsFirst } from '../../tf-ops/channels-last.ts';
 import type { Call, LayerKinds } from '../call.ts';
 import { isChannelsFirst, spatialAxes } from './settings.ts';
@@ -43,8 +52,8 @@ function stftSpectrogram(call: Call): Value {
     log: () => b.op(ops.Log, [b.op(ops.Max, [magnitude(), EPSILON])]),
   };
   const y = config.choice('mode', modes, 'log')();
-  const bins = sizeAt(b, y, 1);
-  const frames = sizeAt(b, y, 2);
+  const bins = sizeOf(b, y, 1);
+  const frames = sizeOf(b, y, 2);
   if (config.bool('expand_dims', false))
     return transpose(b, reshape(b, y, [batch, channels, bins, frames]), channelsFirst ? [0, 1, 3, 2] : [0, 3, 2, 1]);
   return transpose(b, reshape(b, y, [batch, times(b, channels, bins), frames]), channelsFirst ? [0, 1, 2] : [0, 2, 1]);

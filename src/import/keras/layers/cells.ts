@@ -4,8 +4,8 @@ import type { DType } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { concat, filled, reshape, sizeOf, sizesOf, times, transpose, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, reshape, sizeAt, sizesOf, times, transpose } from '../../common/indices.ts';
 import { convolve } from '../../tf-ops/channels-last.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { numbered } from '../layer.ts';
@@ -87,11 +87,11 @@ const convLstmCell =
       project(b, x) {
         const [steps, batch, ...frame] = sizesOf(b, x);
         const y = convolve(b, reshape(b, x, [times(b, steps, batch), ...frame]), kernel, bias, window);
-        return reshape(b, y, [steps, batch, ...range(rank + 1, 1).map((i) => sizeAt(b, y, i))]);
+        return reshape(b, y, [steps, batch, ...range(rank + 1, 1).map((i) => sizeOf(b, y, i))]);
       },
       zeros(b, projected) {
         const sizes = sizesOf(b, projected).slice(1).with(axis, filters);
-        return repeat(ops.filled(b, projected.dtype, ops.vectorOf(b, sizes)), 2);
+        return repeat(filled(b, projected.dtype, vectorOf(b, sizes)), 2);
       },
       step(b, projected, [h, c]) {
         const recalled = convolve(b, h, recurrent, undefined, { pads: 'same_upper', channelsFirst });

@@ -3,8 +3,8 @@ import { fail } from '../../../base/errors.ts';
 import { stridedOffsets, stridesOf } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Padding } from '../../../ir/attrs.ts';
+import { plus, reshape, sizeOf, times, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { plus, reshape, sizeAt, times, transpose } from '../../common/indices.ts';
 import {
   convolve,
   convolveDepthwise,
@@ -54,9 +54,9 @@ const plain = (rank: number): LayerKind => ({
     const bias = call.optional('bias', [filters]);
     // Keras takes any axes before the batch for more of the batch.
     const { b, real: x } = call;
-    const outer = range(Math.max(x.rank - rank - 1, 0)).map((axis) => sizeAt(b, x, axis));
+    const outer = range(Math.max(x.rank - rank - 1, 0)).map((axis) => sizeOf(b, x, axis));
     if (outer.length <= 1) return activated(call, convolve(b, x, kernel, bias, window));
-    const inner = (value: typeof x) => range(rank + 1, value.rank - rank - 1).map((axis) => sizeAt(b, value, axis));
+    const inner = (value: typeof x) => range(rank + 1, value.rank - rank - 1).map((axis) => sizeOf(b, value, axis));
     const y = convolve(
       b,
       reshape(b, x, [outer.reduce((all, size) => times(b, all, size)), ...inner(x)]),
@@ -107,7 +107,7 @@ const transposed = (rank: number): LayerKind => ({
       const stride = window.strides[i];
       const isSame = window.pads === 'same_upper';
       const tail = extra ? (isSame ? span % 2 : span) + extra[i] : isSame ? stride : Math.max(span, stride);
-      return plus(b, times(b, sizeAt(b, x, axis), stride), tail - stride);
+      return plus(b, times(b, sizeOf(b, x, axis), stride), tail - stride);
     });
     const kernel = call.weight('kernel', [...window.size, filters, -1]);
     const bias = call.optional('bias', [filters]);
@@ -136,7 +136,7 @@ const local = (rank: number): LayerKind => ({
     const picks = Tensor.of('int64', [product(places), product(patch)], offsets);
     const patches = b.op(ops.Gather, [b.op(ops.Flatten, [x]), picks], { axis: 1 });
     const products = transpose(b, b.op(ops.MatMul, [transpose(b, patches, [1, 0, 2]), kernel]), [1, 0, 2]);
-    const y = reshape(b, products, [sizeAt(b, x, 0), ...places, filters]);
+    const y = reshape(b, products, [sizeOf(b, x, 0), ...places, filters]);
     const bias = call.optional('bias', [...places, filters]);
     // With channels first, Keras reshapes the bias and does not transpose it.
     if (channelsFirst)

@@ -3,8 +3,19 @@ import { type DType, isFloat, limitsOf } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import {
+  larger,
+  minus,
+  over,
+  plus,
+  type Size,
+  sizeOf,
+  sliceAxis,
+  smaller,
+  times,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { type Entry, larger, minus, over, plus, sizeAt, sliceAxis, smaller, times } from '../../common/indices.ts';
 import { type Resampling, resize } from '../../tf-ops/resize.ts';
 import type { Call, LayerKind, LayerKinds, Result } from '../call.ts';
 import { refuseTraining } from './noise.ts';
@@ -30,28 +41,28 @@ function targetOf({ x, config, policy }: Call): Target {
   };
 }
 
-const cropCentre = (b: Builder, x: Value, axes: readonly number[], sizes: readonly Entry[]) =>
+const cropCentre = (b: Builder, x: Value, axes: readonly number[], sizes: readonly Size[]) =>
   axes.reduce((y, axis, i) => {
-    const start = over(b, minus(b, sizeAt(b, x, axis), sizes[i]), 2);
+    const start = over(b, minus(b, sizeOf(b, x, axis), sizes[i]), 2);
     return sliceAxis(b, y, axis, start, plus(b, start, sizes[i]));
   }, x);
 
 /** The size of each axis that, with the other as it is, gives the target's proportions. */
 const proportional = (b: Builder, x: Value, { axes, sizes }: Target) =>
-  [0, 1].map((i) => over(b, times(b, sizeAt(b, x, axes[1 - i]), sizes[i]), sizes[1 - i]));
+  [0, 1].map((i) => over(b, times(b, sizeOf(b, x, axes[1 - i]), sizes[i]), sizes[1 - i]));
 
 function cropToAspect(b: Builder, x: Value, target: Target): Value {
   const sizes = proportional(b, x, target).map((size, i) =>
-    larger(b, smaller(b, size, sizeAt(b, x, target.axes[i])), 1),
+    larger(b, smaller(b, size, sizeOf(b, x, target.axes[i])), 1),
   );
   return cropCentre(b, x, target.axes, sizes);
 }
 
 function padToAspect(b: Builder, x: Value, target: Target, fill: number): Value {
   const margins = proportional(b, x, target).map((size, i) =>
-    over(b, larger(b, minus(b, size, sizeAt(b, x, target.axes[i])), 0), 2),
+    over(b, larger(b, minus(b, size, sizeOf(b, x, target.axes[i])), 0), 2),
   );
-  return b.op(ops.Pad, [x, ops.vectorOf(b, [...margins, ...margins]), b.scalar(x.dtype, fill), target.axes]);
+  return b.op(ops.Pad, [x, vectorOf(b, [...margins, ...margins]), b.scalar(x.dtype, fill), target.axes]);
 }
 
 /** Floats in another type: the nearest number that it holds. */
@@ -138,7 +149,7 @@ export const IMAGES: LayerKinds = {
       const { b, converted: x } = call;
       const target = targetOf(call);
       call.config.ignore('bounding_box_format');
-      const spare = target.axes.map((axis, i) => minus(b, sizeAt(b, x, axis), target.sizes[i]));
+      const spare = target.axes.map((axis, i) => minus(b, sizeOf(b, x, axis), target.sizes[i]));
       const least = spare.find((size) => typeof size === 'number' && size < 0) ?? smaller(b, spare[0], spare[1]);
       const crop = (inner: Builder) => [cropCentre(inner, x, target.axes, target.sizes)];
       const enlarge = (inner: Builder) => [fitted(inner, x, target)];

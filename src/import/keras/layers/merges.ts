@@ -6,8 +6,8 @@ import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
+import { concat, filled, reshape, sizesOf, times, transpose, unsqueeze, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, reshape, sizesOf, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { KerasTensor } from '../arguments.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import type { Writer } from '../spec.ts';
@@ -101,7 +101,7 @@ function concatenate(call: Call): KerasTensor {
   const steps = masks.map((mask) =>
     mask?.rank === y.rank ? b.op(reduction, [mask, [-1]], { keepdims: false }) : mask,
   );
-  const allOf = (x: Value) => ops.filled(b, 'bool', ops.vectorOf(b, sizesOf(b, x).slice(0, -1)), 1);
+  const allOf = (x: Value) => filled(b, 'bool', vectorOf(b, sizesOf(b, x).slice(0, -1)), 1);
   // A mask that keeps every step changes nothing, except the type of an average of integers.
   if (axis === y.rank - 1)
     return new KerasTensor(y, mergedMask(call, steps) ?? (isFloat(y.dtype) ? undefined : allOf(y)));

@@ -3,15 +3,15 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { filled, type Size, sizeOf, sizesOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { showValue } from '../../common/attributes.ts';
-import { type Entry, sizeAt, sizesOf } from '../../common/indices.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { inRanks, isChannelsFirst, spatialAxes } from './settings.ts';
 
 /** Which elements stay. They share one draw along an axis at which `shape` is 1. */
-function kept(b: Builder, x: Value, rate: number, shape?: readonly Entry[]): Value {
-  const like = shape ? ops.filled(b, x.dtype, ops.vectorOf(b, shape)) : x;
+function kept(b: Builder, x: Value, rate: number, shape?: readonly Size[]): Value {
+  const like = shape ? filled(b, x.dtype, vectorOf(b, shape)) : x;
   return b.op(ops.GreaterOrEqual, [b.op(ops.RandomUniformLike, [like]), rate]);
 }
 
@@ -20,7 +20,7 @@ function reportSeed({ layer, context }: Call): void {
     context.session.notify('random-seed', "it has a seed, and its numbers will not be Keras's");
 }
 
-export function dropout(call: Call, x: Value, rate: number, shape?: readonly Entry[]): Value {
+export function dropout(call: Call, x: Value, rate: number, shape?: readonly Size[]): Value {
   const { b } = call;
   if (rate === 0) return x;
   reportSeed(call);
@@ -35,12 +35,12 @@ export function rateOf({ config, training }: Call, setting: string): number {
 }
 
 /** `None` stands for the input's own size. */
-function noiseShape({ b, config }: Call, x: Value): Entry[] | undefined {
+function noiseShape({ b, config }: Call, x: Value): Size[] | undefined {
   const given = config.raw('noise_shape');
   if (given === undefined) return undefined;
   if (!Array.isArray(given) || !given.every((size) => size === null || (Number.isSafeInteger(size) && size > 0)))
     fail('invalid-model', `noise_shape=${showValue(given)} is not a shape`);
-  return given.map((size, axis) => size ?? sizeAt(b, x, axis));
+  return given.map((size, axis) => size ?? sizeOf(b, x, axis));
 }
 
 type Noise = (call: Call, x: Value, amount: number) => Value;
@@ -102,7 +102,7 @@ export const STOCHASTIC_DEPTH: LayerKind = {
   call(call) {
     const { b, x } = call;
     const rate = rateOf(call, 'drop_path_rate');
-    return rate === 0 ? call.tensor : dropout(call, x, rate, [sizeAt(b, x, 0), ...range(x.rank - 1).fill(1)]);
+    return rate === 0 ? call.tensor : dropout(call, x, rate, [sizeOf(b, x, 0), ...range(x.rank - 1).fill(1)]);
   },
 };
 

@@ -1,8 +1,8 @@
 import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Padding } from '../../../ir/attrs.ts';
+import { concat, sliceAxis, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, sliceAxis, unsqueeze } from '../../common/indices.ts';
 import { pool } from '../../tf-ops/channels-last.ts';
 import type { LayerKind, LayerKinds } from '../call.ts';
 import { accumulatorType, floatType, quotientType } from '../types.ts';

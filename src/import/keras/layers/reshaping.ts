@@ -3,10 +3,10 @@ import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { reshape, type Size, sizeOf, sizesOf, times, transpose, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
 import { showValue } from '../../common/attributes.ts';
-import { type Entry, reshape, sizeAt, sizesOf, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { toChannelsLast } from '../../tf-ops/channels-last.ts';
 import { resize } from '../../tf-ops/resize.ts';
 import { subscript } from '../../tf-ops/strided-slice.ts';
@@ -47,7 +47,7 @@ const upSampling = (rank: number): LayerKind => ({
     const { b, x, config, writer } = call;
     const channelsFirst = isChannelsFirst(config);
     const factors = tupleOf(config, 'size', rank, [2]);
-    const sizes = spatialAxes(x, rank, channelsFirst).map((axis, i) => times(b, sizeAt(b, x, axis), factors[i]));
+    const sizes = spatialAxes(x, rank, channelsFirst).map((axis, i) => times(b, sizeOf(b, x, axis), factors[i]));
     const method = config.choice('interpolation', INTERPOLATIONS, 'nearest');
     // TensorFlow 1 and TF.js put pixels' corners on the grid, and TensorFlow 2 their centres.
     const exact = !isFloat(x.dtype) && writer.since(3, 6);
@@ -63,7 +63,7 @@ const upSampling = (rank: number): LayerKind => ({
 /** Gives the batch another shape. The free size is worked out from one row, so that an empty batch has one too. */
 function reshapeRows(b: Builder, x: Value, row: readonly number[]): Value {
   const [batch, ...sizes] = sizesOf(b, x);
-  const total = sizes.reduce<Entry>((count, size) => times(b, count, size), 1);
+  const total = sizes.reduce<Size>((count, size) => times(b, count, size), 1);
   const known = row.reduce((count, size) => (size === -1 ? count : count * size), 1);
   return reshape(b, x, [
     batch,

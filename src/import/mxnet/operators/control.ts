@@ -6,8 +6,8 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { erased, formatType, tensorType } from '../../../ir/types.ts';
+import { minus, scalarOf, sizeOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { minus, scalarOf, sizeAt } from '../../common/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 function subgraphsOf({ node }: Call, count: number): readonly SymbolGraph[] {
@@ -43,7 +43,7 @@ function withSizes(call: Call, state: readonly Value[], sliced: readonly Value[]
       const owner = inputs.find(({ shape }) => shape.includes(size));
       return typeof size === 'number'
         ? size
-        : sizeAt(b, owner ?? openSizes.requireSized(value), owner?.shape.indexOf(size) ?? 0);
+        : sizeOf(b, owner ?? openSizes.requireSized(value), owner?.shape.indexOf(size) ?? 0);
     });
     return openSizes.resolve(b, value, sizes);
   });
@@ -106,7 +106,7 @@ const whileLoop: Converter = (call) => {
   });
   // There is a row for every step that might be taken. MXNet leaves the spare ones unwritten.
   const padded = (rows: Value) =>
-    b.op(ops.Pad, [rows, ops.vectorOf(b, [0, minus(b, limit, sizeAt(b, rows, 0))]), undefined, [0]]);
+    b.op(ops.Pad, [rows, vectorOf(b, [0, minus(b, limit, sizeOf(b, rows, 0))]), undefined, [0]]);
   return [...results.collected.map(padded), ...results.state];
 };
 

@@ -1,8 +1,8 @@
 // Operators that make a tensor: filled, counting or random.
 import { fail } from '../../../base/errors.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { countTo, filled, reshape, type Size, sizeOf, sizesOf, toSize } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { countTo, type Entry, entryOf, reshape, sizeAt, sizesOf } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
 function full(call: Call, value: number): Value {
@@ -10,17 +10,17 @@ function full(call: Call, value: number): Value {
   const shape = attrs.ints('shape', []);
   if (shape.length === 0 && !scope.hasNumpyShapes) fail('unsupported', 'a tensor of no stated shape is not supported');
   const isUnknown = (size: number) => size === (scope.hasNumpyShapes ? -1 : 0);
-  const made = ops.filled(b, call.dtype('float32'), b.ints(shape.map((size) => (isUnknown(size) ? 1 : size))), value);
+  const made = filled(b, call.dtype('float32'), b.ints(shape.map((size) => (isUnknown(size) ? 1 : size))), value);
   return shape.some(isUnknown) ? scope.openSizes.mark(made) : made;
 }
 
 const fullLike =
   (value: number): Converter =>
   ({ b, x }) =>
-    ops.filled(b, x.dtype, b.op(ops.Shape, [x]), value);
+    filled(b, x.dtype, b.op(ops.Shape, [x]), value);
 
 /** `count` terms of `start + step * floor(i / repeat)`. */
-function progression({ b, attrs }: Call, count: Entry, start: number, dtype: Value['dtype']): Value {
+function progression({ b, attrs }: Call, count: Size, start: number, dtype: Value['dtype']): Value {
   const steps = ops.castTo(b, b.op(ops.Div, [countTo(b, count), countIn(attrs, 'repeat', 1)]), dtype);
   return b.op(ops.Add, [b.op(ops.Mul, [steps, attrs.float('step', 1)]), start]);
 }
@@ -37,9 +37,9 @@ const arange: Converter = (call) => {
 
 const arangeLike: Converter = (call) => {
   const { b, attrs, x } = call;
-  const counted = (count: Entry) => progression(call, count, attrs.float('start', 0), x.dtype);
-  if (attrs.has('axis')) return counted(sizeAt(b, x, call.axis('axis')));
-  return reshape(b, counted(entryOf(b, b.op(ops.Size, [x]))), sizesOf(b, x));
+  const counted = (count: Size) => progression(call, count, attrs.float('start', 0), x.dtype);
+  if (attrs.has('axis')) return counted(sizeOf(b, x, call.axis('axis')));
+  return reshape(b, counted(toSize(b, b.op(ops.Size, [x]))), sizesOf(b, x));
 };
 
 const uniform = ({ attrs }: Call) => ({ low: attrs.float('low', 0), high: attrs.float('high', 1) });

@@ -3,22 +3,24 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { arithmetic } from '../../../ops/build/shorthands.ts';
-import * as ops from '../../../ops/index.ts';
 import {
+  arithmetic,
   concat,
   countTo,
-  type Entry,
+  filled,
   int64,
   reshape,
-  sizeAt,
+  type Size,
+  sizeOf,
   sizesOf,
   sliceAxis,
   smaller,
   stack,
   times,
   unsqueeze,
-} from '../../common/indices.ts';
+  vectorOf,
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 const IS_CENTRED = { corner: false, center: true };
@@ -59,7 +61,7 @@ const column = (b: Builder, x: Value, index: number): Value => b.op(ops.Gather, 
  * Boxes that are not valid neither survive nor suppress, and with `classes` a box suppresses only its own kind.
  */
 function survivors(b: Builder, [low, high]: Pair, isValid: Value, classes: Value | undefined, overlap: number): Value {
-  const count = sizeAt(b, isValid, 1);
+  const count = sizeOf(b, isValid, 1);
   let competes = unsqueeze(b, isValid, [1]);
   if (classes) {
     const ids = b.op(ops.Where, [isValid, int64(b, classes), 0]);
@@ -72,15 +74,15 @@ function survivors(b: Builder, [low, high]: Pair, isValid: Value, classes: Value
   // A box that is inside out has no area, where ONNX would turn it round.
   const boxes = ops.castTo(b, concat(b, [low, b.op(ops.Max, [low, high])], -1), 'float32');
   const thresholds = [Math.min(overlap, 1), 0.5].map((threshold) => Tensor.vector('float32', [threshold]));
-  const picks = b.op(ops.NonMaxSuppression, [boxes, merits, ops.vectorOf(b, [count]), ...thresholds]);
+  const picks = b.op(ops.NonMaxSuppression, [boxes, merits, vectorOf(b, [count]), ...thresholds]);
   return b.op(ops.Gather, [picks, [0, 2]], { axis: 1 });
 }
 
 /** Moves the rows that `picks` names to the front of their image, in order, and fills up with -1. */
-function compacted(b: Builder, rows: Value, picks: Value, sizes: readonly Entry[]): Value {
-  const full = (dtype: Value['dtype'], shape: readonly Entry[], value: number) =>
-    ops.filled(b, dtype, ops.vectorOf(b, shape), value);
-  const ones = full('int64', [sizeAt(b, picks, 0)], 1);
+function compacted(b: Builder, rows: Value, picks: Value, sizes: readonly Size[]): Value {
+  const full = (dtype: Value['dtype'], shape: readonly Size[], value: number) =>
+    filled(b, dtype, vectorOf(b, shape), value);
+  const ones = full('int64', [sizeOf(b, picks, 0)], 1);
   const isKept = b.op(ops.ScatterND, [full('int64', sizesOf(b, rows).slice(0, 2), 0), picks, ones]);
   const places = b.op(ops.GatherND, [b.op(ops.CumSum, [isKept, 1], { exclusive: true }), picks]);
   const targets = stack(b, [column(b, picks, 0), places], 1);
@@ -90,7 +92,7 @@ function compacted(b: Builder, rows: Value, picks: Value, sizes: readonly Entry[
 /** As MXNet does, this takes any box whose first coordinate is negative for filling, and leaves it. */
 function reformatted(b: Builder, rows: Value, start: number, convert: (b: Builder, pair: Pair) => Pair): Value {
   const [before, boxes, after] = [0, start, start + 4].map((from, i) =>
-    sliceAxis(b, rows, -1, from, [start, start + 4, sizeAt(b, rows, -1)][i]),
+    sliceAxis(b, rows, -1, from, [start, start + 4, sizeOf(b, rows, -1)][i]),
   );
   const isFilling = b.op(ops.Less, [sliceAxis(b, boxes, -1, 0, 1), 0]);
   const changed = b.op(ops.Where, [isFilling, boxes, concat(b, convert(b, pairAt(b, boxes)), -1)]);
@@ -117,7 +119,7 @@ function suppress({ b, attrs }: Call, rows: Value): Value {
   const given = column(b, rows, scoreAt);
   const isBackground = classAt >= 0 && b.op(ops.Equal, [column(b, rows, classAt), background]);
   const scores = isBackground ? b.op(ops.Where, [isBackground, -Infinity, given]) : given;
-  const [best, order] = b.ops(ops.TopK, [scores, ops.vectorOf(b, [most < 0 ? sizes[1] : smaller(b, sizes[1], most)])]);
+  const [best, order] = b.ops(ops.TopK, [scores, vectorOf(b, [most < 0 ? sizes[1] : smaller(b, sizes[1], most)])]);
   const ranked = b.op(ops.GatherND, [rows, unsqueeze(b, order, [2])], { batch_dims: 1 });
 
   const boxes = pairAt(b, ranked, start);

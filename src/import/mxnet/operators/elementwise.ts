@@ -3,7 +3,6 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
-import * as ops from '../../../ops/index.ts';
 import {
   floorMod,
   hypot,
@@ -13,7 +12,8 @@ import {
   square,
   truncate,
   zeroWhereZero,
-} from '../../common/formulas.ts';
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 type Formula = (b: Builder, ...operands: Value[]) => Value;

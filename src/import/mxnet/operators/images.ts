@@ -1,29 +1,30 @@
 // Resizing, cropping and sampling images, which are [batch, channels, height, width].
 import { fail } from '../../../base/errors.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { withTrailingAxes } from '../../../ops/build/shorthands.ts';
-import * as ops from '../../../ops/index.ts';
 import {
   concat,
-  type Entry,
-  entryOf,
-  entryValue,
   int64,
   minus,
   over,
   plus,
   reshape,
-  sizeAt,
+  type Size,
+  sizeOf,
   sizesOf,
+  sizeValue,
   sliceAxis,
   times,
+  toSize,
   transpose,
-} from '../../common/indices.ts';
+  vectorOf,
+  withTrailingAxes,
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
 import { resize } from '../../tf-ops/resize.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 import { sliceAxes } from './indexing.ts';
 
-const sidesOf = (call: Call, position: number): Entry[] => sizesOf(call.b, call.input(position, 4)).slice(2);
+const sidesOf = (call: Call, position: number): Size[] => sizesOf(call.b, call.input(position, 4)).slice(2);
 
 const upSampling: Converter = (call) => {
   const { b, attrs, x, inputs } = call;
@@ -39,18 +40,18 @@ const upSampling: Converter = (call) => {
   return isSummed ? grown.reduce((total, term) => b.op(ops.Add, [total, term])) : concat(b, grown, 1);
 };
 
-function resizedSides(call: Call): Entry[] {
+function resizedSides(call: Call): Size[] {
   const { b, attrs } = call;
   const [sides, stated] = [sidesOf(call, 0), [attrs.int('height', 1), attrs.int('width', 1)]];
-  const scaled = (side: Entry, axis: number) => {
+  const scaled = (side: Size, axis: number) => {
     const factor = attrs.float(axis === 0 ? 'scale_height' : 'scale_width');
     if (Number.isInteger(factor)) return times(b, side, factor);
     if (typeof side === 'number') return Math.trunc(Math.fround(side * Math.fround(factor)));
-    return entryOf(b, b.op(ops.Mul, [ops.castTo(b, entryValue(b, side), 'float32'), factor]));
+    return toSize(b, b.op(ops.Mul, [ops.castTo(b, sizeValue(b, side), 'float32'), factor]));
   };
-  const oddness = (side: Entry) => entryOf(b, b.op(ops.Mod, [side, 2]));
-  const evenness = (side: Entry) => minus(b, 1, oddness(side));
-  const modes: Record<string, (side: Entry, axis: number) => Entry> = {
+  const oddness = (side: Size) => toSize(b, b.op(ops.Mod, [side, 2]));
+  const evenness = (side: Size) => minus(b, 1, oddness(side));
+  const modes: Record<string, (side: Size, axis: number) => Size> = {
     size: (side, axis) => (attrs.has('scale_height') ? scaled(side, axis) : stated[axis]),
     like: (_, axis) => sidesOf(call, 1)[axis],
     odd_scale: (side, axis) => plus(b, scaled(minus(b, side, oddness(side)), axis), oddness(side)),
@@ -65,7 +66,7 @@ function resizedSides(call: Call): Entry[] {
 
 const bilinearResize: Converter = (call) => {
   const { b, attrs, x } = call;
-  const sizes = ops.vectorOf(b, [...sizesOf(b, x).slice(0, 2), ...resizedSides(call)]);
+  const sizes = vectorOf(b, [...sizesOf(b, x).slice(0, 2), ...resizedSides(call)]);
   return b.op(ops.Resize, [x, undefined, undefined, sizes], {
     mode: 'linear',
     coordinate_transformation_mode: attrs.bool('align_corners', true) ? 'align_corners' : 'pytorch_half_pixel',
@@ -114,9 +115,9 @@ const roiAlign: Converter = (call) => {
 function affineGrid(call: Call, position: number): Value {
   const [{ b, attrs }, maps] = [call, call.input(position, 2)];
   attrs.choice('transform_type', { affine: true });
-  const [rows, sides] = [sizeAt(b, maps, 0), call.perAxis('target_shape', 2)];
+  const [rows, sides] = [sizeOf(b, maps, 0), call.perAxis('target_shape', 2)];
   if (Math.min(...sides) < 2) fail('unsupported', `a grid of (${sides}) is not supported`);
-  return b.op(ops.AffineGrid, [reshape(b, maps, [rows, 2, 3]), ops.vectorOf(b, [rows, 1, ...sides])], {
+  return b.op(ops.AffineGrid, [reshape(b, maps, [rows, 2, 3]), vectorOf(b, [rows, 1, ...sides])], {
     align_corners: true,
   });
 }

@@ -4,17 +4,26 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { positionsAlong } from '../../../ops/build/coordinates.ts';
-import { alongAxis, withTrailingAxes } from '../../../ops/build/shorthands.ts';
+import {
+  alongAxis,
+  countTo,
+  int64,
+  minus,
+  positionsAlong,
+  sizeOf,
+  stack,
+  transpose,
+  unsqueeze,
+  withTrailingAxes,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { countTo, int64, minus, sizeAt, stack, transpose, unsqueeze } from '../../common/indices.ts';
 import { reverse, type Span, subscript } from '../../tf-ops/strided-slice.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { checkSizes } from './layers.ts';
 
 /** Indices into an axis of `table`, brought into range as `mode` says. */
 function indicesInto({ b, attrs }: Call, given: Value, table: Value, axis: number): Value {
-  const [indices, size] = [int64(b, given), sizeAt(b, table, axis)];
+  const [indices, size] = [int64(b, given), sizeOf(b, table, axis)];
   const modes = {
     clip: () => b.op(ops.Clip, [indices, 0, minus(b, size, 1)]),
     wrap: () => b.op(ops.Mod, [indices, size]),
@@ -59,7 +68,7 @@ const sliceLike: Converter = (call) => {
   const { b, attrs, x } = call;
   const given = attrs.ints('axes', []);
   const axes = given.length > 0 ? normalizeAxes(given, x.rank) : range(x.rank);
-  return sliceAxes(b, x, (axis) => axes.includes(axis) && { end: sizeAt(b, call.input(1), axis) });
+  return sliceAxes(b, x, (axis) => axes.includes(axis) && { end: sizeOf(b, call.input(1), axis) });
 };
 
 /** The time axis, and each row's length if it has its own. The rows lie along the other of the first two axes. */
@@ -80,7 +89,7 @@ export const INDEXING: Converters = {
   SequenceLast(call) {
     const [{ b, x }, { axis, lengths }] = [call, sequenceOf(call)];
     if (!lengths) return b.op(ops.Gather, [x, -1], { axis });
-    const pair = [b.op(ops.Sub, [lengths, 1]), countTo(b, sizeAt(b, lengths, 0))];
+    const pair = [b.op(ops.Sub, [lengths, 1]), countTo(b, sizeOf(b, lengths, 0))];
     return b.op(ops.GatherND, [x, stack(b, axis === 0 ? pair : pair.reverse(), 1)]);
   },
   SequenceMask(call) {

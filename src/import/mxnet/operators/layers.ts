@@ -4,10 +4,9 @@ import { fail } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
-import { alongAxis } from '../../../ops/build/shorthands.ts';
+import { alongAxis, reshape, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { reshape, transpose } from '../../common/indices.ts';
 import { toChannelsFirst, withChannelsFirst } from '../../tf-ops/channels-last.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 

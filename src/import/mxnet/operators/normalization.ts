@@ -3,10 +3,17 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { positionsAlong } from '../../../ops/build/coordinates.ts';
+import {
+  filled,
+  int64,
+  positionsAlong,
+  reshape,
+  sizesOf,
+  square,
+  transpose,
+  unsqueeze,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../common/formulas.ts';
-import { int64, reshape, sizesOf, transpose, unsqueeze } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 import type { LossHead } from '../names.ts';
 
@@ -24,7 +31,7 @@ const batchNorm: Converter = (call) => {
   const ones = () =>
     typeof channels === 'number'
       ? b.constant(Tensor.generate(gamma.dtype, [channels], () => 1))
-      : ops.filled(b, gamma.dtype, b.op(ops.Shape, [gamma]), 1);
+      : filled(b, gamma.dtype, b.op(ops.Shape, [gamma]), 1);
   const scale = attrs.bool('fix_gamma', true) ? ones() : gamma;
   const epsilon = attrs.float('eps', 1e-3);
   if (call.x.rank < 2) fail('unsupported', 'a batch normalisation of a vector is not supported');

@@ -3,10 +3,19 @@ import { isFloat, limitsOf } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { arithmetic, withTrailingAxes } from '../../../ops/build/shorthands.ts';
+import {
+  arithmetic,
+  countTo,
+  minus,
+  over,
+  plus,
+  reshape,
+  sizeOf,
+  square,
+  vectorOf,
+  withTrailingAxes,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../common/formulas.ts';
-import { countTo, minus, over, plus, reshape, sizeAt } from '../../common/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { cubeRoot } from './elementwise.ts';
 import { inLayout } from './layers.ts';
@@ -43,10 +52,10 @@ function withEmptyWindows(b: Builder, x: Value, pooled: Value, window: Window, b
   const { kernel_shape, strides, pads, ceil_mode } = window;
   if (!ceil_mode || strides.every((stride, i) => stride + pads[i] <= kernel_shape[i])) return pooled;
   const dropped = strides.map((stride, i) => {
-    const count = over(b, plus(b, sizeAt(b, x, i + 2), 2 * (pads[i] + stride) - kernel_shape[i] - 1), stride);
-    return minus(b, count, sizeAt(b, pooled, i + 2));
+    const count = over(b, plus(b, sizeOf(b, x, i + 2), 2 * (pads[i] + stride) - kernel_shape[i] - 1), stride);
+    return minus(b, count, sizeOf(b, pooled, i + 2));
   });
-  return padSpatial(b, pooled, ops.vectorOf(b, [...repeat(0, strides.length), ...dropped]), blank);
+  return padSpatial(b, pooled, vectorOf(b, [...repeat(0, strides.length), ...dropped]), blank);
 }
 
 const LOWEST: Readonly<Record<string, number>> = { float16: -65504, float64: -Number.MAX_VALUE };
@@ -117,7 +126,7 @@ const firstPooling: Converter = (call) => {
 /** Averages an axis into `count` bins. A pixel that two bins share counts in both. */
 function binned(b: Builder, x: Value, axis: number, count: number): Value {
   const { add, sub, mul, div, min } = arithmetic(b);
-  const size = sizeAt(b, x, axis);
+  const size = sizeOf(b, x, axis);
   const edges = mul(countTo(b, count, 1), size);
   const starts = div(edges, count);
   const ends = div(add(add(edges, size), count - 1), count);

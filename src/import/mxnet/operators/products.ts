@@ -3,8 +3,8 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { over, reshape, sizeOf, sizesOf, swapLast, times, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { over, reshape, sizeAt, sizesOf, swapLast, times, transpose } from '../../common/indices.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
 /** The two factors, each passed through `turn` if its attribute asks for that. */
@@ -39,7 +39,7 @@ function gemm(call: Call): Value {
 }
 
 const overRootOfWidth = (b: Builder, x: Value): Value =>
-  b.op(ops.Div, [x, b.op(ops.Sqrt, [ops.castTo(b, ops.sizeOf(b, x, -1), x.dtype)])]);
+  b.op(ops.Div, [x, b.op(ops.Sqrt, [ops.castTo(b, sizeOf(b, x, -1), x.dtype)])]);
 
 /** Takes one of `count` projections out of [time, batch, heads * count * width], as [batch * heads, time, width]. */
 function projection(call: Call, position: number, index: number, count: number): Value {
@@ -55,7 +55,7 @@ const scores = (b: Builder, queries: Value, keys: Value): Value =>
 function attend(call: Call, values: Value): Value {
   const { b, attrs, x } = call;
   const mixed = transpose(b, b.op(ops.MatMul, [call.input(1, 3), values]), [1, 0, 2]);
-  return reshape(b, mixed, [sizeAt(b, mixed, 0), sizeAt(b, x, 1), times(b, sizeAt(b, mixed, 2), attrs.int('heads'))]);
+  return reshape(b, mixed, [sizeOf(b, mixed, 0), sizeOf(b, x, 1), times(b, sizeOf(b, mixed, 2), attrs.int('heads'))]);
 }
 
 export const PRODUCTS: Converters = {

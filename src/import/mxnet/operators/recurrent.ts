@@ -1,8 +1,8 @@
 // The fused RNN: a stack of layers whose weights lie in one vector, as cuDNN packs them.
 import { fail } from '../../../base/errors.ts';
+import { sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { sizeAt } from '../../common/indices.ts';
 import { buildStack, CUDNN_MODES, type CudnnStack, featuresOf, unpackCells } from '../../common/recurrence/cudnn.ts';
 import { type Converter, type Converters, countIn } from '../call.ts';
 
@@ -28,7 +28,7 @@ const rnn: Converter = (call) => {
   attrs.ignore('p', 'state_outputs', 'lstm_state_clip_nan');
   const x = sized(0, 3);
   const initial = stateSizesOf(stack).map((size, i) =>
-    openSizes.resolve(b, call.input(2 + i, 3), [stack.layers * stack.directions, sizeAt(b, x, 1), size]),
+    openSizes.resolve(b, call.input(2 + i, 3), [stack.layers * stack.directions, sizeOf(b, x, 1), size]),
   );
   const hasLengths = attrs.bool('use_sequence_length', false);
   const lengths = hasLengths ? ops.castTo(b, sized(2 + initial.length, 1), 'int32') : undefined;

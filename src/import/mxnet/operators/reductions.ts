@@ -5,8 +5,8 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { filled, reshape, type Size, sizeOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { type Entry, reshape, sizeAt } from '../../common/indices.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 type Reduction = typeof ops.ReduceSum;
@@ -60,10 +60,10 @@ const position =
     return keepdims && x !== call.x ? reshape(b, found, new Array(call.x.rank).fill(1)) : found;
   };
 
-function ordered(call: Call, ascends: boolean, count?: Entry) {
+function ordered(call: Call, ascends: boolean, count?: Size) {
   const [{ b, attrs }, [x, axis]] = [call, lineOf(call, -1)];
   const largest = !attrs.bool('is_ascend', ascends);
-  const [values, indices] = b.ops(ops.TopK, [x, ops.vectorOf(b, [count ?? sizeAt(b, x, axis)])], { axis, largest });
+  const [values, indices] = b.ops(ops.TopK, [x, vectorOf(b, [count ?? sizeOf(b, x, axis)])], { axis, largest });
   return { x, axis, values, indices };
 }
 
@@ -72,7 +72,7 @@ const topk: Converter = (call) => {
   const count = attrs.int('k', 1);
   const { x, axis, values, indices } = ordered(call, false, count > 0 ? count : undefined);
   const positions = ops.castTo(b, indices, call.dtype('float32'));
-  const like = (other: Value, value: number) => ops.filled(b, x.dtype, b.op(ops.Shape, [other]), value);
+  const like = (other: Value, value: number) => filled(b, x.dtype, b.op(ops.Shape, [other]), value);
   const mask = () => b.op(ops.ScatterElements, [like(x, 0), indices, like(indices, 1)], { axis });
   const results = {
     indices: () => [positions],

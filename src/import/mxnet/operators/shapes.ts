@@ -4,19 +4,20 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes, normalizeAxis } from '../../../base/indexing.ts';
 import { option } from '../../../base/option-names.ts';
 import type { Value } from '../../../ir/graph.ts';
-import * as ops from '../../../ops/index.ts';
 import {
   concat,
-  type Entry,
   over,
   reshape,
-  sizeAt,
+  type Size,
+  sizeOf,
   sizesOf,
   stack,
   times,
   transpose,
   unsqueeze,
-} from '../../common/indices.ts';
+  vectorOf,
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
 import { reverse } from '../../tf-ops/strided-slice.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
@@ -27,10 +28,10 @@ const MERGE = -3;
 const SPLIT = -4;
 
 /** Reads Reshape's codes. Every one but `COPY_REST` uses up sizes of the operand, even a plain size. */
-function decodeShape({ b }: Call, codes: readonly number[], sizes: readonly Entry[]): Entry[] {
+function decodeShape({ b }: Call, codes: readonly number[], sizes: readonly Size[]): Size[] {
   const rest = [...sizes];
   const pending = [...codes];
-  const shape: Entry[] = [];
+  const shape: Size[] = [];
   const next = () => rest.shift() ?? fail('ill-typed', `the shape (${codes}) needs more than ${sizes.length} axes`);
   for (let code = pending.shift(); code !== undefined; code = pending.shift()) {
     if (code === COPY) shape.push(next());
@@ -80,10 +81,10 @@ const reshapeLike: Converter = (call) => {
   return reshape(b, x, [...own.slice(0, begin), ...taken, ...own.slice(end)]);
 };
 
-const expand = ({ b, x }: Call, sizes: readonly Entry[]): Value => b.op(ops.Expand, [x, ops.vectorOf(b, sizes)]);
+const expand = ({ b, x }: Call, sizes: readonly Size[]): Value => b.op(ops.Expand, [x, vectorOf(b, sizes)]);
 
 /** Broadcasts these axes to these sizes. */
-function expandAxes(call: Call, axes: readonly number[], sizes: readonly Entry[]): Value {
+function expandAxes(call: Call, axes: readonly number[], sizes: readonly Size[]): Value {
   if (axes.length !== sizes.length) fail('invalid-model', `it has ${axes.length} axes and ${sizes.length} sizes`);
   const normal = normalizeAxes(axes, call.x.rank);
   return expand(
@@ -110,8 +111,8 @@ function splitEvenly({ b, x }: Call, axis: number, count: number): readonly Valu
   if (typeof size === 'number' && size % count !== 0)
     fail('ill-typed', `an axis of ${size} has no ${count} equal parts`);
   // With the sizes spelt out, an axis that does not divide is an error at run time too.
-  const parts = repeat(over(b, sizeAt(b, x, axis), count), count);
-  return b.ops(ops.Split, [x, ops.vectorOf(b, parts)], { axis, num_outputs: count });
+  const parts = repeat(over(b, sizeOf(b, x, axis), count), count);
+  return b.ops(ops.Split, [x, vectorOf(b, parts)], { axis, num_outputs: count });
 }
 
 const squeezed = ({ b, attrs }: Call, parts: readonly Value[], axis: number): readonly Value[] =>
@@ -179,7 +180,7 @@ export const SHAPES: Converters = {
   broadcast_like(call) {
     const { b, attrs, x } = call;
     const like = call.input(1, attrs.has('rhs_axes') ? undefined : x.rank);
-    const sizes = attrs.ints('rhs_axes', range(x.rank)).map((axis) => sizeAt(b, like, axis));
+    const sizes = attrs.ints('rhs_axes', range(x.rank)).map((axis) => sizeOf(b, like, axis));
     return expandAxes(call, attrs.ints('lhs_axes', range(x.rank)), sizes);
   },
   // A size of 0 keeps the operand's.

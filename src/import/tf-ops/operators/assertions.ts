@@ -3,8 +3,8 @@ import { legible } from '../../../base/byte-strings.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
+import { scalarOf, sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { scalarOf } from '../../common/indices.ts';
 import { Complex, type Converter, type Converters, realTensor } from '../converter.ts';
 
 function assertThat(b: Builder, condition: Value, message: string): void {
@@ -49,7 +49,7 @@ export const ASSERTIONS: Converters = {
     assertThat(b, ranked, message);
     if (numberIn(ranked.tensor) === 0) return edge;
     for (const [axis, size] of sizes.entries())
-      if (size >= 0) assertThat(b, b.op(ops.Equal, [ops.sizeOf(b, x, axis), size]), message);
+      if (size >= 0) assertThat(b, b.op(ops.Equal, [sizeOf(b, x, axis), size]), message);
     return edge;
   },
 };

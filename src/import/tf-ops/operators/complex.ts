@@ -4,11 +4,11 @@ import { DTYPES, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
+import { atan2, commonScale, filled, hypot, square } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { atan2, commonScale, hypot, square } from '../../common/formulas.ts';
 import { type Call, Complex, type Converter, type Converters, type Edge, invoke, realTensor } from '../converter.ts';
 
-const zerosLike = (b: Builder, x: Value): Value => ops.filled(b, x.dtype, b.op(ops.Shape, [x]));
+const zerosLike = (b: Builder, x: Value): Value => filled(b, x.dtype, b.op(ops.Shape, [x]));
 
 function complexOf(b: Builder, edge: Edge | undefined): Complex {
   return edge instanceof Complex ? edge : new Complex(realTensor(edge), zerosLike(b, realTensor(edge)));

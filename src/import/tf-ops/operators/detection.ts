@@ -1,8 +1,20 @@
 // Non-maximum suppression.
 import { fail } from '../../../base/errors.ts';
 import type { Value } from '../../../ir/graph.ts';
+import {
+  filled,
+  minus,
+  reshape,
+  sizeOf,
+  sizesOf,
+  smaller,
+  times,
+  toSize,
+  transpose,
+  unsqueeze,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { entryOf, minus, reshape, sizesOf, smaller, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Converter, Converters } from '../converter.ts';
 
@@ -13,18 +25,18 @@ const suppression =
     attrs.ignore('T_threshold');
     if (sigma && requireNumber(sigma, 'soft_nms_sigma') !== 0) fail('unsupported', 'soft suppression is not supported');
     const float = (x: Value | undefined, ...axes: number[]) => x && unsqueeze(b, ops.castTo(b, x, 'float32'), axes);
-    const limit = entryOf(b, most);
+    const limit = toSize(b, most);
     const operands = [
       float(boxes, 0),
       float(scores, 0, 1),
-      ops.vectorOf(b, [limit]),
+      vectorOf(b, [limit]),
       float(overlap, 0),
       // Even with no threshold, a score of NaN or -∞ is never picked.
       float(least ?? b.scalar('float32', -Infinity), 0),
     ];
     const picks = b.op(ops.Gather, [b.op(ops.NonMaxSuppression, operands), 2], { axis: 1 });
-    const count = ops.sizeOf(b, picks, 0);
-    const pads = attrs.bool('pad_to_max_output_size', false) && ops.vectorOf(b, [0, minus(b, limit, count)]);
+    const count = sizeOf(b, picks, 0);
+    const pads = attrs.bool('pad_to_max_output_size', false) && vectorOf(b, [0, minus(b, limit, count)]);
     const padded = (x: Value) => (pads ? b.op(ops.Pad, [x, pads]) : x);
     const results = {
       indices: padded(ops.castTo(b, picks, 'int32')),
@@ -37,26 +49,26 @@ const suppression =
 /** Each class of each image is suppressed alone. The best survivors of an image are kept, and padded with zeros. */
 const combined: Converter = ({ b, inputs: [given, scores, perClass, inAll, overlap, least], attrs }) => {
   const [batch, count, classes] = sizesOf(b, scores);
-  const [groups, candidates, limit] = [times(b, batch, classes), times(b, classes, count), entryOf(b, perClass)];
-  const boxes = b.op(ops.Expand, [transpose(b, given, [0, 2, 1, 3]), ops.vectorOf(b, [1, classes, 1, 1])]);
+  const [groups, candidates, limit] = [times(b, batch, classes), times(b, classes, count), toSize(b, perClass)];
+  const boxes = b.op(ops.Expand, [transpose(b, given, [0, 2, 1, 3]), vectorOf(b, [1, classes, 1, 1])]);
   const grouped = reshape(b, transpose(b, scores, [0, 2, 1]), [groups, 1, count]);
   const thresholds = [overlap, least].map((threshold) => unsqueeze(b, threshold, [0]));
   const picks = b.op(ops.NonMaxSuppression, [
     reshape(b, boxes, [groups, count, 4]),
     grouped,
-    ops.vectorOf(b, [limit]),
+    vectorOf(b, [limit]),
     ...thresholds,
   ]);
-  const blank = ops.filled(b, 'float32', b.op(ops.Shape, [grouped]), -Infinity);
+  const blank = filled(b, 'float32', b.op(ops.Shape, [grouped]), -Infinity);
   const survivors = reshape(b, b.op(ops.ScatterND, [blank, picks, b.op(ops.GatherND, [grouped, picks])]), [
     batch,
     candidates,
   ]);
   const total = attrs.bool('pad_per_class', false)
-    ? smaller(b, entryOf(b, inAll), times(b, limit, classes))
-    : entryOf(b, inAll);
-  const padded = b.op(ops.Pad, [survivors, ops.vectorOf(b, [0, 0, 0, total]), -Infinity]);
-  const [best, found] = b.ops(ops.TopK, [padded, ops.vectorOf(b, [total])]);
+    ? smaller(b, toSize(b, inAll), times(b, limit, classes))
+    : toSize(b, inAll);
+  const padded = b.op(ops.Pad, [survivors, vectorOf(b, [0, 0, 0, total]), -Infinity]);
+  const [best, found] = b.ops(ops.TopK, [padded, vectorOf(b, [total])]);
   const valid = b.op(ops.Greater, [best, -Infinity]);
   const places = b.op(ops.Where, [valid, found, 0]);
   const chosen = b.op(ops.GatherND, [reshape(b, boxes, [batch, candidates, 4]), unsqueeze(b, places, [2])], {

@@ -3,9 +3,20 @@ import { DTYPES, isFloat } from '../../../base/dtype.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
+import {
+  atan2,
+  floorDiv,
+  floorMod,
+  notEqual,
+  relu6,
+  rsqrt,
+  square,
+  squaredDifference,
+  truncate,
+  unsqueeze,
+  zeroWhereZero,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import * as formulas from '../../common/formulas.ts';
-import { unsqueeze } from '../../common/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
 
 const direct =
@@ -73,29 +84,29 @@ export const ELEMENTWISE: Converters = {
   Round: rounding(ops.Round),
   Rint: rounding(ops.Round),
   Equal: equality((b, x, y) => b.op(ops.Equal, [x, y])),
-  NotEqual: equality(formulas.notEqual),
+  NotEqual: equality(notEqual),
   LeftShift: shift('LEFT'),
   RightShift: shift('RIGHT'),
-  Square: formula(formulas.square),
-  Rsqrt: formula(formulas.rsqrt),
-  Relu6: formula(formulas.relu6),
-  SquaredDifference: formula(formulas.squaredDifference),
-  FloorDiv: formula(formulas.floorDiv),
-  FloorMod: formula(formulas.floorMod),
-  Atan2: formula(formulas.atan2),
+  Square: formula(square),
+  Rsqrt: formula(rsqrt),
+  Relu6: formula(relu6),
+  SquaredDifference: formula(squaredDifference),
+  FloorDiv: formula(floorDiv),
+  FloorMod: formula(floorMod),
+  Atan2: formula(atan2),
   Mod: formula((b, x, y) => b.op(ops.Mod, [x, y], { fmod: true })),
   TruncateMod: formula((b, x, y) => b.op(ops.Mod, [x, y], { fmod: true })),
   TruncateDiv: formula((b, x, y) => {
     const quotient = b.op(ops.Div, [x, y]);
-    return isFloat(x.dtype) ? formulas.truncate(b, quotient) : quotient;
+    return isFloat(x.dtype) ? truncate(b, quotient) : quotient;
   }),
-  DivNoNan: formula((b, x, y) => formulas.zeroWhereZero(b, y, b.op(ops.Div, [x, y]))),
-  MulNoNan: formula((b, x, y) => formulas.zeroWhereZero(b, y, b.op(ops.Mul, [x, y]))),
-  Xdivy: formula((b, x, y) => formulas.zeroWhereZero(b, x, b.op(ops.Div, [x, y]))),
-  Xlogy: formula((b, x, y) => formulas.zeroWhereZero(b, x, b.op(ops.Mul, [x, b.op(ops.Log, [y])]))),
-  Xlog1py: formula((b, x, y) => formulas.zeroWhereZero(b, x, b.op(ops.Mul, [x, formulas.log1p(b, y)]))),
-  Log1p: formula(formulas.log1p),
-  Expm1: formula(formulas.expm1),
+  DivNoNan: formula((b, x, y) => zeroWhereZero(b, y, b.op(ops.Div, [x, y]))),
+  MulNoNan: formula((b, x, y) => zeroWhereZero(b, y, b.op(ops.Mul, [x, y]))),
+  Xdivy: formula((b, x, y) => zeroWhereZero(b, x, b.op(ops.Div, [x, y]))),
+  Xlogy: formula((b, x, y) => zeroWhereZero(b, x, b.op(ops.Mul, [x, b.op(ops.Log, [y])]))),
+  Xlog1py: formula((b, x, y) => zeroWhereZero(b, x, b.op(ops.Mul, [x, b.op(ops.Log1p, [y])]))),
+  Log1p: formula((b, x) => b.op(ops.Log1p, [x])),
+  Expm1: formula((b, x) => b.op(ops.Expm1, [x])),
   Erfc: formula((b, x) => b.op(ops.Erfc, [x])),
   IsFinite: formula((b, x) => b.op(ops.Less, [b.op(ops.Abs, [x]), Infinity])),
   AddN: ({ b, inputs }) => inputs.reduce((total, term) => b.op(ops.Add, [total, term])),

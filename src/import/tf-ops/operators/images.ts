@@ -2,10 +2,27 @@
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { arithmetic } from '../../../ops/build/shorthands.ts';
+import type { Size } from '../../../ops/build/index.ts';
+import {
+  arithmetic,
+  concat,
+  countTo,
+  int64,
+  larger,
+  minus,
+  over,
+  plus,
+  reshape,
+  sizeIn,
+  sizesOf,
+  sizeValue,
+  times,
+  transpose,
+  unsqueeze,
+  vectorOf,
+  zeroWhereZero,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { zeroWhereZero } from '../../common/formulas.ts';
-import * as at from '../../common/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { type Resampling, resize } from '../resize.ts';
 import { spatial } from './layers.ts';
@@ -13,37 +30,35 @@ import { spatial } from './layers.ts';
 const resizing =
   (method: Resampling['method']): Converter =>
   ({ b, inputs: [x, size], attrs }) =>
-    resize(b, x, [at.entryAt(b, size, 0), at.entryAt(b, size, 1)], {
+    resize(b, x, [sizeIn(b, size, 0), sizeIn(b, size, 1)], {
       method,
       alignCorners: attrs.bool('align_corners', false),
       halfPixelCenters: attrs.bool('half_pixel_centers', false),
     });
 
 /** Where a crop samples one axis, as [boxes, count]. A single sample lies in the middle. */
-function samplePoints(b: Builder, boxes: Value, axis: number, count: at.Entry, last: Value): Value {
-  const float = (entry: at.Entry) => ops.castTo(b, at.entryValue(b, entry), 'float32');
+function samplePoints(b: Builder, boxes: Value, axis: number, count: Size, last: Value): Value {
+  const float = (entry: Size) => ops.castTo(b, sizeValue(b, entry), 'float32');
   const [from, to] = [axis, axis + 2].map((column) => b.op(ops.Gather, [boxes, [column]], { axis: 1 }));
   const span = b.op(ops.Mul, [b.op(ops.Sub, [to, from]), last]);
-  const step = b.op(ops.Div, [span, float(at.larger(b, at.minus(b, count, 1), 1))]);
-  const steps = b.op(ops.Where, [b.op(ops.Equal, [count, 1]), 0.5, float(at.countTo(b, count))]);
+  const step = b.op(ops.Div, [span, float(larger(b, minus(b, count, 1), 1))]);
+  const steps = b.op(ops.Where, [b.op(ops.Equal, [count, 1]), 0.5, float(countTo(b, count))]);
   return b.op(ops.Add, [b.op(ops.Mul, [from, last]), b.op(ops.Mul, [steps, step])]);
 }
 
 const cropAndResize: Converter = ({ b, inputs: [image, boxes, owners, size], attrs }) => {
   const smooth = attrs.choice('method', { bilinear: true, nearest: false }, 'bilinear');
-  const [, height, width, channels] = at.sizesOf(b, image);
+  const [, height, width, channels] = sizesOf(b, image);
   const [rows, columns] = [height, width].map((extent, axis) => {
-    const last = ops.castTo(b, at.entryValue(b, at.minus(b, extent, 1)), 'float32');
-    const points = at.unsqueeze(b, samplePoints(b, boxes, axis, at.entryAt(b, size, axis), last), [2 - axis]);
+    const last = ops.castTo(b, sizeValue(b, minus(b, extent, 1)), 'float32');
+    const points = unsqueeze(b, samplePoints(b, boxes, axis, sizeIn(b, size, axis), last), [2 - axis]);
     const inside = b.op(ops.Clip, [points, 0, last]);
     const low = b.op(ops.Floor, [smooth ? inside : b.op(ops.Add, [inside, 0.5])]);
-    const [valid, share] = [ops.Equal, ops.Sub].map((op, i) =>
-      at.unsqueeze(b, b.op(op, [inside, [points, low][i]]), [3]),
-    );
-    return { valid, share, low: at.int64(b, low), high: at.int64(b, b.op(ops.Ceil, [inside])) };
+    const [valid, share] = [ops.Equal, ops.Sub].map((op, i) => unsqueeze(b, b.op(op, [inside, [points, low][i]]), [3]));
+    return { valid, share, low: int64(b, low), high: int64(b, b.op(ops.Ceil, [inside])) };
   });
-  const pixels = at.reshape(b, ops.castTo(b, image, 'float32'), [-1, channels]);
-  const firstRow = at.unsqueeze(b, b.op(ops.Mul, [at.int64(b, owners), height]), [1, 2]);
+  const pixels = reshape(b, ops.castTo(b, image, 'float32'), [-1, channels]);
+  const firstRow = unsqueeze(b, b.op(ops.Mul, [int64(b, owners), height]), [1, 2]);
   const blend = ({ low, high, share }: typeof rows, read: (position: Value) => Value) => {
     const near = read(low);
     return smooth ? b.op(ops.Add, [near, b.op(ops.Mul, [b.op(ops.Sub, [read(high), near]), share])]) : near;
@@ -58,25 +73,25 @@ const cropAndResize: Converter = ({ b, inputs: [image, boxes, owners, size], att
 const extractPatches: Converter = ({ b, inputs: [x], attrs }) => {
   const [sizes, strides, rates] = ['ksizes', 'strides', 'rates'].map((name) => spatial(name, attrs.ints(name), false));
   const same = attrs.choice('padding', { SAME: true, VALID: false });
-  const [batch, height, width, channels] = at.sizesOf(b, x);
+  const [batch, height, width, channels] = sizesOf(b, x);
   const [rows, columns] = [height, width].map((extent, i) => {
     const span = (sizes[i] - 1) * rates[i] + 1;
-    const count = at.over(b, at.plus(b, extent, strides[i] - (same ? 1 : span)), strides[i]);
-    const covered = at.plus(b, at.times(b, count, strides[i]), span - strides[i]);
-    const padding = same ? at.larger(b, at.minus(b, covered, extent), 0) : 0;
-    const starts = at.unsqueeze(b, b.op(ops.Mul, [at.countTo(b, count), strides[i]]), [1]);
-    const before = at.over(b, padding, 2);
+    const count = over(b, plus(b, extent, strides[i] - (same ? 1 : span)), strides[i]);
+    const covered = plus(b, times(b, count, strides[i]), span - strides[i]);
+    const padding = same ? larger(b, minus(b, covered, extent), 0) : 0;
+    const starts = unsqueeze(b, b.op(ops.Mul, [countTo(b, count), strides[i]]), [1]);
+    const before = over(b, padding, 2);
     return {
       count,
       before,
-      after: at.minus(b, padding, before),
+      after: minus(b, padding, before),
       taps: b.op(ops.Add, [starts, b.op(ops.Range, [0, span, rates[i]])]),
     };
   });
-  const pads = ops.vectorOf(b, [0, rows.before, columns.before, 0, 0, rows.after, columns.after, 0]);
+  const pads = vectorOf(b, [0, rows.before, columns.before, 0, 0, rows.after, columns.after, 0]);
   const strips = b.op(ops.Gather, [same ? b.op(ops.Pad, [x, pads]) : x, columns.taps], { axis: 2 });
-  const patches = at.transpose(b, b.op(ops.Gather, [strips, rows.taps], { axis: 1 }), [0, 1, 3, 2, 4, 5]);
-  return at.reshape(b, patches, [batch, rows.count, columns.count, at.times(b, channels, sizes[0] * sizes[1])]);
+  const patches = transpose(b, b.op(ops.Gather, [strips, rows.taps], { axis: 1 }), [0, 1, 3, 2, 4, 5]);
+  return reshape(b, patches, [batch, rows.count, columns.count, times(b, channels, sizes[0] * sizes[1])]);
 };
 
 /** The hue in sixths of a turn, the chroma, and the value. */
@@ -113,7 +128,7 @@ export const IMAGES: Converters = {
   ResizeArea: resizing('area'),
   CropAndResize: cropAndResize,
   ExtractImagePatches: extractPatches,
-  RGBToHSV: ({ b, inputs: [rgb] }) => at.concat(b, toHsv(b, rgb), -1),
+  RGBToHSV: ({ b, inputs: [rgb] }) => concat(b, toHsv(b, rgb), -1),
   HSVToRGB({ b, inputs: [hsv] }) {
     const [hue, saturation, value] = b.ops(ops.Split, [hsv], { axis: -1, num_outputs: 3 });
     // Unlike in AdjustHue, a hue outside [0, 1] does not go round.

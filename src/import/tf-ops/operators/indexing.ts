@@ -5,20 +5,22 @@ import { normalizeAxis } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import * as ops from '../../../ops/index.ts';
-import type { Attributes } from '../../common/attributes.ts';
 import {
   concat,
   countTo,
-  type Entry,
-  entryOf,
+  filled,
   int64,
   reshape,
-  sizeAt,
+  type Size,
+  sizeOf,
   sizesOf,
+  toSize,
   transpose,
   unsqueeze,
-} from '../../common/indices.ts';
+  vectorOf,
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
+import type { Attributes } from '../../common/attributes.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { assertAll } from './assertions.ts';
@@ -63,8 +65,8 @@ const scatter =
 export const coordinatesOf = (b: Builder, x: Value): Value => transpose(b, b.op(ops.NonZero, [x]), [1, 0]);
 
 /** A tensor of `rows` rows like those of `like` past its first `skipped` axes, all of one value. */
-export const rowsLike = (b: Builder, rows: Entry, like: Value, skipped: number, value: number | bigint = 0) =>
-  b.op(ops.ConstantOfShape, [ops.vectorOf(b, [rows, ...sizesOf(b, like).slice(skipped)])], {
+export const rowsLike = (b: Builder, rows: Size, like: Value, skipped: number, value: number | bigint = 0) =>
+  b.op(ops.ConstantOfShape, [vectorOf(b, [rows, ...sizesOf(b, like).slice(skipped)])], {
     value: Tensor.vector(like.dtype, [value]),
   });
 
@@ -105,7 +107,7 @@ export const INDEXING: Converters = {
   ScatterNd({ b, inputs: [at, updates, shape], attrs }) {
     refuseBadIndices(attrs);
     const terms = updates.dtype === 'bool' ? ops.castTo(b, updates, 'int32') : updates;
-    const zeros = ops.filled(b, terms.dtype, int64(b, shape));
+    const zeros = filled(b, terms.dtype, int64(b, shape));
     return ops.castTo(
       b,
       b.op(ops.ScatterND, [zeros, int64(b, checked(b, at)), terms], { reduction: 'add' }),
@@ -120,14 +122,14 @@ export const INDEXING: Converters = {
   // A negative id gives a row that is all off, where ONNX's OneHot would count it from the end.
   OneHot({ b, inputs: [ids, depth, on, off], attrs }) {
     const axis = attrs.int('axis', -1);
-    const classes = unsqueeze(b, countTo(b, entryOf(b, depth)), axis === -1 ? [] : range(ids.rank - axis, 1));
+    const classes = unsqueeze(b, countTo(b, toSize(b, depth)), axis === -1 ? [] : range(ids.rank - axis, 1));
     const hot = b.op(ops.Equal, [unsqueeze(b, int64(b, ids), [axis]), classes]);
     const plain = on.dtype !== 'string' && Number(on.constant?.item()) === 1 && Number(off.constant?.item()) === 0;
     return plain ? ops.castTo(b, hot, on.dtype) : b.op(ops.Where, [hot, on, off]);
   },
   Where: ({ b, inputs: [x] }) => coordinatesOf(b, ops.castTo(b, x, 'bool')),
   InvertPermutation({ b, inputs: [order] }) {
-    const positions = ops.castTo(b, countTo(b, sizeAt(b, order, 0)), order.dtype);
+    const positions = ops.castTo(b, countTo(b, sizeOf(b, order, 0)), order.dtype);
     return b.op(ops.ScatterElements, [order, order, positions]);
   },
   Unique: unique(false),

@@ -3,10 +3,9 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { int64, relu6, sizeOf, sizesIn, square, times, transpose, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { relu6, square } from '../../common/formulas.ts';
-import { entriesOf, int64, sizeAt, times, transpose, unsqueeze } from '../../common/indices.ts';
 import { requireNumbers } from '../../common/values.ts';
 import * as images from '../channels-last.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
@@ -44,7 +43,7 @@ const convolution =
     build(b, x, kernel, undefined, windowOf(attrs));
 
 const transposedConvolution: Converter = ({ b, inputs: [shape, kernel, x], attrs }) => {
-  const [window, all] = [windowOf(attrs), entriesOf(b, shape, "the result's shape")];
+  const [window, all] = [windowOf(attrs), sizesIn(b, shape, "the result's shape")];
   if (all.length < kernel.rank) return images.convolveTransposed(b, x, kernel, undefined, all, window);
   const [channels, depth] = [all.at(window.channelsFirst ? 1 : -1), kernel.shape.at(-2)];
   const group = typeof channels === 'number' && typeof depth === 'number' ? channels / depth : 1;
@@ -192,7 +191,7 @@ export const LAYERS: Converters = {
     const kernel_shape = spatial('ksize', attrs.ints('ksize'), false);
     const pooled = b.ops(ops.MaxPool, [images.toChannelsFirst(b, x, 4)], { kernel_shape, strides, pads });
     // The IR counts positions with channels first, and TensorFlow with channels last.
-    const [area, channels] = [times(b, sizeAt(b, x, 1), sizeAt(b, x, 2)), sizeAt(b, x, 3)];
+    const [area, channels] = [times(b, sizeOf(b, x, 1), sizeOf(b, x, 2)), sizeOf(b, x, 3)];
     const [plane, pixel] = [ops.Div, ops.Mod].map((op) => b.node(op, [int64(b, pooled[1]), area]).output);
     const inImage = b.op(ops.Add, [b.op(ops.Mul, [pixel, channels]), b.op(ops.Mod, [plane, channels])]);
     const start = () => b.op(ops.Mul, [b.op(ops.Div, [plane, channels]), times(b, area, channels)]);

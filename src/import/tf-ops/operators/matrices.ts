@@ -1,8 +1,21 @@
 import * as dim from '../../../dim/index.ts';
 import type { Builder, Input } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import type { Size } from '../../../ops/build/index.ts';
+import {
+  countTo,
+  larger,
+  minus,
+  plus,
+  reshape,
+  sizeOf,
+  sizesOf,
+  smaller,
+  times,
+  toSize,
+  unsqueeze,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import * as at from '../../common/indices.ts';
 import { requireNumbers } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 
@@ -30,8 +43,8 @@ const between = (b: Builder, x: Value, low: Input, high: Input): Value =>
   b.op(ops.And, [b.op(ops.GreaterOrEqual, [x, low]), b.op(ops.LessOrEqual, [x, high])]);
 
 /** For the diagonals `d`: their lengths, the longest in the band, and where each starts in its packed row. */
-function packing(b: Builder, { low, high, flushRight }: Band, d: Value, rows: at.Entry, columns: at.Entry) {
-  const longest = at.smaller(b, at.plus(b, rows, Math.min(high, 0)), at.minus(b, columns, Math.max(low, 0)));
+function packing(b: Builder, { low, high, flushRight }: Band, d: Value, rows: Size, columns: Size) {
+  const longest = smaller(b, plus(b, rows, Math.min(high, 0)), minus(b, columns, Math.max(low, 0)));
   const lengths = b.op(ops.Min, [
     b.op(ops.Add, [rows, b.op(ops.Min, [d, 0])]),
     b.op(ops.Sub, [columns, b.op(ops.Max, [d, 0])]),
@@ -44,9 +57,8 @@ function packing(b: Builder, { low, high, flushRight }: Band, d: Value, rows: at
 
 /** Reads the last `count` axes of `x` as one, at the `offsets` that are `valid`. */
 function pick(b: Builder, x: Value, count: number, valid: Value, offsets: Value, otherwise: Input): Value {
-  const sizes = at.sizesOf(b, x);
-  const flat =
-    count === 1 ? x : at.reshape(b, x, [...sizes.slice(0, -2), at.times(b, sizes[x.rank - 2], sizes[x.rank - 1])]);
+  const sizes = sizesOf(b, x);
+  const flat = count === 1 ? x : reshape(b, x, [...sizes.slice(0, -2), times(b, sizes[x.rank - 2], sizes[x.rank - 1])]);
   return b.op(ops.Where, [
     valid,
     b.op(ops.Gather, [flat, b.op(ops.Where, [valid, offsets, 0])], { axis: -1 }),
@@ -54,15 +66,8 @@ function pick(b: Builder, x: Value, count: number, valid: Value, offsets: Value,
   ]);
 }
 
-function unpackBand(
-  b: Builder,
-  packed: Value,
-  band: Band,
-  rows: at.Entry,
-  columns: at.Entry,
-  background: Input,
-): Value {
-  const [i, j] = [at.unsqueeze(b, at.countTo(b, rows), [1]), at.countTo(b, columns)];
+function unpackBand(b: Builder, packed: Value, band: Band, rows: Size, columns: Size, background: Input): Value {
+  const [i, j] = [unsqueeze(b, countTo(b, rows), [1]), countTo(b, columns)];
   const d = b.op(ops.Sub, [j, i]);
   const { longest, starts } = packing(b, band, d, rows, columns);
   const rowStarts = b.op(ops.Mul, [b.op(ops.Sub, [band.high, d]), longest]);
@@ -72,33 +77,33 @@ function unpackBand(
 
 const diagonalPart: Converter = (call) => {
   const [{ b }, [x, k, padding]] = [call, call.inputs];
-  const [band, rows, columns] = [bandOf(call, k), at.sizeAt(b, x, -2), at.sizeAt(b, x, -1)];
+  const [band, rows, columns] = [bandOf(call, k), sizeOf(b, x, -2), sizeOf(b, x, -1)];
   const d =
     band.low === band.high
       ? b.scalar('int64', band.low)
-      : at.unsqueeze(b, b.op(ops.Range, [band.high, band.low - 1, -1]), [1]);
+      : unsqueeze(b, b.op(ops.Range, [band.high, band.low - 1, -1]), [1]);
   const { longest, lengths, starts } = packing(b, band, d, rows, columns);
-  const along = b.op(ops.Sub, [at.countTo(b, longest), starts]);
+  const along = b.op(ops.Sub, [countTo(b, longest), starts]);
   const row = b.op(ops.Sub, [along, b.op(ops.Min, [d, 0])]);
-  const offsets = b.op(ops.Add, [b.op(ops.Mul, [row, at.plus(b, columns, 1)]), d]);
+  const offsets = b.op(ops.Add, [b.op(ops.Mul, [row, plus(b, columns, 1)]), d]);
   return pick(b, x, 2, between(b, along, 0, b.op(ops.Sub, [lengths, 1])), offsets, padding ?? 0);
 };
 
 /** A size of -1 is the least that fits, and with both left out the matrix is square. */
 const fromDiagonals: Converter = (call) => {
   const [{ b }, [packed, k, height, width, padding]] = [call, call.inputs];
-  const [band, longest] = [bandOf(call, k), at.sizeAt(b, packed, -1)];
-  const least = [at.minus(b, longest, Math.min(band.high, 0)), at.plus(b, longest, Math.max(band.low, 0))];
-  const given = [height, width].map((size) => (size ? at.entryOf(b, size) : -1));
-  const isSquare = b.op(ops.Less, [at.larger(b, given[0], given[1]), 0]);
-  const side = at.entryOf(b, b.op(ops.Where, [isSquare, at.larger(b, least[0], least[1]), 0]));
-  const [rows, columns] = given.map((size, i) => at.larger(b, side, at.larger(b, size, least[i])));
+  const [band, longest] = [bandOf(call, k), sizeOf(b, packed, -1)];
+  const least = [minus(b, longest, Math.min(band.high, 0)), plus(b, longest, Math.max(band.low, 0))];
+  const given = [height, width].map((size) => (size ? toSize(b, size) : -1));
+  const isSquare = b.op(ops.Less, [larger(b, given[0], given[1]), 0]);
+  const side = toSize(b, b.op(ops.Where, [isSquare, larger(b, least[0], least[1]), 0]));
+  const [rows, columns] = given.map((size, i) => larger(b, side, larger(b, size, least[i])));
   return unpackBand(b, packed, band, rows, columns, padding ?? 0);
 };
 
 const setDiagonals: Converter = (call) => {
   const [{ b }, [x, packed, k]] = [call, call.inputs];
-  return unpackBand(b, packed, bandOf(call, k), at.sizeAt(b, x, -2), at.sizeAt(b, x, -1), x);
+  return unpackBand(b, packed, bandOf(call, k), sizeOf(b, x, -2), sizeOf(b, x, -1), x);
 };
 
 const versions = (name: string, converter: Converter) => ['', 'V2', 'V3'].map((suffix) => [name + suffix, converter]);
@@ -113,7 +118,7 @@ export const MATRICES: Converters = {
   // A negative count keeps its whole triangle.
   MatrixBandPart: ({ b, inputs: [x, ...counts] }) =>
     counts.reduce((kept, given, side) => {
-      const count = at.entryOf(b, given);
+      const count = toSize(b, given);
       if (typeof count === 'number' && count < 0) return kept;
       const reach = b.op(ops.Where, [b.op(ops.Less, [count, 0]), dim.MAX_EXTENT, count]);
       return b.op(ops.Trilu, [kept, side === 0 ? b.op(ops.Neg, [reach]) : reach], { upper: side === 0 });

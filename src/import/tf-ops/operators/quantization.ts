@@ -3,8 +3,8 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { unsqueeze } from '../../common/indices.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 

@@ -3,9 +3,8 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder, Input } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { arithmetic } from '../../../ops/build/shorthands.ts';
+import { arithmetic, concat, reshape, sliceAxis, unsqueeze, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, reshape, sliceAxis, unsqueeze } from '../../common/indices.ts';
 import type { Call, Converters } from '../converter.ts';
 import { draw } from './random.ts';
 
@@ -68,7 +67,7 @@ function sampleCrop(call: Call): Value[] {
   const crop = b.op(ops.Gather, [candidates, b.op(ops.ArgMax, [ranks], { keepdims: false })]);
   const [start, end] = b.ops(ops.Split, [ops.castTo(b, crop, 'int64')], { num_outputs: 2 });
   return [
-    ...[ops.vectorOf(b, [start, 0]), ops.vectorOf(b, [b.op(ops.Sub, [end, start]), -1])].map((vector) =>
+    ...[vectorOf(b, [start, 0]), vectorOf(b, [b.op(ops.Sub, [end, start]), -1])].map((vector) =>
       ops.castTo(b, vector, size.dtype),
     ),
     unsqueeze(b, b.op(ops.Div, [crop, scale]), [0, 1]),

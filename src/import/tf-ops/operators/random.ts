@@ -2,8 +2,8 @@
 import type { DType } from '../../../base/dtype.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { numbersIn } from '../../../ir/types.ts';
+import { filled, int64, sizeOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { int64, sizeAt } from '../../common/indices.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Call, Converters } from '../converter.ts';
 
@@ -22,7 +22,7 @@ export function draw(call: Call, kind: 'uniform' | 'normal', size: Value, dtype:
   const seed = seedOf(call);
   if (shape)
     return b.node(kind === 'uniform' ? ops.RandomUniform : ops.RandomNormal, [], { shape, dtype, seed }).output;
-  const like = ops.filled(b, dtype, int64(b, size));
+  const like = filled(b, dtype, int64(b, size));
   return b.node(kind === 'uniform' ? ops.RandomUniformLike : ops.RandomNormalLike, [like], { seed }).output;
 }
 
@@ -38,7 +38,7 @@ export const RANDOM: Converters = {
   },
   RandomShuffle(call) {
     const [{ b }, [x]] = [call, call.inputs];
-    const count = ops.vectorOf(b, [sizeAt(b, x, 0)]);
+    const count = vectorOf(b, [sizeOf(b, x, 0)]);
     return b.op(ops.Gather, [x, b.ops(ops.TopK, [draw(call, 'uniform', count, 'float32'), count])[1]]);
   },
   Multinomial(call) {

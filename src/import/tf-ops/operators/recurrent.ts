@@ -3,9 +3,9 @@ import { fail } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { concat, minus, reshape, sizeOf, sliceAxis, toSize, transpose, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { concat, entryOf, minus, reshape, sizeAt, sliceAxis, transpose } from '../../common/indices.ts';
 import { buildStack, CUDNN_MODES, MAX_CUDNN_LAYERS, unpackCells } from '../../common/recurrence/cudnn.ts';
 import type { Converter, Converters } from '../converter.ts';
 
@@ -44,8 +44,8 @@ const blockLstm =
   (version: BlockVersion): Converter =>
   ({ b, inputs: [limit, x, cell, hidden, ...parameters], attrs }) => {
     const step = blockCell(attrs, version, parameters);
-    const steps = entryOf(b, limit);
-    const skipped = minus(b, sizeAt(b, x, 0), steps);
+    const steps = toSize(b, limit);
+    const skipped = minus(b, sizeOf(b, x, 0), steps);
     const sliced = [skipped === 0 ? x : sliceAxis(b, x, 0, 0, steps)];
     const { collected } = ops.buildScan(
       b,
@@ -56,7 +56,7 @@ const blockLstm =
       },
     );
     if (skipped === 0) return collected;
-    return collected.map((result) => b.op(ops.Pad, [result, ops.vectorOf(b, [0, 0, 0, skipped, 0, 0])]));
+    return collected.map((result) => b.op(ops.Pad, [result, vectorOf(b, [0, 0, 0, skipped, 0, 0])]));
   };
 
 function cudnnLayout(attrs: Attributes) {

@@ -1,9 +1,8 @@
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { lengthOf } from '../../../ir/types.ts';
+import { bucketize, int64, reshape, scalarOf, sizeOf, square, unsqueeze, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { bucketize, square } from '../../common/formulas.ts';
-import { int64, reshape, scalarOf, unsqueeze } from '../../common/indices.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 
@@ -64,7 +63,7 @@ export const REDUCTIONS: Converters = {
   TopKV2({ b, inputs: [x, k], attrs }) {
     // Unsorted results may come in any order, so sorted ones serve.
     attrs.ignore('sorted', 'Tk');
-    const [values, indices] = b.ops(ops.TopK, [x, ops.vectorOf(b, [int64(b, scalarOf(b, k))])]);
+    const [values, indices] = b.ops(ops.TopK, [x, vectorOf(b, [int64(b, scalarOf(b, k))])]);
     return [values, ops.castTo(b, indices, attrs.dtype('index_type', 'int32'))];
   },
   Bucketize: ({ b, inputs: [x], attrs }) => bucketize(b, x, attrs.floats('boundaries')),
@@ -75,7 +74,7 @@ export const REDUCTIONS: Converters = {
     attrs.ignore('Tlabels');
     const column = b.op(ops.Unsqueeze, [int64(b, labels), [1]]);
     const picked = b.op(ops.GatherElements, [b.op(ops.LogSoftmax, [logits]), column], { axis: 1 });
-    const hot = b.op(ops.Equal, [column, b.op(ops.Range, [0, ops.sizeOf(b, logits, 1), 1])]);
+    const hot = b.op(ops.Equal, [column, b.op(ops.Range, [0, sizeOf(b, logits, 1), 1])]);
     const loss = b.op(ops.Neg, [b.op(ops.Squeeze, [picked, [1]])]);
     return [loss, b.op(ops.Sub, [b.op(ops.Softmax, [logits]), ops.castTo(b, hot, logits.dtype)])];
   },

@@ -5,21 +5,22 @@ import { fail } from '../../../base/errors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import * as ops from '../../../ops/index.ts';
 import {
   countTo,
-  type Entry,
-  entryAt,
-  entryOf,
+  filled,
   int64,
   plus,
   reshape,
-  sizeAt,
+  type Size,
+  sizeIn,
+  sizeOf,
   sliceAxis,
   times,
+  toSize,
   transpose,
   unsqueeze,
-} from '../../common/indices.ts';
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { countOfIds, gather, rowsLike } from './indexing.ts';
 
@@ -42,7 +43,7 @@ function reduceRows(
   b: Builder,
   rows: Value,
   ids: Value,
-  count: Entry,
+  count: Size,
   reduction: Reduction,
   start = identity(reduction, rows.dtype),
 ): Value {
@@ -51,11 +52,11 @@ function reduceRows(
 }
 
 /** How often each id occurs. */
-export const tally = (b: Builder, ids: Value, count: Entry, dtype: DType = 'int64'): Value =>
-  reduceRows(b, ops.filled(b, dtype, b.op(ops.Shape, [ids]), 1), ids, count, 'add');
+export const tally = (b: Builder, ids: Value, count: Size, dtype: DType = 'int64'): Value =>
+  reduceRows(b, filled(b, dtype, b.op(ops.Shape, [ids]), 1), ids, count, 'add');
 
 /** The rows that are `dropped` go to one more segment, which is then cut off. */
-function reduceSome(b: Builder, rows: Value, ids: Value, dropped: Value, count: Entry, reduction: Reduction): Value {
+function reduceSome(b: Builder, rows: Value, ids: Value, dropped: Value, count: Size, reduction: Reduction): Value {
   const diverted = b.op(ops.Where, [dropped, count, int64(b, ids)]);
   return sliceAxis(b, reduceRows(b, rows, diverted, plus(b, count, 1), reduction), 0, 0, count);
 }
@@ -63,13 +64,13 @@ function reduceSome(b: Builder, rows: Value, ids: Value, dropped: Value, count: 
 const unsorted =
   (reduction: Reduction): Converter =>
   ({ b, inputs: [rows, ids, count] }) =>
-    reduceSome(b, rows, ids, b.op(ops.Less, [ids, 0]), entryOf(b, count), reduction);
+    reduceSome(b, rows, ids, b.op(ops.Less, [ids, 0]), toSize(b, count), reduction);
 
 type Statistic = Reduction | 'mean' | 'sqrtn';
 
 /** With sorted ids, a segment with no rows holds 0, or 1 for a product. */
 function summarize(b: Builder, rows: Value, ids: Value, given: Value | undefined, statistic: Statistic): Value {
-  const count = given ? entryOf(b, given) : countOfIds(b, ids);
+  const count = given ? toSize(b, given) : countOfIds(b, ids);
   if (statistic === 'add' || statistic === 'mul') return reduceRows(b, rows, ids, count, statistic);
   const sizes = unsqueeze(b, tally(b, ids, count, rows.dtype), range(rows.rank - 1, 1));
   if (statistic === 'max' || statistic === 'min') {
@@ -94,14 +95,14 @@ const sparse =
 
 /** Values past the last bin are dropped. Weights that are empty stand for ones. */
 const bincount: Converter = ({ op, b, inputs: [values, size, weights], attrs }) => {
-  const [binary, bins, ids] = [attrs.bool('binary_output', false), entryOf(b, size), int64(b, values)];
+  const [binary, bins, ids] = [attrs.bool('binary_output', false), toSize(b, size), int64(b, values)];
   const weightCount = dim.product(weights.shape);
   if (weightCount !== 0 && weightCount !== dim.product(values.shape) && weights.rank !== values.rank)
     fail('needs-constant', 'whether there are weights must be known ahead of time');
-  const terms = binary || weightCount === 0 ? ops.filled(b, weights.dtype, b.op(ops.Shape, [ids]), 1) : weights;
+  const terms = binary || weightCount === 0 ? filled(b, weights.dtype, b.op(ops.Shape, [ids]), 1) : weights;
   const dropped = b.op(ops.GreaterOrEqual, [ids, bins]);
   const byRow = op === 'DenseBincount' && values.rank === 2;
-  const rows = byRow ? sizeAt(b, values, 0) : 1;
+  const rows = byRow ? sizeOf(b, values, 0) : 1;
   const flat = byRow ? b.op(ops.Add, [ids, unsqueeze(b, b.op(ops.Mul, [countTo(b, rows), bins]), [1])]) : ids;
   const totals = reduceSome(b, terms, flat, dropped, times(b, rows, bins), 'add');
   const counts = binary ? b.op(ops.Min, [totals, 1]) : totals;
@@ -128,7 +129,7 @@ export const SEGMENTS: Converters = {
     const [rowAxis, columnAxis] = attrs.bool('adjoint_a', false) ? [1, 0] : [0, 1];
     const [rows, columns] = [rowAxis, columnAxis].map((axis) => b.op(ops.Gather, [places, axis], { axis: 1 }));
     const picked = gather(b, attrs.bool('adjoint_b', false) ? transpose(b, dense, [1, 0]) : dense, columns, 0);
-    return reduceRows(b, b.op(ops.Mul, [picked, unsqueeze(b, values, [1])]), rows, entryAt(b, shape, rowAxis), 'add');
+    return reduceRows(b, b.op(ops.Mul, [picked, unsqueeze(b, values, [1])]), rows, sizeIn(b, shape, rowAxis), 'add');
   },
   Bincount: bincount,
   DenseBincount: bincount,

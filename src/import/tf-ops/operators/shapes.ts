@@ -3,8 +3,8 @@ import { range } from '../../../base/arrays.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { int64, requireLength, reshape, scalarOf, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { int64, requireLength, reshape, scalarOf, transpose } from '../../common/indices.ts';
 import { requireNumber, requireNumbers } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 

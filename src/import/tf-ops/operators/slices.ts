@@ -5,8 +5,8 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { dimsIn } from '../../../ir/types.ts';
+import { concat, countTo, int64, larger, reshape, sizeIn, sizeOf, stack, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { concat, countTo, entryAt, int64, larger, reshape, sizeAt, stack, transpose } from '../../common/indices.ts';
 import { requireNumber, requireNumbers } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 import { batchToSpace, padsFromPairs, spaceToBatch } from '../space-to-batch.ts';
@@ -24,16 +24,16 @@ export function resultCount({ attrs }: Call, name: string): number {
 function splitSizes(b: Builder, x: Value, given: Value, axis: number): Value {
   const sizes = int64(b, given);
   if (dimsIn(sizes.tensor)?.every((size) => dim.provedAtMost(0, size))) return sizes;
-  const rest = b.op(ops.Sub, [ops.sizeOf(b, x, axis), b.op(ops.Add, [b.op(ops.ReduceSum, [sizes]), 1])]);
+  const rest = b.op(ops.Sub, [sizeOf(b, x, axis), b.op(ops.Add, [b.op(ops.ReduceSum, [sizes]), 1])]);
   return b.op(ops.Where, [b.op(ops.Less, [sizes, 0]), rest, sizes]);
 }
 
 /** Pad's `reflect` does not repeat the edge, and this does: each axis is gathered by folded positions. */
 function padSymmetric(b: Builder, x: Value, pads: Value): Value {
   return range(x.rank).reduce((padded, axis) => {
-    const [before, after] = [entryAt(b, pads, axis), entryAt(b, pads, axis + x.rank)];
+    const [before, after] = [sizeIn(b, pads, axis), sizeIn(b, pads, axis + x.rank)];
     if (before === 0 && after === 0) return padded;
-    const size = ops.sizeOf(b, x, axis);
+    const size = sizeOf(b, x, axis);
     const at = b.op(ops.Range, [b.op(ops.Sub, [0, before]), b.op(ops.Add, [size, after]), 1]);
     const folded = b.op(ops.Max, [at, b.op(ops.Sub, [-1, at])]);
     const back = b.op(ops.Sub, [b.op(ops.Sub, [b.op(ops.Mul, [size, 2]), 1]), at]);
@@ -82,8 +82,8 @@ export const SLICES: Converters = {
   Roll({ b, inputs: [x, shifts, axes] }) {
     const amounts = reshape(b, shifts, [-1]);
     return requireNumbers(axes, 'the axes').reduce((rolled, axis, i) => {
-      const size = sizeAt(b, x, axis);
-      const from = b.op(ops.Mod, [b.op(ops.Sub, [countTo(b, size), entryAt(b, amounts, i)]), larger(b, size, 1)]);
+      const size = sizeOf(b, x, axis);
+      const from = b.op(ops.Mod, [b.op(ops.Sub, [countTo(b, size), sizeIn(b, amounts, i)]), larger(b, size, 1)]);
       return b.op(ops.Gather, [rolled, from], { axis });
     }, x);
   },

@@ -3,9 +3,28 @@ import { fail } from '../../../base/errors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import type { Size } from '../../../ops/build/index.ts';
+import {
+  concat,
+  countTo,
+  filled,
+  int64,
+  minus,
+  notEqual,
+  plus,
+  reshape,
+  sizeIn,
+  sizeOf,
+  sizesIn,
+  sizesOf,
+  sliceAxis,
+  times,
+  toSize,
+  transpose,
+  unsqueeze,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { notEqual } from '../../common/formulas.ts';
-import * as at from '../../common/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { coordinatesOf } from './indexing.ts';
 import { tally } from './segments.ts';
@@ -14,25 +33,25 @@ const END = dim.MAX_EXTENT;
 
 /** The largest of some sizes, or 0 where there is none. */
 const longest = (b: Builder, sizes: Value): Value =>
-  b.op(ops.ReduceMax, [at.concat(b, [at.reshape(b, sizes, [-1]), b.ints([0])], 0)], { keepdims: false });
+  b.op(ops.ReduceMax, [concat(b, [reshape(b, sizes, [-1]), b.ints([0])], 0)], { keepdims: false });
 
 const sorted = (b: Builder, x: Value): readonly Value[] =>
-  b.ops(ops.TopK, [x, ops.vectorOf(b, [at.sizeAt(b, x, -1)])], { largest: false });
+  b.ops(ops.TopK, [x, vectorOf(b, [sizeOf(b, x, -1)])], { largest: false });
 
 /** The sparse tensor whose rows hold the elements that are `kept`, moved to the front. */
 function compacted(b: Builder, values: Value, kept: Value): Value[] {
-  const [places, ones] = [coordinatesOf(b, kept), at.int64(b, kept)];
+  const [places, ones] = [coordinatesOf(b, kept), int64(b, kept)];
   const columns = b.op(ops.GatherND, [b.op(ops.CumSum, [ones, -1], { exclusive: true }), places]);
   return [
-    at.concat(b, [at.sliceAxis(b, places, 1, 0, -1), at.unsqueeze(b, columns, [1])], 1),
+    concat(b, [sliceAxis(b, places, 1, 0, -1), unsqueeze(b, columns, [1])], 1),
     b.op(ops.GatherND, [values, places]),
-    ops.vectorOf(b, [...at.sizesOf(b, values).slice(0, -1), longest(b, b.op(ops.ReduceSum, [ones, [-1]]))]),
+    vectorOf(b, [...sizesOf(b, values).slice(0, -1), longest(b, b.op(ops.ReduceSum, [ones, [-1]]))]),
   ];
 }
 
 /** Whether each element differs from the one before it in its row. The first does. */
 function startsRun(b: Builder, x: Value): Value {
-  const positions = at.countTo(b, at.sizeAt(b, x, -1));
+  const positions = countTo(b, sizeOf(b, x, -1));
   const previous = b.op(ops.Gather, [x, b.op(ops.Sub, [positions, 1])], { axis: -1 });
   return b.op(ops.Or, [notEqual(b, x, previous), b.op(ops.Equal, [positions, 0])]);
 }
@@ -48,68 +67,68 @@ interface Partition {
 
 function partition(b: Builder, lengths: Value, given?: Value): Partition {
   const [total, ends] = [b.op(ops.ReduceSum, [lengths], { keepdims: false }), b.op(ops.CumSum, [lengths, 0])];
-  const rows = given ?? at.sliceAxis(b, b.op(ops.CumSum, [tally(b, ends, at.plus(b, total, 1)), 0]), 0, 0, -1);
+  const rows = given ?? sliceAxis(b, b.op(ops.CumSum, [tally(b, ends, plus(b, total, 1)), 0]), 0, 0, -1);
   const starts = b.op(ops.Gather, [b.op(ops.Sub, [ends, lengths]), rows]);
-  return { lengths, rows, places: b.op(ops.Sub, [at.countTo(b, total), starts]) };
+  return { lengths, rows, places: b.op(ops.Sub, [countTo(b, total), starts]) };
 }
 
 export const lengthsOf = (b: Builder, splits: Value): Value =>
-  at.int64(b, b.op(ops.Sub, [at.sliceAxis(b, splits, 0, 1, END), at.sliceAxis(b, splits, 0, 0, -1)]));
+  int64(b, b.op(ops.Sub, [sliceAxis(b, splits, 0, 1, END), sliceAxis(b, splits, 0, 0, -1)]));
 
 export const splitsOf = (b: Builder, lengths: Value): Value => b.op(ops.Pad, [b.op(ops.CumSum, [lengths, 0]), [1, 0]]);
 
 /** The coordinates of each innermost value, and the sizes of the box that holds them all. */
 function bounded(b: Builder, partitions: readonly Partition[]) {
-  let coordinates = at.unsqueeze(b, at.countTo(b, at.sizeAt(b, partitions[0].lengths, 0)), [1]);
+  let coordinates = unsqueeze(b, countTo(b, sizeOf(b, partitions[0].lengths, 0)), [1]);
   for (const { rows, places } of partitions)
-    coordinates = at.concat(b, [b.op(ops.Gather, [coordinates, rows]), at.unsqueeze(b, places, [1])], 1);
-  const sizes = [at.sizeAt(b, partitions[0].lengths, 0), ...partitions.map(({ lengths }) => longest(b, lengths))];
+    coordinates = concat(b, [b.op(ops.Gather, [coordinates, rows]), unsqueeze(b, places, [1])], 1);
+  const sizes = [sizeOf(b, partitions[0].lengths, 0), ...partitions.map(({ lengths }) => longest(b, lengths))];
   return { coordinates, sizes };
 }
 
 const raggedToTensor: Converter = ({ b, inputs: [shape, values, fallback, ...tensors], attrs }) => {
   attrs.ignore('num_row_partition_tensors');
   const partitions: Partition[] = [];
-  let count: at.Entry | undefined;
+  let count: Size | undefined;
   for (const [i, kind] of attrs.strings('row_partition_types').entries()) {
     if (kind === 'FIRST_DIM_SIZE') {
-      count = at.entryOf(b, tensors[i]);
+      count = toSize(b, tensors[i]);
       continue;
     }
     if (kind === 'ROW_SPLITS') partitions.push(partition(b, lengthsOf(b, tensors[i])));
     else if (kind === 'VALUE_ROWIDS' && count !== undefined)
-      partitions.push(partition(b, tally(b, tensors[i], count), at.int64(b, tensors[i])));
+      partitions.push(partition(b, tally(b, tensors[i], count), int64(b, tensors[i])));
     else fail('unsupported', `the row partition '${kind}' is not supported`);
-    count = at.sizeAt(b, partitions[partitions.length - 1].rows, 0);
+    count = sizeOf(b, partitions[partitions.length - 1].rows, 0);
   }
   const { coordinates, sizes } = bounded(b, partitions);
-  const natural = ops.vectorOf(b, [...sizes, ...at.sizesOf(b, values).slice(1)]);
+  const natural = vectorOf(b, [...sizes, ...sizesOf(b, values).slice(1)]);
   const dense = (size: Value) => b.op(ops.ScatterND, [b.op(ops.Expand, [fallback, size]), coordinates, values]);
   if (shape.rank === 0) return dense(natural);
   // The shape that is asked for may be larger or smaller than the values need, on any axis.
-  const wanted = b.op(ops.Where, [b.op(ops.Less, [shape, 0]), natural, at.int64(b, shape)]);
-  const ragged = at.sliceAxis(b, b.op(ops.Max, [wanted, natural]), 0, 0, sizes.length);
-  const whole = dense(ops.vectorOf(b, [ragged, ...at.sizesOf(b, values).slice(1)]));
+  const wanted = b.op(ops.Where, [b.op(ops.Less, [shape, 0]), natural, int64(b, shape)]);
+  const ragged = sliceAxis(b, b.op(ops.Max, [wanted, natural]), 0, 0, sizes.length);
+  const whole = dense(vectorOf(b, [ragged, ...sizesOf(b, values).slice(1)]));
   const origin = b.op(ops.Mul, [wanted, 0]);
   const growth = b.op(ops.Sub, [wanted, b.op(ops.Shape, [whole])]);
-  return b.op(ops.Pad, [whole, at.concat(b, [origin, growth], 0), fallback.rank === 0 ? fallback : undefined]);
+  return b.op(ops.Pad, [whole, concat(b, [origin, growth], 0), fallback.rank === 0 ? fallback : undefined]);
 };
 
 export const SPARSE: Converters = {
   SparseToDense({ b, inputs: [places, shape, values, fallback], attrs }) {
     attrs.ignore('validate_indices');
-    const rows = places.rank === 2 ? at.int64(b, places) : at.reshape(b, at.int64(b, places), [-1, 1]);
-    const updates = b.op(ops.Expand, [values, ops.vectorOf(b, [at.sizeAt(b, rows, 0)])]);
-    return b.op(ops.ScatterND, [b.op(ops.Expand, [fallback, at.int64(b, shape)]), rows, updates]);
+    const rows = places.rank === 2 ? int64(b, places) : reshape(b, int64(b, places), [-1, 1]);
+    const updates = b.op(ops.Expand, [values, vectorOf(b, [sizeOf(b, rows, 0)])]);
+    return b.op(ops.ScatterND, [b.op(ops.Expand, [fallback, int64(b, shape)]), rows, updates]);
   },
   SparseReshape({ b, inputs: [places, from, wanted] }) {
     const [size, known] = [from, b.op(ops.Abs, [wanted])].map((shape) => b.op(ops.ReduceProd, [shape]));
     const to = b.op(ops.Where, [b.op(ops.Less, [wanted, 0]), b.op(ops.Div, [size, b.op(ops.Max, [known, 1])]), wanted]);
     const strides = (shape: Value) => {
-      const sizes = at.entriesOf(b, shape, 'a shape');
-      return ops.vectorOf(
+      const sizes = sizesIn(b, shape, 'a shape');
+      return vectorOf(
         b,
-        sizes.map((_, i) => sizes.slice(i + 1).reduce((all, one) => at.times(b, all, one), 1)),
+        sizes.map((_, i) => sizes.slice(i + 1).reduce((all, one) => times(b, all, one), 1)),
       );
     };
     const offsets = b.op(ops.ReduceSum, [b.op(ops.Mul, [places, strides(from)]), [1]]);
@@ -117,20 +136,20 @@ export const SPARSE: Converters = {
   },
   SparseFillEmptyRows({ b, inputs: [places, values, shape, fallback] }) {
     const rowsOf = (coordinates: Value) => b.op(ops.Gather, [coordinates, 0], { axis: 1 });
-    const empty = b.op(ops.Equal, [tally(b, rowsOf(places), at.entryAt(b, shape, 0)), 0]);
-    const widening = ops.vectorOf(b, [0, 0, 0, at.minus(b, at.sizeAt(b, places, 1), 1)]);
+    const empty = b.op(ops.Equal, [tally(b, rowsOf(places), sizeIn(b, shape, 0)), 0]);
+    const widening = vectorOf(b, [0, 0, 0, minus(b, sizeOf(b, places, 1), 1)]);
     const added = b.op(ops.Pad, [coordinatesOf(b, empty), widening]);
-    const fillers = b.op(ops.Expand, [fallback, ops.vectorOf(b, [at.sizeAt(b, added, 0)])]);
-    const all = [at.concat(b, [places, added], 0), at.concat(b, [values, fillers], 0)];
+    const fillers = b.op(ops.Expand, [fallback, vectorOf(b, [sizeOf(b, added, 0)])]);
+    const all = [concat(b, [places, added], 0), concat(b, [values, fillers], 0)];
     const [, order] = sorted(b, rowsOf(all[0]));
-    const destinations = at.sliceAxis(b, sorted(b, order)[1], 0, 0, at.sizeAt(b, values, 0));
+    const destinations = sliceAxis(b, sorted(b, order)[1], 0, 0, sizeOf(b, values, 0));
     return [...all.map((part) => b.op(ops.Gather, [part, order])), empty, destinations];
   },
   DenseToDenseSetOperation({ b, inputs: sets, attrs }) {
     attrs.ignore('validate_indices');
-    const [members] = sorted(b, at.concat(b, sets, -1));
+    const [members] = sorted(b, concat(b, sets, -1));
     const [inA, inB] = sets.map((set) => {
-      const matches = b.op(ops.Equal, [at.unsqueeze(b, members, [-1]), at.unsqueeze(b, set, [-2])]);
+      const matches = b.op(ops.Equal, [unsqueeze(b, members, [-1]), unsqueeze(b, set, [-2])]);
       return b.op(ops.ReduceMax, [matches, [-1]], { keepdims: false });
     });
     const [notA, notB] = [inA, inB].map((inside) => b.op(ops.Not, [inside]));
@@ -147,15 +166,12 @@ export const SPARSE: Converters = {
     );
   },
   CTCGreedyDecoder({ b, inputs: [timeMajor, lengths], attrs }) {
-    const [logits, blank] = [at.transpose(b, timeMajor, [1, 0, 2]), attrs.int('blank_index', -1)];
+    const [logits, blank] = [transpose(b, timeMajor, [1, 0, 2]), attrs.int('blank_index', -1)];
     const best = b.op(ops.ArgMax, [logits], { axis: 2, keepdims: false });
-    const running = b.op(ops.Less, [
-      at.countTo(b, at.sizeAt(b, logits, 1)),
-      at.unsqueeze(b, at.int64(b, lengths), [1]),
-    ]);
+    const running = b.op(ops.Less, [countTo(b, sizeOf(b, logits, 1)), unsqueeze(b, int64(b, lengths), [1])]);
     const spoken = b.op(ops.And, [
       running,
-      notEqual(b, best, blank < 0 ? at.plus(b, at.sizeAt(b, logits, 2), blank) : blank),
+      notEqual(b, best, blank < 0 ? plus(b, sizeOf(b, logits, 2), blank) : blank),
     ]);
     const kept = attrs.bool('merge_repeated', false) ? b.op(ops.And, [spoken, startsRun(b, best)]) : spoken;
     const scores = b.op(ops.Where, [running, b.op(ops.ReduceMax, [logits, [2]], { keepdims: false }), 0]);
@@ -169,16 +185,16 @@ export const SPARSE: Converters = {
       b,
       inputs.slice(0, -1).map((splits) => partition(b, lengthsOf(b, splits))),
     );
-    if (values.rank === 1) return [coordinates, values, ops.vectorOf(b, sizes)];
-    const inner = coordinatesOf(b, ops.filled(b, 'bool', b.op(ops.Shape, [values]), 1));
+    if (values.rank === 1) return [coordinates, values, vectorOf(b, sizes)];
+    const inner = coordinatesOf(b, filled(b, 'bool', b.op(ops.Shape, [values]), 1));
     const outer = b.op(ops.Gather, [coordinates, b.op(ops.Gather, [inner, 0], { axis: 1 })]);
-    const shape = ops.vectorOf(b, [...sizes, ...at.sizesOf(b, values).slice(1)]);
-    return [at.concat(b, [outer, at.sliceAxis(b, inner, 1, 1, END)], 1), at.reshape(b, values, [-1]), shape];
+    const shape = vectorOf(b, [...sizes, ...sizesOf(b, values).slice(1)]);
+    return [concat(b, [outer, sliceAxis(b, inner, 1, 1, END)], 1), reshape(b, values, [-1]), shape];
   },
   RaggedRange({ b, inputs: [starts, limits, deltas], attrs }) {
     const [span, step] = [b.op(ops.Sub, [limits, starts]), deltas].map((x) => ops.castTo(b, x, 'float64'));
-    const counts = at.int64(b, b.op(ops.Neg, [b.op(ops.Floor, [b.op(ops.Neg, [b.op(ops.Div, [span, step])])])]));
-    const { lengths, rows, places } = partition(b, at.reshape(b, b.op(ops.Max, [counts, 0]), [-1]));
+    const counts = int64(b, b.op(ops.Neg, [b.op(ops.Floor, [b.op(ops.Neg, [b.op(ops.Div, [span, step])])])]));
+    const { lengths, rows, places } = partition(b, reshape(b, b.op(ops.Max, [counts, 0]), [-1]));
     const [first, stride] = [starts, deltas].map((x) => (x.rank === 0 ? x : b.op(ops.Gather, [x, rows])));
     const values = b.op(ops.Add, [first, b.op(ops.Mul, [ops.castTo(b, places, first.dtype), stride])]);
     return [ops.castTo(b, splitsOf(b, lengths), attrs.dtype('Tsplits', 'int64')), values];
@@ -186,16 +202,16 @@ export const SPARSE: Converters = {
   RaggedGather({ b, inputs, attrs }) {
     attrs.ignore('PARAMS_RAGGED_RANK', 'OUTPUT_RAGGED_RANK');
     const [values, wanted] = inputs.slice(-2);
-    let count: at.Entry = 1;
-    const uniform = at.sizesOf(b, wanted).map((size) => {
-      const splits = b.op(ops.Mul, [at.countTo(b, at.plus(b, count, 1)), size]);
-      count = at.times(b, count, size);
+    let count: Size = 1;
+    const uniform = sizesOf(b, wanted).map((size) => {
+      const splits = b.op(ops.Mul, [countTo(b, plus(b, count, 1)), size]);
+      count = times(b, count, size);
       return splits;
     });
-    let picks = at.reshape(b, at.int64(b, wanted), [-1]);
+    let picks = reshape(b, int64(b, wanted), [-1]);
     const ragged = inputs.slice(0, -2).map((splits) => {
       const { lengths, rows, places } = partition(b, b.op(ops.Gather, [lengthsOf(b, splits), picks]));
-      picks = b.op(ops.Add, [b.op(ops.Gather, [b.op(ops.Gather, [at.int64(b, splits), picks]), rows]), places]);
+      picks = b.op(ops.Add, [b.op(ops.Gather, [b.op(ops.Gather, [int64(b, splits), picks]), rows]), places]);
       return splitsOf(b, lengths);
     });
     const dtype = attrs.dtype('Tsplits', 'int64');

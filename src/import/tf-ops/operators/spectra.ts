@@ -5,18 +5,20 @@ import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
-import * as ops from '../../../ops/index.ts';
 import {
   countTo,
-  entryAt,
   over,
   plus,
   scalarOf,
+  sizeIn,
+  sizeOf,
+  sizeValue,
   sliceAxis,
   stack,
   transpose,
   unsqueeze,
-} from '../../common/indices.ts';
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
 import { Complex, type Converter, type Converters, type Edge, realTensor } from '../converter.ts';
 
 /** With its parts on a last axis, as DFT takes it. */
@@ -37,7 +39,7 @@ const fourier =
   ({ b, edges: [x, lengths], attrs }) => {
     attrs.ignore('Tcomplex', 'Treal');
     const along = (signal: Value, i: number) => {
-      const length = real ? entryAt(b, realTensor(lengths), i) : undefined;
+      const length = real ? sizeIn(b, realTensor(lengths), i) : undefined;
       const [axis, onesided] = [i - count - 1, real && i === count - 1];
       // onnxruntime would use the bins past the middle.
       const bins = inverse && onesided && length ? plus(b, over(b, length, 2), 1) : undefined;
@@ -92,7 +94,7 @@ export const SPECTRA: Converters = {
     const limits = [attrs.float('lower_frequency_limit', 20), attrs.float('upper_frequency_limit', 4000)];
     const channels = tableSize('filterbank_channel_count', attrs.int('filterbank_channel_count', 40), 2048);
     const count = tableSize('dct_coefficient_count', attrs.int('dct_coefficient_count', 13), channels);
-    const filters = melFilters(b, ops.sizeOf(b, power, 2), scalarOf(b, rate), channels, limits);
+    const filters = melFilters(b, sizeValue(b, sizeOf(b, power, 2)), scalarOf(b, rate), channels, limits);
     const energies = b.op(ops.MatMul, [b.op(ops.Sqrt, [power]), filters]);
     const cosine = (i: number) => Math.cos(((i % count) * (Math.floor(i / count) + 0.5) * Math.PI) / channels);
     const dct = Tensor.generate('float32', [channels, count], (i) => Math.sqrt(2 / channels) * cosine(i));

@@ -4,8 +4,8 @@ import { DTYPES, type DType, isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder, Input } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import { countTo, int64, over, plus, reshape, sliceAxis, stack, toSize } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { countTo, entryOf, int64, over, plus, reshape, sliceAxis, stack } from '../../common/indices.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 
@@ -97,7 +97,7 @@ const drawing =
     const { key, counter } = isKeyed ? keyed(call, rest) : seeded(call, rest[0]);
     const bounds = rest.slice(isKeyed ? 3 : 1);
     const dtype = attrs.dtype('dtype', bounds[0]?.dtype ?? usualType);
-    const size = entryOf(b, b.op(ops.ReduceProd, [int64(b, shape)], { keepdims: false }));
+    const size = toSize(b, b.op(ops.ReduceProd, [int64(b, shape)], { keepdims: false }));
     const perBlock = isWide(dtype) ? 2 : 4;
     const blocks = countTo(b, over(b, plus(b, size, perBlock - 1), perBlock));
     const low = b.op(ops.Add, [ops.castTo(b, blocks, 'uint64'), counter[0]]);

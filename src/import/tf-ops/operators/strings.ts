@@ -4,9 +4,8 @@ import { isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { assertNone } from '../../../ops/build/checks.ts';
+import { assertNone, reshape, sliceAxis } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { reshape, sliceAxis } from '../../common/indices.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { assertAll } from './assertions.ts';
 

@@ -3,9 +3,19 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
+import {
+  concat,
+  minus,
+  reshape,
+  sizeOf,
+  sliceAxis,
+  smaller,
+  transpose,
+  unsqueeze,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { concat, minus, reshape, sizeAt, sliceAxis, smaller, transpose, unsqueeze } from '../../common/indices.ts';
 import type { Call } from '../call.ts';
 import { withRank } from './weights.ts';
 
@@ -48,7 +58,7 @@ export function detectionPostProcess(call: Call, attrs: Attributes): Value[] {
   );
   const boxes = decodeBoxes(b, encodings, withRank(call.input(2), 2, 'the anchors'), attrs);
   // A first column may be the background's.
-  const columns = sizeAt(b, predictions, 1);
+  const columns = sizeOf(b, predictions, 1);
   const scores = sliceAxis(b, predictions, 1, minus(b, columns, classCount), columns);
 
   /** For scores as [classes, boxes], the class and the box of each survivor. */
@@ -62,7 +72,7 @@ export function detectionPostProcess(call: Call, attrs: Attributes): Value[] {
   const eachClassAlone = (): Detections => {
     const byClass = transpose(b, scores, [1, 0]);
     const picks = suppress(byClass, perClass);
-    const count = ops.vectorOf(b, [smaller(b, sizeAt(b, picks, 0), most)]);
+    const count = vectorOf(b, [smaller(b, sizeOf(b, picks, 0), most)]);
     const [best, order] = b.ops(ops.TopK, [b.op(ops.GatherND, [byClass, picks]), count]);
     const chosen = b.op(ops.Gather, [picks, order]);
     return [column(chosen, 1), column(chosen, 0), best];
@@ -80,12 +90,12 @@ export function detectionPostProcess(call: Call, attrs: Attributes): Value[] {
 
   const isRegular = attrs.bool('use_regular_nms', false);
   const [anchors, classes, best] = isRegular ? eachClassAlone() : byBestClass();
-  const [found, rows] = [sizeAt(b, anchors, 0), most * perBox];
+  const [found, rows] = [sizeOf(b, anchors, 0), most * perBox];
   const padded = (x: Value, ...trailing: number[]) => {
-    const full = b.op(ops.Pad, [x, ops.vectorOf(b, [0, minus(b, rows, found)]), undefined, [0]]);
+    const full = b.op(ops.Pad, [x, vectorOf(b, [0, minus(b, rows, found)]), undefined, [0]]);
     return reshape(b, full, [1, rows, ...trailing]);
   };
-  const count = b.op(ops.Div, [ops.vectorOf(b, [found]), isRegular ? 1 : perBox]);
+  const count = b.op(ops.Div, [vectorOf(b, [found]), isRegular ? 1 : perBox]);
   const float = (x: Value) => ops.castTo(b, x, 'float32');
   return [padded(b.op(ops.Gather, [boxes, anchors]), 4), padded(float(classes)), padded(best), float(count)];
 }

@@ -5,28 +5,38 @@ import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import type { Value } from '../../../ir/graph.ts';
+import {
+  bucketize,
+  countTo,
+  floorDiv,
+  larger,
+  minus,
+  signOrZero,
+  sizeOf,
+  sizesIn,
+  smaller,
+  unsqueeze,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { bucketize, floorDiv, signOrZero } from '../../common/formulas.ts';
-import * as at from '../../common/indices.ts';
 import type { Converter, Converters } from '../call.ts';
 
 /** Writes `update` into `x` at a corner, which is moved so that all of it fits. */
 const updateSlice: Converter = (call) => {
   const [{ b }, x, update] = [call, call.input(0), call.input(1)];
-  const corner = at.entriesOf(b, call.input(2), 'the corner');
+  const corner = sizesIn(b, call.input(2), 'the corner');
   if (corner.length !== x.rank || update.rank !== x.rank) fail('ill-typed', 'the operands differ in rank');
   const partial = range(x.rank).filter((axis) => x.shape[axis] !== update.shape[axis]);
   const positions = partial.map((axis) => {
-    const length = at.sizeAt(b, update, axis);
-    const start = at.larger(b, at.smaller(b, corner[axis], at.minus(b, at.sizeAt(b, x, axis), length)), 0);
-    return b.op(ops.Add, [at.countTo(b, length), start]);
+    const length = sizeOf(b, update, axis);
+    const start = larger(b, smaller(b, corner[axis], minus(b, sizeOf(b, x, axis), length)), 0);
+    return b.op(ops.Add, [countTo(b, length), start]);
   });
   // The slab around the update is cut out axis by axis, and put back in the opposite order.
   const put = (whole: Value, i: number): Value => {
     if (i === partial.length) return update;
     const axis = partial[i];
     const slab = i + 1 < partial.length ? put(b.op(ops.Gather, [whole, positions[i]], { axis }), i + 1) : update;
-    const along = at.unsqueeze(b, positions[i], range(x.rank - 1 - axis, 1));
+    const along = unsqueeze(b, positions[i], range(x.rank - 1 - axis, 1));
     return b.op(ops.ScatterElements, [whole, b.op(ops.Expand, [along, b.op(ops.Shape, [slab])]), slab], { axis });
   };
   return put(x, 0);

@@ -3,9 +3,8 @@ import { fail } from '../../../base/errors.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
+import { reshape, sizeOf, sizesIn, square, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { square } from '../../common/formulas.ts';
-import { entriesOf, reshape, sizeAt, transpose } from '../../common/indices.ts';
 import * as images from '../../tf-ops/channels-last.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { fused } from './activation.ts';
@@ -58,7 +57,7 @@ const transposedConvolution =
   (schema: Layer, order: readonly number[]): Converter =>
   (call) => {
     const [{ b }, given] = [call, call.options(schema)];
-    const shape = entriesOf(b, call.input(0), "the result's shape");
+    const shape = sizesIn(b, call.input(0), "the result's shape");
     if (shape.length !== order.length) fail('ill-typed', `the result's shape must have ${order.length} entries`);
     const [kernel, bias] = [kernelOf(call, order), biasAt(call, 3, [2, 1])];
     const y = images.convolveTransposed(b, call.input(2), kernel, bias, shape.slice(1, -1), windowOf(given));
@@ -95,7 +94,7 @@ const fullyConnected: Converter = (call) => {
   const [{ b }, x, weights] = [call, call.input(0), withRank(weightsAt(call, 1), 2, 'the weights')];
   const { shape } = x.tensor;
   const isInRows = keep_num_dims || (shape?.length === 2 && shape[1] === weights.shape[1]);
-  const rows = isInRows ? x : reshape(b, x, [-1, sizeAt(b, weights, 1)]);
+  const rows = isInRows ? x : reshape(b, x, [-1, sizeOf(b, weights, 1)]);
   return fused(call, dense(b, rows, weights, biasAt(call, 2, [0, 1])), activation);
 };
 

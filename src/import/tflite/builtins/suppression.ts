@@ -1,7 +1,7 @@
 // NON_MAX_SUPPRESSION, which unlike TensorFlow's also drops a box whose overlap equals the threshold.
 import { range } from '../../../base/arrays.ts';
+import { minus, sizeOf, toSize, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { entryOf, minus, sizeAt } from '../../common/indices.ts';
 import { realTensor } from '../../tf-ops/converter.ts';
 import { OPERAND_COUNTS } from '../../tf-ops/registry.ts';
 import type { Converter, Converters } from '../call.ts';
@@ -19,7 +19,7 @@ const suppression =
     const limit = b.op(ops.Where, [b.op(ops.Greater, [overlap, 0]), most, b.op(ops.Min, [most, 1])]);
     const threshold = b.op(ops.Mul, [overlap, ALMOST_ONE]);
     const results = asTensorFlow(call, op, [boxes, scores, limit, threshold, ...rest]).map(realTensor);
-    const pads = ops.vectorOf(b, [0, minus(b, entryOf(b, most), sizeAt(b, results[0], 0))]);
+    const pads = vectorOf(b, [0, minus(b, toSize(b, most), sizeOf(b, results[0], 0))]);
     return results.map((result) => (result.rank === 0 ? result : b.op(ops.Pad, [result, pads])));
   };
 

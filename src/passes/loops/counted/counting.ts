@@ -4,6 +4,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import { isUsed, type Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import { numberIn } from '../../../ir/types.ts';
+import { asIndex } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { forwarding, type Rule } from '../../../rewrite/rule.ts';
 import {
@@ -20,7 +21,7 @@ import {
   type WhileLoop,
   whileRule,
 } from '../loop.ts';
-import { asIndex, sameValue } from '../values.ts';
+import { sameValue } from '../values.ts';
 import { type Comparison, orderIn } from './comparisons.ts';
 
 const isCounter = ({ type }: Value): boolean =>

@@ -3,9 +3,10 @@ import type { Builder } from '../../../ir/builder.ts';
 import { replaceUses } from '../../../ir/edit.ts';
 import { isUsed, type Node, soleUser, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
+import { sliceAxis } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { scanRule } from '../loop.ts';
-import { sliceOf, soleSlicedAxis } from '../values.ts';
+import { soleSlicedAxis } from '../values.ts';
 
 type Cut = (b: Builder, row: Value) => Value;
 
@@ -19,7 +20,7 @@ function cutIn(node: Node<unknown>, all: Value): Cut | undefined {
   }
   const { axis = 0, start, length, step } = (node.is(ops.Slice) && soleSlicedAxis(node)) || {};
   const isFixed = axis > 0 && step === 1 && typeof start === 'number' && typeof length === 'number';
-  return isFixed ? (b, row) => sliceOf(b, row, start, start + length, axis - 1) : undefined;
+  return isFixed ? (b, row) => sliceAxis(b, row, axis - 1, start, start + length) : undefined;
 }
 
 export const narrowCollected = scanRule('narrow-collected', (loop, b) => {

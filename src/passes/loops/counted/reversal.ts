@@ -5,10 +5,11 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import { numbersIn } from '../../../ir/types.ts';
+import { reversed } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { defineRule } from '../../../rewrite/rule.ts';
 import { copyOf, rebuild, scanRule } from '../loop.ts';
-import { reversed, soleSlicedAxis } from '../values.ts';
+import { soleSlicedAxis } from '../values.ts';
 
 /** The axis that a node reverses, if that is all it does. */
 function reversedAxis(node: Node<unknown>): number | undefined {

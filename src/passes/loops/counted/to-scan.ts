@@ -6,9 +6,10 @@ import type { Node, Value } from '../../../ir/graph.ts';
 import { inferRegion } from '../../../ir/infer.ts';
 import { refuse } from '../../../ir/op.ts';
 import { erased } from '../../../ir/types.ts';
+import { asIndex, moveAxis, reversed, sliceAxis } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { copyOf, dimIn, isCounted, outside, rebuild, varyingIn, type WhileLoop, whileRule } from '../loop.ts';
-import { asIndex, axisFirst, isAtMost, reversed, sliceOf, soleSlicedAxis } from '../values.ts';
+import { isAtMost, soleSlicedAxis } from '../values.ts';
 import { countOf, slopesIn } from './counting.ts';
 
 /**
@@ -84,11 +85,11 @@ function allSteps(b: Builder, loop: WhileLoop, { node, axis, slope, first, index
   if (index && (skipped === undefined || !isAtMost(steps, dim.sub(extent, skipped)))) {
     const start = asIndex(b, outside(b, loop, [index], b.scalar('int64', 0))[0]);
     const end = b.op(ops.Add, [start, b.op(ops.Mul, [steps, slope])]);
-    return axisFirst(b, b.op(ops.Gather, [x, b.op(ops.Range, [start, end, slope])], { axis }), axis);
+    return moveAxis(b, b.op(ops.Gather, [x, b.op(ops.Range, [start, end, slope])], { axis }), axis, 0);
   }
-  const whole = backwards ? reversed(b, axisFirst(b, x, axis)) : axisFirst(b, x, axis);
-  if (!skipped) return dimIn(steps) === extent ? whole : sliceOf(b, whole, 0, steps);
-  return sliceOf(b, whole, skipped, b.op(ops.Add, [steps, skipped]));
+  const whole = backwards ? reversed(b, moveAxis(b, x, axis, 0)) : moveAxis(b, x, axis, 0);
+  if (!skipped) return dimIn(steps) === extent ? whole : sliceAxis(b, whole, 0, 0, steps);
+  return sliceAxis(b, whole, 0, skipped, b.op(ops.Add, [steps, skipped]));
 }
 
 export const whileToScan = whileRule('while-to-scan', (loop, b) => {

@@ -4,6 +4,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import { type Node, producerOf, soleUser, type Value } from '../../../ir/graph.ts';
 import type { Op } from '../../../ir/op.ts';
 import { staticShape } from '../../../ir/types.ts';
+import { sliceAxis } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { canonicalize } from '../../../rewrite/canonicalize.ts';
 import { decompose } from '../../../rewrite/legalize.ts';
@@ -24,7 +25,6 @@ import {
 } from '../loop.ts';
 import { inlineOneStepLoop } from '../lower/unroll.ts';
 import { regionRules } from '../rules.ts';
-import { sliceOf } from '../values.ts';
 import { type Batching, batchingOf } from './batching.ts';
 
 type Dependence = 'invariant' | 'slices' | 'state';
@@ -61,7 +61,7 @@ const splitProduct = bodyRule('split-product', ops.MatMul, (node, b, dependenceO
   let end = 0;
   const blocks = parts.map((part, i) => {
     end += widths[i];
-    return { part, rows: sliceOf(b, weights, end - widths[i], end) };
+    return { part, rows: sliceAxis(b, weights, 0, end - widths[i], end) };
   });
   const products = [false, true].map((stateful) => {
     const half = blocks.filter(({ part }) => (dependenceOf(part) === 'state') === stateful);

@@ -7,13 +7,13 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import { refuse } from '../../../ir/op.ts';
 import { joinElements, type ListType, tensorType } from '../../../ir/types.ts';
-import { moveAxis } from '../../../ops/build/coordinates.ts';
+import { asIndex, filled, moveAxis, sizeOf, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 import { successors } from '../../match.ts';
 import { allOf, bound, whileRule } from '../loop.ts';
 import { rebuildIf } from '../tidy.ts';
-import { asIndex, extentBefore, sliceOf } from '../values.ts';
+import { extentBefore } from '../values.ts';
 import { stacked } from './static.ts';
 import { joinView, measureList, readView, sinkViewsIntoIf, sinkViewsIntoLoop, viewedBy } from './views.ts';
 
@@ -42,13 +42,13 @@ function eventualElement(list: Value): ListType['element'] {
 function emptyBuffer(b: Builder, node: Node<unknown>, length: Value | number, element: ListType['element']) {
   if (!Array.isArray(element)) return refuse('the rank of its elements is unknown');
   const extents = element.map((extent) => extentBefore(b, node, extent) ?? 0);
-  return viewOf(b, ops.filled(b, node.output.dtype, ops.vectorOf(b, [length, ...extents])));
+  return viewOf(b, filled(b, node.output.dtype, vectorOf(b, [length, ...extents])));
 }
 
 const reserveBuffer = defineRule('reserve-list-buffer', ops.ListReserve, (node, b) => {
   const [length, element] = [asIndex(b, node.input(0)), node.inputs[1]];
   if (!element) return emptyBuffer(b, node, length, eventualElement(node.output));
-  return viewOf(b, ops.filled(b, node.attrs.dtype, ops.vectorOf(b, [length, element])));
+  return viewOf(b, filled(b, node.attrs.dtype, vectorOf(b, [length, element])));
 });
 
 /** A buffer with the sizes that it did not know yet. Any other mismatch is left for its user to fail on. */
@@ -57,7 +57,7 @@ function fitted(b: Builder, buffer: Value, element: Value): Value {
   const isSettled = (extent: dim.Dim, axis: number) => extent === known[axis] || dim.provedLess(0, extent);
   if (buffer.shape.slice(1).every(isSettled)) return buffer;
   const amounts = b.op(ops.Where, [b.op(ops.Equal, [b.op(ops.Shape, [buffer], { start: 1 }), 0]), element, 0]);
-  return b.op(ops.Pad, [buffer, ops.vectorOf(b, [...repeat(0, buffer.rank + 1), amounts])]);
+  return b.op(ops.Pad, [buffer, vectorOf(b, [...repeat(0, buffer.rank + 1), amounts])]);
 }
 
 const rowOf = (b: Builder, item: Value): Value => b.op(ops.Unsqueeze, [item, [0]]);
@@ -68,8 +68,8 @@ const setInBuffer = defineRule('set-in-list-buffer', ops.ListSet, (node, b) => {
   const element = b.op(ops.Shape, [item]);
   let buffer = fitted(b, viewedBy(list) ?? b.op(ops.ListStack, [list, element]), element);
   if (node.attrs.grow) {
-    const missing = b.op(ops.Max, [b.op(ops.Sub, [b.op(ops.Add, [index, 1]), ops.sizeOf(b, buffer, 0)]), 0]);
-    buffer = b.op(ops.Pad, [buffer, ops.vectorOf(b, [0, missing]), undefined, [0]]);
+    const missing = b.op(ops.Max, [b.op(ops.Sub, [b.op(ops.Add, [index, 1]), sizeOf(b, buffer, 0)]), 0]);
+    buffer = b.op(ops.Pad, [buffer, vectorOf(b, [0, missing]), undefined, [0]]);
   }
   return viewOf(b, b.op(ops.ScatterND, [buffer, b.op(ops.Unsqueeze, [index, [0, 1]]), rowOf(b, item)]));
 });
@@ -84,7 +84,7 @@ const insertIntoBuffer = defineRule('insert-into-list-buffer', ops.SequenceInser
   const buffer = fitted(b, before, b.op(ops.Shape, [item]));
   const at = position && asIndex(b, position);
   const parts = at
-    ? [sliceOf(b, buffer, 0, at), rowOf(b, item), sliceOf(b, buffer, at, dim.MAX_EXTENT)]
+    ? [sliceAxis(b, buffer, 0, 0, at), rowOf(b, item), sliceAxis(b, buffer, 0, at, dim.MAX_EXTENT)]
     : [buffer, rowOf(b, item)];
   return viewOf(b, b.op(ops.Concat, parts, { axis: 0 }));
 });
@@ -92,9 +92,12 @@ const insertIntoBuffer = defineRule('insert-into-list-buffer', ops.SequenceInser
 const eraseFromBuffer = defineRule('erase-from-list-buffer', ops.SequenceErase, (node, b) => {
   const [buffer, position] = [viewedBy(node.input(0)), node.inputs[1]];
   if (!buffer) return undefined;
-  if (!position) return viewOf(b, sliceOf(b, buffer, 0, -1));
+  if (!position) return viewOf(b, sliceAxis(b, buffer, 0, 0, -1));
   const at = asIndex(b, position);
-  const parts = [sliceOf(b, buffer, 0, at), sliceOf(b, sliceOf(b, buffer, at, dim.MAX_EXTENT), 1, dim.MAX_EXTENT)];
+  const parts = [
+    sliceAxis(b, buffer, 0, 0, at),
+    sliceAxis(b, sliceAxis(b, buffer, 0, at, dim.MAX_EXTENT), 0, 1, dim.MAX_EXTENT),
+  ];
   return viewOf(b, b.op(ops.Concat, parts, { axis: 0 }));
 });
 
@@ -181,8 +184,8 @@ export const sequenceBufferRules: readonly Rule[] = [
     if (!split) return undefined;
     const size = Array.isArray(element) ? element[axis] : undefined;
     if (typeof size !== 'number' || size === 0) return refuse(NOT_UNIFORM);
-    const sizes: (number | Value)[] = x.shape.map((_, i) => ops.sizeOf(b, x, i));
-    const shape = ops.vectorOf(b, sizes.toSpliced(axis, 1, b.op(ops.Div, [sizes[axis], size]), size));
+    const sizes: (number | Value)[] = x.shape.map((_, i) => sizeOf(b, x, i));
+    const shape = vectorOf(b, sizes.toSpliced(axis, 1, b.op(ops.Div, [sizes[axis], size]), size));
     return viewOf(b, moveAxis(b, b.op(ops.Reshape, [x, shape], { allowzero: true }), axis, 0));
   }),
 ];

@@ -4,10 +4,11 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { type Node, producerOf, soleUser, type Value } from '../../../ir/graph.ts';
 import { type ListType, symbolsIn } from '../../../ir/types.ts';
+import { reversed, sizeOf, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { keepsShapes } from '../counted/to-scan.ts';
 import { type Copies, copyOf, dimIn, rebuild, type StateSlot, takesAStep, type WhileLoop, whileRule } from '../loop.ts';
-import { isAtMost, isZeros, reversed, sliceOf } from '../values.ts';
+import { isAtMost, isZeros } from '../values.ts';
 
 /** The write of a step to a list that nothing else in the body looks at. */
 interface Write {
@@ -57,7 +58,7 @@ function isUniform(loop: WhileLoop, write: Write): boolean {
 
 /** The number of slots that the steps did not reach. */
 function slotsLeft(b: Builder, loop: WhileLoop, { slot, list, grow }: Write, rows: Value, skipped = 0): Value {
-  const reached = b.op(ops.Add, [ops.sizeOf(b, rows, 0), skipped]);
+  const reached = b.op(ops.Add, [sizeOf(b, rows, 0), skipped]);
   const left = b.op(ops.Sub, [b.op(ops.SequenceLength, [slot.operand]), reached]);
   if (loop.limit && isAtMost(loop.limit, dim.sub(list.length, skipped))) return left;
   if (grow) return b.op(ops.Max, [left, 0]);
@@ -68,7 +69,7 @@ function slotsLeft(b: Builder, loop: WhileLoop, { slot, list, grow }: Write, row
 /** A loop of no steps collects 0 for the sizes that only a step could give. They are those of the earlier items. */
 function shapedLike(b: Builder, loop: WhileLoop, rows: Value, earlier: Value): Value {
   if (takesAStep(loop) || sameItems(rows.shape.slice(1), earlier.shape.slice(1))) return rows;
-  const shape = ops.vectorOf(b, [ops.sizeOf(b, rows, 0), b.op(ops.Shape, [earlier], { start: 1 })]);
+  const shape = vectorOf(b, [sizeOf(b, rows, 0), b.op(ops.Shape, [earlier], { start: 1 })]);
   return b.op(ops.Reshape, [rows, shape], { allowzero: true });
 }
 
@@ -80,7 +81,7 @@ function finishOf(loop: WhileLoop, write: Write): Finish | undefined {
   const padded = (b: Builder, rows: Value, side: 0 | 1) => {
     if (rows.tensor.shape?.[0] === list.length || (grow && list.length === 0)) return rows;
     const amounts = [0, 0].map((zero, i) => (i === side ? slotsLeft(b, loop, write, rows) : zero));
-    return b.op(ops.Pad, [rows, ops.vectorOf(b, amounts), undefined, [0]]);
+    return b.op(ops.Pad, [rows, vectorOf(b, amounts), undefined, [0]]);
   };
   if (isUnwritten(write)) {
     if (slope === 1 && first === 0) return (b, rows) => padded(b, rows, 1);
@@ -90,9 +91,9 @@ function finishOf(loop: WhileLoop, write: Write): Finish | undefined {
   if (slope !== 1 || typeof first !== 'number' || first < 0 || !dim.provedAtMost(first, list.length)) return undefined;
   return (b, rows) => {
     const before = b.op(ops.ListStack, [slot.operand, b.op(ops.Shape, [rows], { start: 1 })]);
-    const length = ops.sizeOf(b, before, 0);
-    const rest = sliceOf(b, before, b.op(ops.Sub, [length, slotsLeft(b, loop, write, rows, first)]), length);
-    return b.op(ops.Concat, [sliceOf(b, before, 0, first), shapedLike(b, loop, rows, before), rest], { axis: 0 });
+    const length = sizeOf(b, before, 0);
+    const rest = sliceAxis(b, before, 0, b.op(ops.Sub, [length, slotsLeft(b, loop, write, rows, first)]), length);
+    return b.op(ops.Concat, [sliceAxis(b, before, 0, 0, first), shapedLike(b, loop, rows, before), rest], { axis: 0 });
   };
 }
 
@@ -108,7 +109,7 @@ function lastItem(loop: WhileLoop, { slot, list, item }: Write): Finish {
   const runs = unreadable || takesAStep(loop);
   if (twin && (runs || isZeros(twin.operand)))
     return (b, _, outputs) => b.op(ops.Unsqueeze, [copyOf(outputs, twin.output), [0]]);
-  return (b, rows) => sliceOf(b, runs ? rows : b.op(ops.Pad, [rows, [1, 0], undefined, [0]]), -1, dim.MAX_EXTENT);
+  return (b, rows) => sliceAxis(b, runs ? rows : b.op(ops.Pad, [rows, [1, 0], undefined, [0]]), 0, -1, dim.MAX_EXTENT);
 }
 
 export const collectListWrites = whileRule('collect-list-writes', (loop, b) => {

@@ -8,10 +8,10 @@ import { type Node, type Region, Value } from '../../../ir/graph.ts';
 import { inferRegion } from '../../../ir/infer.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import { erased, joinElements, type ListType, symbolsIn } from '../../../ir/types.ts';
+import { asIndex, filled, sizeOf, sizeValue, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Pass } from '../../../rewrite/rewriter.ts';
 import { loopOf, paramsOf } from '../loop.ts';
-import { asIndex, sliceOf } from '../values.ts';
 
 /** The shape of a list's elements, and the axis along which they differ. */
 interface Layout {
@@ -92,35 +92,35 @@ function raggedValuesIn(nodes: readonly Node[]): Map<Value, Layout> {
 
 function reserve(b: Builder, node: Node, length: Value, { element, axis }: Layout): Ragged {
   const extents = element.map((extent) => (typeof extent === 'number' ? extent : 0));
-  const sizes = ops.filled(b, 'int64', ops.vectorOf(b, [asIndex(b, length)]));
-  return { joined: ops.filled(b, node.output.dtype, b.ints(extents)), sizes, axis };
+  const sizes = filled(b, 'int64', vectorOf(b, [asIndex(b, length)]));
+  return { joined: filled(b, node.output.dtype, b.ints(extents)), sizes, axis };
 }
 
 /** Where an element starts and ends. */
 function boundsOf(b: Builder, sizes: Value, index: Value): [Value, Value] {
-  const start = b.op(ops.ReduceSum, [sliceOf(b, sizes, 0, index)], { keepdims: false });
+  const start = b.op(ops.ReduceSum, [sliceAxis(b, sizes, 0, 0, index)], { keepdims: false });
   return [start, b.op(ops.Add, [start, b.op(ops.Gather, [sizes, index])])];
 }
 
 /** While a list holds nothing, it takes its other sizes from the element that is written. */
 function fitted(b: Builder, { joined, axis }: Ragged, item: Value): Value {
   if (item.shape.every((extent, i) => i === axis || typeof extent === 'number')) return joined;
-  const fresh = ops.vectorOf(
+  const fresh = vectorOf(
     b,
-    range(item.rank).map((i) => (i === axis ? 0 : ops.sizeOf(b, item, i))),
+    range(item.rank).map((i) => (i === axis ? 0 : sizeOf(b, item, i))),
   );
-  const isEmpty = b.op(ops.Equal, [ops.sizeOf(b, joined, axis), 0]);
+  const isEmpty = b.op(ops.Equal, [sizeOf(b, joined, axis), 0]);
   return b.op(ops.Reshape, [joined, b.op(ops.Where, [isEmpty, fresh, b.op(ops.Shape, [joined])])], { allowzero: true });
 }
 
 function write(b: Builder, list: Ragged, index: Value, item: Value, grows: boolean): Ragged {
   const { axis } = list;
-  const missing = b.op(ops.Max, [b.op(ops.Sub, [b.op(ops.Add, [index, 1]), ops.sizeOf(b, list.sizes, 0)]), 0]);
-  const sizes = grows ? b.op(ops.Pad, [list.sizes, ops.vectorOf(b, [0, missing])]) : list.sizes;
+  const missing = b.op(ops.Max, [b.op(ops.Sub, [b.op(ops.Add, [index, 1]), sizeOf(b, list.sizes, 0)]), 0]);
+  const sizes = grows ? b.op(ops.Pad, [list.sizes, vectorOf(b, [0, missing])]) : list.sizes;
   const [start, end] = boundsOf(b, sizes, index);
   const before = fitted(b, list, item);
-  const parts = [sliceOf(b, before, 0, start, axis), item, sliceOf(b, before, end, dim.MAX_EXTENT, axis)];
-  const size = ops.vectorOf(b, [ops.sizeOf(b, item, axis)]);
+  const parts = [sliceAxis(b, before, axis, 0, start), item, sliceAxis(b, before, axis, end, dim.MAX_EXTENT)];
+  const size = vectorOf(b, [sizeOf(b, item, axis)]);
   return {
     joined: b.op(ops.Concat, parts, { axis }),
     sizes: b.op(ops.ScatterND, [sizes, b.op(ops.Unsqueeze, [index, [0, 1]]), size]),
@@ -180,9 +180,9 @@ class Copier {
     if (layout && node.op === ops.ListReserve) return [reserve(b, node, this.#tensor(node.input(0)), layout)];
     const list = this.#held(node.input(0)) as Ragged;
     if (node.op === ops.ConcatFromSequence) return [list.joined];
-    if (node.op === ops.SequenceLength) return [ops.sizeOf(b, list.sizes, 0)];
+    if (node.op === ops.SequenceLength) return [sizeValue(b, sizeOf(b, list.sizes, 0))];
     if (node.is(ops.ListSet)) return [write(b, list, asIndex(b, position), item, node.attrs.grow)];
-    return [sliceOf(b, list.joined, ...boundsOf(b, list.sizes, asIndex(b, position)), list.axis)];
+    return [sliceAxis(b, list.joined, list.axis, ...boundsOf(b, list.sizes, asIndex(b, position)))];
   }
 
   #nested(b: Builder, node: Node): readonly Value[] {

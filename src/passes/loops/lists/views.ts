@@ -3,13 +3,12 @@
 import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../../ir/graph.ts';
-import { moveAxis } from '../../../ops/build/coordinates.ts';
+import { asIndex, joinRows, moveAxis, sizeOf, sizeValue } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { decompose } from '../../../rewrite/legalize.ts';
 import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 import { type Copies, loopRule, rebuild } from '../loop.ts';
 import { rebuildIf } from '../tidy.ts';
-import { asIndex, joinRows } from '../values.ts';
 
 export const viewedBy = (list: Value): Value | undefined => producerOf(list, ops.ListFromTensor)?.input(0);
 
@@ -29,7 +28,7 @@ export const joinView = defineRule('join-list-view', ops.ConcatFromSequence, (no
 
 export const measureList = defineRule('measure-list', ops.SequenceLength, (node, b) => {
   const maker = node.input(0).producer;
-  if (maker?.is(ops.ListFromTensor)) return ops.sizeOf(b, maker.input(0), 0);
+  if (maker?.is(ops.ListFromTensor)) return sizeValue(b, sizeOf(b, maker.input(0), 0));
   if (maker?.is(ops.ListReserve)) return asIndex(b, maker.input(0));
   return maker?.is(ops.ListSet) && !maker.attrs.grow ? b.op(ops.SequenceLength, [maker.input(0)]) : undefined;
 });

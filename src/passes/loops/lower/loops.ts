@@ -5,13 +5,13 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Node, Region, Value } from '../../../ir/graph.ts';
 import { symbolsIn } from '../../../ir/types.ts';
+import { reversed, sizeOf, sizeValue, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { legalize, type Objection } from '../../../rewrite/legalize.ts';
 import type { Pass } from '../../../rewrite/rewriter.ts';
 import { foldingRules } from '../../simplify/fold.ts';
 import { isReshape } from '../../simplify/reshapes.ts';
 import { copyOf, dimIn, type Loop, loopOf, loopRule, rebuild, type ScanLoop, scanRule, stepsOf } from '../loop.ts';
-import { reversed, sliceOf } from '../values.ts';
 import { dropIdleLoop, unrolled } from './unroll.ts';
 
 export const recurrentToScans: Pass = legalize({
@@ -20,7 +20,7 @@ export const recurrentToScans: Pass = legalize({
 });
 
 export const scanToWhile = scanRule('scan-to-while', (loop, b) => {
-  const limit = ops.sizeOf(b, loop.sliced[0].operand, 0);
+  const limit = sizeValue(b, sizeOf(b, loop.sliced[0].operand, 0));
   const last = b.op(ops.Sub, [limit, 1]);
   // The body has no iteration of its own, and a slice serves as the key for it until it is bound below.
   const header = { kind: 'while', limit, condition: b.scalar('bool', true), iteration: loop.sliced[0].param } as const;
@@ -52,9 +52,9 @@ const unrolledSize = (loop: Loop, steps: number): number =>
 
 /** A Scan of `most` steps, whose state stands still in those that were added. */
 function padded(b: Builder, loop: ScanLoop, most: number) {
-  const steps = ops.sizeOf(b, loop.sliced[0].operand, 0);
+  const steps = sizeOf(b, loop.sliced[0].operand, 0);
   const sliced = loop.sliced.map(({ operand }) => {
-    const amounts = ops.vectorOf(b, [0, b.op(ops.Sub, [most, ops.sizeOf(b, operand, 0)])]);
+    const amounts = vectorOf(b, [0, b.op(ops.Sub, [most, sizeOf(b, operand, 0)])]);
     return b.op(ops.Pad, [operand, amounts, undefined, [0]]);
   });
   const real = b.op(ops.Less, [b.op(ops.Range, [0, most, 1]), steps]);
@@ -66,7 +66,7 @@ function padded(b: Builder, loop: ScanLoop, most: number) {
       collected: results.slice(before.length),
     };
   });
-  return [...state, ...collected.map((rows) => sliceOf(b, rows, 0, steps))];
+  return [...state, ...collected.map((rows) => sliceAxis(b, rows, 0, 0, steps))];
 }
 
 const unroll = loopRule('unroll', (loop, b) => {

@@ -3,6 +3,7 @@ import { complete, range } from '../../../base/arrays.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
+import { filled } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { bound, type Copies, type Loop, loopRule, stepsOf, takesAStep, whileRule } from '../loop.ts';
 import { shapeBefore } from '../values.ts';
@@ -37,7 +38,7 @@ export function unrolled(b: Builder, loop: Loop, steps: number): Copies {
 function skipped(b: Builder, { state, collected }: Loop, node: Node<unknown>): readonly Value[] | undefined {
   const empties = collected.map(({ output }) => {
     const shape = shapeBefore(b, node, output.shape.with(0, 0));
-    return shape && ops.filled(b, output.dtype, shape);
+    return shape && filled(b, output.dtype, shape);
   });
   return complete([...state.map(({ operand }) => operand), ...empties]);
 }

@@ -4,12 +4,13 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
+import { moveAxis, reversed, sizeOf, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { sameShape } from '../../match.ts';
 import { type Span, spanOf } from '../../simplify/slices.ts';
 import { batchingOf } from '../hoist/batching.ts';
 import { stacked } from '../lists/static.ts';
-import { axisFirst, reversed, sameValue, sliceOf } from '../values.ts';
+import { sameValue } from '../values.ts';
 import { alike } from './chains.ts';
 
 export interface Stacking {
@@ -49,13 +50,13 @@ function fromCuts(values: readonly Value[]): Stacking | undefined {
   const isWhole = start === 0 && total === x.shape[axis];
   if (!isWhole && (typeof start !== 'number' || typeof total !== 'number')) return undefined;
   const build = (b: Builder) => {
-    let all = isWhole ? x : sliceOf(b, x, Number(start), Number(start) + Number(total), axis);
+    let all = isWhole ? x : sliceAxis(b, x, axis, Number(start), Number(start) + Number(total));
     if (length !== 1) {
-      const sizes: (number | Value)[] = all.shape.map((_, i) => ops.sizeOf(b, all, i));
-      const shape = ops.vectorOf(b, sizes.toSpliced(axis, 1, count, b.op(ops.Div, [sizes[axis], count])));
+      const sizes: (number | Value)[] = all.shape.map((_, i) => sizeOf(b, all, i));
+      const shape = vectorOf(b, sizes.toSpliced(axis, 1, count, b.op(ops.Div, [sizes[axis], count])));
       all = b.op(ops.Reshape, [all, shape], { allowzero: true });
     }
-    all = axisFirst(b, all, axis);
+    all = moveAxis(b, all, axis, 0);
     if (inOrder !== cuts) all = reversed(b, all);
     return all.rank > values[0].rank ? all : b.op(ops.Unsqueeze, [all, [axis + 1]]);
   };

@@ -6,7 +6,7 @@ import { eraseDeadNodes, setResults, turnIntoTrap } from '../../ir/edit.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
-import { If, Scan, While } from '../control/control.ts';
+import { If, Scan, While } from './control.ts';
 
 export type ScanNode = Node<AttrsOfOp<typeof Scan>>;
 export type WhileNode = Node<AttrsOfOp<typeof While>>;

@@ -1,0 +1,10 @@
+// Helpers that build graphs, for importers, passes and exporters. Operators import the files themselves.
+export * from './arithmetic.ts';
+export * from './checks.ts';
+export * from './coordinates.ts';
+export * from './extents.ts';
+export * from './formulas.ts';
+export * from './lengths.ts';
+export * from './shapes.ts';
+export * from './sizes.ts';
+export * from './types.ts';

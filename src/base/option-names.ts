@@ -71,7 +71,7 @@ export const respell = (text: string, spelling: Spelling): string =>
   });
 
 /** The fields of reports that hold our own sentences. Any other string may be a model's, and stays as it is. */
-const SENTENCES = new Set(['message', 'reason', 'hint', 'obstacles', 'whyNoOutputs']);
+const SENTENCES = new Set(['message', 'reason', 'hint', 'detail', 'obstacles', 'whyNoOutputs']);
 const FROM_THE_MODEL = 'metadata';
 
 /** A copy of a report or a diagram, with the options in its sentences respelt. */

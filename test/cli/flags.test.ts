@@ -1,9 +1,12 @@
+import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { Notices } from '../../src/base/notices.ts';
 import { OPTION_NAMES, option } from '../../src/base/option-names.ts';
 import { flagOf, reportWithFlags, withFlags } from '../../src/cli/flags.ts';
+import { readCase } from '../support/cases.ts';
+import { COMMAND } from '../support/files.ts';
 
 const flagsIn = (text) => text.match(/(?<![-\w])--[a-z][\w-]*/g) ?? [];
 const FLAGS = new Set(flagsIn(readFileSync('test/interface/flags.txt', 'utf8')));
@@ -46,6 +49,14 @@ test("a report's sentences are respelt, and the model's own text is not", () => 
     ...own,
     obstacles: { read: [{ reason: `'${text}' is open`, hint: '--dim' }] },
   });
+});
+
+test.each([[[]], [['--json']]])('inspect %j says in flags why a loop is no GRU', (more) => {
+  const { path } = readCase('recurrences', 'mask-right-padded');
+  const shapes = ['--shape', 'x:0=B,T,2', '--shape', 'mask:0=B,T', '--outputs', 'y0:0'];
+  const printed = execFileSync(COMMAND[0], [COMMAND[1], 'inspect', path, ...shapes, ...more], { encoding: 'utf8' });
+  expect(printed).toContain('(--assume-right-padded says');
+  expect(printed).not.toContain('`');
 });
 
 test('a code to accept that is in no list is a wrong call', () => {

@@ -17,14 +17,14 @@ export function dropAssertionsOutside(graph: Graph, feeds: readonly Ref[], resul
   const nodes = [...reached].map((name) => nodeAt(graph, name));
   const assignments = nodes.filter((node) => !node.bodies && changesResource(node)).map(({ name }) => name);
   const needed = reachable([...unfed(results), ...assignments], sources);
-  const strangers = nodes.filter((node) => !needed.has(node.name) && (isPlaceholder(node) || readsOutside(node)));
-  if (strangers.length === 0) return;
+  const unneeded = nodes.filter((node) => !needed.has(node.name) && (isPlaceholder(node) || readsOutside(node)));
+  if (unneeded.length === 0) return;
   const users = groupBy(
     nodes.flatMap(({ name }) => sources(name).map((source) => ({ source, name }))),
     ({ source }) => source,
   );
   const outside = reachable(
-    strangers.map(({ name }) => name),
+    unneeded.map(({ name }) => name),
     (source) => users.get(source)?.map(({ name }) => name) ?? [],
   );
   for (const { name, inputs, controls } of nodes.filter((node) => isAssertion(node) && outside.has(node.name)))
@@ -32,7 +32,7 @@ export function dropAssertionsOutside(graph: Graph, feeds: readonly Ref[], resul
 }
 
 /** For obstacles that only assertions have met: the user may accept that those go unchecked. */
-export function excuseObstacles(session: ImportSession): void {
+export function reportUncheckedAssertions(session: ImportSession): void {
   for (const { node = { name: '', op: 'Assert' }, reason } of session.obstacles.splice(0)) {
     const message = `an assertion that needs it cannot be checked, since ${reason}`;
     session.node(node, session.b, () => session.notify('unchecked-assertion', message));

@@ -57,7 +57,7 @@ const saysScalar = ({ attrs }: TfNode): boolean => {
  * Whether a placeholder that is written as a scalar may have any shape. Freezing used to drop the version. Then the
  * user's giving a shape decides, or else that a graph with layers would have no other input than scalars.
  */
-export function isVague(
+export function hasUnknownRank(
   node: TfNode,
   { graph, producer }: Pick<Program, 'graph' | 'producer'>,
   isGiven: boolean,
@@ -68,7 +68,7 @@ export function isVague(
   return nodes.filter(isPlaceholder).every(saysScalar) && nodes.some(({ op }) => /MatMul|Conv/.test(op));
 }
 
-export function declaredType(node: TfNode, index: number, vague = false): TensorType {
+export function declaredType(node: TfNode, index: number, isUnranked = false): TensorType {
   const { attrs } = node;
   const first = <T>(names: string, read: (name: string) => T | undefined) =>
     names
@@ -87,6 +87,6 @@ export function declaredType(node: TfNode, index: number, vague = false): Tensor
   const type = named === undefined ? (impliedType ?? (inherited && typeName(inherited))) : typeName(named);
   if (!type) fail('unsupported', 'the type of this result is not known', { node });
   const own = node.op.startsWith('Placeholder') ? attrs.get('shape')?.shape : undefined;
-  const shapes = [vague ? undefined : own, ...['_output_shapes', 'output_shapes'].map(shapeIn)];
+  const shapes = [isUnranked ? undefined : own, ...['_output_shapes', 'output_shapes'].map(shapeIn)];
   return inputType(type, shapes.map((shape) => shape && dimsOf(shape)).find((dims) => dims) ?? impliedDims);
 }

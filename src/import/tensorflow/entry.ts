@@ -13,9 +13,9 @@ import { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
 import { Complex } from '../tf-ops/converter.ts';
 import type { Slot } from '../tf-ops/slots.ts';
-import { dropAssertionsOutside, excuseObstacles } from './assertions.ts';
+import { dropAssertionsOutside, reportUncheckedAssertions } from './assertions.ts';
 import { convert } from './convert.ts';
-import { declaredType, isVague, withQueueShapes } from './declared-types.ts';
+import { declaredType, hasUnknownRank, withQueueShapes } from './declared-types.ts';
 import { cutPastDecoding, dequeuedEdges, findOutputs, readsOutside } from './discovery.ts';
 import { type Body, firstResult, isVariable, keyOf, nodeAt, parseRef, type Ref, type TfNode } from './graph.ts';
 import type { TensorFlowOptions } from './options.ts';
@@ -47,10 +47,10 @@ export interface Source {
 }
 
 /** Converts part of the graph on the side, to see what comes of it. What cannot be converted is passed over. */
-function rehearse({ program, resources }: Source, results: readonly Ref[], targets: readonly string[]) {
+function convertAside({ program, resources }: Source, results: readonly Ref[], targets: readonly string[]) {
   const session = new ImportSession({ file: '', format: '' }, {});
   const placeholder = (node: TfNode) =>
-    session.input({ name: node.name }, declaredType(node, 0, isVague(node, program, false)));
+    session.input({ name: node.name }, declaredType(node, 0, hasUnknownRank(node, program, false)));
   const scope = new Scope({ session, resources, convert, placeholder });
   return { results: scope.run(extractBody(program.graph, [], results, targets), []), variables: scope.variables };
 }
@@ -62,7 +62,7 @@ function initialize(source: Source): void {
   );
   const given = source.initializers ?? [];
   for (const targets of [...given.map((name) => [name]), source.signature ? [] : tables.map(({ name }) => name)]) {
-    for (const [variable, value] of rehearse(source, [], targets).variables)
+    for (const [variable, value] of convertAside(source, [], targets).variables)
       variable.saved = evaluateConstant(value) ?? variable.saved;
   }
 }
@@ -83,13 +83,13 @@ function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSess
     declaredType(
       withQueueShapes(source.program.graph, node),
       ref.index,
-      isVague(node, source.program, hasEntry(options.shapes, name)),
+      hasUnknownRank(node, source.program, hasEntry(options.shapes, name)),
     );
   if (node.op.startsWith('Placeholder'))
     return ref.index === 0 ? declared() : fail('unknown-name', `there is no result '${name}': the node has only one`);
   let inferred: Slot;
   try {
-    [inferred] = rehearse(source, [ref], []).results;
+    [inferred] = convertAside(source, [ref], []).results;
   } catch (error) {
     if (!(error instanceof UnspoolError)) throw error;
   }
@@ -172,7 +172,7 @@ function outputValue({ name }: Endpoint, slot: Slot): Value | Blocked | undefine
 function bodyBetween({ program: { graph }, resources }: Source, feeds: readonly Ref[], results: readonly Ref[]): Body {
   dropAssertionsOutside(graph, feeds, results);
   const body = extractBody(graph, feeds, results, []);
-  return resources.thaw(graph, assignedIn(body)) ? extractBody(graph, feeds, results, []) : body;
+  return resources.unfreeze(graph, assignedIn(body)) ? extractBody(graph, feeds, results, []) : body;
 }
 
 export function importGraph(source: Source, session: ImportSession<TensorFlowOptions>): Model {
@@ -195,7 +195,7 @@ export function importGraph(source: Source, session: ImportSession<TensorFlowOpt
   const found = new Map<string, Value>();
   const placeholder = (node: TfNode) => {
     const name = keyOf(firstResult(node.name));
-    const type = () => declaredType(node, 0, isVague(node, program, hasEntry(session.options.shapes, name)));
+    const type = () => declaredType(node, 0, hasUnknownRank(node, program, hasEntry(session.options.shapes, name)));
     return getOrInsert(found, name, () => session.input({ name }, type()));
   };
   const advice = (node: TfNode) => {
@@ -205,7 +205,7 @@ export function importGraph(source: Source, session: ImportSession<TensorFlowOpt
       : undefined;
   };
   const scope = new Scope({ session, resources, convert, placeholder, advice });
-  const settleState = declareState(body, scope);
+  const finishState = declareState(body, scope);
   const results = scope
     .run(body, args)
     .map((slot, i) =>
@@ -213,7 +213,7 @@ export function importGraph(source: Source, session: ImportSession<TensorFlowOpt
         scope.dereference(slot),
       ),
     );
-  settleState();
+  finishState();
 
   const dequeued = source.signature ? [] : feeds.filter((_, i) => i >= named.length && args[i]).map(({ name }) => name);
   const taken = [...dequeued, ...[...found].filter(([, value]) => !value.constant).map(([name]) => name)];
@@ -225,7 +225,7 @@ export function importGraph(source: Source, session: ImportSession<TensorFlowOpt
         : `the inputs are taken to be ${quoteAll(taken)}. Choose others with ${option('inputs')}.`,
     );
   const isWhole = results.every((slot) => slot instanceof Value) && !outline(body).effects.some(changesResource);
-  if (isWhole && !session.options.keepBlocked) excuseObstacles(session);
+  if (isWhole && !session.options.keepBlocked) reportUncheckedAssertions(session);
   const model = session.finish(() =>
     outputs.map((output, i) => ({ name: output.name, value: outputValue(output, results[i]) })),
   );

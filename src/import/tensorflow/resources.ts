@@ -46,7 +46,7 @@ export class Resources {
   }
 
   /** Freezing makes a constant even of a variable that the graph assigns. This undoes that, and says if it did. */
-  thaw(graph: Graph, assigned: readonly Ref[]): boolean {
+  unfreeze(graph: Graph, assigned: readonly Ref[]): boolean {
     const frozen = assigned.flatMap((ref) => graph.get(ref.node) ?? []).filter(({ op }) => op === 'Const');
     for (const { name, controls, attrs } of frozen) {
       const node = makeNode(name, 'VariableV2', [], { controls });

@@ -53,7 +53,7 @@ test("a report's sentences are respelt, and the model's own text is not", () => 
 
 test.each([[[]], [['--json']]])('inspect %j says in flags why a loop is no GRU', (more) => {
   const { path } = readCase('recurrences', 'mask-right-padded');
-  const shapes = ['--shape', 'x:0=B,T,2', '--shape', 'mask:0=B,T', '--outputs', 'y0:0'];
+  const shapes = ['--shape', 'x:0=B,T,2', '--shape', 'mask:0=B,T', '--outputs', 'y0:0', '--quiet'];
   const printed = execFileSync(COMMAND[0], [COMMAND[1], 'inspect', path, ...shapes, ...more], { encoding: 'utf8' });
   expect(printed).toContain('(--assume-right-padded says');
   expect(printed).not.toContain('`');

@@ -7,6 +7,10 @@ import { meets } from './stepwise.mjs';
 
 const isNoSquare = ({ type, inputs }) => type === 'Pow' && inputs[1].values?.[0] !== 2;
 
+const isJust = (x, size) => x.values.length === 1 && Math.abs(Number(x.values[0])) === size;
+const scalesByInfinity = ({ type, operands }) =>
+  type === 'Div' ? isJust(operands[1], 0) : type === 'Mul' && operands.some((x) => isJust(x, Infinity));
+
 const nodesOf = ({ node: nodes }) => nodes.flatMap((node) => [node, ...subgraphsOf(node).flatMap(nodesOf)]);
 const holds = (file, types) => nodesOf(file).some(({ op_type }) => types.test(op_type));
 
@@ -43,13 +47,19 @@ export const WRITTEN_FAULTS = [
       typesIn(source).includes('float64'),
   },
   {
+    reason: 'its optimiser moves an infinite factor from before a MatMul to after it',
+    when: ({ source, file, form, outcome }) =>
+      outcome === 'wrong' && form.optimized && holds(file, /^MatMul$/) && meets(source, scalesByInfinity),
+  },
+  {
     reason: 'its optimiser takes a formula for a layer normalisation, whatever the exponent of its Pow',
     when: ({ source, file, form, outcome }) =>
       outcome === 'wrong' && form.optimized && holds(file, /^ReduceMean$/) && allNodes(source).some(isNoSquare),
   },
   {
     reason: 'its optimiser writes Reshapes with a -1 or a 0, which do not suit an empty tensor',
-    when: ({ source, form, detail }) => form.optimized && /cannot be reshaped/.test(detail) && meets(source, hasEmpty),
+    when: ({ source, form, detail }) =>
+      form.optimized && /cannot be reshaped|MatMulAddFusion.*between 0 and/.test(detail) && meets(source, hasEmpty),
   },
   {
     reason: 'where it computes a float16 node in float32, it skips a Cast to float16 before it, and so an overflow',

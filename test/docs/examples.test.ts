@@ -3,6 +3,7 @@ import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync
 import { dirname, resolve } from 'node:path';
 import { build } from 'rolldown';
 import { expect, test } from 'vitest';
+import { inlineRuntimeText } from '../../scripts/runtime-text.mjs';
 import { Tensor } from '../../src/base/tensor.ts';
 import { encodeNpy } from '../../src/codec/npy.ts';
 import { verify } from '../../src/ir/verify.ts';
@@ -78,9 +79,10 @@ function applyAdditions(at, diff) {
 }
 
 test('docs/extending.md, on a copy of the source', async () => {
-  const [at, blocks] = [scratchFolder(), blocksOf('docs/extending.md')];
-  for (const path of ['src', 'package.json']) cpSync(path, at(path), { recursive: true });
-  symlinkSync(resolve('node_modules'), at('node_modules'), 'junction');
+  const at = scratchFolder();
+  const blocks = blocksOf('docs/extending.md');
+  for (const path of ['src', 'package.json', 'tsconfig.json']) cpSync(path, at(path), { recursive: true });
+  for (const path of ['node_modules', 'scripts']) symlinkSync(resolve(path), at(path), 'junction');
   for (const { language, code } of blocks) {
     const [, path, content] = /^\/\/ (\S+)\n(.*)/s.exec(code) ?? [];
     if (language === 'diff') applyAdditions(at, code);
@@ -89,7 +91,13 @@ test('docs/extending.md, on a copy of the source', async () => {
     mkdirSync(dirname(at(path)), { recursive: true });
     writeFileSync(at(path), content);
   }
-  await build({ input: at('src/cli/main.ts'), platform: 'node', output: { dir: at('dist/bin') } });
+  expectRun(at(), ['node_modules/typescript/bin/tsc', '--noEmit']);
+  await build({
+    input: at('src/cli/main.ts'),
+    plugins: [inlineRuntimeText],
+    platform: 'node',
+    output: { dir: at('dist/bin') },
+  });
   const commands = blocks.flatMap(commandsIn);
   expect(commands).not.toHaveLength(0);
   for (const { args, printed } of commands) expectRun(at(), ['dist/bin/main.js', ...args], printed);

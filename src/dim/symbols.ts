@@ -58,8 +58,20 @@ export function symbolsOf(dim: Dim): readonly Dim[] {
   return getOrInsert(knownSymbols, dim, () => [...new Set(atomsOf(dim).flatMap(within))]);
 }
 
-export const dependsOn = (dim: Dim, symbol: Dim): boolean =>
-  typeof dim !== 'number' && typeof symbol !== 'number' && dim.key.includes(symbol.terms[0].factors[0].key);
+function mentions(dim: Dim, key: string): boolean {
+  if (typeof dim === 'number') return false;
+  for (const { factors } of dim.terms)
+    for (const atom of factors)
+      if (atom.kind === 'symbol' ? atom.key === key : atom.operands.some((operand) => mentions(operand, key)))
+        return true;
+  return false;
+}
+
+/** Whether `dim` holds any of the symbols of `other`, which is mostly one symbol. */
+export function dependsOn(dim: Dim, other: Dim): boolean {
+  const symbol = asSymbol(other);
+  return symbol ? mentions(dim, symbol.key) : symbolsOf(other).some((each) => dependsOn(dim, each));
+}
 
 /** How much `dim` grows when `symbol` grows by one, if that is the same at every value of the symbol. */
 export function slopeOf(dim: Dim, symbol: Dim): Dim | undefined {

@@ -75,6 +75,15 @@ export interface EvalContext {
   resultTypes(region: number, params: readonly (Type | undefined)[]): readonly Type[];
 }
 
+/** An axis of an operand, of which `mapAxis` asks where it lies in one of the results. */
+export interface AxisQuery {
+  readonly axis: number;
+  readonly operand: number;
+  readonly rank: number;
+  readonly result: number;
+  readonly resultRank: number;
+}
+
 type OneOrMore<T> = T | readonly T[];
 
 interface Behaviour<A, Types, Data, Loads> {
@@ -84,6 +93,11 @@ interface Behaviour<A, Types, Data, Loads> {
   normalize?(inputs: Types, attrs: A): Partial<A>;
   /** The symbolic elements of a small integer result. */
   contents?(inputs: Types, attrs: A, result: TensorType): Contents | undefined;
+  /**
+   * The axis of a result on which an operand's axis lies, position for position, or nothing where the positions are
+   * mixed or moved. Slicing the operands along the axes that map to one axis is then the same as slicing the result.
+   */
+  mapAxis?(query: AxisQuery, inputs: Types, attrs: A): number | undefined;
   /** Plain and independent of `lower`. An operator without it runs through its decomposition. */
   evaluate?(inputs: Data, attrs: A, context: EvalContext): OneOrMore<Datum>;
   /** How compiled code computes each result. One that nothing uses may be left out. */
@@ -96,6 +110,8 @@ interface Traits {
   readonly name: string;
   /** Each element of the result depends only on the same element of the broadcast operands. */
   readonly elementwise?: boolean;
+  /** It works along its first operand's `axis`, which may be any, and treats each position of the other axes alone. */
+  readonly alongAxis?: boolean;
   readonly commutative?: boolean;
   /** The operator only rearranges its `same` operands, so their symbolic contents follow along. */
   readonly moves?: boolean;

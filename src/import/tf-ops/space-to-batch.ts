@@ -1,6 +1,5 @@
 // Moving blocks of space into the batch and back, which is how TensorFlow spells a dilated convolution.
-import { permute, product, range, sameItems } from '../../base/arrays.ts';
-import { normalizeAxes } from '../../base/indexing.ts';
+import { product, range, sameItems } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -8,6 +7,7 @@ import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { dimsIn, numbersIn, staticShape } from '../../ir/types.ts';
 import { int64, minus, over, reshape, sizesIn, sizesOf, times, transpose, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
+import { sourceAxes } from '../../passes/axes.ts';
 
 /** From a row of (before, after) for each axis, to all the befores and then all the afters. */
 export const padsFromPairs = (b: Builder, pairs: Value): Value =>
@@ -62,15 +62,10 @@ function pathTo(end: Value): Node[] {
 
 /** Follows each original axis through a node. An axis that was added is -1. */
 function axesAfter(node: Node, axes: readonly number[]): readonly number[] | undefined {
-  if (node.is(ops.Transpose)) return node.attrs.perm && permute(axes, node.attrs.perm);
   if (node.op === ops.Conv) return axes;
-  const operand = node.inputs[1]?.tensor;
-  if (node.op === ops.Add) return operand?.shape?.length === 1 && axes.at(-1) === Math.max(...axes) ? axes : undefined;
-  const given = numbersIn(operand);
-  if (!given) return undefined;
-  const changed = normalizeAxes(given, Math.max(axes.length, node.output.rank)).sort((p, q) => p - q);
-  if (node.op === ops.Squeeze) return axes.filter((_, i) => !changed.includes(i));
-  return changed.reduce((all, axis) => all.toSpliced(axis, 0, -1), axes);
+  if (node.op !== ops.Add) return sourceAxes(node).map((source) => (source === undefined ? -1 : axes[source]));
+  const isBias = node.input(1).tensor.shape?.length === 1 && axes.at(-1) === Math.max(...axes);
+  return isBias ? axes : undefined;
 }
 
 /** Where `end` is one plain convolution of batched blocks, the dilated convolution that gives them unbatched. */

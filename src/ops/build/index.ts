@@ -1,5 +1,6 @@
 // Helpers that build graphs, for importers, passes and exporters. Operators import the files themselves.
 export * from './arithmetic.ts';
+export * from './axes.ts';
 export * from './checks.ts';
 export * from './coordinates.ts';
 export * from './extents.ts';

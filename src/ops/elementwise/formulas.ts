@@ -6,6 +6,7 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext } from '../../ir/op.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
+import { broadcastAxis } from '../build/axes.ts';
 import { Gelu, Swish } from './activations.ts';
 import { Abs, Add, Div, Mul } from './arithmetic.ts';
 import { castTo, inFloat32 } from './cast.ts';
@@ -59,6 +60,7 @@ export const SwiGLU = defineOp({
   name: 'SwiGLU',
   inputs: ['gate', 'value'],
   attrs: { alpha: attr.float(1) },
+  mapAxis: broadcastAxis,
   infer: gatedType,
   decompose: (b, [gate, value], attrs) => b.op(Mul, [b.op(Swish, [gate], attrs), value]),
 });
@@ -67,6 +69,7 @@ export const GeGLU = defineOp({
   name: 'GeGLU',
   inputs: ['gate', 'value'],
   attrs: { approximate: attr.oneOf('none', 'tanh') },
+  mapAxis: broadcastAxis,
   infer: gatedType,
   decompose: (b, operands, attrs) =>
     inFloat32(b, operands, (gate, value) => b.op(Mul, [b.op(Gelu, [gate], attrs), value])),

@@ -9,6 +9,7 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp, refuse } from '../../ir/op.ts';
 import { lengthOf, type Shape, staticShape, tensorType } from '../../ir/types.ts';
+import { batchAxis } from '../build/axes.ts';
 import { Extents } from '../build/extents.ts';
 import { alongAxis, moveAxis } from '../build/shapes.ts';
 import { filled } from '../build/sizes.ts';
@@ -155,6 +156,7 @@ export const ConvTranspose = defineOp({
     const explicit = pads && extra?.every((amount, i) => amount < steps.strides[i]);
     return explicit ? { ...steps, pads, output_padding: extra, output_shape: undefined } : steps;
   },
+  mapAxis: batchAxis,
   infer([x, weights, bias], attrs, context) {
     const rank = (x.shape ?? weights.shape)?.length;
     const [input, kernel] = [x.shape ?? context.freshShape(rank), weights.shape ?? context.freshShape(rank)];

@@ -5,6 +5,7 @@ import * as dim from '../../dim/index.ts';
 import { attr } from '../../ir/attrs.ts';
 import { defineOp } from '../../ir/op.ts';
 import { tensorType } from '../../ir/types.ts';
+import { batchAxis } from '../build/axes.ts';
 import { lowerConv } from './lower/products.ts';
 import { normalizeWindow, WINDOW_ATTRS, windowAxes, windowOffsets, windowOutputs } from './window.ts';
 
@@ -14,6 +15,7 @@ export const Conv = defineOp({
   inputs: ['x', 'weights', 'bias?'],
   attrs: { ...WINDOW_ATTRS, group: attr.int(1) },
   normalize: ([x, weights], attrs) => normalizeWindow(x.shape?.slice(2), weights.shape?.slice(2), attrs),
+  mapAxis: batchAxis,
   infer([x, weights, bias], attrs, context) {
     const rank = (x.shape ?? weights.shape)?.length;
     const [input, kernel] = [x.shape ?? context.freshShape(rank), weights.shape ?? context.freshShape(rank)];

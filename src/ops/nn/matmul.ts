@@ -5,7 +5,8 @@ import { Tensor } from '../../base/tensor.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
-import { formatShape, tensorType } from '../../ir/types.ts';
+import { formatShape, shapeOf, tensorType } from '../../ir/types.ts';
+import { broadcastAxis } from '../build/axes.ts';
 import { Add, Mul } from '../elementwise/arithmetic.ts';
 import { Transpose } from '../tensor/reshape.ts';
 import { lowerMatMul } from './lower/products.ts';
@@ -34,6 +35,12 @@ function multiplyFloats(
 export const MatMul = defineOp({
   name: 'MatMul',
   inputs: ['a', 'b'],
+  mapAxis(query, operands) {
+    const { axis, operand, rank } = query;
+    const isSummed = rank === 1 || axis === rank - 1 - operand;
+    if (isSummed) return undefined;
+    return shapeOf(operands[1 - operand]).length > 1 ? broadcastAxis(query) : Math.min(axis, rank - 2);
+  },
   infer([{ dtype, shape: a }, { shape: b }], _, context) {
     if (!a || !b) return tensorType(dtype, undefined);
     if (a.length === 0 || b.length === 0) fail('ill-typed', 'MatMul does not take a scalar');

@@ -7,8 +7,10 @@ import { attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext } from '../../ir/op.ts';
-import { erased, type TensorType, tensorType } from '../../ir/types.ts';
+import type { AxisQuery, Loose } from '../../ir/schema.ts';
+import { erased, shapeOf, type TensorType, tensorType } from '../../ir/types.ts';
 import { arithmetic, widened, workingType } from '../build/arithmetic.ts';
+import { apartFrom, axesBefore, batchAxis } from '../build/axes.ts';
 import { Extents } from '../build/extents.ts';
 import { alongAxis } from '../build/shapes.ts';
 import { requireRankAtLeast } from '../build/types.ts';
@@ -56,6 +58,7 @@ export const BatchNormalization = defineOp({
   name: 'BatchNormalization',
   inputs: ['x', 'scale:tensor', 'bias:tensor', 'mean:tensor', 'variance:tensor'],
   attrs: { epsilon, momentum: attr.float(0.9), training_mode: attr.bool(false) },
+  mapAxis: (query, _, { training_mode }) => (training_mode ? undefined : apartFrom(query, [1])),
   infer: (inputs, { training_mode }, context) => [
     channelwise(inputs, context),
     ...(training_mode ? inputs.slice(3).map(erased) : []),
@@ -81,6 +84,7 @@ export const InstanceNormalization = defineOp({
   name: 'InstanceNormalization',
   inputs: ['x', 'scale', 'bias'],
   attrs: { epsilon },
+  mapAxis: batchAxis,
   infer(inputs, _, context) {
     requireRankAtLeast(inputs[0], 3, 'InstanceNormalization');
     return channelwise(inputs, context);
@@ -98,6 +102,7 @@ export const GroupNormalization = defineOp({
   name: 'GroupNormalization',
   inputs: ['x', 'scale', 'bias'],
   attrs: { epsilon, num_groups: attr.int(), stash_type },
+  mapAxis: batchAxis,
   infer(inputs, { num_groups }, context) {
     const [x] = inputs;
     requireRankAtLeast(x, 2, 'GroupNormalization');
@@ -118,11 +123,18 @@ export const GroupNormalization = defineOp({
 
 const axesFrom = (axis: number, rank: number): number[] => range(rank - axis, axis);
 
+/** An axis that is not normalised, and that neither the scale nor the bias reaches. */
+function unnormalizedAxis(query: AxisQuery, [, ...parameters]: Loose<TensorType>, { axis }: { axis: number }) {
+  const widest = Math.max(...parameters.map((parameter) => (parameter ? shapeOf(parameter).length : 0)));
+  return axesBefore(query, Math.min(axis, query.rank - widest));
+}
+
 /** Normalises over `axis` and all that follow. The other results are the mean and the inverse standard deviation. */
 export const LayerNormalization = defineOp({
   name: 'LayerNormalization',
   inputs: ['x', 'scale', 'bias?'],
   attrs: { axis: attr.axis(-1), epsilon, stash_type },
+  mapAxis: unnormalizedAxis,
   infer([x, scale, bias], { axis, stash_type }, context) {
     for (const parameter of [scale, bias]) context.requireBroadcastable(parameter?.shape, x.shape);
     const reduced = x.shape?.map((extent, i) => (i < axis ? extent : 1));
@@ -145,6 +157,7 @@ export const RMSNormalization = defineOp({
   name: 'RMSNormalization',
   inputs: ['x', 'scale:tensor'],
   attrs: { axis: attr.axis(-1), epsilon, stash_type },
+  mapAxis: unnormalizedAxis,
   infer([x, scale], _, context) {
     context.requireBroadcastable(scale.shape, x.shape);
     return tensorType(scale.dtype, x.shape);
@@ -162,6 +175,7 @@ export const LpNormalization = defineOp({
   name: 'LpNormalization',
   inputs: ['x'],
   attrs: { axis: attr.axis(-1), p: attr.int(2) },
+  alongAxis: true,
   infer: ([x], { p }) => (p === 1 || p === 2 ? erased(x) : fail('unsupported', `LpNormalization has no p=${p}`)),
   decompose(b, [x], { axis, p }) {
     const norm = normOf(b, x, p, (terms) => b.op(ReduceSum, [terms, [axis]]));

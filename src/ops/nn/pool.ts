@@ -8,8 +8,10 @@ import { type AttrsOf, attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext, refuse } from '../../ir/op.ts';
+import type { AxisQuery } from '../../ir/schema.ts';
 import { type Shape, type TensorType, tensorType } from '../../ir/types.ts';
 import { arithmetic, widened } from '../build/arithmetic.ts';
+import { axesBefore, batchAxis } from '../build/axes.ts';
 import { Extents } from '../build/extents.ts';
 import { withTrailingAxes } from '../build/shapes.ts';
 import { filled } from '../build/sizes.ts';
@@ -107,6 +109,7 @@ export const MaxPool = defineOp({
   inputs: ['x'],
   attrs: { ...POOL_ATTRS, storage_order: attr.int(0) },
   normalize: ([x], attrs) => normalizePool(x, attrs),
+  mapAxis: (query) => (query.result === 0 ? batchAxis(query) : undefined),
   infer([x], attrs, context) {
     const type = pooledType(x, attrs, context);
     return [type, tensorType('int64', type.shape)];
@@ -143,6 +146,7 @@ export const AveragePool = defineOp({
   inputs: ['x'],
   attrs: { ...POOL_ATTRS, count_include_pad: attr.bool(false) },
   normalize: ([x], attrs) => normalizePool(x, attrs),
+  mapAxis: batchAxis,
   infer: ([x], attrs, context) => pooledType(x, attrs, context),
   evaluate([x], attrs, { dims }) {
     const [values, sums] = [x.numbers(), new Float64Array(product(dims()))];
@@ -180,6 +184,7 @@ export const LpPool = defineOp({
   inputs: ['x'],
   attrs: { ...POOL_ATTRS, p: attr.int(2) },
   normalize: ([x], attrs) => normalizePool(x, attrs),
+  mapAxis: batchAxis,
   infer: ([x], attrs, context) => pooledType(x, attrs, context),
   decompose(b, [x], attrs) {
     const norms = normOf(b, x, attrs.p, (terms) => foldWindows(b, terms, attrs, 'sum'));
@@ -189,6 +194,7 @@ export const LpPool = defineOp({
 
 const globalPool = {
   inputs: ['x'],
+  mapAxis: (query: AxisQuery) => axesBefore(query, 2),
   infer([x]: readonly [TensorType]) {
     requireRankAtLeast(x, 2, 'a global pool');
     const shape = x.shape?.map((extent, axis) => (axis < 2 ? extent : 1));

@@ -17,6 +17,7 @@ const alongAxis = (name: string, finish: (b: Builder, parts: Parts) => Value) =>
     name,
     inputs: ['x'],
     attrs: { axis: attr.axis(-1) },
+    alongAxis: true,
     infer: ([x]) => erased(x),
     decompose(b, [x], { axis }) {
       const shifted = b.op(Sub, [x, b.op(ReduceMax, [x, [axis]])]);

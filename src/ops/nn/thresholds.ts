@@ -15,6 +15,7 @@ export const Hardmax = defineOp({
   name: 'Hardmax',
   inputs: ['x'],
   attrs: { axis: attr.axis(-1) },
+  alongAxis: true,
   infer: ([x]) => erased(x),
   decompose(b, [x], { axis }) {
     // ArgMax refuses an empty axis. One more element, that never wins, gives it something to choose.

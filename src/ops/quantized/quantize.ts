@@ -6,8 +6,10 @@ import { type AttrsOf, attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext } from '../../ir/op.ts';
+import type { AxisQuery, Loose } from '../../ir/schema.ts';
 import { lengthOf, staticShape, type TensorType, tensorType } from '../../ir/types.ts';
 import { arithmetic, widened, workingType } from '../build/arithmetic.ts';
+import { apartFrom } from '../build/axes.ts';
 import { Extents } from '../build/extents.ts';
 import { alongAxis, withTrailingAxes } from '../build/shapes.ts';
 import { resultOf, shapeOfRank } from '../build/types.ts';
@@ -58,10 +60,18 @@ function toInteger(b: Builder, scaled: Value, zero: Value | undefined, dtype: DT
   return castTo(b, b.op(Clip, [shifted, ...limitsOf(dtype)]), dtype);
 }
 
+/** Scales in blocks have all the axes of the data, and others have one at most. */
+function unscaledAxis(query: AxisQuery, [, scale]: Loose<TensorType>, attrs: { axis: number; block_size: number }) {
+  if (attrs.block_size > 0) return query.axis === normalizeAxis(attrs.axis, query.resultRank) ? undefined : query.axis;
+  const isSingle = scale?.shape?.every((extent) => extent === 1);
+  return apartFrom(query, isSingle ? [] : [normalizeAxis(attrs.axis, query.resultRank)]);
+}
+
 export const QuantizeLinear = defineOp({
   name: 'QuantizeLinear',
   inputs: ['x', 'scale:tensor', 'zero_point:tensor?'],
   attrs: { ...GRANULARITY, saturate: attr.bool(true), precision: attr.optional(attr.dtype()) },
+  mapAxis: unscaledAxis,
   infer(inputs, attrs, context) {
     const [x, , zero] = inputs;
     const dtype = attrs.output_dtype ?? zero?.dtype ?? 'uint8';
@@ -83,6 +93,7 @@ export const DequantizeLinear = defineOp({
   name: 'DequantizeLinear',
   inputs: ['x', 'scale:tensor', 'zero_point?'],
   attrs: GRANULARITY,
+  mapAxis: unscaledAxis,
   infer(inputs, attrs, context) {
     checkParameters(inputs, attrs, context);
     return tensorType(attrs.output_dtype ?? inputs[1].dtype, inputs[0].shape);

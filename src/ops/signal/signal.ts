@@ -10,6 +10,7 @@ import * as dim from '../../dim/index.ts';
 import { type AttrSchema, type AttrsOf, attr } from '../../ir/attrs.ts';
 import { defineOp, type InferContext, refuse } from '../../ir/op.ts';
 import { constantType, formatShape, numberIn, type TensorType, tensorType } from '../../ir/types.ts';
+import { apartFrom, batchAxis } from '../build/axes.ts';
 import { countTo } from '../build/coordinates.ts';
 import { moveAxis, reshape } from '../build/shapes.ts';
 import { sizeOf, sizesOf } from '../build/sizes.ts';
@@ -70,6 +71,10 @@ export const DFT = defineOp({
   inputs: ['x', 'dft_length:int?', 'axis:int64?'],
   attrs: DFT_ATTRS,
   staticInputs: ['axis'],
+  mapAxis(query, [, , given]) {
+    const axis = query.operand === 0 ? signalAxis(query.rank, given) : undefined;
+    return axis === undefined ? undefined : apartFrom(query, [axis, query.rank - 1]);
+  },
   infer([{ dtype, shape }, size, given], attrs, context) {
     if (!shape) return tensorType(dtype, undefined);
     const { inverse, onesided } = attrs;
@@ -125,6 +130,7 @@ export const STFT = defineOp({
   name: 'STFT',
   inputs: ['signal', 'frame_step:int', 'window?', 'frame_length:int?'],
   attrs: { onesided: attr.bool(true) },
+  mapAxis: batchAxis,
   infer([{ dtype, shape }, frameStep, window, frameLength], { onesided }, context) {
     if (shape && shape.length !== 2 && shape.length !== 3)
       fail('ill-typed', `${formatShape(shape)} is not the shape of a signal`);

@@ -49,6 +49,7 @@ export const Concat = defineOp({
   inputs: ['...parts'],
   attrs: { axis: attr.axis() },
   moves: true,
+  mapAxis: ({ axis }, _, attrs) => (axis === attrs.axis ? undefined : axis),
   infer(parts, { axis }, context) {
     if (parts.length === 0) fail('ill-typed', 'Concat needs an operand');
     return tensorType(parts[0].dtype, joinedShape(parts, axis, context));
@@ -81,6 +82,7 @@ export const Split = defineOp({
   inputs: ['x', 'split:int64?'],
   attrs: { axis: attr.axis(0), num_outputs: attr.int(), even: attr.bool(false) },
   moves: true,
+  alongAxis: true,
   infer([{ dtype, shape }, split], { axis, num_outputs: count }, context) {
     if (count < 1) fail('ill-typed', 'Split needs a result');
     if (!shape) return range(count).map(() => tensorType(dtype, undefined));

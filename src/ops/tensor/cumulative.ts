@@ -7,6 +7,7 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp, refuse } from '../../ir/op.ts';
 import { erased, numberIn } from '../../ir/types.ts';
+import { apartFrom, listedAxes } from '../build/axes.ts';
 import { moveAxis } from '../build/shapes.ts';
 import { filled, sizesOf, vectorOf } from '../build/sizes.ts';
 import { buildScan } from '../control/regions.ts';
@@ -45,6 +46,7 @@ const running = (
     inputs: ['x', 'axis:int'],
     attrs: { exclusive: attr.bool(false), reverse: attr.bool(false) },
     staticInputs: ['axis'],
+    mapAxis: (query, [, axis]) => (query.operand === 0 ? apartFrom(query, listedAxes(axis, query.rank)) : undefined),
     infer([x, axis]) {
       if (x.shape) normalizeAxis(numberIn(axis) ?? 0, x.shape.length);
       return erased(x);
@@ -99,6 +101,7 @@ export const LogCumSumExp = defineOp({
   name: 'LogCumSumExp',
   inputs: ['x'],
   attrs: { axis: attr.axis(0) },
+  alongAxis: true,
   infer: ([x]) => erased(x),
   decompose: (b, [x], { axis }) =>
     inFloat32(b, [x], (wide) => scanAlong(b, wide, { axis, identity: -Infinity }, logAddExp)),

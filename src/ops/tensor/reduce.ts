@@ -7,11 +7,13 @@ import { type AttrsOf, attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext } from '../../ir/op.ts';
+import type { AxisQuery } from '../../ir/schema.ts';
 import { constantType, dimsIn, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
 import type { Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { Index } from '../../loop-ir/indices.ts';
 import type { Operand } from '../../loop-ir/lowering.ts';
+import { apartFrom } from '../build/axes.ts';
 import { Abs, Add, Exp, Log, Mul, Sqrt, Sub } from '../elementwise/arithmetic.ts';
 import { castTo, inFloat32 } from '../elementwise/cast.ts';
 import { Less, Where } from '../elementwise/logic.ts';
@@ -51,6 +53,8 @@ const reduction = {
   inputs: ['x', 'axes:int64?'],
   attrs: REDUCE_ATTRS,
   staticInputs: ['axes'],
+  mapAxis: (query: AxisQuery, [, axes]: readonly [TensorType, TensorType | undefined], attrs: ReduceAttrs) =>
+    apartFrom(query, reducedAxes(query.rank, query.operand === 0 ? axes : undefined, attrs)),
   infer: ([x, axes]: readonly [TensorType, TensorType | undefined], attrs: ReduceAttrs, context: InferContext) =>
     tensorType(x.dtype, reducedShape(x, axes, attrs, context)),
 } as const;
@@ -215,6 +219,7 @@ const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean, low
     name,
     inputs: ['x'],
     attrs: { axis: attr.axis(0), keepdims: attr.bool(true), select_last_index: attr.bool(false) },
+    alongAxis: true,
     infer([{ shape }], { axis, keepdims }, context) {
       if (shape) context.requireAtMost(1, shape[axis], `${name} has nothing to choose from`);
       return tensorType('int64', shape && withoutAxes(shape, [axis], keepdims));

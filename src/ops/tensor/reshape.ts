@@ -8,9 +8,11 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { attr } from '../../ir/attrs.ts';
 import { defineOp, type EvalContext, type InferContext } from '../../ir/op.ts';
+import type { Op } from '../../ir/schema.ts';
 import { erased, formatShape, lengthOf, numbersIn, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { LowerContext, Operand } from '../../loop-ir/lowering.ts';
+import { apartFrom, broadcastAxis, listedAxes } from '../build/axes.ts';
 
 /** What the operators that keep the elements' order share. */
 const inOrder = {
@@ -25,6 +27,7 @@ export const Identity = defineOp({
   name: 'Identity',
   inputs: ['x:any'],
   attrs: { opaque: attr.bool(false) },
+  mapAxis: broadcastAxis,
   infer: ([x], { opaque }) => (opaque ? erased(x) : x),
   evaluate: ([x]) => x,
   lower: ([x]) => x,
@@ -140,6 +143,8 @@ export const Squeeze = defineOp({
   name: 'Squeeze',
   inputs: ['x', 'axes:int64?'],
   staticInputs: ['axes'],
+  mapAxis: (query, [x, axes]) =>
+    apartFrom(query, listedAxes(axes, query.rank) ?? range(query.rank).filter((axis) => x.shape?.[axis] === 1)),
   infer: ([x, axes], _, context) => tensorType(x.dtype, squeezed(x, axes, context)),
   ...inOrder,
 });
@@ -148,6 +153,10 @@ export const Unsqueeze = defineOp({
   name: 'Unsqueeze',
   inputs: ['x', 'axes:int64'],
   staticInputs: ['axes'],
+  mapAxis({ axis, operand, resultRank }, [, axes]) {
+    const added = operand === 0 ? listedAxes(axes, resultRank) : undefined;
+    return added && range(resultRank).filter((other) => !added.includes(other))[axis];
+  },
   infer([{ dtype, shape }, axes], _, context) {
     const [given, count] = [numbersIn(axes), lengthOf(axes)];
     if (!shape || count === undefined) return tensorType(dtype, undefined);
@@ -172,6 +181,7 @@ export const Transpose = defineOp({
   normalize: ([{ shape }], { perm }) => ({
     perm: perm ? normalizeAxes(perm, perm.length) : shape && reversedAxes(shape.length),
   }),
+  mapAxis: ({ axis, rank }, _, { perm }) => (perm ? perm.indexOf(axis) : rank - 1 - axis),
   infer([{ dtype, shape }], { perm }, context) {
     if (!shape || !perm) return tensorType(dtype, context.freshShape(perm?.length));
     if (
@@ -188,3 +198,6 @@ export const Transpose = defineOp({
   lower: ([x], { perm = [] }, context) =>
     context.map(context.shape, [x], (index) => x.at(permute(index, invertPermutation(perm)))),
 });
+
+/** The operators that change the shape, and leave the elements in order. */
+export const RESHAPES: readonly Op[] = [Reshape, Flatten, Squeeze, Unsqueeze];

@@ -21,6 +21,7 @@ export const TopK = defineOp({
   name: 'TopK',
   inputs: ['x', 'k:int64'],
   attrs: { axis: attr.axis(-1), largest: attr.bool(true), sorted: attr.bool(true) },
+  alongAxis: true,
   infer([{ dtype, shape }, k], { axis }, context) {
     if ((lengthOf(k) ?? 1) !== 1) fail('ill-typed', 'the k of a TopK must have one element');
     const count = k.contents?.[0] ?? context.fresh({ max: shape?.[axis] });

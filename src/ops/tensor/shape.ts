@@ -70,6 +70,7 @@ export const Tile = defineOp({
   name: 'Tile',
   inputs: ['x', 'repeats:int64'],
   moves: true,
+  mapAxis: ({ axis, operand }, [, repeats]) => (operand === 0 && repeats.contents?.[axis] === 1 ? axis : undefined),
   infer([x, repeats], _, context) {
     const counts = shapeFrom(repeats, context) ?? context.freshShape(x.shape?.length);
     if (!counts || !x.shape) return tensorType(x.dtype, context.freshShape(counts?.length));

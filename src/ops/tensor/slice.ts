@@ -136,6 +136,11 @@ export const Gather = defineOp({
   inputs: ['x', 'indices:int'],
   attrs: { axis: attr.axis(0) },
   moves: true,
+  mapAxis({ axis, operand, rank, resultRank }, _, attrs) {
+    if (operand === 1) return attrs.axis + axis;
+    if (axis === attrs.axis) return undefined;
+    return axis < attrs.axis ? axis : axis + resultRank - rank;
+  },
   infer: ([x, indices], { axis }) =>
     tensorType(x.dtype, indices.shape && x.shape?.toSpliced(axis, 1, ...indices.shape)),
   evaluate([x, indices], { axis }, { dims }) {

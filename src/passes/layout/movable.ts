@@ -101,8 +101,7 @@ const resize: Describe = (node, rank) => {
 const each = (group: readonly AnyOp[], describe: Describe) => group.map((op) => [op, describe] as const);
 
 const MOVABLE = new Map<AnyOp, Describe>([
-  ...each([ops.Split, ops.Gather, ops.TopK, ops.ArgMax, ops.ArgMin], alongAxis),
-  ...each([ops.Softmax, ops.LogSoftmax, ops.Hardmax, ops.LpNormalization], alongAxis),
+  [ops.Gather, alongAxis],
   ...each([ops.QuantizeLinear, ops.DequantizeLinear], quantization),
   ...each(ops.REDUCTIONS, reduction),
   [ops.Concat, (node) => withData(node, node.operands, Number(node.attrs.axis))],
@@ -116,7 +115,7 @@ const rankOf = ({ type }: Value): number | undefined => (type.kind === 'tensor' 
 
 /** Only a node that keeps the rank of its data can move. */
 export function movable(node: Node): Movable | undefined {
-  const describe = node.op.elementwise ? elementwise : MOVABLE.get(node.op);
+  const describe = node.op.elementwise ? elementwise : node.op.alongAxis ? alongAxis : MOVABLE.get(node.op);
   const rank = describe && rankOf(node.output);
   if (!describe || !rank || rank < 2 || node.operands.some((operand) => rankOf(operand) === undefined))
     return undefined;

@@ -13,7 +13,7 @@ import { tensorType } from '../../ir/types.ts';
 import { checkedLengths, sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dependents } from '../loops/loop.ts';
-import { RESHAPES, reshapedPlace } from '../streaming/axes.ts';
+import { regroups, reshapedPlace } from '../streaming/axes.ts';
 import { findPort, type StreamOptions } from '../streaming/options.ts';
 import { findRecurrentAxes, namedAxes, type TimeAxes, traceTime } from '../streaming/time-axis.ts';
 import { recursAlong, sequencesOf, type Trace, trace } from '../streaming/trace.ts';
@@ -96,7 +96,7 @@ export function addLengths(model: Model, name: string, axes: TimeAxes, notify: N
     const place = found.places.get(x);
     if (!place) return undefined;
     if (!found.along.includes(node)) {
-      const group = (RESHAPES.includes(node.op) && reshapedPlace(place, x.shape, node.output.shape)?.group) || 1;
+      const group = (regroups(node.op) && reshapedPlace(place, x.shape, node.output.shape)?.group) || 1;
       return { lengths: group > 1 ? b.op(ops.Div, [lengths, group]) : lengths };
     }
     const isPlain = timeIn(x) !== undefined && (recursAlong(node, found) || node.inputs[0] === x);

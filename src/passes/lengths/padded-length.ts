@@ -4,8 +4,8 @@ import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
+import { carriedAxis } from '../axes.ts';
 import { isZeros } from '../loops/values.ts';
-import { carriedAxis } from '../streaming/axes.ts';
 import { takenOf } from '../streaming/trace.ts';
 import { MEANS, NEUTRAL } from './row-ends.ts';
 

@@ -4,7 +4,7 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { transpose } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { RESHAPES } from './step/places.ts';
+import { keepsElementOrder, sourceAxes } from '../axes.ts';
 
 /** A value as a rearrangement of another. */
 export interface View {
@@ -26,17 +26,9 @@ function axesBeforeReshape({ shape }: Value, { shape: before }: Value): View['ax
 
 function axesBefore(value: Value): View['axes'] | undefined {
   const node = value.producer;
-  if (node?.is(ops.Transpose)) return node.attrs.perm;
-  const x = node?.inputs[0];
-  if (!node || !x || !RESHAPES.includes(node.op)) return undefined;
-  // These two say which axes they touch, so a batch of 1 is not mistaken for one of them.
-  const named = node.op === ops.Squeeze || node.op === ops.Unsqueeze ? node.inputs[1]?.constant?.numbers() : undefined;
-  if (!named?.length) return axesBeforeReshape(value, x);
-  const rank = Math.max(x.rank, value.rank);
-  const others = range(rank).filter((axis) => !named.includes(axis) && !named.includes(axis - rank));
-  return node.op === ops.Squeeze
-    ? others
-    : range(rank).map((axis) => (others.includes(axis) ? others.indexOf(axis) : undefined));
+  if (!node || !(node.op === ops.Transpose || keepsElementOrder(node.op))) return undefined;
+  // Squeeze and Unsqueeze say which axes they touch, so a batch of 1 is not mistaken for one of them.
+  return node.op.mapAxis ? sourceAxes(node) : axesBeforeReshape(value, node.input(0));
 }
 
 export function viewOf(value: Value): View {

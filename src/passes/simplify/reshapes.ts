@@ -4,15 +4,12 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
-import type { Op } from '../../ir/op.ts';
 import type { Shape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { sameShape, soleProducer } from '../match.ts';
 
-const RESHAPES: readonly Op[] = [ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze];
-
-export const isReshape = (node: Node<unknown>): boolean => RESHAPES.some((op) => node.op === op);
+export const isReshape = (node: Node<unknown>): boolean => ops.RESHAPES.some((reshape) => reshape === node.op);
 
 /** The node that makes a value by reshaping another. */
 const reshaperOf = (value: Value): Node | undefined =>
@@ -65,7 +62,7 @@ function positiveSizes(node: Node | undefined): Dim[] {
   return node && open >= 0 ? node.output.shape.toSpliced(open, 1) : [];
 }
 
-const dropReshape = defineRule('drop-reshape', RESHAPES, (node) =>
+const dropReshape = defineRule('drop-reshape', ops.RESHAPES, (node) =>
   sameShape(node.input(0), node.output) ? node.input(0) : undefined,
 );
 
@@ -83,7 +80,7 @@ function targetSuits(node: Node, x: Value): boolean {
   return node.attrs.allowzero || (contents?.every(suits) ?? false);
 }
 
-const mergeReshapes = defineRule('merge-reshapes', RESHAPES, (node, b) => {
+const mergeReshapes = defineRule('merge-reshapes', ops.RESHAPES, (node, b) => {
   const inner = reshaperOf(node.input(0));
   if (!inner) return undefined;
   const x = inner.input(0);
@@ -92,7 +89,7 @@ const mergeReshapes = defineRule('merge-reshapes', RESHAPES, (node, b) => {
 });
 
 /** Reshapes on both sides of an operator that does not care for the shape become one, or none. */
-const mergeReshapesAround = defineRule('merge-reshapes-around', RESHAPES, (node, b) => {
+const mergeReshapesAround = defineRule('merge-reshapes-around', ops.RESHAPES, (node, b) => {
   const middle = node.input(0).producer;
   if (!middle?.op.elementwise || middle.output.users.size > 1 || middle.outputs.length > 1) return undefined;
   const [data, ...others] = middle.operands.filter((operand) => operand.rank > 0);
@@ -107,7 +104,7 @@ const mergeReshapesAround = defineRule('merge-reshapes-around', RESHAPES, (node,
 });
 
 /** A product of rows that were flattened only to be put back, as `tensordot` and dense layers write it. */
-const unflattenProduct = defineRule('unflatten-product', RESHAPES, (node, b) => {
+const unflattenProduct = defineRule('unflatten-product', ops.RESHAPES, (node, b) => {
   const gemm = soleProducer(node.input(0), ops.Gemm);
   const product = gemm ?? soleProducer(node.input(0), ops.MatMul);
   const x = product && reshaperOf(product.input(0))?.input(0);
@@ -131,7 +128,7 @@ const reduceUnitAxes = defineRule('reduce-unit-axes', SELECTING_REDUCTIONS, (nod
 });
 
 /** A reduction whose axes are put back, or taken away, by the next node. */
-const reshapeReduction = defineRule('reshape-reduction', RESHAPES, (node, b) => {
+const reshapeReduction = defineRule('reshape-reduction', ops.RESHAPES, (node, b) => {
   const reduction = node.input(0).producer;
   if (!reduction || !ops.REDUCTIONS.some((op) => reduction.op === op) || reduction.output.users.size > 1)
     return undefined;

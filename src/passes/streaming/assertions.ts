@@ -1,20 +1,18 @@
 // What a model asserts of a whole sequence, a stream asserts of each chunk, where that says the same.
 import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
-import type { AnyOp } from '../../ir/op.ts';
 import { numberIn } from '../../ir/types.ts';
 import { assertNone } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
+import { keepsElementOrder } from '../axes.ts';
 import type { Chunk } from './chunk.ts';
 import { bar } from './flow.ts';
-
-const RESHAPES: readonly AnyOp[] = [ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Identity];
 
 /** The bools that a value stands for, where it is those as ones and zeros. */
 function flagsIn(value: Value): Value | undefined {
   if (value.dtype === 'bool') return value;
   const node = value.producer;
-  return node && (node.op === ops.Cast || RESHAPES.includes(node.op)) ? flagsIn(node.input(0)) : undefined;
+  return node && (node.op === ops.Cast || keepsElementOrder(node.op)) ? flagsIn(node.input(0)) : undefined;
 }
 
 /** Where a condition is `truth` just if each of some flags is `wanted`: those. */
@@ -22,7 +20,7 @@ function everyElementOf(condition: Value, truth: boolean): { flags: Value; wante
   const node = condition.producer;
   if (!node || dim.product(condition.shape) !== 1) return undefined;
   if (node.op === ops.Not) return everyElementOf(node.input(0), !truth);
-  if (node.op === ops.Cast || RESHAPES.includes(node.op)) return everyElementOf(node.input(0), truth);
+  if (node.op === ops.Cast || keepsElementOrder(node.op)) return everyElementOf(node.input(0), truth);
   const flags = node.op === (truth ? ops.ReduceMin : ops.ReduceMax) ? flagsIn(node.input(0)) : undefined;
   return flags && { flags, wanted: truth };
 }

@@ -6,7 +6,8 @@ import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import type { WindowAttrs } from '../../ops/nn/window.ts';
-import { carriedAxis, RESHAPES, WINDOWS } from './axes.ts';
+import { carriedAxis } from '../axes.ts';
+import { regroups, WINDOWS } from './axes.ts';
 import type { Chunk } from './chunk.ts';
 import { bar, type Flow, type Timed } from './flow.ts';
 import { streamAcross, streamRecurrence, streamScan } from './recurrences.ts';
@@ -60,7 +61,7 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
 
 /** A node whose first operand is timed, and whose others may spell out its length. */
 function streamShaping(chunk: Chunk, node: Node<unknown>, x: Timed): Flow[] | undefined {
-  if (RESHAPES.includes(node.op)) return streamReshape(chunk, node, x);
+  if (regroups(node.op)) return streamReshape(chunk, node, x);
   if (node.is(ops.Slice)) return streamSlice(chunk, node, x);
   if (node.is(ops.Pad)) return streamPad(chunk, node, x);
   if (node.is(ops.Expand)) return streamExpand(chunk, node, x);

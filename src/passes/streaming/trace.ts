@@ -2,7 +2,8 @@
 import type { Node, Region, Value } from '../../ir/graph.ts';
 import { shapeOf, type TensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
-import { carriedAxis, type Place, placeAt, RESHAPES, reshapedPlace, WINDOWS } from './axes.ts';
+import { carriedAxis } from '../axes.ts';
+import { type Place, placeAt, regroups, reshapedPlace, WINDOWS } from './axes.ts';
 
 export interface Trace {
   readonly places: ReadonlyMap<Value, Place>;
@@ -27,7 +28,7 @@ export const isWindowed = ({ op }: Node<unknown>): boolean =>
 /** Where an operand's axis goes, if the node keeps its positions apart and in order. */
 function passedOn(node: Node, operand: number, place: Place): Place | undefined {
   const [before, after] = [node.input(operand).shape, node.output.shape];
-  if (RESHAPES.includes(node.op)) return reshapedPlace(place, before, after);
+  if (regroups(node.op)) return reshapedPlace(place, before, after);
   const carried = carriedAxis(node, operand, place.axis);
   if (carried !== undefined) return { ...place, axis: carried };
   const axis = place.axis + after.length - before.length;

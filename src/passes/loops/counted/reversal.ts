@@ -1,13 +1,12 @@
 // A Scan over reversed tensors is a Scan in the other direction.
 import { complete } from '../../../base/arrays.ts';
-import { normalizeAxes } from '../../../base/indexing.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
-import { numbersIn } from '../../../ir/types.ts';
 import { reversed } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { defineRule } from '../../../rewrite/rule.ts';
+import { sourceAxes } from '../../axes.ts';
 import { copyOf, rebuild, scanRule } from '../loop.ts';
 import { soleSlicedAxis } from '../values.ts';
 
@@ -19,14 +18,9 @@ function reversedAxis(node: Node<unknown>): number | undefined {
   return whole ? taken.axis : undefined;
 }
 
-/** The axis of a node's first operand that becomes `axis` of its result, element for element. */
-function axisBefore(node: Node, axis: number): number | undefined {
-  if (node.is(ops.Transpose)) return node.attrs.perm?.[axis];
-  if (node.op.elementwise) return node.operands.length === 1 ? axis : undefined;
-  const axes = node.is(ops.Unsqueeze) ? numbersIn(node.input(1).tensor) : undefined;
-  const added = axes && normalizeAxes(axes, node.output.rank);
-  return added && !added.includes(axis) ? axis - added.filter((other) => other < axis).length : undefined;
-}
+/** The nodes that cost little to apply again, on the other side of a reversal. */
+const isCheap = ({ op, operands }: Node): boolean =>
+  op === ops.Transpose || op === ops.Unsqueeze || (Boolean(op.elementwise) && operands.length === 1);
 
 /** `value` reversed along an axis, where that only takes undoing an earlier reversal. */
 function unreversed(b: Builder, value: Value, axis: number): Value | undefined {
@@ -36,7 +30,7 @@ function unreversed(b: Builder, value: Value, axis: number): Value | undefined {
     if (reversedAxis(node) === at)
       return between.reduceRight((x, step) => b.copy(step, [x, ...step.inputs.slice(1)])[0], node.input(0));
     between.push(node);
-    at = axisBefore(node, at);
+    at = isCheap(node) && node.output.tensor.shape ? sourceAxes(node)[at] : undefined;
   }
   return undefined;
 }

@@ -10,17 +10,8 @@ import * as ops from '../../../ops/index.ts';
 
 export type Batching = (b: Builder, inputs: readonly (Value | undefined)[]) => readonly Value[];
 
-/** Operators that treat alike every position of the axes before their `axis`. */
-const ALONG_AN_AXIS: ReadonlySet<AnyOp> = new Set<AnyOp>([
-  ops.ArgMax,
-  ops.ArgMin,
-  ops.Gather,
-  ops.LayerNormalization,
-  ops.LogSoftmax,
-  ops.RMSNormalization,
-  ops.Softmax,
-  ops.Split,
-]);
+/** Beside the operators that work `alongAxis`, these treat alike every position of the axes before their `axis`. */
+const FROM_AN_AXIS: ReadonlySet<AnyOp> = new Set<AnyOp>([ops.Gather, ops.LayerNormalization, ops.RMSNormalization]);
 
 /** Elementwise operators whose other operands cannot add an axis. */
 const ONE_SIDED: ReadonlySet<AnyOp> = new Set<AnyOp>([ops.Clip, ops.PRelu]);
@@ -69,12 +60,12 @@ function batchFirstOperand(node: Node): Batching | undefined {
   const [x, second, , fourth] = node.inputs as readonly [Value, ...(Value | undefined)[]];
   if (op === ops.MatMul) return node.input(1).rank <= 2 ? (b, inputs) => b.copy(node, inputs) : undefined;
   if (node.is(ops.Gemm)) return batchGemm(node);
-  if (ALONG_AN_AXIS.has(op)) return shiftAxisAttribute(node);
+  if (op.alongAxis || FROM_AN_AXIS.has(op)) return shiftAxisAttribute(node);
   if (op === ops.Unsqueeze) return shiftAxes(node, 1, numbersIn(second?.tensor), node.output.rank);
   if (op === ops.Squeeze) return shiftAxes(node, 1, numbersIn(second?.tensor), x.rank);
   if (op === ops.Slice)
     return shiftAxes(node, 3, fourth ? numbersIn(fourth.tensor) : range(lengthOf(node.input(1).tensor) ?? 0), x.rank);
-  if (Object.hasOwn(attrs, 'noop_with_empty_axes')) {
+  if (ops.REDUCTIONS.some((reduction) => op === reduction)) {
     const axes = ops.reducedAxes(x.rank, second?.tensor, attrs as Parameters<typeof ops.reducedAxes>[2]);
     return shiftAxes(node, 1, axes, x.rank);
   }

@@ -3,9 +3,9 @@ import { groupBy, invertPermutation, isDefined, permute, product, range } from '
 import { offsetOf, stridesOf } from '../../../base/indexing.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
-import type { AnyOp } from '../../../ir/op.ts';
 import { formatShape, numbersIn } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
+import { keepsElementOrder } from '../../axes.ts';
 import { doubt } from './doubt.ts';
 
 /** The axes along which a cell does the same to every entry. One is absent where the tensor does not vary along it. */
@@ -149,15 +149,13 @@ function beforeConcat(place: Place, parts: readonly Value[], axis: number): Plac
   return follow(place, parts[owners[0]], same, (index) => index.with(axis, index[axis] - starts[owners[0]]));
 }
 
-export const RESHAPES: readonly AnyOp[] = [ops.Reshape, ops.Flatten, ops.Squeeze, ops.Unsqueeze, ops.Identity];
-
 /** The place that these elements were copied from, if their producer only moves them and keeps rows apart. */
 export function beforeMove(place: Place): Place | undefined {
   const node = place.value.producer;
   const x = node?.inputs[0];
   if (!node || !x || x.type.kind !== 'tensor') return undefined;
   const rows = rowAxes(place);
-  if (RESHAPES.includes(node.op)) return beforeReshape(place, x);
+  if (keepsElementOrder(node.op)) return beforeReshape(place, x);
   if (node.op === ops.Slice) return beforeSlice(place, node);
   if (node.op === ops.Expand) return repeatedFrom(place, x);
   if (node.op === ops.Tile) {

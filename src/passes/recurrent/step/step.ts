@@ -5,9 +5,18 @@ import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import { uniformValue } from '../../match.ts';
-import { type Place, RESHAPES } from './places.ts';
+import type { Place } from './places.ts';
 
-const COPIES: readonly AnyOp[] = [...RESHAPES, ops.Expand, ops.Tile, ops.Transpose, ops.Slice, ops.Split, ops.Gather];
+const COPIES: readonly AnyOp[] = [
+  ...ops.RESHAPES,
+  ops.Identity,
+  ops.Expand,
+  ops.Tile,
+  ops.Transpose,
+  ops.Slice,
+  ops.Split,
+  ops.Gather,
+];
 
 export class Step {
   readonly scan: ops.ScanNode;

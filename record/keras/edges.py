@@ -130,6 +130,19 @@ def handed_masks(k):
     ]
 
 
+def converted_masks(k):
+    """Where it is traced, a preprocessing layer that converts its input loses the mask."""
+    L = k.layers
+    x = k.Input((None, 3), name="padded")
+    floats = L.Masking()(x)
+    integers = L.Masking(dtype="int32")(L.Rescaling(9.0)(x))
+    branches = []
+    for masked, dtype in [(floats, "float32"), (floats, "float64"), (integers, "float32")]:
+        layers = [L.Rescaling(2.0, 1.0, dtype=dtype), L.Normalization(None, 1.0, 4.0, dtype=dtype)]
+        branches += [layer(masked) for layer in [*layers, L.RandomFlip(dtype=dtype)]]
+    return [x], [L.GlobalAveragePooling1D()(branch) for branch in branches]
+
+
 def defaults(k):
     """Arguments at which the two versions, or a function and its neighbours, part ways."""
     L, o = k.layers, k.ops if is_3(k) else tf

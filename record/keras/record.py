@@ -193,6 +193,7 @@ def main():
         record(build.__name__, build, traced=True)
     record("promotions", edges.promotions if models.is_3(k) else edges.tf_promotions)
     record("handed_masks", edges.handed_masks, kept=GAPS)
+    record("converted_masks", edges.converted_masks, kept=GAPS, traced=True)
     record("surprises", edges.surprises, kept=GAPS)
     record("training", edges.training, kept=GAPS)
     if models.is_3(k):

@@ -66,7 +66,7 @@ async function check({ path, options, inputs, outputs, tolerances, version, load
   const model = await load(path, options).catch((error) => {
     if (!loads && isError(error, 'invalid-model'))
       throw new Verdict('dropped', `Keras cannot load it, and ${error.reason}`);
-    if (!error.hint?.includes('--keras-version')) throw error;
+    if (!error.hint?.includes('kerasVersion')) throw error;
     message = 'once it was told the version';
     return load(path, { ...options, kerasVersion: version });
   });

@@ -206,6 +206,8 @@ def attention(c):
     keywords = c.some(use_causal_mask=FLAG) + ", return_attention_scores=True" * c.chance(0.2)
     dropout = c.some(dropout=[rate(c)])
     if c.chance(0.4):
+        if not c.is_small(c.x, memory):
+            return None
         options = c.some(use_scale=FLAG) + dropout
         name = c.pick("AdditiveAttention", "Attention", "Attention")
         mode = c.some(score_mode=["dot", "concat"]) * (name == "Attention")
@@ -250,7 +252,7 @@ def imaging(c):
     return c.pick(
         layer(c, "Resizing", f"{size}, '{c.pick(*c.methods(integers=True))}'{fit}", integers=True),
         layer(c, "Resizing", size + c.some(interpolation=["nearest", "bicubic", "area"]) + fit),
-        layer(c, "CenterCrop", size, integers=c.form != "export"),
+        layer(c, "CenterCrop", size, integers=c.form != "export") if c.precision == "float32" else None,
         layer(c, "AutoContrast", c.some(value_range=[(0, 1)])),
         None if c.trains else layer(c, *augmentation, integers=True),
     )

@@ -171,6 +171,11 @@ export class Call {
     return this.cast({ value: ops.castTo(this.b, this.tensor.value, this.policy) });
   }
 
+  /** Whether the input came in another type than the policy's. */
+  get changesType(): boolean {
+    return this.castsFirst || this.tensor.value.dtype !== this.policy;
+  }
+
   /** The mask of each input, in any type: the one that the call names, or else the one that came with it. */
   get givenMasks(): (Value | undefined)[] {
     // To tf.keras, `mask=None` means that there is none.

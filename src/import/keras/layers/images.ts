@@ -94,7 +94,12 @@ const augmentation = (atInference: (call: Call) => Result): LayerKind => ({
   },
 });
 
-const unaugmented = (call: Call) => (call.tensor.value.dtype === call.policy ? call.tensor : call.converted);
+/** Only a tensor that stays itself keeps its mask. Keras 3 makes a batch of a single image, and so a new tensor. */
+function unaugmented(call: Call): Result {
+  const { tensor, writer } = call;
+  const isSame = !call.changesType && !(tensor.mask && tensor.value.rank === 3 && writer.since(3));
+  return isSame ? tensor : call.converted;
+}
 
 const AUGMENTATIONS = [
   'AugMix',

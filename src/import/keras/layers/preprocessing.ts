@@ -48,8 +48,11 @@ function encode(
   );
 }
 
-/** Keras 2's layers end a mask. */
-const withMask = (call: Call, y: Value) => new KerasTensor(y, call.writer.since(3) ? call.givenMasks[0] : undefined);
+/** Keras 2's layers end a mask. From Keras 3.`minor`, so does the conversion that `predict` makes of their input. */
+function withMask(call: Call, y: Value, minor: number): KerasTensor {
+  const [mask] = call.writer.since(3) ? call.givenMasks : [];
+  return new KerasTensor(y, mask && call.changesType && call.writer.since(3, minor) ? undefined : mask);
+}
 
 function tokensOf({ config, layer }: Call): bigint[] {
   const given = config.raw('vocabulary');
@@ -101,7 +104,7 @@ export const PREPROCESSING: LayerKinds = {
         call.cast({ value: literal(b, given, policy) }),
       );
       const y = b.op(ops.Add, [b.op(ops.Mul, [x, scale]), offset]);
-      return withMask(call, y);
+      return withMask(call, y, 0);
     },
   },
   Normalization: {
@@ -125,7 +128,7 @@ export const PREPROCESSING: LayerKinds = {
       const y = config.bool('invert', false)
         ? b.op(ops.Add, [b.op(ops.Mul, [x, spread]), mean])
         : b.op(ops.Div, [b.op(ops.Sub, [x, mean]), spread]);
-      return withMask(call, y);
+      return withMask(call, y, 4);
     },
   },
   Discretization: {

@@ -18,7 +18,8 @@ export type Limits = Readonly<Partial<Record<LimitName, number>>>;
 
 export const LIMIT_NAMES = Object.keys(LIMITS) as LimitName[];
 
-let inForce: Limits = {};
+const USUAL: Limits = {};
+let inForce = USUAL;
 
 export const limitOf = (name: LimitName): number => inForce[name] ?? LIMITS[name].usual;
 
@@ -72,48 +73,48 @@ function checked(limits: Limits): Limits {
   return limits;
 }
 
-let depth = 0;
-
 /** Runs synchronous work under limits. Work that gives none of its own stays under those of the work around it. */
 export function withLimits<T>(limits: Limits | undefined, work: () => T): T {
   const outer = inForce;
-  inForce = limits ? checked(limits) : depth > 0 ? outer : {};
-  depth++;
+  inForce = limits ? checked(limits) : outer;
   try {
     return work();
   } finally {
-    depth--;
     inForce = outer;
   }
+}
+
+/** Resolves in a task of its own, under these limits. The task after it takes them away. */
+function enter(limits: Limits): Promise<void> {
+  // Messages, since timers are slowed in a hidden tab and stopped by test frameworks.
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = ({ data: isEntering }) => {
+      inForce = isEntering ? limits : USUAL;
+      if (isEntering) resolve();
+      else port1.close();
+    };
+    port2.postMessage(true);
+    port2.postMessage(false);
+  });
 }
 
 /** Gives what a promise gives, with the limits of the call that waited for it back in force. */
 export type Resume = <T>(waiting: Promise<T>) => Promise<T>;
 
-let callsUnderWay = 0;
-
 /**
  * The same for work that awaits, which must pass through `resume` whatever waits for the outside: a file, say.
- * Meanwhile other calls run under their own limits. A call that finds another's in force goes on in a task of its own.
- * No call is part-way through its work when a task begins, since all else that it awaits takes only microtasks.
+ * All else that it awaits takes only microtasks. So work with limits of its own has each of its tasks to itself,
+ * and whatever runs between them has the usual limits.
  */
 export async function withLimitsAsync<T>(limits: Limits | undefined, work: (resume: Resume) => Promise<T>): Promise<T> {
-  const own = checked(limits ?? {});
-  let isDone = false;
-  const enter = (resolve: () => void) => {
-    if (!isDone) inForce = own;
-    resolve();
-  };
-  const restore = () =>
-    LIMIT_NAMES.every((name) => own[name] === inForce[name])
-      ? undefined
-      : new Promise<void>((resolve) => setTimeout(() => enter(resolve)));
-  if (callsUnderWay++ === 0) inForce = own;
+  const own = limits && Object.keys(limits).length > 0 ? { ...checked(limits) } : USUAL;
+  const restore = () => (inForce === own ? undefined : enter(own));
   try {
     await restore();
     return await work((waiting) => waiting.finally(restore));
   } finally {
-    isDone = true;
-    if (--callsUnderWay === 0) inForce = {};
+    // The caller goes on in this same task.
+    if (inForce === own) inForce = USUAL;
   }
 }

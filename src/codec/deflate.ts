@@ -2,7 +2,7 @@
 import { Inflate, Unzlib } from 'fflate';
 import { type ByteSource, concatBytes, dataViewOf, piecesOf, sourceOf } from '../base/bytes.ts';
 import { fail, UnspoolError } from '../base/errors.ts';
-import { checkExpansion, type Resume } from '../base/limits.ts';
+import { checkExpansion, limitOf, withLimits } from '../base/limits.ts';
 import { checkSum } from './checksums.ts';
 
 /** A byte can stand for a thousand, so this bounds how far past the limit we get before it is seen. */
@@ -70,7 +70,7 @@ export function unzlib(packed: Uint8Array, what: string): Uint8Array {
 }
 
 /** The platform's own, which verifies the checksums of every member. */
-export async function gunzip(packed: ByteSource, resume: Resume = (waiting) => waiting): Promise<Uint8Array> {
+export async function gunzip(packed: ByteSource): Promise<Uint8Array> {
   const what = 'the gzip file';
   const steps = piecesOf(packed, STEP);
   const input = new ReadableStream({
@@ -81,12 +81,13 @@ export async function gunzip(packed: ByteSource, resume: Resume = (waiting) => w
     },
   });
   const reader = input.pipeThrough(new DecompressionStream('gzip')).getReader();
-  const read = () => resume(reader.read());
+  // The caller's limits are out of force once it has waited.
+  const limits = { expansion: limitOf('expansion') };
   const pieces: Uint8Array[] = [];
   try {
-    for (let size = 0, next = await read(); !next.done; next = await read()) {
+    for (let size = 0, next = await reader.read(); !next.done; next = await reader.read()) {
       size += next.value.length;
-      checkExpansion(packed.size, size, what);
+      withLimits(limits, () => checkExpansion(packed.size, size, what));
       pieces.push(next.value);
     }
   } catch (cause) {

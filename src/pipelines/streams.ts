@@ -2,6 +2,7 @@
 
 import { isDefined } from '../base/arrays.ts';
 import { isError, type UnspoolError } from '../base/errors.ts';
+import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
@@ -96,7 +97,8 @@ export function whyNoStream(
 ): UnspoolError | undefined {
   try {
     const rewriter = new Rewriter({ signal: options.signal });
-    streaming.toStream(model, options, { rewriter, notify: new Notices({ accept: options.accept }).notify });
+    const { notify } = new Notices({ accept: options.accept });
+    withLimits(options.limits, () => streaming.toStream(model, options, { rewriter, notify }));
     return undefined;
   } catch (error) {
     if (isError(error, 'unsupported', 'usage', 'unknown-rank', 'ill-typed', 'limit')) return error;

@@ -1,12 +1,12 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { zipSync } from 'fflate';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { range } from '../../src/base/arrays.ts';
 import { encodeText } from '../../src/base/bytes.ts';
 import { LIMIT_NAMES, limitOf } from '../../src/base/limits.ts';
 import { Tensor } from '../../src/base/tensor.ts';
-import { load, runReference, toOnnx } from '../../src/node/index.ts';
+import { load, runReference, sampleFeeds, toOnnx, verify, whyNoStream } from '../../src/node/index.ts';
 import { loadWith } from '../../src/pipelines/load.ts';
 import { openSource } from '../../src/pipelines/read/sources.ts';
 import { fixture } from '../support/cases.ts';
@@ -130,6 +130,55 @@ test('a load that waits for a file holds up no other, and each keeps its own lim
   arrive();
   expect(await Promise.all(waiting)).toEqual(['limit', 'loaded', 'limit', 'loaded']);
   expect(limitOf('nodes')).toBe(1_000_000);
+});
+
+test('the limits of a load are in force for nothing else, while it waits or after it', async () => {
+  const model = await load(onnxFile(onnxGraph('x: float32[1000]', ['y = Neg(x)'], 'y')));
+  const files = await openSource(onnxCalls(1, 1));
+  const seen = new Set();
+  const slowly = (list) => async (path) => {
+    await new Promise((resolve) => setTimeout(resolve, 5));
+    seen.add(limitOf('tensor'));
+    return list(path);
+  };
+  const folder = { ...files.folder, list: slowly(files.folder.list) };
+  const limits = { tensor: 1000 };
+  const waiting = loadWith(async () => ({ ...files, folder }), '', { limits });
+  await load(onnxCalls(1, 1), { limits });
+  expect(sampleFeeds(model).x.dims).toEqual([1000]);
+  const [verification] = await Promise.all([verify(model), load(onnxCalls(1, 1), { limits }), waiting]);
+  expect(verification.checks.map(({ status }) => status)).toEqual(['passed', 'passed', 'passed']);
+  expect([...seen]).toEqual([2 ** 32]);
+});
+
+test('loads with limits wait for no timer', async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => vi.useRealTimers());
+  const outcomes = await Promise.allSettled([1, 100].map((nodes) => load(onnxCalls(2, 2), { limits: { nodes } })));
+  expect(outcomes).toMatchObject([{ reason: past('nodes') }, { status: 'fulfilled' }]);
+});
+
+test('verify reads what it wrote under its own limits', async () => {
+  const nested = (depth) =>
+    depth === 0
+      ? '%y0 = Neg(%x0) return %y0'
+      : `%y${depth} = If(%c${depth}, %c${depth}, %x${depth})
+          (%c${depth - 1}: bool[], %x${depth - 1}: float32[]) { ${nested(depth - 1)} }
+          (%c: bool[], %x: float32[]) { return %x }
+        return %y${depth}`;
+  const model = modelOf(`(%c4: bool[], %x4: float32[]) { ${nested(4)} }`);
+  const written = async (nesting) =>
+    (await verify(model, { limits: { nesting }, onnx: { optimize: false } })).checks.find(
+      ({ stage }) => stage === 'written',
+    );
+  expect(await written(10)).toMatchObject({ status: 'passed' });
+  expect(await written(2)).toMatchObject({ reason: expect.stringContaining("the limit 'nesting'") });
+});
+
+test('whyNoStream heeds its limits', () => {
+  const model = modelOf('(%x: float32[T, 2]) { %y = CumSum(%x, int64[]{0}) return %y }');
+  expect(whyNoStream(model, { timeAxes: { x: 0 } })).toBeUndefined();
+  expect(whyNoStream(model, { timeAxes: { x: 0 }, limits: { tensor: 1 } })).toMatchObject(past('tensor'));
 });
 
 test('the manual gives every limit and every error code', () => {

@@ -112,7 +112,7 @@ export function examine(model: ImportedModel, options: InspectOptions): { inspec
   const start = options.optimize === false ? model : simplified;
   const converted = attempt(() => toOnnxFiles(start, { ...options, onProgress: undefined, rewrites: undefined }));
   const compiled = attempt(() => toProgram(simplified, { signal, limits }));
-  const noStream = model.stream || unread.length > 0 ? undefined : whyNoStream(simplified, { signal });
+  const noStream = model.stream || unread.length > 0 ? undefined : whyNoStream(simplified, { signal, limits });
   const stream = noStream ? obstaclesIn(noStream) : [];
   const inspection: Inspection = {
     ...model.source,

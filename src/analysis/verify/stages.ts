@@ -68,9 +68,9 @@ export const simplifiedStage: Stage = {
   prepare: async (model, options) => interpreted(transform(model, [simplifyWith(model)], options), options),
 };
 
-function readBack({ file, externalData }: OnnxFiles): Promise<Model> {
+function readBack({ file, externalData }: OnnxFiles, { signal, limits }: CallOptions): Promise<Model> {
   const files = { label: 'the written file', name: 'model.onnx', file, folder: memoryFolder(externalData) };
-  return loadWith(async () => files, '', { format: 'onnx' });
+  return loadWith(async () => files, '', { format: 'onnx', signal, limits });
 }
 
 /** `write` stands for `toOnnxFiles`, so that a file which has been made already is the one that is checked. */
@@ -83,14 +83,14 @@ export const writerWith =
 
 export const writtenStage = (write: Writer): Stage => ({
   name: 'written',
-  prepare: async (model, options) => interpreted(await readBack(write(model, options)), options),
+  prepare: async (model, options) => interpreted(await readBack(write(model, options), options), options),
 });
 
 export const runtimeStage = (write: Writer, runtime: OnnxRuntime): Stage => ({
   name: runtime.name,
   async prepare(model, options) {
     const files = write(model, options);
-    const written = await readBack(files);
+    const written = await readBack(files, options);
     const run = await runtime.open(files);
     return async (feeds) => {
       // The JavaScript packages of onnxruntime take no feed for an input that has a default.

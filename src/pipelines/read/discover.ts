@@ -100,10 +100,10 @@ const unknown = (reason: string): never =>
     hint: `The formats are ${FORMAT_NAMES.join(', ')}. If it is one of them, name it with ${option('format')}.`,
   });
 
-export async function discover(given: ModelFiles, formatName: string | undefined, resume?: Resume): Promise<Found> {
+export async function discover(given: ModelFiles, formatName: string | undefined, resume: Resume): Promise<Found> {
   const named = formatName === undefined ? undefined : formatNamed(formatName);
   const isPacked = given.file && isGzip(headOf(given.file, 3));
-  const file = given.file && isPacked ? sourceOf(await gunzip(given.file, resume)) : given.file;
+  const file = given.file && isPacked ? sourceOf(await resume(gunzip(given.file))) : given.file;
   if (file?.size === 0) fail('unknown-format', 'the file is empty');
   if (file) refuseMistakenFile(file);
   const archive = file && (await archiveIn(file));

@@ -10,7 +10,7 @@
 export const OPTION_NAMES = [
   ...(['format', 'weights', 'signature', 'tag', 'concreteFunction', 'kerasVersion', 'inputs', 'outputs'] as const),
   ...(['shapes', 'dims', 'pins', 'lengths', 'assumeRightPadded', 'resetState', 'stream', 'timeAxes'] as const),
-  ...(['opset', 'rnn', 'target', 'cpu', 'threads', 'relaxedSimd', 'prefix', 'maxSteps'] as const),
+  ...(['opset', 'rnn', 'target', 'cpu', 'threads', 'relaxedSimd', 'prefix'] as const),
   ...(['singleFile', 'storeWeights', 'externalWeights', 'feeds', 'expected'] as const),
   ...(['accept', 'limits', 'rewrites.stopAfter'] as const),
 ];
@@ -47,8 +47,10 @@ export const option = (name: OptionName, value?: OptionValue): string =>
 /** Another spelling of an option. `settings` has one string for a value or a list, and one for each entry of a record. */
 export type Spelling = (name: OptionName, settings: readonly string[]) => string | undefined;
 
-/** Messages quote a model's names, so what follows a quotation mark is no mention. */
-const MENTION = /(?<![^\s(])`([\w.]+)(?:: ([^`]*))?`/g;
+/** Messages quote a model's names. A name may itself hold a quotation mark, so it ends at one that ends a word. */
+const QUOTED = /(?<!\w)'.*?(?:'(?!\w)|$)/;
+const MENTION = new RegExp(`(?<![^\\s(])\`(${OPTION_NAMES.join('|')})(?:: ([^\`]*))?\``);
+const QUOTED_OR_MENTION = new RegExp(`${QUOTED.source}|${MENTION.source}`, 'gm');
 const TOKEN = /'[^']*'|:|[^\s,:{}[\]']+/g;
 
 /** From `{ x: [1, 'T'], y: 2 }`, `x=1,T` and `y=2`. */
@@ -64,10 +66,11 @@ function settingsIn(literal: string): string[] {
   return settings.map(({ key, items }) => key + items.join(','));
 }
 
+/** For a sentence of our own, and only once: what comes out holds names as they are. */
 export const respell = (text: string, spelling: Spelling): string =>
-  text.replace(MENTION, (mention, word, literal = '') => {
+  text.replace(QUOTED_OR_MENTION, (found, word, literal = '') => {
     const name = OPTION_NAMES.find((known) => known === word);
-    return (name && spelling(name, settingsIn(literal))) ?? mention;
+    return (name && spelling(name, settingsIn(literal))) ?? found;
   });
 
 /** The fields of reports that hold our own sentences. Any other string may be a model's, and stays as it is. */

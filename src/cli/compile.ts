@@ -3,6 +3,7 @@ import type { StorageReport } from '../analysis/storage-error.ts';
 import type { COptions } from '../backend/c/files.ts';
 import { formatBytes } from '../base/text.ts';
 import { toModule } from '../node/compile.ts';
+import { withFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { obsoleteFiles, withListOfFiles } from './module-folder.ts';
 import { formatTable } from './terminal.ts';
@@ -26,7 +27,7 @@ function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageRepor
   return [
     `stored ${formatBytes(bytes.expanded)} of weights in ${formatBytes(bytes.stored)}, with an error of ${percent(weights)} in the worst tensor`,
     ...(whyNoOutputs
-      ? [`the error in the outputs is unknown: ${whyNoOutputs}`]
+      ? [`the error in the outputs is unknown: ${withFlags(whyNoOutputs)}`]
       : ['the error on seeded inputs:', ...formatTable(rows)]),
   ];
 }

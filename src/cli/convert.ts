@@ -9,6 +9,7 @@ import type { PortOptions } from '../export/onnx/ports.ts';
 import type { Model } from '../ir/model.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../pipelines/convert.ts';
+import { reportWithFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatNamedBy } from './outputs.ts';
 import { formatOperators, formatTable, type Terminal } from './terminal.ts';
@@ -115,6 +116,6 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
     milliseconds: Math.round(performance.now() - start),
     ...report,
   };
-  terminal.say(summarize(summary, flags.verbose ? Infinity : RECURRENCES_SHOWN));
+  terminal.say(summarize(reportWithFlags(summary), flags.verbose ? Infinity : RECURRENCES_SHOWN));
   terminal.result({ ...summary, verification });
 }

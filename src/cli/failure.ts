@@ -3,6 +3,7 @@ import { InvalidArgumentError } from 'commander';
 import { UnspoolError } from '../base/errors.ts';
 import { shortageIn } from '../base/shortages.ts';
 import { ioError } from '../node/io-error.ts';
+import { withFlags } from './flags.ts';
 import type { Terminal } from './terminal.ts';
 
 export const EXIT = { cannotHandle: 1, wrongCall: 2 };
@@ -24,7 +25,7 @@ function traceOf({ name, message, stack = '' }: Error): string[] {
 export function report(thrown: unknown, terminal: Terminal): void {
   const { code, message, file, node } = toOwnError(thrown);
   process.exitCode = code === 'usage' ? EXIT.wrongCall : EXIT.cannotHandle;
-  terminal.say(message.split('\n'), 'error');
+  terminal.say(withFlags(message).split('\n'), 'error');
   if (thrown instanceof Error) terminal.detail(traceOf(thrown));
   try {
     terminal.result({ error: { code, message, file, node } });

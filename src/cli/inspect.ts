@@ -66,6 +66,7 @@ function describe(report: Inspection, operatorsShown: number): string[] {
 export async function inspect(invocation: Invocation<InspectFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const model = await loadModel(invocation, { keepBlocked: true });
-  const report = reportWithFlags(inspectModel(model, { ...flags, ...callOptionsFor(invocation) }));
-  terminal.result(report, report.emitted?.split('\n') ?? describe(report, flags.verbose ? Infinity : OPERATORS_SHOWN));
+  const report = inspectModel(model, { ...flags, ...callOptionsFor(invocation) });
+  const operatorsShown = flags.verbose ? Infinity : OPERATORS_SHOWN;
+  terminal.result(report, report.emitted?.split('\n') ?? describe(reportWithFlags(report), operatorsShown));
 }

@@ -8,6 +8,7 @@ import type { Feeds } from '../pipelines/tensors.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
 import { portsOf, UNNAMED, withPortNames } from './feeds.ts';
+import { withFlags } from './flags.ts';
 import type { CommandFiles } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -24,8 +25,9 @@ export interface Invocation<Flags> {
 export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOptions {
   const trace = ({ rule, op, sources, refusal, number }: RewriteEvent) => {
     if (number !== undefined) terminal.advance(() => plural(number, 'rewrite'));
-    if (flags.trace)
-      terminal.say(`${rule}: ${sources[0] ? describeNode(sources[0]) : op}${refusal ? `: refused, ${refusal}` : ''}`);
+    if (!flags.trace) return;
+    const outcome = refusal ? `: refused, ${withFlags(refusal)}` : '';
+    terminal.say(`${rule}: ${sources[0] ? describeNode(sources[0]) : op}${outcome}`);
   };
   return {
     limits: flags.limit,

@@ -51,15 +51,16 @@ export class Terminal {
     if (lines.length > 0) print(`${lines.join('\n')}\n`);
   }
 
+  /** As it is, since it may hold bare names and paths. A sentence of the library's first goes through `withFlags`. */
   say(text: Lines, level?: keyof typeof COLOURS): void {
     if (this.#flags.quiet && level !== 'error') return;
     this.#clearProgress();
-    process.stderr.write(`${level ? `${labelOf(level)} ` : ''}${linesOf(text).map(withFlags).join('\n')}\n`);
+    process.stderr.write(`${level ? `${labelOf(level)} ` : ''}${linesOf(text).join('\n')}\n`);
   }
 
   /** A command may read or convert a model more than once, and says each thing once. */
   tell({ level, message }: Notice): void {
-    if (!this.#told.has(message)) this.say(message, level);
+    if (!this.#told.has(message)) this.say(withFlags(message), level);
     this.#told.add(message);
   }
 

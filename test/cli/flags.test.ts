@@ -6,7 +6,8 @@ import { Notices } from '../../src/base/notices.ts';
 import { OPTION_NAMES, option } from '../../src/base/option-names.ts';
 import { flagOf, reportWithFlags, withFlags } from '../../src/cli/flags.ts';
 import { readCase } from '../support/cases.ts';
-import { COMMAND } from '../support/files.ts';
+import { COMMAND, folderOf, shellIn } from '../support/files.ts';
+import { node, onnxFile, onnxGraph } from '../support/onnx.ts';
 
 const flagsIn = (text) => text.match(/(?<![-\w])--[a-z][\w-]*/g) ?? [];
 const FLAGS = new Set(flagsIn(readFileSync('test/interface/flags.txt', 'utf8')));
@@ -63,4 +64,24 @@ test('a code to accept that is in no list is a wrong call', () => {
   expect(() => new Notices({ accept: 'random-seed' })).toThrow(
     expect.objectContaining({ code: 'usage', hint: "Give `accept: ['random-seed']`." }),
   );
+});
+
+const LIKE_OPTIONS = ['`dims`', 'a `dims` b', "it's (`pins`)", 'a `dims: '];
+
+test.each(LIKE_OPTIONS)('a sentence that quotes %j is respelt around it', (name) => {
+  const sentence = (mention) => `node '${name}' (Neg): a setting's size is open: give ${mention} for '${name}'`;
+  expect(withFlags(sentence(option('dims')))).toBe(sentence('--dim'));
+});
+
+test.each(LIKE_OPTIONS)('every command prints the name %j as it is', (name) => {
+  const fileOf = (type) => {
+    const graph = onnxGraph(`x: ${type}`, [], 'y');
+    const neg = { ...node('y = Neg(x)'), name, input: [name] };
+    return onnxFile({ ...graph, input: [{ ...graph.input[0], name }], node: [neg] });
+  };
+  const shell = shellIn(folderOf({ 'open.onnx': fileOf('float32'), 'fixed.onnx': fileOf('float32[2]') }));
+  expect(shell('unspool convert fixed.onnx -o o.onnx').stderr).toContain(`input   ${name}`);
+  const calls = ['convert open.onnx -o o.onnx', 'inspect open.onnx', 'view open.onnx -o o.svg'];
+  const { stdout } = shell(calls.map((call) => `unspool ${call} --json; echo ---`).join(';'));
+  for (const printed of stdout.split('---\n', calls.length)) expect(printed).toContain(`--shape ${name}=1,T,40`);
 });

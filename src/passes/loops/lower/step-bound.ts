@@ -1,5 +1,4 @@
 import { fail } from '../../../base/errors.ts';
-import { option } from '../../../base/option-names.ts';
 import { Builder } from '../../../ir/builder.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Pass } from '../../../rewrite/rewriter.ts';
@@ -10,7 +9,8 @@ export const boundSteps =
   (graph) => {
     if (most === undefined) return;
     if (!Number.isSafeInteger(most) || most < 1) fail('usage', `the most steps must be 1 or more, and is ${most}`);
-    const message = `a loop takes more than ${most} steps, which is all that ${option('maxSteps')} allows`;
+    // Compiled code carries this to readers who gave no option.
+    const message = `a loop takes more than ${most} steps, which is the bound that was set on it`;
     for (const node of graph.allNodes()) {
       if (node.op !== ops.While) continue;
       const [body] = node.regions;

@@ -43,15 +43,17 @@ export const zeros = (port: Port, dims: readonly number[]): NumericTensor => ({
   dims: [...dims],
 });
 
-export const copyOf = ({ type, data, dims }: NumericTensor): NumericTensor => ({
-  type,
-  data: data.slice(),
-  dims: [...dims],
-});
+/** Copies all of one tensor into another. Strings, which only the interpreter takes, lie in an array with no `set`. */
+export function setElements(target: InputTensor, source: InputTensor, at = 0): void {
+  const to = elementsOf(target);
+  const from = elementsOf(source);
+  if (to.set) to.set(from, at);
+  else for (let i = 0; i < from.length; i++) to[at + i] = from[i];
+}
 
 /** A copy, in the memory of `spare` if that has the right shape. */
-export function copyReusing(tensor: NumericTensor, spare: NumericTensor | undefined): NumericTensor {
-  if (!spare || !sameDims(spare.dims, tensor.dims)) return copyOf(tensor);
-  elementsOf(spare).set(elementsOf(tensor));
-  return spare;
+export function copyOf(port: Port, tensor: InputTensor, spare?: NumericTensor): NumericTensor {
+  const copy = spare && sameDims(spare.dims, tensor.dims) ? spare : zeros(port, tensor.dims);
+  setElements(copy, tensor);
+  return copy;
 }

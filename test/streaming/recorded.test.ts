@@ -49,7 +49,6 @@ test('a written stream is one again when it is read', async () => {
 test.each([
   ['"version":1', '"version":7', /version 7/],
   ['"input":"state_in.0"', '"input":"state_no.0"', /names the input 'state_no.0'/],
-  ['"output":"state_out.0"', '"output":          "y"', /takes a state for an output/],
   ['"step":4', '"step":0', /no fitting 'step'/],
   ['"states":[', '"states":{', /not JSON/],
 ])('metadata with %s as %s is refused', async (good, bad, message) => {

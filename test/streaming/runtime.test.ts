@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { compile, toModule, toOnnx } from '../../src/api/index.ts';
+import { compile, load, toModule, toOnnx } from '../../src/api/index.ts';
 import { decodeNpz, encodeNpy } from '../../src/codec/npy.ts';
+import { referenceStream } from '../../src/pipelines/run-stream.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
 import { modelFrom } from '../compile/support.ts';
 import { expectClose, randomTensor } from '../support/graphs.ts';
@@ -102,6 +103,57 @@ test('streams are independent, and one goes on from the state of another', async
   second.setState(fresh);
   expect(second.push({ x: noise(2, 5) })).toEqual(start);
   expect(() => second.setState({ ...saved, tensors: saved.tensors.slice(1) })).toThrow(/no state of this model/);
+});
+
+test('a state from a stream with other frames is refused', async () => {
+  const longer = await streamOf(...FRAMES, { ...FRAMING, frames: { x: { size: 6, hop: 2 } } });
+  const stream = await streamOf(...FRAMES, FRAMING);
+  for (const each of [longer, stream]) each.push({ x: floats([1, 2, 3]) });
+  for (const state of [longer.getState(), { ...stream.getState(), waiting: [4] }])
+    expect(() => stream.setState(state)).toThrow(/no state of this model/);
+});
+
+test('windows that are pushed whole end in the rest of their sums', async () => {
+  const model = await compile(await streamed('%x: float32[1, 4]', 'Neg(%x)', { overlapAdd: { y0: 2 } }));
+  const stream = model.createStream();
+  expect(stream.push({ x: floats([1, 2, 3, 4]) }).y0).toEqual(floats([-1, -2]));
+  expect(stream.push({ x: floats([10, 20, 30, 40]) }).y0).toEqual(floats([-13, -24]));
+  const resumed = model.createStream();
+  resumed.setState(stream.getState());
+  for (const each of [stream, resumed]) expect(each.flush().y0).toEqual(floats([-30, -40]));
+});
+
+test("a flush takes an input with no time axis as it was in the stream's own last push", async () => {
+  const options = { frames: { x: { size: 2, hop: 2 } } };
+  const model = await compile(await streamed('%x: float32[1, W], %gain: float32[1, 1]', 'Mul(%x, %gain)', options));
+  const streams = Array.from({ length: 3 }, () => model.createStream());
+  const [stream, used, fresh] = streams;
+  const feeds = { x: floats([3]), gain: floats([2]) };
+  stream.push(feeds);
+  feeds.gain.data[0] = 100;
+  used.push(feeds);
+  for (const each of [used, fresh]) each.setState(stream.getState());
+  for (const each of streams) expect(each.flush().y0).toEqual(floats([6, 0], [1, 1, 2]));
+});
+
+test("metadata may list a state's output among those of a push", async () => {
+  const sum = await streamed('%x: float32[1], %s: float32[1]', '%n = Add(%s, %x) %m = Neg(%n) return %m, %n', {
+    states: { s: 'y1' },
+  });
+  const written = Buffer.from((await toOnnx(sum)).bytes).toString('latin1');
+  const model = await load(Buffer.from(written.replace('"output":"y0"', '"output":"y1"'), 'latin1'));
+  for (const stream of [(await compile(model)).createStream(), referenceStream(model)])
+    expect([1, 2, 4].map((x) => stream.push({ x: floats([x], [1]) }))).toEqual(
+      [1, 3, 7].map((total) => ({ y1: floats([total], [1]) })),
+    );
+});
+
+test('the interpreter streams strings', async () => {
+  const options = { frames: { x: { size: 2, hop: 2 } } };
+  const stream = referenceStream(await streamed('%x: string[W], %word: string[1]', 'Equal(%x, %word)', options));
+  const strings = (...data) => ({ data, dims: [data.length] });
+  stream.push({ x: strings('a'), word: strings('b') });
+  expect([...stream.push({ x: strings('b'), word: strings('b') }).y0.data]).toEqual([0, 1]);
 });
 
 test('in ONNX, a chunk that is not whole steps is an error', async () => {

@@ -162,8 +162,6 @@ export function withDescribedStream(model: Model): Model {
   if (followed.some(({ input }) => states.some((state) => state.input === input)))
     damaged('takes a state for an input');
   const outputs = listIn(fields, 'outputs', (output) => readOutput(model, output, inputs[0]?.step));
-  if (outputs.some(({ output }) => states.some((state) => state.output === output)))
-    damaged('takes a state for an output');
   const stepsPerCall = fields.stepsPerCall === undefined ? undefined : countIn(fields, 'stepsPerCall', 1);
   const isStepwise =
     inputs.some(({ step, window }) => window > step) ||

@@ -5,11 +5,11 @@ import type { Instance } from '../instance.ts';
 import type { Signature } from '../manifest.ts';
 import { type Callable, runnerOf } from '../runner.ts';
 import { copyOf, type Inputs, type NumericTensor, sameDims } from '../tensors.ts';
-import { type State, type Stateful, withoutStates } from './state.ts';
+import { type State, type Stateful, shownOutputs } from './state.ts';
 
 export function copiedState(signature: Signature, model: Callable): State {
   const { inputs, outputs, states = [] } = signature;
-  const ownOutputs = withoutStates(outputs, 'output', signature);
+  const ownOutputs = shownOutputs(outputs, signature);
   let committed: NumericTensor[] = [];
   let current = committed;
   let wasReshaped = false;
@@ -29,7 +29,7 @@ export function copiedState(signature: Signature, model: Callable): State {
       if (targets)
         for (const port of ownOutputs) fillOutput(port, targets[port.name], made[port.name].data, made[port.name].dims);
       // The interpreter may give back the very array that it was fed.
-      const next = states.map(({ output }) => copyOf(made[outputs[output].name]));
+      const next = states.map(({ output }) => copyOf(outputs[output], made[outputs[output].name]));
       wasReshaped = next.some(({ dims }, i) => !sameDims(current[i].dims, dims));
       current = next;
       return targets ?? own(made);
@@ -39,7 +39,7 @@ export function copiedState(signature: Signature, model: Callable): State {
       committed = tensors;
       current = tensors;
     },
-    get: () => committed.map(copyOf),
+    get: () => states.map(({ output }, i) => copyOf(outputs[output], committed[i])),
     dimsOf: (tensor) => committed[tensor].dims,
     commit() {
       committed = current;

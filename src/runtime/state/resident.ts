@@ -6,9 +6,9 @@
 // No call writes the committed block, so a push that fails is undone by going back to that.
 import type { Instance, Slot } from '../instance.ts';
 import { type Runner, runnerOf } from '../runner.ts';
-import { copyOf, type Inputs, type NumericTensor, type Outputs, sameDims } from '../tensors.ts';
+import { type Inputs, type NumericTensor, type Outputs, sameDims } from '../tensors.ts';
 import { Block, StateSegment } from './segment.ts';
-import { type State, type Stateful, withoutStates } from './state.ts';
+import { type State, type Stateful, shownOutputs, withoutStates } from './state.ts';
 
 class ResidentState implements State {
   wasReshaped = false;
@@ -29,11 +29,8 @@ class ResidentState implements State {
     this.#segment = segment;
     this.#inputs = states.map(({ input }) => inputs[input]);
     this.#outputs = states.map(({ output }) => outputs[output]);
-    this.#runner = runnerOf(
-      instance,
-      withoutStates(inputs, 'input', manifest),
-      withoutStates(outputs, 'output', manifest),
-      () => this.#prepare(),
+    this.#runner = runnerOf(instance, withoutStates(inputs, 'input', manifest), shownOutputs(outputs, manifest), () =>
+      this.#prepare(),
     );
   }
 
@@ -64,7 +61,7 @@ class ResidentState implements State {
   }
 
   get(): NumericTensor[] {
-    return this.#segment.read(this.#committed).map(copyOf);
+    return this.#segment.copy(this.#committed, []);
   }
 
   dimsOf(tensor: number): readonly number[] {

@@ -5,7 +5,7 @@
 // that is still in use come back with its next step, and the others go with their streams.
 import { aligned, type StateCells } from '../header.ts';
 import type { Instance } from '../instance.ts';
-import { copyReusing, type NumericTensor, sizeOf } from '../tensors.ts';
+import { copyOf, type NumericTensor, sizeOf } from '../tensors.ts';
 
 /** The segment passes this only where one call needs more. */
 const MAX_SEGMENT_BYTES = 2 ** 25;
@@ -50,20 +50,19 @@ export class StateSegment {
     instance.header[cells.next.base] = next.place?.base ?? 0;
   }
 
-  /** A block's tensors, wherever they lie. They are good until the next call. */
-  read({ isResident, evicted, addresses, dims }: Block): NumericTensor[] {
-    if (!isResident) return evicted;
+  /** Copies of a block's tensors, wherever they lie. They take the memory of any `spares` that fit. */
+  copy({ isResident, evicted, addresses, dims }: Block, spares: readonly NumericTensor[]): NumericTensor[] {
     const { inputs, states = [] } = this.#instance.manifest;
-    return states.map(({ input }, i) => ({
-      type: inputs[input].type,
-      data: this.#instance.viewAt(inputs[input], addresses[i], sizeOf(dims[i])),
-      dims: dims[i],
-    }));
+    return states.map(({ input }, i) => {
+      const port = inputs[input];
+      const data = isResident ? this.#instance.viewAt(port, addresses[i], sizeOf(dims[i])) : evicted[i].data;
+      return copyOf(port, { data, dims: dims[i] }, spares[i]);
+    });
   }
 
   evictAll(): void {
     for (const block of this.#blocks) {
-      if (block.isResident) block.evicted = this.read(block).map((tensor, i) => copyReusing(tensor, block.evicted[i]));
+      if (block.isResident) block.evicted = this.copy(block, block.evicted);
       block.isResident = false;
       block.place = undefined;
     }

@@ -30,6 +30,10 @@ export interface Stateful {
 export const withoutStates = <T>(ports: readonly T[], side: 'input' | 'output', { states = [] }: Signature): T[] =>
   ports.filter((_, i) => !states.some((state) => state[side] === i));
 
+/** The outputs that a `State` gives. Those of a stream may have a state's among them. */
+export const shownOutputs = <T>(ports: readonly T[], signature: Signature): T[] =>
+  signature.stream?.outputs.map(({ output }) => ports[output]) ?? withoutStates(ports, 'output', signature);
+
 /** `fed` has the model's other inputs, each at its position. */
 export const startingDims = ({ shape }: StateLayout, fed: readonly InputTensor[]): number[] =>
   shape.map((extent) => (typeof extent === 'number' ? extent : fed[extent.input].dims[extent.axis]));

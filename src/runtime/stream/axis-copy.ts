@@ -1,5 +1,5 @@
 // Copying along one axis of a tensor.
-import { elementsOf, type InputTensor, sizeOf } from '../tensors.ts';
+import { elementsOf, type InputTensor, setElements, sizeOf } from '../tensors.ts';
 
 /**
  * Copies `count` positions of `axis`, as `shape` has it, from `start` on, to `at` on. Either tensor may be
@@ -19,7 +19,7 @@ export function copyAlong(
   const from = elementsOf(source);
   const to = elementsOf(target);
   // The usual push is one row that is taken whole. Any other part would need a view, which is an allocation.
-  if (rows === 1 && count * width === from.length) return to.set(from, at * width);
+  if (rows === 1 && count * width === from.length) return setElements(target, source, at * width);
   for (let row = 0; row < rows; row++) {
     const read = row * (from.length / rows) + start * width;
     const write = row * (to.length / rows) + at * width;

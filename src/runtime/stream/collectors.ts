@@ -3,7 +3,16 @@ import { fail } from '../../base/errors.ts';
 import type { StreamOutput } from '../../ir/stream.ts';
 import { isTensorFor } from '../feeds.ts';
 import type { Port } from '../manifest.ts';
-import { copyReusing, elementsOf, formatDims, type NumericTensor, sameDims, sizeOf, zeros } from '../tensors.ts';
+import {
+  copyOf,
+  elementsOf,
+  formatDims,
+  type NumericTensor,
+  sameDims,
+  setElements,
+  sizeOf,
+  zeros,
+} from '../tensors.ts';
 import { copyAlong, shiftAlong, withLength } from './axis-copy.ts';
 
 /** Where a sequence ends: after so many whole steps, and then some positions of its first timed input. */
@@ -113,7 +122,7 @@ class SummingCollector extends Collector {
 
   override open(before: number, steps: number, end: End | undefined): void {
     super.open(before, steps, end);
-    this.#pending = copyReusing(this.sums, this.#pending);
+    this.#pending = copyOf(this.port, this.sums, this.#pending);
   }
 
   override write(made: NumericTensor, before: number, steps: number): void {
@@ -127,7 +136,7 @@ class SummingCollector extends Collector {
   }
 
   override commit(): void {
-    this.sums = copyReusing(this.#pending, this.sums);
+    this.sums = copyOf(this.port, this.#pending, this.sums);
   }
 }
 
@@ -150,7 +159,7 @@ class LatestCollector extends Collector {
   override write(made: NumericTensor, before: number, steps: number): void {
     if (Math.min(before + steps, this.first + this.count) <= Math.max(before, this.first)) return;
     if (made.data.length > this.target.data.length) fail('runtime', `'${this.port.name}' changes its shape`);
-    elementsOf(this.target).set(elementsOf(made));
+    setElements(this.target, made);
   }
 }
 

@@ -16,7 +16,15 @@ import { endless } from '../../passes/streaming/plan.ts';
 import { aliasOf, checkShape, checkTensor } from '../feeds.ts';
 import type { Port, Signature, StreamLayout } from '../manifest.ts';
 import { initialState, type State, startingDims, withoutStates } from '../state/state.ts';
-import { copyOf, type Inputs, type InputTensor, type Outputs, sameDims, zeros } from '../tensors.ts';
+import {
+  copyOf,
+  type Inputs,
+  type InputTensor,
+  type NumericTensor,
+  type Outputs,
+  sameDims,
+  zeros,
+} from '../tensors.ts';
 import { withLength } from './axis-copy.ts';
 import type { Collector, Collectors, End } from './collectors.ts';
 import { Framer } from './framer.ts';
@@ -32,6 +40,8 @@ interface Pushed {
   readonly framer: Framer | undefined;
   /** Those of the last push, if the tensors of the calls were made for them. */
   dims: number[] | undefined;
+  /** With no time axis, a copy of what was pushed last. It stays empty where a flush makes no calls. */
+  last: NumericTensor;
 }
 
 /** The tensors that go into a call and come out of it. */
@@ -53,12 +63,12 @@ export class Driver {
   readonly #unit: number;
   /** Whether calls with inputs of one shape give results of one shape, which can then be written in place. */
   readonly #isSteady: boolean;
+  /** The steps past the end of the input that the last results take. */
+  readonly #stepsPastEnd: number;
   /** By their number of steps. */
   readonly #calls = new Map<number, Call>();
   /** What was pushed last, at the positions of the model's inputs. */
-  #chunks: InputTensor[] = [];
-  /** The same, of the last push that succeeded. */
-  readonly #committedChunks: InputTensor[] = [];
+  readonly #chunks: InputTensor[] = [];
   /** The positions that are left of the input, for a graph that needs to know. */
   readonly #left = { data: new Int32Array(1), dims: [1] };
   #isStarted = false;
@@ -77,10 +87,11 @@ export class Driver {
       const timing = layout.inputs.find((timed) => timed.input === input);
       const port = { ...inputs[input], dims: withLength(inputs[input].dims, timing?.axis, 'any length') };
       const framer = timing && new Framer(port, timing, this.#unit);
-      return { port, input, alias: aliasOf(port.name), framer, dims: undefined };
+      return { port, input, alias: aliasOf(port.name), framer, dims: undefined, last: zeros(port, [0]) };
     });
     this.#framers = this.inputs.flatMap(({ framer }) => framer ?? []);
     this.collectors = layout.outputs.map((timing) => collectors[timing.kind](outputs[timing.output], timing));
+    this.#stepsPastEnd = Math.max(0, ...this.collectors.map(({ stepsPastEnd }) => stepsPastEnd));
   }
 
   push(feeds: Inputs, targets?: Outputs): Outputs | number {
@@ -94,12 +105,9 @@ export class Driver {
     if (this.#isStarted) {
       const framers = this.#framers;
       const pending = Math.max(0, ...framers.map(({ unseen, step }) => Math.ceil(unseen / step)));
-      const more = Math.max(0, ...this.collectors.map(({ stepsPastEnd }) => stepsPastEnd));
-      const steps = this.#steps + pending > 0 ? this.#unit * Math.ceil((pending + more) / this.#unit) : 0;
-      this.#chunks = this.#committedChunks.slice();
+      const steps = this.#steps + pending > 0 ? this.#unit * Math.ceil((pending + this.#stepsPastEnd) / this.#unit) : 0;
       this.#calls.clear();
-      for (const framer of framers)
-        this.#chunks[framer.input] = framer.silence(steps && framer.lengthOf(steps) - framer.waiting);
+      for (const pushed of this.inputs) this.#chunks[pushed.input] = this.#padding(pushed, steps);
       const remainder = framers.length > 0 ? framers[0].unseen % framers[0].step : 0;
       this.#advance(steps, { steps: this.#steps + pending - Math.sign(remainder), remainder }, undefined);
     } else {
@@ -119,25 +127,34 @@ export class Driver {
     if (!this.#isStarted) return { steps: this.#steps, waiting: [], tensors: [] };
     const tensors = [
       ...this.#state.get(),
-      ...this.inputs.map(({ port, framer }) => copyOf(framer?.buffer ?? zeros(port, [0]))),
-      ...this.collectors.map(({ sums }) => copyOf(sums)),
+      ...this.inputs.map(({ port, framer, last }) => copyOf(port, framer?.buffer ?? last)),
+      ...this.collectors.map(({ port, sums }) => copyOf(port, sums)),
     ];
     return { steps: this.#steps, waiting: this.#framers.map(({ waiting }) => waiting), tensors };
   }
 
   setState(snapshot: StreamSnapshot): void {
     const { inputs, states = [] } = this.#signature;
-    const ports = [...this.inputs, ...this.collectors].map(({ port }) => port);
-    checkSnapshot(snapshot, [...states.map(({ input }) => inputs[input]), ...ports], this.#framers.length);
-    const tensors = snapshot.tensors.map(copyOf);
+    const statePorts = states.map(({ input }) => inputs[input]);
+    const ports = [...statePorts, ...[...this.inputs, ...this.collectors].map(({ port }) => port)];
+    checkSnapshot(snapshot, ports, this.#framers);
+    const tensors = snapshot.tensors.map((tensor, i) => copyOf(ports[i], tensor));
     this.#steps = snapshot.steps;
     this.#isStarted = tensors.length > 0;
     this.#forgetShapes();
     if (!this.#isStarted) return;
     this.#state.set(tensors.splice(0, states.length));
-    for (const [i, { framer }] of this.inputs.entries()) if (framer) framer.buffer = tensors[i];
+    for (const [i, pushed] of this.inputs.entries())
+      if (pushed.framer) pushed.framer.buffer = tensors[i];
+      else pushed.last = tensors[i];
     for (const [i, framer] of this.#framers.entries()) framer.waiting = snapshot.waiting[i];
     for (const [i, collector] of this.collectors.entries()) collector.sums = tensors[this.inputs.length + i];
+  }
+
+  /** What a flush of so many steps pushes to an input. Where none has a time axis, a step is all of each. */
+  #padding({ port, framer, last }: Pushed, steps: number): InputTensor {
+    if (framer) return framer.silence(steps && framer.lengthOf(steps) - framer.waiting);
+    return this.#framers.length > 0 ? last : zeros(port, last.dims);
   }
 
   /** Checks what is pushed, and starts the sequence if this is its beginning. */
@@ -291,12 +308,15 @@ export class Driver {
   }
 
   #commit(steps: number): void {
-    const { collectors } = this;
-    const framers = this.#framers;
+    const { inputs, collectors } = this;
+    const flushMakesCalls = this.#framers.length + this.#stepsPastEnd > 0;
     this.#state.commit();
-    for (let i = 0; i < framers.length; i++) framers[i].commit(this.#chunks[framers[i].input], steps);
+    for (let i = 0; i < inputs.length; i++) {
+      const { port, input, framer, last } = inputs[i];
+      if (framer) framer.commit(this.#chunks[input], steps);
+      else if (flushMakesCalls) inputs[i].last = copyOf(port, this.#chunks[input], last);
+    }
     for (let i = 0; i < collectors.length; i++) collectors[i].commit();
-    for (let i = 0; i < this.#chunks.length; i++) this.#committedChunks[i] = this.#chunks[i];
     this.#steps += steps;
     this.#isStarted = true;
   }

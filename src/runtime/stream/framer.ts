@@ -34,6 +34,12 @@ export class Framer {
     this.waiting = this.overlap;
   }
 
+  /** Whether these can be its `buffer` and `waiting`. */
+  canHold({ dims }: InputTensor, waiting: number): boolean {
+    const length = this.lengthOf(this.#unit);
+    return dims[this.axis] === length && waiting >= this.overlap && waiting < length;
+  }
+
   /** The positions that wait, and that no step has seen. */
   get unseen(): number {
     return this.waiting - this.overlap;

@@ -1,9 +1,11 @@
 // A stream's saved state. Users store it, so its form may not change: `tensors` has the states, then what waits of each
-// input, then the open sums of each output. A port with nothing to keep has an empty one. Before a sequence there are none.
+// timed input or was last pushed to another, then the open sums of each output. A port with nothing to keep has an empty
+// one. Before a sequence there are none.
 import { fail } from '../../base/errors.ts';
 import { isTensorFor } from '../feeds.ts';
 import type { Port } from '../manifest.ts';
 import { type NumericTensor, sizeOf } from '../tensors.ts';
+import type { Framer } from './framer.ts';
 
 /** All that a stream remembers. It survives `structuredClone`. */
 export interface StreamSnapshot {
@@ -13,11 +15,13 @@ export interface StreamSnapshot {
 }
 
 /** `ports` has one for each tensor. */
-export function checkSnapshot(snapshot: StreamSnapshot, ports: readonly Port[], timedInputs: number): void {
+export function checkSnapshot(snapshot: StreamSnapshot, ports: readonly Port[], framers: readonly Framer[]): void {
   const { steps, waiting, tensors } = snapshot ?? {};
   const fits = (port: Port, i: number) =>
     isTensorFor(port, tensors[i]) && tensors[i].data.length === sizeOf(tensors[i].dims);
-  const isWhole = tensors?.length === ports.length && waiting?.length === timedInputs && ports.every(fits);
+  const hasLengths = tensors?.length === ports.length && waiting?.length === framers.length;
+  const resumes = (framer: Framer, i: number) => framer.canHold(tensors[ports.indexOf(framer.port)], waiting[i]);
+  const isWhole = hasLengths && ports.every(fits) && framers.every(resumes);
   if (!Number.isInteger(steps) || !(isWhole || tensors?.length === 0))
     fail('usage', "that is no state of this model's stream");
 }

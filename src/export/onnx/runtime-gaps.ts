@@ -24,11 +24,23 @@ function misjudgesPadding({ pads, strides, dilations }: WindowAttrs, kernel: rea
   return dilations.some((step) => step > 1) || strides.some((step, i) => !dim.provedAtMost(step, kernel[i] ?? 1));
 }
 
-const padsPastWindow = ({
-  pads,
-  kernel_shape: kernel,
-}: AttrsOfOp<typeof ops.LpPool> | AttrsOfOp<typeof ops.AveragePool> | AttrsOfOp<typeof ops.MaxPool>): boolean =>
+type PoolAttrs = AttrsOfOp<typeof ops.LpPool> | AttrsOfOp<typeof ops.AveragePool> | AttrsOfOp<typeof ops.MaxPool>;
+
+const padsPastWindow = ({ pads, kernel_shape: kernel }: PoolAttrs): boolean =>
   typeof pads !== 'string' && pads.some((amount, i) => amount >= kernel[i % kernel.length]);
+
+/** Whether `ceil_mode` calls for a last window that starts past the data. ONNX's inference counts it before opset 22. */
+function dropsLastWindow(x: Value, { ceil_mode, pads, strides, dilations, kernel_shape: kernel }: PoolAttrs): boolean {
+  if (!ceil_mode || typeof pads === 'string') return false;
+  return kernel.some((taps, i) => {
+    const size = x.tensor.shape?.[i + 2];
+    if (typeof size !== 'number') return false;
+    const stride = strides[i] ?? 1;
+    const dataEnd = (pads[i] ?? 0) + size;
+    const room = dataEnd + (pads[i + kernel.length] ?? 0) - (taps - 1) * (dilations[i] ?? 1) - 1;
+    return Math.ceil(room / stride) * stride >= dataEnd;
+  });
+}
 
 const isMatrixByVector = ({ op, inputs: [x, y] }: Node<unknown>): boolean =>
   op === ops.MatMul && (x?.tensor.shape?.length ?? 0) > 1 && y?.tensor.shape?.length === 1 && isFloat(y.dtype);
@@ -60,14 +72,15 @@ function readersAfterMoves(value: Value): Node[] {
 }
 
 /**
- * The optimiser quantises again what is dequantised and then moved. It has no QuantizeLinear to int32, mixes up the
- * signs of int8 from opset 21 on, and ends the process where a subgraph reads the result.
+ * The optimiser quantises again what is dequantised and then moved. It has no QuantizeLinear to int32, and ends the
+ * process where a subgraph reads the result. It takes int8 for uint8: from opset 21 on where there is a zero point, and
+ * before that where there is none.
  */
 function isRequantizedWrongly({ operands: [x, , zero], output }: Node, opset: number): boolean {
   if (x.constant) return false;
   const readers = readersAfterMoves(output);
   if (x.dtype === 'int32') return x.producer?.op === ops.Cast || readers.length > 0;
-  const mixesSigns = opset >= 21 && x.dtype === 'int8' && zero !== undefined;
+  const mixesSigns = x.dtype === 'int8' && (opset >= 21 ? zero !== undefined : zero === undefined);
   return readers.some(({ op, regions }) => regions.length > 0 || (mixesSigns && op !== ops.QuantizeLinear));
 }
 
@@ -100,6 +113,7 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
   if (op === ops.Pad && inputs[3]?.constant && node.input(0).tensor.shape) return 'Pad with axes';
   const pool = node.is(ops.MaxPool) || node.is(ops.AveragePool) || node.is(ops.LpPool) ? node.attrs : undefined;
   if (pool && padsPastWindow(pool)) return `${op.name} with padding as wide as its window`;
+  if (pool && opset < 22 && dropsLastWindow(node.input(0), pool)) return `${op.name} whose last window is dropped`;
   const isMisjudged = node.is(ops.Conv)
     ? misjudgesPadding(node.attrs, node.input(1).tensor.shape?.slice(2))
     : pool && misjudgesPadding(pool, pool.kernel_shape);

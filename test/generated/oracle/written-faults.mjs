@@ -62,6 +62,12 @@ export const WRITTEN_FAULTS = [
       form.optimized && /cannot be reshaped|MatMulAddFusion.*between 0 and/.test(detail) && meets(source, hasEmpty),
   },
   {
+    reason:
+      'its optimiser inlines an If on a constant, which --no-optimize keeps, and drops a node that the branch reads',
+    when: ({ file, form, detail }) =>
+      form.optimized && form.optimize === false && /is not a graph input/.test(detail) && holds(file, /^If$/),
+  },
+  {
     reason: 'where it computes a float16 node in float32, it skips a Cast to float16 before it, and so an overflow',
     when: ({ source, file, outcome }) =>
       outcome === 'wrong' &&

@@ -95,7 +95,7 @@ test("NumPy's float64 and int64 feed narrower inputs, unless an integer does not
   });
   const pick = (file) => run(...COMMAND, 'run', 'm.onnx', '--input', 'x=x é.npy', '--input', `i=${file}`);
   expect(pick('near.npy').stdout).toMatch(/float32\[\] +0.25/);
-  expect(pick('far.npy').stderr).toMatch(/'i' must be int32\[\], and is int64/);
+  expect(pick('far.npy').stderr).toMatch(/'i' must be int32, and is int64/);
 });
 
 test('--limit and --max-steps reach the library', () => {

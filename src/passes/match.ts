@@ -2,6 +2,8 @@
 import { sameItems } from '../base/arrays.ts';
 import { bytesPerElement } from '../base/dtype.ts';
 import { Tensor } from '../base/tensor.ts';
+import type * as dim from '../dim/index.ts';
+import type { Region } from '../ir/graph.ts';
 import { type Node, producerOf, type Value } from '../ir/graph.ts';
 import type { Op } from '../ir/op.ts';
 import * as ops from '../ops/index.ts';
@@ -80,4 +82,35 @@ export function successors(user: Node, operand: Value): readonly Value[] {
   if (user === end) return fromEnd(owner?.outputs ?? [], user.operands);
   if (user.regions.length === 0) return user.outputs;
   return user.regions.flatMap(({ params }) => fromEnd(params, user.operands));
+}
+
+/** The symbolic value of a one-element integer tensor. */
+export function dimIn(value: Value | undefined): dim.Dim | undefined {
+  const contents = value?.type.kind === 'tensor' ? value.type.contents : undefined;
+  return contents?.length === 1 ? contents[0] : undefined;
+}
+
+/** The one axis of which a Slice does not take everything in order, and what it takes of that. */
+export function soleSlicedAxis(node: Node<unknown>): (ops.AxisSlice & { readonly axis: number }) | undefined {
+  const [x, starts, ends, axes, steps] = node.inputs.map((input) => input?.tensor);
+  const shape = x?.shape;
+  const slices = shape && starts && ends && ops.resolveSlice(shape, [starts, ends, axes, steps]);
+  const partial = slices?.flatMap((slice, axis) =>
+    sameItems([slice.start, slice.step, slice.length], [0, 1, shape?.[axis]]) ? [] : [{ ...slice, axis }],
+  );
+  return partial?.length === 1 ? partial[0] : undefined;
+}
+
+
+const isImpure = (node: Node): boolean =>
+  Boolean(node.op.impure) || node.regions.some((region) => region.nodes().some(isImpure));
+
+/** The roots, and the values of a region that depend on them or on chance. */
+export function dependents(region: Region, roots: Iterable<Value>, { byChance = true } = {}): Set<Value> {
+  const found = new Set(roots);
+  for (const node of region.nodes()) {
+    if ((byChance && isImpure(node)) || node.operands.some((operand) => found.has(operand)))
+      for (const output of node.outputs) found.add(output);
+  }
+  return found;
 }

@@ -16,7 +16,9 @@ import { Rewriter } from '../rewrite/rewriter.ts';
 /** The number of steps of a recurrence that runs backwards with no lengths or mask to say where each row ends. */
 function blindBackwardSteps(node: Node<unknown>): dim.Dim | undefined {
   if (ops.isRecurrent(node))
-    return node.attrs.direction === 'forward' || node.inputs[4] ? undefined : node.output.tensor.shape?.[0];
+    return node.attrs.direction === 'forward' || ops.recurrentOperands(node).lengths
+      ? undefined
+      : node.output.tensor.shape?.[0];
   if (!node.is(ops.Scan) || !node.attrs.reverse) return undefined;
   const sequences = ops.viewScan(node).sliced.map(({ operand }) => operand);
   return sequences.some(({ dtype }) => dtype === 'bool') ? undefined : sequences[0].tensor.shape?.[0];

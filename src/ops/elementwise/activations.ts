@@ -6,7 +6,9 @@ import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { erased, tensorType } from '../../ir/types.ts';
 import * as math from '../../loop-ir/math/elementary.ts';
+import { arithmetic, widened } from '../build/arithmetic.ts';
 import { Abs, Add, Div, Erf, Exp, Max, Min, Mul, Neg, Sigmoid, Sub, Tanh } from './arithmetic.ts';
+import { castTo } from './cast.ts';
 import { Log1p } from './exponentials.ts';
 import { Greater, Less, Where } from './logic.ts';
 
@@ -111,4 +113,17 @@ export const Gelu = activation('Gelu', { approximate: attr.oneOf('none', 'tanh')
       ? b.op(Tanh, [b.op(Mul, [cubic(), Math.sqrt(2 / Math.PI)])])
       : b.op(Erf, [b.op(Mul, [x, Math.SQRT1_2])]);
   return b.op(Mul, [b.op(Mul, [x, 0.5]), b.op(Add, [step, 1])]);
+});
+
+export const Shrink = defineOp({
+  name: 'Shrink',
+  inputs: ['x'],
+  attrs: { bias: attr.float(0), lambd: attr.float(0.5) },
+  elementwise: true,
+  infer: ([x]) => erased(x),
+  decompose(b, [given], { bias, lambd }) {
+    const [{ add, sub }, x] = [arithmetic(b), widened(b, given)];
+    const upper = b.op(Where, [b.op(Greater, [x, lambd]), sub(x, bias), 0]);
+    return castTo(b, b.op(Where, [b.op(Less, [x, -lambd]), add(x, bias), upper]), given.dtype);
+  },
 });

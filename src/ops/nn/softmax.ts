@@ -1,10 +1,16 @@
+import { limitsOf } from '../../base/dtype.ts';
+import * as dim from '../../dim/index.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { erased } from '../../ir/types.ts';
+import { positionsAlong } from '../build/coordinates.ts';
 import { Div, Exp, Log, Sub } from '../elementwise/arithmetic.ts';
-import { ReduceMax, ReduceSum } from '../tensor/reduce.ts';
+import { castTo } from '../elementwise/cast.ts';
+import { Equal } from '../elementwise/logic.ts';
+import { Pad } from '../tensor/pad.ts';
+import { ArgMax, ReduceMax, ReduceSum } from '../tensor/reduce.ts';
 
 interface Parts {
   readonly shifted: Value;
@@ -28,3 +34,17 @@ const alongAxis = (name: string, finish: (b: Builder, parts: Parts) => Value) =>
 
 export const Softmax = alongAxis('Softmax', (b, { powers, total }) => b.op(Div, [powers, total]));
 export const LogSoftmax = alongAxis('LogSoftmax', (b, { shifted, total }) => b.op(Sub, [shifted, b.op(Log, [total])]));
+
+/** 1 at the first maximum along the axis, and 0 elsewhere. */
+export const Hardmax = defineOp({
+  name: 'Hardmax',
+  inputs: ['x'],
+  attrs: { axis: attr.axis(-1) },
+  alongAxis: true,
+  infer: ([x]) => erased(x),
+  decompose(b, [x], { axis }) {
+    // ArgMax refuses an empty axis. One more element, that never wins, gives it something to choose.
+    const candidates = dim.provedLess(0, x.shape[axis]) ? x : b.op(Pad, [x, [0, 1], limitsOf(x.dtype)[0], [axis]]);
+    return castTo(b, b.op(Equal, [b.op(ArgMax, [candidates], { axis }), positionsAlong(b, x, axis)]), x.dtype);
+  },
+});

@@ -195,3 +195,30 @@ export const LSTM = recurrence('LSTM', [...OPERANDS, 'initial_c?', 'P?'], { inpu
 export const RECURRENT_OPS: readonly Op<RecurrentAttrs>[] = [RNN, GRU, LSTM];
 
 export const isRecurrent = (node: Node<unknown>): node is RecurrentNode => RECURRENT_OPS.some((op) => node.op === op);
+
+export interface RecurrentOperands {
+  readonly x: Value;
+  readonly weights: Value;
+  readonly recurrentWeights: Value;
+  readonly bias?: Value;
+  readonly lengths?: Value;
+  /** An entry for the hidden state, and one for an LSTM's cell state. */
+  readonly initial: readonly (Value | undefined)[];
+  readonly peepholes?: Value;
+}
+
+export function recurrentOperands(node: RecurrentNode): RecurrentOperands {
+  const [x, weights, recurrentWeights] = node.operands;
+  const [bias, lengths, hidden, cell, peepholes] = node.inputs.slice(3);
+  const initial = node.op === LSTM ? [hidden, cell] : [hidden];
+  return { x, weights, recurrentWeights, bias, lengths, initial, peepholes };
+}
+
+/** A node's operands in their order, with some replaced: for a copy of it. */
+export function recurrentInputs(node: RecurrentNode, changes: Partial<RecurrentOperands>): (Value | undefined)[] {
+  const { x, weights, recurrentWeights, bias, lengths, initial, peepholes } = {
+    ...recurrentOperands(node),
+    ...changes,
+  };
+  return [x, weights, recurrentWeights, bias, lengths, ...initial, ...(node.op === LSTM ? [peepholes] : [])];
+}

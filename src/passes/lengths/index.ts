@@ -12,7 +12,7 @@ import type { Model } from '../../ir/model.ts';
 import { tensorType } from '../../ir/types.ts';
 import { checkedLengths, sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { dependents } from '../loops/loop.ts';
+import { dependents } from '../match.ts';
 import { regroups, reshapedPlace } from '../streaming/axes.ts';
 import { findPort, type StreamOptions } from '../streaming/options.ts';
 import { findRecurrentAxes, namedAxes, type TimeAxes, traceTime } from '../streaming/time-axis.ts';

@@ -5,7 +5,7 @@ import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { carriedAxis } from '../axes.ts';
-import { isZeros } from '../loops/values.ts';
+import { isZeros } from '../facts.ts';
 import { takenOf } from '../streaming/trace.ts';
 import { MEANS, NEUTRAL } from './row-ends.ts';
 

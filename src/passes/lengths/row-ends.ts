@@ -17,7 +17,7 @@ import {
 } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, windowAxes } from '../../ops/nn/window.ts';
-import { dimIn } from '../loops/loop.ts';
+import { dimIn } from '../match.ts';
 import { longSize, WINDOWS } from '../streaming/axes.ts';
 import { takenOf } from '../streaming/trace.ts';
 
@@ -105,9 +105,9 @@ function honourProduct(rows: Rows, node: Node<unknown>): Honoured | undefined {
 function honourOperator({ b, lengths, axisIn }: Rows, node: ops.RecurrentNode): readonly Value[] {
   if ((axisIn(node.input(0), 0) ?? 1) !== 1) refuse(node, 'its rows are not those of the batch');
   const each = b.op(ops.Expand, [lengths, vectorOf(b, [sizeOf(b, node.input(0), 1)])]);
-  const own = node.inputs[4];
+  const own = ops.recurrentOperands(node).lengths;
   const shorter = own ? b.op(ops.Min, [ops.castTo(b, own, 'int64'), each]) : each;
-  return b.copy(node, node.inputs.with(4, ops.castTo(b, shorter, 'int32')));
+  return b.copy(node, ops.recurrentInputs(node, { lengths: ops.castTo(b, shorter, 'int32') }));
 }
 
 /** Past its end a row keeps its state and gives zeros, as it does in the operators. */

@@ -2,11 +2,12 @@
 import { assert } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
-import type { Node, Region, Value } from '../../ir/graph.ts';
+import type { Node, Value } from '../../ir/graph.ts';
 import type { Op } from '../../ir/op.ts';
 import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Outcome, type Rule } from '../../rewrite/rule.ts';
+import { dependents, dimIn } from '../match.ts';
 
 export type StateSlot = ops.Passed & ops.Returned;
 
@@ -121,18 +122,6 @@ export const loopRule = ruleOn<unknown, Loop>([ops.While, ops.Scan], loopOf);
 export const whileRule = ruleOn([ops.While], whileLoop);
 export const scanRule = ruleOn([ops.Scan], scanLoop);
 
-/** The roots, and the values of a region that depend on them or on chance. */
-export function dependents(region: Region, roots: Iterable<Value>, { byChance = true } = {}): Set<Value> {
-  const found = new Set(roots);
-  for (const node of region.nodes()) {
-    if ((byChance && isImpure(node)) || node.operands.some((operand) => found.has(operand)))
-      for (const output of node.outputs) found.add(output);
-  }
-  return found;
-}
-
-const isImpure = (node: Node): boolean =>
-  Boolean(node.op.impure) || node.regions.some((region) => region.nodes().some(isImpure));
 
 export const paramsOf = (slots: readonly ops.Passed[]): Value[] => slots.map(({ param }) => param);
 
@@ -153,12 +142,6 @@ export function outside(b: Builder, loop: Loop, values: readonly Value[], iterat
 /** Whether only its limit ends a While. */
 export const isCounted = (loop: WhileLoop): loop is WhileLoop & { readonly limit: Value } =>
   loop.limit !== undefined && loop.tests.length === 0 && numberIn(loop.condition.tensor) === 1;
-
-/** The symbolic value of a one-element integer tensor. */
-export function dimIn(value: Value | undefined): dim.Dim | undefined {
-  const contents = value?.type.kind === 'tensor' ? value.type.contents : undefined;
-  return contents?.length === 1 ? contents[0] : undefined;
-}
 
 /** The number of steps, where it follows from shapes. */
 export function stepsOf(loop: Loop): dim.Dim | undefined {

@@ -4,8 +4,8 @@ import type { Builder } from '../../ir/builder.ts';
 import { hasEffect, isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, forwarding, type Rule } from '../../rewrite/rule.ts';
+import { sameValue } from '../facts.ts';
 import { alias, bound, type Loop, loopRule, rebuild, type StateSlot, scanRule } from './loop.ts';
-import { sameValue } from './values.ts';
 
 /** Rebuilding a region repeats constants inside it, and captures the rest once and only if they are read. */
 const isUntidy = (captured: readonly Value[], isRead: (position: number) => boolean): boolean =>

@@ -10,7 +10,7 @@ import { numberIn } from '../../ir/types.ts';
 import { filled, transpose } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
-import { sameValue } from '../loops/values.ts';
+import { sameValue } from '../facts.ts';
 import { soleProducer } from '../match.ts';
 import { arrange, type View, viewOf } from './axes.ts';
 import { sameLengths } from './lengths.ts';
@@ -35,12 +35,12 @@ export const undoReversal = defineRule('undo-reversal', 'any', (node, b) => {
 
 /** Moves a reversal from a recurrence's input to its output, where a bidirectional layer has its twin. */
 export const turnDirection = defineRule('turn-direction', ops.RECURRENT_OPS, (node, b) => {
-  const lengths = node.inputs[4];
+  const { lengths } = ops.recurrentOperands(node);
   const axes = { time: 0, batch: lengths && 1 };
   const x = ops.directionCount(node.attrs) === 1 && unreversed(b, node.input(0), { ...axes, lengths });
   if (!x) return undefined;
   const direction = node.attrs.direction === 'forward' ? 'reverse' : 'forward';
-  const [y, ...last] = b.copy(node, node.inputs.with(0, x.value), { direction });
+  const [y, ...last] = b.copy(node, ops.recurrentInputs(node, { x: x.value }), { direction });
   const sequence = reverse(b, b.op(ops.Squeeze, [y, [1]]), { ...axes, lengths: x.earlier.lengths });
   return [b.op(ops.Unsqueeze, [sequence, [1]]), ...last];
 });
@@ -56,7 +56,7 @@ function areOpposites(a: ops.RecurrentNode, b: ops.RecurrentNode): boolean {
       .join() === 'forward,reverse' &&
     SHARED_ATTRS.every((name) => sameAttr(a.attrs[name], b.attrs[name])) &&
     sameValue(a.input(0), b.input(0)) &&
-    sameLengths(a.inputs[4], b.inputs[4], a.input(0).shape[0])
+    sameLengths(ops.recurrentOperands(a).lengths, ops.recurrentOperands(b).lengths, a.input(0).shape[0])
   );
 }
 

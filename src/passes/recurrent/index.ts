@@ -46,7 +46,9 @@ export function raiseRecurrences(tidy: Pass, options: Assumptions = {}): Pass {
   };
 }
 
-function describeOperator({ op, attrs, inputs }: ops.RecurrentNode): string {
+function describeOperator(node: ops.RecurrentNode): string {
+  const { op, attrs } = node;
+  const { lengths, peepholes } = ops.recurrentOperands(node);
   const usual: readonly string[] = ops.CELL_FAMILIES[op.name as ops.CellKind].functions;
   const isUsual = attrs.activations.every((name, i) => name === usual[i % usual.length]);
   const traits = [
@@ -54,8 +56,8 @@ function describeOperator({ op, attrs, inputs }: ops.RecurrentNode): string {
     attrs.direction,
     !isUsual && attrs.activations.join('/'),
     attrs.linear_before_reset && 'reset after the product',
-    inputs[7] && 'peepholes',
-    inputs[4] && 'lengths',
+    peepholes && 'peepholes',
+    lengths && 'lengths',
   ];
   return traits.filter(Boolean).join(', ');
 }

@@ -7,8 +7,8 @@ import { dimsIn, numberIn } from '../../ir/types.ts';
 import { sizeOf, sliceAxis } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
-import { dimIn } from '../loops/loop.ts';
-import { sameValue, soleSlicedAxis } from '../loops/values.ts';
+import { sameValue } from '../facts.ts';
+import { dimIn, soleSlicedAxis } from '../match.ts';
 import { arrange, viewOf } from './axes.ts';
 
 const isIndex = ({ dtype }: Value) => dtype === 'int32' || dtype === 'int64';
@@ -80,7 +80,7 @@ const extentsOf = ({ count, steps }: { count: Value; steps: dim.Dim }): dim.Dim[
 
 /** `dynamic_rnn` stops after its longest row. An operator that is given lengths does that by itself. */
 export const runAllSteps = defineRule('run-all-steps', ops.RECURRENT_OPS, (node, b) => {
-  const [x, given] = [node.input(0), node.inputs[4]];
+  const { x, lengths: given } = ops.recurrentOperands(node);
   const prefix = given && prefixOf(x);
   if (!prefix) return undefined;
   const lengths = unbounded(given, x.shape[0]);
@@ -96,7 +96,7 @@ export const runAllSteps = defineRule('run-all-steps', ops.RECURRENT_OPS, (node,
       );
   }
   const allow_empty = node.attrs.allow_empty && !dim.provedAtMost(1, prefix.steps);
-  const [y, ...last] = b.copy(node, node.inputs.with(0, longer).with(4, bounded), { allow_empty });
+  const [y, ...last] = b.copy(node, ops.recurrentInputs(node, { x: longer, lengths: bounded }), { allow_empty });
   return [sliceAxis(b, y, 0, 0, prefix.count), ...last];
 });
 
@@ -107,7 +107,11 @@ export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => 
   if (!prefix) return undefined;
   const { source, axes } = viewOf(prefix.view.source);
   const recurrence = source.producer;
-  const lengths = recurrence && ops.isRecurrent(recurrence) && source === recurrence.output && recurrence.inputs[4];
+  const lengths =
+    recurrence &&
+    ops.isRecurrent(recurrence) &&
+    source === recurrence.output &&
+    ops.recurrentOperands(recurrence).lengths;
   const [amounts, [padded, ...others]] = [dimsIn(pads.tensor), node.output.shape];
   const restores =
     amounts?.slice(0, amounts.length / 2).every((amount) => amount === 0) &&
@@ -122,7 +126,12 @@ export const takeLastState = defineRule('take-last-state', 'any', (node, b) => {
   if (node.op !== ops.Gather && node.op !== ops.Slice) return undefined;
   const { source, axes } = viewOf(node.input(0));
   const recurrence = source.producer;
-  if (!recurrence || !ops.isRecurrent(recurrence) || source !== recurrence.output || recurrence.inputs[4])
+  if (
+    !recurrence ||
+    !ops.isRecurrent(recurrence) ||
+    source !== recurrence.output ||
+    ops.recurrentOperands(recurrence).lengths
+  )
     return undefined;
   const taken = node.is(ops.Gather)
     ? { axis: node.attrs.axis, start: dimIn(node.input(1)), length: node.input(1).rank <= 1 ? 1 : undefined }

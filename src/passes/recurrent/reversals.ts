@@ -4,7 +4,7 @@ import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { reversed } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { soleSlicedAxis } from '../loops/values.ts';
+import { soleSlicedAxis } from '../match.ts';
 
 export interface Reversal {
   readonly time: number;

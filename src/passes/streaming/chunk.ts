@@ -9,7 +9,7 @@ import type { Model } from '../../ir/model.ts';
 import { dimsIn, type Shape, symbolsIn, tensorType } from '../../ir/types.ts';
 import { countTo, Extents, reshape, sizeOf, sliceAxis, withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { isZeros } from '../loops/values.ts';
+import { isZeros } from '../facts.ts';
 import { uniformValue } from '../match.ts';
 import type { AnyLength } from './any-length.ts';
 import { placeAt } from './axes.ts';

@@ -1,9 +1,7 @@
-// A recurrence carries its state from chunk to chunk, and holds it still outside its sequence.
-import { range } from '../../base/arrays.ts';
 import { isUsed, type Value } from '../../ir/graph.ts';
 import { arithmetic, countTo, sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { isZeros } from '../loops/values.ts';
+import { isZeros } from '../facts.ts';
 import type { Chunk } from './chunk.ts';
 import { Barred, bar, type Flow, type Timed } from './flow.ts';
 import { LOOKS_AHEAD } from './shapes.ts';
@@ -48,20 +46,29 @@ function runOnPart(
   ];
 }
 
+function steadyWeights(chunk: Chunk, node: ops.RecurrentNode): Partial<ops.RecurrentOperands> {
+  const { weights, recurrentWeights, bias, peepholes } = ops.recurrentOperands(node);
+  const steady = (operand?: Value) => operand && chunk.steady(operand, 'one of its weights');
+  return {
+    weights: steady(weights),
+    recurrentWeights: steady(recurrentWeights),
+    bias: steady(bias),
+    peepholes: steady(peepholes),
+  };
+}
+
 export function streamRecurrence(chunk: Chunk, node: ops.RecurrentNode): Flow[] {
   if (node.attrs.direction !== 'forward') bar(BACKWARDS);
   const x = chunk.settled(chunk.sequence(node.input(0)));
-  const lengths = node.inputs[4];
+  const { lengths, initial } = ops.recurrentOperands(node);
   if (lengths && !lengths.tensor.contents?.every((length) => length === x.shape[0]))
     bar('it stops at the length of each row, which counts from the start of the sequence');
-  const carried = node.outputs.slice(1).map(({ dtype, shape }, i) => chunk.carry(node.inputs[5 + i], dtype, shape));
+  const carried = node.outputs.slice(1).map(({ dtype, shape }, i) => chunk.carry(initial[i], dtype, shape));
   const before = carried.map(({ current }) => current);
-  const weights = (positions: readonly number[]) =>
-    positions.map((i) => node.inputs[i] && chunk.steady(node.input(i), 'one of its weights'));
-  const run = (sequence: Value, counts?: Value) =>
-    chunk.b.copy(node, [sequence, ...weights([1, 2, 3]), counts, ...before, ...weights(node.is(ops.LSTM) ? [7] : [])], {
-      allow_empty: false,
-    });
+  const run = (sequence: Value, counts?: Value) => {
+    const operands = { ...steadyWeights(chunk, node), x: sequence, lengths: counts, initial: before };
+    return chunk.b.copy(node, ops.recurrentInputs(node, operands), { allow_empty: false });
+  };
   const stops = stopsAtEnd(chunk, x, node.outputs.slice(1));
   const [value, ...after] = x.delay > 0 || stops ? runOnPart(chunk, x, stops, before, run) : run(x.value);
   for (const [i, { state }] of carried.entries()) state.next = after[i];
@@ -71,13 +78,11 @@ export function streamRecurrence(chunk: Chunk, node: ops.RecurrentNode): Flow[] 
 /** A recurrence across something else, such as frequency, whose batch is time. */
 export function streamAcross(chunk: Chunk, node: ops.RecurrentNode, given: Timed): Flow[] {
   const x = chunk.plain(given);
-  const starts = range(node.outputs.length - 1, 5);
-  const operands = node.inputs.map((operand, i) => {
-    if (i === 0 || !operand) return operand && x.value;
-    if (i === 4 || (starts.includes(i) && !isZeros(operand)))
-      bar('each step of the sequence has a state or a length of its own');
-    return starts.includes(i) ? undefined : chunk.steady(operand, 'one of its weights');
-  });
+  const { lengths, initial } = ops.recurrentOperands(node);
+  const weights = steadyWeights(chunk, node);
+  if (lengths || initial.some((state) => state && !isZeros(state)))
+    bar('each step of the sequence has a state or a length of its own');
+  const operands = ops.recurrentInputs(node, { ...weights, x: x.value, initial: initial.map(() => undefined) });
   return chunk.b.copy(node, operands).map((value, i) => ({ ...x, value, axis: i === 0 ? 2 : 1 }));
 }
 

@@ -5,7 +5,7 @@ import type { Node, Value } from '../../ir/graph.ts';
 import { numbersIn, type Shape } from '../../ir/types.ts';
 import { arithmetic, sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
-import { dimIn } from '../loops/loop.ts';
+import { dimIn } from '../match.ts';
 import { LONG, placeAt, reshapedPlace } from './axes.ts';
 import type { Chunk } from './chunk.ts';
 import { bar, divideStep, END, type Flow, type Latest, type Timed } from './flow.ts';

@@ -6,7 +6,7 @@ import { plural } from '../../base/text.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import * as ops from '../../ops/index.ts';
-import { dependents } from '../loops/loop.ts';
+import { dependents } from '../match.ts';
 import { findPort, portAt, type StreamOptions } from './options.ts';
 import { isWindowed, recursAlong, type Trace, trace } from './trace.ts';
 

@@ -9,8 +9,7 @@ import { numberIn, type Shape } from '../../ir/types.ts';
 import { countTo, sizeOf, sliceAxis, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, type WindowAxis, windowAxes } from '../../ops/nn/window.ts';
-import { dimIn } from '../loops/loop.ts';
-import { withConstant } from '../match.ts';
+import { dimIn, withConstant } from '../match.ts';
 import type { Chunk } from './chunk.ts';
 import { Barred, bar, divideStep, type Flow, type Timed } from './flow.ts';
 

@@ -7,11 +7,11 @@ import { numberIn } from '../../../ir/types.ts';
 import { asIndex } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { forwarding, type Rule } from '../../../rewrite/rule.ts';
+import { sameValue } from '../../facts.ts';
+import { dependents, dimIn } from '../../match.ts';
 import {
   allOf,
   conjuncts,
-  dependents,
-  dimIn,
   isCounted,
   outside,
   paramsOf,
@@ -21,7 +21,6 @@ import {
   type WhileLoop,
   whileRule,
 } from '../loop.ts';
-import { sameValue } from '../values.ts';
 import { type Comparison, orderIn } from './comparisons.ts';
 
 const isCounter = ({ type }: Value): boolean =>

@@ -5,8 +5,8 @@ import { isUsed, type Node, soleUser, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
 import { sliceAxis } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { soleSlicedAxis } from '../../match.ts';
 import { scanRule } from '../loop.ts';
-import { soleSlicedAxis } from '../values.ts';
 
 type Cut = (b: Builder, row: Value) => Value;
 

@@ -7,8 +7,8 @@ import { reversed } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { defineRule } from '../../../rewrite/rule.ts';
 import { sourceAxes } from '../../axes.ts';
+import { soleSlicedAxis } from '../../match.ts';
 import { copyOf, rebuild, scanRule } from '../loop.ts';
-import { soleSlicedAxis } from '../values.ts';
 
 /** The axis that a node reverses, if that is all it does. */
 function reversedAxis(node: Node<unknown>): number | undefined {

@@ -3,9 +3,9 @@ import * as dim from '../../../dim/index.ts';
 import { producerOf, type Region, type Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { defineRule } from '../../../rewrite/rule.ts';
+import { sameValue } from '../../facts.ts';
 import { isSingle, uniformValue } from '../../match.ts';
 import { suitsAnyData } from '../hoist/invariants.ts';
-import { sameValue } from '../values.ts';
 import { type Comparison, opposite, orderIn } from './comparisons.ts';
 
 /** For a parameter of a branch, what is passed for it. */

@@ -8,8 +8,9 @@ import { refuse } from '../../../ir/op.ts';
 import { erased } from '../../../ir/types.ts';
 import { asIndex, moveAxis, reversed, sliceAxis } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { copyOf, dimIn, isCounted, outside, rebuild, varyingIn, type WhileLoop, whileRule } from '../loop.ts';
-import { isAtMost, soleSlicedAxis } from '../values.ts';
+import { isAtMost } from '../../facts.ts';
+import { dimIn, soleSlicedAxis } from '../../match.ts';
+import { copyOf, isCounted, outside, rebuild, varyingIn, type WhileLoop, whileRule } from '../loop.ts';
 import { countOf, slopesIn } from './counting.ts';
 
 /**

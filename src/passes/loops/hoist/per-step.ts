@@ -10,11 +10,11 @@ import { canonicalize } from '../../../rewrite/canonicalize.ts';
 import { decompose } from '../../../rewrite/legalize.ts';
 import type { Pass } from '../../../rewrite/rewriter.ts';
 import { defineRule, type Outcome, type Rule } from '../../../rewrite/rule.ts';
+import { dependents } from '../../match.ts';
 import { foldingRules } from '../../simplify/fold.ts';
 import {
   type Copies,
   copyOf,
-  dependents,
   outside,
   paramsOf,
   rebuild,

@@ -13,7 +13,7 @@ import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 import { successors } from '../../match.ts';
 import { allOf, bound, whileRule } from '../loop.ts';
 import { rebuildIf } from '../tidy.ts';
-import { extentBefore } from '../values.ts';
+import { extentBefore } from './sizes.ts';
 import { stacked } from './static.ts';
 import { joinView, measureList, readView, sinkViewsIntoIf, sinkViewsIntoLoop, viewedBy } from './views.ts';
 

@@ -6,9 +6,10 @@ import { type Node, producerOf, soleUser, type Value } from '../../../ir/graph.t
 import { type ListType, symbolsIn } from '../../../ir/types.ts';
 import { reversed, sizeOf, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { isAtMost, isZeros } from '../../facts.ts';
+import { dimIn } from '../../match.ts';
 import { keepsShapes } from '../counted/to-scan.ts';
-import { type Copies, copyOf, dimIn, rebuild, type StateSlot, takesAStep, type WhileLoop, whileRule } from '../loop.ts';
-import { isAtMost, isZeros } from '../values.ts';
+import { type Copies, copyOf, rebuild, type StateSlot, takesAStep, type WhileLoop, whileRule } from '../loop.ts';
 
 /** The write of a step to a list that nothing else in the body looks at. */
 interface Write {

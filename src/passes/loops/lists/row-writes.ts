@@ -5,8 +5,9 @@ import { type Node, producerOf, soleUser, type Value } from '../../../ir/graph.t
 import type { AnyOp } from '../../../ir/op.ts';
 import { numberIn } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
-import { copyOf, dimIn, rebuild, type ScanLoop, type StateSlot, scanRule, stepsOf } from '../loop.ts';
-import { countsUp } from '../values.ts';
+import { countsUp } from '../../facts.ts';
+import { dimIn } from '../../match.ts';
+import { copyOf, rebuild, type ScanLoop, type StateSlot, scanRule, stepsOf } from '../loop.ts';
 
 const KEEPING: readonly AnyOp[] = [ops.Cast, ops.Reshape, ops.Squeeze, ops.Unsqueeze];
 

@@ -9,9 +9,10 @@ import { reversed, sizeOf, sizeValue, sliceAxis, vectorOf } from '../../../ops/b
 import * as ops from '../../../ops/index.ts';
 import { legalize, type Objection } from '../../../rewrite/legalize.ts';
 import type { Pass } from '../../../rewrite/rewriter.ts';
+import { dimIn } from '../../match.ts';
 import { foldingRules } from '../../simplify/fold.ts';
 import { isReshape } from '../../simplify/reshapes.ts';
-import { copyOf, dimIn, type Loop, loopOf, loopRule, rebuild, type ScanLoop, scanRule, stepsOf } from '../loop.ts';
+import { copyOf, type Loop, loopOf, loopRule, rebuild, type ScanLoop, scanRule, stepsOf } from '../loop.ts';
 import { dropIdleLoop, unrolled } from './unroll.ts';
 
 export const recurrentToScans: Pass = legalize({

@@ -5,8 +5,8 @@ import type { Node, Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
 import { filled } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { shapeBefore } from '../lists/sizes.ts';
 import { bound, type Copies, type Loop, loopRule, stepsOf, takesAStep, whileRule } from '../loop.ts';
-import { shapeBefore } from '../values.ts';
 
 /** The steps one after another. There must be at least one. */
 export function unrolled(b: Builder, loop: Loop, steps: number): Copies {

@@ -4,8 +4,7 @@ import { sameAttrs } from '../../../ir/attrs.ts';
 import { isPure, type Node, type Region, type Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
-import { sameShape } from '../../match.ts';
-import { dependents } from '../loop.ts';
+import { dependents, sameShape } from '../../match.ts';
 
 export const MIN_STEPS = 3;
 /** Matching recurses over a step, so its size is bounded. No cell comes near. */

@@ -6,11 +6,11 @@ import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
 import { moveAxis, reversed, sizeOf, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { sameValue } from '../../facts.ts';
 import { sameShape } from '../../match.ts';
 import { type Span, spanOf } from '../../simplify/slices.ts';
 import { batchingOf } from '../hoist/batching.ts';
 import { stacked } from '../lists/static.ts';
-import { sameValue } from '../values.ts';
 import { alike } from './chains.ts';
 
 export interface Stacking {

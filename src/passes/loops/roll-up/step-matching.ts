@@ -8,9 +8,9 @@ import type { Node, Value } from '../../../ir/graph.ts';
 import { staticShape } from '../../../ir/types.ts';
 import { mapElements } from '../../../ops/elementwise/define.ts';
 import * as ops from '../../../ops/index.ts';
+import { isZeros, sameValue } from '../../facts.ts';
 import { sameShape, uniformValue } from '../../match.ts';
 import { repeatedIn } from '../../simplify/no-ops.ts';
-import { isZeros, sameValue } from '../values.ts';
 import { alike, type Pattern } from './chains.ts';
 
 /** What stands in one step for each value of the pattern. */

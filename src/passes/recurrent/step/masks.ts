@@ -6,7 +6,7 @@ import * as dim from '../../../dim/index.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
-import { countsUp } from '../../loops/values.ts';
+import { countsUp } from '../../facts.ts';
 import { reversalOf } from '../reversals.ts';
 import { doubt } from './doubt.ts';
 import { beforeMove, indicesOf, type Place, repeatedFrom } from './places.ts';

@@ -1,13 +1,9 @@
-// What the loop rules need to know of values, and the small pieces of graph that they share.
-import { complete, sameItems } from '../../base/arrays.ts';
-import * as dim from '../../dim/index.ts';
-import { sameAttrs } from '../../ir/attrs.ts';
-import type { Builder } from '../../ir/builder.ts';
-import type { Node, Value } from '../../ir/graph.ts';
-import { dimsIn, MAX_CONTENTS, sameType } from '../../ir/types.ts';
-import { sizeOf, vectorOf } from '../../ops/build/index.ts';
-import * as ops from '../../ops/index.ts';
-import { dimIn } from './loop.ts';
+import * as dim from '../dim/index.ts';
+import { sameAttrs } from '../ir/attrs.ts';
+import type { Value } from '../ir/graph.ts';
+import { dimsIn, MAX_CONTENTS, sameType } from '../ir/types.ts';
+import * as ops from '../ops/index.ts';
+import { dimIn } from './match.ts';
 
 const MAX_COMPARED_DEPTH = 6;
 
@@ -64,32 +60,4 @@ export function isAtMost(value: Value, bound: dim.Dim, depth = MAX_CONTENTS): bo
 export function countsUp({ constant, producer }: Value): boolean {
   if (constant) return constant.numbers().every((n, i) => n === i);
   return producer?.op === ops.Range && dimIn(producer.input(0)) === 0 && dimIn(producer.input(2)) === 1;
-}
-
-/** A size as an int64 scalar, read from the shape of some value that comes before `node`. */
-export function extentBefore(b: Builder, node: Node<unknown>, extent: dim.Dim | undefined): number | Value | undefined {
-  if (typeof extent !== 'object') return extent;
-  const nodes = node.parent.nodes();
-  const earlier = nodes.slice(0, nodes.indexOf(node as Node)).flatMap(({ outputs }) => outputs);
-  for (const value of [...node.parent.params, ...earlier]) {
-    const axis = value.type.kind === 'tensor' ? (value.type.shape?.indexOf(extent) ?? -1) : -1;
-    if (axis >= 0) return sizeOf(b, value, axis);
-  }
-  return undefined;
-}
-
-export function shapeBefore(b: Builder, node: Node<unknown>, shape: readonly dim.Dim[]): Value | undefined {
-  const extents = complete(shape.map((extent) => extentBefore(b, node, extent)));
-  return extents && vectorOf(b, extents);
-}
-
-/** The one axis of which a Slice does not take everything in order, and what it takes of that. */
-export function soleSlicedAxis(node: Node<unknown>): (ops.AxisSlice & { readonly axis: number }) | undefined {
-  const [x, starts, ends, axes, steps] = node.inputs.map((input) => input?.tensor);
-  const shape = x?.shape;
-  const slices = shape && starts && ends && ops.resolveSlice(shape, [starts, ends, axes, steps]);
-  const partial = slices?.flatMap((slice, axis) =>
-    sameItems([slice.start, slice.step, slice.length], [0, 1, shape?.[axis]]) ? [] : [{ ...slice, axis }],
-  );
-  return partial?.length === 1 ? partial[0] : undefined;
 }

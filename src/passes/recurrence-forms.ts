@@ -3,7 +3,7 @@ import type { Pass } from '../rewrite/rewriter.ts';
 import { hoistPerStepWork, recurrentToScans, regionRules, scansToWhiles, unrollLoops } from './loops/index.ts';
 import { tidy, tidyWith } from './simplify/index.ts';
 
-interface Form {
+interface FormDefinition {
   /** The ONNX operators that it rules out. */
   readonly lacks: readonly string[];
   passes(optimize: boolean): Pass[];
@@ -24,6 +24,6 @@ export const RECURRENCE_FORMS = {
     lacks: [...OPERATORS, 'Scan', 'Loop'],
     passes: () => [recurrentToScans, tidy, hoistPerStepWork, unrollLoops, tidy],
   },
-} satisfies Record<string, Form>;
+} satisfies Record<string, FormDefinition>;
 
 export type RecurrenceForm = keyof typeof RECURRENCE_FORMS;

@@ -24,8 +24,8 @@ import { type Program, scheduleProgram, verifyProgram } from '../compile/program
 import type { WeightStorage } from '../compile/weights/narrow.ts';
 import type { Model } from '../ir/model.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
-import { hoistPerStepWork, lowerLists, resolveBranchRanks } from '../passes/loops/index.ts';
-import { boundSteps } from '../passes/loops/lower/step-bound.ts';
+import { hoistPerStepWork, legalizeLists, resolveBranchRanks } from '../passes/loops/index.ts';
+import { boundSteps } from '../passes/loops/legalize/step-bound.ts';
 import { mergeDuplicates } from '../passes/simplify/duplicates.ts';
 import { foldingRules } from '../passes/simplify/fold.ts';
 import { simplifyWith, structureRules } from '../passes/simplify/index.ts';
@@ -83,7 +83,7 @@ function lowering(model: AssumingModel, { accepts }: Emitter<unknown>, options: 
     simplifyWith(model),
     (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
     resolveBranchRanks,
-    lowerLists,
+    legalizeLists,
     fixOperandLengths,
     checkFedSizes,
     canonicalize([...integerProductRules, widenRoundedFunctions]),

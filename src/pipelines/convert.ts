@@ -19,7 +19,7 @@ import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
-import { fuse } from '../passes/patterns/index.ts';
+import { composeOperators } from '../passes/patterns/index.ts';
 import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
 import { listRecurrences, type Recurrence } from '../passes/recurrent/index.ts';
 import { dropOptionalAssertions } from '../passes/simplify/assertions.ts';
@@ -99,7 +99,7 @@ function preparation(model: AssumingModel, { int32 }: OnnxOptions, { optimize, n
 
 /** What comes between that and making the graph legal. */
 function shaping(options: OnnxOptions, { opset, avoid, optimize }: OnnxTarget): Pass[] {
-  const fused = fuse(({ name }) => !avoid.has(name) && signatureOf(name, opset) !== undefined);
+  const fused = composeOperators(({ name }) => !avoid.has(name) && signatureOf(name, opset) !== undefined);
   return [...formOf(options).passes(optimize), ...(optimize ? [fused] : []), fitListsToOnnx];
 }
 

@@ -20,7 +20,7 @@ function blindBackwardSteps(node: Node<unknown>): dim.Dim | undefined {
       ? undefined
       : node.output.tensor.shape?.[0];
   if (!node.is(ops.Scan) || !node.attrs.reverse) return undefined;
-  const sequences = ops.viewScan(node).sliced.map(({ operand }) => operand);
+  const sequences = ops.scanParts(node).sliced.map(({ operand }) => operand);
   return sequences.some(({ dtype }) => dtype === 'bool') ? undefined : sequences[0].tensor.shape?.[0];
 }
 

@@ -2,7 +2,7 @@ import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
 import { interpret } from '../interp/interpret.ts';
 import type { Model } from '../ir/model.ts';
-import { boundSteps } from '../passes/loops/lower/step-bound.ts';
+import { boundSteps } from '../passes/loops/legalize/step-bound.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 import { type Feeds, matchFeeds, type Results, toOutput } from './tensors.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fuse } from '../../src/passes/patterns/index.ts';
+import { composeOperators } from '../../src/passes/patterns/index.ts';
 import { simplify } from '../../src/passes/simplify/index.ts';
 import { opsOf, rewritten } from '../support/graphs.ts';
 
@@ -9,7 +9,11 @@ const SIZES = [{}, { B: 1, T: 5, H: 6, W: 4 }];
 export function simplified(text, options = {}) {
   const applied = new Set();
   const trace = ({ rule, refusal }) => refusal ?? applied.add(rule);
-  const graph = rewritten(text, [simplify, fuse(options.has ?? (() => true))], { sizes: SIZES, trace, ...options });
+  const graph = rewritten(text, [simplify, composeOperators(options.has ?? (() => true))], {
+    sizes: SIZES,
+    trace,
+    ...options,
+  });
   return { graph, applied: [...applied], left: opsOf(graph).join(' ') };
 }
 

@@ -93,8 +93,8 @@ export function countMultiplyAdds(model: Model, nameOf: dim.SymbolNamer): Multip
     isPartial ||= op === Unread || op === ops.Foreign || COMPOSITES.includes(op);
     const [inner = 0] = node.regions.map(costOfAll).sort((a, b) => atUnitSizes(b) - atUnitSizes(a));
     if (inner === 0 || op === ops.If) return inner;
-    if (node.is(ops.Scan)) return dim.mul(inner, known(ops.viewScan(node).sliced[0]?.operand.tensor.shape?.[0], 1));
-    const loop = node.is(ops.While) ? ops.viewWhile(node) : undefined;
+    if (node.is(ops.Scan)) return dim.mul(inner, known(ops.scanParts(node).sliced[0]?.operand.tensor.shape?.[0], 1));
+    const loop = node.is(ops.While) ? ops.whileParts(node) : undefined;
     const isCounted = loop?.nextCondition.constant?.item() === 1;
     return dim.mul(inner, known(isCounted ? dimsIn(loop?.limit?.tensor)?.[0] : undefined, 1));
   }

@@ -15,11 +15,11 @@ import {
   type Returned,
   Scan,
   type ScanNode,
+  scanParts,
   Trap,
-  viewScan,
-  viewWhile,
   While,
   type WhileNode,
+  whileParts,
 } from '../../ops/index.ts';
 import type { Memory } from '../memory/buffers.ts';
 import { denseView, rowOf, type View } from '../memory/view.ts';
@@ -209,7 +209,7 @@ function collect(context: ControlContext, { result, output }: Returned, place: s
 
 function lowerScan(context: ControlContext, node: ScanNode, operands: readonly Lazy[], place: string): Lazy[] {
   const { states, sliced, reverse } = node.attrs;
-  const loop = viewScan(node);
+  const loop = scanParts(node);
   const sequences = operands.slice(states, states + sliced).map((x) => settled(context, x));
   const invariants = operands.slice(states + sliced).map((x) => settled(context, x));
   const state = loop.state.map((slot, i) => carry(context, operands[i], slot, place));
@@ -235,7 +235,7 @@ function lowerScan(context: ControlContext, node: ScanNode, operands: readonly L
 function lowerWhile(context: ControlContext, node: WhileNode, inputs: readonly Lazy[], place: string): Lazy[] {
   const { code } = context;
   const [limit, condition, ...operands]: readonly [Lazy?, ...Lazy[]] = inputs as [Lazy];
-  const loop = viewWhile(node);
+  const loop = whileParts(node);
   const invariants = operands.slice(node.attrs.states).map((x) => settled(context, x));
   const state = loop.state.map((slot, i) => carry(context, operands[i], slot, place));
   const collected = loop.collected.map((slot) => collect(context, slot, place));

@@ -13,7 +13,7 @@ function statesIn(graph: Region): Value[] {
   const carried = graph
     .allNodes()
     .flatMap((node) =>
-      node.is(ops.Scan) ? ops.viewScan(node).state : node.is(ops.While) ? ops.viewWhile(node).state : [],
+      node.is(ops.Scan) ? ops.scanParts(node).state : node.is(ops.While) ? ops.whileParts(node).state : [],
     );
   const fedBack = graph.results.filter((result) => graph.params.some((param) => sameType(param.type, result.type)));
   return [...carried.map(({ result }) => result), ...fedBack];

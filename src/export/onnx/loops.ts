@@ -80,7 +80,7 @@ function unlessEmpty<A>(node: Node<A>, b: Builder, sequence: Value, idle: (b: Bu
 const zeros = (b: Builder, like: Value, shape: Value) => b.op(ops.Expand, [Tensor.zeros(like.dtype, []), shape]);
 
 const guardEmptyScan = defineRule('guard-empty-scan', ops.Scan, (node, b) => {
-  const { state, sliced, collected } = ops.viewScan(node);
+  const { state, sliced, collected } = ops.scanParts(node);
   return unlessEmpty(node, b, sliced[0].operand, (inner) => [
     ...state.map(({ operand }) => operand),
     ...collected.map(({ output }) => zeros(inner, output, emptyShape(inner, node, output))),
@@ -98,7 +98,7 @@ const guardEmptyGru = defineRule('guard-empty-gru', ops.GRU, (node, b) => {
 
 /** onnxruntime gives 0 for each size that is not fixed when a Loop takes no step. A 0 in the shape keeps the steps. */
 const shapeEmptyLoop = defineRule('shape-empty-loop', ops.While, (node, b) => {
-  const { state, collected } = ops.viewWhile(node);
+  const { state, collected } = ops.whileParts(node);
   const isOpen = ({ tensor: { shape } }: Value) =>
     mayBeEmpty(shape?.[0]) && shape?.slice(1).some((size) => typeof size !== 'number');
   const shapes = collected.map(({ output }) =>
@@ -114,7 +114,7 @@ const shapeEmptyLoop = defineRule('shape-empty-loop', ops.While, (node, b) => {
 /** Whether onnxruntime needs an If around the node to run it wherever the source ran. */
 export const needsGuard = (node: Node): boolean =>
   node.is(ops.Scan)
-    ? node.attrs.allow_empty && ops.viewScan(node).sliced.every(({ operand }) => mayBeEmpty(operand.tensor.shape?.[0]))
+    ? node.attrs.allow_empty && ops.scanParts(node).sliced.every(({ operand }) => mayBeEmpty(operand.tensor.shape?.[0]))
     : node.op === ops.GRU && Boolean(node.attrs.allow_empty) && mayBeEmpty(node.input(0).tensor.shape?.[0]);
 
 /** Makes loops work with no steps. The source's own Loops behave as they did, so they are left as they are. */

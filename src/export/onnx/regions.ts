@@ -73,7 +73,7 @@ function writeIf(outer: GraphWriter, node: Node): void {
 }
 
 function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
-  const { body, limit, condition, iteration, nextCondition, state, invariants } = ops.viewWhile(node);
+  const { body, limit, condition, iteration, nextCondition, state, invariants } = ops.whileParts(node);
   const operands = [limit, condition, ...state.map(({ operand }) => operand)].map((value) => outer.nameOf(value));
   const writer = enter(outer, invariants);
   const conditionType = encodeTensorType('bool', condition.tensor.shape?.map(() => 1) ?? []);
@@ -136,7 +136,7 @@ function writeBatchedScan(outer: GraphWriter, node: ops.ScanNode, body: GraphPro
 }
 
 function writeScanBody(outer: GraphWriter, node: ops.ScanNode): GraphProto {
-  const { body, state, sliced, invariants } = ops.viewScan(node);
+  const { body, state, sliced, invariants } = ops.scanParts(node);
   const writer = enter(outer, invariants);
   const params = [...state, ...sliced].map(({ param }, i) =>
     declare(writer, param, i < state.length ? 'state' : 'slice'),
@@ -158,7 +158,7 @@ function writeScan(outer: GraphWriter, node: ops.ScanNode, axes: ScanAxes | unde
     writeBatchedScan(outer, node, body);
     return;
   }
-  const { state } = ops.viewScan(node);
+  const { state } = ops.scanParts(node);
   const operands = [...state.map(({ operand }) => operand), ...axes.inputs.map(({ value }) => value)];
   const results = [...state.map(({ output }) => output), ...axes.outputs.map(({ value }) => value)];
   const inputs = operands.map((value) => outer.nameOf(value));

@@ -70,7 +70,7 @@ export function planScanAxes(region: Region, opset: number) {
   for (const node of region.nodes()) {
     // The attributes came with opset 9.
     if (opset < 9 || !node.is(ops.Scan)) continue;
-    const { sliced, collected } = ops.viewScan(node);
+    const { sliced, collected } = ops.scanParts(node);
     scans.set(node, {
       inputs: sliced.map(({ operand }) => claim(scanInput(node, operand), operand)),
       outputs: collected.map(({ output }) => claim(scanOutput(output), output)),

@@ -1,7 +1,7 @@
 // Which values some others depend on. It looks into loops and branches, whose results need not depend on all their operands.
 import { hasEffect, type Node, type Region, type Value } from '../../ir/graph.ts';
 import { If, Scan, While } from './control.ts';
-import { type LoopView, viewScan, viewWhile } from './regions.ts';
+import { type LoopParts, scanParts, whileParts } from './regions.ts';
 
 /** A value that a region gives, and the parameter that takes it the next time round. */
 export interface Carried {
@@ -9,7 +9,7 @@ export interface Carried {
   readonly result: Value;
 }
 
-function liveOperandsOfLoop(loop: LoopView, tests: readonly Value[], live: ReadonlySet<Value>): Value[] {
+function liveOperandsOfLoop(loop: LoopParts, tests: readonly Value[], live: ReadonlySet<Value>): Value[] {
   const wanted = [...loop.state, ...loop.collected].filter(({ output }) => live.has(output));
   const inside = liveValues(loop.body, [...tests, ...wanted.map(({ result }) => result)], loop.state);
   // A loop of no steps gives back its first state.
@@ -19,11 +19,11 @@ function liveOperandsOfLoop(loop: LoopView, tests: readonly Value[], live: Reado
 
 function liveOperands(node: Node<unknown>, live: ReadonlySet<Value>): Value[] {
   if (node.is(Scan)) {
-    const loop = viewScan(node);
+    const loop = scanParts(node);
     return [...loop.sliced.map(({ operand }) => operand), ...liveOperandsOfLoop(loop, [], live)];
   }
   if (node.is(While)) {
-    const loop = viewWhile(node);
+    const loop = whileParts(node);
     const bounds = loop.limit ? [loop.limit, loop.condition] : [loop.condition];
     return [...bounds, ...liveOperandsOfLoop(loop, [loop.nextCondition], live)];
   }

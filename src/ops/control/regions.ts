@@ -129,14 +129,14 @@ export interface Returned {
   readonly output: Value;
 }
 
-export interface LoopView {
+export interface LoopParts {
   readonly body: Region;
   readonly state: readonly (Passed & Returned)[];
   readonly invariants: readonly Passed[];
   readonly collected: readonly Returned[];
 }
 
-function viewLoop(node: Node<{ states: number }>, operands: readonly Value[], hidden: number): LoopView {
+function loopParts(node: Node<{ states: number }>, operands: readonly Value[], hidden: number): LoopParts {
   const [body] = node.regions;
   const { results } = body;
   const passed = operands.map((operand, i) => ({ operand, param: body.params[hidden + i] }));
@@ -146,12 +146,12 @@ function viewLoop(node: Node<{ states: number }>, operands: readonly Value[], hi
   return { body, state, invariants: passed.slice(states), collected: returned.slice(states) };
 }
 
-export function viewScan(node: ScanNode): LoopView & { readonly sliced: readonly Passed[] } {
-  const { invariants: rest, ...view } = viewLoop(node, node.operands, 0);
-  return { ...view, sliced: rest.slice(0, node.attrs.sliced), invariants: rest.slice(node.attrs.sliced) };
+export function scanParts(node: ScanNode): LoopParts & { readonly sliced: readonly Passed[] } {
+  const { invariants: rest, ...parts } = loopParts(node, node.operands, 0);
+  return { ...parts, sliced: rest.slice(0, node.attrs.sliced), invariants: rest.slice(node.attrs.sliced) };
 }
 
-export interface WhileView extends LoopView {
+export interface WhileView extends LoopParts {
   readonly limit?: Value;
   /** Before the first step. */
   readonly condition: Value;
@@ -160,14 +160,14 @@ export interface WhileView extends LoopView {
   readonly nextCondition: Value;
 }
 
-export function viewWhile(node: WhileNode): WhileView {
+export function whileParts(node: WhileNode): WhileView {
   const [limit] = node.inputs;
-  const view = viewLoop(node, node.operands.slice(limit ? 2 : 1), 1);
+  const parts = loopParts(node, node.operands.slice(limit ? 2 : 1), 1);
   return {
-    ...view,
+    ...parts,
     limit,
     condition: node.input(1),
-    iteration: view.body.params[0],
-    nextCondition: view.body.results[0],
+    iteration: parts.body.params[0],
+    nextCondition: parts.body.results[0],
   };
 }

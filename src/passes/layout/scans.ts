@@ -18,7 +18,7 @@ function orderForLayers(param: Value): Permutation | undefined {
 const stacked = (perm: Permutation): Permutation => [0, ...perm.map((axis) => axis + 1)];
 
 export const chooseStateLayout = defineRule('choose-state-layout', ops.Scan, (node, b) => {
-  const { body, state, sliced, invariants, collected } = ops.viewScan(node);
+  const { body, state, sliced, invariants, collected } = ops.scanParts(node);
   const lead = state.map(({ param }) => param).find(orderForLayers);
   const order = lead && orderForLayers(lead);
   // The other states and results of its shape are most likely combined with it, element by element.

@@ -13,7 +13,7 @@ import { tensorType } from '../../ir/types.ts';
 import { checkedLengths, sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dependents } from '../match.ts';
-import { regroups, reshapedPlace } from '../streaming/axes.ts';
+import { regroups, reshapedAxis } from '../streaming/axes.ts';
 import { findPort, type StreamOptions } from '../streaming/options.ts';
 import { findRecurrentAxes, namedAxes, type TimeAxes, traceTime } from '../streaming/time-axis.ts';
 import { recursAlong, sequencesOf, type Trace, trace } from '../streaming/trace.ts';
@@ -42,9 +42,10 @@ function checkLoops({ graph }: Model, axes: TimeAxes, found: Trace): void {
   const fed = dependents(graph, sequences, { byChance: false });
   const isFixed = [...axes].some(([input, axis]) => typeof graph.params[input].shape[axis] === 'number');
   const isLost = (value: Value) =>
-    fed.has(value) && !found.places.has(value) && (isFixed || typeof value.tensor.shape?.[0] !== 'number');
+    fed.has(value) && !found.tracedAxes.has(value) && (isFixed || typeof value.tensor.shape?.[0] !== 'number');
   for (const node of graph.nodes().filter((node) => !recursAlong(node, found))) {
-    const hides = (node.op === ops.While || holdsLoop(node)) && node.operands.some((value) => found.places.has(value));
+    const hides =
+      (node.op === ops.While || holdsLoop(node)) && node.operands.some((value) => found.tracedAxes.has(value));
     if (hides || sequencesOf(node)?.read.some(isLost)) refuse(node, OUT_OF_STEP);
   }
 }
@@ -54,12 +55,12 @@ function batchOf({ graph }: Model, axes: TimeAxes): { count: dim.Dim; finderFor(
   const seeds = [...axes].map(([input, axis]) => [graph.params[input], axis === 0 ? 1 : 0] as const);
   const batches = new Map(seeds.filter(([value]) => value.rank > 1));
   const sizes = [...batches].map(([value, axis]) => value.shape[axis]);
-  const [[count = 1], { places }] = [sizes, trace(graph, batches)];
+  const [[count = 1], { tracedAxes }] = [sizes, trace(graph, batches)];
   const isBatch = (extent: dim.Dim) => dim.broadcastParts(extent).some((size) => sizes.includes(size));
   const finderFor = (node: Node) => (value: Value, time?: number) => {
     if (count === 1) return undefined;
     const fitting = range(value.rank).filter((axis) => axis !== time && isBatch(value.shape[axis]));
-    const axis = fitting.length > 1 ? places.get(value)?.axis : fitting[0];
+    const axis = fitting.length > 1 ? tracedAxes.get(value)?.axis : fitting[0];
     return (
       axis ?? refuse(node, 'it is not plain which of its axes is the batch', `Name the batch with ${option('shapes')}.`)
     );
@@ -86,21 +87,21 @@ export function addLengths(model: Model, name: string, axes: TimeAxes, notify: N
   const replaced: (readonly [Value, Value])[] = [];
 
   function timeIn(value: Value): number | undefined {
-    const place = lengthsOf.has(value) ? found.places.get(value) : undefined;
-    return place?.outer === 1 && place.inner === 1 ? place.axis : undefined;
+    const traced = lengthsOf.has(value) ? found.tracedAxes.get(value) : undefined;
+    return traced?.outer === 1 && traced.inner === 1 ? traced.axis : undefined;
   }
 
   /** Gives nothing where a node lets the padding in. */
   function keepToRows(node: Node, x: Value, lengths: Value): Honoured | undefined {
     const b = new Builder(node);
-    const place = found.places.get(x);
-    if (!place) return undefined;
+    const traced = found.tracedAxes.get(x);
+    if (!traced) return undefined;
     if (!found.along.includes(node)) {
-      const group = (regroups(node.op) && reshapedPlace(place, x.shape, node.output.shape)?.group) || 1;
+      const group = (regroups(node.op) && reshapedAxis(traced, x.shape, node.output.shape)?.group) || 1;
       return { lengths: group > 1 ? b.op(ops.Div, [lengths, group]) : lengths };
     }
     const isPlain = timeIn(x) !== undefined && (recursAlong(node, found) || node.inputs[0] === x);
-    return isPlain ? honour({ b, lengths, axisIn: batch.finderFor(node), timeIn }, node, place.axis) : undefined;
+    return isPlain ? honour({ b, lengths, axisIn: batch.finderFor(node), timeIn }, node, traced.axis) : undefined;
   }
 
   for (const node of nodes) {
@@ -113,7 +114,7 @@ export function addLengths(model: Model, name: string, axes: TimeAxes, notify: N
     const spoils = (x ? !honoured : combinesPadding(node, timeSizes)) || computesWithLength(node, timeSizes);
     for (const [i, output] of node.outputs.entries()) {
       if (honoured?.results) replaced.push([output, honoured.results[i]]);
-      if (honoured?.lengths && found.places.has(output)) lengthsOf.set(output, honoured.lengths);
+      if (honoured?.lengths && found.tracedAxes.has(output)) lengthsOf.set(output, honoured.lengths);
       if (earlier || spoils) spoilers.set(output, earlier ?? node);
     }
   }

@@ -113,7 +113,7 @@ function honourOperator({ b, lengths, axisIn }: Rows, node: ops.RecurrentNode): 
 /** Past its end a row keeps its state and gives zeros, as it does in the operators. */
 function honourScan(rows: Rows, node: ops.ScanNode): readonly Value[] {
   const { b, lengths } = rows;
-  const { body, state, sliced, invariants } = ops.viewScan(node);
+  const { body, state, sliced, invariants } = ops.scanParts(node);
   const running = b.op(ops.Less, [countTo(b, sizeOf(b, sliced[0].operand, 0), 1), lengths]);
   const operands = {
     ...node.attrs,

@@ -1,4 +1,4 @@
-// While and Scan seen alike. A rule edits this view, and `rebuild` makes a new node of it.
+// While and Scan seen alike. A rule edits this description, and `rebuild` makes a new node of it.
 import { assert } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -12,7 +12,7 @@ import { dependents, dimIn } from '../match.ts';
 export type StateSlot = ops.Passed & ops.Returned;
 
 /** In an edited view, a `param` may be any value of the body, and an `output` is only a key to find a result by. */
-interface Groups extends ops.LoopView {
+interface Groups extends ops.LoopParts {
   readonly sliced: readonly ops.Passed[];
 }
 
@@ -45,13 +45,13 @@ export const allOf = (b: Builder, terms: readonly Value[]): Value =>
   terms.length === 0 ? b.scalar('bool', true) : terms.reduce((all, term) => b.op(ops.And, [all, term]));
 
 function whileLoop(node: ops.WhileNode): WhileLoop {
-  const view = ops.viewWhile(node);
+  const view = ops.whileParts(node);
   return { ...view, kind: 'while', sliced: [], tests: conjuncts(view.nextCondition) };
 }
 
 export function scanLoop(node: ops.ScanNode): ScanLoop {
   const { reverse, allow_empty } = node.attrs;
-  return { ...ops.viewScan(node), kind: 'scan', reverse, allow_empty };
+  return { ...ops.scanParts(node), kind: 'scan', reverse, allow_empty };
 }
 
 export const loopOf = (node: Node<unknown>): Loop =>
@@ -121,7 +121,6 @@ function ruleOn<A, L extends Loop>(roots: readonly Op<A>[], view: (node: Node<A>
 export const loopRule = ruleOn<unknown, Loop>([ops.While, ops.Scan], loopOf);
 export const whileRule = ruleOn([ops.While], whileLoop);
 export const scanRule = ruleOn([ops.Scan], scanLoop);
-
 
 export const paramsOf = (slots: readonly ops.Passed[]): Value[] => slots.map(({ param }) => param);
 

@@ -6,11 +6,11 @@ import { cancelReversals, reverseScan } from './counted/reversal.ts';
 import { dropShortcut } from './counted/shortcuts.ts';
 import { whileToScan } from './counted/to-scan.ts';
 import { hoistInvariants } from './hoist/invariants.ts';
+import { dropIdleLoop, inlineOneStepWhile } from './legalize/unroll.ts';
 import { collectListWrites } from './lists/collecting.ts';
 import { collectRowWrites } from './lists/row-writes.ts';
 import { staticListRules } from './lists/static.ts';
 import { listViewRules } from './lists/views.ts';
-import { dropIdleLoop, inlineOneStepWhile } from './lower/unroll.ts';
 import { tidyingRules } from './tidy.ts';
 
 /** The clean-up that leaves each loop in the form that it has. */

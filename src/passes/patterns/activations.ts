@@ -6,7 +6,7 @@ import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { operandOrders, scalarValue, soleProducer, withConstant } from '../match.ts';
 import { cancels, isModerate, lastBitMatters } from '../rounding.ts';
-import { defineFusion, type Fusion } from './pattern.ts';
+import { definePattern, type OperatorPattern } from './pattern.ts';
 
 /** A value, seen as `x * scale + shift`. */
 interface Line {
@@ -125,7 +125,7 @@ const hardGate: Gate = ({ x: step, scale, shift }, x) => {
 const mishGate: Gate = ({ x: step, scale, shift }, x) =>
   shift === 0 && producerOf(soleProducer(step, ops.Tanh)?.input(0), ops.Softplus)?.input(0) === x ? scale : undefined;
 
-const hardSigmoid = defineFusion(ops.HardSigmoid, [ops.Clip, ops.Mul, ops.Div], (node, b) => {
+const hardSigmoid = definePattern(ops.HardSigmoid, [ops.Clip, ops.Mul, ops.Div], (node, b) => {
   const outer = node.op === ops.Clip ? linesOf(node.output)[0] : linesOf(node.output).at(1);
   const clip = node.op === ops.Clip ? node : soleProducer(outer?.x, ops.Clip);
   const ceiling = ceilingOf(clip);
@@ -155,7 +155,7 @@ function boundsOf(node: Node<unknown> | undefined): { x: Value; low: number; hig
   return undefined;
 }
 
-const clip = defineFusion(ops.Clip, [ops.Clip, ops.Relu, ops.Max, ops.Min], (node, b) => {
+const clip = definePattern(ops.Clip, [ops.Clip, ops.Relu, ops.Max, ops.Min], (node, b) => {
   const outer = boundsOf(node);
   const inner = outer?.x.users.size === 1 ? boundsOf(outer.x.producer) : undefined;
   if (!outer || !inner) return undefined;
@@ -166,7 +166,7 @@ const clip = defineFusion(ops.Clip, [ops.Clip, ops.Relu, ops.Max, ops.Min], (nod
   return low <= high ? b.op(ops.Clip, [inner.x, low, high]) : undefined;
 });
 
-const softmax = defineFusion(ops.Softmax, [ops.Div], (node, b) => {
+const softmax = definePattern(ops.Softmax, [ops.Div], (node, b) => {
   const [powers, total] = node.operands;
   const shifted = producerOf(producerOf(powers, ops.Exp)?.input(0), ops.Sub);
   const [sum, peak] = [producerOf(total, ops.ReduceSum), producerOf(shifted?.input(1), ops.ReduceMax)];
@@ -197,16 +197,16 @@ export const erfcInGelu = defineRule('erfc-in-gelu', ops.Erfc, (node, b) => {
   return isGated ? b.op(ops.Sub, [1, b.op(ops.Erf, [argument])]) : undefined;
 });
 
-export const activationFusions: readonly Fusion[] = [
-  defineFusion(ops.Gelu, [ops.Mul], (node, b) => gated(node, b, erfGate, (x) => b.op(ops.Gelu, [x]))),
-  defineFusion(ops.Gelu, [ops.Mul], (node, b) =>
+export const activationPatterns: readonly OperatorPattern[] = [
+  definePattern(ops.Gelu, [ops.Mul], (node, b) => gated(node, b, erfGate, (x) => b.op(ops.Gelu, [x]))),
+  definePattern(ops.Gelu, [ops.Mul], (node, b) =>
     gated(node, b, tanhGate, (x) => b.op(ops.Gelu, [x], { approximate: 'tanh' })),
   ),
-  defineFusion(ops.HardSwish, [ops.Mul], (node, b) => {
+  definePattern(ops.HardSwish, [ops.Mul], (node, b) => {
     const fused = gated(node, b, hardGate, (x) => b.op(ops.HardSwish, [x]));
     return fused && !lastBitMatters(node.output) ? fused : undefined;
   }),
-  defineFusion(ops.Mish, [ops.Mul], (node, b) => gated(node, b, mishGate, (x) => b.op(ops.Mish, [x]))),
+  definePattern(ops.Mish, [ops.Mul], (node, b) => gated(node, b, mishGate, (x) => b.op(ops.Mish, [x]))),
   hardSigmoid,
   clip,
   softmax,

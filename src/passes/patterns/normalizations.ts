@@ -6,7 +6,7 @@ import { isUsed, type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { operandOrders, scalarValue, soleProducer, uniformValue, withConstant } from '../match.ts';
-import { defineFusion, type Fusion } from './pattern.ts';
+import { definePattern, type OperatorPattern } from './pattern.ts';
 
 /** A mean over `axis` and all that follow. */
 function trailingMean(value: Value | undefined): { x: Value; axis: number } | undefined {
@@ -69,13 +69,13 @@ function normalized(
   return scale && b.node(op, [x, scale], { axis, epsilon }).output;
 }
 
-const layerNorm = defineFusion(ops.LayerNormalization, [ops.Div], (node, b) => {
+const layerNorm = definePattern(ops.LayerNormalization, [ops.Div], (node, b) => {
   const deviation = deviationOf(node.input(1));
   const centred = deviation?.x === node.input(0) ? centring(deviation) : undefined;
   return deviation && centred && normalized(b, ops.LayerNormalization, centred.x, deviation);
 });
 
-const rmsNorm = defineFusion(ops.RMSNormalization, [ops.Div], (node, b) => {
+const rmsNorm = definePattern(ops.RMSNormalization, [ops.Div], (node, b) => {
   const deviation = deviationOf(node.input(1));
   return deviation?.x === node.input(0) ? normalized(b, ops.RMSNormalization, deviation.x, deviation) : undefined;
 });
@@ -106,7 +106,7 @@ const isOffset = ([value, sign]: Term, mean: Value, inverse: Value): boolean =>
   );
 
 /** Keras multiplies out: `x * inverse + (bias - mean * inverse)`. */
-const expandedLayerNorm = defineFusion(ops.LayerNormalization, [ops.Add, ops.Sub], (node, b) => {
+const expandedLayerNorm = definePattern(ops.LayerNormalization, [ops.Add, ops.Sub], (node, b) => {
   const terms = termsOf(node.output, 1, 2);
   for (const [product, sign] of terms) {
     for (const [x, inverse] of operandOrders(sign > 0 ? producerOf(product, ops.Mul) : undefined)) {
@@ -131,7 +131,7 @@ const parametersInto = (
   op: typeof ops.LayerNormalization | typeof ops.RMSNormalization,
   roots: readonly (typeof ops.Add)[],
 ) =>
-  defineFusion(op, roots, (node, b) => {
+  definePattern(op, roots, (node, b) => {
     const { x: y, constant } = withConstant(node) ?? {};
     const norm: Node<{ axis: number }> | undefined = soleProducer(y, op);
     if (!norm || !constant || norm.output !== y || norm.inputs[2] || norm.outputs.slice(1).some(isUsed))
@@ -142,7 +142,7 @@ const parametersInto = (
     return b.copy(norm, node.op === ops.Mul ? [x, taken] : [x, scale, taken])[0];
   });
 
-export const normalizationFusions: readonly Fusion[] = [
+export const normalizationPatterns: readonly OperatorPattern[] = [
   layerNorm,
   expandedLayerNorm,
   rmsNorm,

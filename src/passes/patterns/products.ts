@@ -1,9 +1,9 @@
 // A product of matrices takes in its bias and the Transposes of its operands.
 import * as ops from '../../ops/index.ts';
 import { operandOrders, sameShape, soleProducer } from '../match.ts';
-import { defineFusion, type Fusion } from './pattern.ts';
+import { definePattern, type OperatorPattern } from './pattern.ts';
 
-const biasIntoGemm = defineFusion(ops.Gemm, [ops.Add], (node, b) => {
+const biasIntoGemm = definePattern(ops.Gemm, [ops.Add], (node, b) => {
   for (const [product, bias] of operandOrders(node)) {
     if (product === bias || product.rank !== 2 || !sameShape(product, node.output)) continue;
     const gemm = soleProducer(product, ops.Gemm);
@@ -15,11 +15,11 @@ const biasIntoGemm = defineFusion(ops.Gemm, [ops.Add], (node, b) => {
 });
 
 /** The rules for Transposes do the rest. */
-const transposedProduct = defineFusion(ops.Gemm, [ops.MatMul], ({ operands }, b) =>
+const transposedProduct = definePattern(ops.Gemm, [ops.MatMul], ({ operands }, b) =>
   operands.every((factor) => factor.rank === 2) &&
   operands.some((factor) => soleProducer(factor, ops.Transpose) && !factor.producer?.input(0).constant)
     ? b.op(ops.Gemm, operands)
     : undefined,
 );
 
-export const productFusions: readonly Fusion[] = [biasIntoGemm, transposedProduct];
+export const productPatterns: readonly OperatorPattern[] = [biasIntoGemm, transposedProduct];

@@ -12,13 +12,13 @@ import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { sameValue } from '../facts.ts';
 import { soleProducer } from '../match.ts';
-import { arrange, type View, viewOf } from './axes.ts';
 import { sameLengths } from './lengths.ts';
+import { arrange, type Rearrangement, rearrangementOf } from './rearrangements.ts';
 import { type Reversal, reversalOf, reverse } from './reversals.ts';
 
 /** `value` reversed, where that only takes undoing the same reversal further back. */
 function unreversed(b: Builder, value: Value, { time, batch, lengths }: Reversal) {
-  const { source, axes } = viewOf(value);
+  const { source, axes } = rearrangementOf(value);
   const earlier = reversalOf(source);
   const isSame =
     earlier &&
@@ -120,8 +120,8 @@ function sideBySide(b: Builder, both: Value, rows: readonly number[]): Value {
 }
 
 /** A value as one direction of a bidirectional operator's result, with the axes that it has of that. */
-function halfOf(value: Value): (View & { readonly index: number | undefined }) | undefined {
-  const { source: half, axes } = viewOf(value);
+function halfOf(value: Value): (Rearrangement & { readonly index: number | undefined }) | undefined {
+  const { source: half, axes } = rearrangementOf(value);
   const node = half.producer;
   if (!node?.is(ops.Split) && !node?.is(ops.Gather)) return undefined;
   const source = node.input(0);

@@ -7,9 +7,9 @@ import type { Value } from '../../ir/graph.ts';
 import { transpose } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { reverse } from './reversals.ts';
-import { doubt } from './step/doubt.ts';
+import { reject } from './step/backtracking.ts';
+import type { ScanBody } from './step/body.ts';
 import { type Layout, type Place, rowAxes, rowDims } from './step/places.ts';
-import type { Step } from './step/step.ts';
 import type { Atom, Block, Sum, Term } from './step/sums.ts';
 import * as sums from './step/sums.ts';
 
@@ -36,16 +36,16 @@ export class Emitter {
   /** The hidden states of the cells that have been built: [time, batch, hidden]. */
   readonly outputs: Value[] = [];
   readonly #b: Builder;
-  readonly #step: Step;
+  readonly #step: ScanBody;
   readonly #dtype: DType;
   readonly #mirrored: boolean;
   readonly #atoms = new Map<Atom, Value>();
 
   /** With `mirrored`, its sequences run against the Scan's. */
-  constructor(b: Builder, step: Step, mirrored: boolean) {
+  constructor(b: Builder, step: ScanBody, mirrored: boolean) {
     this.#b = b;
     this.#step = step;
-    this.#dtype = step.view.state[0].param.dtype;
+    this.#dtype = step.parts.state[0].param.dtype;
     this.#mirrored = mirrored;
   }
 
@@ -106,7 +106,7 @@ export class Emitter {
     if (spans('time') && (batchOf.batch === undefined || spans('batch'))) return value;
     const sizeAt = (x: Value, axis: number) => b.op(ops.Shape, [x], { start: axis, end: axis + 1 });
     const rows = batchOf.batch === undefined ? [1] : sizeAt(batchOf.value, batchOf.batch);
-    const shape = b.op(ops.Concat, [sizeAt(this.#step.view.sliced[0].operand, 0), rows, [width]], { axis: 0 });
+    const shape = b.op(ops.Concat, [sizeAt(this.#step.parts.sliced[0].operand, 0), rows, [width]], { axis: 0 });
     return b.op(ops.Expand, [value, shape]);
   }
 
@@ -160,7 +160,7 @@ export class Emitter {
     const wide = (sum: Sum, width = atom.width) => (sums.varies(sum) ? this.value(sum) : this.vector(sum, width));
     switch (atom.kind) {
       case 'state':
-        return doubt('a weight depends on the state');
+        return reject('a weight depends on the state');
       case 'output':
         return this.outputs[atom.cell];
       case 'group':

@@ -9,7 +9,7 @@ import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { sameValue } from '../facts.ts';
 import { dimIn, soleSlicedAxis } from '../match.ts';
-import { arrange, viewOf } from './axes.ts';
+import { arrange, rearrangementOf } from './rearrangements.ts';
 
 const isIndex = ({ dtype }: Value) => dtype === 'int32' || dtype === 'int64';
 
@@ -48,7 +48,7 @@ const MAX_DEPTH = 12;
 /** Whether a count is at least the longest of some lengths, or else at least all the `steps` there are. */
 function covers(count: Value, lengths: Value, steps: dim.Dim, depth = 0): boolean {
   if (dim.provedAtMost(steps, dimIn(count) ?? -1)) return true;
-  const node = viewOf(uncast(count)).source.producer;
+  const node = rearrangementOf(uncast(count)).source.producer;
   if (!node || depth > MAX_DEPTH) return false;
   const holds = (operand: Value | undefined) => operand !== undefined && covers(operand, lengths, steps, depth + 1);
   const [x, low, high] = node.inputs;
@@ -61,12 +61,12 @@ function covers(count: Value, lengths: Value, steps: dim.Dim, depth = 0): boolea
 
 /** A sequence as the first `count` steps of a longer one. */
 function prefixOf(sequence: Value) {
-  const { source, axes } = viewOf(sequence);
+  const { source, axes } = rearrangementOf(sequence);
   const [slice, time] = [producerOf(source, ops.Slice), axes[0]];
   const taken = slice && soleSlicedAxis(slice);
   if (!slice || !taken || taken.axis !== time || taken.start !== 0 || taken.step !== 1) return undefined;
   const [longer, count] = [slice.input(0), slice.input(2)];
-  return count.shape[0] === 1 ? { view: { source: longer, axes }, steps: longer.shape[time], count } : undefined;
+  return count.shape[0] === 1 ? { rearranged: { source: longer, axes }, steps: longer.shape[time], count } : undefined;
 }
 
 /** How many steps a prefix has. Each cut by the same count has a symbol of its own for that. */
@@ -85,7 +85,7 @@ export const runAllSteps = defineRule('run-all-steps', ops.RECURRENT_OPS, (node,
   if (!prefix) return undefined;
   const lengths = unbounded(given, x.shape[0]);
   if (!covers(prefix.count, lengths, prefix.steps)) return undefined;
-  const longer = arrange(b, prefix.view);
+  const longer = arrange(b, prefix.rearranged);
   const bounded = boundedLengths(b, lengths, longer);
   // The two are equal, and the old one would keep the count alive.
   for (let later: Node | undefined = node.next; later && given.dtype === 'int32'; later = later.next) {
@@ -105,7 +105,7 @@ export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => 
   const [x, pads, fill] = [node.input(0), node.input(1), node.inputs[2]];
   const prefix = node.attrs.mode === 'constant' && (!fill || numberIn(fill.tensor) === 0) ? prefixOf(x) : undefined;
   if (!prefix) return undefined;
-  const { source, axes } = viewOf(prefix.view.source);
+  const { source, axes } = rearrangementOf(prefix.rearranged.source);
   const recurrence = source.producer;
   const lengths =
     recurrence &&
@@ -117,14 +117,16 @@ export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => 
     amounts?.slice(0, amounts.length / 2).every((amount) => amount === 0) &&
     others.every((extent, axis) => extent === x.shape[axis + 1]) &&
     extentsOf(prefix).includes(dim.sub(prefix.steps, dim.sub(padded, x.shape[0])));
-  if (!lengths || !restores || axes[prefix.view.axes[0] as number] !== 0) return undefined;
-  return covers(prefix.count, unbounded(lengths, prefix.steps), prefix.steps) ? arrange(b, prefix.view) : undefined;
+  if (!lengths || !restores || axes[prefix.rearranged.axes[0] as number] !== 0) return undefined;
+  return covers(prefix.count, unbounded(lengths, prefix.steps), prefix.steps)
+    ? arrange(b, prefix.rearranged)
+    : undefined;
 });
 
 /** The last step of the sequence is the last state, which spares a runtime from keeping the sequence. */
 export const takeLastState = defineRule('take-last-state', 'any', (node, b) => {
   if (node.op !== ops.Gather && node.op !== ops.Slice) return undefined;
-  const { source, axes } = viewOf(node.input(0));
+  const { source, axes } = rearrangementOf(node.input(0));
   const recurrence = source.producer;
   if (
     !recurrence ||

@@ -6,8 +6,8 @@ import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { type Emitter, join } from './emit.ts';
 import type { Recognition } from './recognise.ts';
+import { reject } from './step/backtracking.ts';
 import { type Cell, type GateWeights, unitsOf } from './step/cells.ts';
-import { doubt } from './step/doubt.ts';
 import { type Layout, whole } from './step/places.ts';
 import type { Sum, Term } from './step/sums.ts';
 import * as sums from './step/sums.ts';
@@ -70,7 +70,7 @@ const isFiniteInput = (sum: Sum): boolean =>
 
 /** The operators multiply all that a gate might read, so what it does not read would need weights of 0. */
 const needsZeros = (what: string): never =>
-  doubt(`${what}, and the weights of 0 that it would need make NaN of an infinity`);
+  reject(`${what}, and the weights of 0 that it would need make NaN of an infinity`);
 
 export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell: Cell, batchOf: Layout): CellOperands {
   const hidden = unitsOf(cell);
@@ -99,7 +99,7 @@ export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell
       source.matrices[k].push(emit.weighted(matrix, term));
     }
   }
-  if (sources.size === 0) doubt('its cell has no input');
+  if (sources.size === 0) reject('its cell has no input');
 
   /** Absent for the identity. */
   const recurrentMatrix = (term: Term): Value | undefined => {

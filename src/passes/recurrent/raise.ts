@@ -15,10 +15,10 @@ import { boundedLengths } from './lengths.ts';
 import { cellOperands } from './operands.ts';
 import { type OutputPiece, type Recognition, recognise, type StatePiece } from './recognise.ts';
 import { checkSteps, type Layer } from './safety-net.ts';
+import { attempt, reject } from './step/backtracking.ts';
+import { ScanBody } from './step/body.ts';
 import { type Cell, unitsOf } from './step/cells.ts';
-import { attempt, doubt } from './step/doubt.ts';
 import type { Layout, Place } from './step/places.ts';
-import { Step } from './step/step.ts';
 import type { Sum } from './step/sums.ts';
 
 const OPERATORS = { RNN: ops.RNN, GRU: ops.GRU, LSTM: ops.LSTM };
@@ -53,7 +53,7 @@ class Raiser {
 
   results(): (Value | undefined)[] {
     const { step, state, outputs } = this.#found;
-    const finals = step.view.state.map(({ output }, index) => {
+    const finals = step.parts.state.map(({ output }, index) => {
       if (!isUsed(output)) return undefined;
       const pieces = state.filter((piece) => piece.index === index);
       const parts = pieces.map((piece) => ({ columns: piece.before.columns, rows: this.#final(piece) }));
@@ -72,7 +72,7 @@ class Raiser {
   #addCell(cell: Cell): void {
     const [b, found] = [this.#b, this.#found];
     const { x, w, r, bias, peepholes } = cellOperands(b, this.#emit, found, cell, this.#batchOf);
-    if (x.shape.includes(0)) doubt('its input is empty');
+    if (x.shape.includes(0)) reject('its input is empty');
     this.#lengths ??= this.#lengthsFor(x);
     const initial = cell.slots.map(({ old }, role) => {
       const piece = found.state.find((one) => one.old === old) as StatePiece;
@@ -137,7 +137,7 @@ class Raiser {
 export const raiseScan = (options: Assumptions = {}): Rule =>
   defineRule('raise-scan', ops.Scan, (scan, b) =>
     attempt(() => {
-      const found = recognise(new Step(scan), options);
+      const found = recognise(new ScanBody(scan), options);
       const first = scan.previous;
       const raiser = new Raiser(b, found);
       const results = raiser.results();

@@ -7,6 +7,8 @@ import { isUsed } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import { cellStateBound } from '../../ops/index.ts';
 import type { Assumptions } from '../assumptions.ts';
+import { attempt, firstReading, reject } from './step/backtracking.ts';
+import type { ScanBody } from './step/body.ts';
 import {
   type Cell,
   isCarried,
@@ -17,11 +19,9 @@ import {
   type Slot,
   unitsOf,
 } from './step/cells.ts';
-import { attempt, doubt, firstReading } from './step/doubt.ts';
 import { Evaluator } from './step/evaluate.ts';
 import { isConstantPrefix, type Mask, mayBeMirrored } from './step/masks.ts';
 import { type Layout, type Place, whole } from './step/places.ts';
-import type { Step } from './step/step.ts';
 import type { Atom, Sum } from './step/sums.ts';
 import * as sums from './step/sums.ts';
 
@@ -47,7 +47,7 @@ export interface OutputPiece {
 }
 
 export interface Recognition {
-  readonly step: Step;
+  readonly step: ScanBody;
   readonly algebra: sums.Algebra;
   /** Evaluates the steps that a row takes. */
   readonly evaluator: Evaluator;
@@ -70,7 +70,7 @@ function layouts(first: Value, axis: number | undefined): (value: Value) => Layo
     const fits = (at: number) =>
       typeof size === 'number' ? value.shape[at] === size : typeof value.shape[at] !== 'number';
     const batch = [...(value.rank === first.rank ? [axis as number] : []), ...range(value.rank)].find(fits);
-    return batch === undefined ? doubt('its states and outputs do not share a batch axis') : { value, batch };
+    return batch === undefined ? reject('its states and outputs do not share a batch axis') : { value, batch };
   };
 }
 
@@ -87,7 +87,7 @@ function readCell(slots: readonly Slot[]): Cell {
   const read = (reader: () => Cell) => {
     const cell = reader();
     const isDense = cell.gates.some(({ recurrent }) => sums.atomsIn(recurrent).some(({ kind }) => kind === 'product'));
-    return isDense ? cell : doubt('its state passes through no weight matrix');
+    return isDense ? cell : reject('its state passes through no weight matrix');
   };
   return firstReading(readers, read, 'it has no state');
 }
@@ -117,35 +117,35 @@ function readStack(evaluator: Evaluator, algebra: sums.Algebra, pieces: readonly
   return { cells, state, hidden };
 }
 
-function initialOf(step: Step, { old }: Slot): { uniform?: number; constant?: Tensor } {
+function initialOf(step: ScanBody, { old }: Slot): { uniform?: number; constant?: Tensor } {
   const initial = old.kind === 'state' ? step.outside(old.place)?.value : undefined;
   return initial ? { uniform: step.uniform(initial), constant: initial.constant } : {};
 }
 
 /** A clip that is far enough away is never reached. */
-function checkCellClip(step: Step, { cellClip, functions, slots }: Cell): void {
+function checkCellClip(step: ScanBody, { cellClip, functions, slots }: Cell): void {
   if (cellClip === undefined) return;
   const { uniform, constant } = initialOf(step, slots[1]);
   const initial = uniform === undefined ? constant?.numbers() : [uniform];
-  const [steps] = step.view.sliced[0].operand.shape;
+  const [steps] = step.parts.sliced[0].operand.shape;
   if (!(initial && cellStateBound(functions, initial, steps) <= cellClip))
-    doubt(`it clips its cell state to ${cellClip}, which LSTM cannot, and that bound may be reached`);
+    reject(`it clips its cell state to ${cellClip}, which LSTM cannot, and that bound may be reached`);
 }
 
 function checkMask(mask: Mask, running: boolean, { assumeRightPadded }: Assumptions): void {
   if (mask.kind === 'lengths') {
-    if (!running) doubt('its rows start at their lengths, and do not end there');
+    if (!running) reject('its rows start at their lengths, and do not end there');
   } else if (!isConstantPrefix(mask, running)) {
-    if (mask.place.value.constant) doubt('its mask has gaps');
-    if (mayBeMirrored(mask)) doubt('its mask is computed from a reversed sequence');
-    if (!assumeRightPadded) doubt(`its mask may have gaps (${option('assumeRightPadded')} says that it has none)`);
+    if (mask.place.value.constant) reject('its mask has gaps');
+    if (mayBeMirrored(mask)) reject('its mask is computed from a reversed sequence');
+    if (!assumeRightPadded) reject(`its mask may have gaps (${option('assumeRightPadded')} says that it has none)`);
   }
 }
 
-function readStep(step: Step, layoutOf: (value: Value) => Layout, options: Assumptions): Recognition {
+function readStep(step: ScanBody, layoutOf: (value: Value) => Layout, options: Assumptions): Recognition {
   const algebra = new sums.Algebra();
   const piecesUnder = (evaluator: Evaluator): OpenPiece[] =>
-    step.view.state.flatMap(({ param, result }, index) =>
+    step.parts.state.flatMap(({ param, result }, index) =>
       evaluator.pieces({ ...whole(layoutOf(param)), value: result }).map(({ place: after }) => {
         const before = { ...after, value: param };
         return { index, before, after, old: sums.atomsIn(algebra.leaf('state', before))[0] };
@@ -166,39 +166,39 @@ function readStep(step: Step, layoutOf: (value: Value) => Layout, options: Assum
   for (const cell of cells) {
     checkCellClip(step, cell);
     if (cell.projection && initialOf(step, cell.slots[0]).uniform !== 0)
-      doubt('it is an LSTM with a projection, and its hidden state does not start at zero');
+      reject('it is an LSTM with a projection, and its hidden state does not start at zero');
   }
-  if (mask && !holdsStill(idle, state)) doubt('a masked step changes its state');
+  if (mask && !holdsStill(idle, state)) reject('a masked step changes its state');
 
   const ended = (place: Place, value: Sum) => {
     const sum = idle.sum(place);
     const held = state.find(
       ({ old, cell, role }) => role === 0 && sums.equal(value, hidden[cell]) && sums.equal(sum, sums.only(old)),
     );
-    return held ?? (sums.isStateful(sum) ? doubt('what a masked step gives depends on the state') : sum);
+    return held ?? (sums.isStateful(sum) ? reject('what a masked step gives depends on the state') : sum);
   };
-  const outputs = step.view.collected.map(({ result, output }) =>
+  const outputs = step.parts.collected.map(({ result, output }) =>
     (isUsed(output) ? evaluator.pieces(whole(layoutOf(result))) : []).map(({ place, reading }) => {
       if (sums.isStateful(reading))
-        doubt('it collects a value from inside the cell, where the operator gives only the hidden state');
+        reject('it collects a value from inside the cell, where the operator gives only the hidden state');
       return { place, running: reading, ended: mask && ended(place, reading) };
     }),
   );
-  if (evaluator.mask !== mask) doubt('it masks its outputs and not its state');
+  if (evaluator.mask !== mask) reject('it masks its outputs and not its state');
   if (mask) checkMask(mask, running, options);
   return { step, algebra, evaluator, cells, state, outputs, mask: mask && { ...mask, running } };
 }
 
-/** Reads a step as a stack of cells, or gives up with `doubt`. */
-export function recognise(step: Step, options: Assumptions): Recognition {
-  const { state, body } = step.view;
-  const first = state[0]?.param ?? doubt('it has no state');
+/** Reads a step as a stack of cells, or gives up with `reject`. */
+export function recognise(step: ScanBody, options: Assumptions): Recognition {
+  const { state, body } = step.parts;
+  const first = state[0]?.param ?? reject('it has no state');
   const odd = state.find(({ param }) => param.dtype !== first.dtype || !['float32', 'float16'].includes(param.dtype));
-  if (odd) doubt(`it has a state of type ${odd.param.dtype}`);
-  if (state.some(({ param }) => param.shape.includes(0))) doubt('it has an empty state');
-  if (body.allNodes().some(({ op }) => op.effectful)) doubt('its step checks a condition at run time');
+  if (odd) reject(`it has a state of type ${odd.param.dtype}`);
+  if (state.some(({ param }) => param.shape.includes(0))) reject('it has an empty state');
+  if (body.allNodes().some(({ op }) => op.effectful)) reject('its step checks a condition at run time');
   if (body.allNodes().some(({ op }) => op.impure))
-    doubt(`its step draws random numbers (${option('pins')} can turn off a dropout whose rate is an input)`);
+    reject(`its step draws random numbers (${option('pins')} can turn off a dropout whose rate is an input)`);
   const open = first.shape.findIndex((extent) => typeof extent !== 'number');
   const axes = open >= 0 ? [open] : [...range(first.rank).reverse().slice(1), undefined, first.rank - 1];
   return firstReading(

@@ -16,7 +16,7 @@ import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import type { Recognition } from './recognise.ts';
-import { doubt } from './step/doubt.ts';
+import { reject } from './step/backtracking.ts';
 import { indicesOf, type Place } from './step/places.ts';
 
 /** From where every activation is nearly linear, to where most have saturated. */
@@ -163,7 +163,7 @@ function checkStep(found: Recognition, layers: readonly Layer[], trial: Trial): 
     if (cell?.numbers().some((n) => Math.abs(n) > cellClip)) return;
     const state = [project(hidden, projection), cell];
     if (!pieces.every(({ after }, role) => agree(state[role], trial.rows(after), trial.scale)))
-      doubt(`it reads as ${node.op.name}, and yet the two differ on test data`);
+      reject(`it reads as ${node.op.name}, and yet the two differ on test data`);
   }
 }
 
@@ -183,6 +183,6 @@ export function checkSteps(found: Recognition, layers: readonly Layer[], last: N
       checkStep(found, layers, new Trial(found, added, scale, fixed));
   } catch (error) {
     if (!isError(error, 'ill-typed', 'runtime', 'unsupported', 'limit')) throw error;
-    doubt(`its step could not be run on test data: ${error.reason}`);
+    reject(`its step could not be run on test data: ${error.reason}`);
   }
 }

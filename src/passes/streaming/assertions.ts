@@ -6,7 +6,7 @@ import { assertNone } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { keepsElementOrder } from '../axes.ts';
 import type { Chunk } from './chunk.ts';
-import { bar } from './flow.ts';
+import { cannotStream } from './flow.ts';
 
 /** The bools that a value stands for, where it is those as ones and zeros. */
 function flagsIn(value: Value): Value | undefined {
@@ -25,7 +25,7 @@ function everyElementOf(condition: Value, truth: boolean): { flags: Value; wante
   return flags && { flags, wanted: truth };
 }
 
-/** Throws `Barred` where no chunk can tell whether the assertion holds. */
+/** Throws `Unstreamable` where no chunk can tell whether the assertion holds. */
 export function streamAssertion(chunk: Chunk, node: Node): void {
   const { b } = chunk;
   const condition = node.input(0);
@@ -37,7 +37,7 @@ export function streamAssertion(chunk: Chunk, node: Node): void {
     return;
   }
   const x = chunk.settled(chunk.sequence(every.flags));
-  if (x.tail > x.delay) bar('it reads the padding at the end of the sequence');
+  if (x.tail > x.delay) cannotStream('it reads the padding at the end of the sequence');
   const trailing = x.value.rank - 1 - x.axis;
   const bounds = [chunk.ending.precedes(x, trailing), ...(x.delay > 0 ? [chunk.isReal(x, trailing)] : [])];
   const broken = every.wanted ? b.op(ops.Not, [x.value]) : x.value;

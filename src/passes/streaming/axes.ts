@@ -10,13 +10,13 @@ export const WINDOWS: readonly AnyOp[] = [ops.Conv, ops.MaxPool, ops.AveragePool
 export const regroups = (op: AnyOp): boolean => ops.RESHAPES.some((reshape) => reshape === op) && !op.mapAxis;
 
 /** An axis that holds time. A reshape may have merged others into it: `outer` sequences, of `inner` entries a position. */
-export interface Place {
+export interface TracedAxis {
   readonly axis: number;
   readonly outer: dim.Dim;
   readonly inner: dim.Dim;
 }
 
-export const placeAt = (axis: number): Place => ({ axis, outer: 1, inner: 1 });
+export const plainAxis = (axis: number): TracedAxis => ({ axis, outer: 1, inner: 1 });
 
 function quotient(a: dim.Dim, b: dim.Dim): dim.Dim | undefined {
   const whole = b === 0 ? undefined : dim.floorDiv(a, b);
@@ -24,9 +24,13 @@ function quotient(a: dim.Dim, b: dim.Dim): dim.Dim | undefined {
 }
 
 /** Where time lies after a reshape, and how many positions each new one takes up. */
-export function reshapedPlace(place: Place, before: Shape, after: Shape): (Place & { group: number }) | undefined {
-  const leading = dim.mul(dim.product(before.slice(0, place.axis)), place.outer);
-  const trailing = dim.mul(dim.product(before.slice(place.axis + 1)), place.inner);
+export function reshapedAxis(
+  traced: TracedAxis,
+  before: Shape,
+  after: Shape,
+): (TracedAxis & { group: number }) | undefined {
+  const leading = dim.mul(dim.product(before.slice(0, traced.axis)), traced.outer);
+  const trailing = dim.mul(dim.product(before.slice(traced.axis + 1)), traced.inner);
   const axis = after.findIndex((_, i) => quotient(leading, dim.product(after.slice(0, i + 1))) === undefined);
   const outer = axis < 0 ? undefined : quotient(leading, dim.product(after.slice(0, axis)));
   if (outer === undefined) return undefined;

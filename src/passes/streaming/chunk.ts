@@ -12,10 +12,10 @@ import * as ops from '../../ops/index.ts';
 import { isZeros } from '../facts.ts';
 import { uniformValue } from '../match.ts';
 import type { AnyLength } from './any-length.ts';
-import { placeAt } from './axes.ts';
+import { plainAxis } from './axes.ts';
 import { extentAmong } from './by-hand.ts';
 import { Ending } from './ending.ts';
-import { type Barred, bar, divideStep, END, type Flow, type State, type Timed } from './flow.ts';
+import { cannotStream, divideStep, END, type Flow, type State, type Timed, type Unstreamable } from './flow.ts';
 import type { TimeAxes } from './time-axis.ts';
 
 export interface ChunkOptions {
@@ -56,7 +56,7 @@ export class Chunk {
       if (type.kind === 'tensor' && type.shape) this.#sizes.of(value);
       for (const symbol of symbolsIn(type)) this.#known.add(symbol);
       const timed = axis !== undefined && {
-        ...placeAt(axis),
+        ...plainAxis(axis),
         value,
         source: param,
         shape: param.shape,
@@ -73,7 +73,7 @@ export class Chunk {
   flowOf(source: Value): Flow {
     const flow = this.flows.get(source);
     if (flow) return flow;
-    if (this.ending.sizes.dependsOnLength(source)) bar('it depends on the length of the sequence');
+    if (this.ending.sizes.dependsOnLength(source)) cannotStream('it depends on the length of the sequence');
     const sizes = source.type.kind === 'tensor' ? dimsIn(source.type) : undefined;
     const built = () =>
       ops.castTo(this.b, reshape(this.b, this.vector(sizes ?? []), source.shape.map(Number)), source.dtype);
@@ -83,24 +83,26 @@ export class Chunk {
   }
 
   /** The same, for a value that is needed. */
-  need(source: Value): Exclude<Flow, Barred> {
+  need(source: Value): Exclude<Flow, Unstreamable> {
     const flow = this.flowOf(source);
-    if (flow.kind === 'barred') throw flow;
+    if (flow.kind === 'unstreamable') throw flow;
     return flow;
   }
 
   /** A value that is the same for every chunk. */
   steady(source: Value, role = 'an operand'): Value {
     const flow = this.need(source);
-    return flow.kind === 'steady' ? flow.value : bar(`${role} depends on the sequence`);
+    return flow.kind === 'steady' ? flow.value : cannotStream(`${role} depends on the sequence`);
   }
 
   /** A value along whose time axis a node is about to work. */
   sequence(source: Value): Timed {
     const flow = this.need(source);
     if (flow.kind !== 'timed')
-      bar('it takes the sequence together with something of its own length, or made from all of it');
-    return flow.outer === 1 && flow.inner === 1 ? flow : bar('it works along an axis that holds more than time');
+      cannotStream('it takes the sequence together with something of its own length, or made from all of it');
+    return flow.outer === 1 && flow.inner === 1
+      ? flow
+      : cannotStream('it works along an axis that holds more than time');
   }
 
   growsWithTime = (extent: dim.Dim): boolean => dim.dependsOn(extent, this.steps);
@@ -127,16 +129,16 @@ export class Chunk {
 
   /** A number of positions, which must not depend on the sequence. */
   amount(extent: dim.Dim | undefined, what: string): number {
-    return typeof extent === 'number' ? extent : bar(`${what} is not fixed`);
+    return typeof extent === 'number' ? extent : cannotStream(`${what} is not fixed`);
   }
 
   /** Sizes that follow from the inputs, as an int64 vector. */
   vector(extents: readonly dim.Dim[]): Value {
-    if (extents.some(this.growsWithTime)) bar('it depends on the length of the sequence');
+    if (extents.some(this.growsWithTime)) cannotStream('it depends on the length of the sequence');
     const plain = extents.map((extent) => dim.broadcastParts(extent).reduce(dim.max));
     const isKnown = (extent: dim.Dim) => dim.symbolsOf(extent).every((symbol) => this.#known.has(symbol));
     if (!plain.every((extent) => isKnown(extent) && !dim.keyOf(extent).includes('broadcast(')))
-      bar(
+      cannotStream(
         'it needs a size that does not follow from the inputs',
         `Fix the batch with ${option('shapes')} or ${option('dims')}.`,
       );
@@ -155,7 +157,7 @@ export class Chunk {
     const shape = sizes.map(
       (extent) =>
         (this.growsWithTime(extent) ? undefined : extentAmong(this.#model, fed, extent)) ??
-        bar('the size of its state is not that of any input', hint),
+        cannotStream('the size of its state is not that of any input', hint),
     );
     const extents = shape.map((extent) =>
       typeof extent === 'number' ? extent : this.b.region.params[extent.input].shape[extent.axis],
@@ -193,15 +195,19 @@ export class Chunk {
     state.next = this.b.op(ops.Min, [this.b.op(ops.Add, [state.param, this.length(1)]), limit]);
   }
 
-  /** How many positions of nonsense are left as this chunk begins. Negative once they are long past. */
-  nonsense({ delay, step }: Timed): Value {
+  /** How many warm-up positions are left as this chunk begins. Negative once they are long past. */
+  warmUpLeft({ delay, step }: Timed): Value {
     return this.b.op(ops.Sub, [delay, this.b.op(ops.Mul, [this.#stepsTaken(Math.ceil(delay / step)), step])]);
   }
 
   /** Whether each position of the chunk belongs to the sequence, shaped to broadcast with `trailing` more axes. */
   isReal(x: Timed, trailing = 0): Value {
     const positions = countTo(this.b, sizeOf(this.b, x.value, x.axis));
-    return withTrailingAxes(this.b, this.b.op(ops.Not, [this.b.op(ops.Less, [positions, this.nonsense(x)])]), trailing);
+    return withTrailingAxes(
+      this.b,
+      this.b.op(ops.Not, [this.b.op(ops.Less, [positions, this.warmUpLeft(x)])]),
+      trailing,
+    );
   }
 
   /** The chunk, after the `count` positions before it. Those before the sequence are `fill`, where that is given. */
@@ -211,7 +217,7 @@ export class Chunk {
     const isMasked = fill !== undefined && x.delay > 0;
     const value = isMasked ? b.op(ops.Where, [this.isReal(x, rank - 1 - x.axis), x.value, fill]) : x.value;
     if (count === 0) return value;
-    if (x.outer !== 1 || x.inner !== 1) bar('it has to wait for an axis that holds more than time');
+    if (x.outer !== 1 || x.inner !== 1) cannotStream('it has to wait for an axis that holds more than time');
     const initial = fill ? Tensor.scalar(dtype, fill) : undefined;
     const state = this.addState(dtype, x.shape.with(x.axis, count), initial, 'the history');
     const joined = b.op(ops.Concat, [state.param, value], { axis: x.axis });
@@ -246,7 +252,7 @@ export class Chunk {
     const plain = sequences.map((x) => this.plain(x));
     const [first] = plain;
     const differs = (x: Timed) => x.step !== first.step || x.outer !== first.outer || x.inner !== first.inner;
-    if (plain.some(differs)) bar('its operands advance at different rates');
+    if (plain.some(differs)) cannotStream('its operands advance at different rates');
     const delay = Math.max(...plain.map((x) => x.delay));
     return plain.map((x) => this.delayed(x, delay - x.delay));
   }

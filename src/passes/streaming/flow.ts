@@ -3,14 +3,14 @@ import { gcd } from '../../base/arrays.ts';
 import { isError, type SourceNode } from '../../base/errors.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Shape } from '../../ir/types.ts';
-import type { Place } from './axes.ts';
+import type { TracedAxis } from './axes.ts';
 import type { NewState } from './state-ports.ts';
 
 /**
- * A value with a time axis. Position `p` of the stream holds position `p - delay` of the whole sequence, and
- * nonsense before that. After `n` steps, the whole sequence would end at position `n * step + tail` of the stream.
+ * A value with a time axis. Position `p` of the stream holds position `p - delay` of the whole sequence, after
+ * that many warm-up positions. After `n` steps, the whole sequence would end at the stream's `n * step + tail`.
  */
-export interface Timed extends Place {
+export interface Timed extends TracedAxis {
   readonly kind: 'timed';
   readonly value: Value;
   /** The value of the whole-sequence graph, and its shape. */
@@ -23,7 +23,7 @@ export interface Timed extends Place {
   readonly lead?: { readonly count: number; readonly fill: number };
 }
 
-/** A value that depends on the sequence so far, such as a last state. It is nonsense for the first `skip` steps. */
+/** A value that depends on the sequence so far, such as a last state. It is not valid for the first `skip` steps. */
 export interface Latest {
   readonly kind: 'latest';
   readonly value: Value;
@@ -33,8 +33,8 @@ export interface Latest {
 }
 
 /** Why a value cannot stream. That matters only if an output needs it. */
-export class Barred {
-  readonly kind = 'barred';
+export class Unstreamable {
+  readonly kind = 'unstreamable';
   readonly reason: string;
   readonly hint?: string;
   node?: SourceNode;
@@ -45,14 +45,14 @@ export class Barred {
   }
 }
 
-export type Flow = Timed | Latest | Barred | { readonly kind: 'steady'; readonly value: Value };
+export type Flow = Timed | Latest | Unstreamable | { readonly kind: 'steady'; readonly value: Value };
 
-export function bar(reason: string, hint?: string): never {
-  throw new Barred(reason, hint);
+export function cannotStream(reason: string, hint?: string): never {
+  throw new Unstreamable(reason, hint);
 }
 
 /** Thrown to start again, with a step that is `factor` times as long. */
-export class Regroup {
+export class NeedsLongerStep {
   readonly factor: number;
 
   constructor(factor: number) {
@@ -63,7 +63,7 @@ export class Regroup {
 /** `step / divisor`, which must be whole. */
 export function divideStep(step: number, divisor: number): number {
   if (step % divisor === 0) return step / divisor;
-  throw new Regroup(divisor / gcd(step, divisor));
+  throw new NeedsLongerStep(divisor / gcd(step, divisor));
 }
 
 export interface State extends NewState {
@@ -74,8 +74,8 @@ export interface State extends NewState {
 export const END = 2n ** 63n - 1n;
 
 /** Why a rule gave up, if it did. */
-export function barrierIn(thrown: unknown): Barred {
-  if (thrown instanceof Barred) return thrown;
-  if (isError(thrown, 'unknown-rank')) return new Barred(thrown.reason, thrown.hint);
+export function unstreamableFrom(thrown: unknown): Unstreamable {
+  if (thrown instanceof Unstreamable) return thrown;
+  if (isError(thrown, 'unknown-rank')) return new Unstreamable(thrown.reason, thrown.hint);
   throw thrown;
 }

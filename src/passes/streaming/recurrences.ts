@@ -3,7 +3,7 @@ import { arithmetic, countTo, sizeOf, vectorOf } from '../../ops/build/index.ts'
 import * as ops from '../../ops/index.ts';
 import { isZeros } from '../facts.ts';
 import type { Chunk } from './chunk.ts';
-import { Barred, bar, type Flow, type Timed } from './flow.ts';
+import { cannotStream, type Flow, type Timed, Unstreamable } from './flow.ts';
 import { LOOKS_AHEAD } from './shapes.ts';
 
 const BACKWARDS = 'it runs backwards, from the end of the sequence';
@@ -13,7 +13,7 @@ const stopsAtEnd = (chunk: Chunk, x: Timed, states: readonly Value[]): boolean =
   chunk.ending.mayFallWithin(x) && states.some(isUsed);
 
 function lastState(chunk: Chunk, sequence: Timed, value: Value): Flow {
-  if (sequence.tail > 0) return new Barred(LOOKS_AHEAD);
+  if (sequence.tail > 0) return new Unstreamable(LOOKS_AHEAD);
   const reads = [{ sequence, least: chunk.ending.mayFallWithin(sequence) ? 0 : 1 }];
   return { kind: 'latest', value, skip: Math.floor(sequence.delay / sequence.step), reads };
 }
@@ -32,7 +32,7 @@ function runOnPart(
   const { b } = chunk;
   const { add, sub, min, max } = arithmetic(b);
   const length = sizeOf(b, x.value, 0);
-  const start = x.delay > 0 ? max(chunk.nonsense(x), 0) : b.scalar('int64', 0);
+  const start = x.delay > 0 ? max(chunk.warmUpLeft(x), 0) : b.scalar('int64', 0);
   const count = sub(stops ? min(chunk.ending.positionIn(x), length) : length, start);
   const rows = vectorOf(b, [sizeOf(b, x.value, 1)]);
   const lengths = b.op(ops.Expand, [ops.castTo(b, max(count, 1), 'int32'), rows]);
@@ -58,11 +58,11 @@ function steadyWeights(chunk: Chunk, node: ops.RecurrentNode): Partial<ops.Recur
 }
 
 export function streamRecurrence(chunk: Chunk, node: ops.RecurrentNode): Flow[] {
-  if (node.attrs.direction !== 'forward') bar(BACKWARDS);
+  if (node.attrs.direction !== 'forward') cannotStream(BACKWARDS);
   const x = chunk.settled(chunk.sequence(node.input(0)));
   const { lengths, initial } = ops.recurrentOperands(node);
   if (lengths && !lengths.tensor.contents?.every((length) => length === x.shape[0]))
-    bar('it stops at the length of each row, which counts from the start of the sequence');
+    cannotStream('it stops at the length of each row, which counts from the start of the sequence');
   const carried = node.outputs.slice(1).map(({ dtype, shape }, i) => chunk.carry(initial[i], dtype, shape));
   const before = carried.map(({ current }) => current);
   const run = (sequence: Value, counts?: Value) => {
@@ -81,17 +81,17 @@ export function streamAcross(chunk: Chunk, node: ops.RecurrentNode, given: Timed
   const { lengths, initial } = ops.recurrentOperands(node);
   const weights = steadyWeights(chunk, node);
   if (lengths || initial.some((state) => state && !isZeros(state)))
-    bar('each step of the sequence has a state or a length of its own');
+    cannotStream('each step of the sequence has a state or a length of its own');
   const operands = ops.recurrentInputs(node, { ...weights, x: x.value, initial: initial.map(() => undefined) });
   return chunk.b.copy(node, operands).map((value, i) => ({ ...x, value, axis: i === 0 ? 2 : 1 }));
 }
 
 export function streamScan(chunk: Chunk, node: ops.ScanNode): Flow[] {
-  const { body, state, sliced, invariants } = ops.viewScan(node);
+  const { body, state, sliced, invariants } = ops.scanParts(node);
   const shared = invariants.map(({ operand }) => chunk.steady(operand, 'something that each of its steps reads whole'));
   const given = sliced.map(({ operand }) => chunk.settled(chunk.sequence(operand)));
-  if (given.some(({ axis }) => axis > 0)) bar('it loops along another axis than time');
-  if (node.attrs.reverse) bar(BACKWARDS);
+  if (given.some(({ axis }) => axis > 0)) cannotStream('it loops along another axis than time');
+  if (node.attrs.reverse) cannotStream(BACKWARDS);
   const sequences = chunk.aligned(given);
   const [x] = sequences;
   const carried = state.map(({ operand }) => chunk.carry(operand, operand.dtype, operand.shape));

@@ -18,7 +18,7 @@ import { AnyLength } from './any-length.ts';
 import { streamAssertion } from './assertions.ts';
 import { LONG, longSize } from './axes.ts';
 import { Chunk } from './chunk.ts';
-import { Barred, bar, barrierIn, type Flow, Regroup, type State } from './flow.ts';
+import { cannotStream, type Flow, NeedsLongerStep, type State, Unstreamable, unstreamableFrom } from './flow.ts';
 import { latencyOf } from './plan.ts';
 import { Remainders } from './remainders.ts';
 import { streamNode, whyNoRule } from './rules.ts';
@@ -57,10 +57,10 @@ const isKnown = ({ type }: Value): boolean => type.kind === 'tensor' && Boolean(
 function visitCheck(chunk: Chunk, node: Node, notify: Notify): void {
   try {
     chunk.b.from(node.sources, () =>
-      node.is(ops.Assert) ? streamAssertion(chunk, node) : (streamNode(chunk, node) ?? bar(whyNoRule(node))),
+      node.is(ops.Assert) ? streamAssertion(chunk, node) : (streamNode(chunk, node) ?? cannotStream(whyNoRule(node))),
     );
   } catch (thrown) {
-    barrierIn(thrown);
+    unstreamableFrom(thrown);
     const what = node.is(ops.Assert) ? `"${node.attrs.message}"` : 'in a branch';
     notify('unchecked-stream', `a stream cannot check the assertion ${what}, which is about the whole sequence`);
   }
@@ -80,16 +80,18 @@ function visit(chunk: Chunk, node: Node, { rewriter, notify }: RewriteContext): 
   let flows: readonly Flow[] | undefined;
   try {
     flows = chunk.b.from(node.sources, () => streamNode(chunk, node));
-    const earlier = node.operands.map((operand) => chunk.flows.get(operand)).find((flow) => flow instanceof Barred);
+    const earlier = node.operands
+      .map((operand) => chunk.flows.get(operand))
+      .find((flow) => flow instanceof Unstreamable);
     if (!flows && !earlier && rewriter.apply(decompose, node) === true) return true;
-    flows ??= node.outputs.map(() => earlier ?? new Barred(whyNoRule(node)));
+    flows ??= node.outputs.map(() => earlier ?? new Unstreamable(whyNoRule(node)));
   } catch (thrown) {
-    const barrier = barrierIn(thrown);
+    const barrier = unstreamableFrom(thrown);
     flows = node.outputs.map(() => barrier);
   }
   for (const [i, output] of node.outputs.entries()) {
     const flow = flows[i];
-    if (flow instanceof Barred) flow.node ??= node.sources[0] ?? { name: '', op: node.op.name };
+    if (flow instanceof Unstreamable) flow.node ??= node.sources[0] ?? { name: '', op: node.op.name };
     if (!isKnown(output))
       chunk.flows.set(output, flow.kind === 'timed' ? { ...flow, source: output, shape: output.shape } : flow);
   }
@@ -102,22 +104,22 @@ function outputFlow(chunk: Chunk, result: Value): Flow {
     const flow = chunk.need(result);
     if (flow.kind !== 'timed') return flow;
     if (flow.outer !== 1 || flow.inner !== 1)
-      bar(
+      cannotStream(
         'an output has time and the batch on one axis',
         `Fix the batch at 1 with ${option('shapes')} or ${option('dims')}.`,
       );
     return chunk.settled(flow);
   } catch (thrown) {
-    const barrier = barrierIn(thrown);
+    const barrier = unstreamableFrom(thrown);
     barrier.node ??= result.producer?.sources[0];
     return barrier;
   }
 }
 
 /** Fails with every reason why an output cannot stream. */
-function outputFlows(chunk: Chunk, results: readonly Value[]): Exclude<Flow, Barred>[] {
+function outputFlows(chunk: Chunk, results: readonly Value[]): Exclude<Flow, Unstreamable>[] {
   const flows = results.map((result) => outputFlow(chunk, result));
-  const barriers = new Set(flows.filter((flow) => flow instanceof Barred));
+  const barriers = new Set(flows.filter((flow) => flow instanceof Unstreamable));
   const obstacles = [...barriers].map(({ reason, node, hint }) => ({
     code: 'unsupported' as const,
     reason: `cannot stream, since ${reason}`,
@@ -125,10 +127,10 @@ function outputFlows(chunk: Chunk, results: readonly Value[]): Exclude<Flow, Bar
     hint,
   }));
   failOnObstacles(obstacles, 'stream the model');
-  return flows.flatMap((flow) => (flow instanceof Barred ? [] : flow));
+  return flows.flatMap((flow) => (flow instanceof Unstreamable ? [] : flow));
 }
 
-function planOf(flow: Exclude<Flow, Barred>, output: number, remainders: Remainders): StreamOutput {
+function planOf(flow: Exclude<Flow, Unstreamable>, output: number, remainders: Remainders): StreamOutput {
   // Unless the plan says otherwise, a remainder counts as a whole step.
   const unlessWhole = (added: number[], step: number) => (added.slice(1).every((n) => n === step) ? undefined : added);
   if (flow.kind === 'steady') return { output, kind: 'latest', skip: 0 };
@@ -202,7 +204,7 @@ export function rewriteInChunks(model: Model, axes: TimeAxes, context: RewriteCo
     try {
       return attempt(model, axes, step, context);
     } catch (thrown) {
-      if (!(thrown instanceof Regroup)) throw thrown;
+      if (!(thrown instanceof NeedsLongerStep)) throw thrown;
       step *= thrown.factor;
     }
   }

@@ -9,7 +9,7 @@ import type { WindowAttrs } from '../../ops/nn/window.ts';
 import { carriedAxis } from '../axes.ts';
 import { regroups, WINDOWS } from './axes.ts';
 import type { Chunk } from './chunk.ts';
-import { bar, type Flow, type Timed } from './flow.ts';
+import { cannotStream, type Flow, type Timed } from './flow.ts';
 import { streamAcross, streamRecurrence, streamScan } from './recurrences.ts';
 import {
   streamConcat,
@@ -38,7 +38,8 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
   );
   const [{ axis }] = timed;
   if (timed.some((operand) => operand.axis === undefined) || axis === undefined) return undefined;
-  if (timed.some((operand) => operand.axis !== axis)) bar('it pairs each position of the sequence with every other');
+  if (timed.some((operand) => operand.axis !== axis))
+    cannotStream('it pairs each position of the sequence with every other');
   const given = timed.map(({ flow }) => flow);
   const aligned = LAYOUTS.includes(node.op) ? given : chunk.aligned(given);
   const operands = node.inputs.map((operand, i) => {
@@ -48,9 +49,9 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
     const uniform = isSpread ? chunk.fillOf(operand) : undefined;
     if (uniform !== undefined) return chunk.b.scalar(operand.dtype, uniform);
     const flow = chunk.need(operand);
-    if (flow.kind === 'latest') bar('it gives each position something that is made from the whole sequence');
+    if (flow.kind === 'latest') cannotStream('it gives each position something that is made from the whole sequence');
     if (!LAYOUTS.includes(node.op) && !spansNoTime(node, operand, i, axis))
-      bar(
+      cannotStream(
         'an operand has an entry for each position of the sequence',
         `If that is an input, name its axis with ${option('timeAxes')} too.`,
       );
@@ -99,7 +100,7 @@ function streamTimeless(chunk: Chunk, node: Node): Flow[] {
   );
 }
 
-/** The flows of a node's results, or nothing where no rule knows it. Throws `Barred` where it cannot stream. */
+/** The flows of a node's results, or nothing where no rule knows it. Throws `Unstreamable` where it cannot stream. */
 export function streamNode(chunk: Chunk, node: Node): Flow[] | undefined {
   const flows = node.inputs.map((operand) => operand && chunk.flows.get(operand));
   if (!flows.some((flow) => flow?.kind === 'timed')) return streamTimeless(chunk, node);

@@ -6,19 +6,19 @@ import { numbersIn, type Shape } from '../../ir/types.ts';
 import { arithmetic, sizeOf, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dimIn } from '../match.ts';
-import { LONG, placeAt, reshapedPlace } from './axes.ts';
+import { LONG, plainAxis, reshapedAxis } from './axes.ts';
 import type { Chunk } from './chunk.ts';
-import { bar, divideStep, END, type Flow, type Latest, type Timed } from './flow.ts';
+import { cannotStream, divideStep, END, type Flow, type Latest, type Timed } from './flow.ts';
 import { takenOf } from './trace.ts';
 import { slide, streamFrames } from './windows.ts';
 
 export function streamReshape(chunk: Chunk, node: Node<unknown>, given: Timed): Flow[] {
   const { shape } = node.output;
-  const place = reshapedPlace(given, given.shape, shape);
-  if (!place || shape.some((extent, axis) => axis !== place.axis && chunk.growsWithTime(extent)))
-    bar('it folds time into other axes');
-  const { group, axis, outer } = place;
-  const [inner, spread] = typeof place.inner === 'number' ? [1, place.inner] : [place.inner, 1];
+  const traced = reshapedAxis(given, given.shape, shape);
+  if (!traced || shape.some((extent, axis) => axis !== traced.axis && chunk.growsWithTime(extent)))
+    cannotStream('it folds time into other axes');
+  const { group, axis, outer } = traced;
+  const [inner, spread] = typeof traced.inner === 'number' ? [1, traced.inner] : [traced.inner, 1];
   let x = group === 1 && spread === 1 && outer === 1 && inner === 1 ? given : chunk.plain(given);
   x = chunk.delayed(x, (group - (x.delay % group)) % group);
   const value = chunk.b.op(ops.Reshape, [x.value, chunk.vector(shape.with(axis, -1))]);
@@ -31,7 +31,7 @@ export const LOOKS_AHEAD = 'it takes the end of a sequence that is padded at its
 /** The last positions so far. */
 function lastOf(chunk: Chunk, given: Timed, count: number): Latest {
   const x = chunk.settled(given);
-  if (x.tail > 0) bar(LOOKS_AHEAD);
+  if (x.tail > 0) cannotStream(LOOKS_AHEAD);
   const { b, ending } = chunk;
   const history = Math.max(count - x.step, 0);
   const joined = chunk.withHistory(x, history);
@@ -63,7 +63,7 @@ function slicedInTime(
   { start, step, length }: Required<ops.AxisSlice>,
 ): Flow {
   const extent = x.shape[x.axis];
-  if (step < 0) bar('it reverses time');
+  if (step < 0) cannotStream('it reverses time');
   const isAtEnd = step === 1 && typeof length === 'number' && dim.add(start, length) === extent;
   if (isAtEnd && (length === 1 || chunk.growsWithTime(extent))) return lastOf(chunk, x, length);
   // The sequence is taken to be long, but one that is cut at some far position may be longer.
@@ -72,7 +72,7 @@ function slicedInTime(
     length === 1 ||
     (chunk.growsWithTime(extent) &&
       (!chunk.growsWithTime(length) || bounds.some((end) => end >= LONG && end < dim.MAX_EXTENT)));
-  if (isCut) bar('it takes a fixed part of the sequence');
+  if (isCut) cannotStream('it takes a fixed part of the sequence');
   const front = chunk.amount(start, 'its start');
   chunk.ending.assume(takenAtAnyLength(chunk, node, x.axis)?.start, front);
   const rest = cropped(chunk, x, front, 0);
@@ -90,7 +90,7 @@ export function streamSlice(chunk: Chunk, node: Node<unknown>, given: Timed): Fl
   const taken = given.shape.map((_, axis) => {
     const { start, step, length } = takenOf(node, axis) ?? {};
     return start === undefined || step === undefined || length === undefined
-      ? bar('its bounds depend on the data')
+      ? cannotStream('its bounds depend on the data')
       : { start, step, length };
   });
   const isWhole = (axis: number) => taken[axis].step === 1 && taken[axis].length === given.shape[axis];
@@ -138,7 +138,7 @@ function padded(
   const padsEnd = after > 0 || (after === 0 && mayPadEnd && fill !== undefined);
   if (mayPadEnd && !padsEnd) ending.assume(atAnyLength[1], after);
   if (before <= 0 && !padsEnd) return kept;
-  if (fill === undefined) bar('it pads the sequence with something other than a constant');
+  if (fill === undefined) cannotStream('it pads the sequence with something other than a constant');
   const x = padsEnd ? ending.followedBy(chunk.settled(kept), fill) : chunk.plain(kept);
   return { ...x, tail: x.tail + Math.max(after, 0), lead: before > 0 ? { count: before, fill } : undefined };
 }
@@ -146,10 +146,12 @@ function padded(
 export function streamPad(chunk: Chunk, node: Node<{ mode: string }>, given: Timed): Flow[] {
   const [, pads, filler, axes] = node.inputs;
   const amounts =
-    (pads && ops.resolvePads(given.shape.length, pads.tensor, axes?.tensor)) ?? bar('its axes are not fixed');
+    (pads && ops.resolvePads(given.shape.length, pads.tensor, axes?.tensor)) ?? cannotStream('its axes are not fixed');
   const [before, after] = amounts[given.axis].map((amount) => chunk.amount(amount, 'its padding'));
   const others = [0, 1].flatMap((side) =>
-    amounts.map((amount, axis) => (axis === given.axis ? 0 : (amount[side] ?? bar('its padding depends on the data')))),
+    amounts.map((amount, axis) =>
+      axis === given.axis ? 0 : (amount[side] ?? cannotStream('its padding depends on the data')),
+    ),
   );
   const isAlone = others.every((amount) => amount === 0);
   const x = isAlone ? given : chunk.plain(given);
@@ -171,7 +173,7 @@ export function streamConcat(chunk: Chunk, node: Node<{ axis: number }>): Flow[]
   const at = parts.findIndex((part) => chunk.flows.get(part)?.kind === 'timed');
   const fills = new Set(parts.toSpliced(at, 1).map((part) => chunk.fillOf(part)));
   const [fill] = fills;
-  if (fills.size > 1 || fill === undefined) bar('it joins sequences end to end');
+  if (fills.size > 1 || fill === undefined) cannotStream('it joins sequences end to end');
   const sides = (shapeOf: (part: Value) => Shape): Sides<dim.Dim> => {
     const lengths = parts.map((part) => shapeOf(part)[node.attrs.axis]);
     return [dim.sum(lengths.slice(0, at)), dim.sum(lengths.slice(at + 1))];
@@ -197,5 +199,5 @@ export function streamRepetition(chunk: Chunk, node: Node<unknown>): Flow[] {
   const repeated = node.operands.slice(0, -1).map((operand) => chunk.steady(operand, 'what it repeats'));
   const [value] = chunk.b.copy(node, [...repeated, vectorOf(chunk.b, sizes)]);
   const timing = { step, delay: Math.max(-extra, 0), tail: Math.max(extra, 0) };
-  return [{ kind: 'timed', ...placeAt(axis), value, source: node.output, shape, ...timing }];
+  return [{ kind: 'timed', ...plainAxis(axis), value, source: node.output, shape, ...timing }];
 }

@@ -57,7 +57,9 @@ function candidatesOf(model: Model): Candidate[] {
 
 const recurs = ({ found }: Candidate): boolean => found.along.some((node) => recursAlong(node, found));
 const slides = ({ found }: Candidate): boolean =>
-  found.along.some((node) => isWindowed(node) && found.places.get(node.input(0))?.axis !== (node.is(ops.STFT) ? 2 : 1));
+  found.along.some(
+    (node) => isWindowed(node) && found.tracedAxes.get(node.input(0))?.axis !== (node.is(ops.STFT) ? 2 : 1),
+  );
 
 function chosen(model: Model, tiers: readonly (readonly Candidate[])[]): TimeAxes {
   const best = tiers.find((tier) => tier.length > 0) ?? [];

@@ -3,10 +3,10 @@ import type { Node, Region, Value } from '../../ir/graph.ts';
 import { shapeOf, type TensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { carriedAxis } from '../axes.ts';
-import { type Place, placeAt, regroups, reshapedPlace, WINDOWS } from './axes.ts';
+import { plainAxis, regroups, reshapedAxis, type TracedAxis, WINDOWS } from './axes.ts';
 
 export interface Trace {
-  readonly places: ReadonlyMap<Value, Place>;
+  readonly tracedAxes: ReadonlyMap<Value, TracedAxis>;
   /** The nodes that may mix or move the positions of the axis, in order. */
   readonly along: readonly Node[];
 }
@@ -18,7 +18,7 @@ export const hasRanks = (node: Node<unknown>): boolean =>
 export function sequencesOf(node: Node<unknown>): { read: Value[]; made: Value[] } | undefined {
   if (ops.isRecurrent(node)) return { read: [node.input(0)], made: [node.output] };
   if (!node.is(ops.Scan)) return undefined;
-  const { sliced, collected } = ops.viewScan(node);
+  const { sliced, collected } = ops.scanParts(node);
   return { read: sliced.map(({ operand }) => operand), made: collected.map(({ output }) => output) };
 }
 
@@ -26,15 +26,15 @@ export const isWindowed = ({ op }: Node<unknown>): boolean =>
   WINDOWS.includes(op) || op === ops.ConvTranspose || op === ops.STFT;
 
 /** Where an operand's axis goes, if the node keeps its positions apart and in order. */
-function passedOn(node: Node, operand: number, place: Place): Place | undefined {
+function passedOn(node: Node, operand: number, traced: TracedAxis): TracedAxis | undefined {
   const [before, after] = [node.input(operand).shape, node.output.shape];
-  if (regroups(node.op)) return reshapedPlace(place, before, after);
-  const carried = carriedAxis(node, operand, place.axis);
-  if (carried !== undefined) return { ...place, axis: carried };
-  const axis = place.axis + after.length - before.length;
-  if (operand > 0 || before[place.axis] !== after[axis]) return undefined;
-  if (node.op === ops.Slice) return takenOf(node, axis)?.step === 1 ? place : undefined;
-  return [ops.Pad, ops.Resize, ops.Expand].some((op) => node.op === op) ? { ...place, axis } : undefined;
+  if (regroups(node.op)) return reshapedAxis(traced, before, after);
+  const carried = carriedAxis(node, operand, traced.axis);
+  if (carried !== undefined) return { ...traced, axis: carried };
+  const axis = traced.axis + after.length - before.length;
+  if (operand > 0 || before[traced.axis] !== after[axis]) return undefined;
+  if (node.op === ops.Slice) return takenOf(node, axis)?.step === 1 ? traced : undefined;
+  return [ops.Pad, ops.Resize, ops.Expand].some((op) => node.op === op) ? { ...traced, axis } : undefined;
 }
 
 export function takenOf(
@@ -47,36 +47,36 @@ export function takenOf(
 }
 
 export function trace(graph: Region, seeds: ReadonlyMap<Value, number>): Trace {
-  const places = new Map([...seeds].map(([value, axis]) => [value, placeAt(axis)]));
+  const tracedAxes = new Map([...seeds].map(([value, axis]) => [value, plainAxis(axis)]));
   const along: Node[] = [];
   for (const node of graph.nodes()) {
     const found = node.inputs.flatMap((input, i) => {
-      const place = input && places.get(input);
-      return place ? [{ input, i, place }] : [];
+      const traced = input && tracedAxes.get(input);
+      return traced ? [{ input, i, traced }] : [];
     });
     if (found.length === 0 || node.op === ops.Shape || node.outputs.length === 0) continue;
     const sequences = sequencesOf(node);
-    const passed = hasRanks(node) && !sequences ? found.map(({ i, place }) => passedOn(node, i, place)) : [undefined];
+    const passed = hasRanks(node) && !sequences ? found.map(({ i, traced }) => passedOn(node, i, traced)) : [undefined];
     const [first] = passed;
-    if (first && passed.every((place) => place?.axis === first.axis)) {
-      for (const output of node.outputs) places.set(output, first);
+    if (first && passed.every((traced) => traced?.axis === first.axis)) {
+      for (const output of node.outputs) tracedAxes.set(output, first);
       continue;
     }
-    const { input, place } = found.find(({ input }) => sequences?.read.includes(input)) ?? found[0];
-    if (sequences && place.axis > 0) {
+    const { input, traced } = found.find(({ input }) => sequences?.read.includes(input)) ?? found[0];
+    if (sequences && traced.axis > 0) {
       // A recurrence across something else, such as frequency, has time as its batch.
-      if (ops.isRecurrent(node) && place.axis === 1) places.set(node.output, { ...place, axis: 2 });
+      if (ops.isRecurrent(node) && traced.axis === 1) tracedAxes.set(node.output, { ...traced, axis: 2 });
       continue;
     }
     along.push(node);
     // Most such nodes leave the axis where it is: a convolution, or a padding.
     const isKept = ({ type }: Value) =>
-      type.kind === 'tensor' && (type.shape?.length ?? 0) >= input.rank && type.shape?.[place.axis] !== 1;
-    for (const output of sequences?.made ?? node.outputs.filter(isKept)) places.set(output, place);
+      type.kind === 'tensor' && (type.shape?.length ?? 0) >= input.rank && type.shape?.[traced.axis] !== 1;
+    for (const output of sequences?.made ?? node.outputs.filter(isKept)) tracedAxes.set(output, traced);
   }
-  return { places, along };
+  return { tracedAxes, along };
 }
 
 /** Whether a node is a recurrence with a step for each position of the traced axis. */
-export const recursAlong = (node: Node, { places }: Trace): boolean =>
-  sequencesOf(node)?.read.some((value) => places.get(value)?.axis === 0) ?? false;
+export const recursAlong = (node: Node, { tracedAxes }: Trace): boolean =>
+  sequencesOf(node)?.read.some((value) => tracedAxes.get(value)?.axis === 0) ?? false;

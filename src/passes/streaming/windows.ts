@@ -11,7 +11,7 @@ import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, type WindowAxis, windowAxes } from '../../ops/nn/window.ts';
 import { dimIn, withConstant } from '../match.ts';
 import type { Chunk } from './chunk.ts';
-import { Barred, bar, divideStep, type Flow, type Timed } from './flow.ts';
+import { cannotStream, divideStep, type Flow, type Timed, Unstreamable } from './flow.ts';
 
 interface Window {
   readonly span: number;
@@ -83,15 +83,16 @@ export function streamWindow(chunk: Chunk, node: Node<PoolAttrs>, x: Timed): Flo
   const kernel = attrs.kernel_shape ?? node.input(1).shape.slice(2);
   const axes = windowAxes(x.shape.slice(2), kernel, attrs);
   const window = geometryOf(chunk, axes[time]);
-  if (axes[time].output !== node.output.shape[x.axis]) bar('its last window may hang over the end of the sequence');
+  if (axes[time].output !== node.output.shape[x.axis])
+    cannotStream('its last window may hang over the end of the sequence');
   if (node.op === ops.AveragePool && !attrs.count_include_pad && window.before + window.after > 0)
-    bar('it averages fewer positions at the ends of the sequence');
+    cannotStream('it averages fewer positions at the ends of the sequence');
   const fill = node.op === ops.MaxPool ? Number(limitsOf(x.value.dtype)[0]) : 0;
   const slid = slide(chunk, x, { ...window, fill, overhangs: overhangsEnd(chunk, node, kernel, time, window.before) });
   const [value] = chunk.b.copy(node, [slid.value, ...steadyRest(chunk, node)], {
     pads: padsWith(chunk, axes, time, [0, 0]),
   });
-  return [{ ...slid, value }, new Barred('its indices count from the start of the sequence')];
+  return [{ ...slid, value }, new Unstreamable('its indices count from the start of the sequence')];
 }
 
 /** Each result is a sum over the last few positions, so those are the history. */
@@ -157,7 +158,7 @@ export function streamFrames(chunk: Chunk, node: Node<{ axis: number }>, x: Time
   const indices = node.input(1);
   const ramp = indices.rank === 1 || indices.rank === 2 ? rampOf(indices) : undefined;
   if (!ramp || ramp.stride < 1 || ramp.offsets.some((offset) => offset < 0))
-    bar('it picks positions out of the whole sequence');
+    cannotStream('it picks positions out of the whole sequence');
   const { stride, offsets } = ramp;
   const span = 1 + offsets.reduce((a, c) => Math.max(a, c));
   const slid = slide(chunk, x, { span, stride });
@@ -178,7 +179,7 @@ export function streamResize(chunk: Chunk, node: Node<AttrsOfOp<typeof ops.Resiz
   const repeats =
     mode === 'nearest' && (isCentred ? rounding.startsWith('round') : placing === 'asymmetric' && rounding === 'floor');
   const isWhole = typeof factor === 'number' && factor >= 1 && dim.mul(x.shape[x.axis], factor) === shape[x.axis];
-  if (!isWhole || placing.startsWith('tf_') || (factor > 1 && !repeats)) bar('it interpolates along time');
+  if (!isWhole || placing.startsWith('tf_') || (factor > 1 && !repeats)) cannotStream('it interpolates along time');
   const [, , scales, sizes] = node.inputs;
   const resized = (axis: number) =>
     axis === x.axis ? chunk.b.op(ops.Mul, [sizeOf(chunk.b, x.value, axis), factor]) : chunk.vector([shape[axis]]);

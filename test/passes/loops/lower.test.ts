@@ -4,7 +4,7 @@ import { interpret } from '../../../src/interp/interpret.ts';
 import {
   fitListsToOnnx,
   hoistPerStepWork,
-  lowerLists,
+  legalizeLists,
   recurrentToScans,
   resolveBranchRanks,
   scansToWhiles,
@@ -18,7 +18,7 @@ const count = (ops, name) => ops.filter((other) => other === name).length;
 
 describe.each([
   ['fitListsToOnnx', fitListsToOnnx],
-  ['lowerLists', lowerLists],
+  ['legalizeLists', legalizeLists],
 ])('%s', (_, pass) => {
   const readBack = listLoop({ step: 'SequenceAt(%ys, 0)  %new = Add(%new, %sum)' });
 
@@ -60,13 +60,13 @@ describe("ONNX's sequences", () => {
   }`;
 
   test('go where their elements share a shape', () => {
-    expect(lists(after(grown('Exp(%last)'), lowerLists).ops)).toEqual([]);
+    expect(lists(after(grown('Exp(%last)'), legalizeLists).ops)).toEqual([]);
   });
 
   test('stay for ONNX, and are refused for compiled code, where they do not', () => {
     const text = grown('Concat(%last, %last, axis=1)');
     expect(after(text, fitListsToOnnx).ops).toContain('SequenceInsert');
-    expect(() => after(text, lowerLists)).toThrow(/may differ in shape/);
+    expect(() => after(text, legalizeLists)).toThrow(/may differ in shape/);
   });
 
   test('go where their structure is static', () => {
@@ -78,7 +78,7 @@ describe("ONNX's sequences", () => {
       %y = ConcatFromSequence(%more, axis=-1)
       return %y
     }`;
-    expect(after(text, lowerLists).ops).toEqual(['Split', 'Concat']);
+    expect(after(text, legalizeLists).ops).toEqual(['Split', 'Concat']);
   });
 
   test.each([0, 1, -1, -3])('go where they differ along one axis, at position %i', (i) => {
@@ -94,7 +94,7 @@ describe("ONNX's sequences", () => {
       return %y, %third, %n
     }`;
     const given = { sizes: Tensor.vector('int64', [1, 3, 2]), i: Tensor.scalar('int64', i) };
-    const { ops, graph } = after(text, lowerLists, { given });
+    const { ops, graph } = after(text, legalizeLists, { given });
     expect(lists(ops)).toEqual([]);
     const short = { ...given, sizes: Tensor.vector('int64', [1, 1, 2]) };
     expect(() => interpret(graph, argumentsFor(graph, {}, short))).toThrow(/do not add up/);
@@ -106,7 +106,7 @@ describe("ONNX's sequences", () => {
       %y = ConcatFromSequence(%parts, axis=0)
       return %y
     }`;
-    expect(lists(after(text, lowerLists).ops)).toEqual([]);
+    expect(lists(after(text, legalizeLists).ops)).toEqual([]);
   });
 });
 

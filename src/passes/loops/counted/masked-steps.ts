@@ -4,7 +4,7 @@ import type { Node, Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { uniformValue } from '../../match.ts';
 import type { Pattern } from '../roll-up/chains.ts';
-import type { Step } from '../roll-up/step-matching.ts';
+import type { StepMatch } from '../roll-up/step-matching.ts';
 
 /** A value of the pattern as it is given out: filled in by a Where, in the rows that an input masks. */
 export interface Blanking {
@@ -17,7 +17,7 @@ export interface Blanking {
 
 const choicesOn = (value: Value | undefined): Node[] => [...(value?.users ?? [])].filter(({ op }) => op === ops.Where);
 
-export function blankingOf(value: Value, steps: readonly Step[], inputs: readonly Value[]): Blanking | undefined {
+export function blankingOf(value: Value, steps: readonly StepMatch[], inputs: readonly Value[]): Blanking | undefined {
   for (const step of steps.toReversed()) {
     for (const where of choicesOn(step.get(value))) {
       const mask = inputs.find((input) => step.get(input) === where.input(0));
@@ -29,7 +29,7 @@ export function blankingOf(value: Value, steps: readonly Step[], inputs: readonl
   return undefined;
 }
 
-export const blankedIn = (step: Step, { value, mask, side, fill }: Blanking): Value[] =>
+export const blankedIn = (step: StepMatch, { value, mask, side, fill }: Blanking): Value[] =>
   choicesOn(step.get(value))
     .filter((where) => where.input(0) === step.get(mask) && uniformValue(where.input(side)) === fill)
     .map(({ output }) => output);

@@ -12,6 +12,7 @@ import type { Pass } from '../../../rewrite/rewriter.ts';
 import { defineRule, type Outcome, type Rule } from '../../../rewrite/rule.ts';
 import { dependents } from '../../match.ts';
 import { foldingRules } from '../../simplify/fold.ts';
+import { inlineOneStepLoop } from '../legalize/unroll.ts';
 import {
   type Copies,
   copyOf,
@@ -23,7 +24,6 @@ import {
   scanRule,
   varyingIn,
 } from '../loop.ts';
-import { inlineOneStepLoop } from '../lower/unroll.ts';
 import { regionRules } from '../rules.ts';
 import { type Batching, batchingOf } from './batching.ts';
 

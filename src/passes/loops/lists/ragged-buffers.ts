@@ -42,7 +42,7 @@ function handovers(node: Node): (readonly [Value, Value])[] {
       (i) => [these[these.length - 1 - i], those[those.length - 1 - i]] as const,
     );
   if (node.op === ops.ListSet) return [[node.input(0), node.output]];
-  const carried = node.op === ops.While ? ops.viewWhile(node as ops.WhileNode).state : [];
+  const carried = node.op === ops.While ? ops.whileParts(node as ops.WhileNode).state : [];
   return [
     ...node.regions.flatMap(({ params, results }) => [
       ...paired(node.operands, params),

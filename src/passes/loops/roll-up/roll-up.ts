@@ -17,11 +17,11 @@ import { shapeBefore } from '../lists/sizes.ts';
 import type { Copies } from '../loop.ts';
 import { chainsOf, lastStepOf, MIN_STEPS, type Pattern, sharedProducts } from './chains.ts';
 import { Stacker, type Stacking } from './stacking.ts';
-import { matchSteps, type Step } from './step-matching.ts';
+import { matchSteps, type StepMatch } from './step-matching.ts';
 
 /** The steps of a chain, and how each of its inputs is had for all of them, in the order of time. */
 interface Roll {
-  readonly steps: readonly Step[];
+  readonly steps: readonly StepMatch[];
   readonly reverse: boolean;
   readonly inputs: readonly Value[];
   readonly stackings: readonly Stacking[];
@@ -29,7 +29,7 @@ interface Roll {
 
 const total = ({ stackings }: Roll, cost: 'joins' | 'reversals'): number => sum(stackings.map((one) => one[cost]));
 
-function planRoll(steps: readonly Step[], inputs: readonly Value[]): Roll {
+function planRoll(steps: readonly StepMatch[], inputs: readonly Value[]): Roll {
   const [forwards, backwards] = [false, true].map((reverse) => {
     const [stacker, inTime] = [new Stacker(), reverse ? steps.toReversed() : steps];
     const stackings = inputs.map((input) => stacker.plan(inTime.map((step) => step.get(input) as Value)));
@@ -39,19 +39,19 @@ function planRoll(steps: readonly Step[], inputs: readonly Value[]): Roll {
 }
 
 function chooseRoll(pattern: Pattern): Roll | undefined {
-  const { steps, inputs, isFirstWorn } = matchSteps(pattern);
+  const { steps, inputs, isFirstFolded } = matchSteps(pattern);
   // An integer that differs between steps may be an axis or a size, which inference would lose sight of.
   const isData = (input: Value) =>
     isFloat(input.dtype) || pattern.nodes.every(({ op, inputs }) => op.elementwise || !inputs.includes(input));
   if (steps.length < MIN_STEPS || inputs.length === 0 || !inputs.every(isData)) return undefined;
   const whole = planRoll(steps, inputs);
   // What makes an initial state can look like a step, but its input then comes from elsewhere.
-  const rest = isFirstWorn && steps.length > MIN_STEPS ? planRoll(steps.slice(1), inputs) : whole;
+  const rest = isFirstFolded && steps.length > MIN_STEPS ? planRoll(steps.slice(1), inputs) : whole;
   return total(rest, 'joins') < total(whole, 'joins') ? rest : whole;
 }
 
 /** The values of the pattern that something outside the chain reads, besides the last state and what is `served`. */
-function readOutside({ nodes, state }: Pattern, steps: readonly Step[], served = new Set<Value>()): Value[] {
+function readOutside({ nodes, state }: Pattern, steps: readonly StepMatch[], served = new Set<Value>()): Value[] {
   const values = nodes.flatMap(({ outputs }) => outputs);
   const members = new Set(steps.flatMap((step) => values.map((value) => step.get(value)?.producer)));
   const escapes = (actual: Value | undefined) =>

@@ -14,7 +14,7 @@ import { repeatedIn } from '../../simplify/no-ops.ts';
 import { alike, type Pattern } from './chains.ts';
 
 /** What stands in one step for each value of the pattern. */
-export type Step = ReadonlyMap<Value, Value>;
+export type StepMatch = ReadonlyMap<Value, Value>;
 
 /** Bounds the search among the orders of commuting operands. */
 const TRIES_PER_NODE = 50;
@@ -48,10 +48,10 @@ function commutesWithBroadcast(node: Node, twin: Node, position: number): boolea
 }
 
 /**
- * A first step may be worn: simplified for an initial state that is smaller than the later ones, or zeros, or
+ * A first step may be folded: simplified for an initial state that is smaller than the later ones, or zeros, or
  * another constant. Each value of the pattern then equals its match, broadcast.
  */
-type Wear = 'none' | 'zeros' | 'constant';
+type Folding = 'none' | 'zeros' | 'constant';
 
 /** Matches one step, from its results back. */
 class Matcher {
@@ -61,18 +61,18 @@ class Matcher {
   readonly #pattern: Pattern;
   readonly #nodes: ReadonlySet<Node | undefined>;
   readonly #invariants: ReadonlySet<Value>;
-  readonly #wear: Wear;
+  readonly #folding: Folding;
   #tries: number;
 
-  constructor(pattern: Pattern, invariants: ReadonlySet<Value>, wear: Wear) {
+  constructor(pattern: Pattern, invariants: ReadonlySet<Value>, folding: Folding) {
     this.#pattern = pattern;
     this.#nodes = new Set(pattern.nodes);
     this.#invariants = invariants;
-    this.#wear = wear;
+    this.#folding = folding;
     this.#tries = TRIES_PER_NODE * pattern.nodes.length;
   }
 
-  matches(next: Step): boolean {
+  matches(next: StepMatch): boolean {
     const { state, leaves } = this.#pattern;
     return (
       state.every(({ before, after }) => this.#match(after, next.get(before) as Value, false)) &&
@@ -85,7 +85,7 @@ class Matcher {
 
   #match(value: Value, actual: Value, mayBroadcast: boolean): boolean {
     if (this.#tries-- < 0 || value.dtype !== actual.dtype) return false;
-    if (!sameShape(value, actual) && !(this.#wear !== 'none' && mayBroadcast && broadcastsTo(actual, value)))
+    if (!sameShape(value, actual) && !(this.#folding !== 'none' && mayBroadcast && broadcastsTo(actual, value)))
       return false;
     if (this.#invariants.has(value)) return sameValue(value, actual);
     const known = this.found.get(value);
@@ -111,10 +111,10 @@ class Matcher {
         return true;
       }
     }
-    if (this.#wear === 'none') return false;
+    if (this.#folding === 'none') return false;
     if (actual.constant) {
       this.#folded.push([value, actual.constant]);
-      return this.#wear === 'constant' || isZeros(actual) || !this.#vanishes(value, () => true);
+      return this.#folding === 'constant' || isZeros(actual) || !this.#vanishes(value, () => true);
     }
     const droppable = node.op === ops.Add ? [0, 1] : node.op === ops.Sub ? [1] : [];
     return droppable.some((i) =>
@@ -177,23 +177,23 @@ class Matcher {
 
 export interface Steps {
   /** From the first to the last. The first has no match for a state that starts as zeros and was folded away. */
-  readonly steps: readonly Step[];
+  readonly steps: readonly StepMatch[];
   /** The leaves that differ from step to step. */
   readonly inputs: readonly Value[];
-  readonly isFirstWorn: boolean;
+  readonly isFirstFolded: boolean;
 }
 
 export function matchSteps(pattern: Pattern): Steps {
   const { nodes, state, leaves } = pattern;
   const own = [...nodes.flatMap(({ outputs }) => outputs), ...state.map(({ before }) => before), ...leaves];
-  const steps: Step[] = [new Map(own.map((value) => [value, value]))];
+  const steps: StepMatch[] = [new Map(own.map((value) => [value, value]))];
   let invariants = new Set<Value>();
-  const addStep = (wear: Wear): boolean => {
-    const matcher = new Matcher(pattern, invariants, wear);
+  const addStep = (folding: Folding): boolean => {
+    const matcher = new Matcher(pattern, invariants, folding);
     return matcher.matches(steps[steps.length - 1]) && steps.push(matcher.found) > 0;
   };
   if (addStep('none')) invariants = new Set(leaves.filter((leaf) => sameValue(leaf, steps[1].get(leaf) as Value)));
   while (addStep('none'));
-  const isFirstWorn = addStep('zeros') || addStep('constant');
-  return { steps: steps.reverse(), inputs: leaves.filter((leaf) => !invariants.has(leaf)), isFirstWorn };
+  const isFirstFolded = addStep('zeros') || addStep('constant');
+  return { steps: steps.reverse(), inputs: leaves.filter((leaf) => !invariants.has(leaf)), isFirstFolded };
 }

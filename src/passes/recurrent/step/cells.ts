@@ -1,6 +1,17 @@
 // Giving gates their roles by use: the factor on the old cell state is the forget gate, and so on.
+//
+// Each new state arrives as a sum of products of atoms, whatever its spelling was. Take a GRU that is written
+// `h + z * (n - h)`, with `z = sigmoid(x Wz + h Rz)` and `n = tanh(x Wn + r * (h Rn))`:
+//
+//   1. `blends` opens the brackets, and divides by each atom that could be a gate:  h' = z * (n - h) + h.
+//      So h is kept with the weight `1 - z`, and what is fresh is n.
+//   2. `readGate` splits each into a function and an argument. `1 - sigmoid(a)` is `sigmoid(-a)`.
+//   3. `readReset` finds r as the other factor of the candidate's term in h, here after the product.
+//   4. `affineIn` sorts the terms of each argument into input weights, recurrent weights and bias.
+//
+// A step that finds something else calls `reject`, and `firstReading` tries the next way to divide.
 import type { CellActivation, CellKind } from '../../../ops/index.ts';
-import { doubt, firstReading } from './doubt.ts';
+import { firstReading, reject } from './backtracking.ts';
 import { type Gate, readFunctionOf, readGate, sameFunction, sharedClip, sharingFunction } from './gates.ts';
 import type { Atom, Block, Sum, Term } from './sums.ts';
 import * as sums from './sums.ts';
@@ -54,7 +65,7 @@ function affineIn(argument: Sum, base: readonly Atom[], what: string): GateWeigh
   for (const found of recurrent.map(baseOf)) {
     if (found.length === base.length && base.every((atom) => found.includes(atom))) continue;
     const culprit = found.length === 1 ? describe(found[0]) : 'a product of gates';
-    doubt(`${what} is not affine in the input and the hidden state: it reads ${culprit}`);
+    reject(`${what} is not affine in the input and the hidden state: it reads ${culprit}`);
   }
   const bias = argument.filter((term) => !sums.varies([term]));
   return { recurrent, bias, inputs: argument.filter((term) => !recurrent.includes(term) && !bias.includes(term)) };
@@ -84,28 +95,40 @@ function factorings(sum: Sum): (readonly [Sum, Sum])[] {
   });
 }
 
-/** The ways to write a new value as `kept * old + (1 - kept) * fresh`, whichever way round the source has it. */
-function blends({ old, next }: Slot): { kept: Sum; fresh: Sum }[] {
-  return withGroups(next).flatMap((gate) => {
-    if (gate.kind !== 'apply' && gate.kind !== 'clamp') return [];
-    const opened = next.map((term) =>
-      withGroups([term]).includes(gate)
-        ? term.factors
-            .map((atom) => (atom.kind === 'group' ? atom.operand : sums.only(atom)))
-            .reduce(sums.distribute, sums.constant(term.scale))
-        : [term],
-    );
-    const { quotient, rest } = sums.divide(sums.add(...opened), gate);
-    const [slope, offset] = [quotient, rest].map((part) => sums.asNumber(sums.divide(part, old).quotient));
-    if (!slope || offset === undefined) return [];
-    const fresh = sums.subtract(sums.only(old), sums.scaled(quotient, 1 / slope));
-    const sumsToOne = sums.equal(
-      sums.divide(rest, old).rest,
-      sums.near(offset, 1) ? [] : sums.scaled(fresh, 1 - offset),
-    );
-    return sumsToOne ? [{ kept: sums.affine(sums.only(gate), slope, offset), fresh: sums.ungrouped(fresh) }] : [];
-  });
+/** Multiplies out the terms that hold `gate`, so that it is a factor of terms and in no group. */
+function expandedAround(sum: Sum, gate: Atom): Sum {
+  const opened = (atom: Atom) => (atom.kind === 'group' ? atom.operand : sums.only(atom));
+  const expanded = (term: Term) => term.factors.map(opened).reduce(sums.distribute, sums.constant(term.scale));
+  return sums.add(...sum.map((term) => (withGroups([term]).includes(gate) ? expanded(term) : [term])));
 }
+
+/** A new value as `kept * old + (1 - kept) * fresh`. */
+interface Blend {
+  readonly kept: Sum;
+  readonly fresh: Sum;
+}
+
+/**
+ * With `kept = slope * gate + offset`, a blend is
+ * `gate * slope * (old - fresh) + offset * old + (1 - offset) * fresh`.
+ */
+function blendBy(gate: Atom, { old, next }: Slot): Blend | undefined {
+  const { quotient: gated, rest: ungated } = sums.divide(expandedAround(next, gate), gate);
+  const ungatedByOld = sums.divide(ungated, old);
+  const slope = sums.asNumber(sums.divide(gated, old).quotient);
+  const offset = sums.asNumber(ungatedByOld.quotient);
+  if (!slope || offset === undefined) return undefined;
+  const fresh = sums.subtract(sums.only(old), sums.scaled(gated, 1 / slope));
+  const ungatedFresh = sums.near(offset, 1) ? [] : sums.scaled(fresh, 1 - offset);
+  if (!sums.equal(ungatedByOld.rest, ungatedFresh)) return undefined;
+  return { kept: sums.affine(sums.only(gate), slope, offset), fresh: sums.ungrouped(fresh) };
+}
+
+/** The ways to write a new value as a blend, whichever way round the source has it. */
+const blends = (slot: Slot): Blend[] =>
+  withGroups(slot.next)
+    .filter(({ kind }) => kind === 'apply' || kind === 'clamp')
+    .flatMap((gate) => blendBy(gate, slot) ?? []);
 
 export function readSimple(slot: Slot): Cell {
   const [gate] = sharingFunction([readGate(slot.next)]);
@@ -122,8 +145,8 @@ function readReset(argument: Sum, h: Atom) {
     const reset = sums.ungrouped(sums.only(atom));
     if (quotient.length === 0) return { reset, isAfter: false, weights: affineIn(rest, [atom, h], 'the candidate') };
     const scaled = affineIn(sums.ungrouped(quotient), [h], 'what the reset gate scales');
-    if (scaled.inputs.length > 0) doubt('its reset gate scales the input too');
-    if (sums.isStateful(rest)) doubt('its candidate reads the state past the reset gate');
+    if (scaled.inputs.length > 0) reject('its reset gate scales the input too');
+    if (sums.isStateful(rest)) reject('its candidate reads the state past the reset gate');
     const weights = { ...affineIn(rest, [], 'the candidate'), recurrent: scaled.recurrent, recurrentBias: scaled.bias };
     return { reset, isAfter: true, weights };
   };
@@ -131,11 +154,11 @@ function readReset(argument: Sum, h: Atom) {
 }
 
 export function readGru(slot: Slot): Cell {
-  const read = ({ kept, fresh }: { kept: Sum; fresh: Sum }): Cell => {
+  const read = ({ kept, fresh }: Blend): Cell => {
     const [candidate] = sharingFunction([readGate(fresh)]);
     const { reset, isAfter, weights } = readReset(candidate.argument, slot.old);
     if (sums.asAffineIn(reset, kept))
-      doubt('one gate both resets and updates, which GRU would store and compute twice');
+      reject('one gate both resets and updates, which GRU would store and compute twice');
     const gates = sharingFunction([kept, reset].map(readGate));
     return {
       kind: 'GRU',
@@ -225,7 +248,7 @@ export function projectedReader(h: Slot, c: Slot): (() => Cell) | undefined {
   return () => {
     const cell = readLstm({ ...h, next: sums.scaled(atom.operand, slope) }, c);
     if (units > Math.min(1.5 * h.old.width, MAX_PROJECTED_UNITS))
-      doubt(`it is an LSTM that projects ${units} units to ${h.old.width}, and would be more work without that`);
+      reject(`it is an LSTM that projects ${units} units to ${h.old.width}, and would be more work without that`);
     return { ...cell, projection: atom.weights };
   };
 }

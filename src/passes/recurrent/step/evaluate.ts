@@ -4,7 +4,8 @@ import { isFloat } from '../../../base/dtype.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import { type AnyOp, Refusal } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
-import { attempt, doubt } from './doubt.ts';
+import { attempt, reject } from './backtracking.ts';
+import type { ScanBody } from './body.ts';
 import { castCondition, type Mask, readCondition } from './masks.ts';
 import {
   beforeMove,
@@ -17,7 +18,6 @@ import {
   rowDims,
   whole,
 } from './places.ts';
-import type { Step } from './step.ts';
 import type { Algebra, Sum } from './sums.ts';
 import * as sums from './sums.ts';
 
@@ -45,7 +45,7 @@ export class Evaluator {
   readonly projections = new Set<Node>();
   /** The time axis of each sequence outside the loop that has been met. */
   readonly timeAxes: Map<Value, number>;
-  readonly #step: Step;
+  readonly #step: ScanBody;
   readonly #algebra: Algebra;
   readonly #assumed: boolean;
   readonly #known = new Map<string, Sum>();
@@ -53,11 +53,11 @@ export class Evaluator {
   #depth = 0;
 
   /** Evaluates as though the mask, if there is one, were `assumed` in every row. */
-  constructor(step: Step, algebra: Algebra, assumed: boolean) {
+  constructor(step: ScanBody, algebra: Algebra, assumed: boolean) {
     this.#step = step;
     this.#algebra = algebra;
     this.#assumed = assumed;
-    this.timeAxes = new Map(step.view.sliced.map(({ operand }) => [operand, 0]));
+    this.timeAxes = new Map(step.parts.sliced.map(({ operand }) => [operand, 0]));
   }
 
   /** From now on, whatever equals `sum` is `name`. */
@@ -83,7 +83,7 @@ export class Evaluator {
   }
 
   #sum(place: Place): Sum {
-    if (this.#depth > MAX_DEPTH) doubt('its step is far longer than that of a cell');
+    if (this.#depth > MAX_DEPTH) reject('its step is far longer than that of a cell');
     this.#depth++;
     try {
       // Outside the loop nothing is remembered, since `projections` has to hear of every node that a sum needs.
@@ -120,9 +120,9 @@ export class Evaluator {
   }
 
   #computed(place: Place): Sum {
-    const node = place.value.producer ?? doubt('an input is not projected');
+    const node = place.value.producer ?? reject('an input is not projected');
     if (!this.#step.holds(place.value)) {
-      if (!PROJECTING.includes(node.op) || this.projections.size > MAX_DEPTH) doubt('an input is not projected');
+      if (!PROJECTING.includes(node.op) || this.projections.size > MAX_DEPTH) reject('an input is not projected');
       this.projections.add(node);
     }
     const before = beforeMove(place);
@@ -136,7 +136,7 @@ export class Evaluator {
     const { mask, negated } = readCondition(this.#step, condition);
     const keyOf = ({ kind, place, reversed }: Mask) => `${kind} ${reversed} ${this.#algebra.placeKey(place)}`;
     this.mask ??= mask;
-    if (keyOf(mask) !== keyOf(this.mask)) doubt('it consults more than one mask');
+    if (keyOf(mask) !== keyOf(this.mask)) reject('it consults more than one mask');
     this.conditions.set(reader, this.#assumed !== negated);
     return this.#assumed !== negated;
   }
@@ -144,13 +144,13 @@ export class Evaluator {
   #elementwise(place: Place, node: Node): Sum {
     const { op, attrs, inputs } = node;
     const [algebra, width] = [this.#algebra, place.columns.length];
-    if (!op.elementwise) doubt(`its step uses ${op.name}, which no cell does`);
+    if (!op.elementwise) reject(`its step uses ${op.name}, which no cell does`);
     if (op === ops.Where) {
       const taken = this.#holds(repeatedFrom(place, node.input(0)), node.input(0)) ? 1 : 2;
       return this.#sum(repeatedFrom(place, node.input(taken)));
     }
     if (!node.operands.every(({ dtype }) => isFloat(dtype) && dtype === place.value.dtype))
-      doubt(`its step uses ${op.name} between element types, which no cell does`);
+      reject(`its step uses ${op.name} between element types, which no cell does`);
     const operands = node.operands.map((operand) => this.#sum(repeatedFrom(place, operand)));
     const [x, y] = operands;
     const numbers = operands.map(sums.asNumber);
@@ -172,7 +172,7 @@ export class Evaluator {
       const bound = (i: number, none: number) => (inputs[i] ? this.#step.uniform(inputs[i]) : none);
       const [low, high] = [bound(1, -Infinity), bound(2, Infinity)];
       if (low !== undefined && high !== undefined && low < high) return algebra.clamp(x, low, high, width);
-      doubt('it clips to bounds that are not fixed');
+      reject('it clips to bounds that are not fixed');
     }
     const bound = numbers[0] ?? numbers[1];
     if ((op === ops.Max || op === ops.Min) && operands.length === 2 && bound !== undefined) {
@@ -199,11 +199,11 @@ export class Evaluator {
     const onLeft = isInner && step.isInvariant(left);
     const [data, weights] = onLeft ? [right, left] : [left, right];
     const [dataFlipped, weightsFlipped] = onLeft ? flipped.toReversed() : flipped;
-    if (isInner && !step.isInvariant(weights)) doubt('it multiplies two matrices that both change');
+    if (isInner && !step.isInvariant(weights)) reject('it multiplies two matrices that both change');
     const axis = onLeft ? Math.max(rank - 2, 0) : rank - 1;
     const dims = rowDims(place);
     if (weights.rank !== 2 || rowAxes(place).includes(axis) || product(dims) !== dims[axis])
-      doubt('a matrix product does not treat every row alike');
+      reject('a matrix product does not treat every row alike');
 
     const batch = dataFlipped && place.batch !== undefined ? 1 - place.batch : place.batch;
     const operand = whole({ value: data, time: place.time, batch });

@@ -2,7 +2,7 @@
 
 import * as ops from '../../../ops/index.ts';
 import { type CellActivation, cellActivation } from '../../../ops/index.ts';
-import { doubt } from './doubt.ts';
+import { reject } from './backtracking.ts';
 import { type Atom, affine, asAffine, asAffineIn, imageOf, isStateful, near, type Sum, scaled } from './sums.ts';
 
 /** `fn(argument)`, with the argument first bounded by `clip` where there is one. */
@@ -61,7 +61,7 @@ export function readGate(sum: Sum): Gate {
   const inner = gate.clip === undefined ? asAffine(gate.argument) : undefined;
   if (gate.argument === sum && inner?.atom.kind === 'apply' && inner.atom.stateful) {
     const scaling = inner.slope === 1 && inner.offset === 0 ? '' : 'a scaled ';
-    doubt(`it applies ${scaling}${inner.atom.op.name}, which is none of the operators' activations`);
+    reject(`it applies ${scaling}${inner.atom.op.name}, which is none of the operators' activations`);
   }
   if (inner?.atom.kind !== 'clamp' || inner.atom.low !== -inner.atom.high) return gate;
   const fn = composed(gate.fn, Math.abs(inner.slope), inner.offset);
@@ -87,7 +87,7 @@ export const sameFunction = (a: CellActivation, b: CellActivation): boolean =>
 export function sharingFunction(gates: readonly Gate[]): readonly Gate[] {
   const [first] = gates;
   const odd = gates.find(({ fn }) => !sameFunction(fn, first.fn));
-  if (odd) doubt(`its gates have different activations (${first.fn.name} and ${odd.fn.name})`);
+  if (odd) reject(`its gates have different activations (${first.fn.name} and ${odd.fn.name})`);
   if (first.fn.name !== 'HardSigmoid' || gates.some(({ clip }) => clip !== undefined)) return gates;
   const fn = cellActivation('HardSigmoid', Math.abs(first.argument.find((term) => isStateful([term]))?.scale ?? 1));
   return gates.map(({ argument }) => ({ fn, argument: scaled(affine(argument, 1, -fn.beta), 1 / fn.alpha) }));
@@ -95,6 +95,6 @@ export function sharingFunction(gates: readonly Gate[]): readonly Gate[] {
 
 export function sharedClip(gates: readonly Gate[]): number | undefined {
   const [first, ...others] = gates.map(({ clip }) => clip ?? Infinity);
-  if (!others.every((clip) => near(clip, first))) doubt('its gates are clipped differently');
+  if (!others.every((clip) => near(clip, first))) reject('its gates are clipped differently');
   return gates[0].clip;
 }

@@ -8,9 +8,9 @@ import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import { countsUp } from '../../facts.ts';
 import { reversalOf } from '../reversals.ts';
-import { doubt } from './doubt.ts';
+import { reject } from './backtracking.ts';
+import type { ScanBody } from './body.ts';
 import { beforeMove, indicesOf, type Place, repeatedFrom } from './places.ts';
-import type { Step } from './step.ts';
 
 export interface Mask {
   /** `lengths` holds while the step's position is below the integer at `place`; `flags` where the bool there is true. */
@@ -28,7 +28,7 @@ interface Origin {
 }
 
 /** Follows a place back through all that only moves, negates or reverses it, and through the nodes that `passes`. */
-function originOf(step: Step, start: Place, passes: (node: Node) => boolean = () => false): Origin {
+function originOf(step: ScanBody, start: Place, passes: (node: Node) => boolean = () => false): Origin {
   let [place, negated, reversed] = [start, false, false];
   for (;;) {
     const node = place.value.producer;
@@ -66,10 +66,10 @@ const COMPARISONS = new Map<AnyOp, readonly [position: number, ended: boolean]>(
 const oneColumn = (place: Place): Place =>
   new Set(place.columns).size === 1
     ? { ...place, columns: [place.columns[0]] }
-    : doubt('it chooses between values by a condition that differs within a row');
+    : reject('it chooses between values by a condition that differs within a row');
 
 /** The mask that a condition reads, and whether the condition is its opposite. */
-export function readCondition(step: Step, condition: Place): { mask: Mask; negated: boolean } {
+export function readCondition(step: ScanBody, condition: Place): { mask: Mask; negated: boolean } {
   const { place, negated, reversed } = originOf(step, condition);
   const node = place.value.producer;
   const [side, ended] = (node && COMPARISONS.get(node.op)) ?? [];
@@ -82,12 +82,12 @@ export function readCondition(step: Step, condition: Place): { mask: Mask; negat
       return { mask, negated: negated !== ended };
     }
   }
-  if (place.time === undefined) doubt('it chooses between values by a condition that is not a mask over time');
+  if (place.time === undefined) reject('it chooses between values by a condition that is not a mask over time');
   return { mask: { kind: 'flags', place: oneColumn(place), reversed }, negated };
 }
 
 /** For a place of floats that are a condition cast to 0 and 1, the condition. */
-export function castCondition(step: Step, start: Place): Place | undefined {
+export function castCondition(step: ScanBody, start: Place): Place | undefined {
   const { place, reversed } = originOf(step, start);
   const source = place.value.producer?.op === ops.Cast ? place.value.producer.input(0) : undefined;
   return source?.dtype === 'bool' && !reversed && new Set(place.columns).size === 1

@@ -6,7 +6,7 @@ import type { Node, Value } from '../../../ir/graph.ts';
 import { formatShape, numbersIn } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { keepsElementOrder } from '../../axes.ts';
-import { doubt } from './doubt.ts';
+import { reject } from './backtracking.ts';
 
 /** The axes along which a cell does the same to every entry. One is absent where the tensor does not vary along it. */
 export interface Layout {
@@ -27,14 +27,14 @@ export function rowDims(layout: Layout): number[] {
   const { shape } = layout.value;
   return shape.map((extent, axis) => {
     if (axis === layout.time || axis === layout.batch) return 1;
-    return typeof extent === 'number' ? extent : doubt(`the width of a ${formatShape(shape)} tensor is not fixed`);
+    return typeof extent === 'number' ? extent : reject(`the width of a ${formatShape(shape)} tensor is not fixed`);
   });
 }
 
 export const whole = (layout: Layout): Place => ({ ...layout, columns: range(product(rowDims(layout))) });
 
 /** Thrown where the columns asked for come from different operands of a Concat. */
-class Straddle {
+class SpansOperands {
   /** Positions in the list of columns. */
   readonly groups: readonly number[][];
   constructor(groups: readonly number[][]) {
@@ -50,7 +50,7 @@ export function inPieces<T>(place: Place, read: (piece: Place) => T): { place: P
     try {
       pieces.push({ place: piece, reading: read(piece) });
     } catch (error) {
-      if (!(error instanceof Straddle)) throw error;
+      if (!(error instanceof SpansOperands)) throw error;
       const { columns } = piece;
       pending.unshift(...error.groups.map((group) => ({ ...place, columns: permute(columns, group) })));
     }
@@ -60,7 +60,7 @@ export function inPieces<T>(place: Place, read: (piece: Place) => T): { place: P
 
 export function inOnePiece<T>(place: Place, read: (piece: Place) => T): T {
   const pieces = inPieces(place, read);
-  return pieces.length === 1 ? pieces[0].reading : doubt('a value is joined from parts that are computed differently');
+  return pieces.length === 1 ? pieces[0].reading : reject('a value is joined from parts that are computed differently');
 }
 
 export function indicesOf(place: Place): number[][] {
@@ -138,14 +138,14 @@ function beforeGather(place: Place, [x, indices]: readonly Value[], axis: number
 /** Where each of some tensors starts, once they are joined on an axis. */
 function startsOf(parts: readonly Value[], axis: number): number[] {
   const starts = range(parts.length).map((i) => dim.sum(parts.slice(0, i).map(({ shape }) => shape[axis])));
-  return starts.map((start) => (typeof start === 'number' ? start : doubt('a part of a tensor has no fixed width')));
+  return starts.map((start) => (typeof start === 'number' ? start : reject('a part of a tensor has no fixed width')));
 }
 
 function beforeConcat(place: Place, parts: readonly Value[], axis: number): Place {
   const starts = startsOf(parts, axis);
   const owners = indicesOf(place).map((index) => starts.findLastIndex((start) => start <= index[axis]));
   const groups = groupBy(range(owners.length), (position) => owners[position]);
-  if (groups.size > 1) throw new Straddle([...groups.values()]);
+  if (groups.size > 1) throw new SpansOperands([...groups.values()]);
   return follow(place, parts[owners[0]], same, (index) => index.with(axis, index[axis] - starts[owners[0]]));
 }
 

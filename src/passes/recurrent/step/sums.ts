@@ -3,7 +3,7 @@ import { getOrInsert } from '../../../base/arrays.ts';
 import type { Attrs } from '../../../ir/attrs.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
-import { doubt } from './doubt.ts';
+import { reject } from './backtracking.ts';
 import { type Place, rowAxes } from './places.ts';
 
 /** Some rows and columns of a loop-invariant matrix. */
@@ -65,7 +65,7 @@ export function add(...sums: Sum[]): Sum {
     if (near(before, -term.scale)) terms.delete(key);
     else terms.set(key, { ...term, scale: before + term.scale });
   }
-  if (terms.size > MAX_TERMS) doubt('its step is far longer than that of a cell');
+  if (terms.size > MAX_TERMS) reject('its step is far longer than that of a cell');
   return [...terms].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, term]) => term);
 }
 

@@ -7,14 +7,14 @@ import * as ops from '../../ops/index.ts';
 import { keepsElementOrder, sourceAxes } from '../axes.ts';
 
 /** A value as a rearrangement of another. */
-export interface View {
+export interface Rearrangement {
   readonly source: Value;
   /** The source's axis for each of the value's, and none for a unit axis that was added. */
   readonly axes: readonly (number | undefined)[];
 }
 
 /** The axes of a reshaped value in its operand, where only unit axes come and go. */
-function axesBeforeReshape({ shape }: Value, { shape: before }: Value): View['axes'] | undefined {
+function axesBeforeReshape({ shape }: Value, { shape: before }: Value): Rearrangement['axes'] | undefined {
   const kept = range(before.length).filter((axis) => before[axis] !== 1);
   const sizes = kept.map((axis) => before[axis]);
   const fits = sameItems(
@@ -24,27 +24,27 @@ function axesBeforeReshape({ shape }: Value, { shape: before }: Value): View['ax
   return fits ? shape.map((extent) => (extent === 1 ? undefined : kept.shift())) : undefined;
 }
 
-function axesBefore(value: Value): View['axes'] | undefined {
+function axesBefore(value: Value): Rearrangement['axes'] | undefined {
   const node = value.producer;
   if (!node || !(node.op === ops.Transpose || keepsElementOrder(node.op))) return undefined;
   // Squeeze and Unsqueeze say which axes they touch, so a batch of 1 is not mistaken for one of them.
   return node.op.mapAxis ? sourceAxes(node) : axesBeforeReshape(value, node.input(0));
 }
 
-export function viewOf(value: Value): View {
-  let view: View = { source: value, axes: range(value.rank) };
-  for (let before = axesBefore(value); before; before = axesBefore(view.source)) {
+export function rearrangementOf(value: Value): Rearrangement {
+  let rearranged: Rearrangement = { source: value, axes: range(value.rank) };
+  for (let before = axesBefore(value); before; before = axesBefore(rearranged.source)) {
     const axes = before;
-    view = {
-      source: view.source.producer?.inputs[0] as Value,
-      axes: view.axes.map((axis) => (axis === undefined ? axis : axes[axis])),
+    rearranged = {
+      source: rearranged.source.producer?.inputs[0] as Value,
+      axes: rearranged.axes.map((axis) => (axis === undefined ? axis : axes[axis])),
     };
   }
-  return view;
+  return rearranged;
 }
 
-/** Rearranges `source` as a view does. */
-export function arrange(b: Builder, { source, axes }: View): Value {
+/** Builds the value that a rearrangement describes. */
+export function arrange(b: Builder, { source, axes }: Rearrangement): Value {
   const kept = axes.filter(isDefined);
   const dropped = range(source.rank).filter((axis) => !kept.includes(axis));
   const added = range(axes.length).filter((axis) => axes[axis] === undefined);

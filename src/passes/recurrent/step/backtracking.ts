@@ -2,7 +2,7 @@
 import { Refusal, refuse } from '../../../ir/op.ts';
 
 /** Gives up on the reading in hand. `reason` completes "it stays a Scan because". */
-export function doubt(reason: string): never {
+export function reject(reason: string): never {
   throw refuse(reason);
 }
 
@@ -23,5 +23,5 @@ export function firstReading<C, T>(choices: readonly C[], read: (choice: C) => T
     if (!(reading instanceof Refusal)) return reading;
     first ??= reading;
   }
-  return doubt(first?.reason ?? otherwise);
+  return reject(first?.reason ?? otherwise);
 }

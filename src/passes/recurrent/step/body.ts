@@ -18,9 +18,9 @@ const COPIES: readonly AnyOp[] = [
   ops.Gather,
 ];
 
-export class Step {
+export class ScanBody {
   readonly scan: ops.ScanNode;
-  readonly view: ReturnType<typeof ops.viewScan>;
+  readonly parts: ReturnType<typeof ops.scanParts>;
   readonly #operands: Map<Value, Value>;
   /** The values of the body that may differ between steps. */
   readonly #changing: Set<Value>;
@@ -28,8 +28,8 @@ export class Step {
 
   constructor(scan: ops.ScanNode) {
     this.scan = scan;
-    this.view = ops.viewScan(scan);
-    const { body, state, sliced } = this.view;
+    this.parts = ops.scanParts(scan);
+    const { body, state, sliced } = this.parts;
     this.#operands = new Map(body.params.map((param, i) => [param, scan.input(i)]));
     this.#changing = new Set([...state, ...sliced].map(({ param }) => param));
     for (const node of body.nodes()) {
@@ -38,10 +38,10 @@ export class Step {
     }
   }
 
-  holds = (value: Value): boolean => value.region === this.view.body;
+  holds = (value: Value): boolean => value.region === this.parts.body;
   isInvariant = (value: Value): boolean => this.holds(value) && !this.#changing.has(value);
-  isState = (value: Value): boolean => this.view.state.some(({ param }) => param === value);
-  isSlice = (value: Value): boolean => this.view.sliced.some(({ param }) => param === value);
+  isState = (value: Value): boolean => this.parts.state.some(({ param }) => param === value);
+  isSlice = (value: Value): boolean => this.parts.sliced.some(({ param }) => param === value);
 
   /** For a place in a parameter, the place in the Scan's operand. A state gives its initial value. */
   outside(place: Place): Place | undefined {
@@ -53,7 +53,7 @@ export class Step {
   /** A value from outside, or an invariant of the body worked out before the loop. */
   hoist(b: Builder, value: Value): Value {
     if (!this.holds(value)) return value;
-    return getOrInsert(this.#hoisted, value, () => b.inline(this.view.body, this.scan.inputs, [value])[0]);
+    return getOrInsert(this.#hoisted, value, () => b.inline(this.parts.body, this.scan.inputs, [value])[0]);
   }
 
   /** The number that every element of a value is at every step, if there is one. */

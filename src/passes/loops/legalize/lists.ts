@@ -63,5 +63,5 @@ export const fitListsToOnnx: Pass = (graph, rewriter) =>
   rewriter.run(graph, [joinRaggedLists, exhaust(listBufferRules), legalize(ONNX)]);
 
 /** Leaves no list at all, or fails on those whose elements may differ in shape. */
-export const lowerLists: Pass = (graph, rewriter) =>
+export const legalizeLists: Pass = (graph, rewriter) =>
   rewriter.run(graph, [exhaust([foldKnownResults, ...staticListRules]), joinRaggedLists, legalize(TENSORS_ONLY)]);

@@ -12,9 +12,12 @@ import { inferRegion, inferTypes } from '../ir/infer.ts';
 import { asList, expansionOf, Refusal } from '../ir/op.ts';
 import { plainEvalContext } from '../ir/partial.ts';
 import { staticShape, typeOfDatum } from '../ir/types.ts';
+import { Generators } from './generators.ts';
 
 export interface InterpretOptions {
   readonly signal?: AbortSignal;
+  /** Without these, each seed starts afresh in this run. */
+  readonly generators?: Generators;
   /** Called before each step of a loop, and each branch. */
   readonly onStep?: () => void;
   /** Sees every value as it is made, in nested regions too. */
@@ -38,6 +41,7 @@ function runDecomposed(node: Node, inputs: Slots, options: NodeOptions): Slots {
   const { check, decompose } = expansionOf(op);
   if (!decompose) fail('unsupported', `${op.name} cannot be run`);
   const b = new Builder();
+  b.sources = node.sources;
   const params = inputs.map((datum, i) => datum && b.region.addParam(typeOfDatum(datum) ?? node.input(i).type));
   const concrete = b.node(op, params, node.attrs, node.regions.map(cloneRegion));
   // A decomposition may leave out the results that nothing uses, so the copy must have the same ones in use.
@@ -57,7 +61,7 @@ function runDecomposed(node: Node, inputs: Slots, options: NodeOptions): Slots {
   const results = interpret(
     b.region,
     inputs.filter((datum) => datum !== undefined),
-    { signal: options.signal, adjust: options.adjust },
+    { signal: options.signal, adjust: options.adjust, generators: options.generators },
   );
   return node.outputs.map((_, i) => results[wanted.indexOf(i)]);
 }
@@ -89,7 +93,9 @@ export function evaluateNode(node: Node, inputs: Slots, options: NodeOptions = {
       const dims = type.kind === 'tensor' && staticShape(type.shape);
       if (dims) checkSize(type.dtype, product(dims));
     }
-    return asList(op.evaluate(inputs, attrs, plainEvalContext(types, operands)));
+    const context = plainEvalContext(types, operands);
+    if (op.impure) context.random = (seed) => (options.generators ?? new Generators()).of(node, seed);
+    return asList(op.evaluate(inputs, attrs, context));
   } catch (error) {
     throw locate(error, { node: node.sources[0] });
   }
@@ -101,7 +107,8 @@ export function aheadOfTime(): InterpretOptions {
   return { onStep: () => checkCount('folding', ++steps, 'a loop over constants takes') };
 }
 
-export function interpret(region: Region, args: readonly Datum[], options: InterpretOptions = {}): Datum[] {
+export function interpret(region: Region, args: readonly Datum[], given: InterpretOptions = {}): Datum[] {
+  const options = given.generators ? given : { ...given, generators: new Generators() };
   checkAborted(options.signal);
   const live = new Map<Value, { datum: Datum; readers: number }>();
   const define = (value: Value, made: Datum | undefined) => {

@@ -38,6 +38,7 @@ export function plainEvalContext(types: readonly Type[], operands: Inputs = []):
       assert(dims, 'a shape rule left a size open for known operands');
       return dims;
     },
+    random: () => fail('internal', 'only a run draws random numbers'),
     call: noRegions,
     resultTypes: noRegions,
   };

@@ -69,6 +69,8 @@ export interface EvalContext {
   readonly types: readonly Type[];
   /** The dims of a result, unless they depend on the data. */
   dims(result?: number): readonly number[];
+  /** The node's numbers in [0, 1), which go on where its last evaluation left off. */
+  random(seed: number | undefined): () => number;
   /** Runs one of the node's regions. */
   call(region: number, args: readonly Datum[]): Datum[];
   /** The types that a region would give: for a loop that takes no step. A parameter left out keeps its type. */

@@ -101,7 +101,6 @@ export function soleSlicedAxis(node: Node<unknown>): (ops.AxisSlice & { readonly
   return partial?.length === 1 ? partial[0] : undefined;
 }
 
-
 const isImpure = (node: Node): boolean =>
   Boolean(node.op.impure) || node.regions.some((region) => region.nodes().some(isImpure));
 

@@ -2,6 +2,8 @@ import { expect, test } from 'vitest';
 import { sum } from '../../src/base/arrays.ts';
 import { interpret } from '../../src/interp/interpret.ts';
 import { compile } from '../../src/pipelines/compile.ts';
+import { runReference } from '../../src/pipelines/reference.ts';
+import { fromOutput } from '../../src/pipelines/tensors.ts';
 import { modelOf } from '../support/graphs.ts';
 import { decomposed, graphOf, resultsOf } from './table.ts';
 
@@ -26,6 +28,14 @@ test.each([
 test('a seed repeats for a fresh graph, and not from one run to the next', () => {
   const nodes = 'RandomUniform(shape=[4], seed=7)';
   const region = graphOf('', nodes);
-  const [first, second] = [interpret(region, [])[0], interpret(region, [])[0]];
+  const model = modelOf(region);
+  const [first, second] = [0, 1].map(() => fromOutput(Object.values(runReference(model, {}))[0]));
   expect([first.equals(resultsOf(nodes)[0]), first.equals(second)]).toEqual([true, false]);
+});
+
+test('an operator that runs by its decomposition goes on drawing too', () => {
+  const model = modelOf(graphOf('%x: float32[64]', 'Dropout(%x, float32[]{0.5}, bool[]{1}, seed=7)'));
+  model.graph.nodes().at(-1).sources = [{ name: 'dropout', op: 'Dropout' }];
+  const feeds = { x: { type: 'float32', dims: [64], data: new Float32Array(64).fill(1) } };
+  expect(runReference(model, feeds)).not.toEqual(runReference(model, feeds));
 });

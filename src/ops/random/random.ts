@@ -1,22 +1,15 @@
 // Random tensors. The standard fixes their distributions, and not the numbers that a seed gives.
 
-import { getOrInsert } from '../../base/arrays.ts';
 import type { DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
-import { type Stream, seededStream } from '../../base/random.ts';
+import type { Stream } from '../../base/random.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type AttrsOf, attr } from '../../ir/attrs.ts';
-import { defineOp } from '../../ir/op.ts';
+import { defineOp, type EvalContext } from '../../ir/op.ts';
 import { formatShape, type TensorType, tensorType } from '../../ir/types.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { Less } from '../elementwise/logic.ts';
 import { lowerMultinomial, lowerNormal, lowerUniform } from './lower.ts';
-
-const streams = new WeakMap<object, Stream>();
-
-/** Numbers in [0, 1). A node's attributes stand for it here, so that each run of it goes on where the last ended. */
-const streamOf = (attrs: { readonly seed: number | undefined }): Stream =>
-  getOrInsert(streams, attrs, () => seededStream(attrs.seed ?? Math.random()));
 
 const seed = attr.optional(attr.float());
 const SHAPED = { seed, dtype: attr.dtype('float32'), shape: attr.ints() };
@@ -38,7 +31,10 @@ const ofShape = <A extends AttrsOf<typeof SHAPED>>(draw: Draw<A>) =>
       if (shape.some((extent) => extent < 0)) fail('ill-typed', `${formatShape(shape)} is not a shape`);
       return tensorType(dtype, shape);
     },
-    evaluate: (_: unknown, attrs: A) => Tensor.generate(attrs.dtype, attrs.shape, () => draw(streamOf(attrs), attrs)),
+    evaluate(_: unknown, attrs: A, { random }: EvalContext) {
+      const next = random(attrs.seed);
+      return Tensor.generate(attrs.dtype, attrs.shape, () => draw(next, attrs));
+    },
   }) as const;
 
 const likeOperand = {
@@ -49,8 +45,10 @@ const likeOperand = {
 
 const drawLike =
   <A extends AttrsOf<typeof LIKE>>(draw: Draw<A>) =>
-  ([x]: readonly [Tensor], attrs: A) =>
-    Tensor.generate(attrs.dtype ?? x.dtype, x.dims, () => draw(streamOf(attrs), attrs));
+  ([x]: readonly [Tensor], attrs: A, { random }: EvalContext) => {
+    const next = random(attrs.seed);
+    return Tensor.generate(attrs.dtype ?? x.dtype, x.dims, () => draw(next, attrs));
+  };
 
 export const RandomUniform = defineOp({
   name: 'RandomUniform',
@@ -87,8 +85,9 @@ export const Bernoulli = defineOp({
   name: 'Bernoulli',
   attrs: LIKE,
   ...likeOperand,
-  evaluate([x], attrs) {
-    const [next, chances] = [streamOf(attrs), x.numbers()];
+  evaluate([x], attrs, { random }) {
+    const next = random(attrs.seed);
+    const chances = x.numbers();
     return Tensor.generate(attrs.dtype ?? x.dtype, x.dims, (i) => next() < chances[i]);
   },
   decompose: (b, [x], attrs) =>
@@ -107,8 +106,8 @@ export const Multinomial = defineOp({
     context.requireAtMost(0, sample_size, 'the number of samples is negative');
     return tensorType(dtype, [shape?.[0] ?? context.fresh(), sample_size]);
   },
-  evaluate([logits], attrs, { dims }) {
-    const next = streamOf(attrs);
+  evaluate([logits], attrs, { dims, random }) {
+    const next = random(attrs.seed);
     const bounds = Array.from({ length: logits.dims[0] }, (_, i) => {
       const row = Array.from(logits.row(i).numbers());
       const largest = row.reduce((a, b) => Math.max(a, b));

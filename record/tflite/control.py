@@ -4,7 +4,7 @@ import tempfile
 
 import numpy as np
 import tensorflow as tf
-from model import FIXTURES, TANH, Graph, case, filled, normal, options, record
+from model import FIXTURES, NONE, TANH, Graph, case, filled, normal, options, record
 
 
 def handle(g, name):
@@ -138,5 +138,6 @@ def refused(name):
     g.show("WHILE", [g.op("SecretSauce", [x])], loop)
     g.show("STABLEHLO_CBRT", [x])
     g.show("ADD", [x, x], options("Add", TANH))
+    g.show("LSTM", [x], options("LSTM", NONE))
     g.show("NON_MAX_SUPPRESSION_V5", [x, normal(4), 2, 0.5, 0.0, 0.5], to=["int32", "float32", "int32"])
     (FIXTURES / f"{name}.tflite").write_bytes(g.bytes())

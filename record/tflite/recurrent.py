@@ -83,6 +83,21 @@ def lstm_variants(name):
 
 
 @case
+def lstm_stack(name):
+    """The first layer is diagonal and projected. After the second, operators overwrite a variable tensor."""
+    g, op = Graph(), "UNIDIRECTIONAL_SEQUENCE_LSTM"
+    x = g.input("x", [BATCH, STEPS, WIDTH])
+    operands = lstm_operands(g, x, diagonal=True, projection=CELLS)
+    below = g.show(op, operands, sequence_lstm(diagonalRecurrentTensors=True), shape=[BATCH, STEPS, CELLS])
+    above = g.show(op, lstm_operands(g, below, width=CELLS), sequence_lstm())
+    total = g.variable(BATCH, STEPS, CELLS)
+    for _ in range(2):
+        g.op("TANH", [g.show("ADD", [total, above])])
+        g.table.operators[-1].outputs = [total.index]
+    record(name, g, sequences(BATCH, STEPS, WIDTH))
+
+
+@case
 def lstm_bidirectional(name):
     g = Graph()
     x = g.input("x", [BATCH, STEPS, WIDTH])

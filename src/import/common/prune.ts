@@ -1,5 +1,4 @@
 // Which of a source graph's nodes are needed, and in what order. Files are meant to be sorted, and not all are.
-
 import { isDefined } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { reachable, topologicalOrder } from './traversal.ts';
@@ -10,7 +9,7 @@ export interface Dataflow<Node, Edge> {
   readonly nodes: readonly Node[];
   inputsOf(node: Node): readonly Edge[];
   outputsOf(node: Node): readonly Edge[];
-  /** The earlier nodes whose effects it may see, though it reads none of their results. */
+  /** The nodes whose effects it may see, in this call or the next. They are kept with it, and not moved for it. */
   controlsOf?(node: Node): readonly Node[];
   /** Whether a node runs though nothing reads its results. */
   isEffect?(node: Node): boolean;
@@ -19,7 +18,7 @@ export interface Dataflow<Node, Edge> {
 }
 
 export interface Pruned<Node, Edge> {
-  /** Each after those that it needs, and otherwise in the file's order. */
+  /** Each after those whose results it reads, and otherwise in the file's order. */
   readonly nodes: readonly Node[];
   /** Every edge that those nodes or the outputs read. */
   readonly read: ReadonlySet<Edge>;
@@ -40,9 +39,9 @@ export function prune<Node, Edge>(
     }
   }
   const producersOf = (edges: readonly Edge[]) => edges.map((edge) => producers.get(edge)).filter(isDefined);
-  const before = (node: Node) =>
-    controlsOf ? [...producersOf(inputsOf(node)), ...controlsOf(node)] : producersOf(inputsOf(node));
-  const needed = reachable([...producersOf(outputs), ...(isEffect ? nodes.filter(isEffect) : [])], before);
+  const before = (node: Node) => producersOf(inputsOf(node));
+  const needs = controlsOf ? (node: Node) => [...before(node), ...controlsOf(node)] : before;
+  const needed = reachable([...producersOf(outputs), ...(isEffect ? nodes.filter(isEffect) : [])], needs);
   const kept = nodes.filter((node) => needed.has(node));
 
   const read = new Set<Edge>();

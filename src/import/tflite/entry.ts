@@ -1,9 +1,9 @@
 import { option } from '../../base/option-names.ts';
 import { quoteAll } from '../../base/text.ts';
 import { itemAt, type Operator, type SignatureDef, type SubGraph } from '../../codec/tflite/schema.ts';
-import { typeName } from '../../codec/tflite/tensors.ts';
 import { choosePorts, edgesOf, isCut, type Ports, unknownName, withUniqueNames } from '../common/ports.ts';
-import { type Dataflow, prune } from '../common/prune.ts';
+import { prune } from '../common/prune.ts';
+import { dataflowOf } from './dataflow.ts';
 import type { Program } from './program.ts';
 
 export interface Entry extends Ports<number> {
@@ -36,27 +36,6 @@ function portsOf(graph: SubGraph, side: 'inputs' | 'outputs', signature: Signatu
     .map((edge) => ({ name: itemAt(graph.tensors, edge, 'tensor').name, edge }));
   const ports = [...keyed, ...rest].map(({ name, edge }, i) => ({ name: name || `${side.slice(0, -1)}_${i}`, edge }));
   return withUniqueNames(ports);
-}
-
-/** An operator that touches a variable or a table needs the one before it that does, and so all of those. */
-function dataflowOf(program: Program, { operators, tensors }: SubGraph): Dataflow<Operator, number> {
-  const isVariable = (index: number) => Boolean(tensors[index]?.is_variable);
-  const isResource = (index: number) => index in tensors && typeName(tensors[index]) === 'resource';
-  const touching = operators.filter(
-    (operator) =>
-      operator.inputs.some(isResource) ||
-      [...operator.inputs, ...operator.outputs].some(isVariable) ||
-      program.mayAssign(program.calleesOf(operator)),
-  );
-  const previous = new Map(touching.slice(1).map((operator, i) => [operator, [touching[i]]]));
-  return {
-    nodes: operators,
-    inputsOf: ({ inputs }) => inputs,
-    outputsOf: ({ outputs }) => outputs,
-    controlsOf: (operator) => previous.get(operator) ?? [],
-    isEffect: (operator) => program.file.kindOf(operator).name === 'CALL_ONCE',
-    nameOf: (index) => tensors[index]?.name,
-  };
 }
 
 export function chooseEntry(program: Program): Entry {

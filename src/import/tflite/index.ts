@@ -25,12 +25,12 @@ export const importTflite: Importer<TfliteOptions> = async (files, session) => {
   const { graph, inputs, outputs, operators } = chooseEntry(program);
   const scope = new Scope(program, convert, graph);
 
+  for (const info of program.reachableFrom([graph]).flatMap(({ tensors }) => tensors))
+    if (info.is_variable) scope.keep(program.variable(info), initialValueOf(info));
   // Older files cannot tell a scalar from a tensor of unknown rank.
   const marksRanks = graph.tensors.some((info) => info.has_rank);
   for (const { name, edge } of inputs)
     scope.bind(edge, session.input({ name }, declaredType(scope.info(edge), marksRanks)));
-  for (const info of program.reachableFrom([graph]).flatMap(({ tensors }) => tensors))
-    if (info.is_variable) scope.keep(program.variable(info), initialValueOf(info));
 
   scope.run(operators);
   for (const [variable, state] of program.states) state.final = scope.contentOf(variable);

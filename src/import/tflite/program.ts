@@ -33,8 +33,14 @@ export class Program {
     return getOrInsert(this.#variables, key, make);
   }
 
-  table(id: number): Table {
-    return getOrInsert(this.#tables, id, () => new Table());
+  /** The variable or the table whose handle an operator gives. */
+  resourceOf(operator: Operator): Variable | Table | undefined {
+    const { name } = this.file.kindOf(operator);
+    if (name === 'HASHTABLE')
+      return getOrInsert(this.#tables, options.optionsOf(operator, options.Hashtable).table_id, () => new Table());
+    if (name !== 'VAR_HANDLE') return undefined;
+    const { container, shared_name } = options.optionsOf(operator, options.VarHandle);
+    return this.variable(container ? `${container}/${shared_name}` : shared_name);
   }
 
   constant(info: TensorInfo): Tensor | undefined {

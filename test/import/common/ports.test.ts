@@ -41,7 +41,7 @@ test('an alias is accepted, and is not suggested', () => {
   );
 });
 
-test('pruning sorts the nodes, and keeps effects and what they must follow', () => {
+test('pruning sorts the nodes, and keeps effects and what they may see', () => {
   const unsorted = graphOf(['y = a', 'w = x', 'a = x', ' = z', 'd = x'], {
     isEffect: (node) => node === ' = z',
     controlsOf: (node) => (node === ' = z' ? ['w = x'] : []),

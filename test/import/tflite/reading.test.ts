@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { modelIn } from '../../../src/api/handles.ts';
 import { sourceOf } from '../../../src/base/bytes.ts';
 import { UnspoolError } from '../../../src/base/errors.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
 import { TfliteFile } from '../../../src/codec/tflite/file.ts';
 import { load, runReference, toOnnx } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
@@ -38,6 +39,41 @@ describe('entry points', () => {
     const last = namesOf((await load(pathOf(name), { resetState: true })).outputs).at(-1);
     const results = await runReference(await load(pathOf(name), { outputs: [last] }), set.in);
     expectClose(results[last], set.out[last]);
+  });
+
+  /** The results of the last of two calls, with the state fed back. */
+  async function secondCall(model, feeds) {
+    const state = Object.entries(await runReference(model, feeds)).filter(([name]) => name.startsWith('state_out'));
+    const fedBack = state.map(([name, value]) => [name.replace('_out', '_in'), value]);
+    return runReference(model, { ...feeds, ...Object.fromEntries(fedBack) });
+  }
+
+  test.each(['variables', 'svdf', 'lstm_stack'])('a cut of %s keeps its state as the whole does', async (name) => {
+    const [set] = readCase('tflite', name).sets;
+    const whole = await secondCall(await load(pathOf(name)), set.in);
+    for (const output of Object.keys(set.out)) {
+      const cut = await load(pathOf(name), { outputs: [output] });
+      expectClose((await runReference(cut, set.in))[output], set.out[output]);
+      expectClose((await secondCall(cut, set.in))[output], whole[output]);
+    }
+  });
+
+  test('a cut between two layers with state leaves out the first', async () => {
+    const [set] = readCase('tflite', 'lstm_stack').sets;
+    const [below, above] = [17, 32].map((index) => `UNIDIRECTIONAL_SEQUENCE_LSTM_${index}`);
+    const model = await load(pathOf('lstm_stack'), { inputs: [below], outputs: [above] });
+    expect(namesOf(model.inputs)).toEqual([below]);
+    expectClose((await runReference(model, { [below]: set.out[below] }))[above], set.out[above]);
+  });
+
+  test('a variable tensor is fed as an input, and gives its last value as an output', async () => {
+    const [set] = readCase('tflite', 'lstm_stack').sets;
+    const { state33: last } = await runReference(await load(pathOf('lstm_stack'), { outputs: ['state33'] }), set.in);
+    expectClose(last, Tensor.of('float32', last.dims, set.out.ADD_36.data.map(Math.tanh)));
+
+    const fed = await load(pathOf('lstm_stack'), { inputs: ['state33'], outputs: ['ADD_34'] });
+    const state33 = Tensor.of('float32', last.dims, set.out.ADD_34.data.map(Math.tanh));
+    expectClose((await runReference(fed, { ...set.in, state33 })).ADD_34, set.out.ADD_36);
   });
 
   test('only variables become state', async () => {
@@ -79,7 +115,14 @@ describe('what cannot be read', () => {
   test('every obstacle is listed at once, inside a loop that follows one too', async () => {
     const error = await load(fixture('refused.tflite')).catch((thrown) => thrown);
     expect(error.code).toBe('unsupported');
-    for (const part of ['SecretSauce', 'FlexCholesky', 'STABLEHLO_CBRT', 'activation TANH', 'soft suppression'])
+    for (const part of [
+      'SecretSauce',
+      'FlexCholesky',
+      'STABLEHLO_CBRT',
+      'activation TANH',
+      'no activation',
+      'soft suppression',
+    ])
       expect(error.message).toContain(part);
   });
 

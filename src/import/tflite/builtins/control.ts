@@ -119,9 +119,11 @@ const initialize: Converter = (call) => {
   return [];
 };
 
+const handle: Converter = ({ scope, operator }) => scope.program.resourceOf(operator) ?? [];
+
 function variableOf(call: Call): Variable {
-  const handle = call.edge(0);
-  return handle instanceof Variable ? handle : fail('unsupported', 'the handle does not come from VAR_HANDLE');
+  const edge = call.edge(0);
+  return edge instanceof Variable ? edge : fail('unsupported', 'the handle does not come from VAR_HANDLE');
 }
 
 export const CONTROL: Converters = {
@@ -133,10 +135,8 @@ export const CONTROL: Converters = {
     const body = call.scope.program.file.subgraph(call.options(options.Composite).decomposition_subgraph_index);
     return call.scope.call(body, operandsFor(call, [body]));
   },
-  VAR_HANDLE(call) {
-    const { container, shared_name } = call.options(options.VarHandle);
-    return call.scope.program.variable(container ? `${container}/${shared_name}` : shared_name);
-  },
+  VAR_HANDLE: handle,
+  HASHTABLE: handle,
   READ_VARIABLE: (call) => call.scope.contentOf(variableOf(call)),
   ASSIGN_VARIABLE(call) {
     call.scope.variables.set(variableOf(call), call.input(1));

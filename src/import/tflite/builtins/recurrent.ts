@@ -95,6 +95,8 @@ const lstm =
   ): Direction =>
   (sequence, { weights, state, auxiliary, norms }) => {
     const { b } = call;
+    // The interpreter then gives what an earlier step of its kernel left in a buffer, in place of the cell state.
+    if (activation === NONE) fail('unsupported', 'an LSTM with no activation is not supported');
     const gates = call.has(weights) ? 'iofc' : 'ofc';
     const each = <T>(read: (offset: number) => T) =>
       Object.fromEntries([...gates].map((gate) => [gate, read(GATES.indexOf(gate))]));

@@ -94,7 +94,6 @@ export const COMPUTING: Converters = {
   RANDOM_UNIFORM: like('RandomUniform', random),
   RANDOM_STANDARD_NORMAL: like('RandomStandardNormal', random),
   MULTINOMIAL: like('Multinomial', (call) => ({ ...call.options(options.Random), ...typed('output_dtype')(call) })),
-  HASHTABLE: (call) => call.scope.program.table(call.options(options.Hashtable).table_id),
   HASHTABLE_IMPORT: like('LookupTableImportV2'),
   HASHTABLE_FIND(call) {
     const fallback = call.b.op(ops.Reshape, [call.input(2), []]);

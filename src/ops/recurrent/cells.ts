@@ -190,7 +190,8 @@ export function buildCell(outer: Builder, spec: CellSpec): Cell {
     project: (b, x) => plus(b, b.op(MatMul, [x, transposed(b, input)]), bias),
     zeros(b, projected) {
       const hidden = b.op(Div, [sizeOf(b, input, 0), gates.length]);
-      const sizes = kind === 'LSTM' ? [spec.projection ? sizeOf(b, spec.recurrent, 1) : hidden, hidden] : [hidden];
+      const width = kind === 'LSTM' && spec.projection ? sizeOf(b, spec.projection.weights, 0) : hidden;
+      const sizes = kind === 'LSTM' ? [width, hidden] : [hidden];
       return sizes.map((size) => filled(b, projected.dtype, vectorOf(b, [sizeOf(b, projected, 1), size])));
     },
     step,

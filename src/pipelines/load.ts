@@ -1,14 +1,16 @@
 // `load`: finds a model's files, imports them, and takes the steps that the options ask for.
 //
-//   files → import → specialize → the stream that its metadata describes → lengths, or a stream
+//   files → import, under the user's facts → the stream that its metadata describes → lengths, or a stream
+//
+// Where the facts are known only once the model is, it is imported under fewer and then specialised: see `importGeneral`.
 import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { type Resume, withLimitsAsync } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { option } from '../base/option-names.ts';
+import { sameName } from '../base/text.ts';
 import type { ImportOptions, ReadingOptions } from '../import/options.ts';
 import type { Model } from '../ir/model.ts';
-import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { asksForStream, type StreamOptions } from '../passes/streaming/options.ts';
 import { Rewriter } from '../rewrite/rewriter.ts';
 import { type ImportedModel, importGeneral, importModel, type Reader } from './import.ts';
@@ -18,7 +20,7 @@ import { discover } from './read/discover.ts';
 import { checkedWeights } from './read/mistakes.ts';
 import type { ModelSource, Opener } from './read/sources.ts';
 import { type InputFacts, needsFacts } from './specialize.ts';
-import { asStream, readForStream } from './streams.ts';
+import { asStream, described, readForStream } from './streams.ts';
 
 export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions {
   /** Where recognition is ambiguous. */
@@ -27,18 +29,15 @@ export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions 
   readonly weights?: ModelSource;
 }
 
+/** Gives as much of the model as can be read, which is enough to know its inputs. */
+type PartialReader = () => Promise<Model>;
+
 /** What a caller knows of the inputs, and the user did not say of this model. */
 export interface CallerFacts {
-  /** For a model that cannot be loaded without them. `partial` gives as much of it as can be read. */
-  readonly fedShapes?: (partial: () => Promise<Model>) => Promise<InputFacts['shapes']>;
+  /** For a model that cannot be loaded without them. */
+  readonly fedShapes?: (partial: PartialReader) => Promise<InputFacts['shapes']>;
   /** Another model's pins, for the inputs that this one shares with it. */
   readonly sharedPins?: ReadingOptions['pins'];
-}
-
-/** A part of a stream is not one. */
-function described(model: ImportedModel, { inputs, outputs }: LoadOptions): ImportedModel {
-  const isWhole = inputs === undefined && outputs === undefined && model.obstacles.length === 0;
-  return isWhole ? { ...model, ...withDescribedStream(model) } : model;
 }
 
 /** Reads a model, and makes of it the stream that the options ask for, or gives it lengths. */
@@ -57,9 +56,14 @@ export async function prepare(
   return lengths === undefined || model.obstacles.length > 0 ? model : withLengths(model, lengths, options, context);
 }
 
-async function withSharedPins(read: Reader, pins: NonNullable<InputFacts['pins']>): Promise<Reader> {
+async function withSharedPins(
+  read: Reader,
+  pins: NonNullable<InputFacts['pins']>,
+  partial: PartialReader,
+): Promise<Reader> {
   const general = await importGeneral(read, {});
-  const shared = Object.entries(pins).filter(([name]) => general.model?.inputs.some((port) => port.name === name));
+  const { inputs } = general.model ?? (await partial());
+  const shared = Object.entries(pins).filter(([name]) => inputs.some((port) => sameName(port.name, name)));
   return (facts) => general.read({ ...facts, pins: Object.fromEntries(shared) });
 }
 
@@ -83,13 +87,14 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, 
     fail('usage', `${option('timeAxes')} goes with ${option('stream')} or ${option('lengths')}`);
 
   const { fedShapes, sharedPins } = known;
-  const read = sharedPins ? await withSharedPins(importWith, sharedPins) : importWith;
+  const partial = async () => described(await importWith({ keepBlocked: true }), options);
+  const read = sharedPins ? await withSharedPins(importWith, sharedPins, partial) : importWith;
   const steps = format.hasLengths && !asksForStream(options) ? { ...options, lengths: undefined } : options;
   try {
     return await prepare(read, steps, notices);
   } catch (error) {
     if (!fedShapes || !needsFacts(error)) throw error;
-    const fed = await fedShapes(async () => described(await importWith({ keepBlocked: true }), options));
+    const fed = await fedShapes(partial);
     return prepare(read, { ...steps, shapes: { ...fed, ...options.shapes } }, notices);
   }
 }

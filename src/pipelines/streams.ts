@@ -6,10 +6,10 @@ import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
-import type { ShapeSpec } from '../import/common/options.ts';
+import type { SessionOptions, ShapeSpec } from '../import/common/options.ts';
 import type { Model } from '../ir/model.ts';
 import * as streaming from '../passes/streaming/index.ts';
-import { describesStream } from '../passes/streaming/metadata.ts';
+import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { isByHand } from '../passes/streaming/options.ts';
 import { Rewriter } from '../rewrite/rewriter.ts';
 import { type ImportedModel, importGeneral, type Reader } from './import.ts';
@@ -27,7 +27,13 @@ export interface FixedChunk {
   readonly timeAxes: Readonly<Record<string, number>>;
 }
 
-type Options = InputFacts & streaming.StreamOptions;
+type Options = InputFacts & Pick<SessionOptions, 'inputs' | 'outputs'> & streaming.StreamOptions;
+
+/** With the stream that its metadata describes, if any. A part of a stream is not one. */
+export function described(model: ImportedModel, { inputs, outputs }: Options): ImportedModel {
+  const isWhole = inputs === undefined && outputs === undefined && model.obstacles.length === 0;
+  return isWhole ? { ...model, ...withDescribedStream(model) } : model;
+}
 
 const mapShapes = (shapes: InputFacts['shapes'] = {}, change: (shape: ShapeSpec, name: string) => ShapeSpec) =>
   Object.fromEntries(Object.entries(shapes).map(([name, shape]) => [name, change(shape, name)]));
@@ -68,7 +74,7 @@ export async function readForStream(
   if (!fixesSizes || isByHand(options)) return { model: await read({ shapes, dims, pins }) };
   const opened = mapShapes(shapes, (shape) => shape.map((size) => (typeof size === 'number' ? '?' : size)));
   const general = await importGeneral(read, { shapes: opened, dims: {}, pins });
-  if (!general.model || general.model.kept || describesStream(general.model))
+  if (!general.model || streaming.carriesItsOwnState(described(general.model, options), options))
     return { model: await general.read({ shapes, dims, pins }) };
   const { chunk, facts } = separateChunk(general.model, options, rewriter);
   return { model: await general.read(facts), chunk };

@@ -1,9 +1,12 @@
 // A model is imported once, and again only where it cannot be without knowing more of its inputs.
 import { expect, test, vi } from 'vitest';
+import { encodeText } from '../../src/base/bytes.ts';
 import { fail } from '../../src/base/errors.ts';
 import { formatType } from '../../src/ir/types.ts';
+import { load, toOnnx } from '../../src/node/index.ts';
 import { importGeneral } from '../../src/pipelines/import.ts';
-import { prepare } from '../../src/pipelines/load.ts';
+import { loadWith, prepare } from '../../src/pipelines/load.ts';
+import { openSource } from '../../src/pipelines/read/sources.ts';
 import { runReference } from '../../src/pipelines/reference.ts';
 import { modelOf } from '../support/graphs.ts';
 
@@ -38,4 +41,22 @@ test('a stream in chunks of a fixed length takes one import', async () => {
   expect(read).toHaveBeenCalledOnce();
   expect(typesOf(model)).toContain('float32[1, 4, 2]');
   expect(model.stream.stepsPerCall).toBe(4);
+});
+
+test('a part of a stream is streamed anew, in chunks of the length that is given', async () => {
+  const source = imported('(%x: float32[1, T, 2]) { %y = Neg(%x) %z = CumSum(%y, int64[]{1}) return %y, %z }');
+  const options = { stream: true, timeAxes: { x: 1 } };
+  const { bytes } = await toOnnx(await prepare(async () => source, options));
+  const part = await load(bytes, { ...options, inputs: ['x'], outputs: [source.outputs[0].name], dims: { T: 4 } });
+  expect(part.stream).toMatchObject({ stepsPerCall: 4, inputs: [{ step: 1 }] });
+});
+
+test("a model takes another's pins, though it cannot be imported without them", async () => {
+  const placeholder = (name, type, shape) => `node { name: "${name}" op: "Placeholder"
+    attr { key: "dtype" value { type: ${type} } } attr { key: "shape" value { shape { ${shape} } } } }`;
+  const graph = encodeText(`${placeholder('x', 'DT_FLOAT', 'dim { size: 2 }')} ${placeholder('axis', 'DT_INT32', '')}
+    node { name: "y" op: "ConcatV2" input: "x" input: "x" input: "axis" attr { key: "N" value { i: 2 } } }`);
+  await expect(load(graph)).rejects.toMatchObject({ code: 'needs-constant' });
+  const model = await loadWith(openSource, graph, {}, { sharedPins: { axis: 0, other: 1 } });
+  expect(typesOf(model)).toEqual(['float32[2]', 'float32[4]']);
 });

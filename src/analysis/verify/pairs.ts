@@ -1,6 +1,7 @@
 // Compares two models, of which either may be a module that was compiled before.
 import { invertPermutation, permute } from '../../base/arrays.ts';
 import { fail, locate } from '../../base/errors.ts';
+import { withLimits } from '../../base/limits.ts';
 import { Notices, type Notify } from '../../base/notices.ts';
 import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
@@ -97,7 +98,7 @@ function callsOf(model: Model, options: VerdictOptions): Subject & { lastFeeds: 
 /** Runs a model that keeps state over whole sequences, each from the saved state, in the steps that it takes. */
 function sequencesOf(model: Model, timeAxes: Record<string, number>, options: VerdictOptions): Subject {
   const context = { rewriter: new Rewriter({ signal: options.signal }), notify: new Notices(options).notify };
-  const stream = asStream(model, { timeAxes }, context);
+  const stream = withLimits(options.limits, () => asStream(model, { timeAxes }, context));
   return {
     ...ownSides(model),
     run: async (feeds) => runStream(referenceStream(stream, options), convertedFor(model, feeds), []),

@@ -145,8 +145,6 @@ export function withFixedChunk(
   return { ...plan, stepsPerCall, latency: latencyOf({ ...plan, stepsPerCall }) };
 }
 
-export const describesStream = ({ metadata }: Model): boolean => metadata.has(STREAM_KEY);
-
 /** The model, with the stream that its metadata describes, if any. */
 export function withDescribedStream(model: Model): Model {
   const text = model.metadata.get(STREAM_KEY);

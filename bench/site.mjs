@@ -9,7 +9,7 @@ import { serveFolder } from '../scripts/chromium.mjs';
 import { load, sampleFeeds, toModule } from '../src/node/index.ts';
 import { mapValues } from './timing.mjs';
 
-export const { values: flags, positionals: paths } = parseArgs({
+const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     shape: { type: 'string', multiple: true, default: [] },
@@ -18,6 +18,7 @@ export const { values: flags, positionals: paths } = parseArgs({
     'relaxed-simd': { type: 'boolean' },
   },
 });
+export const paths = positionals;
 export const threads = Number(flags.threads);
 
 /** Seeded feeds, and the options that fix the model to them. `--shape` and `--pin` hold where it has such an input. */

@@ -26,7 +26,7 @@ export const loadInput = (input) => loadWith(async (name) => opened(input, name)
 
 export const sizeOf = ({ files }) => Object.values(files).reduce((total, bytes) => total + bytes.length, 0);
 
-export function readSeed(caseFolder) {
+function readSeed(caseFolder) {
   const { model: path = '.', options } = JSON.parse(readFileSync(join(caseFolder, 'case.json'), 'utf8'));
   const isFolder = statSync(join(caseFolder, path), { throwIfNoEntry: false })?.isDirectory();
   const [folder, model] = isFolder ? [join(caseFolder, path), '.'] : [caseFolder, path];

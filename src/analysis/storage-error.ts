@@ -17,7 +17,7 @@ import { createRunner } from '../runtime/model.ts';
 import type { NumericTensor } from '../runtime/tensors.ts';
 import { candidateFeeds } from './samples/index.ts';
 
-export interface OutputError {
+interface OutputError {
   readonly name: string;
   /** The root mean square of the difference, over that of the output. Both are absent where its shape changed. */
   readonly relative?: number;

@@ -10,7 +10,7 @@ export interface TensorList {
   readonly elementDims?: readonly number[];
 }
 
-export interface OptionalDatum {
+interface OptionalDatum {
   readonly kind: 'optional';
   readonly content?: Tensor | TensorList;
 }

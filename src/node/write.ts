@@ -17,7 +17,7 @@ import { type ByteSource, encodeText, sourceOf } from '../base/bytes.ts';
 import { checkAborted, fail } from '../base/errors.ts';
 import { onFile } from './io-error.ts';
 
-export type FileContent = string | Uint8Array | ByteSource;
+type FileContent = string | Uint8Array | ByteSource;
 export type Files = ReadonlyMap<string, FileContent>;
 
 const CHUNK_BYTES = 16 * 2 ** 20;

@@ -33,7 +33,7 @@ export interface Profiled extends Pick<Started, 'call'> {
   readonly stopwatch: Stopwatch;
 }
 
-export interface Built {
+interface Built {
   /** What `compile` would write. */
   files?(): ModuleFiles;
   start(feeds: Feeds): Promise<Started>;

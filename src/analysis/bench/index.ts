@@ -32,7 +32,7 @@ export interface NodeTime {
   readonly milliseconds: number;
 }
 
-export interface FileSize {
+interface FileSize {
   readonly name: string;
   readonly bytes: number;
   /** For code. Weights hardly shrink. */

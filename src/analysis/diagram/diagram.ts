@@ -27,7 +27,7 @@ export interface Statistics {
   readonly histogram: readonly number[];
 }
 
-export interface Weights {
+interface Weights {
   readonly name?: string;
   readonly type: string;
   /** The first elements, as text. */

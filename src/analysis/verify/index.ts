@@ -10,7 +10,7 @@ import * as stages from './stages.ts';
 import { compiledStreamStage, interpretedStreamStage } from './streams.ts';
 import { type Trials, type VerdictOptions, verdictOn } from './verdict.ts';
 
-export type { Check, Finding, OutputCheck, Verification } from './report.ts';
+export type { Check, Finding, Verification } from './report.ts';
 export type { OnnxFiles, OnnxRuntime } from './stages.ts';
 
 export interface VerifyOptions extends VerdictOptions {

@@ -2,7 +2,7 @@
 // come from a level's one list of extensions, so an addon uses no instruction that it has not checked for.
 import type { Processor } from '../c/processors.ts';
 
-export interface Extension {
+interface Extension {
   /** As GCC and Clang spell it. */
   readonly name: string;
   /** What a compiler defines where it may use it. */
@@ -11,7 +11,7 @@ export interface Extension {
   readonly isPresent: string;
 }
 
-export interface Architecture {
+interface Architecture {
   readonly macro: string;
   /** Options that allow a compiler these extensions and no others. */
   options(extensions: readonly string[]): string[];

@@ -23,7 +23,7 @@ export interface Variable {
   readonly value?: Tensor;
 }
 
-export interface Block {
+interface Block {
   /** What the layer is called: "LSTM", "Sequence::Slice". */
   readonly op: string;
   readonly root: string;

@@ -1,7 +1,7 @@
 // Protobuf messages declared as plain tables. Their TypeScript types derive from the tables.
 import type { ByteSource } from '../../base/bytes.ts';
 
-export interface Scalars {
+type Scalars = {
   int32: number;
   uint32: number;
   fixed32: number;
@@ -16,7 +16,7 @@ export interface Scalars {
   bytes: Uint8Array;
   /** Bytes that are copied only when the encoded message is read. */
   blob: ByteSource;
-}
+};
 
 export type ScalarKind = keyof Scalars;
 

@@ -11,7 +11,6 @@ const TensorInfo = message('TensorInfo', {
   /** Only in the JSON of TF.js, where it marks a hash table. */
   resource_id: [1000, 'int32'],
 });
-export type TensorInfo = Decoded<typeof TensorInfo>;
 
 export const SignatureDef = message('SignatureDef', {
   inputs: [1, mapEntry(TensorInfo), 'repeated'],

@@ -12,7 +12,7 @@ import { accessAt, estimate, type View } from '../memory/view.ts';
 import type { Open, ProductKernel, ReduceKernel } from './kernel.ts';
 
 /** An expression of the index. */
-export interface Formula {
+interface Formula {
   readonly kind: 'formula';
   element(index: Index): Expr;
   /** The operands that it reads at its own index, whose anchors it can therefore finish. */

@@ -6,7 +6,7 @@ import { type AttrKind, type Attrs, type AttrValue, IS_KIND } from '../../ir/att
 import type { AnyOp } from '../../ir/op.ts';
 
 /** What to do with one attribute of a source node. */
-export type AttributeRule =
+type AttributeRule =
   /** It cannot change the result at inference. */
   | 'ignore'
   /** It is not supported, unless it holds the value `unless`. */

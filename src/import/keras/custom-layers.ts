@@ -9,7 +9,7 @@ export interface LayerValue {
 }
 
 /** A literal becomes a constant, and `undefined` leaves an optional operand out. */
-export type LayerOperand = LayerValue | number | bigint | boolean | string | readonly (number | bigint)[] | undefined;
+type LayerOperand = LayerValue | number | bigint | boolean | string | readonly (number | bigint)[] | undefined;
 
 export interface CustomCall {
   /** The layer's settings, as its `get_config` gave them. */

@@ -117,7 +117,7 @@ function saturating(x: Expr, limit: number, p: readonly number[], q: readonly nu
 }
 
 /** e^x - 1, without the cancellation near zero. */
-export function expm1(x: Expr): Expr {
+function expm1(x: Expr): Expr {
   const series = e.mul(
     x,
     polynomial(

@@ -29,7 +29,7 @@ const POOL_ATTRS = { ...WINDOW_ATTRS, kernel_shape: attr.ints(), ceil_mode: attr
 type PoolAttrs = AttrsOf<typeof POOL_ATTRS>;
 
 /** With `ceil_mode` a last window may overhang the padding, unless it would start past the input. */
-export function poolAxes(spatial: Shape, attrs: PoolAttrs): WindowAxis[] {
+function poolAxes(spatial: Shape, attrs: PoolAttrs): WindowAxis[] {
   if (attrs.kernel_shape.some((size) => size < 1)) fail('ill-typed', "'kernel_shape' holds an entry below 1");
   const axes = windowAxes(spatial, attrs.kernel_shape, attrs);
   if (!attrs.ceil_mode || typeof attrs.pads === 'string') return axes;

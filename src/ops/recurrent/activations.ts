@@ -63,7 +63,7 @@ export const activationAttrs = (functions: readonly CellActivation[]): Activatio
   activation_beta: functions.map(({ beta }) => beta),
 });
 
-export const activate = (b: Builder, { name, alpha, beta }: CellActivation, x: Value): Value =>
+const activate = (b: Builder, { name, alpha, beta }: CellActivation, x: Value): Value =>
   CELL_ACTIVATIONS[name].build(b, x, alpha, beta);
 
 /** Any function that a cell applies. */

@@ -11,7 +11,7 @@ export interface Trace {
   readonly along: readonly Node[];
 }
 
-export const hasRanks = (node: Node<unknown>): boolean =>
+const hasRanks = (node: Node<unknown>): boolean =>
   [...node.operands, ...node.outputs].every(({ type }) => type.kind === 'tensor' && type.shape !== undefined);
 
 /** The sequences that a recurrence steps through, and those that it makes. Time is their first axis. */

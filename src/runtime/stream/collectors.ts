@@ -166,6 +166,7 @@ class LatestCollector extends Collector {
 type Collect = (port: Port, timing: StreamOutput) => Collector;
 
 export const joined: Collect = (port, timing) => new Collector(port, timing);
+/** @alias */
 export const stacked: Collect = joined;
 export const summed: Collect = (port, timing) => new SummingCollector(port, timing);
 export const latest: Collect = (port, timing) => new LatestCollector(port, timing);

@@ -8,7 +8,7 @@ import { Driver } from './driver.ts';
 import type { StreamSnapshot } from './snapshot.ts';
 
 /** An input or an output of a push. One with no time axis is passed whole, or is that of the sequence so far. */
-export interface StreamPortInfo {
+interface StreamPortInfo {
   readonly name: string;
   readonly type: DType;
   readonly timeAxis?: number;

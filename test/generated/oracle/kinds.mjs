@@ -15,7 +15,7 @@ const DECISIONS = `Floor Ceil Round Sign Equal Less.* Greater.* IsNaN IsInf ArgM
   Mod ThresholdedRelu QuantizeLinear NonMaxSuppression`;
 
 export const isMove = named(MOVES);
-export const isChoice = named(CHOICES);
+const isChoice = named(CHOICES);
 export const isDecision = named(DECISIONS);
 export const isCast = named('Cast CastLike');
 

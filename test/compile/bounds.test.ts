@@ -131,7 +131,7 @@ describe('maxSteps', () => {
       const feeds = { n: { data: Float32Array.of(n), dims: [] } };
       return runner ? runner.run(feeds) : runReference(model, feeds, options);
     };
-    for (const n of [-1, 11]) expect(() => run(n)).toThrow(/more than 10 steps.*`maxSteps`/);
+    for (const n of [-1, 11]) expect(() => run(n)).toThrow(/more than 10 steps, which is the bound that was set on it/);
     expect(run(10).y0.data[0]).toBe(0);
   });
 

@@ -9,7 +9,7 @@ export const aliasOf = (name: string): string => (name.endsWith(':0') ? name.sli
 
 /** By name, since a tensor may come from another realm, such as a test runner's sandbox. */
 const isStoredFor = ({ array }: Port, data: unknown): boolean =>
-  (Array.isArray(data) ? 'Array' : (data as TypedArray | undefined)?.[Symbol.toStringTag]) === array;
+  ((data as TypedArray | undefined)?.[Symbol.toStringTag] ?? (Array.isArray(data) && 'Array')) === array;
 
 export const isTensorFor = (port: Port, tensor: NumericTensor | undefined): tensor is NumericTensor =>
   Array.isArray(tensor?.dims) && (tensor.type ?? port.type) === port.type && isStoredFor(port, tensor.data);

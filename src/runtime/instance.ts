@@ -46,6 +46,7 @@ export class Instance {
   prepared = false;
   #engine: Engine | undefined;
   #buffer: ArrayBufferLike | undefined;
+  #isShared = false;
 
   constructor(manifest: Manifest, engine: Engine) {
     this.manifest = manifest;
@@ -84,7 +85,8 @@ export class Instance {
     } catch (trap) {
       fail('runtime', this.#explain(trap));
     }
-    this.#followMemory();
+    // Asking for the buffer is slow. Unless it is shared, it can have changed only if the header is now empty.
+    if (this.#isShared || this.header.length === 0) this.#followMemory();
     if (moved) this.execute(slots);
   }
 
@@ -148,6 +150,7 @@ export class Instance {
     const buffer = this.#engine?.memory.buffer;
     if (buffer === this.#buffer) return;
     this.#buffer = buffer;
+    this.#isShared = !(buffer instanceof ArrayBuffer);
     this.header = buffer ? new Int32Array(buffer, this.manifest.headerStart) : new Int32Array();
     for (const slot of [...this.inputs, ...this.outputs]) slot.view = undefined;
   }

@@ -1,6 +1,7 @@
 // The memory that a module with threads asks for, and what it does without.
 import { expect, onTestFinished, test } from 'vitest';
 import { compile } from '../../src/pipelines/compile.ts';
+import { streamed } from '../streaming/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { modelFrom } from './support.ts';
@@ -62,5 +63,24 @@ test.each([
   expect(given).toEqual([256]);
   expect([run(2, 66_000), run(3, 5)]).toEqual([2048, 3072]);
   expect(given).toEqual(memories);
+  runner.dispose();
+});
+
+test('streams keep their state when a step moves the model to a larger memory', async () => {
+  const model = await streamed(
+    '%size: int64[2], %total: float32[]',
+    `%shape = Abs(%size) %row = Expand(%total, int64[2]{1, 1024}) %grid = Expand(%row, %shape)
+     %sums = CumSum(%grid, int64[]{1}) %most = ReduceMax(%sums, keepdims=false)
+     %next = Add(%total, float32[]{1}) return %most, %next`,
+    { states: { total: 'y1' } },
+  );
+  const given = deviceWith(Infinity);
+  const runner = await compile(model, { threads: 2 });
+  const streams = [runner.createStream(), runner.createStream()];
+  const push = (which, rows) =>
+    streams[which].push({ size: { data: BigInt64Array.of(rows, 1n), dims: [2] } }).y0.data[0];
+  expect([push(0, 1n), push(0, 1n), push(1, 1n)]).toEqual([0, 1024, 0]);
+  expect([push(0, 66_000n), push(1, 1n), push(0, 1n)]).toEqual([2048, 1024, 3072]);
+  expect(given).toEqual([256, 1024]);
   runner.dispose();
 });

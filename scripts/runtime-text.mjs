@@ -1,27 +1,13 @@
 // `#runtime-text`: src/runtime as the text that compiled modules are made of. Importing this file bundles it anew, so
 // tests and scripts never meet a stale copy. The package's bundles hold the result instead, through `inlineRuntimeText`.
-import { readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'rolldown';
 import { minifySync, parseSync } from 'rolldown/utils';
+import { internalProperties } from './runtime-properties.mjs';
 
 const source = (path) => fileURLToPath(new URL(`../src/${path}`, import.meta.url));
 
 const TARGET = 'es2022';
-
-/** Properties that are shortened too, since nothing outside the runtime reads or writes them. */
-const INTERNAL = `accept address addresses addressOf adopt alias allocate collectors commit copyDue count createState
-  dimsOf evictAll evicted execute fed feeds first framer header isResident learnDims lengthOf manifest overlap place
-  port prepared readDims remainder reshape results rollBack runner silence stepsPastEnd stepsWith stepsWritten sums
-  target unseen view viewAt viewOf wasReshaped`
-  .split(/\s+/)
-  .join('|');
-
-// A manifest is written as JSON, so its properties keep their names.
-for (const path of ['runtime/manifest.ts', 'runtime/header.ts', 'ir/stream.ts']) {
-  const clash = readFileSync(source(path), 'utf8').match(`readonly (${INTERNAL})\\b`);
-  if (clash) throw new Error(`'${clash[1]}' is in a manifest, so take it out of INTERNAL`);
-}
 
 /** The whole runtime in one scope, with its names as they are. */
 async function bundle() {
@@ -67,7 +53,7 @@ const compress = (code) => minifySync('runtime.js', code, { mangle: false, compr
 /** Shortens the names, and cuts the text into declarations, of which a module can hold any. */
 function split(text) {
   const mangle = { toplevel: true, reserved: ['UnspoolError'] };
-  const mangleProps = { include: new RegExp(`^(${INTERNAL})$`) };
+  const mangleProps = { include: new RegExp(`^(${internalProperties().join('|')})$`) };
   const { code } = minifySync('runtime.js', text, { module: true, compress: false, mangle, mangleProps });
   // Short names are reused inside functions, so only the long ones tell what a declaration uses.
   const long = statementsOf(text).filter(({ type }) => type !== 'ExportNamedDeclaration');

@@ -4,7 +4,9 @@ import { pathToFileURL } from 'node:url';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { DECLARATIONS } from '#runtime-text';
-import { compile, toModule } from '../../src/pipelines/compile.ts';
+import { internalProperties } from '../../scripts/runtime-properties.mjs';
+import { wasmBackend } from '../../src/backend/wasm/backend.ts';
+import { build, compile, toModule } from '../../src/pipelines/compile.ts';
 import { streamed } from '../streaming/support.ts';
 import { argumentsFor, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
@@ -47,6 +49,29 @@ test('and those stay small', async () => {
   const gzipped = async (model) => gzipSync(await scriptOf(model)).length;
   expect(await gzipped(modelFrom(INPUT, 'Neg(%x)'))).toBeLessThan(3200);
   expect(await gzipped(await streamed(INPUT, NODES))).toBeLessThan(7700);
+});
+
+test('no property is shortened that a user or a manifest has', async () => {
+  const model = await streamed(INPUT, NODES);
+  const types = (await toModule(model)).get('model.d.mts');
+  const { manifest, threading } = build(model, wasmBackend({ threads: 2 }), {});
+  const seen = `${types} ${JSON.stringify([manifest, threading])}`.match(/\w+(?="?\??[:(])/g);
+  expect(seen).toEqual(expect.arrayContaining(['getState', 'timeAxis', 'segmentBytes', 'maxima']));
+  expect(internalProperties()).toContain('port');
+  expect(internalProperties().filter((name) => seen.includes(name))).toEqual([]);
+});
+
+test('ports may be named like any property, or like JSON', async () => {
+  const names = [...'abcdefghijklmnopqrstuvwxyz', 'port', 'target', '"name":', '\\",name":'];
+  const model = modelFrom(
+    names.map((_, i) => `%x${i}: float32[1]`).join(),
+    `Concat(${names.map((_, i) => `%x${i}`)}, axis=0)`,
+  );
+  const path = scratchFolder()('model.mjs');
+  writeFileSync(path, await scriptOf({ ...model, inputs: names.map((name) => ({ name })) }, { singleFile: true }));
+  const { run } = (await import(pathToFileURL(path).href)).loadSync();
+  const feeds = Object.fromEntries(names.map((name, i) => [name, { data: Float32Array.of(i), dims: [1] }]));
+  expect([...run(feeds).y0.data]).toEqual([...names.keys()]);
 });
 
 test.each([

@@ -15,6 +15,10 @@ export type Use = (part: Part) => string;
 export const tableOf = (parts: readonly Part[], use: Use): string =>
   `{ ${[...new Set(parts)].map((part) => `${part}: ${use(part)}`).join(', ')} }`;
 
+/** Keys that are spelt as the code spells them compress better. Every other string is passed over whole. */
+const withBareKeys = (json: string): string =>
+  json.replace(/"(\w+)":|"(?:\\.|[^"\\])*"/g, (string, key) => (key ? `${key}:` : string));
+
 /** An expression for the model on `engine`, as `createModel` makes it in the library. */
 function modelOn({ states, stream, stateCells }: Manifest, use: Use): string {
   const instance = `new ${use('Instance')}(manifest, engine)`;
@@ -32,7 +36,7 @@ export function moduleScript(manifest: Manifest, loading: (use: Use) => string):
     used.add(part);
     return DECLARATIONS[part].name;
   };
-  const own = `const manifest = ${quote(manifest)};
+  const own = `const manifest = ${withBareKeys(quote(manifest))};
 const modelOn = (engine) => ${modelOn(manifest, use)};
 ${loading(use)}
 export { ${use('UnspoolError')} };

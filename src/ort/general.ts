@@ -5,10 +5,11 @@ import { isObstacle } from '../base/obstacles.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { Foreign, If, Range, Shape } from '../ops/index.ts';
-import { type CompiledModel, compile } from '../pipelines/compile.ts';
+import { compileStateless } from '../pipelines/compile.ts';
 import { unlessFactsWouldHelp } from '../pipelines/specialize.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type { PortInfo } from '../runtime/manifest.ts';
+import type { Runner } from '../runtime/runner.ts';
 import { namesHold, type Port, withScalars } from './ports.ts';
 import type { Recipe } from './variants.ts';
 
@@ -31,12 +32,12 @@ function rankMatters(scalar: Value): boolean {
 }
 
 export class General {
-  readonly #runner: CompiledModel;
+  readonly #runner: Runner;
   readonly #inputs: readonly Port[];
   /** The scalar inputs that must be fed as scalars. */
   readonly #strict: readonly string[];
 
-  constructor(runner: CompiledModel, inputs: readonly Port[], model: Model) {
+  constructor(runner: Runner, inputs: readonly Port[], model: Model) {
     this.#runner = runner;
     this.#inputs = inputs;
     this.#strict = inputs
@@ -71,7 +72,7 @@ export async function compileGeneral({ inputs, readerFor, options }: Recipe): Pr
   const shapes = Object.fromEntries(inputs.flatMap(({ name, shape }) => (shape ? [[name, shape]] : [])));
   const model = await readerFor()({ shapes }).catch(unlessFactsWouldHelp);
   if (!model) return undefined;
-  const runner = await compile(model, options).catch((error) => {
+  const runner = await compileStateless(model, options).catch((error) => {
     if (!isObstacle(error) || model.graph.allNodes().some((node) => node.is(Foreign))) throw error;
   });
   return runner ? new General(runner, inputs, model) : undefined;

@@ -1,5 +1,6 @@
 // Runs a model that cannot be compiled once for all its feeds, by compiling it for as little of them as will do.
 
+import type { WasmOptions } from '../backend/wasm/build.ts';
 import { isInteger } from '../base/dtype.ts';
 import { isError, type UnspoolError } from '../base/errors.ts';
 import type { Notify } from '../base/notices.ts';
@@ -7,7 +8,7 @@ import { isObstacle } from '../base/obstacles.ts';
 import { Tensor } from '../base/tensor.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
-import { type CompileOptions, compile } from '../pipelines/compile.ts';
+import { compileStateless } from '../pipelines/compile.ts';
 import { importGeneral, type Reader } from '../pipelines/import.ts';
 import { runReference } from '../pipelines/reference.ts';
 import { type InputFacts, needsFacts } from '../pipelines/specialize.ts';
@@ -21,7 +22,7 @@ interface Executable {
 }
 
 export interface Recipe extends Signature {
-  readonly options: CompileOptions;
+  readonly options: WasmOptions;
   /** Given feeds, the model's inputs are those that they name. */
   readerFor(feeds?: Feeds): Reader;
   readonly notify: Notify;
@@ -209,7 +210,7 @@ export class Variants {
   async #attempt(plan: Plan, feeds: Feeds): Promise<Executable | UnspoolError> {
     try {
       const model = await this.#modelFor(plan, feeds);
-      return plan.interpreted ? interpreterOf(model) : await compile(model, this.#recipe.options);
+      return plan.interpreted ? interpreterOf(model) : await compileStateless(model, this.#recipe.options);
     } catch (error) {
       if (isObstacle(error)) return error;
       throw error;

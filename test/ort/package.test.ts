@@ -43,6 +43,11 @@ test('its types', () => {
   expect(inProject({ 'a.mts': source, 'b.cts': source }, [...tsc, 'a.mts', 'b.cts'])).toBe('');
 });
 
+test.each(['web.js', 'node.cjs'])('%s holds no streams and no stored weights', (name) => {
+  const ort = readFileSync(`dist/ort/bundle/${name}`, 'utf8');
+  for (const mark of ['getState', 'rollBack', 'palette']) expect(ort.includes(mark), mark).toBe(false);
+});
+
 test.each(['web.js', 'node.cjs'])('%s is under 400 kB gzipped', (name) => {
   expect(gzipSync(readFileSync(`dist/ort/bundle/${name}`)).length).toBeLessThan(400_000);
 });

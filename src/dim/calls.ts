@@ -90,7 +90,8 @@ export const mod = (a: Dim, b: Dim): Dim => sub(a, mul(b, floorDiv(a, b)));
 function extremum(kind: 'min' | 'max', a: Dim, b: Dim): Dim {
   if (provedAtMost(a, b)) return kind === 'min' ? a : b;
   if (provedAtMost(b, a)) return kind === 'min' ? b : a;
-  const [x, y] = [intervalOf(a), intervalOf(b)];
+  const x = intervalOf(a);
+  const y = intervalOf(b);
   return call(kind, a, b, [Math[kind](x[0], y[0]), Math[kind](x[1], y[1])]);
 }
 
@@ -112,7 +113,8 @@ export function broadcast(a: Dim, b: Dim): Dim {
   if (provedLess(1, b)) return b;
   const parts = [...new Set([a, b].flatMap(broadcastParts))].sort((x, y) => (keyOf(x) < keyOf(y) ? -1 : 1));
   return parts.reduce((x, y) => {
-    const [p, q] = [intervalOf(x), intervalOf(y)];
+    const p = intervalOf(x);
+    const q = intervalOf(y);
     return call('broadcast', x, y, [Math.min(p[0], q[0]), Math.max(p[1], q[1])]);
   });
 }

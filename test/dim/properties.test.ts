@@ -93,3 +93,11 @@ test('a proof whose coefficients grow too large leaves the question open', () =>
   const quotients = [1000003, 1000033, 1000037].map((divisor) => dim.floorDiv(dim.fresh(), divisor));
   expect(dim.atMost(dim.sum(quotients), dim.fresh())).toBeUndefined();
 });
+
+test('a size depends on its symbols, within calls too, and not on one whose name is part of theirs', () => {
+  const name = dim.named('N');
+  const quoting = dim.named('M"N');
+  expect(dim.dependsOn(dim.add(dim.floorDiv(name, 2), 1), name)).toBe(true);
+  expect(dim.dependsOn(quoting, name)).toBe(false);
+  expect(dim.dependsOn(dim.namesake('N', 1), name)).toBe(false);
+});

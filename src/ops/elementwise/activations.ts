@@ -122,7 +122,8 @@ export const Shrink = defineOp({
   elementwise: true,
   infer: ([x]) => erased(x),
   decompose(b, [given], { bias, lambd }) {
-    const [{ add, sub }, x] = [arithmetic(b), widened(b, given)];
+    const { add, sub } = arithmetic(b);
+    const x = widened(b, given);
     const upper = b.op(Where, [b.op(Greater, [x, lambd]), sub(x, bias), 0]);
     return castTo(b, b.op(Where, [b.op(Less, [x, -lambd]), add(x, bias), upper]), given.dtype);
   },

@@ -19,7 +19,8 @@ export const Dropout = defineOp({
   decompose(b, [x, ratio, training], { seed }, node) {
     if (!training || numberIn(training.tensor) === 0 || numberIn(ratio?.tensor) === 0)
       return [x, isUsed(node.outputs[1]) ? filled(b, 'bool', b.op(Shape, [x]), 1) : undefined];
-    const [{ sub, div }, wide] = [arithmetic(b), widened(b, x)];
+    const { sub, div } = arithmetic(b);
+    const wide = widened(b, x);
     const rate = b.op(Where, [training, ratio ? castTo(b, ratio, wide.dtype) : b.scalar(wide.dtype, 0.5), 0]);
     const kept = b.op(GreaterOrEqual, [b.op(RandomUniformLike, [wide], { seed }), rate]);
     return [castTo(b, b.op(Where, [kept, div(wide, sub(1, rate)), 0]), x.dtype), kept];

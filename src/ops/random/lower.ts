@@ -54,7 +54,9 @@ export function lowerNormal(
 }
 
 export function lowerMultinomial([given]: readonly Operand[], { seed }: Seeded, context: LowerContext): Operand {
-  const [logits, [rows, classes], at] = [context.stored(given), given.shape, uniformsAt(seed, context)];
+  const logits = context.stored(given);
+  const [rows, classes] = given.shape;
+  const at = uniformsAt(seed, context);
   const result = context.allocate(context.results[0].dtype, context.shape);
   context.routine((code) =>
     code.repeat(rows, (row) => {

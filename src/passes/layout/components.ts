@@ -52,7 +52,8 @@ function entryCost(value: Value, component: Component, perm: Permutation): numbe
 
 /** What it adds to give a result to its users outside in the orders that they read it in. */
 function exitCost(value: Value, component: Component, perm: Permutation): number {
-  const [shape, back] = [permute(value.shape, perm), invertPermutation(perm)];
+  const shape = permute(value.shape, perm);
+  const back = invertPermutation(perm);
   const readers: Node[] = [];
   let cost = 0;
   for (const user of value.users) {
@@ -131,7 +132,8 @@ function partsToTry(whole: Component, borders: readonly Border[], perm: Permutat
   const component = new Map([...whole].filter(([, how]) => how.allows?.(perm) ?? true));
   const members = (isEntry: boolean) =>
     borders.filter((each) => each.isEntry === isEntry && sameItems(each.perm, perm)).map(({ member }) => member);
-  const [after, before] = [reach(component, members(true), 'down'), reach(component, members(false), 'up')];
+  const after = reach(component, members(true), 'down');
+  const before = reach(component, members(false), 'up');
   return [new Map([...after].filter(([node]) => before.has(node))), after, before, component];
 }
 

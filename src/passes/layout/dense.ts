@@ -26,7 +26,8 @@ function weightsOf(dense: Node): { matrix: Tensor; dequantize?: Node<unknown> } 
 
 /** The dense layer that alone reads the rows which `flatten` makes, perhaps once they are dequantised. */
 export function denseAfter(flatten: Node<unknown>): Node | undefined {
-  const [{ shape }, rows] = [flatten.input(0).tensor, flatten.output.tensor.shape];
+  const { shape } = flatten.input(0).tensor;
+  const rows = flatten.output.tensor.shape;
   if (!shape || !staticShape(shape.slice(1)) || rows?.length !== 2 || rows[0] !== shape[0]) return undefined;
   if (flatten.inputs[1] && !flatten.inputs[1].constant) return undefined;
   const next = soleUser(flatten.output);

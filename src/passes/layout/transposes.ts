@@ -13,7 +13,8 @@ import { denseAfter, permuteDenseWeights } from './dense.ts';
 import { isIdentity, keepsOrder, type Permutation, transposed, transposeOf, withoutAxes } from './permutations.ts';
 
 const mergeTransposes = defineRule('merge-transposes', ops.Transpose, (node, b) => {
-  const [x, { perm }] = [node.input(0), node.attrs];
+  const x = node.input(0);
+  const { perm } = node.attrs;
   return perm && (transposeOf(x) || isIdentity(perm)) ? transposed(b, x, perm) : undefined;
 });
 
@@ -52,7 +53,8 @@ const sinkPastDroppedAxes = defineRule('sink-transpose-past-dropped-axes', DROPP
 });
 
 const hoistPastAddedAxes = defineRule('hoist-transpose-past-added-axes', ops.Transpose, (node, b) => {
-  const [unsqueeze, { perm }] = [soleProducer(node.input(0), ops.Unsqueeze), node.attrs];
+  const unsqueeze = soleProducer(node.input(0), ops.Unsqueeze);
+  const { perm } = node.attrs;
   const added = perm && unsqueeze && listedAxes(unsqueeze, perm.length);
   if (!added) return undefined;
   const moved = added.map((axis) => perm.indexOf(axis)).sort((p, q) => p - q);
@@ -60,7 +62,8 @@ const hoistPastAddedAxes = defineRule('hoist-transpose-past-added-axes', ops.Tra
 });
 
 const transposeOfFill = defineRule('transpose-of-fill', ops.Transpose, (node, b) => {
-  const [fill, { perm }] = [producerOf(node.input(0), ops.ConstantOfShape), node.attrs];
+  const fill = producerOf(node.input(0), ops.ConstantOfShape);
+  const { perm } = node.attrs;
   return fill && perm && b.copy(fill, [b.op(ops.Gather, [fill.input(0), perm])]);
 });
 
@@ -91,7 +94,8 @@ const transposeIntoGemm = defineRule('transpose-into-gemm', ops.Gemm, (node, b) 
 
 /** Weights are transposed while they are integers, so that it folds and DequantizeLinear stays next to their user. */
 const transposeQuantizedWeights = defineRule('transpose-quantized-weights', ops.Transpose, (node, b) => {
-  const [source, { perm }] = [producerOf(node.input(0), ops.DequantizeLinear), node.attrs];
+  const source = producerOf(node.input(0), ops.DequantizeLinear);
+  const { perm } = node.attrs;
   if (!perm || !source?.input(0).constant || source.attrs.block_size > 0) return undefined;
   const { axis } = source.attrs;
   const moved = perm.indexOf(axis < 0 ? axis + perm.length : axis);
@@ -112,6 +116,7 @@ export const transposeRules: readonly Rule[] = [
 
 /** It comes once Transposes have cancelled, since a Reshape hides which axis went where. */
 export const transposeToReshape = defineRule('transpose-to-reshape', ops.Transpose, (node, b) => {
-  const [x, { perm }] = [node.input(0), node.attrs];
+  const x = node.input(0);
+  const { perm } = node.attrs;
   return perm && keepsOrder(x.shape, perm) ? reshapeTo(b, x, node.output.shape) : undefined;
 });

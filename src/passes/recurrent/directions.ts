@@ -114,7 +114,8 @@ export const mergeDirections = defineRule('merge-directions', ops.RECURRENT_OPS,
 
 /** An operator's result with the axes `rows` first, and then the units of each direction in turn. */
 function sideBySide(b: Builder, both: Value, rows: readonly number[]): Value {
-  const [direction, units] = [both.rank - 3, both.rank - 1];
+  const direction = both.rank - 3;
+  const units = both.rank - 1;
   const width = Number(both.shape[direction]) * Number(both.shape[units]);
   return b.op(ops.Reshape, [transpose(b, both, [...rows, direction, units]), [...rows.map(() => 0), width]]);
 }
@@ -162,7 +163,8 @@ export const joinDirections = defineRule('join-directions', 'any', (node, b) => 
   const last = node.op === ops.Reshape ? node.input(0).producer : node;
   const { both, order } = rejoined(last?.is(ops.Concat) ? last : undefined) ?? {};
   if (!both || !order) return undefined;
-  const [shape, stacked] = [node.output.shape, permute(both.shape, order)];
+  const shape = node.output.shape;
+  const stacked = permute(both.shape, order);
   const ones = range(both.rank).filter((axis) => !order.includes(axis));
   if (ones.length > 0) {
     // A batch of one has been reshaped away, or moved.

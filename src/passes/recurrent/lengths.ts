@@ -62,10 +62,12 @@ function covers(count: Value, lengths: Value, steps: dim.Dim, depth = 0): boolea
 /** A sequence as the first `count` steps of a longer one. */
 function prefixOf(sequence: Value) {
   const { source, axes } = rearrangementOf(sequence);
-  const [slice, time] = [producerOf(source, ops.Slice), axes[0]];
+  const slice = producerOf(source, ops.Slice);
+  const time = axes[0];
   const taken = slice && soleSlicedAxis(slice);
   if (!slice || !taken || taken.axis !== time || taken.start !== 0 || taken.step !== 1) return undefined;
-  const [longer, count] = [slice.input(0), slice.input(2)];
+  const longer = slice.input(0);
+  const count = slice.input(2);
   return count.shape[0] === 1 ? { rearranged: { source: longer, axes }, steps: longer.shape[time], count } : undefined;
 }
 
@@ -102,7 +104,9 @@ export const runAllSteps = defineRule('run-all-steps', ops.RECURRENT_OPS, (node,
 
 /** Past the longest row a recurrence gives zeros, so cutting those steps off and padding them back does nothing. */
 export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => {
-  const [x, pads, fill] = [node.input(0), node.input(1), node.inputs[2]];
+  const x = node.input(0);
+  const pads = node.input(1);
+  const fill = node.inputs[2];
   const prefix = node.attrs.mode === 'constant' && (!fill || numberIn(fill.tensor) === 0) ? prefixOf(x) : undefined;
   if (!prefix) return undefined;
   const { source, axes } = rearrangementOf(prefix.rearranged.source);
@@ -112,7 +116,8 @@ export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => 
     ops.isRecurrent(recurrence) &&
     source === recurrence.output &&
     ops.recurrentOperands(recurrence).lengths;
-  const [amounts, [padded, ...others]] = [dimsIn(pads.tensor), node.output.shape];
+  const amounts = dimsIn(pads.tensor);
+  const [padded, ...others] = node.output.shape;
   const restores =
     amounts?.slice(0, amounts.length / 2).every((amount) => amount === 0) &&
     others.every((extent, axis) => extent === x.shape[axis + 1]) &&

@@ -108,7 +108,8 @@ export function cellOperands(b: Builder, emit: Emitter, found: Recognition, cell
       const isPlain = sums.equal([sums.weightOf(term)], sums.constant(1));
       return isPlain ? undefined : emit.weighted(identity(), term);
     }
-    const [outer, inner] = [emit.block(atom.weights), recurrentMatrix(atom.operand[0])];
+    const outer = emit.block(atom.weights);
+    const inner = recurrentMatrix(atom.operand[0]);
     return emit.weighted(inner ? b.op(ops.MatMul, [outer, inner]) : outer, term);
   };
   const recurrentOf = ({ recurrent }: GateWeights) => {

@@ -70,7 +70,8 @@ class Raiser {
   #startsAtZero = (piece: StatePiece) => this.#found.step.uniform(this.#initial(piece).value) === 0;
 
   #addCell(cell: Cell): void {
-    const [b, found] = [this.#b, this.#found];
+    const b = this.#b;
+    const found = this.#found;
     const { x, w, r, bias, peepholes } = cellOperands(b, this.#emit, found, cell, this.#batchOf);
     if (x.shape.includes(0)) reject('its input is empty');
     this.#lengths ??= this.#lengthsFor(x);
@@ -94,7 +95,8 @@ class Raiser {
   }
 
   #lengthsFor(x: Value): Value | undefined {
-    const [b, { mask, step }] = [this.#b, this.#found];
+    const b = this.#b;
+    const { mask, step } = this.#found;
     if (!mask) return undefined;
     const { place } = mask;
     const perRow = (value: Value) =>
@@ -111,7 +113,9 @@ class Raiser {
 
   /** A row that takes no step keeps its initial state in a loop, and gets zeros from the operators. */
   #final(piece: StatePiece): Value {
-    const [b, lengths, { node, projection }] = [this.#b, this.#lengths, this.layers[piece.cell]];
+    const b = this.#b;
+    const lengths = this.#lengths;
+    const { node, projection } = this.layers[piece.cell];
     const kept = node.outputs[1 + piece.role];
     const last = projection && piece.role === 0 ? b.op(ops.MatMul, [kept, projection]) : kept;
     const mayBeEmpty = lengths ? !numbersIn(lengths.tensor)?.every((length) => length > 0) : node.attrs.allow_empty;
@@ -121,7 +125,9 @@ class Raiser {
   }
 
   #sequence({ place, running, ended }: OutputPiece): Value {
-    const [b, emit, lengths] = [this.#b, this.#emit, this.#lengths];
+    const b = this.#b;
+    const emit = this.#emit;
+    const lengths = this.#lengths;
     const rows = emit.sequence(running, place.columns.length, this.#batchOf);
     if (!lengths || !ended) return rows;
     const mask = () => ops.lengthMask(b, this.layers[0].node.input(0), lengths);

@@ -80,7 +80,8 @@ class Trial {
 
   setRows(place: Place, rows: Tensor): void {
     const tensor = this.get(place.value);
-    const [elements, given] = [[...tensor.numbers()], rows.numbers()];
+    const elements = [...tensor.numbers()];
+    const given = rows.numbers();
     for (const [i, offset] of offsetsOf(place, tensor).entries()) elements[offset] = given[i];
     this.set(place.value, Tensor.of(tensor.dtype, tensor.dims, elements));
   }

@@ -35,7 +35,8 @@ export function reshapedAxis(
   const outer = axis < 0 ? undefined : quotient(leading, dim.product(after.slice(0, axis)));
   if (outer === undefined) return undefined;
   const rest = dim.product(after.slice(axis + 1));
-  const [inner, group] = [quotient(trailing, rest), quotient(rest, trailing)];
+  const inner = quotient(trailing, rest);
+  const group = quotient(rest, trailing);
   if (inner !== undefined) return { axis, outer, inner, group: 1 };
   return typeof group === 'number' ? { axis, outer, inner: 1, group } : undefined;
 }

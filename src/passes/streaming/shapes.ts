@@ -22,7 +22,9 @@ export function streamReshape(chunk: Chunk, node: Node<unknown>, given: Timed): 
   let x = group === 1 && spread === 1 && outer === 1 && inner === 1 ? given : chunk.plain(given);
   x = chunk.delayed(x, (group - (x.delay % group)) % group);
   const value = chunk.b.op(ops.Reshape, [x.value, chunk.vector(shape.with(axis, -1))]);
-  const [step, delay, tail] = [divideStep(x.step, group), x.delay / group, Math.floor(x.tail / group)];
+  const step = divideStep(x.step, group);
+  const delay = x.delay / group;
+  const tail = Math.floor(x.tail / group);
   return [{ ...x, value, axis, outer, inner, step: step * spread, delay: delay * spread, tail: tail * spread }];
 }
 
@@ -184,7 +186,8 @@ export function streamConcat(chunk: Chunk, node: Node<{ axis: number }>): Flow[]
 }
 
 export function streamExpand(chunk: Chunk, node: Node<unknown>, given: Timed): Flow[] {
-  const [x, { shape }] = [chunk.plain(given), node.output];
+  const x = chunk.plain(given);
+  const { shape } = node.output;
   const axis = x.axis + shape.length - x.shape.length;
   return [{ ...x, axis, value: chunk.b.op(ops.Expand, [x.value, chunk.vector(shape.with(axis, 1))]) }];
 }

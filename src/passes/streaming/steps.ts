@@ -24,7 +24,8 @@ export function withWindows(source: Model, inputs: readonly Omit<TimedInput, 'st
 }
 
 function framed(model: Model, input: number, { size, hop }: Frame, named: number | undefined): TimedInput {
-  const [{ name }, { shape, type }] = [model.inputs[input], model.graph.params[input]];
+  const { name } = model.inputs[input];
+  const { shape, type } = model.graph.params[input];
   if (!isCount(size) || !isCount(hop) || hop > size)
     fail('usage', `the frames of '${name}' must advance by 1 to ${size}, and advance by ${hop}`);
   const fitting = [...shape.keys()].filter((axis) => shape[axis] === size);
@@ -39,7 +40,8 @@ function framed(model: Model, input: number, { size, hop }: Frame, named: number
 }
 
 function summed(model: Model, output: number, hop: number, named: number | undefined): StreamOutput {
-  const [{ name }, { shape, type }] = [model.outputs[output], model.graph.results[output]];
+  const { name } = model.outputs[output];
+  const { shape, type } = model.graph.results[output];
   const axis = named ?? shape.findLastIndex((extent) => extent !== 1);
   const size = shape[axis];
   if (typeof size !== 'number' || !isFloat(type.dtype) || bytesPerElement(type.dtype) < 4)
@@ -73,7 +75,8 @@ export function inSteps(
   );
   if (misused) fail('usage', `'${source.inputs[misused.input].name}' is state, which has no time axis and no frames`);
   const inputs = source.graph.params.flatMap((param, input): TimedInput[] => {
-    const [frame, axis] = [frames.get(input), axes.inputs.get(input)];
+    const frame = frames.get(input);
+    const axis = axes.inputs.get(input);
     if (frame) return [framed(source, input, frame, axis)];
     // The model takes an open axis as it comes.
     const size = axis === undefined ? undefined : param.shape[axis];
@@ -84,7 +87,8 @@ export function inSteps(
   const model = withWindows(source, inputs);
   const outputs = plan.outputs.map((given): StreamOutput => {
     const { output } = given;
-    const [hop, axis] = [hops.get(output), axes.outputs.get(output)];
+    const hop = hops.get(output);
+    const axis = axes.outputs.get(output);
     if (hop !== undefined) return summed(model, output, hop, axis);
     if (inputs.length === 0) return given;
     return frames.size > 0 && axis === undefined ? { output, kind: 'stacked' } : joined(model, output, inputs[0], axis);

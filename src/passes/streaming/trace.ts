@@ -27,7 +27,8 @@ export const isWindowed = ({ op }: Node<unknown>): boolean =>
 
 /** Where an operand's axis goes, if the node keeps its positions apart and in order. */
 function passedOn(node: Node, operand: number, traced: TracedAxis): TracedAxis | undefined {
-  const [before, after] = [node.input(operand).shape, node.output.shape];
+  const before = node.input(operand).shape;
+  const after = node.output.shape;
   if (regroups(node.op)) return reshapedAxis(traced, before, after);
   const carried = carriedAxis(node, operand, traced.axis);
   if (carried !== undefined) return { ...traced, axis: carried };

@@ -127,7 +127,8 @@ interface Ramp {
 }
 
 function constantRamp(indices: Tensor): Ramp | undefined {
-  const [all, width] = [indices.numbers(), indices.size / indices.dims[0]];
+  const all = indices.numbers();
+  const width = indices.size / indices.dims[0];
   const stride = all[width] - all[0];
   const isRamp = all.every((index, i) => i < width || index === all[i - width] + stride);
   return isRamp && all.length > width ? { stride, offsets: [...all.slice(0, width)] } : undefined;
@@ -147,7 +148,8 @@ function rampOf(indices: Value): Ramp | undefined {
   const inner = x?.rank === indices.rank ? rampOf(x) : undefined;
   if (!constant || inner?.offsets.length !== 1 || (constant.rank === indices.rank && constant.dims[0] !== 1))
     return undefined;
-  const [numbers, [offset]] = [[...constant.numbers()], inner.offsets];
+  const numbers = [...constant.numbers()];
+  const [offset] = inner.offsets;
   if (node?.op === ops.Add) return { stride: inner.stride, offsets: numbers.map((n) => n + offset) };
   return numbers.length === 1 ? { stride: inner.stride * numbers[0], offsets: [offset * numbers[0]] } : undefined;
 }

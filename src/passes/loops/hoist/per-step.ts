@@ -39,7 +39,8 @@ function bodyRule<A>(
     const { owner } = node.parent;
     if (!owner?.is(ops.Scan)) return undefined;
     const loop = scanLoop(owner);
-    const [varying, stateful] = [varyingIn(loop), dependents(loop.body, paramsOf(loop.state))];
+    const varying = varyingIn(loop);
+    const stateful = dependents(loop.body, paramsOf(loop.state));
     return apply(node, b, (value) => (stateful.has(value) ? 'state' : varying.has(value) ? 'slices' : 'invariant'));
   });
 }

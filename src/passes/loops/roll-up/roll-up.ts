@@ -31,7 +31,8 @@ const total = ({ stackings }: Roll, cost: 'joins' | 'reversals'): number => sum(
 
 function planRoll(steps: readonly StepMatch[], inputs: readonly Value[]): Roll {
   const [forwards, backwards] = [false, true].map((reverse) => {
-    const [stacker, inTime] = [new Stacker(), reverse ? steps.toReversed() : steps];
+    const stacker = new Stacker();
+    const inTime = reverse ? steps.toReversed() : steps;
     const stackings = inputs.map((input) => stacker.plan(inTime.map((step) => step.get(input) as Value)));
     return { steps, reverse, inputs, stackings };
   });
@@ -143,7 +144,8 @@ function rollChain(pattern: Pattern, last: Node, b: Builder): Outcome {
 
 /** A Concat of the rows of a tensor, such as a Scan collects, after the same work on each, is that work on the whole. */
 const joinSteps = defineRule('join-steps', ops.Concat, (node, b) => {
-  const [parts, { axis }] = [node.operands, node.attrs];
+  const parts = node.operands;
+  const { axis } = node.attrs;
   if (node.output.constant) return undefined;
   // A first step that did not roll is at one end.
   for (const [from, to] of [

@@ -28,7 +28,8 @@ const MAX_DEPTH = 16;
 function cutOf(value: Value): Span | undefined {
   const gather = producerOf(value, ops.Gather);
   if (!gather) return spanOf(value);
-  const [[x, indices], { axis }] = [gather.operands, gather.attrs];
+  const [x, indices] = gather.operands;
+  const { axis } = gather.attrs;
   const index = numberIn(indices.tensor);
   if (index === undefined || !x.tensor.shape || indices.rank > 1) return undefined;
   const start = index < 0 ? dim.add(x.shape[axis], index) : index;
@@ -39,14 +40,16 @@ function cutOf(value: Value): Span | undefined {
 function fromCuts(values: readonly Value[]): Stacking | undefined {
   const cuts = complete(values.map(cutOf));
   if (!cuts) return undefined;
-  const [{ x, axis, length }, count] = [cuts[0], cuts.length];
+  const { x, axis, length } = cuts[0];
+  const count = cuts.length;
   const abut = (spans: readonly Span[]) =>
     spans.every(
       (span, t) => span.x === x && span.axis === axis && span.start === dim.add(spans[0].start, dim.mul(t, length)),
     );
   const inOrder = [cuts, cuts.toReversed()].find(abut);
   if (!inOrder) return undefined;
-  const [{ start }, total] = [inOrder[0], dim.mul(count, length)];
+  const { start } = inOrder[0];
+  const total = dim.mul(count, length);
   const isWhole = start === 0 && total === x.shape[axis];
   if (!isWhole && (typeof start !== 'number' || typeof total !== 'number')) return undefined;
   const build = (b: Builder) => {

@@ -127,7 +127,8 @@ class Matcher {
 
   /** Forgets what `match` has found, unless it succeeds. */
   #attempt(match: () => boolean): boolean {
-    const [found, folded] = [this.found.size, this.#folded.length];
+    const found = this.found.size;
+    const folded = this.#folded.length;
     if (match()) return true;
     for (const value of [...this.found.keys()].slice(found)) this.found.delete(value);
     this.#folded.length = folded;
@@ -161,7 +162,8 @@ class Matcher {
   #evaluate(startsAtZero: (state: Value) => boolean): Map<Value | undefined, Tensor | undefined> {
     const known = new Map<Value | undefined, Tensor | undefined>([...this.#invariants].map((v) => [v, v.constant]));
     for (const { before } of this.#pattern.state) {
-      const [dims, given] = [staticShape(before.shape), this.found.get(before)];
+      const dims = staticShape(before.shape);
+      const given = this.found.get(before);
       if (dims && startsAtZero(before)) known.set(before, Tensor.zeros(before.dtype, dims));
       else if (given && sameShape(given, before)) known.set(before, given.constant);
     }

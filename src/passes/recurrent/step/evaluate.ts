@@ -143,7 +143,8 @@ export class Evaluator {
 
   #elementwise(place: Place, node: Node): Sum {
     const { op, attrs, inputs } = node;
-    const [algebra, width] = [this.#algebra, place.columns.length];
+    const algebra = this.#algebra;
+    const width = place.columns.length;
     if (!op.elementwise) reject(`its step uses ${op.name}, which no cell does`);
     if (op === ops.Where) {
       const taken = this.#holds(repeatedFrom(place, node.input(0)), node.input(0)) ? 1 : 2;
@@ -170,7 +171,8 @@ export class Evaluator {
       return algebra.clamp(sums.affine(x, Number(attrs.alpha), Number(attrs.beta)), 0, 1, width);
     if (op === ops.Clip) {
       const bound = (i: number, none: number) => (inputs[i] ? this.#step.uniform(inputs[i]) : none);
-      const [low, high] = [bound(1, -Infinity), bound(2, Infinity)];
+      const low = bound(1, -Infinity);
+      const high = bound(2, Infinity);
       if (low !== undefined && high !== undefined && low < high) return algebra.clamp(x, low, high, width);
       reject('it clips to bounds that are not fixed');
     }

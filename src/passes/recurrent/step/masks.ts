@@ -29,7 +29,9 @@ interface Origin {
 
 /** Follows a place back through all that only moves, negates or reverses it, and through the nodes that `passes`. */
 function originOf(step: ScanBody, start: Place, passes: (node: Node) => boolean = () => false): Origin {
-  let [place, negated, reversed] = [start, false, false];
+  let place = start;
+  let negated = false;
+  let reversed = false;
   for (;;) {
     const node = place.value.producer;
     const reversal = reversalOf(place.value);
@@ -99,8 +101,10 @@ export function castCondition(step: ScanBody, start: Place): Place | undefined {
 export function isConstantPrefix({ place }: Mask, running: boolean): boolean {
   const { constant } = place.value;
   if (!constant || place.time === undefined) return false;
-  const [flags, strides] = [constant.numbers(), stridesOf(constant.dims)];
-  const [start, stride] = [offsetOf(indicesOf(place)[0], strides), strides[place.time]];
+  const flags = constant.numbers();
+  const strides = stridesOf(constant.dims);
+  const start = offsetOf(indicesOf(place)[0], strides);
+  const stride = strides[place.time];
   const [rows, rowStride] = place.batch === undefined ? [1, 0] : [constant.dims[place.batch], strides[place.batch]];
   const runs = (row: number, t: number) => Boolean(flags[start + row * rowStride + t * stride]) === running;
   const later = range(Math.max(constant.dims[place.time] - 1, 0), 1);

@@ -122,7 +122,8 @@ function beforeSlice(place: Place, node: Node): Place | undefined {
 
 function beforeGather(place: Place, [x, indices]: readonly Value[], axis: number): Place | undefined {
   const picks = numbersIn(indices.tensor);
-  const [end, length] = [axis + indices.rank, x.shape[axis]];
+  const end = axis + indices.rank;
+  const length = x.shape[axis];
   if (!picks || typeof length !== 'number' || rowAxes(place).some((row) => row >= axis && row < end)) return undefined;
   if (picks.some((pick) => pick < -length || pick >= length)) return undefined;
   const strides = stridesOf(indices.shape as number[]);

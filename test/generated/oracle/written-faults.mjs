@@ -47,9 +47,12 @@ export const WRITTEN_FAULTS = [
       typesIn(source).includes('float64'),
   },
   {
-    reason: 'its optimiser moves an infinite factor from before a MatMul to after it',
-    when: ({ source, file, form, outcome }) =>
-      outcome === 'wrong' && form.optimized && holds(file, /^MatMul$/) && meets(source, scalesByInfinity),
+    reason: 'its optimiser moves an infinite factor into a MatMul, which applies it last or refuses it',
+    when: ({ source, file, form, outcome, detail }) =>
+      (outcome === 'wrong' || /alpha attribute must be finite/.test(detail)) &&
+      form.optimized &&
+      holds(file, /^MatMul$/) &&
+      meets(source, scalesByInfinity),
   },
   {
     reason: 'its optimiser takes a formula for a layer normalisation, whatever the exponent of its Pow',

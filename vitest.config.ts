@@ -1,7 +1,7 @@
 import { defineConfig } from 'vitest/config';
 
 /** These replace a module, which they cannot do once another file has loaded it. */
-const MOCKING = ['test/api/verify.test.ts'];
+const MOCKING = ['test/analysis/verify.test.ts'];
 
 export default defineConfig({
   test: {

@@ -4,7 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { unzipSync } from 'fflate';
 import { expect, test } from 'vitest';
-import { MARKUP, modelNamed, unrolledModel } from '../diagram/support.ts';
+import { MARKUP, modelNamed, unrolledModel } from '../analysis/diagram/support.ts';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
 import { randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph, parseOnnx, scratchFolder } from '../support/onnx.ts';

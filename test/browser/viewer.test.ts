@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { load, toDiagram, toHtml, toSvg } from '../../src/node/index.ts';
-import { diagramOf, MARKUP, modelNamed, unrolledModel } from '../diagram/support.ts';
+import { diagramOf, MARKUP, modelNamed, unrolledModel } from '../analysis/diagram/support.ts';
 import { fixture } from '../support/cases.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { openUrl, soon } from './support.ts';

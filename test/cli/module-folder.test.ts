@@ -1,7 +1,7 @@
 // A folder holds one module's files, and whatever else its owner keeps there.
 import { appendFileSync, readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { hasCompiler } from '../native/support.ts';
+import { hasCompiler } from '../backend/native/support.ts';
 import { folderOf, shellIn } from '../support/files.ts';
 import { randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph } from '../support/onnx.ts';

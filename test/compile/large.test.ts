@@ -4,7 +4,7 @@ import { encodeModule, limitsFrom } from '../../src/backend/wasm/encoding.ts';
 import { range } from '../../src/base/arrays.ts';
 import { compile } from '../../src/node/index.ts';
 import { toModule } from '../../src/pipelines/compile.ts';
-import { describeWithCompiler } from '../native/support.ts';
+import { describeWithCompiler } from '../backend/native/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';

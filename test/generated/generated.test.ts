@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { range } from '../../src/base/arrays.ts';
-import { hasCompiler } from '../native/support.ts';
+import { hasCompiler } from '../backend/native/support.ts';
 import { Campaign } from './campaign.mjs';
 import { describeFailure, shrunk } from './failures.mjs';
 import { parseGraph, printGraph } from './graph/text.mjs';

@@ -7,7 +7,7 @@ import { startWasm } from '../../src/backend/wasm/build.ts';
 import { compile, toModule } from '../../src/node/compile.ts';
 import { build, compiledModel } from '../../src/pipelines/compile.ts';
 import { referenceStream } from '../../src/pipelines/run-stream.ts';
-import { describeWithCompiler } from '../native/support.ts';
+import { describeWithCompiler } from '../backend/native/support.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { streamed } from './support.ts';
 

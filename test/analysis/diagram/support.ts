@@ -1,7 +1,7 @@
-import { toDiagram } from '../../src/analysis/diagram/index.ts';
-import { load } from '../../src/api/index.ts';
-import { randomTensor } from '../support/graphs.ts';
-import { node, onnxFile, onnxGraph } from '../support/onnx.ts';
+import { toDiagram } from '../../../src/analysis/diagram/index.ts';
+import { load } from '../../../src/api/index.ts';
+import { randomTensor } from '../../support/graphs.ts';
+import { node, onnxFile, onnxGraph } from '../../support/onnx.ts';
 
 export const diagramOf = async (source, options = {}) => toDiagram(await load(source, { keepBlocked: true }), options);
 

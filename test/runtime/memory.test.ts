@@ -3,9 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { toModule } from '../../src/node/index.ts';
-import { describeWithCompiler } from '../native/support.ts';
+import { describeWithCompiler } from '../backend/native/support.ts';
+import { modelFrom } from '../compile/support.ts';
 import { scratchFolder } from '../support/onnx.ts';
-import { modelFrom } from './support.ts';
 
 const model = modelFrom(
   '%x: float32[N, 70], %n: int64[]',

@@ -6,10 +6,10 @@ import { ownFile } from '../../src/backend/module/stamp.ts';
 import { moduleFiles } from '../../src/backend/wasm/files.ts';
 import { toModule } from '../../src/node/index.ts';
 import { fetchFile } from '../../src/runtime/load/files.ts';
-import { describeWithCompiler } from '../native/support.ts';
+import { modelFrom } from '../compile/support.ts';
 import { buildDriver, writeAll } from '../support/c-driver.mjs';
 import { scratchFolder } from '../support/onnx.ts';
-import { modelFrom } from './support.ts';
+import { describeWithCompiler } from './native/support.ts';
 
 const weights = (middle) => Array.from({ length: 64 }, (_, i) => (i === 37 ? middle : i + 0.25));
 const modelWith = (middle, op) =>

@@ -2,14 +2,14 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { load, toModule } from '../../src/node/index.ts';
-import { modelFrom } from '../compile/support.ts';
-import { join, loaded, part } from '../streaming/support.ts';
-import { buildDriver, WARNINGS, writeAll } from '../support/c-driver.mjs';
-import { fixture, readCase } from '../support/cases.ts';
-import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
-import { scratchFolder } from '../support/onnx.ts';
-import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { load, toModule } from '../../../src/node/index.ts';
+import { modelFrom } from '../../compile/support.ts';
+import { join, loaded, part } from '../../streaming/support.ts';
+import { buildDriver, WARNINGS, writeAll } from '../../support/c-driver.mjs';
+import { fixture, readCase } from '../../support/cases.ts';
+import { argumentsFor, expectClose, feedsOf } from '../../support/graphs.ts';
+import { scratchFolder } from '../../support/onnx.ts';
+import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
 import { describeWithCompiler } from './support.ts';
 
 const [OK, WRONG_SHAPE, FAILED] = [0, 1, 3];

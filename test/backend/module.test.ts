@@ -4,10 +4,10 @@ import { readdirSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { expect, test } from 'vitest';
 import { compile, toModule } from '../../src/pipelines/compile.ts';
+import { modelFrom } from '../compile/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
-import { modelFrom } from './support.ts';
 
 const AWKWARD = '</script>`\u0024{x}`\'"\u2028é';
 const model = modelFrom('%x: float32[N, 70], %gain: float32[N, 1]', '%p = MatMul(%x, random[70, 300]) Mul(%p, %gain)');

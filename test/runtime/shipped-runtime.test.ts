@@ -7,10 +7,10 @@ import { DECLARATIONS } from '#runtime-text';
 import { internalProperties } from '../../scripts/runtime-properties.mjs';
 import { wasmBackend } from '../../src/backend/wasm/backend.ts';
 import { build, compile, toModule } from '../../src/pipelines/compile.ts';
+import { modelFrom } from '../compile/support.ts';
 import { streamed } from '../streaming/support.ts';
 import { argumentsFor, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
-import { modelFrom } from './support.ts';
 
 const INPUT = '%x: float32[N, 1, T]';
 /** It looks ahead at two layers, so it must be told where the sequence ends. Its second output has no time axis. */

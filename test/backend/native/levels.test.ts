@@ -1,12 +1,12 @@
 // An addon is built for a named level of processor, and loads only on one that has all of it.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { LEVELS } from '../../src/backend/native/levels.ts';
-import { toModule } from '../../src/node/index.ts';
-import { findToolchain } from '../../src/node/toolchain.ts';
-import { modelFrom } from '../compile/support.ts';
-import { isInstalled, writeAll } from '../support/c-driver.mjs';
-import { scratchFolder } from '../support/onnx.ts';
+import { LEVELS } from '../../../src/backend/native/levels.ts';
+import { toModule } from '../../../src/node/index.ts';
+import { findToolchain } from '../../../src/node/toolchain.ts';
+import { modelFrom } from '../../compile/support.ts';
+import { isInstalled, writeAll } from '../../support/c-driver.mjs';
+import { scratchFolder } from '../../support/onnx.ts';
 import { describeWithCompiler } from './support.ts';
 
 const CONDA = '-march=nocona -mtune=haswell -ftree-vectorize -fPIC -fstack-protector-strong -fno-plt -O2 -pipe';

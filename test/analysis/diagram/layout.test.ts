@@ -1,10 +1,10 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { describeGraph } from '../../src/analysis/diagram/describe.ts';
-import { itemsIn } from '../../src/analysis/diagram/diagram.ts';
-import { layOut } from '../../src/analysis/diagram/scene.ts';
-import { range } from '../../src/base/arrays.ts';
-import { modelOf } from '../support/graphs.ts';
+import { describeGraph } from '../../../src/analysis/diagram/describe.ts';
+import { itemsIn } from '../../../src/analysis/diagram/diagram.ts';
+import { layOut } from '../../../src/analysis/diagram/scene.ts';
+import { range } from '../../../src/base/arrays.ts';
+import { modelOf } from '../../support/graphs.ts';
 import { diagramOf, unrolledModel } from './support.ts';
 
 /** Items from the positions that each reads. They differ in size, and have two results. */

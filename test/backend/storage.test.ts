@@ -8,10 +8,10 @@ import { sampleFeeds } from '../../src/analysis/samples/index.ts';
 import { compile, toModule } from '../../src/api/index.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { toOnnx } from '../../src/pipelines/convert.ts';
+import { modelFrom } from '../compile/support.ts';
 import { randomSource } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { runInOnnxruntime } from '../support/onnxruntime.ts';
-import { modelFrom } from './support.ts';
 
 const [DEPTH, COLUMNS] = [75, 40];
 const random = randomSource(5);

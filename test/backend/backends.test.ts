@@ -14,12 +14,12 @@ import { blocksOf, expressionsOf } from '../../src/loop-ir/code.ts';
 import { loadsOf, nodesOf } from '../../src/loop-ir/transform.ts';
 import { Sigmoid } from '../../src/ops/index.ts';
 import { build } from '../../src/pipelines/compile.ts';
-import { describeWithCompiler } from '../native/support.ts';
+import { modelFrom } from '../compile/support.ts';
 import { buildDriver } from '../support/c-driver.mjs';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
-import { modelFrom } from './support.ts';
+import { describeWithCompiler } from './native/support.ts';
 
 const wasm = wasmBackend({});
 const legalized = (model, backend = wasm) => build(model, { ...backend, emit: (_, { graph }) => graph }, {});

@@ -1,10 +1,10 @@
 // The memory that a module with threads asks for, and what it does without.
 import { expect, onTestFinished, test } from 'vitest';
 import { compile } from '../../src/pipelines/compile.ts';
+import { modelFrom } from '../compile/support.ts';
 import { streamed } from '../streaming/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
-import { modelFrom } from './support.ts';
 
 const MIB = 2 ** 20;
 

@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import { isInstalled } from '../support/c-driver.mjs';
+import { isInstalled } from '../../support/c-driver.mjs';
 
 export const hasCompiler = process.platform !== 'win32' && isInstalled('cc');
 

@@ -13,9 +13,9 @@ import {
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { compile, toModule } from '../../src/node/index.ts';
-import { modelFrom } from '../compile/support.ts';
-import { onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
+import { compile, toModule } from '../../../src/node/index.ts';
+import { modelFrom } from '../../compile/support.ts';
+import { onnxFile, onnxGraph, scratchFolder } from '../../support/onnx.ts';
 import { describeWithCompiler } from './support.ts';
 
 const NATIVE = { target: 'native' };

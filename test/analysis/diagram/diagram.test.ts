@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { itemsIn } from '../../src/analysis/diagram/diagram.ts';
-import { summarize } from '../../src/analysis/diagram/weights.ts';
-import { Tensor } from '../../src/base/tensor.ts';
-import { load, toDiagram, toHtml, toSvg } from '../../src/node/index.ts';
-import { fixture } from '../support/cases.ts';
-import { onnxFile, onnxGraph } from '../support/onnx.ts';
+import { itemsIn } from '../../../src/analysis/diagram/diagram.ts';
+import { summarize } from '../../../src/analysis/diagram/weights.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
+import { load, toDiagram, toHtml, toSvg } from '../../../src/node/index.ts';
+import { fixture } from '../../support/cases.ts';
+import { onnxFile, onnxGraph } from '../../support/onnx.ts';
 import { diagramOf, MARKUP, modelNamed } from './support.ts';
 
 const marked = (graph) => itemsIn(graph).filter(({ obstacles }) => obstacles.length > 0);

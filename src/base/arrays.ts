@@ -30,6 +30,10 @@ export const complete = <T>(items: readonly (T | undefined)[] | undefined): read
 
 export const permute = <T>(items: readonly T[], order: readonly number[]): T[] => order.map((i) => items[i]);
 
+/** From lists of one length, to a list for each position. */
+export const columnsOf = <T>(rows: readonly (readonly T[])[]): T[][] =>
+  rows[0].map((_, i) => rows.map((row) => row[i]));
+
 export const invertPermutation = (order: readonly number[]): number[] => order.map((_, i) => order.indexOf(i));
 
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {

@@ -34,6 +34,7 @@ export * from './random/random.ts';
 export * from './recurrent/activations.ts';
 export * from './recurrent/cells.ts';
 export * from './recurrent/operators.ts';
+export { lengthMask } from './recurrent/scan.ts';
 export * from './signal/signal.ts';
 export * from './tensor/concat.ts';
 export * from './tensor/cumulative.ts';

@@ -5,7 +5,7 @@ import { Axis } from '../../codec/cntk/dictionary.ts';
 import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Shape } from '../../ir/types.ts';
-import { reshape, type Size, sizeOf, times, unsqueeze, withTrailingAxes } from '../../ops/build/index.ts';
+import { productOf, reshape, type Size, sizeOf, unsqueeze, withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 
 export interface Layout {
@@ -53,9 +53,6 @@ export const staticAxes = (x: Operand): number[] => range(rankOf(x), x.dynamic);
 export const dynamicSizes = (b: Builder, x: Operand): Size[] => range(x.dynamic).map((i) => sizeOf(b, x.value, i));
 
 export const sampleSizes = (b: Builder, x: Operand): Size[] => staticAxes(x).map((i) => sizeOf(b, x.value, i));
-
-export const productOf = (b: Builder, sizes: readonly Size[]): Size =>
-  sizes.reduce((all, size) => times(b, all, size), 1);
 
 /** The first operand with the most dynamic axes, whose layout a result takes. */
 export const leaderOf = (operands: readonly Operand[]): Operand =>

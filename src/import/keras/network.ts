@@ -2,6 +2,7 @@
 import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
+import { reachable, topologicalOrder } from '../common/traversal.ts';
 import { type Arguments, argumentsOf, decode, leavesOf, Reference } from './arguments.ts';
 import type { Layer } from './call.ts';
 import { layersIn } from './layer.ts';
@@ -80,6 +81,8 @@ export function networkOf(model: Layer, writer: Writer): Network {
   );
 }
 
+const onCycle = () => malformed('its layers form a cycle');
+
 /** The steps that `outputs` need, each after those that it reads, and else in the file's order. */
 function schedule(
   { steps, inputs }: Network,
@@ -96,17 +99,10 @@ function schedule(
     references.flatMap((reference) =>
       isGiven(keyOf(reference)) ? [] : (steps.get(keyOf(reference)) ?? missing(reference)),
     );
-  const needed = new Set(producers(outputs));
-  for (const step of needed) for (const producer of producers(referencesIn(step))) needed.add(producer);
-  const ordered = new Set<Step>();
-  while (ordered.size < needed.size) {
-    const before = ordered.size;
-    for (const step of steps.values())
-      if (needed.has(step) && producers(referencesIn(step)).every((producer) => ordered.has(producer)))
-        ordered.add(step);
-    if (ordered.size === before) malformed('its layers form a cycle');
-  }
-  return [...ordered];
+  const before = (step: Step) => producers(referencesIn(step));
+  const needed = reachable(producers(outputs), before);
+  const kept = [...steps.values()].filter((step) => needed.has(step));
+  return topologicalOrder(kept, before, onCycle);
 }
 
 /** Whether a call in Keras 3 may change what a later one sees: a mask on a tensor that both read, or `training`. */
@@ -126,18 +122,11 @@ function byDepth({ steps }: Network, scheduled: readonly Step[], outputs: readon
   const producers = (references: readonly Reference[]) =>
     references.flatMap((reference) => steps.get(keyOf(reference)) ?? []).filter((step) => needed.has(step));
   // Keras walks back from the outputs, and notes each step after all that it reads.
-  const finished = new Set<Step>();
-  const entered = new Set<Step>();
-  const stack = producers(outputs).reverse();
-  for (let step = stack.at(-1); step; step = stack.at(-1)) {
-    if (entered.has(step)) finished.add(stack.pop() as Step);
-    else stack.push(...producers(referencesIn(step)).reverse());
-    entered.add(step);
-  }
+  const finished = topologicalOrder(producers(outputs), (step) => producers(referencesIn(step)), onCycle);
   // A step is deeper than all that read it, and no call to a layer is shallower than a later one.
   const depths = new Map<Step, number>();
   const ofLayers = new Map<Layer, number>();
-  for (const step of [...finished].reverse()) {
+  for (const step of finished.toReversed()) {
     const depth = Math.max(depths.get(step) ?? 0, ofLayers.get(step.layer) ?? 0);
     depths.set(step, depth);
     ofLayers.set(step.layer, depth);

@@ -23,9 +23,8 @@ export class Scope {
   readonly hasNumpyShapes: boolean;
   readonly openSizes: OpenSizes;
   readonly #environment: Environment;
-  readonly #results = new Map<SymbolNode, readonly Value[] | Blocked>();
-  /** Values from outside. The graph may be cut at one result of a node whose others are needed. */
-  readonly #bound = new Map<Edge, Value | Blocked>();
+  /** An edge that its node does not give holds nothing. */
+  readonly #values = new Map<Edge, Value | Blocked | undefined>();
 
   constructor(environment: Environment, b = environment.session.b) {
     this.b = b;
@@ -41,20 +40,14 @@ export class Scope {
 
   /** `value` is absent where it could not be converted. */
   bind(edge: Edge, value: Value | undefined): void {
-    this.#bound.set(edge, value ? (this.hasNumpyShapes ? value : this.asVector(value)) : new Blocked());
+    this.#values.set(edge, value ? (this.hasNumpyShapes ? value : this.asVector(value)) : new Blocked());
   }
 
   read(edge: Edge): Value {
     const { node, index } = edge;
-    const value = this.#peek(edge);
+    const value = this.#values.has(edge) ? this.#values.get(edge) : new Blocked();
     if (value instanceof Blocked) throw value;
     return value ?? fail('unsupported', `result ${index} of '${node.name}' (${node.op}) is not supported`);
-  }
-
-  #peek(edge: Edge): Value | Blocked | undefined {
-    if (this.#bound.has(edge)) return this.#bound.get(edge);
-    const results = this.#results.get(edge.node) ?? new Blocked();
-    return results instanceof Blocked ? results : results[edge.index];
   }
 
   /** What leaves the graph. */
@@ -65,10 +58,12 @@ export class Scope {
   run(nodes: readonly SymbolNode[]): void {
     const { session, convert } = this.#environment;
     for (const node of nodes) {
-      const operands = () => node.inputs.map((edge) => this.#peek(edge));
+      const operands = () => node.inputs.map((edge) => this.#values.get(edge));
       const results = session.node({ name: node.name, op: node.op }, this.b, () => convert(this, node), operands);
       if (results?.length) results[0].name ??= node.name;
-      this.#results.set(node, results ?? session.blocked);
+      // The graph may be cut at one result of a node whose others are needed.
+      for (const edge of node.results.values())
+        if (!this.#values.has(edge)) this.#values.set(edge, results ? results[edge.index] : session.blocked);
     }
   }
 

@@ -9,7 +9,7 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { erased, filterDims, listType, type Type, tensorType } from '../../ir/types.ts';
-import { moveAxis, sizeOf, vectorOf, WRONG_LENGTH } from '../../ops/build/index.ts';
+import { moveAxis, reversed, sizeOf, vectorOf, WRONG_LENGTH } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type Call, type Converters, operand } from './call.ts';
 import { declaredRank } from './types.ts';
@@ -59,8 +59,6 @@ function importLoop(call: Call): Value[] {
     stateTypes = widened;
   }
 }
-
-const reversed = (b: Builder, x: Value): Value => b.op(ops.Slice, [x, [-1], [-(2n ** 63n)], [0], [-1]]);
 
 /** At axis 0 the rank need not be known. */
 const toFront = (b: Builder, x: Value, axis = 0): Value =>

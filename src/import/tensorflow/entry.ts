@@ -9,7 +9,7 @@ import { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { erased, filterDims, type Type, tensorType } from '../../ir/types.ts';
 import { hasEntry } from '../common/inputs.ts';
-import { ImportSession } from '../common/session.ts';
+import type { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
 import { Complex } from '../tf-ops/converter.ts';
 import type { Slot } from '../tf-ops/slots.ts';
@@ -32,6 +32,12 @@ export interface Endpoint {
   readonly type?: Type;
 }
 
+type Session = ImportSession<TensorFlowOptions>;
+
+const endpointAt = (ref: Ref): Endpoint => ({ name: keyOf(ref), ref });
+
+const refsOf = (endpoints: readonly Endpoint[]): Ref[] => endpoints.map(({ ref }) => ref);
+
 export interface Signature {
   readonly inputs: readonly Endpoint[];
   readonly outputs: readonly Endpoint[];
@@ -47,8 +53,8 @@ export interface Source {
 }
 
 /** Converts part of the graph on the side, to see what comes of it. What cannot be converted is passed over. */
-function convertAside({ program, resources }: Source, results: readonly Ref[], targets: readonly string[]) {
-  const session = new ImportSession({ file: '', format: '' }, {});
+function convertAside({ program, resources }: Source, outer: Session, results: readonly Ref[], targets: string[]) {
+  const session = outer.trial<TensorFlowOptions>({});
   const placeholder = (node: TfNode) =>
     session.input({ name: node.name }, declaredType(node, 0, hasUnknownRank(node, program, false)));
   const scope = new Scope({ session, resources, convert, placeholder });
@@ -56,13 +62,13 @@ function convertAside({ program, resources }: Source, results: readonly Ref[], t
 }
 
 /** Which variable takes which tensor of the checkpoint is for the graph's own restoring operators to say. */
-function initialize(source: Source): void {
+function initialize(source: Source, session: Session): void {
   const tables = [...source.program.graph.values()].filter(
     (node) => fillsTable(node) && !/Insert|Remove/.test(node.op),
   );
   const given = source.initializers ?? [];
   for (const targets of [...given.map((name) => [name]), source.signature ? [] : tables.map(({ name }) => name)]) {
-    for (const [variable, value] of convertAside(source, [], targets).variables)
+    for (const [variable, value] of convertAside(source, session, [], targets).variables)
       variable.saved = evaluateConstant(value) ?? variable.saved;
   }
 }
@@ -77,33 +83,34 @@ function endpointNamed({ program: { graph } }: Source, name: string, known: read
 }
 
 /** The type of an edge that becomes an input. The nodes before it know best, where they can be converted. */
-function typeAt(source: Source, { name, ref }: Endpoint, { options }: ImportSession<TensorFlowOptions>): Type {
+function typeAt(source: Source, { name, ref }: Endpoint, session: Session): Type {
+  const hasShape = hasEntry(session.options.shapes, name);
   const node = nodeAt(source.program.graph, ref.node);
   const declared = () =>
     declaredType(
       withQueueShapes(source.program.graph, node),
       ref.index,
-      hasUnknownRank(node, source.program, hasEntry(options.shapes, name)),
+      hasUnknownRank(node, source.program, hasShape),
     );
   if (node.op.startsWith('Placeholder'))
     return ref.index === 0 ? declared() : fail('unknown-name', `there is no result '${name}': the node has only one`);
   let inferred: Slot;
   try {
-    [inferred] = convertAside(source, [ref], []).results;
+    [inferred] = convertAside(source, session, [ref], []).results;
   } catch (error) {
     if (!(error instanceof UnspoolError)) throw error;
   }
   const type = inferred instanceof Value ? erased(inferred.type) : declared();
-  if (hasEntry(options.shapes, name)) return tensorType(type.dtype, undefined);
+  if (hasShape) return tensorType(type.dtype, undefined);
   return filterDims(type, (extent) => typeof extent === 'number', dim.fresh);
 }
 
-function chooseOutputs(source: Source, session: ImportSession<TensorFlowOptions>): readonly Endpoint[] {
+function chooseOutputs(source: Source, session: Session): readonly Endpoint[] {
   const { signature, program, losses = [] } = source;
   const given =
     session.options.outputs?.map((name) => endpointNamed(source, name, signature?.outputs)) ?? signature?.outputs;
   if (given) return given;
-  const found = findOutputs(program.graph, losses).map((ref) => ({ name: keyOf(ref), ref }));
+  const found = findOutputs(program.graph, losses).map(endpointAt);
   if (found.length === 0)
     fail('invalid-model', 'the graph has no outputs', { hint: `Name them with ${option('outputs')}.` });
   session.notify(
@@ -114,14 +121,10 @@ function chooseOutputs(source: Source, session: ImportSession<TensorFlowOptions>
 }
 
 /** The edges to cut at: those that the user names, placeholders that are given a value or shape, and the signature's or queues'. */
-function chooseFeeds(
-  source: Source,
-  { options }: ImportSession<TensorFlowOptions>,
-): { named: Endpoint[]; all: Endpoint[] } {
+function chooseFeeds(source: Source, { options }: Session): { named: Endpoint[]; all: Endpoint[] } {
   const { signature, program } = source;
-  const named = options.inputs?.map((name) => endpointNamed(source, name, signature?.inputs)) ?? [
-    ...(signature?.inputs ?? []),
-  ];
+  const inputNamed = (name: string) => endpointNamed(source, name, signature?.inputs);
+  const named = options.inputs?.map(inputNamed) ?? signature?.inputs ?? [];
   const isOptional = (name: string) => program.graph.get(parseRef(name).node)?.op === 'PlaceholderWithDefault';
   const isUnknown = (name: string) => !signature?.inputs.some((input) => sameName(input.name, name));
   const described = [
@@ -132,18 +135,15 @@ function chooseFeeds(
   ]
     .filter(isUnknown)
     .map(parseRef)
-    .map((ref) => ({ name: keyOf(ref), ref }));
+    .map(endpointAt);
   const distinct = (endpoints: readonly Endpoint[]) =>
     endpoints.filter(({ ref }, i) => endpoints.findIndex((other) => keyOf(other.ref) === keyOf(ref)) === i);
   for (const name of [...(options.useDefaults ?? []), ...(options.ignoreDefaults ?? [])]) {
-    const { ref } = endpointNamed(source, name, signature?.inputs);
-    if (!isOptional(ref.node)) fail('unknown-name', `'${name}' is not a PlaceholderWithDefault`);
+    if (!isOptional(inputNamed(name).ref.node)) fail('unknown-name', `'${name}' is not a PlaceholderWithDefault`);
   }
-  const defaulted = new Set(
-    options.useDefaults?.map((name) => endpointNamed(source, name, signature?.inputs).ref.node),
-  );
+  const defaulted = new Set(options.useDefaults?.map((name) => inputNamed(name).ref.node));
   const kept = (endpoints: readonly Endpoint[]) => distinct(endpoints).filter(({ ref }) => !defaulted.has(ref.node));
-  const others = signature?.inputs ?? dequeuedEdges(program.graph).map((ref) => ({ name: keyOf(ref), ref }));
+  const others = signature?.inputs ?? dequeuedEdges(program.graph).map(endpointAt);
   return { named: kept([...named, ...described]), all: kept([...named, ...described, ...others]) };
 }
 
@@ -175,16 +175,12 @@ function bodyBetween({ program: { graph }, resources }: Source, feeds: readonly 
   return resources.unfreeze(graph, assignedIn(body)) ? extractBody(graph, feeds, results, []) : body;
 }
 
-export function importGraph(source: Source, session: ImportSession<TensorFlowOptions>): Model {
+export function importGraph(source: Source, session: Session): Model {
   const { program, resources } = source;
-  initialize(source);
+  initialize(source, session);
   const outputs = chooseOutputs(source, session);
   const { named, all: feeds } = chooseFeeds(source, session);
-  const body = bodyBetween(
-    source,
-    feeds.map(({ ref }) => ref),
-    outputs.map(({ ref }) => ref),
-  );
+  const body = bodyBetween(source, refsOf(feeds), refsOf(outputs));
   const needed = plan(body, outputs.keys()).params;
   const args = feeds.map((feed, i) =>
     i < named.length || needed.has(i)

@@ -94,9 +94,7 @@ function paramsFor(body: Body, result?: number): readonly number[] {
 
 /** The variables of a loop that are needed, for its condition, for its effects, or for one of the `wanted`. */
 export function liveVariables([condition, step]: readonly Body[], wanted: Iterable<number>): Set<number> {
-  const live = new Set([...paramsFor(condition, 0), ...paramsFor(step), ...wanted]);
-  for (const variable of live) for (const other of paramsFor(step, variable)) live.add(other);
-  return live;
+  return reachable([...paramsFor(condition, 0), ...paramsFor(step), ...wanted], (live) => paramsFor(step, live));
 }
 
 /** How many operands come before those that a node hands to its bodies. */

@@ -75,7 +75,9 @@ export function subscript(b: Builder, x: Value, subscripts: readonly Subscript[]
     ellipsis >= 0 && position > ellipsis
       ? -subscripts.slice(position).filter(counts).length
       : subscripts.slice(0, position).filter(counts).length;
-  const [spans, picks, added]: [AxisSpan[], { axis: number; index: Size }[], number[]] = [[], [], []];
+  const spans: AxisSpan[] = [];
+  const picks: { axis: number; index: Size }[] = [];
+  const added: number[] = [];
   for (const [position, item] of subscripts.entries()) {
     const axis = axisAmong(position, (other) => other !== 'newaxis');
     if (item === 'newaxis') added.push(axisAmong(position, (other) => other === 'newaxis' || !isIndex(other)));

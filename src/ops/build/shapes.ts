@@ -1,6 +1,6 @@
 // Rearranging a tensor. Each helper adds no node where nothing would change.
 
-import { range, sameItems } from '../../base/arrays.ts';
+import { range, repeat, sameItems } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -8,6 +8,7 @@ import type { Value } from '../../ir/graph.ts';
 import { dimsIn } from '../../ir/types.ts';
 import { Concat } from '../tensor/concat.ts';
 import { Reshape, Squeeze, Transpose, Unsqueeze } from '../tensor/reshape.ts';
+import { Expand } from '../tensor/shape.ts';
 import { Slice } from '../tensor/slice.ts';
 import type { Size } from './sizes.ts';
 import { int64, sizesOf, times, vectorOf } from './sizes.ts';
@@ -58,6 +59,13 @@ export const sliceAxis = (b: Builder, x: Value, axis: number, start: Size, end: 
   b.op(Slice, [x, vectorOf(b, [start]), vectorOf(b, [end]), [axis]]);
 
 export const reversed = (b: Builder, x: Value, axis = 0): Value => b.op(Slice, [x, [-1], [-(2n ** 63n)], [axis], [-1]]);
+
+/** Each position along an axis, `count` times over. */
+export function repeatEach(b: Builder, x: Value, axis: number, count: number): Value {
+  const sizes = sizesOf(b, x);
+  const copies = b.op(Expand, [unsqueeze(b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
+  return reshape(b, copies, sizes.with(axis, times(b, sizes[axis], count)));
+}
 
 /** The slices along the first axis of `rows`, joined along an axis of theirs. */
 export function joinRows(b: Builder, rows: Value, axis: number): Value {

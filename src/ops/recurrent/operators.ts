@@ -13,15 +13,13 @@ import { defineOp, type InferContext, type Op } from '../../ir/op.ts';
 import { formatShape, numbersIn, type TensorType, tensorType } from '../../ir/types.ts';
 import { requireLengths } from '../build/checks.ts';
 import { filled, sizeOf, vectorOf } from '../build/sizes.ts';
-import { buildScan } from '../control/regions.ts';
-import { Cast } from '../elementwise/cast.ts';
-import { Greater, Less, Where } from '../elementwise/logic.ts';
+import { Greater, Where } from '../elementwise/logic.ts';
 import { Concat, Split } from '../tensor/concat.ts';
 import { Squeeze, Unsqueeze } from '../tensor/reshape.ts';
-import { Range } from '../tensor/shape.ts';
 import { Gather } from '../tensor/slice.ts';
 import { type ActivationName, activationAttrs, activationsOf, namedActivation } from './activations.ts';
 import { buildCell, byGate } from './cells.ts';
+import { scanCell } from './scan.ts';
 
 const COMMON = {
   hidden_size: attr.int(),
@@ -92,12 +90,6 @@ function inferRecurrence(family: Family, operands: Slots<TensorType>, attrs: Rec
   return [tensorType(dtype, [steps, directions, rows, hidden]), ...repeat(last, family.states)];
 }
 
-/** Whether each step of each row is within the row's length: [time, batch, 1]. */
-export function lengthMask(b: Builder, x: Value, lengths: Value): Value {
-  const times = b.op(Cast, [b.op(Range, [0, sizeOf(b, x, 0), 1])], { to: lengths.dtype });
-  return b.op(Less, [b.op(Unsqueeze, [times, [1, 2]]), b.op(Unsqueeze, [lengths, [1]])]);
-}
-
 /** Whether a row takes any step. Absent where all provably do. */
 function anyStep(b: Builder, x: Value, lengths: Value | undefined): Value | undefined {
   if (!lengths) return dim.provedAtMost(1, x.tensor.shape?.[0] ?? 0) ? undefined : b.op(Greater, [sizeOf(b, x, 0), 0]);
@@ -126,36 +118,26 @@ function scanDirection(b: Builder, kind: CellKind, node: RecurrentNode, operands
     clip: attrs.clip,
     resetAfter: attrs.linear_before_reset,
   });
-  const projected = cell.project(b, x);
 
   const isFull = given?.tensor.contents?.every((length) => length !== undefined && length === x.tensor.shape?.[0]);
   const lengths = isFull ? undefined : given;
   const initial = [initialH, initialC].slice(0, family.states);
   const zeros = () => filled(b, x.dtype, vectorOf(b, [sizeOf(b, x, 1), attrs.hidden_size]));
-  // A masked step keeps its state, so going backwards a row starts from its own last step with no reordering.
-  const { state, collected } = buildScan(
+  const { outputs, state } = scanCell(
     b,
+    { x, lengths, allowEmpty: attrs.allow_empty },
     {
-      state: initial.map((value) => (value ? own(value) : zeros())),
-      sliced: lengths ? [projected, lengthMask(b, x, lengths)] : [projected],
-      reverse: attrs.direction === 'reverse' || direction === 1,
-      allow_empty: attrs.allow_empty,
+      cell,
+      backwards: attrs.direction === 'reverse' || direction === 1,
+      initial: initial.map((value) => (value ? own(value) : zeros())),
     },
-    (inner, before, [slice, running]) => {
-      const after = cell.step(inner, slice, before);
-      const masked = (value: Value, otherwise: Value | number) =>
-        running ? inner.op(Where, [running, value, otherwise]) : value;
-      return {
-        state: after.map((value, i) => masked(value, before[i])),
-        collected: isUsed(node.output) ? [masked(after[0], 0)] : [],
-      };
-    },
+    { collects: isUsed(node.output) },
   );
   const last = state.map((value, i) => {
     const stepped = initial[i] && isUsed(node.outputs[1 + i]) && anyStep(b, x, lengths);
     return stepped ? b.op(Where, [stepped, value, 0]) : value;
   });
-  return [collected[0], ...last];
+  return [outputs, ...last];
 }
 
 function recurrence<S extends AttrSchema>(name: CellKind, inputs: readonly string[], attrs: S) {

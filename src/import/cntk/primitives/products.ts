@@ -5,7 +5,7 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { producerOf, type Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
-import { arithmetic, type Size, square, transpose, unsqueeze } from '../../../ops/build/index.ts';
+import { arithmetic, productOf, type Size, square, transpose, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { type Call, type Converters, takes } from '../call.ts';
 import {
@@ -14,7 +14,6 @@ import {
   leaderOf,
   type Operand,
   padded,
-  productOf,
   rankOf,
   requireSequence,
   sampleSizes,

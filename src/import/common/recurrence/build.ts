@@ -4,77 +4,17 @@
 //   const [{ outputs, state }] = buildRecurrence(b, { x }, [{ cell }]);
 //
 // That gives an LSTM, with its gates put in ONNX's order. With a `projection` in the description it gives a Scan.
-import { complete } from '../../../base/arrays.ts';
+import { columnsOf, complete } from '../../../base/arrays.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { concat, stack, transpose, unsqueeze, withTrailingAxes } from '../../../ops/build/index.ts';
+import { concat, stack, transpose, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { type Direction, lastOf, type Recurrence, type Sequence, scanCell } from '../../../ops/recurrent/scan.ts';
 import { type OperatorForm, operatorFormOf } from './operands.ts';
-
-export interface Sequence {
-  /** [time, batch, …] */
-  readonly x: Value;
-  /** [time, batch]. A step where it is false leaves the state as it was. */
-  readonly mask?: Value;
-  /** int32 [batch]. With a mask, they say that it has no gaps. Without one, none is 0 and padding gives zeros. */
-  readonly lengths?: Value;
-  /** Whether a Scan must run with no steps too. */
-  readonly allowEmpty?: boolean;
-}
-
-/** One cell, in one direction. */
-export interface Direction {
-  readonly cell: ops.Cell;
-  readonly backwards?: boolean;
-  /** Each [batch, …], with the output first. Zeros where it is absent. */
-  readonly initial?: readonly Value[];
-  /** What a step under the mask gives: zeros (the default), the last output, or the state, which at first is not 0. */
-  readonly whenMasked?: 'zeros' | 'repeat' | 'state';
-}
-
-export interface Recurrence {
-  /** [time, batch, …], in the order of the input whatever the direction. */
-  readonly outputs: Value;
-  /** The output of the step that was taken last. */
-  readonly last: Value;
-  readonly state: readonly Value[];
-}
 
 /** From a list of values for each direction, to one list whose values have an axis of directions. */
 const stackEach = (b: Builder, lists: readonly (readonly Value[])[]): Value[] =>
-  lists[0].map((_, i) =>
-    stack(
-      b,
-      lists.map((list) => list[i]),
-      0,
-    ),
-  );
-
-const lastOf = (b: Builder, outputs: Value, { backwards }: Direction) =>
-  b.op(ops.Gather, [outputs, backwards ? 0 : -1]);
-
-function asScan(b: Builder, { x, mask, lengths, allowEmpty = false }: Sequence, direction: Direction): Recurrence {
-  const { cell, backwards, initial, whenMasked = 'zeros' } = direction;
-  const projected = cell.project(b, x);
-  const taken = mask ?? (lengths && ops.lengthMask(b, x, lengths));
-  const start = [...(initial ?? cell.zeros(b, projected))];
-  // From a state of zeros the output before is the state, and needs no place of its own.
-  const carriesOutput = mask && initial && whenMasked === 'repeat';
-  if (carriesOutput) start.push(cell.zeros(b, projected)[0]);
-  const outputAt = carriesOutput ? cell.states : 0;
-  const sliced = taken ? [projected, withTrailingAxes(b, taken, projected.rank - taken.rank)] : [projected];
-  const operands = { state: start, sliced, reverse: backwards, allow_empty: allowEmpty };
-  const { state, collected } = ops.buildScan(b, operands, (inner, before, [slice, isTaken]) => {
-    const after = cell.step(inner, slice, before.slice(0, cell.states));
-    if (!isTaken) return { state: after, collected: [after[0]] };
-    const kept = before.map((value, i) => inner.op(ops.Where, [isTaken, after[i] ?? after[0], value]));
-    const output = mask && whenMasked !== 'zeros' ? kept[outputAt] : inner.op(ops.Where, [isTaken, after[0], 0]);
-    return { state: kept, collected: [output] };
-  });
-  const [outputs] = collected;
-  const last = mask && whenMasked === 'zeros' ? lastOf(b, outputs, direction) : state[outputAt];
-  return { outputs, last, state: state.slice(0, cell.states) };
-}
+  columnsOf(lists).map((parts) => stack(b, parts, 0));
 
 /** The operators give zeros for padding, and as the state of a row that is nothing else. A mask may ask otherwise. */
 function underMask(b: Builder, mask: Value, lengths: Value, direction: Direction, given: Recurrence): Recurrence {
@@ -97,10 +37,8 @@ function operatorResults(
   [h, c]: readonly Value[],
 ): readonly Value[] {
   const [{ kind, attrs }] = forms;
-  const [w, r, bias, peepholes] = stackEach(
-    b,
-    forms.map(({ weights }) => weights),
-  );
+  const weights = forms.map((form) => form.weights);
+  const [w, r, bias, peepholes] = stackEach(b, weights);
   const operands = [x, w, r, bias, lengths, h, ...(kind === 'LSTM' ? [c, peepholes] : [])];
   return b.node({ RNN: ops.RNN, GRU: ops.GRU, LSTM: ops.LSTM }[kind], operands, {
     ...attrs,
@@ -111,11 +49,8 @@ function operatorResults(
 
 function asOperator(b: Builder, sequence: Sequence, directions: readonly Direction[], forms: readonly OperatorForm[]) {
   const { mask, lengths } = sequence;
-  const start = stackEach(
-    b,
-    directions.map(({ initial = [] }) => initial),
-  );
-  const [y, ...finals] = operatorResults(b, sequence, directions, forms, start);
+  const starts = directions.map(({ initial = [] }) => initial);
+  const [y, ...finals] = operatorResults(b, sequence, directions, forms, stackEach(b, starts));
   return directions.map((direction, position): Recurrence => {
     const own = (all: Value, axis: number) =>
       directions.length === 1 ? b.op(ops.Squeeze, [all, [axis]]) : b.op(ops.Gather, [all, position], { axis });
@@ -146,7 +81,7 @@ function jointForms(b: Builder, sequence: Sequence, directions: readonly Directi
 export function buildRecurrence(b: Builder, sequence: Sequence, directions: readonly Direction[]): Recurrence[] {
   const forms = jointForms(b, sequence, directions);
   if (forms) return asOperator(b, sequence, directions, forms);
-  if (directions.length === 1) return [asScan(b, sequence, directions[0])];
+  if (directions.length === 1) return [scanCell(b, sequence, directions[0])];
   return directions.flatMap((direction) => buildRecurrence(b, sequence, [direction]));
 }
 
@@ -169,13 +104,8 @@ export function buildLayer(
   if (!forms) {
     const results = buildRecurrence(b, sequence, directions);
     const outputs = results.map((result) => result.outputs);
-    return [
-      concat(b, outputs, 2),
-      ...stackEach(
-        b,
-        results.map(({ state }) => state),
-      ),
-    ];
+    const states = results.map((result) => result.state);
+    return [concat(b, outputs, 2), ...stackEach(b, states)];
   }
   const [y, ...finals] = operatorResults(b, sequence, directions, forms, initial ?? []);
   if (cells.length === 1) return [b.op(ops.Squeeze, [y, [1]]), ...finals];

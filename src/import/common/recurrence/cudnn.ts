@@ -1,5 +1,5 @@
 // Stacks of recurrent layers as cuDNN defines them, and the one buffer in which several frameworks save their weights.
-import { product, range } from '../../../base/arrays.ts';
+import { columnsOf, product, range } from '../../../base/arrays.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { concat, reshape, sliceAxis } from '../../../ops/build/index.ts';
@@ -82,6 +82,5 @@ export function buildStack(b: Builder, layers: readonly (readonly ops.Cell[])[],
     x = outputs;
     return state;
   });
-  const byState = finals[0].map((_, i) => finals.map((state) => state[i]));
-  return [x, ...byState.map((parts) => concat(b, parts, 0))];
+  return [x, ...columnsOf(finals).map((parts) => concat(b, parts, 0))];
 }

@@ -283,7 +283,7 @@ export const KERAS_OPERATIONS: LayerKinds = {
     const x = unsqueeze(f.b, f.x, range(Math.max(counts.length - f.x.rank, 0)));
     return f.b.op(ops.Tile, [x, [...repeat(1, x.rank - counts.length), ...counts]]);
   }),
-  Repeat: define(['x', 'repeats', 'axis'], shared.repeatEach),
+  Repeat: define(['x', 'repeats', 'axis'], shared.repeated),
   Sort: sorting(0),
   Argsort: sorting(1),
   Tensordot: define([...PAIR, 'axes'], shared.tensorDot),

@@ -1,5 +1,5 @@
 // The functions that TensorFlow and keras.ops both have, under our names for their arguments.
-import { range, repeat } from '../../../base/arrays.ts';
+import { range } from '../../../base/arrays.ts';
 import { type DType, isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxes, normalizeAxis } from '../../../base/indexing.ts';
@@ -7,12 +7,12 @@ import { isJsonObject } from '../../../codec/json.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
   concat,
+  repeatEach,
   reshape,
   sizeOf,
   sizesOf,
   square,
   stack,
-  times,
   toSize,
   transpose,
   unsqueeze,
@@ -184,12 +184,7 @@ export const countNonzero = (f: Operands, dtype: DType): Value =>
 export const alongAxis = (f: Operands, x = f.x): [Value, number] =>
   f.has('axis') ? [x, normalizeAxis(f.settings.int('axis'), x.rank)] : [reshape(f.b, x, [-1]), 0];
 
-export const repeatEach: Implementation = (f) => {
-  const [x, axis] = alongAxis(f);
-  const count = f.settings.int('repeats');
-  const copies = f.b.op(ops.Expand, [unsqueeze(f.b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
-  return reshape(f.b, copies, sizesOf(f.b, x).with(axis, times(f.b, sizeOf(f.b, x, axis), count)));
-};
+export const repeated: Implementation = (f) => repeatEach(f.b, ...alongAxis(f), f.settings.int('repeats'));
 
 /** The elements in order, and their positions. */
 export function sorted({ b }: Operands, [x, axis]: readonly [Value, number], largest = false): Value[] {

@@ -164,7 +164,7 @@ export const TF_FUNCTIONS: LayerKinds = {
   'compat.v1.size': size,
   sort: sorting(0),
   argsort: sorting(1),
-  repeat: define(['x', 'repeats', 'axis'], shared.repeatEach),
+  repeat: define(['x', 'repeats', 'axis'], shared.repeated),
   tensordot: define(['x', { y: 'b' }, 'axes'], shared.tensorDot),
   realdiv: define(['x', 'y'], shared.binary('RealDiv')),
   ensure_shape: define(['x', 'shape'], (f) => {

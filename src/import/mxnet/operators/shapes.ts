@@ -7,6 +7,7 @@ import type { Value } from '../../../ir/graph.ts';
 import {
   concat,
   over,
+  repeatEach,
   reshape,
   type Size,
   sizeOf,
@@ -136,13 +137,10 @@ const squeeze: Converter = ({ b, attrs, x }) => {
   return b.op(ops.Squeeze, [x]);
 };
 
-const repeatEach: Converter = (call) => {
+const repeated: Converter = (call) => {
   const { b, attrs } = call;
   const [x, axis] = attrs.has('axis') ? [call.x, call.axis('axis')] : [reshape(b, call.x, [-1]), 0];
-  const count = attrs.int('repeats');
-  const sizes = sizesOf(b, x);
-  const spread = b.op(ops.Expand, [unsqueeze(b, x, [axis + 1]), repeat(1, x.rank + 1).with(axis + 1, count)]);
-  return reshape(b, spread, sizes.with(axis, times(b, sizes[axis], count)));
+  return repeatEach(b, x, axis, attrs.int('repeats'));
 };
 
 const tile: Converter = ({ b, attrs, x }) => {
@@ -191,7 +189,7 @@ export const SHAPES: Converters = {
     ),
   depth_to_space: ({ b, attrs, x }) => b.op(ops.DepthToSpace, [x], { blocksize: attrs.int('block_size') }),
   expand_dims: ({ b, attrs, x }) => unsqueeze(b, x, [attrs.int('axis')]),
-  repeat: repeatEach,
+  repeat: repeated,
   reshape_like: reshapeLike,
   reverse: ({ b, attrs, x }) => reverse(b, x, normalizeAxes(attrs.ints('axis'), x.rank)),
   shape_array: ({ b, x }) => b.op(ops.Shape, [x]),

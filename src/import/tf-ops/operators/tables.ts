@@ -16,7 +16,7 @@ const MAX_COMPARED = 256;
 const tableOf = (edge: Edge): Table =>
   edge instanceof Table ? edge : fail('unsupported', 'only a static hash table is supported');
 
-const sizesIn = (edge: Edge) =>
+const entriesOf = (edge: Edge) =>
   tableOf(edge).entries ?? fail('unsupported', 'the hash table is not filled from constants in the model');
 
 /** For each element, the position of its key counting from 1, or else 0. */
@@ -65,10 +65,10 @@ export const TABLES: Converters = {
   HashTableV2: create,
   InitializeTableV2: initialize,
   LookupTableImportV2: initialize,
-  LookupTableSizeV2: ({ b, edges: [table] }) => b.scalar('int64', sizesIn(table).keys.size),
+  LookupTableSizeV2: ({ b, edges: [table] }) => b.scalar('int64', entriesOf(table).keys.size),
   LookupTableFindV2({ b, edges: [table, ...operands], attrs }) {
     attrs.ignore('Tout');
-    const [{ keys, values }, [x, fallback]] = [sizesIn(table), operands.map(realTensor)];
+    const [{ keys, values }, [x, fallback]] = [entriesOf(table), operands.map(realTensor)];
     if (keys.size === 0) return b.op(ops.Expand, [fallback, b.op(ops.Shape, [x])]);
     const find = keys.dtype === 'string' ? intern : keys.size <= MAX_COMPARED ? compareAll : search;
     return b.op(ops.Gather, [b.op(ops.Concat, [unsqueeze(b, fallback, [0]), values], { axis: 0 }), find(b, x, keys)]);

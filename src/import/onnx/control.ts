@@ -97,7 +97,8 @@ function scanOperands(call: Call, first: number): Pick<ScanPlan, 'state' | 'slic
 function importScan(call: Call): Value[] {
   const { b, attrs } = call;
   const { state, sliced } = scanOperands(call, 0);
-  const [inputAxes, outputAxes] = [attrs.ints('scan_input_axes', []), attrs.ints('scan_output_axes', [])];
+  const inputAxes = attrs.ints('scan_input_axes', []);
+  const outputAxes = attrs.ints('scan_output_axes', []);
   const results = scanInOrder(call, b, graphAttribute(call, 'body'), {
     state,
     sliced: sliced.map((x, i) => toFront(b, x, inputAxes[i])),
@@ -109,7 +110,8 @@ function importScan(call: Call): Value[] {
 
 /** At opset 8 everything has a batch axis, and each row is scanned to its own length and then padded with zeros. */
 function importBatchedScan(call: Call): readonly Value[] {
-  const [body, lengths] = [graphAttribute(call, 'body'), call.inputs[0]];
+  const body = graphAttribute(call, 'body');
+  const lengths = call.inputs[0];
   const { state, sliced } = scanOperands(call, 1);
   const directions = { inputDirections: call.attrs.ints('directions', []), outputDirections: [] };
 

@@ -20,8 +20,10 @@ function upsampleScales(call: Call): Value | Tensor {
 
 function filledShape(call: Call): Value {
   const { b, attrs, inputs } = call;
-  const [isShape, extra] = [attrs.bool('input_as_shape', false), attrs.ints('extra_shape', [])];
-  const [given, own] = [inputs[0], attrs.ints('shape', [])];
+  const isShape = attrs.bool('input_as_shape', false);
+  const extra = attrs.ints('extra_shape', []);
+  const given = inputs[0];
+  const own = attrs.ints('shape', []);
   if (!given) return b.ints(own);
   return b.op(ops.Concat, [isShape ? ops.castTo(b, given, 'int64') : b.op(ops.Shape, [given]), extra], { axis: 0 });
 }
@@ -32,11 +34,13 @@ export const RETIRED: Converters = {
   ScaledTanh: (call) => times(call, call.b.op(ops.Tanh, [times(call, operand(call, 0), 'beta')]), 'alpha'),
   ParametricSoftplus: (call) => times(call, call.b.op(ops.Softplus, [times(call, operand(call, 0), 'beta')]), 'alpha'),
   ImageScaler(call) {
-    const [x, bias] = [operand(call, 0), call.attrs.floats('bias', [0])];
+    const x = operand(call, 0);
+    const bias = call.attrs.floats('bias', [0]);
     return call.b.op(ops.Add, [times(call, x, 'scale'), Tensor.of(x.dtype, [bias.length, 1, 1], bias)]);
   },
   Crop(call) {
-    const [border, size] = [call.attrs.ints('border'), call.attrs.ints('scale', [])];
+    const border = call.attrs.ints('border');
+    const size = call.attrs.ints('scale', []);
     if (border.length !== 4 || ![0, 2].includes(size.length))
       fail('invalid-model', 'a Crop needs four borders, and two sizes or none');
     const [left, top, right, bottom] = border;
@@ -54,7 +58,8 @@ export const RETIRED: Converters = {
     if (call.opset >= 9) return standard(call);
     const { b, attrs } = call;
     // The standard does not say whether the batch is pooled, and onnxruntime pools it.
-    const [x, axes] = [operand(call, 0), attrs.bool('across_channels', false) ? [0, 1, 2, 3] : [0, 2, 3]];
+    const x = operand(call, 0);
+    const axes = attrs.bool('across_channels', false) ? [0, 1, 2, 3] : [0, 2, 3];
     if (attrs.bool('normalize_variance', true)) return standard(call, { attrs: { axes } });
     return b.op(ops.Sub, [x, b.op(ops.ReduceMean, [x, axes])]);
   },

@@ -37,7 +37,8 @@ const legacyBroadcast = before(7, (call) => {
 /** These worked on all the axes from `axis` on, taken as one. */
 const flattenedSoftmax = before(13, (call) => {
   const { b } = call;
-  const [x, axis] = [operand(call, 0), call.attrs.int('axis', 1)];
+  const x = operand(call, 0);
+  const axis = call.attrs.int('axis', 1);
   const { shape } = x.tensor;
   const isAlone = shape ? shape.slice(normalizeAxis(axis, shape.length) + 1).every((n) => n === 1) : axis === -1;
   if (isAlone) return standard(call, { attrs: { axis } });
@@ -110,7 +111,8 @@ export const VERSIONED: Converters = {
   Gemm: before(7, (call) => standard(call, { rules: { broadcast: 'ignore' } })),
   // A slope was one for each channel.
   PRelu: before(7, (call) => {
-    const [x, slope] = [operand(call, 0), operand(call, 1)];
+    const x = operand(call, 0);
+    const slope = operand(call, 1);
     return standard(call, { inputs: [x, slope.rank === 1 && x.rank > 2 ? alignedAt(call, x, slope, 1) : slope] });
   }),
   Pad: before(2, (call) => {

@@ -16,7 +16,8 @@ import { TABLES } from '../tf-ops/operators/tables.ts';
 import { type Graph, makeNode, parseRef } from './graph.ts';
 import type { ScopedCall } from './scope.ts';
 
-const [LINE_NUMBER, WHOLE_LINE] = [-1, -2];
+const LINE_NUMBER = -1;
+const WHOLE_LINE = -2;
 
 /** Gives each asset's node its file's name, as TensorFlow's loader does, and opens the files. */
 export async function openAssets(meta: MetaGraphDef, graph: Graph, folder: Folder): Promise<Map<string, ByteSource>> {
@@ -46,11 +47,9 @@ export function fillFromTextFile({ b, scope, edges: [table, path], attrs, notify
   const name = toText(String(requireConstant(realTensor(path), "a file's name").item())).replace(/^.*[/\\]/s, '');
   const file =
     resources.assets.get(name) ?? fail('unsupported', `the vocabulary '${name}' is not in the model's assets`);
-  const [size, delimiter, offset] = [
-    attrs.int('vocab_size', -1),
-    attrs.string('delimiter', '\t'),
-    attrs.int('offset', 0),
-  ];
+  const size = attrs.int('vocab_size', -1);
+  const delimiter = attrs.string('delimiter', '\t');
+  const offset = attrs.int('offset', 0);
   const all = toByteString(readAll(file)).replaceAll('\r', '').replace(/\n$/, '').split('\n');
   const lines = size < 0 ? all : all.slice(0, size);
   if (lines.length < size) fail('invalid-model', `'${name}' has ${lines.length} lines, and should have ${size}`);

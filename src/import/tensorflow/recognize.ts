@@ -6,7 +6,8 @@ import type { Sample } from '../common/importer.ts';
 export const SAVED_MODEL_FILES = ['saved_model.pb', 'saved_model.pbtxt'];
 export const CHECKPOINT_PART = /\.(meta|index|data-\d+-of-\d+)$/;
 
-const [VARINT, DELIMITED] = [0, 2];
+const VARINT = 0;
+const DELIMITED = 2;
 const tag = (field: number, wireType: number) => (field << 3) | wireType;
 
 /** The first field's name, where the bytes are protobuf's text format. */
@@ -22,7 +23,8 @@ export const isProtobufText = (bytes: Uint8Array): boolean => firstTextField(byt
 /** The content of the length-delimited field that starts the bytes, as far as they go, and what follows it. */
 function firstField(bytes: Uint8Array | undefined, field: number): [content?: Uint8Array, rest?: Uint8Array] {
   if (bytes?.[0] !== tag(field, DELIMITED)) return [];
-  let [at, length] = [1, 0];
+  let at = 1;
+  let length = 0;
   for (let scale = 1, more = true; more && at < bytes.length; scale *= 128, at++) {
     length += (bytes[at] & 127) * scale;
     more = bytes[at] > 127;
@@ -38,7 +40,8 @@ export function isGraphDef({ head }: Pick<Sample, 'head'>): boolean {
 
 /** A MetaGraphDef starts with the operators that it uses or with its tags, or else with its graph. */
 function isMetaGraph(head: Uint8Array | undefined): boolean {
-  const [[info], [graph]] = [firstField(head, 1), firstField(head, 2)];
+  const [info] = firstField(head, 1);
+  const [graph] = firstField(head, 2);
   const [version, rest = info] = firstField(info, 1);
   const [operators] = firstField(rest, 2);
   const isInfo = operators

@@ -51,7 +51,8 @@ function grouped(b: Builder, x: Value, kernel: Value, bias: Value | undefined, w
   const { channelsFirst, strides, dilations, pads } = window;
   return withChannelsFirst(b, x, { rank: kernel.rank, channelsFirst }, (input) => {
     const weights = channelsLeading(b, kernel);
-    const [channels, depth] = [input.tensor.shape?.[1], weights.shape[1]];
+    const channels = input.tensor.shape?.[1];
+    const depth = weights.shape[1];
     const implied = typeof channels === 'number' && typeof depth === 'number' ? Math.floor(channels / depth) : 1;
     return b.op(ops.Conv, [input, weights, bias], { strides, dilations, pads, group: given ?? (implied || 1) });
   });

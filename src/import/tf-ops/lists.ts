@@ -143,7 +143,8 @@ const TENSOR_LISTS: Converters = {
   TensorListConcatV2: concatList,
   TensorListSplit: ({ b, inputs: [x, , lengths] }) => split(b, x, lengths),
   TensorListResize({ b, inputs: [list, size] }) {
-    const [length, { dtype, element }] = [wide(b, size), typeOf(list)];
+    const length = wide(b, size);
+    const { dtype, element } = typeOf(list);
     const known = element !== 'blank' && element?.every((extent) => typeof extent === 'number') ? element : undefined;
     const resized = b.op(ops.ListReserve, [length, known], { dtype });
     return writeEach(b, resized, b.op(ops.Min, [length, lengthOf(b, list)]), (inner, state, i) =>

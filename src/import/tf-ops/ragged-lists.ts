@@ -106,7 +106,8 @@ export const RAGGED_VARIANTS: Converters = {
   },
   RaggedTensorFromVariant({ b, edges, attrs }) {
     attrs.ignore('input_ragged_rank');
-    const [ragged, depth] = [raggedIn(edges[0]), attrs.int('output_ragged_rank')];
+    const ragged = raggedIn(edges[0]);
+    const depth = attrs.int('output_ragged_rank');
     if (ragged.lengths.length !== depth) fail('ill-typed', `the variant does not have ${depth} ragged axes`);
     const dtype = attrs.dtype('Tsplits', 'int64');
     return levelsOf(ragged).map((level, i) => (i < depth ? ops.castTo(b, splitsOf(b, level), dtype) : level));

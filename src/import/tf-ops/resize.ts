@@ -85,13 +85,12 @@ const CUBIC_STEPS = 1024;
 function cubic(b: Builder, x: Value, { axis, extent, pixels, scale }: Axis, { halfPixelCenters }: Resampling): Value {
   const [a, shift] = halfPixelCenters ? [-0.5, 0.5] : [-0.75, 0];
   const at = unsqueeze(b, b.op(ops.Sub, [b.op(ops.Mul, [b.op(ops.Add, [pixels, shift]), scale]), shift]), [1]);
-  const [base, around] = [b.op(ops.Floor, [at]), Tensor.vector('float32', [-1, 0, 1, 2])];
+  const base = b.op(ops.Floor, [at]);
+  const around = Tensor.vector('float32', [-1, 0, 1, 2]);
   const steps = b.op(ops.Round, [b.op(ops.Mul, [b.op(ops.Sub, [at, base]), CUBIC_STEPS])]);
   const distance = b.op(ops.Abs, [b.op(ops.Sub, [b.op(ops.Div, [steps, CUBIC_STEPS]), around])]);
-  const [inner, outer] = [
-    [a + 2, -a - 3, 0, 1],
-    [a, -5 * a, 8 * a, -4 * a],
-  ];
+  const inner = [a + 2, -a - 3, 0, 1];
+  const outer = [a, -5 * a, 8 * a, -4 * a];
   const terms = inner.map((near, i) => Tensor.vector('float32', [outer[i], near, near, outer[i]]));
   let weights = b.constant(terms[0]);
   for (const term of terms.slice(1)) weights = b.op(ops.Add, [b.op(ops.Mul, [weights, distance]), term]);
@@ -123,7 +122,8 @@ function area(b: Builder, x: Value, { axis, extent, pixels, scale }: Axis): Valu
 /** Resizes the spatial axes to `sizes`. Every method but `nearest` gives float32. */
 export function resize(b: Builder, image: Value, sizes: readonly Size[], how: Resampling): Value {
   const { method, alignCorners, halfPixelCenters, channelsFirst } = how;
-  const [x, first] = [method === 'nearest' ? image : ops.castTo(b, image, 'float32'), channelsFirst ? 2 : 1];
+  const x = method === 'nearest' ? image : ops.castTo(b, image, 'float32');
+  const first = channelsFirst ? 2 : 1;
   const factors = complete(sizes.map((size, i) => growth(x.tensor.shape?.[first + i], size)));
   // TensorFlow interpolates along the rows first.
   if (method === 'linear' && how.exact)

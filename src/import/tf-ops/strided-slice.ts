@@ -17,7 +17,8 @@ export type Subscript = 'ellipsis' | 'newaxis' | { readonly index: Size } | Span
 
 type AxisSpan = Span & { readonly axis: number };
 
-const [LAST, FIRST] = [dim.MAX_EXTENT, -dim.MAX_EXTENT - 1];
+const LAST = dim.MAX_EXTENT;
+const FIRST = -dim.MAX_EXTENT - 1;
 
 function slice(b: Builder, x: Value, spans: readonly AxisSpan[]): Value {
   const cuts = spans.filter(({ start = 0, end, step }) => start !== 0 || end !== undefined || step !== 1);
@@ -125,7 +126,8 @@ export function stridedSlice(b: Builder, [x, begin, end, strides]: readonly Valu
 export function sliceBySize(b: Builder, x: Value, begin: Value, sizes: Value): Value {
   const count = x.tensor.shape?.length ?? requireLength(begin, "a slice's bounds");
   const spans = range(count).map((axis): AxisSpan => {
-    const [start, size] = [sizeIn(b, begin, axis), sizeIn(b, sizes, axis)];
+    const start = sizeIn(b, begin, axis);
+    const size = sizeIn(b, sizes, axis);
     const extent = typeof size === 'number' ? size : size.tensor.contents?.[0];
     if (size === -1 || (extent !== undefined && extent === x.tensor.shape?.[axis])) return { axis, start, step: 1 };
     const end = plus(b, start, size);

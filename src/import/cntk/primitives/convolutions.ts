@@ -25,7 +25,8 @@ function filtersOf(b: Builder, attrs: Attributes, kernel: Operand, rank: number)
   const shape = kernel.dynamic === 0 ? staticShape(kernel.value.shape) : undefined;
   if (!shape) fail('unsupported', 'a kernel with dynamic axes or free sizes is not supported');
   if (rank < 1 || shape.length < rank) fail('ill-typed', 'the kernel has fewer axes than the data');
-  const [maps, window] = [shape.slice(0, -rank), shape.slice(-rank)];
+  const maps = shape.slice(0, -rank);
+  const window = shape.slice(-rank);
   if (product(maps.slice(1)) !== 1) fail('unsupported', 'a kernel with several axes of output maps is not supported');
   return {
     weights: maps.length === 1 ? kernel.value : reshape(b, kernel.value, [product(maps), ...window]),

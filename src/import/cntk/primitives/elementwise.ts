@@ -21,7 +21,8 @@ const comparison = (op: AnyOp) => formula(2, (b, x, y) => ops.castTo(b, b.node(o
 
 const identity = takes(1, (_, x) => x);
 
-const [SMALLEST_LOGGED, LOG_OF_SMALLEST] = [1e-37, -85.1];
+const SMALLEST_LOGGED = 1e-37;
+const LOG_OF_SMALLEST = -85.1;
 
 function power(b: Builder, x: Value, y: Value): Value {
   const result = b.op(ops.Pow, [x, y]);

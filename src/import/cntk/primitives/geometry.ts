@@ -38,8 +38,11 @@ export const spanOf = ({ kernel, dilation }: Window): number => (kernel - 1) * d
  */
 export function windowsOf(attrs: Attributes, kernel: readonly number[], rank: number): Window[] {
   if (kernel.length > rank) fail('ill-typed', 'the window has more axes than the data');
-  const [strides, dilations] = [attrs.ints('strides'), attrs.ints('dilation', [1])];
-  const [lowers, uppers, automatic] = [attrs.ints('lowerPad'), attrs.ints('upperPad'), listIn(attrs, 'autoPadding')];
+  const strides = attrs.ints('strides');
+  const dilations = attrs.ints('dilation', [1]);
+  const lowers = attrs.ints('lowerPad');
+  const uppers = attrs.ints('upperPad');
+  const automatic = listIn(attrs, 'autoPadding');
   if ([...kernel, ...strides, ...dilations].some((size) => size < 1))
     fail('invalid-model', 'a window has a size, a stride or a dilation below 1');
   return range(rank)

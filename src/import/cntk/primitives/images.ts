@@ -60,7 +60,8 @@ function poolOf(b: Builder, attrs: Attributes, window: readonly number[], x: Ope
 }
 
 function pooling({ b, attrs }: Call, x: Operand): Operand {
-  const [isMax, countsPads] = [isMaximum(attrs), attrs.bool('includePad', false)];
+  const isMax = isMaximum(attrs);
+  const countsPads = attrs.bool('includePad', false);
   const window = attrs.ints('poolingWindowShape');
   const { sizes, all, slides, kernel_shape, grouped, ungrouped } = poolOf(b, attrs, window, x);
   const pool = (samples: Value, corrects = true): Value => {

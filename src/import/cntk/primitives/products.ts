@@ -42,7 +42,8 @@ function multiply(b: Builder, weights: Operand, x: Operand, outputRank: number):
   const summed = rankOf(weights) - outputRank;
   if (outputRank < 0 || summed < 0) fail('ill-typed', `outputRank=${outputRank} does not fit the operands`);
   const [left, right] = [sampleSizes(b, x), sampleSizes(b, weights)];
-  const [kept, outputs] = [left.slice(0, Math.max(left.length - summed, 0)), right.slice(summed)];
+  const kept = left.slice(0, Math.max(left.length - summed, 0));
+  const outputs = right.slice(summed);
   const grouped = (operand: Operand, groups: readonly (readonly Size[])[]) =>
     groups.every(({ length }) => length === 1)
       ? operand.value

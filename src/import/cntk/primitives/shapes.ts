@@ -42,7 +42,9 @@ function slice({ b, attrs }: Call, x: Operand): Operand {
     attrs.has('axisVec')
       ? attrs.ints(`${name}Vec`, fallback ? repeat(fallback, axes.length) : undefined)
       : [attrs.int(name, fallback)];
-  const [begins, ends, strides] = [perAxis('beginIndex'), perAxis('endIndex'), perAxis('sliceStrides', 1)];
+  const begins = perAxis('beginIndex');
+  const ends = perAxis('endIndex');
+  const strides = perAxis('sliceStrides', 1);
   if ([begins, ends, strides].some(({ length }) => length !== axes.length))
     fail('invalid-model', 'the bounds and the axes differ in number');
   const starts = axes.map((_, i) => (strides[i] < 0 ? ends[i] - 1 : begins[i]));
@@ -90,7 +92,8 @@ function squeeze({ b, attrs }: Call, x: Operand): Operand {
 
 function pad({ b, attrs }: Call, x: Operand): Operand {
   const [heads, feet] = ['paddingHead', 'paddingFoot'].map((name) => attrs.ints(name).toReversed());
-  const [mode, fill] = [attrs.int('paddingMode'), attrs.float('paddingConstantValue', 0)];
+  const mode = attrs.int('paddingMode');
+  const fill = attrs.float('paddingConstantValue', 0);
   if (heads.length !== rankOf(x) || feet.length !== rankOf(x)) fail('ill-typed', 'the pads do not fit the rank');
   const pads = [heads, feet].flatMap((side) => [...repeat(0, x.dynamic), ...side]);
   if (mode === 0) return laidOut(x, b.op(ops.Pad, [x.value, pads, fill]));

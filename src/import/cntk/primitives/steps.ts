@@ -108,7 +108,8 @@ function gatherPacked({ b }: Call, x: Operand, positions: Operand): Operand {
 
 function scatterPacked({ b }: Call, x: Operand, positions: Operand, like: Operand): Operand {
   if (x.dynamic !== positions.dynamic) fail('ill-typed', 'the values and their positions differ in dynamic axes');
-  const [steps, sample] = [dynamicSizes(b, requireSequence(like)), sampleSizes(b, x)];
+  const steps = dynamicSizes(b, requireSequence(like));
+  const sample = sampleSizes(b, x);
   const zeros = filled(b, x.value.dtype, vectorOf(b, [productOf(b, steps), ...sample]));
   const rows = unsqueeze(b, packed(b, positions.value, like), [positions.dynamic]);
   const scattered = b.op(ops.ScatterND, [zeros, rows, padded(b, laidOut(positions, x.value))], { reduction: 'add' });

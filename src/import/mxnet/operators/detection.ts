@@ -49,7 +49,8 @@ const boxDecode: Converter = (call) => {
   const anchors = pairAt(b, call.input(1, 3));
   const [centre, sides] = attrs.choice('format', IS_CENTRED, 'center') ? anchors : toCentred(b, anchors);
   const deviations = Tensor.generate(x.dtype, [4], (i) => attrs.float(`std${i}`, 1));
-  const [[shift, growth], limit] = [pairAt(b, mul(x, deviations)), attrs.float('clip', -1)];
+  const [shift, growth] = pairAt(b, mul(x, deviations));
+  const limit = attrs.float('clip', -1);
   const factor = b.op(ops.Exp, [limit > 0 ? min(growth, limit) : growth]);
   return concat(b, toCorners(b, [add(mul(shift, sides), centre), mul(factor, sides)]), -1);
 };
@@ -100,17 +101,14 @@ function reformatted(b: Builder, rows: Value, start: number, convert: (b: Builde
 }
 
 function suppress({ b, attrs }: Call, rows: Value): Value {
-  const [start, scoreAt, classAt] = [
-    attrs.int('coord_start', 2),
-    attrs.int('score_index', 1),
-    attrs.int('id_index', -1),
-  ];
-  const [overlap, lowest, most] = [
-    attrs.float('overlap_thresh', 0.5),
-    attrs.float('valid_thresh', 0),
-    attrs.int('topk', -1),
-  ];
-  const [background, isForced] = [attrs.int('background_id', -1), attrs.bool('force_suppress', false)];
+  const start = attrs.int('coord_start', 2);
+  const scoreAt = attrs.int('score_index', 1);
+  const classAt = attrs.int('id_index', -1);
+  const overlap = attrs.float('overlap_thresh', 0.5);
+  const lowest = attrs.float('valid_thresh', 0);
+  const most = attrs.int('topk', -1);
+  const background = attrs.int('background_id', -1);
+  const isForced = attrs.bool('force_suppress', false);
   const [wasCentred, isCentred] = ['in_format', 'out_format'].map((name) => attrs.choice(name, IS_CENTRED, 'corner'));
   if (overlap < 0) fail('unsupported', `overlap_thresh=${overlap} is not supported`);
   if (most === 0) return rows;

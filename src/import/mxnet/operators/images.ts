@@ -28,7 +28,8 @@ const sidesOf = (call: Call, position: number): Size[] => sizesOf(call.b, call.i
 
 const upSampling: Converter = (call) => {
   const { b, attrs, x, inputs } = call;
-  const [scale, group] = [countIn(attrs, 'scale'), attrs.int('num_filter', 0)];
+  const scale = countIn(attrs, 'scale');
+  const group = attrs.int('num_filter', 0);
   const isSummed = attrs.choice('multi_input_mode', { concat: false, sum: true }, 'concat');
   if (attrs.choice('sample_type', { nearest: false, bilinear: true })) {
     // It is only as bilinear as its weights, which may have been trained.
@@ -42,7 +43,8 @@ const upSampling: Converter = (call) => {
 
 function resizedSides(call: Call): Size[] {
   const { b, attrs } = call;
-  const [sides, stated] = [sidesOf(call, 0), [attrs.int('height', 1), attrs.int('width', 1)]];
+  const sides = sidesOf(call, 0);
+  const stated = [attrs.int('height', 1), attrs.int('width', 1)];
   const scaled = (side: Size, axis: number) => {
     const factor = attrs.float(axis === 0 ? 'scale_height' : 'scale_width');
     if (Number.isInteger(factor)) return times(b, side, factor);
@@ -91,8 +93,10 @@ function pooledRegions(
   call: Call,
   pool: (images: Value, corners: Value, size: readonly number[], spatial_scale: number) => Value,
 ): Value {
-  const [{ b, attrs }, regions] = [call, call.input(1, 2)];
-  const [images, corners] = [sliceAxis(b, regions, 1, 0, 1), sliceAxis(b, regions, 1, 1, 5)];
+  const { b, attrs } = call;
+  const regions = call.input(1, 2);
+  const images = sliceAxis(b, regions, 1, 0, 1);
+  const corners = sliceAxis(b, regions, 1, 1, 5);
   const pooled = pool(b.op(ops.Relu, [images]), corners, call.perAxis('pooled_size', 2), attrs.float('spatial_scale'));
   return b.op(ops.Where, [withTrailingAxes(b, b.op(ops.Greater, [images, -1]), 2), pooled, 0]);
 }
@@ -113,9 +117,11 @@ const roiAlign: Converter = (call) => {
 
 /** The points that the affine maps in an operand take each pixel to: [batch, height, width, 2]. */
 function affineGrid(call: Call, position: number): Value {
-  const [{ b, attrs }, maps] = [call, call.input(position, 2)];
+  const { b, attrs } = call;
+  const maps = call.input(position, 2);
   attrs.choice('transform_type', { affine: true });
-  const [rows, sides] = [sizeOf(b, maps, 0), call.perAxis('target_shape', 2)];
+  const rows = sizeOf(b, maps, 0);
+  const sides = call.perAxis('target_shape', 2);
   if (Math.min(...sides) < 2) fail('unsupported', `a grid of (${sides}) is not supported`);
   return b.op(ops.AffineGrid, [reshape(b, maps, [rows, 2, 3]), vectorOf(b, [rows, 1, ...sides])], {
     align_corners: true,

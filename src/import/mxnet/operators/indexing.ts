@@ -23,7 +23,8 @@ import { checkSizes } from './layers.ts';
 
 /** Indices into an axis of `table`, brought into range as `mode` says. */
 function indicesInto({ b, attrs }: Call, given: Value, table: Value, axis: number): Value {
-  const [indices, size] = [int64(b, given), sizeOf(b, table, axis)];
+  const indices = int64(b, given);
+  const size = sizeOf(b, table, axis);
   const modes = {
     clip: () => b.op(ops.Clip, [indices, 0, minus(b, size, 1)]),
     wrap: () => b.op(ops.Mod, [indices, size]),
@@ -87,13 +88,16 @@ export const INDEXING: Converters = {
     return call.b.op(ops.Gather, [table, indicesInto(call, call.x, table, 0)]);
   },
   SequenceLast(call) {
-    const [{ b, x }, { axis, lengths }] = [call, sequenceOf(call)];
+    const { b, x } = call;
+    const { axis, lengths } = sequenceOf(call);
     if (!lengths) return b.op(ops.Gather, [x, -1], { axis });
     const pair = [b.op(ops.Sub, [lengths, 1]), countTo(b, sizeOf(b, lengths, 0))];
     return b.op(ops.GatherND, [x, stack(b, axis === 0 ? pair : pair.reverse(), 1)]);
   },
   SequenceMask(call) {
-    const [{ b, x }, { axis, lengths }, value] = [call, sequenceOf(call), call.attrs.float('value', 0)];
+    const { b, x } = call;
+    const { axis, lengths } = sequenceOf(call);
+    const value = call.attrs.float('value', 0);
     if (!lengths) return x;
     return b.op(ops.Where, [
       b.op(ops.Less, [positionsAlong(b, x, axis), alongAxis(b, lengths, 1 - axis, x)]),
@@ -102,14 +106,16 @@ export const INDEXING: Converters = {
     ]);
   },
   SequenceReverse(call) {
-    const [{ b, x }, { axis, lengths }] = [call, sequenceOf(call)];
+    const { b, x } = call;
+    const { axis, lengths } = sequenceOf(call);
     if (!lengths) return reverse(b, x, [axis]);
     return b.op(ops.ReverseSequence, [x, lengths], { time_axis: axis, batch_axis: 1 - axis });
   },
   batch_take: (call) => pickAlong(call, 1, false),
   // The coordinates lie along the first axis of the indices.
   gather_nd(call) {
-    const [{ b, x }, indices] = [call, call.input(1)];
+    const { b, x } = call;
+    const indices = call.input(1);
     return b.op(ops.GatherND, [x, transpose(b, int64(b, indices), [...range(indices.rank - 1, 1), 0])]);
   },
   // Unlike in ONNX, a negative index is hot nowhere.
@@ -122,7 +128,9 @@ export const INDEXING: Converters = {
   pick: (call) => pickAlong(call, call.axis('axis', -1), call.attrs.bool('keepdims', false)),
   slice,
   slice_axis(call) {
-    const [along, start, end] = [call.axis('axis'), call.attrs.int('begin'), call.optionalInt('end')];
+    const along = call.axis('axis');
+    const start = call.attrs.int('begin');
+    const end = call.optionalInt('end');
     return sliceAxes(call.b, call.x, (axis) => axis === along && { start, end });
   },
   slice_like: sliceLike,
@@ -132,7 +140,8 @@ export const INDEXING: Converters = {
   },
   // A vector of conditions chooses whole rows.
   where(call) {
-    const [{ b, x }, chosen] = [call, call.input(1)];
+    const { b, x } = call;
+    const chosen = call.input(1);
     const condition = withTrailingAxes(b, ops.castTo(b, x, 'bool'), x.rank === 1 ? chosen.rank - 1 : 0);
     return b.op(ops.Where, [condition, chosen, call.input(2)]);
   },

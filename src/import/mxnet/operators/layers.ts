@@ -32,7 +32,8 @@ export function checkSizes(weights: Value, actual: readonly unknown[], stated: r
 
 function convolutionOf(call: Call, { isTransposed = false } = {}) {
   const { b, attrs } = call;
-  const [kernel, group] = [attrs.ints('kernel'), countIn(attrs, 'num_group', 1)];
+  const kernel = attrs.ints('kernel');
+  const group = countIn(attrs, 'num_group', 1);
   const rank = call.input(0, kernel.length + 2).rank;
   const given = call.input(1, rank);
   const weights = isChannelsLast(attrs) ? toChannelsFirst(b, given) : given;

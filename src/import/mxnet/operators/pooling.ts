@@ -34,7 +34,8 @@ function windowOf(call: Call): Window | undefined {
   if (x.rank < 3) fail('ill-typed', `a pool needs three axes or more, and has ${x.rank}`);
   if (attrs.bool('global_pool', false)) return void attrs.ignore('kernel', 'stride', 'pad');
   const rank = x.rank - 2;
-  const [kernel_shape, strides] = [call.perAxis('kernel', rank), call.perAxis('stride', rank, 1)];
+  const kernel_shape = call.perAxis('kernel', rank);
+  const strides = call.perAxis('stride', rank, 1);
   if (convention !== 'same') {
     const pad = call.perAxis('pad', rank, 0);
     return { kernel_shape, strides, pads: [...pad, ...pad], ceil_mode: convention === 'full' };
@@ -94,8 +95,10 @@ function lp(b: Builder, x: Value, window: Window | undefined, p: number | undefi
 }
 
 const pooling: Converter = (call) => {
-  const [{ b, attrs }, window] = [call, windowOf(call)];
-  const [countsPadding, p] = [attrs.bool('count_include_pad', true), call.optionalInt('p_value')];
+  const { b, attrs } = call;
+  const window = windowOf(call);
+  const countsPadding = attrs.bool('count_include_pad', true);
+  const p = call.optionalInt('p_value');
   return inLayout(call, (x) => {
     const kinds = {
       max: () => maximum(b, x, window),
@@ -109,7 +112,8 @@ const pooling: Converter = (call) => {
 
 /** The first implementation pads with zeros even for a maximum, and always divides by the whole window. */
 const firstPooling: Converter = (call) => {
-  const [{ b, attrs, x }, window] = [call, windowOf(call)];
+  const { b, attrs, x } = call;
+  const window = windowOf(call);
   const kinds = {
     max() {
       if (!window) return maximum(b, x, window);
@@ -139,7 +143,8 @@ function binned(b: Builder, x: Value, axis: number, count: number): Value {
 }
 
 const adaptiveAverage: Converter = (call) => {
-  const [{ b, attrs }, x] = [call, call.input(0, 4)];
+  const { b, attrs } = call;
+  const x = call.input(0, 4);
   const [height = 1, width = height] = attrs.ints('output_size', []);
   if (Math.min(height, width) < 1) fail('invalid-model', `the output size is (${height}, ${width})`);
   if (height === 1 && width === 1) return b.op(ops.GlobalAveragePool, [x]);

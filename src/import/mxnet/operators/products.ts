@@ -43,8 +43,10 @@ const overRootOfWidth = (b: Builder, x: Value): Value =>
 
 /** Takes one of `count` projections out of [time, batch, heads * count * width], as [batch * heads, time, width]. */
 function projection(call: Call, position: number, index: number, count: number): Value {
-  const [{ b, attrs }, x] = [call, call.input(position, 3)];
-  const [[steps, rows, size], heads] = [sizesOf(b, x), countIn(attrs, 'heads')];
+  const { b, attrs } = call;
+  const x = call.input(position, 3);
+  const [steps, rows, size] = sizesOf(b, x);
+  const heads = countIn(attrs, 'heads');
   const apart = reshape(b, x, [steps, times(b, rows, heads), count, over(b, size, heads * count)]);
   return transpose(b, b.op(ops.Gather, [apart, index], { axis: 2 }), [1, 0, 2]);
 }

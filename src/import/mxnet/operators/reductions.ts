@@ -12,7 +12,8 @@ import type { Call, Converter, Converters } from '../call.ts';
 type Reduction = typeof ops.ReduceSum;
 
 function reduce({ b, attrs }: Call, op: Reduction, x: Value): Value {
-  const [named, isExcluded] = [normalizeAxes(attrs.ints('axis', []), x.rank), attrs.bool('exclude', false)];
+  const named = normalizeAxes(attrs.ints('axis', []), x.rank);
+  const isExcluded = attrs.bool('exclude', false);
   const axes = range(x.rank).filter((axis) => named.length === 0 || named.includes(axis) !== isExcluded);
   return b.op(op, [x, axes], { keepdims: attrs.bool('keepdims', false), noop_with_empty_axes: true });
 }
@@ -54,14 +55,16 @@ function search(b: Builder, op: typeof ops.ArgMax, x: Value, axis: number, keepd
 const position =
   (op: typeof ops.ArgMax): Converter =>
   (call) => {
-    const [{ b, attrs }, [x, axis]] = [call, lineOf(call)];
+    const { b, attrs } = call;
+    const [x, axis] = lineOf(call);
     const keepdims = attrs.bool('keepdims', false);
     const found = search(b, op, x, axis, keepdims);
     return keepdims && x !== call.x ? reshape(b, found, new Array(call.x.rank).fill(1)) : found;
   };
 
 function ordered(call: Call, ascends: boolean, count?: Size) {
-  const [{ b, attrs }, [x, axis]] = [call, lineOf(call, -1)];
+  const { b, attrs } = call;
+  const [x, axis] = lineOf(call, -1);
   const largest = !attrs.bool('is_ascend', ascends);
   const [values, indices] = b.ops(ops.TopK, [x, vectorOf(b, [count ?? sizeOf(b, x, axis)])], { axis, largest });
   return { x, axis, values, indices };

@@ -47,7 +47,9 @@ function adoptInitializer(graph: Graph, initializer: Graph, takes?: SignatureDef
   const moved = (ref: Ref): Ref => ({ ...ref, node: renamed(ref.node) });
   const link = (name: string, from: string) => graph.set(name, makeNode(name, 'Identity', [moved(parseRef(from))]));
   for (const node of initializer.values()) {
-    const [name, inputs, controls] = [renamed(node.name), node.inputs.map(moved), node.controls.map(renamed)];
+    const name = renamed(node.name);
+    const inputs = node.inputs.map(moved);
+    const controls = node.controls.map(renamed);
     graph.set(name, { ...node, name, inputs, controls });
     if (node.op === 'HashTableV2' && graph.get(node.name)?.op === node.op) link(node.name, node.name);
   }

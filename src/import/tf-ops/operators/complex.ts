@@ -120,7 +120,8 @@ export const COMPLEX: Converters = {
   Angle: formula((b, z) => atan2(b, z.im, z.re)),
   Cast({ b, edges: [x], attrs }) {
     const partType = PART_TYPES.get(attrs.raw('DstT'));
-    const [to, re] = [partType ?? attrs.dtype('DstT'), x instanceof Complex ? x.re : realTensor(x)];
+    const to = partType ?? attrs.dtype('DstT');
+    const re = x instanceof Complex ? x.re : realTensor(x);
     const narrows = isFloat(re.dtype) && isFloat(to) && DTYPES[to].bits < DTYPES[re.dtype].bits;
     if (attrs.bool('Truncate', false) && narrows) fail('unsupported', 'a Cast that truncates floats is not supported');
     const cast = ops.castTo(b, re, to);

@@ -49,7 +49,9 @@ const suppression =
 /** Each class of each image is suppressed alone. The best survivors of an image are kept, and padded with zeros. */
 const combined: Converter = ({ b, inputs: [given, scores, perClass, inAll, overlap, least], attrs }) => {
   const [batch, count, classes] = sizesOf(b, scores);
-  const [groups, candidates, limit] = [times(b, batch, classes), times(b, classes, count), toSize(b, perClass)];
+  const groups = times(b, batch, classes);
+  const candidates = times(b, classes, count);
+  const limit = toSize(b, perClass);
   const boxes = b.op(ops.Expand, [transpose(b, given, [0, 2, 1, 3]), vectorOf(b, [1, classes, 1, 1])]);
   const grouped = reshape(b, transpose(b, scores, [0, 2, 1]), [groups, 1, count]);
   const thresholds = [overlap, least].map((threshold) => unsqueeze(b, threshold, [0]));

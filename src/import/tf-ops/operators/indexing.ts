@@ -36,7 +36,9 @@ export function gather(b: Builder, x: Value, picks: Value, along: number, batchD
   if (batch === 0) return b.op(ops.Gather, [x, usable], { axis: along });
   const axis = normalizeAxis(along, x.rank);
   if (axis < batch) fail('ill-typed', `the axis ${axis} is one of the ${batch} batch axes`);
-  const [between, picked, after] = [axis - batch, picks.rank - batch, x.rank - axis - 1];
+  const between = axis - batch;
+  const picked = picks.rank - batch;
+  const after = x.rank - axis - 1;
   const leading = transpose(b, x, [...range(batch), axis, ...range(between, batch), ...range(after, axis + 1)]);
   const result = b.op(ops.GatherND, [leading, unsqueeze(b, int64(b, picks), [-1])], { batch_dims: batch });
   const order = [range(batch), range(between, picks.rank), range(picked, batch), range(after, picks.rank + between)];
@@ -135,7 +137,8 @@ export const INDEXING: Converters = {
   Unique: unique(false),
   UniqueWithCounts: unique(true),
   DynamicPartition(call) {
-    const [{ b }, [x, parts]] = [call, call.inputs];
+    const { b } = call;
+    const [x, parts] = call.inputs;
     const rows = parts.rank === 1 ? x : reshape(b, x, [b.op(ops.Size, [parts]), ...sizesOf(b, x).slice(parts.rank)]);
     const ids = reshape(b, parts, [-1]);
     const part = (id: number) => b.op(ops.Compress, [rows, b.op(ops.Equal, [ids, id])], { axis: 0 });

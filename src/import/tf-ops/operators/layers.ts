@@ -43,9 +43,11 @@ const convolution =
     build(b, x, kernel, undefined, windowOf(attrs));
 
 const transposedConvolution: Converter = ({ b, inputs: [shape, kernel, x], attrs }) => {
-  const [window, all] = [windowOf(attrs), sizesIn(b, shape, "the result's shape")];
+  const window = windowOf(attrs);
+  const all = sizesIn(b, shape, "the result's shape");
   if (all.length < kernel.rank) return images.convolveTransposed(b, x, kernel, undefined, all, window);
-  const [channels, depth] = [all.at(window.channelsFirst ? 1 : -1), kernel.shape.at(-2)];
+  const channels = all.at(window.channelsFirst ? 1 : -1);
+  const depth = kernel.shape.at(-2);
   const group = typeof channels === 'number' && typeof depth === 'number' ? channels / depth : 1;
   const sizes = window.channelsFirst ? all.slice(2) : all.slice(1, -1);
   return images.convolveTransposed(b, x, kernel, undefined, sizes, { ...window, group });
@@ -79,13 +81,15 @@ function normalize(
 }
 
 const batchNorm: Converter = ({ b, inputs: [x, scale, offset, ...running], attrs }) => {
-  const [first, epsilon] = [isChannelsFirst(attrs), attrs.float('epsilon', 1e-4)];
+  const first = isChannelsFirst(attrs);
+  const epsilon = attrs.float('epsilon', 1e-4);
   const momentum = attrs.float('exponential_avg_factor', 1);
   attrs.ignore('U');
   if (!attrs.bool('is_training', true))
     return [normalize(b, x, [scale, offset, ...running], epsilon, first), ...running];
   // Keras's LayerNormalization is written with this mode, so it is not only for training.
-  const [wide, axes] = [ops.castTo(b, x, scale.dtype), range(x.rank).toSpliced(first ? 1 : -1, 1)];
+  const wide = ops.castTo(b, x, scale.dtype);
+  const axes = range(x.rank).toSpliced(first ? 1 : -1, 1);
   const average = (terms: Value) => b.op(ops.ReduceMean, [terms, axes], { keepdims: false });
   const mean = average(wide);
   const centred = b.op(ops.Sub, [wide, alongChannels(b, x, mean, first)]);
@@ -114,10 +118,8 @@ function matMul({ b, inputs, attrs }: Call): Value {
 
 const batchMatMul: Converter = ({ b, inputs, attrs }) => {
   attrs.ignore('grad_x', 'grad_y', 'Ta', 'Tb');
-  const [flipped, dtype] = [
-    [attrs.bool('adj_x', false), attrs.bool('adj_y', false)],
-    attrs.dtype('Tout', inputs[0].dtype),
-  ];
+  const flipped = [attrs.bool('adj_x', false), attrs.bool('adj_y', false)];
+  const dtype = attrs.dtype('Tout', inputs[0].dtype);
   const operands = inputs.map((x, i) => ops.castTo(b, flipped[i] ? swapLastAxes(b, x) : x, dtype));
   return b.op(ops.MatMul, operands);
 };
@@ -127,8 +129,10 @@ const fused =
   (product: (call: Call) => Value): Converter =>
   (call) => {
     const { b, inputs, attrs } = call;
-    const [args, first] = [inputs.slice(2), isChannelsFirst(attrs)];
-    const [epsilon, alpha] = [attrs.float('epsilon', 1e-4), attrs.float('leakyrelu_alpha', 0.2)];
+    const args = inputs.slice(2);
+    const first = isChannelsFirst(attrs);
+    const epsilon = attrs.float('epsilon', 1e-4);
+    const alpha = attrs.float('leakyrelu_alpha', 0.2);
     const next = () => args.shift() ?? fail('invalid-model', 'a fused step lacks its operand');
     const steps: Record<string, (x: Value) => Value> = {
       BiasAdd: (x) => b.op(ops.Add, [x, alongChannels(b, x, next(), first)]),
@@ -191,7 +195,8 @@ export const LAYERS: Converters = {
     const kernel_shape = spatial('ksize', attrs.ints('ksize'), false);
     const pooled = b.ops(ops.MaxPool, [images.toChannelsFirst(b, x, 4)], { kernel_shape, strides, pads });
     // The IR counts positions with channels first, and TensorFlow with channels last.
-    const [area, channels] = [times(b, sizeOf(b, x, 1), sizeOf(b, x, 2)), sizeOf(b, x, 3)];
+    const area = times(b, sizeOf(b, x, 1), sizeOf(b, x, 2));
+    const channels = sizeOf(b, x, 3);
     const [plane, pixel] = [ops.Div, ops.Mod].map((op) => b.node(op, [int64(b, pooled[1]), area]).output);
     const inImage = b.op(ops.Add, [b.op(ops.Mul, [pixel, channels]), b.op(ops.Mod, [plane, channels])]);
     const start = () => b.op(ops.Mul, [b.op(ops.Div, [plane, channels]), times(b, area, channels)]);
@@ -204,7 +209,9 @@ export const LAYERS: Converters = {
   FusedBatchNormV3: batchNorm,
   LRN({ b, inputs: [x], attrs }) {
     const size = 2 * attrs.int('depth_radius', 5) + 1;
-    const [alpha, beta, bias] = [attrs.float('alpha', 1) * size, attrs.float('beta', 0.5), attrs.float('bias', 1)];
+    const alpha = attrs.float('alpha', 1) * size;
+    const beta = attrs.float('beta', 0.5);
+    const bias = attrs.float('bias', 1);
     return images.withChannelsFirst(b, x, { rank: 4 }, (input) => b.op(ops.LRN, [input], { size, alpha, beta, bias }));
   },
   SpaceToDepth: rearrangeBlocks(ops.SpaceToDepth),

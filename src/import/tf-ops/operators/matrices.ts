@@ -76,8 +76,11 @@ function unpackBand(b: Builder, packed: Value, band: Band, rows: Size, columns: 
 }
 
 const diagonalPart: Converter = (call) => {
-  const [{ b }, [x, k, padding]] = [call, call.inputs];
-  const [band, rows, columns] = [bandOf(call, k), sizeOf(b, x, -2), sizeOf(b, x, -1)];
+  const { b } = call;
+  const [x, k, padding] = call.inputs;
+  const band = bandOf(call, k);
+  const rows = sizeOf(b, x, -2);
+  const columns = sizeOf(b, x, -1);
   const d =
     band.low === band.high
       ? b.scalar('int64', band.low)
@@ -91,8 +94,10 @@ const diagonalPart: Converter = (call) => {
 
 /** A size of -1 is the least that fits, and with both left out the matrix is square. */
 const fromDiagonals: Converter = (call) => {
-  const [{ b }, [packed, k, height, width, padding]] = [call, call.inputs];
-  const [band, longest] = [bandOf(call, k), sizeOf(b, packed, -1)];
+  const { b } = call;
+  const [packed, k, height, width, padding] = call.inputs;
+  const band = bandOf(call, k);
+  const longest = sizeOf(b, packed, -1);
   const least = [minus(b, longest, Math.min(band.high, 0)), plus(b, longest, Math.max(band.low, 0))];
   const given = [height, width].map((size) => (size ? toSize(b, size) : -1));
   const isSquare = b.op(ops.Less, [larger(b, given[0], given[1]), 0]);
@@ -102,7 +107,8 @@ const fromDiagonals: Converter = (call) => {
 };
 
 const setDiagonals: Converter = (call) => {
-  const [{ b }, [x, packed, k]] = [call, call.inputs];
+  const { b } = call;
+  const [x, packed, k] = call.inputs;
   return unpackBand(b, packed, bandOf(call, k), sizeOf(b, x, -2), sizeOf(b, x, -1), x);
 };
 

@@ -38,8 +38,10 @@ const withFedRange: Converter = (call) => fakeQuantize(call, call.inputs[0], cal
 /** The scale is symmetric, and the widest that covers the range. */
 const quantizeAndDequantize: Converter = ({ b, inputs: [x, min, max, fedBits], attrs }) => {
   const bits = fedBits ? requireNumber(fedBits, 'the number of bits') : attrs.int('num_bits', 8);
-  const [signed, narrow] = [attrs.bool('signed_input', true), attrs.bool('narrow_range', false)];
-  const [given, axis] = [attrs.bool('range_given', Boolean(fedBits)), attrs.int('axis', -1)];
+  const signed = attrs.bool('signed_input', true);
+  const narrow = attrs.bool('narrow_range', false);
+  const given = attrs.bool('range_given', Boolean(fedBits));
+  const axis = attrs.int('axis', -1);
   if (axis < -1) fail('invalid-model', `axis=${axis} is out of range`);
   const levels = signed ? [Number(narrow) - 2 ** (bits - 1), 2 ** (bits - 1) - 1] : [0, 2 ** bits - 1];
   const measured = (op: typeof ops.ReduceMin) =>

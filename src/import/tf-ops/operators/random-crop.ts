@@ -52,11 +52,13 @@ function covers(b: Builder, crops: Value, objects: Value, share: Input): Value {
 }
 
 function sampleCrop(call: Call): Value[] {
-  const [{ b, attrs }, [size, boxes, fedShare]] = [call, call.inputs];
+  const { b, attrs } = call;
+  const [size, boxes, fedShare] = call.inputs;
   const sides = ops.castTo(b, sliceAxis(b, size, 0, 0, 2), 'float32');
   const [height, width] = b.ops(ops.Split, [sides], { num_outputs: 2 });
   const { crops, fits } = attempts(call, height, width);
-  const [scale, whole] = [concat(b, [sides, sides], 0), b.constant(Tensor.of('float32', [1, 4], [0, 0, 1, 1]))];
+  const scale = concat(b, [sides, sides], 0);
+  const whole = b.constant(Tensor.of('float32', [1, 4], [0, 0, 1, 1]));
   // Without this, having no boxes is an error.
   attrs.ignore('use_image_if_no_bounding_boxes');
   const fallback = b.op(ops.Mul, [whole, ops.castTo(b, b.op(ops.Equal, [b.op(ops.Size, [boxes]), 0]), 'float32')]);

@@ -18,7 +18,8 @@ function seedOf({ attrs, notify }: Call): number | undefined {
 }
 
 export function draw(call: Call, kind: 'uniform' | 'normal', size: Value, dtype: DType): Value {
-  const [{ b }, shape] = [call, numbersIn(size.tensor)];
+  const { b } = call;
+  const shape = numbersIn(size.tensor);
   const seed = seedOf(call);
   if (shape)
     return b.node(kind === 'uniform' ? ops.RandomUniform : ops.RandomNormal, [], { shape, dtype, seed }).output;
@@ -30,19 +31,22 @@ export const RANDOM: Converters = {
   RandomUniform: (call) => draw(call, 'uniform', call.inputs[0], call.attrs.dtype('dtype')),
   RandomStandardNormal: (call) => draw(call, 'normal', call.inputs[0], call.attrs.dtype('dtype')),
   RandomUniformInt(call) {
-    const [{ b }, [shape, low, high]] = [call, call.inputs];
+    const { b } = call;
+    const [shape, low, high] = call.inputs;
     call.attrs.ignore('Tout');
     const width = ops.castTo(b, b.op(ops.Sub, [int64(b, high), int64(b, low)]), 'float64');
     const offsets = int64(b, b.op(ops.Mul, [draw(call, 'uniform', shape, 'float64'), width]));
     return ops.castTo(b, b.op(ops.Add, [offsets, int64(b, low)]), low.dtype);
   },
   RandomShuffle(call) {
-    const [{ b }, [x]] = [call, call.inputs];
+    const { b } = call;
+    const [x] = call.inputs;
     const count = vectorOf(b, [sizeOf(b, x, 0)]);
     return b.op(ops.Gather, [x, b.ops(ops.TopK, [draw(call, 'uniform', count, 'float32'), count])[1]]);
   },
   Multinomial(call) {
-    const [{ b, attrs }, [logits, count]] = [call, call.inputs];
+    const { b, attrs } = call;
+    const [logits, count] = call.inputs;
     const settings = {
       seed: seedOf(call),
       sample_size: requireNumber(count, 'the number of samples'),

@@ -10,7 +10,8 @@ import type { Call, Converter, Converters } from '../converter.ts';
 const reduction =
   (op: typeof ops.ReduceSum): Converter =>
   ({ b, inputs: [x, given], attrs }) => {
-    const [keepdims, count] = [attrs.bool('keep_dims', false), lengthOf(given.tensor)];
+    const keepdims = attrs.bool('keep_dims', false);
+    const count = lengthOf(given.tensor);
     if (count === 0) return x;
     const rank = x.tensor.shape?.length ?? 0;
     const known = given.constant && Array.from(given.constant.numbers(), (axis) => (axis < 0 ? axis + rank : axis));

@@ -95,7 +95,9 @@ const sparse =
 
 /** Values past the last bin are dropped. Weights that are empty stand for ones. */
 const bincount: Converter = ({ op, b, inputs: [values, size, weights], attrs }) => {
-  const [binary, bins, ids] = [attrs.bool('binary_output', false), toSize(b, size), int64(b, values)];
+  const binary = attrs.bool('binary_output', false);
+  const bins = toSize(b, size);
+  const ids = int64(b, values);
   const weightCount = dim.product(weights.shape);
   if (weightCount !== 0 && weightCount !== dim.product(values.shape) && weights.rank !== values.rank)
     fail('needs-constant', 'whether there are weights must be known ahead of time');

@@ -53,12 +53,15 @@ export const SLICES: Converters = {
     return range(resultCount(call, 'num')).map((i) => b.op(ops.Gather, [inputs[0], i], { axis }));
   },
   Split(call) {
-    const [[axis, x], count] = [call.inputs, resultCount(call, 'num_split')];
+    const [axis, x] = call.inputs;
+    const count = resultCount(call, 'num_split');
     return count === 1 ? x : call.b.ops(ops.Split, [x], { axis: axisIn(axis), num_outputs: count });
   },
   SplitV(call) {
-    const [{ b }, [x, sizes, along]] = [call, call.inputs];
-    const [axis, count] = [axisIn(along), resultCount(call, 'num_split')];
+    const { b } = call;
+    const [x, sizes, along] = call.inputs;
+    const axis = axisIn(along);
+    const count = resultCount(call, 'num_split');
     return count === 1 ? x : b.ops(ops.Split, [x, splitSizes(b, x, sizes, axis)], { axis, num_outputs: count });
   },
   Slice: ({ b, inputs: [x, begin, sizes] }) => sliceBySize(b, x, begin, sizes),
@@ -72,7 +75,8 @@ export const SLICES: Converters = {
     }),
   ReverseV2: ({ b, inputs: [x, axes] }) => reverse(b, x, requireNumbers(axes, 'the axes')),
   ReverseSequence({ b, inputs: [x, lengths], attrs }) {
-    const [batch, time] = [attrs.int('batch_dim', 0), attrs.int('seq_dim')];
+    const batch = attrs.int('batch_dim', 0);
+    const time = attrs.int('seq_dim');
     if (batch + time === 1)
       return b.op(ops.ReverseSequence, [x, int64(b, lengths)], { batch_axis: batch, time_axis: time });
     const order = [time, batch, ...range(x.rank).filter((axis) => axis !== time && axis !== batch)];

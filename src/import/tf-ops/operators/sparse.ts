@@ -40,7 +40,8 @@ const sorted = (b: Builder, x: Value): readonly Value[] =>
 
 /** The sparse tensor whose rows hold the elements that are `kept`, moved to the front. */
 function compacted(b: Builder, values: Value, kept: Value): Value[] {
-  const [places, ones] = [coordinatesOf(b, kept), int64(b, kept)];
+  const places = coordinatesOf(b, kept);
+  const ones = int64(b, kept);
   const columns = b.op(ops.GatherND, [b.op(ops.CumSum, [ones, -1], { exclusive: true }), places]);
   return [
     concat(b, [sliceAxis(b, places, 1, 0, -1), unsqueeze(b, columns, [1])], 1),
@@ -66,7 +67,8 @@ interface Partition {
 }
 
 function partition(b: Builder, lengths: Value, given?: Value): Partition {
-  const [total, ends] = [b.op(ops.ReduceSum, [lengths], { keepdims: false }), b.op(ops.CumSum, [lengths, 0])];
+  const total = b.op(ops.ReduceSum, [lengths], { keepdims: false });
+  const ends = b.op(ops.CumSum, [lengths, 0]);
   const rows = given ?? sliceAxis(b, b.op(ops.CumSum, [tally(b, ends, plus(b, total, 1)), 0]), 0, 0, -1);
   const starts = b.op(ops.Gather, [b.op(ops.Sub, [ends, lengths]), rows]);
   return { lengths, rows, places: b.op(ops.Sub, [countTo(b, total), starts]) };
@@ -166,7 +168,8 @@ export const SPARSE: Converters = {
     );
   },
   CTCGreedyDecoder({ b, inputs: [timeMajor, lengths], attrs }) {
-    const [logits, blank] = [transpose(b, timeMajor, [1, 0, 2]), attrs.int('blank_index', -1)];
+    const logits = transpose(b, timeMajor, [1, 0, 2]);
+    const blank = attrs.int('blank_index', -1);
     const best = b.op(ops.ArgMax, [logits], { axis: 2, keepdims: false });
     const running = b.op(ops.Less, [countTo(b, sizeOf(b, logits, 1)), unsqueeze(b, int64(b, lengths), [1])]);
     const spoken = b.op(ops.And, [

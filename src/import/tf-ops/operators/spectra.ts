@@ -40,7 +40,8 @@ const fourier =
     attrs.ignore('Tcomplex', 'Treal');
     const along = (signal: Value, i: number) => {
       const length = real ? sizeIn(b, realTensor(lengths), i) : undefined;
-      const [axis, onesided] = [i - count - 1, real && i === count - 1];
+      const axis = i - count - 1;
+      const onesided = real && i === count - 1;
       // onnxruntime would use the bins past the middle.
       const bins = inverse && onesided && length ? plus(b, over(b, length, 2), 1) : undefined;
       return b.op(ops.DFT, [bins ? sliceAxis(b, signal, axis, 0, bins) : signal, length, axis], { inverse, onesided });

@@ -68,7 +68,8 @@ export const TABLES: Converters = {
   LookupTableSizeV2: ({ b, edges: [table] }) => b.scalar('int64', entriesOf(table).keys.size),
   LookupTableFindV2({ b, edges: [table, ...operands], attrs }) {
     attrs.ignore('Tout');
-    const [{ keys, values }, [x, fallback]] = [entriesOf(table), operands.map(realTensor)];
+    const { keys, values } = entriesOf(table);
+    const [x, fallback] = operands.map(realTensor);
     if (keys.size === 0) return b.op(ops.Expand, [fallback, b.op(ops.Shape, [x])]);
     const find = keys.dtype === 'string' ? intern : keys.size <= MAX_COMPARED ? compareAll : search;
     return b.op(ops.Gather, [b.op(ops.Concat, [unsqueeze(b, fallback, [0]), values], { axis: 0 }), find(b, x, keys)]);

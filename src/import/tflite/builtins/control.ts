@@ -44,7 +44,8 @@ function operandsFor(call: Call, bodies: readonly SubGraph[]): Edge[] {
 const truthOf = (b: Builder, edge: Edge | undefined): Value => scalarOf(b, realTensor(edge));
 
 const branch: Converter = (call) => {
-  const [{ b, scope }, given] = [call, call.options(options.If)];
+  const { b, scope } = call;
+  const given = call.options(options.If);
   const bodies = [given.then_subgraph_index, given.else_subgraph_index].map((index) =>
     scope.program.file.subgraph(index),
   );
@@ -70,7 +71,8 @@ const branch: Converter = (call) => {
 };
 
 const loop: Converter = (call) => {
-  const [{ b, scope }, given] = [call, call.options(options.While)];
+  const { b, scope } = call;
+  const given = call.options(options.While);
   const [test, body] = [given.cond_subgraph_index, given.body_subgraph_index].map((index) =>
     scope.program.file.subgraph(index),
   );

@@ -42,7 +42,9 @@ export function flex(op: string): Converter | undefined {
     const [name, bytes] = Array.isArray(given) ? given : [];
     if (!(name instanceof Uint8Array && bytes instanceof Uint8Array) || decodeText(name) !== op)
       fail('invalid-model', "the operator's options hold no TensorFlow node");
-    const [node, edges, { notify }] = [decode(NodeDef, bytes), call.edges(), call.scope.program.session];
+    const node = decode(NodeDef, bytes);
+    const edges = call.edges();
+    const { notify } = call.scope.program.session;
     checkOperandCount(op, edges.length);
     const attrs = attributesOf(new Map(node.attr.flatMap(({ key = '', value }) => (value ? [[key, value]] : []))));
     return invoke(converter, { op, b: call.b, edges, attrs, notify });

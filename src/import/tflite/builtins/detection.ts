@@ -50,8 +50,10 @@ function positive(attrs: Attributes, name: string, fallback?: number): number {
 
 export function detectionPostProcess(call: Call, attrs: Attributes): Value[] {
   const { b } = call;
-  const [most, perBox] = [positive(attrs, 'max_detections'), positive(attrs, 'max_classes_per_detection')];
-  const [classCount, perClass] = [positive(attrs, 'num_classes'), attrs.int('detections_per_class', 100)];
+  const most = positive(attrs, 'max_detections');
+  const perBox = positive(attrs, 'max_classes_per_detection');
+  const classCount = positive(attrs, 'num_classes');
+  const perClass = attrs.int('detections_per_class', 100);
   const thresholds = [attrs.float('nms_iou_threshold'), justBelow(attrs.float('nms_score_threshold'))];
   const [encodings, predictions] = [0, 1].map((i) =>
     b.op(ops.Squeeze, [withRank(call.input(i), 3, 'an operand'), [0]]),
@@ -90,7 +92,8 @@ export function detectionPostProcess(call: Call, attrs: Attributes): Value[] {
 
   const isRegular = attrs.bool('use_regular_nms', false);
   const [anchors, classes, best] = isRegular ? eachClassAlone() : byBestClass();
-  const [found, rows] = [sizeOf(b, anchors, 0), most * perBox];
+  const found = sizeOf(b, anchors, 0);
+  const rows = most * perBox;
   const padded = (x: Value, ...trailing: number[]) => {
     const full = b.op(ops.Pad, [x, vectorOf(b, [0, minus(b, rows, found)]), undefined, [0]]);
     return reshape(b, full, [1, rows, ...trailing]);

@@ -22,7 +22,9 @@ import type { Converter, Converters } from '../call.ts';
 
 /** Writes `update` into `x` at a corner, which is moved so that all of it fits. */
 const updateSlice: Converter = (call) => {
-  const [{ b }, x, update] = [call, call.input(0), call.input(1)];
+  const { b } = call;
+  const x = call.input(0);
+  const update = call.input(1);
   const corner = sizesIn(b, call.input(2), 'the corner');
   if (corner.length !== x.rank || update.rank !== x.rank) fail('ill-typed', 'the operands differ in rank');
   const partial = range(x.rank).filter((axis) => x.shape[axis] !== update.shape[axis]);
@@ -44,7 +46,8 @@ const updateSlice: Converter = (call) => {
 
 export const FORMULAS: Converters = {
   DEQUANTIZE(call) {
-    const [{ b }, x] = [call, call.input(0)];
+    const { b } = call;
+    const x = call.input(0);
     if (x.dtype === 'float32') return x;
     if (!isFloat(x.dtype)) fail('invalid-model', 'the operand has no scale');
     const { constant } = x;

@@ -42,7 +42,8 @@ const convolution =
   };
 
 const depthwise: Converter = (call) => {
-  const [{ b }, given] = [call, call.options(options.DepthwiseConv2D)];
+  const { b } = call;
+  const given = call.options(options.DepthwiseConv2D);
   const { pads, strides, dilations } = windowOf(given);
   const y = images.withChannelsFirst(b, call.input(0), { rank: 4 }, (x) => {
     // The multiplier in the options is often wrong, so the interpreter goes by the shapes too.
@@ -56,10 +57,12 @@ const depthwise: Converter = (call) => {
 const transposedConvolution =
   (schema: Layer, order: readonly number[]): Converter =>
   (call) => {
-    const [{ b }, given] = [call, call.options(schema)];
+    const { b } = call;
+    const given = call.options(schema);
     const shape = sizesIn(b, call.input(0), "the result's shape");
     if (shape.length !== order.length) fail('ill-typed', `the result's shape must have ${order.length} entries`);
-    const [kernel, bias] = [kernelOf(call, order), biasAt(call, 3, [2, 1])];
+    const kernel = kernelOf(call, order);
+    const bias = biasAt(call, 3, [2, 1]);
     const y = images.convolveTransposed(b, call.input(2), kernel, bias, shape.slice(1, -1), windowOf(given));
     return fused(call, y, given.activation);
   };
@@ -91,7 +94,9 @@ export function dense(b: Builder, x: Value, weights: Value, bias?: Value): Value
 const fullyConnected: Converter = (call) => {
   const { activation, weights_format, keep_num_dims } = call.options(options.FullyConnected);
   if (weights_format !== 0) fail('unsupported', 'shuffled weights are not supported');
-  const [{ b }, x, weights] = [call, call.input(0), withRank(weightsAt(call, 1), 2, 'the weights')];
+  const { b } = call;
+  const x = call.input(0);
+  const weights = withRank(weightsAt(call, 1), 2, 'the weights');
   const { shape } = x.tensor;
   const isInRows = keep_num_dims || (shape?.length === 2 && shape[1] === weights.shape[1]);
   const rows = isInRows ? x : reshape(b, x, [-1, sizeOf(b, weights, 1)]);
@@ -100,7 +105,9 @@ const fullyConnected: Converter = (call) => {
 
 /** A quantised table is converted after the lookup, so that only the rows in use are. */
 const embeddingLookup: Converter = (call) => {
-  const [{ b }, ids, table] = [call, withRank(call.input(0), 1, 'the ids'), weightsAt(call, 1)];
+  const { b } = call;
+  const ids = withRank(call.input(0), 1, 'the ids');
+  const table = weightsAt(call, 1);
   const conversion = producerOf(table, ops.DequantizeLinear);
   if (!conversion) return b.op(ops.Gather, [table, ids]);
   const hasRows = (x: Value, i: number) => i === 0 || (x.rank === 1 && conversion.attrs.axis === 0);
@@ -126,11 +133,14 @@ export const LAYERS: Converters = {
   FULLY_CONNECTED: fullyConnected,
   EMBEDDING_LOOKUP: embeddingLookup,
   SOFTMAX(call) {
-    const [{ b }, x, { beta }] = [call, call.input(0), call.options(options.Softmax)];
+    const { b } = call;
+    const x = call.input(0);
+    const { beta } = call.options(options.Softmax);
     return b.op(ops.Softmax, [beta === 1 ? x : b.op(ops.Mul, [x, beta])]);
   },
   L2_NORMALIZATION(call) {
-    const [{ b }, x] = [call, call.input(0)];
+    const { b } = call;
+    const x = call.input(0);
     const norm = b.op(ops.Max, [b.op(ops.ReduceL2, [x, [-1]]), NORM_FLOOR]);
     return fused(call, b.op(ops.Div, [x, norm]), call.options(options.L2Norm).activation);
   },

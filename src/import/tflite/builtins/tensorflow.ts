@@ -43,7 +43,8 @@ const typed =
 const arithmetic =
   (op: string, schema: options.Options<{ readonly activation: number }>): Converter =>
   (call) => {
-    const [[result], { activation }] = [asTensorFlow(call, op, operands(call, 2)), call.options(schema)];
+    const [result] = asTensorFlow(call, op, operands(call, 2));
+    const { activation } = call.options(schema);
     return activation ? fused(call, realTensor(result), activation) : result;
   };
 
@@ -129,13 +130,15 @@ export const MOVING: Converters = {
   },
   // The shape is an option in old files, which spell a scalar's as [0].
   RESHAPE(call) {
-    const [given, { new_shape }] = [call.optional(1), call.options(options.Reshape)];
+    const given = call.optional(1);
+    const { new_shape } = call.options(options.Reshape);
     const isVector = given?.dtype === 'int32' && (given.tensor.shape?.length ?? 1) === 1;
     const shape = isVector ? given : call.b.ints(String(new_shape) === '0' ? [] : new_shape);
     return asTensorFlow(call, 'Reshape', [call.edge(0), shape]);
   },
   STRIDED_SLICE(call) {
-    const [{ offset, ...masks }, begin] = [call.options(options.StridedSlice), call.input(1)];
+    const { offset, ...masks } = call.options(options.StridedSlice);
+    const begin = call.input(1);
     const end = offset ? call.b.op(ops.Add, [begin, call.input(2)]) : call.input(2);
     return asTensorFlow(call, 'StridedSlice', [call.edge(0), begin, end, call.input(3)], masks);
   },

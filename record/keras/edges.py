@@ -59,6 +59,19 @@ def tf_promotions(k):
     ]
 
 
+def tf_mixtures(k):
+    """Products of bfloat16 and float32, and masks that have two axes fewer than the tensors that are joined."""
+    L = k.layers
+    x = k.Input((None, 3), name="padded")
+    whole = tf.round(x[:, 0] * 4)
+    short = tf.cast(whole, "bfloat16")
+    products = [tf.tensordot(short, [[1.0], [257.0], [0.5]], 1), tf.matmul(short, whole + 256, transpose_b=True)]
+    masked = L.Masking()(x)
+    wide = L.MultiHeadAttention(1, 2, output_shape=(2, 2))(masked, masked)
+    last = L.ConvLSTM1D(1, 1)(L.Concatenate(2)([wide, wide]))
+    return [x], [*products, last]
+
+
 def integer_layers(k):
     """Layers that are given integers, or have an integer policy."""
     L = k.layers

@@ -217,6 +217,7 @@ def main():
         record("attention_h5", lambda k: (lambda i, o: (i[:2], o[2:6]))(*models.attention(k)), "h5")
         record("functions", functions.tf_functions)
         record("sequence_functions", functions.tf_sequence_functions)
+        record("mixtures", edges.tf_mixtures, kept=GAPS)
         record("operators", functions.tf_operators, "h5")
         record("recurrent_dropout", edges.recurrent_dropout, family="keras-files")
         record_cudnn()

@@ -195,8 +195,14 @@ export function sorted({ b }: Operands, [x, axis]: readonly [Value, number], lar
 
 const LETTERS = 'abcdefghijklmnopqrstuvwxyz';
 
+/** The operands of a product. TensorFlow multiplies bfloat16 by float32 in float32, and has no other such mixture. */
+export function factors(f: Operands, types: readonly DType[]): Value[] {
+  const isMixed = types.includes('bfloat16') && types.includes('float32');
+  return isMixed ? [f.tensor('x', 'float32'), f.tensor('y', 'float32')] : f.promoted(['x', 'y'], { weak: false });
+}
+
 export const tensorDot: Implementation = (f) => {
-  const [x, y] = f.promoted(['x', 'y'], { weak: false });
+  const [x, y] = factors(f, [f.x.dtype, f.tensor('y').dtype]);
   const given = f.settings.raw('axes');
   const count = Array.isArray(given) ? 0 : f.settings.int('axes', 2);
   if (count < 0 || count > x.rank || x.rank + y.rank > LETTERS.length)

@@ -4,7 +4,7 @@ import { fail } from '../../../base/errors.ts';
 import { isJsonObject, type JsonObject } from '../../../codec/json.ts';
 import { filled } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { decode, KerasTensor } from '../arguments.ts';
+import { decode, KerasTensor, leavesOf } from '../arguments.ts';
 import type { LayerKind, LayerKinds } from '../call.ts';
 import { literal, ownType } from '../constants.ts';
 import { unitLength } from '../layers/normalizations.ts';
@@ -109,7 +109,9 @@ export const TF_FUNCTIONS: LayerKinds = {
       const [adj_x, adj_y] = ['a', 'b'].map((side) =>
         [`transpose_${side}`, `adjoint_${side}`].map((name) => f.settings.bool(name, false)).includes(true),
       );
-      return f.tf('BatchMatMulV2', f.promoted(['x', 'y']), { adj_x, adj_y });
+      // A constant takes the type of the tensor beside it.
+      const types = leavesOf([f.settings.raw('x'), f.settings.raw('y')], KerasTensor).map(({ value }) => value.dtype);
+      return f.tf('BatchMatMulV2', shared.factors(f, types), { adj_x, adj_y });
     },
   ),
   'linalg.band_part': define(['x', 'num_lower', 'num_upper'], (f) =>

@@ -94,16 +94,19 @@ function maskedProduct(b: Builder, operands: Value[], masks: Masks): Value {
 function concatenate(call: Call): KerasTensor {
   const { b, masks, writer } = call;
   const operands = operandsOf(call);
-  const axis = normalizeAxis(call.config.int('axis', -1), operands[0].rank);
-  const y = concat(b, operands, axis);
+  const given = call.config.int('axis', -1);
+  const y = concat(b, operands, normalizeAxis(given, operands[0].rank));
   if (!masks.some(isDefined) || writer.losesMasksOfLists) return new KerasTensor(y);
   const reduction = unitesMasks(writer) ? ops.ReduceMax : ops.ReduceMin;
   const steps = masks.map((mask) =>
     mask?.rank === y.rank ? b.op(reduction, [mask, [-1]], { keepdims: false }) : mask,
   );
+  // Keras 2 counts the axis in the mask with one axis added, which may still be fewer than the inputs have.
+  const rank = writer.since(3) ? y.rank : steps.filter(isDefined)[0].rank + 1;
+  const axis = given === y.rank - 1 ? rank - 1 : normalizeAxis(given, rank);
   const allOf = (x: Value) => filled(b, 'bool', vectorOf(b, sizesOf(b, x).slice(0, -1)), 1);
   // A mask that keeps every step changes nothing, except the type of an average of integers.
-  if (axis === y.rank - 1)
+  if (axis === rank - 1)
     return new KerasTensor(y, mergedMask(call, steps) ?? (isFloat(y.dtype) ? undefined : allOf(y)));
   return new KerasTensor(
     y,

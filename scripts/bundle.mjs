@@ -11,17 +11,17 @@ const DECLARATIONS = 'dist/declarations';
 
 for (const folder of ['dist/bin', 'dist/lib', 'dist/ort/bundle']) rmSync(folder, { recursive: true, force: true });
 
-const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
-
 // The command and the library's two entry points share their chunks. Only those that need Node import from it.
-await build({
+const library = await build({
   input: { 'bin/unspool': 'src/cli/main.ts', 'lib/node': 'src/node/index.ts', 'lib/index': 'src/api/index.ts' },
   plugins: [inlineRuntimeText],
-  external: [/^node:/, ...Object.keys(dependencies).map((name) => new RegExp(`^${name}(/|$)`))],
+  // The parts that we use of the other dependencies are bundled: importing those whole takes 25 ms at each start.
+  external: [/^node:/, 'commander'],
   platform: 'browser',
   output: {
     dir: 'dist',
     comments: false,
+    postBanner: ({ moduleIds }) => (moduleIds.some((id) => id.includes('node_modules')) ? BANNER : ''),
     chunkFileNames: 'lib/[name]-[hash].js',
     // Each chunk costs start-up time, so what any work on a model needs is one chunk. `--help` needs only the first.
     codeSplitting: {
@@ -35,6 +35,7 @@ await build({
     },
   },
 });
+writeFileSync('dist/lib/NOTICES.txt', noticesFor(library.output));
 
 // unspool/ort is a single file, which holds its dependencies.
 const ORT = { codeSplitting: false, minify: true, postBanner: BANNER };

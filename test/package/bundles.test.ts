@@ -17,21 +17,22 @@ const scriptsIn = (folder) =>
 const librariesIn = (folder) =>
   Object.keys(LIBRARIES).filter((name) => scriptsIn(folder).some((path) => read(path).includes(LIBRARIES[name].code)));
 
-test('the library imports its dependencies, which package.json declares', () => {
-  expect(librariesIn('dist/lib')).toEqual([]);
+test('package.json declares each library that the package imports or holds', () => {
   const imported = scriptsIn('dist/lib').flatMap((path) =>
     [...read(path).matchAll(/^import .* from "(?!node:|\.)((?:@[^/]+\/)?[^/"]+)/gm)].map(([, name]) => name),
   );
-  expect(new Set(imported)).toEqual(new Set(Object.keys(JSON.parse(read('package.json')).dependencies)));
+  const held = [...read('dist/lib/NOTICES.txt').matchAll(/^(\S+) [\d.]+: /gm)].map(([, name]) => name);
+  expect(new Set([...imported, ...held])).toEqual(new Set(Object.keys(JSON.parse(read('package.json')).dependencies)));
 });
 
-test.each(['dist/ort/bundle', 'dist/site'])('%s has the notices of the libraries in it', (folder) => {
+test.each(['dist/lib', 'dist/ort/bundle', 'dist/site'])('%s has the notices of the libraries in it', (folder) => {
   expect(librariesIn(folder)).toEqual(Object.keys(LIBRARIES));
   const notices = read(join(folder, 'NOTICES.txt'));
   for (const { licence } of Object.values(LIBRARIES)) expect(notices).toContain(licence);
   expect(notices).toContain(read('scripts/licenses/Apache-2.0.txt'));
   expect(notices).toContain(read('LICENSE'));
-  for (const path of scriptsIn(folder)) expect(read(path)).toMatch(/^\/\*!.*NOTICES\.txt/);
+  const holdsAny = (text) => Object.values(LIBRARIES).some(({ code }) => text.includes(code));
+  for (const text of scriptsIn(folder).map(read).filter(holdsAny)) expect(text).toMatch(/^\/\*!.*NOTICES\.txt/);
 });
 
 test('the viewer, which travels inside a page, starts with its notices', () => {

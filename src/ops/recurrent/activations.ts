@@ -81,6 +81,8 @@ export function namedActivation(name: string, alpha?: number, beta?: number): Ac
 const BOUNDED_GATES: readonly ActivationName[] = ['Sigmoid', 'HardSigmoid'];
 const BOUNDED_CANDIDATES: readonly ActivationName[] = [...BOUNDED_GATES, 'Tanh', 'Softsign'];
 
+export const isBounded = ({ named }: Activation): boolean => !!named && BOUNDED_CANDIDATES.includes(named.name);
+
 /** How large an LSTM's cell state can get in so many steps. With bounded functions, a step adds at most 1. */
 export function cellStateBound(
   [gate, candidate]: readonly CellActivation[],

@@ -9,7 +9,7 @@ import { Add, Div, Mul, Sub } from '../elementwise/arithmetic.ts';
 import { MatMul } from '../nn/matmul.ts';
 import { Concat, Split } from '../tensor/concat.ts';
 import { Transpose } from '../tensor/reshape.ts';
-import type { Activation } from './activations.ts';
+import { type Activation, isBounded } from './activations.ts';
 
 export interface Gates {
   /**
@@ -149,7 +149,10 @@ function gruStepper(outer: Builder, spec: GruSpec): Stepper {
     b.ops(Split, [x, [2 * hidden, hidden]], { axis, num_outputs: 2 });
   const blend = (b: Builder, forUpdate: Value, h: Value, forCandidate: Value) => {
     const candidate = ofCandidate.apply(b, clipped(b, forCandidate, clip));
-    return [b.op(Add, [candidate, b.op(Mul, [gate(b, forUpdate), b.op(Sub, [h, candidate])])])];
+    const update = gate(b, forUpdate);
+    // The shorter form would make NaN of an infinite candidate.
+    if (isBounded(ofCandidate)) return [b.op(Add, [candidate, b.op(Mul, [update, b.op(Sub, [h, candidate])])])];
+    return [b.op(Add, [b.op(Mul, [update, h]), b.op(Mul, [b.op(Sub, [1, update]), candidate])])];
   };
 
   if (!resetAfter) {

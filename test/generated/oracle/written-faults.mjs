@@ -22,7 +22,8 @@ export const WRITTEN_FAULTS = [
       outcome === 'crashed' && holds(file, /^(GRU|LSTM)$/) && meets(source, hasEmpty),
   },
   {
-    reason: 'a cell that was written out becomes RNN, GRU or LSTM, whose activations take NaN for a number',
+    reason:
+      'a cell that was written out becomes RNN, GRU or LSTM, whose activations make a number of NaN or an infinity',
     when: ({ source, file, outcome }) =>
       outcome === 'wrong' && holds(file, /^(RNN|GRU|LSTM)$/) && meets(source, hasNonFinite),
   },

@@ -135,8 +135,9 @@ const resize: Adjustment = (spelling, node, opset) => {
 export function needsSizes(node: Node, opset: number): boolean {
   const { axis, num_outputs: count, even } = node.attrs as AttrsOfOp<typeof ops.Split>;
   const length = node.input(0).tensor.shape?.[axis];
-  if (node.inputs[1] || count === 1) return false;
-  if (opset >= 18) return even && !dim.provedAtMost(1, length ?? 0);
+  if (node.inputs[1]) return false;
+  if (opset >= 18) return (even || count === 1) && !dim.provedAtMost(1, length ?? 0);
+  if (count === 1) return false;
   const isEqual = length === undefined ? undefined : dim.equal(dim.mod(length, count), 0);
   return !(isEqual ?? even);
 }

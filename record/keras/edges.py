@@ -156,6 +156,21 @@ def converted_masks(k):
     return [x], [L.GlobalAveragePooling1D()(branch) for branch in branches]
 
 
+def attention_masks(k):
+    """Masks of more than two axes. Keras 3 gives the value's no axis for the queries, unless the layer is causal."""
+    L = k.layers
+    ids, x = k.Input((4,), batch_size=1, dtype="int32", name="ids"), k.Input((4, 3), batch_size=1, name="x")
+    pairs = L.RepeatVector(4)(L.Rescaling(1.0)(ids)) > L.Dense(4)(x) * 8
+    groups = L.Reshape((4, 4, 2))(L.Dense(8)(x))
+    outputs = [
+        L.Attention()([groups, groups], mask=[pairs, pairs]),
+        L.AdditiveAttention()([groups, groups], mask=[pairs, pairs], use_causal_mask=True),
+    ]
+    if is_3(k):
+        outputs.append(L.Attention()([x, x], mask=[ids > 2, pairs]))
+    return [ids, x], outputs
+
+
 def defaults(k):
     """Arguments at which the two versions, or a function and its neighbours, part ways."""
     L, o = k.layers, k.ops if is_3(k) else tf

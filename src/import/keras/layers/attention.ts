@@ -43,6 +43,9 @@ function pairwise(b: Builder, query: Value, key: Value, scale?: Value): Value {
 
 const sumLast = (b: Builder, x: Value) => b.op(ops.ReduceSum, [x, [-1]], { keepdims: false });
 
+/** Keras 3 broadcasts a mask against the scores as it is. This is what that gives for each row of the batch by itself. */
+const byRows = (b: Builder, mask: Value, rank: number) => (mask.rank < rank ? unsqueeze(b, mask, [1]) : mask);
+
 const singleHead = (
   variables: LayerKind['variables'],
   score: (call: Call, query: Value, key: Value) => Value,
@@ -59,7 +62,7 @@ const singleHead = (
     config.ignore('use_scale');
     const causal = [config.bool('causal', false), keywords.bool('use_causal_mask', false)].includes(true);
     const mask = allOf(b, [
-      valueMask && unsqueeze(b, valueMask, [-2]),
+      valueMask && (causal || !writer.since(3) ? unsqueeze(b, valueMask, [-2]) : byRows(b, valueMask, query.rank)),
       causal ? b.op(ops.GreaterOrEqual, [lags(b, sizeOf(b, query, -2), sizeOf(b, key, -2)), 0]) : undefined,
     ]);
     const replaces = mask !== undefined && writer.since(3, 16);

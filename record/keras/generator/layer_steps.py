@@ -112,6 +112,8 @@ def average(c):
 
 def pooling(c):
     rank, kind, layout = spatial_rank(c), c.word("Max Average"), c.some(data_format=LAYOUTS)
+    if kind == "Average" and c.overflows("mean"):
+        return None
     window = c.some(strides=[c.counts(rank), None], padding=["same", "valid"])
     return c.pick(
         layer(c, f"{kind}Pooling{rank}D", f"{c.counts(rank)}{window}{layout}"),

@@ -1,6 +1,5 @@
 // Where an axis goes through a node. Each operator says so in its definition, and all the passes ask here.
 
-import { range } from '../base/arrays.ts';
 import type { Attrs } from '../ir/attrs.ts';
 import type { Node } from '../ir/graph.ts';
 import { isUsed } from '../ir/graph.ts';
@@ -33,10 +32,17 @@ export function carriedAxis(node: Node<unknown>, operand: number, axis: number):
   return others.every((other) => other === first) ? first : undefined;
 }
 
-/** For each axis of the results, the axis of the first operand that is carried to it, if there is one. */
-export function sourceAxes(node: Node<unknown>): (number | undefined)[] {
-  const carried = range(node.input(0).rank).map((axis) => carriedAxis(node, 0, axis));
-  return range(node.output.rank).map((axis) => (carried.includes(axis) ? carried.indexOf(axis) : undefined));
+/**
+ * For each axis of the results, the axis of the first operand that is carried to it, and none for a new axis of size 1.
+ * There is no answer where a longer axis comes from elsewhere.
+ */
+export function sourceAxes(node: Node<unknown>): (number | undefined)[] | undefined {
+  const before = node.input(0).tensor.shape;
+  const after = node.output.tensor.shape;
+  if (!before || !after) return undefined;
+  const carried = before.map((_, axis) => carriedAxis(node, 0, axis));
+  if (after.some((extent, axis) => extent !== 1 && !carried.includes(axis))) return undefined;
+  return after.map((_, axis) => (carried.includes(axis) ? carried.indexOf(axis) : undefined));
 }
 
 /** Whether an operator leaves every element in its place in memory. */

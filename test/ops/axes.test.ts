@@ -8,7 +8,7 @@ import { setResults } from '../../src/ir/edit.ts';
 import { sliceAxis } from '../../src/ops/build/index.ts';
 import * as ops from '../../src/ops/index.ts';
 import { OPS } from '../../src/ops/registry.ts';
-import { carriedAxis } from '../../src/passes/axes.ts';
+import { carriedAxis, sourceAxes } from '../../src/passes/axes.ts';
 import { argumentsFor, expectClose } from '../support/graphs.ts';
 import { graphOf } from './table.ts';
 
@@ -110,4 +110,18 @@ test.each(Object.keys(CALLS))('slicing along a mapped axis commutes with %s', (n
     }
   }
   expect(compared).toBeGreaterThan(0);
+});
+
+test('axes that are fed say nothing of where the others go', () => {
+  for (const op of ['Squeeze', 'Unsqueeze']) {
+    const node = graphOf('%x: float32[1, 5, 1], %axes: int64[1]', `${op}(%x, %axes)`).nodes().at(-1);
+    expect([carriedAxis(node, 0, 1), sourceAxes(node)]).toEqual([undefined, undefined]);
+  }
+});
+
+test('the axis of a list of axes goes nowhere', () => {
+  for (const op of ['Squeeze', 'Unsqueeze', 'ReduceSum']) {
+    const node = graphOf('%x: float32[1, 5, 1]', `${op}(%x, int64[2]{0, 2})`).nodes().at(-1);
+    expect(carriedAxis(node, 1, 0)).toBeUndefined();
+  }
 });

@@ -63,7 +63,9 @@ function pathTo(end: Value): Node[] {
 /** Follows each original axis through a node. An axis that was added is -1. */
 function axesAfter(node: Node, axes: readonly number[]): readonly number[] | undefined {
   if (node.op === ops.Conv) return axes;
-  if (node.op !== ops.Add) return sourceAxes(node).map((source) => (source === undefined ? -1 : axes[source]));
+  // A Squeeze that lists no axes would drop others from the whole image than from its blocks, such as a batch of one.
+  if (node.op === ops.Squeeze && !numbersIn(node.inputs[1]?.tensor)?.length) return undefined;
+  if (node.op !== ops.Add) return sourceAxes(node)?.map((source) => (source === undefined ? -1 : axes[source]));
   const isBias = node.input(1).tensor.shape?.length === 1 && axes.at(-1) === Math.max(...axes);
   return isBias ? axes : undefined;
 }

@@ -125,15 +125,17 @@ export const Flatten = defineOp({
   ...inOrder,
 });
 
+function squeezedAxes(shape: Shape, axes: TensorType | undefined): number[] | undefined {
+  if (axes && lengthOf(axes) !== 0) return listedAxes(axes, shape.length);
+  const isOne = shape.map((extent) => dim.equal(extent, 1));
+  return isOne.includes(undefined) ? undefined : range(shape.length).filter((axis) => isOne[axis]);
+}
+
 function squeezed({ shape }: TensorType, axes: TensorType | undefined, context: InferContext) {
   if (!shape) return undefined;
-  if (!axes || lengthOf(axes) === 0) {
-    const decided = shape.every((extent) => dim.equal(extent, 1) !== undefined);
-    return decided ? shape.filter((extent) => dim.equal(extent, 1) === false) : undefined;
-  }
-  const [given, count] = [numbersIn(axes), lengthOf(axes)];
-  if (!given) return context.freshShape(count === undefined ? undefined : shape.length - count);
-  const dropped = normalizeAxes(given, shape.length);
+  const dropped = squeezedAxes(shape, axes);
+  const count = axes && lengthOf(axes);
+  if (!dropped) return count ? context.freshShape(shape.length - count) : undefined;
   for (const axis of dropped) context.agree(shape[axis], 1, `the size of the squeezed axis ${axis} and 1`);
   return shape.filter((_, axis) => !dropped.includes(axis));
 }
@@ -143,8 +145,7 @@ export const Squeeze = defineOp({
   name: 'Squeeze',
   inputs: ['x', 'axes:int64?'],
   staticInputs: ['axes'],
-  mapAxis: (query, [x, axes]) =>
-    apartFrom(query, listedAxes(axes, query.rank) ?? range(query.rank).filter((axis) => x.shape?.[axis] === 1)),
+  mapAxis: (query, [{ shape }, axes]) => apartFrom(query, shape && squeezedAxes(shape, axes)),
   infer: ([x, axes], _, context) => tensorType(x.dtype, squeezed(x, axes, context)),
   ...inOrder,
 });

@@ -1,10 +1,9 @@
 // Rules about one Transpose and its neighbour.
 import { permute } from '../../base/arrays.ts';
-import { normalizeAxes } from '../../base/indexing.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AnyOp, Op } from '../../ir/op.ts';
-import { numbersIn } from '../../ir/types.ts';
+import { listedAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { soleProducer } from '../match.ts';
@@ -17,11 +16,6 @@ const mergeTransposes = defineRule('merge-transposes', ops.Transpose, (node, b) 
   const { perm } = node.attrs;
   return perm && (transposeOf(x) || isIdentity(perm)) ? transposed(b, x, perm) : undefined;
 });
-
-const listedAxes = (node: Node<unknown>, rank: number): number[] | undefined => {
-  const axes = numbersIn(node.inputs[1]?.tensor);
-  return axes?.length ? normalizeAxes(axes, rank) : undefined;
-};
 
 /** A node that drops axes of its first operand, and how to drop others instead. */
 interface Dropping {
@@ -38,7 +32,7 @@ function droppingOf(node: Node): Dropping | undefined {
     if (node.inputs[1] && node.inputs[1].tensor.shape?.length !== 0) return undefined;
     return { axes: [axis], build: (b, x, [moved]) => b.copy(node, node.inputs.with(0, x), { axis: moved })[0] };
   }
-  const axes = listedAxes(node, node.input(0).rank);
+  const axes = listedAxes(node.inputs[1]?.tensor, node.input(0).rank);
   return axes && { axes, build: (b, x, moved) => b.copy(node, [x, moved.toSorted((p, q) => p - q)])[0] };
 }
 
@@ -55,7 +49,7 @@ const sinkPastDroppedAxes = defineRule('sink-transpose-past-dropped-axes', DROPP
 const hoistPastAddedAxes = defineRule('hoist-transpose-past-added-axes', ops.Transpose, (node, b) => {
   const unsqueeze = soleProducer(node.input(0), ops.Unsqueeze);
   const { perm } = node.attrs;
-  const added = perm && unsqueeze && listedAxes(unsqueeze, perm.length);
+  const added = perm && unsqueeze && listedAxes(unsqueeze.input(1).tensor, perm.length);
   if (!added) return undefined;
   const moved = added.map((axis) => perm.indexOf(axis)).sort((p, q) => p - q);
   return b.op(ops.Unsqueeze, [transposed(b, unsqueeze.input(0), withoutAxes(perm, moved)), moved]);

@@ -25,3 +25,21 @@ test.each([[[1, 6, 12, 2]], [[dim.named('N'), dim.named('H'), dim.named('W'), 2]
 test('it is not, where the blocks are put back in another way', () => {
   expect(between([1, 6, 12, 2], [2, 3], [3, 2]).dilations).toEqual([1, 1]);
 });
+
+test.each([
+  [[1], [2]],
+  [undefined, [1]],
+])('a Squeeze of the axes %j leaves a batch of one', (axes, dilated) => {
+  const b = new Builder();
+  const none = b.constant(Tensor.zeros('int32', [1, 2]));
+  const blocks = spaceToBatch(b, b.region.addParam(tensorType('float32', [1, 8, 2])), [2], none);
+  const y = convolve(
+    b,
+    b.op(ops.Unsqueeze, [blocks, [1]]),
+    b.constant(Tensor.zeros('float32', [1, 2, 2, 3])),
+    undefined,
+    {},
+  );
+  expect(batchToSpace(b, b.op(ops.Squeeze, [y, axes]), [2], none).shape).toEqual([1, 6, 3]);
+  expect(b.region.nodes().findLast((node) => node.is(ops.Conv)).attrs.dilations).toEqual([1, ...dilated]);
+});

@@ -30,7 +30,7 @@ function unreversed(b: Builder, value: Value, axis: number): Value | undefined {
     if (reversedAxis(node) === at)
       return between.reduceRight((x, step) => b.copy(step, [x, ...step.inputs.slice(1)])[0], node.input(0));
     between.push(node);
-    at = isCheap(node) && node.output.tensor.shape ? sourceAxes(node)[at] : undefined;
+    at = isCheap(node) ? sourceAxes(node)?.[at] : undefined;
   }
   return undefined;
 }

@@ -1,4 +1,7 @@
 import { expect, test } from 'vitest';
+import { compile, runReference } from '../../src/node/index.ts';
+import { modelFrom } from '../compile/support.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { describeRows, expectValues, graphOf, resultsOf } from './table.ts';
 
 const X = '%x: float32[N, T]';
@@ -71,6 +74,26 @@ test.each([
   for (const [i, value] of valuesOf(`${op}(float32[6]{${points}})`).entries())
     expect(value / exact(points[i])).toBeCloseTo(1, 6);
   expect(valuesOf(`${op}(float32[3]{-0, Infinity, NaN})`)).toEqual([-0, Infinity, Number.NaN]);
+});
+
+test.each([
+  ['Expm1', 'float32', Math.expm1],
+  ['Expm1', 'float64', Math.expm1],
+  ['Log1p', 'float32', Math.log1p],
+  ['Log1p', 'float64', Math.log1p],
+])('%s of %s keeps its precision once it is simplified', async (op, type, exact) => {
+  const [Elements, epsilon] = type === 'float32' ? [Float32Array, 2 ** -23] : [Float64Array, 2 ** -52];
+  const points = Array.from({ length: 120 }, (_, i) => (-0.7) ** (i + 1));
+  const data = Elements.from([...points, 1e-30, -1, -100, 88, Infinity, -Infinity, Number.NaN]);
+  const feeds = { x: { type, data, dims: [data.length] } };
+  const model = modelFrom(`%x: ${type}[N]`, `${op}(%x)`);
+  const compiled = await compile(model, { target: process.env.TEST_TARGET });
+  const written = await onnxruntimeRunner(model, {}, 'all');
+  for (const { y0 } of [runReference(model, feeds), compiled.run(feeds), await written(feeds)])
+    for (const [i, x] of data.entries())
+      if (Number.isFinite(exact(x))) expect(Math.abs(y0.data[i] / exact(x) - 1)).toBeLessThan(4 * epsilon);
+      else expect(y0.data[i]).toBe(exact(x));
+  compiled.dispose();
 });
 
 test.each([

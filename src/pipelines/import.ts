@@ -4,6 +4,7 @@ import { isObstacle, type Obstacle } from '../base/obstacles.ts';
 import type { Importer } from '../import/common/importer.ts';
 import type { SessionOptions } from '../import/common/options.ts';
 import { ImportSession, type Signatures } from '../import/common/session.ts';
+import { Generators } from '../interp/generators.ts';
 import type { Model } from '../ir/model.ts';
 import type { Assumptions } from '../passes/assumptions.ts';
 import { type InputFacts, specialize } from './specialize.ts';
@@ -14,6 +15,8 @@ export interface ImportedModel extends Model, Assumptions {
   readonly signatures?: Signatures;
   /** What could not be read. There is none unless `keepBlocked` was given, and with any the model cannot run. */
   readonly obstacles: readonly Obstacle[];
+  /** With these, each run in the interpreter draws on where the last left off, as those of a compiled model do. */
+  readonly generators: Generators;
 }
 
 /** Gives one and the same model, under these facts. */
@@ -29,7 +32,15 @@ export async function importModel<Own>(
   const { signatures, obstacles } = session;
   const { assumeRightPadded, shapes = {} } = options;
   const givenSizeNames = Object.values(shapes).flatMap((shape) => shape.filter((size) => typeof size === 'string'));
-  return { ...model, assumeRightPadded, givenSizeNames, notices: notices.list, signatures, obstacles };
+  return {
+    ...model,
+    assumeRightPadded,
+    givenSizeNames,
+    notices: notices.list,
+    signatures,
+    obstacles,
+    generators: new Generators(),
+  };
 }
 
 export interface GeneralImport {

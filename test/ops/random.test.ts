@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { sum } from '../../src/base/arrays.ts';
 import { interpret } from '../../src/interp/interpret.ts';
+import { load, toOnnx } from '../../src/node/index.ts';
 import { compile } from '../../src/pipelines/compile.ts';
 import { runReference } from '../../src/pipelines/reference.ts';
 import { fromOutput } from '../../src/pipelines/tensors.ts';
@@ -25,17 +26,19 @@ test.each([
   }
 });
 
-test('a seed repeats for a fresh graph, and not from one run to the next', () => {
+const loaded = async (region) => load((await toOnnx(modelOf(region))).bytes);
+
+test('a seed repeats for a fresh graph, and not from one run to the next', async () => {
   const nodes = 'RandomUniform(shape=[4], seed=7)';
-  const region = graphOf('', nodes);
-  const model = modelOf(region);
+  const model = await loaded(graphOf('', nodes));
   const [first, second] = [0, 1].map(() => fromOutput(Object.values(runReference(model, {}))[0]));
   expect([first.equals(resultsOf(nodes)[0]), first.equals(second)]).toEqual([true, false]);
 });
 
-test('an operator that runs by its decomposition goes on drawing too', () => {
-  const model = modelOf(graphOf('%x: float32[64]', 'Dropout(%x, float32[]{0.5}, bool[]{1}, seed=7)'));
-  model.graph.nodes().at(-1).sources = [{ name: 'dropout', op: 'Dropout' }];
+test('an operator that runs by its decomposition goes on drawing too', async () => {
+  const model = await loaded(graphOf('%x: float32[64]', 'Dropout(%x, float32[]{0.5}, bool[]{1}, seed=7)'));
+  expect(model.graph.nodes().at(-1).op.name).toBe('Dropout');
   const feeds = { x: { type: 'float32', dims: [64], data: new Float32Array(64).fill(1) } };
-  expect(runReference(model, feeds)).not.toEqual(runReference(model, feeds));
+  for (const options of [{}, { maxSteps: 9 }])
+    expect(runReference(model, feeds, options)).not.toEqual(runReference(model, feeds, options));
 });

@@ -37,6 +37,8 @@ const CALLS = {
     const blocks = dims.with(axis, Math.ceil(dims.at(axis) / 2));
     return pick(
       [[x, float()]],
+      [[x, float()], 'axis=7, block_size=2'],
+      [[x, float()], `int8[${dims.at(axis)}]{${range(dims.at(axis))}}, axis=${axis}`],
       [[x, float(dims.at(axis))], `axis=${axis}`],
       [[x, float(...blocks)], `axis=${axis}, block_size=2`],
     );

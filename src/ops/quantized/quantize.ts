@@ -61,10 +61,15 @@ function toInteger(b: Builder, scaled: Value, zero: Value | undefined, dtype: DT
 }
 
 /** Scales in blocks have all the axes of the data, and others have one at most. */
-function unscaledAxis(query: AxisQuery, [, scale]: Loose<TensorType>, attrs: { axis: number; block_size: number }) {
-  if (attrs.block_size > 0) return query.axis === normalizeAxis(attrs.axis, query.resultRank) ? undefined : query.axis;
-  const isSingle = scale?.shape?.every((extent) => extent === 1);
-  return apartFrom(query, isSingle ? [] : [normalizeAxis(attrs.axis, query.resultRank)]);
+function unscaledAxis(
+  query: AxisQuery,
+  [, ...parameters]: Loose<TensorType>,
+  attrs: { axis: number; block_size: number },
+) {
+  if (parameters.every((parameter) => !parameter || lengthOf(parameter) === 1)) return apartFrom(query, []);
+  const scaled = normalizeAxis(attrs.axis, query.resultRank);
+  if (attrs.block_size === 0) return apartFrom(query, [scaled]);
+  return query.axis === scaled ? undefined : query.axis;
 }
 
 export const QuantizeLinear = defineOp({

@@ -132,6 +132,8 @@ describe('hoistPerStepWork', () => {
 
   test.each([
     '%n = LayerNormalization(%p, random[2], random[2])',
+    '%a = Hardmax(%p, axis=0)  %b = LpNormalization(%p)  %c = Add(%a, %b)  %n = LogCumSumExp(%c, axis=1)',
+    '%n, %at = TopK(%p, [2], axis=1)',
     '%m = ReduceMean(%p, [-1])  %n = Sub(%p, %m)',
     '%m = ReduceMax(%p, keepdims=false)  %n = Mul(%m, %p)',
     '%r = Reshape(%p, [0, 1, 2])  %t = Transpose(%r, perm=[1, 0, 2])  %s = Squeeze(%t, [0])  %n = Relu(%s)',

@@ -9,8 +9,8 @@ import type { Op } from '../../ir/op.ts';
 import { dimsIn, numberIn, numbersIn } from '../../ir/types.ts';
 import { factorial } from '../../loop-ir/math/elementary.ts';
 import {
-  alongAxis,
   arithmetic,
+  broadcastAlong,
   Extents,
   polynomialAt,
   productOf,
@@ -51,7 +51,7 @@ const convByProduct = inFloat64('conv-by-product', ops.Conv, (node, b) => {
     sizes.reshape(tapsFirst, [batch, group, depth, dim.product(outputs)]),
   ]);
   const y = sizes.reshape(sums, [batch, filters, ...outputs]);
-  return bias ? add(y, alongAxis(b, bias, 1, y)) : y;
+  return bias ? add(y, broadcastAlong(b, bias, 1, y)) : y;
 });
 
 const ERF_SERIES = range(12).map((n) => ((-1) ** n * 2) / (Math.sqrt(Math.PI) * factorial(n) * (2 * n + 1)));

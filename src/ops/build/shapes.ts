@@ -41,7 +41,7 @@ export const withTrailingAxes = (b: Builder, x: Value, count: number): Value =>
   count > 0 ? unsqueeze(b, x, range(count, x.rank)) : x;
 
 /** A vector, shaped so that it broadcasts along one axis of `like`. */
-export const alongAxis = (b: Builder, vector: Value, axis: number, like: Value): Value =>
+export const broadcastAlong = (b: Builder, vector: Value, axis: number, like: Value): Value =>
   withTrailingAxes(b, vector, like.rank - 1 - axis);
 
 export const concat = (b: Builder, parts: readonly Value[], axis: number): Value =>

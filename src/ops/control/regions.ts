@@ -151,7 +151,7 @@ export function scanParts(node: ScanNode): LoopParts & { readonly sliced: readon
   return { ...parts, sliced: rest.slice(0, node.attrs.sliced), invariants: rest.slice(node.attrs.sliced) };
 }
 
-export interface WhileView extends LoopParts {
+export interface WhileParts extends LoopParts {
   readonly limit?: Value;
   /** Before the first step. */
   readonly condition: Value;
@@ -160,7 +160,7 @@ export interface WhileView extends LoopParts {
   readonly nextCondition: Value;
 }
 
-export function whileParts(node: WhileNode): WhileView {
+export function whileParts(node: WhileNode): WhileParts {
   const [limit] = node.inputs;
   const parts = loopParts(node, node.operands.slice(limit ? 2 : 1), 1);
   return {

@@ -11,7 +11,7 @@ import { defineOp, refuse } from '../../ir/op.ts';
 import { lengthOf, type Shape, staticShape, tensorType } from '../../ir/types.ts';
 import { batchAxis } from '../build/axes.ts';
 import { Extents } from '../build/extents.ts';
-import { alongAxis, moveAxis } from '../build/shapes.ts';
+import { broadcastAlong, moveAxis } from '../build/shapes.ts';
 import { filled } from '../build/sizes.ts';
 import { shapeOfRank } from '../build/types.ts';
 import { Add } from '../elementwise/arithmetic.ts';
@@ -190,7 +190,7 @@ export const ConvTranspose = defineOp({
   decompose(b, [x, weights, bias], attrs) {
     if (!staticShape(weights.shape.slice(2))) return refuse('the size of the kernel is not fixed');
     const y = byPhases(b, x, weights, attrs);
-    return bias ? b.op(Add, [y, alongAxis(b, bias, 1, y)]) : y;
+    return bias ? b.op(Add, [y, broadcastAlong(b, bias, 1, y)]) : y;
   },
 });
 

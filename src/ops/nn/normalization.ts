@@ -12,7 +12,7 @@ import { erased, shapeOf, type TensorType, tensorType } from '../../ir/types.ts'
 import { arithmetic, widened, workingType } from '../build/arithmetic.ts';
 import { apartFrom, axesBefore, batchAxis } from '../build/axes.ts';
 import { Extents } from '../build/extents.ts';
-import { alongAxis } from '../build/shapes.ts';
+import { broadcastAlong } from '../build/shapes.ts';
 import { requireRankAtLeast } from '../build/types.ts';
 import { Pow, Reciprocal, Sqrt } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';
@@ -42,7 +42,7 @@ const stashed = (b: Builder, x: Value, stash: DType): Value =>
 
 /** A vector with an entry for each channel, in the type of `like` and ready to broadcast against it. */
 const perChannel = (b: Builder, vector: Value, like: Value): Value =>
-  alongAxis(b, castTo(b, vector, like.dtype), 1, like);
+  broadcastAlong(b, castTo(b, vector, like.dtype), 1, like);
 
 /** Checks that each vector has an entry for each channel. A vector of data is one channel. */
 function channelwise([x, ...vectors]: readonly TensorType[], context: InferContext): TensorType {

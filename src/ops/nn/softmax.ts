@@ -18,7 +18,7 @@ interface Parts {
   readonly total: Value;
 }
 
-const alongAxis = (name: string, finish: (b: Builder, parts: Parts) => Value) =>
+const softmaxLike = (name: string, finish: (b: Builder, parts: Parts) => Value) =>
   defineOp({
     name,
     inputs: ['x'],
@@ -32,8 +32,10 @@ const alongAxis = (name: string, finish: (b: Builder, parts: Parts) => Value) =>
     },
   });
 
-export const Softmax = alongAxis('Softmax', (b, { powers, total }) => b.op(Div, [powers, total]));
-export const LogSoftmax = alongAxis('LogSoftmax', (b, { shifted, total }) => b.op(Sub, [shifted, b.op(Log, [total])]));
+export const Softmax = softmaxLike('Softmax', (b, { powers, total }) => b.op(Div, [powers, total]));
+export const LogSoftmax = softmaxLike('LogSoftmax', (b, { shifted, total }) =>
+  b.op(Sub, [shifted, b.op(Log, [total])]),
+);
 
 /** 1 at the first maximum along the axis, and 0 elsewhere. */
 export const Hardmax = defineOp({

@@ -11,7 +11,7 @@ import { lengthOf, staticShape, type TensorType, tensorType } from '../../ir/typ
 import { arithmetic, widened, workingType } from '../build/arithmetic.ts';
 import { apartFrom } from '../build/axes.ts';
 import { Extents } from '../build/extents.ts';
-import { alongAxis, withTrailingAxes } from '../build/shapes.ts';
+import { broadcastAlong, withTrailingAxes } from '../build/shapes.ts';
 import { resultOf, shapeOfRank } from '../build/types.ts';
 import { Clip } from '../elementwise/activations.ts';
 import { Round } from '../elementwise/arithmetic.ts';
@@ -48,7 +48,7 @@ function checkParameters([x, ...parameters]: Operands, attrs: Granularity, conte
 function spreadOver(b: Builder, parameter: Value, x: Value, { axis: given, block_size }: Granularity): Value {
   if (isSingle(parameter)) return asScalar(b, parameter);
   const axis = normalizeAxis(given, x.rank);
-  if (block_size === 0) return alongAxis(b, parameter, axis, x);
+  if (block_size === 0) return broadcastAlong(b, parameter, axis, x);
   const sizes = new Extents(b);
   return b.op(Gather, [parameter, arithmetic(b).div(sizes.positions(sizes.of(x)[axis]), block_size)], { axis });
 }

@@ -13,7 +13,7 @@ import { defineOp, refuse } from '../../ir/op.ts';
 import { lengthOf, numberIn, numbersIn, type Shape, staticShape, type TensorType, tensorType } from '../../ir/types.ts';
 import { arithmetic, widened } from '../build/arithmetic.ts';
 import { Extents } from '../build/extents.ts';
-import { alongAxis, withTrailingAxes } from '../build/shapes.ts';
+import { broadcastAlong, withTrailingAxes } from '../build/shapes.ts';
 import { Clip } from '../elementwise/activations.ts';
 import { Abs, Ceil, Floor, Round } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';
@@ -148,7 +148,7 @@ function interpolate(b: Builder, x: Value, axis: number, coordinates: Value, { f
   const term = (pick: (table: Value) => Value) =>
     mul(
       b.op(Gather, [x, pick(castTo(b, clamped, 'int64'))], { axis }),
-      alongAxis(b, pick(castTo(b, weights, x.dtype)), axis, x),
+      broadcastAlong(b, pick(castTo(b, weights, x.dtype)), axis, x),
     );
   const taps = 2 * (numberIn(radius.tensor) ?? Infinity);
   if (taps > MAX_UNROLLED_TAPS) return b.op(ReduceSum, [term((table) => table), [axis + 1]], { keepdims: false });
@@ -231,7 +231,8 @@ export const Resize = defineOp({
           : interpolate(b, y, axis, at, plan, attrs);
     }
     for (const { axis, at, within, crop } of axes)
-      if (crop) y = b.op(Where, [alongAxis(b, b.op(Equal, [within(at), at]), axis, y), y, attrs.extrapolation_value]);
+      if (crop)
+        y = b.op(Where, [broadcastAlong(b, b.op(Equal, [within(at), at]), axis, y), y, attrs.extrapolation_value]);
     if (y.dtype !== x.dtype && !isFloat(x.dtype)) y = b.op(Clip, [b.op(Round, [y]), ...limitsOf(x.dtype)]);
     return castTo(b, y, x.dtype);
   },

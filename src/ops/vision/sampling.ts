@@ -11,7 +11,7 @@ import { lengthOf, tensorType } from '../../ir/types.ts';
 import { arithmetic, widened } from '../build/arithmetic.ts';
 import { countTo, linearize } from '../build/coordinates.ts';
 import { Extents } from '../build/extents.ts';
-import { alongAxis, moveAxis, withTrailingAxes } from '../build/shapes.ts';
+import { broadcastAlong, moveAxis, withTrailingAxes } from '../build/shapes.ts';
 import { requireRankAtLeast, resultOf, shapeOfRank } from '../build/types.ts';
 import { Clip } from '../elementwise/activations.ts';
 import { Abs, Floor, Round } from '../elementwise/arithmetic.ts';
@@ -183,6 +183,6 @@ export const DeformConv = defineOp({
     const columns = shaped(moveAxis(b, masked, 2 * rank + 1, 1), [batch, attrs.group, inner, dim.product(outputs)]);
     const rows = shaped(weights, [attrs.group, dim.floorDiv(filters, attrs.group), inner]);
     const y = shaped(b.op(MatMul, [rows, columns]), [batch, filters, ...outputs]);
-    return castTo(b, bias ? add(y, alongAxis(b, widened(b, bias), 1, y)) : y, x.dtype);
+    return castTo(b, bias ? add(y, broadcastAlong(b, widened(b, bias), 1, y)) : y, x.dtype);
   },
 });

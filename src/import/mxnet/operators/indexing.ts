@@ -5,7 +5,7 @@ import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
-  alongAxis,
+  broadcastAlong,
   countTo,
   int64,
   minus,
@@ -100,7 +100,7 @@ export const INDEXING: Converters = {
     const value = call.attrs.float('value', 0);
     if (!lengths) return x;
     return b.op(ops.Where, [
-      b.op(ops.Less, [positionsAlong(b, x, axis), alongAxis(b, lengths, 1 - axis, x)]),
+      b.op(ops.Less, [positionsAlong(b, x, axis), broadcastAlong(b, lengths, 1 - axis, x)]),
       x,
       value,
     ]);

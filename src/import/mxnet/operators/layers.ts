@@ -4,7 +4,7 @@ import { fail } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
-import { alongAxis, reshape, transpose } from '../../../ops/build/index.ts';
+import { broadcastAlong, reshape, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
 import { toChannelsFirst, withChannelsFirst } from '../../tf-ops/channels-last.ts';
@@ -89,7 +89,7 @@ const leakyRelu: Converter = (call) => {
     elu: () => b.op(ops.Elu, [x], { alpha }),
     selu: () => b.op(ops.Selu, [x]),
     gelu: () => b.op(ops.Gelu, [x]),
-    prelu: () => b.op(ops.PRelu, [x, alongAxis(b, call.input(1, 1), 1, x)]),
+    prelu: () => b.op(ops.PRelu, [x, broadcastAlong(b, call.input(1, 1), 1, x)]),
   };
   return attrs.choice('act_type', kinds, 'leaky')();
 };

@@ -121,7 +121,10 @@ export function broadcast(a: Dim, b: Dim): Dim {
 
 export const CALLS = { floorDiv, min, max, broadcast } as const;
 
-/** Replaces the symbols that `valueOf` knows, and simplifies. */
+/**
+ * Replaces the symbols that `lookUp` knows, and simplifies. A quotient whose divisor becomes 0 is 0: the values may be
+ * only a trial, at which the model need not run.
+ */
 export function substitute(dim: Dim, lookUp: (symbol: Dim) => Dim | undefined): Dim {
   if (typeof dim === 'number') return dim;
   let changed = false;
@@ -129,6 +132,7 @@ export function substitute(dim: Dim, lookUp: (symbol: Dim) => Dim | undefined): 
     const values = term.factors.map((atom) => {
       if (atom.kind === 'symbol') return lookUp(fromAtom(atom)) ?? fromAtom(atom);
       const [a, b] = atom.operands.map((operand) => substitute(operand, lookUp));
+      if (atom.kind === 'floorDiv' && b === 0) return 0;
       return a === atom.operands[0] && b === atom.operands[1] ? fromAtom(atom) : CALLS[atom.kind](a, b);
     });
     if (values.every((value, i) => value === fromAtom(term.factors[i]))) return term;

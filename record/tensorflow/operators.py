@@ -2,7 +2,7 @@
 
     python record/tensorflow/operators.py [FAMILY…]
 
-A family is a module of generators, which yield the tensors to compare.
+A family is a file in record/tensorflow/families, whose generators yield the tensors to compare.
 """
 
 import importlib
@@ -82,5 +82,7 @@ def record(name):
 
 
 if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(FAMILIES):
+        sys.exit(f"{', '.join(sorted(unknown))}: the families are {', '.join(FAMILIES)}")
     for family in sys.argv[1:] or FAMILIES:
         record(family)

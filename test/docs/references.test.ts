@@ -1,11 +1,13 @@
 // What the manual refers to exists, and what the product has is in the manual.
-import { existsSync, readFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, sep } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { program } from '../../src/cli/program.ts';
 import * as library from '../../src/node/index.ts';
 import { FORMAT_NAMES } from '../../src/pipelines/read/formats.ts';
 import { blocksOf, commandsIn, PAGES, proseOf } from './pages.ts';
+
+const SOURCES = readdirSync('src', { recursive: true }).map((path) => `/${path.replaceAll(sep, '/')}`);
 
 const matches = (text, pattern) => [...text.matchAll(pattern)].map(([, first]) => first);
 const flagsOf = ({ options }) => options.flatMap(({ short, long }) => [short ?? [], long].flat());
@@ -40,6 +42,11 @@ describe.each(PAGES)('%s', (page) => {
     ).toEqual([]);
     const { scripts } = JSON.parse(readFileSync('package.json', 'utf8'));
     expect(matches(text, /npm run ([\w:]+)/g).filter((name) => !(name in scripts))).toEqual([]);
+  });
+
+  test('the source files that it names by the ends of their paths exist', () => {
+    const named = matches(proseOf(page), /`([\w/-]+\.ts)`/g);
+    expect(named.filter((path) => !existsSync(path) && !SOURCES.some((file) => file.endsWith(`/${path}`)))).toEqual([]);
   });
 
   test('its commands take the flags that it gives them', () => {

@@ -2,13 +2,18 @@ import { expect, test } from 'vitest';
 import { compile, runReference } from '../../src/node/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
-import { describeRows, expectValues, graphOf, resultsOf } from './table.ts';
+import { describeOwnRows, describeRows, expectValues, graphOf, resultsOf } from './table.ts';
 
 const X = '%x: float32[N, T]';
 const PAIR = `${X}, %y: float32[T]`;
 const SPECIAL = 'float32[9]{-Infinity, -2.5, -0.5, 0, 0.5, 1.5, 3e38, Infinity, NaN}';
 const INTS = 'int32[2, 1]{-7, 9}, int32[3]{2, -4, 5}';
 const each = (names, row) => names.split(' ').map(row);
+
+describeOwnRows(
+  'operators that ONNX lacks',
+  each('Log1p Expm1', (op) => [X, `${op}(%x)`]),
+);
 
 describeRows('one operand', [
   ...each('Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Atanh Exp Log Sqrt Erf Tanh Sigmoid', (op) => [X, `${op}(%x)`]),

@@ -46,11 +46,14 @@ function expectInferred(region, results, sizes) {
   }
 }
 
-async function oracleFor(region) {
+async function oracleFor(region, isStandard) {
   const model = modelOf(region);
   const { bytes, report } = await toOnnx(model, { opset: 26, optimize: false });
   // Were it folded or decomposed on the way, we would be judging ourselves.
-  expect(Object.keys(report.operators)).toContain(region.nodes().at(-1).op.name);
+  if (isStandard)
+    expect(Object.keys(report.operators), 'one that ONNX lacks takes describeOwnRows').toContain(
+      region.nodes().at(-1).op.name,
+    );
   const run = await onnxruntimeRunner(bytes);
   return async (args) => {
     const results = await run(feedsOf(model, args));
@@ -59,14 +62,14 @@ async function oracleFor(region) {
 }
 
 /** Holds evaluation, decomposition, compiled code and the shape rule, at known and at unknown ranks, to what onnxruntime gives. */
-export function describeRows(title, rows) {
+export function describeRows(title, rows, isStandard = true) {
   describe(title, () => {
     test.each(rows.map(([params, nodes, tolerance]) => [nodes, params, tolerance]))(
       '%s on (%s)',
       async (nodes, params, tolerance) => {
         const unranked = params.replace(/(float\d+)\[[^\]]*\]/g, '$1[...]');
         const forms = [graphOf(params, nodes), decomposed(graphOf(params, nodes)), graphOf(unranked, nodes)];
-        const oracle = await oracleFor(forms[0]);
+        const oracle = await oracleFor(forms[0], isStandard);
         const model = modelOf(forms[0]);
         const runner = /string|Sequence|Optional|TfIdf/.test(params + nodes) ? undefined : await compile(model);
         for (const sizes of SIZES) {
@@ -84,3 +87,6 @@ export function describeRows(title, rows) {
     );
   });
 }
+
+/** The same for an operator that ONNX lacks. onnxruntime runs its decomposition, to which the other forms are held. */
+export const describeOwnRows = (title, rows) => describeRows(title, rows, false);

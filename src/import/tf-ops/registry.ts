@@ -62,7 +62,7 @@ const OPERANDS: Readonly<Record<number, string>> = {
     Sin Sinh Size Snapshot Softmax Softplus Softsign SpaceToDepth Sqrt Square Squeeze StopGradient StringLower
     StringToNumber StringUpper Tan Tanh TensorArrayV3 TensorListConcat TensorListLength Unique UniqueWithCounts
     RaggedTensorFromVariant RaggedTensorToVariant StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg
-    Bucketize Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
+    Bucketize Identity IdentityN Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
   2: `Add AddV2 AdjustContrastv2 AdjustHue AdjustSaturation All Any ArgMax ArgMin Assign AssignAdd
     AssignAddVariableOp AssignSub AssignSubVariableOp Assert AssignVariableOp Atan2 BatchMatMul BatchMatMulV2
     BatchMatMulV3 BiasAdd BiasAddV1 BitwiseAnd BitwiseOr BitwiseXor BroadcastArgs BroadcastTo CTCGreedyDecoder

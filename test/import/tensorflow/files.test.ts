@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { parseText } from '../../../src/codec/protobuf/text.ts';
 import { GraphDef, toMap } from '../../../src/codec/tensorflow/graph-schema.ts';
 import { isSupported } from '../../../src/import/tensorflow/convert.ts';
+import { OPERATORS } from '../../../src/import/tf-ops/operators/index.ts';
 import { DEFINITIONS, OPERAND_COUNTS } from '../../../src/import/tf-ops/registry.ts';
 import { load, toOnnx } from '../../../src/node/index.ts';
 import { fixture } from '../../support/cases.ts';
@@ -104,5 +105,9 @@ describe("TensorFlow's registry", () => {
 
   test('gives the numbers of operands that we have', () => {
     expect(operands).toMatchObject(Object.fromEntries(OPERAND_COUNTS));
+  });
+
+  test('has no operands for an operator of the table that OPERANDS in tf-ops/registry.ts leaves out', () => {
+    expect([...OPERATORS.keys()].filter((op) => operands[op] > 0 && !OPERAND_COUNTS.has(op))).toEqual([]);
   });
 });

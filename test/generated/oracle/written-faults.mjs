@@ -11,6 +11,11 @@ const isJust = (x, size) => x.values.length === 1 && Math.abs(Number(x.values[0]
 const scalesByInfinity = ({ type, operands }) =>
   type === 'Div' ? isJust(operands[1], 0) : type === 'Mul' && operands.some((x) => isJust(x, Infinity));
 
+const widensZero = ({ type, operands: [x] }) =>
+  type === 'Cast' && x.dtype === 'float16' && x.values.some((n) => n === 0);
+/** Whether the verdict finds a number, in place of a 0, that float16 would round to 0. */
+const missesUnderflow = (detail) => Math.abs(/has (\S+) at \d+, and should have 0$/.exec(detail)?.[1]) <= 2 ** -25;
+
 const nodesOf = ({ node: nodes }) => nodes.flatMap((node) => [node, ...subgraphsOf(node).flatMap(nodesOf)]);
 const holds = (file, types) => nodesOf(file).some(({ op_type }) => types.test(op_type));
 
@@ -78,6 +83,10 @@ export const WRITTEN_FAULTS = [
       holds(file, /^Cast$/) &&
       typesIn(source).includes('float16') &&
       meets(source, hasNonFinite),
+  },
+  {
+    reason: 'where it computes a float16 node in float32, a Cast after it reads that result, which has not underflowed',
+    when: ({ source, file, detail }) => missesUnderflow(detail) && holds(file, /^Cast$/) && meets(source, widensZero),
   },
   {
     reason: 'its optimiser takes (1 / y) * y for y / y, in the integers of a remainder that is written out too',

@@ -2,7 +2,7 @@
 //
 // The evidence is an `example`, with its `opset`, and the `right` result. That is what the reference evaluator of onnx
 // 1.24 gives, unless `by` quotes the specification. A test holds unspool to it, and checks that onnxruntime still differs.
-import { product } from '../../../src/base/arrays.ts';
+import { product, sum } from '../../../src/base/arrays.ts';
 import { isInteger } from '../../../src/base/dtype.ts';
 import { boundOfTotal, hasEmpty, hasNaN, hasNonFinite, isBeyond, listed, someFloat, spansOf } from './cases.mjs';
 import { named } from './kinds.mjs';
@@ -24,6 +24,13 @@ function movesInPlace([y], call) {
     const moves = isCropped || mode === 'tf_half_pixel_for_nn' || policy !== 'stretch' || (scales?.[i] ?? 1) !== 1;
     return moves && y.dims.at(axis) === dims.at(axis);
   });
+}
+
+/** Whether the mean that a normalisation gives is NaN for a row whose sum is not. */
+function losesMean([, mean], { operands: [x] }) {
+  const width = x.values.length / mean?.values?.length;
+  const sumOf = (row) => sum(x.values.slice(row * width, (row + 1) * width));
+  return mean?.values?.some((value, row) => Number.isNaN(value) && Math.abs(sumOf(row)) === Infinity);
 }
 
 export const FAULTS = [
@@ -82,6 +89,14 @@ export const FAULTS = [
     gives: (results) => hasNonFinite({ operands: results }),
     example: 'MeanVarianceNormalization(float32[1, 1, 1, 1]{1})',
     right: 'float32[1, 1, 1, 1]{0}',
+  },
+  {
+    types: named('LayerNormalization'),
+    reason: 'its running mean makes NaN of an infinity',
+    gives: losesMean,
+    example: 'LayerNormalization(float32[1, 2]{-Infinity, 1}, float32[2]{1, 1})',
+    results: 'normalized, y',
+    right: 'float32[1, 1]{-Infinity}',
   },
   {
     types: named('MaxPool GlobalMaxPool MaxRoiPool'),

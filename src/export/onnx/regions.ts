@@ -4,6 +4,7 @@
 import { repeat, sameItems } from '../../base/arrays.ts';
 import type { AttributeProto, GraphProto, ValueInfoProto } from '../../codec/onnx/schema.ts';
 import { attribute } from '../../codec/onnx/schema.ts';
+import * as dim from '../../dim/index.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
 import { numberIn } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
@@ -72,6 +73,25 @@ function writeIf(outer: GraphWriter, node: Node): void {
   outer.add('If', [outer.nameOf(condition)], outputs, { attributes, of: node });
 }
 
+/**
+ * The shape in which a Loop collects a result. Each step must give that of the first, which the initial state may fix
+ * though the state's sizes vary. A Loop of no steps has only this declaration to go by.
+ */
+function firstStepShape({ tensor: { shape } }: Value, state: readonly ops.Passed[]): dim.Dim[] | undefined {
+  const initial = new Map<dim.Dim, dim.Dim>();
+  for (const { operand, param } of state) {
+    if (operand.type.kind !== 'tensor' || param.type.kind !== 'tensor') continue;
+    for (const [axis, size] of param.type.shape?.entries() ?? []) {
+      const first = operand.type.shape?.[axis];
+      if (typeof first === 'number') initial.set(size, first);
+    }
+  }
+  return shape?.map((size) => {
+    const first = dim.substitute(size, (symbol) => initial.get(symbol));
+    return typeof first === 'number' && first >= 0 ? first : size;
+  });
+}
+
 function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
   const { body, limit, condition, iteration, nextCondition, state, invariants } = ops.whileParts(node);
   const operands = [limit, condition, ...state.map(({ operand }) => operand)].map((value) => outer.nameOf(value));
@@ -89,6 +109,9 @@ function writeLoop(outer: GraphWriter, node: ops.WhileNode): void {
     numberIn(nextCondition.tensor) === 1
       ? [going, ...declareResults(writer, body.results.slice(1))]
       : declareResults(writer, body.results);
+  for (const [i, result] of body.results.entries())
+    if (i > state.length && outputs[i].type)
+      outputs[i] = { ...outputs[i], type: encodeTensorType(result.dtype, firstStepShape(result, state)) };
   const results = node.outputs.map((output) => outer.define(output));
   // A Loop must give a result, and before opset 11 carry a state, so the condition stands in as one.
   if (state.length === 0 && (outer.scope.opset < 11 || results.length === 0)) {

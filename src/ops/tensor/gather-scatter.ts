@@ -15,7 +15,7 @@ import { requireUpTo } from '../build/checks.ts';
 import { checkedIndices, countTo, linearize, positionsAlong } from '../build/coordinates.ts';
 import { reshape } from '../build/shapes.ts';
 import { filled, sizeOf, sizesOf } from '../build/sizes.ts';
-import { Add, Div, Mod, Sub } from '../elementwise/arithmetic.ts';
+import { Add, Div, Max, Mod, Sub } from '../elementwise/arithmetic.ts';
 import { lowerScatter } from './lower/scatter.ts';
 import { Unsqueeze } from './reshape.ts';
 import { Expand, Shape as ShapeOf } from './shape.ts';
@@ -209,7 +209,8 @@ export const TensorScatter = defineOp({
   decompose(b, [cache, update, starts], { axis, mode }) {
     const steps = positionsAlong(b, update, axis);
     const shifted = starts ? b.op(Add, [b.op(Unsqueeze, [starts, range(update.rank - 1, 1)]), steps]) : steps;
-    const positions = mode === 'circular' ? b.op(Mod, [shifted, sizeOf(b, cache, axis)]) : shifted;
+    // onnxruntime refuses a divisor of 0 even where there is nothing to divide.
+    const positions = mode === 'circular' ? b.op(Mod, [shifted, b.op(Max, [sizeOf(b, cache, axis), 1])]) : shifted;
     return b.op(ScatterElements, [cache, b.op(Expand, [positions, b.op(ShapeOf, [update])]), update], { axis });
   },
 });

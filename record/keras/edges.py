@@ -156,6 +156,13 @@ def converted_masks(k):
     return [x], [L.GlobalAveragePooling1D()(branch) for branch in branches]
 
 
+def distributed_mask(k):
+    """A mask of numbers reaches the layer within as it is."""
+    L = k.layers
+    x = k.Input((4, 3), name="x")
+    return [x], [L.TimeDistributed(L.Softmax())(L.Softmax()(x, mask=x))]
+
+
 def attention_masks(k):
     """Masks of more than two axes. Keras 3 gives the value's no axis for the queries, unless the layer is causal."""
     L = k.layers

@@ -194,6 +194,7 @@ def main():
     record("promotions", edges.promotions if models.is_3(k) else edges.tf_promotions)
     record("handed_masks", edges.handed_masks, kept=GAPS)
     record("converted_masks", edges.converted_masks, kept=GAPS, traced=True)
+    record("distributed_mask", edges.distributed_mask)
     record("attention_masks", edges.attention_masks)
     record("surprises", edges.surprises, kept=GAPS)
     record("training", edges.training, kept=GAPS)

@@ -90,9 +90,11 @@ function timeDistributed(call: Call): KerasTensor[] {
   // A mask of whole steps means something only to a layer that takes statistics.
   const isRead = (mask: Value) =>
     mask.rank > 2 || (/^(Batch|Group)Normalization$/.test(inner.spec.className) && !writer.since(3));
-  const tensors = call.inputs.map(
-    (x, i) => new KerasTensor(fold(x), masks[i] && isRead(masks[i]) ? fold(masks[i]) : undefined),
-  );
+  // A mask of numbers stays one, since a Softmax does not take every number but 0 for true.
+  const tensors = call.inputs.map((x, i) => {
+    const mask = call.givenMasks[i];
+    return new KerasTensor(fold(x), mask && isRead(mask) ? fold(mask) : undefined);
+  });
   return call
     .part(inner, tensors)
     .run()

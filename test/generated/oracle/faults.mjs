@@ -2,8 +2,9 @@
 //
 // The evidence is an `example`, with its `opset`, and the `right` result. That is what the reference evaluator of onnx
 // 1.24 gives, unless `by` quotes the specification. A test holds unspool to it, and checks that onnxruntime still differs.
-import { product, sum } from '../../../src/base/arrays.ts';
+import { groupBy, product, sum } from '../../../src/base/arrays.ts';
 import { isInteger } from '../../../src/base/dtype.ts';
+import { stridesOf } from '../../../src/base/indexing.ts';
 import { boundOfTotal, hasEmpty, hasNaN, hasNonFinite, isBeyond, listed, someFloat, spansOf } from './cases.mjs';
 import { named } from './kinds.mjs';
 
@@ -31,6 +32,17 @@ function losesMean([, mean], { operands: [x] }) {
   const width = x.values.length / mean?.values?.length;
   const sumOf = (row) => sum(x.values.slice(row * width, (row + 1) * width));
   return mean?.values?.some((value, row) => Number.isNaN(value) && Math.abs(sumOf(row)) === Infinity);
+}
+
+/** Whether elements that are normalised together lie so close that 1e-9 shows beside their deviation. */
+function hasCloseElements({ operands: [{ dims, values }], attrs: { axes = [0, 2, 3] } }) {
+  const isReduced = (axis) => axes.includes(axis) || axes.includes(axis - dims.length);
+  const groupOf = (i) => stridesOf(dims).map((stride, axis) => isReduced(axis) || Math.floor(i / stride) % dims[axis]);
+  return [...groupBy([...values.keys()], (i) => groupOf(i).join()).values()].some((group) => {
+    const elements = group.map((i) => values[i]);
+    const spread = Math.max(...elements) - Math.min(...elements);
+    return spread > 0 && spread < 1e-3;
+  });
 }
 
 export const FAULTS = [
@@ -89,6 +101,14 @@ export const FAULTS = [
     gives: (results) => hasNonFinite({ operands: results }),
     example: 'MeanVarianceNormalization(float32[1, 1, 1, 1]{1})',
     right: 'float32[1, 1, 1, 1]{0}',
+  },
+  {
+    types: named('MeanVarianceNormalization'),
+    reason: 'it leaves out the epsilon, which shows beside a small deviation',
+    when: hasCloseElements,
+    example: 'MeanVarianceNormalization(float32[2]{-1e-9, 1e-9}, axes=[0])',
+    opset: 9,
+    right: 'float32[2]{-0.5, 0.5}',
   },
   {
     types: named('LayerNormalization'),

@@ -68,7 +68,9 @@ export const WRITTEN_FAULTS = [
   {
     reason: 'its optimiser writes Reshapes with a -1 or a 0, which do not suit an empty tensor',
     when: ({ source, form, detail }) =>
-      form.optimized && /cannot be reshaped|MatMulAddFusion.*between 0 and/.test(detail) && meets(source, hasEmpty),
+      form.optimized &&
+      /cannot be reshaped|cannot be 0 in combination with -1|MatMulAddFusion.*between 0 and/.test(detail) &&
+      meets(source, hasEmpty),
   },
   {
     reason:

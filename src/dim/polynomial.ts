@@ -58,7 +58,8 @@ function multiplyIntervals(a: Interval, b: Interval): Interval {
 }
 
 function intervalOfTerms(terms: readonly Term[]): Interval {
-  let [min, max] = [0, 0];
+  let min = 0;
+  let max = 0;
   for (const { coefficient, factors } of terms) {
     const [low, high] = factors.map((atom) => atom.interval).reduce(multiplyIntervals, [coefficient, coefficient]);
     min += low;

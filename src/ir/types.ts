@@ -115,7 +115,8 @@ export function sameType(a: Type, b: Type): boolean {
   if (a === b) return true;
   if (a.dtype !== b.dtype) return false;
   if (a.kind === 'tensor' && b.kind === 'tensor') {
-    const [x, y] = [a.constant, b.constant];
+    const x = a.constant;
+    const y = b.constant;
     const sameConstant = x === y || (x && y && x.size <= MAX_CONTENTS && x.equals(y));
     return Boolean(sameConstant) && sameLists(a.shape, b.shape) && sameLists(a.contents, b.contents);
   }
@@ -133,7 +134,8 @@ export function joinTypes(a: Type, b: Type, merge: (a: Dim, b: Dim) => Dim): Typ
   const dtype = a.dtype === 'unknown' ? b.dtype : a.dtype;
   const sameElements = b.dtype === dtype || b.dtype === 'unknown';
   if (sameElements && a.kind === 'tensor' && b.kind === 'tensor') {
-    const [x, y] = [a.shape, b.shape];
+    const x = a.shape;
+    const y = b.shape;
     return tensorType(dtype, x && x.length === y?.length ? x.map((extent, axis) => merge(extent, y[axis])) : undefined);
   }
   if (sameElements && a.kind === 'list' && b.kind === 'list') {

@@ -13,7 +13,8 @@ export function sameValue(a: Value, b: Value, assumed: readonly Value[] = [], de
   if (a.type.kind !== 'tensor' || b.type.kind !== 'tensor') return false;
   if (a.constant && b.constant) return a.constant.equals(b.constant);
   if (dimsIn(a.type) && sameType(a.type, b.type)) return true;
-  const [x, y] = [a.producer, b.producer];
+  const x = a.producer;
+  const y = b.producer;
   if (!x || !y || depth === 0 || x.op !== y.op || x.op.impure || x.regions.length > 0) return false;
   return (
     x.outputs.indexOf(a) === y.outputs.indexOf(b) &&

@@ -13,7 +13,8 @@ export const soleProducer = <A>(value: Value | undefined, op: Op<A>): Node<A> | 
   value?.users.size === 1 ? producerOf(value, op) : undefined;
 
 export function sameShape(a: Value, b: Value): boolean {
-  const [x, y] = [a.tensor.shape, b.tensor.shape];
+  const x = a.tensor.shape;
+  const y = b.tensor.shape;
   return x !== undefined && y !== undefined && sameItems(x, y);
 }
 

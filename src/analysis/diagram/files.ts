@@ -12,7 +12,8 @@ const MARGIN = 24;
 export function toSvg({ title, graphs }: Diagram): string {
   const graph = graphs[graphs.length - 1];
   const { boxes, wires, ...size } = layOut(graph, new Set(itemsIn(graph).map(({ id }) => id)));
-  const [width, height] = [Math.ceil(size.width) + 2 * MARGIN, size.height + 2 * MARGIN];
+  const width = Math.ceil(size.width) + 2 * MARGIN;
+  const height = size.height + 2 * MARGIN;
   const parts = [
     markup('title', {}, title),
     markup('style', {}, `${SHAPES}${coloursOf('light')}@media (prefers-color-scheme:dark){\n${coloursOf('dark')}}`),

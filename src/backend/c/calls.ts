@@ -41,7 +41,8 @@ function readingSizes({ inputs, upper }: Library): string[] {
   const noted = new Set<number>();
   return inputs.flatMap((port) => {
     const conditions = port.dims.map((extent, axis) => {
-      const [given, cell] = [`inputs->${port.member}.dims[${axis}]`, port.sizeCells?.[axis] ?? 0];
+      const given = `inputs->${port.member}.dims[${axis}]`;
+      const cell = port.sizeCells?.[axis] ?? 0;
       if (cell === 0 || noted.has(cell)) return `${given} == ${cell === 0 ? extent : `cells[${cell}]`}`;
       noted.add(cell);
       return `(cells[${cell}] = ${given}) >= 0`;

@@ -38,7 +38,8 @@ function weightsArray(weights: Uint8Array<ArrayBuffer>): string {
     fail('limit', `the weights take ${weights.length} bytes, which is too many to write as C`, {
       hint: `Put them in a file with ${option('externalWeights')}.`,
     });
-  const [words, lines] = [new Uint32Array(weights.buffer), [] as string[]];
+  const words = new Uint32Array(weights.buffer);
+  const lines = [] as string[];
   for (let at = 0; at < words.length; at += WORDS_PER_LINE)
     lines.push(
       Array.from(words.subarray(at, at + WORDS_PER_LINE), (word) => (word ? `0x${word.toString(16)}` : 0)).join(),
@@ -47,7 +48,8 @@ function weightsArray(weights: Uint8Array<ArrayBuffer>): string {
 }
 
 function runPart({ prefix, inputs, outputs }: Library, invoking: string): Part {
-  const [context, given] = [`${prefix}_context *context`, `const ${prefix}_inputs *inputs`];
+  const context = `${prefix}_context *context`;
+  const given = `const ${prefix}_inputs *inputs`;
   const measure = `${prefix}_status ${prefix}_measure(${context}, ${given})`;
   const run = `${prefix}_status ${prefix}_run(${context}, ${given}, ${prefix}_outputs *outputs)`;
   return {
@@ -135,7 +137,8 @@ ${declarations}
 export function cFiles(program: Program, model: Model, prefix: string, externalWeights: boolean): ModuleFiles {
   const { prelude, functions, messages, grows } = emitC(program);
   const { inputs, outputs } = manifestOf(model, program, { headerStart: 0, messages });
-  const [upper, weights] = [prefix.toUpperCase(), joinWeights(program.weights)];
+  const upper = prefix.toUpperCase();
+  const weights = joinWeights(program.weights);
   const external = externalWeights ? asExternal(weights) : undefined;
   const library = {
     prefix,

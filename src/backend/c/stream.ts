@@ -74,8 +74,10 @@ class StreamWriter {
   /** The new positions go at the window's end. It slides only after the call, so that a step which fails can be tried again. */
   window(port: CPort, { axis, step, window }: TimedInput): void {
     const { rows, row, inner } = rowsOf(port, axis);
-    const [kept, old] = [this.#keep('in', port), (window - step) * inner];
-    const [eachRow, start] = [`for (size_t i = 0; i < ${rows}; i++)`, `${kept} + i * ${row}`];
+    const kept = this.#keep('in', port);
+    const old = (window - step) * inner;
+    const eachRow = `for (size_t i = 0; i < ${rows}; i++)`;
+    const start = `${kept} + i * ${row}`;
     this.before.push(
       eachRow,
       `  memcpy(${start} + ${old}, inputs->${port.member}.data + i * ${row - old}, ${row - old} * sizeof *${kept});`,
@@ -86,7 +88,8 @@ class StreamWriter {
 
   /** Gives the port as a step's caller sees it. */
   output(port: CPort, timing: StreamOutput): CPort {
-    const [made, given] = [`made.${port.member}`, `outputs->${port.member}`];
+    const made = `made.${port.member}`;
+    const given = `outputs->${port.member}`;
     this.after.push(
       `${given}.data = ${made}.data;`,
       ...port.dims.map((_, axis) => `${given}.dims[${axis}] = ${made}.dims[${axis}];`),
@@ -132,7 +135,8 @@ class StreamWriter {
   #sum(port: CPort, axis: number, length: number): string {
     if (isHalf(port.type)) fail('unsupported', `C cannot sum the ${port.type} of '${port.name}'`);
     const { rows, row, inner } = rowsOf(port, axis);
-    const [kept, hop] = [this.#keep('sum', port), length * inner];
+    const kept = this.#keep('sum', port);
+    const hop = length * inner;
     this.after.push(
       `for (size_t i = 0; i < ${rows * row}; i++)`,
       `  ${kept}[i] = (i % ${row} + ${hop} < ${row} ? ${kept}[i + ${hop}] : 0) + made.${port.member}.data[i];`,

@@ -82,7 +82,8 @@ export class Mailbox {
 
   /** The mailbox is read only after a claim, which keeps the caller from posting anew. */
   #claimAndRun(asm: Assembler): void {
-    const [seen, part] = [asm.borrow('i32'), asm.borrow('i32')];
+    const seen = asm.borrow('i32');
+    const part = asm.borrow('i32');
     const get = (local: number) => () => asm.emit('local.get', local);
     asm.structure('loop', () => {
       this.#access(asm, 'i32.atomic.load', UNCLAIMED);

@@ -5,8 +5,18 @@ import { fail } from '../../base/errors.ts';
 /** Strings stay bytes, since writers put binary data in them. */
 export type FlexValue = undefined | boolean | number | Uint8Array | FlexValue[] | Map<string, FlexValue>;
 
-const [NULL, INT, UINT, FLOAT, KEY, STRING] = [0, 1, 2, 3, 4, 5];
-const [MAP, VECTOR, INT_VECTOR, STRING_VECTOR, BLOB, BOOL] = [9, 10, 11, 15, 25, 26];
+const NULL = 0;
+const INT = 1;
+const UINT = 2;
+const FLOAT = 3;
+const KEY = 4;
+const STRING = 5;
+const MAP = 9;
+const VECTOR = 10;
+const INT_VECTOR = 11;
+const STRING_VECTOR = 15;
+const BLOB = 25;
+const BOOL = 26;
 const MAX_DEPTH = 16;
 
 const damaged = (): never => fail('invalid-model', "the operator's options are damaged");
@@ -24,7 +34,9 @@ export function decodeFlexBuffer(bytes: Uint8Array): FlexValue {
 
   function value(at: number, width: number, packedType: number, depth: number): FlexValue {
     if (--budget < 0 || depth > MAX_DEPTH) damaged();
-    const [type, inner, word] = [packedType >> 2, 1 << (packedType & 3), unsigned(at, width)];
+    const type = packedType >> 2;
+    const inner = 1 << (packedType & 3);
+    const word = unsigned(at, width);
     if (type === NULL) return undefined;
     if (type === BOOL) return word !== 0;
     if (type === UINT) return word;

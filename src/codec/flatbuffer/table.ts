@@ -67,7 +67,8 @@ class Pages {
   }
 
   number(kind: NumberKind, at: number): number {
-    const [[bytes, read], { size }] = [NUMBERS[kind], this.source];
+    const [bytes, read] = NUMBERS[kind];
+    const { size } = this.source;
     checkRange(size, at, bytes);
     const start = at - (at % PAGE);
     // Pages overlap by the widest number, so that none is split.
@@ -130,7 +131,8 @@ export class Table {
   }
 
   #field(field: Field, slot: number): unknown {
-    const [pages, at] = [this.#pages, this.#position(slot)];
+    const pages = this.#pages;
+    const at = this.#position(slot);
     if (at === undefined || field === 'unread') return defaultOf(field);
     if (field === 'union') return new Table(pages, at);
     if (field === 'bool') return pages.number('uint8', at) !== 0;

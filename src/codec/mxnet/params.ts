@@ -25,9 +25,13 @@ export const ELEMENT_TYPES: readonly DType[] = [
 ];
 
 /** What an array starts with. The oldest layout has no mark, and starts with its rank. */
-const [V1, V2, V3] = [0xf993fac8, 0xf993fac9, 0xf993faca];
+const V1 = 0xf993fac8;
+const V2 = 0xf993fac9;
+const V3 = 0xf993faca;
 /** A storage type is also the number of its index arrays. */
-const [DENSE, ROW_SPARSE, CSR] = [0, 1, 2];
+const DENSE = 0;
+const ROW_SPARSE = 1;
+const CSR = 2;
 const MAX_RANK = 32;
 const MAX_SPARSE_ELEMENTS = 2 ** 28;
 
@@ -85,7 +89,8 @@ function densify(dims: readonly number[], values: Tensor, indices: readonly Tens
   if (dims.length === 0 || !dims.every(isSize)) damaged(`a sparse array has the shape [${dims}]`);
   if (product(dims) > MAX_SPARSE_ELEMENTS)
     fail('limit', `a sparse array of shape [${dims}] is too large to make dense`);
-  const [rows, width] = [dims[0], product(dims.slice(1))];
+  const rows = dims[0];
+  const width = product(dims.slice(1));
   const [first, columns] = indices.map((index) => index.numbers());
   const load = () => {
     const offsets = new Int32Array(product(dims)).fill(-1);

@@ -147,8 +147,10 @@ export function decodeTensor(proto: TensorProto, files: ExternalFiles = new Map(
 /** The dense form is made only when its elements are needed. */
 export function decodeSparseTensor({ values, indices, dims }: SparseTensorProto, files: ExternalFiles): Tensor {
   if (!values || !indices) fail('invalid-model', 'a sparse tensor lacks its values or its indices');
-  const [items, positions] = [decodeTensor(values, files), decodeTensor(indices, files)];
-  const [size, strides] = [product(dims), positions.rank === 1 ? [1] : stridesOf(dims)];
+  const items = decodeTensor(values, files);
+  const positions = decodeTensor(indices, files);
+  const size = product(dims);
+  const strides = positions.rank === 1 ? [1] : stridesOf(dims);
   const coordinates = Array.from(positions.numbers());
   const bounds = positions.rank === 1 ? [size] : dims;
   const fits = (at: number, i: number) => at >= 0 && at < bounds[i % bounds.length];

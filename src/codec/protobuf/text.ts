@@ -120,7 +120,8 @@ class Parser {
 
 function unescaped(text: Uint8Array): Uint8Array {
   const bytes = new Uint8Array(text.length);
-  let [at, length] = [0, 0];
+  let at = 0;
+  let length = 0;
   const digits = (radix: number, most: number) => {
     let value = 0;
     for (const end = Math.min(at + most, text.length); at < end; at++) {

@@ -117,7 +117,8 @@ export class Bundle {
 
   /** The lengths come first, then their checksum, then the strings. */
   #strings(name: string, entry: Entry): Uint8Array[] {
-    const [bytes, count] = [readAll(this.#source(entry)), product(fixedDims(entry.shape))];
+    const bytes = readAll(this.#source(entry));
+    const count = product(fixedDims(entry.shape));
     const reader = new BinaryReader(bytes);
     const lengths = [];
     while (lengths.length < count && reader.pos + 4 < bytes.length) lengths.push(reader.uint32());
@@ -133,14 +134,16 @@ export class Bundle {
   }
 
   #stored(name: string, entry: Entry): Tensor {
-    const [dtype, dims] = [elementType(typeName(entry.dtype)), fixedDims(entry.shape)];
+    const dtype = elementType(typeName(entry.dtype));
+    const dims = fixedDims(entry.shape);
     if (dtype === 'string') return new Tensor(dtype, dims, () => this.#strings(name, entry).map(toByteString));
     const check = (whole: ByteSource) => checkVariable(name, entry, crcOf(whole, crc32c));
     return Tensor.fromSource(dtype, dims, checkedOnFirstRead(this.#source(entry), check));
   }
 
   #assembled(name: string, entry: Entry): Tensor {
-    const [dtype, dims] = [elementType(typeName(entry.dtype)), fixedDims(entry.shape)];
+    const dtype = elementType(typeName(entry.dtype));
+    const dims = fixedDims(entry.shape);
     const damaged = () => fail('invalid-model', `the parts of the variable '${name}' do not make up the whole`);
     const parts = entry.slices.map(({ extent }) => {
       const part = this.#stored(name, this.#entry(sliceKey(name, extent)) ?? damaged());

@@ -14,7 +14,8 @@ export const keyFrom = (bytes: Iterable<number>): string =>
   Array.from(bytes, (byte) => String.fromCharCode(byte)).join('');
 
 function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value: Uint8Array][] {
-  const [offset, size] = [handle.uint32(), handle.uint32()];
+  const offset = handle.uint32();
+  const size = handle.uint32();
   const block = sourceOf(file).read(offset, size + 5);
   const view = dataViewOf(block);
   checkSum(view.getUint32(size + 1, true), masked(crc32c(block.subarray(0, size + 1))), "the checkpoint's index");
@@ -28,7 +29,9 @@ function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value:
   };
   const entries: [string, Uint8Array][] = [];
   for (let key = ''; reader.pos < source.size; ) {
-    const [shared, added, length] = [reader.uint32(), reader.uint32(), reader.uint32()];
+    const shared = reader.uint32();
+    const added = reader.uint32();
+    const length = reader.uint32();
     key = key.slice(0, shared) + keyFrom(take(added));
     entries.push([key, take(length)]);
   }

@@ -58,7 +58,8 @@ function elementsOf(proto: TensorProto, dtype: DType, dims: readonly number[], w
 
 /** `elements` gives the numbers that are stored: for a complex tensor, pairs on a last axis. */
 function readTensor(proto: TensorProto, elements = elementsOf): Tensor | ComplexTensor {
-  const [name, dims] = [typeName(proto.dtype), fixedDims(proto.tensor_shape)];
+  const name = typeName(proto.dtype);
+  const dims = fixedDims(proto.tensor_shape);
   const part = partType(name);
   if (!part) return elements(proto, elementType(name), dims, 1);
   const pairs = elements(proto, part, [...dims, 2], 2);

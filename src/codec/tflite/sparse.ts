@@ -21,7 +21,8 @@ function levelsOf(dims: readonly number[], { traversal_order, block_map, dim_met
   const count = dims.length + block_map.length;
   const sorted = traversal_order.toSorted((a, b) => a - b);
   if (dim_metadata.length !== count || count > 16 || !sameItems(sorted, range(count))) damaged();
-  const [sizes, strides] = [[...dims], [...stridesOf(dims)]];
+  const sizes = [...dims];
+  const strides = [...stridesOf(dims)];
   for (const [i, axis] of block_map.entries()) {
     const block = dim_metadata[traversal_order.indexOf(dims.length + i)].dense_size;
     if (!(axis < dims.length && block > 0 && sizes[axis] % block === 0)) damaged();
@@ -41,9 +42,11 @@ function levelsOf(dims: readonly number[], { traversal_order, block_map, dim_met
 }
 
 export function densify(stored: Tensor, dims: readonly number[], sparsity: SparsityParameters): Tensor {
-  const [levels, size] = [levelsOf(dims, sparsity), product(dims)];
+  const levels = levelsOf(dims, sparsity);
+  const size = product(dims);
   checkExpansion(stored.byteLength, size * bytesPerElement(stored.dtype), 'a sparse tensor');
-  const [values, dense] = [stored.data, allocate(stored.dtype, size)];
+  const values = stored.data;
+  const dense = allocate(stored.dtype, size);
   const visit = (depth: number, node: number, offset: number): void => {
     if (depth === levels.length) {
       dense[offset] = values[node] ?? damaged();

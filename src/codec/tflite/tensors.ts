@@ -36,12 +36,14 @@ export function dtypeOf(info: TensorInfo): DType {
 
 /** A count, an offset for each string and for the end, and then the text. */
 function strings(dims: readonly number[], data: ByteSource): Tensor {
-  const [count, bytes] = [product(dims), readAll(data)];
+  const count = product(dims);
+  const bytes = readAll(data);
   checkRange(bytes.length, 0, 4 * (count + 2));
   const view = dataViewOf(bytes);
   let total = 0;
   return Tensor.generate('string', dims, (i) => {
-    const [start, end] = [view.getInt32(4 * i + 4, true), view.getInt32(4 * i + 8, true)];
+    const start = view.getInt32(4 * i + 4, true);
+    const end = view.getInt32(4 * i + 8, true);
     checkRange(bytes.length, start, end - start);
     total += end - start;
     checkRange(bytes.length, 0, total);

@@ -40,7 +40,8 @@ function expanded({ form, bytes, params }: Narrowed, count: number): Float32Arra
 
 /** The root mean square of the difference, over that of `exact`. Infinities and NaNs count only where they differ. */
 export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<number>): number {
-  let [error, size] = [0, 0];
+  let error = 0;
+  let size = 0;
   for (let i = 0; i < exact.length; i++) {
     if (!Object.is(exact[i], rounded[i])) error += (exact[i] - rounded[i]) ** 2;
     if (Number.isFinite(exact[i])) size += exact[i] ** 2;

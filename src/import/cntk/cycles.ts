@@ -84,7 +84,8 @@ const remember = (b: Builder, { offset }: Memory, state: Value, next: Value) =>
 function scanCycle(scope: Scope, members: readonly Primitive[], wanted: readonly string[]): Operand[] {
   const { b, graph } = scope;
   const inside = new Set<Primitive | undefined>(members);
-  const [delays, others] = [members.filter(isDelay), members.filter((node) => !isDelay(node))];
+  const delays = members.filter(isDelay);
+  const others = members.filter((node) => !isDelay(node));
   const isOutside = (edge: string) => !inside.has(graph.producerOf(edge));
   const order = inOrder(graph, others, () => false) ?? fail('invalid-model', 'a cycle has no PastValue or FutureValue');
   if (delays.some(({ op }) => op !== delays[0].op)) fail('invalid-model', 'a cycle runs both forwards and backwards');

@@ -28,7 +28,8 @@ function alignedAt({ b }: Call, x: Value, y: Value, axis: number): Value {
 }
 
 const legacyBroadcast = before(7, (call) => {
-  const [x, y] = [operand(call, 0), operand(call, 1)];
+  const x = operand(call, 0);
+  const y = operand(call, 1);
   const aligned = call.attrs.bool('broadcast', false) && call.attrs.has('axis');
   const axis = call.attrs.int('axis', 0);
   return standard(call, { inputs: [x, aligned ? alignedAt(call, x, y, axis) : y] });

@@ -40,10 +40,12 @@ const ATTRS = {
 /** Which keys each query may see, going by position alone. */
 function visibility(b: Builder, scores: Value, attrs: AttrsOf<typeof ATTRS>, past?: Value, lengths?: Value) {
   const { add, sub } = arithmetic(b);
-  const [keys, filled] = [positionsAlong(b, scores, 3), lengths && withTrailingAxes(b, lengths, 3)];
+  const keys = positionsAlong(b, scores, 3);
+  const filled = lengths && withTrailingAxes(b, lengths, 3);
   const offset = filled ? sub(filled, sizeOf(b, scores, 2)) : past ? sizeOf(b, past, 2) : 0;
   const queries = add(positionsAlong(b, scores, 2), offset);
-  const [left, right] = [attrs.left_window_size, attrs.is_causal ? 0 : attrs.right_window_size];
+  const left = attrs.left_window_size;
+  const right = attrs.is_causal ? 0 : attrs.right_window_size;
   const conditions = [
     ...(left >= 0 ? [b.op(LessOrEqual, [sub(queries, left), keys])] : []),
     ...(right >= 0 ? [b.op(LessOrEqual, [keys, add(queries, right)])] : []),
@@ -104,7 +106,8 @@ export const Attention = defineOp({
       const current = unpackHeads(b, x, attrs.kv_num_heads);
       return past ? b.op(Concat, [past, current], { axis: 2 }) : current;
     };
-    const [keys, values] = [withPast(k, pastKey), withPast(v, pastValue)];
+    const keys = withPast(k, pastKey);
+    const values = withPast(v, pastValue);
     const queries = widened(b, unpackHeads(b, q, attrs.q_num_heads));
     const shared = (x: Value) => repeatHeads(b, castTo(b, x, queries.dtype), queries);
     const scale = attrs.scale ?? div(1, b.op(Sqrt, [castTo(b, sizeOf(b, queries, 3), queries.dtype)]));
@@ -147,7 +150,8 @@ export const RotaryEmbedding = defineOp({
     if (positions) requireUpTo(b, positions, b.op(Sub, [sizeOf(b, table, 0), 1]), 'a position is out of range');
   },
   decompose(b, [x, cosines, sines, positions], { interleaved, num_heads, rotary_embedding_dim }) {
-    const [{ add, sub, mul }, sizes] = [arithmetic(b), new Extents(b)];
+    const { add, sub, mul } = arithmetic(b);
+    const sizes = new Extents(b);
     const heads = widened(b, unpackHeads(b, x, num_heads));
     const shape = sizes.of(heads);
     const [cos, sin] = [cosines, sines].map((table) =>

@@ -61,7 +61,8 @@ export const LinearAttention = defineOp({
     const [batch, steps] = sizes.of(query);
     const heads = attrs.v_num_heads || attrs.kv_num_heads;
     const widthOf = (x: Value, count: number) => dim.floorDiv(sizes.of(x)[2], count);
-    const [depth, width] = [widthOf(query, attrs.q_num_heads), widthOf(value, heads)];
+    const depth = widthOf(query, attrs.q_num_heads);
+    const width = widthOf(value, heads);
     // Each step is a matrix for each head.
     const split = (x: Value, ...shape: dim.Dim[]) =>
       moveAxis(b, sizes.reshape(widened(b, x), [batch, steps, ...shape]), 1, 0);
@@ -80,7 +81,8 @@ export const LinearAttention = defineOp({
     const { dtype } = queries;
     const first = past ? castTo(b, past, dtype) : filled(b, dtype, sizes.vector([batch, heads, depth, width]));
     const { state, collected } = buildScan(b, { state: [first], sliced, allow_empty: true }, (inner, [old], slices) => {
-      const [{ add, sub, mul }, [q, k, v, ...gates]] = [arithmetic(inner), slices];
+      const { add, sub, mul } = arithmetic(inner);
+      const [q, k, v, ...gates] = slices;
       const kept = decay ? mul(old, gates[0]) : old;
       const update = beta ? mul(gates[gates.length - 1], sub(v, inner.op(MatMul, [k, kept]))) : v;
       const next = add(kept, mul(moveAxis(inner, k, 3, 2), update));
@@ -111,7 +113,8 @@ export const CausalConvWithState = defineOp({
   },
   decompose(b, [x, weights, bias, past], { activation, dilation }) {
     const sizes = new Extents(b);
-    const [[batch, , steps], [channels, , kernel]] = [sizes.of(x), sizes.of(weights)];
+    const [batch, , steps] = sizes.of(x);
+    const [channels, , kernel] = sizes.of(weights);
     if (typeof channels !== 'number') return refuse('the number of channels is not fixed');
     const history = past ?? filled(b, x.dtype, sizes.vector([batch, channels, dim.mul(dim.sub(kernel, 1), dilation)]));
     const samples = b.op(Concat, [history, x], { axis: 2 });

@@ -55,7 +55,8 @@ export const ListSet = defineOp({
     return listType(list.dtype, length, joinElements(list.element, item.shape));
   },
   evaluate([list, index, item], { grow }) {
-    const [at, { length }] = [index.numbers()[0], list.items];
+    const at = index.numbers()[0];
+    const { length } = list.items;
     if (at < 0 || (at >= length && !grow)) fail('runtime', `index ${at} is out of range for a list of ${length}`);
     const items = [...list.items, ...repeat(undefined, Math.max(at + 1 - length, 0))];
     items[at] = item;

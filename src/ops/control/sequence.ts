@@ -101,7 +101,8 @@ export const SplitToSequence = defineOp({
     return parts(split.shape?.[0], sizes.every((size) => size === sizes[0]) ? sizes[0] : undefined);
   },
   evaluate([x, split], { axis, keepdims }) {
-    const [length, strides] = [x.dims[axis], stridesOf(x.dims)];
+    const length = x.dims[axis];
+    const strides = stridesOf(x.dims);
     const given = split ? Array.from(split.numbers()) : [1];
     const sizes = split?.rank
       ? given

@@ -36,7 +36,8 @@ export const Cosh = hyperbolic('Cosh', Math.cosh, (b, x) => {
 export const Sinh = hyperbolic('Sinh', Math.sinh, (b, x) => b.op(Mul, [b.op(Tanh, [x]), b.op(Cosh, [x])]));
 
 export const Asinh = hyperbolic('Asinh', Math.asinh, (b, x) => {
-  const [size, square] = [b.op(Abs, [x]), b.op(Mul, [x, x])];
+  const size = b.op(Abs, [x]);
+  const square = b.op(Mul, [x, x]);
   const rest = b.op(Div, [square, b.op(Add, [b.op(Sqrt, [b.op(Add, [square, 1])]), 1])]);
   return b.op(Mul, [b.op(Sign, [x]), logUnlessHuge(b, size, b.op(Add, [size, rest]))]);
 });

@@ -159,7 +159,8 @@ export const ConvTranspose = defineOp({
   mapAxis: batchAxis,
   infer([x, weights, bias], attrs, context) {
     const rank = (x.shape ?? weights.shape)?.length;
-    const [input, kernel] = [x.shape ?? context.freshShape(rank), weights.shape ?? context.freshShape(rank)];
+    const input = x.shape ?? context.freshShape(rank);
+    const kernel = weights.shape ?? context.freshShape(rank);
     if (!input || !kernel) return tensorType(x.dtype, undefined);
     if (input.length < 3 || attrs.group < 1) fail('ill-typed', 'ConvTranspose needs a spatial axis and a group');
     const spatial = transposedAxes(input.slice(2), kernel.slice(2), attrs).map((axis) => axis.input);
@@ -171,10 +172,15 @@ export const ConvTranspose = defineOp({
     return tensorType(x.dtype, [input[0], filters, ...spatial]);
   },
   evaluate([x, weights, bias], attrs, { dims }) {
-    const [[batch, filters], [channels, width]] = [dims(), weights.dims];
+    const [batch, filters] = dims();
+    const [channels, width] = weights.dims;
     const taps = windowOffsets(transposedAxes(x.dims.slice(2), weights.dims.slice(2), attrs));
-    const [inputArea, outputArea, depth] = [product(x.dims.slice(2)), product(dims().slice(2)), channels / attrs.group];
-    const [input, kernel, biases] = [x.numbers(), weights.numbers(), bias?.numbers()];
+    const inputArea = product(x.dims.slice(2));
+    const outputArea = product(dims().slice(2));
+    const depth = channels / attrs.group;
+    const input = x.numbers();
+    const kernel = weights.numbers();
+    const biases = bias?.numbers();
     const sums = new Float64Array(batch * filters * outputArea);
     for (let plane = 0; plane < batch * filters; plane++) {
       const filter = plane % filters;
@@ -212,7 +218,9 @@ export const Col2Im = defineOp({
   evaluate([x, , block], attrs, { dims }) {
     const image = dims().slice(2);
     const taps = windowOffsets(windowAxes(image, [...block.numbers()], attrs));
-    const [input, area, sums] = [x.numbers(), product(image), new Float64Array(product(dims()))];
+    const input = x.numbers();
+    const area = product(image);
+    const sums = new Float64Array(product(dims()));
     for (let row = 0; row < x.dims[0] * x.dims[1]; row++)
       spread(sums.subarray(Math.floor(row / taps.length) * area), taps[row % taps.length], input, row * x.dims[2], 1);
     return Tensor.of(x.dtype, dims(), sums);

@@ -18,7 +18,8 @@ export const Conv = defineOp({
   mapAxis: batchAxis,
   infer([x, weights, bias], attrs, context) {
     const rank = (x.shape ?? weights.shape)?.length;
-    const [input, kernel] = [x.shape ?? context.freshShape(rank), weights.shape ?? context.freshShape(rank)];
+    const input = x.shape ?? context.freshShape(rank);
+    const kernel = weights.shape ?? context.freshShape(rank);
     if (!input || !kernel) return tensorType(x.dtype, undefined);
     if (input.length < 3 || attrs.group < 1) fail('ill-typed', 'Conv needs a spatial axis and at least one group');
     context.agree(input[1], dim.mul(kernel[1], attrs.group), 'the channels of the input and of the weights');
@@ -31,10 +32,14 @@ export const Conv = defineOp({
     ]);
   },
   evaluate([x, weights, bias], attrs, { dims }) {
-    const [[batch, channels], [filters, depth]] = [x.dims, weights.dims];
+    const [batch, channels] = x.dims;
+    const [filters, depth] = weights.dims;
     const taps = windowOffsets(windowAxes(x.dims.slice(2), weights.dims.slice(2), attrs));
-    const [inputArea, outputArea] = [product(x.dims.slice(2)), product(dims().slice(2))];
-    const [input, kernel, biases] = [x.numbers(), weights.numbers(), bias?.numbers()];
+    const inputArea = product(x.dims.slice(2));
+    const outputArea = product(dims().slice(2));
+    const input = x.numbers();
+    const kernel = weights.numbers();
+    const biases = bias?.numbers();
     const sums = new Float64Array(batch * filters * outputArea);
     for (let plane = 0; plane < batch * filters; plane++) {
       const filter = plane % filters;

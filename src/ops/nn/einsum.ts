@@ -106,7 +106,8 @@ function sumUnless(b: Builder, factor: Factor, needed: Labels): Factor {
 
 /** The product of two factors, summed over the labels that they share and that are not `needed` later. */
 function contract(b: Builder, left: Factor, right: Factor, needed: Labels): Factor {
-  const [rows, columns] = [without(left.labels, right.labels), without(right.labels, left.labels)];
+  const rows = without(left.labels, right.labels);
+  const columns = without(right.labels, left.labels);
   const inner = without(without(left.labels, rows), needed);
   if (inner.length === 0) {
     const labels = [...left.labels, ...columns];
@@ -151,7 +152,9 @@ export const Einsum = defineOp({
     const sizes = new Map<Label, Dim>();
     for (const [i, term] of terms.entries()) {
       for (const [axis, label] of term.entries()) {
-        const [before, extent, what] = [sizes.get(label) ?? 1, shapes[i][axis], `the sizes labelled '${label}'`];
+        const before = sizes.get(label) ?? 1;
+        const extent = shapes[i][axis];
+        const what = `the sizes labelled '${label}'`;
         context.agree(shapes[i][term.indexOf(label)], extent, what);
         const loose = typeof label === 'number' || before === 1 || extent === 1;
         const size = loose ? dim.broadcast(before, extent) : context.agree(before, extent, what);

@@ -11,7 +11,8 @@ import { Mul } from '../elementwise/arithmetic.ts';
 import { inFloat32 } from '../elementwise/cast.ts';
 
 function gatedType([gate, value]: readonly TensorType[], _: unknown, context: InferContext): TensorType {
-  const [a, b] = [gate.shape, value.shape];
+  const a = gate.shape;
+  const b = value.shape;
   if (!a || !b) return tensorType(gate.dtype, a ?? b);
   context.agree(a.length, b.length, 'the ranks of the gate and the value');
   return tensorType(

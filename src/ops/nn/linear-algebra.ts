@@ -35,7 +35,8 @@ export const Det = defineOp({
     return tensorType(dtype, shape?.slice(0, -2));
   },
   evaluate([x], _, { dims }) {
-    const [n, values] = [x.dims[x.rank - 1], Float64Array.from(x.numbers())];
+    const n = x.dims[x.rank - 1];
+    const values = Float64Array.from(x.numbers());
     return Tensor.generate(x.dtype, dims(), (matrix) =>
       determinant(range(n, matrix * n).map((row) => values.subarray(row * n, (row + 1) * n))),
     );
@@ -53,7 +54,9 @@ export const GroupedMatMul = defineOp({
       context.agree(shape?.length ?? rank, rank, 'the rank of an operand and the one expected');
       return shape ?? range(rank).map(() => context.fresh());
     };
-    const [[m, k], [rows, count], matrix] = [sizes(x, 2), sizes(choices, 2), sizes(weights, 3).slice(1)];
+    const [m, k] = sizes(x, 2);
+    const [rows, count] = sizes(choices, 2);
+    const matrix = sizes(weights, 3).slice(1);
     const [inner, n] = transB ? matrix.toReversed() : matrix;
     context.agree(k, inner, 'the inner dimensions');
     return tensorType(x.dtype, [context.agree(m, rows, 'the numbers of rows'), count, n]);

@@ -35,7 +35,8 @@ export const NegativeLogLikelihoodLoss = defineOp({
   attrs: ATTRS,
   infer: lossType,
   decompose(b, [given, labels, classWeights], { reduction, ignore_index }) {
-    const [{ mul, div }, scores] = [arithmetic(b), widened(b, given)];
+    const { mul, div } = arithmetic(b);
+    const scores = widened(b, given);
     const ignored = ignore_index === undefined ? undefined : b.op(Equal, [castTo(b, labels, 'int64'), ignore_index]);
     const masked = (x: Value) => (ignored ? b.op(Where, [ignored, 0, x]) : x);
     const classes = masked(labels);

@@ -18,11 +18,14 @@ function multiplyFloats(
   pairs: readonly Int32Array[],
   [m, k, n]: readonly number[],
 ): Float64Array {
-  const [left, right] = [a.numbers(), b.numbers()];
+  const left = a.numbers();
+  const right = b.numbers();
   const sums = new Float64Array(pairs[0].length * m * n);
   for (let row = 0; row < pairs[0].length * m; row++) {
     const batch = Math.floor(row / m);
-    const [leftAt, rightAt, to] = [(pairs[0][batch] * m + (row % m)) * k, pairs[1][batch] * k * n, row * n];
+    const leftAt = (pairs[0][batch] * m + (row % m)) * k;
+    const rightAt = pairs[1][batch] * k * n;
+    const to = row * n;
     for (let p = 0; p < k; p++) {
       const factor = left[leftAt + p];
       for (let j = 0, from = rightAt + p * n; j < n; j++) sums[to + j] += factor * right[from + j];
@@ -53,13 +56,18 @@ export const MatMul = defineOp({
     return tensorType(dtype, [...batch, ...a.slice(-2, -1), ...(b.length > 1 ? b.slice(-1) : [])]);
   },
   evaluate([a, b], _, { dims }) {
-    const [m, k, n] = [a.dims.at(-2) ?? 1, a.dims[a.rank - 1], b.rank > 1 ? b.dims[b.rank - 1] : 1];
+    const m = a.dims.at(-2) ?? 1;
+    const k = a.dims[a.rank - 1];
+    const n = b.rank > 1 ? b.dims[b.rank - 1] : 1;
     const batch = dims().slice(0, Math.max(a.rank, b.rank, 2) - 2);
     const pairs = [a, b].map((operand) => broadcastOffsets(operand.dims.slice(0, -2), batch));
     if (isFloat(a.dtype)) return Tensor.of(a.dtype, dims(), multiplyFloats(a, b, pairs, [m, k, n]));
-    const [left, right] = [a.values(), b.values()];
+    const left = a.values();
+    const right = b.values();
     return Tensor.generate(a.dtype, dims(), (position) => {
-      const [at, row, column] = [Math.floor(position / (m * n)), Math.floor(position / n) % m, position % n];
+      const at = Math.floor(position / (m * n));
+      const row = Math.floor(position / n) % m;
+      const column = position % n;
       let total = 0n;
       for (let p = 0; p < k; p++) {
         total += BigInt(left[(pairs[0][at] * m + row) * k + p]) * BigInt(right[(pairs[1][at] * k + p) * n + column]);

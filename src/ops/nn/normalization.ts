@@ -111,7 +111,8 @@ export const GroupNormalization = defineOp({
     return channelwise(inputs, context);
   },
   decompose(b, [x, scale, bias], { epsilon, num_groups, stash_type }) {
-    const [{ add, mul }, sizes] = [arithmetic(b), new Extents(b)];
+    const { add, mul } = arithmetic(b);
+    const sizes = new Extents(b);
     const shape = sizes.of(x);
     const groupSize = dim.product([dim.floorDiv(shape[1], num_groups), ...shape.slice(2)]);
     const grouped = sizes.reshape(stashed(b, x, stash_type), [shape[0], num_groups, groupSize]);

@@ -68,7 +68,8 @@ export function foldAxis(
   kind: keyof typeof FOLDS,
 ): Value {
   const { input, before, stride, dilation, output } = window;
-  const [kernel, span] = [Number(window.kernel), Number(window.span)];
+  const kernel = Number(window.kernel);
+  const span = Number(window.span);
   const reach = dim.sub(dim.add(dim.mul(dim.sub(output, 1), stride), span), dim.add(input, before));
   const after = dim.max(window.after, reach);
   const blank = kind === 'max' ? limitsOf(x.dtype)[0] : 0;
@@ -115,7 +116,8 @@ export const MaxPool = defineOp({
     return [type, tensorType('int64', type.shape)];
   },
   evaluate([x], attrs, { dims }) {
-    const [values, best] = [x.numbers(), new Int32Array(product(dims())).fill(-1)];
+    const values = x.numbers();
+    const best = new Int32Array(product(dims())).fill(-1);
     forEachTap(x, attrs, (to, from) => {
       if (best[to] < 0 || values[from] > values[best[to]] || Number.isNaN(values[from])) best[to] = from;
     });
@@ -149,7 +151,8 @@ export const AveragePool = defineOp({
   mapAxis: batchAxis,
   infer: ([x], attrs, context) => pooledType(x, attrs, context),
   evaluate([x], attrs, { dims }) {
-    const [values, sums] = [x.numbers(), new Float64Array(product(dims()))];
+    const values = x.numbers();
+    const sums = new Float64Array(product(dims()));
     forEachTap(x, attrs, (to, from) => {
       sums[to] += values[from];
     });
@@ -159,7 +162,8 @@ export const AveragePool = defineOp({
     return Tensor.generate(x.dtype, dims(), (i) => sums[i] / (counts[i % counts.length] || 1));
   },
   decompose(b, [x], attrs) {
-    const [sums, sizes] = [foldWindows(b, widened(b, x), attrs, 'sum'), new Extents(b)];
+    const sums = foldWindows(b, widened(b, x), attrs, 'sum');
+    const sizes = new Extents(b);
     const counts = poolAxes(sizes.of(x).slice(2), attrs).map((given, i) => {
       const axis = attrs.count_include_pad ? withPaddingInside(given) : given;
       if (axis.before === 0 && axis.after === 0 && !attrs.ceil_mode) return sizes.float(axis.kernel, sums.dtype);

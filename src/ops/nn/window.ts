@@ -35,17 +35,17 @@ export function windowAxes(spatial: Shape, kernel: Shape, attrs: WindowAttrs): W
   const rank = kernel.length;
   if (spatial.length !== rank)
     fail('ill-typed', `a window of ${rank} axes does not fit ${spatial.length} spatial axes`);
-  const [strides, dilations] = [
-    perAxis('strides', attrs.strides, rank, 1),
-    perAxis('dilations', attrs.dilations, rank, 1),
-  ];
+  const strides = perAxis('strides', attrs.strides, rank, 1);
+  const dilations = perAxis('dilations', attrs.dilations, rank, 1);
   const pads = typeof attrs.pads === 'string' ? undefined : perAxis('pads', attrs.pads, 2 * rank, 0);
   return spatial.map((input, axis) => {
-    const [stride, dilation] = [strides[axis], dilations[axis]];
+    const stride = strides[axis];
+    const dilation = dilations[axis];
     const span = dim.add(dim.mul(dim.sub(kernel[axis], 1), dilation), 1);
     const common = { input, kernel: kernel[axis], stride, dilation, span };
     if (pads) {
-      const [before, after] = [pads[axis], pads[axis + rank]];
+      const before = pads[axis];
+      const after = pads[axis + rank];
       return {
         ...common,
         before,
@@ -84,7 +84,9 @@ export function windowOutputs(axes: readonly WindowAxis[], context: InferContext
 /** For known sizes: the spatial offset that each tap reads at each output position, or -1 in the padding. Tap-major. */
 export function windowOffsets(axes: readonly WindowAxis[]): Int32Array[] {
   const sizes = (part: keyof WindowAxis) => axes.map((axis) => Number(axis[part]));
-  const [inputs, outputs, before] = [sizes('input'), sizes('output'), sizes('before')];
+  const inputs = sizes('input');
+  const outputs = sizes('output');
+  const before = sizes('before');
   const strides = stridesOf(inputs);
   const taps: Int32Array[] = [];
   forEachIndex(sizes('kernel'), (tap) => {

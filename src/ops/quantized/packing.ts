@@ -22,14 +22,16 @@ function layoutOf({ bits, radix: base, group_size }: AttrsOf<typeof PACKING_ATTR
   if (radix < 2 || radix > 256 || digits < 1 || radix ** digits >= 2 ** 63)
     fail('ill-typed', 'packing needs either bits from 1 to 8, or a radix and a group size that fit 63 bits');
   if (word !== 'uint8' && word !== 'uint32') fail('ill-typed', `codes cannot be packed in ${word}`);
-  const [width, wordBits] = [(BigInt(radix) ** BigInt(digits) - 1n).toString(2).length, DTYPES[word].bits];
+  const width = (BigInt(radix) ** BigInt(digits) - 1n).toString(2).length;
+  const wordBits = DTYPES[word].bits;
   const wordsFor = (count: dim.Dim) => dim.ceilDiv(dim.mul(dim.ceilDiv(count, digits), width), wordBits);
   return { radix: BigInt(radix), digits, width, wordBits, wordsFor };
 }
 
 /** Makes each line along an axis of the result from the same line of `x`. */
 function mapLines(x: Tensor, axis: number, dtype: DType, dims: readonly number[], map: (line: number[]) => bigint[]) {
-  const [[outer, length, inner], values] = [aroundAxis(x.dims, axis), x.numbers()];
+  const [outer, length, inner] = aroundAxis(x.dims, axis);
+  const values = x.numbers();
   const lines = range(outer * inner).map((line) =>
     map(range(length, Math.floor(line / inner) * length).map((i) => values[i * inner + (line % inner)])),
   );
@@ -42,7 +44,8 @@ function mapLines(x: Tensor, axis: number, dtype: DType, dims: readonly number[]
 /** Cuts a stream of fields of `from` bits into fields of `to` bits. The last is padded with zeros. */
 function regroup(fields: readonly bigint[], from: number, to: number): bigint[] {
   const cut: bigint[] = [];
-  let [pending, held] = [0n, 0];
+  let pending = 0n;
+  let held = 0;
   for (const field of fields) {
     pending |= field << BigInt(held);
     for (held += from; held >= to; held -= to, pending >>= BigInt(to)) cut.push(BigInt.asUintN(to, pending));

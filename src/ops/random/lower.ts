@@ -43,7 +43,8 @@ export function lowerNormal(
   { seed, mean, scale }: Seeded & { mean: number; scale: number },
   context: LowerContext,
 ): Operand {
-  const [radii, turns] = [uniformsAt(seed, context), uniformsAt(seed, context)];
+  const radii = uniformsAt(seed, context);
+  const turns = uniformsAt(seed, context);
   const standard = (index: Index) =>
     e.mul(e.sqrt(e.mul(math.log(e.sub(1, radii(index))), -2)), cos(e.mul(turns(index), 2 * Math.PI)));
   return context.stored(
@@ -67,10 +68,8 @@ export function lowerMultinomial([given]: readonly Operand[], { seed }: Seeded, 
       code.require(e.lt(e.abs(largest), Infinity), 'the log-probabilities of a row have no finite maximum');
       code.repeat(classes, (i) => code.assign(total, e.add(total, weight(i))));
       code.repeat(context.shape[1], (sample) => {
-        const [left, drawn] = [
-          code.variable(e.mul(e.cast(at([row, sample]), 'float64'), total)),
-          code.variable(e.size(-1)),
-        ];
+        const left = code.variable(e.mul(e.cast(at([row, sample]), 'float64'), total));
+        const drawn = code.variable(e.size(-1));
         code.while(e.and(e.le(0, left), e.lt(drawn, e.size(dim.sub(classes, 1)))), () => {
           code.increment(drawn);
           code.assign(left, e.sub(left, weight(code.symbol(drawn))));

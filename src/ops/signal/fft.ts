@@ -52,7 +52,9 @@ function radix2(n: number): Transform {
 /** Bluestein's algorithm: a convolution with a chirp, done at a length that is a power of two. */
 function bluestein(n: number): Transform {
   const length = 2 ** Math.ceil(Math.log2(2 * n - 1));
-  const [transform, kernel, work] = [radix2(length), silence(length), silence(length)];
+  const transform = radix2(length);
+  const kernel = silence(length);
+  const work = silence(length);
   const chirp = phasors(n, (i) => -((i * i) % (2 * n)) / (2 * n));
   for (let i = 0; i < n; i++) {
     for (const at of [i, (length - i) % length]) {

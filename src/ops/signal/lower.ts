@@ -17,7 +17,8 @@ export function lowerPlainFourier(
   { inverse, onesided }: { inverse: boolean; onesided: boolean },
   context: LowerContext,
 ): Operand {
-  const [x, last] = [context.stored(given), given.shape.length - 1];
+  const x = context.stored(given);
+  const last = given.shape.length - 1;
   const mirrored = inverse && onesided;
   const phasors = context.stored(
     context.map([length, 2], [], ([i, part]) => {
@@ -33,7 +34,8 @@ export function lowerPlainFourier(
     initial: e.literal('float64', 0),
     combine: e.add,
     term(index, [i, part]) {
-      const [from, to] = [e.size(part), e.size(index[last])];
+      const from = e.size(part);
+      const to = e.size(index[last]);
       const turn = e.cast(
         e.rem(e.mul(e.cast(e.size(i), 'int64'), e.cast(e.size(index[axis]), 'int64')), e.cast(e.size(length), 'int64')),
         'int32',
@@ -51,7 +53,8 @@ export function lowerPlainFourier(
 }
 
 export function lowerMelWeights(operands: readonly Operand[], context: LowerContext): Operand {
-  const [[bins, count], { dtype }] = [context.shape, context.results[0]];
+  const [bins, count] = context.shape;
+  const { dtype } = context.results[0];
   for (const operand of [operands[1], operands[0]]) context.shapeFrom(operand);
   const [bands, length, rate, lower, upper] = operands.map((operand) =>
     e.cast(onlyElement(context.stored(operand)), 'float64'),
@@ -65,7 +68,8 @@ export function lowerMelWeights(operands: readonly Operand[], context: LowerCont
   };
   const corners = context.stored(context.map([dim.add(count, 2)], [], cornerAt));
   return context.map(context.shape, [corners], ([i, band]) => {
-    const [bin, [left, peak, right]] = [wide(i), [0, 1, 2].map((k) => corners.at([dim.add(band, k)]))];
+    const bin = wide(i);
+    const [left, peak, right] = [0, 1, 2].map((k) => corners.at([dim.add(band, k)]));
     const slope = e.select(
       e.lt(bin, peak),
       e.div(e.sub(bin, left), e.sub(peak, left)),

@@ -40,11 +40,14 @@ export const defaultSignalLength = (extent: Dim, { inverse, onesided }: Directio
 
 /** Transforms along an axis, at a length to which the signal is cut or padded with zeros. */
 function fourier(x: Tensor, axis: number, length: number, { inverse, onesided }: Direction): Tensor {
-  const [[outer, given, inner], parts] = [aroundAxis(x.dims.slice(0, -1), axis), x.dims[x.rank - 1]];
+  const [outer, given, inner] = aroundAxis(x.dims.slice(0, -1), axis);
+  const parts = x.dims[x.rank - 1];
   const half = Number(distinctBins(length));
   const [bins, resultParts] = !onesided ? [length, 2] : inverse ? [length, 1] : [half, 2];
-  const [values, results] = [x.numbers(), new Float64Array(outer * bins * inner * resultParts)];
-  const [transform, signal] = [planFourier(length), silence(length)];
+  const values = x.numbers();
+  const results = new Float64Array(outer * bins * inner * resultParts);
+  const transform = planFourier(length);
+  const signal = silence(length);
   const { re, im } = signal;
   for (let line = 0; line < outer * inner; line++) {
     const offsetAt = (i: number, count: number) => (Math.floor(line / inner) * count + i) * inner + (line % inner);
@@ -82,7 +85,8 @@ export const DFT = defineOp({
     const parts = shape[shape.length - 1];
     context.requireAtMost(1, parts, 'a number has at least one part');
     context.requireAtMost(parts, onesided && !inverse ? 1 : 2, 'the last axis has too many parts');
-    const [axis, resultParts] = [signalAxis(shape.length, given), inverse && onesided ? 1 : 2];
+    const axis = signalAxis(shape.length, given);
+    const resultParts = inverse && onesided ? 1 : 2;
     if (axis === undefined) return tensorType(dtype, context.freshShape(shape.length)?.with(-1, resultParts));
     const length = size ? sizeIn(size, context) : defaultSignalLength(shape[axis], attrs);
     context.requireAtMost(1, length, 'the length of a transform must be positive');
@@ -98,7 +102,8 @@ export const DFT = defineOp({
   decompose(b, [x, size, given], attrs) {
     const axis = signalAxis(x.rank, given?.tensor);
     if (axis === undefined) return refuse('its axis is not a constant');
-    const [extent, parts] = [x.shape[axis], x.shape[x.rank - 1]];
+    const extent = x.shape[axis];
+    const parts = x.shape[x.rank - 1];
     const length = size ? numberIn(size.tensor) : defaultSignalLength(extent, attrs);
     if (typeof extent !== 'number' || typeof parts !== 'number' || typeof length !== 'number')
       return refuse('the length of its signal is not fixed');
@@ -137,7 +142,8 @@ export const STFT = defineOp({
     const [batch, samples] = shape ?? [context.fresh(), context.fresh()];
     const lengths = [frameLength && sizeIn(frameLength, context), window && (window.shape?.[0] ?? context.fresh())];
     const [length = samples, other = length] = lengths.filter((size) => size !== undefined);
-    const [step, frame] = [sizeIn(frameStep, context), context.agree(length, other, 'the lengths of frame and window')];
+    const step = sizeIn(frameStep, context);
+    const frame = context.agree(length, other, 'the lengths of frame and window');
     context.requireAtMost(1, step, 'the step between frames must be positive');
     context.requireAtMost(frame, samples, 'the signal is shorter than a frame');
     const frames = dim.add(dim.floorDiv(dim.sub(samples, frame), step), 1);
@@ -213,7 +219,8 @@ export const MelWeightMatrix = defineOp({
     if (!corners.every((corner) => corner >= 0 && corner < dims()[0]))
       fail('runtime', `the edges ${lower} and ${upper} lie outside the spectrum`);
     return Tensor.generate(output_datatype, dims(), (position) => {
-      const [bin, band] = [Math.floor(position / bands), position % bands];
+      const bin = Math.floor(position / bands);
+      const band = position % bands;
       const [left, peak, right] = corners.slice(band, band + 3);
       if (bin === peak) return 1;
       return Math.max(bin < peak ? (bin - left) / (peak - left) : (right - bin) / (right - peak), 0);

@@ -23,7 +23,8 @@ import { Gather } from './slice.ts';
 
 /** The shape of what indices pick along one axis. */
 function elementsShape(x: TensorType, indices: TensorType, axis: number, context: InferContext): Shape | undefined {
-  const [data, picks] = [x.shape, indices.shape];
+  const data = x.shape;
+  const picks = indices.shape;
   if (!data || !picks) return picks ?? context.freshShape(data?.length);
   context.agree(data.length, picks.length, 'the ranks of the data and the indices');
   for (const [i, extent] of picks.entries())
@@ -45,7 +46,9 @@ function slicesShape({ shape: data }: TensorType, { shape }: TensorType, batch: 
 }
 
 function elementOffsets(x: Tensor, indices: Tensor, axis: number): Int32Array {
-  const [picks, strides, offsets] = [indices.numbers(), stridesOf(x.dims), new Int32Array(indices.size)];
+  const picks = indices.numbers();
+  const strides = stridesOf(x.dims);
+  const offsets = new Int32Array(indices.size);
   forEachIndex(indices.dims, (index, i) => {
     offsets[i] = offsetOf(index, strides) + (normalizeIndex(picks[i], x.dims[axis]) - index[axis]) * strides[axis];
   });
@@ -53,8 +56,10 @@ function elementOffsets(x: Tensor, indices: Tensor, axis: number): Int32Array {
 }
 
 function sliceOffsets(x: Tensor, indices: Tensor, batch: number): Int32Array {
-  const [picks, depth] = [indices.numbers(), indices.dims[indices.rank - 1]];
-  const [tuples, perBatch] = [product(indices.dims.slice(0, -1)), product(indices.dims.slice(batch, -1))];
+  const picks = indices.numbers();
+  const depth = indices.dims[indices.rank - 1];
+  const tuples = product(indices.dims.slice(0, -1));
+  const perBatch = product(indices.dims.slice(batch, -1));
   const run = product(x.dims.slice(batch + depth));
   const offsets = new Int32Array(tuples * run);
   for (let tuple = 0; tuple < tuples; tuple++) {
@@ -126,7 +131,8 @@ function scatter(x: Tensor, offsets: Int32Array, updates: Tensor, how: Reduction
     const { float, int } = COMBINERS[how === 'mean' ? 'add' : how];
     return isFloat(x.dtype) ? float(Number(old), Number(update)) : int(BigInt(old), BigInt(update));
   };
-  const [values, given] = [Array.from(x.values()), updates.values()];
+  const values = Array.from(x.values());
+  const given = updates.values();
   for (const [i, offset] of offsets.entries()) values[offset] = combine(values[offset], given[i]);
   if (how !== 'mean') return Tensor.of(x.dtype, x.dims, values);
   const counts = new Int32Array(x.size).fill(1);

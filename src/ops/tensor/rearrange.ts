@@ -35,7 +35,8 @@ export const ReverseSequence = defineOp({
   decompose(b, [x, given], { batch_axis, time_axis }) {
     const sizes = sizesOf(b, x, [0, 1]);
     const positions = sizes.map((size, axis) => countTo(b, size, 1 - axis));
-    const [time, lengths] = [positions[time_axis], batch_axis === 0 ? b.op(Unsqueeze, [given, [1]]) : given];
+    const time = positions[time_axis];
+    const lengths = batch_axis === 0 ? b.op(Unsqueeze, [given, [1]]) : given;
     const source = b.op(Where, [b.op(Less, [time, lengths]), b.op(Sub, [b.op(Sub, [lengths, 1]), time]), time]);
     return b.op(Gather, linearize(b, x, positions.with(time_axis, checkedIndices(b, source, sizes[time_axis]))));
   },

@@ -104,7 +104,9 @@ const primitive = (name: string, row: Fold) =>
           x.dims.map((extent, axis) => (axes.includes(axis) === reduced ? extent : 1)),
           strides,
         );
-      const [starts, steps, values] = [offsetsOver(false), Array.from(offsetsOver(true)), x.values()];
+      const starts = offsetsOver(false);
+      const steps = Array.from(offsetsOver(true));
+      const values = x.values();
       return Tensor.generate(x.dtype, dims(), (i) =>
         fold(
           row,
@@ -225,18 +227,21 @@ const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean, low
       return tensorType('int64', shape && withoutAxes(shape, [axis], keepdims));
     },
     evaluate([x], { axis, select_last_index: last }, { dims }) {
-      const [[, length, inner], values] = [aroundAxis(x.dims, axis), x.values()];
+      const [, length, inner] = aroundAxis(x.dims, axis);
+      const values = x.values();
       return Tensor.generate('int64', dims(), (position) => {
         const at = (i: number) => values[(Math.floor(position / inner) * length + i) * inner + (position % inner)];
         return range(length).reduce((best, i) => (beats(at(i), at(best)) || (last && at(i) === at(best)) ? i : best));
       });
     },
     lower([given], { axis, keepdims, select_last_index: last }, context) {
-      const [x, result] = [context.stored(given), context.allocate('int64', context.shape)];
+      const x = context.stored(given);
+      const result = context.allocate('int64', context.shape);
       context.routine((code) =>
         code.forEach(context.shape, (index) => {
           const at = (i: dim.Dim) => x.at(withAxes(index, [axis], keepdims, [i]));
-          const [best, place] = [code.variable(at(0)), code.variable(e.size(0))];
+          const best = code.variable(at(0));
+          const place = code.variable(e.size(0));
           code.repeat(x.shape[axis], (i) => {
             const item = code.variable(at(i));
             code.if(last ? e.or(lowerBeats(item, best), e.eq(item, best)) : lowerBeats(item, best), () => {

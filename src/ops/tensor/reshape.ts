@@ -84,7 +84,8 @@ function measureReshaped(x: Operand, target: Operand, allowZero: boolean, contex
     .map((entry, axis) =>
       allowZero ? wide(entry) : e.select(e.eq(wide(entry), 0), wide(x.shape[axis] ?? -2), wide(entry)),
     );
-  const [total, rest] = [wide(dim.product(x.shape)), entries.reduce((all, entry) => e.mul(all, e.abs(entry)), wide(1))];
+  const total = wide(dim.product(x.shape));
+  const rest = entries.reduce((all, entry) => e.mul(all, e.abs(entry)), wide(1));
   const open = entries.reduce((count, entry) => e.add(count, e.cast(e.eq(entry, -1), 'float64')), wide(0));
   const fits = e.or(
     e.and(e.eq(open, 1), e.and(e.lt(0, rest), e.le(rest, dim.MAX_EXTENT))),
@@ -159,7 +160,8 @@ export const Unsqueeze = defineOp({
     return added && range(resultRank).filter((other) => !added.includes(other))[axis];
   },
   infer([{ dtype, shape }, axes], _, context) {
-    const [given, count] = [numbersIn(axes), lengthOf(axes)];
+    const given = numbersIn(axes);
+    const count = lengthOf(axes);
     if (!shape || count === undefined) return tensorType(dtype, undefined);
     if (!given) return tensorType(dtype, context.freshShape(shape.length + count));
     const added = normalizeAxes(given, shape.length + count).sort((a, b) => a - b);

@@ -30,10 +30,13 @@ export const TopK = defineOp({
     return [dtype, 'int64' as const].map((type) => tensorType(type, shape?.with(axis, count)));
   },
   evaluate([x], { axis, largest }, { dims }) {
-    const [[outer, length, inner], k, values] = [aroundAxis(x.dims, axis), dims()[axis], x.values()];
+    const [outer, length, inner] = aroundAxis(x.dims, axis);
+    const k = dims()[axis];
+    const values = x.values();
     const [offsets, indices] = range(2).map(() => new Int32Array(outer * k * inner));
     for (let line = 0; line < outer * inner; line++) {
-      const [row, column] = [Math.floor(line / inner), line % inner];
+      const row = Math.floor(line / inner);
+      const column = line % inner;
       const offsetAt = (i: number) => (row * length + i) * inner + column;
       const order = range(length).sort(
         (i, j) => compare(values[offsetAt(i)], values[offsetAt(j)]) * (largest ? -1 : 1),
@@ -54,7 +57,8 @@ export const NonZero = defineOp({
   infer: ([{ shape }], _, context) =>
     tensorType('int64', [shape?.length ?? context.fresh(), context.fresh({ max: shape && dim.product(shape) })]),
   evaluate([x]) {
-    const [values, strides] = [x.values(), stridesOf(x.dims)];
+    const values = x.values();
+    const strides = stridesOf(x.dims);
     const found = range(x.size).filter((i) => values[i] || Number.isNaN(values[i]));
     return Tensor.generate('int64', [x.rank, found.length], (position) => {
       const axis = Math.floor(position / found.length);
@@ -93,7 +97,8 @@ export const Unique = defineOp({
   },
   evaluate([given], attrs) {
     const [x, axis] = attrs.axis === undefined ? [given.reshape([given.size]), 0] : [given, attrs.axis];
-    const [[outer, length, inner], values] = [aroundAxis(x.dims, axis), x.values()];
+    const [outer, length, inner] = aroundAxis(x.dims, axis);
+    const values = x.values();
     const offsetAt = (slice: number, i: number) => (Math.floor(i / inner) * length + slice) * inner + (i % inner);
     const slices = range(length).map((slice) => range(outer * inner).map((i) => values[offsetAt(slice, i)]));
     const groups = [...groupBy(range(length), (slice) => JSON.stringify(slices[slice].map(String))).values()];

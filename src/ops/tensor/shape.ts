@@ -116,7 +116,8 @@ export const Range = defineOp({
   infer: ([start, limit, delta], _, context) =>
     tensorType(start.dtype, [rangeLength(start, limit, delta) ?? context.fresh()]),
   evaluate([start, , delta], _, { dims }) {
-    const [from, step] = [start.item(), delta.item()];
+    const from = start.item();
+    const step = delta.item();
     const valueAt = (i: number) =>
       isFloat(start.dtype) ? Number(from) + i * Number(step) : BigInt(from) + BigInt(i) * BigInt(step);
     return Tensor.generate(start.dtype, dims(), valueAt);

@@ -154,7 +154,8 @@ export const Gather = defineOp({
   },
   lower([x, indices], { axis }, context) {
     if (lengthOf(indices) === 1) return gatherOne(x, indices, axis, context);
-    const [table, rank] = [context.stored(x), indices.shape.length];
+    const table = context.stored(x);
+    const rank = indices.shape.length;
     const picks = context.stored(
       context.elementwise([indices], (index) => e.checkedIndex(index, x.shape[axis]), indices.shape),
     );

@@ -140,8 +140,10 @@ export const TfIdfVectorizer = defineOp({
   },
   evaluate([x], attrs, { dims }) {
     const { mode, min_gram_length: shortest, max_gram_length: longest, max_skip_count: skips, weights } = attrs;
-    const [grams, words] = [gramNumbers(attrs), textsOf(x)];
-    const [length, width] = [x.dims.at(-1) ?? 1, dims()[dims().length - 1]];
+    const grams = gramNumbers(attrs);
+    const words = textsOf(x);
+    const length = x.dims.at(-1) ?? 1;
+    const width = dims()[dims().length - 1];
     const scores = Tensor.zeros('float32', dims()).numbers();
     for (let start = 0; start < words.length; start++) {
       const room = length - 1 - (start % length);

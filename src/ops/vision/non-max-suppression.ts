@@ -41,7 +41,9 @@ export const NonMaxSuppression = defineOp({
   },
   evaluate([boxes, scores, ...settings], { center_point_box }) {
     const [limit = 0, threshold = 0, lowest] = settings.map((setting) => setting && Number(setting.item()));
-    const [[batch, classes, count], coordinates, values] = [scores.dims, boxes.numbers(), scores.numbers()];
+    const [batch, classes, count] = scores.dims;
+    const coordinates = boxes.numbers();
+    const values = scores.numbers();
     const interval = center_point_box ? fromCentre : fromCorners;
     const shapes = range(batch * count).map(
       (i): Box => [
@@ -50,7 +52,8 @@ export const NonMaxSuppression = defineOp({
       ],
     );
     const rows = range(batch * classes).flatMap((row) => {
-      const [image, score] = [Math.floor(row / classes), values.subarray(row * count)];
+      const image = Math.floor(row / classes);
+      const score = values.subarray(row * count);
       const candidates = range(count).filter((i) => lowest === undefined || score[i] > lowest);
       const kept: number[] = [];
       for (const i of candidates.sort((p, q) => score[q] - score[p])) {

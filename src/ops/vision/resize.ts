@@ -64,7 +64,8 @@ function scaledExtent(extent: Dim, scale: number | undefined): Dim | undefined {
 function targetExtents(from: Shape, scales: TensorType | undefined, sizes: TensorType | undefined, attrs: Attrs) {
   if (!isGiven(sizes)) return from.map((extent, i) => scaledExtent(extent, numbersIn(scales)?.[i]));
   if (attrs.keep_aspect_ratio_policy === 'stretch') return sizes.contents;
-  const [old, bounds] = [staticShape(from), numbersIn(sizes)];
+  const old = staticShape(from);
+  const bounds = numbersIn(sizes);
   if (!old || !bounds) return undefined;
   const choose = attrs.keep_aspect_ratio_policy === 'not_larger' ? Math.min : Math.max;
   const scale = choose(...old.map((extent, i) => Math.fround(bounds[i] / extent)));
@@ -159,8 +160,10 @@ function interpolate(b: Builder, x: Value, axis: number, coordinates: Value, { f
 
 /** The axes that change, each with its number. */
 function planAxes(b: Builder, x: Value, [roi, scales, sizes]: readonly (Value | undefined)[], attrs: Attrs) {
-  const [{ add, mul, div, min, max }, extents] = [arithmetic(b), new Extents(b)];
-  const [axes, shape] = [resizedAxes(x.rank, attrs), extents.of(x)];
+  const { add, mul, div, min, max } = arithmetic(b);
+  const extents = new Extents(b);
+  const axes = resizedAxes(x.rank, attrs);
+  const shape = extents.of(x);
   const policy = attrs.keep_aspect_ratio_policy;
   const entry = (vector: Value, i: number) => b.op(Gather, [vector, i]);
   const float = (value: Value) => castTo(b, value, 'float32');

@@ -44,7 +44,8 @@ function binTaps(from: number, to: number, size: number, bins: number, attrs: Al
   return range(bins).map((bin) =>
     range(samples).flatMap((sample) => {
       const at = start + (bin + (sample + 0.5) / samples) * width;
-      const [inside, clamped] = [Number(at >= -1 && at <= size), min(max(at, 0), size - 1)];
+      const inside = Number(at >= -1 && at <= size);
+      const clamped = min(max(at, 0), size - 1);
       const low = floor(clamped);
       return [
         { pixel: low, weight: inside * (1 + low - clamped) },
@@ -72,7 +73,9 @@ export const RoiAlign = defineOp({
     return tensorType(x.dtype, [count, shapeOfRank(x, 4, 'the images', context)[1], output_height, output_width]);
   },
   evaluate([x, rois, images], attrs, { dims }) {
-    const [[batch, channels, height, width], pixels, corners] = [x.dims, x.numbers(), rois.numbers()];
+    const [batch, channels, height, width] = x.dims;
+    const pixels = x.numbers();
+    const corners = rois.numbers();
     const results: number[] = [];
     for (const [roi, image] of images.numbers().entries()) {
       const [x1, y1, x2, y2] = corners.subarray(4 * roi, 4 * roi + 4);
@@ -80,7 +83,8 @@ export const RoiAlign = defineOp({
       const bins = binTaps(y1, y2, height, attrs.output_height, attrs).flatMap((ys) => columns.map((xs) => [ys, xs]));
       for (const plane of range(channels, checkedImage(image, batch) * channels)) {
         for (const [ys, xs] of bins) {
-          let [total, largest] = [0, -Infinity];
+          let total = 0;
+          let largest = -Infinity;
           for (const row of ys) {
             for (const column of xs) {
               const term = row.weight * column.weight * pixels[(plane * height + row.pixel) * width + column.pixel];
@@ -98,14 +102,17 @@ export const RoiAlign = defineOp({
   decompose(b, [x, given, images], attrs) {
     const { mode, sampling_ratio: samples, spatial_scale } = attrs;
     if (samples === 0) return refuse('its number of samples depends on the regions');
-    const [math, sizes, rois] = [arithmetic(b), new Extents(b), widened(b, given)];
+    const math = arithmetic(b);
+    const sizes = new Extents(b);
+    const rois = widened(b, given);
     const { add, sub, mul } = math;
     const shift = attrs.coordinate_transformation_mode === 'half_pixel' ? 0.5 : 0;
     const corner = (i: number) =>
       withTrailingAxes(b, sub(mul(b.op(Gather, [rois, i], { axis: 1 }), spatial_scale), shift), 4);
     // Coordinates are laid out as region, row, sample of the row, column, sample of the column.
     const taps = [attrs.output_height, attrs.output_width].map((bins, axis) => {
-      const [start, size] = [corner(1 - axis), sizes.float(sizes.of(x)[axis + 2], rois.dtype)];
+      const start = corner(1 - axis);
+      const size = sizes.float(sizes.of(x)[axis + 2], rois.dtype);
       const length = sub(corner(3 - axis), start);
       const dims = axis === 0 ? [bins, samples, 1, 1] : [bins, samples];
       const fractions = Tensor.generate(rois.dtype, dims, (i) => (i + 0.5) / (bins * samples));
@@ -157,7 +164,9 @@ export const MaxRoiPool = defineOp({
     return tensorType(x.dtype, [count, shapeOfRank(x, 4, 'the images', context)[1], ...pooled_shape]);
   },
   evaluate([x, rois], { pooled_shape, spatial_scale }, { dims }) {
-    const [[batch, channels, height, width], pixels, entries] = [x.dims, x.numbers(), rois.numbers()];
+    const [batch, channels, height, width] = x.dims;
+    const pixels = x.numbers();
+    const entries = rois.numbers();
     const results = range(rois.dims[0]).flatMap((roi) => {
       const [image, x1, y1, x2, y2] = entries.subarray(5 * roi, 5 * roi + 5);
       const columns = binPixels(x1, x2, width, pooled_shape[1], spatial_scale);

@@ -94,7 +94,9 @@ export const GridSample = defineOp({
     return tensorType(x.dtype, [context.agree(batch, points[0], 'the batches'), channels, ...points.slice(1, -1)]);
   },
   decompose(b, [x, given], { mode, padding_mode, align_corners }) {
-    const [{ add, sub, mul }, sizes, grid] = [arithmetic(b), new Extents(b), widened(b, given)];
+    const { add, sub, mul } = arithmetic(b);
+    const sizes = new Extents(b);
+    const grid = widened(b, given);
     const [batch, , ...spatial] = sizes.of(x);
     const taps = spatial.map((extent, i) => {
       const size = sizes.float(extent, grid.dtype);
@@ -128,11 +130,14 @@ export const AffineGrid = defineOp({
     ]);
   },
   decompose(b, [given, size], { align_corners }, { output }) {
-    const [{ add, sub, mul, div, max }, sizes, theta] = [arithmetic(b), new Extents(b), widened(b, given)];
+    const { add, sub, mul, div, max } = arithmetic(b);
+    const sizes = new Extents(b);
+    const theta = widened(b, given);
     const spatial = sizes.within(size, output.rank).slice(2);
     const column = (i: number) => b.op(Unsqueeze, [b.op(Gather, [theta, i], { axis: 2 }), range(spatial.length, 1)]);
     const terms = spatial.map((extent, i) => {
-      const [doubled, length] = [mul(sizes.positions(extent, theta.dtype), 2), sizes.float(extent, theta.dtype)];
+      const doubled = mul(sizes.positions(extent, theta.dtype), 2);
+      const length = sizes.float(extent, theta.dtype);
       const steps = sub(align_corners ? div(doubled, max(sub(length, 1), 1)) : div(add(doubled, 1), length), 1);
       return mul(withTrailingAxes(b, steps, spatial.length - i), column(spatial.length - 1 - i));
     });
@@ -163,9 +168,13 @@ export const DeformConv = defineOp({
     return result;
   },
   decompose(b, [x, weights, offsets, bias, mask], attrs) {
-    const [{ add, sub, mul }, sizes] = [arithmetic(b), new Extents(b)];
-    const [[batch, channels, ...spatial], [filters, depth, ...kernel]] = [sizes.of(x), sizes.of(weights)];
-    const [rank, outputs, images] = [spatial.length, sizes.of(offsets).slice(2), dim.mul(batch, attrs.offset_group)];
+    const { add, sub, mul } = arithmetic(b);
+    const sizes = new Extents(b);
+    const [batch, channels, ...spatial] = sizes.of(x);
+    const [filters, depth, ...kernel] = sizes.of(weights);
+    const rank = spatial.length;
+    const outputs = sizes.of(offsets).slice(2);
+    const images = dim.mul(batch, attrs.offset_group);
     const shaped = (value: Value, shape: readonly Dim[]) => sizes.reshape(widened(b, value), shape);
     const shifts = shaped(offsets, [images, ...kernel, rank, ...outputs]);
     const steps = (length: Dim, step: number, trailing: number) =>

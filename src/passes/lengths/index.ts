@@ -55,7 +55,8 @@ function batchOf({ graph }: Model, axes: TimeAxes): { count: dim.Dim; finderFor(
   const seeds = [...axes].map(([input, axis]) => [graph.params[input], axis === 0 ? 1 : 0] as const);
   const batches = new Map(seeds.filter(([value]) => value.rank > 1));
   const sizes = [...batches].map(([value, axis]) => value.shape[axis]);
-  const [[count = 1], { tracedAxes }] = [sizes, trace(graph, batches)];
+  const [count = 1] = sizes;
+  const { tracedAxes } = trace(graph, batches);
   const isBatch = (extent: dim.Dim) => dim.broadcastParts(extent).some((size) => sizes.includes(size));
   const finderFor = (node: Node) => (value: Value, time?: number) => {
     if (count === 1) return undefined;
@@ -73,7 +74,8 @@ export function addLengths(model: Model, name: string, axes: TimeAxes, notify: N
   const { graph } = model;
   if (name === '' || findPort([...model.inputs, ...model.outputs], name) !== undefined)
     fail('usage', `the lengths need a name of their own, which '${name}' is not`);
-  const [found, batch] = [traceTime(model, axes), batchOf(model, axes)];
+  const found = traceTime(model, axes);
+  const batch = batchOf(model, axes);
   checkLoops(model, axes, found);
   const [[input, axis]] = axes;
   const b = new Builder(graph.first);

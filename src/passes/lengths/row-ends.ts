@@ -142,7 +142,8 @@ function honourWindow(
   time: number,
 ): Honoured | undefined {
   const { b } = rows;
-  const [x, { attrs }] = [node.input(0), node];
+  const x = node.input(0);
+  const { attrs } = node;
   const axis = windowAxes(x.shape.slice(2), attrs.kernel_shape ?? node.input(1).shape.slice(2), attrs)[time - 2];
   const { before, after, span, stride, output } = axis ?? {};
   if (
@@ -187,7 +188,8 @@ function honourSlice(rows: Rows, node: Node<unknown>, time: number): Honoured | 
   const { b, lengths } = rows;
   const x = node.input(0);
   // Its bounds are plain once the sequence is known to be longer than they are.
-  const [symbols, long] = [dim.symbolsOf(x.shape[time]), longSize()];
+  const symbols = dim.symbolsOf(x.shape[time]);
+  const long = longSize();
   const plain = (size: dim.Dim) => dim.substitute(size, (symbol) => (symbols.includes(symbol) ? long : undefined));
   const taken = takenOf(node, time);
   if (taken?.start === undefined || taken.length === undefined) return undefined;

@@ -80,7 +80,8 @@ const erfGate: Gate = ({ x: step, scale, shift }, x) => {
 
 /** The coefficients of `value` as a polynomial in `x`, from the constant up. */
 function polynomialOf(value: Value, x: Value, depth = 6): number[] | undefined {
-  const [node, constant] = [value.producer, scalarValue(value)];
+  const node = value.producer;
+  const constant = scalarValue(value);
   if (value === x) return [0, 1, 0, 0];
   if (constant !== undefined) return [constant, 0, 0, 0];
   if (depth === 0 || !node || ![ops.Add, ops.Mul, ops.Pow].some((op) => node.op === op)) return undefined;
@@ -88,7 +89,8 @@ function polynomialOf(value: Value, x: Value, depth = 6): number[] | undefined {
   if (!p || !q) return undefined;
   if (node.op === ops.Add) return p.map((term, i) => term + q[i]);
   if (node.op === ops.Mul) return cubicProduct(p, q);
-  const [exponent, square] = [scalarValue(node.input(1)), cubicProduct(p, p)];
+  const exponent = scalarValue(node.input(1));
+  const square = cubicProduct(p, p);
   return exponent === 2 ? square : exponent === 3 && square ? cubicProduct(square, p) : undefined;
 }
 
@@ -159,7 +161,8 @@ const clip = definePattern(ops.Clip, [ops.Clip, ops.Relu, ops.Max, ops.Min], (no
   const outer = boundsOf(node);
   const inner = outer?.x.users.size === 1 ? boundsOf(outer.x.producer) : undefined;
   if (!outer || !inner) return undefined;
-  const [low, high] = [Math.max(inner.low, outer.low), Math.min(inner.high, outer.high)];
+  const low = Math.max(inner.low, outer.low);
+  const high = Math.min(inner.high, outer.high);
   // A runtime would take the Relu into the Clip, whose bounds would then cross.
   if (high < 0 && producerOf(inner.x, ops.Relu)) return undefined;
   // A Clip without a bound stops an infinity in some runtimes, so both are always given.
@@ -169,7 +172,8 @@ const clip = definePattern(ops.Clip, [ops.Clip, ops.Relu, ops.Max, ops.Min], (no
 const softmax = definePattern(ops.Softmax, [ops.Div], (node, b) => {
   const [powers, total] = node.operands;
   const shifted = producerOf(producerOf(powers, ops.Exp)?.input(0), ops.Sub);
-  const [sum, peak] = [producerOf(total, ops.ReduceSum), producerOf(shifted?.input(1), ops.ReduceMax)];
+  const sum = producerOf(total, ops.ReduceSum);
+  const peak = producerOf(shifted?.input(1), ops.ReduceMax);
   if (!sum || !peak || sum.input(0) !== powers || peak.input(0) !== shifted?.input(0)) return undefined;
   const [axes, same] = [sum, peak].map(({ inputs, attrs }) =>
     attrs.keepdims ? ops.reducedAxes(powers.rank, inputs[1]?.tensor, attrs) : undefined,

@@ -61,7 +61,8 @@ function biasedProduct(add: Node<unknown>): Layer | undefined {
 
 /** A constant's number for each channel of `x`, if it varies along no other axis and does not enlarge `x`. */
 function perChannel(constant: Tensor, x: Value, axis: number): number[] | undefined {
-  const [channels, offset] = [x.shape[axis], x.rank - constant.rank];
+  const channels = x.shape[axis];
+  const offset = x.rank - constant.rank;
   if (typeof channels !== 'number' || offset < 0) return undefined;
   if (!constant.dims.every((extent, i) => extent === 1 || (i + offset === axis && extent === channels)))
     return undefined;
@@ -149,7 +150,8 @@ const foldInputScale = defineRule('fold-input-scale', [ops.Conv, ops.MatMul, ops
   const x = withConstant(scaling)?.x;
   const number = x && scalarValue(scaling?.operands.find((operand) => operand !== x));
   if (!number || x.rank !== node.input(0).rank || node.inputs.includes(node.input(0), 1)) return undefined;
-  const [layer, factor] = [layerOf(node), scaling?.op === ops.Div ? 1 / number : number];
+  const layer = layerOf(node);
+  const factor = scaling?.op === ops.Div ? 1 / number : number;
   if (!layer || isExacting(layer, node.output) || endsGelu(scaling)) return undefined;
   const weights = isTame(factor) && isTame(1 / factor) && scaledWeights(layer, () => factor);
   return weights ? b.copy(node, [x, weights, ...node.inputs.slice(2)]) : undefined;

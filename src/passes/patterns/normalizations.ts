@@ -32,7 +32,8 @@ interface Deviation {
 
 function deviationOf(value: Value | undefined): Deviation | undefined {
   for (const [variance, term] of operandOrders(producerOf(producerOf(value, ops.Sqrt)?.input(0), ops.Add))) {
-    const [mean, epsilon] = [trailingMean(variance), scalarValue(term)];
+    const mean = trailingMean(variance);
+    const epsilon = scalarValue(term);
     const x = mean && baseOfSquare(mean.x);
     if (x && epsilon !== undefined && epsilon > 0) return { x, axis: mean.axis, epsilon };
   }

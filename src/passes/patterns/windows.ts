@@ -42,9 +42,11 @@ function padsAlike(node: Node<WindowAttrs>, x: Value, fill: number | undefined, 
 }
 
 const padIntoWindow = defineRule('pad-into-window', WINDOWS, (node, b) => {
-  const [pad, own] = [producerOf(node.input(0), ops.Pad), node.attrs.pads];
+  const pad = producerOf(node.input(0), ops.Pad);
+  const own = node.attrs.pads;
   if (pad?.attrs.mode !== 'constant' || typeof own === 'string' || !hasOneResult(node)) return undefined;
-  const [x, [, , fill, axes]] = [pad.input(0), pad.inputs];
+  const x = pad.input(0);
+  const [, , fill, axes] = pad.inputs;
   const sides = ops.resolvePads(x.rank, pad.input(1).tensor, axes?.tensor);
   if (!sides?.slice(0, 2).every(([before, after]) => before === 0 && after === 0)) return undefined;
   const added = staticShape([0, 1].flatMap((side) => sides.slice(2).map((amounts) => amounts[side])));

@@ -185,7 +185,8 @@ export const orderJoined = defineRule('order-joined-directions', ops.Transpose, 
   const moved = producerOf(soleProducer(joined, ops.Reshape)?.input(0), ops.Transpose);
   const both = moved?.input(0);
   if (!moved || !both?.producer || !ops.isRecurrent(both.producer)) return undefined;
-  const [inner, outer] = [moved.attrs.perm ?? [], node.attrs.perm ?? []];
+  const inner = moved.attrs.perm ?? [];
+  const outer = node.attrs.perm ?? [];
   const rows = outer.slice(0, -1).map((axis) => inner[axis]);
   const isJoin =
     sameItems(inner.slice(-2), [both.rank - 3, both.rank - 1]) &&

@@ -33,7 +33,8 @@ function unbounded(lengths: Value, steps: dim.Dim): Value {
 export function sameLengths(a: Value | undefined, b: Value | undefined, steps: dim.Dim): boolean {
   if (!a || !b) return a === b;
   const [x, y] = [a, b].map((lengths) => unbounded(lengths, steps));
-  const [p, q] = [x.constant?.numbers(), y.constant?.numbers()];
+  const p = x.constant?.numbers();
+  const q = y.constant?.numbers();
   return p && q ? p.length === q.length && p.every((length, i) => length === q[i]) : sameValue(x, y);
 }
 

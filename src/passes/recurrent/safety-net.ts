@@ -125,7 +125,8 @@ function runOperator(op: AnyOp, operands: readonly (Tensor | undefined)[], attrs
 }
 
 function agree(got: Tensor, expected: Tensor, scale: number): boolean {
-  const [actual, wanted] = [got.numbers(), expected.numbers()];
+  const actual = got.numbers();
+  const wanted = expected.numbers();
   const largest = [...wanted].filter(Number.isFinite).reduce((most, n) => Math.max(most, Math.abs(n)), scale);
   const isClose = (n: number, i: number) =>
     !Number.isFinite(n) || Math.abs(n - actual[i]) <= TOLERANCE[got.dtype] * largest;

@@ -24,7 +24,8 @@ function holdsAll(wide: DType, narrow: DType): boolean {
   if (isFloat(narrow))
     return precision !== undefined && narrow in SIGNIFICANT_BITS && DTYPES[wide].bits > DTYPES[narrow].bits;
   if (!isInteger(narrow)) return false;
-  const [[low, high], [min, max]] = [limitsOf(narrow), limitsOf(wide)];
+  const [low, high] = limitsOf(narrow);
+  const [min, max] = limitsOf(wide);
   return isInteger(wide) ? min <= low && high <= max : DTYPES[narrow].bits <= (precision ?? 0);
 }
 

@@ -109,7 +109,8 @@ const unflattenProduct = defineRule('unflatten-product', ops.RESHAPES, (node, b)
   const product = gemm ?? soleProducer(node.input(0), ops.MatMul);
   const x = product && reshaperOf(product.input(0))?.input(0);
   if (!x || x.rank < 2 || product.input(0).rank !== 2 || product.input(1).rank !== 2) return undefined;
-  const [weights, bias] = [product.input(1), product.inputs[2]];
+  const weights = product.input(1);
+  const bias = product.inputs[2];
   if (x.shape.at(-1) !== product.input(0).shape[1]) return undefined;
   if (!sameItems(node.output.shape, x.shape.with(-1, product.output.shape[1]))) return undefined;
   const { alpha = 1, beta = 1, transA = false, transB = false } = gemm?.attrs ?? {};

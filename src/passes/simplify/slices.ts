@@ -84,7 +84,8 @@ function constantBounds(node: Node<unknown>): bigint[][] | undefined {
 }
 
 const mergeSlices = defineRule('merge-slices', ops.Slice, (node, b) => {
-  const [outer, inner] = [spanOf(node.output), producerOf(node.input(0), ops.Slice) && spanOf(node.input(0))];
+  const outer = spanOf(node.output);
+  const inner = producerOf(node.input(0), ops.Slice) && spanOf(node.input(0));
   if (outer && inner?.axis === outer.axis) {
     return buildSpan(b, { ...outer, x: inner.x, start: dim.add(inner.start, outer.start) });
   }
@@ -113,7 +114,8 @@ const dropSplit = defineRule('drop-split', ops.Split, (node) =>
 /** One element of a stack, or of an axis that has no other. */
 const gatherOne = defineRule('gather-one', ops.Gather, (node, b) => {
   const [x, indices] = node.operands;
-  const [{ axis }, index] = [node.attrs, numberIn(indices.tensor)];
+  const { axis } = node.attrs;
+  const index = numberIn(indices.tensor);
   if (index === undefined) return undefined;
   const start = index < 0 ? dim.add(x.shape[axis], index) : index;
   if (!dim.provedAtMost(0, start)) return undefined;

@@ -29,8 +29,10 @@ function comesBackLarger(before: dim.Dim, after: dim.Dim | undefined): boolean {
 }
 
 function pairUp(model: Model, input: number, output: number, others: readonly number[]): StreamState {
-  const [before, after] = [model.graph.params[input].tensor, model.graph.results[output].tensor];
-  const [name, source] = [model.inputs[input].name, model.outputs[output].name];
+  const before = model.graph.params[input].tensor;
+  const after = model.graph.results[output].tensor;
+  const name = model.inputs[input].name;
+  const source = model.outputs[output].name;
   const hint = `Give its shape with ${option('shapes', { [name]: '…' })}`;
   const sizes = before.shape ?? fail('unknown-rank', `the rank of the state '${name}' is unknown`, { hint });
   const returned = after.shape ?? sizes;

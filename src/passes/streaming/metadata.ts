@@ -108,7 +108,8 @@ function endIn({ inputs, graph }: Model, { end }: Fields, states: readonly Strea
 }
 
 function readOutput(model: Model, fields: Fields, inputStep: number): StreamOutput {
-  const [output, { kind }] = [portIn(fields, 'output', model.outputs), fields];
+  const output = portIn(fields, 'output', model.outputs);
+  const { kind } = fields;
   if (kind === 'stacked') return { output, kind };
   const skip = countIn(fields, 'skip');
   if (kind === 'latest') return { output, kind, skip, remainders: remaindersIn(fields, inputStep, 1) };

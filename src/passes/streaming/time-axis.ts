@@ -20,7 +20,8 @@ function checkedAxis({ name }: Port, value: Value, axis: number): number {
 }
 
 export function namedAxes(model: Model, { timeAxes = {} }: StreamOptions): { inputs: TimeAxes; outputs: TimeAxes } {
-  const [inputs, outputs] = [new Map<number, number>(), new Map<number, number>()];
+  const inputs = new Map<number, number>();
+  const outputs = new Map<number, number>();
   for (const [name, axis] of Object.entries(timeAxes)) {
     const output = findPort(model.inputs, name) === undefined ? findPort(model.outputs, name) : undefined;
     if (output === undefined) {

@@ -110,7 +110,8 @@ export class Camera {
   #onWheel(event: WheelEvent): void {
     event.preventDefault();
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : PIXELS_PER_LINE;
-    const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
+    const dx = event.deltaX * unit;
+    const dy = event.deltaY * unit;
     if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-clamp(dy, -25, 25) / 100), this.#pointOf(event));
     else this.pan(-dx, -dy);
   }
@@ -131,7 +132,8 @@ export class Camera {
       const before = pointers.get(event.pointerId);
       if (!before) return;
       const now = this.#pointOf(event);
-      const [dx, dy] = [now[0] - before[0], now[1] - before[1]];
+      const dx = now[0] - before[0];
+      const dy = now[1] - before[1];
       const other = [...pointers.values()].find((point) => point !== before);
       pointers.set(event.pointerId, now);
       travelled += Math.hypot(dx, dy);

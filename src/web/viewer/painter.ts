@@ -18,7 +18,8 @@ const overlap = (a: Rect, b: Rect): boolean =>
 
 function boundsOf({ points }: Wire): Rect {
   const xs = points.map(([x]) => x);
-  const [x, y] = [Math.min(...xs), points[0][1]];
+  const x = Math.min(...xs);
+  const y = points[0][1];
   return { x, y, width: Math.max(...xs) - x, height: points[points.length - 1][1] - y };
 }
 

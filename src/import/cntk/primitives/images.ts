@@ -115,7 +115,8 @@ function automaticOffsets([x, like, ...ancestors]: readonly Operand[]): number[]
   if (from.origin !== fromBase.origin || to.origin !== toBase.origin)
     fail('unsupported', 'the two images cannot be traced to a common one through windows of fixed padding');
   return from.axes.map((axis, i) => {
-    const [p, q] = [fromBase.axes[i], toBase.axes[i]];
+    const p = fromBase.axes[i];
+    const q = toBase.axes[i];
     const shift = p.shift + ((to.axes[i].shift - q.shift) / q.scale) * p.scale;
     return Math.floor((shift - axis.shift) / axis.scale);
   });

@@ -41,7 +41,8 @@ function lookUp(b: Builder, rows: Value, table: Value): Value | undefined {
 function multiply(b: Builder, weights: Operand, x: Operand, outputRank: number): Operand {
   const summed = rankOf(weights) - outputRank;
   if (outputRank < 0 || summed < 0) fail('ill-typed', `outputRank=${outputRank} does not fit the operands`);
-  const [left, right] = [sampleSizes(b, x), sampleSizes(b, weights)];
+  const left = sampleSizes(b, x);
+  const right = sampleSizes(b, weights);
   const kept = left.slice(0, Math.max(left.length - summed, 0));
   const outputs = right.slice(summed);
   const grouped = (operand: Operand, groups: readonly (readonly Size[])[]) =>

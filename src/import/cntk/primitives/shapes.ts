@@ -24,7 +24,8 @@ import {
 function reshape({ b, attrs }: Call, x: Operand): Operand {
   const rank = rankOf(x);
   const bound = (name: string, fallback: number) => (attrs.has(name) ? storedAxis(attrs.raw(name), rank) : fallback);
-  const [from, to] = [rank - bound('endAxis', rank), rank - bound('beginAxis', 0)];
+  const from = rank - bound('endAxis', rank);
+  const to = rank - bound('beginAxis', 0);
   if (from < 0 || from > to) fail('ill-typed', 'the axes to reshape are not a range of those that there are');
   const wanted = attrs.ints('newShape').toReversed();
   const fixed = wanted.filter((size) => size >= 0);

@@ -108,7 +108,8 @@ const PART_TYPES = new Map<unknown, Value['dtype']>([
 export const COMPLEX: Converters = {
   Complex({ b, inputs: [re, im], attrs }) {
     attrs.ignore('Tout');
-    const [x, y] = [re.tensor.shape, im.tensor.shape];
+    const x = re.tensor.shape;
+    const y = im.tensor.shape;
     if (x && y && sameItems(x, y)) return new Complex(re, im);
     const widened = (part: Value, other: Value) => b.op(ops.Expand, [part, b.op(ops.Shape, [other])]);
     return new Complex(widened(re, im), widened(im, re));

@@ -78,7 +78,8 @@ export const countOfIds = (b: Builder, ids: Value): Value =>
 
 /** Later pieces overwrite earlier ones. */
 const stitch: Converter = ({ b, inputs }) => {
-  const [places, pieces] = [inputs.slice(0, inputs.length / 2), inputs.slice(inputs.length / 2)];
+  const places = inputs.slice(0, inputs.length / 2);
+  const pieces = inputs.slice(inputs.length / 2);
   const flat = places.map((at) => reshape(b, int64(b, at), [-1]));
   const blank = rowsLike(b, countOfIds(b, concat(b, flat, 0)), pieces[0], places[0].rank);
   const put = (merged: Value, at: Value, i: number) =>

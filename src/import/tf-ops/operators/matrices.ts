@@ -67,7 +67,8 @@ function pick(b: Builder, x: Value, count: number, valid: Value, offsets: Value,
 }
 
 function unpackBand(b: Builder, packed: Value, band: Band, rows: Size, columns: Size, background: Input): Value {
-  const [i, j] = [unsqueeze(b, countTo(b, rows), [1]), countTo(b, columns)];
+  const i = unsqueeze(b, countTo(b, rows), [1]);
+  const j = countTo(b, columns);
   const d = b.op(ops.Sub, [j, i]);
   const { longest, starts } = packing(b, band, d, rows, columns);
   const rowStarts = b.op(ops.Mul, [b.op(ops.Sub, [band.high, d]), longest]);

@@ -17,7 +17,8 @@ const clamp = (b: Builder, x: Value, low: Value, high: Value): Value =>
 
 /** The range is nudged so that zero is one of its levels. Each step is TensorFlow's own, since rounding decides ties. */
 function fakeQuantize({ op, b, attrs }: Call, x: Value, min: Value, max: Value): Value {
-  const [first, last] = [Number(attrs.bool('narrow_range', false)), 2 ** attrs.int('num_bits', 8) - 1];
+  const first = Number(attrs.bool('narrow_range', false));
+  const last = 2 ** attrs.int('num_bits', 8) - 1;
   const width = b.op(ops.Sub, [max, min]);
   // A range that was never trained is empty, and gives zeros.
   const usable = b.op(ops.Where, [b.op(ops.Equal, [width, 0]), 1, width]);
@@ -65,7 +66,8 @@ const quantizeAndDequantize: Converter = ({ b, inputs: [x, min, max, fedBits], a
 
 export const QUANTIZATION: Converters = {
   FakeQuantWithMinMaxArgs(call) {
-    const [min, max] = [call.attrs.float('min', -6), call.attrs.float('max', 6)];
+    const min = call.attrs.float('min', -6);
+    const max = call.attrs.float('max', 6);
     return fakeQuantize(call, call.inputs[0], call.b.scalar('float32', min), call.b.scalar('float32', max));
   },
   FakeQuantWithMinMaxVars: withFedRange,

@@ -32,7 +32,8 @@ function attempts(call: Call, height: Value, width: Value) {
   const rows = add(shortest, floor(mul(forRows, add(sub(tallest, shortest), 1))));
   const columns = round(mul(rows, ratio));
 
-  const [top, left] = [floor(mul(forTop, sub(height, rows))), floor(mul(forLeft, sub(width, columns)))];
+  const top = floor(mul(forTop, sub(height, rows)));
+  const left = floor(mul(forLeft, sub(width, columns)));
   const area = mul(rows, columns);
   return {
     crops: concat(b, [top, left, add(top, rows), add(left, columns)], 1),

@@ -31,7 +31,8 @@ function splitSizes(b: Builder, x: Value, given: Value, axis: number): Value {
 /** Pad's `reflect` does not repeat the edge, and this does: each axis is gathered by folded positions. */
 function padSymmetric(b: Builder, x: Value, pads: Value): Value {
   return range(x.rank).reduce((padded, axis) => {
-    const [before, after] = [sizeIn(b, pads, axis), sizeIn(b, pads, axis + x.rank)];
+    const before = sizeIn(b, pads, axis);
+    const after = sizeIn(b, pads, axis + x.rank);
     if (before === 0 && after === 0) return padded;
     const size = sizeOf(b, x, axis);
     const at = b.op(ops.Range, [b.op(ops.Sub, [0, before]), b.op(ops.Add, [size, after]), 1]);

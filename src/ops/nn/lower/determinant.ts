@@ -5,8 +5,10 @@ import type { LowerContext, Operand } from '../../../loop-ir/lowering.ts';
 
 /** Gaussian elimination with partial pivoting, in float64. */
 export function lowerDeterminant(given: Operand, context: LowerContext): Operand {
-  const [x, n] = [context.stored(given), given.shape[given.shape.length - 1]];
-  const [rows, result] = [context.allocate('float64', [n, n]), context.allocate(x.dtype, context.shape)];
+  const x = context.stored(given);
+  const n = given.shape[given.shape.length - 1];
+  const rows = context.allocate('float64', [n, n]);
+  const result = context.allocate(x.dtype, context.shape);
   context.routine((code) =>
     code.forEach(context.shape, (matrix) => {
       code.forEach([n, n], (index) => code.store(rows.access(index), e.cast(x.at([...matrix, ...index]), 'float64')));
@@ -14,7 +16,8 @@ export function lowerDeterminant(given: Operand, context: LowerContext): Operand
       code.repeat(n, (k) => {
         const past = (visit: (i: Dim) => void) =>
           code.repeat(dim.sub(dim.sub(n, k), 1), (i) => visit(dim.sum([k, i, 1])));
-        const [best, pivot] = [code.variable(e.size(k)), code.variable(rows.at([k, k]))];
+        const best = code.variable(e.size(k));
+        const pivot = code.variable(rows.at([k, k]));
         past((i) =>
           code.if(e.lt(e.abs(pivot), e.abs(rows.at([i, k]))), () => {
             code.assign(best, e.size(i));

@@ -38,10 +38,12 @@ function maximaWithIndices(
 ): Operand[] {
   const spatial = x.shape.slice(2);
   const strides = columnMajor ? rowMajorStrides(spatial.toReversed()).reverse() : rowMajorStrides(spatial);
-  const [values, indices] = [context.allocate(x.dtype, context.shape), context.allocate('int64', context.shape)];
+  const values = context.allocate(x.dtype, context.shape);
+  const indices = context.allocate('int64', context.shape);
   context.routine((code) =>
     code.forEach(context.shape, (index) => {
-      const [best, where] = [code.variable(e.literal(x.dtype, limitsOf(x.dtype)[0])), code.variable(e.size(-1))];
+      const best = code.variable(e.literal(x.dtype, limitsOf(x.dtype)[0]));
+      const where = code.variable(e.size(-1));
       const plane = dim.mul(flatten(index.slice(0, 2), x.shape.slice(0, 2)), dim.product(spatial));
       forEachTap(code, axes, index.slice(2), (place) => {
         const item = code.variable(x.at([...index.slice(0, 2), ...place]));
@@ -86,12 +88,11 @@ export function lowerMaxUnpool(operands: readonly Operand[], context: LowerConte
 }
 
 export function lowerCol2Im(given: Operand, axes: readonly WindowAxis[], context: LowerContext): Operand {
-  const [x, result] = [context.stored(given), context.allocate(given.dtype, context.shape, zeros(given, context))];
-  const [planes, block, blocks] = [
-    context.shape.slice(0, 2),
-    axes.map(({ kernel }) => kernel),
-    axes.map(({ output }) => output),
-  ];
+  const x = context.stored(given);
+  const result = context.allocate(given.dtype, context.shape, zeros(given, context));
+  const planes = context.shape.slice(0, 2);
+  const block = axes.map(({ kernel }) => kernel);
+  const blocks = axes.map(({ output }) => output);
   context.routine((code) =>
     code.forEach([...planes, ...blocks], ([batch, channel, ...position]) =>
       forEachTap(code, axes, position, (place, tap) => {

@@ -13,7 +13,8 @@ export function lowerMatMul(a: Operand, b: Operand, context: LowerContext, paire
   // The trailing batch axes that one right operand serves are just more rows.
   const batchRank =
     batch.findLastIndex((_, axis) => (b.shape[axis + b.shape.length - 2 - batch.length] ?? 1) !== 1) + 1;
-  const [depth, columns] = [a.shape[a.shape.length - 1], columnRank ? b.shape[b.shape.length - 1] : 1];
+  const depth = a.shape[a.shape.length - 1];
+  const columns = columnRank ? b.shape[b.shape.length - 1] : 1;
   const read = (x: Operand, outer: readonly Dim[], inner: readonly Dim[]) =>
     x.at([...broadcastIndex(outer, x.shape.slice(0, -2), batch), ...inner]);
   const [left, right] = [a, b].map((operand) => context.stored(operand));
@@ -47,12 +48,15 @@ export function lowerConv(
   paired = false,
 ): Operand {
   const { shape } = context;
-  const [[batch, filters, ...positions], depth, rank] = [shape, given.shape[1], shape.length - 2];
+  const [batch, filters, ...positions] = shape;
+  const depth = given.shape[1];
+  const rank = shape.length - 2;
   const perGroup = dim.floorDiv(filters, attrs.group);
   const axes = windowAxes(x.shape.slice(2), given.shape.slice(2), attrs);
   // With few filters in a group, vectors run across the channels.
   const order = dim.provedAtMost(perGroup, 2) ? channelsLast(shape.length) : undefined;
-  const [windows, weights] = [windowsOver(x, axes, e.literal(x.dtype, 0), context, order), context.stored(given)];
+  const windows = windowsOver(x, axes, e.literal(x.dtype, 0), context, order);
+  const weights = context.stored(given);
   const sums = context.product({
     shape,
     paired,

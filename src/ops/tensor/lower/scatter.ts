@@ -16,8 +16,10 @@ interface Box {
 /** Constant indices that go at even steps to distinct places, as an assignment to a slice gives. */
 function boxOf({ constant }: Operand, bounds: readonly number[] | undefined): Box | undefined {
   if (!constant?.size || !bounds) return undefined;
-  const [tuples, values] = [constant.dims.slice(0, -1), constant.numbers()];
-  const [strides, targets] = [stridesOf(constant.dims), stridesOf(bounds)];
+  const tuples = constant.dims.slice(0, -1);
+  const values = constant.numbers();
+  const strides = stridesOf(constant.dims);
+  const targets = stridesOf(bounds);
   const origin = bounds.map((_, k) => values[k]);
   const steps = origin.map((first, k) =>
     tuples.map((count, axis) => (count > 1 ? values[strides[axis] + k] - first : 0)),
@@ -37,7 +39,8 @@ export function lowerScatter(
   combine: ((old: Expr, update: Expr) => Expr) | undefined,
   context: LowerContext,
 ): Operand {
-  const [rank, depth] = [indices.shape.length - 1, Number(indices.shape.at(-1))];
+  const rank = indices.shape.length - 1;
+  const depth = Number(indices.shape.at(-1));
   const result = context.allocate(x.dtype, x.shape, x);
   const box = combine ? undefined : boxOf(indices, staticShape(x.shape.slice(0, depth)));
   if (box) {
@@ -49,12 +52,14 @@ export function lowerScatter(
     );
     return result;
   }
-  const [tuples, source] = [context.stored(indices), context.stored(updates)];
+  const tuples = context.stored(indices);
+  const source = context.stored(updates);
   context.routine((code) =>
     code.forEach(tuples.shape.slice(0, -1), (tuple) => {
       const place = range(depth).map((k) => code.symbol(e.checkedIndex(tuples.at([...tuple, k]), x.shape[k])));
       code.forEach(x.shape.slice(depth), (rest) => {
-        const [target, update] = [result.access([...place, ...rest]), source.at([...tuple, ...rest])];
+        const target = result.access([...place, ...rest]);
+        const update = source.at([...tuple, ...rest]);
         code.store(target, combine ? combine(e.load(target), update) : update);
       });
     }),

@@ -37,14 +37,13 @@ export function lowerTopK(
   context: LowerContext,
 ): Operand[] {
   const { shape } = context;
-  const [x, length] = [context.stored(given), given.shape[axis]];
+  const x = context.stored(given);
+  const length = given.shape[axis];
   context.measure(shape[axis], () => context.entries(k)[0]);
   context.requireAtMost(context.entries(k)[0], length, 'k is more than the size of the axis');
-  const [values, indices, slots] = [
-    context.allocate(x.dtype, shape),
-    context.allocate('int64', shape),
-    context.allocate('int32', [length]),
-  ];
+  const values = context.allocate(x.dtype, shape);
+  const indices = context.allocate('int64', shape);
+  const slots = context.allocate('int32', [length]);
   context.routine((code) =>
     code.forEach(shape.with(axis, 1), (line: (Dim | Expr)[]) => {
       const valueAt = (i: Expr) => e.load(x.access(line.with(axis, i)));
@@ -81,7 +80,8 @@ export function lowerNonZero(given: Operand, context: LowerContext): Operand {
 
 export function lowerUnique(given: Operand, axis: number, sorted: boolean, context: LowerContext): Operand[] {
   const x = context.stored(given);
-  const [length, slice] = [x.shape[axis], x.shape.with(axis, 1)];
+  const length = x.shape[axis];
+  const slice = x.shape.with(axis, 1);
   const [slots, leaders, firsts, groups, counts] = range(5).map(() => context.allocate('int32', [length]));
   const read = (vector: typeof slots, i: Dim | Expr) => e.load(vector.access([i]));
   /** The first elements in which two slices differ, or else their last. */

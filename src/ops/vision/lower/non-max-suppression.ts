@@ -21,14 +21,13 @@ export function lowerNonMaxSuppression(
   centred: boolean,
   context: LowerContext,
 ): Operand {
-  const [boxes, scores] = [context.stored(givenBoxes), context.stored(givenScores)];
+  const boxes = context.stored(givenBoxes);
+  const scores = context.stored(givenScores);
   const [batch, classes, candidates] = scores.shape;
   const [threshold, lowest] = settings.slice(1).map((setting) => setting && onlyElement(context.stored(setting)));
   const limit = dim.clamp(settings[0] ? context.entries(settings[0])[0] : 0, 0, candidates);
-  const [rows, slots] = [
-    context.allocate('int32', [dim.product([batch, classes, limit]), 3]),
-    context.allocate('int32', [candidates]),
-  ];
+  const rows = context.allocate('int32', [dim.product([batch, classes, limit]), 3]);
+  const slots = context.allocate('int32', [candidates]);
   const boxAt = (image: Dim, item: Expr) =>
     [0, 1].map((axis): Interval => {
       const [a, b] = [axis, axis + 2].map((k) => e.load(boxes.access([image, item, k])));
@@ -47,7 +46,8 @@ export function lowerNonMaxSuppression(
       );
       const first = code.variable(count);
       code.while(e.and(heap.hasMore, e.lt(e.sub(count, first), e.size(limit))), () => {
-        const [item, row] = [heap.pop(), code.variable(first)];
+        const item = heap.pop();
+        const row = code.variable(first);
         const isClear = code.variable(e.literal('bool', 1));
         code.while(e.and(isClear, e.lt(row, count)), () => {
           const overlap = intersectionOverUnion(boxAt(image, item), boxAt(image, e.load(rows.access([row, 2]))));

@@ -48,9 +48,11 @@ export function lowerRoiAlign(
             start,
             e.mul(e.add(float(index[axis]), e.div(e.add(float(sample), 0.5), float(count))), width),
           );
-          const [inside, last] = [e.and(e.le(-1, at), e.le(at, float(x.shape[axis]))), dim.sub(x.shape[axis], 1)];
+          const inside = e.and(e.le(-1, at), e.le(at, float(x.shape[axis])));
+          const last = dim.sub(x.shape[axis], 1);
           const clamped = code.variable(e.select(inside, e.clamp(at, 0, float(last)), 0));
-          const [low, fraction] = [e.cast(clamped, 'int32'), e.sub(clamped, e.floor(clamped))];
+          const low = e.cast(clamped, 'int32');
+          const fraction = e.sub(clamped, e.floor(clamped));
           return [e.sub(1, fraction), fraction].map((weight, i) => ({
             pixel: e.min(e.add(low, i), e.size(last)),
             weight: e.select(inside, weight, 0),

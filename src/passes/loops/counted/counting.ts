@@ -59,13 +59,15 @@ const MAX_DEPTH = 8;
 
 /** Tells how much an integer of the body grows at each step, where `outside` can compute it for any step. */
 export function slopesIn(loop: WhileLoop): (value: Value) => number | undefined {
-  const [varying, stateful] = [varyingIn(loop), dependents(loop.body, paramsOf(loop.state))];
+  const varying = varyingIn(loop);
+  const stateful = dependents(loop.body, paramsOf(loop.state));
   const slopeOf = (value: Value, depth: number): number | undefined => {
     if (!isCounter(value) || stateful.has(value) || depth > MAX_DEPTH) return undefined;
     if (!varying.has(value)) return 0;
     const node = value.producer;
     if (!node) return 1;
-    const [known, iteration] = [dimIn(value), dimIn(loop.iteration)];
+    const known = dimIn(value);
+    const iteration = dimIn(loop.iteration);
     if (known !== undefined && iteration !== undefined && dim.dependsOn(known, iteration)) {
       const slope = dim.slopeOf(known, iteration);
       return typeof slope === 'number' ? slope : undefined;
@@ -87,7 +89,8 @@ function comparisonOf(test: Value): Comparison | undefined {
 
 /** Positive exactly where the comparison holds. */
 function marginOf({ low, high, strict }: Comparison): dim.Dim | undefined {
-  const [x, y] = [dimIn(low), dimIn(high)];
+  const x = dimIn(low);
+  const y = dimIn(high);
   return x === undefined || y === undefined ? undefined : dim.add(dim.sub(y, x), strict ? 0 : 1);
 }
 
@@ -106,7 +109,8 @@ function stepsWhile(b: Builder, { low, high, strict }: Comparison, pace: number)
 }
 
 function least(b: Builder, x: Value, y: Value): Value {
-  const [p, q] = [dimIn(x), dimIn(y)];
+  const p = dimIn(x);
+  const q = dimIn(y);
   if (p !== undefined && q !== undefined && dim.atMost(p, q) !== undefined) return dim.provedAtMost(p, q) ? x : y;
   return b.op(ops.Min, [x, y]);
 }

@@ -14,7 +14,8 @@ type Cut = (b: Builder, row: Value) => Value;
 function cutIn(node: Node<unknown>, all: Value): Cut | undefined {
   if (node.inputs[0] !== all || !node.operands.slice(1).every(({ constant }) => constant)) return undefined;
   if (node.is(ops.Gather)) {
-    const [{ axis }, indices] = [node.attrs, node.input(1)];
+    const { axis } = node.attrs;
+    const indices = node.input(1);
     const isOne = axis > 0 && numberIn(indices.tensor) !== undefined;
     return isOne ? (b, row) => b.op(ops.Gather, [row, indices.constant], { axis: axis - 1 }) : undefined;
   }

@@ -39,7 +39,8 @@ function agrees(full: Value, shortcut: Value, known: Comparison): boolean {
   const where = producerOf(full, ops.Where);
   const holds = where && decide(where.input(0), known);
   const chosen = where && holds !== undefined ? where.input(holds ? 1 : 2) : full;
-  const [fill, shape] = [uniformValue(captured(chosen)), shortcut.tensor.shape];
+  const fill = uniformValue(captured(chosen));
+  const shape = shortcut.tensor.shape;
   const fits = (extent: dim.Dim, axis: number) =>
     extent === full.shape[axis] || (extent !== 1 && dim.equal(extent, full.shape[axis]) !== false);
   return (
@@ -58,7 +59,9 @@ export const dropShortcut = defineRule('drop-shortcut', ops.If, (node, b) => {
   if (!test || node.outputs.some(({ type }) => type.kind !== 'tensor') || !node.regions.every(mayAlwaysRun))
     return undefined;
   for (const [taken, condition] of [test, opposite(test)].entries()) {
-    const [known, shortcut, full] = [inEveryRow(condition), node.regions[taken], node.regions[1 - taken]];
+    const known = inEveryRow(condition);
+    const shortcut = node.regions[taken];
+    const full = node.regions[1 - taken];
     if (known && full.results.every((result, i) => agrees(result, shortcut.results[i], known)))
       return b.inline(full, node.operands.slice(1));
   }

@@ -54,14 +54,17 @@ interface Read {
 }
 
 function readsIn(loop: WhileLoop): Read[] {
-  const [varying, slopeOf, iteration] = [varyingIn(loop), slopesIn(loop), dimIn(loop.iteration) ?? 0];
+  const varying = varyingIn(loop);
+  const slopeOf = slopesIn(loop);
+  const iteration = dimIn(loop.iteration) ?? 0;
   const atStart = (position: dim.Dim) => dim.substitute(position, (symbol) => (symbol === iteration ? 0 : undefined));
   return loop.body.nodes().flatMap((node): Read[] => {
     if (!(node.is(ops.Gather) || node.is(ops.Slice)) || varying.has(node.input(0)) || !node.input(0).tensor.shape)
       return [];
     if (node.is(ops.Gather)) {
       const index = node.input(1);
-      const [slope, position] = [slopeOf(index), dimIn(index)];
+      const slope = slopeOf(index);
+      const position = dimIn(index);
       if (!slope || index.rank > 1) return [];
       return [
         { node, axis: node.attrs.axis, slope, index, first: position === undefined ? undefined : atStart(position) },
@@ -69,7 +72,8 @@ function readsIn(loop: WhileLoop): Read[] {
     }
     const taken = soleSlicedAxis(node);
     if (taken?.start === undefined || taken.length !== 1) return [];
-    const [slope, first] = [dim.slopeOf(taken.start, iteration), atStart(taken.start)];
+    const slope = dim.slopeOf(taken.start, iteration);
+    const first = atStart(taken.start);
     const last = dim.sub(node.input(0).shape[taken.axis], 1);
     const fromAnEnd = slope === 1 ? typeof first === 'number' : slope === -1 && first === last;
     return fromAnEnd ? [{ node, axis: taken.axis, slope: Number(slope), first }] : [];

@@ -46,7 +46,8 @@ function emptyBuffer(b: Builder, node: Node<unknown>, length: Value | number, el
 }
 
 const reserveBuffer = defineRule('reserve-list-buffer', ops.ListReserve, (node, b) => {
-  const [length, element] = [asIndex(b, node.input(0)), node.inputs[1]];
+  const length = asIndex(b, node.input(0));
+  const element = node.inputs[1];
   if (!element) return emptyBuffer(b, node, length, eventualElement(node.output));
   return viewOf(b, filled(b, node.attrs.dtype, vectorOf(b, [length, element])));
 });
@@ -90,7 +91,8 @@ const insertIntoBuffer = defineRule('insert-into-list-buffer', ops.SequenceInser
 });
 
 const eraseFromBuffer = defineRule('erase-from-list-buffer', ops.SequenceErase, (node, b) => {
-  const [buffer, position] = [viewedBy(node.input(0)), node.inputs[1]];
+  const buffer = viewedBy(node.input(0));
+  const position = node.inputs[1];
   if (!buffer) return undefined;
   if (!position) return viewOf(b, sliceAxis(b, buffer, 0, 0, -1));
   const at = asIndex(b, position);
@@ -102,7 +104,8 @@ const eraseFromBuffer = defineRule('erase-from-list-buffer', ops.SequenceErase, 
 });
 
 const stackBuffer = defineRule('stack-list-buffer', ops.ListStack, (node, b) => {
-  const [buffer, element] = [viewedBy(node.input(0)), node.inputs[1]];
+  const buffer = viewedBy(node.input(0));
+  const element = node.inputs[1];
   return buffer && element && buffer.tensor.shape ? fitted(b, buffer, element) : buffer;
 });
 
@@ -179,7 +182,8 @@ export const sequenceBufferRules: readonly Rule[] = [
     isUniform(eventualElement(node.output)) ? viewOf(b, stacked(b, node.operands)) : refuse(NOT_UNIFORM),
   ),
   defineRule('split-to-sequence-buffer', ops.SplitToSequence, (node, b) => {
-    const [[x, split], { axis }] = [node.operands, node.attrs];
+    const [x, split] = node.operands;
+    const { axis } = node.attrs;
     const { element } = node.output.type as ListType;
     if (!split) return undefined;
     const size = Array.isArray(element) ? element[axis] : undefined;

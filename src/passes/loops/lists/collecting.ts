@@ -24,13 +24,15 @@ interface Write {
 
 function writeOf(loop: WhileLoop, slot: StateSlot): Write | undefined {
   const { operand, param, result } = slot;
-  const [node, list] = [result.producer, operand.type];
+  const node = result.producer;
+  const list = operand.type;
   if (list.kind !== 'list' || !node || soleUser(param) !== node || soleUser(result) !== loop.body.end) return undefined;
   if (loop.state.some((other) => other !== slot && other.result === result)) return undefined;
   if (node.op === ops.SequenceInsert && !node.inputs[2])
     return { slot, list, item: node.input(1), first: list.length, slope: 1, grow: true };
   if (!node.is(ops.ListSet)) return undefined;
-  const [position, iteration] = [dimIn(node.input(1)), dimIn(loop.iteration)];
+  const position = dimIn(node.input(1));
+  const iteration = dimIn(loop.iteration);
   if (position === undefined || iteration === undefined) return undefined;
   const slope = dim.slopeOf(position, iteration);
   if (slope === undefined) return undefined;

@@ -13,7 +13,8 @@ const KEEPING: readonly AnyOp[] = [ops.Cast, ops.Reshape, ops.Squeeze, ops.Unsqu
 
 /** Whether an index is the step's position plus `offset`. */
 function isPositionPlus(loop: ScanLoop, index: Value, offset: number): boolean {
-  let [value, left] = [index, offset];
+  let value = index;
+  let left = offset;
   for (let node = value.producer; node && ['int32', 'int64'].includes(value.dtype); node = value.producer) {
     const added = node.op === ops.Add ? numberIn(node.input(1).tensor) : KEEPING.includes(node.op) ? 0 : undefined;
     if (added === undefined) return false;
@@ -32,7 +33,8 @@ function rowsOf(node: Node<unknown> | undefined, x: Value): readonly [start: Val
 
 /** The row of `Concat(state[:t], row, state[t + 1:])`, where the steps write every row and read none. */
 function writtenRow(loop: ScanLoop, { operand, param, result }: StateSlot): Value | undefined {
-  const [concat, steps] = [producerOf(result, ops.Concat), stepsOf(loop)];
+  const concat = producerOf(result, ops.Concat);
+  const steps = stepsOf(loop);
   if (concat?.attrs.axis !== 0 || concat.inputs.length !== 3 || steps === undefined) return undefined;
   const [head, row, tail] = concat.operands;
   const [before, after] = [head, tail].map((part) => soleUser(part) && rowsOf(producerOf(part, ops.Slice), param));

@@ -46,7 +46,8 @@ export function stacked(b: Builder, items: readonly Value[], axis = 0): Value {
 }
 
 const joinItems = defineRule('join-known-items', ops.ConcatFromSequence, (node, b) => {
-  const [items, { axis, new_axis }] = [itemsOf(node.input(0)), node.attrs];
+  const items = itemsOf(node.input(0));
+  const { axis, new_axis } = node.attrs;
   if (!items?.length) return undefined;
   return new_axis ? stacked(b, items, axis) : b.op(ops.Concat, items, { axis });
 });
@@ -54,11 +55,13 @@ const joinItems = defineRule('join-known-items', ops.ConcatFromSequence, (node, 
 const passesListOn = (node: Node): boolean => node.regions.length > 0 || node === node.parent.end;
 
 const splitIntoItems = defineRule('split-into-known-items', ops.SplitToSequence, (node, b) => {
-  const [[x, split], { axis, keepdims }] = [node.operands, node.attrs];
+  const [x, split] = node.operands;
+  const { axis, keepdims } = node.attrs;
   const count = (node.output.type as ListType).length;
   if (typeof count !== 'number' || count < 1 || count > MAX_ITEMS || [...node.output.users].some(passesListOn))
     return undefined;
-  const [size, length] = [numberIn(split?.tensor) ?? 1, x.shape[axis]];
+  const size = numberIn(split?.tensor) ?? 1;
+  const length = x.shape[axis];
   let sizes: Value;
   if (split?.rank === 1) sizes = ops.castTo(b, split, 'int64');
   else if (typeof length !== 'number') return undefined;

@@ -13,7 +13,8 @@ import { rebuildIf } from '../tidy.ts';
 export const viewedBy = (list: Value): Value | undefined => producerOf(list, ops.ListFromTensor)?.input(0);
 
 export const readView = defineRule('read-list-view', ops.SequenceAt, (node, b) => {
-  const [x, position] = [viewedBy(node.input(0)), node.input(1)];
+  const x = viewedBy(node.input(0));
+  const position = node.input(1);
   return x && b.op(ops.Gather, [x, position.tensor.shape?.length === 0 ? position : asIndex(b, position)]);
 });
 

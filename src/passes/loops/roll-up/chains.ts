@@ -130,7 +130,8 @@ class Shift {
 export function lastStepOf(chain: readonly Node[]): Pattern | undefined {
   const shift = new Shift(chain);
   const later = new Map([...shift.last].flatMap(({ outputs }) => outputs.map((v) => [shift.earlier.get(v), v])));
-  const [state, leaves] = [new Map<Value, Value>(), new Set<Value>()];
+  const state = new Map<Value, Value>();
+  const leaves = new Set<Value>();
   const members = new Set([chain[chain.length - 1]]);
   for (const node of members) {
     if (!shift.last.has(node) || members.size > MAX_STEP_NODES) return undefined;

@@ -36,7 +36,8 @@ function sameWhenBroadcast(a: Value, b: Value): boolean {
 /** Whether repeating an operand of `twin` to the shape that it has in `node` would only repeat the result. */
 function commutesWithBroadcast(node: Node, twin: Node, position: number): boolean {
   if (node.op.elementwise) return true;
-  const [full, small] = [node.operands[position], twin.operands[position]];
+  const full = node.operands[position];
+  const small = twin.operands[position];
   const isProduct = node.op === ops.MatMul || (node.op === ops.Gemm && !node.attrs.transA);
   const axis = isProduct ? full.rank - 1 : node.is(ops.Split) || node.is(ops.Concat) ? node.attrs.axis : undefined;
   return (

@@ -69,7 +69,7 @@ export const WRITTEN_FAULTS = [
     reason: 'its optimiser writes Reshapes with a -1 or a 0, which do not suit an empty tensor',
     when: ({ source, form, detail }) =>
       form.optimized &&
-      /cannot be reshaped|cannot be 0 in combination with -1|MatMulAddFusion.*between 0 and/.test(detail) &&
+      /cannot be reshaped|Target shape product of 0|MatMulAddFusion.*between 0 and/.test(detail) &&
       meets(source, hasEmpty),
   },
   {

@@ -35,7 +35,7 @@ const CHECKED_OPS: ReadonlySet<AnyOp> = new Set<AnyOp>([
 ]);
 
 const isKnown = (value: Value): boolean =>
-  Boolean(value.constant ?? value.tensor.contents?.every((entry) => entry !== undefined));
+  value.type.kind === 'tensor' && Boolean(value.constant ?? value.type.contents?.every((entry) => entry !== undefined));
 
 /** Whether a node can fail only on the shapes of its operands. */
 export function suitsAnyData(node: Node): boolean {

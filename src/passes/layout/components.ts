@@ -142,7 +142,8 @@ function bestMove(
   borders: readonly Border[],
 ): { part: Component; perm: Permutation } | undefined {
   const orders = new Map(borders.map(({ perm }) => [perm.join(), perm]));
-  let [best, least]: [ReturnType<typeof bestMove>, number] = [undefined, 0];
+  let best: ReturnType<typeof bestMove>;
+  let least = 0;
   for (const perm of [...orders.values()].slice(0, MAX_ORDERS)) {
     for (const part of partsToTry(component, borders, perm)) {
       const cost = costOf(part, perm);

@@ -54,7 +54,8 @@ const dropFixedState = loopRule('drop-fixed-state', (loop, b) => {
 
 /** Splits slots into the first of each kind, and the rest with the one that they repeat. */
 function findRepeats<T>(slots: readonly T[], same: (a: T, b: T) => boolean) {
-  const [kept, repeats]: [T[], [repeat: T, original: T][]] = [[], []];
+  const kept: T[] = [];
+  const repeats: [repeat: T, original: T][] = [];
   for (const slot of slots) {
     const original = kept.find((other) => same(slot, other));
     if (original === undefined) kept.push(slot);

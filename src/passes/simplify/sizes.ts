@@ -106,7 +106,8 @@ class Synthesis {
   joined(sizes: readonly Dim[]): Value | undefined {
     const parts: Value[] = [];
     for (let start = 0; start < sizes.length; ) {
-      let [end, part]: [number, Value | undefined] = [sizes.length + 1, undefined];
+      let end = sizes.length + 1;
+      let part: Value | undefined;
       while (!part && --end > start + 1) part = this.run(sizes.slice(start, end));
       part ??= this.single(sizes[start], 1);
       if (!part) return undefined;
@@ -181,7 +182,8 @@ function rebuild(node: Node, b: Builder, stock: Stock): Value | undefined {
   }
   const candidates =
     output.rank === 0 ? [synthesis.single(sizes[0], 0)] : [synthesis.joined(sizes), synthesis.picked(sizes, 1)];
-  let [best, most]: [Value | undefined, number] = [undefined, 0];
+  let best: Value | undefined;
+  let most = 0;
   for (const wide of candidates) {
     const candidate = wide && ops.castTo(b, wide, output.dtype);
     const saving = candidate ? savingOf(candidate, node, previous) : 0;

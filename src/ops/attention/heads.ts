@@ -42,7 +42,8 @@ export function packHeads(b: Builder, x: Value): Value {
 export function repeatHeads(b: Builder, x: Value, like: Value): Value {
   if (x.shape[1] === 1 || x.shape[1] === like.shape[1]) return x;
   const sizes = new Extents(b);
-  const [[batch, heads, ...rest], wanted]: [Dim[], Dim] = [sizes.of(x), sizes.of(like)[1]];
+  const [batch, heads, ...rest]: Dim[] = sizes.of(x);
+  const wanted = sizes.of(like)[1];
   const copies = sizes.vector([dim.floorDiv(wanted, heads), 1, 1]);
   return sizes.reshape(b.op(Expand, [sizes.reshape(x, [batch, heads, 1, ...rest]), copies]), [batch, wanted, ...rest]);
 }

@@ -77,7 +77,8 @@ export const Pad = defineOp({
         return folded >= 0 && folded < count ? folded + first : Number.NaN;
       });
     });
-    const [offsets, strides]: number[][] = [[], stridesOf(x.dims)];
+    const offsets: number[] = [];
+    const strides = stridesOf(x.dims);
     forEachIndex(dims(), (index) => {
       const offset = offsetOf(
         index.map((i, axis) => sources[axis][i]),

@@ -81,7 +81,8 @@ export const Tile = defineOp({
     );
   },
   evaluate([x], _, { dims }) {
-    const [offsets, strides]: number[][] = [[], stridesOf(x.dims)];
+    const offsets: number[] = [];
+    const strides = stridesOf(x.dims);
     forEachIndex(dims(), (index) =>
       offsets.push(
         offsetOf(

@@ -118,7 +118,9 @@ function least(b: Builder, x: Value, y: Value): Value {
 const testsToLimit = whileRule('tests-to-limit', (loop, b) => {
   const slopeOf = slopesIn(loop);
   const entry = conjuncts(loop.condition);
-  const [tests, absorbed, limits]: Value[][] = [[], [], loop.limit ? [loop.limit] : []];
+  const tests: Value[] = [];
+  const absorbed: Value[] = [];
+  const limits = loop.limit ? [loop.limit] : [];
   for (const test of loop.tests) {
     const comparison = comparisonOf(test);
     const pace = comparison && (slopeOf(comparison.low) ?? Number.NaN) - (slopeOf(comparison.high) ?? Number.NaN);

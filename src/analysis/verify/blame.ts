@@ -1,9 +1,11 @@
 // Finding where a stage goes wrong, by bisection: over the rewrites, and over the model's nodes.
+
 import { range } from '../../base/arrays.ts';
 import type { Datum } from '../../base/datum.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { isError, type SourceNode } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import { reachable } from '../../base/traversal.ts';
 import { Builder } from '../../ir/builder.ts';
 import { setResults } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
@@ -95,9 +97,7 @@ function madeBy(nodes: readonly Node[]): Value[] {
 function neededBy(wanted: readonly Value[], within: ReadonlySet<Node>): Value[] {
   const isRemade = (value: Value) =>
     value.producer && (within.has(value.producer) || value.constant || !isTensor(value));
-  const reached = new Set(wanted);
-  for (const value of reached)
-    if (isRemade(value)) for (const operand of value.producer?.operands ?? []) reached.add(operand);
+  const reached = reachable(wanted, (value) => (isRemade(value) ? (value.producer?.operands ?? []) : []));
   return [...reached].filter((value) => !isRemade(value));
 }
 

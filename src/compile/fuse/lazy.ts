@@ -1,6 +1,7 @@
 import type { DType } from '../../base/dtype.ts';
 import { assert } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import { reachable } from '../../base/traversal.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Contents, Shape } from '../../ir/types.ts';
@@ -86,9 +87,7 @@ export class Lazy implements Stored {
 
   /** The anchors that its elements are computed from. */
   anchors(): Anchored[] {
-    const reached = new Set<Lazy>([this]);
-    for (const { recipe } of reached)
-      if (recipe.kind === 'formula') for (const source of recipe.aligned) reached.add(source);
+    const reached = reachable<Lazy>([this], ({ recipe }) => (recipe.kind === 'formula' ? recipe.aligned : []));
     return [...reached].filter((x): x is Anchored => x.recipe.kind === 'anchor');
   }
 

@@ -1,8 +1,8 @@
 // A saved model with its blocks opened. An edge is the uid of a variable, or of an output of a primitive.
 import { range } from '../../base/arrays.ts';
 import { fail, type SourceNode } from '../../base/errors.ts';
+import { reachable } from '../../base/traversal.ts';
 import type { Composite, Primitive, Variable } from '../../codec/cntk/composite.ts';
-import { reachable } from '../common/traversal.ts';
 
 export const outputUid = ({ uid }: Pick<Primitive, 'uid'>, index = 0): string => `${uid}_Output_${index}`;
 

@@ -4,10 +4,10 @@ import { isDefined } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import { quoteAll, suggestNames } from '../../base/text.ts';
+import { reachable } from '../../base/traversal.ts';
 import type { Primitive } from '../../codec/cntk/composite.ts';
 import type { NamedEdge } from '../common/ports.ts';
 import type { ImportSession } from '../common/session.ts';
-import { reachable } from '../common/traversal.ts';
 import type { Graph } from './graph.ts';
 
 const LOSSES = new Set([

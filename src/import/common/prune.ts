@@ -1,7 +1,7 @@
 // Which of a source graph's nodes are needed, and in what order. Files are meant to be sorted, and not all are.
 import { isDefined } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import { reachable, topologicalOrder } from './traversal.ts';
+import { reachable, topologicalOrder } from '../../base/traversal.ts';
 
 /** A format's graph. An edge is whatever stands for one value there, and edges are compared by identity. */
 export interface Dataflow<Node, Edge> {

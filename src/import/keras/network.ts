@@ -2,7 +2,7 @@
 import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
-import { reachable, topologicalOrder } from '../common/traversal.ts';
+import { reachable, topologicalOrder } from '../../base/traversal.ts';
 import { type Arguments, argumentsOf, decode, leavesOf, Reference } from './arguments.ts';
 import type { Layer } from './call.ts';
 import { layersIn } from './layer.ts';

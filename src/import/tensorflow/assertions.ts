@@ -1,7 +1,7 @@
 // The assertions of a graph that are not checked.
 import { groupBy } from '../../base/arrays.ts';
+import { reachable } from '../../base/traversal.ts';
 import type { ImportSession } from '../common/session.ts';
-import { reachable } from '../common/traversal.ts';
 import { isPlaceholder } from './declared-types.ts';
 import { readsOutside } from './discovery.ts';
 import { type Graph, keyOf, makeNode, nodeAt, type Ref } from './graph.ts';

@@ -2,7 +2,7 @@
 // other edge does not run, and a Merge takes whichever operand did. This turns the Merges into results of Ifs.
 // A _SwitchN has any number of edges, and its Merges become a Case.
 import { complete, getOrInsert, range } from '../../base/arrays.ts';
-import { reachable } from '../common/traversal.ts';
+import { reachable } from '../../base/traversal.ts';
 import { isOp } from './frames.ts';
 import {
   type Body,

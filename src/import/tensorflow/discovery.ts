@@ -1,6 +1,6 @@
 // Guesses where a graph's inference begins and ends, for a user who has not said.
 import { groupBy } from '../../base/arrays.ts';
-import { reachable } from '../common/traversal.ts';
+import { reachable } from '../../base/traversal.ts';
 import { isPlaceholder } from './declared-types.ts';
 import {
   type Body,

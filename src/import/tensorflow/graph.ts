@@ -1,7 +1,7 @@
 // A TensorFlow graph as the importer walks it: nodes by name, with their edges parsed.
 import { fail } from '../../base/errors.ts';
+import { topologicalOrder } from '../../base/traversal.ts';
 import { type AttrValue, type NodeDef, type OpDef, toMap } from '../../codec/tensorflow/graph-schema.ts';
-import { topologicalOrder } from '../common/traversal.ts';
 
 /** One result of a node. */
 export interface Ref {

@@ -4,7 +4,7 @@
 import { getOrInsert, range, sum } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { checkCount, checkLimit } from '../../base/limits.ts';
-import { reachable } from '../common/traversal.ts';
+import { reachable } from '../../base/traversal.ts';
 import {
   type Body,
   type Graph,

@@ -3,6 +3,7 @@
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { checkCount } from '../../base/limits.ts';
+import { reachable } from '../../base/traversal.ts';
 import {
   type FunctionDef,
   type GraphDef,
@@ -10,7 +11,6 @@ import {
   type OpDef,
   toMap,
 } from '../../codec/tensorflow/graph-schema.ts';
-import { reachable } from '../common/traversal.ts';
 import { DEFINITIONS } from '../tf-ops/registry.ts';
 import { replaceConditionals } from './conditionals.ts';
 import { definedResults } from './definitions.ts';

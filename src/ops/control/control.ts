@@ -1,8 +1,10 @@
 // Operators with regions. Regions are closed, so the operands that are not state or slices are what they capture.
+
 import { range } from '../../base/arrays.ts';
 import type { Datum } from '../../base/datum.ts';
 import { fail, isError } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
+import { reachable } from '../../base/traversal.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { attr } from '../../ir/attrs.ts';
@@ -103,10 +105,7 @@ function stackSteps(steps: readonly Datum[][], stepTypes: () => readonly Type[])
 
 /** Whether a chain of the body's own checks makes two sizes equal. */
 export function linked(a: Dim, b: Dim, equalities: readonly (readonly [Dim, Dim])[]): boolean {
-  const reached = new Set([a]);
-  for (const size of reached)
-    for (const pair of equalities) if (pair.includes(size)) for (const other of pair) reached.add(other);
-  return reached.has(b);
+  return reachable([a], (size) => equalities.filter((pair) => pair.includes(size)).flat()).has(b);
 }
 
 /** Widens the types of a loop's state until a step keeps them. Returns those, and the body's results under them. */

@@ -1,5 +1,6 @@
 // Takes out of If, While and Scan what they do not need.
 
+import { reachable } from '../../base/traversal.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { hasEffect, isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
@@ -18,14 +19,13 @@ const tidyCaptures = loopRule('tidy-captures', (loop, b) => {
 
 /** The values of the body that a used output, the condition or an effect depends on, at this step or a later one. */
 function liveIn({ body, state, collected, tests = [] }: Loop): Set<Value> {
-  const live = new Set([
+  const roots = [
     ...tests,
     ...[...state, ...collected].filter(({ output }) => isUsed(output)).map(({ result }) => result),
     ...body.nodes().flatMap((node) => (hasEffect(node) ? node.operands : [])),
-  ]);
+  ];
   const carried = new Map(state.map(({ param, result }) => [param, [result]]));
-  for (const value of live) for (const source of value.producer?.operands ?? carried.get(value) ?? []) live.add(source);
-  return live;
+  return reachable(roots, (value) => value.producer?.operands ?? carried.get(value) ?? []);
 }
 
 const dropDeadSlots = loopRule('drop-dead-loop-slots', (loop, b) => {

@@ -1,8 +1,10 @@
 // Rewrites a whole-sequence model to take a chunk at a time.
+
 import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
 import { option } from '../../base/option-names.ts';
+import { reachable } from '../../base/traversal.ts';
 import * as dim from '../../dim/index.ts';
 import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
@@ -143,12 +145,8 @@ function planOf(flow: Exclude<Flow, Unstreamable>, output: number, remainders: R
 /** Drops the states that no output needs: those of a rule that gave up half way, say. */
 function neededStates({ b }: Chunk, states: readonly State[], results: readonly Value[]): State[] {
   const nextOf = new Map(states.map(({ param, next }) => [param, next]));
-  const needed = new Set([
-    ...results,
-    ...b.region.nodes().flatMap((node) => (node.outputs.length === 0 ? node.operands : [])),
-  ]);
-  for (const value of needed)
-    for (const source of value.producer?.operands ?? [nextOf.get(value) ?? value]) needed.add(source);
+  const roots = [...results, ...b.region.nodes().flatMap((node) => (node.outputs.length === 0 ? node.operands : []))];
+  const needed = reachable(roots, (value) => value.producer?.operands ?? [nextOf.get(value) ?? value]);
   return states.filter(({ param }) => needed.has(param));
 }
 

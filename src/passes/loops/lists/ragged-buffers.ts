@@ -1,6 +1,8 @@
 // A reserved list whose elements differ along one axis fits no buffer of slots. It is kept as two tensors instead:
 // its elements joined along that axis, and their sizes.
+
 import { getOrInsert, range } from '../../../base/arrays.ts';
+import { reachable } from '../../../base/traversal.ts';
 import * as dim from '../../../dim/index.ts';
 import { Builder } from '../../../ir/builder.ts';
 import { erase, eraseDeadNodes, replaceUses } from '../../../ir/edit.ts';
@@ -82,8 +84,7 @@ function raggedValuesIn(nodes: readonly Node[]): Map<Value, Layout> {
     for (const value of pair) getOrInsert(neighbours, value, () => []).push(...pair);
   const layouts = new Map<Value, Layout>();
   for (const { output } of nodes.filter(({ op }) => op === ops.ListReserve)) {
-    const reached = new Set([output]);
-    for (const value of reached) for (const other of neighbours.get(value) ?? []) reached.add(other);
+    const reached = reachable([output], (value) => neighbours.get(value) ?? []);
     const layout = layoutOf([...reached]);
     if (layout) for (const value of reached) layouts.set(value, layout);
   }

@@ -1,4 +1,4 @@
-// Walks over a source graph, whatever its nodes are. Neither recurses, since a graph may be one long chain.
+// Walks over a graph, whatever its nodes are. Neither recurses, since a graph may be one long chain.
 
 /** The roots and all that `next` leads to from them. */
 export function reachable<T>(roots: Iterable<T>, next: (item: T) => Iterable<T>): Set<T> {

@@ -48,6 +48,9 @@ export interface Kernel {
 export const blocksOf = (statement: Statement): Block[] =>
   statement.kind === 'if' ? [statement.body, statement.otherwise] : 'body' in statement ? [statement.body] : [];
 
+export const everyStatement = (block: Block): Statement[] =>
+  block.flatMap((statement) => [statement, ...blocksOf(statement).flatMap(everyStatement)]);
+
 /** A statement's own expressions. Its target and its count are among them, as a load and a size. */
 export function expressionsOf(statement: Statement): Expr[] {
   if (statement.kind === 'store') return [e.load(statement.target), statement.value];

@@ -3,7 +3,7 @@ import { isFloat } from '../base/dtype.ts';
 import { assert } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
-import { type Block, blocksOf, expressionsOf, type Kernel, type Statement } from './code.ts';
+import { type Block, blocksOf, everyStatement, expressionsOf, type Kernel, type Statement } from './code.ts';
 import { type Apply, type Expr, isNarrow, type Primitive } from './expr.ts';
 import { nodesOf } from './transform.ts';
 
@@ -93,7 +93,7 @@ function verifyBlock(block: Block, scope: Scope): void {
 }
 
 const boundIn = (block: Block): Dim[] =>
-  block.flatMap((statement) => (statement.kind === 'bind' ? statement.symbol : blocksOf(statement).flatMap(boundIn)));
+  everyStatement(block).flatMap((statement) => (statement.kind === 'bind' ? statement.symbol : []));
 
 /** `given` are the symbols that have their values from outside, such as the addresses that were planned. */
 export function verifyLoops(block: Block, given: Iterable<Dim>): void {

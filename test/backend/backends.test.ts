@@ -10,7 +10,7 @@ import { verifyProgram } from '../../src/compile/program.ts';
 import * as dim from '../../src/dim/index.ts';
 import { parseGraph } from '../../src/ir/parse.ts';
 import { printGraph } from '../../src/ir/print.ts';
-import { blocksOf, expressionsOf } from '../../src/loop-ir/code.ts';
+import { everyStatement, expressionsOf } from '../../src/loop-ir/code.ts';
 import { loadsOf, nodesOf } from '../../src/loop-ir/transform.ts';
 import { Sigmoid } from '../../src/ops/index.ts';
 import { build } from '../../src/pipelines/compile.ts';
@@ -74,7 +74,6 @@ describeWithCompiler('a machine with one capability', () => {
     laneSwaps: inAnyNode(({ op }) => op === 'swap'),
   };
   const capabilities = Object.keys(IS_USED);
-  const statementsIn = (block) => block.flatMap((each) => [each, ...blocksOf(each).flatMap(statementsIn)]);
 
   test.each(capabilities)('%s uses it and no other, and agrees with onnxruntime', async (capability) => {
     const model = modelFrom(
@@ -88,7 +87,7 @@ describeWithCompiler('a machine with one capability', () => {
     const emit = (program, primitives) => ({ program, files: c.emit(program, primitives) });
     const { program, files } = build(model, { ...c, machine, emit }, {});
     verifyProgram(program);
-    expect(capabilities.filter((name) => statementsIn(program.run).some(IS_USED[name]))).toEqual([capability]);
+    expect(capabilities.filter((name) => everyStatement(program.run).some(IS_USED[name]))).toEqual([capability]);
 
     const bytes = Tensor.generate('int8', [11, 6], (i) => 3 * i - 100);
     const feeds = feedsOf(model, argumentsFor(model.graph, { N: 11 }, { bytes }));

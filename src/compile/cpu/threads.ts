@@ -9,6 +9,7 @@ import {
   type Block,
   blocksOf,
   counterBelow,
+  everyStatement,
   expressionsOf,
   type Kernel,
   type Repeat,
@@ -27,9 +28,6 @@ const PARTS_PER_THREAD = 4;
 /** A symbol for the part of a kernel that is running. */
 export const partSymbol = (threads: number): Dim =>
   threads > 1 ? dim.fresh({ max: threads * PARTS_PER_THREAD - 1 }) : 0;
-
-const everyStatement = (block: Block): Statement[] =>
-  block.flatMap((statement) => [statement, ...blocksOf(statement).flatMap(everyStatement)]);
 
 function workIn(block: Block): number {
   const work = (statement: Statement) => {

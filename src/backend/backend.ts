@@ -13,6 +13,8 @@ export interface Backend<Build> {
   readonly accepts: Accepts;
   /** Whether an instance's memory holds the state of its streams. In C, the caller's struct does. */
   readonly hasStateSegment: boolean;
+  /** Whether its programs profile themselves, for which it must give them a clock. */
+  readonly profiles?: boolean;
   /** For a target that needs more of a model to be fixed than the others do. It comes before lowering. */
   specialize?(model: Model): Model;
   /** `model` is the legalised one that the program was scheduled from. */

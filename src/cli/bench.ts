@@ -13,24 +13,44 @@ export interface BenchFlags
 
 const NODES_SHOWN = 12;
 
-function describeProfile(profile: readonly NodeTime[], shown: number): string[] {
-  const row = ({ share, milliseconds }: NodeTime, op: string, name: string) => [
-    `${(100 * share).toFixed(1)}%`.padStart(6),
-    formatDuration(milliseconds),
-    op,
-    name,
+const percent = (share: number): string => `${(100 * share).toFixed(1)}%`.padStart(6);
+const billions = (perSecond: number): string => String(Number((perSecond / 1e9).toPrecision(3)));
+
+/** The times of some nodes together. `threads` share the limits out. */
+function rowOf(times: readonly NodeTime[], threads: number, op: string, name: string): string[] {
+  const milliseconds = sum(times.map((time) => time.milliseconds));
+  const works = times.flatMap(({ work }) => work ?? []);
+  const perSecond = (amounts: readonly number[]) => billions((1000 * sum(amounts)) / milliseconds);
+  const rates = [
+    perSecond(works.map(({ operations }) => operations)),
+    perSecond(works.map(({ weightBytes }) => weightBytes)),
+    percent(sum(works.map(({ leastMilliseconds }) => leastMilliseconds)) / (threads * milliseconds)),
   ];
-  const rows = profile
-    .slice(0, shown)
-    .map((time) => row(time, time.node?.op ?? '', time.node?.name ?? '(outside any node)'));
-  const rest = profile.slice(shown);
-  const share = sum(rest.map((time) => time.share));
-  const milliseconds = sum(rest.map((time) => time.milliseconds));
-  if (rest.length > 0) rows.push(row({ share, milliseconds }, '', `(${rest.length} more)`));
-  return ['', 'time by source node', ...formatTable(rows)];
+  const share = percent(sum(times.map((time) => time.share)));
+  return [share, formatDuration(milliseconds), ...rates.map((rate) => (works.length > 0 ? rate : '')), op, name];
 }
 
-function describe({ engine, threads, inputs, latency, startUp, files, memoryBytes }: Benchmark): string[] {
+function describeProfile({ profile, limits, threads }: Benchmark, shown: number): string[] {
+  if (!profile) return [];
+  const rest = profile.slice(shown);
+  const rows = [
+    ...profile
+      .slice(0, shown)
+      .map((time) => rowOf([time], threads, time.node?.op ?? '', time.node?.name ?? '(outside any node)')),
+    ...(rest.length > 0 ? [rowOf(rest, threads, '', `(${rest.length} more)`)] : []),
+  ];
+  const withRates = [['', '', 'GOP/s', 'GB/s', 'of limit'], ...rows, rowOf(profile, threads, '', '(all)')];
+  return ['', 'time by source node', ...formatTable(limits ? withRates : rows.map((row) => row.toSpliced(2, 3)))];
+}
+
+function describeLimits(limits: Benchmark['limits']): string {
+  if (!limits) return '';
+  const arithmetic = Object.entries(limits.operations).map(([type, rate]) => `${billions(rate)} GOP/s in ${type}`);
+  const reading = limits.weightBytes ? [`${billions(limits.weightBytes)} GB/s of weights`] : [];
+  return `${[...arithmetic, ...reading].join(', ')}, on one core`;
+}
+
+function describe({ engine, threads, inputs, latency, startUp, files, memoryBytes, limits }: Benchmark): string[] {
   const times = (figures: Record<string, number>) =>
     Object.entries(figures)
       .map(([name, milliseconds]) => `${name} ${formatDuration(milliseconds)}`)
@@ -48,6 +68,7 @@ function describe({ engine, threads, inputs, latency, startUp, files, memoryByte
     ['start-up', times({ compile, instantiate, 'first call': firstCall })],
     ['files', sizes.join(', ')],
     ['memory', memoryBytes === undefined ? '' : formatBytes(memoryBytes)],
+    ['limits', describeLimits(limits)],
   ];
   return formatTable(
     rows.filter(([, text]) => text),
@@ -61,10 +82,5 @@ export async function bench(invocation: Invocation<BenchFlags>): Promise<void> {
   const model = await loadModelFor(invocation, Object.fromEntries(arrays));
   const feeds = flags.input && feedsFor(portsOf(model), arrays, terminal);
   const result = await measure(model, { ...flags, ...callOptionsFor(invocation), feeds });
-  const { profile } = result;
-  if (!profile && flags.profile) terminal.say('for the time by source node, use --engine wasm.', 'note');
-  terminal.result(result, [
-    ...describe(result),
-    ...(profile ? describeProfile(profile, flags.verbose ? Infinity : NODES_SHOWN) : []),
-  ]);
+  terminal.result(result, [...describe(result), ...describeProfile(result, flags.verbose ? Infinity : NODES_SHOWN)]);
 }

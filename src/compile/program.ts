@@ -17,11 +17,12 @@ import { partSymbol, shareKernels } from './cpu/threads.ts';
 import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
 import type { Memory } from './memory/buffers.ts';
-import type { Header } from './memory/header.ts';
+import { Header } from './memory/header.ts';
 import { type LiveRange, liveRangesIn } from './memory/live-ranges.ts';
 import { layOutSlots, layOutWeights, placeFixed, shareSlots, type WeightLayout } from './memory/plan.ts';
 import { type Feedback, fitsSegment, type LayoutCode, type StateBlock, StateSegment } from './memory/state.ts';
 import { isDense, type View } from './memory/view.ts';
+import { type ProfileLayout, Profiler } from './profile/profiler.ts';
 import { tieWeights } from './weights/tied.ts';
 
 /** An input or an output. Its address is in a cell of the header. */
@@ -59,6 +60,8 @@ export interface Program {
   readonly arenaBytes?: number;
   /** Present where the states lie in the state segment. */
   readonly stateCells?: StateCells;
+  /** Present where it profiles itself. */
+  readonly profile?: ProfileLayout;
 }
 
 /** Gives the symbols their values from the inputs' sizes, which may be such as `2*T + 1`. */
@@ -141,15 +144,23 @@ const baseCellOf = (block: StateBlock | undefined, port: number) =>
   block?.views.has(port) ? block.cells.base : undefined;
 
 /** Given `states`, the program keeps those in the state segment, if they fit there. */
-export function scheduleProgram(graph: Region, machine: Machine, states?: readonly Feedback[]): Program {
+export function scheduleProgram(
+  graph: Region,
+  machine: Machine,
+  states?: readonly Feedback[],
+  profiles = false,
+): Program {
   const sizes = [...new Set(graph.params.flatMap(({ shape }) => shape.filter((size) => typeof size !== 'number')))];
   const part = partSymbol(machine.threads);
-  const lowering = new GraphLowering(machine, new Set(sizes.flatMap(dim.symbolsOf)), (code, memory) =>
-    cpuScheduler({ code, memory, machine, part }),
-  );
-  const { memory, code, prologue, header } = lowering;
-
+  const header = new Header();
   header.take(sizes.length);
+  const profiler = profiles ? new Profiler(header, machine) : undefined;
+  const lowering = new GraphLowering(machine, header, new Set(sizes.flatMap(dim.symbolsOf)), (code, memory) => {
+    const scheduler = cpuScheduler({ code, memory, machine, part });
+    return profiler?.counting(scheduler, code) ?? scheduler;
+  });
+  const { memory, code, prologue } = lowering;
+
   const segment = states && fitsSegment(graph, states, memory) ? new StateSegment(graph, states, header) : undefined;
   const views = lowerGraph(lowering, graph, segment);
   const inputs = graph.params.map(({ dtype, shape }, i) => ({
@@ -170,7 +181,7 @@ export function scheduleProgram(graph: Region, machine: Machine, states?: readon
       header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
   }
 
-  const statements = tieWeights(code.statements, memory.packedTables);
+  const statements = tieWeights(profiler?.timed(code.statements) ?? code.statements, memory.packedTables);
   const buffersOf = (ports: readonly View[]) => ports.map(({ buffer }) => buffer);
   const liveRanges = liveRangesIn(statements, memory.backing, buffersOf(views.inputs), buffersOf(views.outputs));
   const layout = { header, prepare: prologue, run: new Code() };
@@ -187,6 +198,7 @@ export function scheduleProgram(graph: Region, machine: Machine, states?: readon
 
   const start = readSizes(sizes, header);
   const body = machine.threads > 1 ? shareKernels(statements, part, machine.threads) : statements;
+  const run = [...start, ...layout.run.statements, ...body];
   return {
     machine,
     sizes,
@@ -194,13 +206,14 @@ export function scheduleProgram(graph: Region, machine: Machine, states?: readon
     outputs,
     shapesKnown,
     prepare: [...start, ...prologue.statements],
-    run: [...start, ...layout.run.statements, ...body],
+    run,
     addresses,
     part,
     weights,
     headerBytes: header.bytes,
     arenaBytes,
     stateCells: segment?.cells,
+    ...profiler?.finish(run, weights),
   };
 }
 

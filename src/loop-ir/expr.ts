@@ -56,6 +56,8 @@ export type Primitive =
   | 'bitcast'
   /** Gives its second operand, and stops the program with `detail` unless its first holds. */
   | 'check'
+  /** In a program that profiles itself: the time in milliseconds, as a float64. It has no operands. */
+  | 'clock'
   /** A vector from one scalar, a vector from a scalar for each lane, and the lane `detail` of a vector. */
   | 'splat'
   | 'pack'
@@ -183,6 +185,8 @@ export function dotPairs(a: Expr, b: Expr): Expr {
 
 export const check = (condition: Expr, value: Expr, message: string): Expr =>
   apply('check', [condition, value], value.dtype, message);
+
+export const clock = (): Expr => ({ kind: 'apply', op: 'clock', args: [], dtype: 'float64', lanes: 1 });
 
 const division =
   (op: 'div' | 'rem') =>

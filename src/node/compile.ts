@@ -13,7 +13,7 @@ import { readFile } from './read.ts';
 import { findToolchain } from './toolchain.ts';
 
 /** `isShipped` is for an addon that may go to another machine. */
-async function findNativeBackend(options: anywhere.BuildOptions, isShipped: boolean) {
+export async function findNativeBackend(options: anywhere.BuildOptions, isShipped: boolean) {
   const toolchain = await findToolchain(options.cpu);
   const { level, chosenBy } = toolchain;
   const addonOf = (source: string) => {

@@ -142,7 +142,8 @@ export function build<Build>(source: Model, backend: Emitter<Build>, options: Bu
     checkPorts(model, backend);
     options.onProgress?.({ stage: 'compiling' });
     const states = backend.hasStateSegment ? statesOf(model) : undefined;
-    return withLimits(options.limits, () => backend.emit(scheduleProgram(model.graph, backend.machine, states), model));
+    const schedule = () => scheduleProgram(model.graph, backend.machine, states, backend.profiles);
+    return withLimits(options.limits, () => backend.emit(schedule(), model));
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }

@@ -1,7 +1,8 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { latencyOf, Stopwatch } from '../../src/analysis/bench/timing.ts';
+import { latencyOf, typicalGains } from '../../src/analysis/bench/timing.ts';
 import { bench, load, toModule } from '../../src/api/index.ts';
 import { range } from '../../src/base/arrays.ts';
+import { bench as benchInNode } from '../../src/node/bench.ts';
 import * as ops from '../../src/ops/index.ts';
 import { randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph } from '../support/onnx.ts';
@@ -31,19 +32,17 @@ function fakeClock(tick) {
   return spend;
 }
 
-test("a stopwatch leaves out its own marks' time, and rounds that were held up", () => {
-  const spend = fakeClock(0.25);
-  const stopwatch = new Stopwatch(3);
+test('the gains of tallies leave out the rounds that were held up', () => {
+  const spend = fakeClock(2 ** -12);
+  const tallies = [0, 0];
   let calls = 0;
   const call = () => {
-    stopwatch.mark(1);
-    spend(30);
-    stopwatch.mark(2);
-    spend(++calls % 4 === 0 ? 500 : 10);
-    stopwatch.mark(0);
+    for (const [i, milliseconds] of [30, ++calls % 4 === 0 ? 500 : 10].entries()) {
+      tallies[i] += milliseconds;
+      spend(milliseconds);
+    }
   };
-  const [, first, second] = stopwatch.profile(call, 5000);
-  expect(first / second).toBeCloseTo(3, 3);
+  expect(typicalGains(call, () => [...tallies], 5000)).toEqual({ milliseconds: expect.closeTo(40), gains: [30, 10] });
 });
 
 test('each node is given the time that it took', async () => {
@@ -68,6 +67,16 @@ test.each(['wasm', 'reference'])('%s shares the time out among the source nodes'
   const { inputs, profile } = await bench(await load(FILE), { engine, seconds: 0.02, sizes: { T: 20 } });
   expect(inputs).toEqual({ x: [1, 20, 64] });
   expect(profile.flatMap(({ node }) => node?.op ?? []).sort()).toEqual(['MatMul', 'Softmax']);
+});
+
+test.each(['wasm', 'native'])('%s counts the work of each product, and measures its limits', async (engine) => {
+  const { profile, limits } = await benchInNode(await load(FILE), { engine, seconds: 0.02, sizes: { T: 20 } });
+  const workOf = (op) => profile.find(({ node }) => node?.op === op).work;
+  const { operations, weightBytes, leastMilliseconds } = workOf('MatMul');
+  expect([operations, weightBytes]).toEqual([2 * 20 * 64 * 128, 4 * 64 * 128]);
+  const seconds = Math.max(operations / limits.operations.float32, weightBytes / limits.weightBytes);
+  expect(leastMilliseconds / seconds).toBeCloseTo(1000);
+  expect(workOf('Softmax')).toBeUndefined();
 });
 
 test('a convolution answers for its kernel, whatever is fused after it', async () => {

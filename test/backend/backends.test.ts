@@ -1,4 +1,5 @@
 // What a new target builds on: kernels as values, a machine's capabilities, and what a back end accepts.
+
 import { describe, expect, test } from 'vitest';
 import { cBackend } from '../../src/backend/c/backend.ts';
 import { wasmBackend } from '../../src/backend/wasm/backend.ts';
@@ -6,6 +7,7 @@ import { Tensor } from '../../src/base/tensor.ts';
 import { GraphLowering } from '../../src/compile/fuse/graph-lowering.ts';
 import { viewOf } from '../../src/compile/fuse/lazy.ts';
 import { LEGALIZED_OPS } from '../../src/compile/legalize/operators.ts';
+import { Header } from '../../src/compile/memory/header.ts';
 import { verifyProgram } from '../../src/compile/program.ts';
 import * as dim from '../../src/dim/index.ts';
 import { parseGraph } from '../../src/ir/parse.ts';
@@ -30,7 +32,7 @@ describe('the fuser gives', () => {
     const graph = legalized(modelFrom(params, nodes));
     const kernels = [];
     const scheduler = { formOf: () => form, schedule: (kernel) => kernels.push(kernel) };
-    const lowering = new GraphLowering(wasm.machine, new Set(), () => scheduler);
+    const lowering = new GraphLowering(wasm.machine, new Header(), new Set(), () => scheduler);
     const inputs = graph.params.map(({ dtype, shape }) => viewOf(lowering.allocate(dtype, shape), shape));
     const [result] = lowering.region(graph, inputs);
     lowering.fuser.write(result, lowering.allocate(result.dtype, result.shape));

@@ -1,23 +1,21 @@
 // What can be timed, a step at a time: building it, starting it and calling it.
 
-import { manifestOf } from '../../backend/module/manifest.ts';
+import type { Emitter } from '../../backend/backend.ts';
 import type { ModuleFiles } from '../../backend/module/script.ts';
 import { storeWeights } from '../../backend/module/storage.ts';
 import { wasmBackend } from '../../backend/wasm/backend.ts';
-import { startWasm } from '../../backend/wasm/build.ts';
-import { emitWasm } from '../../backend/wasm/emit.ts';
+import { type CompiledWasm, startWasm } from '../../backend/wasm/build.ts';
 import { moduleFiles } from '../../backend/wasm/files.ts';
-import { weightWriter } from '../../compile/memory/plan.ts';
-import type { Program } from '../../compile/program.ts';
+import type { ProfileLayout } from '../../compile/profile/profiler.ts';
 import { interpret } from '../../interp/interpret.ts';
 import type { Model } from '../../ir/model.ts';
 import { build, type CompileOptions } from '../../pipelines/compile.ts';
 import { type Feeds, matchFeeds } from '../../pipelines/tensors.ts';
 import type { Engine } from '../../runtime/instance.ts';
-import { linkAlone } from '../../runtime/load/wasm.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 import { createRunner } from '../../runtime/model.ts';
-import { Stopwatch } from './timing.ts';
+import { type Profile, readProfile } from './profile.ts';
+import { typicalGains } from './timing.ts';
 
 export interface Started {
   /** Runs the model on the feeds once. */
@@ -27,17 +25,12 @@ export interface Started {
   dispose?(): void;
 }
 
-/** A build that times its own nodes. The account of `names[i]` is i + 1, and 0 is for all else. */
-export interface Profiled extends Pick<Started, 'call'> {
-  readonly names: readonly string[];
-  readonly stopwatch: Stopwatch;
-}
-
 interface Built {
   /** What `compile` would write. */
   files?(): ModuleFiles;
   start(feeds: Feeds): Promise<Started>;
-  profiled?(feeds: Feeds): Promise<Profiled>;
+  /** Measures for about that many milliseconds. */
+  profile(feeds: Feeds, milliseconds: number): Promise<Profile>;
 }
 
 export interface BenchEngine {
@@ -58,28 +51,36 @@ export function startedOn(manifest: Manifest, engine: Engine, feeds: Feeds, weig
   };
 }
 
-/** On one thread, so that it gives the work of each node and not the waiting. */
-async function profiledWasm(
-  model: Model,
-  feeds: Feeds,
-  { signal, limits, rewrites }: CompileOptions,
-): Promise<Profiled> {
-  const emit = (program: Program, legalized: Model) => {
-    const code = emitWasm(program, { threads: 1, fusesProducts: false, profiles: true });
-    return { ...code, weights: weightWriter(program.weights), manifest: manifestOf(legalized, program, code) };
+/** Builds the model again, so that it profiles itself. On one thread it gives each node's work, and not the waiting. */
+export const profileWith =
+  <Build extends { readonly manifest: Manifest }>(
+    model: Model,
+    backend: Emitter<Build>,
+    start: (build: Build) => Promise<Engine>,
+    options: CompileOptions,
+  ): Built['profile'] =>
+  async (feeds, milliseconds) => {
+    const profiling: Emitter<[Build, ProfileLayout]> = {
+      ...backend,
+      profiles: true,
+      emit: (program, legalized) => [backend.emit(program, legalized), program.profile as ProfileLayout],
+    };
+    const [built, layout] = build(model, profiling, { ...options, onWarning: undefined, onProgress: undefined });
+    const engine = await start(built);
+    const { call, dispose } = startedOn(built.manifest, engine, feeds);
+    try {
+      return readProfile(
+        { layout, engine, headerStart: built.manifest.headerStart, call },
+        milliseconds,
+        options.signal,
+      );
+    } finally {
+      dispose?.();
+    }
   };
-  const backend = { ...wasmBackend({}), emit };
-  const { wasm, weights, pages, labels, manifest } = build(model, backend, { signal, limits, rewrites });
-  const stopwatch = new Stopwatch(labels.length + 1);
-  const { env, start } = linkAlone(wasm, weights, pages);
-  const { instance, module } = await WebAssembly.instantiate(wasm, { env: { ...env, mark: stopwatch.mark } });
-  const engine = start(instance, module);
-  const run = (): undefined => {
-    engine.run();
-    stopwatch.mark(0);
-  };
-  return { call: startedOn(manifest, { ...engine, run }, feeds).call, names: labels, stopwatch };
-}
+
+const startWithClock = (compiled: CompiledWasm) =>
+  startWasm(compiled, undefined, { clock: performance.now.bind(performance) });
 
 export const wasmEngine: BenchEngine = {
   name: 'wasm',
@@ -88,28 +89,35 @@ export const wasmEngine: BenchEngine = {
     return {
       files: () => moduleFiles(compiled, storeWeights(compiled.weights, undefined), false),
       start: async (feeds) => startedOn(compiled.manifest, await startWasm(compiled), feeds),
-      profiled: (feeds) => profiledWasm(model, feeds, options),
+      profile: profileWith(model, wasmBackend({ ...options, threads: 1 }), startWithClock, options),
     };
   },
 };
 
-function profiledReference(model: Model, feeds: Feeds): Profiled {
-  const nodes = model.graph.allNodes();
-  const names = [...new Set(nodes.flatMap(({ sources }) => sources[0]?.name ?? []))];
-  const accountOf = new Map(names.map((name, i) => [name, i + 1]));
-  const stopwatch = new Stopwatch(names.length + 1);
+function profileReference(model: Model, feeds: Feeds, milliseconds: number, signal?: AbortSignal): Profile {
+  const labels = ['', ...new Set(model.graph.allNodes().flatMap(({ sources }) => sources[0]?.name || []))];
+  const spent = new Map(labels.map((label) => [label, 0]));
   const tensors = matchFeeds(model, feeds);
   const call = () => {
-    interpret(model.graph, tensors, { enter: ({ sources }) => stopwatch.mark(accountOf.get(sources[0]?.name) ?? 0) });
-    stopwatch.mark(0);
+    let current = '';
+    let since = performance.now();
+    const moveTo = (label = '') => {
+      const now = performance.now();
+      spent.set(current, (spent.get(current) ?? 0) + now - since);
+      current = label;
+      since = now;
+    };
+    interpret(model.graph, tensors, { enter: ({ sources }) => moveTo(sources[0]?.name) });
+    moveTo();
   };
-  return { call, names, stopwatch };
+  const { gains } = typicalGains(call, () => [...spent.values()], milliseconds, signal);
+  return { accounts: labels.map((label, i) => ({ label, milliseconds: gains[i] })) };
 }
 
 export const referenceEngine: BenchEngine = {
   name: 'reference',
   build: async (model, { signal }) => ({
     start: async (feeds) => ({ call: () => interpret(model.graph, matchFeeds(model, feeds), { signal }) }),
-    profiled: async (feeds) => profiledReference(model, feeds),
+    profile: async (feeds, milliseconds) => profileReference(model, feeds, milliseconds, signal),
   }),
 };

@@ -9,7 +9,8 @@ import type { CompileOptions } from '../../pipelines/compile.ts';
 import { compileOrDefer } from '../../pipelines/compile-for.ts';
 import { type Feeds, withSavedState } from '../../pipelines/tensors.ts';
 import { candidateFeeds, SAMPLE_HINT, type SampleOptions } from '../samples/index.ts';
-import { type BenchEngine, type Profiled, referenceEngine, wasmEngine } from './engines.ts';
+import { type BenchEngine, referenceEngine, wasmEngine } from './engines.ts';
+import type { NodeWork, ProcessorLimits, Profile } from './profile.ts';
 import { type Latency, measure, timed } from './timing.ts';
 
 export interface BenchOptions extends Omit<CompileOptions, 'target'>, Pick<SampleOptions, 'seed' | 'sizes'> {
@@ -30,6 +31,8 @@ export interface NodeTime {
   readonly share: number;
   /** That share of the median call. */
   readonly milliseconds: number;
+  /** For a node with products, in compiled code. */
+  readonly work?: NodeWork;
 }
 
 interface FileSize {
@@ -50,8 +53,10 @@ export interface Benchmark {
   readonly files: readonly FileSize[];
   /** The weights and the values of a call. The reference interpreter has no such figure. */
   readonly memoryBytes?: number;
-  /** The dearest first. Nodes that were fused count under one of them. Native code has none. */
+  /** The dearest first. Nodes that were fused count under one of them. */
   readonly profile?: readonly NodeTime[];
+  /** Measured beside the profile, where the model has products. */
+  readonly limits?: ProcessorLimits;
 }
 
 /** Where a dimension is dynamic and no size is given, it is long enough to time more than the call itself. */
@@ -65,15 +70,13 @@ const sizesOf = (files: ModuleFiles = new Map()): FileSize[] =>
       return { name, bytes: bytes.length, gzippedBytes: name.endsWith('.bin') ? undefined : gzipSync(bytes).length };
     });
 
-function profileOf(model: Model, { call, names, stopwatch }: Profiled, median: number, options: BenchOptions) {
-  const totals = stopwatch.profile(call, 500 * (options.seconds ?? 1), options.signal);
-  const whole = sum(totals);
+function byNode(model: Model, { accounts }: Profile, median: number): NodeTime[] {
+  const whole = sum(accounts.map(({ milliseconds }) => milliseconds));
   const nodes = new Map(model.graph.allNodes().flatMap(({ sources }) => sources.map((node) => [node.name, node])));
-  const times = totals.map((spent, account): NodeTime => {
-    const name = names[account - 1];
+  const times = accounts.map(({ label, milliseconds, work }): NodeTime => {
     // A node that a rewrite made from nothing goes by its operator.
-    const node = name ? (nodes.get(name) ?? { name: '', op: name }) : undefined;
-    return { node, share: spent / whole, milliseconds: (median * spent) / whole };
+    const node = label ? (nodes.get(label) ?? { name: '', op: label }) : undefined;
+    return { node, share: milliseconds / whole, milliseconds: (median * milliseconds) / whole, work };
   });
   return times.filter(({ share }) => share > 0).sort((a, b) => b.share - a.share);
 }
@@ -116,7 +119,8 @@ export async function benchOn(engine: BenchEngine, model: Model, options: BenchO
     const memoryBytes = started.memoryBytes?.();
     started.dispose?.();
     onProgress?.({ stage: 'profiling' });
-    const profiled = options.profile === false ? undefined : await built.profiled?.(withSavedState(model, feeds));
+    const profiled =
+      options.profile === false ? undefined : await built.profile(withSavedState(model, feeds), 500 * seconds);
     return {
       engine: engine.name,
       threads,
@@ -125,7 +129,8 @@ export async function benchOn(engine: BenchEngine, model: Model, options: BenchO
       startUp,
       files: sizesOf(built.files?.()),
       memoryBytes,
-      profile: profiled && profileOf(model, profiled, latency.median, options),
+      profile: profiled && byNode(model, profiled, latency.median),
+      limits: profiled?.limits,
     };
   } catch (error) {
     throw locate(error, { file: model.source.file });

@@ -1,5 +1,5 @@
-// Timing calls, and sharing their time out among source nodes.
-import { range, sum } from '../../base/arrays.ts';
+// Timing calls.
+import { sum } from '../../base/arrays.ts';
 import { checkAborted } from '../../base/errors.ts';
 
 /** In milliseconds a call. */
@@ -54,8 +54,6 @@ function clockTick(): number {
 const TICKS_PER_READING = 10;
 /** Of the time that is measured. An engine recompiles hot code meanwhile. */
 const WARM_UP = 0.3;
-const MARKS_TIMED = 4000;
-const IDLE_ROUNDS = 20;
 /** In milliseconds. It bounds the number of rounds that a profile keeps. */
 const LEAST_ROUND = 0.5;
 
@@ -70,43 +68,28 @@ export function measure(call: () => void, milliseconds: number, signal?: AbortSi
   return latencyOf(readingsOf(call, milliseconds, signal, calls), calls);
 }
 
-/** Puts the time from each mark to the next down to the first one's account. Accounts are numbered from 0. */
-export class Stopwatch {
-  readonly #spent: Float64Array;
-  readonly #marks: Float64Array;
-  #account = 0;
-  #since = performance.now();
-
-  constructor(accounts: number) {
-    [this.#spent, this.#marks] = [new Float64Array(accounts), new Float64Array(accounts)];
-  }
-
-  readonly mark = (account: number): void => {
-    const now = performance.now();
-    this.#spent[this.#account] += now - this.#since;
-    this.#marks[this.#account]++;
-    this.#account = account;
-    this.#since = now;
+/**
+ * What a call takes, and what it adds to each of some tallies. The slower half of the rounds is left out, since whatever
+ * held them up would be put down to the tally that it happened to meet.
+ */
+export function typicalGains(
+  call: () => void,
+  read: () => readonly number[],
+  milliseconds: number,
+  signal?: AbortSignal,
+): { milliseconds: number; gains: number[] } {
+  const calls = callsToFill(Math.max(TICKS_PER_READING * clockTick(), LEAST_ROUND), call, milliseconds, signal);
+  const rounds: { taken: number; gains: number[] }[] = [];
+  const round = () => {
+    const before = read();
+    const [taken] = readingsOf(call, 0, signal, calls);
+    rounds.push({ taken, gains: read().map((tally, i) => tally - before[i]) });
   };
-
-  /**
-   * The milliseconds that each account takes of many calls, less what the marks themselves take. The slower half of
-   * the rounds is left out, since whatever held them up would be put down to the account that it happened to meet.
-   */
-  profile(call: () => void, milliseconds: number, signal?: AbortSignal): number[] {
-    const idle = new Stopwatch(1);
-    const idling = () => readingsOf(() => idle.mark(0), 0, signal, MARKS_TIMED);
-    const markCost = Math.min(...range(IDLE_ROUNDS).flatMap(idling)) / MARKS_TIMED;
-    const calls = callsToFill(Math.max(TICKS_PER_READING * clockTick(), LEAST_ROUND), call, milliseconds, signal);
-    const rounds: number[][] = [];
-    const round = () => {
-      this.mark(0);
-      for (const tally of [this.#spent, this.#marks]) tally.fill(0);
-      for (let i = 0; i < calls; i++) call();
-      rounds.push(Array.from(this.#spent, (spent, account) => spent - this.#marks[account] * markCost));
-    };
-    readingsOf(round, milliseconds, signal);
-    const quick = rounds.sort((a, b) => sum(a) - sum(b)).slice(0, Math.ceil(rounds.length / 2));
-    return Array.from(this.#spent, (_, account) => Math.max(sum(quick.map((spent) => spent[account])), 0));
-  }
+  readingsOf(round, milliseconds, signal);
+  const quick = rounds.sort((a, b) => a.taken - b.taken).slice(0, Math.ceil(rounds.length / 2));
+  const perCall = (amounts: readonly number[]) => sum(amounts) / (quick.length * calls);
+  return {
+    milliseconds: perCall(quick.map(({ taken }) => taken)),
+    gains: quick[0].gains.map((_, i) => perCall(quick.map(({ gains }) => gains[i]))),
+  };
 }

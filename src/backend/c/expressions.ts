@@ -120,6 +120,8 @@ export class ExpressionWriter {
       case 'check':
         this.#scope.require(this.write(x), String(detail));
         return this.write(y);
+      case 'clock':
+        return 'milliseconds()';
       case 'cast':
       case 'bitcast':
         return heldAs(dtype) === heldAs(x.dtype)

@@ -39,6 +39,13 @@ static void *allocate(size_t bytes) {
   return memory;
 }
 
+/* Only a program that profiles itself reads the clock. */
+__attribute__((unused)) static double milliseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec * 1e-6;
+}
+
 static int extend(Host *host, size_t bytes) {
   if (bytes <= host->capacity) return 1;
   const size_t ample = host->capacity / 128 * 192;
@@ -168,6 +175,7 @@ export function addonSource(
   const settings = `#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <time.h>
 
 #define THREADS ${threads}
 #define WEIGHT_BYTES ${weightBytes}

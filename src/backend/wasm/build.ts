@@ -40,12 +40,12 @@ export function buildWasm(program: Program, model: Model, { threads = 1, relaxed
 export async function startWasm(
   { binaries, weights, pages, threading }: CompiledWasm,
   writer = weightWriter(weights),
+  imports: WebAssembly.ModuleImports = {},
 ): Promise<Engine> {
   try {
     const binary = firstAccepted([...binaries.values()]);
-    return await instantiate(
-      threading ? linkThreads(binary, writer, pages, threading) : linkAlone(binary, writer, pages),
-    );
+    const linked = threading ? linkThreads(binary, writer, pages, threading) : linkAlone(binary, writer, pages);
+    return await instantiate({ ...linked, env: { ...linked.env, ...imports } });
   } catch (error) {
     throw shortageIn(error) ?? error;
   }

@@ -49,8 +49,6 @@ export interface Features {
   readonly threads: number;
   /** Relaxed SIMD's fused multiply-add. */
   readonly fusesProducts: boolean;
-  /** Before each kernel, call the import `env.mark` with the number of its label. */
-  readonly profiles?: boolean;
 }
 
 const OUT_OF_MEMORY = 'there is not enough memory';
@@ -59,7 +57,7 @@ const ARENA_STEPS = [2 ** 28, 2 ** 30, MAX_ARENA_BYTES];
 /** The room for state that a model with threads and fixed sizes starts with. */
 const FIRST_STATE_BYTES = 2 ** 22;
 
-const MARK: WasmFunction = { name: 'mark', params: 1, locals: [], code: [], imported: true };
+const CLOCK: WasmFunction = { name: 'clock', params: 0, result: 'f64', locals: [], code: [], imported: true };
 
 /** Where a function finds its buffers, and the names that are not its own. */
 interface Scope {
@@ -73,8 +71,6 @@ class ModuleWriter {
   readonly globals: ValueType[] = [];
   /** Why the program may trap. It leaves an index into this, plus one, in the header's first cell. */
   readonly messages = new Map<string, number>();
-  /** In a build that profiles, the kernels' labels, numbered from 1. */
-  readonly labels = new Map<string, number>();
   /** The weights come first in memory, so that the arena can grow. */
   readonly headerStart: number;
   readonly features: Features;
@@ -83,9 +79,9 @@ class ModuleWriter {
   grows = false;
   readonly #byCode = new Map<string, number>();
 
-  constructor(weightBytes: number, features: Features) {
+  constructor({ weights: { bytes: weightBytes }, profile }: Program, features: Features) {
     this.features = features;
-    if (features.profiles) this.functions.push(MARK);
+    if (profile) this.functions.push(CLOCK);
     this.mailbox = features.threads > 1 ? new Mailbox(weightBytes, this.functions) : undefined;
     this.headerStart = weightBytes + (this.mailbox ? MAILBOX_BYTES : 0);
   }
@@ -277,14 +273,7 @@ class FunctionWriter implements Surroundings {
     });
   }
 
-  #mark(label: string): void {
-    const { labels, functions } = this.#module;
-    this.#asm.constant('i32', label ? getOrInsert(labels, label, () => labels.size + 1) : 0);
-    this.#asm.emit('call', functions.indexOf(MARK));
-  }
-
   #call(kernel: Kernel): void {
-    if (this.#module.features.profiles) this.#mark(kernel.label);
     const { buffers, symbols } = parametersOf(kernel.body);
     const index = this.#module.kernel(kernel, buffers, symbols);
     const args = [...buffers.map(this.pointer), ...symbols];
@@ -311,7 +300,6 @@ export interface WasmBuild {
   readonly threading?: Threading;
   readonly headerStart: number;
   readonly messages: readonly string[];
-  readonly labels: readonly string[];
 }
 
 /** The sizes through which the memory of a model with threads goes, less its weights. */
@@ -325,7 +313,7 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
   const { bytes } = program.weights;
   if (bytes > MAX_ARENA_BYTES)
     fail('limit', `the weights take ${bytes} bytes, and WebAssembly modules hold at most 2 GiB of them`);
-  const module = new ModuleWriter(bytes, features);
+  const module = new ModuleWriter(program, features);
   module.entry('prepare', program.prepare, program.addresses);
   module.grows = false;
   module.entry('run', program.run, program.addresses);
@@ -346,6 +334,5 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
     threading,
     headerStart,
     messages: [...messages.keys()],
-    labels: [...module.labels.keys()],
   };
 }

@@ -34,10 +34,11 @@ const name = (text: string): Pieces => sized([[...encodeText(text)]]);
 const section = (id: number, content: Pieces): Pieces => [[id], ...sized(content)];
 const joined = (pieces: Pieces) => concatBytes(pieces.map((piece) => Uint8Array.from(piece)));
 
-/** Every parameter is an i32, and there is no result. */
+/** Every parameter is an i32. */
 export interface WasmFunction {
   readonly name: string;
   readonly params: number;
+  readonly result?: ValueType;
   readonly locals: readonly ValueType[];
   readonly code: Bytes;
   readonly exported?: boolean;
@@ -105,9 +106,16 @@ export function encodeModule(
 ): Encoded {
   checkLimit('functions', functions.length);
   checkLimit('globals', globals.length);
-  const arities = [...new Set(functions.map(({ params }) => params))];
-  const typeOf = ({ params }: WasmFunction) => unsigned(arities.indexOf(params));
-  const types = arities.map((count) => [[0x60], unsigned(count), repeat(VALUE_TYPES.i32, count), [0]]);
+  const signatureOf = ({ params, result }: WasmFunction) => `${params},${result}`;
+  const signatures = new Map(functions.map((fn) => [signatureOf(fn), fn]));
+  const order = [...signatures.keys()];
+  const typeOf = (fn: WasmFunction) => unsigned(order.indexOf(signatureOf(fn)));
+  const types = [...signatures.values()].map(({ params, result }) => [
+    [0x60],
+    unsigned(params),
+    repeat(VALUE_TYPES.i32, params),
+    result ? [1, VALUE_TYPES[result]] : [0],
+  ]);
   const exports = functions.flatMap((fn, i) => (fn.exported ? [[...name(fn.name), [0], unsigned(i)]] : []));
   const own = functions.filter(({ imported }) => !imported);
   const imports = functions.flatMap((fn) => (fn.imported ? [[...name('env'), ...name(fn.name), [0], typeOf(fn)]] : []));

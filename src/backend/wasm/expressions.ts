@@ -47,6 +47,9 @@ function instructionFor({ op, args: [x] }: Apply): string | undefined {
   return candidates.find(hasOpcode);
 }
 
+/** A program that reads the clock imports it, and imports come first. */
+const CLOCK_INDEX = 0;
+
 export interface Surroundings {
   readonly fusesProducts: boolean;
   pointer(buffer: Buffer): Dim;
@@ -138,6 +141,8 @@ export class ExpressionWriter {
         asm.emit('i32.eqz');
         asm.structure('if', () => this.#around.trap(String(node.detail)));
         return this.write(y);
+      case 'clock':
+        return asm.emit('call', CLOCK_INDEX);
       case 'cast':
       case 'bitcast':
         this.write(x);

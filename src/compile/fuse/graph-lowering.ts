@@ -15,7 +15,7 @@ import { flatten, unflatten } from '../../loop-ir/indices.ts';
 import type { LowerContext, Operand } from '../../loop-ir/lowering.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { Memory } from '../memory/buffers.ts';
-import { Header } from '../memory/header.ts';
+import type { Header } from '../memory/header.ts';
 import { denseView, type View } from '../memory/view.ts';
 import { CONTROL_FLOW, type ControlContext } from './control.ts';
 import { Fuser } from './fuser.ts';
@@ -40,7 +40,7 @@ export class GraphLowering implements ControlContext {
   readonly code = new Code();
   /** Runs whenever the inputs' shapes change. */
   readonly prologue = new Code();
-  readonly header = new Header();
+  readonly header: Header;
   readonly memory: Memory;
   readonly sizes: Sizes;
   readonly fuser: Fuser;
@@ -48,10 +48,12 @@ export class GraphLowering implements ControlContext {
 
   constructor(
     machine: Machine,
+    header: Header,
     inputSymbols: ReadonlySet<Dim>,
     schedulerFor: (code: Code, memory: Memory) => KernelScheduler,
   ) {
     this.#machine = machine;
+    this.header = header;
     this.memory = new Memory(this.code, inputSymbols);
     this.sizes = new Sizes(this.code, this.prologue, inputSymbols);
     this.fuser = new Fuser(this.code, this.memory, schedulerFor(this.code, this.memory));

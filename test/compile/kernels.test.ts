@@ -36,6 +36,20 @@ describeCompiled('convolutions and pools', [
   ['%x: float32[N, 2, T, 5]', 'MaxPool(%x, kernel_shape=[2, 3], dilations=[2, 1], pads=[0, 1, 0, 1], storage_order=1)'],
 ]);
 
+// A tile of windows is used from a size on, and its last one overlaps its neighbour.
+describeCompiled('neighbouring windows', [
+  ...[
+    '3, 3], group=22, pads=[1, 1, 1, 1]',
+    '5, 5], group=22, pads=[2, 2, 2, 2], strides=[2, 2]',
+    '3, 7], group=22, pads=[2, 6, 2, 6], dilations=[2, 2]',
+  ].map((rest) => ['%x: float32[2, 22, N, T]', `%c = Conv(%x, random[22, 1, ${rest}) Sigmoid(%c)`]),
+  ['%x: float32[N, 16, T]', 'Conv(%x, random[16, 1, 31], group=16, pads=[15, 15])'],
+  [
+    '%x: float32[1, 3, N, T]',
+    '%c = Conv(%x, random[20, 3, 1, 1]) %y, %i = MaxPool(%c, kernel_shape=[3, 3], pads=[1, 1, 1, 1]) return %y',
+  ],
+]);
+
 describeCompiled('reductions', [
   ...['[0]', '[1]', '[2]', '[0, 2]'].map((axes) => [
     '%x: float32[N, 37, T]',

@@ -11,18 +11,12 @@ import { estimate, naturalOrder } from '../memory/view.ts';
 import type { KernelContext } from './context.ts';
 import { emitEpilogue, indicesOf } from './epilogue.ts';
 import { at, type Loop, loopsOver, nest, stepRest, stepVectors } from './loops.ts';
+import { coverWithTiles, forEachTaps, isSmall, loadingOnce, windowTileFor } from './windows.ts';
 
 /** Independent sums in flight, which hide the latency of each addition. */
 const CHAINS = 4;
 /** What it costs to combine the lanes of a vector, in steps of a loop. */
 const FOLDING_STEPS = 3;
-/** Windows up to this size are written out, with no loop. */
-const MAX_UNROLLED = 9;
-
-function isSmall(loops: readonly Loop[]): boolean {
-  const count = dim.product(loops.map(({ extent }) => extent));
-  return typeof count === 'number' && count <= MAX_UNROLLED;
-}
 
 function foldTree(terms: readonly Expr[], combine: Fold['combine']): Expr {
   const half = terms.length >> 1;
@@ -76,39 +70,41 @@ class ReductionEmitter {
     return lanes ? vectorize(term, lanes) : term;
   }
 
-  /** Computes and stores the results at `points` side by side. */
-  #results(points: readonly Bindings[], lanes?: Lanes): void {
+  /** Computes and stores the results at `points` side by side, with the last `unrolled` loops over terms written out. */
+  #results(points: readonly Bindings[], lanes?: Lanes, unrolled = 0): void {
     const { code } = this.#context;
     const { initial, combine } = this.#fold;
     const totals = points.map(() => code.variable(e.splat(initial, lanes?.width ?? 1)));
-    const step = (inner: Bindings) => {
+    forEachTaps(code, this.#inner, unrolled, (taps) => {
+      const loaded = points.length > 1 ? loadingOnce(code) : (term: Expr) => term;
       for (const [i, total] of totals.entries())
-        code.assign(total, combine(total, this.#termAt(new Map([...points[i], ...inner]), lanes)));
-    };
-    const visit = (loops: readonly Loop[], bindings: Bindings): void => {
-      const [loop, ...rest] = loops;
-      if (!loop) return step(bindings);
-      const next = (position: Dim) => visit(rest, at(bindings, loop, position));
-      if (lanes && points.length === 1 && isSmall(loops)) range(Number(loop.extent)).forEach(next);
-      else code.repeat(loop.extent, next);
-    };
-    visit(this.#inner, new Map());
+        for (const tap of taps)
+          code.assign(total, combine(total, loaded(this.#termAt(new Map([...points[i], ...tap]), lanes))));
+    });
     for (const [i, total] of totals.entries()) emitEpilogue(code, this.#epilogue, points[i], total, lanes);
   }
 
   /** Each lane is another result. */
   #vectorsAcross(loop: Loop): void {
-    nest(this.#context.code, this.#outer.slice(0, -1), new Map(), (outer) => {
-      const fold = (positions: Dim[], lanes?: Lanes) =>
-        this.#results(
-          positions.map((position) => at(outer, loop, position)),
-          lanes,
-        );
-      // A window that is written out is work enough for one pass, and more would spill.
-      const counts = isSmall(this.#inner) ? [1] : [CHAINS, 1];
-      const done = counts.reduce<Dim>((from, count) => stepVectors(this.#context, loop, from, count, fold), 0);
-      stepRest(this.#context, loop, done, (position, lanes) => fold([position], lanes));
-    });
+    const context = this.#context;
+    const { code, machine } = context;
+    const results = this.#outer.slice(0, -1);
+    const sweep = (outers: readonly Bindings[], counts: readonly number[], unrolled: number) => {
+      const fold = (positions: Dim[], lanes?: Lanes) => {
+        const points = outers.flatMap((outer) => positions.map((position) => at(outer, loop, position)));
+        this.#results(points, lanes, lanes ? unrolled : 0);
+      };
+      const done = counts.reduce<Dim>((from, count) => stepVectors(context, loop, from, count, fold), 0);
+      stepRest(context, loop, done, (position, lanes) => fold([position], lanes));
+    };
+    // A window that is written out is work enough for one pass, and more would spill.
+    const singly = () =>
+      nest(code, results, new Map(), (outer) =>
+        isSmall(this.#inner) ? sweep([outer], [1], this.#inner.length) : sweep([outer], [CHAINS, 1], 0),
+      );
+    const tile = windowTileFor(machine, results, this.#inner, this.#fold.term);
+    if (tile) coverWithTiles(code, results, tile, (points) => sweep(points, [1], tile.unrolled), singly);
+    else singly();
   }
 
   #foldLanes(vector: Expr): Expr {

@@ -1,0 +1,114 @@
+// Neighbouring results of a depthwise convolution or a pool read the same weights, and mostly the same inputs. A tile of
+// them is folded side by side, with its windows written out, so that each element is loaded once:
+//
+//   x0 x1 x2 x3 x4 x5        y0 = w0*x0 + w1*x1 + w2*x2
+//                            y1 = w0*x1 + w1*x2 + w2*x3      and so on to y3: 9 loads for 12 products, and not 24
+import { getOrInsert, range } from '../../base/arrays.ts';
+import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
+import type { Code } from '../../loop-ir/code.ts';
+import type { Expr, Load, Variable } from '../../loop-ir/expr.ts';
+import * as e from '../../loop-ir/expr.ts';
+import type { Machine } from '../../loop-ir/machine.ts';
+import { type Bindings, loadsOf, substitute } from '../../loop-ir/transform.ts';
+import { at, type Loop, nest } from './loops.ts';
+
+/** Windows up to this size are written out whole, with no loop. */
+const MAX_UNROLLED = 9;
+/** A wider tile gains little, and suits fewer sizes. */
+const MAX_WIDTH = 7;
+
+export interface WindowTile {
+  /** How many results it has along each of the last loops over them. */
+  readonly sides: readonly number[];
+  /** How many of the last loops over a window are written out. */
+  readonly unrolled: number;
+}
+
+const stepsOf = (loops: readonly Loop[]): Dim => dim.product(loops.map(({ extent }) => extent));
+
+const isFixedUpTo = (size: Dim, most: number): boolean => typeof size === 'number' && size <= most;
+
+export const isSmall = (window: readonly Loop[]): boolean => isFixedUpTo(stepsOf(window), MAX_UNROLLED);
+
+/** The points of some loops, `counts` along each, from the positions `first` on. */
+function pointsFrom(outer: Bindings, loops: readonly Loop[], counts: readonly Dim[], first: readonly Dim[] = []) {
+  const along = (point: Bindings, axis: number) =>
+    range(Number(counts[axis])).map((i) => at(point, loops[axis], dim.add(first[axis] ?? 0, i)));
+  return range(loops.length).reduce((points, axis) => points.flatMap((point) => along(point, axis)), [outer]);
+}
+
+/** Loops over a window, and gives `visit` all the taps of the last `unrolled` loops at once. */
+export function forEachTaps(code: Code, window: readonly Loop[], unrolled: number, visit: (taps: Bindings[]) => void) {
+  const looped = window.slice(0, window.length - unrolled);
+  const rest = window.slice(looped.length);
+  const extents = rest.map(({ extent }) => extent);
+  nest(code, looped, new Map(), (outer) => visit(pointsFrom(outer, rest, extents)));
+}
+
+const keyOf = ({ buffer, index, stride = 1, dtype, lanes }: Load): string =>
+  [...[buffer.address, index, stride].map(dim.keyOf), dtype, lanes].join();
+
+/** Gives a function that takes a term's loads from variables, each of which is assigned when it is first needed. */
+export function loadingOnce(code: Code): (term: Expr) => Expr {
+  const held = new Map<string, Variable>();
+  const hold = (node: Expr) =>
+    node.kind === 'load' && !node.offset ? getOrInsert(held, keyOf(node), () => code.variable(node)) : undefined;
+  return (term) => substitute(term, new Map(), hold);
+}
+
+/** The least length that covers an extent in as few steps as `most` does. */
+const evenLength = (extent: Dim, most: number): number =>
+  typeof extent === 'number' ? Math.ceil(extent / Math.ceil(extent / most)) : most;
+
+/** Gives nothing unless a tile of these results would save loads. */
+export function windowTileFor(
+  { tiles }: Machine,
+  results: readonly Loop[],
+  window: readonly Loop[],
+  term: Expr,
+): WindowTile | undefined {
+  const line = results.at(-1);
+  if (!line) return undefined;
+  // Taps and inputs need more of the registers than a product's factors do.
+  const registers = Math.max(...tiles.map(({ rows, vectors }) => rows * vectors));
+  const sums = Math.floor(0.6 * registers);
+  const isTall = sums >= 2 * MAX_WIDTH && results.length > 1 && window.length > 1 && isSmall(window);
+  const width = evenLength(line.extent, Math.min(sums, MAX_WIDTH));
+  const lastFits = window.length > 0 && isFixedUpTo(stepsOf(window.slice(-1)), registers / 2 + 1);
+  const tile = isTall ? { sides: [2, width], unrolled: window.length } : { sides: [width], unrolled: Number(lastFits) };
+
+  const loops = [...results.slice(-tile.sides.length), ...window.slice(window.length - tile.unrolled)];
+  const counts = loops.map(({ extent }, i) => tile.sides[i] ?? extent);
+  const loads = pointsFrom(new Map(), loops, counts).flatMap((point) => loadsOf(substitute(term, point)));
+  return new Set(loads.map(keyOf)).size < loads.length ? tile : undefined;
+}
+
+/**
+ * Covers the results with tiles. The last along a loop steps back to end with it, and computes some results again.
+ * Where there are too few for a tile, `singly` takes them all.
+ */
+export function coverWithTiles(
+  code: Code,
+  results: readonly Loop[],
+  { sides }: WindowTile,
+  visit: (points: Bindings[]) => void,
+  singly: () => void,
+): void {
+  const loops = results.slice(-sides.length);
+  const cover = (outer: Bindings, first: readonly Dim[]): void => {
+    if (first.length === loops.length) return visit(pointsFrom(outer, loops, sides, first));
+    const { extent } = loops[first.length];
+    const side = sides[first.length];
+    code.parallel(dim.ceilDiv(extent, side), (i) => {
+      const start = dim.min(dim.mul(i, side), dim.sub(extent, side));
+      cover(outer, [...first, start === dim.mul(i, side) ? start : code.symbol(e.size(start))]);
+    });
+  };
+  const inTiles = () => nest(code, results.slice(0, -sides.length), new Map(), (outer) => cover(outer, []));
+  const conditions = loops.flatMap(({ extent }, axis) =>
+    dim.provedAtMost(sides[axis], extent) ? [] : e.le(sides[axis], e.size(extent)),
+  );
+  if (conditions.length === 0) inTiles();
+  else code.if(conditions.reduce(e.and), inTiles, singly);
+}

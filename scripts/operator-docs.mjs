@@ -29,6 +29,12 @@ const SECTIONS = [
     'That form is written where an opset lacks the operator, or `--avoid-ops` names it. Some forms need constant ' +
       'operands or particular attributes, and the error then says which.',
   ],
+  [
+    "ONNX, onnxruntime's own",
+    [...OPS.values()].flatMap(({ extension }) => extension?.type ?? []),
+    'They run and compile. `convert` keeps them, and `--standard-ops` writes them in standard operators. See ' +
+      '[onnx.md](onnx.md).',
+  ],
   ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
   ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],
   ['TensorFlow', tensorflowOperators()],

@@ -21,6 +21,7 @@ export interface ConvertFlags extends Tf2onnxFlags, PortOptions {
   readonly rnn?: OnnxOptions['rnn'];
   readonly optimize: boolean;
   readonly avoidOps?: readonly string[];
+  readonly standardOps?: boolean;
   readonly static?: boolean;
   readonly int32?: boolean;
   readonly externalData?: boolean;

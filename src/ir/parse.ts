@@ -11,7 +11,7 @@ import type { Region, Value } from './graph.ts';
 import type { AnyOp } from './op.ts';
 import { listType, optionalType, type Type, tensorType } from './types.ts';
 
-const TOKEN = /#.*|"(?:[^"\\]|\\.)*"|%[\w.]+|\?\d*|\.\.\.|\d[\d.]*(?:e[+-]?\d+)?|[a-z_]\w*|\S/gi;
+const TOKEN = /#.*|"(?:[^"\\]|\\.)*"|%[\w.]+|\?\d*|\.\.\.|\d[\d.]*(?:e[+-]?\d+)?|[a-z_]\w*(?:\.\w+)*|\S/gi;
 const isNumeral = (token: string): boolean => /^(\d|-$|Infinity$|NaN$)/.test(token);
 
 class Parser {

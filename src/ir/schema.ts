@@ -108,8 +108,17 @@ interface Behaviour<A, Types, Data, Loads> {
   cannotLower?(inputs: Types, attrs: A): string | undefined;
 }
 
+/** How an ONNX file names an operator that the standard lacks. */
+export interface Extension {
+  readonly domain: string;
+  readonly type: string;
+  /** How many results a node must name though nothing uses them, given which operands it has. By default, one. */
+  readonly requiredResults?: (operands: Loose<unknown>) => number;
+}
+
 interface Traits {
   readonly name: string;
+  readonly extension?: Extension;
   /** Each element of the result depends only on the same element of the broadcast operands. */
   readonly elementwise?: boolean;
   /** It works along its first operand's `axis`, which may be any, and treats each position of the other axes alone. */

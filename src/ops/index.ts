@@ -2,7 +2,11 @@
 export { Constant, Trap } from '../ir/builtins.ts';
 export * from './attention/attention.ts';
 export * from './attention/stateful-mixers.ts';
+export * from './contrib/blocks.ts';
 export * from './contrib/foreign.ts';
+export * from './contrib/group-query.ts';
+export * from './contrib/layer-norms.ts';
+export * from './contrib/rotary.ts';
 export * from './control/control.ts';
 export * from './control/list.ts';
 export * from './control/optional.ts';

@@ -18,6 +18,7 @@ import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
+import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
 import { composeOperators } from '../passes/patterns/index.ts';
 import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
@@ -38,6 +39,8 @@ export interface OnnxOptions extends CallOptions, PortOptions {
   readonly optimize?: boolean;
   /** ONNX operators to write in terms of others. It is an error where one cannot be. */
   readonly avoidOps?: readonly string[];
+  /** Write the operators of other domains in terms of standard ones. It is an error where one cannot be. */
+  readonly standardOps?: boolean;
   /** Fail if a dynamic shape is left. */
   readonly static?: boolean;
   /** Write int64 inputs and outputs as int32. */
@@ -93,8 +96,18 @@ function formOf({ rnn = 'fused' }: OnnxOptions) {
 }
 
 /** What leaves the graph in its highest form. */
-function preparation(model: AssumingModel, { int32 }: OnnxOptions, { optimize, notify }: OnnxTarget): Pass[] {
-  return [dropOptionalAssertions(notify), ...(int32 ? [narrowPorts] : []), ...(optimize ? [simplifyWith(model)] : [])];
+function preparation(
+  model: AssumingModel,
+  { int32 }: OnnxOptions,
+  { optimize, standardOps, notify }: OnnxTarget,
+): Pass[] {
+  return [
+    dropOptionalAssertions(notify),
+    ...(standardOps ? [decomposeExtensions()] : []),
+    ...(int32 ? [narrowPorts] : []),
+    ...(optimize ? [simplifyWith(model)] : []),
+    ...(standardOps ? [refuseForeign('write only standard operators')] : []),
+  ];
 }
 
 /** What comes between that and making the graph legal. */
@@ -141,7 +154,13 @@ function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'>
   const { notify, list: notices } = new Notices(options);
   const opset = chooseOpset(source, options.opset);
   const avoid = avoidedOperators([...(options.avoidOps ?? []), ...formOf(options).lacks]);
-  const target = { opset, avoid, optimize: options.optimize ?? true, notify };
+  const target = {
+    opset,
+    avoid,
+    standardOps: options.standardOps ?? false,
+    optimize: options.optimize ?? true,
+    notify,
+  };
   try {
     options.onProgress?.({ stage: 'simplifying' });
     const adjusted = adjustPorts(source, options);

@@ -1,10 +1,11 @@
 import { product } from '../../base/arrays.ts';
 import { fromByteString, toByteString } from '../../base/byte-strings.ts';
-import { type ByteSource, readAll, sliceSource, sourceOf } from '../../base/bytes.ts';
+import { type ByteSource, sliceSource, sourceOf } from '../../base/bytes.ts';
 import { bytesPerElement, DTYPES, type DType } from '../../base/dtype.ts';
-import { assert, fail } from '../../base/errors.ts';
+import { fail } from '../../base/errors.ts';
 import { offsetOf, stridesOf } from '../../base/indexing.ts';
 import { checkExpansion } from '../../base/limits.ts';
+import { fromPacked, packedSize, packedSource } from '../../base/packed.ts';
 import { allocate, Tensor } from '../../base/tensor.ts';
 import { checkedOnFirstRead, checkSum } from '../checksums.ts';
 import { create } from '../protobuf/schema.ts';
@@ -73,8 +74,6 @@ export function checkedExternalFile(location: string, file: ByteSource, tensors:
   });
 }
 
-const packedSize = (dtype: DType, size: number): number => Math.ceil((size * DTYPES[dtype].bits) / 8);
-
 function rawData(proto: TensorProto, dtype: DType, files: ExternalFiles): ByteSource | undefined {
   const location = externalLocation(proto);
   if (location === undefined) return proto.raw_data;
@@ -84,36 +83,6 @@ function rawData(proto: TensorProto, dtype: DType, files: ExternalFiles): ByteSo
     return /^\d+$/.test(text) ? Number(text) : fail('invalid-model', `the ${key} of external data is '${text}'`);
   });
   return sliceSource(file, offset, length || packedSize(dtype, product(proto.dims)));
-}
-
-/** Types narrower than a byte are packed, the first element in the low bits. */
-function unpacked(dtype: DType, dims: readonly number[], source: ByteSource): Tensor {
-  const { bits, kind } = DTYPES[dtype];
-  const size = product(dims);
-  if (source.size !== packedSize(dtype, size))
-    fail('invalid-model', `a ${dtype}[${dims}] needs ${packedSize(dtype, size)} bytes and has ${source.size}`);
-  const tensor = new Tensor(dtype, dims, () => {
-    const bytes = readAll(source);
-    const data = allocate(dtype, size) as Int8Array | Uint8Array;
-    for (let i = 0, perByte = 8 / bits; i < size; i++) {
-      const top = bytes[Math.floor(i / perByte)] << (32 - bits * (1 + (i % perByte)));
-      data[i] = kind === 'int' ? top >> (32 - bits) : top >>> (32 - bits);
-    }
-    return data;
-  });
-  packedForms.set(tensor, source);
-  return tensor;
-}
-
-/** Lets narrow weights be written back without being unpacked. */
-const packedForms = new WeakMap<Tensor, ByteSource>();
-
-function packed({ dtype, size, data }: Tensor): Uint8Array {
-  const { bits } = DTYPES[dtype];
-  const bytes = new Uint8Array(packedSize(dtype, size));
-  for (let i = 0, perByte = 8 / bits; i < size; i++)
-    bytes[Math.floor(i / perByte)] |= (Number(data[i]) & (2 ** bits - 1)) << (bits * (i % perByte));
-  return bytes;
 }
 
 function typedData(proto: TensorProto, dtype: DType): Tensor['data'] {
@@ -136,7 +105,7 @@ export function decodeTensor(proto: TensorProto, files: ExternalFiles = new Map(
     fail('invalid-model', `the tensor '${name}' has no valid type and shape`);
   const raw = dtype === 'string' ? undefined : rawData(proto, dtype, files);
   if (dtype !== 'string' && DTYPES[dtype].bits < 8)
-    return unpacked(dtype, dims, raw ?? sourceOf(Uint8Array.from(proto.int32_data)));
+    return fromPacked(dtype, dims, raw ?? sourceOf(Uint8Array.from(proto.int32_data)));
   if (raw) return Tensor.fromSource(dtype, dims, raw);
   const data = typedData(proto, dtype);
   if (data.length !== product(dims))
@@ -165,17 +134,10 @@ export function decodeSparseTensor({ values, indices, dims }: SparseTensorProto,
   });
 }
 
-/** A tensor's elements as ONNX lays them out. Weights that lie in a file stay there. */
-function rawDataOf(tensor: Tensor): ByteSource {
-  assert(tensor.dtype !== 'string', 'strings have no raw form');
-  if (DTYPES[tensor.dtype].bits < 8) return packedForms.get(tensor) ?? sourceOf(packed(tensor));
-  return tensor.source ?? sourceOf(tensor.bytes());
-}
-
 export function encodeTensor(tensor: Tensor, name?: string): TensorProto {
   const content =
     tensor.dtype === 'string'
       ? { string_data: (tensor.data as string[]).map(fromByteString) }
-      : { raw_data: rawDataOf(tensor) };
+      : { raw_data: packedSource(tensor) };
   return create(TensorProto, { name, dims: [...tensor.dims], data_type: codeOf(tensor.dtype), ...content });
 }

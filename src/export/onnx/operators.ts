@@ -7,12 +7,15 @@ import { ASSERTION_PREFIX } from '../../codec/onnx/opsets.ts';
 import { portAt } from '../../codec/onnx/signatures.ts';
 import { isUsed, type Node } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
+import type { Extension } from '../../ir/schema.ts';
 import * as ops from '../../ops/index.ts';
 import { encodeAttribute } from './protos.ts';
 import { isNeededAnyway } from './runtime-gaps.ts';
-import { spell } from './spelling.ts';
+import { isDefaultAttr, spell } from './spelling.ts';
 import { withWorkarounds } from './workarounds.ts';
 import type { GraphWriter } from './writer.ts';
+
+const withoutTrailingBlanks = (names: string[]): string[] => names.slice(0, names.findLastIndex(Boolean) + 1);
 
 function writeStandard(writer: GraphWriter, node: Node): void {
   const spelling = spell(node, writer.scope.opset);
@@ -25,7 +28,7 @@ function writeStandard(writer: GraphWriter, node: Node): void {
       : '',
   );
   const attributes = [...spelling.attrs].map(([name, value]) => encodeAttribute(name, value));
-  writer.add(spelling.type, inputs, outputs.slice(0, outputs.findLastIndex(Boolean) + 1), { attributes, of: node });
+  writer.add(spelling.type, inputs, withoutTrailingBlanks(outputs), { attributes, of: node });
 }
 
 /** A Gather of the element after the last, whose name a runtime's error will show. */
@@ -35,9 +38,23 @@ function writeAssertion(writer: GraphWriter, node: Node): void {
   writer.helper('Gather', [writer.nameOf(Tensor.vector('int64', [0])), index], { name });
 }
 
+function writeExtension(writer: GraphWriter, node: Node, { domain, type, requiredResults }: Extension): void {
+  const { domains } = writer.scope;
+  if (domain && !domains.has(domain)) domains.set(domain, 1);
+  const required = requiredResults?.(node.inputs) ?? 1;
+  const inputs = node.inputs.map((input) => writer.nameOf(input));
+  const outputs = node.outputs.map((output, i) => (i < required || isUsed(output) ? writer.define(output) : ''));
+  const attributes = Object.entries(node.op.attrs).flatMap(([name, spec]) => {
+    const value = node.attrs[name];
+    const isStated = value !== undefined && (spec.required || !isDefaultAttr(spec, value));
+    return isStated ? [encodeAttribute(name, { kind: spec.kind, value })] : [];
+  });
+  writer.add(type, withoutTrailingBlanks(inputs), withoutTrailingBlanks(outputs), { attributes, domain, of: node });
+}
+
 function writeForeign(writer: GraphWriter, node: Node): void {
   const { domain, version, type, attributes, named } = node.attrs.spelling as ForeignSpelling;
-  writer.scope.domains.set(domain, version);
+  if (domain) writer.scope.domains.set(domain, version);
   const inputs = node.inputs.map((input) => writer.nameOf(input));
   const outputs = node.outputs.map((output, i) => (named[i] ? writer.define(output) : ''));
   writer.add(type, inputs, outputs, { attributes, domain, of: node });
@@ -46,5 +63,6 @@ function writeForeign(writer: GraphWriter, node: Node): void {
 export function writeOperator(writer: GraphWriter, node: Node): void {
   if (node.op === ops.Assert) writeAssertion(writer, node);
   else if (node.op === ops.Foreign) writeForeign(writer, node);
+  else if (node.op.extension) writeExtension(writer, node, node.op.extension);
   else writeStandard(writer, node);
 }

@@ -30,6 +30,8 @@ export interface OnnxTarget {
   readonly opset: number;
   /** By their ONNX names. */
   readonly avoid: ReadonlySet<string>;
+  /** Whether operators from other domains are ruled out. */
+  readonly standardOps: boolean;
   /** Whether to fold the nodes that were there before, or only what has to be. */
   readonly optimize: boolean;
   readonly notify: Notify;
@@ -61,9 +63,10 @@ function regionObjection(node: Node, opset: number): Objection | undefined {
     : tolerable('onnxruntime cannot run a Scan whose results have unknown ranks');
 }
 
-function objection(node: Node, { opset, avoid }: OnnxTarget): Objection | undefined {
+function objection(node: Node, { opset, avoid, standardOps }: OnnxTarget): Objection | undefined {
   const { op } = node;
   if (op === ops.Constant || op === ops.Assert || op === ops.Trap) return undefined;
+  if (op.extension) return standardOps ? { reason: `${op.name} is no standard operator` } : undefined;
   if (op === ops.Foreign) {
     const { innerOpset = opset } = node.attrs.spelling as ForeignSpelling;
     return innerOpset === opset ? undefined : { reason: `${node.attrs.label} has subgraphs of opset ${innerOpset}` };

@@ -1,6 +1,6 @@
 // Walks graphs, subgraphs and the bodies of local functions.
 
-import { fail, type SourceNode } from '../../base/errors.ts';
+import { fail, isError, type SourceNode } from '../../base/errors.ts';
 import { checkLimit } from '../../base/limits.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { CarriedDetails, ForeignSpelling } from '../../codec/onnx/carried.ts';
@@ -18,7 +18,7 @@ import { STANDARD_OPERATORS } from '../../codec/onnx/signatures.ts';
 import { decodeSparseTensor, decodeTensor, type ExternalFiles, encodeTensor } from '../../codec/onnx/tensors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { asList, type Replacement } from '../../ir/op.ts';
+import { type AnyOp, asList, qualifiedName, type Replacement } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
 import { prune } from '../common/prune.ts';
@@ -28,6 +28,7 @@ import { attributeValue, coerce } from './attributes.ts';
 import { type Converter, standard, standardOp } from './call.ts';
 import { CONTROL } from './control.ts';
 import { capturedBy, dataflowOf, isAssertion } from './dataflow.ts';
+import { buildExtension, extensionOp } from './extensions.ts';
 import { inlinedSize } from './inlining.ts';
 import { RECURRENT } from './recurrent.ts';
 import { RETIRED } from './retired.ts';
@@ -124,6 +125,8 @@ export class GraphReader {
     };
     const local = this.#functions.size > 0 && this.#functions.get(functionKey(node.domain, type, node.overload));
     if (local) return this.#inline(local, readInputs(), attributes, scope, source);
+    const extension = extensionOp(node);
+    if (extension) return this.#extend(extension, { ...node, attribute: attributes }, readInputs(), scope);
     if (!isDefaultDomain(node.domain))
       return this.#passThrough({ ...node, attribute: attributes }, readInputs(), scope);
     if (isAssertion(node)) {
@@ -133,10 +136,7 @@ export class GraphReader {
 
     const convert = CONVERTERS.get(type) ?? (standardOp(type) && standard);
     if (!convert) fail('unsupported', `the operator ${type} is not supported`);
-    const attrs = new Attributes(
-      attributes.map((proto) => [proto.name ?? '', attributeValue(proto, this.#files)]),
-      { coerce },
-    );
+    const attrs = this.#attributes(attributes);
     // A hint about memory, in the first version of many operators.
     attrs.ignore('consumed_inputs');
     const results = convert({
@@ -150,6 +150,23 @@ export class GraphReader {
     });
     attrs.finish();
     return results;
+  }
+
+  #attributes(protos: readonly AttributeProto[]): Attributes {
+    return new Attributes(
+      protos.map((proto) => [proto.name ?? '', attributeValue(proto, this.#files)]),
+      { coerce },
+    );
+  }
+
+  /** A node that asks for more than we know of its operator can still be written back. */
+  #extend(op: AnyOp, node: NodeProto, inputs: readonly (Value | undefined)[], scope: Scope): readonly Value[] {
+    try {
+      return buildExtension(scope.b, op, node, inputs, this.#attributes(node.attribute));
+    } catch (error) {
+      if (!isError(error, 'unsupported')) throw error;
+      return this.#passThrough(node, inputs, scope, error.reason);
+    }
   }
 
   #readSubgraph(graph: GraphProto, outer: Scope, args: readonly Value[]): Value[] {
@@ -207,9 +224,14 @@ export class GraphReader {
     return body.output.map((name) => (values.has(name) ? values.get(name) : undefined));
   }
 
-  #passThrough(node: NodeProto, inputs: readonly (Value | undefined)[], scope: Scope): readonly Value[] {
+  #passThrough(
+    node: NodeProto,
+    inputs: readonly (Value | undefined)[],
+    scope: Scope,
+    reason?: string,
+  ): readonly Value[] {
     const { domain = '', op_type: type = '' } = node;
-    const label = `${domain}.${type}`;
+    const label = qualifiedName(domain, type);
     const subgraphs = subgraphsOf(node);
     if (subgraphs.some((graph) => capturedBy(graph).length > 0))
       fail('unsupported', `${label} has a subgraph that reads values from outside it`);
@@ -223,7 +245,7 @@ export class GraphReader {
       innerOpset: subgraphs.length > 0 ? scope.opsets.get('') : undefined,
     };
     const results = node.output.map((name) => decodeForeignType(scope.declared().get(name)));
-    return scope.b.ops(ops.Foreign, inputs, { label, spelling, results });
+    return scope.b.ops(ops.Foreign, inputs, { label, reason, spelling, results });
   }
 
   /** The attribute with its external data brought inside, since the written model has other files. */

@@ -154,6 +154,10 @@ export const LayerNormalization = defineOp({
   },
 });
 
+/** Over `axis` and all that follow. */
+export const inverseRootMeanSquare = (b: Builder, x: Value, axis: number, epsilon: number): Value =>
+  inverseDeviation(b, b.op(ReduceMean, [arithmetic(b).mul(x, x), axesFrom(axis, x.rank)]), epsilon);
+
 export const RMSNormalization = defineOp({
   name: 'RMSNormalization',
   inputs: ['x', 'scale:tensor'],
@@ -166,7 +170,7 @@ export const RMSNormalization = defineOp({
   decompose(b, [x, scale], { axis, epsilon, stash_type }) {
     const { mul } = arithmetic(b);
     const wide = stashed(b, x, stash_type);
-    const inverse = inverseDeviation(b, b.op(ReduceMean, [mul(wide, wide), axesFrom(axis, x.rank)]), epsilon);
+    const inverse = inverseRootMeanSquare(b, wide, axis, epsilon);
     return castTo(b, mul(mul(wide, inverse), castTo(b, scale, wide.dtype)), scale.dtype);
   },
 });

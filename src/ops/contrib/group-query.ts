@@ -1,0 +1,210 @@
+// Causal attention with a cache that is filled from the front, to a length of its own in each row of the batch.
+import { fail } from '../../base/errors.ts';
+import * as dim from '../../dim/index.ts';
+import { type AttrsOf, attr } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { defineExtension } from '../../ir/op.ts';
+import type { Loose } from '../../ir/schema.ts';
+import { tensorType } from '../../ir/types.ts';
+import { Attention } from '../attention/attention.ts';
+import { agreeShapes, packHeads, unpackHeads } from '../attention/heads.ts';
+import { arithmetic } from '../build/arithmetic.ts';
+import { requireUpTo } from '../build/checks.ts';
+import { countTo } from '../build/coordinates.ts';
+import { concat, reshape, sliceAxis, withTrailingAxes } from '../build/shapes.ts';
+import { asIndex, filled, int64, larger, plus, type Size, sizeOf, sizesOf, vectorOf } from '../build/sizes.ts';
+import { shapeOfRank } from '../build/types.ts';
+import { buildIf } from '../control/regions.ts';
+import { And, Equal, Less, LessOrEqual, Where } from '../elementwise/logic.ts';
+import { RMSNormalization } from '../nn/normalization.ts';
+import { GatherElements } from '../tensor/gather-scatter.ts';
+import { Pad } from '../tensor/pad.ts';
+import { ReduceMin } from '../tensor/reduce.ts';
+import { Expand } from '../tensor/shape.ts';
+import { Slice } from '../tensor/slice.ts';
+import { domain } from './domain.ts';
+import { rotate } from './rotary.ts';
+
+const ATTRS = {
+  num_heads: attr.int(),
+  kv_num_heads: attr.int(),
+  /** 0 stands for the inverse root of a head's size. */
+  scale: attr.float(0),
+  softcap: attr.float(0),
+  causal: attr.bool(true),
+  /** How many keys a query sees, its own among them. */
+  local_window_size: attr.int(-1),
+  do_rotary: attr.bool(false),
+  rotary_interleaved: attr.bool(false),
+  /** 1 gives every head a sink of 0. */
+  smooth_softmax: attr.int(-1),
+  qk_norm_epsilon: attr.float(1e-6),
+  qk_output: attr.int(0),
+  k_quant_type: attr.oneOf('NONE'),
+  v_quant_type: attr.oneOf('NONE'),
+};
+type Attrs = AttrsOf<typeof ATTRS>;
+
+/** One call's operands, by head. */
+interface Step {
+  readonly q: Value;
+  readonly k: Value;
+  readonly v: Value;
+  readonly pastKey?: Value;
+  readonly pastValue?: Value;
+  readonly bias?: Value;
+  /** For each head, the score of a key whose value is zero. */
+  readonly sinks?: Value;
+  /** How many keys each row has after this call, and the most of those. */
+  readonly lengths: Value;
+  readonly total: Value;
+  /** The position of each row's first query. */
+  readonly starts: Value;
+}
+
+function headsOf(b: Builder, [q, k, v]: readonly [Value, ...Loose<Value>], { num_heads, kv_num_heads }: Attrs) {
+  if (k && v) return [unpackHeads(b, q, num_heads), ...[k, v].map((x) => unpackHeads(b, x, kv_num_heads))];
+  const all = unpackHeads(b, q, num_heads + 2 * kv_num_heads);
+  const edges = [0, num_heads, num_heads + kv_num_heads, num_heads + 2 * kv_num_heads];
+  return [0, 1, 2].map((i) => sliceAxis(b, all, 1, edges[i], edges[i + 1]));
+}
+
+const scoring = ({ scale, softcap }: Attrs) => ({ scale: scale || undefined, softcap });
+
+/** Whether the past is full in every row, so that the new keys go at its end. */
+function isAppending(b: Builder, { k, pastKey, lengths, total }: Step): Value {
+  const joined = plus(b, pastKey ? sizeOf(b, pastKey, 2) : 0, sizeOf(b, k, 2));
+  const shortest = b.op(ReduceMin, [lengths], { keepdims: false });
+  return b.op(And, [b.op(Equal, [total, joined]), b.op(Equal, [shortest, joined])]);
+}
+
+function appending(b: Builder, { q, k, v, pastKey, pastValue, bias, total }: Step, attrs: Attrs) {
+  const mask = bias && sliceAxis(b, bias, 3, 0, total);
+  const left_window_size = attrs.local_window_size > 0 ? attrs.local_window_size - 1 : -1;
+  const options = { ...scoring(attrs), is_causal: attrs.causal, left_window_size };
+  return b.ops(Attention, [q, k, v, mask, pastKey, pastValue], options).slice(0, 3);
+}
+
+/** In each row, the past up to its start, then what is new, and then zeros. */
+function written(b: Builder, past: Value | undefined, fresh: Value, starts: Value, capacity: Size): Value {
+  const { add, sub, min } = arithmetic(b);
+  const source = b.op(Pad, [concat(b, past ? [past, fresh] : [fresh], 2), [0, 0, 0, 0, 0, 0, 1, 0]]);
+  const places = countTo(b, capacity, 1);
+  const first = withTrailingAxes(b, starts, 3);
+  const later = add(min(sub(places, first), sizeOf(b, fresh, 2)), past ? sizeOf(b, past, 2) : 0);
+  const indices = b.op(Where, [b.op(Less, [places, first]), places, later]);
+  const shape = vectorOf(b, sizesOf(b, fresh).with(2, capacity));
+  return b.op(GatherElements, [source, b.op(Expand, [indices, shape])], { axis: 2 });
+}
+
+/** What each query adds to its score of each key in the cache. */
+function maskOf(b: Builder, { q, bias, lengths, starts, total }: Step, { causal, local_window_size }: Attrs): Value {
+  const { add, sub } = arithmetic(b);
+  const keys = countTo(b, total);
+  const queries = add(withTrailingAxes(b, starts, 3), countTo(b, sizeOf(b, q, 2), 1));
+  const conditions = [
+    b.op(Less, [keys, withTrailingAxes(b, lengths, 3)]),
+    ...(causal ? [b.op(LessOrEqual, [keys, queries])] : []),
+    ...(local_window_size > 0 ? [b.op(Less, [sub(queries, local_window_size), keys])] : []),
+  ];
+  const visible = conditions.reduce((all, one) => b.op(And, [all, one]));
+  return b.op(Where, [
+    visible,
+    bias ? sliceAxis(b, bias, 3, 0, total) : filled(b, q.dtype, vectorOf(b, [sizeOf(b, q, 2), 1])),
+    -Infinity,
+  ]);
+}
+
+/** For rows of unequal lengths, a past that is a buffer with room to spare, and sinks. */
+function writing(b: Builder, step: Step, attrs: Attrs) {
+  const { q, k, v, pastKey, pastValue, sinks, starts, total } = step;
+  const capacity = larger(b, total, pastKey ? sizeOf(b, pastKey, 2) : 0);
+  const present = [written(b, pastKey, k, starts, capacity), written(b, pastValue, v, starts, capacity)];
+  let seen = present.map((cache) => sliceAxis(b, cache, 2, 0, total));
+  let mask = maskOf(b, step, attrs);
+  if (sinks) {
+    const column = vectorOf(b, sizesOf(b, q).with(3, 1));
+    const parts = [mask, withTrailingAxes(b, sinks, 2)].map((part) => b.op(Expand, [part, column]));
+    mask = concat(b, parts, 3);
+    seen = seen.map((cache) => b.op(Pad, [cache, [0, 0, 0, 0, 0, 0, 1, 0]]));
+  }
+  return [b.op(Attention, [q, ...seen, mask], scoring(attrs)), ...present];
+}
+
+/** Without `key` and `value`, `query` holds all three. `seqlens_k` is one less than each row's length after the call. */
+export const GroupQueryAttention = defineExtension({
+  domain,
+  type: 'GroupQueryAttention',
+  inputs: [
+    'query',
+    'key?',
+    'value?',
+    'past_key:tensor?',
+    'past_value:tensor?',
+    'seqlens_k:int',
+    'total_sequence_length:int',
+    'cos_cache?',
+    'sin_cache?',
+    'position_ids:int64?',
+    'attention_bias?',
+    'head_sink?',
+    'k_scale:tensor?',
+    'v_scale:tensor?',
+    'q_norm_weight?',
+    'k_norm_weight?',
+  ],
+  attrs: ATTRS,
+  requiredResults: () => 3,
+  infer([q, k, v, pastKey, pastValue, , total, cos, sin], { num_heads, kv_num_heads, ...attrs }, context) {
+    if (attrs.qk_output) fail('unsupported', `qk_output=${attrs.qk_output} is not supported`);
+    if (pastKey && pastKey.dtype !== q.dtype) fail('unsupported', `a cache of ${pastKey.dtype} is not supported`);
+    if (!k !== !v || !pastKey !== !pastValue) fail('ill-typed', 'GroupQueryAttention takes keys and values together');
+    if (attrs.do_rotary && !(cos && sin)) fail('ill-typed', "'do_rotary' needs the tables of cosines and sines");
+    if (Math.min(num_heads, kv_num_heads) < 1) fail('ill-typed', 'the numbers of heads must be positive');
+    const [batch, steps, hidden] = shapeOfRank(q, 3, "'query'", context);
+    const width = dim.floorDiv(hidden, k ? num_heads : num_heads + 2 * kv_num_heads);
+    const past = pastKey ? shapeOfRank(pastKey, 4, "'past_key'", context)[2] : 0;
+    const cache = [batch, kv_num_heads, past, width];
+    for (const given of [pastKey, pastValue]) agreeShapes(given?.shape, cache, 'the queries and the cache', context);
+    const present = tensorType(q.dtype, cache.with(2, dim.max(total.contents?.[0] ?? context.fresh(), past)));
+    return [tensorType(q.dtype, [batch, steps, dim.mul(num_heads, width)]), present, present];
+  },
+  decompose(b, inputs, attrs) {
+    const { add, sub } = arithmetic(b);
+    const [query, key, value, pastKey, pastValue, lasts, most, cos, sin, positionIds, bias, sink] = inputs;
+    const norms = inputs.slice(14);
+    const heads = headsOf(b, [query, key, value], attrs);
+    const steps = sizeOf(b, query, 1);
+    const total = asIndex(b, most);
+    const lengths = add(reshape(b, int64(b, lasts), [sizeOf(b, query, 0)]), 1);
+    // A first prompt may be padded on the right. Later steps are not.
+    const isFirst = b.op(Equal, [total, steps]);
+    const starts = b.op(Where, [isFirst, 0, sub(lengths, steps)]);
+    requireUpTo(b, lengths, total, "'seqlens_k' is not below the total length");
+    requireUpTo(b, starts, pastKey ? sizeOf(b, pastKey, 2) : 0, "'seqlens_k' does not fit the past and the new steps");
+
+    const positions = () => {
+      const counted = (first: Value) => add(first, countTo(b, steps));
+      if (!positionIds) return counted(withTrailingAxes(b, starts, 1));
+      const given = sliceAxis(b, positionIds, 1, 0, steps);
+      return b.op(Where, [isFirst, counted(b.op(Slice, [given, [0, 0], [1, 1]])), given]);
+    };
+    const [q, k] = heads.slice(0, 2).map((x, i) => {
+      const normal = norms[i] ? b.op(RMSNormalization, [x, norms[i]], { epsilon: attrs.qk_norm_epsilon }) : x;
+      const turns = attrs.do_rotary && cos && sin;
+      return turns ? rotate(b, normal, [cos, sin], positions(), attrs.rotary_interleaved) : normal;
+    });
+    const sinks = sink ?? (attrs.smooth_softmax === 1 ? filled(b, q.dtype, b.ints([attrs.num_heads])) : undefined);
+    const step = { q, k, v: heads[2], pastKey, pastValue, bias, sinks, lengths, total, starts };
+    const [y, ...present] = sinks
+      ? writing(b, step, attrs)
+      : buildIf(
+          b,
+          isAppending(b, step),
+          (inner) => appending(inner, step, attrs),
+          (inner) => writing(inner, step, attrs),
+        );
+    return [packHeads(b, y), ...present];
+  },
+});

@@ -1,0 +1,175 @@
+// The operators of onnxruntime's language models.
+import { Tensor } from '../../../src/base/tensor.ts';
+import { fed, float, HALF, testOperator } from './oracle.ts';
+
+testOperator(
+  'MatMulNBits',
+  ({ oneOf, maybe, floats, ints }) => {
+    const bits = oneOf(2, 4, 4, 8);
+    const block_size = oneOf(16, 32);
+    const K = oneOf(32, 40, 96);
+    const N = oneOf(3, 8);
+    const blocks = Math.ceil(K / block_size);
+    const zero = oneOf('none', 'packed', bits === 4 ? 'float' : 'packed');
+    const dtype = oneOf('float32', 'float32', 'float16');
+    const place = oneOf(
+      (x) => x,
+      (x) => x,
+      fed,
+    );
+    return {
+      inputs: [
+        fed(floats(oneOf([2, K], [2, 3, K]), -1, 1, dtype), 'B'),
+        place(ints('uint8', [N, blocks, (block_size * bits) / 8], 0, 255)),
+        floats(oneOf([N, blocks], [N * blocks]), -(2 ** -bits), 2 ** -bits, dtype),
+        {
+          packed: ints('uint8', [N, Math.ceil((blocks * bits) / 8)], 0, 255),
+          float: floats([N, blocks], 0, 15, dtype),
+        }[zero],
+        bits === 4 && K !== 40 ? oneOf(undefined, undefined, ints('int32', [K], 0, blocks - 1)) : undefined,
+        maybe(floats([N], -1, 1, dtype)),
+      ],
+      attrs: { K, N, bits, block_size, accuracy_level: maybe(1) },
+      tolerance: dtype === 'float16' ? HALF : {},
+    };
+  },
+  2,
+);
+
+testOperator(
+  'GatherBlockQuantized',
+  ({ oneOf, maybe, floats, ints }) => {
+    const dtype = oneOf('uint8', 'uint8', 'int4', 'uint4');
+    const bits = dtype === 'uint8' ? oneOf(2, 4, 8) : 4;
+    const dims = oneOf([20, 48], [20, 2, 32]);
+    const gather_axis = dtype === 'uint8' ? 0 : oneOf(0, 1);
+    const quantize_axis = dtype === 'uint8' ? oneOf(-1, dims.length - 1) : oneOf(0, 1, -1);
+    const blocks = dims.with(quantize_axis, Math.ceil(dims.at(quantize_axis) / 16));
+    const codes = (sizes) =>
+      ints(dtype, dtype === 'uint8' ? sizes.with(-1, Math.ceil((sizes.at(-1) * bits) / 8)) : sizes, 0, 255);
+    const rows = dims[gather_axis];
+    return {
+      inputs: [
+        codes(dims),
+        fed(ints(oneOf('int32', 'int64'), oneOf([5], [2, 3]), -rows, rows - 1), 'B'),
+        floats(blocks, -1, 1, oneOf('float32', 'float16')),
+        maybe(codes(blocks)),
+      ],
+      attrs: { bits, block_size: 16, gather_axis, quantize_axis },
+      tolerance: { rtol: 1e-3 },
+    };
+  },
+  2,
+);
+
+testOperator('SimplifiedLayerNormalization', ({ oneOf, maybe, floats }) => {
+  const axis = oneOf(undefined, -1, 1, 2);
+  return {
+    domain: '',
+    inputs: [fed(floats([2, 3, 8]), 'B'), floats(axis === 1 ? [3, 8] : [8])],
+    attrs: { axis, epsilon: maybe(0.1), stash_type: maybe(1) },
+    results: oneOf([1], [1, 1]),
+  };
+});
+
+for (const type of ['SkipLayerNormalization', 'SkipSimplifiedLayerNormalization']) {
+  testOperator(type, ({ oneOf, maybe, floats }) => {
+    const dtype = oneOf('float32', 'float32', 'float16');
+    const values = (...dims) => floats(dims, -1, 1, dtype);
+    const [x, skip] = oneOf(
+      [
+        [2, 3, 8],
+        [2, 3, 8],
+      ],
+      [
+        [2, 3, 8],
+        [1, 3, 8],
+      ],
+      [
+        [2, 3, 8],
+        [3, 8],
+      ],
+      [
+        [3, 8],
+        [3, 8],
+      ],
+    );
+    const beta = type === 'SkipLayerNormalization' ? [maybe(values(8))] : [];
+    return {
+      inputs: [fed(values(...x), 'B'), fed(values(...skip)), values(8), ...beta, maybe(values(8))],
+      attrs: { epsilon: maybe(0.1) },
+      results: oneOf([1], [1, 0, 0, 1], [1, 1, 1, 1]),
+      tolerance: dtype === 'float16' ? HALF : {},
+    };
+  });
+}
+
+testOperator('RotaryEmbedding', ({ oneOf, maybe, floats, ints }) => {
+  const rotary_embedding_dim = oneOf(undefined, 4, 8);
+  const angles = (rotary_embedding_dim ?? 8) / 2;
+  return {
+    inputs: [
+      oneOf(fed(floats([2, 3, 16]), 'B', 'S'), fed(floats([2, 2, 3, 8]), 'B', '', 'S')),
+      oneOf(fed(ints('int64', [1], 0, 5)), fed(ints('int64', [2, 3], 0, 9), 'B', 'S')),
+      floats([10, angles]),
+      floats([10, angles]),
+    ],
+    attrs: {
+      interleaved: maybe(1),
+      rotary_embedding_dim,
+      num_heads: rotary_embedding_dim ? 2 : maybe(2),
+      scale: maybe(0.5),
+    },
+  };
+});
+
+testOperator(
+  'GroupQueryAttention',
+  ({ int, oneOf, maybe, floats, ints }) => {
+    const kv_num_heads = oneOf(1, 2);
+    const num_heads = kv_num_heads * oneOf(1, 3);
+    const width = oneOf(16, 32);
+    const [batch, past, steps] = oneOf([2, 0, 4], [2, 5, 1], [1, 3, 3], [1, 0, 1]);
+    const total = past + steps;
+    const isRagged = batch > 1 && oneOf(false, true);
+    const lasts = [total - 1, isRagged ? int(0, total - 2) : total - 1].slice(0, batch);
+    const capacity = oneOf(past, past, total + 2);
+    const hasPast = past > 0 || oneOf(false, true);
+    const cache = () => (hasPast ? fed(floats([batch, kv_num_heads, capacity, width]), 'B', '', 'P') : undefined);
+    const heads = (count) => fed(floats([batch, steps, count * width]), 'B', 'S');
+    const do_rotary = maybe(1);
+    const angles = oneOf(8, width / 2);
+    const table = () => do_rotary && floats([12, angles]);
+    const rarely = (value) => maybe(maybe(value));
+    return {
+      inputs: [
+        ...oneOf(
+          [heads(num_heads), heads(kv_num_heads), heads(kv_num_heads)],
+          [heads(num_heads + 2 * kv_num_heads), undefined, undefined],
+        ),
+        cache(),
+        cache(),
+        fed(Tensor.vector('int32', lasts), 'B'),
+        fed(Tensor.scalar('int32', total)),
+        table(),
+        table(),
+        do_rotary && maybe(fed(ints('int64', [batch, steps], 0, 7), 'B', 'S')),
+        maybe(fed(floats([oneOf(1, batch), oneOf(1, num_heads), steps, total]), '', '', 'S', 'T')),
+        rarely(floats([num_heads])),
+      ],
+      attrs: {
+        num_heads,
+        kv_num_heads,
+        do_rotary,
+        rotary_interleaved: maybe(1),
+        scale: maybe(0.3),
+        softcap: float(oneOf(undefined, 0, 0.7)),
+        // onnxruntime's kernels disagree on a query in the padding whose window holds no key.
+        local_window_size: oneOf(undefined, -1, ...(isRagged && steps > 1 ? [] : [1, 3])),
+        smooth_softmax: rarely(1),
+      },
+      results: [1, 1, 1],
+    };
+  },
+  4,
+);

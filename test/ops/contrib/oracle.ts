@@ -1,0 +1,84 @@
+// Holds a node of onnxruntime's own to that runtime's kernel, over seeded choices of operands and attributes.
+import { expect, test } from 'vitest';
+import { compile, load, runReference, toOnnx } from '../../../src/api/index.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
+import { attribute } from '../../../src/codec/onnx/schema.ts';
+import { toOutput } from '../../../src/pipelines/tensors.ts';
+import { expectClose, randomSource } from '../../support/graphs.ts';
+import { attributeOf, nodesOf, onnxFile, onnxGraph, parseOnnx } from '../../support/onnx.ts';
+import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
+
+const SEEDS = Number(process.env.CONTRIB_SEEDS ?? 6);
+
+/** The choices that a case is made of. */
+function chooser(seed) {
+  const random = randomSource(seed);
+  const int = (least, most) => least + Math.floor(random() * (most - least + 1));
+  return {
+    int,
+    oneOf: (...choices) => choices[int(0, choices.length - 1)],
+    maybe: (value) => (random() < 0.5 ? value : undefined),
+    floats: (dims, least = -1, most = 1, dtype = 'float32') =>
+      Tensor.generate(dtype, dims, () => least + (most - least) * random()),
+    ints: (dtype, dims, least, most) => Tensor.generate(dtype, dims, () => int(least, most)),
+  };
+}
+
+/** An operand that is fed. Each of `names` makes the size of that axis a symbol. Other operands are constants. */
+export const fed = (tensor, ...names) => tensor && { tensor, names };
+
+/** A float attribute, though its value be whole. */
+export const float = (value) => (value === undefined ? undefined : { float: value });
+
+function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microsoft' }) {
+  const names = inputs.map((input, i) => (input ? `x${i}` : ''));
+  const feeds = inputs.flatMap((input, i) => (input?.tensor ? [{ ...input, name: names[i] }] : []));
+  const ports = feeds.map(
+    ({ name, tensor, names }) => `${name}: ${tensor.dtype}[${tensor.dims.map((size, axis) => names[axis] || size)}]`,
+  );
+  const constants = inputs.flatMap((input, i) => (input instanceof Tensor ? [[names[i], input]] : []));
+  const output = results.map((isWanted, i) => (isWanted ? `y${i}` : ''));
+  const stated = Object.entries(attrs).filter(([, value]) => value !== undefined);
+  const encoded = stated.map(([name, value]) =>
+    value.float === undefined ? attributeOf([name, value]) : attribute(name, 'f', value.float),
+  );
+  const node = { op_type: type, domain, input: names, output, attribute: encoded };
+  const graph = onnxGraph(ports.join(';'), [node], '', Object.fromEntries(constants));
+  graph.output = output.filter(Boolean).map((name) => ({ name }));
+  return {
+    bytes: onnxFile(graph, { opset: 21, ir_version: 10, domains: { 'com.microsoft': 1 } }),
+    feeds: Object.fromEntries(feeds.map(({ name, tensor }) => [name, toOutput(tensor)])),
+    label: `${type}(${ports.join(', ')}; ${names}) ${JSON.stringify(attrs)}`,
+  };
+}
+
+async function check(type, description) {
+  const { bytes, feeds, label } = fileOf(type, description);
+  const inOnnxruntime = async (file) => (await onnxruntimeRunner(file))(feeds);
+  const expected = await inOnnxruntime(bytes);
+  const model = await load(bytes);
+  expect(model.notices, label).toEqual([]);
+  const kept = await toOnnx(model);
+  const standard = await toOnnx(model, { standardOps: true });
+  expect(kept.report.operators).toHaveProperty(type);
+  expect(nodesOf(parseOnnx(standard.bytes).graph).filter(({ domain }) => domain)).toEqual([]);
+  const forms = {
+    interpreted: async () => runReference(model, feeds),
+    compiled: async () => (await compile(model)).run(feeds),
+    kept: () => inOnnxruntime(kept.bytes),
+    standard: () => inOnnxruntime(standard.bytes),
+  };
+  for (const [form, compute] of Object.entries(forms)) {
+    const results = await compute();
+    for (const [name, want] of Object.entries(expected))
+      expectClose(results[name], want, { ...description.tolerance, label: `${form} ${name} of ${label}` });
+  }
+}
+
+/** `describe` makes a case from its choices: `{ inputs, attrs, results, tolerance }`. */
+export function testOperator(type, describe, times = 1) {
+  for (let seed = 1; seed <= SEEDS * times; seed++)
+    test(`${type}, seed ${seed}`, () => check(type, describe(chooser(seed))));
+}
+
+export const HALF = { rtol: 4e-3, atol: 4e-3 };

@@ -1,6 +1,6 @@
 // Times compiled modules beside onnxruntime-web, in one page of Chromium. The outputs are compared first.
 // usage: npm run script -- bench/browser.mjs MODEL.onnx…
-//   [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
+//   [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--no-relaxed-simd]
 
 import { launchChromium } from '../scripts/chromium.mjs';
 import { formatTable } from '../src/cli/terminal.ts';

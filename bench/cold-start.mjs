@@ -1,7 +1,7 @@
 // A module's download and its time to a first result, beside those of onnxruntime-web's smallest build. Each start
 // is in a new browser profile or a new process, and is timed from before the first import. Files come from loopback.
 // usage: npm run script -- bench/cold-start.mjs MODEL.onnx…
-//   [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--relaxed-simd]
+//   [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--no-relaxed-simd]
 import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';

@@ -1,6 +1,6 @@
 // Times compiled models beside onnxruntime-web and onnxruntime-node, in one process and in alternating rounds, so
 // that the ratios hold on a noisy machine. The peers run our ONNX of each model, and the outputs are compared first.
-// usage: npm run bench -- [MODEL…] [--threads N] [--target T] [--relaxed-simd] [--size N, for dynamic dimensions]
+// usage: npm run bench -- [MODEL…] [--threads N] [--target T] [--no-relaxed-simd] [--size N, for dynamic dimensions]
 import { createRequire } from 'node:module';
 import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
@@ -18,7 +18,7 @@ const { values: flags, positionals } = parseArgs({
     threads: { type: 'string', default: '1' },
     target: { type: 'string' },
     size: { type: 'string', default: '1' },
-    'relaxed-simd': { type: 'boolean' },
+    'no-relaxed-simd': { type: 'boolean' },
   },
 });
 const threads = Number(flags.threads);
@@ -37,7 +37,7 @@ function feedFor({ type, dims }) {
 }
 
 async function measure(model) {
-  const runner = await compile(model, { threads, target: flags.target, relaxedSimd: flags['relaxed-simd'] });
+  const runner = await compile(model, { threads, target: flags.target, relaxedSimd: !flags['no-relaxed-simd'] });
   const feeds = Object.fromEntries(runner.inputs.map((input) => [input.name, feedFor(input)]));
   const { bytes } = await toOnnx(model);
   const calls = [() => runner.run(feeds)];

@@ -15,7 +15,7 @@ const { values: flags, positionals } = parseArgs({
     shape: { type: 'string', multiple: true, default: [] },
     pin: { type: 'string', multiple: true, default: [] },
     threads: { type: 'string', default: '1' },
-    'relaxed-simd': { type: 'boolean' },
+    'no-relaxed-simd': { type: 'boolean' },
   },
 });
 export const paths = positionals;
@@ -35,7 +35,7 @@ async function specimen(path) {
 /** Serves the module, `model.onnx` and `ort/` while `action` runs. */
 export async function withSite(path, action) {
   const { feeds, options } = await specimen(path);
-  const files = await toModule(await load(path, options), { threads, relaxedSimd: flags['relaxed-simd'] });
+  const files = await toModule(await load(path, options), { threads, relaxedSimd: !flags['no-relaxed-simd'] });
   const folder = mkdtempSync(join(tmpdir(), 'unspool-bench-'));
   const server = await serveFolder(folder, { isolated: true });
   try {

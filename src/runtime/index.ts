@@ -1,10 +1,10 @@
 // The parts that model.mjs may call. scripts/runtime-text.mjs bundles them, and a module holds those that it uses.
 export { UnspoolError } from './errors.ts';
 export { Instance } from './instance.ts';
-export { fetchUnlessOnDisk, loadAddon } from './load/addon.ts';
-export { bytesIn, fetchFile, fromBase64, unstamped } from './load/files.ts';
-export { firstAccepted, instantiate, instantiateSync, linkAlone } from './load/wasm.ts';
-export { bfloat16, copying, expanding, float16, int8, palette, plain } from './load/weights.ts';
+export { loadAddon, loadAddonSync } from './load/addon.ts';
+export { bytesIn, fetchFile, fromBase64, streamInto, unstamped } from './load/files.ts';
+export { eitherIn, fetchEither, hasRelaxedSimd, instantiate, instantiateSync, linkAlone } from './load/wasm.ts';
+export { bfloat16, expand, float16, int8, palette, plain } from './load/weights.ts';
 export { linkThreads } from './load/workers.ts';
 export { runnerOf } from './runner.ts';
 export { withCopiedState } from './state/copied.ts';

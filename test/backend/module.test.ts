@@ -8,6 +8,7 @@ import { modelFrom } from '../compile/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { RELAXED_SIMD_FLAGS } from './relaxed-simd.ts';
 
 const AWKWARD = '</script>`\u0024{x}`\'"\u2028é';
 const model = modelFrom('%x: float32[N, 70], %gain: float32[N, 1]', '%p = MatMul(%x, random[70, 300]) Mul(%p, %gain)');
@@ -23,11 +24,13 @@ async function written(options) {
 const FROM_BYTES = "loadSync({ files: { 'model.wasm': read('model.wasm'), 'model.bin': read('model.bin') } })";
 
 test.each([
-  ['load', {}, 'await load()', 4],
-  ['loadSync', {}, FROM_BYTES, 4],
+  ['load', {}, 'await load()', 5],
+  ['loadSync', {}, FROM_BYTES, 5],
   ['a single file', { singleFile: true }, 'loadSync()', 2],
-  ['threads', { threads: 2 }, 'await load()', 4],
+  ['threads', { threads: 2 }, 'await load()', 5],
   ['relaxed SIMD', { relaxedSimd: true }, 'await load()', 5],
+  ['a single file with relaxed SIMD', { relaxedSimd: true, singleFile: true }, 'await load()', 2],
+  ['no relaxed SIMD', { relaxedSimd: false }, 'await load()', 4],
 ])('%s', async (_, options, start, fileCount) => {
   const at = await written(options);
   expect(readdirSync(at())).toHaveLength(fileCount);
@@ -41,7 +44,7 @@ test.each([
     const [[name, { type, data, dims }]] = Object.entries((${start}).run({ ${tensors} }));
     console.log(JSON.stringify({ name, type, dims, data: [...data] }));`,
   );
-  const flags = options.relaxedSimd && process.version.startsWith('v20') ? ['--experimental-wasm-relaxed-simd'] : [];
+  const flags = options.relaxedSimd ? RELAXED_SIMD_FLAGS : [];
   const { stdout, stderr } = spawnSync(process.execPath, [...flags, 'main.mjs'], { cwd: at(), encoding: 'utf8' });
   expect(stderr).toBe('');
   const result = JSON.parse(stdout);

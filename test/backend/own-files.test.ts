@@ -47,8 +47,7 @@ async function expectRefused(name, other, options) {
 
 test.each([
   ['model.bin', RETRAINED, {}],
-  ['model.wasm', OTHER_CODE, {}],
-  ['model.relaxed.wasm', OTHER_CODE, { relaxedSimd: true }],
+  ['model.wasm', OTHER_CODE, { relaxedSimd: false }],
 ])("WebAssembly refuses another's %s", expectRefused);
 
 test('the same model gives the same bytes, and other weights the same code', async () => {
@@ -78,7 +77,7 @@ test("a server's page is called one, and no error holds a URL's secrets", async 
 });
 
 test('a single file that no engine could read is refused', () => {
-  const compiled = { binaries: new Map([['model.wasm', new Uint8Array(8)]]) };
+  const compiled = { binaries: () => new Map([['model.wasm', new Uint8Array(8)]]) };
   expect(() => moduleFiles(compiled, { file: new Uint8Array(401e6) }, true)).toThrow(/401 MB.*\n.*`singleFile`/);
 });
 

@@ -48,7 +48,7 @@ test.each([
   const { script, feeds, bytesEach, y } = await stored(model);
   expect(bytesEach).toBeLessThan(width + 0.25);
   expect(y).toEqual((await compile(model)).run(feeds).y0);
-  expect(script.includes(DECLARATIONS.expanding.code)).toBe(width < 4);
+  expect(script.includes(DECLARATIONS.expand.code)).toBe(width < 4);
 });
 
 test.each([

@@ -10,7 +10,7 @@ const MODEL = onnxFile(
   onnxGraph('x: float32[1, 8]', ['y = MatMul(x, w)'], 'y', { w: randomTensor('float32', [8, 8]) }),
 );
 const NATIVE = hasCompiler ? ['--target native'] : [];
-const FORMS = ['', '--relaxed-simd', '--single-file', '--target c', '--target c --external-weights', ...NATIVE];
+const FORMS = ['', '--no-relaxed-simd', '--single-file', '--target c', '--target c --external-weights', ...NATIVE];
 
 function folderWith(files = {}) {
   const at = folderOf({ 'm.onnx': MODEL, ...files });

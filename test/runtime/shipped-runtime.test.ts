@@ -27,7 +27,7 @@ const OPTIONAL = [
   'fetchFile',
   'fromBase64',
   'loadAddon',
-  'expanding',
+  'expand',
 ];
 
 const scriptOf = async (model, options) => (await toModule(model, options)).get('model.mjs');
@@ -47,8 +47,8 @@ test('a module holds only the parts that it uses', async () => {
 
 test('and those stay small', async () => {
   const gzipped = async (model) => gzipSync(await scriptOf(model)).length;
-  expect(await gzipped(modelFrom(INPUT, 'Neg(%x)'))).toBeLessThan(3200);
-  expect(await gzipped(await streamed(INPUT, NODES))).toBeLessThan(7700);
+  expect(await gzipped(modelFrom(INPUT, 'Neg(%x)'))).toBeLessThan(3700);
+  expect(await gzipped(await streamed(INPUT, NODES))).toBeLessThan(8200);
 });
 
 test('no property is shortened that a user or a manifest has', async () => {

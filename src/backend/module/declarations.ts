@@ -65,6 +65,8 @@ export interface Stream {
 
 const CREATE_STREAM = '  /** Each stream has its own state, and all share the weights. */\n  createStream(): Stream;\n';
 
+const FILES_AT_HAND = "{ [Name in FileName]?: Bytes } & { 'model.bin': Bytes; 'model.wasm': Bytes }";
+
 /** The text of model.d.mts. */
 export function declarationsOf(manifest: Manifest, files: readonly string[], findsFiles = files.length === 0): string {
   const { stream } = manifest;
@@ -119,9 +121,15 @@ export class UnspoolError extends Error {
   readonly code: string;
 }
 
-/** Finds its own files, unless \`files\` gives their URLs or bytes. */
-export function load(options?: { files?: { [Name in FileName]?: string | URL | Bytes } }): Promise<Model>;
+export interface LoadOptions {
+  /** The URLs or bytes of the files that do not lie beside the module. */
+  files?: { [Name in FileName]?: string | URL | Bytes };
+  /** Is told how many of the weights' bytes have arrived. */
+  onProgress?(progress: { loaded: number; total: number }): void;
+}
+
+export function load(options?: LoadOptions): Promise<Model>;
 /** Needs no \`fetch\`. */
-export function loadSync(options${findsFiles ? '?: { files?: { [Name in FileName]?: string | URL | Bytes } }' : ': { files: { [Name in FileName]: Bytes } }'}): Model;
+export function loadSync(options${findsFiles ? "?: Pick<LoadOptions, 'files'>" : `: { files: ${FILES_AT_HAND} }`}): Model;
 `;
 }

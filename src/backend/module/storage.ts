@@ -1,9 +1,9 @@
 // What model.bin holds: the weights as the kernels read them, or else narrowed, with the code that expands them.
+import { sum } from '../../base/arrays.ts';
 import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
 import { asPalette, type Narrowed, narrowFloats, type WeightStorage } from '../../compile/weights/narrow.ts';
 import { unstamped } from '../../runtime/load/files.ts';
-import { copying, EXPANDERS, expanding, type Piece, type WeightWriter } from '../../runtime/load/weights.ts';
-import { quote } from './quote.ts';
+import { EXPANDERS, expand, type Piece, type WeightWriter } from '../../runtime/load/weights.ts';
 import { tableOf, type Use } from './script.ts';
 import { stampedFile } from './stamp.ts';
 
@@ -47,25 +47,37 @@ export function storeWeights(layout: WeightLayout, storage: WeightStorage | unde
   const total = layout.bytes;
   const plain = stampedFile(total, weightWriter(layout));
   const parts = [...partsOf(plain.subarray(0, total), layout, storage)];
-  let end = 0;
-  const pieces = parts.map(({ form, bytes, params, to, size }): Piece => {
-    const from = 4 * Math.ceil(end / 4);
-    end = from + bytes.length;
-    return [form, from, bytes.length, to, size, ...params];
+  // Each part ends at a multiple of four bytes, and so no earlier than it will once it is expanded.
+  const padded = ({ bytes }: Narrowed) => 4 * Math.ceil(bytes.length / 4);
+  const length = sum(parts.map(padded));
+  if (length >= total * (storage ? 1 : 1 - MIN_SAVING)) return { file: plain, total };
+  const start = total - length;
+  let end = start;
+  const pieces = parts.map((part): Piece => {
+    const { form, bytes, params, to, size } = part;
+    end += padded(part);
+    return [form, end - bytes.length, bytes.length, to, size, ...params];
   });
-  if (end >= total * (storage ? 1 : 1 - MIN_SAVING)) return { file: plain, total };
-  const file = stampedFile(end, (content) => {
-    for (const [i, [, from]] of pieces.entries()) content.set(parts[i].bytes, from);
+  const file = stampedFile(length, (content) => {
+    for (const [i, [, from]] of pieces.entries()) content.set(parts[i].bytes, from - start);
   });
   return { file, total, pieces };
 }
 
-export const restoring = ({ file, pieces }: StoredWeights): WeightWriter =>
-  pieces ? expanding(unstamped(file), pieces, EXPANDERS) : copying(unstamped(file));
+/** Where model.bin goes in the segment. It ends where the weights will. */
+const startOf = ({ file, total }: StoredWeights): number => total - unstamped(file).length;
 
-/** The same as an expression of `bytes` for model.mjs, with only the forms that are used. */
-export function restoringScript({ pieces }: StoredWeights, bytes: string, use: Use): string {
-  if (!pieces) return `${use('copying')}(${bytes})`;
-  const forms = pieces.map(([form]) => form);
-  return `${use('expanding')}(${bytes}, ${quote(pieces)}, ${tableOf(forms, use)})`;
+export const restoring =
+  (stored: StoredWeights): WeightWriter =>
+  (segment) => {
+    segment.set(unstamped(stored.file), startOf(stored));
+    expand(segment, stored.pieces ?? [], EXPANDERS);
+  };
+
+/** The same for model.mjs, with only the forms that are used. `writing` gives code that writes model.bin to an array. */
+export function restoringScript(stored: StoredWeights, writing: (target: string) => string, use: Use): string {
+  if (!stored.pieces) return `(segment) => ${writing('segment')}`;
+  const forms = stored.pieces.map(([form]) => form);
+  const expansion = `${use('expand')}(segment, pieces, ${tableOf(forms, use)})`;
+  return `(segment) => { ${writing(`segment.subarray(${startOf(stored)})`)}; ${expansion}; }`;
 }

@@ -10,11 +10,10 @@ import type { NativeSource } from './build.ts';
 export function nativeFiles({ manifest, weights }: NativeSource, addon: Uint8Array, entry: string): ModuleFiles {
   const bin = stampedFile(weights.bytes, weightWriter(weights));
   const placeOf = (name: string) => `files['${name}'] ?? new URL('./${name}', import.meta.url)`;
+  const args = `'${entry}', ${placeOf('model.node')}, own, ${placeOf('model.bin')}`;
   const loading = (use: Use) => `const own = ${quote(ownFile('model.bin', bin))};
-export const loadSync = ({ files = {} } = {}) =>
-  modelOn(${use('loadAddon')}('${entry}', ${placeOf('model.node')}, own, ${placeOf('model.bin')}));
-export const load = async ({ files = {} } = {}) =>
-  loadSync({ files: { ...files, 'model.bin': await ${use('fetchUnlessOnDisk')}(own, ${placeOf('model.bin')}) } });`;
+export const load = async ({ files = {}, onProgress } = {}) => modelOn(await ${use('loadAddon')}(${args}, onProgress));
+export const loadSync = ({ files = {} } = {}) => modelOn(${use('loadAddonSync')}(${args}));`;
   return new Map<string, string | Uint8Array>([
     ['model.bin', bin],
     ['model.node', addon],

@@ -47,8 +47,8 @@ export const WASM_MACHINE: Machine = {
 
 export interface Features {
   readonly threads: number;
-  /** Relaxed SIMD's fused multiply-add. */
-  readonly fusesProducts: boolean;
+  /** Whether it may use relaxed SIMD. Nothing but the functions' code may differ by this. */
+  readonly relaxed: boolean;
 }
 
 const OUT_OF_MEMORY = 'there is not enough memory';
@@ -117,7 +117,7 @@ class ModuleWriter {
 
 class FunctionWriter implements Surroundings {
   readonly pointer: Surroundings['pointer'];
-  readonly fusesProducts: boolean;
+  readonly relaxed: boolean;
   readonly #module: ModuleWriter;
   readonly #scope: Scope;
   readonly #asm: Assembler;
@@ -128,7 +128,7 @@ class FunctionWriter implements Surroundings {
     this.#module = module;
     this.#scope = scope;
     this.pointer = scope.pointer;
-    this.fusesProducts = module.features.fusesProducts;
+    this.relaxed = module.features.relaxed;
     this.#asm = new Assembler(scope.globals);
     this.#sizes = new SizeWriter(this.#asm, scope.addresses);
   }

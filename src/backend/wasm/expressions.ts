@@ -51,7 +51,7 @@ function instructionFor({ op, args: [x] }: Apply): string | undefined {
 const CLOCK_INDEX = 0;
 
 export interface Surroundings {
-  readonly fusesProducts: boolean;
+  readonly relaxed: boolean;
   pointer(buffer: Buffer): Dim;
   trap(message: string): void;
 }
@@ -161,10 +161,10 @@ export class ExpressionWriter {
 
   #arithmetic(node: Apply): void {
     const { op, args } = node;
-    const isProduct = (arg: Expr): arg is Apply => arg.kind === 'apply' && arg.op === 'mul' && !this.#shared.has(arg);
-    const product = this.#around.fusesProducts && op === 'add' && stemOf(node) === 'f32x4' && args.findLast(isProduct);
-    if (product) {
-      for (const arg of [...product.args, args[1 - args.indexOf(product)]]) this.write(arg);
+    const [total, product] = args;
+    const mayFuse = this.#around.relaxed && node.detail === 'fusible' && stemOf(node) === 'f32x4';
+    if (mayFuse && product.kind === 'apply' && product.op === 'mul') {
+      for (const arg of [...product.args, total]) this.write(arg);
       this.#asm.emit('f32x4.relaxed_madd');
       return;
     }

@@ -4,7 +4,7 @@ import { concatBytes } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import { formatBytes } from '../../base/text.ts';
-import { STAMP_BYTES } from '../../runtime/load/files.ts';
+import { STAMP_BYTES, unstamped } from '../../runtime/load/files.ts';
 import { declarationsOf } from '../module/declarations.ts';
 import { quote } from '../module/quote.ts';
 import { type ModuleFiles, moduleScript, type Use } from '../module/script.ts';
@@ -13,7 +13,7 @@ import { restoringScript, type StoredWeights } from '../module/storage.ts';
 import type { CompiledWasm } from './build.ts';
 import { customSectionStart } from './encoding.ts';
 
-type Binaries = readonly (readonly [name: string, bytes: Uint8Array])[];
+type File = readonly [name: string, bytes: Uint8Array];
 
 /** In base64 this just fits in V8's longest string, which a script must. */
 const MAX_EMBEDDED_BYTES = 400e6;
@@ -28,27 +28,42 @@ function toBase64(bytes: Uint8Array): string {
   return text;
 }
 
-/** Expressions of `files` for the contents of the module's files, and what those need. */
-interface Contents {
-  readonly declaration: string;
-  readonly fetched: string;
-  readonly atHand: string;
+/** Expressions of `files` and `onProgress` that give a binary, or write model.bin to a target. */
+interface Reading {
+  readonly binary: string;
+  weights(target: string): string;
 }
 
-function separateFiles(binaries: Binaries, use: Use): Contents {
+interface Contents {
+  readonly declaration: string;
+  readonly fetched: Reading;
+  readonly atHand: Reading;
+}
+
+/** The files are model.bin, model.wasm and perhaps the relaxed binary, in that order. */
+function separateFiles(files: readonly File[], use: Use): Contents {
+  const given = files.map(([name]) => `files['${name}']`);
   // Bundlers find a file by this very spelling of its URL.
-  const fetched = binaries.map(
-    ([name], i) => `${use('fetchFile')}(own[${i}], files['${name}'] ?? new URL('./${name}', import.meta.url))`,
-  );
+  const beside = files.map(([name]) => `new URL('./${name}', import.meta.url)`);
+  const candidate = (i: number) => `[own[${i}], ${given[i]}, ${beside[i]}]`;
+  const hasRelaxed = files.length > 2;
   return {
-    declaration: `const own = ${quote(binaries.map(([name, bytes]) => ownFile(name, bytes)))};`,
-    fetched: `await Promise.all([${fetched.join(', ')}])`,
-    atHand: `own.map((file) => ${use('bytesIn')}(file, files[file[0]]))`,
+    declaration: `const own = ${quote(files.map(([name, bytes]) => ownFile(name, bytes)))};`,
+    fetched: {
+      binary: hasRelaxed
+        ? `${use('fetchEither')}(${candidate(1)}, ${candidate(2)})`
+        : `${use('fetchFile')}(own[1], ${given[1]} ?? ${beside[1]})`,
+      weights: (target) => `await ${use('streamInto')}(${target}, own[0], ${given[0]} ?? ${beside[0]}, onProgress)`,
+    },
+    atHand: {
+      binary: hasRelaxed ? `${use('eitherIn')}(files, own[1], own[2])` : `${use('bytesIn')}(own[1], ${given[1]})`,
+      weights: (target) => `${target}.set(${use('unstamped')}(${use('bytesIn')}(own[0], ${given[0]})))`,
+    },
   };
 }
 
-function checkFitsOneFile(binaries: Binaries): void {
-  const total = sum(binaries.map(([, bytes]) => bytes.length));
+function checkFitsOneFile(files: readonly File[]): void {
+  const total = sum(files.map(([, bytes]) => bytes.length));
   if (total > MAX_EMBEDDED_BYTES)
     fail(
       'limit',
@@ -57,32 +72,45 @@ function checkFitsOneFile(binaries: Binaries): void {
     );
 }
 
-function embeddedFiles(binaries: Binaries, use: Use): Contents {
-  const decoded = binaries.map(([, bytes]) => `${use('fromBase64')}('${toBase64(bytes)}', ${bytes.length})`);
-  return { declaration: `const decode = () => [${decoded.join(', ')}];`, fetched: 'decode()', atHand: 'decode()' };
+function embeddedFiles([[, weights], ...binaries]: readonly File[], use: Use): Contents {
+  const decoding = (bytes: Uint8Array, target = `new Uint8Array(${bytes.length})`) =>
+    `${use('fromBase64')}('${toBase64(bytes)}', ${bytes.length}, ${target})`;
+  const [plain, relaxed] = binaries.map(([, bytes]) => decoding(bytes));
+  const reading: Reading = { binary: 'decodeBinary()', weights: (target) => `decodeWeights(${target})` };
+  return {
+    declaration: `const decodeBinary = () => ${relaxed ? `${use('hasRelaxedSimd')}() ? ${relaxed} : ` : ''}${plain};
+const decodeWeights = (target) => ${decoding(unstamped(weights), 'target')};`,
+    fetched: reading,
+    atHand: reading,
+  };
 }
 
-function loadingScript(compiled: CompiledWasm, weights: StoredWeights, contents: Contents, use: Use): string {
-  const { binaries, pages, threading } = compiled;
-  const binary = binaries.size > 1 ? `${use('firstAccepted')}(binaries)` : 'binaries[0]';
-  const args = `${binary}, ${restoringScript(weights, `${use('unstamped')}(weights)`, use)}, ${pages}`;
-  const linked = threading ? `${use('linkThreads')}(${args}, ${quote(threading)})` : `${use('linkAlone')}(${args})`;
-  return `${contents.declaration}
-const link = ([weights, ...binaries]) => ${linked};
-export const load = async ({ files = {} } = {}) => modelOn(await ${use('instantiate')}(link(${contents.fetched})));
-export const loadSync = ({ files = {} } = {}) => modelOn(${use('instantiateSync')}(link(${contents.atHand})));`;
+function loadingScript(
+  { pages, threading }: CompiledWasm,
+  stored: StoredWeights,
+  contents: Contents,
+  use: Use,
+): string {
+  const { declaration, fetched, atHand } = contents;
+  const linked = threading ? `${use('linkThreads')}(${pages}, ${quote(threading)})` : `${use('linkAlone')}(${pages})`;
+  return `${declaration}${stored.pieces ? `\nconst pieces = ${quote(stored.pieces)};` : ''}
+const link = () => ${linked};
+export const load = async ({ files = {}, onProgress } = {}) =>
+  modelOn(await ${use('instantiate')}(link(), ${fetched.binary}, async ${restoringScript(stored, fetched.weights, use)}));
+export const loadSync = ({ files = {} } = {}) =>
+  modelOn(${use('instantiateSync')}(link(), ${atHand.binary}, ${restoringScript(stored, atHand.weights, use)}));`;
 }
 
 export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, singleFile: boolean): ModuleFiles {
   const stampSection = customSectionStart(STAMP_BYTES);
-  const binaries: Binaries = [
+  const files: File[] = [
     ['model.bin', weights.file],
-    ...[...compiled.binaries].map(([name, code]) => [name, stamped(concatBytes([code, stampSection]))] as const),
+    ...[...compiled.binaries()].map(([name, code]): File => [name, stamped(concatBytes([code, stampSection]))]),
   ];
-  if (singleFile) checkFitsOneFile(binaries);
+  if (singleFile) checkFitsOneFile(files);
   const contents = singleFile ? embeddedFiles : separateFiles;
-  const loading = (use: Use) => loadingScript(compiled, weights, contents(binaries, use), use);
-  const separate = singleFile ? [] : binaries;
+  const loading = (use: Use) => loadingScript(compiled, weights, contents(files, use), use);
+  const separate = singleFile ? [] : files;
   const types = declarationsOf(
     compiled.manifest,
     separate.map(([name]) => name),

@@ -5,14 +5,14 @@ import type { Engine } from '../instance.ts';
 import {
   bytesIn,
   type FileSource,
-  fetchFile,
-  isOnDisk,
   isPlace,
+  type OnProgress,
   type OwnFile,
   STAMP_BYTES,
+  streamInto,
   unstamped,
 } from './files.ts';
-import { copying, type WeightWriter } from './weights.ts';
+import type { WeightWriter } from './weights.ts';
 
 export interface Addon {
   readonly path: string;
@@ -39,7 +39,8 @@ function checkAddon({ path, entry }: Addon, bytes: Buffer): void {
   if (!bytes.includes(entry) || isCutOff()) fail('io', `model.node from ${path} is another module's, or is cut off`);
 }
 
-export function engineOfAddon({ path, entry }: Addon, writeWeights: WeightWriter): Engine {
+/** `seal` ends the writing of the weights. */
+function openAddon({ path, entry }: Addon): { engine: Engine; segment: Uint8Array; seal(): void } {
   let host: Host;
   try {
     const addon = { exports: {} as Record<string, () => Host> };
@@ -50,27 +51,46 @@ export function engineOfAddon({ path, entry }: Addon, writeWeights: WeightWriter
     return fail('io', `cannot load ${path}: ${(error as Error).message}`);
   }
   const memory = { buffer: host.arena() as ArrayBuffer };
-  const dispose = () => host.dispose(memory.buffer);
-  try {
-    writeWeights(new Uint8Array(host.weights));
-  } catch (error) {
-    dispose();
-    throw error;
-  } finally {
-    host.detach(host.weights);
-  }
   const settle = (outcome: number | undefined): undefined => {
     if (outcome === undefined) return;
     memory.buffer = host.arena(memory.buffer) ?? memory.buffer;
     new Int32Array(memory.buffer)[CELLS.trap] = outcome;
     if (outcome !== 0) throw new Error('the model failed');
   };
-  return {
+  const engine = {
     memory,
     prepare: () => settle(host.prepare()),
     run: () => settle(host.run()),
-    dispose,
+    dispose: () => host.dispose(memory.buffer),
   };
+  return { engine, segment: new Uint8Array(host.weights), seal: () => host.detach(host.weights) };
+}
+
+export function engineOfAddon(addon: Addon, writeWeights: WeightWriter): Engine {
+  const { engine, segment, seal } = openAddon(addon);
+  try {
+    writeWeights(segment);
+    return engine;
+  } catch (error) {
+    engine.dispose?.();
+    throw error;
+  } finally {
+    seal();
+  }
+}
+
+/** The same, for weights that take time to arrive. */
+export async function startAddon(addon: Addon, writeWeights: (segment: Uint8Array) => unknown): Promise<Engine> {
+  const { engine, segment, seal } = openAddon(addon);
+  try {
+    await writeWeights(segment);
+    return engine;
+  } catch (error) {
+    engine.dispose?.();
+    throw error;
+  } finally {
+    seal();
+  }
 }
 
 function pathOf(name: string, place: FileSource): string {
@@ -108,15 +128,22 @@ function readingFrom(own: OwnFile, path: string): WeightWriter {
   };
 }
 
-export const fetchUnlessOnDisk = async (own: OwnFile, source: FileSource): Promise<FileSource> =>
-  isPlace(source) && isOnDisk(source) ? source : fetchFile(own, source);
+function ownAddon(entry: string, place: FileSource): Addon {
+  const addon = { path: pathOf('model.node', place), entry };
+  checkAddon(addon, readWhole('model.node', addon.path));
+  return addon;
+}
 
 /** Starts a standalone module from its two files. */
-export function loadAddon(entry: string, code: FileSource, own: OwnFile, weights: FileSource): Engine {
-  const writer = isPlace(weights)
-    ? readingFrom(own, pathOf(own[0], weights))
-    : copying(unstamped(bytesIn(own, weights)));
-  const addon = { path: pathOf('model.node', code), entry };
-  checkAddon(addon, readWhole('model.node', addon.path));
-  return engineOfAddon(addon, writer);
+export const loadAddon = async (
+  entry: string,
+  code: FileSource,
+  own: OwnFile,
+  weights: FileSource,
+  onProgress?: OnProgress,
+): Promise<Engine> => startAddon(ownAddon(entry, code), (segment) => streamInto(segment, own, weights, onProgress));
+
+export function loadAddonSync(entry: string, code: FileSource, own: OwnFile, weights: FileSource): Engine {
+  const copying: WeightWriter = (segment) => segment.set(unstamped(bytesIn(own, weights)));
+  return engineOfAddon(ownAddon(entry, code), isPlace(weights) ? readingFrom(own, pathOf(own[0], weights)) : copying);
 }

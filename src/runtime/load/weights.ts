@@ -3,15 +3,10 @@
 /** Writes the weights straight to the start of the memory that they will stay in. */
 export type WeightWriter = (segment: Uint8Array) => void;
 
-export const copying =
-  (weights: Uint8Array): WeightWriter =>
-  (segment) =>
-    segment.set(weights);
-
 /** Weights as [groups, depth, lanes]. Each lane has a scale for every `rows` of a group's depth. */
 export type Tiling = readonly [depth: number, lanes: number, rows: number];
 
-/** Both arrays start at a multiple of four bytes. */
+/** `from` may lie in the end of `to`, so each works from the front, and first copies any table. `to` is aligned. */
 type Expander = (from: Uint8Array, to: Uint8Array, params: readonly number[]) => void;
 
 export const plain: Expander = (from, to) => to.set(from);
@@ -38,7 +33,7 @@ export const bfloat16: Expander = (from, to) => {
 export const palette: Expander = (from, to, [width]) => {
   const Units = width === 2 ? Int16Array : Int32Array;
   const count = to.length / width;
-  const values = new Units(from.buffer as ArrayBuffer, from.byteOffset, (from.length - count) / width);
+  const values = new Units(from.slice(0, from.length - count).buffer);
   const picks = from.subarray(from.length - count);
   const units = new Units(to.buffer as ArrayBuffer, to.byteOffset, count);
   for (let i = 0; i < count; i++) units[i] = values[picks[i]];
@@ -47,7 +42,7 @@ export const palette: Expander = (from, to, [width]) => {
 /** The scales in bfloat16, and then a signed byte for each element. */
 export const int8: Expander = (from, to, [depth, lanes, rows]) => {
   const floats = new Float32Array(to.buffer, to.byteOffset, to.length / 4);
-  const halves = new Uint16Array(from.buffer, from.byteOffset, (from.length - floats.length) / 2);
+  const halves = new Uint16Array(from.slice(0, from.length - floats.length).buffer);
   const words = new Int32Array(halves.length);
   for (let i = 0; i < halves.length; i++) words[i] = halves[i] << 16;
   const scales = new Float32Array(words.buffer);
@@ -61,13 +56,11 @@ export const int8: Expander = (from, to, [depth, lanes, rows]) => {
 export const EXPANDERS = { plain, float16, bfloat16, palette, int8 };
 export type Form = keyof typeof EXPANDERS;
 
-/** A run of bytes in model.bin, and where it goes in memory. */
+/** A run of bytes of model.bin, once that lies at the end of the segment, and where it goes from there. */
 export type Piece = readonly [form: Form, from: number, stored: number, to: number, size: number, ...params: number[]];
 
-export const expanding =
-  (stored: Uint8Array, pieces: readonly Piece[], expanders: Partial<typeof EXPANDERS>): WeightWriter =>
-  (segment) => {
-    const bytes = stored.byteOffset % 4 === 0 ? stored : new Uint8Array(stored);
-    for (const [form, from, length, to, size, ...params] of pieces)
-      expanders[form]?.(bytes.subarray(from, from + length), segment.subarray(to, to + size), params);
-  };
+/** In place, so the weights are never held twice. */
+export function expand(segment: Uint8Array, pieces: readonly Piece[], expanders: Partial<typeof EXPANDERS>): void {
+  for (const [form, from, length, to, size, ...params] of pieces)
+    expanders[form]?.(segment.subarray(from, from + length), segment.subarray(to, to + size), params);
+}

@@ -1,7 +1,6 @@
 // Starting a WebAssembly module that has threads.
 import type { Engine } from '../instance.ts';
 import type { Binary, Linked } from './wasm.ts';
-import type { WeightWriter } from './weights.ts';
 
 /** It is plain JSON. */
 export interface Threading {
@@ -46,12 +45,7 @@ function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memory, hel
   return started.catch(() => {});
 }
 
-export function linkThreads(
-  binary: Binary,
-  writeWeights: WeightWriter,
-  initial: number,
-  { workers, maxima, unshared, full }: Threading,
-): Linked {
+export function linkThreads(initial: number, { workers, maxima, unshared, full }: Threading): Linked {
   const PAGE_BYTES = 65536;
   const canSpawn = globalThis.process?.versions?.node || (globalThis.crossOriginIsolated && globalThis.Worker);
   /** The maxima that are still to come. It is absent once the model is on one thread. */
@@ -70,7 +64,9 @@ export function linkThreads(
     return memory ?? new WebAssembly.Memory({ initial: pages });
   }
 
-  function suitedBinary(): Binary {
+  let binary: Binary;
+  function suited(given: Binary): Binary {
+    binary = given;
     if (untried) return binary;
     const copy = new Uint8Array(binary);
     copy.set(unshared.limits, unshared.at);
@@ -119,7 +115,7 @@ export function linkThreads(
         const memory = newMemory(buffer.byteLength / PAGE_BYTES);
         new Uint8Array(memory.buffer).set(new Uint8Array(buffer));
         new Int32Array(memory.buffer)[full.cell] = 0;
-        const moved = new WebAssembly.Instance(untried ? module : new WebAssembly.Module(suitedBinary()), {
+        const moved = new WebAssembly.Instance(untried ? module : new WebAssembly.Module(suited(binary)), {
           env: { memory },
         });
         dispose();
@@ -146,6 +142,5 @@ export function linkThreads(
   }
 
   const memory = newMemory(initial);
-  writeWeights(new Uint8Array(memory.buffer));
-  return { binary: suitedBinary(), env: { memory }, start };
+  return { segment: new Uint8Array(memory.buffer), env: { memory }, suited, start };
 }

@@ -1,0 +1,22 @@
+// The library's way to start WebAssembly. backend/wasm/files.ts writes the same steps into model.mjs.
+import type { Engine } from '../instance.ts';
+import { type Binary, instantiate, linkAlone } from './wasm.ts';
+import { linkThreads, type Threading } from './workers.ts';
+
+/** It is plain data, so it may be cached, or sent from a worker. */
+export interface WasmCode {
+  readonly binary: Binary;
+  /** The pages that its memory starts with. */
+  readonly pages: number;
+  readonly threading?: Threading;
+}
+
+/** `writeWeights` may give a promise. */
+export async function startCode(
+  { binary, pages, threading }: WasmCode,
+  writeWeights: (segment: Uint8Array) => unknown,
+  imports: WebAssembly.ModuleImports = {},
+): Promise<Engine> {
+  const linked = threading ? linkThreads(pages, threading) : linkAlone(pages);
+  return instantiate({ ...linked, env: { ...linked.env, ...imports } }, binary, writeWeights);
+}

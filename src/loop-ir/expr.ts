@@ -24,6 +24,14 @@ export interface Access {
   readonly active?: Dim;
 }
 
+/**
+ * Each multiplies the narrow numbers that lie side by side in its first two operands, and adds all the products to its
+ * third. The name says what the first holds. Against bytes, the second holds signed bytes.
+ */
+const DOTS = ['dotUint8', 'dotInt8', 'dotUint7', 'dotBfloat16'] as const;
+export type Dot = (typeof DOTS)[number];
+export const isDot = (op: string): op is Dot => DOTS.some((name) => name === op);
+
 export type Primitive =
   | 'add'
   | 'sub'
@@ -49,8 +57,7 @@ export type Primitive =
   | 'xor'
   | 'shl'
   | 'shr'
-  /** Of vectors of int32 that each hold two int16: the sum of the two products. */
-  | 'dotPairs'
+  | Dot
   | 'select'
   | 'cast'
   | 'bitcast'
@@ -77,6 +84,8 @@ export interface Variable extends Typed {
 
 export interface Load extends Typed, Access {
   readonly kind: 'load';
+  /** It reads the 32 bits that start at a narrower element. */
+  readonly word?: boolean;
 }
 
 export interface Apply extends Typed {
@@ -125,6 +134,8 @@ export const load = ({ buffer, index, offset, stride, active }: Access, lanes = 
   stride,
   active,
 });
+
+export const loadWord = (access: Access): Load => ({ ...load(access), dtype: 'int32', word: true });
 
 export function apply(op: Primitive, args: readonly Expr[], dtype: DType, detail?: string | number): Apply {
   return { kind: 'apply', op, args, dtype, lanes: args[0].lanes, detail };
@@ -177,10 +188,9 @@ export const not = (x: Expr): Expr => xor(x, 1);
 export const addProduct = (total: Term, product: Expr): Expr =>
   apply('add', pair(total, product), product.dtype, 'fusible');
 
-export function dotPairs(a: Expr, b: Expr): Expr {
-  const low = (x: Expr) => shr(shl(x, 16), 16);
-  const high = (x: Expr) => shr(x, 16);
-  return a.lanes > 1 ? apply('dotPairs', [a, b], a.dtype) : add(mul(low(a), low(b)), mul(high(a), high(b)));
+export function dot(op: Dot, a: Expr, b: Expr, total: Expr): Expr {
+  const words = [a, b].map((word) => (word.dtype === total.dtype ? word : bitcast(word, total.dtype)));
+  return apply(op, [...words, total], total.dtype);
 }
 
 export const check = (condition: Expr, value: Expr, message: string): Expr =>

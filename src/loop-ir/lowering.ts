@@ -37,15 +37,16 @@ export interface Reduction {
   term(index: Index, inner: Index): Expr;
 }
 
-/** Sums of products, on register tiles where those suit: matrix products, and convolutions as their windows. */
+/**
+ * Sums of products, on register tiles where those suit: matrix products, and convolutions as their windows. Bytes are
+ * summed in int32, and bfloat16 in float32.
+ */
 export interface Product {
   readonly shape: readonly Dim[];
   /** Of shape [...batch, ...rows, ...depth]. */
   readonly left: Operand;
   /** Of shape [...batch, ...depth, columns]. */
   readonly right: Operand;
-  /** Each element is an int32 that holds two int16, and a product is the sum of theirs. */
-  readonly paired: boolean;
   readonly batchRank: number;
   /** Where a sum lies in the result. */
   place(batch: Index, row: Index, column: Dim): Index;

@@ -24,6 +24,10 @@ export interface Machine {
   readonly threads: number;
   /** A product takes the one that suits its shape. */
   readonly tiles: readonly Tile[];
+  /** The same for products of bytes, which need more registers where they are widened first. */
+  readonly byteTiles: readonly Tile[];
+  /** The bytes that its dot product multiplies signed weights by. */
+  readonly byteActivations: 'uint8' | 'int8';
   /** The most vectors that each row of a lower tile has registers for. */
   vectorsFor(rows: number): number;
 }

@@ -123,7 +123,8 @@ export class LoopPrinter {
     if (node.kind === 'literal')
       return String(node.dtype === 'float32' ? Number(Number(node.value).toPrecision(9)) : node.value);
     if (node.kind === 'size') return this.dim(node.dim);
-    return node.kind === 'load' ? this.#access(node, node.lanes) : this.#apply(node);
+    if (node.kind === 'apply') return this.#apply(node);
+    return node.word ? `word(${this.#access(node, 1)})` : this.#access(node, node.lanes);
   }
 
   #apply(node: Apply): string {

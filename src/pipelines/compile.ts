@@ -11,12 +11,13 @@ import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
+import { byteProductRules } from '../compile/legalize/byte-products.ts';
 import { flushDenormalStates } from '../compile/legalize/denormals.ts';
 import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
 import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
 import { factorFourier } from '../compile/legalize/fourier.ts';
 import { halfWidener, roundInPlace } from '../compile/legalize/halves.ts';
-import { integerProductRules, pairingRules, roundAsFloats } from '../compile/legalize/integers.ts';
+import { integerProductRules, roundAsFloats } from '../compile/legalize/integers.ts';
 import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
 import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
@@ -71,11 +72,11 @@ export const MAX_THREADS = 64;
 const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
 
 /** Leaves a graph in which the back end accepts every node. */
-function lowering(model: AssumingModel, { accepts }: Emitter<unknown>, options: BuildOptions): Pass[] {
+function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, options: BuildOptions): Pass[] {
   const toPrimitives = legalize({
     task: 'compile',
     objection: (node) => objectionToCompiling(node, accepts),
-    rules: [halfWidener(), ...pairingRules],
+    rules: [halfWidener(), ...byteProductRules(machine)],
     cleanups: [...folding, factorFourier],
   });
   return [

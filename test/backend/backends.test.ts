@@ -117,8 +117,8 @@ describe('legalisation', () => {
 
   const ones = (...dims) => `uint8[${dims}]{${Array(dims.reduce((a, b) => a * b)).fill(1)}}`;
   test.each([
-    ['PairedMatMul', '%x: uint8[N, 16]', `MatMulInteger(%x, ${ones(16, 3)})`],
-    ['PairedConv', '%x: uint8[1, 16, T]', `ConvInteger(%x, ${ones(3, 16, 2)}, pads=[1, 0], strides=[2])`],
+    ['WideningMatMul', '%x: uint8[N, 16]', `MatMulInteger(%x, ${ones(16, 3)})`],
+    ['WideningConv', '%x: uint8[1, 16, T]', `ConvInteger(%x, ${ones(3, 16, 2)}, pads=[1, 0], strides=[2])`],
     ['RoundToHalf', '%x: float32[N]', '%h = Cast(%x, to="float16") Cast(%h, to="float32")'],
     ['ExactPow', '%x: float32[N]', '%p = Pow(%x, %x) Floor(%p)'],
   ])('writes %s, which prints and parses back', (name, params, nodes) => {

@@ -38,17 +38,17 @@ async function stored(model, options = {}) {
 }
 
 test.each([
-  ['a float16 model', product('float16', () => signed() ** 5), 2],
-  ['a bfloat16 model', product('bfloat16', signed), 2],
-  ['few distinct values', product('float32', () => Math.round(20 * signed()) / 7), 1],
+  ['a float16 model', product('float16', () => signed() ** 5), 2, true],
+  ['a bfloat16 model', product('bfloat16', signed), 2, true],
+  ['few distinct values', product('float32', () => Math.round(20 * signed()) / 7), 1, true],
   ['int8 weights', quantised('int8', -128, 0), 1],
   ['uint8 weights with a zero point', quantised('uint8', 0, 37), 1],
   ['float32', product('float32', signed), 4],
-])('%s keeps its size and every bit', async (_, model, width) => {
+])('%s keeps its size and every bit', async (_, model, width, isExpanded = false) => {
   const { script, feeds, bytesEach, y } = await stored(model);
   expect(bytesEach).toBeLessThan(width + 0.25);
   expect(y).toEqual((await compile(model)).run(feeds).y0);
-  expect(script.includes(DECLARATIONS.expand.code)).toBe(width < 4);
+  expect(script.includes(DECLARATIONS.expand.code)).toBe(isExpanded);
 });
 
 test.each([

@@ -123,6 +123,32 @@ const INTEGER_PRODUCTS = [
     '%x: float32[1, 17, N, T]',
     `${QUANTISE} ConvInteger(%q, ${bytes('uint8', [9, 17, 1, 3])}, uint8[]{131}, uint8[]{7}, pads=[0, 1, 0, 1])`,
   ],
+  // Runs of 1, 3, 6 and 9 bytes, taps that only see padding, and groups.
+  ...[
+    [1, [6, 1, 1, 1], ''],
+    [1, [6, 1, 4, 3], ', pads=[2, 1, 1, 1], strides=[2, 1]'],
+    [3, [19, 3, 3, 3], ', pads=[1, 1, 1, 1], strides=[2, 2]'],
+    [6, [7, 6, 2, 2], ', pads=[1, 2, 1, 0], dilations=[1, 2]'],
+    [4, [5, 4, 9, 1], ', pads=[4, 0, 4, 0]'],
+    [10, [12, 5, 1, 2], ', pads=[0, 1, 0, 0], group=2'],
+  ].flatMap(([channels, dims, attrs]) =>
+    [128, 7].map((zero) => [
+      `%x: float32[2, ${channels}, N, T]`,
+      `${QUANTISE} ConvInteger(%q, ${bytes('uint8', dims)}, uint8[]{131}, uint8[]{${zero}}${attrs})`,
+    ]),
+  ),
+  [
+    '%x: float32[N, 5, T]',
+    `%q, %s, %z = DynamicQuantizeLinear(%x) ConvInteger(%q, ${bytes('uint8', [9, 5, 3])}, %z, uint8[]{90}, pads=[2, 1])`,
+  ],
+  [
+    '%x: float32[70, N]',
+    `%q, %s, %z = DynamicQuantizeLinear(%x) %t = Transpose(%q, perm=[1, 0]) MatMulInteger(%t, ${bytes('uint8', [70, 67])}, %z)`,
+  ],
+  [
+    '%x: float32[N, 21]',
+    `%q = QuantizeLinear(%x, float32[]{0.008}, int8[]{-9}) MatMulInteger(%q, ${bytes('int8', [21, 18])}, int8[]{-9})`,
+  ],
   [
     '%x: float32[N, 20]',
     `${ROUND_TRIP} %w = DequantizeLinear(${bytes('int8', [5, 20])}, ${SCALES}, axis=0) Gemm(%d, %w, random[5], transB=true)`,
@@ -133,11 +159,10 @@ const INTEGER_PRODUCTS = [
   ],
 ];
 
-const multipliesPairs = ({ template, body }) =>
-  template !== 'map' &&
-  parametersOf(body).buffers.some(({ dtype, constant }) => dtype === 'int32' && constant?.size > 16);
+const multipliesBytes = ({ template, body }) =>
+  template !== 'map' && parametersOf(body).buffers.some(({ dtype, constant }) => dtype === 'uint8' && !constant);
 
 describeCompiled(
   'integer kernels',
-  INTEGER_PRODUCTS.map((row) => [...row, { takes: multipliesPairs }]),
+  INTEGER_PRODUCTS.map((row) => [...row, { takes: multipliesBytes }]),
 );

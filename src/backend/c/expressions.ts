@@ -91,6 +91,7 @@ export class ExpressionWriter {
     const size = (of: Dim) => sizeText(of, this.#scope);
     const position = offset ? `${size(index)} + (size_t)${this.write(offset)}` : size(index);
     const pointer = this.#scope.pointer(buffer) + (position === '0' ? '' : ` + (${position})`);
+    if (node.kind === 'load' && node.word) return `${this.#helper('loadWord', node)}(${pointer})`;
     if (dtype !== buffer.dtype) {
       const name = this.#helper(verb === 'load' ? 'widen' : 'narrow', node, buffer.dtype);
       return `${name}(${[pointer, size(active ?? lanes), ...value].join(', ')})`;
@@ -148,8 +149,8 @@ export class ExpressionWriter {
   #arithmetic({ op, args, dtype, lanes, detail }: Apply): string {
     const [x, y] = args;
     const isFloat = DTYPES[heldAs(dtype)].kind === 'float';
-    if (detail === 'fusible' && y.kind === 'apply' && y.op === (isFloat ? 'mul' : 'dotPairs'))
-      return this.#call(isFloat ? 'fma' : 'addPairs', x, [...y.args, x]);
+    if (detail === 'fusible' && y.kind === 'apply' && y.op === 'mul' && isFloat)
+      return this.#call('fma', x, [...y.args, x]);
     if (isFloat && lanes === 1 && OPERATORS[op]) return `(${this.write(x)} ${OPERATORS[op]} ${this.write(y)})`;
     return this.#call(op, x, args);
   }

@@ -5,7 +5,7 @@ import type { Form } from './scalars.ts';
 type Table = Readonly<Record<string, string>>;
 
 /** SSE, AVX2 and AVX-512 name these alike. Where an operand is NaN, `min` and `max` give their second. */
-function x86(lanes: number): { base: Table; rounding: Table; fused: Table; vnni: Table } {
+function x86(lanes: number): { base: Table; rounding: Table; fused: Table } {
   const mm = lanes === 4 ? '_mm' : `_mm${32 * lanes}`;
   const ints = `(i32x${lanes})`;
   const whole = `(__m${32 * lanes}i)`;
@@ -16,7 +16,6 @@ function x86(lanes: number): { base: Table; rounding: Table; fused: Table; vnni:
       atMost_f32: `${mm}_min_ps(b, a)`,
       atLeast_f32: `${mm}_max_ps(b, a)`,
       sqrt_f32: `${mm}_sqrt_ps(a)`,
-      dotPairs_i32: `${ints}${mm}_madd_epi16(${whole}a, ${whole}b)`,
     },
     rounding: {
       floor_f32: rounded('NEG_INF'),
@@ -26,7 +25,6 @@ function x86(lanes: number): { base: Table; rounding: Table; fused: Table; vnni:
       max_i32: `${ints}${mm}_max_epi32(${whole}a, ${whole}b)`,
     },
     fused: { fma_f32: `${mm}_fmadd_ps(a, b, c)` },
-    vnni: { addPairs_i32: `${ints}${mm}_dpwssd_epi32(${whole}c, ${whole}a, ${whole}b)` },
   };
 }
 
@@ -43,8 +41,6 @@ const NEON: Table = {
   cast_i32: 'vcvtq_s32_f32(a)',
   min_i32: 'vminq_s32(a, b)',
   max_i32: 'vmaxq_s32(a, b)',
-  dotPairs_i32:
-    'vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)), vmull_high_s16((int16x8_t)a, (int16x8_t)b))',
 };
 
 const FIRST_8 = '(__m256i)((i32x8){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)n)';
@@ -80,7 +76,7 @@ const AVX512: Table = {
 };
 
 function tablesFor(lanes: number): [macro: string | undefined, Table][] {
-  const { base, rounding, fused, vnni } = x86(lanes);
+  const { base, rounding, fused } = x86(lanes);
   if (lanes === 4)
     return [
       ['__SSE2__', base],
@@ -88,13 +84,7 @@ function tablesFor(lanes: number): [macro: string | undefined, Table][] {
       ['__FMA__', fused],
       ['__aarch64__', NEON],
     ];
-  const always = { ...base, ...rounding, ...fused, ...(lanes === 8 ? AVX2 : AVX512) };
-  return lanes === 8
-    ? [[undefined, always]]
-    : [
-        [undefined, always],
-        ['__AVX512VNNI__', vnni],
-      ];
+  return [[undefined, { ...base, ...rounding, ...fused, ...(lanes === 8 ? AVX2 : AVX512) }]];
 }
 
 /** `name` is a helper's, without its lanes. */
@@ -111,10 +101,12 @@ export const VECTOR_CONDITIONS: Readonly<Record<number, string>> = {
 };
 
 /** The largest header takes longer to read than a small model takes to build. */
-export const INTRINSIC_HEADERS = `#if defined(__FMA__)
+export const INTRINSIC_HEADERS = `#if defined(__FMA__) || defined(__AVXVNNI__)
 #include <immintrin.h>
 #elif defined(__SSE4_1__)
 #include <smmintrin.h>
+#elif defined(__SSSE3__)
+#include <tmmintrin.h>
 #elif defined(__SSE2__)
 #include <emmintrin.h>
 #elif defined(__aarch64__)

@@ -1,4 +1,6 @@
 // What comes before a program's functions: its types, and the helpers that it calls and no others.
+import { isDot } from '../../loop-ir/expr.ts';
+import { dotHelper } from './dots.ts';
 import { INTRINSIC_HEADERS, VECTOR_CONDITIONS } from './intrinsics.ts';
 import { type Form, type Helper, SIZE_HELPERS, scalarHelper, type UseHelper } from './scalars.ts';
 import { elementType, suffixOf } from './types.ts';
@@ -94,6 +96,7 @@ export class Prelude {
     const name = `${op}_${suffixOf(dtype, lanes)}${from === dtype ? '' : `_${suffixOf(from, fromLanes)}`}`;
     return this.#record(name, () => {
       const [own, other] = [dtype, from].map((type) => elementType(type, lanes));
+      if (isDot(op)) return dotHelper(op, own, lanes);
       return lanes > 1 ? vectorHelper(op, own, lanes, other) : scalarHelper(op, own, other);
     });
   };

@@ -69,7 +69,6 @@ function integerCode(dtype: DType): Record<string, string> {
     xor: 'a ^ b',
     shl: `${a} << (b & ${width - 1})`,
     shr: `a >> (b & ${width - 1})`,
-    dotPairs: '(uint32_t)((int16_t)a * (int16_t)b) + (uint32_t)((a >> 16) * (b >> 16))',
   };
 }
 
@@ -102,6 +101,8 @@ export function scalarHelper(op: string, dtype: DType, from = dtype): Helper {
           { code: `${type} r; memcpy(&r, p, sizeof r); return r;` },
         ],
       };
+    case 'loadWord':
+      return { result: type, params: ['const void *p'], forms: [{ code: `${type} r; memcpy(&r, p, 4); return r;` }] };
     case 'store':
       return {
         result: 'void',

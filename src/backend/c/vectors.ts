@@ -100,12 +100,6 @@ function lanewise(op: string, dtype: DType, lanes: number, from: DType): Helper 
     case 'shl':
     case 'shr':
       return making([`${type} a`, 'int32_t n'], (use) => `${use(op, dtype)}(LANE(a, i), n)`);
-    case 'addPairs':
-      return {
-        result: type,
-        params: [`${type} a`, `${type} b`, `${type} c`],
-        forms: [{ code: (use) => `${use('add', dtype, lanes)}(${use('dotPairs', dtype, lanes)}(a, b), c)` }],
-      };
   }
   const names = operandsOf(op);
   const params = names.map((name) => `${typeName(from, lanes)} ${name}`);

@@ -1,7 +1,7 @@
 // What model.bin holds: the weights as the kernels read them, or else narrowed, with the code that expands them.
 import { sum } from '../../base/arrays.ts';
 import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
-import { asPalette, type Narrowed, narrowFloats, type WeightStorage } from '../../compile/weights/narrow.ts';
+import { type Narrowed, narrowFloats, type WeightStorage } from '../../compile/weights/narrow.ts';
 import { unstamped } from '../../runtime/load/files.ts';
 import { EXPANDERS, expand, type Piece, type WeightWriter } from '../../runtime/load/weights.ts';
 import { tableOf, type Use } from './script.ts';
@@ -29,12 +29,8 @@ function* partsOf(weights: Uint8Array<ArrayBuffer>, layout: WeightLayout, storag
   };
   for (const { offset, tensor, dims } of layout.tensors) {
     const { dtype, size } = tensor;
-    if (size < MIN_ELEMENTS || (dtype !== 'float32' && dtype !== 'int32')) continue;
-    // The integer kernels keep a centred byte in each half of an int32.
-    const narrowed =
-      dtype === 'int32'
-        ? asPalette(new Int16Array(weights.buffer, offset, 2 * size))
-        : narrowFloats(new Float32Array(weights.buffer, offset, size), dims, storage);
+    if (size < MIN_ELEMENTS || dtype !== 'float32') continue;
+    const narrowed = narrowFloats(new Float32Array(weights.buffer, offset, size), dims, storage);
     if (!narrowed) continue;
     yield* plainUpTo(offset);
     yield { ...narrowed, to: offset, size: tensor.byteLength };

@@ -15,6 +15,7 @@ import { loadsOf } from '../../loop-ir/transform.ts';
 import { CELLS } from '../../runtime/header.ts';
 import type { Threading } from '../../runtime/load/workers.ts';
 import { Assembler } from './assembler.ts';
+import { dispatcher, type HighBytes, hasHighBytes } from './dots.ts';
 import {
   encodeModule,
   limitsFrom,
@@ -42,6 +43,8 @@ export const WASM_MACHINE: Machine = {
   laneSwaps: false,
   prefetches: false,
   tiles: [{ rows: 4, vectors: 2 }],
+  byteTiles: [{ rows: 4, vectors: 2 }],
+  byteActivations: 'uint8',
   vectorsFor: (rows) => Math.floor((14 - rows) / (rows + 1)),
 };
 
@@ -90,13 +93,19 @@ class ModuleWriter {
   kernel({ template, body }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): number {
     const pointers = new Map(buffers.map((buffer) => [buffer, dim.fresh()]));
     const pointer = (buffer: Buffer) => pointers.get(buffer) ?? 0;
-    const writer = new FunctionWriter(this, { pointer, addresses: new Map(), globals: new Map() });
-    const written = writer.finish([...pointers.values(), ...symbols], body);
-    const key = `${written.params};${written.locals};${written.code}`;
+    const params = [...pointers.values(), ...symbols];
+    const scope = { pointer, addresses: new Map(), globals: new Map() };
+    const functionFor = (highBytes?: HighBytes) =>
+      this.#shared(template, new FunctionWriter(this, scope, highBytes).finish(params, body));
+    const depends = this.features.relaxed && hasHighBytes(body);
+    return depends ? this.#shared(template, dispatcher(params.length, functionFor)) : functionFor();
+  }
+
+  #shared(stem: string, written: Omit<WasmFunction, 'name'>): number {
     return getOrInsert(
       this.#byCode,
-      key,
-      () => this.functions.push({ ...written, name: `${template}${this.functions.length}` }) - 1,
+      `${written.params};${written.locals};${written.code}`,
+      () => this.functions.push({ ...written, name: `${stem}${this.functions.length}` }) - 1,
     );
   }
 
@@ -118,17 +127,19 @@ class ModuleWriter {
 class FunctionWriter implements Surroundings {
   readonly pointer: Surroundings['pointer'];
   readonly relaxed: boolean;
+  readonly highBytes?: HighBytes;
   readonly #module: ModuleWriter;
   readonly #scope: Scope;
   readonly #asm: Assembler;
   readonly #sizes: SizeWriter;
   #depth = 0;
 
-  constructor(module: ModuleWriter, scope: Scope) {
+  constructor(module: ModuleWriter, scope: Scope, highBytes: HighBytes = 'unknown') {
     this.#module = module;
     this.#scope = scope;
     this.pointer = scope.pointer;
     this.relaxed = module.features.relaxed;
+    this.highBytes = this.relaxed ? highBytes : undefined;
     this.#asm = new Assembler(scope.globals);
     this.#sizes = new SizeWriter(this.#asm, scope.addresses);
   }

@@ -2,10 +2,11 @@ import { repeat } from '../../base/arrays.ts';
 import { bytesPerElement, DTYPES, type DType, isFloat } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import type { Access, Apply, Buffer, Expr, Primitive } from '../../loop-ir/expr.ts';
+import type { Access, Apply, Buffer, Dot, Expr, Primitive } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
 import type { Assembler } from './assembler.ts';
+import { type HighBytes, writeDot } from './dots.ts';
 import { raw, type ValueType } from './encoding.ts';
 import { hasOpcode } from './opcodes.ts';
 import type { SizeWriter } from './sizes.ts';
@@ -23,7 +24,6 @@ const RENAMED: Partial<Record<Primitive, string>> = {
   round: 'nearest',
   atMost: 'pmin',
   atLeast: 'pmax',
-  dotPairs: 'dot_i16x8_s',
 };
 const MAY_OVERFLOW: readonly Primitive[] = ['add', 'sub', 'mul', 'div', 'shl'];
 
@@ -52,6 +52,8 @@ const CLOCK_INDEX = 0;
 
 export interface Surroundings {
   readonly relaxed: boolean;
+  /** Absent in plain SIMD. */
+  readonly highBytes?: HighBytes;
   pointer(buffer: Buffer): Dim;
   trap(message: string): void;
 }
@@ -161,6 +163,7 @@ export class ExpressionWriter {
 
   #arithmetic(node: Apply): void {
     const { op, args } = node;
+    if (e.isDot(op)) return this.#dot(op, args);
     const [total, product] = args;
     const mayFuse = this.#around.relaxed && node.detail === 'fusible' && stemOf(node) === 'f32x4';
     if (mayFuse && product.kind === 'apply' && product.op === 'mul') {
@@ -180,6 +183,11 @@ export class ExpressionWriter {
     for (const [i, arg] of args.entries()) this.write(isCount(i) && arg.lanes > 1 ? { ...arg, lanes: 1 } : arg);
     this.#asm.emit(instruction ?? op);
     if (MAY_OVERFLOW.includes(op) && node.lanes === 1) this.#wrap(node.dtype);
+  }
+
+  #dot(op: Dot, [left, right, total]: readonly Expr[]): void {
+    this.#shared.add(left).add(right);
+    writeDot(this.#asm, op, [() => this.write(left), () => this.write(right), () => this.write(total)], this.#around.highBytes);
   }
 
   #fillLanes(node: Apply): void {

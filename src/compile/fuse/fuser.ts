@@ -12,6 +12,7 @@ import type { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Shape } from '../../ir/types.ts';
+import { sumType } from '../../loop-ir/arithmetic.ts';
 import { type Code, counterBelow } from '../../loop-ir/code.ts';
 import type { Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
@@ -118,11 +119,11 @@ export class Fuser {
 
   product(product: Product): Lazy {
     const [left, right] = [product.left, product.right].map((x) => this.#inMemory(asLazy(x)).view);
-    const factors = { left, right, paired: product.paired };
+    const factors = { left, right };
     const kernel = productKernel(product, factors);
     switch (this.#scheduler.formOf(kernel)) {
       case 'tiled':
-        return this.#anchor(product.left.dtype, product.shape, {
+        return this.#anchor(sumType(product.left.dtype), product.shape, {
           kernel,
           index: resultIndex(product, kernel),
           order: resultLayout(product),

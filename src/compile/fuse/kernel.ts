@@ -49,8 +49,6 @@ export interface Factors {
   readonly left: View;
   /** Over the `batch` and `reduce` axes, and then the one `column` axis. */
   readonly right: View;
-  /** Each element is an int32 that holds two int16, and a term is the sum of their two products. */
-  readonly paired: boolean;
 }
 
 /** It folds nothing, so it is all epilogue. */

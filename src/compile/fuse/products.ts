@@ -1,9 +1,11 @@
 // The three forms of a product: a kernel for tiles, the same sums transposed, and a reduction of dot products.
 import { range } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
+import { sumType } from '../../loop-ir/arithmetic.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { Index } from '../../loop-ir/indices.ts';
 import type { AxisOrder, Product, Reduction } from '../../loop-ir/lowering.ts';
+import { convert } from '../../loop-ir/math/half.ts';
 import { orderOf } from '../memory/view.ts';
 import { axesOver, countersOf, type Factors, type Open, type ProductKernel, withRole } from './kernel.ts';
 import { viewOf } from './lazy.ts';
@@ -87,17 +89,18 @@ export function matchingLayout(product: Product, { left: { strides } }: Factors)
 }
 
 export function dotProducts(product: Product): Reduction {
-  const { shape, left, right, paired, locate } = product;
+  const { shape, left, right, locate } = product;
+  const dtype = sumType(left.dtype);
   return {
     shape,
     sources: [],
     extents: shapesOf(product).depth,
-    initial: e.literal(left.dtype, 0),
+    initial: e.literal(dtype, 0),
     combine: e.addProduct,
     term(index, inner) {
       const [batch, row, column] = locate(index);
-      const multiply = paired ? e.dotPairs : e.mul;
-      return multiply(left.at([...batch, ...row, ...inner]), right.at([...batch, ...inner, column]));
+      const [a, b] = [left.at([...batch, ...row, ...inner]), right.at([...batch, ...inner, column])];
+      return e.mul(convert(a, dtype), convert(b, dtype));
     },
   };
 }

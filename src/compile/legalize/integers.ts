@@ -1,8 +1,5 @@
-// Quantised products on integer kernels. Two centred bytes go in each int32, so one instruction does twice the
-// multiplications that it would in float32.
+// Quantised products on integer kernels.
 import { limitsOf } from '../../base/dtype.ts';
-import { aroundAxis } from '../../base/indexing.ts';
-import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { lengthOf, numberIn } from '../../ir/types.ts';
@@ -11,11 +8,8 @@ import * as ops from '../../ops/index.ts';
 import { soleProducer } from '../../passes/match.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
-import { PairedConv, PairedMatMul } from './operators.ts';
 
-/** Below this depth, pairing the operands costs more than it saves. */
-const MIN_DEPTH = 16;
-/** Above it, a sum could overflow. */
+/** Above this depth, a sum could overflow. */
 const MAX_DEPTH = Math.floor(2 ** 31 / 255 ** 2);
 
 const isByte = ({ dtype }: Value): boolean => dtype === 'int8' || dtype === 'uint8';
@@ -25,64 +19,8 @@ const isSingle = (x: Value | undefined): boolean => !x || lengthOf(x.tensor) ===
 function suits(x: Value, weights: Value, depth: number, group = 1): boolean {
   const { constant } = weights;
   if (!constant || !isByte(x) || !isByte(weights) || group !== 1 || (depth === 0 && constant.rank !== 2)) return false;
-  return constant.dims[depth] >= MIN_DEPTH && constant.size / constant.dims[1 - depth] <= MAX_DEPTH;
+  return constant.size / constant.dims[1 - depth] <= MAX_DEPTH;
 }
-
-/** Element `i` of the depth goes with `i + half`, which keeps both halves contiguous. */
-function pairedWeights(weights: Tensor, zero: Tensor | undefined, depth: number): Tensor {
-  const [outer, length, inner] = aroundAxis(weights.dims, depth);
-  const values = weights.numbers();
-  const zeros = zero?.numbers() ?? [0];
-  const half = Math.ceil(length / 2);
-  const pairs = new Int32Array(outer * half * inner);
-  for (let at = 0; at < pairs.length; at++) {
-    const row = Math.floor(at / (half * inner));
-    const i = Math.floor(at / inner) % half;
-    const column = at % inner;
-    const from = (row * length + i) * inner + column;
-    const centre = zeros[zeros.length === 1 ? 0 : depth === 0 ? column : row];
-    const high = i + half < length ? values[from + half * inner] - centre : 0;
-    pairs[at] = ((values[from] - centre) & 0xffff) | (high << 16);
-  }
-  return new Tensor('int32', weights.dims.with(depth, half), pairs);
-}
-
-function pairedOperands(
-  b: Builder,
-  { inputs }: Node<unknown>,
-  axis: number,
-  depth: number,
-  group?: number,
-): [Value, Tensor] | undefined {
-  const [x, weights, zero, weightsZero] = inputs as [Value, Value, Value?, Value?];
-  if (
-    !weights.constant ||
-    !suits(x, weights, depth, group) ||
-    !isSingle(zero) ||
-    (weightsZero && !weightsZero.constant)
-  )
-    return undefined;
-  const length = weights.constant.dims[depth];
-  const wide = ops.castTo(b, x, 'int32');
-  const centred = zero ? b.op(ops.Sub, [wide, b.op(ops.Reshape, [ops.castTo(b, zero, 'int32'), []])]) : wide;
-  const even = length % 2 === 0 ? centred : b.op(ops.Pad, [centred, [0, 1], undefined, [axis]]);
-  const [low, high] = b.ops(ops.Split, [even], { axis, num_outputs: 2 });
-  const pairs = b.op(ops.BitwiseOr, [b.op(ops.BitwiseAnd, [low, 0xffff]), b.op(ops.Mul, [high, 0x10000])]);
-  return [pairs, pairedWeights(weights.constant, weightsZero?.constant, depth)];
-}
-
-/** For legalisation, where they go before the operators' own decompositions. */
-export const pairingRules: readonly Rule[] = [
-  defineRule('pair-matmul', ops.MatMulInteger, (node, b) => {
-    const operands = pairedOperands(b, node, -1, 0);
-    return operands && b.op(PairedMatMul, operands);
-  }),
-  defineRule('pair-conv', ops.ConvInteger, (node, b) => {
-    const { group, ...window } = node.attrs;
-    const operands = pairedOperands(b, node, 1, 1, group);
-    return operands && b.op(PairedConv, operands, window);
-  }),
-];
 
 /** A dequantised float32, as its parts. Its scale is single, or else lies along `axis`. */
 function quantised(b: Builder, value: Value, axis?: number) {

@@ -1,7 +1,8 @@
 // The operators that only legalisation writes. No model holds one, so they are not among those that importers see.
-import { attr } from '../../ir/attrs.ts';
-import { type AnyOp, defineOp } from '../../ir/op.ts';
-import { erased } from '../../ir/types.ts';
+import { type Attrs, attr } from '../../ir/attrs.ts';
+import { type AnyOp, defineOp, type InferContext } from '../../ir/op.ts';
+import { erased, type TensorType, tensorType } from '../../ir/types.ts';
+import { sumType } from '../../loop-ir/arithmetic.ts';
 import { roundToHalf } from '../../loop-ir/math/half.ts';
 import { floatPower } from '../../loop-ir/math/power.ts';
 import { resultOf } from '../../ops/build/index.ts';
@@ -10,21 +11,27 @@ import { lowerConv, lowerMatMul } from '../../ops/nn/lower/products.ts';
 import { WINDOW_ATTRS } from '../../ops/nn/window.ts';
 import { OPS } from '../../ops/registry.ts';
 
-/** Each int32 holds two int16, and the product of two elements is the sum of theirs. */
-export const PairedMatMul = defineOp({
-  name: 'PairedMatMul',
-  inputs: ['a', 'b'],
-  infer: (operands, _, context) => resultOf(ops.MatMul, operands, {}, context),
-  lower: ([a, b], _, context) => lowerMatMul(a, b, context, true),
+/** The type of what an operator on floats gives, with the sums of these factors for its elements. */
+function widened(op: AnyOp, factors: readonly TensorType[], attrs: Attrs, context: InferContext): TensorType {
+  const floats = factors.map(({ shape }) => tensorType('float32', shape));
+  return tensorType(sumType(factors[0].dtype), resultOf(op, floats, attrs, context).shape);
+}
+
+/** A MatMul of bytes that is summed in int32, or of bfloat16 that is summed in float32. */
+export const WideningMatMul = defineOp({
+  name: 'WideningMatMul',
+  inputs: ['a:tensor', 'b:tensor'],
+  infer: (operands, _, context) => widened(ops.MatMul, operands, {}, context),
+  lower: ([a, b], _, context) => lowerMatMul(a, b, context),
 });
 
-/** As PairedMatMul, for a convolution of one group. */
-export const PairedConv = defineOp({
-  name: 'PairedConv',
-  inputs: ['x', 'weights'],
-  attrs: WINDOW_ATTRS,
-  infer: (operands, attrs, context) => resultOf(ops.Conv, operands, { ...attrs, group: 1 }, context),
-  lower: (operands, attrs, context) => lowerConv(operands, { ...attrs, group: 1 }, context, true),
+/** The same for a Conv, whose input is padded with the scalar `padding`. */
+export const WideningConv = defineOp({
+  name: 'WideningConv',
+  inputs: ['x:tensor', 'weights:tensor', 'padding:tensor?'],
+  attrs: { ...WINDOW_ATTRS, group: attr.int(1) },
+  infer: ([x, weights], attrs, context) => widened(ops.Conv, [x, weights], attrs, context),
+  lower: ([x, weights, padding], attrs, context) => lowerConv([x, weights], attrs, context, padding),
 });
 
 /** A cast of float32 to sixteen bits and back. Unlike the two, it runs in vectors and within a product's kernel. */
@@ -50,5 +57,5 @@ export const ExactPow = defineOp({
 /** By name, all that a legalised graph may hold: what `parseGraph` needs to read one back. */
 export const LEGALIZED_OPS: ReadonlyMap<string, AnyOp> = new Map([
   ...OPS,
-  ...[PairedMatMul, PairedConv, RoundToHalf, ExactPow].map((op): [string, AnyOp] => [op.name, op]),
+  ...[WideningMatMul, WideningConv, RoundToHalf, ExactPow].map((op): [string, AnyOp] => [op.name, op]),
 ]);

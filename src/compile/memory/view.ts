@@ -30,6 +30,13 @@ export const shifted = (view: View, origin: Index): View => ({
   offset: dim.dot([view.offset, ...origin], [1, ...view.strides]),
 });
 
+/** With the axes of `extents`, from `first` on, as one. They must lie at even steps. */
+export function withRun(view: View, first: number, extents: Shape): View {
+  const innermost = extents.findLastIndex((extent) => extent !== 1);
+  const stride = innermost < 0 ? 1 : view.strides[first + innermost];
+  return { ...view, strides: view.strides.toSpliced(first, extents.length, stride) };
+}
+
 /** One step of the first axis. */
 export const rowOf = (view: View, row: Dim): View => ({ ...shifted(view, [row]), strides: view.strides.slice(1) });
 
@@ -58,6 +65,10 @@ export function asView(element: Expr, counters: Index): View | undefined {
     strides,
   };
 }
+
+/** Whether a view is of weights, at a place and of a shape that do not depend on the inputs. */
+export const isKnownAhead = ({ buffer, offset, strides }: View, shape: Shape): boolean =>
+  Boolean(buffer.constant && staticShape([offset, ...strides, ...shape]));
 
 /** The elements of a view of weights. */
 export function constantOf({ buffer, offset, strides }: View, shape: Shape): Tensor | undefined {

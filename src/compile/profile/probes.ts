@@ -2,11 +2,11 @@
 import { range } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
+import type { Arithmetic } from '../../loop-ir/arithmetic.ts';
 import type { Code } from '../../loop-ir/code.ts';
 import type { Buffer, Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
-import type { Arithmetic } from './work.ts';
 
 /** Enough to hide the latency of a multiplication and an addition that are not fused, in 16 registers. */
 const LEAST_SUMS = 12;
@@ -38,12 +38,12 @@ export function probeArithmetic(
   arithmetic: Arithmetic,
   steps: Dim,
 ): number {
-  const { dtype, terms, multiply } = arithmetic;
+  const { dtype, terms, accumulate } = arithmetic;
   const buffer = { dtype, address: scratch };
   withSums(code, machine, buffer, (sums) => {
     const factor = code.variable(e.splat(e.load({ buffer, index: 0 }), machine.lanes));
     code.repeat(steps, () => {
-      for (const total of sums) code.assign(total, e.addProduct(total, multiply(total, factor)));
+      for (const total of sums) code.assign(total, accumulate(total, total, factor));
     });
   });
   return sumsOf(machine) * machine.lanes * terms;

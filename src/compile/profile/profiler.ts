@@ -10,7 +10,8 @@ import type { KernelScheduler } from '../fuse/kernel.ts';
 import type { Header } from '../memory/header.ts';
 import type { WeightLayout } from '../memory/plan.ts';
 import { probeArithmetic, probeReading, sumsOf } from './probes.ts';
-import { type Arithmetic, workOf } from './work.ts';
+import type { Arithmetic } from '../../loop-ir/arithmetic.ts';
+import { workOf } from './work.ts';
 
 /** Tallies, by their index among the header's float64. A lap runs from one reading of the clock to the next. */
 export interface Laps {

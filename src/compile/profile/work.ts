@@ -2,24 +2,12 @@
 import { bytesPerElement } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import type { Access, Expr } from '../../loop-ir/expr.ts';
+import { ARITHMETIC, type Arithmetic } from '../../loop-ir/arithmetic.ts';
+import type { Access } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
 import { type Axis, countersOf, extentsOf, type FusedKernel, type Role } from '../fuse/kernel.ts';
 import { accessAt } from '../memory/view.ts';
-
-/** A kind of multiply-add, which a processor has a limit for. */
-export interface Arithmetic {
-  readonly name: string;
-  /** Of the sums. */
-  readonly dtype: 'float32' | 'int32';
-  /** How many multiply-adds a lane does at once. */
-  readonly terms: number;
-  multiply(a: Expr, b: Expr): Expr;
-}
-
-const FLOATS: Arithmetic = { name: 'float32', dtype: 'float32', terms: 1, multiply: e.mul };
-const PAIRS: Arithmetic = { name: 'int16', dtype: 'int32', terms: 2, multiply: e.dotPairs };
 
 export interface Work {
   readonly arithmetic: Arithmetic;
@@ -41,21 +29,19 @@ function weightBytesIn(accesses: readonly Access[], axes: readonly Axis[]): Dim 
 /** Only sums of products have a limit that is worth knowing. */
 export function workOf(kernel: FusedKernel): Work | undefined {
   const { axes } = kernel;
-  const work = (arithmetic: Arithmetic, factors: readonly Access[]): Work => ({
-    arithmetic,
-    multiplyAdds: [arithmetic.terms, ...extentsOf(axes)],
-    weightBytes: weightBytesIn(factors, axes),
-  });
+  const work = (factors: readonly Access[]): Work | undefined => {
+    const arithmetic = factors.length > 0 ? ARITHMETIC[factors[0].buffer.dtype] : undefined;
+    return arithmetic && { arithmetic, multiplyAdds: extentsOf(axes), weightBytes: weightBytesIn(factors, axes) };
+  };
   if (kernel.kind === 'product') {
-    const { left, right, paired } = kernel.expression;
+    const { left, right } = kernel.expression;
     const along = (...roles: Role[]) => roles.flatMap((role) => countersOf(axes.filter((axis) => axis.role === role)));
     const factors = [
       accessAt(left, along('batch', 'row', 'reduce')),
       accessAt(right, along('batch', 'reduce', 'column')),
     ];
-    return work(paired ? PAIRS : FLOATS, factors);
+    return work(factors);
   }
   if (kernel.kind !== 'reduce' || kernel.expression.combine !== e.addProduct) return undefined;
-  const { term } = kernel.expression;
-  return work(term.kind === 'apply' && term.op === 'mul' ? FLOATS : PAIRS, loadsOf(term));
+  return work(loadsOf(kernel.expression.term));
 }

@@ -49,7 +49,7 @@ export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<numbe
   return error === 0 ? 0 : Math.sqrt(error / size);
 }
 
-export function asPalette(units: Int16Array | Int32Array): Narrowed | undefined {
+function asPalette(units: Int32Array): Narrowed | undefined {
   const values = new Map<number, number>();
   const picks = new Uint8Array(units.length);
   for (let i = 0; i < units.length; i++) {
@@ -58,8 +58,7 @@ export function asPalette(units: Int16Array | Int32Array): Narrowed | undefined 
     if (pick === values.size) values.set(units[i], pick);
     picks[i] = pick;
   }
-  const table = units instanceof Int16Array ? Int16Array.from(values.keys()) : Int32Array.from(values.keys());
-  return { form: 'palette', bytes: joined(table, picks), params: [units.BYTES_PER_ELEMENT] };
+  return { form: 'palette', bytes: joined(Int32Array.from(values.keys()), picks), params: [] };
 }
 
 function asFloat16(floats: Float32Array): Narrowed {

@@ -1,8 +1,9 @@
 // Which products suit register tiles.
 import * as dim from '../../../dim/index.ts';
+import { ARITHMETIC } from '../../../loop-ir/arithmetic.ts';
 import type { Machine } from '../../../loop-ir/machine.ts';
 import { extentsOf, type Open, type ProductForm, type ProductKernel, withRole } from '../../fuse/kernel.ts';
-import { estimate } from '../../memory/view.ts';
+import { estimate, isKnownAhead } from '../../memory/view.ts';
 
 export function formOf(product: Open<ProductKernel>, machine: Machine): ProductForm {
   if (suitsTransposing(product, machine)) return 'transposed';
@@ -13,7 +14,8 @@ export function formOf(product: Open<ProductKernel>, machine: Machine): ProductF
 function suitsTransposing({ axes, expression: { left } }: Open<ProductKernel>, machine: Machine): boolean {
   const [columns] = withRole(axes, 'column');
   const rows = withRole(axes, 'row');
-  if (!machine.maskedAccess || rows.length === 0 || left.buffer.constant) return false;
+  if (!machine.maskedAccess || rows.length === 0 || left.buffer.dtype !== 'float32' || left.buffer.constant)
+    return false;
   const last = rows.length - 1;
   return (
     dim.provedAtMost(columns.extent, machine.lanes / 2) &&
@@ -23,10 +25,13 @@ function suitsTransposing({ axes, expression: { left } }: Open<ProductKernel>, m
 }
 
 /** Otherwise a product is better taken as a reduction, with vectors along its depth or across its batch. */
-function suitsTiles({ axes, expression: { left, right, paired } }: Open<ProductKernel>, { lanes }: Machine): boolean {
+function suitsTiles({ axes, expression: { left, right } }: Open<ProductKernel>, { lanes }: Machine): boolean {
   const [columns] = withRole(axes, 'column');
   const rows = dim.product(extentsOf(withRole(axes, 'row')));
   const packsForOneRow = rows === 1 && !right.buffer.constant && right.strides.at(-1) !== 1;
   const fillsVectors = estimate(columns.extent) > Math.min(lanes, 4) / 2;
-  return (paired || left.buffer.dtype === 'float32') && fillsVectors && !packsForOneRow;
+  // Narrow numbers are packed into words ahead of time, or not at all.
+  const isPackable = () => isKnownAhead(right, extentsOf(axes.filter(({ role }) => role !== 'row')));
+  const { dtype } = left.buffer;
+  return (dtype === 'float32' || (dtype in ARITHMETIC && isPackable())) && fillsVectors && !packsForOneRow;
 }

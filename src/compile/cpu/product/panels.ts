@@ -3,16 +3,18 @@
 //   a b c        a b   c 0
 //   d e f   →    d e   f 0     which lie as  a b d e c 0 f 0
 import { getOrInsert, sameItems } from '../../../base/arrays.ts';
+import { bytesPerElement } from '../../../base/dtype.ts';
 import { stridedOffsets } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
-import { type Shape, staticShape } from '../../../ir/types.ts';
+import type { Shape } from '../../../ir/types.ts';
 import type { Buffer } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import type { Machine } from '../../../loop-ir/machine.ts';
 import { axesOver, countersOf } from '../../fuse/kernel.ts';
-import { accessAt, denseView, estimate, type View } from '../../memory/view.ts';
+import { accessAt, denseView, estimate, isKnownAhead, type View, withRun } from '../../memory/view.ts';
+import { packPanels } from '../../weights/pack.ts';
 import type { KernelContext } from '../context.ts';
 import { emitMap } from '../map.ts';
 
@@ -21,6 +23,8 @@ interface RightFactor {
   readonly view: View;
   readonly batch: Shape;
   readonly depth: Shape;
+  /** How many of the depth's last axes become one in the panels. */
+  readonly runAxes: number;
   readonly columns: Dim;
   /** Of a panel. */
   readonly width: number;
@@ -37,19 +41,29 @@ const packedWeights = new WeakMap<Buffer, Map<string, Buffer>>();
  * The factor as a view of shape [...batch, panels, ...depth, width], whose last axis is contiguous. Unless the machine
  * has masks, it can be read in whole vectors. Weights are packed now, and anything else by a kernel, or not at all.
  */
-export function asPanels(context: KernelContext, factor: RightFactor, rows: Dim): View {
-  const weights = packAhead(context, factor);
-  if (weights) return packedIn(weights, factor);
+export function asPanels(context: KernelContext, given: RightFactor, rows: Dim): View {
+  const factor = withOneRun(given);
+  if (isKnownAhead(given.view, [...given.batch, ...given.depth, given.columns]))
+    return packedIn(packAhead(context, given), factor);
   if (suitsAsItLies(factor, rows, context.machine)) return cutIntoPanels(factor);
   const panels = packedIn(context.memory.allocate(factor.view.buffer.dtype, packedShape(factor)), factor);
   context.code.kernel('pack', () => emitPacking(context, factor, panels));
   return panels;
 }
 
+function withOneRun(factor: RightFactor): RightFactor {
+  const { view, batch, depth, runAxes } = factor;
+  const outer = depth.slice(0, depth.length - runAxes);
+  const run = depth.slice(outer.length);
+  const merged = withRun(view, batch.length + outer.length, run);
+  return { ...factor, view: merged, depth: [...outer, dim.product(run)], runAxes: 1 };
+}
+
 /** An axis that the factor is broadcast along is packed only once. */
 function packedShape({ view, batch, depth, columns, width }: RightFactor): Shape {
   const distinct = batch.map((extent, axis) => (view.strides[axis] === 0 ? 1 : extent));
-  return [...distinct, dim.ceilDiv(columns, width), ...depth, width];
+  const words = dim.ceilDiv(depth[depth.length - 1], 4 / bytesPerElement(view.buffer.dtype));
+  return [...distinct, dim.ceilDiv(columns, width), ...depth.with(-1, words), width];
 }
 
 function packedIn(buffer: Buffer, factor: RightFactor): View {
@@ -74,48 +88,33 @@ function suitsAsItLies({ view, depth, columns, width }: RightFactor, rows: Dim, 
   return (hasFewRows || isCached) && view.strides.at(-1) === 1 && isReadable;
 }
 
-/** Gives nothing unless the factor is weights, at a place and of a shape that are known now. */
-function packAhead({ memory, machine }: KernelContext, factor: RightFactor): Buffer | undefined {
-  const { view, batch, depth, columns, width } = factor;
-  const { buffer, offset } = view;
-  const { constant } = buffer;
-  const dims = staticShape(packedShape(factor));
-  const strides = staticShape(cutIntoPanels(factor).strides);
-  if (!constant || !dims || !strides || typeof offset !== 'number' || typeof columns !== 'number') return undefined;
+/** For a factor that is known ahead. */
+function packAhead({ memory, machine }: KernelContext, factor: RightFactor): Buffer {
+  const { view, batch, width } = factor;
+  const { buffer } = view;
+  const constant = buffer.constant as Tensor;
+  const merged = withOneRun(factor);
+  const [dims, depth, strides] = [packedShape(merged), factor.depth, view.strides].map((sizes) => sizes.map(Number));
+  const columns = Number(factor.columns);
 
   const known = getOrInsert(packedWeights, buffer, () => new Map<string, Buffer>());
-  return getOrInsert(known, `${offset};${dims};${strides};${columns}`, () => {
-    const panels = memory.weights(gatherPanels(constant, { dims, strides, offset }, batch.length, columns));
-    const isTable = sameItems(constant.dims, [columns, ...depth]) && sameItems(view.strides.slice(-2), [1, ...depth]);
+  return getOrInsert(known, `${view.offset};${dims};${depth};${strides};${columns}`, () => {
+    const matrices = {
+      starts: stridedOffsets(dims.slice(0, batch.length), strides, Number(view.offset)),
+      terms: stridedOffsets(depth, strides.slice(batch.length)),
+      run: Number(merged.depth.at(-1)),
+      columns,
+      columnStride: strides[strides.length - 1],
+    };
+    const words = packPanels(constant, matrices, width);
+    if (constant.dtype !== 'float32') return memory.weights(new Tensor('int32', dims, words));
+    const panels = memory.weights(new Tensor('float32', dims, new Float32Array(words.buffer)));
+    const isTable = sameItems(constant.dims, [columns, ...depth]) && sameItems(strides.slice(-2), [1, ...depth]);
     // A masked load of a table's row becomes a strided one of the panels.
     if (isTable && (machine.stridedAccess || !machine.maskedAccess))
       memory.packedTables.set(buffer, { panels, depth: constant.dims[1], width });
     return panels;
   });
-}
-
-/** Copies a strided window of weights, whose last panel may reach past `columns`. Those lanes are zero. */
-function gatherPanels(
-  source: Tensor,
-  { dims, strides, offset }: { dims: readonly number[]; strides: readonly number[]; offset: number },
-  panelAxis: number,
-  columns: number,
-): Tensor {
-  const lines = dims.slice(0, -1);
-  const width = dims[lines.length];
-  const columnStride = strides[lines.length];
-  const starts = stridedOffsets(lines, strides, offset);
-  const firstColumns = stridedOffsets(
-    lines,
-    lines.map((_, axis) => (axis === panelAxis ? width : 0)),
-  );
-  const from = source.numbers();
-  const packed = new (source.dtype === 'int32' ? Int32Array : Float32Array)(starts.length * width);
-  for (let line = 0; line < starts.length; line++) {
-    const count = Math.min(width, columns - firstColumns[line]);
-    for (let i = 0; i < count; i++) packed[line * width + i] = from[starts[line] + i * columnStride];
-  }
-  return new Tensor(source.dtype, dims, packed);
 }
 
 /** Two maps: one for the whole panels, and one for the last. */

@@ -1,14 +1,16 @@
 // What is settled before a product's loops are written: the order of its depth, its tile, and its panels.
-import { permute, sum } from '../../../base/arrays.ts';
+import { permute, range, sum } from '../../../base/arrays.ts';
+import type { DType } from '../../../base/dtype.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Shape } from '../../../ir/types.ts';
+import { ARITHMETIC, type Arithmetic, FLOATS } from '../../../loop-ir/arithmetic.ts';
 import type { Index } from '../../../loop-ir/indices.ts';
-import type { Machine, Tile } from '../../../loop-ir/machine.ts';
+import type { Tile } from '../../../loop-ir/machine.ts';
 import type { Bindings } from '../../../loop-ir/transform.ts';
 import { ALIGNMENT } from '../../../runtime/header.ts';
 import { type Epilogue, extentsOf, type ProductKernel, withRole } from '../../fuse/kernel.ts';
-import { denseView, estimate, orderOf, rowOf, type View } from '../../memory/view.ts';
+import { denseView, estimate, isKnownAhead, orderOf, rowOf, type View, withRun } from '../../memory/view.ts';
 import type { KernelContext } from '../context.ts';
 import { asPanels } from './panels.ts';
 
@@ -16,16 +18,16 @@ import { asPanels } from './panels.ts';
 export interface Gemm extends KernelContext {
   readonly batch: Shape;
   readonly rows: Shape;
-  /** In the order in which it is walked. */
+  /** In the order in which it is walked. Its last axis is as long a run as the factors have at even steps. */
   readonly depth: Shape;
   readonly columns: Dim;
   /** The shape of a whole tile. A panel is as wide. */
   readonly tile: Tile;
   /** Of shape [...batch, ...rows, ...depth]. */
   readonly left: View;
-  /** Of shape [...batch, panels, ...depth, panel width]. */
+  /** Of shape [...batch, panels, ...depth, panel width], with the last axis of the depth counted in words. */
   readonly panels: View;
-  readonly paired: boolean;
+  readonly arithmetic: Arithmetic;
   /** Where the sums of columns that fill no vector wait to be stored. */
   readonly spill: View;
   readonly epilogue: Epilogue;
@@ -39,7 +41,7 @@ const IN_FLIGHT = 8;
 const LOOP_COST = 2;
 
 /** The tile that covers a result in the fewest steps, and then with the fewest spare columns. */
-function chooseTile({ tiles, lanes }: Machine, rows: Dim, columns: Dim): Tile {
+function chooseTile(tiles: readonly Tile[], lanes: number, rows: Dim, columns: Dim): Tile {
   const pieces = (length: number, size: number) => [
     { count: Math.floor(length / size), size },
     { count: Math.sign(length % size), size: length % size },
@@ -55,9 +57,18 @@ function chooseTile({ tiles, lanes }: Machine, rows: Dim, columns: Dim): Tile {
 }
 
 /** Each part of a kernel has a row of its own, in cache lines of its own. */
-function allocateSpill({ memory, part }: KernelContext, { buffer }: View, width: number): View {
+function allocateSpill({ memory, part }: KernelContext, dtype: DType, width: number): View {
   const shape = [dim.intervalOf(part)[1] + 1, Math.max(width, ALIGNMENT / 4)];
-  return rowOf(denseView(memory.allocate(buffer.dtype, shape), shape), part);
+  return rowOf(denseView(memory.allocate(dtype, shape), shape), part);
+}
+
+/** How many of the last axes can be walked as one, with each of these lists of strides. */
+function runLength(depth: Shape, walks: readonly Index[]): number {
+  const moving = range(depth.length).filter((axis) => depth[axis] !== 1);
+  const breaksAfter = (axis: number, i: number) =>
+    i + 1 < moving.length &&
+    walks.some((strides) => strides[axis] !== dim.mul(strides[moving[i + 1]], depth[moving[i + 1]]));
+  return depth.length - 1 - (moving.findLast(breaksAfter) ?? -1);
 }
 
 /** It may add a kernel that packs the right factor. */
@@ -72,12 +83,22 @@ export function planGemm(context: KernelContext, { axes, expression, epilogue }:
     ...view,
     strides: view.strides.toSpliced(start, order.length, ...permute(view.strides.slice(start), order)),
   });
-  const depth = permute(extentsOf(withRole(axes, 'reduce')), order);
+  const ordered = permute(extentsOf(withRole(axes, 'reduce')), order);
   const left = reordered(expression.left, batch.length + rows.length);
   const right = reordered(expression.right, batch.length);
+  const runAxes = runLength(ordered, [
+    left.strides.slice(batch.length + rows.length),
+    // Weights that are packed ahead can be made to lie in any way.
+    ...(isKnownAhead(right, [...batch, ...ordered, columns]) ? [] : [right.strides.slice(batch.length, -1)]),
+  ]);
+  const outer = ordered.length - runAxes;
+  const depth = [...ordered.slice(0, outer), dim.product(ordered.slice(outer))];
 
-  const tile = chooseTile(context.machine, dim.product(rows), columns);
-  const width = tile.vectors * context.machine.lanes;
+  const { machine } = context;
+  const arithmetic = ARITHMETIC[left.buffer.dtype] ?? FLOATS;
+  const tiles = arithmetic.dtype === 'int32' ? machine.byteTiles : machine.tiles;
+  const tile = chooseTile(tiles, machine.lanes, dim.product(rows), columns);
+  const width = tile.vectors * machine.lanes;
   return {
     ...context,
     batch,
@@ -85,10 +106,10 @@ export function planGemm(context: KernelContext, { axes, expression, epilogue }:
     depth,
     columns,
     tile,
-    left,
-    panels: asPanels(context, { view: right, batch, depth, columns, width }, dim.product(rows)),
-    paired: expression.paired,
-    spill: allocateSpill(context, left, width),
+    left: withRun(left, batch.length + rows.length + outer, ordered.slice(outer)),
+    panels: asPanels(context, { view: right, batch, depth: ordered, runAxes, columns, width }, dim.product(rows)),
+    arithmetic,
+    spill: allocateSpill(context, arithmetic.dtype, width),
     epilogue,
     pointAt: (inBatch, row, column) =>
       new Map([...inBatch, ...row, column].map((position, i) => [resultAxes[i].counter, position])),

@@ -1,3 +1,5 @@
+import { range } from '../../../base/arrays.ts';
+import { bytesPerElement } from '../../../base/dtype.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
@@ -6,7 +8,10 @@ import type { LowerContext, Operand } from '../../../loop-ir/lowering.ts';
 import { type WindowAttrs, windowAxes } from '../window.ts';
 import { channelsLast, windowsOver } from './windows.ts';
 
-export function lowerMatMul(a: Operand, b: Operand, context: LowerContext, paired = false): Operand {
+/** Neighbours in depth share a lane, so they should lie side by side. */
+const isNarrow = ({ dtype }: Operand): boolean => bytesPerElement(dtype) < 4;
+
+export function lowerMatMul(a: Operand, b: Operand, context: LowerContext): Operand {
   const { shape } = context;
   const [rowRank, columnRank] = [a, b].map((operand) => Math.min(operand.shape.length - 1, 1));
   const batch = shape.slice(0, shape.length - rowRank - columnRank);
@@ -17,10 +22,10 @@ export function lowerMatMul(a: Operand, b: Operand, context: LowerContext, paire
   const columns = columnRank ? b.shape[b.shape.length - 1] : 1;
   const read = (x: Operand, outer: readonly Dim[], inner: readonly Dim[]) =>
     x.at([...broadcastIndex(outer, x.shape.slice(0, -2), batch), ...inner]);
-  const [left, right] = [a, b].map((operand) => context.stored(operand));
+  const left = context.stored(a, isNarrow(a) ? range(a.shape.length) : undefined);
+  const right = context.stored(b);
   return context.product({
     shape,
-    paired,
     batchRank,
     left: context.map([...shape.slice(0, shape.length - columnRank), depth], [left], (index) =>
       read(left, index.slice(0, batch.length), index.slice(batch.length)),
@@ -41,11 +46,12 @@ export function lowerMatMul(a: Operand, b: Operand, context: LowerContext, paire
   });
 }
 
+/** `zero` is the scalar that stands for zero in `x`, where that is not 0. */
 export function lowerConv(
   [x, given, bias]: readonly [Operand, Operand, Operand?],
   attrs: WindowAttrs & { group: number },
   context: LowerContext,
-  paired = false,
+  zero?: Operand,
 ): Operand {
   const { shape } = context;
   const [batch, filters, ...positions] = shape;
@@ -54,12 +60,12 @@ export function lowerConv(
   const perGroup = dim.floorDiv(filters, attrs.group);
   const axes = windowAxes(x.shape.slice(2), given.shape.slice(2), attrs);
   // With few filters in a group, vectors run across the channels.
-  const order = dim.provedAtMost(perGroup, 2) ? channelsLast(shape.length) : undefined;
-  const windows = windowsOver(x, axes, e.literal(x.dtype, 0), context, order);
+  const order = dim.provedAtMost(perGroup, 2) || isNarrow(x) ? channelsLast(shape.length) : undefined;
+  const fill = zero ? context.stored(zero).at([]) : e.literal(x.dtype, 0);
+  const windows = windowsOver(x, axes, fill, context, order, { everyTap: Boolean(zero) });
   const weights = context.stored(given);
   const sums = context.product({
     shape,
-    paired,
     batchRank: 1,
     left: context.map([attrs.group, batch, ...positions, depth, ...windows.taps], [], ([group, n, ...rest]) =>
       windows.at(n, dim.add(dim.mul(group, depth), rest[rank]), rest.slice(0, rank), rest.slice(rank + 1)),

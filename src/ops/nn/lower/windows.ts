@@ -32,16 +32,17 @@ function reachingTaps({ input, kernel, stride, dilation, before, output }: Windo
   return first < end ? { first, count: end - first } : { first: 0, count: kernel };
 }
 
-/** Stores `x`, with `fill` around it as far as the windows reach. */
+/** Stores `x`, with `fill` around it as far as the windows reach. `everyTap` is for a fill that changes the result. */
 export function windowsOver(
   x: Operand,
   axes: readonly WindowAxis[],
   fill: Expr,
   context: LowerContext,
   order?: AxisOrder,
+  { everyTap = false } = {},
 ): Windows {
   const reaches = axes.map((axis) => {
-    const { first, count } = reachingTaps(axis);
+    const { first, count } = everyTap ? { first: 0, count: axis.kernel } : reachingTaps(axis);
     const start = dim.sub(first * axis.dilation, axis.before);
     const end = dim.sum([
       start,

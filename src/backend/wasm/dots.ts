@@ -1,0 +1,97 @@
+// The dot products of bytes. Plain SIMD has one only for halves, so there the even and the odd bytes are widened apart.
+//
+// Relaxed SIMD has one for bytes, but defines it only where one side is below 128. Above that, an x86 with VNNI takes
+// the byte as unsigned, an Arm takes it as signed, and older processors saturate. So a kernel with unsigned bytes is
+// written in three ways, and asks the engine which of them is right.
+import { type Block, everyStatement } from '../../loop-ir/code.ts';
+import type { Dot } from '../../loop-ir/expr.ts';
+import { Assembler } from './assembler.ts';
+import { raw, type WasmFunction } from './encoding.ts';
+
+/** What the relaxed dot product is known to do with a byte of 128 or more. */
+export type HighBytes = 'unsigned' | 'signed' | 'unknown';
+
+/** Each writes one operand, and may be called twice. */
+type Operands = readonly [left: () => void, right: () => void, total: () => void];
+
+const RELAXED_DOT = 'i32x4.relaxed_dot_i8x16_i7x16_add_s';
+
+const words = (asm: Assembler, ...lanes: number[]): void => asm.emit('v128.const', raw(Int32Array.from(lanes)));
+const bytes = (asm: Assembler, byte: number): void => asm.emit('v128.const', raw(new Uint8Array(16).fill(byte)));
+
+/** The engine shares the shifts among the sums of a tile. */
+function writeWidened(asm: Assembler, isSigned: boolean, [left, right, total]: Operands): void {
+  const shift = (name: string) => {
+    asm.constant('i32', 8);
+    asm.emit(`i16x8.${name}`);
+  };
+  total();
+  for (const odd of [false, true]) {
+    for (const [write, name] of [[left, isSigned ? 'shr_s' : 'shr_u'], [right, 'shr_s']] as const) {
+      write();
+      if (!odd) shift('shl');
+      shift(name);
+    }
+    asm.emit('i32x4.dot_i16x8_s');
+    asm.emit('i32x4.add');
+  }
+}
+
+/** An unsigned byte is a signed one with its top bit flipped, less -128. */
+function writeAsSigned(asm: Assembler, [left, right, total]: Operands): void {
+  right();
+  left();
+  bytes(asm, 0x80);
+  asm.emit('v128.xor');
+  total();
+  asm.emit(RELAXED_DOT);
+  right();
+  bytes(asm, 0x80);
+  bytes(asm, 0);
+  asm.emit(RELAXED_DOT);
+  asm.emit('i32x4.sub');
+}
+
+/** `highBytes` is absent in plain SIMD. */
+export function writeDot(asm: Assembler, op: Dot, operands: Operands, highBytes: HighBytes | undefined): void {
+  const [left, right, total] = operands;
+  if (highBytes && (op === 'dotUint7' || (op === 'dotUint8' && highBytes === 'unsigned'))) {
+    for (const write of [right, left, total]) write();
+    asm.emit(RELAXED_DOT);
+  } else if (op === 'dotUint8' && highBytes === 'signed') writeAsSigned(asm, operands);
+  else writeWidened(asm, op === 'dotInt8', operands);
+}
+
+export const hasHighBytes = (body: Block): boolean =>
+  everyStatement(body).some((line) => line.kind === 'assign' && line.value.kind === 'apply' && line.value.op === 'dotUint8');
+
+/** The sum of 4 × (127 × 0xff) and 4 × (-128 × 0x80), which pairs that saturate or wrap at 16 bits both get wrong. */
+const ANSWERS = { unsigned: 4 * (127 * 255 - 128 * 128), signed: 4 * (-127 + 128 * 128) };
+
+/** A function that passes its arguments on to the one that suits the engine. `functionFor` gives each one's index. */
+export function dispatcher(params: number, functionFor: (highBytes: HighBytes) => number): Omit<WasmFunction, 'name'> {
+  const asm = new Assembler();
+  for (let i = 0; i < params; i++) asm.local(i, 'i32');
+  const call = (highBytes: HighBytes) => {
+    for (let i = 0; i < params; i++) asm.emit('local.get', i);
+    asm.emit('call', functionFor(highBytes));
+    asm.emit('return');
+  };
+  words(asm, 0x7f7f7f7f, 0x80808080, 0, 0);
+  words(asm, 0xffffffff, 0x80808080, 0, 0);
+  bytes(asm, 0);
+  asm.emit(RELAXED_DOT);
+  asm.access('set', 'sums', 'v128');
+  for (const highBytes of ['unsigned', 'signed'] as const) {
+    for (const lane of [0, 1]) {
+      asm.access('get', 'sums', 'v128');
+      asm.emit('i32x4.extract_lane', lane);
+    }
+    asm.emit('i32.add');
+    asm.constant('i32', ANSWERS[highBytes]);
+    asm.emit('i32.eq');
+    asm.structure('if', () => call(highBytes));
+  }
+  call('unknown');
+  return asm.finish(params);
+}

@@ -27,7 +27,10 @@ function writeWidened(asm: Assembler, isSigned: boolean, [left, right, total]: O
   };
   total();
   for (const odd of [false, true]) {
-    for (const [write, name] of [[left, isSigned ? 'shr_s' : 'shr_u'], [right, 'shr_s']] as const) {
+    for (const [write, name] of [
+      [left, isSigned ? 'shr_s' : 'shr_u'],
+      [right, 'shr_s'],
+    ] as const) {
       write();
       if (!odd) shift('shl');
       shift(name);
@@ -63,7 +66,9 @@ export function writeDot(asm: Assembler, op: Dot, operands: Operands, highBytes:
 }
 
 export const hasHighBytes = (body: Block): boolean =>
-  everyStatement(body).some((line) => line.kind === 'assign' && line.value.kind === 'apply' && line.value.op === 'dotUint8');
+  everyStatement(body).some(
+    (line) => line.kind === 'assign' && line.value.kind === 'apply' && line.value.op === 'dotUint8',
+  );
 
 /** The sum of 4 × (127 × 0xff) and 4 × (-128 × 0x80), which pairs that saturate or wrap at 16 bits both get wrong. */
 const ANSWERS = { unsigned: 4 * (127 * 255 - 128 * 128), signed: 4 * (-127 + 128 * 128) };

@@ -187,7 +187,12 @@ export class ExpressionWriter {
 
   #dot(op: Dot, [left, right, total]: readonly Expr[]): void {
     this.#shared.add(left).add(right);
-    writeDot(this.#asm, op, [() => this.write(left), () => this.write(right), () => this.write(total)], this.#around.highBytes);
+    writeDot(
+      this.#asm,
+      op,
+      [() => this.write(left), () => this.write(right), () => this.write(total)],
+      this.#around.highBytes,
+    );
   }
 
   #fillLanes(node: Apply): void {

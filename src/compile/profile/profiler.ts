@@ -2,6 +2,7 @@
 // request it runs a probe in place of the model.
 import { getOrInsert } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
+import type { Arithmetic } from '../../loop-ir/arithmetic.ts';
 import { type Block, Code, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
@@ -10,7 +11,6 @@ import type { KernelScheduler } from '../fuse/kernel.ts';
 import type { Header } from '../memory/header.ts';
 import type { WeightLayout } from '../memory/plan.ts';
 import { probeArithmetic, probeReading, sumsOf } from './probes.ts';
-import type { Arithmetic } from '../../loop-ir/arithmetic.ts';
 import { workOf } from './work.ts';
 
 /** Tallies, by their index among the header's float64. A lap runs from one reading of the clock to the next. */

@@ -29,13 +29,12 @@ export const bfloat16: Expander = (from, to) => {
   for (let i = 0; i < halves.length; i++) words[i] = halves[i] << 16;
 };
 
-/** The distinct values, of `width` bytes each, and then a byte for each element that picks one. */
-export const palette: Expander = (from, to, [width]) => {
-  const Units = width === 2 ? Int16Array : Int32Array;
-  const count = to.length / width;
-  const values = new Units(from.slice(0, from.length - count).buffer);
+/** The distinct values, and then a byte for each element that picks one. */
+export const palette: Expander = (from, to) => {
+  const count = to.length / 4;
+  const values = new Int32Array(from.slice(0, from.length - count).buffer);
   const picks = from.subarray(from.length - count);
-  const units = new Units(to.buffer as ArrayBuffer, to.byteOffset, count);
+  const units = new Int32Array(to.buffer, to.byteOffset, count);
   for (let i = 0; i < count; i++) units[i] = values[picks[i]];
 };
 

@@ -13,7 +13,7 @@ export interface CompileFlags extends COptions {
   readonly target: 'wasm' | 'native' | 'c';
   readonly singleFile?: boolean;
   readonly maxSteps?: number;
-  readonly threads?: number;
+  readonly threads?: number | 'auto';
   readonly relaxedSimd?: boolean;
   readonly storeWeights?: 'float16' | 'int8';
 }

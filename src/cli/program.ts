@@ -47,6 +47,10 @@ const inputOption = () =>
   ).argParser(repeated);
 const storeWeightsOption = () =>
   new Option('--store-weights <TYPE>', 'round the large weights, for a smaller download').choices(['float16', 'int8']);
+const threadsOption = () =>
+  new Option('--threads <N>', 'share large kernels among that many threads; auto is one for each core').argParser(
+    (text) => (text === 'auto' ? text : wholeNumber(text)),
+  );
 const engineOption = (...engines: string[]) =>
   new Option('--engine <ENGINE>', 'what runs it').choices(engines).default('wasm');
 
@@ -60,7 +64,7 @@ const convert = withOnnxOptions(command('convert', 'write a model as simplified,
 command('compile', 'write a standalone module that runs a model')
   .requiredOption('-o, --output <DIR>', 'the folder to write')
   .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native', 'c']).default('wasm'))
-  .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
+  .addOption(threadsOption())
   .addOption(new Option('--relaxed-simd').hideHelp())
   .option('--no-relaxed-simd', 'leave out model.relaxed.wasm, so that every engine gives the same bits')
   .addOption(storeWeightsOption())
@@ -78,6 +82,7 @@ command('run', 'run a model')
   .addOption(inputOption())
   .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them; OUT.npy takes one')
   .addOption(engineOption('wasm', 'native', 'reference'))
+  .addOption(threadsOption())
   .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./run.ts')).run));
 
@@ -102,14 +107,14 @@ withOnnxOptions(command('verify', 'compare a model with each form that unspool m
   .option('--atol <X>', "the absolute tolerance (default: rtol times the output's median magnitude)", amount)
   .addOption(new Option('--engine <ENGINE>', 'what to compile it for (default: wasm)').choices(['wasm', 'native']))
   .addOption(storeWeightsOption())
-  .option('--threads <N>', 'compile for that many threads', wholeNumber)
+  .addOption(threadsOption())
   .option('--save <OUT.onnx>', 'on a mismatch, write a small model that shows it, and its inputs')
   .action(action(async () => (await import('./verify.ts')).verify));
 
 command('bench', 'time a model, with a profile by source node')
   .addOption(inputOption())
   .addOption(engineOption('wasm', 'native', 'reference'))
-  .option('--threads <N>', 'share large kernels among that many threads', wholeNumber)
+  .addOption(threadsOption())
   .addOption(new Option('--relaxed-simd').hideHelp())
   .option('--no-relaxed-simd', 'time plain WebAssembly, though the engine has relaxed SIMD')
   .option('--seconds <X>', 'how long to measure for (default: 1)', amount)

@@ -20,6 +20,7 @@ export interface RunFlags {
   readonly input?: readonly string[];
   readonly output?: string;
   readonly maxSteps?: number;
+  readonly threads?: number | 'auto';
   readonly engine: 'wasm' | 'native' | 'reference';
 }
 
@@ -38,15 +39,16 @@ function summarize(tensor: Tensor): string {
 
 async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, feeds: Feeds): Promise<Results> {
   const options = { ...callOptionsFor(invocation), maxSteps: invocation.flags.maxSteps };
-  const { engine } = invocation.flags;
+  const { engine, threads = 1 } = invocation.flags;
+  if (engine === 'reference' && threads !== 1) fail('usage', 'the reference engine has one thread');
   if (model.stream) {
-    const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine });
+    const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine, threads });
     return runThrough(runner?.createStream() ?? referenceStream(model, options), feeds);
   }
   if (engine === 'reference') return runReference(model, feeds, options);
   // A model that kept its state would take no feed for it.
   const all = withSavedState(model, feeds);
-  const build = (specialized: Model) => compile(specialized, { ...options, target: engine });
+  const build = (specialized: Model) => compile(specialized, { ...options, target: engine, threads });
   return (await compileFor({ ...model, kept: undefined }, all, build)).run(all);
 }
 

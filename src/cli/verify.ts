@@ -22,7 +22,7 @@ export interface VerifyFlags
   readonly expect?: readonly string[];
   readonly engine?: 'wasm' | 'native';
   readonly storeWeights?: 'float16' | 'int8';
-  readonly threads?: number;
+  readonly threads?: number | 'auto';
   readonly save?: string;
 }
 

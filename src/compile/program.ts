@@ -12,8 +12,9 @@ import * as e from '../loop-ir/expr.ts';
 import type { Machine } from '../loop-ir/machine.ts';
 import { verifyLoops } from '../loop-ir/verify.ts';
 import { CELLS, type StateCells } from '../runtime/header.ts';
+import type { Threads } from './cpu/context.ts';
 import { cpuScheduler } from './cpu/scheduler.ts';
-import { partSymbol, shareKernels } from './cpu/threads.ts';
+import { shareKernels, threadsOf } from './cpu/threads.ts';
 import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
 import type { Memory } from './memory/buffers.ts';
@@ -52,8 +53,9 @@ export interface Program {
   readonly run: Block;
   /** The values of the symbols that stand for addresses: from the start of the weights, or from that of the header. */
   readonly addresses: ReadonlyMap<Dim, Dim>;
-  /** The symbol for the part of a kernel that a thread has taken. It is 0 in a kernel that is not shared. */
-  readonly part: Dim;
+  readonly threads: Threads;
+  /** Where the number of threads is the host's to say, the cell that it is to be in from the start. */
+  readonly threadsCell?: number;
   readonly weights: WeightLayout;
   readonly headerBytes: number;
   /** What `prepare` extends the memory to, less the state segment, where that is the same for all inputs. */
@@ -63,6 +65,8 @@ export interface Program {
   /** Present where it profiles itself. */
   readonly profile?: ProfileLayout;
 }
+
+export const mostThreads = ({ threads }: Program): number => dim.intervalOf(threads.count)[1];
 
 /** Gives the symbols their values from the inputs' sizes, which may be such as `2*T + 1`. */
 function readSizes(sizes: readonly Dim[], header: Header): Block {
@@ -151,12 +155,13 @@ export function scheduleProgram(
   profiles = false,
 ): Program {
   const sizes = [...new Set(graph.params.flatMap(({ shape }) => shape.filter((size) => typeof size !== 'number')))];
-  const part = partSymbol(machine.threads);
+  const threads = threadsOf(machine);
+  const given = typeof threads.count === 'number' ? sizes : [...sizes, threads.count];
   const header = new Header();
-  header.take(sizes.length);
+  header.take(given.length);
   const profiler = profiles ? new Profiler(header, machine) : undefined;
-  const lowering = new GraphLowering(machine, header, new Set(sizes.flatMap(dim.symbolsOf)), (code, memory) => {
-    const scheduler = cpuScheduler({ code, memory, machine, part });
+  const lowering = new GraphLowering(machine, header, new Set(given.flatMap(dim.symbolsOf)), (code, memory) => {
+    const scheduler = cpuScheduler({ code, memory, machine, threads });
     return profiler?.counting(scheduler, code) ?? scheduler;
   });
   const { memory, code, prologue } = lowering;
@@ -196,8 +201,8 @@ export function scheduleProgram(
   const shapesKnown = outputs.every(({ shape }) => memory.followsFromInputs(shape));
   for (const { cell, shape, baseCell } of outputs) if (shapesKnown || baseCell) header.write(prologue, cell + 1, shape);
 
-  const start = readSizes(sizes, header);
-  const body = machine.threads > 1 ? shareKernels(statements, part, machine.threads) : statements;
+  const start = readSizes(given, header);
+  const body = threads.count === 1 ? statements : shareKernels(statements, threads);
   const run = [...start, ...layout.run.statements, ...body];
   return {
     machine,
@@ -208,7 +213,8 @@ export function scheduleProgram(
     prepare: [...start, ...prologue.statements],
     run,
     addresses,
-    part,
+    threads,
+    threadsCell: given === sizes ? undefined : CELLS.firstSize + sizes.length,
     weights,
     headerBytes: header.bytes,
     arenaBytes,
@@ -217,8 +223,8 @@ export function scheduleProgram(
   };
 }
 
-export function verifyProgram({ prepare, run, addresses, part }: Program): void {
-  for (const block of [prepare, run]) verifyLoops(block, [...addresses.keys(), part]);
+export function verifyProgram({ prepare, run, addresses, threads }: Program): void {
+  for (const block of [prepare, run]) verifyLoops(block, [...addresses.keys(), threads.index]);
 }
 
 function once<T>(make: () => T): () => T {

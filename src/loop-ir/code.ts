@@ -41,9 +41,20 @@ export interface Kernel {
   readonly template: 'map' | 'reduce' | 'product' | 'pack' | 'routine';
   readonly label: string;
   readonly body: Block;
-  /** Where set, it is called once for each value of `part` below `count`, on any threads, and never traps. */
-  readonly parts?: { readonly part: Dim; readonly count: number };
+  /** Where set, it is called once for each value of `part` below `count`, on any threads. A trap ends its own part first. */
+  readonly parts?: Parts;
 }
+
+export interface Parts {
+  readonly count: Dim;
+  /** The symbols that tell a call which part it is, and which thread it is on. */
+  readonly part: Dim;
+  readonly thread: Dim;
+}
+
+/** Which of a kernel's parameters this is, if it is one that the threads fill in. */
+export const fromPool = (parts: Parts | undefined, symbol: Dim): 'part' | 'thread' | undefined =>
+  (['part', 'thread'] as const).find((name) => parts?.[name] === symbol);
 
 export const blocksOf = (statement: Statement): Block[] =>
   statement.kind === 'if' ? [statement.body, statement.otherwise] : 'body' in statement ? [statement.body] : [];

@@ -4,6 +4,11 @@ export interface Tile {
   readonly vectors: number;
 }
 
+export const MAX_THREADS = 64;
+
+/** `auto` is as many as the host has cores, which is known only on loading. */
+export type ThreadCount = number | 'auto';
+
 /** All that the compiler knows of what will run its code. */
 export interface Machine {
   /** The 32-bit lanes of a vector. */
@@ -21,7 +26,9 @@ export interface Machine {
   /** It can be told to bring memory into its cache. */
   readonly prefetches: boolean;
   /** How many threads may share a kernel. */
-  readonly threads: number;
+  readonly threads: ThreadCount;
+  /** The size of the largest cache that a core has to itself. */
+  readonly cacheBytes: number;
   /** A product takes the one that suits its shape. */
   readonly tiles: readonly Tile[];
   /** The same for products of bytes, which need more registers where they are widened first. */

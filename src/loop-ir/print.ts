@@ -108,7 +108,7 @@ export class LoopPrinter {
   }
 
   #kernelHead({ template, label, parts }: Kernel): string {
-    const shared = parts ? ` in parts ${this.dim(parts.part)} < ${parts.count}` : '';
+    const shared = parts ? ` in parts ${this.dim(parts.part)} < ${this.dim(parts.count)}` : '';
     return `kernel ${template} ${JSON.stringify(label)}${shared}`;
   }
 

@@ -41,14 +41,11 @@ interface Scope {
   readonly kernel?: Kernel;
 }
 
-function verifyExpressions(statement: Statement, { bound, counters, variables, kernel }: Scope): void {
+function verifyExpressions(statement: Statement, { bound, counters, variables }: Scope): void {
   for (const node of nodesOf(...expressionsOf(statement))) {
     if (node.kind === 'variable') assert(variables.has(node), 'a variable is read that its function has not assigned');
     if (node.kind === 'load' && node.offset) assert(isScalar(node.offset, 'int32'), 'an offset is no int32');
-    if (node.kind === 'apply') {
-      assert(isWellTyped(node), `the operands of '${node.op}' do not fit it`);
-      assert(node.op !== 'check' || !kernel?.parts, 'a kernel that threads share may trap');
-    }
+    if (node.kind === 'apply') assert(isWellTyped(node), `the operands of '${node.op}' do not fit it`);
     for (const symbol of symbolsIn(node))
       assert(bound.has(symbol) || counters.has(symbol), 'a symbol is used where it has no value');
   }
@@ -59,7 +56,6 @@ function verifyStatement(statement: Statement, scope: Scope): void {
   if ('condition' in statement) assert(isScalar(statement.condition, 'bool'), 'a condition is no bool');
   if (statement.kind === 'bind') assert(isScalar(statement.value, 'int32'), 'a symbol is bound to no int32');
   if (statement.kind === 'extend') assert(!scope.kernel, 'a kernel extends the arena');
-  if (statement.kind === 'trap') assert(!scope.kernel?.parts, 'a kernel that threads share may trap');
   if (statement.kind === 'assign') {
     assert(alike(statement.variable, statement.value), 'a variable is assigned another type');
     assert(!scope.shared?.has(statement.variable), 'the steps of a parallel loop share a variable');

@@ -24,6 +24,10 @@ import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts'
 import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
 import type { WeightStorage } from '../compile/weights/narrow.ts';
 import type { Model } from '../ir/model.ts';
+import { MAX_THREADS } from '../loop-ir/machine.ts';
+
+export { MAX_THREADS };
+
 import type { AssumingModel } from '../passes/assumptions.ts';
 import { hoistPerStepWork, legalizeLists, resolveBranchRanks } from '../passes/loops/index.ts';
 import { boundSteps } from '../passes/loops/legalize/step-bound.ts';
@@ -65,8 +69,6 @@ export const compiledModel = (manifest: Manifest, engine: Engine): CompiledModel
   createStream: noStream,
   ...createModel(manifest, engine),
 });
-
-export const MAX_THREADS = 64;
 
 /** Work that is folded is not done on each call, so weights may grow for it: from four bits to float32, say. */
 const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
@@ -134,7 +136,7 @@ function checkTargetOptions(options: BuildOptions): void {
 export function build<Build>(source: Model, backend: Emitter<Build>, options: BuildOptions): Build {
   checkTargetOptions(options);
   const { threads = 1 } = options;
-  if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS)
+  if (threads !== 'auto' && (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS))
     fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
   try {
     options.onProgress?.({ stage: 'simplifying' });

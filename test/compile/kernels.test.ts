@@ -91,7 +91,7 @@ describeCompiled('transforms', [
   ['%x: float32[N, T, 2]', 'DFT(%x)', LOOSE],
 ]);
 
-const SHARED = { takes: ({ parts }) => parts?.count > 1, ...LOOSE };
+const SHARED = { takes: ({ parts }) => parts, ...LOOSE };
 
 describeCompiled('threads', [
   ['%x: float32[N, 9, 120]', '%p = MatMul(%x, random[120, 131]) Softmax(%p)', { options: { threads: 3 }, ...SHARED }],

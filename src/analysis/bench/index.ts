@@ -1,13 +1,16 @@
 // How fast a model runs, how soon it starts, how large it is, and where its time goes.
+
 import { gzipSync } from 'fflate';
 import type { ModuleFiles } from '../../backend/module/script.ts';
 import { sum } from '../../base/arrays.ts';
 import { encodeText } from '../../base/bytes.ts';
 import { fail, isError, locate, type SourceNode } from '../../base/errors.ts';
 import type { Model } from '../../ir/model.ts';
+import { MAX_THREADS } from '../../loop-ir/machine.ts';
 import type { CompileOptions } from '../../pipelines/compile.ts';
 import { compileOrDefer } from '../../pipelines/compile-for.ts';
 import { type Feeds, withSavedState } from '../../pipelines/tensors.ts';
+import { hostCores } from '../../runtime/load/cores.ts';
 import { candidateFeeds, SAMPLE_HINT, type SampleOptions } from '../samples/index.ts';
 import { type BenchEngine, referenceEngine, wasmEngine } from './engines.ts';
 import type { NodeWork, ProcessorLimits, Profile } from './profile.ts';
@@ -123,7 +126,7 @@ export async function benchOn(engine: BenchEngine, model: Model, options: BenchO
       options.profile === false ? undefined : await built.profile(withSavedState(model, feeds), 500 * seconds);
     return {
       engine: engine.name,
-      threads,
+      threads: threads === 'auto' ? Math.min(hostCores(), MAX_THREADS) : threads,
       inputs: Object.fromEntries(Object.entries(feeds).map(([name, { dims }]) => [name, dims])),
       latency,
       startUp,

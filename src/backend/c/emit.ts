@@ -5,7 +5,7 @@ import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/proc
 import type { Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import { type Block, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
+import { type Block, expressionsOf, fromPool, type Kernel, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer } from '../../loop-ir/expr.ts';
 import { ExpressionWriter, type Scope, sizeText } from './expressions.ts';
 import { Prelude } from './prelude.ts';
@@ -57,20 +57,26 @@ class ProgramWriter {
     ];
     const lines = writer.finish(body);
     const text = `(${params.join(', ') || 'void'}) {\n${lines}${writer.mayFail ? '  return 0;\n' : ''}}`;
-    return getOrInsert(this.#byText, text + (parts ? symbols.indexOf(parts.part) : ''), () => {
-      const callee = { name: `${template}${this.#byText.size}`, mayFail: writer.mayFail };
-      this.functions.push(`KERNEL ${writer.mayFail ? 'int' : 'void'} ${callee.name}${text}`);
-      if (parts) {
-        const args = [
-          ...buffers.map((buffer, i) => `(${pointerType(buffer)})args[${i}]`),
-          ...symbols.map((symbol, i) => (symbol === parts.part ? 'part' : `args[${buffers.length + i}]`)),
-        ];
-        this.functions.push(
-          `static void ${callee.name}Part(const uintptr_t *args, size_t part) {\n  ${callee.name}(${args.join(', ')});\n}`,
-        );
-      }
-      return callee;
-    });
+    return getOrInsert(
+      this.#byText,
+      text + (parts ? [parts.part, parts.thread].map((own) => symbols.indexOf(own)) : ''),
+      () => {
+        const callee = { name: `${template}${this.#byText.size}`, mayFail: writer.mayFail };
+        this.functions.push(`KERNEL ${writer.mayFail ? 'int' : 'void'} ${callee.name}${text}`);
+        if (parts) {
+          const args = [
+            ...buffers.map((buffer, i) => `(${pointerType(buffer)})args[${i}]`),
+            ...symbols.map((symbol, i) => fromPool(parts, symbol) ?? `args[${buffers.length + i}]`),
+          ];
+          const call = `${callee.name}(${args.join(', ')})`;
+          this.functions.push(`static int ${callee.name}Part(const uintptr_t *args, size_t part, size_t thread) {
+  (void)thread;
+  return ${writer.mayFail ? call : `${call}, 0`};
+}`);
+        }
+        return callee;
+      },
+    );
   }
 
   /** Gives the call of it. */
@@ -271,16 +277,13 @@ class FunctionWriter implements Scope {
     const { name, mayFail } = this.#program.kernel(kernel, buffers, symbols);
     const { parts } = kernel;
     const pointers = buffers.map((buffer) => this.pointer(buffer));
-    const sizes = symbols.map((symbol) => (symbol === parts?.part ? '0' : sizeText(symbol, this)));
-    const call = `${name}(${[...pointers, ...sizes].join(', ')})`;
-    if (parts) {
-      const args = [...pointers.map((pointer) => `(uintptr_t)${pointer}`), ...sizes];
-      this.#line(`share(host, ${name}Part, (const uintptr_t[]){${args.join(', ')}}, ${parts.count});`);
-    } else if (mayFail) {
-      this.#attempt(call);
-    } else {
-      this.#line(`${call};`);
-    }
+    const sizes = symbols.map((symbol) => (fromPool(parts, symbol) ? '0' : sizeText(symbol, this)));
+    const words = [...pointers.map((pointer) => `(uintptr_t)${pointer}`), ...sizes];
+    const call = parts
+      ? `share(host, ${name}Part, (const uintptr_t[]){${words.join(', ')}}, (int)(${sizeText(parts.count, this)}))`
+      : `${name}(${[...pointers, ...sizes].join(', ')})`;
+    if (mayFail) this.#attempt(call);
+    else this.#line(`${call};`);
   }
 }
 
@@ -293,7 +296,8 @@ export interface CProgram {
    * Ends in `prepare` and `run`, which give 0 or the number of a message, counted from 1. They need, before them:
    * - a type `Host`, with the members `weights` and `arena`;
    * - `int extend(Host *, size_t bytes)`, which may move the arena and gives 0 where it cannot make it that long;
-   * - under threads, `void share(Host *, void (*)(const uintptr_t *args, size_t part), const uintptr_t *args, int parts)`.
+   * - under threads, `int share(Host *, Part *, const uintptr_t *args, int parts)`, which gives the failure of any part.
+   *   A `Part` is an `int (const uintptr_t *args, size_t part, size_t thread)`.
    */
   readonly functions: string;
   /** The first is that `extend` failed. */

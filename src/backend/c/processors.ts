@@ -15,6 +15,7 @@ const machine = (lanes: number, registers: number, tiles: Tiles, byteTiles = til
   laneSwaps: lanes > 1,
   prefetches: lanes > 1,
   threads: 1,
+  cacheBytes: lanes > 8 ? 2 ** 20 : 2 ** 19,
   tiles: tilesOf(tiles),
   byteTiles: tilesOf(byteTiles),
   byteActivations: 'uint8',

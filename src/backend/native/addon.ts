@@ -17,6 +17,7 @@ int napi_create_int32(Env, int32_t, Value *);
 int napi_create_object(Env, Value *);
 int napi_detach_arraybuffer(Env, Value);
 int napi_get_cb_info(Env, Call, size_t *count, Value *args, Value *self, void **data);
+int napi_get_value_int32(Env, Value, int32_t *);
 int napi_set_named_property(Env, Value, const char *name, Value);
 int napi_throw_error(Env, const char *code, const char *message);`;
 
@@ -133,17 +134,22 @@ static void add_method(Env env, Value object, const char *name, Callback *callba
   if (!napi_create_function(env, name, strlen(name), callback, host, &method)) napi_set_named_property(env, object, name, method);
 }
 
+/* Its argument is the number of the host's cores. */
 static Value on_start(Env env, Call call) {
-  Value instance, weights;
-  (void)call;
+  Value instance, weights, given;
+  size_t count = 1;
+  int32_t cores = 1;
+  if (!napi_get_cb_info(env, call, &count, &given, NULL, NULL)) napi_get_value_int32(env, given, &cores);
+  const int threads = THREADS_CELL && cores < THREADS ? cores : THREADS;
   Host *host = allocate(sizeof(Host));
   if (!host) REFUSE("there is not enough memory");
   memset(host, 0, sizeof(Host));
-  spawn_workers(&host->pool);
+  spawn_workers(&host->pool, threads);
   napi_create_object(env, &instance);
   napi_add_finalizer(env, instance, host, free_host, NULL, NULL);
   host->weights = allocate(WEIGHT_BYTES);
   if (!host->weights || !extend(host, HEADER_BYTES)) REFUSE("there is not enough memory");
+  if (THREADS_CELL) memcpy(host->arena + 4 * THREADS_CELL, &threads, 4);
   if (napi_create_external_arraybuffer(env, host->weights, WEIGHT_BYTES, NULL, NULL, &weights))
     REFUSE("this runtime gives an addon no memory of its own");
   napi_set_named_property(env, instance, "weights", weights);
@@ -163,14 +169,16 @@ BASELINE __attribute__((visibility("default"))) Value napi_register_module_v1(En
 
 export interface AddonSettings {
   readonly level: Level;
+  /** The most that there may be. */
   readonly threads: number;
+  readonly threadsCell?: number;
   readonly weightBytes: number;
   readonly headerBytes: number;
 }
 
 export function addonSource(
   { prelude, functions }: CProgram,
-  { level, threads, weightBytes, headerBytes }: AddonSettings,
+  { level, threads, threadsCell = 0, weightBytes, headerBytes }: AddonSettings,
 ): string {
   const settings = `#include <sched.h>
 #include <stdlib.h>
@@ -178,6 +186,7 @@ export function addonSource(
 #include <time.h>
 
 #define THREADS ${threads}
+#define THREADS_CELL ${threadsCell}
 #define WEIGHT_BYTES ${weightBytes}
 #define HEADER_BYTES ${headerBytes}
 #define MAX_ARENA_BYTES ${MAX_ARENA_BYTES}`;

@@ -1,3 +1,4 @@
+import type { ThreadCount } from '../../loop-ir/machine.ts';
 import { type Backend, processorAccepts } from '../backend.ts';
 import { PROCESSORS } from '../c/processors.ts';
 import { buildNative, type NativeSource } from './build.ts';
@@ -7,7 +8,7 @@ import type { Level } from './levels.ts';
 /** Runs a C compiler, which only Node can do. */
 type BuildAddon = (source: string) => Promise<{ readonly bytes: Uint8Array; readonly entry: string }>;
 
-export const nativeBackend = (level: Level, threads: number, buildAddon: BuildAddon): Backend<NativeSource> => ({
+export const nativeBackend = (level: Level, threads: ThreadCount, buildAddon: BuildAddon): Backend<NativeSource> => ({
   machine: { ...PROCESSORS[level.processor], threads },
   accepts: processorAccepts,
   hasStateSegment: true,

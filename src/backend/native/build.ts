@@ -1,5 +1,5 @@
 import type { WeightLayout } from '../../compile/memory/plan.ts';
-import type { Program } from '../../compile/program.ts';
+import { mostThreads, type Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 import { emitC } from '../c/emit.ts';
@@ -15,11 +15,12 @@ export interface NativeSource {
 }
 
 export function buildNative(program: Program, model: Model, level: Level): NativeSource {
-  const { threads } = program.machine;
+  const { weights, headerBytes, threadsCell } = program;
+  const threads = mostThreads(program);
   const code = emitC(program);
   return {
-    source: addonSource(code, { level, threads, weightBytes: program.weights.bytes, headerBytes: program.headerBytes }),
-    weights: program.weights,
+    source: addonSource(code, { level, threads, threadsCell, weightBytes: weights.bytes, headerBytes }),
+    weights,
     manifest: manifestOf(model, program, { headerStart: 0, messages: code.messages }),
   };
 }

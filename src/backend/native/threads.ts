@@ -9,14 +9,16 @@ export const THREAD_POOL = `#include <pthread.h>
 /* Some tenths of a millisecond, which cover the gaps between the shared kernels of one call. */
 #define SPINS_BEFORE_SLEEP 5000
 
-typedef void Part(const uintptr_t *args, size_t part);
+typedef int Part(const uintptr_t *args, size_t part, size_t thread);
 
 typedef struct {
   _Alignas(64) atomic_int unclaimed;
   Part *kernel;
   const uintptr_t *args;
   _Alignas(64) atomic_int unfinished;
+  atomic_int failure;
   _Alignas(64) atomic_int sleepers;
+  atomic_int started;
   pthread_mutex_t lock;
   pthread_cond_t posted;
   pthread_t workers[THREADS - 1];
@@ -32,10 +34,11 @@ static void relax(void) {
 }
 
 /* The kernel is read only after a claim, which keeps the caller from posting anew. */
-static void take_parts(Pool *pool) {
+static void take_parts(Pool *pool, size_t thread) {
   for (int seen = pool->unclaimed; seen > 0;) {
     if (!atomic_compare_exchange_weak(&pool->unclaimed, &seen, seen - 1)) continue;
-    pool->kernel(pool->args, (size_t)seen - 1);
+    const int failure = pool->kernel(pool->args, (size_t)seen - 1, thread);
+    if (failure) pool->failure = failure;
     pool->unfinished--;
     seen = pool->unclaimed;
   }
@@ -43,8 +46,9 @@ static void take_parts(Pool *pool) {
 
 static void *work(void *given) {
   Pool *pool = given;
+  const size_t thread = (size_t)++pool->started;
   while (pool->unclaimed != STOPPED) {
-    take_parts(pool);
+    take_parts(pool, thread);
     for (int spins = SPINS_BEFORE_SLEEP; spins > 0 && pool->unclaimed == 0; spins--) relax();
     if (pool->unclaimed != 0) continue;
     pthread_mutex_lock(&pool->lock);
@@ -64,10 +68,10 @@ static void announce(Pool *pool, int unclaimed) {
   pthread_mutex_unlock(&pool->lock);
 }
 
-static void spawn_workers(Pool *pool) {
+static void spawn_workers(Pool *pool, int threads) {
   pthread_mutex_init(&pool->lock, NULL);
   pthread_cond_init(&pool->posted, NULL);
-  while (pool->spawned < THREADS - 1 && !pthread_create(&pool->workers[pool->spawned], NULL, work, pool)) pool->spawned++;
+  while (pool->spawned < threads - 1 && !pthread_create(&pool->workers[pool->spawned], NULL, work, pool)) pool->spawned++;
 }
 
 static void stop_workers(Pool *pool) {
@@ -75,18 +79,20 @@ static void stop_workers(Pool *pool) {
   while (pool->spawned > 0) pthread_join(pool->workers[--pool->spawned], NULL);
 }
 
-static inline void run_parts(Pool *pool, Part *kernel, const uintptr_t *args, int parts) {
+__attribute__((unused)) static int run_parts(Pool *pool, Part *kernel, const uintptr_t *args, int parts) {
+  if (parts == 1) return kernel(args, 0, 0);
   pool->kernel = kernel;
   pool->args = args;
   pool->unfinished = parts;
   announce(pool, parts);
-  take_parts(pool);
+  take_parts(pool, 0);
   /* A worker that holds a part may be waiting for this very core. */
   for (unsigned spins = 0; pool->unfinished > 0; spins++) spins < SPINS_BEFORE_SLEEP ? relax() : (void)sched_yield();
+  return pool->failure ? atomic_exchange(&pool->failure, 0) : 0;
 }
 
 #define share(host, ...) run_parts(&(host)->pool, __VA_ARGS__)`;
 
 export const NO_THREADS = `typedef char Pool;
-#define spawn_workers(pool) (void)(pool)
+#define spawn_workers(pool, threads) (void)(pool)
 #define stop_workers(pool) (void)(pool)`;

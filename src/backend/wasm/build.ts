@@ -2,6 +2,7 @@ import { shortageIn } from '../../base/shortages.ts';
 import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
 import type { Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
+import type { ThreadCount } from '../../loop-ir/machine.ts';
 import type { Engine } from '../../runtime/instance.ts';
 import { startCode, type WasmCode } from '../../runtime/load/start.ts';
 import { type Binary, hasRelaxedSimd } from '../../runtime/load/wasm.ts';
@@ -10,8 +11,8 @@ import { manifestOf } from '../module/manifest.ts';
 import { emitWasm } from './emit.ts';
 
 export interface WasmOptions {
-  /** How many threads share the large kernels. It is one where a page is not cross-origin isolated. */
-  readonly threads?: number;
+  /** How many threads share the large kernels: `auto` is one for each core. A page must be cross-origin isolated. */
+  readonly threads?: ThreadCount;
   /** `false` leaves out the faster code for engines with relaxed SIMD, whose last bits differ from others'. */
   readonly relaxedSimd?: boolean;
 }
@@ -25,11 +26,10 @@ export interface CompiledWasm extends WasmCode {
 }
 
 export function buildWasm(program: Program, model: Model, options: WasmOptions): CompiledWasm {
-  const { threads = 1, relaxedSimd = true } = options;
+  const { relaxedSimd = true } = options;
   const isRelaxedHere = relaxedSimd && hasRelaxedSimd();
-  const own = emitWasm(program, { threads, relaxed: isRelaxedHere });
-  const binaryOf = (relaxed: boolean) =>
-    (relaxed === isRelaxedHere ? own : emitWasm(program, { threads, relaxed })).wasm;
+  const own = emitWasm(program, { relaxed: isRelaxedHere });
+  const binaryOf = (relaxed: boolean) => (relaxed === isRelaxedHere ? own : emitWasm(program, { relaxed })).wasm;
   return {
     binary: own.wasm,
     binaries() {

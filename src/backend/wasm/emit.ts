@@ -5,10 +5,10 @@ import { fail } from '../../base/errors.ts';
 import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
 import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
-import type { Program } from '../../compile/program.ts';
+import { mostThreads, type Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import { type Block, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
+import { type Block, expressionsOf, fromPool, type Kernel, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
@@ -36,6 +36,7 @@ import { MAILBOX_BYTES, Mailbox } from './threads.ts';
 export const WASM_MACHINE: Machine = {
   lanes: 4,
   threads: 1,
+  cacheBytes: 2 ** 19,
   maskedAccess: false,
   stridedAccess: false,
   wideningLoads: false,
@@ -49,7 +50,6 @@ export const WASM_MACHINE: Machine = {
 };
 
 export interface Features {
-  readonly threads: number;
   /** Whether it may use relaxed SIMD. Nothing but the functions' code may differ by this. */
   readonly relaxed: boolean;
 }
@@ -67,6 +67,8 @@ interface Scope {
   readonly pointer: Surroundings['pointer'];
   readonly addresses: Program['addresses'];
   readonly globals: ReadonlyMap<Name, number>;
+  /** It may be running on a worker, which must live on. So it leaves the trap to the caller. */
+  readonly isPart?: boolean;
 }
 
 class ModuleWriter {
@@ -82,19 +84,19 @@ class ModuleWriter {
   grows = false;
   readonly #byCode = new Map<string, number>();
 
-  constructor({ weights: { bytes: weightBytes }, profile }: Program, features: Features) {
+  constructor({ weights: { bytes: weightBytes }, profile, threads }: Program, features: Features) {
     this.features = features;
     if (profile) this.functions.push(CLOCK);
-    this.mailbox = features.threads > 1 ? new Mailbox(weightBytes, this.functions) : undefined;
+    this.mailbox = threads.count === 1 ? undefined : new Mailbox(weightBytes, this.functions);
     this.headerStart = weightBytes + (this.mailbox ? MAILBOX_BYTES : 0);
   }
 
   /** The index of a function for a kernel. Kernels that come out alike share one. */
-  kernel({ template, body }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): number {
+  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): number {
     const pointers = new Map(buffers.map((buffer) => [buffer, dim.fresh()]));
     const pointer = (buffer: Buffer) => pointers.get(buffer) ?? 0;
     const params = [...pointers.values(), ...symbols];
-    const scope = { pointer, addresses: new Map(), globals: new Map() };
+    const scope = { pointer, addresses: new Map(), globals: new Map(), isPart: parts !== undefined };
     const functionFor = (highBytes?: HighBytes) =>
       this.#shared(template, new FunctionWriter(this, scope, highBytes).finish(params, body));
     const depends = this.features.relaxed && hasHighBytes(body);
@@ -158,7 +160,7 @@ class FunctionWriter implements Surroundings {
       getOrInsert(messages, message, () => messages.size + 1),
     );
     this.#asm.emit('i32.store', 0, 0);
-    this.#asm.emit('unreachable');
+    this.#asm.emit(this.#scope.isPart ? 'return' : 'unreachable');
   }
 
   #block(block: Block): void {
@@ -289,17 +291,29 @@ class FunctionWriter implements Surroundings {
     const index = this.#module.kernel(kernel, buffers, symbols);
     const args = [...buffers.map(this.pointer), ...symbols];
     const { parts } = kernel;
-    if (parts && this.#module.mailbox) {
-      this.#module.mailbox.post(
-        this.#asm,
-        index,
-        args.map((arg) => (arg === parts.part ? undefined : () => this.#sizes.write(arg))),
-        parts.count,
-      );
-      return;
+    const { mailbox, headerStart } = this.#module;
+    const asm = this.#asm;
+    const callAlone = () => {
+      for (const arg of args) this.#sizes.write(fromPool(parts, arg) ? 0 : arg);
+      asm.emit('call', index);
+    };
+    if (!parts || !mailbox) return callAlone();
+
+    const writing = (size: Dim) => () => this.#sizes.write(size);
+    const posted = args.map((arg) => fromPool(parts, arg) ?? writing(arg));
+    const post = () => mailbox.post(asm, index, posted, writing(parts.count));
+    if (typeof parts.count === 'number') post();
+    else {
+      this.#sizes.write(dim.sub(parts.count, 1));
+      asm.structure('if', () => {
+        post();
+        asm.emit('else');
+        callAlone();
+      });
     }
-    for (const arg of args) this.#sizes.write(arg);
-    this.#asm.emit('call', index);
+    asm.constant('i32', headerStart);
+    asm.emit('i32.load', 0, 4 * CELLS.trap);
+    asm.structure('if', () => asm.emit('unreachable'));
   }
 }
 
@@ -334,7 +348,8 @@ export function emitWasm(program: Program, features: Features): WasmBuild {
   const pages = pagesFor(program.headerBytes);
   const encoded = encodeModule(functions, module.globals, module.mailbox ? SHARED_LIMITS : limitsFrom(pages));
   const threading = module.mailbox && {
-    workers: features.threads - 1,
+    workers: mostThreads(program) - 1,
+    threadsCell: program.threadsCell && headerStart / 4 + program.threadsCell,
     maxima: arenaSteps(program, module.grows).map(pagesFor),
     unshared: { at: encoded.limitsAt, limits: UNSHARED_LIMITS },
     full: { cell: headerStart / 4 + CELLS.trap, value: messages.get(OUT_OF_MEMORY) },

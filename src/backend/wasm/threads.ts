@@ -1,6 +1,7 @@
 // How threads share a kernel. The caller posts it in a mailbox, and then claims parts like any worker, so a
 // model runs all the same where workers are late, busy or not allowed.
 
+import { sameItems } from '../../base/arrays.ts';
 import { MAX_PARAMETERS } from '../../compile/cpu/procedures.ts';
 import { aligned } from '../../runtime/header.ts';
 import { Assembler } from './assembler.ts';
@@ -20,27 +21,33 @@ const STOPPED = -1;
 const SPINS_BEFORE_SLEEP = 200_000;
 const FOREVER = -1;
 
+type Source = 'part' | 'thread' | 'mailbox';
+type Writer = () => void;
+
 export class Mailbox {
   readonly #address: number;
   readonly #functions: WasmFunction[];
-  /** The index of the function that claims and runs parts until none is left. */
+  /** The index of the function that claims and runs parts until none is left. It takes the thread's index. */
   readonly #takeParts: number;
-  /** For each shared kernel's function, which of its arguments is the part. */
-  readonly #kernels = new Map<number, number>();
+  /** The shared kernels, each as a function and where its arguments come from. The mailbox names one by its place here. */
+  readonly #kernels: { readonly callee: number; readonly sources: readonly Source[] }[] = [];
 
   constructor(address: number, functions: WasmFunction[]) {
     this.#address = address;
     this.#functions = functions;
-    this.#takeParts = functions.push({ name: 'takeParts', params: 0, locals: [], code: [] }) - 1;
+    this.#takeParts = functions.push({ name: 'takeParts', params: 1, locals: [], code: [] }) - 1;
   }
 
-  /** Runs all the parts of a kernel. Each of `args` writes an argument, and the one for the part is absent. */
-  post(asm: Assembler, kernel: number, args: readonly ((() => void) | undefined)[], parts: number): void {
-    this.#kernels.set(kernel, args.indexOf(undefined));
-    for (const [i, write] of args.entries()) if (write) this.#access(asm, 'i32.store', ARGUMENTS + 4 * i, write);
-    this.#access(asm, 'i32.store', KERNEL, kernel);
+  /** Runs all the parts of a kernel. Each of `args` writes an argument, or names one that the threads fill in. */
+  post(asm: Assembler, callee: number, args: readonly (Writer | 'part' | 'thread')[], parts: Writer): void {
+    const sources = args.map((arg): Source => (typeof arg === 'string' ? arg : 'mailbox'));
+    const known = this.#kernels.findIndex((kernel) => kernel.callee === callee && sameItems(kernel.sources, sources));
+    for (const [i, arg] of args.entries())
+      if (typeof arg !== 'string') this.#access(asm, 'i32.store', ARGUMENTS + 4 * i, arg);
+    this.#access(asm, 'i32.store', KERNEL, known < 0 ? this.#kernels.push({ callee, sources }) - 1 : known);
     this.#access(asm, 'i32.store', UNFINISHED, parts);
     this.#announce(asm, parts);
+    asm.constant('i32', 0);
     asm.emit('call', this.#takeParts);
     asm.structure('loop', () => {
       this.#access(asm, 'i32.atomic.load', UNFINISHED);
@@ -48,27 +55,27 @@ export class Mailbox {
     });
   }
 
-  /** Adds the exports `work`, which a worker calls, and `stop`, which makes that return. */
+  /** Adds the exports `work`, which a worker calls with its index, and `stop`, which makes that return. */
   finish(): void {
-    const written = (name: string, write: (asm: Assembler) => void): WasmFunction => {
+    const written = (name: string, write: (asm: Assembler, thread: number) => void): WasmFunction => {
       const asm = new Assembler();
-      write(asm);
-      return { ...asm.finish(0), name };
+      write(asm, asm.local('thread', 'i32'));
+      return { ...asm.finish(1), name };
     };
-    this.#functions[this.#takeParts] = written('takeParts', (asm) => this.#claimAndRun(asm));
+    this.#functions[this.#takeParts] = written('takeParts', (asm, thread) => this.#claimAndRun(asm, thread));
     this.#functions.push(
-      { ...written('work', (asm) => this.#work(asm)), exported: true },
+      { ...written('work', (asm, thread) => this.#work(asm, thread)), exported: true },
       { ...written('stop', (asm) => this.#announce(asm, STOPPED)), exported: true },
     );
   }
 
-  #access(asm: Assembler, instruction: string, offset: number, ...operands: (number | (() => void))[]): void {
+  #access(asm: Assembler, instruction: string, offset: number, ...operands: (number | Writer)[]): void {
     for (const operand of [this.#address, ...operands])
       typeof operand === 'number' ? asm.constant('i32', operand) : operand();
     asm.emit(instruction, WORD_ALIGNMENT, offset);
   }
 
-  #announce(asm: Assembler, unclaimed: number): void {
+  #announce(asm: Assembler, unclaimed: number | Writer): void {
     this.#access(asm, 'i32.atomic.store', UNCLAIMED, unclaimed);
     this.#access(asm, 'memory.atomic.notify', UNCLAIMED, FOREVER);
     asm.emit('drop');
@@ -81,7 +88,7 @@ export class Mailbox {
   }
 
   /** The mailbox is read only after a claim, which keeps the caller from posting anew. */
-  #claimAndRun(asm: Assembler): void {
+  #claimAndRun(asm: Assembler, thread: number): void {
     const seen = asm.borrow('i32');
     const part = asm.borrow('i32');
     const get = (local: number) => () => asm.emit('local.get', local);
@@ -96,14 +103,15 @@ export class Mailbox {
       asm.emit('local.get', seen);
       asm.emit('i32.ne');
       asm.emit('br_if', 0);
-      for (const [kernel, partAt] of this.#kernels) {
+      for (const [kernel, { callee, sources }] of this.#kernels.entries()) {
         this.#access(asm, 'i32.load', KERNEL);
         asm.constant('i32', kernel);
         asm.emit('i32.eq');
         asm.structure('if', () => {
-          for (let i = 0; i < this.#functions[kernel].params; i++)
-            i === partAt ? asm.emit('local.get', part) : this.#access(asm, 'i32.load', ARGUMENTS + 4 * i);
-          asm.emit('call', kernel);
+          for (const [i, source] of sources.entries())
+            if (source === 'mailbox') this.#access(asm, 'i32.load', ARGUMENTS + 4 * i);
+            else asm.emit('local.get', source === 'part' ? part : thread);
+          asm.emit('call', callee);
         });
       }
       this.#access(asm, 'i32.atomic.rmw.sub', UNFINISHED, 1);
@@ -112,9 +120,10 @@ export class Mailbox {
     });
   }
 
-  #work(asm: Assembler): void {
+  #work(asm: Assembler, thread: number): void {
     const spins = asm.borrow('i32');
     asm.structure('loop', () => {
+      asm.emit('local.get', thread);
       asm.emit('call', this.#takeParts);
       this.#access(asm, 'i32.atomic.load', UNCLAIMED);
       this.#returnIf(asm, 'i32.eq', STOPPED);

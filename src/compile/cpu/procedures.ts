@@ -37,7 +37,7 @@ function namesIn(statement: Statement, addresses: Addresses): Name[] {
     });
   if (statement.kind === 'kernel') {
     const { buffers, symbols } = parametersOf(statement.body);
-    return [...buffers.map(({ address }) => address), ...symbols].flatMap(resolved);
+    return [...buffers.map(({ address }) => address), ...symbols, statement.parts?.count ?? 0].flatMap(resolved);
   }
   const read = nodesOf(...expressionsOf(statement)).flatMap((node): readonly Name[] => {
     if (node.kind === 'load') return [node.buffer.address, node.index].flatMap(resolved);

@@ -2,6 +2,7 @@
 import { fail } from '../../base/errors.ts';
 import { CELLS } from '../header.ts';
 import type { Engine } from '../instance.ts';
+import { hostCores } from './cores.ts';
 import {
   bytesIn,
   type FileSource,
@@ -43,10 +44,10 @@ function checkAddon({ path, entry }: Addon, bytes: Buffer): void {
 function openAddon({ path, entry }: Addon): { engine: Engine; segment: Uint8Array; seal(): void } {
   let host: Host;
   try {
-    const addon = { exports: {} as Record<string, () => Host> };
+    const addon = { exports: {} as Record<string, (cores: number) => Host> };
     process.dlopen(addon, path);
     if (!addon.exports[entry]) throw new Error('an older file of that name is already loaded');
-    host = addon.exports[entry]();
+    host = addon.exports[entry](hostCores());
   } catch (error) {
     return fail('io', `cannot load ${path}: ${(error as Error).message}`);
   }

@@ -1,10 +1,13 @@
 // Starting a WebAssembly module that has threads.
 import type { Engine } from '../instance.ts';
+import { hostCores } from './cores.ts';
 import type { Binary, Linked } from './wasm.ts';
 
 /** It is plain JSON. */
 export interface Threading {
   readonly workers: number;
+  /** Where present, there are no more threads than cores, and this cell tells the program how many. */
+  readonly threadsCell?: number;
   /** A shared memory reserves its maximum at once. So a model starts with the first, and moves on as it outgrows each. */
   readonly maxima: readonly number[];
   /** Where the limits of the imported memory lie in a binary, and the bytes that make it one that is not shared. */
@@ -16,11 +19,16 @@ export interface Threading {
 type Exports = Engine & { readonly memory: WebAssembly.Memory; stop(): void };
 
 /** Settles once the worker runs, or has failed to. It keeps `held` for as long as it runs. */
-function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memory, held: object): Promise<unknown> {
-  const work = `({ module, memory }, port) => {
+function spawnWorker(
+  module: WebAssembly.Module,
+  memory: WebAssembly.Memory,
+  index: number,
+  held: object,
+): Promise<unknown> {
+  const work = `({ module, memory, index }, port) => {
     const { work } = new WebAssembly.Instance(module, { env: { memory } }).exports;
     port.postMessage('ready');
-    work();
+    work(index);
     port.close();
   }`;
   const started = new Promise<object>((settle) => {
@@ -28,7 +36,7 @@ function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memory, hel
     if (globalThis.process?.versions?.node) {
       const { Worker } = globalThis.process.getBuiltinModule('node:worker_threads');
       const script = `const { workerData, parentPort } = require('node:worker_threads'); (${work})(workerData, parentPort)`;
-      const worker = new Worker(script, { eval: true, execArgv: [], workerData: { module, memory } });
+      const worker = new Worker(script, { eval: true, execArgv: [], workerData: { module, memory, index } });
       worker.on('error', heard).once('message', () => {
         worker.unref();
         heard();
@@ -37,7 +45,7 @@ function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memory, hel
       const url = URL.createObjectURL(
         new Blob([`onmessage = ({ data }) => (${work})(data, self)`], { type: 'text/javascript' }),
       );
-      Object.assign(new Worker(url), { onerror: heard, onmessage: heard }).postMessage({ module, memory });
+      Object.assign(new Worker(url), { onerror: heard, onmessage: heard }).postMessage({ module, memory, index });
       URL.revokeObjectURL(url);
     }
   });
@@ -45,11 +53,12 @@ function spawnWorker(module: WebAssembly.Module, memory: WebAssembly.Memory, hel
   return started.catch(() => {});
 }
 
-export function linkThreads(initial: number, { workers, maxima, unshared, full }: Threading): Linked {
+export function linkThreads(initial: number, { workers, threadsCell, maxima, unshared, full }: Threading): Linked {
   const PAGE_BYTES = 65536;
   const canSpawn = globalThis.process?.versions?.node || (globalThis.crossOriginIsolated && globalThis.Worker);
   /** The maxima that are still to come. It is absent once the model is on one thread. */
   let untried = canSpawn ? [...maxima] : undefined;
+  if (threadsCell) workers = canSpawn ? Math.min(workers, hostCores() - 1) : 0;
 
   // Made out here, where its callback cannot keep the engine alive.
   const reaper = new FinalizationRegistry<() => void>((stop) => stop());
@@ -93,7 +102,7 @@ export function linkThreads(initial: number, { workers, maxima, unshared, full }
 
     function spawnAll(): Promise<unknown> {
       const length = current && untried ? workers : 0;
-      return Promise.all(Array.from({ length }, () => spawnWorker(module, live().memory, reaper)));
+      return Promise.all(Array.from({ length }, (_, i) => spawnWorker(module, live().memory, i + 1, reaper)));
     }
 
     function dispose(): void {
@@ -142,5 +151,6 @@ export function linkThreads(initial: number, { workers, maxima, unshared, full }
   }
 
   const memory = newMemory(initial);
+  if (threadsCell) new Int32Array(memory.buffer)[threadsCell] = workers + 1;
   return { segment: new Uint8Array(memory.buffer), env: { memory }, suited, start };
 }

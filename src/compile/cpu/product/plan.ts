@@ -1,6 +1,5 @@
 // What is settled before a product's loops are written: the order of its depth, its tile, and its panels.
 import { permute, range, sum } from '../../../base/arrays.ts';
-import type { DType } from '../../../base/dtype.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Shape } from '../../../ir/types.ts';
@@ -8,10 +7,9 @@ import { ARITHMETIC, type Arithmetic, FLOATS } from '../../../loop-ir/arithmetic
 import type { Index } from '../../../loop-ir/indices.ts';
 import type { Tile } from '../../../loop-ir/machine.ts';
 import type { Bindings } from '../../../loop-ir/transform.ts';
-import { ALIGNMENT } from '../../../runtime/header.ts';
 import { type Epilogue, extentsOf, type ProductKernel, withRole } from '../../fuse/kernel.ts';
-import { denseView, estimate, isKnownAhead, orderOf, rowOf, type View, withRun } from '../../memory/view.ts';
-import type { KernelContext } from '../context.ts';
+import { estimate, isKnownAhead, orderOf, type View, withRun } from '../../memory/view.ts';
+import { allocateScratch, type KernelContext } from '../context.ts';
 import { asPanels } from './panels.ts';
 
 /** A batch of matrix products, ready for its loops. */
@@ -54,12 +52,6 @@ function chooseTile(tiles: readonly Tile[], lanes: number, rows: Dim, columns: D
   };
   const padding = (tile: Tile) => dim.mod(-estimate(columns), tile.vectors * lanes) as number;
   return tiles.toSorted((a, b) => cost(a) - cost(b) || padding(a) - padding(b))[0];
-}
-
-/** Each part of a kernel has a row of its own, in cache lines of its own. */
-function allocateSpill({ memory, part }: KernelContext, dtype: DType, width: number): View {
-  const shape = [dim.intervalOf(part)[1] + 1, Math.max(width, ALIGNMENT / 4)];
-  return rowOf(denseView(memory.allocate(dtype, shape), shape), part);
 }
 
 /** How many of the last axes can be walked as one, with each of these lists of strides. */
@@ -109,7 +101,7 @@ export function planGemm(context: KernelContext, { axes, expression, epilogue }:
     left: withRun(left, batch.length + rows.length + outer, ordered.slice(outer)),
     panels: asPanels(context, { view: right, batch, depth: ordered, runAxes, columns, width }, dim.product(rows)),
     arithmetic,
-    spill: allocateSpill(context, arithmetic.dtype, width),
+    spill: allocateScratch(context, arithmetic.dtype, [width]),
     epilogue,
     pointAt: (inBatch, row, column) =>
       new Map([...inBatch, ...row, column].map((position, i) => [resultAxes[i].counter, position])),

@@ -8,8 +8,11 @@ function bounded(length: number): number {
   return length;
 }
 
-export const range = (length: number, start = 0): number[] =>
-  Array.from({ length: bounded(length) }, (_, i) => start + i);
+export function range(length: number, start = 0): number[] {
+  const numbers: number[] = [];
+  for (let i = 0, end = Math.floor(bounded(length)); i < end; i++) numbers.push(start + i);
+  return numbers;
+}
 
 export const repeat = <T>(item: T, length: number): T[] => new Array<T>(bounded(length)).fill(item);
 

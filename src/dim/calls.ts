@@ -2,39 +2,41 @@
 import { gcd } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
 import {
+  type Atom,
   add,
   asAtom,
   type Dim,
-  type DimCall,
+  DimCall,
   fromAtom,
   fromTerms,
   type Interval,
   intervalOf,
   keyOf,
+  memoized,
   mul,
   product,
-  productTerms,
+  pushProduct,
   sub,
+  symbolsOf,
   type Term,
-  termOf,
   termsOf,
 } from './polynomial.ts';
 import { provedAtMost, provedLess } from './prove.ts';
 
 function call(kind: DimCall['kind'], a: Dim, b: Dim, interval: Interval): Dim {
-  const operands: [Dim, Dim] = kind === 'floorDiv' || keyOf(a) < keyOf(b) ? [a, b] : [b, a];
-  return fromAtom({ kind, operands, interval, key: `${kind}(${operands.map(keyOf)})` });
+  const isInOrder = kind === 'floorDiv' || keyOf(a) < keyOf(b);
+  return fromAtom(isInOrder ? DimCall.of(kind, a, b, interval) : DimCall.of(kind, b, a, interval));
 }
 
 function divideTerm(term: Term, divisor: Term): Term | undefined {
   const factors = [...term.factors];
-  for (const { key } of divisor.factors) {
-    const position = factors.findIndex((factor) => factor.key === key);
+  for (const atom of divisor.factors) {
+    const position = factors.indexOf(atom);
     if (position < 0) return undefined;
     factors.splice(position, 1);
   }
   const coefficient = term.coefficient / divisor.coefficient;
-  return Number.isInteger(coefficient) ? termOf(coefficient, factors) : undefined;
+  return Number.isInteger(coefficient) ? { coefficient, factors } : undefined;
 }
 
 /** Long division: `a = quotient * b + remainder`, with as much in the quotient as divides evenly. */
@@ -67,7 +69,7 @@ function floorDivByNumber(a: Dim, b: number): Dim {
 }
 
 /** Rounds down. A symbolic divisor is taken not to be zero: whoever divides must guard against that. */
-export function floorDiv(a: Dim, b: Dim): Dim {
+export const floorDiv = memoized((a, b): Dim => {
   if (b === 0) fail('ill-typed', 'a size is divided by zero');
   if (typeof a === 'number' && typeof b === 'number') return Math.floor(a / b) || 0;
   if (typeof b === 'number' && b < 0) return floorDiv(mul(a, -1), -b);
@@ -79,7 +81,7 @@ export function floorDiv(a: Dim, b: Dim): Dim {
   const [min, max] = intervalOf(remainder);
   const reach = Math.max(-min, max);
   return add(quotient, call('floorDiv', remainder, b, [min >= 0 && provedAtMost(0, b) ? 0 : -reach, reach]));
-}
+});
 
 /** For a positive divisor. */
 export const ceilDiv = (a: Dim, b: Dim): Dim => floorDiv(add(a, sub(b, 1)), b);
@@ -95,8 +97,8 @@ function extremum(kind: 'min' | 'max', a: Dim, b: Dim): Dim {
   return call(kind, a, b, [Math[kind](x[0], y[0]), Math[kind](x[1], y[1])]);
 }
 
-export const min = (a: Dim, b: Dim): Dim => extremum('min', a, b);
-export const max = (a: Dim, b: Dim): Dim => extremum('max', a, b);
+export const min = memoized((a, b) => extremum('min', a, b));
+export const max = memoized((a, b) => extremum('max', a, b));
 export const clamp = (dim: Dim, low: Dim, high: Dim): Dim => min(max(dim, low), high);
 
 /** The sizes that were broadcast together to give `dim`. */
@@ -106,7 +108,7 @@ export function broadcastParts(dim: Dim): Dim[] {
 }
 
 /** The size that two compatible sizes broadcast to. It differs from `max`: 0 and 1 give 0. */
-export function broadcast(a: Dim, b: Dim): Dim {
+export const broadcast = memoized((a, b): Dim => {
   if (a === b || b === 1) return a;
   if (a === 1 || typeof b === 'number') return b;
   if (typeof a === 'number' || provedLess(1, a)) return a;
@@ -117,7 +119,7 @@ export function broadcast(a: Dim, b: Dim): Dim {
     const q = intervalOf(y);
     return call('broadcast', x, y, [Math.min(p[0], q[0]), Math.max(p[1], q[1])]);
   });
-}
+});
 
 export const CALLS = { floorDiv, min, max, broadcast } as const;
 
@@ -126,18 +128,20 @@ export const CALLS = { floorDiv, min, max, broadcast } as const;
  * only a trial, at which the model need not run.
  */
 export function substitute(dim: Dim, lookUp: (symbol: Dim) => Dim | undefined): Dim {
-  if (typeof dim === 'number') return dim;
-  let changed = false;
-  const terms = dim.terms.flatMap((term) => {
-    const values = term.factors.map((atom) => {
-      if (atom.kind === 'symbol') return lookUp(fromAtom(atom)) ?? fromAtom(atom);
-      const [a, b] = atom.operands.map((operand) => substitute(operand, lookUp));
-      if (atom.kind === 'floorDiv' && b === 0) return 0;
-      return a === atom.operands[0] && b === atom.operands[1] ? fromAtom(atom) : CALLS[atom.kind](a, b);
-    });
-    if (values.every((value, i) => value === fromAtom(term.factors[i]))) return term;
-    changed = true;
-    return productTerms(term.coefficient, product(values));
-  });
-  return changed ? fromTerms(terms) : dim;
+  const isReplaced = (symbol: Dim) => (lookUp(symbol) ?? symbol) !== symbol;
+  if (typeof dim === 'number' || !symbolsOf(dim).some(isReplaced)) return dim;
+  const replacement = (atom: Atom): Dim => {
+    if (atom.kind === 'symbol') return lookUp(atom.dim) ?? atom.dim;
+    const a = substitute(atom.operands[0], lookUp);
+    const b = substitute(atom.operands[1], lookUp);
+    if (atom.kind === 'floorDiv' && b === 0) return 0;
+    return a === atom.operands[0] && b === atom.operands[1] ? atom.dim : CALLS[atom.kind](a, b);
+  };
+  const terms: Term[] = [];
+  for (const term of dim.terms) {
+    const values = term.factors.map(replacement);
+    if (values.every((value, i) => value === term.factors[i].dim)) terms.push(term);
+    else pushProduct(terms, term.coefficient, product(values));
+  }
+  return fromTerms(terms);
 }

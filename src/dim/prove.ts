@@ -1,4 +1,3 @@
-import { getOrInsert } from '../base/arrays.ts';
 import { isError } from '../base/errors.ts';
 import {
   type Atom,
@@ -7,8 +6,7 @@ import {
   type Dim,
   fromTerms,
   intervalOf,
-  type Polynomial,
-  productTerms,
+  pushProduct,
   splitOn,
   sub,
   termsOf,
@@ -37,7 +35,7 @@ function holdsAtBound(dim: Dim, atom: Atom, holds: (dim: Dim) => boolean): boole
   const split = splitOn(dim, atom);
   if (!split) return false;
   const { slope, rest } = split;
-  const holdsAt = (value: Dim) => holds(fromTerms([...productTerms(slope, value), ...rest]));
+  const holdsAt = (value: Dim) => holds(fromTerms(pushProduct(rest.slice(), slope, value)));
   const rising = intervalOf(slope)[0] >= 0;
   const falling = intervalOf(slope)[1] <= 0;
   switch (atom.kind) {
@@ -55,8 +53,8 @@ function holdsAtBound(dim: Dim, atom: Atom, holds: (dim: Dim) => boolean): boole
       if (intervalOf(divisor)[0] < 0 || !(rising || falling)) return false;
       // For an integer n and a positive d, n >= 0 exactly when d * n + d - 1 >= 0.
       const slack = sub(divisor, 1);
-      const moving = productTerms(slope, rising ? sub(dividend, slack) : dividend);
-      return holds(fromTerms([...moving, ...productTerms(fromTerms(rest), divisor), ...termsOf(slack)]));
+      const moving = pushProduct([...termsOf(slack)], slope, rising ? sub(dividend, slack) : dividend);
+      return holds(fromTerms(pushProduct(moving, fromTerms(rest), divisor)));
     }
   }
 }
@@ -71,13 +69,13 @@ function search(slack: Dim): boolean {
   }
 }
 
-const verdicts = new WeakMap<Polynomial, boolean>();
-
 export function provedAtMost(a: Dim, b: Dim): boolean {
   if (intervalOf(a)[1] <= intervalOf(b)[0]) return true;
   if (intervalOf(a)[0] > intervalOf(b)[1]) return false;
   const slack = sub(b, a);
-  return typeof slack === 'number' ? slack >= 0 : getOrInsert(verdicts, slack, () => search(slack));
+  if (typeof slack === 'number') return slack >= 0;
+  slack.isNonNegative ??= search(slack);
+  return slack.isNonNegative;
 }
 
 export const provedLess = (a: Dim, b: Dim): boolean => provedAtMost(add(a, 1), b);

@@ -6,14 +6,25 @@ import { type Expr, type Load, size } from './expr.ts';
 
 export type Bindings = ReadonlyMap<Dim, Dim>;
 
+const FEW_NODES = 32;
+const LEAF: readonly Expr[] = [];
+
 export const childrenOf = (expr: Expr): readonly Expr[] =>
-  expr.kind === 'apply' ? expr.args : expr.kind === 'load' && expr.offset ? [expr.offset] : [];
+  expr.kind === 'apply' ? expr.args : expr.kind === 'load' && expr.offset ? [expr.offset] : LEAF;
 
 /** Each distinct node once. */
 export function nodesOf(...roots: readonly Expr[]): Expr[] {
-  const nodes = new Set(roots);
-  for (const node of nodes) for (const child of childrenOf(node)) nodes.add(child);
-  return [...nodes];
+  const nodes: Expr[] = [];
+  // Most expressions are so small that searching them is faster than a set.
+  let seen: Set<Expr> | undefined;
+  const add = (node: Expr) => {
+    if (seen ? seen.has(node) : nodes.includes(node)) return;
+    seen?.add(node);
+    if (nodes.push(node) === FEW_NODES) seen = new Set(nodes);
+  };
+  for (const root of roots) add(root);
+  for (const node of nodes) for (const child of childrenOf(node)) add(child);
+  return nodes;
 }
 
 export const loadsOf = (expr: Expr): Load[] => nodesOf(expr).filter((node) => node.kind === 'load');

@@ -3,6 +3,7 @@
 // Relaxed SIMD has one for bytes, but defines it only where one side is below 128. Above that, an x86 with VNNI takes
 // the byte as unsigned, an Arm takes it as signed, and older processors saturate. So a kernel with unsigned bytes is
 // written in three ways, and asks the engine which of them is right.
+import { repeat } from '../../base/arrays.ts';
 import { type Block, everyStatement } from '../../loop-ir/code.ts';
 import type { Dot } from '../../loop-ir/expr.ts';
 import { Assembler } from './assembler.ts';
@@ -19,22 +20,28 @@ const RELAXED_DOT = 'i32x4.relaxed_dot_i8x16_i7x16_add_s';
 const words = (asm: Assembler, ...lanes: number[]): void => asm.emit('v128.const', raw(Int32Array.from(lanes)));
 const bytes = (asm: Assembler, byte: number): void => asm.emit('v128.const', raw(new Uint8Array(16).fill(byte)));
 
-/** The engine shares the shifts among the sums of a tile. */
-function writeWidened(asm: Assembler, isSigned: boolean, [left, right, total]: Operands): void {
+/** The even or the odd bytes of the vector on the stack, as halves. The engine shares these among the sums of a tile. */
+function widen(asm: Assembler, odd: boolean, isSigned: boolean): void {
   const shift = (name: string) => {
     asm.constant('i32', 8);
     asm.emit(`i16x8.${name}`);
   };
+  if (odd || isSigned) {
+    if (!odd) shift('shl');
+    shift(isSigned ? 'shr_s' : 'shr_u');
+    return;
+  }
+  words(asm, ...repeat(0x00ff00ff, 4));
+  asm.emit('v128.and');
+}
+
+function writeWidened(asm: Assembler, isSigned: boolean, [left, right, total]: Operands): void {
   total();
   for (const odd of [false, true]) {
-    for (const [write, name] of [
-      [left, isSigned ? 'shr_s' : 'shr_u'],
-      [right, 'shr_s'],
-    ] as const) {
-      write();
-      if (!odd) shift('shl');
-      shift(name);
-    }
+    left();
+    widen(asm, odd, isSigned);
+    right();
+    widen(asm, odd, true);
     asm.emit('i32x4.dot_i16x8_s');
     asm.emit('i32x4.add');
   }

@@ -3,6 +3,7 @@
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { build } from 'rolldown';
+import { inlineBuildId } from './build-id.mjs';
 import { bundleWeb } from './bundle-web.mjs';
 import { BANNER, noticesFor } from './notices.mjs';
 import { inlineRuntimeText } from './runtime-text.mjs';
@@ -37,22 +38,26 @@ const library = await build({
 });
 writeFileSync('dist/lib/NOTICES.txt', noticesFor(library.output));
 
-// unspool/ort is a single file, which holds its dependencies.
-const ORT = { codeSplitting: false, minify: true, postBanner: BANNER };
+// unspool/ort holds its dependencies, and loads its compiler only when it has something to compile.
+const bundleOrt = (input, platform, output) =>
+  build({
+    input,
+    plugins: [inlineRuntimeText, inlineBuildId],
+    platform,
+    output: { dir: 'dist/ort/bundle', minify: true, postBanner: BANNER, ...output },
+  });
 const ort = await Promise.all([
-  // In Node, `import` and `require` share one CommonJS file, and so one `env` and one `Tensor`.
-  build({
-    input: 'src/ort/node.ts',
-    plugins: [inlineRuntimeText],
-    platform: 'node',
-    output: { ...ORT, file: 'dist/ort/bundle/node.cjs', format: 'cjs', exports: 'named' },
+  // In Node, `import` and `require` share CommonJS files, and so one `env` and one `Tensor`.
+  bundleOrt({ node: 'src/ort/node.ts', native: 'src/ort/native.ts' }, 'node', {
+    format: 'cjs',
+    exports: 'named',
+    entryFileNames: '[name].cjs',
+    chunkFileNames: '[name]-[hash].cjs',
+    dynamicImportInCjs: false,
   }),
-  build({
-    input: 'src/ort/index.ts',
-    plugins: [inlineRuntimeText],
-    platform: 'browser',
-    output: { ...ORT, file: 'dist/ort/bundle/web.js' },
-  }),
+  // A service worker cannot import a file later, so this one holds a compiler too, which lies unevaluated.
+  bundleOrt({ web: 'src/ort/index.ts' }, 'browser', { codeSplitting: false }),
+  bundleOrt({ worker: 'src/ort/web/worker.ts' }, 'browser', { codeSplitting: false }),
 ]);
 writeFileSync('dist/ort/bundle/NOTICES.txt', noticesFor(ort.flatMap(({ output }) => output)));
 

@@ -75,6 +75,11 @@ export class UnspoolError extends Error {
     this.#context = context;
   }
 
+  /** What would make it again, in another thread. @internal */
+  get parts(): [code: ErrorCode, reason: string, context: ErrorContext] {
+    return [this.code, this.#headline, { ...this.#context, cause: undefined }];
+  }
+
   /** The same error with more context. What it already says stays, being closer to the cause. @internal */
   within(context: ErrorContext): UnspoolError {
     const { file = context.file, node = context.node, hint = context.hint } = this.#context;

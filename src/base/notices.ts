@@ -25,6 +25,7 @@ const KINDS = {
   'output-rank': 'warning',
   'runtime-gap': 'warning',
   interpreted: 'warning',
+  'not-cached': 'warning',
   'weak-check': 'warning',
 
   'narrower-type': 'change',

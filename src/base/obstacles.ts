@@ -14,6 +14,9 @@ export interface Obstacle {
 export const isObstacle = (error: unknown): error is UnspoolError =>
   isError(error, 'unsupported', 'needs-constant', 'unknown-rank');
 
+/** Whether knowing more of the inputs might mend it. */
+export const needsFacts = (error: unknown): error is UnspoolError => isError(error, 'needs-constant', 'unknown-rank');
+
 /** Undoes `failOnObstacles`. */
 export const obstaclesIn = ({ code, reason, node, hint, cause }: UnspoolError): Obstacle[] =>
   Array.isArray(cause) ? cause : [{ code, reason, node, hint }];

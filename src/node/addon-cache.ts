@@ -3,30 +3,22 @@ import { createHash } from 'node:crypto';
 import {
   chmodSync,
   lstatSync,
-  mkdirSync,
   mkdtempSync,
   readdirSync,
   readFileSync,
-  realpathSync,
   renameSync,
   rmSync,
-  type Stats,
-  statSync,
   utimesSync,
+  writeFileSync,
 } from 'node:fs';
-import { homedir, tmpdir } from 'node:os';
-import { dirname, isAbsolute, join } from 'node:path';
-import { fail, locate } from '../base/errors.ts';
+import { join } from 'node:path';
 import type { Addon } from '../runtime/load/addon.ts';
+import { isPrivate, writableCacheFolder } from './cache-folder.ts';
 import { tidyOnInterrupt } from './interrupts.ts';
 import { onFile } from './io-error.ts';
 import { compileAddon, type Toolchain } from './toolchain.ts';
 
-const CACHE_HINT = 'Addons are built there. Set XDG_CACHE_HOME to a folder of your own.';
 const UNUSED_DAYS = 30;
-const WRITABLE_BY_OTHERS = 0o022;
-/** In such a folder, only its owner can rename a file. */
-const STICKY = 0o1000;
 
 /** An entry is named for what it was built from, and then for its own bytes. */
 const ENTRY_NAME = /^[\da-f]{32}(-[\da-f]{32})?\.node$/;
@@ -34,41 +26,6 @@ const SCRATCH_NAME = /^build-[\da-f]{32}-\w{6}$/;
 
 const digestOf = (data: string | Uint8Array): string => createHash('sha256').update(data).digest('hex').slice(0, 32);
 const entryName = (key: string, path: string): string => `${key}-${digestOf(readFileSync(path))}.node`;
-
-const isPrivate = ({ uid, mode }: Stats): boolean => uid === process.geteuid?.() && !(mode & WRITABLE_BY_OTHERS);
-
-/** Whether someone else could put another folder in its place. */
-function canBeReplaced(folder: string): boolean {
-  const parent = dirname(folder);
-  if (parent === folder) return false;
-  const { uid, mode } = statSync(parent);
-  const isOthers = uid !== 0 && uid !== process.geteuid?.();
-  return isOthers || (!!(mode & WRITABLE_BY_OTHERS) && !(mode & STICKY)) || canBeReplaced(parent);
-}
-
-/** Gives its path without links, which might lead elsewhere later. */
-function privateFolder(path: string): string {
-  try {
-    return onFile(path, 'write', () => {
-      mkdirSync(path, { recursive: true, mode: 0o700 });
-      const folder = realpathSync(path);
-      return isPrivate(statSync(folder)) ? folder : fail('io', 'others can write to it');
-    });
-  } catch (error) {
-    throw locate(error, { file: path, hint: CACHE_HINT });
-  }
-}
-
-function cacheFolder(): string {
-  const given = process.env.XDG_CACHE_HOME ?? '';
-  const usual = join(homedir(), process.platform === 'darwin' ? 'Library/Caches' : '.cache');
-  const preferred = privateFolder(join(isAbsolute(given) ? given : usual, 'unspool', 'addons'));
-  if (!canBeReplaced(preferred)) return preferred;
-  // In a container, the home folder is often another user's.
-  const spare = privateFolder(join(tmpdir(), `unspool-addons-${process.geteuid?.()}`));
-  if (!canBeReplaced(spare)) return spare;
-  return fail('io', 'others can write to a folder above it', { file: preferred, hint: CACHE_HINT });
-}
 
 function findEntry(folder: string, key: string): string | undefined {
   return readdirSync(folder).find((name) => {
@@ -89,31 +46,51 @@ function removeUnused(folder: string): void {
   }
 }
 
-/** Builds it in the cache, unless it is there. It arrives by a rename, so processes may race. */
+/** The path of an entry, which then counts as used. Where there is none, room is made for one. */
+function lookUp(folder: string, key: string): string | undefined {
+  const cached = onFile(folder, 'read', () => findEntry(folder, key));
+  const path = cached && join(folder, cached);
+  if (path) onFile(path, 'write', () => utimesSync(path, new Date(), new Date()));
+  else onFile(folder, 'write', () => removeUnused(folder));
+  return path;
+}
+
+/** `make` gives the path of an addon in an empty folder. That arrives by a rename, so processes may race. */
+async function addEntry(folder: string, key: string, make: (scratch: string) => Promise<string>): Promise<string> {
+  const scratch = onFile(folder, 'write', () => mkdtempSync(join(folder, `build-${key}-`)));
+  try {
+    const made = await make(scratch);
+    return onFile(made, 'write', () => {
+      const path = join(folder, entryName(key, made));
+      chmodSync(made, 0o700);
+      renameSync(made, path);
+      return path;
+    });
+  } finally {
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+/** Builds it in the cache, unless it is there. */
 export async function buildAddon(source: string, toolchain: Toolchain, signal?: AbortSignal): Promise<Addon> {
-  const folder = cacheFolder();
+  const folder = writableCacheFolder('addons');
   const entry = digestOf(source);
   const key = digestOf([...toolchain.command, toolchain.macros, entry].join('\0'));
-  const cached = onFile(folder, 'read', () => findEntry(folder, key));
-  if (cached) {
-    const path = join(folder, cached);
-    onFile(path, 'write', () => utimesSync(path, new Date(), new Date()));
-    return { path, entry };
+  const build = (interrupt: AbortSignal) => {
+    const either = signal ? AbortSignal.any([signal, interrupt]) : interrupt;
+    return addEntry(folder, key, (scratch) => compileAddon(toolchain, { source, entry }, scratch, either));
+  };
+  return { path: lookUp(folder, key) ?? (await tidyOnInterrupt(build)), entry };
+}
+
+/** Gives a path for an addon that has been built, since the system loads only files. */
+export async function pathForAddon(bytes: Uint8Array): Promise<string> {
+  const folder = writableCacheFolder('addons');
+  const key = digestOf(bytes);
+  async function write(scratch: string): Promise<string> {
+    const path = join(scratch, 'model.node');
+    onFile(path, 'write', () => writeFileSync(path, bytes));
+    return path;
   }
-  onFile(folder, 'write', () => removeUnused(folder));
-  return tidyOnInterrupt(async (interrupt) => {
-    const scratch = onFile(folder, 'write', () => mkdtempSync(join(folder, `build-${key}-`)));
-    try {
-      const either = signal ? AbortSignal.any([signal, interrupt]) : interrupt;
-      const built = await compileAddon(toolchain, { source, entry }, scratch, either);
-      return onFile(built, 'write', () => {
-        const path = join(folder, entryName(key, built));
-        chmodSync(built, 0o700);
-        renameSync(built, path);
-        return { path, entry };
-      });
-    } finally {
-      rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
-    }
-  });
+  return lookUp(folder, key) ?? addEntry(folder, key, write);
 }

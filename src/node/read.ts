@@ -1,4 +1,4 @@
-import { closeSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs';
+import { closeSync, fstatSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs';
 import { basename, dirname, sep } from 'node:path';
 import { type ByteSource, checkRange, readAll } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
@@ -11,27 +11,48 @@ const MAX_READ = 2 ** 30;
 const statOf = (path: string): Stats | undefined =>
   onFile(path, 'read', () => statSync(path, { throwIfNoEntry: false }));
 
+/** A file that stays where it is. */
+interface DiskFile extends ByteSource {
+  readonly path: string;
+}
+
+export const isOnDisk = (file: ByteSource): file is DiskFile => 'path' in file;
+
+/** `loaded` is how the file was when the model was loaded. */
+function readRange(path: string, descriptor: number, loaded: Stats, offset: number, length: number): Uint8Array {
+  checkRange(loaded.size, offset, length);
+  const now = fstatSync(descriptor);
+  if (now.size !== loaded.size || now.mtimeMs !== loaded.mtimeMs)
+    fail('io', 'the file has changed since the model was loaded', { file: path });
+  const bytes = new Uint8Array(length);
+  for (let done = 0; done < length; ) {
+    done +=
+      readSync(descriptor, bytes.subarray(done, done + MAX_READ), { position: offset + done }) ||
+      fail('io', 'the file ends early', { file: path });
+  }
+  return bytes;
+}
+
 /** Opens the file for each read, so that a model holds no descriptor and needs no closing. */
-function fileSource(path: string, { size, mtimeMs }: Stats): ByteSource {
+function fileSource(path: string, stats: Stats): DiskFile {
   const read = (offset: number, length: number) => {
-    checkRange(size, offset, length);
-    const now = statSync(path);
-    if (now.size !== size || now.mtimeMs !== mtimeMs)
-      fail('io', 'the file has changed since the model was loaded', { file: path });
-    const bytes = new Uint8Array(length);
     const descriptor = openSync(path, 'r');
     try {
-      for (let done = 0; done < length; ) {
-        done +=
-          readSync(descriptor, bytes.subarray(done, done + MAX_READ), { position: offset + done }) ||
-          fail('io', 'the file ends early', { file: path });
-      }
+      return readRange(path, descriptor, stats, offset, length);
     } finally {
       closeSync(descriptor);
     }
-    return bytes;
   };
-  return { size, read: (offset, length) => onFile(path, 'read', () => read(offset, length)) };
+  return { path, size: stats.size, read: (offset, length) => onFile(path, 'read', () => read(offset, length)) };
+}
+
+/** Reads a file that the caller keeps open. */
+export function descriptorSource(path: string, descriptor: number): ByteSource {
+  const stats = fstatSync(descriptor);
+  return {
+    size: stats.size,
+    read: (offset, length) => onFile(path, 'read', () => readRange(path, descriptor, stats, offset, length)),
+  };
 }
 
 /** Is told of each file that is opened. */

@@ -1,29 +1,25 @@
-// InferenceSession.create: reads an ONNX model and compiles it. No other format's importer is in this bundle.
+// InferenceSession.create: opens an ONNX model, and finds or compiles its code.
 
-import { getOrInsert } from '../base/arrays.ts';
-import { readAll, sourceOf } from '../base/bytes.ts';
-import { fail, locate } from '../base/errors.ts';
-import { containedPath, type ModelFiles, memoryFolder } from '../base/files.ts';
-import { Notices } from '../base/notices.ts';
-import { ModelProto } from '../codec/onnx/schema.ts';
-import { decode } from '../codec/protobuf/decode.ts';
-import { encode } from '../codec/protobuf/encode.ts';
-import { importOnnx } from '../import/onnx/index.ts';
-import { MAX_THREADS } from '../pipelines/compile.ts';
-import { importModel } from '../pipelines/import.ts';
-import type { Opener } from '../pipelines/read/sources.ts';
-import type { Env } from './env.ts';
-import { compileGeneral } from './general.ts';
-import { graphFor, signatureOf } from './ports.ts';
+import { sum } from '../base/arrays.ts';
+import { locate } from '../base/errors.ts';
+import { openRequired } from '../base/files.ts';
+import { Notices, type Notify } from '../base/notices.ts';
+import { MAX_THREADS } from '../loop-ir/machine.ts';
+import { type CompiledAhead, isCompiledAhead, partsOfModule } from './ahead.ts';
+import { Cache } from './cache/cache.ts';
+import { ModelCode } from './code.ts';
+import { isRefused } from './compiler/interface.ts';
+import { type ExternalData, type FileSource, type HeldModel, isBuffer, openFile, withExternalData } from './files.ts';
+import { General } from './general.ts';
+import type { Platform } from './platform.ts';
+import { signatureOf } from './ports.ts';
 import { Session } from './session.ts';
-import { type Recipe, Variants } from './variants.ts';
-
-type FileSource = string | URL | Blob | ArrayBufferLike | ArrayBufferView;
+import { Variants } from './variants.ts';
 
 /** onnxruntime's options. Any may be given, and those named here have an effect. */
 export interface SessionOptions {
   /** Files that the model refers to by `path`. Those left out are looked for beside it. */
-  readonly externalData?: readonly (string | { readonly path: string; readonly data: FileSource })[];
+  readonly externalData?: ExternalData;
   /** Sizes for symbolic dimensions, by name. */
   readonly freeDimensionOverrides?: Readonly<Record<string, number>>;
   readonly intraOpNumThreads?: number;
@@ -32,81 +28,71 @@ export interface SessionOptions {
   readonly [option: string]: unknown;
 }
 
-/** What differs between Node and a browser. */
-export interface Platform {
-  readonly open: Opener;
-  readonly env: Env;
-  readonly cores: number;
-}
-
 export interface SessionFactory {
   /** For `instanceof`. A session is made by `create`. */
   [Symbol.hasInstance](value: unknown): value is Session;
-  create(model: FileSource, options?: SessionOptions): Promise<Session>;
+  create(model: FileSource | CompiledAhead, options?: SessionOptions): Promise<Session>;
   create(model: ArrayBufferLike, byteOffset: number, byteLength?: number, options?: SessionOptions): Promise<Session>;
 }
 
-const isBuffer = (source: unknown): source is ArrayBufferLike =>
-  Object.prototype.toString.call(source).endsWith('ArrayBuffer]');
+/** A smaller model has too little work to pay for starting threads. */
+const WORTH_THREADS_BYTES = 2 ** 23;
 
-/** Bytes are copied, since the model may be compiled again after its caller has reused them. */
-async function openFile(open: Opener, source: FileSource): Promise<Required<ModelFiles>> {
-  const view = isBuffer(source) ? new Uint8Array(source) : source;
-  const files = await open(
-    ArrayBuffer.isView(view) ? new Uint8Array(view.buffer, view.byteOffset, view.byteLength).slice() : view,
-  );
-  const { label, name, file } = files;
-  return name !== undefined && file ? { ...files, name, file } : fail('io', 'there is no such file', { file: label });
+function threadsFor({ env, host }: Platform, { file, external }: HeldModel, options: SessionOptions): number {
+  const { most, usual } = host.threads;
+  const isLarge = sum([file, ...external.values()].map(({ content }) => content.size)) >= WORTH_THREADS_BYTES;
+  return Math.min(options.intraOpNumThreads || env.wasm.numThreads || (isLarge ? usual : 1), most, MAX_THREADS);
 }
 
-async function openModel(open: Opener, source: FileSource, { externalData = [] }: SessionOptions) {
-  const files = await openFile(open, source);
-  const given = await Promise.all(
-    externalData.map(async (entry) => {
-      const { path, data } = typeof entry === 'string' ? { path: entry, data: entry } : entry;
-      return [containedPath(path), (await openFile(open, data)).file] as const;
-    }),
-  );
-  const named = memoryFolder(new Map(given));
-  const beside = files.folder;
-  // Each is opened once, however often the model is imported.
-  const opened = new Map<string, ReturnType<typeof beside.open>>();
-  const folder: ModelFiles['folder'] = {
-    list: beside.list,
-    open: (path) => getOrInsert(opened, path, async () => (await named.open(path)) ?? beside.open(path)),
+async function openCache({ env, host }: Platform, notify: Notify): Promise<Cache | undefined> {
+  const { maxBytes } = env.cache;
+  const complain = (error: unknown): undefined => {
+    notify('not-cached', `what is compiled cannot be kept for next time: ${(error as Error).message}`);
   };
-  return { ...files, folder, file: sourceOf(readAll(files.file)) };
+  const storage = maxBytes > 0 ? await host.openStorage().catch(complain) : undefined;
+  return storage && new Cache(storage, maxBytes, complain);
 }
 
-async function partsOfSession({ open, env, cores }: Platform, source: FileSource, options: SessionOptions) {
-  const files = await openModel(open, source, options);
+async function partsOfSession(
+  platform: Platform,
+  source: FileSource | CompiledAhead,
+  options: SessionOptions,
+): Promise<ConstructorParameters<typeof Session>> {
+  if (isCompiledAhead(source)) return partsOfModule(source);
+  const { env, host, target } = platform;
+  const isQuiet = (options.logSeverityLevel ?? 0) >= 3 || env.logLevel === 'error' || env.logLevel === 'fatal';
+  const { notify } = new Notices({ onWarning: (message) => isQuiet || console.warn(`unspool: ${message}`) });
+  const { label, file, folder } = await openFile(host, source);
+  const cache = await openCache(platform, notify);
+  const model: HeldModel = { label, file: await host.hold(file, cache), external: new Map() };
+  const code = new ModelCode(model, target, cache);
   try {
-    const proto = decode(ModelProto, readAll(files.file));
-    const graph = proto.graph ?? fail('invalid-model', 'the model has no graph');
-    const signature = signatureOf(graph, options.freeDimensionOverrides ?? {});
-    const isQuiet = (options.logSeverityLevel ?? 0) >= 3 || env.logLevel === 'error' || env.logLevel === 'fatal';
-    const recipe: Recipe = {
-      ...signature,
-      options: {
-        threads: Math.min(options.intraOpNumThreads || env.wasm.numThreads || 1, cores, MAX_THREADS),
-        relaxedSimd: env.wasm.simd === 'relaxed',
-      },
-      readerFor(feeds = {}) {
-        const changed = graphFor(graph, feeds);
-        const file = changed ? encode(ModelProto, { ...proto, graph: changed }) : files.file;
-        return (facts) => importModel({ importer: importOnnx, format: 'onnx', files: { ...files, file } }, facts);
-      },
-      notify: new Notices({ onWarning: (message) => isQuiet || console.warn(`unspool: ${message}`) }).notify,
-    };
-    return [signature, await compileGeneral(recipe), new Variants(recipe)] as const;
+    const description = await code.describe();
+    const beside = withExternalData(host, folder, options.externalData ?? []);
+    for (const path of description.paths)
+      model.external.set(path, await host.hold(await openRequired(beside, path), cache));
+
+    const signature = signatureOf(description, options.freeDimensionOverrides ?? {});
+    const { inputs } = signature;
+    const shapes = Object.fromEntries(inputs.flatMap(({ name, shape }) => (shape ? [[name, shape]] : [])));
+    const emitOptions = { threads: threadsFor(platform, model, options), relaxedSimd: env.wasm.simd !== 'fixed' };
+    const started = await code.general(emitOptions, shapes);
+    const general = isRefused(started) ? undefined : new General(started, inputs);
+    return [signature, general, new Variants({ ...signature, code, options: emitOptions, notify })];
   } catch (error) {
-    throw locate(error, { file: files.label });
+    code.close();
+    throw locate(error, { file: label });
   }
 }
 
 export function sessionClass(platform: Platform): SessionFactory {
   class InferenceSession extends Session {
-    static async create(source: FileSource, second?: number | SessionOptions, length?: number, last?: SessionOptions) {
+    static async create(
+      source: FileSource | CompiledAhead,
+      second?: number | SessionOptions,
+      length?: number,
+      last?: SessionOptions,
+    ) {
       if (typeof second !== 'number')
         return new InferenceSession(...(await partsOfSession(platform, source, second ?? {})));
       if (!isBuffer(source)) throw new TypeError('a byte offset goes with an ArrayBuffer');

@@ -4,11 +4,16 @@ export interface Env {
   logLevel?: 'verbose' | 'info' | 'warning' | 'error' | 'fatal';
   readonly versions: Readonly<Record<string, string | undefined>>;
   readonly wasm: {
-    /** One, unless it is set. */
+    /** Unless it is set, a large model gets several, and a small one gets one. */
     numThreads?: number;
-    /** 'relaxed' fuses multiplications and additions, in engines that can. */
+    /** 'fixed' does without relaxed SIMD, whose last bits differ between processors. */
     simd?: boolean | 'fixed' | 'relaxed';
     [setting: string]: unknown;
+  };
+  /** unspool's own. */
+  readonly cache: {
+    /** The most that compiled models may take up. With 0, none is kept or looked for. */
+    maxBytes: number;
   };
   readonly webgl: Record<string, unknown>;
   readonly webgpu: Record<string, unknown>;
@@ -21,7 +26,9 @@ const VERSION = '1.31.1';
 export const envFor = (platform: 'node' | 'web'): Env => ({
   logLevel: 'warning',
   versions: { common: VERSION, [platform]: VERSION },
-  wasm: {},
+  // A package that finds no `wasmPaths` downloads onnxruntime's own files.
+  wasm: { wasmPaths: {} },
+  cache: { maxBytes: 2 ** 32 },
   webgl: {},
   webgpu: {},
 });

@@ -1,77 +1,43 @@
 // A model's inputs and outputs as its file declares them, and onnxruntime's rules for feeding them.
 
-import { portOf } from '../backend/module/signature.ts';
-import { sameItems } from '../base/arrays.ts';
-import type { DType } from '../base/dtype.ts';
+import { portOf } from '../backend/module/port.ts';
 import { fail } from '../base/errors.ts';
-import type { GraphProto, ValueInfoProto } from '../codec/onnx/schema.ts';
-import * as dim from '../dim/index.ts';
-import { decodeForeignType } from '../import/onnx/types.ts';
 import type { Feeds } from '../pipelines/tensors.ts';
 import { checkShape, checkTensor } from '../runtime/feeds.ts';
 import type { InputTensor } from '../runtime/tensors.ts';
-
-export interface Port {
-  readonly name: string;
-  readonly isTensor: boolean;
-  readonly type: DType;
-  /** A string is a size that may vary, and is empty where it has no name. Absent where the rank is unknown. */
-  readonly shape?: readonly (number | string)[];
-}
+import type { Description, Port } from './compiler/interface.ts';
 
 export interface Signature {
   readonly inputs: readonly Port[];
   /** The inputs that have an initializer, and so need no feed. */
   readonly defaults: ReadonlyMap<string, Port>;
   /** The names of all the initializers. */
-  readonly weights: ReadonlySet<string | undefined>;
+  readonly weights: ReadonlySet<string>;
   readonly outputs: readonly Port[];
 }
 
-const holdsTensor = ({ type }: ValueInfoProto): boolean =>
-  !(type?.sequence_type || type?.map_type || type?.optional_type);
-
-export function signatureOf(graph: GraphProto, sizes: Readonly<Record<string, number>>): Signature {
-  const describe = (info: ValueInfoProto): Port => {
-    const type = decodeForeignType(info.type);
-    const shape = (type.kind === 'tensor' ? type.shape : undefined)?.map((extent) => {
-      const label = typeof extent === 'number' ? extent : (dim.asSymbol(extent)?.name ?? '');
-      return typeof label === 'string' && Object.hasOwn(sizes, label) ? sizes[label] : label;
-    });
-    return { name: info.name ?? '', isTensor: holdsTensor(info), type: type.dtype, shape };
-  };
-  const weights = new Set(
-    [...graph.initializer, ...graph.sparse_initializer.map(({ values }) => values)].map((each) => each?.name),
-  );
-  const listed = graph.input.map(describe);
+/** `sizes` fixes dimensions by their names. */
+export function signatureOf(description: Description, sizes: Readonly<Record<string, number>>): Signature {
+  const sized = (port: Port): Port => ({
+    ...port,
+    shape: port.shape?.map((label) =>
+      typeof label === 'string' && Object.hasOwn(sizes, label) ? sizes[label] : label,
+    ),
+  });
+  const weights = new Set(description.initializers);
+  const listed = description.inputs.map(sized);
   return {
     inputs: listed.filter(({ name }) => !weights.has(name)),
     defaults: new Map(listed.filter(({ name }) => weights.has(name)).map((port) => [port.name, port])),
     weights,
-    outputs: graph.output.map(describe),
+    outputs: description.outputs.map(sized),
   };
 }
 
-/**
- * The graph as these feeds run it, where that is not as it stands: without the initializers that they replace,
- * with no rank for a scalar that they give one, and without the outputs that no `Tensor` holds.
- */
-export function graphFor(graph: GraphProto, feeds: Feeds): GraphProto | undefined {
-  const isFed = (name = '') => Object.hasOwn(feeds, name);
-  const loosened = (info: ValueInfoProto): ValueInfoProto => {
-    const { name = '', type } = info;
-    const hasRank = type?.tensor_type?.shape?.dim.length === 0 && isFed(name) && feeds[name].dims.length > 0;
-    return hasRank ? { ...info, type: { ...type, tensor_type: { ...type.tensor_type, shape: undefined } } } : info;
-  };
-  const changes = {
-    input: graph.input.map(loosened),
-    initializer: graph.initializer.filter(({ name }) => !isFed(name)),
-    sparse_initializer: graph.sparse_initializer.filter(({ values }) => !isFed(values?.name)),
-    output: graph.output.some(holdsTensor) ? graph.output.filter(holdsTensor) : graph.output,
-  };
-  const isSame = (key: keyof typeof changes) => sameItems<unknown>(changes[key], graph[key]);
-  return (Object.keys(changes) as (keyof typeof changes)[]).every(isSame) ? undefined : { ...graph, ...changes };
-}
+export const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
+  Object.fromEntries(
+    Object.entries(tensors).map(([name, each]) => [name, { ...each, data: each.data.slice(), dims: [...each.dims] }]),
+  );
 
 /** onnxruntime also takes float16 in a Float16Array, and one element of any rank for a scalar. */
 function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined): InputTensor {

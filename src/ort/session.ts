@@ -3,8 +3,9 @@
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import type { OutputTensor } from '../pipelines/tensors.ts';
+import type { Port } from './compiler/interface.ts';
 import type { General } from './general.ts';
-import { checkFeeds, type Port, type Signature } from './ports.ts';
+import { checkFeeds, type Signature } from './ports.ts';
 import { isTensorType, Tensor } from './tensor.ts';
 import type { Variants } from './variants.ts';
 
@@ -22,6 +23,9 @@ export type Tensors = Readonly<Record<string, Tensor>>;
 export type Fetches = readonly string[] | Readonly<Record<string, Tensor | null>>;
 /** `activeLoraAdapters` is refused. The others change no result, and have no effect. */
 export type RunOptions = Readonly<Record<string, unknown>>;
+
+/** Runs the feeds that general code does not. */
+type Fallback = Pick<Variants, 'run' | 'dispose'>;
 
 const metadataOf = ({ name, isTensor, type, shape = [] }: Port): ValueMetadata =>
   isTensor ? { name, isTensor, type, shape } : { name, isTensor };
@@ -55,10 +59,10 @@ export class Session {
   readonly #signature: Signature;
   /** The model compiled for any feeds, where that is possible. */
   #general: General | undefined;
-  #variants: Variants | undefined;
+  #variants: Fallback | undefined;
 
   /** @internal */
-  constructor(signature: Signature, general: General | undefined, variants: Variants) {
+  constructor(signature: Signature, general: General | undefined, variants: Fallback) {
     const { inputs, outputs } = signature;
     this.inputNames = inputs.map(({ name }) => name);
     this.outputNames = outputs.map(({ name }) => name);

@@ -1,30 +1,19 @@
 // Runs a model that cannot be compiled once for all its feeds, by compiling it for as little of them as will do.
 
-import type { WasmOptions } from '../backend/wasm/build.ts';
 import { isInteger } from '../base/dtype.ts';
-import { isError, type UnspoolError } from '../base/errors.ts';
+import { isError, UnspoolError } from '../base/errors.ts';
 import type { Notify } from '../base/notices.ts';
-import { isObstacle } from '../base/obstacles.ts';
-import { Tensor } from '../base/tensor.ts';
-import type { Model } from '../ir/model.ts';
+import { isObstacle, needsFacts } from '../base/obstacles.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
-import { compileStateless } from '../pipelines/compile.ts';
-import { importGeneral, type Reader } from '../pipelines/import.ts';
-import { runReference } from '../pipelines/reference.ts';
-import { type InputFacts, needsFacts } from '../pipelines/specialize.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type { InputTensor } from '../runtime/tensors.ts';
-import { type Port, type Signature, withScalars } from './ports.ts';
+import type { ModelCode } from './code.ts';
+import { type EmitOptions, type Executable, isRefused, type Port, type Variant } from './compiler/interface.ts';
+import { copyOf, type Signature, withScalars } from './ports.ts';
 
-interface Executable {
-  run(feeds: Feeds): Results;
-  dispose(): void;
-}
-
-export interface Recipe extends Signature {
-  readonly options: WasmOptions;
-  /** Given feeds, the model's inputs are those that they name. */
-  readerFor(feeds?: Feeds): Reader;
+interface Recipe extends Signature {
+  readonly code: ModelCode;
+  readonly options: EmitOptions;
   readonly notify: Notify;
 }
 
@@ -63,27 +52,11 @@ function keyOf({ sizes, pinned, interpreted }: Plan, feeds: Feeds): string {
   return JSON.stringify([interpreted, Object.keys(feeds), facts]);
 }
 
-const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
-  Object.fromEntries(
-    Object.entries(tensors).map(([name, each]) => [name, { ...each, data: each.data.slice(), dims: [...each.dims] }]),
-  );
-
-function interpreterOf(model: Model): Executable {
-  return {
-    // A result may be a weight itself.
-    run: (feeds) =>
-      copyOf(runReference(model, Object.fromEntries(model.inputs.map(({ name }) => [name, feeds[name]])))),
-    dispose() {},
-  };
-}
-
 export class Variants {
   readonly #recipe: Recipe;
   /** The least recently used comes first. */
   readonly #cache = new Map<string, Executable>();
   #plan: Plan | undefined;
-  /** The model as it was imported for the names and ranks of the latest feeds. Each variant is specialised from it. */
-  #imported?: { readonly key: string; readonly read: Reader };
   /** Set once a scalar that was fed with dims has proved to fit only as a scalar. */
   #needsScalars = false;
   /** Calls take turns, so that none compiles what another is compiling, or disposes of what another needs. */
@@ -113,7 +86,7 @@ export class Variants {
   dispose(): Promise<void> {
     return this.#inTurn(async () => {
       this.#shrinkTo(0);
-      this.#imported = undefined;
+      this.#recipe.code.close();
     });
   }
 
@@ -181,39 +154,34 @@ export class Variants {
     return best;
   }
 
-  #factsOf({ sizes, pinned }: Plan, feeds: Feeds): InputFacts {
+  #variantFor({ sizes, pinned }: Plan, feeds: Feeds): Variant {
     const { defaults } = this.#recipe;
     const overridden = Object.keys(feeds).flatMap((name): Port | Port[] => defaults.get(name) ?? []);
     const inputs = [...this.#recipe.inputs, ...overridden];
     // Each open size is given a name of its own, whatever the file calls it.
-    const shapes = inputs.map(({ name, shape }, i) => [
-      name,
-      feeds[name].dims.map((extent, axis) =>
-        sizes || pinned.includes(name) || typeof shape?.[axis] === 'number' ? extent : `size${i}_${axis}`,
-      ),
-    ]);
-    const pins = inputs
-      .filter(({ name }) => pinned.includes(name))
-      .map(({ name, type }) => [name, new Tensor(type, feeds[name].dims, feeds[name].data)]);
-    return { shapes: Object.fromEntries(shapes), pins: Object.fromEntries(pins) };
-  }
-
-  async #modelFor(plan: Plan, feeds: Feeds): Promise<Model> {
-    const key = keyOf(RANKS_ONLY, feeds);
-    if (this.#imported?.key !== key) {
-      const { read } = await importGeneral(this.#recipe.readerFor(feeds), this.#factsOf(RANKS_ONLY, feeds));
-      this.#imported = { key, read };
-    }
-    return this.#imported.read(this.#factsOf(plan, feeds));
+    const shapesWhere = (isFixed: (name: string) => boolean) =>
+      Object.fromEntries(
+        inputs.map(({ name, shape }, i) => [
+          name,
+          feeds[name].dims.map((extent, axis) =>
+            isFixed(name) || typeof shape?.[axis] === 'number' ? extent : `size${i}_${axis}`,
+          ),
+        ]),
+      );
+    const pins = inputs.filter(({ name }) => pinned.includes(name));
+    return {
+      ranks: shapesWhere(() => false),
+      shapes: shapesWhere((name) => sizes || pinned.includes(name)),
+      pins: Object.fromEntries(pins.map(({ name, type }) => [name, { ...feeds[name], type }])),
+    };
   }
 
   async #attempt(plan: Plan, feeds: Feeds): Promise<Executable | UnspoolError> {
-    try {
-      const model = await this.#modelFor(plan, feeds);
-      return plan.interpreted ? interpreterOf(model) : await compileStateless(model, this.#recipe.options);
-    } catch (error) {
-      if (isObstacle(error)) return error;
-      throw error;
-    }
+    const { code, options } = this.#recipe;
+    const variant = this.#variantFor(plan, feeds);
+    if (plan.interpreted)
+      return code.interpreter(options, variant).catch((error) => (isObstacle(error) ? error : Promise.reject(error)));
+    const outcome = await code.variant(options, variant);
+    return isRefused(outcome) ? new UnspoolError(outcome.code, outcome.reason) : outcome.runner;
   }
 }

@@ -7,6 +7,7 @@ import { checkAborted, fail, locate } from '../base/errors.ts';
 import type { ModelFiles } from '../base/files.ts';
 import { type Resume, withLimitsAsync } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
+import { needsFacts } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
 import { sameName } from '../base/text.ts';
 import type { ImportOptions, ReadingOptions } from '../import/options.ts';
@@ -19,7 +20,7 @@ import type { CallOptions } from './options.ts';
 import { discover } from './read/discover.ts';
 import { checkedWeights } from './read/mistakes.ts';
 import type { ModelSource, Opener } from './read/sources.ts';
-import { type InputFacts, needsFacts } from './specialize.ts';
+import type { InputFacts } from './specialize.ts';
 import { asStream, described, readForStream } from './streams.ts';
 
 export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions {

@@ -1,5 +1,5 @@
 // Telling a model more of its inputs than it was imported with: their sizes, or their values.
-import { isError, type UnspoolError } from '../base/errors.ts';
+import { needsFacts } from '../base/obstacles.ts';
 import { Tensor } from '../base/tensor.ts';
 import { InputSpecs, withFixedAxes } from '../import/common/inputs.ts';
 import type { SessionOptions } from '../import/common/options.ts';
@@ -11,9 +11,6 @@ import { type Type, tensorType } from '../ir/types.ts';
 
 /** What is known of a model's inputs, beyond what its file says. */
 export type InputFacts = Pick<SessionOptions, 'shapes' | 'dims' | 'pins'>;
-
-/** Whether knowing more of the inputs might mend it. */
-export const needsFacts = (error: unknown): error is UnspoolError => isError(error, 'needs-constant', 'unknown-rank');
 
 /** For `catch`: gives nothing where more facts might help, and otherwise throws. */
 export function unlessFactsWouldHelp(error: unknown): undefined {

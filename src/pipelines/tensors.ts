@@ -1,6 +1,6 @@
 // Tensors as users pass them, which is as onnxruntime does.
 
-import { portOf } from '../backend/module/signature.ts';
+import { portOf } from '../backend/module/port.ts';
 import { fromText, toText } from '../base/byte-strings.ts';
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';

@@ -3,7 +3,8 @@ import * as dim from '../../dim/index.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import { CELLS } from '../../runtime/header.ts';
 import type { Manifest, PortLayout } from '../../runtime/manifest.ts';
-import { portOf, stateAndStreamOf } from './signature.ts';
+import { portOf } from './port.ts';
+import { stateAndStreamOf } from './signature.ts';
 
 function layoutOf({ name, dimNames }: Port, { dtype, shape, cell, baseCell }: ProgramPort): PortLayout {
   const dims = shape.map((extent, axis) => {

@@ -1,11 +1,8 @@
-// A model's ports, states and stream, as the plain JSON that the runtime works from.
-import { DTYPES } from '../../base/dtype.ts';
+// A model's states and stream, as the plain JSON that the runtime works from.
 import type { Model } from '../../ir/model.ts';
 import type { StreamState } from '../../ir/stream.ts';
 import { keptAsStreamStates } from '../../passes/streaming/state-ports.ts';
-import type { Port, PortInfo, Signature, StateLayout } from '../../runtime/manifest.ts';
-
-export const portOf = (info: PortInfo): Port => ({ ...info, array: DTYPES[info.type].storage?.name ?? 'Array' });
+import type { Signature, StateLayout } from '../../runtime/manifest.ts';
 
 /** What each call hands to the next, if the model is a stream or keeps state. */
 export function statesOf(model: Model): StreamState[] | undefined {

@@ -44,7 +44,7 @@ function readModel(source: ByteSource): ModelProto {
 /** The tensors that lie in other files, by file. */
 type Locations = ReadonlyMap<string, readonly TensorProto[]>;
 
-function externalLocations(graph: GraphProto, functions: readonly { node: NodeProto[] }[]): Locations {
+export function externalLocations(graph: GraphProto, functions: readonly { node: NodeProto[] }[]): Locations {
   const locations = new Map<string, TensorProto[]>();
   const note = (tensor: TensorProto | undefined) => {
     const location = tensor && externalLocation(tensor);

@@ -1,0 +1,41 @@
+// Large files are hashed, read and written in pieces, so that no step holds the thread for long.
+import { type ByteSource, encodeText } from '../../base/bytes.ts';
+
+export const PIECE_BYTES = 2 ** 22;
+
+/** Enough to keep a few cores busy, and few enough to take little memory. */
+const AT_ONCE = 4;
+
+/** After a failure it starts no more, and it settles only when none is running. */
+export async function mapPieces<T>(size: number, action: (start: number, end: number) => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  for (let first = 0; first < size; first += AT_ONCE * PIECE_BYTES) {
+    const length = Math.min(AT_ONCE, Math.ceil((size - first) / PIECE_BYTES));
+    const starts = Array.from({ length }, (_, i) => first + i * PIECE_BYTES);
+    const running = starts.map((start) => action(start, Math.min(start + PIECE_BYTES, size)));
+    await Promise.allSettled(running);
+    results.push(...(await Promise.all(running)));
+  }
+  return results;
+}
+
+/** Many of the platform's functions refuse a view of shared memory. */
+export const unshared = (bytes: Uint8Array): Uint8Array<ArrayBuffer> =>
+  bytes.buffer instanceof ArrayBuffer ? (bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(bytes);
+
+export async function sha256(bytes: Uint8Array): Promise<string> {
+  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', unshared(bytes)));
+  return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
+}
+
+export const digestOfJson = (value: unknown): Promise<string> => sha256(encodeText(JSON.stringify(value)));
+
+/** The digest of its pieces' digests, which other threads compute side by side. */
+export async function digestOfFile(file: ByteSource, onPiece?: (piece: Uint8Array) => void): Promise<string> {
+  const digests = await mapPieces(file.size, async (start, end) => {
+    const piece = file.read(start, end - start);
+    onPiece?.(piece);
+    return sha256(piece);
+  });
+  return digestOfJson(digests);
+}

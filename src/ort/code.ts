@@ -1,0 +1,128 @@
+// One model's code, from the cache or else from the compiler.
+import { isError } from '../base/errors.ts';
+import { Instance } from '../runtime/instance.ts';
+import { type Runner, runnerOf } from '../runtime/runner.ts';
+import { bytesOfPart, type Cache, type Entry } from './cache/cache.ts';
+import {
+  type Compiled,
+  type Compiler,
+  type Description,
+  type EmitOptions,
+  type Executable,
+  isRefused,
+  type Job,
+  type Refused,
+  type Shapes,
+  type Summary,
+  type Variant,
+} from './compiler/interface.ts';
+import type { HeldModel } from './files.ts';
+import type { HeldFile, Target } from './platform.ts';
+
+export interface Started {
+  readonly runner: Runner;
+  /** The scalar inputs that must be fed as scalars. */
+  readonly scalars: readonly string[];
+}
+
+type Outcome<Code> = Compiled<Code> | Refused;
+
+export class ModelCode<Code = unknown> {
+  readonly #model: HeldModel;
+  readonly #target: Target<Code>;
+  readonly #cache: Cache | undefined;
+  #compiler: Promise<Compiler<Code>> | undefined;
+
+  constructor(model: HeldModel, target: Target<Code>, cache: Cache | undefined) {
+    this.#model = model;
+    this.#target = target;
+    this.#cache = cache;
+  }
+
+  async describe(): Promise<Description> {
+    const describe = async () => (await this.#loadCompiler()).describe();
+    return this.#cache?.remember(['description', this.#model.file.digest], describe) ?? describe();
+  }
+
+  async general(options: EmitOptions, shapes: Shapes): Promise<Started | Refused> {
+    const outcome = await this.#obtain(options, ['general', shapes], (compiler, job) => compiler.general(job, shapes));
+    // It holds the whole file, and is unlikely to be needed again.
+    if (!isRefused(outcome)) this.#compiler = undefined;
+    return outcome;
+  }
+
+  variant(options: EmitOptions, variant: Variant): Promise<Started | Refused> {
+    // Pins are the user's data, which is not ours to store.
+    const task = Object.keys(variant.pins).length > 0 ? undefined : ['variant', variant];
+    return this.#obtain(options, task, (compiler, job) => compiler.variant(job, variant));
+  }
+
+  async interpreter(options: EmitOptions, variant: Variant): Promise<Executable> {
+    return (await this.#loadCompiler()).interpreter(this.#jobFor(options), variant);
+  }
+
+  close(): void {
+    this.#compiler = undefined;
+    for (const file of this.#files) file.close?.();
+  }
+
+  get #files(): HeldFile[] {
+    return [this.#model.file, ...this.#model.external.values()];
+  }
+
+  #loadCompiler(): Promise<Compiler<Code>> {
+    const { label, file } = this.#model;
+    this.#compiler ??= this.#target.compilerFor({ label, content: file.content });
+    return this.#compiler;
+  }
+
+  #jobFor(options: EmitOptions): Job {
+    return { options, files: new Map([...this.#model.external].map(([path, { content }]) => [path, content])) };
+  }
+
+  /** What has no `task` is not kept. */
+  async #obtain(
+    options: EmitOptions,
+    task: unknown,
+    ask: (compiler: Compiler<Code>, job: Job) => Promise<Outcome<Code>>,
+  ): Promise<Started | Refused> {
+    const compile = async () => ask(await this.#loadCompiler(), this.#jobFor(options));
+    const cache = this.#cache;
+    if (!cache || !task) return this.#start(await compile());
+
+    const key = [this.#files.map(({ digest }) => digest), this.#target.identity(), options, task];
+    const entry = await cache.get<Summary<Code> | Refused>(key);
+    try {
+      if (entry) return await this.#start(await outcomeIn(entry));
+    } catch (error) {
+      // Compiling mends any other.
+      if (isError(error, 'limit')) throw error;
+    }
+    return this.#start(await keeping(await compile(), cache, key));
+  }
+
+  async #start(outcome: Outcome<Code>): Promise<Started | Refused> {
+    if (isRefused(outcome)) return outcome;
+    const { manifest, code, scalars } = outcome.summary;
+    const engine = await this.#target.start(code, outcome.binary, outcome.fill);
+    return { runner: runnerOf(new Instance(manifest, engine)), scalars };
+  }
+}
+
+async function outcomeIn<Code>({ value, parts: [binary, weights] }: Entry<Summary<Code> | Refused>) {
+  return isRefused(value) ? value : { summary: value, binary: await bytesOfPart(binary), fill: weights.copyTo };
+}
+
+/** Code is stored once its weights lie in their segment, and straight from there. */
+async function keeping<Code>(outcome: Outcome<Code>, cache: Cache, key: unknown): Promise<Outcome<Code>> {
+  if (isRefused(outcome)) {
+    await cache.put(key, outcome);
+    return outcome;
+  }
+  const { summary, binary, fill } = outcome;
+  async function fillAndKeep(segment: Uint8Array): Promise<void> {
+    await fill(segment);
+    await cache.put(key, summary, [binary, segment.subarray(0, summary.weightBytes)]);
+  }
+  return { summary, binary, fill: fillAndKeep };
+}

@@ -1,0 +1,12 @@
+import { wasmEmitter } from '../../backend/wasm/backend.ts';
+import { build } from '../../pipelines/compile.ts';
+import type { Compiler, ModelSource, WasmLayout } from './interface.ts';
+import { type Emit, ModelCompiler } from './model.ts';
+
+const emit: Emit<WasmLayout> = async (model, options) => {
+  const emitter = { ...wasmEmitter(options), hasStateSegment: false };
+  const { manifest, binary, weights, pages, threading } = build(model, emitter, options);
+  return { manifest, code: { pages, threading }, binary, weights };
+};
+
+export const wasmCompiler = (source: ModelSource): Compiler<WasmLayout> => new ModelCompiler(source, emit);

@@ -1,0 +1,12 @@
+// `unspool/ort/native` in Node. Its types are those of index.ts.
+import { sessionClass } from './create.ts';
+import { envFor, listSupportedBackends } from './env.ts';
+import { nodeHost } from './node/host.ts';
+import { nativeTarget } from './node/target.ts';
+import { Tensor } from './tensor.ts';
+
+const env = envFor('node');
+const InferenceSession = sessionClass({ env, host: nodeHost, target: nativeTarget });
+
+export { env, InferenceSession, listSupportedBackends, Tensor };
+export default { InferenceSession, Tensor, env, listSupportedBackends };

@@ -1,0 +1,38 @@
+// What differs between Node and a browser, and between WebAssembly and native code.
+import type { ByteSource } from '../base/bytes.ts';
+import type { Opener } from '../pipelines/read/sources.ts';
+import type { Engine } from '../runtime/instance.ts';
+import type { Cache, Storage } from './cache/cache.ts';
+import type { Compiler, Content, ModelSource, WeightFiller } from './compiler/interface.ts';
+import type { Env } from './env.ts';
+
+/** A file of a model. A session keeps it, since it may have to compile again. */
+export interface HeldFile {
+  readonly content: Content;
+  /** Absent where there is no cache. */
+  readonly digest?: string;
+  close?(): void;
+}
+
+export interface Host {
+  readonly open: Opener;
+  /** The result does not follow later changes to the bytes. */
+  hold(file: ByteSource, cache: Cache | undefined): Promise<HeldFile>;
+  /** Fails where there is nowhere to keep anything. */
+  openStorage(): Promise<Storage>;
+  readonly threads: { readonly most: number; readonly usual: number };
+}
+
+/** `Code` is plain JSON. */
+export interface Target<Code> {
+  /** What its code depends on, besides the model and the options. */
+  identity(): unknown;
+  compilerFor(source: ModelSource): Promise<Compiler<Code>>;
+  start(code: Code, binary: Uint8Array<ArrayBuffer>, fill: WeightFiller): Promise<Engine>;
+}
+
+export interface Platform {
+  readonly env: Env;
+  readonly host: Host;
+  readonly target: Target<unknown>;
+}

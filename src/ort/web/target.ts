@@ -1,0 +1,100 @@
+// WebAssembly, compiled in a worker so that a page goes on answering.
+import { sourceOf } from '../../base/bytes.ts';
+import { fail } from '../../base/errors.ts';
+import type { Compiler, ModelSource, WasmLayout } from '../compiler/interface.ts';
+import type { Target } from '../platform.ts';
+import { wasmTarget } from '../wasm.ts';
+import { forEachPiece } from './blobs.ts';
+import { type Answer, type Question, receivedError, type Task } from './messages.ts';
+
+/** A program's models come in quick succession, and a worker that has compiled one is quicker at the next. */
+const IDLE_MS = 2000;
+
+/** Gives nothing where the worker has failed. */
+function nextMessage<T>(worker: Worker): Promise<T | undefined> {
+  return new Promise((resolve) => {
+    worker.onmessage = ({ data }) => resolve(data);
+    worker.onerror = (event) => {
+      event.preventDefault();
+      resolve(undefined);
+    };
+  });
+}
+
+/** A page's policy may forbid workers, or its bundler may have left the file behind. */
+async function startWorker(): Promise<Worker | undefined> {
+  try {
+    // Bundlers find the file by this very spelling.
+    const worker = new Worker(new URL('./worker.js', import.meta.url), { type: 'module' });
+    return (await nextMessage(worker)) ? worker : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Starts the worker when there is work, and ends it, with all its memory, when there has been none for a while. */
+class CompilingWorker {
+  #worker: Worker | undefined;
+  #timer: ReturnType<typeof setTimeout> | undefined;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  /** Gives nothing where no worker starts. */
+  ask(question: Question): Promise<Answer | undefined> {
+    const answer = this.#turn.then(() => this.#askNow(question));
+    this.#turn = answer.then(
+      () => undefined,
+      () => undefined,
+    );
+    return answer;
+  }
+
+  async #askNow(question: Question): Promise<Answer | undefined> {
+    clearTimeout(this.#timer);
+    this.#worker ??= await startWorker();
+    if (!this.#worker) return undefined;
+    try {
+      this.#worker.postMessage(question);
+      return (await nextMessage<Answer>(this.#worker)) ?? fail('internal', 'the worker that compiles has stopped');
+    } finally {
+      this.#timer = setTimeout(() => this.#stop(), IDLE_MS);
+    }
+  }
+
+  #stop(): void {
+    this.#worker?.terminate();
+    this.#worker = undefined;
+  }
+}
+
+function compilerIn(worker: CompilingWorker, model: number, source: ModelSource): Compiler<WasmLayout> {
+  let local: Promise<Compiler<WasmLayout>> | undefined;
+  function here(): Promise<Compiler<WasmLayout>> {
+    local ??= wasmTarget.compilerFor(source);
+    return local;
+  }
+
+  async function ask<T>(task: Task, otherwise: (compiler: Compiler<WasmLayout>) => Promise<T>): Promise<T> {
+    const answer = local ? undefined : await worker.ask({ model, source, task });
+    if (!answer) return otherwise(await here());
+    if ('error' in answer) throw receivedError(answer.error);
+    const { result, weights } = answer;
+    if (!weights) return result as T;
+    const fill = (segment: Uint8Array) => forEachPiece(sourceOf(weights), (piece, at) => segment.set(piece, at));
+    return { ...result, fill } as T;
+  }
+
+  return {
+    describe: () => ask(['describe'], (compiler) => compiler.describe()),
+    general: (job, shapes) => ask(['general', job, shapes], (compiler) => compiler.general(job, shapes)),
+    variant: (job, variant) => ask(['variant', job, variant], (compiler) => compiler.variant(job, variant)),
+    interpreter: async (job, variant) => (await here()).interpreter(job, variant),
+  };
+}
+
+export function webTarget(): Target<WasmLayout> {
+  // A worker has no page to hold up.
+  if (!globalThis.document) return wasmTarget;
+  const worker = new CompilingWorker();
+  let models = 0;
+  return { ...wasmTarget, compilerFor: async (source) => compilerIn(worker, models++, source) };
+}

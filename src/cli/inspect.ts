@@ -9,7 +9,7 @@ import { formatOperators, formatTable } from './terminal.ts';
 
 export type InspectFlags = Pick<
   InspectOptions,
-  'emit' | 'opset' | 'rnn' | 'avoidOps' | 'static' | 'int32' | 'optimize'
+  'emit' | 'opset' | 'rnn' | 'avoidOps' | 'standardOps' | 'static' | 'int32' | 'optimize'
 >;
 
 const OPERATORS_SHOWN = 10;

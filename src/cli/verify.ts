@@ -17,7 +17,7 @@ import { describeVerification, withoutBytes } from './verification.ts';
 
 export interface VerifyFlags
   extends Pick<VerifyOptions, 'samples' | 'seed' | 'rtol' | 'atol'>,
-    Pick<OnnxOptions, 'opset' | 'rnn' | 'avoidOps' | 'static' | 'int32' | 'optimize'> {
+    Pick<OnnxOptions, 'opset' | 'rnn' | 'avoidOps' | 'standardOps' | 'static' | 'int32' | 'optimize'> {
   readonly input?: readonly string[];
   readonly expect?: readonly string[];
   readonly engine?: 'wasm' | 'native';
@@ -68,7 +68,18 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
   const recorded = flags.expect && readArrays(invocation.files, flags.expect);
   const modules = await Promise.all(paths.map(moduleAt));
   const isAlone = paths.length === 1 && !modules[0];
-  const making = ['save', 'opset', 'rnn', 'avoidOps', 'static', 'int32', 'engine', 'threads', 'storeWeights'] as const;
+  const making = [
+    'save',
+    'opset',
+    'rnn',
+    'avoidOps',
+    'standardOps',
+    'static',
+    'int32',
+    'engine',
+    'threads',
+    'storeWeights',
+  ] as const;
   if (!isAlone && (flags.optimize === false || making.some((flag) => flags[flag] !== undefined)))
     fail('usage', 'the options for writing, compiling and --save are for one model that is not compiled yet');
 

@@ -2,15 +2,7 @@
 import type { AttrSchema, Attrs, AttrsInit, AttrsOf } from './attrs.ts';
 import type { Builder } from './builder.ts';
 import type { Node, Value } from './graph.ts';
-import {
-  type AnyOp,
-  defineSchema,
-  type Extension,
-  type Loose,
-  type Op,
-  type Operands,
-  type SchemaDefinition,
-} from './schema.ts';
+import { type AnyOp, defineSchema, type Loose, type Op, type Operands, type SchemaDefinition } from './schema.ts';
 
 export {
   type AnyOp,
@@ -47,17 +39,6 @@ interface Expansion<A, Values> {
 export const defineOp: <const I extends readonly string[], S extends AttrSchema = Record<never, never>>(
   definition: SchemaDefinition<I, S> & Expansion<AttrsOf<S>, Operands<I, Value>>,
 ) => Op<AttrsOf<S>, AttrsInit<S>> = defineSchema;
-
-export const qualifiedName = (domain: string, type: string): string => (domain ? `${domain}.${type}` : type);
-
-/** An operator of a runtime's own, which ONNX files hold under its domain, with these operands and attributes. */
-export const defineExtension = <const I extends readonly string[], S extends AttrSchema = Record<never, never>>({
-  domain,
-  type,
-  requiredResults,
-  ...definition
-}: Extension & Omit<SchemaDefinition<I, S>, 'name'> & Expansion<AttrsOf<S>, Operands<I, Value>>) =>
-  defineOp<I, S>({ ...definition, name: qualifiedName(domain, type), extension: { domain, type, requiredResults } });
 
 /** A node holds its operator by the schema alone, so that the graph does not depend on what builds it. */
 export const expansionOf = (op: AnyOp) => op as Expansion<Attrs, Loose<Value>>;

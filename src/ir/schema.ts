@@ -112,6 +112,8 @@ interface Behaviour<A, Types, Data, Loads> {
 export interface Extension {
   readonly domain: string;
   readonly type: string;
+  /** Whether a node must have an empty name for each optional operand that it lacks, the last ones too. */
+  readonly listsAllOperands?: boolean;
   /** How many results a node must name though nothing uses them, given which operands it has. By default, one. */
   readonly requiredResults?: (operands: Loose<unknown>) => number;
 }

@@ -3,7 +3,7 @@ import { range } from '../../src/base/arrays.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { load, runReference, toOnnx } from '../../src/node/index.ts';
 import { argumentsFor, expectClose, feedsOf, modelOf, randomTensor } from '../support/graphs.ts';
-import { node, nodesOf, onnxFile, onnxGraph, parseOnnx } from '../support/onnx.ts';
+import { onnxFile, onnxGraph, parseOnnx } from '../support/onnx.ts';
 import { runInOnnxruntime } from '../support/onnxruntime.ts';
 
 const convert = async (bytes, options = {}) => (await toOnnx(await load(bytes), options)).bytes;
@@ -90,29 +90,6 @@ describe('a written file', () => {
     const nodes = range(12_000).map((i) => `v${i + 1} = ${i % 2 ? 'Sin' : 'Exp'}(v${i})`);
     const bytes = await convert(onnxFile(onnxGraph('v0: float32[N]', nodes.reverse(), 'v12000')), { optimize: false });
     expect(parseOnnx(bytes).graph.node).toHaveLength(12_000);
-  });
-});
-
-describe('an operator from another domain', () => {
-  const nodes = ['a = Identity(x)', node('g = com.microsoft.QuickGelu(a)', { alpha: 1.25 }), 'y = Softmax(g)'];
-  const bytes = onnxFile(onnxGraph('x: float32[2, 3]', nodes, 'y: float32[2, 3]'), { domains: { 'com.microsoft': 1 } });
-  const feeds = { x: { type: 'float32', data: w.data.slice(0, 6), dims: [2, 3] } };
-
-  test('passes through, with a note', async () => {
-    const model = await load(bytes);
-    expect(model.notices).toMatchObject([
-      { level: 'note', message: expect.stringContaining('com.microsoft.QuickGelu') },
-    ]);
-    for (const opset of [13, 21]) {
-      const written = (await toOnnx(model, { opset })).bytes;
-      expect(nodesOf(parseOnnx(written).graph)[0]).toMatchObject({ ...nodes[1], input: ['x'] });
-      expectClose((await runInOnnxruntime(written, feeds)).y, (await runInOnnxruntime(bytes, feeds)).y);
-    }
-  });
-
-  test('does not run', async () => {
-    const model = await load(bytes);
-    expect(() => runReference(model, feeds)).toThrow(/QuickGelu/);
   });
 });
 

@@ -27,8 +27,8 @@ export interface VerifyOptions extends VerdictOptions {
 /** Node has a compiler with more targets. */
 type WithCompiler = VerifyOptions & { readonly compiler?: stages.Compiler };
 
-const asksForFile = ({ opset, rnn, avoidOps, int32, optimize, ...rest }: OnnxOptions = {}): boolean =>
-  [opset, rnn, avoidOps, int32, rest.static].some(Boolean) || optimize === false;
+const asksForFile = ({ opset, rnn, avoidOps, standardOps, int32, optimize, ...rest }: OnnxOptions = {}): boolean =>
+  [opset, rnn, avoidOps, standardOps, int32, rest.static].some(Boolean) || optimize === false;
 
 const asksForModule = ({ target, threads, storeWeights, relaxedSimd }: CompileOptions = {}): boolean =>
   [target, threads, storeWeights, relaxedSimd].some(Boolean);

@@ -11,7 +11,7 @@ import type { Extension } from '../../ir/schema.ts';
 import * as ops from '../../ops/index.ts';
 import { encodeAttribute } from './protos.ts';
 import { isNeededAnyway } from './runtime-gaps.ts';
-import { isDefaultAttr, spell } from './spelling.ts';
+import { spell, statedAttrs } from './spelling.ts';
 import { withWorkarounds } from './workarounds.ts';
 import type { GraphWriter } from './writer.ts';
 
@@ -38,18 +38,17 @@ function writeAssertion(writer: GraphWriter, node: Node): void {
   writer.helper('Gather', [writer.nameOf(Tensor.vector('int64', [0])), index], { name });
 }
 
-function writeExtension(writer: GraphWriter, node: Node, { domain, type, requiredResults }: Extension): void {
+function writeExtension(writer: GraphWriter, node: Node, extension: Extension): void {
+  const { domain, type, listsAllOperands, requiredResults } = extension;
   const { domains } = writer.scope;
   if (domain && !domains.has(domain)) domains.set(domain, 1);
   const required = requiredResults?.(node.inputs) ?? 1;
-  const inputs = node.inputs.map((input) => writer.nameOf(input));
+  const names = node.inputs.map((input) => writer.nameOf(input));
+  const inputs = listsAllOperands ? names : withoutTrailingBlanks(names);
   const outputs = node.outputs.map((output, i) => (i < required || isUsed(output) ? writer.define(output) : ''));
-  const attributes = Object.entries(node.op.attrs).flatMap(([name, spec]) => {
-    const value = node.attrs[name];
-    const isStated = value !== undefined && (spec.required || !isDefaultAttr(spec, value));
-    return isStated ? [encodeAttribute(name, { kind: spec.kind, value })] : [];
-  });
-  writer.add(type, withoutTrailingBlanks(inputs), withoutTrailingBlanks(outputs), { attributes, domain, of: node });
+  const own = new Map(Object.entries(node.op.attrs).map(([name, spec]) => [name, spec.required]));
+  const attributes = [...statedAttrs(node, { attributes: own })].map(([name, value]) => encodeAttribute(name, value));
+  writer.add(type, inputs, withoutTrailingBlanks(outputs), { attributes, domain, of: node });
 }
 
 function writeForeign(writer: GraphWriter, node: Node): void {

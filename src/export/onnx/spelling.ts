@@ -2,23 +2,20 @@
 import { isFloat } from '../../base/dtype.ts';
 import { type FormerAttribute, formerAttributes } from '../../codec/onnx/opsets.ts';
 import { type Signature, signatureOf } from '../../codec/onnx/signatures.ts';
-import { type AttrSpec, type AttrValue, sameAttr } from '../../ir/attrs.ts';
+import { sameAttr } from '../../ir/attrs.ts';
 import { isUsed, type Node, Value } from '../../ir/graph.ts';
 import { Refusal, refuse } from '../../ir/op.ts';
 import { lengthOf } from '../../ir/types.ts';
 import { ADJUSTMENTS, type Spelling, typeAt } from './adjustments.ts';
 
-export const isDefaultAttr = ({ kind, default: fallback }: AttrSpec, value: AttrValue | undefined): boolean =>
-  sameAttr(value, kind === 'float' && fallback ? Math.fround(fallback as number) : fallback);
-
 /** The attributes that say something. An axis always does, since its default has changed between versions. */
-function statedAttrs({ op, attrs }: Node, signature: Signature): Spelling['attrs'] {
+export function statedAttrs({ op, attrs }: Node, signature: Pick<Signature, 'attributes'>): Spelling['attrs'] {
   const stated: Spelling['attrs'] = new Map();
   for (const name in op.attrs) {
-    const { kind } = op.attrs[name];
+    const { kind, default: fallback } = op.attrs[name];
     const value = attrs[name];
     const required = signature.attributes.get(name);
-    const isDefault = isDefaultAttr(op.attrs[name], value);
+    const isDefault = sameAttr(value, kind === 'float' && fallback ? Math.fround(fallback as number) : fallback);
     const isStatedAnyway = required || (required === false && kind === 'axis');
     if (value === undefined || (isDefault && !isStatedAnyway)) continue;
     if (kind === 'padding' && typeof value === 'string')

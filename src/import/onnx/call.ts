@@ -57,6 +57,18 @@ export function currentOperands(call: Call): (Value | undefined)[] {
 
 const AUTO_PADS = { NOTSET: undefined, '': undefined, VALID: [], SAME_UPPER: 'same_upper', SAME_LOWER: 'same_lower' };
 
+/** A node's attributes as `op` has them. */
+export function attributesFor(op: AnyOp, attrs: Attributes, rules?: AttributeRules): Record<string, Attrs[string]> {
+  const translated = { ...attrs.translate(op, rules) };
+  for (const [name, value] of Object.entries(translated))
+    if (value === 'unknown' && op.attrs[name].kind === 'dtype') translated[name] = undefined;
+  if (op.attrs.pads?.kind === 'padding')
+    translated.pads = attrs.choice('auto_pad', AUTO_PADS, 'NOTSET') ?? translated.pads;
+  // Where the operator has no such attribute, the weights give the kernel's size.
+  if (op.attrs.pads) attrs.ignore('kernel_shape');
+  return translated;
+}
+
 export interface Overrides {
   readonly type?: string;
   readonly inputs?: readonly Input[];
@@ -70,13 +82,7 @@ export function standard(call: Call, overrides: Overrides = {}): readonly Value[
   const { b, attrs } = call;
   const { type = call.type, inputs = currentOperands(call) } = overrides;
   const op = standardOp(type) ?? fail('unsupported', `the operator ${type} is not supported`);
-  const translated = { ...attrs.translate(op, overrides.rules) };
-  for (const [name, value] of Object.entries(translated))
-    if (value === 'unknown' && op.attrs[name].kind === 'dtype') translated[name] = undefined;
-  if (op.attrs.pads?.kind === 'padding')
-    translated.pads = attrs.choice('auto_pad', AUTO_PADS, 'NOTSET') ?? translated.pads;
-  // Where the operator has no such attribute, the weights give the kernel's size.
-  if (op.attrs.pads) attrs.ignore('kernel_shape');
+  const translated = attributesFor(op, attrs, overrides.rules);
   if (op.attrs.num_outputs) translated.num_outputs ??= call.outputCount;
   const operands = inputs.map((input, position) =>
     operandSpec(op, position)?.kind === 'int64' && (input as Value | undefined)?.dtype === 'int32'

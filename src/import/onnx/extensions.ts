@@ -3,10 +3,12 @@ import { fail } from '../../base/errors.ts';
 import { isDefaultDomain } from '../../codec/onnx/opsets.ts';
 import type { NodeProto } from '../../codec/onnx/schema.ts';
 import type { Builder } from '../../ir/builder.ts';
+import { qualifiedName } from '../../ir/extension.ts';
 import type { Value } from '../../ir/graph.ts';
-import { type AnyOp, operandSpec, qualifiedName } from '../../ir/op.ts';
+import { type AnyOp, operandSpec } from '../../ir/op.ts';
 import { OPS } from '../../ops/registry.ts';
 import type { Attributes } from '../common/attributes.ts';
+import { attributesFor } from './call.ts';
 
 export function extensionOp({ domain = '', op_type: type = '' }: NodeProto): AnyOp | undefined {
   const op = OPS.get(qualifiedName(isDefaultDomain(domain) ? '' : domain, type));
@@ -24,7 +26,7 @@ export function buildExtension(
   const stray = inputs.findIndex((input, position) => input && !operandSpec(op, position));
   if (stray >= 0) fail('unsupported', `its operand ${stray + 1} is not supported`);
   if (inputs.some((input) => input?.dtype === 'unknown')) fail('unsupported', 'the type of an operand is unknown');
-  const attrs = attributes.translate(op);
+  const attrs = attributesFor(op, attributes);
   attributes.finish();
   const { outputs } = b.node(op, inputs, attrs);
   const last = node.output.findLastIndex(Boolean);

@@ -5,30 +5,12 @@ import * as ops from '../../ops/index.ts';
 import type { Attributes } from '../common/attributes.ts';
 import { type Call, type Converters, operand, standard } from './call.ts';
 
-/** For each length of a short list, which of its entries each function is. Both directions, as MIGraphX reads them. */
-const SHORT_LISTS: Readonly<Record<ops.CellKind, readonly string[]>> = {
-  RNN: ['00'],
-  GRU: ['0000', '0101', '0120'],
-  LSTM: ['000000', '011011', '012012', '012333', '012344'],
-};
-
-const NAMES = new Map(Object.entries(ops.CELL_ACTIVATIONS).map((entry) => [entry[0].toLowerCase(), entry]));
-
-function readActivations(attrs: Attributes, kind: ops.CellKind, directions: number): ops.ActivationAttrs {
-  const [alphas, betas] = ['activation_alpha', 'activation_beta'].map((name) => [...attrs.floats(name, [])]);
-  const { functions } = ops.CELL_FAMILIES[kind];
-  const named = attrs.strings('activations', []);
-  const given = (named.length > 0 ? named : functions).map((spelling) => {
-    const [name, { defaults }] =
-      NAMES.get(spelling.toLowerCase()) ?? fail('unsupported', `the activation '${spelling}' is not supported`);
-    // Only a function that takes a constant consumes one.
-    const [alpha, beta] = [alphas, betas].map((list, i) => (i < defaults.length ? list.shift() : undefined));
-    return ops.cellActivation(name, alpha, beta);
+const readActivations = (attrs: Attributes, kind: ops.CellKind, directions: number): ops.ActivationAttrs =>
+  ops.completeActivations(kind, directions, {
+    activations: attrs.strings('activations', []),
+    activation_alpha: attrs.floats('activation_alpha', []),
+    activation_beta: attrs.floats('activation_beta', []),
   });
-  const picks = SHORT_LISTS[kind][given.length - 1];
-  const full = picks ? Array.from(picks, (index) => given[Number(index)]) : given;
-  return ops.activationAttrs(full.slice(0, directions * functions.length));
-}
 
 function hiddenSize(call: Call): number {
   if (call.attrs.has('hidden_size')) return call.attrs.int('hidden_size');

@@ -8,13 +8,14 @@ import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
+import { defineExtension } from '../../ir/extension.ts';
 import type { Value } from '../../ir/graph.ts';
-import { defineExtension } from '../../ir/op.ts';
+import { refuse } from '../../ir/op.ts';
 import { tensorType } from '../../ir/types.ts';
 import { arithmetic } from '../build/arithmetic.ts';
 import { requireUpTo } from '../build/checks.ts';
 import { countTo } from '../build/coordinates.ts';
-import { reshape, sliceAxis, swapLast, withTrailingAxes } from '../build/shapes.ts';
+import { repeatEach, reshape, sliceAxis, swapLast, withTrailingAxes } from '../build/shapes.ts';
 import { int64, minus, type Size, sizeOf, sizesOf, times } from '../build/sizes.ts';
 import { requireRankAtLeast } from '../build/types.ts';
 import { Mod } from '../elementwise/arithmetic.ts';
@@ -117,6 +118,41 @@ export const MatMulNBits = defineExtension({
         : b.op(DequantizeLinear, [codes, byBlock(scales), zero], { axis: 1, block_size });
     const product = b.op(MatMul, [a, swapLast(b, weights)]);
     return bias ? add(product, bias) : product;
+  },
+});
+
+const FP4 = [0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4];
+/** What each code stands for: in bitsandbytes' floats of four bits, and in quantiles of the normal distribution. */
+const CODEBOOKS = [
+  [...FP4, ...FP4.map((value) => -value)],
+  [
+    -1, -0.6961928, -0.52507305, -0.3949175, -0.28444138, -0.18477343, -0.091050036, 0, 0.0795803, 0.1609302, 0.2461123,
+    0.33791524, 0.44070983, 0.562617, 0.72295684, 1,
+  ],
+];
+
+/** The blocks run on through the `N` rows, and the first code of a byte is in its high bits. */
+export const MatMulBnb4 = defineExtension({
+  domain,
+  type: 'MatMulBnb4',
+  inputs: ['a', 'b:int', 'absmax'],
+  attrs: {
+    K: attr.int(),
+    N: attr.int(),
+    block_size: attr.int(),
+    quant_type: attr.int(),
+    transB: attr.bool(true),
+    training_mode: attr.bool(false),
+  },
+  decompose(b, [a, bytes, scales], { K, N, block_size, quant_type, transB }) {
+    if (!transB) return refuse('transB=0 is for training');
+    const codebook = CODEBOOKS[quant_type] ?? fail('unsupported', `quant_type=${quant_type} is not supported`);
+    const pairs = Tensor.generate(a.dtype, [256, 2], (i) => codebook[i % 2 ? (i >> 1) % 16 : i >> 5]);
+    const values = b.op(Gather, [pairs, castTo(b, reshape(b, bytes, [-1]), 'int32')]);
+    const flat = (x: Value) => trimmed(b, reshape(b, x, [-1]), N * K);
+    const spread = repeatEach(b, reshape(b, scales, [-1]), 0, block_size);
+    const weights = reshape(b, arithmetic(b).mul(flat(values), flat(spread)), [N, K]);
+    return b.op(MatMul, [a, swapLast(b, weights)]);
   },
 });
 

@@ -1,8 +1,9 @@
 import { normalizeAxis } from '../../base/indexing.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
+import { defineExtension } from '../../ir/extension.ts';
 import type { Value } from '../../ir/graph.ts';
-import { defineExtension, type InferContext } from '../../ir/op.ts';
+import type { InferContext } from '../../ir/op.ts';
 import type { Loose } from '../../ir/schema.ts';
 import { erased, type TensorType, tensorType } from '../../ir/types.ts';
 import { arithmetic, widened } from '../build/arithmetic.ts';

@@ -18,7 +18,7 @@ import { Concat, Split } from '../tensor/concat.ts';
 import { Squeeze, Unsqueeze } from '../tensor/reshape.ts';
 import { Gather } from '../tensor/slice.ts';
 import { type ActivationName, activationAttrs, activationsOf, namedActivation } from './activations.ts';
-import { buildCell, byGate } from './cells.ts';
+import { buildCell, byGate, type Cell } from './cells.ts';
 import { scanCell } from './scan.ts';
 
 const COMMON = {
@@ -97,8 +97,18 @@ function anyStep(b: Builder, x: Value, lengths: Value | undefined): Value | unde
   return b.op(Greater, [b.op(Unsqueeze, [lengths, [1]]), 0]);
 }
 
-function scanDirection(b: Builder, kind: CellKind, node: RecurrentNode, operands: Slots<Value>, direction: number) {
-  const { attrs } = node;
+/** A recurrence that is to be written as a Scan for each direction. */
+interface Scanned {
+  readonly kind: CellKind;
+  readonly attrs: RecurrentAttrs;
+  readonly operands: Slots<Value>;
+  /** For each result, whether it is needed. */
+  readonly wanted: readonly boolean[];
+  /** Gives the cell to run in place of the plain one. */
+  readonly adapt?: (cell: Cell) => Cell;
+}
+
+function scanDirection(b: Builder, { kind, attrs, operands, wanted, adapt }: Scanned, direction: number) {
   const [x, w, r, bias, given, initialH, initialC, peepholes] = operands as [Value, Value, Value, ...Slots<Value>];
   const own = (both: Value) =>
     directionCount(attrs) === 1 ? b.op(Squeeze, [both, [0]]) : b.op(Gather, [both, direction]);
@@ -127,17 +137,27 @@ function scanDirection(b: Builder, kind: CellKind, node: RecurrentNode, operands
     b,
     { x, lengths, allowEmpty: attrs.allow_empty },
     {
-      cell,
+      cell: adapt?.(cell) ?? cell,
       backwards: attrs.direction === 'reverse' || direction === 1,
       initial: initial.map((value) => (value ? own(value) : zeros())),
     },
-    { collects: isUsed(node.output) },
+    { collects: wanted[0] },
   );
   const last = state.map((value, i) => {
-    const stepped = initial[i] && isUsed(node.outputs[1 + i]) && anyStep(b, x, lengths);
+    const stepped = initial[i] && wanted[1 + i] && anyStep(b, x, lengths);
     return stepped ? b.op(Where, [stepped, value, 0]) : value;
   });
   return [outputs, ...last];
+}
+
+export function scanRecurrence(b: Builder, scanned: Scanned): (Value | undefined)[] {
+  const directions = range(directionCount(scanned.attrs)).map((i) => scanDirection(b, scanned, i));
+  return scanned.wanted.map((isWanted, i) => {
+    if (!isWanted) return undefined;
+    const axis = i === 0 ? 1 : 0;
+    const parts = directions.map((results) => b.op(Unsqueeze, [results[i], [axis]]));
+    return parts.length === 1 ? parts[0] : b.op(Concat, parts, { axis });
+  });
 }
 
 function recurrence<S extends AttrSchema>(name: CellKind, inputs: readonly string[], attrs: S) {
@@ -152,15 +172,8 @@ function recurrence<S extends AttrSchema>(name: CellKind, inputs: readonly strin
     },
     infer: (operands, given, context) => inferRecurrence(family, operands, given, context),
     check: (b, [x, , , , lengths]: Slots<Value>) => x && lengths && requireLengths(b, lengths, sizeOf(b, x, 0)),
-    decompose(b, operands, given, node) {
-      const directions = range(directionCount(given)).map((i) => scanDirection(b, name, node, operands, i));
-      return node.outputs.map((output, i) => {
-        if (!isUsed(output)) return undefined;
-        const axis = i === 0 ? 1 : 0;
-        const parts = directions.map((results) => b.op(Unsqueeze, [results[i], [axis]]));
-        return parts.length === 1 ? parts[0] : b.op(Concat, parts, { axis });
-      });
-    },
+    decompose: (b, operands, given, { outputs }) =>
+      scanRecurrence(b, { kind: name, attrs: given, operands, wanted: outputs.map(isUsed) }),
   });
   return op as Op<unknown> as Op<AttrsOf<typeof COMMON & S>, AttrsInit<typeof COMMON & S>>;
 }

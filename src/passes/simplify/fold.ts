@@ -9,7 +9,7 @@ import { aheadOfTime, evaluateNode } from '../../interp/interpret.ts';
 import { hasEffect, isUsed, type Node, type Value } from '../../ir/graph.ts';
 import { expansionOf, Refusal, refuse } from '../../ir/op.ts';
 import { numberIn, staticShape } from '../../ir/types.ts';
-import { Constant, DequantizeLinear, Identity, If } from '../../ops/index.ts';
+import { Constant, ContribDequantizeLinear, DequantizeLinear, Identity, If } from '../../ops/index.ts';
 import { Transpose } from '../../ops/tensor/reshape.ts';
 import { defineRule, forwarding, type Rule } from '../../rewrite/rule.ts';
 import { SMALL_BYTES } from '../match.ts';
@@ -82,7 +82,8 @@ const foldConstants = (budget: FoldBudget): Rule =>
     const { operands } = node;
     if (operands.length === 0 || !operands.every((operand) => operand.constant) || !isRunnable(node)) return undefined;
     if (!node.outputs.every((output) => output.type.kind === 'tensor')) return undefined;
-    if (budget.keepsQuantized && node.op === DequantizeLinear) return undefined;
+    if (budget.keepsQuantized && (node.op === DequantizeLinear || node.op === ContribDequantizeLinear))
+      return undefined;
     const given = sum([...new Set(operands)].map(bytesOf));
     const made = sum(node.outputs.filter(isUsed).map(bytesOf));
     if (given > budget.work) return refuse(`its operands have ${given} bytes`);

@@ -62,6 +62,64 @@ testOperator(
   2,
 );
 
+testOperator('MatMulBnb4', ({ oneOf, floats, ints }) => {
+  const K = oneOf(16, 21, 64);
+  const N = oneOf(3, 8);
+  const block_size = oneOf(16, 64);
+  return {
+    inputs: [
+      fed(floats([2, 3, K]), 'B'),
+      ints('uint8', [Math.ceil((N * K) / 2)], 0, 255),
+      floats([Math.ceil((N * K) / block_size)]),
+    ],
+    attrs: { K, N, block_size, transB: oneOf(undefined, 1), quant_type: oneOf(0, 1) },
+  };
+});
+
+testOperator('GatedRMSNorm', ({ oneOf, maybe, floats }) => ({
+  inputs: [fed(floats([2, 3, 8]), 'B'), floats([oneOf(4, 8)]), fed(floats([2, 3, 8]), 'B')],
+  attrs: { activation: oneOf(undefined, 'swish', 'sigmoid'), epsilon: maybe(0.1) },
+}));
+
+testOperator('GatedAdd', ({ floats }) => ({ inputs: [8, 8, 1].map((width) => fed(floats([2, 3, width]), 'B')) }), 0.1);
+
+testOperator(
+  'LinearAttentionGate',
+  ({ maybe, floats }) => {
+    const rate = maybe(fed(floats([2, 3, 4]), 'B'));
+    return { inputs: [fed(floats([2, 3, 4]), 'B'), floats([4]), floats([4]), rate], results: [1, rate] };
+  },
+  0.5,
+);
+
+testOperator('LinearAttention', ({ oneOf, maybe, floats }) => {
+  const update_rule = oneOf('linear', 'gated', 'delta', 'gated_delta');
+  const steps = (width, least, most) => fed(floats([2, 3, width], least, most), 'B', 'S');
+  return {
+    inputs: [
+      steps(16),
+      steps(8),
+      steps(8),
+      maybe(fed(floats([2, 2, 4, 4]), 'B')),
+      update_rule.includes('gated') ? steps(oneOf(2, 8), -1, 0) : undefined,
+      update_rule.includes('delta') ? steps(2, 0, 1) : undefined,
+    ],
+    attrs: { q_num_heads: 4, kv_num_heads: 2, update_rule, scale: maybe(0.3) },
+    results: [1, 1],
+  };
+});
+
+testOperator('CausalConvWithState', ({ oneOf, maybe, floats }) => ({
+  inputs: [
+    fed(floats([2, 4, 5]), 'B', '', 'S'),
+    floats([4, 1, 3]),
+    maybe(floats([4])),
+    maybe(fed(floats([2, 4, 2]), 'B')),
+  ],
+  attrs: { ndim: maybe(1), activation: oneOf(undefined, 'silu') },
+  results: [1, 1],
+}));
+
 testOperator('SimplifiedLayerNormalization', ({ oneOf, maybe, floats }) => {
   const axis = oneOf(undefined, -1, 1, 2);
   return {

@@ -30,20 +30,20 @@ export const fed = (tensor, ...names) => tensor && { tensor, names };
 /** A float attribute, though its value be whole. */
 export const float = (value) => (value === undefined ? undefined : { float: value });
 
-function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microsoft' }) {
+function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microsoft' }, nodes) {
   const names = inputs.map((input, i) => (input ? `x${i}` : ''));
   const feeds = inputs.flatMap((input, i) => (input?.tensor ? [{ ...input, name: names[i] }] : []));
   const ports = feeds.map(
     ({ name, tensor, names }) => `${name}: ${tensor.dtype}[${tensor.dims.map((size, axis) => names[axis] || size)}]`,
   );
   const constants = inputs.flatMap((input, i) => (input instanceof Tensor ? [[names[i], input]] : []));
-  const output = results.map((isWanted, i) => (isWanted ? `y${i}` : ''));
+  const output = results.slice(0, results.findLastIndex(Boolean) + 1).map((isWanted, i) => (isWanted ? `y${i}` : ''));
   const stated = Object.entries(attrs).filter(([, value]) => value !== undefined);
   const encoded = stated.map(([name, value]) =>
     value.float === undefined ? attributeOf([name, value]) : attribute(name, 'f', value.float),
   );
   const node = { op_type: type, domain, input: names, output, attribute: encoded };
-  const graph = onnxGraph(ports.join(';'), [node], '', Object.fromEntries(constants));
+  const graph = onnxGraph(ports.join(';'), nodes ?? [node], '', Object.fromEntries(constants));
   graph.output = output.filter(Boolean).map((name) => ({ name }));
   return {
     bytes: onnxFile(graph, { opset: 21, ir_version: 10, domains: { 'com.microsoft': 1 } }),
@@ -55,7 +55,7 @@ function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microso
 async function check(type, description) {
   const { bytes, feeds, label } = fileOf(type, description);
   const inOnnxruntime = async (file) => (await onnxruntimeRunner(file))(feeds);
-  const expected = await inOnnxruntime(bytes);
+  const expected = await inOnnxruntime(description.like ? fileOf(type, description, description.like).bytes : bytes);
   const model = await load(bytes);
   expect(model.notices, label).toEqual([]);
   const kept = await toOnnx(model);
@@ -65,7 +65,7 @@ async function check(type, description) {
   const forms = {
     interpreted: async () => runReference(model, feeds),
     compiled: async () => (await compile(model)).run(feeds),
-    kept: () => inOnnxruntime(kept.bytes),
+    kept: async () => (description.like ? runReference(await load(kept.bytes), feeds) : inOnnxruntime(kept.bytes)),
     standard: () => inOnnxruntime(standard.bytes),
   };
   for (const [form, compute] of Object.entries(forms)) {
@@ -75,10 +75,19 @@ async function check(type, description) {
   }
 }
 
-/** `describe` makes a case from its choices: `{ inputs, attrs, results, tolerance }`. */
+/**
+ * `describe` makes a case from its choices: `{ inputs, attrs, results, tolerance }`. Where onnxruntime has a kernel only
+ * for GPUs, `like` has the nodes that its optimiser would have fused, from `x0`, `x1` and so on to `y0`.
+ */
 export function testOperator(type, describe, times = 1) {
-  for (let seed = 1; seed <= SEEDS * times; seed++)
+  for (let seed = 1; seed <= Math.ceil(SEEDS * times); seed++)
     test(`${type}, seed ${seed}`, () => check(type, describe(chooser(seed))));
 }
 
 export const HALF = { rtol: 4e-3, atol: 4e-3 };
+
+/** For a window of two axes. */
+export const windowChoices = ({ oneOf }) => ({
+  ...oneOf({}, { pads: [1, 0, 1, 1] }, { auto_pad: 'SAME_UPPER' }, { auto_pad: 'SAME_LOWER' }, { auto_pad: 'VALID' }),
+  ...oneOf({}, { strides: [2, 1] }),
+});

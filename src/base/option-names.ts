@@ -10,6 +10,7 @@
 export const OPTION_NAMES = [
   ...(['format', 'weights', 'signature', 'tag', 'concreteFunction', 'kerasVersion', 'inputs', 'outputs'] as const),
   ...(['shapes', 'dims', 'pins', 'lengths', 'assumeRightPadded', 'resetState', 'stream', 'timeAxes'] as const),
+  ...(['states', 'capacity'] as const),
   ...(['opset', 'rnn', 'target', 'cpu', 'threads', 'relaxedSimd', 'prefix'] as const),
   ...(['singleFile', 'storeWeights', 'externalWeights', 'feeds', 'expected'] as const),
   ...(['accept', 'limits', 'rewrites.stopAfter'] as const),
@@ -24,7 +25,7 @@ type OptionValue = Item | readonly Item[] | Readonly<Record<string, Item | reado
 const ELLIPSIS = '…';
 
 /** A name from a model may hold any mark, and must end neither the literal nor the mention. */
-const quote = (text: string): string =>
+export const quote = (text: string): string =>
   `'${text.replace(/['`\\]/g, (mark) => `\\x${mark.charCodeAt(0).toString(16)}`)}'`;
 
 const unquote = (token: string): string =>

@@ -8,6 +8,7 @@ const IRREGULAR: Partial<Record<OptionName, string>> = {
   pins: 'pin',
   limits: 'limit',
   timeAxes: 'time-axis',
+  states: 'state',
   feeds: 'input',
   expected: 'expect',
   concreteFunction: 'concrete_function',

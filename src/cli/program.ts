@@ -75,6 +75,7 @@ command('compile', 'write a standalone module that runs a model')
     'for C: generic (the default), scalar, neon, avx2 or avx512; for native: a level, such as x86-64-v3',
   )
   .option('--external-weights', 'for C: put the weights in model.bin, and not in model.c')
+  .option('--capacity <N>', "for C: the positions that a stream's growing state can hold", wholeNumber)
   .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./compile.ts')).compile));
 

@@ -68,6 +68,15 @@ function floorDivByNumber(a: Dim, b: number): Dim {
   return call('floorDiv', a, b, [Math.floor(min / b), Math.floor(max / b)]);
 }
 
+/** A factor of every term of both, such as the batch in the sizes before and after a reshape. */
+function sharedFactor(a: Dim, b: Dim): Dim | undefined {
+  const terms = [...termsOf(a), ...termsOf(b)];
+  const atom = terms[0].factors.find(({ key }) =>
+    terms.every(({ factors }) => factors.some((factor) => factor.key === key)),
+  );
+  return atom && fromAtom(atom) !== b ? fromAtom(atom) : undefined;
+}
+
 /** Rounds down. A symbolic divisor is taken not to be zero: whoever divides must guard against that. */
 export const floorDiv = memoized((a, b): Dim => {
   if (b === 0) fail('ill-typed', 'a size is divided by zero');
@@ -78,6 +87,8 @@ export const floorDiv = memoized((a, b): Dim => {
   if (typeof b === 'number') {
     return add(quotient, typeof remainder === 'number' ? Math.floor(remainder / b) : floorDivByNumber(remainder, b));
   }
+  const shared = sharedFactor(remainder, b);
+  if (shared) return add(quotient, floorDiv(floorDiv(remainder, shared), floorDiv(b, shared)));
   const [min, max] = intervalOf(remainder);
   const reach = Math.max(-min, max);
   return add(quotient, call('floorDiv', remainder, b, [min >= 0 && provedAtMost(0, b) ? 0 : -reach, reach]));

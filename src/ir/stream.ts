@@ -48,8 +48,8 @@ export type StreamOutput = {
     }
   /** One for each step, on a new first axis. */
   | { readonly kind: 'stacked' }
-  /** That of the last call. It means nothing until more than `skip` steps have been taken. */
-  | { readonly kind: 'latest'; readonly skip: number }
+  /** That of the last call. It means nothing until more than `skip` steps are taken, and is final `tail` steps past the end. */
+  | { readonly kind: 'latest'; readonly skip: number; readonly tail?: number }
 );
 
 export interface StreamPlan {
@@ -63,8 +63,12 @@ export interface StreamPlan {
    * left of the first timed input as a call begins, or `endless` until that is known.
    */
   readonly end?: number;
+  /** The steps to take before the sequence, in which the model works on its own padding. Their data and results are void. */
+  readonly priming?: number;
   /** How many steps a call of the model takes. Any number, from one, where absent. */
   readonly stepsPerCall?: number;
   /** The most positions of the first timed input by which the results lag behind it. */
   readonly latency: number;
+  /** The positions of the first timed input by which the results, once joined, are shifted against it. */
+  readonly delay: number;
 }

@@ -119,6 +119,7 @@ const TARGETS_OF = {
   prefix: ['c'],
   cpu: ['c', 'native'],
   externalWeights: ['c'],
+  capacity: ['c'],
 };
 
 function checkTargetOptions(options: BuildOptions): void {

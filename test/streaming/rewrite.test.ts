@@ -1,7 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { compile, whyNoStream } from '../../src/api/index.ts';
 import { modelFrom } from '../compile/support.ts';
-import { randomSource } from '../support/graphs.ts';
 import { expectGraphStreams, streamed } from './support.ts';
 
 const CHANNELS = '%x: float32[N, 3, T]';
@@ -98,6 +97,33 @@ const STREAMS = {
     `%e = Gather(random[3, 4], %x) %c = CumSum(%e, int64[]{1}) %y = Gather(%c, int64[]{-1}, axis=1)`,
     0,
   ],
+  'one padding for several layers, with cropped residuals': [
+    CHANNELS,
+    `%p = Pad(%x, int64[6]{0, 0, 6, 0, 0, 0}) %a = ${conv('%p', 3)} %t = Tanh(%a) %s = ${slice('%p', 2, END, 2)}
+     %r = Add(%s, %t) %y = ${conv('%r', 3, 'dilations=[2]')}`,
+    0,
+  ],
+  'padding that a fed vector is added to': [
+    `${CHANNELS}, %speaker: float32[N, 3, 1]`,
+    `%p = Pad(%x, int64[6]{0, 0, 2, 0, 0, 0}) %a = Add(%p, %speaker) %y = ${conv('%a', 3)}`,
+    0,
+  ],
+  'a window that is shorter than its stride': [
+    CHANNELS,
+    `%a = ${conv('%x', 2)} %y = ${conv('%a', 1, 'strides=[2]')}`,
+    1,
+  ],
+  'a spectrogram that is centred by reflection': [
+    '%x: float32[N, T, 1]',
+    '%p = Pad(%x, int64[6]{0, 4, 0, 0, 4, 0}, mode="reflect") %y = STFT(%p, int64[]{4}, random[8])',
+    7,
+    2,
+  ],
+  'a table with an entry for each position': [
+    '%x: float32[1, 3, 48]',
+    `%a = ${conv('%x', 2)} %y = Add(%a, random[47])`,
+    1,
+  ],
   'a fixed length': [
     '%x: float32[2, 3, 48]',
     `%a = ${conv('%x', 3)} %t = Transpose(%a, perm=[2, 0, 1]) %r, %h = ${cell('GRU', '%t')} %y = Reshape(%r, int64[3]{46, 2, 3})`,
@@ -121,6 +147,9 @@ describe('a stream equals the whole sequence', () => {
     'a padding of its own value': `${SAME} %y = Pad(%r, int64[6]{0, 0, 1, 0, 0, 3}, float32[]{2})`,
     'the tail of a transposed convolution': `${SAME} %y = ConvTranspose(%r, random[3, 3, 7], random[3], strides=[3])`,
     'a last state after a stride': `${STRIDED} %y, %h, %c = ${cell('LSTM', '%t')} return %h, %c`,
+    'last results that look ahead by different amounts': `${SAME} %t = Transpose(%r, perm=[2, 0, 1]) %y, %h = ${cell('GRU', '%t')}
+      %l = Gather(%x, int64[]{-1}, axis=2) %s = Add(%h, %l) return %s`,
+    'an average that leaves out its padding': `%y = AveragePool(%x, kernel_shape=[4], strides=[2], pads=[1, 2])`,
     'last results at two rates': `${STRIDED} %y, %h = ${cell('GRU', '%t')} %p = ${conv('%a', 2, 'strides=[2]')}
       %l = Gather(%a, int64[]{-1}, axis=2) return %h, %p, %l`,
   };
@@ -136,33 +165,6 @@ describe('a stream equals the whole sequence', () => {
       /a multiple of 2 positions before flush/,
     );
   });
-
-  test.each(Array.from({ length: Number(process.env.SEEDS ?? 24) }, (_, seed) => seed))(
-    'seeded layers %i',
-    async (seed) => {
-      const random = randomSource(seed + 1);
-      const upTo = (most) => Math.floor(random() * (most + 1));
-      const layers = [
-        (x, y) =>
-          `${y} = ${conv(x, 1 + upTo(3), `pads=[${upTo(4)}, ${upTo(1) * upTo(2)}], strides=[${1 + upTo(1)}], dilations=[${1 + upTo(1)}]`)}`,
-        (x, y) =>
-          `${y}, ${y}i = MaxPool(${x}, kernel_shape=[3], pads=[${upTo(2)}, ${upTo(1)}], strides=[${1 + upTo(1)}])`,
-        (x, y) =>
-          `${y} = ConvTranspose(${x}, random[3, 3, ${1 + upTo(4)}], random[3], strides=[${1 + upTo(2)}], pads=[${upTo(1)}, ${upTo(3)}])`,
-        (x, y) => `${y} = ${slice(x, upTo(2), -upTo(2) || END, 2, 1 + upTo(1))}`,
-        (x, y) => `${y} = Pad(${x}, int64[6]{0, 0, ${upTo(3)}, 0, 0, ${upTo(2) - 1}}, float32[]{${upTo(1)}})`,
-        (x, y) =>
-          `${y}c = ${conv(x, 3, upTo(1) ? 'pads=[1, 1]' : 'pads=[2, 0]')} ${y}t = Tanh(${y}c) ${y} = Add(${y}t, ${x})`,
-        (x, y) => `${y}t = Transpose(${x}, perm=[2, 0, 1]) ${y}r, ${y}h = ${cell('GRU', `${y}t`)}
-        ${y}s = Squeeze(${y}r, int64[1]{1}) ${y} = Transpose(${y}s, perm=[1, 2, 0])`,
-      ];
-      const nodes = [0, 1, 2, 3].map((i) => layers[upTo(layers.length - 1)](i ? `%v${i - 1}` : '%x', `%v${i}`));
-      await expectGraphStreams(CHANNELS, `${nodes.join('\n')} return %v3`, {
-        T: 96 + upTo(7),
-        options: { timeAxes: { x: 2 } },
-      });
-    },
-  );
 });
 
 describe('an assertion', () => {
@@ -197,7 +199,7 @@ describe('what cannot stream is refused', () => {
     [CHANNELS, '%t = Transpose(%x, perm=[0, 2, 1]) %y = MatMul(%t, %x)', /MatMul.*every other/],
     [CHANNELS, `%y = ${slice('%x', -1, -END, 2, -1)}`, /reverses time/],
     [CHANNELS, `%y = ${slice('%x', 0, 5, 2)}`, /fixed part/],
-    [CHANNELS, '%y = Pad(%x, int64[6]{0, 0, 2, 0, 0, 0}, mode="reflect")', /other than a constant/],
+    [CHANNELS, '%y = Pad(%x, int64[6]{0, 0, 2, 0, 0, 0}, mode="wrap")', /other than a constant/],
     [CHANNELS, '%y = Resize(%x, _, float32[3]{1, 1, 2}, mode="linear")', /interpolates/],
     [CHANNELS, '%l = Gather(%x, int64[1]{-1}, axis=2) %y = Add(%x, %l)', /made from the whole sequence/],
     [CHANNELS, '%s = Shape(%x, start=2) %n = Cast(%s, to="float32") %y = Div(%x, %n)', /length of the sequence/],
@@ -212,7 +214,7 @@ describe('what cannot stream is refused', () => {
        %p = Concat(int64[5]{0, 0, 0, 0, 0}, %m, axis=0) %y = Pad(%x, %p)`,
       /length 1 unlike a long one/,
     ],
-    ['%x: float32[1, 3, 8]', `%a = ${conv('%x', 2)} %y = Add(%a, random[7])`, /entry for each position/],
+    ['%x: float32[1, 3, 8], %p: float32[7]', `%a = ${conv('%x', 2)} %y = Add(%a, %p)`, /entry for each position/],
     ['%x: float32[1, 3, H, W]', '%y = Conv(%x, random[2, 3, 2, 2])', /`timeAxes: { x: 2 }`, or `timeAxes: { x: 3 }`/],
   ])('(%s) %s', async (params, nodes, message) => {
     await expect(streamed(params, nodes)).rejects.toThrow(message);

@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
-import { compile, load, toModule, toOnnx } from '../../src/api/index.ts';
+import { compile, load, toModule, toOnnx, whyNoStream } from '../../src/api/index.ts';
 import { decodeNpz, encodeNpy } from '../../src/codec/npy.ts';
 import { referenceStream } from '../../src/pipelines/run-stream.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
@@ -40,7 +40,7 @@ describe('frames', () => {
 
   test('add up to the signal again, in each row', async () => {
     const stream = await streamOf(...FRAMES, { ...FRAMING, overlapAdd: { y0: 2 } });
-    expect(stream.latency).toBe(3);
+    expect(stream).toMatchObject({ latency: 3, delay: 2 });
     const parts = [
       stream.push({ x: floats([1, 2, 3, -1, -2, -3], [2, 3]) }),
       stream.push({ x: floats([4, -4], [2, 1]) }),
@@ -111,6 +111,33 @@ test('a state from a stream with other frames is refused', async () => {
   for (const each of [longer, stream]) each.push({ x: floats([1, 2, 3]) });
   for (const state of [longer.getState(), { ...stream.getState(), waiting: [4] }])
     expect(() => stream.setState(state)).toThrow(/no state of this model/);
+});
+
+test('a state with another history is refused', async () => {
+  const longer = await streamOf(FILTER[0], '%y = Conv(%x, float32[1, 1, 5]{1, 1, 1, 1, 1}, strides=[2])');
+  longer.push({ x: noise(1, 1, 6) });
+  const stream = await streamOf(...FILTER);
+  expect(() => stream.setState(longer.getState())).toThrow(/no state of this model/);
+});
+
+test.each([
+  [
+    ['mix', 'conv_cache', 'tra_cache'],
+    ['enh', 'conv_cache_out', 'tra_cache_out'],
+    "conv_cache: 'conv_cache_out', tra_cache: 'tra_cache_out'",
+  ],
+  [['input', 'state', 'other'], ['output', 'stateN', 'more'], "state: 'stateN'"],
+  [['audio_in', 'h0', 'c0'], ['audio_out', 'hn', 'cn'], "h0: 'hn', c0: 'cn'"],
+  [['x', 'past_key_values.0.key', 'v'], ['y', 'present.0.key', 'w'], "'past_key_values.0.key': 'present.0.key'"],
+])('state that is passed by hand is proposed, from %j', async (inputs, outputs, pairs) => {
+  const step = modelFrom(
+    '%x: float32[1, 1, 1], %a: float32[1, 1, 2], %b: float32[1, 1, 3]',
+    `%j = Concat(%a, %x, axis=2) %c = Conv(%j, random[1, 1, 3]) %k = Concat(%b, %c, axis=2) %y = Conv(%k, random[1, 1, 4])
+     %p = Slice(%j, int64[1]{1}, int64[1]{3}, int64[1]{2}) %q = Slice(%k, int64[1]{1}, int64[1]{4}, int64[1]{2}) return %y, %p, %q`,
+  );
+  const ports = (names) => names.map((name) => ({ name }));
+  const model = { ...step, inputs: ports(inputs), outputs: ports(outputs) };
+  expect(whyNoStream(model).message).toContain(`\`states: { ${pairs} }\``);
 });
 
 test('windows that are pushed whole end in the rest of their sums', async () => {

@@ -1,5 +1,6 @@
 // Holds a stream, fed chunks of random lengths, to what onnxruntime gives for the whole sequence.
 import { expect } from 'vitest';
+import { range } from '../../src/base/arrays.ts';
 import { stridedOffsets, stridesOf } from '../../src/base/indexing.ts';
 import { Notices } from '../../src/base/notices.ts';
 import { Tensor } from '../../src/base/tensor.ts';
@@ -49,8 +50,22 @@ function gathered(plan, pushes) {
   return Object.fromEntries(entries);
 }
 
+/** The outputs of each step that a C driver takes through a sequence, to its end. */
+export function stepInC(driver, { inputs: [{ axis, step }], stepsPerCall = 1 }, x) {
+  const size = step * stepsPerCall;
+  const whole = Math.floor(x.dims[axis] / size);
+  const chunk = (i) => {
+    const real = part(x, axis, Math.min(i * size, x.dims[axis]), (i + 1) * size);
+    return [join([real, toOutput(Tensor.zeros(x.type, x.dims.with(axis, size - real.dims[axis])))], axis)];
+  };
+  const begun = [...range(whole).map(chunk), { end: x.dims[axis] % size }];
+  const replies = driver([...begun, ...range(driver(begun).at(-1).steps, whole).map(chunk)]);
+  expect(replies.find(({ error }) => error)?.error).toBeUndefined();
+  return replies.flatMap(({ outputs }) => (outputs ? [outputs] : []));
+}
+
 export const planIn = (bytes) =>
-  JSON.parse(/\{"version":1,"states".*"latency":\d+\}/.exec(Buffer.from(bytes).toString())[0]);
+  JSON.parse(/\{"version":\d,"states".*"latency":\d+\}/.exec(Buffer.from(bytes).toString())[0]);
 
 /** Drives the ONNX file from its metadata alone, as a user of onnxruntime would. */
 async function inOnnxruntime({ bytes, report }, feeds, random) {
@@ -63,6 +78,15 @@ async function inOnnxruntime({ bytes, report }, feeds, random) {
   }
   const [{ input: first, axis: time, step }] = plan.inputs;
   const length = feeds[first].dims[time];
+  for (let done = 0; done < (plan.priming ?? 0); done += plan.stepsPerCall ?? 1) {
+    const size = step * (plan.stepsPerCall ?? 1);
+    const zeros = plan.inputs.map(({ input, axis }) => [
+      input,
+      toOutput(Tensor.zeros(feeds[input].type, feeds[input].dims.with(axis, size))),
+    ]);
+    const results = await run({ ...feeds, ...Object.fromEntries(zeros), ...state });
+    for (const { input, output } of plan.states) state[input] = results[output];
+  }
   const unit = step * (plan.stepsPerCall ?? 1);
   const more = Math.max(0, ...plan.outputs.map((output) => Math.ceil((output.tail ?? 0) / (output.step ?? 1))));
   const total = unit * Math.ceil((step * (Math.ceil(length / step) + more)) / unit);
@@ -83,7 +107,8 @@ async function inOnnxruntime({ bytes, report }, feeds, random) {
     const results = await run({ ...chunk, ...state });
     for (const { input, output } of plan.states) state[input] = results[output];
     for (const output of plan.outputs)
-      if (output.kind === 'latest' && at / step >= steps + added(output)) results[output.output] = { data: [] };
+      if (output.kind === 'latest' && at / step >= steps + added(output) + (output.tail ?? 0))
+        results[output.output] = { data: [] };
     calls.push(results);
     at += size;
   }

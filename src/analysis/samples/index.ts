@@ -137,7 +137,9 @@ function drawFor(
   // Narrow integers are pixels or quantised numbers, and a wide matrix is most often a mask.
   if (DTYPES[dtype].bits <= 16) return () => between(least, greatest);
   if (input.rank === 1) return lengthsTo(likelySteps(staticShape(shape)?.[0], shapes));
-  return input.rank === 0 ? () => between(1, 3) : (i: number) => Number(i === 0 || next() < 0.8);
+  if (input.rank === 0) return () => between(1, 3);
+  // Under a causal mask, the first position of a row has only itself to attend to.
+  return (i: number) => Number(i % Number(input.shape.at(-1)) === 0 || next() < 0.8);
 }
 
 /**

@@ -12,6 +12,7 @@ export interface Library {
   readonly inputs: readonly CPort[];
   readonly outputs: readonly CPort[];
   readonly externalWeights?: ExternalWeights;
+  readonly capacity?: number;
 }
 
 /** A part of the library: what the header says of it, and its code. */

@@ -27,6 +27,8 @@ export interface COptions {
   readonly cpu?: Processor | (string & {});
   /** Write the weights to model.bin, for the caller to load, and not into model.c. */
   readonly externalWeights?: boolean;
+  /** The positions that each state of a stream can hold, if it grows as a key-value cache does. */
+  readonly capacity?: number;
 }
 
 /** Compilers take minutes and gigabytes over more. */
@@ -134,7 +136,8 @@ ${declarations}
 `;
 }
 
-export function cFiles(program: Program, model: Model, prefix: string, externalWeights: boolean): ModuleFiles {
+export function cFiles(program: Program, model: Model, prefix: string, options: COptions): ModuleFiles {
+  const { externalWeights, capacity } = options;
   const { prelude, functions, messages, grows } = emitC(program);
   const { inputs, outputs } = manifestOf(model, program, { headerStart: 0, messages });
   const upper = prefix.toUpperCase();
@@ -144,6 +147,7 @@ export function cFiles(program: Program, model: Model, prefix: string, externalW
     prefix,
     upper,
     externalWeights: external,
+    capacity,
     inputs: withMembers(inputs, 'input'),
     outputs: withMembers(outputs, 'output'),
   };

@@ -1,6 +1,8 @@
 // A stream in C: a struct of a fixed size for its state, and a function that takes one step.
 import { product } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
+import type { Dim } from '../../dim/index.ts';
 import { cloneRegion } from '../../ir/edit.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import type { Model } from '../../ir/model.ts';
@@ -10,19 +12,25 @@ import { isHalf } from '../../loop-ir/math/half.ts';
 import type { Library, Part } from './calls.ts';
 import { filling } from './kept-state.ts';
 import { bodyOf, type CPort, shapeCheck, structOf, tensorsStruct } from './ports.ts';
-import { typeName } from './types.ts';
+import { stringLiteral, typeName } from './types.ts';
 
 const NOT_FIXED = { hint: 'Compile it without the streaming options, and pass its state by hand.' };
 
-/** The model at the shapes of one step. A size that is still open, such as the batch, becomes 1. */
+/** Whether an axis of a state starts empty, and grows. */
+const growsAlong = ({ shape, grows }: StreamState, axis: number): boolean => grows && shape[axis] === 0;
+
+/** The model at the shapes of one step. A size that is still open, such as the batch, becomes 1 unless it grows. */
 export function atOneStep(model: Model): Model {
   if (!model.stream) return model;
   const { states, inputs, stepsPerCall = 1 } = model.stream;
   const graph = cloneRegion(model.graph);
-  const shapes = graph.params.map(({ shape }) => shape.map((extent) => (typeof extent === 'number' ? extent : 1)));
+  const shapes = graph.params.map(({ shape }) => shape.map((extent): Dim => (typeof extent === 'number' ? extent : 1)));
   for (const { input, axis, step, window } of inputs) shapes[input][axis] = window + (stepsPerCall - 1) * step;
-  for (const { input, shape } of states)
-    shapes[input] = shape.map((extent) => (typeof extent === 'number' ? extent : shapes[extent.input][extent.axis]));
+  for (const state of states)
+    shapes[state.input] = state.shape.map((extent, axis) => {
+      if (growsAlong(state, axis)) return graph.params[state.input].shape[axis];
+      return typeof extent === 'number' ? extent : shapes[extent.input][extent.axis];
+    });
   inferRegion(
     graph,
     graph.params.map(({ dtype }, i) => tensorType(dtype, shapes[i])),
@@ -36,39 +44,80 @@ function fixedDims({ name, dims }: CPort): number[] {
   return dims as number[];
 }
 
+/** An output with no time axis counts in steps. */
+const paceOf = (output: StreamOutput): { step: number; tail: number } => ({
+  step: 'step' in output ? output.step : 1,
+  tail: ('tail' in output && output.tail) || 0,
+});
+
 /** The steps that `flush` takes after the last of the input. */
 const stepsPastEnd = ({ outputs }: StreamPlan): number =>
-  Math.max(0, ...outputs.map((output) => ('tail' in output ? Math.ceil(output.tail / output.step) : 0)));
+  Math.max(0, ...outputs.map(paceOf).map(({ step, tail }) => Math.ceil(tail / step)));
 
 /** What each port adds to the struct and to the functions. */
 class StreamWriter {
   readonly members = ['uint64_t steps, last;', 'uint32_t ends, remainder;'];
   readonly resetting: string[] = [];
+  /** What points `fed` at the data, and what gives it its dims. One that grows is the capacity, until `growing`. */
   readonly before: string[] = [];
+  readonly sizing: string[] = [];
+  readonly growing: string[] = [];
+  /** What checks that a call's results fit the state, and what then moves them there. */
+  readonly checking: string[] = [];
+  readonly carrying: string[] = [];
   readonly after: string[] = [];
+  readonly #library: Library;
   readonly #steps: number;
   /** Whether a step that is taken after the end is told may give more than belongs to the sequence. */
   readonly #overruns: boolean;
 
-  constructor(plan: StreamPlan) {
+  constructor(library: Library, plan: StreamPlan) {
+    this.#library = library;
+    if (plan.priming) this.members.push('uint32_t primed;');
     this.#steps = plan.stepsPerCall ?? 1;
     this.#overruns = this.#steps > 1 || stepsPastEnd(plan) > 0 || plan.outputs.some(({ remainders }) => remainders);
   }
 
-  state({ initial }: StreamState, input: CPort, output: CPort): void {
-    if (`${input.dims}` !== `${output.dims}`)
+  state(state: StreamState, input: CPort, output: CPort): void {
+    const open = input.dims.flatMap((extent, axis) => (growsAlong(state, axis) && extent !== 0 ? axis : []));
+    if (input.dims.some((extent, axis) => !open.includes(axis) && extent !== output.dims[axis]))
       fail('unsupported', `the state '${input.name}' changes its shape, and in C a state is a struct`, NOT_FIXED);
-    const kept = this.#keep('in', input);
-    this.resetting.push(...filling(kept, input.member, initial?.bytes()));
-    this.feed(input, kept);
-    this.after.push(`copy(${kept}, made.${output.member}.data, ${product(fixedDims(input))} * sizeof *${kept});`);
+    const dims = input.dims.map((extent, axis) => (open.includes(axis) ? this.#capacityFor(input) : extent));
+    const kept = this.#keep('in', { ...input, dims });
+    this.resetting.push(...filling(kept, input.member, state.initial?.bytes()));
+    this.feed({ ...input, dims }, kept);
+    const lengths = open.map((axis) => this.#length(input, output, axis));
+    const fixed = product(fixedDims({ ...input, dims: dims.filter((_, axis) => !open.includes(axis)) }));
+    this.carrying.push(
+      `copy(${kept}, made.${output.member}.data, ${[`sizeof *${kept}`, fixed, ...lengths].join(' * ')});`,
+    );
+  }
+
+  #capacityFor({ name }: CPort): number {
+    return (
+      this.#library.capacity ??
+      fail('usage', `the state '${name}' grows, and in C a state is a struct of a fixed size`, {
+        hint: `Say how many positions it must hold, with ${option('capacity', 1024)}.`,
+      })
+    );
+  }
+
+  /** Keeps the length of an axis that grows, and gives its place in the struct. */
+  #length(input: CPort, output: CPort, axis: number): string {
+    const { upper } = this.#library;
+    const member = `length${axis}_${input.member}`;
+    const made = `made.${output.member}.dims[${axis}]`;
+    const message = stringLiteral(`the state '${input.name}' is full`);
+    this.members.push(`int32_t ${member};`);
+    this.growing.push(`fed.${input.member}.dims[${axis}] = state->${member};`);
+    this.checking.push(`if (${made} > ${upper}_CAPACITY) return refuse(context, ${upper}_FAILED, ${message});`);
+    this.carrying.push(`state->${member} = ${made};`);
+    return `state->${member}`;
   }
 
   feed({ member, dims }: CPort, data: string): void {
-    this.before.push(
-      `fed.${member}.data = ${data};`,
-      ...dims.map((extent, axis) => `fed.${member}.dims[${axis}] = ${extent};`),
-    );
+    this.before.push(`fed.${member}.data = ${data};`);
+    this.sizing.push(...dims.map((extent, axis) => `fed.${member}.dims[${axis}] = ${extent};`));
   }
 
   /** The new positions go at the window's end. It slides only after the call, so that a step which fails can be tried again. */
@@ -124,7 +173,7 @@ class StreamWriter {
 
   /** An expression for the position at which an output ends. */
   #endOf({ member }: CPort, timing: StreamOutput): string {
-    const { step, tail } = 'step' in timing ? timing : { step: 1, tail: 0 };
+    const { step, tail } = paceOf(timing);
     if (timing.remainders)
       this.after.push(`static const uint32_t added_${member}[] = {${timing.remainders.join(', ')}};`);
     const added = timing.remainders ? `added_${member}[state->remainder]` : `(state->remainder > 0 ? ${step} : 0)`;
@@ -162,8 +211,11 @@ function endPart({ prefix, inputs }: Library, plan: StreamPlan): Part {
   const { stepsPerCall = 1 } = plan;
   const [{ step }] = plan.inputs;
   const end = `size_t ${prefix}_end(${prefix}_state *state, int32_t positions)`;
+  const unprimed = plan.priming ? ` + (int32_t)(${plan.priming} - state->primed) * ${step}` : '';
   const told =
-    plan.end === undefined ? [] : [`state->in_${inputs[plan.states[plan.end].input].member}[0] = positions;`];
+    plan.end === undefined
+      ? []
+      : [`state->in_${inputs[plan.states[plan.end].input].member}[0] = positions${unprimed};`];
   return {
     declarations: `
 
@@ -182,10 +234,50 @@ ${bodyOf(told)}  const size_t steps = (uint32_t)positions / ${step} + (state->re
   };
 }
 
+/** Where a state grows, the workspace has no size that is known ahead. */
+function measurePart({ prefix, upper, capacity }: Library, writer: StreamWriter): Part {
+  if (writer.growing.length === 0) return { declarations: '', definitions: '' };
+  const measure = `${prefix}_status ${prefix}_measure(${prefix}_context *context)`;
+  return {
+    declarations: `
+
+/* The positions that each state which grows can hold. A step that needs more fails. */
+#define ${upper}_CAPACITY ${capacity}
+
+/* Sets \`needed_bytes\` for a step with those states full. */
+${measure};`,
+    definitions: `
+
+${measure} {
+  Inputs fed;
+  int32_t cells[CELLS];
+${bodyOf(writer.sizing)}  return plan(context, &fed, cells);
+}`,
+  };
+}
+
+/** The calls of one step. What priming is fed does not matter, so the first step's input serves. */
+function callsOf(
+  { prefix, upper }: Library,
+  { priming, stepsPerCall = 1 }: StreamPlan,
+  writer: StreamWriter,
+): string[] {
+  const call = [
+    ...writer.growing,
+    `const ${prefix}_status status = invoke(context, &fed, &made);`,
+    `if (status != ${upper}_OK) return status;`,
+    ...writer.checking,
+    ...writer.carrying,
+  ];
+  if (!priming) return call;
+  const loop = `for (; state->primed < ${priming}; state->primed += ${stepsPerCall}) {`;
+  return [loop, ...call.map((line) => `  ${line}`), '}', ...call];
+}
+
 export function streamPart(library: Library, plan: StreamPlan, invoking: string): Part {
   const { prefix, upper } = library;
   const { stepsPerCall = 1 } = plan;
-  const writer = new StreamWriter(plan);
+  const writer = new StreamWriter(library, plan);
   const inputs = library.inputs.flatMap((port, i) => {
     if (plan.states.some(({ input }) => input === i)) return [];
     const timed = plan.inputs.find(({ input }) => input === i);
@@ -205,9 +297,12 @@ export function streamPart(library: Library, plan: StreamPlan, invoking: string)
   const reset = `void ${prefix}_reset(${prefix}_state *state)`;
   const step = `${prefix}_status ${prefix}_step(${prefix}_context *context, ${prefix}_state *state, const ${prefix}_inputs *inputs, ${prefix}_outputs *outputs)`;
   const ending = endPart(library, plan);
+  const measuring = measurePart(library, writer);
   return {
     declarations: `/* How many positions of the input go in before anything comes out. */
 #define ${upper}_LATENCY ${plan.latency}
+/* The positions by which the outputs, once joined, are shifted against the input. */
+#define ${upper}_DELAY ${plan.delay}
 
 /* All that a stream remembers. It holds no pointer, so it may be copied. */
 ${structOf(`${prefix}_state`, writer.members)}
@@ -221,7 +316,7 @@ ${reset};
 
 /* Takes the new input of one step. The outputs are good until the workspace or the state is used again.
    Early in a stream an output may be short on its time axis, or, where it has none, have no data. */
-${step};${ending.declarations}`,
+${step};${ending.declarations}${measuring.declarations}`,
     definitions: `${tensorsStruct('Inputs', library.inputs)}
 
 ${tensorsStruct('Outputs', library.outputs)}
@@ -241,10 +336,8 @@ ${step} {
   Inputs fed;
   Outputs made;
   (void)inputs, (void)outputs;
-${bodyOf([...checks, ...writer.before])}  const ${prefix}_status status = invoke(context, &fed, &made);
-  if (status != ${upper}_OK) return status;
-${bodyOf(writer.after)}  state->steps += ${stepsPerCall};
+${bodyOf([...checks, ...writer.before, ...writer.sizing, ...callsOf(library, plan, writer), ...writer.after])}  state->steps += ${stepsPerCall};
   return ${upper}_OK;
-}${ending.definitions}`,
+}${ending.definitions}${measuring.definitions}`,
   };
 }

@@ -50,6 +50,8 @@ export interface Stream {
   readonly outputs: readonly StreamPort<keyof StreamOutputs>[];
   /** The most positions by which the results lag behind the input. */
   readonly latency: number;
+  /** The positions by which the joined results are shifted against the input. */
+  readonly delay: number;
   /** Takes any length, and returns what the completed steps made, which may be nothing. */
   push(inputs: StreamInputs): StreamOutputs;
   /** Writes to the start of the caller's tensors, allocates nothing, and returns the number of steps written. */

@@ -1,5 +1,6 @@
 // Moving blocks of space into the batch and back, which is how TensorFlow spells a dilated convolution.
 import { product, range, sameItems } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -8,6 +9,7 @@ import { dimsIn, numbersIn, staticShape } from '../../ir/types.ts';
 import { int64, minus, over, reshape, sizesIn, sizesOf, times, transpose, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { sourceAxes } from '../../passes/axes.ts';
+import { isSingle } from '../../passes/match.ts';
 
 /** From a row of (before, after) for each axis, to all the befores and then all the afters. */
 export const padsFromPairs = (b: Builder, pairs: Value): Value =>
@@ -51,18 +53,41 @@ function paddingBehind(batched: Value, block: readonly number[]): Node | undefin
   return matches ? pad : undefined;
 }
 
-const PASSABLE: readonly Node['op'][] = [ops.Transpose, ops.Squeeze, ops.Unsqueeze, ops.Conv, ops.Add];
+const PASSABLE: readonly Node['op'][] = [
+  ops.Transpose,
+  ops.Squeeze,
+  ops.Unsqueeze,
+  ops.Reshape,
+  ops.Conv,
+  ops.Add,
+  ops.QuantizeLinear,
+  ops.DequantizeLinear,
+];
 
-/** The nodes that lead to `end` through their first operands, from the nearest that is of another kind. */
-function pathTo(end: Value): Node[] {
+/** The nodes that lead to `end` through their first operands, from the last that moved blocks into the batch. */
+function pathTo(end: Value, block: readonly number[]): Node[] {
   const path: Node[] = [];
-  for (let node = end.producer; node && PASSABLE.includes(node.op); node = node.input(0).producer) path.push(node);
+  for (let node = end.producer; node && PASSABLE.includes(node.op); node = node.input(0).producer) {
+    if (paddingBehind(node.output, block)) break;
+    path.push(node);
+  }
   return path.reverse();
+}
+
+/** TFLite has a Reshape where TensorFlow drops the axis that it added. */
+function dropsAddedAxis(node: Node, axes: readonly number[]): boolean {
+  const before = node.input(0).tensor.shape;
+  const after = node.output.tensor.shape;
+  return Boolean(before && after && axes.includes(-1) && sameItems(before.toSpliced(axes.indexOf(-1), 1), after));
 }
 
 /** Follows each original axis through a node. An axis that was added is -1. */
 function axesAfter(node: Node, axes: readonly number[]): readonly number[] | undefined {
   if (node.op === ops.Conv) return axes;
+  if (node.op === ops.Reshape) return dropsAddedAxis(node, axes) ? axes.toSpliced(axes.indexOf(-1), 1) : undefined;
+  // Rounding leaves the zeros of the padding as they are.
+  if (node.op === ops.QuantizeLinear || node.op === ops.DequantizeLinear)
+    return isSingle(node.input(1)) ? axes : undefined;
   // A Squeeze that lists no axes would drop others from the whole image than from its blocks, such as a batch of one.
   if (node.op === ops.Squeeze && !numbersIn(node.inputs[1]?.tensor)?.length) return undefined;
   if (node.op !== ops.Add) return sourceAxes(node)?.map((source) => (source === undefined ? -1 : axes[source]));
@@ -72,10 +97,11 @@ function axesAfter(node: Node, axes: readonly number[]): readonly number[] | und
 
 /** Where `end` is one plain convolution of batched blocks, the dilated convolution that gives them unbatched. */
 function dilated(b: Builder, end: Value, block: readonly number[], crops: Value): Value | undefined {
-  const path = pathTo(end);
+  const path = pathTo(end, block);
   const pad = path.length > 0 && paddingBehind(path[0].input(0), block);
   if (!pad) return undefined;
   const image = pad.input(0);
+  if (!isFloat(image.dtype)) return undefined;
   const added = dimsIn(pad.input(1).tensor);
   const removed = dimsIn(padsFromPairs(b, crops).tensor);
   const net = staticShape(removed && added?.map((amount, i) => dim.sub(amount, removed[i])));
@@ -86,12 +112,13 @@ function dilated(b: Builder, end: Value, block: readonly number[], crops: Value)
     return undefined;
 
   let axes: readonly number[] | undefined = range(image.rank);
-  let seen: readonly number[] = [];
+  const axesBefore = new Map<Node, readonly number[]>();
   for (const node of path) {
-    if (node === conv) seen = axes;
+    axesBefore.set(node, axes);
     axes = axesAfter(node, axes);
     if (!axes) return undefined;
   }
+  const seen = axesBefore.get(conv) ?? [];
   const blocked = seen.slice(2).map((axis) => axis - 1);
   const fits = seen[0] === 0 && block.every((_, i) => blocked.includes(i));
   if (!fits || String(axes) !== String(range(image.rank))) return undefined;
@@ -99,7 +126,11 @@ function dilated(b: Builder, end: Value, block: readonly number[], crops: Value)
     dilations: blocked.map((i) => block[i] ?? 1),
     pads: [0, 1].flatMap((side) => blocked.map((i) => (i in block ? net[side * block.length + i] : 0))),
   };
-  return path.reduce((x, node) => b.copy(node, node.inputs.with(0, x), node === conv ? attrs : {})[0], image);
+  const unbatched = (x: Value, node: Node): Value =>
+    node.op === ops.Reshape
+      ? b.op(ops.Squeeze, [x, [axesBefore.get(node)?.indexOf(-1) ?? -1]])
+      : b.copy(node, node.inputs.with(0, x), node === conv ? attrs : {})[0];
+  return path.reduce(unbatched, image);
 }
 
 export function batchToSpace(b: Builder, x: Value, block: readonly number[], crops: Value): Value {

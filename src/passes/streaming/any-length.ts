@@ -1,5 +1,6 @@
 // The rewrite types a graph for a long sequence of whole steps. This keeps its types for a sequence of any length,
 // to tell where a shorter one, or one that ends within a step, is treated otherwise.
+import { getOrInsert } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Attrs } from '../../ir/attrs.ts';
@@ -73,9 +74,11 @@ export class AnyLength {
   /** Whether the model takes a sequence of this length, as far as its sizes tell. */
   accepts(length: number): boolean {
     if (typeof this.length === 'number') return length === this.length;
-    return !this.#guards.some((guard) =>
-      fails({ ...guard, left: this.at(guard.left, length), right: this.at(guard.right, length) }),
-    );
+    // Every length fits an empty batch.
+    const others = new Map<Dim, Dim>([[this.length, length]]);
+    const at = (extent: Dim) =>
+      dim.substitute(extent, (symbol) => getOrInsert(others, symbol, () => dim.fresh({ min: 1 })));
+    return !this.#guards.some((guard) => fails({ ...guard, left: at(guard.left), right: at(guard.right) }));
   }
 
   #varies = (extent: Dim): boolean => dim.dependsOn(extent, this.length);

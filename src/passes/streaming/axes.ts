@@ -6,6 +6,9 @@ import * as ops from '../../ops/index.ts';
 
 export const WINDOWS: readonly AnyOp[] = [ops.Conv, ops.MaxPool, ops.AveragePool, ops.LpPool];
 
+/** With the convolutions of integers, whose padding is their zero point. */
+export const slides = (op: AnyOp): boolean => WINDOWS.includes(op) || op === ops.ConvInteger || op === ops.QLinearConv;
+
 /** A reshape that may merge or split axes, and so has no `mapAxis`. */
 export const regroups = (op: AnyOp): boolean => ops.RESHAPES.some((reshape) => reshape === op) && !op.mapAxis;
 

@@ -1,11 +1,11 @@
 // Models that pass their state by hand. Their graphs stay as they are.
 import { range } from '../../base/arrays.ts';
-import { fail } from '../../base/errors.ts';
-import { option } from '../../base/option-names.ts';
+import { fail, isError } from '../../base/errors.ts';
+import { option, quote } from '../../base/option-names.ts';
 import * as dim from '../../dim/index.ts';
 import type { Model } from '../../ir/model.ts';
 import type { StateExtent, StreamState } from '../../ir/stream.ts';
-import { formatType } from '../../ir/types.ts';
+import { formatType, type Type } from '../../ir/types.ts';
 import { byPort, portAt, type StreamOptions } from './options.ts';
 
 /** The axis of one of the `inputs` that has this size. */
@@ -28,6 +28,63 @@ function comesBackLarger(before: dim.Dim, after: dim.Dim | undefined): boolean {
   );
 }
 
+/** Whether an output of one type may be fed to an input of the other. */
+function canFeed(after: Type, before: Type): boolean {
+  if (after.kind !== 'tensor' || before.kind !== 'tensor' || before.dtype !== after.dtype) return false;
+  const { shape: sizes = [] } = before;
+  const returned = (before.shape && after.shape) ?? sizes;
+  const clashes = (size: dim.Dim, axis: number) =>
+    typeof size === 'number' && dim.equal(size, returned[axis]) === false;
+  return returned.length === sizes.length && !sizes.some(clashes);
+}
+
+/** The words that tell a state before a call from the same state after it. */
+const DIRECTIONS = /^(in|out|input|output|init|initial|final|old|new|prev|next|past|present|updated)$/;
+
+function stemOf(name: string): string {
+  const spaced = name
+    .replace(/:0$/, '')
+    .replace('past_key_values', '')
+    .replace(/([a-z])([A-Z])/g, '$1 $2');
+  const words = spaced.toLowerCase().match(/[a-z]+|\d+/g) ?? [];
+  return words.filter((word) => !DIRECTIONS.test(word)).join('');
+}
+
+/** The inputs that look like state, each with the output that its name and its shape pair it with. */
+export function likelyStates({ inputs, outputs, graph }: Model): Map<number, number> {
+  const pairs = new Map<number, number>();
+  for (const [input, { name }] of inputs.entries()) {
+    const stem = stemOf(name);
+    // PyTorch calls the first and the last states `h0` and `hn`.
+    const stems = [stem, `${stem.replace(/0$/, '')}n`];
+    const output = outputs.findIndex(
+      (port, i) =>
+        stems.includes(stemOf(port.name)) &&
+        ![...pairs.values()].includes(i) &&
+        canFeed(graph.results[i].type, graph.params[input].type),
+    );
+    if (/[a-z]/.test(stem) && output >= 0) pairs.set(input, output);
+  }
+  // Something must be pushed, and `audio_in` pairs with `audio_out` as well as any state does.
+  if (pairs.size === inputs.length) pairs.delete(0);
+  return pairs;
+}
+
+/** Where a model with such pairs cannot be rewritten, the error says how to drive it as it is. */
+export function proposingStates<T>(model: Model, rewrite: () => T): T {
+  try {
+    return rewrite();
+  } catch (error) {
+    const pairs = [...likelyStates(model)].map(([input, output]) => [
+      model.inputs[input].name,
+      quote(model.outputs[output].name),
+    ]);
+    if (pairs.length === 0 || !isError(error, 'usage', 'unsupported', 'ill-typed')) throw error;
+    const hint = `The model seems to pass its state by hand. Feed that back with ${option('states', Object.fromEntries(pairs))}.`;
+    return fail(error.code, error.reason, { node: error.node, hint, cause: error.cause });
+  }
+}
+
 function pairUp(model: Model, input: number, output: number, others: readonly number[]): StreamState {
   const before = model.graph.params[input].tensor;
   const after = model.graph.results[output].tensor;
@@ -35,10 +92,7 @@ function pairUp(model: Model, input: number, output: number, others: readonly nu
   const source = model.outputs[output].name;
   const hint = `Give its shape with ${option('shapes', { [name]: '…' })}`;
   const sizes = before.shape ?? fail('unknown-rank', `the rank of the state '${name}' is unknown`, { hint });
-  const returned = after.shape ?? sizes;
-  const clashes = (size: dim.Dim, axis: number) =>
-    typeof size === 'number' && dim.equal(size, returned[axis]) === false;
-  if (before.dtype !== after.dtype || returned.length !== sizes.length || sizes.some(clashes))
+  if (!canFeed(after, before))
     fail(
       'usage',
       `'${source}' is ${formatType(after)}, and cannot be fed to '${name}', which is ${formatType(before)}`,

@@ -1,5 +1,6 @@
 // The graph for one chunk, as it is built: what has become of each value, and the state so far.
 
+import { getOrInsert } from '../../base/arrays.ts';
 import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
@@ -7,23 +8,34 @@ import { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import { dimsIn, type Shape, symbolsIn, tensorType } from '../../ir/types.ts';
-import { countTo, Extents, reshape, sizeOf, sliceAxis, withTrailingAxes } from '../../ops/build/index.ts';
+import { arithmetic, countTo, Extents, reshape, sizeOf, sliceAxis } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { isZeros } from '../facts.ts';
 import { uniformValue } from '../match.ts';
 import type { AnyLength } from './any-length.ts';
 import { plainAxis } from './axes.ts';
 import { extentAmong } from './by-hand.ts';
+import { Clock } from './clock.ts';
 import { Ending } from './ending.ts';
-import { cannotStream, divideStep, END, type Flow, type State, type Timed, type Unstreamable } from './flow.ts';
+import {
+  type Built,
+  cannotStream,
+  divideStep,
+  END,
+  type Flow,
+  type Padding,
+  type Schedule,
+  type State,
+  type Timed,
+} from './flow.ts';
 import type { TimeAxes } from './time-axis.ts';
 
-export interface ChunkOptions {
+export interface ChunkOptions extends Schedule {
   readonly axes: TimeAxes;
-  /** The input positions in a step. */
-  readonly step: number;
   /** The number of steps in the whole sequence: a symbol, unless the model fixes its length. */
   readonly steps: dim.Dim;
+  /** The input positions that the whole sequence has beyond those steps. */
+  readonly remainder: number;
   /** The input positions in a chunk. */
   readonly length: dim.Dim;
   readonly sizes: AnyLength;
@@ -31,22 +43,45 @@ export interface ChunkOptions {
   readonly hasFixedChunks: boolean;
 }
 
+/** A size with a name that none of the model's inputs uses. */
+export function unusedSize({ graph }: Model, wanted: string): dim.Dim {
+  const taken = new Set(graph.params.flatMap(({ type }) => symbolsIn(type)));
+  let name = wanted;
+  while (taken.has(dim.named(name))) name += '_';
+  return dim.named(name);
+}
+
+/** A window that slides along time, over a sequence with `before` positions of `fill` ahead of it. */
+export interface Window {
+  readonly span: number;
+  readonly stride: number;
+  readonly before?: number;
+  readonly fill?: Padding;
+}
+
 export class Chunk {
   readonly b = new Builder();
   readonly flows = new Map<Value, Flow>();
   readonly states: State[] = [];
   readonly ending: Ending;
+  readonly clock = new Clock(this.b, () =>
+    Object.assign(this.addState('int64', [1], undefined, ''), { doc: 'the steps taken, as far as that matters' }),
+  );
   /** The first timed input. */
   readonly first: Timed;
   readonly steps: dim.Dim;
+  readonly priming: number;
+  /** The further steps of priming with which no result of padding alone would hold up those after it. */
+  primingWanted = 0;
   readonly #model: Model;
   readonly #sizes = new Extents(this.b);
   readonly #known = new Set<dim.Dim>();
   readonly #withoutLead = new Map<Timed, Timed>();
-  #clock?: { state: State; limit: number };
 
-  constructor(model: Model, { axes, step, steps, length, sizes, hasFixedChunks }: ChunkOptions) {
-    this.ending = new Ending(this.b, sizes, hasFixedChunks);
+  constructor(model: Model, options: ChunkOptions) {
+    const { axes, step, steps, remainder, priming, length, sizes } = options;
+    this.ending = new Ending(this.b, sizes, options);
+    this.priming = priming;
     this.#model = model;
     this.steps = steps;
     for (const [i, param] of model.graph.params.entries()) {
@@ -61,8 +96,8 @@ export class Chunk {
         source: param,
         shape: param.shape,
         step,
-        delay: 0,
-        tail: 0,
+        delay: priming * step,
+        tail: remainder,
       };
       this.flows.set(param, timed ? { kind: 'timed', ...timed } : { kind: 'steady', value });
     }
@@ -83,9 +118,10 @@ export class Chunk {
   }
 
   /** The same, for a value that is needed. */
-  need(source: Value): Exclude<Flow, Unstreamable> {
+  need(source: Value): Built {
     const flow = this.flowOf(source);
     if (flow.kind === 'unstreamable') throw flow;
+    if (flow.kind === 'paired') throw flow.refusal;
     return flow;
   }
 
@@ -151,7 +187,8 @@ export class Chunk {
     return this.b.op(ops.Mul, [this.b.op(ops.Div, [sizeOf(this.b, value, axis), own]), step]);
   }
 
-  addState(dtype: Value['dtype'], sizes: Shape, initial: Tensor | undefined, role: string): State {
+  /** One that keeps all of a sequence, `grown`, is open on the time axis of that. */
+  addState(dtype: Value['dtype'], sizes: Shape, initial: Tensor | undefined, role: string, grown?: Timed): State {
     const fed = [...this.#model.inputs.keys()];
     const hint = `Fix the batch with ${option('shapes')} or ${option('dims')}.`;
     const shape = sizes.map(
@@ -162,9 +199,10 @@ export class Chunk {
     const extents = shape.map((extent) =>
       typeof extent === 'number' ? extent : this.b.region.params[extent.input].shape[extent.axis],
     );
+    if (grown) extents[grown.axis] = unusedSize(this.#model, grown.step === 1 ? 'past' : `past_by_${grown.step}`);
     const owner = this.b.sources[0]?.name;
     const param = this.b.region.addParam(tensorType(dtype, extents));
-    const state = { param, shape, grows: false, initial, doc: owner ? `${role} of ${owner}` : role };
+    const state = { param, shape, grows: grown !== undefined, initial, doc: owner ? `${role} of ${owner}` : role };
     this.states.push(state);
     return state;
   }
@@ -174,77 +212,89 @@ export class Chunk {
     const isKnown = !start || isZeros(start) || start.constant !== undefined;
     const state = this.addState(dtype, sizes, start?.constant, 'the state');
     if (isKnown) return { state, current: state.param };
-    const isFirst = this.b.op(ops.Equal, [this.#stepsTaken(1), 0]);
+    const isFirst = this.b.op(ops.Equal, [this.clock.stepsTaken(1), 0]);
     return { state, current: this.b.op(ops.Where, [isFirst, this.steady(start, 'its initial state'), state.param]) };
   }
 
-  /** The number of steps before this chunk, which is counted no further than some caller needs. */
-  #stepsTaken(limit: number): Value {
-    this.#clock ??= {
-      state: Object.assign(this.addState('int64', [1], undefined, ''), { doc: 'the steps taken, up to a limit' }),
-      limit,
-    };
-    this.#clock.limit = Math.max(this.#clock.limit, limit);
-    return this.b.op(ops.Squeeze, [this.#clock.state.param, [0]]);
-  }
-
-  /** Call once, after all else. */
-  finishClock(): void {
-    if (!this.#clock) return;
-    const { state, limit } = this.#clock;
-    state.next = this.b.op(ops.Min, [this.b.op(ops.Add, [state.param, this.length(1)]), limit]);
-  }
-
-  /** How many warm-up positions are left as this chunk begins. Negative once they are long past. */
-  warmUpLeft({ delay, step }: Timed): Value {
-    return this.b.op(ops.Sub, [delay, this.b.op(ops.Mul, [this.#stepsTaken(Math.ceil(delay / step)), step])]);
-  }
-
-  /** Whether each position of the chunk belongs to the sequence, shaped to broadcast with `trailing` more axes. */
-  isReal(x: Timed, trailing = 0): Value {
-    const positions = countTo(this.b, sizeOf(this.b, x.value, x.axis));
-    return withTrailingAxes(
-      this.b,
-      this.b.op(ops.Not, [this.b.op(ops.Less, [positions, this.warmUpLeft(x)])]),
-      trailing,
-    );
+  /** The same sequence, with `fill` for its warm-up positions. */
+  precededBy(x: Timed, fill: number): Timed {
+    if (x.delay === 0) return x;
+    return { ...x, value: this.b.op(ops.Where, [this.clock.isReal(x, x.value.rank - 1 - x.axis), x.value, fill]) };
   }
 
   /** The chunk, after the `count` positions before it. Those before the sequence are `fill`, where that is given. */
-  withHistory(x: Timed, count: number, fill?: number): Value {
+  withHistory(x: Timed, count: number, fill?: Padding): Value {
     const { b } = this;
-    const { dtype, rank } = x.value;
-    const isMasked = fill !== undefined && x.delay > 0;
-    const value = isMasked ? b.op(ops.Where, [this.isReal(x, rank - 1 - x.axis), x.value, fill]) : x.value;
+    if (typeof fill === 'string') return this.#paddedWithItself(x, count, fill);
+    const { value } = fill === undefined ? x : this.precededBy(x, fill);
     if (count === 0) return value;
     if (x.outer !== 1 || x.inner !== 1) cannotStream('it has to wait for an axis that holds more than time');
-    const initial = fill ? Tensor.scalar(dtype, fill) : undefined;
-    const state = this.addState(dtype, x.shape.with(x.axis, count), initial, 'the history');
+    const initial = fill ? Tensor.scalar(value.dtype, fill) : undefined;
+    const state = this.addState(value.dtype, x.shape.with(x.axis, count), initial, 'the history');
     const joined = b.op(ops.Concat, [state.param, value], { axis: x.axis });
     state.next = b.op(ops.Slice, [joined, [-count], [END], [x.axis]]);
     return joined;
   }
 
+  #paddedWithItself(x: Timed, count: number, mode: Exclude<Padding, number>): Value {
+    const { b } = this;
+    const { add, sub, mul, min, max } = arithmetic(b);
+    const joined = this.withHistory(x, count);
+    const length = sizeOf(b, joined, x.axis);
+    const positions = countTo(b, length);
+    const start = add(this.clock.startOf(x, count), count);
+    const taken = max(positions, mode === 'edge' ? start : sub(mul(start, 2), positions));
+    return b.op(ops.Gather, [joined, min(taken, sub(length, 1))], { axis: x.axis });
+  }
+
+  /** The chunk, after all the positions that the stream has had: a state that grows. */
+  withPast(x: Timed): Value {
+    const state = this.addState(x.value.dtype, x.shape.with(x.axis, 0), undefined, 'the cache', x);
+    state.next = this.b.op(ops.Concat, [state.param, x.value], { axis: x.axis });
+    return state.next;
+  }
+
+  /** The timing of a window's results. Their `value` is still what it is to slide over, with no padding. */
+  windowed(x: Timed, { span, stride, before = 0, fill }: Window): Timed {
+    const { b } = this;
+    const step = divideStep(x.step, stride);
+    // The last position of the sequence that the first window reads, if only to copy it into the padding.
+    const copied = typeof fill === 'string' && before > 0 ? (fill === 'edge' ? 0 : before) : -Infinity;
+    const last = Math.max(span - 1 - before, copied);
+    const earliest = Math.floor((x.delay + last) / stride);
+    this.primingWanted += Math.ceil(Math.max(-earliest, 0) / step);
+    const delay = Math.max(earliest, 0);
+    const history = delay * stride + before - x.delay;
+    const joined = this.withHistory(x, Math.max(history, 0), before > 0 ? fill : undefined);
+    // A window that is shorter than its stride may skip the chunk's first positions, and a late one may skip its last.
+    const spare = history - (span - 1);
+    const value =
+      history < 0 || spare > 0
+        ? b.op(ops.Slice, [joined, [Math.max(-history, 0)], [spare > 0 ? -spare : END], [x.axis]])
+        : joined;
+    const tail = delay + 1 + Math.floor((x.tail - x.delay + before - span) / stride);
+    return { ...x, value, step, delay, tail };
+  }
+
   /** The same sequence, `count` positions later. */
-  delayed(x: Timed, count: number, fill?: number): Timed {
-    if (count === 0) return x;
-    const value = sliceAxis(this.b, this.withHistory(x, count, fill), x.axis, 0, -count);
+  delayed(x: Timed, count: number): Timed {
+    if (count <= 0) return x;
+    const value = sliceAxis(this.b, this.withHistory(x, count), x.axis, 0, -count);
     return { ...x, value, delay: x.delay + count, tail: x.tail + count };
   }
 
   /** The same sequence, with its leading padding in the stream itself. */
   plain(x: Timed): Timed {
-    if (!x.lead) return x;
-    const { count, fill } = x.lead;
-    const plain = this.#withoutLead.get(x) ?? { ...this.delayed(x, count, fill), delay: x.delay, lead: undefined };
-    this.#withoutLead.set(x, plain);
-    return plain;
+    const { lead } = x;
+    if (!lead) return x;
+    const window = { span: 1, stride: 1, before: lead.count, fill: lead.fill };
+    return getOrInsert(this.#withoutLead, x, () => this.windowed({ ...x, lead: undefined }, window));
   }
 
   /** The same sequence, with nothing in the stream that a crop of its end may yet take back. */
   settled(x: Timed): Timed {
     const plain = this.plain(x);
-    return this.delayed(plain, Math.max(-plain.tail, 0));
+    return this.delayed(plain, -plain.tail);
   }
 
   /** Sequences of one rate, made to wait for the latest of them. */

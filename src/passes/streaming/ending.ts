@@ -6,12 +6,12 @@ import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
 import { Builder } from '../../ir/builder.ts';
 import { replaceUses } from '../../ir/edit.ts';
-import { producerOf, type Value } from '../../ir/graph.ts';
+import type { Value } from '../../ir/graph.ts';
 import { tensorType } from '../../ir/types.ts';
 import { arithmetic, countTo, sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import type { AnyLength } from './any-length.ts';
-import type { State, Timed } from './flow.ts';
+import { Reschedule, type State, type Timed } from './flow.ts';
 import { endless } from './plan.ts';
 import type { Assumption, Remainders } from './remainders.ts';
 
@@ -24,16 +24,19 @@ function endsInZeros({ producer }: Value): boolean {
 export class Ending {
   readonly sizes: AnyLength;
   readonly assumptions: Assumption[] = [];
+  readonly holds: boolean;
   readonly #b: Builder;
   readonly #hasFixedChunks: boolean;
   /** A stand-in for the positions that each value of the source has left. Only the whole graph settles them. */
   readonly #left = new Map<Value, { readonly sequence: Timed; readonly standIn: Value }>();
-  readonly #masks: Value[] = [];
+  /** Values that differ only past the end from the plain ones that they are mapped to. */
+  readonly #masks = new Map<Value, Value>();
 
-  constructor(b: Builder, sizes: AnyLength, hasFixedChunks: boolean) {
+  constructor(b: Builder, sizes: AnyLength, options: { hasFixedChunks: boolean; holdsAtEnd: boolean }) {
     this.#b = b;
     this.sizes = sizes;
-    this.#hasFixedChunks = hasFixedChunks;
+    this.holds = options.holdsAtEnd;
+    this.#hasFixedChunks = options.hasFixedChunks;
   }
 
   /** Notes that the node in hand has been streamed as if an amount, which may depend on the length, were `assumed`. */
@@ -44,7 +47,12 @@ export class Ending {
 
   /** Whether a chunk may hold both positions of a sequence and positions past its end. */
   mayFallWithin({ step }: Timed): boolean {
-    return step > 1 || this.#hasFixedChunks;
+    return step > 1 || this.#hasFixedChunks || this.holds;
+  }
+
+  /** Notes that the last of a sequence is wanted. If that comes after the input's last step, all such values must wait. */
+  awaitLast({ tail }: Timed): void {
+    if (tail > 0 && !this.holds) throw new Reschedule(() => ({ holdsAtEnd: true }));
   }
 
   /** Where the sequence ends, counted from the start of this chunk. That is far off until the stream is flushed. */
@@ -64,10 +72,15 @@ export class Ending {
 
   /** The same sequence, with `fill` past its end. */
   followedBy(x: Timed, fill: number): Timed {
-    if (fill === 0 && endsInZeros(x.source)) return x;
+    if (fill === 0 && endsInZeros(x.value)) return x;
     const value = this.#b.op(ops.Where, [this.precedes(x, x.value.rank - 1 - x.axis), x.value, fill]);
-    this.#masks.push(value);
-    return { ...x, value };
+    return { ...x, value: this.insteadOf(x.value, value) };
+  }
+
+  /** Gives `masked`, which differs from `plain` only past the end. A stream that never gets there keeps `plain`. */
+  insteadOf(plain: Value, masked: Value): Value {
+    this.#masks.set(masked, plain);
+    return masked;
   }
 
   /**
@@ -100,7 +113,7 @@ export class Ending {
 
   /** No step is ever taken past the end, so what lies there does not matter. */
   #dropMasks(): undefined {
-    for (const mask of this.#masks) replaceUses(mask, producerOf(mask, ops.Where)?.input(1) ?? mask);
+    for (const [masked, plain] of [...this.#masks].reverse()) replaceUses(masked, plain);
     for (const { standIn } of this.#left.values())
       replaceUses(standIn, new Builder(this.#b.region.first).scalar('int64', endless(1)));
     return undefined;

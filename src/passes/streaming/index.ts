@@ -4,7 +4,7 @@ import { cloneModel, type Model } from '../../ir/model.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import type { AssumingModel } from '../assumptions.ts';
 import { simplifyWith } from '../simplify/index.ts';
-import { pairedStates } from './by-hand.ts';
+import { likelyStates, pairedStates, proposingStates } from './by-hand.ts';
 import { withFixedChunk } from './metadata.ts';
 import { isByHand, type StreamOptions } from './options.ts';
 import { callByCall } from './plan.ts';
@@ -30,7 +30,12 @@ export const carriesItsOwnState = ({ stream, kept }: Model, options: StreamOptio
 /** For a simplified model that takes a whole sequence. */
 export function timeAxesOf(model: Model, options: StreamOptions): TimeAxes {
   const { inputs } = namedAxes(model, options);
-  return inputs.size > 0 ? inputs : findTimeAxes(model);
+  if (inputs.size > 0) return inputs;
+  const axes = proposingStates(model, () => findTimeAxes(model));
+  const states = likelyStates(model);
+  // Windows slide along a cache too.
+  if (![...axes.keys()].every((input) => states.has(input))) return axes;
+  return proposingStates(model, () => fail('usage', 'it is not plain which axis is time'));
 }
 
 /** The model as one that takes a chunk at a time. Fails, with the nodes that prevent it, where it cannot. */
@@ -42,7 +47,8 @@ export function toStream(source: Model, options: StreamOptions, context: Rewrite
     : source;
   if (!carriesItsOwnState(model, options)) {
     const whole = simplified(model, rewriter);
-    return rewriteInChunks(whole, timeAxesOf(whole, options), context);
+    const axes = timeAxesOf(whole, options);
+    return proposingStates(whole, () => rewriteInChunks(whole, axes, context));
   }
   if (model.stream?.inputs.length || model.stream?.outputs.some(({ kind }) => kind !== 'latest'))
     return isByHand(options) ? fail('usage', 'the model is a stream already, with steps of its own') : model;

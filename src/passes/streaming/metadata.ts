@@ -6,10 +6,14 @@ import { type Scalar, Tensor } from '../../base/tensor.ts';
 import { KEPT_STATE_KEY } from '../../codec/onnx/kept-state.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import type { StreamOutput, StreamPlan, StreamState } from '../../ir/stream.ts';
-import { latencyOf } from './plan.ts';
+import { lagOf } from './plan.ts';
 
 const STREAM_KEY = 'unspool.stream';
-const VERSION = 1;
+const VERSIONS = [1, 2];
+
+/** The lowest that says it all, so that a reader of version 1 refuses only what it would get wrong. */
+const versionFor = ({ priming, outputs }: StreamPlan): number =>
+  priming || outputs.some((output) => output.kind === 'latest' && output.tail) ? 2 : 1;
 
 /** JSON has no infinity, and no integer past 2^53. */
 function literal(value: Scalar): number | string {
@@ -20,7 +24,7 @@ function literal(value: Scalar): number | string {
 function describeStream({ inputs, outputs }: Model, plan: StreamPlan): string {
   const named = <T extends { input: number }>(entry: T) => ({ ...entry, input: inputs[entry.input].name });
   return JSON.stringify({
-    version: VERSION,
+    version: versionFor(plan),
     states: plan.states.map(({ input, output, shape, grows, initial }) => ({
       input: inputs[input].name,
       output: outputs[output].name,
@@ -32,6 +36,8 @@ function describeStream({ inputs, outputs }: Model, plan: StreamPlan): string {
     outputs: plan.outputs.map((entry) => ({ ...entry, output: outputs[entry.output].name })),
     end: plan.end === undefined ? undefined : inputs[plan.states[plan.end].input].name,
     stepsPerCall: plan.stepsPerCall,
+    priming: plan.priming,
+    delay: plan.delay,
     latency: plan.latency,
   });
 }
@@ -64,6 +70,9 @@ function countIn(fields: Fields, key: string, least = 0, most = MAX_SIZE): numbe
   const fits = typeof count === 'number' && Number.isInteger(count) && count >= least && count <= most;
   return fits ? count : damaged(`has no fitting '${key}'`);
 }
+
+const optionalCountIn = (fields: Fields, key: string, least = 0): number | undefined =>
+  fields[key] === undefined ? undefined : countIn(fields, key, least);
 
 function portIn(fields: Fields, kind: 'input' | 'output', ports: readonly Port[]): number {
   const at = ports.findIndex(({ name }) => name === fields[kind]);
@@ -112,7 +121,14 @@ function readOutput(model: Model, fields: Fields, inputStep: number): StreamOutp
   const { kind } = fields;
   if (kind === 'stacked') return { output, kind };
   const skip = countIn(fields, 'skip');
-  if (kind === 'latest') return { output, kind, skip, remainders: remaindersIn(fields, inputStep, 1) };
+  if (kind === 'latest')
+    return {
+      output,
+      kind,
+      skip,
+      tail: optionalCountIn(fields, 'tail'),
+      remainders: remaindersIn(fields, inputStep, 1),
+    };
   if (kind !== 'joined' && kind !== 'summed') return damaged(`has no fitting 'kind'`);
   const axis = countIn(fields, 'axis', 0, (model.graph.results[output].tensor.shape?.length ?? MAX_SIZE) - 1);
   const step = countIn(fields, 'step', 1);
@@ -143,7 +159,7 @@ export function withFixedChunk(
       fail('usage', `a chunk of '${inputs[input].name}' must be whole steps of ${step}, and is fixed at ${size}`);
     stepsPerCall = steps;
   }
-  return { ...plan, stepsPerCall, latency: latencyOf({ ...plan, stepsPerCall }) };
+  return { ...plan, stepsPerCall, ...lagOf({ ...plan, stepsPerCall }) };
 }
 
 /** The model, with the stream that its metadata describes, if any. */
@@ -151,7 +167,8 @@ export function withDescribedStream(model: Model): Model {
   const text = model.metadata.get(STREAM_KEY);
   if (text === undefined) return model;
   const fields = parse(text);
-  if (fields.version !== VERSION) damaged(`is of version ${fields.version}, and only ${VERSION} can be read`);
+  if (!VERSIONS.some((version) => version === fields.version))
+    damaged(`is of version ${fields.version}, and only ${VERSIONS.join(' and ')} can be read`);
   const states = listIn(fields, 'states', (state) => readState(model, state));
   const inputs = listIn(fields, 'inputs', (input) => {
     const step = countIn(input, 'step', 1);
@@ -161,20 +178,33 @@ export function withDescribedStream(model: Model): Model {
   if (followed.some(({ input }) => states.some((state) => state.input === input)))
     damaged('takes a state for an input');
   const outputs = listIn(fields, 'outputs', (output) => readOutput(model, output, inputs[0]?.step));
-  const stepsPerCall = fields.stepsPerCall === undefined ? undefined : countIn(fields, 'stepsPerCall', 1);
+  const stepsPerCall = optionalCountIn(fields, 'stepsPerCall', 1);
+  const priming = optionalCountIn(fields, 'priming');
   const isStepwise =
     inputs.some(({ step, window }) => window > step) ||
     outputs.some(({ kind }) => kind === 'summed' || kind === 'stacked');
   if (isStepwise && stepsPerCall !== 1) damaged('has frames, and more than one of them in a call');
-  const plan = { states, inputs, outputs, end: endIn(model, fields, states), stepsPerCall, latency: 0 };
+  const plan = {
+    states,
+    inputs,
+    outputs,
+    end: endIn(model, fields, states),
+    stepsPerCall,
+    priming,
+    latency: 0,
+    delay: 0,
+  };
+  if (priming && (inputs.length === 0 || isStepwise || priming * inputs[0].step > MAX_SIZE))
+    damaged(`has no fitting 'priming'`);
   const stream = withFixedChunk(model, plan);
+  const hint = 'Fix the length of a chunk where the stream is made from its source.';
   if ((stream.stepsPerCall ?? 1) > (stepsPerCall ?? 1) && outputs.some(({ kind }) => kind === 'latest'))
     fail(
       'usage',
       'in chunks of a fixed length, an output with no time axis would run on past the end of the sequence',
-      {
-        hint: 'Fix the length of a chunk where the stream is made from its source.',
-      },
+      { hint },
     );
+  if ((priming ?? 0) % (stream.stepsPerCall ?? 1) > 0)
+    fail('usage', `the ${priming} steps that prime the stream are not whole chunks`, { hint });
   return { ...model, stream };
 }

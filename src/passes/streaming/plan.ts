@@ -8,16 +8,25 @@ export const endless = (step: number): number => step * Math.floor((2 ** 31 - 1)
 /** The stream in which each push is one call of the model. */
 export function callByCall(states: readonly StreamState[], outputCount: number): StreamPlan {
   const outputs = range(outputCount).filter((i) => !states.some(({ output }) => output === i));
-  return { states, inputs: [], outputs: outputs.map((output) => ({ output, kind: 'latest', skip: 0 })), latency: 0 };
+  return {
+    states,
+    inputs: [],
+    outputs: outputs.map((output) => ({ output, kind: 'latest', skip: 0 })),
+    latency: 0,
+    delay: 0,
+  };
 }
 
-export function latencyOf({ inputs, outputs, stepsPerCall = 1 }: Omit<StreamPlan, 'states' | 'latency'>): number {
-  if (inputs.length === 0) return 0;
+type Lag = Pick<StreamPlan, 'latency' | 'delay'>;
+
+export function lagOf({ inputs, outputs, stepsPerCall = 1 }: Omit<StreamPlan, 'states' | keyof Lag>): Lag {
+  if (inputs.length === 0) return { latency: 0, delay: 0 };
   const [{ step, window }] = inputs;
-  const lags = outputs.map((output) => {
+  // What a frame repeats of the one before comes out late in a sum.
+  const delays = outputs.map(({ kind }) => (kind === 'summed' ? window - step : 0));
+  const lags = outputs.map((output, i) => {
     const idle = output.kind === 'stacked' ? 0 : Math.floor(output.skip / ('step' in output ? output.step : 1));
-    // What a frame repeats of the one before comes out late in a sum.
-    return idle * step + (output.kind === 'summed' ? window - step : 0);
+    return idle * step + delays[i];
   });
-  return Math.max(0, ...lags) + stepsPerCall * step - 1;
+  return { latency: Math.max(0, ...lags) + stepsPerCall * step - 1, delay: Math.max(0, ...delays) };
 }

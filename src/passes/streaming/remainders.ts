@@ -8,12 +8,18 @@ import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { AnyLength } from './any-length.ts';
 import { LONG } from './axes.ts';
-import type { Flow, Latest, Timed } from './flow.ts';
+import type { Flow, Latest, Schedule, Timed } from './flow.ts';
 
 /** A stream is right only for the lengths at which `error` is 0. It is absent where it cannot be worked out. */
 export interface Assumption {
   readonly error: dim.Dim | undefined;
   readonly node?: SourceNode;
+}
+
+/** The least remainder that the model takes. It is 0 for most, but not if overlapping windows are then taken in pairs. */
+export function leastRemainder(sizes: AnyLength, step: number): number {
+  if (typeof sizes.length === 'number') return 0;
+  return range(step).find((remainder) => sizes.accepts(Math.ceil(LONG / step) * step + remainder)) ?? 0;
 }
 
 export class Remainders {
@@ -22,15 +28,25 @@ export class Remainders {
   readonly #sizes: AnyLength;
   readonly #flows: ReadonlyMap<Value, Flow>;
   readonly #step: number;
+  readonly #priming: number;
+  /** The remainder that each value's `tail` has in it already. A stream pads a smaller one to that. */
+  readonly #least: number;
   /** The whole steps of the sequence on which remainders are tried. */
   readonly #steps: number;
   /** The remainders that the model takes. A stream pads any other to a whole step. */
   readonly #accepted: readonly number[];
 
-  constructor(sizes: AnyLength, flows: ReadonlyMap<Value, Flow>, step: number, assumptions: readonly Assumption[]) {
+  constructor(
+    sizes: AnyLength,
+    flows: ReadonlyMap<Value, Flow>,
+    { step, priming }: Schedule,
+    assumptions: readonly Assumption[],
+  ) {
     this.#sizes = sizes;
     this.#flows = flows;
     this.#step = step;
+    this.#priming = priming;
+    this.#least = leastRemainder(sizes, step);
     this.#steps = typeof sizes.length === 'number' ? Math.floor(sizes.length / step) : Math.ceil(LONG / step);
     this.#accepted = range(step - 1, 1).filter((remainder) => sizes.accepts(this.#steps * step + remainder));
     for (const remainder of this.#accepted) {
@@ -43,7 +59,7 @@ export class Remainders {
 
   /** For each remainder, the positions that it adds to a value. */
   addedTo({ source, step }: Timed): number[] {
-    const added = range(this.#step).map((remainder) => (remainder === 0 ? 0 : step));
+    const added = range(this.#step).map((remainder) => (remainder <= this.#least ? 0 : step));
     for (const remainder of this.#accepted) {
       const count = this.#surplus(source, this.#steps, remainder);
       if (typeof count === 'number' && count >= 0 && count <= step) added[remainder] = count;
@@ -75,7 +91,7 @@ export class Remainders {
   /** How much longer a value is than the stream makes it after so many whole steps. */
   #surplus(source: Value, steps: number, remainder: number): dim.Dim {
     const { step, tail, delay, lead } = this.#flows.get(source) as Timed;
-    const streamed = steps * step + tail - delay + (lead?.count ?? 0);
+    const streamed = (this.#priming + steps) * step + tail - delay + (lead?.count ?? 0);
     return dim.sub(this.#lengthOf(source, steps * this.#step + remainder), streamed);
   }
 
@@ -84,11 +100,11 @@ export class Remainders {
     const timed = [...this.#flows].flatMap(([value, flow]) => (flow.kind === 'timed' ? [value] : []));
     const isOff = (error: dim.Dim) => typeof error === 'number' && error !== 0;
     for (let steps = 1; steps < this.#steps; steps *= 2) {
-      const length = steps * this.#step;
+      const length = steps * this.#step + this.#least;
       const isTooShort = timed.some((value) => dim.provedAtMost(this.#lengthOf(value, length), 0));
       if (isTooShort || !this.#sizes.accepts(length)) continue;
       const broken = assumptions.find(({ error = 0 }) => isOff(this.#sizes.at(error, length)));
-      const resized = timed.find((value) => isOff(this.#surplus(value, steps, 0)));
+      const resized = timed.find((value) => isOff(this.#surplus(value, steps, this.#least)));
       if (broken || resized)
         fail('unsupported', `cannot stream, since it treats a sequence of length ${length} unlike a long one`, {
           node: broken?.node ?? resized?.producer?.sources[0],

@@ -10,31 +10,41 @@ import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
-import type { StreamOutput } from '../../ir/stream.ts';
-import { dimsIn, symbolsIn, tensorType } from '../../ir/types.ts';
+import type { StreamOutput, StreamPlan } from '../../ir/stream.ts';
+import { dimsIn, tensorType } from '../../ir/types.ts';
 import { sizeOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { decompose } from '../../rewrite/legalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { AnyLength } from './any-length.ts';
-import { streamAssertion } from './assertions.ts';
 import { LONG, longSize } from './axes.ts';
-import { Chunk } from './chunk.ts';
-import { cannotStream, type Flow, NeedsLongerStep, type State, Unstreamable, unstreamableFrom } from './flow.ts';
-import { latencyOf } from './plan.ts';
-import { Remainders } from './remainders.ts';
-import { streamNode, whyNoRule } from './rules.ts';
+import { Chunk, unusedSize } from './chunk.ts';
+import {
+  type Built,
+  cannotStream,
+  type Flow,
+  Reschedule,
+  type Schedule,
+  type State,
+  Unstreamable,
+  unstreamableFrom,
+} from './flow.ts';
+import { lagOf } from './plan.ts';
+import { spellingPositions } from './prepare.ts';
+import { leastRemainder, Remainders } from './remainders.ts';
+import { streamAssertion } from './rules/assertions.ts';
+import { streamNode, whyNoRule } from './rules/index.ts';
 import { withStates } from './state-ports.ts';
 import type { TimeAxes } from './time-axis.ts';
 
 export interface RewriteContext {
   readonly rewriter: Rewriter;
   readonly notify: Notify;
-  /** Whether every call will take the same number of steps. */
-  readonly hasFixedChunks?: boolean;
+  /** The input positions that every call will take, if that is fixed. */
+  readonly chunkLength?: number;
 }
 
-/** A copy whose open time axes are a whole number of steps, so that strides divide them. */
+/** A copy whose open time axes are a whole number of steps and a fixed remainder, so that strides divide them. */
 function measuredInSteps(source: Model, axes: TimeAxes, step: number) {
   const model = cloneModel(source);
   const { params } = model.graph;
@@ -42,14 +52,15 @@ function measuredInSteps(source: Model, axes: TimeAxes, step: number) {
   const fixed = extents.filter((extent) => typeof extent === 'number');
   if (new Set(fixed).size > 1) fail('usage', `the time axes differ in length: ${fixed.join(', ')}`);
   const steps = fixed.length > 0 ? Math.ceil(fixed[0] / step) : longSize(step);
+  const sizes = new AnyLength(model.graph, axes, fixed[0]);
+  const remainder = leastRemainder(sizes, step);
+  const length = fixed[0] ?? dim.add(dim.mul(steps, step), remainder);
   const types = params.map((param, i) => {
     const axis = axes.get(i);
-    return axis === undefined
-      ? param.type
-      : tensorType(param.dtype, param.shape.with(axis, fixed[0] ?? dim.mul(steps, step)));
+    return axis === undefined ? param.type : tensorType(param.dtype, param.shape.with(axis, length));
   });
   inferRegion(model.graph, types);
-  return { model, steps, sizes: new AnyLength(model.graph, axes, fixed[0]) };
+  return { model, steps, remainder, sizes };
 }
 
 /** Whether a value is made anew from its type, wherever it is needed. */
@@ -93,15 +104,16 @@ function visit(chunk: Chunk, node: Node, { rewriter, notify }: RewriteContext): 
   }
   for (const [i, output] of node.outputs.entries()) {
     const flow = flows[i];
-    if (flow instanceof Unstreamable) flow.node ??= node.sources[0] ?? { name: '', op: node.op.name };
+    const barrier = flow.kind === 'paired' ? flow.refusal : flow;
+    if (barrier instanceof Unstreamable) barrier.node ??= node.sources[0] ?? { name: '', op: node.op.name };
     if (!isKnown(output))
       chunk.flows.set(output, flow.kind === 'timed' ? { ...flow, source: output, shape: output.shape } : flow);
   }
   return false;
 }
 
-/** The flow of an output, with nothing in it that a crop may take back. */
-function outputFlow(chunk: Chunk, result: Value): Flow {
+/** The flow of an output, with nothing in it that a crop may take back, or that priming would drop. */
+function outputFlow(chunk: Chunk, result: Value): Built | Unstreamable {
   try {
     const flow = chunk.need(result);
     if (flow.kind !== 'timed') return flow;
@@ -110,7 +122,8 @@ function outputFlow(chunk: Chunk, result: Value): Flow {
         'an output has time and the batch on one axis',
         `Fix the batch at 1 with ${option('shapes')} or ${option('dims')}.`,
       );
-    return chunk.settled(flow);
+    const settled = chunk.settled(flow);
+    return chunk.delayed(settled, chunk.priming * settled.step - settled.delay);
   } catch (thrown) {
     const barrier = unstreamableFrom(thrown);
     barrier.node ??= result.producer?.sources[0];
@@ -119,7 +132,7 @@ function outputFlow(chunk: Chunk, result: Value): Flow {
 }
 
 /** Fails with every reason why an output cannot stream. */
-function outputFlows(chunk: Chunk, results: readonly Value[]): Exclude<Flow, Unstreamable>[] {
+function outputFlows(chunk: Chunk, results: readonly Value[]): Built[] {
   const flows = results.map((result) => outputFlow(chunk, result));
   const barriers = new Set(flows.filter((flow) => flow instanceof Unstreamable));
   const obstacles = [...barriers].map(({ reason, node, hint }) => ({
@@ -132,13 +145,18 @@ function outputFlows(chunk: Chunk, results: readonly Value[]): Exclude<Flow, Uns
   return flows.flatMap((flow) => (flow instanceof Unstreamable ? [] : flow));
 }
 
-function planOf(flow: Exclude<Flow, Unstreamable>, output: number, remainders: Remainders): StreamOutput {
+function planOf({ priming, ending }: Chunk, flow: Built, output: number, remainders: Remainders): StreamOutput {
   // Unless the plan says otherwise, a remainder counts as a whole step.
   const unlessWhole = (added: number[], step: number) => (added.slice(1).every((n) => n === step) ? undefined : added);
   if (flow.kind === 'steady') return { output, kind: 'latest', skip: 0 };
-  if (flow.kind === 'latest')
-    return { output, kind: 'latest', skip: flow.skip, remainders: unlessWhole(remainders.changes(flow), 1) };
-  const { axis, step, delay: skip, tail } = flow;
+  if (flow.kind === 'latest') {
+    const skip = Math.max(flow.skip - priming, 0);
+    if (!ending.holds) return { output, kind: 'latest', skip, remainders: unlessWhole(remainders.changes(flow), 1) };
+    const tail = Math.max(...flow.reads.map(({ sequence }) => Math.ceil(sequence.tail / sequence.step)));
+    return { output, kind: 'latest', skip, tail };
+  }
+  const { axis, step, delay, tail } = flow;
+  const skip = delay - priming * step;
   return { output, kind: 'joined', axis, step, skip, tail, remainders: unlessWhole(remainders.addedTo(flow), step) };
 }
 
@@ -150,26 +168,33 @@ function neededStates({ b }: Chunk, states: readonly State[], results: readonly 
   return states.filter(({ param }) => needed.has(param));
 }
 
-function attempt(source: Model, axes: TimeAxes, step: number, context: RewriteContext): Model {
-  const { rewriter, hasFixedChunks = false } = context;
-  const { model, steps, sizes } = measuredInSteps(source, axes, step);
+interface Attempt {
+  readonly model: Model & { readonly stream: StreamPlan };
+  readonly schedule: Schedule;
+  readonly primingWanted: number;
+}
+
+function attempt(source: Model, axes: TimeAxes, schedule: Schedule, context: RewriteContext): Attempt {
+  const { rewriter, chunkLength } = context;
+  const { step, priming } = schedule;
+  const { model, ...measures } = measuredInSteps(source, axes, step);
   const [[input, axis]] = axes;
   const name = dim.asSymbol(source.graph.params[input].shape[axis])?.name;
-  const length = dim.named(name ?? unusedName(source));
-  const chunk = new Chunk(model, { axes, step, steps, length, sizes, hasFixedChunks });
+  const length = name ? dim.named(name) : unusedSize(source, 'time');
+  const chunk = new Chunk(model, { ...schedule, ...measures, axes, length, hasFixedChunks: chunkLength !== undefined });
   const { b } = chunk;
   rewriter.sweep(model.graph, (node) => node.parent === model.graph && visit(chunk, node, context));
   const flows = outputFlows(chunk, model.graph.results);
-  const remainders = new Remainders(sizes, chunk.flows, step, chunk.ending.assumptions);
-  const outputs = flows.map((flow, i) => planOf(flow, i, remainders));
-  const hasTail = outputs.some((output) => output.kind === 'joined' && output.tail > 0);
+  const remainders = new Remainders(measures.sizes, chunk.flows, schedule, chunk.ending.assumptions);
+  const outputs = flows.map((flow, i) => planOf(chunk, flow, i, remainders));
+  const hasTail = outputs.some((output) => 'tail' in output && Boolean(output.tail));
   const end = chunk.ending.finish(chunk.first, remainders, hasTail);
 
   if (step > 1) {
     const remainder = b.op(ops.Mod, [sizeOf(b, b.region.params[input], axis), step]);
     b.node(ops.Assert, [b.op(ops.Equal, [remainder, 0])], { message: `a chunk must be a multiple of ${step} long` });
   }
-  chunk.finishClock();
+  chunk.clock.finish(chunk.length(1));
   const results = flows.map(({ value }) => value);
   const states = neededStates(chunk, end ? [...chunk.states, end] : chunk.states, results);
   const graph = b.region;
@@ -185,26 +210,36 @@ function attempt(source: Model, axes: TimeAxes, step: number, context: RewriteCo
     inputs: [...axes].map(([input, axis]) => ({ input, axis, step, window: step })),
     outputs,
     end: end && states.includes(end) ? states.indexOf(end) : undefined,
+    priming: priming || undefined,
   };
-  return { ...streamed, stream: { states: streamed.stream?.states ?? [], ...timing, latency: latencyOf(timing) } };
+  const stream = { states: streamed.stream?.states ?? [], ...timing, ...lagOf(timing) };
+  return { model: { ...streamed, stream }, schedule, primingWanted: chunk.primingWanted };
 }
 
-function unusedName({ graph }: Model): string {
-  const taken = new Set(graph.params.flatMap(({ type }) => symbolsIn(type)));
-  let name = 'time';
-  while (taken.has(dim.named(name))) name += '_';
-  return name;
-}
-
-/** For a simplified model. Each stride that the step is no multiple of makes it longer, and the work start again. */
-export function rewriteInChunks(model: Model, axes: TimeAxes, context: RewriteContext): Model {
-  for (let step = 1; step <= LONG; ) {
+/** Starts again for as long as a node asks for another schedule: a stride that the step is no multiple of, say. */
+function scheduled(model: Model, axes: TimeAxes, first: Schedule, context: RewriteContext): Attempt {
+  for (let schedule = first; schedule.step <= LONG; ) {
     try {
-      return attempt(model, axes, step, context);
+      return attempt(model, axes, schedule, context);
     } catch (thrown) {
-      if (!(thrown instanceof NeedsLongerStep)) throw thrown;
-      step *= thrown.factor;
+      if (!(thrown instanceof Reschedule)) throw thrown;
+      schedule = { ...schedule, ...thrown.change(schedule) };
     }
   }
   return fail('limit', `cannot stream, since a step would be more than ${LONG} positions long`);
+}
+
+const skipsOf = ({ model }: Attempt): number[] => model.stream.outputs.map((each) => ('skip' in each ? each.skip : 0));
+
+/** For a simplified model. The stream is primed only where that brings a result forward. */
+export function rewriteInChunks(source: Model, axes: TimeAxes, context: RewriteContext): Model {
+  const model = spellingPositions(source, axes, context.rewriter);
+  const plain = scheduled(model, axes, { step: 1, priming: 0, holdsAtEnd: false }, context);
+  const skips = skipsOf(plain);
+  if (plain.primingWanted === 0 || skips.every((skip) => skip === 0)) return plain.model;
+  const { step } = plain.schedule;
+  const stepsPerCall = Math.ceil((context.chunkLength ?? step) / step);
+  const priming = stepsPerCall * Math.ceil(plain.primingWanted / stepsPerCall);
+  const primed = scheduled(model, axes, { step, priming, holdsAtEnd: false }, context);
+  return skipsOf(primed).some((skip, i) => skip < skips[i]) ? primed.model : plain.model;
 }

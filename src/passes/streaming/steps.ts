@@ -7,7 +7,7 @@ import { cloneModel, type Model } from '../../ir/model.ts';
 import type { StreamOutput, StreamPlan, TimedInput } from '../../ir/stream.ts';
 import { formatType, tensorType } from '../../ir/types.ts';
 import { byPort, type Frame, type StreamOptions } from './options.ts';
-import { latencyOf } from './plan.ts';
+import { lagOf } from './plan.ts';
 import type { TimeAxes } from './time-axis.ts';
 
 const isCount = (n: number): boolean => Number.isInteger(n) && n >= 1;
@@ -94,5 +94,5 @@ export function inSteps(
     return frames.size > 0 && axis === undefined ? { output, kind: 'stacked' } : joined(model, output, inputs[0], axis);
   });
   const timing = { inputs, outputs, stepsPerCall: 1 };
-  return { ...model, stream: { ...plan, ...timing, latency: latencyOf(timing) } };
+  return { ...model, stream: { ...plan, ...timing, ...lagOf(timing) } };
 }

@@ -3,7 +3,7 @@ import type { Node, Region, Value } from '../../ir/graph.ts';
 import { shapeOf, type TensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { carriedAxis } from '../axes.ts';
-import { plainAxis, regroups, reshapedAxis, type TracedAxis, WINDOWS } from './axes.ts';
+import { plainAxis, regroups, reshapedAxis, slides, type TracedAxis } from './axes.ts';
 
 export interface Trace {
   readonly tracedAxes: ReadonlyMap<Value, TracedAxis>;
@@ -22,8 +22,7 @@ export function sequencesOf(node: Node<unknown>): { read: Value[]; made: Value[]
   return { read: sliced.map(({ operand }) => operand), made: collected.map(({ output }) => output) };
 }
 
-export const isWindowed = ({ op }: Node<unknown>): boolean =>
-  WINDOWS.includes(op) || op === ops.ConvTranspose || op === ops.STFT;
+export const isWindowed = ({ op }: Node<unknown>): boolean => slides(op) || op === ops.ConvTranspose || op === ops.STFT;
 
 /** Where an operand's axis goes, if the node keeps its positions apart and in order. */
 function passedOn(node: Node, operand: number, traced: TracedAxis): TracedAxis | undefined {

@@ -35,10 +35,10 @@ export class Collector {
   /** The push gives `count` positions of the whole output, from `first` on. */
   protected first = 0;
   protected count = 0;
-  readonly #timing: StreamOutput & { readonly skip: number; readonly tail: number };
+  readonly #timing: StreamOutput & { readonly skip: number; readonly tail?: number };
 
   constructor(port: Port, timing: StreamOutput) {
-    const filled = { axis: 0, step: 1, skip: 0, tail: 0, ...timing };
+    const filled = { axis: 0, step: 1, skip: 0, ...timing };
     this.port = port;
     this.target = zeros(port, [0]);
     this.sums = zeros(port, [0]);
@@ -53,7 +53,7 @@ export class Collector {
 
   /** The steps past the end of the input that its last positions take. */
   get stepsPastEnd(): number {
-    return Math.ceil(this.#timing.tail / this.step);
+    return Math.ceil((this.#timing.tail ?? 0) / this.step);
   }
 
   get stepsWritten(): number {
@@ -111,7 +111,7 @@ export class Collector {
   /** The length of the whole output. */
   #lengthAt({ steps, remainder }: End): number {
     const added = remainder === 0 ? 0 : (this.#timing.remainders?.[remainder] ?? this.step);
-    return steps * this.step + added + this.#timing.tail;
+    return steps * this.step + added + (this.#timing.tail ?? 0);
   }
 }
 

@@ -137,7 +137,7 @@ export class Driver {
     const { inputs, states = [] } = this.#signature;
     const statePorts = states.map(({ input }) => inputs[input]);
     const ports = [...statePorts, ...[...this.inputs, ...this.collectors].map(({ port }) => port)];
-    checkSnapshot(snapshot, ports, this.#framers);
+    checkSnapshot(snapshot, ports, statePorts, this.#framers);
     const tensors = snapshot.tensors.map((tensor, i) => copyOf(ports[i], tensor));
     this.#steps = snapshot.steps;
     this.#isStarted = tensors.length > 0;
@@ -223,6 +223,7 @@ export class Driver {
   #advance(steps: number, end: End | undefined, targets: Outputs | undefined): void {
     const { collectors } = this;
     this.#state.rollBack();
+    if (!this.#isStarted) this.#prime();
     if (steps === 0) {
       if (collectors.length > 0 && !collectors[0].dims) this.#guessDims(this.#askShapes());
       this.#open(0, end, undefined, targets);
@@ -236,6 +237,11 @@ export class Driver {
       done += count;
     }
     this.#commit(steps);
+  }
+
+  #prime(): void {
+    const { priming = 0, stepsPerCall = priming } = this.#layout;
+    for (let done = 0; done < priming; done += stepsPerCall) this.#state.run(this.#callOf(stepsPerCall).feeds);
   }
 
   /** The steps of the sequence go in one call, and those past its end in another. */

@@ -14,14 +14,21 @@ export interface StreamSnapshot {
   readonly tensors: readonly NumericTensor[];
 }
 
-/** `ports` has one for each tensor. */
-export function checkSnapshot(snapshot: StreamSnapshot, ports: readonly Port[], framers: readonly Framer[]): void {
+/** `ports` has one for each tensor, and `states` are the first of them. */
+export function checkSnapshot(
+  snapshot: StreamSnapshot,
+  ports: readonly Port[],
+  states: readonly Port[],
+  framers: readonly Framer[],
+): void {
   const { steps, waiting, tensors } = snapshot ?? {};
   const fits = (port: Port, i: number) =>
     isTensorFor(port, tensors[i]) && tensors[i].data.length === sizeOf(tensors[i].dims);
+  const hasDims = ({ dims }: Port, i: number) =>
+    dims.every((extent, axis) => typeof extent !== 'number' || extent === tensors[i].dims[axis]);
   const hasLengths = tensors?.length === ports.length && waiting?.length === framers.length;
   const resumes = (framer: Framer, i: number) => framer.canHold(tensors[ports.indexOf(framer.port)], waiting[i]);
-  const isWhole = hasLengths && ports.every(fits) && framers.every(resumes);
+  const isWhole = hasLengths && ports.every(fits) && states.every(hasDims) && framers.every(resumes);
   if (!Number.isInteger(steps) || !(isWhole || tensors?.length === 0))
     fail('usage', "that is no state of this model's stream");
 }

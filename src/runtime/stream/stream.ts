@@ -19,6 +19,8 @@ export interface Stream {
   readonly outputs: readonly StreamPortInfo[];
   /** The most positions by which the results lag behind the input. */
   readonly latency: number;
+  /** The positions by which the joined results are shifted against the input. */
+  readonly delay: number;
   /** Takes any length, and returns what the completed steps made. */
   push(inputs: Inputs): Outputs;
   /** Writes to the start of the caller's tensors, allocates nothing, and returns the number of steps written. */
@@ -32,10 +34,12 @@ export interface Stream {
 
 export function createStream(signature: Signature, state: State, collectors: Collectors): Stream {
   const driver = new Driver(signature, state, collectors);
+  const { latency, delay } = signature.stream as StreamLayout;
   return {
     inputs: driver.inputs.map(({ port: { name, type }, framer }) => ({ name, type, timeAxis: framer?.axis })),
     outputs: driver.collectors.map(({ port: { name, type }, timeAxis }) => ({ name, type, timeAxis })),
-    latency: (signature.stream as StreamLayout).latency,
+    latency,
+    delay,
     push: ((inputs: Inputs, outputs?: Outputs) => driver.push(inputs, outputs)) as Stream['push'],
     flush: () => driver.flush(),
     reset: () => driver.reset(),

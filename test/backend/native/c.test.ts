@@ -176,6 +176,13 @@ describeWithCompiler('C output', () => {
     for (const [i, { out }] of [...sets, sets[0]].entries()) expectClose(replies[i].outputs[0], Object.values(out)[0]);
   });
 
+  test('a state grows up to its capacity, and no further', async () => {
+    const run = await driverOf(await growing(), { capacity: 2 }, TRAP_UNDEFINED);
+    const replies = run([1, 2, 3].map((n) => [{ data: Float32Array.of(n, 10 * n), dims: [2, 1] }]));
+    expect(replies[1].outputs).toEqual([{ type: 'float32', dims: [2, 2], data: Float32Array.of(-1, -2, -10, -20) }]);
+    expect(replies[2]).toEqual({ status: FAILED, error: "the state 'past' is full" });
+  });
+
   test('frames overlap, and windows are summed', async () => {
     const frame = modelFrom('%x: float32[2, 3]', 'Mul(%x, float32[3]{100, 10, 1})');
     const run = await driverOf(
@@ -210,9 +217,18 @@ test.each([
   expect(toModule(modelFrom('%x: float32[2]', 'Neg(%x)'), options)).rejects.toThrow(message),
 );
 
-test('a state that grows is refused', async () => {
-  const model = await loaded(modelFrom('%x: float32[1], %past: float32[T]', 'Concat(%past, %x, axis=0)'), {
-    states: { past: 'y0' },
-  });
-  await expect(toModule(model, { target: 'c' })).rejects.toThrow(/'past' changes its shape/);
+const growing = () =>
+  loaded(
+    modelFrom(
+      '%x: float32[2, 1], %past: float32[2, T]',
+      '%all = Concat(%past, %x, axis=1) %y = Neg(%all) return %all, %y',
+    ),
+    {
+      states: { past: 'y0' },
+    },
+  );
+
+test('a state that grows needs a capacity', async () => {
+  const model = await growing();
+  await expect(toModule(model, { target: 'c' })).rejects.toThrow(/'past' grows.*`capacity: 1024`/s);
 });

@@ -1,19 +1,20 @@
-import { isUsed, type Value } from '../../ir/graph.ts';
-import { arithmetic, countTo, sizeOf, vectorOf } from '../../ops/build/index.ts';
-import * as ops from '../../ops/index.ts';
-import { isZeros } from '../facts.ts';
-import type { Chunk } from './chunk.ts';
-import { cannotStream, type Flow, type Timed, Unstreamable } from './flow.ts';
-import { LOOKS_AHEAD } from './shapes.ts';
+import { isUsed, type Value } from '../../../ir/graph.ts';
+import { arithmetic, countTo, sizeOf, vectorOf } from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
+import { isZeros } from '../../facts.ts';
+import type { Chunk } from '../chunk.ts';
+import { cannotStream, type Flow, type Timed } from '../flow.ts';
 
 const BACKWARDS = 'it runs backwards, from the end of the sequence';
 
 /** Whether a last state is wanted, and the chunk may go on past the step that makes it. */
-const stopsAtEnd = (chunk: Chunk, x: Timed, states: readonly Value[]): boolean =>
-  chunk.ending.mayFallWithin(x) && states.some(isUsed);
+function stopsAtEnd({ ending }: Chunk, x: Timed, states: readonly Value[]): boolean {
+  if (!states.some(isUsed)) return false;
+  ending.awaitLast(x);
+  return ending.mayFallWithin(x);
+}
 
 function lastState(chunk: Chunk, sequence: Timed, value: Value): Flow {
-  if (sequence.tail > 0) return new Unstreamable(LOOKS_AHEAD);
   const reads = [{ sequence, least: chunk.ending.mayFallWithin(sequence) ? 0 : 1 }];
   return { kind: 'latest', value, skip: Math.floor(sequence.delay / sequence.step), reads };
 }
@@ -32,7 +33,7 @@ function runOnPart(
   const { b } = chunk;
   const { add, sub, min, max } = arithmetic(b);
   const length = sizeOf(b, x.value, 0);
-  const start = x.delay > 0 ? max(chunk.warmUpLeft(x), 0) : b.scalar('int64', 0);
+  const start = x.delay > 0 ? max(chunk.clock.startOf(x), 0) : b.scalar('int64', 0);
   const count = sub(stops ? min(chunk.ending.positionIn(x), length) : length, start);
   const rows = vectorOf(b, [sizeOf(b, x.value, 1)]);
   const lengths = b.op(ops.Expand, [ops.castTo(b, max(count, 1), 'int32'), rows]);
@@ -96,7 +97,7 @@ export function streamScan(chunk: Chunk, node: ops.ScanNode): Flow[] {
   const [x] = sequences;
   const carried = state.map(({ operand }) => chunk.carry(operand, operand.dtype, operand.shape));
   const stops = stopsAtEnd(chunk, x, node.outputs.slice(0, state.length));
-  const bounds = [...(x.delay > 0 ? [chunk.isReal(x)] : []), ...(stops ? [chunk.ending.precedes(x)] : [])];
+  const bounds = [...(x.delay > 0 ? [chunk.clock.isReal(x)] : []), ...(stops ? [chunk.ending.precedes(x)] : [])];
   const operands = {
     state: carried.map(({ current }) => current),
     sliced: [...sequences.map(({ value }) => value), ...(bounds.length > 1 ? [chunk.b.op(ops.And, bounds)] : bounds)],

@@ -1,12 +1,12 @@
 // What a model asserts of a whole sequence, a stream asserts of each chunk, where that says the same.
-import * as dim from '../../dim/index.ts';
-import type { Node, Value } from '../../ir/graph.ts';
-import { numberIn } from '../../ir/types.ts';
-import { assertNone } from '../../ops/build/index.ts';
-import * as ops from '../../ops/index.ts';
-import { keepsElementOrder } from '../axes.ts';
-import type { Chunk } from './chunk.ts';
-import { cannotStream } from './flow.ts';
+import * as dim from '../../../dim/index.ts';
+import type { Node, Value } from '../../../ir/graph.ts';
+import { numberIn } from '../../../ir/types.ts';
+import { assertNone } from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
+import { keepsElementOrder } from '../../axes.ts';
+import type { Chunk } from '../chunk.ts';
+import { cannotStream, type Timed } from '../flow.ts';
 
 /** The bools that a value stands for, where it is those as ones and zeros. */
 function flagsIn(value: Value): Value | undefined {
@@ -25,6 +25,19 @@ function everyElementOf(condition: Value, truth: boolean): { flags: Value; wante
   return flags && { flags, wanted: truth };
 }
 
+/** Stops the stream if a flag is set at a position that belongs to the sequence. */
+export function assertNoneWithin(chunk: Chunk, flags: Timed, message: string, optional = false): void {
+  const { b, clock, ending } = chunk;
+  const trailing = flags.value.rank - 1 - flags.axis;
+  const bounds = [ending.precedes(flags, trailing), ...(flags.delay > 0 ? [clock.isReal(flags, trailing)] : [])];
+  assertNone(
+    b,
+    bounds.reduce((all, bound) => b.op(ops.And, [all, bound]), flags.value),
+    message,
+    optional,
+  );
+}
+
 /** Throws `Unstreamable` where no chunk can tell whether the assertion holds. */
 export function streamAssertion(chunk: Chunk, node: Node): void {
   const { b } = chunk;
@@ -38,9 +51,6 @@ export function streamAssertion(chunk: Chunk, node: Node): void {
   }
   const x = chunk.settled(chunk.sequence(every.flags));
   if (x.tail > x.delay) cannotStream('it reads the padding at the end of the sequence');
-  const trailing = x.value.rank - 1 - x.axis;
-  const bounds = [chunk.ending.precedes(x, trailing), ...(x.delay > 0 ? [chunk.isReal(x, trailing)] : [])];
   const broken = every.wanted ? b.op(ops.Not, [x.value]) : x.value;
-  const counted = bounds.reduce((flags, bound) => b.op(ops.And, [flags, bound]), broken);
-  assertNone(b, counted, String(node.attrs.message), Boolean(node.attrs.optional));
+  assertNoneWithin(chunk, { ...x, value: broken }, String(node.attrs.message), Boolean(node.attrs.optional));
 }

@@ -1,0 +1,106 @@
+// Rules that bring the ways in which models spell positions to one: a Range of integers, and what is gathered by it.
+// Some hold only for a sequence that is not empty, or that fits the model's tables, so they are not the simplifier's.
+import { complete, range } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
+import * as dim from '../../dim/index.ts';
+import { producerOf, type Value } from '../../ir/graph.ts';
+import { inferRegion } from '../../ir/infer.ts';
+import { cloneModel, type Model } from '../../ir/model.ts';
+import type { Op } from '../../ir/op.ts';
+import { numberIn, numbersIn, tensorType } from '../../ir/types.ts';
+import { filled, int64, reshape, sizeIn, sizesOf } from '../../ops/build/index.ts';
+import * as ops from '../../ops/index.ts';
+import { canonicalize } from '../../rewrite/canonicalize.ts';
+import type { Rewriter } from '../../rewrite/rewriter.ts';
+import { defineRule } from '../../rewrite/rule.ts';
+import { dimIn } from '../match.ts';
+import { anyIndex, elementAt, type Index, integerIn, offsetOf } from './elements.ts';
+import type { TimeAxes } from './time-axis.ts';
+
+/** The length of a Range of floats is unknown, even where it counts up to a size. */
+const countInIntegers = defineRule('count-in-integers', ops.Range, (node, b) => {
+  const { dtype } = node.output;
+  const [start, , delta] = node.operands.map(({ tensor }) => numberIn(tensor));
+  const limit = producerOf(node.input(1), ops.Cast)?.input(0);
+  if (!isFloat(dtype) || !Number.isInteger(start) || !Number.isInteger(delta) || !limit || dimIn(limit) === undefined)
+    return undefined;
+  return ops.castTo(b, b.op(ops.Range, [start, int64(b, limit), delta]), dtype);
+});
+
+/** `table[:length]` stops at the table's end, where a stream has to fail. */
+const gatherFromTable = (time: dim.Dim) =>
+  defineRule('gather-from-table', ops.Slice, (node, b) => {
+    const [table, starts, ends, axes, steps] = node.inputs as Value[];
+    const listed = axes ? numbersIn(axes.tensor) : range(ends.tensor.contents?.length ?? 0);
+    const k = listed?.findIndex((axis, i) => {
+      const start = starts.tensor.contents?.[i];
+      const end = ends.tensor.contents?.[i];
+      if (typeof start !== 'number' || end === undefined || (steps && numbersIn(steps.tensor)?.[i] !== 1)) return false;
+      const isFixed = typeof table.shape.at(axis) === 'number';
+      return isFixed && start >= 0 && dim.dependsOn(end, time) && dim.provedAtMost(0, end);
+    });
+    if (!listed || k === undefined || k < 0) return undefined;
+    const positions = b.op(ops.Range, [sizeIn(b, starts, k), sizeIn(b, ends, k), 1]);
+    const picked = b.op(ops.Gather, [table, positions], { axis: listed[k] });
+    const others = range(listed.length).toSpliced(k, 1);
+    const rest = (vector?: Value) => vector && b.op(ops.Gather, [vector, others]);
+    return others.length === 0
+      ? picked
+      : b.op(ops.Slice, [picked, rest(starts), rest(ends), listed.toSpliced(k, 1), rest(steps)]);
+  });
+
+/** Whether picks of this shape take each entry of `source` once, and in order. */
+function picksInOrder(
+  picks: readonly dim.Dim[],
+  source: readonly dim.Dim[],
+  coordinates: (index: Index) => (dim.Dim | undefined)[],
+): boolean {
+  if (dim.product(picks) !== dim.product(source)) return false;
+  const index = anyIndex(picks);
+  const taken = complete(coordinates(index));
+  return taken !== undefined && offsetOf(taken, source) === offsetOf(index, picks);
+}
+
+/** `mask[batch, position]`, at every batch and position, is the mask. */
+const dropGatherOfAll = defineRule(
+  'drop-gather-of-all',
+  [ops.Gather, ops.GatherND] as Op<{ axis?: number; batch_dims?: number }>[],
+  (node, b) => {
+    const [x, indices] = node.operands;
+    const isByTuple = node.op === ops.GatherND;
+    const depth = isByTuple ? indices.shape.at(-1) : 1;
+    if (typeof depth !== 'number' || (isByTuple ? node.attrs.batch_dims : node.attrs.axis) !== 0) return undefined;
+    const picks = isByTuple ? indices.shape.slice(0, -1) : indices.shape;
+    const coordinates = (index: Index) =>
+      range(depth).map((i) => integerIn(elementAt(indices, isByTuple ? [...index, i] : index)));
+    if (!picksInOrder(picks, x.shape.slice(0, depth), coordinates)) return undefined;
+    return reshape(b, x, [...sizesOf(b, indices).slice(0, picks.length), ...sizesOf(b, x).slice(depth)]);
+  },
+);
+
+/** A model that looks for packed sequences counts the places where the positions jump, and there are none. */
+const dropSumOfZeros = defineRule('drop-sum-of-zeros', ops.CumSum, (node, b) => {
+  const x = node.input(0);
+  const axis = numberIn(node.input(1).tensor);
+  if (axis === undefined || isFloat(x.dtype)) return undefined;
+  // The first position has none before it, so it is worked out in another way.
+  const isZero = [0, dim.fresh({ min: 1 })].every((at) => elementAt(x, anyIndex(x.shape).with(axis, at)) === 0);
+  return isZero ? filled(b, x.dtype, b.op(ops.Shape, [x])) : undefined;
+});
+
+/** A copy of a simplified model, after those rules. */
+export function spellingPositions(source: Model, axes: TimeAxes, rewriter: Rewriter): Model {
+  const model = cloneModel(source);
+  const { graph } = model;
+  const declared = graph.params.map(({ type }) => type);
+  const time = dim.fresh({ min: 1 });
+  const types = graph.params.map((param, i) => {
+    const axis = axes.get(i);
+    const isOpen = axis !== undefined && typeof param.shape[axis] !== 'number';
+    return isOpen ? tensorType(param.dtype, param.shape.with(axis, time)) : param.type;
+  });
+  inferRegion(graph, types);
+  rewriter.run(graph, [canonicalize([countInIntegers, gatherFromTable(time), dropGatherOfAll, dropSumOfZeros])]);
+  inferRegion(graph, declared);
+  return model;
+}

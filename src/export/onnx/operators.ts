@@ -12,7 +12,7 @@ import * as ops from '../../ops/index.ts';
 import { encodeAttribute } from './protos.ts';
 import { isNeededAnyway } from './runtime-gaps.ts';
 import { spell, statedAttrs } from './spelling.ts';
-import { withWorkarounds } from './workarounds.ts';
+import { inPlace, isSumBeforeLayerNorm, withWorkarounds } from './workarounds.ts';
 import type { GraphWriter } from './writer.ts';
 
 const withoutTrailingBlanks = (names: string[]): string[] => names.slice(0, names.findLastIndex(Boolean) + 1);
@@ -22,6 +22,11 @@ function writeStandard(writer: GraphWriter, node: Node): void {
   if (spelling instanceof Refusal) fail('internal', `a node was left illegal: ${spelling.reason}`);
   const names = spelling.inputs.map((input) => writer.nameOf(input));
   const inputs = withWorkarounds(writer, node, names);
+  if (isSumBeforeLayerNorm(node)) {
+    const sum = writer.helper(spelling.type, inputs, { of: node });
+    writer.add('Reshape', inPlace(writer, sum, node.output), [writer.define(node.output)]);
+    return;
+  }
   const outputs = node.outputs.map((output, i) =>
     isUsed(output) || isNeededAnyway(node, i) || portAt(spelling.signature.outputs, i)?.optional === false
       ? writer.define(output)

@@ -1,4 +1,4 @@
-// Nodes that the writer puts around a value, so that onnxruntime does not misread it. No rule sees them, or undoes them.
+// Nodes that the writer puts around a value, so that onnxruntime does not misread it or slow it down. No rule sees them, or undoes them.
 
 import { repeat } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
@@ -7,6 +7,7 @@ import type { ValueInfoProto } from '../../codec/onnx/schema.ts';
 import * as dim from '../../dim/index.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
+import { sameShape } from '../../passes/match.ts';
 import { encodeTensorType } from './protos.ts';
 import type { GraphWriter } from './writer.ts';
 
@@ -53,6 +54,24 @@ function crashesProduct({ operands }: Node, position: number): boolean {
   return perm.length > 2 && perm[0] !== 0 && perm.length !== operands[1 - position].tensor.shape?.length;
 }
 
+/**
+ * Where it knows that the terms have one shape, the optimiser fuses a sum into the layer normalisation that alone reads
+ * it. On a processor that kernel is several times slower than the two, and the shapes that we declare would call it up.
+ */
+export function isSumBeforeLayerNorm(node: Node): boolean {
+  if (node.op !== ops.Add || node.output.dtype !== 'float32' || node.output.tensor.shape?.length !== 3) return false;
+  const readers = [...node.output.users].map(({ op }) => op);
+  const isSpeltOut = readers.length === 2 && readers.includes(ops.ReduceMean) && readers.includes(ops.Sub);
+  const isNormalized = isSpeltOut || (readers.length === 1 && readers[0] === ops.LayerNormalization);
+  return isNormalized && node.operands.every((term) => !term.constant && sameShape(term, node.output));
+}
+
+/** The operands of a Reshape that changes and copies nothing. */
+export const inPlace = (writer: GraphWriter, name: string, { rank }: Value): string[] => [
+  name,
+  writer.nameOf(Tensor.zeros('int64', [rank])),
+];
+
 /** The names of the operands that a node is to be written with. */
 export function withWorkarounds(writer: GraphWriter, node: Node, names: readonly string[]): string[] {
   const [first, second] = names;
@@ -60,7 +79,7 @@ export function withWorkarounds(writer: GraphWriter, node: Node, names: readonly
   if (node.op === ops.MatMul)
     return names.map((name, i) => (crashesProduct(node, i) ? writer.helper('Sum', [name]) : name));
   if (takesInPad(node))
-    return [writer.helper('Reshape', [first, writer.nameOf(Tensor.zeros('int64', [node.input(0).rank]))])];
+    return [writer.helper('Reshape', inPlace(writer, first, node.input(0)))];
   if (takesInRelu(node)) return [writer.helper('Reshape', [first, writer.helper('Shape', [first])]), ...names.slice(1)];
   if (writer.scope.opset >= 14 || !needsAllowZero(node)) return [...names];
   // Without `allowzero` a 0 copies a size, so the operand is first given a 0 wherever the shape has one.

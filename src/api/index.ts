@@ -13,8 +13,9 @@ import type { StreamOptions } from '../passes/streaming/options.ts';
 import * as compiling from '../pipelines/compile.ts';
 import * as onnx from '../pipelines/convert.ts';
 import { type LoadOptions, loadWith } from '../pipelines/load.ts';
+import { openHubOrSource } from '../pipelines/open.ts';
 import type { CallOptions, RunOptions } from '../pipelines/options.ts';
-import { type ModelSource, openSource } from '../pipelines/read/sources.ts';
+import type { ModelSource } from '../pipelines/read/sources.ts';
 import * as reference from '../pipelines/reference.ts';
 import * as streams from '../pipelines/streams.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
@@ -46,7 +47,7 @@ export type { CompiledModel, CompileOptions } from '../pipelines/compile.ts';
 export type { OnnxOptions, OnnxReport, OnnxResult } from '../pipelines/convert.ts';
 export type { LoadOptions } from '../pipelines/load.ts';
 export type { CallOptions, Progress, RunOptions } from '../pipelines/options.ts';
-export type { ModelSource } from '../pipelines/read/sources.ts';
+export type { HubOptions, ModelSource } from '../pipelines/read/sources.ts';
 export type { Feeds, OutputTensor, Results } from '../pipelines/tensors.ts';
 export type { PortInfo } from '../runtime/manifest.ts';
 export type { StreamSnapshot } from '../runtime/stream/snapshot.ts';
@@ -56,7 +57,7 @@ export type { Diagram, LoadedModel } from './handles.ts';
 
 /** Reads a model in any format. */
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
-  loadWith(openSource, source, options).then(handleOf);
+  loadWith(openHubOrSource, source, options).then(handleOf);
 
 /** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
 export const toOnnx = async (model: LoadedModel, options?: onnx.OnnxOptions): Promise<onnx.OnnxResult> =>

@@ -2,7 +2,7 @@
 import { fstatSync, writeFileSync } from 'node:fs';
 import { styleText } from 'node:util';
 import type { Notice } from '../base/notices.ts';
-import { type Lines, linesOf, oneLine, plural } from '../base/text.ts';
+import { formatBytes, type Lines, linesOf, oneLine, plural } from '../base/text.ts';
 import { onFile } from '../node/io-error.ts';
 import type { Progress } from '../pipelines/options.ts';
 import type { CommonFlags } from './arguments.ts';
@@ -68,9 +68,13 @@ export class Terminal {
     if (this.#flags.verbose) this.say(text);
   }
 
-  progress({ stage, done = 0, total }: Progress): void {
+  progress({ stage, file, done = 0, total }: Progress): void {
     this.#stage = `${stage}…`;
-    this.#showProgress(total === undefined ? '' : `${done + 1} of ${total}`);
+    // The whole address could wrap, and then not be erased.
+    const bytes = () => `${file?.split('/').at(-1)}, ${formatBytes(done)}${total ? ` of ${formatBytes(total)}` : ''}`;
+    if (file === undefined) this.#showProgress(total === undefined ? '' : `${done + 1} of ${total}`);
+    else if (done === 0) this.#showProgress(bytes());
+    else this.advance(bytes);
   }
 
   /** How far the stage in hand has come. It may be told at any rate. */

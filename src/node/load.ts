@@ -15,19 +15,24 @@ function pathAt(url: string): string {
   }
 }
 
-export const openerFor =
-  (witness?: Witness): Opener =>
-  async (source, signal) => {
-    if (typeof source !== 'string' && !(source instanceof URL)) return openSource(source, signal);
+/** Gives `openUrl` the text that is no path. */
+const opener =
+  (openUrl: Opener, witness?: Witness): Opener =>
+  async (source, options) => {
+    if (typeof source !== 'string' && !(source instanceof URL)) return openSource(source);
     const text = String(source);
     if (/^file:/i.test(text)) return openPath(pathAt(text), witness);
     // A URL that cannot be fetched is still no path, which messages would show whole.
-    return /^\s*([a-z][a-z\d+.-]+:\/\/|(https?|blob|data):)/i.test(text)
-      ? openSource(source, signal)
+    return /^\s*([a-z][a-z\d+.-]+:\/\/|(https?|hf|blob|data):)/i.test(text)
+      ? openUrl(source, options)
       : openPath(text, witness);
   };
 
-export const openPathOrSource = openerFor();
+/** This one keeps no downloads, and knows nothing of the Hub. */
+export const openPathOrSource = opener(openSource);
+
+export const openerFor = (witness?: Witness): Opener =>
+  opener(async (source, options) => (await import('./remote.ts')).openRemote(source, options), witness);
 
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<ImportedModel> =>
-  loadWith(openPathOrSource, source, options);
+  loadWith(openerFor(), source, options);

@@ -19,7 +19,7 @@ import { withLengths } from './lengths.ts';
 import type { CallOptions } from './options.ts';
 import { discover } from './read/discover.ts';
 import { checkedWeights } from './read/mistakes.ts';
-import type { ModelSource, Opener } from './read/sources.ts';
+import type { HubOptions, ModelSource, Opener, OpenOptions } from './read/sources.ts';
 import type { InputFacts } from './specialize.ts';
 import { asStream, described, readForStream } from './streams.ts';
 
@@ -28,6 +28,8 @@ export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions 
   readonly format?: string;
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelSource;
+  /** For a model that is given as `hf:OWNER/NAME/PATH`. */
+  readonly hub?: HubOptions;
 }
 
 /** Gives as much of the model as can be read, which is enough to know its inputs. */
@@ -73,12 +75,14 @@ function resuming({ folder, ...files }: ModelFiles, resume: Resume): ModelFiles 
   return { ...files, folder: { open: (path) => resume(folder.open(path)), list: (path) => resume(folder.list(path)) } };
 }
 
+const openOptionsOf = ({ signal, onProgress, hub }: LoadOptions): OpenOptions => ({ signal, onProgress, hub });
+
 async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, known: CallerFacts, resume: Resume) {
   const { files, format } = await discover(resuming(given, resume), options.format, resume);
   const weights =
     options.weights === undefined
       ? undefined
-      : checkedWeights(resuming(await resume(open(options.weights, options.signal)), resume));
+      : checkedWeights(resuming(await resume(open(options.weights, openOptionsOf(options))), resume));
   const notices = new Notices(options);
   const source = { importer: await resume(format.importer()), format: format.name, files };
   const importWith = (settings: ImportOptions) =>
@@ -108,7 +112,7 @@ export async function loadWith(
 ): Promise<ImportedModel> {
   checkAborted(options.signal);
   options.onProgress?.({ stage: 'reading' });
-  const given = await open(source, options.signal);
+  const given = await open(source, openOptionsOf(options));
   return withLimitsAsync(options.limits, (resume) =>
     readModel(open, given, options, known, resume).catch((error) => {
       throw locate(error, { file: given.label });

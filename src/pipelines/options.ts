@@ -3,9 +3,11 @@ import type { NoticeOptions } from '../base/notices.ts';
 import type { RewriteOptions } from '../rewrite/rewriter.ts';
 
 export interface Progress {
-  /** What is starting: "reading", "simplifying", "writing", "compiling". */
+  /** What is starting: "reading", "downloading", "simplifying", "writing", "compiling". */
   readonly stage: string;
-  /** Where a stage has steps that can be counted. */
+  /** What is being downloaded. */
+  readonly file?: string;
+  /** Where a stage has steps that can be counted, or a download's bytes. */
   readonly done?: number;
   readonly total?: number;
 }

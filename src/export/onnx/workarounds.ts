@@ -78,8 +78,7 @@ export function withWorkarounds(writer: GraphWriter, node: Node, names: readonly
   if (isTakenForSlice(node)) return [first, flattened(writer, second)];
   if (node.op === ops.MatMul)
     return names.map((name, i) => (crashesProduct(node, i) ? writer.helper('Sum', [name]) : name));
-  if (takesInPad(node))
-    return [writer.helper('Reshape', inPlace(writer, first, node.input(0)))];
+  if (takesInPad(node)) return [writer.helper('Reshape', inPlace(writer, first, node.input(0)))];
   if (takesInRelu(node)) return [writer.helper('Reshape', [first, writer.helper('Shape', [first])]), ...names.slice(1)];
   if (writer.scope.opset >= 14 || !needsAllowZero(node)) return [...names];
   // Without `allowzero` a 0 copies a size, so the operand is first given a 0 wherever the shape has one.

@@ -2,14 +2,30 @@
 import { type ByteSource, bytesOf, sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { containedPath, type ModelFiles, memoryFolder } from '../../base/files.ts';
+import type { FetchOptions } from './downloads.ts';
 import { openUrl } from './urls.ts';
 
 type Bytes = ArrayBuffer | ArrayBufferView | Blob;
 
-/** A URL; the bytes of one file; `File` objects, as from a drop or a picker; or bytes by relative path. */
+/** A URL, or `hf:OWNER/NAME/PATH`; the bytes of one file; `File` objects, as from a drop or a picker; or bytes by relative path. */
 export type ModelSource = string | URL | Bytes | Iterable<File> | Readonly<Record<string, Bytes>>;
 
-export type Opener = (source: ModelSource, signal?: AbortSignal) => Promise<ModelFiles>;
+/** How to reach the Hugging Face Hub. In Node, the defaults are those of the Hub's own tools. */
+export interface HubOptions {
+  /** For a private or gated model. Only the endpoint sees it. */
+  readonly token?: string;
+  /** The URL of a mirror. */
+  readonly endpoint?: string;
+}
+
+export interface OpenOptions extends FetchOptions {
+  readonly hub?: HubOptions;
+}
+
+export type Opener = (source: ModelSource, options?: OpenOptions) => Promise<ModelFiles>;
+
+export const isOnHub = (source: ModelSource): boolean =>
+  (typeof source === 'string' || source instanceof URL) && /^\s*hf:/i.test(String(source));
 
 const isBytes = (source: unknown): source is Bytes =>
   source instanceof ArrayBuffer || ArrayBuffer.isView(source) || source instanceof Blob;
@@ -34,11 +50,11 @@ async function fromEntries(given: readonly (readonly [path: string, bytes: Bytes
     : { label: nested ? top : 'the files given', folder };
 }
 
-export async function openSource(source: ModelSource, signal?: AbortSignal): Promise<ModelFiles> {
+export async function openSource(source: ModelSource, options: FetchOptions = {}): Promise<ModelFiles> {
   if (typeof source === 'string' || source instanceof URL) {
     const base = globalThis.location?.href;
     return URL.canParse(source, base)
-      ? openUrl(new URL(source, base), signal)
+      ? openUrl(new URL(source, base), options)
       : fail('usage', 'the model is given as text, which is not a valid URL');
   }
   if (isBytes(source)) return fromEntries([[source instanceof File ? source.name : 'model', source]]);

@@ -29,13 +29,14 @@ export const program = new Command('unspool')
   .exitOverride();
 
 const command = (name: string, summary: string, model = '<MODEL>') =>
-  program.command(name).description(summary).argument(model, 'a file or folder, in any format that unspool reads');
+  program.command(name).description(summary).argument(model, 'a file or folder, a URL, or hf:OWNER/NAME/PATH');
 
 const withOnnxOptions = (writer: Command) =>
   writer
     .option('--opset <N>', 'from 8 on (default: 18, or that of an ONNX model at 13 or later)', wholeNumber)
     .addOption(new Option('--rnn <FORM>', 'how to write recurrences').choices(['fused', 'scan', 'loop', 'unroll']))
     .option('--avoid-ops <A,B>', 'write those operators in terms of others, or fail', commaList)
+    .option('--standard-ops', "write onnxruntime's own operators in terms of standard ones")
     .option('--static', 'fail if a dynamic shape is left')
     .option('--int32', 'write int64 inputs and outputs as int32')
     .option('--no-optimize', 'do only what a legal file needs');

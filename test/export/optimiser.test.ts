@@ -1,6 +1,10 @@
-import { test } from 'vitest';
+import { readFileSync } from 'node:fs';
+import { InferenceSession } from 'onnxruntime-node';
+import { expect, test } from 'vitest';
 import { interpret } from '../../src/interp/interpret.ts';
+import { toOnnx } from '../../src/pipelines/convert.ts';
 import { argumentsFor, expectClose, feedsOf, modelOf } from '../support/graphs.ts';
+import { parseOnnx, scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 
 const GRAPHS = {
@@ -53,4 +57,41 @@ test.each(Object.entries(GRAPHS))("%s is right under onnxruntime's optimiser", a
   const run = await onnxruntimeRunner(model, {}, 'all');
   const [y] = Object.values(await run(feedsOf(model, args)));
   expectClose(y, want, { rtol: 1e-3, atol: 1e-3 });
+});
+
+/** The operators that onnxruntime would run a file with. */
+async function optimized(bytes) {
+  const path = scratchFolder()('optimized.onnx');
+  await InferenceSession.create(bytes, {
+    graphOptimizationLevel: 'extended',
+    optimizedModelFilePath: path,
+    logSeverityLevel: 4,
+  });
+  return parseOnnx(readFileSync(path)).graph.node.map(({ op_type }) => op_type);
+}
+
+test.each([14, 18])('at opset %i, a residual sum is not fused into the slow SkipLayerNormalization', async (opset) => {
+  const model = modelOf(`(%x: float32[N, T, 4], %skip: float32[N, T, 4]) {
+    %sum = Add(%x, %skip)
+    %mean = ReduceMean(%sum, [-1])
+    %centred = Sub(%sum, %mean)
+    %squares = Pow(%centred, float32[]{2})
+    %variance = ReduceMean(%squares, [-1])
+    %safe = Add(%variance, float32[]{0.00001})
+    %deviation = Sqrt(%safe)
+    %normal = Div(%centred, %deviation)
+    %scaled = Mul(%normal, random[4])
+    %y = Add(%scaled, random[4])
+    return %y
+  }`);
+  const { bytes } = await toOnnx(model, { opset });
+  expect(await optimized(bytes)).toEqual(['Add', 'Reshape', 'LayerNormalization']);
+  for (const sizes of [
+    { N: 2, T: 3 },
+    { N: 0, T: 3 },
+  ]) {
+    const args = argumentsFor(model.graph, sizes);
+    const { y0 } = await (await onnxruntimeRunner(bytes, {}, 'all'))(feedsOf(model, args));
+    expectClose(y0, interpret(model.graph, args)[0]);
+  }
 });

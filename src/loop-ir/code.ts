@@ -29,7 +29,7 @@ export interface Repeat {
   readonly kind: 'repeat';
   readonly counter: Dim;
   readonly count: Dim;
-  /** Each step stores results of its own, which its kernel never reads. So steps may run in any order, or at once. */
+  /** Each step stores results of its own, which no other step reads. So steps may run in any order, or at once. */
   readonly parallel?: boolean;
   readonly body: Block;
 }
@@ -38,7 +38,7 @@ export interface Repeat {
 export interface Kernel {
   readonly kind: 'kernel';
   /** What made it. */
-  readonly template: 'map' | 'reduce' | 'product' | 'pack' | 'routine';
+  readonly template: 'map' | 'reduce' | 'product' | 'attention' | 'pack' | 'routine';
   readonly label: string;
   readonly body: Block;
   /** Where set, it is called once for each value of `part` below `count`, on any threads. A trap ends its own part first. */
@@ -79,6 +79,7 @@ export function counterBelow(count: Dim): Dim {
 export class Code {
   #block: Statement[] = [];
   #label = '';
+  #isInline = false;
 
   get statements(): Block {
     return this.#block;
@@ -136,7 +137,7 @@ export class Code {
 
   /** A loop in a kernel whose steps do not depend on each other. */
   parallel(count: Dim, step: (i: Dim) => void): void {
-    this.#loop(count, step, true);
+    this.#loop(count, step, !this.#isInline);
   }
 
   /** Nested loops over every index of a shape. */
@@ -175,10 +176,18 @@ export class Code {
     return built;
   }
 
+  /** Makes the kernels that `build` adds plain steps of the one in hand, which one thread takes in order. */
+  inline(build: () => void): void {
+    const outer = this.#isInline;
+    this.#isInline = true;
+    build();
+    this.#isInline = outer;
+  }
+
   kernel(template: Kernel['template'], build: () => void): void {
     const body = this.#nested(build);
     // A lone store is cheaper than the call would be.
-    if (body.length === 1 && body[0].kind === 'store') this.#block.push(body[0]);
+    if (this.#isInline || (body.length === 1 && body[0].kind === 'store')) this.#block.push(...body);
     else if (body.length > 0) this.#block.push({ kind: 'kernel', template, label: this.#label, body });
   }
 

@@ -226,6 +226,8 @@ const extremum =
 /** NaN wins, as it does in `max`. */
 export const min = extremum('min', 'atMost');
 export const max = extremum('max', 'atLeast');
+/** `max`, for where it does not matter whether a NaN in `b` wins. */
+export const atLeast = binary('atLeast');
 export const clamp = (x: Expr, low: Term, high: Term): Expr => min(max(x, low), high);
 
 /** Both sides are computed. */

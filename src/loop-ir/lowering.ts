@@ -76,6 +76,10 @@ export interface LowerContext {
   assemble(assembly: Assembly): Operand;
   reduce(reduction: Reduction): Operand;
   product(product: Product): Operand;
+  /** Along the last axis of matrices of float32. */
+  softmax(scores: Operand): Operand;
+  /** The matrix product of the two, if `weights` follow from a `softmax` that has yet to run. They are never stored. */
+  attend(weights: Operand, values: Operand): Operand | undefined;
   /** Puts an operand in memory, in that order if one is given. It must not be written to. */
   stored(x: Operand, order?: AxisOrder): Stored;
 

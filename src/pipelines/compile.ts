@@ -11,6 +11,7 @@ import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
+import { findAttention } from '../compile/legalize/attention.ts';
 import { byteProductRules } from '../compile/legalize/byte-products.ts';
 import { flushDenormalStates } from '../compile/legalize/denormals.ts';
 import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
@@ -93,6 +94,7 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     canonicalize([roundAsFloats]),
     toPrimitives,
     hoistPerStepWork,
+    findAttention,
     canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace]),
     mergeDuplicates,
     toPrimitives,

@@ -1,5 +1,6 @@
 // Schedules fused kernels for a processor: a template for each kind chooses the loops, their order and their vectors.
 import type { KernelScheduler } from '../fuse/kernel.ts';
+import { emitAttention } from './attention/index.ts';
 import type { KernelContext } from './context.ts';
 import { emitMap } from './map.ts';
 import { formOf } from './product/form.ts';
@@ -16,6 +17,9 @@ export const cpuScheduler = (context: KernelContext): KernelScheduler => ({
         return context.code.kernel('reduce', () => emitReduction(context, kernel));
       case 'product':
         return emitProduct(context, kernel);
+      case 'softmax':
+      case 'attention':
+        return emitAttention(context, kernel);
     }
   },
 });

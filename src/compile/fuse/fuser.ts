@@ -20,10 +20,12 @@ import { broadcastIndex, type Index, reshapeIndex } from '../../loop-ir/indices.
 import type { Assembly, AxisOrder, Operand, Product, Reduction } from '../../loop-ir/lowering.ts';
 import type { Memory } from '../memory/buffers.ts';
 import { accessAt, asView, constantOf, denseView, isDense, naturalOrder, shifted, type View } from '../memory/view.ts';
+import { attentionAnchor, dotsIn, softmaxAnchor } from './attention.ts';
 import { axesOver, countersOf, type FusedKernel, type KernelScheduler } from './kernel.ts';
 import { layoutOf } from './layout.ts';
 import { type Anchor, asLazy, Lazy, sizeOf, viewOf } from './lazy.ts';
 import { dotProducts, matchingLayout, productKernel, resultIndex, resultLayout, transposed } from './products.ts';
+import { isCheapTable } from './tables.ts';
 
 /** Keeps kernels small, and the walks over their expressions shallow. */
 const MAX_FUSED_COST = 48;
@@ -118,6 +120,31 @@ export class Fuser {
   }
 
   product(product: Product): Lazy {
+    const sums = this.#productInForm(product);
+    if (sums.recipe.kind === 'anchor') sums.recipe.product = product;
+    return sums;
+  }
+
+  softmax(given: Operand): Lazy {
+    const scores = asLazy(given);
+    const anchors = scores.anchors();
+    const product = anchors.find(dotsIn);
+    for (const anchor of anchors) if (anchor !== product) this.stored(anchor);
+    if (!product) this.#makeIndexable(scores, sizeOf(scores.shape));
+    return this.#anchor(scores.dtype, scores.shape, softmaxAnchor(scores, product && dotsIn(product)));
+  }
+
+  attend(given: Operand, values: Operand, shape: Shape): Lazy | undefined {
+    const weights = asLazy(given);
+    const anchors = weights.anchors();
+    const softmax = anchors.find(({ recipe }) => recipe.kernel.kind === 'softmax');
+    const fits = values.shape.length >= 2 && sameItems(shape.slice(0, -1), weights.shape.slice(0, -1));
+    if (!softmax || !fits || values.constant) return undefined;
+    for (const anchor of anchors) if (anchor !== softmax) this.stored(anchor);
+    return this.#anchor(weights.dtype, shape, attentionAnchor(weights, softmax, this.stored(values)));
+  }
+
+  #productInForm(product: Product): Lazy {
     const [left, right] = [product.left, product.right].map((x) => this.#inMemory(asLazy(x)).view);
     const factors = { left, right };
     const kernel = productKernel(product, factors);
@@ -165,7 +192,7 @@ export class Fuser {
 
   /** Stores an operand that cannot be read at any index, or whose elements would be computed many times over. */
   #makeIndexable(x: Lazy, reads: number): void {
-    const repeated = x.cost > MAX_FUSED_COST || (x.cost > 0 && reads > sizeOf(x.shape));
+    const repeated = x.cost > MAX_FUSED_COST || (x.cost > 0 && reads > sizeOf(x.shape) && !isCheapTable(x));
     if (repeated || x.recipe.kind === 'assembly' || x.anchors().length > 0) this.stored(x);
   }
 

@@ -23,6 +23,7 @@ import type { KernelScheduler } from './kernel.ts';
 import { Lazy, viewOf } from './lazy.ts';
 import { inInt64, riskyParts } from './overflow.ts';
 import { Sizes, TOO_LARGE } from './sizes.ts';
+import { isCheapTable } from './tables.ts';
 import { isReadOnce, sharedValues } from './uses.ts';
 
 /** Fed integers are clamped to this, so that the sum of two cannot overflow. */
@@ -80,7 +81,7 @@ export class GraphLowering implements ControlContext {
         if (output.cost === 0) continue;
         output.label ||= label;
         output.destination ??= destinations.find((destination, k) => destination && results[k] === value);
-        if (shared.has(value)) this.fuser.stored(output);
+        if (shared.has(value) && !isCheapTable(output)) this.fuser.stored(output);
       }
     }
     return results.map(operandOf);
@@ -160,6 +161,8 @@ export class GraphLowering implements ControlContext {
       assemble: (assembly) => fuser.assemble(assembly),
       reduce: (reduction) => fuser.reduce(reduction),
       product: (product) => fuser.product(product),
+      softmax: (scores) => fuser.softmax(scores),
+      attend: (weights, values) => fuser.attend(weights, values, results[0].shape),
       stored: (x, order) => fuser.stored(x, order),
       allocate: (dtype, shape, initial) => {
         const own =

@@ -72,7 +72,47 @@ export interface ProductKernel {
   readonly epilogue: Epilogue;
 }
 
-export type FusedKernel = MapKernel | ReduceKernel | ProductKernel;
+/** The dot product of each query with each key. */
+export interface Dots {
+  /** Over the `batch` axes, the `row` axis and the depth. */
+  readonly queries: View;
+  /** Over the `batch` axes, the depth and the keys. */
+  readonly keys: View;
+  readonly depth: Dim;
+  /** What stands for one in a score. */
+  readonly accumulator: Variable;
+}
+
+/** What a softmax takes, for each query and key: any elementwise work, such as a mask, on their dot product. */
+export interface Scores {
+  /** Absent where those are in memory already. */
+  readonly dots?: Dots;
+  readonly value: Expr;
+}
+
+/** Its axes are the batch, one `row` axis for the queries, and a `column` axis for the keys, which it normalises. */
+export interface SoftmaxKernel {
+  readonly kind: 'softmax';
+  readonly axes: readonly Axis[];
+  readonly expression: Scores;
+  readonly epilogue: Epilogue;
+}
+
+/** A product whose left factor comes from a softmax, and is never in memory whole. Its `reduce` axis is the keys. */
+export interface AttentionKernel {
+  readonly kind: 'attention';
+  readonly axes: readonly Axis[];
+  readonly expression: {
+    readonly scores: Scores;
+    /** The elementwise work on each result of the softmax. */
+    readonly weight: Required<Omit<Epilogue, 'target'>>;
+    /** Over the `batch` axes, the keys and the `column` axis. */
+    readonly values: View;
+  };
+  readonly epilogue: Epilogue;
+}
+
+export type FusedKernel = MapKernel | ReduceKernel | ProductKernel | SoftmaxKernel | AttentionKernel;
 
 /** A kernel whose epilogue is not known yet. */
 export type Open<Kernel extends FusedKernel> = Kernel extends unknown ? Omit<Kernel, 'epilogue'> : never;

@@ -8,9 +8,9 @@ import type { Contents, Shape } from '../../ir/types.ts';
 import type { Access, Expr, Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { Index } from '../../loop-ir/indices.ts';
-import type { Assembly, AxisOrder, Operand, Stored } from '../../loop-ir/lowering.ts';
+import type { Assembly, AxisOrder, Operand, Product, Stored } from '../../loop-ir/lowering.ts';
 import { accessAt, estimate, type View } from '../memory/view.ts';
-import type { Open, ProductKernel, ReduceKernel } from './kernel.ts';
+import type { FusedKernel, MapKernel, Open } from './kernel.ts';
 
 /** An expression of the index. */
 interface Formula {
@@ -25,19 +25,21 @@ interface Formula {
 /** A reduction or a product that has yet to run. The elementwise work after it will be its epilogue. */
 export interface Anchor {
   readonly kind: 'anchor';
-  readonly kernel: Open<ReduceKernel | ProductKernel>;
+  readonly kernel: Open<Exclude<FusedKernel, MapKernel>>;
   /** Where each of its totals lies in the result, in the kernel's counters. */
   readonly index: Index;
   /** What stands for that total in the epilogue. */
   readonly accumulator: Variable;
   /** The layout that suits it. */
   readonly order: AxisOrder;
+  /** The product that it computes, in whatever form. A softmax may compute that for itself instead. */
+  product?: Product;
 }
 
 export type Recipe =
   { readonly kind: 'view'; readonly view: View } | Formula | Anchor | ({ readonly kind: 'assembly' } & Assembly);
 
-type Anchored = Lazy & { recipe: Anchor };
+export type Anchored = Lazy & { recipe: Anchor };
 
 /** A tensor that stays a recipe until something needs it in memory, and is a view from then on. */
 export class Lazy implements Stored {

@@ -4,7 +4,7 @@ import type { Node, Region, Value } from '../../ir/graph.ts';
 import { dimsIn } from '../../ir/types.ts';
 
 /** A node whose results follow from shapes reads none of its operands' elements. */
-const readsElements = (node: Node): boolean =>
+export const readsElements = (node: Node): boolean =>
   node.outputs.length === 0 || !node.outputs.every((output) => dimsIn(output.tensor));
 
 /**

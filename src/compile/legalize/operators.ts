@@ -54,8 +54,19 @@ export const ExactPow = defineOp({
   lower: (operands, _, context) => context.elementwise(operands, (base, exponent) => floatPower(base, exponent, true)),
 });
 
+/** A softmax of float32 along the last axis, whose operand comes from a product. */
+export const AttentionWeights = defineOp({
+  name: 'AttentionWeights',
+  inputs: ['scores'],
+  infer: ([scores]) => erased(scores),
+  lower: ([scores], _, context) => context.softmax(scores),
+});
+
 /** By name, all that a legalised graph may hold: what `parseGraph` needs to read one back. */
 export const LEGALIZED_OPS: ReadonlyMap<string, AnyOp> = new Map([
   ...OPS,
-  ...[WideningMatMul, WideningConv, RoundToHalf, ExactPow].map((op): [string, AnyOp] => [op.name, op]),
+  ...[WideningMatMul, WideningConv, RoundToHalf, ExactPow, AttentionWeights].map((op): [string, AnyOp] => [
+    op.name,
+    op,
+  ]),
 ]);

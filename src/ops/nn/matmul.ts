@@ -75,7 +75,7 @@ export const MatMul = defineOp({
       return total;
     });
   },
-  lower: ([a, b], _, context) => lowerMatMul(a, b, context),
+  lower: ([a, b], _, context) => context.attend(a, b) ?? lowerMatMul(a, b, context),
 });
 
 export const Gemm = defineOp({

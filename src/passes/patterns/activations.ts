@@ -169,8 +169,9 @@ const clip = definePattern(ops.Clip, [ops.Clip, ops.Relu, ops.Max, ops.Min], (no
   return low <= high ? b.op(ops.Clip, [inner.x, low, high]) : undefined;
 });
 
-const softmax = definePattern(ops.Softmax, [ops.Div], (node, b) => {
-  const [powers, total] = node.operands;
+/** The softmax that a Div ends, with the values inside it. */
+export function spelledSoftmax(node: Node<unknown> | undefined) {
+  const [powers, total] = node?.operands ?? [];
   const shifted = producerOf(producerOf(powers, ops.Exp)?.input(0), ops.Sub);
   const sum = producerOf(total, ops.ReduceSum);
   const peak = producerOf(shifted?.input(1), ops.ReduceMax);
@@ -179,7 +180,12 @@ const softmax = definePattern(ops.Softmax, [ops.Div], (node, b) => {
     attrs.keepdims ? ops.reducedAxes(powers.rank, inputs[1]?.tensor, attrs) : undefined,
   );
   const fits = axes?.length === 1 && same?.length === 1 && axes[0] === same[0];
-  return fits ? b.op(ops.Softmax, [peak.input(0)], { axis: axes[0] }) : undefined;
+  return fits ? { x: peak.input(0), axis: axes[0], inner: [peak.output, shifted.output, powers, total] } : undefined;
+}
+
+const softmax = definePattern(ops.Softmax, [ops.Div], (node, b) => {
+  const found = spelledSoftmax(node);
+  return found && b.op(ops.Softmax, [found.x], { axis: found.axis });
 });
 
 /** Whether a node is the halving that ends a GELU. Runtimes fuse the whole, but only while that stays as it is. */

@@ -29,8 +29,9 @@ const CACHED_ELEMENTS = 48 * 1024;
 /** For a larger one, this many tiles use each panel before the next is read. */
 const TILES_PER_BLOCK = 16;
 
-export function emitProduct(context: KernelContext, kernel: ProductKernel): void {
-  const gemm = planGemm(context, kernel);
+export const emitProduct = (context: KernelContext, kernel: ProductKernel): void => emitGemm(planGemm(context, kernel));
+
+export function emitGemm(gemm: Gemm): void {
   const { code } = gemm;
   const height = gemm.tile.rows;
   const tiles = dim.floorDiv(dim.product(gemm.rows), height);

@@ -1,0 +1,71 @@
+// The template for attention. It takes a block of queries at a time, and runs the other templates on that, through
+// scratch memory that stays in the cache:
+//
+//   for each head, and each block of its queries        in parallel
+//     scratch = scores of the block                     a product, with the masks as its epilogue
+//     scratch = softmax of each row                     two reductions and two maps
+//     result  = scratch × values                        a product
+//
+// A row's softmax is taken whole, as the graph has it. So NaN, infinities and rows with no key give what they would
+// there. The keys and the values are packed once, for all the blocks and for all the heads that share them.
+import type { Dim } from '../../../dim/index.ts';
+import * as dim from '../../../dim/index.ts';
+import * as e from '../../../loop-ir/expr.ts';
+import { unflatten } from '../../../loop-ir/indices.ts';
+import { ALIGNMENT } from '../../../runtime/header.ts';
+import { type AttentionKernel, extentsOf, type SoftmaxKernel, withRole } from '../../fuse/kernel.ts';
+import { allocateScratch, type KernelContext } from '../context.ts';
+import { planReach } from './reach.ts';
+import { type Block, keyAxisOf, planStages } from './stages.ts';
+
+/** The queries of a block. Every tile's height divides it. */
+const BLOCK = 24;
+/** So few queries do not repay packing, and are taken one by one. A decoder's step has one. */
+const FEW_QUERIES = 4;
+
+export function emitAttention(context: KernelContext, kernel: SoftmaxKernel | AttentionKernel): void {
+  const [{ extent: queries }] = withRole(kernel.axes, 'row');
+  const oneByOne = () => emitBlocks(context, kernel, 1);
+  const inBlocks = () => emitBlocks(context, kernel, BLOCK);
+  if (dim.provedAtMost(queries, FEW_QUERIES)) oneByOne();
+  else if (dim.provedLess(FEW_QUERIES, queries)) inBlocks();
+  else context.code.if(e.le(e.size(queries), FEW_QUERIES), oneByOne, inBlocks);
+}
+
+/** An odd number of cache lines, so that the rows of a tile do not evict each other. */
+function rowLength(keys: Dim): Dim {
+  const line = ALIGNMENT / 4;
+  return dim.add(dim.mul(dim.ceilDiv(keys, 2 * line), 2 * line), line);
+}
+
+function emitBlocks(context: KernelContext, kernel: SoftmaxKernel | AttentionKernel, height: number): void {
+  const { code } = context;
+  const batch = withRole(kernel.axes, 'batch');
+  const [{ extent: queries }] = withRole(kernel.axes, 'row');
+  const keys = keyAxisOf(kernel).extent;
+  const blocks = dim.ceilDiv(queries, height);
+  const isEven = dim.mod(queries, height) === 0;
+  const block: Block = {
+    first: blocks === 1 ? 0 : dim.fresh(),
+    count: blocks === 1 ? queries : isEven ? height : dim.fresh({ min: 1, max: height }),
+    scratch: allocateScratch(context, 'float32', [height, rowLength(keys)]),
+    total: allocateScratch(context, 'float32', []),
+  };
+  const reach = height > 1 && kernel.kind === 'attention' ? planReach(context, kernel) : undefined;
+  const stages = planStages(context, kernel, block);
+
+  const shape = [...extentsOf(batch), blocks];
+  const give = (symbol: Dim, value: Dim) =>
+    symbol !== value && dim.asSymbol(symbol) && code.bind(symbol, e.size(value));
+  code.kernel('attention', () =>
+    code.parallel(dim.product(shape), (step) =>
+      code.inline(() => {
+        const index = unflatten(step, shape);
+        for (const [i, { counter }] of batch.entries()) give(counter, index[i]);
+        give(block.first, dim.mul(index[batch.length], height));
+        if (blocks !== 1) give(block.count, dim.min(dim.sub(queries, block.first), height));
+        stages(reach?.(block) ?? { start: 0, end: keys });
+      }),
+    ),
+  );
+}

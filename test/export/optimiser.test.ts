@@ -70,6 +70,16 @@ async function optimized(bytes) {
   return parseOnnx(readFileSync(path)).graph.node.map(({ op_type }) => op_type);
 }
 
+test.each([
+  [14, 'LayerNormalization(%x, random[4], random[4])', 'LayerNormalization'],
+  [14, 'RMSNormalization(%x, random[4])', 'SimplifiedLayerNormalization'],
+  [21, 'SimplifiedLayerNormalization(%x, random[4])', 'SimplifiedLayerNormalization'],
+])('at opset %i, %s is written so that it is fused again', async (opset, call, fused) => {
+  const { bytes, report } = await toOnnx(modelOf(`(%x: float32[N, T, 4]) { %y = ${call} return %y }`), { opset });
+  expect(report.operators).toHaveProperty('ReduceMean');
+  expect(await optimized(bytes)).toEqual([fused]);
+});
+
 test.each([14, 18])('at opset %i, a residual sum is not fused into the slow SkipLayerNormalization', async (opset) => {
   const model = modelOf(`(%x: float32[N, T, 4], %skip: float32[N, T, 4]) {
     %sum = Add(%x, %skip)

@@ -17,6 +17,7 @@ import { defineRule } from '../../rewrite/rule.ts';
 import { typeAt } from './adjustments.ts';
 import { castAround, portProblem, typeProblem } from './element-types.ts';
 import { olderForms, SUBSTITUTES } from './fallbacks.ts';
+import { spellOutNormalization } from './fusible.ts';
 import { guardEmptyLoops, needsGuard } from './loops.ts';
 import {
   decomposeExposedWeights,
@@ -66,7 +67,9 @@ function regionObjection(node: Node, opset: number): Objection | undefined {
 function objection(node: Node, { opset, avoid, standardOps }: OnnxTarget): Objection | undefined {
   const { op } = node;
   if (op === ops.Constant || op === ops.Assert || op === ops.Trap) return undefined;
-  if (op.extension) return standardOps ? { reason: `${op.name} is no standard operator` } : undefined;
+  // One that claims the default domain would make the file invalid.
+  if (op.extension)
+    return standardOps || !op.extension.domain ? { reason: `${op.name} is no standard operator` } : undefined;
   if (op === ops.Foreign) {
     const { innerOpset = opset } = node.attrs.spelling as ForeignSpelling;
     return innerOpset === opset ? undefined : { reason: `${node.attrs.label} has subgraphs of opset ${innerOpset}` };
@@ -122,6 +125,7 @@ function targetFor(options: OnnxTarget): Target {
       ...olderForms(opset),
       padBeforeConv,
       multiplyByColumn,
+      spellOutNormalization,
       ...SUBSTITUTES,
       decompose,
       castingRule('round-elements', options, false),

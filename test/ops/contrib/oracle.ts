@@ -60,7 +60,7 @@ async function check(type, description) {
   expect(model.notices, label).toEqual([]);
   const kept = await toOnnx(model);
   const standard = await toOnnx(model, { standardOps: true });
-  expect(kept.report.operators).toHaveProperty(type);
+  expect(type in kept.report.operators).toBe(description.domain !== '');
   expect(nodesOf(parseOnnx(standard.bytes).graph).filter(({ domain }) => domain)).toEqual([]);
   const forms = {
     interpreted: async () => runReference(model, feeds),

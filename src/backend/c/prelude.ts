@@ -30,6 +30,8 @@ const OPENING = `/* Products and sums are fused where the code says so, and nowh
 #pragma STDC FP_CONTRACT OFF
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
+/* Otherwise what an outer loop holds can push a tile's vectors out of their registers. */
+#pragma GCC optimize("ira-region=all")
 #endif
 
 #include <float.h>

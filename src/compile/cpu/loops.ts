@@ -39,6 +39,20 @@ function stepsEvenly(index: Dim, outer: Axis, inner: Axis): boolean {
 export const at = (bindings: Bindings, { counter, merged }: Loop, position: Dim): Bindings =>
   new Map([...bindings, ...merged.map((outer): [Dim, Dim] => [outer, 0]), [counter, position]]);
 
+/** The least length that covers an extent in as few steps as `most` does. */
+export const evenLength = (extent: Dim, most: number): number =>
+  typeof extent === 'number' ? Math.ceil(extent / Math.ceil(extent / most)) : most;
+
+/** 1 where it holds, and otherwise 0. */
+export const isAtLeast = (a: Dim, b: Dim): Dim => dim.clamp(dim.add(dim.sub(a, b), 1), 0, 1);
+
+/** Where step `i` of some `length` starts. The last steps back to end with the extent, and so overlaps the one before. */
+export function startOfStep(code: Code, i: Dim, length: number, extent: Dim): Dim {
+  const start = dim.mul(i, length);
+  const last = dim.sub(extent, length);
+  return dim.provedAtMost(start, last) ? start : code.symbol(e.size(dim.min(start, last)));
+}
+
 /** Takes some steps along an axis, whose role says whether they are parallel. */
 function along(code: Code, { role }: Axis, count: Dim, step: (i: Dim) => void): void {
   if (role === 'reduce') code.repeat(count, step);
@@ -81,6 +95,13 @@ export function stepRest(
   if (context.machine.maskedAccess && !dim.provedAtMost(rest, 1))
     withMask(context, rest, (lanes) => body(dim.add(from, lanes.symbol), lanes));
   else along(context.code, loop, rest, (i) => body(dim.add(from, i)));
+}
+
+/** Goes over an extent in order, a vector at a time. */
+export function forEachVector(context: KernelContext, extent: Dim, body: (position: Dim, lanes?: Lanes) => void): void {
+  const loop: Loop = { role: 'reduce', counter: 0, extent, merged: [] };
+  const done = stepVectors(context, loop, 0, 1, ([position], lanes) => body(position, lanes));
+  stepRest(context, loop, done, body);
 }
 
 /** Runs `body` for the first lanes of a vector, unless there are none. */

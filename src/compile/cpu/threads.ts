@@ -24,6 +24,7 @@ import { MAX_THREADS, type Machine } from '../../loop-ir/machine.ts';
 import { bind, nodesOf } from '../../loop-ir/transform.ts';
 import { estimate } from '../memory/view.ts';
 import type { Threads } from './context.ts';
+import { isAtLeast } from './loops.ts';
 
 /** The least work for a part, in operations. Handing out a kernel costs about ten thousand. */
 const GRAIN = 50_000;
@@ -74,9 +75,6 @@ function inGrains(work: Dim): Expr {
 
 const isParallel = (statement: Statement): statement is Repeat & { parallel: true } =>
   statement.kind === 'repeat' && statement.parallel === true;
-
-/** 1 where it holds, and otherwise 0. */
-const isAtLeast = (a: Dim, b: Dim): Dim => dim.clamp(dim.add(dim.sub(a, b), 1), 0, 1);
 
 /** A size that is cheap to use, since it is a number or a symbol. */
 const held = (code: Code, size: Dim, bounds: dim.Bounds): Dim =>

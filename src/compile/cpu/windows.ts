@@ -11,7 +11,7 @@ import type { Expr, Load, Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { type Bindings, loadsOf, substitute } from '../../loop-ir/transform.ts';
-import { at, type Loop, nest } from './loops.ts';
+import { at, evenLength, type Loop, nest, startOfStep } from './loops.ts';
 
 /** Windows up to this size are written out whole, with no loop. */
 const MAX_UNROLLED = 9;
@@ -57,10 +57,6 @@ export function loadingOnce(code: Code): (term: Expr) => Expr {
   return (term) => substitute(term, new Map(), hold);
 }
 
-/** The least length that covers an extent in as few steps as `most` does. */
-const evenLength = (extent: Dim, most: number): number =>
-  typeof extent === 'number' ? Math.ceil(extent / Math.ceil(extent / most)) : most;
-
 /** Gives nothing unless a tile of these results would save loads. */
 export function windowTileFor(
   { tiles }: Machine,
@@ -84,10 +80,7 @@ export function windowTileFor(
   return new Set(loads.map(keyOf)).size < loads.length ? tile : undefined;
 }
 
-/**
- * Covers the results with tiles. The last along a loop steps back to end with it, and computes some results again.
- * Where there are too few for a tile, `singly` takes them all.
- */
+/** Covers the results with tiles. Where there are too few for one, `singly` takes them all. */
 export function coverWithTiles(
   code: Code,
   results: readonly Loop[],
@@ -100,10 +93,7 @@ export function coverWithTiles(
     if (first.length === loops.length) return visit(pointsFrom(outer, loops, sides, first));
     const { extent } = loops[first.length];
     const side = sides[first.length];
-    code.parallel(dim.ceilDiv(extent, side), (i) => {
-      const start = dim.min(dim.mul(i, side), dim.sub(extent, side));
-      cover(outer, [...first, start === dim.mul(i, side) ? start : code.symbol(e.size(start))]);
-    });
+    code.parallel(dim.ceilDiv(extent, side), (i) => cover(outer, [...first, startOfStep(code, i, side, extent)]));
   };
   const inTiles = () => nest(code, results.slice(0, -sides.length), new Map(), (outer) => cover(outer, []));
   const conditions = loops.flatMap(({ extent }, axis) =>

@@ -11,8 +11,10 @@
 //   rows 12-13   │ 2 × 4                 │ 2 × 1│   │    tiles are lower, so they have the registers to be wider.
 //                └───────────────────────┴──────┴───┘
 //
+// Where that kernel would save little, the last tile steps back instead, and takes some rows again.
 // Rows go outermost while the panels fit the cache. Otherwise a block of tiles uses each strip before the next is read.
 import { range } from '../../../base/arrays.ts';
+import { bytesPerElement } from '../../../base/dtype.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
@@ -21,26 +23,29 @@ import { bind } from '../../../loop-ir/transform.ts';
 import type { ProductKernel } from '../../fuse/kernel.ts';
 import { accessAt, estimate } from '../../memory/view.ts';
 import type { KernelContext } from '../context.ts';
-import { type Gemm, planGemm } from './plan.ts';
-import { emitTile, type Strip } from './tile.ts';
+import { evenLength, startOfStep } from '../loops.ts';
+import { type Gemm, leftOverRows, planGemm } from './plan.ts';
+import { emitTile, type Prefetch, type Strip } from './tile.ts';
 
-/** A right factor up to this size stays in cache while the rows go by. */
-const CACHED_ELEMENTS = 48 * 1024;
-/** For a larger one, this many tiles use each panel before the next is read. */
-const TILES_PER_BLOCK = 16;
+/** The shares of the cache for a right factor that stays in it while the rows go by, and for a block of rows that does. */
+const PANELS_SHARE = 1 / 4;
+const BLOCK_SHARE = 1 / 2;
+/** In a block. With fewer, each panel would be read too often. */
+const FEWEST_TILES = 16;
+const MOST_TILES = 64;
 
 export const emitProduct = (context: KernelContext, kernel: ProductKernel): void => emitGemm(planGemm(context, kernel));
 
 export function emitGemm(gemm: Gemm): void {
   const { code } = gemm;
   const height = gemm.tile.rows;
-  const tiles = dim.floorDiv(dim.product(gemm.rows), height);
-  const covered = dim.mul(tiles, height);
-  const leftOver = dim.mod(dim.product(gemm.rows), height);
+  const rows = dim.product(gemm.rows);
+  const leftOver = code.symbol(e.size(leftOverRows(rows, height, gemm.machine.lanes)), { max: height - 1 });
+  const covered = code.symbol(e.size(dim.sub(rows, leftOver)));
 
   // Each height of tile is a kernel of its own, which keeps them small and lets equal ones be shared.
   const kernelOf = (body: (batch: Index) => void) => code.kernel('product', () => forEachBatch(gemm, [], body));
-  if (tiles !== 0) kernelOf((batch) => coverWholeTiles(gemm, batch, tiles));
+  if (!dim.provedLess(rows, height)) kernelOf((batch) => coverWholeTiles(gemm, batch, covered));
   if (typeof leftOver !== 'number')
     kernelOf((batch) => code.parallel(leftOver, (i) => coverRows(gemm, batch, dim.add(covered, i), 1)));
   else if (leftOver > 0) kernelOf((batch) => coverRows(gemm, batch, covered, leftOver));
@@ -51,23 +56,35 @@ function forEachBatch(gemm: Gemm, outer: Index, body: (batch: Index) => void): v
   else gemm.code.parallel(gemm.batch[outer.length], (i) => forEachBatch(gemm, [...outer, i], body));
 }
 
-function coverWholeTiles(gemm: Gemm, batch: Index, tiles: Dim): void {
-  const { code, depth, columns } = gemm;
+function coverWholeTiles(gemm: Gemm, batch: Index, rows: Dim): void {
+  const { code, machine, columns } = gemm;
   const height = gemm.tile.rows;
-  if (tiles === 1 || estimate(dim.product([...depth, columns])) <= CACHED_ELEMENTS) {
-    code.parallel(tiles, (tile) => coverRows(gemm, batch, dim.mul(tile, height), height));
+  const tiles = dim.ceilDiv(rows, height);
+  const firstRow = (tile: Dim) => startOfStep(code, tile, height, rows);
+  const rowBytes = dim.product([...gemm.depth, bytesPerElement(gemm.left.buffer.dtype)]);
+  if (tiles === 1 || dim.provedAtMost(dim.mul(rowBytes, columns), machine.cacheBytes * PANELS_SHARE)) {
+    code.parallel(tiles, (tile) => coverRows(gemm, batch, firstRow(tile), height));
     return;
   }
-  const blockLength = Math.min(estimate(tiles), TILES_PER_BLOCK);
-  code.parallel(dim.ceilDiv(tiles, TILES_PER_BLOCK), (block) => {
-    const first = dim.mul(block, TILES_PER_BLOCK);
+  const fitting =
+    typeof rowBytes === 'number' ? Math.floor((machine.cacheBytes * BLOCK_SHARE) / (rowBytes * height)) : 0;
+  const length = evenLength(tiles, Math.min(Math.max(fitting, FEWEST_TILES), MOST_TILES));
+  const turns = typeof tiles === 'number' ? length : Math.min(estimate(tiles), length);
+  code.parallel(dim.ceilDiv(tiles, length), (block) => {
+    const first = dim.mul(block, length);
     forEachStrip(gemm, height, (strip) =>
-      code.parallel(dim.min(dim.sub(tiles, first), TILES_PER_BLOCK), (position) => {
-        const rows = rowIndices(gemm, batch, dim.mul(dim.add(first, position), height), height);
-        emitTile(gemm, { batch, rows, strip, inBlock: { position, length: blockLength } });
+      code.parallel(dim.min(dim.sub(tiles, first), length), (turn) => {
+        const indices = rowIndices(gemm, batch, firstRow(dim.add(first, turn)), height);
+        const coming = nextPanel(gemm, batch, strip);
+        emitTile(gemm, { batch, rows: indices, strip, prefetch: coming && { ...coming, turn, turns } });
       }),
     );
   });
+}
+
+function nextPanel({ panels, tile }: Gemm, batch: Index, strip: Strip): Pick<Prefetch, 'first' | 'length'> | undefined {
+  if (!panels.buffer.constant || strip.vectors !== tile.vectors) return undefined;
+  return { first: accessAt(panels, [...batch, dim.add(strip.panel, 1)]), length: panels.strides[batch.length] };
 }
 
 /** Some rows, across all the columns. */

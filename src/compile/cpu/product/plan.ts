@@ -1,5 +1,5 @@
 // What is settled before a product's loops are written: the order of its depth, its tile, and its panels.
-import { permute, range, sum } from '../../../base/arrays.ts';
+import { permute, range } from '../../../base/arrays.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Shape } from '../../../ir/types.ts';
@@ -10,6 +10,7 @@ import type { Bindings } from '../../../loop-ir/transform.ts';
 import { type Epilogue, extentsOf, type ProductKernel, withRole } from '../../fuse/kernel.ts';
 import { estimate, isKnownAhead, orderOf, type View, withRun } from '../../memory/view.ts';
 import { allocateScratch, type KernelContext } from '../context.ts';
+import { isAtLeast } from '../loops.ts';
 import { asPanels } from './panels.ts';
 
 /** A batch of matrix products, ready for its loops. */
@@ -38,20 +39,44 @@ const IN_FLIGHT = 8;
 /** What a pass of a loop costs besides its work, in such multiply-adds. */
 const LOOP_COST = 2;
 
+/** What one step of the depth costs a tile. */
+export const stepCost = (height: number, width: number): number =>
+  Math.max(height * width, height + width, IN_FLIGHT) + LOOP_COST;
+
+/** What rows that are left over cost besides their sums, counted in rows: their kernel reads all the panels again. */
+const leftOverCost = (lanes: number): number => lanes / 8;
+/** It is worth computing this share of the rows twice, to save the code of that kernel. */
+const NEGLIGIBLE = 1 / 64;
+
+/** How many rows are left to a kernel of their own. Where that is none, the last tile steps back to end with the rows. */
+export function leftOverRows(rows: Dim, height: number, lanes: number): Dim {
+  const rest = dim.mod(rows, height);
+  if (typeof rows === 'number' && typeof rest === 'number')
+    return rows < height || height - rest > Math.max(rows * NEGLIGIBLE, leftOverCost(lanes)) ? rest : 0;
+  // They are then taken one by one.
+  const few = Math.floor(height / (1 + leftOverCost(lanes)));
+  return dim.mul(rest, dim.max(isAtLeast(height - 1, rows), isAtLeast(few, rest)));
+}
+
 /** The tile that covers a result in the fewest steps, and then with the fewest spare columns. */
 function chooseTile(tiles: readonly Tile[], lanes: number, rows: Dim, columns: Dim): Tile {
-  const pieces = (length: number, size: number) => [
-    { count: Math.floor(length / size), size },
-    { count: Math.sign(length % size), size: length % size },
-  ];
-  const stepCost = (height: number, width: number) => Math.max(height * width, height + width, IN_FLIGHT) + LOOP_COST;
+  const vectors = Math.ceil(estimate(columns) / lanes);
+  const stepsAcross = (height: number, tile: Tile) => {
+    const rest = vectors % tile.vectors;
+    return Math.floor(vectors / tile.vectors) * stepCost(height, tile.vectors) + (rest && stepCost(height, rest));
+  };
   const cost = (tile: Tile) => {
-    const down = pieces(estimate(rows), tile.rows);
-    const across = pieces(Math.ceil(estimate(columns) / lanes), tile.vectors);
-    return sum(down.flatMap((a) => across.map((b) => a.count * b.count * stepCost(a.size, b.size))));
+    const leftOver = Number(leftOverRows(estimate(rows), tile.rows, lanes));
+    const whole = Math.ceil((estimate(rows) - leftOver) / tile.rows);
+    return (
+      whole * stepsAcross(tile.rows, tile) + (leftOver && stepsAcross(leftOver, tile) + leftOverCost(lanes) * vectors)
+    );
   };
   const padding = (tile: Tile) => dim.mod(-estimate(columns), tile.vectors * lanes) as number;
-  return tiles.toSorted((a, b) => cost(a) - cost(b) || padding(a) - padding(b))[0];
+  // A lower tile may come out even.
+  const lowered = (tile: Tile) =>
+    typeof rows === 'number' && rows > tile.rows ? { ...tile, rows: tile.rows - 1 } : [];
+  return [...tiles, ...tiles.flatMap(lowered)].sort((a, b) => cost(a) - cost(b) || padding(a) - padding(b))[0];
 }
 
 /** How many of the last axes can be walked as one, with each of these lists of strides. */

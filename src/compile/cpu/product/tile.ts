@@ -11,7 +11,7 @@ import { bind } from '../../../loop-ir/transform.ts';
 import { type Lanes, lanesOf } from '../../../loop-ir/vectorize.ts';
 import { ALIGNMENT } from '../../../runtime/header.ts';
 import { axesOver, countersOf } from '../../fuse/kernel.ts';
-import { accessAt, shifted, type View } from '../../memory/view.ts';
+import { accessAt, estimate, shifted, type View } from '../../memory/view.ts';
 import { emitEpilogue } from '../epilogue.ts';
 import { loopsOver, nest, withMask } from '../loops.ts';
 import type { Gemm } from './plan.ts';
@@ -28,8 +28,15 @@ export interface TilePlace {
   readonly batch: Index;
   readonly rows: readonly Index[];
   readonly strip: Strip;
-  /** Set where a block of tiles uses the strip, one after another. */
-  readonly inBlock?: { readonly position: Dim; readonly length: number };
+  readonly prefetch?: Prefetch;
+}
+
+/** Weights that will be needed next. Some tiles fetch them in turns, so that none has to wait for them all. */
+export interface Prefetch {
+  readonly first: Access;
+  readonly length: Dim;
+  readonly turn: Dim;
+  readonly turns: number;
 }
 
 /** By row, and then by vector. */
@@ -62,7 +69,7 @@ function accumulate(gemm: Gemm, place: TilePlace, sums: Sums): void {
       const step = [...outer.map((counter) => bind(counter, point)), word];
       const first = dim.mul(word, arithmetic.terms);
       const column = lefts.map((left) => leftWord({ ...left, offset: bind(left.offset, point) }, first, count));
-      prefetch(gemm, place, step);
+      if (place.prefetch && machine.prefetches) fetchShare(gemm, place.prefetch, step);
       const row = range(sums[0].length).map((v) => rightVector(gemm, place, step, v));
       addOuterProduct(
         gemm,
@@ -118,15 +125,11 @@ function addOuterProduct({ code, arithmetic }: Gemm, sums: Sums, column: readonl
   }
 }
 
-/** The tiles of a block share the fetching of the next strip, so that the first does not wait for all of it. */
-function prefetch(gemm: Gemm, { batch, strip, inBlock }: TilePlace, step: Index): void {
-  const { code, machine, panels, depth, arithmetic } = gemm;
-  if (!inBlock || !machine.prefetches || !panels.buffer.constant || strip.vectors !== gemm.tile.vectors) return;
-  const next = accessAt(panels, [...batch, dim.add(strip.panel, 1)]);
-  const steps = depth.with(-1, dim.ceilDiv(depth[depth.length - 1], arithmetic.terms));
-  const stepsTaken = flatten([inBlock.position, ...step], [inBlock.length, ...steps]);
-  const pace = Math.min(Math.ceil((strip.vectors * machine.lanes) / inBlock.length), ALIGNMENT / 4);
-  code.prefetch({ ...next, index: dim.add(next.index, dim.mul(stepsTaken, pace)) });
+/** At most a cache line in each step. */
+function fetchShare({ code, depth, arithmetic }: Gemm, { first, length, turn, turns }: Prefetch, step: Index): void {
+  const steps = [turns, ...depth.with(-1, dim.ceilDiv(depth[depth.length - 1], arithmetic.terms))];
+  const pace = Math.min(Math.ceil(estimate(length) / estimate(dim.product(steps))), ALIGNMENT / 4);
+  code.prefetch({ ...first, index: dim.add(first.index, dim.mul(flatten([turn, ...step], steps), pace)) });
 }
 
 /** Spare columns are stored under a mask. Without masks they are spilled, and finished one by one. */

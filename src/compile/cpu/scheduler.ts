@@ -6,6 +6,7 @@ import { emitMap } from './map.ts';
 import { formOf } from './product/form.ts';
 import { emitProduct } from './product/index.ts';
 import { emitReduction } from './reduce.ts';
+import { tryWinograd } from './winograd/index.ts';
 
 export const cpuScheduler = (context: KernelContext): KernelScheduler => ({
   formOf: (product) => formOf(product, context.machine),
@@ -16,7 +17,7 @@ export const cpuScheduler = (context: KernelContext): KernelScheduler => ({
       case 'reduce':
         return context.code.kernel('reduce', () => emitReduction(context, kernel));
       case 'product':
-        return emitProduct(context, kernel);
+        return tryWinograd(context, kernel) ? undefined : emitProduct(context, kernel);
       case 'softmax':
       case 'attention':
         return emitAttention(context, kernel);

@@ -8,6 +8,8 @@ import type { LowerContext, Operand } from '../../../loop-ir/lowering.ts';
 import { type WindowAttrs, windowAxes } from '../window.ts';
 import { channelsLast, windowsOver } from './windows.ts';
 
+const MANY_CHANNELS = 16;
+
 /** Neighbours in depth share a lane, so they should lie side by side. */
 const isNarrow = ({ dtype }: Operand): boolean => bytesPerElement(dtype) < 4;
 
@@ -60,7 +62,11 @@ export function lowerConv(
   const perGroup = dim.floorDiv(filters, attrs.group);
   const axes = windowAxes(x.shape.slice(2), given.shape.slice(2), attrs);
   // With few filters in a group, vectors run across the channels.
-  const order = dim.provedAtMost(perGroup, 2) || isNarrow(x) ? channelsLast(shape.length) : undefined;
+  const isDepthwise = dim.provedAtMost(perGroup, 2);
+  // Winograd's transforms do so too, and an input that is padded has to be written anyway.
+  const isPadded = axes.some(({ before, after }) => before !== 0 || after !== 0);
+  const suitsTransforms = isPadded && [depth, perGroup].every((size) => dim.provedAtMost(MANY_CHANNELS, size));
+  const order = isDepthwise || suitsTransforms || isNarrow(x) ? channelsLast(shape.length) : undefined;
   const fill = zero ? context.stored(zero).at([]) : e.literal(x.dtype, 0);
   const windows = windowsOver(x, axes, fill, context, order, { everyTap: Boolean(zero) });
   const weights = context.stored(given);

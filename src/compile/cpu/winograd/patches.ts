@@ -1,0 +1,166 @@
+// The transforms of Winograd's method as loops: from the inputs and the weights to the points, and from there to results.
+import { columnsOf, range } from '../../../base/arrays.ts';
+import type { Dim } from '../../../dim/index.ts';
+import * as dim from '../../../dim/index.ts';
+import type { Code } from '../../../loop-ir/code.ts';
+import type { Access, Expr, Variable } from '../../../loop-ir/expr.ts';
+import * as e from '../../../loop-ir/expr.ts';
+import { flatten, type Index, unflatten } from '../../../loop-ir/indices.ts';
+import { type Lanes, storeLanes, vectorize } from '../../../loop-ir/vectorize.ts';
+import { accessAt, shifted, type View } from '../../memory/view.ts';
+import { emitEpilogue } from '../epilogue.ts';
+import { forEachVector } from '../loops.ts';
+import type { Gemm } from '../product/plan.ts';
+import type { Convolution } from './convolution.ts';
+import type { FilteredAxis, WinogradPlan } from './plan.ts';
+import { finish, type Transform, transformInputs, transformTaps } from './transforms.ts';
+
+/** A convolution, ready for its loops. */
+export interface Winograd {
+  readonly convolution: Convolution;
+  readonly plan: WinogradPlan;
+  /** The plain product. */
+  readonly gemm: Gemm;
+  /** Its packed weights, of shape [panels, ...depth, width]. */
+  readonly weights: View;
+}
+
+/** The magnitude from which a sum is not trusted: its rounding might be as large as an ordinary neighbour. */
+const HUGE = 2 ** 28;
+
+interface Block {
+  readonly shape: readonly number[];
+  at(position: readonly number[]): Expr;
+}
+
+/** Transforms a block along its one or two axes. It yields the lines of the result, each to be used before the next. */
+function* transformedLines(code: Code, [first, second]: readonly FilteredAxis[], transform: Transform, block: Block) {
+  const held = (value: Expr) => (value.kind === 'variable' ? value : code.variable(value));
+  const along = (axis: FilteredAxis, values: readonly Expr[]) => transform(values.map(held), axis).map(held);
+  const [height, width] = block.shape;
+  const column = (...rest: number[]) => range(height).map((i) => block.at([i, ...rest]));
+  if (!second) {
+    yield { line: along(first, column()), outer: [] };
+    return;
+  }
+  const columns = range(width).map((j) => along(first, column(j)));
+  for (const [i, row] of columnsOf(columns).entries()) yield { line: along(second, row), outer: [i] };
+}
+
+const loadLanes = (access: Access, lanes?: Lanes): Expr => (lanes ? vectorize(e.load(access), lanes) : e.load(access));
+
+const pointsOf = ({ axes }: WinogradPlan): number[] => axes.map(({ points }) => points);
+
+/** `target` is of shape [points]. */
+function transformInto(
+  target: View,
+  { gemm: { code }, plan }: Winograd,
+  transform: Transform,
+  block: Block,
+  lanes?: Lanes,
+) {
+  for (const { line, outer } of transformedLines(code, plan.axes, transform, block))
+    for (const [i, value] of line.entries()) {
+      const access = accessAt(target, [flatten([...outer, i], pointsOf(plan))]);
+      if (lanes) storeLanes(code, access, value, lanes);
+      else code.store(access, value);
+    }
+}
+
+/** The row of a patch's first result, and how many results it has along each filtered axis. */
+function placeOf({ gemm: { code }, convolution, plan }: Winograd, patch: Dim): { first: Index; counts: Index } {
+  const first = unflatten(patch, plan.patches).map((entry) => code.symbol(e.size(entry)));
+  const counts = plan.axes.map(({ rowAxis, outputs, dilation }) => {
+    const length = convolution.rows[rowAxis];
+    const step = first[rowAxis];
+    first[rowAxis] = dim.add(step, dim.mul(dim.floorDiv(step, dilation), (outputs - 1) * dilation));
+    if (dilation > 1) first[rowAxis] = code.symbol(e.size(first[rowAxis]));
+    if (dim.mod(length, outputs * dilation) === 0) return outputs;
+    const rest = dim.ceilDiv(dim.sub(length, first[rowAxis]), dilation);
+    return code.symbol(e.size(dim.min(rest, outputs)), { min: 1, max: outputs });
+  });
+  return { first, counts };
+}
+
+/** Writes one patch to `target`, of shape [points, ...depth]. */
+export function transformPatch(winograd: Winograd, patch: Dim, target: View): void {
+  const { gemm, plan } = winograd;
+  const { code } = gemm;
+  const { first, counts } = placeOf(winograd, patch);
+  code.forEach(plan.depth.slice(0, -1), (step) => {
+    // Past the last input that a result needs, that one is read again.
+    const offsets = plan.axes.map(({ depthAxis, points, taps, window }, k) =>
+      range(points).map((i) => {
+        const offset = dim.min(dim.add(dim.mul(step[depthAxis], taps), i), dim.add(counts[k], window - 2));
+        return code.symbol(e.size(offset));
+      }),
+    );
+    forEachVector(gemm, plan.depth[plan.depth.length - 1], (channel, lanes) => {
+      const input = (position: readonly number[]) => {
+        const taps = plan.axes.reduce((all, axis, k) => all.with(axis.depthAxis, offsets[k][position[k]]), step);
+        return loadLanes(accessAt(winograd.convolution.input, [...first, ...taps, channel]), lanes);
+      };
+      const block = { shape: pointsOf(plan), at: input };
+      transformInto(shifted(target, [0, ...step, channel]), winograd, transformInputs, block, lanes);
+    });
+  });
+}
+
+/** Writes one panel of the weights to `target`, of shape [points, ...depth, width]. */
+export function transformPanel(winograd: Winograd, panel: Dim, target: View): void {
+  const { gemm, plan, weights } = winograd;
+  const { code, machine } = gemm;
+  code.forEach([...plan.depth, plan.tile.vectors], (index) => {
+    const step = index.with(-1, dim.mul(index[index.length - 1], machine.lanes));
+    const weight = (position: readonly number[]) => {
+      const taps = plan.axes.map(({ depthAxis, taps }, k) => dim.add(dim.mul(step[depthAxis], taps), position[k]));
+      const source = plan.axes.reduce(
+        (all, axis, k) => all.with(axis.depthAxis, dim.min(taps[k], axis.window - 1)),
+        step,
+      );
+      const loaded: Expr = e.load(accessAt(weights, [panel, ...source]), machine.lanes);
+      const zeroPastEnd = (value: Expr, { window }: FilteredAxis, k: number) => {
+        const isReal = dim.clamp(dim.sub(window, taps[k]), 0, 1);
+        return isReal === 1 ? value : e.mul(value, e.splat(e.cast(e.size(isReal), 'float32'), machine.lanes));
+      };
+      return plan.axes.reduce(zeroPastEnd, loaded);
+    };
+    const block = { shape: plan.axes.map(({ taps }) => taps), at: weight };
+    transformInto(shifted(target, [0, ...step]), winograd, transformTaps, block);
+  });
+}
+
+/**
+ * Takes one patch's products with a panel, of shape [points, width], through the epilogue. `witness` becomes NaN
+ * where a sum is huge or not finite.
+ */
+export function finishPatch(winograd: Winograd, patch: Dim, panel: Dim, products: View, witness: Variable): void {
+  const { gemm, plan } = winograd;
+  const { code, machine } = gemm;
+  const { first, counts } = placeOf(winograd, patch);
+  const width = plan.tile.vectors * machine.lanes;
+  const start = dim.mul(panel, width);
+  const batch = gemm.batch.map(() => 0);
+  const ifInside = (k: number, i: number, body: () => void) =>
+    dim.provedLess(i, counts[k]) ? body() : code.if(e.lt(i, e.size(counts[k])), body);
+  const rowAt = (position: readonly number[]) =>
+    plan.axes.reduce(
+      (row, { rowAxis, dilation }, k) => row.with(rowAxis, dim.add(row[rowAxis], position[k] * dilation)),
+      first,
+    );
+
+  forEachVector(gemm, dim.min(dim.sub(gemm.columns, start), width), (column, lanes) => {
+    const shape = pointsOf(plan);
+    const at = (position: readonly number[]) =>
+      loadLanes(accessAt(products, [flatten(position, shape), column]), lanes);
+    const store = (position: readonly number[], total: Expr) =>
+      emitEpilogue(code, gemm.epilogue, gemm.pointAt(batch, rowAt(position), dim.add(start, column)), total, lanes);
+    for (const { line, outer } of transformedLines(code, plan.axes, finish, { shape, at })) {
+      const overflowing = e.mul((line as Expr[]).reduce(e.add), 2 ** 128 / HUGE);
+      code.assign(witness, e.addProduct(witness, e.mul(e.splat(overflowing, machine.lanes), 0)));
+      ifInside(0, outer[0] ?? 0, () => {
+        for (const [i, total] of line.entries()) ifInside(outer.length, i, () => store([...outer, i], total));
+      });
+    }
+  });
+}

@@ -1,0 +1,86 @@
+// Convolutions by Winograd's method: their results, their rounding, and where the plain sums are kept.
+import { expect, test } from 'vitest';
+import { compile, toModule } from '../../src/node/index.ts';
+import { toProgram } from '../../src/pipelines/compile.ts';
+import { runReference } from '../../src/pipelines/reference.ts';
+import { argumentsFor, feedsOf } from '../support/graphs.ts';
+import { describeCompiled, kernelsIn, modelFrom } from './support.ts';
+
+/** Weights are otherwise packed when compiling. */
+const isTransform = ({ template }) => template === 'pack';
+const transforms = (model) => kernelsIn(toProgram(model).run).some(isTransform);
+
+/** The last is too small to gain, and so takes the plain product. */
+const IMAGES = [
+  { N: 13, T: 22 },
+  { N: 16, T: 9 },
+  { N: 3, T: 61 },
+  { N: 1, T: 2 },
+];
+const SIGNALS = [
+  { N: 2, T: 101 },
+  { N: 1, T: 240 },
+  { N: 1, T: 3 },
+];
+const row = (params, conv, sizes, options) => [
+  `%x: float32[${params}]`,
+  `%c = Conv(%x, ${conv}) Relu(%c)`,
+  { sizes, options, takes: isTransform, atol: 1e-4 },
+];
+
+describeCompiled("Winograd's method", [
+  row('2, 32, N, T', 'random[32, 32, 3, 3], random[32], pads=[1, 1, 1, 1]', IMAGES),
+  row('1, 35, N, T', 'random[45, 35, 3, 3], pads=[2, 3, 2, 3], dilations=[2, 3]', IMAGES),
+  row('1, 24, N, T', 'random[32, 24, 5, 5], pads=[2, 2, 2, 2]', IMAGES),
+  row('1, 48, N, T', 'random[48, 48, 3, 3], pads=[1, 1, 1, 1], strides=[2, 1]', IMAGES),
+  row('1, 32, 3, N, T', 'random[32, 32, 3, 3, 3], pads=[1, 1, 1, 1, 1, 1]', IMAGES),
+  // So many weights that they are transformed a panel at a time.
+  row('1, 96, N, T', 'random[83, 96, 3, 3], pads=[1, 1, 1, 1]', IMAGES, { threads: 3 }),
+  row('N, 64, T', 'random[64, 64, 3], pads=[2, 0]', SIGNALS, { threads: 2 }),
+  row('N, 48, T', 'random[50, 48, 7], pads=[15, 15], dilations=[5]', SIGNALS),
+  row('N, 48, T', 'random[48, 48, 11], pads=[5, 5]', SIGNALS),
+]);
+
+const IMAGE = '%x: float32[1, 32, 18, 18]';
+const convolutionBy = (weights) => modelFrom(IMAGE, `Conv(%x, ${weights}, pads=[1, 1, 1, 1])`);
+const LEARNT = convolutionBy('random[32, 32, 3, 3]');
+
+async function resultsFor(change) {
+  const feeds = feedsOf(LEARNT, argumentsFor(LEARNT.graph, {}));
+  change(feeds.x.data);
+  const runner = await compile(LEARNT, { target: process.env.TEST_TARGET });
+  return [runner.run(feeds).y0.data, runReference(LEARNT, feeds).y0.data];
+}
+
+test('its rounding is that of float32', async () => {
+  expect(transforms(LEARNT)).toBe(true);
+  const [actual, exact] = await resultsFor(() => {});
+  expect(Math.hypot(...actual.map((value, i) => value - exact[i])) / Math.hypot(...exact)).toBeLessThan(1e-6);
+});
+
+test.each([Number.NaN, Infinity, -Infinity, 3e38, -1e12])(
+  'an input of %d is in just the results that it reaches',
+  async (value) => {
+    for (const at of [0, 5 * 18 + 6, 32 * 18 * 18 - 1]) {
+      const [actual, exact] = await resultsFor((data) => data.fill(value, at, at + 1));
+      const isClose = (result, i) =>
+        Object.is(result, exact[i]) || Math.abs(result / exact[i] - 1) < 1e-5 || Math.abs(result - exact[i]) < 1e-4;
+      expect(actual.every(isClose)).toBe(true);
+    }
+  },
+);
+
+test('whole numbers are summed exactly', () => {
+  const weights = Array.from({ length: 32 * 32 * 9 }, (_, i) => ((i * 89) % 255) - 127);
+  expect(transforms(convolutionBy(`float32[32, 32, 3, 3]{${weights}}`))).toBe(false);
+});
+
+test('the weights do not grow', () => {
+  expect(toProgram(LEARNT).weights.bytes).toBe(4 * 32 * 32 * 9);
+});
+
+test('C for a microcontroller has the plain product alone', async () => {
+  const sourceFor = async (cpu) => (await toModule(LEARNT, { target: 'c', cpu })).get('model.c');
+  expect(await sourceFor('neon')).toMatch(/void pack\d/);
+  expect(await sourceFor('scalar')).not.toMatch(/void pack\d/);
+});

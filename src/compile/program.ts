@@ -19,6 +19,7 @@ import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
 import type { Memory } from './memory/buffers.ts';
 import { Header } from './memory/header.ts';
+import { placeLate } from './memory/late.ts';
 import { type LiveRange, liveRangesIn } from './memory/live-ranges.ts';
 import { layOutSlots, layOutWeights, placeFixed, shareSlots, type WeightLayout } from './memory/plan.ts';
 import { type Feedback, fitsSegment, type LayoutCode, type StateBlock, StateSegment } from './memory/state.ts';
@@ -191,6 +192,8 @@ export function scheduleProgram(
   const liveRanges = liveRangesIn(statements, memory.backing, buffersOf(views.inputs), buffersOf(views.outputs));
   const layout = { header, prepare: prologue, run: new Code() };
   const { addresses, arenaBytes } = layOutArena(layout, memory, liveRanges, segment);
+  const late = placeLate(statements, memory, liveRanges);
+  for (const [address, slot] of late.addresses) addresses.set(address, slot);
   segment?.current.layOut(layout, inputs, addresses);
   segment?.next.layOut(layout, outputs, addresses);
   const weights = layOutWeights(liveRanges.keys());
@@ -202,7 +205,7 @@ export function scheduleProgram(
   for (const { cell, shape, baseCell } of outputs) if (shapesKnown || baseCell) header.write(prologue, cell + 1, shape);
 
   const start = readSizes(given, header);
-  const body = threads.count === 1 ? statements : shareKernels(statements, threads);
+  const body = threads.count === 1 ? late.body : shareKernels(late.body, threads);
   const run = [...start, ...layout.run.statements, ...body];
   return {
     machine,

@@ -2,7 +2,7 @@
 import { assert } from '../base/errors.ts';
 import type { Bounds, Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
-import type { Access, Expr, Variable } from './expr.ts';
+import type { Access, Buffer, Expr, Variable } from './expr.ts';
 import * as e from './expr.ts';
 
 export type Block = readonly Statement[];
@@ -18,6 +18,8 @@ export type Statement =
   | { readonly kind: 'while'; readonly condition: Expr; readonly body: Block }
   | { readonly kind: 'if'; readonly condition: Expr; readonly body: Block; readonly otherwise: Block }
   | { readonly kind: 'trap'; readonly message: string }
+  /** From here on, a buffer whose size depends on the data has memory. Planning the memory replaces these. */
+  | { readonly kind: 'allocate'; readonly buffer: Buffer }
   /** Makes the arena at least this many bytes long, or traps. */
   | { readonly kind: 'extend'; readonly value: Expr }
   /** A function of its own, which shares its caller's symbols and variables. Only `cutIntoProcedures` makes these. */
@@ -43,6 +45,8 @@ export interface Kernel {
   readonly body: Block;
   /** Where set, it is called once for each value of `part` below `count`, on any threads. A trap ends its own part first. */
   readonly parts?: Parts;
+  /** Where set, the values of the sizes that it takes, in terms that are cheaper for its caller. */
+  readonly args?: readonly Dim[];
 }
 
 export interface Parts {
@@ -161,6 +165,10 @@ export class Code {
 
   require(condition: Expr, message: string): void {
     this.if(e.not(condition), () => this.trap(message));
+  }
+
+  allocate(buffer: Buffer): void {
+    this.#block.push({ kind: 'allocate', buffer });
   }
 
   extend(bytes: Expr): void {

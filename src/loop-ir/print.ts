@@ -98,6 +98,8 @@ export class LoopPrinter {
       }
       case 'trap':
         return [`trap ${JSON.stringify(statement.message)}`];
+      case 'allocate':
+        return [`allocate ${this.#access({ buffer: statement.buffer, index: 0 }, 1)}`];
       case 'extend':
         return [`extend ${this.#expr(statement.value)}`];
       case 'procedure':

@@ -1,9 +1,12 @@
 // The machine's C compiler, and the level of processor that it is to build for.
 import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { LEVELS, type Level } from '../backend/native/levels.ts';
+import { unitsFor } from '../backend/native/units.ts';
+import { range } from '../base/arrays.ts';
 import { checkAborted, fail } from '../base/errors.ts';
 import { option } from '../base/option-names.ts';
 import { onFile } from './io-error.ts';
@@ -18,6 +21,20 @@ export interface Toolchain {
 }
 
 const OPTIONS = ['-std=c11', '-O2', '-fno-math-errno', '-fPIC'];
+/** These passes of GCC take a quarter of its time, and find nothing in kernels that are already scheduled. */
+const IDLE_PASSES = [
+  'tree-vrp',
+  'tree-bit-ccp',
+  'tree-pre',
+  'code-hoisting',
+  'thread-jumps',
+  'gcse',
+  'rerun-cse-after-loop',
+  'expensive-optimizations',
+  'ipa-cp',
+  'ipa-icf',
+  'ipa-sra',
+];
 const LINKING = [
   '-shared',
   '-pthread',
@@ -85,7 +102,20 @@ export async function findToolchain(cpu?: string): Promise<Toolchain> {
   const flags = architecture
     ? [...architecture.options(extensions.map(({ name }) => name)), ...tuning, ...others]
     : given;
-  return { command: [...compiler, ...OPTIONS, ...flags], macros: found.macros, level, chosenBy };
+  const isGcc = Number(/ __GNUC__ (\d+)/.exec(found.macros)?.[1]) >= 9 && !found.macros.includes(' __clang__ ');
+  const skipped = isGcc ? IDLE_PASSES.map((pass) => `-fno-${pass}`) : [];
+  return { command: [...compiler, ...OPTIONS, ...skipped, ...flags], macros: found.macros, level, chosenBy };
+}
+
+/** All at once. It waits for every one, so that none is still writing when the folder is removed. */
+async function compileUnits(run: (...args: string[]) => Promise<unknown>, input: string, units: number) {
+  const objects = range(units).map((unit) => `${input}.${unit}.o`);
+  // Each unit leaves out the callers of some static functions.
+  const options = ['-c', '-Wno-unused-function', `-DUNITS=${units}`];
+  const runs = objects.map((object, unit) => run(...options, `-DUNIT=${unit}`, input, '-o', object));
+  await Promise.allSettled(runs);
+  await Promise.all(runs);
+  return objects;
 }
 
 /** Builds an addon whose export is named `entry`, and gives its path. All that the compiler writes is in `folder`. */
@@ -99,14 +129,18 @@ export async function compileAddon(
   const output = join(folder, 'model.node');
   onFile(input, 'write', () => writeFileSync(input, source));
   const env = { ...process.env, TMPDIR: folder };
-  await call([...command, `-DENTRY="${entry}"`, input, '-o', output, ...LINKING], { signal, env }).catch(
-    ({ stderr, message }) => {
-      checkAborted(signal);
-      fail('io', `'${command[0]}' could not build the model:`, {
-        details: String(stderr || message).split('\n', LINES_SHOWN),
-        hint: `Set CC to another compiler, or use ${option('target', 'wasm')}.`,
-      });
-    },
-  );
+  const run = (...args: string[]) => call([...command, `-DENTRY="${entry}"`, ...args], { signal, env });
+  try {
+    const units = unitsFor(source, availableParallelism());
+    const objects = units > 1 ? await compileUnits(run, input, units) : [input];
+    await run(...objects, '-o', output, ...LINKING);
+  } catch (error) {
+    checkAborted(signal);
+    const { stderr, message } = error as Error & { stderr?: string };
+    fail('io', `'${command[0]}' could not build the model:`, {
+      details: String(stderr || message).split('\n', LINES_SHOWN),
+      hint: `Set CC to another compiler, or use ${option('target', 'wasm')}.`,
+    });
+  }
   return output;
 }

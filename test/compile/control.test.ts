@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { bench } from '../../src/analysis/bench/index.ts';
+import { range } from '../../src/base/arrays.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { compile } from '../../src/pipelines/compile.ts';
 import { argumentsFor, feedsOf } from '../support/graphs.ts';
@@ -41,7 +43,25 @@ describeCompiled('loops and branches', [
   ],
 ]);
 
+/** Twelve layers, each of whose results is stored, on as many rows as the data says. */
+const LAYERS = range(12).map((i) => `%p${i} = MatMul(%h${i}, random[8, 8]) %h${i + 1} = Tanh(%p${i})`);
+const ON_FED_ROWS = [
+  '%x: float32[1, 8], %n: int64[1]',
+  `%rows = Abs(%n) %dims = Concat(%rows, [8], axis=0) %h0 = Expand(%x, %dims) ${LAYERS.join(' ')}`,
+];
+
+test('buffers whose sizes depend on the data share their memory', async () => {
+  const rows = 2 ** 15;
+  const feeds = {
+    x: { data: new Float32Array(8), dims: [1, 8] },
+    n: { data: BigInt64Array.of(BigInt(rows)), dims: [1] },
+  };
+  const { memoryBytes } = await bench(modelFrom(...ON_FED_ROWS), { feeds, seconds: 0.001, profile: false });
+  expect(memoryBytes / (32 * rows)).toBeLessThan(3.5);
+});
+
 describeCompiled('shapes that depend on data', [
+  [...ON_FED_ROWS, { given: ({ T }) => ({ n: Tensor.vector('int64', [T]) }) }],
   [
     '%x: float32[N, T]',
     '%p = Greater(%x, float32[]{0}) %i = NonZero(%p) %t = Transpose(%i, perm=[1, 0]) GatherND(%x, %t)',

@@ -160,7 +160,7 @@ const INTEGER_PRODUCTS = [
 ];
 
 const multipliesBytes = ({ template, body }) =>
-  template !== 'map' && parametersOf(body).buffers.some(({ dtype, constant }) => dtype === 'uint8' && !constant);
+  template !== 'map' && parametersOf({ body }).buffers.some(({ dtype, constant }) => dtype === 'uint8' && !constant);
 
 describeCompiled(
   'integer kernels',

@@ -35,6 +35,9 @@ const MEMORY = `  const unsigned char *weights = host->weights;
   (void)weights, (void)arena;
 `;
 
+/** Writes a function that nothing inlines. `head` starts with the macro `KERNEL`. */
+export type Definer = (head: string, body: string) => string;
+
 class ProgramWriter {
   readonly prelude = new Prelude();
   readonly functions: string[] = [];
@@ -43,30 +46,36 @@ class ProgramWriter {
   /** Whether `run` may need more of the arena than `prepare` asked for. */
   grows = false;
   readonly #byText = new Map<string, Callee>();
+  readonly #define: Definer;
+
+  constructor(define: Definer) {
+    this.#define = define;
+  }
 
   failure(message: string): number {
     return getOrInsert(this.messages, message, () => this.messages.size + 1);
   }
 
   /** Kernels that come out alike share a function. One that threads share takes its arguments in an array. */
-  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): Callee {
+  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], sizes: readonly Dim[]): Callee {
     const writer = new FunctionWriter(this, { buffers, addresses: new Map(), globals: new Map() });
     const params = [
       ...buffers.map((buffer, i) => `${pointerType(buffer)}${buffer.constant ? 'restrict ' : ''}b${i}`),
-      ...symbols.map((symbol) => `size_t ${writer.parameter(symbol)}`),
+      ...sizes.map((size) => `size_t ${writer.parameter(size)}`),
     ];
     const lines = writer.finish(body);
-    const text = `(${params.join(', ') || 'void'}) {\n${lines}${writer.mayFail ? '  return 0;\n' : ''}}`;
+    const signature = `(${params.join(', ') || 'void'})`;
+    const text = `{\n${lines}${writer.mayFail ? '  return 0;\n' : ''}}`;
     return getOrInsert(
       this.#byText,
-      text + (parts ? [parts.part, parts.thread].map((own) => symbols.indexOf(own)) : ''),
+      signature + text + (parts ? [parts.part, parts.thread].map((own) => sizes.indexOf(own)) : ''),
       () => {
         const callee = { name: `${template}${this.#byText.size}`, mayFail: writer.mayFail };
-        this.functions.push(`KERNEL ${writer.mayFail ? 'int' : 'void'} ${callee.name}${text}`);
+        this.functions.push(this.#define(`KERNEL ${writer.mayFail ? 'int' : 'void'} ${callee.name}${signature}`, text));
         if (parts) {
           const args = [
             ...buffers.map((buffer, i) => `(${pointerType(buffer)})args[${i}]`),
-            ...symbols.map((symbol, i) => fromPool(parts, symbol) ?? `args[${buffers.length + i}]`),
+            ...sizes.map((size, i) => fromPool(parts, size) ?? `args[${buffers.length + i}]`),
           ];
           const call = `${callee.name}(${args.join(', ')})`;
           this.functions.push(`static int ${callee.name}Part(const uintptr_t *args, size_t part, size_t thread) {
@@ -84,8 +93,10 @@ class ProgramWriter {
     const lines = new FunctionWriter(this, around).finish(body);
     const name = `procedure${this.functions.length}`;
     const { globalsType } = around;
-    const opening = globalsType ? `(Host *host, ${globalsType} *globals) {\n  (void)globals;` : '(Host *host) {';
-    this.functions.push(`KERNEL int ${name}${opening}\n${MEMORY}${lines}  return 0;\n}`);
+    const head = `KERNEL int ${name}(Host *host${globalsType ? `, ${globalsType} *globals` : ''})`;
+    this.functions.push(
+      this.#define(head, `{\n${globalsType ? '  (void)globals;\n' : ''}${MEMORY}${lines}  return 0;\n}`),
+    );
     return `${name}(${globalsType ? 'host, globals' : 'host'})`;
   }
 
@@ -129,11 +140,15 @@ class FunctionWriter implements Scope {
     return this.#program.prelude;
   }
 
-  /** Names a symbol that is declared elsewhere. */
-  parameter(symbol: Dim): string {
+  /** Names an atom that is declared elsewhere. */
+  parameter(atom: Dim): string {
     const name = `i${this.#temporaries++}`;
-    this.#names.set(symbol, name);
+    this.#names.set(atom, name);
     return name;
+  }
+
+  isNamed(atom: Dim): boolean {
+    return this.#names.has(atom);
   }
 
   finish(body: Block): string {
@@ -273,15 +288,15 @@ class FunctionWriter implements Scope {
   }
 
   #call(kernel: Kernel): void {
-    const { buffers, symbols } = parametersOf(kernel.body);
-    const { name, mayFail } = this.#program.kernel(kernel, buffers, symbols);
+    const { buffers, sizes } = parametersOf(kernel);
+    const { name, mayFail } = this.#program.kernel(kernel, buffers, sizes);
     const { parts } = kernel;
     const pointers = buffers.map((buffer) => this.pointer(buffer));
-    const sizes = symbols.map((symbol) => (fromPool(parts, symbol) ? '0' : sizeText(symbol, this)));
-    const words = [...pointers.map((pointer) => `(uintptr_t)${pointer}`), ...sizes];
+    const values = (kernel.args ?? sizes).map((size) => (fromPool(parts, size) ? '0' : sizeText(size, this)));
+    const words = [...pointers.map((pointer) => `(uintptr_t)${pointer}`), ...values];
     const call = parts
       ? `share(host, ${name}Part, (const uintptr_t[]){${words.join(', ')}}, (int)(${sizeText(parts.count, this)}))`
-      : `${name}(${[...pointers, ...sizes].join(', ')})`;
+      : `${name}(${[...pointers, ...values].join(', ')})`;
     if (mayFail) this.#attempt(call);
     else this.#line(`${call};`);
   }
@@ -306,8 +321,8 @@ export interface CProgram {
   readonly grows: boolean;
 }
 
-export function emitC(program: Program): CProgram {
-  const writer = new ProgramWriter();
+export function emitC(program: Program, define: Definer = (head, body) => `${head} ${body}`): CProgram {
+  const writer = new ProgramWriter(define);
   writer.failure(OUT_OF_MEMORY);
   writer.entry('prepare', program.prepare, program.addresses);
   writer.grows = false;

@@ -11,6 +11,8 @@ import { heldAs, literalOf, typeName } from './types.ts';
 export interface Scope {
   readonly prelude: Prelude;
   read(item: Variable | Dim): string;
+  /** Whether an atom that is no symbol can be read all the same. */
+  isNamed(atom: Dim): boolean;
   pointer(buffer: Buffer): string;
   /** With the symbols that stand for other dims replaced. */
   resolve(size: Dim): Dim;
@@ -20,7 +22,7 @@ export interface Scope {
 }
 
 function atomText(atom: Atom, scope: Scope): string {
-  if (atom.kind === 'symbol') return scope.read(dim.fromAtom(atom));
+  if (atom.kind === 'symbol' || scope.isNamed(atom.dim)) return scope.read(atom.dim);
   const [a, b] = atom.operands;
   if (atom.kind === 'floorDiv' && typeof b === 'number' && dim.provedAtMost(0, a))
     return `((${polynomialText(a, scope)}) / ${b})`;

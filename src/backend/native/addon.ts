@@ -3,6 +3,7 @@ import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
 import type { CProgram } from '../c/emit.ts';
 import { type Level, processorCheck } from './levels.ts';
 import { NO_THREADS, THREAD_POOL } from './threads.ts';
+import { UNIT_SETTINGS } from './units.ts';
 
 /** The interface is stable, and so little of it is used that Node's headers need not be at hand. */
 const NODE_API = `typedef struct Env *Env;
@@ -190,6 +191,7 @@ export function addonSource(
 #define WEIGHT_BYTES ${weightBytes}
 #define HEADER_BYTES ${headerBytes}
 #define MAX_ARENA_BYTES ${MAX_ARENA_BYTES}`;
+  const bindings = `#if UNIT == 0\n${processorCheck(level)}\n\n${BINDINGS}\n#endif`;
   const pool = threads > 1 ? THREAD_POOL : NO_THREADS;
-  return `${['#define _DEFAULT_SOURCE', prelude, settings, NODE_API, pool, HOST, functions, processorCheck(level), BINDINGS].join('\n\n')}\n`;
+  return `${['#define _DEFAULT_SOURCE', prelude, settings, UNIT_SETTINGS, NODE_API, pool, HOST, functions, bindings].join('\n\n')}\n`;
 }

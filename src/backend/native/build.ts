@@ -6,6 +6,7 @@ import { emitC } from '../c/emit.ts';
 import { manifestOf } from '../module/manifest.ts';
 import { addonSource } from './addon.ts';
 import type { Level } from './levels.ts';
+import { definerInLots } from './units.ts';
 
 export interface NativeSource {
   /** The addon's C. It is built with ENTRY defined as a string: the name of its export. */
@@ -17,7 +18,7 @@ export interface NativeSource {
 export function buildNative(program: Program, model: Model, level: Level): NativeSource {
   const { weights, headerBytes, threadsCell } = program;
   const threads = mostThreads(program);
-  const code = emitC(program);
+  const code = emitC(program, definerInLots());
   return {
     source: addonSource(code, { level, threads, threadsCell, weightBytes: weights.bytes, headerBytes }),
     weights,

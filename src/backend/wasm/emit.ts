@@ -92,10 +92,10 @@ class ModuleWriter {
   }
 
   /** The index of a function for a kernel. Kernels that come out alike share one. */
-  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], symbols: readonly Dim[]): number {
+  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], sizes: readonly Dim[]): number {
     const pointers = new Map(buffers.map((buffer) => [buffer, dim.fresh()]));
     const pointer = (buffer: Buffer) => pointers.get(buffer) ?? 0;
-    const params = [...pointers.values(), ...symbols];
+    const params = [...pointers.values(), ...sizes];
     const scope = { pointer, addresses: new Map(), globals: new Map(), isPart: parts !== undefined };
     const functionFor = (highBytes?: HighBytes) =>
       this.#shared(template, new FunctionWriter(this, scope, highBytes).finish(params, body));
@@ -147,7 +147,7 @@ class FunctionWriter implements Surroundings {
   }
 
   finish(params: readonly Dim[], body: Block): Omit<WasmFunction, 'name'> {
-    for (const param of params) this.#asm.local(param, 'i32');
+    for (const param of params) this.#sizes.declare(param);
     this.#block(body);
     return this.#asm.finish(params.length);
   }
@@ -287,9 +287,9 @@ class FunctionWriter implements Surroundings {
   }
 
   #call(kernel: Kernel): void {
-    const { buffers, symbols } = parametersOf(kernel.body);
-    const index = this.#module.kernel(kernel, buffers, symbols);
-    const args = [...buffers.map(this.pointer), ...symbols];
+    const { buffers, sizes } = parametersOf(kernel);
+    const index = this.#module.kernel(kernel, buffers, sizes);
+    const args = [...buffers.map(this.pointer), ...(kernel.args ?? sizes)];
     const { parts } = kernel;
     const { mailbox, headerStart } = this.#module;
     const asm = this.#asm;

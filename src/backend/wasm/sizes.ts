@@ -17,6 +17,7 @@ export class SizeWriter {
   readonly depths = new Map<Dim, number>();
   readonly #asm: Assembler;
   readonly #fixed: ReadonlyMap<Dim, Dim>;
+  readonly #parameters = new Set<Dim>();
   /** Within an innermost loop: its counter, and a local for each part of an address that it leaves alone. */
   #loop?: { readonly counter: Dim; readonly locals: ReadonlyMap<Dim, number> };
 
@@ -24,6 +25,12 @@ export class SizeWriter {
   constructor(asm: Assembler, fixed: ReadonlyMap<Dim, Dim>) {
     this.#asm = asm;
     this.#fixed = fixed;
+  }
+
+  /** An atom that is the function's next parameter. */
+  declare(parameter: Dim): void {
+    this.#asm.local(parameter, 'i32');
+    this.#parameters.add(parameter);
   }
 
   write(size: Dim): void {
@@ -54,7 +61,7 @@ export class SizeWriter {
   hoisting(addresses: readonly Dim[], counter: Dim, writeLoop: () => void): void {
     const locals = new Map<Dim, number>();
     for (const steady of new Set(addresses.map((address) => steadyPart(this.#resolve(address), counter)))) {
-      if (steady === 0 || dim.asSymbol(steady)) continue;
+      if (steady === 0 || dim.asSymbol(steady) || this.#parameters.has(steady)) continue;
       const local = this.#asm.local(steady, 'i32');
       this.#polynomial(steady);
       this.#asm.emit('local.set', local);
@@ -95,7 +102,7 @@ export class SizeWriter {
 
   #atom(atom: Atom): void {
     const asm = this.#asm;
-    if (atom.kind === 'symbol') {
+    if (atom.kind === 'symbol' || this.#parameters.has(atom.dim)) {
       asm.access('get', dim.fromAtom(atom), 'i32');
       return;
     }

@@ -1,36 +1,61 @@
 import { getOrInsert } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import { type Block, blocksOf, expressionsOf } from '../../loop-ir/code.ts';
+import { type Block, blocksOf, expressionsOf, fromPool, type Kernel } from '../../loop-ir/code.ts';
 import type { Buffer } from '../../loop-ir/expr.ts';
 import { nodesOf, ownDim } from '../../loop-ir/transform.ts';
 
 interface Parameters {
   readonly buffers: readonly Buffer[];
-  readonly symbols: readonly Dim[];
+  /**
+   * Each is an atom. A quotient or a minimum that is the same throughout the kernel is worked out by its caller, once.
+   * That keeps indices short, and lets kernels that differ only in such a size be one.
+   */
+  readonly sizes: readonly Dim[];
 }
 
 const knownParameters = new WeakMap<Block, Parameters>();
 
 /** What a kernel takes from outside, in the order in which it first uses them, so that equal kernels print alike. */
-export const parametersOf = (body: Block): Parameters => getOrInsert(knownParameters, body, () => findParameters(body));
+export const parametersOf = (kernel: Kernel): Parameters =>
+  getOrInsert(knownParameters, kernel.body, () => findParameters(kernel));
 
-function findParameters(body: Block): Parameters {
+function contentsOf(body: Block) {
   const buffers = new Set<Buffer>();
-  const used = new Set<Dim>();
+  const used = new Set<Dim | undefined>();
   const bound = new Set<Dim>();
   const walk = (block: Block) => {
     for (const statement of block) {
       if (statement.kind === 'bind') bound.add(statement.symbol);
       if (statement.kind === 'repeat') bound.add(statement.counter);
       for (const node of nodesOf(...expressionsOf(statement))) {
-        if (node.kind === 'load') buffers.add(node.buffer);
-        const dims = node.kind === 'load' ? [node.index, node.stride, node.active] : [ownDim(node)];
-        for (const symbol of dims.flatMap((size) => dim.symbolsOf(size ?? 0))) used.add(symbol);
+        used.add(ownDim(node));
+        if (node.kind !== 'load') continue;
+        buffers.add(node.buffer);
+        used.add(node.stride).add(node.active);
       }
       blocksOf(statement).forEach(walk);
     }
   };
   walk(body);
-  return { buffers: [...buffers], symbols: [...used].filter((symbol) => !bound.has(symbol)) };
+  return { buffers, used, bound };
+}
+
+function findParameters({ body, parts }: Kernel): Parameters {
+  const { buffers, used, bound } = contentsOf(body);
+  const varies = (symbol: Dim) => bound.has(symbol) || fromPool(parts, symbol);
+  const sizes: Dim[] = [];
+  const seen = new Set<dim.Atom>();
+  const visit = (size: Dim = 0) => {
+    for (const { factors } of dim.termsOf(size)) {
+      for (const atom of factors) {
+        if (seen.has(atom)) continue;
+        seen.add(atom);
+        if (atom.kind !== 'symbol' && dim.symbolsOf(atom.dim).some(varies)) atom.operands.forEach(visit);
+        else if (!bound.has(atom.dim)) sizes.push(atom.dim);
+      }
+    }
+  };
+  for (const size of used) visit(size);
+  return { buffers: [...buffers], sizes };
 }

@@ -8,6 +8,7 @@ import type { Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { nodesOf } from '../../loop-ir/transform.ts';
 import type { Program } from '../program.ts';
+import { withNamedCalls } from './named-calls.ts';
 import { parametersOf } from './outline.ts';
 
 /** What holds a value. */
@@ -36,8 +37,12 @@ function namesIn(statement: Statement, addresses: Addresses): Name[] {
       return typeof address === 'number' ? address : dim.symbolsOf(address);
     });
   if (statement.kind === 'kernel') {
-    const { buffers, symbols } = parametersOf(statement.body);
-    return [...buffers.map(({ address }) => address), ...symbols, statement.parts?.count ?? 0].flatMap(resolved);
+    const { buffers, sizes } = parametersOf(statement);
+    return [
+      ...buffers.map(({ address }) => address),
+      ...(statement.args ?? sizes),
+      statement.parts?.count ?? 0,
+    ].flatMap(resolved);
   }
   const read = nodesOf(...expressionsOf(statement)).flatMap((node): readonly Name[] => {
     if (node.kind === 'load') return [node.buffer.address, node.index].flatMap(resolved);
@@ -110,8 +115,7 @@ class Cutter {
 
   #statement(statement: Statement): Measured<Statement> {
     const names = namesIn(statement, this.#addresses);
-    if (statement.kind === 'kernel' && hasTooManyParameters(statement))
-      return this.#withoutParameters(statement, names);
+    if (statement.kind === 'kernel' && hasTooManyParameters(statement)) return this.#withoutParameters(statement);
     const blocks = statement.kind === 'kernel' ? [] : blocksOf(statement).map((block) => this.block(block));
     const [body, otherwise] = blocks.map((block) => block.code);
     const code = { ...statement, ...(body && { body }), ...(otherwise && { otherwise }) };
@@ -121,7 +125,9 @@ class Cutter {
   }
 
   /** As a procedure it reads its parameters as globals, which other threads cannot see. */
-  #withoutParameters({ body, parts }: Kernel, names: readonly Name[]): Measured<Statement> {
+  #withoutParameters(kernel: Kernel): Measured<Statement> {
+    const { body, parts } = kernel;
+    const names = namesIn({ ...kernel, args: undefined }, this.#addresses);
     const procedure = procedureOf(body);
     this.#names.set(procedure, names);
     if (!parts) return { code: procedure, length: 1 };
@@ -129,9 +135,9 @@ class Cutter {
   }
 }
 
-function hasTooManyParameters({ body }: Kernel): boolean {
-  const { buffers, symbols } = parametersOf(body);
-  return buffers.length + symbols.length > MAX_PARAMETERS;
+function hasTooManyParameters(kernel: Kernel): boolean {
+  const { buffers, sizes } = parametersOf(kernel);
+  return buffers.length + sizes.length > MAX_PARAMETERS;
 }
 
 const zeroing = (name: Name): Statement =>
@@ -141,7 +147,7 @@ const zeroing = (name: Name): Statement =>
 
 export function cutIntoProcedures(block: Block, addresses: Addresses): Entry {
   const cutter = new Cutter(addresses);
-  const body = cutter.block(block).code;
+  const body = cutter.block(withNamedCalls(block)).code;
   const globals = cutter.globalsOf(body);
   return { body: [...cutter.block([...globals].map(zeroing)).code, ...body], globals };
 }

@@ -29,9 +29,34 @@ export const asAddress = (bytes: Expr): Expr =>
 
 export const newBuffer = (dtype: DType, constant?: Tensor): Buffer => ({ dtype, address: dim.fresh(), constant });
 
+/**
+ * Moves some memory to the arena's end, `top`, unless it has the bytes that are needed. Memory is not given back until
+ * the call ends, but each move at least doubles it, so a loop wastes no more than it uses.
+ */
+export function growIfShort(
+  code: Code,
+  top: Dim,
+  { address, capacity }: { readonly address: Dim; readonly capacity: Dim },
+  bytes: Expr,
+  onMove?: (oldAddress: Dim) => void,
+): void {
+  const wide = (size: Dim) => e.cast(e.size(size), 'float64');
+  const needed = code.variable(bytes);
+  code.if(e.lt(wide(capacity), needed), () => {
+    const old = onMove ? code.symbol(e.size(address)) : 0;
+    code.bind(address, e.size(top));
+    code.bind(capacity, asAddress(e.max(needed, e.mul(wide(capacity), 2))));
+    code.bind(top, asAddress(e.add(wide(top), wide(capacity))));
+    code.extend(e.size(top));
+    onMove?.(old);
+  });
+}
+
 export class Memory {
   /** The buffers whose sizes follow from the inputs' shapes, so that the plan can place them. */
   readonly planned = new Map<Buffer, Shape>();
+  /** Those whose sizes depend on the data. */
+  readonly late = new Map<Buffer, Shape>();
   /** For a buffer that is a moving pointer, the planned buffers that it may point to. */
   readonly backing = new Map<Buffer, readonly Buffer[]>();
   /** The weights that a product has packed whole, with their rows for its columns. */
@@ -57,9 +82,13 @@ export class Memory {
   }
 
   allocate(dtype: DType, shape: Shape): Buffer {
-    if (!this.followsFromInputs(shape)) return this.reserve(this.growable(dtype), shape);
     const buffer = newBuffer(dtype);
-    this.planned.set(buffer, shape);
+    if (this.followsFromInputs(shape)) {
+      this.planned.set(buffer, shape);
+    } else {
+      this.late.set(buffer, shape);
+      this.#code.allocate(buffer);
+    }
     return buffer;
   }
 
@@ -70,24 +99,12 @@ export class Memory {
     return buffer;
   }
 
-  /**
-   * Makes a growable buffer large enough. Memory is not given back until the call ends, but each move at
-   * least doubles it, so a loop wastes no more than it uses. `onMove` is given the buffer as it was.
-   */
+  /** Makes a growable buffer large enough. `onMove` is given the buffer as it was. */
   reserve(buffer: Buffer, shape: Shape, onMove?: (old: Buffer) => void): Buffer {
-    const code = this.#code;
     const capacity = this.#capacities.get(buffer);
     if (capacity === undefined) return buffer;
-    const wide = (size: Dim) => e.cast(e.size(size), 'float64');
-    const needed = code.variable(bytesFor(buffer.dtype, shape));
-    code.if(e.lt(wide(capacity), needed), () => {
-      const old = { ...buffer, address: onMove ? code.symbol(e.size(buffer.address)) : 0 };
-      code.bind(buffer.address, e.size(this.top));
-      code.bind(capacity, asAddress(e.max(needed, e.mul(wide(capacity), 2))));
-      code.bind(this.top, asAddress(e.add(wide(this.top), wide(capacity))));
-      code.extend(e.size(this.top));
-      onMove?.(old);
-    });
+    const moved = onMove && ((address: Dim) => onMove({ ...buffer, address }));
+    growIfShort(this.#code, this.top, { address: buffer.address, capacity }, bytesFor(buffer.dtype, shape), moved);
     return buffer;
   }
 

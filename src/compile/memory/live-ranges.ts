@@ -25,6 +25,7 @@ export function liveRangesIn(
   const walk = (block: Block, inKernel: boolean) => {
     for (const statement of block) {
       const start = inKernel ? now : ++now;
+      if (statement.kind === 'allocate') touch(statement.buffer);
       for (const { buffer } of expressionsOf(statement).flatMap(loadsOf)) touch(buffer);
       for (const inner of blocksOf(statement)) walk(inner, inKernel || statement.kind === 'kernel');
       if (!inKernel && (statement.kind === 'repeat' || statement.kind === 'while')) loops.push({ start, end: now });

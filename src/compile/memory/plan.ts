@@ -99,13 +99,16 @@ export function shareSlots(buffers: readonly LiveBuffer[]): LiveBuffer[][] {
 
 type Sized = Pick<LiveBuffer, 'dtype' | 'shape'>;
 
+/** What the largest of them takes, in float64. */
+export function bytesOfSlot(slot: readonly Sized[]): e.Expr {
+  const distinct = new Map(slot.map((sized) => [[sized.dtype, ...sized.shape.map(dim.keyOf)].join(), sized]));
+  return [...distinct.values()].map(({ dtype, shape }) => bytesFor(dtype, shape)).reduce(e.max);
+}
+
 /** Lays slots out one after another from `start`, and returns where each begins and where the last ends. */
 export function layOutSlots(code: Code, slots: readonly (readonly Sized[])[], start: Dim): Dim[] {
   const bounds = [start];
-  for (const [i, slot] of slots.entries()) {
-    const distinct = new Map(slot.map((sized) => [[sized.dtype, ...sized.shape.map(dim.keyOf)].join(), sized]));
-    const size = [...distinct.values()].map(({ dtype, shape }) => bytesFor(dtype, shape)).reduce(e.max);
-    bounds.push(code.symbol(asAddress(e.add(e.cast(e.size(bounds[i]), 'float64'), size))));
-  }
+  for (const [i, slot] of slots.entries())
+    bounds.push(code.symbol(asAddress(e.add(e.cast(e.size(bounds[i]), 'float64'), bytesOfSlot(slot)))));
   return bounds;
 }

@@ -3,7 +3,12 @@ import { chmodSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { compile as compileAnywhere } from '../../../src/api/index.ts';
+import { unitsFor } from '../../../src/backend/native/units.ts';
+import { weightWriter } from '../../../src/compile/memory/plan.ts';
+import { findNativeBackend } from '../../../src/node/compile.ts';
 import { compile, toModule } from '../../../src/node/index.ts';
+import { build, compiledModel } from '../../../src/pipelines/compile.ts';
+import { engineOfAddon } from '../../../src/runtime/load/addon.ts';
 import { modelFrom } from '../../compile/support.ts';
 import { writeAll } from '../../support/c-driver.mjs';
 import { argumentsFor, expectClose, feedsOf } from '../../support/graphs.ts';
@@ -32,6 +37,18 @@ describeWithCompiler('native addons', () => {
     }
     runner.dispose();
     expect(() => runner.run({})).toThrow(/disposed/);
+  });
+
+  test('a long source is built in several units', async () => {
+    const model = modelFrom('%x: float32[N, 210]', '%p = MatMul(%x, random[210, 243]) Softmax(%p)');
+    const { backend, addonOf } = await findNativeBackend({ ...NATIVE, threads: 2 }, false);
+    const { source, manifest, weights } = build(model, backend, { ...NATIVE, threads: 2 });
+    const long = `${source}/*${' '.repeat(100_000)}*/\n`;
+    expect(unitsFor(long, 2)).toBe(2);
+    const runner = compiledModel(manifest, engineOfAddon(await addonOf(long), weightWriter(weights)));
+    const feeds = feedsOf(model, argumentsFor(model.graph, { N: 141 }));
+    expectClose(runner.run(feeds).y0, (await (await onnxruntimeRunner(model))(feeds)).y0);
+    runner.dispose();
   });
 
   test('memory grows in the middle of a call, and a failure leaves the model usable', async () => {

@@ -6,14 +6,19 @@ import { preview } from 'vite';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 
-/** Starts the browser that $CHROMIUM names, or else the one on the PATH. */
-export function launchChromium(flags = []) {
+/** For the browser that $CHROMIUM names, or else the one on the PATH. */
+function launchOptions(flags) {
   const candidates = NAMES.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
   const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
   if (!executablePath) throw new Error('Install Chromium, or set CHROMIUM to the path of a browser like it.');
   const args = ['--disable-gpu', '--disable-quic', '--autoplay-policy=no-user-gesture-required', ...flags];
-  return chromium.launch({ executablePath, args });
+  return { executablePath, args };
 }
+
+export const launchChromium = (flags = []) => chromium.launch(launchOptions(flags));
+
+/** What its pages store stays in the folder `profile`. */
+export const launchChromiumWith = (profile) => chromium.launchPersistentContext(profile, launchOptions([]));
 
 const ISOLATION = { 'Cross-Origin-Opener-Policy': 'same-origin', 'Cross-Origin-Embedder-Policy': 'require-corp' };
 const BLANK_PAGE = '<!doctype html><link rel="icon" href="data:,">';

@@ -9,7 +9,7 @@ import { type CompiledAhead, isCompiledAhead, partsOfModule } from './ahead.ts';
 import { Cache } from './cache/cache.ts';
 import { ModelCode } from './code.ts';
 import { isRefused } from './compiler/interface.ts';
-import { type ExternalData, type FileSource, type HeldModel, isBuffer, openFile, withExternalData } from './files.ts';
+import { type ExternalData, type FileSource, type HeldModel, isBuffer, openModel, withExternalData } from './files.ts';
 import { General } from './general.ts';
 import type { Platform } from './platform.ts';
 import { signatureOf } from './ports.ts';
@@ -62,7 +62,7 @@ async function partsOfSession(
   const { env, host, target } = platform;
   const isQuiet = (options.logSeverityLevel ?? 0) >= 3 || env.logLevel === 'error' || env.logLevel === 'fatal';
   const { notify } = new Notices({ onWarning: (message) => isQuiet || console.warn(`unspool: ${message}`) });
-  const { label, file, folder } = await openFile(host, source);
+  const { label, file, folder } = await openModel(host, source);
   const cache = await openCache(platform, notify);
   const model: HeldModel = { label, file: await host.hold(file, cache), external: new Map() };
   const code = new ModelCode(model, target, cache);

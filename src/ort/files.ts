@@ -9,10 +9,20 @@ export type ExternalData = readonly (string | { readonly path: string; readonly 
 export const isBuffer = (source: unknown): source is ArrayBufferLike =>
   Object.prototype.toString.call(source).endsWith('ArrayBuffer]');
 
-export async function openFile({ open }: Host, source: FileSource): Promise<Required<ModelFiles>> {
-  const files = await open(isBuffer(source) ? new Uint8Array(source) : source);
+const openAny = ({ open }: Host, source: FileSource) => open(isBuffer(source) ? new Uint8Array(source) : source);
+
+function requireFile(files: ModelFiles): Required<ModelFiles> {
   const { label, name, file } = files;
   return name !== undefined && file ? { ...files, name, file } : fail('io', 'there is no such file', { file: label });
+}
+
+/** A compiled module is code, which must not run just because a path names it. */
+export async function openModel(host: Host, source: FileSource): Promise<Required<ModelFiles>> {
+  const files = await openAny(host, source);
+  const { label, name, folder } = files;
+  if (name === undefined ? (await folder.list('')).includes('model.mjs') : name.endsWith('.mjs'))
+    fail('usage', 'to open a compiled module, import its model.mjs and give what that exports', { file: label });
+  return requireFile(files);
 }
 
 export interface HeldModel {
@@ -34,7 +44,7 @@ export function withExternalData(host: Host, folder: Folder, externalData: Exter
     list: folder.list,
     async open(path) {
       const data = given.get(containedPath(path));
-      return data === undefined ? folder.open(path) : (await openFile(host, data)).file;
+      return data === undefined ? folder.open(path) : requireFile(await openAny(host, data)).file;
     },
   };
 }

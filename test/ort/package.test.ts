@@ -1,10 +1,13 @@
 // unspool/ort as it is built, and as a program that has installed the package meets it.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
+import { useScratchCache } from './support.ts';
+
+useScratchCache();
 
 function inProject(files, args) {
   const at = scratchFolder();
@@ -43,11 +46,27 @@ test('its types', () => {
   expect(inProject({ 'a.mts': source, 'b.cts': source }, [...tsc, 'a.mts', 'b.cts'])).toBe('');
 });
 
-test.each(['web.js', 'node.cjs'])('%s holds no streams and no stored weights', (name) => {
+test('a second process gets its results without loading the compiler', () => {
+  const files = {
+    'm.onnx': onnxFile(onnxGraph('x: float32[N]', ['y = Neg(x)'], 'y')),
+    'main.cjs': `const { InferenceSession, Tensor } = require('unspool/ort');
+      InferenceSession.create('m.onnx').then(async (session) => {
+        const { y } = await session.run({ x: new Tensor('float32', [2]) });
+        const bytes = Object.keys(require.cache).reduce((sum, path) => sum + require('node:fs').statSync(path).size, 0);
+        console.log(y.data[0], bytes < 100_000 ? 'light' : 'heavy');
+      });`,
+  };
+  expect([inProject(files, ['main.cjs']), inProject(files, ['main.cjs'])]).toEqual(['-2 heavy\n', '-2 light\n']);
+});
+
+test.each(['web.js', 'worker.js'])('%s holds no streams and no stored weights', (name) => {
   const ort = readFileSync(`dist/ort/bundle/${name}`, 'utf8');
   for (const mark of ['getState', 'rollBack', 'palette']) expect(ort.includes(mark), mark).toBe(false);
 });
 
-test.each(['web.js', 'node.cjs'])('%s is under 400 kB gzipped', (name) => {
-  expect(gzipSync(readFileSync(`dist/ort/bundle/${name}`)).length).toBeLessThan(400_000);
+test.each([/^web\.js$/, /^worker\.js$/, /\.cjs$/])('%s is under 400 kB gzipped', (pattern) => {
+  const names = readdirSync('dist/ort/bundle').filter((name) => pattern.test(name));
+  const code = Buffer.concat(names.map((name) => readFileSync(`dist/ort/bundle/${name}`)));
+  expect(names).not.toEqual([]);
+  expect(gzipSync(code).length).toBeLessThan(400_000);
 });

@@ -6,11 +6,10 @@ import { Tensor } from '../../src/base/tensor.ts';
 import * as ours from '../../src/ort/node.ts';
 import { expectClose, randomTensor } from '../support/graphs.ts';
 import { externalTensor, node, onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
+import { floats, integers, tensors, useScratchCache } from './support.ts';
 
-const floats = (...dims) => ['float32', randomTensor('float32', dims).data, dims];
-const integers = (...values) => ['int64', values];
-const tensors = (ort, feeds) =>
-  Object.fromEntries(Object.entries(feeds).map(([name, args]) => [name, new ort.Tensor(...args)]));
+useScratchCache();
+
 const sessions = (source, options = {}) =>
   Promise.all([ours, theirs].map((ort) => ort.InferenceSession.create(source, { logSeverityLevel: 4, ...options })));
 

@@ -1,4 +1,5 @@
 // Pages for tests. Each page and server lasts for one test, and the browser for the file.
+import { build, createServer } from 'vite';
 import { afterAll, expect, onTestFinished } from 'vitest';
 import { launchChromium, serveFolder } from '../../scripts/chromium.mjs';
 
@@ -28,3 +29,17 @@ export async function openFolder(folder, { path = '', isolated = false } = {}) {
 
 /** `expect`, for what a page gets to in its own time. */
 export const soon = (read) => expect.poll(read, { timeout: 30_000 });
+
+/** Each opens the Vite app in a folder. */
+export const VITE_MODES = {
+  async development(at) {
+    const server = await createServer({ root: at(), logLevel: 'warn', server: { host: '127.0.0.1', port: 0 } });
+    onTestFinished(() => server.close());
+    return openUrl((await server.listen()).resolvedUrls.local[0]);
+  },
+  async built(at) {
+    await build({ root: at(), logLevel: 'error' });
+    return openFolder(at('dist'));
+  },
+};
+

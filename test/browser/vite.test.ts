@@ -1,23 +1,10 @@
 // Modules and the library in a Vite app that has no configuration.
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { build, createServer } from 'vite';
-import { describe, onTestFinished, test } from 'vitest';
+import { describe, test } from 'vitest';
 import { toOnnx } from '../../src/pipelines/convert.ts';
 import { DENSE, INDEX, inPage, inWorker, inWorklet, outcomeOf, sample, site } from './models.ts';
-import { openFolder, openUrl } from './support.ts';
-
-const MODES = {
-  async development(at) {
-    const server = await createServer({ root: at(), logLevel: 'warn', server: { host: '127.0.0.1', port: 0 } });
-    onTestFinished(() => server.close());
-    return openUrl((await server.listen()).resolvedUrls.local[0]);
-  },
-  async built(at) {
-    await build({ root: at(), logLevel: 'error' });
-    return openFolder(at('dist'));
-  },
-};
+import { VITE_MODES } from './support.ts';
 
 // The recipes in docs/deployment.md.
 const SINGLE_FILE = `import processorUrl from './processor.js?worker&url';
@@ -31,7 +18,7 @@ const SEPARATE_FILES = `import processorUrl from './processor.js?worker&url';
 // Vite turns files under 4 kB into data: URLs.
 const [SMALL, WEIGHTLESS] = [await sample('MatMul(%x, random[70, 3])'), await sample('Tanh(%x)')];
 
-describe.each(Object.keys(MODES))('%s', (mode) => {
+describe.each(Object.keys(VITE_MODES))('%s', (mode) => {
   test.each([
     ['a page', DENSE, inPage, {}],
     ['small files', SMALL, inPage, {}],
@@ -41,7 +28,7 @@ describe.each(Object.keys(MODES))('%s', (mode) => {
     ['an AudioWorklet', DENSE, (feeds) => inWorklet(feeds, SEPARATE_FILES), {}],
     ['an AudioWorklet, from a single file', DENSE, (feeds) => inWorklet(feeds, SINGLE_FILE), { singleFile: true }],
   ])('%s', async (_, { model, feeds, check }, scripts, options) => {
-    check(await outcomeOf(await MODES[mode](await site(model, options, scripts(feeds)))));
+    check(await outcomeOf(await VITE_MODES[mode](await site(model, options, scripts(feeds)))));
   });
 
   test('the library, and unspool/ort', async () => {
@@ -66,7 +53,7 @@ describe.each(Object.keys(MODES))('%s', (mode) => {
     );
     mkdirSync(at('node_modules'));
     symlinkSync(resolve('.'), at('node_modules', 'unspool'), 'junction');
-    const [compiled, written, throughOrt] = await outcomeOf(await MODES[mode](at));
+    const [compiled, written, throughOrt] = await outcomeOf(await VITE_MODES[mode](at));
     for (const results of [compiled, written, throughOrt]) DENSE.check(results);
   });
 });

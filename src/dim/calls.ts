@@ -152,6 +152,9 @@ export function substitute(dim: Dim, lookUp: (symbol: Dim) => Dim | undefined): 
   for (const term of dim.terms) {
     const values = term.factors.map(replacement);
     if (values.every((value, i) => value === term.factors[i].dim)) terms.push(term);
+    // A plain number need not be exact: it may be an estimate.
+    else if (values.every((value) => typeof value === 'number'))
+      terms.push(...termsOf(mul(term.coefficient, product(values))));
     else pushProduct(terms, term.coefficient, product(values));
   }
   return fromTerms(terms);

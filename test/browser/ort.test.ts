@@ -12,7 +12,7 @@ const MODELS = {
   '1.onnx': lookUp(1),
   '2.onnx': lookUp(2),
   'any-rank.onnx': onnxFile(onnxGraph('i: int64', ['y = Neg(i)'], 'y: int64')),
-  'foreign.onnx': onnxFile(onnxGraph('i: int64[N]', ['y = my.Thing(i)'], 'y'), { domains: { my: 1 } }),
+  'foreign.onnx': onnxFile(onnxGraph('i: int64[N]', ['y = my.Thing(i)'], 'y: int64[N]'), { domains: { my: 1 } }),
 };
 
 /** `visit` loads the page again, runs a model, and tells how many workers compiled. */
@@ -71,12 +71,16 @@ test('a page whose storage is full, or whose policy forbids workers, still runs'
   expect(await (await site({ head })).visit('1.onnx')).toEqual([1, 0]);
 });
 
-test("an error in the worker keeps its code and its node", async () => {
+test('an error in the worker keeps its code and its node', async () => {
   const { page } = await site();
   const error = await page.evaluate(`import('./web.js')
     .then((ort) => ort.InferenceSession.create('foreign.onnx'))
     .catch(({ name, code, message }) => ({ name, code, message }))`);
-  expect(error).toEqual({ name: 'UnspoolError', code: 'unsupported', message: expect.stringMatching(/foreign.onnx.*Thing/) });
+  expect(error).toEqual({
+    name: 'UnspoolError',
+    code: 'unsupported',
+    message: expect.stringMatching(/foreign.onnx.*Thing/),
+  });
 });
 
 test('a page that has no room for another session says what to do, and that works', async () => {

@@ -42,4 +42,3 @@ export const VITE_MODES = {
     return openFolder(at('dist'));
   },
 };
-

@@ -20,7 +20,8 @@ function outcomes(install) {
   const programs = { 'main.js': GUIDE['main.js'], 'write.js': WRITING };
   writeFiles(at, Object.entries({ ...programs, 'offline.js': OFFLINE, 'package.json': '{ "type": "module" }' }));
   install(at, link);
-  const run = (name) => execFileSync(process.execPath, ['--import', './offline.js', name], { cwd: at(), encoding: 'utf8' });
+  const run = (name) =>
+    execFileSync(process.execPath, ['--import', './offline.js', name], { cwd: at(), encoding: 'utf8' });
   return Object.keys(programs).map((name) => JSON.parse(run(name)));
 }
 

@@ -57,11 +57,17 @@ function decoder() {
       'logits = MatMul(y, out)',
     ],
     `logits; ${cache('present_key', 'total')}; ${cache('present_value', 'total')}`,
-    { table: weights(WORDS.length, WIDTH), w: weights(WIDTH, WIDTH), out: weights(WIDTH, WORDS.length), head: integers(1) },
+    {
+      table: weights(WORDS.length, WIDTH),
+      w: weights(WIDTH, WIDTH),
+      out: weights(WIDTH, WORDS.length),
+      head: integers(1),
+    },
   );
   const dotted = (name) => name.replace('past_', 'past_key_values.0.').replace('present_', 'present.0.');
   for (const port of [...graph.input, ...graph.output]) port.name = dotted(port.name);
-  for (const each of graph.node) Object.assign(each, { input: each.input.map(dotted), output: each.output.map(dotted) });
+  for (const each of graph.node)
+    Object.assign(each, { input: each.input.map(dotted), output: each.output.map(dotted) });
   return graph;
 }
 

@@ -8,7 +8,7 @@ import { fail } from '../../base/errors.ts';
 import { digestOfJson, mapPieces } from './pieces.ts';
 
 /** Fills `target` from an offset, or fails. */
-export type ReadAt = (offset: number, target: Uint8Array) => Promise<void>;
+type ReadAt = (offset: number, target: Uint8Array) => Promise<void>;
 
 /** Named files, which other processes or pages may be writing and removing. */
 export interface Storage {
@@ -121,8 +121,11 @@ export class Cache {
     const room = this.#maxBytes - BLOCK_BYTES - sum(contents.map(({ length }) => length));
     try {
       if (room < 0) fail('limit', 'it is larger than env.cache.maxBytes');
+      const name = await nameOf(key);
+      // A damaged one may be there.
+      await this.#storage.remove(name);
       await shrinkTo(this.#storage, room);
-      await writeEntry(this.#storage, await nameOf(key), contents);
+      await writeEntry(this.#storage, name, contents);
       // Others may have been writing too.
       await shrinkTo(this.#storage, this.#maxBytes);
     } catch (error) {

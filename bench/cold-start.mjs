@@ -1,15 +1,16 @@
 // A module's download and its time to a first result, beside those of onnxruntime-web's smallest build. Each start
 // is in a new browser profile or a new process, and is timed from before the first import. Files come from loopback.
-// usage: npm run script -- bench/cold-start.mjs MODEL.onnx…
+// usage: npm run script -- bench/cold-start.mjs MODEL|FILE…
 //   [--shape NAME=1,576] [--pin NAME=VALUE] [--threads N] [--no-relaxed-simd]
 import { execFileSync } from 'node:child_process';
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { serialize } from 'node:v8';
 import { gzipSync } from 'node:zlib';
 import { launchChromium } from '../scripts/chromium.mjs';
 import { formatTable } from '../src/cli/terminal.ts';
-import { paths, threads, withSite } from './site.mjs';
+import { withSite } from './browser.mjs';
+import { positionals, setNamed, withSpecimen } from './specimens.mjs';
 import { compareRounds } from './timing.mjs';
 
 const ROUNDS = 7;
@@ -40,12 +41,12 @@ const STARTS = [
 const browser = await launchChromium();
 
 const HOSTS = {
-  async Chromium(start, { url, feeds }) {
+  async Chromium(start, { url, feeds, threads }) {
     const page = await browser.newPage();
     await page.goto(url, { waitUntil: 'networkidle' });
     return page.evaluate(start, { feeds, threads }).finally(() => page.close());
   },
-  Node(start, { folder, feeds }) {
+  Node(start, { folder, feeds, threads }) {
     const given = "require('node:v8').deserialize(require('node:fs').readFileSync(0))";
     const script = `(${start})(${given}).then((time) => process.stdout.write(String(time), () => process.exit()))`;
     return Number(
@@ -58,7 +59,8 @@ async function measure(site) {
   const kilobytes = (names) => [
     names.reduce((sum, name) => sum + gzipSync(readFileSync(join(site.folder, name))).length, 0) / 1000,
   ];
-  const code = readdirSync(site.folder).filter((name) => /^model\.(mjs|.*wasm)$/.test(name));
+  // A page fetches one of the two binaries.
+  const code = ['model.mjs', 'model.wasm'];
   const rows = [
     ['code, kB gzipped', ...compareRounds([code, PEER_FILES.map((name) => `ort/${name}`)].map(kilobytes))],
     ['weights, kB gzipped', ...compareRounds([['model.bin'], ['model.onnx']].map(kilobytes))],
@@ -73,8 +75,12 @@ async function measure(site) {
 }
 
 try {
-  for (const path of paths)
-    console.log(formatTable([[path, 'unspool', 'ort-web'], ...(await withSite(path, measure))], '').join('\n'));
+  for (const [name, entry] of positionals.flatMap((word) => Object.entries(setNamed(word).models))) {
+    const rows = await withSpecimen(entry, 'wasm', (specimen) =>
+      withSite(specimen, (url) => measure({ ...specimen, url })),
+    );
+    console.log(formatTable([[name, 'unspool', 'ort-web'], ...rows], '').join('\n'));
+  }
 } finally {
   await browser.close();
 }

@@ -1,60 +1,60 @@
-// Times compiled models beside onnxruntime-web and onnxruntime-node, in one process and in alternating rounds, so
-// that the ratios hold on a noisy machine. The peers run our ONNX of each model, and the outputs are compared first.
-// usage: npm run bench -- [MODEL…] [--threads N] [--target T] [--no-relaxed-simd] [--size N, for dynamic dimensions]
-import { createRequire } from 'node:module';
-import { pathToFileURL } from 'node:url';
-import { parseArgs } from 'node:util';
-import { isFloat } from '../src/base/dtype.ts';
-import { Tensor } from '../src/base/tensor.ts';
+// Times compiled modules beside the fastest of their peers. docs/performance.md describes the sets and the options.
+// usage: npm run bench -- [SET|MODEL|FILE…] [--host native|node|chromium]… [--threads N] [--precision TYPE]
+//   [--no-relaxed-simd] [--only-onnxruntime] [--shape NAME=1,576] [--pin NAME=VALUE]
+import { sum } from '../src/base/arrays.ts';
+import { formatDuration } from '../src/base/text.ts';
 import { formatTable } from '../src/cli/terminal.ts';
-import { compile, load, toOnnx } from '../src/node/index.ts';
-import { toOutput } from '../src/pipelines/tensors.ts';
-import { MODELS, random } from './models.mjs';
-import { compareRounds, mapValues, race, requireAgreement } from './timing.mjs';
+import { timeInChromium } from './browser.mjs';
+import { timeInNode, timeNatively } from './hosts.mjs';
+import { SETS } from './sets.mjs';
+import { flags, positionals, setNamed, withSpecimen } from './specimens.mjs';
+import { median, ratioOf } from './timing.mjs';
 
-const { values: flags, positionals } = parseArgs({
-  allowPositionals: true,
-  options: {
-    threads: { type: 'string', default: '1' },
-    target: { type: 'string' },
-    size: { type: 'string', default: '1' },
-    'no-relaxed-simd': { type: 'boolean' },
-  },
-});
-const threads = Number(flags.threads);
-
-// Loaded in the same way, the two packages would share one backend.
-const require = createRequire(import.meta.url);
-const PEERS = {
-  'ort-web': await import(pathToFileURL(require.resolve('onnxruntime-web').replace(/\.js$/, '.mjs'))),
-  'ort-node': require('onnxruntime-node'),
+const HOSTS = {
+  native: { target: 'native', time: timeNatively },
+  node: { target: 'wasm', time: timeInNode },
+  chromium: { target: 'wasm', time: timeInChromium },
 };
-PEERS['ort-web'].env.wasm.numThreads = threads;
 
-function feedFor({ type, dims }) {
-  const sizes = dims.map((extent) => (typeof extent === 'number' ? extent : Number(flags.size)));
-  return toOutput(Tensor.generate(type, sizes, () => (isFloat(type) ? random() : 1)));
+const times = (ratio) => `${ratio.toFixed(2)}x`;
+const duration = (rounds) => formatDuration(median(rounds) / 1000);
+
+/** Prints a model's line, and gives the time of its fastest peer over ours. */
+async function measure(name, entry, host) {
+  const { target, time } = HOSTS[host];
+  const { unspool, ...peers } = await withSpecimen(entry, target, time);
+  const ranked = Object.entries(peers).sort(([, a], [, b]) => median(a) - median(b));
+  const ratio = ratioOf(ranked[0][1], unspool);
+  const others = ranked.map(([peer, rounds]) => `${peer} ${duration(rounds)}`).join(', ');
+  console.log(
+    `${name.padEnd(20)}${host.padEnd(10)}${duration(unspool).padStart(8)}${times(ratio).padStart(8)}  ${others}`,
+  );
+  return ratio;
 }
 
-async function measure(model) {
-  const runner = await compile(model, { threads, target: flags.target, relaxedSimd: !flags['no-relaxed-simd'] });
-  const feeds = Object.fromEntries(runner.inputs.map((input) => [input.name, feedFor(input)]));
-  const { bytes } = await toOnnx(model);
-  const calls = [() => runner.run(feeds)];
-  for (const ort of Object.values(PEERS)) {
-    const session = await ort.InferenceSession.create(bytes, { intraOpNumThreads: threads, logSeverityLevel: 3 });
-    const tensors = mapValues(feeds, ({ type, data, dims }) => new ort.Tensor(type, data, dims));
-    requireAgreement(runner.run(feeds), await session.run(tensors));
-    calls.push(() => session.run(tensors));
+/** A model that fails leaves its set without a figure, and the others go on. */
+async function summaryOf(models, host) {
+  const ratios = [];
+  for (const [name, entry] of Object.entries(models)) {
+    const failed = ({ message }) => {
+      console.error(`${name} fails on ${host}: ${message}`);
+      process.exitCode = 1;
+    };
+    ratios.push(await measure(name, entry, host).catch(failed));
   }
-  const times = await race(calls);
-  runner.dispose();
-  return compareRounds(times);
+  if (ratios.includes(undefined)) return 'failed';
+  return `${times(Math.exp(sum(ratios.map(Math.log)) / ratios.length))} (${times(Math.min(...ratios))})`;
 }
 
-const rows = [['µs a call', 'unspool', ...Object.keys(PEERS)]];
-for (const name of positionals.length > 0 ? positionals : Object.keys(MODELS))
-  rows.push([name, ...(await measure(Object.hasOwn(MODELS, name) ? MODELS[name]() : await load(name)))]);
-console.log(formatTable(rows, '').join('\n'));
+const hostNames = Object.keys(HOSTS);
+if (flags.host?.some((host) => !hostNames.includes(host))) throw new Error(`a host is one of ${hostNames.join(', ')}`);
+const rows = [['geometric mean (lowest)', ...hostNames]];
+for (const word of positionals.length > 0 ? positionals : Object.keys(SETS)) {
+  const { hosts, models } = setNamed(word);
+  const row = [word];
+  for (const host of hostNames) row.push((flags.host ?? hosts).includes(host) ? await summaryOf(models, host) : '');
+  rows.push(row);
+}
+console.log(['', ...formatTable(rows, '')].join('\n'));
 // The peers' threads would keep the process alive.
-process.exit(0);
+process.exit();

@@ -9,7 +9,7 @@ import * as ops from '../src/ops/index.ts';
 const next = seededStream(1);
 
 /** In [-1, 1). */
-export const random = () => 2 * next() - 1;
+const random = () => 2 * next() - 1;
 
 const weights = (dims, fan = dims[0]) => Tensor.generate('float32', dims, () => random() / Math.sqrt(fan));
 

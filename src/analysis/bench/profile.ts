@@ -22,7 +22,7 @@ export interface ProcessorLimits {
 }
 
 /** The kernels with one label. */
-export interface Account {
+interface Account {
   /** Empty for all that lies outside them. */
   readonly label: string;
   readonly milliseconds: number;

@@ -29,7 +29,9 @@ import { MAX_THREADS } from '../loop-ir/machine.ts';
 
 export { MAX_THREADS };
 
+import { MatMulNBits } from '../ops/index.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
+import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { hoistPerStepWork, legalizeLists, resolveBranchRanks } from '../passes/loops/index.ts';
 import { boundSteps } from '../passes/loops/legalize/step-bound.ts';
 import { mergeDuplicates } from '../passes/simplify/duplicates.ts';
@@ -83,8 +85,10 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     cleanups: [...folding, factorFourier],
   });
   return [
+    decomposeExtensions([MatMulNBits]),
     checkEmptyReshapes,
     simplifyWith(model),
+    refuseForeign('compile'),
     (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
     resolveBranchRanks,
     legalizeLists,

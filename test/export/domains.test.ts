@@ -1,6 +1,6 @@
 // Nodes from other domains that are beyond our definitions.
 import { describe, expect, test } from 'vitest';
-import { load, runReference, toOnnx } from '../../src/api/index.ts';
+import { compile, load, runReference, toOnnx } from '../../src/api/index.ts';
 import { expectClose } from '../support/graphs.ts';
 import { node, nodesOf, onnxFile, onnxGraph, parseOnnx } from '../support/onnx.ts';
 import { runInOnnxruntime } from '../support/onnxruntime.ts';
@@ -40,6 +40,7 @@ describe.each([
 
   test.each([
     ['interpreting', async (model) => runReference(model, feeds)],
+    ['compiling', compile],
     ['writing standard operators', (model) => toOnnx(model, { standardOps: true })],
   ])('is the one obstacle to %s, with no advice', async (_, attempt) => {
     const error = await attempt(await load(fileWith(middle))).catch((thrown) => thrown);

@@ -1,8 +1,6 @@
 // Operators that onnxruntime had before the standard did.
 import { attr } from '../../ir/attrs.ts';
 import { defineExtension } from '../../ir/extension.ts';
-import { refuse } from '../../ir/op.ts';
-import { CausalConvWithState, LinearAttention } from '../attention/stateful-mixers.ts';
 import { reshape } from '../build/shapes.ts';
 import { int64, scalarOf } from '../build/sizes.ts';
 import { DequantizeLinear, QuantizeLinear } from '../quantized/quantize.ts';
@@ -74,24 +72,4 @@ export const ExpandDims = defineExtension({
   type: 'ExpandDims',
   inputs: ['x', 'axis:int'],
   decompose: (b, [x, axis]) => b.op(Unsqueeze, [x, reshape(b, int64(b, axis), [1])]),
-});
-
-export const ContribLinearAttention = defineExtension({
-  domain,
-  type: 'LinearAttention',
-  inputs: ['query', 'key', 'value', 'past_state:tensor?', 'decay?', 'beta?'],
-  attrs: LinearAttention.attrs,
-  requiredResults: () => 2,
-  infer: (inputs, attrs, context) => LinearAttention.infer(inputs, attrs, context),
-  decompose: (b, inputs, attrs) => b.node(LinearAttention, inputs, attrs).outputs,
-});
-
-export const ContribCausalConvWithState = defineExtension({
-  domain,
-  type: 'CausalConvWithState',
-  inputs: ['x', 'weights', 'bias?', 'past_state?'],
-  attrs: { activation: attr.oneOf('none', 'silu', 'swish'), dilation: attr.int(1), ndim: attr.int(1) },
-  requiredResults: () => 2,
-  decompose: (b, inputs, { ndim, ...attrs }) =>
-    ndim === 1 ? b.ops(CausalConvWithState, inputs, attrs) : refuse(`ndim=${ndim} is not supported`),
 });

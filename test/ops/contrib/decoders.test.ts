@@ -93,18 +93,19 @@ testOperator(
 );
 
 testOperator('LinearAttention', ({ oneOf, maybe, floats }) => {
+  const q_num_heads = oneOf(1, 2, 4);
   const update_rule = oneOf('linear', 'gated', 'delta', 'gated_delta');
   const steps = (width, least, most) => fed(floats([2, 3, width], least, most), 'B', 'S');
   return {
     inputs: [
-      steps(16),
-      steps(8),
+      steps(4 * q_num_heads),
+      steps(oneOf(4, 8)),
       steps(8),
       maybe(fed(floats([2, 2, 4, 4]), 'B')),
       update_rule.includes('gated') ? steps(oneOf(2, 8), -1, 0) : undefined,
       update_rule.includes('delta') ? steps(2, 0, 1) : undefined,
     ],
-    attrs: { q_num_heads: 4, kv_num_heads: 2, update_rule, scale: maybe(0.3) },
+    attrs: { q_num_heads, state_window: maybe(0), kv_num_heads: 2, update_rule, scale: maybe(0.3) },
     results: [1, 1],
   };
 });

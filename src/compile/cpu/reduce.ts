@@ -9,14 +9,16 @@ import { fitsLanes, type Lanes, vectorize, whereActive } from '../../loop-ir/vec
 import { countersOf, type Epilogue, type Fold, type ReduceKernel, type Role, withRole } from '../fuse/kernel.ts';
 import { estimate, naturalOrder } from '../memory/view.ts';
 import type { KernelContext } from './context.ts';
-import { emitEpilogue, indicesOf } from './epilogue.ts';
+import { emitEpilogue, emitEpilogues, indicesOf, type ResultTile } from './epilogue.ts';
 import { at, type Loop, loopsOver, nest, stepRest, stepVectors } from './loops.ts';
-import { coverWithTiles, forEachTaps, isSmall, loadingOnce, windowTileFor } from './windows.ts';
+import { coverWithTiles, forEachTaps, isSmall, loadingOnce, pointsOf, windowTileFor } from './windows.ts';
 
 /** Independent sums in flight, which hide the latency of each addition. */
 const CHAINS = 4;
 /** What it costs to combine the lanes of a vector, in steps of a loop. */
 const FOLDING_STEPS = 3;
+
+const single = (point: Bindings): ResultTile => ({ shape: [], pointAt: () => point });
 
 function foldTree(terms: readonly Expr[], combine: Fold['combine']): Expr {
   const half = terms.length >> 1;
@@ -51,7 +53,7 @@ class ReductionEmitter {
     const along = this.#inner.at(-1);
     if (along && this.#gain(along, FOLDING_STEPS) > this.#gain(across)) this.#vectorsAlong(along);
     else if (across && this.#gain(across) > 0) this.#vectorsAcross(across);
-    else nest(this.#context.code, this.#outer, new Map(), (point) => this.#results([point]));
+    else nest(this.#context.code, this.#outer, new Map(), (point) => this.#results(single(point)));
   }
 
   /** How well a loop suits vectors: best where every load that it moves is contiguous. */
@@ -70,10 +72,11 @@ class ReductionEmitter {
     return lanes ? vectorize(term, lanes) : term;
   }
 
-  /** Computes and stores the results at `points` side by side, with the last `unrolled` loops over terms written out. */
-  #results(points: readonly Bindings[], lanes?: Lanes, unrolled = 0): void {
+  /** Computes and stores a tile of results, with the last `unrolled` loops over terms written out. */
+  #results(tile: ResultTile, lanes?: Lanes, unrolled = 0): void {
     const { code } = this.#context;
     const { initial, combine } = this.#fold;
+    const points = pointsOf(tile);
     const totals = points.map(() => code.variable(e.splat(initial, lanes?.width ?? 1)));
     forEachTaps(code, this.#inner, unrolled, (taps) => {
       const loaded = points.length > 1 ? loadingOnce(code) : (term: Expr) => term;
@@ -81,7 +84,7 @@ class ReductionEmitter {
         for (const tap of taps)
           code.assign(total, combine(total, loaded(this.#termAt(new Map([...points[i], ...tap]), lanes))));
     });
-    for (const [i, total] of totals.entries()) emitEpilogue(code, this.#epilogue, points[i], total, lanes);
+    emitEpilogues(this.#context, this.#epilogue, tile, totals, lanes);
   }
 
   /** Each lane is another result. */
@@ -89,10 +92,14 @@ class ReductionEmitter {
     const context = this.#context;
     const { code, machine } = context;
     const results = this.#outer.slice(0, -1);
-    const sweep = (outers: readonly Bindings[], counts: readonly number[], unrolled: number) => {
+    const sweep = ({ shape, pointAt }: ResultTile, counts: readonly number[], unrolled: number) => {
       const fold = (positions: Dim[], lanes?: Lanes) => {
-        const points = outers.flatMap((outer) => positions.map((position) => at(outer, loop, position)));
-        this.#results(points, lanes, lanes ? unrolled : 0);
+        const tile: ResultTile = {
+          shape: [positions.length, ...shape],
+          pointAt: ([vector, ...index]) =>
+            at(pointAt(index), loop, dim.add(positions[0], dim.mul(vector, machine.lanes))),
+        };
+        this.#results(tile, lanes, lanes ? unrolled : 0);
       };
       const done = counts.reduce<Dim>((from, count) => stepVectors(context, loop, from, count, fold), 0);
       stepRest(context, loop, done, (position, lanes) => fold([position], lanes));
@@ -100,10 +107,10 @@ class ReductionEmitter {
     // A window that is written out is work enough for one pass, and more would spill.
     const singly = () =>
       nest(code, results, new Map(), (outer) =>
-        isSmall(this.#inner) ? sweep([outer], [1], this.#inner.length) : sweep([outer], [CHAINS, 1], 0),
+        isSmall(this.#inner) ? sweep(single(outer), [1], this.#inner.length) : sweep(single(outer), [CHAINS, 1], 0),
       );
     const tile = windowTileFor(machine, results, this.#inner, this.#fold.term);
-    if (tile) coverWithTiles(code, results, tile, (points) => sweep(points, [1], tile.unrolled), singly);
+    if (tile) coverWithTiles(code, results, tile, (windows) => sweep(windows, [1], tile.unrolled), singly);
     else singly();
   }
 

@@ -3,14 +3,16 @@
 //
 //   x0 x1 x2 x3 x4 x5        y0 = w0*x0 + w1*x1 + w2*x2
 //                            y1 = w0*x1 + w1*x2 + w2*x3      and so on to y3: 9 loads for 12 products, and not 24
-import { getOrInsert, range } from '../../base/arrays.ts';
+import { getOrInsert } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Code } from '../../loop-ir/code.ts';
 import type { Expr, Load, Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
+import type { Index } from '../../loop-ir/indices.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { type Bindings, loadsOf, substitute } from '../../loop-ir/transform.ts';
+import { indicesIn, type ResultTile } from './epilogue.ts';
 import { at, evenLength, type Loop, nest, startOfStep } from './loops.ts';
 
 /** Windows up to this size are written out whole, with no loop. */
@@ -31,19 +33,21 @@ const isFixedUpTo = (size: Dim, most: number): boolean => typeof size === 'numbe
 
 export const isSmall = (window: readonly Loop[]): boolean => isFixedUpTo(stepsOf(window), MAX_UNROLLED);
 
-/** The points of some loops, `counts` along each, from the positions `first` on. */
-function pointsFrom(outer: Bindings, loops: readonly Loop[], counts: readonly Dim[], first: readonly Dim[] = []) {
-  const along = (point: Bindings, axis: number) =>
-    range(Number(counts[axis])).map((i) => at(point, loops[axis], dim.add(first[axis] ?? 0, i)));
-  return range(loops.length).reduce((points, axis) => points.flatMap((point) => along(point, axis)), [outer]);
-}
+/** Some steps of each of some loops, from the positions `first` on. */
+const tileOf = (outer: Bindings, loops: readonly Loop[], counts: readonly Dim[], first: Index = []): ResultTile => ({
+  shape: counts.map(Number),
+  pointAt: (index) =>
+    loops.reduce((point, loop, axis) => at(point, loop, dim.add(first[axis] ?? 0, index[axis])), outer),
+});
+
+export const pointsOf = ({ shape, pointAt }: ResultTile): Bindings[] => indicesIn(shape).map(pointAt);
 
 /** Loops over a window, and gives `visit` all the taps of the last `unrolled` loops at once. */
 export function forEachTaps(code: Code, window: readonly Loop[], unrolled: number, visit: (taps: Bindings[]) => void) {
   const looped = window.slice(0, window.length - unrolled);
   const rest = window.slice(looped.length);
   const extents = rest.map(({ extent }) => extent);
-  nest(code, looped, new Map(), (outer) => visit(pointsFrom(outer, rest, extents)));
+  nest(code, looped, new Map(), (outer) => visit(pointsOf(tileOf(outer, rest, extents))));
 }
 
 const keyOf = ({ buffer, index, stride = 1, dtype, lanes }: Load): string =>
@@ -76,7 +80,7 @@ export function windowTileFor(
 
   const loops = [...results.slice(-tile.sides.length), ...window.slice(window.length - tile.unrolled)];
   const counts = loops.map(({ extent }, i) => tile.sides[i] ?? extent);
-  const loads = pointsFrom(new Map(), loops, counts).flatMap((point) => loadsOf(substitute(term, point)));
+  const loads = pointsOf(tileOf(new Map(), loops, counts)).flatMap((point) => loadsOf(substitute(term, point)));
   return new Set(loads.map(keyOf)).size < loads.length ? tile : undefined;
 }
 
@@ -85,12 +89,12 @@ export function coverWithTiles(
   code: Code,
   results: readonly Loop[],
   { sides }: WindowTile,
-  visit: (points: Bindings[]) => void,
+  visit: (tile: ResultTile) => void,
   singly: () => void,
 ): void {
   const loops = results.slice(-sides.length);
   const cover = (outer: Bindings, first: readonly Dim[]): void => {
-    if (first.length === loops.length) return visit(pointsFrom(outer, loops, sides, first));
+    if (first.length === loops.length) return visit(tileOf(outer, loops, sides, first));
     const { extent } = loops[first.length];
     const side = sides[first.length];
     code.parallel(dim.ceilDiv(extent, side), (i) => cover(outer, [...first, startOfStep(code, i, side, extent)]));

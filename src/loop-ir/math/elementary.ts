@@ -7,6 +7,8 @@ import * as e from '../expr.ts';
 
 /** Lowest power first. Pairing the terms (Estrin's scheme) halves the chain of dependent operations. */
 export function polynomial(x: Expr, coefficients: readonly Term[]): Expr {
+  // Horner's rule takes three terms in as few steps, and with one operation less.
+  if (coefficients.length === 3) return e.addProduct(coefficients[0], e.mul(x, polynomial(x, coefficients.slice(1))));
   const pairs = range(Math.ceil(coefficients.length / 2)).map((i) => {
     const [low, high] = coefficients.slice(2 * i, 2 * i + 2);
     return high === undefined ? low : e.addProduct(low, e.mul(x, high));

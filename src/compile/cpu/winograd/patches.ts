@@ -131,36 +131,36 @@ export function transformPanel(winograd: Winograd, panel: Dim, target: View): vo
 }
 
 /**
- * Takes one patch's products with a panel, of shape [points, width], through the epilogue. `witness` becomes NaN
- * where a sum is huge or not finite.
+ * Takes one patch's products with a panel, of shape [points, width], through the epilogue. The sums wait for it in their
+ * place. `witness` becomes NaN where one is huge or not finite.
  */
 export function finishPatch(winograd: Winograd, patch: Dim, panel: Dim, products: View, witness: Variable): void {
   const { gemm, plan } = winograd;
   const { code, machine } = gemm;
+  const shape = pointsOf(plan);
+  const cell = (position: Index, column: Dim) => accessAt(products, [flatten(position, shape), column]);
+  code.repeat(plan.tile.vectors, (vector) => {
+    const column = dim.mul(vector, machine.lanes);
+    const at = (position: Index) => e.load(cell(position, column), machine.lanes);
+    for (const { line, outer } of transformedLines(code, plan.axes, finish, { shape, at })) {
+      const overflowing = e.mul((line as Expr[]).reduce(e.add), 2 ** 128 / HUGE);
+      code.assign(witness, e.addProduct(witness, e.mul(overflowing, 0)));
+      for (const [i, total] of line.entries()) code.store(cell([...outer, i], column), total);
+    }
+  });
+
   const { first, counts } = placeOf(winograd, patch);
   const width = plan.tile.vectors * machine.lanes;
   const start = dim.mul(panel, width);
   const batch = gemm.batch.map(() => 0);
-  const ifInside = (k: number, i: number, body: () => void) =>
-    dim.provedLess(i, counts[k]) ? body() : code.if(e.lt(i, e.size(counts[k])), body);
-  const rowAt = (position: readonly number[]) =>
-    plan.axes.reduce(
-      (row, { rowAxis, dilation }, k) => row.with(rowAxis, dim.add(row[rowAxis], position[k] * dilation)),
+  code.forEach(counts, (position) => {
+    const row = plan.axes.reduce(
+      (all, { rowAxis, dilation }, k) => all.with(rowAxis, dim.add(all[rowAxis], dim.mul(position[k], dilation))),
       first,
     );
-
-  forEachVector(gemm, dim.min(dim.sub(gemm.columns, start), width), (column, lanes) => {
-    const shape = pointsOf(plan);
-    const at = (position: readonly number[]) =>
-      loadLanes(accessAt(products, [flatten(position, shape), column]), lanes);
-    const store = (position: readonly number[], total: Expr) =>
-      emitEpilogue(code, gemm.epilogue, gemm.pointAt(batch, rowAt(position), dim.add(start, column)), total, lanes);
-    for (const { line, outer } of transformedLines(code, plan.axes, finish, { shape, at })) {
-      const overflowing = e.mul((line as Expr[]).reduce(e.add), 2 ** 128 / HUGE);
-      code.assign(witness, e.addProduct(witness, e.mul(e.splat(overflowing, machine.lanes), 0)));
-      ifInside(0, outer[0] ?? 0, () => {
-        for (const [i, total] of line.entries()) ifInside(outer.length, i, () => store([...outer, i], total));
-      });
-    }
+    forEachVector(gemm, dim.min(dim.sub(gemm.columns, start), width), (column, lanes) => {
+      const total = code.variable(loadLanes(cell(position, column), lanes));
+      emitEpilogue(code, gemm.epilogue, gemm.pointAt(batch, row, dim.add(start, column)), total, lanes);
+    });
   });
 }

@@ -6,13 +6,27 @@ export const PIECE_BYTES = 2 ** 22;
 /** Enough to keep a few cores busy, and few enough to take little memory. */
 const AT_ONCE = 4;
 
+/** Lets the page paint and answer. A timer would be slowed to one a second in a hidden tab. */
+function nextTask(): Promise<void> {
+  const { port1, port2 } = new MessageChannel();
+  return new Promise((resolve) => {
+    port1.onmessage = () => {
+      port1.close();
+      resolve();
+    };
+    port2.postMessage(undefined);
+  });
+}
+
 /** After a failure it starts no more, and it settles only when none is running. */
-export async function mapPieces<T>(size: number, action: (start: number, end: number) => Promise<T>): Promise<T[]> {
+export async function mapPieces<T>(size: number, action: (start: number, end: number) => T | Promise<T>): Promise<T[]> {
   const results: T[] = [];
   for (let first = 0; first < size; first += AT_ONCE * PIECE_BYTES) {
+    // Awaiting is not enough, since Chromium computes a digest in the thread that asks for it.
+    if (first > 0) await nextTask();
     const length = Math.min(AT_ONCE, Math.ceil((size - first) / PIECE_BYTES));
     const starts = Array.from({ length }, (_, i) => first + i * PIECE_BYTES);
-    const running = starts.map((start) => action(start, Math.min(start + PIECE_BYTES, size)));
+    const running = starts.map(async (start) => action(start, Math.min(start + PIECE_BYTES, size)));
     await Promise.allSettled(running);
     results.push(...(await Promise.all(running)));
   }
@@ -30,7 +44,7 @@ export async function sha256(bytes: Uint8Array): Promise<string> {
 
 export const digestOfJson = (value: unknown): Promise<string> => sha256(encodeText(JSON.stringify(value)));
 
-/** The digest of its pieces' digests, which other threads compute side by side. */
+/** The digest of its pieces' digests, which Node computes side by side. */
 export async function digestOfFile(file: ByteSource, onPiece?: (piece: Uint8Array) => void): Promise<string> {
   const digests = await mapPieces(file.size, async (start, end) => {
     const piece = file.read(start, end - start);

@@ -3,11 +3,20 @@
 import { sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import type { Storage } from '../cache/cache.ts';
-import { sha256 } from '../cache/pieces.ts';
 import { blobOf } from './blobs.ts';
 
 /** Entries need URLs. Nothing is ever fetched from these. */
 const ORIGIN = 'https://unspool.invalid';
+
+/** A stream reuses its memory, and so is twice as fast as `arrayBuffer`. */
+async function readInto(target: Uint8Array, blob: Blob): Promise<void> {
+  const reader = blob.stream().getReader();
+  for (let at = 0; at < target.length; ) {
+    const { value = fail('io', 'the file ends early') } = await reader.read();
+    target.set(value, at);
+    at += value.length;
+  }
+}
 
 export async function browserStorage(): Promise<Storage> {
   const storage = globalThis.caches ?? fail('io', 'a page that is not served securely has no storage');
@@ -22,11 +31,7 @@ export async function browserStorage(): Promise<Storage> {
       mark(name, blob.size).catch(() => {});
       return {
         size: blob.size,
-        async read(offset, target) {
-          const bytes = new Uint8Array(await blob.slice(offset, offset + target.length).arrayBuffer());
-          if (bytes.length < target.length) fail('io', 'the file ends early');
-          target.set(bytes);
-        },
+        read: (offset, target) => readInto(target, blob.slice(offset, offset + target.length)),
       };
     },
     async write(name, parts) {
@@ -45,6 +50,5 @@ export async function browserStorage(): Promise<Storage> {
     async remove(name) {
       await cache.delete(urlOf(name), { ignoreSearch: true });
     },
-    checksum: sha256,
   };
 }

@@ -1,10 +1,9 @@
 // WebAssembly, compiled in a worker so that a page goes on answering.
-import { sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import { mapPieces } from '../cache/pieces.ts';
 import type { Compiler, ModelSource, WasmLayout } from '../compiler/interface.ts';
 import type { Target } from '../platform.ts';
 import { wasmTarget } from '../wasm.ts';
-import { forEachPiece } from './blobs.ts';
 import { type Answer, type Question, receivedError, type Task } from './messages.ts';
 
 /** A program's models come in quick succession, and a worker that has compiled one is quicker at the next. */
@@ -79,7 +78,8 @@ function compilerIn(worker: CompilingWorker, model: number, source: ModelSource)
     if ('error' in answer) throw receivedError(answer.error);
     const { result, weights } = answer;
     if (!weights) return result as T;
-    const fill = (segment: Uint8Array) => forEachPiece(sourceOf(weights), (piece, at) => segment.set(piece, at));
+    const fill = (segment: Uint8Array) =>
+      mapPieces(weights.length, (start, end) => segment.set(weights.subarray(start, end), start));
     return { ...result, fill } as T;
   }
 

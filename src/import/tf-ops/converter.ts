@@ -8,19 +8,9 @@ import { plural } from '../../base/text.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Attributes } from '../common/attributes.ts';
+import { Complex } from '../common/complex.ts';
 import { checkSaved, type Declared } from '../common/saved.ts';
 import { OPERAND_COUNTS } from './registry.ts';
-
-/** A complex tensor, as two real ones of one shape. */
-export class Complex {
-  readonly re: Value;
-  readonly im: Value;
-
-  constructor(re: Value, im: Value) {
-    this.re = re;
-    this.im = im;
-  }
-}
 
 /** The handle of a hash table. The model's initialisers are converted first, and fill it. */
 export class Table {

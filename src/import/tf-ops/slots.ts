@@ -1,7 +1,8 @@
 import { fail } from '../../base/errors.ts';
 import type { Value } from '../../ir/graph.ts';
+import { Complex } from '../common/complex.ts';
 import { Blocked } from '../common/values.ts';
-import { Complex, type Edge, Ragged, realTensor } from './converter.ts';
+import { type Edge, Ragged, realTensor } from './converter.ts';
 
 /** An edge; or the mark of a node that could not be converted; or nothing, where the edge is not needed. */
 export type Slot = Edge | Blocked | undefined;

@@ -6,8 +6,9 @@ import { dtypeOf, partTypeOf, typeName } from '../../codec/tflite/tensors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
+import { Complex } from '../common/complex.ts';
 import { Blocked, ValueTable } from '../common/values.ts';
-import { Complex, type Edge, realTensor, type Variable } from '../tf-ops/converter.ts';
+import { type Edge, realTensor, type Variable } from '../tf-ops/converter.ts';
 import type { Program } from './program.ts';
 import { dequantize, quantizationOf, quantize, rangeOf } from './quantization.ts';
 

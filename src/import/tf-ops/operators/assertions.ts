@@ -5,7 +5,8 @@ import { Value } from '../../../ir/graph.ts';
 import { numberIn } from '../../../ir/types.ts';
 import { scalarOf, sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { Complex, type Converter, type Converters, realTensor } from '../converter.ts';
+import { Complex } from '../../common/complex.ts';
+import { type Converter, type Converters, realTensor } from '../converter.ts';
 
 function assertThat(b: Builder, condition: Value, message: string): void {
   if (numberIn(condition.tensor) !== 1) b.ops(ops.Assert, [scalarOf(b, condition)], { message, optional: true });

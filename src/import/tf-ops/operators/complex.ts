@@ -1,45 +1,16 @@
-// Complex arithmetic, on pairs of real tensors. No complex value leaves the importer.
+// TensorFlow's operators on complex tensors.
 import { sameItems } from '../../../base/arrays.ts';
 import { DTYPES, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
-import { producerOf, type Value } from '../../../ir/graph.ts';
-import { atan2, commonScale, filled, hypot, square } from '../../../ops/build/index.ts';
+import type { Value } from '../../../ir/graph.ts';
+import { atan2, hypot } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { type Call, Complex, type Converter, type Converters, type Edge, invoke, realTensor } from '../converter.ts';
-
-const zerosLike = (b: Builder, x: Value): Value => filled(b, x.dtype, b.op(ops.Shape, [x]));
+import { Complex, conjugate, divide, exponential, fromReal, multiply, norm } from '../../common/complex.ts';
+import { type Call, type Converter, type Converters, type Edge, invoke, realTensor } from '../converter.ts';
 
 function complexOf(b: Builder, edge: Edge | undefined): Complex {
-  return edge instanceof Complex ? edge : new Complex(realTensor(edge), zerosLike(b, realTensor(edge)));
-}
-
-function isZero(x: Value): boolean {
-  const elements = producerOf(x, ops.ConstantOfShape)?.attrs.value ?? x.constant;
-  return Boolean(elements?.numbers().every((element) => element === 0));
-}
-
-/** Many factors are real or imaginary, such as masks and `1j`, so products with their zero part are left out. */
-function multiply(b: Builder, x: Complex, y: Complex, times = (p: Value, q: Value) => b.op(ops.Mul, [p, q])): Complex {
-  const combine = (first: readonly [Value, Value], op: typeof ops.Add, second: readonly [Value, Value]) => {
-    if (second.some(isZero)) return times(...first);
-    if (!first.some(isZero)) return b.op(op, [times(...first), times(...second)]);
-    return op === ops.Add ? times(...second) : b.op(ops.Neg, [times(...second)]);
-  };
-  return new Complex(combine([x.re, y.re], ops.Sub, [x.im, y.im]), combine([x.re, y.im], ops.Add, [x.im, y.re]));
-}
-
-const conjugate = (b: Builder, { re, im }: Complex): Complex => new Complex(re, isZero(im) ? im : b.op(ops.Neg, [im]));
-const norm = (b: Builder, { re, im }: Complex): Value => b.op(ops.Add, [square(b, re), square(b, im)]);
-
-const over = (b: Builder, { re, im }: Complex, divisor: Value): Complex =>
-  new Complex(b.op(ops.Div, [re, divisor]), b.op(ops.Div, [im, divisor]));
-
-function divide(b: Builder, x: Complex, y: Complex): Complex {
-  if (isZero(y.im)) return over(b, x, y.re);
-  const scale = commonScale(b, y.re, y.im);
-  const unit = over(b, y, scale);
-  return over(b, multiply(b, x, conjugate(b, unit)), b.op(ops.Mul, [norm(b, unit), scale]));
+  return edge instanceof Complex ? edge : fromReal(b, realTensor(edge));
 }
 
 const formula =
@@ -83,13 +54,7 @@ const EXTENSIONS = new Map<string, Extension>([
   ...all('Mul MatMul BatchMatMul BatchMatMulV2', bilinear),
   ...all('Div RealDiv', formula(divide)),
   ['Square', formula((b, x) => multiply(b, x, x))],
-  [
-    'Exp',
-    formula((b, { re, im }) => {
-      const scaled = (unit: Value) => (isZero(re) ? unit : b.op(ops.Mul, [unit, b.op(ops.Exp, [re])]));
-      return new Complex(scaled(b.op(ops.Cos, [im])), scaled(b.op(ops.Sin, [im])));
-    }),
-  ],
+  ['Exp', formula(exponential)],
   ['Log', formula((b, z) => new Complex(b.op(ops.Mul, [b.op(ops.Log, [norm(b, z)]), 0.5]), atan2(b, z.im, z.re)))],
 ]);
 

@@ -3,8 +3,7 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
-import { producerOf, type Value } from '../../../ir/graph.ts';
-import { numberIn } from '../../../ir/types.ts';
+import type { Value } from '../../../ir/graph.ts';
 import {
   countTo,
   over,
@@ -14,24 +13,12 @@ import {
   sizeOf,
   sizeValue,
   sliceAxis,
-  stack,
   transpose,
   unsqueeze,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { Complex, type Converter, type Converters, type Edge, realTensor } from '../converter.ts';
-
-/** With its parts on a last axis, as DFT takes it. */
-function interleaved(b: Builder, x: Edge): Value {
-  if (!(x instanceof Complex)) return unsqueeze(b, realTensor(x), [-1]);
-  const [re, im] = [x.re, x.im].map((part, i) => {
-    const pick = producerOf(part, ops.Gather);
-    const shape = pick?.input(0).tensor.shape;
-    const isPart = shape?.at(-1) === 2 && pick?.attrs.axis === shape.length - 1 && pick.input(1).rank === 0;
-    return isPart && numberIn(pick.input(1).tensor) === i ? pick.input(0) : undefined;
-  });
-  return re && re === im ? re : stack(b, [x.re, x.im], -1);
-}
+import { Complex, interleaved, separated } from '../../common/complex.ts';
+import { type Converter, type Converters, realTensor } from '../converter.ts';
 
 /** Transforms the last `count` axes. A real transform keeps half of the last, and takes the lengths as an operand. */
 const fourier =
@@ -46,9 +33,11 @@ const fourier =
       const bins = inverse && onesided && length ? plus(b, over(b, length, 2), 1) : undefined;
       return b.op(ops.DFT, [bins ? sliceAxis(b, signal, axis, 0, bins) : signal, length, axis], { inverse, onesided });
     };
-    const result = (inverse ? range(count) : range(count).reverse()).reduce(along, interleaved(b, x));
-    const part = (i: number) => b.op(ops.Gather, [result, i], { axis: -1 });
-    return real && inverse ? b.op(ops.Squeeze, [result, [-1]]) : new Complex(part(0), part(1));
+    const result = (inverse ? range(count) : range(count).reverse()).reduce(
+      along,
+      interleaved(b, x instanceof Complex ? x : realTensor(x)),
+    );
+    return real && inverse ? b.op(ops.Squeeze, [result, [-1]]) : separated(b, result);
   };
 
 const TRANSFORMS = ['', '2D', '3D'].flatMap((suffix, i) => [

@@ -82,7 +82,7 @@ test.each([
   [/'variables\/variables.data-00000-of-00001' is a Git LFS/, () => ({ ...savedFiles(), [SHARD]: POINTER }), '.'],
   [/'saved_model.pb' is a Git LFS/, () => ({ ...savedFiles(), 'saved_model.pb': POINTER }), '.'],
   [/is a web page/, () => ({ 'm.h5': '\n\n<!DOCTYPE html>\n<html lang="en">' })],
-  [/PyTorch checkpoint.*torch\.onnx\.export\(/s, () => ({ 'm.pt': zipSync({ 'm/data.pkl': Uint8Array.of(128, 2) }) })],
+  [/PyTorch checkpoint.*torch\.export\.save\(/s, () => ({ 'm.pt': zipSync({ 'm/data.pkl': Uint8Array.of(128, 2) }) })],
   [/PyTorch checkpoint/, () => ({ 'old.pth': Buffer.from('80028a0a6cfc9c46f9206aa850192e80024de903', 'hex') })],
   [/safetensors/, () => ({ m: Buffer.from('\x90\x01\0\0\0\0\0\0{"w":{"dtype":"F32"', 'latin1') })],
   [/this is text in UTF-16\nSave it as UTF-8/, () => ({ 'm.pbtxt': Buffer.from(windows(text.path), 'utf16le') })],

@@ -48,6 +48,15 @@ export function buildIf(
       return { region: inner.region, captured: closeRegion(inner, []) };
     }
   });
+  return joinBranches(b, condition, built);
+}
+
+/** The If of two regions that are closed already, each with the outside values that `closeRegion` gave. */
+export function joinBranches(
+  b: Builder,
+  condition: Value,
+  built: readonly { readonly region: Region; readonly captured: readonly Value[] }[],
+): readonly Value[] {
   const operands = [...new Set(built.flatMap(({ captured }) => captured))];
   for (const { region, captured } of built) {
     const own = new Map(captured.map((value, i) => [value, region.params[i]]));

@@ -7,9 +7,10 @@ import { option } from '../../base/option-names.ts';
 import { quoteAll } from '../../base/text.ts';
 import { gunzip, isGzip } from '../../codec/deflate.ts';
 import { isTar, tarMembers } from '../../codec/tar.ts';
+import { kindOfZip } from '../../codec/torch/archive.ts';
 import { isZip, openZip } from '../../codec/zip.ts';
 import { FORMAT_NAMES, type Format, formatNamed, recognize } from './formats.ts';
-import { refuseMistakenFile, refusingStandIns } from './mistakes.ts';
+import { refuseMistakenFile, refuseTorchCheckpoint, refusingStandIns } from './mistakes.ts';
 
 export interface Found {
   readonly files: ModelFiles;
@@ -19,15 +20,17 @@ export interface Found {
 const MAX_SEARCHED = { entries: 500, depth: 4 };
 const MODELS_SHOWN = 5;
 
-/** A `.keras` file is a zip archive too, which its importer opens. */
+/** A `.keras` file and PyTorch's are zip archives too, which their importers open. */
 async function archiveIn(file: ByteSource): Promise<Folder | undefined> {
   const head = headOf(file, 512);
   if (isTar(head)) return archiveFolder(tarMembers(file));
   if (!isZip(head)) return undefined;
   const archive = openZip(file);
+  const kind = await kindOfZip(archive);
+  if (kind === 'checkpoint') refuseTorchCheckpoint();
   const names = await archive.list('');
   const isKeras = names.includes('config.json') && names.some((name) => /^(metadata\.json|model\.weights)/.test(name));
-  return isKeras ? undefined : archive;
+  return isKeras || kind ? undefined : archive;
 }
 
 /** The models in a folder that are nearest to its top, by their paths. Where there is none, what could not be read says why. */

@@ -10,6 +10,7 @@ import { isOnnx } from '../../import/onnx/recognize.ts';
 import type { ImportOptions } from '../../import/options.ts';
 import { isCheckpoint, isGraphDef, isSavedModel, isTfjsGraph } from '../../import/tensorflow/recognize.ts';
 import { isTflite } from '../../import/tflite/recognize.ts';
+import { isPt2, isTorchScript } from '../../import/torch/recognize.ts';
 
 export interface Format {
   /** What `format` calls it. */
@@ -37,6 +38,16 @@ const FORMATS: readonly Format[] = [
     recognizes: isCntk,
     importer: async () => (await import('../../import/cntk/index.ts')).importCntk,
     hasLengths: true,
+  },
+  {
+    name: 'pt2',
+    recognizes: isPt2,
+    importer: async () => (await import('../../import/torch/exported/index.ts')).importPt2,
+  },
+  {
+    name: 'torchscript',
+    recognizes: isTorchScript,
+    importer: async () => (await import('../../import/torch/script/index.ts')).importTorchScript,
   },
   { name: 'savedmodel', recognizes: isSavedModel, importer: async () => (await tensorflow()).importSavedModel },
   { name: 'tfjs-graph', recognizes: isTfjsGraph, importer: async () => (await tensorflow()).importTfjsGraph },

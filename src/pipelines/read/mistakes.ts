@@ -4,10 +4,17 @@ import { fail } from '../../base/errors.ts';
 import type { Folder, ModelFiles } from '../../base/files.ts';
 import { option } from '../../base/option-names.ts';
 
-type Mistake = readonly [start: RegExp, what: string, hint: string];
+type Mistake = readonly [start: RegExp, what: string, hint: string | readonly string[]];
 
-const EXPORT_TORCH =
-  "It holds weights or Python objects. In Python, export the model with torch.onnx.export(model, (example_input,), 'model.onnx'), and give that.";
+const EXPORT_TORCH = [
+  'In Python, build the model, load these weights into it, and save it with its graph:',
+  '  program = torch.export.export(model.eval(), (example_input,))',
+  "  torch.export.save(program, 'model.pt2')",
+];
+const TORCH_CHECKPOINT = 'a PyTorch checkpoint, which holds weights and no graph';
+
+export const refuseTorchCheckpoint = (): never =>
+  fail('unknown-format', `this is ${TORCH_CHECKPOINT}`, { hint: EXPORT_TORCH });
 
 /** What a download leaves in place of any file: the model's own, or one beside it. */
 const STAND_INS: readonly Mistake[] = [
@@ -36,16 +43,13 @@ const ALTERED_TEXT: readonly Mistake[] = [
 ];
 
 const OTHER_FILES: readonly Mistake[] = [
-  [
-    /^\ufffd.\ufffd\nl\ufffd{2}F\ufffd j\ufffdP|^PK.{28}[^/]*\/(data\.pkl|byteorder|code\/|data\/\d)/s,
-    'a PyTorch checkpoint',
-    EXPORT_TORCH,
-  ],
+  [/^\ufffd.\ufffd\nl\ufffd{2}F\ufffd j\ufffdP/s, TORCH_CHECKPOINT, EXPORT_TORCH],
   [
     /^.{2,4}\0{4}\{\s*"(__metadata__|[^"]*":\s*\{\s*"(dtype|shape|data_offsets))"/s,
     'a safetensors file, which holds weights and no graph',
-    'Export the model to ONNX in the framework that defines it, and give that.',
+    EXPORT_TORCH,
   ],
+  [/^.{4}PTMF/s, 'a flatbuffer for PyTorch Mobile, which holds only bytecode', 'Save the module with torch.jit.save.'],
   [
     /^\ufffdNUMPY/,
     'a NumPy array',

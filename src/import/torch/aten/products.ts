@@ -1,0 +1,164 @@
+// Matrix products, convolutions and distances.
+import { range, repeat } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
+import {
+  arithmetic,
+  countTo,
+  productOf,
+  reshape,
+  sizeOf,
+  sizesOf,
+  swapLast,
+  transpose,
+  unsqueeze,
+} from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
+import type { Scalar } from '../machine/values.ts';
+import { asType, axisOf, batched, chosen, isExactly, promoted } from './operands.ts';
+import { vectorNorm } from './reductions.ts';
+import { type Row, row, stridedRow } from './row.ts';
+
+export const plusBias = (b: Builder, x: Value, bias: Value | undefined): Value => (bias ? b.op(ops.Add, [x, bias]) : x);
+
+export const linear = (b: Builder, x: Value, weight: Value, bias?: Value): Value =>
+  plusBias(b, b.op(ops.MatMul, [x, weight.rank === 1 ? weight : swapLast(b, weight)]), bias);
+
+/** `beta * self + alpha * product`. With a `beta` of 0, not even a NaN in `self` shows. */
+function accumulated(b: Builder, self: Value, product: Value, { alpha, beta }: { alpha: Scalar; beta: Scalar }): Value {
+  const scaled = (x: Value, factor: Scalar) =>
+    isExactly(factor, 1) ? x : b.op(ops.Mul, [x, asType(b, factor, x.dtype)]);
+  return plusBias(b, scaled(product, alpha), isExactly(beta, 0) ? undefined : scaled(self, beta));
+}
+
+interface Convolution {
+  readonly input: Value;
+  readonly weight: Value;
+  readonly bias?: Value;
+  readonly stride: readonly number[];
+  readonly padding: readonly number[] | string;
+  readonly dilation: readonly number[];
+  readonly groups: number;
+  readonly transposed?: boolean;
+  readonly output_padding?: readonly number[];
+}
+
+export function convolution(b: Builder, given: Convolution): Value {
+  const { input, weight, bias, padding, output_padding = [] } = given;
+  const perAxis = (list: readonly number[]) => (list.length === 1 ? repeat(list[0], weight.rank - 2) : list);
+  const pads =
+    typeof padding === 'string'
+      ? chosen({ same: 'same_upper', valid: [] } as const, padding, 'padding')
+      : [...perAxis(padding), ...perAxis(padding)];
+  const attrs = { strides: perAxis(given.stride), dilations: perAxis(given.dilation), pads, group: given.groups };
+  return batched(b, input, weight.rank, (x) =>
+    given.transposed
+      ? b.op(ops.ConvTranspose, [x, weight, bias], { ...attrs, output_padding: perAxis(output_padding) })
+      : b.op(ops.Conv, [x, weight, bias], attrs),
+  );
+}
+
+const LAYER = 'Tensor input, Tensor weight, Tensor? bias=None, int[1] stride=1';
+const GENERAL =
+  'Tensor input, Tensor weight, Tensor? bias, int[] stride, int[] padding, int[] dilation, bool transposed, int[] output_padding, int groups';
+
+const distances = (b: Builder, x: Value, y: Value, order: number): Value =>
+  vectorNorm(b, b.op(ops.Sub, [unsqueeze(b, x, [-2]), unsqueeze(b, y, [-3])]), order, [-1]);
+
+function cross(b: Builder, x: Value, y: Value, axis: number): Value {
+  const turned = (v: Value, order: number[]) => b.op(ops.Gather, [v, order], { axis });
+  const term = (p: number[], q: number[]) => b.op(ops.Mul, [turned(x, p), turned(y, q)]);
+  return b.op(ops.Sub, [term([1, 2, 0], [2, 0, 1]), term([2, 0, 1], [1, 2, 0])]);
+}
+
+export const PRODUCTS: readonly Row[] = [
+  row('linear', 'Tensor input, Tensor weight, Tensor? bias=None', ({ b, input, weight, bias }) =>
+    linear(b, input, weight, bias),
+  ),
+  row('matmul linalg_matmul mm bmm mv dot', 'Tensor self, Tensor other', ({ b, self, other }) =>
+    b.op(ops.MatMul, [self, other]),
+  ),
+  row('addmm addmv baddbmm', 'Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1', (call) =>
+    accumulated(call.b, call.self, call.b.op(ops.MatMul, [call.mat1, call.mat2]), call),
+  ),
+  row('outer ger', 'Tensor self, Tensor vec2', ({ b, self, vec2 }) =>
+    b.op(ops.Mul, promoted(b, [unsqueeze(b, self, [1]), vec2])),
+  ),
+  row(
+    'bilinear',
+    'Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None',
+    ({ b, input1, input2, weight, bias }) =>
+      plusBias(b, b.op(ops.Einsum, [input1, weight, input2], { equation: '...i,oij,...j->...o' }), bias),
+  ),
+  stridedRow('einsum', 'str equation, Tensor[] tensors, *, int[]? path=None', ({ b, equation, tensors }) =>
+    b.op(ops.Einsum, promoted(b, tensors), { equation: equation.replaceAll(' ', '') }),
+  ),
+  row(
+    'tensordot',
+    'Tensor self, Tensor other, int[] dims_self, int[] dims_other',
+    ({ b, self, other, dims_self, dims_other }) => {
+      const asMatrix = (x: Value, dims: readonly number[]) => {
+        const summed = dims.map((dim) => axisOf(x, dim));
+        const kept = range(x.rank).filter((axis) => !summed.includes(axis));
+        const sizes = [kept, summed].map((axes) => productOf(b, sizesOf(b, x, axes)));
+        return { matrix: reshape(b, transpose(b, x, [...kept, ...summed]), sizes), outer: sizesOf(b, x, kept) };
+      };
+      const left = asMatrix(self, dims_self);
+      const right = asMatrix(other, dims_other);
+      return reshape(b, linear(b, left.matrix, right.matrix), [...left.outer, ...right.outer]);
+    },
+  ),
+  row('linalg_cross', 'Tensor self, Tensor other, *, int dim=-1', ({ b, self, other, dim }) =>
+    cross(b, self, other, dim),
+  ),
+  row('cross', 'Tensor self, Tensor other, int? dim=None', ({ b, self, other, dim }) => {
+    const axis = dim ?? self.shape.findIndex((size) => size === 3 || typeof size !== 'number');
+    if (dim === undefined && self.shape[axis] !== 3)
+      fail('needs-constant', 'cross takes the first axis of 3, and a size is open');
+    return cross(b, self, other, axis);
+  }),
+  row('linalg_det det', 'Tensor A', ({ b, A }) => b.op(ops.Det, [A])),
+
+  row('conv1d conv2d conv3d', `${LAYER}, int[1] padding=0, int[1] dilation=1, int groups=1`, (call) =>
+    convolution(call.b, call),
+  ),
+  row(
+    'conv1d conv2d conv3d _convolution_mode',
+    `${LAYER}, str padding="valid", int[1] dilation=1, int groups=1`,
+    (call) => convolution(call.b, call),
+  ),
+  row(
+    'conv_transpose1d conv_transpose2d conv_transpose3d',
+    `${LAYER}, int[1] padding=0, int[1] output_padding=0, int groups=1, int[1] dilation=1`,
+    (call) => convolution(call.b, { ...call, transposed: true }),
+  ),
+  row('convolution', GENERAL, (call) => convolution(call.b, call)),
+  row(
+    '_convolution',
+    `${GENERAL}, bool benchmark, bool deterministic, bool cudnn_enabled, bool allow_tf32=True`,
+    (call) => convolution(call.b, call),
+  ),
+
+  row('cdist _cdist_forward', 'Tensor x1, Tensor x2, float p=2, int? compute_mode=None', ({ b, x1, x2, p }) =>
+    distances(b, x1, x2, p),
+  ),
+  row('pdist _pdist_forward', 'Tensor self, float p=2', ({ b, self, p }) => {
+    const count = sizeOf(b, self, 0);
+    const isAbove = b.op(ops.Less, [countTo(b, count, 1), countTo(b, count)]);
+    return b.op(ops.Compress, [distances(b, self, self, p), reshape(b, isAbove, [-1])]);
+  }),
+  row(
+    'pairwise_distance',
+    'Tensor x1, Tensor x2, float p=2, float eps=1e-06, bool keepdim=False',
+    ({ b, x1, x2, p, eps, keepdim }) => vectorNorm(b, b.op(ops.Add, [b.op(ops.Sub, [x1, x2]), eps]), p, [-1], keepdim),
+  ),
+  row('cosine_similarity', 'Tensor x1, Tensor x2, int dim=1, float eps=1e-08', ({ b, x1, x2, dim, eps }) => {
+    const { mul, div, max } = arithmetic(b);
+    const unit = (x: Value, other: Value) => {
+      const wide = b.op(ops.Expand, [x, b.op(ops.Shape, [other])]);
+      return div(wide, max(vectorNorm(b, wide, 2, [dim], true), eps));
+    };
+    return b.op(ops.ReduceSum, [mul(unit(x1, x2), unit(x2, x1)), [dim]], { keepdims: false });
+  }),
+];

@@ -74,6 +74,8 @@ const COMPOSITES: readonly AnyOp[] = [
   ...[ops.QLinearMatMul, ops.QLinearConv, ops.RNN, ops.GRU, ops.LSTM],
 ];
 
+const isComposite = (op: AnyOp): boolean => COMPOSITES.includes(op) || op.extension !== undefined;
+
 /** Those of the products and convolutions. Of two branches, the dearer counts. */
 export function countMultiplyAdds(model: Model, nameOf: dim.SymbolNamer): MultiplyAdds {
   let isPartial = false;
@@ -90,7 +92,7 @@ export function countMultiplyAdds(model: Model, nameOf: dim.SymbolNamer): Multip
     if (op === ops.MatMul || op === ops.MatMulInteger) return dim.mul(sizeOf(output), sizeOf(node.input(0), -1));
     if (op === ops.Conv || op === ops.ConvInteger) return dim.mul(sizeOf(output), sizeOf(node.input(1), 1));
     if (op === ops.ConvTranspose) return dim.mul(sizeOf(node.input(0)), sizeOf(node.input(1), 1));
-    isPartial ||= op === Unread || op === ops.Foreign || COMPOSITES.includes(op);
+    isPartial ||= op === Unread || op === ops.Foreign || isComposite(op);
     const [inner = 0] = node.regions.map(costOfAll).sort((a, b) => atUnitSizes(b) - atUnitSizes(a));
     if (inner === 0 || op === ops.If) return inner;
     if (node.is(ops.Scan)) return dim.mul(inner, known(ops.scanParts(node).sliced[0]?.operand.tensor.shape?.[0], 1));
@@ -99,7 +101,7 @@ export function countMultiplyAdds(model: Model, nameOf: dim.SymbolNamer): Multip
     return dim.mul(inner, known(isCounted ? dimsIn(loop?.limit?.tensor)?.[0] : undefined, 1));
   }
 
-  const objection = ({ op }: Node) => (COMPOSITES.includes(op) ? { reason: 'it holds products' } : undefined);
+  const objection = ({ op }: Node) => (isComposite(op) ? { reason: 'it holds products' } : undefined);
   const { graph } = transform(model, [(all, rewriter) => tryToLegalize(all, rewriter, { task: 'count', objection })]);
   const cost = costOfAll(graph);
   return { formula: dim.format(cost, nameOf), atUnitSizes: Math.max(atUnitSizes(cost), 0), isPartial };

@@ -1,5 +1,6 @@
 // The attention of encoders, and of decoders from before GroupQueryAttention.
 
+import { LARGEST_FLOAT32 } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { type AttrsOf, attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -12,7 +13,7 @@ import { packHeads, unpackHeads } from '../attention/heads.ts';
 import { countTo } from '../build/coordinates.ts';
 import { concat, moveAxis, sliceAxis, stack, unsqueeze, withTrailingAxes } from '../build/shapes.ts';
 import { int64, minus, over, plus, type Size, sizeOf, times, vectorOf } from '../build/sizes.ts';
-import { Add } from '../elementwise/arithmetic.ts';
+import { Add, Max } from '../elementwise/arithmetic.ts';
 import { And, Equal, Less, LessOrEqual, Or, Where } from '../elementwise/logic.ts';
 import { MatMul } from '../nn/matmul.ts';
 import { Split } from '../tensor/concat.ts';
@@ -52,6 +53,8 @@ function keysKept(b: Builder, mask: Value, q: Value, total: Size): Value {
   return unsqueeze(b, isKept, [1]);
 }
 
+const MASKED_SCORES = 2;
+
 interface Extras {
   readonly mask?: Value;
   readonly bias?: Value;
@@ -59,7 +62,7 @@ interface Extras {
   readonly past: Loose<Value>;
 }
 
-/** Gives the result with its heads packed, and all the keys and values. */
+/** Gives the result with its heads packed, all the keys and values, and the scores. */
 function attend(b: Builder, [q, k, v]: readonly Value[], { mask, bias, past }: Extras, attrs: Attrs): Value[] {
   const before = past[0] ? sizeOf(b, past[0], 2) : 0;
   const total = plus(b, before, sizeOf(b, k, 2));
@@ -75,8 +78,12 @@ function attend(b: Builder, [q, k, v]: readonly Value[], { mask, bias, past }: E
     const visible = b.op(Or, [b.op(LessOrEqual, [countTo(b, total), reach]), isLast]);
     terms = b.op(Where, [visible, terms ?? b.scalar(q.dtype, 0), -Infinity]);
   }
-  const [y, keys, values] = b.ops(Attention, [q, k, v, terms, ...past], { scale: attrs.scale || undefined, is_causal });
-  return [packHeads(b, y), keys, values];
+  const [y, keys, values, scores] = b.ops(Attention, [q, k, v, terms, ...past], {
+    scale: attrs.scale || undefined,
+    qk_matmul_output_mode: MASKED_SCORES,
+    is_causal,
+  });
+  return [packHeads(b, y), keys, values, b.op(Max, [scores, -LARGEST_FLOAT32])];
 }
 
 const SELF_ATTRS = { ...ATTRS, do_rotary: attr.bool(false), past_present_share_buffer: attr.bool(false) };
@@ -144,7 +151,8 @@ function headsOf(b: Builder, operands: Loose<Value>, bias: Value | undefined, co
     const parts = b.ops(Split, [x], { axis: 3, num_outputs: x === operands[0] ? 3 : 2 });
     return parts.map((part) => packHeads(b, moveAxis(b, b.op(Squeeze, [part, [3]]), 2, 1)));
   });
-  if (given.length !== 3) fail('ill-typed', 'MultiHeadAttention needs queries, keys and values');
+  if (given.length !== 3 || given.some(({ rank }) => rank < 3))
+    fail('ill-typed', 'MultiHeadAttention needs queries, keys and values, of three axes or more');
   const width = sizeOf(b, given[0], 2);
   return given.map((x, i) => {
     const start = times(b, width, i);
@@ -159,7 +167,7 @@ export const MultiHeadAttention = defineExtension({
   inputs: ['query', 'key?', 'value?', 'bias?', 'key_padding_mask:int?', 'attention_bias?', 'past_key?', 'past_value?'],
   attrs: ATTRS,
   requiredResults: (operands) => (operands[6] ? 3 : 1),
-  dtypes: ([{ dtype }]) => [dtype, dtype, dtype],
+  dtypes: ([{ dtype }]) => [dtype, dtype, dtype, dtype],
   decompose: (b, [q, k, v, offsets, mask, bias, ...past], attrs) =>
     attend(b, headsOf(b, [q, k, v], offsets, attrs.num_heads), { mask, bias, past }, attrs),
 });

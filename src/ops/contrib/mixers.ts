@@ -49,8 +49,9 @@ export const ContribLinearAttention = defineExtension({
   decompose(b, [query, key, ...rest], { state_window, ...attrs }) {
     const { q_num_heads, kv_num_heads } = attrs;
     if (state_window) return refuse(NO_WINDOW);
-    const keyHeads = over(b, times(b, sizeOf(b, key, 2), q_num_heads), sizeOf(b, query, 2));
-    if (typeof keyHeads !== 'number') return refuse('the width of a head is not fixed');
+    const counted = over(b, times(b, sizeOf(b, key, 2), q_num_heads), sizeOf(b, query, 2));
+    // Where the widths are open, the standard operator's guards hold the keys to this.
+    const keyHeads = typeof counted === 'number' ? counted : Math.min(q_num_heads, kv_num_heads);
     const shared = (x: Value, count: number) =>
       count < kv_num_heads ? packHeads(b, repeatEach(b, unpackHeads(b, x, count), 1, kv_num_heads / count)) : x;
     const operands = [shared(query, q_num_heads), shared(key, keyHeads), ...rest];

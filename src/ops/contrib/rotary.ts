@@ -43,6 +43,8 @@ function byHead(
   { num_heads, rotary_embedding_dim, is_packed_batching }: AttrsOf<typeof ATTRS>,
   turn: (heads: Value, tables: readonly Value[], angles: number) => Value,
 ) {
+  if (![3, 4].includes(x.rank) || given[0].rank !== 2)
+    fail('ill-typed', 'a rotation takes data of rank 3 or 4, and tables of rank 2');
   const width = given[0].shape[1];
   if (is_packed_batching) return refuse('is_packed_batching=1 is not supported');
   if (typeof width !== 'number') return refuse('the width of its tables is not fixed');

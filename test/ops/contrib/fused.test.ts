@@ -178,7 +178,7 @@ testOperator(
         past(),
       ],
       attrs: scoring(choices),
-      results: form === 'past' || (form === 'self' && maybe(1)) ? [1, 1, 1] : [1],
+      results: form === 'past' || (form === 'self' && maybe(1)) ? [1, 1, 1, maybe('float32')] : [1],
       tolerance: MASKED,
     };
   },

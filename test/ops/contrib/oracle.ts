@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { compile, load, runReference, toOnnx } from '../../../src/api/index.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
 import { attribute } from '../../../src/codec/onnx/schema.ts';
+import { codeOf } from '../../../src/codec/onnx/tensors.ts';
 import { toOutput } from '../../../src/pipelines/tensors.ts';
 import { expectClose, randomSource } from '../../support/graphs.ts';
 import { attributeOf, nodesOf, onnxFile, onnxGraph, parseOnnx } from '../../support/onnx.ts';
@@ -44,12 +45,19 @@ function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microso
   );
   const node = { op_type: type, domain, input: names, output, attribute: encoded };
   const graph = onnxGraph(ports.join(';'), nodes ?? [node], '', Object.fromEntries(constants));
-  graph.output = output.filter(Boolean).map((name) => ({ name }));
+  const typeOf = (result) => (typeof result === 'string' ? { tensor_type: { elem_type: codeOf(result) } } : undefined);
+  graph.output = output.flatMap((name, i) => (name ? { name, type: typeOf(results[i]) } : []));
   return {
     bytes: onnxFile(graph, { opset: 21, ir_version: 10, domains: { 'com.microsoft': 1 } }),
     feeds: Object.fromEntries(feeds.map(({ name, tensor }) => [name, toOutput(tensor)])),
     label: `${type}(${ports.join(', ')}; ${names}) ${JSON.stringify(attrs)}`,
   };
+}
+
+function withoutShapes(bytes) {
+  const { graph, ...model } = parseOnnx(bytes);
+  for (const { type } of graph.input) type.tensor_type.shape = undefined;
+  return onnxFile(graph, model);
 }
 
 async function check(type, description) {
@@ -64,6 +72,7 @@ async function check(type, description) {
   expect(nodesOf(parseOnnx(standard.bytes).graph).filter(({ domain }) => domain)).toEqual([]);
   const forms = {
     interpreted: async () => runReference(model, feeds),
+    unranked: async () => runReference(await load(withoutShapes(bytes)), feeds),
     compiled: async () => (await compile(model)).run(feeds),
     kept: async () => (description.like ? runReference(await load(kept.bytes), feeds) : inOnnxruntime(kept.bytes)),
     standard: () => inOnnxruntime(standard.bytes),
@@ -76,7 +85,8 @@ async function check(type, description) {
 }
 
 /**
- * `describe` makes a case from its choices: `{ inputs, attrs, results, tolerance }`. Where onnxruntime has a kernel only
+ * `describe` makes a case from its choices: `{ inputs, attrs, results, tolerance }`. `results` says which
+ * are wanted, by their type where onnxruntime cannot infer it. Where onnxruntime has a kernel only
  * for GPUs, `like` has the nodes that its optimiser would have fused, from `x0`, `x1` and so on to `y0`.
  */
 export function testOperator(type, describe, times = 1) {

@@ -11,10 +11,18 @@ export const THREAD_POOL = `#include <pthread.h>
 
 typedef int Part(const uintptr_t *args, size_t part, size_t thread);
 
+/* Some neighbouring parts. */
+typedef struct {
+  _Alignas(64) atomic_int next;
+  int end;
+} Range;
+
 typedef struct {
   _Alignas(64) atomic_int unclaimed;
   Part *kernel;
   const uintptr_t *args;
+  int spawned;
+  Range ranges[THREADS];
   _Alignas(64) atomic_int unfinished;
   atomic_int failure;
   _Alignas(64) atomic_int sleepers;
@@ -22,7 +30,6 @@ typedef struct {
   pthread_mutex_t lock;
   pthread_cond_t posted;
   pthread_t workers[THREADS - 1];
-  int spawned;
 } Pool;
 
 static void relax(void) {
@@ -33,11 +40,20 @@ static void relax(void) {
 #endif
 }
 
+/* A thread goes through its own range first. So it finds in its cache what it wrote in the last kernel, and what it
+   fetched ahead in the last part. There is a part for each claim. */
+static size_t next_part(Pool *pool, size_t thread) {
+  for (;; thread = (thread + 1) % (size_t)(pool->spawned + 1)) {
+    const int part = pool->ranges[thread].next++;
+    if (part < pool->ranges[thread].end) return (size_t)part;
+  }
+}
+
 /* The kernel is read only after a claim, which keeps the caller from posting anew. */
 static void take_parts(Pool *pool, size_t thread) {
   for (int seen = pool->unclaimed; seen > 0;) {
     if (!atomic_compare_exchange_weak(&pool->unclaimed, &seen, seen - 1)) continue;
-    const int failure = pool->kernel(pool->args, (size_t)seen - 1, thread);
+    const int failure = pool->kernel(pool->args, next_part(pool, thread), thread);
     if (failure) pool->failure = failure;
     pool->unfinished--;
     seen = pool->unclaimed;
@@ -83,6 +99,10 @@ __attribute__((unused)) static int run_parts(Pool *pool, Part *kernel, const uin
   if (parts == 1) return kernel(args, 0, 0);
   pool->kernel = kernel;
   pool->args = args;
+  for (int i = 0, threads = pool->spawned + 1; i < threads; i++) {
+    atomic_store_explicit(&pool->ranges[i].next, (parts * i + threads - 1) / threads, memory_order_relaxed);
+    pool->ranges[i].end = (parts * (i + 1) + threads - 1) / threads;
+  }
   pool->unfinished = parts;
   announce(pool, parts);
   take_parts(pool, 0);

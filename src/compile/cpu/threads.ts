@@ -53,10 +53,11 @@ function firstStepOf(body: Block): FirstStep {
   return values;
 }
 
-/** In operations. Of a branch, the first side is counted. */
+/** In operations. Of a branch, the side that looks longer is counted. */
 function workIn(block: Block, first: FirstStep): Dim {
   const work = (statement: Statement) => {
-    const inner = workIn(blocksOf(statement)[0] ?? [], first);
+    const sides = blocksOf(statement).map((side) => workIn(side, first));
+    const [inner = 0] = sides.sort((a, b) => estimate(b) - estimate(a));
     if (statement.kind === 'repeat') return dim.mul(bind(statement.count, first), inner);
     const nodes = nodesOf(...expressionsOf(statement));
     return dim.add(inner, nodes.filter(({ kind }) => kind === 'apply' || kind === 'load').length);
@@ -89,11 +90,12 @@ interface Share {
 function stepsFor({ counter, count }: Repeat, body: Block, share: Share): Block {
   const code = new Code();
   const each = held(code, dim.floorDiv(dim.max(count, 0), share.count), {});
-  const spare = dim.sub(dim.max(count, 0), dim.mul(each, share.count));
-  const start = held(code, dim.add(dim.mul(each, share.part), dim.min(share.part, spare)), {});
+  const spare = held(code, dim.sub(dim.max(count, 0), dim.mul(each, share.count)), {});
+  const spareBefore = (part: Dim) => dim.floorDiv(dim.mul(spare, part), share.count);
+  const start = held(code, dim.add(dim.mul(each, share.part), spareBefore(share.part)), {});
   const step = counterBelow(count);
   const stepping: Statement = { kind: 'bind', symbol: counter, value: e.size(dim.add(start, step)) };
-  const length = dim.add(each, isAtLeast(spare, dim.add(share.part, 1)));
+  const length = dim.add(each, dim.sub(spareBefore(dim.add(share.part, 1)), spareBefore(share.part)));
   return [
     ...code.statements,
     { kind: 'repeat', counter: step, count: length, parallel: true, body: [stepping, ...body] },

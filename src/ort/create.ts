@@ -4,7 +4,7 @@ import { sum } from '../base/arrays.ts';
 import { locate } from '../base/errors.ts';
 import { openRequired } from '../base/files.ts';
 import { Notices, type Notify } from '../base/notices.ts';
-import { MAX_THREADS } from '../loop-ir/machine.ts';
+import { MAX_THREADS, type ThreadCount } from '../loop-ir/machine.ts';
 import { type CompiledAhead, isCompiledAhead, partsOfModule } from './ahead.ts';
 import { Cache } from './cache/cache.ts';
 import { ModelCode } from './code.ts';
@@ -38,10 +38,15 @@ export interface SessionFactory {
 /** A smaller model has too little work to pay for starting threads. */
 const WORTH_THREADS_BYTES = 2 ** 23;
 
-function threadsFor({ env, host }: Platform, { file, external }: HeldModel, options: SessionOptions): number {
-  const { most, usual } = host.threads;
-  const isLarge = sum([file, ...external.values()].map(({ content }) => content.size)) >= WORTH_THREADS_BYTES;
-  return Math.min(options.intraOpNumThreads || env.wasm.numThreads || (isLarge ? usual : 1), most, MAX_THREADS);
+function threadsFor(
+  { env, host, target }: Platform,
+  { file, external }: HeldModel,
+  options: SessionOptions,
+): ThreadCount {
+  const chosen = options.intraOpNumThreads || env.wasm.numThreads;
+  if (chosen) return Math.min(chosen, host.cores, MAX_THREADS);
+  const bytes = sum([file, ...external.values()].map(({ content }) => content.size));
+  return bytes < WORTH_THREADS_BYTES ? 1 : target.usualThreads(host.cores);
 }
 
 async function openCache({ env, host }: Platform, notify: Notify): Promise<Cache | undefined> {
@@ -87,6 +92,9 @@ async function partsOfSession(
 
 export function sessionClass(platform: Platform): SessionFactory {
   class InferenceSession extends Session {
+    /** Programs from before `release`, such as @xenova/transformers, free a session through this. */
+    readonly handler = { dispose: () => this.release() };
+
     static async create(
       source: FileSource | CompiledAhead,
       second?: number | SessionOptions,

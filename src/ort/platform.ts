@@ -1,5 +1,6 @@
 // What differs between Node and a browser, and between WebAssembly and native code.
 import type { ByteSource } from '../base/bytes.ts';
+import type { ThreadCount } from '../loop-ir/machine.ts';
 import type { Opener } from '../pipelines/read/sources.ts';
 import type { Engine } from '../runtime/instance.ts';
 import type { Cache, Storage } from './cache/cache.ts';
@@ -20,13 +21,16 @@ export interface Host {
   hold(file: ByteSource, cache: Cache | undefined): Promise<HeldFile>;
   /** Fails where there is nowhere to keep anything. */
   openStorage(): Promise<Storage>;
-  readonly threads: { readonly most: number; readonly usual: number };
+  /** How many threads can share memory and run at once. */
+  readonly cores: number;
 }
 
 /** `Code` is plain JSON. */
 export interface Target<Code> {
   /** What its code depends on, besides the model and the options. */
   identity(): unknown;
+  /** For a large model, where the user has not chosen. */
+  usualThreads(cores: number): ThreadCount;
   compilerFor(source: ModelSource): Promise<Compiler<Code>>;
   start(code: Code, binary: Uint8Array<ArrayBuffer>, fill: WeightFiller): Promise<Engine>;
 }

@@ -7,6 +7,8 @@ import type { Target } from './platform.ts';
 
 export const wasmTarget: Target<WasmLayout> = {
   identity: () => ['wasm', hasRelaxedSimd()],
+  // As onnxruntime-web chooses. Each is a worker, which takes time and memory to start.
+  usualThreads: (cores) => Math.min(Math.ceil(cores / 2), 4),
   compilerFor: async (source) => (await import('./compiler/wasm.ts')).wasmCompiler(source),
   start: (layout, binary, fill) =>
     startCode({ ...layout, binary }, fill).catch((error) => {

@@ -199,7 +199,8 @@ test('what programs ask of the module, its sessions and its tensors', async () =
   const { y } = await pair[0].run(tensors(ours, FEEDS));
   for (const copy of [{ ...y }, structuredClone(y)]) expect(copy).toMatchObject({ data: y.data, cpuData: y.data });
   await expect(pair[0].run(tensors(ours, FEEDS), { activeLoraAdapters: [{}] })).rejects.toThrow('LoRA');
-  await Promise.all(pair.map((session) => session.release()));
+  await Promise.all(pair.map((session) => session.handler.dispose()));
+  await expect(pair[0].run(tensors(ours, FEEDS))).rejects.toThrow('released');
 });
 
 test('paths, parts of a buffer and external data', async () => {

@@ -2,6 +2,7 @@
 import type { ByteSource } from '../../base/bytes.ts';
 import type { DType } from '../../base/dtype.ts';
 import type { ErrorCode } from '../../base/errors.ts';
+import type { ThreadCount } from '../../loop-ir/machine.ts';
 import type { Feeds, OutputTensor, Results } from '../../pipelines/tensors.ts';
 import type { WasmCode } from '../../runtime/load/start.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
@@ -33,7 +34,7 @@ export interface Description {
 }
 
 export interface EmitOptions {
-  readonly threads: number;
+  readonly threads: ThreadCount;
   readonly relaxedSimd?: boolean;
 }
 

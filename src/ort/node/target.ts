@@ -14,6 +14,8 @@ function processorFeatures(): string | undefined {
 /** Its code is the name of the addon's export. */
 export const nativeTarget: Target<string> = {
   identity: () => ['native', process.platform, process.arch, processorFeatures(), process.env.CC, process.env.CFLAGS],
+  // The cores are counted on loading, so a cache that one machine has filled serves a larger one.
+  usualThreads: () => 'auto',
   compilerFor: async (source) => (await import('../compiler/native.ts')).nativeCompiler(source),
   start: async (entry, binary, fill) => startAddon({ path: await pathForAddon(binary), entry }, fill),
 };

@@ -31,6 +31,9 @@ const LEAST_DISTURBANCE = 2 ** -20;
 /** Their terms may cancel, so a result's error goes with the typical result and not with its own size. */
 const SUMS: readonly AnyOp[] = [ops.MatMul, ops.Gemm, ops.Einsum, ops.Conv, ops.ConvTranspose, ops.DFT];
 
+/** By `accuracy_level`, about how far a product moves when it rounds its input to float16, bfloat16 or blocks of int8. */
+const PERMITTED_ERRORS: Readonly<Record<number, number>> = { 2: 2 ** -11, 3: 2 ** -8, 4: 2 ** -8 };
+
 const bits = new Int32Array(1);
 const asFloat = new Float32Array(bits.buffer);
 
@@ -46,8 +49,9 @@ function disturbed({ producer }: Value, datum: Datum, trial: number): Datum {
   const isCopied = !producer || producer.op === ops.Constant || producer.op.moves || producer.regions.length > 0;
   if (isCopied || datum.kind !== 'tensor' || !isFloat(datum.dtype)) return datum;
   const numbers = datum.numbers();
-  const unit = datum.dtype === 'float64' ? 2 ** -48 : Math.max(spacingOf(datum.dtype), LEAST_DISTURBANCE);
-  const floor = SUMS.includes(producer.op) ? typicalMagnitude(numbers) : 0;
+  const permitted = PERMITTED_ERRORS[Number(producer.attrs.accuracy_level)] ?? 0;
+  const unit = datum.dtype === 'float64' ? 2 ** -48 : Math.max(spacingOf(datum.dtype), LEAST_DISTURBANCE, permitted);
+  const floor = permitted > 0 || SUMS.includes(producer.op) ? typicalMagnitude(numbers) : 0;
   return Tensor.generate(datum.dtype, datum.dims, (i) => {
     const value = numbers[i];
     const isExact = Number.isInteger(value) || !Number.isFinite(value);

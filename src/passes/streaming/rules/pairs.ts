@@ -1,6 +1,7 @@
 // Values with an entry for each pair of positions. None is built until a node sums over one of its time axes, since
 // only then is it known which axis has the queries and which the keys, and how far the keys reach.
 import { complete, getOrInsert, sameItems } from '../../../base/arrays.ts';
+import * as dim from '../../../dim/index.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { carriedAxis, keepsElementOrder } from '../../axes.ts';
@@ -107,17 +108,22 @@ export class Terms {
     });
   }
 
-  /** Keys are kept as they are before any view, which may repeat their heads or turn them on their side. */
   #isRecomputed(value: Value, node: Node<unknown>, roles: Roles): boolean {
     const flow = this.#chunk.flows.get(value);
     if (flow?.kind !== 'timed') return flow?.kind === 'paired';
     if (roles[flow.axis] === undefined) cannotStream('it pairs the positions of the sequence in more than one way');
     if (roles.filter(Boolean).length > 1) return false;
-    const isView = node.op === ops.Transpose || node.op === ops.Expand || keepsElementOrder(node.op);
+    return this.#isPositional(value) || (roles[flow.axis] === 'key' && this.#repeatsHeads(value));
+  }
+
+  /** Where several heads share their keys, those are kept as they are before they are repeated. */
+  #repeatsHeads(value: Value): boolean {
+    const node = value.producer;
+    if (!node || this.#chunk.flows.get(value)?.kind !== 'timed' || !this.#keepsPositions(node)) return false;
+    if (node.op === ops.Expand) return dim.product(value.shape) !== dim.product(node.input(0).shape);
     const isScaling = node.op === ops.Mul && node.operands.some(isSingle);
-    return (
-      this.#isPositional(value) || (roles[flow.axis] === 'key' && (isView || isScaling) && this.#keepsPositions(node))
-    );
+    const isView = node.op === ops.Transpose || keepsElementOrder(node.op);
+    return (isView || isScaling) && node.operands.some((operand) => this.#repeatsHeads(operand));
   }
 
   #keepsPositions(node: Node<unknown>): boolean {

@@ -136,8 +136,26 @@ def assigned_variables():
     write_case(folder, "model.tflite", [(each, run(**each)) for each in feeds], f"TFLite interpreter of {ORACLE}")
 
 
+def dilations_and_sums():
+    """With an open length, TFLite dilates by SPACE_TO_BATCH_ND. `overlap_and_add` shifts its rows by a reshape."""
+    convolutions = [layers.Conv1D(3, 3, padding="causal", dilation_rate=rate, activation="relu") for rate in (2, 4)]
+    content = tf.lite.TFLiteConverter.from_keras_model(network((1, None, 3), *convolutions)).convert()
+    run = tf.lite.Interpreter(model_content=content).get_signature_runner()
+    folder = fresh_folder("streams", "dilated")
+    (folder / "model.tflite").write_bytes(content)
+    feeds = {"x": normal(1, 23, 3)}
+    oracle = f"TFLite interpreter of {ORACLE}"
+    write_case(folder, "model.tflite", [(feeds, run(**feeds))], oracle, stream={"latency": 0, "growing": 0})
+
+    def summed(x):
+        return tf.signal.overlap_and_add(tf.tanh(tf.signal.frame(x, 8, 3)), 3)
+
+    write_graph("streams", "overlap-add", summed, [None, None], calls(summed, 2, 40))
+
+
 whole_sequences()
 stateful()
 lengths()
 spelt_out_sizes()
 assigned_variables()
+dilations_and_sums()

@@ -1,8 +1,8 @@
 // How to run a model a chunk at a time. Inputs and outputs are given by their positions in the model's lists.
 import type { Tensor } from '../base/tensor.ts';
 
-/** A fixed size, or that of an axis of an input that is not state: the batch, say. */
-export type StateExtent = number | { readonly input: number; readonly axis: number };
+/** A fixed size, or that of an axis of an input that is not state, `times` over: the batch for each head, say. */
+export type StateExtent = number | { readonly input: number; readonly axis: number; readonly times?: number };
 
 /** An output that is fed back to an input. */
 export interface StreamState {

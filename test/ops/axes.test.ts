@@ -52,6 +52,11 @@ const CALLS = {
   Unsqueeze: ({ x, axis }) => [[x], `int64[1]{${axis}}`],
   Tile: ({ x, axis }) => [[x], `int64[4]{${[1, 1, 1, 1].with(axis, 2)}}`],
   Gather: ({ x, axis, pick }) => [[x], `${pick('int64[]{1}', 'int64[2, 3]{1, 0, 1, 0, 0, 1}')}, axis=${axis}`],
+  ScatterND: ({ x, dims, pick }) =>
+    pick(
+      [[x], `int64[2, 1]{2, 0}, random[2, ${dims.slice(1)}]`],
+      [[x], `int64[2, 1, 2]{2, 0, 1, 1}, random[2, 1, ${dims.slice(2)}], reduction="add"`],
+    ),
   MatMul: ({ dims: [batch, m, k, n], pick }) => [
     [pick(float(k), float(m, k), float(batch, m, k)), pick(float(k), float(k, n), float(batch, k, n))],
   ],

@@ -51,6 +51,21 @@ const LAYERS = {
       text: `%y = ${pad('%x', window.before, window.after, pick(['', ', float32[]{0.5}']))}`,
     };
   },
+  'learnt ends'({ upTo }) {
+    const window = { span: 1, before: 1 + upTo(2), after: upTo(2) };
+    const learnt = (name, count) =>
+      `%@${name}s = Concat(%@b, ${ints(count)}, axis=0) %@${name} = Expand(random[2, ${count}], %@${name}s)`;
+    const suffix = window.after > 0 ? learnt('z', window.after) : '';
+    const text = `%@b = Shape(%x, end=2) ${learnt('a', window.before)} ${suffix} %y = Concat(%@a, %x${suffix && ', %@z'}, axis=2)`;
+    return { ...windows(window), text };
+  },
+  'channels in the batch'({ upTo }) {
+    const window = { span: 2, before: upTo(2) };
+    const text = `%@n = Shape(%x, start=2) %@s = Concat(${ints(-1, 1)}, %@n, axis=0) %@r = Reshape(%x, %@s)
+      %@c = Conv(%@r, random[1, 1, 2], pads=[${window.before}, 0]) %@m = Shape(%@c, start=2)
+      %@t = Concat(${ints(-1, 2)}, %@m, axis=0) %y = Reshape(%@c, %@t)`;
+    return { ...windows(window), text };
+  },
   'repeated edge'({ upTo, pick }) {
     const span = 2 + upTo(3);
     const window = { span, stride: 1 + upTo(2), before: 1 + upTo(span - 2), after: upTo(1) * upTo(3) };
@@ -153,6 +168,7 @@ const LAYERS = {
     const limited = behind < Infinity;
     const compared = `%@i = Unsqueeze(%@p, ${ints(1)}) %@d = Sub(%@i, %@p) %@g = GreaterOrEqual(%@d, int64[]{${-ahead}})
       %@l = LessOrEqual(%@d, int64[]{${limited ? behind : END}}) %@m = And(%@g, %@l)`;
+    const inFloats = `%@f = Cast(%@p, to="float32") ${compared.replaceAll('%@p', '%@f').replaceAll('int64[]', 'float32[]')}`;
     const triangular = `%@s = Concat(%@n, %@n, axis=0) %@o = Expand(bool[]{1}, %@s) %@u = Trilu(%@o, int64[]{${ahead}}, upper=false)
       %@m = ${limited ? `Trilu(%@u, int64[]{${-behind}})` : 'Identity(%@u)'}`;
     const hidden = `float32[]{${pick([-1e4, -1e9, -Infinity])}}`;
@@ -161,7 +177,7 @@ const LAYERS = {
       `%@e = Where(%@m, %@a, ${hidden}) %@w = Softmax(%@e)`,
       `%@b = Cast(%@m, to="float32") %@e = Mul(%@a, float32[]{0.1}) %@w = Mul(%@e, %@b)`,
     ]);
-    const spelt = `${POSITIONS} ${pick([compared, triangular])} %@a = MatMul(%@q, %x) ${weights} %@r = MatMul(%@w, %@v)`;
+    const spelt = `${POSITIONS} ${pick([compared, inFloats, triangular])} %@a = MatMul(%@q, %x) ${weights} %@r = MatMul(%@w, %@v)`;
     const reach = ahead === 0 ? 'is_causal=true' : `right_window_size=${ahead}`;
     const whole = `%@r, %@k1, %@k2, %@k3 = Attention(%@q, %@v, %@v, q_num_heads=2, kv_num_heads=2, ${reach}, left_window_size=${limited ? behind : -1})`;
     const text = `%@v = Transpose(%x, perm=[0, 2, 1]) %@q = MatMul(%@v, random[2, 2]) ${pick([spelt, spelt, whole])}

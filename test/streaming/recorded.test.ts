@@ -9,8 +9,29 @@ import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { expectStreams, join, part, planIn } from './support.ts';
 
 test.each(readdirSync(fixture('streams')))('%s streams', async (name) => {
-  const { path, options, sets } = readCase('streams', name);
-  await expectStreams(await load(path, { ...options, stream: true }), sets[0].in, sets[0].out);
+  const { path, options, sets, stream = {} } = readCase('streams', name);
+  const { latency, states } = await expectStreams(
+    await load(path, { ...options, stream: true }),
+    sets[0].in,
+    sets[0].out,
+  );
+  expect({ latency, growing: states.filter(({ grows }) => grows).length }).toMatchObject(stream);
+});
+
+test('heads that share their keys share their cache', async () => {
+  const { path, options } = readCase('streams', 'mistral');
+  const { stream } = await load(path, { ...options, stream: true });
+  const cache = [{ input: 0, axis: 0 }, 2, 1, 4, 4];
+  expect(stream.states.map(({ shape }) => shape).filter(({ length }) => length > 1)).toEqual([cache, cache]);
+});
+
+test('a decoder refuses a row that its mask hides, and a position past its table', async () => {
+  const { path, options, sets } = readCase('streams', 'gpt2-masked');
+  const stream = (await compile(await load(path, { ...options, stream: true }))).createStream();
+  const { x, mask } = sets[0].in;
+  expect(() => stream.push({ x, mask: { ...mask, data: mask.data.with(0, 0n) } })).toThrow(/hides every key/);
+  expectClose(stream.push({ x, mask }).y, sets[0].out.y);
+  expect(() => stream.push({ x, mask })).toThrow(/out of range/);
 });
 
 test('a time axis that the user fixes is the length of a chunk', async () => {

@@ -167,6 +167,48 @@ describe('a stream equals the whole sequence', () => {
   });
 });
 
+describe('attention', () => {
+  const TOKENS = '%x: float32[N, T, 3]';
+  const HIDDEN = 'float32[]{-1e9}';
+  /** `%d` is how far each key lies before each query, and `weights` makes `%w` of the scores `%a`. */
+  const attention = (weights) => `%n = Shape(%x, start=1, end=2) %t = Squeeze(%n) %j = Range(int64[]{0}, %t, int64[]{1})
+    %i = Unsqueeze(%j, int64[1]{1}) %d = Sub(%i, %j) %causal = GreaterOrEqual(%d, int64[]{0})
+    %q = MatMul(%x, random[3, 3]) %k = Transpose(%x, perm=[0, 2, 1]) %a = MatMul(%q, %k) ${weights} %y = MatMul(%w, %x)`;
+  const under = (mask, axis = 2) => `%s = Where(${mask}, %a, ${HIDDEN}) %w = Softmax(%s, axis=${axis})`;
+
+  test.each([
+    ['a causal mask', under('%causal'), 0, true],
+    ['a limited history', `%l = Less(%d, int64[]{5}) %m = And(%causal, %l) ${under('%m')}`, 0, false],
+    ['a band', `%b = Abs(%d) %m = Less(%b, int64[]{3}) ${under('%m')}`, 2, false],
+    ['blocks', `%c = Div(%i, int64[]{4}) %e = Div(%j, int64[]{4}) %m = LessOrEqual(%e, %c) ${under('%m')}`, 3, true],
+    [
+      'a softmax that is spelt out',
+      `%s = Where(%causal, %a, ${HIDDEN}) %m = ReduceMax(%s, int64[1]{2}) %c = Sub(%s, %m) %w = Exp(%c)`,
+      0,
+      true,
+    ],
+  ])('streams under %s', async (_, weights, latency, grows) => {
+    const plan = await expectGraphStreams(TOKENS, attention(weights), { T: 23 });
+    expect(plan.latency).toBe(latency);
+    expect(plan.states.some((state) => state.grows)).toBe(grows);
+  });
+
+  test.each([
+    ['no mask', '%w = Softmax(%a)', /attends to the whole sequence/],
+    ['a mask that hides the past', `%m = Not(%causal) ${under('%m')}`, /attends to the whole sequence/],
+    ['a mask that only dampens', '%s = Where(%causal, %a, float32[]{-5}) %w = Softmax(%s)', /attends to the whole/],
+    ['a mask after the softmax', '%s = Softmax(%a) %w = Where(%causal, %s, float32[]{0})', /attends to the whole/],
+    ['a mask from the data', `%m = Less(%a, float32[]{0}) ${under('%m')}`, /attends to the whole sequence/],
+    ['a last key that all see', `%l = Sub(%t, int64[]{1}) %e = Equal(%j, %l) %m = Or(%causal, %e) ${under('%m')}`, /length of the sequence/],
+    ['a softmax over the queries', under('%causal', 1), /along another axis/],
+  ])('is refused with %s', (_, weights, message) => expect(streamed(TOKENS, attention(weights))).rejects.toThrow(message));
+
+  test('fails where the first query sees no key, and so averages them all', async () => {
+    const strict = attention(`%m = Greater(%d, int64[]{0}) ${under('%m')}`);
+    await expect(expectGraphStreams(TOKENS, strict)).rejects.toThrow(/hides every key/);
+  });
+});
+
 describe('an assertion', () => {
   const asserting = (condition) => `%a = ${conv('%x', 3)} %e = Less(%a, float32[]{100}) ${condition}
     Assert(%ok, message="too large") %y = Neg(%a)`;

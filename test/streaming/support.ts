@@ -72,7 +72,9 @@ async function inOnnxruntime({ bytes, report }, feeds, random) {
   const [plan, run] = [planIn(bytes), await onnxruntimeRunner(bytes)];
   const state = {};
   for (const { input, shape, initial } of plan.states) {
-    const dims = shape.map((extent) => (typeof extent === 'number' ? extent : feeds[extent.input].dims[extent.axis]));
+    const dims = shape.map((extent) =>
+      typeof extent === 'number' ? extent : feeds[extent.input].dims[extent.axis] * (extent.times ?? 1),
+    );
     const dtype = report.inputs.find(({ name }) => name === input).type.split('[')[0];
     state[input] = toOutput(Tensor.generate(dtype, dims, (i) => Number(initial[i % initial.length])));
   }

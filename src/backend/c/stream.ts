@@ -2,7 +2,7 @@
 import { product } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
-import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
 import { cloneRegion } from '../../ir/edit.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import type { Model } from '../../ir/model.ts';
@@ -24,12 +24,14 @@ export function atOneStep(model: Model): Model {
   if (!model.stream) return model;
   const { states, inputs, stepsPerCall = 1 } = model.stream;
   const graph = cloneRegion(model.graph);
-  const shapes = graph.params.map(({ shape }) => shape.map((extent): Dim => (typeof extent === 'number' ? extent : 1)));
+  const shapes = graph.params.map(({ shape }) =>
+    shape.map((extent): dim.Dim => (typeof extent === 'number' ? extent : 1)),
+  );
   for (const { input, axis, step, window } of inputs) shapes[input][axis] = window + (stepsPerCall - 1) * step;
   for (const state of states)
     shapes[state.input] = state.shape.map((extent, axis) => {
       if (growsAlong(state, axis)) return graph.params[state.input].shape[axis];
-      return typeof extent === 'number' ? extent : shapes[extent.input][extent.axis];
+      return typeof extent === 'number' ? extent : dim.mul(shapes[extent.input][extent.axis], extent.times ?? 1);
     });
   inferRegion(
     graph,

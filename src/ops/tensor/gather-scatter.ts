@@ -11,6 +11,7 @@ import type { Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext, type Op, refuse } from '../../ir/op.ts';
 import { erased, formatShape, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
 import * as e from '../../loop-ir/expr.ts';
+import { broadcastAxis } from '../build/axes.ts';
 import { requireUpTo } from '../build/checks.ts';
 import { checkedIndices, countTo, linearize, positionsAlong } from '../build/coordinates.ts';
 import { reshape } from '../build/shapes.ts';
@@ -153,6 +154,12 @@ export const ScatterND: Op<{ readonly reduction: Reduction }, { readonly reducti
   name: 'ScatterND',
   inputs: ['x', 'indices:int', 'updates'],
   attrs: { reduction },
+  // The slices that are written lie on the last axes, of the updates as of the result.
+  mapAxis(query, [, indices]) {
+    const depth = indices.shape?.at(-1);
+    const axis = broadcastAxis(query);
+    return query.operand !== 1 && typeof depth === 'number' && axis >= depth ? axis : undefined;
+  },
   infer([x, indices, updates], _, context) {
     requireUpdates(updates, slicesShape(x, indices, 0, context), context);
     return erased(x);

@@ -8,15 +8,18 @@ import type { StateExtent, StreamState } from '../../ir/stream.ts';
 import { formatType, type Type } from '../../ir/types.ts';
 import { byPort, portAt, type StreamOptions } from './options.ts';
 
-/** The axis of one of the `inputs` that has this size. */
-export function extentAmong({ graph }: Model, inputs: readonly number[], extent: dim.Dim): StateExtent | undefined {
+/** The axis of one of the `inputs` that has this size, or that it is a multiple of. */
+export function extentAmong(model: Model, inputs: readonly number[], extent: dim.Dim): StateExtent | undefined {
   if (typeof extent === 'number') return extent;
   const sizes = dim.broadcastParts(extent);
   for (const input of inputs) {
-    const axis = graph.params[input].tensor.shape?.findIndex((size) => sizes.includes(size)) ?? -1;
+    const axis = model.graph.params[input].tensor.shape?.findIndex((size) => sizes.includes(size)) ?? -1;
     if (axis >= 0) return { input, axis };
   }
-  return undefined;
+  const [{ coefficient: times }, ...others] = dim.termsOf(sizes[0]);
+  const single =
+    others.length === 0 && times > 1 ? extentAmong(model, inputs, dim.floorDiv(sizes[0], times)) : undefined;
+  return typeof single === 'object' ? { ...single, times } : undefined;
 }
 
 /** Whether a size comes back larger, where every other size is 1. */
@@ -79,7 +82,7 @@ export function proposingStates<T>(model: Model, rewrite: () => T): T {
       model.inputs[input].name,
       quote(model.outputs[output].name),
     ]);
-    if (pairs.length === 0 || !isError(error, 'usage', 'unsupported', 'ill-typed')) throw error;
+    if (pairs.length === 0 || !isError(error, 'usage', 'unsupported', 'unknown-rank')) throw error;
     const hint = `The model seems to pass its state by hand. Feed that back with ${option('states', Object.fromEntries(pairs))}.`;
     return fail(error.code, error.reason, { node: error.node, hint, cause: error.cause });
   }

@@ -197,7 +197,9 @@ export class Chunk {
         cannotStream('the size of its state is not that of any input', hint),
     );
     const extents = shape.map((extent) =>
-      typeof extent === 'number' ? extent : this.b.region.params[extent.input].shape[extent.axis],
+      typeof extent === 'number'
+        ? extent
+        : dim.mul(this.b.region.params[extent.input].shape[extent.axis], extent.times ?? 1),
     );
     if (grown) extents[grown.axis] = unusedSize(this.#model, grown.step === 1 ? 'past' : `past_by_${grown.step}`);
     const owner = this.b.sources[0]?.name;

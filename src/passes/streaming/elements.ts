@@ -1,13 +1,14 @@
 // What can be proved of one element of a tensor, at an index that may be symbolic. It shows what a mask hides, and how
 // indices advance, however the model spells them.
 import { complete, getOrInsert, range } from '../../base/arrays.ts';
-import { isFloat, isInteger } from '../../base/dtype.ts';
+import { type DType, isFloat } from '../../base/dtype.ts';
 import { isError } from '../../base/errors.ts';
 import { stridesOf } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import { evaluatePartially } from '../../ir/partial.ts';
 import { constantType, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
@@ -18,7 +19,7 @@ import { takenOf } from './trace.ts';
 /** A score this low has no weight in a softmax, beside any that comes from data. It is the mildest that models use. */
 export const HIDDEN = -1e4;
 
-/** A number, or for an integer a symbolic one. `data` is a float that is computed from data, and is no mask. */
+/** A number, or a symbolic one that is whole. `data` is a float that is computed from data, and is no mask. */
 export type Element = Dim | 'data' | undefined;
 export type Index = readonly Dim[];
 
@@ -66,12 +67,12 @@ function unbroadcast(index: Index, shape: Shape, own: Shape): Index {
 }
 
 /** What a matrix holds wherever a row and a column can meet, if that is one number. */
-function withinBand(values: ArrayLike<number>, rows: Line, columns: Line): number | undefined {
+function withinBand(elementOf: (offset: number) => number, rows: Line, columns: Line): number | undefined {
   const [least, most] = dim.intervalOf(dim.sub(columns.at, rows.at));
   let found: number | undefined;
   for (let row = 0; row < rows.count; row++)
     for (let column = Math.max(row + least, 0); column <= Math.min(row + most, columns.count - 1); column++) {
-      const value = values[row * rows.stride + column * columns.stride];
+      const value = elementOf(row * rows.stride + column * columns.stride);
       if (value !== (found ?? value)) return undefined;
       found = value;
     }
@@ -93,47 +94,65 @@ function withinConstant(constant: Tensor, index: Index): Element {
   );
   if (open.length > 2 || constant.dtype === 'string') return undefined;
   const first = index.reduce<number>((sum, at, axis) => sum + (typeof at === 'number' ? at * strides[axis] : 0), 0);
-  const values = constant.numbers().subarray(first);
-  if (open.length === 0) return values[0];
-  if (open.length === 2) return withinBand(values, open[0], open[1]);
+  const values = constant.values();
+  const elementOf = (offset: number) => Number(values[first + offset]);
+  if (open.length === 0) return index.every((at, axis) => dim.provedLess(at, constant.dims[axis])) ? elementOf(0) : undefined;
+  if (open.length === 2) return withinBand(elementOf, open[0], open[1]);
   const [{ at, count, stride }] = open;
-  const slope = count > 1 ? values[stride] - values[0] : 0;
-  const isEven = range(count).every((i) => values[i * stride] === values[0] + i * slope);
-  if (!isEven || slope === 0) return isEven ? values[0] : undefined;
-  return isInteger(constant.dtype) && Number.isSafeInteger(values[0] + count * slope)
-    ? dim.add(values[0], dim.mul(at, slope))
-    : undefined;
+  const start = elementOf(0);
+  const slope = count > 1 && elementOf(stride) !== start ? elementOf(stride) - start : 0;
+  if (!range(count).every((i) => elementOf(i * stride) === start + i * slope)) return undefined;
+  if (slope === 0) return start;
+  return [start, slope, start + count * slope].every(Number.isSafeInteger) ? dim.add(start, dim.mul(at, slope)) : undefined;
 }
 
 /** The results that one operand settles, whatever finite number the other is. */
-function absorbed({ op }: Node, operands: readonly Element[]): Element {
+function absorbed({ op, output }: Node, operands: readonly Element[]): Element {
   const [x, y, z] = operands;
-  if (op === ops.Where)
-    return x === 1 || y === z ? y : x === 0 ? z : isHidden(y) && isHidden(z) ? Math.max(y, z) : undefined;
+  if (op === ops.Where && (x === 1 || y === z)) return y;
+  if (op === ops.Where && x === 0) return z;
   if ((op === ops.And || op === ops.Mul) && operands.includes(0)) return 0;
   if (op === ops.Or && operands.includes(1)) return 1;
   if (op === ops.Div && x === 0) return 0;
+  if (!isFloat(output.dtype)) return undefined;
+  // A hidden score stays hidden, and by how much does not matter.
+  if (op === ops.Where) return isHidden(y) && isHidden(z) ? Math.max(y, z) : undefined;
   if (op === ops.Sub && typeof y === 'number' && isHidden(-y)) return -y;
   if (op === ops.Sub) return isHidden(x) ? x : undefined;
   return op === ops.Add || op === ops.Min ? operands.find(isHidden) : undefined;
 }
 
+/** On whole numbers, these give the same in floats as in integers. */
+const EXACT: readonly AnyOp[] = [
+  ...[ops.Cast, ops.Add, ops.Sub, ops.Mul, ops.Neg, ops.Abs, ops.Min, ops.Max],
+  ...[ops.Equal, ops.Less, ops.LessOrEqual, ops.Greater, ops.GreaterOrEqual],
+];
+
 function evaluated(node: Node, operands: readonly Dim[]): Element {
-  const types = node.operands.map(({ dtype }, i): TensorType => {
-    const element = operands[i];
-    return typeof element === 'number'
-      ? constantType(Tensor.scalar(dtype, element))
-      : { ...tensorType(dtype, []), contents: [element] };
-  });
+  const isSymbolic = operands.some((element) => typeof element !== 'number');
+  const isExact =
+    EXACT.includes(node.op) &&
+    operands.every((element) => typeof element !== 'number' || Number.isSafeInteger(element));
+  // Only integers have symbolic rules, and float32 holds any position that a mask can have.
+  const typeFor = (dtype: DType): DType => (isSymbolic && isExact && /^float(32|64)$/.test(dtype) ? 'int64' : dtype);
+  const dtypes = [...node.operands, node.output].map(({ dtype }) => typeFor(dtype));
+  if (isSymbolic && dtypes.some(isFloat)) return undefined;
+  const types = operands.map(
+    (element, i): TensorType =>
+      typeof element === 'number'
+        ? constantType(Tensor.scalar(dtypes[i], element))
+        : { ...tensorType(dtypes[i], []), contents: [element] },
+  );
   const inputs = node.inputs.map((input) => input && types[node.operands.indexOf(input)]);
-  const [result] = evaluatePartially(node.op, inputs, node.attrs, [tensorType(node.output.dtype, [])]) as TensorType[];
+  const [result] = evaluatePartially(node.op, inputs, node.attrs, [
+    tensorType(typeFor(node.output.dtype), []),
+  ]) as TensorType[];
   return result.constant ? Number(result.constant.item()) : result.contents?.[0];
 }
 
 function elementwise(node: Node, operands: readonly Element[]): Element {
   const known = complete(operands.map(integerIn));
-  const isMask = isFloat(node.output.dtype) || node.op === ops.And || node.op === ops.Or || node.op === ops.Where;
-  const result = (known && evaluated(node, known)) ?? (isMask ? absorbed(node, operands) : undefined);
+  const result = (known && evaluated(node, known)) ?? absorbed(node, operands);
   if (result !== undefined || !isFloat(node.output.dtype)) return result;
   return (node.op === ops.Where ? operands.slice(1) : operands).every(isOrdinary) ? 'data' : undefined;
 }
@@ -152,6 +171,17 @@ function withinConcat(node: Node<{ axis: number }>, index: Index, read: Read): E
   return undefined;
 }
 
+/** Only the padding is known. */
+function withinPad(node: Node<{ mode: string }>, index: Index): Element {
+  const [x, pads, fill, axes] = node.inputs as Value[];
+  const isPadding = ops.resolvePads(x.rank, pads.tensor, axes?.tensor)?.some(([before], axis) => {
+    const at = before === undefined ? undefined : dim.sub(index[axis], before);
+    return at !== undefined && (dim.provedLess(at, 0) || dim.provedAtMost(x.shape[axis], at));
+  });
+  if (!isPadding || node.attrs.mode !== 'constant') return undefined;
+  return fill ? uniformValue(fill) : 0;
+}
+
 function derived(node: Node<unknown>, index: Index, read: Read): Element {
   const { shape } = node.output;
   const [x, y] = node.operands;
@@ -163,6 +193,7 @@ function derived(node: Node<unknown>, index: Index, read: Read): Element {
   if (node.op === ops.Softmax) return isHidden(read(x, index)) ? 0 : undefined;
   if (node.is(ops.ConstantOfShape)) return Number(node.attrs.value.item());
   if (node.is(ops.Concat)) return withinConcat(node, index, read);
+  if (node.is(ops.Pad)) return withinPad(node, index);
   if (node.is(ops.Transpose)) {
     const { perm = range(index.length).reverse() } = node.attrs;
     return read(

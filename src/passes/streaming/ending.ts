@@ -72,7 +72,7 @@ export class Ending {
 
   /** The same sequence, with `fill` past its end. */
   followedBy(x: Timed, fill: number): Timed {
-    if (fill === 0 && endsInZeros(x.value)) return x;
+    if (fill === 0 && endsInZeros(x.source) && endsInZeros(x.value)) return x;
     const value = this.#b.op(ops.Where, [this.precedes(x, x.value.rank - 1 - x.axis), x.value, fill]);
     return { ...x, value: this.insteadOf(x.value, value) };
   }

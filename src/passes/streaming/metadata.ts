@@ -12,8 +12,10 @@ const STREAM_KEY = 'unspool.stream';
 const VERSIONS = [1, 2];
 
 /** The lowest that says it all, so that a reader of version 1 refuses only what it would get wrong. */
-const versionFor = ({ priming, outputs }: StreamPlan): number =>
-  priming || outputs.some((output) => output.kind === 'latest' && output.tail) ? 2 : 1;
+function versionFor({ states, priming, outputs }: StreamPlan): number {
+  const hasMultiple = states.some(({ shape }) => shape.some((extent) => typeof extent === 'object' && extent.times));
+  return priming || hasMultiple || outputs.some((output) => output.kind === 'latest' && output.tail) ? 2 : 1;
+}
 
 /** JSON has no infinity, and no integer past 2^53. */
 function literal(value: Scalar): number | string {
@@ -88,16 +90,19 @@ function readState(model: Model, fields: Fields): StreamState {
   const input = portIn(fields, 'input', model.inputs);
   const { dtype, shape: declared } = model.graph.params[input];
   const shape = listIn(fields, 'shape', (extent) =>
-    typeof extent === 'object' ? axisIn(model, extent) : countIn({ extent }, 'extent'),
+    typeof extent === 'object'
+      ? { ...axisIn(model, extent), times: optionalCountIn(extent, 'times', 1) }
+      : countIn({ extent }, 'extent'),
   );
   const values = listIn(fields, 'initial', (value) =>
     isWide(dtype) && /^-?\d+$/.test(String(value)) ? BigInt(String(value)) : Number(value),
   );
   const sizes = shape.filter((extent) => typeof extent === 'number');
+  const multiples = shape.map((extent) => (typeof extent === 'number' ? extent : (extent.times ?? 1)));
   const clashes = (extent: unknown, axis: number) =>
     typeof extent === 'number' && typeof declared[axis] === 'number' && extent !== declared[axis];
   const isFilled = values.length === 1 || (sizes.length === shape.length && values.length === product(sizes));
-  if (shape.length !== declared.length || shape.some(clashes) || !isFilled || product(sizes) > MAX_SIZE)
+  if (shape.length !== declared.length || shape.some(clashes) || !isFilled || product(multiples) > MAX_SIZE)
     damaged(`does not fit the state '${fields.input}'`);
   const initial = Tensor.of(dtype, values.length === 1 ? [] : sizes, values);
   return { input, output: portIn(fields, 'output', model.outputs), shape, grows: fields.grows === true, initial };

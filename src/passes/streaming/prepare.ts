@@ -1,6 +1,6 @@
-// Rules that bring the ways in which models spell positions to one: a Range of integers, and what is gathered by it.
+// Rules that bring the ways in which models spell positions and shifts to those that a stream knows.
 // Some hold only for a sequence that is not empty, or that fits the model's tables, so they are not the simplifier's.
-import { complete, range } from '../../base/arrays.ts';
+import { complete, range, sameItems } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
 import { producerOf, type Value } from '../../ir/graph.ts';
@@ -8,12 +8,13 @@ import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
 import type { Op } from '../../ir/op.ts';
 import { numberIn, numbersIn, tensorType } from '../../ir/types.ts';
-import { filled, int64, reshape, sizeIn, sizesOf } from '../../ops/build/index.ts';
+import { concat, filled, int64, reshape, sizeIn, sizesOf, sliceAxis } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { canonicalize } from '../../rewrite/canonicalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
-import { dimIn } from '../match.ts';
+import { dimIn, soleSlicedAxis } from '../match.ts';
+import { LONG } from './axes.ts';
 import { anyIndex, elementAt, type Index, integerIn, offsetOf } from './elements.ts';
 import type { TimeAxes } from './time-axis.ts';
 
@@ -37,7 +38,15 @@ const gatherFromTable = (time: dim.Dim) =>
       const end = ends.tensor.contents?.[i];
       if (typeof start !== 'number' || end === undefined || (steps && numbersIn(steps.tensor)?.[i] !== 1)) return false;
       const isFixed = typeof table.shape.at(axis) === 'number';
-      return isFixed && start >= 0 && dim.dependsOn(end, time) && dim.provedAtMost(0, end);
+      return (
+        isFixed &&
+        start >= 0 &&
+        dim.dependsOn(end, time) &&
+        dim.provedAtMost(
+          0,
+          dim.substitute(end, () => LONG),
+        )
+      );
     });
     if (!listed || k === undefined || k < 0) return undefined;
     const positions = b.op(ops.Range, [sizeIn(b, starts, k), sizeIn(b, ends, k), 1]);
@@ -88,8 +97,30 @@ const dropSumOfZeros = defineRule('drop-sum-of-zeros', ops.CumSum, (node, b) => 
   return isZero ? filled(b, x.dtype, b.op(ops.Shape, [x])) : undefined;
 });
 
+/**
+ * `tf.signal.overlap_and_add` shifts each row one further than the last by reading them as rows that are one shorter.
+ * What runs over from one row to the next is zeros.
+ */
+const shiftRows = defineRule('shift-rows', ops.Reshape, (node, b) => {
+  const cut = producerOf(node.input(0), ops.Slice);
+  const taken = cut && soleSlicedAxis(cut);
+  const rows = producerOf(cut?.input(0), ops.Reshape)?.input(0);
+  if (!taken || !rows || taken.start !== 0 || taken.step !== 1) return undefined;
+  const { axis } = taken;
+  const [count, length] = rows.shape.slice(axis);
+  if (typeof count !== 'number' || length === undefined) return undefined;
+  const isSkewed =
+    sameItems(node.output.shape, rows.shape.with(axis + 1, dim.sub(length, 1))) &&
+    sameItems(node.input(0).shape, rows.shape.toSpliced(axis, 2, dim.mul(count, dim.sub(length, 1))));
+  const isZero = (back: number) => elementAt(rows, anyIndex(rows.shape).with(axis + 1, dim.sub(length, back))) === 0;
+  if (!isSkewed || !range(count - 1, 1).every(isZero)) return undefined;
+  const shifted = (row: number) =>
+    b.op(ops.Pad, [sliceAxis(b, rows, axis, row, row + 1), [row, -row - 1], undefined, [axis + 1]]);
+  return concat(b, range(count).map(shifted), axis);
+});
+
 /** A copy of a simplified model, after those rules. */
-export function spellingPositions(source: Model, axes: TimeAxes, rewriter: Rewriter): Model {
+export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter): Model {
   const model = cloneModel(source);
   const { graph } = model;
   const declared = graph.params.map(({ type }) => type);
@@ -100,7 +131,9 @@ export function spellingPositions(source: Model, axes: TimeAxes, rewriter: Rewri
     return isOpen ? tensorType(param.dtype, param.shape.with(axis, time)) : param.type;
   });
   inferRegion(graph, types);
-  rewriter.run(graph, [canonicalize([countInIntegers, gatherFromTable(time), dropGatherOfAll, dropSumOfZeros])]);
+  rewriter.run(graph, [
+    canonicalize([countInIntegers, gatherFromTable(time), dropGatherOfAll, dropSumOfZeros, shiftRows]),
+  ]);
   inferRegion(graph, declared);
   return model;
 }

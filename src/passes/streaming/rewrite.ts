@@ -1,6 +1,6 @@
 // Rewrites a whole-sequence model to take a chunk at a time.
 
-import { fail } from '../../base/errors.ts';
+import { fail, isError } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
 import { option } from '../../base/option-names.ts';
@@ -30,7 +30,7 @@ import {
   unstreamableFrom,
 } from './flow.ts';
 import { lagOf } from './plan.ts';
-import { spellingPositions } from './prepare.ts';
+import { prepared } from './prepare.ts';
 import { leastRemainder, Remainders } from './remainders.ts';
 import { streamAssertion } from './rules/assertions.ts';
 import { streamNode, whyNoRule } from './rules/index.ts';
@@ -59,7 +59,16 @@ function measuredInSteps(source: Model, axes: TimeAxes, step: number) {
     const axis = axes.get(i);
     return axis === undefined ? param.type : tensorType(param.dtype, param.shape.with(axis, length));
   });
-  inferRegion(model.graph, types);
+  try {
+    inferRegion(model.graph, types);
+  } catch (error) {
+    if (!isError(error, 'ill-typed')) throw error;
+    fail('unsupported', 'cannot stream, since its sizes do not fit a long sequence, though the time axis is open', {
+      node: error.node,
+      hint: 'The length that it was exported with may be fixed in it.',
+      cause: error,
+    });
+  }
   return { model, steps, remainder, sizes };
 }
 
@@ -233,13 +242,19 @@ const skipsOf = ({ model }: Attempt): number[] => model.stream.outputs.map((each
 
 /** For a simplified model. The stream is primed only where that brings a result forward. */
 export function rewriteInChunks(source: Model, axes: TimeAxes, context: RewriteContext): Model {
-  const model = spellingPositions(source, axes, context.rewriter);
+  const model = prepared(source, axes, context.rewriter);
   const plain = scheduled(model, axes, { step: 1, priming: 0, holdsAtEnd: false }, context);
   const skips = skipsOf(plain);
   if (plain.primingWanted === 0 || skips.every((skip) => skip === 0)) return plain.model;
   const { step } = plain.schedule;
   const stepsPerCall = Math.ceil((context.chunkLength ?? step) / step);
   const priming = stepsPerCall * Math.ceil(plain.primingWanted / stepsPerCall);
-  const primed = scheduled(model, axes, { step, priming, holdsAtEnd: false }, context);
-  return skipsOf(primed).some((skip, i) => skip < skips[i]) ? primed.model : plain.model;
+  try {
+    const primed = scheduled(model, axes, { step, priming, holdsAtEnd: false }, context);
+    if (skipsOf(primed).some((skip, i) => skip < skips[i])) return primed.model;
+  } catch (error) {
+    // Other branches then have to wait, and one whose time axis holds the batch too cannot.
+    if (!isError(error, 'unsupported')) throw error;
+  }
+  return plain.model;
 }

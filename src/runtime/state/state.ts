@@ -36,7 +36,9 @@ export const shownOutputs = <T>(ports: readonly T[], signature: Signature): T[] 
 
 /** `fed` has the model's other inputs, each at its position. */
 export const startingDims = ({ shape }: StateLayout, fed: readonly InputTensor[]): number[] =>
-  shape.map((extent) => (typeof extent === 'number' ? extent : fed[extent.input].dims[extent.axis]));
+  shape.map((extent) =>
+    typeof extent === 'number' ? extent : fed[extent.input].dims[extent.axis] * (extent.times ?? 1),
+  );
 
 /** The state before the first call. */
 export function initialState({ inputs, states = [] }: Signature, fed: readonly InputTensor[]): NumericTensor[] {

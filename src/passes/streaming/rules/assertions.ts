@@ -50,7 +50,8 @@ export function streamAssertion(chunk: Chunk, node: Node): void {
     return;
   }
   const x = chunk.settled(chunk.sequence(every.flags));
-  if (x.tail > x.delay) cannotStream('it reads the padding at the end of the sequence');
+  const remainder = Math.ceil((chunk.first.tail * x.step) / chunk.first.step);
+  if (x.tail > x.delay + remainder) cannotStream('it reads the padding at the end of the sequence');
   const broken = every.wanted ? b.op(ops.Not, [x.value]) : x.value;
   assertNoneWithin(chunk, { ...x, value: broken }, String(node.attrs.message), Boolean(node.attrs.optional));
 }

@@ -1,17 +1,17 @@
 // Sums over the keys that a mask lets each query see. The queries are those of the chunk. The keys are kept: the last
 // few where the mask limits the history, and otherwise all of them, in a state that grows.
-import * as dim from '../../../dim/index.ts';
+import type * as dim from '../../../dim/index.ts';
 import { type Node, producerOf, type Value } from '../../../ir/graph.ts';
 import { arithmetic, type Size, sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { LONG, regroups } from '../axes.ts';
+import { regroups } from '../axes.ts';
 import type { Chunk } from '../chunk.ts';
-import { type Element, HIDDEN, isHidden, isOrdinary } from '../elements.ts';
+import { type Element, HIDDEN, isHidden } from '../elements.ts';
 import { cannotStream, type Flow, type Timed } from '../flow.ts';
 import { assertNoneWithin } from './assertions.ts';
 import { type Role, resultAxis, type Term, Terms, takesAll, takesShape, timeAxesOf } from './pairs.ts';
 import { Span, shapeWith } from './positions.ts';
-import { elementFor, type Reach, reachOf } from './reach.ts';
+import { mayHideRow, type Reach, reachOf } from './reach.ts';
 
 /** The queries or the keys. */
 interface Side {
@@ -82,13 +82,19 @@ function sidesOf(chunk: Chunk, terms: readonly Term[], { ahead, behind }: Reach)
 /** Builds terms for the queries and the keys in hand. */
 class TermBuilder {
   readonly #chunk: Chunk;
+  readonly #reach: Reach;
   readonly #sides: Record<Role, Side>;
   readonly #built = new Map<Term, Value>();
 
-  constructor(chunk: Chunk, sides: Record<Role, Side>, terms: readonly Term[]) {
+  constructor(chunk: Chunk, terms: readonly Term[], reach: Reach) {
     this.#chunk = chunk;
-    this.#sides = sides;
+    this.#reach = reach;
+    this.#sides = sidesOf(chunk, terms, reach);
     for (const term of terms) this.#built.set(term, term.operands ? this.#recomputed(term) : this.#given(term));
+  }
+
+  get queries(): Timed {
+    return this.#sides.query.timing;
   }
 
   of(term: Term): Value {
@@ -104,12 +110,10 @@ class TermBuilder {
   scores(term: Term): Value {
     const { b } = this.#chunk;
     const scores = this.masked(term, -Infinity);
-    const position = dim.fresh();
-    const isAbsolute = elementFor(term, position, dim.add(position, LONG)) === -Infinity;
-    if (isAbsolute || isOrdinary(elementFor(term, position, position))) return scores;
+    if (!mayHideRow(term, this.#reach)) return scores;
     const best = b.op(ops.ReduceMax, [scores, [term.roles.indexOf('key')]]);
     const flags = {
-      ...this.#sides.query.timing,
+      ...this.queries,
       axis: term.roles.indexOf('query'),
       value: b.op(ops.Less, [best, HIDDEN / 2]),
     };
@@ -179,15 +183,10 @@ export function streamOverKeys(chunk: Chunk, node: Node<unknown>): Flow[] | unde
   if (ahead === Infinity)
     cannotStream('it attends to the whole sequence: no mask that follows from the positions hides the later ones');
 
-  const sides = sidesOf(chunk, terms.all, { ahead, behind: Math.max(...reaches.map(({ behind }) => behind)) });
-  const built = new TermBuilder(chunk, sides, terms.all);
+  const built = new TermBuilder(chunk, terms.all, { ahead, behind: Math.max(...reaches.map(({ behind }) => behind)) });
   const weights = operands[at];
-  const summed = isMax
-    ? built.scores(weights)
-    : softmaxes.length > 0 && node.op === ops.MatMul
-      ? built.of(weights)
-      : built.masked(weights, 0);
+  const summed = isMax ? built.scores(weights) : built.masked(weights, 0);
   const rest = node.inputs.slice(factors.length).map((operand) => operand && chunk.steady(operand));
   const [value] = chunk.b.copy(node, [...operands.map((term) => built.of(term)).with(at, summed), ...rest]);
-  return [{ ...sides.query.timing, axis, value }];
+  return [{ ...built.queries, axis, value }];
 }

@@ -13,6 +13,7 @@ import { isSingle, uniformValue } from '../../match.ts';
 import { regroups, slides } from '../axes.ts';
 import type { Chunk } from '../chunk.ts';
 import { cannotStream, type Flow, type Timed } from '../flow.ts';
+import { streamAssignment } from './assignments.ts';
 import { streamOverKeys } from './attention.ts';
 import { streamFolded, streamScatter, streamTransposed } from './overlap-add.ts';
 import { streamConcat, streamPad } from './padding.ts';
@@ -91,7 +92,8 @@ function streamAlong(chunk: Chunk, node: Node<unknown>, axis: number | undefined
   const x = () => chunk.sequence(node.input(0));
   if (node.is(ops.Scan)) return streamScan(chunk, node);
   if (node.is(ops.Concat)) return streamConcat(chunk, node);
-  if (node.is(ops.ScatterND) || node.is(ops.ScatterElements)) return streamScatter(chunk, node);
+  if (node.is(ops.ScatterND)) return streamAssignment(chunk, node) ?? streamScatter(chunk, node);
+  if (node.is(ops.ScatterElements)) return streamScatter(chunk, node);
   if (axis === undefined) return undefined;
   if (ops.isRecurrent(node) && axis === 0) return streamRecurrence(chunk, node);
   if (slides(node.op) && axis >= 2) return streamWindow(chunk, node as Node<WindowAttrs>, x());

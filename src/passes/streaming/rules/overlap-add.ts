@@ -90,7 +90,7 @@ export function streamScatter(chunk: Chunk, node: Node<{ reduction: string; axis
   if (indices.shape[axis] !== updates.shape[axis]) cannotStream(SCATTERS);
   const x = chunk.ending.followedBy(chunk.settled(chunk.sequence(updates)), 0);
   const index = anyIndex(indices.shape);
-  const steps = dim.floorDiv(updates.shape[axis], x.step);
+  const steps = dim.ceilDiv(updates.shape[axis], x.step);
   const ramp = rampOf(steps, x.step, (step, k) =>
     elementAt(indices, index.with(axis, dim.add(dim.mul(step, x.step), k))),
   );

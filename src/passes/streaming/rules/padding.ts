@@ -1,8 +1,7 @@
 // Padding along time, by Pad or by Concat.
 import * as dim from '../../../dim/index.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
-import type { Shape } from '../../../ir/types.ts';
-import { arithmetic, countTo, sizeOf } from '../../../ops/build/index.ts';
+import { arithmetic, broadcastAlong, concat, countTo, sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { soleSlicedAxis } from '../../match.ts';
 import type { Chunk } from '../chunk.ts';
@@ -85,22 +84,41 @@ function repeatsEdge(part: Value, x: Value, axis: number, isLast: boolean): bool
   return taken?.axis === axis && taken.length === 1 && taken.start === (isLast ? dim.sub(x.shape[axis], 1) : 0);
 }
 
-/** Along time, a Concat may only pad. */
-export function streamConcat(chunk: Chunk, node: Node<{ axis: number }>): Flow[] {
-  const parts = node.operands;
-  const at = parts.findIndex((part) => chunk.flows.get(part)?.kind === 'timed');
-  const fills = new Set(
-    parts
-      .toSpliced(at, 1)
-      .map((part, i) => (repeatsEdge(part, parts[at], node.attrs.axis, i >= at) ? 'edge' : chunk.fillOf(part))),
+/** Writes a part over the zeros that stand for it at the start of a sequence, or at its end. */
+function overwritten(chunk: Chunk, given: Timed, part: Value, isLast: boolean): Timed {
+  const { b, clock, ending } = chunk;
+  const { add, sub } = arithmetic(b);
+  const x = chunk.plain(given);
+  const count = chunk.amount(part.shape[x.axis], 'what it joins to the sequence');
+  const positions = countTo(b, sizeOf(b, x.value, x.axis));
+  const at = isLast ? sub(add(positions, count), ending.positionIn(x)) : sub(positions, clock.startOf(x, count));
+  const isInside = b.op(ops.And, [b.op(ops.LessOrEqual, [0, at]), b.op(ops.Less, [at, count])]);
+  const entries = b.op(ops.Gather, [part, b.op(ops.Where, [isInside, at, 0])], { axis: x.axis });
+  return { ...x, value: b.op(ops.Where, [broadcastAlong(b, isInside, x.axis, x.value), entries, x.value]) };
+}
+
+/** Puts some parts before a sequence, or after it. */
+function joined(chunk: Chunk, x: Timed, parts: readonly Value[], isLast: boolean): Timed {
+  if (parts.length === 0) return x;
+  const { axis } = x;
+  const count = chunk.amount(dim.sum(parts.map(({ shape }) => shape[axis])), 'its padding');
+  const atAnyLength = dim.sum(parts.map((part) => chunk.ending.sizes.shapeOf(part)[axis]));
+  const pad = (fill: Padding) =>
+    padded(chunk, x, isLast ? [0, count] : [count, 0], isLast ? [0, atAnyLength] : [atAnyLength, 0], fill);
+  const [fill, ...others] = parts.map((part) =>
+    repeatsEdge(part, x.source, axis, isLast) ? 'edge' : chunk.fillOf(part),
   );
-  const [fill] = fills;
-  if (fills.size > 1 || fill === undefined) cannotStream('it joins sequences end to end');
-  const sides = (shapeOf: (part: Value) => Shape): Sides<dim.Dim> => {
-    const lengths = parts.map((part) => shapeOf(part)[node.attrs.axis]);
-    return [dim.sum(lengths.slice(0, at)), dim.sum(lengths.slice(at + 1))];
-  };
-  const [before, after] = sides(({ shape }) => shape).map((amount) => chunk.amount(amount, 'its padding'));
-  const atAnyLength = sides((part) => chunk.ending.sizes.shapeOf(part));
-  return [padded(chunk, chunk.sequence(parts[at]), [before, after], atAnyLength, fill)];
+  if (fill !== undefined && others.every((other) => other === fill)) return pad(fill);
+  chunk.ending.assume(atAnyLength, count);
+  const steady = parts.map((part) => chunk.steady(part, 'what it joins to the sequence'));
+  return overwritten(chunk, pad(0), concat(chunk.b, steady, axis), isLast);
+}
+
+/** Along time, a Concat may only put something of a fixed length before or after the sequence. */
+export function streamConcat(chunk: Chunk, { operands }: Node<unknown>): Flow[] {
+  const isTimed = (part: Value) => chunk.flows.get(part)?.kind === 'timed';
+  const at = operands.findIndex(isTimed);
+  if (operands.findLastIndex(isTimed) > at) cannotStream('it joins sequences end to end');
+  const followed = joined(chunk, chunk.sequence(operands[at]), operands.slice(at + 1), true);
+  return [joined(chunk, followed, operands.slice(0, at), false)];
 }

@@ -93,7 +93,7 @@ export class Terms {
       roles.join(),
       () => {
         const node = value.producer;
-        const operands = node && this.#isRecomputed(value, node, roles) ? this.#operandsOf(node, roles) : undefined;
+        const operands = node && this.#isRecomputed(value, roles) ? this.#operandsOf(node, roles) : undefined;
         this.all.push({ value, roles, operands });
         return this.all[this.all.length - 1];
       },
@@ -108,7 +108,7 @@ export class Terms {
     });
   }
 
-  #isRecomputed(value: Value, node: Node<unknown>, roles: Roles): boolean {
+  #isRecomputed(value: Value, roles: Roles): boolean {
     const flow = this.#chunk.flows.get(value);
     if (flow?.kind !== 'timed') return flow?.kind === 'paired';
     if (roles[flow.axis] === undefined) cannotStream('it pairs the positions of the sequence in more than one way');

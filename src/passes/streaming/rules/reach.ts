@@ -1,7 +1,7 @@
 // How far from a query the keys lie that a mask lets it see.
 import * as dim from '../../../dim/index.ts';
 import { LONG } from '../axes.ts';
-import { anyIndex, type Element, elementAt } from '../elements.ts';
+import { anyIndex, type Element, elementAt, isOrdinary } from '../elements.ts';
 import type { Term } from './pairs.ts';
 
 /** The most positions after and before a query at which a key may count. Either may be infinite. */
@@ -11,7 +11,7 @@ export interface Reach {
 }
 
 /** What is known of a term for a query and a key. */
-export const elementFor = ({ value, roles }: Term, query: dim.Dim, key: dim.Dim): Element =>
+const elementFor = ({ value, roles }: Term, query: dim.Dim, key: dim.Dim): Element =>
   elementAt(
     value,
     anyIndex(value.shape).map((any, axis) => (roles[axis] === 'query' ? query : roles[axis] === 'key' ? key : any)),
@@ -41,4 +41,12 @@ export function reachOf(term: Term, isVoid: (element: Element) => boolean): Reac
     ahead: leastPassing((distance) => isVoid(elementFor(term, earlier, later(distance)))),
     behind: leastPassing((distance) => isVoid(elementFor(term, later(distance), earlier))),
   };
+}
+
+/** Whether a finite mask may hide all the scores of a query. Those beyond the reach would then count as much as any. */
+export function mayHideRow(scores: Term, { ahead, behind }: Reach): boolean {
+  const position = dim.fresh();
+  if (isOrdinary(elementFor(scores, position, position))) return false;
+  const absolute = reachOf(scores, (element) => element === -Infinity);
+  return absolute.ahead > ahead || absolute.behind > behind;
 }

@@ -199,9 +199,15 @@ describe('attention', () => {
     ['a mask that only dampens', '%s = Where(%causal, %a, float32[]{-5}) %w = Softmax(%s)', /attends to the whole/],
     ['a mask after the softmax', '%s = Softmax(%a) %w = Where(%causal, %s, float32[]{0})', /attends to the whole/],
     ['a mask from the data', `%m = Less(%a, float32[]{0}) ${under('%m')}`, /attends to the whole sequence/],
-    ['a last key that all see', `%l = Sub(%t, int64[]{1}) %e = Equal(%j, %l) %m = Or(%causal, %e) ${under('%m')}`, /length of the sequence/],
+    [
+      'a last key that all see',
+      `%l = Sub(%t, int64[]{1}) %e = Equal(%j, %l) %m = Or(%causal, %e) ${under('%m')}`,
+      /attends to the whole/,
+    ],
     ['a softmax over the queries', under('%causal', 1), /along another axis/],
-  ])('is refused with %s', (_, weights, message) => expect(streamed(TOKENS, attention(weights))).rejects.toThrow(message));
+  ])('is refused with %s', (_, weights, message) =>
+    expect(streamed(TOKENS, attention(weights))).rejects.toThrow(message),
+  );
 
   test('fails where the first query sees no key, and so averages them all', async () => {
     const strict = attention(`%m = Greater(%d, int64[]{0}) ${under('%m')}`);

@@ -96,14 +96,17 @@ function withinConstant(constant: Tensor, index: Index): Element {
   const first = index.reduce<number>((sum, at, axis) => sum + (typeof at === 'number' ? at * strides[axis] : 0), 0);
   const values = constant.values();
   const elementOf = (offset: number) => Number(values[first + offset]);
-  if (open.length === 0) return index.every((at, axis) => dim.provedLess(at, constant.dims[axis])) ? elementOf(0) : undefined;
+  if (open.length === 0)
+    return index.every((at, axis) => dim.provedLess(at, constant.dims[axis])) ? elementOf(0) : undefined;
   if (open.length === 2) return withinBand(elementOf, open[0], open[1]);
   const [{ at, count, stride }] = open;
   const start = elementOf(0);
   const slope = count > 1 && elementOf(stride) !== start ? elementOf(stride) - start : 0;
   if (!range(count).every((i) => elementOf(i * stride) === start + i * slope)) return undefined;
   if (slope === 0) return start;
-  return [start, slope, start + count * slope].every(Number.isSafeInteger) ? dim.add(start, dim.mul(at, slope)) : undefined;
+  return [start, slope, start + count * slope].every(Number.isSafeInteger)
+    ? dim.add(start, dim.mul(at, slope))
+    : undefined;
 }
 
 /** The results that one operand settles, whatever finite number the other is. */

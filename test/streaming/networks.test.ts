@@ -1,13 +1,13 @@
 // Seeded networks, cut anywhere and ended anywhere, against onnxruntime on the whole sequence. `SEEDS=1-20000` takes more.
 import { expect, test } from 'vitest';
-import { compile, toModule } from '../../src/node/index.ts';
+import { compile, toModule, toOnnx } from '../../src/node/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { buildDriver, isInstalled } from '../support/c-driver.mjs';
-import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
+import { argumentsFor, expectClose, feedsOf, randomSource } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { networkOf } from './networks.ts';
-import { join, loaded, part, stepInC } from './support.ts';
+import { inOnnxruntime, join, loaded, part, stepInC } from './support.ts';
 
 const [FIRST, LAST = FIRST] = (process.env.SEEDS ?? '1-40').split('-').map(Number);
 const HAS_COMPILER = isInstalled('cc');
@@ -65,6 +65,9 @@ async function check(network) {
       `WebAssembly at ${T}`,
     );
     if (driver && N === 1) expectWhole(stepInC(driver, model.stream, feeds.x), expected, `C at ${T}`);
+    if (N === 1 || upTo(2) > 0) continue;
+    const written = await inOnnxruntime(await toOnnx(model), feeds, randomSource(T));
+    expectWhole([Object.values(written)], expected, `ONNX at ${T}`);
   }
   compiled.dispose();
 }

@@ -97,6 +97,12 @@ const LAYERS = {
     const text = `%@c = ${conv('%x', 3, `pads=[${2 - ahead}, ${ahead}]`)} %@t = Tanh(%@c) %y = Add(%@t, %x)`;
     return { length: same, ready: (n) => n - ahead, text };
   },
+  'down and up'({ upTo }) {
+    const ahead = upTo(1);
+    const text = `%@d = ${conv('%x', 4, `strides=[2], pads=[${2 - ahead}, ${ahead}]`)} %@t = Tanh(%@d)
+      %@u = ConvTranspose(%@t, random[2, 2, 2], random[2], strides=[2]) %y = Add(%@u, %x)`;
+    return { length: (n) => (n % 2 === 0 ? n : NaN), ready: (n) => 2 * Math.floor((n - ahead) / 2), text };
+  },
   'cropped residuals'({ upTo }) {
     const dilations = [1 + upTo(1), 1 + upTo(3)];
     const blocks = dilations.map(
@@ -192,7 +198,12 @@ function quantised({ upTo, pick }) {
   const weights = `int8[2, 2, 3]{${Array.from({ length: 12 }, () => upTo(20) - 10)}}`;
   const padded = `%@p = ${pad('%@q', window.before, window.after, ', uint8[]{100}')}`;
   const scaled = '%@f = Cast(%@c, to="float32") %y = Mul(%@f, float32[]{0.001})';
+  const recurrence = `%@n = Cast(%@p, to="int32") %@t = Transpose(%@n, perm=[2, 0, 1]) %@z = Shape(%@t, start=1)
+    %@i = ConstantOfShape(%@z, value=int32[1]{7}) %@h, %@s = Scan(%@i, %@t, states=1, sliced=1) (%s: int32[N, 2], %v: int32[N, 2]) {
+      %half = Div(%s, int32[]{2}) %next = Add(%half, %v) return %next, %next }
+    %@u = Transpose(%@s, perm=[1, 2, 0]) %@c = ${slice('%@u', 2, END)}`;
   const text = pick([
+    `${padded} ${recurrence} ${scaled}`,
     `${padded} %@d = DequantizeLinear(%@p, float32[]{0.015625}, uint8[]{100}) %y = ${conv('%@d', 3)}`,
     `%@c = ConvInteger(%@q, ${weights}, uint8[]{100}, pads=[${window.before}, ${window.after}]) ${scaled}`,
   ]);

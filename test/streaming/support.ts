@@ -68,7 +68,7 @@ export const planIn = (bytes) =>
   JSON.parse(/\{"version":\d,"states".*"latency":\d+\}/.exec(Buffer.from(bytes).toString())[0]);
 
 /** Drives the ONNX file from its metadata alone, as a user of onnxruntime would. */
-async function inOnnxruntime({ bytes, report }, feeds, random) {
+export async function inOnnxruntime({ bytes, report }, feeds, random) {
   const [plan, run] = [planIn(bytes), await onnxruntimeRunner(bytes)];
   const state = {};
   for (const { input, shape, initial } of plan.states) {

@@ -85,7 +85,10 @@ export const dataViewOf = (bytes: Uint8Array): DataView => new DataView(bytes.bu
 
 export const sameBytes = (a: Uint8Array, b: Uint8Array): boolean => {
   if (a.length !== b.length) return false;
-  for (let i = 0; i < a.length; i++) if (a[i] !== b[i]) return false;
+  const [x, y] = [a, b].map(dataViewOf);
+  let at = 0;
+  for (; at + 4 <= a.length; at += 4) if (x.getInt32(at, true) !== y.getInt32(at, true)) return false;
+  for (; at < a.length; at++) if (a[at] !== b[at]) return false;
   return true;
 };
 

@@ -1,8 +1,8 @@
-import { ITEM_BYTES, permute, product, sameItems } from './arrays.ts';
-import { type ByteSource, bytesOf, readAll, sameBytes } from './bytes.ts';
+import { ITEM_BYTES, permute, product, range, sameItems } from './arrays.ts';
+import { type ByteSource, bytesOf, piecesOf, readAll, sameBytes, sliceSource } from './bytes.ts';
 import { bytesPerElement, DTYPES, type DType, isWide, type NumberArray, type TypedArray } from './dtype.ts';
 import { assert, fail } from './errors.ts';
-import { stridedOffsets, stridesOf } from './indexing.ts';
+import { offsetOf, stridedOffsets, stridesOf } from './indexing.ts';
 import { checkLimit, withLimits } from './limits.ts';
 
 export type TensorData = TypedArray | string[];
@@ -71,6 +71,39 @@ function transposeWords(bytes: Uint8Array, dims: number[], strides: number[], un
   return to;
 }
 
+/** Makes a tensor's elements. It may do so in `room`, which is zeroed, aligned and of the right length. */
+type Maker = (room?: Uint8Array) => TensorData;
+
+/** Elements that are not in memory yet. A tensor shares this with those that it is reshaped to. */
+class Deferred {
+  kept?: TensorData;
+  /** Gives a few of the elements, for much less than all would cost. */
+  readonly excerpt?: (start: number, length: number) => Tensor;
+  readonly #make: Maker;
+  #wasMade = false;
+
+  constructor(make: Maker, excerpt?: Deferred['excerpt']) {
+    this.#make = make;
+    this.excerpt = excerpt;
+  }
+
+  /** Most weights are read once, so they are kept only if they are wanted again. */
+  get(keeps: boolean, room?: Uint8Array): TensorData {
+    if (this.kept) return this.kept;
+    const isKept = keeps || this.#wasMade;
+    // Its size was checked when the tensor was made, perhaps in a call whose limit was higher.
+    const data = withLimits({ tensor: Infinity }, () => this.#make(isKept ? undefined : room));
+    this.#wasMade = true;
+    if (isKept) this.kept = data;
+    return data;
+  }
+}
+
+/** From this size on, elements are worth keeping out of memory. */
+const LARGE_ELEMENTS = 2 ** 14;
+const FEW_ELEMENTS = 64;
+const PIECE_BYTES = 2 ** 20;
+
 /** An immutable, row-major array. Its elements may still lie in a file. */
 export class Tensor {
   readonly kind = 'tensor';
@@ -79,17 +112,20 @@ export class Tensor {
   readonly size: number;
   /** Where the elements lie, little-endian, if they can be copied without being loaded. */
   readonly source?: ByteSource;
-  #data: TensorData | (() => TensorData);
+  readonly #data: TensorData | Deferred;
+  /** What a transpose that has been put off is of. */
+  #transposed?: { readonly base: Tensor; readonly order: readonly number[] };
 
-  /** `data` is in the storage form of `dtype`. A function is called once, when the elements are first needed. */
-  constructor(dtype: DType, dims: readonly number[], data: TensorData | (() => TensorData), source?: ByteSource) {
+  /** `data` is in the storage form of `dtype`. A function is not called until the elements are needed. */
+  constructor(dtype: DType, dims: readonly number[], data: TensorData | Maker | Deferred, source?: ByteSource) {
     if (!dims.every((n) => Number.isSafeInteger(n) && n >= 0)) fail('ill-typed', `[${dims}] is not a tensor's shape`);
     this.dtype = dtype;
     this.dims = dims;
     this.size = product(dims);
     this.source = source;
-    this.#data = data;
-    if (typeof data !== 'function') assert(data.length === this.size, `${data.length} elements for shape [${dims}]`);
+    this.#data = typeof data === 'function' ? new Deferred(data) : data;
+    if (!(this.#data instanceof Deferred))
+      assert(this.#data.length === this.size, `${this.#data.length} elements for shape [${dims}]`);
     else if (!source) checkSize(dtype, this.size);
   }
 
@@ -171,17 +207,45 @@ export class Tensor {
 
   /** The elements in their storage form: float16, for one, as bit patterns. */
   get data(): TensorData {
-    // Its size was checked when it was made, perhaps in a call whose limit was higher.
-    if (typeof this.#data === 'function') this.#data = withLimits({ tensor: Infinity }, this.#data);
-    return this.#data;
+    return this.#data instanceof Deferred ? this.#data.get(true) : this.#data;
   }
 
-  /** The storage as bytes. A tensor that is still in its file is read without being kept. */
-  bytes(): Uint8Array {
-    if (this.source && typeof this.#data === 'function') return readAll(this.source);
-    const { data } = this;
+  /** Where its elements lie, unless they are in memory. */
+  get #unread(): ByteSource | undefined {
+    return this.#data instanceof Deferred && !this.#data.kept ? this.source : undefined;
+  }
+
+  /** The storage as bytes. Elements that are not in memory are read without being kept. */
+  bytes(room?: Uint8Array): Uint8Array {
+    if (this.#unread) return readAll(this.#unread);
+    const data = this.#data instanceof Deferred ? this.#data.get(false, room) : this.#data;
     assert(!Array.isArray(data), 'strings have no byte form');
     return bytesOf(data);
+  }
+
+  /** Writes the storage to aligned memory of its length, with as little as may be held on the way. */
+  writeTo(target: Uint8Array): void {
+    let at = 0;
+    for (const piece of this.#unread ? piecesOf(this.#unread, PIECE_BYTES) : [this.bytes(target.fill(0))]) {
+      if (piece.buffer !== target.buffer) target.set(piece, at);
+      at += piece.length;
+    }
+  }
+
+  /** Whether it is large, and all its elements would have to be made for an excerpt. */
+  get isDearToSample(): boolean {
+    const data = this.#data;
+    return data instanceof Deferred && !data.kept && !data.excerpt && !this.source && this.size >= LARGE_ELEMENTS;
+  }
+
+  /** Some consecutive elements, as a vector. The rest stay where they are, if they can. */
+  excerpt(start: number, length: number): Tensor {
+    const { dtype } = this;
+    const width = bytesPerElement(dtype);
+    if (this.#unread)
+      return Tensor.fromSource(dtype, [length], sliceSource(this.#unread, start * width, length * width));
+    const cheaply = this.#data instanceof Deferred && !this.#data.kept && length <= FEW_ELEMENTS && this.#data.excerpt;
+    return cheaply ? cheaply(start, length) : new Tensor(dtype, [length], this.data.slice(start, start + length));
   }
 
   /** The elements as values. */
@@ -206,7 +270,7 @@ export class Tensor {
 
   reshape(dims: readonly number[]): Tensor {
     if (product(dims) !== this.size) fail('ill-typed', `shape [${this.dims}] cannot be reshaped to [${dims}]`);
-    return new Tensor(this.dtype, dims, typeof this.#data === 'function' ? () => this.data : this.#data, this.source);
+    return new Tensor(this.dtype, dims, this.#data, this.source);
   }
 
   /** The elements at the given offsets. A negative offset takes `fill`, or else zero. */
@@ -220,6 +284,35 @@ export class Tensor {
   }
 
   transpose(order: readonly number[]): Tensor {
+    const earlier = this.#transposed;
+    if (earlier) return earlier.base.transpose(permute(earlier.order, order));
+    if (!this.#unread || this.size < LARGE_ELEMENTS) return this.#transposeNow(order);
+    const dims = permute(this.dims, order);
+    const moved = order.filter((axis) => this.dims[axis] > 1);
+    if (moved.every((axis, i) => i === 0 || moved[i - 1] < axis)) return this.reshape(dims);
+
+    const steps = stridesOf(dims);
+    const strides = permute(stridesOf(this.dims), order);
+    const offsetAt = (position: number) =>
+      offsetOf(
+        dims.map((extent, axis) => Math.floor(position / steps[axis]) % extent),
+        strides,
+      );
+    const excerpt = (start: number, length: number) => {
+      const offsets = range(length, start).map(offsetAt);
+      const first = Math.min(...offsets, this.size - 1);
+      const span = this.excerpt(first, Math.max(...offsets, first) - first + 1);
+      return span.take(
+        [length],
+        offsets.map((offset) => offset - first),
+      );
+    };
+    const transposed = new Tensor(this.dtype, dims, new Deferred(() => this.#transposeNow(order).data, excerpt));
+    transposed.#transposed = { base: this, order };
+    return transposed;
+  }
+
+  #transposeNow(order: readonly number[]): Tensor {
     const dims = permute(this.dims, order);
     const strides = permute(stridesOf(this.dims), order);
     const { storage } = DTYPES[this.dtype];

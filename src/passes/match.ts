@@ -1,7 +1,6 @@
 // The questions that rules ask about a value, in place of a pattern language.
 import { sameItems } from '../base/arrays.ts';
-import { bytesPerElement } from '../base/dtype.ts';
-import { Tensor } from '../base/tensor.ts';
+import type { Tensor } from '../base/tensor.ts';
 import type * as dim from '../dim/index.ts';
 import type { Region } from '../ir/graph.ts';
 import { type Node, producerOf, type Value } from '../ir/graph.ts';
@@ -21,22 +20,11 @@ export function sameShape(a: Value, b: Value): boolean {
 /** Whether a value has one element, whatever its rank. */
 export const isSingle = (value: Value): boolean => value.tensor.shape?.every((extent) => extent === 1) ?? false;
 
-/** A run of a tensor's elements. One that lies in a file stays there. */
-export function excerpt(tensor: Tensor, start: number, length: number): Tensor {
-  const { dtype, source } = tensor;
-  if (!source) return new Tensor(dtype, [length], tensor.data.slice(start, start + length));
-  const width = bytesPerElement(dtype);
-  return Tensor.fromSource(dtype, [length], {
-    size: length * width,
-    read: (offset, size) => source.read(start * width + offset, size),
-  });
-}
-
 const PROBE_LENGTH = 16;
 
 function repeatedElement(tensor: Tensor): number | undefined {
   if (tensor.size === 0 || tensor.dtype === 'string') return undefined;
-  const probe = tensor.size > PROBE_LENGTH ? excerpt(tensor, 0, PROBE_LENGTH) : tensor;
+  const probe = tensor.size > PROBE_LENGTH ? tensor.excerpt(0, PROBE_LENGTH) : tensor;
   const first = probe.values()[0];
   if (typeof first === 'bigint' && !Number.isSafeInteger(Number(first))) return undefined;
   for (const part of new Set([probe, tensor]))

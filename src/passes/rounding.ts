@@ -5,7 +5,7 @@ import type { Tensor } from '../base/tensor.ts';
 import type { Node, Value } from '../ir/graph.ts';
 import type { AnyOp } from '../ir/op.ts';
 import * as ops from '../ops/index.ts';
-import { excerpt, scalarValue, successors } from './match.ts';
+import { scalarValue, successors } from './match.ts';
 
 /** Adding this much leaves a float32 so few bits that it can only be meant to round. */
 const ROUNDING_TERM = 2 ** 16;
@@ -32,7 +32,7 @@ const MIN_IRREGULAR_WEIGHTS = 8;
  */
 export function isLearnt(weights: Tensor | undefined): boolean {
   if (!weights) return false;
-  const sample = excerpt(weights, 0, Math.min(weights.size, SAMPLED_WEIGHTS)).numbers();
+  const sample = weights.excerpt(0, Math.min(weights.size, SAMPLED_WEIGHTS)).numbers();
   const isIrregular = (weight: number) => !Number.isInteger(weight * 2 ** 8);
   return new Set(Array.from(sample).filter(isIrregular)).size >= MIN_IRREGULAR_WEIGHTS;
 }

@@ -1,6 +1,7 @@
-import { expect, test } from 'vitest';
-import { range } from '../../src/base/arrays.ts';
-import { sourceOf } from '../../src/base/bytes.ts';
+import fc from 'fast-check';
+import { expect, test, vi } from 'vitest';
+import { product, range } from '../../src/base/arrays.ts';
+import { bytesOf, sourceOf } from '../../src/base/bytes.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 
 const listed = (tensor) => [...tensor.values()];
@@ -57,3 +58,37 @@ test.each([[[3, 2, 0, 1]], [[0, 1, 2, 3]], [[1, 3, 0, 2]]])(
     expect(listed(narrow.transpose(order))).toEqual(listed(wide.transpose(order)));
   },
 );
+
+/** Counts up from 0, in a source that tells how many of its bytes have been read. */
+function counting(dims) {
+  const bytes = bytesOf(Int32Array.from(range(product(dims))));
+  const source = { size: bytes.length, bytesRead: 0 };
+  source.read = (offset, length) => {
+    source.bytesRead += length;
+    return bytes.slice(offset, offset + length);
+  };
+  return Tensor.fromSource('int32', dims, source);
+}
+
+test('transposes of weights in a file are put off, and give what they would at once', () => {
+  const dims = [40, 3, 1, 150];
+  const order = fc.shuffledSubarray(range(4), { minLength: 4 });
+  const check = (first, second, start) => {
+    const stored = counting(dims);
+    const lazy = stored.transpose(first).transpose(second);
+    expect(stored.source.bytesRead).toBe(0);
+    const eager = Tensor.of('int32', dims, range(stored.size)).transpose(first).transpose(second);
+    expect(listed(lazy.excerpt(start, 16))).toEqual(listed(eager).slice(start, start + 16));
+    const written = new Int32Array(stored.size).fill(-1);
+    lazy.writeTo(bytesOf(written));
+    expect(new Tensor('int32', lazy.dims, written).equals(eager)).toBe(true);
+  };
+  fc.assert(fc.property(order, order, fc.nat(product(dims) - 16), check), { seed: 1, numRuns: 40 });
+});
+
+test('elements that are made for their bytes are kept only once they are wanted again', () => {
+  const make = vi.fn(() => Int32Array.of(1, 2));
+  const tensor = new Tensor('int32', [2], make);
+  const counts = range(4).map(() => tensor.reshape([1, 2]).bytes() && make.mock.calls.length);
+  expect(counts).toEqual([1, 2, 2, 2]);
+});

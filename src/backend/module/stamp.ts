@@ -9,16 +9,20 @@ export function stampOf(content: Uint8Array): Uint8Array {
   return stamp;
 }
 
+/** The first `length` bytes as a file, with their stamp written after them. */
+export function stampAfter(bytes: Uint8Array<ArrayBuffer>, length: number): Uint8Array<ArrayBuffer> {
+  bytes.set(stampOf(bytes.subarray(0, length)), length);
+  return bytes.subarray(0, length + STAMP_BYTES);
+}
+
 /** A file of `length` bytes, and then their stamp. `write` fills it in place, since weights are too large to copy. */
 export function stampedFile(
   length: number,
   write: (content: Uint8Array<ArrayBuffer>) => void,
 ): Uint8Array<ArrayBuffer> {
   const file = new Uint8Array(length + STAMP_BYTES);
-  const content = file.subarray(0, length);
-  write(content);
-  file.set(stampOf(content), length);
-  return file;
+  write(file.subarray(0, length));
+  return stampAfter(file, length);
 }
 
 export const stamped = (bytes: Uint8Array): Uint8Array<ArrayBuffer> =>

@@ -2,10 +2,10 @@
 import { sum } from '../../base/arrays.ts';
 import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
 import { type Narrowed, narrowFloats, type WeightStorage } from '../../compile/weights/narrow.ts';
-import { unstamped } from '../../runtime/load/files.ts';
+import { STAMP_BYTES, unstamped } from '../../runtime/load/files.ts';
 import { EXPANDERS, expand, type Piece, type WeightWriter } from '../../runtime/load/weights.ts';
 import { tableOf, type Use } from './script.ts';
-import { stampedFile } from './stamp.ts';
+import { stampAfter } from './stamp.ts';
 
 export interface StoredWeights {
   /** model.bin, which ends in its stamp. */
@@ -41,12 +41,13 @@ function* partsOf(weights: Uint8Array<ArrayBuffer>, layout: WeightLayout, storag
 
 export function storeWeights(layout: WeightLayout, storage: WeightStorage | undefined): StoredWeights {
   const total = layout.bytes;
-  const plain = stampedFile(total, weightWriter(layout));
-  const parts = [...partsOf(plain.subarray(0, total), layout, storage)];
+  const room = new Uint8Array(total + STAMP_BYTES);
+  weightWriter(layout)(room);
+  const parts = [...partsOf(room.subarray(0, total), layout, storage)];
   // Each part ends at a multiple of four bytes, and so no earlier than it will once it is expanded.
   const padded = ({ bytes }: Narrowed) => 4 * Math.ceil(bytes.length / 4);
   const length = sum(parts.map(padded));
-  if (length >= total * (storage ? 1 : 1 - MIN_SAVING)) return { file: plain, total };
+  if (length >= total * (storage ? 1 : 1 - MIN_SAVING)) return { file: stampAfter(room, total), total };
   const start = total - length;
   let end = start;
   const pieces = parts.map((part): Piece => {
@@ -54,10 +55,9 @@ export function storeWeights(layout: WeightLayout, storage: WeightStorage | unde
     end += padded(part);
     return [form, end - bytes.length, bytes.length, to, size, ...params];
   });
-  const file = stampedFile(length, (content) => {
-    for (const [i, [, from]] of pieces.entries()) content.set(parts[i].bytes, from - start);
-  });
-  return { file, total, pieces };
+  // Every part moves towards the front, so the file can take the weights' place.
+  for (const [i, [, from]] of pieces.entries()) room.set(parts[i].bytes, from - start);
+  return { file: stampAfter(room, length), total, pieces };
 }
 
 /** Where model.bin goes in the segment. It ends where the weights will. */

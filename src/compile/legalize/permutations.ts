@@ -23,6 +23,8 @@ export const permuteColumns = defineRule('permute-columns', ops.MatMul, (node, b
   const [size, columns] = weights.rank === 2 ? weights.shape : [];
   if (typeof size !== 'number' || size !== columns || weights.dtype !== 'float32') return undefined;
   const matrix = weights.constant ?? (isOneHot(weights) ? evaluateConstant(weights) : undefined);
-  const rows = matrix && rowsPicked(matrix.numbers(), size);
-  return rows && b.op(ops.Gather, [x, rows], { axis: -1 });
+  // One element settles it for learnt weights, which can then stay in their file.
+  const rows =
+    matrix?.size && [0, 1].includes(Number(matrix.excerpt(0, 1).item())) && rowsPicked(matrix.numbers(), size);
+  return rows ? b.op(ops.Gather, [x, rows], { axis: -1 }) : undefined;
 });

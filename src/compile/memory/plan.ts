@@ -3,6 +3,7 @@ import { getOrInsert, product } from '../../base/arrays.ts';
 import { bytesPerElement, type DType } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import { TensorPool } from '../../base/tensor-pool.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Shape, staticShape } from '../../ir/types.ts';
@@ -30,29 +31,26 @@ export interface WeightLayout {
 
 export function layOutWeights(buffers: Iterable<Buffer>): WeightLayout {
   const offsets = new Map<Buffer, number>();
-  const tensors: WeightLayout['tensors'][number][] = [];
-  const alike = new Map<string, typeof tensors>();
+  const pool = new TensorPool();
+  const placed = new Map<Tensor, WeightLayout['tensors'][number]>();
   let bytes = 0;
   for (const buffer of buffers) {
-    if (!buffer.constant) continue;
-    const tensor = buffer.constant.reshape([buffer.constant.size]);
-    const candidates = getOrInsert(alike, `${tensor.dtype},${tensor.size},${tensor.data[tensor.size >> 1]}`, () => []);
-    let entry = candidates.find((other) => other.tensor.equals(tensor));
-    if (!entry) {
-      entry = { offset: bytes, tensor, dims: buffer.constant.dims };
-      tensors.push(entry);
-      candidates.push(entry);
-      bytes += aligned(tensor.byteLength);
-    }
-    offsets.set(buffer, entry.offset);
+    const { constant } = buffer;
+    if (!constant) continue;
+    const tensor = pool.first(constant.reshape([constant.size]));
+    const { offset } = getOrInsert(placed, tensor, () => ({ offset: bytes, tensor, dims: constant.dims }));
+    bytes = Math.max(bytes, offset + aligned(tensor.byteLength));
+    offsets.set(buffer, offset);
   }
-  return { offsets, tensors, bytes };
+  return { offsets, tensors: [...placed.values()], bytes };
 }
 
+/** The largest go first. What they are made from then lies beside little else, since untouched pages cost nothing. */
 export const weightWriter =
   ({ tensors }: WeightLayout): WeightWriter =>
   (segment) => {
-    for (const { offset, tensor } of tensors) segment.set(tensor.bytes(), offset);
+    for (const { offset, tensor } of tensors.toSorted((a, b) => b.tensor.byteLength - a.tensor.byteLength))
+      tensor.writeTo(segment.subarray(offset, offset + tensor.byteLength));
   };
 
 export function joinWeights(layout: WeightLayout): Uint8Array<ArrayBuffer> {

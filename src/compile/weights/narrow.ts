@@ -1,9 +1,8 @@
-// The narrower forms of one tensor of weights. expand.ts turns each back.
+// The narrower forms of one tensor of weights. runtime/load/weights.ts turns each back.
 import { product } from '../../base/arrays.ts';
-import { bytesOf, sameBytes } from '../../base/bytes.ts';
-import { DTYPES } from '../../base/dtype.ts';
-import type { Minifloat } from '../../base/minifloat.ts';
-import { EXPANDERS, type Form, type Tiling } from '../../runtime/load/weights.ts';
+import { bytesOf } from '../../base/bytes.ts';
+import { roundedToHalves } from '../../base/minifloat.ts';
+import type { Form, Tiling } from '../../runtime/load/weights.ts';
 
 export type WeightStorage = 'float16' | 'int8';
 
@@ -21,8 +20,6 @@ const FLOAT16_ERROR = 2 ** -10;
 
 const WIDEST_PANEL = 16;
 
-const HALF = DTYPES.float16.format as Minifloat;
-
 function joined(first: ArrayBufferView, second: ArrayBufferView): Uint8Array {
   const bytes = new Uint8Array(first.byteLength + second.byteLength);
   bytes.set(bytesOf(first));
@@ -31,12 +28,6 @@ function joined(first: ArrayBufferView, second: ArrayBufferView): Uint8Array {
 }
 
 const wordsOf = ({ buffer, byteOffset, length }: Float32Array) => new Int32Array(buffer, byteOffset, length);
-
-function expanded({ form, bytes, params }: Narrowed, count: number): Float32Array {
-  const floats = new Float32Array(count);
-  EXPANDERS[form](bytes, bytesOf(floats), params);
-  return floats;
-}
 
 /** The root mean square of the difference, over that of `exact`. Infinities and NaNs count only where they differ. */
 export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<number>): number {
@@ -61,20 +52,38 @@ function asPalette(units: Int32Array): Narrowed | undefined {
   return { form: 'palette', bytes: joined(Int32Array.from(values.keys()), picks), params: [] };
 }
 
-function asFloat16(floats: Float32Array): Narrowed {
+/** The bits of float32 for the least float16 that is not denormal, for the largest, and for infinity. */
+const LEAST_NORMAL = 0x38800000;
+const LARGEST = 0x477fe000;
+const INFINITE = 0x7f800000;
+
+/** Gives nothing unless each is a float16 already. It undoes the expander, which is far quicker than `encode`. */
+function asFloat16(floats: Float32Array): Narrowed | undefined {
+  const words = wordsOf(floats);
   const halves = new Uint16Array(floats.length);
-  for (let i = 0; i < floats.length; i++) halves[i] = HALF.encode(floats[i]);
+  for (let i = 0; i < words.length; i++) {
+    const size = words[i] & 0x7fffffff;
+    const half =
+      size < LEAST_NORMAL
+        ? Math.abs(floats[i]) * 2 ** 24
+        : (size - (size < INFINITE ? 0x38000000 : 0x70000000)) / 2 ** 13;
+    if (half !== (half | 0) || (size > LARGEST && size < INFINITE)) return undefined;
+    halves[i] = ((words[i] >> 16) & 0x8000) | half;
+  }
   return { form: 'float16', bytes: bytesOf(halves), params: [] };
 }
 
-function asExactHalves(floats: Float32Array): Narrowed | undefined {
+function asBfloat16(floats: Float32Array): Narrowed | undefined {
   const words = wordsOf(floats);
-  if (words.some((word) => word & 0x1fff)) return undefined;
-  if (!words.some((word) => word & 0xffff))
-    return { form: 'bfloat16', bytes: bytesOf(new Uint16Array(words.map((word) => word >> 16))), params: [] };
-  const halves = asFloat16(floats);
-  return sameBytes(bytesOf(expanded(halves, floats.length)), bytesOf(floats)) ? halves : undefined;
+  const halves = new Uint16Array(floats.length);
+  for (let i = 0; i < words.length; i++) {
+    if (words[i] & 0xffff) return undefined;
+    halves[i] = words[i] >> 16;
+  }
+  return { form: 'bfloat16', bytes: bytesOf(halves), params: [] };
 }
+
+const asExactHalves = (floats: Float32Array): Narrowed | undefined => asBfloat16(floats) ?? asFloat16(floats);
 
 /** A scale should serve one output channel, since channels may differ in size by orders of magnitude. */
 function tilingOf(dims: readonly number[]): Tiling {
@@ -129,6 +138,8 @@ export function narrowFloats(
     const levels = asInt8(floats, tilingOf(dims));
     if (levels.bytes.length < 2 * floats.length) return levels;
   }
-  const halves = asExactHalves(floats) ?? asFloat16(floats);
-  return relativeError(floats, expanded(halves, floats.length)) <= FLOAT16_ERROR ? halves : undefined;
+  const exact = asExactHalves(floats);
+  if (exact) return exact;
+  const rounded = roundedToHalves(floats, 'float16');
+  return relativeError(floats, rounded) <= FLOAT16_ERROR ? asFloat16(rounded) : undefined;
 }

@@ -1,5 +1,5 @@
 import { getOrInsert } from '../../base/arrays.ts';
-import { type ByteSource, readAll } from '../../base/bytes.ts';
+import type { ByteSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { containedPath, type ModelFiles, openRequired } from '../../base/files.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
@@ -15,7 +15,7 @@ import {
   type ValueInfoProto,
 } from '../../codec/onnx/schema.ts';
 import { checkedExternalFile, decodeTensor, type ExternalFiles, externalLocation } from '../../codec/onnx/tensors.ts';
-import { decode } from '../../codec/protobuf/decode.ts';
+import { decodeSource } from '../../codec/protobuf/decode.ts';
 import * as dim from '../../dim/index.ts';
 import { Value } from '../../ir/graph.ts';
 import { filterDims, type Type } from '../../ir/types.ts';
@@ -38,7 +38,7 @@ async function withModelFile(files: ModelFiles): Promise<Required<ModelFiles>> {
 
 function readModel(source: ByteSource): ModelProto {
   if (source.size >= 2 ** 31) fail('invalid-model', 'an ONNX file cannot be larger than 2 GB');
-  return decode(ModelProto, readAll(source));
+  return decodeSource(ModelProto, source);
 }
 
 /** The tensors that lie in other files, by file. */

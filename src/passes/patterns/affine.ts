@@ -1,6 +1,7 @@
 // Batch norms, scales and biases go into the weights of the layer before them.
 
 import { product, range, repeat } from '../../base/arrays.ts';
+import { bytesOf } from '../../base/bytes.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
@@ -100,7 +101,9 @@ const isPrecise = ({ dtype }: Value): boolean => dtype === 'float32' || dtype ==
 function scaledWeights({ weights, run, channelOf }: Layer, factorOf: (channel: number) => number): Tensor | undefined {
   const tensor = ownConstant(weights);
   if (!tensor || !isPrecise(weights)) return undefined;
-  const data = tensor.numbers().slice();
+  // Through its bytes, so that weights which lie in a file are not kept beside their copy.
+  const data = new (tensor.dtype === 'float32' ? Float32Array : Float64Array)(tensor.size);
+  tensor.writeTo(bytesOf(data));
   for (let index = 0, at = 0; at < data.length; index++) {
     const factor = factorOf(channelOf(index));
     for (const end = at + run; at < end; at++) {

@@ -1,24 +1,15 @@
 // Common subexpressions and duplicate weights.
 import { getOrInsert } from '../../base/arrays.ts';
-import type { Tensor } from '../../base/tensor.ts';
+import { fingerprintOf } from '../../base/tensor-pool.ts';
 import { sameAttrs } from '../../ir/attrs.ts';
 import { isPure, type Node, type Region, type Value } from '../../ir/graph.ts';
 import { Constant } from '../../ops/index.ts';
 import { inOrder } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
-import { excerpt } from '../match.ts';
 
-const SAMPLE_LENGTH = 16;
 /** How many look-alikes a node is compared with, which keeps the pass linear. */
 const MAX_CANDIDATES = 16;
-
-/** Tells nearly all unequal tensors apart without reading them whole. */
-function fingerprint(tensor: Tensor): string {
-  const last = tensor.size - SAMPLE_LENGTH;
-  const samples = last <= 0 ? [tensor] : [0, last >> 1, last].map((start) => excerpt(tensor, start, SAMPLE_LENGTH));
-  return `${tensor.dtype}[${tensor.dims}]${samples.map((sample) => sample.data.join())}`;
-}
 
 const sameOperation = (a: Node, b: Node): boolean =>
   a.op === b.op &&
@@ -44,7 +35,7 @@ export const mergeDuplicates: Pass = inOrder(() => {
   const seen = new Map<string, Node[]>();
 
   function keyOf(node: Node): string {
-    if (node.is(Constant)) return fingerprint(node.attrs.value);
+    if (node.is(Constant)) return fingerprintOf(node.attrs.value);
     const operands = node.inputs.map((input) => (input ? getOrInsert(serials, input, () => serials.size) : -1));
     if (node.op.commutative) operands.sort((a, b) => a - b);
     return `${node.op.name}(${operands})`;

@@ -38,6 +38,8 @@ describeWithCompiler('levels', () => {
       ['-march=x86-64-v3', undefined, 'x86-64-v3'],
       ['-march=x86-64', undefined, 'x86-64'],
       ['-march=icelake-server', undefined, 'x86-64-v4+vnni'],
+      ['-march=cooperlake', undefined, 'x86-64-v4+bf16'],
+      ['-march=alderlake', undefined, 'x86-64-v3+vnni'],
       ['-march=icelake-server -mno-avx512f', undefined, 'x86-64-v3'],
       ['-march=icelake-server -mgfni', 'x86-64-v2', 'x86-64-v2'],
     ])('under CFLAGS=%s and the cpu %s, it uses only what it checks for', async (flags, cpu, wanted) => {
@@ -72,14 +74,17 @@ describeWithCompiler('levels', () => {
       return spawnSync(program, args, { encoding: 'utf8' }).stdout.trim();
     }
 
-    test("each level runs here if it is no higher than this processor's, and is refused if it is", async () => {
-      const own = LEVELS.indexOf((await findToolchain()).level);
-      for (const [i, { name }] of LEVELS.entries())
-        if (name.startsWith('x86')) expect(await printedAt(name), name).toMatch(i <= own ? /^5$/ : /lacks/);
+    test('each level runs here if this processor has all of it, and is refused otherwise', async () => {
+      const own = macrosOf(['cc', '-march=native']);
+      for (const { name, extensions } of LEVELS.filter((level) => level.name.startsWith('x86')))
+        expect(await printedAt(name), name).toMatch(
+          extensions.every(({ macro }) => own.includes(macro)) ? /^5$/ : /lacks/,
+        );
     });
 
     test.runIf(isInstalled('qemu-x86_64')).each([
       ['x86-64-v4+vnni', 'Haswell', /built for x86-64-v4\+vnni, and this processor lacks avx512f/],
+      ['x86-64-v3+vnni', 'Haswell', /lacks avxvnni/],
       ['x86-64-v3', 'Nehalem', /lacks avx/],
       ['x86-64-v3', 'Haswell', /^5$/],
     ])('built for %s, on %s', async (cpu, processor, printed) =>
@@ -87,11 +92,14 @@ describeWithCompiler('levels', () => {
     );
   });
 
-  test.runIf(isInstalled('aarch64-linux-gnu-gcc'))('on Arm it uses nothing that a processor may lack', async () => {
+  test.runIf(isInstalled('aarch64-linux-gnu-gcc')).each([
+    ['cortex-a53', 'armv8-a'],
+    ['neoverse-v1', 'armv8.2-a+dotprod'],
+  ])('for a %s it uses only %s', async (processor, name) => {
     vi.stubEnv('CC', 'aarch64-linux-gnu-gcc');
-    vi.stubEnv('CFLAGS', '-mcpu=neoverse-v1');
+    vi.stubEnv('CFLAGS', `-mcpu=${processor}`);
     const { level, command } = await findToolchain();
-    expect([level.name, command.filter((option) => option.startsWith('-m'))]).toEqual(['armv8-a', ['-march=armv8-a']]);
+    expect([level.name, command.filter((option) => option.startsWith('-m'))]).toEqual([name, [`-march=${name}`]]);
     expect((await toModule(model, { target: 'native' })).get('model.node').length).toBeGreaterThan(0);
   });
 });

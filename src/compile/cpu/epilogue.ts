@@ -1,14 +1,13 @@
-import { product, range } from '../../base/arrays.ts';
 import type { Dim } from '../../dim/index.ts';
 import type { Code } from '../../loop-ir/code.ts';
 import type { Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
-import { type Index, unflatten } from '../../loop-ir/indices.ts';
 import { type Bindings, bind, dimsOf, nodesOf, substitute } from '../../loop-ir/transform.ts';
 import { type Lanes, storeLanes } from '../../loop-ir/vectorize.ts';
 import type { Epilogue } from '../fuse/kernel.ts';
 import { accessAt } from '../memory/view.ts';
 import { allocateScratch, type KernelContext } from './context.ts';
+import { indicesIn, type ResultTile } from './tiles.ts';
 
 /** Finishes and stores the result at `point`, or one for each lane. `total` is what the kernel folded there. */
 export function emitEpilogue(code: Code, epilogue: Epilogue, point: Bindings, total?: Expr, lanes?: Lanes): void {
@@ -17,14 +16,6 @@ export function emitEpilogue(code: Code, epilogue: Epilogue, point: Bindings, to
   if (lanes) storeLanes(code, target, value, lanes);
   else code.store(target, value);
 }
-
-/** Results that are computed side by side, a vector for each index of a shape. */
-export interface ResultTile {
-  readonly shape: readonly number[];
-  pointAt(index: Index): Bindings;
-}
-
-export const indicesIn = (shape: readonly number[]): Index[] => range(product(shape)).map((i) => unflatten(i, shape));
 
 /** In operations. A longer epilogue, written out for each vector of a tile, would be most of a program's code. */
 const LONG_EPILOGUE = 16;

@@ -9,9 +9,10 @@ import { fitsLanes, type Lanes, vectorize, whereActive } from '../../loop-ir/vec
 import { countersOf, type Epilogue, type Fold, type ReduceKernel, type Role, withRole } from '../fuse/kernel.ts';
 import { estimate, naturalOrder } from '../memory/view.ts';
 import type { KernelContext } from './context.ts';
-import { emitEpilogue, emitEpilogues, indicesOf, type ResultTile } from './epilogue.ts';
+import { emitEpilogue, emitEpilogues, indicesOf } from './epilogue.ts';
 import { at, type Loop, loopsOver, nest, stepRest, stepVectors } from './loops.ts';
-import { coverWithTiles, forEachTaps, isSmall, loadingOnce, pointsOf, windowTileFor } from './windows.ts';
+import { coverWithTiles, pointsOf, type ResultTile } from './tiles.ts';
+import { forEachTaps, isSmall, loadingOnce, windowTileFor } from './windows.ts';
 
 /** Independent sums in flight, which hide the latency of each addition. */
 const CHAINS = 4;
@@ -110,7 +111,7 @@ class ReductionEmitter {
         isSmall(this.#inner) ? sweep(single(outer), [1], this.#inner.length) : sweep(single(outer), [CHAINS, 1], 0),
       );
     const tile = windowTileFor(machine, results, this.#inner, this.#fold.term);
-    if (tile) coverWithTiles(code, results, tile, (windows) => sweep(windows, [1], tile.unrolled), singly);
+    if (tile) coverWithTiles(code, results, tile.sides, (windows) => sweep(windows, [1], tile.unrolled), singly);
     else singly();
   }
 

@@ -8,19 +8,17 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Code } from '../../loop-ir/code.ts';
 import type { Expr, Load, Variable } from '../../loop-ir/expr.ts';
-import * as e from '../../loop-ir/expr.ts';
-import type { Index } from '../../loop-ir/indices.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { type Bindings, loadsOf, substitute } from '../../loop-ir/transform.ts';
-import { indicesIn, type ResultTile } from './epilogue.ts';
-import { at, evenLength, type Loop, nest, startOfStep } from './loops.ts';
+import { evenLength, type Loop, nest } from './loops.ts';
+import { pointsOf, tileOf } from './tiles.ts';
 
 /** Windows up to this size are written out whole, with no loop. */
 const MAX_UNROLLED = 9;
 /** A wider tile gains little, and suits fewer sizes. */
 const MAX_WIDTH = 7;
 
-export interface WindowTile {
+interface WindowTile {
   /** How many results it has along each of the last loops over them. */
   readonly sides: readonly number[];
   /** How many of the last loops over a window are written out. */
@@ -32,15 +30,6 @@ const stepsOf = (loops: readonly Loop[]): Dim => dim.product(loops.map(({ extent
 const isFixedUpTo = (size: Dim, most: number): boolean => typeof size === 'number' && size <= most;
 
 export const isSmall = (window: readonly Loop[]): boolean => isFixedUpTo(stepsOf(window), MAX_UNROLLED);
-
-/** Some steps of each of some loops, from the positions `first` on. */
-const tileOf = (outer: Bindings, loops: readonly Loop[], counts: readonly Dim[], first: Index = []): ResultTile => ({
-  shape: counts.map(Number),
-  pointAt: (index) =>
-    loops.reduce((point, loop, axis) => at(point, loop, dim.add(first[axis] ?? 0, index[axis])), outer),
-});
-
-export const pointsOf = ({ shape, pointAt }: ResultTile): Bindings[] => indicesIn(shape).map(pointAt);
 
 /** Loops over a window, and gives `visit` all the taps of the last `unrolled` loops at once. */
 export function forEachTaps(code: Code, window: readonly Loop[], unrolled: number, visit: (taps: Bindings[]) => void) {
@@ -82,27 +71,4 @@ export function windowTileFor(
   const counts = loops.map(({ extent }, i) => tile.sides[i] ?? extent);
   const loads = pointsOf(tileOf(new Map(), loops, counts)).flatMap((point) => loadsOf(substitute(term, point)));
   return new Set(loads.map(keyOf)).size < loads.length ? tile : undefined;
-}
-
-/** Covers the results with tiles. Where there are too few for one, `singly` takes them all. */
-export function coverWithTiles(
-  code: Code,
-  results: readonly Loop[],
-  { sides }: WindowTile,
-  visit: (tile: ResultTile) => void,
-  singly: () => void,
-): void {
-  const loops = results.slice(-sides.length);
-  const cover = (outer: Bindings, first: readonly Dim[]): void => {
-    if (first.length === loops.length) return visit(tileOf(outer, loops, sides, first));
-    const { extent } = loops[first.length];
-    const side = sides[first.length];
-    code.parallel(dim.ceilDiv(extent, side), (i) => cover(outer, [...first, startOfStep(code, i, side, extent)]));
-  };
-  const inTiles = () => nest(code, results.slice(0, -sides.length), new Map(), (outer) => cover(outer, []));
-  const conditions = loops.flatMap(({ extent }, axis) =>
-    dim.provedAtMost(sides[axis], extent) ? [] : e.le(sides[axis], e.size(extent)),
-  );
-  if (conditions.length === 0) inTiles();
-  else code.if(conditions.reduce(e.and), inTiles, singly);
 }

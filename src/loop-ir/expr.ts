@@ -36,6 +36,8 @@ export type Primitive =
   | 'add'
   | 'sub'
   | 'mul'
+  /** Of int32: the product over 2^31, with halves rounded up. The operands are not both −2^31. */
+  | 'mulHigh'
   | 'div'
   | 'rem'
   | 'min'
@@ -167,6 +169,7 @@ const binary =
 export const add = binary('add');
 export const sub = binary('sub');
 export const mul = binary('mul');
+export const mulHigh = binary('mulHigh');
 export const and = binary('and');
 export const or = binary('or');
 export const xor = binary('xor');
@@ -187,6 +190,9 @@ export const not = (x: Expr): Expr => xor(x, 1);
 /** A sum that a target may fuse with the product that it adds, and round once. */
 export const addProduct = (total: Term, product: Expr): Expr =>
   apply('add', pair(total, product), product.dtype, 'fusible');
+
+/** Of int32 that fit 16 bits, the first of which is not negative. Some machines multiply those faster. */
+export const mulShort = (a: Expr, b: Expr): Expr => apply('mul', [a, b], 'int32', 'short');
 
 export function dot(op: Dot, a: Expr, b: Expr, total: Expr): Expr {
   const words = [a, b].map((word) => (word.dtype === total.dtype ? word : bitcast(word, total.dtype)));
@@ -240,7 +246,8 @@ export const isNarrow = (dtype: DType): boolean => isInteger(dtype) && DTYPES[dt
 
 export function cast(x: Expr, dtype: DType): Expr {
   if (x.dtype === dtype) return x;
-  if (x.kind === 'literal' && isFloat(dtype)) return literal(dtype, x.value, x.lanes);
+  if (x.kind === 'literal' && (isFloat(dtype) || (isNarrow(x.dtype) && dtype === 'int32')))
+    return literal(dtype, x.value, x.lanes);
   if (dtype === 'bool') return not(eq(x, 0));
   if (x.dtype === 'bool') return select(x, literal(dtype, 1), 0);
   // Narrow integers pass through int32, where vectors can hold them.

@@ -17,10 +17,6 @@ export interface Machine {
   readonly maskedAccess: boolean;
   /** It can gather and scatter lanes that lie at even steps: `Access.stride`. */
   readonly stridedAccess: boolean;
-  /** It can load integers of 8 or 16 bits into lanes. */
-  readonly wideningLoads: boolean;
-  /** It can store lanes as integers of 8 or 16 bits. */
-  readonly narrowingStores: boolean;
   /** It has the primitive `swap`. */
   readonly laneSwaps: boolean;
   /** It can be told to bring memory into its cache. */

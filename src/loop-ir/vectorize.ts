@@ -3,7 +3,7 @@ import type { DType } from '../base/dtype.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import type { Code } from './code.ts';
-import type { Access, Apply, Expr, Primitive } from './expr.ts';
+import type { Access, Apply, Expr, Load, Primitive } from './expr.ts';
 import * as e from './expr.ts';
 import type { Machine } from './machine.ts';
 import { bind, childrenOf, ownDim, substitute } from './transform.ts';
@@ -30,7 +30,6 @@ const SCALAR_ONLY: readonly Primitive[] = ['rem', 'check'];
 
 function hasVectorForm({ op, args, dtype }: Apply): boolean {
   if (SCALAR_ONLY.includes(op) || !fitsLanes(dtype) || !args.every((arg) => fitsLanes(arg.dtype))) return false;
-  if (op === 'shl' || op === 'shr') return args[1].kind === 'literal';
   if (args[0].dtype === 'bool') return ['and', 'or', 'xor', 'select'].includes(op);
   return op !== 'div' || dtype === 'float32';
 }
@@ -69,15 +68,31 @@ function vectorAccess({ buffer, index, offset }: Access, lanes: Lanes): Access |
 
 /** A load, or a size, for all lanes at once. */
 function vectorLeaf(node: Expr, lanes: Lanes): Expr | undefined {
-  const { symbol, width, machine } = lanes;
-  const [source] = node.kind === 'apply' && node.op === 'cast' && node.dtype === 'int32' ? node.args : [];
-  const load = machine.wideningLoads && source && e.isNarrow(source.dtype) ? source : node;
-  const access = load.kind === 'load' && vectorAccess(load, lanes);
+  const { symbol, width } = lanes;
+  const load = loadIn(node);
+  const access = load && vectorAccess(load, lanes);
   if (access) return { ...e.load(access, width), dtype: node.dtype };
   const slope = node.kind === 'size' && dim.slopeOf(node.dim, symbol);
   if (node.kind !== 'size' || typeof slope !== 'number') return undefined;
   const first = e.size(bind(node.dim, new Map([[symbol, 0]])));
   return e.add(e.splat(first, width), e.pack(range(width).map((i) => e.size(i * slope))));
+}
+
+/** The load that a node is, or that it widens to int32. */
+function loadIn(node: Expr): Load | undefined {
+  const widens =
+    node.kind === 'apply' && node.op === 'cast' && node.dtype === 'int32' && e.isNarrow(node.args[0].dtype);
+  const source = widens ? node.args[0] : node;
+  return source.kind === 'load' ? source : undefined;
+}
+
+/** A load from a table, whose offsets are computed as one vector. */
+function lookUp(node: Expr, lanes: Lanes, visit: (node: Expr) => Expr): Expr | undefined {
+  const load = loadIn(node);
+  if (!load?.offset || dim.dependsOn(load.index, lanes.symbol)) return undefined;
+  const given = visit(load.offset);
+  const offsets = whereActive(lanes, given, e.splat(e.lane(given, 0), lanes.width));
+  return e.pack(range(lanes.width).map((i) => e.cast({ ...load, offset: e.lane(offsets, i) }, node.dtype)));
 }
 
 /** The expression for all lanes at once. What has no vector form is computed a lane at a time, and packed. */
@@ -88,7 +103,11 @@ export function vectorize(root: Expr, lanes: Lanes): Expr {
     if (node.kind === 'variable' || !varies(node)) return e.splat(node, lanes.width);
     if (node.kind === 'apply' && hasVectorForm(node))
       return { ...node, lanes: lanes.width, args: node.args.map(visit) };
-    return vectorLeaf(node, lanes) ?? e.pack(range(lanes.width).map((i) => atLane(node, lanes, i)));
+    return (
+      vectorLeaf(node, lanes) ??
+      lookUp(node, lanes, visit) ??
+      e.pack(range(lanes.width).map((i) => atLane(node, lanes, i)))
+    );
   };
   const visit = (node: Expr): Expr => getOrInsert(vectors, node, () => convert(node));
   return visit(root);
@@ -108,12 +127,18 @@ export function vectorPart(value: Expr): Expr | undefined {
     : undefined;
 }
 
+/** A narrow integer that is only moved, as the narrowing of what vectors can hold. */
+export function throughInt32(value: Expr): Expr {
+  const isMoved = e.isNarrow(value.dtype) && (value.kind === 'load' || value.kind === 'literal');
+  return isMoved ? e.apply('cast', [e.cast(value, 'int32')], value.dtype) : value;
+}
+
 /** Stores `value` for every lane: in one piece where the target allows. */
-export function storeLanes(code: Code, target: Access, value: Expr, lanes: Lanes): void {
+export function storeLanes(code: Code, target: Access, given: Expr, lanes: Lanes): void {
+  const value = throughInt32(given);
   const part = vectorPart(value);
   const vector = part && vectorize(part, lanes);
-  const narrows =
-    lanes.machine.narrowingStores && e.isNarrow(value.dtype) && value.kind === 'apply' && value.op === 'cast';
+  const narrows = e.isNarrow(value.dtype) && value.kind === 'apply' && value.op === 'cast';
   const access = (part === value || (narrows && part === value.args[0])) && vectorAccess(target, lanes);
   if (vector && access) {
     code.store(access, vector);

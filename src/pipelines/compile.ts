@@ -18,7 +18,7 @@ import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
 import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
 import { factorFourier } from '../compile/legalize/fourier.ts';
 import { halfWidener, roundInPlace } from '../compile/legalize/halves.ts';
-import { integerProductRules, roundAsFloats } from '../compile/legalize/integers.ts';
+import { integerPasses, mergeOffsets } from '../compile/legalize/integers/index.ts';
 import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
 import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
@@ -94,12 +94,13 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     legalizeLists,
     fixOperandLengths,
     checkFedSizes,
-    canonicalize([...integerProductRules, widenRoundedFunctions]),
-    canonicalize([roundAsFloats]),
+    canonicalize([widenRoundedFunctions]),
+    // Firmware expects the very integers that its model was tested with.
+    ...integerPasses(machine, { exact: options.target === 'c' }),
     toPrimitives,
     hoistPerStepWork,
     findAttention,
-    canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace]),
+    canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace, mergeOffsets]),
     mergeDuplicates,
     toPrimitives,
     flushDenormalStates,

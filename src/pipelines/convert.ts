@@ -12,6 +12,7 @@ import { STANDARD_OPERATORS, signatureOf } from '../codec/onnx/signatures.ts';
 import { carriedBy, writeModel } from '../export/onnx/model.ts';
 import { joinNamesakes, separateNamesakes } from '../export/onnx/namesakes.ts';
 import { adjustPorts, type PortOptions } from '../export/onnx/ports.ts';
+import { expandQuantized } from '../export/onnx/qdq.ts';
 import { narrowPorts, requireStatic } from '../export/onnx/restrictions.ts';
 import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Value } from '../ir/graph.ts';
@@ -125,7 +126,13 @@ function fitted(model: AssumingModel, options: OnnxOptions, target: OnnxTarget) 
     rewriter.run(graph, shaping(options, target));
     obstacles = fitToOpset(graph, rewriter, target);
   };
-  const passes = [separateNamesakes(model), ...preparation(model, options, target), fit, joinNamesakes];
+  const passes = [
+    separateNamesakes(model),
+    expandQuantized,
+    ...preparation(model, options, target),
+    fit,
+    joinNamesakes,
+  ];
   return { model: transform(model, passes, options), obstacles, recurrences };
 }
 

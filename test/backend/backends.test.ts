@@ -66,13 +66,10 @@ describe('the fuser gives', () => {
 });
 
 describeWithCompiler('a machine with one capability', () => {
-  const widens = (node) => node.kind === 'load' && node.dtype !== node.buffer.dtype;
   const inAnyNode = (holds) => (statement) => nodesOf(...expressionsOf(statement)).some(holds);
   const IS_USED = {
     maskedAccess: inAnyNode(({ active }) => active !== undefined),
     stridedAccess: inAnyNode(({ stride }) => stride !== undefined),
-    wideningLoads: inAnyNode(widens),
-    narrowingStores: ({ kind, target, value }) => kind === 'store' && value.dtype !== target.buffer.dtype,
     laneSwaps: inAnyNode(({ op }) => op === 'swap'),
   };
   const capabilities = Object.keys(IS_USED);

@@ -1,4 +1,5 @@
 // What a graph holds, and what it costs to run.
+import { floatOf } from '../../ops/quantized/index.ts';
 import { groupBy, sum } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
@@ -88,7 +89,8 @@ export function countMultiplyAdds(model: Model, nameOf: dim.SymbolNamer): Multip
   const costOfAll = (region: Region): Dim => dim.sum(region.nodes().map(costOf));
 
   function costOf(node: Node<unknown>): Dim {
-    const { op, output } = node;
+    const { output } = node;
+    const op = floatOf(node.op);
     if (op === ops.MatMul || op === ops.MatMulInteger) return dim.mul(sizeOf(output), sizeOf(node.input(0), -1));
     if (op === ops.Conv || op === ops.ConvInteger) return dim.mul(sizeOf(output), sizeOf(node.input(1), 1));
     if (op === ops.ConvTranspose) return dim.mul(sizeOf(node.input(0)), sizeOf(node.input(1), 1));

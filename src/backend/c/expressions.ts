@@ -142,7 +142,8 @@ export class ExpressionWriter {
         return this.#call(op, node, args);
       case 'shl':
       case 'shr':
-        return this.#call(op, node, [x, y.kind === 'literal' ? { ...y, lanes: 1 } : y]);
+        if (y.kind === 'literal') return this.#call(op, node, [x, { ...y, lanes: 1 }]);
+        return this.#call(lanes > 1 ? `${op}Each` : op, node, args);
       default:
         return this.#arithmetic(node);
     }
@@ -153,6 +154,8 @@ export class ExpressionWriter {
     const isFloat = DTYPES[heldAs(dtype)].kind === 'float';
     if (detail === 'fusible' && y.kind === 'apply' && y.op === 'mul' && isFloat)
       return this.#call('fma', x, [...y.args, x]);
+    if (detail === 'fusible' && y.kind === 'apply' && y.detail === 'short' && lanes > 1)
+      return this.#call('fmaShort', x, [...y.args, x]);
     if (isFloat && lanes === 1 && OPERATORS[op]) return `(${this.write(x)} ${OPERATORS[op]} ${this.write(y)})`;
     return this.#call(op, x, args);
   }

@@ -10,8 +10,6 @@ const machine = (lanes: number, registers: number, tiles: Tiles, byteTiles = til
   lanes,
   maskedAccess: lanes > 1,
   stridedAccess: lanes > 1,
-  wideningLoads: lanes > 1,
-  narrowingStores: lanes > 1,
   laneSwaps: lanes > 1,
   prefetches: lanes > 1,
   threads: 1,

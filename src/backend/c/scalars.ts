@@ -58,6 +58,7 @@ function integerCode(dtype: DType): Record<string, string> {
     add: `${a} + ${b}`,
     sub: `${a} - ${b}`,
     mul: `${a} * ${b}`,
+    mulHigh: '((int64_t)a * b + (1 << 30)) >> 31',
     div: signed ? `b == -1 ? 0 - ${a} : (uint${width}_t)(a / b)` : 'a / b',
     rem: signed ? 'b == -1 ? 0 : a % b' : 'a % b',
     neg: `0 - ${a}`,

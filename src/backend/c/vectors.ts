@@ -52,6 +52,8 @@ function operatorCode(dtype: DType, lanes: number): Record<string, Form['code']>
     xor: 'a ^ b',
     shl: `(${ints})((${unsigned})a << (n & 31))`,
     shr: 'a >> (n & 31)',
+    shlEach: `(${ints})((${unsigned})a << (${unsigned})(b & 31))`,
+    shrEach: 'a >> (b & 31)',
     cast: `__builtin_convertvector(${inRange}, ${ints}) | ((a >= 0x1p31f) & INT32_MAX) | ((a <= -0x1p31f) & INT32_MIN)`,
   };
 }
@@ -100,6 +102,15 @@ function lanewise(op: string, dtype: DType, lanes: number, from: DType): Helper 
     case 'shl':
     case 'shr':
       return making([`${type} a`, 'int32_t n'], (use) => `${use(op, dtype)}(LANE(a, i), n)`);
+    case 'shlEach':
+    case 'shrEach':
+      return making([`${type} a`, `${type} b`], (use) => `${use(op.slice(0, 3), dtype)}(LANE(a, i), LANE(b, i))`);
+    case 'fmaShort':
+      return {
+        result: type,
+        params: [`${type} a`, `${type} b`, `${type} c`],
+        forms: [{ code: (use) => `${use('add', dtype, lanes)}(${use('mul', dtype, lanes)}(a, b), c)` }],
+      };
   }
   const names = operandsOf(op);
   const params = names.map((name) => `${typeName(from, lanes)} ${name}`);
@@ -113,12 +124,19 @@ function swapHelper(distance: number, type: string, lanes: number): Helper {
   return { result: type, params: [`${type} a`], forms: [{ code: `PACK(${type}, ${picks.join(', ')})` }] };
 }
 
+/** Statements that serve a whole vector, and leave a part of one to the plain form. */
+function whereWhole({ when, code }: Form, { forms: [plain] }: Helper, lanes: number): Form {
+  const rest = (use: UseHelper) => (typeof plain.code === 'string' ? plain.code : plain.code(use));
+  return { when, code: (use) => `if (n == ${lanes}) { ${code} } ${rest(use)}` };
+}
+
 export function vectorHelper(op: string, dtype: DType, lanes: number, from = dtype): Helper {
   if (op.startsWith('swap')) return swapHelper(Number(op.slice(4)), typeName(dtype, lanes), lanes);
   const plain = lanewise(op, dtype, lanes, from);
   const operator = operatorCode(dtype, lanes)[op];
   const forms = [
     ...intrinsicForms(`${op}_${suffixOf(op === 'widen' || op === 'narrow' ? from : dtype)}`, lanes),
+    ...intrinsicForms(`${op}All_${suffixOf(from)}`, lanes).map((form) => whereWhole(form, plain, lanes)),
     ...(operator ? [{ when: 'VECTORS', code: operator }] : []),
     ...plain.forms,
   ];

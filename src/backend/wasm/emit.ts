@@ -39,8 +39,6 @@ export const WASM_MACHINE: Machine = {
   cacheBytes: 2 ** 19,
   maskedAccess: false,
   stridedAccess: false,
-  wideningLoads: false,
-  narrowingStores: false,
   laneSwaps: false,
   prefetches: false,
   tiles: [{ rows: 4, vectors: 2 }],

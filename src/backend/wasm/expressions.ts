@@ -1,4 +1,4 @@
-import { repeat } from '../../base/arrays.ts';
+import { range, repeat } from '../../base/arrays.ts';
 import { bytesPerElement, DTYPES, type DType, isFloat } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -8,6 +8,7 @@ import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
 import type { Assembler } from './assembler.ts';
 import { type HighBytes, writeDot } from './dots.ts';
 import { raw, type ValueType } from './encoding.ts';
+import { loadWidening, storeNarrowing, writeMulHigh } from './integers.ts';
 import { hasOpcode } from './opcodes.ts';
 import type { SizeWriter } from './sizes.ts';
 
@@ -29,6 +30,7 @@ const MAY_OVERFLOW: readonly Primitive[] = ['add', 'sub', 'mul', 'div', 'shl'];
 
 /** For the operations that have an instruction for some types only. */
 const SPELLED_OUT: Partial<Record<Primitive, (a: Expr, b: Expr) => Expr>> = {
+  mulHigh: (a, b) => e.cast(e.shr(e.add(e.mul(e.cast(a, 'int64'), e.cast(b, 'int64')), 2 ** 30), 31), 'int32'),
   neg: (x) => e.sub(0, x),
   abs: (x) => e.select(e.lt(x, 0), e.neg(x), x),
   min: (a, b) => e.select(e.lt(b, a), b, a),
@@ -37,7 +39,9 @@ const SPELLED_OUT: Partial<Record<Primitive, (a: Expr, b: Expr) => Expr>> = {
   atLeast: (a, b) => e.apply('max', [a, b], a.dtype),
 };
 
-function instructionFor({ op, args: [x] }: Apply): string | undefined {
+function instructionFor({ op, args: [x], detail }: Apply): string | undefined {
+  // The high halves of the first operand are 0.
+  if (detail === 'short' && x.lanes > 1) return 'i32x4.dot_i16x8_s';
   const name = RENAMED[op] ?? op;
   const candidates = [
     `${stemOf(x)}.${name}`,
@@ -92,6 +96,8 @@ export class ExpressionWriter {
     }
     if (node.kind === 'literal') this.#literal(node, node.value);
     else if (node.kind === 'size') this.#sizes.write(node.dim);
+    else if (node.kind === 'load' && node.lanes > 1 && e.isNarrow(node.buffer.dtype))
+      loadWidening(asm, node.buffer.dtype, this.#address(node));
     else if (node.kind === 'load') asm.emit(memoryInstruction('load', node), 0, this.#address(node));
     else if (node.kind === 'apply') this.#apply(node);
     if (!this.#shared.has(node)) return;
@@ -103,7 +109,8 @@ export class ExpressionWriter {
   store(target: Access, value: Expr): void {
     const offset = this.#address(target);
     this.write(value);
-    this.#asm.emit(memoryInstruction('store', value), 0, offset);
+    if (value.lanes > 1 && e.isNarrow(target.buffer.dtype)) storeNarrowing(this.#asm, target.buffer.dtype, offset);
+    else this.#asm.emit(memoryInstruction('store', value), 0, offset);
   }
 
   #address(access: Access): number {
@@ -171,6 +178,8 @@ export class ExpressionWriter {
       this.#asm.emit('f32x4.relaxed_madd');
       return;
     }
+    if (node.lanes > 1 && op === 'mulHigh') return this.#mulHigh(args);
+    if (node.lanes > 1 && (op === 'shl' || op === 'shr') && args[1].kind !== 'literal') return this.#shiftEach(node);
     const instruction = instructionFor(node);
     const spelledOut = SPELLED_OUT[op];
     if (!instruction && spelledOut) {
@@ -193,6 +202,20 @@ export class ExpressionWriter {
       [() => this.write(left), () => this.write(right), () => this.write(total)],
       this.#around.highBytes,
     );
+  }
+
+  #mulHigh(args: readonly Expr[]): void {
+    for (const arg of args) this.#shared.add(arg);
+    writeMulHigh(this.#asm, () => {
+      for (const arg of args) this.write(arg);
+    });
+  }
+
+  /** No instruction shifts each lane by a count of its own. */
+  #shiftEach({ op, args, dtype, lanes }: Apply): void {
+    for (const arg of args) this.#shared.add(arg);
+    const shifted = (i: number) => e.apply(op, [e.lane(args[0], i), e.lane(args[1], i)], dtype);
+    this.write(e.pack(range(lanes).map(shifted)));
   }
 
   #fillLanes(node: Apply): void {

@@ -92,8 +92,8 @@ export const BidirectionalSequenceLSTM = options(69, {
 });
 export const Softmax = options(9, { beta: 'float32' });
 export const Concatenation = options(10, { axis: 'int32', activation: 'int8' });
-export const Add = options(11, { activation: 'int8', pot_scale_int16: 'unread' });
-export const Sub = options(28, { activation: 'int8', pot_scale_int16: 'unread' });
+export const Add = options(11, { activation: 'int8', pot_scale_int16: ['bool', 1] });
+export const Sub = options(28, { activation: 'int8', pot_scale_int16: ['bool', 1] });
 export const Mul = options(21, { activation: 'int8' });
 export const Div = options(29, { activation: 'int8' });
 export const L2Norm = options(12, { activation: 'int8' });

@@ -52,7 +52,7 @@ const Operator = table({
   custom_options: 'bytes',
   custom_options_format: 'unread',
   mutating_variable_inputs: 'unread',
-  intermediates: 'unread',
+  intermediates: ['int32'],
   large_custom_options_offset: 'int64',
   large_custom_options_size: 'int64',
   builtin_options_2_type: 'uint8',

@@ -5,7 +5,7 @@ import * as dim from '../../dim/index.ts';
 import type { Expr } from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { nodesOf, substitute } from '../../loop-ir/transform.ts';
-import { type Lanes, lanesOf, vectorize, vectorPart } from '../../loop-ir/vectorize.ts';
+import { type Lanes, lanesOf, throughInt32, vectorize, vectorPart } from '../../loop-ir/vectorize.ts';
 import type { Epilogue, MapKernel } from '../fuse/kernel.ts';
 import { orderOf } from '../memory/view.ts';
 import type { KernelContext } from './context.ts';
@@ -19,7 +19,7 @@ const GATHER_COST = 2;
 
 /** Even with gathers, a vector may be mostly filled a lane at a time. It is then no faster than a loop, and far longer. */
 function suitsVectors(value: Expr, loop: Loop | undefined, machine: Machine): boolean {
-  const part = vectorPart(value);
+  const part = vectorPart(throughInt32(value));
   if (machine.lanes === 1 || !part || !loop) return false;
   if (!machine.stridedAccess) return true;
   const lanes = lanesOf(machine);

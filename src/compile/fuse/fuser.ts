@@ -23,7 +23,7 @@ import { accessAt, asView, constantOf, denseView, isDense, naturalOrder, shifted
 import { attentionAnchor, dotsIn, softmaxAnchor } from './attention.ts';
 import { axesOver, countersOf, type FusedKernel, type KernelScheduler } from './kernel.ts';
 import { layoutOf } from './layout.ts';
-import { type Anchor, asLazy, Lazy, sizeOf, viewOf } from './lazy.ts';
+import { type Anchor, asLazy, Lazy, narrowSourceOf, sizeOf, viewOf } from './lazy.ts';
 import { dotProducts, matchingLayout, productKernel, resultIndex, resultLayout, transposed } from './products.ts';
 import { isCheapTable } from './tables.ts';
 
@@ -170,6 +170,11 @@ export class Fuser {
     return this.#inMemory(asLazy(given), order).operand;
   }
 
+  /** Makes an operand cheap to read again and again. Where it only widens narrow integers, those are what is stored. */
+  share(x: Lazy): void {
+    this.stored(narrowSourceOf(x) ?? x);
+  }
+
   /** Computes an operand into `target`, unless it lies there already. Every kernel is made here. */
   write(given: Operand, target: View): void {
     const x = asLazy(given);
@@ -193,7 +198,7 @@ export class Fuser {
   /** Stores an operand that cannot be read at any index, or whose elements would be computed many times over. */
   #makeIndexable(x: Lazy, reads: number): void {
     const repeated = x.cost > MAX_FUSED_COST || (x.cost > 0 && reads > sizeOf(x.shape) && !isCheapTable(x));
-    if (repeated || x.recipe.kind === 'assembly' || x.anchors().length > 0) this.stored(x);
+    if (repeated || x.recipe.kind === 'assembly' || x.anchors().length > 0) this.share(x);
   }
 
   #inMemory(x: Lazy, order?: AxisOrder): { operand: Lazy; view: View } {

@@ -81,7 +81,7 @@ export class GraphLowering implements ControlContext {
         if (output.cost === 0) continue;
         output.label ||= label;
         output.destination ??= destinations.find((destination, k) => destination && results[k] === value);
-        if (shared.has(value) && !isCheapTable(output)) this.fuser.stored(output);
+        if (shared.has(value) && !isCheapTable(output)) this.fuser.share(output);
       }
     }
     return results.map(operandOf);

@@ -109,3 +109,14 @@ export function asLazy(x: Operand): Lazy {
 
 /** A guess at the number of elements, for choices that affect only speed. */
 export const sizeOf = (shape: Shape): number => estimate(dim.product(shape));
+
+/** As many as it takes to dequantise: a cast, a subtraction and a product. */
+const MAX_WIDENING_STEPS = 3;
+
+/** The narrow integers that an operand is computed from alone, in a few steps. */
+export function narrowSourceOf(x: Lazy, steps = MAX_WIDENING_STEPS): Lazy | undefined {
+  const { recipe } = x;
+  if (e.isNarrow(x.dtype)) return x;
+  if (steps === 0 || recipe.kind !== 'formula' || recipe.aligned.length !== 1) return undefined;
+  return narrowSourceOf(recipe.aligned[0], steps - 1);
+}

@@ -8,11 +8,13 @@ import { aroundAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
+import type { AttrsOfOp } from '../../ir/op.ts';
 import { lengthOf } from '../../ir/types.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { arithmetic, withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import { DepthwiseConv } from './integers/depthwise.ts';
 import { WideningConv, WideningMatMul } from './operators.ts';
 
 const isByte = (dtype: DType): boolean => dtype === 'int8' || dtype === 'uint8';
@@ -70,16 +72,42 @@ interface Form {
   sum(x: Value, zero: Value): Value;
 }
 
-function onBytes(b: Builder, { inputs }: Node<unknown>, machine: Machine, form: Form): Value | undefined {
+function operandsOf(b: Builder, { inputs }: Node<unknown>, machine: Machine, axis: number) {
   const [given, { constant }, givenZero, weightsZero] = inputs as [Value, Value, Value?, Value?];
   if (!constant || !isByte(given.dtype) || !isByte(constant.dtype) || constant.size === 0) return undefined;
   if ((givenZero && lengthOf(givenZero.tensor) !== 1) || (weightsZero && !weightsZero.constant)) return undefined;
+  return {
+    ...signedWeights(constant, weightsZero?.constant, axis),
+    ...shiftedTo(b, given, givenZero, machine.byteActivations),
+  };
+}
+
+function onBytes(b: Builder, node: Node<unknown>, machine: Machine, form: Form): Value | undefined {
+  const operands = operandsOf(b, node, machine, form.axis);
+  if (!operands) return undefined;
   const { sub, mul } = arithmetic(b);
-  const { levels, zeros, sums } = signedWeights(constant, weightsZero?.constant, form.axis);
-  const { x, zero } = shiftedTo(b, given, givenZero, machine.byteActivations);
+  const { levels, zeros, sums, x, zero } = operands;
   const perColumn = (vector: Tensor) => withTrailingAxes(b, b.constant(vector), form.trailing);
   const centred = sub(form.multiply(x, zero, levels), mul(perColumn(sums), zero));
   return zeros ? sub(centred, mul(form.sum(x, zero), perColumn(zeros))) : centred;
+}
+
+const isDepthwise = ([filters, depth]: readonly number[], group: number): boolean =>
+  group > 1 && depth === 1 && filters <= 2 * group;
+
+/** It has no depth to take four bytes of. Each weight has a lane to itself, where there is room to take off its zero point. */
+function depthwise(b: Builder, node: Node<AttrsOfOp<typeof ops.ConvInteger>>, machine: Machine): Value | undefined {
+  const operands = operandsOf(b, node, machine, 0);
+  if (!operands) return undefined;
+  const { sub, mul } = arithmetic(b);
+  const { levels, zeros, sums, x, zero } = operands;
+  const taps = levels.size / levels.dims[0];
+  const [values, centres] = [levels, zeros].map((tensor) => tensor?.numbers() ?? []);
+  const weights = zeros
+    ? Tensor.generate('int16', levels.dims, (i) => values[i] - centres[Math.floor(i / taps)])
+    : levels;
+  const products = b.op(DepthwiseConv, [x, weights, ops.castTo(b, zero, x.dtype)], node.attrs);
+  return sub(products, mul(withTrailingAxes(b, b.constant(sums), levels.rank - 2), zero));
 }
 
 /** For legalisation, where they go before the operators' own decompositions. */
@@ -96,8 +124,8 @@ export const byteProductRules = (machine: Machine): Rule[] => [
   defineRule('conv-on-bytes', ops.ConvInteger, (node, b) => {
     const { group } = node.attrs;
     const dims = node.input(1).constant?.dims;
-    // A depthwise convolution has no depth to take four bytes of.
-    if (!dims || (group > 1 && dims[1] === 1)) return undefined;
+    if (!dims) return undefined;
+    if (isDepthwise(dims, group)) return depthwise(b, node, machine);
     const multiply: Form['multiply'] = (x, zero, levels) =>
       b.op(WideningConv, [x, levels, ops.castTo(b, zero, x.dtype)], node.attrs);
     const ones = () => Tensor.generate('int8', dims.with(0, group), () => 1);

@@ -2,9 +2,10 @@
 // wrapped in Transposes, which the layout pass cancels between neighbours.
 import { range, repeat } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import type { Padding } from '../../ir/attrs.ts';
-import type { Builder } from '../../ir/builder.ts';
+import type { Attrs, Padding } from '../../ir/attrs.ts';
+import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import {
   larger,
   minus,
@@ -20,6 +21,9 @@ import {
 } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 
+/** Adds the node of a layer. */
+export type AddLayer = (op: AnyOp, inputs: readonly Input[], attrs: Attrs) => Value;
+
 /** Each list has one entry for each spatial axis. SAME padding is `same_upper`, and VALID is none. */
 export interface Window {
   readonly strides?: readonly number[];
@@ -27,6 +31,15 @@ export interface Window {
   readonly pads?: Padding;
   readonly channelsFirst?: boolean;
 }
+
+export interface Layer extends Window {
+  readonly group?: number;
+  /** For a caller that has another operator in place of the plain one. */
+  readonly add?: AddLayer;
+}
+
+const adder = (b: Builder, { add }: Layer): AddLayer =>
+  add ?? ((op, inputs, attrs) => b.node(op, inputs, attrs).output);
 
 export const toChannelsFirst = (b: Builder, x: Value, rank = x.rank): Value =>
   transpose(b, x, [0, rank - 1, ...range(rank - 2, 1)]);
@@ -47,26 +60,31 @@ export function withChannelsFirst(
 const channelsLeading = (b: Builder, kernel: Value): Value =>
   transpose(b, kernel, [kernel.rank - 1, kernel.rank - 2, ...range(kernel.rank - 2)]);
 
-function grouped(b: Builder, x: Value, kernel: Value, bias: Value | undefined, window: Window, given?: number): Value {
-  const { channelsFirst, strides, dilations, pads } = window;
+/** The kernel is [spatial…, inputs per group, outputs]. */
+export function convolve(b: Builder, x: Value, kernel: Value, bias: Value | undefined, window: Layer): Value {
+  const { channelsFirst, strides, dilations, pads, group } = window;
   return withChannelsFirst(b, x, { rank: kernel.rank, channelsFirst }, (input) => {
     const weights = channelsLeading(b, kernel);
     const channels = input.tensor.shape?.[1];
     const depth = weights.shape[1];
     const implied = typeof channels === 'number' && typeof depth === 'number' ? Math.floor(channels / depth) : 1;
-    return b.op(ops.Conv, [input, weights, bias], { strides, dilations, pads, group: given ?? (implied || 1) });
+    return adder(b, window)(ops.Conv, [input, weights, bias], {
+      strides,
+      dilations,
+      pads,
+      group: group ?? (implied || 1),
+    });
   });
 }
-
-/** The kernel is [spatial…, inputs per group, outputs]. */
-export const convolve = (b: Builder, x: Value, kernel: Value, bias: Value | undefined, window: Window): Value =>
-  grouped(b, x, kernel, bias, window);
 
 /** The kernel is [spatial…, inputs, multiplier]. */
 export function convolveDepthwise(b: Builder, x: Value, kernel: Value, bias: Value | undefined, window: Window): Value {
   const channels = kernel.shape.at(-2);
   if (typeof channels !== 'number') fail('needs-constant', 'a depthwise kernel must have a fixed number of channels');
-  return grouped(b, x, reshape(b, kernel, [...sizesOf(b, kernel).slice(0, -2), 1, -1]), bias, window, channels);
+  return convolve(b, x, reshape(b, kernel, [...sizesOf(b, kernel).slice(0, -2), 1, -1]), bias, {
+    ...window,
+    group: channels,
+  });
 }
 
 /** The gradient of `convolve` for an input of the spatial sizes given. The kernel is [spatial…, outputs, inputs]. */
@@ -76,7 +94,7 @@ export function convolveTransposed(
   kernel: Value,
   bias: Value | undefined,
   sizes: readonly Size[],
-  window: Window & { readonly group?: number },
+  window: Layer,
 ): Value {
   const { length } = sizes;
   const { channelsFirst, group, strides = repeat(1, length), dilations = repeat(1, length), pads = [] } = window;
@@ -91,7 +109,13 @@ export function convolveTransposed(
     });
     const amounts = [...crops.map(({ before }) => before), ...crops.map(({ after }) => after)];
     const build = (cropped: readonly number[], output_padding: readonly number[]) =>
-      b.op(ops.ConvTranspose, [input, weights, bias], { strides, dilations, group, pads: cropped, output_padding });
+      adder(b, window)(ops.ConvTranspose, [input, weights, bias], {
+        strides,
+        dilations,
+        group,
+        pads: cropped,
+        output_padding,
+      });
     if (amounts.every((amount) => typeof amount === 'number')) {
       return build(
         amounts.map((amount) => Math.max(amount, 0)),
@@ -108,10 +132,10 @@ export function convolveTransposed(
 }
 
 /** An average leaves the padding out. */
-export function pool(b: Builder, x: Value, kind: 'max' | 'average', kernel: readonly number[], window: Window): Value {
+export function pool(b: Builder, x: Value, kind: 'max' | 'average', kernel: readonly number[], window: Layer): Value {
   const { channelsFirst, strides, dilations, pads } = window;
   const attrs = { kernel_shape: kernel, strides, dilations, pads };
   return withChannelsFirst(b, x, { rank: kernel.length + 2, channelsFirst }, (input) =>
-    kind === 'max' ? b.op(ops.MaxPool, [input], attrs) : b.op(ops.AveragePool, [input], attrs),
+    adder(b, window)(kind === 'max' ? ops.MaxPool : ops.AveragePool, [input], attrs),
   );
 }

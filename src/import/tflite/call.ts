@@ -16,13 +16,13 @@ export class Call {
   readonly b: Builder;
   readonly scope: Scope;
   readonly operator: Operator;
-  readonly #form: Form;
+  readonly form: Form;
 
   constructor(scope: Scope, operator: Operator, form: Form) {
     this.b = scope.b;
     this.scope = scope;
     this.operator = operator;
-    this.#form = form;
+    this.form = form;
   }
 
   options<T>(schema: Options<T>): T {
@@ -33,7 +33,7 @@ export class Call {
     return (this.operator.inputs[position] ?? ABSENT) !== ABSENT;
   }
 
-  edge(position: number, form = this.#form): Edge {
+  edge(position: number, form = this.form): Edge {
     return this.scope.read(this.#indexOf(position), form);
   }
 
@@ -60,7 +60,7 @@ export class Call {
 
   /** Gives an operand that is a variable tensor its next value. */
   update(position: number, value: Value): void {
-    if (this.inputInfo(position).is_variable) this.scope.write(this.#indexOf(position), value, this.#form);
+    if (this.inputInfo(position).is_variable) this.scope.write(this.#indexOf(position), value, this.form);
   }
 
   #indexOf(position: number): number {

@@ -6,11 +6,12 @@ import { dtypeOf, partTypeOf, typeName } from '../../codec/tflite/tensors.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
+import { dequantize, quantize, rangeOf } from '../../ops/quantized/index.ts';
 import { Complex } from '../common/complex.ts';
 import { Blocked, ValueTable } from '../common/values.ts';
 import { type Edge, realTensor, type Variable } from '../tf-ops/converter.ts';
 import type { Program } from './program.ts';
-import { dequantize, quantizationOf, quantize, rangeOf } from './quantization.ts';
+import { quantizationOf } from './quantization.ts';
 
 /** How an operator sees quantised tensors: as the real numbers that they stand for, or as the integers stored. */
 export type Form = 'real' | 'stored';

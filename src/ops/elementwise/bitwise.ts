@@ -35,6 +35,16 @@ export const BitShift = defineOp({
       return direction === 'LEFT' ? BigInt(x) << by : BigInt(x) >> by;
     });
   },
+  lower([x, amounts], { direction }, context) {
+    const { kind, bits } = DTYPES[x.dtype];
+    const shift = direction === 'LEFT' ? e.shl : e.shr;
+    const isInRange = amounts.constant?.numbers().every((amount) => amount >= 0 && amount < bits);
+    return context.elementwise([x, amounts], (element, amount) => {
+      if (isInRange) return shift(element, amount);
+      const emptied = kind === 'int' && direction === 'RIGHT' ? e.shr(element, bits - 1) : 0;
+      return e.select(e.and(e.le(0, amount), e.lt(amount, bits)), shift(element, amount), emptied);
+    });
+  },
   decompose(b, [x, given], { direction }) {
     const { kind, bits } = DTYPES[x.dtype];
     const keepsSign = kind === 'int' && direction === 'RIGHT';

@@ -98,11 +98,20 @@ function phaseWeights(b: Builder, weights: Value, phases: readonly Phases[], gro
   ]);
 }
 
+/** The plain convolution that a transposed one is made of. */
+interface Convolution {
+  /** What stands for zero in its input. */
+  readonly fill?: Value;
+  /** Of its result. */
+  readonly dtype: Value['dtype'];
+  convolve(x: Value, weights: Value, attrs: { group: number; dilations: number[] }): Value;
+}
+
 /**
  * Each phase of the strides is a plain convolution by the taps that reach it. So no product with an inserted zero is
  * computed, which would waste time, and spread a NaN or an infinity to results that it does not reach.
  */
-function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs): Value {
+export function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs, plain: Convolution): Value {
   const sizes = new Extents(b);
   const [batch, , ...spatial] = sizes.of(x);
   const axes = transposedAxes(spatial, weights.shape.slice(2), attrs);
@@ -114,16 +123,16 @@ function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs): Value {
   const steps = spatial.map((extent, i) => dim.add(extent, trailing[i]));
   const dilations = axes.map(({ stride, dilation }) => dilation / gcd(stride, dilation));
   const leading = axes.map(({ span, stride }) => Math.floor((Number(span) - 1) / stride));
-  const padded = b.op(Pad, [x, sizes.vector([...leading, ...trailing]), undefined, range(rank, 2)]);
+  const padded = b.op(Pad, [x, sizes.vector([...leading, ...trailing]), plain.fill, range(rank, 2)]);
 
   const convolved = (phases: readonly Phases[]): Value => {
     const shape = [batch, filters, ...phases.map(({ taps }) => taps.length), ...steps];
-    if (phases.some(({ far }) => far < 0)) return filled(b, x.dtype, sizes.vector(shape), 0);
+    if (phases.some(({ far }) => far < 0)) return filled(b, plain.dtype, sizes.vector(shape), 0);
     const starts = phases.map(({ far }, i) => leading[i] - far);
     const stops = phases.map(({ near }) => -near || dim.MAX_EXTENT);
     const read = b.op(Slice, [padded, starts, stops, range(rank, 2)]);
     const kernel = phaseWeights(b, weights, phases, attrs.group);
-    return sizes.reshape(b.op(Conv, [read, kernel], { group: attrs.group, dilations }), shape);
+    return sizes.reshape(plain.convolve(read, kernel, { group: attrs.group, dilations }), shape);
   };
   // Parts are joined with their filters innermost, as a convolution leaves them.
   const filterAxis = axes.every((axis) => phasesOf(axis).length === 1) ? 1 : 2 * rank + 1;
@@ -195,7 +204,10 @@ export const ConvTranspose = defineOp({
   },
   decompose(b, [x, weights, bias], attrs) {
     if (!staticShape(weights.shape.slice(2))) return refuse('the size of the kernel is not fixed');
-    const y = byPhases(b, x, weights, attrs);
+    const y = byPhases(b, x, weights, attrs, {
+      dtype: x.dtype,
+      convolve: (part, kernel, window) => b.op(Conv, [part, kernel], window),
+    });
     return bias ? b.op(Add, [y, broadcastAlong(b, bias, 1, y)]) : y;
   },
 });

@@ -22,7 +22,7 @@ import { Pad } from '../tensor/pad.ts';
 import { ReduceMax, ReduceMean, ReduceSum } from '../tensor/reduce.ts';
 import { shapeFrom } from '../tensor/shape.ts';
 import { Gather, Slice } from '../tensor/slice.ts';
-import { lowerMaxPool, lowerMaxUnpool } from './lower/pool.ts';
+import { lowerMaxPool, lowerMaxUnpool, lowerWindowSum } from './lower/pool.ts';
 import { normalizeWindow, WINDOW_ATTRS, type WindowAxis, windowAxes, windowOffsets, windowOutputs } from './window.ts';
 
 const POOL_ATTRS = { ...WINDOW_ATTRS, kernel_shape: attr.ints(), ceil_mode: attr.bool(false) };
@@ -143,6 +143,23 @@ const withPaddingInside = (axis: WindowAxis): WindowAxis => ({
   after: 0,
 });
 
+/** How many elements each window averages, ready to broadcast against their sums. */
+export function windowCounts(
+  b: Builder,
+  x: Value,
+  attrs: PoolAttrs & { count_include_pad: boolean },
+  dtype: Value['dtype'],
+): Value {
+  const sizes = new Extents(b);
+  const counts = poolAxes(sizes.of(x).slice(2), attrs).map((given, i) => {
+    const axis = attrs.count_include_pad ? withPaddingInside(given) : given;
+    if (axis.before === 0 && axis.after === 0 && !attrs.ceil_mode) return sizes.float(axis.kernel, dtype);
+    const inside = foldAxis(b, sizes, filled(b, dtype, sizes.vector([axis.input]), 1), 0, axis, 'sum');
+    return withTrailingAxes(b, b.op(Max, [inside, 1]), x.rank - 3 - i);
+  });
+  return counts.reduce(arithmetic(b).mul);
+}
+
 export const AveragePool = defineOp({
   name: 'AveragePool',
   inputs: ['x'],
@@ -163,15 +180,18 @@ export const AveragePool = defineOp({
   },
   decompose(b, [x], attrs) {
     const sums = foldWindows(b, widened(b, x), attrs, 'sum');
-    const sizes = new Extents(b);
-    const counts = poolAxes(sizes.of(x).slice(2), attrs).map((given, i) => {
-      const axis = attrs.count_include_pad ? withPaddingInside(given) : given;
-      if (axis.before === 0 && axis.after === 0 && !attrs.ceil_mode) return sizes.float(axis.kernel, sums.dtype);
-      const inside = foldAxis(b, sizes, filled(b, sums.dtype, sizes.vector([axis.input]), 1), 0, axis, 'sum');
-      return withTrailingAxes(b, b.op(Max, [inside, 1]), x.rank - 3 - i);
-    });
-    return castTo(b, b.op(Div, [sums, counts.reduce(arithmetic(b).mul)]), x.dtype);
+    return castTo(b, b.op(Div, [sums, windowCounts(b, x, attrs, sums.dtype)]), x.dtype);
   },
+});
+
+/** The sum of each window of narrow integers, as int32. */
+export const WindowSum = defineOp({
+  name: 'WindowSum',
+  inputs: ['x:int'],
+  attrs: POOL_ATTRS,
+  infer: ([x], attrs, context) => tensorType('int32', pooledType(x, attrs, context).shape),
+  decompose: (b, [x], attrs) => foldWindows(b, castTo(b, x, 'int32'), attrs, 'sum'),
+  lower: ([x], attrs, context) => lowerWindowSum(x, poolAxes(x.shape.slice(2), attrs), context),
 });
 
 /** The p-norm of what `sum` adds up, in the working type. */

@@ -135,6 +135,12 @@ function centred(b: Builder, x: Value, zero: Value | undefined, trailing: number
   return zero ? arithmetic(b).sub(wide, aligned(b, castTo(b, zero, dtype), trailing)) : wide;
 }
 
+/** The quantised result of a product that has been divided by its scale already. */
+const fromScaled = (b: Builder, scaled: Value, zero: Value): Value =>
+  zero.rank === 0
+    ? b.op(QuantizeLinear, [scaled, b.scalar(scaled.dtype, 1), zero])
+    : toInteger(b, scaled, zero, zero.dtype);
+
 /** A vector of zero points goes with the rows of `a`, or the columns of `b`. */
 export const MatMulInteger = defineOp({
   name: 'MatMulInteger',
@@ -164,8 +170,7 @@ export const QLinearMatMul = defineOp({
       : b.op(MatMul, [centred(b, left, leftZero, 1, 'float32'), centred(b, right, rightZero, 0, 'float32')]);
     const factor = (value: Value, trailing: number) => aligned(b, castTo(b, value, 'float32'), trailing);
     const scaled = mul(sums, div(mul(factor(leftScale, 1), factor(rightScale, 0)), factor(scale, 1)));
-    if (isInteger(zero.dtype)) return toInteger(b, scaled, aligned(b, zero, 1), zero.dtype);
-    return b.op(QuantizeLinear, [scaled, b.scalar('float32', 1), zero]);
+    return fromScaled(b, scaled, aligned(b, zero, 1));
   },
 });
 
@@ -213,6 +218,6 @@ export const QLinearConv = defineOp({
     const sums = b.op(ConvInteger, [x, weights, xZero, weightsZero], attrs);
     const biased = castTo(b, bias ? add(sums, perFilter(bias)) : sums, scale.dtype);
     const factor = div(mul(perFilter(xScale), perFilter(weightsScale)), perFilter(scale));
-    return toInteger(b, mul(biased, factor), perFilter(zero), zero.dtype);
+    return fromScaled(b, mul(biased, factor), perFilter(zero));
   },
 });

@@ -1,4 +1,5 @@
 import { permute, range } from '../../base/arrays.ts';
+import { floatOf } from '../../ops/quantized/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
@@ -26,7 +27,7 @@ export function withoutAxes(perm: Permutation, dropped: readonly number[]): numb
 const LAYERS: readonly (AnyOp | undefined)[] = [ops.Conv, ops.ConvTranspose, ops.MaxPool, ops.AveragePool];
 
 /** Whether a node works only with channels first. */
-export const isLayer = (node: Node | undefined): boolean => LAYERS.includes(node?.op);
+export const isLayer = (node: Node | undefined): boolean => LAYERS.includes(node && floatOf(node.op));
 
 export const permOf = (node: Node): Permutation | undefined => (node.is(ops.Transpose) ? node.attrs.perm : undefined);
 

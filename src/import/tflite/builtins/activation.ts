@@ -5,8 +5,9 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
+import { type Bounds, isImplied } from '../../../ops/quantized/index.ts';
 import type { Call } from '../call.ts';
-import { quantizationOf, rangeOf } from '../quantization.ts';
+import { quantizationOf } from '../quantization.ts';
 
 export const NONE = 0;
 export const RELU = 1;
@@ -14,14 +15,14 @@ export const RELU_N1_TO_1 = 2;
 export const RELU6 = 3;
 const TANH = 4;
 
-const BOUNDS = new Map<number, readonly [number, number]>([
+const BOUNDS = new Map<number, Bounds>([
   [NONE, [-Infinity, Infinity]],
   [RELU, [0, Infinity]],
   [RELU_N1_TO_1, [-1, 1]],
   [RELU6, [0, 6]],
 ]);
 
-const boundsOf = (activation: number) =>
+export const boundsOf = (activation: number): Bounds =>
   BOUNDS.get(activation) ??
   fail(
     'unsupported',
@@ -43,12 +44,7 @@ export function cellActivationOf(activation: number): ops.Activation {
 
 /** Outside the recurrent operators, kernels only clamp. Where quantising the result does that anyway, it is left to. */
 export function fused(call: Call, x: Value, activation: number): Value {
-  const [least, most] = boundsOf(activation);
+  const bounds = boundsOf(activation);
   const quantization = quantizationOf(call.outputInfo());
-  if (quantization) {
-    const [low, high] = rangeOf(quantization);
-    const slack = quantization.scales[0] / 2;
-    if (low > least - slack && high < most + slack) return x;
-  }
-  return activate(call.b, x, activation);
+  return quantization && isImplied(bounds, quantization) ? x : activate(call.b, x, activation);
 }

@@ -19,6 +19,7 @@ import {
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Converter, Converters } from '../call.ts';
+import { activate, RELU, RELU_N1_TO_1, RELU6 } from './activation.ts';
 
 /** Writes `update` into `x` at a corner, which is moved so that all of it fits. */
 const updateSlice: Converter = (call) => {
@@ -54,6 +55,14 @@ export const FORMULAS: Converters = {
     if (!constant) return ops.castTo(b, x, 'float32');
     return b.constant(new Tensor('float32', constant.dims, () => ops.castTensor(constant, 'float32').data));
   },
+  // Reading the operand as real numbers, and storing the result, is all that this does.
+  QUANTIZE: (call) => call.input(0),
+  RELU: (call) => activate(call.b, call.input(0), RELU),
+  RELU6: (call) => activate(call.b, call.input(0), RELU6),
+  RELU_N1_TO_1: (call) => activate(call.b, call.input(0), RELU_N1_TO_1),
+  RELU_0_TO_1: (call) => call.b.op(ops.Clip, [call.input(0), 0, 1]),
+  LEAKY_RELU: (call) => call.b.op(ops.LeakyRelu, [call.input(0)], call.options(options.LeakyRelu)),
+  PRELU: (call) => call.b.op(ops.PRelu, [call.input(0), call.input(1)]),
   SIGN: (call) => signOrZero(call.b, call.input(0)),
   // The kernel divides in float64, where 0.5 over the float32 nearest to 0.1 is below 5.
   FLOOR_DIV(call) {

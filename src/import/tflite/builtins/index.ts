@@ -1,15 +1,16 @@
 import { isDefined } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Operator } from '../../../codec/tflite/schema.ts';
+import { sameQuantization } from '../../../ops/quantized/index.ts';
 import { Call, type Converter, type Converters } from '../call.ts';
-import { quantizationOf, sameQuantization } from '../quantization.ts';
+import { quantizationOf } from '../quantization.ts';
 import type { Form, Results, Scope } from '../scope.ts';
 import { CONTROL } from './control.ts';
 import { CUSTOM, flex } from './custom.ts';
 import { FORMULAS } from './formulas.ts';
+import { integerResult } from './integer/index.ts';
 import { LAYERS } from './layers.ts';
 import { RECURRENCES } from './recurrent.ts';
-import { RESCALING } from './rescaling.ts';
 import { SUPPRESSION } from './suppression.ts';
 import { COMPUTING, MOVING, ON_STORED } from './tensorflow.ts';
 
@@ -23,7 +24,7 @@ const rows = (form: Builtin['form'], converters: Converters): [string, Builtin][
   Object.entries(converters).map(([name, convert]) => [name, { form, convert }]);
 
 const BUILTINS: ReadonlyMap<string, Builtin> = new Map([
-  ...rows('real', { ...COMPUTING, ...FORMULAS, ...LAYERS, ...RECURRENCES, ...RESCALING, ...SUPPRESSION }),
+  ...rows('real', { ...COMPUTING, ...FORMULAS, ...LAYERS, ...RECURRENCES, ...SUPPRESSION }),
   ...rows('stored', { ...ON_STORED, ...CONTROL }),
   // Sparse constants are made dense as they are read.
   ...rows('moves', { ...MOVING, DENSIFY: (call) => call.input(0) }),
@@ -53,6 +54,8 @@ function keepsScale(scope: Scope, { inputs, outputs }: Operator): boolean {
 export function convert(scope: Scope, operator: Operator): Results {
   const { name, isCustom } = scope.program.file.kindOf(operator);
   const builtin = lookUp(name, isCustom);
+  const stored = isCustom || scope.isDequantized ? undefined : integerResult(name, new Call(scope, operator, 'stored'));
+  if (stored) return { edges: [stored], form: 'stored', isInRange: true };
   const moves = builtin.form === 'moves';
   const form = moves ? (scope.isDequantized && keepsScale(scope, operator) ? 'real' : 'stored') : builtin.form;
   return { edges: [builtin.convert(new Call(scope, operator, form))].flat(), form, isInRange: moves };

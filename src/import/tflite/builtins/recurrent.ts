@@ -6,9 +6,11 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { concat, reshape, sizeOf, sizesOf, sliceAxis, square, transpose, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { GATE_EPSILON, rangeOf } from '../../../ops/quantized/index.ts';
 import { buildRecurrence } from '../../common/recurrence/build.ts';
 import type { Call, Converters } from '../call.ts';
-import { quantizationOf, rangeOf } from '../quantization.ts';
+import { quantizationOf } from '../quantization.ts';
+
 import { activate, cellActivationOf, NONE } from './activation.ts';
 import { dense } from './layers.ts';
 import { optionalWeightsAt, weightsAt, withRank } from './weights.ts';
@@ -27,9 +29,9 @@ interface Sequence {
   readonly backwards?: boolean;
 }
 
-type Direction = (sequence: Sequence, positions: Positions) => Value;
+export type Direction = (sequence: Sequence, positions: Positions) => Value;
 
-function save(call: Call, position: number, state: Value): void {
+export function save(call: Call, position: number, state: Value): void {
   const { shape, is_variable } = call.inputInfo(position);
   if (is_variable) call.update(position, reshape(call.b, state, shape));
 }
@@ -67,19 +69,17 @@ const rnn =
     });
 
 /** An LSTM's operands come in groups, each with its gates in this order. */
-const GATES = 'ifco';
+export const GATES = 'ifco';
 /** Where the groups begin, counting from the input weights. */
-const RECURRENT = 4;
-const PEEPHOLES = 8;
-const BIASES = 11;
-const PROJECTION = 15;
-
-const NORM_EPSILON = 1e-8;
+export const RECURRENT = 4;
+export const PEEPHOLES = 8;
+export const BIASES = 11;
+export const PROJECTION = 15;
 
 function normalized(b: Builder, x: Value): Value {
   const mean = (terms: Value) => b.op(ops.ReduceMean, [terms, [-1]]);
   const centred = b.op(ops.Sub, [x, mean(x)]);
-  return b.op(ops.Div, [centred, b.op(ops.Sqrt, [b.op(ops.Add, [mean(square(b, centred)), NORM_EPSILON])])]);
+  return b.op(ops.Div, [centred, b.op(ops.Sqrt, [b.op(ops.Add, [mean(square(b, centred)), GATE_EPSILON])])]);
 }
 
 /** A clip of 0 is none. */
@@ -132,10 +132,10 @@ const lstm =
 const swapped = ({ b }: Call, x: Value, timeMajor: boolean): Value =>
   timeMajor ? withRank(x, 3, 'the input') : transpose(b, withRank(x, 3, 'the input'), [1, 0, 2]);
 
-const oneStep = ({ b }: Call, x: Value, run: Direction, positions: Positions): Value =>
+export const oneStep = ({ b }: Call, x: Value, run: Direction, positions: Positions): Value =>
   b.op(ops.Squeeze, [run({ x: unsqueeze(b, withRank(x, 2, 'the input'), [0]) }, positions), [0]]);
 
-const oneWay = (call: Call, timeMajor: boolean, run: Direction, positions: Positions): Value =>
+export const oneWay = (call: Call, timeMajor: boolean, run: Direction, positions: Positions): Value =>
   swapped(call, run({ x: swapped(call, call.input(0), timeMajor) }, positions), timeMajor);
 
 /** An auxiliary input feeds both directions where it has weights, and is otherwise the backward one's input. */
@@ -182,7 +182,7 @@ function svdf(call: Call): Value {
 }
 
 const RNN_POSITIONS = { weights: 1, state: 4 };
-const LSTM_POSITIONS = { weights: 1, state: 18, norms: 20 };
+export const LSTM_POSITIONS = { weights: 1, state: 18, norms: 20 };
 
 export const RECURRENCES: Converters = {
   SVDF: svdf,

@@ -61,15 +61,16 @@ const sameName = (names: string, attrs?: options.Options<object>): Converters =>
   Object.fromEntries(names.split(' ').map((name) => [name, like(spelled(name), attrs)]));
 
 export const COMPUTING: Converters = {
-  ...sameName('CEIL COS ELU EXP FLOOR LOG LOGICAL_NOT LOG_SOFTMAX NEG ROUND RSQRT SIN SQRT'),
+  ...sameName('ABS CEIL COS ELU EXP FLOOR LOG LOGICAL_NOT LOG_SOFTMAX NEG ROUND RSQRT SIN SQRT'),
   ...sameName('SQUARE TANH WHERE RANK COMPLEX_ABS REAL IMAG MATRIX_DIAG'),
   ...sameName('ATAN2 EQUAL NOT_EQUAL GREATER GREATER_EQUAL LESS LESS_EQUAL LOGICAL_AND LOGICAL_OR MAXIMUM MINIMUM'),
   ...sameName('FLOOR_MOD POW SQUARED_DIFFERENCE FILL PAD BROADCAST_ARGS MATRIX_SET_DIAG SEGMENT_SUM'),
   ...sameName('RANGE SELECT SELECT_V2 SCATTER_ND SPARSE_TO_DENSE'),
   ...sameName('UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM'),
-  ...sameName('SUM', options.Reducer),
+  ...sameName('MEAN SUM', options.Reducer),
   ADD: arithmetic('Add', options.Add),
   SUB: arithmetic('Sub', options.Sub),
+  MUL: arithmetic('Mul', options.Mul),
   DIV: arithmetic('Div', options.Div),
   ADD_N: (call) => asTensorFlow(call, 'AddN', parts(call)),
   LOGISTIC: like('Sigmoid'),
@@ -89,6 +90,7 @@ export const COMPUTING: Converters = {
   SPACE_TO_BATCH_ND: like('SpaceToBatchND'),
   BATCH_MATMUL: like('BatchMatMulV2', options.BatchMatMul),
   LOCAL_RESPONSE_NORMALIZATION: like('LRN', options.LocalResponseNormalization),
+  RESIZE_BILINEAR: like('ResizeBilinear', options.ResizeBilinear),
   RESIZE_NEAREST_NEIGHBOR: like('ResizeNearestNeighbor', options.ResizeNearestNeighbor),
   FAKE_QUANT: like('FakeQuantWithMinMaxArgs', options.FakeQuant),
   RFFT2D: like('RFFT2D'),

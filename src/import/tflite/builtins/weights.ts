@@ -6,8 +6,9 @@ import { typeName } from '../../../codec/tflite/tensors.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
+import { dequantize } from '../../../ops/quantized/index.ts';
 import type { Call } from '../call.ts';
-import { dequantize, quantizationOf } from '../quantization.ts';
+import { quantizationOf } from '../quantization.ts';
 
 export function withRank(x: Value, rank: number, what: string): Value {
   if (x.rank !== rank) fail('ill-typed', `${what} must have rank ${rank}, and has the shape ${formatShape(x.shape)}`);
@@ -42,6 +43,7 @@ export function biasAt(call: Call, position: number, factors: readonly [number, 
   const scales = weights.scales.map((scale) => scale * input.scales[0]);
   if (scales.length > 1 && withRank(bias, 1, 'the bias').shape[0] !== scales.length)
     fail('ill-typed', `a bias of shape ${formatShape(bias.shape)} does not fit ${scales.length} channels`);
+  if (call.form === 'stored') return bias;
   return dequantize(
     call.b,
     bias,

@@ -1,4 +1,5 @@
 // Windows that slide along time: convolutions, pools and frames. Each keeps the positions that its next window needs.
+import { QuantizedConv } from '../../../ops/quantized/index.ts';
 import { range } from '../../../base/arrays.ts';
 import { limitsOf } from '../../../base/dtype.ts';
 import { Tensor } from '../../../base/tensor.ts';
@@ -72,6 +73,7 @@ function overhangsEnd(chunk: Chunk, node: Node<PoolAttrs>, kernel: Shape, time: 
 /** What a window finds in its padding. */
 function paddingOf(chunk: Chunk, node: Node<unknown>): number {
   if (node.op === ops.MaxPool) return Number(limitsOf(node.input(0).dtype)[0]);
+  if (node.is(QuantizedConv)) return node.attrs.a_zero;
   const zero = node.op === ops.ConvInteger || node.op === ops.QLinearConv ? node.inputs[2] : undefined;
   return zero ? (chunk.fillOf(zero) ?? cannotStream('its zero point is not one fixed number')) : 0;
 }

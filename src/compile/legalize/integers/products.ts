@@ -1,13 +1,14 @@
 // Quantised products on integer kernels.
-import { limitsOf } from '../../base/dtype.ts';
-import type { Builder } from '../../ir/builder.ts';
-import { type Node, producerOf, type Value } from '../../ir/graph.ts';
-import { lengthOf, numberIn } from '../../ir/types.ts';
-import { withTrailingAxes } from '../../ops/build/index.ts';
-import * as ops from '../../ops/index.ts';
-import { soleProducer } from '../../passes/match.ts';
-import { decompose } from '../../rewrite/legalize.ts';
-import { defineRule, type Rule } from '../../rewrite/rule.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import { type Node, producerOf, type Value } from '../../../ir/graph.ts';
+import type { Op } from '../../../ir/op.ts';
+import { lengthOf } from '../../../ir/types.ts';
+import { withTrailingAxes } from '../../../ops/build/index.ts';
+import * as ops from '../../../ops/index.ts';
+import { Scale } from '../../../ops/quantized/index.ts';
+import { operandOrders, scalarValue, soleProducer } from '../../../passes/match.ts';
+import { decompose } from '../../../rewrite/legalize.ts';
+import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 
 /** Above this depth, a sum could overflow. */
 const MAX_DEPTH = Math.floor(2 ** 31 / 255 ** 2);
@@ -16,9 +17,9 @@ const isByte = ({ dtype }: Value): boolean => dtype === 'int8' || dtype === 'uin
 const isSingle = (x: Value | undefined): boolean => !x || lengthOf(x.tensor) === 1;
 
 /** Constant weights, whose summed axis is `depth`, with zero points that are single or lie along the other axis. */
-function suits(x: Value, weights: Value, depth: number, group = 1): boolean {
+function suits(x: Value, weights: Value, depth: number): boolean {
   const { constant } = weights;
-  if (!constant || !isByte(x) || !isByte(weights) || group !== 1 || (depth === 0 && constant.rank !== 2)) return false;
+  if (!constant || !isByte(x) || !isByte(weights) || (depth === 0 && constant.rank !== 2)) return false;
   return constant.size / constant.dims[1 - depth] <= MAX_DEPTH;
 }
 
@@ -35,20 +36,6 @@ function quantised(b: Builder, value: Value, axis?: number) {
   return { x: flip ? flipped() : given, zero, scale: isSingle(scale) ? b.op(ops.Reshape, [scale, []]) : scale };
 }
 
-/** What is quantised only to be dequantised again is rounded as a float. For use once products have taken their integers. */
-export const roundAsFloats = defineRule('round-as-floats', ops.DequantizeLinear, (node, b) => {
-  const quantize = soleProducer(node.input(0), ops.QuantizeLinear);
-  if (!quantize || quantize.attrs.precision || !isByte(quantize.output)) return undefined;
-  const [x, step] = quantize.operands;
-  const scale = node.input(1);
-  if (![x, step, scale, node.output].every(({ dtype }) => dtype === 'float32') || step.rank + scale.rank > 0)
-    return undefined;
-  const [zero, ownZero] = [quantize, node].map(({ inputs }) => (inputs[2] ? numberIn(inputs[2].tensor) : 0));
-  if (zero === undefined || zero !== ownZero) return undefined;
-  const [low, high] = limitsOf(quantize.output.dtype).map((limit) => Number(limit) - zero);
-  return b.op(ops.Mul, [b.op(ops.Clip, [b.op(ops.Round, [b.op(ops.Div, [x, step])]), low, high]), scale]);
-});
-
 /** Products of dequantised operands, as integer products that are scaled afterwards. */
 export const integerProductRules: readonly Rule[] = [
   defineRule('expose-quantised-product', ops.Gemm, (node, b) =>
@@ -56,21 +43,29 @@ export const integerProductRules: readonly Rule[] = [
       ? decompose.apply(node as Node, b)
       : undefined,
   ),
+  defineRule('expose-integer-product', [ops.QLinearConv, ops.QLinearMatMul] as Op[], decompose.apply),
   defineRule('integer-matmul', ops.MatMul, (node, b) => {
     const left = quantised(b, node.input(0));
     const right = quantised(b, node.input(1), 1);
     if (!left || !right || !suits(left.x, right.x, 0)) return undefined;
     const sums = b.op(ops.MatMulInteger, [left.x, right.x, left.zero, right.zero]);
-    return b.op(ops.Mul, [ops.castTo(b, sums, 'float32'), b.op(ops.Mul, [left.scale, right.scale])]);
+    return b.op(Scale, [sums, b.op(ops.Mul, [left.scale, right.scale]), 0]);
+  }),
+  defineRule('bias-into-scale', ops.Add, (node, b) => {
+    for (const [product, bias] of operandOrders(node)) {
+      const scale = soleProducer(product, Scale);
+      if (scale && scalarValue(scale.input(2)) === 0 && bias.rank <= 1)
+        return b.copy(scale, scale.inputs.with(2, bias));
+    }
+    return undefined;
   }),
   defineRule('integer-conv', ops.Conv, (node, b) => {
     const left = quantised(b, node.input(0));
     const right = quantised(b, node.input(1), 0);
     const bias = node.inputs[2];
-    if (!left || !right || !suits(left.x, right.x, 1, node.attrs.group)) return undefined;
+    if (!left || !right || !suits(left.x, right.x, 1)) return undefined;
     const perFilter = (vector: Value) => withTrailingAxes(b, vector, left.x.rank - 2);
     const sums = b.op(ops.ConvInteger, [left.x, right.x, left.zero, right.zero], node.attrs);
-    const scaled = b.op(ops.Mul, [ops.castTo(b, sums, 'float32'), perFilter(b.op(ops.Mul, [left.scale, right.scale]))]);
-    return bias ? b.op(ops.Add, [scaled, perFilter(bias)]) : scaled;
+    return b.op(Scale, [sums, perFilter(b.op(ops.Mul, [left.scale, right.scale])), bias ? perFilter(bias) : 0]);
   }),
 ];

@@ -1,0 +1,256 @@
+"""Every integer kernel, at seeded scales, zero points and shapes. LiteRT's reference kernels give the results."""
+
+import numpy as np
+import tensorflow as tf
+from ai_edge_litert import __version__
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from model import (
+    NONE,
+    RELU,
+    RELU6,
+    RELU_N1_TO_1,
+    SAME,
+    TANH,
+    VALID,
+    Graph,
+    case,
+    fresh_folder,
+    integers,
+    normal,
+    options,
+    rng,
+    scaled,
+    write_case,
+)
+from recurrent import BATCH, STEPS, WIDTH, lstm_operands, sequence_lstm
+from tensorflow.lite.python.optimize import calibrator
+
+FAMILY = "tflite-integers"
+SEEDS = 2
+
+
+def spread(*dtypes):
+    """Registers a case for each type and seed. The function adds operators to a graph, or gives a whole file."""
+
+    def register(build):
+        for dtype in dtypes:
+            for seed in range(SEEDS):
+
+                def recording(name, dtype=dtype, seed=seed):
+                    g = Scaled(dtype, is_round=seed % 2 == 1)
+                    record_exactly(name, build(g) or g.bytes())
+
+                recording.__name__ = f"{build.__name__}_{dtype}_{seed}"
+                case(recording)
+        return build
+
+    return register
+
+
+def run(content, feeds, kernels):
+    interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    for details in interpreter.get_input_details():
+        interpreter.set_tensor(details["index"], feeds[details["name"]])
+    interpreter.invoke()
+    return {details["name"]: interpreter.get_tensor(details["index"]) for details in interpreter.get_output_details()}
+
+
+def sample(details):
+    """Bytes take each of their values in turn."""
+    shape, dtype = details["shape"], details["dtype"]
+    if dtype == np.float32:
+        return np.round(normal(*shape) * 32) / 32
+    if dtype == np.int16:
+        return (rng.standard_normal(shape) * 9000).clip(-32768, 32767).astype(dtype)
+    return np.resize(rng.permutation(256), shape).astype(dtype)
+
+
+def record_exactly(name, content, **details):
+    feeds = {each["name"]: sample(each) for each in Interpreter(model_content=content).get_input_details()}
+    folder = fresh_folder(FAMILY, name)
+    (folder / "model.tflite").write_bytes(content)
+    sets = [(feeds, run(content, feeds, OpResolverType.BUILTIN_REF))]
+    write_case(folder, "model.tflite", sets, f"LiteRT {__version__}, BUILTIN_REF", rtol=0, atol=0, **details)
+
+
+def pick(*choices):
+    return choices[rng.integers(len(choices))]
+
+
+class Scaled(Graph):
+    """A graph whose activations have one type. Round scales make many results ties."""
+
+    def __init__(self, dtype, is_round):
+        super().__init__()
+        self.dtype, self.is_round, self.is_wide = dtype, is_round, dtype == "int16"
+
+    def scale(self, about, *shape):
+        scale = about * 2 ** rng.uniform(-1, 1, shape)
+        return 2 ** np.round(np.log2(scale)) if self.is_round else scale
+
+    def spanning(self, width, dtype=None):
+        """The quantisation of a range of about this width."""
+        limits = np.iinfo(dtype or self.dtype)
+        zero = 0 if limits.bits == 16 else limits.min + pick(0, *rng.integers(60, 196, 3))
+        return scaled(self.scale(width / 2**limits.bits), zero)
+
+    def activations(self, name, *shape, width=8):
+        return self.input(name, shape, self.dtype, self.spanning(width))
+
+    def parameters(self, x, shape, axis, per_channel=True):
+        """Weights and a bias."""
+        count, depth = shape[axis], np.prod(shape) // shape[axis]
+        if self.dtype == "uint8":
+            scales = self.scale(0.01 / depth**0.5, 1)
+            weights = self.constant(integers(0, 256, *shape, dtype=np.uint8), scaled(scales, rng.integers(118, 138)))
+        else:
+            scales = self.scale(0.01 / depth**0.5, count if per_channel else 1)
+            weights = self.constant(integers(-127, 128, *shape, dtype=np.int8), scaled(scales, 0, axis))
+        units = scales * x.quantization.scale
+        bias = np.round(normal(count) / units).astype(np.int64 if self.is_wide else np.int32)
+        return weights, self.constant(bias, scaled(units))
+
+    def result(self, name, inputs, settings=None, width=8):
+        return self.show(name, inputs, settings, quantization=self.spanning(width))
+
+
+def activation():
+    return pick(NONE, NONE, RELU, RELU6, RELU_N1_TO_1)
+
+
+def window(*sizes):
+    return {"padding": pick(SAME, VALID), "strideH": pick(1, 2), "strideW": pick(1, 2)} | dict(
+        zip(("filterHeight", "filterWidth"), sizes, strict=False)
+    )
+
+
+@spread("int8", "uint8", "int16")
+def products(g):
+    channels = pick(3, 8, 18)
+    x = g.activations("x", 1, 5, 6, channels)
+    for kernel in [(1, 1), (3, 3), (2, 3)]:
+        settings = options("Conv2D", activation(), dilationHFactor=pick(1, 2), **window())
+        g.result("CONV_2D", [x, *g.parameters(x, (pick(5, 17), *kernel, channels), 0)], settings)
+    for multiplier in (1, 2):
+        settings = options("DepthwiseConv2D", activation(), depthMultiplier=multiplier, **window())
+        g.result("DEPTHWISE_CONV_2D", [x, *g.parameters(x, (1, 3, 3, multiplier * channels), 3)], settings)
+    if g.dtype != "uint8":
+        pairs = g.op("CONCATENATION", [x, x], options("Concatenation", axis=3))
+        g.result("CONV_2D", [pairs, *g.parameters(x, (6, 2, 2, channels), 0)], options("Conv2D", **window()))
+    for per_channel in (True, False):
+        parameters = g.parameters(x, (9, 2 * channels), 0, per_channel)
+        g.result("FULLY_CONNECTED", [x, *parameters], options("FullyConnected", activation()))
+    weights, bias = g.parameters(x, (2, 3, pick(1, 4), channels), 0)
+    settings = options("TransposeConv", activation(), padding=SAME, strideH=2, strideW=2)
+    g.show("TRANSPOSE_CONV", [[1, 10, 11, 2], weights, x, bias], settings, to=g.dtype, quantization=g.spanning(8))
+    if g.dtype != "uint8":
+        g.result("BATCH_MATMUL", [x, g.activations("y", 5, 4, channels)], options("BatchMatMul", adjY=True), width=100)
+
+
+@spread("int8", "uint8", "int16")
+def arithmetic(g):
+    x, y = g.activations("x", 2, 8, 17), g.activations("y", 8, 17, width=5)
+    for name in ("Add", "Sub", "Mul"):
+        for fused in (NONE, activation()):
+            general = {} if name == "Mul" else {"potScaleInt16": False}
+            g.result(name.upper(), [x, y], options(name, fused, **general), width=12)
+    if g.is_wide and g.is_round:
+        finer = g.input("finer", [2, 8, 17], "int16", scaled(x.quantization.scale / 4))
+        g.show("ADD", [x, finer], options("Add", potScaleInt16=True))
+    limits = np.iinfo(g.dtype)
+    byte = "int8" if g.is_wide else g.dtype
+    slopes = g.constant(integers(0, 256, 17, dtype=byte), g.spanning(2, byte))
+    g.result("PRELU", [x, slopes])
+    if g.dtype == "int8":
+        g.result("SQUARED_DIFFERENCE", [x, y], options("SquaredDifference"), width=30)
+    if not g.is_wide:
+        # For a quotient near 0 the kernel shifts by more than 31 bits, which C leaves undefined.
+        least = g.constant(np.array(x.quantization.zeroPoint[0] + 1, g.dtype), x.quantization)
+        dividends = (integers(20, 128, 17) * rng.choice([-1, 1], 17) + limits.min + 128).astype(g.dtype)
+        operands = [g.constant(dividends, scaled(g.scale(0.02), limits.min + 128)), g.op("MAXIMUM", [x, least])]
+        g.result("DIV", operands, options("Div"))
+    for name in ("MAXIMUM", "MINIMUM"):
+        g.show(name, [x, g.op("REVERSE_V2", [x, [1]])])
+
+
+@spread("int8", "uint8", "int16")
+def functions(g):
+    x, floats = g.activations("x", 258), g.input("floats", [100])
+    for name in ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1")[: 2 if g.is_wide else 4]:
+        g.result(name, [x], width=pick(2, 8, 30))
+    for alpha in (0.1, 0.5, -1.3):
+        g.result("LEAKY_RELU", [x], options("LeakyRelu", alpha=alpha))
+    for dtype in ("int8", "int16") if g.is_wide else ("int8", "uint8"):
+        g.show("QUANTIZE", [x], to=dtype, quantization=g.spanning(pick(4, 30), dtype))
+    g.show("QUANTIZE", [floats], to=g.dtype, quantization=g.spanning(12))
+    g.show("DEQUANTIZE", [x], to="float32")
+    if g.dtype != "uint8":
+        g.result("ABS", [x])
+    if g.is_wide:
+        return
+    least = np.iinfo(g.dtype).min
+    g.show("LOGISTIC", [x], quantization=scaled(1 / 256, least))
+    g.show("TANH", [x], quantization=scaled(1 / 128, least + 128))
+    g.result("HARD_SWISH", [x], width=5)
+    g.result("GELU", [x], options("Gelu", approximate=pick(False, True)))
+    if g.dtype == "int8":
+        positive = g.input("positive", [256], "int8", scaled(g.scale(0.02), least))
+        for name, operand in {"ELU": x, "EXP": x, "RSQRT": positive}.items():
+            g.result(name, [operand])
+        g.result("LOG", [g.op("MAXIMUM", [positive, g.constant(np.int8(-127), positive.quantization)])])
+
+
+@spread("int8", "uint8", "int16")
+def reductions(g):
+    x = g.activations("x", 1, 5, 6, 10)
+    for name in ("AVERAGE_POOL_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D"):
+        g.show(name, [x], options("Pool2D", activation(), **window(pick(2, 3, 4), pick(1, 2, 3))))
+    for axes in ([1, 2], [-1], [1]):
+        g.result("MEAN", [x, axes], options("Reducer", keepDims=pick(False, True)), width=3)
+    g.result("SUM", [x, [2]], options("Reducer"), width=30)
+    g.show("REDUCE_MAX", [x, [1]], options("Reducer"))
+    g.show("CONCATENATION", [g.op("PAD", [x, [[0, 0], [1, 0], [0, 0], [0, 0]]]), x], options("Concatenation", axis=1))
+    for name, kind in {"RESIZE_BILINEAR": "ResizeBilinear", "RESIZE_NEAREST_NEIGHBOR": "ResizeNearestNeighbor"}.items():
+        settings = options(kind, **pick({}, {"alignCorners": True}, {"halfPixelCenters": True}))
+        g.show(name, [x, [pick(3, 7, 10), pick(4, 6, 9)]], settings)
+    if g.is_wide:
+        return
+    least = np.iinfo(g.dtype).min
+    for beta in (1, pick(0.3, 7)):
+        g.show("SOFTMAX", [x], options("Softmax", beta=beta), quantization=scaled(1 / 256, least))
+    g.show("SOFTMAX", [x], options("Softmax", beta=1), to="int16", quantization=scaled(2**-16, -(2**15)))
+    g.show("L2_NORMALIZATION", [x], options("L2Norm"), quantization=scaled(1 / 128, least + 128))
+
+
+def quantized_lstm(settings, **variant):
+    g = Graph()
+    x = g.input("x", [BATCH, 3 * STEPS, WIDTH])
+    g.show("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_operands(g, x, **variant), sequence_lstm(TANH, **settings))
+    samples = [[normal(BATCH, 3 * STEPS, WIDTH)] for _ in range(20)]
+    quantizer = calibrator.Calibrator(calibrator.add_intermediate_tensors(g.with_shapes()))
+    return quantizer.calibrate_and_quantize(lambda: samples, tf.int8, tf.int8, False)
+
+
+@spread("int8")
+def lstm(g):
+    return quantized_lstm({"cellClip": 0.8 if g.is_round else 0}, peepholes=g.is_round, coupled=g.is_round)
+
+
+@spread("int8")
+def projected_lstm(g):
+    return quantized_lstm({"projClip": 1.5 if g.is_round else 0}, projection=5, norm=not g.is_round, peepholes=True)
+
+
+@spread("int8")
+def svdf(g):
+    x = g.activations("x", 2, 20)
+    scales = g.scale(0.001, 2)
+    operands = [
+        g.constant(integers(-127, 128, 12, 20, dtype=np.int8), scaled(g.scale(0.005))),
+        g.constant(integers(-1000, 1000, 12, 3, dtype=np.int16), scaled(scales[0])),
+        g.constant(integers(-(10**6), 10**6, 6), scaled(np.prod(scales))),
+        g.variable(2, 36, dtype="int16", quantization=scaled(scales[1])),
+    ]
+    for _ in range(3):
+        g.result("SVDF", [x, *operands], options("SVDF", RELU, rank=2), width=20)

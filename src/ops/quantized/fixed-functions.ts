@@ -1,0 +1,141 @@
+// Elementary functions in fixed point, by gemmlowp's methods, whose every rounding shows in TFLite's results.
+import { range } from '../../base/arrays.ts';
+import type { Builder, Input } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { arithmetic } from '../build/arithmetic.ts';
+import { Abs } from '../elementwise/arithmetic.ts';
+import { BitwiseAnd } from '../elementwise/bitwise.ts';
+import { Equal, Less, Where } from '../elementwise/logic.ts';
+import { mulHigh, roundingShift, saturatingShift, shiftLeft, shiftRight } from './fixed-point.ts';
+
+/** Numbers of 16 or 32 bits, held in int32. A result has no integer bits. */
+export class FixedPoint {
+  readonly #b: Builder;
+  readonly #bits: 16 | 32;
+  /** As near to 1 as a number with no integer bits comes. */
+  readonly one: number;
+
+  constructor(b: Builder, bits: 16 | 32) {
+    this.#b = b;
+    this.#bits = bits;
+    this.one = 2 ** (bits - 1) - 1;
+  }
+
+  constant(real: number, integerBits = 0): number {
+    return Math.sign(real) * Math.round(Math.abs(real) * 2 ** (this.#bits - 1 - integerBits));
+  }
+
+  /** The product has the integer bits of both. */
+  times(x: Input, y: Input): Value {
+    const b = this.#b;
+    const { add, mul } = arithmetic(b);
+    return this.#bits === 32 ? mulHigh(b, x, y) : shiftRight(b, add(mul(x, y), 2 ** 14), 15);
+  }
+
+  /** e^−x, of an `x` that is not negative. */
+  decay(x: Value, integerBits: number): Value {
+    const b = this.#b;
+    const { add, sub, min } = arithmetic(b);
+    const quarter = this.constant(1 / 4, integerBits);
+    // The argument is some quarters, and a rest within 1/8 of −1/8, around which there is a series.
+    const rest = sub(b.op(BitwiseAnd, [sub(0, x), quarter - 1]), quarter);
+    const quarters = add(rest, x);
+    const t = add(shiftLeft(b, rest, integerBits), this.constant(1 / 8));
+    const square = this.times(t, t);
+    const higher = add(roundingShift(b, this.times(square, square), 2), this.times(square, t));
+    const series = add(t, roundingShift(b, add(this.times(higher, this.constant(1 / 3)), square), 1));
+    const centre = this.constant(Math.exp(-1 / 8));
+    let result = add(min(this.times(series, centre), this.one - centre), centre);
+    for (const bit of range(Math.min(integerBits, 5) + 2)) {
+      const isClear = b.op(Equal, [b.op(BitwiseAnd, [quarters, quarter * 2 ** bit]), 0]);
+      result = b.op(Where, [isClear, result, this.times(result, this.constant(Math.exp(-(2 ** bit) / 4)))]);
+    }
+    if (integerBits > 5) result = b.op(Where, [b.op(Less, [this.constant(32, integerBits), x]), 0, result]);
+    return b.op(Where, [b.op(Equal, [x, 0]), this.one, result]);
+  }
+
+  /** 1 / (1 + x), of an `x` from 0 to 1. */
+  reciprocalOfOnePlus(x: Value): Value {
+    return saturatingShift(this.#b, this.#twoOverOnePlus(x), 1, this.#bits);
+  }
+
+  sigmoid(x: Value, integerBits: number): Value {
+    const b = this.#b;
+    const above = this.reciprocalOfOnePlus(this.decay(b.op(Abs, [x]), integerBits));
+    return this.#bySign(x, arithmetic(b).sub(this.one, above), this.constant(1 / 2), above);
+  }
+
+  tanh(x: Value, integerBits: number): Value {
+    const b = this.#b;
+    const { sub } = arithmetic(b);
+    // With one more integer bit, the same number is twice as much.
+    const quotient = this.#twoOverOnePlus(this.decay(b.op(Abs, [x]), integerBits + 1));
+    const above = saturatingShift(b, sub(quotient, this.constant(1, 2)), 2, this.#bits);
+    return this.#bySign(x, sub(0, above), 0, above);
+  }
+
+  #bySign(x: Value, below: Value, zero: number, above: Value): Value {
+    const b = this.#b;
+    return b.op(Where, [b.op(Less, [x, 0]), below, b.op(Where, [b.op(Equal, [x, 0]), zero, above])]);
+  }
+
+  /** By three steps of Newton's method. It has two integer bits. */
+  #twoOverOnePlus(x: Value): Value {
+    const b = this.#b;
+    const { add, sub } = arithmetic(b);
+    const divisor = add(shiftRight(b, x, 1), this.constant(1 / 2));
+    let guess = add(this.times(divisor, this.constant(-32 / 17, 2)), this.constant(48 / 17, 2));
+    for (const _ of range(3)) {
+      const error = sub(this.constant(1, 2), this.times(divisor, guess));
+      guess = add(guess, shiftLeft(b, this.times(guess, error), 2));
+    }
+    return guess;
+  }
+}
+
+/** How many of the bits below the sign are 0 before the first 1, in an int32 that is not negative. At most 31. */
+export function headroomOf(b: Builder, x: Value): Value {
+  const { add } = arithmetic(b);
+  let count = b.scalar('int32', 0);
+  for (const step of [16, 8, 4, 2, 1]) {
+    const fits = b.op(Less, [shiftLeft(b, x, count), 2 ** (31 - step)]);
+    count = b.op(Where, [fits, add(count, step), count]);
+  }
+  return count;
+}
+
+/** The parts of a `Multiplier`, where they are computed. */
+export interface ComputedMultiplier {
+  readonly fraction: Value;
+  readonly exponent: Value;
+}
+
+/** 1 / x, of a positive int32. */
+export function reciprocalOf(b: Builder, x: Value): ComputedMultiplier {
+  const { sub } = arithmetic(b);
+  const headroom = headroomOf(b, x);
+  const excess = shiftLeft(b, sub(shiftLeft(b, x, headroom), 2 ** 30), 1);
+  return { fraction: new FixedPoint(b, 32).reciprocalOfOnePlus(excess), exponent: sub(headroom, 30) };
+}
+
+/** 1 / √x, of an int32, by five steps of Newton's method. Up to 1, it is 1. */
+export function inverseRootOf(b: Builder, x: Value): ComputedMultiplier {
+  const { add, sub, min, max } = arithmetic(b);
+  const fixed = new FixedPoint(b, 32);
+  // Pairs of bits are shifted in or out, until it is from 2^27 to 2^29.
+  const pairs = sub(shiftRight(b, headroomOf(b, max(x, 1)), 1), 1);
+  const normal = b.op(Where, [b.op(Less, [pairs, 0]), shiftRight(b, x, 2), shiftLeft(b, x, add(pairs, pairs))]);
+  const half = roundingShift(b, shiftRight(b, normal, 1), 1);
+  let guess = b.scalar('int32', fixed.constant(1, 3));
+  for (const _ of range(5)) {
+    const cube = saturatingShift(b, fixed.times(fixed.times(guess, guess), guess), 6);
+    guess = saturatingShift(b, sub(fixed.times(guess, fixed.constant(1.5, 3)), fixed.times(half, cube)), 3);
+  }
+  const exponent = sub(pairs, 11);
+  const fraction = shiftLeft(b, fixed.times(guess, fixed.constant(Math.SQRT1_2)), max(exponent, 0));
+  const isSmall = b.op(Less, [x, 2]);
+  return {
+    fraction: b.op(Where, [isSmall, fixed.one, fraction]),
+    exponent: b.op(Where, [isSmall, 0, min(exponent, 0)]),
+  };
+}

@@ -1,0 +1,10 @@
+// Quantisation, and the operators on quantised tensors. Use as a namespace: `import * as quantized`.
+export * from './arithmetic.ts';
+export * from './define.ts';
+export { RoundToInteger, Scale } from './float-rounding.ts';
+export * from './functions.ts';
+export * from './gates.ts';
+export * from './products.ts';
+export * from './quantization.ts';
+export * from './reductions.ts';
+export * from './resize.ts';

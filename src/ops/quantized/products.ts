@@ -1,0 +1,131 @@
+// Quantised convolutions and matrix products: sums of products of bytes, a bias, and a factor for each channel.
+import { repeat } from '../../base/arrays.ts';
+import { Tensor } from '../../base/tensor.ts';
+import { attr } from '../../ir/attrs.ts';
+import type { Value } from '../../ir/graph.ts';
+import type { AttrsOfOp } from '../../ir/op.ts';
+import { arithmetic } from '../build/arithmetic.ts';
+import { withTrailingAxes } from '../build/shapes.ts';
+import { BitwiseAnd } from '../elementwise/bitwise.ts';
+import { castTo } from '../elementwise/cast.ts';
+import { Conv } from '../nn/conv.ts';
+import { byPhases, ConvTranspose } from '../nn/conv-transpose.ts';
+import { MatMul } from '../nn/matmul.ts';
+import { applyAlike, type Call, defineQuantized, fromSteps } from './define.ts';
+import { type Factors, rescale, rescaleWide, roundAway, roundingShift, shiftRight } from './fixed-point.ts';
+import { requantizeAsFloats, suitsFloats } from './float-rounding.ts';
+import { dequantize } from './quantization.ts';
+import { ConvInteger, MatMulInteger } from './quantize.ts';
+
+const { fround } = Math;
+
+/** The ways in which kernels work out a result's factor from the three scales, and how often they then round. */
+const KERNELS = {
+  perChannel: { factor: (x: number, w: number, y: number) => (x * w) / y, roundings: 2 },
+  dense: { factor: (x: number, w: number, y: number) => (x * w) / y, roundings: 1 },
+  perTensor: { factor: (x: number, w: number, y: number) => fround(x * w) / y, roundings: 2 },
+  recurrent: { factor: (x: number, w: number, y: number) => fround(fround(x * w) / y), roundings: 2 },
+} as const;
+type Kernel = keyof typeof KERNELS;
+
+export function factorsOf({ operands: [x, weights], result }: Call, kernel: Kernel, trailing = 0): Factors {
+  const factors = weights.scales.map((scale) => KERNELS[kernel].factor(x.scales[0], scale, result.scales[0]));
+  return Tensor.of('float64', factors.length > 1 ? [factors.length, ...repeat(1, trailing)] : [], factors);
+}
+
+/** Steps above zero, from a product of the two operands. */
+export function rescaleProduct(call: Call, product: Value, kernel: Kernel, trailing = 0): Value {
+  const { b } = call;
+  const factors = factorsOf(call, kernel, trailing);
+  if (KERNELS[kernel].roundings === 2) return (product.dtype === 'int64' ? rescaleWide : rescale)(b, product, factors);
+  const shift = -Math.log2(factors.numbers()[0]);
+  const isShift = factors.size === 1 && product.dtype === 'int32' && Number.isInteger(shift) && shift > 1 && shift < 32;
+  if (isShift) return roundingShift(b, product, shift);
+  return roundAway(b, arithmetic(b).mul(castTo(b, product, 'float64'), factors));
+}
+
+/** The sums of products of bytes, each less its zero point. */
+type Multiply<A> = (call: Call<A>, x: Value, weights: Value, zeros: readonly [Value, Value]) => Value;
+
+function sumsOf<A>(call: Call<A>, multiply: Multiply<A>): Value {
+  const { b, inputs, operands } = call;
+  const { add, mul } = arithmetic(b);
+  /** An integer of 16 bits has no zero point, and its two bytes are multiplied apart. */
+  const wide = inputs.slice(0, 2).findIndex(({ dtype }) => dtype === 'int16');
+  if (wide < 0) {
+    const [x, w] = operands.map(({ zeros }, i) => b.scalar(inputs[i].dtype, zeros[0]));
+    return multiply(call, inputs[0], inputs[1], [x, w]);
+  }
+  const whole = castTo(b, inputs[wide], 'int32');
+  const bytes = [castTo(b, shiftRight(b, whole, 8), 'int8'), castTo(b, b.op(BitwiseAnd, [whole, 255]), 'uint8')];
+  const [high, low] = bytes.map((x) => castTo(b, sumsOf({ ...call, inputs: inputs.with(wide, x) }, multiply), 'int64'));
+  return add(mul(high, 256), low);
+}
+
+/** The bias has the scale of the sums. */
+function realBias({ b, inputs, operands: [x, weights] }: Call): Value | undefined {
+  const scales = weights.scales.map((scale) => scale * x.scales[0]);
+  const bias = inputs.at(2);
+  return bias && dequantize(b, bias, { dtype: bias.dtype, scales, zeros: scales.map(() => 0), axis: 0 });
+}
+
+/** `trailing` counts the axes of a result after its channels. */
+function productForms<A extends { kernel: Kernel }>(multiply: Multiply<A>, trailing: (x: Value) => number) {
+  return {
+    inputs: ['x:tensor', 'weights:tensor', 'bias:int?'],
+    attrs: { kernel: attr.oneOf<Kernel>('perChannel', 'perTensor', 'dense', 'recurrent') },
+    exact(call: Call<A>): Value {
+      const { b, inputs } = call;
+      const after = trailing(inputs[0]);
+      const bias = inputs.at(2);
+      // The kernels for 16 bits sum in the type of their bias.
+      const all = sumsOf(call, multiply);
+      const sums = bias ? castTo(b, all, bias.dtype) : all;
+      const biased = bias ? arithmetic(b).add(sums, withTrailingAxes(b, bias, after)) : sums;
+      return fromSteps(call, rescaleProduct(call, biased, call.attrs.kernel, after));
+    },
+    fast(call: Call<A>): Value | undefined {
+      const [x, , bias] = call.inputs;
+      if (!suitsFloats(call) || x.dtype === 'int16' || (bias && !bias.constant)) return undefined;
+      const { kernel } = call.attrs;
+      const after = trailing(x);
+      const biases = bias?.constant?.reshape([bias.constant.size, ...repeat(1, after)]);
+      const factors = factorsOf(call, kernel, after);
+      return requantizeAsFloats(call, sumsOf(call, multiply), factors, KERNELS[kernel].roundings, biases);
+    },
+  };
+}
+
+const spatialRank = (x: Value): number => x.rank - 2;
+
+export const QuantizedConv = defineQuantized(Conv, {
+  ...productForms((call, x, weights, zeros) => applyAlike(ConvInteger, call, [x, weights, ...zeros]), spatialRank),
+  real: (call, x, weights) => applyAlike(Conv, call, [x, weights, realBias(call)]),
+});
+
+export const QuantizedConvTranspose = defineQuantized(ConvTranspose, {
+  ...productForms<AttrsOfOp<typeof ConvTranspose> & { kernel: Kernel }>(
+    ({ b, attrs }, x, weights, zeros) =>
+      byPhases(b, x, weights, attrs, {
+        fill: zeros[0],
+        dtype: 'int32',
+        convolve: (part, kernel, window) => b.op(ConvInteger, [part, kernel, ...zeros], window),
+      }),
+    spatialRank,
+  ),
+  channelAxis: () => 1,
+  real: (call, x, weights) => applyAlike(ConvTranspose, call, [x, weights, realBias(call)]),
+});
+
+export const QuantizedMatMul = defineQuantized(MatMul, {
+  ...productForms(
+    ({ b }, x, weights, zeros) => b.op(MatMulInteger, [x, weights, ...zeros]),
+    () => 0,
+  ),
+  channelAxis: (rank) => rank - 1,
+  real(call, x, weights) {
+    const product = call.b.op(MatMul, [x, weights]);
+    const bias = realBias(call);
+    return bias ? arithmetic(call.b).add(product, bias) : product;
+  },
+});

@@ -1,0 +1,62 @@
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { arithmetic } from '../build/arithmetic.ts';
+import { withTrailingAxes } from '../build/shapes.ts';
+import { type Size, sizeIn, sizeOf, sizeValue } from '../build/sizes.ts';
+import { castTo } from '../elementwise/cast.ts';
+import { Less, Where } from '../elementwise/logic.ts';
+import { Range } from '../tensor/shape.ts';
+import { Gather } from '../tensor/slice.ts';
+import { Resize } from '../vision/resize.ts';
+import { applyAlike, defineQuantized, saturated } from './define.ts';
+import { roundAway, roundingShift } from './fixed-point.ts';
+import { blended } from './nudges.ts';
+
+/** Coordinates have ten bits after the point. */
+const FRACTION_BITS = 10;
+const PIXEL = 2 ** FRACTION_BITS;
+
+/** Each new position's blend of its two neighbours, times `PIXEL`. `widen` gives them a type with room for that. */
+function interpolate(
+  b: Builder,
+  x: Value,
+  axis: number,
+  size: Size,
+  placing: string,
+  widen: (x: Value) => Value,
+): Value {
+  const { add, sub, mul, div, min, max } = arithmetic(b);
+  const [from, to] = [sizeOf(b, x, axis), size].map((extent) => sizeValue(b, extent));
+  const inset = placing === 'align_corners' ? b.op(Where, [b.op(Less, [1, to]), 1, 0]) : 0;
+  const stride = div(add(mul(sub(from, inset), PIXEL), div(sub(to, inset), 2)), max(sub(to, inset), 1));
+  const start = placing === 'half_pixel' ? sub(div(stride, 2), PIXEL / 2) : 0;
+  const at = add(mul(b.op(Range, [0, to, 1]), stride), start);
+  const before = max(div(at, PIXEL), 0);
+  const after = div(add(at, PIXEL - 1), PIXEL);
+  const [first, second] = [before, after].map((index) => widen(b.op(Gather, [x, min(index, sub(from, 1))], { axis })));
+  const share = withTrailingAxes(b, castTo(b, sub(at, mul(before, PIXEL)), first.dtype), x.rank - 1 - axis);
+  return add(mul(first, PIXEL), mul(sub(second, first), share));
+}
+
+/** Bilinear, to given sizes. It blends the stored integers, whatever their scale. */
+export const QuantizedResize = defineQuantized(Resize, {
+  inputs: ['x:tensor', 'roi?', 'scales?', 'sizes:int64'],
+  seesStored: true,
+  exact(call) {
+    const { b, inputs, attrs } = call;
+    const [x, ...target] = inputs;
+    if (x.dtype === 'uint8')
+      return saturated(call, roundAway(b, applyAlike(Resize, call, [castTo(b, x, 'float32'), ...target])));
+    const widen = (part: Value) => castTo(b, part, x.dtype === 'int8' ? 'int32' : 'float64');
+    const sums = [3, 2].reduce(
+      (y, axis) => interpolate(b, y, axis, sizeIn(b, inputs[3], axis), attrs.coordinate_transformation_mode, widen),
+      x,
+    );
+    const bits = 2 * FRACTION_BITS;
+    return saturated(
+      call,
+      x.dtype === 'int8' ? roundingShift(b, sums, bits) : roundAway(b, arithmetic(b).mul(sums, 2 ** -bits)),
+    );
+  },
+  real: (call, ...reals) => blended(call.b, applyAlike(Resize, call, reals), call.result),
+});

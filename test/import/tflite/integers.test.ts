@@ -1,0 +1,62 @@
+// Quantised models give the very integers of TFLite's reference kernels.
+import { readdirSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { compile, load, runReference, toModule, toOnnx } from '../../../src/node/index.ts';
+import { describeWithCompiler } from '../../backend/native/support.ts';
+import { buildDriver, isInstalled } from '../../support/c-driver.mjs';
+import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
+import { scratchFolder } from '../../support/onnx.ts';
+import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
+
+const FAMILY = 'tflite-integers';
+const NAMES = readdirSync(fixture(FAMILY));
+
+/** QDQ rounds once, and ONNX's Resize has finer coordinates than the ten bits of TFLite's. */
+const stepsInOnnx = (name) => (name.startsWith('reductions_int16') ? 64 : name.includes('lstm') ? 2 : 1);
+
+describe.each(NAMES)('%s', (name) => {
+  const recorded = readCase(FAMILY, name);
+
+  test('in the interpreter', async () => {
+    const model = await load(recorded.path);
+    await expectCaseResults(recorded, (feeds) => runReference(model, feeds));
+  });
+
+  // Rounding in float32 could move one result in some tens of thousands, and moves none of these.
+  test('in WebAssembly', async () => {
+    const runner = await compile(await load(recorded.path));
+    await expectCaseResults(recorded, (feeds) => runner.run(feeds));
+  });
+
+  test('is written as QDQ, which is near', async () => {
+    const { bytes, report } = await toOnnx(await load(recorded.path), { opset: 21 });
+    expect(Object.keys(report.operators).filter((type) => /Integer|BitShift/.test(type))).toEqual([]);
+    expect(report.operators).toHaveProperty('QuantizeLinear');
+    await expectCaseResults({ ...recorded, atol: stepsInOnnx(name) }, await onnxruntimeRunner(bytes));
+  });
+});
+
+/** Without its options, the code for a processor is plain loops. */
+const BUILDS = [
+  { cpu: 'scalar' },
+  { cpu: 'avx2', options: process.arch === 'x64' ? ['-march=native'] : [] },
+  { cpu: 'avx512', options: process.arch === 'x64' ? ['-march=native'] : [] },
+  { cpu: 'neon', compiler: 'aarch64-linux-gnu-gcc', options: ['-static'], emulator: 'qemu-aarch64' },
+].filter(({ compiler, emulator }) => [compiler, emulator].every((program) => !program || isInstalled(program)));
+
+describeWithCompiler('in C', () => {
+  // Each build takes a share of the cases.
+  test.each(NAMES.map((name, i) => [name, BUILDS[(i + (i >> 2)) % BUILDS.length].cpu]))(
+    '%s for %s',
+    async (name, cpu) => {
+      const recorded = readCase(FAMILY, name);
+      const model = await load(recorded.path);
+      const build = BUILDS.find((each) => each.cpu === cpu);
+      const call = buildDriver(await toModule(model, { target: 'c', cpu }), scratchFolder()(), build);
+      await expectCaseResults(recorded, (feeds) => {
+        const [{ outputs }] = call([model.inputs.flatMap((port) => feeds[port.name] ?? [])]);
+        return Object.fromEntries(outputs.map((output, i) => [model.outputs[i].name, output]));
+      });
+    },
+  );
+});

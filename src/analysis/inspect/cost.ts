@@ -1,5 +1,5 @@
 // What a graph holds, and what it costs to run.
-import { floatOf } from '../../ops/quantized/index.ts';
+
 import { groupBy, sum } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
@@ -10,6 +10,7 @@ import type { Model } from '../../ir/model.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import { dimsIn, MAX_CONTENTS } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { floatOf } from '../../ops/quantized/index.ts';
 import { transform } from '../../pipelines/pipeline.ts';
 import { tryToLegalize } from '../../rewrite/legalize.ts';
 

@@ -1,11 +1,11 @@
 import { permute, range } from '../../base/arrays.ts';
-import { floatOf } from '../../ops/quantized/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import type { Shape } from '../../ir/types.ts';
 import { transpose } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
+import { floatOf } from '../../ops/quantized/index.ts';
 
 /** As in Transpose: axis `i` of the result is axis `perm[i]` of the operand. */
 export type Permutation = readonly number[];

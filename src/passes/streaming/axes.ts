@@ -1,14 +1,16 @@
 // Where time lies in a tensor, when reshapes merge it with other axes.
-import { QuantizedConv } from '../../ops/quantized/index.ts';
+
 import * as dim from '../../dim/index.ts';
 import type { AnyOp } from '../../ir/schema.ts';
 import type { Shape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { QuantizedConv } from '../../ops/quantized/index.ts';
 
 export const WINDOWS: readonly AnyOp[] = [ops.Conv, ops.MaxPool, ops.AveragePool, ops.LpPool];
 
 /** With the convolutions of integers, whose padding is their zero point. */
-export const slides = (op: AnyOp): boolean => [...WINDOWS, ops.ConvInteger, ops.QLinearConv, QuantizedConv].includes(op);
+export const slides = (op: AnyOp): boolean =>
+  [...WINDOWS, ops.ConvInteger, ops.QLinearConv, QuantizedConv].includes(op);
 
 /** A reshape that may merge or split axes, and so has no `mapAxis`. */
 export const regroups = (op: AnyOp): boolean => ops.RESHAPES.some((reshape) => reshape === op) && !op.mapAxis;

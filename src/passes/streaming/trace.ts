@@ -1,8 +1,9 @@
 // Follows an axis of the inputs through a graph, to see what runs along it.
-import { floatOf } from '../../ops/quantized/index.ts';
+
 import type { Node, Region, Value } from '../../ir/graph.ts';
 import { shapeOf, type TensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { floatOf } from '../../ops/quantized/index.ts';
 import { carriedAxis } from '../axes.ts';
 import { plainAxis, regroups, reshapedAxis, slides, type TracedAxis } from './axes.ts';
 
@@ -23,7 +24,8 @@ export function sequencesOf(node: Node<unknown>): { read: Value[]; made: Value[]
   return { read: sliced.map(({ operand }) => operand), made: collected.map(({ output }) => output) };
 }
 
-export const isWindowed = ({ op }: Node<unknown>): boolean => slides(floatOf(op)) || floatOf(op) === ops.ConvTranspose || op === ops.STFT;
+export const isWindowed = ({ op }: Node<unknown>): boolean =>
+  slides(floatOf(op)) || floatOf(op) === ops.ConvTranspose || op === ops.STFT;
 
 /** Where an operand's axis goes, if the node keeps its positions apart and in order. */
 function passedOn(node: Node, operand: number, traced: TracedAxis): TracedAxis | undefined {

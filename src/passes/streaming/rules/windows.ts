@@ -1,5 +1,5 @@
 // Windows that slide along time: convolutions, pools and frames. Each keeps the positions that its next window needs.
-import { QuantizedConv } from '../../../ops/quantized/index.ts';
+
 import { range } from '../../../base/arrays.ts';
 import { limitsOf } from '../../../base/dtype.ts';
 import { Tensor } from '../../../base/tensor.ts';
@@ -10,6 +10,7 @@ import { numberIn, type Shape } from '../../../ir/types.ts';
 import { countTo, filled, sizeOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { type WindowAttrs, type WindowAxis, windowAxes } from '../../../ops/nn/window.ts';
+import { QuantizedConv } from '../../../ops/quantized/index.ts';
 import type { Chunk, Window } from '../chunk.ts';
 import { elementAt, rampOf } from '../elements.ts';
 import { cannotStream, type Flow, type Timed, Unstreamable } from '../flow.ts';

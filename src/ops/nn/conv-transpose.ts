@@ -78,7 +78,7 @@ function phasesOf({ kernel, stride, dilation }: WindowAxis): Phases[] {
   return runs;
 }
 
-/** The weights of a plain convolution with a filter for each combination of some phases. */
+/** The weights of a plain convolution with a group's filters for each combination of some phases. */
 function phaseWeights(b: Builder, weights: Value, phases: readonly Phases[], group: number): Value {
   const sizes = new Extents(b);
   const [channels, filters] = sizes.of(weights);
@@ -89,7 +89,7 @@ function phaseWeights(b: Builder, weights: Value, phases: readonly Phases[], gro
     weights,
   );
   const grouped = sizes.reshape(split, [group, depth, filters, ...split.shape.slice(2)]);
-  const perm = [0, 2, ...phases.map((_, i) => 3 + 2 * i), 1, ...phases.map((_, i) => 4 + 2 * i)];
+  const perm = [0, ...phases.map((_, i) => 3 + 2 * i), 2, 1, ...phases.map((_, i) => 4 + 2 * i)];
   const count = dim.product([group, filters, ...phases.map(({ taps }) => taps.length)]);
   return sizes.reshape(b.op(Transpose, [grouped], { perm }), [
     count,
@@ -116,7 +116,7 @@ export function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs, pla
   const [batch, , ...spatial] = sizes.of(x);
   const axes = transposedAxes(spatial, weights.shape.slice(2), attrs);
   const rank = axes.length;
-  const filters = dim.mul(sizes.of(weights)[1], attrs.group);
+  const perGroup = sizes.of(weights)[1];
   const ends = axes.map((axis) => dim.add(axis.before, axis.input));
   // Enough steps to reach the end of the result, even where that lies past the last window.
   const trailing = axes.map((axis, i) => dim.max(dim.sub(dim.ceilDiv(ends[i], axis.stride), axis.output), 0));
@@ -126,7 +126,7 @@ export function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs, pla
   const padded = b.op(Pad, [x, sizes.vector([...leading, ...trailing]), plain.fill, range(rank, 2)]);
 
   const convolved = (phases: readonly Phases[]): Value => {
-    const shape = [batch, filters, ...phases.map(({ taps }) => taps.length), ...steps];
+    const shape = [batch, attrs.group, ...phases.map(({ taps }) => taps.length), perGroup, ...steps];
     if (phases.some(({ far }) => far < 0)) return filled(b, plain.dtype, sizes.vector(shape), 0);
     const starts = phases.map(({ far }, i) => leading[i] - far);
     const stops = phases.map(({ near }) => -near || dim.MAX_EXTENT);
@@ -135,8 +135,7 @@ export function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs, pla
     return sizes.reshape(plain.convolve(read, kernel, { group: attrs.group, dilations }), shape);
   };
   // Parts are joined with their filters innermost, as a convolution leaves them.
-  const filterAxis = axes.every((axis) => phasesOf(axis).length === 1) ? 1 : 2 * rank + 1;
-  const perm = [0, ...range(rank).flatMap((i) => [2 + rank + i, 2 + i])].toSpliced(filterAxis, 0, 1);
+  const perm = [0, ...range(rank).flatMap((i) => [3 + rank + i, 2 + i]), 1, 2 + rank];
   const woven = (chosen: readonly Phases[]): Value => {
     if (chosen.length === rank) return b.op(Transpose, [convolved(chosen)], { perm });
     const parts = phasesOf(axes[chosen.length]).map((phases) => woven([...chosen, phases]));
@@ -144,8 +143,7 @@ export function byPhases(b: Builder, x: Value, weights: Value, attrs: Attrs, pla
   };
 
   const lengths = steps.map((count, i) => dim.mul(count, axes[i].stride));
-  const place = Math.min(filterAxis, rank + 1);
-  const whole = moveAxis(b, sizes.reshape(woven([]), [batch, ...lengths].toSpliced(place, 0, filters)), place, 1);
+  const whole = moveAxis(b, sizes.reshape(woven([]), [batch, ...lengths, dim.mul(perGroup, attrs.group)]), rank + 1, 1);
   return b.op(Slice, [whole, sizes.vector(axes.map((axis) => axis.before)), sizes.vector(ends), range(rank, 2)]);
 }
 

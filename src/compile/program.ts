@@ -12,17 +12,26 @@ import * as e from '../loop-ir/expr.ts';
 import type { Machine } from '../loop-ir/machine.ts';
 import { verifyLoops } from '../loop-ir/verify.ts';
 import { CELLS, type StateCells } from '../runtime/header.ts';
+import type { CacheCells } from '../runtime/manifest.ts';
 import type { Threads } from './cpu/context.ts';
 import { cpuScheduler } from './cpu/scheduler.ts';
 import { shareKernels, threadsOf } from './cpu/threads.ts';
 import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
 import type { Memory } from './memory/buffers.ts';
+import { Caches } from './memory/caches.ts';
 import { Header } from './memory/header.ts';
 import { placeLate } from './memory/late.ts';
 import { type LiveRange, liveRangesIn } from './memory/live-ranges.ts';
 import { layOutSlots, layOutWeights, placeFixed, shareSlots, type WeightLayout } from './memory/plan.ts';
-import { type Feedback, fitsSegment, type LayoutCode, type StateBlock, StateSegment } from './memory/state.ts';
+import {
+  type Feedback,
+  fitsSegment,
+  type LayoutCode,
+  measureSegment,
+  type StateBlock,
+  StateSegment,
+} from './memory/state.ts';
 import { isDense, type View } from './memory/view.ts';
 import { type ProfileLayout, Profiler } from './profile/profiler.ts';
 import { tieWeights } from './weights/tied.ts';
@@ -63,6 +72,8 @@ export interface Program {
   readonly arenaBytes?: number;
   /** Present where the states lie in the state segment. */
   readonly stateCells?: StateCells;
+  /** Present where caches grow in place, in the state segment. */
+  readonly cacheCells?: CacheCells;
   /** Present where it profiles itself. */
   readonly profile?: ProfileLayout;
 }
@@ -94,19 +105,21 @@ function readSizes(sizes: readonly Dim[], header: Header): Block {
 }
 
 /** Lowers the graph, and gives the views in which its inputs and outputs lie. */
-function lowerGraph(lowering: GraphLowering, graph: Region, segment: StateSegment | undefined) {
+function lowerGraph(lowering: GraphLowering, graph: Region, segment?: StateSegment, caches?: Caches) {
   const inputs = graph.params.map(
-    ({ dtype, shape }, i) => segment?.current.views.get(i) ?? lowering.allocate(dtype, shape),
+    (param, i) =>
+      segment?.current.views.get(i) ?? lowering.caches.get(param)?.view ?? lowering.allocate(param.dtype, param.shape),
   );
   const destinations = graph.results.map(({ dtype, shape }, i) =>
     once(() => segment?.next.views.get(i) ?? lowering.allocate(dtype, shape)),
   );
-  const args = graph.params.map(({ shape }, i) => viewOf(inputs[i], shape));
+  const read = caches?.asRead(inputs, lowering.memory) ?? inputs;
+  const args = graph.params.map(({ shape }, i) => viewOf(read[i], shape));
   const outputs = lowering.region(graph, args, destinations).map((result, i): View => {
     const { view, shape } = result;
     // An output in the state segment would be at another address in each call.
     const mayStay = view && !view.buffer.constant && !segment?.next.views.has(i) && !segment?.holds(view);
-    if (mayStay && isDense(view, shape)) return view;
+    if (mayStay && (caches?.grows(i) || isDense(view, shape))) return view;
     lowering.fuser.write(result, destinations[i]());
     return destinations[i]();
   });
@@ -121,7 +134,7 @@ function layOutArena(
   code: LayoutCode,
   memory: Memory,
   liveRanges: ReadonlyMap<Buffer, LiveRange>,
-  segment: StateSegment | undefined,
+  segmentCell: number | undefined,
 ) {
   const { header, prepare, run } = code;
   const live = [...memory.planned].flatMap(([buffer, shape]) => {
@@ -133,7 +146,7 @@ function layOutArena(
 
   const firstBound = header.take(slots.length + 1);
   const fixedBytes = header.bytes + fixed.bytes;
-  const stateBytes = segment?.measure(code, fixedBytes) ?? 0;
+  const stateBytes = segmentCell === undefined ? 0 : measureSegment(code, segmentCell, fixedBytes);
   const bounds = layOutSlots(prepare, slots, dim.add(stateBytes, fixedBytes));
   prepare.extend(e.size(bounds[slots.length]));
   header.handOver(prepare, run, firstBound, bounds);
@@ -148,13 +161,12 @@ function layOutArena(
 const baseCellOf = (block: StateBlock | undefined, port: number) =>
   block?.views.has(port) ? block.cells.base : undefined;
 
-/** Given `states`, the program keeps those in the state segment, if they fit there. */
-export function scheduleProgram(
-  graph: Region,
-  machine: Machine,
-  states?: readonly Feedback[],
-  profiles = false,
-): Program {
+/** What the target's runtime can keep in a state segment: the caches if there are any, and else the states, if they fit. */
+export interface Residents {
+  readonly states: readonly Feedback[] | undefined;
+}
+
+export function scheduleProgram(graph: Region, machine: Machine, residents?: Residents, profiles = false): Program {
   const sizes = [...new Set(graph.params.flatMap(({ shape }) => shape.filter((size) => typeof size !== 'number')))];
   const threads = threadsOf(machine);
   const given = typeof threads.count === 'number' ? sizes : [...sizes, threads.count];
@@ -167,8 +179,11 @@ export function scheduleProgram(
   });
   const { memory, code, prologue } = lowering;
 
+  const caches = residents && Caches.of(graph, memory, header);
+  if (caches) lowering.caches = caches.views;
+  const states = caches ? undefined : residents?.states;
   const segment = states && fitsSegment(graph, states, memory) ? new StateSegment(graph, states, header) : undefined;
-  const views = lowerGraph(lowering, graph, segment);
+  const views = lowerGraph(lowering, graph, segment, caches);
   const inputs = graph.params.map(({ dtype, shape }, i) => ({
     dtype,
     shape,
@@ -191,7 +206,8 @@ export function scheduleProgram(
   const buffersOf = (ports: readonly View[]) => ports.map(({ buffer }) => buffer);
   const liveRanges = liveRangesIn(statements, memory.backing, buffersOf(views.inputs), buffersOf(views.outputs));
   const layout = { header, prepare: prologue, run: new Code() };
-  const { addresses, arenaBytes } = layOutArena(layout, memory, liveRanges, segment);
+  const { addresses, arenaBytes } = layOutArena(layout, memory, liveRanges, (caches ?? segment)?.cells.segmentBytes);
+  caches?.layOut(layout, inputs);
   const late = placeLate(statements, memory, liveRanges);
   for (const [address, slot] of late.addresses) addresses.set(address, slot);
   segment?.current.layOut(layout, inputs, addresses);
@@ -200,7 +216,8 @@ export function scheduleProgram(
   for (const [buffer, offset] of weights.offsets) addresses.set(buffer.address, offset);
 
   for (const [i, { cell, baseCell }] of inputs.entries())
-    if (!baseCell) header.write(prologue, cell, [views.inputs[i].buffer.address]);
+    if (!baseCell && !lowering.caches.has(graph.params[i]))
+      header.write(prologue, cell, [views.inputs[i].buffer.address]);
   const shapesKnown = outputs.every(({ shape }) => memory.followsFromInputs(shape));
   for (const { cell, shape, baseCell } of outputs) if (shapesKnown || baseCell) header.write(prologue, cell + 1, shape);
 
@@ -222,6 +239,7 @@ export function scheduleProgram(
     headerBytes: header.bytes,
     arenaBytes,
     stateCells: segment?.cells,
+    cacheCells: caches && { ...caches.cells, start: header.bytes },
     ...profiler?.finish(run, weights),
   };
 }

@@ -3,6 +3,7 @@ import type { Feeds } from '../pipelines/tensors.ts';
 import type { PortInfo } from '../runtime/manifest.ts';
 import type { Runner } from '../runtime/runner.ts';
 import type { Port } from './compiler/interface.ts';
+import { General } from './general.ts';
 import { signatureOf, withScalars } from './ports.ts';
 import type { Session } from './session.ts';
 
@@ -35,5 +36,5 @@ export async function partsOfModule(source: CompiledAhead): Promise<ConstructorP
     run: async (feeds: Feeds) => model.run(withScalars(signature.inputs, feeds)),
     dispose: async () => model.dispose(),
   };
-  return [signature, undefined, only];
+  return [signature, new General({ runner: model, scalars: [] }, signature.inputs), only];
 }

@@ -2,6 +2,7 @@
 import { isError } from '../base/errors.ts';
 import { Instance } from '../runtime/instance.ts';
 import { type Runner, runnerOf } from '../runtime/runner.ts';
+import { cachingRunner } from '../runtime/state/caching.ts';
 import { bytesOfPart, type Cache, type Entry } from './cache/cache.ts';
 import {
   type Compiled,
@@ -105,7 +106,8 @@ export class ModelCode<Code = unknown> {
     if (isRefused(outcome)) return outcome;
     const { manifest, code, scalars } = outcome.summary;
     const engine = await this.#target.start(code, outcome.binary, outcome.fill);
-    return { runner: runnerOf(new Instance(manifest, engine)), scalars };
+    const instance = new Instance(manifest, engine);
+    return { runner: manifest.cacheCells ? cachingRunner(instance) : runnerOf(instance), scalars };
   }
 }
 

@@ -6,6 +6,7 @@ import type { Feeds } from '../pipelines/tensors.ts';
 import { checkShape, checkTensor } from '../runtime/feeds.ts';
 import type { InputTensor } from '../runtime/tensors.ts';
 import type { Description, Port } from './compiler/interface.ts';
+import { heldBy } from './held.ts';
 
 export interface Signature {
   readonly inputs: readonly Port[];
@@ -40,8 +41,13 @@ export const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T
   );
 
 /** onnxruntime also takes float16 in a Float16Array, and one element of any rank for a scalar. */
-function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined): InputTensor {
+function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined, mayHold = false): InputTensor {
   const port = portOf({ name, type, dims: shape?.map((extent) => (extent === '' ? '?' : extent)) ?? [] });
+  const held = mayHold ? heldBy(fed) : undefined;
+  if (held?.type === type && shape?.length) {
+    checkShape(port, held.dims);
+    return held;
+  }
   const { data, dims } = checkTensor(port, fed?.type === 'float16' ? withBits(fed) : fed);
   if (shape && !(shape.length === 0 && data.length === 1)) checkShape(port, dims);
   return { type, data, dims };
@@ -52,10 +58,13 @@ function withBits({ type, data, dims }: InputTensor): InputTensor {
   return { type, dims, data: isHalves ? new Uint16Array(data.buffer, data.byteOffset, data.length) : data };
 }
 
-/** The feeds as the library takes them. Names that are neither inputs nor initializers are ignored. */
-export function checkFeeds({ inputs, defaults, weights }: Signature, feeds: Feeds): Feeds {
+/**
+ * The feeds as the library takes them. Names that are neither inputs nor initializers are ignored. With `mayHold`, a
+ * result whose elements have not been handed over stays unread.
+ */
+export function checkFeeds({ inputs, defaults, weights }: Signature, feeds: Feeds, mayHold: boolean): Feeds {
   const checked: Record<string, InputTensor> = Object.create(null);
-  for (const port of inputs) checked[port.name] = checkFeed(port, feeds[port.name]);
+  for (const port of inputs) checked[port.name] = checkFeed(port, feeds[port.name], mayHold);
   for (const name of Object.keys(feeds)) {
     if (!weights.has(name) || feeds[name] === undefined) continue;
     const port =

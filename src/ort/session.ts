@@ -5,6 +5,7 @@ import { fail } from '../base/errors.ts';
 import type { OutputTensor } from '../pipelines/tensors.ts';
 import type { Port } from './compiler/interface.ts';
 import type { General } from './general.ts';
+import { isHeld, tensorHolding } from './held.ts';
 import { checkFeeds, type Signature } from './ports.ts';
 import { isTensorType, Tensor } from './tensor.ts';
 import type { Variants } from './variants.ts';
@@ -37,10 +38,10 @@ function withInferredShape(port: Port, general: General | undefined): Port {
 }
 
 function toTensor(name: string, result: OutputTensor | undefined): Tensor {
-  const { type, data, dims } =
-    result ?? fail('unsupported', `the output '${name}' is not a tensor, and cannot be fetched`);
+  if (!result) fail('unsupported', `the output '${name}' is not a tensor, and cannot be fetched`);
+  const { type } = result;
   if (!isTensorType(type)) fail('unsupported', `the output '${name}' is ${type}, which a Tensor cannot hold`);
-  return new Tensor(type, data, dims);
+  return isHeld(result) ? tensorHolding(type, result) : new Tensor(type, result.data, result.dims);
 }
 
 function fill(name: string, target: Tensor, { type, data, dims }: Tensor): Tensor {
@@ -81,8 +82,10 @@ export class Session {
     const [names, targets] = this.#fetched(fetches);
     const adapters = (options ?? (fetches as RunOptions | undefined))?.activeLoraAdapters;
     if (Array.isArray(adapters) && adapters.length > 0) fail('unsupported', 'LoRA adapters are not supported');
-    const checked = checkFeeds(this.#signature, feeds);
-    const results = this.#general?.run(checked) ?? (await variants.run(checked));
+    const general = this.#general;
+    const results =
+      general?.run(checkFeeds(this.#signature, feeds, general.holds)) ??
+      (await variants.run(checkFeeds(this.#signature, feeds, false)));
     return Object.fromEntries(
       names.map((name) => {
         const tensor = toTensor(name, results[name]);

@@ -152,8 +152,8 @@ export function build<Build>(source: Model, backend: Emitter<Build>, options: Bu
     const model = transform(specialized, lowering(specialized, backend, options), options);
     checkPorts(model, backend);
     options.onProgress?.({ stage: 'compiling' });
-    const states = backend.hasStateSegment ? statesOf(model) : undefined;
-    const schedule = () => scheduleProgram(model.graph, backend.machine, states, backend.profiles);
+    const residents = backend.hasStateSegment ? { states: statesOf(model) } : undefined;
+    const schedule = () => scheduleProgram(model.graph, backend.machine, residents, backend.profiles);
     return withLimits(options.limits, () => backend.emit(schedule(), model));
   } catch (error) {
     throw locate(error, { file: source.source.file });

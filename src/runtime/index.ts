@@ -7,6 +7,7 @@ export { eitherIn, fetchEither, hasRelaxedSimd, instantiate, instantiateSync, li
 export { bfloat16, expand, float16, int8, palette, plain } from './load/weights.ts';
 export { linkThreads } from './load/workers.ts';
 export { runnerOf } from './runner.ts';
+export { cachingRunner, withCaches } from './state/caching.ts';
 export { withCopiedState } from './state/copied.ts';
 export { keepState } from './state/kept.ts';
 export { withResidentState } from './state/resident.ts';

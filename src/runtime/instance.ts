@@ -3,7 +3,7 @@ import type { TypedArray } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { aliasOf, bindShape, checkTensor } from './feeds.ts';
 import { CELLS } from './header.ts';
-import type { Manifest, PortLayout } from './manifest.ts';
+import type { Manifest, Port, PortLayout } from './manifest.ts';
 import { arrayOf, elementsOf, formatDims, type Inputs, type InputTensor, sameDims, sizeOf } from './tensors.ts';
 
 /** What a target makes of a program. */
@@ -76,6 +76,21 @@ export class Instance {
     if (!this.prepared) this.#layOut();
   }
 
+  /** Makes the state segment this long, by the cell for its length. That moves the arena, which is empty between calls. */
+  extendSegment(cell: number, bytes: number): void {
+    const before = this.header[cell];
+    if (bytes <= before) return;
+    // The program refuses this much, where a larger number would wrap around.
+    this.header[cell] = Math.min(bytes, 2 ** 31 - 1);
+    this.prepared = false;
+    try {
+      this.prepare();
+    } catch (error) {
+      this.header[cell] = before;
+      throw error;
+    }
+  }
+
   /** Copies in what some inputs were fed, and runs the program. */
   execute(slots: readonly Slot[]): void {
     for (let i = 0; i < slots.length; i++) this.write(slots[i], slots[i].fed as InputTensor);
@@ -104,7 +119,7 @@ export class Instance {
     return this.header[cell] + (baseCell ? this.header[baseCell] : 0);
   }
 
-  viewAt(port: PortLayout, address: number, size: number): TypedArray {
+  viewAt(port: Port, address: number, size: number): TypedArray {
     return new (arrayOf(port))(this.header.buffer, size && this.header.byteOffset + address, size);
   }
 

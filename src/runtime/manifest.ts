@@ -45,6 +45,26 @@ export interface StreamLayout extends Omit<StreamPlan, 'states' | 'end'> {
   readonly end?: number;
 }
 
+/** An output that is an input with more at the end of one axis. It is made in the input's own memory. */
+export interface CacheLayout {
+  readonly input: number;
+  readonly output: number;
+  readonly axis: number;
+  /** How long the output will be on that axis. `prepare` writes this. */
+  readonly lengthCell: number;
+  /** The length that each row has room for. The caller writes this, and the input's address, before each `run`. */
+  readonly capacityCell: number;
+}
+
+/** The caller keeps the caches in the state segment. It may put any other input there too, and say so in its cell. */
+export interface CacheCells {
+  readonly caches: readonly CacheLayout[];
+  /** How long the state segment is. The caller writes this before `prepare`. */
+  readonly segmentBytes: number;
+  /** Where that segment starts. */
+  readonly start: number;
+}
+
 export interface Manifest extends Signature {
   readonly inputs: readonly PortLayout[];
   readonly outputs: readonly PortLayout[];
@@ -53,4 +73,6 @@ export interface Manifest extends Signature {
   readonly messages: readonly string[];
   /** Present where the states lie in the state segment. */
   readonly stateCells?: StateCells;
+  /** Present where caches lie there instead. */
+  readonly cacheCells?: CacheCells;
 }

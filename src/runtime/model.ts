@@ -2,6 +2,7 @@
 import { type Engine, Instance } from './instance.ts';
 import type { Manifest } from './manifest.ts';
 import type { Runner } from './runner.ts';
+import { withCaches } from './state/caching.ts';
 import { withCopiedState } from './state/copied.ts';
 import { keepState } from './state/kept.ts';
 import { withResidentState } from './state/resident.ts';
@@ -9,8 +10,11 @@ import type { Stateful } from './state/state.ts';
 import { COLLECTORS } from './stream/collectors.ts';
 import { type Stream, withStreams } from './stream/stream.ts';
 
-const statefulOn = (manifest: Manifest, engine: Engine): Stateful =>
-  (manifest.stateCells ? withResidentState : withCopiedState)(new Instance(manifest, engine));
+function statefulOn(manifest: Manifest, engine: Engine): Stateful {
+  const instance = new Instance(manifest, engine);
+  if (manifest.cacheCells) return withCaches(instance);
+  return manifest.stateCells ? withResidentState(instance) : withCopiedState(instance);
+}
 
 /** It takes and gives any state like the other inputs and outputs. */
 export const createRunner = (manifest: Manifest, engine: Engine): Runner => statefulOn(manifest, engine).runner;

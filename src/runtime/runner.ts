@@ -1,7 +1,7 @@
 import { fillOutput } from './feeds.ts';
 import type { Instance, Slot } from './instance.ts';
 import type { PortInfo } from './manifest.ts';
-import type { Inputs, NumericTensor, Outputs } from './tensors.ts';
+import type { Inputs, InputTensor, NumericTensor, Outputs } from './tensors.ts';
 
 export interface Runner {
   readonly inputs: readonly PortInfo[];
@@ -14,6 +14,18 @@ export interface Runner {
   reset(): void;
   /** Lets go of the memory now. It also goes with the object. */
   dispose(): void;
+}
+
+/** A tensor whose elements no caller has, so that they cannot change, and may stay in a model's memory. */
+export interface HeldTensor extends InputTensor {
+  /** Says that it will not be read or fed again. Until then, reading `data` may make a new copy each time. */
+  release(): void;
+}
+
+/** A model whose caches grow in place. */
+export interface CachingRunner extends Runner {
+  /** As `run`, but caches and large results are `HeldTensor`s, unless `except` names them. Feeding one back copies nothing. */
+  hold(inputs: Inputs, except?: readonly string[]): Record<string, InputTensor>;
 }
 
 export type Callable = Pick<Runner, 'run' | 'outputShapes'>;

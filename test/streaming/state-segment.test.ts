@@ -7,6 +7,7 @@ import { startWasm } from '../../src/backend/wasm/build.ts';
 import { compile, toModule } from '../../src/node/compile.ts';
 import { build, compiledModel } from '../../src/pipelines/compile.ts';
 import { referenceStream } from '../../src/pipelines/run-stream.ts';
+import { Cache } from '../../src/runtime/state/cache.ts';
 import { describeWithCompiler } from '../backend/native/support.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { streamed } from './support.ts';
@@ -153,4 +154,45 @@ test('states that pass through, change places or are shown keep their values', a
     [101, 1],
     [1010, 10],
   ]);
+});
+
+describe('a cache in a stream', () => {
+  /** Two rows, so that each has its own room to spare. A position past 3 is an error, after the cache has grown. */
+  const decoder = () =>
+    streamed(
+      '%x: float32[2, T], %past: float32[2, P], %count: float32[1]',
+      `%all = Concat(%past, %x, axis=1) %at = Cast(%all, to="int64") %found = Gather(float32[4]{0, 1, 10, 100}, %at)
+       %sum = ReduceSum(%found, [1], keepdims=false) %next = Add(%count, float32[]{1}) %y = Add(%sum, %next)
+       return %y, %all, %next`,
+      { states: { past: 'y1', count: 'y2' } },
+    );
+  const push = (stream, ...pair) => valuesOf(stream.push({ x: floats(pair, [2, 1]) }).y0);
+
+  test('is as it was after a push that fails, and resumes from a saved state', async () => {
+    const runner = await moduleOf(await decoder(), {});
+    const stream = runner.createStream();
+    push(stream, 1, 2);
+    expect(() => push(stream, 3, 7)).toThrow('out of range');
+    expect(push(stream, 2, 3)).toEqual([13, 112]);
+    const saved = stream.getState();
+    expect(saved.tensors[0]).toEqual(floats([1, 2, 2, 3], [2, 2]));
+    const other = runner.createStream();
+    other.setState(saved);
+    expect([push(stream, 1, 1), push(other, 0, 0)]).toEqual([
+      [15, 114],
+      [14, 113],
+    ]);
+  });
+
+  test('is never copied out, and seldom moved, while streams take turns', async () => {
+    const { runner } = await started(await decoder());
+    const streams = [runner.createStream(), runner.createStream()];
+    const reads = vi.spyOn(Cache.prototype, 'read');
+    const moves = vi.spyOn(Cache.prototype, 'moveTo');
+    for (let step = 1; step <= 400; step++)
+      for (const stream of streams) expect(push(stream, 0, 1)).toEqual([step, 2 * step]);
+    expect(reads).not.toHaveBeenCalled();
+    expect(moves.mock.calls.length).toBeLessThan(40);
+    vi.restoreAllMocks();
+  });
 });

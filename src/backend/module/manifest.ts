@@ -27,7 +27,7 @@ export function manifestOf(
     ),
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
-  const { shapesKnown, stateCells } = program;
+  const { shapesKnown, stateCells, cacheCells } = program;
   const { headerStart, messages } = build;
-  return { inputs, outputs, shapesKnown, headerStart, messages, stateCells, ...stateAndStreamOf(model) };
+  return { inputs, outputs, shapesKnown, headerStart, messages, stateCells, cacheCells, ...stateAndStreamOf(model) };
 }

@@ -22,10 +22,10 @@ const withBareKeys = (json: string): string =>
   json.replace(/"(\w+)":|"(?:\\.|[^"\\])*"/g, (string, key) => (key ? `${key}:` : string));
 
 /** An expression for the model on `engine`, as `createModel` makes it in the library. */
-function modelOn({ states, stream, stateCells }: Manifest, use: Use): string {
+function modelOn({ states, stream, stateCells, cacheCells }: Manifest, use: Use): string {
   const instance = `new ${use('Instance')}(manifest, engine)`;
-  if (!states) return `${use('runnerOf')}(${instance})`;
-  const stateful = `${use(stateCells ? 'withResidentState' : 'withCopiedState')}(${instance})`;
+  if (!states) return `${use(cacheCells ? 'cachingRunner' : 'runnerOf')}(${instance})`;
+  const stateful = `${use(cacheCells ? 'withCaches' : stateCells ? 'withResidentState' : 'withCopiedState')}(${instance})`;
   if (!stream) return `${use('keepState')}(manifest, ${stateful})`;
   const kinds = stream.outputs.map(({ kind }) => kind);
   return `${use('withStreams')}(manifest, ${stateful}, ${tableOf(kinds, use)})`;

@@ -22,6 +22,7 @@ import {
   whileParts,
 } from '../../ops/index.ts';
 import type { Memory } from '../memory/buffers.ts';
+import type { CacheView } from '../memory/caches.ts';
 import { denseView, rowOf, type View } from '../memory/view.ts';
 import type { Fuser } from './fuser.ts';
 import { type Lazy, viewOf } from './lazy.ts';
@@ -33,6 +34,8 @@ export interface ControlContext {
   readonly memory: Memory;
   readonly sizes: Sizes;
   readonly fuser: Fuser;
+  /** Where the values lie that are a cache, or in some branch may be. */
+  readonly caches: ReadonlyMap<Value, CacheView>;
   /** The results of a region. One that is stored on the way goes straight to its destination, if it has one. */
   region(region: Region, args: readonly Lazy[], destinations: readonly ((() => View) | undefined)[]): Lazy[];
   /** The one element of an operand, for use outside any kernel. */
@@ -77,6 +80,24 @@ function growingDestination(context: ControlContext, buffer: Buffer, shape: Shap
   };
 }
 
+/** The result of an If that is a cache in some branch. It points to that, or to memory with no room to spare. */
+function cacheDestination(context: ControlContext, output: Value, result: Value, complaint: string): Destination {
+  const { code, caches } = context;
+  const { view, axis, capacity } = caches.get(output) as CacheView;
+  const grown = caches.get(result);
+  return {
+    receive(value) {
+      if (grown) {
+        context.sizes.match(output.shape, value.shape, complaint);
+        code.bind(view.buffer.address, e.size(grown.view.buffer.address));
+      } else {
+        growingDestination(context, view.buffer, output.shape, complaint).receive(value);
+      }
+      code.bind(capacity, e.size(grown?.capacity ?? output.shape[axis]));
+    },
+  };
+}
+
 function runRegion(
   context: ControlContext,
   node: Node<unknown>,
@@ -95,23 +116,23 @@ function runRegion(
 function lowerIf(context: ControlContext, node: Node<unknown>, [condition, ...captured]: readonly Lazy[]): Lazy[] {
   const args = captured.map((x) => settled(context, x));
   const test = context.scalar(condition);
-  const outputs = node.outputs.map(({ dtype, shape }) => {
+  const outputs = node.outputs.map((output) => {
+    const { dtype, shape } = output;
     const fixed = context.sizes.areBound(shape);
-    return {
-      shape,
-      fixed,
-      view: fixed ? context.allocate(dtype, shape) : denseView(context.memory.growable(dtype), shape),
-    };
+    const own = () => (fixed ? context.allocate(dtype, shape) : denseView(context.memory.growable(dtype), shape));
+    return { shape, fixed, view: context.caches.get(output)?.view ?? own() };
   });
   const complaint = 'a branch gives a result of an unexpected shape';
   const branch = (index: number) => () =>
     context.sizes.scoped(() => {
       const { results } = node.regions[index];
-      const destinations = outputs.map(({ shape, fixed, view }, i) =>
-        fixed
+      const destinations = outputs.map(({ shape, fixed, view }, i) => {
+        if (context.caches.has(node.outputs[i]))
+          return cacheDestination(context, node.outputs[i], results[i], complaint);
+        return fixed
           ? fixedDestination(context, view, shape, results[i], complaint)
-          : growingDestination(context, view.buffer, shape, complaint),
-      );
+          : growingDestination(context, view.buffer, shape, complaint);
+      });
       runRegion(context, node, index, args, destinations);
     });
   context.code.if(test, branch(0), branch(1));

@@ -19,7 +19,17 @@ import * as e from '../../loop-ir/expr.ts';
 import { broadcastIndex, type Index, reshapeIndex } from '../../loop-ir/indices.ts';
 import type { Assembly, AxisOrder, Operand, Product, Reduction } from '../../loop-ir/lowering.ts';
 import type { Memory } from '../memory/buffers.ts';
-import { accessAt, asView, constantOf, denseView, isDense, naturalOrder, shifted, type View } from '../memory/view.ts';
+import {
+  accessAt,
+  asView,
+  constantOf,
+  denseView,
+  isDense,
+  isSameView,
+  naturalOrder,
+  shifted,
+  type View,
+} from '../memory/view.ts';
 import { attentionAnchor, dotsIn, softmaxAnchor } from './attention.ts';
 import { axesOver, countersOf, type FusedKernel, type KernelScheduler } from './kernel.ts';
 import { layoutOf } from './layout.ts';
@@ -178,7 +188,7 @@ export class Fuser {
   /** Computes an operand into `target`, unless it lies there already. Every kernel is made here. */
   write(given: Operand, target: View): void {
     const x = asLazy(given);
-    if (x.view === target || x.shape.includes(0)) return;
+    if ((x.view && isSameView(x.view, target)) || x.shape.includes(0)) return;
     if (x.recipe.kind === 'assembly') {
       for (const { operand, origin } of x.recipe.parts) this.write(operand, shifted(target, origin));
       return;

@@ -15,6 +15,7 @@ import { flatten, unflatten } from '../../loop-ir/indices.ts';
 import type { LowerContext, Operand } from '../../loop-ir/lowering.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { Memory } from '../memory/buffers.ts';
+import type { CacheView } from '../memory/caches.ts';
 import type { Header } from '../memory/header.ts';
 import { denseView, type View } from '../memory/view.ts';
 import { CONTROL_FLOW, type ControlContext } from './control.ts';
@@ -45,6 +46,7 @@ export class GraphLowering implements ControlContext {
   readonly memory: Memory;
   readonly sizes: Sizes;
   readonly fuser: Fuser;
+  caches: ReadonlyMap<Value, CacheView> = new Map();
   readonly #machine: Machine;
 
   constructor(
@@ -80,8 +82,11 @@ export class GraphLowering implements ControlContext {
         output.contents ??= value.tensor.contents;
         if (output.cost === 0) continue;
         output.label ||= label;
+        const cache = this.caches.get(value);
+        if (cache) output.destination = () => cache.view;
         output.destination ??= destinations.find((destination, k) => destination && results[k] === value);
-        if (shared.has(value) && !isCheapTable(output)) this.fuser.share(output);
+        if (cache) this.fuser.stored(output);
+        else if (shared.has(value) && !isCheapTable(output)) this.fuser.share(output);
       }
     }
     return results.map(operandOf);

@@ -75,15 +75,15 @@ export class StateSegment {
   holds({ buffer }: View): boolean {
     return [...this.current.views.values(), ...this.next.views.values()].some((view) => view.buffer === buffer);
   }
+}
 
-  /** Its length, which must leave room for `otherBytes`. */
-  measure({ header, prepare, run }: LayoutCode, otherBytes: number): Dim {
-    const given = header.read(this.cells.segmentBytes);
-    prepare.require(e.le(given, MAX_ARENA_BYTES - otherBytes), TOO_LARGE);
-    const bytes = prepare.symbol(given);
-    run.bind(bytes, given);
-    return bytes;
-  }
+/** The length of the state segment, which the caller has put in a cell. It must leave room for `otherBytes`. */
+export function measureSegment({ header, prepare, run }: LayoutCode, cell: number, otherBytes: number): Dim {
+  const given = header.read(cell);
+  prepare.require(e.le(given, MAX_ARENA_BYTES - otherBytes), TOO_LARGE);
+  const bytes = prepare.symbol(given);
+  run.bind(bytes, given);
+  return bytes;
 }
 
 /** A block is laid out before the call, and holds each port once. Other states go through JavaScript. */

@@ -1,5 +1,5 @@
 // Strided windows on buffers.
-import { invertPermutation, permute, range } from '../../base/arrays.ts';
+import { invertPermutation, permute, range, sameItems } from '../../base/arrays.ts';
 import { stridedOffsets } from '../../base/indexing.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
@@ -24,6 +24,9 @@ export function denseView(buffer: Buffer, shape: Shape, order: AxisOrder = range
 export function isDense({ buffer, strides }: View, shape: Shape, order?: AxisOrder): boolean {
   return denseView(buffer, shape, order).strides.every((stride, axis) => shape[axis] === 1 || stride === strides[axis]);
 }
+
+export const isSameView = (a: View, b: View): boolean =>
+  a.buffer === b.buffer && a.offset === b.offset && sameItems(a.strides, b.strides);
 
 export const shifted = (view: View, origin: Index): View => ({
   ...view,

@@ -13,11 +13,12 @@ import { arithmetic } from '../build/arithmetic.ts';
 import { requireUpTo } from '../build/checks.ts';
 import { countTo } from '../build/coordinates.ts';
 import { concat, reshape, sliceAxis, withTrailingAxes } from '../build/shapes.ts';
-import { asIndex, filled, int64, larger, plus, type Size, sizeOf, sizesOf, vectorOf } from '../build/sizes.ts';
+import { asIndex, filled, int64, larger, minus, plus, type Size, sizeOf, sizesOf, vectorOf } from '../build/sizes.ts';
 import { shapeOfRank } from '../build/types.ts';
 import { buildIf } from '../control/regions.ts';
 import { And, Equal, Less, LessOrEqual, Where } from '../elementwise/logic.ts';
 import { RMSNormalization } from '../nn/normalization.ts';
+import { Split } from '../tensor/concat.ts';
 import { GatherElements } from '../tensor/gather-scatter.ts';
 import { Pad } from '../tensor/pad.ts';
 import { ReduceMin } from '../tensor/reduce.ts';
@@ -70,20 +71,11 @@ function headsOf(b: Builder, [q, k, v]: readonly [Value, ...Loose<Value>], { num
   return [0, 1, 2].map((i) => sliceAxis(b, all, 1, edges[i], edges[i + 1]));
 }
 
-const scoring = ({ scale, softcap }: Attrs) => ({ scale: scale || undefined, softcap });
-
 /** Whether the past is full in every row, so that the new keys go at its end. */
 function isAppending(b: Builder, { k, pastKey, lengths, total }: Step): Value {
   const joined = plus(b, pastKey ? sizeOf(b, pastKey, 2) : 0, sizeOf(b, k, 2));
   const shortest = b.op(ReduceMin, [lengths], { keepdims: false });
   return b.op(And, [b.op(Equal, [total, joined]), b.op(Equal, [shortest, joined])]);
-}
-
-function appending(b: Builder, { q, k, v, pastKey, pastValue, bias, total }: Step, attrs: Attrs) {
-  const mask = bias && sliceAxis(b, bias, 3, 0, total);
-  const left_window_size = attrs.local_window_size > 0 ? attrs.local_window_size - 1 : -1;
-  const options = { ...scoring(attrs), is_causal: attrs.causal, left_window_size };
-  return b.ops(Attention, [q, k, v, mask, pastKey, pastValue], options).slice(0, 3);
 }
 
 /** In each row, the past up to its start, then what is new, and then zeros. */
@@ -116,20 +108,32 @@ function maskOf(b: Builder, { q, bias, lengths, starts, total }: Step, { causal,
   ]);
 }
 
-/** For rows of unequal lengths, a past that is a buffer with room to spare, and sinks. */
-function writing(b: Builder, step: Step, attrs: Attrs) {
-  const { q, k, v, pastKey, pastValue, sinks, starts, total } = step;
+/** The keys and values after the call. Rows of unequal lengths, or a past with room to spare, take a copy. */
+function presentOf(b: Builder, step: Step): readonly Value[] {
+  const { k, v, pastKey, pastValue, starts, total } = step;
+  const both = (make: (past: Value | undefined, fresh: Value) => Value) => [make(pastKey, k), make(pastValue, v)];
   const capacity = larger(b, total, pastKey ? sizeOf(b, pastKey, 2) : 0);
-  const present = [written(b, pastKey, k, starts, capacity), written(b, pastValue, v, starts, capacity)];
-  let seen = present.map((cache) => sliceAxis(b, cache, 2, 0, total));
+  return buildIf(
+    b,
+    isAppending(b, step),
+    (inner) => both((past, fresh) => concat(inner, past ? [past, fresh] : [fresh], 2)),
+    (inner) => both((past, fresh) => written(inner, past, fresh, starts, capacity)),
+  );
+}
+
+function attend(b: Builder, step: Step, present: readonly Value[], attrs: Attrs): Value {
+  const { q, sinks, total } = step;
+  // A Split keeps the length known, where a Slice would clamp it.
+  const parts = (cache: Value) => vectorOf(b, [total, minus(b, sizeOf(b, cache, 2), total)]);
+  let seen = present.map((cache) => b.op(Split, [cache, parts(cache)], { axis: 2, num_outputs: 2 }));
   let mask = maskOf(b, step, attrs);
   if (sinks) {
     const column = vectorOf(b, sizesOf(b, q).with(3, 1));
-    const parts = [mask, withTrailingAxes(b, sinks, 2)].map((part) => b.op(Expand, [part, column]));
-    mask = concat(b, parts, 3);
+    const columns = [mask, withTrailingAxes(b, sinks, 2)].map((part) => b.op(Expand, [part, column]));
+    mask = concat(b, columns, 3);
     seen = seen.map((cache) => b.op(Pad, [cache, [0, 0, 0, 0, 0, 0, 1, 0]]));
   }
-  return [b.op(Attention, [q, ...seen, mask], scoring(attrs)), ...present];
+  return b.op(Attention, [q, ...seen, mask], { scale: attrs.scale || undefined, softcap: attrs.softcap });
 }
 
 /** Without `key` and `value`, `query` holds all three. `seqlens_k` is one less than each row's length after the call. */
@@ -197,14 +201,7 @@ export const GroupQueryAttention = defineExtension({
     });
     const sinks = sink ?? (attrs.smooth_softmax === 1 ? filled(b, q.dtype, b.ints([attrs.num_heads])) : undefined);
     const step = { q, k, v: heads[2], pastKey, pastValue, bias, sinks, lengths, total, starts };
-    const [y, ...present] = sinks
-      ? writing(b, step, attrs)
-      : buildIf(
-          b,
-          isAppending(b, step),
-          (inner) => appending(inner, step, attrs),
-          (inner) => writing(inner, step, attrs),
-        );
-    return [packHeads(b, y), ...present];
+    const present = presentOf(b, step);
+    return [packHeads(b, attend(b, step, present, attrs)), ...present];
   },
 });

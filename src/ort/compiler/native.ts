@@ -16,7 +16,7 @@ function failOnToolchain(cause: unknown): never {
 const emit: Emit<string> = async (model, { threads }) => {
   const options = { target: 'native', threads } as const;
   const { backend, addonOf } = await findNativeBackend(options, false).catch(failOnToolchain);
-  const { manifest, source, weights } = build(model, { ...backend, hasStateSegment: false }, options);
+  const { manifest, source, weights } = build(model, backend, options);
   const { path, entry } = await addonOf(source);
   return { manifest, code: entry, binary: new Uint8Array(readFile(path)), weights };
 };

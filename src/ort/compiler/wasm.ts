@@ -4,8 +4,7 @@ import type { Compiler, ModelSource, WasmLayout } from './interface.ts';
 import { type Emit, ModelCompiler } from './model.ts';
 
 const emit: Emit<WasmLayout> = async (model, options) => {
-  const emitter = { ...wasmEmitter(options), hasStateSegment: false };
-  const { manifest, binary, weights, pages, threading } = build(model, emitter, options);
+  const { manifest, binary, weights, pages, threading } = build(model, wasmEmitter(options), options);
   return { manifest, code: { pages, threading }, binary, weights };
 };
 

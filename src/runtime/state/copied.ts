@@ -2,15 +2,20 @@
 // whose state has no place in the state segment, since its shape depends on the data.
 import { fillOutput } from '../feeds.ts';
 import type { Instance } from '../instance.ts';
-import type { Signature } from '../manifest.ts';
+import type { Port, Signature } from '../manifest.ts';
 import { type Callable, runnerOf } from '../runner.ts';
-import { copyOf, type Inputs, type NumericTensor, sameDims } from '../tensors.ts';
+import { copyOf, type Inputs, type InputTensor, sameDims } from '../tensors.ts';
 import { type State, type Stateful, shownOutputs } from './state.ts';
 
-export function copiedState(signature: Signature, model: Callable): State {
+/** `keep` makes a state of a result. The interpreter may give back the very array that it was fed, hence the copy. */
+export function copiedState(
+  signature: Signature,
+  model: Callable,
+  keep: (port: Port, made: InputTensor) => InputTensor = copyOf,
+): State {
   const { inputs, outputs, states = [] } = signature;
   const ownOutputs = shownOutputs(outputs, signature);
-  let committed: NumericTensor[] = [];
+  let committed: InputTensor[] = [];
   let current = committed;
   let wasReshaped = false;
 
@@ -28,8 +33,7 @@ export function copiedState(signature: Signature, model: Callable): State {
       const made = model.run(withState(feeds));
       if (targets)
         for (const port of ownOutputs) fillOutput(port, targets[port.name], made[port.name].data, made[port.name].dims);
-      // The interpreter may give back the very array that it was fed.
-      const next = states.map(({ output }) => copyOf(outputs[output], made[outputs[output].name]));
+      const next = states.map(({ output }) => keep(outputs[output], made[outputs[output].name]));
       wasReshaped = next.some(({ dims }, i) => !sameDims(current[i].dims, dims));
       current = next;
       return targets ?? own(made);

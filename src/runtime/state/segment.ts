@@ -78,26 +78,9 @@ export class StateSegment {
   }
 
   #place(block: Block, bytes: number): void {
-    this.#extend(this.#used + bytes);
+    this.#instance.extendSegment(this.#cells.segmentBytes, this.#used + bytes);
     block.place = { base: this.#used, bytes };
     this.#blocks.add(block);
     this.#used += bytes;
-  }
-
-  /** Moves the arena up, which holds nothing between calls. */
-  #extend(bytes: number): void {
-    const instance = this.#instance;
-    const cell = this.#cells.segmentBytes;
-    const before = instance.header[cell];
-    if (bytes <= before) return;
-    // The program refuses this much, where a larger number would wrap around.
-    instance.header[cell] = Math.min(bytes, 2 ** 31 - 1);
-    instance.prepared = false;
-    try {
-      instance.prepare();
-    } catch (error) {
-      instance.header[cell] = before;
-      throw error;
-    }
   }
 }

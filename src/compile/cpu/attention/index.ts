@@ -22,6 +22,8 @@ import { type Block, keyAxisOf, planStages } from './stages.ts';
 const BLOCK = 24;
 /** So few queries do not repay packing, and are taken one by one. A decoder's step has one. */
 const FEW_QUERIES = 4;
+/** A wider tile is no faster on long rows of keys, and is mostly empty on short ones. */
+const MAX_TILE_COLUMNS = 32;
 
 export function emitAttention(context: KernelContext, kernel: SoftmaxKernel | AttentionKernel): void {
   const [{ extent: queries }] = withRole(kernel.axes, 'row');
@@ -38,6 +40,12 @@ function rowLength(keys: Dim): Dim {
   return dim.add(dim.mul(dim.ceilDiv(keys, 2 * line), 2 * line), line);
 }
 
+function withNarrowTiles(context: KernelContext): KernelContext {
+  const { machine } = context;
+  const tiles = machine.tiles.filter(({ vectors }) => vectors * machine.lanes <= MAX_TILE_COLUMNS);
+  return { ...context, machine: { ...machine, tiles } };
+}
+
 function emitBlocks(context: KernelContext, kernel: SoftmaxKernel | AttentionKernel, height: number): void {
   const { code } = context;
   const batch = withRole(kernel.axes, 'batch');
@@ -49,10 +57,10 @@ function emitBlocks(context: KernelContext, kernel: SoftmaxKernel | AttentionKer
     first: blocks === 1 ? 0 : dim.fresh(),
     count: blocks === 1 ? queries : isEven ? height : dim.fresh({ min: 1, max: height }),
     scratch: allocateScratch(context, 'float32', [height, rowLength(keys)]),
-    total: allocateScratch(context, 'float32', []),
+    totals: allocateScratch(context, 'float32', [height]),
   };
   const reach = height > 1 && kernel.kind === 'attention' ? planReach(context, kernel) : undefined;
-  const stages = planStages(context, kernel, block);
+  const stages = planStages(withNarrowTiles(context), kernel, block);
 
   const shape = [...extentsOf(batch), blocks];
   const give = (symbol: Dim, value: Dim) =>
@@ -64,7 +72,7 @@ function emitBlocks(context: KernelContext, kernel: SoftmaxKernel | AttentionKer
         for (const [i, { counter }] of batch.entries()) give(counter, index[i]);
         give(block.first, dim.mul(index[batch.length], height));
         if (blocks !== 1) give(block.count, dim.min(dim.sub(queries, block.first), height));
-        stages(reach?.(block) ?? { start: 0, end: keys });
+        stages(reach?.(block) ?? { start: 0, length: keys });
       }),
     ),
   );

@@ -123,7 +123,10 @@ export function planReach(context: KernelContext, kernel: AttentionKernel): ((bl
       return code.symbol(found);
     };
   };
-  const start = bound(key.counter, key.extent, e.min);
-  const end = bound(dim.add(key.counter, 1), 0, e.max);
-  return (block) => ({ start: start(block), end: end(block) });
+  const startOf = bound(key.counter, key.extent, e.min);
+  const endOf = bound(dim.add(key.counter, 1), 0, e.max);
+  return (block) => {
+    const start = startOf(block);
+    return { start, length: code.symbol(e.size(dim.sub(endOf(block), start))) };
+  };
 }

@@ -33,21 +33,19 @@ export interface Block {
   readonly count: Dim;
   /** A row for each of those, with a place for every key. */
   readonly scratch: View;
-  /** A place for one number. */
-  readonly total: View;
+  /** One number for each. */
+  readonly totals: View;
 }
 
 /** Some neighbouring keys. */
 export interface Span {
   readonly start: Dim;
-  readonly end: Dim;
+  readonly length: Dim;
 }
 
 type Stage = (keys: Span) => void;
 
 export const keyAxisOf = ({ axes }: Kernel): Axis => axes[axes.length - 1];
-
-const lengthOf = ({ start, end }: Span): Dim => dim.sub(end, start);
 
 const moved = ({ accumulator, value, target }: Epilogue, bindings: Bindings): Epilogue => ({
   accumulator,
@@ -129,13 +127,13 @@ class Stages {
 
     const gemm = oneOf(planGemm(context, product), this.#batch);
     const width = gemm.tile.vectors * context.machine.lanes;
-    return ({ start, end }) => {
+    return ({ start, length }) => {
       // Tiles start with a panel.
       const skipped = dim.floorDiv(start, width);
       const first = dim.mul(skipped, width);
       emitGemm({
         ...gemm,
-        columns: dim.sub(end, first),
+        columns: dim.add(length, dim.sub(start, first)),
         panels: shifted(gemm.panels, [skipped]),
         pointAt: (batch, inRows, column) => gemm.pointAt(batch, inRows, dim.add(first, column)),
       });
@@ -145,35 +143,30 @@ class Stages {
   /** Normalises each row of the scratch memory, and puts it through an epilogue, by default back in its place. */
   softmax({ accumulator, value, target = this.#cell }: Omit<Epilogue, 'target'> & Partial<Epilogue>): Stage {
     const context = this.#context;
-    const { code } = context;
-    const total = accessAt(this.#block.total, []);
-    const finish = moved({ value, target }, this.#inBlock);
-    return (keys) =>
-      code.repeat(this.#block.count, (row) => {
-        const { axis, bindings: alongKeys } = this.#over(keys, 'parallel');
-        const bindings = new Map([...alongKeys, [this.#row.counter, row]]);
-        const cell = { ...this.#cell, index: bind(this.#cell.index, bindings) };
-        const map = (epilogue: Epilogue) => emitMap(context, { kind: 'map', axes: [axis], epilogue });
-        const fold = (initial: number, combine: Fold['combine']): Expr => {
-          const folded = e.variable('float32');
-          emitReduction(context, {
-            kind: 'reduce',
-            axes: [{ ...axis, role: 'reduce' }],
-            expression: { term: e.load(cell), initial: e.literal('float32', initial), combine },
-            epilogue: { accumulator: folded, value: folded, target: total },
-          });
-          return e.load(total);
-        };
-        // A NaN that this passes over still spoils the sum.
-        const top = code.variable(fold(-Infinity, e.atLeast));
-        map({ value: exp(e.sub(e.load(cell), top)), target: cell });
-        const weight = e.mul(e.load(cell), code.variable(e.div(1, fold(0, e.add))));
-        const last = moved(finish, bindings);
-        map({
-          ...last,
-          value: substitute(last.value, new Map(), (node) => (node === accumulator ? weight : undefined)),
+    const row = { ...this.#row, role: 'parallel' } as const;
+    const total = accessAt(this.#block.totals, [row.counter]);
+    const score = e.load(this.#cell);
+    const weight = e.mul(score, e.load(total));
+    const finished = substitute(value, new Map(), (node) => (node === accumulator ? weight : undefined));
+    return (keys) => {
+      const { axis, bindings } = this.#over(keys, 'parallel');
+      const map = (epilogue: Epilogue) =>
+        emitMap(context, { kind: 'map', axes: [row, axis], epilogue: moved(epilogue, bindings) });
+      const fold = (initial: number, combine: Fold['combine'], finish = (x: Expr) => x) => {
+        const folded = e.variable('float32');
+        emitReduction(context, {
+          kind: 'reduce',
+          axes: [row, { ...axis, role: 'reduce' }],
+          expression: { term: substitute(score, bindings), initial: e.literal('float32', initial), combine },
+          epilogue: { accumulator: folded, value: finish(folded), target: total },
         });
-      });
+      };
+      // A NaN that this passes over still spoils the sum.
+      fold(-Infinity, e.atLeast);
+      map({ value: exp(e.sub(score, e.load(total))), target: this.#cell });
+      fold(0, e.add, (sum) => e.div(1, sum));
+      map(moved({ value: finished, target }, this.#inBlock));
+    };
   }
 
   /** Multiplies the scratch memory by the values. */
@@ -186,7 +179,7 @@ class Stages {
     return (keys) =>
       emitGemm({
         ...gemm,
-        depth: [lengthOf(keys)],
+        depth: [keys.length],
         left: shifted(gemm.left, [0, keys.start]),
         panels: shifted(gemm.panels, [0, keys.start]),
       });
@@ -199,7 +192,7 @@ class Stages {
 
   /** An axis for some of the keys, and the kernel's own counter for the keys in terms of it. */
   #over(keys: Span, role: Axis['role']): { axis: Axis; bindings: Bindings } {
-    const [axis] = axesOver([lengthOf(keys)], role);
+    const [axis] = axesOver([keys.length], role);
     return { axis, bindings: new Map([[this.#key.counter, dim.add(keys.start, axis.counter)]]) };
   }
 }

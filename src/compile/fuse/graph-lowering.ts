@@ -25,7 +25,7 @@ import { Lazy, viewOf } from './lazy.ts';
 import { inInt64, riskyParts } from './overflow.ts';
 import { Sizes, TOO_LARGE } from './sizes.ts';
 import { isCheapTable } from './tables.ts';
-import { isReadOnce, sharedValues } from './uses.ts';
+import { isReadOnce, neededNodes, sharedValues } from './uses.ts';
 
 /** Fed integers are clamped to this, so that the sum of two cannot overflow. */
 const MAX_ENTRY = 2 ** 30 - 1;
@@ -66,12 +66,14 @@ export class GraphLowering implements ControlContext {
     const operands = new Map<Value, Lazy>(region.params.map((param, i) => [param, this.#known(param) ?? args[i]]));
     const operandOf = (value: Value): Lazy => operands.get(value) as Lazy;
     for (const [param, operand] of operands) operand.reusableInPlace &&= isReadOnce(param);
-    const shared = sharedValues(region);
+    const needed = neededNodes(region);
+    const shared = sharedValues(region, needed);
     const { results } = region;
     for (const node of region.nodes()) {
       const label = node.sources[0]?.name ?? node.op.name;
       const inputs = node.inputs.map((input) => input && operandOf(input));
-      const outputs = this.code.labelled(label, () => this.#node(node, inputs));
+      const outputs = this.code.labelled(label, () => this.#node(node, inputs, needed.has(node)));
+      if (!needed.has(node)) continue;
       for (const [i, value] of node.outputs.entries()) {
         const output = outputs[i];
         if (!isUsed(value)) continue;
@@ -124,13 +126,14 @@ export class GraphLowering implements ControlContext {
     return Object.assign(operand, { contents });
   }
 
-  #node(node: Node, inputs: readonly (Lazy | undefined)[]): readonly (Lazy | undefined)[] {
+  #node(node: Node, inputs: readonly (Lazy | undefined)[], isNeeded: boolean): readonly (Lazy | undefined)[] {
     const place = describeNode(node.sources[0] ?? { name: '', op: node.op.name });
     try {
       this.sizes.check(node.guards.map((guard) => ({ ...guard, complaint: `${place}: ${guard.complaint}` })));
       const known = node.outputs.map((output) => this.#known(output));
       if (known.every(Boolean) && !hasEffect(node)) return known;
       this.sizes.requireFit(node.outputs.flatMap((output) => (isUsed(output) ? output.shape : [])));
+      if (!isNeeded) return [];
       const control = CONTROL_FLOW.get(node.op);
       if (control) return control(this, node, inputs, place);
       return asList(node.op.lower?.(inputs, node.attrs, this.#context(node, inputs, place))) as readonly Lazy[];

@@ -14,7 +14,6 @@ import * as ops from '../../ops/index.ts';
 import { isSingle, operandOrders, sameShape } from '../../passes/match.ts';
 import { spelledSoftmax } from '../../passes/patterns/activations.ts';
 import { isReshape } from '../../passes/simplify/reshapes.ts';
-import { rebuildSizes } from '../../passes/simplify/sizes.ts';
 import { canonicalize } from '../../rewrite/canonicalize.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
@@ -187,6 +186,5 @@ const narrowPositions = defineRule('narrow-positions', COMPARISONS, (node, b) =>
 
 export const findAttention: Pass = (graph, rewriter) => {
   if (!graph.allNodes().some((node) => node.is(ops.Div) && spelledSoftmax(node))) return;
-  // The scores are often asked for their sizes, which would keep them alive.
-  rewriter.run(graph, [rebuildSizes, canonicalize([alignAttention, narrowPositions]), canonicalize([findWeights])]);
+  rewriter.run(graph, [canonicalize([alignAttention, narrowPositions]), canonicalize([findWeights])]);
 };

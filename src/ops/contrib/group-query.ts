@@ -13,17 +13,17 @@ import { arithmetic } from '../build/arithmetic.ts';
 import { requireUpTo } from '../build/checks.ts';
 import { countTo } from '../build/coordinates.ts';
 import { concat, reshape, sliceAxis, withTrailingAxes } from '../build/shapes.ts';
-import { asIndex, filled, int64, larger, minus, plus, type Size, sizeOf, sizesOf, vectorOf } from '../build/sizes.ts';
+import { asIndex, filled, int64, larger, minus, plus, sizeOf, sizesOf, vectorOf } from '../build/sizes.ts';
 import { shapeOfRank } from '../build/types.ts';
 import { buildIf } from '../control/regions.ts';
 import { And, Equal, Less, LessOrEqual, Where } from '../elementwise/logic.ts';
 import { RMSNormalization } from '../nn/normalization.ts';
 import { Split } from '../tensor/concat.ts';
-import { GatherElements } from '../tensor/gather-scatter.ts';
 import { Pad } from '../tensor/pad.ts';
 import { ReduceMin } from '../tensor/reduce.ts';
+import { Flatten } from '../tensor/reshape.ts';
 import { Expand } from '../tensor/shape.ts';
-import { Slice } from '../tensor/slice.ts';
+import { Gather, Slice } from '../tensor/slice.ts';
 import { domain } from './domain.ts';
 import { rotate } from './rotary.ts';
 
@@ -78,16 +78,24 @@ function isAppending(b: Builder, { k, pastKey, lengths, total }: Step): Value {
   return b.op(And, [b.op(Equal, [total, joined]), b.op(Equal, [shortest, joined])]);
 }
 
-/** In each row, the past up to its start, then what is new, and then zeros. */
-function written(b: Builder, past: Value | undefined, fresh: Value, starts: Value, capacity: Size): Value {
-  const { add, sub, min } = arithmetic(b);
-  const source = b.op(Pad, [concat(b, past ? [past, fresh] : [fresh], 2), [0, 0, 0, 0, 0, 0, 1, 0]]);
-  const places = countTo(b, capacity, 1);
-  const first = withTrailingAxes(b, starts, 3);
-  const later = add(min(sub(places, first), sizeOf(b, fresh, 2)), past ? sizeOf(b, past, 2) : 0);
-  const indices = b.op(Where, [b.op(Less, [places, first]), places, later]);
-  const shape = vectorOf(b, sizesOf(b, fresh).with(2, capacity));
-  return b.op(GatherElements, [source, b.op(Expand, [indices, shape])], { axis: 2 });
+/**
+ * What each place of the cache takes, counted through the past, the new steps and one step of zeros, head after head.
+ * In each row of the batch, that is the past up to its start, then what is new, and then zeros.
+ */
+function sourcesOf(b: Builder, { k, pastKey, starts, total }: Step): Value {
+  const { add, sub, mul, min } = arithmetic(b);
+  const [batch, heads, steps] = sizesOf(b, k);
+  const past = pastKey ? sizeOf(b, pastKey, 2) : 0;
+  const places = countTo(b, larger(b, total, past));
+  const first = withTrailingAxes(b, starts, 2);
+  const inHead = b.op(Where, [b.op(Less, [places, first]), places, add(min(sub(places, first), steps), past)]);
+  const head = add(mul(countTo(b, batch, 2), heads), countTo(b, heads, 1));
+  return add(mul(head, plus(b, plus(b, past, steps), 1)), inHead);
+}
+
+function written(b: Builder, joined: Value, sources: Value): Value {
+  const padded = b.op(Pad, [joined, [0, 0, 0, 0, 0, 0, 1, 0]]);
+  return b.op(Gather, [b.op(Flatten, [padded], { axis: 3 }), sources]);
 }
 
 /** What each query adds to its score of each key in the cache. */
@@ -110,15 +118,12 @@ function maskOf(b: Builder, { q, bias, lengths, starts, total }: Step, { causal,
 
 /** The keys and values after the call. Rows of unequal lengths, or a past with room to spare, take a copy. */
 function presentOf(b: Builder, step: Step): readonly Value[] {
-  const { k, v, pastKey, pastValue, starts, total } = step;
-  const both = (make: (past: Value | undefined, fresh: Value) => Value) => [make(pastKey, k), make(pastValue, v)];
-  const capacity = larger(b, total, pastKey ? sizeOf(b, pastKey, 2) : 0);
-  return buildIf(
-    b,
-    isAppending(b, step),
-    (inner) => both((past, fresh) => concat(inner, past ? [past, fresh] : [fresh], 2)),
-    (inner) => both((past, fresh) => written(inner, past, fresh, starts, capacity)),
-  );
+  const { k, v, pastKey, pastValue } = step;
+  const joined = (inner: Builder) =>
+    [pastKey ? [pastKey, k] : [k], pastValue ? [pastValue, v] : [v]].map((parts) => concat(inner, parts, 2));
+  // Outside the branch, every layer shares these.
+  const sources = sourcesOf(b, step);
+  return buildIf(b, isAppending(b, step), joined, (inner) => joined(inner).map((x) => written(inner, x, sources)));
 }
 
 function attend(b: Builder, step: Step, present: readonly Value[], attrs: Attrs): Value {

@@ -74,6 +74,8 @@ export interface Program {
   readonly stateCells?: StateCells;
   /** Present where caches grow in place, in the state segment. */
   readonly cacheCells?: CacheCells;
+  /** With caches, the buffers that lie wherever the caller says that an input does. */
+  readonly pointers?: ReadonlySet<Buffer>;
   /** Present where it profiles itself. */
   readonly profile?: ProfileLayout;
 }
@@ -119,7 +121,7 @@ function lowerGraph(lowering: GraphLowering, graph: Region, segment?: StateSegme
     const { view, shape } = result;
     // An output in the state segment would be at another address in each call.
     const mayStay = view && !view.buffer.constant && !segment?.next.views.has(i) && !segment?.holds(view);
-    if (mayStay && (caches?.grows(i) || isDense(view, shape))) return view;
+    if (mayStay && (caches?.grows(i) || (isDense(view, shape) && !caches?.pointers.has(view.buffer)))) return view;
     lowering.fuser.write(result, destinations[i]());
     return destinations[i]();
   });
@@ -239,6 +241,7 @@ export function scheduleProgram(graph: Region, machine: Machine, residents?: Res
     headerBytes: header.bytes,
     arenaBytes,
     stateCells: segment?.cells,
+    pointers: caches?.pointers,
     cacheCells: caches && { ...caches.cells, start: header.bytes },
     ...profiler?.finish(run, weights),
   };

@@ -12,6 +12,8 @@ export interface Engine {
   prepare(): void;
   /** True where it has moved to another memory instead, and must be given its inputs and run again. */
   run(): boolean | undefined;
+  /** In the next `run`, an input whose address is `~i` lies in the array at `i`. */
+  borrow?(arrays: readonly unknown[]): void;
   dispose?(): void;
   /** It runs before this settles too, but more slowly. */
   readonly ready?: Promise<unknown>;
@@ -89,6 +91,18 @@ export class Instance {
       this.header[cell] = before;
       throw error;
     }
+  }
+
+  get borrows(): boolean {
+    return this.#engine?.borrow !== undefined;
+  }
+
+  /** Has the next call find some inputs in the arrays that they are in. The caller keeps those alive. */
+  lend(tensors: readonly (InputTensor | undefined)[]): void {
+    this.#engine?.borrow?.(tensors.map((tensor) => tensor?.data));
+    for (const [i, { port }] of this.inputs.entries()) if (tensors[i]) this.header[port.cell] = ~i;
+    // `prepare` gives them their own addresses back.
+    this.prepared = false;
   }
 
   /** Copies in what some inputs were fed, and runs the program. */

@@ -6,6 +6,7 @@ import { build, toProgram } from '../../src/pipelines/compile.ts';
 import { Instance } from '../../src/runtime/instance.ts';
 import { Cache, Held } from '../../src/runtime/state/cache.ts';
 import { cachingRunner } from '../../src/runtime/state/caching.ts';
+import { describeWithCompiler } from '../backend/native/support.ts';
 import { expectClose, randomSource } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { describeCompiled, modelFrom } from './support.ts';
@@ -31,6 +32,18 @@ describeCompiled('a cache', [
   ...GROWING.map((row) => [...row, { sizes }]),
   [`${PAST}, %flags: bool[T]`, `%use = Gather(%flags, -1) ${BRANCHES} return %y, %sum`, { sizes }],
 ]);
+
+describeWithCompiler("an addon, which works in the caller's arrays", () => {
+  const returned = '%part = Slice(%x, [1], [2], [0]) return %y, %sum, %x, %part';
+  const large = [...sizes, { N: 2, T: 200, P: 300 }, { N: 2, T: 201, P: 300 }, { N: 2, T: 202, P: 300 }];
+  describeCompiled('a cache', [
+    [
+      `${PAST}, %flags: bool[T]`,
+      `%use = Gather(%flags, -1) ${BRANCHES} ${returned}`,
+      { sizes: large, options: { target: 'native' }, atol: 1e-4 },
+    ],
+  ]);
+});
 
 test.each([...GROWING, [`${PAST}, %use: bool[]`, `${BRANCHES} return %y, %sum`]])(
   '(%s) %s grows in place',

@@ -45,10 +45,12 @@ class ProgramWriter {
   readonly messages = new Map<string, number>();
   /** Whether `run` may need more of the arena than `prepare` asked for. */
   grows = false;
+  readonly pointers: Program['pointers'];
   readonly #byText = new Map<string, Callee>();
   readonly #define: Definer;
 
-  constructor(define: Definer) {
+  constructor(define: Definer, pointers: Program['pointers']) {
+    this.pointers = pointers;
     this.#define = define;
   }
 
@@ -173,7 +175,9 @@ class FunctionWriter implements Scope {
   pointer(buffer: Buffer): string {
     const { buffers } = this.#around;
     if (buffers) return `b${buffers.indexOf(buffer)}`;
-    return `(${pointerType(buffer)})(${buffer.constant ? 'weights' : 'arena'} + (${sizeText(buffer.address, this)}))`;
+    const address = sizeText(buffer.address, this);
+    if (this.#program.pointers?.has(buffer)) return `(${pointerType(buffer)})LOCATE(${address})`;
+    return `(${pointerType(buffer)})(${buffer.constant ? 'weights' : 'arena'} + (${address}))`;
   }
 
   resolve(size: Dim): Dim {
@@ -311,6 +315,7 @@ export interface CProgram {
    * Ends in `prepare` and `run`, which give 0 or the number of a message, counted from 1. They need, before them:
    * - a type `Host`, with the members `weights` and `arena`;
    * - `int extend(Host *, size_t bytes)`, which may move the arena and gives 0 where it cannot make it that long;
+   * - where there are caches, `LOCATE(address)`, which points to what may lie outside the arena;
    * - under threads, `int share(Host *, Part *, const uintptr_t *args, int parts)`, which gives the failure of any part.
    *   A `Part` is an `int (const uintptr_t *args, size_t part, size_t thread)`.
    */
@@ -322,7 +327,7 @@ export interface CProgram {
 }
 
 export function emitC(program: Program, define: Definer = (head, body) => `${head} ${body}`): CProgram {
-  const writer = new ProgramWriter(define);
+  const writer = new ProgramWriter(define, program.pointers);
   writer.failure(OUT_OF_MEMORY);
   writer.entry('prepare', program.prepare, program.addresses);
   writer.grows = false;

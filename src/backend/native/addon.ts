@@ -18,6 +18,8 @@ int napi_create_int32(Env, int32_t, Value *);
 int napi_create_object(Env, Value *);
 int napi_detach_arraybuffer(Env, Value);
 int napi_get_cb_info(Env, Call, size_t *count, Value *args, Value *self, void **data);
+int napi_get_element(Env, Value, uint32_t index, Value *);
+int napi_get_typedarray_info(Env, Value, int *type, size_t *length, void **data, Value *buffer, size_t *offset);
 int napi_get_value_int32(Env, Value, int32_t *);
 int napi_set_named_property(Env, Value, const char *name, Value);
 int napi_throw_error(Env, const char *code, const char *message);`;
@@ -28,7 +30,11 @@ const HOST = `typedef struct {
   size_t capacity;
   /* Whether JavaScript has a buffer over the arena as it now lies. */
   int lent;
+  /* The caller's arrays, for the inputs whose addresses are negative. */
+  void *borrowed[INPUTS + 1];
 } Host;
+
+#define LOCATE(address) ((int32_t)(address) < 0 ? host->borrowed[~(int32_t)(address)] : arena + (address))
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
@@ -84,6 +90,16 @@ static Value on_prepare(Env env, Call call) {
 static Value on_run(Env env, Call call) {
   Host *host = host_of(env, call);
   return outcome(env, host, run(host));
+}
+
+static Value on_borrow(Env env, Call call) {
+  size_t count = 1;
+  Value arrays, array;
+  void *host;
+  if (napi_get_cb_info(env, call, &count, &arrays, NULL, &host)) return NULL;
+  for (int i = 0; i < INPUTS && !napi_get_element(env, arrays, i, &array); i++)
+    napi_get_typedarray_info(env, array, NULL, NULL, &((Host *)host)->borrowed[i], NULL, NULL);
+  return NULL;
 }
 
 /* The host frees an arena itself, since a finalizer would have to wait for the event loop. */
@@ -157,6 +173,7 @@ static Value on_start(Env env, Call call) {
   add_method(env, instance, "detach", on_detach, host);
   add_method(env, instance, "prepare", on_prepare, host);
   add_method(env, instance, "run", on_run, host);
+  add_method(env, instance, "borrow", on_borrow, host);
   add_method(env, instance, "arena", on_arena, host);
   add_method(env, instance, "dispose", on_dispose, host);
   return instance;
@@ -173,13 +190,14 @@ export interface AddonSettings {
   /** The most that there may be. */
   readonly threads: number;
   readonly threadsCell?: number;
+  readonly inputs: number;
   readonly weightBytes: number;
   readonly headerBytes: number;
 }
 
 export function addonSource(
   { prelude, functions }: CProgram,
-  { level, threads, threadsCell = 0, weightBytes, headerBytes }: AddonSettings,
+  { level, threads, threadsCell = 0, inputs, weightBytes, headerBytes }: AddonSettings,
 ): string {
   const settings = `#include <sched.h>
 #include <stdlib.h>
@@ -188,6 +206,7 @@ export function addonSource(
 
 #define THREADS ${threads}
 #define THREADS_CELL ${threadsCell}
+#define INPUTS ${inputs}
 #define WEIGHT_BYTES ${weightBytes}
 #define HEADER_BYTES ${headerBytes}
 #define MAX_ARENA_BYTES ${MAX_ARENA_BYTES}`;

@@ -20,7 +20,14 @@ export function buildNative(program: Program, model: Model, level: Level): Nativ
   const threads = mostThreads(program);
   const code = emitC(program, definerInLots());
   return {
-    source: addonSource(code, { level, threads, threadsCell, weightBytes: weights.bytes, headerBytes }),
+    source: addonSource(code, {
+      level,
+      threads,
+      threadsCell,
+      inputs: program.inputs.length,
+      weightBytes: weights.bytes,
+      headerBytes,
+    }),
     weights,
     manifest: manifestOf(model, program, { headerStart: 0, messages: code.messages }),
   };

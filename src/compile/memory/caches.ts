@@ -68,11 +68,13 @@ function viewWithRoom({ shape }: Value, buffer: Buffer, axis: number): CacheView
 export class Caches {
   /** For the inputs that are caches, and for the values that they become. */
   readonly views = new Map<Value, CacheView>();
+  /** The buffers that point to an input's memory, or may. */
+  readonly pointers: ReadonlySet<Buffer>;
   readonly cells: Omit<CacheCells, 'start'>;
   readonly #found: readonly Found[];
   readonly #params: readonly Value[];
   /** Every input is read where its cell says, so that one which is fed again and again need be copied in only once. */
-  readonly #pointers: readonly Buffer[];
+  readonly #inputs: readonly Buffer[];
 
   /** Gives nothing where the graph has none. */
   static of(graph: Region, memory: Memory, header: Header): Caches | undefined {
@@ -83,12 +85,13 @@ export class Caches {
   private constructor(params: readonly Value[], found: readonly Found[], memory: Memory, header: Header) {
     this.#params = params;
     this.#found = found;
-    this.#pointers = params.map(({ dtype }) => newBuffer(dtype));
+    this.#inputs = params.map(({ dtype }) => newBuffer(dtype));
     for (const { param, axis, joined, merged } of found) {
-      const shared = viewWithRoom(params[param], this.#pointers[param], axis);
+      const shared = viewWithRoom(params[param], this.#inputs[param], axis);
       this.views.set(params[param], shared).set(joined, shared);
       for (const value of merged) this.views.set(value, viewWithRoom(value, memory.growable(value.dtype), axis));
     }
+    this.pointers = new Set([...this.#inputs, ...[...this.views.values()].map(({ view }) => view.buffer)]);
     const caches = found.map(({ param: input, output, axis }) => ({
       input,
       output,
@@ -106,13 +109,13 @@ export class Caches {
   /** The inputs as the program reads them, given where they lie unless the caller says otherwise. */
   asRead(inputs: readonly View[], memory: Memory): View[] {
     return inputs.map((view, i) => {
-      memory.backing.set(this.#pointers[i], [view.buffer]);
-      return { ...view, buffer: this.#pointers[i] };
+      memory.backing.set(this.#inputs[i], [view.buffer]);
+      return { ...view, buffer: this.#inputs[i] };
     });
   }
 
   layOut({ header, prepare, run }: LayoutCode, inputs: readonly { readonly cell: number }[]): void {
-    for (const [i, { cell }] of inputs.entries()) run.bind(this.#pointers[i].address, header.read(cell));
+    for (const [i, { cell }] of inputs.entries()) run.bind(this.#inputs[i].address, header.read(cell));
     for (const [i, { input, lengthCell, capacityCell }] of this.cells.caches.entries()) {
       header.write(prepare, lengthCell, [this.#found[i].length]);
       run.bind((this.views.get(this.#params[input]) as CacheView).capacity, header.read(capacityCell));

@@ -28,6 +28,7 @@ interface Host {
   /** Each gives undefined where all is well and the arena has not moved. Otherwise 0, or the number of a message. */
   prepare(): number | undefined;
   run(): number | undefined;
+  borrow(arrays: readonly unknown[]): void;
   /** The arena, unless it has been handed out since it last moved. It is good only while the host is kept. */
   arena(outgrown?: ArrayBuffer): ArrayBuffer | undefined;
   dispose(arena: ArrayBuffer): void;
@@ -62,6 +63,7 @@ function openAddon({ path, entry }: Addon): { engine: Engine; segment: Uint8Arra
     memory,
     prepare: () => settle(host.prepare()),
     run: () => settle(host.run()),
+    borrow: (arrays: readonly unknown[]) => host.borrow(arrays),
     dispose: () => host.dispose(memory.buffer),
   };
   return { engine, segment: new Uint8Array(host.weights), seal: () => host.detach(host.weights) };

@@ -9,7 +9,7 @@
 //   step 3    ▓▓▓▓▓▓▓▓▓         only the latest can be added to. Any other is copied first.
 import type { DType } from '../../base/dtype.ts';
 import type { Instance } from '../instance.ts';
-import type { Port } from '../manifest.ts';
+import type { CacheLayout, Port } from '../manifest.ts';
 import type { HeldTensor } from '../runner.ts';
 import { elementsOf, type InputTensor, type NumericTensor, sizeOf, zeros } from '../tensors.ts';
 
@@ -22,11 +22,20 @@ export interface Place {
   readonly dims: readonly number[];
 }
 
+/** From this many elements on, a tensor is worth the trouble of not copying it. */
+export const LARGE = 2 ** 12;
+
+/** The dims that a cache has after the call that is prepared, with `room` times that length. */
+export function grownDims({ header }: Instance, layout: CacheLayout, dims: readonly number[], room: number): number[] {
+  const length = Math.max(header[layout.lengthCell], dims[layout.axis]);
+  return dims.map((size, axis) => (axis === layout.axis ? Math.ceil(length * room) : size));
+}
+
 /** A view costs as much as copying this many elements one by one. */
 const SHORT_ROW = 32;
 
 /** Copies the start of one tensor to the start of another. Their dims and `dims` differ on one axis at most. */
-function copyStart(source: InputTensor, target: InputTensor, dims: readonly number[]): void {
+export function copyStart(source: InputTensor, target: InputTensor, dims: readonly number[]): void {
   const differing = dims.findIndex((size, i) => size !== source.dims[i] || size !== target.dims[i]);
   const axis = Math.max(differing, 0);
   const length = sizeOf(dims, axis);

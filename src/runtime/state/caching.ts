@@ -17,8 +17,9 @@ import {
   sameDims,
   sizeOf,
 } from '../tensors.ts';
-import { Cache, Held, type Place } from './cache.ts';
+import { Cache, grownDims, Held, LARGE, type Place } from './cache.ts';
 import { copiedState } from './copied.ts';
+import { executeLending } from './lending.ts';
 import { type Stateful, shownOutputs } from './state.ts';
 
 /** The segment may always be this long, and is emptied before it passes the other, unless one call needs more. */
@@ -26,8 +27,6 @@ const MIN_LIMIT = 2 ** 25;
 const MAX_LIMIT = 2 ** 30;
 /** A cache that is held gets room to grow, so that it moves ever more rarely. */
 const ROOM_TO_GROW = 1.5;
-/** Any other result is held from this size on, in case it is fed at every step, as an encoder's keys and values are. */
-const LARGE = 2 ** 12;
 
 /** An input that lies in the segment for a call. */
 interface Claim {
@@ -117,11 +116,8 @@ class CacheSegment {
       if (!stays && !layout) return [];
       const cache = stays ? held : new Cache(slot.port, { data: fed.data, dims: fed.dims });
       taken.add(cache);
-      const withLength = (scale: number) =>
-        fed.dims.map((size, axis) =>
-          axis === layout?.axis ? Math.ceil(Math.max(instance.header[layout.lengthCell], size) * scale) : size,
-        );
-      return { slot, cache, layout, needed: withLength(1), ample: withLength(holds ? ROOM_TO_GROW : 1) };
+      const withRoom = (room: number) => (layout ? grownDims(instance, layout, fed.dims, room) : fed.dims);
+      return { slot, cache, layout, needed: withRoom(1), ample: withRoom(holds ? ROOM_TO_GROW : 1) };
     });
   }
 
@@ -180,6 +176,10 @@ export function cachingRunner(instance: Instance): CachingRunner {
     ...runnerOf(instance),
     run(feeds, targets) {
       segment.prepare(feeds);
+      if (instance.borrows && !targets) {
+        const grown = executeLending(instance);
+        return byName((slot, i) => grown.get(i) ?? copyOut(slot));
+      }
       segment.execute(false);
       if (!targets) return byName(copyOut);
       for (const slot of outputs) {
@@ -196,6 +196,7 @@ export function cachingRunner(instance: Instance): CachingRunner {
         const isWanted = !except.includes(slot.port.name);
         if (cache) return isWanted ? new Held(cache) : cache.read(cache.dims);
         const copy = copyOut(slot);
+        // It may be fed at every step from now on, as an encoder's keys and values are.
         return isWanted && copy.data.length >= LARGE ? new Held(new Cache(slot.port, copy)) : copy;
       });
     },

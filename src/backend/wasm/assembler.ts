@@ -1,5 +1,5 @@
 import { getOrInsert } from '../../base/arrays.ts';
-import { type Bytes, raw, signed, unsigned, type ValueType, type WasmFunction } from './encoding.ts';
+import { type Bytes, raw, signed, signed32, unsigned, type ValueType, type WasmFunction } from './encoding.ts';
 import { opcode } from './opcodes.ts';
 
 const NO_RESULT = 0x40;
@@ -20,15 +20,19 @@ export class Assembler {
   }
 
   emit(name: string, ...immediates: readonly (number | Bytes)[]): void {
-    this.code.push(...opcode(name));
-    for (const immediate of immediates)
-      this.code.push(...(typeof immediate === 'number' ? unsigned(immediate) : immediate));
+    const { code } = this;
+    for (const byte of opcode(name)) code.push(byte);
+    for (const immediate of immediates) {
+      if (typeof immediate === 'number' && immediate < 128) code.push(immediate);
+      else for (const byte of typeof immediate === 'number' ? unsigned(immediate) : immediate) code.push(byte);
+    }
   }
 
   constant(type: Exclude<ValueType, 'v128'>, value: number | bigint): void {
-    const bits = type === 'i32' ? 32 : 64;
-    const floats = () => raw((type === 'f32' ? Float32Array : Float64Array).of(Number(value)));
-    this.emit(`${type}.const`, type[0] === 'f' ? floats() : signed(BigInt.asIntN(bits, BigInt(value))));
+    if (type === 'i32')
+      this.emit('i32.const', signed32(typeof value === 'number' ? value : Number(BigInt.asIntN(32, value))));
+    else if (type === 'i64') this.emit('i64.const', signed(BigInt.asIntN(64, BigInt(value))));
+    else this.emit(`${type}.const`, raw((type === 'f32' ? Float32Array : Float64Array).of(Number(value))));
   }
 
   /** A `block`, `loop` or `if`. */

@@ -8,13 +8,14 @@ import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
 import { mostThreads, type Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import { type Block, expressionsOf, fromPool, type Kernel, type Statement } from '../../loop-ir/code.ts';
+import { type Block, expressionsOf, fromPool, type Kernel, type Repeat, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
 import { CELLS } from '../../runtime/header.ts';
 import type { Threading } from '../../runtime/load/workers.ts';
 import { Assembler } from './assembler.ts';
+import { asBulkMove, type BulkMove } from './bulk.ts';
 import { dispatcher, type HighBytes, hasHighBytes } from './dots.ts';
 import {
   encodeModule,
@@ -188,7 +189,7 @@ class FunctionWriter implements Surroundings {
           statement.value,
         );
       case 'repeat':
-        return this.#hoistAndRepeat(statement.counter, statement.count, statement.body);
+        return this.#loop(statement);
       case 'while':
         return asm.structure('loop', () => {
           this.#write(statement.condition);
@@ -219,6 +220,23 @@ class FunctionWriter implements Surroundings {
     this.#depth++;
     this.#block(body);
     this.#depth--;
+  }
+
+  #loop(loop: Repeat): void {
+    // Engines move shared memory a word at a time.
+    const move = this.#module.mailbox ? undefined : asBulkMove(loop);
+    if (move) this.#move(move);
+    else this.#hoistAndRepeat(loop.counter, loop.count, loop.body);
+  }
+
+  /** An empty move may have an address outside the memory, which would trap. */
+  #move({ to, from, bytes }: BulkMove): void {
+    this.#sizes.write(bytes);
+    this.#asm.structure('if', () => {
+      for (const size of [addressOf(to, this), from ? addressOf(from, this) : 0, bytes]) this.#sizes.write(size);
+      if (from) this.#asm.emit('memory.copy', 0, 0);
+      else this.#asm.emit('memory.fill', 0);
+    });
   }
 
   #hoistAndRepeat(counter: Dim, count: Dim, body: Block): void {

@@ -22,6 +22,13 @@ export function signed(value: bigint): number[] {
   return rest === (low < 64 ? 0n : -1n) ? [low] : [low + 128, ...signed(rest)];
 }
 
+/** The same for a number, which wraps to 32 bits. Nearly every constant is one, and a bigint is slow. */
+export function signed32(value: number): number[] {
+  const low = value & 127;
+  const rest = value >> 7;
+  return rest === (low < 64 ? 0 : -1) ? [low] : [low + 128, ...signed32(rest)];
+}
+
 export const raw = (view: ArrayBufferView): number[] => [...bytesOf(view)];
 
 /** Bytes in pieces, which are joined only once. */

@@ -28,6 +28,7 @@ const RUNS: readonly (readonly [prefix: number | undefined, first: number, stem:
   [undefined, 0xc0, 'i32.', 'extend8_s extend16_s'],
   [0xfc, 0, 'i32.', 'trunc_sat_f32_s trunc_sat_f32_u trunc_sat_f64_s trunc_sat_f64_u'],
   [0xfc, 4, 'i64.', 'trunc_sat_f32_s trunc_sat_f32_u trunc_sat_f64_s trunc_sat_f64_u'],
+  [0xfc, 10, 'memory.', 'copy fill'],
   [0xfd, 0x00, 'v128.', 'load load8x8_s load8x8_u load16x4_s load16x4_u'],
   [0xfd, 0x0d, 'i8x16.', 'shuffle swizzle'],
   [0xfd, 0x09, 'v128.', 'load32_splat load64_splat store const'],

@@ -1,5 +1,6 @@
 // Seeded networks, cut anywhere and ended anywhere, against onnxruntime on the whole sequence. `SEEDS=1-20000` takes more.
 import { expect, test } from 'vitest';
+import { range } from '../../src/base/arrays.ts';
 import { compile, toModule, toOnnx } from '../../src/node/index.ts';
 import { modelFrom } from '../compile/support.ts';
 import { buildDriver, isInstalled } from '../support/c-driver.mjs';
@@ -9,7 +10,10 @@ import { onnxruntimeRunner } from '../support/onnxruntime.ts';
 import { networkOf } from './networks.ts';
 import { inOnnxruntime, join, loaded, part, stepInC } from './support.ts';
 
-const [FIRST, LAST = FIRST] = (process.env.SEEDS ?? '1-40').split('-').map(Number);
+const SEEDS = (process.env.SEEDS ?? '1-40').split(',').flatMap((part) => {
+  const [first, last = first] = part.split('-').map(Number);
+  return range(last - first + 1, first);
+});
 const HAS_COMPILER = isInstalled('cc');
 
 /** After any whole number of steps, no result is held back that a stream of a steady rate could give. */
@@ -72,7 +76,7 @@ async function check(network) {
   compiled.dispose();
 }
 
-test.each(Array.from({ length: LAST - FIRST + 1 }, (_, i) => FIRST + i))('network %i', async (seed) => {
+test.each(SEEDS)('network %i', async (seed) => {
   const network = networkOf(seed);
   await check(network).catch((error) => {
     throw Object.assign(error, { message: `${error.message}\n${network.text}` });

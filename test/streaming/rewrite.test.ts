@@ -150,6 +150,9 @@ describe('a stream equals the whole sequence', () => {
     'last results that look ahead by different amounts': `${SAME} %t = Transpose(%r, perm=[2, 0, 1]) %y, %h = ${cell('GRU', '%t')}
       %l = Gather(%x, int64[]{-1}, axis=2) %s = Add(%h, %l) return %s`,
     'an average that leaves out its padding': `%y = AveragePool(%x, kernel_shape=[4], strides=[2], pads=[1, 2])`,
+    'a table and a reshape to a length that a window has shortened': `%a = ${conv('%x', 5, 'strides=[2]')} %n = Shape(%a, start=2)
+      %s = Concat(int64[3]{-1, 1, 3}, %n, axis=0) %r = Reshape(%a, %s) %m = Shape(%r, start=3)
+      %e = Slice(random[3, 40], int64[1]{0}, %m, int64[1]{1}) %y = Add(%r, %e)`,
     'last results at two rates': `${STRIDED} %y, %h = ${cell('GRU', '%t')} %p = ${conv('%a', 2, 'strides=[2]')}
       %l = Gather(%a, int64[]{-1}, axis=2) return %h, %p, %l`,
   };

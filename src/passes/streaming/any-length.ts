@@ -26,8 +26,8 @@ export class AnyLength {
   readonly #guards: Guard[] = [];
 
   /** Call it before anything specialises the nodes' attributes to whole steps. */
-  constructor(graph: Region, axes: TimeAxes, fixedLength: number | undefined) {
-    this.length = fixedLength ?? dim.fresh({ min: 1 });
+  constructor(graph: Region, axes: TimeAxes, shortest: number, fixedLength: number | undefined) {
+    this.length = fixedLength ?? dim.fresh({ min: shortest });
     if (fixedLength !== undefined) return;
     for (const [input, axis] of axes) {
       const param = graph.params[input];
@@ -74,6 +74,7 @@ export class AnyLength {
   /** Whether the model takes a sequence of this length, as far as its sizes tell. */
   accepts(length: number): boolean {
     if (typeof this.length === 'number') return length === this.length;
+    if (dim.provedLess(length, this.length)) return false;
     // Every length fits an empty batch.
     const others = new Map<Dim, Dim>([[this.length, length]]);
     const at = (extent: Dim) =>

@@ -53,3 +53,19 @@ export const LONG = 2 ** 20;
 /** The number of steps in such a sequence. */
 export const longSize = (step = 1): dim.Dim =>
   dim.fresh({ min: Math.ceil(LONG / step), max: Math.ceil((2 * LONG) / step) + 1 });
+
+/** The least count that passes a test which all larger ones pass too. It is infinite where that is not far below `LONG`. */
+export function leastPassing(passes: (count: number) => boolean): number {
+  let failed = -1;
+  let passed = 0;
+  for (; !passes(passed); passed = Math.max(2 * passed, 1)) {
+    if (passed >= LONG / 4) return Infinity;
+    failed = passed;
+  }
+  while (passed - failed > 1) {
+    const middle = Math.floor((failed + passed) / 2);
+    if (passes(middle)) passed = middle;
+    else failed = middle;
+  }
+  return passed;
+}

@@ -1,9 +1,9 @@
 // Rules that bring the ways in which models spell positions and shifts to those that a stream knows.
 // Some hold only for a sequence that is not empty, or that fits the model's tables, so they are not the simplifier's.
-import { complete, range, sameItems } from '../../base/arrays.ts';
+import { complete, isDefined, range, sameItems } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
-import { producerOf, type Value } from '../../ir/graph.ts';
+import { producerOf, type Region, type Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
 import type { Op } from '../../ir/op.ts';
@@ -14,7 +14,7 @@ import { canonicalize } from '../../rewrite/canonicalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 import { dimIn, soleSlicedAxis } from '../match.ts';
-import { LONG } from './axes.ts';
+import { LONG, leastPassing } from './axes.ts';
 import { anyIndex, elementAt, type Index, integerIn, offsetOf } from './elements.ts';
 import type { TimeAxes } from './time-axis.ts';
 
@@ -119,21 +119,48 @@ const shiftRows = defineRule('shift-rows', ops.Reshape, (node, b) => {
   return concat(b, range(count).map(shifted), axis);
 });
 
+/**
+ * The least length at which the sizes that the graph reshapes to are all positive. Since 0 and -1 mean something else
+ * there, the types after such a reshape are unknown unless the sequence is taken to be that long.
+ */
+function shortestFor(graph: Region, time: dim.Dim): number {
+  const at = (size: dim.Dim, length: number) =>
+    Number(dim.substitute(size, (symbol) => (symbol === time ? length : 1)));
+  const growing = graph
+    .nodes()
+    .flatMap((node) => (node.op === ops.Reshape && node.input(1).tensor.contents) || [])
+    .filter(isDefined)
+    .filter((size) => at(size, LONG) < at(size, 2 * LONG));
+  return leastPassing((length) => growing.every((size) => at(size, length) > 0));
+}
+
+export interface Prepared {
+  readonly model: Model;
+  readonly axes: TimeAxes;
+  /** In a sequence that is shorter than this, a reshape has nothing to work on. */
+  readonly shortest: number;
+}
+
 /** A copy of a simplified model, after those rules. */
-export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter): Model {
+export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter): Prepared {
   const model = cloneModel(source);
   const { graph } = model;
   const declared = graph.params.map(({ type }) => type);
-  const time = dim.fresh({ min: 1 });
-  const types = graph.params.map((param, i) => {
-    const axis = axes.get(i);
-    const isOpen = axis !== undefined && typeof param.shape[axis] !== 'number';
-    return isOpen ? tensorType(param.dtype, param.shape.with(axis, time)) : param.type;
-  });
-  inferRegion(graph, types);
-  rewriter.run(graph, [
-    canonicalize([countInIntegers, gatherFromTable(time), dropGatherOfAll, dropSumOfZeros, shiftRows]),
-  ]);
+  let shortest = 0;
+  for (let needed = 1; needed > shortest && needed < Infinity; ) {
+    shortest = needed;
+    const time = dim.fresh({ min: shortest });
+    const types = source.graph.params.map((param, i) => {
+      const axis = axes.get(i);
+      const isOpen = axis !== undefined && typeof param.shape[axis] !== 'number';
+      return isOpen ? tensorType(param.dtype, param.shape.with(axis, time)) : param.type;
+    });
+    inferRegion(graph, types);
+    rewriter.run(graph, [
+      canonicalize([countInIntegers, gatherFromTable(time), dropGatherOfAll, dropSumOfZeros, shiftRows]),
+    ]);
+    needed = shortestFor(graph, time);
+  }
   inferRegion(graph, declared);
-  return model;
+  return { model, axes, shortest };
 }

@@ -30,7 +30,7 @@ import {
   unstreamableFrom,
 } from './flow.ts';
 import { lagOf } from './plan.ts';
-import { prepared } from './prepare.ts';
+import { type Prepared, prepared } from './prepare.ts';
 import { leastRemainder, Remainders } from './remainders.ts';
 import { streamAssertion } from './rules/assertions.ts';
 import { streamNode, whyNoRule } from './rules/index.ts';
@@ -45,14 +45,14 @@ export interface RewriteContext {
 }
 
 /** A copy whose open time axes are a whole number of steps and a fixed remainder, so that strides divide them. */
-function measuredInSteps(source: Model, axes: TimeAxes, step: number) {
+function measuredInSteps({ model: source, axes, shortest }: Prepared, step: number) {
   const model = cloneModel(source);
   const { params } = model.graph;
   const extents = [...axes].map(([input, axis]) => params[input].shape[axis]);
   const fixed = extents.filter((extent) => typeof extent === 'number');
   if (new Set(fixed).size > 1) fail('usage', `the time axes differ in length: ${fixed.join(', ')}`);
   const steps = fixed.length > 0 ? Math.ceil(fixed[0] / step) : longSize(step);
-  const sizes = new AnyLength(model.graph, axes, fixed[0]);
+  const sizes = new AnyLength(model.graph, axes, shortest, fixed[0]);
   const remainder = leastRemainder(sizes, step);
   const length = fixed[0] ?? dim.add(dim.mul(steps, step), remainder);
   const types = params.map((param, i) => {
@@ -183,10 +183,11 @@ interface Attempt {
   readonly primingWanted: number;
 }
 
-function attempt(source: Model, axes: TimeAxes, schedule: Schedule, context: RewriteContext): Attempt {
+function attempt(given: Prepared, schedule: Schedule, context: RewriteContext): Attempt {
+  const { model: source, axes } = given;
   const { rewriter, chunkLength } = context;
   const { step, priming } = schedule;
-  const { model, ...measures } = measuredInSteps(source, axes, step);
+  const { model, ...measures } = measuredInSteps(given, step);
   const [[input, axis]] = axes;
   const name = dim.asSymbol(source.graph.params[input].shape[axis])?.name;
   const length = name ? dim.named(name) : unusedSize(source, 'time');
@@ -226,10 +227,10 @@ function attempt(source: Model, axes: TimeAxes, schedule: Schedule, context: Rew
 }
 
 /** Starts again for as long as a node asks for another schedule: a stride that the step is no multiple of, say. */
-function scheduled(model: Model, axes: TimeAxes, first: Schedule, context: RewriteContext): Attempt {
+function scheduled(given: Prepared, first: Schedule, context: RewriteContext): Attempt {
   for (let schedule = first; schedule.step <= LONG; ) {
     try {
-      return attempt(model, axes, schedule, context);
+      return attempt(given, schedule, context);
     } catch (thrown) {
       if (!(thrown instanceof Reschedule)) throw thrown;
       schedule = { ...schedule, ...thrown.change(schedule) };
@@ -242,15 +243,15 @@ const skipsOf = ({ model }: Attempt): number[] => model.stream.outputs.map((each
 
 /** For a simplified model. The stream is primed only where that brings a result forward. */
 export function rewriteInChunks(source: Model, axes: TimeAxes, context: RewriteContext): Model {
-  const model = prepared(source, axes, context.rewriter);
-  const plain = scheduled(model, axes, { step: 1, priming: 0, holdsAtEnd: false }, context);
+  const given = prepared(source, axes, context.rewriter);
+  const plain = scheduled(given, { step: 1, priming: 0, holdsAtEnd: false }, context);
   const skips = skipsOf(plain);
   if (plain.primingWanted === 0 || skips.every((skip) => skip === 0)) return plain.model;
   const { step } = plain.schedule;
   const stepsPerCall = Math.ceil((context.chunkLength ?? step) / step);
   const priming = stepsPerCall * Math.ceil(plain.primingWanted / stepsPerCall);
   try {
-    const primed = scheduled(model, axes, { step, priming, holdsAtEnd: false }, context);
+    const primed = scheduled(given, { step, priming, holdsAtEnd: false }, context);
     if (skipsOf(primed).some((skip, i) => skip < skips[i])) return primed.model;
   } catch (error) {
     // Other branches then have to wait, and one whose time axis holds the batch too cannot.

@@ -1,6 +1,6 @@
 // How far from a query the keys lie that a mask lets it see.
 import * as dim from '../../../dim/index.ts';
-import { LONG } from '../axes.ts';
+import { leastPassing } from '../axes.ts';
 import { anyIndex, type Element, elementAt, isOrdinary } from '../elements.ts';
 import type { Term } from './pairs.ts';
 
@@ -16,22 +16,6 @@ const elementFor = ({ value, roles }: Term, query: dim.Dim, key: dim.Dim): Eleme
     value,
     anyIndex(value.shape).map((any, axis) => (roles[axis] === 'query' ? query : roles[axis] === 'key' ? key : any)),
   );
-
-/** The least distance for which a test holds that goes on holding for all larger ones. */
-function leastPassing(passes: (distance: number) => boolean): number {
-  let failed = -1;
-  let passed = 0;
-  for (; !passes(passed); passed = Math.max(2 * passed, 1)) {
-    if (passed >= LONG / 4) return Infinity;
-    failed = passed;
-  }
-  while (passed - failed > 1) {
-    const middle = Math.floor((failed + passed) / 2);
-    if (passes(middle)) passed = middle;
-    else failed = middle;
-  }
-  return passed;
-}
 
 /** Beyond its reach, every element of the term is proved to be void. */
 export function reachOf(term: Term, isVoid: (element: Element) => boolean): Reach {

@@ -1,15 +1,15 @@
 // Strided windows on buffers.
-import { invertPermutation, permute, range, sameItems } from '../../base/arrays.ts';
+import { complete, invertPermutation, permute, range, sameItems } from '../../base/arrays.ts';
 import { stridedOffsets } from '../../base/indexing.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Shape, staticShape } from '../../ir/types.ts';
-import type { Access, Buffer, Expr } from '../../loop-ir/expr.ts';
+import type { Access, Buffer, Expr, Load } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { type Index, rowMajorStrides } from '../../loop-ir/indices.ts';
 import type { AxisOrder } from '../../loop-ir/lowering.ts';
-import { bind, loadsOf } from '../../loop-ir/transform.ts';
+import { bind, dimsOf, loadsOf, ownDim } from '../../loop-ir/transform.ts';
 
 export interface View {
   readonly buffer: Buffer;
@@ -96,13 +96,20 @@ export const orderOf = (strides: Index): AxisOrder => {
   return range(strides.length).sort((a, b) => steps[b] - steps[a] || a - b);
 };
 
+/** How far a load moves with a counter. Where data picks the position, it is the stride of the axis that is picked from. */
+function strideAlong({ index, offset }: Load, counter: Dim): Dim | undefined {
+  const terms = (sum: Expr): Expr[] => (sum.kind === 'apply' && sum.op === 'add' ? sum.args.flatMap(terms) : [sum]);
+  const picking = offset && terms(offset).find((term) => dimsOf(term).some((size) => dim.dependsOn(size, counter)));
+  if (!picking) return dim.slopeOf(index, counter);
+  const stride = picking.kind === 'apply' && picking.op === 'mul' ? picking.args[1] : undefined;
+  return stride?.kind === 'literal' ? Number(stride.value) : stride && ownDim(stride);
+}
+
 /** The order in which an expression's main input lies in memory, so that a result can follow it. */
 export function naturalOrder(element: Expr, counters: Index): AxisOrder {
-  const moving = counters.filter((counter) => typeof counter !== 'number');
-  for (const { buffer, index } of loadsOf(element)) {
-    if (buffer.constant || !moving.every((counter) => dim.dependsOn(index, counter))) continue;
-    const strides = counters.map((counter) => dim.slopeOf(index, counter));
-    if (strides.every((stride) => stride !== undefined)) return orderOf(strides);
+  for (const load of loadsOf(element)) {
+    const strides = load.buffer.constant ? undefined : complete(counters.map((counter) => strideAlong(load, counter)));
+    if (strides?.every((stride, axis) => stride !== 0 || typeof counters[axis] === 'number')) return orderOf(strides);
   }
   return range(counters.length);
 }

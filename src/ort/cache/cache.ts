@@ -115,28 +115,29 @@ export class Cache {
   }
 
   /** The parts must stay as they are until this settles. */
-  async put(key: unknown, value: unknown, parts: readonly Uint8Array[] = []): Promise<void> {
-    const contents = [encodeText(JSON.stringify(value)), ...parts];
-    const room = this.#maxBytes - BLOCK_BYTES - sum(contents.map(({ length }) => length));
-    try {
-      if (room < 0) fail('limit', 'it is larger than env.cache.maxBytes');
-      const name = await nameOf(key);
-      // A damaged one may be there.
-      await this.#storage.remove(name);
-      await shrinkTo(this.#storage, room);
-      await writeEntry(this.#storage, name, contents);
-      // Others may have been writing too.
-      await shrinkTo(this.#storage, this.#maxBytes);
-    } catch (error) {
-      this.#complain(error);
-    }
+  put(key: unknown, value: unknown, parts: readonly Uint8Array[] = []): Promise<void> {
+    return this.#write(key, value, parts).catch(this.#complain);
   }
 
+  /** For what is too quickly computed for its loss to be worth a warning. */
   async remember<T>(key: unknown, compute: () => Promise<T>): Promise<T> {
     const kept = await this.get<T>(key);
     if (kept) return kept.value;
     const value = await compute();
-    await this.put(key, value);
+    await this.#write(key, value, []).catch(() => {});
     return value;
+  }
+
+  async #write(key: unknown, value: unknown, parts: readonly Uint8Array[]): Promise<void> {
+    const contents = [encodeText(JSON.stringify(value)), ...parts];
+    const room = this.#maxBytes - BLOCK_BYTES - sum(contents.map(({ length }) => length));
+    if (room < 0) fail('limit', 'it is larger than env.cache.maxBytes');
+    const name = await nameOf(key);
+    // A damaged one may be there.
+    await this.#storage.remove(name);
+    await shrinkTo(this.#storage, room);
+    await writeEntry(this.#storage, name, contents);
+    // Others may have been writing too.
+    await shrinkTo(this.#storage, this.#maxBytes);
   }
 }

@@ -1,6 +1,9 @@
 // The files of one model.
+import { type ByteSource, sourceOf } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import { containedPath, type Folder, type ModelFiles } from '../base/files.ts';
+import type { Cache } from './cache/cache.ts';
+import { copyOfFile, digestOfFile } from './cache/pieces.ts';
 import type { HeldFile, Host } from './platform.ts';
 
 export type FileSource = string | URL | Blob | ArrayBufferLike | ArrayBufferView;
@@ -23,6 +26,11 @@ export async function openModel(host: Host, source: FileSource): Promise<Require
   if (name === undefined ? (await folder.list('')).includes('model.mjs') : name.endsWith('.mjs'))
     fail('usage', 'to open a compiled module, import its model.mjs and give what that exports', { file: label });
   return requireFile(files);
+}
+
+export async function holdCopy(file: ByteSource, cache: Cache | undefined): Promise<HeldFile> {
+  const content = sourceOf(await copyOfFile(file));
+  return { content, digest: cache && (await digestOfFile(content)) };
 }
 
 export interface HeldModel {

@@ -4,12 +4,12 @@ import type { ThreadCount } from '../loop-ir/machine.ts';
 import type { Opener } from '../pipelines/read/sources.ts';
 import type { Engine } from '../runtime/instance.ts';
 import type { Cache, Storage } from './cache/cache.ts';
-import type { Compiler, Content, ModelSource, WeightFiller } from './compiler/interface.ts';
+import type { Compiler, ModelSource, WeightFiller } from './compiler/interface.ts';
 import type { Env } from './env.ts';
 
 /** A file of a model. A session keeps it, since it may have to compile again. */
 export interface HeldFile {
-  readonly content: Content;
+  readonly content: ByteSource;
   /** Absent where there is no cache. */
   readonly digest?: string;
   close?(): void;

@@ -5,7 +5,7 @@ import { Tensor } from '../../src/base/tensor.ts';
 import { onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
 import { openFolder } from './support.ts';
 
-/** Its table is several of the cache's pieces long. */
+/** Its table is longer than a chunk of the browser's storage. */
 const table = (last) => Tensor.generate('float32', [2_500_000], (i) => (i === 2_499_999 ? last : 0));
 const lookUp = (last) => onnxFile(onnxGraph('i: int64[N]', ['y = Gather(w, i)'], 'y', { w: table(last) }));
 const MODELS = {

@@ -11,11 +11,10 @@ import { digestOfJson, mapPieces } from './pieces.ts';
 /** Fills `target` from an offset, or fails. */
 type ReadAt = (offset: number, target: Uint8Array) => Promise<void>;
 
-/** Named files, which other processes or pages may be writing and removing. */
+/** Named files. Other processes or pages may be writing and removing them, so a read may fail or give other bytes. */
 export interface Storage {
   /** This counts as a use. */
   open(name: string): Promise<{ readonly size: number; readonly read: ReadAt } | undefined>;
-  /** The file appears whole, or not at all. */
   write(name: string, parts: readonly Uint8Array[]): Promise<void>;
   /** The most recently used comes first. */
   list(): Promise<{ readonly name: string; readonly size: number }[]>;

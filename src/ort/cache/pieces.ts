@@ -33,23 +33,20 @@ export async function mapPieces<T>(size: number, action: (start: number, end: nu
   return results;
 }
 
-/** Many of the platform's functions refuse a view of shared memory. */
-export const unshared = (bytes: Uint8Array): Uint8Array<ArrayBuffer> =>
-  bytes.buffer instanceof ArrayBuffer ? (bytes as Uint8Array<ArrayBuffer>) : new Uint8Array(bytes);
+/** A Blob would lie outside a page's memory, but browsers make one that cannot be read when they are short of room. */
+export async function copyOfFile(file: ByteSource): Promise<Uint8Array<ArrayBuffer>> {
+  const copy = new Uint8Array(file.size);
+  await mapPieces(file.size, (start, end) => copy.set(file.read(start, end - start), start));
+  return copy;
+}
 
-export async function sha256(bytes: Uint8Array): Promise<string> {
-  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', unshared(bytes)));
+async function sha256(bytes: Uint8Array): Promise<string> {
+  const digest = new Uint8Array(await crypto.subtle.digest('SHA-256', bytes as Uint8Array<ArrayBuffer>));
   return Array.from(digest, (byte) => byte.toString(16).padStart(2, '0')).join('');
 }
 
 export const digestOfJson = (value: unknown): Promise<string> => sha256(encodeText(JSON.stringify(value)));
 
 /** The digest of its pieces' digests, which Node computes side by side. */
-export async function digestOfFile(file: ByteSource, onPiece?: (piece: Uint8Array) => void): Promise<string> {
-  const digests = await mapPieces(file.size, async (start, end) => {
-    const piece = file.read(start, end - start);
-    onPiece?.(piece);
-    return sha256(piece);
-  });
-  return digestOfJson(digests);
-}
+export const digestOfFile = async (file: ByteSource): Promise<string> =>
+  digestOfJson(await mapPieces(file.size, (start, end) => sha256(file.read(start, end - start))));

@@ -1,4 +1,4 @@
-// What a session asks of the compiler, and what it gets. It is plain data, so that it can be kept or sent to a worker.
+// What a session asks of the compiler, and what it gets. The answers are plain data, which can be kept or sent.
 import type { ByteSource } from '../../base/bytes.ts';
 import type { DType } from '../../base/dtype.ts';
 import type { ErrorCode } from '../../base/errors.ts';
@@ -7,12 +7,10 @@ import type { Feeds, OutputTensor, Results } from '../../pipelines/tensors.ts';
 import type { WasmCode } from '../../runtime/load/start.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 
-export type Content = ByteSource | Blob;
-
 export interface ModelSource {
   /** How messages name it. */
   readonly label: string;
-  readonly content: Content;
+  readonly content: ByteSource;
 }
 
 export interface Port {
@@ -40,7 +38,7 @@ export interface EmitOptions {
 
 export interface Job {
   /** The external data, by path. */
-  readonly files: ReadonlyMap<string, Content>;
+  readonly files: ReadonlyMap<string, ByteSource>;
   readonly options: EmitOptions;
 }
 

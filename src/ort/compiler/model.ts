@@ -1,11 +1,11 @@
 // Reads one ONNX model and compiles it. This folder is loaded only when there is something to compile.
-import { type ByteSource, readAll, sourceOf } from '../../base/bytes.ts';
+import type { ByteSource } from '../../base/bytes.ts';
 import { fail, locate } from '../../base/errors.ts';
 import { memoryFolder } from '../../base/files.ts';
 import { isObstacle, needsFacts } from '../../base/obstacles.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type GraphProto, ModelProto } from '../../codec/onnx/schema.ts';
-import { decode } from '../../codec/protobuf/decode.ts';
+import { decodeSource } from '../../codec/protobuf/decode.ts';
 import { encode } from '../../codec/protobuf/encode.ts';
 import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
 import { importOnnx } from '../../import/onnx/index.ts';
@@ -19,7 +19,6 @@ import { descriptionOf, graphFor } from './description.ts';
 import type {
   Compiled,
   Compiler,
-  Content,
   Description,
   EmitOptions,
   Executable,
@@ -38,18 +37,13 @@ export type Emit<Code> = (
 ) => Promise<{ manifest: Manifest; code: Code; binary: Uint8Array<ArrayBuffer>; weights: WeightLayout }>;
 
 interface Parsed {
-  readonly file: ByteSource;
   readonly proto: ModelProto;
   readonly graph: GraphProto;
 }
 
-const sourceFor = async (content: Content): Promise<ByteSource> =>
-  content instanceof Blob ? sourceOf(new Uint8Array(await content.arrayBuffer())) : content;
-
-async function parse(content: Content): Promise<Parsed> {
-  const bytes = readAll(await sourceFor(content));
-  const proto = decode(ModelProto, bytes);
-  return { file: sourceOf(bytes), proto, graph: proto.graph ?? fail('invalid-model', 'the model has no graph') };
+function parse(file: ByteSource): Parsed {
+  const proto = decodeSource(ModelProto, file);
+  return { proto, graph: proto.graph ?? fail('invalid-model', 'the model has no graph') };
 }
 
 /** For `catch`. */
@@ -61,7 +55,7 @@ function refusalFor(error: unknown): Refused {
 export class ModelCompiler<Code> implements Compiler<Code> {
   readonly #source: ModelSource;
   readonly #emit: Emit<Code>;
-  #parsed?: Promise<Parsed>;
+  #parsed?: Parsed;
   /** The model as it was imported for the names and ranks of the latest feeds. Each variant is specialised from it. */
   #imported?: { readonly key: string; readonly read: Reader };
 
@@ -72,7 +66,7 @@ export class ModelCompiler<Code> implements Compiler<Code> {
 
   describe(): Promise<Description> {
     return this.#located(async () => {
-      const { graph, proto } = await this.#parse();
+      const { graph, proto } = this.#parse();
       return descriptionOf(graph, proto.functions);
     });
   }
@@ -81,7 +75,7 @@ export class ModelCompiler<Code> implements Compiler<Code> {
     return this.#located(async () => {
       let model: Model | undefined;
       try {
-        model = await (await this.#readerFor(job, {}))({ shapes });
+        model = await this.#readerFor(job, {})({ shapes });
         return await this.#compile(model, job);
       } catch (error) {
         const feedsMayHelp = model ? !model.graph.allNodes().some((node) => node.is(Foreign)) : needsFacts(error);
@@ -113,28 +107,24 @@ export class ModelCompiler<Code> implements Compiler<Code> {
     }
   }
 
-  #parse(): Promise<Parsed> {
+  #parse(): Parsed {
     this.#parsed ??= parse(this.#source.content);
     return this.#parsed;
   }
 
-  async #readerFor(job: Job, fed: Shapes): Promise<Reader> {
-    const { file, proto, graph } = await this.#parse();
+  #readerFor(job: Job, fed: Shapes): Reader {
+    const { label, content } = this.#source;
+    const { proto, graph } = this.#parse();
     const changed = graphFor(graph, fed);
-    const external = [...job.files].map(async ([path, content]) => [path, await sourceFor(content)] as const);
-    const files = {
-      label: this.#source.label,
-      name: 'model.onnx',
-      file: changed ? encode(ModelProto, { ...proto, graph: changed }) : file,
-      folder: memoryFolder(new Map(await Promise.all(external))),
-    };
+    const file = changed ? encode(ModelProto, { ...proto, graph: changed }) : content;
+    const files = { label, name: 'model.onnx', file, folder: memoryFolder(job.files) };
     return (facts) => importModel({ importer: importOnnx, format: 'onnx', files }, facts);
   }
 
   async #modelFor(job: Job, { ranks, shapes, pins }: Variant): Promise<Model> {
     const key = JSON.stringify(ranks);
     if (this.#imported?.key !== key) {
-      const { read } = await importGeneral(await this.#readerFor(job, ranks), { shapes: ranks });
+      const { read } = await importGeneral(this.#readerFor(job, ranks), { shapes: ranks });
       this.#imported = { key, read };
     }
     const constants = Object.entries(pins).map(([name, { type, dims, data }]) => [name, new Tensor(type, dims, data)]);

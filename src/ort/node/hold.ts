@@ -1,10 +1,11 @@
 // A large file stays on disk, and is hashed only when it has changed. Any other is copied.
 import { type BigIntStats, closeSync, fstatSync, openSync } from 'node:fs';
-import { type ByteSource, readAll, sourceOf } from '../../base/bytes.ts';
+import type { ByteSource } from '../../base/bytes.ts';
 import { onFile } from '../../node/io-error.ts';
 import { descriptorSource, isOnDisk } from '../../node/read.ts';
 import type { Cache } from '../cache/cache.ts';
 import { digestOfFile, PIECE_BYTES } from '../cache/pieces.ts';
+import { holdCopy } from '../files.ts';
 import type { HeldFile } from '../platform.ts';
 
 const SECOND_NS = 1_000_000_000n;
@@ -31,8 +32,5 @@ async function holdOpen(path: string, cache: Cache | undefined): Promise<HeldFil
   return { content, close, digest: cache && (await (hasSettled(stats) ? cache.remember(version, hash) : hash())) };
 }
 
-export async function holdFile(file: ByteSource, cache: Cache | undefined): Promise<HeldFile> {
-  if (isOnDisk(file) && file.size > PIECE_BYTES) return holdOpen(file.path, cache);
-  const content = sourceOf(new Uint8Array(readAll(file)));
-  return { content, digest: cache && (await digestOfFile(content)) };
-}
+export const holdFile = (file: ByteSource, cache: Cache | undefined): Promise<HeldFile> =>
+  isOnDisk(file) && file.size > PIECE_BYTES ? holdOpen(file.path, cache) : holdCopy(file, cache);

@@ -1,16 +1,17 @@
 // What a page and its compiling worker say to each other.
 import { type ErrorCode, type ErrorContext, UnspoolError } from '../../base/errors.ts';
-import type { Job, ModelSource, Shapes, Variant } from '../compiler/interface.ts';
+import type { EmitOptions, Shapes, Variant } from '../compiler/interface.ts';
 
 export type Task =
   | readonly [method: 'describe']
-  | readonly [method: 'general', job: Job, shapes: Shapes]
-  | readonly [method: 'variant', job: Job, variant: Variant];
+  | readonly [method: 'general', options: EmitOptions, shapes: Shapes]
+  | readonly [method: 'variant', options: EmitOptions, variant: Variant];
 
+/** Each has all that its answer needs, so the worker keeps nothing. */
 export interface Question {
-  /** Tells the page's models apart. */
-  readonly model: number;
-  readonly source: ModelSource;
+  readonly label: string;
+  readonly model: Uint8Array;
+  readonly external: readonly (readonly [path: string, bytes: Uint8Array])[];
   readonly task: Task;
 }
 

@@ -1,7 +1,7 @@
 // WebAssembly, compiled in a worker so that a page goes on answering.
 import { fail } from '../../base/errors.ts';
-import { mapPieces } from '../cache/pieces.ts';
-import type { Compiler, ModelSource, WasmLayout } from '../compiler/interface.ts';
+import { copyOfFile, mapPieces } from '../cache/pieces.ts';
+import type { Compiler, Job, ModelSource, WasmLayout } from '../compiler/interface.ts';
 import type { Target } from '../platform.ts';
 import { wasmTarget } from '../wasm.ts';
 import { type Answer, type Question, receivedError, type Task } from './messages.ts';
@@ -37,9 +37,9 @@ class CompilingWorker {
   #timer: ReturnType<typeof setTimeout> | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
-  /** Gives nothing where no worker starts. */
-  ask(question: Question): Promise<Answer | undefined> {
-    const answer = this.#turn.then(() => this.#askNow(question));
+  /** Gives nothing where no worker starts. A question is large, so it is written only when its turn has come. */
+  ask(write: () => Promise<Question>): Promise<Answer | undefined> {
+    const answer = this.#turn.then(() => this.#askNow(write));
     this.#turn = answer.then(
       () => undefined,
       () => undefined,
@@ -47,12 +47,17 @@ class CompilingWorker {
     return answer;
   }
 
-  async #askNow(question: Question): Promise<Answer | undefined> {
+  async #askNow(write: () => Promise<Question>): Promise<Answer | undefined> {
     clearTimeout(this.#timer);
     this.#worker ??= await startWorker();
     if (!this.#worker) return undefined;
     try {
-      this.#worker.postMessage(question);
+      const question = await write();
+      const files = [question.model, ...question.external.map(([, bytes]) => bytes)];
+      this.#worker.postMessage(
+        question,
+        files.map(({ buffer }) => buffer),
+      );
       return (await nextMessage<Answer>(this.#worker)) ?? fail('internal', 'the worker that compiles has stopped');
     } finally {
       this.#timer = setTimeout(() => this.#stop(), IDLE_MS);
@@ -65,16 +70,23 @@ class CompilingWorker {
   }
 }
 
-function compilerIn(worker: CompilingWorker, model: number, source: ModelSource): Compiler<WasmLayout> {
+async function questionFor({ label, content }: ModelSource, files: Job['files'], task: Task): Promise<Question> {
+  const external: [string, Uint8Array][] = [];
+  for (const [path, file] of files) external.push([path, await copyOfFile(file)]);
+  return { label, model: await copyOfFile(content), external, task };
+}
+
+function compilerIn(worker: CompilingWorker, source: ModelSource): Compiler<WasmLayout> {
   let local: Promise<Compiler<WasmLayout>> | undefined;
   function here(): Promise<Compiler<WasmLayout>> {
     local ??= wasmTarget.compilerFor(source);
     return local;
   }
 
-  async function ask<T>(task: Task, otherwise: (compiler: Compiler<WasmLayout>) => Promise<T>): Promise<T> {
-    const answer = local ? undefined : await worker.ask({ model, source, task });
-    if (!answer) return otherwise(await here());
+  /** Gives nothing where there is no worker. */
+  async function ask<T>(files: Job['files'], task: Task): Promise<T | undefined> {
+    const answer = local ? undefined : await worker.ask(() => questionFor(source, files, task));
+    if (!answer) return undefined;
     if ('error' in answer) throw receivedError(answer.error);
     const { result, weights } = answer;
     if (!weights) return result as T;
@@ -84,9 +96,11 @@ function compilerIn(worker: CompilingWorker, model: number, source: ModelSource)
   }
 
   return {
-    describe: () => ask(['describe'], (compiler) => compiler.describe()),
-    general: (job, shapes) => ask(['general', job, shapes], (compiler) => compiler.general(job, shapes)),
-    variant: (job, variant) => ask(['variant', job, variant], (compiler) => compiler.variant(job, variant)),
+    describe: async () => (await ask(new Map(), ['describe'])) ?? (await here()).describe(),
+    general: async (job, shapes) =>
+      (await ask(job.files, ['general', job.options, shapes])) ?? (await here()).general(job, shapes),
+    variant: async (job, variant) =>
+      (await ask(job.files, ['variant', job.options, variant])) ?? (await here()).variant(job, variant),
     interpreter: async (job, variant) => (await here()).interpreter(job, variant),
   };
 }
@@ -95,6 +109,5 @@ export function webTarget(): Target<WasmLayout> {
   // A worker has no page to hold up.
   if (!globalThis.document) return wasmTarget;
   const worker = new CompilingWorker();
-  let models = 0;
-  return { ...wasmTarget, compilerFor: async (source) => compilerIn(worker, models++, source) };
+  return { ...wasmTarget, compilerFor: async (source) => compilerIn(worker, source) };
 }

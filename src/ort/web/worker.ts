@@ -1,16 +1,18 @@
 // The worker that compiles for a page. It says that it is ready, and then answers one question at a time.
-import type { Compiler } from '../compiler/interface.ts';
+import { sourceOf } from '../../base/bytes.ts';
 import { wasmCompiler } from '../compiler/wasm.ts';
-import { type Answer, type Question, sentError, type Task } from './messages.ts';
+import { type Answer, type Question, sentError } from './messages.ts';
 
-function perform(compiler: Compiler<unknown>, task: Task) {
+function perform({ label, model, external, task }: Question) {
+  const compiler = wasmCompiler({ label, content: sourceOf(model) });
   if (task[0] === 'describe') return compiler.describe();
-  return task[0] === 'general' ? compiler.general(task[1], task[2]) : compiler.variant(task[1], task[2]);
+  const job = { options: task[1], files: new Map(external.map(([path, bytes]) => [path, sourceOf(bytes)])) };
+  return task[0] === 'general' ? compiler.general(job, task[2]) : compiler.variant(job, task[2]);
 }
 
-async function answer(compiler: Compiler<unknown>, task: Task): Promise<Answer> {
+async function answer(question: Question): Promise<Answer> {
   try {
-    const outcome = await perform(compiler, task);
+    const outcome = await perform(question);
     if (!('fill' in outcome)) return { result: outcome };
     const { fill, ...result } = outcome;
     const weights = new Uint8Array(result.summary.weightBytes);
@@ -21,14 +23,8 @@ async function answer(compiler: Compiler<unknown>, task: Task): Promise<Answer> 
   }
 }
 
-function serve(): void {
-  let latest: { readonly model: number; readonly compiler: Compiler<unknown> } | undefined;
-  self.onmessage = async ({ data: { model, source, task } }: MessageEvent<Question>) => {
-    if (latest?.model !== model) latest = { model, compiler: wasmCompiler(source) };
-    const reply = await answer(latest.compiler, task);
-    postMessage(reply, { transfer: 'weights' in reply && reply.weights ? [reply.weights.buffer] : [] });
-  };
-  postMessage('ready');
-}
-
-serve();
+self.onmessage = async ({ data }: MessageEvent<Question>) => {
+  const reply = await answer(data);
+  postMessage(reply, { transfer: 'weights' in reply && reply.weights ? [reply.weights.buffer] : [] });
+};
+postMessage('ready');

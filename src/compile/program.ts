@@ -204,7 +204,7 @@ export function scheduleProgram(graph: Region, machine: Machine, residents?: Res
       header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
   }
 
-  const statements = tieWeights(profiler?.timed(code.statements) ?? code.statements, memory.packedTables);
+  const statements = tieWeights(profiler?.timed(code.statements) ?? code.statements, memory, machine);
   const buffersOf = (ports: readonly View[]) => ports.map(({ buffer }) => buffer);
   const liveRanges = liveRangesIn(statements, memory.backing, buffersOf(views.inputs), buffersOf(views.outputs));
   const layout = { header, prepare: prologue, run: new Code() };

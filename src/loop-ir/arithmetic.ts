@@ -35,5 +35,11 @@ export const ARITHMETIC: Readonly<Partial<Record<DType, Arithmetic>>> = {
   int8: dots('int8', 'dotInt8', 'int32', 4),
 };
 
+/** Signed bytes on the left, and on the right the levels of weights, each in a byte. */
+export const onUnsignedLevels = (levels: DType): Arithmetic => ({
+  ...dots('int8', 'dotUint8', 'int32', 4),
+  accumulate: (total, left, right) => e.dot(levels === 'uint8' ? 'dotUint8' : 'dotUint7', right, left, total),
+});
+
 /** The type in which products of these are summed. */
 export const sumType = (factor: DType): DType => ARITHMETIC[factor]?.dtype ?? factor;

@@ -1,5 +1,6 @@
 // Scalar expressions: what compiled code computes for one element. Use as a namespace: `import * as e`.
 import { DTYPES, type DType, isFloat, isInteger, isWide } from '../base/dtype.ts';
+import type { Encoded } from '../base/encoded.ts';
 import { assert } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
@@ -11,6 +12,8 @@ export interface Buffer {
   readonly address: Dim;
   /** Set for weights, which lie apart from the arena. */
   readonly constant?: Tensor;
+  /** How those weights are held. A kernel that decodes this never needs `constant` to be written out. */
+  readonly encoded?: Encoded;
 }
 
 /** An element of a buffer: at `index`, plus `offset` where that depends on data. */

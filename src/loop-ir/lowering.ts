@@ -1,5 +1,6 @@
 // What an operator's `lower` works with. It describes results; the fuser decides what is fused and stored.
 import type { DType } from '../base/dtype.ts';
+import type { Encoded } from '../base/encoded.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import type { Code } from './code.ts';
@@ -47,6 +48,11 @@ export interface Product {
   readonly left: Operand;
   /** Of shape [...batch, ...depth, columns]. */
   readonly right: Operand;
+  /**
+   * Set where `left` holds signed bytes that are scaled in the same blocks as `right`, which is then encoded in unsigned
+   * levels. Both have the shape [...batch, ...rows, blocks], and `sums` are those of each block's bytes.
+   */
+  readonly leftBlocks?: { readonly scales: Operand; readonly sums: Operand };
   readonly batchRank: number;
   /** Where a sum lies in the result. */
   place(batch: Index, row: Index, column: Dim): Index;
@@ -72,6 +78,8 @@ export interface LowerContext {
   elementwise(operands: readonly Operand[], combine: (...elements: Expr[]) => Expr, shape?: readonly Dim[]): Operand;
   /** Any function of the index. One that only picks elements at even steps costs nothing. */
   map(shape: readonly Dim[], sources: readonly Operand[], element: (index: Index) => Expr): Operand;
+  /** Weights, as float32. They stay encoded where products and lookups alone read them. */
+  encoded(weights: Encoded): Operand;
   reshape(x: Operand, shape: readonly Dim[]): Operand;
   assemble(assembly: Assembly): Operand;
   reduce(reduction: Reduction): Operand;

@@ -12,12 +12,14 @@ import { Notices } from '../base/notices.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
 import { findAttention } from '../compile/legalize/attention.ts';
+import { blockProduct } from '../compile/legalize/block-products.ts';
 import { byteProductRules } from '../compile/legalize/byte-products.ts';
 import { flushDenormalStates } from '../compile/legalize/denormals.ts';
 import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
+import { decodeAhead, encodingRules } from '../compile/legalize/encoded-weights.ts';
 import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
 import { factorFourier } from '../compile/legalize/fourier.ts';
-import { halfWidener, roundInPlace } from '../compile/legalize/halves.ts';
+import { HalfChains, roundInPlace } from '../compile/legalize/halves.ts';
 import { integerPasses, mergeOffsets } from '../compile/legalize/integers/index.ts';
 import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
@@ -26,6 +28,7 @@ import { type Program, scheduleProgram, verifyProgram } from '../compile/program
 import type { WeightStorage } from '../compile/weights/narrow.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_THREADS } from '../loop-ir/machine.ts';
+import type { Rule } from '../rewrite/rule.ts';
 
 export { MAX_THREADS };
 
@@ -78,12 +81,14 @@ const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
 
 /** Leaves a graph in which the back end accepts every node. */
 function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, options: BuildOptions): Pass[] {
-  const toPrimitives = legalize({
-    task: 'compile',
-    objection: (node) => objectionToCompiling(node, accepts),
-    rules: [halfWidener(), ...byteProductRules(machine)],
-    cleanups: [...folding, factorFourier],
-  });
+  const halves = new HalfChains();
+  const legalizing = (cleanups: readonly Rule[]) =>
+    legalize({
+      task: 'compile',
+      objection: (node) => objectionToCompiling(node, accepts),
+      rules: [halves.rule, blockProduct(halves), ...byteProductRules(machine)],
+      cleanups: [...cleanups, ...folding, factorFourier],
+    });
   return [
     decomposeExtensions([MatMulNBits]),
     checkEmptyReshapes,
@@ -97,12 +102,12 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     canonicalize([widenRoundedFunctions]),
     // Firmware expects the very integers that its model was tested with.
     ...integerPasses(machine, { exact: options.target === 'c' }),
-    toPrimitives,
+    legalizing(encodingRules(halves)),
     hoistPerStepWork,
     findAttention,
-    canonicalize([...folding, ...structureRules, permuteColumns, roundInPlace, mergeOffsets]),
+    canonicalize([decodeAhead, ...folding, ...structureRules, permuteColumns, roundInPlace, mergeOffsets]),
     mergeDuplicates,
-    toPrimitives,
+    legalizing([]),
     flushDenormalStates,
     boundSteps(options.maxSteps),
   ];

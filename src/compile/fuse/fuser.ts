@@ -8,6 +8,7 @@
 //   return %y                written: the anchor's kernel, with the epilogue y[i] = sqrt(sum)
 import { range, sameItems, sum } from '../../base/arrays.ts';
 import type { DType } from '../../base/dtype.ts';
+import type { Encoded } from '../../base/encoded.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -72,6 +73,11 @@ export class Fuser {
   constant(tensor: Tensor): Lazy {
     const view = denseView(this.#memory.weights(tensor), tensor.dims);
     return Object.assign(viewOf(view, tensor.dims), { constant: tensor });
+  }
+
+  encoded(weights: Encoded): Lazy {
+    const { dims } = weights.levels;
+    return viewOf(denseView(this.#memory.encoded(weights), dims), dims);
   }
 
   elementwise(given: readonly Operand[], combine: (...elements: Expr[]) => Expr, shape: Shape): Lazy {
@@ -162,12 +168,18 @@ export class Fuser {
   }
 
   #productInForm(product: Product): Lazy {
-    const [left, right] = [product.left, product.right].map((x) => this.#inMemory(asLazy(x)).view);
-    const factors = { left, right };
+    const viewFor = (x: Operand) => this.#inMemory(asLazy(x)).view;
+    const [left, right] = [product.left, product.right].map(viewFor);
+    const blocks = product.leftBlocks;
+    const factors = {
+      left,
+      right,
+      leftBlocks: blocks && { scales: viewFor(blocks.scales), sums: viewFor(blocks.sums) },
+    };
     const kernel = productKernel(product, factors);
     switch (this.#scheduler.formOf(kernel)) {
       case 'tiled':
-        return this.#anchor(sumType(product.left.dtype), product.shape, {
+        return this.#anchor(sumType(product.right.dtype), product.shape, {
           kernel,
           index: resultIndex(product, kernel),
           order: resultLayout(product),

@@ -165,6 +165,7 @@ export class GraphLowering implements ControlContext {
       results,
       elementwise: (operands, combine, shape = results[0].shape) => fuser.elementwise(operands, combine, shape),
       map: (shape, sources, element) => fuser.map(shape, sources, element),
+      encoded: (weights) => fuser.encoded(weights),
       reshape: (x, shape) => fuser.reshape(x, shape),
       assemble: (assembly) => fuser.assemble(assembly),
       reduce: (reduction) => fuser.reduce(reduction),

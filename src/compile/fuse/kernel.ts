@@ -7,6 +7,7 @@
 //   epilogue    y[16*i + j] = max(sum + bias[j], 0)
 import type { Dim } from '../../dim/index.ts';
 import type { Shape } from '../../ir/types.ts';
+import { ARITHMETIC, type Arithmetic, onUnsignedLevels } from '../../loop-ir/arithmetic.ts';
 import { counterBelow } from '../../loop-ir/code.ts';
 import type { Access, Expr, Variable } from '../../loop-ir/expr.ts';
 import type { Index } from '../../loop-ir/indices.ts';
@@ -49,6 +50,13 @@ export interface Factors {
   readonly left: View;
   /** Over the `batch` and `reduce` axes, and then the one `column` axis. */
   readonly right: View;
+  /** See `Product`. */
+  readonly leftBlocks?: { readonly scales: View; readonly sums: View };
+}
+
+export function arithmeticOf({ left, right, leftBlocks }: Factors): Arithmetic | undefined {
+  const levels = right.buffer.encoded?.levels;
+  return leftBlocks && levels ? onUnsignedLevels(levels.dtype) : ARITHMETIC[left.buffer.dtype];
 }
 
 /** It folds nothing, so it is all epilogue. */

@@ -18,25 +18,29 @@ function widenedAttrs({ op, attrs }: Node): Node['attrs'] {
 }
 
 /**
- * A rule for one compilation. It follows each widened node with a cast back, which it remembers, and the next widened
- * node reads past that. So a chain stays in float32, and only the casts that the model asked for round.
+ * For one compilation. Each widened node is followed by a cast back, which this remembers, and the next widened node
+ * reads past that. So a chain stays in float32, and only the casts that the model asked for round.
  */
-export function halfWidener(): Rule {
-  const castsBack = new Set<Node>();
-  const widened = (b: Builder, x: Value): Value => {
-    if (!isHalf(x.dtype)) return x;
-    return x.producer && castsBack.has(x.producer) ? x.producer.input(0) : ops.castTo(b, x, 'float32');
-  };
-  return defineRule('widen-halves', 'any', (node, b) => {
+export class HalfChains {
+  readonly #castsBack = new Set<Node>();
+
+  readonly rule: Rule = defineRule('widen-halves', 'any', (node, b) => {
     const hasHalves = [...node.operands, ...node.outputs].some((value) => isHalf(value.dtype));
     if (!hasHalves || !node.op.lower || node.op === ops.Cast || node.op === ops.BitCast) return undefined;
-    const inputs = node.inputs.map((input) => input && widened(b, input));
-    return b.copy(node, inputs, widenedAttrs(node)).map((result, i) => {
-      const narrowed = ops.castTo(b, result, node.outputs[i].dtype);
-      if (narrowed !== result && narrowed.producer) castsBack.add(narrowed.producer);
-      return narrowed;
-    });
+    const inputs = node.inputs.map((input) => input && this.widened(b, input));
+    return b.copy(node, inputs, widenedAttrs(node)).map((result, i) => this.narrowed(b, result, node.outputs[i].dtype));
   });
+
+  widened(b: Builder, x: Value): Value {
+    if (!isHalf(x.dtype)) return x;
+    return x.producer && this.#castsBack.has(x.producer) ? x.producer.input(0) : ops.castTo(b, x, 'float32');
+  }
+
+  narrowed(b: Builder, x: Value, dtype: DType): Value {
+    const result = ops.castTo(b, x, dtype);
+    if (result !== x && result.producer) this.#castsBack.add(result.producer);
+    return result;
+  }
 }
 
 /** These give only numbers that their operands hold, and zero. */

@@ -1,5 +1,6 @@
 // The operators that only legalisation writes. No model holds one, so they are not among those that importers see.
-import { type Attrs, attr } from '../../ir/attrs.ts';
+import type { Encoded } from '../../base/encoded.ts';
+import { type AttrSpec, type Attrs, attr } from '../../ir/attrs.ts';
 import { type AnyOp, defineOp, type InferContext } from '../../ir/op.ts';
 import { erased, type TensorType, tensorType } from '../../ir/types.ts';
 import { sumType } from '../../loop-ir/arithmetic.ts';
@@ -34,6 +35,24 @@ export const WideningConv = defineOp({
   lower: ([x, weights, padding], attrs, context) => lowerConv([x, weights], attrs, context, padding),
 });
 
+/** A constant of float32 that is held in fewer bits, which nothing folds. */
+export const EncodedWeights = defineOp({
+  name: 'EncodedWeights',
+  inputs: [],
+  attrs: { encoded: attr.opaque() as AttrSpec<Encoded, true> },
+  infer: (_, { encoded }) => tensorType('float32', encoded.levels.dims),
+  lower: (_, { encoded }, context) => context.encoded(encoded),
+});
+
+/** A product of bytes that are scaled in blocks, with a matrix of EncodedWeights in the same blocks. */
+export const BlockMatMul = defineOp({
+  name: 'BlockMatMul',
+  inputs: ['levels:int', 'weights', 'scales', 'sums:int'],
+  infer: ([levels, weights], _, context) =>
+    widened(ops.MatMul, [{ ...levels, dtype: 'float32' }, weights], {}, context),
+  lower: ([levels, weights, scales, sums], _, context) => lowerMatMul(levels, weights, context, { scales, sums }),
+});
+
 /** A cast of float32 to sixteen bits and back. Unlike the two, it runs in vectors and within a product's kernel. */
 export const RoundToHalf = defineOp({
   name: 'RoundToHalf',
@@ -65,8 +84,7 @@ export const AttentionWeights = defineOp({
 /** By name, all that a legalised graph may hold: what `parseGraph` needs to read one back. */
 export const LEGALIZED_OPS: ReadonlyMap<string, AnyOp> = new Map([
   ...OPS,
-  ...[WideningMatMul, WideningConv, RoundToHalf, ExactPow, AttentionWeights].map((op): [string, AnyOp] => [
-    op.name,
-    op,
-  ]),
+  ...[WideningMatMul, WideningConv, EncodedWeights, BlockMatMul, RoundToHalf, ExactPow, AttentionWeights].map(
+    (op): [string, AnyOp] => [op.name, op],
+  ),
 ]);

@@ -2,6 +2,7 @@
 
 import { getOrInsert } from '../../base/arrays.ts';
 import { bytesPerElement, type DType } from '../../base/dtype.ts';
+import { decoded, type Encoded } from '../../base/encoded.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -10,7 +11,7 @@ import type { Code } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { ALIGNMENT } from '../../runtime/header.ts';
-import type { PackedTable } from '../weights/tied.ts';
+import type { Packing } from '../weights/packing.ts';
 
 /** Addresses are int32. */
 export const MAX_ARENA_BYTES = 2 ** 31 - 2 ** 16;
@@ -59,13 +60,13 @@ export class Memory {
   readonly late = new Map<Buffer, Shape>();
   /** For a buffer that is a moving pointer, the planned buffers that it may point to. */
   readonly backing = new Map<Buffer, readonly Buffer[]>();
-  /** The weights that a product has packed whole, with their rows for its columns. */
-  readonly packedTables = new Map<Buffer, PackedTable>();
+  /** The panels that have been made of each buffer of weights. */
+  readonly packings = new Map<Buffer, Map<string, Packing>>();
   /** The end of the arena's used part. Buffers that grow take their memory from there. */
   readonly top = dim.fresh();
   readonly #code: Code;
   readonly #inputSymbols: ReadonlySet<Dim>;
-  readonly #weights = new Map<Tensor, Buffer>();
+  readonly #weights = new Map<Tensor | Encoded, Buffer>();
   readonly #capacities = new Map<Buffer, Dim>();
 
   constructor(code: Code, inputSymbols: ReadonlySet<Dim>) {
@@ -79,6 +80,10 @@ export class Memory {
 
   weights(tensor: Tensor): Buffer {
     return getOrInsert(this.#weights, tensor, () => newBuffer(tensor.dtype, tensor));
+  }
+
+  encoded(encoded: Encoded): Buffer {
+    return getOrInsert(this.#weights, encoded, () => ({ ...newBuffer('float32', decoded(encoded)), encoded }));
   }
 
   allocate(dtype: DType, shape: Shape): Buffer {

@@ -1,12 +1,12 @@
 // What a kernel has to do however it is scheduled, which the processor's limits turn into a least time.
-import { bytesPerElement } from '../../base/dtype.ts';
+import { DTYPES } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { ARITHMETIC, type Arithmetic } from '../../loop-ir/arithmetic.ts';
 import type { Access } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
-import { type Axis, countersOf, extentsOf, type FusedKernel, type Role } from '../fuse/kernel.ts';
+import { type Axis, arithmeticOf, countersOf, extentsOf, type FusedKernel, type Role } from '../fuse/kernel.ts';
 import { accessAt } from '../memory/view.ts';
 
 export interface Work {
@@ -20,8 +20,9 @@ export interface Work {
 function weightBytesIn(accesses: readonly Access[], axes: readonly Axis[]): Dim {
   const bytesOf = ({ buffer, index }: Access) => {
     const moving = axes.filter(({ counter }) => typeof counter !== 'number' && dim.dependsOn(index, counter));
-    const read = dim.product([bytesPerElement(buffer.dtype), ...extentsOf(moving)]);
-    return buffer.constant ? dim.min(read, buffer.constant.byteLength) : 0;
+    if (!buffer.constant) return 0;
+    const read = dim.min(dim.product(extentsOf(moving)), buffer.constant.size);
+    return dim.floorDiv(dim.mul(read, DTYPES[buffer.encoded?.levels.dtype ?? buffer.dtype].bits / 2), 4);
   };
   return dim.sum(accesses.map(bytesOf));
 }
@@ -29,10 +30,8 @@ function weightBytesIn(accesses: readonly Access[], axes: readonly Axis[]): Dim 
 /** Only sums of products have a limit that is worth knowing. */
 export function workOf(kernel: FusedKernel): Work | undefined {
   const { axes } = kernel;
-  const work = (factors: readonly Access[]): Work | undefined => {
-    const arithmetic = factors.length > 0 ? ARITHMETIC[factors[0].buffer.dtype] : undefined;
-    return arithmetic && { arithmetic, multiplyAdds: extentsOf(axes), weightBytes: weightBytesIn(factors, axes) };
-  };
+  const work = (arithmetic: Arithmetic | undefined, factors: readonly Access[]): Work | undefined =>
+    arithmetic && { arithmetic, multiplyAdds: extentsOf(axes), weightBytes: weightBytesIn(factors, axes) };
   if (kernel.kind === 'product') {
     const { left, right } = kernel.expression;
     const along = (...roles: Role[]) => roles.flatMap((role) => countersOf(axes.filter((axis) => axis.role === role)));
@@ -40,8 +39,9 @@ export function workOf(kernel: FusedKernel): Work | undefined {
       accessAt(left, along('batch', 'row', 'reduce')),
       accessAt(right, along('batch', 'reduce', 'column')),
     ];
-    return work(factors);
+    return work(arithmeticOf(kernel.expression), factors);
   }
   if (kernel.kind !== 'reduce' || kernel.expression.combine !== e.addProduct) return undefined;
-  return work(loadsOf(kernel.expression.term));
+  const factors = loadsOf(kernel.expression.term);
+  return work(factors.length > 0 ? ARITHMETIC[factors[0].dtype] : undefined, factors);
 }

@@ -1,44 +1,48 @@
 // An embedding table that is also a product's weights is kept once: its rows are looked up in the product's panels.
-
-import { range } from '../../base/arrays.ts';
+// One that is encoded stays so, in panels of its own if need be.
+import { getOrInsert, range } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
 import { type Block, blocksOf, expressionsOf, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer, Expr, Load } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
+import type { Machine } from '../../loop-ir/machine.ts';
 import { loadsOf, substitute } from '../../loop-ir/transform.ts';
-
-/** A table of shape [rows, depth], packed as [rows / width, depth, width]. */
-export interface PackedTable {
-  readonly panels: Buffer;
-  readonly depth: number;
-  readonly width: number;
-}
+import type { Memory } from '../memory/buffers.ts';
+import { type Table, tableFor } from './tables.ts';
 
 /** The same load from the panels, if it lies within one row. */
-function fromPanels(load: Load, { panels, depth, width }: PackedTable): Expr | undefined {
+function fromPanels(load: Load, { depth, row, stride: step }: Table, machine: Machine): Expr | undefined {
   const { index, offset, lanes, active, stride } = load;
-  const [picked, step] = offset?.kind === 'apply' && offset.op === 'mul' ? offset.args : [];
-  const column = dim.mod(index, depth);
-  if (offset && !(step?.kind === 'literal' && step.value === depth)) return undefined;
-  if (stride !== undefined || !dim.provedAtMost(dim.add(column, active ?? lanes), depth)) return undefined;
+  const [picked, length] = offset?.kind === 'apply' && offset.op === 'mul' ? offset.args : [];
+  const position = dim.mod(index, depth);
+  if (load.word || (offset && !(length?.kind === 'literal' && length.value === depth))) return undefined;
+  if (stride !== undefined || !dim.provedAtMost(dim.add(position, active ?? lanes), depth)) return undefined;
   const first = e.size(dim.floorDiv(index, depth));
-  const row = picked ? e.add(first, picked) : first;
-  const start = e.add(e.mul(e.div(row, width), depth * width), e.rem(row, width));
-  const at = (lane: number) => ({ buffer: panels, index: dim.mul(dim.add(column, lane), width), offset: start });
-  if (active !== undefined) return e.load({ ...at(0), stride: width, active }, lanes);
-  return lanes === 1 ? e.load(at(0)) : e.pack(range(lanes).map((lane) => e.load(at(lane))));
+  const at = row(picked ? e.add(first, picked) : first);
+  const start = at(position);
+  if (lanes === 1) return start;
+  if (step && machine.stridedAccess && start.kind === 'load') return e.load({ ...start, stride: step, active }, lanes);
+  // A lane that does not count repeats the last that does.
+  const last = dim.sub(active ?? lanes, 1);
+  return e.pack(range(lanes).map((lane) => e.cast(at(dim.add(position, dim.min(lane, last))), load.dtype)));
 }
 
-/** Leaves in `tables` those that are only looked up. A product needs its operands where it expects them. */
-function dropUnsuited(block: Block, tables: Map<Buffer, PackedTable>, inProduct = false): void {
-  for (const statement of block) {
-    for (const load of expressionsOf(statement).flatMap(loadsOf)) {
-      const table = tables.get(load.buffer);
-      if (table && (inProduct || statement.kind === 'prefetch' || !fromPanels(load, table))) tables.delete(load.buffer);
+/** The tables that are only looked up. A product needs its operands where it expects them. */
+function tablesIn(root: Block, memory: Memory, machine: Machine): Map<Buffer, Table> {
+  const tables = new Map<Buffer, Table | false>();
+  const visit = (block: Block, inProduct: boolean): void => {
+    for (const statement of block) {
+      for (const load of expressionsOf(statement).flatMap(loadsOf)) {
+        const mayMove = !inProduct && statement.kind !== 'prefetch';
+        const table = mayMove && getOrInsert(tables, load.buffer, () => tableFor(memory, load.buffer) ?? false);
+        if (!table || !fromPanels(load, table, machine)) tables.set(load.buffer, false);
+      }
+      const isProduct = statement.kind === 'kernel' && statement.template === 'product';
+      for (const inner of blocksOf(statement)) visit(inner, inProduct || isProduct);
     }
-    const isProduct = statement.kind === 'kernel' && statement.template === 'product';
-    for (const inner of blocksOf(statement)) dropUnsuited(inner, tables, inProduct || isProduct);
-  }
+  };
+  visit(root, false);
+  return new Map([...tables].flatMap(([buffer, table]) => (table ? [[buffer, table]] : [])));
 }
 
 function mapValues(block: Block, change: (value: Expr) => Expr): Block {
@@ -52,13 +56,12 @@ function mapValues(block: Block, change: (value: Expr) => Expr): Block {
   );
 }
 
-export function tieWeights(block: Block, packed: ReadonlyMap<Buffer, PackedTable>): Block {
-  const tables = new Map(packed);
-  if (tables.size > 0) dropUnsuited(block, tables);
+export function tieWeights(block: Block, memory: Memory, machine: Machine): Block {
+  const tables = tablesIn(block, memory, machine);
   if (tables.size === 0) return block;
   const redirected = (node: Expr) => {
     const table = node.kind === 'load' && tables.get(node.buffer);
-    return table ? fromPanels(node, table) : undefined;
+    return table ? fromPanels(node, table, machine) : undefined;
   };
   return mapValues(block, (value) => substitute(value, new Map(), redirected));
 }

@@ -57,6 +57,31 @@ function codeMatrix(b: Builder, bytes: Value, bits: number, rows: number, width:
   return trimmed(b, codes, width);
 }
 
+/** The weights of a MatMulNBits, of shape [N, K]. */
+export function blockWeights(
+  b: Builder,
+  inputs: readonly (Value | undefined)[],
+  { K, N, bits, block_size }: Readonly<Record<'K' | 'N' | 'bits' | 'block_size', number>>,
+): Value {
+  const [a, bytes, scales, zeroPoints, groups] = inputs as [Value, Value, Value, Value?, Value?];
+  const { sub, mul } = arithmetic(b);
+  const blocks = Math.ceil(K / block_size);
+  const byBlock = (x: Value) =>
+    x.constant ? b.constant(x.constant.reshape([N, blocks]), x.name) : reshape(b, x, [N, blocks]);
+  const codes = codeMatrix(b, bytes, bits, N, K, block_size);
+  const zero = !zeroPoints
+    ? b.constant(Tensor.generate(codes.dtype, [N, blocks], () => middleCode(bits)))
+    : isInteger(zeroPoints.dtype)
+      ? codeMatrix(b, zeroPoints, bits, N, blocks)
+      : byBlock(zeroPoints);
+  if (!groups && zero.dtype === codes.dtype)
+    return b.op(DequantizeLinear, [codes, byBlock(scales), zero], { axis: 1, block_size });
+
+  const block = groups ? trimmed(b, groups, K) : arithmetic(b).div(countTo(b, K), block_size);
+  const spread = (x: Value) => b.op(Gather, [castTo(b, x, 'float32'), block], { axis: 1 });
+  return castTo(b, mul(sub(castTo(b, codes, 'float32'), spread(zero)), spread(byBlock(scales))), a.dtype);
+}
+
 /** A product with the transpose of `N` rows of `K` weights. `g_idx` gives the block of each weight in a row. */
 export const MatMulNBits = defineExtension({
   domain,
@@ -95,29 +120,9 @@ export const MatMulNBits = defineExtension({
   check(b, [, , , , groups], { K, block_size }) {
     if (groups) requireUpTo(b, groups, Math.ceil(K / block_size) - 1, "'g_idx' names a block that is not there");
   },
-  decompose(b, [a, bytes, scales, zeroPoints, groups, bias], { K, N, bits, block_size }) {
-    const { add, sub, mul } = arithmetic(b);
-    const blocks = Math.ceil(K / block_size);
-    const byBlock = (x: Value) =>
-      x.constant ? b.constant(x.constant.reshape([N, blocks]), x.name) : reshape(b, x, [N, blocks]);
-    const codes = codeMatrix(b, bytes, bits, N, K, block_size);
-    const zero = !zeroPoints
-      ? b.constant(Tensor.generate(codes.dtype, [N, blocks], () => middleCode(bits)))
-      : isInteger(zeroPoints.dtype)
-        ? codeMatrix(b, zeroPoints, bits, N, blocks)
-        : byBlock(zeroPoints);
-
-    const byArithmetic = () => {
-      const block = groups ? trimmed(b, groups, K) : arithmetic(b).div(countTo(b, K), block_size);
-      const spread = (x: Value) => b.op(Gather, [castTo(b, x, 'float32'), block], { axis: 1 });
-      return castTo(b, mul(sub(castTo(b, codes, 'float32'), spread(zero)), spread(byBlock(scales))), a.dtype);
-    };
-    const weights =
-      groups || zero.dtype !== codes.dtype
-        ? byArithmetic()
-        : b.op(DequantizeLinear, [codes, byBlock(scales), zero], { axis: 1, block_size });
-    const product = b.op(MatMul, [a, swapLast(b, weights)]);
-    return bias ? add(product, bias) : product;
+  decompose(b, inputs, attrs) {
+    const product = b.op(MatMul, [inputs[0], swapLast(b, blockWeights(b, inputs, attrs))]);
+    return inputs[5] ? arithmetic(b).add(product, inputs[5]) : product;
   },
 });
 

@@ -6,6 +6,7 @@ import { extentsOf, type Open, type ProductForm, type ProductKernel, withRole } 
 import { estimate, isKnownAhead } from '../../memory/view.ts';
 
 export function formOf(product: Open<ProductKernel>, machine: Machine): ProductForm {
+  if (product.expression.leftBlocks) return 'tiled';
   if (suitsTransposing(product, machine)) return 'transposed';
   return suitsTiles(product, machine) ? 'tiled' : 'dots';
 }

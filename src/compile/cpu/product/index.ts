@@ -24,8 +24,10 @@ import type { ProductKernel } from '../../fuse/kernel.ts';
 import { accessAt, estimate } from '../../memory/view.ts';
 import type { KernelContext } from '../context.ts';
 import { evenLength, startOfStep } from '../loops.ts';
-import { type Gemm, leftOverRows, planGemm } from './plan.ts';
-import { emitTile, type Prefetch, type Strip } from './tile.ts';
+import { decodesStrips, withDecodedStrip } from './decode.ts';
+import type { Prefetch, Strip } from './place.ts';
+import { type Gemm, leftOverRows, planProduct } from './plan.ts';
+import { emitTile } from './tile.ts';
 
 /** The shares of the cache for a right factor that stays in it while the rows go by, and for a block of rows that does. */
 const PANELS_SHARE = 1 / 4;
@@ -34,7 +36,8 @@ const BLOCK_SHARE = 1 / 2;
 const FEWEST_TILES = 16;
 const MOST_TILES = 64;
 
-export const emitProduct = (context: KernelContext, kernel: ProductKernel): void => emitGemm(planGemm(context, kernel));
+export const emitProduct = (context: KernelContext, kernel: ProductKernel): void =>
+  emitGemm(planProduct(context, kernel));
 
 export function emitGemm(gemm: Gemm): void {
   const { code } = gemm;
@@ -62,7 +65,8 @@ function coverWholeTiles(gemm: Gemm, batch: Index, rows: Dim): void {
   const tiles = dim.ceilDiv(rows, height);
   const firstRow = (tile: Dim) => startOfStep(code, tile, height, rows);
   const rowBytes = dim.product([...gemm.depth, bytesPerElement(gemm.left.buffer.dtype)]);
-  if (tiles === 1 || dim.provedAtMost(dim.mul(rowBytes, columns), machine.cacheBytes * PANELS_SHARE)) {
+  const isCached = dim.provedAtMost(dim.mul(rowBytes, columns), machine.cacheBytes * PANELS_SHARE);
+  if (!decodesStrips(gemm) && (tiles === 1 || isCached)) {
     code.parallel(tiles, (tile) => coverRows(gemm, batch, firstRow(tile), height));
     return;
   }
@@ -72,25 +76,36 @@ function coverWholeTiles(gemm: Gemm, batch: Index, rows: Dim): void {
   const turns = typeof tiles === 'number' ? length : Math.min(estimate(tiles), length);
   code.parallel(dim.ceilDiv(tiles, length), (block) => {
     const first = dim.mul(block, length);
-    forEachStrip(gemm, height, (strip) =>
+    forEachStrip(gemm, decodesStrips(gemm) ? machine.vectorsFor(height) : vectorsFor(gemm, height), (strip) => {
+      const plain = withDecodedStrip(gemm, { batch, strip });
+      const coming = nextPanels(gemm, batch, strip);
       code.parallel(dim.min(dim.sub(tiles, first), length), (turn) => {
         const indices = rowIndices(gemm, batch, firstRow(dim.add(first, turn)), height);
-        const coming = nextPanel(gemm, batch, strip);
-        emitTile(gemm, { batch, rows: indices, strip, prefetch: coming && { ...coming, turn, turns } });
-      }),
-    );
+        emitTile(plain, { batch, rows: indices, strip, prefetch: coming && { ...coming, turn, turns } });
+      });
+    });
   });
 }
 
-function nextPanel({ panels, tile }: Gemm, batch: Index, strip: Strip): Pick<Prefetch, 'first' | 'length'> | undefined {
-  if (!panels.buffer.constant || strip.vectors !== tile.vectors) return undefined;
-  return { first: accessAt(panels, [...batch, dim.add(strip.panel, 1)]), length: panels.strides[batch.length] };
+function nextPanels(
+  { panels, tile }: Gemm,
+  batch: Index,
+  strip: Strip,
+): Pick<Prefetch, 'first' | 'length'> | undefined {
+  const count = strip.vectors / tile.vectors;
+  if (!panels.buffer.constant || strip.spare !== 0 || !Number.isInteger(count)) return undefined;
+  const first = accessAt(panels, [...batch, dim.add(strip.panel, count)]);
+  return { first, length: dim.mul(panels.strides[batch.length], count) };
 }
+
+/** How wide a tile of this height has registers for. One that decodes holds words, and often partial sums too. */
+const vectorsFor = ({ machine, encoded }: Gemm, height: number): number =>
+  machine.vectorsFor(height) / (encoded ? 2 : 1);
 
 /** Some rows, across all the columns. */
 function coverRows(gemm: Gemm, batch: Index, first: Dim, height: number): void {
   const rows = rowIndices(gemm, batch, first, height);
-  forEachStrip(gemm, height, (strip) => emitTile(gemm, { batch, rows, strip }));
+  forEachStrip(gemm, vectorsFor(gemm, height), (strip) => emitTile(gemm, { batch, rows, strip }));
 }
 
 /** Rows that do not lie at even steps, such as a convolution's, are divided out once and held. */
@@ -106,11 +121,11 @@ function rowIndices(gemm: Gemm, batch: Index, first: Dim, height: number): Index
   });
 }
 
-/** Covers the columns with strips as wide as a tile of this height has registers for. */
-function forEachStrip({ code, machine, tile, columns }: Gemm, height: number, visit: (strip: Strip) => void): void {
+/** Covers the columns with strips of whole panels, and of at most `width` vectors if a panel has no more. */
+function forEachStrip({ code, machine, tile, columns }: Gemm, width: number, visit: (strip: Strip) => void): void {
   const { lanes } = machine;
   const panels = dim.floorDiv(columns, lanes * tile.vectors);
-  const most = Math.max(Math.floor(machine.vectorsFor(height) / tile.vectors), 1);
+  const most = Math.max(Math.floor(width / tile.vectors), 1);
   // Strips of equal width, since a narrow last one would wait on its own additions.
   const perStrip = typeof panels === 'number' ? Math.ceil(panels / Math.ceil(panels / most)) || 1 : most;
   const strips = dim.floorDiv(panels, perStrip);

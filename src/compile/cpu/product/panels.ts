@@ -2,19 +2,15 @@
 //
 //   a b c        a b   c 0
 //   d e f   →    d e   f 0     which lie as  a b d e c 0 f 0
-import { getOrInsert, sameItems } from '../../../base/arrays.ts';
-import { bytesPerElement } from '../../../base/dtype.ts';
-import { stridedOffsets } from '../../../base/indexing.ts';
-import { Tensor } from '../../../base/tensor.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Shape } from '../../../ir/types.ts';
-import type { Buffer } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import type { Machine } from '../../../loop-ir/machine.ts';
 import { axesOver, countersOf } from '../../fuse/kernel.ts';
 import { accessAt, denseView, estimate, isKnownAhead, type View, withRun } from '../../memory/view.ts';
-import { packPanels } from '../../weights/pack.ts';
+import type { Panels } from '../../weights/packing.ts';
+import { broadcastOver, packWeights } from '../../weights/panels.ts';
 import type { KernelContext } from '../context.ts';
 import { emitMap } from '../map.ts';
 
@@ -34,21 +30,24 @@ interface RightFactor {
 const FEW_ROWS = 8;
 const CACHED_ELEMENTS = 8192;
 
-/** Weights are packed once, however many products use them. */
-const packedWeights = new WeakMap<Buffer, Map<string, Buffer>>();
-
 /**
- * The factor as a view of shape [...batch, panels, ...depth, width], whose last axis is contiguous. Unless the machine
- * has masks, it can be read in whole vectors. Weights are packed now, and anything else by a kernel, or not at all.
+ * The factor as panels, whose last axis is contiguous. Unless the machine has masks, they can be read in whole vectors.
+ * Weights are packed ahead, and anything else by a kernel, or not at all.
  */
-export function asPanels(context: KernelContext, given: RightFactor, rows: Dim): View {
+export function asPanels(context: KernelContext, given: RightFactor, rows: Dim): Panels {
+  const { view, batch, depth, runAxes, columns, width } = given;
+  if (isKnownAhead(view, [...batch, ...depth, columns])) {
+    const place = { offset: Number(view.offset), strides: view.strides.map(Number) };
+    const window = { ...place, batch: batch.map(Number), depth: depth.map(Number), runAxes, columns: Number(columns) };
+    return packWeights(context.memory, view.buffer, window, width).panels;
+  }
   const factor = withOneRun(given);
-  if (isKnownAhead(given.view, [...given.batch, ...given.depth, given.columns]))
-    return packedIn(packAhead(context, given), factor);
-  if (suitsAsItLies(factor, rows, context.machine)) return cutIntoPanels(factor);
-  const panels = packedIn(context.memory.allocate(factor.view.buffer.dtype, packedShape(factor)), factor);
-  context.code.kernel('pack', () => emitPacking(context, factor, panels));
-  return panels;
+  const { dtype } = view.buffer;
+  if (suitsAsItLies(factor, rows, context.machine)) return { words: cutIntoPanels(factor), dtype };
+  const shape = packedShape(factor);
+  const words = broadcastOver(denseView(context.memory.allocate(dtype, shape), shape), shape.slice(0, batch.length));
+  context.code.kernel('pack', () => emitPacking(context, factor, words));
+  return { words, dtype };
 }
 
 function withOneRun(factor: RightFactor): RightFactor {
@@ -62,15 +61,7 @@ function withOneRun(factor: RightFactor): RightFactor {
 /** An axis that the factor is broadcast along is packed only once. */
 function packedShape({ view, batch, depth, columns, width }: RightFactor): Shape {
   const distinct = batch.map((extent, axis) => (view.strides[axis] === 0 ? 1 : extent));
-  const words = dim.ceilDiv(depth[depth.length - 1], 4 / bytesPerElement(view.buffer.dtype));
-  return [...distinct, dim.ceilDiv(columns, width), ...depth.with(-1, words), width];
-}
-
-function packedIn(buffer: Buffer, factor: RightFactor): View {
-  const shape = packedShape(factor);
-  const dense = denseView(buffer, shape);
-  const isBroadcast = (axis: number) => axis < factor.batch.length && shape[axis] === 1;
-  return { ...dense, strides: dense.strides.map((stride, axis) => (isBroadcast(axis) ? 0 : stride)) };
+  return [...distinct, dim.ceilDiv(columns, width), ...depth, width];
 }
 
 /** With no copy. */
@@ -86,35 +77,6 @@ function suitsAsItLies({ view, depth, columns, width }: RightFactor, rows: Dim, 
   // Tiles take weights to be padded, and read them with no mask.
   const isReadable = machine.maskedAccess ? !view.buffer.constant : endsWithVector;
   return (hasFewRows || isCached) && view.strides.at(-1) === 1 && isReadable;
-}
-
-/** For a factor that is known ahead. */
-function packAhead({ memory, machine }: KernelContext, factor: RightFactor): Buffer {
-  const { view, batch, width } = factor;
-  const { buffer } = view;
-  const constant = buffer.constant as Tensor;
-  const merged = withOneRun(factor);
-  const [dims, depth, strides] = [packedShape(merged), factor.depth, view.strides].map((sizes) => sizes.map(Number));
-  const columns = Number(factor.columns);
-
-  const known = getOrInsert(packedWeights, buffer, () => new Map<string, Buffer>());
-  return getOrInsert(known, `${view.offset};${dims};${depth};${strides};${columns}`, () => {
-    const matrices = {
-      starts: stridedOffsets(dims.slice(0, batch.length), strides, Number(view.offset)),
-      terms: stridedOffsets(depth, strides.slice(batch.length)),
-      run: Number(merged.depth.at(-1)),
-      columns,
-      columnStride: strides[strides.length - 1],
-    };
-    const words = packPanels(constant, matrices, width);
-    if (constant.dtype !== 'float32') return memory.weights(new Tensor('int32', dims, words));
-    const panels = memory.weights(new Tensor('float32', dims, new Float32Array(words.buffer)));
-    const isTable = sameItems(constant.dims, [columns, ...depth]) && sameItems(strides.slice(-2), [1, ...depth]);
-    // A masked load of a table's row becomes a strided one of the panels.
-    if (isTable && (machine.stridedAccess || !machine.maskedAccess))
-      memory.packedTables.set(buffer, { panels, depth: constant.dims[1], width });
-    return panels;
-  });
 }
 
 /** Two maps: one for the whole panels, and one for the last. */

@@ -1,14 +1,23 @@
 // What is settled before a product's loops are written: the order of its depth, its tile, and its panels.
 import { permute, range } from '../../../base/arrays.ts';
+import type { Tensor } from '../../../base/tensor.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Shape } from '../../../ir/types.ts';
-import { ARITHMETIC, type Arithmetic, FLOATS } from '../../../loop-ir/arithmetic.ts';
+import { type Arithmetic, FLOATS, sumType } from '../../../loop-ir/arithmetic.ts';
 import type { Index } from '../../../loop-ir/indices.ts';
-import type { Tile } from '../../../loop-ir/machine.ts';
+import type { Machine, Tile } from '../../../loop-ir/machine.ts';
 import type { Bindings } from '../../../loop-ir/transform.ts';
-import { type Epilogue, extentsOf, type ProductKernel, withRole } from '../../fuse/kernel.ts';
+import {
+  arithmeticOf,
+  type Epilogue,
+  extentsOf,
+  type Factors,
+  type ProductKernel,
+  withRole,
+} from '../../fuse/kernel.ts';
 import { estimate, isKnownAhead, orderOf, type View, withRun } from '../../memory/view.ts';
+import type { Panels } from '../../weights/packing.ts';
 import { allocateScratch, type KernelContext } from '../context.ts';
 import { isAtLeast } from '../loops.ts';
 import { asPanels } from './panels.ts';
@@ -26,6 +35,9 @@ export interface Gemm extends KernelContext {
   readonly left: View;
   /** Of shape [...batch, panels, ...depth, panel width], with the last axis of the depth counted in words. */
   readonly panels: View;
+  /** Set where those hold the levels of float32 weights. */
+  readonly encoded?: Omit<Panels, 'words'>;
+  readonly leftBlocks?: Factors['leftBlocks'];
   readonly arithmetic: Arithmetic;
   /** Where the sums of columns that fill no vector wait to be stored. */
   readonly spill: View;
@@ -88,8 +100,23 @@ function runLength(depth: Shape, walks: readonly Index[]): number {
   return depth.length - 1 - (moving.findLast(breaksAfter) ?? -1);
 }
 
+/** Tiles that decode have fewer registers for sums, so their panels are narrower. */
+const ENCODED_VECTORS = 2;
+
+function tilesFor({ tiles, byteTiles }: Machine, { left, right }: Factors): readonly Tile[] {
+  if (right.buffer.encoded) return [{ rows: tiles[0].rows, vectors: Math.min(tiles[0].vectors, ENCODED_VECTORS) }];
+  return sumType(left.buffer.dtype) === 'int32' ? byteTiles : tiles;
+}
+
+/** For a caller that reads the panels itself. Encoded weights are decoded ahead. */
+export function planGemm(context: KernelContext, kernel: ProductKernel): Gemm {
+  const { right } = kernel.expression;
+  const buffer = right.buffer.encoded ? context.memory.weights(right.buffer.constant as Tensor) : right.buffer;
+  return planProduct(context, { ...kernel, expression: { ...kernel.expression, right: { ...right, buffer } } });
+}
+
 /** It may add a kernel that packs the right factor. */
-export function planGemm(context: KernelContext, { axes, expression, epilogue }: ProductKernel): Gemm {
+export function planProduct(context: KernelContext, { axes, expression, epilogue }: ProductKernel): Gemm {
   const kept = (['batch', 'row', 'column'] as const).map((role) => withRole(axes, role));
   const [batch, rows, [columns]] = kept.map(extentsOf);
   const resultAxes = kept.flat();
@@ -112,10 +139,10 @@ export function planGemm(context: KernelContext, { axes, expression, epilogue }:
   const depth = [...ordered.slice(0, outer), dim.product(ordered.slice(outer))];
 
   const { machine } = context;
-  const arithmetic = ARITHMETIC[left.buffer.dtype] ?? FLOATS;
-  const tiles = arithmetic.dtype === 'int32' ? machine.byteTiles : machine.tiles;
-  const tile = chooseTile(tiles, machine.lanes, dim.product(rows), columns);
+  const tile = chooseTile(tilesFor(machine, expression), machine.lanes, dim.product(rows), columns);
   const width = tile.vectors * machine.lanes;
+  const factor = { view: right, batch, depth: ordered, runAxes, columns, width };
+  const { words, ...held } = asPanels(context, factor, dim.product(rows));
   return {
     ...context,
     batch,
@@ -124,9 +151,11 @@ export function planGemm(context: KernelContext, { axes, expression, epilogue }:
     columns,
     tile,
     left: withRun(left, batch.length + rows.length + outer, ordered.slice(outer)),
-    panels: asPanels(context, { view: right, batch, depth: ordered, runAxes, columns, width }, dim.product(rows)),
-    arithmetic,
-    spill: allocateScratch(context, arithmetic.dtype, [width]),
+    panels: words,
+    encoded: held.dtype === right.buffer.dtype ? undefined : held,
+    leftBlocks: expression.leftBlocks,
+    arithmetic: arithmeticOf(expression) ?? FLOATS,
+    spill: allocateScratch(context, sumType(right.buffer.dtype), [width]),
     epilogue,
     pointAt: (inBatch, row, column) =>
       new Map([...inBatch, ...row, column].map((position, i) => [resultAxes[i].counter, position])),

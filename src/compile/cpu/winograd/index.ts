@@ -25,8 +25,9 @@ import { accessAt, denseView, shifted, type View } from '../../memory/view.ts';
 import { allocateScratch, type KernelContext } from '../context.ts';
 import { evenLength } from '../loops.ts';
 import { emitGemm } from '../product/index.ts';
+import type { Prefetch } from '../product/place.ts';
 import { type Gemm, planGemm } from '../product/plan.ts';
-import { emitTile, type Prefetch } from '../product/tile.ts';
+import { emitTile } from '../product/tile.ts';
 import { asConvolution } from './convolution.ts';
 import { finishPatch, transformPanel, transformPatch, type Winograd } from './patches.ts';
 import { planWinograd, type WinogradPlan } from './plan.ts';
@@ -183,7 +184,7 @@ class WinogradEmitter {
 /** Gives false, and emits nothing, unless the product is a convolution that gains. */
 export function tryWinograd(context: KernelContext, kernel: ProductKernel): boolean {
   const { code, memory, machine } = context;
-  const convolution = machine.lanes > 1 && asConvolution(kernel);
+  const convolution = machine.lanes > 1 && !kernel.expression.right.buffer.encoded && asConvolution(kernel);
   // Sums of whole numbers are exact, and a model may rely on that.
   const plan = convolution && isLearnt(kernel.expression.right.buffer.constant) && planWinograd(convolution, machine);
   if (!plan) return false;

@@ -4,7 +4,7 @@ import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { broadcastIndex } from '../../../loop-ir/indices.ts';
-import type { LowerContext, Operand } from '../../../loop-ir/lowering.ts';
+import type { LowerContext, Operand, Product } from '../../../loop-ir/lowering.ts';
 import { type WindowAttrs, windowAxes } from '../window.ts';
 import { channelsLast, windowsOver } from './windows.ts';
 
@@ -13,7 +13,12 @@ const MANY_CHANNELS = 16;
 /** Neighbours in depth share a lane, so they should lie side by side. */
 const isNarrow = ({ dtype }: Operand): boolean => bytesPerElement(dtype) < 4;
 
-export function lowerMatMul(a: Operand, b: Operand, context: LowerContext): Operand {
+export function lowerMatMul(
+  a: Operand,
+  b: Operand,
+  context: LowerContext,
+  leftBlocks?: Product['leftBlocks'],
+): Operand {
   const { shape } = context;
   const [rowRank, columnRank] = [a, b].map((operand) => Math.min(operand.shape.length - 1, 1));
   const batch = shape.slice(0, shape.length - rowRank - columnRank);
@@ -29,6 +34,7 @@ export function lowerMatMul(a: Operand, b: Operand, context: LowerContext): Oper
   return context.product({
     shape,
     batchRank,
+    leftBlocks,
     left: context.map([...shape.slice(0, shape.length - columnRank), depth], [left], (index) =>
       read(left, index.slice(0, batch.length), index.slice(batch.length)),
     ),

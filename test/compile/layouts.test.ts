@@ -8,7 +8,9 @@ import { modelFrom } from './support.ts';
 /** WebAssembly takes a vector apart, or builds one by lanes, wherever it changes a layout. */
 const movesLanes = (model) =>
   everyStatement(toProgram(model).run).some((statement) =>
-    nodesOf(...expressionsOf(statement)).some(({ op }) => op === 'pack' || op === 'lane'),
+    nodesOf(...expressionsOf(statement)).some(
+      ({ op, dtype }) => dtype === 'float32' && (op === 'pack' || op === 'lane'),
+    ),
   );
 
 const between = (nodes) =>

@@ -18,12 +18,13 @@ import { Assembler } from './assembler.ts';
 import { asBulkMove, type BulkMove } from './bulk.ts';
 import { dispatcher, type HighBytes, hasHighBytes } from './dots.ts';
 import {
+  type Bytes,
   encodeModule,
+  type Global,
   limitsFrom,
   PAGE_BYTES,
   SHARED_LIMITS,
   UNSHARED_LIMITS,
-  type ValueType,
   type WasmFunction,
 } from './encoding.ts';
 import { addressOf, ExpressionWriter, type Surroundings, valueType } from './expressions.ts';
@@ -72,7 +73,7 @@ interface Scope {
 
 class ModuleWriter {
   readonly functions: WasmFunction[] = [];
-  readonly globals: ValueType[] = [];
+  readonly globals: Global[] = [];
   /** Why the program may trap. It leaves an index into this, plus one, in the header's first cell. */
   readonly messages = new Map<string, number>();
   /** The weights come first in memory, so that the arena can grow. */
@@ -82,6 +83,7 @@ class ModuleWriter {
   /** Whether an entry has extended the arena. */
   grows = false;
   readonly #byCode = new Map<string, number>();
+  readonly #constants = new Map<string, number>();
 
   constructor({ weights: { bytes: weightBytes }, profile, threads }: Program, features: Features) {
     this.features = features;
@@ -108,6 +110,10 @@ class ModuleWriter {
       `${written.params};${written.locals};${written.code}`,
       () => this.functions.push({ ...written, name: `${stem}${this.functions.length}` }) - 1,
     );
+  }
+
+  globalFor(vector: Bytes): number {
+    return getOrInsert(this.#constants, String(vector), () => this.globals.push({ vector }) - 1);
   }
 
   procedure(body: Block, scope: Scope): number {
@@ -149,6 +155,10 @@ class FunctionWriter implements Surroundings {
     for (const param of params) this.#sizes.declare(param);
     this.#block(body);
     return this.#asm.finish(params.length);
+  }
+
+  globalFor(vector: Bytes): number {
+    return this.#module.globalFor(vector);
   }
 
   trap(message: string): void {

@@ -91,7 +91,13 @@ const ZEROS: Record<ValueType, Bytes> = {
   v128: [0xfd, 0x0c, ...new Uint8Array(16)],
 };
 
-const mutableGlobal = (type: ValueType): Pieces => [[VALUE_TYPES[type], 1, ...ZEROS[type], END]];
+/** One of a type starts as zero, and a vector may start as some bytes. */
+export type Global = ValueType | { readonly vector: Bytes };
+
+const mutableGlobal = (global: Global): Pieces =>
+  typeof global === 'string'
+    ? [[VALUE_TYPES[global], 1, ...ZEROS[global], END]]
+    : [[VALUE_TYPES.v128, 1, 0xfd, 0x0c], global.vector, [END]];
 
 export const limitsFrom = (pages: number): Bytes => [0, ...unsigned(pages)];
 /** Any shared memory fits these. */
@@ -106,11 +112,7 @@ interface Encoded {
 }
 
 /** It imports `env.memory`, and exports it again. */
-export function encodeModule(
-  functions: readonly WasmFunction[],
-  globals: readonly ValueType[],
-  limits: Bytes,
-): Encoded {
+export function encodeModule(functions: readonly WasmFunction[], globals: readonly Global[], limits: Bytes): Encoded {
   checkLimit('functions', functions.length);
   checkLimit('globals', globals.length);
   const signatureOf = ({ params, result }: WasmFunction) => `${params},${result}`;

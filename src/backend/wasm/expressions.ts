@@ -7,7 +7,7 @@ import * as e from '../../loop-ir/expr.ts';
 import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
 import type { Assembler } from './assembler.ts';
 import { type HighBytes, writeDot } from './dots.ts';
-import { raw, type ValueType } from './encoding.ts';
+import { type Bytes, raw, type ValueType } from './encoding.ts';
 import { loadWidening, storeNarrowing, writeMulHigh } from './integers.ts';
 import { hasOpcode } from './opcodes.ts';
 import type { SizeWriter } from './sizes.ts';
@@ -60,6 +60,8 @@ export interface Surroundings {
   readonly highBytes?: HighBytes;
   pointer(buffer: Buffer): Dim;
   trap(message: string): void;
+  /** A global for a constant vector. The V8 that has relaxed SIMD builds a `v128.const` anew, in four instructions, for each use. */
+  globalFor(vector: Bytes): number;
 }
 
 /** In bytes, without the offset that depends on data. */
@@ -130,7 +132,9 @@ export class ExpressionWriter {
       return;
     }
     const elements = repeat(dtype === 'bool' ? -Number(value) : Number(value), lanes);
-    this.#asm.emit('v128.const', raw(dtype === 'float32' ? Float32Array.from(elements) : Int32Array.from(elements)));
+    const bytes = raw(dtype === 'float32' ? Float32Array.from(elements) : Int32Array.from(elements));
+    if (!this.#around.relaxed || bytes.every((byte) => byte === 0)) this.#asm.emit('v128.const', bytes);
+    else this.#asm.emit('global.get', this.#around.globalFor(bytes));
   }
 
   #apply(node: Apply): void {

@@ -1,5 +1,7 @@
 // The operators of onnxruntime's language models.
+import { describe } from 'vitest';
 import { Tensor } from '../../../src/base/tensor.ts';
+import { node } from '../../support/onnx.ts';
 import { fed, float, HALF, testOperator } from './oracle.ts';
 
 testOperator(
@@ -232,3 +234,105 @@ testOperator(
   },
   4,
 );
+
+/** Two heads of queries on one of keys, with a cache of `capacity` that holds `totals` after the call. */
+function grouped({ maybe, floats }, { totals, steps, keys = steps, capacity }, attrs, extras = []) {
+  const batch = totals.length;
+  const cache = () => fed(floats([batch, 1, capacity, 16]), 'B', '', 'P');
+  const fresh = () => fed(floats([batch, keys, 16]), 'B', 'K');
+  const do_rotary = maybe(1);
+  const table = () => do_rotary && floats([24, 8]);
+  const lengths = [
+    fed(
+      Tensor.vector(
+        'int32',
+        totals.map((total) => total - 1),
+      ),
+      'B',
+    ),
+    fed(Tensor.scalar('int32', totals[0])),
+  ];
+  return {
+    inputs: [
+      fed(floats([batch, steps, 32]), 'B', 'S'),
+      fresh(),
+      fresh(),
+      cache(),
+      cache(),
+      ...lengths,
+      table(),
+      table(),
+      ...extras,
+    ],
+    attrs: { num_heads: 2, kv_num_heads: 1, do_rotary, ...attrs },
+    results: [1, 1, 1],
+  };
+}
+
+describe('with a sliding cache', () => {
+  testOperator(
+    'GroupQueryAttention',
+    (choices) => {
+      const { int, oneOf } = choices;
+      const capacity = oneOf(3, 4, 6);
+      const first = int(1, 9);
+      const [totals, steps] = oneOf([[first], first], [[first + int(1, 9)], first], [[first + 9, int(1, 9)], 1]);
+      const held = (total) => (total <= capacity ? total : held(total - (capacity - 2)));
+      return {
+        ...grouped(choices, { totals, steps, capacity }, { local_window_size: 3, sliding_window_cache: 1 }),
+        isUnspecified: (name, i) => name !== 'y0' && (i >> 4) % capacity >= held(totals[Math.floor(i / 16 / capacity)]),
+      };
+    },
+    2,
+  );
+});
+
+describe("on another layer's cache", () => {
+  testOperator('GroupQueryAttention', (choices) =>
+    grouped(choices, { totals: [5], steps: choices.oneOf(1, 2, 5), keys: 0, capacity: 5 }, {}),
+  );
+});
+
+describe('in both directions', () => {
+  testOperator(
+    'GroupQueryAttention',
+    (choices) => {
+      const capacity = choices.oneOf(0, 2);
+      return grouped(choices, { totals: [capacity + 3], steps: 3, capacity }, { causal: 0 });
+    },
+    0.5,
+  );
+});
+
+describe('with normalised heads', () => {
+  const shape = (name, ...sizes) => node(`${name} = Constant()`, { value: Tensor.vector('int64', sizes) });
+  const normalised = (name, from, weights, epsilon) => [
+    `${name}h = Reshape(${from}, heads)`,
+    node(`${name}n = SimplifiedLayerNormalization(${name}h, ${weights})`, { epsilon }),
+    `${name} = Reshape(${name}n, packed)`,
+  ];
+  testOperator(
+    'GroupQueryAttention',
+    (choices) => {
+      const weights = [...new Array(5), choices.floats([16]), choices.floats([16])];
+      const { inputs, attrs, results } = grouped(choices, { totals: [5], steps: 3, capacity: 2 }, {}, weights);
+      const k_norm_epsilon = choices.maybe(0.3);
+      return {
+        inputs,
+        attrs: { ...attrs, qk_norm_epsilon: 0.1, k_norm_epsilon },
+        results,
+        like: [
+          shape('heads', 0, 0, -1, 16),
+          shape('packed', 0, 0, -1),
+          ...normalised('q', 'x0', 'x14', 0.1),
+          ...normalised('k', 'x1', 'x15', k_norm_epsilon ?? 0.1),
+          node(
+            `y0, y1, y2 = com.microsoft.GroupQueryAttention(q, k, x2, x3, x4, x5, x6${attrs.do_rotary ? ', x7, x8' : ''})`,
+            { ...attrs, do_rotary: attrs.do_rotary ?? 0 },
+          ),
+        ],
+      };
+    },
+    0.5,
+  );
+});

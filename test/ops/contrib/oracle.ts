@@ -70,6 +70,10 @@ async function check(type, description) {
   const standard = await toOnnx(model, { standardOps: true });
   expect(type in kept.report.operators).toBe(description.domain !== '');
   expect(nodesOf(parseOnnx(standard.bytes).graph).filter(({ domain }) => domain)).toEqual([]);
+  const specified = (name, tensor) => ({
+    ...tensor,
+    data: tensor.data.map((value, i) => (description.isUnspecified?.(name, i) ? 0 : value)),
+  });
   const forms = {
     interpreted: async () => runReference(model, feeds),
     unranked: async () => runReference(await load(withoutShapes(bytes)), feeds),
@@ -80,7 +84,10 @@ async function check(type, description) {
   for (const [form, compute] of Object.entries(forms)) {
     const results = await compute();
     for (const [name, want] of Object.entries(expected))
-      expectClose(results[name], want, { ...description.tolerance, label: `${form} ${name} of ${label}` });
+      expectClose(specified(name, results[name]), specified(name, want), {
+        ...description.tolerance,
+        label: `${form} ${name} of ${label}`,
+      });
   }
 }
 

@@ -13,7 +13,19 @@ import { arithmetic } from '../build/arithmetic.ts';
 import { requireUpTo } from '../build/checks.ts';
 import { countTo } from '../build/coordinates.ts';
 import { concat, reshape, sliceAxis, withTrailingAxes } from '../build/shapes.ts';
-import { asIndex, filled, int64, larger, minus, plus, sizeOf, sizesOf, sizeValue, vectorOf } from '../build/sizes.ts';
+import {
+  asIndex,
+  filled,
+  int64,
+  larger,
+  minus,
+  plus,
+  type Size,
+  sizeOf,
+  sizesOf,
+  sizeValue,
+  vectorOf,
+} from '../build/sizes.ts';
 import { shapeOfRank } from '../build/types.ts';
 import { buildIf } from '../control/regions.ts';
 import { And, Equal, Less, LessOrEqual, Where } from '../elementwise/logic.ts';

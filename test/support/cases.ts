@@ -15,8 +15,10 @@ import { hasStrings, withoutStrings } from './strings.ts';
 
 export const fixture = (...parts) => join(fileURLToPath(new URL('../fixtures', import.meta.url)), ...parts);
 
+const readSpec = (family, name) => JSON.parse(readFileSync(fixture(family, name, 'case.json'), 'utf8'));
+
 export function readCase(family, name) {
-  const spec = JSON.parse(readFileSync(fixture(family, name, 'case.json'), 'utf8'));
+  const spec = readSpec(family, name);
   const sets = [];
   for (const [key, tensor] of decodeNpz(readFileSync(fixture(family, name, 'data.npz')))) {
     const [, index, side, port] = /^(\d+)\/(in|out)\/(.*)$/s.exec(key);
@@ -69,12 +71,14 @@ async function expectCompiledWithoutStrings(whole, recorded) {
   await expectCaseResults({ ...recorded, sets }, await ENGINES.wasm(model));
 }
 
-/** One test for each case of a family, in each engine. */
+/** One test for each case of a family, in each engine. A case may have its model in `others` files too. */
 export function describeCases(family) {
   describe.each(readdirSync(fixture(family)))(`${family}/%s`, (name) => {
-    test.each(Object.keys(ENGINES))('%s', async (engine) => {
+    const { model: first, others = [] } = readSpec(family, name);
+    const runs = [first, ...others].flatMap((file) => Object.keys(ENGINES).map((engine) => [engine, file]));
+    test.each(runs)(others.length > 0 ? '%s, from %s' : '%s', async (engine, file) => {
       const recorded = readCase(family, name);
-      const model = await load(recorded.path, recorded.options);
+      const model = await load(fixture(family, name, file), recorded.options);
       if (engine === 'wasm' && hasStrings(modelIn(model))) await expectCompiledWithoutStrings(modelIn(model), recorded);
       else await expectCaseResults(recorded, await ENGINES[engine](model, recorded));
     });

@@ -37,6 +37,7 @@ export const damagedPickle = (what: string): never => fail('invalid-model', `a p
 
 const NEWLINE = 10;
 const STOP = 0x2e;
+const MAX_ARGUMENTS = 16;
 
 class Unpickler {
   readonly #bytes: Uint8Array;
@@ -102,9 +103,10 @@ function setItems(u: Unpickler, items: readonly Pickled[]): void {
 
 function construct(u: Unpickler): void {
   const [make, args] = u.pop(2);
-  if (typeof make !== 'function' || !(args instanceof Tuple) || args.items.length > 16)
-    damagedPickle('it calls what is no constructor');
-  else u.push((make as Constructor)(...args.items));
+  // TorchScript gives an enumeration its value with no tuple around it.
+  const items = args instanceof Tuple ? args.items : [args];
+  if (typeof make !== 'function' || items.length > MAX_ARGUMENTS) damagedPickle('it calls what is no constructor');
+  u.push((make as Constructor)(...items));
 }
 
 function build(u: Unpickler): void {

@@ -13,6 +13,7 @@ import { Complex, interleaved, separated } from '../common/complex.ts';
 import { unknownName, withUniqueNames } from '../common/ports.ts';
 import type { ImportSession, Output } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
+import { WrongElementType } from './aten/schema.ts';
 import { type Machine, Raised } from './machine/control.ts';
 import { buildCall, type Call } from './machine/state.ts';
 import { TorchTensor } from './machine/tensor.ts';
@@ -121,6 +122,7 @@ export function buildModel(machine: Machine, name: string, call: Call): readonly
       if (session.obstacles.length > 0 && (error instanceof Raised || isError(error, 'ill-typed', 'runtime')))
         throw session.blocked;
       if (error instanceof Raised) fail('invalid-input', error.message);
+      if (error instanceof WrongElementType) fail('ill-typed', error.message, { cause: error });
       throw error;
     }
   };

@@ -1,6 +1,7 @@
 // Attention, and the fused layers that PyTorch's own modules call when no gradient is needed.
 import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
+import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { over, productOf, reshape, sizeOf, sizesOf, transpose, unsqueeze, vectorOf } from '../../../ops/build/index.ts';
@@ -41,7 +42,8 @@ function attend(
   const merged = (x: Value) => (x.rank > 4 ? reshape(b, x, [productOf(b, batchOf(x)), ...sizesOf(b, x).slice(-3)]) : x);
   const fitted = (given: Value) => {
     const x = unsqueeze(b, given, range(Math.max((rank > 4 ? rank : 1) - given.rank, 0)));
-    const keys = x.shape.at(-1) === 1 ? sizeOf(b, k, -2) : 1;
+    const length = x.shape[x.rank - 1];
+    const keys = length === k.shape.at(-2) || dim.provedLess(1, length) ? 1 : sizeOf(b, k, -2);
     if (rank > 4) return merged(b.op(ops.Expand, [x, vectorOf(b, [...batchOf(q), 1, 1, keys])]));
     return keys === 1 ? x : b.op(ops.Expand, [x, vectorOf(b, [keys])]);
   };

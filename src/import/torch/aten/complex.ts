@@ -33,9 +33,9 @@ const binary = (names: string, formula: (b: Builder, x: Complex, y: Complex) => 
     return formula(b, x, y);
   });
 
-const sum = (name: string, op: typeof ops.Add): Row =>
+const sum = (name: string, op: typeof ops.Add, isReversed = false): Row =>
   row(name, 'Complex self, Complex other, float alpha=1', ({ b, self, other, alpha }) => {
-    const [x, y] = alike(b, [self, other]);
+    const [x, y] = alike(b, isReversed ? [other, self] : [self, other]);
     return mapParts(x, (part, i) =>
       b.op(op, [part, alpha === 1 ? partsOf(y)[i] : b.op(ops.Mul, [partsOf(y)[i], alpha])]),
     );
@@ -63,6 +63,7 @@ export const COMPLEX: readonly Row[] = [
   unary('log', (b, { re, im }) => new Complex(b.op(ops.Log, [hypot(b, re, im)]), atan2(b, im, re))),
   sum('add', ops.Add),
   sum('sub', ops.Sub),
+  sum('rsub', ops.Sub, true),
   binary('mul', multiply),
   binary('div', divide),
   binary('matmul mm bmm', (b, x, y) => multiply(b, x, y, (p, q) => b.op(ops.MatMul, [p, q]))),

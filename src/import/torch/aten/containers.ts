@@ -99,6 +99,9 @@ function keyOf(key: IValue): IValue {
   return key;
 }
 
+const entryOf = ({ entries }: Dict, key: IValue): IValue =>
+  entries.has(keyOf(key)) ? (entries.get(key) as IValue) : fail('runtime', `a dictionary has no key '${show(key)}'`);
+
 function elementOf(b: Builder, item: IValue): Value {
   const data = item instanceof TorchTensor ? item.read(b) : isScalar(item) && valueOfScalar(b, item);
   return data instanceof Value ? data : fail('unsupported', `a list of open length cannot hold ${describe(item)}`);
@@ -158,11 +161,7 @@ export const CONTAINERS: readonly Row[] = [
   row('len', 'Dict self', ({ self }) => BigInt(self.entries.size)),
   row('len', 'str self', ({ self }) => BigInt(self.length)),
   row('len', 'Any[] self', ({ self }) => BigInt(self.length)),
-  row('__getitem__', 'Dict self, Any key', ({ self, key }) =>
-    self.entries.has(keyOf(key))
-      ? (self.entries.get(key) as IValue)
-      : fail('runtime', `a dictionary has no key '${show(key)}'`),
-  ),
+  row('__getitem__', 'Dict self, Any key', ({ self, key }) => entryOf(self, key)),
   row('__getitem__', 'Any list, SymInt idx', (call) => itemAt(call, call.list, call.idx)),
   row('__contains__', 'Dict self, Any key', ({ self, key }) => self.entries.has(keyOf(key))),
   row('__contains__', 'Any[] self, Any item', ({ b, self, item }) =>
@@ -196,7 +195,7 @@ export const CONTAINERS: readonly Row[] = [
   ),
   row('reverse', 'List self', (call) => change(call, call.self, itemsOf(call.self).toReversed())),
   row('clear', 'List self', (call) => change(call, call.self, [])),
-  row('pop', 'List self, int idx=-1', (call) => {
+  row('pop Delete', 'List self, int idx=-1', (call) => {
     const item = itemAt(call, call.self, call.idx);
     change(call, call.self, itemsOf(call.self).toSpliced(call.idx, 1));
     return item;
@@ -260,6 +259,11 @@ export const CONTAINERS: readonly Row[] = [
     'Dict self, Any key, Any default_value=None',
     ({ self, key, default_value }) => self.entries.get(keyOf(key)) ?? default_value,
   ),
+  row('pop Delete', 'Dict self, Any key', ({ heap, self, key }) => {
+    const value = entryOf(self, key);
+    heap.mutate(self.cell, new Map([...self.entries].filter(([other]) => other !== key)));
+    return value;
+  }),
   row('keys', 'Dict self', ({ self }) => [...self.entries.keys()]),
   row('values', 'Dict self', ({ self }) => [...self.entries.values()]),
   row('items', 'Dict self', ({ self }) => [...self.entries].map((pair) => new Tuple(pair))),

@@ -124,6 +124,15 @@ function randint(b: Builder, low: Size, high: Size, size: readonly Size[], dtype
 const bernoulli = (b: Builder, like: Value, p: Operand): Value =>
   ops.castTo(b, b.op(ops.Less, [uniform(b, fullLike(b, like, 0, 'float32')), asType(b, p, 'float32')]), like.dtype);
 
+function refill(
+  { b, heap, self }: Context & { readonly self: TorchTensor },
+  draw: (like: Value) => Value,
+): TorchTensor {
+  if (self.isComplex) fail('unsupported', 'complex random numbers are not supported');
+  self.write(b, heap, draw(self.read(b) as Value));
+  return self;
+}
+
 /** Which elements are kept, and the result. One draw serves all the axes from `shared` on. */
 function dropout(b: Builder, x: Value, p: number, shared = Infinity): [result: Value, kept: Value] {
   const sizes = sizesOf(b, x).map((size, axis) => (axis < shared ? size : 1));
@@ -162,7 +171,9 @@ export const CREATION: readonly Row[] = [
     'Alias self, SymInt[] size, Scalar fill_value, *, int? dtype=None',
     ({ b, self, size, fill_value, dtype }) => filledWith(b, size, fill_value, typeBy(dtype, typeOfTensor(b, self))),
   ),
-  row('scalar_tensor', 'Scalar s, *, ScalarType? dtype=None', ({ b, s, dtype }) => asType(b, s, dtype ?? 'float32')),
+  row('scalar_tensor', 'Scalar s, *, int? dtype=None', ({ b, s, dtype }) =>
+    filledWith(b, [], s, typeBy(dtype, realType('float32'))),
+  ),
   row('prim::NumToTensor', 'Scalar a', ({ b, a }) => valueOfScalar(b, a)),
   row('as_tensor', 'Alias data, *, int? dtype=None', (call) =>
     to(call, call.data, typeBy(call.dtype, typeOfTensor(call.b, call.data))),
@@ -203,8 +214,8 @@ export const CREATION: readonly Row[] = [
     to(call, call.self, typeBy(call.dtype, typeOfTensor(call.b, call.self)), true),
   ),
   row('type_as', 'Alias self, Alias other', (call) => to(call, call.self, typeOfTensor(call.b, call.other))),
-  row('cpu cuda resolve_conj resolve_neg', 'Alias self', ({ self }) => self),
-  row('view view_copy', 'Alias self, ScalarType dtype', ({ b, heap, self, dtype }) => {
+  row('cpu resolve_conj resolve_neg detach_', 'Alias self', ({ self }) => self),
+  row('view', 'Alias self, ScalarType dtype', ({ b, heap, self, dtype }) => {
     const x = self.read(b);
     if (x instanceof Complex || DTYPES[x.dtype].bits !== DTYPES[dtype].bits)
       fail('unsupported', 'a view as a type of another width is not supported');
@@ -214,9 +225,21 @@ export const CREATION: readonly Row[] = [
   ...randoms('rand', uniform),
   ...randoms('randn', normal),
   row('uniform', 'Tensor self, float from=0, float to=1', (call) => uniform(call.b, call.self, call.from, call.to)),
-  row('normal normal_functional', 'Tensor self, float mean=0, float std=1', ({ b, self, mean, std }) =>
+  row('normal_functional', 'Tensor self, float mean=0, float std=1', ({ b, self, mean, std }) =>
     normal(b, self, mean, std),
   ),
+  row('normal', 'Operand mean, Operand std=1', ({ b, mean, std }) => {
+    const [centre, spread] = promoted(b, [mean, std]);
+    return b.op(ops.Add, [centre, b.op(ops.Mul, [spread, normal(b, b.op(ops.Add, [centre, spread]))])]);
+  }),
+  row('normal', 'float mean, float std, SymInt[] size, *, ScalarType? dtype=None', ({ b, mean, std, size, dtype }) =>
+    normal(b, full(b, size, 0, dtype ?? 'float32'), mean, std),
+  ),
+  // These two are unlike the operators of their names without the `_`.
+  row('normal_', 'Alias self, float mean=0, float std=1', (call) =>
+    refill(call, (like) => normal(call.b, like, call.mean, call.std)),
+  ),
+  row('bernoulli_', 'Alias self, Operand p=0.5', (call) => refill(call, (like) => bernoulli(call.b, like, call.p))),
   row('randint', 'SymInt high, SymInt[] size, *, ScalarType? dtype=None', ({ b, high, size, dtype }) =>
     randint(b, 0, high, size, dtype),
   ),

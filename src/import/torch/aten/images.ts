@@ -18,7 +18,7 @@ import {
   vectorOf,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { chosen } from './operands.ts';
+import { chosen, extentOf } from './operands.ts';
 import { type Row, row } from './row.ts';
 
 /** One axis of a resizing. A `scale` that is given maps the coordinates, though the size was rounded. */
@@ -31,8 +31,6 @@ function scaledSize(b: Builder, length: Size, scale: number): Size {
   if (Number.isInteger(scale)) return times(b, length, scale);
   return toSize(b, ops.castTo(b, b.op(ops.Mul, [ops.castTo(b, length, 'float64'), scale]), 'int64'));
 }
-
-const extentOf = (size: Size) => (typeof size === 'number' ? size : size.tensor.contents?.[0]);
 
 /** How many times longer an axis becomes, if that is known and is what maps its coordinates. */
 function wholeFactor(length: dim.Dim, { size, scale }: Axis): number | undefined {

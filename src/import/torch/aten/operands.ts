@@ -3,6 +3,7 @@ import { range, sameItems } from '../../../base/arrays.ts';
 import { DTYPES, type DType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
+import type { Dim } from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
 import { filled, reshape, type Size, vectorOf } from '../../../ops/build/index.ts';
@@ -55,6 +56,9 @@ export const knownNumber = (x: Scalar, what: string): number =>
   x instanceof Sym ? requireNumber(x.value, what) : Number(x);
 
 export const isExactly = (x: Operand, number: number): boolean => typeof x !== 'object' && Number(x) === number;
+
+/** What is known of a size. */
+export const extentOf = (size: Size): Dim | undefined => (typeof size === 'number' ? size : size.tensor.contents?.[0]);
 
 /** A tensor with no axes is taken to have one. */
 export const axisOf = (x: Value, dim: number): number => normalizeAxis(dim, Math.max(x.rank, 1));

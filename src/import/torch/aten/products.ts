@@ -118,6 +118,18 @@ export const PRODUCTS: readonly Row[] = [
       fail('needs-constant', 'cross takes the first axis of 3, and a size is open');
     return cross(b, self, other, axis);
   }),
+  row('_linalg_det', 'Tensor A', ({ b, A }) => [b.op(ops.Det, [A]), null, null]),
+  row(
+    '_trilinear',
+    'Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim, int unroll_dim=1',
+    (call) => {
+      const { b, i1, i2, i3, expand1, expand2, expand3 } = call;
+      const terms = [unsqueeze(b, i1, expand1), unsqueeze(b, i2, expand2), unsqueeze(b, i3, expand3)].reduce(
+        arithmetic(b).mul,
+      );
+      return b.op(ops.ReduceSum, [terms, call.sumdim], { keepdims: false });
+    },
+  ),
   row('linalg_det det', 'Tensor A', ({ b, A }) => b.op(ops.Det, [A])),
 
   row('conv1d conv2d conv3d', `${LAYER}, int[1] padding=0, int[1] dilation=1, int groups=1`, (call) =>

@@ -43,7 +43,7 @@ export const QUERIES: readonly Row[] = [
   row('size sym_size', 'Alias self, int dim', ({ b, self, dim }) =>
     intFrom(b, sizeOf(b, partsOf(self.read(b))[0], dim)),
   ),
-  query('size prim::shape', (b, x) => sizesOf(b, x).map((size) => intFrom(b, size))),
+  query('size', (b, x) => sizesOf(b, x).map((size) => intFrom(b, size))),
   query('_shape_as_tensor', (b, x) => vectorOf(b, sizesOf(b, x))),
   query('dim', (_, x) => BigInt(x.rank)),
   query('len', (b, x) => intFrom(b, sizeOf(b, x, 0))),
@@ -61,12 +61,15 @@ export const QUERIES: readonly Row[] = [
       fail('unsupported', 'only the strides of a tensor that is known to be contiguous can be told');
     return intFrom(b, productOf(b, sizesOf(b, x).slice(axisOf(x, dim) + 1)));
   }),
+  query('storage_offset sym_storage_offset', (_b, _x, { isWhole }) =>
+    isWhole ? 0n : fail('unsupported', 'the offset of a view cannot be told'),
+  ),
   row('result_type', 'Operand tensor, Operand other', ({ tensor, other }) => codeOf(resultType([tensor, other]))),
   row('promote_types', 'ScalarType type1, ScalarType type2', ({ type1, type2 }) => codeOf(promoteTypes(type1, type2))),
 
   row('item _local_scalar_dense ScalarImplicit', 'Tensor self', ({ b, self }) => item(b, self)),
-  conversion('Int IntImplicit', 'int64'),
-  conversion('Float FloatImplicit', 'float64'),
+  conversion('Int', 'int64'),
+  conversion('Float', 'float64'),
   conversion('Bool is_nonzero', 'bool'),
 
   // The model is taken to run on a CPU, with gradients on. So PyTorch's modules take their plain paths.
@@ -77,7 +80,7 @@ export const QUERIES: readonly Row[] = [
   fixed('prim::is_cpu is_grad_enabled', true),
   fixed('prim::is_cuda prim::is_nested prim::is_sparse prim::is_quantized prim::is_mkldnn prim::is_meta', false),
   fixed('is_autocast_enabled is_autocast_cpu_enabled', false),
-  fixed('set_grad_enabled warn prim::Print', null),
+  fixed('set_grad_enabled warn', null),
   row('_assert_tensor_metadata', 'Any a, Any size=None, Any stride=None, Any dtype=None', () => null),
   row('sym_constrain_range sym_constrain_range_for_size', 'Any size, *, Any min=None, Any max=None', () => null),
   row(

@@ -2,7 +2,7 @@
 // Neither format says what a left-out argument is, and TorchScript does not name an overload, so both are read from here.
 import { repeat } from '../../../base/arrays.ts';
 import { type DType, isFloat } from '../../../base/dtype.ts';
-import { fail, UnspoolError } from '../../../base/errors.ts';
+import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import { scalarTypeBy } from '../../../codec/torch/tensors.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -22,6 +22,7 @@ import {
   type Scalar,
   Sequence,
   Sym,
+  scalarIn,
   Tuple,
   typeOfScalar,
   valueOfScalar,
@@ -68,12 +69,12 @@ export type Arguments<S extends string> = {
 };
 
 /** Thrown where a float is given for an index or a mask. A scripted model does not say what its inputs are. */
-export class WrongElementType extends UnspoolError {
+export class WrongElementType extends Error {
   readonly operand: Value;
   readonly wanted: DType;
 
   constructor(operand: Value, wanted: DType, name: string) {
-    super('ill-typed', `'${name}' must be ${wanted}, and is ${operand.dtype}`);
+    super(`'${name}' must be ${wanted}, and is ${operand.dtype}`);
     this.operand = operand;
     this.wanted = wanted;
   }
@@ -122,6 +123,12 @@ function complexOf(x: TorchTensor | ComplexNumber | Scalar, { b }: Conversion): 
 /** A number that is added to a complex tensor, or put in one, has no imaginary part. */
 const scalarPart = (x: Scalar, { part }: Conversion): Scalar => (part === 1 ? 0n : x);
 
+function operandOf(x: TorchTensor | Scalar, conversion: Conversion): Value | Scalar {
+  if (!(x instanceof TorchTensor)) return scalarPart(x, conversion);
+  const value = tensorPart(x, conversion);
+  return x.isWrappedNumber && value.constant ? scalarIn(value.constant) : value;
+}
+
 const KINDS: { readonly [Name in keyof Types]: Kind<Types[Name]> } = {
   Tensor: { accepts: isTensor, convert: tensorPart },
   Index: tensorOf('int64'),
@@ -129,8 +136,7 @@ const KINDS: { readonly [Name in keyof Types]: Kind<Types[Name]> } = {
   Alias: itself((x) => x instanceof TorchTensor),
   Operand: {
     accepts: (x, part) => isTensor(x, part) || isScalar(x),
-    convert: (x: TorchTensor | Scalar, conversion) =>
-      x instanceof TorchTensor ? tensorPart(x, conversion) : scalarPart(x, conversion),
+    convert: operandOf,
   },
   Complex: {
     accepts: (x) => x instanceof TorchTensor || x instanceof ComplexNumber || isScalar(x),

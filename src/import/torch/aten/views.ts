@@ -22,6 +22,7 @@ import {
   sliceAxis,
   smaller,
   times,
+  toSize,
   transpose,
   unsqueeze,
   vectorOf,
@@ -29,7 +30,7 @@ import {
 import * as ops from '../../../ops/index.ts';
 import { type Contiguity, partsOf, TorchTensor, View } from '../machine/tensor.ts';
 import { List, Sequence } from '../machine/values.ts';
-import { axisOf, shapedLike } from './operands.ts';
+import { axisOf, extentOf, shapedLike } from './operands.ts';
 import { type Context, type Row, row, viewRow } from './row.ts';
 
 const FAR_END = 2n ** 63n - 1n;
@@ -90,6 +91,13 @@ function slicing(self: Value, axis: number, start: Size, end: Size, step: Size =
   });
 }
 
+function narrowing(b: Builder, self: Value, dimension: number, start: Size, length: Size): View {
+  const axis = axisOf(self, dimension);
+  // A slice counts a negative start from the end.
+  const from = typeof start === 'number' && start >= 0 ? start : sizeOf(b, sliceAxis(b, self, axis, 0, start), axis);
+  return slicing(self, axis, from, plus(b, from, length));
+}
+
 const selecting = (self: Value, axis: number, index: Size): View =>
   new View({
     read: (b, x) => b.op(ops.Gather, [x, index], { axis }),
@@ -147,7 +155,6 @@ const expanding = (shape: (b: Builder) => Value): View => new View({ read: (b, x
 
 function expandingTo(self: Value, sizes: readonly Size[]): View {
   const own = (axis: number) => self.shape[axis - (sizes.length - self.rank)];
-  const extentOf = (size: Size) => (typeof size === 'number' ? size : size.tensor.contents?.[0]);
   const isKept = (size: Size, axis: number) => size === -1 || (own(axis) !== undefined && extentOf(size) === own(axis));
   if (sizes.length === self.rank && sizes.every(isKept)) return SAME;
   return expanding((b) =>
@@ -206,6 +213,12 @@ function unbind({ b, heap, unpacked }: Context, self: TorchTensor, dimension: nu
 export const VIEWS: readonly Row[] = [
   viewRow('alias detach lift_fresh prim::data', 'Tensor self', () => SAME),
   viewRow('view _unsafe_view', 'Tensor self, SymInt[] size', ({ size }) => withSizes(size)),
+  row('resize', 'Alias self, SymInt[] size', ({ b, self, size }) => {
+    const isSame = extentOf(productOf(b, size)) === dim.product(partsOf(self.read(b))[0].shape);
+    return isSame && self.contiguity
+      ? withSizes(size)
+      : fail('unsupported', 'resize is supported only on a contiguous tensor whose number of elements it keeps');
+  }),
   viewRow('view_as', 'Tensor self, Tensor other', ({ b, other }) => withSizes(sizesOf(b, other))),
   viewRow('reshape', 'Tensor self, SymInt[] shape', ({ shape }) => withSizes(shape, true)),
   viewRow('reshape_as', 'Tensor self, Tensor other', ({ b, other }) => withSizes(sizesOf(b, other), true)),
@@ -253,11 +266,12 @@ export const VIEWS: readonly Row[] = [
   viewRow('slice', 'Tensor self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt step=1', (call) =>
     slicing(call.self, normalizeAxis(call.dim, call.self.rank), call.start ?? 0, call.end ?? Infinity, call.step),
   ),
-  viewRow('narrow', 'Tensor self, int dim, SymInt start, SymInt length', ({ b, self, dim, start, length }) => {
-    const axis = axisOf(self, dim);
-    const from = start === 0 ? 0 : sizeOf(b, sliceAxis(b, self, axis, 0, start), axis);
-    return slicing(self, axis, from, plus(b, from, length));
-  }),
+  viewRow('narrow', 'Tensor self, int dim, SymInt start, SymInt length', ({ b, self, dim, start, length }) =>
+    narrowing(b, self, dim, start, length),
+  ),
+  viewRow('narrow', 'Tensor self, int dim, Index start, SymInt length', ({ b, self, dim, start, length }) =>
+    narrowing(b, self, dim, toSize(b, start), length),
+  ),
   viewRow('split split_with_sizes unsafe_split_with_sizes', 'Tensor self, SymInt[] split_sizes, int dim=0', (call) =>
     splitting(call.b, call.self, axisOf(call.self, call.dim), call.split_sizes),
   ),

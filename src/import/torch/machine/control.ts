@@ -102,6 +102,7 @@ function buildRegion(
 ): boolean {
   const entry: Path = { b, writes: new Map() };
   const paths = [entry];
+  const start = heap.now;
   const condition = valueOfScalar(b, unblocked(truthOf(b, loop.test(b))));
   const limit = loop.limit === undefined ? undefined : b.op(ops.Sub, [valueOfScalar(b, loop.limit), done]);
   for (let merge = new Merge(heap, paths); paths.length === 1 || accepts(merge); ) {
@@ -111,7 +112,7 @@ function buildRegion(
         assumed.apply(inner, state);
         loop.step(inner, new Sym(done === 0 ? iteration : inner.op(ops.Add, [iteration, done])));
         return valueOfScalar(inner, unblocked(truthOf(inner, loop.test(inner))));
-      });
+      }, start);
       const path = { b: inner, writes };
       paths.push(path);
       merge = new Merge(heap, paths);

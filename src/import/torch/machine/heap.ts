@@ -69,14 +69,17 @@ export class Heap {
     }
   }
 
-  /** Does some work, and then undoes its writes to the cells that are older than it. */
-  isolate<T>(work: () => T): { readonly result: T; readonly writes: Writes } {
+  /**
+   * Does some work, and then undoes its writes to the cells that are older than it. Work that is tried again gives the
+   * time `since` when it was first tried, so that the cells of earlier tries do not count.
+   */
+  isolate<T>(work: () => T, since = this.#clock): { readonly result: T; readonly writes: Writes } {
     const outer = this.#journal;
     const before = new Map<Cell, unknown>();
     this.#journal = { start: ++this.#clock, before };
     try {
       const result = work();
-      const changed = [...before].filter(([cell, content]) => cell.content !== content);
+      const changed = [...before].filter(([cell, content]) => cell.born <= since && cell.content !== content);
       return { result, writes: new Map(changed.map(([cell]) => [cell, cell.content])) };
     } finally {
       for (const [cell, content] of before) cell.content = content;

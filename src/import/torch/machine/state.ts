@@ -60,12 +60,14 @@ function computeTheSame(xs: readonly Value[], ys: readonly Value[]): boolean {
 class Calls {
   readonly #machine: Machine;
   readonly #call: Call;
+  readonly #start: number;
   /** The heap after each call that has been tried. Their merge is the state. */
   #paths: Path[] = [];
 
   constructor(machine: Machine, call: Call) {
     this.#machine = machine;
     this.#call = call;
+    this.#start = machine.heap.now;
   }
 
   get merge(): Merge {
@@ -78,7 +80,7 @@ class Calls {
     const { result, writes } = this.#machine.heap.isolate(() => {
       if (state) merge?.apply(b, state);
       return this.#call(b);
-    });
+    }, this.#start);
     return { b, writes, outputs: result };
   }
 
@@ -108,7 +110,7 @@ function refuseState({ conflicts, leaves }: Merge): never {
   const reset = `Give ${option('resetState')} to start each call from the saved model.`;
   if (conflicts.length > 0) fail('unsupported', `between calls, ${conflicts[0]}`, { hint: reset });
   const [open] = leaves.filter(({ type }) => !fixedShapeOf(type));
-  if (!Merge.isSteady(open))
+  if (open.type.kind === 'list' || !Merge.isSteady(open))
     fail('unsupported', `the state '${open.name}' changes its size from call to call, which is not supported`, {
       hint: reset,
     });

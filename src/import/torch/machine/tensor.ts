@@ -65,6 +65,8 @@ export class TorchTensor {
   readonly storage: Cell<Data>;
   readonly isComplex: boolean;
   contiguity: Contiguity;
+  /** It stands for a Python number, as the constants of a trace do, and so gives way in type promotion. */
+  isWrappedNumber = false;
   #path?: Path;
   /** What it held when the storage held this, so that views are applied again only after a write. */
   #seen?: { readonly content: Data; readonly data: Data };

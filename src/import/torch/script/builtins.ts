@@ -74,7 +74,6 @@ export function upgraded(b: Builder, call: OperatorCall, version: number): Opera
     keywords: new Map(keywords).set(keyword, keywords.get(keyword) ?? value),
   });
   if (name === 'format') return { ...call, args: [args[0], new Tuple(args.slice(1))] };
-  if (name === 'prim::Print') return { ...call, args: [] };
   if (name === 'full' && version < SINCE.typedFull) return withKeyword('dtype', FLOAT);
   if (!/^div_?$/.test(name) || version >= SINCE.trueDivision || !args.some((x) => x instanceof TorchTensor))
     return call;

@@ -1,5 +1,6 @@
 // TorchScript: what `torch.jit.trace` and `torch.jit.script` save, and the `.ptl` of PyTorch Mobile.
-import { fail } from '../../../base/errors.ts';
+import { DTYPES } from '../../../base/dtype.ts';
+import { fail, isError } from '../../../base/errors.ts';
 import type { Folder } from '../../../base/files.ts';
 import { option } from '../../../base/option-names.ts';
 import { openArchive, wordIn } from '../../../codec/torch/archive.ts';
@@ -13,6 +14,7 @@ import { WrongElementType } from '../aten/schema.ts';
 import type { Machine } from '../machine/control.ts';
 import { Heap } from '../machine/heap.ts';
 import { checkpoint } from '../machine/state.ts';
+import { partsOf, TorchTensor } from '../machine/tensor.ts';
 import { Instance, itemsOf } from '../machine/values.ts';
 import { buildModel, chooseSignature, leavesOf, outputsOf } from '../ports.ts';
 import { type Feed, Inputs } from './inputs.ts';
@@ -28,6 +30,10 @@ async function openModule(machine: Machine, archive: Folder) {
     });
   const version = Number((await wordIn(archive, '.data/version')) ?? (await wordIn(archive, 'version')));
   const constants = itemsOf(restore(machine, await readObjects(archive, 'constants'), 'CONSTANTS', () => false));
+  for (const tensor of constants.filter((constant) => constant instanceof TorchTensor)) {
+    const [{ rank, dtype }] = partsOf(tensor.read(machine.session.b));
+    tensor.isWrappedNumber = rank === 0 && !tensor.isComplex && DTYPES[dtype].bits === 64;
+  }
   const interpreter = new Interpreter(machine, { library, constants, version });
   const module = restore(machine, await readObjects(archive, 'data'), '', (object, state) => {
     if (!library.method(object.className, '__setstate__')) return false;
@@ -55,11 +61,12 @@ function buildUntilSettled({ session }: Machine, inputs: Inputs, build: () => re
   for (const rewind = checkpoint(b); ; rewind(), obstacles.length = before) {
     try {
       const outputs = build();
-      const needsSizes = obstacles.some(({ code }) => code === 'needs-constant');
+      const needsSizes = obstacles.length > before;
       const hasState = b.region.params.length > declared;
       if (hasState || !(inputs.fixRequiredSizes() || (needsSizes && inputs.fixExampleSizes()))) return outputs;
     } catch (error) {
-      if (!(error instanceof WrongElementType && inputs.correctType(error))) throw error;
+      const cause = isError(error, 'ill-typed') && error.cause;
+      if (!(cause instanceof WrongElementType && inputs.correctType(cause))) throw error;
     }
   }
 }
@@ -111,6 +118,6 @@ export const importTorchScript: Importer = async (files, session) => {
     );
   };
   const outputs = buildUntilSettled(machine, inputs, () => buildModel(machine, name, call));
-  inputs.notifyOfChoices();
+  if (session.obstacles.length === 0) inputs.notifyOfChoices();
   return session.finish(() => outputs);
 };

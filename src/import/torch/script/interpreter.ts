@@ -172,8 +172,12 @@ export class Interpreter {
       }
       case 'declare':
         return;
-      default:
-        fail('unsupported', 'a definition within a function is not supported');
+      case 'def':
+        // This is how the work of a `fork` is printed, just before it starts.
+        this.#run(frame, statement.body);
+        return variables.assign(statement.name, contentOf(variables.cell(RESULT)) ?? null);
+      case 'class':
+        fail('unsupported', 'a class within a function is not supported');
     }
   }
 
@@ -288,9 +292,9 @@ export class Interpreter {
   ): IValue {
     const { args, keywords } = given;
     const { name } = target instanceof Global ? target : fail('invalid-model', `${describe(usable(target))} is called`);
+    if (name === 'print') return null;
     if (name === 'getattr') return this.#attribute(frame, args[0] ?? null, String(args[1]));
-    if (name === 'fork') return this.#callGlobal(frame, args[0] ?? null, { ...given, args: args.slice(1) });
-    if (['torch.wait', 'torch._unwrap_optional', 'ops.prim.unchecked_unwrap_optional'].includes(name))
+    if (['fork', 'torch.wait', 'torch._unwrap_optional', 'ops.prim.unchecked_unwrap_optional'].includes(name))
       return args[0] ?? null;
     const [, namespace = 'aten', operator = CONVERSIONS.get(name)] = /^(?:torch|ops\.(\w+))\.(\w+)$/.exec(name) ?? [];
     if (operator)

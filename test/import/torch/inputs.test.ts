@@ -1,0 +1,99 @@
+// The ports of PyTorch's models, and the sizes at which they hold.
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { compile, load, runReference } from '../../../src/node/index.ts';
+import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
+import { floats, membersOf } from './support.ts';
+
+const refused = (file) => fixture('pytorch-refused', 'assumptions', file);
+const namesOf = (ports) => ports.map(({ name }) => name);
+
+describe('an export', () => {
+  const sizes = fixture('pytorch', 'open_sizes', 'model.pt2');
+  const feeds = (steps, doubled = 2 * steps) => ({ x: floats([2, steps, 3]), y: floats([2, doubled]) });
+
+  test('is held to the ranges of its sizes, and to their relations', async () => {
+    const model = await load(sizes);
+    expect(() => runReference(model, feeds(3))).toThrow(/exported for inputs where axis 1 of 'x' is at least 4/);
+    expect(() => runReference(model, feeds(21))).toThrow(/at most 20/);
+    await expect(load(sizes, { shapes: { x: [2, 5, 3], y: [2, 11] } })).rejects.toThrow(/where axis 1 of 'y' is/);
+  });
+
+  test('is held to its guards', async () => {
+    const model = await compile(await load(refused('even.pt2')));
+    expect([...model.run({ x: floats([2, 2], [1, 2, 3, 4]) }).output_0.data]).toEqual([2, 4, 6, 8]);
+    expect(() => model.run({ x: floats([3, 2]) })).toThrow(/exported for inputs where .*% 2/);
+  });
+
+  test.each(['reshape.pt2', 'last.pt2', 'mean.pt2'])(
+    '%s cannot be freed of a size that it holds as a number',
+    async (file) => {
+      await load(refused(file));
+      await expect(load(refused(file), { shapes: { x: ['T', 2] } })).rejects.toThrow(
+        /fixed the size T at 6.*dynamic_shapes/s,
+      );
+    },
+  );
+
+  test('is cut at the names of its nodes, before what is not supported', async () => {
+    const model = await load(refused('missing.pt2'), { inputs: ['exp'], outputs: ['output_1'] });
+    expect([model.inputs, model.outputs].map(namesOf)).toEqual([['exp'], ['output_1']]);
+    expect(runReference(model, { exp: floats([6, 2], Array(12).fill(3)) }).output_1.data[0]).toBe(-3);
+  });
+
+  test('keeps the writes in place that an output sees, when it is cut', async () => {
+    const { path, sets } = readCase('pytorch', 'mutation');
+    for (const name of ['2.1', '3.0', '5.2']) {
+      const model = await load(path, { outputs: [name] });
+      const only = Object.fromEntries(namesOf(model.inputs).map((input) => [input, sets[0].in[input]]));
+      await expectCaseResults({ sets: [{ in: only, out: { [name]: sets[0].out[name] } }] }, (given) =>
+        runReference(model, given),
+      );
+    }
+  });
+});
+
+describe('TorchScript', () => {
+  test("a trace's sizes are open, but for those that its weights fix", async () => {
+    const { inputs } = await load(fixture('pytorch', 'cells', 'traced.pt'));
+    expect(inputs[0].shape.map((size) => (typeof size === 'number' ? size : '?'))).toEqual(['?', 3]);
+  });
+
+  test("a trace that needs fixed sizes takes its example's, and says so", async () => {
+    const { notices } = await load(fixture('pytorch', 'mutation', 'traced.pt'));
+    expect(notices[0]).toMatchObject({ code: 'shape-chosen', message: expect.stringMatching(/'x' is \[2, 3, 4\]/) });
+  });
+
+  const branches = fixture('pytorch', 'branches', 'scripted.pt');
+
+  test('a script asks for the shapes of its inputs', () =>
+    expect(load(fixture('pytorch', 'library', 'scripted.pt'))).rejects.toThrow(/rank.*shapes/s));
+
+  test('a parameter that has a default is an input once it is given a shape', async () => {
+    expect(namesOf((await load(branches, { shapes: { x: [1, 2] }, pins: { count: 1 } })).inputs)).toEqual(['x']);
+    const model = await load(branches, { shapes: { x: [1, 2], bias: [2] }, pins: { count: 1 }, outputs: ['output_2'] });
+    expect([...runReference(model, { x: floats([1, 2], [1, 1]), bias: floats([2], [5, 6]) }).output_2.data]).toEqual([
+      5, 6,
+    ]);
+  });
+
+  test('what a script raises is an error, as soon as the sizes tell', async () => {
+    await expect(load(branches, { shapes: { x: [10, 2] } })).rejects.toThrow(/raises ValueError: too many rows: 10/);
+    const model = await compile(await load(branches, { shapes: { x: ['N', 2] }, pins: { count: 1 } }));
+    expect(() => model.run({ x: floats([10, 2]) })).toThrow(/raises ValueError: too many rows/);
+  });
+
+  test('another method is a signature', async () => {
+    const model = await load(branches, { signature: 'pick', shapes: { x: [2] } });
+    expect([...runReference(model, { x: floats([2], [2, 2]) }).output_0.data]).toEqual([4, 4]);
+  });
+});
+
+test.each(['model.pt2', 'traced.pt'])('%s is known by its content: as bytes, and unpacked', async (file) => {
+  const path = fixture('pytorch', 'cells', file);
+  const unpacked = Object.entries(membersOf(path)).map(([name, bytes]) => [name.replace(/^[^/]*\//, ''), bytes]);
+  for (const source of [readFileSync(path), Object.fromEntries(unpacked)]) {
+    const model = await load(source);
+    await expectCaseResults(readCase('pytorch', 'cells'), (feeds) => runReference(model, feeds));
+  }
+});

@@ -12,6 +12,8 @@ import { operatorsRead as mxnetOperators } from '../src/import/mxnet/operators/i
 import { operatorsRead as onnxOperators } from '../src/import/onnx/graph.ts';
 import { operatorsRead as tensorflowOperators } from '../src/import/tensorflow/convert.ts';
 import { operatorsRead as tfliteOperators } from '../src/import/tflite/builtins/index.ts';
+import { ROWS as torchRows } from '../src/import/torch/aten/table.ts';
+import { HIGHER_ORDER } from '../src/import/torch/exported/higher-order.ts';
 import { expansionOf } from '../src/ir/op.ts';
 import { OPS } from '../src/ops/registry.ts';
 
@@ -37,6 +39,12 @@ const SECTIONS = [
   ],
   ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
   ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],
+  [
+    'PyTorch',
+    [...torchRows.flatMap(({ names }) => names), ...HIGHER_ORDER.keys()],
+    'Those without a namespace are of `aten`. Each is read in place too, and a view as `NAME_copy` and `NAME_scatter`. ' +
+      'See [pytorch.md](pytorch.md).',
+  ],
   ['TensorFlow', tensorflowOperators()],
   ...Object.entries(LAYER_FAMILIES).map(([family, layers]) => [
     `Keras layers: ${family.toLowerCase()}`,

@@ -7,9 +7,10 @@ import zlib
 import operators  # noqa: F401
 import programs  # noqa: F401
 import schemas  # noqa: F401
-import scripts  # noqa: F401
 import torch
 from recording import CASES
+
+import scripts  # noqa: F401
 
 warnings.simplefilter("ignore")
 for name in sys.argv[1:] or sorted(CASES, key=lambda name: name == "schemas"):

@@ -11,7 +11,7 @@ from torch.utils.mobile_optimizer import optimize_for_mobile
 
 def forward(self, x):
     y = torch.relu(x + self.up(self.conv(x).relu()))
-    return self.head(y.view(x.size(0), 2, -1).mean(2)) + self.offset
+    return self.head(y.view(x.size(0), 2, -1).mean(2)) + self.offset * x[x > 0].sum()
 
 
 def lite(script):

@@ -100,8 +100,7 @@ def control_flow():
         scanned = scan(lambda h, row: (self.layer(h + row).tanh(), h * 2), torch.zeros(3), x)
         with torch.no_grad(), torch.autocast("cpu", enabled=False):
             count = (x > 0).sum().item()
-        torch.sym_constrain_range(count, min=0)
-        torch.sym_constrain_range_for_size(count)
+        torch._check(count >= 0)
         return chosen, grown, scanned, map_rows(lambda row: row.softmax(0), x), torch.ones(count)
 
     model = module(forward, layer=nn.Linear(3, 3).requires_grad_(False))

@@ -23,4 +23,5 @@ def schemas():
         for schema in found
         if f"{schema.name}.{schema.overload_name}".rstrip(".") in native and not any(a.is_out for a in schema.arguments)
     ]
-    (FIXTURES / "pytorch-schemas.txt").write_text("".join(f"{line}\n" for line in sorted(lines) if "Dimname" not in line))
+    text = "".join(f"{line}\n" for line in sorted(lines) if "Dimname" not in line)
+    (FIXTURES / "pytorch-schemas.txt").write_text(text)

@@ -26,8 +26,8 @@ export const loadInput = (input) => loadWith(async (name) => opened(input, name)
 
 export const sizeOf = ({ files }) => Object.values(files).reduce((total, bytes) => total + bytes.length, 0);
 
-function readSeed(caseFolder) {
-  const { model: path = '.', options } = JSON.parse(readFileSync(join(caseFolder, 'case.json'), 'utf8'));
+function readSeeds(caseFolder) {
+  const { model: path = '.', options, others = [] } = JSON.parse(readFileSync(join(caseFolder, 'case.json'), 'utf8'));
   const isFolder = statSync(join(caseFolder, path), { throwIfNoEntry: false })?.isDirectory();
   const [folder, model] = isFolder ? [join(caseFolder, path), '.'] : [caseFolder, path];
   const names = readdirSync(folder, { recursive: true })
@@ -35,7 +35,14 @@ function readSeed(caseFolder) {
     .sort();
   const files = Object.fromEntries(names.map((name) => [name, readFileSync(join(folder, name))]));
   const weights = model === 'model.json' ? names.find((name) => name.endsWith('.h5')) : undefined;
-  return { name: relative(FIXTURES, caseFolder), model, options: { weights, ...options }, files };
+  const seed = { name: relative(FIXTURES, caseFolder), model, options: { weights, ...options }, files };
+  if (others.length === 0) return [seed];
+  return [model, ...others].map((file) => ({
+    ...seed,
+    name: `${seed.name}/${file}`,
+    model: file,
+    files: { [file]: files[file] },
+  }));
 }
 
 async function converted(seeds) {
@@ -54,7 +61,7 @@ async function converted(seeds) {
 /** Seeds by format. Only `onnxSeeds` of the others, the smallest, are converted. */
 export async function seedsByFormat(onnxSeeds) {
   const cases = readdirSync(FIXTURES, { recursive: true }).filter((path) => path.endsWith('case.json'));
-  const seeds = cases.sort().map((path) => readSeed(join(FIXTURES, dirname(path))));
+  const seeds = cases.sort().flatMap((path) => readSeeds(join(FIXTURES, dirname(path))));
   const whole = seeds.filter(({ name, model }) => !name.includes('custom') && !model.startsWith('../'));
   const formats = { onnx: await converted(whole.toSorted((a, b) => sizeOf(a) - sizeOf(b)).slice(0, onnxSeeds)) };
   for (const seed of whole) {

@@ -56,7 +56,7 @@ describe('an export', () => {
 describe('TorchScript', () => {
   test("a trace's sizes are open, but for those that its weights fix", async () => {
     const { inputs } = await load(fixture('pytorch', 'cells', 'traced.pt'));
-    expect(inputs[0].shape.map((size) => (typeof size === 'number' ? size : '?'))).toEqual(['?', 3]);
+    expect(inputs[0].dims.map((size) => (typeof size === 'number' ? size : '?'))).toEqual(['?', 3]);
   });
 
   test("a trace that needs fixed sizes takes its example's, and says so", async () => {

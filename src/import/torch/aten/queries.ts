@@ -82,7 +82,7 @@ export const QUERIES: readonly Row[] = [
   fixed('is_autocast_enabled is_autocast_cpu_enabled', false),
   fixed('set_grad_enabled warn', null),
   row('_assert_tensor_metadata', 'Any a, Any size=None, Any stride=None, Any dtype=None', () => null),
-  row('sym_constrain_range sym_constrain_range_for_size', 'Any size, *, Any min=None, Any max=None', () => null),
+  row('sym_constrain_range_for_size', 'Any size, *, Any min=None, Any max=None', () => null),
   row(
     '_assert_scalar _assert_async',
     'Operand self, str assert_msg="a check of the model fails"',

@@ -25,7 +25,7 @@ import { accessAt, estimate } from '../../memory/view.ts';
 import type { KernelContext } from '../context.ts';
 import { evenLength, startOfStep } from '../loops.ts';
 import { decodesStrips, withDecodedStrip } from './decode.ts';
-import type { Prefetch, Strip } from './place.ts';
+import type { Prefetch, Strip, TilePlace } from './place.ts';
 import { type Gemm, leftOverRows, planProduct } from './plan.ts';
 import { emitTile } from './tile.ts';
 
@@ -80,8 +80,8 @@ function coverWholeTiles(gemm: Gemm, batch: Index, rows: Dim): void {
       const plain = withDecodedStrip(gemm, { batch, strip });
       const coming = nextPanels(gemm, batch, strip);
       code.parallel(dim.min(dim.sub(tiles, first), length), (turn) => {
-        const indices = rowIndices(gemm, batch, firstRow(dim.add(first, turn)), height);
-        emitTile(plain, { batch, rows: indices, strip, prefetch: coming && { ...coming, turn, turns } });
+        const place = rowsFrom(gemm, batch, firstRow(dim.add(first, turn)), height);
+        emitTile(plain, { ...place, strip, prefetch: coming && { ...coming, turn, turns } });
       });
     });
   });
@@ -104,21 +104,22 @@ const vectorsFor = ({ machine, encoded }: Gemm, height: number): number =>
 
 /** Some rows, across all the columns. */
 function coverRows(gemm: Gemm, batch: Index, first: Dim, height: number): void {
-  const rows = rowIndices(gemm, batch, first, height);
-  forEachStrip(gemm, vectorsFor(gemm, height), (strip) => emitTile(gemm, { batch, rows, strip }));
+  const place = rowsFrom(gemm, batch, first, height);
+  forEachStrip(gemm, vectorsFor(gemm, height), (strip) => emitTile(gemm, { ...place, strip }));
 }
 
 /** Rows that do not lie at even steps, such as a convolution's, are divided out once and held. */
-function rowIndices(gemm: Gemm, batch: Index, first: Dim, height: number): Index[] {
+function rowsFrom(gemm: Gemm, batch: Index, firstRow: Dim, height: number): Omit<TilePlace, 'strip'> {
   const row = dim.fresh();
   const index = unflatten(row, gemm.rows);
   const source = accessAt(gemm.left, [...batch, ...index]).index;
   const target = bind(gemm.epilogue.target.index, gemm.pointAt(batch, index, 0));
   const isEven = [source, target].every((address) => dim.slopeOf(address, row) !== undefined);
-  return range(height).map((i) => {
-    const indices = unflatten(dim.add(first, i), gemm.rows);
+  const rows = range(height).map((i) => {
+    const indices = unflatten(dim.add(firstRow, i), gemm.rows);
     return isEven ? indices : indices.map((entry) => gemm.code.symbol(e.size(entry)));
   });
+  return { batch, firstRow, rows };
 }
 
 /** Covers the columns with strips of whole panels, and of at most `width` vectors if a panel has no more. */

@@ -18,6 +18,8 @@ export interface Strip {
 /** The sums that one tile holds. */
 export interface TilePlace {
   readonly batch: Index;
+  /** Counted over all the axes of the rows. */
+  readonly firstRow: Dim;
   readonly rows: readonly Index[];
   readonly strip: Strip;
   readonly prefetch?: Prefetch;

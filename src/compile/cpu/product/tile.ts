@@ -3,10 +3,12 @@ import { range } from '../../../base/arrays.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
+import { unflatten } from '../../../loop-ir/indices.ts';
 import { type Lanes, lanesOf } from '../../../loop-ir/vectorize.ts';
 import { accessAt } from '../../memory/view.ts';
-import { emitEpilogue } from '../epilogue.ts';
+import { emitEpilogue, emitEpilogues } from '../epilogue.ts';
 import { withMask } from '../loops.ts';
+import type { ResultTile } from '../tiles.ts';
 import { accumulate, type Sums } from './accumulate.ts';
 import { spareLanes, type TilePlace, vectorsIn } from './place.ts';
 import type { Gemm } from './plan.ts';
@@ -19,14 +21,21 @@ export function emitTile(gemm: Gemm, place: TilePlace): void {
 }
 
 /** Spare columns are stored under a mask. Without masks they are spilled, and finished one by one. */
-function storeSums(gemm: Gemm, { batch, rows, strip }: TilePlace, sums: Sums): void {
+function storeSums(gemm: Gemm, { batch, firstRow, rows, strip }: TilePlace, sums: Sums): void {
   const { code, machine, epilogue, spill } = gemm;
   const width = machine.lanes;
   const spareVectors = range(sums[0].length - strip.vectors, strip.vectors);
-  const pointAt = (r: number, v: number, lane: Dim) =>
-    gemm.pointAt(batch, rows[r], dim.sum([dim.mul(strip.panel, width * gemm.tile.vectors), v * width, lane]));
-  const storeVector = (r: number, v: number, lanes: Lanes) =>
-    emitEpilogue(code, epilogue, pointAt(r, v, lanes.symbol), sums[r][v], width > 1 ? lanes : undefined);
+  const rowAt = (r: Dim) => (typeof r === 'number' ? rows[r] : unflatten(dim.add(firstRow, r), gemm.rows));
+  const pointAt = (r: Dim, v: Dim, lane: Dim) =>
+    gemm.pointAt(batch, rowAt(r), dim.dot([strip.panel, v, lane], [width * gemm.tile.vectors, width, 1]));
+  const storeVectors = (first: number, count: number, lanes: Lanes) => {
+    const tile: ResultTile = {
+      shape: [rows.length, count],
+      pointAt: ([r, v]) => pointAt(r, dim.add(first, v), lanes.symbol),
+    };
+    const totals = sums.flatMap((row) => row.slice(first, first + count));
+    emitEpilogues(gemm, epilogue, tile, totals, width > 1 ? lanes : undefined);
+  };
   const storeSpilled = (r: number) => {
     for (const [i, v] of spareVectors.entries()) code.store(accessAt(spill, [i * width]), sums[r][v]);
     code.parallel(strip.spare, (i) =>
@@ -35,13 +44,7 @@ function storeSums(gemm: Gemm, { batch, rows, strip }: TilePlace, sums: Sums): v
   };
 
   const allLanes = lanesOf(machine);
-  for (const r of rows.keys()) {
-    for (const v of range(strip.vectors)) storeVector(r, v, allLanes);
-    if (!machine.maskedAccess) storeSpilled(r);
-  }
-  if (!machine.maskedAccess) return;
-  for (const v of spareVectors)
-    withMask(gemm, spareLanes(strip, v, width), (lanes) => {
-      for (const r of rows.keys()) storeVector(r, v, lanes);
-    });
+  storeVectors(0, strip.vectors, allLanes);
+  if (!machine.maskedAccess) for (const r of rows.keys()) storeSpilled(r);
+  else for (const v of spareVectors) withMask(gemm, spareLanes(strip, v, width), (lanes) => storeVectors(v, 1, lanes));
 }

@@ -129,7 +129,7 @@ class WinogradEmitter {
     code.kernel('pack', () => code.parallel(rows, (row) => this.#transformRow(row, sliceOf(inputs, row))));
     code.kernel('product', () =>
       code.parallel(this.#panels, (panel) => {
-        transformPanel(this.#winograd, panel, weights);
+        code.inline(() => transformPanel(this.#winograd, panel, weights));
         const source = this.#winograd.weights;
         const coming = { first: accessAt(source, [dim.add(panel, 1)]), length: source.strides[0] };
         this.#forEachBlock('repeat', (first, tiles) => {
@@ -149,6 +149,7 @@ class WinogradEmitter {
     const gemm: Gemm = {
       ...this.#gemm,
       batch: [points],
+      rows: [this.#tilesPerBlock * tile.rows],
       depth: [this.#steps],
       left: { ...inputs, strides: [...inputs.strides.slice(0, 2), 1] },
       panels: { ...weights, strides: [weights.strides[0], 0, this.#width, 1] },
@@ -157,13 +158,20 @@ class WinogradEmitter {
     };
     code.repeat(points, (point) =>
       code.repeat(tiles, (i) => {
-        const rows = range(tile.rows).map((row) => [dim.add(dim.mul(i, tile.rows), row)]);
+        const firstRow = dim.mul(i, tile.rows);
+        const rows = range(tile.rows).map((row) => [dim.add(firstRow, row)]);
         const prefetch = coming && {
           ...coming,
           turn: dim.add(dim.mul(point, this.#tilesPerBlock), i),
           turns: points * this.#tilesPerBlock,
         };
-        emitTile(gemm, { batch: [point], rows, strip: { panel: 0, vectors: tile.vectors, spare: 0 }, prefetch });
+        emitTile(gemm, {
+          batch: [point],
+          firstRow,
+          rows,
+          strip: { panel: 0, vectors: tile.vectors, spare: 0 },
+          prefetch,
+        });
       }),
     );
   }

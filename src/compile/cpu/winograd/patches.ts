@@ -7,9 +7,10 @@ import type { Access, Expr, Variable } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { flatten, type Index, unflatten } from '../../../loop-ir/indices.ts';
 import { type Lanes, storeLanes, vectorize } from '../../../loop-ir/vectorize.ts';
+import { axesOver, countersOf } from '../../fuse/kernel.ts';
 import { accessAt, shifted, type View } from '../../memory/view.ts';
 import { emitEpilogue } from '../epilogue.ts';
-import { forEachVector } from '../loops.ts';
+import { forEachVector, loopsOver, nest } from '../loops.ts';
 import type { Gemm } from '../product/plan.ts';
 import type { Convolution } from './convolution.ts';
 import type { FilteredAxis, WinogradPlan } from './plan.ts';
@@ -110,7 +111,9 @@ export function transformPatch(winograd: Winograd, patch: Dim, target: View): vo
 export function transformPanel(winograd: Winograd, panel: Dim, target: View): void {
   const { gemm, plan, weights } = winograd;
   const { code, machine } = gemm;
-  code.forEach([...plan.depth, plan.tile.vectors], (index) => {
+  const axes = axesOver([...plan.depth, plan.tile.vectors], 'parallel');
+  nest(code, loopsOver(axes, countersOf(axes)), new Map(), (point) => {
+    const index = axes.map(({ counter }) => point.get(counter) ?? 0);
     const step = index.with(-1, dim.mul(index[index.length - 1], machine.lanes));
     const weight = (position: readonly number[]) => {
       const taps = plan.axes.map(({ depthAxis, taps }, k) => dim.add(dim.mul(step[depthAxis], taps), position[k]));

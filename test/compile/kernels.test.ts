@@ -63,6 +63,13 @@ describeCompiled('reductions', [
 ]);
 
 describeCompiled('movement', [
+  // A convolution leaves its channels innermost, and these reshapes keep them so.
+  ...[
+    'Reshape(%c, [0, 0, -1])',
+    'Reshape(%c, [24, -1])',
+    '%g = Reshape(%c, [2, 3, 4, -1]) %t = Transpose(%g, perm=[0, 2, 1, 3]) Reshape(%t, [2, 1, 12, 1, -1])',
+    'DepthToSpace(%c, blocksize=2)',
+  ].map((nodes) => ['%x: float32[2, 3, N, T]', `%c = Conv(%x, random[12, 3, 1, 1]) ${nodes}`]),
   [
     '%a: float32[N, T], %b: float32[N, 5]',
     '%t = Tanh(%a) %c = Concat(%b, %t, %b, axis=1) %r = Reshape(%c, [-1]) Slice(%r, [-2], [0], [0], [-3])',

@@ -34,7 +34,7 @@ import {
 } from '../memory/view.ts';
 import { attentionAnchor, dotsIn, softmaxAnchor } from './attention.ts';
 import { axesOver, countersOf, type FusedKernel, type KernelScheduler } from './kernel.ts';
-import { layoutOf } from './layout.ts';
+import { layoutOf, layoutsAcrossReshape } from './layout.ts';
 import { type Anchor, asLazy, Lazy, narrowSourceOf, sizeOf, viewOf } from './lazy.ts';
 import { dotProducts, matchingLayout, productKernel, resultIndex, resultLayout, transposed } from './products.ts';
 import { isCheapTable } from './tables.ts';
@@ -120,9 +120,10 @@ export class Fuser {
       this.stored(x);
       return this.reshape(x, shape);
     }
-    // Dividing for each element would cost more than one pass that lays the operand out in order.
-    const { view } = this.#inMemory(x, range(x.shape.length));
-    return viewOf({ ...denseView(view.buffer, shape), offset: view.offset }, shape);
+    // Dividing for each element would cost more than one pass that lays the axes that merge side by side.
+    const layouts = layoutsAcrossReshape(x, shape);
+    const { view } = this.#inMemory(x, layouts.before);
+    return viewOf({ ...denseView(view.buffer, shape, layouts.after), offset: view.offset }, shape);
   }
 
   assemble(assembly: Assembly): Lazy {

@@ -6,7 +6,7 @@
 //   %s = ReduceSum(%e)       an anchor: a kernel that folds exp(x[…]), and has no epilogue yet
 //   %y = Sqrt(%s)            a formula, aligned with the anchor
 //   return %y                written: the anchor's kernel, with the epilogue y[i] = sqrt(sum)
-import { range, sameItems, sum } from '../../base/arrays.ts';
+import { sameItems, sum } from '../../base/arrays.ts';
 import type { DType } from '../../base/dtype.ts';
 import type { Encoded } from '../../base/encoded.ts';
 import type { Tensor } from '../../base/tensor.ts';

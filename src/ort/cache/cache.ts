@@ -5,7 +5,6 @@ import { BUILD_ID } from '#build-id';
 import { sum } from '../../base/arrays.ts';
 import { bytesOf, decodeText, encodeText } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
-import { checksumOf } from './checksum.ts';
 import { digestOfJson, mapPieces } from './pieces.ts';
 
 /** Fills `target` from an offset, or fails. */
@@ -19,6 +18,8 @@ export interface Storage {
   /** The most recently used comes first. */
   list(): Promise<{ readonly name: string; readonly size: number }[]>;
   remove(name: string): Promise<void>;
+  /** The quickest that the host has. */
+  checksum(bytes: Uint8Array): string;
 }
 
 interface Index {
@@ -66,7 +67,7 @@ async function readEntry<T>(storage: Storage, name: string): Promise<Entry<T> | 
     async function copyTo(target: Uint8Array): Promise<void> {
       const found = await mapPieces(size, async (start, end) => {
         await file?.read(first + start, target.subarray(start, end));
-        return checksumOf(target.subarray(start, end));
+        return storage.checksum(target.subarray(start, end));
       });
       if (found.join() !== sums.join()) damaged();
     }
@@ -79,7 +80,7 @@ async function readEntry<T>(storage: Storage, name: string): Promise<Entry<T> | 
 async function writeEntry(storage: Storage, name: string, contents: readonly Uint8Array[]): Promise<void> {
   const parts: Index['parts'][number][] = [];
   for (const bytes of contents) {
-    const sums = await mapPieces(bytes.length, (start, end) => checksumOf(bytes.subarray(start, end)));
+    const sums = await mapPieces(bytes.length, (start, end) => storage.checksum(bytes.subarray(start, end)));
     parts.push({ size: bytes.length, sums });
   }
   const index = encodeText(JSON.stringify({ name, parts } satisfies Index));

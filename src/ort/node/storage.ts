@@ -5,6 +5,7 @@ import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { piecesOf, sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
+import { crc32 } from '../../codec/checksums.ts';
 import { cacheFolder } from '../../node/cache-folder.ts';
 import type { Storage } from '../cache/cache.ts';
 import { PIECE_BYTES } from '../cache/pieces.ts';
@@ -68,5 +69,6 @@ export function folderStorage(): Storage {
         })
         .sort((a, b) => b.usedAt - a.usedAt),
     remove: async (name) => rmSync(join(folder, name), { force: true }),
+    checksum: (bytes) => `${crc32(bytes)}`,
   };
 }

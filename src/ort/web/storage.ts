@@ -5,6 +5,7 @@ import { range } from '../../base/arrays.ts';
 import { concatSources, sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import type { Storage } from '../cache/cache.ts';
+import { checksumOf } from './checksum.ts';
 
 /** Entries need URLs. Nothing is ever fetched from these. */
 const ORIGIN = 'https://unspool.invalid';
@@ -81,5 +82,6 @@ export async function browserStorage(): Promise<Storage> {
       return marks.map((mark) => ({ name: new URL(mark.url).pathname.slice(1), size: sizeIn(mark) }));
     },
     remove,
+    checksum: checksumOf,
   };
 }

@@ -173,3 +173,10 @@ describeCompiled(
   'integer kernels',
   INTEGER_PRODUCTS.map((row) => [...row, { takes: multipliesBytes }]),
 );
+
+describeCompiled('a formula that reads nothing, with its outer axes merged', [
+  [
+    '%x: float32[N, T, 4]',
+    '%s = Shape(%x) %c = ConstantOfShape(%s) %r = Reshape(%c, [-1, 4]) %f = Flatten(%x, axis=2) Add(%r, %f)',
+  ],
+]);

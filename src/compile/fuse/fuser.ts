@@ -29,7 +29,6 @@ import {
   isSameView,
   naturalOrder,
   shifted,
-  stridesFor,
   type View,
 } from '../memory/view.ts';
 import { attentionAnchor, dotsIn, softmaxAnchor } from './attention.ts';
@@ -114,12 +113,6 @@ export class Fuser {
     const index = reshapeIndex(counters, x.shape, shape);
     const divides = (entry: Dim) => counters.some((counter) => dim.slopeOf(entry, counter) === undefined);
     if (x.view ? !divides(x.access(index).index) : !index.some(divides)) return reindexed();
-    // Merging outer axes, such as heads, is a view of the layout that suits a kernel, if they are neighbours there.
-    const order = x.view ? undefined : layoutOf(x);
-    if (order?.at(-1) === x.shape.length - 1 && !divides(dim.dot(index, stridesFor(x.shape, order)))) {
-      this.stored(x);
-      return this.reshape(x, shape);
-    }
     // Dividing for each element would cost more than one pass that lays the axes that merge side by side.
     const layouts = layoutsAcrossReshape(x, shape);
     const { view } = this.#inMemory(x, layouts.before);

@@ -17,11 +17,8 @@ export interface View {
   readonly strides: Index;
 }
 
-export const stridesFor = (shape: Shape, order: AxisOrder): Index =>
-  permute(rowMajorStrides(permute(shape, order)), invertPermutation(order));
-
 export function denseView(buffer: Buffer, shape: Shape, order: AxisOrder = range(shape.length)): View {
-  return { buffer, offset: 0, strides: stridesFor(shape, order) };
+  return { buffer, offset: 0, strides: permute(rowMajorStrides(permute(shape, order)), invertPermutation(order)) };
 }
 
 export function isDense({ buffer, strides }: View, shape: Shape, order?: AxisOrder): boolean {

@@ -66,6 +66,22 @@ class Spectral(nn.Module):
         return torch.istft(2 * spectrum, 4, 2, window=self.window)
 
 
+class Codec(nn.Module):
+    """Each layer pads its end to a whole frame, by an amount that it works out in floats."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.ModuleList([nn.Conv1d(4, 2, 6, 3), nn.Conv1d(2, 2, 4, 2)])
+
+    def forward(self, x):
+        x = x.transpose(1, 2)
+        for layer in self.layers:
+            (stride,) = layer.stride
+            extra = torch.ceil((x.size(2) + torch.tensor(0)) / stride).long() * stride - x.size(2)
+            x = layer(nn.functional.pad(x, (stride, extra), mode="replicate")).tanh()
+        return x.transpose(1, 2)
+
+
 def sinusoids(length):
     angles = torch.arange(length, dtype=torch.float).unsqueeze(1) * torch.tensor([1, 0.1])
     table = torch.zeros(length, 4)
@@ -105,6 +121,7 @@ CASES = {
     "mistral": (mistral, tokens, True, 0, 0),
     "encoder": (Encoder, signal(4), True, 0, 2),
     "tabled": (Tabled, signal(4), False, 0, 0),
+    "codec": (Codec, lambda: {"x": torch.randn(2, 25, 4)}, False, 5, 0),
     "spectral": (Spectral, signal(), True, 5, 0),
 }
 

@@ -139,13 +139,19 @@ def assigned_variables():
 def dilations_and_sums():
     """With an open length, TFLite dilates by SPACE_TO_BATCH_ND. `overlap_and_add` shifts its rows by a reshape."""
     convolutions = [layers.Conv1D(3, 3, padding="causal", dilation_rate=rate, activation="relu") for rate in (2, 4)]
-    content = tf.lite.TFLiteConverter.from_keras_model(network((1, None, 3), *convolutions)).convert()
-    run = tf.lite.Interpreter(model_content=content).get_signature_runner()
-    folder = fresh_folder("streams", "dilated")
-    (folder / "model.tflite").write_bytes(content)
-    feeds = {"x": normal(1, 23, 3)}
-    oracle = f"TFLite interpreter of {ORACLE}"
-    write_case(folder, "model.tflite", [(feeds, run(**feeds))], oracle, stream={"latency": 0, "growing": 0})
+    model, feeds = network((1, None, 3), *convolutions), {"x": normal(1, 23, 3)}
+    for name in ("dilated", "dilated-int8"):
+        converter = tf.lite.TFLiteConverter.from_keras_model(model)
+        if name.endswith("int8"):
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+            converter.representative_dataset = lambda: [feeds]
+        content = converter.convert()
+        reference = tf.lite.experimental.OpResolverType.BUILTIN_REF
+        run = tf.lite.Interpreter(model_content=content, experimental_op_resolver_type=reference).get_signature_runner()
+        folder = fresh_folder("streams", name)
+        (folder / "model.tflite").write_bytes(content)
+        oracle = f"TFLite interpreter of {ORACLE}"
+        write_case(folder, "model.tflite", [(feeds, run(**feeds))], oracle, stream={"latency": 0, "growing": 0})
 
     def summed(x):
         return tf.signal.overlap_and_add(tf.tanh(tf.signal.frame(x, 8, 3)), 3)

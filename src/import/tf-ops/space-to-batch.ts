@@ -8,8 +8,10 @@ import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import { dimsIn, numbersIn, staticShape } from '../../ir/types.ts';
 import { int64, minus, over, reshape, sizesIn, sizesOf, times, transpose, vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
+import type { WindowAttrs } from '../../ops/nn/window.ts';
+import { QuantizedConv } from '../../ops/quantized/index.ts';
 import { sourceAxes } from '../../passes/axes.ts';
-import { isSingle } from '../../passes/match.ts';
+import { isSingle, scalarValue } from '../../passes/match.ts';
 
 /** From a row of (before, after) for each axis, to all the befores and then all the afters. */
 export const padsFromPairs = (b: Builder, pairs: Value): Value =>
@@ -53,12 +55,14 @@ function paddingBehind(batched: Value, block: readonly number[]): Node | undefin
   return matches ? pad : undefined;
 }
 
+const CONVOLUTIONS: readonly Node['op'][] = [ops.Conv, QuantizedConv];
+
 const PASSABLE: readonly Node['op'][] = [
   ops.Transpose,
   ops.Squeeze,
   ops.Unsqueeze,
   ops.Reshape,
-  ops.Conv,
+  ...CONVOLUTIONS,
   ops.Add,
   ops.QuantizeLinear,
   ops.DequantizeLinear,
@@ -83,9 +87,8 @@ function dropsAddedAxis(node: Node, axes: readonly number[]): boolean {
 
 /** Follows each original axis through a node. An axis that was added is -1. */
 function axesAfter(node: Node, axes: readonly number[]): readonly number[] | undefined {
-  if (node.op === ops.Conv) return axes;
+  if (CONVOLUTIONS.includes(node.op)) return axes;
   if (node.op === ops.Reshape) return dropsAddedAxis(node, axes) ? axes.toSpliced(axes.indexOf(-1), 1) : undefined;
-  // Rounding leaves the zeros of the padding as they are.
   if (node.op === ops.QuantizeLinear || node.op === ops.DequantizeLinear)
     return isSingle(node.input(1)) ? axes : undefined;
   // A Squeeze that lists no axes would drop others from the whole image than from its blocks, such as a batch of one.
@@ -93,6 +96,20 @@ function axesAfter(node: Node, axes: readonly number[]): readonly number[] | und
   if (node.op !== ops.Add) return sourceAxes(node)?.map((source) => (source === undefined ? -1 : axes[source]));
   const isBias = node.input(1).tensor.shape?.length === 1 && axes.at(-1) === Math.max(...axes);
   return isBias ? axes : undefined;
+}
+
+/** Whether the zeros of the padding are still zeros to the convolution, which holds if all agree on the zero point. */
+function keepsZero(path: readonly Node[]): boolean {
+  let zero: number | undefined = 0;
+  for (const node of path) {
+    const own = node.inputs[2] ? scalarValue(node.input(2)) : 0;
+    if (node.is(QuantizedConv)) return zero === node.attrs.a_zero;
+    if (node.op === ops.Conv) return zero === 0;
+    if (node.op === ops.QuantizeLinear) zero = zero === 0 ? own : undefined;
+    if (node.op === ops.DequantizeLinear) zero = zero !== undefined && zero === own ? 0 : undefined;
+    if (node.op === ops.Add) zero = undefined;
+  }
+  return false;
 }
 
 /** Where `end` is one plain convolution of batched blocks, the dilated convolution that gives them unbatched. */
@@ -105,9 +122,9 @@ function dilated(b: Builder, end: Value, block: readonly number[], crops: Value)
   const added = dimsIn(pad.input(1).tensor);
   const removed = dimsIn(padsFromPairs(b, crops).tensor);
   const net = staticShape(removed && added?.map((amount, i) => dim.sub(amount, removed[i])));
-  const [conv, ...more] = path.filter((node) => node.op === ops.Conv);
-  if (!net || net.some((amount) => amount < 0) || !conv?.is(ops.Conv) || more.length > 0) return undefined;
-  const { strides, dilations, pads } = conv.attrs;
+  const [conv, ...more] = path.filter((node) => CONVOLUTIONS.includes(node.op));
+  if (!net || net.some((amount) => amount < 0) || !conv || more.length > 0 || !keepsZero(path)) return undefined;
+  const { strides, dilations, pads } = conv.attrs as unknown as WindowAttrs;
   if (typeof pads === 'string' || pads.some(Boolean) || [...strides, ...dilations].some((n) => n !== 1))
     return undefined;
 

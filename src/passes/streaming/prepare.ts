@@ -1,32 +1,23 @@
 // Rules that bring the ways in which models spell positions and shifts to those that a stream knows.
 // Some hold only for a sequence that is not empty, or that fits the model's tables, so they are not the simplifier's.
 import { complete, isDefined, range, sameItems } from '../../base/arrays.ts';
-import { isFloat } from '../../base/dtype.ts';
+import { DTYPES } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
 import { producerOf, type Region, type Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
 import type { Op } from '../../ir/op.ts';
 import { numberIn, numbersIn, tensorType } from '../../ir/types.ts';
-import { concat, filled, int64, reshape, sizeIn, sizesOf, sliceAxis } from '../../ops/build/index.ts';
+import { arithmetic, concat, positionsAlong, reshape, sizeIn, sizesOf, sliceAxis } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { canonicalize } from '../../rewrite/canonicalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
-import { dimIn, soleSlicedAxis } from '../match.ts';
+import { soleSlicedAxis } from '../match.ts';
 import { LONG, leastPassing } from './axes.ts';
 import { anyIndex, elementAt, type Index, integerIn, offsetOf } from './elements.ts';
+import { floatSizeRules } from './float-sizes.ts';
 import type { TimeAxes } from './time-axis.ts';
-
-/** The length of a Range of floats is unknown, even where it counts up to a size. */
-const countInIntegers = defineRule('count-in-integers', ops.Range, (node, b) => {
-  const { dtype } = node.output;
-  const [start, , delta] = node.operands.map(({ tensor }) => numberIn(tensor));
-  const limit = producerOf(node.input(1), ops.Cast)?.input(0);
-  if (!isFloat(dtype) || !Number.isInteger(start) || !Number.isInteger(delta) || !limit || dimIn(limit) === undefined)
-    return undefined;
-  return ops.castTo(b, b.op(ops.Range, [start, int64(b, limit), delta]), dtype);
-});
 
 /** `table[:length]` stops at the table's end, where a stream has to fail. */
 const gatherFromTable = (time: dim.Dim) =>
@@ -87,14 +78,17 @@ const dropGatherOfAll = defineRule(
   },
 );
 
-/** A model that looks for packed sequences counts the places where the positions jump, and there are none. */
-const dropSumOfZeros = defineRule('drop-sum-of-zeros', ops.CumSum, (node, b) => {
+/** Positions are often a running sum of ones. A model that looks for packed sequences sums where they jump: nowhere. */
+const countBySum = defineRule('count-by-sum', ops.CumSum, (node, b) => {
+  const { add, mul } = arithmetic(b);
   const x = node.input(0);
   const axis = numberIn(node.input(1).tensor);
-  if (axis === undefined || isFloat(x.dtype)) return undefined;
-  // The first position has none before it, so it is worked out in another way.
-  const isZero = [0, dim.fresh({ min: 1 })].every((at) => elementAt(x, anyIndex(x.shape).with(axis, at)) === 0);
-  return isZero ? filled(b, x.dtype, b.op(ops.Shape, [x])) : undefined;
+  if (axis === undefined || node.attrs.reverse || DTYPES[x.dtype].bits < 32) return undefined;
+  // The first position has none before it, so it may be worked out in another way.
+  const [term, later] = [0, dim.fresh({ min: 1 })].map((at) => elementAt(x, anyIndex(x.shape).with(axis, at)));
+  if (term !== later || (term !== 0 && term !== 1)) return undefined;
+  const sums = mul(add(positionsAlong(b, x, (axis + x.rank) % x.rank), Number(!node.attrs.exclusive)), term);
+  return b.op(ops.Expand, [ops.castTo(b, sums, x.dtype), b.op(ops.Shape, [x])]);
 });
 
 /**
@@ -157,7 +151,7 @@ export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter): Pre
     });
     inferRegion(graph, types);
     rewriter.run(graph, [
-      canonicalize([countInIntegers, gatherFromTable(time), dropGatherOfAll, dropSumOfZeros, shiftRows]),
+      canonicalize([...floatSizeRules, gatherFromTable(time), dropGatherOfAll, countBySum, shiftRows]),
     ]);
     needed = shortestFor(graph, time);
   }

@@ -2,14 +2,18 @@
 
 import { repeat, sameItems } from '../../../base/arrays.ts';
 import { isFloat } from '../../../base/dtype.ts';
+import { isError } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
 import { Tensor } from '../../../base/tensor.ts';
+import { interpret } from '../../../interp/interpret.ts';
+import { Builder } from '../../../ir/builder.ts';
+import { setResults } from '../../../ir/edit.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import type { WindowAttrs } from '../../../ops/nn/window.ts';
 import { carriedAxis } from '../../axes.ts';
-import { isSingle, uniformValue } from '../../match.ts';
+import { isSingle } from '../../match.ts';
 import { regroups, slides } from '../axes.ts';
 import type { Chunk } from '../chunk.ts';
 import { cannotStream, type Flow, type Timed } from '../flow.ts';
@@ -27,7 +31,7 @@ import { streamResize, streamSpectrum, streamWindow } from './windows.ts';
 const LAYOUTS: readonly AnyOp[] = [ops.Identity, ops.Transpose, ops.Squeeze, ops.Unsqueeze];
 
 /** The padding that is still to come, as it is after a node that treats each position of one sequence alone. */
-function leadAfter(chunk: Chunk, node: Node, x: Timed, at: number): Timed['lead'] {
+function leadAfter(node: Node, x: Timed, at: number): Timed['lead'] {
   const { lead } = x;
   if (!lead || LAYOUTS.includes(node.op)) return lead;
   const others = node.inputs.toSpliced(at, 1);
@@ -35,10 +39,21 @@ function leadAfter(chunk: Chunk, node: Node, x: Timed, at: number): Timed['lead'
     return undefined;
   if (typeof lead.fill === 'string') return lead;
   if (!node.op.elementwise && node.op !== ops.QuantizeLinear && node.op !== ops.DequantizeLinear) return undefined;
-  const padding = Tensor.generate(x.value.dtype, repeat(1, x.value.rank), () => lead.fill as number);
-  const operands = node.inputs.map((operand, i) => (i === at ? padding : operand?.constant));
-  const fill = uniformValue(chunk.b.copy(node, operands)[0]);
-  return fill === undefined ? undefined : { ...lead, fill };
+  const b = new Builder();
+  const padding = Tensor.of(x.value.dtype, repeat(1, x.value.rank), [lead.fill]);
+  setResults(
+    b.region,
+    b.copy(
+      node,
+      node.inputs.map((operand, i) => (i === at ? padding : operand?.constant)),
+    ),
+  );
+  try {
+    return { ...lead, fill: Number((interpret(b.region, [])[0] as Tensor).item()) };
+  } catch (error) {
+    if (isError(error, 'runtime')) return undefined;
+    throw error;
+  }
 }
 
 /** An operand with no time axis of its own. A constant may have an entry for each position of the result's, at `axis`. */
@@ -68,7 +83,7 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
   const [first] = timed;
   const { axis } = first;
   if (axis === undefined || timed.some((operand) => operand.axis !== axis)) return undefined;
-  const lead = timed.length === 1 ? leadAfter(chunk, node, first.flow, first.i) : undefined;
+  const lead = timed.length === 1 ? leadAfter(node, first.flow, first.i) : undefined;
   const aligned = lead ? [{ ...first.flow, lead }] : chunk.aligned(timed.map(({ flow }) => flow));
   const operands = node.inputs.map((operand, i) => {
     const at = timed.findIndex((each) => each.i === i);

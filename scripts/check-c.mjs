@@ -12,6 +12,7 @@ import { load, toModule } from '../src/node/index.ts';
 import { findToolchain } from '../src/node/toolchain.ts';
 import { toOutput } from '../src/pipelines/tensors.ts';
 import { buildDriver, isInstalled, WARNINGS, writeAll } from '../test/support/c-driver.mjs';
+import { CORTEX_M4 } from '../test/support/cortex-m4.mjs';
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -128,10 +129,9 @@ void _start(void) {
 async function linkForCortexM4(scratch) {
   const model = await load(fileURLToPath(new URL('../examples/pitch/pitch.keras', import.meta.url)), { stream: true });
   writeAll(scratch, [...(await toModule(model, { target: 'c', cpu: 'scalar' })), ['firmware.c', FIRMWARE]]);
-  const processor = ['-mcpu=cortex-m4', '-mthumb', '-mfloat-abi=hard', '-mfpu=fpv4-sp-d16'];
   const options = ['-Os', '-fstack-usage', '-nostartfiles', '--specs=nano.specs', '-Wl,--gc-sections'];
   const call = (program, ...args) => execFileSync(`arm-none-eabi-${program}`, args, { cwd: scratch, encoding: 'utf8' });
-  call('gcc', ...WARNINGS, ...processor, ...options, 'firmware.c', 'model.c', '-o', 'firmware', '-lm');
+  call('gcc', ...WARNINGS, ...CORTEX_M4, ...options, 'firmware.c', 'model.c', '-o', 'firmware', '-lm');
   const [text, data, bss] = call('size', 'firmware').split('\n')[1].trim().split(/\s+/).map(Number);
   const [, weights] = /WEIGHTS_BYTES (\d+)/.exec(readFileSync(join(scratch, 'model.h'), 'utf8'));
   const frames = readdirSync(scratch)

@@ -254,3 +254,30 @@ def svdf(g):
     ]
     for _ in range(3):
         g.result("SVDF", [x, *operands], options("SVDF", RELU, rank=2), width=20)
+
+
+@case
+def keyword_spotter(name):
+    """MLPerf Tiny's DS-CNN, as TensorFlow's converter quantises it, with seeded weights."""
+    width, classes = 64, 12
+
+    def kernel(*shape, depth):
+        return normal(*shape, scale=(2 / depth) ** 0.5), normal(shape[-1] if shape[-1] > 1 else width, scale=0.2)
+
+    first, dense = kernel(10, 4, 1, width, depth=40), kernel(width, classes, depth=2 * width)
+    blocks = [(kernel(3, 3, width, 1, depth=9), kernel(1, 1, width, width, depth=width)) for _ in range(4)]
+
+    @tf.function(input_signature=[tf.TensorSpec((1, 49, 10, 1), name="features")])
+    def spot(x):
+        x = tf.nn.relu(tf.nn.conv2d(x, first[0], 2, "SAME") + first[1])
+        for depthwise, pointwise in blocks:
+            x = tf.nn.relu(tf.nn.depthwise_conv2d(x, depthwise[0], [1, 1, 1, 1], "SAME") + depthwise[1])
+            x = tf.nn.relu(tf.nn.conv2d(x, pointwise[0], 1, "SAME") + pointwise[1])
+        x = tf.reshape(tf.nn.avg_pool2d(x, (25, 5), 1, "VALID"), [1, width])
+        return tf.nn.softmax(x @ dense[0] + dense[1], name="words")
+
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([spot.get_concrete_function()])
+    converter.optimizations = [tf.lite.Optimize.DEFAULT]
+    converter.representative_dataset = lambda: [[rng.uniform(-1, 1, (1, 49, 10, 1)).astype("f4")] for _ in range(8)]
+    converter.inference_input_type = converter.inference_output_type = tf.int8
+    record_exactly(name, converter.convert())

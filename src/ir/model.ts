@@ -13,6 +13,8 @@ export interface Port {
   readonly dimNames?: readonly (string | undefined)[];
   /** The axes of an input that the source leaves open and the user has fixed. */
   readonly fixedAxes?: readonly number[];
+  /** Where the source says so, its integers stand for (stored − zero) × scale. */
+  readonly quantization?: { readonly scale: number; readonly zero: number };
 }
 
 /** An output that is the next call's input, by their positions. A caller need not feed it. */

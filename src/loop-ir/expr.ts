@@ -29,9 +29,10 @@ export interface Access {
 
 /**
  * Each multiplies the narrow numbers that lie side by side in its first two operands, and adds all the products to its
- * third. The name says what the first holds. Against bytes, the second holds signed bytes.
+ * third. The name says what the first holds. Against bytes, the second holds signed bytes. The last two are for
+ * scalars: they multiply two int16 by two of the second's four bytes.
  */
-const DOTS = ['dotUint8', 'dotInt8', 'dotUint7', 'dotBfloat16'] as const;
+const DOTS = ['dotUint8', 'dotInt8', 'dotUint7', 'dotBfloat16', 'dotEvenBytes', 'dotOddBytes'] as const;
 export type Dot = (typeof DOTS)[number];
 export const isDot = (op: string): op is Dot => DOTS.some((name) => name === op);
 
@@ -172,7 +173,9 @@ const binary =
 export const add = binary('add');
 export const sub = binary('sub');
 export const mul = binary('mul');
-export const mulHigh = binary('mulHigh');
+/** Some machines are faster where `b` is known to be normal, which is from 2^30 up. */
+export const mulHigh = (a: Expr, b: Expr, isNormal = false): Expr =>
+  apply('mulHigh', [a, b], 'int32', isNormal ? 'normal' : undefined);
 export const and = binary('and');
 export const or = binary('or');
 export const xor = binary('xor');

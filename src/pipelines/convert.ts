@@ -12,7 +12,6 @@ import { STANDARD_OPERATORS, signatureOf } from '../codec/onnx/signatures.ts';
 import { carriedBy, writeModel } from '../export/onnx/model.ts';
 import { joinNamesakes, separateNamesakes } from '../export/onnx/namesakes.ts';
 import { adjustPorts, type PortOptions } from '../export/onnx/ports.ts';
-import { expandQuantized } from '../export/onnx/qdq.ts';
 import { narrowPorts, requireStatic } from '../export/onnx/restrictions.ts';
 import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Value } from '../ir/graph.ts';
@@ -22,6 +21,7 @@ import type { AssumingModel } from '../passes/assumptions.ts';
 import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
 import { composeOperators } from '../passes/patterns/index.ts';
+import { expandAllQuantized } from '../passes/qdq.ts';
 import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
 import { listRecurrences, type Recurrence } from '../passes/recurrent/index.ts';
 import { dropOptionalAssertions } from '../passes/simplify/assertions.ts';
@@ -128,7 +128,7 @@ function fitted(model: AssumingModel, options: OnnxOptions, target: OnnxTarget) 
   };
   const passes = [
     separateNamesakes(model),
-    expandQuantized,
+    expandAllQuantized,
     ...preparation(model, options, target),
     fit,
     joinNamesakes,

@@ -3,8 +3,9 @@ import { fail } from '../base/errors.ts';
 import { option } from '../base/option-names.ts';
 import type { Model } from '../ir/model.ts';
 import { addLengths, recurrentAxesOf } from '../passes/lengths/index.ts';
+import { expandQuantized } from '../passes/qdq.ts';
 import { asksForStream, type RewriteContext, type StreamOptions, simplified } from '../passes/streaming/index.ts';
-import type { TimeAxes } from '../passes/streaming/time-axis.ts';
+import { type TimeAxes, traceTime } from '../passes/streaming/time-axis.ts';
 
 export interface WithLengths extends Model {
   /** What `verify` holds the step to: the model before it, and the axes that the lengths are along. */
@@ -24,5 +25,7 @@ export function withLengths<M extends Model>(
     });
   const simple = simplified(model, rewriter);
   const axes = recurrentAxesOf(simple, options);
+  // Padding is masked in floats.
+  expandQuantized(traceTime(simple, axes).along, rewriter);
   return { ...model, ...addLengths(simple, name, axes, notify), withoutLengths: { model, axes } };
 }

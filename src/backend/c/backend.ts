@@ -3,6 +3,7 @@ import { type Backend, processorAccepts } from '../backend.ts';
 import type { ModuleFiles } from '../module/script.ts';
 import { type COptions, cFiles } from './files.ts';
 import { PROCESSORS, type Processor } from './processors.ts';
+import { withScales } from './scales.ts';
 import { atOneStep } from './stream.ts';
 
 /** Nothing here runs C, so what it emits is its files. */
@@ -16,7 +17,7 @@ export function cBackend(options: COptions): Backend<ModuleFiles> {
     machine: PROCESSORS[cpu as Processor],
     accepts: processorAccepts,
     hasStateSegment: false,
-    specialize: atOneStep,
+    specialize: (model) => withScales(atOneStep(model)),
     emit: (program, model) => cFiles(program, model, prefix, options),
     files: (files) => files,
   };

@@ -2,7 +2,7 @@
 import { range } from '../../base/arrays.ts';
 import type { DType } from '../../base/dtype.ts';
 import type { Dot } from '../../loop-ir/expr.ts';
-import type { Form, Helper, UseHelper } from './scalars.ts';
+import { type Form, HAS_HALVES, type Helper, type UseHelper } from './scalars.ts';
 import { typeName } from './types.ts';
 
 /** Without VNNI, the even and the odd bytes are widened apart: the instruction that takes bytes saturates. */
@@ -34,6 +34,8 @@ function x86Forms(op: Dot, lanes: number): Form[] {
       return lanes === 16
         ? [{ when: 'defined(__AVX512BF16__)', code: '_mm512_dpbf16_ps(c, (__m512bh)a, (__m512bh)b)' }]
         : [];
+    default:
+      return [];
   }
 }
 
@@ -63,10 +65,24 @@ function pairedForm(op: Dot): Form {
     ['', ', ror #8'].map((turn, i) => `__asm__("${sign}xtb16 %0, %1${turn}" : "=r"(${name}${i}) : "r"(${name}));`);
   const steps = [0, 1].map((i) => `__asm__("smlad %0, %1, %2, %0" : "+r"(c) : "r"(a${i}), "r"(b${i}));`);
   const lines = [...widen('a', op === 'dotUint8' ? 'u' : 's'), ...widen('b', 's'), ...steps];
-  return { when: 'GNU && defined(__ARM_FEATURE_SIMD32)', code: `int32_t a0, a1, b0, b1; ${lines.join(' ')} return c;` };
+  return { when: HAS_HALVES, code: `int32_t a0, a1, b0, b1; ${lines.join(' ')} return c;` };
+}
+
+/** `first` is the lower of the two bytes of `b` that count. */
+function halvesForms(first: number): Form[] {
+  const widen = `__asm__("sxtb16 %0, %1${first ? ', ror #8' : ''}" : "=r"(w) : "r"(b));`;
+  const terms = [0, 2].map((i) => `(int16_t)(a >> ${8 * i}) * (int8_t)(b >> ${8 * (first + i)})`);
+  return [
+    {
+      when: HAS_HALVES,
+      code: `int32_t w; ${widen} __asm__("smlad %0, %1, %2, %0" : "+r"(c) : "r"(a), "r"(w)); return c;`,
+    },
+    { code: `(int32_t)((uint32_t)c + (uint32_t)(${terms.join(' + ')}))` },
+  ];
 }
 
 function scalarForms(op: Dot): Form[] {
+  if (op === 'dotEvenBytes' || op === 'dotOddBytes') return halvesForms(Number(op === 'dotOddBytes'));
   if (op === 'dotBfloat16')
     return [
       {

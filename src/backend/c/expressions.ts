@@ -1,8 +1,9 @@
 // Expressions and sizes as C text.
-import { DTYPES, type DType } from '../../base/dtype.ts';
+import { DTYPES, type DType, limitsOf } from '../../base/dtype.ts';
 import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Expr, Primitive, Variable } from '../../loop-ir/expr.ts';
+import { isNarrow } from '../../loop-ir/expr.ts';
 import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
 import type { Prelude } from './prelude.ts';
 import { heldAs, literalOf, typeName } from './types.ts';
@@ -45,6 +46,17 @@ export const sizeText = (size: Dim, scope: Scope): string => polynomialText(scop
 const OPERATORS: Partial<Record<Primitive, string>> = { add: '+', sub: '-', mul: '*' };
 /** Longer text is named, which keeps lines readable and brackets within what compilers allow. */
 const MAX_TEXT = 120;
+
+/** The int32 that a node narrows, once it is clamped to the narrow type's whole range. */
+function saturatedBy({ dtype, args: [clamped] }: Apply): Expr | undefined {
+  const within = (x: Expr | undefined, op: Primitive, bound: unknown) =>
+    x?.kind === 'apply' && x.op === op && x.args[1].kind === 'literal' && x.args[1].value === bound
+      ? x.args[0]
+      : undefined;
+  if (!isNarrow(dtype) || clamped.dtype !== 'int32') return undefined;
+  const [low, high] = limitsOf(dtype).map(Number);
+  return within(within(clamped, 'min', high), 'max', low);
+}
 
 /** Writes the expressions of one statement. What they share is computed once. */
 export class ExpressionWriter {
@@ -126,10 +138,13 @@ export class ExpressionWriter {
       case 'clock':
         return 'milliseconds()';
       case 'cast':
-      case 'bitcast':
+      case 'bitcast': {
+        const unbounded = lanes === 1 && saturatedBy(node);
+        if (unbounded) return `${this.#helper('saturate', node, 'int32')}(${this.write(unbounded)})`;
         return heldAs(dtype) === heldAs(x.dtype)
           ? this.write(x)
           : `${this.#helper(op, node, x.dtype)}(${this.write(x)})`;
+      }
       case 'splat':
         return `${this.#helper(op, node)}(${lane(x)})`;
       case 'pack':
@@ -156,6 +171,7 @@ export class ExpressionWriter {
       return this.#call('fma', x, [...y.args, x]);
     if (detail === 'fusible' && y.kind === 'apply' && y.detail === 'short' && lanes > 1)
       return this.#call('fmaShort', x, [...y.args, x]);
+    if (detail === 'normal' && lanes === 1) return this.#call('mulHighNormal', x, args);
     if (isFloat && lanes === 1 && OPERATORS[op]) return `(${this.write(x)} ${OPERATORS[op]} ${this.write(y)})`;
     return this.#call(op, x, args);
   }

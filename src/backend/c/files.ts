@@ -15,6 +15,7 @@ import { asExternal } from './external-weights.ts';
 import { keptStatePart } from './kept-state.ts';
 import { tensorsStruct, withMembers } from './ports.ts';
 import type { Processor } from './processors.ts';
+import { scaleMacros } from './scales.ts';
 import { streamPart } from './stream.ts';
 
 export interface COptions {
@@ -154,6 +155,10 @@ export function cFiles(program: Program, model: Model, prefix: string, options: 
 
   const invoking = invocation(library, messages, program.headerBytes);
   const part = interfaceOf(model, library, invoking);
+  const scales = [
+    ...scaleMacros(`${upper}_INPUT`, model.inputs, library.inputs),
+    ...scaleMacros(`${upper}_OUTPUT`, model.outputs, library.outputs),
+  ];
   const sizes = [
     `#define ${upper}_WEIGHTS_BYTES ${(external?.file ?? weights).length}`,
     ...(program.arenaBytes === undefined
@@ -161,6 +166,9 @@ export function cFiles(program: Program, model: Model, prefix: string, options: 
       : [`#define ${upper}_WORKSPACE_BYTES ${program.arenaBytes + WORKSPACE_SLACK}`]),
     ...(grows
       ? [`/* Some sizes depend on the data, so a call may need more workspace than the inputs' dims tell. */`]
+      : []),
+    ...(scales.length > 0
+      ? ['', '/* A quantised element stands for (stored - ZERO_POINT) * SCALE. */', ...scales, '']
       : []),
   ];
   const stamp = `0x${crc32(encodeText(header(library, sizes, part))).toString(16)}`;

@@ -30,6 +30,10 @@ const OPENING = `/* Products and sums are fused where the code says so, and nowh
 #pragma STDC FP_CONTRACT OFF
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+/* Reordering a tile's instructions would take more registers than there are. */
+#pragma GCC optimize("no-schedule-insns", "no-tree-reassoc", "no-tree-ter")
+#endif
 /* Otherwise what an outer loop holds can push a tile's vectors out of their registers. */
 #pragma GCC optimize("ira-region=all")
 #endif

@@ -1,5 +1,5 @@
 // The primitives on single elements, with WebAssembly's meanings and nothing that C leaves undefined.
-import { DTYPES, type DType } from '../../base/dtype.ts';
+import { DTYPES, type DType, limitsOf } from '../../base/dtype.ts';
 import { typeName } from './types.ts';
 
 /** Gives the name of a helper, and sees that it is defined. `from` is the other type of a conversion. */
@@ -20,6 +20,9 @@ export interface Helper {
   /** The type whose twin `any_…`, which may alias any other, it needs. */
   readonly aliases?: string;
 }
+
+/** Arm's instructions for signals, which a Cortex-M4 has. */
+export const HAS_HALVES = 'GNU && defined(__ARM_FEATURE_SIMD32)';
 
 const COMPARISONS: Readonly<Record<string, string>> = { eq: 'a == b', lt: 'a < b', le: 'a <= b' };
 export const isComparison = (op: string): boolean => op in COMPARISONS;
@@ -119,6 +122,22 @@ export function scalarHelper(op: string, dtype: DType, from = dtype): Helper {
           dtype === 'float32' ? 0 : 1,
         ),
       };
+    case 'saturate': {
+      const { kind, bits } = DTYPES[dtype];
+      const [low, high] = limitsOf(dtype);
+      // GCC finds this instruction only now and then.
+      const code = `int32_t r; __asm__("${kind === 'int' ? 's' : 'u'}sat %0, #${bits}, %1" : "=r"(r) : "r"(a)); return (${type})r;`;
+      const forms = [
+        { when: HAS_HALVES, code },
+        { code: `(${type})(a < ${low} ? ${low} : a > ${high} ? ${high} : a)` },
+      ];
+      return { result: type, params: ['int32_t a'], forms };
+    }
+    case 'mulHighNormal': {
+      // As an int32, twice `b` is 2^32 short, which adding `a` makes up for.
+      const code = 'int32_t r; __asm__("smmlar %0, %1, %2, %1" : "=r"(r) : "r"(a), "r"(2 * (uint32_t)b)); return r;';
+      return { result: type, params, forms: [{ when: HAS_HALVES, code }, ...scalarHelper('mulHigh', dtype).forms] };
+    }
     case 'select':
       return { result: type, params: ['int m', ...params], forms: [{ code: 'm ? a : b' }] };
     case 'cast':

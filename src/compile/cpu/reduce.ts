@@ -54,7 +54,21 @@ class ReductionEmitter {
     const along = this.#inner.at(-1);
     if (along && this.#gain(along, FOLDING_STEPS) > this.#gain(across)) this.#vectorsAlong(along);
     else if (across && this.#gain(across) > 0) this.#vectorsAcross(across);
-    else nest(this.#context.code, this.#outer, new Map(), (point) => this.#results(single(point)));
+    else this.#scalars();
+  }
+
+  /** A machine with no vectors still gains from a tile of windows. */
+  #scalars(): void {
+    const { code, machine } = this.#context;
+    const results = this.#outer.slice(0, -1);
+    const singly = () => nest(code, this.#outer, new Map(), (point) => this.#results(single(point)));
+    const tile = machine.lanes === 1 ? windowTileFor(machine, results, this.#inner, this.#fold.term) : undefined;
+    if (!tile) return singly();
+    const sweep = ({ shape, pointAt }: ResultTile) =>
+      nest(code, this.#outer.slice(-1), new Map(), (last) =>
+        this.#results({ shape, pointAt: (index) => new Map([...pointAt(index), ...last]) }, undefined, tile.unrolled),
+      );
+    coverWithTiles(code, results, tile.sides, sweep, singly);
   }
 
   /** How well a loop suits vectors: best where every load that it moves is contiguous. */
@@ -81,9 +95,12 @@ class ReductionEmitter {
     const totals = points.map(() => code.variable(e.splat(initial, lanes?.width ?? 1)));
     forEachTaps(code, this.#inner, unrolled, (taps) => {
       const loaded = points.length > 1 ? loadingOnce(code) : (term: Expr) => term;
-      for (const [i, total] of totals.entries())
-        for (const tap of taps)
-          code.assign(total, combine(total, loaded(this.#termAt(new Map([...points[i], ...tap]), lanes))));
+      // Scalars have too few registers to hold more than one row of a window.
+      const length = lanes || unrolled === 0 ? taps.length : Number(this.#inner.at(-1)?.extent);
+      for (let first = 0; first < taps.length; first += length)
+        for (const [i, total] of totals.entries())
+          for (const tap of taps.slice(first, first + length))
+            code.assign(total, combine(total, loaded(this.#termAt(new Map([...points[i], ...tap]), lanes))));
     });
     emitEpilogues(this.#context, this.#epilogue, tile, totals, lanes);
   }

@@ -2,6 +2,7 @@
 import type { KernelScheduler } from '../fuse/kernel.ts';
 import { emitAttention } from './attention/index.ts';
 import type { KernelContext } from './context.ts';
+import { tryHalves } from './halves.ts';
 import { emitMap } from './map.ts';
 import { formOf } from './product/form.ts';
 import { emitProduct } from './product/index.ts';
@@ -17,7 +18,7 @@ export const cpuScheduler = (context: KernelContext): KernelScheduler => ({
       case 'reduce':
         return context.code.kernel('reduce', () => emitReduction(context, kernel));
       case 'product':
-        return tryWinograd(context, kernel) ? undefined : emitProduct(context, kernel);
+        return tryWinograd(context, kernel) || tryHalves(context, kernel) ? undefined : emitProduct(context, kernel);
       case 'softmax':
       case 'attention':
         return emitAttention(context, kernel);

@@ -17,6 +17,8 @@ import { pointsOf, tileOf } from './tiles.ts';
 const MAX_UNROLLED = 9;
 /** A wider tile gains little, and suits fewer sizes. */
 const MAX_WIDTH = 7;
+/** Without vectors, the same registers hold the sums and the addresses. */
+const SCALAR_SUMS = 5;
 
 interface WindowTile {
   /** How many results it has along each of the last loops over them. */
@@ -52,7 +54,7 @@ export function loadingOnce(code: Code): (term: Expr) => Expr {
 
 /** Gives nothing unless a tile of these results would save loads. */
 export function windowTileFor(
-  { tiles }: Machine,
+  { tiles, lanes }: Machine,
   results: readonly Loop[],
   window: readonly Loop[],
   term: Expr,
@@ -61,11 +63,12 @@ export function windowTileFor(
   if (!line) return undefined;
   // Taps and inputs need more of the registers than a product's factors do.
   const registers = Math.max(...tiles.map(({ rows, vectors }) => rows * vectors));
-  const sums = Math.floor(0.6 * registers);
+  const sums = lanes === 1 ? SCALAR_SUMS : Math.floor(0.6 * registers);
   const isTall = sums >= 2 * MAX_WIDTH && results.length > 1 && window.length > 1 && isSmall(window);
   const width = evenLength(line.extent, Math.min(sums, MAX_WIDTH));
   const lastFits = window.length > 0 && isFixedUpTo(stepsOf(window.slice(-1)), registers / 2 + 1);
-  const tile = isTall ? { sides: [2, width], unrolled: window.length } : { sides: [width], unrolled: Number(lastFits) };
+  const unrolled = lanes === 1 && isSmall(window) ? window.length : Number(lastFits);
+  const tile = isTall ? { sides: [2, width], unrolled: window.length } : { sides: [width], unrolled };
 
   const loops = [...results.slice(-tile.sides.length), ...window.slice(window.length - tile.unrolled)];
   const counts = loops.map(({ extent }, i) => tile.sides[i] ?? extent);

@@ -2,6 +2,7 @@ import { fail } from '../../base/errors.ts';
 import { TfliteFile } from '../../codec/tflite/file.ts';
 import type { TensorInfo } from '../../codec/tflite/schema.ts';
 import { dtypeOf } from '../../codec/tflite/tensors.ts';
+import type { Port } from '../../ir/model.ts';
 import { type TensorType, tensorType } from '../../ir/types.ts';
 import type { Importer } from '../common/importer.ts';
 import { dimFrom } from '../common/inputs.ts';
@@ -11,12 +12,18 @@ import { convert } from './builtins/index.ts';
 import { chooseEntry } from './entry.ts';
 import type { TfliteOptions } from './options.ts';
 import { initialValueOf, Program } from './program.ts';
+import { quantizationOf } from './quantization.ts';
 import { Scope } from './scope.ts';
 
 function declaredType(info: TensorInfo, marksRanks: boolean): TensorType {
   const dims = info.shape_signature.length > 0 ? info.shape_signature : info.shape;
   const isUnranked = marksRanks && !info.has_rank && dims.length === 0;
   return tensorType(dtypeOf(info), isUnranked ? undefined : dims.map(dimFrom));
+}
+
+function portOf(name: string, info: TensorInfo): Port {
+  const { scales = [], zeros = [] } = quantizationOf(info) ?? {};
+  return scales.length === 1 ? { name, quantization: { scale: scales[0], zero: zeros[0] } } : { name };
 }
 
 export const importTflite: Importer<TfliteOptions> = async (files, session) => {
@@ -30,11 +37,14 @@ export const importTflite: Importer<TfliteOptions> = async (files, session) => {
   // Older files cannot tell a scalar from a tensor of unknown rank.
   const marksRanks = graph.tensors.some((info) => info.has_rank);
   for (const { name, edge } of inputs)
-    scope.bind(edge, session.input({ name }, declaredType(scope.info(edge), marksRanks)));
+    scope.bind(edge, session.input(portOf(name, scope.info(edge)), declaredType(scope.info(edge), marksRanks)));
 
   scope.run(operators);
   for (const [variable, state] of program.states) state.final = scope.contentOf(variable);
   return session.finish(() =>
-    outputs.map(({ name, edge }) => ({ name, value: orMark(() => realTensor(scope.read(edge, 'stored'))) })),
+    outputs.map(({ name, edge }) => ({
+      ...portOf(name, scope.info(edge)),
+      value: orMark(() => realTensor(scope.read(edge, 'stored'))),
+    })),
   );
 };

@@ -7,12 +7,12 @@ import { square, squaredDifference } from '../build/formulas.ts';
 import { PRelu } from '../elementwise/activations.ts';
 import { Abs, Add, Div, Mul, Sub } from '../elementwise/arithmetic.ts';
 import { Less, Where } from '../elementwise/logic.ts';
-import { applyAlike, type Call, centred, defineQuantized, fromSteps } from './define.ts';
+import { applyAlike, type Call, centred, defineQuantized, fromSteps, requantize } from './define.ts';
 import { headroomOf, reciprocalOf } from './fixed-functions.ts';
 import { factorOf, mulHigh, multiplierOf, rescale, roundingShift, shiftLeft } from './fixed-point.ts';
 import { requantizeAsFloats, roundSteps, Scale, suitsFloats, tiesAway } from './float-rounding.ts';
 import { moved, movesFor, rescaled } from './nudges.ts';
-import { factorsOf, rescaleProduct } from './products.ts';
+import { factorsOf, requantizeProduct } from './products.ts';
 
 const { fround } = Math;
 const inputs = ['a:tensor', 'b:tensor'];
@@ -39,7 +39,7 @@ const additive = (float: typeof Add, sign: number) =>
         roundingShift(b, centred(call, i), Math.round(Math.log2(result.scales[0] / scale)));
       if (call.attrs.shifts) return fromSteps(call, b.op(float, scalesOf(call).slice(0, 2).map(shifted)));
       const { terms, unit } = aligned(call, DTYPES[result.dtype].bits === 8 ? 20 : 15);
-      return fromSteps(call, rescale(b, b.op(float, terms), factorOf(unit / result.scales[0])));
+      return requantize(call, b.op(float, terms), factorOf(unit / result.scales[0]));
     },
     fast(call) {
       const { b, operands } = call;
@@ -61,7 +61,7 @@ const productOf = (call: Call): Value => arithmetic(call.b).mul(centred(call, 0)
 export const QuantizedMul = defineQuantized(Mul, {
   inputs,
   attrs: { once: attr.bool(false) },
-  exact: (call) => fromSteps(call, rescaleProduct(call, productOf(call), call.attrs.once ? 'dense' : 'recurrent')),
+  exact: (call) => requantizeProduct(call, productOf(call), call.attrs.once ? 'dense' : 'recurrent'),
   fast: (call) =>
     suitsFloats(call) && call.inputs[0].dtype !== 'int16'
       ? requantizeAsFloats(call, productOf(call), factorsOf(call, 'recurrent'), 2)
@@ -106,7 +106,7 @@ export const QuantizedPRelu = defineQuantized(PRelu, {
     const { b } = call;
     const [scale, , step] = scalesOf(call);
     const x = centred(call);
-    const below = rescaleProduct(call, productOf(call), 'recurrent');
+    const below = rescale(b, productOf(call), factorsOf(call, 'recurrent'));
     return fromSteps(call, b.op(Where, [b.op(Less, [x, 0]), below, rescale(b, x, factorOf(fround(scale / step)))]));
   },
   real(call, x, slopes) {

@@ -12,6 +12,7 @@ import { type TensorType, type Type, tensorType } from '../../ir/types.ts';
 import { arithmetic } from '../build/arithmetic.ts';
 import { Clip, Relu } from '../elementwise/activations.ts';
 import { castTo } from '../elementwise/cast.ts';
+import { type Factors, rescale } from './fixed-point.ts';
 import { dequantize, perTensor, type Quantization, quantize, rangeOf } from './quantization.ts';
 
 /** The least and the greatest real result, as a fused ReLU has them. */
@@ -206,4 +207,12 @@ export function saturated(call: Call, wide: Value): Value {
 export function fromSteps(call: Call, steps: Value): Value {
   const [zero] = call.result.zeros;
   return saturated(call, zero === 0 ? steps : arithmetic(call.b).add(steps, zero));
+}
+
+/** Whether a result is never below zero, so that it does not matter how those are rounded that would be. */
+export const isRectified = (call: Call): boolean => storedBounds(call)[0] >= call.result.zeros[0];
+
+/** The result, from an int32 that `factors` take to steps above zero. */
+export function requantize(call: Call, x: Value, factors: Factors): Value {
+  return saturated(call, rescale(call.b, x, factors, { plus: call.result.zeros[0], upwards: isRectified(call) }));
 }

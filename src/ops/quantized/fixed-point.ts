@@ -1,6 +1,7 @@
 // Fixed-point arithmetic in int32. A number with `n` integer bits stands for itself times 2^(n − 31).
 import { limitsOf } from '../../base/dtype.ts';
 import { Tensor } from '../../base/tensor.ts';
+import { attr } from '../../ir/attrs.ts';
 import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp, type InferContext } from '../../ir/op.ts';
@@ -8,7 +9,6 @@ import { type TensorType, tensorType } from '../../ir/types.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { arithmetic } from '../build/arithmetic.ts';
 import { Clip } from '../elementwise/activations.ts';
-import { Sign } from '../elementwise/arithmetic.ts';
 import { BitShift } from '../elementwise/bitwise.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { mapElements } from '../elementwise/define.ts';
@@ -18,18 +18,20 @@ const inferPair = ([a, b]: readonly [TensorType, TensorType], _: object, context
   tensorType('int32', context.broadcast(a.shape, b.shape));
 
 /** a × b / 2^31, with halves rounded up. The operands are not both −2^31. */
-export const MulHigh = defineOp({
+const MulHigh = defineOp({
   name: 'MulHigh',
   inputs: ['a', 'b'],
   elementwise: true,
-  commutative: true,
   infer: inferPair,
   // A float64 holds the product with either half of `b`.
   evaluate: (operands, _, { dims }) =>
     mapElements<number>('int32', dims(), operands, (a, b) =>
       Math.floor((a * (b >> 16) + Math.floor((a * (b & 0xffff) + 2 ** 30) / 2 ** 16)) / 2 ** 15),
     ),
-  lower: (operands, _, context) => context.elementwise(operands, e.mulHigh),
+  lower(operands, _, context) {
+    const isNormal = operands[1].constant?.numbers().every((fraction) => fraction >= 2 ** 30);
+    return context.elementwise(operands, (a, b) => e.mulHigh(a, b, isNormal));
+  },
   decompose(b, operands) {
     const { add, mul } = arithmetic(b);
     const [x, y] = operands.map((operand) => castTo(b, operand, 'int64'));
@@ -37,28 +39,36 @@ export const MulHigh = defineOp({
   },
 });
 
-/** x / 2^n, with halves rounded away from zero. `n` is from 0 to 32, and `x` is neither limit of int32 where `n` is 1. */
-export const RoundingShift = defineOp({
+/**
+ * x / 2^n + `plus`, with halves rounded away from zero, or else `upwards`. `n` is from 0 to 32, and where it is 1, `x`
+ * is far from the limits of int32.
+ */
+const RoundingShift = defineOp({
   name: 'RoundingShift',
   inputs: ['x', 'n:int'],
+  attrs: { plus: attr.int(0), upwards: attr.bool(false) },
   elementwise: true,
   infer: inferPair,
-  evaluate: (operands, _, { dims }) =>
-    mapElements<number>('int32', dims(), operands, (x, n) => Math.sign(x) * Math.floor(Math.abs(x) / 2 ** n + 0.5)),
-  lower(operands, _, context) {
+  evaluate: (operands, { plus, upwards }, { dims }) =>
+    mapElements<number>('int32', dims(), operands, (x, n) => {
+      const sign = upwards ? 1 : Math.sign(x);
+      return sign * Math.floor((sign * x) / 2 ** n + 0.5) + plus;
+    }),
+  lower(operands, { plus, upwards }, context) {
     const isPositive = operands[1].constant?.numbers().every((n) => n > 0);
     return context.elementwise(operands, (x, given) => {
       const n = e.cast(given, 'int32');
-      const halves = e.shr(e.add(x, e.shr(x, 31)), given.kind === 'literal' ? Number(given.value) - 1 : e.sub(n, 1));
-      const rounded = e.shr(e.add(halves, 1), 1);
-      return isPositive ? rounded : e.select(e.eq(n, 0), x, rounded);
+      const lowered = upwards ? x : e.add(x, e.shr(x, 31));
+      const halves = e.shr(lowered, n.kind === 'literal' ? Number(n.value) - 1 : e.sub(n, 1));
+      const rounded = e.shr(e.add(halves, 1 + 2 * plus), 1);
+      return isPositive ? rounded : e.select(e.eq(n, 0), e.add(x, plus), rounded);
     });
   },
-  decompose(b, operands) {
-    const { add, mul, div } = arithmetic(b);
+  decompose(b, operands, { plus, upwards }) {
+    const { add, mul, min, max, div } = arithmetic(b);
     const [x, n] = operands.map((operand) => castTo(b, operand, 'int64'));
-    const power = shiftLeft(b, 1, n);
-    return castTo(b, div(add(x, mul(b.op(Sign, [x]), div(power, 2))), power), 'int32');
+    const lowered = upwards ? x : add(x, mul(max(min(x, 0), -1), min(n, 1)));
+    return castTo(b, add(shiftRight(b, add(lowered, div(shiftLeft(b, 1, n), 2)), n), plus), 'int32');
   },
 });
 
@@ -95,8 +105,13 @@ export type Factors = Tensor;
 
 export const factorOf = (factor: number): Factors => Tensor.scalar('float64', factor);
 
-/** Multiplies by a fraction and rounds, and then shifts and rounds again. */
-export function rescale(b: Builder, x: Value, factors: Factors): Value {
+/** Multiplies by a fraction and rounds, and then shifts and rounds again, as `last` says. */
+export function rescale(
+  b: Builder,
+  x: Value,
+  factors: Factors,
+  last: { plus?: number; upwards?: boolean } = {},
+): Value {
   const multipliers = Array.from(factors.numbers(), multiplierOf);
   const each = (dtype: 'int8' | 'int32', part: (multiplier: Multiplier) => number) =>
     b.constant(Tensor.of(dtype, factors.dims, multipliers.map(part)));
@@ -106,7 +121,8 @@ export function rescale(b: Builder, x: Value, factors: Factors): Value {
   // Any shift leaves zero as it is, and one that is never 0 costs less.
   const right = each('int8', ({ fraction, exponent }) => (fraction === 0 ? 1 : Math.max(-exponent, 0)));
   const product = mulHigh(b, anyExponent(1) ? shiftLeft(b, x, left) : x, fractions);
-  return anyExponent(-1) ? roundingShift(b, product, right) : product;
+  if (anyExponent(-1)) return b.op(RoundingShift, [product, right], last);
+  return last.plus ? arithmetic(b).add(product, last.plus) : product;
 }
 
 /** The same, by a multiplier that is computed. */

@@ -8,7 +8,7 @@ import { defineOp } from '../../ir/op.ts';
 import { tensorType } from '../../ir/types.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { roundToNarrow } from '../../loop-ir/math/narrow.ts';
-import { type Call, storedBounds } from './define.ts';
+import { type Call, isRectified, storedBounds } from './define.ts';
 import { type Factors, multiplierOf } from './fixed-point.ts';
 
 /** x × factor + offset, as float32. It may be rounded once or twice. */
@@ -71,8 +71,7 @@ export function requantizeAsFloats(call: Call, sums: Value, factors: Factors, ro
     const { exponent } = multiplierOf(factor);
     return roundings === 1 ? tieBreak(factor) : exponent < 0 ? 2 ** (exponent - 1) : 0;
   };
-  // After a ReLU every result that counts is positive.
-  const isSigned = storedBounds(call)[0] < call.result.zeros[0];
+  const isSigned = !isRectified(call);
   const offset = (factor: number, i: number) =>
     biases[i % biases.length] * factor + upwards(factor) + (isSigned ? 0 : outwards(factor));
   const steps = call.b.op(Scale, [sums, each(factors.dims, (factor) => factor), each(like.dims, offset)]);

@@ -2,6 +2,7 @@
 import { repeat } from '../../base/arrays.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { attr } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { AttrsOfOp } from '../../ir/op.ts';
 import { arithmetic } from '../build/arithmetic.ts';
@@ -11,8 +12,8 @@ import { castTo } from '../elementwise/cast.ts';
 import { Conv } from '../nn/conv.ts';
 import { byPhases, ConvTranspose } from '../nn/conv-transpose.ts';
 import { MatMul } from '../nn/matmul.ts';
-import { applyAlike, type Call, defineQuantized, fromSteps } from './define.ts';
-import { type Factors, rescale, rescaleWide, roundAway, roundingShift, shiftRight } from './fixed-point.ts';
+import { applyAlike, type Call, defineQuantized, fromSteps, requantize } from './define.ts';
+import { type Factors, rescaleWide, roundAway, roundingShift, shiftRight } from './fixed-point.ts';
 import { requantizeAsFloats, suitsFloats } from './float-rounding.ts';
 import { dequantize } from './quantization.ts';
 import { ConvInteger, MatMulInteger } from './quantize.ts';
@@ -33,11 +34,17 @@ export function factorsOf({ operands: [x, weights], result }: Call, kernel: Kern
   return Tensor.of('float64', factors.length > 1 ? [factors.length, ...repeat(1, trailing)] : [], factors);
 }
 
-/** Steps above zero, from a product of the two operands. */
-export function rescaleProduct(call: Call, product: Value, kernel: Kernel, trailing = 0): Value {
+/** The result, from a product of the two operands. */
+export function requantizeProduct(call: Call, product: Value, kernel: Kernel, trailing = 0): Value {
   const { b } = call;
   const factors = factorsOf(call, kernel, trailing);
-  if (KERNELS[kernel].roundings === 2) return (product.dtype === 'int64' ? rescaleWide : rescale)(b, product, factors);
+  if (KERNELS[kernel].roundings === 1) return fromSteps(call, roundOnce(b, product, factors));
+  return product.dtype === 'int64'
+    ? fromSteps(call, rescaleWide(b, product, factors))
+    : requantize(call, product, factors);
+}
+
+function roundOnce(b: Builder, product: Value, factors: Factors): Value {
   const shift = -Math.log2(factors.numbers()[0]);
   const isShift = factors.size === 1 && product.dtype === 'int32' && Number.isInteger(shift) && shift > 1 && shift < 32;
   if (isShift) return roundingShift(b, product, shift);
@@ -82,7 +89,7 @@ function productForms<A extends { kernel: Kernel }>(multiply: Multiply<A>, trail
       const all = sumsOf(call, multiply);
       const sums = bias ? castTo(b, all, bias.dtype) : all;
       const biased = bias ? arithmetic(b).add(sums, withTrailingAxes(b, bias, after)) : sums;
-      return fromSteps(call, rescaleProduct(call, biased, call.attrs.kernel, after));
+      return requantizeProduct(call, biased, call.attrs.kernel, after);
     },
     fast(call: Call<A>): Value | undefined {
       const [x, , bias] = call.inputs;

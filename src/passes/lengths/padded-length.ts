@@ -4,6 +4,7 @@ import * as dim from '../../dim/index.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
+import { floatOf } from '../../ops/quantized/index.ts';
 import { carriedAxis } from '../axes.ts';
 import { isZeros } from '../facts.ts';
 import { takenOf } from '../streaming/trace.ts';
@@ -28,7 +29,8 @@ function readsToEnd(node: Node<unknown>, operand: number, axis: number): boolean
   if (carriedAxis(node, operand, axis) !== undefined) return false;
   if (node.is(ops.CumSum) || node.is(ops.CumProd)) return node.attrs.reverse;
   if (node.op === ops.Slice) return (takenOf(node, axis)?.step ?? 1) < 0;
-  return NEUTRAL.has(node.op) || MEANS.includes(node.op) || node.op === ops.MatMul;
+  const op = floatOf(node.op);
+  return NEUTRAL.has(op) || MEANS.includes(op) || op === ops.MatMul;
 }
 
 /** For a node whose operands have no lengths: whether it combines positions that run on into the padding. */

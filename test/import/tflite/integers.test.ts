@@ -1,10 +1,11 @@
 // Quantised models give the very integers of TFLite's reference kernels.
-import { readdirSync } from 'node:fs';
+import { readdirSync, statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { compile, load, runReference, toModule, toOnnx } from '../../../src/node/index.ts';
 import { describeWithCompiler } from '../../backend/native/support.ts';
 import { buildDriver, isInstalled } from '../../support/c-driver.mjs';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
+import { hasCortexM4, runOnCortexM4 } from '../../support/cortex-m4.mjs';
 import { scratchFolder } from '../../support/onnx.ts';
 import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
 
@@ -59,4 +60,29 @@ describeWithCompiler('in C', () => {
       });
     },
   );
+});
+
+describe('a keyword spotter, as C', () => {
+  const { path, sets } = readCase(FAMILY, 'keyword_spotter');
+  const library = async () => toModule(await load(path), { target: 'c', cpu: 'scalar' });
+
+  test('has its scales and zero points in the header', async () => {
+    const header = (await library()).get('model.h');
+    expect(header).toMatch(/^#define MODEL_INPUT_FEATURES_SCALE 0\.0078\d+f$/m);
+    expect(header).toMatch(/^#define MODEL_OUTPUT_IDENTITY_SCALE 0\.00390625f$/m);
+    expect(header).toMatch(/^#define MODEL_OUTPUT_IDENTITY_ZERO_POINT \(-128\)$/m);
+  });
+
+  /** What TensorFlow Lite Micro's arena takes for it. */
+  const MICRO_ARENA = 24_224;
+
+  test.skipIf(!hasCortexM4())('fits a Cortex-M4', async () => {
+    const [{ in: feeds, out }] = sets;
+    const call = { input: 'features', output: 'identity', feed: feeds.features, outputBytes: 12 };
+    const { bytes, flash, ram, instructions } = runOnCortexM4(await library(), scratchFolder()(), call);
+    expect(new Int8Array(bytes.buffer)).toEqual(out.Identity.data);
+    expect(flash).toBeLessThan(statSync(path).size);
+    expect(ram).toBeLessThan(MICRO_ARENA);
+    expect(instructions).toBeLessThan(4e6);
+  });
 });

@@ -4,6 +4,7 @@ import * as timing from '../analysis/bench/index.ts';
 import * as pictures from '../analysis/diagram/files.ts';
 import * as drawing from '../analysis/diagram/index.ts';
 import * as inspecting from '../analysis/inspect/index.ts';
+import { reportPrecision } from '../analysis/precision-error.ts';
 import * as samples from '../analysis/samples/index.ts';
 import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
 import { compareEither, verifyEither } from '../analysis/verify/either.ts';
@@ -67,13 +68,21 @@ export const toOnnx = async (model: LoadedModel, options?: onnx.OnnxOptions): Pr
 export const compile = async (
   model: LoadedModel,
   options?: compiling.CompileOptions,
-): Promise<compiling.CompiledModel> => compiling.compile(modelIn(model), options);
+): Promise<compiling.CompiledModel> => {
+  const compiled = await compiling.compile(modelIn(model), options);
+  await reportPrecision(modelIn(model), options ?? {}, compiling.compile);
+  return compiled;
+};
 
 /** The files of a standalone module, or of a C library, by name. */
 export const toModule = async (
   model: LoadedModel,
   options?: ModuleOptions,
-): Promise<Map<string, string | Uint8Array>> => toMeasuredModule(modelIn(model), options);
+): Promise<Map<string, string | Uint8Array>> => {
+  const files = await toMeasuredModule(modelIn(model), options);
+  await reportPrecision(modelIn(model), options ?? {}, compiling.compile);
+  return files;
+};
 
 /** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
 export const runReference = (model: LoadedModel, feeds: Feeds, options?: RunOptions): Results =>

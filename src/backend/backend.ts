@@ -1,7 +1,9 @@
 import { DTYPES } from '../base/dtype.ts';
 import type { Accepts } from '../compile/legalize/legality.ts';
+import { WideningConv, WideningMatMul } from '../compile/legalize/operators.ts';
 import type { Program } from '../compile/program.ts';
 import type { Model } from '../ir/model.ts';
+import type { AnyOp } from '../ir/op.ts';
 import type { Machine } from '../loop-ir/machine.ts';
 import { isHalf } from '../loop-ir/math/half.ts';
 import { BitCast, Cast } from '../ops/index.ts';
@@ -26,8 +28,10 @@ export interface Backend<Build> {
 /** What running a model needs of a back end. */
 export type Emitter<Build> = Omit<Backend<Build>, 'files'>;
 
-/** A processor holds whole bytes. Of the floats under 32 bits it holds the two of sixteen, and only converts those. */
+const READERS_OF_HALVES: readonly AnyOp[] = [Cast, BitCast, WideningMatMul, WideningConv];
+
+/** A processor holds whole bytes. Of the floats under 32 bits it holds the two of sixteen, and only converts or multiplies those. */
 export const processorAccepts: Accepts = (dtype, op) => {
-  if (isHalf(dtype)) return !op?.lower || op === Cast || op === BitCast;
+  if (isHalf(dtype)) return !op?.lower || READERS_OF_HALVES.includes(op);
   return DTYPES[dtype].bits >= 8 && !DTYPES[dtype].format;
 };

@@ -15,6 +15,7 @@ const KINDS = {
   'weights-chosen': 'note',
   'shape-chosen': 'note',
   'level-chosen': 'note',
+  'precision-error': 'note',
   'ports-paired': 'note',
   'foreign-operators': 'note',
   'keras-mask': 'note',

@@ -7,7 +7,7 @@ import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { formatTable } from './terminal.ts';
 
 export interface BenchFlags
-  extends Pick<BenchOptions, 'engine' | 'threads' | 'relaxedSimd' | 'seconds' | 'profile' | 'seed'> {
+  extends Pick<BenchOptions, 'engine' | 'threads' | 'precision' | 'relaxedSimd' | 'seconds' | 'profile' | 'seed'> {
   readonly input?: readonly string[];
 }
 

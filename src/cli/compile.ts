@@ -1,7 +1,9 @@
 import { join } from 'node:path';
+import { formatOutputError, formatShare } from '../analysis/output-error.ts';
 import type { StorageReport } from '../analysis/storage-error.ts';
 import type { COptions } from '../backend/c/files.ts';
 import { formatBytes } from '../base/text.ts';
+import type { Precision } from '../compile/legalize/precision.ts';
 import { toModule } from '../node/compile.ts';
 import { withFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
@@ -15,17 +17,14 @@ export interface CompileFlags extends COptions {
   readonly maxSteps?: number;
   readonly threads?: number | 'auto';
   readonly relaxedSimd?: boolean;
+  readonly precision?: Precision;
   readonly storeWeights?: 'float16' | 'int8';
 }
 
 function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageReport): string[] {
-  const percent = (share: number) => `${Number((100 * share).toPrecision(2))}%`;
-  const rows = outputs.map(({ name, relative, absolute = 0 }) => [
-    name,
-    relative === undefined ? 'changes its shape' : `${percent(relative)}, at most ${Number(absolute.toPrecision(2))}`,
-  ]);
+  const rows = outputs.map((error) => [error.name, formatOutputError(error)]);
   return [
-    `stored ${formatBytes(bytes.expanded)} of weights in ${formatBytes(bytes.stored)}, with an error of ${percent(weights)} in the worst tensor`,
+    `stored ${formatBytes(bytes.expanded)} of weights in ${formatBytes(bytes.stored)}, with an error of ${formatShare(weights)} in the worst tensor`,
     ...(whyNoOutputs
       ? [`the error in the outputs is unknown: ${withFlags(whyNoOutputs)}`]
       : ['the error on seeded inputs:', ...formatTable(rows)]),

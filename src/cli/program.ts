@@ -48,6 +48,12 @@ const inputOption = () =>
   ).argParser(repeated);
 const storeWeightsOption = () =>
   new Option('--store-weights <TYPE>', 'round the large weights, for a smaller download').choices(['float16', 'int8']);
+const precisionOption = () =>
+  new Option('--precision <TYPE>', 'let products round their operands, and report the error').choices([
+    'float32',
+    'bfloat16',
+    'float16',
+  ]);
 const threadsOption = () =>
   new Option('--threads <N>', 'share large kernels among that many threads; auto is one for each core').argParser(
     (text) => (text === 'auto' ? text : wholeNumber(text)),
@@ -68,6 +74,7 @@ command('compile', 'write a standalone module that runs a model')
   .addOption(threadsOption())
   .addOption(new Option('--relaxed-simd').hideHelp())
   .option('--no-relaxed-simd', 'leave out model.relaxed.wasm, so that every engine gives the same bits')
+  .addOption(precisionOption())
   .addOption(storeWeightsOption())
   .option('--single-file', 'put everything inside model.mjs')
   .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
@@ -85,6 +92,7 @@ command('run', 'run a model')
   .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them; OUT.npy takes one')
   .addOption(engineOption('wasm', 'native', 'reference'))
   .addOption(threadsOption())
+  .addOption(precisionOption())
   .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
   .action(action(async () => (await import('./run.ts')).run));
 
@@ -117,6 +125,7 @@ command('bench', 'time a model, with a profile by source node')
   .addOption(inputOption())
   .addOption(engineOption('wasm', 'native', 'reference'))
   .addOption(threadsOption())
+  .addOption(precisionOption())
   .addOption(new Option('--relaxed-simd').hideHelp())
   .option('--no-relaxed-simd', 'time plain WebAssembly, though the engine has relaxed SIMD')
   .option('--seconds <X>', 'how long to measure for (default: 1)', amount)

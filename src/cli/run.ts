@@ -1,8 +1,10 @@
+import { reportPrecision } from '../analysis/precision-error.ts';
 import { legible } from '../base/byte-strings.ts';
 import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
 import { quoteAll } from '../base/text.ts';
 import { encodeNpy, encodeNpz } from '../codec/npy.ts';
+import type { Precision } from '../compile/legalize/precision.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
 import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
@@ -21,6 +23,7 @@ export interface RunFlags {
   readonly output?: string;
   readonly maxSteps?: number;
   readonly threads?: number | 'auto';
+  readonly precision?: Precision;
   readonly engine: 'wasm' | 'native' | 'reference';
 }
 
@@ -38,9 +41,14 @@ function summarize(tensor: Tensor): string {
 }
 
 async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, feeds: Feeds): Promise<Results> {
-  const options = { ...callOptionsFor(invocation), maxSteps: invocation.flags.maxSteps };
-  const { engine, threads = 1 } = invocation.flags;
+  const { engine, threads = 1, maxSteps, precision } = invocation.flags;
+  const options = { ...callOptionsFor(invocation), maxSteps, precision };
   if (engine === 'reference' && threads !== 1) fail('usage', 'the reference engine has one thread');
+  if (engine === 'reference' && precision && precision !== 'float32')
+    fail('usage', 'the reference engine does not round');
+  const target = engine === 'reference' ? undefined : engine;
+  // A stream's feeds are a whole sequence, and not those of one call.
+  await reportPrecision(model, { ...options, target }, compile, model.stream ? undefined : feeds);
   if (model.stream) {
     const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine, threads });
     return runThrough(runner?.createStream() ?? referenceStream(model, options), feeds);

@@ -4,6 +4,7 @@ import type { Bounds, Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import type { Access, Buffer, Expr, Variable } from './expr.ts';
 import * as e from './expr.ts';
+import { isUnderLane } from './math/half.ts';
 
 export type Block = readonly Statement[];
 
@@ -126,7 +127,7 @@ export class Code {
   }
 
   store(target: Access, value: Expr): void {
-    const narrows = value.lanes > 1 && value.dtype === 'int32' && e.isNarrow(target.buffer.dtype);
+    const narrows = value.lanes > 1 && value.dtype === 'int32' && isUnderLane(target.buffer.dtype);
     assert(narrows || target.buffer.dtype === value.dtype, `${value.dtype} is stored among ${target.buffer.dtype}`);
     this.#block.push({ kind: 'store', target, value });
   }

@@ -31,6 +31,8 @@ export interface Machine {
   readonly byteTiles: readonly Tile[];
   /** The bytes that its dot product multiplies signed weights by. */
   readonly byteActivations: 'uint8' | 'int8';
+  /** Its `dotBfloat16` is faster than two multiply-adds of float32. */
+  readonly bfloat16Dots?: boolean;
   /** The most vectors that each row of a lower tile has registers for. */
   vectorsFor(rows: number): number;
 }

@@ -6,6 +6,7 @@ import type { Code } from './code.ts';
 import type { Access, Apply, Expr, Load, Primitive } from './expr.ts';
 import * as e from './expr.ts';
 import type { Machine } from './machine.ts';
+import { isHalf, isUnderLane } from './math/half.ts';
 import { bind, childrenOf, ownDim, substitute } from './transform.ts';
 
 /** A symbol that stands for each lane of a vector in turn. */
@@ -78,11 +79,15 @@ function vectorLeaf(node: Expr, lanes: Lanes): Expr | undefined {
   return e.add(e.splat(first, width), e.pack(range(width).map((i) => e.size(i * slope))));
 }
 
+/** A half and its bits are loaded and stored alike. */
+const withoutBitcast = (x: Expr): Expr =>
+  x.kind === 'apply' && x.op === 'bitcast' && isUnderLane(x.dtype) ? x.args[0] : x;
+
 /** The load that a node is, or that it widens to int32. */
 function loadIn(node: Expr): Load | undefined {
   const widens =
     node.kind === 'apply' && node.op === 'cast' && node.dtype === 'int32' && e.isNarrow(node.args[0].dtype);
-  const source = widens ? node.args[0] : node;
+  const source = widens ? withoutBitcast(node.args[0]) : node;
   return source.kind === 'load' ? source : undefined;
 }
 
@@ -127,10 +132,12 @@ export function vectorPart(value: Expr): Expr | undefined {
     : undefined;
 }
 
-/** A narrow integer that is only moved, as the narrowing of what vectors can hold. */
+/** A narrow integer or a half that is only moved, as the narrowing of what vectors can hold. */
 export function throughInt32(value: Expr): Expr {
-  const isMoved = e.isNarrow(value.dtype) && (value.kind === 'load' || value.kind === 'literal');
-  return isMoved ? e.apply('cast', [e.cast(value, 'int32')], value.dtype) : value;
+  if (!isUnderLane(value.dtype) || (value.kind !== 'load' && value.kind !== 'literal')) return value;
+  if (!isHalf(value.dtype)) return e.apply('cast', [e.cast(value, 'int32')], value.dtype);
+  const bits = value.kind === 'literal' ? e.literal('int32', value.value) : e.cast(e.bitcast(value, 'uint16'), 'int32');
+  return e.bitcast(e.apply('cast', [bits], 'uint16'), value.dtype);
 }
 
 /** Stores `value` for every lane: in one piece where the target allows. */
@@ -138,8 +145,9 @@ export function storeLanes(code: Code, target: Access, given: Expr, lanes: Lanes
   const value = throughInt32(given);
   const part = vectorPart(value);
   const vector = part && vectorize(part, lanes);
-  const narrows = e.isNarrow(value.dtype) && value.kind === 'apply' && value.op === 'cast';
-  const access = (part === value || (narrows && part === value.args[0])) && vectorAccess(target, lanes);
+  const bits = withoutBitcast(value);
+  const narrows = e.isNarrow(bits.dtype) && bits.kind === 'apply' && bits.op === 'cast';
+  const access = (part === value || (narrows && part === bits.args[0])) && vectorAccess(target, lanes);
   if (vector && access) {
     code.store(access, vector);
     return;

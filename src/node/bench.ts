@@ -1,12 +1,13 @@
 // Timing in Node, where the engine may be native code.
 import { type BenchEngine, profileWith, startedOn } from '../analysis/bench/engines.ts';
 import * as anywhere from '../analysis/bench/index.ts';
+import { reportPrecision } from '../analysis/precision-error.ts';
 import type { NativeSource } from '../backend/native/build.ts';
 import { nativeFiles } from '../backend/native/files.ts';
 import { weightWriter } from '../compile/memory/plan.ts';
 import type { Model } from '../ir/model.ts';
 import { engineOfAddon } from '../runtime/load/addon.ts';
-import { findNativeBackend, toNative } from './compile.ts';
+import { compile, findNativeBackend, toNative } from './compile.ts';
 import { readFile } from './read.ts';
 
 const nativeEngine: BenchEngine = {
@@ -29,5 +30,9 @@ const nativeEngine: BenchEngine = {
 };
 
 /** Times a model, on any engine. */
-export const bench = (model: Model, options: anywhere.BenchOptions = {}): Promise<anywhere.Benchmark> =>
-  options.engine === 'native' ? anywhere.benchOn(nativeEngine, model, options) : anywhere.bench(model, options);
+export async function bench(model: Model, options: anywhere.BenchOptions = {}): Promise<anywhere.Benchmark> {
+  const isNative = options.engine === 'native';
+  const result = await (isNative ? anywhere.benchOn(nativeEngine, model, options) : anywhere.bench(model, options));
+  await reportPrecision(model, { ...options, target: isNative ? 'native' : 'wasm' }, compile, options.feeds);
+  return result;
+}

@@ -1,5 +1,6 @@
 // Compiling in Node, where the target may be native code.
 
+import { reportPrecision } from '../analysis/precision-error.ts';
 import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
 import { nativeBackend } from '../backend/native/backend.ts';
@@ -44,7 +45,10 @@ export async function compile(model: Model, options: anywhere.CompileOptions = {
 
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
-  if (options.target !== 'native') return toMeasuredModule(model, options);
-  const { backend } = await findNativeBackend(options, true);
-  return anywhere.filesFor(model, backend, options);
+  const files =
+    options.target === 'native'
+      ? await anywhere.filesFor(model, (await findNativeBackend(options, true)).backend, options)
+      : await toMeasuredModule(model, options);
+  await reportPrecision(model, options, compile);
+  return files;
 }

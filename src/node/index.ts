@@ -1,5 +1,6 @@
 // The library in Node, where a model may be a path and an engine may be native code.
 import type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
+import { reportPrecision } from '../analysis/precision-error.ts';
 import type { ModuleOptions } from '../analysis/storage-error.ts';
 import { verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
@@ -28,8 +29,11 @@ export const load = (source: ModelSource, options?: LoadOptions): Promise<Loaded
   loading.load(source, options).then(handleOf);
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
-export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> =>
-  compiling.compile(modelIn(model), options);
+export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> => {
+  const compiled = await compiling.compile(modelIn(model), options);
+  await reportPrecision(modelIn(model), options ?? {}, compiling.compile);
+  return compiled;
+};
 
 /** The files of a standalone module, or of a C library, by name. */
 export const toModule = async (

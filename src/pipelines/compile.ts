@@ -23,6 +23,7 @@ import { HalfChains, roundInPlace } from '../compile/legalize/halves.ts';
 import { integerPasses, mergeOffsets } from '../compile/legalize/integers/index.ts';
 import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
+import { type Precision, precisionRules } from '../compile/legalize/precision.ts';
 import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
 import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
 import type { WeightStorage } from '../compile/weights/narrow.ts';
@@ -56,6 +57,8 @@ import { noStream } from './run-stream.ts';
 export interface CompileOptions extends RunOptions, WasmOptions {
   /** By default WebAssembly. Native code needs Node and a C compiler. */
   readonly target?: 'wasm' | 'native';
+  /** Lets products round their operands, where the target gains by it. `onWarning` hears of the error. */
+  readonly precision?: Precision;
   /** Rounds the large float32 weights, so that a module stores them in 16 or 8 bits. They are expanded on loading. */
   readonly storeWeights?: WeightStorage;
 }
@@ -106,6 +109,7 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     hoistPerStepWork,
     findAttention,
     canonicalize([decodeAhead, ...folding, ...structureRules, permuteColumns, roundInPlace, mergeOffsets]),
+    canonicalize(precisionRules(options.precision, machine)),
     mergeDuplicates,
     legalizing([]),
     flushDenormalStates,

@@ -115,6 +115,8 @@ export async function benchOn(engine: BenchEngine, model: Model, options: BenchO
   const { seconds = 1, threads = 1, signal, onProgress } = options;
   if (!(seconds > 0 && seconds < Infinity)) fail('usage', `the seconds must be above 0, and are ${seconds}`);
   if (threads !== 1 && engine === referenceEngine) fail('usage', 'the reference engine has one thread');
+  if ((options.precision ?? 'float32') !== 'float32' && engine === referenceEngine)
+    fail('usage', 'the reference engine does not round');
   try {
     const { feeds, built, started, startUp } = await warmed(model, engine, options);
     onProgress?.({ stage: 'timing' });

@@ -9,7 +9,7 @@ import type { Level } from './levels.ts';
 type BuildAddon = (source: string) => Promise<{ readonly bytes: Uint8Array; readonly entry: string }>;
 
 export const nativeBackend = (level: Level, threads: ThreadCount, buildAddon: BuildAddon): Backend<NativeSource> => ({
-  machine: { ...PROCESSORS[level.processor], threads },
+  machine: { ...PROCESSORS[level.processor], threads, bfloat16Dots: level.bfloat16Dots },
   accepts: processorAccepts,
   hasStateSegment: true,
   emit: (program, model) => buildNative(program, model, level),

@@ -27,6 +27,7 @@ export interface Level {
   readonly architecture?: Architecture;
   readonly processor: Processor;
   readonly extensions: readonly Extension[];
+  readonly bfloat16Dots?: boolean;
 }
 
 const X86: Architecture = {
@@ -120,7 +121,13 @@ export const LEVELS: readonly Level[] = [
   { name: 'x86-64-v3+vnni', architecture: X86, processor: 'avx2', extensions: [...V3, AVX_VNNI] },
   { name: 'x86-64-v4', architecture: X86, processor: 'avx512', extensions: V4 },
   { name: 'x86-64-v4+vnni', architecture: X86, processor: 'avx512', extensions: [...V4, VNNI] },
-  { name: 'x86-64-v4+bf16', architecture: X86, processor: 'avx512', extensions: [...V4, VNNI, BF16] },
+  {
+    name: 'x86-64-v4+bf16',
+    architecture: X86,
+    processor: 'avx512',
+    extensions: [...V4, VNNI, BF16],
+    bfloat16Dots: true,
+  },
   { name: 'armv8-a', architecture: ARM, processor: 'neon', extensions: [] },
   { name: 'armv8.2-a+dotprod', architecture: ARM, processor: 'neon', extensions: [DOTPROD] },
 ];

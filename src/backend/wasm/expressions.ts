@@ -4,6 +4,7 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Dot, Expr, Primitive } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
+import { isUnderLane } from '../../loop-ir/math/half.ts';
 import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
 import type { Assembler } from './assembler.ts';
 import { type HighBytes, writeDot } from './dots.ts';
@@ -98,7 +99,7 @@ export class ExpressionWriter {
     }
     if (node.kind === 'literal') this.#literal(node, node.value);
     else if (node.kind === 'size') this.#sizes.write(node.dim);
-    else if (node.kind === 'load' && node.lanes > 1 && e.isNarrow(node.buffer.dtype))
+    else if (node.kind === 'load' && node.lanes > 1 && isUnderLane(node.buffer.dtype))
       loadWidening(asm, node.buffer.dtype, this.#address(node));
     else if (node.kind === 'load') asm.emit(memoryInstruction('load', node), 0, this.#address(node));
     else if (node.kind === 'apply') this.#apply(node);
@@ -111,7 +112,7 @@ export class ExpressionWriter {
   store(target: Access, value: Expr): void {
     const offset = this.#address(target);
     this.write(value);
-    if (value.lanes > 1 && e.isNarrow(target.buffer.dtype)) storeNarrowing(this.#asm, target.buffer.dtype, offset);
+    if (value.lanes > 1 && isUnderLane(target.buffer.dtype)) storeNarrowing(this.#asm, target.buffer.dtype, offset);
     else this.#asm.emit(memoryInstruction('store', value), 0, offset);
   }
 

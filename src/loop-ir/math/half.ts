@@ -53,6 +53,9 @@ const HALVES: Partial<Record<DType, Half>> = {
 
 export const isHalf = (dtype: DType): boolean => dtype in HALVES;
 
+/** Whether a vector widens these to int32 as it loads them, and narrows them as it stores. A half goes as its bits. */
+export const isUnderLane = (dtype: DType): boolean => e.isNarrow(dtype) || isHalf(dtype);
+
 /** The nearest float32 that one of these types holds. */
 export const roundToHalf = (x: Expr, dtype: DType): Expr => HALVES[dtype]?.round(x) ?? x;
 

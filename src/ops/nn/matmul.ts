@@ -6,6 +6,7 @@ import { attr } from '../../ir/attrs.ts';
 import type { Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { formatShape, shapeOf, tensorType } from '../../ir/types.ts';
+import * as e from '../../loop-ir/expr.ts';
 import { broadcastAxis } from '../build/axes.ts';
 import { Add, Mul } from '../elementwise/arithmetic.ts';
 import { Transpose } from '../tensor/reshape.ts';
@@ -75,7 +76,10 @@ export const MatMul = defineOp({
       return total;
     });
   },
-  lower: ([a, b], _, context) => context.attend(a, b) ?? lowerMatMul(a, b, context),
+  lower([a, b], _, context) {
+    const sums = context.attend(a, b) ?? lowerMatMul(a, b, context);
+    return sums.dtype === a.dtype ? sums : context.elementwise([sums], (sum) => e.cast(sum, a.dtype));
+  },
 });
 
 export const Gemm = defineOp({

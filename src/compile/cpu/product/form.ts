@@ -32,7 +32,8 @@ function suitsTiles({ axes, expression: { left, right } }: Open<ProductKernel>, 
   const packsForOneRow = rows === 1 && !right.buffer.constant && right.strides.at(-1) !== 1;
   const fillsVectors = estimate(columns.extent) > Math.min(lanes, 4) / 2;
   // Narrow numbers are packed into words ahead of time, or not at all.
-  const isPackable = () => isKnownAhead(right, extentsOf(axes.filter(({ role }) => role !== 'row')));
+  const isPackable = () =>
+    right.buffer.dtype !== 'uint8' && isKnownAhead(right, extentsOf(axes.filter(({ role }) => role !== 'row')));
   const { dtype } = left.buffer;
   return (dtype === 'float32' || (dtype in ARITHMETIC && isPackable())) && fillsVectors && !packsForOneRow;
 }

@@ -7,7 +7,6 @@ import type { Expr } from '../../../loop-ir/expr.ts';
 import type { Index } from '../../../loop-ir/indices.ts';
 import { bind } from '../../../loop-ir/transform.ts';
 import { axesOver, countersOf } from '../../fuse/kernel.ts';
-import { accessAt } from '../../memory/view.ts';
 import { loopsOver, nest } from '../loops.ts';
 import { loadVector, type StripPlace } from './place.ts';
 import type { Gemm } from './plan.ts';
@@ -40,14 +39,12 @@ export const perWord = ({ encoded, arithmetic }: Gemm): number =>
   encoded ? 32 / DTYPES[encoded.dtype].bits : arithmetic.terms;
 
 export function forEachBlock(gemm: Gemm, visit: (block: Block) => void): void {
-  const { code, batch, rows, depth, encoded } = gemm;
+  const { code, left, panels, depth, encoded } = gemm;
   const axes = axesOver(depth.slice(0, -1), 'reduce');
   const counters = countersOf(axes);
-  const zeros = (count: number) => Array<Dim>(count).fill(0);
-  const steps = [
-    accessAt(gemm.left, [...zeros(batch.length + rows.length), ...counters]).index,
-    accessAt(gemm.panels, [...zeros(batch.length + 1), ...counters]).index,
-  ];
+  const steps = [left.strides.slice(-depth.length, -1), panels.strides.slice(-depth.length - 1, -2)].map((strides) =>
+    dim.dot(counters, strides),
+  );
   nest(code, loopsOver(axes, steps), new Map(), (point) => {
     const run = counters.map((counter) => bind(counter, point));
     const length = depth[run.length];

@@ -1,0 +1,75 @@
+// `precision` rounds the operands of products, and nothing else. The oracle is onnxruntime on operands that are rounded.
+import { describe, expect, test, vi } from 'vitest';
+import { handleOf } from '../../src/api/handles.ts';
+import { cBackend } from '../../src/backend/c/backend.ts';
+import { compile } from '../../src/node/compile.ts';
+import { compile as compileHandle } from '../../src/node/index.ts';
+import { build, toProgram } from '../../src/pipelines/compile.ts';
+import { describeWithCompiler } from '../backend/native/support.ts';
+import { buildDriver } from '../support/c-driver.mjs';
+import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
+import { scratchFolder } from '../support/onnx.ts';
+import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { modelFrom } from './support.ts';
+
+const weights = (...dims) =>
+  `float32[${dims}]{${Array.from({ length: dims.reduce((a, b) => a * b) }, (_, i) => Math.fround(Math.sin(i * i) / 8))}}`;
+const rounded = (name, value, dtype) =>
+  dtype
+    ? `%${name}16 = Cast(${value}, to="${dtype}") %${name} = Cast(%${name}16, to="float32")`
+    : `%${name} = Identity(${value})`;
+
+const LAYERS = [
+  ['%in: float32[N, 67]', weights(67, 70), 'MatMul(%x, %w)'],
+  ['%in: float32[1, 17, N, 6]', weights(32, 17, 3, 3), `Conv(%x, %w, ${weights(32)}, pads=[1, 1, 1, 1])`],
+];
+const layer = ([params, w, node], inputAs, weightsAs) =>
+  modelFrom(params, `${rounded('x', '%in', inputAs)} ${rounded('w', w, weightsAs)} ${node}`);
+
+async function expectLike(run, reference) {
+  const feeds = feedsOf(reference, argumentsFor(reference.graph, { N: 9 }));
+  const { y0 } = await (await onnxruntimeRunner(reference, { optimize: false }))(feeds);
+  expectClose(run(feeds), y0, { atol: 1e-5 });
+}
+
+describe.each(['bfloat16', 'float16'])('%s in WebAssembly', (precision) => {
+  test.each(LAYERS.map((row) => [row[0], row]))('rounds the weights alone, and halves them, on %s', async (_, row) => {
+    const model = layer(row);
+    const runner = await compile(model, { precision });
+    await expectLike((feeds) => runner.run(feeds).y0, layer(row, undefined, precision));
+    expect(toProgram(model, { precision }).weights.bytes).toBeLessThan(0.55 * toProgram(model).weights.bytes);
+  });
+});
+
+describeWithCompiler('bfloat16 on a machine with its dot product', () => {
+  test.each(LAYERS.map((row) => [row[0], row]))('rounds both operands on %s', async (_, row) => {
+    const c = cBackend({ cpu: 'avx512' });
+    const files = build(layer(row), { ...c, machine: { ...c.machine, bfloat16Dots: true } }, { precision: 'bfloat16' });
+    const driver = buildDriver(files, scratchFolder()(), { options: process.arch === 'x64' ? ['-march=native'] : [] });
+    await expectLike((feeds) => driver([Object.values(feeds)])[0].outputs[0], layer(row, 'bfloat16', 'bfloat16'));
+  });
+});
+
+test('the error is reported', async () => {
+  const onWarning = vi.fn();
+  await compileHandle(handleOf(layer(LAYERS[0])), { precision: 'bfloat16', onWarning });
+  const [[message, { code }]] = onWarning.mock.calls;
+  expect(code).toBe('precision-error');
+  // bfloat16 has eight bits, and so rounds by about a 600th.
+  expect(message).toMatch(/on seeded inputs: 'y0' 0\.1\d%, at most 0\.00/);
+});
+
+test('another precision is refused', () =>
+  expect(compile(layer(LAYERS[0]), { precision: 'int8' })).rejects.toThrow(/must be one of float32, bfloat16/));
+
+test('a product of bytes wraps, and takes unsigned weights for unsigned', async () => {
+  const runner = await compile(
+    modelFrom('%x: uint8[N, 4]', `MatMul(%x, uint8[4, 4]{${[200, 1, 2, 3, ...Array(12).fill(0)]}})`),
+  );
+  expect([...runner.run({ x: { data: Uint8Array.of(3, 9, 9, 9), dims: [1, 4] } }).y0.data]).toEqual([
+    600 % 256,
+    3,
+    6,
+    9,
+  ]);
+});

@@ -22,6 +22,8 @@ const library = await build({
   output: {
     dir: 'dist',
     comments: false,
+    // This halves the code, which keeps an install under 10 MB. Stack traces still name their functions.
+    minify: { compress: false, mangle: { keepNames: true } },
     postBanner: ({ moduleIds }) => (moduleIds.some((id) => id.includes('node_modules')) ? BANNER : ''),
     chunkFileNames: 'lib/[name]-[hash].js',
     // Each chunk costs start-up time, so what any work on a model needs is one chunk. `--help` needs only the first.

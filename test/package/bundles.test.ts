@@ -14,15 +14,22 @@ const scriptsIn = (folder) =>
   readdirSync(folder)
     .filter((name) => /\.c?js$/.test(name))
     .map((name) => join(folder, name));
+/** What a script imports before it runs. */
+const importsOf = (path) => [...read(path).matchAll(/\bimport(?:[\w\s{},*$]*from)?"([^"]+)"/g)].map(([, name]) => name);
 const librariesIn = (folder) =>
   Object.keys(LIBRARIES).filter((name) => scriptsIn(folder).some((path) => read(path).includes(LIBRARIES[name].code)));
 
 test('package.json declares each library that the package imports or holds', () => {
-  const imported = scriptsIn('dist/lib').flatMap((path) =>
-    [...read(path).matchAll(/^import .* from "(?!node:|\.)((?:@[^/]+\/)?[^/"]+)/gm)].map(([, name]) => name),
-  );
+  const imported = scriptsIn('dist/lib')
+    .flatMap(importsOf)
+    .filter((name) => !/^(node:|\.)/.test(name));
   const held = [...read('dist/lib/NOTICES.txt').matchAll(/^(\S+) [\d.]+: /gm)].map(([, name]) => name);
-  expect(new Set([...imported, ...held])).toEqual(new Set(Object.keys(JSON.parse(read('package.json')).dependencies)));
+  const { dependencies, devDependencies } = JSON.parse(read('package.json'));
+  // The Hub's client and its parts would take more to install than all the rest.
+  const installed = [...imported, ...held].filter((name) => !name.startsWith('@huggingface/'));
+  expect(new Set(installed)).toEqual(new Set(Object.keys(dependencies)));
+  expect(held).toContain('@huggingface/hub');
+  expect(devDependencies).toHaveProperty('@huggingface/hub');
 });
 
 test.each(['dist/lib', 'dist/ort/bundle', 'dist/site'])('%s has the notices of the libraries in it', (folder) => {
@@ -47,6 +54,7 @@ test('the command parses its arguments without loading the compiler', () => {
   );
   expect(loaded.size).toBe(1);
   for (const path of loaded)
-    for (const [, chunk] of read(path).matchAll(/^import [^"]*"(\.[^"]*)"/gm)) loaded.add(join(dirname(path), chunk));
+    for (const chunk of importsOf(path)) if (chunk.startsWith('.')) loaded.add(join(dirname(path), chunk));
+  expect(loaded.size).toBeGreaterThan(1);
   expect([...loaded].map(read).join('').length).toBeLessThan(100_000);
 });

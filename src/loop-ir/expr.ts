@@ -197,8 +197,13 @@ export const not = (x: Expr): Expr => xor(x, 1);
 export const addProduct = (total: Term, product: Expr): Expr =>
   apply('add', pair(total, product), product.dtype, 'fusible');
 
-/** Of int32 that fit 16 bits, the first of which is not negative. Some machines multiply those faster. */
-export const mulShort = (a: Expr, b: Expr): Expr => apply('mul', [a, b], 'int32', 'short');
+/** The int32 product of two narrow integers. Some machines are faster where the first is an unsigned byte. */
+export const mulNarrow = (a: Expr, b: Expr): Expr =>
+  apply('mul', [cast(a, 'int32'), cast(b, 'int32')], 'int32', `${a.dtype} × ${b.dtype}`);
+
+/** Whether a node is such a product, of an unsigned byte and one of these types. */
+export const isByteTimes = (node: Expr, ...dtypes: DType[]): node is Apply =>
+  node.kind === 'apply' && dtypes.some((dtype) => node.detail === `uint8 × ${dtype}`);
 
 export function dot(op: Dot, a: Expr, b: Expr, total: Expr): Expr {
   const words = [a, b].map((word) => (word.dtype === total.dtype ? word : bitcast(word, total.dtype)));

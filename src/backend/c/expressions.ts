@@ -3,7 +3,7 @@ import { DTYPES, type DType, limitsOf } from '../../base/dtype.ts';
 import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Expr, Primitive, Variable } from '../../loop-ir/expr.ts';
-import { isNarrow } from '../../loop-ir/expr.ts';
+import { isByteTimes, isNarrow } from '../../loop-ir/expr.ts';
 import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
 import type { Prelude } from './prelude.ts';
 import { heldAs, literalOf, typeName } from './types.ts';
@@ -169,7 +169,7 @@ export class ExpressionWriter {
     const isFloat = DTYPES[heldAs(dtype)].kind === 'float';
     if (detail === 'fusible' && y.kind === 'apply' && y.op === 'mul' && isFloat)
       return this.#call('fma', x, [...y.args, x]);
-    if (detail === 'fusible' && y.kind === 'apply' && y.detail === 'short' && lanes > 1)
+    if (detail === 'fusible' && lanes > 1 && isByteTimes(y, 'int8', 'int16'))
       return this.#call('fmaShort', x, [...y.args, x]);
     if (detail === 'normal' && lanes === 1) return this.#call('mulHighNormal', x, args);
     if (isFloat && lanes === 1 && OPERATORS[op]) return `(${this.write(x)} ${OPERATORS[op]} ${this.write(y)})`;

@@ -5,7 +5,7 @@
 // written in three ways, and asks the engine which of them is right.
 import { repeat } from '../../base/arrays.ts';
 import { type Block, everyStatement } from '../../loop-ir/code.ts';
-import type { Dot } from '../../loop-ir/expr.ts';
+import { type Apply, type Dot, isByteTimes } from '../../loop-ir/expr.ts';
 import { Assembler } from './assembler.ts';
 import { raw, type WasmFunction } from './encoding.ts';
 
@@ -72,9 +72,14 @@ export function writeDot(asm: Assembler, op: Dot, operands: Operands, highBytes:
   else writeWidened(asm, op === 'dotInt8', operands);
 }
 
+/** Whether a node adds to a vector the products of one pair of bytes in each lane. */
+export const addsBytes = ({ op, lanes, args }: Apply): boolean =>
+  op === 'add' && lanes > 1 && isByteTimes(args[1], 'int8');
+
 export const hasHighBytes = (body: Block): boolean =>
   everyStatement(body).some(
-    (line) => line.kind === 'assign' && line.value.kind === 'apply' && line.value.op === 'dotUint8',
+    (line) =>
+      line.kind === 'assign' && line.value.kind === 'apply' && (line.value.op === 'dotUint8' || addsBytes(line.value)),
   );
 
 /** The sum of 4 × (127 × 0xff) and 4 × (-128 × 0x80), which pairs that saturate or wrap at 16 bits both get wrong. */

@@ -7,7 +7,7 @@ import * as e from '../../loop-ir/expr.ts';
 import { isUnderLane } from '../../loop-ir/math/half.ts';
 import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
 import type { Assembler } from './assembler.ts';
-import { type HighBytes, writeDot } from './dots.ts';
+import { addsBytes, type HighBytes, writeDot } from './dots.ts';
 import { type Bytes, raw, type ValueType } from './encoding.ts';
 import { loadWidening, storeNarrowing, writeMulHigh } from './integers.ts';
 import { hasOpcode } from './opcodes.ts';
@@ -40,9 +40,13 @@ const SPELLED_OUT: Partial<Record<Primitive, (a: Expr, b: Expr) => Expr>> = {
   atLeast: (a, b) => e.apply('max', [a, b], a.dtype),
 };
 
-function instructionFor({ op, args: [x], detail }: Apply): string | undefined {
+function instructionFor(node: Apply): string | undefined {
+  const {
+    op,
+    args: [x],
+  } = node;
   // The high halves of the first operand are 0.
-  if (detail === 'short' && x.lanes > 1) return 'i32x4.dot_i16x8_s';
+  if (x.lanes > 1 && e.isByteTimes(node, 'int8', 'int16')) return 'i32x4.dot_i16x8_s';
   const name = RENAMED[op] ?? op;
   const candidates = [
     `${stemOf(x)}.${name}`,
@@ -100,7 +104,7 @@ export class ExpressionWriter {
     if (node.kind === 'literal') this.#literal(node, node.value);
     else if (node.kind === 'size') this.#sizes.write(node.dim);
     else if (node.kind === 'load' && node.lanes > 1 && isUnderLane(node.buffer.dtype))
-      loadWidening(asm, node.buffer.dtype, this.#address(node));
+      loadWidening(asm, this.#swizzle, node.buffer.dtype, this.#address(node));
     else if (node.kind === 'load') asm.emit(memoryInstruction('load', node), 0, this.#address(node));
     else if (node.kind === 'apply') this.#apply(node);
     if (!this.#shared.has(node)) return;
@@ -112,7 +116,8 @@ export class ExpressionWriter {
   store(target: Access, value: Expr): void {
     const offset = this.#address(target);
     this.write(value);
-    if (value.lanes > 1 && isUnderLane(target.buffer.dtype)) storeNarrowing(this.#asm, target.buffer.dtype, offset);
+    if (value.lanes > 1 && isUnderLane(target.buffer.dtype))
+      storeNarrowing(this.#asm, this.#swizzle, target.buffer.dtype, offset);
     else this.#asm.emit(memoryInstruction('store', value), 0, offset);
   }
 
@@ -137,6 +142,13 @@ export class ExpressionWriter {
     if (!this.#around.relaxed || bytes.every((byte) => byte === 0)) this.#asm.emit('v128.const', bytes);
     else this.#asm.emit('global.get', this.#around.globalFor(bytes));
   }
+
+  /** Engines make one instruction of a swizzle by constants, and several of most shuffles. */
+  readonly #swizzle = (picks: Bytes): void => {
+    if (this.#around.relaxed) this.#asm.emit('global.get', this.#around.globalFor(picks));
+    else this.#asm.emit('v128.const', picks);
+    this.#asm.emit(this.#around.relaxed ? 'i8x16.relaxed_swizzle' : 'i8x16.swizzle');
+  };
 
   #apply(node: Apply): void {
     const asm = this.#asm;
@@ -177,6 +189,9 @@ export class ExpressionWriter {
     const { op, args } = node;
     if (e.isDot(op)) return this.#dot(op, args);
     const [total, product] = args;
+    // The other bytes of each unsigned one's lane are 0.
+    if (this.#around.highBytes === 'unsigned' && addsBytes(node))
+      return this.#dot('dotUint8', [...(product as Apply).args, total]);
     const mayFuse = this.#around.relaxed && node.detail === 'fusible' && stemOf(node) === 'f32x4';
     if (mayFuse && product.kind === 'apply' && product.op === 'mul') {
       for (const arg of [...product.args, total]) this.write(arg);

@@ -2,19 +2,16 @@
 import { range } from '../../base/arrays.ts';
 import { bytesPerElement, DTYPES, type DType } from '../../base/dtype.ts';
 import type { Assembler } from './assembler.ts';
-import { raw } from './encoding.ts';
+import { type Bytes, raw } from './encoding.ts';
 
 /** In a swizzle, this picks 0. */
 const NO_BYTE = 0x80;
 
-/** Engines make one instruction of a swizzle by constants, and several of most shuffles. */
-function swizzle(asm: Assembler, pick: (byte: number) => number): void {
-  asm.emit('v128.const', raw(Uint8Array.from(range(16), pick)));
-  asm.emit('i8x16.swizzle');
-}
+/** Rearranges the vector on the stack, given the byte that goes to each place. */
+type Swizzle = (picks: Bytes) => void;
 
 /** Four narrow integers, from the address on the stack. */
-export function loadWidening(asm: Assembler, dtype: DType, offset: number): void {
+export function loadWidening(asm: Assembler, swizzle: Swizzle, dtype: DType, offset: number): void {
   const { kind, bits } = DTYPES[dtype];
   if (bits === 16) {
     asm.emit(`v128.load16x4_${kind === 'int' ? 's' : 'u'}`, 0, offset);
@@ -24,13 +21,13 @@ export function loadWidening(asm: Assembler, dtype: DType, offset: number): void
   if (kind === 'int') {
     asm.emit('i16x8.extend_low_i8x16_s');
     asm.emit('i32x4.extend_low_i16x8_s');
-  } else swizzle(asm, (byte) => (byte % 4 === 0 ? byte / 4 : NO_BYTE));
+  } else swizzle(range(16).map((byte) => (byte % 4 === 0 ? byte / 4 : NO_BYTE)));
 }
 
 /** The low bits of each lane. An address and a vector are on the stack. */
-export function storeNarrowing(asm: Assembler, dtype: DType, offset: number): void {
+export function storeNarrowing(asm: Assembler, swizzle: Swizzle, dtype: DType, offset: number): void {
   const size = bytesPerElement(dtype);
-  swizzle(asm, (byte) => 4 * (Math.floor(byte / size) % 4) + (byte % size));
+  swizzle(range(16).map((byte) => 4 * (Math.floor(byte / size) % 4) + (byte % size)));
   asm.emit(`v128.store${32 * size}_lane`, 0, offset, 0);
 }
 

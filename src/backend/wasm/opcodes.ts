@@ -52,6 +52,7 @@ const RUNS: readonly (readonly [prefix: number | undefined, first: number, stem:
   [0xfd, 0xe0, 'f32x4.', 'abs neg'],
   [0xfd, 0xe3, 'f32x4.', 'sqrt add sub mul div min max pmin pmax'],
   [0xfd, 0xf8, '', 'i32x4.trunc_sat_f32x4_s i32x4.trunc_sat_f32x4_u f32x4.convert_i32x4_s'],
+  [0xfd, 0x100, 'i8x16.', 'relaxed_swizzle'],
   [0xfd, 0x105, 'f32x4.', 'relaxed_madd'],
   [0xfd, 0x113, 'i32x4.', 'relaxed_dot_i8x16_i7x16_add_s'],
   [0xfe, 0x00, 'memory.atomic.', 'notify wait32'],

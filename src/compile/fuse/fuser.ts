@@ -123,7 +123,14 @@ export class Fuser {
     return new Lazy(assembly.parts[0].operand.dtype, assembly.shape, { kind: 'assembly', ...assembly });
   }
 
-  reduce({ shape, sources, extents, initial, combine, term }: Reduction): Lazy {
+  reduce(reduction: Reduction): Lazy {
+    const { shape, sources, extents, initial, combine, term } = reduction;
+    if (e.isNarrow(initial.dtype)) {
+      // Vectors hold narrow integers as int32.
+      const widened = (...indices: [Index, Index]) => e.cast(term(...indices), 'int32');
+      const totals = this.reduce({ ...reduction, initial: e.cast(initial, 'int32'), term: widened });
+      return this.elementwise([totals], (total) => e.cast(total, initial.dtype), shape);
+    }
     for (const x of sources) this.#makeIndexable(asLazy(x), sizeOf([...shape, ...extents]));
     const kept = axesOver(shape, 'parallel');
     const folded = axesOver(extents, 'reduce');

@@ -22,7 +22,6 @@ export const DepthwiseConv = defineOp({
     const windows = windowsOver(x, axes, fill, context, channelsLast(shape.length), { everyTap: true });
     const weights = context.stored(given, [...range(shape.length - 1, 1), 0]);
     const perChannel = dim.floorDiv(shape[1], attrs.group);
-    const multiply = x.dtype === 'uint8' ? e.mulShort : e.mul;
     return context.reduce({
       shape,
       sources: [],
@@ -31,7 +30,7 @@ export const DepthwiseConv = defineOp({
       combine: e.addProduct,
       term([batch, filter, ...position], tap) {
         const element = windows.at(batch, dim.floorDiv(filter, perChannel), position, tap);
-        return multiply(e.cast(element, 'int32'), e.cast(weights.at([filter, 0, ...tap]), 'int32'));
+        return e.mulNarrow(element, weights.at([filter, 0, ...tap]));
       },
     });
   },

@@ -16,6 +16,7 @@ import {
 } from '../../ir/types.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { LowerContext, Operand } from '../../loop-ir/lowering.ts';
+import { evenPositions } from './lower/positions.ts';
 
 /** What a Slice takes of one axis. Each part is absent where it depends on data. */
 export interface AxisSlice {
@@ -156,6 +157,11 @@ export const Gather = defineOp({
     if (lengthOf(indices) === 1) return gatherOne(x, indices, axis, context);
     const table = context.stored(x);
     const rank = indices.shape.length;
+    const position = evenPositions(indices, x.shape[axis], context);
+    if (position)
+      return context.map(context.shape, [table], (at) =>
+        table.at(at.toSpliced(axis, rank, position(at.slice(axis, axis + rank)))),
+      );
     const picks = context.stored(
       context.elementwise([indices], (index) => e.checkedIndex(index, x.shape[axis]), indices.shape),
     );

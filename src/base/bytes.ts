@@ -3,8 +3,11 @@ import { fail } from './errors.ts';
 /** Bytes that are read only when asked for, so that weights can stay in their file. */
 export interface ByteSource {
   readonly size: number;
-  /** The result may be a view of shared memory, at any alignment: never write to it. */
-  read(offset: number, length: number): Uint8Array;
+  /**
+   * The result may be a view of shared memory, at any alignment: never write to it. A source that would
+   * allocate it may use the start of `room` instead.
+   */
+  read(offset: number, length: number, room?: Uint8Array): Uint8Array;
   /** The first bytes, where `read` would first go through them all for a checksum. */
   peek?(length: number): Uint8Array;
 }
@@ -30,9 +33,9 @@ export function sliceSource(source: ByteSource, start: number, size: number): By
   checkRange(source.size, start, size);
   return {
     size,
-    read(offset, length) {
+    read(offset, length, room) {
       checkRange(size, offset, length);
-      return source.read(start + offset, length);
+      return source.read(start + offset, length, room);
     },
   };
 }

@@ -1,5 +1,5 @@
 import { ITEM_BYTES, permute, product, range, sameItems } from './arrays.ts';
-import { type ByteSource, bytesOf, piecesOf, readAll, sameBytes, sliceSource } from './bytes.ts';
+import { type ByteSource, bytesOf, readAll, sameBytes, sliceSource } from './bytes.ts';
 import { bytesPerElement, DTYPES, type DType, isWide, type NumberArray, type TypedArray } from './dtype.ts';
 import { assert, fail } from './errors.ts';
 import { offsetOf, stridedOffsets, stridesOf } from './indexing.ts';
@@ -102,7 +102,6 @@ class Deferred {
 /** From this size on, elements are worth keeping out of memory. */
 const LARGE_ELEMENTS = 2 ** 14;
 const FEW_ELEMENTS = 64;
-const PIECE_BYTES = 2 ** 20;
 
 /** An immutable, row-major array. Its elements may still lie in a file. */
 export class Tensor {
@@ -225,11 +224,8 @@ export class Tensor {
 
   /** Writes the storage to aligned memory of its length, with as little as may be held on the way. */
   writeTo(target: Uint8Array): void {
-    let at = 0;
-    for (const piece of this.#unread ? piecesOf(this.#unread, PIECE_BYTES) : [this.bytes(target.fill(0))]) {
-      if (piece.buffer !== target.buffer) target.set(piece, at);
-      at += piece.length;
-    }
+    const bytes = this.#unread?.read(0, target.length, target) ?? this.bytes(target.fill(0));
+    if (bytes.buffer !== target.buffer) target.set(bytes);
   }
 
   /** Whether it is large, and all its elements would have to be made for an excerpt. */

@@ -19,12 +19,19 @@ interface DiskFile extends ByteSource {
 export const isOnDisk = (file: ByteSource): file is DiskFile => 'path' in file;
 
 /** `loaded` is how the file was when the model was loaded. */
-function readRange(path: string, descriptor: number, loaded: Stats, offset: number, length: number): Uint8Array {
+function readRange(
+  path: string,
+  descriptor: number,
+  loaded: Stats,
+  offset: number,
+  length: number,
+  room?: Uint8Array,
+): Uint8Array {
   checkRange(loaded.size, offset, length);
   const now = fstatSync(descriptor);
   if (now.size !== loaded.size || now.mtimeMs !== loaded.mtimeMs)
     fail('io', 'the file has changed since the model was loaded', { file: path });
-  const bytes = new Uint8Array(length);
+  const bytes = room?.subarray(0, length) ?? new Uint8Array(length);
   for (let done = 0; done < length; ) {
     done +=
       readSync(descriptor, bytes.subarray(done, done + MAX_READ), { position: offset + done }) ||
@@ -35,15 +42,15 @@ function readRange(path: string, descriptor: number, loaded: Stats, offset: numb
 
 /** Opens the file for each read, so that a model holds no descriptor and needs no closing. */
 function fileSource(path: string, stats: Stats): DiskFile {
-  const read = (offset: number, length: number) => {
+  const read: ByteSource['read'] = (...range) => {
     const descriptor = openSync(path, 'r');
     try {
-      return readRange(path, descriptor, stats, offset, length);
+      return readRange(path, descriptor, stats, ...range);
     } finally {
       closeSync(descriptor);
     }
   };
-  return { path, size: stats.size, read: (offset, length) => onFile(path, 'read', () => read(offset, length)) };
+  return { path, size: stats.size, read: (...range) => onFile(path, 'read', () => read(...range)) };
 }
 
 /** Reads a file that the caller keeps open. */

@@ -32,11 +32,8 @@ function signedWeights(weights: Tensor, zero: Tensor | undefined, axis: number):
   const [outer, columns, inner] = aroundAxis(weights.dims, axis);
   const bytes = weights.bytes();
   const isSigned = weights.dtype === 'int8';
-  const levels = new Int8Array(
-    (isSigned ? bytes : bytes.map((byte) => byte ^ 128)).buffer,
-    isSigned ? bytes.byteOffset : 0,
-    bytes.length,
-  );
+  const levels = isSigned ? new Int8Array(bytes.buffer, bytes.byteOffset, bytes.length) : new Int8Array(bytes.length);
+  if (!isSigned) for (let i = 0; i < bytes.length; i++) levels[i] = bytes[i] - 128;
   const given = zero?.numbers() ?? [0];
   const zeros = Int32Array.from(
     { length: columns },

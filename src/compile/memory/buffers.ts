@@ -4,6 +4,7 @@ import { getOrInsert } from '../../base/arrays.ts';
 import { bytesPerElement, type DType } from '../../base/dtype.ts';
 import { decoded, type Encoded } from '../../base/encoded.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import { TensorPool } from '../../base/tensor-pool.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Shape } from '../../ir/types.ts';
@@ -67,6 +68,8 @@ export class Memory {
   readonly #code: Code;
   readonly #inputSymbols: ReadonlySet<Dim>;
   readonly #weights = new Map<Tensor | Encoded, Buffer>();
+  readonly #sources = new TensorPool();
+  readonly #derived = new Map<Tensor, Map<string, Buffer>>();
   readonly #capacities = new Map<Buffer, Dim>();
 
   constructor(code: Code, inputSymbols: ReadonlySet<Dim>) {
@@ -80,6 +83,12 @@ export class Memory {
 
   weights(tensor: Tensor): Buffer {
     return getOrInsert(this.#weights, tensor, () => newBuffer(tensor.dtype, tensor));
+  }
+
+  /** Weights that are made from `source` in a way that `how` names. Those of equal sources are one, without being made. */
+  derivedWeights(source: Tensor, how: string, tensor: Tensor): Buffer {
+    const known = getOrInsert(this.#derived, this.#sources.first(source), () => new Map<string, Buffer>());
+    return getOrInsert(known, how, () => this.weights(tensor));
   }
 
   encoded(encoded: Encoded): Buffer {

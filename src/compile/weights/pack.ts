@@ -5,7 +5,8 @@
 //                                a5 b5
 //
 // Those under a byte are dealt out to the word's four bytes in turn, so that one mask leaves four neighbours as bytes.
-import { readAll } from '../../base/bytes.ts';
+import { range, sum } from '../../base/arrays.ts';
+import { type ByteSource, sourceOf } from '../../base/bytes.ts';
 import { DTYPES } from '../../base/dtype.ts';
 import { packedSource } from '../../base/packed.ts';
 import type { Tensor } from '../../base/tensor.ts';
@@ -44,25 +45,82 @@ function unitsIn(bytes: Uint8Array, bits: number): Units {
   );
 }
 
-function gather(units: Units, bits: number, { starts, terms, run, columns, columnStride }: Matrices, width: number) {
-  const places = placesOf(bits);
+/** Some whole panels of one matrix, and the units of the source that they are made from. */
+interface Piece {
+  readonly start: number;
+  readonly columns: number;
+  readonly low: number;
+  readonly high: number;
+}
+
+const PIECE_UNITS = 2 ** 18;
+
+/** In order. Where a matrix lies column by column, each piece has a part of the source to itself. */
+function piecesOf({ starts, terms, columns, columnStride }: Matrices, width: number): Piece[] {
+  const least = terms.reduce((a, b) => Math.min(a, b));
+  const most = terms.reduce((a, b) => Math.max(a, b));
+  const length = columnStride > most - least ? width * Math.ceil(PIECE_UNITS / (columnStride * width)) : columns;
+  return [...starts].flatMap((matrix) =>
+    range(Math.ceil(columns / length)).map((i) => {
+      const start = matrix + i * length * columnStride;
+      const count = Math.min(length, columns - i * length);
+      const across = (count - 1) * columnStride;
+      return {
+        start,
+        columns: count,
+        low: start + least + Math.min(across, 0),
+        high: start + most + Math.max(across, 0) + 1,
+      };
+    }),
+  );
+}
+
+let spare: WeakRef<Uint8Array> | undefined;
+
+/** Memory that is good until the next call. The engine would let as many bytes as the weights have pile up as garbage. */
+function scratch(length: number): Uint8Array {
+  const last = spare?.deref();
+  const bytes = last && last.length >= length ? last : new Uint8Array(length);
+  spare = new WeakRef(bytes);
+  return bytes;
+}
+
+/** Gives the units that start at a piece's `low`. A large source is read a piece at a time, if that reads it only once. */
+function readerFor(source: ByteSource, bits: number, pieces: readonly Piece[]): (piece: Piece) => Units {
+  const unitBytes = Math.ceil(bits / 8);
+  const read = (low: number, high: number) => {
+    const length = (high - low) * unitBytes;
+    return unitsIn(source.read(low * unitBytes, length, scratch(length)), bits);
+  };
+  const first = pieces.reduce((least, { low }) => Math.min(least, low), Infinity);
+  const end = pieces.reduce((most, { high }) => Math.max(most, high), 0);
+  if (end - first > PIECE_UNITS && sum(pieces.map(({ low, high }) => high - low)) <= end - first)
+    return ({ low, high }) => read(low, high);
+  const units = read(first, end);
+  return ({ low }) => units.subarray(low - first);
+}
+
+function gather(source: ByteSource, bits: number, matrices: Matrices, width: number, words: Int32Array): void {
+  const { terms, run, columnStride } = matrices;
+  const inWord = placesOf(bits);
+  const places = terms.map((_, k) => inWord[(k % run) % inWord.length]);
   const mask = -1 >>> (32 - bits);
-  const lines = run === 0 ? 0 : (terms.length / run) * Math.ceil(run / places.length);
-  const words = new Int32Array(starts.length * Math.ceil(columns / width) * lines * width);
+  const pieces = piecesOf(matrices, width);
+  const unitsOf = readerFor(source, bits, pieces);
   let line = -width;
-  for (const start of starts) {
-    for (let first = 0; first < columns; first += width) {
-      const count = Math.min(width, columns - first);
+  for (const piece of pieces) {
+    const units = unitsOf(piece);
+    for (let first = 0; first < piece.columns; first += width) {
+      const count = Math.min(width, piece.columns - first);
+      const start = piece.start - piece.low + first * columnStride;
       for (let k = 0; k < terms.length; k++) {
-        const field = (k % run) % places.length;
-        const place = places[field];
-        const from = start + terms[k] + first * columnStride;
-        if (field === 0) line += width;
-        for (let i = 0; i < count; i++) words[line + i] |= (units[from + i * columnStride] & mask) << place;
+        const place = places[k];
+        if (place === 0) line += width;
+        for (let i = 0, from = start + terms[k]; i < count; i++, from += columnStride)
+          words[line + i] |= (units[from] & mask) << place;
       }
     }
   }
-  return words;
 }
 
 /** The same matrices counted in words, if the source has each word's elements in a word of its own already. */
@@ -99,12 +157,15 @@ function dealOut(words: Int32Array, bits: number): void {
   }
 }
 
-/** Words of shape [matrices, panels, runs, words in a run, width]. What lies past a run or the last column is zero. */
-export function packPanels(source: Tensor, matrices: Matrices, width: number): Int32Array<ArrayBuffer> {
+/**
+ * Fills zeroed words of shape [matrices, panels, runs, words in a run, width]. What lies past a run or the last column
+ * stays zero.
+ */
+export function packPanels(source: Tensor, matrices: Matrices, width: number, words: Int32Array): void {
+  if (words.length === 0) return;
   const { bits } = DTYPES[source.dtype];
   const whole = inWords(matrices, 32 / bits);
-  if (!whole) return gather(unitsIn(source.bytes(), bits), bits, matrices, width);
-  const words = gather(unitsIn(bits < 8 ? readAll(packedSource(source)) : source.bytes(), 32), 32, whole, width);
-  if (bits < 8) dealOut(words, bits);
-  return words;
+  if (whole) gather(packedSource(source), 32, whole, width, words);
+  else gather(source.source ?? sourceOf(source.bytes()), bits, matrices, width, words);
+  if (whole && bits < 8) dealOut(words, bits);
 }

@@ -33,17 +33,20 @@ export function broadcastOver(view: View, batch: readonly Dim[]): View {
   return { ...view, strides: view.strides.map((stride, axis) => (batch[axis] === 1 ? 0 : stride)) };
 }
 
-/** Nothing is read until the panels are. */
+/** Nothing is read until the panels are. Equal weights, such as those of two branches, share theirs. */
 function pack(memory: Memory, source: Tensor, window: Window, width: number): View {
   const { batch, depth, runAxes, columns } = window;
   const words = Math.ceil((runOf(window) * DTYPES[source.dtype].bits) / 32);
   const dims = [...batch, Math.ceil(columns / width), ...depth.slice(0, depth.length - runAxes), words, width];
-  const packed = new Tensor(source.dtype === 'float32' ? 'float32' : 'int32', dims, () => {
-    const data = packPanels(source, matricesOf(window), width);
-    if (source.dtype === 'float16') lift(new Uint16Array(data.buffer));
-    return source.dtype === 'float32' ? new Float32Array(data.buffer) : data;
-  });
-  return broadcastOver(denseView(memory.weights(packed), dims), batch);
+  const make = (room: Uint8Array = new Uint8Array(4 * product(dims))) => {
+    const { buffer, byteOffset, length } = room;
+    const data = new Int32Array(buffer, byteOffset, length / 4);
+    packPanels(source, matricesOf(window), width, data);
+    if (source.dtype === 'float16') lift(new Uint16Array(buffer, byteOffset, length / 2));
+    return source.dtype === 'float32' ? new Float32Array(buffer, byteOffset, data.length) : data;
+  };
+  const packed = new Tensor(source.dtype === 'float32' ? 'float32' : 'int32', dims, make);
+  return broadcastOver(denseView(memory.derivedWeights(source, JSON.stringify([window, width]), packed), dims), batch);
 }
 
 /** Zero points have a byte each, which a tile widens as it loads them. */
@@ -52,7 +55,9 @@ function packZeros(memory: Memory, zeros: Tensor, window: Window, width: number)
   const isSigned = DTYPES[zeros.dtype].kind === 'int';
   const packed = new Tensor(isSigned ? 'int8' : 'uint8', dims, () => {
     const wide = new Tensor('int32', zeros.dims, Int32Array.from(zeros.numbers()));
-    return new (isSigned ? Int8Array : Uint8Array)(packPanels(wide, matricesOf(window), width));
+    const words = new Int32Array(product(dims));
+    packPanels(wide, matricesOf(window), width, words);
+    return new (isSigned ? Int8Array : Uint8Array)(words);
   });
   return broadcastOver(denseView(memory.weights(packed), dims), window.batch);
 }

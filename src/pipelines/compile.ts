@@ -11,6 +11,7 @@ import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
+import { assignByConcat } from '../compile/legalize/assignments.ts';
 import { findAttention } from '../compile/legalize/attention.ts';
 import { blockProduct } from '../compile/legalize/block-products.ts';
 import { byteProductRules } from '../compile/legalize/byte-products.ts';
@@ -108,7 +109,15 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     legalizing(encodingRules(halves)),
     hoistPerStepWork,
     findAttention,
-    canonicalize([decodeAhead, ...folding, ...structureRules, permuteColumns, roundInPlace, mergeOffsets]),
+    canonicalize([
+      decodeAhead,
+      ...folding,
+      ...structureRules,
+      assignByConcat,
+      permuteColumns,
+      roundInPlace,
+      mergeOffsets,
+    ]),
     canonicalize(precisionRules(options.precision, machine)),
     mergeDuplicates,
     legalizing([]),

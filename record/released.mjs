@@ -11,7 +11,9 @@ const fixtures = new URL('../test/fixtures/', import.meta.url).pathname;
 const folder = join(fixtures, 'released', release);
 mkdirSync(folder, { recursive: true });
 
-for (const name of ['streams/causal', 'streams/causal-graph', 'streams/padded-spectrogram', 'stateful/lstm']) {
+const STREAMS = ['causal', 'causal-graph', 'padded-spectrogram', 'dilated'].map((name) => `streams/${name}`);
+
+for (const name of [...STREAMS, 'stateful/lstm']) {
   const spec = JSON.parse(readFileSync(join(fixtures, name, 'case.json'), 'utf8'));
   const path = join(fixtures, name, spec.model);
   const model = await load(path, { ...spec.options, stream: true });

@@ -231,7 +231,7 @@ export class Chunk {
     const { value } = fill === undefined ? x : this.precededBy(x, fill);
     if (count === 0) return value;
     if (x.outer !== 1 || x.inner !== 1) cannotStream('it has to wait for an axis that holds more than time');
-    const initial = fill ? Tensor.scalar(value.dtype, fill) : undefined;
+    const initial = fill === undefined || Object.is(fill, 0) ? undefined : Tensor.scalar(value.dtype, fill);
     const state = this.addState(value.dtype, x.shape.with(x.axis, count), initial, 'the history');
     const joined = b.op(ops.Concat, [state.param, value], { axis: x.axis });
     state.next = b.op(ops.Slice, [joined, [-count], [END], [x.axis]]);

@@ -23,7 +23,7 @@ export class Clock {
     return this.#b.op(ops.Squeeze, [this.#state.param, [0]]);
   }
 
-  /** Where a sequence starts, counted from the start of this chunk. Once that is more than `reach` ago, it may be too late. */
+  /** Where a sequence starts, counted from the start of this chunk. Further back than `reach`, it is not exact. */
   startOf({ delay, step }: Timed, reach = 0): Value {
     const { sub, mul } = arithmetic(this.#b);
     return sub(delay, mul(this.stepsTaken(Math.ceil((delay + reach) / step)), step));

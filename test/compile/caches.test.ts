@@ -24,6 +24,10 @@ const BRANCHES = `%y = If(%use, %x, %past) (%a: float32[N, 2, T, 8], %b: float32
 const GROWING = [
   [PAST, '%y, %k, %v, %s = Attention(%x, %x, %x, _, %past, %past) return %y, %k, %v'],
   [PAST, '%new = Tanh(%x) %y = Concat(%past, %new, %x, axis=2) %old = Exp(%past) return %y, %y, %old, %past'],
+  [
+    PAST.replaceAll('float32', 'float16'),
+    '%y = Concat(%past, %x, axis=2) %wide = Cast(%y, to="float32") %sum = ReduceSum(%wide, [2]) return %y, %sum',
+  ],
   ['%x: int64[N, T], %past: int64[N, P]', 'Concat(%past, %x, axis=1)'],
   ['%x: bool[T, N], %past: bool[P, N]', 'Concat(%past, %x, axis=0)'],
 ];

@@ -4,6 +4,7 @@ import { option } from '../../base/option-names.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import { dimsIn, formatType, numbersIn } from '../../ir/types.ts';
+import { Concat } from '../../ops/index.ts';
 import type { Objection } from '../../rewrite/legalize.ts';
 import { CONTROL_FLOW } from '../fuse/control.ts';
 
@@ -48,7 +49,9 @@ export function objectionToCompiling(node: Node, accepts: Accepts): Objection | 
   const acceptsHere = (dtype: DType) => accepts(dtype, op) || accepts(dtype);
   const objection = objectionToOperands(node) ?? values.map((x) => objectionToValue(x, acceptsHere)).find(Boolean);
   if (objection || CONTROL_FLOW.has(op)) return objection;
-  const onlyHeld = values.find(({ dtype }) => !accepts(dtype, op));
+  // What is joined to an input stays in its type, so that a cache of sixteen bits grows in place too.
+  const isCache = op === Concat && !node.input(0).producer;
+  const onlyHeld = values.find(({ dtype }) => !isCache && !accepts(dtype, op));
   if (onlyHeld) return { reason: `compiled code cannot compute ${op.name} in ${onlyHeld.dtype}` };
   const reason = op.lower
     ? op.cannotLower?.(

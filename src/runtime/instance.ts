@@ -6,14 +6,21 @@ import { CELLS } from './header.ts';
 import type { Manifest, Port, PortLayout } from './manifest.ts';
 import { arrayOf, elementsOf, formatDims, type Inputs, type InputTensor, sameDims, sizeOf } from './tensors.ts';
 
+export interface Borrower {
+  /** In the next `run`, an input whose address is `~i` lies in the array at `i`. */
+  borrow(arrays: readonly unknown[]): void;
+  /** Memory that has not been cleared. */
+  allocate(bytes: number): ArrayBufferLike;
+}
+
 /** What a target makes of a program. */
 export interface Engine {
   readonly memory: { readonly buffer: ArrayBufferLike };
   prepare(): void;
   /** True where it has moved to another memory instead, and must be given its inputs and run again. */
   run(): boolean | undefined;
-  /** In the next `run`, an input whose address is `~i` lies in the array at `i`. */
-  borrow?(arrays: readonly unknown[]): void;
+  /** Present where it can work in its caller's arrays. */
+  readonly borrower?: Borrower;
   dispose?(): void;
   /** It runs before this settles too, but more slowly. */
   readonly ready?: Promise<unknown>;
@@ -93,16 +100,8 @@ export class Instance {
     }
   }
 
-  get borrows(): boolean {
-    return this.#engine?.borrow !== undefined;
-  }
-
-  /** Has the next call find some inputs in the arrays that they are in. The caller keeps those alive. */
-  lend(tensors: readonly (InputTensor | undefined)[]): void {
-    this.#engine?.borrow?.(tensors.map((tensor) => tensor?.data));
-    for (const [i, { port }] of this.inputs.entries()) if (tensors[i]) this.header[port.cell] = ~i;
-    // `prepare` gives them their own addresses back.
-    this.prepared = false;
+  get borrower(): Borrower | undefined {
+    return this.#engine?.borrower;
   }
 
   /** Copies in what some inputs were fed, and runs the program. */

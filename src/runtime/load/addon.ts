@@ -63,7 +63,7 @@ function openAddon({ path, entry }: Addon): { engine: Engine; segment: Uint8Arra
     memory,
     prepare: () => settle(host.prepare()),
     run: () => settle(host.run()),
-    borrow: (arrays: readonly unknown[]) => host.borrow(arrays),
+    borrower: { borrow: host.borrow, allocate: (bytes: number) => Buffer.allocUnsafeSlow(bytes).buffer },
     dispose: () => host.dispose(memory.buffer),
   };
   return { engine, segment: new Uint8Array(host.weights), seal: () => host.detach(host.weights) };

@@ -176,8 +176,9 @@ export function cachingRunner(instance: Instance): CachingRunner {
     ...runnerOf(instance),
     run(feeds, targets) {
       segment.prepare(feeds);
-      if (instance.borrows && !targets) {
-        const grown = executeLending(instance);
+      const { borrower } = instance;
+      if (borrower && !targets) {
+        const grown = executeLending(instance, borrower);
         return byName((slot, i) => grown.get(i) ?? copyOut(slot));
       }
       segment.execute(false);

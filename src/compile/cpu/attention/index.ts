@@ -13,10 +13,10 @@ import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { unflatten } from '../../../loop-ir/indices.ts';
 import { ALIGNMENT } from '../../../runtime/header.ts';
-import { type AttentionKernel, extentsOf, type SoftmaxKernel, withRole } from '../../fuse/kernel.ts';
+import { extentsOf, withRole } from '../../fuse/kernel.ts';
 import { allocateScratch, type KernelContext } from '../context.ts';
 import { planReach } from './reach.ts';
-import { type Block, keyAxisOf, planStages } from './stages.ts';
+import { type Block, type Kernel, keyAxisOf, MAX_UNPACKED, planStages, scoresOf } from './stages.ts';
 
 /** The queries of a block. Every tile's height divides it. */
 const BLOCK = 24;
@@ -25,13 +25,38 @@ const FEW_QUERIES = 4;
 /** A wider tile is no faster on long rows of keys, and is mostly empty on short ones. */
 const MAX_TILE_COLUMNS = 32;
 
-export function emitAttention(context: KernelContext, kernel: SoftmaxKernel | AttentionKernel): void {
+export function emitAttention(context: KernelContext, kernel: Kernel): void {
   const [{ extent: queries }] = withRole(kernel.axes, 'row');
-  const oneByOne = () => emitBlocks(context, kernel, 1);
+  const oneByOne = () => emitStep(context, kernel);
   const inBlocks = () => emitBlocks(context, kernel, BLOCK);
   if (dim.provedAtMost(queries, FEW_QUERIES)) oneByOne();
   else if (dim.provedLess(FEW_QUERIES, queries)) inBlocks();
   else context.code.if(e.le(e.size(queries), FEW_QUERIES), oneByOne, inBlocks);
+}
+
+/** The heads that share their keys and values make a block, so that those are read from memory once. */
+function emitStep(context: KernelContext, kernel: Kernel): void {
+  const { axes } = kernel;
+  const last = withRole(axes, 'batch').length - 1;
+  const { dots } = scoresOf(kernel);
+  const group = axes[last]?.extent;
+  const isShared =
+    dots?.keys.strides[last] === 0 && (kernel.kind === 'softmax' || kernel.expression.values.strides[last] === 0);
+  if (!isShared || typeof group !== 'number' || group > MAX_UNPACKED || group < 1) {
+    emitBlocks(context, kernel, 1);
+    return;
+  }
+  const swapped = <T>(items: readonly T[]) => items.toSpliced(last, 2, items[last + 1], items[last]);
+  const queries = { ...dots.queries, strides: swapped(dots.queries.strides) };
+  const scores = { ...scoresOf(kernel), dots: { ...dots, queries } };
+  const regrouped = swapped(axes).map((axis, i) => ({ ...axis, role: axes[i].role }));
+  emitBlocks(
+    context,
+    kernel.kind === 'softmax'
+      ? { ...kernel, axes: regrouped, expression: scores }
+      : { ...kernel, axes: regrouped, expression: { ...kernel.expression, scores } },
+    group,
+  );
 }
 
 /** An odd number of cache lines, so that the rows of a tile do not evict each other. */
@@ -46,7 +71,7 @@ function withNarrowTiles(context: KernelContext): KernelContext {
   return { ...context, machine: { ...machine, tiles } };
 }
 
-function emitBlocks(context: KernelContext, kernel: SoftmaxKernel | AttentionKernel, height: number): void {
+function emitBlocks(context: KernelContext, kernel: Kernel, height: number): void {
   const { code } = context;
   const batch = withRole(kernel.axes, 'batch');
   const [{ extent: queries }] = withRole(kernel.axes, 'row');
@@ -59,7 +84,7 @@ function emitBlocks(context: KernelContext, kernel: SoftmaxKernel | AttentionKer
     scratch: allocateScratch(context, 'float32', [height, rowLength(keys)]),
     totals: allocateScratch(context, 'float32', [height]),
   };
-  const reach = height > 1 && kernel.kind === 'attention' ? planReach(context, kernel) : undefined;
+  const reach = height === BLOCK && kernel.kind === 'attention' ? planReach(context, kernel) : undefined;
   const stages = planStages(withNarrowTiles(context), kernel, block);
 
   const shape = [...extentsOf(batch), blocks];

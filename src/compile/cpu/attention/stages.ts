@@ -14,6 +14,7 @@ import {
   type Epilogue,
   type Fold,
   type ProductKernel,
+  type Scores,
   type SoftmaxKernel,
   withRole,
 } from '../../fuse/kernel.ts';
@@ -25,7 +26,7 @@ import { emitGemm } from '../product/index.ts';
 import { type Gemm, planGemm } from '../product/plan.ts';
 import { emitReduction } from '../reduce.ts';
 
-type Kernel = SoftmaxKernel | AttentionKernel;
+export type Kernel = SoftmaxKernel | AttentionKernel;
 
 export interface Block {
   /** Its queries. */
@@ -44,6 +45,12 @@ export interface Span {
 }
 
 type Stage = (keys: Span) => void;
+
+/** A block of no more queries than this reads the keys as they lie. */
+export const MAX_UNPACKED = 8;
+
+export const scoresOf = (kernel: Kernel): Scores =>
+  kernel.kind === 'softmax' ? kernel.expression : kernel.expression.scores;
 
 export const keyAxisOf = ({ axes }: Kernel): Axis => axes[axes.length - 1];
 
@@ -92,7 +99,7 @@ class Stages {
   }
 
   /** Fills the scratch memory. */
-  scores({ dots, value }: SoftmaxKernel['expression']): Stage {
+  scores({ dots, value }: Scores): Stage {
     const context = this.#context;
     const epilogue = moved({ accumulator: dots?.accumulator, value, target: this.#cell }, this.#inBlock);
     const row = { ...this.#row, role: 'parallel' } as const;
@@ -105,7 +112,8 @@ class Stages {
     const [step] = axesOver([dots.depth], 'reduce');
     const left = shifted(dots.queries, [...this.#batch.map(() => 0), this.#block.first]);
     const product = this.#product(left, dots.keys, { ...this.#key, role: 'column' }, step, epilogue);
-    if (formOf(product, context.machine) === 'dots')
+    const isUnpacked = dim.provedAtMost(row.extent, MAX_UNPACKED) && dots.keys.strides.at(-1) !== 1;
+    if (isUnpacked || formOf(product, context.machine) === 'dots')
       return (keys) => {
         const { axis, bindings } = this.#over(keys, 'parallel');
         const term = e.mul(
@@ -119,7 +127,7 @@ class Stages {
         };
         emitReduction(context, {
           kind: 'reduce',
-          axes: [row, axis, step],
+          axes: [axis, row, step],
           expression,
           epilogue: moved(epilogue, bindings),
         });
@@ -200,10 +208,12 @@ class Stages {
 /** It may add kernels that pack the keys and the values. What it returns writes the code for a block. */
 export function planStages(context: KernelContext, kernel: Kernel, block: Block): Stage {
   const stages = new Stages(context, kernel, block);
-  const all =
-    kernel.kind === 'softmax'
-      ? [stages.scores(kernel.expression), stages.softmax(kernel.epilogue)]
-      : [stages.scores(kernel.expression.scores), stages.softmax(kernel.expression.weight), stages.sums(kernel)];
+  const all = [
+    stages.scores(scoresOf(kernel)),
+    ...(kernel.kind === 'softmax'
+      ? [stages.softmax(kernel.epilogue)]
+      : [stages.softmax(kernel.expression.weight), stages.sums(kernel)]),
+  ];
   return (keys) => {
     for (const stage of all) stage(keys);
   };

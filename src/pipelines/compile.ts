@@ -20,20 +20,18 @@ import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
 import { decodeAhead, encodingRules } from '../compile/legalize/encoded-weights.ts';
 import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
 import { factorFourier } from '../compile/legalize/fourier.ts';
+import { groupNormRules } from '../compile/legalize/group-norms.ts';
 import { HalfChains, roundInPlace } from '../compile/legalize/halves.ts';
 import { integerPasses, mergeOffsets } from '../compile/legalize/integers/index.ts';
 import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
 import { type Precision, precisionRules } from '../compile/legalize/precision.ts';
 import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
+import { hoistStrides } from '../compile/legalize/strides.ts';
 import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
 import type { WeightStorage } from '../compile/weights/narrow.ts';
 import type { Model } from '../ir/model.ts';
 import { MAX_THREADS } from '../loop-ir/machine.ts';
-import type { Rule } from '../rewrite/rule.ts';
-
-export { MAX_THREADS };
-
 import { MatMulNBits } from '../ops/index.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
 import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
@@ -45,6 +43,7 @@ import { simplifyWith, structureRules } from '../passes/simplify/index.ts';
 import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
+import type { Rule } from '../rewrite/rule.ts';
 import { type Engine, Instance } from '../runtime/instance.ts';
 import type { Manifest } from '../runtime/manifest.ts';
 import { createModel } from '../runtime/model.ts';
@@ -103,7 +102,7 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     legalizeLists,
     fixOperandLengths,
     checkFedSizes,
-    canonicalize([widenRoundedFunctions]),
+    canonicalize([widenRoundedFunctions, ...groupNormRules]),
     // Firmware expects the very integers that its model was tested with.
     ...integerPasses(machine, { exact: options.target === 'c' }),
     legalizing(encodingRules(halves)),
@@ -117,6 +116,7 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
       permuteColumns,
       roundInPlace,
       mergeOffsets,
+      hoistStrides,
     ]),
     canonicalize(precisionRules(options.precision, machine)),
     mergeDuplicates,

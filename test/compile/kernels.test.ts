@@ -1,5 +1,9 @@
+import { expect, test } from 'vitest';
+import { wasmEmitter } from '../../src/backend/wasm/backend.ts';
 import { parametersOf } from '../../src/compile/cpu/outline.ts';
-import { describeCompiled } from './support.ts';
+import { Conv } from '../../src/ops/index.ts';
+import { build } from '../../src/pipelines/compile.ts';
+import { describeCompiled, modelFrom } from './support.ts';
 
 const LOOSE = { atol: 2e-4 };
 
@@ -36,6 +40,30 @@ describeCompiled('convolutions and pools', [
   ['%x: float32[N, 2, T, 5]', 'MaxPool(%x, kernel_shape=[2, 3], dilations=[2, 1], pads=[0, 1, 0, 1], storage_order=1)'],
 ]);
 
+const RESIDUAL = `%a = Conv(%x, random[6, 4, 3, 3], pads=[1, 1, 1, 1]) %r = Relu(%a)
+  %b = Conv(%r, random[4, 6, 1, 1], random[4]) %s = Add(%b, %x) %t = Tanh(%s)
+  %p = Conv(%t, random[5, 4, 1, 1], strides=[2, 3])`;
+const STRIDED = `${RESIDUAL} %q = Conv(%t, random[7, 4, 1, 1], strides=[2, 3]) return %p, %q`;
+
+describeCompiled(
+  'a residual block that is read at strides',
+  [
+    STRIDED,
+    `${RESIDUAL} return %p, %t`,
+    `${RESIDUAL} return %p, %r`,
+    `${RESIDUAL} %q = Conv(%t, random[7, 4, 1, 1], strides=[3, 2]) return %p, %q`,
+    `${RESIDUAL} %q = Conv(%t, random[7, 4, 1, 1], strides=[2, 3], pads=[1, 1, 0, 0]) return %p, %q`,
+  ].map((nodes) => ['%x: float32[2, 4, N, T]', nodes]),
+);
+
+test('the strides move up into the block, which is computed once', () => {
+  const model = modelFrom('%x: float32[2, 4, N, T]', STRIDED);
+  const convolutions = build(model, { ...wasmEmitter({}), emit: (_, { graph }) => graph }, {})
+    .nodes()
+    .filter((node) => node.is(Conv));
+  expect(convolutions.map(({ attrs }) => attrs.strides.join())).toEqual(['2,3', '1,1', '1,1', '1,1']);
+});
+
 // A tile of windows is used from a size on, and its last one overlaps its neighbour.
 describeCompiled('neighbouring windows', [
   ...[
@@ -51,6 +79,13 @@ describeCompiled('neighbouring windows', [
 ]);
 
 describeCompiled('reductions', [
+  ...[
+    'GroupNormalization(%c, random[12], random[12], num_groups=3)',
+    ...['[0, 3, -1]', '[0, 1, -1]', '[1, 2, -1]', '[0, 8, -1]'].map(
+      (shape) => `%s = Shape(%c) %g = Reshape(%c, ${shape})
+        %n = InstanceNormalization(%g, random[${JSON.parse(shape)[1]}], random[${JSON.parse(shape)[1]}]) Reshape(%n, %s)`,
+    ),
+  ].map((nodes) => ['%x: float32[2, 3, N, 4]', `%c = Conv(%x, random[12, 3, 1, 1], random[12]) ${nodes}`, LOOSE]),
   ...['[0]', '[1]', '[2]', '[0, 2]'].map((axes) => [
     '%x: float32[N, 37, T]',
     `ReduceSum(%x, ${axes}, keepdims=false)`,

@@ -9,6 +9,16 @@ import { describeCompiled, modelFrom } from './support.ts';
 const count = ({ T }) => ({ n: Tensor.scalar('int64', T - 4) });
 
 describeCompiled('loops and branches', [
+  // Its steps take the weights forwards and backwards in turn.
+  [
+    '%h: float32[1, 110], %xs: float32[T, 1, 110]',
+    `Scan(%h, %xs, states=1, sliced=1) (%a: float32[1, 110], %x: float32[1, 110]) {
+      %p = MatMul(%a, random[110, 440]) %t = Sigmoid(%p) %i, %j, %k, %l = Split(%t, axis=1, num_outputs=4)
+      %gate = Mul(%i, %j) %other = Mul(%k, %l) %both = Sub(%gate, %other) %mixed = Mul(%both, float32[]{0.1}) %next = Add(%mixed, %x)
+      return %next, %t
+    }`,
+    { atol: 1e-4 },
+  ],
   [
     '%h: float32[N, 6], %c: float32[N, 6], %xs: float32[T, N, 6]',
     `Scan(%h, %c, %xs, states=2, sliced=1, reverse=true) (%a: float32[N, 6], %b: float32[N, 6], %x: float32[N, 6]) {

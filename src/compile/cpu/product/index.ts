@@ -36,8 +36,25 @@ const BLOCK_SHARE = 1 / 2;
 const FEWEST_TILES = 16;
 const MOST_TILES = 64;
 
-export const emitProduct = (context: KernelContext, kernel: ProductKernel): void =>
-  emitGemm(planProduct(context, kernel));
+/** Weights that are no larger stay in the nearest cache, in whichever order they are read. */
+const NEAREST_CACHE_BYTES = 2 ** 15;
+
+export function emitProduct(context: KernelContext, kernel: ProductKernel): void {
+  const gemm = planProduct(context, kernel);
+  const isBackwards = suitsAlternating(gemm) ? dim.fresh({ max: 1 }) : 0;
+  emitGemm({ ...gemm, isBackwards });
+  if (isBackwards !== 0) gemm.code.bind(isBackwards, e.size(dim.sub(1, isBackwards)));
+}
+
+/**
+ * A recurrent cell reads its weights once in each step. Where every other step takes the strips from the last to the
+ * first, it starts with those that are still in the cache. Threads would only swap their shares.
+ */
+function suitsAlternating({ batch, rows, tile, panels, machine, threads }: Gemm): boolean {
+  const bytes = panels.buffer.constant?.byteLength ?? 0;
+  const isOnePass = dim.product(batch) === 1 && dim.provedAtMost(dim.product(rows), tile.rows);
+  return isOnePass && threads.count === 1 && bytes > NEAREST_CACHE_BYTES && bytes < 4 * machine.cacheBytes;
+}
 
 export function emitGemm(gemm: Gemm): void {
   const { code } = gemm;
@@ -123,14 +140,19 @@ function rowsFrom(gemm: Gemm, batch: Index, firstRow: Dim, height: number): Omit
 }
 
 /** Covers the columns with strips of whole panels, and of at most `width` vectors if a panel has no more. */
-function forEachStrip({ code, machine, tile, columns }: Gemm, width: number, visit: (strip: Strip) => void): void {
+function forEachStrip(gemm: Gemm, width: number, visit: (strip: Strip) => void): void {
+  const { code, machine, tile, columns, isBackwards = 0 } = gemm;
   const { lanes } = machine;
   const panels = dim.floorDiv(columns, lanes * tile.vectors);
   const most = Math.max(Math.floor(width / tile.vectors), 1);
   // Strips of equal width, since a narrow last one would wait on its own additions.
   const perStrip = typeof panels === 'number' ? Math.ceil(panels / Math.ceil(panels / most)) || 1 : most;
   const strips = dim.floorDiv(panels, perStrip);
-  code.parallel(strips, (i) => visit({ panel: dim.mul(i, perStrip), vectors: perStrip * tile.vectors, spare: 0 }));
+  code.parallel(strips, (i) => {
+    const turned = () => e.size(dim.add(i, dim.mul(isBackwards, dim.sub(dim.sub(strips, 1), dim.mul(i, 2)))));
+    const strip = isBackwards === 0 ? i : code.symbol(turned(), { max: dim.sub(strips, 1) });
+    visit({ panel: dim.mul(strip, perStrip), vectors: perStrip * tile.vectors, spare: 0 });
+  });
 
   const covered = dim.mul(strips, perStrip);
   const lastPanels = perStrip === 1 ? 0 : dim.mod(panels, perStrip);

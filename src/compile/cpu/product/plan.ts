@@ -42,6 +42,8 @@ export interface Gemm extends KernelContext {
   /** Where the sums of columns that fill no vector wait to be stored. */
   readonly spill: View;
   readonly epilogue: Epilogue;
+  /** 1 where the strips are taken from the last to the first. */
+  readonly isBackwards?: Dim;
   /** The values of the epilogue's counters for one sum. */
   pointAt(batch: Index, row: Index, column: Dim): Bindings;
 }

@@ -71,6 +71,18 @@ test('a page whose storage is full, or whose policy forbids workers, still runs'
   expect(await (await site({ head })).visit('1.onnx')).toEqual([1, 0]);
 });
 
+test("a program's own worker compiles by itself, into the page's cache", async () => {
+  const { page, visit } = await site();
+  const y = await page.evaluate(() => {
+    const script = `import { InferenceSession, Tensor } from '${location.href}web.js';
+      const session = await InferenceSession.create('${location.href}2.onnx');
+      postMessage((await session.run({ i: new Tensor('int64', [-1]) })).y.data[0]);`;
+    const worker = new Worker(URL.createObjectURL(new Blob([script], { type: 'text/javascript' })), { type: 'module' });
+    return new Promise((resolve) => worker.addEventListener('message', ({ data }) => resolve(data)));
+  });
+  expect([y, await visit('2.onnx')]).toEqual([2, [2, 0]]);
+});
+
 test('an error in the worker keeps its code and its node', async () => {
   const { page } = await site();
   const error = await page.evaluate(`import('./web.js')

@@ -44,10 +44,10 @@ import { canonicalize } from '../rewrite/canonicalize.ts';
 import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import type { Rule } from '../rewrite/rule.ts';
-import { type Engine, Instance } from '../runtime/instance.ts';
+import type { Engine } from '../runtime/instance.ts';
 import type { Manifest } from '../runtime/manifest.ts';
 import { createModel } from '../runtime/model.ts';
-import { type Runner, runnerOf } from '../runtime/runner.ts';
+import type { Runner } from '../runtime/runner.ts';
 import type { Stream } from '../runtime/stream/stream.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { RunOptions } from './options.ts';
@@ -196,12 +196,6 @@ export async function compile(model: Model, options: CompileOptions = {}): Promi
   const compiled = build(model, wasmEmitter(options), options);
   const rounded = options.storeWeights && restoring(storeWeights(compiled.weights, options.storeWeights));
   return compiledModel(compiled.manifest, await startWasm(compiled, rounded));
-}
-
-/** The same, less streams, kept state and stored weights, so that a bundle which needs none of those holds none. */
-export async function compileStateless(model: Model, options: RunOptions & WasmOptions): Promise<Runner> {
-  const compiled = build(model, { ...wasmEmitter(options), hasStateSegment: false }, options);
-  return runnerOf(new Instance(compiled.manifest, await startWasm(compiled)));
 }
 
 export const filesFor = async <Build>(

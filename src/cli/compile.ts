@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { formatOutputError, formatShare } from '../analysis/output-error.ts';
 import type { StorageReport } from '../analysis/storage-error.ts';
 import type { COptions } from '../backend/c/files.ts';
+import { type Footprint, footprintIn } from '../backend/c/footprint.ts';
 import { formatBytes } from '../base/text.ts';
 import type { Precision } from '../compile/legalize/precision.ts';
 import { toModule } from '../node/compile.ts';
@@ -31,6 +32,20 @@ function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageRepor
   ];
 }
 
+function describeFootprint({ weights, workspace }: Footprint): string[] {
+  const ram =
+    workspace === undefined
+      ? "a workspace that depends on the inputs' shapes"
+      : `${formatBytes(workspace)} of workspace`;
+  return [
+    'it takes',
+    ...formatTable([
+      ['flash', `${formatBytes(weights)} of weights, and the code`],
+      ['RAM', `${ram}, and the inputs, any state and the stack`],
+    ]),
+  ];
+}
+
 export async function compile(invocation: Invocation<CompileFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   let storage: StorageReport | undefined;
@@ -47,5 +62,8 @@ export async function compile(invocation: Invocation<CompileFlags>): Promise<voi
   const files = [...contents].map(([path, content]) => ({ path, bytes: content.length }));
   terminal.say(['wrote', ...formatTable(files.map(({ path, bytes }) => [path, formatBytes(bytes)]))]);
   if (storage) terminal.say(describeStorage(storage));
-  terminal.result({ target: flags.target, storage, files });
+  const header = module.get('model.h');
+  const footprint = typeof header === 'string' ? footprintIn(header) : undefined;
+  if (footprint) terminal.say(describeFootprint(footprint));
+  terminal.result({ target: flags.target, storage, footprint, files });
 }

@@ -1,7 +1,7 @@
 import type { AnyOp } from '../ir/op.ts';
 import * as exported from './index.ts';
 
-const isOp = (item: unknown): item is AnyOp => typeof item === 'object' && item !== null && 'infer' in item;
+export const isOp = (item: unknown): item is AnyOp => typeof item === 'object' && item !== null && 'infer' in item;
 
 /** Every operator by name. */
 export const OPS: ReadonlyMap<string, AnyOp> = new Map(

@@ -10,7 +10,9 @@ import { resultOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { lowerConv, lowerMatMul } from '../../ops/nn/lower/products.ts';
 import { WINDOW_ATTRS } from '../../ops/nn/window.ts';
-import { OPS } from '../../ops/registry.ts';
+import * as quantized from '../../ops/quantized/index.ts';
+import { isOp, OPS } from '../../ops/registry.ts';
+import { DepthwiseConv } from './integers/depthwise.ts';
 
 /** The type of what an operator on floats gives, with the sums of these factors for its elements. */
 function widened(op: AnyOp, factors: readonly TensorType[], attrs: Attrs, context: InferContext): TensorType {
@@ -84,6 +86,7 @@ export const AttentionWeights = defineOp({
 /** By name, all that a legalised graph may hold: what `parseGraph` needs to read one back. */
 export const LEGALIZED_OPS: ReadonlyMap<string, AnyOp> = new Map([
   ...OPS,
+  ...[...Object.values<unknown>(quantized).filter(isOp), DepthwiseConv].map((op): [string, AnyOp] => [op.name, op]),
   ...[WideningMatMul, WideningConv, EncodedWeights, BlockMatMul, RoundToHalf, ExactPow, AttentionWeights].map(
     (op): [string, AnyOp] => [op.name, op],
   ),

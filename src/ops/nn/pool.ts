@@ -22,14 +22,14 @@ import { Pad } from '../tensor/pad.ts';
 import { ReduceMax, ReduceMean, ReduceSum } from '../tensor/reduce.ts';
 import { shapeFrom } from '../tensor/shape.ts';
 import { Gather, Slice } from '../tensor/slice.ts';
-import { lowerMaxPool, lowerMaxUnpool, lowerWindowSum } from './lower/pool.ts';
+import { lowerMaxPool, lowerMaxUnpool } from './lower/pool.ts';
 import { normalizeWindow, WINDOW_ATTRS, type WindowAxis, windowAxes, windowOffsets, windowOutputs } from './window.ts';
 
-const POOL_ATTRS = { ...WINDOW_ATTRS, kernel_shape: attr.ints(), ceil_mode: attr.bool(false) };
+export const POOL_ATTRS = { ...WINDOW_ATTRS, kernel_shape: attr.ints(), ceil_mode: attr.bool(false) };
 type PoolAttrs = AttrsOf<typeof POOL_ATTRS>;
 
 /** With `ceil_mode` a last window may overhang the padding, unless it would start past the input. */
-function poolAxes(spatial: Shape, attrs: PoolAttrs): WindowAxis[] {
+export function poolAxes(spatial: Shape, attrs: PoolAttrs): WindowAxis[] {
   if (attrs.kernel_shape.some((size) => size < 1)) fail('ill-typed', "'kernel_shape' holds an entry below 1");
   const axes = windowAxes(spatial, attrs.kernel_shape, attrs);
   if (!attrs.ceil_mode || typeof attrs.pads === 'string') return axes;
@@ -48,7 +48,7 @@ function normalizePool(x: TensorType, attrs: PoolAttrs): Partial<PoolAttrs> {
   return { ...normalizeWindow(spatial, attrs.kernel_shape, attrs), ceil_mode };
 }
 
-function pooledType(x: TensorType, attrs: PoolAttrs, context: InferContext): TensorType {
+export function pooledType(x: TensorType, attrs: PoolAttrs, context: InferContext): TensorType {
   const [batch, channels, ...spatial] = shapeOfRank(x, attrs.kernel_shape.length + 2, "a pool's input", context);
   return tensorType(x.dtype, [batch, channels, ...windowOutputs(poolAxes(spatial, attrs), context)]);
 }
@@ -86,7 +86,7 @@ export function foldAxis(
   return taps.reduce((all, tap) => b.op(FOLDS[kind].pairwise, [all, tap]));
 }
 
-function foldWindows(b: Builder, x: Value, attrs: PoolAttrs, kind: keyof typeof FOLDS): Value {
+export function foldWindows(b: Builder, x: Value, attrs: PoolAttrs, kind: keyof typeof FOLDS): Value {
   const sizes = new Extents(b);
   const axes = poolAxes(sizes.of(x).slice(2), attrs);
   return axes.reduce((folded, window, i) => foldAxis(b, sizes, folded, i + 2, window, kind), x);
@@ -182,16 +182,6 @@ export const AveragePool = defineOp({
     const sums = foldWindows(b, widened(b, x), attrs, 'sum');
     return castTo(b, b.op(Div, [sums, windowCounts(b, x, attrs, sums.dtype)]), x.dtype);
   },
-});
-
-/** The sum of each window of narrow integers, as int32. */
-export const WindowSum = defineOp({
-  name: 'WindowSum',
-  inputs: ['x:int'],
-  attrs: POOL_ATTRS,
-  infer: ([x], attrs, context) => tensorType('int32', pooledType(x, attrs, context).shape),
-  decompose: (b, [x], attrs) => foldWindows(b, castTo(b, x, 'int32'), attrs, 'sum'),
-  lower: ([x], attrs, context) => lowerWindowSum(x, poolAxes(x.shape.slice(2), attrs), context),
 });
 
 /** The p-norm of what `sum` adds up, in the working type. */

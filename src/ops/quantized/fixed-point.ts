@@ -18,7 +18,7 @@ const inferPair = ([a, b]: readonly [TensorType, TensorType], _: object, context
   tensorType('int32', context.broadcast(a.shape, b.shape));
 
 /** a × b / 2^31, with halves rounded up. The operands are not both −2^31. */
-const MulHigh = defineOp({
+export const MulHigh = defineOp({
   name: 'MulHigh',
   inputs: ['a', 'b'],
   elementwise: true,
@@ -43,7 +43,7 @@ const MulHigh = defineOp({
  * x / 2^n + `plus`, with halves rounded away from zero, or else `upwards`. `n` is from 0 to 32, and where it is 1, `x`
  * is far from the limits of int32.
  */
-const RoundingShift = defineOp({
+export const RoundingShift = defineOp({
   name: 'RoundingShift',
   inputs: ['x', 'n:int'],
   attrs: { plus: attr.int(0), upwards: attr.bool(false) },

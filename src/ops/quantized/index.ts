@@ -1,6 +1,7 @@
 // Quantisation, and the operators on quantised tensors. Use as a namespace: `import * as quantized`.
 export * from './arithmetic.ts';
 export * from './define.ts';
+export { MulHigh, RoundingShift } from './fixed-point.ts';
 export { RoundToInteger, Scale } from './float-rounding.ts';
 export * from './functions.ts';
 export * from './gates.ts';
@@ -8,3 +9,5 @@ export * from './products.ts';
 export * from './quantization.ts';
 export * from './reductions.ts';
 export * from './resize.ts';
+export { Lookup } from './table.ts';
+export { WindowSum } from './window-sum.ts';

@@ -10,7 +10,7 @@ import { productOf, sizesOf, sizeValue } from '../build/sizes.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { Less, Where } from '../elementwise/logic.ts';
 import { LpNormalization } from '../nn/normalization.ts';
-import { AveragePool, WindowSum, windowCounts } from '../nn/pool.ts';
+import { AveragePool, windowCounts } from '../nn/pool.ts';
 import { Softmax } from '../nn/softmax.ts';
 import { ReduceL2, ReduceMax, ReduceMean, ReduceSum, reducedAxes } from '../tensor/reduce.ts';
 import { applyAlike, type Call, centred, defineQuantized, fromSteps, saturated } from './define.ts';
@@ -27,6 +27,7 @@ import {
 } from './fixed-point.ts';
 import { blended, rescaled } from './nudges.ts';
 import { tabulated } from './table.ts';
+import { WindowSum } from './window-sum.ts';
 
 const ratioOf = ({ operands, result }: Call): number => operands[0].scales[0] / result.scales[0];
 const sumOf = (call: Call): Value => applyAlike(ReduceSum, call, [centred(call), call.inputs[1]]);

@@ -1,6 +1,8 @@
 // Quantised models give the very integers of TFLite's reference kernels.
-import { readdirSync, statSync } from 'node:fs';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { sourceOf } from '../../../src/base/bytes.ts';
+import { TfliteFile } from '../../../src/codec/tflite/file.ts';
 import { compile, load, runReference, toModule, toOnnx } from '../../../src/node/index.ts';
 import { describeWithCompiler } from '../../backend/native/support.ts';
 import { buildDriver, isInstalled } from '../../support/c-driver.mjs';
@@ -60,6 +62,19 @@ describeWithCompiler('in C', () => {
       });
     },
   );
+});
+
+test('convolutions stream, and give the same integers', async () => {
+  const { path, sets } = readCase(FAMILY, 'keyword_spotter');
+  const [{ features }] = sets.map((set) => set.in);
+  const { tensors, operators } = new TfliteFile(sourceOf(readFileSync(path))).subgraph(0);
+  const outputs = [tensors[operators[3].outputs[0]].name];
+  const whole = runReference(await load(path, { outputs }), { features })[outputs[0]];
+  const model = await load(path, { outputs, shapes: { features: [1, 'T', 10, 1] }, stream: true });
+  expect(Object.keys((await toOnnx(model)).report.operators)).not.toContain('ConvInteger');
+  const stream = (await compile(model)).createStream();
+  const parts = [stream.push({ features }), stream.flush()];
+  expect(parts.flatMap((part) => [...part[outputs[0]].data])).toEqual([...whole.data]);
 });
 
 describe('a keyword spotter, as C', () => {

@@ -1,5 +1,6 @@
 // An operator that only picks among its operands' elements gives the same whether they are quantised before or after.
 // So between DequantizeLinear and QuantizeLinear, it can work on the integers.
+import { evaluateConstant } from '../../../interp/constants.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../../ir/graph.ts';
 import { type AnyOp, operandSpec } from '../../../ir/op.ts';
@@ -53,5 +54,10 @@ export const pickIntegers = defineRule('pick-integers', ops.QuantizeLinear, (nod
   if (!how || !isNarrow(how) || !producer || !isDequantized(x)) return undefined;
   const given = quantizationIn(producer);
   if (given) return sameQuantization(given, how) ? producer.input(0) : undefined;
-  return pickAfter(b, producer, (source) => quantize(b, source, how))[producer.outputs.indexOf(x)];
+  const quantized = (source: Value) => {
+    const stored = quantize(b, source, how);
+    const known = source.constant && evaluateConstant(stored);
+    return known ? b.constant(known) : stored;
+  };
+  return pickAfter(b, producer, quantized)[producer.outputs.indexOf(x)];
 });

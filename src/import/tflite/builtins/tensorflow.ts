@@ -88,7 +88,11 @@ export const COMPUTING: Converters = {
   ONE_HOT: like('OneHot', options.OneHot),
   PADV2: like('PadV2'),
   SPACE_TO_BATCH_ND: like('SpaceToBatchND'),
-  BATCH_MATMUL: like('BatchMatMulV2', options.BatchMatMul),
+  // Bytes with no scale are summed in the result's type.
+  BATCH_MATMUL: like('BatchMatMulV3', (call) => ({
+    ...call.options(options.BatchMatMul),
+    ...(typeName(call.outputInfo()) === 'int32' && call.input(0).dtype === 'int8' && typed('Tout')(call)),
+  })),
   LOCAL_RESPONSE_NORMALIZATION: like('LRN', options.LocalResponseNormalization),
   RESIZE_BILINEAR: like('ResizeBilinear', options.ResizeBilinear),
   RESIZE_NEAREST_NEIGHBOR: like('ResizeNearestNeighbor', options.ResizeNearestNeighbor),

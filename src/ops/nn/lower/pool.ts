@@ -74,18 +74,6 @@ export function lowerMaxPool(
   ];
 }
 
-export function lowerWindowSum(x: Operand, axes: readonly WindowAxis[], context: LowerContext): Operand {
-  const windows = windowsOver(x, axes, e.literal(x.dtype, 0), context);
-  return context.reduce({
-    shape: context.shape,
-    sources: [],
-    extents: windows.taps,
-    initial: e.literal('int32', 0),
-    combine: e.add,
-    term: ([batch, channel, ...position], tap) => e.cast(windows.at(batch, channel, position, tap), 'int32'),
-  });
-}
-
 export function lowerMaxUnpool(operands: readonly Operand[], context: LowerContext): Operand {
   const [x, indices] = operands.map((operand) => context.stored(operand));
   const size = dim.product(context.shape);

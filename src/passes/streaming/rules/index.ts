@@ -1,60 +1,24 @@
 // What becomes of one node of a whole-sequence graph.
 
-import { repeat, sameItems } from '../../../base/arrays.ts';
+import { sameItems } from '../../../base/arrays.ts';
 import { isFloat } from '../../../base/dtype.ts';
-import { isError } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
-import { Tensor } from '../../../base/tensor.ts';
-import { interpret } from '../../../interp/interpret.ts';
-import { Builder } from '../../../ir/builder.ts';
-import { setResults } from '../../../ir/edit.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
-import type { AnyOp } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import type { WindowAttrs } from '../../../ops/nn/window.ts';
 import { carriedAxis } from '../../axes.ts';
-import { isSingle } from '../../match.ts';
 import { regroups, slides } from '../axes.ts';
 import type { Chunk } from '../chunk.ts';
 import { cannotStream, type Flow, type Timed } from '../flow.ts';
 import { streamAssignment } from './assignments.ts';
 import { streamOverKeys } from './attention.ts';
 import { streamFolded, streamScatter, streamTransposed } from './overlap-add.ts';
-import { streamConcat, streamPad } from './padding.ts';
+import { LAYOUTS, leadAfter, streamConcat, streamPad } from './padding.ts';
 import { pairedOperand, streamPairs, takesShape } from './pairs.ts';
 import { spanOf, streamGenerated } from './positions.ts';
 import { streamAcross, streamRecurrence, streamScan } from './recurrences.ts';
 import { streamExpand, streamGather, streamReshape, streamSlice } from './shapes.ts';
 import { streamResize, streamSpectrum, streamWindow } from './windows.ts';
-
-/** These leave every element as it is, so padding that is still to come may pass through them. */
-const LAYOUTS: readonly AnyOp[] = [ops.Identity, ops.Transpose, ops.Squeeze, ops.Unsqueeze];
-
-/** The padding that is still to come, as it is after a node that treats each position of one sequence alone. */
-function leadAfter(node: Node, x: Timed, at: number): Timed['lead'] {
-  const { lead } = x;
-  if (!lead || LAYOUTS.includes(node.op)) return lead;
-  const others = node.inputs.toSpliced(at, 1);
-  if (!others.every((operand) => !operand || (operand.constant && isSingle(operand))) || node.op.impure)
-    return undefined;
-  if (typeof lead.fill === 'string') return lead;
-  if (!node.op.elementwise && node.op !== ops.QuantizeLinear && node.op !== ops.DequantizeLinear) return undefined;
-  const b = new Builder();
-  const padding = Tensor.of(x.value.dtype, repeat(1, x.value.rank), [lead.fill]);
-  setResults(
-    b.region,
-    b.copy(
-      node,
-      node.inputs.map((operand, i) => (i === at ? padding : operand?.constant)),
-    ),
-  );
-  try {
-    return { ...lead, fill: Number((interpret(b.region, [])[0] as Tensor).item()) };
-  } catch (error) {
-    if (isError(error, 'runtime')) return undefined;
-    throw error;
-  }
-}
 
 /** An operand with no time axis of its own. A constant may have an entry for each position of the result's, at `axis`. */
 function untimedOperand(chunk: Chunk, node: Node, position: number, x: Timed, axis: number): Value {

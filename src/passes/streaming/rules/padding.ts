@@ -1,9 +1,16 @@
 // Padding along time, by Pad or by Concat.
+import { repeat } from '../../../base/arrays.ts';
+import { isError } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
 import * as dim from '../../../dim/index.ts';
+import { interpret } from '../../../interp/interpret.ts';
+import { Builder } from '../../../ir/builder.ts';
+import { setResults } from '../../../ir/edit.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
+import type { AnyOp } from '../../../ir/op.ts';
 import { arithmetic, broadcastAlong, concat, countTo, sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { soleSlicedAxis } from '../../match.ts';
+import { isSingle, soleSlicedAxis } from '../../match.ts';
 import type { Chunk } from '../chunk.ts';
 import { cannotStream, type Flow, type Padding, type Timed } from '../flow.ts';
 import { cropped } from './shapes.ts';
@@ -121,4 +128,26 @@ export function streamConcat(chunk: Chunk, { operands }: Node<unknown>): Flow[] 
   if (operands.findLastIndex(isTimed) > at) cannotStream('it joins sequences end to end');
   const followed = joined(chunk, chunk.sequence(operands[at]), operands.slice(at + 1), true);
   return [joined(chunk, followed, operands.slice(0, at), false)];
+}
+
+/** These leave every element as it is, so padding that is still to come may pass through them. */
+export const LAYOUTS: readonly AnyOp[] = [ops.Identity, ops.Transpose, ops.Squeeze, ops.Unsqueeze];
+
+/** The padding that is still to come, as it is after a node that treats each position of one sequence alone. */
+export function leadAfter(node: Node, { lead, value }: Timed, at: number): Timed['lead'] {
+  if (!lead || LAYOUTS.includes(node.op)) return lead;
+  const isUniform = (operand?: Value) => !operand || (operand.constant && isSingle(operand));
+  if (node.op.impure || !node.inputs.toSpliced(at, 1).every(isUniform)) return undefined;
+  if (typeof lead.fill === 'string') return lead;
+  if (!node.op.elementwise && node.op !== ops.QuantizeLinear && node.op !== ops.DequantizeLinear) return undefined;
+  const b = new Builder();
+  const padding = Tensor.of(value.dtype, repeat(1, value.rank), [lead.fill]);
+  const operands = node.inputs.map((operand) => operand?.constant).with(at, padding);
+  setResults(b.region, b.copy(node, operands));
+  try {
+    return { ...lead, fill: Number((interpret(b.region, [])[0] as Tensor).item()) };
+  } catch (error) {
+    if (isError(error, 'runtime')) return undefined;
+    throw error;
+  }
 }

@@ -1,9 +1,11 @@
 // Convolutions by Winograd's method: their results, their rounding, and where the plain sums are kept.
 import { expect, test } from 'vitest';
+import { range } from '../../src/base/arrays.ts';
+import { seededStream } from '../../src/base/random.ts';
 import { compile, toModule } from '../../src/node/index.ts';
 import { toProgram } from '../../src/pipelines/compile.ts';
 import { runReference } from '../../src/pipelines/reference.ts';
-import { argumentsFor, feedsOf } from '../support/graphs.ts';
+import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { describeCompiled, kernelsIn, modelFrom } from './support.ts';
 
 /** Weights are otherwise packed when compiling. */
@@ -83,4 +85,26 @@ test('C for a microcontroller has the plain product alone', async () => {
   const sourceFor = async (cpu) => (await toModule(LEARNT, { target: 'c', cpu })).get('model.c');
   expect(await sourceFor('neon')).toMatch(/void pack\d/);
   expect(await sourceFor('scalar')).not.toMatch(/void pack\d/);
+});
+
+test.each(range(12, 1))('a convolution of seed %d agrees with the interpreter', async (seed) => {
+  const next = seededStream(seed);
+  const below = (count) => Math.floor(next() * count);
+  const pick = (...choices) => choices[below(choices.length)];
+  const axes = range(pick(1, 2)).map((_, __, { length: rank }) => {
+    const taps = rank === 1 ? pick(2, 3, 4, 5, 6, 9, 13) : pick(2, 3, 3, 4, 5);
+    const dilation = pick(1, 1, 2, 7);
+    const length = (taps - 1) * dilation + (rank === 1 ? 90 + below(40) : 12 + below(6));
+    return { taps, dilation, length, before: pick(1, 2), after: pick(0, 3) };
+  });
+  const all = (name) => axes.map((axis) => axis[name]);
+  const channels = pick(41, 48);
+  const model = modelFrom(
+    `%x: float32[${pick(1, 2)}, ${channels}, ${all('length')}]`,
+    `Conv(%x, random[${pick(38, 40)}, ${channels}, ${all('taps')}],
+      dilations=[${all('dilation')}], pads=[${all('before')}, ${all('after')}])`,
+  );
+  const feeds = feedsOf(model, argumentsFor(model.graph, {}));
+  const runner = await compile(model, { target: process.env.TEST_TARGET });
+  expectClose(runner.run(feeds).y0, runReference(model, feeds).y0, { atol: 1e-4 });
 });

@@ -116,6 +116,15 @@ describe('the memory that attention takes', () => {
     expect(arenaAt(params, nodes, 16384)).toBeLessThan(16384 * 2048);
   });
 
+  test('has no copy of a repeated head whose shape is asked for', () => {
+    const nodes = `${repeated('k', 8)} ${repeated('v', 12)} %kt = Transpose(%k3, perm=[0, 1, 3, 2]) %s = MatMul(%q, %kt)
+      %p = Softmax(%s) %y = MatMul(%p, %v3) %keys = Shape(%k3) %scores = Shape(%p) return %y, %keys, %scores`;
+    const kernels = kernelsIn(toProgram(modelFrom(heads(2), nodes)).run);
+    // Those with no label write the shapes.
+    const others = kernels.filter(({ template, label }) => !['attention', 'pack'].includes(template) && label !== '');
+    expect(others.map(({ label }) => label)).toEqual([]);
+  });
+
   test('has no copy of a head that is repeated', () => {
     const grouped = (count) => `%q: float32[1, ${count}, 1, 64], %k: float32[1, 2, T, 64], %v: float32[1, 2, T, 64]`;
     const [, nodes] = SPELLINGS['the operator'];

@@ -1,11 +1,14 @@
 // A decoder's caches under unspool/ort: they stay in the model, and each tensor still has the value of onnxruntime's.
+import { writeFileSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import { inspect } from 'node:util';
 import * as theirs from 'onnxruntime-node';
 import { afterEach, expect, test, vi } from 'vitest';
+import { load, toModule } from '../../src/node/index.ts';
 import * as ours from '../../src/ort/node.ts';
 import { Cache } from '../../src/runtime/state/cache.ts';
 import { expectClose } from '../support/graphs.ts';
-import { node, onnxFile, onnxGraph } from '../support/onnx.ts';
+import { node, onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
 
 const DECODER = onnxFile(
   onnxGraph(
@@ -22,8 +25,8 @@ const DECODER = onnxFile(
 );
 
 /** What a program does with a session. It gives the tensors to compare. */
-async function decoding(ort, program) {
-  const session = await ort.InferenceSession.create(DECODER);
+async function decoding(ort, program, source = DECODER) {
+  const session = await ort.InferenceSession.create(source);
   const filled = (dims, seed) =>
     new ort.Tensor(
       Float32Array.from({ length: dims.reduce((a, b) => a * b) }, (_, i) => (i + seed) % 7),
@@ -85,3 +88,17 @@ test('what is fed back unread is never copied out, and seldom moved', () =>
     expect(moves.mock.calls.length).toBeLessThan(8);
     expect(inspect(present)).toContain('Float32Array(1848)');
   }));
+
+test('a module that was compiled ahead holds its caches too', async () => {
+  const at = scratchFolder();
+  for (const [name, content] of await toModule(await load(DECODER))) writeFileSync(at(name), content);
+  async function program({ step, first }) {
+    const second = await step(first.present, first.encoded);
+    const wasUnread = first.present.cpuData === undefined;
+    return { wasUnread, tensors: [first, second].flatMap(Object.values) };
+  }
+  const got = await decoding(ours, program, await import(pathToFileURL(at('model.mjs')).href));
+  const want = await decoding(theirs, program);
+  expect(got.wasUnread).toBe(true);
+  for (const [i, tensor] of want.tensors.entries()) expectClose(got.tensors[i], tensor);
+});

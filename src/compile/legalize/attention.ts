@@ -24,6 +24,16 @@ import { AttentionWeights } from './operators.ts';
 /** The most nodes between a product and the softmax. */
 const MAX_STEPS = 12;
 
+/** Matrices with so few keys, or so few scores, are faster in plain kernels, which take all the heads at once. */
+const FEW_KEYS = 32;
+const FEW_SCORES = 128;
+
+function weightsOf(b: Builder, scores: Value): Value {
+  const [queries, keys] = scores.shape.slice(-2);
+  const isSmall = dim.provedAtMost(keys, FEW_KEYS) || dim.provedAtMost(dim.mul(queries, keys), FEW_SCORES);
+  return isSmall ? b.op(ops.Softmax, [scores]) : b.op(AttentionWeights, [scores]);
+}
+
 /** A value with one element for each query and key. Where it is transposed, the keys come first. */
 interface Scores {
   readonly value: Value;
@@ -118,7 +128,7 @@ class Rebuilder {
     const rebuilt = (operand: Value) => this.operand(operand, value, transposed);
     if (isProduct(node)) return this.#product(node, transposed);
     const softmax = softmaxOver({ value, transposed });
-    if (softmax) return this.#b.op(AttentionWeights, [rebuilt(softmax.x)]);
+    if (softmax) return weightsOf(this.#b, rebuilt(softmax.x));
     if (swapsLast(node)) return this.operand(node.input(0), value, !transposed);
     return isReshape(node) ? rebuilt(node.input(0)) : this.#b.copy(node, node.operands.map(rebuilt))[0];
   }
@@ -157,7 +167,7 @@ const alignAttention = defineRule('align-attention', ops.MatMul, (node, b) => {
 /** Where the weights are wanted whole, the first product and the softmax still make one kernel. */
 const findWeights = defineRule('find-attention-weights', ops.Div, ({ output }, b) => {
   const softmax = softmaxOver({ value: output, transposed: false });
-  return softmax && b.op(AttentionWeights, [softmax.x]);
+  return softmax && weightsOf(b, softmax.x);
 });
 
 /** Whether a value counts positions along an axis, which are from 0 to 2^31 - 2. */

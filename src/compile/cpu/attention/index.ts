@@ -59,9 +59,10 @@ function emitStep(context: KernelContext, kernel: Kernel): void {
   );
 }
 
-/** An odd number of cache lines, so that the rows of a tile do not evict each other. */
+/** An odd number of cache lines, so that long rows of a tile do not evict each other. */
 function rowLength(keys: Dim): Dim {
   const line = ALIGNMENT / 4;
+  if (dim.provedAtMost(keys, 4 * line)) return keys;
   return dim.add(dim.mul(dim.ceilDiv(keys, 2 * line), 2 * line), line);
 }
 
@@ -78,11 +79,12 @@ function emitBlocks(context: KernelContext, kernel: Kernel, height: number): voi
   const keys = keyAxisOf(kernel).extent;
   const blocks = dim.ceilDiv(queries, height);
   const isEven = dim.mod(queries, height) === 0;
+  const rows = blocks === 1 ? queries : height;
   const block: Block = {
     first: blocks === 1 ? 0 : dim.fresh(),
-    count: blocks === 1 ? queries : isEven ? height : dim.fresh({ min: 1, max: height }),
-    scratch: allocateScratch(context, 'float32', [height, rowLength(keys)]),
-    totals: allocateScratch(context, 'float32', [height]),
+    count: blocks === 1 || isEven ? rows : dim.fresh({ min: 1, max: height }),
+    scratch: allocateScratch(context, 'float32', [rows, rowLength(keys)]),
+    totals: allocateScratch(context, 'float32', [rows]),
   };
   const reach = height === BLOCK && kernel.kind === 'attention' ? planReach(context, kernel) : undefined;
   const stages = planStages(withNarrowTiles(context), kernel, block);

@@ -18,10 +18,10 @@ import type { Packing } from '../weights/packing.ts';
 export const MAX_ARENA_BYTES = 2 ** 31 - 2 ** 16;
 export const TOO_LARGE = 'the tensors do not fit in 2 GiB of memory';
 
-/** In float64, which no product of sizes overflows. It is a whole number of alignments. */
-export function bytesFor(dtype: DType, shape: Shape): Expr {
+/** For elements of `unit` bytes. It is in float64, which no product of sizes overflows, and a whole number of alignments. */
+export function bytesFor(unit: number, shape: Shape): Expr {
   const extents = shape.map((extent) => e.cast(e.size(dim.max(extent, 0)), 'float64'));
-  const units = extents.reduce(e.mul, e.literal('float64', bytesPerElement(dtype) / ALIGNMENT));
+  const units = extents.reduce(e.mul, e.literal('float64', unit / ALIGNMENT));
   return e.mul(e.ceil(units), ALIGNMENT);
 }
 
@@ -47,8 +47,8 @@ export function growIfShort(
   code.if(e.lt(wide(capacity), needed), () => {
     const old = onMove ? code.symbol(e.size(address)) : 0;
     code.bind(address, e.size(top));
-    code.bind(capacity, asAddress(e.max(needed, e.mul(wide(capacity), 2))));
-    code.bind(top, asAddress(e.add(wide(top), wide(capacity))));
+    code.bind(top, asAddress(e.add(wide(top), e.max(needed, e.mul(wide(capacity), 2)))));
+    code.bind(capacity, e.size(dim.sub(top, address)));
     code.extend(e.size(top));
     onMove?.(old);
   });
@@ -118,7 +118,13 @@ export class Memory {
     const capacity = this.#capacities.get(buffer);
     if (capacity === undefined) return buffer;
     const moved = onMove && ((address: Dim) => onMove({ ...buffer, address }));
-    growIfShort(this.#code, this.top, { address: buffer.address, capacity }, bytesFor(buffer.dtype, shape), moved);
+    growIfShort(
+      this.#code,
+      this.top,
+      { address: buffer.address, capacity },
+      bytesFor(bytesPerElement(buffer.dtype), shape),
+      moved,
+    );
     return buffer;
   }
 

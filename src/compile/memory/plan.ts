@@ -97,10 +97,16 @@ export function shareSlots(buffers: readonly LiveBuffer[]): LiveBuffer[][] {
 
 type Sized = Pick<LiveBuffer, 'dtype' | 'shape'>;
 
-/** What the largest of them takes, in float64. */
+/** What the largest of them takes, in float64. Of those with the same open sizes, only one can be that. */
 export function bytesOfSlot(slot: readonly Sized[]): e.Expr {
-  const distinct = new Map(slot.map((sized) => [[sized.dtype, ...sized.shape.map(dim.keyOf)].join(), sized]));
-  return [...distinct.values()].map(({ dtype, shape }) => bytesFor(dtype, shape)).reduce(e.max);
+  const largest = new Map<string, { readonly unit: number; readonly open: Shape }>();
+  for (const { dtype, shape } of slot) {
+    const open = shape.filter((extent) => typeof extent !== 'number');
+    const unit = product([bytesPerElement(dtype), ...shape.filter((extent) => typeof extent === 'number')]);
+    const key = open.map(dim.keyOf).sort().join();
+    if (unit >= (largest.get(key)?.unit ?? -Infinity)) largest.set(key, { unit, open });
+  }
+  return [...largest.values()].map(({ unit, open }) => bytesFor(unit, open)).reduce(e.max);
 }
 
 /** Lays slots out one after another from `start`, and returns where each begins and where the last ends. */

@@ -78,7 +78,8 @@ describeWithCompiler('a machine with one capability', () => {
     const model = modelFrom(
       '%x: float32[N, 6], %bytes: int8[N, 6], %ids: int64[2]',
       `%table = Constant(value=random[21, 6]) %w = Transpose(%table) %p = MatMul(%x, %w) %rows = Gather(%table, %ids)
-       %top = ReduceMax(%p, [1]) %t = Transpose(%p) %narrow = Cast(%p, to="int8") %wide = Cast(%bytes, to="float32")
+       %top = ReduceMax(%p, [1]) %turned = Transpose(%p) %t = Tanh(%turned)
+       %narrow = Cast(%p, to="int8") %wide = Cast(%bytes, to="float32")
        return %top, %t, %narrow, %wide, %rows`,
     );
     const c = cBackend({});

@@ -92,6 +92,7 @@ describeCompiled('reductions', [
     LOOSE,
   ]),
   ['%x: int32[N, T]', 'ReduceMax(%x, [1])'],
+  ['%x: float32[N, 3, 1, 8], %y: float32[0, 1]', '%s = Add(%x, %y) %e = Exp(%s) ReduceSum(%e, [0, 2])'],
   ['%x: float32[N, T, 40]', 'LayerNormalization(%x, random[40], random[40])'],
   ['%x: float32[N, T]', 'Softmax(%x, axis=0)'],
   ['%x: float32[N, T]', 'ArgMin(%x, axis=1, select_last_index=true)'],

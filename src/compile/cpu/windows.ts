@@ -3,9 +3,9 @@
 //
 //   x0 x1 x2 x3 x4 x5        y0 = w0*x0 + w1*x1 + w2*x2
 //                            y1 = w0*x1 + w1*x2 + w2*x3      and so on to y3: 9 loads for 12 products, and not 24
-import { getOrInsert } from '../../base/arrays.ts';
-import type { Dim } from '../../dim/index.ts';
+import { getOrInsert, product } from '../../base/arrays.ts';
 import * as dim from '../../dim/index.ts';
+import { staticShape } from '../../ir/types.ts';
 import type { Code } from '../../loop-ir/code.ts';
 import type { Expr, Load, Variable } from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
@@ -27,11 +27,12 @@ interface WindowTile {
   readonly unrolled: number;
 }
 
-const stepsOf = (loops: readonly Loop[]): Dim => dim.product(loops.map(({ extent }) => extent));
+function hasStepsUpTo(loops: readonly Loop[], most: number): boolean {
+  const extents = staticShape(loops.map(({ extent }) => extent));
+  return extents !== undefined && product(extents) <= most;
+}
 
-const isFixedUpTo = (size: Dim, most: number): boolean => typeof size === 'number' && size <= most;
-
-export const isSmall = (window: readonly Loop[]): boolean => isFixedUpTo(stepsOf(window), MAX_UNROLLED);
+export const isSmall = (window: readonly Loop[]): boolean => hasStepsUpTo(window, MAX_UNROLLED);
 
 /** Loops over a window, and gives `visit` all the taps of the last `unrolled` loops at once. */
 export function forEachTaps(code: Code, window: readonly Loop[], unrolled: number, visit: (taps: Bindings[]) => void) {
@@ -66,7 +67,7 @@ export function windowTileFor(
   const sums = lanes === 1 ? SCALAR_SUMS : Math.floor(0.6 * registers);
   const isTall = sums >= 2 * MAX_WIDTH && results.length > 1 && window.length > 1 && isSmall(window);
   const width = evenLength(line.extent, Math.min(sums, MAX_WIDTH));
-  const lastFits = window.length > 0 && isFixedUpTo(stepsOf(window.slice(-1)), registers / 2 + 1);
+  const lastFits = window.length > 0 && hasStepsUpTo(window.slice(-1), registers / 2 + 1);
   const unrolled = lanes === 1 && isSmall(window) ? window.length : Number(lastFits);
   const tile = isTall ? { sides: [2, width], unrolled: window.length } : { sides: [width], unrolled };
 

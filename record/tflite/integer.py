@@ -188,6 +188,9 @@ def functions(g):
     if g.dtype != "uint8":
         g.result("ABS", [x])
     if g.is_wide:
+        for name in ("LOGISTIC", "TANH"):
+            g.show(name, [x], quantization=scaled(2**-15))
+        g.result("EXP", [x], width=40)
         return
     least = np.iinfo(g.dtype).min
     g.show("LOGISTIC", [x], quantization=scaled(1 / 256, least))
@@ -215,11 +218,13 @@ def reductions(g):
         settings = options(kind, **pick({}, {"alignCorners": True}, {"halfPixelCenters": True}))
         g.show(name, [x, [pick(3, 7, 10), pick(4, 6, 9)]], settings)
     if g.is_wide:
+        g.show("SOFTMAX", [x], options("Softmax", beta=pick(1, 3)), quantization=scaled(2**-15))
         return
     least = np.iinfo(g.dtype).min
     for beta in (1, pick(0.3, 7)):
         g.show("SOFTMAX", [x], options("Softmax", beta=beta), quantization=scaled(1 / 256, least))
     g.show("SOFTMAX", [x], options("Softmax", beta=1), to="int16", quantization=scaled(2**-16, -(2**15)))
+    g.show("LOG_SOFTMAX", [x], options("LogSoftmax"), quantization=scaled(1 / 16, least + 255))
     g.show("L2_NORMALIZATION", [x], options("L2Norm"), quantization=scaled(1 / 128, least + 128))
 
 

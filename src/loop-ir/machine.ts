@@ -17,6 +17,8 @@ export interface Machine {
   readonly maskedAccess: boolean;
   /** It can gather and scatter lanes that lie at even steps: `Access.stride`. */
   readonly stridedAccess: boolean;
+  /** It can look up each lane in a table of 256 bytes: a load whose `offset` is a vector. */
+  readonly byteTables?: boolean;
   /** It has the primitive `swap`. */
   readonly laneSwaps: boolean;
   /** It can be told to bring memory into its cache. */

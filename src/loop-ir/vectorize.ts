@@ -96,6 +96,9 @@ function lookUp(node: Expr, lanes: Lanes, visit: (node: Expr) => Expr): Expr | u
   const load = loadIn(node);
   if (!load?.offset || dim.dependsOn(load.index, lanes.symbol)) return undefined;
   const given = visit(load.offset);
+  const { constant } = load.buffer;
+  const isByteTable = load.index === 0 && constant?.size === 256 && /^u?int8$/.test(constant.dtype);
+  if (isByteTable && lanes.machine.byteTables) return { ...load, dtype: node.dtype, lanes: lanes.width, offset: given };
   const offsets = whereActive(lanes, given, e.splat(e.lane(given, 0), lanes.width));
   return e.pack(range(lanes.width).map((i) => e.cast({ ...load, offset: e.lane(offsets, i) }, node.dtype)));
 }

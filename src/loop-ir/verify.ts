@@ -45,7 +45,8 @@ interface Scope {
 function verifyExpressions(statement: Statement, { bound, counters, variables }: Scope): void {
   for (const node of nodesOf(...expressionsOf(statement))) {
     if (node.kind === 'variable') assert(variables.has(node), 'a variable is read that its function has not assigned');
-    if (node.kind === 'load' && node.offset) assert(isScalar(node.offset, 'int32'), 'an offset is no int32');
+    if (node.kind === 'load' && node.offset)
+      assert(node.offset.dtype === 'int32' && [1, node.lanes].includes(node.offset.lanes), 'an offset is no int32');
     if (node.kind === 'apply') assert(isWellTyped(node), `the operands of '${node.op}' do not fit it`);
     for (const symbol of symbolsIn(node))
       assert(bound.has(symbol) || counters.has(symbol), 'a symbol is used where it has no value');

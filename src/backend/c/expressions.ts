@@ -103,6 +103,8 @@ export class ExpressionWriter {
     const { dtype, lanes } = node;
     const { buffer, index, offset, stride, active } = access;
     const size = (of: Dim) => sizeText(of, this.#scope);
+    if (offset && offset.lanes > 1)
+      return `${this.#helper('lookUp', node, buffer.dtype)}(${this.#scope.pointer(buffer)}, ${this.write(offset)})`;
     const position = offset ? `${size(index)} + (size_t)${this.write(offset)}` : size(index);
     const pointer = this.#scope.pointer(buffer) + (position === '0' ? '' : ` + (${position})`);
     if (node.kind === 'load' && node.word) return `${this.#helper('loadWord', node)}(${pointer})`;

@@ -99,7 +99,18 @@ const AVX2: Table = {
 
 const FIRST_16 = '(__mmask16)((1u << n) - 1)';
 const STEPS_16 = `(__m512i)((u32x16){${range(16).join(', ')}} * (uint32_t)stride)`;
+
+/** The table is four vectors of words. Each lane picks its word from either half of it, and then its byte. */
+function lookUp16(shift: string): string {
+  const half = (at: number) =>
+    `_mm512_permutex2var_epi32(_mm512_loadu_si512(p + ${at}), (__m512i)(a >> 2), _mm512_loadu_si512(p + ${at + 64}))`;
+  const words = `_mm512_mask_blend_epi32(_mm512_test_epi32_mask((__m512i)a, _mm512_set1_epi32(128)), ${half(0)}, ${half(128)})`;
+  return `(i32x16)_mm512_${shift}_epi32(_mm512_sllv_epi32(${words}, (__m512i)((~a & 3) << 3)), 24)`;
+}
+
 const AVX512: Table = {
+  lookUp_i8: lookUp16('srai'),
+  lookUp_u8: lookUp16('srli'),
   loadFirst_f32: `_mm512_maskz_loadu_ps(${FIRST_16}, p)`,
   loadFirst_i32: `(i32x16)_mm512_maskz_loadu_epi32(${FIRST_16}, p)`,
   storeFirst_f32: `_mm512_mask_storeu_ps(p, ${FIRST_16}, a)`,

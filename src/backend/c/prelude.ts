@@ -4,7 +4,7 @@ import { dotHelper } from './dots.ts';
 import { INTRINSIC_HEADERS, VECTOR_CONDITIONS } from './intrinsics.ts';
 import { type Form, type Helper, SIZE_HELPERS, scalarHelper, type UseHelper } from './scalars.ts';
 import { elementType, suffixOf } from './types.ts';
-import { vectorHelper } from './vectors.ts';
+import { NARROW_ACCESSES, vectorHelper } from './vectors.ts';
 
 /** A macro builds much faster than a function, and serves where each operand is used once. */
 function define(name: string, { result, params }: Helper, when: Form['when'], code: string): string {
@@ -98,7 +98,7 @@ export class Prelude {
   /** A helper is named for its operation and its type, and a conversion for its other type too: `cast_f32x4_i32x4`. */
   readonly use: UseHelper = (op, dtype, lanes = 1, from = dtype) => {
     // Narrow integers lie in memory, and are never vectors.
-    const fromLanes = op === 'widen' || op === 'narrow' ? 1 : lanes;
+    const fromLanes = NARROW_ACCESSES.includes(op) ? 1 : lanes;
     const name = `${op}_${suffixOf(dtype, lanes)}${from === dtype ? '' : `_${suffixOf(from, fromLanes)}`}`;
     return this.#record(name, () => {
       const [own, other] = [dtype, from].map((type) => elementType(type, lanes));

@@ -11,6 +11,7 @@ const machine = (lanes: number, registers: number, tiles: Tiles, byteTiles = til
   maskedAccess: lanes > 1,
   stridedAccess: lanes > 1,
   laneSwaps: lanes > 1,
+  byteTables: lanes > 1,
   prefetches: lanes > 1,
   threads: 1,
   cacheBytes: lanes > 8 ? 2 ** 20 : 2 ** 19,

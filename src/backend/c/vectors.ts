@@ -5,6 +5,9 @@ import { intrinsicForms } from './intrinsics.ts';
 import { type Form, type Helper, isComparison, operandsOf, type UseHelper } from './scalars.ts';
 import { suffixOf, typeName } from './types.ts';
 
+/** The helpers that move between vectors and narrow elements in memory. */
+export const NARROW_ACCESSES = ['widen', 'narrow', 'lookUp'];
+
 function operatorCode(dtype: DType, lanes: number): Record<string, Form['code']> {
   const [floats, ints, unsigned] = ['f32', 'i32', 'u32'].map((stem) => `${stem}x${lanes}`);
   const type = typeName(dtype, lanes);
@@ -68,7 +71,7 @@ function lanewise(op: string, dtype: DType, lanes: number, from: DType): Helper 
       `${result} r = ZERO; for (size_t i = 0; i < ${lanes}; i++) LANE(r, i) = ${lane(use)}; return r;`;
     return { result, params, forms: [{ code }] };
   };
-  // The elements in memory are of the type `from`, which only `widen` and `narrow` set apart.
+  // The elements in memory are of the type `from`, which only the narrow accesses set apart.
   const loadingFirst = (params: string[], at: string) =>
     making([`const ${typeName(from)} *p`, ...params], (use) => `i < n ? ${use('load', from)}(${at}) : 0`);
   const storing = (params: string[], count: number | string, at: string): Helper => {
@@ -86,6 +89,11 @@ function lanewise(op: string, dtype: DType, lanes: number, from: DType): Helper 
     case 'loadFirst':
     case 'widen':
       return loadingFirst(['size_t n'], 'p + i');
+    case 'lookUp':
+      return making(
+        [`const ${typeName(from)} *p`, `${type} a`],
+        (use) => `${use('load', from)}(p + (LANE(a, i) & 255))`,
+      );
     case 'gather':
       return loadingFirst(['size_t stride', 'size_t n'], strided);
     case 'store':
@@ -135,7 +143,7 @@ export function vectorHelper(op: string, dtype: DType, lanes: number, from = dty
   const plain = lanewise(op, dtype, lanes, from);
   const operator = operatorCode(dtype, lanes)[op];
   const forms = [
-    ...intrinsicForms(`${op}_${suffixOf(op === 'widen' || op === 'narrow' ? from : dtype)}`, lanes),
+    ...intrinsicForms(`${op}_${suffixOf(NARROW_ACCESSES.includes(op) ? from : dtype)}`, lanes),
     ...intrinsicForms(`${op}All_${suffixOf(from)}`, lanes).map((form) => whereWhole(form, plain, lanes)),
     ...(operator ? [{ when: 'VECTORS', code: operator }] : []),
     ...plain.forms,

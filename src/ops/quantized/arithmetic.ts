@@ -12,7 +12,7 @@ import { headroomOf, reciprocalOf } from './fixed-functions.ts';
 import { factorOf, mulHigh, multiplierOf, rescale, roundingShift, shiftLeft } from './fixed-point.ts';
 import { requantizeAsFloats, roundSteps, Scale, suitsFloats, tiesAway } from './float-rounding.ts';
 import { moved, movesFor, rescaled } from './nudges.ts';
-import { factorsOf, requantizeProduct } from './products.ts';
+import { factorsOf, KERNEL_ATTRS, requantizeProduct } from './products.ts';
 
 const { fround } = Math;
 const inputs = ['a:tensor', 'b:tensor'];
@@ -57,14 +57,13 @@ export const QuantizedSub = additive(Sub, -1);
 
 const productOf = (call: Call): Value => arithmetic(call.b).mul(centred(call, 0), centred(call, 1));
 
-/** Within an LSTM, a product is rounded `once`. */
 export const QuantizedMul = defineQuantized(Mul, {
   inputs,
-  attrs: { once: attr.bool(false) },
-  exact: (call) => requantizeProduct(call, productOf(call), call.attrs.once ? 'dense' : 'recurrent'),
+  attrs: KERNEL_ATTRS,
+  exact: (call) => requantizeProduct(call, productOf(call), call.attrs.kernel),
   fast: (call) =>
     suitsFloats(call) && call.inputs[0].dtype !== 'int16'
-      ? requantizeAsFloats(call, productOf(call), factorsOf(call, 'recurrent'), 2)
+      ? requantizeAsFloats(call, productOf(call), factorsOf(call, call.attrs.kernel), 2)
       : undefined,
   real(call, x, y) {
     const [first, second] = scalesOf(call);
@@ -106,8 +105,8 @@ export const QuantizedPRelu = defineQuantized(PRelu, {
     const { b } = call;
     const [scale, , step] = scalesOf(call);
     const x = centred(call);
-    const below = rescale(b, productOf(call), factorsOf(call, 'recurrent'));
-    return fromSteps(call, b.op(Where, [b.op(Less, [x, 0]), below, rescale(b, x, factorOf(fround(scale / step)))]));
+    const below = rescale(b, productOf(call), factorsOf(call, 'usual'));
+    return fromSteps(call, b.op(Where, [b.op(Less, [x, 0]), below, rescale(b, x, factorOf(scale / step))]));
   },
   real(call, x, slopes) {
     const { b, result } = call;

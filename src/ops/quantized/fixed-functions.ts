@@ -139,3 +139,27 @@ export function inverseRootOf(b: Builder, x: Value): ComputedMultiplier {
     exponent: b.op(Where, [isSmall, 0, min(exponent, 0)]),
   };
 }
+
+/** The natural logarithm of an `x` from 1 up, by a rational function of what is left once powers of √2 are taken out. */
+export function logarithmOf(b: Builder, x: Value, integerBits: number, resultBits: number): Value {
+  const { add, sub, min, max } = arithmetic(b);
+  const fixed = new FixedPoint(b, 32);
+  const sumBits = resultBits + 1;
+  const times = (y: Input, real: number) => fixed.times(y, fixed.constant(real));
+  const powerOf = (bits: Value, quarters: number) =>
+    add(shiftLeft(b, bits, 31 - sumBits), fixed.constant(quarters / 4, sumBits));
+  const [own, lesser] = [x, times(x, Math.SQRT1_2)].map((y) => headroomOf(b, y));
+  const shifted = b.op(Where, [b.op(Less, [own, lesser]), fixed.one, shiftLeft(b, x, own)]);
+  const rest = min(saturatingShift(b, times(shiftLeft(b, x, own), Math.SQRT1_2), 1), shifted);
+  const power = max(powerOf(sub(integerBits - 1, own), 1), powerOf(sub(integerBits, lesser), -1));
+
+  const root = Math.sqrt(Math.SQRT2);
+  const centre = fixed.constant(1 / root);
+  const mean = add(shiftRight(b, add(sub(rest, centre), 1), 1), centre);
+  const twice = shiftLeft(b, sub(rest, centre), 1);
+  const square = fixed.times(twice, twice);
+  const above = add(fixed.times(twice, rest), times(fixed.times(twice, square), (11 / 240) * root));
+  const inner = add(add(twice, fixed.constant(2 / root - root)), times(square, root / 20));
+  const inverse = fixed.reciprocalOfOnePlus(add(fixed.times(mean, inner), times(twice, root / 4)));
+  return saturatingShift(b, add(times(power, Math.LN2), fixed.times(roundingShift(b, above, sumBits), inverse)), 1);
+}

@@ -1,14 +1,14 @@
 // Quantised functions of one element.
 import { DTYPES } from '../../base/dtype.ts';
 import type { Value } from '../../ir/graph.ts';
-import type { Op } from '../../ir/op.ts';
+import type { AnyOp, Op } from '../../ir/op.ts';
 import { arithmetic } from '../build/arithmetic.ts';
 import { rsqrt } from '../build/formulas.ts';
 import { Clip, Elu, Gelu, HardSwish, LeakyRelu, Relu } from '../elementwise/activations.ts';
 import { Abs, Exp, Log, Neg, Sigmoid, Sqrt, Tanh } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { Equal, Less, Where } from '../elementwise/logic.ts';
-import { applyAlike, type Call, centred, defineQuantized, fromSteps } from './define.ts';
+import { applyAlike, type Call, centred, defineQuantized, fromSteps, requantize } from './define.ts';
 import { FixedPoint, inverseRootOf } from './fixed-functions.ts';
 import {
   factorOf,
@@ -22,6 +22,7 @@ import {
   shiftRight,
 } from './fixed-point.ts';
 import { requantizeAsFloats, suitsFloats } from './float-rounding.ts';
+import { sample, wideSigmoid, wideTanh } from './interpolation.ts';
 import { moved, movesFor, rescaled, stagesFor } from './nudges.ts';
 import { dequantize, quantize } from './quantization.ts';
 import { tabulated } from './table.ts';
@@ -37,23 +38,33 @@ const byTable =
   (call: Call<A>): Value =>
     tabulated(call.b, call.inputs[0], (bytes) => fromSteps(call, steps({ ...call, inputs: [bytes] })));
 
-/** Its entries are the function's, in float32. Computing that in float64 makes them the same wherever they are folded. */
-const sampled = <A>(float: Op<A>) =>
-  defineQuantized(float, {
-    exact: byTable((call) => {
-      const { b, result } = call;
-      const { mul } = arithmetic(b);
-      const x = mul(castTo(b, centred(call), 'float32'), scaleOf(call));
-      const y = castTo(b, applyAlike(float, call, [castTo(b, x, 'float64')]), 'float32');
-      return roundAway(b, mul(y, 1 / result.scales[0]));
-    }),
+/** The entries are the function's, in float32. Computing that in float64 makes them the same wherever they are folded. */
+const sampledBytes = (float: AnyOp) =>
+  byTable((call) => {
+    const { b, result } = call;
+    const { mul } = arithmetic(b);
+    const x = mul(castTo(b, centred(call), 'float32'), scaleOf(call));
+    const y = castTo(b, applyAlike(float, call, [castTo(b, x, 'float64')]), 'float32');
+    return roundAway(b, mul(y, 1 / result.scales[0]));
   });
 
-export const QuantizedSigmoid = sampled(Sigmoid);
-export const QuantizedTanh = sampled(Tanh);
+/** A function that kernels read from a table. `wide` gives its steps for an operand of 16 bits. */
+const sampled = <A>(float: Op<A>, wide?: (call: Call<A>) => Value) =>
+  defineQuantized(float, {
+    exact: (call) => (wide && isWide(call) ? fromSteps(call, wide(call)) : sampledBytes(float)(call)),
+  });
+
+const isWide = ({ inputs }: Call): boolean => inputs[0].dtype === 'int16';
+
+const interpolated = (call: Call, at: (x: number) => number): Value =>
+  sample(call.b, centred(call), { scale: scaleOf(call), step: call.result.scales[0], at, rounded: fround });
+
+export const QuantizedSigmoid = sampled(Sigmoid, (call) => wideSigmoid(call.b, centred(call), scaleOf(call)));
+export const QuantizedTanh = sampled(Tanh, (call) => wideTanh(call.b, centred(call), scaleOf(call)));
 export const QuantizedElu = sampled(Elu);
 export const QuantizedGelu = sampled(Gelu);
-export const QuantizedExp = sampled(Exp);
+export const QuantizedExp = sampled(Exp, (call) => interpolated(call, Math.exp));
+
 export const QuantizedLog = sampled(Log);
 
 /** Of floats. Unlike QuantizeLinear, it rounds halves away from zero. */
@@ -67,31 +78,23 @@ export const QuantizedFloat = defineQuantized(Neg, {
   real: (_, x) => x,
 });
 
-/** The forms of an operator that changes the scale and nothing else, short of its bounds. */
-const rescaling = (factor: (call: Call) => number) => ({
-  exact: (call: Call) =>
-    fromSteps(call, factor(call) === 1 ? centred(call) : rescale(call.b, centred(call), factorOf(factor(call)))),
-  fast: (call: Call) =>
-    suitsFloats(call) && DTYPES[call.inputs[0].dtype].bits === 8 && factor(call) !== 1
-      ? requantizeAsFloats(call, centred(call), factorOf(factor(call)), 2)
-      : undefined,
-  real: (call: Call, x: Value) =>
-    call.bounds[0] < 0 ? rescaled(call.b, x, call.result, scaleOf(call)) : raised(call, x),
-});
-
 /** For a result that is never negative. */
 const raised = (call: Call, y: Value): Value => moved(call.b, y, movesFor(call.result, scaleOf(call)).positive);
 
-export const QuantizedCast = defineQuantized(Neg, { name: 'Cast', ...rescaling(ratioOf) });
-
-/** Any of the ReLUs, as its bounds say. */
-export const QuantizedRelu = defineQuantized(
-  Relu,
-  rescaling((call) => fround(ratioOf(call))),
-);
+/** Changes the scale, and nothing else. With bounds, it is any of the ReLUs. */
+export const QuantizedIdentity = defineQuantized(Relu, {
+  name: 'Identity',
+  exact: (call) =>
+    ratioOf(call) === 1 ? fromSteps(call, centred(call)) : requantize(call, centred(call), factorOf(ratioOf(call))),
+  fast: (call) =>
+    suitsFloats(call) && DTYPES[call.inputs[0].dtype].bits === 8 && ratioOf(call) !== 1
+      ? requantizeAsFloats(call, centred(call), factorOf(ratioOf(call)), 2)
+      : undefined,
+  real: (call, x) => (call.bounds[0] < 0 ? rescaled(call.b, x, call.result, scaleOf(call)) : raised(call, x)),
+});
 
 export const QuantizedAbs = defineQuantized(Abs, {
-  exact: (call) => fromSteps(call, rescale(call.b, call.b.op(Abs, [centred(call)]), factorOf(ratioOf(call)))),
+  exact: (call) => requantize(call, call.b.op(Abs, [centred(call)]), factorOf(ratioOf(call))),
   real: (call, x) => raised(call, call.b.op(Abs, [x])),
 });
 
@@ -99,9 +102,9 @@ export const QuantizedLeakyRelu = defineQuantized(LeakyRelu, {
   exact(call) {
     const { b, attrs, result } = call;
     const x = centred(call);
-    const slope = fround(fround(scaleOf(call) * attrs.alpha) / result.scales[0]);
+    const slope = (scaleOf(call) * attrs.alpha) / result.scales[0];
     const below = rescale(b, x, factorOf(Math.abs(slope)));
-    const above = rescale(b, x, factorOf(fround(ratioOf(call))));
+    const above = rescale(b, x, factorOf(ratioOf(call)));
     return fromSteps(call, b.op(Where, [b.op(Less, [x, 0]), slope < 0 ? b.op(Neg, [below]) : below, above]));
   },
   // Each rounding is a LeakyRelu between two conversions, which onnxruntime runs as a table of 256 entries.

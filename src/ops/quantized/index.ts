@@ -9,5 +9,6 @@ export * from './products.ts';
 export * from './quantization.ts';
 export * from './reductions.ts';
 export * from './resize.ts';
+export * from './softmax.ts';
 export { Lookup } from './table.ts';
 export { WindowSum } from './window-sum.ts';

@@ -22,12 +22,14 @@ const { fround } = Math;
 
 /** The ways in which kernels work out a result's factor from the three scales, and how often they then round. */
 const KERNELS = {
-  perChannel: { factor: (x: number, w: number, y: number) => (x * w) / y, roundings: 2 },
+  usual: { factor: (x: number, w: number, y: number) => (x * w) / y, roundings: 2 },
   dense: { factor: (x: number, w: number, y: number) => (x * w) / y, roundings: 1 },
   perTensor: { factor: (x: number, w: number, y: number) => fround(x * w) / y, roundings: 2 },
   recurrent: { factor: (x: number, w: number, y: number) => fround(fround(x * w) / y), roundings: 2 },
 } as const;
 type Kernel = keyof typeof KERNELS;
+
+export const KERNEL_ATTRS = { kernel: attr.oneOf<Kernel>('usual', 'perTensor', 'dense', 'recurrent') };
 
 export function factorsOf({ operands: [x, weights], result }: Call, kernel: Kernel, trailing = 0): Factors {
   const factors = weights.scales.map((scale) => KERNELS[kernel].factor(x.scales[0], scale, result.scales[0]));
@@ -80,7 +82,7 @@ function realBias({ b, inputs, operands: [x, weights] }: Call): Value | undefine
 function productForms<A extends { kernel: Kernel }>(multiply: Multiply<A>, trailing: (x: Value) => number) {
   return {
     inputs: ['x:tensor', 'weights:tensor', 'bias:int?'],
-    attrs: { kernel: attr.oneOf<Kernel>('perChannel', 'perTensor', 'dense', 'recurrent') },
+    attrs: KERNEL_ATTRS,
     exact(call: Call<A>): Value {
       const { b, inputs } = call;
       const after = trailing(inputs[0]);

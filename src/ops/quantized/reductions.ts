@@ -1,32 +1,19 @@
 // Quantised operators whose every result comes from many elements.
-import { DTYPES, limitsOf } from '../../base/dtype.ts';
+import { DTYPES } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
-import { attr } from '../../ir/attrs.ts';
 import type { Value } from '../../ir/graph.ts';
 import { refuse } from '../../ir/op.ts';
 import { arithmetic } from '../build/arithmetic.ts';
 import { square } from '../build/formulas.ts';
 import { productOf, sizesOf, sizeValue } from '../build/sizes.ts';
 import { castTo } from '../elementwise/cast.ts';
-import { Less, Where } from '../elementwise/logic.ts';
 import { LpNormalization } from '../nn/normalization.ts';
 import { AveragePool, windowCounts } from '../nn/pool.ts';
-import { Softmax } from '../nn/softmax.ts';
-import { ReduceL2, ReduceMax, ReduceMean, ReduceSum, reducedAxes } from '../tensor/reduce.ts';
+import { ReduceL2, ReduceMean, ReduceSum, reducedAxes } from '../tensor/reduce.ts';
 import { applyAlike, type Call, centred, defineQuantized, fromSteps, saturated } from './define.ts';
-import { FixedPoint, headroomOf, inverseRootOf, reciprocalOf } from './fixed-functions.ts';
-import {
-  factorOf,
-  mulHigh,
-  multiplierOf,
-  rescale,
-  rescaleBy,
-  roundAway,
-  roundingShift,
-  shiftLeft,
-} from './fixed-point.ts';
+import { headroomOf, inverseRootOf } from './fixed-functions.ts';
+import { factorOf, multiplierOf, rescale, rescaleBy, roundAway, shiftLeft } from './fixed-point.ts';
 import { blended, rescaled } from './nudges.ts';
-import { tabulated } from './table.ts';
 import { WindowSum } from './window-sum.ts';
 
 const ratioOf = ({ operands, result }: Call): number => operands[0].scales[0] / result.scales[0];
@@ -85,34 +72,6 @@ export const QuantizedAveragePool = defineQuantized(AveragePool, {
     const hasTies = typeof pads === 'string' || pads.some(Boolean) || (count % 2 === 0 && count <= MAX_TIED_WINDOW);
     return hasTies ? blended(call.b, y, call.result) : y;
   },
-});
-
-/** The integer bits of an exponent, and of the sum of the powers. */
-const EXPONENT_BITS = 5;
-const SUM_BITS = 12;
-
-/** Of bytes. The result's range is from 0 to 1, whatever its scale says. */
-export const QuantizedSoftmax = defineQuantized(Softmax, {
-  attrs: { beta: attr.float(1) },
-  exact(call) {
-    const { b, operands, result, attrs } = call;
-    const { add, sub, min } = arithmetic(b);
-    const [x] = call.inputs;
-    const factor = Math.min(attrs.beta * operands[0].scales[0] * 2 ** (31 - EXPONENT_BITS), 2 ** 31 - 1);
-    const reach = Math.floor((2 ** EXPONENT_BITS - 1) * 2 ** (31 - EXPONENT_BITS - multiplierOf(factor).exponent));
-    const wide = castTo(b, x, 'int32');
-    const distances = castTo(b, sub(b.op(ReduceMax, [wide, [attrs.axis]]), wide), 'uint8');
-    const powers = tabulated(b, distances, (bytes) => {
-      const distance = castTo(b, bytes, 'int32');
-      const exponent = sub(0, rescale(b, sub(0, min(distance, reach)), factorOf(factor)));
-      return b.op(Where, [b.op(Less, [reach, distance]), 0, new FixedPoint(b, 32).decay(exponent, EXPONENT_BITS)]);
-    });
-    const inverse = reciprocalOf(b, b.op(ReduceSum, [roundingShift(b, powers, SUM_BITS), [attrs.axis]]));
-    const shift = min(sub(SUM_BITS - DTYPES[result.dtype].bits, inverse.exponent), 32);
-    const steps = roundingShift(b, mulHigh(b, powers, inverse.fraction), shift);
-    return saturated(call, add(steps, limitsOf(result.dtype)[0]));
-  },
-  real: ({ b, attrs: { axis, beta } }, x) => b.op(Softmax, [beta === 1 ? x : arithmetic(b).mul(x, beta)], { axis }),
 });
 
 /** What TFLite's float kernel divides by at least. */

@@ -45,9 +45,9 @@ const additive =
     return { ...fusing(schema)(call), attrs: { shifts: shifts && call.options(schema).pot_scale_int16 } };
   };
 
-const relu = (bounds: quantized.Bounds): Kernel => kernel(quantized.QuantizedRelu, NARROW, () => ({ bounds }));
+const relu = (bounds: quantized.Bounds): Kernel => kernel(quantized.QuantizedIdentity, NARROW, () => ({ bounds }));
 
-const requantize = kernel(quantized.QuantizedCast, NARROW);
+const requantize = kernel(quantized.QuantizedIdentity, NARROW);
 
 const quantize: Kernel = (call) => {
   const result = quantizationOf(call.outputInfo());
@@ -71,10 +71,10 @@ export const ELEMENTWISE: Kernels = {
   ABS: kernel(quantized.QuantizedAbs, NARROW),
   HARD_SWISH: kernel(quantized.QuantizedHardSwish, BYTES),
   RSQRT: kernel(quantized.QuantizedRsqrt, BYTES),
-  LOGISTIC: kernel(quantized.QuantizedSigmoid, BYTES),
-  TANH: kernel(quantized.QuantizedTanh, BYTES),
+  LOGISTIC: kernel(quantized.QuantizedSigmoid, NARROW),
+  TANH: kernel(quantized.QuantizedTanh, NARROW),
   ELU: kernel(quantized.QuantizedElu, BYTES),
-  EXP: kernel(quantized.QuantizedExp, BYTES),
+  EXP: kernel(quantized.QuantizedExp, NARROW),
   LOG: kernel(quantized.QuantizedLog, BYTES),
   GELU: kernel(quantized.QuantizedGelu, BYTES, (call) => ({
     attrs: { approximate: call.options(options.Gelu).approximate ? 'tanh' : 'none' },

@@ -46,7 +46,7 @@ const convolving =
   (call) => {
     const given = call.options(schema);
     const signature = productSignature(call, layout, given.activation);
-    const kernel = signature?.result.dtype === 'uint8' ? 'perTensor' : 'perChannel';
+    const kernel = signature?.result.dtype === 'uint8' ? 'perTensor' : 'usual';
     return signature && build(call, given, adding(call, op, signature, { kernel }));
   };
 
@@ -120,11 +120,17 @@ function spans({ result }: quantized.Signature, low: number, high: number): bool
 const softmax: Kernel = (call) => {
   const input = quantizationAt(call, 0);
   const result = quantizationOf(call.outputInfo());
-  if (!isActivation(input, BYTES) || !result || !NARROW.includes(result.dtype)) return undefined;
+  if (!isActivation(input) || !result || !NARROW.includes(result.dtype)) return undefined;
   const signature = { operands: [input], result };
   const attrs = call.options(options.Softmax);
-  if (!spans(signature, 0, 1) || attrs.beta <= 0) return undefined;
+  if (!spans(signature, input.dtype === 'int16' ? -1 : 0, 1) || attrs.beta <= 0) return undefined;
   return quantized.applyQuantized(call.b, quantized.QuantizedSoftmax, [call.input(0)], signature, attrs);
+};
+
+const logSoftmax: Kernel = (call) => {
+  const signature = signatureOf(call, [0], BYTES);
+  if (!signature || !spans(signature, -255 / 16, 1 / 16)) return undefined;
+  return quantized.applyQuantized(call.b, quantized.QuantizedLogSoftmax, [call.input(0)], signature);
 };
 
 const l2Normalization: Kernel = (call) => {
@@ -156,5 +162,6 @@ export const LAYERS: Kernels = {
   MEAN: reduction(quantized.QuantizedReduceMean),
   SUM: reduction(quantized.QuantizedReduceSum),
   SOFTMAX: softmax,
+  LOG_SOFTMAX: logSoftmax,
   L2_NORMALIZATION: l2Normalization,
 };

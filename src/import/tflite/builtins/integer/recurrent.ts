@@ -27,15 +27,17 @@ function compute(
   op: quantized.QuantizedOp,
   operands: readonly Stored[],
   result: Quantization,
-  { bias, ...attrs }: { readonly bias?: Value; readonly kernel?: string; readonly once?: boolean } = {},
+  { bias, ...attrs }: { readonly bias?: Value; readonly kernel?: string } = {},
 ): Stored {
   const inputs = [...operands.map(({ value }) => value), ...(bias ? [bias] : [])];
   const signature = { operands: operands.map(({ quantization }) => quantization), result };
   return { value: applyQuantized(b, op, inputs, signature, attrs), quantization: result };
 }
 
+const RECURRENT = { kernel: 'recurrent' };
+
 const multiply = (b: Builder, x: Stored, weights: Stored, result: Quantization, bias?: Value): Stored =>
-  compute(b, quantized.QuantizedMatMul, [x, weights], result, { bias, kernel: 'recurrent' });
+  compute(b, quantized.QuantizedMatMul, [x, weights], result, { ...RECURRENT, bias });
 
 function clipped(b: Builder, x: Value, low: number, high: number): Value {
   return b.op(ops.Clip, [ops.castTo(b, x, 'int32'), low, high]);
@@ -136,7 +138,7 @@ class Lstm {
     const [kept, added] = [
       [forget, cell],
       [input, gateAt('c')],
-    ].map((factors) => compute(b, quantized.QuantizedMul, factors, cell.quantization, { once: true }).value);
+    ].map((factors) => compute(b, quantized.QuantizedMul, factors, cell.quantization, { kernel: 'dense' }).value);
     const next = { ...cell, value: sumOf(b, kept, added, clipOf(this.#clips.cell_clip, cell.quantization)) };
     const squashed = compute(b, quantized.QuantizedGateTanh, [next], GATE_OUTPUT);
     return [this.#output(b, [gateAt('o', next), squashed], output.quantization), next.value];
@@ -148,7 +150,13 @@ class Lstm {
     const peephole = 1 + recurrent.PEEPHOLES + Math.min(gate, 2);
     let value = sums;
     if (cell && call.has(peephole)) {
-      const seen = compute(b, quantized.QuantizedMul, [cell, this.#operand(peephole)], this.#sumsOf(gate, 'int32'));
+      const seen = compute(
+        b,
+        quantized.QuantizedMul,
+        [cell, this.#operand(peephole)],
+        this.#sumsOf(gate, 'int32'),
+        RECURRENT,
+      );
       value = sumOf(b, value, seen.value);
     }
     let x: Stored = { value, quantization: this.#sumsOf(gate, 'int16') };
@@ -164,7 +172,8 @@ class Lstm {
     const call = this.#call;
     const position = 1 + recurrent.PROJECTION;
     const { scales, zeros } = this.#intermediate(HIDDEN);
-    const hiddenAt = (zero: number) => compute(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero));
+    const hiddenAt = (zero: number) =>
+      compute(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero), RECURRENT);
     if (!call.has(position)) return hiddenAt(zeros[0]).value;
     // Before a projection, the kernel takes the zero point with the opposite sign.
     const hidden = hiddenAt(Math.min(-zeros[0], 127));
@@ -220,7 +229,7 @@ const svdf: Kernel = (call) => {
   const terms = reshape(b, b.op(ops.Mul, [centred, second]), [batch, -1, rank, memory]);
   const sums = b.op(ops.ReduceSum, [terms, [2, 3]], { keepdims: false });
   const value = call.has(3) ? b.op(ops.Add, [sums, call.input(3)]) : sums;
-  return compute(b, quantized.QuantizedRelu, [{ value, quantization: perTensor('int32', scale) }], signature.result)
+  return compute(b, quantized.QuantizedIdentity, [{ value, quantization: perTensor('int32', scale) }], signature.result)
     .value;
 };
 

@@ -1,7 +1,7 @@
 // A stream over the reference interpreter, and a whole sequence run through any stream.
 
 import { stateAndStreamOf } from '../backend/module/signature.ts';
-import { fail } from '../base/errors.ts';
+import { fail, isError } from '../base/errors.ts';
 import { stridedOffsets, stridesOf } from '../base/indexing.ts';
 import { option } from '../base/option-names.ts';
 import { Tensor } from '../base/tensor.ts';
@@ -25,8 +25,15 @@ export function streamOver(model: Model, call: (feeds: Feeds) => Results): Strea
   const outputs = model.outputs.map((port, i) => describePort(port.name, model.graph.results[i].type));
   const signature = { inputs, outputs, shapesKnown: false, ...stateAndStreamOf(model) };
   const run = call as Runner['run'];
-  const outputShapes: Runner['outputShapes'] = (feeds) =>
-    Object.fromEntries(Object.entries(run(feeds)).map(([name, { dims }]) => [name, dims]));
+  const outputShapes: Runner['outputShapes'] = (feeds) => {
+    try {
+      return Object.fromEntries(Object.entries(run(feeds)).map(([name, { dims }]) => [name, dims]));
+    } catch (error) {
+      // These feeds are zeros, which a model may refuse. Its empty results then have their declared shapes.
+      if (isError(error, 'runtime')) return {};
+      throw error;
+    }
+  };
   return createStream(signature, copiedState(signature, { run, outputShapes }), COLLECTORS);
 }
 

@@ -34,6 +34,12 @@ test('a decoder refuses a row that its mask hides, and a position past its table
   expect(() => stream.push({ x, mask })).toThrow(/out of range/);
 });
 
+test('an empty push is no row that the mask hides', async () => {
+  const { path, options, sets } = readCase('streams', 'gpt2-masked');
+  const stream = referenceStream(await load(path, { ...options, stream: true }));
+  expectClose(runThrough(stream, sets[0].in, [0, 0.5]).y, sets[0].out.y);
+});
+
 test('a time axis that the user fixes is the length of a chunk', async () => {
   const { path, sets } = readCase('streams', 'causal');
   const model = await load(path, { stream: true, shapes: { x: [2, 8, 3] } });

@@ -10,7 +10,7 @@ import { modelFrom } from '../compile/support.ts';
 import { expectClose, randomTensor } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
-import { join, part, streamed, tensorOf } from './support.ts';
+import { join, part, planIn, streamed, tensorOf } from './support.ts';
 
 const floats = (values, dims = [1, values.length]) => ({ type: 'float32', data: Float32Array.from(values), dims });
 const noise = (...dims) => toOutput(randomTensor('float32', dims));
@@ -173,6 +173,20 @@ test("metadata may list a state's output among those of a push", async () => {
     expect([1, 2, 4].map((x) => stream.push({ x: floats([x], [1]) }))).toEqual(
       [1, 3, 7].map((total) => ({ y1: floats([total], [1]) })),
     );
+});
+
+test('what only version 2 can say is written and read', async () => {
+  const model = await streamed(
+    '%x: float32[N, 2, T]',
+    `%p = Pad(%x, int64[6]{0, 0, 3, 0, 0, 0}) %a = Conv(%p, random[2, 2, 2]) %n = Shape(%a, start=2)
+     %s = Concat(int64[2]{-1, 1}, %n, axis=0) %r = Reshape(%a, %s) %y = Conv(%r, random[1, 1, 4], pads=[0, 2])
+     %l = Gather(%y, int64[]{-1}, axis=2) return %y, %l`,
+  );
+  const { bytes } = await toOnnx(model);
+  const plan = planIn(bytes);
+  expect(plan).toMatchObject({ version: 2, priming: 2, outputs: [{ skip: 1 }, { kind: 'latest', tail: 2 }] });
+  expect(plan.states.some(({ shape }) => shape[0].times === 2)).toBe(true);
+  expect(planIn((await toOnnx(await load(bytes))).bytes)).toEqual(plan);
 });
 
 test('the interpreter streams strings', async () => {

@@ -243,9 +243,11 @@ class Delay(nn.Module):
         super().__init__()
         self.past = [uniform(2, 3), uniform(2, 3)]
         self.gain = 1.0
+        self.unread = torch.zeros(0)
 
     def forward(self, x: Tensor):
         self.past.append(x)
+        self.unread = x[x > 0]
         if x.sum() > 0:
             self.gain *= 0.5
         return self.past.pop(0) * self.gain

@@ -17,6 +17,7 @@ export interface CommonFlags {
   readonly shape?: Record<string, ShapeSpec>;
   readonly dim?: Record<string, number>;
   readonly pin?: Record<string, PinValue>;
+  readonly type?: Record<string, string>;
   readonly lengths?: string;
   readonly assumeRightPadded?: boolean;
   readonly resetState?: boolean;
@@ -83,7 +84,7 @@ export function addCommonOptions(command: Command): Command {
     .optionsGroup('Reading the model:')
     .option('--inputs <A,B>', "cut the graph there; 'x:0[1,28,28,3]' also gives a shape")
     .option('--outputs <C,D>', 'end the graph there')
-    .option('--signature <NAME>', 'the entry point of a SavedModel or TFLite file')
+    .option('--signature <NAME>', 'the entry point of a SavedModel, TFLite or TorchScript file')
     .option('--tag <TAG>', 'the meta graph of a SavedModel')
     .option(
       '--shape <NAME=1,T,40>',
@@ -92,6 +93,7 @@ export function addCommonOptions(command: Command): Command {
     )
     .option('--dim <NAME=N>', 'fix a symbolic dimension (repeatable)', pairs(wholeNumber))
     .option('--pin <NAME=VALUE>', 'make an input a constant (repeatable)', pairs(parsePin))
+    .option('--type <NAME=TYPE>', "the element type of a TorchScript model's input (repeatable)", pairs(String))
     .option('--lengths <NAME>', "add an input with each row's true length, which the recurrences honour")
     .option('--assume-right-padded', 'masks have no gaps, so a masked recurrence may take lengths')
     .option('--reset-state', 'a model that keeps state starts each call from its saved state')
@@ -129,6 +131,7 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     weights,
     dims,
     pins,
+    types: flags.type,
     assumeRightPadded: flags.assumeRightPadded,
     resetState: flags.resetState,
     lengths: flags.lengths,

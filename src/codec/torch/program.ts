@@ -22,7 +22,7 @@ export interface GraphNode {
   readonly outputs: readonly Argument[];
 }
 
-export interface TensorMeta {
+interface TensorMeta {
   readonly type: ScalarType;
   /** An open size is a SymPy expression. */
   readonly sizes: readonly (number | string)[];
@@ -38,7 +38,7 @@ export interface Graph {
 }
 
 /** What one of the graph's inputs or outputs is for. `target` is the path of a weight or a buffer. */
-export interface Role {
+interface Role {
   readonly kind: string;
   readonly target?: string;
 }

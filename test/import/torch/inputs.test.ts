@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { compile, load, runReference } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
-import { floats, membersOf } from './support.ts';
+import { floats, membersOf, scriptOf } from './support.ts';
 
 const refused = (file) => fixture('pytorch-refused', 'assumptions', file);
 const namesOf = (ports) => ports.map(({ name }) => name);
@@ -55,7 +55,7 @@ describe('an export', () => {
 
 describe('TorchScript', () => {
   test("a trace's sizes are open, but for those that its weights fix", async () => {
-    const { inputs } = await load(fixture('pytorch', 'cells', 'traced.pt'));
+    const { inputs } = await compile(await load(fixture('pytorch', 'cells', 'traced.pt')));
     expect(inputs[0].dims.map((size) => (typeof size === 'number' ? size : '?'))).toEqual(['?', 3]);
   });
 
@@ -81,6 +81,17 @@ describe('TorchScript', () => {
     await expect(load(branches, { shapes: { x: [10, 2] } })).rejects.toThrow(/raises ValueError: too many rows: 10/);
     const model = await compile(await load(branches, { shapes: { x: ['N', 2] }, pins: { count: 1 } }));
     expect(() => model.run({ x: floats([10, 2]) })).toThrow(/raises ValueError: too many rows/);
+  });
+
+  test('a script takes the element types that it is given', async () => {
+    const open = (types) => load(scriptOf(['return torch.floor_divide(x, 2)']), { shapes: { x: [1] }, types });
+    const x = { type: 'int32', dims: [1], data: Int32Array.of(-7) };
+    expect(runReference(await open({ x: 'int32' }), { x }).output_0).toMatchObject({
+      type: 'int32',
+      data: Int32Array.of(-4),
+    });
+    await expect(open({ x: 'long' })).rejects.toThrow(/no element type 'long'/);
+    await expect(open({ y: 'int32' })).rejects.toThrow(/no tensor input 'y'/);
   });
 
   test('another method is a signature', async () => {

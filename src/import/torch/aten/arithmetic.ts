@@ -118,7 +118,7 @@ const xlogy: Formula = (b, x, y) => {
   return b.op(ops.Where, [isZero, 0, b.op(ops.Mul, [x, b.op(ops.Log, [y])])]);
 };
 
-export const where = (b: Builder, condition: Value, x: Operand, y: Operand, dtype?: DType): Value =>
+const where = (b: Builder, condition: Value, x: Operand, y: Operand, dtype?: DType): Value =>
   b.op(ops.Where, [ops.castTo(b, condition, 'bool'), ...promoted(b, [x, y], dtype)]);
 
 export const ARITHMETIC: readonly Row[] = [

@@ -7,7 +7,7 @@ import { atan2, hypot } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { Complex, conjugate, divide, exponential, interleaved, multiply, separated } from '../../common/complex.ts';
 import { type Data, mapParts, partsOf, TorchTensor } from '../machine/tensor.ts';
-import { expandedLike, resultType } from './operands.ts';
+import { expandedLike, resultType, widest } from './operands.ts';
 import { type Row, row } from './row.ts';
 
 /** In one type. A Python number is float64 here, and as it has no axes it gives way to a tensor that has some. */
@@ -20,7 +20,7 @@ function alike(b: Builder, operands: readonly Complex[]): Complex[] {
 
 /** With both parts in one shape. */
 function paired(b: Builder, re: Value, im: Value): Complex {
-  const wide = b.op(ops.Expand, [re, b.op(ops.Shape, [im])]);
+  const wide = widest(b, [re, im]);
   return new Complex(expandedLike(b, re, wide), expandedLike(b, im, wide));
 }
 

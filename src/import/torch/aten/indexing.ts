@@ -31,6 +31,7 @@ import {
   fullLike,
   isExactly,
   type Operand,
+  widest,
   withAnAxis,
 } from './operands.ts';
 import { linearRow, type Row, row, stridedRow } from './row.ts';
@@ -60,10 +61,10 @@ function picksOf(b: Builder, indices: readonly (Value | undefined)[]): Picks {
 
 /** The positions as tuples on a last axis. */
 function tuplesOf(b: Builder, { positions }: Picks): Value {
-  const widest = positions.reduce((all, one) => b.op(ops.Expand, [all, b.op(ops.Shape, [one])]));
+  const like = widest(b, positions);
   return stack(
     b,
-    positions.map((one) => expandedLike(b, one, widest)),
+    positions.map((one) => expandedLike(b, one, like)),
     -1,
   );
 }
@@ -230,11 +231,11 @@ export const INDEXING: readonly Row[] = [
   stridedRow('nonzero argwhere', 'Tensor self', ({ b, self }) => transpose(b, b.op(ops.NonZero, [self]), [1, 0])),
   stridedRow('where nonzero_numpy', 'Tensor condition', ({ b, condition }) => coordinatesOf(b, condition)),
   linearRow('masked_select', 'Tensor self, Mask mask', ({ b, self, mask }) => {
-    const x = b.op(ops.Expand, [self, b.op(ops.Shape, [mask])]);
+    const x = widest(b, [self, mask]);
     return index(b, reshape(b, x, [-1]), [reshape(b, expandedLike(b, mask, x), [-1])]);
   }),
   linearRow('masked_scatter', 'Tensor self, Mask mask, Tensor source', ({ b, self, mask, source }) => {
-    const x = b.op(ops.Expand, [self, b.op(ops.Shape, [mask])]);
+    const x = widest(b, [self, mask]);
     const flags = reshape(b, expandedLike(b, ops.castTo(b, mask, 'bool'), x), [-1]);
     const flat = reshape(b, x, [-1]);
     const own = countTo(b, sizeOf(b, flat, 0));

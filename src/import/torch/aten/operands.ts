@@ -80,6 +80,10 @@ export function batched(b: Builder, x: Value, rank: number, work: (x: Value) => 
 /** It also says that pieces add up to the whole again, which the algebra of sizes cannot always prove. */
 export const shapedLike = (b: Builder, x: Value, like: Value): Value => reshape(b, x, b.op(ops.Shape, [like]));
 
+/** The first, in the shape that all broadcast to. */
+export const widest = (b: Builder, values: readonly Value[]): Value =>
+  values.reduce((all, x) => b.op(ops.Expand, [all, b.op(ops.Shape, [x])]));
+
 export function expandedLike(b: Builder, x: Value, like: Value): Value {
   if (x.tensor.shape && like.tensor.shape && sameItems(x.shape, like.shape)) return x;
   // Axes of size 1 before all those of `like` are dropped, as an assignment does.

@@ -15,12 +15,13 @@ import {
   unsqueeze,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { TorchTensor } from '../machine/tensor.ts';
 import type { Scalar } from '../machine/values.ts';
-import { asType, axisOf, batched, chosen, isExactly, promoted } from './operands.ts';
+import { asType, axisOf, batched, chosen, isExactly, promoted, widest } from './operands.ts';
 import { vectorNorm } from './reductions.ts';
 import { type Row, row, stridedRow } from './row.ts';
 
-export const plusBias = (b: Builder, x: Value, bias: Value | undefined): Value => (bias ? b.op(ops.Add, [x, bias]) : x);
+const plusBias = (b: Builder, x: Value, bias: Value | undefined): Value => (bias ? b.op(ops.Add, [x, bias]) : x);
 
 export const linear = (b: Builder, x: Value, weight: Value, bias?: Value): Value =>
   plusBias(b, b.op(ops.MatMul, [x, weight.rank === 1 ? weight : swapLast(b, weight)]), bias);
@@ -91,9 +92,16 @@ export const PRODUCTS: readonly Row[] = [
     ({ b, input1, input2, weight, bias }) =>
       plusBias(b, b.op(ops.Einsum, [input1, weight, input2], { equation: '...i,oij,...j->...o' }), bias),
   ),
-  stridedRow('einsum', 'str equation, Tensor[] tensors, *, int[]? path=None', ({ b, equation, tensors }) =>
-    b.op(ops.Einsum, promoted(b, tensors), { equation: equation.replaceAll(' ', '') }),
-  ),
+  stridedRow('einsum', 'str equation, Alias[] tensors, *, int[]? path=None', ({ b, heap, equation, tensors }) => {
+    if (tensors.some(({ isComplex }) => isComplex)) fail('unsupported', 'a complex einsum is not supported');
+    const operands = promoted(
+      b,
+      tensors.map((tensor) => tensor.read(b) as Value),
+    );
+    const y = b.op(ops.Einsum, operands, { equation: equation.replaceAll(' ', '') });
+    // Of one operand, it may give a view.
+    return tensors.length === 1 ? TorchTensor.perhapsIn(b, heap, y, tensors) : y;
+  }),
   row(
     'tensordot',
     'Tensor self, Tensor other, int[] dims_self, int[] dims_other',
@@ -168,7 +176,7 @@ export const PRODUCTS: readonly Row[] = [
   row('cosine_similarity', 'Tensor x1, Tensor x2, int dim=1, float eps=1e-08', ({ b, x1, x2, dim, eps }) => {
     const { mul, div, max } = arithmetic(b);
     const unit = (x: Value, other: Value) => {
-      const wide = b.op(ops.Expand, [x, b.op(ops.Shape, [other])]);
+      const wide = widest(b, [x, other]);
       return div(wide, max(vectorNorm(b, wide, 2, [dim], true), eps));
     };
     return b.op(ops.ReduceSum, [mul(unit(x1, x2), unit(x2, x1)), [dim]], { keepdims: false });

@@ -138,22 +138,6 @@ export const SHAPES: readonly Row[] = [
       0,
     ),
   ),
-  row('broadcast_tensors', 'Tensor[] tensors', ({ b, tensors }) => {
-    const widest = tensors.reduce((all, x) => b.op(ops.Expand, [all, b.op(ops.Shape, [x])]));
-    return tensors.map((x) => expandedLike(b, x, widest));
-  }),
-  row('meshgrid', 'Tensor[] tensors, *, str indexing="ij"', ({ b, tensors, indexing }) => {
-    const swaps = chosen({ ij: false, xy: tensors.length > 1 }, indexing, 'indexing');
-    const axes = range(tensors.length).map((i) => (swaps && i < 2 ? 1 - i : i));
-    const lengths = tensors.map((x) => productOf(b, sizesOf(b, x)));
-    const shape = vectorOf(
-      b,
-      axes.map((i) => lengths[i]),
-    );
-    return tensors.map((x, i) =>
-      b.op(ops.Expand, [reshape(b, x, repeat<Size>(1, axes.length).with(axes[i], lengths[i])), shape]),
-    );
-  }),
 
   linearRow('repeat', 'Tensor self, SymInt[] repeats', ({ b, self, repeats }) => tile(b, self, repeats)),
   linearRow('tile', 'Tensor self, SymInt[] dims', ({ b, self, dims }) => tile(b, self, dims)),

@@ -29,8 +29,8 @@ import {
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { type Contiguity, partsOf, TorchTensor, View } from '../machine/tensor.ts';
-import { List, Sequence } from '../machine/values.ts';
-import { axisOf, extentOf, shapedLike } from './operands.ts';
+import { itemsOf, List, Sequence } from '../machine/values.ts';
+import { axisOf, chosen, extentOf, shapedLike, widest } from './operands.ts';
 import { type Context, type Row, row, viewRow } from './row.ts';
 
 const FAR_END = 2n ** 63n - 1n;
@@ -142,7 +142,7 @@ function squeezing({ b, assumesLongAxes }: Context, self: Value, dims: readonly 
   const axes = self.rank === 0 ? [] : dims.map((axis) => axisOf(self, axis));
   for (const axis of axes.filter((own) => dim.equal(self.shape[own], 1) === undefined)) {
     const reason = `whether squeeze drops axis ${axis} depends on its size`;
-    const hint = `Give the sizes of the inputs with ${option('shapes')}.`;
+    const hint = `Give the sizes of the inputs with ${option('shapes')}, and any that are numbers with ${option('pins')}.`;
     if (!assumesLongAxes) fail('needs-constant', `${reason}, which is open`, { hint });
     const isLong = b.op(ops.Not, [b.op(ops.Equal, [sizeOf(b, self, axis), 1])]);
     b.node(ops.Assert, [isLong], { message: `${reason}, and the model was exported for one that is not 1` });
@@ -163,6 +163,12 @@ function expandingTo(self: Value, sizes: readonly Size[]): View {
       sizes.map((size) => (size === -1 ? 1 : size)),
     ),
   );
+}
+
+function broadcast({ b, heap }: Context, tensors: readonly TorchTensor[]): TorchTensor[] {
+  const values = tensors.map((tensor) => partsOf(tensor.read(b))[0]);
+  const sizes = values.length > 0 ? sizesOf(b, widest(b, values)) : [];
+  return tensors.map((tensor, i) => tensor.viewed(b, heap, expandingTo(values[i], sizes)));
 }
 
 /** The elements at `offset + Σ index × stride` along one axis, which the new ones replace. */
@@ -193,7 +199,7 @@ export function diagonal(b: Builder, x: Value, offset: number, axes: readonly nu
   );
 }
 
-function unbind({ b, heap, unpacked }: Context, self: TorchTensor, dimension: number): TorchTensor[] | List {
+function unbind({ b, heap, unpacked }: Context, self: TorchTensor, dimension: number): List {
   const [x] = partsOf(self.read(b));
   const axis = axisOf(x, dimension);
   const length = x.shape[axis];
@@ -203,7 +209,7 @@ function unbind({ b, heap, unpacked }: Context, self: TorchTensor, dimension: nu
     const dropped = reshaping((inner, part) => inner.op(ops.Squeeze, [part, [axis]]));
     const partAt = (i: number) =>
       parts[i] ? self.viewed(b, heap, parts[i]).viewed(b, heap, dropped) : self.viewed(b, heap, selecting(x, axis, i));
-    return range(count).map(partAt);
+    return new List(heap, range(count).map(partAt));
   }
   if (self.isComplex) openCount();
   const steps = b.op(ops.ListFromTensor, [moveAxis(b, x, axis, 0)]);
@@ -260,6 +266,17 @@ export const VIEWS: readonly Row[] = [
   ),
   viewRow('expand_as', 'Tensor self, Tensor other', ({ b, self, other }) => expandingTo(self, sizesOf(b, other))),
 
+  row('broadcast_tensors', 'Alias[] tensors', (call) => broadcast(call, call.tensors)),
+  row('meshgrid', 'Alias[] tensors, *, str indexing="ij"', (call) => {
+    const { b, heap, tensors, indexing } = call;
+    const swaps = chosen({ ij: false, xy: tensors.length > 1 }, indexing, 'indexing');
+    const along = (i: number) => withSizes(repeat(1, tensors.length).with(swaps && i < 2 ? 1 - i : i, -1));
+    return broadcast(
+      call,
+      tensors.map((tensor, i) => tensor.viewed(b, heap, along(i))),
+    );
+  }),
+
   viewRow('select', 'Tensor self, int dim, SymInt index', ({ self, dim, index }) =>
     selecting(self, normalizeAxis(dim, self.rank), index),
   ),
@@ -302,7 +319,10 @@ export const VIEWS: readonly Row[] = [
       range(sections).map((i) => over(b, plus(b, length, sections - 1 - i), sections)),
     );
   }),
-  row('unbind unbind_copy', 'Alias self, int dim=0', (call) => unbind(call, call.self, call.dim)),
+  row('unbind', 'Alias self, int dim=0', (call) => unbind(call, call.self, call.dim)),
+  row('unbind_copy', 'Alias self, int dim=0', (call) =>
+    itemsOf(unbind(call, call.self, call.dim)).map((part) => (part as TorchTensor).read(call.b)),
+  ),
 
   viewRow('diagonal', 'Tensor self, int offset=0, int dim1=0, int dim2=1', ({ self, offset, dim1, dim2 }) => {
     const axes = [dim1, dim2].map((axis) => axisOf(self, axis));

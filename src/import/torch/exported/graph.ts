@@ -73,7 +73,7 @@ export class Scope {
       outputs.length === 1 && !(higher && outputs[0].kind !== 'list') ? outputs[0] : { kind: 'list', items: outputs };
     const build = () => {
       this.set(results, higher ? new Tuple(higher(this, node.args)) : this.#callOperator(name, node, results));
-      for (const output of outputs) this.#compare(output);
+      for (const output of outputs) this.#settle(output);
       return true;
     };
     const edges = () =>
@@ -100,13 +100,15 @@ export class Scope {
     return node.outputs.length === 0 ? new Tuple([]) : result;
   }
 
-  /** The file says what each result is, which shows where PyTorch did otherwise than we do: under autocast, say. */
-  #compare(output: Argument): void {
+  /** Names a result, and holds it to what the file says. That shows where PyTorch did otherwise: under autocast, say. */
+  #settle(output: Argument): void {
     if (output.kind !== 'name') return;
     const tensor = this.#values.get(output.name);
     const declared = this.#graph.tensor(output.name);
     if (!declared || !(tensor instanceof TorchTensor)) return;
-    const [{ dtype, rank }] = partsOf(tensor.read(this.b));
+    const [value] = partsOf(tensor.read(this.b));
+    const { dtype, rank } = value;
+    value.name ??= output.name;
     if (dtype !== declared.type.dtype || rank !== declared.sizes.length || tensor.isComplex !== declared.type.isComplex)
       fail(
         'unsupported',

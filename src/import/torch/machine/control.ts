@@ -138,8 +138,8 @@ function unblocked<T>(x: T | Blocked): T {
 }
 
 /** A loop that works out sizes, or walks a pyramid of shapes, is better written out. One over time is not. */
-const isRecurrence = ({ leaves, conflicts }: Merge): boolean =>
-  conflicts.length === 0 &&
+const isRecurrence = ({ leaves, hasConflict }: Merge): boolean =>
+  !hasConflict &&
   leaves.some(({ role }) => role !== 'scalar') &&
   leaves.every((leaf) => leaf.role !== 'scalars' && Merge.isSteady(leaf));
 

@@ -1,14 +1,15 @@
 // All that a PyTorch program can change is a cell: a variable, an attribute, a list's items or a tensor's elements.
 // So a branch, a step of a loop and a whole call are handled alike: run it, see which cells it wrote, and undo that.
 import { fail } from '../../../base/errors.ts';
+import type { Obstacle } from '../../../base/obstacles.ts';
 import { Blocked } from '../../common/values.ts';
 
 /** What a cell holds where its content cannot be told. That is an obstacle only if the program goes on to read it. */
 export class Lost {
-  readonly reason: string;
+  readonly obstacle: Obstacle;
 
-  constructor(reason: string) {
-    this.reason = reason;
+  constructor(reason: string, { code = 'unsupported', hint }: Partial<Obstacle> = {}) {
+    this.obstacle = { code, reason, hint };
   }
 }
 
@@ -16,7 +17,9 @@ export type Content<T> = T | Lost | Blocked;
 
 export function usable<T>(content: Content<T>): T {
   if (content instanceof Blocked) throw content;
-  return content instanceof Lost ? fail('unsupported', content.reason) : content;
+  if (!(content instanceof Lost)) return content;
+  const { code, reason, hint } = content.obstacle;
+  return fail(code, reason, { hint });
 }
 
 export interface Cell<T = unknown> {
@@ -54,7 +57,9 @@ export class Heap {
 
   /** A write by the program, which may or may not have changed the cell's peers. */
   mutate<T>(cell: Cell<T>, content: T): void {
-    const lost = new Lost('a value is read after a write in place to another, which may or may not share its memory');
+    const lost = new Lost('a value is read after a write in place to another, which may or may not share its memory', {
+      hint: 'Write to a clone() of it.',
+    });
     for (const peer of cell.peers ?? []) this.set(peer, lost);
     this.set(cell, content);
   }

@@ -2,7 +2,7 @@
 //
 //   then:  y = (a, 1)      The merge has one leaf, which is a or b. From the If's result r it makes y = (r, 1).
 //   else:  y = (b, 1)
-import { sameItems } from '../../../base/arrays.ts';
+import { isDefined, sameItems } from '../../../base/arrays.ts';
 import { checkCount } from '../../../base/limits.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -38,7 +38,7 @@ export interface Path {
 /** What something is on each path that gives it a value. */
 type Samples<T = unknown> = ReadonlyMap<Path, T>;
 
-interface Leaf {
+export interface Leaf {
   readonly name: string;
   readonly role: 'tensor' | 'scalar' | 'tensors' | 'scalars';
   /** With `VARYING` for each size that differs between the paths. */
@@ -84,18 +84,24 @@ const placeholder = (b: Builder, type: Type): Value =>
 /** The heap must be as it was before the paths. */
 export class Merge {
   readonly leaves: Leaf[] = [];
-  /** Why a cell's contents have no common form, for each that has none. */
-  readonly conflicts: string[] = [];
+  /** Whether some contents have no common form. */
+  hasConflict = false;
   readonly #heap: Heap;
   readonly #forms = new Map<Cell, Form>();
   #visited = 0;
 
-  constructor(heap: Heap, paths: readonly Path[]) {
+  /** A cell is lost if it has a leaf to which `objection` objects. */
+  constructor(heap: Heap, paths: readonly Path[], objection: (leaf: Leaf) => Lost | undefined = () => undefined) {
     this.#heap = heap;
     for (const cell of new Set(paths.flatMap(({ writes }) => [...writes.keys()]))) {
       const samples = new Map(paths.map((path) => [path, contentOn(path, cell)]));
       // A variable that some path does not assign is out of scope from here on.
-      if (![...samples.values()].includes(undefined)) this.#forms.set(cell, this.#form(cell.name, samples, 0));
+      if ([...samples.values()].includes(undefined)) continue;
+      const start = this.leaves.length;
+      const form = this.#form(cell.name, samples, 0);
+      const lost = this.leaves.slice(start).map(objection).find(isDefined);
+      if (lost) this.leaves.length = start;
+      this.#forms.set(cell, lost ? constant('none', lost) : form);
     }
   }
 
@@ -142,7 +148,7 @@ export class Merge {
     const form = this.#differing(name, samples, depth + 1);
     if (form) return form;
     const reason = `the type of '${name}' depends on the path that a run takes, which is not supported`;
-    this.conflicts.push(reason);
+    this.hasConflict = true;
     return constant('none', new Lost(reason));
   }
 

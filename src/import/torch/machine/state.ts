@@ -1,6 +1,6 @@
 // What a call leaves changed in the model is state: the buffers that it writes, and the attributes that it assigns.
 import { complete } from '../../../base/arrays.ts';
-import { fail } from '../../../base/errors.ts';
+import { checkCount } from '../../../base/limits.ts';
 import { option } from '../../../base/option-names.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import { evaluateConstant } from '../../../interp/constants.ts';
@@ -12,7 +12,8 @@ import { staticShape, type Type } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Output } from '../../common/session.ts';
 import type { Machine } from './control.ts';
-import { Merge, type Path } from './merge.ts';
+import { Lost } from './heap.ts';
+import { type Leaf, Merge, type Path } from './merge.ts';
 
 /** One call of the model, on the heap as it stands. */
 export type Call = (b: Builder) => readonly Output[];
@@ -57,6 +58,17 @@ function computeTheSame(xs: readonly Value[], ys: readonly Value[]): boolean {
   return xs.length === ys.length;
 }
 
+/** State has a fixed shape. What has none does no harm, unless a later call reads it. */
+function unlessFixed(leaf: Leaf): Lost | undefined {
+  if (fixedShapeOf(leaf.type)) return undefined;
+  if (leaf.type.kind === 'list' || !Merge.isSteady(leaf)) {
+    const hint = `Give ${option('resetState')} to start each call from the saved model.`;
+    return new Lost(`the state '${leaf.name}' changes its size from call to call, which is not supported`, { hint });
+  }
+  const reason = `the size of the state '${leaf.name}' must be fixed, and follows those of the inputs`;
+  return new Lost(reason, { code: 'needs-constant', hint: `Give them with ${option('shapes')}.` });
+}
+
 class Calls {
   readonly #machine: Machine;
   readonly #call: Call;
@@ -71,7 +83,7 @@ class Calls {
   }
 
   get merge(): Merge {
-    return new Merge(this.#machine.heap, this.#paths);
+    return new Merge(this.#machine.heap, this.#paths, unlessFixed);
   }
 
   /** A call from a state, or else from the model as it was saved. */
@@ -86,37 +98,27 @@ class Calls {
 
   /** The state that a call leaves. */
   stateAfter(ran: Ran): Value[] {
-    return new Merge(this.#machine.heap, [...this.#paths, ran]).valuesOn(ran);
+    return new Merge(this.#machine.heap, [...this.#paths, ran], unlessFixed).valuesOn(ran);
   }
 
-  /** Makes the state general enough for all the calls that follow these. Gives false if it has no fixed shape. */
+  /** Makes the state general enough for all the calls that follow these. Gives false if one meets an obstacle. */
   settle(paths: readonly Path[]): boolean {
     const { b, obstacles } = this.#machine.session;
     this.#paths = [...paths];
-    for (let { merge } = this; merge.conflicts.length === 0 && merge.types.every(fixedShapeOf); ) {
+    for (let { merge } = this; ; ) {
       const inner = b.nested();
       const params = merge.types.map((type) => inner.region.addParam(type));
-      const ran = this.run(inner, params);
+      const ran = this.#machine.session.node({ name: 'a later call', op: 'call' }, inner, () =>
+        this.run(inner, params),
+      );
+      if (!ran || obstacles.length > 0) return false;
       this.#paths.push(ran);
       const { key } = merge;
       merge = this.merge;
-      if (merge.key === key || obstacles.length > 0) return true;
+      if (merge.key === key) return true;
+      checkCount('nesting', this.#paths.length, 'the types of the state go on changing through');
     }
-    return false;
   }
-}
-
-function refuseState({ conflicts, leaves }: Merge): never {
-  const reset = `Give ${option('resetState')} to start each call from the saved model.`;
-  if (conflicts.length > 0) fail('unsupported', `between calls, ${conflicts[0]}`, { hint: reset });
-  const [open] = leaves.filter(({ type }) => !fixedShapeOf(type));
-  if (open.type.kind === 'list' || !Merge.isSteady(open))
-    fail('unsupported', `the state '${open.name}' changes its size from call to call, which is not supported`, {
-      hint: reset,
-    });
-  return fail('needs-constant', `the size of the state '${open.name}' must be fixed, and follows those of the inputs`, {
-    hint: `Give them with ${option('shapes')}.`,
-  });
 }
 
 const valuesOf = ({ outputs }: Ran): Value[] => outputs.map(({ value }) => value as Value);
@@ -137,8 +139,8 @@ export function buildCall(machine: Machine, call: Call): readonly Output[] {
 
   const saved: Path = { b, writes: new Map() };
   const isSaved = calls.settle([saved, first]);
-  if (!isSaved && !calls.settle([first])) refuseState(calls.merge);
-  if (obstacles.length > 0) return first.outputs;
+  obstacles.length = 0;
+  if (!isSaved && !calls.settle([first])) return first.outputs;
   const { merge } = calls;
   const zeros = merge.types.map((type) => Tensor.zeros(type.dtype, fixedShapeOf(type) ?? []));
   const initial = isSaved

@@ -16,6 +16,7 @@ import { Heap } from '../machine/heap.ts';
 import { checkpoint } from '../machine/state.ts';
 import { partsOf, TorchTensor } from '../machine/tensor.ts';
 import { Instance, itemsOf } from '../machine/values.ts';
+import type { TorchOptions } from '../options.ts';
 import { buildModel, chooseSignature, leavesOf, outputsOf } from '../ports.ts';
 import { type Feed, Inputs } from './inputs.ts';
 import { Interpreter } from './interpreter.ts';
@@ -71,7 +72,7 @@ function buildUntilSettled({ session }: Machine, inputs: Inputs, build: () => re
   }
 }
 
-export const importTorchScript: Importer = async (files, session) => {
+export const importTorchScript: Importer<TorchOptions> = async (files, session) => {
   if (session.options.inputs)
     fail('usage', `TorchScript has no names for its values, so ${option('inputs')} cannot cut it`);
   const archive = await openArchive(files);
@@ -90,7 +91,7 @@ export const importTorchScript: Importer = async (files, session) => {
     });
 
   const examples = await examplesFor(archive, name);
-  const inputs = new Inputs(machine);
+  const inputs = new Inputs(machine, session.options);
   const parameters = library.method(module.className, name)?.parameters.slice(1) ?? [];
   const feeds = parameters.map((parameter, i): Feed => {
     const { fallback } = parameter;
@@ -98,6 +99,7 @@ export const importTorchScript: Importer = async (files, session) => {
       ? (b) => interpreter.constant(b, fallback)
       : inputs.declare(parameter.name, parameter.type, examples[i]);
   });
+  inputs.checkTypesMatched();
   const call = (b: Builder) => {
     const all = outputsOf(
       b,

@@ -3,17 +3,20 @@ import { range, sameItems } from '../../../base/arrays.ts';
 import { type DType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
+import { suggestNames } from '../../../base/text.ts';
 import { type Pickled, Tuple, textIn } from '../../../codec/torch/pickle.ts';
 import type { Expression, Parameter } from '../../../codec/torch/python.ts';
-import { SavedTensor } from '../../../codec/torch/tensors.ts';
+import { SavedTensor, SCALAR_TYPES } from '../../../codec/torch/tensors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape, tensorType } from '../../../ir/types.ts';
 import { hasEntry } from '../../common/inputs.ts';
+import { unknownName } from '../../common/ports.ts';
 import type { WrongElementType } from '../aten/schema.ts';
 import type { Machine } from '../machine/control.ts';
 import { Dict, type IValue, List, scalarFrom } from '../machine/values.ts';
+import type { TorchOptions } from '../options.ts';
 import { inputTensor } from '../ports.ts';
 import { partsOfType } from './builtins.ts';
 
@@ -39,8 +42,11 @@ export class Inputs {
   readonly #tensors: TensorInput[] = [];
   readonly #chosen = new Set<TensorInput>();
 
-  constructor(machine: Machine) {
+  readonly #types: ReadonlyMap<string, string>;
+
+  constructor(machine: Machine, { types = {} }: TorchOptions) {
     this.#machine = machine;
+    this.#types = new Map(Object.entries(types));
   }
 
   /** Whether a parameter is an input. One that has a default is so only if the user speaks of it. */
@@ -90,6 +96,11 @@ export class Inputs {
     return (b) => new Dict(heap, new Map(values(b).map((value, i) => [keys[i], value])));
   }
 
+  checkTypesMatched(): void {
+    const names = this.#tensors.map(({ name }) => name);
+    for (const name of this.#types.keys()) if (!names.includes(name)) unknownName('tensor input', name, names);
+  }
+
   /** Takes an input for floats no longer, if it is the one that was used as an index or a mask. */
   correctType({ operand, wanted }: WrongElementType): boolean {
     let origin = operand;
@@ -98,7 +109,7 @@ export class Inputs {
     const input = this.#tensors.find(
       ({ value, example }) => !example && isFloat(value.dtype) && value.name === origin.name,
     );
-    if (!input || input.value.constant) return false;
+    if (!input || input.value.constant || this.#types.has(input.name)) return false;
     input.value.type = tensorType(wanted, input.value.tensor.shape);
     return true;
   }
@@ -150,7 +161,12 @@ export class Inputs {
   #tensor(name: string, example: SavedTensor | undefined): Feed {
     const isComplex = example?.type.isComplex ?? false;
     const shape = example && [...example.layout.sizes.map(() => dim.fresh()), ...(isComplex ? [2] : [])];
-    const value = this.#machine.session.input({ name }, tensorType(example?.type.dtype ?? 'float32', shape));
+    const dtype = this.#types.get(name) ?? example?.type.dtype ?? 'float32';
+    const known = SCALAR_TYPES.map((type) => type.dtype);
+    const type =
+      known.find((one) => one === dtype) ??
+      fail('usage', `PyTorch has no element type '${dtype}'`, { hint: suggestNames(dtype, new Set(known)) });
+    const value = this.#machine.session.input({ name }, tensorType(type, shape));
     this.#tensors.push({ name, value, example });
     return (b) => inputTensor(this.#machine, b, value, isComplex);
   }

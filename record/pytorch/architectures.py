@@ -20,6 +20,8 @@ import onnxruntime
 
 COMMAND = ["node", str(Path(__file__).resolve().parents[2] / "dist" / "bin" / "unspool.js")]
 PEER = "import sys, torch; torch.onnx.export(torch.export.load(sys.argv[1]), f=sys.argv[2], verbose=False)"
+# That of torch.onnx.export, so that both may write the same operators.
+PEER_OPSET = ["--opset", "20"]
 ARCHIVES = ["model.pt2", "model.pt"]
 # Of an output's largest magnitude.
 TOLERANCE = 1e-3
@@ -85,7 +87,7 @@ def count_nodes(path):
 def check(archive, peer):
     """Gives a line for the report, or raises."""
     written = archive.with_name(f"{archive.name}.onnx")
-    seconds = timed([*COMMAND, "convert", str(archive), "-o", str(written)])
+    seconds = timed([*COMMAND, "convert", str(archive), "-o", str(written), *(PEER_OPSET if peer else [])])
     data = np.load(archive.with_name("data.npz"))
     session = onnxruntime.InferenceSession(written)
     results = session.run(None, {port.name: data[f"in{i}"] for i, port in enumerate(session.get_inputs())})

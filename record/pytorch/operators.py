@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 import torchvision
+import transformers.integrations.moe  # noqa: F401 - It defines an operator.
 from recording import CASES, exported, leaves_of, record, traced, uniform
 
 NAMES = {**vars(torch), "torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten, "vision": torchvision.ops}

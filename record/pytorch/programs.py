@@ -172,8 +172,8 @@ def buffers():
 def assumptions():
     """Models that are right only at some sizes. The tests give them others."""
 
-    def even(self, x):
-        return x * 2 if x.size(0) % 2 == 0 else x
+    def even(self, *xs):
+        return xs[0] * 2 if xs[0].size(0) % 2 != 1 else xs[0]
 
     sets = feeds((6, 2))
     example = sets[0].values()
@@ -184,7 +184,7 @@ def assumptions():
         "missing.pt2": lambda self, x: (x.lgamma().relu() + x.digamma(), x.exp().neg()),
     }
     archives = {name: exported(module(forward), example) for name, forward in fixed.items()}
-    archives["even.pt2"] = exported(module(even), example, dynamic_shapes=[{0: AUTO}])
+    archives["even.pt2"] = exported(module(even), example, dynamic_shapes=(({0: AUTO},),))
     archives["missing.pt"] = traced(module(fixed["missing.pt2"]), example)
     archives["unsure.pt2"] = exported(module(lambda self, x: (x.t().reshape(-1).zero_(), x + 1)), example)
-    record("assumptions", archives, module(even), sets, "pytorch-refused")
+    record("assumptions", archives, module(fixed["reshape.pt2"]), sets, "pytorch-refused")

@@ -153,7 +153,9 @@ class Python(nn.Module):
         del table["a"]
         tests = [torch.ops.aten.sym_is_contiguous(x), x[0, 0].is_nonzero(), "a" in table]
         same = torch.ops.aten.lift_fresh(x).cpu().conj().resolve_conj().resolve_neg().to(torch.ones(1))
-        return torch.tensor(sizes), torch.tensor(tests), same * torch.ops.aten._local_scalar_dense(x[0, 0])
+        ends = torch.tensor([1, 3], dtype=torch.int32)
+        groups = torch._grouped_mm(x.repeat(1, 2).view(3, 4), torch.arange(32.0).view(2, 4, 4), ends)
+        return torch.tensor(sizes), torch.tensor(tests), groups, same * torch.ops.aten._local_scalar_dense(x[0, 0])
 
     def forward(self, x: Tensor, n: int):
         counter = Counter(n)

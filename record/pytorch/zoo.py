@@ -160,6 +160,7 @@ ARCHITECTURES = {
     "transformers.llama": transformer("llama", num_key_value_heads=2),
     "transformers.qwen3": transformer("qwen3", num_key_value_heads=2, head_dim=8),
     "transformers.gemma2": transformer("gemma2", num_key_value_heads=2, head_dim=8, sliding_window=4),
+    "transformers.mixtral": transformer("mixtral", num_key_value_heads=2, num_local_experts=3),
     "transformers.bloom": transformer("bloom"),
     "transformers.mamba": transformer("mamba", state_size=4),
     "transformers.t5": transformer("t5", translation, d_kv=8, d_ff=48, num_decoder_layers=1),

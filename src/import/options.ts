@@ -12,4 +12,10 @@ export type { PinValue, ShapeSpec } from './common/options.ts';
 export interface ReadingOptions extends CommonOptions, KerasOptions, TensorFlowOptions, TfliteOptions, TorchOptions {}
 
 /** As the importers get them. */
-export interface ImportOptions extends SessionOptions, KerasOptions, OnnxOptions, TensorFlowOptions, TfliteOptions, TorchOptions {}
+export interface ImportOptions
+  extends SessionOptions,
+    KerasOptions,
+    OnnxOptions,
+    TensorFlowOptions,
+    TfliteOptions,
+    TorchOptions {}

@@ -3,7 +3,7 @@ import { fail } from '../../base/errors.ts';
 import { isJsonObject, type Json, type JsonObject, numeralIn, parseJson, parseJsonObject } from '../json.ts';
 import { ComplexNumber, Device } from './objects.ts';
 import type { Literal } from './python.ts';
-import { type Layout, type ScalarType, scalarTypeBy } from './tensors.ts';
+import { isRowMajor, type Layout, type ScalarType, scalarTypeBy } from './tensors.ts';
 
 export type Argument =
   | { readonly kind: 'literal'; readonly value: Literal | Device }
@@ -26,6 +26,8 @@ interface TensorMeta {
   readonly type: ScalarType;
   /** An open size is a SymPy expression. */
   readonly sizes: readonly (number | string)[];
+  /** As it was for the example's sizes. */
+  readonly isContiguous: boolean;
 }
 
 export interface Graph {
@@ -157,7 +159,14 @@ function size(json: Json | undefined): number | string {
   return tag === 'as_expr' ? text(object(content).expr_str) : Number(integer(content));
 }
 
-const tensorMeta = ({ dtype, sizes }: JsonObject): TensorMeta => ({
+/** What a size or a stride was for the example, or NaN. */
+function hint(json: Json): number {
+  const [tag, content] = variant(json);
+  return Number(tag === 'as_expr' ? entry(object(content).hint, 'as_int') : content);
+}
+
+const tensorMeta = ({ dtype, sizes, strides }: JsonObject): TensorMeta => ({
+  isContiguous: isRowMajor({ sizes: list(sizes).map(hint), strides: list(strides).map(hint) }),
   type: scalarTypeBy('exported', number(dtype)),
   sizes: list(sizes).map(size),
 });

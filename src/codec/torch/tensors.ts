@@ -62,7 +62,7 @@ export interface Layout {
   readonly offset: number;
 }
 
-const isRowMajor = ({ sizes, strides }: Layout): boolean =>
+export const isRowMajor = ({ sizes, strides }: Omit<Layout, 'offset'>): boolean =>
   stridesOf(sizes).every((stride, axis) => sizes[axis] === 1 || stride === strides[axis]);
 
 export class SavedTensor {

@@ -8,7 +8,17 @@ import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { lengthOf, numberIn, numbersIn } from '../../ir/types.ts';
-import { sizeOf, sizeValue, vectorOf } from '../../ops/build/index.ts';
+import {
+  arithmetic,
+  broadcastAlong,
+  over,
+  productOf,
+  reshape,
+  sizeOf,
+  sizesOf,
+  sizeValue,
+  vectorOf,
+} from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { isLastAxis, needsSizes } from './adjustments.ts';
@@ -38,6 +48,25 @@ const extremumBy = (op: typeof ops.Max, beats: typeof ops.Less) =>
   defineRule('select-extremum', op, ({ operands, output }, b) =>
     isFloat(output.dtype) ? undefined : operands.reduce((x, y) => b.op(ops.Where, [b.op(beats, [x, y]), x, y])),
   );
+
+/** One kernel does the work of the decomposition's seven. */
+const groupsAsInstances = defineRule('normalize-groups-as-instances', ops.GroupNormalization, (node, b) => {
+  const [x, ...parameters] = node.operands;
+  const { num_groups: groups, epsilon } = node.attrs;
+  if (x.dtype !== 'float32' || !x.tensor.shape) return undefined;
+  const { add, mul } = arithmetic(b);
+  const [batch, channels, ...rest] = sizesOf(b, x);
+  const grouped = reshape(b, x, [batch, groups, productOf(b, [over(b, channels, groups), ...rest])]);
+  const isPerChannel = channels === groups;
+  const affine = isPerChannel ? parameters : [1, 0].map((value) => Tensor.vector(x.dtype, repeat(value, groups)));
+  const normal = reshape(b, b.op(ops.InstanceNormalization, [grouped, ...affine], { epsilon }), [
+    batch,
+    channels,
+    ...rest,
+  ]);
+  const [scale, bias] = parameters.map((vector) => broadcastAlong(b, vector, 1, x));
+  return isPerChannel ? normal : add(mul(normal, scale), bias);
+});
 
 /** Arithmetic would let a NaN through from the side that is not chosen, so this gathers. */
 const whereByGather = defineRule('select-by-gather', ops.Where, (node, b) => {
@@ -71,6 +100,7 @@ const rangeByLoop = defineRule('range-by-loop', ops.Range, (node, b) => {
 
 /** Each says a whole operator in others, whatever the objection to it was. */
 export const SUBSTITUTES: readonly Rule[] = [
+  groupsAsInstances,
   orEqual(ops.LessOrEqual, ops.Greater),
   orEqual(ops.GreaterOrEqual, ops.Less),
   defineRule('equal-by-order', ops.Equal, ({ operands: [x, y] }, b) =>

@@ -4,7 +4,7 @@ import { Notices, type Notify } from '../../base/notices.ts';
 import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { Builder } from '../../ir/builder.ts';
-import { eraseDeadNodes, setResults } from '../../ir/edit.ts';
+import { erase, eraseDeadNodes, setResults } from '../../ir/edit.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import { type Type, tensorType } from '../../ir/types.ts';
@@ -110,6 +110,18 @@ export class ImportSession<Own = unknown> {
       this.#current = outer;
       this.#depth--;
     }
+  }
+
+  /** Gives a function that forgets the obstacles that have been met since, and the nodes of the top region. */
+  checkpoint(): () => void {
+    const { region } = this.b;
+    const last = region.end.previous;
+    const { length } = this.obstacles;
+    return () => {
+      while (region.end.previous && region.end.previous !== last) erase(region.end.previous);
+      this.obstacles.length = length;
+      this.#placed = Math.min(this.#placed, length);
+    };
   }
 
   /** Tells the user something, of the node in hand if there is one. */

@@ -1,5 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { modelIn } from '../../../src/api/handles.ts';
+import { obstaclesAt } from '../../../src/import/common/unread.ts';
 import { load, runReference } from '../../../src/node/index.ts';
 import { fixture } from '../../support/cases.ts';
 import { edited, floats, scriptOf } from './support.ts';
@@ -14,8 +16,11 @@ const expectRefusal = (source, code, message, options) =>
 
 test.each(['missing.pt2', 'missing.pt'])('%s lists every operator that is missing', async (file) => {
   await expectRefusal(refused(file), 'unsupported', /2 reasons.*aten::lgamma.*aten::digamma/s);
-  const { obstacles, outputs } = await load(refused(file), { keepBlocked: true });
+  const model = await load(refused(file), { keepBlocked: true });
+  const { obstacles, outputs } = model;
   expect([obstacles.length, outputs.length]).toEqual([2, 2]);
+  // The viewer shows each at its node.
+  expect(modelIn(model).graph.nodes().flatMap(obstaclesAt)).toEqual(obstacles);
 });
 
 test('so does a script, behind a branch on what is missing', () => {

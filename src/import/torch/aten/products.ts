@@ -5,12 +5,16 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
   arithmetic,
+  concat,
   countTo,
+  minus,
   productOf,
   reshape,
   sizeOf,
   sizesOf,
+  sliceAxis,
   swapLast,
+  toSize,
   transpose,
   unsqueeze,
 } from '../../../ops/build/index.ts';
@@ -20,6 +24,7 @@ import type { Scalar } from '../machine/values.ts';
 import { asType, axisOf, batched, chosen, isExactly, promoted, widest } from './operands.ts';
 import { vectorNorm } from './reductions.ts';
 import { type Row, row, stridedRow } from './row.ts';
+import { pad } from './shapes.ts';
 
 const plusBias = (b: Builder, x: Value, bias: Value | undefined): Value => (bias ? b.op(ops.Add, [x, bias]) : x);
 
@@ -67,6 +72,19 @@ const GENERAL =
 const distances = (b: Builder, x: Value, y: Value, order: number): Value =>
   vectorNorm(b, b.op(ops.Sub, [unsqueeze(b, x, [-2]), unsqueeze(b, y, [-3])]), order, [-1]);
 
+/** Each matrix multiplies the rows up to its end, as the experts of a mixture do. Any rows after the last give zeros. */
+function groupedProduct(b: Builder, x: Value, matrices: Value, ends: Value): Value {
+  const [count] = matrices.shape;
+  if (typeof count !== 'number') fail('needs-constant', 'the number of groups must be fixed');
+  const bounds = [0, ...range(count).map((i) => toSize(b, b.op(ops.Gather, [ends, i])))];
+  const products = range(count).map((i) =>
+    b.op(ops.MatMul, [sliceAxis(b, x, 0, bounds[i], bounds[i + 1]), b.op(ops.Gather, [matrices, i])]),
+  );
+  const joined = concat(b, products, 0);
+  const rows = sizeOf(b, x, 0);
+  return reshape(b, pad(b, joined, [0, 0, 0, minus(b, rows, sizeOf(b, joined, 0))]), [rows, sizeOf(b, matrices, 2)]);
+}
+
 function cross(b: Builder, x: Value, y: Value, axis: number): Value {
   const turned = (v: Value, order: number[]) => b.op(ops.Gather, [v, order], { axis });
   const term = (p: number[], q: number[]) => b.op(ops.Mul, [turned(x, p), turned(y, q)]);
@@ -82,6 +100,16 @@ export const PRODUCTS: readonly Row[] = [
   ),
   row('addmm addmv baddbmm', 'Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1', (call) =>
     accumulated(call.b, call.self, call.b.op(ops.MatMul, [call.mat1, call.mat2]), call),
+  ),
+  row(
+    '_grouped_mm transformers::grouped_mm_fallback',
+    'Tensor self, Tensor mat2, Index? offs=None, Tensor? bias=None, ScalarType? out_dtype=None',
+    (call) => {
+      const { b, self, mat2, offs } = call;
+      if (!offs || call.bias || self.rank !== 2 || mat2.rank !== 3)
+        fail('unsupported', 'only groups of rows, with no bias, are supported');
+      return ops.castTo(b, groupedProduct(b, self, mat2, offs), call.out_dtype ?? self.dtype);
+    },
   ),
   row('outer ger', 'Tensor self, Tensor vec2', ({ b, self, vec2 }) =>
     b.op(ops.Mul, promoted(b, [unsqueeze(b, self, [1]), vec2])),

@@ -7,6 +7,7 @@ import type { Value } from '../../../ir/graph.ts';
 import {
   arithmetic,
   concat,
+  countTo,
   minus,
   notEqual,
   over,
@@ -259,6 +260,14 @@ export const REDUCTIONS: readonly Row[] = [
     (call) =>
       searchSorted(call.b, call.sorted_sequence, call.self, call.right || call.side === 'right', call.out_int32),
   ),
+  row('histc', 'Tensor self, int bins=100, float min=0, float max=0', ({ b, self, bins, min, max }) => {
+    if (min === max) fail('unsupported', 'a histogram is supported only with a range');
+    const { sub, mul, div } = arithmetic(b);
+    const x = reshape(b, asFloat(b, self), [-1, 1]);
+    const bin = b.op(ops.Min, [b.op(ops.Floor, [div(mul(sub(x, min), bins), max - min)]), bins - 1]);
+    const isIn = b.op(ops.Equal, [bin, ops.castTo(b, countTo(b, bins), x.dtype)]);
+    return ops.castTo(b, countOf(b, b.op(ops.And, [isIn, b.op(ops.LessOrEqual, [x, max])]), [0]), self.dtype);
+  }),
   row('isin', 'Operand elements, Operand test_elements, *, bool assume_unique=False, bool invert=False', (call) => {
     const { b, invert } = call;
     const [x, others] = promoted(b, [call.elements, call.test_elements]);

@@ -1,5 +1,6 @@
 // What an export assumed of its inputs' sizes. It followed only the Python that those sizes lead through, so at other
 // sizes its graph may compute something else.
+import { complete, getOrInsert } from '../../../base/arrays.ts';
 import { fail, isError } from '../../../base/errors.ts';
 import type { Program, Tree } from '../../../codec/torch/program.ts';
 import { dottedName, type Expression, parseExpression } from '../../../codec/torch/python.ts';
@@ -45,23 +46,48 @@ function evaluate(machine: Machine, b: Builder, whole: Expression, names: Readon
   return evaluated(whole);
 }
 
-const textOf = (expression: Expression): string =>
-  JSON.stringify(expression, (_, x) => (typeof x === 'bigint' ? `${x}` : x));
+/** The sizes that an expression multiplies together. */
+function factorsOf(expression: Expression): Expression[] {
+  if (expression.kind === 'operator' && expression.operator === '*') return expression.operands.flatMap(factorsOf);
+  const [one, size] = expression.kind === 'call' && dottedName(expression.callee) === 'max' ? expression.args : [];
+  return one?.kind === 'literal' && one.value === 1n && size ? factorsOf(size) : [expression];
+}
 
 /**
- * PyTorch takes every open size to be more than 1, to settle strides and broadcasting. Its graph holds for 1 too.
- * Such guards are `n != 1`, `n > 1` and `n < n*m`.
+ * To settle strides and broadcasting, PyTorch takes every open size of every tensor to be more than 1. Its graph holds
+ * for 1 too. This says whether a guard follows from that, as `n != 1`, `n < n*m` and `n % (n*m) != 0` do.
  */
-function isAboutLayout(guard: Expression): boolean {
+function isAboutLayout(
+  guard: Expression,
+  extentOf: (size: Expression) => dim.Dim | undefined,
+  known: ReadonlySet<dim.Dim>,
+): boolean {
   if (guard.kind !== 'operator' || guard.operands.length < 2) return false;
-  const [left, right] = guard.operands;
-  if (right.kind === 'literal') return right.value === 1n && ['!=', '>'].includes(guard.operator);
-  return (
-    guard.operator === '<' &&
-    right.kind === 'operator' &&
-    right.operator === '*' &&
-    right.operands.map(textOf).includes(textOf(left))
-  );
+  const standIns = new Map<dim.Dim, dim.Dim>();
+  const productOf = (side: Expression) => {
+    const factors = complete(factorsOf(side).map(extentOf));
+    if (!factors?.every((size) => typeof size === 'number' || known.has(size))) return undefined;
+    return dim.product(
+      factors.map((size) =>
+        typeof size === 'number' ? size : getOrInsert(standIns, size, () => dim.add(dim.fresh(), 2)),
+      ),
+    );
+  };
+  const [first, second] = guard.operands;
+  const isRemainder =
+    first.kind === 'operator' && first.operator === '%' && guard.operator === '!=' && extentOf(second) === 0;
+  const [left, right] = (isRemainder ? first.operands : guard.operands).map(productOf);
+  if (left === undefined || right === undefined) return false;
+  if (isRemainder) return dim.provedLess(0, left) && dim.provedLess(left, right);
+  const isLess = dim.provedLess(left, right);
+  const isGreater = dim.provedLess(right, left);
+  const verdicts: Record<string, boolean> = {
+    '!=': isLess || isGreater,
+    '<': isLess,
+    '>': isGreater,
+    '>=': dim.provedAtMost(right, left),
+  };
+  return verdicts[guard.operator] === true;
 }
 
 /** Puts flattened inputs back as `forward` takes them. */
@@ -69,6 +95,18 @@ function unflatten(machine: Machine, { children, keys }: Tree, leaves: IValue[])
   if (!children) return leaves.shift() ?? null;
   const items = children.map((child) => unflatten(machine, child, leaves));
   return keys ? new Dict(machine.heap, new Map(keys.map((key, i) => [key, items[i]]))) : new Tuple(items);
+}
+
+/** What guards call `L`: the arguments of `forward`. The file lists those of `*args` and `**kwargs` one by one. */
+function localsOf(machine: Machine, { parameters, guards }: Program, inputs: readonly IValue[]): Dict {
+  const leaves = [...inputs];
+  const named = new Map(parameters.map(([name, tree]) => [name, unflatten(machine, tree, leaves)]));
+  const gathered = (name: string) => {
+    const numbered = [...named].filter(([own]) => own.replace(/_\d+$/, '') === name).map(([, value]) => value);
+    return numbered.length > 0 ? new Tuple(numbered) : new Dict(machine.heap, named);
+  };
+  const mentioned = new Set(guards.flatMap((guard) => [...guard.matchAll(/L\['(\w+)'\]/g)].map(([, name]) => name)));
+  return new Dict(machine.heap, new Map([...mentioned].map((name) => [name, named.get(name) ?? gathered(name)])));
 }
 
 /** A size of an input, with what the file says of it. */
@@ -81,7 +119,7 @@ export interface DeclaredSize {
 /** PyTorch starts every range here, whatever the model needs. */
 const USUAL_MINIMUM = 2;
 
-/** Asserts the ranges of the sizes, the relations between them, and the guards. */
+/** Asserts the ranges of the sizes, the relations between them, and the guards. The graph is built by then. */
 export function assertAssumptions(
   machine: Machine,
   b: Builder,
@@ -89,9 +127,7 @@ export function assertAssumptions(
   inputs: readonly IValue[],
   sizes: readonly DeclaredSize[],
 ): void {
-  const parameters = [...inputs];
-  const byName = program.parameters.map(([name, tree]) => [name, unflatten(machine, tree, parameters)] as const);
-  const names = new Map<string, IValue>([['L', new Dict(machine.heap, new Map(byName))]]);
+  const names = new Map<string, IValue>([['L', localsOf(machine, program, inputs)]]);
   const require = (what: string, condition: () => IValue) => {
     const message = `the model was exported for inputs where ${what}`;
     try {
@@ -126,9 +162,19 @@ export function assertAssumptions(
     require(`${what} is ${declared}`, () =>
       compare('==', size, evaluate(machine, b, parseExpression(declared), names)));
   }
+  const shapes = b.region.nodes().flatMap((node) => [...node.operands, ...node.outputs]);
+  const known = new Set(shapes.flatMap(({ type }) => (type.kind === 'tensor' && type.shape) || []));
+  const extentOf = (size: Expression) => {
+    const value = evaluate(machine, b, size, names);
+    return typeof value === 'bigint'
+      ? Number(value)
+      : value instanceof Sym
+        ? value.value.tensor.contents?.[0]
+        : undefined;
+  };
   for (const text of program.guards.filter((guard) => !/\.(stride|storage_offset)\(/.test(guard))) {
     const guard = parseExpression(text);
-    if (!isAboutLayout(guard)) require(text, () => evaluate(machine, b, guard, names));
+    require(text, () => isAboutLayout(guard, extentOf, known) || evaluate(machine, b, guard, names));
   }
 }
 

@@ -109,6 +109,7 @@ export class Scope {
     const [value] = partsOf(tensor.read(this.b));
     const { dtype, rank } = value;
     value.name ??= output.name;
+    if (declared.isContiguous) tensor.contiguity ??= true;
     if (dtype !== declared.type.dtype || rank !== declared.sizes.length || tensor.isComplex !== declared.type.isComplex)
       fail(
         'unsupported',

@@ -173,16 +173,6 @@ export const importPt2: Importer = async (files, session) => {
       for (const name of names) if (given.has(name)) scope.set(named(name), given.get(name) as IValue);
     };
     feed(given.keys());
-    if (!isCut(session.options)) {
-      const own = ownInputs(program).map(({ argument }) => scope.get(argument));
-      assertAssumptions(
-        machine,
-        b,
-        program,
-        own,
-        inputs.flatMap((input) => declaredSizes(b, program, input)),
-      );
-    }
     // A value within the graph is read as it is made, before any later write to it.
     const inner = new Map<string, IValue>();
     const last = new Set(graph.outputs.flatMap(namesIn));
@@ -193,6 +183,16 @@ export const importPt2: Importer = async (files, session) => {
       feed(made);
       for (const name of made.filter((own) => wanted.has(own) && !last.has(own)))
         inner.set(name, copyOf(machine, b, scope.get(named(name))));
+    }
+    if (!isCut(session.options) && session.obstacles.length === 0) {
+      const own = ownInputs(program).map(({ argument }) => scope.get(argument));
+      assertAssumptions(
+        machine,
+        b,
+        program,
+        own,
+        inputs.flatMap((input) => declaredSizes(b, program, input)),
+      );
     }
     const outputs = outputsOf(
       b,

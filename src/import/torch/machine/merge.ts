@@ -4,6 +4,7 @@
 //   else:  y = (b, 1)
 import { isDefined, sameItems } from '../../../base/arrays.ts';
 import { checkCount } from '../../../base/limits.ts';
+import { option } from '../../../base/option-names.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
@@ -149,7 +150,10 @@ export class Merge {
     if (form) return form;
     const reason = `the type of '${name}' depends on the path that a run takes, which is not supported`;
     this.hasConflict = true;
-    return constant('none', new Lost(reason));
+    return constant(
+      'none',
+      new Lost(reason, { hint: `If sizes choose the path, give them with ${option('shapes')}.` }),
+    );
   }
 
   #differing(name: string, samples: Samples, depth: number): Form | undefined {

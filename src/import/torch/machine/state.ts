@@ -6,7 +6,6 @@ import { Tensor } from '../../../base/tensor.ts';
 import { evaluateConstant } from '../../../interp/constants.ts';
 import { sameAttrs } from '../../../ir/attrs.ts';
 import type { Builder } from '../../../ir/builder.ts';
-import { erase } from '../../../ir/edit.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import { staticShape, type Type } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
@@ -23,14 +22,6 @@ interface Ran extends Path {
 }
 
 const fixedShapeOf = (type: Type) => (type.kind === 'tensor' ? staticShape(type.shape) : undefined);
-
-/** Gives a function that erases all that has been built since. */
-export function checkpoint(b: Builder): () => void {
-  const kept = new Set(b.region.nodes());
-  return () => {
-    for (const node of b.region.nodes().reverse()) if (!kept.has(node)) erase(node);
-  };
-}
 
 /** Whether values are proved equal: each pair is of equal constants, or of one operator on such pairs. */
 function computeTheSame(xs: readonly Value[], ys: readonly Value[]): boolean {
@@ -132,14 +123,15 @@ const valuesOf = ({ outputs }: Ran): Value[] => outputs.map(({ value }) => value
 export function buildCall(machine: Machine, call: Call): readonly Output[] {
   const { session } = machine;
   const { b, obstacles } = session;
-  const rewind = checkpoint(b);
+  const rewind = session.checkpoint();
   const calls = new Calls(machine, call);
   const first = calls.run(b);
   if (first.writes.size === 0 || session.options.resetState || obstacles.length > 0) return first.outputs;
 
   const saved: Path = { b, writes: new Map() };
+  const forget = session.checkpoint();
   const isSaved = calls.settle([saved, first]);
-  obstacles.length = 0;
+  if (!isSaved) forget();
   if (!isSaved && !calls.settle([first])) return first.outputs;
   const { merge } = calls;
   const zeros = merge.types.map((type) => Tensor.zeros(type.dtype, fixedShapeOf(type) ?? []));

@@ -13,7 +13,6 @@ import type { Output } from '../../common/session.ts';
 import { WrongElementType } from '../aten/schema.ts';
 import type { Machine } from '../machine/control.ts';
 import { Heap } from '../machine/heap.ts';
-import { checkpoint } from '../machine/state.ts';
 import { partsOf, TorchTensor } from '../machine/tensor.ts';
 import { Instance, itemsOf } from '../machine/values.ts';
 import type { TorchOptions } from '../options.ts';
@@ -59,7 +58,7 @@ function buildUntilSettled({ session }: Machine, inputs: Inputs, build: () => re
   const { b, obstacles } = session;
   const before = obstacles.length;
   const declared = b.region.params.length;
-  for (const rewind = checkpoint(b); ; rewind(), obstacles.length = before) {
+  for (const forget = session.checkpoint(); ; forget()) {
     try {
       const outputs = build();
       const needsSizes = obstacles.length > before;

@@ -20,7 +20,7 @@ describe('an export', () => {
   });
 
   test('is held to its guards', async () => {
-    const model = await compile(await load(refused('even.pt2')));
+    const model = await compile(await load(refused('even.pt2'), { outputs: ['output_0'] }));
     expect([...model.run({ xs_0: floats([2, 2], [1, 2, 3, 4]) }).output_0.data]).toEqual([2, 4, 6, 8]);
     expect(() => model.run({ xs_0: floats([3, 2]) })).toThrow(/exported for inputs where .*% 2/);
   });

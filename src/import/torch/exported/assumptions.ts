@@ -7,12 +7,11 @@ import { dottedName, type Expression, parseExpression } from '../../../codec/tor
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import * as ops from '../../../ops/index.ts';
+import { Blocked } from '../../common/values.ts';
 import { callOperator } from '../aten/dispatch.ts';
 import { type Machine, truthOf } from '../machine/control.ts';
-import { partsOf, TorchTensor } from '../machine/tensor.ts';
-import { Dict, type IValue, knownItems, Sym, Tuple } from '../machine/values.ts';
+import { Dict, type IValue, Sym, Tuple } from '../machine/values.ts';
 import { applyOperator } from '../python-operators.ts';
-import type { NodeCheck } from './graph.ts';
 import { operatorNamed } from './names.ts';
 
 /** The name of the symbol that a size is, where it is no more than that. */
@@ -119,51 +118,52 @@ export interface DeclaredSize {
 /** PyTorch starts every range here, whatever the model needs. */
 const USUAL_MINIMUM = 2;
 
-/** Asserts the ranges of the sizes, the relations between them, and the guards. The graph is built by then. */
-export function assertAssumptions(
-  machine: Machine,
-  b: Builder,
-  program: Program,
-  inputs: readonly IValue[],
-  sizes: readonly DeclaredSize[],
-): void {
-  const names = new Map<string, IValue>([['L', localsOf(machine, program, inputs)]]);
-  const require = (what: string, condition: () => IValue) => {
-    const message = `the model was exported for inputs where ${what}`;
-    try {
-      const holds = truthOf(b, condition());
-      if (holds === false) fail('invalid-input', message);
-      if (holds instanceof Sym) b.node(ops.Assert, [holds.value], { message });
-    } catch (error) {
-      if (!isError(error, 'unsupported', 'ill-typed', 'runtime')) throw error;
-      machine.session.notify('unchecked-assertion', `${message}, which cannot be checked`);
-    }
+function assume({ session }: Machine, b: Builder, what: string, condition: () => IValue): void {
+  const message = `the model was exported for inputs where ${what}`;
+  try {
+    const holds = truthOf(b, condition());
+    if (holds === false) fail('invalid-input', message);
+    if (holds instanceof Sym) b.node(ops.Assert, [holds.value], { message });
+  } catch (error) {
+    // It speaks of an input that has been cut off.
+    if (error instanceof Blocked) return;
+    if (!isError(error, 'unsupported', 'ill-typed', 'runtime')) throw error;
+    session.notices.notify('unchecked-assertion', `${message}, which cannot be checked`);
+  }
+}
+
+/** Asserts the ranges of the inputs' sizes, and the relations between them. */
+export function assertRanges(machine: Machine, b: Builder, { ranges }: Program, sizes: readonly DeclaredSize[]): void {
+  const symbols = new Map<string, IValue>();
+  const apply = (operator: string, x: IValue, y: IValue) => applyOperator(machine, b, operator, [x, y]);
+  const define = (symbol: string, value: IValue, what: string) => {
+    symbols.set(symbol, value);
+    const { min = 0, max = Infinity } = ranges.get(symbol) ?? {};
+    const bound = (size: number) => BigInt(Math.trunc(Math.min(Math.max(size, -1), dim.MAX_EXTENT)));
+    if (min > USUAL_MINIMUM) assume(machine, b, `${what} is at least ${min}`, () => apply('>=', value, bound(min)));
+    if (max < dim.MAX_EXTENT) assume(machine, b, `${what} is at most ${max}`, () => apply('<=', value, bound(max)));
   };
-  const compare = (operator: string, x: IValue, y: IValue) => applyOperator(machine, b, operator, [x, y]);
   for (const { size, declared, what } of sizes) {
     const symbol = symbolIn(declared);
-    if (!symbol || names.has(symbol)) continue;
-    names.set(symbol, size);
-    const { min = 0, max = Infinity } = program.ranges.get(symbol) ?? {};
-    if (min > USUAL_MINIMUM)
-      require(`${what} is at least ${min}`, () =>
-        compare('>=', size, BigInt(Math.ceil(Math.min(min, dim.MAX_EXTENT)))));
-    if (max < dim.MAX_EXTENT)
-      require(`${what} is at most ${max}`, () => compare('<=', size, BigInt(Math.floor(Math.max(max, -1)))));
+    if (symbol && !symbols.has(symbol)) define(symbol, size, what);
   }
-  for (const { size, declared, what } of sizes.filter(({ declared }) => !symbolIn(declared))) {
-    const roots = [...declared.matchAll(/Symbol\('(\w+)'/g)].map(([, root]) => root);
-    if (roots.length === 1 && !names.has(roots[0])) {
+  for (const { size, declared, what } of sizes.filter((one) => !symbolIn(one.declared))) {
+    const formula = parseExpression(declared);
+    const [root] = [...declared.matchAll(/Symbol\('(\w+)'/g)].map(([, name]) => name);
+    if (root && !symbols.has(root)) {
       // Only this size tells the symbol, of which PyTorch allows a multiple and an offset.
-      const at = (n: bigint) => evaluate(machine, b, parseExpression(declared), new Map([[roots[0], n]]));
-      const slope = compare('-', at(1n), at(0n));
-      names.set(roots[0], compare('//', compare('-', size, at(0n)), slope));
+      const at = (n: bigint) => evaluate(machine, b, formula, new Map([[root, n]]));
+      define(root, apply('//', apply('-', size, at(0n)), apply('-', at(1n), at(0n))), root);
     }
-    require(`${what} is ${declared}`, () =>
-      compare('==', size, evaluate(machine, b, parseExpression(declared), names)));
+    assume(machine, b, `${what} is ${declared}`, () => apply('==', size, evaluate(machine, b, formula, symbols)));
   }
-  const shapes = b.region.nodes().flatMap((node) => [...node.operands, ...node.outputs]);
-  const known = new Set(shapes.flatMap(({ type }) => (type.kind === 'tensor' && type.shape) || []));
+}
+
+/** For when the graph is built, since the sizes within it tell which guards are needed. */
+export function assertGuards(machine: Machine, b: Builder, program: Program, inputs: readonly IValue[]): void {
+  const names = new Map<string, IValue>([['L', localsOf(machine, program, inputs)]]);
+  const values = b.region.nodes().flatMap((node) => [...node.operands, ...node.outputs]);
+  const known = new Set(values.flatMap(({ type }) => (type.kind === 'tensor' && type.shape) || []));
   const extentOf = (size: Expression) => {
     const value = evaluate(machine, b, size, names);
     return typeof value === 'bigint'
@@ -174,65 +174,6 @@ export function assertAssumptions(
   };
   for (const text of program.guards.filter((guard) => !/\.(stride|storage_offset)\(/.test(guard))) {
     const guard = parseExpression(text);
-    require(text, () => isAboutLayout(guard, extentOf, known) || evaluate(machine, b, guard, names));
+    assume(machine, b, text, () => isAboutLayout(guard, extentOf, known) || evaluate(machine, b, guard, names));
   }
 }
-
-/** A size that the export fixed, and that the user has opened. */
-export interface FreedSize {
-  readonly symbol: dim.Dim;
-  readonly fixed: number;
-}
-
-const RESHAPES = ['view', 'reshape', '_unsafe_view', 'unflatten'];
-const CUTS = ['select', 'slice', 'narrow'];
-
-/**
- * Most uses of the old size as a number only make a run fail at another. These would give wrong results: a reshape
- * whose -1 makes up the difference, a position that was counted from the end, and a mean written as a quotient.
- */
-function bakesIn(
-  name: string,
-  shape: readonly dim.Dim[],
-  [first, ...rest]: readonly IValue[],
-  { symbol, fixed }: FreedSize,
-): boolean {
-  const old = (size: dim.Dim | undefined) =>
-    size !== undefined && dim.dependsOn(size, symbol)
-      ? dim.substitute(size, (other) => (other === symbol ? fixed : undefined))
-      : undefined;
-  const lengths = shape.map(old).filter((size) => typeof size === 'number');
-  if (RESHAPES.includes(name)) {
-    const sizes = (knownItems(rest.at(-1) ?? first ?? null) ?? [])
-      .filter((size) => typeof size === 'bigint')
-      .map(Number);
-    return (
-      sizes.includes(-1) &&
-      lengths.some((length) => sizes.some((size) => size === length || (length > 1 && size > 0 && size % length === 0)))
-    );
-  }
-  if (CUTS.includes(name)) {
-    const length = typeof first === 'bigint' ? old(shape.at(Number(first))) : undefined;
-    return (
-      typeof length === 'number' &&
-      rest.slice(0, 2).some((x) => typeof x === 'bigint' && x > 0 && [length, length - 1].includes(Number(x)))
-    );
-  }
-  return name === 'div' && fixed > 2 && typeof first !== 'object' && Number(first) === fixed;
-}
-
-export const refusingBakedSizes =
-  (freed: readonly FreedSize[]): NodeCheck =>
-  (b, name, [self, ...args]) => {
-    if (freed.length === 0 || !(self instanceof TorchTensor)) return;
-    const { shape } = partsOf(self.read(b))[0];
-    const baked = freed.find((size) => bakesIn(name, shape, args, size));
-    if (!baked) return;
-    fail(
-      'unsupported',
-      `the export fixed the size ${dim.format(baked.symbol)} at ${baked.fixed}, and wrote that number into this operator`,
-      {
-        hint: 'Export the model again, with that axis in dynamic_shapes.',
-      },
-    );
-  };

@@ -38,6 +38,9 @@ const MOST_TILES = 64;
 
 /** Weights that are no larger stay in the nearest cache, in whichever order they are read. */
 const NEAREST_CACHE_BYTES = 2 ** 15;
+/** Weights of this many elements come from memory at every call, and a panel of fewer steps is a few pages long. */
+const UNCACHED_ELEMENTS = 2 ** 22;
+const SHORT_PANEL = 1024;
 
 export function emitProduct(context: KernelContext, kernel: ProductKernel): void {
   const gemm = planProduct(context, kernel);
@@ -122,7 +125,18 @@ const vectorsFor = ({ machine, encoded }: Gemm, height: number): number =>
 /** Some rows, across all the columns. */
 function coverRows(gemm: Gemm, batch: Index, first: Dim, height: number): void {
   const place = rowsFrom(gemm, batch, first, height);
-  forEachStrip(gemm, vectorsFor(gemm, height), (strip) => emitTile(gemm, { ...place, strip }));
+  const width = height === 1 && waitsOnMemory(gemm) ? gemm.tile.vectors : vectorsFor(gemm, height);
+  forEachStrip(gemm, width, (strip) => emitTile(gemm, { ...place, strip }));
+}
+
+/**
+ * Whether these are weights that no cache holds, in panels too short for the processor to learn to fetch several side by
+ * side. One panel after another is a single stream, which it follows.
+ */
+function waitsOnMemory({ machine, encoded, panels, depth, columns }: Gemm): boolean {
+  const length = estimate(dim.product(depth));
+  const isLarge = panels.buffer.constant !== undefined && length * estimate(columns) >= UNCACHED_ELEMENTS;
+  return isLarge && length < SHORT_PANEL && !encoded && !machine.prefetches && machine.lanes > 1;
 }
 
 /** Rows that do not lie at even steps, such as a convolution's, are divided out once and held. */

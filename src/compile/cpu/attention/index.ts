@@ -36,27 +36,26 @@ export function emitAttention(context: KernelContext, kernel: Kernel): void {
 
 /** The heads that share their keys and values make a block, so that those are read from memory once. */
 function emitStep(context: KernelContext, kernel: Kernel): void {
-  const { axes } = kernel;
-  const last = withRole(axes, 'batch').length - 1;
-  const { dots } = scoresOf(kernel);
-  const group = axes[last]?.extent;
-  const isShared =
-    dots?.keys.strides[last] === 0 && (kernel.kind === 'softmax' || kernel.expression.values.strides[last] === 0);
-  if (!isShared || typeof group !== 'number' || group > MAX_UNPACKED || group < 1) {
-    emitBlocks(context, kernel, 1);
-    return;
-  }
+  const last = withRole(kernel.axes, 'batch').length - 1;
+  const group = kernel.axes[last]?.extent;
+  const shared = [scoresOf(kernel).dots?.keys, ...(kernel.kind === 'attention' ? [kernel.expression.values] : [])];
+  const isGroup = typeof group === 'number' && group > 1 && shared.every((view) => view?.strides[last] === 0);
+  if (isGroup && group <= MAX_UNPACKED) emitBlocks(context, withRowsFrom(kernel, last), group);
+  else emitBlocks(context, kernel, 1);
+}
+
+/** The same kernel with the last axis of its batch for its rows, and its queries in that one's place. */
+function withRowsFrom(kernel: Kernel, last: number): Kernel {
   const swapped = <T>(items: readonly T[]) => items.toSpliced(last, 2, items[last + 1], items[last]);
-  const queries = { ...dots.queries, strides: swapped(dots.queries.strides) };
-  const scores = { ...scoresOf(kernel), dots: { ...dots, queries } };
-  const regrouped = swapped(axes).map((axis, i) => ({ ...axis, role: axes[i].role }));
-  emitBlocks(
-    context,
-    kernel.kind === 'softmax'
-      ? { ...kernel, axes: regrouped, expression: scores }
-      : { ...kernel, axes: regrouped, expression: { ...kernel.expression, scores } },
-    group,
-  );
+  const axes = swapped(kernel.axes).map((axis, i) => ({ ...axis, role: kernel.axes[i].role }));
+  const { dots, value } = scoresOf(kernel);
+  const scores = {
+    value,
+    dots: dots && { ...dots, queries: { ...dots.queries, strides: swapped(dots.queries.strides) } },
+  };
+  return kernel.kind === 'softmax'
+    ? { ...kernel, axes, expression: scores }
+    : { ...kernel, axes, expression: { ...kernel.expression, scores } };
 }
 
 /** An odd number of cache lines, so that long rows of a tile do not evict each other. */

@@ -42,7 +42,7 @@ export const RoundToInteger = defineOp({
 const TIE_BREAK = 2 ** -15;
 
 /** Whether a factor has so few bits that its products are often halves. */
-export const makesTies = (factor: number): boolean => Number.isInteger(factor * 2 ** 14);
+const makesTies = (factor: number): boolean => Number.isInteger(factor * 2 ** 14);
 
 /** Only in a byte is float32's error rarely enough to cross a boundary. */
 export const suitsFloats = ({ result }: Call): boolean => DTYPES[result.dtype].bits === 8;

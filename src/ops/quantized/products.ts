@@ -4,7 +4,7 @@ import { Tensor } from '../../base/tensor.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import type { AttrsOfOp } from '../../ir/op.ts';
+import type { AnyOp, AttrsOfOp } from '../../ir/op.ts';
 import { arithmetic } from '../build/arithmetic.ts';
 import { withTrailingAxes } from '../build/shapes.ts';
 import { BitwiseAnd } from '../elementwise/bitwise.ts';
@@ -12,7 +12,7 @@ import { castTo } from '../elementwise/cast.ts';
 import { Conv } from '../nn/conv.ts';
 import { byPhases, ConvTranspose } from '../nn/conv-transpose.ts';
 import { MatMul } from '../nn/matmul.ts';
-import { applyAlike, type Call, defineQuantized, fromSteps, requantize } from './define.ts';
+import { applyAlike, type Call, centred, defineQuantized, fromSteps, requantize } from './define.ts';
 import { type Factors, rescaleWide, roundAway, roundingShift, shiftRight } from './fixed-point.ts';
 import { requantizeAsFloats, suitsFloats } from './float-rounding.ts';
 import { dequantize } from './quantization.ts';
@@ -79,7 +79,11 @@ function realBias({ b, inputs, operands: [x, weights] }: Call): Value | undefine
 }
 
 /** `trailing` counts the axes of a result after its channels. */
-function productForms<A extends { kernel: Kernel }>(multiply: Multiply<A>, trailing: (x: Value) => number) {
+function productForms<A extends { kernel: Kernel }>(
+  multiply: Multiply<A>,
+  trailing: (x: Value) => number,
+  float: AnyOp,
+) {
   return {
     inputs: ['x:tensor', 'weights:tensor', 'bias:int?'],
     attrs: KERNEL_ATTRS,
@@ -94,13 +98,21 @@ function productForms<A extends { kernel: Kernel }>(multiply: Multiply<A>, trail
       return requantizeProduct(call, biased, call.attrs.kernel, after);
     },
     fast(call: Call<A>): Value | undefined {
-      const [x, , bias] = call.inputs;
+      const [x, weights, bias] = call.inputs;
       if (!suitsFloats(call) || x.dtype === 'int16' || (bias && !bias.constant)) return undefined;
       const { kernel } = call.attrs;
       const after = trailing(x);
       const biases = bias?.constant?.reshape([bias.constant.size, ...repeat(1, after)]);
       const factors = factorsOf(call, kernel, after);
-      return requantizeAsFloats(call, sumsOf(call, multiply), factors, KERNELS[kernel].roundings, biases);
+      // Only constant weights are packed for the dot product of bytes.
+      const inFloats = () =>
+        applyAlike(
+          float,
+          call,
+          [0, 1].map((i) => castTo(call.b, centred(call, i), 'float32')),
+        );
+      const sums = weights.constant ? sumsOf(call, multiply) : inFloats();
+      return requantizeAsFloats(call, sums, factors, KERNELS[kernel].roundings, biases);
     },
   };
 }
@@ -108,7 +120,11 @@ function productForms<A extends { kernel: Kernel }>(multiply: Multiply<A>, trail
 const spatialRank = (x: Value): number => x.rank - 2;
 
 export const QuantizedConv = defineQuantized(Conv, {
-  ...productForms((call, x, weights, zeros) => applyAlike(ConvInteger, call, [x, weights, ...zeros]), spatialRank),
+  ...productForms(
+    (call, x, weights, zeros) => applyAlike(ConvInteger, call, [x, weights, ...zeros]),
+    spatialRank,
+    Conv,
+  ),
   real: (call, x, weights) => applyAlike(Conv, call, [x, weights, realBias(call)]),
 });
 
@@ -121,6 +137,7 @@ export const QuantizedConvTranspose = defineQuantized(ConvTranspose, {
         convolve: (part, kernel, window) => b.op(ConvInteger, [part, kernel, ...zeros], window),
       }),
     spatialRank,
+    ConvTranspose,
   ),
   channelAxis: () => 1,
   real: (call, x, weights) => applyAlike(ConvTranspose, call, [x, weights, realBias(call)]),
@@ -130,6 +147,7 @@ export const QuantizedMatMul = defineQuantized(MatMul, {
   ...productForms(
     ({ b }, x, weights, zeros) => b.op(MatMulInteger, [x, weights, ...zeros]),
     () => 0,
+    MatMul,
   ),
   channelAxis: (rank) => rank - 1,
   real(call, x, weights) {

@@ -1,4 +1,4 @@
-import { type DType, isInteger, limitsOf } from '../../base/dtype.ts';
+import { DTYPES, type DType, isInteger, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
 import * as dim from '../../dim/index.ts';
@@ -141,13 +141,24 @@ const fromScaled = (b: Builder, scaled: Value, zero: Value): Value =>
     ? b.op(QuantizeLinear, [scaled, b.scalar(scaled.dtype, 1), zero])
     : toInteger(b, scaled, zero, zero.dtype);
 
+/** Sums of this many products of two bytes are exact in float32. */
+const MAX_FLOAT32_TERMS = Math.floor(2 ** 24 / 255 ** 2);
+
 /** A vector of zero points goes with the rows of `a`, or the columns of `b`. */
 export const MatMulInteger = defineOp({
   name: 'MatMulInteger',
   inputs: ['a:int', 'b:int', 'a_zero_point:int?', 'b_zero_point:int?'],
   infer: ([a, b], _, context) => tensorType('int32', resultOf(MatMul, [a, b], {}, context).shape),
-  decompose: (b, [left, right, leftZero, rightZero]) =>
-    b.op(MatMul, [centred(b, left, leftZero, 1, 'int32'), centred(b, right, rightZero, 0, 'int32')]),
+  decompose(b, [left, right, leftZero, rightZero]) {
+    const areBytes = [left, right].every(({ dtype }) => DTYPES[dtype].bits === 8);
+    // Floats are multiplied in tiles, so they serve where they are exact.
+    const exact = areBytes && dim.provedAtMost(left.shape[left.rank - 1], MAX_FLOAT32_TERMS) ? 'float32' : 'int32';
+    return castTo(
+      b,
+      b.op(MatMul, [centred(b, left, leftZero, 1, exact), centred(b, right, rightZero, 0, exact)]),
+      'int32',
+    );
+  },
 });
 
 export const QLinearMatMul = defineOp({
@@ -175,9 +186,6 @@ export const QLinearMatMul = defineOp({
 });
 
 const CONV_ATTRS = { ...WINDOW_ATTRS, group: attr.int(1) };
-
-/** Sums of this many products of two bytes are exact in float32. */
-const MAX_FLOAT32_TERMS = Math.floor(2 ** 24 / 255 ** 2);
 
 /** A vector of zero points for the weights has one for each filter. */
 export const ConvInteger = defineOp({

@@ -14,8 +14,9 @@ import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
 const FAMILY = 'tflite-integers';
 const NAMES = readdirSync(fixture(FAMILY));
 
-/** QDQ rounds once, and ONNX's Resize has finer coordinates than the ten bits of TFLite's. */
-const stepsInOnnx = (name) => (name.startsWith('reductions_int16') ? 64 : name.includes('lstm') ? 2 : 1);
+/** QDQ rounds once. Its functions are finer than TFLite's tables, and its Resize than coordinates of ten bits. */
+const STEPS_IN_ONNX = { functions_int16: 4, reductions_int16: 64, lstm: 2 };
+const stepsInOnnx = (name) => Object.entries(STEPS_IN_ONNX).find(([part]) => name.includes(part))?.[1] ?? 1;
 
 describe.each(NAMES)('%s', (name) => {
   const recorded = readCase(FAMILY, name);

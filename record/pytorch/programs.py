@@ -36,6 +36,23 @@ def recurrent():
 
 
 @case
+def freed_length():
+    """The export writes its example's length into the reshapes, those of `torch.stft` too."""
+
+    def forward(self, x):
+        spectrum = torch.stft(x, 8, 4, window=self.window, return_complex=True)
+        features = self.conv(spectrum.abs()[:, None])
+        batch, channels, bins, frames = features.shape
+        mask = self.gru(features.reshape(batch, channels * bins, frames).mT)[0]
+        return torch.istft(spectrum * mask.mT, 8, 4, window=self.window)
+
+    model = module(forward, window=torch.hann_window(8), conv=nn.Conv2d(1, 2, 1), gru=nn.GRU(10, 5, batch_first=True))
+    sets = feeds((2, 24), (1, 40))
+    archives = {"model.pt2": exported(model, sets[0].values(), dynamic_shapes=[{0: AUTO}])}
+    record("freed_length", archives, model, sets, options={"shapes": {"x": ["B", "T"]}}, expect={"has": ["GRU"]})
+
+
+@case
 def cells():
     def forward(self, x):
         h, c = self.lstm(x, self.lstm(x))

@@ -45,6 +45,8 @@ test.each([
   ['a .keras file', 'keras', 'k3.16_recurrent'],
   ['a TFLite file', 'tflite', 'lstm_fused'],
   ['a CNTK file', 'cntk', 'lstm_last'],
+  ['a .pt2', 'pytorch', 'cells'],
+  ['a TorchScript file', 'pytorch', 'packed'],
 ])("%s becomes ONNX and a module, which give the framework's results", async (_, family, name) => {
   const recorded = readCase(family, name);
   const page = await openWith(recorded.path);

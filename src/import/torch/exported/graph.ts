@@ -16,13 +16,13 @@ export class Scope {
   readonly b: Builder;
   readonly #graph: Graph;
   readonly #values = new Map<string, IValue>();
-  readonly #check: NodeCheck;
+  readonly #adjust: Adjustment;
 
-  constructor(machine: Machine, b: Builder, graph: Graph, check: NodeCheck) {
+  constructor(machine: Machine, b: Builder, graph: Graph, adjust: Adjustment) {
     this.machine = machine;
     this.b = b;
     this.#graph = graph;
-    this.#check = check;
+    this.#adjust = adjust;
   }
 
   get(argument: Argument): IValue {
@@ -58,7 +58,7 @@ export class Scope {
   call(b: Builder, argument: Argument | undefined, args: readonly IValue[]): IValue[] {
     if (argument?.kind !== 'graph') return fail('invalid-model', 'a graph is missing');
     const { graph } = argument;
-    const inner = new Scope(this.machine, b, graph, this.#check);
+    const inner = new Scope(this.machine, b, graph, this.#adjust);
     inner.set({ kind: 'list', items: graph.inputs }, new Tuple(args));
     for (const node of graph.nodes) inner.run(node);
     return graph.outputs.map((output) => inner.get(output));
@@ -90,10 +90,10 @@ export class Scope {
     const call = node.target.startsWith('torch.ops.')
       ? { args: given, keywords }
       : { args: [...given, ...keywords.values()], keywords: new Map() };
-    this.#check(this.b, name, call.args);
     const result = dispatch(this.machine, this.b, {
       name,
-      ...call,
+      keywords: call.keywords,
+      args: this.#adjust(this.b, name, call.args),
       assumesLongAxes: true,
       unpacked: results.kind === 'list' ? results.items.length : undefined,
     });
@@ -118,5 +118,5 @@ export class Scope {
   }
 }
 
-/** Looks at each call of an operator before it is made. */
-export type NodeCheck = (b: Builder, name: string, args: readonly IValue[]) => void;
+/** Gives the arguments that an operator is to be called with, from those in the file. */
+export type Adjustment = (b: Builder, name: string, args: readonly IValue[]) => readonly IValue[];

@@ -1,5 +1,6 @@
 // Elementary functions in fixed point, by gemmlowp's methods, whose every rounding shows in TFLite's results.
 import { range } from '../../base/arrays.ts';
+import { attr } from '../../ir/attrs.ts';
 import type { Builder, Input } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { arithmetic } from '../build/arithmetic.ts';
@@ -7,6 +8,7 @@ import { Abs } from '../elementwise/arithmetic.ts';
 import { BitwiseAnd } from '../elementwise/bitwise.ts';
 import { Equal, Less, Where } from '../elementwise/logic.ts';
 import { mulHigh, roundingShift, saturatingShift, shiftLeft, shiftRight } from './fixed-point.ts';
+import { defineFormula } from './formula.ts';
 
 /** Numbers of 16 or 32 bits, held in int32. A result has no integer bits. */
 export class FixedPoint {
@@ -93,8 +95,19 @@ export class FixedPoint {
   }
 }
 
+/** The functions of an LSTM's gates, in 16 bits. */
+export const FixedGate = defineFormula(
+  'FixedGate',
+  { name: attr.oneOf('sigmoid', 'tanh'), integer_bits: attr.int() },
+  (b, x, { name, integer_bits }) => new FixedPoint(b, 16)[name](x, integer_bits),
+);
+
+export const FixedReciprocal = defineFormula('FixedReciprocal', {}, (b, x) =>
+  new FixedPoint(b, 32).reciprocalOfOnePlus(x),
+);
+
 /** How many of the bits below the sign are 0 before the first 1, in an int32 that is not negative. At most 31. */
-export function headroomOf(b: Builder, x: Value): Value {
+export const Headroom = defineFormula('Headroom', {}, (b, x) => {
   const { add } = arithmetic(b);
   let count = b.scalar('int32', 0);
   for (const step of [16, 8, 4, 2, 1]) {
@@ -102,7 +115,9 @@ export function headroomOf(b: Builder, x: Value): Value {
     count = b.op(Where, [fits, add(count, step), count]);
   }
   return count;
-}
+});
+
+export const headroomOf = (b: Builder, x: Value): Value => b.op(Headroom, [x]);
 
 /** The parts of a `Multiplier`, where they are computed. */
 export interface ComputedMultiplier {
@@ -115,24 +130,31 @@ export function reciprocalOf(b: Builder, x: Value): ComputedMultiplier {
   const { sub } = arithmetic(b);
   const headroom = headroomOf(b, x);
   const excess = shiftLeft(b, sub(shiftLeft(b, x, headroom), 2 ** 30), 1);
-  return { fraction: new FixedPoint(b, 32).reciprocalOfOnePlus(excess), exponent: sub(headroom, 30) };
+  return { fraction: b.op(FixedReciprocal, [excess]), exponent: sub(headroom, 30) };
 }
 
-/** 1 / √x, of an int32, by five steps of Newton's method. Up to 1, it is 1. */
+/** Five steps of Newton's method for 1 / √x, of an `x` from 2^27 to 2^29. */
+export const FixedInverseRoot = defineFormula('FixedInverseRoot', {}, (b, x) => {
+  const { sub } = arithmetic(b);
+  const fixed = new FixedPoint(b, 32);
+  const half = roundingShift(b, shiftRight(b, x, 1), 1);
+  let guess = b.scalar('int32', fixed.constant(1, 3));
+  for (const _ of range(5)) {
+    const cube = saturatingShift(b, fixed.times(fixed.times(guess, guess), guess), 6);
+    guess = saturatingShift(b, sub(fixed.times(guess, fixed.constant(1.5, 3)), fixed.times(half, cube)), 3);
+  }
+  return fixed.times(guess, fixed.constant(Math.SQRT1_2));
+});
+
+/** 1 / √x, of an int32. Up to 1, it is 1. */
 export function inverseRootOf(b: Builder, x: Value): ComputedMultiplier {
   const { add, sub, min, max } = arithmetic(b);
   const fixed = new FixedPoint(b, 32);
   // Pairs of bits are shifted in or out, until it is from 2^27 to 2^29.
   const pairs = sub(shiftRight(b, headroomOf(b, max(x, 1)), 1), 1);
   const normal = b.op(Where, [b.op(Less, [pairs, 0]), shiftRight(b, x, 2), shiftLeft(b, x, add(pairs, pairs))]);
-  const half = roundingShift(b, shiftRight(b, normal, 1), 1);
-  let guess = b.scalar('int32', fixed.constant(1, 3));
-  for (const _ of range(5)) {
-    const cube = saturatingShift(b, fixed.times(fixed.times(guess, guess), guess), 6);
-    guess = saturatingShift(b, sub(fixed.times(guess, fixed.constant(1.5, 3)), fixed.times(half, cube)), 3);
-  }
   const exponent = sub(pairs, 11);
-  const fraction = shiftLeft(b, fixed.times(guess, fixed.constant(Math.SQRT1_2)), max(exponent, 0));
+  const fraction = shiftLeft(b, b.op(FixedInverseRoot, [normal]), max(exponent, 0));
   const isSmall = b.op(Less, [x, 2]);
   return {
     fraction: b.op(Where, [isSmall, fixed.one, fraction]),
@@ -141,7 +163,7 @@ export function inverseRootOf(b: Builder, x: Value): ComputedMultiplier {
 }
 
 /** The natural logarithm of an `x` from 1 up, by a rational function of what is left once powers of √2 are taken out. */
-export function logarithmOf(b: Builder, x: Value, integerBits: number, resultBits: number): Value {
+function logarithmOf(b: Builder, x: Value, integerBits: number, resultBits: number): Value {
   const { add, sub, min, max } = arithmetic(b);
   const fixed = new FixedPoint(b, 32);
   const sumBits = resultBits + 1;
@@ -163,3 +185,9 @@ export function logarithmOf(b: Builder, x: Value, integerBits: number, resultBit
   const inverse = fixed.reciprocalOfOnePlus(add(fixed.times(mean, inner), times(twice, root / 4)));
   return saturatingShift(b, add(times(power, Math.LN2), fixed.times(roundingShift(b, above, sumBits), inverse)), 1);
 }
+
+export const FixedLog = defineFormula(
+  'FixedLog',
+  { integer_bits: attr.int(), result_bits: attr.int() },
+  (b, x, attrs) => logarithmOf(b, x, attrs.integer_bits, attrs.result_bits),
+);

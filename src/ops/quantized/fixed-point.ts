@@ -81,7 +81,7 @@ export const shiftLeft = (b: Builder, x: Input, n: Input): Value => b.op(BitShif
 /** x × 2^n, or the nearest limit of an integer of so many bits. */
 export function saturatingShift(b: Builder, x: Value, n: number, bits = 32): Value {
   const most = 2 ** (bits - 1 - n) - 1;
-  const shifted = shiftLeft(b, b.op(Clip, [x, -most - 1, most]), n);
+  const shifted = shiftLeft(b, arithmetic(b).max(x, -most - 1), n);
   return b.op(Where, [b.op(Less, [most, x]), 2 ** (bits - 1) - 1, shifted]);
 }
 

@@ -8,15 +8,15 @@ import { Less, Where } from '../elementwise/logic.ts';
 import { LayerNormalization } from '../nn/normalization.ts';
 import { ReduceSum } from '../tensor/reduce.ts';
 import { type Call, centred, defineQuantized, fromSteps } from './define.ts';
-import { FixedPoint, inverseRootOf } from './fixed-functions.ts';
+import { FixedGate, inverseRootOf } from './fixed-functions.ts';
 import { factorOf, rescale, rescaleBy, roundingShift } from './fixed-point.ts';
 import { dequantize, perTensor } from './quantization.ts';
 
 /** The operand's scale is a power of two, and the result's is 2^−15. */
 const gateForms = (name: 'sigmoid' | 'tanh') => ({
   exact(call: Call): Value {
-    const integerBits = 15 + Math.round(Math.log2(call.operands[0].scales[0]));
-    return castTo(call.b, new FixedPoint(call.b, 16)[name](centred(call), integerBits), 'int16');
+    const integer_bits = 15 + Math.round(Math.log2(call.operands[0].scales[0]));
+    return castTo(call.b, call.b.op(FixedGate, [centred(call)], { name, integer_bits }), 'int16');
   },
 });
 

@@ -1,6 +1,7 @@
 // Quantisation, and the operators on quantised tensors. Use as a namespace: `import * as quantized`.
 export * from './arithmetic.ts';
 export * from './define.ts';
+export { FixedGate, FixedInverseRoot, FixedLog, FixedReciprocal, Headroom } from './fixed-functions.ts';
 export { MulHigh, RoundingShift } from './fixed-point.ts';
 export { RoundToInteger, Scale } from './float-rounding.ts';
 export * from './functions.ts';

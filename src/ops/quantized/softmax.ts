@@ -8,7 +8,7 @@ import { Less, Where } from '../elementwise/logic.ts';
 import { LogSoftmax, Softmax } from '../nn/softmax.ts';
 import { ReduceMax, ReduceSum } from '../tensor/reduce.ts';
 import { type Call, defineQuantized, saturated } from './define.ts';
-import { FixedPoint, headroomOf, logarithmOf, reciprocalOf } from './fixed-functions.ts';
+import { FixedLog, FixedPoint, headroomOf, reciprocalOf } from './fixed-functions.ts';
 import { factorOf, mulHigh, multiplierOf, rescale, roundingShift, shiftLeft } from './fixed-point.ts';
 import { sample } from './interpolation.ts';
 import { tabulated } from './table.ts';
@@ -85,7 +85,7 @@ export const QuantizedLogSoftmax = defineQuantized(LogSoftmax, {
     const { b, result } = call;
     const { add, sub, max } = arithmetic(b);
     const { factor, reach, exponentAt, distances, total } = powersOf(call, 1);
-    const logarithm = logarithmOf(b, total, SUM_BITS, EXPONENT_BITS);
+    const logarithm = b.op(FixedLog, [total], { integer_bits: SUM_BITS, result_bits: EXPONENT_BITS });
     const { fraction, exponent } = multiplierOf(factor);
     const lowest = max(rescale(b, add(logarithm, -(2 ** 31)), factorOf(2 ** (31 - exponent) / fraction)), -reach - 1);
     const steps = roundingShift(b, sub(exponentAt(distances), logarithm), 31 - EXPONENT_BITS - LOG_BITS);

@@ -60,6 +60,11 @@ const SPELLINGS = {
     `%dots = Einsum(%k, %q, equation="aecd,abcd->acbe") %s = Add(%dots, %m) %p = Softmax(%s)
      %y = Einsum(%p, %v, equation="acbe,aecd->abcd")`,
   ],
+  'einsum over grouped heads': [
+    '%q: float32[N, T, 2, 3, 8], %k: float32[N, S, 2, 8], %v: float32[N, S, 2, 12], %m: float32[N, 1, 1, 1, S]',
+    `%grouped = Einsum(%q, %k, equation="btkgh,bskh->bkgts") %s = Add(%grouped, %m) %p = Softmax(%s)
+     %y = Einsum(%p, %v, equation="bkgts,bskh->btkgh")`,
+  ],
   'one head, capped, with the softmax spelt out': [
     '%q: float32[T, 8], %kt: float32[8, S], %v: float32[S, 5]',
     `%dots = MatMul(%q, %kt) %s = Tanh(%dots) %top = ReduceMax(%s, [1]) %d = Sub(%s, %top) %x = Exp(%d)

@@ -20,6 +20,7 @@ import { defineRule } from '../../rewrite/rule.ts';
 import { readsElements } from '../fuse/uses.ts';
 import { finestBatch, type Split, withBatch } from './batches.ts';
 import { AttentionWeights } from './operators.ts';
+import { rowRules } from './rows.ts';
 
 /** The most nodes between a product and the softmax. */
 const MAX_STEPS = 12;
@@ -196,5 +197,9 @@ const narrowPositions = defineRule('narrow-positions', COMPARISONS, (node, b) =>
 
 export const findAttention: Pass = (graph, rewriter) => {
   if (!graph.allNodes().some((node) => node.is(ops.Div) && spelledSoftmax(node))) return;
-  rewriter.run(graph, [canonicalize([alignAttention, narrowPositions]), canonicalize([findWeights])]);
+  rewriter.run(graph, [
+    canonicalize(rowRules),
+    canonicalize([alignAttention, narrowPositions]),
+    canonicalize([findWeights]),
+  ]);
 };

@@ -1,20 +1,30 @@
-// Builds what runs in browsers: dist/site, the page for any static host, and the viewer that `view` writes into a file.
-import { copyFileSync, writeFileSync } from 'node:fs';
+// Builds what runs in browsers: the page, and the viewer that `view` writes into a file. The page's worker is part of
+// the library, so that the package holds that code once. dist/site has the two together, for a static host.
+import { copyFileSync, cpSync, rmSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'rolldown';
 import { BANNER, noticesFor } from './notices.mjs';
-import { inlineRuntimeText } from './runtime-text.mjs';
 
+const PAGE = 'dist/page';
 const SITE = 'dist/site';
 const COPIED = ['src/web/page/index.html', 'src/web/page/page.css', 'src/web/viewer/viewer.css'];
 
-export async function bundleWeb() {
-  const [site] = await Promise.all([
+/** The files that an entry point may load, itself among them. */
+function reachedFrom(entry, chunks) {
+  const files = new Set([entry]);
+  for (const file of files) {
+    const { imports, dynamicImports } = chunks.find(({ fileName }) => fileName === file);
+    for (const other of [...imports, ...dynamicImports]) files.add(other);
+  }
+  return files;
+}
+
+export async function bundleWeb(libraryChunks) {
+  await Promise.all([
     build({
-      input: { page: 'src/web/page/main.ts', worker: 'src/web/page/worker.ts' },
-      plugins: [inlineRuntimeText],
+      input: { page: 'src/web/page/main.ts' },
       platform: 'browser',
-      output: { dir: SITE, cleanDir: true, minify: true, postBanner: BANNER },
+      output: { dir: PAGE, cleanDir: true, minify: true, postBanner: BANNER },
     }),
     build({
       input: 'src/web/viewer/main.ts',
@@ -28,6 +38,10 @@ export async function bundleWeb() {
       },
     }),
   ]);
-  for (const path of COPIED) copyFileSync(path, `${SITE}/${basename(path)}`);
-  writeFileSync(`${SITE}/NOTICES.txt`, noticesFor(site.output));
+  for (const path of COPIED) copyFileSync(path, `${PAGE}/${basename(path)}`);
+
+  rmSync(SITE, { recursive: true, force: true });
+  cpSync(PAGE, SITE, { recursive: true });
+  for (const path of [...reachedFrom('lib/worker.js', libraryChunks), 'lib/NOTICES.txt'])
+    copyFileSync(`dist/${path}`, `${SITE}/${basename(path)}`);
 }

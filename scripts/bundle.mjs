@@ -12,9 +12,15 @@ const DECLARATIONS = 'dist/declarations';
 
 for (const folder of ['dist/bin', 'dist/lib', 'dist/ort/bundle']) rmSync(folder, { recursive: true, force: true });
 
-// The command and the library's two entry points share their chunks. Only those that need Node import from it.
+// The command, the library's two entry points and the page's worker share their chunks. Only those that need Node
+// import from it.
 const library = await build({
-  input: { 'bin/unspool': 'src/cli/main.ts', 'lib/node': 'src/node/index.ts', 'lib/index': 'src/api/index.ts' },
+  input: {
+    'bin/unspool': 'src/cli/main.ts',
+    'lib/node': 'src/node/index.ts',
+    'lib/index': 'src/api/index.ts',
+    'lib/worker': 'src/web/page/worker.ts',
+  },
   plugins: [inlineRuntimeText],
   // The parts that we use of the other dependencies are bundled: importing those whole takes 25 ms at each start.
   external: [/^node:/, 'commander'],
@@ -78,4 +84,4 @@ copyDeclarations(['node', 'api', 'ort'], 'dist/lib/types');
 copyDeclarations(['ort'], 'dist/ort/bundle/types');
 writeFileSync('dist/ort/bundle/types/package.json', '{ "type": "commonjs" }\n');
 
-await bundleWeb();
+await bundleWeb(library.output);

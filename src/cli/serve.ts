@@ -17,9 +17,15 @@ const HEADERS = {
   'X-Content-Type-Options': 'nosniff',
 };
 
+const filesIn = (folder: string): [string, Buffer][] =>
+  readdirSync(builtFile(folder), { withFileTypes: true })
+    .filter((entry) => entry.isFile())
+    .map(({ name }) => [name, readFileSync(builtFile(`${folder}/${name}`))]);
+
 /** Serves the web page to this machine alone. A request can only pick one of the page's files, and names no path. */
 export async function servePage(port: number): Promise<Server> {
-  const files = new Map(readdirSync(builtFile('site')).map((name) => [name, readFileSync(builtFile(`site/${name}`))]));
+  // Its worker is part of the library.
+  const files = new Map([...filesIn('page'), ...filesIn('lib')]);
   const server = createServer(({ method, url = '/' }, response) => {
     const name = url.split('?')[0].slice(1) || 'index.html';
     const body = files.get(name);

@@ -8,5 +8,5 @@ export const builtFile = (path: string): URL => new URL(`../../dist/${path}`, im
 /** One page that holds a diagram and the viewer. */
 export function toHtml(diagram: Diagram): Promise<string> {
   const read = (path: string) => readFileSync(builtFile(path), 'utf8');
-  return pageWith(diagram, { script: read('viewer/viewer.js'), style: read('site/viewer.css') });
+  return pageWith(diagram, { script: read('viewer/viewer.js'), style: read('page/viewer.css') });
 }

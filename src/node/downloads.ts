@@ -18,13 +18,15 @@ import { ioError, onFile } from './io-error.ts';
 import { openFile } from './read.ts';
 
 const KEPT_DAYS = 30;
+/** An address's folder, or a draft. */
+const OUR_NAME = /^[\da-f]{64}(\.[\da-f-]{36})?$/;
 
 const remove = (path: string): void => rmSync(path, { recursive: true, force: true });
 
-/** That includes what a download that was killed has left. */
+/** That includes what a download that was killed has left. The folder may hold the user's files too. */
 function removeUnused(root: string): void {
   const limit = Date.now() - KEPT_DAYS * 24 * 3600e3;
-  for (const name of readdirSync(root)) {
+  for (const name of readdirSync(root).filter((each) => OUR_NAME.test(each))) {
     const path = join(root, name);
     if ((statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Infinity) < limit) remove(path);
   }
@@ -50,7 +52,7 @@ export function downloadCache(): DownloadCache {
       const folder = folderOf(address);
       const name = Buffer.from(version).toString('base64url');
       const path = join(folder, name);
-      const draft = join(root, randomUUID());
+      const draft = `${folder}.${randomUUID()}`;
       try {
         removeUnused(root);
         await pipeline(pieces, createWriteStream(draft, { flags: 'wx', mode: 0o600 }));

@@ -28,6 +28,24 @@ const fetchFor =
     return fetch(url, { ...init, headers, signal });
   };
 
+const etagIn = ({ headers }: Response): string | null => headers.get('x-linked-etag') ?? headers.get('etag');
+
+/**
+ * The client learns of a file by asking for its first byte. Mirrors are made for the Hub's Python client, which asks
+ * with HEAD, so they may give an ETag only then, and no reason for a 404.
+ */
+const forMirrors =
+  (request: typeof fetch): typeof fetch =>
+  async (url, init) => {
+    const response = await request(url, init);
+    const { ok, status, body } = response;
+    const headers = new Headers(response.headers);
+    if (status === 404 && !headers.has('x-error-code')) headers.set('x-error-code', 'EntryNotFound');
+    else if (ok && !etagIn(response)) headers.set('etag', etagIn(await request(url, { method: 'HEAD' })) ?? '');
+    else return response;
+    return new Response(body, { status, headers });
+  };
+
 /** One revision of a repository. */
 class Repository implements Folder {
   readonly label: string;
@@ -56,15 +74,17 @@ class Repository implements Folder {
     const address = `${this.#request.hubUrl} ${label}`;
     const copy = cache?.find(address);
     if (this.#access.offline) return copy?.open();
-    const info = await fileDownloadInfo({ ...this.#request, path }).catch((error) => {
-      checkAborted(signal);
-      const status = error instanceof HubApiError ? error.statusCode : undefined;
-      if (status && status < 500 && status !== 429)
-        cannotFetch(label, `status ${status}`, status <= 404 ? TOKEN_HINT : undefined);
-      // As in the Hub's other clients, a copy serves while the Hub cannot be reached.
-      if (copy) return undefined;
-      return status ? cannotFetch(label, `status ${status}`) : lost(label, signal)(error);
-    });
+    const info = await fileDownloadInfo({ ...this.#request, path, fetch: forMirrors(this.#request.fetch) }).catch(
+      (error) => {
+        checkAborted(signal);
+        const status = error instanceof HubApiError ? error.statusCode : undefined;
+        if (status && status < 500 && status !== 429)
+          cannotFetch(label, `status ${status}`, status <= 404 ? TOKEN_HINT : undefined);
+        // As in the Hub's other clients, a copy serves while the Hub cannot be reached.
+        if (copy) return undefined;
+        return status ? cannotFetch(label, `status ${status}`) : lost(label, signal)(error);
+      },
+    );
     if (info === null) return undefined;
     if (!info || info.etag === copy?.version) return copy?.open();
     const blob = await downloadFile({ ...this.#request, path, downloadInfo: info, xet: false });

@@ -40,10 +40,13 @@ async function startHub() {
     sent: [],
     elsewhere: [],
     damage: undefined,
+    /** It then gives an ETag only for HEAD, and no reason for a 404. */
+    isMirror: false,
   };
   const send = (request, reply, name, headers = {}) => {
     const content = Buffer.from(hub.files[name]);
-    const head = { ...headers, etag: etagOf(content) };
+    if (request.method === 'HEAD') return reply.writeHead(200, { etag: etagOf(content) }).end();
+    const head = hub.isMirror ? headers : { ...headers, etag: etagOf(content) };
     if (request.headers.range)
       return reply
         .writeHead(206, { ...head, 'content-range': `bytes 0-0/${content.length}` })
@@ -67,7 +70,7 @@ async function startHub() {
       const paths = new Set(below.map((path) => path.split('/').slice(1, depth).join('/')));
       return reply.writeHead(paths.size ? 200 : 404).end(JSON.stringify([...paths].map((path) => ({ path }))));
     }
-    if (!hub.files[name]) return reply.writeHead(404, { 'x-error-code': 'EntryNotFound' }).end();
+    if (!hub.files[name]) return reply.writeHead(404, hub.isMirror ? {} : { 'x-error-code': 'EntryNotFound' }).end();
     if (name.endsWith('_data')) return reply.writeHead(302, { location: `${store.url}/${name}?sig=SECRET` }).end();
     return send(request, reply, name);
   });
@@ -96,8 +99,8 @@ describe('a model on the Hub', () => {
     expect(told).toContainEqual({ stage: 'downloading', file: `${MODEL}_data`, done: 8, total: 8 });
   });
 
-  test('is downloaded once, and again where it has changed', async () => {
-    const hub = await startHub();
+  test.each([false, true])('is downloaded once, and again where it has changed (mirror: %s)', async (isMirror) => {
+    const hub = Object.assign(await startHub(), { isMirror });
     await load(MODEL);
     hub.sent.length = 0;
     expect(weightsOf(await load(MODEL))).toEqual([1, 2]);
@@ -126,8 +129,8 @@ describe('a model on the Hub', () => {
     expect(weightsOf(await load('hf:me/net@refs%2Fpr%2F1/model.onnx'))).toEqual([5, 6]);
   });
 
-  test('may be a folder', async () => {
-    const hub = await startHub();
+  test.each([false, true])('may be a folder (mirror: %s)', async (isMirror) => {
+    const hub = Object.assign(await startHub(), { isMirror });
     for (const [name, content] of Object.entries(filesIn(fixture('tensorflow', 'tfjs_graph'))))
       hub.files[`main/web/${name}`] = content;
     const model = await load('hf:me/net/web');
@@ -255,12 +258,16 @@ describe('a model at a URL', () => {
     expect(cached().join()).not.toContain('SECRET');
   });
 
-  test('makes way once it has long been unused', async () => {
+  test("makes way once it has long been unused, and the user's files stay", async () => {
     const url = await serve({ weights: weights(1, 2) }, (content) => ({ etag: etagOf(content) }));
     await load(url);
     const old = cached();
     for (const path of old) utimesSync(join(path, '..'), 0, 0);
+    const notes = home('unspool', 'downloads', 'notes.txt');
+    writeFileSync(notes, 'text');
+    utimesSync(notes, 0, 0);
     await load(`${url}2`);
-    expect(cached().map((path) => old.includes(path))).toEqual([false, false]);
+    expect(cached()).toContain(notes);
+    expect(cached().map((path) => old.includes(path))).toEqual([false, false, false]);
   });
 });

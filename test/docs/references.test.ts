@@ -67,7 +67,8 @@ test.each(program.commands.map((command) => command.name()))(
     const documented = flagsIn(section(name) + shared);
     const hidden = flagsOf({ options: command.options.filter((option) => option.hidden) });
     expect(flagsOf(command).filter((flag) => !documented.includes(flag) && !hidden.includes(flag))).toEqual([]);
-    expect(flagsIn(proseOf('docs/tensorflow.md'))).toEqual(expect.arrayContaining(hidden));
+    // Most of the hidden ones are tf2onnx's.
+    expect([...documented, ...flagsIn(proseOf('docs/tensorflow.md'))]).toEqual(expect.arrayContaining(hidden));
     const tabled = flagsIn(matches(section(name) + shared, /^\|(.*?)\|/gm).join(' '));
     expect(flagsOf(command)).toEqual(expect.arrayContaining(tabled));
   },

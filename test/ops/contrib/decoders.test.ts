@@ -287,6 +287,18 @@ describe('with a sliding cache', () => {
   );
 });
 
+describe('on a prompt whose padding is longer than the window', () => {
+  testOperator(
+    'GroupQueryAttention',
+    (choices) => ({
+      ...grouped(choices, { totals: [6, 2], steps: 6, capacity: 0 }, { local_window_size: 2 }),
+      // Any finite number will do there, where a NaN would reach the real steps through the next layer.
+      isUnspecified: (name, i, value) => name === 'y0' && i >= 8 * 32 && Number.isFinite(value),
+    }),
+    0.3,
+  );
+});
+
 describe("on another layer's cache", () => {
   testOperator('GroupQueryAttention', (choices) =>
     grouped(choices, { totals: [5], steps: choices.oneOf(1, 2, 5), keys: 0, capacity: 5 }, {}),

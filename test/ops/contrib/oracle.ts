@@ -72,7 +72,7 @@ async function check(type, description) {
   expect(nodesOf(parseOnnx(standard.bytes).graph).filter(({ domain }) => domain)).toEqual([]);
   const specified = (name, tensor) => ({
     ...tensor,
-    data: tensor.data.map((value, i) => (description.isUnspecified?.(name, i) ? 0 : value)),
+    data: tensor.data.map((value, i) => (description.isUnspecified?.(name, i, value) ? 0 : value)),
   });
   const forms = {
     interpreted: async () => runReference(model, feeds),

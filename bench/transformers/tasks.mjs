@@ -42,5 +42,7 @@ export async function visit({ pipeline }, { task, options, seconds, sound }, sta
     await run(pipe, samples);
     times.push(performance.now() - before);
   }
+  // This waits for what is still being stored for the next visit.
+  await pipe.dispose();
   return { result, start, imported, loaded, first, steady: Math.min(...times) };
 }

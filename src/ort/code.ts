@@ -33,6 +33,8 @@ export class ModelCode<Code = unknown> {
   readonly #target: Target<Code>;
   readonly #cache: Cache | undefined;
   #compiler: Promise<Compiler<Code>> | undefined;
+  /** Settles when all that has been compiled is in the cache. */
+  #stored: Promise<unknown> = Promise.resolve();
 
   constructor(model: HeldModel, target: Target<Code>, cache: Cache | undefined) {
     this.#model = model;
@@ -62,16 +64,25 @@ export class ModelCode<Code = unknown> {
     return (await this.#loadCompiler()).interpreter(this.#jobFor(options), variant);
   }
 
-  close(): void {
+  /** Makes sure that no file is still the caller's. The compiler reads no other, so that what it gives fits its key. */
+  async copyFiles(): Promise<void> {
+    const model = this.#model;
+    model.file = (await model.file.copy?.()) ?? model.file;
+    for (const [path, file] of model.external) model.external.set(path, (await file.copy?.()) ?? file);
+  }
+
+  async close(): Promise<void> {
     this.#compiler = undefined;
     for (const file of this.#files) file.close?.();
+    await this.#stored;
   }
 
   get #files(): HeldFile[] {
     return [this.#model.file, ...this.#model.external.values()];
   }
 
-  #loadCompiler(): Promise<Compiler<Code>> {
+  async #loadCompiler(): Promise<Compiler<Code>> {
+    await this.copyFiles();
     const { label, file } = this.#model;
     this.#compiler ??= this.#target.compilerFor({ label, content: file.content });
     return this.#compiler;
@@ -99,7 +110,28 @@ export class ModelCode<Code = unknown> {
       // Compiling mends any other.
       if (isError(error, 'limit')) throw error;
     }
-    return this.#start(await keeping(await compile(), cache, key));
+    return this.#startAndKeep(await compile(), cache, key);
+  }
+
+  async #startAndKeep(outcome: Outcome<Code>, cache: Cache, key: unknown): Promise<Started | Refused> {
+    if (isRefused(outcome)) {
+      await cache.put(key, outcome);
+      return outcome;
+    }
+    const { summary, binary, fill, weights } = outcome;
+    const keep = (packed: Uint8Array) => cache.put(key, summary, [binary, packed]);
+    if (weights) {
+      const started = await this.#start(outcome);
+      // A browser takes seconds to store a large model, which can run meanwhile.
+      this.#stored = this.#stored.then(() => keep(weights));
+      return started;
+    }
+    // A run may move the segment, so they are stored from there before any.
+    async function fillAndKeep(segment: Uint8Array): Promise<void> {
+      await fill(segment);
+      await keep(segment.subarray(0, summary.weightBytes));
+    }
+    return this.#start({ summary, binary, fill: fillAndKeep });
   }
 
   async #start(outcome: Outcome<Code>): Promise<Started | Refused> {
@@ -113,18 +145,4 @@ export class ModelCode<Code = unknown> {
 
 async function outcomeIn<Code>({ value, parts: [binary, weights] }: Entry<Summary<Code> | Refused>) {
   return isRefused(value) ? value : { summary: value, binary: await bytesOfPart(binary), fill: weights.copyTo };
-}
-
-/** Code is stored once its weights lie in their segment, and straight from there. */
-async function keeping<Code>(outcome: Outcome<Code>, cache: Cache, key: unknown): Promise<Outcome<Code>> {
-  if (isRefused(outcome)) {
-    await cache.put(key, outcome);
-    return outcome;
-  }
-  const { summary, binary, fill } = outcome;
-  async function fillAndKeep(segment: Uint8Array): Promise<void> {
-    await fill(segment);
-    await cache.put(key, summary, [binary, segment.subarray(0, summary.weightBytes)]);
-  }
-  return { summary, binary, fill: fillAndKeep };
 }

@@ -82,10 +82,12 @@ async function partsOfSession(
     const shapes = Object.fromEntries(inputs.flatMap(({ name, shape }) => (shape ? [[name, shape]] : [])));
     const emitOptions = { threads: threadsFor(platform, model, options), relaxedSimd: env.wasm.simd !== 'fixed' };
     const started = await code.general(emitOptions, shapes);
+    const expectsVariants = isRefused(started) || started.scalars.length > 0 || signature.defaults.size > 0;
+    if (expectsVariants) await code.copyFiles();
     const general = isRefused(started) ? undefined : new General(started, inputs);
     return [signature, general, new Variants({ ...signature, code, options: emitOptions, notify })];
   } catch (error) {
-    code.close();
+    await code.close();
     throw locate(error, { file: label });
   }
 }

@@ -12,12 +12,13 @@ export interface HeldFile {
   readonly content: ByteSource;
   /** Absent where there is no cache. */
   readonly digest?: string;
+  /** Present where `content` is still the caller's, who may change it. It fails if they have. */
+  copy?(): Promise<HeldFile>;
   close?(): void;
 }
 
 export interface Host {
   readonly open: Opener;
-  /** The result does not follow later changes to the bytes. */
   hold(file: ByteSource, cache: Cache | undefined): Promise<HeldFile>;
   /** Fails where there is nowhere to keep anything. */
   openStorage(): Promise<Storage>;

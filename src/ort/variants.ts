@@ -86,7 +86,7 @@ export class Variants {
   dispose(): Promise<void> {
     return this.#inTurn(async () => {
       this.#shrinkTo(0);
-      this.#recipe.code.close();
+      await this.#recipe.code.close();
     });
   }
 

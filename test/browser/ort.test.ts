@@ -33,7 +33,9 @@ async function site({ head = '', isolated = false } = {}) {
       const { InferenceSession, Tensor, env } = await import('./web.js');
       ${setUp};
       const session = await InferenceSession.create('${name}');
-      return Number((await session.run({ i: new Tensor('int64', [-1]) })).y.data[0]);
+      const { y } = await session.run({ i: new Tensor('int64', [-1]) });
+      await session.release();
+      return Number(y.data[0]);
     })()`);
     return [y, workers];
   }
@@ -69,6 +71,20 @@ test('a page whose storage is full, or whose policy forbids workers, still runs'
   expect(await (await site()).visit('1.onnx', full)).toEqual([1, 1]);
   const head = `<meta http-equiv="Content-Security-Policy" content="worker-src 'none'">`;
   expect(await (await site({ head })).visit('1.onnx')).toEqual([1, 0]);
+});
+
+test('a session answers before its code has been stored', async () => {
+  const { page } = await site();
+  const y = await page.evaluate(`(async () => {
+    const { InferenceSession, Tensor } = await import('./web.js');
+    const { put } = Cache.prototype;
+    Cache.prototype.put = function (request, response) {
+      return request.headers?.get('x-size') > 1e6 ? new Promise(() => {}) : put.call(this, request, response);
+    };
+    const session = await InferenceSession.create('1.onnx');
+    return (await session.run({ i: new Tensor('int64', [-1]) })).y.data[0];
+  })()`);
+  expect(y).toBe(1);
 });
 
 test("a program's own worker compiles by itself, into the page's cache", async () => {

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, wri
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Tensor } from '../../src/base/tensor.ts';
 import { sessionClass } from '../../src/ort/create.ts';
 import { envFor } from '../../src/ort/env.ts';
@@ -89,6 +89,36 @@ test.each([10, 1_200_000])('a file of %i weights may be removed before a variant
   const path = scratchFolder()('m.onnx');
   writeFileSync(path, onnxFile(onnxGraph('i: int64', ['y = Gather(w, i)'], 'y', { w: table(3, length) })));
   expect(await visit(path, { between: () => rmSync(path) })).toEqual([[3], 'compiled']);
+});
+
+describe.each([
+  ['overwritten', (bytes) => bytes.fill(0)],
+  ['transferred', ({ buffer }) => structuredClone(buffer, { transfer: [buffer] })],
+])('large bytes that are %s after a session has found their code', (_, change) => {
+  const NODES = ['p = Gather(w, i)', 'q = Gather(w, j)', 'y = Add(p, q)'];
+  const adder = (inputs) => onnxFile(onnxGraph(inputs, NODES, 'y', { w: table(3, 1_200_000) }));
+  const unequal = { i: integers(-1), j: integers(0, -1) };
+  async function visitAgain(model, feeds, isChanged = true) {
+    await visit(model, { feeds: { i: integers(0), j: integers(0) } });
+    const bytes = Uint8Array.from(model);
+    return visit(bytes, { feeds, between: () => isChanged && change(bytes) });
+  }
+
+  test('change no result', async () => {
+    const feeds = { i: integers(-1), j: integers(-1) };
+    expect(await visitAgain(adder('i: int64[N]; j: int64[N]'), feeds)).toEqual([[6], 'kept']);
+  });
+
+  test('have been copied where variants are to be expected', async () => {
+    const feeds = { i: ['int64', [-1], [1, 1]], j: integers(0) };
+    expect(await visitAgain(adder('i: int64; j: int64'), feeds)).toEqual([[3], 'compiled']);
+  });
+
+  test('are otherwise never compiled', async () => {
+    const model = adder('i: int64[N]; j: int64[N]');
+    await expect(visitAgain(model, unequal)).rejects.toThrow(/have changed/);
+    expect(await visitAgain(model, unequal, false)).toEqual([[3, 6], 'compiled']);
+  });
 });
 
 test('variants are kept, but none that holds the values of feeds', async () => {

@@ -60,6 +60,8 @@ export interface Compiled<Code> {
   readonly summary: Summary<Code>;
   readonly binary: Uint8Array<ArrayBuffer>;
   readonly fill: WeightFiller;
+  /** What `fill` writes, where a worker has packed it already. */
+  readonly weights?: Uint8Array;
 }
 
 export interface Summary<Code> {

@@ -1,11 +1,11 @@
-// A large file stays on disk, and is hashed only when it has changed. Any other is copied.
+// A large file stays on disk, and is hashed only when it has changed.
 import { type BigIntStats, closeSync, fstatSync, openSync } from 'node:fs';
 import type { ByteSource } from '../../base/bytes.ts';
 import { onFile } from '../../node/io-error.ts';
 import { descriptorSource, isOnDisk } from '../../node/read.ts';
 import type { Cache } from '../cache/cache.ts';
 import { digestOfFile, PIECE_BYTES } from '../cache/pieces.ts';
-import { holdCopy } from '../files.ts';
+import { holdBytes } from '../files.ts';
 import type { HeldFile } from '../platform.ts';
 
 const SECOND_NS = 1_000_000_000n;
@@ -33,4 +33,4 @@ async function holdOpen(path: string, cache: Cache | undefined): Promise<HeldFil
 }
 
 export const holdFile = (file: ByteSource, cache: Cache | undefined): Promise<HeldFile> =>
-  isOnDisk(file) && file.size > PIECE_BYTES ? holdOpen(file.path, cache) : holdCopy(file, cache);
+  isOnDisk(file) && file.size > PIECE_BYTES ? holdOpen(file.path, cache) : holdBytes(file, cache);

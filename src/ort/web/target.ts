@@ -92,7 +92,7 @@ function compilerIn(worker: CompilingWorker, source: ModelSource): Compiler<Wasm
     if (!weights) return result as T;
     const fill = (segment: Uint8Array) =>
       mapPieces(weights.length, (start, end) => segment.set(weights.subarray(start, end), start));
-    return { ...result, fill } as T;
+    return { ...result, fill, weights } as T;
   }
 
   return {

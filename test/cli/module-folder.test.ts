@@ -54,3 +54,10 @@ test('a compile that fails removes nothing', () => {
   expect(shellIn(at)('unspool compile m.onnx -o out --target c').stderr).toMatch(/it is a folder/);
   expect(listing()).toEqual(before);
 });
+
+test('C comes with the flash and the RAM that its header gives', () => {
+  const { at } = folderWith();
+  const { footprint } = JSON.parse(shellIn(at)('unspool compile m.onnx -o out --json --target c').stdout);
+  expect(footprint.weights).toBe(8 * 8 * 4);
+  expect(readFileSync(at('out/model.h'), 'utf8')).toContain(`#define MODEL_WORKSPACE_BYTES ${footprint.workspace}\n`);
+});

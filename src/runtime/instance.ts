@@ -53,7 +53,8 @@ export class Instance {
   header: Int32Array = new Int32Array();
   /** Whether the arena is laid out for the inputs' dims. */
   prepared = false;
-  #engine: Engine | undefined;
+  /** Absent once it is disposed of. */
+  engine: Engine | undefined;
   #buffer: ArrayBufferLike | undefined;
   #isShared = false;
 
@@ -61,13 +62,13 @@ export class Instance {
     this.manifest = manifest;
     this.inputs = manifest.inputs.map(slotFor);
     this.outputs = manifest.outputs.map(slotFor);
-    this.#engine = engine;
+    this.engine = engine;
     this.#followMemory();
   }
 
   /** Checks the feeds of some inputs, but for their shapes, which `prepare` checks when they change. */
   accept(feeds: Inputs, slots: readonly Slot[]): void {
-    if (!this.#engine) fail('usage', 'the model has been disposed');
+    if (!this.engine) fail('usage', 'the model has been disposed');
     for (let i = 0; i < slots.length; i++) {
       const slot = slots[i];
       slot.fed = checkTensor(slot.port, feeds?.[slot.port.name] ?? feeds?.[slot.alias]);
@@ -100,16 +101,12 @@ export class Instance {
     }
   }
 
-  get borrower(): Borrower | undefined {
-    return this.#engine?.borrower;
-  }
-
   /** Copies in what some inputs were fed, and runs the program. */
   execute(slots: readonly Slot[]): void {
     for (let i = 0; i < slots.length; i++) this.write(slots[i], slots[i].fed as InputTensor);
     let moved: boolean | undefined;
     try {
-      moved = this.#engine?.run();
+      moved = this.engine?.run();
     } catch (trap) {
       fail('runtime', this.#explain(trap));
     }
@@ -145,8 +142,8 @@ export class Instance {
   }
 
   dispose(): void {
-    this.#engine?.dispose?.();
-    this.#engine = undefined;
+    this.engine?.dispose?.();
+    this.engine = undefined;
     this.#followMemory();
     for (const slot of this.inputs) slot.fed = undefined;
   }
@@ -157,7 +154,7 @@ export class Instance {
     for (const [cell, size] of sizes) this.header[cell] = size;
     this.header[CELLS.entropy] = Math.random() * 2 ** 32;
     try {
-      this.#engine?.prepare();
+      this.engine?.prepare();
     } catch (trap) {
       const shapes = this.inputs.map(({ port, dims }) => `'${port.name}' is ${formatDims(dims)}`);
       fail('invalid-input', `the inputs' shapes do not fit the model (${shapes.join(', ')}): ${this.#explain(trap)}`);
@@ -175,7 +172,7 @@ export class Instance {
 
   /** Growing a memory empties every view of it, or leaves them short where it is shared. */
   #followMemory(): void {
-    const buffer = this.#engine?.memory.buffer;
+    const buffer = this.engine?.memory.buffer;
     if (buffer === this.#buffer) return;
     this.#buffer = buffer;
     this.#isShared = !(buffer instanceof ArrayBuffer);

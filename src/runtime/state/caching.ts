@@ -176,7 +176,7 @@ export function cachingRunner(instance: Instance): CachingRunner {
     ...runnerOf(instance),
     run(feeds, targets) {
       segment.prepare(feeds);
-      const { borrower } = instance;
+      const borrower = instance.engine?.borrower;
       if (borrower && !targets) {
         const grown = executeLending(instance, borrower);
         return byName((slot, i) => grown.get(i) ?? copyOut(slot));

@@ -17,6 +17,7 @@ import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
+import { MatMulNBits } from '../ops/index.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
 import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
@@ -77,9 +78,14 @@ export interface OnnxResult {
 const DEFAULT_OPSET = 18;
 const OLDEST_KEPT_OPSET = 13;
 
-function chooseOpset(model: Model, asked: number | undefined): number {
+/** The first opsets in which DequantizeLinear takes the blocks of the model's weights as they are. */
+const opsetsForBlocks = ({ graph }: Model): Set<number> =>
+  new Set(graph.allNodes().flatMap((node) => (node.is(MatMulNBits) ? (node.attrs.bits === 2 ? 25 : 21) : [])));
+
+function chooseOpset(model: Model, { opset: asked, standardOps }: OnnxOptions): number {
   const own = carriedBy(model)?.opset ?? 0;
-  const opset = asked ?? (own >= OLDEST_KEPT_OPSET ? own : DEFAULT_OPSET);
+  const usual = own >= OLDEST_KEPT_OPSET ? own : DEFAULT_OPSET;
+  const opset = asked ?? (standardOps ? Math.max(usual, ...opsetsForBlocks(model)) : usual);
   if (Number.isInteger(opset) && opset >= OLDEST_WRITTEN_OPSET && opset <= NEWEST_OPSET) return opset;
   return fail('usage', `the opset must be from ${OLDEST_WRITTEN_OPSET} to ${NEWEST_OPSET}, and is ${opset}`);
 }
@@ -159,7 +165,7 @@ const describePorts = (ports: readonly Port[], values: readonly Value[]) =>
 
 function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'> & { file: ByteSource } {
   const { notify, list: notices } = new Notices(options);
-  const opset = chooseOpset(source, options.opset);
+  const opset = chooseOpset(source, options);
   const avoid = avoidedOperators([...(options.avoidOps ?? []), ...formOf(options).lacks]);
   const target = {
     opset,

@@ -1,7 +1,8 @@
 // Nodes from other domains that are beyond our definitions.
 import { describe, expect, test } from 'vitest';
 import { compile, load, runReference, toOnnx } from '../../src/api/index.ts';
-import { expectClose } from '../support/graphs.ts';
+import { Tensor } from '../../src/base/tensor.ts';
+import { expectClose, randomTensor } from '../support/graphs.ts';
 import { node, nodesOf, onnxFile, onnxGraph, parseOnnx } from '../support/onnx.ts';
 import { runInOnnxruntime } from '../support/onnxruntime.ts';
 
@@ -47,4 +48,22 @@ describe.each([
     expect(error).toMatchObject({ code: 'unsupported', hint: undefined, message: expect.stringContaining(reason) });
     expect(error.message).not.toMatch(/Foreign|rank|unknown/);
   });
+});
+
+test.each([2, 4, 8])('weights of %i bits stay so in standard operators, whatever opset the model had', async (bits) => {
+  const K = 512;
+  const N = 256;
+  const weights = {
+    w: Tensor.generate('uint8', [N, K / 32, 4 * bits], (i) => (i * 37) % 251),
+    scales: randomTensor('float32', [(N * K) / 32]),
+  };
+  const product = node('y = com.microsoft.MatMulNBits(x, w, scales)', { K, N, bits, block_size: 32 });
+  const bytes = onnxFile(onnxGraph(`x: float32[1, ${K}]`, [product], `y: float32[1, ${N}]`, weights), {
+    opset: 14,
+    domains: { 'com.microsoft': 1 },
+  });
+  const written = (await toOnnx(await load(bytes), { standardOps: true })).bytes;
+  expect(written.length).toBeLessThan(1.1 * bytes.length);
+  const x = { type: 'float32', data: Float32Array.from({ length: K }, (_, i) => +(i % 100 === 0)), dims: [1, K] };
+  expectClose((await runInOnnxruntime(written, { x })).y, (await runInOnnxruntime(bytes, { x })).y, { atol: 1e-3 });
 });

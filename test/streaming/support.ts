@@ -1,6 +1,5 @@
 // Holds a stream, fed chunks of random lengths, to what onnxruntime gives for the whole sequence.
 import { expect } from 'vitest';
-import { range } from '../../src/base/arrays.ts';
 import { stridedOffsets, stridesOf } from '../../src/base/indexing.ts';
 import { Notices } from '../../src/base/notices.ts';
 import { Tensor } from '../../src/base/tensor.ts';
@@ -48,20 +47,6 @@ function gathered(plan, pushes) {
     return [output, kind === 'latest' ? parts.findLast(({ data }) => data.length > 0) : join(parts, axis)];
   });
   return Object.fromEntries(entries);
-}
-
-/** The outputs of each step that a C driver takes through a sequence, to its end. */
-export function stepInC(driver, { inputs: [{ axis, step }], stepsPerCall = 1 }, x) {
-  const size = step * stepsPerCall;
-  const whole = Math.floor(x.dims[axis] / size);
-  const chunk = (i) => {
-    const real = part(x, axis, Math.min(i * size, x.dims[axis]), (i + 1) * size);
-    return [join([real, toOutput(Tensor.zeros(x.type, x.dims.with(axis, size - real.dims[axis])))], axis)];
-  };
-  const begun = [...range(whole).map(chunk), { end: x.dims[axis] % size }];
-  const replies = driver([...begun, ...range(driver(begun).at(-1).steps, whole).map(chunk)]);
-  expect(replies.find(({ error }) => error)?.error).toBeUndefined();
-  return replies.flatMap(({ outputs }) => (outputs ? [outputs] : []));
 }
 
 export const planIn = (bytes) =>

@@ -62,7 +62,7 @@ int main(void) {
   void *weights = get_tensor(NULL, 0);
   ${hasWeights ? 'context.weights = weights;' : ''}
   ${isStream ? 'static model_state state; model_reset(&state);' : ''}
-  for (int order; (order = getchar()) != EOF; ) {
+  for (int order; (order = getchar()) != EOF && order != 'q'; ) {
     if (order == 'r') {
       ${header.includes('model_reset(model_context') ? 'model_reset(&context);' : ''}
       continue;
@@ -114,43 +114,89 @@ export function writeAll(folder, files) {
   for (const [name, content] of files) writeFileSync(join(folder, name), content);
 }
 
+/** The program for one model, and how to talk to it. */
+function driverOf(files) {
+  const header = files.get('model.h');
+  const inputs = portsIn(header, 'model_inputs');
+  const outputs = portsIn(header, 'model_outputs');
+  const weights = files.get('model.bin');
+  function decodeReply(call, take) {
+    const ints = (count) => [...new Int32Array(take(4 * count))];
+    if (call.reset) return {};
+    if (call.end !== undefined) return { steps: ints(1)[0] };
+    const [status] = ints(1);
+    if (status !== 0) return { status, error: new TextDecoder().decode(take(ints(1)[0])) };
+    const tensor = ({ type, element, rank }) => ({
+      type,
+      dims: ints(rank),
+      data: new ARRAYS[element](take(ints(1)[0])),
+    });
+    return { status, outputs: outputs.map(tensor) };
+  }
+  return {
+    main: mainSource(inputs, outputs, header, weights),
+    request: (calls) => [...encode({ dims: [], data: weights ?? new Uint8Array() }), ...calls.flatMap(encodeCall)],
+    replies: (calls, take) => calls.map((call) => decodeReply(call, take)),
+  };
+}
+
+/** Gives a function that runs the program on some input, and gives one that takes the next bytes of its output. */
+function buildProgram(folder, sources, { compiler = 'cc', options = [], emulator } = {}) {
+  execFileSync(compiler, [...WARNINGS, ...options, ...sources, '-o', 'main', '-lm'], { cwd: folder, stdio: 'pipe' });
+  const [program, ...args] = [...(emulator ? [emulator] : []), join(folder, 'main')];
+  return (input) => {
+    const reply = execFileSync(program, args, { input: Buffer.concat(input), maxBuffer: 2 ** 30, stdio: 'pipe' });
+    let at = 0;
+    return (bytes) => {
+      at += bytes;
+      return Uint8Array.from(reply.subarray(at - bytes, at)).buffer;
+    };
+  };
+}
+
 /**
  * Gives a function from calls, each a list of input tensors, to `{ status, error, outputs }` for each.
  * A call may also be `{ reset: true }`, or `{ end: positions }`, which gives the `steps` that are left.
  */
-export function buildDriver(files, folder, { compiler = 'cc', options = [], emulator } = {}) {
-  const header = files.get('model.h');
-  const [inputs, outputs] = [portsIn(header, 'model_inputs'), portsIn(header, 'model_outputs')];
-  const weights = files.get('model.bin');
-  writeAll(folder, [...files, ['main.c', mainSource(inputs, outputs, header, weights)]]);
-  execFileSync(compiler, [...WARNINGS, ...options, 'main.c', 'model.c', '-o', 'main', '-lm'], {
-    cwd: folder,
-    stdio: 'pipe',
-  });
-  const [program, ...args] = [...(emulator ? [emulator] : []), join(folder, 'main')];
-  return (calls) => {
-    const input = Buffer.concat([
-      ...encode({ dims: [], data: weights ?? new Uint8Array() }),
-      ...calls.flatMap(encodeCall),
-    ]);
-    const reply = execFileSync(program, args, { input, maxBuffer: 2 ** 30, stdio: 'pipe' });
-    let at = 0;
-    const take = (bytes) => {
-      at += bytes;
-      return Uint8Array.from(reply.subarray(at - bytes, at)).buffer;
-    };
-    const ints = (count) => [...new Int32Array(take(4 * count))];
-    return calls.map((call) => {
-      if (call.reset) return {};
-      if (call.end !== undefined) return { steps: ints(1)[0] };
-      const [status] = ints(1);
-      if (status !== 0) return { status, error: new TextDecoder().decode(take(ints(1)[0])) };
-      const tensor = ({ type, element, rank }) => ({
-        type,
-        dims: ints(rank),
-        data: new ARRAYS[element](take(ints(1)[0])),
-      });
-      return { status, outputs: outputs.map(tensor) };
-    });
+export function buildDriver(files, folder, toolchain = {}) {
+  const { main, request, replies } = driverOf(files);
+  writeAll(folder, [...files, ['main.c', main]]);
+  const run = buildProgram(folder, ['main.c', 'model.c'], toolchain);
+  return (calls) => replies(calls, run(request(calls)));
+}
+
+/** What our C names at file scope, apart from what the prefix covers. */
+const DECLARED = /^(?:#define|\}|(?:static|INLINE|KERNEL|typedef)\b.*?) \**\b(?!_)(\w+)(?=[([;]| =|(?<=^#.*) | __)/gm;
+
+/** A model and its program as one text, in which each name at file scope ends in the suffix. */
+function withSuffix(files, main, suffix) {
+  const text = [files.get('model.h'), files.get('model.c'), main].join('\n').replaceAll('#include "model.h"', '');
+  const declared = new Set(['main', ...Array.from(text.matchAll(DECLARED), ([, name]) => name)]);
+  return text.replace(/\w+/g, (word) => (declared.has(word) || /^model_/i.test(word) ? word + suffix : word));
+}
+
+/**
+ * The same for many models in one program, since starting a compiler takes longer than compiling a small model.
+ * It gives a function from runs, each the position of a `model` and its `calls`, to the replies of each run.
+ */
+export function buildDrivers(libraries, folder, toolchain = {}) {
+  const drivers = libraries.map(driverOf);
+  const source = `${libraries.map((files, i) => withSuffix(files, drivers[i].main, `_of${i}`)).join('\n')}
+int main(void) {
+  int (*const mains[])(void) = {${drivers.map((_, i) => `main_of${i}`)}};
+  for (int32_t model; fread(&model, 4, 1, stdin) == 1; ) mains[model]();
+  return 0;
+}
+`;
+  writeAll(folder, [['main.c', source]]);
+  const run = buildProgram(folder, ['main.c'], toolchain);
+  const request = ({ model, calls }) => [
+    bytesOf(Int32Array.of(model)),
+    ...drivers[model].request(calls),
+    Buffer.from('q'),
+  ];
+  return (runs) => {
+    const take = run(runs.flatMap(request));
+    return runs.map(({ model, calls }) => drivers[model].replies(calls, take));
   };
 }

@@ -1,40 +1,29 @@
 // Weights that stand for float32, and are held in fewer bits.
-import { aroundAxis } from './indexing.ts';
+import { type Quantization, realNumbers } from './quantization.ts';
 import { Tensor } from './tensor.ts';
 
-/** A weight is `(level - zero) * scale`, or just its level where that is a float. */
 export interface Encoded {
-  /** float16, bfloat16, or integers of 8 bits or fewer. */
+  /** float16 or bfloat16, or integers of 8 bits or fewer. */
   readonly levels: Tensor;
-  readonly scaling?: Scaling;
+  /** Of the integers. Its scales are float32. */
+  readonly quantization?: Quantization<Tensor>;
 }
 
-export interface Scaling {
-  /** float32: a single one, one for each position on `axis`, or one for each block of every line along it. */
-  readonly scales: Tensor;
-  /** One for all, or as many as there are scales. */
-  readonly zeros: number | Tensor;
-  readonly axis: number;
-  /** How many neighbours on `axis` share a scale. At 0, all of one position do. */
-  readonly block: number;
-}
+export const inNumbers = (how: Quantization<Tensor>): Quantization<ArrayLike<number>> => ({
+  ...how,
+  scales: how.scales.numbers(),
+  zeros: how.zeros.numbers(),
+});
 
-function decode({ levels, scaling }: Encoded): Float32Array {
-  const weights = Float32Array.from(levels.numbers());
-  if (!scaling) return weights;
-  const { axis, block } = scaling;
-  const scales = scaling.scales.numbers();
-  const zeros = typeof scaling.zeros === 'number' ? [scaling.zeros] : scaling.zeros.numbers();
-  const [outer, length, inner] = aroundAxis(levels.dims, axis);
-  const blocks = Math.ceil(length / block);
-  for (let line = 0, at = 0; line < outer; line++)
-    for (let position = 0; position < length; position++)
-      for (let i = 0; i < inner; i++, at++) {
-        const which = block ? (line * blocks + Math.floor(position / block)) * inner + i : position;
-        weights[at] = (weights[at] - zeros[which % zeros.length]) * scales[which % scales.length];
-      }
-  return weights;
-}
+/** `first` is the start of the levels, or all of them. */
+const decode = ({ levels, quantization }: Encoded, first = levels): Float32Array =>
+  quantization ? realNumbers(first, inNumbers(quantization), levels.dims) : Float32Array.from(first.numbers());
 
 /** The weights in float32. They take memory only once they are read. */
 export const decoded = (encoded: Encoded): Tensor => new Tensor('float32', encoded.levels.dims, () => decode(encoded));
+
+/** At most `count` of them, for much less than all would cost. */
+export function firstWeights(encoded: Encoded, count: number): Tensor {
+  const first = encoded.levels.excerpt(0, Math.min(count, encoded.levels.size));
+  return new Tensor('float32', first.dims, decode(encoded, first));
+}

@@ -23,7 +23,7 @@ export const isSwallowed = (term: number, other: number, total: number): boolean
 /** A factor outside this range is there to overflow or to vanish. */
 export const isModerate = (factor: number): boolean => Math.abs(factor) > 1e-12 && Math.abs(factor) < 1e12;
 
-const SAMPLED_WEIGHTS = 64;
+export const SAMPLED_WEIGHTS = 64;
 const MIN_IRREGULAR_WEIGHTS = 8;
 
 /**

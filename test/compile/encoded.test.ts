@@ -2,24 +2,13 @@
 import { describe, expect, test } from 'vitest';
 import { Tensor } from '../../src/base/tensor.ts';
 import { toProgram } from '../../src/pipelines/compile.ts';
-import { randomSource } from '../support/graphs.ts';
+import { constant, dequantized, halves, levels, nBits, random, scales } from './encodings.ts';
 import { describeCompiled, modelFrom } from './support.ts';
 
-const random = randomSource(16);
-const constant = (dtype, dims, draw) => `${dtype}[${dims}]{${[...Tensor.generate(dtype, dims, draw).values()]}}`;
-const levels = (dtype, ...dims) => constant(dtype, dims, () => Math.floor(256 * random()));
-const scales = (dtype, ...dims) => constant(dtype, dims, () => (0.5 + random()) / 512);
-/** Some are subnormal in float16. */
-const halves = (dtype, ...dims) => constant(dtype, dims, () => (2 * random() - 1) ** 7);
-
-const dequantized = (dtype, dims, scaleDims, attrs = '', zero = levels(dtype, ...scaleDims)) =>
-  `%w = DequantizeLinear(${levels(dtype, ...dims)}, ${scales('float32', ...scaleDims)}, ${zero}${attrs})`;
-const nBits = (bits, N, K, block, { level = 4, zeros = false, dtype = 'float32' } = {}) => {
-  const blocks = Math.ceil(K / block);
-  const points = zeros ? `, ${levels('uint8', N, Math.ceil((blocks * bits) / 8))}` : '';
-  const weights = `${levels('uint8', N, blocks, (block * bits) / 8)}, ${scales(dtype, N, blocks)}${points}`;
-  return `com.microsoft.MatMulNBits(%x, ${weights}, K=${K}, N=${N}, bits=${bits}, block_size=${block}, accuracy_level=${level})`;
-};
+function joined(dims, scaleDims, axis, scaleAxis = axis) {
+  const part = (name) => dequantized('int8', dims, scaleDims, `, axis=${scaleAxis}`).replace('%w', name);
+  return `${part('%a')} ${part('%b')} %w = Concat(%a, %b, axis=${axis})`;
+}
 
 const ids = ({ N }) => ({ ids: Tensor.generate('int64', [N], (i) => ((i * 37) % 70) - 5) });
 const TABLE = '%ids: int64[N]';
@@ -54,6 +43,18 @@ const CASES = [
     12,
   ],
   ['%x: float32[N, 64, T]', `${dequantized('int8', [64, 32, 3], [64], ', axis=0')} Conv(%x, %w, group=2)`, 64 * 96, 12],
+  // Parts that are joined keep their own scales and zero points.
+  ['%x: float32[N, 70]', `${joined([64, 70], [], 0)} Gemm(%x, %w, transB=true)`, 2 * 64 * 70, 10],
+  ['%x: float32[N, 67]', `${joined([67, 64], [64], 1)} MatMul(%x, %w)`, 2 * 67 * 64, 10],
+  ['%x: float32[2, N, 72]', `${joined([1, 72, 64], [64], 0, 2)} MatMul(%x, %w)`, 2 * 72 * 64, 10],
+  ['%x: float32[N, 134]', `${joined([67, 64], [64], 0, 1)} MatMul(%x, %w)`, 2 * 67 * 64, 33],
+  [
+    '%x: float32[N, 64]',
+    `%a = Cast(${halves('float16', 64, 64)}, to="float32") %b = Cast(${halves('float16', 72, 64)}, to="float32")
+     %t = Transpose(%b, perm=[1, 0]) %w = Concat(%a, %t, axis=1) MatMul(%x, %w)`,
+    136 * 64,
+    17,
+  ],
   // Scales that change along the depth, or across a block of columns, are applied ahead.
   ['%x: float32[N, 67]', `${dequantized('int8', [67, 64], [67], ', axis=0')} MatMul(%x, %w)`, 67 * 64, 33],
   [
@@ -105,6 +106,38 @@ describeCompiled(
   'encoded weights',
   CASES.map(([params, nodes, , , settings]) => [params, nodes, { ...SUMS, ...settings }]),
 );
+
+const EMPTY = {
+  sizes: [
+    { N: 2, T: 3 },
+    { N: 0, T: 2 },
+    { N: 17, T: 2 },
+  ],
+};
+const inScan = (nodes) =>
+  `Scan(%h, %xs, states=1, sliced=1) (%x: float32[N, 64], %step: float32[N, 64]) {
+     ${nodes} %sum = Add(%p, %step) %next = Tanh(%sum) return %next, %next }`;
+const STEPS = '%h: float32[N, 64], %xs: float32[T, N, 64]';
+const branches = (first, second) =>
+  `%mean = ReduceSum(%in, keepdims=false) %c = Less(%mean, float32[]{0})
+   If(%c, %in) (%x: float32[N, 64]) { ${first} return %p } (%x: float32[N, 64]) { ${second} return %p }`;
+const PRODUCTS = [
+  `${dequantized('int8', [64, 64], [64], ', axis=1')} %p = MatMul(%x, %w)`,
+  `%w = Cast(${halves('float16', 64, 64)}, to="float32") %p = MatMul(%x, %w)`,
+  `%p = ${nBits(4, 64, 64, 32, { zeros: true })}`,
+];
+
+describeCompiled('encoded weights in regions, on threads and on an empty batch', [
+  ...PRODUCTS.map((nodes) => [STEPS, inScan(nodes), { ...EMPTY, atol: 1e-2 }]),
+  ['%in: float32[N, 64]', branches(PRODUCTS[0], PRODUCTS[2]), { ...EMPTY, ...ROUNDED }],
+  ['%in: float32[N, 64]', branches(PRODUCTS[2], PRODUCTS[1]), { ...EMPTY, ...ROUNDED }],
+  ...PRODUCTS.map((nodes) => [
+    '%x: float32[N, 64]',
+    nodes,
+    { sizes: [{ N: 403 }, { N: 0 }, { N: 130 }], options: { threads: 2 }, ...ROUNDED },
+  ]),
+  ['%x: float32[N, 4096]', nBits(4, 1, 4096, 32), { atol: 1e-2 }],
+]);
 
 describe('the bits that a weight takes in memory', () => {
   for (const [params, nodes, count, bits] of CASES)

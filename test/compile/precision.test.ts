@@ -59,6 +59,13 @@ test('the error is reported', async () => {
   expect(message).toMatch(/on seeded inputs: 'y0' 0\.1\d%, at most 0\.00/);
 });
 
+test('whole numbers are not rounded', async () => {
+  const model = modelFrom('%x: float32[N, 64]', `MatMul(%x, float32[64, 64]{${[...Array(4096).keys()]}})`);
+  const runner = await compile(model, { precision: 'bfloat16' });
+  const last = Float32Array.from({ length: 64 }, (_, i) => Number(i === 63));
+  expect(runner.run({ x: { data: last, dims: [1, 64] } }).y0.data[63]).toBe(4095);
+});
+
 test('another precision is refused', () =>
   expect(compile(layer(LAYERS[0]), { precision: 'int8' })).rejects.toThrow(/must be one of float32, bfloat16/));
 

@@ -6,6 +6,7 @@ import { compile, toModule } from '../../src/node/index.ts';
 import { toProgram } from '../../src/pipelines/compile.ts';
 import { runReference } from '../../src/pipelines/reference.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
+import { dequantized, halves } from './encodings.ts';
 import { describeCompiled, kernelsIn, modelFrom } from './support.ts';
 
 /** Weights are otherwise packed when compiling. */
@@ -43,6 +44,23 @@ describeCompiled("Winograd's method", [
   row('N, 48, T', 'random[48, 48, 11], pads=[5, 5]', SIGNALS),
 ]);
 
+const encodedRow = (channels, weights, options) => [
+  `%x: float32[1, ${channels}, N, T]`,
+  `${weights} Conv(%x, %w, pads=[1, 1, 1, 1])`,
+  { sizes: IMAGES, options, takes: isTransform, atol: 1e-4 },
+];
+const ENCODED = [
+  encodedRow(35, `%w = Cast(${halves('float16', 37, 35, 3, 3)}, to="float32")`),
+  encodedRow(96, dequantized('int8', [83, 96, 3, 3], [83], ', axis=0'), { threads: 2 }),
+];
+
+describeCompiled("Winograd's method on encoded weights", ENCODED);
+
+test('encoded weights stay so', () => {
+  const [params, nodes] = ENCODED[1];
+  expect(toProgram(modelFrom(params, nodes)).weights.bytes).toBeLessThan(1.1 * 88 * 96 * 9);
+});
+
 const IMAGE = '%x: float32[1, 32, 18, 18]';
 const convolutionBy = (weights) => modelFrom(IMAGE, `Conv(%x, ${weights}, pads=[1, 1, 1, 1])`);
 const LEARNT = convolutionBy('random[32, 32, 3, 3]');
@@ -60,7 +78,7 @@ test('its rounding is that of float32', async () => {
   expect(Math.hypot(...actual.map((value, i) => value - exact[i])) / Math.hypot(...exact)).toBeLessThan(1e-6);
 });
 
-test.each([Number.NaN, Infinity, -Infinity, 3e38, -1e12])(
+test.each([Number.NaN, Infinity, -Infinity, 3e38, -1e12, -1e9, 1e6, 65535])(
   'an input of %d is in just the results that it reaches',
   async (value) => {
     for (const at of [0, 5 * 18 + 6, 32 * 18 * 18 - 1]) {
@@ -71,6 +89,12 @@ test.each([Number.NaN, Infinity, -Infinity, 3e38, -1e12])(
     }
   },
 );
+
+test('inputs that are all large need no plain product, and round no worse for it', async () => {
+  const [small] = await resultsFor(() => {});
+  const [large] = await resultsFor((data) => data.set(data.map((value) => value * 2 ** 20)));
+  expect(large).toEqual(small.map((value) => value * 2 ** 20));
+});
 
 test('whole numbers are summed exactly', () => {
   const weights = Array.from({ length: 32 * 32 * 9 }, (_, i) => ((i * 89) % 255) - 127);

@@ -32,7 +32,7 @@ export const blockProduct = (halves: HalfChains): Rule =>
     if (accuracy_level !== INT8_LEVEL || K % block_size !== 0 || block_size % 16 !== 0) return undefined;
     const dequantize = producerOf(blockWeights(b, node.inputs, node.attrs), ops.DequantizeLinear);
     const encoded = dequantize && encodingOf(dequantize);
-    if (!encoded || encoded.scaling?.block !== block_size) return undefined;
+    if (!encoded || encoded.quantization?.block !== block_size) return undefined;
     const [levels, scales, sums] = inBlocks(b, halves.widened(b, node.input(0)), K / block_size, block_size);
     const product = b.op(BlockMatMul, [levels, swapLast(b, encodedWeights(b, encoded)), scales, sums]);
     const bias = node.inputs[5];

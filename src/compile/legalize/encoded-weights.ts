@@ -1,9 +1,10 @@
 // Large weights of 16 bits or fewer stay so. Their conversion to float32 becomes an operator that nothing folds, and
 // whose result a product or a lookup decodes as it goes.
 import { DTYPES, isInteger } from '../../base/dtype.ts';
-import { decoded, type Encoded, type Scaling } from '../../base/encoded.ts';
+import { decoded, type Encoded } from '../../base/encoded.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
-import type { Tensor } from '../../base/tensor.ts';
+import type { Quantization } from '../../base/quantization.ts';
+import { Tensor } from '../../base/tensor.ts';
 import { sameAttrs } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
@@ -21,10 +22,10 @@ export const MIN_ENCODED = 4096;
 /** Weights that several nodes convert alike are one, so that they are packed once. */
 const encodings = new WeakMap<Tensor, Encoded>();
 
-function interned(levels: Tensor, scaling?: Scaling): Encoded {
+function interned(levels: Tensor, quantization?: Quantization<Tensor>): Encoded {
   const known = encodings.get(levels);
-  if (known && sameAttrs({ ...known.scaling }, { ...scaling })) return known;
-  const encoded = { levels, scaling };
+  if (known && sameAttrs({ ...known.quantization }, { ...quantization })) return known;
+  const encoded = { levels, quantization };
   encodings.set(levels, encoded);
   return encoded;
 }
@@ -48,9 +49,10 @@ export function encodingOf(node: Node<{ axis: number; block_size: number }>): En
   const length = levels.dims[axis];
   const expected = block ? (levels.size / length) * Math.ceil(length / block) : length;
   const points = zero?.constant?.numbers() ?? [0];
-  const zeros = points.every((point: number) => point === points[0]) ? points[0] : (zero?.constant as Tensor);
-  const isWhole = [1, expected].includes(scales.size) && (typeof zeros === 'number' || zeros.size === scales.size);
-  return isWhole ? interned(levels, { scales, zeros, axis, block }) : undefined;
+  const isUniform = points.every((point: number) => point === points[0]);
+  const zeros = isUniform ? Tensor.scalar(levels.dtype, points[0]) : (zero?.constant as Tensor);
+  const isWhole = [1, expected].includes(scales.size) && [1, scales.size].includes(zeros.size);
+  return isWhole ? interned(levels, { dtype: levels.dtype, scales, zeros, axis, block }) : undefined;
 }
 
 export const encodedWeights = (b: Builder, encoded: Encoded): Value => b.op(EncodedWeights, [], { encoded });
@@ -72,7 +74,7 @@ export const encodingRules = (halves: HalfChains): Rule[] => [
   }),
 ];
 
-const VIEWS: readonly AnyOp[] = [ops.Transpose, ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Slice, ops.Split];
+export const VIEWS: readonly AnyOp[] = [ops.Transpose, ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Slice, ops.Split];
 const PRODUCTS: readonly AnyOp[] = [ops.MatMul, ops.Conv, BlockMatMul];
 
 /** Whether every kernel that reads the value can decode it. */

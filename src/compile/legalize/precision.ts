@@ -1,5 +1,6 @@
 // What `precision` allows: products with weights round their operands, where the machine gains by it. One with a dot
 // product of bfloat16 rounds both. Any other rounds only the weights, which pays where reading them takes the time.
+// Products with whole numbers stay exact, since they count or pick, or stand in for products of integers.
 import { decoded } from '../../base/encoded.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
@@ -11,6 +12,7 @@ import type { AnyOp } from '../../ir/op.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
+import { isLearnt } from '../../passes/rounding.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { encodedWeights, encodingOfHalves, MIN_ENCODED } from './encoded-weights.ts';
 import { EncodedWeights, WideningConv, WideningMatMul } from './operators.ts';
@@ -26,12 +28,12 @@ const MAX_ROWS = 16;
 
 function weightsIn(value: Value): Tensor | undefined {
   const encoded = producerOf(value, EncodedWeights)?.attrs.encoded;
-  if (value.dtype !== 'float32' || encoded?.scaling) return undefined;
+  if (value.dtype !== 'float32' || encoded?.quantization) return undefined;
   return encoded ? decoded(encoded) : value.constant;
 }
 
 const suitsDots = (weights: Tensor | undefined, columns: number, groups = 1): weights is Tensor =>
-  weights !== undefined && columns / groups >= MIN_COLUMNS && weights.size / columns >= MIN_DEPTH;
+  weights !== undefined && columns / groups >= MIN_COLUMNS && weights.size / columns >= MIN_DEPTH && isLearnt(weights);
 
 const inBfloat16 = (b: Builder, x: Value, weights: Tensor): [Value, Value] => [
   ops.castTo(b, x, 'bfloat16'),
@@ -57,7 +59,7 @@ const PRODUCTS: readonly AnyOp[] = [ops.MatMul, ops.Conv];
 const weightRule = (precision: Precision): Rule =>
   defineRule('round-weights', 'any', (node, b) => {
     const weights = PRODUCTS.includes(node.op) ? node.input(1).constant : undefined;
-    if (weights?.dtype !== 'float32' || weights.size < MIN_ENCODED) return undefined;
+    if (weights?.dtype !== 'float32' || weights.size < MIN_ENCODED || !isLearnt(weights)) return undefined;
     const columns = weights.dims[node.op === ops.Conv ? 0 : weights.rank - 1];
     if (dim.provedAtMost((MAX_ROWS + 1) * columns, dim.product(node.outputs[0].shape))) return undefined;
     const encoded = encodingOfHalves(ops.castTensor(weights, precision));

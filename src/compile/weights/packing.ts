@@ -21,7 +21,7 @@ export interface Panels {
   readonly scaling?: PanelScaling;
 }
 
-export interface PanelScaling {
+interface PanelScaling {
   /** How much of a run shares a scale. */
   readonly block: number;
   /** Of shape [...batch, panels, blocks in a run, width], as are the zero points. */

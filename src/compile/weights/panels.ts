@@ -1,8 +1,9 @@
 // Weights as panels. They keep the type that they are stored in, and their scales are packed beside them.
 import { getOrInsert, product } from '../../base/arrays.ts';
 import { DTYPES } from '../../base/dtype.ts';
-import type { Encoded, Scaling } from '../../base/encoded.ts';
+import type { Encoded } from '../../base/encoded.ts';
 import { aroundAxis, stridedOffsets } from '../../base/indexing.ts';
+import type { Quantization } from '../../base/quantization.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -63,11 +64,11 @@ function packZeros(memory: Memory, zeros: Tensor, window: Window, width: number)
 }
 
 /** Which scale serves the level at an offset. */
-function scaleIndex({ dims }: Tensor, { scales, axis, block }: Scaling, offset: Dim): Dim {
+function scaleIndex({ dims }: Tensor, { scales, axis, block }: Quantization<Tensor>, offset: Dim): Dim {
   if (scales.size === 1) return 0;
   const [, length, inner] = aroundAxis(dims, axis);
   const position = dim.mod(dim.floorDiv(offset, inner), length);
-  if (block === 0) return position;
+  if (!block) return position;
   const line = dim.floorDiv(offset, length * inner);
   const steps = [Math.ceil(length / block) * inner, inner, 1];
   return dim.dot([line, dim.floorDiv(position, block), dim.mod(offset, inner)], steps);
@@ -77,12 +78,12 @@ function scaleIndex({ dims }: Tensor, { scales, axis, block }: Scaling, offset: 
  * The window on the scales that has one for each `block` of the depth, or else for all of it. It is there only if no
  * scale changes within those, and they lie at even steps.
  */
-function scaleWindow(levels: Tensor, scaling: Scaling, window: Window, block?: number): Window | undefined {
+function scaleWindow(levels: Tensor, how: Quantization<Tensor>, window: Window, block?: number): Window | undefined {
   const { offset, strides, batch, depth, columns } = window;
   const outer = batch.map(counterBelow);
   const column = counterBelow(columns);
   const indexAt = (inDepth: readonly Dim[]) =>
-    scaleIndex(levels, scaling, dim.dot([offset, ...outer, ...inDepth, column], [1, ...strides]));
+    scaleIndex(levels, how, dim.dot([offset, ...outer, ...inDepth, column], [1, ...strides]));
 
   const whole = block ? Math.floor(product(depth) / block) : 1;
   const rest = block ? product(depth) % block : 0;
@@ -105,28 +106,33 @@ function scaleWindow(levels: Tensor, scaling: Scaling, window: Window, block?: n
   return { offset: first, strides: steps, batch, depth: [whole + Math.sign(rest)], runAxes: 1, columns };
 }
 
-function packScaling(memory: Memory, levels: Tensor, scaling: Scaling, window: Window, width: number) {
+function packScaling(memory: Memory, levels: Tensor, how: Quantization<Tensor>, window: Window, width: number) {
   const run = runOf(window);
-  const { zeros } = scaling;
+  const { zeros, block = 0 } = how;
   const isOneAxis = window.depth.filter((extent) => extent !== 1).length === 1;
-  const fillsWords = (scaling.block * DTYPES[levels.dtype].bits) % 32 === 0;
-  const forAll = scaleWindow(levels, scaling, window);
-  const mayHaveBlocks = isOneAxis && fillsWords && scaling.block > 0 && scaling.block < run;
-  const scales = forAll ?? (mayHaveBlocks ? scaleWindow(levels, scaling, window, scaling.block) : undefined);
+  const fillsWords = (block * DTYPES[levels.dtype].bits) % 32 === 0;
+  const forAll = scaleWindow(levels, how, window);
+  const mayHaveBlocks = isOneAxis && fillsWords && block > 0 && block < run;
+  const scales = forAll ?? (mayHaveBlocks ? scaleWindow(levels, how, window, block) : undefined);
   return (
     scales && {
-      block: forAll ? run : scaling.block,
-      scales: pack(memory, scaling.scales, scales, width),
-      zeros: typeof zeros === 'number' ? zeros : packZeros(memory, zeros, scales, width),
+      block: forAll ? run : block,
+      scales: pack(memory, how.scales, scales, width),
+      zeros: zeros.size === 1 ? Number(zeros.item()) : packZeros(memory, zeros, scales, width),
     }
   );
 }
 
 /** Gives nothing where the scales change along the depth in a way that a tile cannot follow. */
-function packEncoded(memory: Memory, { levels, scaling }: Encoded, window: Window, width: number): Panels | undefined {
-  const packed = scaling && packScaling(memory, levels, scaling, window, width);
-  if (scaling && !packed) return undefined;
-  return { words: pack(memory, levels, window, width), dtype: levels.dtype, scaling: packed };
+function packEncoded(
+  memory: Memory,
+  { levels, quantization }: Encoded,
+  window: Window,
+  width: number,
+): Panels | undefined {
+  const scaling = quantization && packScaling(memory, levels, quantization, window, width);
+  if (quantization && !scaling) return undefined;
+  return { words: pack(memory, levels, window, width), dtype: levels.dtype, scaling };
 }
 
 /** Weights are packed once, however many products use them. */

@@ -102,8 +102,8 @@ function holdAlike(a: Tensor, b: Tensor): boolean {
 /** For the levels or the scales of weights that a product has packed, which a model may look up apart. */
 function partOfPacked(memory: Memory, buffer: Buffer, constant: Tensor): Table | undefined {
   for (const packed of memory.packings.keys()) {
-    const { levels, scaling } = packed.encoded ?? {};
-    const packing = levels && scaling && packingAsTable(memory, packed);
+    const { levels, quantization } = packed.encoded ?? {};
+    const packing = levels && quantization && packingAsTable(memory, packed);
     if (!packing?.panels.scaling) continue;
     const { window, width, panels } = packing;
     const endsWithByte = (window.depth[0] * DTYPES[panels.dtype].bits) % 8 === 0;
@@ -111,7 +111,7 @@ function partOfPacked(memory: Memory, buffer: Buffer, constant: Tensor): Table |
       return byteTable(packing, buffer);
     const blocks = Math.ceil(window.depth[0] / packing.panels.scaling.block);
     const hasEveryScale = buffer.dtype === 'float32' && constant.size === window.columns * blocks;
-    if (hasEveryScale && scaling && holdAlike(constant, scaling.scales))
+    if (hasEveryScale && quantization && holdAlike(constant, quantization.scales))
       return floatTable(packing.panels.scaling.scales, blocks, width);
   }
   return undefined;

@@ -1,7 +1,8 @@
-// Integers that stand for real numbers: the one record of how, and the conversions each way.
-import { product, range, sameItems } from '../../base/arrays.ts';
+// Integers that stand for real numbers: how a graph says so, and the conversions each way. None here is in blocks.
+import { range, sameItems } from '../../base/arrays.ts';
 import { DTYPES, type DType, isInteger, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
+import { type Quantization, realNumbers } from '../../base/quantization.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Node, Value } from '../../ir/graph.ts';
@@ -11,13 +12,7 @@ import { Add, Div, Mul, Round, Sub } from '../elementwise/arithmetic.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { DequantizeLinear, QuantizeLinear } from './quantize.ts';
 
-/** real = (stored − zero) × scale, with one pair in all or one for each position along `axis`. */
-export interface Quantization {
-  readonly dtype: DType;
-  readonly scales: readonly number[];
-  readonly zeros: readonly number[];
-  readonly axis: number;
-}
+export type { Quantization };
 
 export const perTensor = (dtype: DType, scale: number, zero = 0): Quantization => ({
   dtype,
@@ -65,19 +60,6 @@ function spread(b: Builder, x: Value, { scales, zeros, axis }: Quantization): Va
   return [scales, zeros].map((values) => unsqueeze(b, b.constant(parameter('float32', values)), trailing));
 }
 
-function dequantizeConstant(stored: Tensor, { scales, zeros, axis }: Quantization): Tensor {
-  return new Tensor('float32', stored.dims, () => {
-    const values = stored.values();
-    const run = product(stored.dims.slice(axis + 1));
-    const real = new Float32Array(stored.size);
-    for (let i = 0; i < real.length; i++) {
-      const channel = Math.floor(i / run) % scales.length;
-      real[i] = (Number(values[i]) - zeros[channel]) * scales[channel];
-    }
-    return real;
-  });
-}
-
 /** As arithmetic, which a type that DequantizeLinear lacks always is, it converts a constant at once. */
 export function dequantize(b: Builder, x: Value, how: Quantization, asArithmetic = false): Value {
   const { dtype, scales, zeros, axis } = how;
@@ -85,7 +67,8 @@ export function dequantize(b: Builder, x: Value, how: Quantization, asArithmetic
     const operands = [x, parameter('float32', scales), parameter(dtype, zeros)];
     return b.op(DequantizeLinear, operands, scales.length > 1 ? { axis } : {});
   }
-  if (x.constant) return b.constant(dequantizeConstant(x.constant, how), x.name);
+  const { constant } = x;
+  if (constant) return b.constant(new Tensor('float32', constant.dims, () => realNumbers(constant, how)), x.name);
   const [scale, zero] = spread(b, x, how);
   return b.op(Mul, [b.op(Sub, [castTo(b, x, 'float32'), zero]), scale]);
 }

@@ -117,8 +117,9 @@ export function planGemm(context: KernelContext, kernel: ProductKernel): Gemm {
   return planProduct(context, { ...kernel, expression: { ...kernel.expression, right: { ...right, buffer } } });
 }
 
-/** It may add a kernel that packs the right factor. */
-export function planProduct(context: KernelContext, { axes, expression, epilogue }: ProductKernel): Gemm {
+/** It may add a kernel that packs the right factor. `tiles` are those to choose from, in place of the machine's. */
+export function planProduct(context: KernelContext, kernel: ProductKernel, tiles?: readonly Tile[]): Gemm {
+  const { axes, expression, epilogue } = kernel;
   const kept = (['batch', 'row', 'column'] as const).map((role) => withRole(axes, role));
   const [batch, rows, [columns]] = kept.map(extentsOf);
   const resultAxes = kept.flat();
@@ -141,7 +142,7 @@ export function planProduct(context: KernelContext, { axes, expression, epilogue
   const depth = [...ordered.slice(0, outer), dim.product(ordered.slice(outer))];
 
   const { machine } = context;
-  const tile = chooseTile(tilesFor(machine, expression), machine.lanes, dim.product(rows), columns);
+  const tile = chooseTile(tiles ?? tilesFor(machine, expression), machine.lanes, dim.product(rows), columns);
   const width = tile.vectors * machine.lanes;
   const factor = { view: right, batch, depth: ordered, runAxes, columns, width };
   const { words, ...held } = asPanels(context, factor, dim.product(rows));

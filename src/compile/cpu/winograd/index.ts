@@ -10,15 +10,16 @@
 //     for each panel                           for each block of patches
 //       the products, and their results          the products, and their results
 //
-// A NaN, an infinity or the rounding of a huge number would spread over its whole patch. So where a sum is any of
-// those, the plain product runs too.
+// A NaN, an infinity or the rounding of a large number would spread over its whole patch. So where a patch has one of
+// those beside ordinary sums, the plain product runs too.
 import { range } from '../../../base/arrays.ts';
+import { firstWeights } from '../../../base/encoded.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Shape } from '../../../ir/types.ts';
-import type { Access } from '../../../loop-ir/expr.ts';
+import type { Access, Buffer } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
-import { isLearnt } from '../../../passes/rounding.ts';
+import { isLearnt, SAMPLED_WEIGHTS } from '../../../passes/rounding.ts';
 import { ALIGNMENT } from '../../../runtime/header.ts';
 import type { ProductKernel } from '../../fuse/kernel.ts';
 import { accessAt, denseView, shifted, type View } from '../../memory/view.ts';
@@ -26,10 +27,18 @@ import { allocateScratch, type KernelContext } from '../context.ts';
 import { evenLength } from '../loops.ts';
 import { emitGemm } from '../product/index.ts';
 import type { Prefetch } from '../product/place.ts';
-import { type Gemm, planGemm } from '../product/plan.ts';
+import { type Gemm, planProduct } from '../product/plan.ts';
 import { emitTile } from '../product/tile.ts';
 import { asConvolution } from './convolution.ts';
-import { finishPatch, transformPanel, transformPatch, type Winograd } from './patches.ts';
+import {
+  finishPatch,
+  ifUntrusted,
+  panelAt,
+  sumOfLanes,
+  transformPanel,
+  transformPatch,
+  type Winograd,
+} from './patches.ts';
 import { planWinograd, type WinogradPlan } from './plan.ts';
 
 /** Tiles in a block, which all use a panel while it is in the nearest cache. */
@@ -130,8 +139,7 @@ class WinogradEmitter {
     code.kernel('product', () =>
       code.parallel(this.#panels, (panel) => {
         code.inline(() => transformPanel(this.#winograd, panel, weights));
-        const source = this.#winograd.weights;
-        const coming = { first: accessAt(source, [dim.add(panel, 1)]), length: source.strides[0] };
+        const coming = panelAt(this.#gemm, dim.add(panel, 1));
         this.#forEachBlock('repeat', (first, tiles) => {
           this.#multiply(shifted(inputs, [0, first]), weights, tiles, coming);
           this.#finish(first, panel);
@@ -148,6 +156,7 @@ class WinogradEmitter {
     const accumulator = e.variable('float32');
     const gemm: Gemm = {
       ...this.#gemm,
+      encoded: undefined,
       batch: [points],
       rows: [this.#tilesPerBlock * tile.rows],
       depth: [this.#steps],
@@ -179,30 +188,32 @@ class WinogradEmitter {
   #finish(first: Dim, panel: Dim): void {
     const { code, machine } = this.#gemm;
     const witness = code.variable(e.literal('float32', 0, machine.lanes));
-    code.repeat(dim.min(dim.sub(this.#patches, first), this.#tilesPerBlock * this.#plan.tile.rows), (i) =>
+    const count = dim.min(dim.sub(this.#patches, first), this.#tilesPerBlock * this.#plan.tile.rows);
+    code.repeat(count, (i) =>
       finishPatch(this.#winograd, dim.add(first, i), panel, sliceOf(this.#products, i), witness),
     );
-    const total = range(machine.lanes)
-      .map((lane) => e.lane(witness, lane))
-      .reduce(e.add);
-    code.if(e.not(e.eq(total, 0)), () => code.store(this.#needsPlain, e.size(1)));
+    const giveUp = () => code.store(this.#needsPlain, e.size(1));
+    code.if(e.not(e.eq(sumOfLanes(code, witness), 0)), () =>
+      code.repeat(count, (i) => ifUntrusted(this.#winograd, sliceOf(this.#products, i), giveUp)),
+    );
   }
 }
+
+/** Sums of whole numbers are exact, and a model may rely on that. */
+const mayBeRegrouped = ({ constant, encoded }: Buffer): boolean =>
+  isLearnt(encoded ? firstWeights(encoded, SAMPLED_WEIGHTS) : constant);
 
 /** Gives false, and emits nothing, unless the product is a convolution that gains. */
 export function tryWinograd(context: KernelContext, kernel: ProductKernel): boolean {
   const { code, memory, machine } = context;
-  const convolution = machine.lanes > 1 && !kernel.expression.right.buffer.encoded && asConvolution(kernel);
-  // Sums of whole numbers are exact, and a model may rely on that.
-  const plan = convolution && isLearnt(kernel.expression.right.buffer.constant) && planWinograd(convolution, machine);
+  const convolution = machine.lanes > 1 && asConvolution(kernel);
+  const plan = convolution && mayBeRegrouped(kernel.expression.right.buffer) && planWinograd(convolution, machine);
   if (!plan) return false;
 
   const tiles = machine.tiles.filter(({ vectors }) => vectors === plan.tile.vectors);
-  const gemm = planGemm({ ...context, machine: { ...machine, tiles } }, kernel);
-  const width = plan.tile.vectors * machine.lanes;
-  const weights = denseView(gemm.panels.buffer, [dim.ceilDiv(gemm.columns, width), ...convolution.depth, width]);
+  const gemm = planProduct(context, kernel, tiles);
   const needsPlain = { buffer: memory.allocate('int32', []), index: 0 };
-  const emitter = new WinogradEmitter({ convolution, plan, gemm, weights }, needsPlain);
+  const emitter = new WinogradEmitter({ convolution, plan, gemm }, needsPlain);
   const transforming = () => {
     code.store(needsPlain, e.size(0));
     if (plan.ahead === 'weights') emitter.weightsAhead();

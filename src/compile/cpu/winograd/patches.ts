@@ -8,9 +8,11 @@ import * as e from '../../../loop-ir/expr.ts';
 import { flatten, type Index, unflatten } from '../../../loop-ir/indices.ts';
 import { type Lanes, storeLanes, vectorize } from '../../../loop-ir/vectorize.ts';
 import { axesOver, countersOf } from '../../fuse/kernel.ts';
-import { accessAt, shifted, type View } from '../../memory/view.ts';
+import { accessAt, denseView, shifted, type View } from '../../memory/view.ts';
 import { emitEpilogue } from '../epilogue.ts';
 import { forEachVector, loopsOver, nest } from '../loops.ts';
+import { withDecodedStrip } from '../product/decode.ts';
+import type { Prefetch } from '../product/place.ts';
 import type { Gemm } from '../product/plan.ts';
 import type { Convolution } from './convolution.ts';
 import type { FilteredAxis, WinogradPlan } from './plan.ts';
@@ -22,12 +24,13 @@ export interface Winograd {
   readonly plan: WinogradPlan;
   /** The plain product. */
   readonly gemm: Gemm;
-  /** Its packed weights, of shape [panels, ...depth, width]. */
-  readonly weights: View;
 }
 
-/** The magnitude from which a sum is not trusted: its rounding might be as large as an ordinary neighbour. */
-const HUGE = 2 ** 28;
+/**
+ * Every sum of a patch is rounded by about 2^-22 of the largest. That may be this many times the size of another
+ * position's sums, or of 1 where those are smaller, so that no position is off by more than about 1e-4 of either.
+ */
+const MAX_CONTRAST = 2 ** 9;
 
 interface Block {
   readonly shape: readonly number[];
@@ -107,10 +110,25 @@ export function transformPatch(winograd: Winograd, patch: Dim, target: View): vo
   });
 }
 
+/** Where a panel of the plain product lies. */
+export const panelAt = ({ panels, batch }: Gemm, panel: Dim): Pick<Prefetch, 'first' | 'length'> => ({
+  first: accessAt(panels, [...batch.map(() => 0), panel]),
+  length: panels.strides[batch.length],
+});
+
+/** One panel in float32, of shape [...depth, width]. */
+function weightsOf({ gemm, plan, convolution }: Winograd, panel: Dim): View {
+  const { vectors } = plan.tile;
+  const plain = withDecodedStrip(gemm, { batch: gemm.batch.map(() => 0), strip: { panel, vectors, spare: 0 } });
+  const { buffer, index } = panelAt(plain, panel).first;
+  return { ...denseView(buffer, [...convolution.depth, vectors * gemm.machine.lanes]), offset: index };
+}
+
 /** Writes one panel of the weights to `target`, of shape [points, ...depth, width]. */
 export function transformPanel(winograd: Winograd, panel: Dim, target: View): void {
-  const { gemm, plan, weights } = winograd;
+  const { gemm, plan } = winograd;
   const { code, machine } = gemm;
+  const weights = weightsOf(winograd, panel);
   const axes = axesOver([...plan.depth, plan.tile.vectors], 'parallel');
   nest(code, loopsOver(axes, countersOf(axes)), new Map(), (point) => {
     const index = axes.map(({ counter }) => point.get(counter) ?? 0);
@@ -121,7 +139,7 @@ export function transformPanel(winograd: Winograd, panel: Dim, target: View): vo
         (all, axis, k) => all.with(axis.depthAxis, dim.min(taps[k], axis.window - 1)),
         step,
       );
-      const loaded: Expr = e.load(accessAt(weights, [panel, ...source]), machine.lanes);
+      const loaded: Expr = e.load(accessAt(weights, source), machine.lanes);
       const zeroPastEnd = (value: Expr, { window }: FilteredAxis, k: number) => {
         const isReal = dim.clamp(dim.sub(window, taps[k]), 0, 1);
         return isReal === 1 ? value : e.mul(value, e.splat(e.cast(e.size(isReal), 'float32'), machine.lanes));
@@ -135,7 +153,7 @@ export function transformPanel(winograd: Winograd, panel: Dim, target: View): vo
 
 /**
  * Takes one patch's products with a panel, of shape [points, width], through the epilogue. The sums wait for it in their
- * place. `witness` becomes NaN where one is huge or not finite.
+ * place. `witness` becomes NaN where one may be too large for its neighbours, which `ifUntrusted` then decides.
  */
 export function finishPatch(winograd: Winograd, patch: Dim, panel: Dim, products: View, witness: Variable): void {
   const { gemm, plan } = winograd;
@@ -146,7 +164,7 @@ export function finishPatch(winograd: Winograd, patch: Dim, panel: Dim, products
     const column = dim.mul(vector, machine.lanes);
     const at = (position: Index) => e.load(cell(position, column), machine.lanes);
     for (const { line, outer } of transformedLines(code, plan.axes, finish, { shape, at })) {
-      const overflowing = e.mul((line as Expr[]).reduce(e.add), 2 ** 128 / HUGE);
+      const overflowing = e.mul((line as Expr[]).reduce(e.add), 2 ** 128 / MAX_CONTRAST);
       code.assign(witness, e.addProduct(witness, e.mul(overflowing, 0)));
       for (const [i, total] of line.entries()) code.store(cell([...outer, i], column), total);
     }
@@ -166,4 +184,31 @@ export function finishPatch(winograd: Winograd, patch: Dim, panel: Dim, products
       emitEpilogue(code, gemm.epilogue, gemm.pointAt(batch, row, dim.add(start, column)), total, lanes);
     });
   });
+}
+
+/** Runs `then` where a finished patch has a sum that is not finite, or one whose rounding would show in another. */
+export function ifUntrusted({ gemm, plan }: Winograd, products: View, then: () => void): void {
+  const { code, machine } = gemm;
+  const largest = code.variable(e.literal('float32', 0));
+  const least = code.variable(e.literal('float32', Infinity));
+  code.forEach(
+    plan.axes.map(({ outputs }) => outputs),
+    (position) => {
+      const sizes = range(plan.tile.vectors).map((vector) => {
+        const cell = accessAt(products, [flatten(position, pointsOf(plan)), vector * machine.lanes]);
+        return e.abs(e.load(cell, machine.lanes));
+      });
+      const size = code.variable(e.mul(sumOfLanes(code, sizes.reduce(e.add)), 1 / (sizes.length * machine.lanes)));
+      code.assign(largest, e.max(largest, size));
+      code.assign(least, e.min(least, size));
+    },
+  );
+  code.if(e.not(e.lt(largest, e.mul(e.max(least, 1), MAX_CONTRAST))), then);
+}
+
+export function sumOfLanes(code: Code, vector: Expr): Expr {
+  const held = code.variable(vector);
+  return range(vector.lanes)
+    .map((lane) => e.lane(held, lane))
+    .reduce(e.add);
 }

@@ -1,0 +1,45 @@
+// Integers that stand for real numbers. Importers, operators, kernels and exporters all have this one record of how.
+import type { DType } from './dtype.ts';
+import { aroundAxis } from './indexing.ts';
+import type { Tensor } from './tensor.ts';
+
+/**
+ * real = (stored − zero) × scale. There is one pair in all, or one for each position along `axis`, or one for each block
+ * of every line along it. Large weights have their pairs in tensors, where a single zero point may serve every scale.
+ */
+export interface Quantization<Numbers = readonly number[]> {
+  readonly dtype: DType;
+  readonly scales: Numbers;
+  readonly zeros: Numbers;
+  readonly axis: number;
+  /** How many neighbours along `axis` are a block. */
+  readonly block?: number;
+}
+
+/** Goes over the first `count` elements of a tensor, each with its scale and its zero point. */
+export function forEachPair(
+  dims: readonly number[],
+  { scales, zeros, axis, block }: Quantization<ArrayLike<number>>,
+  count: number,
+  visit: (at: number, scale: number, zero: number) => void,
+): void {
+  const [, length = 1, inner] = aroundAxis(dims, axis);
+  for (let line = 0, at = 0; at < count; line++)
+    for (let position = 0; position < length; position++) {
+      const first = block ? (line * Math.ceil(length / block) + Math.floor(position / block)) * inner : position;
+      for (let i = 0; i < inner && at < count; i++) {
+        const pair = block ? first + i : first;
+        visit(at++, scales[pair % scales.length], zeros[pair % zeros.length]);
+      }
+    }
+}
+
+/** `stored` is a tensor of shape `dims`, or its start. */
+export function realNumbers(stored: Tensor, how: Quantization<ArrayLike<number>>, dims = stored.dims): Float32Array {
+  const values = stored.values();
+  const reals = new Float32Array(stored.size);
+  forEachPair(dims, how, reals.length, (at, scale, zero) => {
+    reals[at] = (Number(values[at]) - zero) * scale;
+  });
+  return reals;
+}

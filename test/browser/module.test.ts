@@ -1,6 +1,6 @@
 // The standalone module in Chromium, served as it was written.
 import { describe, expect, test } from 'vitest';
-import { DENSE, INDEX, inPage, inWorker, inWorklet, outcomeOf, site } from './models.ts';
+import { DENSE, INDEX, inPage, inWorker, inWorklet, outcomeOf, sample, site } from './models.ts';
 import { openFolder } from './support.ts';
 
 const { model, feeds, check } = DENSE;
@@ -65,4 +65,23 @@ test('relaxed SIMD is used', async () => {
   })()`);
   expect(accepted).toBe(true);
   check(results);
+});
+
+test('bytes multiply exactly under relaxed SIMD, before and after the engine has optimised them', async () => {
+  // Neighbours at the ends of the range are what an instruction that saturates or wraps gets wrong.
+  const weights = Array.from({ length: 70 * 24 }, (_, i) => [-128, 127, ((i * 89) % 256) - 128][i % 3]);
+  const bytes = await sample(
+    `%q = QuantizeLinear(%x, float32[]{0.00390625}, uint8[]{128}) %p = MatMulInteger(%q, int8[70, 24]{${weights}})
+     Cast(%p, to="float32")`,
+  );
+  const page = await openFolder((await site(bytes.model, {}))());
+  const results = await page.evaluate(`(async () => {
+    const model = await (await import('./model/model.mjs')).load();
+    const feeds = ${bytes.feeds};
+    const first = structuredClone(model.run(feeds));
+    for (let i = 0; i < 2000; i++) model.run(feeds);
+    await new Promise((resolve) => setTimeout(resolve, 200));
+    return [first, model.run(feeds)];
+  })()`);
+  for (const each of results) bytes.check(each);
 });

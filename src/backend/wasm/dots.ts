@@ -2,7 +2,7 @@
 //
 // Relaxed SIMD has one for bytes, but defines it only where one side is below 128. Above that, an x86 with VNNI takes
 // the byte as unsigned, an Arm takes it as signed, and older processors saturate. So a kernel with unsigned bytes is
-// written in three ways, and asks the engine which of them is right.
+// written in three ways, and each asks the engine whether it is right.
 import { repeat } from '../../base/arrays.ts';
 import { type Block, everyStatement } from '../../loop-ir/code.ts';
 import { type Apply, type Dot, isByteTimes } from '../../loop-ir/expr.ts';
@@ -85,30 +85,29 @@ export const hasHighBytes = (body: Block): boolean =>
 /** The sum of 4 × (127 × 0xff) and 4 × (-128 × 0x80), which pairs that saturate or wrap at 16 bits both get wrong. */
 const ANSWERS = { unsigned: 4 * (127 * 255 - 128 * 128), signed: 4 * (-127 + 128 * 128) };
 
-/** A function that passes its arguments on to the one that suits the engine. `functionFor` gives each one's index. */
-export function dispatcher(params: number, functionFor: (highBytes: HighBytes) => number): Omit<WasmFunction, 'name'> {
+type Written = Omit<WasmFunction, 'name'>;
+
+/**
+ * The kernel, which first asks whether the engine does what it was written for, and otherwise leaves the work to the
+ * function `other`. No other function can ask for it: on Arm, V8's two compilers answer differently, and it moves each
+ * function from one to the other when it likes.
+ */
+export function guarded(kernel: Written, highBytes: keyof typeof ANSWERS, other: number): Written {
   const asm = new Assembler();
-  for (let i = 0; i < params; i++) asm.local(i, 'i32');
-  const call = (highBytes: HighBytes) => {
-    for (let i = 0; i < params; i++) asm.emit('local.get', i);
-    asm.emit('call', functionFor(highBytes));
-    asm.emit('return');
-  };
-  words(asm, 0x7f7f7f7f, 0x80808080, 0, 0);
-  words(asm, 0xffffffff, 0x80808080, 0, 0);
-  bytes(asm, 0);
-  asm.emit(RELAXED_DOT);
-  asm.access('set', 'sums', 'v128');
-  for (const highBytes of ['unsigned', 'signed'] as const) {
-    for (const lane of [0, 1]) {
-      asm.access('get', 'sums', 'v128');
-      asm.emit('i32x4.extract_lane', lane);
-    }
-    asm.emit('i32.add');
-    asm.constant('i32', ANSWERS[highBytes]);
-    asm.emit('i32.eq');
-    asm.structure('if', () => call(highBytes));
+  for (const lane of [0, 1]) {
+    words(asm, 0x7f7f7f7f, 0x80808080, 0, 0);
+    words(asm, 0xffffffff, 0x80808080, 0, 0);
+    bytes(asm, 0);
+    asm.emit(RELAXED_DOT);
+    asm.emit('i32x4.extract_lane', lane);
   }
-  call('unknown');
-  return asm.finish(params);
+  asm.emit('i32.add');
+  asm.constant('i32', ANSWERS[highBytes]);
+  asm.emit('i32.ne');
+  asm.structure('if', () => {
+    for (let i = 0; i < kernel.params; i++) asm.emit('local.get', i);
+    asm.emit('call', other);
+    asm.emit('return');
+  });
+  return { ...kernel, code: [...asm.code, ...kernel.code] };
 }

@@ -16,7 +16,7 @@ import { CELLS } from '../../runtime/header.ts';
 import type { Threading } from '../../runtime/load/workers.ts';
 import { Assembler } from './assembler.ts';
 import { asBulkMove, type BulkMove } from './bulk.ts';
-import { dispatcher, type HighBytes, hasHighBytes } from './dots.ts';
+import { guarded, type HighBytes, hasHighBytes } from './dots.ts';
 import {
   type Bytes,
   encodeModule,
@@ -98,10 +98,11 @@ class ModuleWriter {
     const pointer = (buffer: Buffer) => pointers.get(buffer) ?? 0;
     const params = [...pointers.values(), ...sizes];
     const scope = { pointer, addresses: new Map(), globals: new Map(), isPart: parts !== undefined };
-    const functionFor = (highBytes?: HighBytes) =>
-      this.#shared(template, new FunctionWriter(this, scope, highBytes).finish(params, body));
-    const depends = this.features.relaxed && hasHighBytes(body);
-    return depends ? this.#shared(template, dispatcher(params.length, functionFor)) : functionFor();
+    const written = (highBytes?: HighBytes) => new FunctionWriter(this, scope, highBytes).finish(params, body);
+    const anywhere = this.#shared(template, written());
+    if (!this.features.relaxed || !hasHighBytes(body)) return anywhere;
+    const onArm = this.#shared(template, guarded(written('signed'), 'signed', anywhere));
+    return this.#shared(template, guarded(written('unsigned'), 'unsigned', onArm));
   }
 
   #shared(stem: string, written: Omit<WasmFunction, 'name'>): number {

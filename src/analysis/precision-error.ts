@@ -11,6 +11,12 @@ import { candidateFeeds } from './samples/index.ts';
 
 type Compiler = (model: Model, options: CompileOptions) => Promise<Runner>;
 
+/** The state is seeded too where it may be: a saved one is mostly zeros, which hide the rounding of what multiplies it. */
+function* seededFeeds(model: Model): Generator<Feeds> {
+  if (model.kept) yield* candidateFeeds({ ...model, kept: undefined });
+  yield* candidateFeeds(model);
+}
+
 async function describeErrors(source: Model, options: BuildOptions, compiler: Compiler, feeds?: Feeds) {
   const { precision, signal, limits, maxSteps } = options;
   const common = { signal, limits, maxSteps, accept: options.accept };
@@ -25,7 +31,7 @@ async function describeErrors(source: Model, options: BuildOptions, compiler: Co
     const rounded = await compileOrDefer(model, async (each) =>
       held(await compiler(each, { ...common, target, precision })),
     );
-    const errors = await outputErrors(source, feeds ? [feeds] : candidateFeeds(source), async (all) => [
+    const errors = await outputErrors(source, feeds ? [feeds] : seededFeeds(source), async (all) => [
       await exact(all),
       await rounded(all),
     ]);

@@ -23,7 +23,7 @@ import { factorFourier } from '../compile/legalize/fourier.ts';
 import { groupNormRules } from '../compile/legalize/group-norms.ts';
 import { HalfChains, roundInPlace } from '../compile/legalize/halves.ts';
 import { integerPasses, mergeOffsets } from '../compile/legalize/integers/index.ts';
-import { joinWeights } from '../compile/legalize/joined-weights.ts';
+import { joinEncoded } from '../compile/legalize/joined-weights.ts';
 import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
 import { type Precision, precisionRules } from '../compile/legalize/precision.ts';
@@ -106,7 +106,7 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     canonicalize([widenRoundedFunctions, ...groupNormRules]),
     // Firmware expects the very integers that its model was tested with.
     ...integerPasses(machine, { exact: options.target === 'c' }),
-    legalizing([...encodingRules(halves), joinWeights]),
+    legalizing([...encodingRules(halves), joinEncoded]),
     hoistPerStepWork,
     findAttention,
     canonicalize([

@@ -55,6 +55,13 @@ const CASES = [
     136 * 64,
     17,
   ],
+  [
+    '%x: float32[T, N, 40]',
+    `${dequantized('uint8', [2, 120, 40], [2], ', axis=0').replace('%w', '%r')} ${dequantized('int8', [2, 120, 40], [120], ', axis=1')}
+     %y, %last = GRU(%x, %w, %r, hidden_size=40, direction="bidirectional")`,
+    4 * 120 * 40,
+    11,
+  ],
   // Scales that change along the depth, or across a block of columns, are applied ahead.
   ['%x: float32[N, 67]', `${dequantized('int8', [67, 64], [67], ', axis=0')} MatMul(%x, %w)`, 67 * 64, 33],
   [

@@ -2,10 +2,13 @@
 import { describe, expect, test, vi } from 'vitest';
 import { handleOf } from '../../src/api/handles.ts';
 import { cBackend } from '../../src/backend/c/backend.ts';
+import { Tensor } from '../../src/base/tensor.ts';
 import { compile } from '../../src/node/compile.ts';
 import { compile as compileHandle } from '../../src/node/index.ts';
 import { build, toProgram } from '../../src/pipelines/compile.ts';
+
 import { describeWithCompiler } from '../backend/native/support.ts';
+import { streamed } from '../streaming/support.ts';
 import { buildDriver } from '../support/c-driver.mjs';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';
@@ -57,6 +60,26 @@ test('the error is reported', async () => {
   expect(code).toBe('precision-error');
   // bfloat16 has eight bits, and so rounds by about a 600th.
   expect(message).toMatch(/on seeded inputs: 'y0' 0\.1\d%, at most 0\.00/);
+});
+
+test('the error is reported for a model that keeps state, though that starts as zeros', async () => {
+  const cell = modelFrom(
+    '%x: float32[1, 64], %h: float32[1, 64]',
+    `%p = MatMul(%h, ${weights(64, 64)}) %y = Add(%p, %x) %next = Tanh(%y) return %y, %next`,
+  );
+  const kept = [{ input: 1, output: 1, initial: Tensor.zeros('float32', [1, 64]) }];
+  const onWarning = vi.fn();
+  await compileHandle(handleOf({ ...cell, kept }), { precision: 'bfloat16', onWarning });
+  expect(onWarning.mock.calls[0][0]).toMatch(/on seeded inputs: 'y0' 0\.\d+%, at most [\d.]+$/);
+});
+
+test('a stream rounds as the whole sequence does', async () => {
+  const filter = ['%x: float32[1, 40, T]', `Conv(%x, ${weights(40, 40, 3)}, pads=[2, 0])`];
+  const whole = modelFrom(...filter);
+  const options = { precision: 'bfloat16' };
+  const feeds = feedsOf(whole, argumentsFor(whole.graph, { T: 9 }));
+  const stream = (await compile(await streamed(...filter), options)).createStream();
+  expectClose(stream.push(feeds).y0, (await compile(whole, options)).run(feeds).y0, { atol: 1e-5 });
 });
 
 test('whole numbers are not rounded', async () => {

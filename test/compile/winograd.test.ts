@@ -61,7 +61,8 @@ test('encoded weights stay so', () => {
   expect(toProgram(modelFrom(params, nodes)).weights.bytes).toBeLessThan(1.1 * 88 * 96 * 9);
 });
 
-const IMAGE = '%x: float32[1, 32, 18, 18]';
+/** Its last patches are cut short, whatever their size. */
+const IMAGE = '%x: float32[1, 32, 17, 17]';
 const convolutionBy = (weights) => modelFrom(IMAGE, `Conv(%x, ${weights}, pads=[1, 1, 1, 1])`);
 const LEARNT = convolutionBy('random[32, 32, 3, 3]');
 
@@ -81,7 +82,7 @@ test('its rounding is that of float32', async () => {
 test.each([Number.NaN, Infinity, -Infinity, 3e38, -1e12, -1e9, 1e6, 65535])(
   'an input of %d is in just the results that it reaches',
   async (value) => {
-    for (const at of [0, 5 * 18 + 6, 32 * 18 * 18 - 1]) {
+    for (const at of [0, 5 * 17 + 6, 32 * 17 * 17 - 1]) {
       const [actual, exact] = await resultsFor((data) => data.fill(value, at, at + 1));
       const isClose = (result, i) =>
         Object.is(result, exact[i]) || Math.abs(result / exact[i] - 1) < 1e-5 || Math.abs(result - exact[i]) < 1e-4;
@@ -90,7 +91,7 @@ test.each([Number.NaN, Infinity, -Infinity, 3e38, -1e12, -1e9, 1e6, 65535])(
   },
 );
 
-test('inputs that are all large need no plain product, and round no worse for it', async () => {
+test('inputs that are all large need no plain product, which would give other bits', async () => {
   const [small] = await resultsFor(() => {});
   const [large] = await resultsFor((data) => data.set(data.map((value) => value * 2 ** 20)));
   expect(large).toEqual(small.map((value) => value * 2 ** 20));

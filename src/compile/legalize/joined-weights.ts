@@ -1,5 +1,5 @@
-// Encoded weights that a model joins, such as the gates of a recurrent cell, are joined as they are held. Each keeps its
-// own scales.
+// Encoded weights that a model joins or picks from, such as a recurrent cell's gates and directions, stay encoded. Each
+// keeps its own scale.
 import { range } from '../../base/arrays.ts';
 import { type Encoded, inNumbers } from '../../base/encoded.ts';
 import { aroundAxis, stridedOffsets, stridesOf } from '../../base/indexing.ts';
@@ -64,8 +64,8 @@ function condensed(levels: Tensor, scales: Tensor, zeros: Tensor): Quantization<
   };
 }
 
-export const joinWeights = defineRule('join-weights', ops.Concat, ({ operands, output }, b) => {
-  const sources = operands.map(sourceOf);
+export const joinEncoded = defineRule('join-encoded', [ops.Concat, ops.Gather], ({ op, operands, output }, b) => {
+  const sources = (op === ops.Concat ? operands : [output]).map(sourceOf);
   const dtype = sources[0]?.levels.dtype;
   if (!dtype || !sources.every((source) => source?.levels.dtype === dtype) || output.shape.includes(0))
     return undefined;

@@ -194,7 +194,7 @@ class WinogradEmitter {
     );
     const giveUp = () => code.store(this.#needsPlain, e.size(1));
     code.if(e.not(e.eq(sumOfLanes(code, witness), 0)), () =>
-      code.repeat(count, (i) => ifUntrusted(this.#winograd, sliceOf(this.#products, i), giveUp)),
+      code.repeat(count, (i) => ifUntrusted(this.#winograd, dim.add(first, i), sliceOf(this.#products, i), giveUp)),
     );
   }
 }

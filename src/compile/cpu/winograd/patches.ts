@@ -187,22 +187,20 @@ export function finishPatch(winograd: Winograd, patch: Dim, panel: Dim, products
 }
 
 /** Runs `then` where a finished patch has a sum that is not finite, or one whose rounding would show in another. */
-export function ifUntrusted({ gemm, plan }: Winograd, products: View, then: () => void): void {
+export function ifUntrusted(winograd: Winograd, patch: Dim, products: View, then: () => void): void {
+  const { gemm, plan } = winograd;
   const { code, machine } = gemm;
   const largest = code.variable(e.literal('float32', 0));
   const least = code.variable(e.literal('float32', Infinity));
-  code.forEach(
-    plan.axes.map(({ outputs }) => outputs),
-    (position) => {
-      const sizes = range(plan.tile.vectors).map((vector) => {
-        const cell = accessAt(products, [flatten(position, pointsOf(plan)), vector * machine.lanes]);
-        return e.abs(e.load(cell, machine.lanes));
-      });
-      const size = code.variable(e.mul(sumOfLanes(code, sizes.reduce(e.add)), 1 / (sizes.length * machine.lanes)));
-      code.assign(largest, e.max(largest, size));
-      code.assign(least, e.min(least, size));
-    },
-  );
+  code.forEach(placeOf(winograd, patch).counts, (position) => {
+    const sizes = range(plan.tile.vectors).map((vector) => {
+      const cell = accessAt(products, [flatten(position, pointsOf(plan)), vector * machine.lanes]);
+      return e.abs(e.load(cell, machine.lanes));
+    });
+    const size = code.variable(e.mul(sumOfLanes(code, sizes.reduce(e.add)), 1 / (sizes.length * machine.lanes)));
+    code.assign(largest, e.max(largest, size));
+    code.assign(least, e.min(least, size));
+  });
   code.if(e.not(e.lt(largest, e.mul(e.max(least, 1), MAX_CONTRAST))), then);
 }
 

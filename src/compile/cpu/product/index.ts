@@ -35,6 +35,8 @@ const BLOCK_SHARE = 1 / 2;
 /** In a block. With fewer, each panel would be read too often. */
 const FEWEST_TILES = 16;
 const MOST_TILES = 64;
+/** In a tile. With fewer, each fused multiply-add would wait for the one before. */
+const FEWEST_SUMS = 4;
 
 /** Weights that are no larger stay in the nearest cache, in whichever order they are read. */
 const NEAREST_CACHE_BYTES = 2 ** 15;
@@ -119,8 +121,10 @@ function nextPanels(
 }
 
 /** How wide a tile of this height has registers for. One that decodes holds words, and often partial sums too. */
-const vectorsFor = ({ machine, encoded }: Gemm, height: number): number =>
-  machine.vectorsFor(height) / (encoded ? 2 : 1);
+function vectorsFor({ machine, encoded }: Gemm, height: number): number {
+  const plain = machine.vectorsFor(height);
+  return encoded ? Math.max(plain / 2, FEWEST_SUMS / height) : plain;
+}
 
 /** Some rows, across all the columns. */
 function coverRows(gemm: Gemm, batch: Index, first: Dim, height: number): void {

@@ -13,7 +13,7 @@ import { onnxruntimeTimer, race, timerFor } from './timing.mjs';
 
 // Loaded in the same way, onnxruntime's two packages would share one backend.
 const require = createRequire(import.meta.url);
-const importWeb = () => import(pathToFileURL(require.resolve('onnxruntime-web').replace(/\.js$/, '.mjs')));
+export const importWeb = () => import(pathToFileURL(require.resolve('onnxruntime-web').replace(/\.js$/, '.mjs')));
 
 /** A timer for a runtime in a process of its own, unless that cannot run the model. */
 async function pythonTimer(runtime, { folder, feeds, threads, isTflite }) {

@@ -11,9 +11,9 @@ const next = seededStream(1);
 /** In [-1, 1). */
 const random = () => 2 * next() - 1;
 
-const weights = (dims, fan = dims[0]) => Tensor.generate('float32', dims, () => random() / Math.sqrt(fan));
+export const weights = (dims, fan = dims[0]) => Tensor.generate('float32', dims, () => random() / Math.sqrt(fan));
 
-function model(shapes, build) {
+export function model(shapes, build) {
   const b = new Builder();
   const params = Object.entries(shapes).map(([name, shape]) => b.region.addParam(tensorType('float32', shape), name));
   setResults(b.region, [build(b, ...params)].flat());

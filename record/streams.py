@@ -6,10 +6,10 @@ It needs torch, onnx, onnxscript and transformers. What is tested is how each sp
 import math
 import sys
 
-import onnx
 import torch
 import transformers
 from case import fresh_folder, write_case
+from onnx_notes import drop_notes
 from torch import nn
 
 ORACLE = f"PyTorch {torch.__version__}"
@@ -134,14 +134,7 @@ def export(model, feeds, path, dynamo):
     else:
         how = {"dynamic_axes": {name: {0: "batch", 1: "time"} for name in feeds}}
     torch.onnx.export(model, tuple(feeds.values()), path, dynamo=dynamo, **names, **how)
-    # The exporter's notes hold the paths of its sources.
-    written = onnx.load(path)
-    graph = written.graph
-    for part in [graph, *graph.node, *graph.input, *graph.output, *graph.initializer]:
-        part.ClearField("metadata_props")
-        part.ClearField("doc_string")
-    graph.ClearField("value_info")
-    onnx.save(written, path)
+    drop_notes(path)
 
 
 for name in sys.argv[1:] or CASES:

@@ -5,6 +5,7 @@ import type * as dim from '../dim/index.ts';
 import type { Region } from '../ir/graph.ts';
 import { type Node, producerOf, type Value } from '../ir/graph.ts';
 import type { Op } from '../ir/op.ts';
+import { shapeOf, type TensorType } from '../ir/types.ts';
 import * as ops from '../ops/index.ts';
 
 /** The node that makes a value, if it is of that operator and would go with the value's one user. */
@@ -77,6 +78,16 @@ export function successors(user: Node, operand: Value): readonly Value[] {
 export function dimIn(value: Value | undefined): dim.Dim | undefined {
   const contents = value?.type.kind === 'tensor' ? value.type.contents : undefined;
   return contents?.length === 1 ? contents[0] : undefined;
+}
+
+/** What a Slice takes of one axis. */
+export function takenOf(
+  slice: Node<unknown>,
+  axis: number,
+  typeOf = (value: Value): TensorType => value.tensor,
+): ops.AxisSlice | undefined {
+  const [x, starts, ends, axes, steps] = slice.inputs.map((input) => input && typeOf(input));
+  return x && starts && ends && ops.resolveSlice(shapeOf(x), [starts, ends, axes, steps])?.[axis];
 }
 
 /** The one axis of which a Slice does not take everything in order, and what it takes of that. */

@@ -8,6 +8,7 @@ import { sameName } from '../base/text.ts';
 import * as dim from '../dim/index.ts';
 import type { SessionOptions, ShapeSpec } from '../import/common/options.ts';
 import type { Model } from '../ir/model.ts';
+import { isUnrolled } from '../passes/loops/index.ts';
 import * as streaming from '../passes/streaming/index.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { isByHand } from '../passes/streaming/options.ts';
@@ -41,7 +42,8 @@ const mapShapes = (shapes: InputFacts['shapes'] = {}, change: (shape: ShapeSpec,
 /** Finds the time axes of a model whose sizes are open, and parts what the user says of them from the other facts. */
 function separateChunk(open: Model, options: Options, rewriter: Rewriter): { chunk?: FixedChunk; facts: InputFacts } {
   const { shapes = {}, dims = {}, pins } = options;
-  const axes = [...streaming.timeAxesOf(streaming.simplified(open, rewriter), options)].map(([input, axis]) => {
+  const whole = streaming.simplified(open, rewriter);
+  const axes = [...streaming.timeAxesOf(whole, options)].map(([input, axis]) => {
     const { name } = open.inputs[input];
     const extent = open.graph.params[input].shape[axis];
     const symbol = dim.asSymbol(extent)?.name ?? '';
@@ -51,7 +53,7 @@ function separateChunk(open: Model, options: Options, rewriter: Rewriter): { chu
     return { axis, name, symbol, length: typeof extent === 'number' ? undefined : length };
   });
   const length = axes.map((each) => each.length).find(isDefined);
-  if (length === undefined) return { facts: { shapes, dims, pins } };
+  if (length === undefined || isUnrolled(whole.graph, length)) return { facts: { shapes, dims, pins } };
   const isTime = (key: string, i: number) => axes.some(({ name, axis }) => axis === i && sameName(name, key));
   return {
     chunk: { length, timeAxes: Object.fromEntries(axes.map(({ name, axis }) => [name, axis])) },

@@ -92,7 +92,7 @@ export const CumProd = running(
   (a, b) => a * b,
 );
 
-function logAddExp(b: Builder, x: Value, y: Value): Value {
+export function logAddExp(b: Builder, x: Value, y: Value): Value {
   const larger = b.op(Max, [x, y]);
   const sum = b.op(Add, [larger, b.op(Log1p, [b.op(Exp, [b.op(Sub, [b.op(Min, [x, y]), larger])])])]);
   return b.op(Where, [b.op(Less, [b.op(Abs, [larger]), Infinity]), sum, larger]);

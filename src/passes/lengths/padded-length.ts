@@ -7,7 +7,7 @@ import * as ops from '../../ops/index.ts';
 import { floatOf } from '../../ops/quantized/index.ts';
 import { carriedAxis } from '../axes.ts';
 import { isZeros } from '../facts.ts';
-import { takenOf } from '../streaming/trace.ts';
+import { takenOf } from '../match.ts';
 import { MEANS, NEUTRAL } from './row-ends.ts';
 
 /** The symbols that the padded length is made of. */

@@ -17,9 +17,8 @@ import {
 } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { type WindowAttrs, windowAxes } from '../../ops/nn/window.ts';
-import { dimIn } from '../match.ts';
+import { dimIn, takenOf } from '../match.ts';
 import { longSize, WINDOWS } from '../streaming/axes.ts';
-import { takenOf } from '../streaming/trace.ts';
 
 export function refuse(node: Node<unknown>, reason: string, hint?: string): never {
   return fail('unsupported', `cannot honour the lengths, since ${reason}`, { node: node.sources[0], hint });

@@ -1,6 +1,7 @@
 import type { Rule } from '../../rewrite/rule.ts';
 import { assertInsteadOfBranch } from '../simplify/assertions.ts';
 import { countingRules } from './counted/counting.ts';
+import { countUntilFinished } from './counted/finished.ts';
 import { narrowCollected } from './counted/narrowing.ts';
 import { cancelReversals, reverseScan } from './counted/reversal.ts';
 import { dropShortcut } from './counted/shortcuts.ts';
@@ -8,7 +9,7 @@ import { whileToScan } from './counted/to-scan.ts';
 import { hoistInvariants } from './hoist/invariants.ts';
 import { dropIdleLoop, inlineOneStepWhile } from './legalize/unroll.ts';
 import { collectListWrites } from './lists/collecting.ts';
-import { collectRowWrites } from './lists/row-writes.ts';
+import { collectRowWrites, joinRowWrites } from './lists/row-writes.ts';
 import { staticListRules } from './lists/static.ts';
 import { listViewRules } from './lists/views.ts';
 import { tidyingRules } from './tidy.ts';
@@ -27,10 +28,12 @@ export const regionRules: readonly Rule[] = [
 export const loopRules: readonly Rule[] = [
   ...regionRules,
   ...countingRules,
+  countUntilFinished,
   dropShortcut,
   collectListWrites,
   whileToScan,
   collectRowWrites,
+  joinRowWrites,
   narrowCollected,
   inlineOneStepWhile,
   reverseScan,

@@ -8,6 +8,7 @@ import type { Rule } from '../../rewrite/rule.ts';
 import type { Assumptions } from '../assumptions.ts';
 import { perStepRules } from '../loops/index.ts';
 import { joinDirections, mergeDirections, orderJoined, turnDirection, undoReversal } from './directions.ts';
+import { batchMapped } from './disguises.ts';
 import { dropRepadding, runAllSteps, takeLastState } from './lengths.ts';
 import { raiseScan, whyNotRaised } from './raise.ts';
 
@@ -31,7 +32,7 @@ const whenChanged =
 /** `tidy` is the pipeline's simplification, which runs between the stages and after them. */
 export function raiseRecurrences(tidy: Pass, options: Assumptions = {}): Pass {
   const stage = (...rules: Rule[]) => untilStable([whenChanged(canonicalize(rules), [tidy])]);
-  const raise = stage(raiseScan(options), runAllSteps);
+  const raise = stage(raiseScan(options), runAllSteps, batchMapped);
   const stages = [
     raise,
     // A step may also look up, normalise or classify, and be a cell once that work has left it.

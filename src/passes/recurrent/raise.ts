@@ -2,7 +2,7 @@
 
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { isUsed, type Value } from '../../ir/graph.ts';
+import { isUsed, type Node, type Value } from '../../ir/graph.ts';
 import { Refusal, refuse } from '../../ir/op.ts';
 import { numbersIn } from '../../ir/types.ts';
 import { lengthsOfMask, sizeOf, vectorOf } from '../../ops/build/index.ts';
@@ -10,6 +10,8 @@ import * as ops from '../../ops/index.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import type { Assumptions } from '../assumptions.ts';
+import { copyOf, rebuild, scanLoop } from '../loops/loop.ts';
+import { undisguised } from './disguises.ts';
 import { Emitter } from './emit.ts';
 import { boundedLengths } from './lengths.ts';
 import { cellOperands } from './operands.ts';
@@ -54,7 +56,7 @@ class Raiser {
   results(): (Value | undefined)[] {
     const { step, state, outputs } = this.#found;
     const finals = step.parts.state.map(({ output }, index) => {
-      if (!isUsed(output)) return undefined;
+      if (!step.isWanted(output)) return undefined;
       const pieces = state.filter((piece) => piece.index === index);
       const parts = pieces.map((piece) => ({ columns: piece.before.columns, rows: this.#final(piece) }));
       return this.#b.op(ops.Squeeze, [this.#emit.assemble(pieces[0].before, parts), [0]]);
@@ -140,15 +142,35 @@ class Raiser {
   }
 }
 
+/** Builds the operators for `scan` just before `before`. */
+function raised(
+  b: Builder,
+  scan: ops.ScanNode,
+  before: ops.ScanNode,
+  isWanted: ScanBody['isWanted'],
+  options: Assumptions,
+) {
+  const found = recognise(new ScanBody(scan, isWanted), options);
+  const last = before.previous;
+  const raiser = new Raiser(b, found);
+  const results = raiser.results();
+  const added = new Set<Node>();
+  for (let node = before.previous; node && node !== last; node = node.previous) added.add(node);
+  checkSteps(found, raiser.layers, added);
+  return results;
+}
+
 export const raiseScan = (options: Assumptions = {}): Rule =>
   defineRule('raise-scan', ops.Scan, (scan, b) =>
     attempt(() => {
-      const found = recognise(new ScanBody(scan), options);
-      const first = scan.previous;
-      const raiser = new Raiser(b, found);
-      const results = raiser.results();
-      checkSteps(found, raiser.layers, first);
-      return results;
+      const loop = scanLoop(scan);
+      const plain = undisguised(loop, b);
+      if (plain === loop || plain.state.length === 0) return raised(b, scan, scan, isUsed, options);
+      const copies = rebuild(b, plain);
+      const copy = copyOf(copies, plain.state[0].output).producer as ops.ScanNode;
+      const wanted = new Set(scan.outputs.filter(isUsed).map((output) => copies.get(output)));
+      const results = raised(b, copy, scan, (output) => wanted.has(output), options);
+      return scan.outputs.map((output) => results[copy.outputs.indexOf(copies.get(output) as Value)]);
     }),
   );
 

@@ -3,7 +3,6 @@ import { range } from '../../base/arrays.ts';
 import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import type { Value } from '../../ir/graph.ts';
-import { isUsed } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import { cellStateBound } from '../../ops/index.ts';
 import type { Assumptions } from '../assumptions.ts';
@@ -178,7 +177,7 @@ function readStep(step: ScanBody, layoutOf: (value: Value) => Layout, options: A
     return held ?? (sums.isStateful(sum) ? reject('what a masked step gives depends on the state') : sum);
   };
   const outputs = step.parts.collected.map(({ result, output }) =>
-    (isUsed(output) ? evaluator.pieces(whole(layoutOf(result))) : []).map(({ place, reading }) => {
+    (step.isWanted(output) ? evaluator.pieces(whole(layoutOf(result))) : []).map(({ place, reading }) => {
       if (sums.isStateful(reading))
         reject('it collects a value from inside the cell, where the operator gives only the hidden state');
       return { place, running: reading, ended: mask && ended(place, reading) };

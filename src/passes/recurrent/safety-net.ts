@@ -175,10 +175,8 @@ function workOf({ node }: Layer): number {
   return x[1] * (product(w) + product(r));
 }
 
-/** Gives up unless `layers`, which were added to the graph after `last`, take the step that the loop does. */
-export function checkSteps(found: Recognition, layers: readonly Layer[], last: Node | undefined): void {
-  const added = new Set<Node>();
-  for (let node = found.step.scan.previous; node && node !== last; node = node.previous) added.add(node);
+/** Gives up unless `layers`, which are among the nodes that were `added`, take the step that the loop does. */
+export function checkSteps(found: Recognition, layers: readonly Layer[], added: ReadonlySet<Node>): void {
   const fixed = new Map<Value, Tensor>();
   try {
     for (const scale of sum(layers.map(workOf)) > MUCH_WORK ? [1] : SCALES)

@@ -13,11 +13,13 @@ import * as ops from '../../ops/index.ts';
 import { canonicalize } from '../../rewrite/canonicalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
 import { defineRule } from '../../rewrite/rule.ts';
+import { anyIndex, elementAt, type Index, integerIn, offsetOf } from '../elements.ts';
 import { soleSlicedAxis } from '../match.ts';
 import { LONG, leastPassing } from './axes.ts';
-import { anyIndex, elementAt, type Index, integerIn, offsetOf } from './elements.ts';
 import { floatSizeRules } from './float-sizes.ts';
+import { runningSumRules } from './running-sums.ts';
 import type { TimeAxes } from './time-axis.ts';
+import { trace } from './trace.ts';
 
 /** `table[:length]` stops at the table's end, where a stream has to fail. */
 const gatherFromTable = (time: dim.Dim) =>
@@ -140,6 +142,8 @@ export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter): Pre
   const model = cloneModel(source);
   const { graph } = model;
   const declared = graph.params.map(({ type }) => type);
+  const seeds = new Map([...axes].map(([input, axis]) => [graph.params[input], axis]));
+  rewriter.run(graph, [canonicalize(runningSumRules(trace(graph, seeds)))]);
   let shortest = 0;
   for (let needed = 1; needed > shortest && needed < Infinity; ) {
     shortest = needed;

@@ -1,10 +1,10 @@
 // Follows an axis of the inputs through a graph, to see what runs along it.
 
 import type { Node, Region, Value } from '../../ir/graph.ts';
-import { shapeOf, type TensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { floatOf } from '../../ops/quantized/index.ts';
 import { carriedAxis } from '../axes.ts';
+import { takenOf } from '../match.ts';
 import { plainAxis, regroups, reshapedAxis, slides, type TracedAxis } from './axes.ts';
 
 export interface Trace {
@@ -38,15 +38,6 @@ function passedOn(node: Node, operand: number, traced: TracedAxis): TracedAxis |
   if (operand > 0 || before[traced.axis] !== after[axis]) return undefined;
   if (node.op === ops.Slice) return takenOf(node, axis)?.step === 1 ? traced : undefined;
   return [ops.Pad, ops.Resize, ops.Expand].some((op) => node.op === op) ? { ...traced, axis } : undefined;
-}
-
-export function takenOf(
-  slice: Node<unknown>,
-  axis: number,
-  typeOf = (value: Value): TensorType => value.tensor,
-): ops.AxisSlice | undefined {
-  const [x, starts, ends, axes, steps] = slice.inputs.map((input) => input && typeOf(input));
-  return x && starts && ends && ops.resolveSlice(shapeOf(x), [starts, ends, axes, steps])?.[axis];
 }
 
 export function trace(graph: Region, seeds: ReadonlyMap<Value, number>): Trace {

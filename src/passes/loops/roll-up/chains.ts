@@ -8,17 +8,19 @@ import { dependents, sameShape } from '../../match.ts';
 
 export const MIN_STEPS = 3;
 /** Matching recurses over a step, so its size is bounded. No cell comes near. */
-const MAX_STEP_NODES = 500;
+export const MAX_STEP_NODES = 500;
 
 const PRODUCTS: ReadonlySet<AnyOp> = new Set<AnyOp>([ops.MatMul, ops.Gemm, ops.Conv, ops.ConvTranspose, ops.Einsum]);
 
 /** The last step of a chain, which serves as the pattern for all. */
 export interface Pattern {
-  /** In order. All depend on the state, and the next state depends on all. */
+  /** In order. */
   readonly nodes: readonly Node[];
   readonly state: readonly { readonly before: Value; readonly after: Value }[];
   /** The other values that the nodes read: weights, and the inputs of the step. */
   readonly leaves: readonly Value[];
+  /** What each step gives besides its state, where the nodes make that too. The last is the pattern's own. */
+  readonly readouts?: readonly Value[];
 }
 
 const isRanked = ({ type }: Value): boolean => type.kind === 'tensor' && type.shape !== undefined;

@@ -1,4 +1,4 @@
-// A chain of identical steps that share weights becomes a Scan.
+// A chain of identical steps becomes a Scan.
 import { complete, range, sum } from '../../../base/arrays.ts';
 import { isFloat } from '../../../base/dtype.ts';
 import * as dim from '../../../dim/index.ts';
@@ -16,6 +16,7 @@ import { type Blanking, blankedIn, blankingOf, completeLastStep } from '../count
 import { shapeBefore } from '../lists/sizes.ts';
 import type { Copies } from '../loop.ts';
 import { chainsOf, lastStepOf, MIN_STEPS, type Pattern, sharedProducts } from './chains.ts';
+import { meetingsIn, positionsIn, widenings } from './cuts.ts';
 import { Stacker, type Stacking } from './stacking.ts';
 import { matchSteps, type StepMatch } from './step-matching.ts';
 
@@ -106,10 +107,23 @@ function buildRolled(
   });
 }
 
+type Wanted = (pattern: Pattern, roll: Roll) => boolean;
+
+/** Fewer steps than this that give only their last state are a formula, such as a sum of channels. */
+const LONG_CHAIN = 8;
+
+/** Steps that share no product are worth a Scan only if they plainly walk along their inputs. */
+const walksSequences: Wanted = (pattern, roll) =>
+  roll.steps.length > MIN_STEPS &&
+  total(roll, 'joins') === 0 &&
+  (pattern.readouts
+    ? pattern.readouts.length === roll.steps.length
+    : roll.steps.length >= LONG_CHAIN || readOutside(pattern, roll.steps).length > 0);
+
 /** Builds the Scan before `last`, which no node of the pattern follows, and moves after it all that reads its results. */
-function rollChain(pattern: Pattern, last: Node, b: Builder): Outcome {
+function rollChain(pattern: Pattern, last: Node, b: Builder, isWanted: Wanted): Outcome {
   const roll = chooseRoll(pattern);
-  if (!roll) return undefined;
+  if (!roll || !isWanted(pattern, roll)) return undefined;
   const { steps, reverse } = roll;
   // What a masked step computes and throws away must not leave the Scan, or it could be no operator.
   const blankings = readOutside(pattern, steps).flatMap((value) => blankingOf(value, steps, roll.inputs) ?? []);
@@ -161,24 +175,52 @@ const joinSteps = defineRule('join-steps', ops.Concat, (node, b) => {
   return undefined;
 });
 
-function rollRegion(region: Region, rewriter: Rewriter): void {
-  for (const node of region.nodes()) for (const inner of node.regions) rollRegion(inner, rewriter);
-  for (const group of sharedProducts(region)) {
+const attemptRoll = (
+  rewriter: Rewriter,
+  pattern: Pattern,
+  last = pattern.nodes[pattern.nodes.length - 1],
+  isWanted: Wanted = () => true,
+) =>
+  rewriter.attempt(
+    defineRule('roll-up', 'any', (node, b) => rollChain(pattern, node, b, isWanted)),
+    last,
+  );
+
+/** Each chain among some groups of like nodes, with its last step. Rolling one up may take others with it. */
+function* chainsAmong(groups: readonly Node[][]): Generator<{ chain: Node[]; found: Pattern }> {
+  for (const group of groups) {
     const live = group.filter((node) => !node.erased);
     for (const chain of live.length >= MIN_STEPS ? chainsOf(live) : []) {
       const found = chain.some((node) => node.erased) ? undefined : lastStepOf(chain);
-      if (!found?.state.length) continue;
-      const anchor = completeLastStep(found);
-      const completed = anchor && lastStepOf(chain);
-      const roll = (pattern: Pattern, last: Node) =>
-        rewriter.attempt(
-          defineRule('roll-up', 'any', (node, b) => rollChain(pattern, node, b)),
-          last,
-        );
-      const isRolled = (completed && roll(completed, anchor)) || roll(found, found.nodes[found.nodes.length - 1]);
-      if (isRolled || anchor) eraseDeadNodes(region);
+      if (found?.state.length) yield { chain, found };
     }
   }
+}
+
+function rollByProducts(region: Region, rewriter: Rewriter): void {
+  for (const { chain, found } of chainsAmong(sharedProducts(region))) {
+    const anchor = completeLastStep(found);
+    const completed = anchor && lastStepOf(chain);
+    const isRolled = (completed && attemptRoll(rewriter, completed, anchor)) || attemptRoll(rewriter, found);
+    if (isRolled || anchor) eraseDeadNodes(region);
+  }
+}
+
+function rollByCuts(region: Region, rewriter: Rewriter): void {
+  let positions = positionsIn(region);
+  for (const { found } of chainsAmong(meetingsIn(region, positions))) {
+    if (!widenings(found, positions).some((pattern) => attemptRoll(rewriter, pattern, undefined, walksSequences)))
+      continue;
+    eraseDeadNodes(region);
+    // A layer above may now read the rows of the Scan.
+    positions = positionsIn(region);
+  }
+}
+
+function rollRegion(region: Region, rewriter: Rewriter): void {
+  for (const node of region.nodes()) for (const inner of node.regions) rollRegion(inner, rewriter);
+  rollByProducts(region, rewriter);
+  rollByCuts(region, rewriter);
 }
 
 /** Expects a graph whose equal constants have been merged. `tidy` runs afterwards, if anything was rolled. */

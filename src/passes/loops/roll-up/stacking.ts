@@ -2,16 +2,16 @@
 import { complete, sameItems, sum } from '../../../base/arrays.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
-import { producerOf, type Value } from '../../../ir/graph.ts';
-import { numberIn } from '../../../ir/types.ts';
+import type { Value } from '../../../ir/graph.ts';
 import { moveAxis, reversed, sizeOf, sliceAxis, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { sameValue } from '../../facts.ts';
 import { sameShape } from '../../match.ts';
-import { type Span, spanOf } from '../../simplify/slices.ts';
+import type { Span } from '../../simplify/slices.ts';
 import { batchingOf } from '../hoist/batching.ts';
 import { stacked } from '../lists/static.ts';
 import { alike } from './chains.ts';
+import { cutOf } from './cuts.ts';
 
 export interface Stacking {
   /** How many Concats of single steps it takes, and how many reversals. */
@@ -23,19 +23,6 @@ export interface Stacking {
 }
 
 const MAX_DEPTH = 16;
-
-/** Where in another tensor a value lies. A Gather of a scalar index drops the axis too. */
-function cutOf(value: Value): Span | undefined {
-  const gather = producerOf(value, ops.Gather);
-  if (!gather) return spanOf(value);
-  const [x, indices] = gather.operands;
-  const { axis } = gather.attrs;
-  const index = numberIn(indices.tensor);
-  if (index === undefined || !x.tensor.shape || indices.rank > 1) return undefined;
-  const start = index < 0 ? dim.add(x.shape[axis], index) : index;
-  // Past the end a Gather fails, and a Slice would not.
-  return dim.provedAtMost(0, start) && dim.provedLess(start, x.shape[axis]) ? { x, axis, start, length: 1 } : undefined;
-}
 
 function fromCuts(values: readonly Value[]): Stacking | undefined {
   const cuts = complete(values.map(cutOf));

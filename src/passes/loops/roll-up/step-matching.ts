@@ -73,10 +73,13 @@ class Matcher {
     this.#tries = TRIES_PER_NODE * pattern.nodes.length;
   }
 
-  matches(next: StepMatch): boolean {
-    const { state, leaves } = this.#pattern;
+  /** `later` counts the steps after this one, the first of which is `next`. */
+  matches(next: StepMatch, later: number): boolean {
+    const { state, leaves, readouts } = this.#pattern;
+    const readout = readouts?.at(-1 - later);
     return (
       state.every(({ before, after }) => this.#match(after, next.get(before) as Value, false)) &&
+      (!readouts || (readout !== undefined && this.#match(readouts[readouts.length - 1], readout, false))) &&
       leaves.every((leaf) => this.found.has(leaf) || this.#invariants.has(leaf)) &&
       this.#foldsAgree()
     );
@@ -193,7 +196,7 @@ export function matchSteps(pattern: Pattern): Steps {
   let invariants = new Set<Value>();
   const addStep = (folding: Folding): boolean => {
     const matcher = new Matcher(pattern, invariants, folding);
-    return matcher.matches(steps[steps.length - 1]) && steps.push(matcher.found) > 0;
+    return matcher.matches(steps[steps.length - 1], steps.length) && steps.push(matcher.found) > 0;
   };
   if (addStep('none')) invariants = new Set(leaves.filter((leaf) => sameValue(leaf, steps[1].get(leaf) as Value)));
   while (addStep('none'));

@@ -21,12 +21,15 @@ const COPIES: readonly AnyOp[] = [
 export class ScanBody {
   readonly scan: ops.ScanNode;
   readonly parts: ReturnType<typeof ops.scanParts>;
+  /** Whether anything reads a result of the Scan, or of the one that it is a trial copy of. */
+  readonly isWanted: (output: Value) => boolean;
   readonly #operands: Map<Value, Value>;
   /** The values of the body that may differ between steps. */
   readonly #changing: Set<Value>;
   readonly #hoisted = new Map<Value, Value>();
 
-  constructor(scan: ops.ScanNode) {
+  constructor(scan: ops.ScanNode, isWanted: ScanBody['isWanted']) {
+    this.isWanted = isWanted;
     this.scan = scan;
     this.parts = ops.scanParts(scan);
     const { body, state, sliced } = this.parts;

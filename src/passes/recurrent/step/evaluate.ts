@@ -6,7 +6,7 @@ import { type AnyOp, Refusal } from '../../../ir/op.ts';
 import * as ops from '../../../ops/index.ts';
 import { attempt, reject } from './backtracking.ts';
 import type { ScanBody } from './body.ts';
-import { castCondition, type Mask, readCondition } from './masks.ts';
+import { castCondition, isDrawn, type Mask, readCondition } from './masks.ts';
 import {
   beforeMove,
   indicesOf,
@@ -147,8 +147,12 @@ export class Evaluator {
     const width = place.columns.length;
     if (!op.elementwise) reject(`its step uses ${op.name}, which no cell does`);
     if (op === ops.Where) {
-      const taken = this.#holds(repeatedFrom(place, node.input(0)), node.input(0)) ? 1 : 2;
-      return this.#sum(repeatedFrom(place, node.input(taken)));
+      const [condition, ...choices] = node.operands.map((operand) => repeatedFrom(place, operand));
+      if (isDrawn(this.#step, condition)) {
+        const flags = this.#given(this.#step.outside(condition) as Place);
+        return algebra.apply(op, attrs, [flags, ...choices.map((choice) => this.#sum(choice))], width);
+      }
+      return this.#sum(choices[this.#holds(condition, node.input(0)) ? 0 : 1]);
     }
     if (!node.operands.every(({ dtype }) => isFloat(dtype) && dtype === place.value.dtype))
       reject(`its step uses ${op.name} between element types, which no cell does`);

@@ -70,6 +70,12 @@ const oneColumn = (place: Place): Place =>
     ? { ...place, columns: [place.columns[0]] }
     : reject('it chooses between values by a condition that differs within a row');
 
+/** Whether a condition compares numbers that were drawn before the loop, as a dropout's does. It ends no row. */
+export function isDrawn(step: ScanBody, condition: Place): boolean {
+  const comparison = step.isSlice(condition.value) ? step.outside(condition)?.value.producer : undefined;
+  return comparison?.operands.some(({ producer }) => producer?.op.impure) ?? false;
+}
+
 /** The mask that a condition reads, and whether the condition is its opposite. */
 export function readCondition(step: ScanBody, condition: Place): { mask: Mask; negated: boolean } {
   const { place, negated, reversed } = originOf(step, condition);

@@ -4,8 +4,8 @@ import { Tensor } from '../../../base/tensor.ts';
 import type { Node } from '../../../ir/graph.ts';
 import { positionsAlong } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { anyIndex, elementAt } from '../../elements.ts';
 import type { Chunk } from '../chunk.ts';
-import { anyIndex, elementAt } from '../elements.ts';
 import type { Flow } from '../flow.ts';
 
 /** A ScatterND whose updates each go to their own position in time, or nothing for any other. */

@@ -16,8 +16,8 @@ import {
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { type WindowAxis, windowAxes } from '../../../ops/nn/window.ts';
+import { anyIndex, elementAt, rampOf } from '../../elements.ts';
 import type { Chunk } from '../chunk.ts';
-import { anyIndex, elementAt, rampOf } from '../elements.ts';
 import { cannotStream, type Flow, type Timed } from '../flow.ts';
 import { geometryOf, padsWith, steadyRest } from './windows.ts';
 

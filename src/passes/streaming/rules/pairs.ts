@@ -5,11 +5,10 @@ import * as dim from '../../../dim/index.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { carriedAxis, keepsElementOrder } from '../../axes.ts';
-import { isSingle } from '../../match.ts';
+import { isSingle, takenOf } from '../../match.ts';
 import { plainAxis, regroups, reshapedAxis } from '../axes.ts';
 import type { Chunk } from '../chunk.ts';
 import { cannotStream, type Flow, type Paired, Unstreamable } from '../flow.ts';
-import { takenOf } from '../trace.ts';
 
 export type Role = 'query' | 'key';
 /** One for each axis. */

@@ -1,7 +1,7 @@
 // How far from a query the keys lie that a mask lets it see.
 import * as dim from '../../../dim/index.ts';
+import { anyIndex, type Element, elementAt, isOrdinary } from '../../elements.ts';
 import { leastPassing } from '../axes.ts';
-import { anyIndex, type Element, elementAt, isOrdinary } from '../elements.ts';
 import type { Term } from './pairs.ts';
 
 /** The most positions after and before a query at which a key may count. Either may be infinite. */

@@ -5,11 +5,10 @@ import type { Node, Value } from '../../../ir/graph.ts';
 import { numbersIn } from '../../../ir/types.ts';
 import { arithmetic, sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { dimIn } from '../../match.ts';
+import { dimIn, takenOf } from '../../match.ts';
 import { LONG, reshapedAxis } from '../axes.ts';
 import type { Chunk } from '../chunk.ts';
 import { cannotStream, divideStep, END, type Flow, type Latest, type Timed } from '../flow.ts';
-import { takenOf } from '../trace.ts';
 import { slide, streamFrames } from './windows.ts';
 
 export function streamReshape(chunk: Chunk, node: Node<unknown>, given: Timed): Flow[] {

@@ -11,8 +11,8 @@ import { countTo, filled, sizeOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { type WindowAttrs, type WindowAxis, windowAxes } from '../../../ops/nn/window.ts';
 import { QuantizedConv } from '../../../ops/quantized/index.ts';
+import { elementAt, rampOf } from '../../elements.ts';
 import type { Chunk, Window } from '../chunk.ts';
-import { elementAt, rampOf } from '../elements.ts';
 import { cannotStream, type Flow, type Timed, Unstreamable } from '../flow.ts';
 
 interface PaddedWindow extends Window {

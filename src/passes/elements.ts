@@ -1,20 +1,19 @@
 // What can be proved of one element of a tensor, at an index that may be symbolic. It shows what a mask hides, and how
 // indices advance, however the model spells them.
-import { complete, getOrInsert, range } from '../../base/arrays.ts';
-import { type DType, isFloat } from '../../base/dtype.ts';
-import { isError } from '../../base/errors.ts';
-import { stridesOf } from '../../base/indexing.ts';
-import { Tensor } from '../../base/tensor.ts';
-import type { Dim } from '../../dim/index.ts';
-import * as dim from '../../dim/index.ts';
-import type { Node, Value } from '../../ir/graph.ts';
-import type { AnyOp } from '../../ir/op.ts';
-import { evaluatePartially } from '../../ir/partial.ts';
-import { constantType, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
-import * as ops from '../../ops/index.ts';
-import { keepsElementOrder } from '../axes.ts';
-import { dimIn, uniformValue } from '../match.ts';
-import { takenOf } from './trace.ts';
+import { complete, getOrInsert, range } from '../base/arrays.ts';
+import { type DType, isFloat } from '../base/dtype.ts';
+import { isError } from '../base/errors.ts';
+import { stridesOf } from '../base/indexing.ts';
+import { Tensor } from '../base/tensor.ts';
+import type { Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import type { Node, Value } from '../ir/graph.ts';
+import type { AnyOp } from '../ir/op.ts';
+import { evaluatePartially } from '../ir/partial.ts';
+import { constantType, type Shape, type TensorType, tensorType } from '../ir/types.ts';
+import * as ops from '../ops/index.ts';
+import { keepsElementOrder } from './axes.ts';
+import { dimIn, takenOf, uniformValue } from './match.ts';
 
 /** A score this low has no weight in a softmax, beside any that comes from data. It is the mildest that models use. */
 export const HIDDEN = -1e4;
@@ -86,27 +85,37 @@ interface Line {
   readonly stride: number;
 }
 
-/** A constant is understood where it counts evenly along one axis, or is the same on some diagonals of two. */
+/** What a constant holds, if it counts evenly along each of some axes. */
+function withinRamp(elementOf: (offset: number) => number, lines: readonly Line[]): Element {
+  const start = elementOf(0);
+  const slopes = lines.map(({ count, stride }) =>
+    count > 1 && elementOf(stride) !== start ? elementOf(stride) - start : 0,
+  );
+  const isEven = (k: number, offset: number, expected: number): boolean =>
+    k === lines.length
+      ? elementOf(offset) === expected
+      : range(lines[k].count).every((i) => isEven(k + 1, offset + i * lines[k].stride, expected + i * slopes[k]));
+  if (!isEven(0, 0, start)) return undefined;
+  if (slopes.every((slope) => slope === 0)) return start;
+  const ends = lines.map(({ count }, k) => start + count * slopes[k]);
+  return [start, ...slopes, ...ends].every(Number.isSafeInteger)
+    ? dim.sum([start, ...lines.map(({ at }, k) => dim.mul(at, slopes[k]))])
+    : undefined;
+}
+
+/** A constant is understood where it counts evenly, or is the same on some diagonals of two axes. */
 function withinConstant(constant: Tensor, index: Index): Element {
   const strides = stridesOf(constant.dims);
   const open = index.flatMap((at, axis) =>
     typeof at === 'number' ? [] : { at, count: constant.dims[axis], stride: strides[axis] },
   );
-  if (open.length > 2 || constant.dtype === 'string') return undefined;
+  if (constant.dtype === 'string') return undefined;
   const first = index.reduce<number>((sum, at, axis) => sum + (typeof at === 'number' ? at * strides[axis] : 0), 0);
   const values = constant.values();
   const elementOf = (offset: number) => Number(values[first + offset]);
   if (open.length === 0)
     return index.every((at, axis) => dim.provedLess(at, constant.dims[axis])) ? elementOf(0) : undefined;
-  if (open.length === 2) return withinBand(elementOf, open[0], open[1]);
-  const [{ at, count, stride }] = open;
-  const start = elementOf(0);
-  const slope = count > 1 && elementOf(stride) !== start ? elementOf(stride) - start : 0;
-  if (!range(count).every((i) => elementOf(i * stride) === start + i * slope)) return undefined;
-  if (slope === 0) return start;
-  return [start, slope, start + count * slope].every(Number.isSafeInteger)
-    ? dim.add(start, dim.mul(at, slope))
-    : undefined;
+  return (open.length === 2 ? withinBand(elementOf, open[0], open[1]) : undefined) ?? withinRamp(elementOf, open);
 }
 
 /** The results that one operand settles, whatever finite number the other is. */
@@ -185,6 +194,15 @@ function withinPad(node: Node<{ mode: string }>, index: Index): Element {
   return fill ? uniformValue(fill) : 0;
 }
 
+function withinTriangle(node: Node<{ upper: boolean }>, index: Index, read: Read): Element {
+  const offset = node.inputs[1] ? dimIn(node.input(1)) : 0;
+  if (offset === undefined) return undefined;
+  const [row, column] = index.slice(-2);
+  const diagonal = dim.add(row, offset);
+  const isKept = node.attrs.upper ? dim.atMost(diagonal, column) : dim.atMost(column, diagonal);
+  return isKept === undefined ? undefined : isKept ? read(node.input(0), index) : 0;
+}
+
 function derived(node: Node<unknown>, index: Index, read: Read): Element {
   const { shape } = node.output;
   const [x, y] = node.operands;
@@ -197,6 +215,7 @@ function derived(node: Node<unknown>, index: Index, read: Read): Element {
   if (node.is(ops.ConstantOfShape)) return Number(node.attrs.value.item());
   if (node.is(ops.Concat)) return withinConcat(node, index, read);
   if (node.is(ops.Pad)) return withinPad(node, index);
+  if (node.is(ops.Trilu)) return withinTriangle(node, index, read);
   if (node.is(ops.Transpose)) {
     const { perm = range(index.length).reverse() } = node.attrs;
     return read(
@@ -225,7 +244,10 @@ function derived(node: Node<unknown>, index: Index, read: Read): Element {
 /** Masks and indices are shallow, and what lies deeper is data. */
 const MAX_DEPTH = 64;
 
-export function elementAt(value: Value, index: Index): Element {
+/** What some scalars stand for, such as the position of a step. */
+export type Scalars = ReadonlyMap<Value, Dim>;
+
+export function elementAt(value: Value, index: Index, scalars?: Scalars): Element {
   const seen = new Map<Value, Map<string, Element>>();
   const reader =
     (depth: number): Read =>
@@ -235,7 +257,7 @@ export function elementAt(value: Value, index: Index): Element {
         index.map(dim.keyOf).join(),
         () => {
           const { constant, producer } = value;
-          const known = constant ? withinConstant(constant, index) : dimIn(value);
+          const known = constant ? withinConstant(constant, index) : (scalars?.get(value) ?? dimIn(value));
           if (known !== undefined || !producer || depth >= MAX_DEPTH) return known;
           return producer.op === ops.Constant ? uniformValue(value) : derived(producer, index, reader(depth + 1));
         },

@@ -99,6 +99,20 @@ test.each([
   expectClose(y0, interpret(model.graph, args)[0]);
 });
 
+test.each(['int8', 'int16', 'uint16', 'bool'])(
+  'the extremes of no %s are its limits, at every opset',
+  async (dtype) => {
+    const model = modelOf(`(%x: ${dtype}[2, N]) { %a = ReduceMax(%x, [1]) %b = ReduceMin(%x, [1]) return %a, %b }`);
+    for (const opset of OPSETS) {
+      for (const N of [0, 3]) {
+        const args = argumentsFor(model.graph, { N });
+        const results = Object.values(await runInOnnxruntime(model, feedsOf(model, args), { opset }));
+        for (const [i, expected] of interpret(model.graph, args).entries()) expectClose(results[i], expected);
+      }
+    }
+  },
+);
+
 test('branches of different shapes need opset 11', () => {
   const model = modelOf(
     '(%c: bool[]) { %y = If(%c) () { return float32[1]{1} } () { return float32[2]{1, 2} } return %y }',

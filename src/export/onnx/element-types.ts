@@ -1,11 +1,12 @@
 // The element types that ONNX allows an operator and that onnxruntime can run, and casting around the others.
 import { groupBy } from '../../base/arrays.ts';
-import { DTYPES, type DType } from '../../base/dtype.ts';
-import type { Tensor } from '../../base/tensor.ts';
+import { DTYPES, type DType, isFloat, isWide, limitsOf } from '../../base/dtype.ts';
+import { Tensor } from '../../base/tensor.ts';
 import { type FormalPort, portAt } from '../../codec/onnx/signatures.ts';
+import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Node, Value } from '../../ir/graph.ts';
-import { Cast, castTo } from '../../ops/index.ts';
+import { Cast, castTo, Max, Min, ReduceMax, ReduceMin } from '../../ops/index.ts';
 import type { Spelling } from './adjustments.ts';
 
 export interface TypeProblem {
@@ -87,6 +88,16 @@ const TYPE_BOUND = /Cast|Quantize|^QLinear|Integer$|^Sequence|^Optional|Like$/;
 /** These give the same bits for uint64 as for int64. */
 const SIGN_BLIND = /^(Where|Equal|Add|Sub|Mul|MatMul|Reduce(Sum|Prod)|CumSum|Einsum|SplitToSequence|Bitwise.*)$/;
 
+/** The greatest or the least of no integers is a limit of their own type, and not of the wider one that `result` has. */
+function withinLimits(b: Builder, node: Node, result: Value): Value {
+  const isMax = node.op === ReduceMax;
+  if (!isMax && node.op !== ReduceMin) return result;
+  const { dtype, shape } = node.input(0).tensor;
+  if (isFloat(dtype) || isWide(dtype) || shape?.every((size) => dim.provedLess(0, size))) return result;
+  const [least, greatest] = limitsOf(dtype);
+  return b.op(isMax ? Max : Min, [result, Tensor.scalar(result.dtype, isMax ? least : greatest)]);
+}
+
 /** The node computed in other element types, with its results cast back. Nothing where no other types would do. */
 export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: boolean): Value[] | undefined {
   const { type, signature } = spelling;
@@ -128,6 +139,6 @@ export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: 
     if (result.dtype === to) return result;
     result.name = undefined;
     // An infinity that was a float8 must be one again.
-    return b.op(Cast, [result], { to, saturate: false });
+    return b.op(Cast, [withinLimits(b, node, result)], { to, saturate: false });
   });
 }

@@ -1,5 +1,5 @@
-import { closeSync, fstatSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs';
-import { basename, dirname, sep } from 'node:path';
+import { closeSync, fstatSync, openSync, readdirSync, readSync, realpathSync, type Stats, statSync } from 'node:fs';
+import { basename, dirname, isAbsolute, sep } from 'node:path';
 import { type ByteSource, checkRange, readAll } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import { containedPath, type Folder, type ModelFiles } from '../base/files.ts';
@@ -29,7 +29,8 @@ function readRange(
 ): Uint8Array {
   checkRange(loaded.size, offset, length);
   const now = fstatSync(descriptor);
-  if (now.size !== loaded.size || now.mtimeMs !== loaded.mtimeMs)
+  // Archives and images give all their files one time, so that alone does not tell two versions apart.
+  if (now.size !== loaded.size || now.mtimeMs !== loaded.mtimeMs || now.ino !== loaded.ino)
     fail('io', 'the file has changed since the model was loaded', { file: path });
   const bytes = room?.subarray(0, length) ?? new Uint8Array(length);
   for (let done = 0; done < length; ) {
@@ -42,8 +43,10 @@ function readRange(
 
 /** Opens the file for each read, so that a model holds no descriptor and needs no closing. */
 function fileSource(path: string, stats: Stats): DiskFile {
+  // The working directory may change before it is read.
+  const absolute = isAbsolute(path) ? path : onFile(path, 'read', () => realpathSync.native(path));
   const read: ByteSource['read'] = (...range) => {
-    const descriptor = openSync(path, 'r');
+    const descriptor = openSync(absolute, 'r');
     try {
       return readRange(path, descriptor, stats, ...range);
     } finally {

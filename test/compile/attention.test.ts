@@ -75,6 +75,11 @@ const SPELLINGS = {
 describeCompiled('attention', [
   ...Object.values(SPELLINGS).map(([params, nodes]) => [params, nodes, { sizes: square, takes }]),
   [heads(), `${DOTS} %s = Neg(%dots) ${SUMS}`, { sizes, takes }],
+  [
+    `${heads()}, %ids: int64[N, 1]`,
+    `${DOTS} %s = Neg(%dots) ${SUMS} %known = Equal(%ids, [1, 1152921504606846976]) return %y, %known`,
+    { sizes: square, takes },
+  ],
   [heads(), `${DOTS} %s = Neg(%dots) ${SUMS} return %y, %p`, { sizes: square, takes }],
   [heads(), `${DOTS} %s = Neg(%dots) ${SUMS} return %y, %dots`, { sizes: square, takes }],
   [

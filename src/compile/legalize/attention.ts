@@ -173,7 +173,7 @@ const findWeights = defineRule('find-attention-weights', ops.Div, ({ output }, b
 
 /** Whether a value counts positions along an axis, which are from 0 to 2^31 - 2. */
 function isPositions({ producer, constant }: Value): boolean {
-  if (constant) return constant.numbers().every((position) => position >= 0 && position < dim.MAX_EXTENT);
+  if (constant) return (constant.data as BigInt64Array).every((at) => at >= 0 && at < dim.MAX_EXTENT);
   if (producer && isReshape(producer)) return isPositions(producer.input(0));
   const [start, limit, step] = producer?.is(ops.Range) ? producer.operands.map((x) => x.tensor.contents?.[0]) : [];
   return (

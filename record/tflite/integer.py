@@ -66,12 +66,15 @@ def sample(details):
     return np.resize(rng.permutation(256), shape).astype(dtype)
 
 
-def record_exactly(name, content, **details):
-    feeds = {each["name"]: sample(each) for each in Interpreter(model_content=content).get_input_details()}
+def write(name, content, feeds, results):
     folder = fresh_folder(FAMILY, name)
     (folder / "model.tflite").write_bytes(content)
-    sets = [(feeds, run(content, feeds, OpResolverType.BUILTIN_REF))]
-    write_case(folder, "model.tflite", sets, f"LiteRT {__version__}, BUILTIN_REF", rtol=0, atol=0, **details)
+    write_case(folder, "model.tflite", [(feeds, results)], f"LiteRT {__version__}, BUILTIN_REF", rtol=0, atol=0)
+
+
+def record_exactly(name, content):
+    feeds = {each["name"]: sample(each) for each in Interpreter(model_content=content).get_input_details()}
+    write(name, content, feeds, run(content, feeds, OpResolverType.BUILTIN_REF))
 
 
 def pick(*choices):
@@ -165,13 +168,46 @@ def arithmetic(g):
     if g.dtype == "int8":
         g.result("SQUARED_DIFFERENCE", [x, y], options("SquaredDifference"), width=30)
     if not g.is_wide:
-        # For a quotient near 0 the kernel shifts by more than 31 bits, which C leaves undefined.
+        # Quotients near 0 have a case of their own.
         least = g.constant(np.array(x.quantization.zeroPoint[0] + 1, g.dtype), x.quantization)
         dividends = (integers(20, 128, 17) * rng.choice([-1, 1], 17) + limits.min + 128).astype(g.dtype)
         operands = [g.constant(dividends, scaled(g.scale(0.02), limits.min + 128)), g.op("MAXIMUM", [x, least])]
         g.result("DIV", operands, options("Div"))
     for name in ("MAXIMUM", "MINIMUM"):
         g.show(name, [x, g.op("REVERSE_V2", [x, [1]])])
+
+
+@case
+def small_quotients(name):
+    """Below half a step the kernel may shift by more than 31 bits, which C leaves undefined. There 0 is expected."""
+    g, unit, step = Graph(), 0.03, 0.47
+    feeds = {"x": np.arange(-128, 128, dtype=np.int8)[:, None], "y": np.int8([-128, -101, -52, -3, -1, 1, 7, 65, 127])}
+    operands = [g.input(key, array.shape, "int8", scaled(unit)) for key, array in feeds.items()]
+    g.show("DIV", operands, options("Div"), quantization=scaled(step))
+    is_small = np.abs(feeds["x"] / feeds["y"]) < step / 2
+    results = run(g.bytes(), feeds, OpResolverType.BUILTIN_REF)
+    write(name, g.bytes(), feeds, {key: np.where(is_small, np.int8(0), y) for key, y in results.items()})
+
+
+@spread("int8", "uint8")
+def comparisons(g):
+    """The kernel takes numbers for equal that are less than 2^-8 apart."""
+    x, y = g.activations("x", 40, 1, width=0.2), g.activations("y", 16, width=0.3)
+    for name in ("EQUAL", "NOT_EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL"):
+        g.show(name, [x, y], to="bool")
+
+
+@spread("uint8")
+def concatenation(g):
+    parts = [g.activations(name, 2, 128, width=width) for name, width in {"x": 8, "y": 2, "z": 4}.items()]
+    g.show("CONCATENATION", parts, options("Concatenation", axis=-1))
+
+
+@spread("int16")
+def deep_products(g):
+    """The sums of these could leave int32."""
+    x = g.activations("x", 1, 3, 3, 128)
+    g.result("CONV_2D", [x, *g.parameters(x, (2, 3, 3, 128), 0)], options("Conv2D", padding=SAME, strideH=1, strideW=1))
 
 
 @spread("int8", "uint8", "int16")
@@ -228,13 +264,34 @@ def reductions(g):
     g.show("L2_NORMALIZATION", [x], options("L2Norm"), quantization=scaled(1 / 128, least + 128))
 
 
-def quantized_lstm(settings, **variant):
-    g = Graph()
-    x = g.input("x", [BATCH, 3 * STEPS, WIDTH])
-    g.show("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_operands(g, x, **variant), sequence_lstm(TANH, **settings))
-    samples = [[normal(BATCH, 3 * STEPS, WIDTH)] for _ in range(20)]
+SEQUENCES = [BATCH, 3 * STEPS, WIDTH]
+
+
+def calibrated(g):
+    samples = [[normal(*SEQUENCES)] for _ in range(20)]
     quantizer = calibrator.Calibrator(calibrator.add_intermediate_tensors(g.with_shapes()))
     return quantizer.calibrate_and_quantize(lambda: samples, tf.int8, tf.int8, False)
+
+
+def quantized_lstm(settings, **variant):
+    g = Graph()
+    x = g.input("x", SEQUENCES)
+    g.show("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_operands(g, x, **variant), sequence_lstm(TANH, **settings))
+    return calibrated(g)
+
+
+@case
+def lstm_between_layers(name):
+    """Each layer works along time."""
+    g = Graph()
+    image = g.op("EXPAND_DIMS", [g.input("x", SEQUENCES), 2])
+    settings = options("Conv2D", RELU, padding=SAME, strideH=1, strideW=1)
+    features = g.op("CONV_2D", [image, normal(WIDTH, 3, 1, WIDTH, scale=0.4), normal(WIDTH)], settings)
+    x = g.op("SQUEEZE", [features], options("Squeeze", squeezeDims=[2]))
+    y = g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_operands(g, x), sequence_lstm(TANH))
+    for reduction in ("MEAN", "REDUCE_MAX"):
+        g.show(reduction, [y, [1]], options("Reducer"))
+    record_exactly(name, calibrated(g))
 
 
 @spread("int8")

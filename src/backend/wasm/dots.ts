@@ -35,6 +35,7 @@ function widen(asm: Assembler, odd: boolean, isSigned: boolean): void {
   asm.emit('v128.and');
 }
 
+/** The total is added last. It may have been spilled, and each step of a tile then waits for it. */
 function writeWidened(asm: Assembler, isSigned: boolean, [left, right, total]: Operands): void {
   total();
   for (const odd of [false, true]) {
@@ -43,8 +44,9 @@ function writeWidened(asm: Assembler, isSigned: boolean, [left, right, total]: O
     right();
     widen(asm, odd, true);
     asm.emit('i32x4.dot_i16x8_s');
-    asm.emit('i32x4.add');
   }
+  asm.emit('i32x4.add');
+  asm.emit('i32x4.add');
 }
 
 /** An unsigned byte is a signed one with its top bit flipped, less -128. */

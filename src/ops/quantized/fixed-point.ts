@@ -1,5 +1,5 @@
 // Fixed-point arithmetic in int32. A number with `n` integer bits stands for itself times 2^(n − 31).
-import { limitsOf } from '../../base/dtype.ts';
+import { type DType, limitsOf } from '../../base/dtype.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Builder, Input } from '../../ir/builder.ts';
@@ -131,15 +131,20 @@ export function rescaleBy(b: Builder, x: Value, fraction: Input, exponent: Value
   return roundingShift(b, mulHigh(b, shiftLeft(b, x, max(exponent, 0)), fraction), max(sub(0, exponent), 0));
 }
 
-/** For a sum of 48 bits, in int64. It leaves room for 16 bits of a fraction, and rounds once. */
+/** For a sum of up to 48 bits. It leaves room for 16 bits of a fraction, and rounds once. */
 export function rescaleWide(b: Builder, x: Value, factors: Factors): Value {
   const { add, mul } = arithmetic(b);
   const multipliers = Array.from(factors.numbers(), multiplierOf);
-  const each = (part: (multiplier: Multiplier) => number) => Tensor.of('int64', factors.dims, multipliers.map(part));
-  const fractions = each(({ fraction }) => Math.min(Math.round(fraction / 2 ** 16), limitsOf('int16')[1] as number));
+  const each = (part: (multiplier: Multiplier) => number, dtype: DType = 'int64') =>
+    Tensor.of(dtype, factors.dims, multipliers.map(part));
+  const short = ({ fraction }: Multiplier) => Math.min(Math.round(fraction / 2 ** 16), limitsOf('int16')[1] as number);
+  // Mostly the whole factor is a fraction of 31 bits, and then nothing needs int64.
+  const whole = (multiplier: Multiplier) => short(multiplier) * 2 ** (16 + multiplier.exponent);
+  if (x.dtype === 'int32' && multipliers.every(({ exponent }) => exponent <= 0 && exponent >= -16))
+    return mulHigh(b, x, each(whole, 'int32'));
   const halves = each(({ exponent }) => Math.floor(2 ** (14 - exponent)));
   const shifts = each(({ exponent }) => 15 - exponent);
-  return castTo(b, shiftRight(b, add(mul(x, fractions), halves), shifts), 'int32');
+  return castTo(b, shiftRight(b, add(mul(castTo(b, x, 'int64'), each(short)), halves), shifts), 'int32');
 }
 
 /** A float as the nearest int32, with halves rounded away from zero. */

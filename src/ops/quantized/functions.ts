@@ -93,6 +93,29 @@ export const QuantizedIdentity = defineQuantized(Relu, {
   real: (call, x) => (call.bounds[0] < 0 ? rescaled(call.b, x, call.result, scaleOf(call)) : raised(call, x)),
 });
 
+/** How a concatenation changes the scale of a part: in float32, with halves rounded away from zero. */
+export const QuantizedPart = defineQuantized(Neg, {
+  name: 'Part',
+  seesStored: true,
+  exact(call) {
+    const { b, inputs, operands, result } = call;
+    const { add, mul } = arithmetic(b);
+    const factor = fround(scaleOf(call) * fround(1 / result.scales[0]));
+    const scaled = mul(castTo(b, inputs[0], 'float32'), factor);
+    return fromSteps(call, roundAway(b, add(scaled, -operands[0].zeros[0] * factor)));
+  },
+  real: (_, x) => x,
+});
+
+/** A comparison sees real numbers with this many bits after the point, as int32. */
+export const COMPARED_BITS = 8;
+
+export const QuantizedComparand = defineQuantized(Neg, {
+  name: 'Comparand',
+  exact: (call) => rescale(call.b, shiftLeft(call.b, centred(call), COMPARED_BITS), factorOf(scaleOf(call))),
+  real: (call, x) => rescaled(call.b, x, call.result, scaleOf(call) / 2 ** COMPARED_BITS),
+});
+
 export const QuantizedAbs = defineQuantized(Abs, {
   exact: (call) => requantize(call, call.b.op(Abs, [centred(call)]), factorOf(ratioOf(call))),
   real: (call, x) => raised(call, call.b.op(Abs, [x])),

@@ -1,5 +1,6 @@
 // Quantised convolutions and matrix products: sums of products of bytes, a bias, and a factor for each channel.
 import { repeat } from '../../base/arrays.ts';
+import { aroundAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -36,14 +37,12 @@ export function factorsOf({ operands: [x, weights], result }: Call, kernel: Kern
   return Tensor.of('float64', factors.length > 1 ? [factors.length, ...repeat(1, trailing)] : [], factors);
 }
 
-/** The result, from a product of the two operands. */
-export function requantizeProduct(call: Call, product: Value, kernel: Kernel, trailing = 0): Value {
+/** The result, from a product of the two operands. `isWide` says that the kernel holds that in int64. */
+export function requantizeProduct(call: Call, product: Value, kernel: Kernel, trailing = 0, isWide = false): Value {
   const { b } = call;
   const factors = factorsOf(call, kernel, trailing);
   if (KERNELS[kernel].roundings === 1) return fromSteps(call, roundOnce(b, product, factors));
-  return product.dtype === 'int64'
-    ? fromSteps(call, rescaleWide(b, product, factors))
-    : requantize(call, product, factors);
+  return isWide ? fromSteps(call, rescaleWide(b, product, factors)) : requantize(call, product, factors);
 }
 
 function roundOnce(b: Builder, product: Value, factors: Factors): Value {
@@ -53,10 +52,12 @@ function roundOnce(b: Builder, product: Value, factors: Factors): Value {
   return roundAway(b, arithmetic(b).mul(castTo(b, product, 'float64'), factors));
 }
 
+type SumType = 'int32' | 'int64';
+
 /** The sums of products of bytes, each less its zero point. */
 type Multiply<A> = (call: Call<A>, x: Value, weights: Value, zeros: readonly [Value, Value]) => Value;
 
-function sumsOf<A>(call: Call<A>, multiply: Multiply<A>): Value {
+function sumsOf<A>(call: Call<A>, multiply: Multiply<A>, dtype: SumType = 'int32'): Value {
   const { b, inputs, operands } = call;
   const { add, mul } = arithmetic(b);
   /** An integer of 16 bits has no zero point, and its two bytes are multiplied apart. */
@@ -67,8 +68,21 @@ function sumsOf<A>(call: Call<A>, multiply: Multiply<A>): Value {
   }
   const whole = castTo(b, inputs[wide], 'int32');
   const bytes = [castTo(b, shiftRight(b, whole, 8), 'int8'), castTo(b, b.op(BitwiseAnd, [whole, 255]), 'uint8')];
-  const [high, low] = bytes.map((x) => castTo(b, sumsOf({ ...call, inputs: inputs.with(wide, x) }, multiply), 'int64'));
+  const [high, low] = bytes.map((x) => castTo(b, sumsOf({ ...call, inputs: inputs.with(wide, x) }, multiply), dtype));
   return add(mul(high, 256), low);
+}
+
+/** Whether no input of 16 bits can take a sum with its bias out of int32. `axis` has the channels of the weights. */
+function fitsInt32({ inputs: [, { constant }, bias], operands }: Call, axis: number): boolean {
+  if (!constant || (bias && !bias.constant)) return false;
+  const [, channels, inner] = aroundAxis(constant.dims, axis);
+  const [zero] = operands[1].zeros;
+  const biases = bias?.constant?.numbers() ?? [0];
+  const most = Float64Array.from({ length: channels }, (_, i) => Math.abs(biases[i % biases.length]));
+  const weights = constant.numbers();
+  for (let i = 0; i < weights.length; i++)
+    most[Math.floor(i / inner) % channels] += Math.abs(weights[i] - zero) * 2 ** 15;
+  return most.every((sum) => sum < 2 ** 31);
 }
 
 /** The bias has the scale of the sums. */
@@ -83,19 +97,22 @@ function productForms<A extends { kernel: Kernel }>(
   multiply: Multiply<A>,
   trailing: (x: Value) => number,
   float: AnyOp,
+  channelAxis: (rank: number) => number,
 ) {
   return {
     inputs: ['x:tensor', 'weights:tensor', 'bias:int?'],
     attrs: KERNEL_ATTRS,
+    channelAxis,
     exact(call: Call<A>): Value {
       const { b, inputs } = call;
       const after = trailing(inputs[0]);
       const bias = inputs.at(2);
       // The kernels for 16 bits sum in the type of their bias.
-      const all = sumsOf(call, multiply);
-      const sums = bias ? castTo(b, all, bias.dtype) : all;
-      const biased = bias ? arithmetic(b).add(sums, withTrailingAxes(b, bias, after)) : sums;
-      return requantizeProduct(call, biased, call.attrs.kernel, after);
+      const isWide = bias ? bias.dtype === 'int64' : call.operands.some(({ dtype }) => dtype === 'int16');
+      const dtype = isWide && !fitsInt32(call, channelAxis(inputs[1].rank)) ? 'int64' : 'int32';
+      const sums = castTo(b, sumsOf(call, multiply, dtype), dtype);
+      const biased = bias ? arithmetic(b).add(sums, withTrailingAxes(b, castTo(b, bias, dtype), after)) : sums;
+      return requantizeProduct(call, biased, call.attrs.kernel, after, isWide);
     },
     fast(call: Call<A>): Value | undefined {
       const [x, weights, bias] = call.inputs;
@@ -124,6 +141,7 @@ export const QuantizedConv = defineQuantized(Conv, {
     (call, x, weights, zeros) => applyAlike(ConvInteger, call, [x, weights, ...zeros]),
     spatialRank,
     Conv,
+    () => 0,
   ),
   real: (call, x, weights) => applyAlike(Conv, call, [x, weights, realBias(call)]),
 });
@@ -138,8 +156,8 @@ export const QuantizedConvTranspose = defineQuantized(ConvTranspose, {
       }),
     spatialRank,
     ConvTranspose,
+    () => 1,
   ),
-  channelAxis: () => 1,
   real: (call, x, weights) => applyAlike(ConvTranspose, call, [x, weights, realBias(call)]),
 });
 
@@ -148,8 +166,8 @@ export const QuantizedMatMul = defineQuantized(MatMul, {
     ({ b }, x, weights, zeros) => b.op(MatMulInteger, [x, weights, ...zeros]),
     () => 0,
     MatMul,
+    (rank) => rank - 1,
   ),
-  channelAxis: (rank) => rank - 1,
   real(call, x, weights) {
     const product = call.b.op(MatMul, [x, weights]);
     const bias = realBias(call);

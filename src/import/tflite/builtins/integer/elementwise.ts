@@ -3,10 +3,12 @@ import type { DType } from '../../../../base/dtype.ts';
 import * as options from '../../../../codec/tflite/options.ts';
 import { typeName } from '../../../../codec/tflite/tensors.ts';
 import * as quantized from '../../../../ops/quantized/index.ts';
+import { realTensor } from '../../../tf-ops/converter.ts';
 import type { Call } from '../../call.ts';
 import { quantizationOf } from '../../quantization.ts';
 import { boundsOf, RELU, RELU_N1_TO_1, RELU6 } from '../activation.ts';
-import { BYTES, isActivation, type Kernel, type Kernels, NARROW, signatureOf } from './kernel.ts';
+import { asTensorFlow } from '../tensorflow.ts';
+import { BYTES, isActivation, type Kernel, type Kernels, NARROW, quantizationAt, signatureOf } from './kernel.ts';
 
 interface Details {
   readonly attrs?: object;
@@ -55,6 +57,22 @@ const quantize: Kernel = (call) => {
   return quantized.applyQuantized(call.b, quantized.QuantizedFloat, [call.input(0)], { operands: [], result });
 };
 
+const COMPARED = quantized.perTensor('int32', 2 ** -quantized.COMPARED_BITS);
+
+const comparison =
+  (op: string): Kernel =>
+  (call) => {
+    const operands = [0, 1].map((position) => quantizationAt(call, position));
+    if (!operands.every((x) => isActivation(x, BYTES))) return undefined;
+    const sides = operands.map((x, i) =>
+      quantized.applyQuantized(call.b, quantized.QuantizedComparand, [call.input(i)], {
+        operands: [x],
+        result: COMPARED,
+      }),
+    );
+    return realTensor(asTensorFlow(call, op, sides)[0]);
+  };
+
 export const ELEMENTWISE: Kernels = {
   QUANTIZE: quantize,
   ADD: kernel(quantized.QuantizedAdd, NARROW, additive(options.Add)),
@@ -62,6 +80,12 @@ export const ELEMENTWISE: Kernels = {
   MUL: kernel(quantized.QuantizedMul, NARROW, fusing(options.Mul)),
   DIV: kernel(quantized.QuantizedDiv, NARROW, fusing(options.Div)),
   SQUARED_DIFFERENCE: kernel(quantized.QuantizedSquaredDifference, BYTES),
+  EQUAL: comparison('Equal'),
+  NOT_EQUAL: comparison('NotEqual'),
+  GREATER: comparison('Greater'),
+  GREATER_EQUAL: comparison('GreaterEqual'),
+  LESS: comparison('Less'),
+  LESS_EQUAL: comparison('LessEqual'),
   PRELU: kernel(quantized.QuantizedPRelu, NARROW),
   RELU: relu(boundsOf(RELU)),
   RELU6: relu(boundsOf(RELU6)),

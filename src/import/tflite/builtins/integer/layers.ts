@@ -1,3 +1,4 @@
+import { range } from '../../../../base/arrays.ts';
 import { isFloat } from '../../../../base/dtype.ts';
 import * as options from '../../../../codec/tflite/options.ts';
 import { dtypeOf } from '../../../../codec/tflite/tensors.ts';
@@ -139,6 +140,21 @@ const l2Normalization: Kernel = (call) => {
   return quantized.applyQuantized(call.b, quantized.QuantizedL2Normalization, [call.input(0)], signature);
 };
 
+/** Only parts of unsigned bytes may differ in scale. */
+const concatenation: Kernel = (call) => {
+  const { b, operator } = call;
+  const signature = signatureOf(call, range(operator.inputs.length), ['uint8']);
+  const { axis, activation } = call.options(options.Concatenation);
+  if (!signature || signature.operands.length === 0 || activation) return undefined;
+  const { operands, result } = signature;
+  const parts = operands.map((part, i) =>
+    quantized.sameQuantization(part, result)
+      ? call.input(i)
+      : quantized.applyQuantized(b, quantized.QuantizedPart, [call.input(i)], { operands: [part], result }),
+  );
+  return b.op(ops.Concat, parts, { axis });
+};
+
 export const LAYERS: Kernels = {
   CONV_2D: convolving(quantized.QuantizedConv, options.Conv2D, USUAL, (call, given, add) =>
     layers.convolution(call, given, layers.CONV_2D_ORDER, add),
@@ -161,6 +177,7 @@ export const LAYERS: Kernels = {
   RESIZE_BILINEAR: resizeBilinear,
   MEAN: reduction(quantized.QuantizedReduceMean),
   SUM: reduction(quantized.QuantizedReduceSum),
+  CONCATENATION: concatenation,
   SOFTMAX: softmax,
   LOG_SOFTMAX: logSoftmax,
   L2_NORMALIZATION: l2Normalization,

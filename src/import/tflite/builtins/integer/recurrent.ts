@@ -22,37 +22,45 @@ interface Stored {
   readonly quantization: Quantization;
 }
 
+/** The third operand, the bounds of the result, and the operator's attributes. */
+interface Details {
+  readonly bias?: Value;
+  readonly bounds?: quantized.Bounds;
+  readonly [attribute: string]: unknown;
+}
+
 function compute(
   b: Builder,
   op: quantized.QuantizedOp,
   operands: readonly Stored[],
   result: Quantization,
-  { bias, ...attrs }: { readonly bias?: Value; readonly kernel?: string } = {},
+  { bias, bounds, ...attrs }: Details = {},
 ): Stored {
   const inputs = [...operands.map(({ value }) => value), ...(bias ? [bias] : [])];
-  const signature = { operands: operands.map(({ quantization }) => quantization), result };
+  const signature = { operands: operands.map(({ quantization }) => quantization), result, bounds };
   return { value: applyQuantized(b, op, inputs, signature, attrs), quantization: result };
 }
 
+const inCell: typeof compute = (b, op, operands, result, details) =>
+  compute(b, op, operands, result, { ...details, in_cell: true });
+
 const RECURRENT = { kernel: 'recurrent' };
 
-const multiply = (b: Builder, x: Stored, weights: Stored, result: Quantization, bias?: Value): Stored =>
-  compute(b, quantized.QuantizedMatMul, [x, weights], result, { ...RECURRENT, bias });
-
-function clipped(b: Builder, x: Value, low: number, high: number): Value {
-  return b.op(ops.Clip, [ops.castTo(b, x, 'int32'), low, high]);
-}
+const multiply = (b: Builder, x: Stored, weights: Stored, result: Quantization, details: Details): Stored =>
+  inCell(b, quantized.QuantizedMatMul, [x, transposed(b, weights)], result, { ...RECURRENT, ...details });
 
 /** The sum of integers that have one scale, which saturates. */
-function sumOf(b: Builder, x: Value, y: Value, [low, high] = limitsOf('int16').map(Number)): Value {
-  const sum = b.op(ops.Add, [ops.castTo(b, x, 'int32'), ops.castTo(b, y, 'int32')]);
-  return ops.castTo(b, clipped(b, sum, low, high), 'int16');
-}
+const sumOf = (b: Builder, x: Stored, y: Stored, bounds?: quantized.Bounds): Stored =>
+  inCell(b, quantized.QuantizedAdd, [x, y], x.quantization, { shifts: true, bounds });
 
 /** What a gate's function takes, and what it gives. */
 const GATE_INPUT = perTensor('int16', 2 ** -12);
 const GATE_OUTPUT = perTensor('int16', 2 ** -15);
-const ONE = 2 ** 15 - 1;
+
+function oneLess(b: Builder, gate: Stored): Stored {
+  const one = { ...gate, value: b.scalar('int16', 2 ** 15 - 1) };
+  return inCell(b, quantized.QuantizedSub, [one, gate], GATE_OUTPUT, { shifts: true });
+}
 
 /** An LSTM has an intermediate tensor for each gate, and then one for what its projection takes. */
 const HIDDEN = 4;
@@ -90,9 +98,10 @@ class Lstm {
     const sliced = this.#project(b, { ...this.#operand(0), value: x }, 1, 'int16', !this.#isNormalized);
     const { state, collected } = ops.buildScan(
       b,
-      { state: initial, sliced, allow_empty: true },
+      { state: initial, sliced: sliced.map(({ value }) => value), allow_empty: true },
       (inner, [h, c], sums) => {
-        const next = this.#step(inner, sums, { ...output, value: h }, { ...cell, value: c });
+        const fromInput = sums.map((value, i) => ({ ...sliced[i], value }));
+        const next = this.#step(inner, fromInput, { ...output, value: h }, { ...cell, value: c });
         return { state: next, collected: [next[0]] };
       },
     );
@@ -116,15 +125,15 @@ class Lstm {
   }
 
   /** For each gate, the product of `x` with its weights, which lie from `position` on. */
-  #project(b: Builder, x: Stored, position: number, dtype: 'int16' | 'int32', isBiased: boolean): Value[] {
+  #project(b: Builder, x: Stored, position: number, dtype: 'int16' | 'int32', isBiased: boolean): Stored[] {
     return this.#gates.map((gate) => {
       const weights = this.#operand(position + gate);
       const bias = isBiased ? this.#call.input(1 + recurrent.BIASES + gate) : undefined;
-      return multiply(b, x, transposed(b, weights), this.#sumsOf(gate, dtype), bias).value;
+      return multiply(b, x, weights, this.#sumsOf(gate, dtype), { bias });
     });
   }
 
-  #step(b: Builder, fromInput: readonly Value[], output: Stored, cell: Stored): Value[] {
+  #step(b: Builder, fromInput: readonly Stored[], output: Stored, cell: Stored): Value[] {
     const fromOutput = this.#project(b, output, 1 + recurrent.RECURRENT, 'int32', false);
     const gateAt = (name: string, seen?: Stored) => {
       const gate = recurrent.GATES.indexOf(name);
@@ -132,40 +141,37 @@ class Lstm {
       return this.#gate(b, gate, sumOf(b, fromInput[i], fromOutput[i]), seen);
     };
     const forget = gateAt('f', cell);
-    const input = this.#gates.includes(0)
-      ? gateAt('i', cell)
-      : { ...forget, value: b.op(ops.Sub, [ONE, forget.value]) };
+    const input = this.#gates.includes(0) ? gateAt('i', cell) : oneLess(b, forget);
     const [kept, added] = [
       [forget, cell],
       [input, gateAt('c')],
-    ].map((factors) => compute(b, quantized.QuantizedMul, factors, cell.quantization, { kernel: 'dense' }).value);
-    const next = { ...cell, value: sumOf(b, kept, added, clipOf(this.#clips.cell_clip, cell.quantization)) };
-    const squashed = compute(b, quantized.QuantizedGateTanh, [next], GATE_OUTPUT);
+    ].map((factors) => inCell(b, quantized.QuantizedMul, factors, cell.quantization, { kernel: 'dense' }));
+    const next = sumOf(b, kept, added, clipOf(this.#clips.cell_clip, cell.quantization));
+    const squashed = inCell(b, quantized.QuantizedGateTanh, [next], GATE_OUTPUT);
     return [this.#output(b, [gateAt('o', next), squashed], output.quantization), next.value];
   }
 
   /** `cell` is what the gate's peephole sees, if it has one. */
-  #gate(b: Builder, gate: number, sums: Value, cell?: Stored): Stored {
+  #gate(b: Builder, gate: number, sums: Stored, cell?: Stored): Stored {
     const call = this.#call;
     const peephole = 1 + recurrent.PEEPHOLES + Math.min(gate, 2);
-    let value = sums;
+    let x = sums;
     if (cell && call.has(peephole)) {
-      const seen = compute(
+      const seen = inCell(
         b,
         quantized.QuantizedMul,
         [cell, this.#operand(peephole)],
         this.#sumsOf(gate, 'int32'),
         RECURRENT,
       );
-      value = sumOf(b, value, seen.value);
+      x = sumOf(b, x, seen);
     }
-    let x: Stored = { value, quantization: this.#sumsOf(gate, 'int16') };
     if (this.#isNormalized) {
       const weights = this.#operand(recurrent.LSTM_POSITIONS.norms + gate);
       const bias = call.input(1 + recurrent.BIASES + gate);
-      x = compute(b, quantized.QuantizedGateNormalization, [x, weights], GATE_INPUT, { bias });
+      x = inCell(b, quantized.QuantizedGateNormalization, [x, weights], GATE_INPUT, { bias });
     }
-    return compute(b, cell ? quantized.QuantizedGateSigmoid : quantized.QuantizedGateTanh, [x], GATE_OUTPUT);
+    return inCell(b, cell ? quantized.QuantizedGateSigmoid : quantized.QuantizedGateTanh, [x], GATE_OUTPUT);
   }
 
   #output(b: Builder, factors: readonly Stored[], result: Quantization): Value {
@@ -173,13 +179,12 @@ class Lstm {
     const position = 1 + recurrent.PROJECTION;
     const { scales, zeros } = this.#intermediate(HIDDEN);
     const hiddenAt = (zero: number) =>
-      compute(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero), RECURRENT);
+      inCell(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero), RECURRENT);
     if (!call.has(position)) return hiddenAt(zeros[0]).value;
     // Before a projection, the kernel takes the zero point with the opposite sign.
     const hidden = hiddenAt(Math.min(-zeros[0], 127));
-    const { value } = multiply(b, hidden, transposed(b, this.#operand(position)), result, call.optional(position + 1));
-    const clip = clipOf(this.#clips.proj_clip, result);
-    return clip ? ops.castTo(b, clipped(b, value, clip[0], clip[1]), 'int8') : value;
+    const details = { bias: call.optional(position + 1), bounds: clipOf(this.#clips.proj_clip, result) };
+    return multiply(b, hidden, this.#operand(position), result, details).value;
   }
 }
 
@@ -192,9 +197,9 @@ const transposed = (b: Builder, weights: Stored): Stored => ({
 });
 
 /** A clip bounds the stored integers, whatever their zero point. One of 0 is none. */
-function clipOf(clip: number, { dtype, scales }: Quantization): number[] | undefined {
+function clipOf(clip: number, { dtype, scales, zeros }: Quantization): quantized.Bounds | undefined {
   const most = Math.min(Math.trunc(Math.fround(clip / scales[0])), Number(limitsOf(dtype)[1]));
-  return most > 0 ? [-most, most] : undefined;
+  return most > 0 ? [(-most - zeros[0]) * scales[0], (most - zeros[0]) * scales[0]] : undefined;
 }
 
 /** The interpreter tells this kernel by its five intermediate tensors. */
@@ -217,11 +222,8 @@ const svdf: Kernel = (call) => {
   const batch = sizeOf(b, x.value, 0);
   const [filters, memory] = sizesOf(b, overTime.value);
   const past = sliceAxis(b, reshape(b, kept.value, [batch, filters, memory]), 2, 1, memory);
-  const state = concat(
-    b,
-    [past, unsqueeze(b, multiply(b, x, transposed(b, weights), kept.quantization).value, [2])],
-    2,
-  );
+  const response = compute(b, quantized.QuantizedMatMul, [x, transposed(b, weights)], kept.quantization, RECURRENT);
+  const state = concat(b, [past, unsqueeze(b, response.value, [2])], 2);
   recurrent.save(call, 4, state);
   const scale = Math.fround(kept.quantization.scales[0] * overTime.quantization.scales[0]);
   const [first, second] = [state, overTime.value].map((factor) => ops.castTo(b, factor, 'int32'));

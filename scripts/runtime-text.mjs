@@ -55,16 +55,20 @@ function split(text) {
   const mangle = { toplevel: true, reserved: ['UnspoolError'] };
   const mangleProps = { include: new RegExp(`^(${internalProperties().join('|')})$`) };
   const { code } = minifySync('runtime.js', text, { module: true, compress: false, mangle, mangleProps });
-  // Short names are reused inside functions, so only the long ones tell what a declaration uses.
+  // A local variable may share a declaration's long name or its short one, but seldom both.
   const long = statementsOf(text).filter(({ type }) => type !== 'ExportNamedDeclaration');
   const short = statementsOf(code);
-  const names = new Set(long.map(nameOf));
+  const shortNames = new Map(long.map((statement, i) => [nameOf(statement), nameOf(short[i])]));
+  const usesOf = (i) => {
+    const named = new Set(variablesIn(short[i]));
+    return [...new Set(variablesIn(long[i]))].filter((name) => named.has(shortNames.get(name)));
+  };
   const declarations = long.map((statement, i) => [
     nameOf(statement),
     {
       name: nameOf(short[i]),
       code: compress(code.slice(short[i].start, short[i].end)),
-      uses: [...new Set(variablesIn(statement))].filter((name) => names.has(name)),
+      uses: usesOf(i),
     },
   ]);
   return Object.fromEntries(declarations);

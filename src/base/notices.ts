@@ -33,6 +33,7 @@ const KINDS = {
 
   'padding-seen': 'change',
   'unchecked-stream': 'change',
+  'whole-steps': 'change',
   'random-seed': 'change',
   'unchecked-assertion': 'change',
   'wider-floats': 'change',

@@ -22,6 +22,7 @@ export interface CommonFlags {
   readonly assumeRightPadded?: boolean;
   readonly resetState?: boolean;
   readonly stream?: boolean;
+  readonly legacyState?: boolean;
   readonly timeAxis?: Record<string, number>;
   readonly state?: Record<string, string>;
   readonly frame?: Record<string, Frame>;
@@ -106,6 +107,7 @@ export function addCommonOptions(command: Command): Command {
     .optionsGroup('Streaming:')
     .option('--stream', 'make a whole-sequence or stateful model take a chunk at a time')
     .option('--time-axis <NAME=AXIS>', 'which axis of an input is time (repeatable)', pairs(parseAxis))
+    .option('--legacy-state', "keep the state that the first release's stream kept, to go on from one that was saved")
     .option('--state <IN=OUT>', 'feed that output back to that input, from zeros (repeatable)', pairs(String))
     .option('--frame <NAME=SIZE:HOP>', 'the input is a window of SIZE that advances by HOP', pairs(parseFrame))
     .option('--overlap-add <NAME=HOP>', "sum that output's successive windows into one signal", pairs(wholeNumber))
@@ -136,6 +138,7 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     resetState: flags.resetState,
     lengths: flags.lengths,
     stream: flags.stream,
+    legacyState: flags.legacyState,
     timeAxes: flags.timeAxis,
     states: flags.state,
     frames: flags.frame,

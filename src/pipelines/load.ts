@@ -91,6 +91,9 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, 
   if (!isTimed && Object.keys(options.timeAxes ?? {}).length > 0)
     fail('usage', `${option('timeAxes')} goes with ${option('stream')} or ${option('lengths')}`);
 
+  if (options.legacyState && !asksForStream(options))
+    fail('usage', `${option('legacyState')} goes with ${option('stream')}`);
+
   const { fedShapes, sharedPins } = known;
   const partial = async () => described(await importWith({ keepBlocked: true }), options);
   const read = sharedPins ? await withSharedPins(importWith, sharedPins, partial) : importWith;

@@ -90,7 +90,7 @@ export function asStream<M extends Model>(
 ): M & Streamed {
   const stream = chunk
     ? streaming.withChunksOf(
-        streaming.toStream(model, { timeAxes: chunk.timeAxes }, { ...context, chunkLength: chunk.length }),
+        streaming.toStream(model, { ...options, timeAxes: chunk.timeAxes }, { ...context, chunkLength: chunk.length }),
         chunk.length,
       )
     : streaming.toStream(model, options, context);

@@ -24,7 +24,8 @@ export interface PortLayout extends Port {
   readonly sizeCells?: readonly number[];
 }
 
-export interface StateLayout extends Omit<StreamState, 'initial'> {
+export interface StateLayout extends Omit<StreamState, 'initial' | 'grows'> {
+  readonly grows?: true;
   /** The bytes that it starts from, repeated to fill it. Zeros where absent. */
   readonly initial?: readonly number[];
 }

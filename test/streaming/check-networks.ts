@@ -8,7 +8,7 @@ import { modelFrom } from '../compile/support.ts';
 import { buildDrivers, isInstalled } from '../support/c-driver.mjs';
 import { argumentsFor, expectClose, feedsOf, randomSource } from '../support/graphs.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
-import { networkOf } from './networks.ts';
+import { INPUT, networkOf } from './networks.ts';
 import { inOnnxruntime, join, loaded, part } from './support.ts';
 
 /** Without optimising, clang takes a third of gcc's time. */
@@ -43,7 +43,7 @@ function expectWhole(results, expected, label) {
 /** Checks WebAssembly and the written ONNX, and gives what C is still to be checked with. */
 async function checkAllButC(network) {
   const { text, lengths, upTo, pick } = network;
-  const whole = modelFrom('%x: float32[N, 2, T]', text);
+  const whole = modelFrom(INPUT, text);
   const oracle = await onnxruntimeRunner(whole, { optimize: false });
   const options = { stream: true, timeAxes: { x: 2 } };
   const open = await loaded(whole, options);

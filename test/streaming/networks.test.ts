@@ -7,3 +7,7 @@ import { failuresAmong } from './check-networks.ts';
 test.each([1, 21])('20 networks from seed %i give what onnxruntime does for the whole sequence', async (first) => {
   expect(await failuresAmong(range(20, first), scratchFolder()())).toEqual([]);
 });
+
+test('and so do some of rarer kinds', async () => {
+  expect(await failuresAmong([2652, 2726, 2953, 3098, 3420], scratchFolder()())).toEqual([]);
+});

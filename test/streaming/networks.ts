@@ -1,6 +1,8 @@
 // Seeded networks that can stream, each with an account of its own of when its results are determined.
 import { randomSource } from '../support/graphs.ts';
 
+export const INPUT = '%x: float32[N, 2, T]';
+
 const END = 2 ** 31 - 1;
 const ints = (...values) => `int64[${values.length}]{${values.join(', ')}}`;
 const slice = (x, start, end, step = 1) => `Slice(${x}, ${ints(start)}, ${ints(end)}, ${ints(2)}, ${ints(step)})`;

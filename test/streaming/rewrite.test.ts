@@ -124,6 +124,18 @@ const STREAMS = {
     `%a = ${conv('%x', 2)} %y = Add(%a, random[47])`,
     1,
   ],
+  'pre-emphasis, which keeps the first position as it is': [
+    CHANNELS,
+    `%f = ${slice('%x', 0, 1, 2)} %a = ${slice('%x', 1, END, 2)} %b = ${slice('%x', 0, -1, 2)} %d = Sub(%a, %b)
+     %j = Concat(%f, %d, axis=2) %y = ${conv('%j', 2, 'pads=[1, 0]')}`,
+    0,
+  ],
+  'the first position, as an offset and as an output': [
+    CHANNELS,
+    `%a = ${conv('%x', 3, 'pads=[2, 0]')} %f = ${slice('%a', 0, 1, 2)} %y = Sub(%a, %f) return %y, %f`,
+    0,
+  ],
+  'the first position as an initial state': [STEPS, `%h = Gather(%x, int64[]{0}) ${scan('%x')}`, 0],
   'a fixed length': [
     '%x: float32[2, 3, 48]',
     `%a = ${conv('%x', 3)} %t = Transpose(%a, perm=[2, 0, 1]) %r, %h = ${cell('GRU', '%t')} %y = Reshape(%r, int64[3]{46, 2, 3})`,
@@ -161,10 +173,12 @@ describe('a stream equals the whole sequence', () => {
     for (const T of [24, 25, 26, 27]) await expectGraphStreams(CHANNELS, nodes, { T, options: { timeAxes: { x: 2 } } });
   });
 
-  test('where a length would be padded otherwise from the start, flush refuses it', async () => {
+  test('where a length would be padded otherwise from the start, it takes consent, and flush refuses that length', async () => {
     const nodes = `%y = ${conv('%x', 3, 'strides=[2], pads="same_upper"')}`;
-    await expectGraphStreams(CHANNELS, nodes, { T: 24 });
-    await expect(expectGraphStreams(CHANNELS, nodes, { T: 25 })).rejects.toThrow(
+    await expect(streamed(CHANNELS, nodes)).rejects.toThrow(/only for multiples of 2.*'whole-steps'/s);
+    const options = { accept: ['whole-steps'] };
+    await expectGraphStreams(CHANNELS, nodes, { T: 24, options });
+    await expect(expectGraphStreams(CHANNELS, nodes, { T: 25, options })).rejects.toThrow(
       /a multiple of 2 positions before flush/,
     );
   });
@@ -200,6 +214,11 @@ describe('attention', () => {
     ['no mask', '%w = Softmax(%a)', /attends to the whole sequence/],
     ['a mask that hides the past', `%m = Not(%causal) ${under('%m')}`, /attends to the whole sequence/],
     ['a mask that only dampens', '%s = Where(%causal, %a, float32[]{-5}) %w = Softmax(%s)', /attends to the whole/],
+    [
+      'an amount that is taken off every score',
+      `%b = Where(%causal, float32[]{1e4}, float32[]{0}) %r = Add(%a, %b) %s = Sub(%r, float32[]{1e4}) %w = Softmax(%s)`,
+      /attends to the whole/,
+    ],
     ['a mask after the softmax', '%s = Softmax(%a) %w = Where(%causal, %s, float32[]{0})', /attends to the whole/],
     ['a mask from the data', `%m = Less(%a, float32[]{0}) ${under('%m')}`, /attends to the whole sequence/],
     [
@@ -250,6 +269,7 @@ describe('what cannot stream is refused', () => {
     [CHANNELS, '%t = Transpose(%x, perm=[0, 2, 1]) %y = MatMul(%t, %x)', /MatMul.*every other/],
     [CHANNELS, `%y = ${slice('%x', -1, -END, 2, -1)}`, /reverses time/],
     [CHANNELS, `%y = ${slice('%x', 0, 5, 2)}`, /fixed part/],
+    [CHANNELS, `%a = ${conv('%x', 3)} %y = ${slice('%a', 0, 1, 2)}`, /starts late/],
     [CHANNELS, '%y = Pad(%x, int64[6]{0, 0, 2, 0, 0, 0}, mode="wrap")', /other than a constant/],
     [CHANNELS, '%y = Resize(%x, _, float32[3]{1, 1, 2}, mode="linear")', /interpolates/],
     [CHANNELS, '%l = Gather(%x, int64[1]{-1}, axis=2) %y = Add(%x, %l)', /made from the whole sequence/],

@@ -10,7 +10,8 @@ export function statesOf(model: Model): StreamState[] | undefined {
   return stream ? stream.states.filter((_, i) => i !== stream.end) : kept && keptAsStreamStates(model);
 }
 
-function stateLayoutOf({ initial, ...state }: StreamState): StateLayout {
+function stateLayoutOf({ initial, grows, ...ports }: StreamState): StateLayout {
+  const state = grows ? { ...ports, grows } : ports;
   return initial?.bytes().some((byte) => byte !== 0) ? { ...state, initial: [...initial.bytes()] } : state;
 }
 

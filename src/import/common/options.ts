@@ -25,6 +25,8 @@ export interface CommonOptions extends NoticeOptions {
   readonly assumeRightPadded?: boolean;
   /** A model that keeps state starts each call from its saved state. */
   readonly resetState?: boolean;
+  /** For a stream that is to keep the state which it kept in the first release. */
+  readonly legacyState?: boolean;
   /** Load a model that cannot be converted too, with `Unread` nodes for what blocks it and what lies behind. */
   readonly keepBlocked?: boolean;
   readonly signal?: AbortSignal;

@@ -147,7 +147,7 @@ export class ImportSession<Own = unknown> {
     const outputPorts = ports.map(({ value: _, ...port }) => port);
     const source = this.#source;
     const model = { metadata: new Map(), ...details, graph, inputs: this.#inputs, outputs: outputPorts, source };
-    const finished = this.options.resetState ? model : exposeStates(model, this.#states);
+    const finished = this.options.resetState ? model : exposeStates(model, this.#states, this.options.legacyState);
     eraseDeadNodes(graph);
     return finished;
   }

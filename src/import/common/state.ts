@@ -17,18 +17,20 @@ export interface State {
   final: Value;
 }
 
+const changes = ({ read, final }: State): boolean => final !== read;
+
 /** The states that change, and that a later call can tell from their first values. A seed that nothing draws from cannot. */
 function observable(graph: Region, states: readonly State[]): State[] {
   const carried = states.map(({ read, final }) => ({ param: read, result: final }));
   const live = liveValues(graph, graph.results, carried);
-  return states.filter(({ read, final }) => final !== read && live.has(read));
+  return states.filter((state) => changes(state) && live.has(state.read));
 }
 
 /** Puts the observable states after the model's own inputs and outputs. The others are constants after all. */
-export function exposeStates(model: Model, states: readonly State[]): Model {
+export function exposeStates(model: Model, states: readonly State[], legacyState = false): Model {
   if (states.length === 0) return model;
   const { graph } = model;
-  const kept = observable(graph, states);
+  const kept = legacyState ? states.filter(changes) : observable(graph, states);
   const reads = new Set(states.map(({ read }) => read));
   graph.params = [...graph.params.filter((param) => !reads.has(param)), ...kept.map(({ read }) => read)];
   setResults(graph, [...graph.results, ...kept.map(({ final }) => final)]);

@@ -39,7 +39,16 @@ function compute(site: Site): readonly Edge[] {
   const attrs = attributesOf(node.attrs);
   // Seeds are reported once the whole graph is there: see seeds.ts.
   const notify: Notify = (code, message) => (code === 'random-seed' ? undefined : session.notify(code, message));
-  const results = invoke(converter, { op, b: scope.b, edges, attrs, notify, node, scope });
+  const results = invoke(converter, {
+    op,
+    b: scope.b,
+    edges,
+    attrs,
+    notify,
+    node,
+    scope,
+    legacyState: session.options.legacyState,
+  });
   return results.map((result) =>
     result instanceof Table && edges.length === 0 ? resources.table(node, result) : result,
   );

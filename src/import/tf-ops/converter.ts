@@ -85,6 +85,8 @@ export interface Call {
    */
   readonly attrs: Attributes;
   readonly notify: Notify;
+  /** The user's option of that name. */
+  readonly legacyState?: boolean;
 }
 
 /** Gives the node's results in order. It may leave out trailing ones that only training reads. */

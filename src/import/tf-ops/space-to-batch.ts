@@ -57,13 +57,13 @@ function paddingBehind(batched: Value, block: readonly number[]): Node | undefin
 
 const CONVOLUTIONS: readonly Node['op'][] = [ops.Conv, QuantizedConv];
 
+/** Under `legacyState` the blocks stay where the path has any other node, since saved states hold those blocks. */
+const PLAIN: readonly Node['op'][] = [ops.Transpose, ops.Squeeze, ops.Unsqueeze, ops.Conv, ops.Add];
+
 const PASSABLE: readonly Node['op'][] = [
-  ops.Transpose,
-  ops.Squeeze,
-  ops.Unsqueeze,
+  ...PLAIN,
   ops.Reshape,
-  ...CONVOLUTIONS,
-  ops.Add,
+  QuantizedConv,
   ops.QuantizeLinear,
   ops.DequantizeLinear,
 ];
@@ -150,8 +150,9 @@ function dilated(b: Builder, end: Value, block: readonly number[], crops: Value)
   return path.reduce(unbatched, image);
 }
 
-export function batchToSpace(b: Builder, x: Value, block: readonly number[], crops: Value): Value {
-  const fused = dilated(b, x, block, crops);
+export function batchToSpace(b: Builder, x: Value, block: readonly number[], crops: Value, legacyState = false): Value {
+  const keepsBlocks = legacyState && pathTo(x, block).some(({ op }) => !PLAIN.includes(op));
+  const fused = keepsBlocks ? undefined : dilated(b, x, block, crops);
   if (fused) return fused;
   const { length } = block;
   const [batches, ...others] = sizesOf(b, x);

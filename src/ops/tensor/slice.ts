@@ -31,9 +31,9 @@ function position(vector: TensorType, i: number, extent: Dim): Dim | undefined {
   if (entry === undefined) return undefined;
   // It lies before the front of any axis, and adding the size to it could overflow.
   if (typeof entry === 'number' && entry < -dim.MAX_EXTENT) return -1;
-  const bounded = typeof entry === 'number' ? Math.min(entry, dim.MAX_EXTENT) : entry;
-  const negative = dim.less(bounded, 0);
-  return negative === undefined ? undefined : negative ? dim.add(bounded, extent) : bounded;
+  if (typeof entry === 'number' && entry >= dim.MAX_EXTENT) return extent;
+  const negative = dim.less(entry, 0);
+  return negative === undefined ? undefined : negative ? dim.add(entry, extent) : entry;
 }
 
 /** The same for an index whose sign only the running program knows. */

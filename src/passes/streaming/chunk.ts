@@ -73,6 +73,9 @@ export class Chunk {
   readonly priming: number;
   /** The further steps of priming with which no result of padding alone would hold up those after it. */
   primingWanted = 0;
+  /** Whether any value is timed otherwise than under `keepsLag`. */
+  isHurried = false;
+  readonly #keepsLag: boolean;
   readonly #model: Model;
   readonly #sizes = new Extents(this.b);
   readonly #known = new Set<dim.Dim>();
@@ -82,6 +85,7 @@ export class Chunk {
     const { axes, step, steps, remainder, priming, length, sizes } = options;
     this.ending = new Ending(this.b, sizes, options);
     this.priming = priming;
+    this.#keepsLag = options.keepsLag;
     this.#model = model;
     this.steps = steps;
     for (const [i, param] of model.graph.params.entries()) {
@@ -214,8 +218,12 @@ export class Chunk {
     const isKnown = !start || isZeros(start) || start.constant !== undefined;
     const state = this.addState(dtype, sizes, start?.constant, 'the state');
     if (isKnown) return { state, current: state.param };
-    const isFirst = this.b.op(ops.Equal, [this.clock.stepsTaken(1), 0]);
-    return { state, current: this.b.op(ops.Where, [isFirst, this.steady(start, 'its initial state'), state.param]) };
+    return { state, current: this.atFirst(this.steady(start, 'its initial state'), state) };
+  }
+
+  /** The value in the stream's first chunk, and in later ones what the state holds. */
+  atFirst(value: Value, { param }: State): Value {
+    return this.b.op(ops.Where, [this.b.op(ops.Equal, [this.clock.stepsTaken(1), 0]), value, param]);
   }
 
   /** The same sequence, with `fill` for its warm-up positions. */
@@ -256,13 +264,20 @@ export class Chunk {
     return state.next;
   }
 
+  /** Asked where a value could come earlier than under `keepsLag`. */
+  mayHurry(): boolean {
+    this.isHurried = !this.#keepsLag;
+    return this.isHurried;
+  }
+
   /** The timing of a window's results. Their `value` is still what it is to slide over, with no padding. */
   windowed(x: Timed, { span, stride, before = 0, fill }: Window): Timed {
     const { b } = this;
     const step = divideStep(x.step, stride);
     // The last position of the sequence that the first window reads, if only to copy it into the padding.
     const copied = typeof fill === 'string' && before > 0 ? (fill === 'edge' ? 0 : before) : -Infinity;
-    const last = Math.max(span - 1 - before, copied);
+    const awaited = span < stride && !this.mayHurry() ? stride : span;
+    const last = Math.max(awaited - 1 - before, copied);
     const earliest = Math.floor((x.delay + last) / stride);
     this.primingWanted += Math.ceil(Math.max(-earliest, 0) / step);
     const delay = Math.max(earliest, 0);
@@ -279,9 +294,9 @@ export class Chunk {
   }
 
   /** The same sequence, `count` positions later. */
-  delayed(x: Timed, count: number): Timed {
+  delayed(x: Timed, count: number, fill?: number): Timed {
     if (count <= 0) return x;
-    const value = sliceAxis(this.b, this.withHistory(x, count), x.axis, 0, -count);
+    const value = sliceAxis(this.b, this.withHistory(x, count, fill), x.axis, 0, -count);
     return { ...x, value, delay: x.delay + count, tail: x.tail + count };
   }
 
@@ -289,8 +304,13 @@ export class Chunk {
   plain(x: Timed): Timed {
     const { lead } = x;
     if (!lead) return x;
-    const window = { span: 1, stride: 1, before: lead.count, fill: lead.fill };
-    return getOrInsert(this.#withoutLead, x, () => this.windowed({ ...x, lead: undefined }, window));
+    const { count, fill } = lead;
+    const bare = { ...x, lead: undefined };
+    return getOrInsert(this.#withoutLead, x, () =>
+      typeof fill === 'number' && x.delay > 0 && !this.mayHurry()
+        ? { ...this.delayed(bare, count, fill), delay: x.delay }
+        : this.windowed(bare, { span: 1, stride: 1, before: count, fill }),
+    );
   }
 
   /** The same sequence, with nothing in the stream that a crop of its end may yet take back. */

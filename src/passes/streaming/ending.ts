@@ -40,9 +40,9 @@ export class Ending {
   }
 
   /** Notes that the node in hand has been streamed as if an amount, which may depend on the length, were `assumed`. */
-  assume(amount: dim.Dim | undefined, assumed: number): void {
+  assume(amount: dim.Dim | undefined, assumed: number, side: Assumption['side'] = 'start'): void {
     const error = amount === undefined ? undefined : dim.sub(amount, assumed);
-    if (error !== 0) this.assumptions.push({ error, node: this.#b.sources[0] });
+    if (error !== 0) this.assumptions.push({ error, side, node: this.#b.sources[0] });
   }
 
   /** Whether a chunk may hold both positions of a sequence and positions past its end. */
@@ -52,7 +52,12 @@ export class Ending {
 
   /** Notes that the last of a sequence is wanted. If that comes after the input's last step, all such values must wait. */
   awaitLast({ tail }: Timed): void {
-    if (tail > 0 && !this.holds) throw new Reschedule(() => ({ holdsAtEnd: true }));
+    if (tail > 0) this.hold();
+  }
+
+  /** Asks for every value that follows the sequence so far to stand still once that has ended. */
+  hold(): void {
+    if (!this.holds) throw new Reschedule(() => ({ holdsAtEnd: true }));
   }
 
   /** Where the sequence ends, counted from the start of this chunk. That is far off until the stream is flushed. */

@@ -73,6 +73,11 @@ export interface Schedule {
   readonly priming: number;
   /** Whether each value that follows the sequence so far must stand still once that has ended. */
   readonly holdsAtEnd: boolean;
+  /**
+   * Whether padding delays all that follows it unless a window takes it at once, each window waits for its whole stride,
+   * and sizes are those of whole steps. Users have saved states of that schedule, so what it keeps may not change.
+   */
+  readonly keepsLag: boolean;
 }
 
 /** Thrown to start again, with another schedule. */

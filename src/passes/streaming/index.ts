@@ -48,7 +48,7 @@ export function toStream(source: Model, options: StreamOptions, context: Rewrite
   if (!carriesItsOwnState(model, options)) {
     const whole = simplified(model, rewriter);
     const axes = timeAxesOf(whole, options);
-    return proposingStates(whole, () => rewriteInChunks(whole, axes, context));
+    return proposingStates(whole, () => rewriteInChunks(whole, axes, { ...context, legacyState: options.legacyState }));
   }
   if (model.stream?.inputs.length || model.stream?.outputs.some(({ kind }) => kind !== 'latest'))
     return isByHand(options) ? fail('usage', 'the model is a stream already, with steps of its own') : model;

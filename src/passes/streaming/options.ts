@@ -12,6 +12,8 @@ export interface StreamOptions {
   readonly stream?: boolean;
   /** Which axis is time, by the name of an input or an output. */
   readonly timeAxes?: Readonly<Record<string, number>>;
+  /** Keep the state that the first release's stream kept, so that those which were saved from it fit. It lags as that did. */
+  readonly legacyState?: boolean;
   /** For a model that passes its state by hand: the output to feed back to each of these inputs, from zeros. */
   readonly states?: Readonly<Record<string, string>>;
   /** Inputs that are a window of `size` positions which advances by `hop`, with zeros before the start. */

@@ -3,7 +3,7 @@
 import { complete, isDefined, range, sameItems } from '../../base/arrays.ts';
 import { DTYPES } from '../../base/dtype.ts';
 import * as dim from '../../dim/index.ts';
-import { producerOf, type Region, type Value } from '../../ir/graph.ts';
+import { type Node, producerOf, type Region, type Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model } from '../../ir/model.ts';
 import type { Op } from '../../ir/op.ts';
@@ -115,6 +115,12 @@ const shiftRows = defineRule('shift-rows', ops.Reshape, (node, b) => {
   return concat(b, range(count).map(shifted), axis);
 });
 
+/** An Attention reshapes its operands into heads, once it is decomposed. */
+function reshapedTo(node: Node): readonly (dim.Dim | undefined)[] {
+  if (node.op === ops.Attention) return node.input(0).tensor.shape ?? [];
+  return (node.op === ops.Reshape && node.input(1).tensor.contents) || [];
+}
+
 /**
  * The least length at which the sizes that the graph reshapes to are all positive. Since 0 and -1 mean something else
  * there, the types after such a reshape are unknown unless the sequence is taken to be that long.
@@ -124,7 +130,7 @@ function shortestFor(graph: Region, time: dim.Dim): number {
     Number(dim.substitute(size, (symbol) => (symbol === time ? length : 1)));
   const growing = graph
     .nodes()
-    .flatMap((node) => (node.op === ops.Reshape && node.input(1).tensor.contents) || [])
+    .flatMap(reshapedTo)
     .filter(isDefined)
     .filter((size) => at(size, LONG) < at(size, 2 * LONG));
   return leastPassing((length) => growing.every((size) => at(size, length) > 0));
@@ -137,13 +143,13 @@ export interface Prepared {
   readonly shortest: number;
 }
 
-/** A copy of a simplified model, after those rules. */
-export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter): Prepared {
+/** A copy of a simplified model, after those rules. Under `legacyState`, each running sum stays a state of its own. */
+export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter, legacyState = false): Prepared {
   const model = cloneModel(source);
   const { graph } = model;
   const declared = graph.params.map(({ type }) => type);
   const seeds = new Map([...axes].map(([input, axis]) => [graph.params[input], axis]));
-  rewriter.run(graph, [canonicalize(runningSumRules(trace(graph, seeds)))]);
+  if (!legacyState) rewriter.run(graph, [canonicalize(runningSumRules(trace(graph, seeds)))]);
   let shortest = 0;
   for (let needed = 1; needed > shortest && needed < Infinity; ) {
     shortest = needed;
@@ -155,7 +161,13 @@ export function prepared(source: Model, axes: TimeAxes, rewriter: Rewriter): Pre
     });
     inferRegion(graph, types);
     rewriter.run(graph, [
-      canonicalize([...floatSizeRules, gatherFromTable(time), dropGatherOfAll, countBySum, shiftRows]),
+      canonicalize([
+        ...floatSizeRules,
+        gatherFromTable(time),
+        dropGatherOfAll,
+        shiftRows,
+        ...(legacyState ? [] : [countBySum]),
+      ]),
     ]);
     needed = shortestFor(graph, time);
   }

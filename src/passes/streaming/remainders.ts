@@ -13,18 +13,26 @@ import type { Flow, Latest, Schedule, Timed } from './flow.ts';
 /** A stream is right only for the lengths at which `error` is 0. It is absent where it cannot be worked out. */
 export interface Assumption {
   readonly error: dim.Dim | undefined;
+  /** Where the amount applies. One that is wrong at the start spoils every result, and not just the last. */
+  readonly side: 'start' | 'end';
   readonly node?: SourceNode;
 }
 
+/** How far apart the lengths that a model takes may lie, while the step has yet to grow to that. */
+const MAX_PERIOD = 1024;
+
 /** The least remainder that the model takes. It is 0 for most, but not if overlapping windows are then taken in pairs. */
 export function leastRemainder(sizes: AnyLength, step: number): number {
-  if (typeof sizes.length === 'number') return 0;
-  return range(step).find((remainder) => sizes.accepts(Math.ceil(LONG / step) * step + remainder)) ?? 0;
+  if (typeof sizes.length === 'number' || step === 1) return 0;
+  const whole = Math.ceil(LONG / step) * step;
+  return (range(Math.max(step, MAX_PERIOD)).find((more) => sizes.accepts(whole + more)) ?? 0) % step;
 }
 
 export class Remainders {
   /** The remainders at which a sequence must not end, each with the node that is to blame, if that is known. */
   readonly refused = new Map<number, SourceNode | undefined>();
+  /** An assumption about the start that some remainder breaks. Only `flush` can tell, when the results have been given. */
+  readonly misplacing?: Assumption;
   readonly #sizes: AnyLength;
   readonly #flows: ReadonlyMap<Value, Flow>;
   readonly #step: number;
@@ -39,20 +47,21 @@ export class Remainders {
   constructor(
     sizes: AnyLength,
     flows: ReadonlyMap<Value, Flow>,
-    { step, priming }: Schedule,
+    { step, priming, remainder }: Schedule & { readonly remainder: number },
     assumptions: readonly Assumption[],
   ) {
     this.#sizes = sizes;
     this.#flows = flows;
     this.#step = step;
     this.#priming = priming;
-    this.#least = leastRemainder(sizes, step);
+    this.#least = remainder;
     this.#steps = typeof sizes.length === 'number' ? Math.floor(sizes.length / step) : Math.ceil(LONG / step);
     this.#accepted = range(step - 1, 1).filter((remainder) => sizes.accepts(this.#steps * step + remainder));
     for (const remainder of this.#accepted) {
       const length = this.#steps * step + remainder;
-      const broken = assumptions.find(({ error }) => error === undefined || sizes.at(error, length) !== 0);
-      if (broken) this.refused.set(remainder, broken.node);
+      const broken = assumptions.filter(({ error }) => error === undefined || sizes.at(error, length) !== 0);
+      if (broken.length > 0) this.refused.set(remainder, broken[0].node);
+      this.misplacing ??= broken.find(({ side }) => side === 'start');
     }
     if (typeof sizes.length !== 'number') this.#checkShortSequences(assumptions);
   }

@@ -1,6 +1,7 @@
 // Rewrites a whole-sequence model to take a chunk at a time.
 
-import { fail, isError } from '../../base/errors.ts';
+import { isDefined } from '../../base/arrays.ts';
+import { describeNode, fail, isError } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
 import { option } from '../../base/option-names.ts';
@@ -31,7 +32,7 @@ import {
 } from './flow.ts';
 import { lagOf } from './plan.ts';
 import { type Prepared, prepared } from './prepare.ts';
-import { leastRemainder, Remainders } from './remainders.ts';
+import { type Assumption, leastRemainder, Remainders } from './remainders.ts';
 import { streamAssertion } from './rules/assertions.ts';
 import { streamNode, whyNoRule } from './rules/index.ts';
 import { withStates } from './state-ports.ts';
@@ -42,10 +43,11 @@ export interface RewriteContext {
   readonly notify: Notify;
   /** The input positions that every call will take, if that is fixed. */
   readonly chunkLength?: number;
+  readonly legacyState?: boolean;
 }
 
 /** A copy whose open time axes are a whole number of steps and a fixed remainder, so that strides divide them. */
-function measuredInSteps({ model: source, axes, shortest }: Prepared, step: number) {
+function measuredInSteps({ model: source, axes, shortest }: Prepared, { step, keepsLag }: Schedule) {
   const model = cloneModel(source);
   const { params } = model.graph;
   const extents = [...axes].map(([input, axis]) => params[input].shape[axis]);
@@ -53,7 +55,7 @@ function measuredInSteps({ model: source, axes, shortest }: Prepared, step: numb
   if (new Set(fixed).size > 1) fail('usage', `the time axes differ in length: ${fixed.join(', ')}`);
   const steps = fixed.length > 0 ? Math.ceil(fixed[0] / step) : longSize(step);
   const sizes = new AnyLength(model.graph, axes, shortest, fixed[0]);
-  const remainder = leastRemainder(sizes, step);
+  const remainder = keepsLag ? 0 : leastRemainder(sizes, step);
   const length = fixed[0] ?? dim.add(dim.mul(steps, step), remainder);
   const types = params.map((param, i) => {
     const axis = axes.get(i);
@@ -89,8 +91,11 @@ function visitCheck(chunk: Chunk, node: Node, notify: Notify): void {
 }
 
 /** Says whether it replaced the node by simpler ones, which come next. */
-function visit(chunk: Chunk, node: Node, { rewriter, notify }: RewriteContext): boolean {
+function visit(chunk: Chunk, node: Node, { rewriter, notify, legacyState }: RewriteContext): boolean {
   chunk.ending.sizes.follow(node);
+  // The first release's streams saved what these read with its zero point taken off.
+  const isOfIntegers = node.op === ops.ConvInteger || node.op === ops.QLinearConv;
+  if (legacyState && isOfIntegers && rewriter.apply(decompose, node) === true) return true;
   if (node.outputs.length === 0) {
     visitCheck(chunk, node, notify);
     return false;
@@ -125,6 +130,8 @@ function visit(chunk: Chunk, node: Node, { rewriter, notify }: RewriteContext): 
 function outputFlow(chunk: Chunk, result: Value): Built | Unstreamable {
   try {
     const flow = chunk.need(result);
+    // What priming gives is dropped, so a sequence that adds nothing to that must give it again.
+    if (flow.kind === 'latest' && flow.skip < chunk.priming) chunk.ending.hold();
     if (flow.kind !== 'timed') return flow;
     if (flow.outer !== 1 || flow.inner !== 1)
       cannotStream(
@@ -181,13 +188,16 @@ interface Attempt {
   readonly model: Model & { readonly stream: StreamPlan };
   readonly schedule: Schedule;
   readonly primingWanted: number;
+  readonly misplacing?: Assumption;
+  /** Whether `keepsLag` gives another graph that is just as exact. */
+  readonly couldLag: boolean;
 }
 
 function attempt(given: Prepared, schedule: Schedule, context: RewriteContext): Attempt {
   const { model: source, axes } = given;
   const { rewriter, chunkLength } = context;
   const { step, priming } = schedule;
-  const { model, ...measures } = measuredInSteps(given, step);
+  const { model, ...measures } = measuredInSteps(given, schedule);
   const [[input, axis]] = axes;
   const name = dim.asSymbol(source.graph.params[input].shape[axis])?.name;
   const length = name ? dim.named(name) : unusedSize(source, 'time');
@@ -195,7 +205,12 @@ function attempt(given: Prepared, schedule: Schedule, context: RewriteContext): 
   const { b } = chunk;
   rewriter.sweep(model.graph, (node) => node.parent === model.graph && visit(chunk, node, context));
   const flows = outputFlows(chunk, model.graph.results);
-  const remainders = new Remainders(measures.sizes, chunk.flows, schedule, chunk.ending.assumptions);
+  const remainders = new Remainders(
+    measures.sizes,
+    chunk.flows,
+    { ...schedule, ...measures },
+    chunk.ending.assumptions,
+  );
   const outputs = flows.map((flow, i) => planOf(chunk, flow, i, remainders));
   const hasTail = outputs.some((output) => 'tail' in output && Boolean(output.tail));
   const end = chunk.ending.finish(chunk.first, remainders, hasTail);
@@ -223,7 +238,13 @@ function attempt(given: Prepared, schedule: Schedule, context: RewriteContext): 
     priming: priming || undefined,
   };
   const stream = { states: streamed.stream?.states ?? [], ...timing, ...lagOf(timing) };
-  return { model: { ...streamed, stream }, schedule, primingWanted: chunk.primingWanted };
+  return {
+    model: { ...streamed, stream },
+    schedule,
+    misplacing: remainders.misplacing,
+    primingWanted: chunk.primingWanted,
+    couldLag: chunk.isHurried && measures.remainder === 0,
+  };
 }
 
 /** Starts again for as long as a node asks for another schedule: a stride that the step is no multiple of, say. */
@@ -241,21 +262,51 @@ function scheduled(given: Prepared, first: Schedule, context: RewriteContext): A
 
 const skipsOf = ({ model }: Attempt): number[] => model.stream.outputs.map((each) => ('skip' in each ? each.skip : 0));
 
-/** For a simplified model. The stream is primed only where that brings a result forward. */
-export function rewriteInChunks(source: Model, axes: TimeAxes, context: RewriteContext): Model {
-  const given = prepared(source, axes, context.rewriter);
-  const plain = scheduled(given, { step: 1, priming: 0, holdsAtEnd: false }, context);
-  const skips = skipsOf(plain);
-  if (plain.primingWanted === 0 || skips.every((skip) => skip === 0)) return plain.model;
+/** Whether a result comes earlier from one than from the other. */
+const isEarlier = (one: Attempt, other: Attempt): boolean => skipsOf(one).some((skip, i) => skip < skipsOf(other)[i]);
+
+/** Nothing, where branches then have to wait and one cannot, as when its time axis holds the batch too. */
+function alternative(given: Prepared, schedule: Schedule, context: RewriteContext): Attempt | undefined {
+  try {
+    return scheduled(given, schedule, context);
+  } catch (error) {
+    if (isError(error, 'unsupported')) return undefined;
+    throw error;
+  }
+}
+
+const FIRST: Schedule = { step: 1, priming: 0, holdsAtEnd: false, keepsLag: false };
+
+function primed(given: Prepared, plain: Attempt, context: RewriteContext): Attempt | undefined {
+  if (plain.primingWanted === 0 || skipsOf(plain).every((skip) => skip === 0)) return undefined;
   const { step } = plain.schedule;
   const stepsPerCall = Math.ceil((context.chunkLength ?? step) / step);
   const priming = stepsPerCall * Math.ceil(plain.primingWanted / stepsPerCall);
-  try {
-    const primed = scheduled(given, { step, priming, holdsAtEnd: false }, context);
-    if (skipsOf(primed).some((skip, i) => skip < skips[i])) return primed.model;
-  } catch (error) {
-    // Other branches then have to wait, and one whose time axis holds the batch too cannot.
-    if (!isError(error, 'unsupported')) throw error;
+  return alternative(given, { ...FIRST, step, priming }, context);
+}
+
+/** A stream is hurried, or primed as well, only where that brings a result forward. */
+function earliest(given: Prepared, context: RewriteContext): Attempt {
+  const plain = scheduled(given, FIRST, context);
+  const lagging = plain.couldLag
+    ? alternative(given, { ...FIRST, step: plain.schedule.step, keepsLag: true }, context)
+    : undefined;
+  const candidates = [lagging, plain, primed(given, plain, context)].filter(isDefined);
+  return candidates.reduce((best, each) => (isEarlier(each, best) ? each : best));
+}
+
+/** For a simplified model. */
+export function rewriteInChunks(source: Model, axes: TimeAxes, context: RewriteContext): Model {
+  const given = prepared(source, axes, context.rewriter, context.legacyState);
+  const { model, schedule, misplacing } = context.legacyState
+    ? scheduled(given, { ...FIRST, keepsLag: true }, context)
+    : earliest(given, context);
+  if (misplacing) {
+    const culprit = misplacing.node ? describeNode(misplacing.node) : 'the model';
+    context.notify(
+      'whole-steps',
+      `${culprit} pads or crops the start of a sequence by an amount that depends on its length, so a stream is right only for multiples of ${schedule.step} positions`,
+    );
   }
-  return plain.model;
+  return model;
 }

@@ -252,14 +252,10 @@ export class Driver {
 
   /** Runs the model on `count` steps, after the first `done` of this push. */
   #call(done: number, count: number, end: End | undefined): Outputs {
-    const call = this.#callOf(count);
+    const call = this.#callOf(count, done, end);
     for (let i = 0; i < this.#framers.length; i++) {
       const framer = this.#framers[i];
       framer.read(this.#chunks[framer.input], done, call.feeds[framer.port.name], framer.lengthOf(count));
-    }
-    if (end && this.#layout.end !== undefined) {
-      const left = (end.steps - this.#steps - done) * this.#framers[0].step + end.remainder;
-      this.#left.data[0] = Math.min(left, this.#left.data[0]);
     }
     const made = this.#state.run(call.feeds, call.results);
     if (this.#isSteady) call.results = made;
@@ -268,13 +264,16 @@ export class Driver {
   }
 
   /** A call that is fed all but its timed inputs. */
-  #callOf(steps: number): Call {
+  #callOf(steps: number, done = 0, end?: End): Call {
     const call = this.#calls.get(steps) ?? this.#newCall(steps);
     for (let i = 0; i < this.inputs.length; i++) {
       const { port, input, framer } = this.inputs[i];
       if (!framer) call.feeds[port.name] = this.#chunks[input];
     }
-    if (this.#layout.end !== undefined) this.#left.data[0] = endless(this.#framers[0].step);
+    if (this.#layout.end !== undefined) {
+      const { step } = this.#framers[0];
+      this.#left.data[0] = end ? (end.steps - this.#steps - done) * step + end.remainder : endless(step);
+    }
     return call;
   }
 

@@ -102,6 +102,8 @@ export const SLICES: Converters = {
   },
   SpaceToBatchND: ({ b, inputs: [x, block, pairs] }) => spaceToBatch(b, x, requireNumbers(block, 'the block'), pairs),
   SpaceToBatch: ({ b, inputs: [x, pairs], attrs }) => spaceToBatch(b, x, repeat(attrs.int('block_size'), 2), pairs),
-  BatchToSpace: ({ b, inputs: [x, pairs], attrs }) => batchToSpace(b, x, repeat(attrs.int('block_size'), 2), pairs),
-  BatchToSpaceND: ({ b, inputs: [x, block, pairs] }) => batchToSpace(b, x, requireNumbers(block, 'the block'), pairs),
+  BatchToSpace: ({ b, inputs: [x, pairs], attrs, legacyState }) =>
+    batchToSpace(b, x, repeat(attrs.int('block_size'), 2), pairs, legacyState),
+  BatchToSpaceND: ({ b, inputs: [x, block, pairs], legacyState }) =>
+    batchToSpace(b, x, requireNumbers(block, 'the block'), pairs, legacyState),
 };

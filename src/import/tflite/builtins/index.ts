@@ -54,7 +54,9 @@ function keepsScale(scope: Scope, { inputs, outputs }: Operator): boolean {
 export function convert(scope: Scope, operator: Operator): Results {
   const { name, isCustom } = scope.program.file.kindOf(operator);
   const builtin = lookUp(name, isCustom);
-  const stored = isCustom || scope.isDequantized ? undefined : integerResult(name, new Call(scope, operator, 'stored'));
+  // The first release's streams saved the real numbers that a window reads, and not the integers.
+  const isReal = scope.isDequantized || scope.program.session.options.legacyState;
+  const stored = isCustom || isReal ? undefined : integerResult(name, new Call(scope, operator, 'stored'));
   if (stored) return { edges: [stored], form: 'stored', isInRange: true };
   const moves = builtin.form === 'moves';
   const form = moves ? (scope.isDequantized && keepsScale(scope, operator) ? 'real' : 'stored') : builtin.form;

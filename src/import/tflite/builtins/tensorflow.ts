@@ -19,7 +19,8 @@ export function asTensorFlow(
 ): readonly Edge[] {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
   const attrs = new Attributes(Object.entries(given));
-  return invoke(converter, { op, b, edges, attrs, notify: scope.program.session.notify });
+  const { session } = scope.program;
+  return invoke(converter, { op, b, edges, attrs, notify: session.notify, legacyState: session.options.legacyState });
 }
 
 const operands = (call: Call, count: number): Edge[] => range(count).map((position) => call.edge(position));

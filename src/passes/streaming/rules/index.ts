@@ -47,7 +47,7 @@ function streamPointwise(chunk: Chunk, node: Node): Flow[] | undefined {
   const [first] = timed;
   const { axis } = first;
   if (axis === undefined || timed.some((operand) => operand.axis !== axis)) return undefined;
-  const lead = timed.length === 1 ? leadAfter(node, first.flow, first.i) : undefined;
+  const lead = timed.length === 1 ? leadAfter(chunk, node, first.flow, first.i) : undefined;
   const aligned = lead ? [{ ...first.flow, lead }] : chunk.aligned(timed.map(({ flow }) => flow));
   const operands = node.inputs.map((operand, i) => {
     const at = timed.findIndex((each) => each.i === i);

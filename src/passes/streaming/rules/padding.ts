@@ -6,7 +6,7 @@ import * as dim from '../../../dim/index.ts';
 import { interpret } from '../../../interp/interpret.ts';
 import { Builder } from '../../../ir/builder.ts';
 import { setResults } from '../../../ir/edit.ts';
-import type { Node, Value } from '../../../ir/graph.ts';
+import { type Node, producerOf, type Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import { arithmetic, broadcastAlong, concat, countTo, sizeOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
@@ -44,7 +44,7 @@ function padded(
   const kept = cropped(chunk, given, Math.max(-before, 0), Math.max(-after, 0));
   const mayPadEnd = !dim.provedAtMost(atAnyLength[1] ?? 1, 0);
   const padsEnd = after > 0 || (after === 0 && mayPadEnd && fill !== undefined);
-  if (mayPadEnd && !padsEnd) ending.assume(atAnyLength[1], after);
+  if (mayPadEnd && !padsEnd) ending.assume(atAnyLength[1], after, 'end');
   if (before <= 0 && !padsEnd) return kept;
   if (fill === undefined)
     cannotStream('it pads the sequence with something other than a constant, its edge or its reflection');
@@ -79,6 +79,14 @@ export function streamPad(chunk: Chunk, node: Node<{ mode: string }>, given: Tim
   return [padded(chunk, { ...x, value, shape }, [before, after], atAnyLength, fill)];
 }
 
+/** Where `x` starts in `whole`, if it is that or a run of its positions. A slice of a slice has been made one by now. */
+function startIn(whole: Value, x: Value, axis: number): dim.Dim | undefined {
+  if (x === whole) return 0;
+  const slice = producerOf(x, ops.Slice);
+  const taken = slice?.input(0) === whole ? soleSlicedAxis(slice) : undefined;
+  return taken?.axis === axis && taken.step === 1 ? taken.start : undefined;
+}
+
 /** Whether a part is only the first or the last position of `x`, over and over. */
 function repeatsEdge(part: Value, x: Value, axis: number, isLast: boolean): boolean {
   const node = part.producer;
@@ -87,8 +95,10 @@ function repeatsEdge(part: Value, x: Value, axis: number, isLast: boolean): bool
     const isAlongTime = part.shape.every((extent, i) => i === axis || extent === node.input(0).shape[i]);
     return isAlongTime && repeatsEdge(node.input(0), x, axis, isLast);
   }
-  const taken = node.op === ops.Slice && node.input(0) === x ? soleSlicedAxis(node) : undefined;
-  return taken?.axis === axis && taken.length === 1 && taken.start === (isLast ? dim.sub(x.shape[axis], 1) : 0);
+  const taken = node.op === ops.Slice ? soleSlicedAxis(node) : undefined;
+  const start = startIn(node.input(0), x, axis);
+  if (taken?.axis !== axis || taken.length !== 1 || start === undefined) return false;
+  return taken.start === dim.add(start, isLast ? dim.sub(x.shape[axis], 1) : 0);
 }
 
 /** Writes a part over the zeros that stand for it at the start of a sequence, or at its end. */
@@ -116,7 +126,7 @@ function joined(chunk: Chunk, x: Timed, parts: readonly Value[], isLast: boolean
     repeatsEdge(part, x.source, axis, isLast) ? 'edge' : chunk.fillOf(part),
   );
   if (fill !== undefined && others.every((other) => other === fill)) return pad(fill);
-  chunk.ending.assume(atAnyLength, count);
+  chunk.ending.assume(atAnyLength, count, isLast ? 'end' : 'start');
   const steady = parts.map((part) => chunk.steady(part, 'what it joins to the sequence'));
   return overwritten(chunk, pad(0), concat(chunk.b, steady, axis), isLast);
 }
@@ -134,12 +144,13 @@ export function streamConcat(chunk: Chunk, { operands }: Node<unknown>): Flow[] 
 export const LAYOUTS: readonly AnyOp[] = [ops.Identity, ops.Transpose, ops.Squeeze, ops.Unsqueeze];
 
 /** The padding that is still to come, as it is after a node that treats each position of one sequence alone. */
-export function leadAfter(node: Node, { lead, value }: Timed, at: number): Timed['lead'] {
+export function leadAfter(chunk: Chunk, node: Node, { lead, value }: Timed, at: number): Timed['lead'] {
   if (!lead || LAYOUTS.includes(node.op)) return lead;
   const isUniform = (operand?: Value) => !operand || (operand.constant && isSingle(operand));
   if (node.op.impure || !node.inputs.toSpliced(at, 1).every(isUniform)) return undefined;
   if (typeof lead.fill === 'string') return lead;
   if (!node.op.elementwise && node.op !== ops.QuantizeLinear && node.op !== ops.DequantizeLinear) return undefined;
+  if (!chunk.mayHurry()) return undefined;
   const b = new Builder();
   const padding = Tensor.of(value.dtype, repeat(1, value.rank), [lead.fill]);
   const operands = node.inputs.map((operand) => operand?.constant).with(at, padding);

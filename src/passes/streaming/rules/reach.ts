@@ -21,10 +21,13 @@ const elementFor = ({ value, roles }: Term, query: dim.Dim, key: dim.Dim): Eleme
 export function reachOf(term: Term, isVoid: (element: Element) => boolean): Reach {
   const earlier = dim.fresh();
   const later = (distance: number) => dim.add(earlier, dim.fresh({ min: distance + 1 }));
-  return {
+  const reach = {
     ahead: leastPassing((distance) => isVoid(elementFor(term, earlier, later(distance)))),
     behind: leastPassing((distance) => isVoid(elementFor(term, later(distance), earlier))),
   };
+  // What is taken off every score is no mask. It may well cancel what was added to some.
+  const isAllVoid = reach.ahead === 0 && reach.behind === 0 && isVoid(elementFor(term, earlier, earlier));
+  return isAllVoid ? { ahead: Infinity, behind: Infinity } : reach;
 }
 
 /** Whether a finite mask may hide all the scores of a query. Those beyond the reach would then count as much as any. */

@@ -8,7 +8,7 @@ import * as ops from '../../../ops/index.ts';
 import { dimIn, takenOf } from '../../match.ts';
 import { LONG, reshapedAxis } from '../axes.ts';
 import type { Chunk } from '../chunk.ts';
-import { cannotStream, divideStep, END, type Flow, type Latest, type Timed } from '../flow.ts';
+import { type Built, cannotStream, divideStep, END, type Flow, type Latest, type Timed } from '../flow.ts';
 import { slide, streamFrames } from './windows.ts';
 
 export function streamReshape(chunk: Chunk, node: Node<unknown>, given: Timed): Flow[] {
@@ -56,6 +56,15 @@ function lastOf(chunk: Chunk, given: Timed, count: number): Latest {
   };
 }
 
+/** The first position. Where the first step has it, it is the same for every chunk. */
+function firstOf(chunk: Chunk, given: Timed): Value {
+  const x = chunk.plain(given);
+  if (x.delay >= x.step) cannotStream('it takes the first position of a sequence that starts late');
+  const state = chunk.addState(x.value.dtype, x.shape.with(x.axis, 1), undefined, 'the first position');
+  state.next = chunk.atFirst(chunk.b.op(ops.Gather, [x.value, [x.delay]], { axis: x.axis }), state);
+  return state.next;
+}
+
 export function cropped(chunk: Chunk, given: Timed, front: number, back: number): Timed {
   const x = front > 0 ? chunk.plain(given) : given;
   return { ...x, delay: x.delay + front, tail: x.tail - back };
@@ -75,6 +84,10 @@ function slicedInTime(
   if (step < 0) cannotStream('it reverses time');
   const isAtEnd = step === 1 && typeof length === 'number' && dim.add(start, length) === extent;
   if (isAtEnd && (length === 1 || chunk.growsWithTime(extent))) return lastOf(chunk, x, length);
+  if (start === 0 && length === 1) {
+    chunk.ending.assume(takenAtAnyLength(chunk, node, x.axis)?.start, 0);
+    return { kind: 'steady', value: firstOf(chunk, x) };
+  }
   // The sequence is taken to be long, but one that is cut at some far position may be longer.
   const bounds = numbersIn(node.input(2).tensor) ?? [];
   const isCut =
@@ -124,9 +137,10 @@ export function streamSlice(chunk: Chunk, node: Node<unknown>, given: Timed): Fl
 export function streamGather(chunk: Chunk, node: Node<{ axis: number }>, x: Timed): Flow[] {
   const indices = node.input(1);
   const index = indices.rank <= 1 ? dimIn(indices) : undefined;
-  if (index !== -1 && index !== dim.sub(x.shape[x.axis], 1)) return streamFrames(chunk, node, x);
-  const last = lastOf(chunk, x, 1);
-  return [indices.rank === 0 ? { ...last, value: chunk.b.op(ops.Squeeze, [last.value, [x.axis]]) } : last];
+  const isLast = index === -1 || index === dim.sub(x.shape[x.axis], 1);
+  if (!isLast && index !== 0) return streamFrames(chunk, node, x);
+  const taken: Built = isLast ? lastOf(chunk, x, 1) : { kind: 'steady', value: firstOf(chunk, x) };
+  return [indices.rank === 0 ? { ...taken, value: chunk.b.op(ops.Squeeze, [taken.value, [x.axis]]) } : taken];
 }
 
 export function streamExpand(chunk: Chunk, node: Node<unknown>, given: Timed): Flow[] {

@@ -67,7 +67,7 @@ function overhangsEnd(chunk: Chunk, node: Node<PoolAttrs>, kernel: Shape, time: 
   const axis = windowAxes(sizes.shapeOf(node.input(0)).slice(2), kernel, sizes.attrsOf(node))[time];
   ending.assume(axis.before, before);
   const extraWindows = dim.sub(sizes.shapeOf(node.output)[time + 2], axis.output);
-  if (node.op !== ops.MaxPool) ending.assume(extraWindows, 0);
+  if (node.op !== ops.MaxPool) ending.assume(extraWindows, 0, 'end');
   return axis.after !== 0 || extraWindows !== 0;
 }
 

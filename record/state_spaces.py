@@ -76,6 +76,27 @@ class MinGruLoop(MinGru):
         return torch.stack(hs, 1)
 
 
+class MinGruSliced(MinGru):
+    def forward(self, x):
+        z, candidate = self.gate(x).sigmoid(), self.candidate(x)
+        h = torch.zeros(x.shape[0], 1, x.shape[2])
+        y = torch.zeros_like(x)
+        for t in range(x.shape[1]):
+            h = z[:, t : t + 1] * h + candidate[:, t : t + 1]
+            y[:, t : t + 1] = h
+        return y
+
+
+class MinGruZipped(MinGru):
+    def forward(self, x):
+        h = torch.zeros(x.shape[0], x.shape[2])
+        hs = []
+        for z, candidate in zip(self.gate(x).sigmoid().unbind(1), self.candidate(x).unbind(1)):  # noqa: B905 - a script
+            h = torch.lerp(h, candidate, z)
+            hs.append(h)
+        return torch.stack(hs, 1)
+
+
 class MinGruProducts(MinGru):
     def forward(self, x):
         z = self.gate(x).sigmoid()
@@ -235,6 +256,8 @@ CASES = {
     "mamba-assigned": (Assigned, LOOPS, 2),
     "mamba-transformers": (Transformers, ["dynamo.onnx"], 4),
     "min-gru-loop": (MinGruLoop, ["traced.onnx"], 1),
+    "min-gru-sliced": (MinGruSliced, ["scripted.onnx", "traced.pt"], 1),
+    "min-gru-zipped": (MinGruZipped, ["scripted.onnx"], 1),
     "delta-rule": (DeltaRule, ["traced.onnx", "scripted.onnx"], 1),
     "smoothing": (Smoothing, ["scripted.onnx", "scripted.pt"], 2),
     "min-gru-products": (MinGruProducts, ["scripted.pt"], 1),

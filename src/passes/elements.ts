@@ -194,6 +194,22 @@ function withinPad(node: Node<{ mode: string }>, index: Index): Element {
   return fill ? uniformValue(fill) : 0;
 }
 
+function withinSlice(node: Node<unknown>, index: Index, read: Read): Element {
+  const [x, starts, , axes] = node.inputs as Value[];
+  /** A start that the types do not tell may follow from a step's position. */
+  const startOn = (axis: number) => {
+    const start = dimIn(axes) === axis ? integerIn(read(starts, [0])) : undefined;
+    return start !== undefined && dim.provedAtMost(0, start) && dim.provedLess(start, x.shape[axis])
+      ? start
+      : undefined;
+  };
+  const moved = index.map((at, axis) => {
+    const { start = startOn(axis), step } = takenOf(node, axis) ?? {};
+    return start === undefined || step === undefined ? undefined : dim.add(start, dim.mul(at, step));
+  });
+  return read(x, complete(moved) ?? anyIndex(x.shape));
+}
+
 function withinTriangle(node: Node<{ upper: boolean }>, index: Index, read: Read): Element {
   const offset = node.inputs[1] ? dimIn(node.input(1)) : 0;
   if (offset === undefined) return undefined;
@@ -227,13 +243,7 @@ function derived(node: Node<unknown>, index: Index, read: Read): Element {
     const [start, , delta] = node.operands.map(dimIn);
     return start === undefined || delta === undefined ? undefined : dim.add(start, dim.mul(index[0], delta));
   }
-  if (node.op === ops.Slice) {
-    const moved = index.map((at, axis) => {
-      const { start, step } = takenOf(node, axis) ?? {};
-      return start === undefined || step === undefined ? undefined : dim.add(start, dim.mul(at, step));
-    });
-    return read(x, complete(moved) ?? anyIndex(x.shape));
-  }
+  if (node.op === ops.Slice) return withinSlice(node, index, read);
   if (!node.is(ops.Gather)) return undefined;
   const { axis } = node.attrs;
   const picked = integerIn(read(y, index.slice(axis, axis + y.rank)));

@@ -50,10 +50,11 @@ function separateChunk(open: Model, options: Options, rewriter: Rewriter): { chu
     const given = Object.entries(shapes).find(([key]) => sameName(key, name))?.[1][axis];
     const length =
       typeof given === 'number' && given >= 0 ? given : Object.hasOwn(dims, symbol) ? dims[symbol] : undefined;
-    return { axis, name, symbol, length: typeof extent === 'number' ? undefined : length };
+    return { axis, name, symbol, extent, length: typeof extent === 'number' ? undefined : length };
   });
   const length = axes.map((each) => each.length).find(isDefined);
-  if (length === undefined || isUnrolled(whole.graph, length)) return { facts: { shapes, dims, pins } };
+  if (length === undefined || axes.some(({ extent }) => isUnrolled(whole.graph, extent, length)))
+    return { facts: { shapes, dims, pins } };
   const isTime = (key: string, i: number) => axes.some(({ name, axis }) => axis === i && sameName(name, key));
   return {
     chunk: { length, timeAxes: Object.fromEntries(axes.map(({ name, axis }) => [name, axis])) },

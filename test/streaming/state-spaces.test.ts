@@ -49,6 +49,13 @@ describe('what only looks like a linear recurrence streams as it stands', () => 
     '%past = Trilu(%scores, upper=false) %w = Trilu(%past, int64[]{-3})',
   ])('%s', (weights) => expectGraphStreams(X, attending(weights), { options: AS_STREAM, T: 12 }));
 
+  test('with a table of factors for the queries', () =>
+    expectGraphStreams(
+      '%x: float32[N, 12, 3]',
+      attending('%past = Trilu(%scores, upper=false) %w = Mul(%past, random[12, 1])'),
+      { options: AS_STREAM },
+    ));
+
   test.each([
     ['across the channels', 2, '%kept', ''],
     ['with another divisor', 1, '%a', ''],

@@ -65,7 +65,7 @@ interface Fold {
   readonly int: (a: bigint, b: bigint) => bigint;
   readonly lower: (a: Expr, b: Expr) => Expr;
   readonly mean?: boolean;
-  readonly symbolic?: (sizes: readonly dim.Dim[]) => dim.Dim;
+  readonly symbolic?: (sizes: readonly dim.Dim[]) => dim.Dim | undefined;
 }
 
 function fold({ identity, float, int, mean }: Fold, dtype: DType, items: readonly Scalar[]): Scalar {
@@ -94,7 +94,8 @@ const primitive = (name: string, row: Fold) =>
     ...reduction,
     contents([x], _, result) {
       const sizes = lengthOf(result) === 1 ? dimsIn(x) : undefined;
-      return sizes && row.symbolic && [row.symbolic(sizes)];
+      const size = sizes && row.symbolic?.(sizes);
+      return size === undefined ? undefined : [size];
     },
     evaluate([x, given], attrs, { dims }) {
       const axes = reducedAxes(x.rank, given && constantType(given), attrs) ?? [];
@@ -156,12 +157,14 @@ export const ReduceMax = primitive('ReduceMax', {
   float: Math.max,
   int: (a, b) => (a > b ? a : b),
   lower: (a, b) => (a.dtype === 'bool' ? e.or(a, b) : e.max(a, b)),
+  symbolic: (sizes) => (sizes.length > 0 ? sizes.reduce((a, b) => dim.max(a, b)) : undefined),
 });
 export const ReduceMin = primitive('ReduceMin', {
   identity: (dtype) => limitsOf(dtype)[1],
   float: Math.min,
   int: (a, b) => (a < b ? a : b),
   lower: (a, b) => (a.dtype === 'bool' ? e.and(a, b) : e.min(a, b)),
+  symbolic: (sizes) => (sizes.length > 0 ? sizes.reduce((a, b) => dim.min(a, b)) : undefined),
 });
 
 type Formula = (

@@ -26,15 +26,16 @@ const fixSizes: Edit = (loop, b) => {
     typeof size === 'number'
       ? undefined
       : guards.map((guard) => (guard.relation === relation ? sizeUnder(guard, size) : undefined)).find(isDefined);
+  const isSeen = (size: dim.Dim) =>
+    loop.collected.some(({ result }) => result.shape.includes(size)) ||
+    loop.body.nodes().some(({ op }) => op === ops.Shape || op === ops.Size);
   const fixed = (start: Value) =>
     start.shape.reduce<Value>((x, size, axis) => {
       if (axis === 0) return x;
       const exact = under('equal', size);
       if (exact) return reshape(b, x, sizesOf(b, x).with(axis, exact));
       // One row is broadcast against the state. A cell keeps its rows apart, so that may as well be done first.
-      const rows = loop.collected.some(({ result }) => result.shape.includes(size))
-        ? undefined
-        : under('oneOrEqual', size);
+      const rows = isSeen(size) ? undefined : under('oneOrEqual', size);
       return rows && rows > 1 ? b.op(ops.Expand, [x, vectorOf(b, sizesOf(b, x).with(axis, rows))]) : x;
     }, start);
   const sliced = loop.sliced.map(({ param, operand }) => ({ param, operand: fixed(operand) }));

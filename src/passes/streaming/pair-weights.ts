@@ -9,6 +9,8 @@ import { keepsElementOrder } from '../axes.ts';
 import { anyIndex, type Element, elementAt } from '../elements.ts';
 import { uniformValue } from '../match.ts';
 
+export type IsTime = (value: Value, axis: number) => boolean;
+
 export interface Running {
   readonly terms: Value;
   readonly axis: number;
@@ -92,24 +94,26 @@ function spreadFrom(value: Value, axis: -1 | -2): Value | undefined {
 }
 
 /** The terms of segment sums: the differences of a running sum, or Mamba-2's running sums down a triangle. */
-function segmentTerms(b: Builder, sums: Value): Value | undefined {
+function segmentTerms(b: Builder, sums: Value, isTime: IsTime): Value | undefined {
   const [rows, columns] = producerOf(sums, ops.Sub)?.operands ?? [];
   if (rows) {
     const total = spreadFrom(rows, -2);
     const sum = total && total === spreadFrom(columns, -1) ? runningOver(total, ops.CumSum) : undefined;
-    return sum && sum.axis === sum.terms.rank - 1 ? b.op(ops.Unsqueeze, [sum.terms, [-1]]) : undefined;
+    return sum && sum.axis === sum.terms.rank - 1 && isTime(sum.terms, sum.axis)
+      ? b.op(ops.Unsqueeze, [sum.terms, [-1]])
+      : undefined;
   }
   const sum = runningOver(sums, ops.CumSum);
   const below = sum && sum.axis === sums.rank - 2 ? maskedIn(sum.terms, BEFORE_QUERY, 0) : undefined;
   const terms = (producerOf(below, ops.Expand) ?? producerOf(below, ops.Tile))?.input(0) ?? below;
-  return terms && sameItems(terms.shape, sums.shape.with(-1, 1)) ? terms : undefined;
+  return terms && sameItems(terms.shape, sums.shape.with(-1, 1)) && isTime(terms, terms.rank - 2) ? terms : undefined;
 }
 
 /** Far more than any model has. */
 const MAX_FACTORS = 32;
 
 /** Nothing unless each query sees just the keys up to its own. */
-export function pairWeights(b: Builder, weights: Value): PairWeights | undefined {
+export function pairWeights(b: Builder, weights: Value, isTime: IsTime): PairWeights | undefined {
   const found: PairWeights = { perQuery: [], perKey: [] };
   let isCausal = false;
   const factors = [weights];
@@ -131,9 +135,14 @@ export function pairWeights(b: Builder, weights: Value): PairWeights | undefined
     else if (producer?.op === ops.Exp && !found.logDecay) {
       const hidden = maskedIn(producer.input(0), UP_TO_QUERY, -Infinity);
       isCausal ||= hidden !== undefined;
-      found.logDecay = segmentTerms(b, hidden ?? producer.input(0));
+      found.logDecay = segmentTerms(b, hidden ?? producer.input(0), isTime);
       if (!found.logDecay) return undefined;
     } else return undefined;
   }
-  return isCausal ? found : undefined;
+  // A Scan slices only sequences. A table with an entry for each position is left to the cache.
+  const isSequence = (back: number) => (x: Value | undefined) =>
+    !x || (x.shape.at(-back) ?? 1) === 1 || isTime(x, x.rank - back);
+  const readsSequences =
+    [found.query, ...found.perQuery].every(isSequence(2)) && [found.key, ...found.perKey].every(isSequence(1));
+  return isCausal && readsSequences ? found : undefined;
 }

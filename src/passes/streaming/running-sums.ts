@@ -12,10 +12,8 @@ import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { shapeBefore } from '../loops/lists/sizes.ts';
 import { operandOrders, sameShape } from '../match.ts';
-import { pairWeights, runningOver, termsOfSum } from './pair-weights.ts';
+import { type IsTime, pairWeights, runningOver, termsOfSum } from './pair-weights.ts';
 import type { Trace } from './trace.ts';
-
-type IsTime = (value: Value, axis: number) => boolean;
 
 /** The dynamo exporter writes `logcumsumexp` about the largest of the whole sequence, which cancels. */
 const restoreLogSum = defineRule('restore-log-sum', ops.Add, (node, b) => {
@@ -99,8 +97,8 @@ const fromPairs = (isTime: IsTime) =>
     const sumsKeys = isSum
       ? [-1, rank - 1].includes(numberIn(node.inputs[1]?.tensor) ?? Number.NaN)
       : node.input(1).rank === rank && isTime(node.input(1), rank - 2);
-    const parts = sumsKeys ? pairWeights(b, weights) : undefined;
-    if (!parts || (isSum && !(parts.query && isTime(parts.query, parts.query.rank - 2)))) return undefined;
+    const parts = sumsKeys ? pairWeights(b, weights, isTime) : undefined;
+    if (!parts || (isSum && !parts.query)) return undefined;
 
     const one = b.scalar(dtype, 1);
     const times = (x: Value, y: Value) => b.op(ops.Mul, [x, y]);

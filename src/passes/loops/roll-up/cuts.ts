@@ -1,5 +1,5 @@
 // Steps that share no weights, as in a state-space model, show by the positions that they cut from their sequences.
-import { getOrInsert, groupBy } from '../../../base/arrays.ts';
+import { getOrInsert, groupBy, range } from '../../../base/arrays.ts';
 import { isFloat } from '../../../base/dtype.ts';
 import * as dim from '../../../dim/index.ts';
 import { isPure, type Node, producerOf, type Region, type Value } from '../../../ir/graph.ts';
@@ -34,17 +34,24 @@ export function positionsIn(region: Region): Map<Value, number> {
   return new Map(many.flat().map(({ value, position }) => [value, position]));
 }
 
-/** Whether a graph was traced over so many steps, and takes each by its number from an axis that it leaves open. */
-export function isUnrolled(region: Region, steps: number): boolean {
-  const picks = region.nodes().flatMap((node) => {
-    const index =
-      node.is(ops.Gather) &&
-      typeof node.input(0).tensor.shape?.[node.attrs.axis] === 'object' &&
-      numberIn(node.input(1).tensor);
-    return typeof index === 'number' && index >= 0 && index < steps ? [{ source: node.input(0), index }] : [];
-  });
-  const bySource = [...groupBy(picks, ({ source }) => source).values()];
-  return steps >= MIN_STEPS && bySource.some((group) => new Set(group.map(({ index }) => index)).size === steps);
+/** The one position that a node takes by its number, and the size of the axis that it takes it from. */
+function pickOf(node: Node<unknown>): { index: number | undefined; size: dim.Dim | undefined } | undefined {
+  const shape = node.op === ops.Gather || node.op === ops.Slice ? node.input(0).tensor.shape : undefined;
+  if (!shape) return undefined;
+  const [first, second, third] = node.inputs.slice(1).map((input) => numberIn(input?.tensor));
+  if (node.is(ops.Gather)) return { index: first, size: shape[node.attrs.axis] };
+  return first !== undefined && second === first + 1 && third !== undefined
+    ? { index: first, size: shape.at(third) }
+    : undefined;
+}
+
+/** Whether a graph was traced over so many steps, and takes each by its number from an axis that is open to any `time`. */
+export function isUnrolled(region: Region, time: dim.Dim, steps: number): boolean {
+  const picks = region.nodes().flatMap((node) => pickOf(node) ?? []);
+  const taken = new Set(
+    picks.flatMap(({ index, size }) => (size !== undefined && dim.dependsOn(size, time) ? index : [])),
+  );
+  return steps >= MIN_STEPS && steps <= taken.size && range(steps).every((index) => taken.has(index));
 }
 
 /** The latest step whose cuts a value reads, and a number for the way in which it is made from those. */

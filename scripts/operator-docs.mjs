@@ -18,6 +18,8 @@ import { expansionOf } from '../src/ir/op.ts';
 import { OPS } from '../src/ops/registry.ts';
 
 const onnx = onnxOperators();
+const ML = 'ai.onnx.ml';
+const extensions = [...OPS.values()].flatMap(({ extension }) => extension ?? []);
 const current = onnx.filter((name) => signatureOf(name, NEWEST_OPSET));
 const hasOtherForm = (op) => (op && expansionOf(op).decompose) || SUBSTITUTES.some(({ roots }) => roots?.includes(op));
 const without = (names, others) => names.filter((name) => !others.includes(name));
@@ -33,9 +35,15 @@ const SECTIONS = [
   ],
   [
     "ONNX, onnxruntime's own",
-    [...OPS.values()].flatMap(({ extension }) => extension?.type ?? []),
+    extensions.filter(({ domain }) => domain !== ML).map(({ type }) => type),
     'They run and compile. `convert` keeps them, and `--standard-ops` writes them in standard operators. See ' +
       '[onnx.md](onnx.md).',
+  ],
+  [
+    `ONNX, ${ML}`,
+    extensions.filter(({ domain }) => domain === ML).map(({ type }) => type),
+    'SVMClassifier and SVMRegressor are not yet read. Nor are CastMap and DictVectorizer, which take maps. See ' +
+      '[onnx.md](onnx.md#trees-and-linear-models).',
   ],
   ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
   ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],

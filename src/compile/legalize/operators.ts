@@ -8,6 +8,7 @@ import { roundToHalf } from '../../loop-ir/math/half.ts';
 import { floatPower } from '../../loop-ir/math/power.ts';
 import { resultOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
+import { Forest } from '../../ops/ml/forest.ts';
 import { lowerConv, lowerMatMul } from '../../ops/nn/lower/products.ts';
 import { WINDOW_ATTRS } from '../../ops/nn/window.ts';
 import * as quantized from '../../ops/quantized/index.ts';
@@ -87,7 +88,7 @@ export const AttentionWeights = defineOp({
 export const LEGALIZED_OPS: ReadonlyMap<string, AnyOp> = new Map([
   ...OPS,
   ...[...Object.values<unknown>(quantized).filter(isOp), DepthwiseConv].map((op): [string, AnyOp] => [op.name, op]),
-  ...[WideningMatMul, WideningConv, EncodedWeights, BlockMatMul, RoundToHalf, ExactPow, AttentionWeights].map(
+  ...[WideningMatMul, WideningConv, EncodedWeights, BlockMatMul, Forest, RoundToHalf, ExactPow, AttentionWeights].map(
     (op): [string, AnyOp] => [op.name, op],
   ),
 ]);

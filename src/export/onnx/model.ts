@@ -14,7 +14,7 @@ import { encode } from '../../codec/protobuf/encode.ts';
 import * as dim from '../../dim/index.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
-import { Constant } from '../../ops/index.ts';
+import { Constant, ZipMap } from '../../ops/index.ts';
 import { metadataOf } from '../../passes/streaming/metadata.ts';
 import { moveOutside } from './constants.ts';
 import { encodeType } from './protos.ts';
@@ -45,7 +45,12 @@ export const carriedBy = ({ carried }: Model): CarriedDetails | undefined =>
   carried instanceof CarriedDetails ? carried : undefined;
 
 /** What inference found, with the source's own word where that says more. */
-function outputType({ dimNames }: Port, { type }: Value, declared: TypeProto | undefined): TypeProto | undefined {
+function outputType(
+  { dimNames }: Port,
+  { type, producer }: Value,
+  declared: TypeProto | undefined,
+): TypeProto | undefined {
+  if (producer?.is(ZipMap)) return declared;
   const encoded = encodeType(type);
   if (!encoded?.tensor_type || type.kind !== 'tensor') return encoded ?? declared;
   const inferred = encoded.tensor_type.shape?.dim;
@@ -108,7 +113,7 @@ function writeGraph(model: Model, scope: ModelScope, notify: Notify): GraphProto
 }
 
 export function writeModel(model: Model, { opset, external, externalName, notify }: WriteOptions): WrittenModel {
-  const scope = new ModelScope(opset, carriedBy(model)?.nodeDocs);
+  const scope = new ModelScope(opset, carriedBy(model));
   const graph = writeGraph(model, scope, notify);
   // Before version 4 every initializer had to be an input too.
   const least = graph.initializer.length > 0 ? 4 : 3;

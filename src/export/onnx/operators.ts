@@ -45,8 +45,8 @@ function writeAssertion(writer: GraphWriter, node: Node): void {
 
 function writeExtension(writer: GraphWriter, node: Node, extension: Extension): void {
   const { domain, type, listsAllOperands, requiredResults } = extension;
-  const { domains } = writer.scope;
-  if (!domains.has(domain)) domains.set(domain, 1);
+  const { domains, carried } = writer.scope;
+  if (!domains.has(domain)) domains.set(domain, carried?.versions.get(domain) ?? 1);
   const required = requiredResults?.(node.inputs) ?? 1;
   const names = node.inputs.map((input) => writer.nameOf(input));
   const inputs = listsAllOperands ? names : withoutTrailingBlanks(names);

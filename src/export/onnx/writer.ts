@@ -1,8 +1,9 @@
 // Collects the nodes of an ONNX graph, and settles their names.
 
 import type { DType } from '../../base/dtype.ts';
-import { assert, fail, type SourceNode } from '../../base/errors.ts';
+import { assert, fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
+import type { CarriedDetails } from '../../codec/onnx/carried.ts';
 import type { AttributeProto, GraphProto, NodeProto, ValueInfoProto } from '../../codec/onnx/schema.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import { ConstantPool } from './constants.ts';
@@ -28,7 +29,7 @@ class Namer {
 /** What all the graphs of a model share. Names are unique across them, and constants lie in the top one. */
 export class ModelScope {
   readonly opset: number;
-  readonly nodeDocs: ReadonlyMap<SourceNode, string>;
+  readonly carried?: CarriedDetails;
   readonly values = new Namer();
   readonly nodes = new Namer();
   readonly names = new Map<Value, string>();
@@ -37,9 +38,9 @@ export class ModelScope {
   readonly dtypes = new Set<DType>();
   readonly operators = new Map<string, number>();
 
-  constructor(opset: number, nodeDocs: ReadonlyMap<SourceNode, string> = new Map()) {
+  constructor(opset: number, carried?: CarriedDetails) {
     this.opset = opset;
-    this.nodeDocs = nodeDocs;
+    this.carried = carried;
   }
 }
 
@@ -84,7 +85,7 @@ export class GraphWriter {
   }
 
   add(type: string, input: string[], output: string[], { attributes = [], of, name, domain }: NodeDetails = {}): void {
-    const { nodes, nodeDocs, operators } = this.scope;
+    const { nodes, carried, operators } = this.scope;
     const source = of?.sources[0];
     operators.set(type, (operators.get(type) ?? 0) + 1);
     this.#nodes.push({
@@ -93,7 +94,7 @@ export class GraphWriter {
       name: nodes.claim(name ?? (source?.name || type)),
       op_type: type,
       attribute: [...attributes],
-      doc_string: source && nodeDocs.get(source),
+      doc_string: source && carried?.nodeDocs.get(source),
       domain,
     });
   }

@@ -26,6 +26,10 @@ export function buildExtension(
   const stray = inputs.findIndex((input, position) => input && !operandSpec(op, position));
   if (stray >= 0) fail('unsupported', `its operand ${stray + 1} is not supported`);
   if (inputs.some((input) => input?.dtype === 'unknown')) fail('unsupported', 'the type of an operand is unknown');
+  // Our attributes are numbers, which would round such a key or label.
+  const integers = node.attribute.flatMap(({ i, ints }) => (i === undefined ? ints : [i]));
+  if (integers.some((value) => !Number.isSafeInteger(Number(value))))
+    fail('unsupported', 'an integer beyond 2^53 is not supported');
   const attrs = attributesFor(op, attributes);
   attributes.finish();
   const { outputs } = b.node(op, inputs, attrs);

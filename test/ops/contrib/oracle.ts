@@ -28,10 +28,10 @@ function chooser(seed) {
 /** An operand that is fed. Each of `names` makes the size of that axis a symbol. Other operands are constants. */
 export const fed = (tensor, ...names) => tensor && { tensor, names };
 
-/** A float attribute, though its value be whole. */
+/** An attribute of one float or of several, though they be whole. */
 export const float = (value) => (value === undefined ? undefined : { float: value });
 
-function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microsoft' }, nodes) {
+function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microsoft', version = 1 }, nodes) {
   const names = inputs.map((input, i) => (input ? `x${i}` : ''));
   const feeds = inputs.flatMap((input, i) => (input?.tensor ? [{ ...input, name: names[i] }] : []));
   const ports = feeds.map(
@@ -41,14 +41,16 @@ function fileOf(type, { inputs, attrs = {}, results = [1], domain = 'com.microso
   const output = results.slice(0, results.findLastIndex(Boolean) + 1).map((isWanted, i) => (isWanted ? `y${i}` : ''));
   const stated = Object.entries(attrs).filter(([, value]) => value !== undefined);
   const encoded = stated.map(([name, value]) =>
-    value.float === undefined ? attributeOf([name, value]) : attribute(name, 'f', value.float),
+    value.float === undefined
+      ? attributeOf([name, value])
+      : attribute(name, Array.isArray(value.float) ? 'floats' : 'f', value.float),
   );
   const node = { op_type: type, domain, input: names, output, attribute: encoded };
   const graph = onnxGraph(ports.join(';'), nodes ?? [node], '', Object.fromEntries(constants));
   const typeOf = (result) => (typeof result === 'string' ? { tensor_type: { elem_type: codeOf(result) } } : undefined);
   graph.output = output.flatMap((name, i) => (name ? { name, type: typeOf(results[i]) } : []));
   return {
-    bytes: onnxFile(graph, { opset: 21, ir_version: 10, domains: { 'com.microsoft': 1 } }),
+    bytes: onnxFile(graph, { opset: 21, ir_version: 10, domains: { [domain || 'com.microsoft']: version } }),
     feeds: Object.fromEntries(feeds.map(({ name, tensor }) => [name, toOutput(tensor)])),
     label: `${type}(${ports.join(', ')}; ${names}) ${JSON.stringify(attrs)}`,
   };
@@ -81,6 +83,10 @@ async function check(type, description) {
     kept: async () => (description.like ? runReference(await load(kept.bytes), feeds) : inOnnxruntime(kept.bytes)),
     standard: () => inOnnxruntime(standard.bytes),
   };
+  if (description.holdsText) {
+    await expect(forms.compiled()).rejects.toThrow(/cannot hold string/);
+    delete forms.compiled;
+  }
   for (const [form, compute] of Object.entries(forms)) {
     const results = await compute();
     for (const [name, want] of Object.entries(expected))

@@ -208,6 +208,8 @@ def deep_products(g):
     """The sums of these could leave int32."""
     x = g.activations("x", 1, 3, 3, 128)
     g.result("CONV_2D", [x, *g.parameters(x, (2, 3, 3, 128), 0)], options("Conv2D", padding=SAME, strideH=1, strideW=1))
+    row = g.op("TILE", [g.op("RESHAPE", [x, [1, -1]]), [1, 16]])
+    g.result("BATCH_MATMUL", [row, row], options("BatchMatMul", adjY=True), width=400_000)
 
 
 @spread("int8", "uint8", "int16")

@@ -31,8 +31,8 @@ const OPENING = `/* Products and sums are fused where the code says so, and nowh
 #elif defined(__GNUC__)
 #pragma GCC optimize("fp-contract=off")
 #if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
-/* Reordering a tile's instructions would take more registers than there are. */
-#pragma GCC optimize("no-schedule-insns", "no-tree-reassoc", "no-tree-ter")
+/* Reordering a tile's instructions, or hoisting all that can be, would take more registers than there are. */
+#pragma GCC optimize("no-schedule-insns", "no-tree-reassoc", "no-tree-ter", "ira-loop-pressure")
 #endif
 /* Otherwise what an outer loop holds can push a tile's vectors out of their registers. */
 #pragma GCC optimize("ira-region=all")

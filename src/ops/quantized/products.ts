@@ -64,11 +64,12 @@ function sumsOf<A>(call: Call<A>, multiply: Multiply<A>, dtype: SumType = 'int32
   const wide = inputs.slice(0, 2).findIndex(({ dtype }) => dtype === 'int16');
   if (wide < 0) {
     const [x, w] = operands.map(({ zeros }, i) => b.scalar(inputs[i].dtype, zeros[0]));
-    return multiply(call, inputs[0], inputs[1], [x, w]);
+    return castTo(b, multiply(call, inputs[0], inputs[1], [x, w]), dtype);
   }
   const whole = castTo(b, inputs[wide], 'int32');
   const bytes = [castTo(b, shiftRight(b, whole, 8), 'int8'), castTo(b, b.op(BitwiseAnd, [whole, 255]), 'uint8')];
-  const [high, low] = bytes.map((x) => castTo(b, sumsOf({ ...call, inputs: inputs.with(wide, x) }, multiply), dtype));
+  const sumsWith = (x: Value) => sumsOf({ ...call, inputs: inputs.with(wide, x) }, multiply, dtype);
+  const [high, low] = bytes.map(sumsWith);
   return add(mul(high, 256), low);
 }
 
@@ -110,7 +111,7 @@ function productForms<A extends { kernel: Kernel }>(
       // The kernels for 16 bits sum in the type of their bias.
       const isWide = bias ? bias.dtype === 'int64' : call.operands.some(({ dtype }) => dtype === 'int16');
       const dtype = isWide && !fitsInt32(call, channelAxis(inputs[1].rank)) ? 'int64' : 'int32';
-      const sums = castTo(b, sumsOf(call, multiply, dtype), dtype);
+      const sums = sumsOf(call, multiply, dtype);
       const biased = bias ? arithmetic(b).add(sums, withTrailingAxes(b, castTo(b, bias, dtype), after)) : sums;
       return requantizeProduct(call, biased, call.attrs.kernel, after, isWide);
     },

@@ -117,10 +117,10 @@ describe('a keyword spotter, as C', () => {
   /** What TensorFlow Lite Micro's arena takes for it. */
   const MICRO_ARENA = 24_224;
 
-  test.skipIf(!hasCortexM4())('fits a Cortex-M4', async () => {
+  test.skipIf(!hasCortexM4()).each(['-Os', '-O2'])('fits a Cortex-M4, built with %s', async (level) => {
     const [{ in: feeds, out }] = sets;
     const call = { input: 'features', output: 'identity', feed: feeds.features, outputBytes: 12 };
-    const { bytes, flash, ram, instructions } = runOnCortexM4(await library(), scratchFolder()(), call);
+    const { bytes, flash, ram, instructions } = runOnCortexM4(await library(), scratchFolder()(), call, [level]);
     expect(new Int8Array(bytes.buffer)).toEqual(out.Identity.data);
     expect(flash).toBeLessThan(statSync(path).size);
     expect(ram).toBeLessThan(MICRO_ARENA);

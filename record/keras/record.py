@@ -11,6 +11,7 @@ from pathlib import Path
 
 import edges
 import functions
+import lambdas
 import models
 import numpy as np
 
@@ -197,6 +198,8 @@ def main():
     record("distributed_mask", edges.distributed_mask)
     record("attention_masks", edges.attention_masks)
     record("surprises", edges.surprises, kept=GAPS)
+    record("lambdas", lambdas.formulas)
+    record("lambda_masks", lambdas.masks, kept=GAPS)
     record("training", edges.training, kept=GAPS)
     if models.is_3(k):
         record("stack_apart", edges.masked_stack, "json", GAPS, "keras-files")

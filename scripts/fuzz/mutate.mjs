@@ -83,6 +83,20 @@ function inJson(bytes, chance) {
   return Buffer.from(JSON.stringify(root));
 }
 
+/** A Lambda layer's function lies in the JSON as base64, which starts with the tag of a code object. */
+function inBytecode(bytes, chance) {
+  if (bytes[0] !== '{'.charCodeAt(0)) return undefined;
+  const text = Buffer.from(bytes).toString();
+  const codes = text.match(/"[4Y]w[\w+/=\\]{60,}"/g);
+  if (!codes || chance.odds(0.1)) return undefined;
+  const old = chance.pick(codes);
+  const code = Buffer.from(JSON.parse(old), 'base64');
+  // Much of it is cache entries and names, so a byte that is set is often put in the place of another.
+  const set = [...code.keys()].filter((at) => code[at] > 0);
+  const changed = chance.odds(0.5) ? code.with(chance.pick(set), code[chance.pick(set)]) : inBytes(code, chance);
+  return Buffer.from(text.replace(old, `"${Buffer.from(changed).toString('base64')}"`));
+}
+
 /** A Keras HDF5 file holds its architecture as JSON, which is changed in place: Python's spaces leave room. */
 function inEmbeddedJson(original, chance) {
   const bytes = Buffer.from(original);
@@ -202,7 +216,7 @@ function inSortedTable(original, chance) {
   return bytes;
 }
 
-const STRUCTURED = [inZip, inGzip, inSortedTable, inJson, inEmbeddedJson, inText, inProtobuf];
+const STRUCTURED = [inZip, inGzip, inSortedTable, inBytecode, inJson, inEmbeddedJson, inText, inProtobuf];
 
 function mutate(bytes, chance) {
   for (const mutator of chance.odds(0.88) ? STRUCTURED : []) {

@@ -10,6 +10,7 @@ import { memoryFolder } from '../../src/base/files.ts';
 import { toOnnx } from '../../src/node/index.ts';
 import { loadWith } from '../../src/pipelines/load.ts';
 import { discover } from '../../src/pipelines/read/discover.ts';
+import { BYTECODE, lambdaModel } from '../../test/support/bytecode.mjs';
 import { tarOf } from '../../test/support/tar.mjs';
 
 const FIXTURES = fileURLToPath(new URL('../../test/fixtures', import.meta.url));
@@ -75,6 +76,13 @@ export async function seedsByFormat(onnxSeeds) {
     model: 'model.h5',
     files: { 'model.h5': gunzipSync(readFileSync(join(FIXTURES, 'hdf5-models', name))) },
   }));
+  formats.bytecode = Object.entries(BYTECODE).flatMap(([version, codes]) =>
+    Object.entries(codes).map(([name, code]) => ({
+      name: `${name} in Python ${version}`,
+      model: 'model.json',
+      files: { 'model.json': lambdaModel(code) },
+    })),
+  );
   const small = formats.savedmodel.filter((seed) => sizeOf(seed) < 30_000);
   formats.archive = small.flatMap(({ files, ...seed }) =>
     [tarOf(files), gzipSync(tarOf(files)), zipSync(files, { mtime: new Date(2000, 0, 1) })].map((bytes) => ({

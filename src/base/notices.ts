@@ -38,6 +38,7 @@ const KINDS = {
   'unchecked-assertion': 'change',
   'wider-floats': 'change',
   'assumed-activation': 'change',
+  'assumed-module': 'change',
 
   'not-in-onnxruntime': 'gap',
 } as const;

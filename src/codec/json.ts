@@ -19,6 +19,16 @@ const NUMERAL = '\0numeral';
 export const numeralIn = (item: Json | undefined): string | undefined =>
   isJsonObject(item) && typeof item[NUMERAL] === 'string' ? item[NUMERAL] : undefined;
 
+/** The object as `parseJson` gives it with no `exactKeys`. */
+export function withPlainNumbers(object: JsonObject): JsonObject {
+  const plain = (item: Json | undefined): unknown => {
+    if (Array.isArray(item)) return item.map(plain);
+    if (!isJsonObject(item)) return item;
+    return NUMERAL in item ? Number(numeralIn(item)) : withPlainNumbers(item);
+  };
+  return Object.fromEntries(Object.entries(object).map(([key, item]) => [key, plain(item) as Json]));
+}
+
 /** Whether a JavaScript number would lose something: that 128.0 is a float, or the last digits of an integer. */
 function losesMeaning(token: string): boolean {
   const number = Number(token);

@@ -21,6 +21,7 @@ const BUILT_INS: readonly BuiltIn[] = [
   [/^EinsumDense$/, ['equation', 'output_shape', 'bias_axes']],
   [/^Embedding$/, ['input_dim', 'output_dim', 'mask_zero', 'embeddings_initializer']],
   [/^ReversibleEmbedding$/, ['input_dim', 'output_dim', 'mask_zero', 'tie_weights'], [3, 0]],
+  [/^Lambda$/, ['function']],
   [/^Masking$/, ['mask_value']],
   [/^(TimeDistributed|Bidirectional)$/, ['layer']],
   [/^Activation$/, ['activation']],

@@ -14,6 +14,8 @@ export interface Context {
   readonly trained: Map<LayerTree, boolean>;
   /** What a call that does not name `training` inherits. */
   readonly phase: { training: boolean };
+  /** Set where Keras takes a TimeDistributed's steps one by one, and we take them all as one batch. */
+  readonly foldsSteps?: boolean;
 }
 
 /** A model is read as `predict` runs it. */

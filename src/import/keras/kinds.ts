@@ -5,6 +5,7 @@ import type { Layer, LayerKinds } from './call.ts';
 import type { CustomLayers } from './custom-layers.ts';
 import { KERAS_OPERATIONS } from './functions/keras-ops.ts';
 import { TF_FUNCTIONS, TF_OP_LAYER } from './functions/tensorflow.ts';
+import { LAMBDA } from './lambda/index.ts';
 import { ACTIVATION_LAYERS } from './layers/activations.ts';
 import { ATTENTION } from './layers/attention.ts';
 import { AUDIO } from './layers/audio.ts';
@@ -26,7 +27,7 @@ import type { LayerSpec, Writer } from './spec.ts';
 /** Every built-in layer, by family. */
 export const LAYER_FAMILIES: Readonly<Record<string, LayerKinds>> = {
   Models: { Sequential: MODEL, Functional: MODEL, Model: MODEL, Pipeline: MODEL },
-  Core: { ...CORE, ...NOISE, ...APPLICATION_LAYERS, TensorFlowOpLayer: TF_OP_LAYER },
+  Core: { ...CORE, ...NOISE, ...APPLICATION_LAYERS, Lambda: LAMBDA, TensorFlowOpLayer: TF_OP_LAYER },
   Activations: ACTIVATION_LAYERS,
   Convolutions: CONVOLUTIONS,
   Pooling: POOLS,
@@ -49,7 +50,6 @@ export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {
   const { className, name, config, entry } = spec;
   const registered = lookUp(custom, name) ?? lookUp(custom, entry.registered_name) ?? lookUp(custom, className);
   if (registered) return customKind(registered);
-  if (className === 'Lambda') return 'a Lambda layer holds Python code';
   // Someone's own class may have the name of a built-in one.
   const isBuiltIn = !('module' in entry) || isKerasModule(entry.module);
   const isAmbiguous = Object.hasOwn(APPLICATION_LAYERS, className) && !('module' in entry);

@@ -2,6 +2,7 @@
 import { isDType, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { isJsonObject, type JsonObject } from '../../../codec/json.ts';
+import type { Value } from '../../../ir/graph.ts';
 import { filled } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { decode, KerasTensor, leavesOf } from '../arguments.ts';
@@ -11,7 +12,7 @@ import { unitLength } from '../layers/normalizations.ts';
 import { listIn, malformed } from '../spec.ts';
 import * as names from './names.ts';
 import { norm as anyNorm } from './norms.ts';
-import { applyTensorFlow, define, type Implementation, type Signature } from './operands.ts';
+import { applyTensorFlow, define, type Implementation, type Operands, type Signature } from './operands.ts';
 import * as shared from './shared.ts';
 
 const inMath = (
@@ -64,7 +65,43 @@ const sorting = (result: number) =>
     const largest = f.settings.choice('direction', { ASCENDING: false, DESCENDING: true }, 'ASCENDING');
     return shared.sorted(f, [f.x, f.settings.int('axis', -1)], largest)[result];
   });
-const REDUCING: Signature = ['x', 'axis', 'keepdims'];
+const REDUCING: Signature = ['x', { axis: ['axis', 'reduction_indices'] }, { keepdims: ['keepdims', 'keep_dims'] }];
+
+/** `spread` gives the factor for a standard draw, from the two parameters. The first of those is the offset. */
+const random = (op: string, first: string, second: string, spread: (f: Operands, a: Value, b: Value) => Value) =>
+  define(['x', first, second, 'dtype', 'seed'], (f) => {
+    const dtype = f.dtype('dtype', 'float32');
+    if (!isFloat(dtype)) fail('unsupported', 'random integers are not supported');
+    const offset = f.tensor(first, dtype, 0);
+    const [draws] = f.tf(op, [f.shape('x')], { dtype, seed: f.has('seed') ? f.settings.int('seed') + 1 : 0 });
+    return f.b.op(ops.Add, [f.b.op(ops.Mul, [draws, spread(f, offset, f.tensor(second, dtype, 1))]), offset]);
+  });
+
+const oldResize = (op: string) =>
+  define(['x', 'size', 'align_corners', 'name', 'half_pixel_centers'], (f) => {
+    f.settings.ignore('name');
+    const attrs = ['align_corners', 'half_pixel_centers'].map((name) => [name, f.settings.bool(name, false)]);
+    return f.tf(op, [f.x, f.shape('size')], Object.fromEntries(attrs));
+  });
+
+/** A window's sizes or strides, which may be given for every axis, for the two of space, or once for both. */
+function perAxis(f: Operands, name: string, fallback?: readonly number[]): readonly number[] {
+  const given = f.ints(name, fallback);
+  if (given.length > 2) return given;
+  const spatial = [given[0], given[given.length - 1]];
+  return f.settings.string('data_format', 'NHWC') === 'NCHW' ? [1, 1, ...spatial] : [1, ...spatial, 1];
+}
+
+const windowOf = (f: Operands) => ({
+  strides: perAxis(f, 'strides'),
+  padding: f.settings.string('padding'),
+  data_format: f.settings.string('data_format', 'NHWC'),
+});
+
+const pool = (op: string) =>
+  define(['x', 'ksize', 'strides', 'padding', 'data_format'], (f) =>
+    f.tf(op, [f.x], { ksize: perAxis(f, 'ksize'), ...windowOf(f) }),
+  );
 
 /** A range has the last of these that any of its operands has. */
 const RANGE_TYPES = ['int32', 'int64', 'float16', 'bfloat16', 'float32', 'float64'] as const;
@@ -132,6 +169,15 @@ export const TF_FUNCTIONS: LayerKinds = {
   'nn.depth_to_space': blocks('DepthToSpace'),
   'nn.space_to_depth': blocks('SpaceToDepth'),
   'image.resize': define(['x', 'size', 'method', { crop: 'preserve_aspect_ratio' }, 'antialias'], shared.resizeImages),
+  'compat.v1.image.resize_bilinear': oldResize('ResizeBilinear'),
+  'compat.v1.image.resize_nearest_neighbor': oldResize('ResizeNearestNeighbor'),
+  'nn.max_pool': pool('MaxPool'),
+  'nn.max_pool2d': pool('MaxPool'),
+  'nn.avg_pool': pool('AvgPool'),
+  'nn.avg_pool2d': pool('AvgPool'),
+  'random.normal': random('RandomStandardNormal', 'mean', 'stddev', (_, __, deviation) => deviation),
+  'random.uniform': random('RandomUniform', 'minval', 'maxval', ({ b }, low, high) => b.op(ops.Sub, [high, low])),
+  constant: define(['x', 'dtype'], (f) => f.tensor('x', f.dtype('dtype', f.x.dtype))),
   identity: define(['x'], (f) => f.x),
   stop_gradient: define(['x'], (f) => f.x),
   convert_to_tensor: define(['x', 'dtype'], shared.cast),

@@ -6,7 +6,7 @@ import type { Value } from '../../../ir/graph.ts';
 import { notEqual, reshape, sizesOf, times, transpose, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { KerasTensor } from '../arguments.ts';
-import type { Call, Layer, LayerKind, LayerKinds } from '../call.ts';
+import { Call, type Layer, type LayerKind, type LayerKinds } from '../call.ts';
 import { layersIn } from '../layer.ts';
 import { specOf } from '../spec.ts';
 import { resultType, storedTypeOf } from '../types.ts';
@@ -95,8 +95,8 @@ function timeDistributed(call: Call): KerasTensor[] {
     const mask = call.givenMasks[i];
     return new KerasTensor(fold(x), mask && isRead(mask) ? fold(mask) : undefined);
   });
-  return call
-    .part(inner, tensors)
+  const foldsSteps = writer.since(3) || typeof batch === 'number';
+  return new Call({ ...call.context, foldsSteps }, inner, { args: [tensors.length > 1 ? tensors : tensors[0]], kwargs: {} })
     .run()
     .map(({ value, mask }) => {
       if (writer.since(3)) return new KerasTensor(unfold(value), passedMask(call));

@@ -1,7 +1,7 @@
 // Runs a layer that the user registered.
 import { fail } from '../../../base/errors.ts';
 import { suggestNames } from '../../../base/text.ts';
-import type { JsonObject } from '../../../codec/json.ts';
+import { type JsonObject, withPlainNumbers } from '../../../codec/json.ts';
 import type { Attrs } from '../../../ir/attrs.ts';
 import type { Input } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
@@ -16,7 +16,7 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
   frozen: custom.frozen,
   keepsMask: custom.supportsMasking,
   parts: ({ config }) =>
-    Object.entries(custom.sublayers?.(config) ?? {}).map(([slot, part]) => [
+    Object.entries(custom.sublayers?.(withPlainNumbers(config)) ?? {}).map(([slot, part]) => [
       slot,
       specOf({ ...BUILT_IN, ...part, config: { name: slot, trainable: true, ...part.config } }),
     ]),
@@ -30,7 +30,7 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
     call.keywords.ignore(...Object.keys(kwargs), ...args.map((_, i) => `argument ${i + 1}`));
     const masks = new Map(inputs.map((input, i) => [input, tensors[i].mask]));
     const results = custom.build({
-      config: layer.spec.config,
+      config: withPlainNumbers(layer.spec.config),
       inputs,
       keywords: Object.fromEntries(
         given.filter(([, value]) => leavesOf(value, KerasTensor).length === 0),

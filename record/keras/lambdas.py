@@ -1,0 +1,41 @@
+"""Models of Lambda layers. Their source is compiled under a bare name, since bytecode holds its file's path."""
+
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+from models import is_3
+
+
+def compiled(k, source):
+    backend = tf.keras.backend if is_3(k) else k.backend
+    scope = {"__name__": "formulas", "K": backend, "tf": tf, "np": np, "keras": k, "ops": getattr(k, "ops", None)}
+    exec(compile(source, "formulas.py", "exec"), scope)
+    return scope
+
+
+def formulas(k):
+    scope = compiled(k, (Path(__file__).parent / "python" / "formulas.py").read_text())
+    x, y = k.Input((4, 6), name="x"), k.Input((4, 6), name="y")
+    results = []
+    for name, function in scope["READ"].items():
+        if name == ("backend" if is_3(k) else "operations"):
+            continue
+        # Keras 3 saves the code of no other function.
+        function.__name__ = "<lambda>"
+        layer = k.layers.Lambda(function, arguments={"gain": 4.0} if name == "closure" else None, name=name)
+        results += tf.nest.flatten(layer(x if function in scope["SINGLE"] else [x, y]))
+    return [x, y], results
+
+
+def masks(k):
+    scope = compiled(k, "same, double, kept = lambda x: x, lambda x: x * 2, lambda x, mask: mask")
+    ids = k.Input((None,), dtype="int32", name="ids")
+    layers = {
+        "same": k.layers.Lambda(scope["same"]),
+        "ended": k.layers.Lambda(scope["double"]),
+        "kept": k.layers.Lambda(scope["double"], mask=scope["kept"]),
+        "steps": k.layers.TimeDistributed(k.layers.Lambda(scope["double"])),
+    }
+    embedded = [(name, layer(k.layers.Embedding(9, 3, mask_zero=True)(ids))) for name, layer in layers.items()]
+    return [ids], [k.layers.SimpleRNN(2, name=name)(x) for name, x in embedded]

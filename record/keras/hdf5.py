@@ -26,4 +26,7 @@ for name in ("earliest", "latest"):
         file["elsewhere"] = h5py.ExternalLink("other.h5", "/")
         grid = np.arange(105, dtype="f").reshape(3, 5, 7)
         file.create_dataset("chunked", data=grid, chunks=(2, 2, 3), compression="gzip", shuffle=True, fletcher32=True)
+        file.create_dataset("single", data=grid, chunks=grid.shape, compression="gzip")
+        file.create_dataset("roomy", data=grid, chunks=(2, 2, 3), maxshape=(4, 9, 12))
+        file.create_dataset("paged", data=np.arange(1100, dtype="f"), chunks=(1,))
     (FOLDER / f"{name}.h5.gz").write_bytes(gzip.compress(content.getvalue(), mtime=0))

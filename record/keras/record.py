@@ -14,6 +14,7 @@ import functions
 import lambdas
 import models
 import numpy as np
+import variants
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 from case import fresh_folder, write_case
@@ -200,6 +201,7 @@ def main():
     record("surprises", edges.surprises, kept=GAPS)
     record("lambdas", lambdas.formulas)
     record("lambda_masks", lambdas.masks, kept=GAPS)
+    record("weighted_activations", variants.weighted_activations, "packed" if models.is_3(k) else "h5")
     record("training", edges.training, kept=GAPS)
     if models.is_3(k):
         record("stack_apart", edges.masked_stack, "json", GAPS, "keras-files")
@@ -207,6 +209,9 @@ def main():
         record("attention_apart", edges.attended_masks, "json", GAPS, "keras-files")
         record("cut", edges.cut, kept=GAPS, family="keras-files")
         record("bare_layers", edges.bare_layers, "h5")
+        record("lora", variants.lora)
+        record("lora_h5", variants.lora, "h5")
+        record("quantised", variants.quantised)
         record_noise()
         options = {"assumeRightPadded": True}
         record("right_padded", models.masked_recurrences, kept=PREFIXES, options=options, expect=FUSED)

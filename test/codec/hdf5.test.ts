@@ -39,14 +39,13 @@ describe.each(['earliest', 'latest'])('the %s layout', (name) => {
     expect(found.has('types/bool')).toBe(false);
   });
 
+  test.each(Object.entries({ chunked: 105, single: 105, roomy: 105, paged: 1100 }))('chunks are joined: %s', (path, size) =>
+    expect(numbers(root.get(path).tensor())).toEqual(range(size)),
+  );
+
   test('no link out of the file is followed', () => expect(root.get('elsewhere')).toBeUndefined());
 
   test('a file that is cut off says so', () => {
     expect(() => openHdf5(sourceOf(bytesOf(name).subarray(0, -1)))).toThrow(/ends early/);
   });
-});
-
-test('compressed chunks are joined, and the newest index of them is refused', () => {
-  expect(numbers(open('earliest').get('chunked').tensor())).toEqual(range(105));
-  expect(() => open('latest').get('chunked').tensor()).toThrow(/not supported/);
 });

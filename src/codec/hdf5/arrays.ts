@@ -67,7 +67,7 @@ export function readLayout(layout: Cursor, dims: number[], size: number, filters
     });
     return sliceSource(layout.space.source, start, length);
   }
-  if (storage === STORAGE.chunked && version === 3 && dims.length > 0)
-    return sourceOf(joinChunks(layout, dims, size, filters));
+  if (storage === STORAGE.chunked && version <= 5 && dims.length > 0)
+    return sourceOf(joinChunks(layout, version, dims, size, filters));
   return unsupported(`storage of class ${storage} and version ${version}`);
 }

@@ -1,7 +1,7 @@
 // A dataset that is stored in chunks, each of which went through the same filters.
 //
 //     ┌───────┬───────┬───┬┄┄┄┐
-//     │ 0, 0  │ 0, 4  │ 0, 8  ┆    A B-tree lists each chunk under its corner.
+//     │ 0, 0  │ 0, 4  │ 0, 8  ┆    An index lists each chunk under its corner.
 //     ├───────┼───────┼───┼┄┄┄┤    All have one shape, so the last along an axis may overhang the dataset.
 //     │ 2, 0  │ 2, 4  │ 2, 8  ┆
 //     └───────┴───────┴───┴┄┄┄┘
@@ -13,7 +13,7 @@ import { checkSum } from '../checksums.ts';
 import { unzlib } from '../deflate.ts';
 import { fletcher32 } from './checksums.ts';
 import { CHECKSUM_BYTES, type Cursor, damaged, paddedTo8, unsupported } from './cursor.ts';
-import { type Leaf, treeLeaves } from './trees.ts';
+import { readNewIndex, readOldIndex, type StoredChunk } from './chunk-indexes.ts';
 
 /** Undoes a filter. */
 export type Filter = (bytes: Uint8Array, elementSize: number) => Uint8Array;
@@ -72,14 +72,9 @@ interface Chunk {
   readonly bytes: Uint8Array;
 }
 
-/** III.A.1: a key has a chunk's stored size, a bit for each filter that it skipped, and its corner with one more axis. */
-const keySizeFor = (rank: number): number => 4 + 4 + 8 * (rank + 1);
-
-function readChunk({ key, child }: Leaf, { dims, chunkDims, size }: Grid, filters: readonly Filter[]): Chunk {
-  const { storedSize, skipped } = key.fields({ storedSize: 4, skipped: 4 });
-  const corner = dims.map(() => key.uint(8));
-  const undo = (data: Uint8Array, filter: Filter, i: number) => ((skipped >> i) & 1 ? data : filter(data, size));
-  const bytes = filters.reduceRight(undo, child.bytes(storedSize));
+function readChunk({ corner, data, storedSize, skipped }: StoredChunk, { dims, chunkDims, size }: Grid, filters: readonly Filter[]): Chunk {
+  const undo = (packed: Uint8Array, filter: Filter, i: number) => ((skipped >> i) & 1 ? packed : filter(packed, size));
+  const bytes = filters.reduceRight(undo, data.bytes(storedSize));
   const isOnGrid = corner.every((start, axis) => start < dims[axis] && start % chunkDims[axis] === 0);
   return isOnGrid && bytes.length === product(chunkDims) * size
     ? { corner, bytes }
@@ -98,18 +93,18 @@ function place({ corner, bytes }: Chunk, { dims, chunkDims, size }: Grid, whole:
     whole.set(bytes.subarray(start * size, start * size + rowBytes), to[row] * size);
 }
 
-/** `layout` is a data layout message of version 3, after its class. */
+/** `layout` is a data layout message, after its class. */
 export function joinChunks(
   layout: Cursor,
+  version: number,
   dims: readonly number[],
   size: number,
   filters: readonly Filter[],
 ): Uint8Array {
-  const { tree } = layout.fields({ rank: 1, tree: 'address' });
-  const grid = { dims, chunkDims: dims.map(() => layout.uint(4)), size };
-  const leaves = treeLeaves(layout.at(tree), keySizeFor(dims.length));
-  checkExpansion(layout.space.source.size, leaves.length * product(grid.chunkDims) * size, 'the HDF5 file');
-  const chunks = leaves.map((leaf) => readChunk(leaf, grid, filters));
+  const { chunkDims, chunks: stored } = version === 3 ? readOldIndex(layout, dims) : readNewIndex(layout, dims, size);
+  const grid = { dims, chunkDims, size };
+  checkExpansion(layout.space.source.size, stored.length * product(grid.chunkDims) * size, 'the HDF5 file');
+  const chunks = stored.map((chunk) => readChunk(chunk, grid, filters));
   if (new Set(chunks.map(({ corner }) => String(corner))).size < chunks.length) damaged('two chunks lie in one place');
   if (chunks.length !== product(dims.map((extent, axis) => Math.ceil(extent / grid.chunkDims[axis]))))
     unsupported('a dataset that is written only in part');

@@ -240,8 +240,15 @@ export class Call {
     return ops.castTo(b, b.constant(used, `${layer.path}/${name}`), dtype);
   }
 
+  /** A variable that the layer must have, with the product of LoRA's factors if those are kept apart. */
   weight(name: string, shape?: readonly number[]): Value {
-    return this.optional(name, shape) ?? fail('invalid-model', `the weight '${name}' is missing`);
+    const { b, layer } = this;
+    const saved = this.optional(name, shape) ?? fail('invalid-model', `the weight '${name}' is missing`);
+    const down = this.optional(`lora_${name}_a`);
+    if (!down) return saved;
+    const { lora_rank: rank, lora_alpha: alpha } = layer.spec.config;
+    const update = b.op(ops.MatMul, [down, this.weight(`lora_${name}_b`)]);
+    return b.op(ops.Add, [saved, b.op(ops.Mul, [update, Number(alpha ?? rank) / Number(rank)])]);
   }
 
   /** A call to a layer within this one. */

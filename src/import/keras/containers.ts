@@ -2,6 +2,7 @@
 import { type ByteSource, headOf, readAll } from '../../base/bytes.ts';
 import { fail, locate } from '../../base/errors.ts';
 import { type Folder, type ModelFiles, openRequired } from '../../base/files.ts';
+import type { Notify } from '../../base/notices.ts';
 import { option } from '../../base/option-names.ts';
 import { type Hdf5Object, openHdf5 } from '../../codec/hdf5/index.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
@@ -24,7 +25,7 @@ export interface Container {
   readonly version?: string;
   readonly backend?: string;
   /** Not called where the user names other weights. */
-  weights(): Weights | Promise<Weights>;
+  weights(notify: Notify): Weights | Promise<Weights>;
 }
 
 const objectIn = (file: ByteSource) => parseJsonObject(readAll(file), OPERAND_KEYS);
@@ -124,6 +125,16 @@ export async function openArchive(files: ModelFiles): Promise<Container> {
   return { architecture, version: await archiveVersion(folder), weights: () => archiveWeights(folder) };
 }
 
+/** The one file of weights that is named after an architecture: for `net.json`, `net.h5` or `net_weights.h5`, say. */
+async function weightsBeside({ folder, name = 'model.json' }: ModelFiles, notify: Notify): Promise<Weights> {
+  const stem = name.replace(/([._-](architecture|config))?\.json$/, '');
+  const fits = (other: string) => other.startsWith(stem) && /^([._-]weights)?\.(h5|hdf5)$/.test(other.slice(stem.length));
+  const [found, another] = (await folder.list('')).filter(fits);
+  if (!found || another) return { assign: noWeights };
+  notify('weights-chosen', `the weights are taken from '${found}'`);
+  return openWeights({ folder, name: found, label: found, file: await openRequired(folder, found) });
+}
+
 /** What `to_json` writes, or a TF.js layers model, which wraps that. */
 export async function openJson(files: ModelFiles): Promise<Container> {
   const json = objectIn(await mainFile(files, /^model\.json$/));
@@ -132,8 +143,9 @@ export async function openJson(files: ModelFiles): Promise<Container> {
     architecture: topology.model_config ?? topology,
     version: textOf(topology.keras_version),
     backend: textOf(topology.backend),
-    weights: async () => ({
-      assign: json.weightsManifest ? byName(await readTfjsWeights(json.weightsManifest, files.folder)) : noWeights,
-    }),
+    weights: async (notify) =>
+      json.weightsManifest
+        ? { assign: byName(await readTfjsWeights(json.weightsManifest, files.folder)) }
+        : weightsBeside(files, notify),
   };
 }

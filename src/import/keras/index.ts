@@ -29,7 +29,7 @@ const importer =
       const reason = `the model is a '${spec.className}', whose code the file does not hold`;
       fail('unsupported', reason, { hint: EXPORT_HINT });
     }
-    const weights = await (options.weights ? openWeights(options.weights) : own());
+    const weights = await (options.weights ? openWeights(options.weights) : own(session.notify));
     const read = (into: ImportSession, writer: Writer): Model => {
       const model = buildLayers(spec, writer, (layer) => kindOf(layer, writer, options.layers));
       weights.assign(model);

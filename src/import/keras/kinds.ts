@@ -21,6 +21,7 @@ import { POOLS } from './layers/pools.ts';
 import { PREPROCESSING } from './layers/preprocessing.ts';
 import { RECURRENT } from './layers/recurrent.ts';
 import { RESHAPING } from './layers/reshaping.ts';
+import { variantOf } from './layers/variants.ts';
 import { isOperation, MODEL } from './model.ts';
 import type { LayerSpec, Writer } from './spec.ts';
 
@@ -63,7 +64,7 @@ export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {
     // A few layers save as little as an operation does.
     if (operation || !kind || 'module' in entry) return operation ?? `the operation '${className}' is not supported`;
   }
-  if ('module' in entry) return kind ?? `the layer '${className}' is not supported`;
-  const sign = kind && signOfCustomClass(spec, writer);
-  return sign ? `${unknown}: ${sign}` : (kind ?? unknown);
+  if (!kind) return 'module' in entry ? `the layer '${className}' is not supported` : unknown;
+  const sign = 'module' in entry ? undefined : signOfCustomClass(spec, writer);
+  return sign ? `${unknown}: ${sign}` : variantOf(kind, spec);
 }

@@ -15,6 +15,8 @@ export interface Structure {
   variables?(config: JsonObject): Readonly<Record<string, boolean>>;
   /** Those of them that training leaves alone. An `.h5` file puts these last. */
   readonly frozen?: readonly string[];
+  /** Those of them that a file may lack, all together. */
+  readonly optional?: readonly string[];
   /** Set where Keras 3 saves a part's kernel again, before the layer's own variables. */
   readonly repeatsKernel?: boolean;
   parts?(spec: LayerSpec, writer: Writer): readonly Part[];
@@ -35,6 +37,7 @@ export interface LayerTree<Kind extends Structure = Structure> {
 export interface Variable {
   readonly name: string;
   readonly trainable: boolean;
+  readonly isOptional: boolean;
   /** Set when the weights are read. */
   tensor?: Tensor;
 }
@@ -62,7 +65,7 @@ export function buildLayers<Kind extends Structure>(
     const known = id === undefined ? undefined : shared.get(id);
     if (known?.spec.name === spec.name) return known;
     const kind = kindOf(spec);
-    const { variables, frozen, parts }: Structure = typeof kind === 'string' ? {} : kind;
+    const { variables, frozen, optional, parts }: Structure = typeof kind === 'string' ? {} : kind;
     // A model's flag is not its layers': each of those has its own.
     const trains = outerTrains && (spec.config.trainable !== false || 'layers' in spec.config);
     const within = ({ name }: LayerSpec) => (depth === 0 ? name : name === spec.name ? path : `${path}/${name}`);
@@ -74,7 +77,7 @@ export function buildLayers<Kind extends Structure>(
         parts?.(spec, writer).map(([slot, part]) => ({ slot, layer: build(part, within(part), trains, depth + 1) })) ??
         [],
       variables: Object.entries(variables?.(spec.config) ?? {}).flatMap(([name, present]) =>
-        present ? [{ name, trainable: trains && !frozen?.includes(name) }] : [],
+        present ? [{ name, trainable: trains && !frozen?.includes(name), isOptional: Boolean(spec.mayBeUnbuilt || optional?.includes(name)) }] : [],
       ),
     };
     shared.set(id, layer);

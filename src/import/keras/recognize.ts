@@ -1,7 +1,7 @@
 import { decodeText } from '../../base/bytes.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
 import { jsonTextOf } from '../../codec/json-signature.ts';
-import { isZip } from '../../codec/zip.ts';
+import { isZip, openZip } from '../../codec/zip.ts';
 import type { Sample } from '../common/importer.ts';
 
 const ARCHIVE_PARTS = ['config.json', 'metadata.json'];
@@ -18,9 +18,13 @@ export const ARCHIVE_ENDING = /\.keras$/;
 export const isKerasH5 = ({ head, listing, files }: Sample): boolean =>
   files.name === undefined ? kerasFileIn(listing, H5_ENDING) !== undefined : isHdf5(head);
 
-export function isKerasArchive({ head, listing, files }: Sample): boolean {
-  if (isZip(head)) return /(metadata|config)\.json|\.weights\.h5|assets\//.test(decodeText(head));
-  const unzipped = ARCHIVE_PARTS.every((part) => listing.includes(part));
+const holdsParts = (listing: readonly string[]) => ARCHIVE_PARTS.every((part) => listing.includes(part));
+
+export async function isKerasArchive({ head, listing, files }: Sample): Promise<boolean> {
+  // The head tells even of an archive that is cut off, and so has no list of members.
+  if (isZip(head) && /(metadata|config)\.json|\.weights\.h5|assets\//.test(decodeText(head))) return true;
+  if (isZip(head) && files.file) return holdsParts(await openZip(files.file).list(''));
+  const unzipped = holdsParts(listing);
   if (files.name !== undefined) return unzipped && ARCHIVE_PARTS.includes(files.name);
   return unzipped || kerasFileIn(listing, ARCHIVE_ENDING) !== undefined;
 }

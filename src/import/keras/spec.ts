@@ -8,6 +8,8 @@ export interface LayerSpec {
   readonly config: JsonObject;
   /** All that the file says of the layer: its module, its calls and so on. */
   readonly entry: JsonObject;
+  /** Set where the model may have been saved before the layer made its weights. */
+  readonly mayBeUnbuilt?: boolean;
 }
 
 /** The entry of a layer that we describe ourselves, as a part of another. */

@@ -10,14 +10,17 @@ import type { LayerSpec, Writer } from './spec.ts';
 export const namedType = (name: string): DType =>
   isDType(name) ? name : fail('unsupported', `the type '${name}' is not supported`);
 
-function policyName({ config: { dtype } }: LayerSpec): string | undefined {
+/** A quantised layer's policy is named as `int8_from_float32`. */
+function fullPolicyName({ config: { dtype } }: LayerSpec): string | undefined {
   const { name, mode, source_name } = isJsonObject(dtype) && isJsonObject(dtype.config) ? dtype.config : {};
   const policy = mode ? `${mode}_from_${source_name}` : (name ?? dtype);
-  if (typeof policy !== 'string') return undefined;
-  if (!policy.includes('_from_')) return policy;
-  const hint = 'Save the model before quantize(), or export it as a SavedModel.';
-  return fail('unsupported', `the quantised policy '${policy}' is not supported`, { hint });
+  return typeof policy === 'string' ? policy : undefined;
 }
+
+const policyName = (spec: LayerSpec) => fullPolicyName(spec)?.replace(/.*_from_/, '');
+
+/** The mode that `quantize` was called with, if it was. */
+export const quantisationOf = (spec: LayerSpec): string | undefined => /^(.*)_from_/.exec(fullPolicyName(spec) ?? '')?.[1];
 
 /** The type that a layer's policy computes in, if the file gives one. */
 export function policyOf(spec: LayerSpec): DType | undefined {

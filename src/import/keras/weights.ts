@@ -20,6 +20,12 @@ const mismatch = ({ path, spec }: LayerTree, reason: string): never =>
 const checkCount = (layer: LayerTree, needs: number, has: number) =>
   needs === has || mismatch(layer, `the layer needs ${plural(needs, 'weight')}, and the file holds ${has}`);
 
+/** The items for which a file holds a tensor, given how many it holds: all, or else those that are not optional. */
+const savedAmong = <T>(items: readonly T[], variableOf: (item: T) => Variable, count: number) =>
+  count >= items.length ? items : items.filter((item) => !variableOf(item).isOptional);
+
+const hasVariables = (layer: LayerTree) => layersIn(layer).some(({ variables }) => variables.length > 0);
+
 const isKnown = (layer: LayerTree) => layersIn(layer).every(({ kind }) => typeof kind !== 'string');
 
 /** Versions differ in which attributes are private and in what holds the layers, and Windows wrote backslashes. */
@@ -29,24 +35,46 @@ const plainPath = (path: string) =>
     .replace(/_layer_checkpoint_dependencies|_pipeline_layers/g, 'layers')
     .replace(/(^|\/)_/g, '$1');
 
+const withoutNumber = (name: string) => name.replace(/_\d+$/, '');
+
+/** Keras 2.13 counts a layer with weights twice: `dense`, `dense_2`, `dense_4`. So the layers of a class go by order. */
+function renumbered({ parts }: LayerTree, prefix: string, paths: readonly string[]) {
+  const within = paths.filter((path) => path.startsWith(`${prefix}layers/`));
+  const slots = new Set(within.map((path) => path.slice(prefix.length).split('/', 2).join('/')));
+  const saved = groupBy(slots, withoutNumber);
+  const weighted = groupBy(
+    parts.filter(({ layer }) => hasVariables(layer)),
+    ({ slot }) => withoutNumber(slot),
+  );
+  return new Map(
+    [...weighted].flatMap(([stem, group]) => {
+      const names = saved.get(stem)?.sort((a, b) => a.length - b.length || (a < b ? -1 : 1));
+      return names?.length === group.length ? group.map((part, i) => [part, names[i]] as const) : [];
+    }),
+  );
+}
+
 /** A `.keras` or `.weights.h5` file: each layer's variables are numbered, under the path that leads to it. */
 export function byPath(shards: readonly Hdf5Object[], assets: readonly Asset[] = []): WeightReader {
   const entries = shards.flatMap((shard) => [...shard.datasets((path) => !/^_?(optimizer|metrics)/.test(path))]);
   const datasets = new Map(entries.map(([path, dataset]) => [plainPath(path), dataset]));
   const groups = groupBy(datasets.keys(), (path) => path.slice(0, path.lastIndexOf('vars/')));
+  const skipsNumbers = entries.some(([path]) => path.startsWith('_layer_checkpoint_dependencies'));
   return (model) => {
     const seen = new Set<LayerTree>();
     const visit = (layer: LayerTree, prefix: string) => {
       if (seen.has(layer) || typeof layer.kind === 'string') return;
       seen.add(layer);
       const saved = groups.get(prefix)?.length ?? 0;
-      const first = layer.kind.repeatsKernel && saved > layer.variables.length ? 1 : 0;
-      checkCount(layer, layer.variables.length, saved - first);
-      for (const [i, variable] of layer.variables.entries())
+      const variables = savedAmong(layer.variables, (variable) => variable, saved);
+      const first = layer.kind.repeatsKernel && saved > variables.length ? 1 : 0;
+      checkCount(layer, variables.length, saved - first);
+      for (const [i, variable] of variables.entries())
         variable.tensor =
           datasets.get(`${prefix}vars/${first + i}`)?.tensor() ?? mismatch(layer, `'${variable.name}' is missing`);
       layer.vocabulary = assets.find(([path]) => plainPath(path) === `assets/${prefix}vocabulary.txt`)?.[1];
-      for (const part of layer.parts) visit(part.layer, `${prefix + plainPath(part.slot)}/`);
+      const slots = skipsNumbers ? renumbered(layer, prefix, [...groups.keys()]) : undefined;
+      for (const part of layer.parts) visit(part.layer, `${prefix + (slots?.get(part) ?? plainPath(part.slot))}/`);
     };
     visit(model, '');
   };
@@ -62,7 +90,7 @@ export function namesIn(group: Hdf5Object, attribute: string): string[] {
 const segmentsOf = (name: string) => name.replace(/:\d+$/, '').split('/');
 
 /** The last part of a saved name, without the number that makes it unique. */
-const leafOf = (name: string) => (segmentsOf(name).at(-1) ?? '').replace(/_\d+$/, '');
+const leafOf = (name: string) => withoutNumber(segmentsOf(name).at(-1) ?? '');
 
 /**
  * An `.h5` file: a list for each layer of the model. Like Keras we go by position, since names are unreliable. Within
@@ -78,12 +106,13 @@ export const byPosition =
     });
     const named = new Map(lists.map((list) => [list.name, list]));
     const layers = [...new Set(model.parts.map(({ layer }) => layer))].filter(isKnown);
-    const weighted = layers.filter((layer) => layersIn(layer).some(({ variables }) => variables.length > 0));
+    const weighted = layers.filter(hasVariables);
     // Weights that were saved apart may come from another build of the model, which numbered its layers otherwise.
     const inOrder = lists.length === weighted.length && weighted.some(({ spec }) => !named.has(spec.name));
     for (const [i, layer] of (inOrder ? weighted : layers).entries()) {
       const { group, names = [] } = (inOrder ? lists[i] : named.get(layer.spec.name)) ?? {};
-      const together = layersIn(layer).flatMap((owner) => owner.variables.map((variable) => ({ owner, variable })));
+      const all = layersIn(layer).flatMap((owner) => owner.variables.map((variable) => ({ owner, variable })));
+      const together = savedAmong(all, ({ variable }) => variable, names.length);
       checkCount(layer, together.length, names.length);
       const agreement = (order: typeof together) =>
         order.reduce(
@@ -119,7 +148,7 @@ export const byName =
   };
 
 export const noWeights: WeightReader = (model) => {
-  if (layersIn(model).some(({ variables }) => variables.length > 0))
+  if (hasVariables(model))
     fail('io', 'this file holds an architecture and no weights', {
       hint: `Name the file of weights with ${option('weights')}.`,
     });

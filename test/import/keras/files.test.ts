@@ -1,6 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { unzipSync, zipSync } from 'fflate';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { modelIn } from '../../../src/api/handles.ts';
 import { load, runReference } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
@@ -53,8 +55,18 @@ describe.each([
 
   test('load together', async () => expectResults(recorded, await load(recorded.path, { weights })));
 
+  test('are found side by side, unless two files would fit', async () => {
+    const folder = mkdtempSync(join(tmpdir(), 'unspool-'));
+    onTestFinished(() => rmSync(folder, { recursive: true }));
+    copyFileSync(recorded.path, join(folder, 'net.json'));
+    copyFileSync(weights, join(folder, 'net_weights.h5'));
+    await expectResults(recorded, await load(join(folder, 'net.json')));
+    copyFileSync(weights, join(folder, 'net.h5'));
+    await expect(load(join(folder, 'net.json'))).rejects.toThrow(/no weights/);
+  });
+
   test('each alone is named for what it is', async () => {
-    await expect(load(recorded.path)).rejects.toThrow(/no weights\n.*`weights`/);
+    await expect(load(readFileSync(recorded.path))).rejects.toThrow(/no weights\n.*`weights`/);
     await expect(load(weights)).rejects.toThrow(/only weights/);
   });
 
@@ -90,6 +102,12 @@ describe.each(['k2.22_custom', 'k3.16_custom'])('custom layers: %s', (name) => {
     expect([after.inputs, after.outputs]).toMatchObject([[{ name: 'double' }], [{ name: 'head' }]]);
     await expect(load(recorded.path, { outputs: ['stew'] })).rejects.toThrow(/no layer 'stew'\n.*'stem'/);
   });
+});
+
+test("an archive's members may come in any order", async () => {
+  const recorded = readCase('keras', 'k3.16_defaults');
+  const members = { 'notes.txt': new Uint8Array(9000), ...unzipSync(readFileSync(recorded.path)) };
+  await expectResults(recorded, await load(zipSync(members, { level: 0 })));
 });
 
 describe('a cut after a masking layer', () => {

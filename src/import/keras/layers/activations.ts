@@ -8,6 +8,7 @@ import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import { countTo, relu6, sizeOf, square, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { KerasTensor } from '../arguments.ts';
 import { isKerasModule } from '../builtins.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { EXPORT_HINT, type Writer } from '../spec.ts';
@@ -121,13 +122,15 @@ function checkIsBuiltIn({ writer, context }: Call, name: string): void {
   context.session.notify('assumed-activation', reason);
 }
 
-/** The activation that a setting holds: a name, a function, or a layer without weights. */
+/** The activation that a setting holds: a name, a function or a layer. */
 export function activationOf(call: Call, setting = 'activation', fallback = 'linear'): Activation {
   const given = call.config.raw(setting) ?? fallback;
   if (!isJsonObject(given)) {
     checkIsBuiltIn(call, String(given));
     return namedActivation(String(given), call.writer);
   }
+  if (call.layer.parts.some(({ slot }) => slot === setting))
+    return formula((_, x) => call.cast(call.part(setting, new KerasTensor(x)).run()[0]));
   const { class_name, config, module } = given;
   const isBuiltIn = module === undefined || isKerasModule(module);
   if (isBuiltIn && isJsonObject(config) && Object.hasOwn(PLAIN_LAYERS, String(class_name))) {
@@ -163,7 +166,7 @@ function rectifier({ config }: Call): Activation {
   return { apply, takesIntegers: true };
 }
 
-/** The layers that may stand as another layer's activation. */
+/** The layers without weights that may stand as another layer's activation. */
 const PLAIN_LAYERS: Readonly<Record<string, (call: Call) => Activation>> = {
   Activation: (call) => activationOf(call),
   ReLU: rectifier,
@@ -228,7 +231,13 @@ export const ACTIVATION_LAYERS: LayerKinds = {
     keepsMask: true,
     call(call) {
       call.config.ignore('shared_axes');
-      return call.b.op(ops.PRelu, [call.real, call.weight('alpha', range(call.x.rank - 1).fill(-1))]);
+      const alpha = call.optional('alpha', range(call.x.rank - 1).fill(-1));
+      if (alpha) return call.b.op(ops.PRelu, [call.real, alpha]);
+      const start = call.layer.spec.config.alpha_initializer;
+      if (isJsonObject(start) && start.class_name === 'Zeros') return call.b.op(ops.Relu, [call.real]);
+      return fail('unsupported', 'the PReLU was saved before it had weights', {
+        hint: 'Call the model once, and save it again.',
+      });
     },
   },
   Softmax: {

@@ -37,16 +37,18 @@ function ternary({ b, config }: Call, kernel: Value): Value {
   return mean ? b.op(ops.Mul, [signs, mean]) : signs;
 }
 
-function embed(call: Call): KerasTensor {
-  const { b, config, x } = call;
+/** The rows of a table that the input names. */
+export function embedding({ b, config, x }: Call, table: Value): KerasTensor {
   config.ignore('input_length', 'sparse', 'use_one_hot_matmul');
-  const table = call.weight('embeddings', [config.int('input_dim'), config.int('output_dim')]);
   const ids = x.dtype === 'int32' || x.dtype === 'int64' ? x : ops.castTo(b, x, isFloat(x.dtype) ? 'int32' : 'int64');
   return new KerasTensor(
     b.op(ops.Gather, [table, ids]),
     config.bool('mask_zero', false) ? notEqual(b, x, 0) : undefined,
   );
 }
+
+const embed = (call: Call) =>
+  embedding(call, call.weight('embeddings', [call.config.int('input_dim'), call.config.int('output_dim')]));
 
 const unchanged: LayerKind = {
   call({ config, layer, tensors }) {

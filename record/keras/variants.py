@@ -1,0 +1,32 @@
+"""Layers with LoRA, with quantised weights, and with an activation that has weights."""
+
+import numpy as np
+
+
+def lora(k):
+    x, ids = k.Input((5, 3), name="x"), k.Input((4,), dtype="int32", name="ids")
+    layers = [k.layers.Dense(3), k.layers.Conv1D(2, 3), k.layers.EinsumDense("abc,cd->abd", (5, 2), bias_axes="d")]
+    table = k.layers.Embedding(9, 3)
+    results = [*(layer(x) for layer in layers), table(ids)]
+    for layer in [*layers, table]:
+        layer.enable_lora(2, lora_alpha=3)
+    return [x, ids], results
+
+
+def quantised(k):
+    x, ids = k.Input((5, 6), name="x"), k.Input((4,), dtype="int32", name="ids")
+    both, weights_only, table = k.layers.Dense(3, "tanh"), k.layers.Dense(3, use_bias=False), k.layers.Embedding(9, 3)
+    results = [both(x), weights_only(x), table(ids)]
+    both.quantize("int8")
+    weights_only.quantize(config=k.quantizers.Int8QuantizationConfig(activation_quantizer=None))
+    table.quantize("int8")
+    return [x, ids], results
+
+
+def weighted_activations(k):
+    x = k.Input((5, 3), name="x")
+    y = k.layers.Conv1D(2, 3, activation=k.layers.PReLU(shared_axes=[1]))(k.layers.Dense(3, k.layers.PReLU())(x))
+    model = k.Model([x], [y])
+    # Keras 3 builds the activations only now.
+    model([np.ones((1, 5, 3), "f")])
+    return model

@@ -77,7 +77,8 @@ def operations(pair):
     batch, rows, _ = ops.shape(x)
     joined = keras.ops.concatenate([x, y], axis=1)
     padded = ops.pad(ops.nn.leaky_relu(x), [[0, 0], [1, 0], [0, 2]], "constant", 2.0)
-    return ops.reshape(joined, (batch, rows, -1)), padded, ops.argmax(x, 1) * ops.mean(y, axis=1), ops.cumsum(x)
+    promoted = ops.multiply(ops.argmax(x, 1), ops.mean(y, axis=1))
+    return ops.reshape(joined, (batch, rows, -1)), padded, promoted, ops.cumsum(x)
 
 
 def closed(scale, count, means):

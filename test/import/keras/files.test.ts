@@ -87,7 +87,7 @@ describe.each(['k2.22_custom', 'k3.16_custom'])('custom layers: %s', (name) => {
   const double = { build: ({ inputs: [x], op }) => op('Mul', [x, 2]) };
 
   test('are listed, with the way out', async () => {
-    const listed = /Gate' is a custom layer.*'tower\/gate'.*model\.export\('saved_model'\)/s;
+    const listed = /'tower\/gate'.*Gate' is a custom layer.*model\.export\('saved_model'\)/s;
     await expect(load(recorded.path)).rejects.toThrow(listed);
   });
 

@@ -4,6 +4,7 @@ import { NEWEST_OPSET } from '../src/codec/onnx/opsets.ts';
 import { STANDARD_OPERATORS, signatureOf } from '../src/codec/onnx/signatures.ts';
 import { SUBSTITUTES } from '../src/export/onnx/fallbacks.ts';
 import { operatorsRead as cntkOperators } from '../src/import/cntk/primitives/index.ts';
+import { BACKEND_FUNCTIONS } from '../src/import/keras/functions/backend.ts';
 import { KERAS_OPERATIONS } from '../src/import/keras/functions/keras-ops.ts';
 import { TF_FUNCTIONS } from '../src/import/keras/functions/tensorflow.ts';
 import { LAYER_FAMILIES } from '../src/import/keras/kinds.ts';
@@ -60,6 +61,7 @@ const SECTIONS = [
   ]),
   ['Keras activations', Object.keys(ACTIVATIONS)],
   ['Keras 3: keras.ops', Object.keys(KERAS_OPERATIONS), 'By the class that a file names. See [keras.md](keras.md).'],
+  ['Keras 2: the backend', Object.keys(BACKEND_FUNCTIONS), 'By their names under `K`, in a Lambda layer.'],
   ['Keras 2: TFOpLambda', Object.keys(TF_FUNCTIONS), 'By their names under `tf`.'],
   [
     'TFLite',

@@ -11,5 +11,7 @@ export const BYTECODE = JSON.parse(
 export function lambdaModel(code, { version = '2.15.0', wrap = (layer) => layer } = {}) {
   const input = { class_name: 'InputLayer', config: { name: 'x', batch_input_shape: [null, 4, 6] } };
   const lambda = { class_name: 'Lambda', config: { name: 'f', trainable: true, function: [code, null, null] } };
-  return Buffer.from(JSON.stringify({ class_name: 'Sequential', config: [input, wrap(lambda)], keras_version: version }));
+  return Buffer.from(
+    JSON.stringify({ class_name: 'Sequential', config: [input, wrap(lambda)], keras_version: version }),
+  );
 }

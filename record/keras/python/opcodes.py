@@ -1,4 +1,4 @@
-"""Writes src/codec/python/opcode-table.ts: python record/keras/python/opcodes.py PYTHON... (3.5 first, and each since)"""
+"""Writes src/codec/python/opcode-table.ts: python record/keras/python/opcodes.py PYTHON... (each from 3.5 on)"""
 
 import json
 import subprocess

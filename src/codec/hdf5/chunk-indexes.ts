@@ -44,7 +44,9 @@ function fixedArray(header: Cursor, chunkBytes: number): Stored[] {
   if (entrySize < addressSize || sizeBytes < 0 || count * entrySize > source.size) damaged('an index is malformed');
   const cursor = header.at(block ?? unsupported('a dataset that was never written'));
   const entries = (length: number, from: number) => {
-    const fields = range(length).map(() => cursor.fields({ at: 'address', size: sizeBytes, skipped: isFiltered ? 4 : 0 }));
+    const fields = range(length).map(() =>
+      cursor.fields({ at: 'address', size: sizeBytes, skipped: isFiltered ? 4 : 0 }),
+    );
     cursor.verify(from);
     cursor.skip(CHECKSUM_BYTES);
     return fields.flatMap(({ at, size, skipped }) =>
@@ -84,6 +86,7 @@ export function readNewIndex(layout: Cursor, dims: readonly number[], size: numb
   const counts = dims.map((extent, axis) => Math.ceil(extent / chunkDims[axis]));
   const strides = stridesOf(counts);
   const stored = fixedArray(layout.at(layout.skip(1).address()), chunkBytes);
-  const cornerOf = (i: number) => strides.map((stride, axis) => (Math.floor(i / stride) % counts[axis]) * chunkDims[axis]);
+  const cornerOf = (i: number) =>
+    strides.map((stride, axis) => (Math.floor(i / stride) % counts[axis]) * chunkDims[axis]);
   return { chunkDims, chunks: stored.map((chunk, i) => ({ ...chunk, corner: cornerOf(i) })) };
 }

@@ -12,8 +12,8 @@ import { checkExpansion } from '../../base/limits.ts';
 import { checkSum } from '../checksums.ts';
 import { unzlib } from '../deflate.ts';
 import { fletcher32 } from './checksums.ts';
-import { CHECKSUM_BYTES, type Cursor, damaged, paddedTo8, unsupported } from './cursor.ts';
 import { readNewIndex, readOldIndex, type StoredChunk } from './chunk-indexes.ts';
+import { CHECKSUM_BYTES, type Cursor, damaged, paddedTo8, unsupported } from './cursor.ts';
 
 /** Undoes a filter. */
 export type Filter = (bytes: Uint8Array, elementSize: number) => Uint8Array;
@@ -72,7 +72,11 @@ interface Chunk {
   readonly bytes: Uint8Array;
 }
 
-function readChunk({ corner, data, storedSize, skipped }: StoredChunk, { dims, chunkDims, size }: Grid, filters: readonly Filter[]): Chunk {
+function readChunk(
+  { corner, data, storedSize, skipped }: StoredChunk,
+  { dims, chunkDims, size }: Grid,
+  filters: readonly Filter[],
+): Chunk {
   const undo = (packed: Uint8Array, filter: Filter, i: number) => ((skipped >> i) & 1 ? packed : filter(packed, size));
   const bytes = filters.reduceRight(undo, data.bytes(storedSize));
   const isOnGrid = corner.every((start, axis) => start < dims[axis] && start % chunkDims[axis] === 0);

@@ -105,7 +105,8 @@ class Decompiler {
   }
 
   #call(count: number, keywords: Constant = []): void {
-    const areNames = Array.isArray(keywords) && keywords.length <= count && keywords.every((k) => typeof k === 'string');
+    const areNames =
+      Array.isArray(keywords) && keywords.length <= count && keywords.every((k) => typeof k === 'string');
     this.#push({ kind: 'call', keywords: areNames ? keywords : damaged() }, this.#pop(count + 1));
   }
 

@@ -128,7 +128,8 @@ export async function openArchive(files: ModelFiles): Promise<Container> {
 /** The one file of weights that is named after an architecture: for `net.json`, `net.h5` or `net_weights.h5`, say. */
 async function weightsBeside({ folder, name = 'model.json' }: ModelFiles, notify: Notify): Promise<Weights> {
   const stem = name.replace(/([._-](architecture|config))?\.json$/, '');
-  const fits = (other: string) => other.startsWith(stem) && /^([._-]weights)?\.(h5|hdf5)$/.test(other.slice(stem.length));
+  const fits = (other: string) =>
+    other.startsWith(stem) && /^([._-]weights)?\.(h5|hdf5)$/.test(other.slice(stem.length));
   const [found, another] = (await folder.list('')).filter(fits);
   if (!found || another) return { assign: noWeights };
   notify('weights-chosen', `the weights are taken from '${found}'`);

@@ -77,7 +77,15 @@ export function buildLayers<Kind extends Structure>(
         parts?.(spec, writer).map(([slot, part]) => ({ slot, layer: build(part, within(part), trains, depth + 1) })) ??
         [],
       variables: Object.entries(variables?.(spec.config) ?? {}).flatMap(([name, present]) =>
-        present ? [{ name, trainable: trains && !frozen?.includes(name), isOptional: Boolean(spec.mayBeUnbuilt || optional?.includes(name)) }] : [],
+        present
+          ? [
+              {
+                name,
+                trainable: trains && !frozen?.includes(name),
+                isOptional: Boolean(spec.mayBeUnbuilt || optional?.includes(name)),
+              },
+            ]
+          : [],
       ),
     };
     shared.set(id, layer);

@@ -20,7 +20,8 @@ function fullPolicyName({ config: { dtype } }: LayerSpec): string | undefined {
 const policyName = (spec: LayerSpec) => fullPolicyName(spec)?.replace(/.*_from_/, '');
 
 /** The mode that `quantize` was called with, if it was. */
-export const quantisationOf = (spec: LayerSpec): string | undefined => /^(.*)_from_/.exec(fullPolicyName(spec) ?? '')?.[1];
+export const quantisationOf = (spec: LayerSpec): string | undefined =>
+  /^(.*)_from_/.exec(fullPolicyName(spec) ?? '')?.[1];
 
 /** The type that a layer's policy computes in, if the file gives one. */
 export function policyOf(spec: LayerSpec): DType | undefined {

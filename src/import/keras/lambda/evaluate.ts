@@ -7,16 +7,7 @@ import type { Constant } from '../../../codec/python/marshal.ts';
 import { KerasTensor } from '../arguments.ts';
 import type { Call } from '../call.ts';
 import { Modules, staticShape } from './modules.ts';
-import {
-  checkLength,
-  isSequence,
-  itemsOf,
-  Named,
-  Opaque,
-  type PythonObject,
-  refuse,
-  Slice,
-} from './objects.ts';
+import { checkLength, isSequence, itemsOf, Named, Opaque, type PythonObject, refuse, Slice } from './objects.ts';
 import { applyOperator, chain } from './operators.ts';
 
 function fromConstant(whole: Constant): PythonObject {

@@ -71,7 +71,10 @@ function masked(call: Call, results: readonly KerasTensor[], ofLayer: () => Pyth
   const masks = layer.spec.config.mask ? [ofLayer()].flat() : [];
   return results.map(({ value }, i) => {
     const mask = masks[i] ?? null;
-    return new KerasTensor(value, mask instanceof KerasTensor ? mask.value : mask === null ? undefined : refuse('masks with', mask));
+    return new KerasTensor(
+      value,
+      mask instanceof KerasTensor ? mask.value : mask === null ? undefined : refuse('masks with', mask),
+    );
   });
 }
 

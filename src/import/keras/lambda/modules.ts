@@ -164,7 +164,8 @@ export class Modules {
       return this.#query(name, args) ?? run(lookUp(BACKEND_FUNCTIONS, [name]), KERAS_2);
     }
     const { dtype, ...others } = kwargs;
-    const known = Object.keys(others).length === 0 ? onConstants(callee.path, dtype ? [...args, dtype] : args) : undefined;
+    const known =
+      Object.keys(others).length === 0 ? onConstants(callee.path, dtype ? [...args, dtype] : args) : undefined;
     return known ?? refuse('calls', callee, ...args.filter((arg) => arg instanceof Opaque));
   }
 
@@ -210,7 +211,13 @@ export class Modules {
     this.#call.context.session.notify('assumed-module', `${reason}. The file does not say, and ${usual} is usual`);
   }
 
-  #run(kind: LayerKind, writer: Writer, { path }: Named, given: readonly PythonObject[], named: Keywords): PythonObject {
+  #run(
+    kind: LayerKind,
+    writer: Writer,
+    { path }: Named,
+    given: readonly PythonObject[],
+    named: Keywords,
+  ): PythonObject {
     const { context, layer } = this.#call;
     const args = given.map(toArgument);
     const kwargs = Object.fromEntries(Object.entries(named).map(([name, item]) => [name, toArgument(item)]));

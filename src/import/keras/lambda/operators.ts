@@ -3,16 +3,7 @@ import { range } from '../../../base/arrays.ts';
 import { isFloat } from '../../../base/dtype.ts';
 import { KerasTensor, Literal } from '../arguments.ts';
 import { ownType } from '../constants.ts';
-import {
-  checkLength,
-  isNumber,
-  isSequence,
-  itemsOf,
-  type PythonObject,
-  refuse,
-  Slice,
-  toArgument,
-} from './objects.ts';
+import { checkLength, isNumber, isSequence, itemsOf, type PythonObject, refuse, Slice, toArgument } from './objects.ts';
 
 /** Calls a function by its name under `tf`. */
 type CallTensorFlow = (name: string, args: readonly PythonObject[]) => PythonObject;

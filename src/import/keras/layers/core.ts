@@ -98,7 +98,10 @@ function timeDistributed(call: Call): KerasTensor[] {
     return new KerasTensor(fold(x), mask && isRead(mask) ? fold(mask) : undefined);
   });
   const foldsSteps = writer.since(3) || typeof batch === 'number';
-  return new Call({ ...call.context, foldsSteps }, inner, { args: [tensors.length > 1 ? tensors : tensors[0]], kwargs: {} })
+  return new Call({ ...call.context, foldsSteps }, inner, {
+    args: [tensors.length > 1 ? tensors : tensors[0]],
+    kwargs: {},
+  })
     .run()
     .map(({ value, mask }) => {
       if (writer.since(3)) return new KerasTensor(unfold(value), passedMask(call));

@@ -47,6 +47,12 @@ test('a module that was deployed without its relaxed binary runs the plain one',
   expect(await outcomeOf('load()', (files) => files.delete('model.relaxed.wasm'))).toMatchObject({ ran: 'plain' });
 });
 
+test('so does one whose relaxed binary is left from another compile', async () => {
+  const other = await toModule(modelFrom('%x: float32[1, 70]', 'MatMul(%x, random[70, 200])'));
+  const mixing = (files) => files.set('model.relaxed.wasm', other.get('model.relaxed.wasm'));
+  expect(await outcomeOf('load()', mixing)).toMatchObject({ ran: 'plain' });
+});
+
 test("a relaxed binary that the caller names must be the module's own", async () => {
   const { error } = await outcomeOf("load({ files: { 'model.relaxed.wasm': 'model.wasm' } })");
   expect(error).toMatch(/^model.relaxed.wasm .*is another module's/);

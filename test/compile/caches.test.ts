@@ -2,6 +2,7 @@
 import { describe, expect, test } from 'vitest';
 import { wasmEmitter } from '../../src/backend/wasm/backend.ts';
 import { startWasm } from '../../src/backend/wasm/build.ts';
+import { compile } from '../../src/node/index.ts';
 import { build, toProgram } from '../../src/pipelines/compile.ts';
 import { Instance } from '../../src/runtime/instance.ts';
 import { Cache, Held } from '../../src/runtime/state/cache.ts';
@@ -47,6 +48,26 @@ describeWithCompiler("an addon, which works in the caller's arrays", () => {
       { sizes: large, options: { target: 'native' }, atol: 1e-4 },
     ],
   ]);
+
+  test.each([ArrayBuffer, SharedArrayBuffer])('reads them at any place in a %o, and leaves them be', async (Memory) => {
+    const model = modelFrom(...GROWING[0]);
+    const runner = await compile(model, { target: 'native', threads: 2 });
+    const memory = new Float32Array(new Memory(4 * 5000)).fill(Number.NaN);
+    // The same array is both inputs, and lies on no vector's boundary.
+    const data = memory.subarray(3, 3 + 2 * 301 * 8);
+    data.set(data.map((_, i) => Math.sin(i)));
+    const before = memory.slice();
+    const feedsOf = (data) => ({
+      x: { type: 'float32', dims: [1, 2, 301, 8], data },
+      past: { type: 'float32', dims: [1, 2, 301, 8], data },
+    });
+    const results = runner.run(feedsOf(data));
+    expect(memory).toEqual(before);
+    const expected = await (await onnxruntimeRunner(model, { optimize: false, opset: 23 }))(feedsOf(data.slice()));
+    memory.fill(0);
+    runner.dispose();
+    for (const { name } of model.outputs) expectClose(results[name], expected[name]);
+  });
 });
 
 test.each([...GROWING, [`${PAST}, %use: bool[]`, `${BRANCHES} return %y, %sum`]])(

@@ -21,7 +21,7 @@ export interface Toolchain {
 }
 
 const OPTIONS = ['-std=c11', '-O2', '-fno-math-errno', '-fPIC'];
-/** These passes of GCC take a quarter of its time, and find nothing in kernels that are already scheduled. */
+/** These passes of GCC take nearly half of its time, and find nothing in kernels that are already scheduled. */
 const IDLE_PASSES = [
   'tree-vrp',
   'tree-bit-ccp',
@@ -34,6 +34,12 @@ const IDLE_PASSES = [
   'ipa-cp',
   'ipa-icf',
   'ipa-sra',
+  'tree-slp-vectorize',
+  'tree-dominator-opts',
+  'tree-dse',
+  'dse',
+  // Some of Arm's cores take instructions in the order given.
+  ...(process.arch === 'x64' ? ['schedule-insns2'] : []),
 ];
 const LINKING = [
   '-shared',

@@ -78,3 +78,12 @@ describe('conversions and broadcasts', () => {
     ['a repetition that decides the shape', '%s = Shape(%x)  %e = Expand(%v, %s)  %y = Mul(%v, %e)'],
   ]);
 });
+
+describe('the square of a hypotenuse', () => {
+  const squared = (low) =>
+    `%p = Abs(%x)  %q = Abs(%z)  %t = Add(%p, %q)  %s = Clip(%t, float32[]{${low}}, float32[]{1e30})
+     %d = Div(%x, %s)  %e = Div(%z, %s)  %f = Mul(%d, %d)  %g = Mul(%e, %e)  %h = Add(%f, %g)
+     %r = Sqrt(%h)  %m = Mul(%r, %s)  %y = Mul(%m, %m)`;
+  testRules(PARAMS, [['square-hypot', squared(1e-30), 'Mul Mul Add']]);
+  testKept(PARAMS, [['a scale that may be zero', squared(0)]]);
+});

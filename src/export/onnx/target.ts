@@ -10,6 +10,7 @@ import type { Node, Region } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { assertInsteadOfTrap, scanToWhile } from '../../passes/loops/index.ts';
+import { mergeDuplicates } from '../../passes/simplify/duplicates.ts';
 import { foldingRules } from '../../passes/simplify/fold.ts';
 import { decompose, type Objection, type Target, tryToLegalize } from '../../rewrite/legalize.ts';
 import type { Rewriter } from '../../rewrite/rewriter.ts';
@@ -149,6 +150,8 @@ export function fitToOpset(graph: Region, rewriter: Rewriter, options: OnnxTarge
       options.notify('runtime-gap', 'without If, onnxruntime cannot run the model on a sequence of no steps');
     found = tryToLegalize(graph, rewriter, target);
   }
+  // Decompositions repeat work on what their nodes share, such as the mask of each layer's attention.
+  if (options.optimize) mergeDuplicates(graph, rewriter);
   for (const { code, reason } of found) if (code === 'runtime') options.notify('not-in-onnxruntime', reason);
   return found.filter(({ code }) => code !== 'runtime');
 }

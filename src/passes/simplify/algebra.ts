@@ -5,7 +5,7 @@ import type { Tensor } from '../../base/tensor.ts';
 import { evaluateConstant } from '../../interp/constants.ts';
 import { type Node, producerOf, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
-import { filled } from '../../ops/build/index.ts';
+import { filled, square } from '../../ops/build/index.ts';
 import { mapElements } from '../../ops/elementwise/define.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
@@ -133,6 +133,30 @@ function reassociate(direct: typeof ops.Add, inverse: typeof ops.Add, faithful: 
   });
 }
 
+const rootOfSquare = (node: Node<unknown> | undefined): Value | undefined =>
+  node?.op === ops.Mul && node.input(0) === node.input(1) ? node.input(0) : undefined;
+
+/** The sides of a `hypot`, which divides them by their common scale and multiplies its result by that. */
+function sidesOfHypot(value: Value | undefined): Value[] | undefined {
+  for (const [root, scale] of operandOrders(soleProducer(value, ops.Mul))) {
+    const squares = soleProducer(soleProducer(root, ops.Sqrt)?.input(0), ops.Add)?.operands ?? [];
+    const quotients = squares.map(({ producer }) => producerOf(rootOfSquare(producer), ops.Div));
+    const [total, ...bounds] = producerOf(scale, ops.Clip)?.inputs ?? [];
+    const sides = producerOf(total, ops.Add)?.operands.map((size) => producerOf(size, ops.Abs)?.input(0)) ?? [];
+    const [low = 0, high = Infinity] = bounds.map(scalarValue);
+    const isScaled = (side: Value | undefined, i: number) =>
+      side !== undefined && quotients[i]?.input(0) === side && quotients[i].input(1) === scale;
+    if (sides.length === 2 && sides.every(isScaled) && low > 0 && high < Infinity) return sides as Value[];
+  }
+  return undefined;
+}
+
+/** The power of a spectrum is mostly written as the square of its magnitude. */
+const squareHypot = defineRule('square-hypot', ops.Mul, (node, b) => {
+  const squares = sidesOfHypot(rootOfSquare(node))?.map((side) => square(b, side));
+  return squares && b.op(ops.Add, squares);
+});
+
 export const algebraRules: readonly Rule[] = [
   dropNeutralOperand,
   dropSameOperands,
@@ -142,6 +166,7 @@ export const algebraRules: readonly Rule[] = [
   decideWhere,
   decideDropout,
   dropClip,
+  squareHypot,
   reassociate(ops.Add, ops.Sub, faithfulSum),
   reassociate(ops.Mul, ops.Div, faithfulProduct),
 ];

@@ -1,7 +1,8 @@
 """The operators, as one module for each file in formulas/. The output `7.2` is the third value of its line 7.
 
 A module is saved as it is exported, in Core ATen, and as a trace, whose sizes are open. A file may say that it is
-"# Not traced" or "# Not in Core ATen". A line may have statements before its values, with semicolons.
+"# Not traced", "# Not in Core ATen" or "# Not in onnxruntime". A line may have statements before its values, with
+semicolons.
 """
 
 import ast
@@ -68,7 +69,8 @@ def record_formulas(path):
     options = {"shapes": {"w": list(feed["w"].shape)}} if "w" in feed else {}
     # Only newer opsets can read an element's bits as another type.
     details = {"convert": {"opset": 26}} if "view(int32)" in path.read_text() else {}
-    record(path.stem, archives, module, [feed], options=options, **details)
+    family = "pytorch-compiled" if "# Not in onnxruntime" in path.read_text() else "pytorch"
+    record(path.stem, archives, module, [feed], family, options=options, **details)
 
 
 for file in sorted(Path(__file__).with_name("formulas").glob("*.txt")):

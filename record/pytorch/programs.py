@@ -185,6 +185,53 @@ def buffers():
     record("buffers", archives, model, sets, "pytorch-state", options={"shapes": {"x": [3]}})
 
 
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", uniform(3))
+
+    def forward(self, x):
+        y = x * self.total
+        kept = torch.zeros(3)
+        part = kept[1:]
+        torch.add(x, 1, out=kept)
+        with torch.no_grad():
+            self.total.add_(x)
+        return y, part * 2
+
+
+@case
+def unseen_writes():
+    """No output reads the result of either write."""
+    model = Counting()
+    sets = feeds((3,), (3,))
+    archives = {"model.pt2": exported(copy.deepcopy(model), sets[0].values())}
+    record("unseen_writes", archives, model, sets, "pytorch-state", options={"outputs": ["output_0", "output_1"]})
+
+
+@case
+def lengths():
+    """Ways to use the results of a GRU. Those of the first model hold at any length, and the others' do not."""
+    pool = nn.functional.max_pool1d
+    uses = {
+        "model": lambda y, h, n: (y[:, -1, :2], y.reshape(-1, 4), h[-2], pool(y.mT, 2), y.mean(1)),
+        "scaled": lambda y, h, n: y * n**-0.5,
+        "pooled": lambda y, h, n: pool(y.mT, n),
+        "half": lambda y, h, n: y[:, n // 2 :],
+        "padded": lambda y, h, n: nn.functional.pad(y, (0, 0, 0, 9 - n)),
+        "repeated": lambda y, h, n: h[0, :, None].expand(-1, n, -1),
+        "paired": lambda y, h, n: y.reshape(1, n // 2, -1),
+        "lifted": lambda y, h, n: y.sum(1) / torch.tensor(n),
+    }
+    layer = nn.GRU(3, 2, batch_first=True, bidirectional=True)
+    models = {
+        name: module(lambda self, x: self.use(*self.gru(x), x.size(1)), gru=layer, use=uses[name]) for name in uses
+    }
+    sets = feeds((1, 4, 3), (1, 7, 3))
+    archives = {f"{name}.pt2": exported(model, [uniform(1, 6, 3)]) for name, model in models.items()}
+    record("lengths", archives, models["model"], sets, "pytorch-refused")
+
+
 @case
 def assumptions():
     """Models that are right only at some sizes. The tests give them others."""

@@ -39,6 +39,7 @@ const KINDS = {
   'wider-floats': 'change',
   'assumed-activation': 'change',
   'assumed-module': 'change',
+  'opened-size': 'change',
 
   'not-in-onnxruntime': 'gap',
 } as const;

@@ -6,7 +6,14 @@ import type { Tensor } from '../../base/tensor.ts';
 import { type Constructor, damagedPickle, type Pickled, PickledObject, readPickle, Tuple, textIn } from './pickle.ts';
 import { SavedTensor, SCALAR_TYPES } from './tensors.ts';
 
-export class Device {}
+/** Whatever was saved is taken to lie on the CPU. Only a script can name another. */
+export class Device {
+  readonly type: string;
+
+  constructor(type = 'cpu') {
+    this.type = type;
+  }
+}
 
 /** A Python number that is complex. */
 export class ComplexNumber {

@@ -45,6 +45,7 @@ export class SavedTensors {
       const constant = session.b.constant(elements, name);
       const data = saved.type.isComplex ? separated(session.b, constant) : constant;
       const tensor = TorchTensor.of(session.b, heap, data, saved.isContiguous);
+      if (saved.layout.offset > 0) tensor.origin = undefined;
       const other = getOrInsert(this.#byFile, saved.path, () => tensor);
       if (other !== tensor) heap.mayBeSame(tensor.storage, other.storage);
       return tensor;

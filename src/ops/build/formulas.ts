@@ -10,7 +10,7 @@ import { Abs, Add, Div, Floor, Mod, Mul, Reciprocal, Sign, Sqrt, Sub } from '../
 import { castTensor, castTo, inFloat32 } from '../elementwise/cast.ts';
 import { Equal, IsNaN, Less, Not, Where } from '../elementwise/logic.ts';
 import { Atan } from '../elementwise/trigonometry.ts';
-import { ReduceSum } from '../tensor/reduce.ts';
+import { ArgMax, ReduceMax, ReduceSum } from '../tensor/reduce.ts';
 import { Unsqueeze } from '../tensor/reshape.ts';
 
 export const square = (b: Builder, x: Value): Value => b.op(Mul, [x, x]);
@@ -89,3 +89,15 @@ export function atan2(b: Builder, y: Value, x: Value): Value {
   const halfTurn = b.op(Where, [isNegative(y), b.scalar(y.dtype, -Math.PI), Math.PI]);
   return b.op(Where, [isNegative(x), b.op(Add, [angle, halfTurn]), angle]);
 }
+
+/** A position along an axis of `x`, or else that of its first NaN. */
+export function orFirstNaN(b: Builder, position: Value, x: Value, axis: number, keepdims: boolean): Value {
+  if (!isFloat(x.dtype)) return position;
+  const flags = castTo(b, b.op(IsNaN, [x]), 'int32');
+  const hasNaN = castTo(b, b.op(ReduceMax, [flags, [axis]], { keepdims }), 'bool');
+  return b.op(Where, [hasNaN, b.op(ArgMax, [flags], { axis, keepdims }), position]);
+}
+
+/** ArgMax or ArgMin as in NumPy, where the first NaN is both the largest and the least. */
+export const argExtreme = (b: Builder, op: typeof ArgMax, x: Value, axis: number, keepdims: boolean): Value =>
+  orFirstNaN(b, b.op(op, [x], { axis, keepdims }), x, axis, keepdims);

@@ -26,14 +26,34 @@ describe('an export', () => {
   });
 
   test.each(['reshape.pt2', 'last.pt2', 'mean.pt2'])(
-    '%s cannot be freed of a size that it holds as a number',
+    '%s has no recurrent layer, so it is not freed of a size unasked',
     async (file) => {
       await load(refused(file));
       await expect(load(refused(file), { shapes: { x: ['T', 2] } })).rejects.toThrow(
-        /fixed the size T at 6.*dynamic_shapes/s,
+        /fixed axis 0 of 'x' at 6.*dynamic_shapes.*opened-size/s,
       );
     },
   );
+
+  describe('of a recurrent layer', () => {
+    const lengths = readCase('pytorch-refused', 'lengths');
+    const shapes = { x: [1, 'T', 3] };
+    const open = (file, options) => load(fixture('pytorch-refused', 'lengths', file), { shapes, ...options });
+
+    test('works at any length', async () => {
+      const model = await open('model.pt2');
+      await expectCaseResults(lengths, (given) => runReference(model, given));
+      const fixed = await open('model.pt2', { dims: { T: 7 } });
+      await expectCaseResults({ sets: [lengths.sets[1]] }, (given) => runReference(fixed, given));
+    });
+
+    test.each(lengths.others)('%s may hold its old length, so a new one must be accepted', async (file) => {
+      for (const dims of [{}, { T: 12 }])
+        await expect(open(file, { dims })).rejects.toThrow(/axis 1 of 'x' at 6, and the numbers in.*opened-size/s);
+      const { notices } = await open(file, { accept: ['opened-size'] });
+      expect(notices).toMatchObject([{ code: 'opened-size' }]);
+    });
+  });
 
   test('is cut at the names of its nodes, before what is not supported', async () => {
     const model = await load(refused('missing.pt2'), { inputs: ['exp'], outputs: ['output_1'] });

@@ -51,6 +51,24 @@ test.each([
   expect(Number(runReference(model, { x: floats([2], [7, 7]) }).output_0.data[0])).toBe(quotient);
 });
 
+test('text that depends on the inputs decides nothing', () =>
+  expectRefusal(scriptOf(['return {"2": x}[str(torch.len(x))]']), 'needs-constant', /must be known/, {
+    shapes: { x: ['N'] },
+  }));
+
+test('a script does not run on a GPU', async () => {
+  const model = await load(scriptOf(['return torch.eq(ops.prim.device(x), torch.device("cuda:0"))']), SHAPES);
+  expect([...runReference(model, { x: floats([2]) }).output_0.data]).toEqual([0]);
+});
+
+test('an open axis that a scale leaves as it is stops the run, since PyTorch copies it', async () => {
+  const model = await load(scriptOf(['return torch.upsample_linear1d(x, None, False, [1.25])']), {
+    shapes: { x: [1, 1, 'T'] },
+  });
+  expect(runReference(model, { x: floats([1, 1, 4]) }).output_0.dims).toEqual([1, 1, 5]);
+  expect(() => runReference(model, { x: floats([1, 1, 3]) })).toThrow(/does not grow/);
+});
+
 describe('a pickle', () => {
   test.each([
     ['os.system', '\x80\x02cos\nsystem\nX\x02\0\0\0ls\x85R.'],

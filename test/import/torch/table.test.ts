@@ -6,7 +6,7 @@ import { CONVERSIONS } from '../../../src/import/torch/script/builtins.ts';
 import { load } from '../../../src/node/index.ts';
 import { archivesOf, membersOf } from './support.ts';
 
-const ARCHIVES = ['pytorch', 'pytorch-state'].flatMap(archivesOf);
+const ARCHIVES = ['pytorch', 'pytorch-state', 'pytorch-compiled'].flatMap(archivesOf);
 
 test('a recorded case runs every row', async () => {
   const unused = new Set(ROWS);

@@ -5,7 +5,7 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { filled, reshape, type Size, sizeOf, vectorOf } from '../../../ops/build/index.ts';
+import { argExtreme, filled, reshape, type Size, sizeOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
@@ -43,14 +43,8 @@ const lineOf = (call: Call, fallback?: number): [x: Value, axis: number] =>
     ? [reshape(call.b, call.x, [-1]), 0]
     : [call.x, call.axis('axis', fallback)];
 
-/** The first NaN is both the largest and the least. */
-function search(b: Builder, op: typeof ops.ArgMax, x: Value, axis: number, keepdims: boolean): Value {
-  const found = b.op(op, [x], { axis, keepdims });
-  if (!isFloat(x.dtype)) return ops.castTo(b, found, x.dtype);
-  const flags = ops.castTo(b, b.op(ops.IsNaN, [x]), 'int32');
-  const hasNaN = ops.castTo(b, b.op(ops.ReduceMax, [flags, [axis]], { keepdims }), 'bool');
-  return ops.castTo(b, b.op(ops.Where, [hasNaN, b.op(ops.ArgMax, [flags], { axis, keepdims }), found]), x.dtype);
-}
+const search = (b: Builder, op: typeof ops.ArgMax, x: Value, axis: number, keepdims: boolean): Value =>
+  ops.castTo(b, argExtreme(b, op, x, axis, keepdims), x.dtype);
 
 const position =
   (op: typeof ops.ArgMax): Converter =>

@@ -15,6 +15,7 @@ import {
   truncate,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { uniformValue } from '../../../passes/match.ts';
 import { asType, chosen, floatType, fullLike, isExactly, type Operand, promoted, resultType } from './operands.ts';
 import { arithmeticRow, type Context, linearRow, type Row, row } from './row.ts';
 
@@ -60,8 +61,10 @@ function scaledSum(call: Context, op: AnyOp, x: Operand, y: Operand, alpha: Oper
 /** The quotient of the exact remainder, which `floor(x / y)` is not: 1 // 0.1 is 9. */
 function floorQuotient(b: Builder, x: Value, y: Value): Value {
   if (!isFloat(x.dtype)) return floorDiv(b, x, y);
-  const { sub, div } = arithmetic(b);
-  const quotient = b.op(ops.Round, [div(sub(x, floorMod(b, x, y)), y)]);
+  const { sub, mul, div } = arithmetic(b);
+  const rest = b.op(ops.Mod, [x, y], { fmod: true });
+  const isBelow = b.op(ops.Less, [mul(rest, b.op(ops.Sign, [y])), 0]);
+  const quotient = sub(b.op(ops.Round, [div(sub(x, rest), y)]), ops.castTo(b, isBelow, x.dtype));
   return b.op(ops.Where, [b.op(ops.Equal, [y, 0]), div(x, y), quotient]);
 }
 
@@ -87,10 +90,17 @@ function clamp(call: Context, self: Value, min: Operand | undefined, max: Operan
   return high ? b.op(ops.Min, [raised, high]) : (raised as Value);
 }
 
+/** By powers of two. One step takes only those that the type holds, so a second does the rest. */
 const shift =
   (op: Formula): Formula =>
-  (b, x, count) =>
-    op(b, x, b.op(ops.Pow, [b.scalar(x.dtype, 2), count]));
+  (b, x, count) => {
+    const { sub, min } = arithmetic(b);
+    const most = DTYPES[x.dtype].bits - 2;
+    const by = (y: Value, places: Value) => op(b, y, b.op(ops.Pow, [b.scalar(x.dtype, 2), places]));
+    if ((uniformValue(count) ?? Infinity) <= most) return by(x, count);
+    const first = min(count, most);
+    return by(by(x, first), min(sub(count, first), 2));
+  };
 
 const ignoringNaN =
   (op: AnyOp): Formula =>
@@ -186,7 +196,10 @@ export const ARITHMETIC: readonly Row[] = [
   binary('bitwise_or __or__', apply(ops.BitwiseOr, ops.Or)),
   binary('bitwise_xor __xor__', apply(ops.BitwiseXor, ops.Xor)),
   binary('bitwise_left_shift __lshift__', shift(apply(ops.Mul))),
-  binary('bitwise_right_shift __rshift__', shift(floorDiv)),
+  binary(
+    'bitwise_right_shift __rshift__',
+    shift((b, x, unit) => b.op(ops.Div, [b.op(ops.Sub, [x, floorMod(b, x, unit)]), unit])),
+  ),
   row('bitwise_not', 'Tensor self', ({ b, self }) => apply(ops.BitwiseNot, ops.Not)(b, self)),
   logical('logical_and', ops.And),
   logical('logical_or', ops.Or),

@@ -53,12 +53,23 @@ function combined(b: Builder, op: typeof ops.And, conditions: readonly Scalar[])
       );
 }
 
+/** It stands in text for what is not known ahead of time. Such text can go only into messages. */
+const UNKNOWN = '<?>';
+
+function known<T extends IValue>(x: T): T {
+  if (x instanceof Sym || (typeof x === 'string' && x.includes(UNKNOWN)))
+    fail('needs-constant', "a key or a string must be known, and depends on the model's inputs");
+  return x;
+}
+
 function areEqual(b: Builder, x: IValue, y: IValue): Scalar {
   if (isScalar(x) && isScalar(y))
     return scalarFrom(b, b.op(ops.Equal, promoted(b, [x, y], resultType([x, y], 'float64'))));
   if (x instanceof TorchTensor || x instanceof Dict || y instanceof TorchTensor)
     fail('unsupported', `comparing ${describe(x)} with ${describe(y)} is not supported`);
-  if (!(x instanceof List || x instanceof Tuple)) return x === y || (x instanceof Device && y instanceof Device);
+  if (x === null || y === null) return x === y;
+  if (!(x instanceof List || x instanceof Tuple))
+    return x instanceof Device && y instanceof Device ? x.type === y.type : known(x) === known(y);
   const [left, right] = [x, y].map(itemsOf);
   return (
     left.length === right.length &&
@@ -81,12 +92,11 @@ function areIdentical(b: Builder, x: IValue, y: IValue): Scalar {
     : x === y;
 }
 
-/** What is not known ahead of time shows as a question mark. Such text goes only into messages. */
 function show(x: IValue, depth = 0): string {
   if (typeof x === 'boolean') return x ? 'True' : 'False';
   if (typeof x !== 'object') return String(x);
   const items = depth < 2 && knownItems(x)?.map((item) => show(item, depth + 1));
-  return items ? `[${items.join(', ')}]` : x === null ? 'None' : '?';
+  return items ? `[${items.join(', ')}]` : x === null ? 'None' : UNKNOWN;
 }
 
 const MAX_TEXT = 10_000;
@@ -94,13 +104,8 @@ const MAX_TEXT = 10_000;
 const bounded = (text: string): string =>
   text.length > MAX_TEXT ? fail('limit', `a string has more than ${MAX_TEXT} characters`) : text;
 
-function keyOf(key: IValue): IValue {
-  if (key instanceof Sym) fail('needs-constant', "a dictionary's key must be known, and depends on the model's inputs");
-  return key;
-}
-
 const entryOf = ({ entries }: Dict, key: IValue): IValue =>
-  entries.has(keyOf(key)) ? (entries.get(key) as IValue) : fail('runtime', `a dictionary has no key '${show(key)}'`);
+  entries.has(known(key)) ? (entries.get(key) as IValue) : fail('runtime', `a dictionary has no key '${show(key)}'`);
 
 function elementOf(b: Builder, item: IValue): Value {
   const data = item instanceof TorchTensor ? item.read(b) : isScalar(item) && valueOfScalar(b, item);
@@ -159,11 +164,11 @@ export const CONTAINERS: readonly Row[] = [
 
   row('len', 'Sequence self', ({ b, self }) => scalarFrom(b, b.op(ops.SequenceLength, [self.read(b)]))),
   row('len', 'Dict self', ({ self }) => BigInt(self.entries.size)),
-  row('len', 'str self', ({ self }) => BigInt(self.length)),
+  row('len', 'str self', ({ self }) => BigInt(known(self).length)),
   row('len', 'Any[] self', ({ self }) => BigInt(self.length)),
   row('__getitem__', 'Dict self, Any key', ({ self, key }) => entryOf(self, key)),
   row('__getitem__', 'Any list, SymInt idx', (call) => itemAt(call, call.list, call.idx)),
-  row('__contains__', 'Dict self, Any key', ({ self, key }) => self.entries.has(keyOf(key))),
+  row('__contains__', 'Dict self, Any key', ({ self, key }) => self.entries.has(known(key))),
   row('__contains__', 'Any[] self, Any item', ({ b, self, item }) =>
     combined(
       b,
@@ -247,17 +252,17 @@ export const CONTAINERS: readonly Row[] = [
   row(
     'dict',
     'Any[] pairs=[]',
-    ({ heap, pairs }) => new Dict(heap, new Map(pairs.map(itemsOf).map(([key, value]) => [keyOf(key), value]))),
+    ({ heap, pairs }) => new Dict(heap, new Map(pairs.map(itemsOf).map(([key, value]) => [known(key), value]))),
   ),
   row('dict copy', 'Dict self', ({ heap, self }) => new Dict(heap, self.entries)),
   row('_set_item', 'Dict self, Any key, Any value', ({ heap, self, key, value }) => {
-    heap.mutate(self.cell, new Map(self.entries).set(keyOf(key), value));
+    heap.mutate(self.cell, new Map(self.entries).set(known(key), value));
     return null;
   }),
   row(
     'get',
     'Dict self, Any key, Any default_value=None',
-    ({ self, key, default_value }) => self.entries.get(keyOf(key)) ?? default_value,
+    ({ self, key, default_value }) => self.entries.get(known(key)) ?? default_value,
   ),
   row('pop Delete', 'Dict self, Any key', ({ heap, self, key }) => {
     const value = entryOf(self, key);

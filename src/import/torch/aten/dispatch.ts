@@ -48,6 +48,12 @@ const SCHEMAS = new Map<Row, Schema>();
 const rowsNamed = (name: string | undefined): Row[] => BY_NAME.get(name ?? '')?.map(({ row }) => row) ?? [];
 const schemaOf = (row: Row): Schema => getOrInsert(SCHEMAS, row, () => new Schema(row.parameters));
 
+/** What a row is to be given: neither where its result goes, nor what is scattered through it. */
+const givenTo = (form: Form, { args, keywords }: Given): Given => ({
+  args: form === 'scatter' ? args.toSpliced(1, 1) : args,
+  keywords: keywords.has('out') ? new Map([...keywords].filter(([keyword]) => keyword !== 'out')) : keywords,
+});
+
 /** The rows that a name may stand for, in the order in which they are tried. */
 export function overloadsOf(name: string): Overload[] {
   const viewsIn = (pattern: RegExp) => rowsNamed(pattern.exec(name)?.[1]).filter(({ isView }) => isView);
@@ -59,6 +65,25 @@ export function overloadsOf(name: string): Overload[] {
     [viewsIn(/^(.*)_scatter$/), 'scatter'],
   ];
   return forms.flatMap(([rows, form]) => rows.map((row) => [row, form] as const));
+}
+
+export interface BoundArgument {
+  readonly name: string;
+  readonly type: string;
+  readonly value: IValue;
+}
+
+/** The arguments of a call that are not their parameters' defaults, by the first row that they fit. */
+export function bindArguments(call: OperatorCall): BoundArgument[] {
+  for (const [row, form] of overloadsOf(call.name)) {
+    const schema = schemaOf(row);
+    const values = schema.bind(givenTo(form, call), 0);
+    if (values)
+      return schema.parameters.flatMap(({ name, type, fallback }, i) =>
+        values[i] === fallback ? [] : { name, type, value: values[i] },
+      );
+  }
+  return [];
 }
 
 /** Calls one of Python's operators, or one that takes no keywords. */
@@ -86,7 +111,8 @@ function contiguityOfResults(row: Row, call: Given): Contiguity {
   return (!row.isStrided && tensorsIn(operandsIn(call)).every(({ contiguity }) => contiguity)) || undefined;
 }
 
-function writeTo({ b, heap }: Context, target: IValue, result: Result): TorchTensor {
+/** An `out` argument takes the shape of the result, so it `mayResize`. */
+function writeTo({ b, heap }: Context, target: IValue, result: Result, mayResize = false): TorchTensor {
   if (!(target instanceof TorchTensor)) return fail('ill-typed', `${describe(target)} cannot be written in place`);
   if (result instanceof View) {
     target.become(b, target.viewed(b, heap, result));
@@ -97,11 +123,8 @@ function writeTo({ b, heap }: Context, target: IValue, result: Result): TorchTen
   if (!(given instanceof Value || given instanceof Complex)) fail('unsupported', 'it is not supported in place');
   const [old] = partsOf(target.read(b));
   const data = !target.isComplex ? partsOf(given)[0] : given instanceof Complex ? given : fromReal(b, given);
-  target.write(
-    b,
-    heap,
-    mapParts(data, (part) => expandedLike(b, ops.castTo(b, part, old.dtype), old)),
-  );
+  const cast = mapParts(data, (part) => ops.castTo(b, part, old.dtype));
+  target.write(b, heap, mayResize && target.isWhole ? cast : mapParts(cast, (part) => expandedLike(b, part, old)));
   return target;
 }
 
@@ -154,20 +177,20 @@ export function dispatch({ heap }: Machine, b: Builder, whole: OperatorCall): IV
   const isComplex = tensors.some((tensor) => tensor.isComplex) || operands.some((x) => x instanceof ComplexNumber);
   const { unpacked, assumesLongAxes } = whole;
   const out = whole.keywords.get('out');
-  const keywords = out ? new Map([...whole.keywords].filter(([keyword]) => keyword !== 'out')) : whole.keywords;
 
   for (const [row, form] of overloads) {
-    const args = form === 'scatter' ? whole.args.toSpliced(1, 1) : whole.args;
     const part = isComplex && (row.isView || row.isLinear) ? 0 : undefined;
     const schema = schemaOf(row);
-    const values = schema.bind({ args, keywords }, part);
+    const values = schema.bind(givenTo(form, whole), part);
     if (!values) continue;
     const isPython = row.isArithmetic && operands.every(isScalar);
     const context: Context = { b, heap, floats: isPython ? 'float64' : 'float32', unpacked, assumesLongAxes };
     const build = (which?: 0 | 1) => row.build({ ...context, ...schema.convert(values, { b, part: which }) } as never);
     const result = isComplex && row.isLinear ? joinParts(build(0), build(1)) : build(part);
+    if (form !== 'plain' && row.isView && result instanceof TorchTensor)
+      fail('unsupported', `the operator ${qualified(whole.name)} is not supported on a view`);
     if (isPython && result instanceof Value) return pythonNumber(b, result, operands);
-    if (out || form === 'in place') return writeTo(context, out ?? values[0], result);
+    if (out || form === 'in place') return writeTo(context, out ?? values[0], result, Boolean(out));
 
     const contiguity = contiguityOfResults(row, whole);
     const wrap = (item: Result): IValue => {

@@ -60,6 +60,17 @@ const LARGEST: Partial<Record<DType, number>> = {
   float64: Number.MAX_VALUE,
 };
 
+/** It is exact for the powers of two, since buckets and scales are often cut there. */
+function log2(b: Builder, x: Value): Value {
+  const y = b.op(ops.Div, [b.op(ops.Log, [x]), Math.LN2]);
+  const whole = b.op(ops.Round, [y]);
+  return b.op(ops.Where, [b.op(ops.Equal, [b.op(ops.Pow, [b.scalar(x.dtype, 2), whole]), x]), whole, y]);
+}
+
+/** ONNX's makes 0 of NaN. */
+const shrink = (b: Builder, x: Value, lambd: number, bias: number): Value =>
+  b.op(ops.Where, [b.op(ops.IsNaN, [x]), x, b.op(ops.Shrink, [x], { lambd, bias })]);
+
 const leakyRelu = (b: Builder, x: Value, alpha: number) => b.op(ops.LeakyRelu, [x], { alpha });
 
 const softmaxes = (name: string, op: typeof ops.Softmax): Row[] => {
@@ -99,8 +110,7 @@ export const FUNCTIONS: readonly Row[] = [
   ofFloats('exp2', (b, x) => b.op(ops.Pow, [b.scalar(x.dtype, 2), x])),
   ofFloats('expm1 special_expm1', ops.Expm1),
   ofFloats('log', ops.Log),
-  // A quotient is exact for more powers of the base than a product is, and buckets are often cut there.
-  ofFloats('log2', (b, x) => b.op(ops.Div, [b.op(ops.Log, [x]), Math.LN2])),
+  ofFloats('log2', log2),
   ofFloats('log10', scaled(ops.Log, Math.LOG10E)),
   ofFloats('log1p special_log1p', ops.Log1p),
   ofFloats('sin', ops.Sin),
@@ -176,10 +186,8 @@ export const FUNCTIONS: readonly Row[] = [
   row('hardtanh', 'Tensor self, Scalar min_val=-1, Scalar max_val=1', ({ b, self, min_val, max_val }) =>
     b.op(ops.Clip, [self, asType(b, min_val, self.dtype), asType(b, max_val, self.dtype)]),
   ),
-  row('hardshrink', 'Tensor self, float lambd=0.5', ({ b, self, lambd }) => b.op(ops.Shrink, [self], { lambd })),
-  row('softshrink', 'Tensor self, float lambd=0.5', ({ b, self, lambd }) =>
-    b.op(ops.Shrink, [self], { lambd, bias: lambd }),
-  ),
+  row('hardshrink', 'Tensor self, float lambd=0.5', ({ b, self, lambd }) => shrink(b, self, lambd, 0)),
+  row('softshrink', 'Tensor self, float lambd=0.5', ({ b, self, lambd }) => shrink(b, self, lambd, lambd)),
   row('threshold', 'Tensor self, Scalar threshold, Scalar value', ({ b, self, threshold, value }) =>
     b.op(ops.Where, [
       b.op(ops.LessOrEqual, [self, asType(b, threshold, self.dtype)]),

@@ -9,8 +9,10 @@ import {
   arithmetic,
   countTo,
   minus,
+  plus,
   type Size,
   sizeOf,
+  sizeValue,
   sliceAxis,
   times,
   toSize,
@@ -41,6 +43,9 @@ function wholeFactor(length: dim.Dim, { size, scale }: Axis): number | undefined
 /** Up to this factor, multiplying by its reciprocal in float32 picks the same elements as dividing by it does. */
 const MAX_EXACT_FACTOR = 32;
 
+/** Up to this sum of a result's sides, PyTorch's kernel ignores the scale of an axis that stays as long or doubles. */
+const SMALL_IMAGE = 128;
+
 /** The last bit of a coordinate decides which element is taken, so these are worked out just as PyTorch does. */
 function nearest(b: Builder, x: Value, axes: readonly Axis[], offset: number): Value {
   const factors = axes.map((axis, i) => wholeFactor(x.shape[i + 2], axis) ?? Infinity);
@@ -52,9 +57,18 @@ function nearest(b: Builder, x: Value, axes: readonly Axis[], offset: number): V
     });
   }
   const { add, mul, div, min } = arithmetic(b);
-  return axes.reduce((y, { size, scale }, i) => {
+  const stepOf = (length: Size, { size, scale }: Axis) => {
+    const ratio = div(ops.castTo(b, length, 'float32'), ops.castTo(b, size, 'float32'));
+    if (!scale) return ratio;
+    if (offset !== 0 || axes.length !== 2 || scale < 1 || scale >= 3) return 1 / scale;
+    const isSmall = b.op(ops.LessOrEqual, [sizeValue(b, plus(b, axes[0].size, axes[1].size)), SMALL_IMAGE]);
+    const isWhole = b.op(ops.Equal, [ratio, 1 / Math.floor(scale)]);
+    return b.op(ops.Where, [b.op(ops.And, [isSmall, isWhole]), ratio, 1 / scale]);
+  };
+  return axes.reduce((y, axis, i) => {
+    const { size } = axis;
     const length = sizeOf(b, y, i + 2);
-    const step = scale ? 1 / scale : div(ops.castTo(b, length, 'float32'), ops.castTo(b, size, 'float32'));
+    const step = stepOf(length, axis);
     const coordinates = mul(add(ops.castTo(b, countTo(b, size), 'float32'), offset), step);
     return b.op(ops.Gather, [y, min(ops.castTo(b, coordinates, 'int64'), minus(b, length, 1))], { axis: i + 2 });
   }, x);
@@ -65,7 +79,7 @@ type Filter = { readonly mode: 'linear' | 'cubic'; readonly antialias?: boolean 
 function interpolated(
   b: Builder,
   x: Value,
-  axes: readonly Axis[],
+  given: readonly Axis[],
   { mode, antialias = false }: Filter,
   alignsCorners: boolean,
 ): Value {
@@ -76,13 +90,22 @@ function interpolated(
     coordinate_transformation_mode: alignsCorners ? 'align_corners' : 'half_pixel',
     ...(antialias && { exclude_outside: true, cubic_coeff_a: -0.5 }),
   } as const;
+  // But for its plain cubic filter, PyTorch copies an axis whose size stays, whatever the scale.
+  const copies = mode === 'linear' || antialias;
+  const axes = given.map((axis, i) => (copies && axis.size === x.shape[i + 2] ? { ...axis, scale: 1 } : axis));
   const followsSize = ({ size, scale }: Axis, i: number) => {
     const length = x.shape[i + 2];
-    return scale === undefined || (typeof length === 'number' && (size === length * scale || size === length));
+    return scale === undefined || (typeof length === 'number' && size === length * scale);
   };
   if (alignsCorners || axes.every(followsSize)) {
     const sizes = [sizeOf(b, x, 0), sizeOf(b, x, 1), ...axes.map(({ size }) => size)];
     return b.op(ops.Resize, [x, undefined, undefined, vectorOf(b, sizes)], attrs);
+  }
+  for (const [i, { size, scale = 1 }] of axes.entries()) {
+    // PyTorch or onnxruntime may copy such an axis. From 1.5 on it has one element, and then that is the same.
+    if (scale <= 1 || scale >= 1.5) continue;
+    const message = `a scale of ${scale} is not supported on an axis so short that it does not grow`;
+    b.node(ops.Assert, [b.op(ops.Greater, [size, sizeOf(b, x, i + 2)])], { message });
   }
   const y = b.op(
     ops.Resize,

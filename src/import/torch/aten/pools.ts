@@ -3,6 +3,7 @@ import { product, range, repeat } from '../../../base/arrays.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
+  argExtreme,
   arithmetic,
   countTo,
   minus,
@@ -124,7 +125,7 @@ function adaptiveMax(b: Builder, x: Value, counts: readonly Size[]): Value[] {
       const axis = i + 2;
       const { positions } = adaptiveWindows(b, pair[0], axis, count);
       const [taps, from] = pair.map((y) => b.op(ops.Gather, [y, positions], { axis }));
-      const best = b.op(ops.ArgMax, [taps], { axis: axis + 1 });
+      const best = argExtreme(b, ops.ArgMax, taps, axis + 1, true);
       const place = b.op(ops.Squeeze, [b.op(ops.GatherElements, [from, best], { axis: axis + 1 }), [axis + 1]]);
       return [b.op(ops.ReduceMax, [taps, [axis + 1]], { keepdims: false }), place];
     },

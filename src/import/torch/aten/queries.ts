@@ -74,8 +74,9 @@ export const QUERIES: readonly Row[] = [
 
   // The model is taken to run on a CPU, with gradients on. So PyTorch's modules take their plain paths.
   query('prim::requires_grad', (_, x) => x.constant !== undefined),
-  fixed('prim::device device', new Device()),
-  fixed('prim::type', 'cpu'),
+  fixed('prim::device', new Device()),
+  row('device', 'str a, int? index=None', ({ a }) => new Device(a.split(':')[0])),
+  row('prim::type', 'Device self', ({ self }) => self.type),
   fixed('prim::layout', 0n),
   fixed('prim::is_cpu is_grad_enabled', true),
   fixed('prim::is_cuda prim::is_nested prim::is_sparse prim::is_quantized prim::is_mkldnn prim::is_meta', false),

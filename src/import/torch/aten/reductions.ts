@@ -5,11 +5,13 @@ import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
+  argExtreme,
   arithmetic,
   concat,
   countTo,
   minus,
   notEqual,
+  orFirstNaN,
   over,
   positionsAlong,
   productOf,
@@ -52,8 +54,8 @@ const quantifier = (name: string, holds: (b: Builder, x: Value, count: (flags: V
 
 function position(b: Builder, op: typeof ops.ArgMax, self: Value, dim: number | undefined, keepdims: boolean): Value {
   const x = self.dtype === 'bool' ? ops.castTo(b, self, 'int32') : self;
-  if (dim !== undefined) return withAnAxis(b, x, (y) => b.op(op, [y], { axis: dim, keepdims }));
-  const found = b.op(op, [reshape(b, x, [-1])], { axis: 0, keepdims: false });
+  if (dim !== undefined) return withAnAxis(b, x, (y) => argExtreme(b, op, y, dim, keepdims));
+  const found = argExtreme(b, op, reshape(b, x, [-1]), 0, false);
   return keepdims ? unsqueeze(b, found, range(x.rank)) : found;
 }
 
@@ -122,14 +124,26 @@ const ranked = (b: Builder, x: Value, place: Size, dim: number, keepdims: boolea
     b.op(ops.Gather, [sorted, keepdims ? vectorOf(b, [place]) : place], { axis: dim }),
   );
 
-const middle = (b: Builder, x: Value, dim: number): Size => over(b, minus(b, sizeOf(b, x, dim), 1), 2);
+/** The lower of the middle elements, and its position. A NaN comes before either. */
+function median(b: Builder, x: Value, dim: number, keepdims: boolean): Value[] {
+  const axis = axisOf(x, dim);
+  const [, middle] = ranked(b, x, over(b, minus(b, sizeOf(b, x, axis), 1), 2), axis, true);
+  const place = orFirstNaN(b, middle, x, axis, true);
+  return [b.op(ops.GatherElements, [x, place], { axis }), place].map((y) =>
+    keepdims ? y : b.op(ops.Squeeze, [y, [axis]]),
+  );
+}
 
 /** For each value, how many of the boundaries along the last axis lie before it. */
 function searchSorted(b: Builder, boundaries: Value, values: Value | Scalar, right: boolean, isInt32: boolean): Value {
   const [edges, x] = promoted(b, [boundaries, values]);
   const rows = edges.rank > 1 ? unsqueeze(b, edges, [-2]) : edges;
-  // So that NaN comes last.
-  const isBefore = b.op(ops.Not, [b.op(right ? ops.Less : ops.LessOrEqual, [unsqueeze(b, x, [-1]), rows])]);
+  const column = unsqueeze(b, x, [-1]);
+  // NaN comes last.
+  const isBefore = b.op(ops.Or, [
+    b.op(right ? ops.LessOrEqual : ops.Less, [rows, column]),
+    notEqual(b, column, column),
+  ]);
   return ops.castTo(b, countOf(b, isBefore, [-1]), isInt32 ? 'int32' : 'int64');
 }
 
@@ -141,7 +155,8 @@ function runningExtreme(b: Builder, x: Value, dim: number, op: typeof ops.ArgMax
   const isSeen = b.op(ops.LessOrEqual, [positions, unsqueeze(b, positions, [1])]);
   const seen = b.op(ops.Where, [isSeen, earlier, sliceAxis(b, earlier, axis + 1, 0, 1)]);
   const best = b.op(op === ops.ArgMax ? ops.ReduceMax : ops.ReduceMin, [seen, [axis + 1]]);
-  const places = b.op(ops.Where, [b.op(ops.And, [isSeen, b.op(ops.Equal, [seen, best])]), positions, 0]);
+  const isBest = b.op(ops.Or, [b.op(ops.Equal, [seen, best]), notEqual(b, seen, seen)]);
+  const places = b.op(ops.Where, [b.op(ops.And, [isSeen, isBest]), positions, 0]);
   return [b.op(ops.Squeeze, [best, [axis + 1]]), reduce(b, ops.ReduceMax, places, [axis + 1])];
 }
 
@@ -244,12 +259,9 @@ export const REDUCTIONS: readonly Row[] = [
   row('kthvalue', 'Tensor self, SymInt k, int dim=-1, bool keepdim=False', ({ b, self, k, dim, keepdim }) =>
     ranked(b, self, minus(b, k, 1), dim, keepdim),
   ),
-  row('median', 'Tensor self', ({ b, self }) => {
-    const flat = reshape(b, self, [-1]);
-    return ranked(b, flat, middle(b, flat, 0), 0, false)[0];
-  }),
+  row('median', 'Tensor self', ({ b, self }) => median(b, reshape(b, self, [-1]), 0, false)[0]),
   row('median', 'Tensor self, int dim, bool keepdim=False', ({ b, self, dim, keepdim }) =>
-    ranked(b, self, middle(b, self, dim), dim, keepdim),
+    median(b, self, dim, keepdim),
   ),
   row('bucketize', 'Operand self, Tensor boundaries, *, bool out_int32=False, bool right=False', (call) =>
     searchSorted(call.b, call.boundaries, call.self, call.right, call.out_int32),

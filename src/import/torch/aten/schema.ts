@@ -197,6 +197,7 @@ function defaultOf(text: string): IValue {
 
 interface Parameter {
   readonly name: string;
+  readonly type: string;
   readonly kind: Kind<unknown>;
   readonly fallback?: IValue;
   readonly isKeyword: boolean;
@@ -230,6 +231,7 @@ export class Schema {
       const isKeyword = star >= 0 && i > star;
       return {
         name,
+        type,
         kind: kindOf(type),
         isKeyword,
         fallback: fallback === undefined ? undefined : defaultOf(fallback),

@@ -338,9 +338,14 @@ export const VIEWS: readonly Row[] = [
   }),
   viewRow('as_strided', 'Alias self, SymInt[] size, SymInt[] stride, SymInt? storage_offset=None', (call) => {
     const { self, size, stride, storage_offset: offset } = call;
-    if (!self.contiguity || (offset !== undefined && !self.isWhole))
-      fail('unsupported', 'as_strided is supported only on a whole tensor that is known to be contiguous');
-    return new View({ read: (b, x) => strided(b, reshape(b, x, [-1]), 0, size, stride, offset ?? 0) });
+    const from = (start: Size) => new View({ read: (b, x) => strided(b, reshape(b, x, [-1]), 0, size, stride, start) });
+    const { origin } = self;
+    if (origin?.isWhole && origin.contiguity) {
+      const view = from(offset ?? self.offset(call.b));
+      return self === origin ? view : origin.viewed(call.b, call.heap, view);
+    }
+    if (self.contiguity && offset === undefined) return from(0);
+    return fail('unsupported', 'as_strided is supported only where the order of the elements in memory is known');
   }),
 
   row('contiguous', 'Alias self, *, int memory_format=0', ({ b, heap, self, memory_format }) => {

@@ -7,6 +7,7 @@ import { dispatch, edgesOf, qualified, requireOperator } from '../aten/dispatch.
 import type { Machine } from '../machine/control.ts';
 import { partsOf, TorchTensor } from '../machine/tensor.ts';
 import { type IValue, itemsOf, Tuple } from '../machine/values.ts';
+import type { FreedSizes } from './freed-sizes.ts';
 import { HIGHER_ORDER } from './higher-order.ts';
 import { operatorNamed } from './names.ts';
 
@@ -16,13 +17,13 @@ export class Scope {
   readonly b: Builder;
   readonly #graph: Graph;
   readonly #values = new Map<string, IValue>();
-  readonly #adjust: Adjustment;
+  readonly #freed: FreedSizes;
 
-  constructor(machine: Machine, b: Builder, graph: Graph, adjust: Adjustment) {
+  constructor(machine: Machine, b: Builder, graph: Graph, freed: FreedSizes) {
     this.machine = machine;
     this.b = b;
     this.#graph = graph;
-    this.#adjust = adjust;
+    this.#freed = freed;
   }
 
   get(argument: Argument): IValue {
@@ -58,7 +59,7 @@ export class Scope {
   call(b: Builder, argument: Argument | undefined, args: readonly IValue[]): IValue[] {
     if (argument?.kind !== 'graph') return fail('invalid-model', 'a graph is missing');
     const { graph } = argument;
-    const inner = new Scope(this.machine, b, graph, this.#adjust);
+    const inner = new Scope(this.machine, b, graph, this.#freed);
     inner.set({ kind: 'list', items: graph.inputs }, new Tuple(args));
     for (const node of graph.nodes) inner.run(node);
     return graph.outputs.map((output) => inner.get(output));
@@ -90,10 +91,12 @@ export class Scope {
     const call = node.target.startsWith('torch.ops.')
       ? { args: given, keywords }
       : { args: [...given, ...keywords.values()], keywords: new Map() };
+    const [first] = node.args;
+    const declared = first?.kind === 'name' ? this.#graph.tensor(first.name)?.sizes : undefined;
     const result = dispatch(this.machine, this.b, {
       name,
       keywords: call.keywords,
-      args: this.#adjust(this.b, name, call.args),
+      args: this.#freed.adjust(this.b, node.name, { name, ...call }, declared),
       assumesLongAxes: true,
       unpacked: results.kind === 'list' ? results.items.length : undefined,
     });
@@ -117,6 +120,3 @@ export class Scope {
       );
   }
 }
-
-/** Gives the arguments that an operator is to be called with, from those in the file. */
-export type Adjustment = (b: Builder, name: string, args: readonly IValue[]) => readonly IValue[];

@@ -17,7 +17,7 @@ import { type IValue, scalarFrom } from '../machine/values.ts';
 import { buildModel, chooseSignature, inputTensor, outputsOf, SavedTensors } from '../ports.ts';
 import { assertGuards, assertRanges } from './assumptions.ts';
 import { namesIn } from './dataflow.ts';
-import { withFreedSizes } from './freed-sizes.ts';
+import { FreedSizes } from './freed-sizes.ts';
 import { Scope } from './graph.ts';
 import { choosePart, declaredSizes, declareInput, freedSizes, MUTATIONS, named, ownInputs, withRole } from './ports.ts';
 
@@ -53,10 +53,10 @@ export const importPt2: Importer = async (files, session) => {
   const part = choosePart(session, program, new Set(saved.flatMap(({ argument }) => namesIn(argument))));
   const inputs = part.inputs.map((port) => declareInput(session, program, port));
   const own = ownInputs(program).map(({ argument }) => argument);
-  const adjust = withFreedSizes(inputs.flatMap(freedSizes));
+  const freed = new FreedSizes(inputs.flatMap(freedSizes));
 
   const call = (b: Builder) => {
-    const scope = new Scope(machine, b, graph, adjust);
+    const scope = new Scope(machine, b, graph, freed);
     for (const { argument, tensor } of saved) scope.set(argument, tensor);
     const given = new Map(
       inputs.map(({ edge, value, sizes, isComplex }) => [
@@ -102,5 +102,6 @@ export const importPt2: Importer = async (files, session) => {
     return outputs;
   };
   const outputs = buildModel(machine, 'forward', call);
+  if (session.obstacles.length === 0) freed.check(session.notices.notify);
   return session.finish(() => outputs);
 };

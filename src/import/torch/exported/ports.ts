@@ -64,9 +64,11 @@ export function declareInput(session: ImportSession, { graph }: Program, port: N
   return { ...port, value, sizes: meta?.sizes, isComplex };
 }
 
-export const freedSizes = ({ value, sizes = [] }: Input): FreedSize[] =>
+export const freedSizes = ({ name, value, sizes = [] }: Input): FreedSize[] =>
   sizes.flatMap((fixed, axis) =>
-    typeof fixed === 'number' && value.shape[axis] !== fixed ? { symbol: value.shape[axis], fixed } : [],
+    typeof fixed === 'number' && value.shape[axis] !== fixed
+      ? { what: `axis ${axis} of '${name}'`, size: value.shape[axis], fixed }
+      : [],
   );
 
 export function declaredSizes(b: Builder, { graph }: Program, { name, edge, value, sizes }: Input): DeclaredSize[] {

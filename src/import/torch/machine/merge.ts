@@ -145,7 +145,8 @@ export class Merge {
     // An object that two paths both hold is older than either, so it means the same after them.
     const isShared = contents.length > 1 || isPlain(contents[0]) || contents[0] instanceof Global;
     const isSame = isShared && contents.every((content) => Object.is(content, contents[0]));
-    if (isSame || all(samples, isA(Device))) return constant('same', contents[0]);
+    if (isSame || (all(samples, isA(Device)) && agree(samples, ({ type }) => type)))
+      return constant('same', contents[0]);
     const form = this.#differing(name, samples, depth + 1);
     if (form) return form;
     const reason = `the type of '${name}' depends on the path that a run takes, which is not supported`;

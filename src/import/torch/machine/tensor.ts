@@ -6,7 +6,7 @@
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { countTo, productOf, reshape, sizesOf, unsqueeze } from '../../../ops/build/index.ts';
+import { countTo, productOf, reshape, type Size, sizesOf, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { Complex } from '../../common/complex.ts';
 import { type Cell, type Heap, usable } from './heap.ts';
@@ -46,11 +46,16 @@ export class View {
   }
 }
 
+function serialNumbers(b: Builder, x: Value): Value {
+  const sizes = sizesOf(b, x);
+  return reshape(b, countTo(b, productOf(b, sizes)), sizes);
+}
+
 /** Any view only moves elements, so its view of their serial numbers says where each of its own belongs. */
 function scatterBack(b: Builder, read: ViewSpec['read'], base: Value, part: Value): Value {
   const sizes = sizesOf(b, base);
   const count = productOf(b, sizes);
-  const places = read(b, reshape(b, countTo(b, count), sizes));
+  const places = read(b, serialNumbers(b, base));
   const written = b.op(ops.ScatterND, [reshape(b, base, [count]), unsqueeze(b, places, [places.rank]), part]);
   return reshape(b, written, sizes);
 }
@@ -67,6 +72,8 @@ export class TorchTensor {
   contiguity: Contiguity;
   /** It stands for a Python number, as the constants of a trace do, and so gives way in type promotion. */
   isWrappedNumber = false;
+  /** The tensor that began its storage. It is absent where that may be a part of another's. */
+  origin?: TorchTensor;
   #path?: Path;
   /** What it held when the storage held this, so that views are applied again only after a write. */
   #seen?: { readonly content: Data; readonly data: Data };
@@ -81,12 +88,15 @@ export class TorchTensor {
 
   /** A tensor with a storage of its own. */
   static of(b: Builder, heap: Heap, data: Data, contiguity?: Contiguity): TorchTensor {
-    return new TorchTensor(b, heap.cell(partsOf(data)[0].name ?? 'a tensor', data), contiguity);
+    const tensor = new TorchTensor(b, heap.cell(partsOf(data)[0].name ?? 'a tensor', data), contiguity);
+    tensor.origin = tensor;
+    return tensor;
   }
 
   /** The same, where it may really be in the storage of one of some others. */
   static perhapsIn(b: Builder, heap: Heap, data: Data, others: readonly TorchTensor[]): TorchTensor {
     const tensor = TorchTensor.of(b, heap, data);
+    tensor.origin = undefined;
     for (const { storage } of others) heap.mayBeSame(tensor.storage, storage);
     return tensor;
   }
@@ -98,6 +108,13 @@ export class TorchTensor {
   read(b: Builder, content = usable(this.storage.content)): Data {
     if (this.#seen?.content === content) return this.#seen.data;
     return this.#views().reduce((data, { read }) => mapParts(data, (part) => read(b, part)), content);
+  }
+
+  /** Where its first element lies in the storage, if that is in row-major order. */
+  offset(b: Builder): Size {
+    if (this.isWhole) return 0;
+    const [base] = partsOf(usable(this.storage.content));
+    return b.op(ops.Gather, [reshape(b, this.read(b, serialNumbers(b, base)) as Value, [-1]), 0]);
   }
 
   /** `data` has the type and the shape of the tensor. */
@@ -117,6 +134,7 @@ export class TorchTensor {
     const data = mapParts(this.read(b), (part) => view.read(b, part));
     if (view.mayCopy && !this.contiguity) return TorchTensor.perhapsIn(b, heap, data, [this]);
     const tensor = new TorchTensor(b, this.storage, this.contiguity ? view.contiguity : undefined);
+    tensor.origin = this.origin;
     tensor.#path = { view, rest: this.#path };
     tensor.#seen = { content: usable(this.storage.content), data };
     return tensor;

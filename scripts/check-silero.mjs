@@ -1,6 +1,6 @@
 // Checks that Silero's own TorchScript streams, and gives PyTorch's probabilities chunk by chunk.
 //
-//   npm run script -- scripts/check-silero.mjs silero_vad.jit
+//   npm run check:silero -- silero_vad.jit
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { decodeNpz } from '../src/codec/npy.ts';

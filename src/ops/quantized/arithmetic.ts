@@ -6,6 +6,7 @@ import { arithmetic } from '../build/arithmetic.ts';
 import { square, squaredDifference } from '../build/formulas.ts';
 import { PRelu } from '../elementwise/activations.ts';
 import { Abs, Add, Div, Mul, Sub } from '../elementwise/arithmetic.ts';
+import { castTo } from '../elementwise/cast.ts';
 import { Less, Where } from '../elementwise/logic.ts';
 import { applyAlike, type Call, centred, defineQuantized, fromSteps, requantize } from './define.ts';
 import { headroomOf, reciprocalOf } from './fixed-functions.ts';
@@ -71,13 +72,17 @@ export const QuantizedMul = defineQuantized(Mul, {
   },
 });
 
+function quotientFactor(call: Call): number {
+  const [first, second, step] = scalesOf(call);
+  return fround(first / fround(second * step));
+}
+
 export const QuantizedDiv = defineQuantized(Div, {
   inputs,
   exact(call) {
     const { b } = call;
     const { sub, min, max } = arithmetic(b);
-    const [first, second, step] = scalesOf(call);
-    const { fraction, exponent } = multiplierOf(fround(first / fround(second * step)));
+    const { fraction, exponent } = multiplierOf(quotientFactor(call));
     const [given, divisor] = [0, 1].map((i) => centred(call, i));
     const x = b.op(Where, [b.op(Less, [divisor, 0]), sub(0, given), given]);
     const inverse = reciprocalOf(b, b.op(Abs, [divisor]));
@@ -85,6 +90,14 @@ export const QuantizedDiv = defineQuantized(Div, {
     const quotient = mulHigh(b, shiftLeft(b, x, headroom), inverse.fraction);
     const shift = min(max(sub(sub(headroom, inverse.exponent), exponent), 0), 32);
     return fromSteps(call, roundingShift(b, mulHigh(b, quotient, fraction), shift));
+  },
+  fast(call) {
+    const { b } = call;
+    const factor = quotientFactor(call);
+    // The last bits of the kernel's reciprocal decide its ties.
+    if (!suitsFloats(call) || tiesAway([factor])) return undefined;
+    const [x, divisor] = [0, 1].map((i) => castTo(b, centred(call, i), 'float32'));
+    return roundSteps(call, b.op(Div, [b.op(Mul, [x, factor]), divisor]));
   },
 });
 

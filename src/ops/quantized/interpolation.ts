@@ -8,18 +8,22 @@ import { Abs } from '../elementwise/arithmetic.ts';
 import { BitwiseAnd } from '../elementwise/bitwise.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { Less, Where } from '../elementwise/logic.ts';
-import { Gather } from '../tensor/slice.ts';
 import { shiftLeft, shiftRight } from './fixed-point.ts';
+import { Lookup } from './table.ts';
 
 const LEAST = -(2 ** 15);
 const MOST = 2 ** 15 - 1;
 
-/** The entry at `x` / 2^`bits`, times 2^`bits`. */
+/** The entry at `x` / 2^`bits`, times 2^`bits`. The entries have 16 bits. */
 function interpolate(b: Builder, table: Tensor, x: Value, bits: number): Value {
   const { add, sub, mul } = arithmetic(b);
-  const entries = b.constant(table);
-  const index = shiftRight(b, x, bits);
-  const [before, after] = [index, add(index, 1)].map((at) => castTo(b, b.op(Gather, [entries, at]), 'int32'));
+  const entries = table.numbers();
+  // A word has both ends of a segment, since looking up is what takes the time.
+  const count = 2 ** Math.ceil(Math.log2(table.size - 1));
+  const words = Tensor.generate('int32', [count], (i) => (entries[i] & 0xffff) | ((entries[i + 1] ?? 0) << 16));
+  const index = castTo(b, b.op(BitwiseAnd, [shiftRight(b, x, bits), count - 1]), 'uint16');
+  const word = b.op(Lookup, [index, words]);
+  const [before, after] = [word, shiftRight(b, word, 16)].map((end) => castTo(b, castTo(b, end, table.dtype), 'int32'));
   return add(shiftLeft(b, before, bits), mul(sub(after, before), b.op(BitwiseAnd, [x, 2 ** bits - 1])));
 }
 

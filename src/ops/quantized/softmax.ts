@@ -7,9 +7,10 @@ import { castTo } from '../elementwise/cast.ts';
 import { Less, Where } from '../elementwise/logic.ts';
 import { LogSoftmax, Softmax } from '../nn/softmax.ts';
 import { ReduceMax, ReduceSum } from '../tensor/reduce.ts';
-import { type Call, defineQuantized, saturated } from './define.ts';
+import { type Call, centred, defineQuantized, saturated } from './define.ts';
 import { FixedLog, FixedPoint, headroomOf, reciprocalOf } from './fixed-functions.ts';
 import { factorOf, mulHigh, multiplierOf, rescale, roundingShift, shiftLeft } from './fixed-point.ts';
+import { roundSteps, suitsFloats } from './float-rounding.ts';
 import { sample } from './interpolation.ts';
 import { tabulated } from './table.ts';
 
@@ -74,6 +75,13 @@ export const QuantizedSoftmax = defineQuantized(Softmax, {
   attrs: { beta: attr.float(1) },
   exact: (call) =>
     saturated(call, (call.inputs[0].dtype === 'int16' ? wideSoftmax : softmaxOfBytes)(call, call.attrs.beta)),
+  fast(call) {
+    const { b, attrs, operands } = call;
+    if (!suitsFloats(call)) return undefined;
+    const { mul } = arithmetic(b);
+    const scores = mul(castTo(b, centred(call), 'float32'), attrs.beta * operands[0].scales[0]);
+    return roundSteps(call, mul(b.op(Softmax, [scores], { axis: attrs.axis }), 2 ** 8));
+  },
   real: ({ b, attrs: { axis, beta } }, x) => b.op(Softmax, [beta === 1 ? x : arithmetic(b).mul(x, beta)], { axis }),
 });
 

@@ -13,7 +13,7 @@ const ENTRIES = 256;
 
 const leastOf = ({ dtype }: Pick<Tensor, 'dtype'>): number => Number(limitsOf(dtype)[0]);
 
-/** The table has an entry for each value of the byte `x`, from the least. */
+/** The table has an entry for each value that the narrow integer `x` takes, from the least of its type. */
 export const Lookup = defineOp({
   name: 'Lookup',
   inputs: ['x:int', 'table:tensor'],

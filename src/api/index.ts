@@ -41,7 +41,8 @@ export { type ErrorCode, type SourceNode, UnspoolError } from '../base/errors.ts
 export type { Limits } from '../base/limits.ts';
 export type { Notice, NoticeCode } from '../base/notices.ts';
 export type { Obstacle } from '../base/obstacles.ts';
-export type { CustomCall, CustomLayer, LayerValue } from '../import/keras/custom-layers.ts';
+export type { CustomOperator, LayerValue, OperatorCall } from '../import/common/custom-operators.ts';
+export type { CustomCall, CustomLayer } from '../import/keras/custom-layers.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
 export type { Frame, StreamOptions } from '../passes/streaming/options.ts';
 export type { CompiledModel, CompileOptions } from '../pipelines/compile.ts';

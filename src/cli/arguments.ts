@@ -31,6 +31,7 @@ export interface CommonFlags {
   readonly format?: string;
   readonly weights?: string;
   readonly kerasVersion?: string;
+  readonly layers?: string;
   readonly limit?: Record<string, number>;
   readonly accept?: readonly string[];
   readonly json?: boolean;
@@ -102,6 +103,7 @@ export function addCommonOptions(command: Command): Command {
     .option('--format <NAME>', 'the format, where recognition is ambiguous')
     .option('--weights <FILE>', 'the weights, where they lie elsewhere')
     .option('--keras-version <X.Y>', 'the Keras that wrote a model whose files do not say')
+    .option('--layers <FILE.mjs>', 'your module that says what custom layers and operators do')
     .option('--limit <NAME=N>', `set a limit: ${LIMIT_NAMES.join(', ')} (repeatable)`, pairs(wholeNumber))
     .option('--accept <A,B>', `allow these changes to results: ${CHANGES.join(', ')}`, commaList)
     .optionsGroup('Streaming:')

@@ -9,6 +9,7 @@ import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
 import { portsOf, UNNAMED, withPortNames } from './feeds.ts';
 import { withFlags } from './flags.ts';
+import { importLayers } from './layers.ts';
 import type { CommandFiles } from './outputs.ts';
 import type { Terminal } from './terminal.ts';
 
@@ -38,13 +39,14 @@ export function callOptionsFor({ flags, terminal }: Invocation<unknown>): CallOp
   };
 }
 
-export function loadModel(
+export async function loadModel(
   invocation: Invocation<unknown>,
   overrides: LoadOptions = {},
   known?: CallerFacts,
 ): Promise<ImportedModel> {
   const { path, flags, files } = invocation;
-  const options = { ...loadOptionsFrom(flags), ...callOptionsFor(invocation), ...overrides };
+  const custom = await importLayers(flags.layers, files);
+  const options = { ...loadOptionsFrom(flags), ...custom, ...callOptionsFor(invocation), ...overrides };
   return loadWith(openerFor(files.noteInput), path, options, known);
 }
 

@@ -13,6 +13,7 @@ import { fromOutput, toOutput } from '../pipelines/tensors.ts';
 import { moduleAt, withOwnErrors } from './compiled.ts';
 import { feedsFor, type Ports, portsOf, readArrays, withPortNames } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
+import { importLayers } from './layers.ts';
 import { describeVerification, withoutBytes } from './verification.ts';
 
 export interface VerifyFlags
@@ -34,8 +35,9 @@ const HOW_TO_RECORD = [
 ];
 
 /** The options for reading a model belong to the first. The other shares only those that decide what is computed. */
-function loadOther({ flags, files }: Invocation<VerifyFlags>, path: string): Promise<ImportedModel> {
-  const options = { limits: flags.limit, accept: flags.accept, resetState: flags.resetState };
+async function loadOther({ flags, files }: Invocation<VerifyFlags>, path: string): Promise<ImportedModel> {
+  const custom = await importLayers(flags.layers, files);
+  const options = { ...custom, limits: flags.limit, accept: flags.accept, resetState: flags.resetState };
   return loadWith(openerFor(files.noteInput), path, options, { sharedPins: flags.pin });
 }
 

@@ -113,6 +113,12 @@ export class Attributes {
     return fail('unsupported', `${name}='${key}' is not supported (only ${Object.keys(table).join(', ')})`);
   }
 
+  /** All of them, as the format gave them. */
+  all(): ReadonlyMap<string, unknown> {
+    this.#unread.clear();
+    return this.#values;
+  }
+
   ignore(...names: string[]): void {
     for (const name of names) this.#unread.delete(name);
   }

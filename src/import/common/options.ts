@@ -2,6 +2,7 @@
 import type { ModelFiles } from '../../base/files.ts';
 import type { NoticeOptions } from '../../base/notices.ts';
 import type { Tensor } from '../../base/tensor.ts';
+import type { CustomOperators } from './custom-operators.ts';
 
 /** A number is fixed, and a word is a symbol. `'?'` and -1 are a size of their own that has no name. */
 export type ShapeSpec = readonly (number | string)[];
@@ -27,6 +28,8 @@ export interface CommonOptions extends NoticeOptions {
   readonly resetState?: boolean;
   /** For a stream that is to keep the state which it kept in the first release. */
   readonly legacyState?: boolean;
+  /** What the operators do that are someone's own. One that is given here takes the place of ours. */
+  readonly operators?: CustomOperators;
   /** Load a model that cannot be converted too, with `Unread` nodes for what blocks it and what lies behind. */
   readonly keepBlocked?: boolean;
   readonly signal?: AbortSignal;

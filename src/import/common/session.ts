@@ -58,8 +58,8 @@ export class ImportSession<Own = unknown> {
    * It stops and accepts as this one does, and tells the user nothing.
    */
   trial<Its = unknown>(options: SessionOptions & NoInfer<Its>): ImportSession<Its> {
-    const { signal, accept } = this.options;
-    return new ImportSession<Its>(this.#source, { signal, accept, ...options, onWarning: undefined });
+    const { signal, accept, operators } = this.options;
+    return new ImportSession<Its>(this.#source, { signal, accept, operators, ...options, onWarning: undefined });
   }
 
   /** Adds an input, with the user's shapes applied. One that the user pinned is a constant instead. */

@@ -1,17 +1,8 @@
-// How a user of the library tells the Keras importer what a layer of their own does.
-import type { DType } from '../../base/dtype.ts';
+// How a user tells the Keras importer what a layer of their own does.
 import type { JsonObject } from '../../codec/json.ts';
+import type { GraphCall, LayerValue } from '../common/custom-operators.ts';
 
-/** A tensor of the graph that is being built. It has no data yet. */
-export interface LayerValue {
-  readonly dtype: DType;
-  readonly rank: number;
-}
-
-/** A literal becomes a constant, and `undefined` leaves an optional operand out. */
-type LayerOperand = LayerValue | number | bigint | boolean | string | readonly (number | bigint)[] | undefined;
-
-export interface CustomCall {
+export interface CustomCall extends GraphCall {
   /** The layer's settings, as its `get_config` gave them. */
   readonly config: JsonObject;
   /** The tensors that the layer is called with, in order. */
@@ -21,8 +12,6 @@ export interface CustomCall {
   /** The mask of the first input. */
   readonly mask?: LayerValue;
   readonly weights: Readonly<Record<string, LayerValue>>;
-  /** Adds an operator, by its name and attributes in the newest ONNX. A number takes the other operands' type. */
-  op(name: string, inputs: readonly LayerOperand[], attributes?: Readonly<Record<string, unknown>>): LayerValue;
   /** Calls one of the layer's `sublayers`. */
   call(sublayer: string, ...inputs: LayerValue[]): LayerValue;
 }

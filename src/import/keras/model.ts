@@ -7,6 +7,7 @@ import { KerasTensor, type Reference, resolve } from './arguments.ts';
 import { Call, type Layer, type LayerKind } from './call.ts';
 import type { Context } from './context.ts';
 import { layersIn, numbered } from './layer.ts';
+import { hintWithStub } from './layers/custom.ts';
 import {
   ALL,
   isInput,
@@ -18,18 +19,20 @@ import {
   referencesIn,
   type Step,
 } from './network.ts';
-import { EXPORT_HINT, type LayerSpec, listIn, malformed, specOf, type Writer } from './spec.ts';
+import { type LayerSpec, listIn, malformed, specOf, type Writer } from './spec.ts';
 import { policyOf } from './types.ts';
 
-function runStep(context: Context, step: Step, tensorsOf: (reference: Reference) => KerasTensor[]) {
+const unknownIn = ({ layer }: Step) => layersIn(layer).filter(({ kind }) => typeof kind === 'string');
+
+function runStep(context: Context, step: Step, tensorsOf: (reference: Reference) => KerasTensor[], hint: string) {
   const { session } = context;
   const { layer } = step;
   const operands = () =>
     referencesIn(step).flatMap<unknown>((reference) => orMark(() => tensorsOf(reference).map(({ value }) => value)));
   const within = <T>({ path, spec }: Layer, build: () => T) =>
     session.node({ name: path, op: spec.className }, session.b, build, operands);
-  const unknown = layersIn(layer).filter(({ kind }) => typeof kind === 'string');
-  for (const part of unknown) within(part, () => fail('unsupported', String(part.kind), { hint: EXPORT_HINT }));
+  const unknown = unknownIn(step);
+  for (const part of unknown) within(part, () => fail('unsupported', String(part.kind), { hint }));
   if (unknown.length > 0) return undefined;
   return within(layer, () => new Call(context, layer, resolve(step, tensorsOf)).run());
 }
@@ -48,8 +51,10 @@ export function runNetwork(
     if (reference.result === ALL) return [...all];
     return [all[reference.result] ?? malformed(`'${reference.layer}' has no result ${reference.result}`)];
   };
-  for (const step of orderOf(network, outputs, (key) => given.has(key), context.writer)) {
-    const tensors = runStep(context, step, tensorsOf);
+  const steps = orderOf(network, outputs, (key) => given.has(key), context.writer);
+  const hint = hintWithStub(steps.flatMap(unknownIn).map(({ spec }) => spec));
+  for (const step of steps) {
+    const tensors = runStep(context, step, tensorsOf, hint);
     if (tensors) results.set(keyOfStep(step), tensors);
     else results.block(keyOfStep(step), context.session.blocked);
   }

@@ -17,7 +17,7 @@ export const BUILT_IN: JsonObject = { module: 'keras.layers' };
 
 export const EXPORT_HINT =
   "Python code is never run or guessed. Export a SavedModel with model.export('saved_model'), or in older versions " +
-  "tf.saved_model.save(model, 'saved_model'), and convert that. From the library, give the layer in the `layers` option.";
+  "tf.saved_model.save(model, 'saved_model'), and convert that.";
 
 export const malformed = (what: string): never => fail('invalid-model', `the architecture is malformed: ${what}`);
 

@@ -3,6 +3,7 @@ import { type Edge, isVariable, resultOf, type SymbolGraph, type SymbolNode } fr
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
 import { unsqueeze } from '../../ops/build/index.ts';
+import { buildCustom, registeredOperator } from '../common/custom.ts';
 import { prune } from '../common/prune.ts';
 import type { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
@@ -59,7 +60,10 @@ export class Scope {
     const { session, convert } = this.#environment;
     for (const node of nodes) {
       const operands = () => node.inputs.map((edge) => this.#values.get(edge));
-      const results = session.node({ name: node.name, op: node.op }, this.b, () => convert(this, node), operands);
+      const custom = registeredOperator(session.options, node.op);
+      const build = () =>
+        custom ? buildCustom(custom, this.b, this.operandsOf(node), () => node.attrs) : convert(this, node);
+      const results = session.node({ name: node.name, op: node.op }, this.b, build, operands);
       if (results?.length) results[0].name ??= node.name;
       // The graph may be cut at one result of a node whose others are needed.
       for (const edge of node.results.values())

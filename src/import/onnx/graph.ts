@@ -22,6 +22,7 @@ import type { Value } from '../../ir/graph.ts';
 import { type AnyOp, asList, type Replacement } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
+import { buildCustom, registeredOperator } from '../common/custom.ts';
 import { prune } from '../common/prune.ts';
 import type { ImportSession } from '../common/session.ts';
 import { ValueTable } from '../common/values.ts';
@@ -124,6 +125,9 @@ export class GraphReader {
       const inputs = node.input.map((name) => (name && !inlining?.absent.has(name) ? values.get(name) : undefined));
       return inputs.slice(0, inputs.findLastIndex(Boolean) + 1).map((value) => value && b.local(value));
     };
+    const { options } = this.#session;
+    const custom = registeredOperator(options, isDefaultDomain(node.domain) ? type : `${node.domain}.${type}`);
+    if (custom) return buildCustom(custom, b, readInputs(), () => this.#attributes(attributes).all());
     const local = this.#functions.size > 0 && this.#functions.get(functionKey(node.domain, type, node.overload));
     if (local) return this.#inline(local, readInputs(), attributes, scope, source);
     const extension = extensionOp(node);

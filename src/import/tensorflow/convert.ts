@@ -1,8 +1,10 @@
 // Converts one node: by the shared operator library, or by those of its converters that need a graph around them.
+
 import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
+import { buildCustom, registeredOperator } from '../common/custom.ts';
 import { attributesOf } from '../tf-ops/attributes.ts';
-import { type Converter, checkOperandCount, type Edge, invoke, Table } from '../tf-ops/converter.ts';
+import { type Converter, checkOperandCount, type Edge, invoke, realTensor, Table } from '../tf-ops/converter.ts';
 import { LISTS } from '../tf-ops/lists.ts';
 import { OPERATORS } from '../tf-ops/operators/index.ts';
 import { RAGGED_VARIANTS, withRagged } from '../tf-ops/ragged-lists.ts';
@@ -29,6 +31,11 @@ function compute(site: Site): readonly Edge[] {
   const { scope, node, operands } = site;
   const { op } = node;
   const { session, resources, advice } = scope.environment;
+  const custom = registeredOperator(session.options, op);
+  if (custom) {
+    const inputs = operands.map((slot) => realTensor(scope.dereference(edgeIn(slot))));
+    return buildCustom(custom, scope.b, inputs, () => attributesOf(node.attrs).all());
+  }
   const { customOps = {} } = session.options;
   if (Object.hasOwn(customOps, op)) return passThrough(site, customOps[op]);
   const converter =

@@ -6,7 +6,7 @@ import { decompile } from '../../../codec/python/decompile.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { decode, KerasTensor } from '../arguments.ts';
 import type { Call, LayerKind } from '../call.ts';
-import { EXPORT_HINT } from '../spec.ts';
+import { hintWithStub } from '../layers/custom.ts';
 import { evaluate } from './evaluate.ts';
 import { fromArgument, isSequence, type PythonObject, refuse, tensorsIn } from './objects.ts';
 
@@ -102,7 +102,7 @@ export const LAMBDA: LayerKind = {
     try {
       return convert(call);
     } catch (error) {
-      throw locate(error, { hint: EXPORT_HINT });
+      throw locate(error, { hint: hintWithStub([call.layer.spec]) });
     }
   },
 };

@@ -30,6 +30,8 @@ type Keywords = Readonly<Record<string, PythonObject>>;
 /** The usual names of modules. */
 const GLOBALS = /^(K|backend|ops|keras|tf|tensorflow|np|numpy|math|int|float|len|list|tuple)$/;
 
+const PACKAGES = /^(tensorflow|keras|tf_keras|numpy|math)(\.|$)/;
+
 /** Each path is rewritten by all of these in turn, to one of `tf`, `K`, `keras.backend`, `keras.ops` and `np`. */
 const SPELLINGS: readonly (readonly [RegExp, string])[] = [
   [/^tensorflow\b/, 'tf'],
@@ -40,6 +42,9 @@ const SPELLINGS: readonly (readonly [RegExp, string])[] = [
   [/^keras\.ops\.(nn|numpy|image|linalg)\./, 'keras.ops.'],
   [/^tf\.dtypes\./, 'tf.'],
 ];
+
+const named = (path: string) =>
+  new Named(SPELLINGS.reduce((spelt, [pattern, usual]) => spelt.replace(pattern, usual), path));
 
 const CONSTANTS = new Map<string, PythonObject>([
   ['newaxis', null],
@@ -80,7 +85,13 @@ const ONLY_IN_BACKEND =
 const DIFFER_IN_OPS = /^(sqrt|argmax|argmin|hard_sigmoid|repeat|identity)$/;
 const DIFFER_WITHOUT_AXIS = /^(concatenate|cumsum|cumprod)$/;
 
-const OPERATIONS = new Map(Object.entries(KERAS_OPERATIONS).map(([name, kind]) => [name.toLowerCase(), kind]));
+/** By their names without underscores. Only a saved node of `convert_to_tensor` has a default type. */
+const OPERATIONS = new Map(
+  Object.entries({ ...KERAS_OPERATIONS, ConvertToTensor: KERAS_OPERATIONS.Cast }).map(([name, kind]) => [
+    name.toLowerCase(),
+    kind,
+  ]),
+);
 
 /** TensorFlow's functions and the backend's have the types of Keras 2 in every version. */
 const KERAS_2 = new Writer('2.15');
@@ -101,7 +112,7 @@ export const staticShape = ({ value }: KerasTensor): PythonObject[] =>
 /** The functions of Python and NumPy that work on constants. */
 function onConstants(path: string, [x, ...rest]: readonly PythonObject[]): PythonObject | undefined {
   if (x === undefined) return undefined;
-  if (path === 'np.array' && rest.length < 2 && tensorsIn(x).length === 0)
+  if (path === 'np.array' && rest.every((dtype) => typeof dtype === 'string') && tensorsIn(x).length === 0)
     return new Literal(toArgument(x), typeof rest[0] === 'string' ? namedType(rest[0]) : undefined);
   if (rest.length > 0) return undefined;
   const items = itemsOf(x);
@@ -125,18 +136,19 @@ export class Modules {
   }
 
   global(name: string): PythonObject {
-    if (GLOBALS.test(name) && (name !== 'ops' || this.#call.writer.since(3))) return this.imported(name);
+    if (GLOBALS.test(name)) return named(name);
     return fail('unsupported', `its function uses the global '${name}', whose value the file does not hold`);
   }
 
-  imported(path: string): Named {
-    return new Named(SPELLINGS.reduce((spelt, [pattern, usual]) => spelt.replace(pattern, usual), path));
+  /** An import tells which module it is, so someone's own `ops` or `backend` is not taken for Keras's. */
+  imported(path: string): PythonObject {
+    return PACKAGES.test(path) ? named(path) : refuse('imports', path);
   }
 
   member({ path }: Named, name: string): PythonObject {
     const constant = /^(tf|np|math)$/.test(path) ? CONSTANTS.get(name) : undefined;
     if (constant !== undefined) return constant;
-    return /^(tf|tf\.dtypes|np)$/.test(path) && isDType(name) ? name : this.imported(`${path}.${name}`);
+    return /^(tf|tf\.dtypes|np)$/.test(path) && isDType(name) ? name : named(`${path}.${name}`);
   }
 
   call(callee: Named, args: readonly PythonObject[], kwargs: Keywords): PythonObject {
@@ -149,14 +161,15 @@ export class Modules {
     }
     if (module === 'keras.ops') {
       const { writer } = this.#call;
+      if (!writer.since(3)) refuse('calls, in Keras 2,', callee);
       const kind = OPERATIONS.get(name.replaceAll('_', ''));
       if (name === 'shape' && args[0] instanceof KerasTensor) return this.#shape(args[0]);
       // Its node has the operands before the settings.
       if (name !== 'pad') return this.#query(name, args) ?? run(kind, writer);
-      const named = args.slice(1).map((arg, i) => [['pad_width', 'mode', 'constant_values'][i], arg]);
+      const settings = args.slice(1).map((arg, i) => [['pad_width', 'mode', 'constant_values'][i], arg]);
       return this.#run(KERAS_OPERATIONS.Pad, writer, callee, args.slice(0, 1), {
         ...kwargs,
-        ...Object.fromEntries(named),
+        ...Object.fromEntries(settings),
       });
     }
     if (module) {
@@ -216,11 +229,11 @@ export class Modules {
     writer: Writer,
     { path }: Named,
     given: readonly PythonObject[],
-    named: Keywords,
+    keywords: Keywords,
   ): PythonObject {
     const { context, layer } = this.#call;
     const args = given.map(toArgument);
-    const kwargs = Object.fromEntries(Object.entries(named).map(([name, item]) => [name, toArgument(item)]));
+    const kwargs = Object.fromEntries(Object.entries(keywords).map(([name, item]) => [name, toArgument(item)]));
     const first = args.length === 0 && Object.keys(kwargs).find((name) => FIRST_KEYWORD.test(name));
     if (first) {
       args.push(kwargs[first]);

@@ -36,7 +36,7 @@ export class Opaque {
 /** Python holds `None` for it while it traces a model, and a number while it runs one. */
 export const OPEN_SIZE = new Opaque('the static size of an open axis', `Fix it with ${option('shapes')}.`);
 
-export type Method = () => PythonObject;
+type Method = () => PythonObject;
 
 /**
  * An int is a bigint, a float a number, and a tuple or a list an array. A `Literal` is one of NumPy's arrays, or saved

@@ -1,15 +1,12 @@
 // Runs a layer that the user registered.
-import { fail } from '../../../base/errors.ts';
-import { suggestNames } from '../../../base/text.ts';
+import { option, quote } from '../../../base/option-names.ts';
 import { type JsonObject, withPlainNumbers } from '../../../codec/json.ts';
-import type { Attrs } from '../../../ir/attrs.ts';
-import type { Input } from '../../../ir/builder.ts';
-import { Value } from '../../../ir/graph.ts';
-import { OPS } from '../../../ops/registry.ts';
+import type { Value } from '../../../ir/graph.ts';
+import { graphCall, resultsOf } from '../../common/custom.ts';
 import { KerasTensor, leavesOf } from '../arguments.ts';
 import type { LayerKind } from '../call.ts';
-import type { CustomLayer } from '../custom-layers.ts';
-import { BUILT_IN, specOf } from '../spec.ts';
+import type { CustomCall, CustomLayer } from '../custom-layers.ts';
+import { BUILT_IN, EXPORT_HINT, type LayerSpec, specOf } from '../spec.ts';
 
 export const customKind = (custom: CustomLayer): LayerKind => ({
   variables: () => Object.fromEntries((custom.weights ?? []).map((name) => [name, true])),
@@ -29,7 +26,8 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
     call.config.ignore(...Object.keys(layer.spec.config));
     call.keywords.ignore(...Object.keys(kwargs), ...args.map((_, i) => `argument ${i + 1}`));
     const masks = new Map(inputs.map((input, i) => [input, tensors[i].mask]));
-    const results = custom.build({
+    const described: CustomCall = {
+      ...graphCall(b),
       config: withPlainNumbers(layer.spec.config),
       inputs,
       keywords: Object.fromEntries(
@@ -37,11 +35,6 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
       ) as JsonObject,
       mask,
       weights: Object.fromEntries(layer.variables.map(({ name }) => [name, call.weight(name)])),
-      op(name, operands, attributes) {
-        const op =
-          OPS.get(name) ?? fail('usage', `there is no operator '${name}'`, { hint: suggestNames(name, OPS.keys()) });
-        return b.node(op, operands as readonly Input[], attributes as Attrs).output;
-      },
       call(slot, ...operands) {
         const [result] = call
           .part(
@@ -53,8 +46,16 @@ export const customKind = (custom: CustomLayer): LayerKind => ({
         masks.set(value, result.mask);
         return value;
       },
-    });
-    if ([results].flat().every((result) => result instanceof Value)) return results as Value | Value[];
-    return fail('usage', "a custom layer's `build` must return what `op` or `call` gave");
+    };
+    return resultsOf(() => custom.build(described));
   },
 });
+
+/** What to do about layers that cannot be read, with a module to start from. A Lambda goes by its own name. */
+export function hintWithStub(layers: readonly LayerSpec[]): string {
+  const keys = new Set(layers.map(({ className, name }) => (/Lambda$/.test(className) ? name : className)));
+  const stubs = [...keys].map(
+    (key) => `${quote(key)}: { weights: [], build: ({ inputs, weights, config, op }) => op('TODO', inputs) }`,
+  );
+  return `${EXPORT_HINT} Or say what each does, with ${option('layers')}, starting from: export default { ${stubs.join(', ')} };`;
+}

@@ -16,7 +16,7 @@ import { like } from './tensorflow.ts';
 const optionsOf = ({ scope, operator }: Call): FlexValue =>
   decodeFlexBuffer(scope.program.file.customOptionsOf(operator));
 
-function namedOptions(call: Call): Map<string, FlexValue> {
+export function namedOptions(call: Call): Map<string, FlexValue> {
   const given = optionsOf(call);
   return given instanceof Map ? given : fail('invalid-model', "the operator's options have no names");
 }

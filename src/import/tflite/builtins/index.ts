@@ -2,11 +2,12 @@ import { isDefined } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Operator } from '../../../codec/tflite/schema.ts';
 import { sameQuantization } from '../../../ops/quantized/index.ts';
+import { buildCustom, registeredOperator } from '../../common/custom.ts';
 import { Call, type Converter, type Converters } from '../call.ts';
 import { quantizationOf } from '../quantization.ts';
 import type { Form, Results, Scope } from '../scope.ts';
 import { CONTROL } from './control.ts';
-import { CUSTOM, flex } from './custom.ts';
+import { CUSTOM, flex, namedOptions } from './custom.ts';
 import { FORMULAS } from './formulas.ts';
 import { integerResult } from './integer/index.ts';
 import { LAYERS } from './layers.ts';
@@ -53,6 +54,14 @@ function keepsScale(scope: Scope, { inputs, outputs }: Operator): boolean {
 
 export function convert(scope: Scope, operator: Operator): Results {
   const { name, isCustom } = scope.program.file.kindOf(operator);
+  const custom = registeredOperator(scope.program.session.options, name);
+  if (custom) {
+    const call = new Call(scope, operator, 'real');
+    const inputs = operator.inputs.map((_, position) => call.optional(position));
+    const attributes = () =>
+      isCustom ? namedOptions(call) : fail('unsupported', "a builtin's options are not given as attributes");
+    return { edges: buildCustom(custom, scope.b, inputs, attributes), form: 'real', isInRange: false };
+  }
   const builtin = lookUp(name, isCustom);
   // The first release's streams saved the real numbers that a window reads, and not the integers.
   const isReal = scope.isDequantized || scope.program.session.options.legacyState;

@@ -1,4 +1,5 @@
 // Calls an operator: chooses its overload, converts its arguments, and makes tensors of its results or writes them.
+
 import { getOrInsert, groupBy } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
@@ -8,6 +9,8 @@ import type { Builder } from '../../../ir/builder.ts';
 import { Value } from '../../../ir/graph.ts';
 import * as ops from '../../../ops/index.ts';
 import { Complex, fromReal } from '../../common/complex.ts';
+import { buildCustom, registeredOperator } from '../../common/custom.ts';
+import type { CustomOperator } from '../../common/custom-operators.ts';
 import { Blocked } from '../../common/values.ts';
 import type { Machine } from '../machine/control.ts';
 import { type Contiguity, type Data, mapParts, partsOf, TorchTensor, View } from '../machine/tensor.ts';
@@ -23,6 +26,7 @@ import {
   Sym,
   scalarFrom,
   scalarIn,
+  valueOfScalar,
 } from '../machine/values.ts';
 import { expandedLike } from './operands.ts';
 import type { Context, Result, Row } from './row.ts';
@@ -168,11 +172,28 @@ export function requireOperator(name: string): Overload[] {
   return overloads.length > 0 ? overloads : fail('unsupported', `the operator ${qualified(name)} is not supported`);
 }
 
-export function dispatch({ heap }: Machine, b: Builder, whole: OperatorCall): IValue {
-  const overloads = requireOperator(whole.name);
+/** The results of an operator that the user registered are new tensors, and it writes to none of its operands. */
+function dispatchCustom({ heap }: Machine, b: Builder, call: OperatorCall, custom: CustomOperator): IValue {
+  if (call.name.endsWith('_') || call.keywords.has('out'))
+    fail('unsupported', 'a registered operator cannot work in place');
+  const inputs = tensorsIn(operandsIn(call)).map((tensor) =>
+    tensor.isComplex ? fail('unsupported', 'a complex operand is not supported here') : partsOf(tensor.read(b))[0],
+  );
+  const plain = (x: IValue): unknown => (x instanceof Sym ? valueOfScalar(b, x) : (knownItems(x)?.map(plain) ?? x));
+  const others = [...call.args.entries(), ...call.keywords].filter(([, x]) => !tensorsIn(knownItems(x) ?? [x]).length);
+  const attributes = () => new Map(others.map(([key, x]) => [String(key), plain(x)]));
+  const results = buildCustom(custom, b, inputs, attributes).map((result) => TorchTensor.of(b, heap, result));
+  return results.length === 1 ? results[0] : new List(heap, results);
+}
+
+export function dispatch(machine: Machine, b: Builder, whole: OperatorCall): IValue {
+  const { heap, session } = machine;
+  const custom = registeredOperator(session.options, qualified(whole.name));
+  const overloads = custom ? [] : requireOperator(whole.name);
   const operands = operandsIn(whole);
   const mark = operands.find((x) => x instanceof Blocked);
   if (mark) throw mark;
+  if (custom) return dispatchCustom(machine, b, whole, custom);
   const tensors = tensorsIn(operands);
   const isComplex = tensors.some((tensor) => tensor.isComplex) || operands.some((x) => x instanceof ComplexNumber);
   const { unpacked, assumesLongAxes } = whole;

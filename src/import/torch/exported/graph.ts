@@ -1,7 +1,9 @@
 // Runs the nodes of an exported graph, and those of the graphs within it.
+
 import { fail } from '../../../base/errors.ts';
 import type { Argument, Graph, GraphNode } from '../../../codec/torch/program.ts';
 import type { Builder } from '../../../ir/builder.ts';
+import { registeredOperator } from '../../common/custom.ts';
 import { Blocked } from '../../common/values.ts';
 import { dispatch, edgesOf, qualified, requireOperator } from '../aten/dispatch.ts';
 import type { Machine } from '../machine/control.ts';
@@ -84,7 +86,7 @@ export class Scope {
   }
 
   #callOperator(name: string, node: GraphNode, results: Argument): IValue {
-    requireOperator(name);
+    if (!registeredOperator(this.machine.session.options, qualified(name))) requireOperator(name);
     const given = node.args.map((arg) => this.get(arg));
     const keywords = new Map([...node.keywords].map(([keyword, arg]) => [keyword, this.get(arg)]));
     // Python's own operators have no keywords, whatever an old file calls their arguments.

@@ -2,8 +2,8 @@
 import type { KernelScheduler } from '../fuse/kernel.ts';
 import { emitAttention } from './attention/index.ts';
 import type { KernelContext } from './context.ts';
-import { tryHalves } from './halves.ts';
 import { emitMap } from './map.ts';
+import { tryPairedProduct } from './paired-products.ts';
 import { formOf } from './product/form.ts';
 import { emitProduct } from './product/index.ts';
 import { emitReduction } from './reduce.ts';
@@ -18,7 +18,9 @@ export const cpuScheduler = (context: KernelContext): KernelScheduler => ({
       case 'reduce':
         return context.code.kernel('reduce', () => emitReduction(context, kernel));
       case 'product':
-        return tryWinograd(context, kernel) || tryHalves(context, kernel) ? undefined : emitProduct(context, kernel);
+        return tryWinograd(context, kernel) || tryPairedProduct(context, kernel)
+          ? undefined
+          : emitProduct(context, kernel);
       case 'softmax':
       case 'attention':
         return emitAttention(context, kernel);

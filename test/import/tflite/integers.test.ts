@@ -18,9 +18,6 @@ const NAMES = readdirSync(fixture(FAMILY));
 const STEPS_IN_ONNX = { functions_int16: 4, reductions_int16: 64, lstm: 2 };
 const stepsInOnnx = (name) => Object.entries(STEPS_IN_ONNX).find(([part]) => name.includes(part))?.[1] ?? 1;
 
-/** An LSTM's gates are computed in float32, and are finer than TFLite's. */
-const stepsInWasm = (name) => (name.includes('lstm') ? 2 : 0);
-
 describe.each(NAMES)('%s', (name) => {
   const recorded = readCase(FAMILY, name);
 
@@ -32,7 +29,7 @@ describe.each(NAMES)('%s', (name) => {
   // Rounding in float32 could move one result in some tens of thousands, and moves none of these.
   test('in WebAssembly', async () => {
     const runner = await compile(await load(recorded.path));
-    await expectCaseResults({ ...recorded, atol: stepsInWasm(name) }, (feeds) => runner.run(feeds));
+    await expectCaseResults(recorded, (feeds) => runner.run(feeds));
   });
 
   test('is written as QDQ, which is near', async () => {

@@ -7,7 +7,6 @@ import { withConstant } from '../../../passes/match.ts';
 import { canonicalize } from '../../../rewrite/canonicalize.ts';
 import type { Pass } from '../../../rewrite/rewriter.ts';
 import { defineRule } from '../../../rewrite/rule.ts';
-import { cellsInFloats } from './cells.ts';
 import { integerProductRules } from './products.ts';
 import { roundAsFloats, roundToIntegers } from './rounding.ts';
 import { pickIntegers } from './selection.ts';
@@ -28,7 +27,7 @@ export const mergeOffsets = defineRule('merge-offsets', ops.Add, (node, b) => {
 /** Where results need not be `exact`, a quantised operator may round in float32. */
 export function integerPasses({ byteActivations }: Machine, { exact }: { readonly exact: boolean }): Pass[] {
   const stages = [
-    [pickIntegers, ...integerProductRules, ...(exact ? [] : [cellsInFloats])],
+    [pickIntegers, ...integerProductRules],
     [roundAsFloats],
     signRules(byteActivations),
     [roundToIntegers, ...(exact ? [] : [requantizeAsFloats])],

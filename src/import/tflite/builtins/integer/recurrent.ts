@@ -41,17 +41,14 @@ function compute(
   return { value: applyQuantized(b, op, inputs, signature, attrs), quantization: result };
 }
 
-const inCell: typeof compute = (b, op, operands, result, details) =>
-  compute(b, op, operands, result, { ...details, in_cell: true });
-
 const RECURRENT = { kernel: 'recurrent' };
 
 const multiply = (b: Builder, x: Stored, weights: Stored, result: Quantization, details: Details): Stored =>
-  inCell(b, quantized.QuantizedMatMul, [x, transposed(b, weights)], result, { ...RECURRENT, ...details });
+  compute(b, quantized.QuantizedMatMul, [x, transposed(b, weights)], result, { ...RECURRENT, ...details });
 
 /** The sum of integers that have one scale, which saturates. */
 const sumOf = (b: Builder, x: Stored, y: Stored, bounds?: quantized.Bounds): Stored =>
-  inCell(b, quantized.QuantizedAdd, [x, y], x.quantization, { shifts: true, bounds });
+  compute(b, quantized.QuantizedAdd, [x, y], x.quantization, { shifts: true, bounds });
 
 /** What a gate's function takes, and what it gives. */
 const GATE_INPUT = perTensor('int16', 2 ** -12);
@@ -59,7 +56,7 @@ const GATE_OUTPUT = perTensor('int16', 2 ** -15);
 
 function oneLess(b: Builder, gate: Stored): Stored {
   const one = { ...gate, value: b.scalar('int16', 2 ** 15 - 1) };
-  return inCell(b, quantized.QuantizedSub, [one, gate], GATE_OUTPUT, { shifts: true });
+  return compute(b, quantized.QuantizedSub, [one, gate], GATE_OUTPUT, { shifts: true });
 }
 
 /** An LSTM has an intermediate tensor for each gate, and then one for what its projection takes. */
@@ -145,9 +142,9 @@ class Lstm {
     const [kept, added] = [
       [forget, cell],
       [input, gateAt('c')],
-    ].map((factors) => inCell(b, quantized.QuantizedMul, factors, cell.quantization, { kernel: 'dense' }));
+    ].map((factors) => compute(b, quantized.QuantizedMul, factors, cell.quantization, { kernel: 'dense' }));
     const next = sumOf(b, kept, added, clipOf(this.#clips.cell_clip, cell.quantization));
-    const squashed = inCell(b, quantized.QuantizedGateTanh, [next], GATE_OUTPUT);
+    const squashed = compute(b, quantized.QuantizedGateTanh, [next], GATE_OUTPUT);
     return [this.#output(b, [gateAt('o', next), squashed], output.quantization), next.value];
   }
 
@@ -157,7 +154,7 @@ class Lstm {
     const peephole = 1 + recurrent.PEEPHOLES + Math.min(gate, 2);
     let x = sums;
     if (cell && call.has(peephole)) {
-      const seen = inCell(
+      const seen = compute(
         b,
         quantized.QuantizedMul,
         [cell, this.#operand(peephole)],
@@ -169,9 +166,9 @@ class Lstm {
     if (this.#isNormalized) {
       const weights = this.#operand(recurrent.LSTM_POSITIONS.norms + gate);
       const bias = call.input(1 + recurrent.BIASES + gate);
-      x = inCell(b, quantized.QuantizedGateNormalization, [x, weights], GATE_INPUT, { bias });
+      x = compute(b, quantized.QuantizedGateNormalization, [x, weights], GATE_INPUT, { bias });
     }
-    return inCell(b, cell ? quantized.QuantizedGateSigmoid : quantized.QuantizedGateTanh, [x], GATE_OUTPUT);
+    return compute(b, cell ? quantized.QuantizedGateSigmoid : quantized.QuantizedGateTanh, [x], GATE_OUTPUT);
   }
 
   #output(b: Builder, factors: readonly Stored[], result: Quantization): Value {
@@ -179,7 +176,7 @@ class Lstm {
     const position = 1 + recurrent.PROJECTION;
     const { scales, zeros } = this.#intermediate(HIDDEN);
     const hiddenAt = (zero: number) =>
-      inCell(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero), RECURRENT);
+      compute(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero), RECURRENT);
     if (!call.has(position)) return hiddenAt(zeros[0]).value;
     // Before a projection, the kernel takes the zero point with the opposite sign.
     const hidden = hiddenAt(Math.min(-zeros[0], 127));

@@ -107,7 +107,7 @@ function sumTile({ code }: KernelContext, halves: View, words: View, panel: Inde
 }
 
 /** Schedules a product so, if that suits it and the machine. */
-export function tryHalves(
+export function tryPairedProduct(
   context: KernelContext,
   { axes, expression: { left, right }, epilogue }: ProductKernel,
 ): boolean {

@@ -1,5 +1,5 @@
 // The web page, served as any static host would serve it, with files dropped on it from disk.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { unzipSync } from 'fflate';
@@ -84,9 +84,12 @@ test('a model that keeps state is verified and timed, and its module goes on kee
 
 test('among loose files, the weights can be named', async () => {
   const recorded = readCase('keras-files', 'k3.16_apart');
-  const page = await openWith(recorded.path, `${dirname(recorded.path)}/model.weights.h5`);
+  // Under the architecture's own name they would be found.
+  const weights = scratchFolder()('best.h5');
+  copyFileSync(`${dirname(recorded.path)}/model.weights.h5`, weights);
+  const page = await openWith(recorded.path, weights);
   expect(await page.locator('#picture').textContent()).toMatch(/an architecture and no weights/);
-  await page.getByLabel('Weights file').selectOption('model.weights.h5');
+  await page.getByLabel('Weights file').selectOption('best.h5');
   await page.locator('.box').first().waitFor();
   await expectCaseResults(recorded, await onnxruntimeRunner((await download(page, 'Download ONNX')).bytes));
 });

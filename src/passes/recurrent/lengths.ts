@@ -129,6 +129,14 @@ export const dropRepadding = defineRule('drop-repadding', ops.Pad, (node, b) => 
     : undefined;
 });
 
+/** Whether a step is joined to its own sequence again, which a stream knows for padding only in that form. */
+const padsEdge = (step: Value, sequence: Value): boolean =>
+  [...step.users].some(({ op, operands, outputs }) =>
+    op === ops.Tile || op === ops.Expand
+      ? padsEdge(outputs[0], sequence)
+      : op === ops.Concat && operands.includes(sequence),
+  );
+
 /** The last step of the sequence is the last state, which spares a runtime from keeping the sequence. */
 export const takeLastState = defineRule('take-last-state', 'any', (node, b) => {
   if (node.op !== ops.Gather && node.op !== ops.Slice) return undefined;
@@ -148,7 +156,7 @@ export const takeLastState = defineRule('take-last-state', 'any', (node, b) => {
   const ends = { forward: [-1, dim.sub(source.shape[0], 1)], reverse: [0], bidirectional: [] }[
     recurrence.attrs.direction
   ];
-  if (!ends.some((end) => end === taken.start)) return undefined;
+  if (!ends.some((end) => end === taken.start) || padsEdge(node.output, node.input(0))) return undefined;
   const kept = node.output.rank < axes.length ? axes.toSpliced(taken.axis, 1) : axes;
   return arrange(b, { source: recurrence.outputs[1], axes: kept.map((axis) => (axis ? axis - 1 : undefined)) });
 });

@@ -1,9 +1,30 @@
-import type { Node } from '../ir/graph.ts';
-import { isQuantizedOp, qdqForm } from '../ops/quantized/index.ts';
+import { DTYPES } from '../base/dtype.ts';
+import type { Builder } from '../ir/builder.ts';
+import type { Node, Value } from '../ir/graph.ts';
+import {
+  dequantize,
+  isQuantizedOp,
+  type Quantization,
+  type QuantizedAttrs,
+  qdqForm,
+  realForm,
+} from '../ops/quantized/index.ts';
 import type { Pass, Rewriter } from '../rewrite/rewriter.ts';
 import { defineRule } from '../rewrite/rule.ts';
 
-const toQdq = defineRule('quantized-to-qdq', 'any', (node, b) => qdqForm(b, node));
+const isInCell = (node: Node<unknown> | undefined): boolean =>
+  node !== undefined && isQuantizedOp(node.op) && (node.attrs as QuantizedAttrs).in_cell;
+
+/** What only passes between the parts of an LSTM's cell is not rounded. That would take most of the cell's nodes. */
+const staysReal = ({ producer, users, dtype }: Value): boolean =>
+  isInCell(producer) && DTYPES[dtype].bits > 8 && [...users].every(isInCell);
+
+const realOf = (b: Builder, x: Value, how: Quantization): Value =>
+  staysReal(x) ? realForm(b, x.producer as Node, realOf) : dequantize(b, x, how);
+
+const toQdq = defineRule('quantized-to-qdq', 'any', (node, b) =>
+  staysReal(node.output) ? undefined : qdqForm(b, node, realOf),
+);
 
 /** Writes the quantised operators among some nodes as float ones between DequantizeLinear and QuantizeLinear. */
 export function expandQuantized(nodes: readonly Node[], rewriter: Rewriter): void {

@@ -13,7 +13,7 @@ import { arithmetic } from '../build/arithmetic.ts';
 import { Clip, Relu } from '../elementwise/activations.ts';
 import { castTo } from '../elementwise/cast.ts';
 import { type Factors, rescale } from './fixed-point.ts';
-import { dequantize, perTensor, type Quantization, quantize, rangeOf } from './quantization.ts';
+import { perTensor, type Quantization, quantize, rangeOf } from './quantization.ts';
 
 /** The least and the greatest real result, as a fused ReLU has them. */
 export type Bounds = readonly [number, number];
@@ -30,6 +30,8 @@ const QUANTIZED_ATTRS = {
   y_zero: attr.int(0),
   to: attr.dtype(),
   bounds: attr.floats([]),
+  /** It is a part of an LSTM's cell, within which QDQ does not round. */
+  in_cell: attr.bool(false),
 };
 export type QuantizedAttrs = AttrsOf<typeof QUANTIZED_ATTRS>;
 
@@ -175,13 +177,20 @@ function bounded({ b, result, bounds }: Call, y: Value): Value {
   return least === 0 && most === Infinity ? b.op(Relu, [y]) : b.op(Clip, [y, least, most]);
 }
 
-export function qdqForm(b: Builder, node: Node<unknown>): Value {
+/** Gives the real numbers that an operand stands for. */
+type ReadOperand = (b: Builder, x: Value, how: Quantization) => Value;
+
+/** The real result, before it is quantised. */
+export function realForm(b: Builder, node: Node<unknown>, read: ReadOperand): Value {
   const { float, definition } = node.op as QuantizedOp;
   const call = callOf(b, node);
-  const reals = call.inputs.map((x, i) => (call.operands[i] ? dequantize(b, x, call.operands[i]) : x));
+  const reals = call.inputs.map((x, i) => (call.operands[i] ? read(b, x, call.operands[i]) : x));
   const y = definition.real ? definition.real(call, ...reals) : applyAlike(float, call, reals);
-  return quantize(b, bounded(call, y), call.result);
+  return bounded(call, y);
 }
+
+export const qdqForm = (b: Builder, node: Node<unknown>, read: ReadOperand): Value =>
+  quantize(b, realForm(b, node, read), callOf(b, node).result);
 
 /** An operand less its zero point, as int32. */
 export function centred({ b, inputs, operands }: Call, position = 0): Value {

@@ -65,6 +65,11 @@ describeWithCompiler('in C', () => {
   );
 });
 
+test("an LSTM's ONNX rounds only the two states that it keeps", async () => {
+  const { report } = await toOnnx(await load(readCase(FAMILY, 'lstm_between_layers').path));
+  expect(report.operators.Round).toBe(1);
+});
+
 test('convolutions stream, and give the same integers', async () => {
   const { path, sets } = readCase(FAMILY, 'keyword_spotter');
   const [{ features }] = sets.map((set) => set.in);

@@ -41,14 +41,17 @@ function compute(
   return { value: applyQuantized(b, op, inputs, signature, attrs), quantization: result };
 }
 
+const inCell: typeof compute = (b, op, operands, result, details) =>
+  compute(b, op, operands, result, { ...details, in_cell: true });
+
 const RECURRENT = { kernel: 'recurrent' };
 
 const multiply = (b: Builder, x: Stored, weights: Stored, result: Quantization, details: Details): Stored =>
-  compute(b, quantized.QuantizedMatMul, [x, transposed(b, weights)], result, { ...RECURRENT, ...details });
+  inCell(b, quantized.QuantizedMatMul, [x, transposed(b, weights)], result, { ...RECURRENT, ...details });
 
 /** The sum of integers that have one scale, which saturates. */
 const sumOf = (b: Builder, x: Stored, y: Stored, bounds?: quantized.Bounds): Stored =>
-  compute(b, quantized.QuantizedAdd, [x, y], x.quantization, { shifts: true, bounds });
+  inCell(b, quantized.QuantizedAdd, [x, y], x.quantization, { shifts: true, bounds });
 
 /** What a gate's function takes, and what it gives. */
 const GATE_INPUT = perTensor('int16', 2 ** -12);
@@ -56,7 +59,7 @@ const GATE_OUTPUT = perTensor('int16', 2 ** -15);
 
 function oneLess(b: Builder, gate: Stored): Stored {
   const one = { ...gate, value: b.scalar('int16', 2 ** 15 - 1) };
-  return compute(b, quantized.QuantizedSub, [one, gate], GATE_OUTPUT, { shifts: true });
+  return inCell(b, quantized.QuantizedSub, [one, gate], GATE_OUTPUT, { shifts: true });
 }
 
 /** An LSTM has an intermediate tensor for each gate, and then one for what its projection takes. */
@@ -92,12 +95,11 @@ class Lstm {
     const [units, width] = sizesOf(b, recurrentWeights);
     const batch = sizeOf(b, x, 1);
     const initial = [reshape(b, output.value, [batch, width]), reshape(b, cell.value, [batch, units])];
-    const sliced = this.#project(b, { ...this.#operand(0), value: x }, 1, 'int16', !this.#isNormalized);
     const { state, collected } = ops.buildScan(
       b,
-      { state: initial, sliced: sliced.map(({ value }) => value), allow_empty: true },
-      (inner, [h, c], sums) => {
-        const fromInput = sums.map((value, i) => ({ ...sliced[i], value }));
+      { state: initial, sliced: [x], allow_empty: true },
+      (inner, [h, c], [row]) => {
+        const fromInput = this.#project(inner, { ...this.#operand(0), value: row }, 1, 'int16', !this.#isNormalized);
         const next = this.#step(inner, fromInput, { ...output, value: h }, { ...cell, value: c });
         return { state: next, collected: [next[0]] };
       },
@@ -142,9 +144,9 @@ class Lstm {
     const [kept, added] = [
       [forget, cell],
       [input, gateAt('c')],
-    ].map((factors) => compute(b, quantized.QuantizedMul, factors, cell.quantization, { kernel: 'dense' }));
+    ].map((factors) => inCell(b, quantized.QuantizedMul, factors, cell.quantization, { kernel: 'dense' }));
     const next = sumOf(b, kept, added, clipOf(this.#clips.cell_clip, cell.quantization));
-    const squashed = compute(b, quantized.QuantizedGateTanh, [next], GATE_OUTPUT);
+    const squashed = inCell(b, quantized.QuantizedGateTanh, [next], GATE_OUTPUT);
     return [this.#output(b, [gateAt('o', next), squashed], output.quantization), next.value];
   }
 
@@ -154,7 +156,7 @@ class Lstm {
     const peephole = 1 + recurrent.PEEPHOLES + Math.min(gate, 2);
     let x = sums;
     if (cell && call.has(peephole)) {
-      const seen = compute(
+      const seen = inCell(
         b,
         quantized.QuantizedMul,
         [cell, this.#operand(peephole)],
@@ -166,9 +168,9 @@ class Lstm {
     if (this.#isNormalized) {
       const weights = this.#operand(recurrent.LSTM_POSITIONS.norms + gate);
       const bias = call.input(1 + recurrent.BIASES + gate);
-      x = compute(b, quantized.QuantizedGateNormalization, [x, weights], GATE_INPUT, { bias });
+      x = inCell(b, quantized.QuantizedGateNormalization, [x, weights], GATE_INPUT, { bias });
     }
-    return compute(b, cell ? quantized.QuantizedGateSigmoid : quantized.QuantizedGateTanh, [x], GATE_OUTPUT);
+    return inCell(b, cell ? quantized.QuantizedGateSigmoid : quantized.QuantizedGateTanh, [x], GATE_OUTPUT);
   }
 
   #output(b: Builder, factors: readonly Stored[], result: Quantization): Value {
@@ -176,7 +178,7 @@ class Lstm {
     const position = 1 + recurrent.PROJECTION;
     const { scales, zeros } = this.#intermediate(HIDDEN);
     const hiddenAt = (zero: number) =>
-      compute(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero), RECURRENT);
+      inCell(b, quantized.QuantizedMul, factors, perTensor('int8', scales[0], zero), RECURRENT);
     if (!call.has(position)) return hiddenAt(zeros[0]).value;
     // Before a projection, the kernel takes the zero point with the opposite sign.
     const hidden = hiddenAt(Math.min(-zeros[0], 127));

@@ -1,12 +1,16 @@
 import { DTYPES } from '../base/dtype.ts';
 import type { Builder } from '../ir/builder.ts';
 import type { Node, Value } from '../ir/graph.ts';
+import { Clip } from '../ops/index.ts';
 import {
   dequantize,
   isQuantizedOp,
   type Quantization,
   type QuantizedAttrs,
+  QuantizedGateSigmoid,
+  QuantizedGateTanh,
   qdqForm,
+  rangeOf,
   realForm,
 } from '../ops/quantized/index.ts';
 import type { Pass, Rewriter } from '../rewrite/rewriter.ts';
@@ -19,8 +23,18 @@ const isInCell = (node: Node<unknown> | undefined): boolean =>
 const staysReal = ({ producer, users, dtype }: Value): boolean =>
   isInCell(producer) && DTYPES[dtype].bits > 8 && [...users].every(isInCell);
 
-const realOf = (b: Builder, x: Value, how: Quantization): Value =>
-  staysReal(x) ? realForm(b, x.producer as Node, realOf) : dequantize(b, x, how);
+const isGateFunction = (node: Node | undefined): boolean =>
+  node?.op === QuantizedGateSigmoid || node?.op === QuantizedGateTanh;
+
+/** Sixteen bits saturate, which shows unless a gate's function levels off there anyway. */
+const mayBeSeenToSaturate = ({ producer, users, dtype }: Value): boolean =>
+  dtype === 'int16' && !isGateFunction(producer) && ![...users].every(isGateFunction);
+
+function realOf(b: Builder, x: Value, how: Quantization): Value {
+  if (!staysReal(x)) return dequantize(b, x, how);
+  const y = realForm(b, x.producer as Node, realOf);
+  return mayBeSeenToSaturate(x) ? b.op(Clip, [y, ...rangeOf(how)]) : y;
+}
 
 const toQdq = defineRule('quantized-to-qdq', 'any', (node, b) =>
   staysReal(node.output) ? undefined : qdqForm(b, node, realOf),

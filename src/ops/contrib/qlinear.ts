@@ -15,7 +15,7 @@ import { Gemm } from '../nn/matmul.ts';
 import { AveragePool, GlobalAveragePool, MaxPool } from '../nn/pool.ts';
 import { Softmax } from '../nn/softmax.ts';
 import { WINDOW_ATTRS } from '../nn/window.ts';
-import { DequantizeLinear, QLinearConv, QuantizeLinear } from '../quantized/quantize.ts';
+import { DequantizeLinear, QLINEAR_CONV_INPUTS, QLinearConv, QuantizeLinear } from '../quantized/quantize.ts';
 import { Concat } from '../tensor/concat.ts';
 import { Flatten } from '../tensor/reshape.ts';
 import { Shape } from '../tensor/shape.ts';
@@ -186,17 +186,7 @@ export const QGemm = defineExtension({
 export const ContribQLinearConv = defineExtension({
   domain,
   type: 'QLinearConv',
-  inputs: [
-    'x:int',
-    'x_scale',
-    'x_zero_point:int',
-    'weights:int',
-    'w_scale',
-    'w_zero_point:int',
-    'y_scale',
-    'y_zero_point:int',
-    'bias:int?',
-  ],
+  inputs: QLINEAR_CONV_INPUTS,
   attrs: { ...CONV_ATTRS, channels_last: attr.bool(false) },
   decompose: (b, [x, ...rest], { channels_last, kernel_shape: _, ...attrs }) =>
     inLayout(b, x, channels_last, (data) => b.op(QLinearConv, [data, ...rest], attrs)),

@@ -11,6 +11,7 @@ import {
   bestLabel,
   domain,
   FLOATS,
+  finished,
   INTS,
   labelsOf,
   plusVector,
@@ -41,9 +42,7 @@ export const LinearRegressor = defineExtension({
   attrs: { ...LINEAR, targets: { ...attr.int(1), required: true } },
   dtypes: () => ['float32'],
   decompose(b, [x], { coefficients, intercepts, post_transform, targets }) {
-    if (targets === 1 && post_transform !== 'NONE')
-      fail('unsupported', `post_transform=${post_transform} is not supported for one target`);
-    return transformed(b, scoresOf(b, x, targets, coefficients, intercepts), post_transform);
+    return finished(b, scoresOf(b, x, targets, coefficients, intercepts), post_transform);
   },
 });
 

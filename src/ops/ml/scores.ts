@@ -62,3 +62,10 @@ export const bestLabel = (b: Builder, scores: Value, labels: Tensor): Value =>
 
 export const plusVector = (b: Builder, x: Value, vector: ArrayLike<number> | undefined): Value =>
   vector?.length ? arithmetic(b).add(x, Tensor.vector(x.dtype, vector)) : x;
+
+/** onnxruntime leaves a single score as it is, where the specification would transform it. */
+export function finished(b: Builder, scores: Value, transform: Transform): Value {
+  if (scores.shape[1] === 1 && transform !== 'NONE')
+    fail('unsupported', `post_transform=${transform} is not supported for one target`);
+  return transformed(b, scores, transform);
+}

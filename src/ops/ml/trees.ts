@@ -17,6 +17,7 @@ import {
   bestLabel,
   domain,
   FLOATS,
+  finished,
   INTS,
   labelsOf,
   plusVector,
@@ -94,13 +95,6 @@ function aggregated(b: Builder, x: Value, trees: Omit<Trees, 'combination'>, agg
   const combination = aggregate === 'MIN' ? 'min' : aggregate === 'MAX' ? 'max' : 'sum';
   const votes = votesOf(b, asRows(b, x), { ...trees, combination });
   return aggregate === 'AVERAGE' ? arithmetic(b).div(votes, trees.roots.length) : votes;
-}
-
-/** onnxruntime leaves a single score as it is, where the specification would transform it. */
-function finished(b: Builder, scores: Value, transform: Transform): Value {
-  if (scores.shape[1] === 1 && transform !== 'NONE')
-    fail('unsupported', `post_transform=${transform} is not supported for one target`);
-  return transformed(b, scores, transform);
 }
 
 export const TreeEnsembleRegressor = defineExtension({

@@ -203,19 +203,21 @@ export const ConvInteger = defineOp({
   },
 });
 
+export const QLINEAR_CONV_INPUTS = [
+  'x:int',
+  'x_scale',
+  'x_zero_point:int',
+  'weights:int',
+  'w_scale',
+  'w_zero_point:int',
+  'y_scale',
+  'y_zero_point:int',
+  'bias:int?',
+] as const;
+
 export const QLinearConv = defineOp({
   name: 'QLinearConv',
-  inputs: [
-    'x:int',
-    'x_scale',
-    'x_zero_point:int',
-    'weights:int',
-    'w_scale',
-    'w_zero_point:int',
-    'y_scale',
-    'y_zero_point:int',
-    'bias:int?',
-  ],
+  inputs: QLINEAR_CONV_INPUTS,
   attrs: CONV_ATTRS,
   normalize: ([x, , , weights], attrs) => Conv.normalize?.([x, weights], attrs) ?? {},
   infer: ([x, , , weights, , , , zero, bias], attrs, context) =>

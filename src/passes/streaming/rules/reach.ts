@@ -14,7 +14,7 @@ export interface Reach {
 const elementFor = ({ value, roles }: Term, query: dim.Dim, key: dim.Dim): Element =>
   elementAt(
     value,
-    anyIndex(value.shape).map((any, axis) => (roles[axis] === 'query' ? query : roles[axis] === 'key' ? key : any)),
+    anyIndex(value.shape).map((at, axis) => (roles[axis] === 'query' ? query : roles[axis] === 'key' ? key : at)),
   );
 
 /** Beyond its reach, every element of the term is proved to be void. */

@@ -11,12 +11,11 @@
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
-import { unflatten } from '../../../loop-ir/indices.ts';
 import { ALIGNMENT } from '../../../runtime/header.ts';
-import { extentsOf, withRole } from '../../fuse/kernel.ts';
+import { axesOver, withRole } from '../../fuse/kernel.ts';
 import { allocateScratch, type KernelContext } from '../context.ts';
 import { planReach } from './reach.ts';
-import { type Block, type Kernel, keyAxisOf, MAX_UNPACKED, planStages, scoresOf } from './stages.ts';
+import { type Block, forEachPoint, type Kernel, keyAxisOf, MAX_UNPACKED, planStages, scoresOf } from './stages.ts';
 
 /** The queries of a block. Every tile's height divides it. */
 const BLOCK = 24;
@@ -76,30 +75,22 @@ function emitBlocks(context: KernelContext, kernel: Kernel, height: number): voi
   const batch = withRole(kernel.axes, 'batch');
   const [{ extent: queries }] = withRole(kernel.axes, 'row');
   const keys = keyAxisOf(kernel).extent;
-  const blocks = dim.ceilDiv(queries, height);
+  const [blocks] = axesOver([dim.ceilDiv(queries, height)], 'parallel');
   const isEven = dim.mod(queries, height) === 0;
-  const rows = blocks === 1 ? queries : height;
+  const rows = blocks.extent === 1 ? queries : height;
   const block: Block = {
-    first: blocks === 1 ? 0 : dim.fresh(),
-    count: blocks === 1 || isEven ? rows : dim.fresh({ min: 1, max: height }),
+    first: dim.mul(blocks.counter, height),
+    count: blocks.extent === 1 || isEven ? rows : dim.fresh({ min: 1, max: height }),
     scratch: allocateScratch(context, 'float32', [rows, rowLength(keys)]),
     totals: allocateScratch(context, 'float32', [rows]),
   };
   const reach = height === BLOCK && kernel.kind === 'attention' ? planReach(context, kernel) : undefined;
   const stages = planStages(withNarrowTiles(context), kernel, block);
 
-  const shape = [...extentsOf(batch), blocks];
-  const give = (symbol: Dim, value: Dim) =>
-    symbol !== value && dim.asSymbol(symbol) && code.bind(symbol, e.size(value));
   code.kernel('attention', () =>
-    code.parallel(dim.product(shape), (step) =>
-      code.inline(() => {
-        const index = unflatten(step, shape);
-        for (const [i, { counter }] of batch.entries()) give(counter, index[i]);
-        give(block.first, dim.mul(index[batch.length], height));
-        if (blocks !== 1) give(block.count, dim.min(dim.sub(queries, block.first), height));
-        stages(reach?.(block) ?? { start: 0, length: keys });
-      }),
-    ),
+    forEachPoint(code, [...batch, blocks], () => {
+      if (block.count !== rows) code.bind(block.count, e.size(dim.min(dim.sub(queries, block.first), height)));
+      stages(reach?.(block) ?? { start: 0, length: keys });
+    }),
   );
 }

@@ -4,9 +4,10 @@
 // A score's bias is what it would be if the dot product were zero. The sizes of the queries and keys bound how far a
 // score can be from that. A key whose bias is far enough below the row's greatest has a weight of exactly zero, and can
 // be left out unless its value is NaN or infinite. A row whose keys are all hidden alike has none such, and keeps them.
+import type { DType } from '../../../base/dtype.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
-import type { Expr } from '../../../loop-ir/expr.ts';
+import type { Access, Expr } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { dimsOf, nodesOf, substitute } from '../../../loop-ir/transform.ts';
 import {
@@ -21,7 +22,7 @@ import {
 import { accessAt, denseView, type View } from '../../memory/view.ts';
 import type { KernelContext } from '../context.ts';
 import { emitReduction } from '../reduce.ts';
-import { type Block, keyAxisOf, type Span } from './stages.ts';
+import { type Block, forEachPoint, keyAxisOf, type Span } from './stages.ts';
 
 /** With no more keys than this, there is too little to skip. */
 const FEW_KEYS = 64;
@@ -52,29 +53,27 @@ function slopeIn(value: Expr, dot: Expr, key: Axis): Expr | undefined {
   return value.op === 'div' && moving === value.args[0] ? e.div(slope, e.abs(fixed)) : undefined;
 }
 
-/** Adds a kernel that folds a term over some axes, for each position on the others. Gives the load of a result. */
-function folded(context: KernelContext, kept: readonly Axis[], over: readonly Axis[], expression: Fold): Expr {
-  const { dtype } = expression.term;
-  const shape = extentsOf(kept);
-  const target = accessAt(denseView(context.memory.allocate(dtype, shape), shape), countersOf(kept));
-  const axes = [
-    ...kept.map((axis): Axis => ({ ...axis, role: 'parallel' })),
-    ...over.map((axis): Axis => ({ ...axis, role: 'reduce' })),
-  ];
-  const accumulator = e.variable(dtype);
-  const epilogue = { accumulator, value: accumulator, target };
-  context.code.kernel('reduce', () => emitReduction(context, { kind: 'reduce', axes, expression, epilogue }));
-  return e.load(target);
+/** Memory for one number at each position on some axes. */
+function oneForEach({ memory }: KernelContext, axes: readonly Axis[], dtype: DType): Access {
+  const shape = extentsOf(axes);
+  return accessAt(denseView(memory.allocate(dtype, shape), shape), countersOf(axes));
 }
 
-/** The greatest magnitude in a view, or NaN. */
+function emitFold(context: KernelContext, axes: readonly Axis[], expression: Fold, target: Access): void {
+  const accumulator = e.variable(target.buffer.dtype);
+  emitReduction(context, { kind: 'reduce', axes, expression, epilogue: { accumulator, value: accumulator, target } });
+}
+
+/** Adds a kernel for the greatest magnitude in a view, or NaN. */
 function peakOf(context: KernelContext, view: View, shape: readonly Dim[]): Expr {
   const axes = axesOver(
     shape.map((extent, axis) => (view.strides[axis] === 0 ? dim.min(extent, 1) : extent)),
     'reduce',
   );
   const term = e.abs(e.load(accessAt(view, countersOf(axes))));
-  return folded(context, [], axes, { term, initial: float(0), combine: e.max });
+  const peak = oneForEach(context, [], 'float32');
+  context.code.kernel('reduce', () => emitFold(context, axes, { term, initial: float(0), combine: e.max }, peak));
+  return e.load(peak);
 }
 
 /**
@@ -106,27 +105,33 @@ export function planReach(context: KernelContext, kernel: AttentionKernel): ((bl
   const weightless = e.eq(atZero(weight.value, weight.accumulator), 0);
   // Heads mostly share their mask.
   const rows = [...batch, row].filter((axis) => [bias, weightless].some((value) => movesWith(value, axis)));
-  const top = folded(context, rows, [key], { term: bias, initial: float(-Infinity), combine: e.atLeast });
-  const isHidden = e.and(e.lt(bias, e.sub(top, e.addProduct(margin, e.mul(e.abs(top), ROUNDING)))), weightless);
-  const bound = (position: Dim, none: Dim, combine: Fold['combine']) => {
-    const initial = e.size(none);
-    const ofRow = folded(context, rows, [key], {
-      term: e.select(isHidden, initial, e.size(position)),
-      initial,
-      combine,
-    });
-    return ({ first, count }: Block): Dim => {
-      const found = code.variable(initial);
-      code.repeat(count, (i) =>
-        code.assign(found, combine(found, substitute(ofRow, new Map([[row.counter, dim.add(first, i)]])))),
-      );
+  const top = oneForEach(context, rows, 'float32');
+  const first = oneForEach(context, rows, 'int32');
+  const end = oneForEach(context, rows, 'int32');
+  const overKeys = (fold: Fold, target: Access) => emitFold(context, [{ ...key, role: 'reduce' }], fold, target);
+  code.kernel('reduce', () =>
+    forEachPoint(code, rows, () => {
+      overKeys({ term: bias, initial: float(-Infinity), combine: e.atLeast }, top);
+      const least = code.variable(e.sub(e.load(top), e.addProduct(margin, e.mul(e.abs(e.load(top)), ROUNDING))));
+      const isHidden = e.and(e.lt(bias, least), weightless);
+      const bound = (position: Dim, none: Dim, combine: Fold['combine']): Fold => ({
+        term: e.select(isHidden, e.size(none), e.size(position)),
+        initial: e.size(none),
+        combine,
+      });
+      overKeys(bound(key.counter, key.extent, e.min), first);
+      overKeys(bound(dim.add(key.counter, 1), 0, e.max), end);
+    }),
+  );
+
+  return (block) => {
+    const ofBlock = (ofRow: Access, none: Dim, combine: Fold['combine']): Dim => {
+      const found = code.variable(e.size(none));
+      const ofQuery = (i: Dim) => substitute(e.load(ofRow), new Map([[row.counter, dim.add(block.first, i)]]));
+      code.repeat(block.count, (i) => code.assign(found, combine(found, ofQuery(i))));
       return code.symbol(found);
     };
-  };
-  const startOf = bound(key.counter, key.extent, e.min);
-  const endOf = bound(dim.add(key.counter, 1), 0, e.max);
-  return (block) => {
-    const start = startOf(block);
-    return { start, length: code.symbol(e.size(dim.sub(endOf(block), start))) };
+    const start = ofBlock(first, key.extent, e.min);
+    return { start, length: code.symbol(e.size(dim.sub(ofBlock(end, 0, e.max), start))) };
   };
 }

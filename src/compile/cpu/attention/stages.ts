@@ -2,8 +2,10 @@
 // values by then, so to those kernels they are sizes like any other.
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
+import type { Code } from '../../../loop-ir/code.ts';
 import type { Access, Expr } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
+import { unflatten } from '../../../loop-ir/indices.ts';
 import { exp } from '../../../loop-ir/math/elementary.ts';
 import { type Bindings, bind, substitute } from '../../../loop-ir/transform.ts';
 import {
@@ -12,6 +14,7 @@ import {
   axesOver,
   countersOf,
   type Epilogue,
+  extentsOf,
   type Fold,
   type ProductKernel,
   type Scores,
@@ -53,6 +56,16 @@ export const scoresOf = (kernel: Kernel): Scores =>
   kernel.kind === 'softmax' ? kernel.expression : kernel.expression.scores;
 
 export const keyAxisOf = ({ axes }: Kernel): Axis => axes[axes.length - 1];
+
+/** A parallel loop that gives the axes' counters their values. The kernels that `step` adds are part of its body. */
+export function forEachPoint(code: Code, axes: readonly Axis[], step: () => void): void {
+  const shape = extentsOf(axes);
+  code.parallel(dim.product(shape), (position) => {
+    for (const [i, value] of unflatten(position, shape).entries())
+      if (dim.asSymbol(axes[i].counter)) code.bind(axes[i].counter, e.size(value));
+    code.inline(step);
+  });
+}
 
 const moved = ({ accumulator, value, target }: Epilogue, bindings: Bindings): Epilogue => ({
   accumulator,

@@ -22,7 +22,7 @@ from model import (
     scaled,
     write_case,
 )
-from recurrent import BATCH, STEPS, WIDTH, lstm_operands, sequence_lstm
+from recurrent import BATCH, CELLS, STEPS, WIDTH, lstm_operands, sequence_lstm
 from tensorflow.lite.python.optimize import calibrator
 
 FAMILY = "tflite-integers"
@@ -293,6 +293,20 @@ def lstm_between_layers(name):
     y = g.op("UNIDIRECTIONAL_SEQUENCE_LSTM", lstm_operands(g, x), sequence_lstm(TANH))
     for reduction in ("MEAN", "REDUCE_MAX"):
         g.show(reduction, [y, [1]], options("Reducer"))
+    record_exactly(name, calibrated(g))
+
+
+@case
+def saturated_lstm(name):
+    """The input's share of the cell gate saturates at 8. The first unit's output then takes nearly as much away."""
+    g = Graph()
+    biases = [np.full(CELLS, bias, np.float32) for bias in (20, -20, 20, 20)]
+    operands = lstm_operands(g, g.input("x", SEQUENCES), biases=biases)
+    for weights in operands[1:9]:
+        weights[0] = 0
+    operands[7] = np.zeros((CELLS, CELLS), np.float32)
+    operands[7][1:, 0] = np.linspace(-9.5, -11.5, CELLS - 1)
+    g.show("UNIDIRECTIONAL_SEQUENCE_LSTM", operands, sequence_lstm(TANH))
     record_exactly(name, calibrated(g))
 
 

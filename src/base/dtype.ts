@@ -55,6 +55,7 @@ export const DTYPES: Readonly<Record<DType, DTypeInfo>> = TABLE;
 export const isDType = (name: unknown): name is DType => typeof name === 'string' && Object.hasOwn(DTYPES, name);
 export const isFloat = (dtype: DType): boolean => DTYPES[dtype].kind === 'float';
 export const isInteger = (dtype: DType): boolean => DTYPES[dtype].kind === 'int' || DTYPES[dtype].kind === 'uint';
+export const isByte = (dtype: DType): boolean => dtype === 'int8' || dtype === 'uint8';
 /** Whether elements are `bigint`s. */
 export const isWide = (dtype: DType): boolean => dtype === 'int64' || dtype === 'uint64';
 export const bytesPerElement = (dtype: DType): number => DTYPES[dtype].storage?.BYTES_PER_ELEMENT ?? 0;

@@ -18,11 +18,13 @@ import { cpuScheduler } from './cpu/scheduler.ts';
 import { shareKernels, threadsOf } from './cpu/threads.ts';
 import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
+import { weightBytesIn } from './legalize/encoded-weights.ts';
 import type { Memory } from './memory/buffers.ts';
 import { Caches } from './memory/caches.ts';
 import { Header } from './memory/header.ts';
 import { placeLate } from './memory/late.ts';
 import { type LiveRange, liveRangesIn } from './memory/live-ranges.ts';
+import { Persistent } from './memory/persistent.ts';
 import { layOutSlots, layOutWeights, placeFixed, shareSlots, type WeightLayout } from './memory/plan.ts';
 import {
   type Feedback,
@@ -175,11 +177,14 @@ export function scheduleProgram(graph: Region, machine: Machine, residents?: Res
   const header = new Header();
   header.take(given.length);
   const profiler = profiles ? new Profiler(header, machine) : undefined;
+  const persistent = residents && new Persistent(header);
+  const weightBytes = weightBytesIn(graph);
   const lowering = new GraphLowering(machine, header, new Set(given.flatMap(dim.symbolsOf)), (code, memory) => {
-    const scheduler = cpuScheduler({ code, memory, machine, threads });
+    const scheduler = cpuScheduler({ code, memory, machine, threads, persistent, weightBytes });
     return profiler?.counting(scheduler, code) ?? scheduler;
   });
   const { memory, code, prologue } = lowering;
+  lowering.persistent = persistent;
 
   const caches = residents && Caches.of(graph, memory, header);
   if (caches) lowering.caches = caches.views;
@@ -204,14 +209,15 @@ export function scheduleProgram(graph: Region, machine: Machine, residents?: Res
       header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
   }
 
-  const statements = tieWeights(profiler?.timed(code.statements) ?? code.statements, memory, machine);
+  const steps = [...(persistent?.finish() ?? []), ...code.statements];
+  const statements = tieWeights(profiler?.timed(steps) ?? steps, memory, machine);
   const buffersOf = (ports: readonly View[]) => ports.map(({ buffer }) => buffer);
   const liveRanges = liveRangesIn(statements, memory.backing, buffersOf(views.inputs), buffersOf(views.outputs));
   const layout = { header, prepare: prologue, run: new Code() };
   const { addresses, arenaBytes } = layOutArena(layout, memory, liveRanges, (caches ?? segment)?.cells.segmentBytes);
   caches?.layOut(layout, inputs);
   const late = placeLate(statements, memory, liveRanges);
-  for (const [address, slot] of late.addresses) addresses.set(address, slot);
+  for (const [address, slot] of [...late.addresses, ...(persistent?.addresses ?? [])]) addresses.set(address, slot);
   segment?.current.layOut(layout, inputs, addresses);
   segment?.next.layOut(layout, outputs, addresses);
   const weights = layOutWeights(liveRanges.keys());

@@ -126,6 +126,8 @@ interface Traits {
   /** It works along its first operand's `axis`, which may be any, and treats each position of the other axes alone. */
   readonly alongAxis?: boolean;
   readonly commutative?: boolean;
+  /** It is a MatMul of its two operands, in whatever arithmetic. */
+  readonly multipliesMatrices?: boolean;
   /** The operator only rearranges its `same` operands, so their symbolic contents follow along. */
   readonly moves?: boolean;
   /** Operands that decide a rank or an axis, which compiled code needs as constants. */

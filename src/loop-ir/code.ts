@@ -75,6 +75,10 @@ export function expressionsOf(statement: Statement): Expr[] {
   return 'value' in statement ? [statement.value] : 'condition' in statement ? [statement.condition] : [];
 }
 
+/** A vector of int32 is narrowed as it is stored. */
+export const isStorable = ({ buffer }: Access, { dtype, lanes }: Expr): boolean =>
+  dtype === buffer.dtype || (lanes > 1 && dtype === 'int32' && isUnderLane(buffer.dtype));
+
 /** A symbol for each position below `count`. Its range lets index arithmetic simplify. */
 export function counterBelow(count: Dim): Dim {
   const counter = dim.fresh({ max: dim.sub(count, 1) });
@@ -127,8 +131,7 @@ export class Code {
   }
 
   store(target: Access, value: Expr): void {
-    const narrows = value.lanes > 1 && value.dtype === 'int32' && isUnderLane(target.buffer.dtype);
-    assert(narrows || target.buffer.dtype === value.dtype, `${value.dtype} is stored among ${target.buffer.dtype}`);
+    assert(isStorable(target, value), `${value.dtype} is stored among ${target.buffer.dtype}`);
     this.#block.push({ kind: 'store', target, value });
   }
 

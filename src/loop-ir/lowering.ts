@@ -4,7 +4,7 @@ import type { Encoded } from '../base/encoded.ts';
 import type { Tensor } from '../base/tensor.ts';
 import type { Dim } from '../dim/index.ts';
 import type { Code } from './code.ts';
-import type { Access, Expr } from './expr.ts';
+import type { Access, Buffer, Expr } from './expr.ts';
 import type { Index } from './indices.ts';
 import type { Machine } from './machine.ts';
 
@@ -95,6 +95,8 @@ export interface LowerContext {
   allocate(dtype: DType, shape: readonly Dim[], initial?: Operand): Stored;
   /** Computes `value` into `target`, which is what `allocate` gave, or a `map` that picks from it at even steps. */
   write(value: Operand, target: Operand): void;
+  /** A function's values at each int32 below `length`, worked out once for each name, if the target has memory that lasts. */
+  table(name: string, dtype: DType, length: number, entry: (i: Expr) => Expr): Buffer | undefined;
   /** A uint32 that differs each time that the node runs. With a seed, it does so alike after every start. */
   draw(seed: number | undefined): Expr;
   /** Any loops at all, for what the above cannot say. They may use only operands that are stored. */

@@ -27,6 +27,8 @@ export interface Machine {
   readonly threads: ThreadCount;
   /** The size of the largest cache that a core has to itself. */
   readonly cacheBytes: number;
+  /** Up to this many bytes of float32, a model's weights are read faster than they are decoded. */
+  readonly floatWeightBytes: number;
   /** A product takes the one that suits its shape. */
   readonly tiles: readonly Tile[];
   /** The same for products of bytes, which need more registers where they are widened first. */

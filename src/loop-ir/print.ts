@@ -4,7 +4,7 @@ import type { Dim, DimSymbol } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import { type Block, expressionsOf, type Kernel, type Statement } from './code.ts';
 import type { Access, Apply, Buffer, Expr, Primitive, Variable } from './expr.ts';
-import { childrenOf, nodesOf } from './transform.ts';
+import { childrenOf, sharedNodes } from './transform.ts';
 
 const INFIX: Partial<Record<Primitive, string>> = {
   add: '+',
@@ -27,8 +27,7 @@ const typeOf = ({ dtype, lanes }: Expr): string => (lanes > 1 ? `${dtype}x${lane
 
 /** The expressions that a statement uses more than once, with each after those that it is made of. */
 function sharedIn(roots: readonly Expr[]): Expr[] {
-  const uses = new Map<Expr, number>();
-  for (const used of [...roots, ...nodesOf(...roots).flatMap(childrenOf)]) uses.set(used, (uses.get(used) ?? 0) + 1);
+  const shared = sharedNodes(roots);
   const ordered = new Set<Expr>();
   const visit = (node: Expr): void => {
     if (ordered.has(node)) return;
@@ -36,7 +35,7 @@ function sharedIn(roots: readonly Expr[]): Expr[] {
     ordered.add(node);
   };
   roots.forEach(visit);
-  return [...ordered].filter((node) => (node.kind === 'apply' || node.kind === 'load') && uses.get(node) !== 1);
+  return [...ordered].filter((node) => (node.kind === 'apply' || node.kind === 'load') && shared.has(node));
 }
 
 /** Names what it meets in order: `w0` for weights, `b0` for other buffers, `i0` for counters, and `s0` for sizes. */

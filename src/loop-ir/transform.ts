@@ -27,6 +27,14 @@ export function nodesOf(...roots: readonly Expr[]): Expr[] {
   return nodes;
 }
 
+/** The nodes that some expressions use more than once. */
+export function sharedNodes(roots: readonly Expr[]): Set<Expr> {
+  const seen = new Set<Expr>();
+  const shared = new Set<Expr>();
+  for (const use of [...roots, ...nodesOf(...roots).flatMap(childrenOf)]) (seen.has(use) ? shared : seen).add(use);
+  return shared;
+}
+
 export const loadsOf = (expr: Expr): Load[] => nodesOf(expr).filter((node) => node.kind === 'load');
 
 export const ownDim = (node: Expr): Dim | undefined =>

@@ -1,5 +1,5 @@
 import { getOrInsert, range } from '../base/arrays.ts';
-import type { DType } from '../base/dtype.ts';
+import { type DType, isByte } from '../base/dtype.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
 import type { Code } from './code.ts';
@@ -97,7 +97,7 @@ function lookUp(node: Expr, lanes: Lanes, visit: (node: Expr) => Expr): Expr | u
   if (!load?.offset || dim.dependsOn(load.index, lanes.symbol)) return undefined;
   const given = visit(load.offset);
   const { constant } = load.buffer;
-  const isByteTable = load.index === 0 && constant?.size === 256 && /^u?int8$/.test(constant.dtype);
+  const isByteTable = load.index === 0 && constant?.size === 256 && isByte(constant.dtype);
   if (isByteTable && lanes.machine.byteTables) return { ...load, dtype: node.dtype, lanes: lanes.width, offset: given };
   const offsets = whereActive(lanes, given, e.splat(e.lane(given, 0), lanes.width));
   return e.pack(range(lanes.width).map((i) => e.cast({ ...load, offset: e.lane(offsets, i) }, node.dtype)));

@@ -3,9 +3,16 @@ import { isFloat } from '../base/dtype.ts';
 import { assert } from '../base/errors.ts';
 import type { Dim } from '../dim/index.ts';
 import * as dim from '../dim/index.ts';
-import { type Block, blocksOf, everyStatement, expressionsOf, type Kernel, type Statement } from './code.ts';
+import {
+  type Block,
+  blocksOf,
+  everyStatement,
+  expressionsOf,
+  isStorable,
+  type Kernel,
+  type Statement,
+} from './code.ts';
 import type { Apply, Expr, Primitive } from './expr.ts';
-import { isUnderLane } from './math/half.ts';
 import { nodesOf } from './transform.ts';
 
 const COMPARISONS: readonly Primitive[] = ['eq', 'lt', 'le'];
@@ -65,8 +72,7 @@ function verifyStatement(statement: Statement, scope: Scope): void {
   }
   if (statement.kind === 'store') {
     const { target, value } = statement;
-    const narrows = value.lanes > 1 && value.dtype === 'int32' && isUnderLane(target.buffer.dtype);
-    assert(narrows || value.dtype === target.buffer.dtype, 'a value is stored among another type');
+    assert(isStorable(target, value), 'a value is stored among another type');
     assert(!target.buffer.constant, 'weights are stored to');
   }
 }

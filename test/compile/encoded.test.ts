@@ -15,6 +15,8 @@ const TABLE = '%ids: int64[N]';
 const LOOKUP = '%x = Gather(%w, %ids)';
 const TIED = `${LOOKUP} %t = Transpose(%w, perm=[1, 0]) MatMul(%x, %t)`;
 const SUMS = { atol: 1e-4 };
+/** A small model's weights are decoded once, and not by its tiles. */
+const AS_IF_LARGE = { machine: { floatWeightBytes: 0 } };
 /** A level on the edge between two may round either way. */
 const ROUNDED = { atol: 2e-3 };
 
@@ -111,10 +113,11 @@ const CASES = [
 
 describeCompiled(
   'encoded weights',
-  CASES.map(([params, nodes, , , settings]) => [params, nodes, { ...SUMS, ...settings }]),
+  CASES.map(([params, nodes, , , settings]) => [params, nodes, { ...SUMS, ...AS_IF_LARGE, ...settings }]),
 );
 
 const EMPTY = {
+  ...AS_IF_LARGE,
   sizes: [
     { N: 2, T: 3 },
     { N: 0, T: 2 },
@@ -141,7 +144,7 @@ describeCompiled('encoded weights in regions, on threads and on an empty batch',
   ...PRODUCTS.map((nodes) => [
     '%x: float32[N, 64]',
     nodes,
-    { sizes: [{ N: 403 }, { N: 0 }, { N: 130 }], options: { threads: 2 }, ...ROUNDED },
+    { sizes: [{ N: 403 }, { N: 0 }, { N: 130 }], options: { threads: 2 }, ...AS_IF_LARGE, ...ROUNDED },
   ]),
   ['%x: float32[N, 4096]', nBits(4, 1, 4096, 32), { atol: 1e-2 }],
 ]);

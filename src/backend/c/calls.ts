@@ -3,7 +3,7 @@ import { bytesPerElement } from '../../base/dtype.ts';
 import { oneLine } from '../../base/text.ts';
 import { ALIGNMENT, CELLS } from '../../runtime/header.ts';
 import { type ExternalWeights, WEIGHTS_START, weightsCheck } from './external-weights.ts';
-import { bodyOf, type CPort, shapeCheck } from './ports.ts';
+import { bodyOf, type CPort, shapeCheck, tensorsStruct } from './ports.ts';
 import { stringLiteral, typeName } from './types.ts';
 
 export interface Library {
@@ -21,6 +21,23 @@ export interface Part {
   readonly state?: string;
   readonly declarations: string;
   readonly definitions: string;
+}
+
+/** The functions of a model that is no stream, and what the header says of them. `remark` ends the comment on `run`. */
+export function runInterface(prefix: string, inputs: readonly CPort[], outputs: readonly CPort[], remark = '') {
+  const params = `${prefix}_context *context, const ${prefix}_inputs *inputs`;
+  const measure = `${prefix}_status ${prefix}_measure(${params})`;
+  const run = `${prefix}_status ${prefix}_run(${params}, ${prefix}_outputs *outputs)`;
+  const declarations = `${tensorsStruct(`${prefix}_inputs`, inputs)}
+
+${tensorsStruct(`${prefix}_outputs`, outputs)}
+
+/* Sets \`needed_bytes\` for inputs of these dims. It needs no data and no workspace. */
+${measure};
+
+/* The outputs lie in the workspace, and are good until it is used again. No input may lie there.${remark} */
+${run};`;
+  return { measure, run, declarations };
 }
 
 /** A workspace may lie anywhere, and the arena starts at its first whole cache line. */

@@ -2,6 +2,7 @@
 import { getOrInsert } from '../../base/arrays.ts';
 import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
+import { OUT_OF_MEMORY } from '../../compile/memory/buffers.ts';
 import type { Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -305,8 +306,6 @@ class FunctionWriter implements Scope {
     else this.#line(`${call};`);
   }
 }
-
-const OUT_OF_MEMORY = 'there is not enough memory';
 
 export interface CProgram {
   /** Comes first in the file. */

@@ -4,7 +4,7 @@ import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Expr, Primitive, Variable } from '../../loop-ir/expr.ts';
 import { isByteTimes, isNarrow } from '../../loop-ir/expr.ts';
-import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
+import { sharedNodes } from '../../loop-ir/transform.ts';
 import type { Prelude } from './prelude.ts';
 import { heldAs, literalOf, typeName } from './types.ts';
 
@@ -61,14 +61,12 @@ function saturatedBy({ dtype, args: [clamped] }: Apply): Expr | undefined {
 /** Writes the expressions of one statement. What they share is computed once. */
 export class ExpressionWriter {
   readonly #scope: Scope;
-  readonly #shared = new Set<Expr>();
+  readonly #shared: Set<Expr>;
   readonly #held = new Map<Expr, string>();
 
   constructor(scope: Scope, roots: readonly Expr[]) {
     this.#scope = scope;
-    const seen = new Set<Expr>();
-    for (const use of [...roots, ...nodesOf(...roots).flatMap(childrenOf)])
-      (seen.has(use) ? this.#shared : seen).add(use);
+    this.#shared = sharedNodes(roots);
   }
 
   write(node: Expr): string {

@@ -9,11 +9,11 @@ import type { Model } from '../../ir/model.ts';
 import { ALIGNMENT } from '../../runtime/header.ts';
 import { manifestOf } from '../module/manifest.ts';
 import type { ModuleFiles } from '../module/script.ts';
-import { HOST, invocation, type Library, type Part, WORKSPACE_SLACK } from './calls.ts';
+import { HOST, invocation, type Library, type Part, runInterface, WORKSPACE_SLACK } from './calls.ts';
 import { emitC } from './emit.ts';
 import { asExternal } from './external-weights.ts';
 import { keptStatePart } from './kept-state.ts';
-import { tensorsStruct, withMembers } from './ports.ts';
+import { withMembers } from './ports.ts';
 import type { Processor } from './processors.ts';
 import { scaleMacros } from './scales.ts';
 import { streamPart } from './stream.ts';
@@ -51,20 +51,9 @@ function weightsArray(weights: Uint8Array<ArrayBuffer>): string {
 }
 
 function runPart({ prefix, inputs, outputs }: Library, invoking: string): Part {
-  const context = `${prefix}_context *context`;
-  const given = `const ${prefix}_inputs *inputs`;
-  const measure = `${prefix}_status ${prefix}_measure(${context}, ${given})`;
-  const run = `${prefix}_status ${prefix}_run(${context}, ${given}, ${prefix}_outputs *outputs)`;
+  const { measure, run, declarations } = runInterface(prefix, inputs, outputs);
   return {
-    declarations: `${tensorsStruct(`${prefix}_inputs`, inputs)}
-
-${tensorsStruct(`${prefix}_outputs`, outputs)}
-
-/* Sets \`needed_bytes\` for inputs of these dims. It needs no data and no workspace. */
-${measure};
-
-/* The outputs lie in the workspace, and are good until it is used again. No input may lie there. */
-${run};`,
+    declarations,
     definitions: `typedef ${prefix}_inputs Inputs;
 typedef ${prefix}_outputs Outputs;
 

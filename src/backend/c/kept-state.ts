@@ -2,7 +2,7 @@
 import { product } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import type { KeptState } from '../../ir/model.ts';
-import type { Library, Part } from './calls.ts';
+import { type Library, type Part, runInterface } from './calls.ts';
 import { bodyOf, type CPort, structOf, tensorsStruct } from './ports.ts';
 import { typeName } from './types.ts';
 
@@ -52,20 +52,11 @@ export function keptStatePart(library: Library, kept: readonly KeptState[], invo
     ({ port, initial }) => `${typeName(port.type)} ${port.member}[${Math.max(product(initial.dims), 1)}];`,
   );
   const reset = `void ${prefix}_reset(${prefix}_context *context)`;
-  const measure = `${prefix}_status ${prefix}_measure(${prefix}_context *context, const ${prefix}_inputs *inputs)`;
-  const run = `${prefix}_status ${prefix}_run(${prefix}_context *context, const ${prefix}_inputs *inputs, ${prefix}_outputs *outputs)`;
+  const remark = '\n   The state moves on with each run that succeeds.';
+  const { measure, run, declarations } = runInterface(prefix, inputs, outputs, remark);
   return {
     state: structOf(`${prefix}_state`, ['int32_t started;', ...members]),
-    declarations: `${tensorsStruct(`${prefix}_inputs`, inputs)}
-
-${tensorsStruct(`${prefix}_outputs`, outputs)}
-
-/* Sets \`needed_bytes\` for inputs of these dims. It needs no data and no workspace. */
-${measure};
-
-/* The outputs lie in the workspace, and are good until it is used again. No input may lie there.
-   The state moves on with each run that succeeds. */
-${run};
+    declarations: `${declarations}
 
 /* Goes back to the saved state, from which a new context starts too. */
 ${reset};`,

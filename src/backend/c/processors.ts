@@ -15,6 +15,7 @@ const machine = (lanes: number, registers: number, tiles: Tiles, byteTiles = til
   prefetches: lanes > 1,
   threads: 1,
   cacheBytes: lanes > 8 ? 2 ** 20 : 2 ** 19,
+  floatWeightBytes: lanes > 4 ? 2 ** 20 : 2 ** 22,
   tiles: tilesOf(tiles),
   byteTiles: tilesOf(byteTiles),
   byteActivations: 'uint8',

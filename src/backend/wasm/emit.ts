@@ -4,7 +4,7 @@ import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
-import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
+import { MAX_ARENA_BYTES, OUT_OF_MEMORY } from '../../compile/memory/buffers.ts';
 import { mostThreads, type Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
@@ -39,6 +39,8 @@ export const WASM_MACHINE: Machine = {
   lanes: 4,
   threads: 1,
   cacheBytes: 2 ** 19,
+  // Four lanes decode more slowly than they read even the cache that the cores share.
+  floatWeightBytes: 2 ** 22,
   maskedAccess: false,
   stridedAccess: false,
   laneSwaps: false,
@@ -54,7 +56,6 @@ export interface Features {
   readonly relaxed: boolean;
 }
 
-const OUT_OF_MEMORY = 'there is not enough memory';
 /** The sizes through which the arena of a model with threads goes, where its needs vary. Phones refuse the last. */
 const ARENA_STEPS = [2 ** 28, 2 ** 30, MAX_ARENA_BYTES];
 /** The room for state that a model with threads and fixed sizes starts with. */

@@ -5,7 +5,7 @@ import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Dot, Expr, Primitive } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { isUnderLane } from '../../loop-ir/math/half.ts';
-import { childrenOf, nodesOf } from '../../loop-ir/transform.ts';
+import { sharedNodes } from '../../loop-ir/transform.ts';
 import type { Assembler } from './assembler.ts';
 import { addsBytes, type HighBytes, writeDot } from './dots.ts';
 import { type Bytes, raw, type ValueType } from './encoding.ts';
@@ -78,16 +78,14 @@ export class ExpressionWriter {
   readonly #asm: Assembler;
   readonly #sizes: SizeWriter;
   readonly #around: Surroundings;
-  readonly #shared = new Set<Expr>();
+  readonly #shared: Set<Expr>;
   readonly #held = new Map<Expr, number>();
 
   constructor(asm: Assembler, sizes: SizeWriter, around: Surroundings, roots: readonly Expr[]) {
     this.#asm = asm;
     this.#sizes = sizes;
     this.#around = around;
-    const seen = new Set<Expr>();
-    for (const use of [...roots, ...nodesOf(...roots).flatMap(childrenOf)])
-      (seen.has(use) ? this.#shared : seen).add(use);
+    this.#shared = sharedNodes(roots);
   }
 
   write(node: Expr): void {

@@ -6,6 +6,7 @@ import type { Code } from '../../loop-ir/code.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
 import { ALIGNMENT } from '../../runtime/header.ts';
 import type { Memory } from '../memory/buffers.ts';
+import type { Persistent } from '../memory/persistent.ts';
 import { denseView, type View } from '../memory/view.ts';
 
 export interface Threads {
@@ -20,6 +21,10 @@ export interface KernelContext {
   readonly memory: Memory;
   readonly machine: Machine;
   readonly threads: Threads;
+  /** Absent where the program keeps nothing from call to call. */
+  readonly persistent?: Persistent;
+  /** All the model's weights, as float32. */
+  readonly weightBytes: number;
 }
 
 /** Row-major memory that each thread has to itself, in cache lines of its own. */

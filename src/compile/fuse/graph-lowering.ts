@@ -17,7 +17,8 @@ import type { Machine } from '../../loop-ir/machine.ts';
 import { Memory } from '../memory/buffers.ts';
 import type { CacheView } from '../memory/caches.ts';
 import type { Header } from '../memory/header.ts';
-import { denseView, type View } from '../memory/view.ts';
+import type { Persistent } from '../memory/persistent.ts';
+import { accessAt, denseView, type View } from '../memory/view.ts';
 import { CONTROL_FLOW, type ControlContext } from './control.ts';
 import { Fuser } from './fuser.ts';
 import type { KernelScheduler } from './kernel.ts';
@@ -47,6 +48,7 @@ export class GraphLowering implements ControlContext {
   readonly sizes: Sizes;
   readonly fuser: Fuser;
   caches: ReadonlyMap<Value, CacheView> = new Map();
+  persistent?: Persistent;
   readonly #machine: Machine;
 
   constructor(
@@ -184,6 +186,10 @@ export class GraphLowering implements ControlContext {
         assert(target instanceof Lazy && target.view, 'what is written to is not in memory');
         fuser.write(value, target.view);
       },
+      table: (name, dtype, length, entry) =>
+        this.persistent?.computed(name, dtype, [length], (filling, view) =>
+          filling.repeat(length, (i) => filling.store(accessAt(view, [i]), e.cast(entry(e.size(i)), dtype))),
+        ).buffer,
       draw: (seed) => this.header.draw(code, seed),
       routine: (build) => code.kernel('routine', () => build(code)),
       entries,

@@ -3,7 +3,7 @@
 //   Σ (x - zx)(w - zw)  =  Σ x·w  -  zx · Σ (w - zw)  -  zw · Σ x
 //
 // All of it wraps at 32 bits, so the result is right wherever it fits.
-import type { DType } from '../../base/dtype.ts';
+import { type DType, isByte } from '../../base/dtype.ts';
 import { aroundAxis } from '../../base/indexing.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
@@ -16,8 +16,6 @@ import * as ops from '../../ops/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { DepthwiseConv } from './integers/depthwise.ts';
 import { WideningConv, WideningMatMul } from './operators.ts';
-
-const isByte = (dtype: DType): boolean => dtype === 'int8' || dtype === 'uint8';
 
 interface SignedWeights {
   readonly levels: Tensor;

@@ -1,5 +1,6 @@
 // Large weights of 16 bits or fewer stay so. Their conversion to float32 becomes an operator that nothing folds, and
 // whose result a product or a lookup decodes as it goes.
+import { sum } from '../../base/arrays.ts';
 import { DTYPES, isInteger } from '../../base/dtype.ts';
 import { decoded, type Encoded } from '../../base/encoded.ts';
 import { normalizeAxis } from '../../base/indexing.ts';
@@ -7,7 +8,7 @@ import type { Quantization } from '../../base/quantization.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { sameAttrs } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { type Node, producerOf, type Value } from '../../ir/graph.ts';
+import { type Node, producerOf, type Region, type Value } from '../../ir/graph.ts';
 import type { AnyOp } from '../../ir/op.ts';
 import { isHalf } from '../../loop-ir/math/half.ts';
 import * as ops from '../../ops/index.ts';
@@ -73,6 +74,13 @@ export const encodingRules = (halves: HalfChains): Rule[] => [
     return encoded ? encodedWeights(b, encoded) : undefined;
   }),
 ];
+
+/** What the weights of a legalised graph would take, were none of them encoded. */
+export function weightBytesIn(graph: Region): number {
+  const bytesOf = (node: Node) =>
+    node.is(EncodedWeights) ? 4 * node.attrs.encoded.levels.size : (node.outputs[0]?.constant?.byteLength ?? 0);
+  return sum(graph.allNodes().map(bytesOf));
+}
 
 export const VIEWS: readonly AnyOp[] = [ops.Transpose, ops.Reshape, ops.Squeeze, ops.Unsqueeze, ops.Slice, ops.Split];
 const PRODUCTS: readonly AnyOp[] = [ops.MatMul, ops.Conv, BlockMatMul];

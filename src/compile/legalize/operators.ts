@@ -25,6 +25,7 @@ function widened(op: AnyOp, factors: readonly TensorType[], attrs: Attrs, contex
 export const WideningMatMul = defineOp({
   name: 'WideningMatMul',
   inputs: ['a:tensor', 'b:tensor'],
+  multipliesMatrices: true,
   infer: (operands, _, context) => widened(ops.MatMul, operands, {}, context),
   lower: ([a, b], _, context) => lowerMatMul(a, b, context),
 });

@@ -16,6 +16,7 @@ import type { Packing } from '../weights/packing.ts';
 
 /** Addresses are int32. */
 export const MAX_ARENA_BYTES = 2 ** 31 - 2 ** 16;
+export const OUT_OF_MEMORY = 'there is not enough memory';
 export const TOO_LARGE = 'the tensors do not fit in 2 GiB of memory';
 
 /** For elements of `unit` bytes. It is in float64, which no product of sizes overflows, and a whole number of alignments. */

@@ -39,6 +39,7 @@ function multiplyFloats(
 export const MatMul = defineOp({
   name: 'MatMul',
   inputs: ['a', 'b'],
+  multipliesMatrices: true,
   mapAxis(query, operands) {
     const { axis, operand, rank } = query;
     const isSummed = rank === 1 || axis === rank - 1 - operand;

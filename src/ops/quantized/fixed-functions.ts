@@ -61,24 +61,27 @@ export class FixedPoint {
     return saturatingShift(this.#b, this.#twoOverOnePlus(x), 1, this.#bits);
   }
 
+  /** Of an `x` that is not negative, as is that of `tanh`. */
   sigmoid(x: Value, integerBits: number): Value {
-    const b = this.#b;
-    const above = this.reciprocalOfOnePlus(this.decay(b.op(Abs, [x]), integerBits));
-    return this.#bySign(x, arithmetic(b).sub(this.one, above), this.constant(1 / 2), above);
+    return this.#withZero(x, this.constant(1 / 2), this.reciprocalOfOnePlus(this.decay(x, integerBits)));
   }
 
   tanh(x: Value, integerBits: number): Value {
     const b = this.#b;
-    const { sub } = arithmetic(b);
     // With one more integer bit, the same number is twice as much.
-    const quotient = this.#twoOverOnePlus(this.decay(b.op(Abs, [x]), integerBits + 1));
-    const above = saturatingShift(b, sub(quotient, this.constant(1, 2)), 2, this.#bits);
-    return this.#bySign(x, sub(0, above), 0, above);
+    const quotient = this.#twoOverOnePlus(this.decay(x, integerBits + 1));
+    return this.#withZero(x, 0, saturatingShift(b, arithmetic(b).sub(quotient, this.constant(1, 2)), 2, this.#bits));
   }
 
-  #bySign(x: Value, below: Value, zero: number, above: Value): Value {
+  /** One of those two for an `x` of either sign, from what it gives for the magnitude. */
+  bySymmetry(name: 'sigmoid' | 'tanh', x: Value, ofMagnitude: (magnitude: Value) => Value): Value {
     const b = this.#b;
-    return b.op(Where, [b.op(Less, [x, 0]), below, b.op(Where, [b.op(Equal, [x, 0]), zero, above])]);
+    const above = ofMagnitude(b.op(Abs, [x]));
+    return b.op(Where, [b.op(Less, [x, 0]), arithmetic(b).sub(name === 'sigmoid' ? this.one : 0, above), above]);
+  }
+
+  #withZero(x: Value, zero: number, above: Value): Value {
+    return this.#b.op(Where, [this.#b.op(Equal, [x, 0]), zero, above]);
   }
 
   /** By three steps of Newton's method. It has two integer bits. */
@@ -95,11 +98,12 @@ export class FixedPoint {
   }
 }
 
-/** The functions of an LSTM's gates, in 16 bits. */
+/** The functions of an LSTM's gates, on the magnitude of an int16. */
 export const FixedGate = defineFormula(
   'FixedGate',
   { name: attr.oneOf('sigmoid', 'tanh'), integer_bits: attr.int() },
   (b, x, { name, integer_bits }) => new FixedPoint(b, 16)[name](x, integer_bits),
+  2 ** 15 + 1,
 );
 
 export const FixedReciprocal = defineFormula('FixedReciprocal', {}, (b, x) =>

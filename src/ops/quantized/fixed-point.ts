@@ -30,7 +30,9 @@ export const MulHigh = defineOp({
     ),
   lower(operands, _, context) {
     const isNormal = operands[1].constant?.numbers().every((fraction) => fraction >= 2 ** 30);
-    return context.elementwise(operands, (a, b) => e.mulHigh(a, b, isNormal));
+    // An addition's coarser operand is always halved.
+    const isHalf = operands[1].constant?.numbers().every((fraction) => fraction === 2 ** 30);
+    return context.elementwise(operands, (a, b) => (isHalf ? e.sub(a, e.shr(a, 1)) : e.mulHigh(a, b, isNormal)));
   },
   decompose(b, operands) {
     const { add, mul } = arithmetic(b);

@@ -41,11 +41,12 @@ function formulaOf(build: (b: Builder, x: Value) => Value, x: Expr, outer: Lower
   return (operands.get(result) as Operand).at([]);
 }
 
-/** An operator of one int32 that `build` spells out. */
+/** An operator of one int32 that `build` spells out. With `tabulated`, it is looked up in a table of that many int16. */
 export const defineFormula = <S extends AttrSchema>(
   name: string,
   attrs: S,
   build: (b: Builder, x: Value, attrs: AttrsOf<S>) => Value,
+  tabulated?: number,
 ) =>
   defineOp({
     name,
@@ -54,6 +55,12 @@ export const defineFormula = <S extends AttrSchema>(
     elementwise: true,
     infer: ([x]) => erased(x),
     decompose: (b, [x], given) => build(b, x, given),
-    lower: (operands, given, context) =>
-      context.elementwise(operands, (element) => formulaOf((b, x) => build(b, x, given), element, context)),
+    lower(operands, given, context) {
+      const formula = (element: Expr) => formulaOf((b, x) => build(b, x, given), element, context);
+      const buffer = tabulated && context.table(JSON.stringify([name, given]), 'int16', tabulated, formula);
+      if (!buffer) return context.elementwise(operands, formula);
+      // No lane may read outside the table, whatever it holds.
+      const entry = (x: Expr) => e.load({ buffer, index: 0, offset: e.clamp(x, 0, tabulated - 1) });
+      return context.elementwise(operands, (x) => e.cast(entry(x), 'int32'));
+    },
   });

@@ -8,7 +8,7 @@ import { Less, Where } from '../elementwise/logic.ts';
 import { LayerNormalization } from '../nn/normalization.ts';
 import { ReduceSum } from '../tensor/reduce.ts';
 import { type Call, centred, defineQuantized, fromSteps } from './define.ts';
-import { FixedGate, inverseRootOf } from './fixed-functions.ts';
+import { FixedGate, FixedPoint, inverseRootOf } from './fixed-functions.ts';
 import { factorOf, rescale, rescaleBy, roundingShift } from './fixed-point.ts';
 import { dequantize, perTensor } from './quantization.ts';
 
@@ -16,7 +16,8 @@ import { dequantize, perTensor } from './quantization.ts';
 const gateForms = (name: 'sigmoid' | 'tanh') => ({
   exact(call: Call): Value {
     const integer_bits = 15 + Math.round(Math.log2(call.operands[0].scales[0]));
-    return castTo(call.b, call.b.op(FixedGate, [centred(call)], { name, integer_bits }), 'int16');
+    const ofMagnitude = (x: Value) => call.b.op(FixedGate, [x], { name, integer_bits });
+    return castTo(call.b, new FixedPoint(call.b, 16).bySymmetry(name, centred(call), ofMagnitude), 'int16');
   },
 });
 

@@ -24,7 +24,7 @@ import type { ProductKernel } from '../../fuse/kernel.ts';
 import { accessAt, estimate } from '../../memory/view.ts';
 import type { KernelContext } from '../context.ts';
 import { evenLength, startOfStep } from '../loops.ts';
-import { decodesStrips, withDecodedStrip } from './decode.ts';
+import { decodesStrips, withDecodedPanels, withDecodedStrip } from './decode.ts';
 import type { Prefetch, Strip, TilePlace } from './place.ts';
 import { type Gemm, leftOverRows, planProduct } from './plan.ts';
 import { emitTile } from './tile.ts';
@@ -45,7 +45,7 @@ const UNCACHED_ELEMENTS = 2 ** 22;
 const SHORT_PANEL = 1024;
 
 export function emitProduct(context: KernelContext, kernel: ProductKernel): void {
-  const gemm = planProduct(context, kernel);
+  const gemm = withDecodedPanels(planProduct(context, kernel));
   const isBackwards = suitsAlternating(gemm) ? dim.fresh({ max: 1 }) : 0;
   emitGemm({ ...gemm, isBackwards });
   if (isBackwards !== 0) gemm.code.bind(isBackwards, e.size(dim.sub(1, isBackwards)));
@@ -55,10 +55,9 @@ export function emitProduct(context: KernelContext, kernel: ProductKernel): void
  * A recurrent cell reads its weights once in each step. Where every other step takes the strips from the last to the
  * first, it starts with those that are still in the cache. Threads would only swap their shares.
  */
-function suitsAlternating({ batch, rows, tile, panels, machine, threads }: Gemm): boolean {
-  const bytes = panels.buffer.constant?.byteLength ?? 0;
+function suitsAlternating({ batch, rows, tile, panelBytes = 0, machine, threads }: Gemm): boolean {
   const isOnePass = dim.product(batch) === 1 && dim.provedAtMost(dim.product(rows), tile.rows);
-  return isOnePass && threads.count === 1 && bytes > NEAREST_CACHE_BYTES && bytes < 4 * machine.cacheBytes;
+  return isOnePass && threads.count === 1 && panelBytes > NEAREST_CACHE_BYTES && panelBytes < 4 * machine.cacheBytes;
 }
 
 export function emitGemm(gemm: Gemm): void {

@@ -35,6 +35,8 @@ export interface Gemm extends KernelContext {
   readonly left: View;
   /** Of shape [...batch, panels, ...depth, panel width], with the last axis of the depth counted in words. */
   readonly panels: View;
+  /** What those take, if they are weights. */
+  readonly panelBytes?: number;
   /** Set where those hold the levels of float32 weights. */
   readonly encoded?: Omit<Panels, 'words'>;
   readonly leftBlocks?: Factors['leftBlocks'];
@@ -155,6 +157,7 @@ export function planProduct(context: KernelContext, kernel: ProductKernel, tiles
     tile,
     left: withRun(left, batch.length + rows.length + outer, ordered.slice(outer)),
     panels: words,
+    panelBytes: words.buffer.constant?.byteLength,
     encoded: held.dtype === right.buffer.dtype ? undefined : held,
     leftBlocks: expression.leftBlocks,
     arithmetic: arithmeticOf(expression) ?? FLOATS,

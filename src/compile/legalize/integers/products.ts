@@ -1,4 +1,5 @@
 // Quantised products on integer kernels.
+import { isByte } from '../../../base/dtype.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import { type Node, producerOf, type Value } from '../../../ir/graph.ts';
 import type { Op } from '../../../ir/op.ts';
@@ -13,13 +14,12 @@ import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 /** Above this depth, a sum could overflow. */
 const MAX_DEPTH = Math.floor(2 ** 31 / 255 ** 2);
 
-const isByte = ({ dtype }: Value): boolean => dtype === 'int8' || dtype === 'uint8';
 const isSingle = (x: Value | undefined): boolean => !x || lengthOf(x.tensor) === 1;
 
 /** Constant weights, whose summed axis is `depth`, with zero points that are single or lie along the other axis. */
 function suits(x: Value, weights: Value, depth: number): boolean {
   const { constant } = weights;
-  if (!constant || !isByte(x) || !isByte(weights) || (depth === 0 && constant.rank !== 2)) return false;
+  if (!constant || !isByte(x.dtype) || !isByte(weights.dtype) || (depth === 0 && constant.rank !== 2)) return false;
   return constant.size / constant.dims[1 - depth] <= MAX_DEPTH;
 }
 

@@ -58,7 +58,7 @@ function batchGemm({ attrs: { alpha, beta, transA, transB } }: Node<AttrsOfOp<ty
 function batchFirstOperand(node: Node): Batching | undefined {
   const { op, attrs } = node;
   const [x, second, , fourth] = node.inputs as readonly [Value, ...(Value | undefined)[]];
-  if (op === ops.MatMul) return node.input(1).rank <= 2 ? (b, inputs) => b.copy(node, inputs) : undefined;
+  if (op.multipliesMatrices) return node.input(1).rank <= 2 ? (b, inputs) => b.copy(node, inputs) : undefined;
   if (node.is(ops.Gemm)) return batchGemm(node);
   if (op.alongAxis || FROM_AN_AXIS.has(op)) return shiftAxisAttribute(node);
   if (op === ops.Unsqueeze) return shiftAxes(node, 1, numbersIn(second?.tensor), node.output.rank);

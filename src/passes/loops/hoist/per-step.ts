@@ -100,7 +100,7 @@ type Batch = Map<Node, Batching>;
 function fromProducts(batch: Batch): Set<Node> {
   const found = new Set<Node | undefined>();
   for (const node of batch.keys())
-    if (node.op === ops.MatMul || node.operands.some(({ producer }) => found.has(producer))) found.add(node);
+    if (node.op.multipliesMatrices || node.operands.some(({ producer }) => found.has(producer))) found.add(node);
   return found as Set<Node>;
 }
 

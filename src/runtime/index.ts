@@ -2,11 +2,21 @@
 export { UnspoolError } from './errors.ts';
 export { Instance } from './instance.ts';
 export { loadAddon, loadAddonSync } from './load/addon.ts';
-export { bytesIn, fetchFile, fromBase64, streamInto, unstamped } from './load/files.ts';
-export { eitherIn, fetchEither, hasRelaxedSimd, instantiate, instantiateSync, linkAlone } from './load/wasm.ts';
+export { bytesIn, fromBase64, streamInto, unstamped } from './load/files.ts';
+export { placeFromBun, placeFromUrl } from './load/places.ts';
+export {
+  binaryIn,
+  eitherIn,
+  fetchBinary,
+  fetchEither,
+  hasRelaxedSimd,
+  instantiate,
+  instantiateSync,
+  linkAlone,
+} from './load/wasm.ts';
 export { bfloat16, expand, float16, int8, palette, plain } from './load/weights.ts';
 export { linkThreads } from './load/workers.ts';
-export { runnerOf } from './runner.ts';
+export { disposable, runnerOf } from './runner.ts';
 export { cachingRunner, withCaches } from './state/caching.ts';
 export { withCopiedState } from './state/copied.ts';
 export { keepState } from './state/kept.ts';

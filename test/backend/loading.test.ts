@@ -25,9 +25,9 @@ async function outcomeOf(start, change = () => {}) {
     const { open } = fs.promises;
     fs.promises.open = (url) => (opened.push(String(url).replace(/.*\\//, '')), open(url));
     const note = (bytes) => (ran = bytes.length === read('model.wasm').length ? 'plain' : 'relaxed');
-    const { instantiate, Module } = WebAssembly;
-    WebAssembly.instantiate = (bytes, imports) => (note(bytes), instantiate(bytes, imports));
-    WebAssembly.Module = function (bytes) { return note(bytes), new Module(bytes); };
+    const { compile, Module } = WebAssembly;
+    WebAssembly.compile = (bytes) => (note(bytes), compile(bytes));
+    WebAssembly.Module = new Proxy(Module, { construct: (_, [bytes]) => (note(bytes), new Module(bytes)) });
     const error = await (async () => ${start})().then(() => undefined, ({ message }) => message);
     console.log(JSON.stringify({ opened: opened.sort(), ran, error }));`;
   writeAll(at(), [...files, ['main.mjs', main]]);

@@ -2,6 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { compile, toModule } from '../../src/pipelines/compile.ts';
 import { modelFrom } from '../compile/support.ts';
@@ -21,16 +22,19 @@ async function written(options) {
   return at;
 }
 
+const PRECOMPILED = "new WebAssembly.Module(read('model.wasm'))";
 const FROM_BYTES = "loadSync({ files: { 'model.wasm': read('model.wasm'), 'model.bin': read('model.bin') } })";
 
 test.each([
-  ['load', {}, 'await load()', 5],
-  ['loadSync', {}, FROM_BYTES, 5],
+  ['load', {}, 'await load()', 6],
+  ['loadSync', {}, FROM_BYTES, 6],
+  ['a binary that is compiled already', {}, `await load({ files: { 'model.wasm': ${PRECOMPILED} } })`, 6],
+  ['the same, at once', {}, FROM_BYTES.replace("read('model.wasm')", PRECOMPILED), 6],
   ['a single file', { singleFile: true }, 'loadSync()', 2],
-  ['threads', { threads: 2 }, 'await load()', 5],
-  ['relaxed SIMD', { relaxedSimd: true }, 'await load()', 5],
+  ['threads', { threads: 2 }, 'await load()', 6],
+  ['relaxed SIMD', { relaxedSimd: true }, 'await load()', 6],
   ['a single file with relaxed SIMD', { relaxedSimd: true, singleFile: true }, 'await load()', 2],
-  ['no relaxed SIMD', { relaxedSimd: false }, 'await load()', 4],
+  ['no relaxed SIMD', { relaxedSimd: false }, 'await load()', 5],
 ])('%s', async (_, options, start, fileCount) => {
   const at = await written(options);
   expect(readdirSync(at())).toHaveLength(fileCount);
@@ -59,6 +63,12 @@ test('its declarations type this model', async () => {
     `import { load } from './model.mjs';
     const [model, x] = [await load(), { data: new Float32Array(70), dims: [1, 70] }];
     export const width: 300 = model.run({ x, gain: x })[${JSON.stringify(AWKWARD)}].dims[1];
+    model.run({ x: { ...x, dims: [2, 70] }, gain: x });
+    // @ts-expect-error
+    model.run({ x: { ...x, dims: [1, 71] }, gain: x });
+    // @ts-expect-error
+    model.run({ x: { ...x, dims: [70] }, gain: x });
+    { using other = await load(); other.reset(); }
     // @ts-expect-error
     model.run({ x });
     // @ts-expect-error
@@ -70,6 +80,17 @@ test('its declarations type this model', async () => {
     encoding: 'utf8',
   });
   expect([stdout, status]).toEqual(['', 0]);
+});
+
+test('`using` disposes of it, and it refuses the compiled binary of another', async () => {
+  const at = await written({});
+  const { load } = await import(pathToFileURL(at('model.mjs')).href);
+  const loaded = await load();
+  loaded[Symbol.dispose]();
+  expect(() => loaded.run(feeds)).toThrow('the model has been disposed');
+  const other = await toModule(modelFrom('%x: float32[1]', 'Neg(%x)'));
+  const files = { 'model.wasm': new WebAssembly.Module(other.get('model.wasm')) };
+  await expect(load({ files })).rejects.toThrow("model.wasm is another module's");
 });
 
 test("it fills the caller's tensors, and its own results stay as they were", async () => {

@@ -39,7 +39,7 @@ export function moduleScript(manifest: Manifest, loading: (use: Use) => string):
     return DECLARATIONS[part].name;
   };
   const own = `const manifest = ${withBareKeys(quote(manifest))};
-const modelOn = (engine) => ${modelOn(manifest, use)};
+const modelOn = (engine) => ${use('disposable')}(${modelOn(manifest, use)});
 ${loading(use)}
 export { ${use('UnspoolError')} };
 `;

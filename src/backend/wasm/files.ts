@@ -6,6 +6,7 @@ import { option } from '../../base/option-names.ts';
 import { formatBytes } from '../../base/text.ts';
 import { STAMP_BYTES, unstamped } from '../../runtime/load/files.ts';
 import { declarationsOf } from '../module/declarations.ts';
+import { BUN_FILE, bunFile, placesScript } from '../module/places.ts';
 import { quote } from '../module/quote.ts';
 import { type ModuleFiles, moduleScript, type Use } from '../module/script.ts';
 import { ownFile, stamped } from '../module/stamp.ts';
@@ -14,6 +15,8 @@ import type { CompiledWasm } from './build.ts';
 import { customSectionStart } from './encoding.ts';
 
 type File = readonly [name: string, bytes: Uint8Array];
+
+const namesOf = (files: readonly File[]): string[] => files.map(([name]) => name);
 
 /** In base64 this just fits in V8's longest string, which a script must. */
 const MAX_EMBEDDED_BYTES = 400e6;
@@ -42,22 +45,19 @@ interface Contents {
 
 /** The files are model.bin, model.wasm and perhaps the relaxed binary, in that order. */
 function separateFiles(files: readonly File[], use: Use): Contents {
-  const given = files.map(([name]) => `files['${name}']`);
-  // Bundlers find a file by this very spelling of its URL.
-  const beside = files.map(([name]) => `new URL('./${name}', import.meta.url)`);
-  const candidate = (i: number) => `[own[${i}], ${given[i]}, ${beside[i]}]`;
+  const own = files.map(([name, bytes]) => ownFile(name, bytes));
   const hasRelaxed = files.length > 2;
+  const weights = "files['model.bin']";
   return {
-    declaration: `const own = ${quote(files.map(([name, bytes]) => ownFile(name, bytes)))};`,
+    declaration: `const own = ${quote(own)};\n${placesScript(namesOf(files), use)}`,
     fetched: {
-      binary: hasRelaxed
-        ? `${use('fetchEither')}(${candidate(1)}, ${candidate(2)})`
-        : `${use('fetchFile')}(own[1], ${given[1]} ?? ${beside[1]})`,
-      weights: (target) => `await ${use('streamInto')}(${target}, own[0], ${given[0]} ?? ${beside[0]}, onProgress)`,
+      binary: hasRelaxed ? `${use('fetchEither')}(files, own, beside)` : `${use('fetchBinary')}(files, own[1], beside)`,
+      weights: (target) =>
+        `await ${use('streamInto')}(${target}, own[0], ${weights} ?? beside('model.bin'), onProgress)`,
     },
     atHand: {
-      binary: hasRelaxed ? `${use('eitherIn')}(files, own[1], own[2])` : `${use('bytesIn')}(own[1], ${given[1]})`,
-      weights: (target) => `${target}.set(${use('unstamped')}(${use('bytesIn')}(own[0], ${given[0]})))`,
+      binary: hasRelaxed ? `${use('eitherIn')}(files, own)` : `${use('binaryIn')}(files, own[1])`,
+      weights: (target) => `${target}.set(${use('unstamped')}(${use('bytesIn')}(own[0], ${weights})))`,
     },
   };
 }
@@ -111,12 +111,10 @@ export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, sing
   const contents = singleFile ? embeddedFiles : separateFiles;
   const loading = (use: Use) => loadingScript(compiled, weights, contents(files, use), use);
   const separate = singleFile ? [] : files;
-  const types = declarationsOf(
-    compiled.manifest,
-    separate.map(([name]) => name),
-  );
+  const types = declarationsOf(compiled.manifest, namesOf(separate));
   return new Map<string, string | Uint8Array>([
     ...separate,
+    ...(singleFile ? [] : [[BUN_FILE, bunFile(namesOf(files))] as const]),
     ['model.d.mts', types],
     ['model.mjs', moduleScript(compiled.manifest, loading)],
   ]);

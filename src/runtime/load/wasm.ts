@@ -1,6 +1,7 @@
 // Starting a WebAssembly module. It is linked to a memory, its weights are written there, and it is instantiated.
+import { fail } from '../../base/errors.ts';
 import type { Engine } from '../instance.ts';
-import { bytesIn, type FileSource, fetchFile, type OwnFile } from './files.ts';
+import { bytesIn, type FileSource, fetchFile, isPlace, type OwnFile } from './files.ts';
 
 export type Binary = Uint8Array<ArrayBuffer>;
 
@@ -10,7 +11,7 @@ export interface Linked {
   readonly segment: Uint8Array;
   readonly env: WebAssembly.ModuleImports;
   /** A binary as this memory needs it. */
-  suited(binary: Binary): Binary;
+  suited(code: Code): Code;
   start(instance: WebAssembly.Instance, module: WebAssembly.Module): Engine;
 }
 
@@ -20,27 +21,42 @@ export const hasRelaxedSimd = (): boolean =>
     Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0, 1, 4, 1, 96, 0, 0, 3, 2, 1, 0, 10, 9, 1, 7, 0, 0, 253, 133, 2, 26, 11),
   );
 
-/** One of a module's binaries: what the caller gave for it, and where it lies otherwise. */
-type Candidate = readonly [file: OwnFile, given: FileSource | undefined, beside: URL];
+/** A host that forbids compiling at run time, as workerd does, gives the binary as a module. */
+export type Code = Binary | WebAssembly.Module;
+type Beside = (name: string) => FileSource;
+type Files = Readonly<Record<string, FileSource | WebAssembly.Module | undefined>>;
+
+/** What the caller gave for a binary, if it is the module's own. The stamp is its last custom section. */
+export function binaryIn(files: Files, file: OwnFile): Code {
+  const [name, , stamp] = file;
+  const given = files[name];
+  if (!(given instanceof WebAssembly.Module)) return bytesIn(file, given) as Binary;
+  const found = new Uint8Array(WebAssembly.Module.customSections(given, '')[0]);
+  return found.join() === stamp ? given : fail('io', `${name} is another module's`);
+}
+
+export async function fetchBinary(files: Files, file: OwnFile, beside: Beside): Promise<Code> {
+  const source = (files[file[0]] ?? beside(file[0])) as FileSource;
+  return isPlace(source) ? fetchFile(file, source) : binaryIn(files, file);
+}
 
 /** Only one is fetched. A caller who names the plain one alone, or who has deployed no other, gets that. */
-export function fetchEither(plain: Candidate, [file, given, beside]: Candidate): Promise<Uint8Array> {
-  const fetchPlain = () => fetchFile(plain[0], plain[1] ?? plain[2]);
-  if (!hasRelaxedSimd() || (plain[1] && !given)) return fetchPlain();
-  return given ? fetchFile(file, given) : fetchFile(file, beside).catch(fetchPlain);
+export function fetchEither(files: Files, [, plain, relaxed]: readonly OwnFile[], beside: Beside): Promise<Code> {
+  const fetchPlain = () => fetchBinary(files, plain, beside);
+  if (!hasRelaxedSimd() || (files[plain[0]] && !files[relaxed[0]])) return fetchPlain();
+  const fetching = fetchBinary(files, relaxed, beside);
+  return files[relaxed[0]] ? fetching : fetching.catch(fetchPlain);
 }
 
-export function eitherIn(files: Readonly<Record<string, FileSource>>, plain: OwnFile, relaxed: OwnFile): Uint8Array {
-  const file = files[relaxed[0]] && hasRelaxedSimd() ? relaxed : plain;
-  return bytesIn(file, files[file[0]]);
-}
+export const eitherIn = (files: Files, [, plain, relaxed]: readonly OwnFile[]): Code =>
+  binaryIn(files, files[relaxed[0]] && hasRelaxedSimd() ? relaxed : plain);
 
 export function linkAlone(initial: number): Linked {
   const memory = new WebAssembly.Memory({ initial });
   return {
     segment: new Uint8Array(memory.buffer),
     env: { memory },
-    suited: (binary) => binary,
+    suited: (code) => code,
     start: (instance) => instance.exports as unknown as Engine,
   };
 }
@@ -48,22 +64,25 @@ export function linkAlone(initial: number): Linked {
 /** The code is compiled while the weights arrive. */
 export async function instantiate(
   { segment, env, suited, start }: Linked,
-  binary: Binary | Promise<Binary>,
+  code: Code | Promise<Code>,
   writeWeights: (segment: Uint8Array) => unknown,
 ): Promise<Engine> {
-  const compiling = Promise.resolve(binary).then((bytes) => WebAssembly.instantiate(suited(bytes), { env }));
-  const [{ instance, module }] = await Promise.all([compiling, Promise.resolve(segment).then(writeWeights)]);
-  const engine = start(instance, module);
+  const compiling = Promise.resolve(code)
+    .then(suited)
+    .then((given) => (given instanceof WebAssembly.Module ? given : WebAssembly.compile(given)));
+  const [module] = await Promise.all([compiling, Promise.resolve(segment).then(writeWeights)]);
+  const engine = start(await WebAssembly.instantiate(module, { env }), module);
   await engine.ready;
   return engine;
 }
 
 export function instantiateSync(
   { segment, env, suited, start }: Linked,
-  binary: Binary,
+  code: Code,
   writeWeights: (segment: Uint8Array) => void,
 ): Engine {
-  const module = new WebAssembly.Module(suited(binary));
+  const given = suited(code);
+  const module = given instanceof WebAssembly.Module ? given : new WebAssembly.Module(given);
   writeWeights(segment);
   return start(new WebAssembly.Instance(module, { env }), module);
 }

@@ -1,7 +1,8 @@
 // Starting a WebAssembly module that has threads.
+import { fail } from '../../base/errors.ts';
 import type { Engine } from '../instance.ts';
 import { hostCores } from './cores.ts';
-import type { Binary, Linked } from './wasm.ts';
+import type { Binary, Code, Linked } from './wasm.ts';
 
 /** It is plain JSON. */
 export interface Threading {
@@ -18,7 +19,7 @@ export interface Threading {
 
 type Exports = Engine & { readonly memory: WebAssembly.Memory; stop(): void };
 
-/** Settles once the worker runs, or has failed to. It keeps `held` for as long as it runs. */
+/** Settles once the worker runs, or has failed to. It keeps `held` for as long as it runs. Deno's port cannot be closed. */
 function spawnWorker(
   module: WebAssembly.Module,
   memory: WebAssembly.Memory,
@@ -29,7 +30,7 @@ function spawnWorker(
     const { work } = new WebAssembly.Instance(module, { env: { memory } }).exports;
     port.postMessage('ready');
     work(index);
-    port.close();
+    port.close?.();
   }`;
   const started = new Promise<object>((settle) => {
     const heard = () => settle(held);
@@ -73,10 +74,11 @@ export function linkThreads(initial: number, { workers, threadsCell, maxima, uns
     return memory ?? new WebAssembly.Memory({ initial: pages });
   }
 
-  let binary: Binary;
-  function suited(given: Binary): Binary {
+  let binary: Code;
+  function suited(given: Code): Code {
     binary = given;
     if (untried) return binary;
+    if (binary instanceof WebAssembly.Module) fail('usage', 'this host has no threads: compile the model without them');
     const copy = new Uint8Array(binary);
     copy.set(unshared.limits, unshared.at);
     return copy;
@@ -124,7 +126,7 @@ export function linkThreads(initial: number, { workers, threadsCell, maxima, uns
         const memory = newMemory(buffer.byteLength / PAGE_BYTES);
         new Uint8Array(memory.buffer).set(new Uint8Array(buffer));
         new Int32Array(memory.buffer)[full.cell] = 0;
-        const moved = new WebAssembly.Instance(untried ? module : new WebAssembly.Module(suited(binary)), {
+        const moved = new WebAssembly.Instance(untried ? module : new WebAssembly.Module(suited(binary) as Binary), {
           env: { memory },
         });
         dispose();

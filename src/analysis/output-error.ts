@@ -1,12 +1,12 @@
 // How far an option that rounds moves a model's outputs.
 import { sameItems } from '../base/arrays.ts';
-import { UnspoolError } from '../base/errors.ts';
+import { isError, UnspoolError } from '../base/errors.ts';
 import { Tensor } from '../base/tensor.ts';
-import { relativeError } from '../compile/weights/narrow.ts';
+import { relativeError } from '../base/quantization.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
-import { type Feeds, withSavedState } from '../pipelines/tensors.ts';
+import { type Feeds, fromOutput, type OutputTensor, type Results, withSavedState } from '../pipelines/tensors.ts';
 import type { Runner } from '../runtime/runner.ts';
-import type { NumericTensor } from '../runtime/tensors.ts';
+import { candidateFeeds } from './samples/index.ts';
 
 export interface OutputError {
   readonly name: string;
@@ -16,36 +16,56 @@ export interface OutputError {
   readonly absolute?: number;
 }
 
-function differenceOf(name: string, ...tensors: [NumericTensor, NumericTensor]): OutputError {
-  if (!sameItems(tensors[0].dims, tensors[1].dims)) return { name };
-  const [exact, rounded] = tensors.map(({ type, dims, data }) =>
-    Float64Array.from(new Tensor(type, dims, data).values(), Number),
-  );
-  const absolute = exact.reduce(
-    (most, x, i) => (Object.is(x, rounded[i]) ? most : Math.max(most, Math.abs(x - rounded[i]))),
-    0,
-  );
-  return { name, relative: relativeError(exact, rounded), absolute };
+function differenceOf(name: string, exact: readonly OutputTensor[], rounded: readonly OutputTensor[]): OutputError {
+  if (exact.some(({ dims }, i) => !sameItems(dims, rounded[i].dims))) return { name };
+  const [before, after] = [exact, rounded].map((runs) => {
+    const flat = runs.map((output) => fromOutput({ ...output, dims: [output.data.length] }));
+    return Tensor.concat(flat, 0);
+  });
+  // Each string that differs counts as a whole.
+  const isText = before.dtype === 'string';
+  const was = Float64Array.from(before.values(), isText ? () => 1 : Number);
+  const is = Float64Array.from(after.values(), isText ? (text, i) => Number(text === before.data[i]) : Number);
+  const absolute = was.reduce((most, x, i) => (Object.is(x, is[i]) ? most : Math.max(most, Math.abs(x - is[i]))), 0);
+  return { name, relative: relativeError(was, is), absolute };
 }
 
-/** On the first of the feeds that the model accepts. `runnersFor` gives the exact model and the rounded one. */
-export async function outputErrors(
-  model: Model,
-  candidates: Iterable<Feeds>,
-  runnersFor: (feeds: Feeds) => Promise<readonly Runner[]>,
-): Promise<OutputError[]> {
+/** Over all of some runs. */
+export const errorsBetween = (names: readonly string[], exact: readonly Results[], rounded: readonly Results[]) =>
+  names.map((name) => differenceOf(name, exact.map((results) => results[name]), rounded.map((results) => results[name])));
+
+/** The state is seeded too where it may be: a saved one is mostly zeros, which hide the rounding of what multiplies it. */
+export function* seededFeeds(model: Model): Generator<Feeds> {
+  if (model.kept) yield* candidateFeeds({ ...model, kept: undefined });
+  for (const feeds of candidateFeeds(model)) yield withSavedState(model, feeds);
+}
+
+/** What `attempt` makes of the first feeds that it does not fail on. */
+export async function firstAccepted<T>(candidates: Iterable<Feeds>, attempt: (feeds: Feeds) => Promise<T>): Promise<T> {
   let failure: unknown;
-  for (const given of candidates) {
+  for (const feeds of candidates) {
     try {
-      const feeds = withSavedState(model, given);
-      const [exact, rounded] = (await runnersFor(feeds)).map((runner) => runner.run(feeds));
-      return ownPorts(model, model.outputs).map(({ name }) => differenceOf(name, exact[name], rounded[name]));
+      return await attempt(feeds);
     } catch (error) {
+      if (isError(error, 'aborted')) throw error;
       failure ??= error;
     }
   }
   throw failure ?? new UnspoolError('invalid-input', 'no sizes were found that the model accepts');
 }
+
+/** On the first of the feeds that the model accepts. `runnersFor` gives the exact model and the rounded one. */
+export const outputErrors = (
+  model: Model,
+  candidates: Iterable<Feeds>,
+  runnersFor: (feeds: Feeds) => Promise<readonly Runner[]>,
+): Promise<OutputError[]> =>
+  firstAccepted(candidates, async (given) => {
+    const feeds = withSavedState(model, given);
+    const [exact, rounded] = (await runnersFor(feeds)).map((runner) => runner.run(feeds));
+    const names = ownPorts(model, model.outputs).map(({ name }) => name);
+    return errorsBetween(names, [exact], [rounded]);
+  });
 
 const inTwoDigits = (value: number): number => Number(value.toPrecision(2));
 export const formatShare = (share: number): string => `${inTwoDigits(100 * share)}%`;

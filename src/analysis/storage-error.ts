@@ -5,7 +5,7 @@ import { restoring, type StoredWeights } from '../backend/module/storage.ts';
 import { type CompiledWasm, startWasm } from '../backend/wasm/build.ts';
 import { UnspoolError } from '../base/errors.ts';
 import { joinWeights } from '../compile/memory/plan.ts';
-import { relativeError } from '../compile/weights/narrow.ts';
+import { relativeError } from '../base/quantization.ts';
 import type { Model } from '../ir/model.ts';
 import { type BuildOptions, toModule } from '../pipelines/compile.ts';
 import { unstamped } from '../runtime/load/files.ts';

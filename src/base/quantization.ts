@@ -16,12 +16,12 @@ export interface Quantization<Numbers = readonly number[]> {
   readonly block?: number;
 }
 
-/** Goes over the first `count` elements of a tensor, each with its scale and its zero point. */
+/** Goes over the first `count` elements of a tensor, each with its scale, its zero point and their position. */
 export function forEachPair(
   dims: readonly number[],
   { scales, zeros, axis, block }: Quantization<ArrayLike<number>>,
   count: number,
-  visit: (at: number, scale: number, zero: number) => void,
+  visit: (at: number, scale: number, zero: number, pair: number) => void,
 ): void {
   const [, length = 1, inner] = aroundAxis(dims, axis);
   for (let line = 0, at = 0; at < count; line++)
@@ -29,7 +29,7 @@ export function forEachPair(
       const first = block ? (line * Math.ceil(length / block) + Math.floor(position / block)) * inner : position;
       for (let i = 0; i < inner && at < count; i++) {
         const pair = block ? first + i : first;
-        visit(at++, scales[pair % scales.length], zeros[pair % zeros.length]);
+        visit(at++, scales[pair % scales.length], zeros[pair % zeros.length], pair % scales.length);
       }
     }
 }
@@ -42,4 +42,15 @@ export function realNumbers(stored: Tensor, how: Quantization<ArrayLike<number>>
     reals[at] = (Number(values[at]) - zero) * scale;
   });
   return reals;
+}
+
+/** The root mean square of the difference, over that of `exact`. Infinities and NaNs count only where they differ. */
+export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<number>): number {
+  let error = 0;
+  let size = 0;
+  for (let i = 0; i < exact.length; i++) {
+    if (!Object.is(exact[i], rounded[i])) error += (exact[i] - rounded[i]) ** 2;
+    if (Number.isFinite(exact[i])) size += exact[i] ** 2;
+  }
+  return error === 0 ? 0 : Math.sqrt(error / size);
 }

@@ -26,6 +26,8 @@ export const isModerate = (factor: number): boolean => Math.abs(factor) > 1e-12 
 export const SAMPLED_WEIGHTS = 64;
 const MIN_IRREGULAR_WEIGHTS = 8;
 
+export const isIrregular = (weight: number): boolean => !Number.isInteger(weight * 2 ** 8);
+
 /**
  * Whether weights are as irregular as training leaves them. The last bits of a product with such weights depend
  * on the order of its sum, so no model can rely on them. It can with a box filter, or with small whole numbers.
@@ -33,7 +35,6 @@ const MIN_IRREGULAR_WEIGHTS = 8;
 export function isLearnt(weights: Tensor | undefined): boolean {
   if (!weights) return false;
   const sample = weights.excerpt(0, Math.min(weights.size, SAMPLED_WEIGHTS)).numbers();
-  const isIrregular = (weight: number) => !Number.isInteger(weight * 2 ** 8);
   return new Set(Array.from(sample).filter(isIrregular)).size >= MIN_IRREGULAR_WEIGHTS;
 }
 

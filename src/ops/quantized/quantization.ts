@@ -64,7 +64,9 @@ function spread(b: Builder, x: Value, { scales, zeros, axis }: Quantization): Va
 export function dequantize(b: Builder, x: Value, how: Quantization, asArithmetic = false): Value {
   const { dtype, scales, zeros, axis } = how;
   if (!asArithmetic && (DTYPES[dtype].bits <= 16 || dtype === 'int32')) {
-    const operands = [x, parameter('float32', scales), parameter(dtype, zeros)];
+    // A bias's zeros would take as much room as it does.
+    const isCentred = dtype === 'int32' && !zeros.some(Boolean);
+    const operands = [x, parameter('float32', scales), isCentred ? undefined : parameter(dtype, zeros)];
     return b.op(DequantizeLinear, operands, scales.length > 1 ? { axis } : {});
   }
   const { constant } = x;

@@ -10,7 +10,8 @@ import { tensorType } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { isQuantizedOp, type QuantizedAttrs, quantizationIn, quantizedCount } from '../../../ops/quantized/index.ts';
 import { defineRule, type Rule } from '../../../rewrite/rule.ts';
-import { pickAfter, pickedFrom } from './selection.ts';
+import { pickAfter } from './selection.ts';
+import { pickedFrom } from '../../../passes/picks.ts';
 
 const otherType = (dtype: DType): DType => (dtype === 'int8' ? 'uint8' : 'int8');
 /** What a byte of this type gains as the other. */

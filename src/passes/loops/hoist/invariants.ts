@@ -47,6 +47,13 @@ export function suitsAnyData(node: Node): boolean {
   return Boolean(op.elementwise) && (isFloat(node.output.dtype) || (op !== ops.Div && op !== ops.Mod));
 }
 
+const isDequantized = (value: Value): boolean => value.producer?.op === ops.DequantizeLinear;
+
+/** A product's integer kernel is chosen by the DequantizeLinear on both its operands, so those must stay beside it. */
+const feedsIntegerProduct = ({ op, output }: Node): boolean =>
+  op === ops.DequantizeLinear &&
+  [...output.users].some(({ operands }) => operands.length > 1 && operands.slice(0, 2).every(isDequantized));
+
 /** A loop that may take no step keeps the work that could fail, since it might never have run. */
 export const hoistInvariants = loopRule('hoist-invariants', (loop, b) => {
   const staying = varyingIn(loop);
@@ -55,6 +62,7 @@ export const hoistInvariants = loopRule('hoist-invariants', (loop, b) => {
   for (const node of loop.body.nodes()) {
     const moves =
       !hasEffect(node) &&
+      !feedsIntegerProduct(node) &&
       node.outputs.every((output) => output.type.kind === 'tensor' && !staying.has(output)) &&
       !node.operands.some((operand) => staying.has(operand)) &&
       (runs || (node.guards.length === 0 && suitsAnyData(node)));

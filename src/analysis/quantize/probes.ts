@@ -1,0 +1,104 @@
+// Further ports that reach inside a model, into its loops and branches too.
+import { groupBy } from '../../base/arrays.ts';
+import { Tensor } from '../../base/tensor.ts';
+import { Builder } from '../../ir/builder.ts';
+import { erase, replaceUses, setInputs, setResults } from '../../ir/edit.ts';
+import type { Node, Region, Value } from '../../ir/graph.ts';
+import { cloneModel, type Model } from '../../ir/model.ts';
+import { tensorType } from '../../ir/types.ts';
+import * as ops from '../../ops/index.ts';
+
+/** The name of the one port that is added. */
+export const PROBE = 'unspool.probe';
+
+const valuesOf = (region: Region): Value[] => [
+  ...region.params,
+  ...region.nodes().flatMap((node) => [...node.outputs, ...node.regions.flatMap(valuesOf)]),
+];
+
+/** A copy to change, and for each of its values the one that it is a copy of. */
+export function twinOf<M extends Model>(model: M): { twin: M; originals: ReadonlyMap<Value, Value> } {
+  const twin = { ...model, ...cloneModel(model) };
+  const values = valuesOf(model.graph);
+  return { twin, originals: new Map(valuesOf(twin.graph).map((value, i) => [value, values[i]])) };
+}
+
+/** A few floats that tell of a value, and how those of several steps are joined. */
+export interface Summary {
+  readonly size: number;
+  readonly join: typeof ops.ReduceMax;
+  /** What a branch that is not taken gives. */
+  readonly neutral: number;
+  /** `x` holds the elements of `value`. */
+  of(b: Builder, x: Value, value: Value): Value;
+}
+
+/** A matrix with a row for each of some values. */
+interface Rows {
+  readonly values: readonly Value[];
+  readonly matrix: Value;
+}
+
+/** Gives the model one more output, with a row for each value, and returns the values in the order of those rows. */
+export function addSummaries(model: Model, values: Iterable<Value>, summary: Summary): { probed: Model; order: readonly Value[] } {
+  const byRegion = groupBy(values, ({ region }) => region);
+  const addResult = (region: Region, result: Value) => setResults(region, [...region.results, result]);
+
+  function inRegion(region: Region): Rows | undefined {
+    const inner = region.nodes().flatMap((node) => (node.regions.length > 0 && inOwner(node)) || []);
+    const b = new Builder(region);
+    const own = (byRegion.get(region) ?? []).map((value) => ({
+      values: [value],
+      matrix: b.op(ops.Reshape, [summary.of(b, moved.get(value) ?? value, value), [1, summary.size]]),
+    }));
+    const parts = [...inner, ...own];
+    if (parts.length === 0) return undefined;
+    const matrix = b.op(ops.Concat, parts.map((part) => part.matrix), { axis: 0 });
+    return { values: parts.flatMap((part) => part.values), matrix };
+  }
+
+  /** A node with one more result is a new node, so its other results are new values. */
+  const moved = new Map<Value, Value>();
+  function inOwner(node: Node): Rows | undefined {
+    const parts = node.regions.map(inRegion);
+    const inside = parts.flatMap((part) => part?.values ?? []);
+    if (inside.length === 0) return undefined;
+    for (const region of node.regions.filter(({ traps }) => !traps)) {
+      const matrices = parts.flatMap((part) => {
+        if (!part || part.matrix.region === region) return part?.matrix ?? [];
+        return Tensor.generate('float32', [part.values.length, summary.size], () => summary.neutral);
+      });
+      addResult(region, new Builder(region).op(ops.Concat, matrices, { axis: 0 }));
+    }
+    const b = new Builder(node);
+    const { outputs } = b.node(node.op, node.inputs, node.attrs, node.regions);
+    for (const [i, output] of node.outputs.entries()) {
+      replaceUses(output, outputs[i]);
+      moved.set(output, outputs[i]);
+    }
+    const made = outputs[node.outputs.length];
+    const matrix = node.op === ops.If ? made : b.op(summary.join, [made, [0]], { keepdims: false });
+    erase(node);
+    return { values: inside, matrix };
+  }
+
+  const rows = inRegion(model.graph);
+  if (!rows) return { probed: model, order: [] };
+  addResult(model.graph, rows.matrix);
+  return { probed: { ...model, outputs: [...model.outputs, { name: PROBE }] }, order: rows.values };
+}
+
+/** Gives the model one more input, a vector of booleans, and returns it as each region sees it. */
+export function addSwitches(model: Model, count: number): { probed: Model; switches: ReadonlyMap<Region, Value> } {
+  const switches = new Map<Region, Value>();
+  const reach = (region: Region) => {
+    const param = region.addParam(tensorType('bool', [count]));
+    switches.set(region, param);
+    for (const node of region.nodes().filter(({ regions }) => regions.length > 0)) {
+      setInputs(node, [...node.inputs, param]);
+      node.regions.forEach(reach);
+    }
+  };
+  reach(model.graph);
+  return { probed: { ...model, inputs: [...model.inputs, { name: PROBE }] }, switches };
+}

@@ -1,0 +1,91 @@
+// A prepared model, and its forms with any of its layers quantised.
+import { range } from '../../base/arrays.ts';
+import { withLimits } from '../../base/limits.ts';
+import type { Value } from '../../ir/graph.ts';
+import { inferRegion } from '../../ir/infer.ts';
+import type { Model } from '../../ir/model.ts';
+import * as ops from '../../ops/index.ts';
+import { layersOf, planActivations, preparation, quantizeLayers, type Recipe } from '../../passes/quantize/index.ts';
+import type { Layer } from '../../passes/quantize/layers.ts';
+import type { Range } from '../../passes/quantize/levels.ts';
+import type { Choice } from '../../passes/quantize/plan.ts';
+import { Weights } from '../../passes/quantize/weights.ts';
+import type { RunOptions } from '../../pipelines/options.ts';
+import { transform } from '../../pipelines/pipeline.ts';
+import { Rewriter } from '../../rewrite/rewriter.ts';
+import { addSwitches, twinOf } from './probes.ts';
+import { calibrate, rangeOfConstant } from './ranges.ts';
+import type { Sample } from './samples.ts';
+
+/** A layer is known by its position in `layers`. */
+export class Quantizer<M extends Model> {
+  /** With no layer quantised. */
+  readonly exact: M;
+  readonly layers: readonly Layer[];
+  readonly #recipe: Recipe;
+  readonly #options: RunOptions;
+  readonly #weights: Weights;
+  #ranges: ReadonlyMap<Value, Range> = new Map();
+
+  constructor(model: M, recipe: Recipe, options: RunOptions) {
+    this.exact = { ...model, graph: transform(model, preparation(model, recipe), options).graph };
+    this.layers = withLimits(options.limits, () => layersOf(this.exact, recipe));
+    this.#recipe = recipe;
+    this.#options = options;
+    this.#weights = new Weights(this.layers, recipe.type, recipe.consumer);
+  }
+
+  async calibrate(samples: readonly Sample[]): Promise<void> {
+    const wanted = new Set<Value>();
+    planActivations(this.exact, this.layers, this.#recipe, (value) => {
+      if (!value.constant) wanted.add(value);
+      return [-1, 1];
+    });
+    this.#ranges = await calibrate(this.exact, wanted, samples, this.#options);
+  }
+
+  /** The model to ship. */
+  quantized(kept: readonly number[]): M {
+    return this.#build(kept, this.#recipe).twin;
+  }
+
+  /** The same, with any rounding spelt out that its runtime would do by itself. */
+  asRun(kept: readonly number[]): M {
+    return this.#build(kept, this.#speltOut).twin;
+  }
+
+  get runsAsWritten(): boolean {
+    return !this.#recipe.consumer.roundsOnTheFly;
+  }
+
+  /** With an input that says which layers to round. So one compilation serves to try each. */
+  switched(): Model {
+    return this.#build([], this.#speltOut, true).probed;
+  }
+
+  get #speltOut(): Recipe {
+    return { ...this.#recipe, consumer: { ...this.#recipe.consumer, roundsOnTheFly: false } };
+  }
+
+  #build(kept: readonly number[], recipe: Recipe, isSwitched = false) {
+    const { signal, limits } = this.#options;
+    return withLimits(limits, () => {
+      const { twin, originals } = twinOf(this.exact);
+      const copies = new Map([...originals].map(([copy, original]) => [original.producer, copy.producer]));
+      const layers = range(this.layers.length)
+        .filter((i) => !kept.includes(i))
+        .map((i) => ({ ...this.layers[i], node: copies.get(this.layers[i].node) as Layer['node'] }));
+      const rangeOf = (value: Value) =>
+        value.constant ? rangeOfConstant(value.constant) : this.#ranges.get(originals.get(value) ?? value);
+      const { probed = twin, switches } = isSwitched ? addSwitches(twin, layers.length) : {};
+      const choose: Choice = (b, x, { layer, round }) => {
+        const isOn = b.op(ops.Gather, [switches?.get(b.region), layers.indexOf(layer)]);
+        return b.op(ops.Where, [isOn, round(b, x), x]);
+      };
+      const how = { ...recipe, rangeOf, weights: this.#weights, choose: switches && choose };
+      quantizeLayers(twin, layers, how, new Rewriter({ signal }));
+      inferRegion(twin.graph, twin.graph.params.map(({ type }) => type));
+      return { twin, probed };
+    });
+  }
+}

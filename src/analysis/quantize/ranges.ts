@@ -1,0 +1,105 @@
+// Calibration. One pass over the samples finds each activation's extremes, and a second how much of them to clip.
+import { Tensor } from '../../base/tensor.ts';
+import type { Value } from '../../ir/graph.ts';
+import type { Model } from '../../ir/model.ts';
+import { arithmetic } from '../../ops/build/index.ts';
+import * as ops from '../../ops/index.ts';
+import { rangeOf as heldBy } from '../../ops/quantized/index.ts';
+import type { Range } from '../../passes/quantize/levels.ts';
+import { covering } from '../../passes/quantize/plan.ts';
+import type { RunOptions } from '../../pipelines/options.ts';
+import { addSummaries, PROBE, type Summary, twinOf } from './probes.ts';
+import { running } from './runs.ts';
+import type { Sample } from './samples.ts';
+
+/** A value this large is a mask, or stands for infinity. */
+const MAX_MAGNITUDE = 2 ** 24;
+
+/** Of the largest magnitude. A rare outlier is not worth making every step coarser for. */
+const SHARES = [1, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3];
+
+/** For each value, its summary over all the steps of all the samples. */
+async function summarize(
+  model: Model,
+  values: ReadonlySet<Value>,
+  summary: Summary,
+  samples: readonly Sample[],
+  options: RunOptions,
+  stage: string,
+): Promise<Map<Value, Float64Array>> {
+  if (values.size === 0) return new Map();
+  const { twin, originals } = twinOf(model);
+  const originalOf = (value: Value) => originals.get(value) ?? value;
+  const watched = [...originals.keys()].filter((value) => values.has(originalOf(value)));
+  const { size, neutral } = summary;
+  const { probed, order } = addSummaries(twin, watched, { ...summary, of: (b, x, value) => summary.of(b, x, originalOf(value)) });
+  const totals = new Float64Array(order.length * size).fill(neutral);
+  const join = summary.join === ops.ReduceMax ? Math.max : (a: number, b: number) => a + b;
+  await running(model, probed, options, async (run) => {
+    for (const [done, sample] of samples.entries()) {
+      options.onProgress?.({ stage, done, total: samples.length });
+      await run(sample, {
+        onCall(results) {
+          for (const [i, part] of (results[PROBE].data as Float32Array).entries()) totals[i] = join(totals[i], part);
+        },
+      });
+    }
+  });
+  return new Map(order.map((value, row) => [originalOf(value), totals.subarray(row * size, (row + 1) * size)]));
+}
+
+const EXTREMES: Summary = {
+  size: 2,
+  join: ops.ReduceMax,
+  neutral: -Infinity,
+  of(b, x) {
+    const ends = [b.op(ops.Neg, [x]), x].map((signed) => b.op(ops.ReduceMax, [signed], { keepdims: false }));
+    return b.op(ops.Concat, ends.map((end) => b.op(ops.Reshape, [end, [1]])), { axis: 0 });
+  },
+};
+
+function clipped([low, high]: Range, share: number): Range {
+  const most = share * Math.max(-low, high);
+  return [Math.max(low, -most), Math.min(high, most)];
+}
+
+/** For each share, the sum of the squared errors in bytes that cover it. */
+const squaredErrors = (ranges: ReadonlyMap<Value, Range>): Summary => ({
+  size: SHARES.length,
+  join: ops.ReduceSum,
+  neutral: 0,
+  of(b, x, value) {
+    const { sub, mul, min, max } = arithmetic(b);
+    const candidates = SHARES.map((share) => covering('uint8', clipped(ranges.get(value) as Range, share)));
+    const column = (numbers: readonly number[]) => Tensor.of('float32', [SHARES.length, 1], numbers);
+    const steps = candidates.map(({ scales }) => scales[0]);
+    const [low, high] = [0, 1].map((end) => column(candidates.map((how) => heldBy(how)[end])));
+    const row = b.op(ops.Reshape, [x, [1, -1]]);
+    const levels = b.op(ops.Round, [mul(min(max(row, low), high), column(steps.map((step) => 1 / step)))]);
+    const errors = sub(mul(levels, column(steps)), row);
+    return b.op(ops.ReduceSum, [mul(errors, errors), [1]], { keepdims: false });
+  },
+});
+
+const isHeld = ([low, high]: Range): boolean => low <= high && Math.max(-low, high) <= MAX_MAGNITUDE;
+
+export function rangeOfConstant(constant: Tensor): Range | undefined {
+  const numbers = Array.from(constant.numbers());
+  const range = [Math.min, Math.max].map((pick) => numbers.reduce((a, b) => pick(a, b), 0)) as [number, number];
+  return isHeld(range) ? range : undefined;
+}
+
+/** The range to give each value. One that the samples never reach has none. */
+export async function calibrate(
+  model: Model,
+  values: ReadonlySet<Value>,
+  samples: readonly Sample[],
+  options: RunOptions,
+): Promise<Map<Value, Range>> {
+  const extremes = await summarize(model, values, EXTREMES, samples, options, 'calibrating');
+  const whole = new Map([...extremes].map(([value, [below, high]]): [Value, Range] => [value, [-below, high]]).filter(([, range]) => isHeld(range)));
+  const errors = await summarize(model, new Set(whole.keys()), squaredErrors(whole), samples, options, 'choosing ranges');
+  return new Map(
+    [...errors].map(([value, each]) => [value, clipped(whole.get(value) as Range, SHARES[each.indexOf(Math.min(...each))] ?? 1)]),
+  );
+}

@@ -1,0 +1,24 @@
+// Runtimes have different integer kernels, and a model is quantised for those of the one that is to run it.
+
+export interface Consumer {
+  /** The type of an activation of eight bits. */
+  readonly bytes: 'uint8' | 'int8';
+  /** With calibration, every operator that it has an integer kernel for takes and gives integers. */
+  readonly isIntegerOnly?: boolean;
+  /** Its integer convolution gives only integers. */
+  readonly roundsConvolutions?: boolean;
+  /** It rounds a product's input on the fly by itself, wherever only the weights are integers. */
+  readonly roundsOnTheFly?: boolean;
+  /** It has kernels for RNN, GRU and LSTM, which beat a loop that rounds on the fly. */
+  readonly hasRecurrences?: boolean;
+  /** It takes a scale for each block of weights. */
+  readonly hasBlocks?: boolean;
+  /** It would dequantise a whole table to look up a row. */
+  readonly dequantizesTables?: boolean;
+}
+
+export const CONSUMERS = {
+  compiled: { bytes: 'int8', hasBlocks: true },
+  onnx: { bytes: 'uint8', roundsConvolutions: true, hasRecurrences: true, hasBlocks: true, dequantizesTables: true },
+  tflite: { bytes: 'int8', isIntegerOnly: true, roundsOnTheFly: true, hasRecurrences: true },
+} as const satisfies Record<string, Consumer>;

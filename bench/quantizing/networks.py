@@ -45,9 +45,12 @@ def resnet(path, random):
     return [[{"image": crops(name)[:, None]} for name in names] for names in PHOTOGRAPHS]
 
 
-def minilm(_, random):
+def minilm(path, random):
+    import onnx
     from transformers import AutoTokenizer
 
+    # A scale for each channel needs opset 13.
+    onnx.save(onnx.version_converter.convert_version(onnx.load(path), 13), path)
     tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     names = ["input_ids", "attention_mask", "token_type_ids"]
     tokens = lambda text: tokenizer(text, return_tensors="np", return_token_type_ids=True)  # noqa: E731

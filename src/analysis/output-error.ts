@@ -1,8 +1,8 @@
 // How far an option that rounds moves a model's outputs.
 import { sameItems } from '../base/arrays.ts';
 import { isError, UnspoolError } from '../base/errors.ts';
-import { Tensor } from '../base/tensor.ts';
 import { relativeError } from '../base/quantization.ts';
+import { Tensor } from '../base/tensor.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
 import { type Feeds, fromOutput, type OutputTensor, type Results, withSavedState } from '../pipelines/tensors.ts';
 import type { Runner } from '../runtime/runner.ts';
@@ -32,7 +32,13 @@ function differenceOf(name: string, exact: readonly OutputTensor[], rounded: rea
 
 /** Over all of some runs. */
 export const errorsBetween = (names: readonly string[], exact: readonly Results[], rounded: readonly Results[]) =>
-  names.map((name) => differenceOf(name, exact.map((results) => results[name]), rounded.map((results) => results[name])));
+  names.map((name) =>
+    differenceOf(
+      name,
+      exact.map((results) => results[name]),
+      rounded.map((results) => results[name]),
+    ),
+  );
 
 /** The state is seeded too where it may be: a saved one is mostly zeros, which hide the rounding of what multiplies it. */
 export function* seededFeeds(model: Model): Generator<Feeds> {

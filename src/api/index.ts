@@ -5,8 +5,9 @@ import * as pictures from '../analysis/diagram/files.ts';
 import * as drawing from '../analysis/diagram/index.ts';
 import * as inspecting from '../analysis/inspect/index.ts';
 import { reportPrecision } from '../analysis/precision-error.ts';
+import { quantized } from '../analysis/quantize/index.ts';
 import * as samples from '../analysis/samples/index.ts';
-import { type ModuleOptions, toMeasuredModule } from '../analysis/storage-error.ts';
+import { toMeasuredModule } from '../analysis/storage-error.ts';
 import { compareEither, verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
 import type { UnspoolError } from '../base/errors.ts';
@@ -29,12 +30,23 @@ import {
   modelOrModuleIn,
   type Verifiable,
 } from './handles.ts';
+import {
+  type BenchOptions,
+  type CompileOptions,
+  type ModuleOptions,
+  type OnnxOptions,
+  toCompile,
+  toVerify,
+  type VerifyOptions,
+} from './quantizing.ts';
 
-export type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
+export type { Benchmark } from '../analysis/bench/index.ts';
 export type { Inspection, InspectOptions } from '../analysis/inspect/index.ts';
+export type { QuantizeOptions } from '../analysis/quantize/options.ts';
+export type { QuantizationReport } from '../analysis/quantize/report.ts';
 export type { SampleOptions } from '../analysis/samples/index.ts';
-export type { ModuleOptions, StorageReport } from '../analysis/storage-error.ts';
-export type { Check, Finding, OnnxRuntime, Verification, VerifyOptions } from '../analysis/verify/index.ts';
+export type { StorageReport } from '../analysis/storage-error.ts';
+export type { Check, Finding, OnnxRuntime, Verification } from '../analysis/verify/index.ts';
 export type { ByteSource } from '../base/bytes.ts';
 export type { DType } from '../base/dtype.ts';
 export { type ErrorCode, type SourceNode, UnspoolError } from '../base/errors.ts';
@@ -45,8 +57,8 @@ export type { CustomOperator, LayerValue, OperatorCall } from '../import/common/
 export type { CustomCall, CustomLayer } from '../import/keras/custom-layers.ts';
 export type { Recurrence } from '../passes/recurrent/index.ts';
 export type { Frame, StreamOptions } from '../passes/streaming/options.ts';
-export type { CompiledModel, CompileOptions } from '../pipelines/compile.ts';
-export type { OnnxOptions, OnnxReport, OnnxResult } from '../pipelines/convert.ts';
+export type { CompiledModel } from '../pipelines/compile.ts';
+export type { OnnxReport, OnnxResult } from '../pipelines/convert.ts';
 export type { LoadOptions } from '../pipelines/load.ts';
 export type { CallOptions, Progress, RunOptions } from '../pipelines/options.ts';
 export type { HubOptions, ModelSource } from '../pipelines/read/sources.ts';
@@ -56,22 +68,21 @@ export type { StreamSnapshot } from '../runtime/stream/snapshot.ts';
 export type { Stream } from '../runtime/stream/stream.ts';
 export type { InputTensor, NumericTensor } from '../runtime/tensors.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
+export type { BenchOptions, CompileOptions, ModuleOptions, OnnxOptions, VerifyOptions };
 
 /** Reads a model in any format. */
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
   loadWith(openHubOrSource, source, options).then(handleOf);
 
 /** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
-export const toOnnx = async (model: LoadedModel, options?: onnx.OnnxOptions): Promise<onnx.OnnxResult> =>
-  onnx.toOnnx(modelIn(model), options);
+export const toOnnx = async (model: LoadedModel, options?: OnnxOptions): Promise<onnx.OnnxResult> =>
+  onnx.toOnnx(await quantized(modelIn(model), options, 'onnx'), options);
 
 /** Compiles a model to WebAssembly, ready to run. */
-export const compile = async (
-  model: LoadedModel,
-  options?: compiling.CompileOptions,
-): Promise<compiling.CompiledModel> => {
-  const compiled = await compiling.compile(modelIn(model), options);
-  await reportPrecision(modelIn(model), options ?? {}, compiling.compile);
+export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<compiling.CompiledModel> => {
+  const source = await toCompile(model, options);
+  const compiled = await compiling.compile(source, options);
+  await reportPrecision(source, options ?? {}, compiling.compile);
   return compiled;
 };
 
@@ -80,8 +91,9 @@ export const toModule = async (
   model: LoadedModel,
   options?: ModuleOptions,
 ): Promise<Map<string, string | Uint8Array>> => {
-  const files = await toMeasuredModule(modelIn(model), options);
-  await reportPrecision(modelIn(model), options ?? {}, compiling.compile);
+  const source = await toCompile(model, options);
+  const files = await toMeasuredModule(source, options);
+  await reportPrecision(source, options ?? {}, compiling.compile);
   return files;
 };
 
@@ -102,8 +114,8 @@ export const whyNoStream = (model: LoadedModel, options?: StreamOptions & CallOp
   streams.whyNoStream(modelIn(model), options);
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. A compiled module runs as it is. */
-export const verify = async (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
-  verifyEither(modelOrModuleIn(model), options);
+export const verify = async (model: Verifiable, options?: VerifyOptions): Promise<verifying.Verification> =>
+  verifyEither(await toVerify(model, options), options);
 
 /** Compares two models, as they were imported. Either may be a compiled module, which runs as it is. */
 export const compareModels = async (
@@ -113,8 +125,8 @@ export const compareModels = async (
 ): Promise<verifying.Verification> => compareEither(modelOrModuleIn(model), modelOrModuleIn(other), options);
 
 /** Times a model. It keeps the thread busy meanwhile, so a page should call it in a worker. */
-export const bench = async (model: LoadedModel, options?: timing.BenchOptions): Promise<timing.Benchmark> =>
-  timing.bench(modelIn(model), options);
+export const bench = async (model: LoadedModel, options?: BenchOptions): Promise<timing.Benchmark> =>
+  timing.bench(await toCompile(model, options), options);
 
 /** A model as imported and as simplified, with the nodes marked that block it under `options`. */
 export const toDiagram = (model: LoadedModel, options?: onnx.OnnxOptions): Diagram =>

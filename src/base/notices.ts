@@ -16,6 +16,7 @@ const KINDS = {
   'shape-chosen': 'note',
   'level-chosen': 'note',
   'precision-error': 'note',
+  'quantization-error': 'note',
   'ports-paired': 'note',
   'foreign-operators': 'note',
   'keras-mask': 'note',
@@ -28,6 +29,7 @@ const KINDS = {
   interpreted: 'warning',
   'not-cached': 'warning',
   'weak-check': 'warning',
+  'nothing-to-quantize': 'warning',
 
   'narrower-type': 'change',
 

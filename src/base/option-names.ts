@@ -13,6 +13,7 @@ export const OPTION_NAMES = [
   ...(['states', 'legacyState', 'capacity', 'layers'] as const),
   ...(['opset', 'rnn', 'target', 'cpu', 'threads', 'relaxedSimd', 'precision', 'prefix'] as const),
   ...(['singleFile', 'storeWeights', 'externalWeights', 'feeds', 'expected'] as const),
+  ...(['quantize', 'calibrate', 'maxError'] as const),
   ...(['accept', 'limits', 'rewrites.stopAfter'] as const),
 ];
 

@@ -4,10 +4,12 @@ import { formatBytes, formatDuration, formatShapes, plural } from '../base/text.
 import { bench as measure } from '../node/bench.ts';
 import { feedsFor, portsOf, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
+import { type QuantizeFlags, quantizedBy } from './quantize.ts';
 import { formatTable } from './terminal.ts';
 
 export interface BenchFlags
-  extends Pick<BenchOptions, 'engine' | 'threads' | 'precision' | 'relaxedSimd' | 'seconds' | 'profile' | 'seed'> {
+  extends Pick<BenchOptions, 'engine' | 'threads' | 'precision' | 'relaxedSimd' | 'seconds' | 'profile' | 'seed'>,
+    QuantizeFlags {
   readonly input?: readonly string[];
 }
 
@@ -79,8 +81,12 @@ function describe({ engine, threads, inputs, latency, startUp, files, memoryByte
 export async function bench(invocation: Invocation<BenchFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const arrays = readArrays(invocation.files, flags.input);
-  const model = await loadModelFor(invocation, Object.fromEntries(arrays));
-  const feeds = flags.input && feedsFor(portsOf(model), arrays, terminal);
+  const source = await loadModelFor(invocation, Object.fromEntries(arrays));
+  const feeds = flags.input && feedsFor(portsOf(source), arrays, terminal);
+  const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds);
   const result = await measure(model, { ...flags, ...callOptionsFor(invocation), feeds });
-  terminal.result(result, [...describe(result), ...describeProfile(result, flags.verbose ? Infinity : NODES_SHOWN)]);
+  terminal.result({ ...result, quantization }, [
+    ...describe(result),
+    ...describeProfile(result, flags.verbose ? Infinity : NODES_SHOWN),
+  ]);
 }

@@ -1,17 +1,17 @@
 import { join } from 'node:path';
-import { formatOutputError, formatShare } from '../analysis/output-error.ts';
 import type { StorageReport } from '../analysis/storage-error.ts';
 import type { COptions } from '../backend/c/files.ts';
 import { type Footprint, footprintIn } from '../backend/c/footprint.ts';
 import { formatBytes } from '../base/text.ts';
 import type { Precision } from '../compile/legalize/precision.ts';
 import { toModule } from '../node/compile.ts';
-import { withFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { obsoleteFiles, withListOfFiles } from './module-folder.ts';
+import { type QuantizeFlags, quantizedBy } from './quantize.ts';
+import { describeStorage } from './rounding-reports.ts';
 import { formatTable } from './terminal.ts';
 
-export interface CompileFlags extends COptions {
+export interface CompileFlags extends COptions, QuantizeFlags {
   readonly output: string;
   readonly target: 'wasm' | 'native' | 'c';
   readonly singleFile?: boolean;
@@ -20,16 +20,6 @@ export interface CompileFlags extends COptions {
   readonly relaxedSimd?: boolean;
   readonly precision?: Precision;
   readonly storeWeights?: 'float16' | 'int8';
-}
-
-function describeStorage({ bytes, weights, outputs, whyNoOutputs }: StorageReport): string[] {
-  const rows = outputs.map((error) => [error.name, formatOutputError(error)]);
-  return [
-    `stored ${formatBytes(bytes.expanded)} of weights in ${formatBytes(bytes.stored)}, with an error of ${formatShare(weights)} in the worst tensor`,
-    ...(whyNoOutputs
-      ? [`the error in the outputs is unknown: ${withFlags(whyNoOutputs)}`]
-      : ['the error on seeded inputs:', ...formatTable(rows)]),
-  ];
 }
 
 function describeFootprint({ weights, workspace }: Footprint): string[] {
@@ -52,7 +42,8 @@ export async function compile(invocation: Invocation<CompileFlags>): Promise<voi
   const onStorage = (report: StorageReport) => {
     storage = report;
   };
-  const module = await toModule(await loadModel(invocation), {
+  const { model, quantization } = await quantizedBy(invocation, await loadModel(invocation), 'compiled');
+  const module = await toModule(model, {
     ...flags,
     ...callOptionsFor(invocation),
     onStorage,
@@ -65,5 +56,5 @@ export async function compile(invocation: Invocation<CompileFlags>): Promise<voi
   const header = module.get('model.h');
   const footprint = typeof header === 'string' ? footprintIn(header) : undefined;
   if (footprint) terminal.say(describeFootprint(footprint));
-  terminal.result({ target: flags.target, storage, footprint, files });
+  terminal.result({ target: flags.target, quantization, storage, footprint, files });
 }

@@ -12,10 +12,11 @@ import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../pipelines/con
 import { reportWithFlags } from './flags.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { formatNamedBy } from './outputs.ts';
+import { type QuantizeFlags, quantizedBy } from './quantize.ts';
 import { formatOperators, formatTable, type Terminal } from './terminal.ts';
 import { readTf2onnxFlags, type Tf2onnxFlags } from './tf2onnx.ts';
 
-export interface ConvertFlags extends Tf2onnxFlags, PortOptions {
+export interface ConvertFlags extends Tf2onnxFlags, PortOptions, QuantizeFlags {
   readonly output: string;
   readonly opset?: number;
   readonly rnn?: OnnxOptions['rnn'];
@@ -95,7 +96,8 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
   const start = performance.now();
   formatNamedBy(flags.output, ['onnx']);
   const [path, reading] = readTf2onnxFlags(invocation);
-  const model = await loadModel({ ...invocation, path }, reading);
+  const source = await loadModel({ ...invocation, path }, reading);
+  const { model, quantization } = await quantizedBy(invocation, source, 'onnx');
   const options = {
     ...flags,
     ...callOptionsFor(invocation),
@@ -118,5 +120,5 @@ export async function convert(invocation: Invocation<ConvertFlags>): Promise<voi
     ...report,
   };
   terminal.say(summarize(reportWithFlags(summary), flags.verbose ? Infinity : RECURRENCES_SHOWN));
-  terminal.result({ ...summary, verification });
+  terminal.result({ ...summary, quantization, verification });
 }

@@ -41,6 +41,22 @@ const withOnnxOptions = (writer: Command) =>
     .option('--int32', 'write int64 inputs and outputs as int32')
     .option('--no-optimize', 'do only what a legal file needs');
 
+const addQuantizeOptions = (maker: Command) =>
+  maker
+    .optionsGroup('Quantising:')
+    .addOption(
+      new Option(
+        '--quantize <TYPE>',
+        'round the weights, and under int8 the activations too, and report the error',
+      ).choices(['int8', 'int4', 'float16']),
+    )
+    .option('--calibrate <FILE.npz>', "real inputs, or a folder of them, for the activations' ranges and the error")
+    .option(
+      '--max-error <X>',
+      "keep enough layers in floats that no output's relative error is above X, or fail",
+      amount,
+    );
+
 const inputOption = () =>
   new Option(
     '--input <NAME=FILE.npy>',
@@ -133,6 +149,9 @@ command('bench', 'time a model, with a profile by source node')
   .option('--no-profile', 'leave out the time by source node')
   .action(action(async () => (await import('./bench.ts')).bench));
 
+const QUANTIZING = ['convert', 'compile', 'run', 'verify', 'bench'];
+
+program.commands.filter((each) => QUANTIZING.includes(each.name())).forEach(addQuantizeOptions);
 program.commands.forEach(addCommonOptions);
 addTf2onnxOptions(convert);
 

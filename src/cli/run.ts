@@ -16,9 +16,10 @@ import { type Feeds, fromOutput, type Results, withSavedState } from '../pipelin
 import { feedsFor, portsOf, readArrays } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { formatNamedBy } from './outputs.ts';
+import { type QuantizeFlags, quantizedBy } from './quantize.ts';
 import { formatTable } from './terminal.ts';
 
-export interface RunFlags {
+export interface RunFlags extends QuantizeFlags {
   readonly input?: readonly string[];
   readonly output?: string;
   readonly maxSteps?: number;
@@ -76,8 +77,9 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const format = formatNamedBy(flags.output ?? '', ['npz', 'npy']);
   const arrays = readArrays(invocation.files, flags.input);
-  const model = await loadModelFor(invocation, Object.fromEntries(arrays));
-  const feeds = feedsFor(portsOf(model), arrays, terminal);
+  const source = await loadModelFor(invocation, Object.fromEntries(arrays));
+  const feeds = feedsFor(portsOf(source), arrays, terminal);
+  const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds);
   const results = await execute(invocation, model, feeds);
   const tensors = new Map(
     ownPorts(model, model.outputs)
@@ -96,7 +98,7 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   }));
   const rows = outputs.map(({ name, type, dims, summary }) => [name, type + formatShape(dims), summary]);
   terminal.result(
-    { engine: flags.engine, file: flags.output, outputs },
+    { engine: flags.engine, file: flags.output, quantization, outputs },
     flags.output ? undefined : formatTable(rows, ''),
   );
 }

@@ -12,6 +12,9 @@ import { reportWithFlags, withFlags } from './flags.ts';
 const JSON_VERSION = 1;
 const COLOURS = { error: 'red', warning: 'yellow', note: 'cyan' } as const;
 const REDRAW_MILLISECONDS = 100;
+const BAR_WIDTH = 20;
+
+const barOf = (share: number): string => `[${'#'.repeat(Math.floor(share * BAR_WIDTH)).padEnd(BAR_WIDTH)}]`;
 
 /** Node's stream says nothing when only a part fits in a file, so a file is written directly. */
 export function print(text: string): void {
@@ -72,7 +75,8 @@ export class Terminal {
     this.#stage = `${stage}…`;
     // The whole address could wrap, and then not be erased.
     const bytes = () => `${file?.split('/').at(-1)}, ${formatBytes(done)}${total ? ` of ${formatBytes(total)}` : ''}`;
-    if (file === undefined) this.#showProgress(total === undefined ? '' : `${done + 1} of ${total}`);
+    if (file === undefined)
+      this.#showProgress(total === undefined ? '' : `${barOf(done / total)} ${done + 1} of ${total}`);
     else if (done === 0) this.#showProgress(bytes());
     else this.advance(bytes);
   }

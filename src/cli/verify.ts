@@ -14,11 +14,13 @@ import { moduleAt, withOwnErrors } from './compiled.ts';
 import { feedsFor, type Ports, portsOf, readArrays, withPortNames } from './feeds.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { importLayers } from './layers.ts';
+import { type QuantizeFlags, quantizedBy } from './quantize.ts';
 import { describeVerification, withoutBytes } from './verification.ts';
 
 export interface VerifyFlags
   extends Pick<VerifyOptions, 'samples' | 'seed' | 'rtol' | 'atol'>,
-    Pick<OnnxOptions, 'opset' | 'rnn' | 'avoidOps' | 'standardOps' | 'static' | 'int32' | 'optimize'> {
+    Pick<OnnxOptions, 'opset' | 'rnn' | 'avoidOps' | 'standardOps' | 'static' | 'int32' | 'optimize'>,
+    QuantizeFlags {
   readonly input?: readonly string[];
   readonly expect?: readonly string[];
   readonly engine?: 'wasm' | 'native';
@@ -81,6 +83,9 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
     'engine',
     'threads',
     'storeWeights',
+    'quantize',
+    'calibrate',
+    'maxError',
   ] as const;
   if (!isAlone && (flags.optimize === false || making.some((flag) => flags[flag] !== undefined)))
     fail('usage', 'the options for writing, compiling and --save are for one model that is not compiled yet');
@@ -100,21 +105,22 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
   const options = { ...callOptionsFor(invocation), samples, seed, rtol, atol, feeds, expected };
   const runtimes = isAlone ? installedRuntimes() : [];
   const forms = { onnx: flags, compile: { target, threads, storeWeights }, compiler: compile, runtimes };
+  const made = model && (await quantizedBy(invocation, model, target ? 'compiled' : 'onnx', feeds));
   const result = await withOwnErrors(paths[modules.findIndex(Boolean)], () =>
     other
       ? compareEither(subject, other, options)
-      : verifyEither(subject, { ...options, ...forms, reproduce: Boolean(flags.save) }),
+      : verifyEither(made?.model ?? subject, { ...options, ...forms, reproduce: Boolean(flags.save) }),
   );
-  return { result, isAlone, runtimes };
+  return { result, isAlone, runtimes, quantization: made?.quantization };
 }
 
 export async function verify(invocation: Invocation<VerifyFlags>): Promise<void> {
   const { flags, terminal, path, operands } = invocation;
   if (flags.expect && !flags.input) fail('usage', '--expect needs the inputs that gave those outputs, with --input');
-  const { result, isAlone, runtimes } = await verifyAll(invocation, [path, ...operands]);
+  const { result, isAlone, runtimes, quantization } = await verifyAll(invocation, [path, ...operands]);
 
   const files = flags.save ? await saveReproduction(invocation, result, flags.save) : [];
-  terminal.result({ ...withoutBytes(result), files }, describeVerification(result));
+  terminal.result({ ...withoutBytes(result), quantization, files }, describeVerification(result));
   if (files.length > 0)
     terminal.say(`wrote a small model that shows it: unspool verify ${files[0]} --input ${files[1]}`);
   else if (flags.save && !result.passed) terminal.say('no small model could be made that shows it.', 'warning');

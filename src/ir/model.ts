@@ -40,6 +40,8 @@ export interface Model {
   readonly kept?: readonly KeptState[];
   /** Present where the model takes a chunk at a time. */
   readonly stream?: StreamPlan;
+  /** Present where we quantised it, and its file did not come so. */
+  readonly quantizedTo?: 'int8' | 'int4' | 'float16';
   /** What an importer leaves for the exporter of its own format. Nothing in between looks inside. */
   readonly carried?: object;
 }

@@ -1,19 +1,18 @@
 // The library in Node, where a model may be a path and an engine may be native code.
-import type { Benchmark, BenchOptions } from '../analysis/bench/index.ts';
+import type { Benchmark } from '../analysis/bench/index.ts';
 import { reportPrecision } from '../analysis/precision-error.ts';
-import type { ModuleOptions } from '../analysis/storage-error.ts';
 import { verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
+import { type Diagram, drawingIn, handleOf, type LoadedModel, type Verifiable } from '../api/handles.ts';
 import {
-  type Diagram,
-  drawingIn,
-  handleOf,
-  type LoadedModel,
-  modelIn,
-  modelOrModuleIn,
-  type Verifiable,
-} from '../api/handles.ts';
-import type { CompiledModel, CompileOptions } from '../pipelines/compile.ts';
+  type BenchOptions,
+  type CompileOptions,
+  type ModuleOptions,
+  toCompile,
+  toVerify,
+  type VerifyOptions,
+} from '../api/quantizing.ts';
+import type { CompiledModel } from '../pipelines/compile.ts';
 import type { LoadOptions } from '../pipelines/load.ts';
 import type { ModelSource } from '../pipelines/read/sources.ts';
 import * as timing from './bench.ts';
@@ -30,8 +29,9 @@ export const load = (source: ModelSource, options?: LoadOptions): Promise<Loaded
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
 export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> => {
-  const compiled = await compiling.compile(modelIn(model), options);
-  await reportPrecision(modelIn(model), options ?? {}, compiling.compile);
+  const source = await toCompile(model, options);
+  const compiled = await compiling.compile(source, options);
+  await reportPrecision(source, options ?? {}, compiling.compile);
   return compiled;
 };
 
@@ -39,15 +39,15 @@ export const compile = async (model: LoadedModel, options?: CompileOptions): Pro
 export const toModule = async (
   model: LoadedModel,
   options?: ModuleOptions,
-): Promise<Map<string, string | Uint8Array>> => compiling.toModule(modelIn(model), options);
+): Promise<Map<string, string | Uint8Array>> => compiling.toModule(await toCompile(model, options), options);
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. */
-export const verify = async (model: Verifiable, options?: verifying.VerifyOptions): Promise<verifying.Verification> =>
-  verifyEither(modelOrModuleIn(model), { compiler: compiling.compile, ...options });
+export const verify = async (model: Verifiable, options?: VerifyOptions): Promise<verifying.Verification> =>
+  verifyEither(await toVerify(model, options), { compiler: compiling.compile, ...options });
 
 /** Times a model, on any engine. */
 export const bench = async (model: LoadedModel, options?: BenchOptions): Promise<Benchmark> =>
-  timing.bench(modelIn(model), options);
+  timing.bench(await toCompile(model, options), options);
 
 /** One self-contained page that holds a diagram and the viewer. */
 export const toHtml = async (diagram: Diagram): Promise<string> => viewer.toHtml(drawingIn(diagram));

@@ -11,6 +11,10 @@ const MAX_READ = 2 ** 30;
 const statOf = (path: string): Stats | undefined =>
   onFile(path, 'read', () => statSync(path, { throwIfNoEntry: false }));
 
+export const isFolder = (path: string): boolean => statOf(path)?.isDirectory() ?? false;
+
+export const namesIn = (folder: string): string[] => onFile(folder, 'read', () => readdirSync(folder).sort());
+
 /** A file that stays where it is. */
 interface DiskFile extends ByteSource {
   readonly path: string;
@@ -87,7 +91,7 @@ function diskFolder(root: string, witness?: Witness, given?: string): Folder {
     },
     async list(name) {
       const found = find(name, (stats) => stats.isDirectory());
-      return found ? onFile(found.path, 'read', () => readdirSync(found.path).sort()) : [];
+      return found ? namesIn(found.path) : [];
     },
   };
 }

@@ -1,10 +1,10 @@
 // Operators whose every result is one of their operands' elements, and which can therefore work on integers.
 import { evaluateConstant } from '../interp/constants.ts';
 import type { Builder } from '../ir/builder.ts';
-import { type Quantization, quantize } from '../ops/quantized/index.ts';
 import type { Node, Value } from '../ir/graph.ts';
 import { type AnyOp, operandSpec } from '../ir/op.ts';
 import * as ops from '../ops/index.ts';
+import { type Quantization, quantize } from '../ops/quantized/index.ts';
 
 const BY_ORDER: readonly AnyOp[] = [ops.MaxPool, ops.GlobalMaxPool, ops.ReduceMax, ops.ReduceMin, ops.Max, ops.Min];
 const BY_PLACE: readonly AnyOp[] = [ops.DepthToSpace, ops.SpaceToDepth];

@@ -17,7 +17,7 @@ import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Value } from '../ir/graph.ts';
 import type { Model, Port } from '../ir/model.ts';
 import { formatType } from '../ir/types.ts';
-import { MatMulNBits } from '../ops/index.ts';
+import { DequantizeLinear, MatMulNBits } from '../ops/index.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
 import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
@@ -82,10 +82,19 @@ const OLDEST_KEPT_OPSET = 13;
 const opsetsForBlocks = ({ graph }: Model): Set<number> =>
   new Set(graph.allNodes().flatMap((node) => (node.is(MatMulNBits) ? (node.attrs.bits === 2 ? 25 : 21) : [])));
 
+/** Integers of 4 and 16 bits came in opset 21. */
+const opsetsForLevels = ({ graph }: Model): Set<number> =>
+  new Set(
+    graph
+      .allNodes()
+      .flatMap(({ op, inputs }) => (op === DequantizeLinear && /int(4|16)/.test(inputs[0]?.dtype ?? '') ? 21 : [])),
+  );
+
 function chooseOpset(model: Model, { opset: asked, standardOps }: OnnxOptions): number {
   const own = carriedBy(model)?.opset ?? 0;
   const usual = own >= OLDEST_KEPT_OPSET ? own : DEFAULT_OPSET;
-  const opset = asked ?? (standardOps ? Math.max(usual, ...opsetsForBlocks(model)) : usual);
+  const needed = [...(standardOps ? opsetsForBlocks(model) : []), ...(model.quantizedTo ? opsetsForLevels(model) : [])];
+  const opset = asked ?? Math.max(usual, ...needed);
   if (Number.isInteger(opset) && opset >= OLDEST_WRITTEN_OPSET && opset <= NEWEST_OPSET) return opset;
   return fail('usage', `the opset must be from ${OLDEST_WRITTEN_OPSET} to ${NEWEST_OPSET}, and is ${opset}`);
 }

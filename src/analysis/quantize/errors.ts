@@ -33,7 +33,13 @@ export class Yardstick {
   readonly #expected: readonly Results[][];
   readonly #options: RunOptions;
 
-  private constructor(model: Model, names: readonly string[], samples: readonly Sample[], expected: Results[][], options: RunOptions) {
+  private constructor(
+    model: Model,
+    names: readonly string[],
+    samples: readonly Sample[],
+    expected: Results[][],
+    options: RunOptions,
+  ) {
     this.#model = model;
     this.#names = names;
     this.#samples = samples;
@@ -55,7 +61,11 @@ export class Yardstick {
 
   errorsOf(variant: Model, stage = 'measuring the error'): Promise<OutputError[]> {
     return running(this.#model, variant, this.#options, async (run) =>
-      errorsBetween(this.#names, this.#expected.flat(), (await resultsOf(run, this.#samples, this.#options, stage)).flat()),
+      errorsBetween(
+        this.#names,
+        this.#expected.flat(),
+        (await resultsOf(run, this.#samples, this.#options, stage)).flat(),
+      ),
     );
   }
 
@@ -72,20 +82,38 @@ export class Yardstick {
           this.#options.onProgress?.({ stage: 'trying each layer', done, total: groups.length });
           const data = Uint8Array.from(range(count), (layer) => Number(layers.includes(layer)));
           const feeds = { [PROBE]: { type: 'bool' as const, dims: [count], data } };
-          const results = await resultsOf(run, chosen.map((i) => this.#samples[i]), {}, '', { feeds });
-          const errors = errorsBetween(this.#names, chosen.flatMap((i) => this.#expected[i]), results.flat());
+          const results = await resultsOf(
+            run,
+            chosen.map((i) => this.#samples[i]),
+            {},
+            '',
+            { feeds },
+          );
+          const errors = errorsBetween(
+            this.#names,
+            chosen.flatMap((i) => this.#expected[i]),
+            results.flat(),
+          );
           costs.push({ layers, error: worstOf(errors) });
         }
         return costliestFirst(costs);
       };
-      const groups = await tryEach(range(Math.ceil(count / size)).map((i) => range(count).slice(i * size, (i + 1) * size)));
+      const groups = await tryEach(
+        range(Math.ceil(count / size)).map((i) => range(count).slice(i * size, (i + 1) * size)),
+      );
       const opened = groups.slice(0, GROUPS_OPENED).flatMap(({ layers }) => layers.map((layer) => [layer]));
       return (size > 1 ? await tryEach(opened) : groups).map(({ layers: [layer], error }) => ({ layer, error }));
     });
   }
 }
 
-async function resultsOf(run: Run, samples: readonly Sample[], { onProgress }: RunOptions, stage: string, extras?: Extras) {
+async function resultsOf(
+  run: Run,
+  samples: readonly Sample[],
+  { onProgress }: RunOptions,
+  stage: string,
+  extras?: Extras,
+) {
   const all: Results[][] = [];
   for (const [done, sample] of samples.entries()) {
     onProgress?.({ stage, done, total: samples.length });

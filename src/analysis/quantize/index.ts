@@ -3,7 +3,7 @@ import { fail, locate, UnspoolError } from '../../base/errors.ts';
 import { Notices } from '../../base/notices.ts';
 import { option } from '../../base/option-names.ts';
 import type { Model } from '../../ir/model.ts';
-import { CONSUMERS } from '../../passes/quantize/consumers.ts';
+import { CONSUMERS, type ConsumerName } from '../../passes/quantize/consumers.ts';
 import { WEIGHT_TYPES } from '../../passes/quantize/weights.ts';
 import type { RunOptions } from '../../pipelines/options.ts';
 import type { Feeds } from '../../pipelines/tensors.ts';
@@ -45,7 +45,11 @@ async function measured<M extends Model>(quantizer: Quantizer<M>, samples: Sampl
     const layers = kept.map(({ layer }) => layer);
     const model = quantizer.quantized(layers);
     const stage = kept.length > 0 ? `measuring the error with ${kept.length} kept` : undefined;
-    return { model, kept, outputs: await yardstick.errorsOf(quantizer.runsAsWritten ? model : quantizer.asRun(layers), stage) };
+    return {
+      model,
+      kept,
+      outputs: await yardstick.errorsOf(quantizer.runsAsWritten ? model : quantizer.asRun(layers), stage),
+    };
   };
   const whole = await keeping([]);
   const isEnough = worstOf(whole.outputs) <= maxError;
@@ -76,7 +80,7 @@ function unmeasured<M extends Model>(quantizer: Quantizer<M>, error: unknown, op
   return { model: quantizer.quantized([]), kept: [], costs: [], outputs: [], whyNoOutputs: error.reason };
 }
 
-async function quantize<M extends Model>(source: M, options: Options, consumer: keyof typeof CONSUMERS): Promise<M> {
+async function quantize<M extends Model>(source: M, options: Options, consumer: ConsumerName): Promise<M> {
   const { quantize: type, calibrate, maxError, onQuantization, onWarning } = options;
   if (!type) return source;
   const { notify } = new Notices(options);
@@ -93,7 +97,9 @@ async function quantize<M extends Model>(source: M, options: Options, consumer: 
   if (isCalibrated && samples) await quantizer.calibrate(samples);
   if (maxError === undefined && !onQuantization && !onWarning) return quantizer.quantized([]);
 
-  const outcome: Outcome<M> = await measured(quantizer, samples, options).catch((error) => unmeasured(quantizer, error, options));
+  const outcome: Outcome<M> = await measured(quantizer, samples, options).catch((error) =>
+    unmeasured(quantizer, error, options),
+  );
   const { model, kept, costs, ...errors } = outcome;
   const named = ({ layer, error }: Cost) => ({ node: layers[layer].node.sources[0], error });
   const report: QuantizationReport = {
@@ -111,7 +117,7 @@ async function quantize<M extends Model>(source: M, options: Options, consumer: 
 }
 
 /** The model as the options ask, for the kernels of `consumer`. Without `quantize`, it is the model itself. */
-export async function quantized<M extends Model>(model: M, options: Options = {}, consumer: keyof typeof CONSUMERS): Promise<M> {
+export async function quantized<M extends Model>(model: M, options: Options = {}, consumer: ConsumerName): Promise<M> {
   checkOptions(options);
   return quantize(model, options, consumer).catch((error) => {
     throw locate(error, { file: model.source.file });

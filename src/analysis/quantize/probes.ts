@@ -40,7 +40,11 @@ interface Rows {
 }
 
 /** Gives the model one more output, with a row for each value, and returns the values in the order of those rows. */
-export function addSummaries(model: Model, values: Iterable<Value>, summary: Summary): { probed: Model; order: readonly Value[] } {
+export function addSummaries(
+  model: Model,
+  values: Iterable<Value>,
+  summary: Summary,
+): { probed: Model; order: readonly Value[] } {
   const byRegion = groupBy(values, ({ region }) => region);
   const addResult = (region: Region, result: Value) => setResults(region, [...region.results, result]);
 
@@ -53,7 +57,11 @@ export function addSummaries(model: Model, values: Iterable<Value>, summary: Sum
     }));
     const parts = [...inner, ...own];
     if (parts.length === 0) return undefined;
-    const matrix = b.op(ops.Concat, parts.map((part) => part.matrix), { axis: 0 });
+    const matrix = b.op(
+      ops.Concat,
+      parts.map((part) => part.matrix),
+      { axis: 0 },
+    );
     return { values: parts.flatMap((part) => part.values), matrix };
   }
 

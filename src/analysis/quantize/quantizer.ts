@@ -46,7 +46,7 @@ export class Quantizer<M extends Model> {
 
   /** The model to ship. */
   quantized(kept: readonly number[]): M {
-    return this.#build(kept, this.#recipe).twin;
+    return { ...this.#build(kept, this.#recipe).twin, quantizedTo: this.#recipe.type };
   }
 
   /** The same, with any rounding spelt out that its runtime would do by itself. */
@@ -84,7 +84,10 @@ export class Quantizer<M extends Model> {
       };
       const how = { ...recipe, rangeOf, weights: this.#weights, choose: switches && choose };
       quantizeLayers(twin, layers, how, new Rewriter({ signal }));
-      inferRegion(twin.graph, twin.graph.params.map(({ type }) => type));
+      inferRegion(
+        twin.graph,
+        twin.graph.params.map(({ type }) => type),
+      );
       return { twin, probed };
     });
   }

@@ -32,7 +32,10 @@ async function summarize(
   const originalOf = (value: Value) => originals.get(value) ?? value;
   const watched = [...originals.keys()].filter((value) => values.has(originalOf(value)));
   const { size, neutral } = summary;
-  const { probed, order } = addSummaries(twin, watched, { ...summary, of: (b, x, value) => summary.of(b, x, originalOf(value)) });
+  const { probed, order } = addSummaries(twin, watched, {
+    ...summary,
+    of: (b, x, value) => summary.of(b, x, originalOf(value)),
+  });
   const totals = new Float64Array(order.length * size).fill(neutral);
   const join = summary.join === ops.ReduceMax ? Math.max : (a: number, b: number) => a + b;
   await running(model, probed, options, async (run) => {
@@ -54,7 +57,11 @@ const EXTREMES: Summary = {
   neutral: -Infinity,
   of(b, x) {
     const ends = [b.op(ops.Neg, [x]), x].map((signed) => b.op(ops.ReduceMax, [signed], { keepdims: false }));
-    return b.op(ops.Concat, ends.map((end) => b.op(ops.Reshape, [end, [1]])), { axis: 0 });
+    return b.op(
+      ops.Concat,
+      ends.map((end) => b.op(ops.Reshape, [end, [1]])),
+      { axis: 0 },
+    );
   },
 };
 
@@ -97,9 +104,23 @@ export async function calibrate(
   options: RunOptions,
 ): Promise<Map<Value, Range>> {
   const extremes = await summarize(model, values, EXTREMES, samples, options, 'calibrating');
-  const whole = new Map([...extremes].map(([value, [below, high]]): [Value, Range] => [value, [-below, high]]).filter(([, range]) => isHeld(range)));
-  const errors = await summarize(model, new Set(whole.keys()), squaredErrors(whole), samples, options, 'choosing ranges');
+  const whole = new Map(
+    [...extremes]
+      .map(([value, [below, high]]): [Value, Range] => [value, [-below, high]])
+      .filter(([, range]) => isHeld(range)),
+  );
+  const errors = await summarize(
+    model,
+    new Set(whole.keys()),
+    squaredErrors(whole),
+    samples,
+    options,
+    'choosing ranges',
+  );
   return new Map(
-    [...errors].map(([value, each]) => [value, clipped(whole.get(value) as Range, SHARES[each.indexOf(Math.min(...each))] ?? 1)]),
+    [...errors].map(([value, each]) => [
+      value,
+      clipped(whole.get(value) as Range, SHARES[each.indexOf(Math.min(...each))] ?? 1),
+    ]),
   );
 }

@@ -1,5 +1,5 @@
 import { sum } from '../../base/arrays.ts';
-import { describeNode, type SourceNode } from '../../base/errors.ts';
+import type { SourceNode } from '../../base/errors.ts';
 import { packedSize } from '../../base/packed.ts';
 import { formatBytes, plural } from '../../base/text.ts';
 import type { Model } from '../../ir/model.ts';
@@ -32,8 +32,6 @@ export function constantBytes({ graph }: Model): number {
   const constants = new Set(graph.allNodes().flatMap((node) => (node.is(Constant) ? node.attrs.value : [])));
   return sum([...constants].map(({ dtype, size }) => (dtype === 'string' ? 0 : packedSize(dtype, size))));
 }
-
-export const describeLayer = ({ node }: LayerError): string => (node ? describeNode(node) : 'a node with no name');
 
 export const describeSizes = ({ type, layers, bytes }: QuantizationReport): string =>
   `quantised ${plural(layers, 'layer')} to ${type}, from ${formatBytes(bytes.before)} of weights to ${formatBytes(bytes.after)}`;

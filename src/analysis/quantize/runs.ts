@@ -61,7 +61,8 @@ export async function running<T>(
     const all: Results[] = [];
     for (const given of sample) {
       const last = all.at(-1);
-      const state = last && model.kept?.map(({ input, output }) => [model.inputs[input].name, last[model.outputs[output].name]]);
+      const state =
+        last && model.kept?.map(({ input, output }) => [model.inputs[input].name, last[model.outputs[output].name]]);
       const feeds = withSavedState(model, { ...Object.fromEntries(state ?? []), ...given });
       all.push(through(await callFor({ ...feeds, ...more }))(feeds));
     }

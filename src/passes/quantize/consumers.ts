@@ -22,3 +22,5 @@ export const CONSUMERS = {
   onnx: { bytes: 'uint8', roundsConvolutions: true, hasRecurrences: true, hasBlocks: true, dequantizesTables: true },
   tflite: { bytes: 'int8', isIntegerOnly: true, roundsOnTheFly: true, hasRecurrences: true },
 } as const satisfies Record<string, Consumer>;
+
+export type ConsumerName = keyof typeof CONSUMERS;

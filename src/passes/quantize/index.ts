@@ -43,7 +43,9 @@ const hidesProducts = (node: Node): boolean =>
   (Boolean(node.op.extension) && hasMatrix(node) && node.operands.slice(0, 2).every(({ dtype }) => isFloat(dtype)));
 
 const decomposing = (isWanted: (node: Node) => boolean): Pass =>
-  canonicalize([defineRule('expose-layer', 'any', (node, b) => (isWanted(node) ? decompose.apply(node, b) : undefined))]);
+  canonicalize([
+    defineRule('expose-layer', 'any', (node, b) => (isWanted(node) ? decompose.apply(node, b) : undefined)),
+  ]);
 
 /** Leaves each layer a plain product, with its scales and its bias folded in. */
 export function preparation(model: AssumingModel, recipe: Recipe): Pass[] {
@@ -103,7 +105,8 @@ export function quantizeLayers(model: Model, layers: readonly Layer[], how: Quan
   eraseDeadNodes(graph);
   if (choose) return;
   for (const { node } of ranging) rewriter.apply(scaleAfterProduct, node);
-  if (consumer.dequantizesTables) for (const { node, kind } of layers) if (kind === 'table') rewriter.apply(lookUpLevels, node);
+  if (consumer.dequantizesTables)
+    for (const { node, kind } of layers) if (kind === 'table') rewriter.apply(lookUpLevels, node);
   mergeDuplicates(graph, rewriter);
   if (isIntegerOnly(how)) rewriter.run(graph, [canonicalize(carryIntegers)]);
 }

@@ -145,7 +145,10 @@ class IntegerPlanner {
       if (rounding) plan.roundValue(to, rounding);
     };
     for (const { operand, param } of sliced) pass(operand, param);
-    const layer = body.allNodes().map((inner) => this.#layers.get(inner)).find(Boolean);
+    const layer = body
+      .allNodes()
+      .map((inner) => this.#layers.get(inner))
+      .find(Boolean);
     for (const slot of state) {
       const { param, result, output } = slot;
       const [before, after] = isReal(param) && cycleOf(slot).length > 0 ? [param, result].map(this.#rangeOf) : [];

@@ -4,7 +4,7 @@ import type { DType } from '../../base/dtype.ts';
 import { Builder } from '../../ir/builder.ts';
 import { setInputs } from '../../ir/edit.ts';
 import type { Node, Value } from '../../ir/graph.ts';
-import { deperTensor, type Quantization, quantize, sameQuantization } from '../../ops/quantized/index.ts';
+import { dequantize, perTensor, type Quantization, sameQuantization } from '../../ops/quantized/index.ts';
 import { storedAs } from '../picks.ts';
 import type { Layer, Use } from './layers.ts';
 import { asymmetric, type Range, symmetric } from './levels.ts';

@@ -2,7 +2,7 @@
 import { repeat } from '../../base/arrays.ts';
 import { type Node, producerOf, soleUser, type Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
-import { detype Quantization, quantizationIn, quantize, sameQuantization } from '../../ops/quantized/index.ts';
+import { dequantize, type Quantization, quantizationIn, sameQuantization } from '../../ops/quantized/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
 import { copyOf, loopRule, rebuild } from '../loops/loop.ts';
 import { storedAs } from '../picks.ts';

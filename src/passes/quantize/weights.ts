@@ -71,7 +71,8 @@ export class Weights {
     // onnxruntime adds a float to a product of higher rank, and that takes no scales.
     const isFused = this.#consumer.isIntegerOnly || node.op !== ops.MatMul || node.output.tensor.shape?.length === 2;
     const use = inputScale && isFused ? biasOf(layer) : undefined;
-    const bias = use && Array.from(use.node.input(use.position).constant?.numbers() ?? [], (x) => x / (inputScale ?? 1));
+    const bias =
+      use && Array.from(use.node.input(use.position).constant?.numbers() ?? [], (x) => x / (inputScale ?? 1));
     const made = this.#stored(layer, bias);
     if (!made) return;
     plan.roundOperand(layer, {

@@ -9,9 +9,9 @@ import { defineOp, type Op } from '../../../ir/op.ts';
 import { tensorType } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { isQuantizedOp, type QuantizedAttrs, quantizationIn, quantizedCount } from '../../../ops/quantized/index.ts';
+import { pickedFrom } from '../../../passes/picks.ts';
 import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 import { pickAfter } from './selection.ts';
-import { pickedFrom } from '../../../passes/picks.ts';
 
 const otherType = (dtype: DType): DType => (dtype === 'int8' ? 'uint8' : 'int8');
 /** What a byte of this type gains as the other. */

@@ -1,0 +1,65 @@
+// --quantize, --calibrate and --max-error, for each command that takes them.
+import { join } from 'node:path';
+import type { QuantizeOptions } from '../analysis/quantize/options.ts';
+import type { QuantizationReport } from '../analysis/quantize/report.ts';
+import { fail, locate } from '../base/errors.ts';
+import type { Model } from '../ir/model.ts';
+import { isFolder, namesIn } from '../node/read.ts';
+import type { ConsumerName } from '../passes/quantize/consumers.ts';
+import type { Feeds } from '../pipelines/tensors.ts';
+import { feedsFor, portsOf, readArrays } from './feeds.ts';
+import { callOptionsFor, type Invocation } from './invocation.ts';
+
+export interface QuantizeFlags extends Pick<QuantizeOptions, 'quantize' | 'maxError'> {
+  readonly calibrate?: string;
+}
+
+export const asksToQuantize = ({ quantize, calibrate, maxError }: QuantizeFlags): boolean =>
+  (quantize ?? calibrate ?? maxError) !== undefined;
+
+/** A folder's files, in the order of their names, less the hidden ones. */
+function filesAt(path: string): string[] {
+  if (!isFolder(path)) return [path];
+  const shown = namesIn(path).filter((name) => !name.startsWith('.'));
+  const files = shown.map((name) => join(path, name)).filter((file) => !isFolder(file));
+  return files.length > 0 ? files : fail('invalid-input', 'the folder holds no files to calibrate on', { file: path });
+}
+
+async function readCalibration({ files, terminal }: Invocation<unknown>, model: Model, path: string) {
+  const calibration = new Map<string, Feeds>();
+  for (const file of filesAt(path)) {
+    try {
+      calibration.set(file, feedsFor(portsOf(model), readArrays(files, [file]), terminal));
+    } catch (error) {
+      throw locate(error, { file });
+    }
+  }
+  return calibration;
+}
+
+/** The model as the flags ask. `feeds` are those that the command was given. */
+export async function quantizedBy<M extends Model>(
+  invocation: Invocation<QuantizeFlags & { readonly maxSteps?: number }>,
+  source: M,
+  consumer: ConsumerName,
+  feeds?: Feeds,
+): Promise<{ model: M; quantization?: QuantizationReport }> {
+  const { flags, terminal } = invocation;
+  if (!asksToQuantize(flags)) return { model: source };
+  // They bring the compiler along.
+  const [{ quantized }, { describeQuantization }] = await Promise.all([
+    import('../analysis/quantize/index.ts'),
+    import('./rounding-reports.ts'),
+  ]);
+  const { quantize, maxError, maxSteps } = flags;
+  const calibrate =
+    flags.calibrate === undefined ? undefined : await readCalibration(invocation, source, flags.calibrate);
+  let quantization: QuantizationReport | undefined;
+  const onQuantization = (report: QuantizationReport) => {
+    quantization = report;
+    terminal.say(describeQuantization(report));
+  };
+  const options = { ...callOptionsFor(invocation), quantize, calibrate, maxError, maxSteps, feeds, onQuantization };
+  const model = await quantized(source, options, consumer);
+  return { model, quantization };
+}

@@ -8,7 +8,7 @@ import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import ort from 'onnxruntime-node';
+import * as ort from 'onnxruntime-node';
 import { relativeError } from '../../src/base/quantization.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
 import { compile, load, toModule, toOnnx } from '../../src/node/index.ts';
@@ -81,7 +81,7 @@ async function onCortexM4(model, manners, feed) {
   for (const [manner, options] of Object.entries({ float32: {}, ...manners })) {
     const files = await toModule(model, { ...options, target: 'c', cpu: 'scalar' });
     const call = { input: 'features', output: 'scores', feed, outputBytes: 48 };
-    const { flash, ram, instructions, bytes } = runOnCortexM4(files, (name = '') => join(folder, name), call);
+    const { flash, ram, instructions, bytes } = runOnCortexM4(files, folder, call);
     rows[manner] = { flash, ram, instructions, best: Math.max(...new Float32Array(bytes.buffer)) };
   }
   rmSync(folder, { recursive: true });

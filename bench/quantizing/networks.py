@@ -41,8 +41,12 @@ def resnet(path, random):
     torch.onnx.export(model, torch.zeros(1, 3, 224, 224), path, input_names=["image"], opset_version=18, dynamo=False)
     torch.manual_seed(0)
     crop = timm.data.create_transform(224, is_training=True, scale=(0.3, 1), color_jitter=0.2)
-    crops = lambda name: np.stack([crop(Image.open(Path(skimage.data.data_dir, name)).convert("RGB")) for _ in range(5)])  # noqa: E731
-    return [[{"image": crops(name)[:, None]} for name in names] for names in PHOTOGRAPHS]
+
+    def crops(name):
+        photograph = Image.open(Path(skimage.data.data_dir, name)).convert("RGB")
+        return np.stack([crop(photograph)[None] for _ in range(5)])
+
+    return [[{"image": crops(name)} for name in names] for names in PHOTOGRAPHS]
 
 
 def minilm(path, random):
@@ -53,8 +57,12 @@ def minilm(path, random):
     onnx.save(onnx.version_converter.convert_version(onnx.load(path), 13), path)
     tokenizer = AutoTokenizer.from_pretrained("sentence-transformers/all-MiniLM-L6-v2")
     names = ["input_ids", "attention_mask", "token_type_ids"]
-    tokens = lambda text: tokenizer(text, return_tensors="np", return_token_type_ids=True)  # noqa: E731
-    return [[{name: tokens(text)[name][None] for name in names} for text in half] for half in sentences(random, 48)]
+
+    def tokens(text):
+        arrays = tokenizer(text, return_tensors="np", return_token_type_ids=True)
+        return {name: arrays[name][None] for name in names}
+
+    return [[tokens(text) for text in half] for half in sentences(random, 48)]
 
 
 def silero(_, random):

@@ -4,6 +4,7 @@ import contextlib
 import json
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
@@ -42,6 +43,20 @@ def save(name, function, specs, feeds, held=(), **details):
     loaded = [tf.saved_model.load(str(folder)) for _ in feeds]
     sets = [(feed, m.signatures["serving_default"](**feed)) for m, feed in zip(loaded, feeds, strict=True)]
     write_case(folder, ".", sets, ORACLE, **details)
+
+
+def save_zipped(name, module, signatures, chosen, feeds):
+    """As one file, which takes less room than a SavedModel's folders do."""
+    folder = fresh_folder("tensorflow", name)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_saved_model(module, Path(scratch), signatures)
+        loaded = tf.saved_model.load(scratch)
+        with zipfile.ZipFile(folder / "model.zip", "w") as archive:
+            for path in sorted(path for path in Path(scratch).rglob("*") if path.is_file()):
+                archive.writestr(
+                    zipfile.ZipInfo(str(path.relative_to(scratch))), path.read_bytes(), zipfile.ZIP_DEFLATED
+                )
+    write_case(folder, "model.zip", [(feed, loaded.signatures[chosen](**feed)) for feed in feeds], ORACLE)
 
 
 def control_flow():
@@ -119,6 +134,30 @@ def ragged_lists():
         return {"joined": chosen.concat(), "count": chosen.size(), "prefix": prefixes.read(1), "total": total}
 
     save("ragged_lists", model, [ROWS], [{"x": normal(1, 3)}, {"x": normal(6, 3)}])
+
+
+def lists_that_start_alike():
+    """They come to hold different shapes, as the scores and the boxes of a detector do."""
+
+    @tf.function(input_signature=[ROWS])
+    def model(x):
+        scores = boxes = tf.TensorArray(tf.float32, 0, dynamic_size=True, infer_shape=False)
+        for i in tf.range(tf.shape(x)[0]):
+            rows = tf.boolean_mask(x, x[:, 0] >= x[i, 0])
+            scores, boxes = scores.write(i, rows[:, 0]), boxes.write(i, rows)
+        return {"scores": scores.concat(), "boxes": boxes.concat()}
+
+    feeds = [{"x": normal(1, 3)}, {"x": normal(4, 3)}]
+    save_zipped("lists_that_start_alike", tf.Module(), model, "serving_default", feeds)
+
+
+def keras_without_export():
+    """tf.saved_model.save of a Keras 3 model, whose graph restores only copies of the variables. It has no default."""
+    model = keras.Sequential([keras.Input([3]), keras.layers.Dense(3, "tanh"), keras.layers.Dense(3)])
+    model.set_weights([normal(*weight.shape) for weight in model.weights])
+    infer = tf.function(lambda x: {"y": model(x)}, input_signature=[ROWS])
+    evaluate = tf.function(lambda x: {"loss": tf.reduce_sum(x)}, input_signature=[ROWS])
+    save_zipped("keras_without_export", model, {"evaluate": evaluate, "infer": infer}, "infer", [{"x": normal(2, 3)}])
 
 
 def assigned_variables():
@@ -281,3 +320,5 @@ if __name__ == "__main__":
     custom_operators()
     registry()
     ragged_lists()
+    lists_that_start_alike()
+    keras_without_export()

@@ -216,6 +216,10 @@ const NEWEST_SCHEMA = 8;
 
 export function readProgram(bytes: Uint8Array): Program {
   const { graph_module, range_constraints, guards_code, schema_version } = parseJsonObject(bytes, ['arg']);
+  if (typeof schema_version === 'number')
+    fail('unsupported', 'the program is from PyTorch 2.2 or older, and PyTorch itself no longer reads those', {
+      hint: 'Export it again, with PyTorch 2.5 or later.',
+    });
   const major = number(object(schema_version).major);
   if (major > NEWEST_SCHEMA)
     fail('unsupported', `the program has schema ${major}, and the newest that is supported is ${NEWEST_SCHEMA}`);

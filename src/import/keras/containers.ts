@@ -7,6 +7,7 @@ import { option } from '../../base/option-names.ts';
 import { type Hdf5Object, openHdf5 } from '../../codec/hdf5/index.ts';
 import { isHdf5 } from '../../codec/hdf5/signature.ts';
 import { isJsonObject, type Json, type JsonObject, parseJson, parseJsonObject } from '../../codec/json.ts';
+import { jsonTextOf } from '../../codec/json-signature.ts';
 import { readTfjsWeights } from '../../codec/tfjs/weights.ts';
 import { isZip, openZip } from '../../codec/zip.ts';
 import { OPERAND_KEYS } from './arguments.ts';
@@ -100,15 +101,34 @@ export async function openWeights({ file, folder, name, label }: ModelFiles): Pr
   }
 }
 
-export async function openH5(files: ModelFiles): Promise<Container> {
+/** An architecture and its weights are named after each other: `net.json`, and `net.h5` or `net_weights.h5`, say. */
+function arePaired(architecture: string, weights: string): boolean {
+  const stem = /^(.*?)([._-](arch|architecture|config))?\.json$/.exec(architecture)?.[1];
+  return (
+    stem !== undefined && weights.startsWith(stem) && /^([._-]weights)?\.(h5|hdf5)$/.test(weights.slice(stem.length))
+  );
+}
+
+async function architectureBeside({ folder, name, label }: ModelFiles, notify: Notify): Promise<Container> {
+  const listing = await folder.list('');
+  const weights = name ?? kerasFileIn(listing, H5_ENDING) ?? '';
+  const [found, another] = listing.filter((other) => arePaired(other, weights));
+  const file = found && !another ? await folder.open(found) : undefined;
+  if (!file || !jsonTextOf(file).includes('"class_name"'))
+    fail('invalid-model', 'this file holds only weights, and no architecture', {
+      hint: `Save the whole model with model.save(), or write model.to_json() to a file and give that, with ${option('weights')} for this one.`,
+    });
+  notify('weights-chosen', `these weights are taken to be for the architecture in '${found}'`);
+  return openJson({ folder, label, name: found, file });
+}
+
+export async function openH5(files: ModelFiles, notify: Notify): Promise<Container> {
   const root = openHdf5(await mainFile(files, H5_ENDING));
   const architecture = attributeOf(root, 'model_config');
   if (architecture === undefined) {
     if (!hasLayerLists(root) && !['model_weights', 'layers', 'vars'].some((name) => root.get(name)))
       fail('unknown-format', 'this HDF5 file holds no Keras model');
-    fail('invalid-model', 'this file holds only weights, and no architecture', {
-      hint: `Save the whole model with model.save(), or write model.to_json() to a file and give that, with ${option('weights')} for this one.`,
-    });
+    return { ...(await architectureBeside(files, notify)), weights: () => weightsIn(root) };
   }
   return {
     architecture: parseJson(architecture, OPERAND_KEYS),
@@ -125,12 +145,8 @@ export async function openArchive(files: ModelFiles): Promise<Container> {
   return { architecture, version: await archiveVersion(folder), weights: () => archiveWeights(folder) };
 }
 
-/** The one file of weights that is named after an architecture: for `net.json`, `net.h5` or `net_weights.h5`, say. */
 async function weightsBeside({ folder, name = 'model.json' }: ModelFiles, notify: Notify): Promise<Weights> {
-  const stem = name.replace(/([._-](architecture|config))?\.json$/, '');
-  const fits = (other: string) =>
-    other.startsWith(stem) && /^([._-]weights)?\.(h5|hdf5)$/.test(other.slice(stem.length));
-  const [found, another] = (await folder.list('')).filter(fits);
+  const [found, another] = (await folder.list('')).filter((other) => arePaired(name, other));
   if (!found || another) return { assign: noWeights };
   notify('weights-chosen', `the weights are taken from '${found}'`);
   return openWeights({ folder, name: found, label: found, file: await openRequired(folder, found) });

@@ -1,6 +1,7 @@
 // Keras models, from `.h5`, `.keras`, an architecture in JSON, or TF.js.
 import { fail } from '../../base/errors.ts';
 import type { ModelFiles } from '../../base/files.ts';
+import type { Notify } from '../../base/notices.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
 import type { Model } from '../../ir/model.ts';
 import { printGraph } from '../../ir/print.ts';
@@ -20,10 +21,10 @@ import { checkVersionsAgree, possibleVersions } from './versions.ts';
 const MAX_COMPARED_ELEMENTS = 64;
 
 const importer =
-  (open: (files: ModelFiles) => Promise<Container>): Importer<KerasOptions> =>
+  (open: (files: ModelFiles, notify: Notify) => Promise<Container>): Importer<KerasOptions> =>
   async (files, session) => {
     const { options } = session;
-    const { architecture, version, backend, weights: own } = await open(files);
+    const { architecture, version, backend, weights: own } = await open(files, session.notify);
     const spec = specOf(architecture);
     if (kindOf(spec, new Writer('2.0'), options.layers) !== MODEL) {
       const reason = `the model is a '${spec.className}', whose code the file does not hold`;

@@ -61,13 +61,14 @@ describe.each([
     copyFileSync(recorded.path, join(folder, 'net.json'));
     copyFileSync(weights, join(folder, 'net_weights.h5'));
     await expectResults(recorded, await load(join(folder, 'net.json')));
+    await expectResults(recorded, await load(join(folder, 'net_weights.h5')));
     copyFileSync(weights, join(folder, 'net.h5'));
     await expect(load(join(folder, 'net.json'))).rejects.toThrow(/no weights/);
   });
 
   test('each alone is named for what it is', async () => {
     await expect(load(readFileSync(recorded.path))).rejects.toThrow(/no weights\n.*`weights`/);
-    await expect(load(weights)).rejects.toThrow(/only weights/);
+    await expect(load(readFileSync(weights))).rejects.toThrow(/only weights/);
   });
 
   test("another model's weights are refused", async () => {

@@ -103,6 +103,12 @@ test.each([
     'unsupported',
     /schema 9/,
   ],
+  [
+    'has the oldest schema',
+    () => edited(exported, 'model.json', (json) => json.replace(/("schema_version": )\{.*?\}/, '$12')),
+    'unsupported',
+    /PyTorch 2.2 or older.*\n.*Export it again/,
+  ],
   ['has no program', () => edited(exported, 'model.json', () => undefined), 'unsupported', /no exported program/],
   ['is big-endian', () => edited(trace, 'byteorder', () => 'big'), 'unsupported', /big-endian/],
   [

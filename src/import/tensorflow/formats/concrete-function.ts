@@ -2,18 +2,14 @@
 import { fail } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
 import { plural } from '../../../base/text.ts';
-import { decode } from '../../../codec/protobuf/decode.ts';
 import { typeName } from '../../../codec/tensorflow/dtypes.ts';
 import { toMap } from '../../../codec/tensorflow/graph-schema.ts';
-import {
-  type SavedObjectGraph,
-  type StructuredValue,
-  TrackableObjectGraph,
-} from '../../../codec/tensorflow/model-schema.ts';
+import type { SavedObjectGraph, StructuredValue } from '../../../codec/tensorflow/model-schema.ts';
 import { dimsOf } from '../../../codec/tensorflow/tensor.ts';
 import { inputType } from '../declared-types.ts';
 import type { Signature, Source } from '../entry.ts';
 import { firstResult, makeNode, type Ref } from '../graph.ts';
+import { objectRestorer } from './objects.ts';
 
 interface Leaf {
   /** The name that a dictionary gives it. */
@@ -36,8 +32,7 @@ function leavesOf(value: StructuredValue = {}, key?: string): Leaf[] {
 
 /** Adds the node for an object that the function captured. */
 function captured(objects: SavedObjectGraph, { program, resources }: Source, ids: readonly number[]): Ref[] {
-  const [serialized] = resources.bundle?.strings('_CHECKPOINTABLE_OBJECT_GRAPH') ?? [];
-  const saved = serialized ? decode(TrackableObjectGraph, serialized).nodes : [];
+  const restore = objectRestorer(resources);
   return ids.map((id) => {
     const { constant, variable } = objects.nodes[id] ?? {};
     if (constant?.operation) return firstResult(constant.operation);
@@ -47,7 +42,7 @@ function captured(objects: SavedObjectGraph, { program, resources }: Source, ids
     }
     const node = makeNode(`${variable.name} (object ${id})`, 'VarHandleOp', []);
     program.graph.set(node.name, node);
-    resources.variable(node).saved = resources.bundle?.tensor(saved[id]?.attributes[0]?.checkpoint_key ?? '?');
+    restore(node, id);
     return firstResult(node.name);
   });
 }

@@ -18,6 +18,7 @@ import { SAVED_MODEL_FILES } from '../recognize.ts';
 import { Resources } from '../resources.ts';
 import { concreteFunction } from './concrete-function.ts';
 import { checkpointPrefix, readMessage } from './files.ts';
+import { restoreCaptured } from './objects.ts';
 import { signatureFrom } from './signature.ts';
 
 const INIT_SIGNATURE = '__saved_model_init_op';
@@ -65,6 +66,12 @@ function chooseMetaGraph(graphs: readonly MetaGraphDef[], tag: string | undefine
   return graphs[known.indexOf(wanted)] ?? fail('unknown-name', `no graph has the tag '${wanted}'`, { hint });
 }
 
+/** The default, or else the only one that is named for inference, as beside those that train, save and restore. */
+function usualSignature(names: readonly string[]): string | undefined {
+  const inferring = names.filter((name) => /^(infer|predict|serv)/i.test(name));
+  return names.includes(DEFAULT_SIGNATURE) ? DEFAULT_SIGNATURE : inferring.length === 1 ? inferring[0] : undefined;
+}
+
 function chooseSignature(
   meta: MetaGraphDef,
   source: Source,
@@ -78,7 +85,7 @@ function chooseSignature(
   if (names.length === 0 && asked === undefined) return undefined;
   // One who only looks at a model has yet to learn the names.
   const anyWillDo = names.length === 1 || (session.options.keepBlocked && !outputs);
-  const name = asked ?? (anyWillDo && !names.includes(DEFAULT_SIGNATURE) ? names[0] : DEFAULT_SIGNATURE);
+  const name = asked ?? usualSignature(names) ?? (anyWillDo ? names[0] : DEFAULT_SIGNATURE);
   const chosen = signatures.get(name);
   session.signatures = { names, chosen: chosen && name };
   if (!chosen && asked === undefined && outputs) return undefined;
@@ -111,5 +118,6 @@ export const importSavedModel: Importer<TensorFlowOptions> = async (files, sessi
   }
   const bundle = hasBundle ? await Bundle.open(folder, prefix) : undefined;
   const source = sourceOf(meta, program, new Resources(bundle, await openAssets(meta, program.graph, files.folder)));
+  restoreCaptured(meta, source);
   return importGraph({ ...source, signature: chooseSignature(meta, source, session) }, session);
 };

@@ -9,6 +9,7 @@ import type { Pass } from '../../../rewrite/rewriter.ts';
 import { defineRule, indexRules, type Rule } from '../../../rewrite/rule.ts';
 import { foldKnownResults } from '../../simplify/fold.ts';
 import { listBufferRules, sequenceBufferRules } from '../lists/buffers.ts';
+import { separateEmptyLists } from '../lists/empty.ts';
 import { raggedListRules } from '../lists/ragged.ts';
 import { joinRaggedLists } from '../lists/ragged-buffers.ts';
 import { staticListRules } from '../lists/static.ts';
@@ -60,8 +61,13 @@ const TENSORS_ONLY: Target = {
 
 /** Leaves only what ONNX can say: tensors, and the sequences that the model had. */
 export const fitListsToOnnx: Pass = (graph, rewriter) =>
-  rewriter.run(graph, [joinRaggedLists, exhaust(listBufferRules), legalize(ONNX)]);
+  rewriter.run(graph, [separateEmptyLists, joinRaggedLists, exhaust(listBufferRules), legalize(ONNX)]);
 
 /** Leaves no list at all, or fails on those whose elements may differ in shape. */
 export const legalizeLists: Pass = (graph, rewriter) =>
-  rewriter.run(graph, [exhaust([foldKnownResults, ...staticListRules]), joinRaggedLists, legalize(TENSORS_ONLY)]);
+  rewriter.run(graph, [
+    exhaust([foldKnownResults, ...staticListRules]),
+    separateEmptyLists,
+    joinRaggedLists,
+    legalize(TENSORS_ONLY),
+  ]);

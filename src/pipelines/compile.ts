@@ -18,6 +18,7 @@ import { byteProductRules } from '../compile/legalize/byte-products.ts';
 import { flushDenormalStates } from '../compile/legalize/denormals.ts';
 import { checkEmptyReshapes } from '../compile/legalize/empty-reshapes.ts';
 import { decodeAhead, encodingRules } from '../compile/legalize/encoded-weights.ts';
+import { keepExactHalves } from '../compile/legalize/exact-halves.ts';
 import { checkFedSizes, fixOperandLengths } from '../compile/legalize/fed-sizes.ts';
 import { factorFourier } from '../compile/legalize/fourier.ts';
 import { groupNormRules } from '../compile/legalize/group-norms.ts';
@@ -121,6 +122,8 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     ]),
     canonicalize(precisionRules(options.precision, machine)),
     mergeDuplicates,
+    // Only float32 weights can be stored in another form.
+    ...(options.storeWeights ? [] : [keepExactHalves]),
     legalizing([]),
     flushDenormalStates,
     boundSteps(options.maxSteps),

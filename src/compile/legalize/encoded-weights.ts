@@ -86,7 +86,7 @@ export const VIEWS: readonly AnyOp[] = [ops.Transpose, ops.Reshape, ops.Squeeze,
 const PRODUCTS: readonly AnyOp[] = [ops.MatMul, ops.Conv, BlockMatMul];
 
 /** Whether every kernel that reads the value can decode it. */
-function isOnlyDecoded(value: Value): boolean {
+export function isOnlyDecoded(value: Value): boolean {
   const decodes = (user: Node, position: number): boolean => {
     const { op, inputs, outputs, regions } = user;
     // What a region captures comes last, among the operands and among its parameters.

@@ -46,6 +46,9 @@ function growthOf(value: Value): Growth | undefined {
   return undefined;
 }
 
+/** Whether some output is an input with more joined to its end. */
+export const isDecoder = ({ results }: Region): boolean => results.some(growthOf);
+
 type Found = Growth & { readonly output: number };
 
 function findCaches({ params, results }: Region, memory: Memory): Found[] {

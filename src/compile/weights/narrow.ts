@@ -2,7 +2,9 @@
 import { product } from '../../base/arrays.ts';
 import { bytesOf } from '../../base/bytes.ts';
 import { roundedToHalves } from '../../base/minifloat.ts';
+import { Tensor } from '../../base/tensor.ts';
 import type { Form, Tiling } from '../../runtime/load/weights.ts';
+import { exactHalvesOf, wordsOf } from './halves.ts';
 
 export type WeightStorage = 'float16' | 'int8';
 
@@ -27,8 +29,6 @@ function joined(first: ArrayBufferView, second: ArrayBufferView): Uint8Array {
   return bytes;
 }
 
-const wordsOf = ({ buffer, byteOffset, length }: Float32Array) => new Int32Array(buffer, byteOffset, length);
-
 /** The root mean square of the difference, over that of `exact`. Infinities and NaNs count only where they differ. */
 export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<number>): number {
   let error = 0;
@@ -52,38 +52,10 @@ function asPalette(units: Int32Array): Narrowed | undefined {
   return { form: 'palette', bytes: joined(Int32Array.from(values.keys()), picks), params: [] };
 }
 
-/** The bits of float32 for the least float16 that is not denormal, for the largest, and for infinity. */
-const LEAST_NORMAL = 0x38800000;
-const LARGEST = 0x477fe000;
-const INFINITE = 0x7f800000;
-
-/** Gives nothing unless each is a float16 already. It undoes the expander, which is far quicker than `encode`. */
-function asFloat16(floats: Float32Array): Narrowed | undefined {
-  const words = wordsOf(floats);
-  const halves = new Uint16Array(floats.length);
-  for (let i = 0; i < words.length; i++) {
-    const size = words[i] & 0x7fffffff;
-    const half =
-      size < LEAST_NORMAL
-        ? Math.abs(floats[i]) * 2 ** 24
-        : (size - (size < INFINITE ? 0x38000000 : 0x70000000)) / 2 ** 13;
-    if (half !== (half | 0) || (size > LARGEST && size < INFINITE)) return undefined;
-    halves[i] = ((words[i] >> 16) & 0x8000) | half;
-  }
-  return { form: 'float16', bytes: bytesOf(halves), params: [] };
+function asExactHalves(floats: Float32Array): Narrowed | undefined {
+  const halves = exactHalvesOf(new Tensor('float32', [floats.length], floats));
+  return halves && { form: halves.dtype as Form, bytes: halves.bytes(), params: [] };
 }
-
-function asBfloat16(floats: Float32Array): Narrowed | undefined {
-  const words = wordsOf(floats);
-  const halves = new Uint16Array(floats.length);
-  for (let i = 0; i < words.length; i++) {
-    if (words[i] & 0xffff) return undefined;
-    halves[i] = words[i] >> 16;
-  }
-  return { form: 'bfloat16', bytes: bytesOf(halves), params: [] };
-}
-
-const asExactHalves = (floats: Float32Array): Narrowed | undefined => asBfloat16(floats) ?? asFloat16(floats);
 
 /** A scale should serve one output channel, since channels may differ in size by orders of magnitude. */
 function tilingOf(dims: readonly number[]): Tiling {
@@ -141,5 +113,5 @@ export function narrowFloats(
   const exact = asExactHalves(floats);
   if (exact) return exact;
   const rounded = roundedToHalves(floats, 'float16');
-  return relativeError(floats, rounded) <= FLOAT16_ERROR ? asFloat16(rounded) : undefined;
+  return relativeError(floats, rounded) <= FLOAT16_ERROR ? asExactHalves(rounded) : undefined;
 }

@@ -2,6 +2,9 @@
 import type { DType } from '../../base/dtype.ts';
 import type { View } from '../memory/view.ts';
 
+/** So many weights come from memory at every call. */
+export const UNCACHED_ELEMENTS = 2 ** 22;
+
 /** A strided window on weights, of shape [...batch, ...depth, columns]. */
 export interface Window {
   readonly offset: number;

@@ -6,6 +6,7 @@ import { range } from '../../../base/arrays.ts';
 import { DTYPES } from '../../../base/dtype.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
+import type { Code } from '../../../loop-ir/code.ts';
 import type { Access, Expr, Variable } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { flatten, type Index } from '../../../loop-ir/indices.ts';
@@ -18,6 +19,9 @@ import { type Block, forEachBlock, forEachWord, perWord, scalesOf, zerosOf } fro
 
 /** By row, and then by vector. */
 export type Sums = readonly (readonly Variable[])[];
+
+/** In a tile. With fewer, each fused multiply-add would wait for the one before. */
+export const FEWEST_SUMS = 4;
 
 export function accumulate(gemm: Gemm, place: TilePlace, sums: Sums): void {
   forEachBlock(gemm, (block) => (gemm.encoded?.scaling ? addScaled : addWords)(gemm, place, block, sums));
@@ -45,9 +49,12 @@ function addScaled(gemm: Gemm, place: TilePlace, block: Block, sums: Sums): void
 }
 
 function addWords(gemm: Gemm, place: TilePlace, block: Block, sums: Sums, zeros: readonly (number | Expr)[] = []) {
-  const { machine, arithmetic } = gemm;
+  const { code, machine, arithmetic, encoded } = gemm;
   const { terms } = arithmetic;
   const lefts = place.rows.map((row) => shifted(gemm.left, [...place.batch, ...row, ...block.run]));
+  const totals = sums.flat();
+  // The parts of a word take turns between two sets of sums.
+  const second = encoded && totals.length < FEWEST_SUMS ? zerosLike(code, sums) : undefined;
   forEachWord(gemm, block, ({ line, first, count }) => {
     if (place.prefetch && machine.prefetches) fetchShare(gemm, place.prefetch, line);
     const rights = sums[0].map((_, v) => partsOf(gemm, loadVector(gemm, gemm.panels, place, line, v), zeros[v] ?? 0));
@@ -56,13 +63,17 @@ function addWords(gemm: Gemm, place: TilePlace, block: Block, sums: Sums, zeros:
       const column = lefts.map((left) => e.splat(leftWord(left, dim.add(first, part * terms), taken), machine.lanes));
       addOuterProduct(
         gemm,
-        sums,
+        second && part % 2 === 1 ? second : sums,
         column,
         rights.map((right) => right(part)),
       );
     }
   });
+  for (const [i, other] of (second?.flat() ?? []).entries()) code.assign(totals[i], e.add(totals[i], other));
 }
+
+const zerosLike = (code: Code, sums: Sums): Sums =>
+  sums.map((row) => row.map(({ dtype, lanes }) => code.variable(e.literal(dtype, 0, lanes))));
 
 /** A word of encoded weights is multiplied in several parts: a level at a time, or four as bytes. */
 function partsOf({ code, encoded, leftBlocks }: Gemm, word: Expr, zero: number | Expr): (part: number) => Expr {

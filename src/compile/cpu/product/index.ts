@@ -22,9 +22,11 @@ import { type Index, unflatten } from '../../../loop-ir/indices.ts';
 import { bind } from '../../../loop-ir/transform.ts';
 import type { ProductKernel } from '../../fuse/kernel.ts';
 import { accessAt, estimate } from '../../memory/view.ts';
+import { UNCACHED_ELEMENTS } from '../../weights/packing.ts';
 import type { KernelContext } from '../context.ts';
 import { evenLength, startOfStep } from '../loops.ts';
 import { decodesStrips, withDecodedPanels, withDecodedStrip } from './decode.ts';
+import { FEWEST_SUMS } from './accumulate.ts';
 import type { Prefetch, Strip, TilePlace } from './place.ts';
 import { type Gemm, leftOverRows, planProduct } from './plan.ts';
 import { emitTile } from './tile.ts';
@@ -35,13 +37,10 @@ const BLOCK_SHARE = 1 / 2;
 /** In a block. With fewer, each panel would be read too often. */
 const FEWEST_TILES = 16;
 const MOST_TILES = 64;
-/** In a tile. With fewer, each fused multiply-add would wait for the one before. */
-const FEWEST_SUMS = 4;
 
 /** Weights that are no larger stay in the nearest cache, in whichever order they are read. */
 const NEAREST_CACHE_BYTES = 2 ** 15;
-/** Weights of this many elements come from memory at every call, and a panel of fewer steps is a few pages long. */
-const UNCACHED_ELEMENTS = 2 ** 22;
+/** A panel of fewer steps is a few pages long. */
 const SHORT_PANEL = 1024;
 
 export function emitProduct(context: KernelContext, kernel: ProductKernel): void {
@@ -128,18 +127,19 @@ function vectorsFor({ machine, encoded }: Gemm, height: number): number {
 /** Some rows, across all the columns. */
 function coverRows(gemm: Gemm, batch: Index, first: Dim, height: number): void {
   const place = rowsFrom(gemm, batch, first, height);
-  const width = height === 1 && waitsOnMemory(gemm) ? gemm.tile.vectors : vectorsFor(gemm, height);
+  const width = height === 1 && suitsOneStream(gemm) ? gemm.tile.vectors : vectorsFor(gemm, height);
   forEachStrip(gemm, width, (strip) => emitTile(gemm, { ...place, strip }));
 }
 
 /**
- * Whether these are weights that no cache holds, in panels too short for the processor to learn to fetch several side by
- * side. One panel after another is a single stream, which it follows.
+ * Whether one row is better taken a panel at a time. That is a single stream of weights, which the processor fetches
+ * ahead, as it does not several short panels side by side. Encoded weights are mostly those of models that no cache
+ * holds, and their words have parts enough to keep a narrow tile busy.
  */
-function waitsOnMemory({ machine, encoded, panels, depth, columns }: Gemm): boolean {
+function suitsOneStream({ machine, encoded, panels, depth, columns }: Gemm): boolean {
   const length = estimate(dim.product(depth));
   const isLarge = panels.buffer.constant !== undefined && length * estimate(columns) >= UNCACHED_ELEMENTS;
-  return isLarge && length < SHORT_PANEL && !encoded && !machine.prefetches && machine.lanes > 1;
+  return machine.lanes > 1 && (encoded !== undefined || (isLarge && length < SHORT_PANEL && !machine.prefetches));
 }
 
 /** Rows that do not lie at even steps, such as a convolution's, are divided out once and held. */

@@ -5,7 +5,7 @@ import { sum } from '../base/arrays.ts';
 import type { ByteSource } from '../base/bytes.ts';
 import { fail } from '../base/errors.ts';
 import { formatBytes, formatDuration } from '../base/text.ts';
-import type { PortOptions } from '../export/onnx/ports.ts';
+import type { PortOptions } from '../export/common/ports.ts';
 import type { Model } from '../ir/model.ts';
 import { describeRecurrence } from '../passes/recurrent/index.ts';
 import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../pipelines/convert.ts';

@@ -45,4 +45,11 @@ export function expandQuantized(nodes: readonly Node[], rewriter: Rewriter): voi
   for (const node of nodes) if (isQuantizedOp(node.op)) rewriter.apply(toQdq, node);
 }
 
+const toPlainQdq = defineRule('quantized-to-plain-qdq', 'any', (node, b) => qdqForm(b, node, dequantize, false));
+
+/** The same for a target that will run TFLite's own kernels again, so that nothing need make up for how they round. */
+export const expandForKernels: Pass = (graph, rewriter) => {
+  for (const node of graph.allNodes()) if (isQuantizedOp(node.op)) rewriter.apply(toPlainQdq, node);
+};
+
 export const expandAllQuantized: Pass = (graph, rewriter) => expandQuantized(graph.allNodes(), rewriter);

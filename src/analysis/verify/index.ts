@@ -1,5 +1,5 @@
 // Checks every form of a model against the model as it was imported. docs/verifying.md describes it.
-import { adjustPorts } from '../../export/onnx/ports.ts';
+import { adjustPorts } from '../../export/common/ports.ts';
 import type { Model } from '../../ir/model.ts';
 import { type CompileOptions, compile } from '../../pipelines/compile.ts';
 import type { OnnxOptions } from '../../pipelines/convert.ts';

@@ -4,7 +4,7 @@ import { getOrInsert, range } from '../../base/arrays.ts';
 import { type ByteSource, checkRange, dataViewOf, decodeText, readAll, sliceSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 
-const NUMBERS = {
+export const NUMBERS = {
   int8: [1, (view, at) => view.getInt8(at)],
   uint8: [1, (view, at) => view.getUint8(at)],
   uint16: [2, (view, at) => view.getUint16(at, true)],
@@ -15,7 +15,7 @@ const NUMBERS = {
   float32: [4, (view, at) => view.getFloat32(at, true)],
 } satisfies Record<string, readonly [bytes: number, read: (view: DataView, at: number) => number]>;
 
-type NumberKind = keyof typeof NUMBERS;
+export type NumberKind = keyof typeof NUMBERS;
 
 interface Leaves extends Record<NumberKind, number> {
   bool: boolean;
@@ -27,7 +27,7 @@ interface Leaves extends Record<NumberKind, number> {
 }
 
 /** `[kind]` is a vector, and `[kind, value]` is a number or bool whose default is not zero. */
-type Field =
+export type Field =
   keyof Leaves | Schema<unknown> | readonly [NumberKind | Schema<unknown>] | readonly [NumberKind | 'bool', number];
 export type Fields = Readonly<Record<string, Field>>;
 
@@ -164,7 +164,7 @@ const ABSENT: Partial<Leaves> = {
   unread: undefined,
 };
 
-function defaultOf(field: Field): unknown {
+export function defaultOf(field: Field): unknown {
   if (typeof field === 'string') return field in ABSENT ? ABSENT[field] : 0;
   if ('fields' in field) return undefined;
   return field.length === 1 ? [] : field[0] === 'bool' ? field[1] !== 0 : field[1];

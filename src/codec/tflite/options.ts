@@ -1,5 +1,5 @@
 // The options of the builtin operators. A field that means a TensorFlow attribute has that attribute's name, and
-// one that only steers the integer kernels, or repeats what the tensors say, is unread.
+// one that only steers the integer kernels, or repeats what the tensors say, is unread unless we write it.
 import { fail } from '../../base/errors.ts';
 import { defaultsOf, type Fields, type RecordOf, type Schema } from '../flatbuffer/table.ts';
 import type { Operator } from './schema.ts';
@@ -39,7 +39,7 @@ export const Conv2D = options(1, {
 });
 export const DepthwiseConv2D = options(2, {
   ...WINDOW,
-  depth_multiplier: 'unread',
+  depth_multiplier: 'int32',
   activation: 'int8',
   dilation_w: ['int32', 1],
   dilation_h: ['int32', 1],
@@ -60,7 +60,7 @@ export const FullyConnected = options(8, {
   activation: 'int8',
   weights_format: 'int8',
   keep_num_dims: 'bool',
-  asymmetric_quantize_inputs: 'unread',
+  asymmetric_quantize_inputs: 'bool',
   quantized_bias_type: 'unread',
 });
 export const BatchMatMul = options(101, { adj_x: 'bool', adj_y: 'bool', asymmetric_quantize_inputs: 'unread' });
@@ -124,6 +124,11 @@ export const StridedSlice = options(32, {
   shrink_axis_mask: 'int32',
   offset: 'bool',
 });
+export const Split = options(35, { num_splits: 'int32' });
+export const SplitV = options(79, { num_splits: 'int32' });
+export const ArgMax = options(40, { output_type: 'int8' });
+export const ArgMin = options(57, { output_type: 'int8' });
+export const Shape = options(55, { out_type: 'int8' });
 export const FakeQuant = options(58, { min: 'float32', max: 'float32', num_bits: 'int32', narrow_range: 'bool' });
 export const Pack = options(59, { values_count: 'unread', axis: 'int32' });
 export const Unpack = options(64, { num: 'int32', axis: 'int32' });

@@ -83,13 +83,13 @@ export type SignatureDef = Decoded<typeof SignatureDef>;
 export const Model = table({
   version: 'uint32',
   operator_codes: [
-    table({ deprecated_builtin_code: 'int8', custom_code: 'string', version: 'unread', builtin_code: 'int32' }),
+    table({ deprecated_builtin_code: 'int8', custom_code: 'string', version: ['int32', 1], builtin_code: 'int32' }),
   ],
   subgraphs: [SubGraph],
   description: 'string',
   buffers: [table({ data: 'bytes', offset: 'int64', size: 'int64' })],
   metadata_buffer: 'unread',
-  metadata: 'unread',
+  metadata: [table({ name: 'string', buffer: 'uint32' })],
   signature_defs: [SignatureDef],
 });
 export type Model = Decoded<typeof Model>;

@@ -15,6 +15,9 @@ const TYPE_NAMES = (
   'uint32 uint16 int4 bfloat16 int2 uint4 float8e4m3fn float8e5m2'
 ).split(' ');
 
+/** The number that a file has for an element type, or -1 where the format lacks it. */
+export const typeCode = (name: DType | 'resource'): number => TYPE_NAMES.indexOf(name);
+
 /** Integers that are packed several to a byte. They are widened, since few runtimes take them. */
 const PACKED: Readonly<Record<string, { bits: number; dtype: DType } | undefined>> = {
   int2: { bits: 2, dtype: 'int8' },

@@ -12,6 +12,7 @@ import type { AttrsOfOp } from '../../ir/op.ts';
 import { type Refusal, refuse } from '../../ir/op.ts';
 import { lengthOf, numberIn, numbersIn, staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
+import { isLastAxis } from '../common/forms.ts';
 import type { Attribute } from './protos.ts';
 
 /** A node as an opset has it: ONNX's operator, with its operands and attributes. */
@@ -69,10 +70,6 @@ const sortedAxes: Adjustment = ({ inputs }, _, opset) => {
 const reduction = inOrder(({ attrs }, { inputs: [, axes] }, opset) => {
   if (opset < 18 && axes && lengthOf(axes.tensor)) attrs.delete('noop_with_empty_axes');
 }, forwardAxes(1));
-
-export function isLastAxis(node: Node): boolean {
-  return node.attrs.axis === (node.input(0).tensor.shape?.length ?? 0) - 1;
-}
 
 const lastAxisOnly: Adjustment = ({ type }, node, opset) =>
   opset < 13 && !isLastAxis(node) && refuse(`${type} works on the last axis only`);

@@ -1,12 +1,12 @@
 // The element types that ONNX allows an operator and that onnxruntime can run, and casting around the others.
 import { groupBy } from '../../base/arrays.ts';
-import { DTYPES, type DType, isFloat, isWide, limitsOf } from '../../base/dtype.ts';
-import { Tensor } from '../../base/tensor.ts';
+import type { DType } from '../../base/dtype.ts';
+import type { Tensor } from '../../base/tensor.ts';
 import { type FormalPort, portAt } from '../../codec/onnx/signatures.ts';
-import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { isUsed, type Node, Value } from '../../ir/graph.ts';
-import { Cast, castTo, Max, Min, ReduceMax, ReduceMin } from '../../ops/index.ts';
+import { castTo } from '../../ops/index.ts';
+import { computedFrom, widerThan } from '../common/element-types.ts';
 import type { Spelling } from './adjustments.ts';
 
 export interface TypeProblem {
@@ -65,15 +65,6 @@ export function typeProblem(node: Node, { type, signature, inputs }: Spelling): 
   return problems.find((problem) => !problem.isLegal) ?? problems[0];
 }
 
-/** The types that hold every value of a type, best first. */
-function widerThan(dtype: DType): DType[] {
-  const { kind, bits } = DTYPES[dtype];
-  if (kind === 'float') return bits < 64 ? ['float32', 'float64'] : [];
-  if (kind === 'bool') return ['uint8', 'int32', 'int64', 'float32'];
-  if (kind !== 'int' && kind !== 'uint') return [];
-  return bits < 32 ? ['int32', 'int64', 'float32', 'float64'] : bits === 32 ? ['int64', 'float64'] : [];
-}
-
 /** The types that hold all but the rarest values of a type. */
 const NEARLY: Partial<Record<DType, DType[]>> = {
   float64: ['float32'],
@@ -87,16 +78,6 @@ const NEARLY: Partial<Record<DType, DType[]>> = {
 const TYPE_BOUND = /Cast|Quantize|^QLinear|Integer$|^Sequence|^Optional|Like$/;
 /** These give the same bits for uint64 as for int64. */
 const SIGN_BLIND = /^(Where|Equal|Add|Sub|Mul|MatMul|Reduce(Sum|Prod)|CumSum|Einsum|SplitToSequence|Bitwise.*)$/;
-
-/** The greatest or the least of no integers is a limit of their own type, and not of the wider one that `result` has. */
-function withinLimits(b: Builder, node: Node, result: Value): Value {
-  const isMax = node.op === ReduceMax;
-  if (!isMax && node.op !== ReduceMin) return result;
-  const { dtype, shape } = node.input(0).tensor;
-  if (isFloat(dtype) || isWide(dtype) || shape?.every((size) => dim.provedLess(0, size))) return result;
-  const [least, greatest] = limitsOf(dtype);
-  return b.op(isMax ? Max : Min, [result, Tensor.scalar(result.dtype, isMax ? least : greatest)]);
-}
 
 /** The node computed in other element types, with its results cast back. Nothing where no other types would do. */
 export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: boolean): Value[] | undefined {
@@ -134,11 +115,5 @@ export function castAround(b: Builder, node: Node, spelling: Spelling, exactly: 
     const to = types[position] ?? (follows ? types[0] : undefined);
     return input && to ? castTo(b, input, to) : input;
   });
-  return b.copy(node, inputs).map((result, i) => {
-    const to = node.outputs[i].dtype;
-    if (result.dtype === to) return result;
-    result.name = undefined;
-    // An infinity that was a float8 must be one again.
-    return b.op(Cast, [withinLimits(b, node, result)], { to, saturate: false });
-  });
+  return computedFrom(b, node, inputs);
 }

@@ -144,6 +144,13 @@ export function tanh(x: Expr): Expr {
   );
 }
 
+/** A minimax fit, to a relative error of 2e-8, and cut off like tanh's. */
+export const ERF_FIT = {
+  limit: 4.2,
+  p: [1.12837914, 0.193545294, 0.0531017796, 0.00388335522, 0.000284566373, 1.98678325e-6],
+  q: [1, 0.504857607, 0.115350099, 0.0152072729, 0.00118557431, 3.74202093e-5],
+};
+
 export function erf(x: Expr): Expr {
   if (x.dtype === 'float64') {
     // In this series every term has the sign of x, so nothing cancels.
@@ -156,13 +163,7 @@ export function erf(x: Expr): Expr {
     const sum = e.mul(e.mul(e.mul(bounded, 2 / Math.sqrt(Math.PI)), exp(e.neg(square))), series);
     return e.clamp(e.select(e.le(6, e.abs(x)), x, sum), -1, 1);
   }
-  // A minimax fit, to a relative error of 2e-8, and cut off like tanh's.
-  return saturating(
-    x,
-    4.2,
-    [1.12837914, 0.193545294, 0.0531017796, 0.00388335522, 0.000284566373, 1.98678325e-6],
-    [1, 0.504857607, 0.115350099, 0.0152072729, 0.00118557431, 3.74202093e-5],
-  );
+  return saturating(x, ERF_FIT.limit, ERF_FIT.p, ERF_FIT.q);
 }
 
 /** max(x, 0) + log(1 + e^-|x|), where the logarithm is a series for atanh that keeps the smallest terms. */

@@ -66,7 +66,7 @@ export const QuantizedMul = defineQuantized(Mul, {
     suitsFloats(call) && call.inputs[0].dtype !== 'int16'
       ? requantizeAsFloats(call, productOf(call), factorsOf(call, call.attrs.kernel), 2)
       : undefined,
-  real(call, x, y) {
+  nudged(call, x, y) {
     const [first, second] = scalesOf(call);
     return rescaled(call.b, applyAlike(Mul, call, [x, y]), call.result, first * second);
   },
@@ -121,7 +121,7 @@ export const QuantizedPRelu = defineQuantized(PRelu, {
     const below = rescale(b, productOf(call), factorsOf(call, 'usual'));
     return fromSteps(call, b.op(Where, [b.op(Less, [x, 0]), below, rescale(b, x, factorOf(scale / step))]));
   },
-  real(call, x, slopes) {
+  nudged(call, x, slopes) {
     const { b, result } = call;
     const [first, second] = scalesOf(call);
     const { positive, negative } = movesFor(result, first * second);

@@ -57,6 +57,8 @@ interface Forms<A> {
   fast?(call: Call<A>): Value | Refusal | undefined;
   /** The real result from the real operands, where that is more than the float operator. */
   real?(call: Call<A>, ...reals: Value[]): Value;
+  /** The same, moved by a fraction of a step so that QuantizeLinear rounds it as the kernel does. */
+  nudged?(call: Call<A>, ...reals: Value[]): Value;
 }
 
 interface Definition<A, S extends AttrSchema> extends Forms<A & AttrsOf<S>> {
@@ -181,16 +183,17 @@ function bounded({ b, result, bounds }: Call, y: Value): Value {
 type ReadOperand = (b: Builder, x: Value, how: Quantization) => Value;
 
 /** The real result, before it is quantised. */
-export function realForm(b: Builder, node: Node<unknown>, read: ReadOperand): Value {
+export function realForm(b: Builder, node: Node<unknown>, read: ReadOperand, nudges = true): Value {
   const { float, definition } = node.op as QuantizedOp;
   const call = callOf(b, node);
   const reals = call.inputs.map((x, i) => (call.operands[i] ? read(b, x, call.operands[i]) : x));
-  const y = definition.real ? definition.real(call, ...reals) : applyAlike(float, call, reals);
+  const form = (nudges && definition.nudged) || definition.real;
+  const y = form ? form(call, ...reals) : applyAlike(float, call, reals);
   return bounded(call, y);
 }
 
-export const qdqForm = (b: Builder, node: Node<unknown>, read: ReadOperand): Value =>
-  quantize(b, realForm(b, node, read), callOf(b, node).result);
+export const qdqForm = (b: Builder, node: Node<unknown>, read: ReadOperand, nudges = true): Value =>
+  quantize(b, realForm(b, node, read, nudges), callOf(b, node).result);
 
 /** An operand less its zero point, as int32. */
 export function centred({ b, inputs, operands }: Call, position = 0): Value {

@@ -90,7 +90,8 @@ export const QuantizedIdentity = defineQuantized(Relu, {
     suitsFloats(call) && DTYPES[call.inputs[0].dtype].bits === 8 && ratioOf(call) !== 1
       ? requantizeAsFloats(call, centred(call), factorOf(ratioOf(call)), 2)
       : undefined,
-  real: (call, x) => (call.bounds[0] < 0 ? rescaled(call.b, x, call.result, scaleOf(call)) : raised(call, x)),
+  real: (_, x) => x,
+  nudged: (call, x) => (call.bounds[0] < 0 ? rescaled(call.b, x, call.result, scaleOf(call)) : raised(call, x)),
 });
 
 /** How a concatenation changes the scale of a part: in float32, with halves rounded away from zero. */
@@ -113,12 +114,13 @@ export const COMPARED_BITS = 8;
 export const QuantizedComparand = defineQuantized(Neg, {
   name: 'Comparand',
   exact: (call) => rescale(call.b, shiftLeft(call.b, centred(call), COMPARED_BITS), factorOf(scaleOf(call))),
-  real: (call, x) => rescaled(call.b, x, call.result, scaleOf(call) / 2 ** COMPARED_BITS),
+  real: (_, x) => x,
+  nudged: (call, x) => rescaled(call.b, x, call.result, scaleOf(call) / 2 ** COMPARED_BITS),
 });
 
 export const QuantizedAbs = defineQuantized(Abs, {
   exact: (call) => requantize(call, call.b.op(Abs, [centred(call)]), factorOf(ratioOf(call))),
-  real: (call, x) => raised(call, call.b.op(Abs, [x])),
+  nudged: (call, x) => raised(call, call.b.op(Abs, [x])),
 });
 
 export const QuantizedLeakyRelu = defineQuantized(LeakyRelu, {
@@ -131,7 +133,7 @@ export const QuantizedLeakyRelu = defineQuantized(LeakyRelu, {
     return fromSteps(call, b.op(Where, [b.op(Less, [x, 0]), slope < 0 ? b.op(Neg, [below]) : below, above]));
   },
   // Each rounding is a LeakyRelu between two conversions, which onnxruntime runs as a table of 256 entries.
-  real({ b, inputs, operands: [given], result, attrs: { alpha } }, x) {
+  nudged({ b, inputs, operands: [given], result, attrs: { alpha } }, x) {
     const leaky = (y: Value, slope: number) => b.op(LeakyRelu, [y], { alpha: slope });
     const [scale] = given.scales;
     const scaledBy = (factor: number) => ({ ...given, scales: [scale * factor] });

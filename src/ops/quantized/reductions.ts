@@ -41,7 +41,7 @@ export const QuantizedReduceMean = defineQuantized(ReduceMean, {
     const divided = div(shiftLeft(b, fraction, castTo(b, shift, 'int64')), count);
     return fromSteps(call, rescaleBy(b, sumOf(call), castTo(b, divided, 'int32'), sub(exponent, shift)));
   },
-  real(call, x, axes) {
+  nudged(call, x, axes) {
     const y = applyAlike(ReduceMean, call, [x, axes]);
     const [given, left] = [x, y].map(({ tensor }) => tensor.shape && dim.product(tensor.shape));
     const count = given !== undefined && left ? dim.floorDiv(given, left) : undefined;
@@ -65,7 +65,7 @@ export const QuantizedAveragePool = defineQuantized(AveragePool, {
     const sums = castTo(b, applyAlike(WindowSum, call, [x]), dtype);
     return saturated(call, roundAway(b, arithmetic(b).div(sums, windowCounts(b, x, attrs, dtype))));
   },
-  real(call, x) {
+  nudged(call, x) {
     const { kernel_shape, pads } = call.attrs;
     const y = applyAlike(AveragePool, call, [x]);
     const count = kernel_shape.reduce((all, size) => all * size);

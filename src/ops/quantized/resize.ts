@@ -97,5 +97,5 @@ export const QuantizedResize = defineQuantized(Resize, {
       x.dtype === 'int8' ? roundingShift(b, sums, bits) : roundAway(b, arithmetic(b).mul(sums, 2 ** -bits)),
     );
   },
-  real: (call, ...reals) => blended(call.b, applyAlike(Resize, call, reals), call.result),
+  nudged: (call, ...reals) => blended(call.b, applyAlike(Resize, call, reals), call.result),
 });

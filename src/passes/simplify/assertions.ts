@@ -33,7 +33,7 @@ export const assertInsteadOfBranch = defineRule('assert-instead-of-branch', ops.
 
 /** For a format that has no assertion. One that is known to fail does so now. */
 export const dropOptionalAssertions =
-  (notify: Notify): Pass =>
+  (notify: Notify, format = 'ONNX'): Pass =>
   (graph) => {
     const assertions = graph.allNodes().filter((node) => node.op === ops.Assert && node.attrs.optional);
     if (assertions.length === 0) return;
@@ -41,5 +41,8 @@ export const dropOptionalAssertions =
     if (failing) fail('runtime', String(failing.attrs.message), { node: failing.sources[0] });
     assertions.forEach(erase);
     eraseDeadNodes(graph);
-    notify('assertions-left-out', "ONNX has no assertion, so the model's are left out. Compiled code checks them.");
+    notify(
+      'assertions-left-out',
+      `${format} has no assertion, so the model's are left out. Compiled code checks them.`,
+    );
   };

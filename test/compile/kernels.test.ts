@@ -8,6 +8,8 @@ import { describeCompiled, modelFrom } from './support.ts';
 const LOOSE = { atol: 2e-4 };
 
 describeCompiled('products', [
+  // So few sums are taken in several chains, among which the depth does not divide evenly.
+  ...[4, 7].map((n) => ['%x: float32[1, 23]', `MatMul(%x, random[23, ${n}])`]),
   ...[1, 2, 3, 8, 13, 53].map((n) => [
     '%x: float32[N, 7]',
     `%p = MatMul(%x, random[7, ${n}]) %s = Add(%p, random[${n}]) Tanh(%s)`,

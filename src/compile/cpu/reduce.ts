@@ -21,7 +21,7 @@ const FOLDING_STEPS = 3;
 
 const single = (point: Bindings): ResultTile => ({ shape: [], pointAt: () => point });
 
-function foldTree(terms: readonly Expr[], combine: Fold['combine']): Expr {
+export function foldTree(terms: readonly Expr[], combine: Fold['combine']): Expr {
   const half = terms.length >> 1;
   return half === 0 ? terms[0] : combine(foldTree(terms.slice(0, half), combine), foldTree(terms.slice(half), combine));
 }

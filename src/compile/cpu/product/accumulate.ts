@@ -13,8 +13,9 @@ import { flatten, type Index } from '../../../loop-ir/indices.ts';
 import { ALIGNMENT } from '../../../runtime/header.ts';
 import { accessAt, estimate, shifted, type View } from '../../memory/view.ts';
 import { levelsIn, quadOf } from '../../weights/levels.ts';
+import { foldTree } from '../reduce.ts';
 import { loadVector, type Prefetch, type TilePlace } from './place.ts';
-import type { Gemm } from './plan.ts';
+import { type Gemm, IN_FLIGHT } from './plan.ts';
 import { type Block, forEachBlock, forEachWord, perWord, scalesOf, zerosOf } from './words.ts';
 
 /** By row, and then by vector. */
@@ -22,6 +23,9 @@ export type Sums = readonly (readonly Variable[])[];
 
 /** In a tile. With fewer, each fused multiply-add would wait for the one before. */
 export const FEWEST_SUMS = 4;
+/** A shorter chain of multiply-adds is hardly slower than the additions that join several. */
+const LEAST_CHAIN = 4;
+const MOST_CHAINS = 4;
 
 export function accumulate(gemm: Gemm, place: TilePlace, sums: Sums): void {
   forEachBlock(gemm, (block) => (gemm.encoded?.scaling ? addScaled : addWords)(gemm, place, block, sums));
@@ -48,28 +52,44 @@ function addScaled(gemm: Gemm, place: TilePlace, block: Block, sums: Sums): void
   }
 }
 
+/**
+ * A tile with few sums would wait for each of its multiply-adds in turn, so it deals the depth out to this many sets of
+ * them. Plain weights need that only where one such tile or two are the whole product, as in a small recurrent cell.
+ */
+function chainsFor({ machine, rows, columns, depth, encoded, arithmetic }: Gemm, sums: Sums): number {
+  if (encoded) return sums.flat().length < FEWEST_SUMS ? 2 : 1;
+  const height = sums.length;
+  const length = depth.at(-1);
+  const vectors = dim.ceilDiv(columns, machine.lanes);
+  if (machine.lanes === 1 || dim.product(rows) !== height) return 1;
+  if (typeof vectors !== 'number' || typeof length !== 'number') return 1;
+  const wanted = Math.min(Math.ceil(IN_FLIGHT / (height * vectors)), MOST_CHAINS);
+  // Each chain has its own factors in flight too.
+  const room = (machine.vectorsFor(height) + 1) / (sums[0].length + 1);
+  return Math.max(Math.floor(Math.min(wanted, room, length / arithmetic.terms / LEAST_CHAIN)), 1);
+}
+
 function addWords(gemm: Gemm, place: TilePlace, block: Block, sums: Sums, zeros: readonly (number | Expr)[] = []) {
   const { code, machine, arithmetic, encoded } = gemm;
   const { terms } = arithmetic;
   const lefts = place.rows.map((row) => shifted(gemm.left, [...place.batch, ...row, ...block.run]));
-  const totals = sums.flat();
-  // The parts of a word take turns between two sets of sums.
-  const second = encoded && totals.length < FEWEST_SUMS ? zerosLike(code, sums) : undefined;
-  forEachWord(gemm, block, ({ line, first, count }) => {
+  const chains = [sums, ...range(chainsFor(gemm, sums) - 1).map(() => zerosLike(code, sums))];
+  // The chains take turns: by the parts of a word where it has several, and otherwise by words.
+  forEachWord(gemm, block, encoded ? 1 : chains.length, ({ line, first, count, turn }) => {
     if (place.prefetch && machine.prefetches) fetchShare(gemm, place.prefetch, line);
     const rights = sums[0].map((_, v) => partsOf(gemm, loadVector(gemm, gemm.panels, place, line, v), zeros[v] ?? 0));
     for (const part of range(Math.ceil(count / terms))) {
       const taken = Math.min(terms, count - part * terms);
       const column = lefts.map((left) => e.splat(leftWord(left, dim.add(first, part * terms), taken), machine.lanes));
-      addOuterProduct(
-        gemm,
-        second && part % 2 === 1 ? second : sums,
-        column,
-        rights.map((right) => right(part)),
-      );
+      const row = rights.map((right) => right(part));
+      addOuterProduct(gemm, chains[(turn + part) % chains.length], column, row);
     }
   });
-  for (const [i, other] of (second?.flat() ?? []).entries()) code.assign(totals[i], e.add(totals[i], other));
+  if (chains.length === 1) return;
+  for (const [i, total] of sums.flat().entries()) {
+    const shares = chains.map((chain) => chain.flat()[i]);
+    code.assign(total, foldTree(shares, e.add));
+  }
 }
 
 const zerosLike = (code: Code, sums: Sums): Sums =>

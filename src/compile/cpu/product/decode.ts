@@ -21,7 +21,7 @@ function decodeStrip(gemm: Gemm, place: StripPlace, panels: View): void {
   forEachBlock(gemm, (block) => {
     const zeros = vectors.map((v) => zerosOf(gemm, place, block, v));
     const scales = vectors.map((v) => scalesOf(gemm, place, block, v));
-    forEachWord(gemm, block, ({ line, first, count }) => {
+    forEachWord(gemm, block, 1, ({ line, first, count }) => {
       for (const v of vectors) {
         const word = code.variable(loadVector(gemm, gemm.panels, place, line, v));
         const levelAt = levelsIn(word, encoded?.dtype as DType, zeros[v], (x) => code.variable(x));

@@ -51,7 +51,7 @@ export interface Gemm extends KernelContext {
 }
 
 /** How many multiply-adds of vectors are in flight at once. */
-const IN_FLIGHT = 8;
+export const IN_FLIGHT = 8;
 /** What a pass of a loop costs besides its work, in such multiply-adds. */
 const LOOP_COST = 2;
 

@@ -1,4 +1,5 @@
 // A product's depth, as its panels hold it: runs, the blocks of a run that share a scale, and the words of a block.
+import { range } from '../../../base/arrays.ts';
 import { DTYPES } from '../../../base/dtype.ts';
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
@@ -25,6 +26,8 @@ export interface Word {
   /** The position of its first element in the run. */
   readonly first: Dim;
   readonly count: number;
+  /** Its place among the words of one pass of the loop. */
+  readonly turn: number;
 }
 
 /** Goes over a length in pieces of a size, and a last one that may be shorter. The length is fixed unless the size is 1. */
@@ -53,12 +56,15 @@ export function forEachBlock(gemm: Gemm, visit: (block: Block) => void): void {
   });
 }
 
-export function forEachWord(gemm: Gemm, { run, position, length }: Block, visit: (word: Word) => void): void {
+/** A pass of the loop takes `unrolled` words. */
+export function forEachWord(gemm: Gemm, { run, position, length }: Block, unrolled: number, visit: (word: Word) => void): void {
   const size = perWord(gemm);
   const start = dim.mul(position, Math.ceil((gemm.encoded?.scaling?.block ?? 0) / size));
-  inPieces(gemm.code, length, size, (piece, count) => {
-    const word = dim.add(start, piece);
-    visit({ line: [...run, word], first: dim.mul(word, size), count });
+  inPieces(gemm.code, length, size * unrolled, (piece, count) => {
+    for (const turn of range(Math.ceil(count / size))) {
+      const word = dim.sum([start, dim.mul(piece, unrolled), turn]);
+      visit({ line: [...run, word], first: dim.mul(word, size), count: Math.min(size, count - turn * size), turn });
+    }
   });
 }
 

@@ -1,13 +1,13 @@
 // What storing the weights narrowed does to them, and to the outputs.
 
-import type { ModuleFiles } from '../backend/module/script.ts';
 import { restoring, type StoredWeights } from '../backend/module/storage.ts';
+import type { OnStored } from '../backend/wasm/backend.ts';
 import { type CompiledWasm, startWasm } from '../backend/wasm/build.ts';
 import { UnspoolError } from '../base/errors.ts';
 import { relativeError } from '../base/quantization.ts';
 import { joinWeights } from '../compile/memory/plan.ts';
 import type { Model } from '../ir/model.ts';
-import { type BuildOptions, toModule } from '../pipelines/compile.ts';
+import type { BuildOptions } from '../pipelines/compile.ts';
 import { unstamped } from '../runtime/load/files.ts';
 import type { WeightWriter } from '../runtime/load/weights.ts';
 import { createRunner } from '../runtime/model.ts';
@@ -58,8 +58,7 @@ async function measureStorage(model: Model, compiled: CompiledWasm, stored: Stor
   }
 }
 
-/** `toModule`, which also tells `onStorage` what storing the weights does. */
-export const toMeasuredModule = (model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> =>
-  toModule(model, options, async (compiled, stored) =>
-    options.onStorage?.(await measureStorage(model, compiled, stored)),
-  );
+export const storageReporter =
+  (model: Model, { onStorage }: ModuleOptions): OnStored =>
+  async (compiled, stored) =>
+    onStorage?.(await measureStorage(model, compiled, stored));

@@ -4,15 +4,14 @@ import * as timing from '../analysis/bench/index.ts';
 import * as pictures from '../analysis/diagram/files.ts';
 import * as drawing from '../analysis/diagram/index.ts';
 import * as inspecting from '../analysis/inspect/index.ts';
-import { reportPrecision } from '../analysis/precision-error.ts';
+import * as compiling from '../analysis/measured.ts';
 import { quantized } from '../analysis/quantize/index.ts';
 import * as samples from '../analysis/samples/index.ts';
-import { toMeasuredModule } from '../analysis/storage-error.ts';
 import { compareEither, verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
 import type { UnspoolError } from '../base/errors.ts';
 import type { StreamOptions } from '../passes/streaming/options.ts';
-import * as compiling from '../pipelines/compile.ts';
+import type { CompiledModel } from '../pipelines/compile.ts';
 import * as onnx from '../pipelines/convert.ts';
 import { type LoadOptions, loadWith } from '../pipelines/load.ts';
 import { openHubOrSource } from '../pipelines/open.ts';
@@ -79,23 +78,14 @@ export const toOnnx = async (model: LoadedModel, options?: OnnxOptions): Promise
   onnx.toOnnx(await quantized(modelIn(model), options, 'onnx'), options);
 
 /** Compiles a model to WebAssembly, ready to run. */
-export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<compiling.CompiledModel> => {
-  const source = await toCompile(model, options);
-  const compiled = await compiling.compile(source, options);
-  await reportPrecision(source, options ?? {}, compiling.compile);
-  return compiled;
-};
+export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> =>
+  compiling.compile(await toCompile(model, options), options);
 
 /** The files of a standalone module, or of a C library, by name. */
 export const toModule = async (
   model: LoadedModel,
   options?: ModuleOptions,
-): Promise<Map<string, string | Uint8Array>> => {
-  const source = await toCompile(model, options);
-  const files = await toMeasuredModule(source, options);
-  await reportPrecision(source, options ?? {}, compiling.compile);
-  return files;
-};
+): Promise<Map<string, string | Uint8Array>> => compiling.toModule(await toCompile(model, options), options);
 
 /** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
 export const runReference = (model: LoadedModel, feeds: Feeds, options?: RunOptions): Results =>

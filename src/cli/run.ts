@@ -1,4 +1,3 @@
-import { reportPrecision } from '../analysis/precision-error.ts';
 import { legible } from '../base/byte-strings.ts';
 import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
@@ -10,7 +9,7 @@ import { formatShape } from '../ir/types.ts';
 import { compile } from '../node/compile.ts';
 import { compileFor } from '../pipelines/compile-for.ts';
 import type { ImportedModel } from '../pipelines/import.ts';
-import { runReference } from '../pipelines/reference.ts';
+import { checkReferenceOptions, runReference } from '../pipelines/reference.ts';
 import { referenceStream, runThrough } from '../pipelines/run-stream.ts';
 import { type Feeds, fromOutput, type Results, withSavedState } from '../pipelines/tensors.ts';
 import { feedsFor, portsOf, readArrays } from './feeds.ts';
@@ -44,12 +43,7 @@ function summarize(tensor: Tensor): string {
 async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, feeds: Feeds): Promise<Results> {
   const { engine, threads = 1, maxSteps, precision } = invocation.flags;
   const options = { ...callOptionsFor(invocation), maxSteps, precision };
-  if (engine === 'reference' && threads !== 1) fail('usage', 'the reference engine has one thread');
-  if (engine === 'reference' && precision && precision !== 'float32')
-    fail('usage', 'the reference engine does not round');
-  const target = engine === 'reference' ? undefined : engine;
-  // A stream's feeds are a whole sequence, and not those of one call.
-  await reportPrecision(model, { ...options, target }, compile, model.stream ? undefined : feeds);
+  if (engine === 'reference') checkReferenceOptions({ threads, precision });
   if (model.stream) {
     const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine, threads });
     return runThrough(runner?.createStream() ?? referenceStream(model, options), feeds);
@@ -57,7 +51,7 @@ async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, f
   if (engine === 'reference') return runReference(model, feeds, options);
   // A model that kept its state would take no feed for it.
   const all = withSavedState(model, feeds);
-  const build = (specialized: Model) => compile(specialized, { ...options, target: engine, threads });
+  const build = (specialized: Model) => compile(specialized, { ...options, target: engine, threads, feeds: all });
   return (await compileFor({ ...model, kept: undefined }, all, build)).run(all);
 }
 

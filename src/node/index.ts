@@ -1,6 +1,5 @@
 // The library in Node, where a model may be a path and an engine may be native code.
 import type { Benchmark } from '../analysis/bench/index.ts';
-import { reportPrecision } from '../analysis/precision-error.ts';
 import { verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
 import { type Diagram, drawingIn, handleOf, type LoadedModel, type Verifiable } from '../api/handles.ts';
@@ -28,12 +27,8 @@ export const load = (source: ModelSource, options?: LoadOptions): Promise<Loaded
   loading.load(source, options).then(handleOf);
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
-export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> => {
-  const source = await toCompile(model, options);
-  const compiled = await compiling.compile(source, options);
-  await reportPrecision(source, options ?? {}, compiling.compile);
-  return compiled;
-};
+export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> =>
+  compiling.compile(await toCompile(model, options), options);
 
 /** The files of a standalone module, or of a C library, by name. */
 export const toModule = async (

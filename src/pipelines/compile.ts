@@ -1,11 +1,9 @@
-import type { Backend, Emitter } from '../backend/backend.ts';
-import { cBackend } from '../backend/c/backend.ts';
+import type { Emitter } from '../backend/backend.ts';
 import type { COptions } from '../backend/c/files.ts';
-import type { ModuleFiles } from '../backend/module/script.ts';
 import { statesOf } from '../backend/module/signature.ts';
 import { restoring, storeWeights } from '../backend/module/storage.ts';
-import { type OnStored, wasmBackend, wasmEmitter } from '../backend/wasm/backend.ts';
-import { startWasm, type WasmOptions } from '../backend/wasm/build.ts';
+import { wasmEmitter } from '../backend/wasm/backend.ts';
+import { type CompiledWasm, startWasm, type WasmOptions } from '../backend/wasm/build.ts';
 import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
@@ -189,28 +187,20 @@ export function toProgram(model: Model, options: CompileOptions = {}): Program {
   return program;
 }
 
-function requireWasm({ target = 'wasm' }: BuildOptions): void {
+export function requireWasm({ target = 'wasm' }: BuildOptions): void {
   if (target === 'native') fail('usage', 'native code is built only in Node');
   if (target !== 'wasm') fail('usage', `'${target}' is no target that can be run`);
 }
 
-/** Compiles a model to WebAssembly, ready to run. */
+/** Its weights are rounded as a module would store them. */
+export const wasmStarter =
+  ({ storeWeights: storage }: BuildOptions) =>
+  (compiled: CompiledWasm): Promise<Engine> =>
+    startWasm(compiled, storage && restoring(storeWeights(compiled.weights, storage)));
+
+/** Compiles a model to WebAssembly, ready to run. It measures nothing. */
 export async function compile(model: Model, options: CompileOptions = {}): Promise<CompiledModel> {
   requireWasm(options);
   const compiled = build(model, wasmEmitter(options), options);
-  const rounded = options.storeWeights && restoring(storeWeights(compiled.weights, options.storeWeights));
-  return compiledModel(compiled.manifest, await startWasm(compiled, rounded));
-}
-
-export const filesFor = async <Build>(
-  model: Model,
-  backend: Backend<Build>,
-  options: BuildOptions,
-): Promise<ModuleFiles> => backend.files(build(model, backend, options));
-
-/** The files of a standalone module, or of a C library, by name. */
-export async function toModule(model: Model, options: BuildOptions = {}, onStored?: OnStored): Promise<ModuleFiles> {
-  if (options.target === 'c') return filesFor(model, cBackend(options), options);
-  requireWasm(options);
-  return filesFor(model, wasmBackend(options, onStored), options);
+  return compiledModel(compiled.manifest, await wasmStarter(options)(compiled));
 }

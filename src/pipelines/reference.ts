@@ -2,10 +2,23 @@ import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
 import { type InterpretOptions, interpret } from '../interp/interpret.ts';
 import type { Model } from '../ir/model.ts';
+import type { ThreadCount } from '../loop-ir/machine.ts';
 import { boundSteps } from '../passes/loops/legalize/step-bound.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 import { type Feeds, matchFeeds, type Results, toOutput } from './tensors.ts';
+
+/** Refuses what only compiled code can do. */
+export function checkReferenceOptions({
+  threads = 1,
+  precision = 'float32',
+}: {
+  threads?: ThreadCount;
+  precision?: string;
+}): void {
+  if (threads !== 1) fail('usage', 'the reference engine has one thread');
+  if (precision !== 'float32') fail('usage', 'the reference engine does not round');
+}
 
 /** Runs a model as it was imported, in the reference interpreter: slowly, and with no rewrite. */
 export function runReference(

@@ -1,8 +1,8 @@
 // Which files a module fetches, and how its weights arrive.
 import { spawnSync } from 'node:child_process';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { toModule } from '../../src/analysis/measured.ts';
 import { ownFile, stamped } from '../../src/backend/module/stamp.ts';
-import { toModule } from '../../src/pipelines/compile.ts';
 import { streamInto } from '../../src/runtime/load/files.ts';
 import { modelFrom } from '../compile/support.ts';
 import { writeAll } from '../support/c-driver.mjs';

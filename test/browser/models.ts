@@ -1,7 +1,7 @@
 // A model for the browser tests, with onnxruntime's result, and code that runs it in each kind of scope.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { toModule } from '../../src/pipelines/compile.ts';
+import { toModule } from '../../src/analysis/measured.ts';
 import { modelFrom } from '../compile/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';

@@ -1,9 +1,9 @@
 // Models whose code would not fit in one function.
 import { afterEach, describe, expect, test, vi } from 'vitest';
+import { toModule } from '../../src/analysis/measured.ts';
 import { encodeModule, limitsFrom } from '../../src/backend/wasm/encoding.ts';
 import { range } from '../../src/base/arrays.ts';
 import { compile } from '../../src/node/index.ts';
-import { toModule } from '../../src/pipelines/compile.ts';
 import { describeWithCompiler } from '../backend/native/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../support/graphs.ts';
 import { scratchFolder } from '../support/onnx.ts';

@@ -1,6 +1,7 @@
 // `precision` rounds the operands of products, and nothing else. The oracle is onnxruntime on operands that are rounded.
 import { describe, expect, test, vi } from 'vitest';
 import { handleOf } from '../../src/api/handles.ts';
+import * as anywhere from '../../src/api/index.ts';
 import { cBackend } from '../../src/backend/c/backend.ts';
 import { Tensor } from '../../src/base/tensor.ts';
 import { compile } from '../../src/node/compile.ts';
@@ -60,6 +61,16 @@ test('the error is reported', async () => {
   expect(code).toBe('precision-error');
   // bfloat16 has eight bits, and so rounds by about a 600th.
   expect(message).toMatch(/on seeded inputs: 'y0' 0\.1\d%, at most 0\.00/);
+});
+
+test.each([
+  ['a module', (model, options) => anywhere.toModule(model, options)],
+  ['C', (model, options) => anywhere.toModule(model, { ...options, target: 'c' })],
+  ["a page's benchmark", (model, options) => anywhere.bench(model, { ...options, seconds: 0.001, profile: false })],
+])('the error is reported once for %s', async (_, call) => {
+  const onWarning = vi.fn();
+  await call(handleOf(layer(LAYERS[0])), { precision: 'bfloat16', onWarning });
+  expect(onWarning.mock.calls).toEqual([[expect.stringMatching(/'y0' 0\.1\d%/), expect.anything()]]);
 });
 
 test('the error is reported for a model that keeps state, though that starts as zeros', async () => {

@@ -14,6 +14,7 @@ import { type Feeds, matchFeeds } from '../../pipelines/tensors.ts';
 import type { Engine } from '../../runtime/instance.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 import { createRunner } from '../../runtime/model.ts';
+import type { StartAnother } from '../precision-error.ts';
 import { type Profile, readProfile } from './profile.ts';
 import { typicalGains } from './timing.ts';
 
@@ -29,6 +30,7 @@ interface Built {
   /** What `compile` would write. */
   files?(): ModuleFiles;
   start(feeds: Feeds): Promise<Started>;
+  startAnother?: StartAnother;
   /** Measures for about that many milliseconds. */
   profile(feeds: Feeds, milliseconds: number): Promise<Profile>;
 }
@@ -89,6 +91,7 @@ export const wasmEngine: BenchEngine = {
     return {
       files: () => moduleFiles(compiled, storeWeights(compiled.weights, undefined), false),
       start: async (feeds) => startedOn(compiled.manifest, await startWasm(compiled), feeds),
+      startAnother: async () => createRunner(compiled.manifest, await startWasm(compiled)),
       profile: profileWith(model, wasmBackend({ ...options, threads: 1 }), startWithClock, options),
     };
   },

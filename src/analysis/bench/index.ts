@@ -9,8 +9,10 @@ import type { Model } from '../../ir/model.ts';
 import { MAX_THREADS } from '../../loop-ir/machine.ts';
 import type { CompileOptions } from '../../pipelines/compile.ts';
 import { compileOrDefer } from '../../pipelines/compile-for.ts';
+import { checkReferenceOptions } from '../../pipelines/reference.ts';
 import { type Feeds, withSavedState } from '../../pipelines/tensors.ts';
 import { hostCores } from '../../runtime/load/cores.ts';
+import { reportPrecision } from '../precision-error.ts';
 import { candidateFeeds, SAMPLE_HINT, type SampleOptions } from '../samples/index.ts';
 import { type BenchEngine, referenceEngine, wasmEngine } from './engines.ts';
 import type { NodeWork, ProcessorLimits, Profile } from './profile.ts';
@@ -91,10 +93,14 @@ function* seededFeeds(model: Model, options: BenchOptions): Generator<Feeds> {
 
 /** Builds and starts the model, and makes the first call, on the first feeds that it runs on. */
 async function warmed(model: Model, engine: BenchEngine, options: BenchOptions) {
-  const builtFor = await compileOrDefer(model, (each) => timed(() => engine.build(each, options)));
+  const builtFor = await compileOrDefer(model, async (each) => {
+    const [built, compile] = await timed(() => engine.build(each, options));
+    await reportPrecision(each, options, built.startAnother);
+    return { built, compile };
+  });
   let failure: unknown;
   for (const feeds of options.feeds ? [options.feeds] : seededFeeds(model, options)) {
-    const [built, compile] = await builtFor(feeds);
+    const { built, compile } = await builtFor(feeds);
     const [started, instantiate] = await timed(() => built.start(withSavedState(model, feeds)));
     try {
       const [, firstCall] = await timed(started.call);
@@ -114,9 +120,7 @@ async function warmed(model: Model, engine: BenchEngine, options: BenchOptions) 
 export async function benchOn(engine: BenchEngine, model: Model, options: BenchOptions): Promise<Benchmark> {
   const { seconds = 1, threads = 1, signal, onProgress } = options;
   if (!(seconds > 0 && seconds < Infinity)) fail('usage', `the seconds must be above 0, and are ${seconds}`);
-  if (threads !== 1 && engine === referenceEngine) fail('usage', 'the reference engine has one thread');
-  if ((options.precision ?? 'float32') !== 'float32' && engine === referenceEngine)
-    fail('usage', 'the reference engine does not round');
+  if (engine === referenceEngine) checkReferenceOptions(options);
   try {
     const { feeds, built, started, startUp } = await warmed(model, engine, options);
     onProgress?.({ stage: 'timing' });

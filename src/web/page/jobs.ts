@@ -2,10 +2,10 @@
 import { zipSync } from 'fflate';
 import { bench } from '../../analysis/bench/index.ts';
 import { survey } from '../../analysis/diagram/index.ts';
+import { toModule } from '../../analysis/measured.ts';
 import { verify } from '../../analysis/verify/index.ts';
 import { encodeText, readAll } from '../../base/bytes.ts';
 import { failOnObstacles } from '../../base/obstacles.ts';
-import { toModule } from '../../pipelines/compile.ts';
 import { type OnnxOptions, toOnnx } from '../../pipelines/convert.ts';
 import type { ImportedModel } from '../../pipelines/import.ts';
 import { type LoadOptions, loadWith } from '../../pipelines/load.ts';

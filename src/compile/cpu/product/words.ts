@@ -57,7 +57,12 @@ export function forEachBlock(gemm: Gemm, visit: (block: Block) => void): void {
 }
 
 /** A pass of the loop takes `unrolled` words. */
-export function forEachWord(gemm: Gemm, { run, position, length }: Block, unrolled: number, visit: (word: Word) => void): void {
+export function forEachWord(
+  gemm: Gemm,
+  { run, position, length }: Block,
+  unrolled: number,
+  visit: (word: Word) => void,
+): void {
   const size = perWord(gemm);
   const start = dim.mul(position, Math.ceil((gemm.encoded?.scaling?.block ?? 0) / size));
   inPieces(gemm.code, length, size * unrolled, (piece, count) => {

@@ -1,0 +1,59 @@
+// Compiling as users call it, which also tells them what the options that round have done.
+import type { Backend, Emitter } from '../backend/backend.ts';
+import { cBackend } from '../backend/c/backend.ts';
+import type { ModuleFiles } from '../backend/module/script.ts';
+import { wasmBackend, wasmEmitter } from '../backend/wasm/backend.ts';
+import type { Model } from '../ir/model.ts';
+import { build, type CompiledModel, compiledModel, requireWasm, wasmStarter } from '../pipelines/compile.ts';
+import type { Engine } from '../runtime/instance.ts';
+import type { Manifest } from '../runtime/manifest.ts';
+import { createRunner } from '../runtime/model.ts';
+import { type MeasuringOptions, reportPrecision } from './precision-error.ts';
+import { type ModuleOptions, storageReporter } from './storage-error.ts';
+
+interface Runnable {
+  readonly manifest: Manifest;
+}
+
+type Start<Build> = (built: Build) => Promise<Engine>;
+
+async function buildMeasured<Build>(
+  model: Model,
+  backend: Emitter<Build>,
+  options: MeasuringOptions,
+  start?: Start<Build & Runnable>,
+): Promise<Build> {
+  const built = build(model, backend, options) as Build & Runnable;
+  await reportPrecision(model, options, start && (async () => createRunner(built.manifest, await start(built))));
+  return built;
+}
+
+export async function compileOn<Build extends Runnable>(
+  model: Model,
+  backend: Emitter<Build>,
+  options: MeasuringOptions,
+  start: Start<Build>,
+): Promise<CompiledModel> {
+  const built = await buildMeasured(model, backend, options, start);
+  return compiledModel(built.manifest, await start(built));
+}
+
+export const filesOn = async <Build>(
+  model: Model,
+  backend: Backend<Build>,
+  options: MeasuringOptions,
+  start?: Start<Build & Runnable>,
+): Promise<ModuleFiles> => backend.files(await buildMeasured(model, backend, options, start));
+
+/** Compiles a model to WebAssembly, ready to run. */
+export async function compile(model: Model, options: MeasuringOptions = {}): Promise<CompiledModel> {
+  requireWasm(options);
+  return compileOn(model, wasmEmitter(options), options, wasmStarter(options));
+}
+
+/** The files of a standalone module, or of a C library, by name. */
+export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
+  if (options.target === 'c') return filesOn(model, cBackend(options), options);
+  requireWasm(options);
+  return filesOn(model, wasmBackend(options, storageReporter(model, options)), options, wasmStarter(options));
+}

@@ -53,10 +53,14 @@ export function levelsIn(
   hold = (x: Expr) => x,
 ): (field: number) => Expr {
   const { bits, kind } = DTYPES[dtype];
-  const asFloat = (x: Expr, mask: number) => e.bitcast(e.and(x, mask | 0), 'float32');
-  if (dtype === 'bfloat16') return (field) => (field ? asFloat(word, 0xffff0000) : e.bitcast(shl(word, 16), 'float32'));
-  if (dtype === 'float16')
-    return (field) => e.mul(asFloat(shr(shl(word, field ? 0 : 16), 3), 0x8fffe000), 2 ** (112 - LIFT));
+  const asFloat = (x: Expr, mask: number | Expr) => e.bitcast(e.and(x, mask), 'float32');
+  if (dtype === 'bfloat16') return (field) => (field ? asFloat(word, ~0xffff) : e.bitcast(shl(word, 16), 'float32'));
+  if (dtype === 'float16') {
+    // Some engines load a constant anew for each use, and then run out of registers.
+    const mask = hold(e.literal('int32', 0x8fffe000 | 0, word.lanes));
+    const factor = hold(e.literal('float32', 2 ** (112 - LIFT), word.lanes));
+    return (field) => e.mul(asFloat(shr(shl(word, field ? 0 : 16), 3), mask), factor);
+  }
   if (kind === 'uint' && zero === 2 ** (bits - 1)) {
     // With its top bit flipped, a level is a signed one whose zero point is 0.
     const flipped = hold(e.xor(word, inEachByte((zero * 255) / (2 ** bits - 1))));

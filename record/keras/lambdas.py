@@ -1,6 +1,7 @@
 """Models of Lambda layers. Their source is compiled under a bare name, since bytecode holds its file's path."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import tensorflow as tf
@@ -39,3 +40,18 @@ def masks(k):
     }
     embedded = [(name, layer(k.layers.Embedding(9, 3, mask_zero=True)(ids))) for name, layer in layers.items()]
     return [ids], [k.layers.SimpleRNN(2, name=name)(x) for name, x in embedded]
+
+
+def images(k):
+    """As people prepare a camera's pictures. Old versions of Keras had TensorFlow 1 as `K.tf`."""
+    source = """
+functions = {
+    "smaller": lambda x: K.tf.image.resize_images(x, (3, 4)),
+    "nearest": lambda x: ktf.image.resize_images(x, [7, 4], 1, align_corners=True),
+    "gray": lambda x: tf.image.rgb_to_grayscale(x),
+}
+"""
+    scope = compiled(k, source)
+    scope.update(K=SimpleNamespace(tf=tf.compat.v1), ktf=tf.compat.v1)
+    x = k.Input((5, 6, 3), name="x")
+    return [x], [k.layers.Lambda(function, name=name)(x) for name, function in scope["functions"].items()]

@@ -201,6 +201,8 @@ def main():
     record("surprises", edges.surprises, kept=GAPS)
     record("lambdas", lambdas.formulas)
     record("lambda_masks", lambdas.masks, kept=GAPS)
+    if not models.is_3(k):
+        record("lambda_images", lambdas.images)
     record("weighted_activations", variants.weighted_activations, "packed" if models.is_3(k) else "h5")
     record("training", edges.training, kept=GAPS)
     if models.is_3(k):

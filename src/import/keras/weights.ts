@@ -131,12 +131,15 @@ export const byName =
   (tensors: ReadonlyMap<string, Tensor>): WeightReader =>
   (model) => {
     const unused = groupBy(tensors.keys(), leafOf);
+    const layerNames = new Set([...layersIn(model)].map(({ spec }) => spec.name));
+    // TensorFlow numbers a scope that is taken, as it is once a model has been loaded twice.
+    const layerFor = (scope: string) => (layerNames.has(scope) ? scope : scope.replace(/_\d+$/, ''));
     const take = (layer: LayerTree, variable: Variable) => {
       const candidates = unused.get(variable.name) ?? [];
       const around = layer.path.split('/');
       const scores = candidates.map((name) => {
         const scopes = segmentsOf(name).slice(0, -1);
-        const shared = scopes.filter((scope) => around.includes(scope)).length;
+        const shared = scopes.filter((scope) => around.includes(scope) || layerFor(scope) === layer.spec.name).length;
         return shared > 0 ? shared - (scopes.length - shared) / 100 : 0;
       });
       const best = scores.reduce((most, score) => Math.max(most, score), 0);

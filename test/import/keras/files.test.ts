@@ -39,6 +39,14 @@ describe.each(Object.entries(VARIANTS))('JSON %s', (_, rewrite) => {
   });
 });
 
+test('TF.js weights are found under the scopes that TensorFlow has numbered', async () => {
+  const files = filesIn(fixture('keras', 'tfjs_differences', '.'));
+  const json = JSON.parse(String(files['model.json']));
+  for (const weight of json.weightsManifest[0].weights) weight.name = weight.name.replace(/\/\w+$/, '_7$&');
+  const model = await load({ ...files, 'model.json': Buffer.from(JSON.stringify(json)) });
+  await expectResults(readCase('keras', 'tfjs_differences'), model);
+});
+
 test.each([
   ['tfjs_differences', '.', 'group1-shard2of2.bin'],
   ['k3.16_sharded', 'model', 'model_00001.weights.h5'],

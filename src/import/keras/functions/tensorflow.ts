@@ -10,6 +10,7 @@ import type { LayerKind, LayerKinds } from '../call.ts';
 import { literal, ownType } from '../constants.ts';
 import { unitLength } from '../layers/normalizations.ts';
 import { listIn, malformed } from '../spec.ts';
+import { IMAGE_FUNCTIONS } from './images.ts';
 import * as names from './names.ts';
 import { norm as anyNorm } from './norms.ts';
 import { applyTensorFlow, define, type Implementation, type Operands, type Signature } from './operands.ts';
@@ -75,13 +76,6 @@ const random = (op: string, first: string, second: string, spread: (f: Operands,
     const offset = f.tensor(first, dtype, 0);
     const [draws] = f.tf(op, [f.shape('x')], { dtype, seed: f.has('seed') ? f.settings.int('seed') + 1 : 0 });
     return f.b.op(ops.Add, [f.b.op(ops.Mul, [draws, spread(f, offset, f.tensor(second, dtype, 1))]), offset]);
-  });
-
-const oldResize = (op: string) =>
-  define(['x', 'size', 'align_corners', 'name', 'half_pixel_centers'], (f) => {
-    f.settings.ignore('name');
-    const attrs = ['align_corners', 'half_pixel_centers'].map((name) => [name, f.settings.bool(name, false)]);
-    return f.tf(op, [f.x, f.shape('size')], Object.fromEntries(attrs));
   });
 
 /** A window's sizes or strides, which may be given for every axis, for the two of space, or once for both. */
@@ -169,8 +163,7 @@ export const TF_FUNCTIONS: LayerKinds = {
   'nn.depth_to_space': blocks('DepthToSpace'),
   'nn.space_to_depth': blocks('SpaceToDepth'),
   'image.resize': define(['x', 'size', 'method', { crop: 'preserve_aspect_ratio' }, 'antialias'], shared.resizeImages),
-  'compat.v1.image.resize_bilinear': oldResize('ResizeBilinear'),
-  'compat.v1.image.resize_nearest_neighbor': oldResize('ResizeNearestNeighbor'),
+  ...IMAGE_FUNCTIONS,
   'nn.max_pool': pool('MaxPool'),
   'nn.max_pool2d': pool('MaxPool'),
   'nn.avg_pool': pool('AvgPool'),

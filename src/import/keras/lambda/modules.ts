@@ -28,7 +28,7 @@ import {
 type Keywords = Readonly<Record<string, PythonObject>>;
 
 /** The usual names of modules. */
-const GLOBALS = /^(K|backend|ops|keras|tf|tensorflow|np|numpy|math|int|float|len|list|tuple)$/;
+const GLOBALS = /^(K|backend|ops|keras|tf|ktf|tensorflow|np|numpy|math|int|float|len|list|tuple)$/;
 
 const PACKAGES = /^(tensorflow|keras|tf_keras|numpy|math)(\.|$)/;
 
@@ -38,6 +38,7 @@ const SPELLINGS: readonly (readonly [RegExp, string])[] = [
   [/^numpy\b/, 'np'],
   [/^(tf(\.python|\.compat\.v[12])?\.keras|tf_keras)\b/, 'keras'],
   [/^(K\.)?backend\b/, 'keras.backend'],
+  [/^(ktf|(K|keras\.backend)\.tf)\b/, 'tf'],
   [/^(K\.)?ops\b/, 'keras.ops'],
   [/^keras\.ops\.(nn|numpy|image|linalg)\./, 'keras.ops.'],
   [/^tf\.dtypes\./, 'tf.'],

@@ -29,6 +29,7 @@ const KINDS = {
   interpreted: 'warning',
   'not-cached': 'warning',
   'weak-check': 'warning',
+  'training-mode': 'warning',
   'nothing-to-quantize': 'warning',
 
   'narrower-type': 'change',

@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { compile, load, runReference } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
-import { floats, membersOf, scriptOf } from './support.ts';
+import { edited, floats, membersOf, scriptOf } from './support.ts';
 
 const refused = (file) => fixture('pytorch-refused', 'assumptions', file);
 const namesOf = (ports) => ports.map(({ name }) => name);
@@ -112,6 +112,19 @@ describe('TorchScript', () => {
     });
     await expect(open({ x: 'long' })).rejects.toThrow(/no element type 'long'/);
     await expect(open({ y: 'int32' })).rejects.toThrow(/no tensor input 'y'/);
+  });
+
+  test.each([
+    ['True', ['training-mode']],
+    ['False', []],
+  ])('a dropout that trains is warned of: %s', async (train, codes) => {
+    const { notices } = await load(scriptOf([`return torch.dropout(x, 0.5, ${train})`]), { shapes: { x: [2] } });
+    expect(notices.map(({ code }) => code)).toEqual(codes);
+  });
+
+  test('an archive of tensors alone is named for what it is', () => {
+    const file = edited(scriptOf([]), '__torch__.py', () => 'class M(Module):\n  __parameters__ = []\n');
+    return expect(load(file)).rejects.toThrow(/only tensors.*\n.*torch\.jit\.save/);
   });
 
   test('another method is a signature', async () => {

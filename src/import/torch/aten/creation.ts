@@ -23,7 +23,7 @@ import { Complex, fromReal } from '../../common/complex.ts';
 import { type Data, mapParts, partsOf, TorchTensor } from '../machine/tensor.ts';
 import { type IValue, isScalar, itemsOf, List, type Scalar, Sequence, Sym, valueOfScalar } from '../machine/values.ts';
 import { asType, full, fullLike, type Operand, promoted, resultType } from './operands.ts';
-import { type Context, type Row, row } from './row.ts';
+import { type Context, type Row, row, warnOfTraining } from './row.ts';
 
 export const typeOfTensor = (b: Builder, x: TorchTensor): ScalarType =>
   scalarTypeOf(partsOf(x.read(b))[0].dtype, x.isComplex);
@@ -134,19 +134,21 @@ function refill(
 }
 
 /** Which elements are kept, and the result. One draw serves all the axes from `shared` on. */
-function dropout(b: Builder, x: Value, p: number, shared = Infinity): [result: Value, kept: Value] {
+function dropout(context: Context, x: Value, p: number, shared = Infinity): [result: Value, kept: Value] {
+  const { b } = context;
+  if (p > 0) warnOfTraining(context, 'its dropout draws at random');
   const sizes = sizesOf(b, x).map((size, axis) => (axis < shared ? size : 1));
   const kept = b.op(ops.GreaterOrEqual, [uniform(b, full(b, sizes, 0, 'float32')), p]);
   return [b.op(ops.Mul, [x, b.op(ops.Where, [kept, b.scalar(x.dtype, p < 1 ? 1 / (1 - p) : 0), 0])]), kept];
 }
 
-const dropoutRow = (names: string, train: (b: Builder, x: Value, p: number) => Value): Row =>
+const dropoutRow = (names: string, train: (context: Context, x: Value, p: number) => Value): Row =>
   row(names, 'Alias input, float p, bool train', (call) => {
     const { b, input, p } = call;
     if (!call.train || p === 0) return input;
     return input.isComplex
       ? fail('unsupported', 'complex dropout is not supported')
-      : train(b, input.read(b) as Value, p);
+      : train(call, input.read(b) as Value, p);
   });
 
 const TO_OPTIONS = 'bool non_blocking=False, bool copy=False, int? memory_format=None';
@@ -263,14 +265,14 @@ export const CREATION: readonly Row[] = [
       return reshape(b, drawn, sizesOf(b, self).with(-1, num_samples));
     },
   ),
-  dropoutRow('dropout', (b, x, p) => dropout(b, x, p)[0]),
-  dropoutRow('feature_dropout', (b, x, p) => dropout(b, x, p, 2)[0]),
+  dropoutRow('dropout', (context, x, p) => dropout(context, x, p)[0]),
+  dropoutRow('feature_dropout', (context, x, p) => dropout(context, x, p, 2)[0]),
   dropoutRow('alpha_dropout feature_alpha_dropout', () =>
     fail('unsupported', 'alpha dropout is not supported in training mode', {
       hint: 'Call eval() on the model before you save it.',
     }),
   ),
-  row('native_dropout', 'Tensor input, float p, bool? train', ({ b, input, p, train }) =>
-    train === false ? [input, fullLike(b, input, 1, 'bool')] : dropout(b, input, p),
+  row('native_dropout', 'Tensor input, float p, bool? train', (call) =>
+    call.train === false ? [call.input, fullLike(call.b, call.input, 1, 'bool')] : dropout(call, call.input, call.p),
   ),
 ];

@@ -205,7 +205,14 @@ export function dispatch(machine: Machine, b: Builder, whole: OperatorCall): IVa
     const values = schema.bind(givenTo(form, whole), part);
     if (!values) continue;
     const isPython = row.isArithmetic && operands.every(isScalar);
-    const context: Context = { b, heap, floats: isPython ? 'float64' : 'float32', unpacked, assumesLongAxes };
+    const context: Context = {
+      b,
+      heap,
+      notify: session.notify,
+      floats: isPython ? 'float64' : 'float32',
+      unpacked,
+      assumesLongAxes,
+    };
     const build = (which?: 0 | 1) => row.build({ ...context, ...schema.convert(values, { b, part: which }) } as never);
     const result = isComplex && row.isLinear ? joinParts(build(0), build(1)) : build(part);
     if (form !== 'plain' && row.isView && result instanceof TorchTensor)

@@ -7,7 +7,7 @@ import * as ops from '../../../ops/index.ts';
 import type { TorchTensor } from '../machine/tensor.ts';
 import { axisOf, full } from './operands.ts';
 import { moments, vectorNorm } from './reductions.ts';
-import { type Context, type Row, row } from './row.ts';
+import { type Context, type Row, row, warnOfTraining } from './row.ts';
 
 interface Affine {
   readonly input: Value;
@@ -76,6 +76,7 @@ function batchNorm(layer: Running, isTraining: boolean): Value[] {
     const none = full(b, [0], 0, input.dtype);
     return [b.op(ops.BatchNormalization, [input, scale, bias, ...running], { epsilon: eps }), none, none];
   }
+  if (layer.running_mean) warnOfTraining(layer, 'its batch norm uses the statistics of each batch');
   const { add, sub, mul } = arithmetic(b);
   const along = (vector: Value) => broadcastAlong(b, vector, 1, input);
   const [mean, inverse] = statistics(b, input, allButChannels(input), eps, false);

@@ -1,5 +1,6 @@
 // A row of the table of operators: some names, their parameters, and how to build the result.
 import type { DType } from '../../../base/dtype.ts';
+import type { Notify } from '../../../base/notices.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Heap } from '../machine/heap.ts';
 import type { Data, View } from '../machine/tensor.ts';
@@ -10,6 +11,7 @@ import type { Arguments } from './schema.ts';
 export interface Context {
   readonly b: Builder;
   readonly heap: Heap;
+  readonly notify: Notify;
   /** What integers become where floats are needed: float32 for tensors, and float64 for Python's own numbers. */
   readonly floats: DType;
   /** Into how many values the program unpacks the result, where it does so at once. */
@@ -17,6 +19,10 @@ export interface Context {
   /** The program was made for open sizes that are not 1, as an export is. */
   readonly assumesLongAxes?: boolean;
 }
+
+/** People call `eval()` after loading, and so may never have seen what their file does without that. */
+export const warnOfTraining = ({ notify }: Context, effect: string): void =>
+  notify('training-mode', `the model was saved in training mode, so ${effect}. Call eval() on it before you save it.`);
 
 /** Data becomes a new tensor, a view one in the storage of the first argument, and an array a list. */
 export type Result = IValue | Data | View | readonly Result[];

@@ -78,6 +78,10 @@ export const importTorchScript: Importer<TorchOptions> = async (files, session) 
   const machine: Machine = { session, heap: new Heap() };
   const { library, interpreter, module } = await openModule(machine, archive);
   const methods = library.methodsOf(module.className).filter(({ name }) => !name.startsWith('_'));
+  if (methods.length === 0)
+    fail('invalid-model', 'the archive holds only tensors, as C++ saves them, and no code', {
+      hint: 'In Python, build the model, load these weights into it, and save it with torch.jit.save.',
+    });
   const name = chooseSignature(
     session,
     methods.map((method) => method.name),

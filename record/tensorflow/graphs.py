@@ -42,6 +42,8 @@ def randomize(session):
 
 def case(record):
     """Calls `record` at once, with a session on a new graph and the case's folder."""
+    if sys.argv[1:] and record.__name__ not in sys.argv[1:]:
+        return
     with tf.Graph().as_default(), tf.Session(config=tf.ConfigProto(device_count={"CPU": 2})) as session:
         record(session, fresh_folder("tensorflow", record.__name__))
 
@@ -189,6 +191,32 @@ def regression_checkpoint(session, folder):
     loss = tf.reduce_mean(tf.square(session.graph.get_tensor_by_name("y:0") - target))
     tf.train.GradientDescentOptimizer(0.1).minimize(loss)
     save_checkpoint(session, folder, outputs, {"x": normal(4, 3)})
+
+
+@case
+def ranks_from_use(session, folder):
+    """No placeholder has a shape, and the last Squeeze names no axes."""
+    x, rows, keep = (tf.placeholder(tf.float32, name=name) for name in ("x", "rows", "keep"))
+    features = tf.reduce_mean(tf.nn.conv2d(x - [1.0, 2], normal(2, 2, 2, 3), 1, "SAME"), [1, 2])
+    hidden = tf.nn.dropout(features + tf.matmul(rows, normal(4, 3)), keep_prob=keep)
+    outputs = named(y=tf.sigmoid(tf.squeeze(hidden @ normal(3, 1))))
+    feeds = [{"x": normal(n, 3, n + 1, 2), "rows": normal(n, 4), "keep": np.float32(1)} for n in (2, 1)]
+    freeze(session, folder, outputs, feeds)
+
+
+@case
+def iterator_checkpoint(session, folder):
+    """It also holds the state of an iterator, and complex variables, of which one is assigned in part."""
+    iterator = tf.data.make_initializable_iterator(tf.data.Dataset.range(4))
+    tf.add_to_collection(tf.GraphKeys.SAVEABLE_OBJECTS, tf.data.experimental.make_saveable_from_iterator(iterator))
+    x, history = floats("x", 4), tf.get_variable("history", [4])
+    gains, shifts = (
+        tf.Variable(normal(3) + 1j * normal(3), False, dtype=tf.complex64, use_resource=each) for each in (True, False)
+    )
+    with tf.control_dependencies([history[1::2].assign(x[:2])]):
+        outputs = named(y=tf.signal.irfft(tf.signal.rfft(x + history.read_value()) * gains + shifts))
+    session.run(iterator.initializer)
+    save_checkpoint(session, folder, outputs, {"x": normal(4)})
 
 
 @case

@@ -5,6 +5,7 @@
 A family is a file in record/tensorflow/families, whose generators yield the tensors to compare.
 """
 
+import gzip
 import importlib
 import inspect
 import os
@@ -75,7 +76,7 @@ def record(name):
     folder = fresh_folder("tensorflow-operators", name)
     (folder / "model.pb").write_bytes(definition.SerializeToString(deterministic=True))
     strip_defaults(graph, definition)
-    (folder / "stripped.pb").write_bytes(definition.SerializeToString(deterministic=True))
+    (folder / "stripped.pb.gz").write_bytes(gzip.compress(definition.SerializeToString(deterministic=True), mtime=0))
     details = {"operators": sorted({node.op for node in definition.node}), **DETAILS.get(name, {})}
     write_case(folder, "model.pb", sets, f"tensorflow {tf.__version__}", {"outputs": outputs}, **details)
     print(f"{name}: {len(outputs)} outputs")

@@ -128,6 +128,30 @@ def flex(name):
 
 
 @case
+def flex_arrays(name):
+    """TensorFlow 1's TensorArrays, and an operator with results that nothing reads."""
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [3, 2], "x")
+        raw = tf.raw_ops
+        handle, flow = raw.TensorArrayV3(size=3, dtype=tf.float32)
+
+        def step(i, flow):
+            return i + 1, raw.TensorArrayWriteV3(handle=handle, index=i, value=x[2 - i] * 2, flow_in=flow)
+
+        flow = tf.while_loop(lambda i, _: i < 3, step, [0, flow])[1]
+        rows = raw.TensorArrayGatherV3(handle=handle, indices=[0, 1, 2], flow_in=flow, dtype=tf.float32)
+        halves = tf.cast(x[None, None], tf.float16)
+        normalized = v1.nn.fused_batch_norm(halves, *np.abs(normal(4, 2)), is_training=False)[0]
+        outputs = [rows, tf.cast(normalized, tf.float32), tf.bitcast(x, tf.int32)]
+        converter = v1.lite.TFLiteConverter.from_session(session, [x], outputs)
+        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS, tf.lite.OpsSet.SELECT_TF_OPS]
+        content = converter.convert()
+    # One result is rounded to float16.
+    record(name, content, [{"x": normal(3, 2)}], rtol=2e-3)
+
+
+@case
 def refused(name):
     """No interpreter runs it, so it has no data, and lies beside the cases."""
     g = Graph()

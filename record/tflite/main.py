@@ -4,6 +4,7 @@ import sys
 
 import control  # noqa: F401
 import integer  # noqa: F401
+import mediapipe_operators  # noqa: F401
 import operators  # noqa: F401
 import quantized  # noqa: F401
 import recurrent  # noqa: F401

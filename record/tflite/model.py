@@ -16,6 +16,7 @@ from case import FIXTURES, fresh_folder, write_case  # noqa: E402, F401
 OPTIMIZED, REFERENCE = "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "BUILTIN_REF"
 SAME, VALID = 0, 1
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
+SECOND_VERSIONS = {"BROADCAST_TO", "Landmarks2TransformMatrix", "TransformLandmarks", "TransformTensorBilinear"}
 CASES = {}
 rng = np.random.default_rng()
 
@@ -56,6 +57,16 @@ def scaled(scale, zero=0, axis=0):
     scales = np.atleast_1d(scale).astype(np.float32)
     zeros = np.broadcast_to(zero, scales.shape).astype(np.int64)
     return filled("QuantizationParameters", scale=scales, zeroPoint=zeros, quantizedDimension=axis)
+
+
+def flexbuffer_of(settings):
+    """Kernels read a list as a typed vector."""
+    builder = flexbuffers.Builder()
+    with builder.Map():
+        for key, value in settings.items():
+            builder.Key(key)
+            (builder.TypedVectorFromElements if isinstance(value, list) else builder.Add)(value)
+    return builder.Finish()
 
 
 class Ref:
@@ -114,7 +125,9 @@ class Graph:
         operator.inputs = [ref.index if ref else -1 for ref in refs]
         kind = type(settings).__name__[:-1]
         if isinstance(settings, dict):
-            operator.customOptions = list(flexbuffers.Dumps(settings))
+            operator.customOptions = list(flexbuffer_of(settings))
+        elif isinstance(settings, bytes):
+            operator.customOptions = list(settings)
         elif hasattr(schema.BuiltinOptions2, kind):
             operator.builtinOptions2Type, operator.builtinOptions2 = getattr(schema.BuiltinOptions2, kind), settings
         elif settings:
@@ -138,7 +151,7 @@ class Graph:
         if (code, custom) in known:
             return known.index((code, custom))
         codes.append(filled("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, 127), customCode=custom))
-        codes[-1].version = 2 if name == "BROADCAST_TO" else 1
+        codes[-1].version = 2 if name in SECOND_VERSIONS else 1
         return len(codes) - 1
 
     def bytes(self):

@@ -1,10 +1,13 @@
 // Compiling as users call it, which also tells them what the options that round have done.
+
 import type { Backend, Emitter } from '../backend/backend.ts';
 import { cBackend } from '../backend/c/backend.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
 import { wasmBackend, wasmEmitter } from '../backend/wasm/backend.ts';
+import { Notices } from '../base/notices.ts';
 import type { Model } from '../ir/model.ts';
 import { build, type CompiledModel, compiledModel, requireWasm, wasmStarter } from '../pipelines/compile.ts';
+import { withLikeliestRanks } from '../pipelines/ranks.ts';
 import type { Engine } from '../runtime/instance.ts';
 import type { Manifest } from '../runtime/manifest.ts';
 import { createRunner } from '../runtime/model.ts';
@@ -43,7 +46,8 @@ export const filesOn = async <Build>(
   backend: Backend<Build>,
   options: MeasuringOptions,
   start?: Start<Build & Runnable>,
-): Promise<ModuleFiles> => backend.files(await buildMeasured(model, backend, options, start));
+): Promise<ModuleFiles> =>
+  backend.files(await buildMeasured(withLikeliestRanks(model, new Notices(options).notify), backend, options, start));
 
 /** Compiles a model to WebAssembly, ready to run. */
 export async function compile(model: Model, options: MeasuringOptions = {}): Promise<CompiledModel> {

@@ -14,6 +14,7 @@ export interface CommonFlags {
   readonly outputs?: string;
   readonly signature?: string;
   readonly tag?: string;
+  readonly member?: string;
   readonly shape?: Record<string, ShapeSpec>;
   readonly dim?: Record<string, number>;
   readonly pin?: Record<string, PinValue>;
@@ -88,6 +89,7 @@ export function addCommonOptions(command: Command): Command {
     .option('--outputs <C,D>', 'end the graph there')
     .option('--signature <NAME>', 'the entry point of a SavedModel, TFLite or TorchScript file')
     .option('--tag <TAG>', 'the meta graph of a SavedModel')
+    .option('--member <PATH>', 'the model to read, of an archive or a .task bundle that holds several')
     .option(
       '--shape <NAME=1,T,40>',
       "an input's shape: a number is fixed, a word is symbolic (repeatable)",
@@ -131,6 +133,7 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     shapes: { ...inputs.shapes, ...flags.shape },
     signature,
     tag,
+    member: flags.member,
     format,
     weights,
     dims,

@@ -44,7 +44,11 @@ const damaged = (what: string): never =>
     hint: 'The file may have been cut off. Download or save it again.',
   });
 
-export const isZip = (head: Uint8Array): boolean => decodeText(head.subarray(0, 4)) === 'PK\x03\x04';
+/** MediaPipe's bundles start with up to four zeros, which align their first member. */
+export function isZip(head: Uint8Array): boolean {
+  const start = head.subarray(0, 5).findIndex((byte) => byte !== 0);
+  return start >= 0 && decodeText(head.subarray(start, start + 4)) === 'PK\x03\x04';
+}
 
 /** Reads the fields of the record at `start`. */
 function recordAt(bytes: Uint8Array, start = 0) {

@@ -11,6 +11,10 @@ export interface Port {
   readonly doc?: string;
   /** The names that the source gives an output's dynamic dimensions, for those that inference cannot name. */
   readonly dimNames?: readonly (string | undefined)[];
+  /** For an output that has no rank, the one that it has unless a Squeeze meets an open size of 1. */
+  readonly usualRank?: number;
+  /** The output that this one gives the shape of. That one's elements are then in a row. */
+  readonly shapeOf?: string;
   /** The axes of an input that the source leaves open and the user has fixed. */
   readonly fixedAxes?: readonly number[];
   /** Where the source says so, its integers stand for (stored − zero) × scale. */

@@ -102,6 +102,8 @@ export const numberIn = (type: TensorType | undefined): number | undefined =>
 /** The number of elements of a vector operand, such as a shape, where that is fixed. */
 export const lengthOf = ({ shape }: TensorType): number | undefined => staticShape(shape)?.reduce((a, b) => a * b, 1);
 
+export const lacksRank = (type: Type): boolean => type.kind === 'tensor' && !type.shape;
+
 export const shapeOf = (type: TensorType): Shape =>
   type.shape ??
   fail('unknown-rank', 'the rank of an operand is unknown', {

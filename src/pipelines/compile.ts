@@ -37,6 +37,7 @@ import type { AssumingModel } from '../passes/assumptions.ts';
 import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { hoistPerStepWork, legalizeLists, resolveBranchRanks } from '../passes/loops/index.ts';
 import { boundSteps } from '../passes/loops/legalize/step-bound.ts';
+import { branchOnOpenSqueezes } from '../passes/open-squeezes.ts';
 import { mergeDuplicates } from '../passes/simplify/duplicates.ts';
 import { foldingRules } from '../passes/simplify/fold.ts';
 import { simplifyWith, structureRules } from '../passes/simplify/index.ts';
@@ -50,8 +51,10 @@ import { createModel } from '../runtime/model.ts';
 import type { Runner } from '../runtime/runner.ts';
 import type { Stream } from '../runtime/stream/stream.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
+import { withShapeOutputs } from './open-ranks.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
+import { requireInputRanks } from './ranks.ts';
 import { noStream } from './run-stream.ts';
 
 export interface CompileOptions extends RunOptions, WasmOptions {
@@ -98,6 +101,7 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     simplifyWith(model),
     refuseForeign('compile'),
     (graph) => options.onWarning && warnOfFixedTime(model, graph, new Notices(options).notify),
+    branchOnOpenSqueezes,
     resolveBranchRanks,
     legalizeLists,
     fixOperandLengths,
@@ -168,7 +172,8 @@ export function build<Build>(source: Model, backend: Emitter<Build>, options: Bu
     fail('usage', `the threads must number from 1 to ${MAX_THREADS}, and number ${threads}`);
   try {
     options.onProgress?.({ stage: 'simplifying' });
-    const specialized = backend.specialize?.(source) ?? source;
+    requireInputRanks(source);
+    const specialized = backend.specialize?.(source) ?? withShapeOutputs(source);
     const model = transform(specialized, lowering(specialized, backend, options), options);
     checkPorts(model, backend);
     options.onProgress?.({ stage: 'compiling' });

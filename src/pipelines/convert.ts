@@ -29,8 +29,10 @@ import { dropOptionalAssertions } from '../passes/simplify/assertions.ts';
 import { simplifyWith } from '../passes/simplify/index.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
+import { withUsualRanks } from './open-ranks.ts';
 import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
+import { requireInputRanks, withLikeliestRanks } from './ranks.ts';
 
 export interface OnnxOptions extends CallOptions, PortOptions {
   /** 18 by default. A model that came from ONNX at 13 or later keeps its own. */
@@ -185,12 +187,14 @@ function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'>
   };
   try {
     options.onProgress?.({ stage: 'simplifying' });
-    const adjusted = adjustPorts(source, options);
+    const ranked = withLikeliestRanks(source, notify);
+    requireInputRanks(ranked);
+    const adjusted = adjustPorts(ranked, options);
     const { model, obstacles, recurrences } = fitted(adjusted, options, target);
     if (obstacles.length > 0) explain(obstacles, adjusted, options, target);
     if (options.static) requireStatic(model);
     options.onProgress?.({ stage: 'writing' });
-    const { file, externalData, irVersion, operators, weightBytes } = writeModel(model, {
+    const { file, externalData, irVersion, operators, weightBytes } = writeModel(withUsualRanks(model), {
       opset,
       external: options.externalData ?? false,
       externalName: containedPath(options.externalDataName ?? 'model.onnx.data'),

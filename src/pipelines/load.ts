@@ -17,15 +17,14 @@ import { Rewriter } from '../rewrite/rewriter.ts';
 import { type ImportedModel, importGeneral, importModel, type Reader } from './import.ts';
 import { withLengths } from './lengths.ts';
 import type { CallOptions } from './options.ts';
-import { discover } from './read/discover.ts';
+import { withRanksFromUse } from './ranks.ts';
+import { type DiscoveryOptions, discover } from './read/discover.ts';
 import { checkedWeights } from './read/mistakes.ts';
 import type { HubOptions, ModelSource, Opener, OpenOptions } from './read/sources.ts';
 import type { InputFacts } from './specialize.ts';
 import { asStream, described, readForStream } from './streams.ts';
 
-export interface LoadOptions extends ReadingOptions, StreamOptions, CallOptions {
-  /** Where recognition is ambiguous. */
-  readonly format?: string;
+export interface LoadOptions extends ReadingOptions, DiscoveryOptions, StreamOptions, CallOptions {
   /** Where the weights lie, if not beside the model. */
   readonly weights?: ModelSource;
   /** For a model that is given as `hf:OWNER/NAME/PATH`. */
@@ -78,7 +77,7 @@ function resuming({ folder, ...files }: ModelFiles, resume: Resume): ModelFiles 
 const openOptionsOf = ({ signal, onProgress, hub }: LoadOptions): OpenOptions => ({ signal, onProgress, hub });
 
 async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, known: CallerFacts, resume: Resume) {
-  const { files, format } = await discover(resuming(given, resume), options.format, resume);
+  const { files, format } = await discover(resuming(given, resume), options, resume);
   const weights =
     options.weights === undefined
       ? undefined
@@ -96,7 +95,17 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, 
 
   const { fedShapes, sharedPins } = known;
   const partial = async () => described(await importWith({ keepBlocked: true }), options);
-  const read = sharedPins ? await withSharedPins(importWith, sharedPins, partial) : importWith;
+  const readPartly: Reader = (facts) =>
+    importModel(source, {
+      ...options,
+      ...facts,
+      weights,
+      restoresState: true,
+      keepBlocked: true,
+      onWarning: undefined,
+    });
+  const ranked = withRanksFromUse(importWith, readPartly, notices.notify);
+  const read = sharedPins ? await withSharedPins(ranked, sharedPins, partial) : ranked;
   const steps = format.hasLengths && !asksForStream(options) ? { ...options, lengths: undefined } : options;
   try {
     return await prepare(read, steps, notices);

@@ -16,6 +16,7 @@ export {
 } from './load/wasm.ts';
 export { bfloat16, expand, float16, int8, palette, plain } from './load/weights.ts';
 export { linkThreads } from './load/workers.ts';
+export { withOpenRanks } from './open-ranks.ts';
 export { disposable, runnerOf } from './runner.ts';
 export { cachingRunner, withCaches } from './state/caching.ts';
 export { withCopiedState } from './state/copied.ts';

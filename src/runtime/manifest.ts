@@ -20,6 +20,8 @@ export interface PortLayout extends Port {
   readonly cell: number;
   /** For a port in the state segment, the cell that holds the base of its block, which its address counts from. */
   readonly baseCell?: number;
+  /** For an output that only gives the shape of another, whose rank varies: the name of that one. */
+  readonly shapeOf?: string;
   /** For an input, the header cell for each dimension that varies, and 0 for the others. */
   readonly sizeCells?: readonly number[];
 }

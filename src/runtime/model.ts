@@ -1,6 +1,7 @@
 // The library's way to put the parts together. backend/module/script.ts writes the same choices into model.mjs.
 import { type Engine, Instance } from './instance.ts';
 import type { Manifest } from './manifest.ts';
+import { hasOpenRanks, withOpenRanks } from './open-ranks.ts';
 import type { Runner } from './runner.ts';
 import { withCaches } from './state/caching.ts';
 import { withCopiedState } from './state/copied.ts';
@@ -17,7 +18,10 @@ function statefulOn(manifest: Manifest, engine: Engine): Stateful {
 }
 
 /** It takes and gives any state like the other inputs and outputs. */
-export const createRunner = (manifest: Manifest, engine: Engine): Runner => statefulOn(manifest, engine).runner;
+export function createRunner(manifest: Manifest, engine: Engine): Runner {
+  const { runner } = statefulOn(manifest, engine);
+  return hasOpenRanks(manifest) ? withOpenRanks(manifest, runner) : runner;
+}
 
 export function createModel(manifest: Manifest, engine: Engine): Runner & { createStream?(): Stream } {
   if (!manifest.states) return createRunner(manifest, engine);

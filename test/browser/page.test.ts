@@ -146,7 +146,7 @@ test('shapes and options reach the picture and the file, and a wrong one is name
 test("a hint names the page's own fields", async () => {
   const page = await openWith(written('m.onnx', onnxFile(onnxGraph('x: float32', ['y = Neg(x)'], 'y'))));
   await click(page, 'Download ONNX');
-  await soon(() => outcome(page)).toMatch(/with “Inputs” \(x=1,T,40\).*“Constants” \(x=1\)/);
+  await soon(() => outcome(page)).toMatch(/with “Inputs” \(x=N,A\).*“Constants” \(x=1\)/);
 });
 
 test('it verifies a model, and times it', async () => {

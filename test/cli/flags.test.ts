@@ -83,5 +83,5 @@ test.each(LIKE_OPTIONS)('every command prints the name %j as it is', (name) => {
   expect(shell('unspool convert fixed.onnx -o o.onnx').stderr).toContain(`input   ${name}`);
   const calls = ['convert open.onnx -o o.onnx', 'inspect open.onnx', 'view open.onnx -o o.svg'];
   const { stdout } = shell(calls.map((call) => `unspool ${call} --json; echo ---`).join(';'));
-  for (const printed of stdout.split('---\n', calls.length)) expect(printed).toContain(`--shape ${name}=1,T,40`);
+  for (const printed of stdout.split('---\n', calls.length)) expect(printed).toContain(`--shape ${name}=N,A`);
 });

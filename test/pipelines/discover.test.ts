@@ -32,6 +32,40 @@ function open(files, name = Object.keys(files)[0], options = {}) {
 
 const windows = (path) => `\ufeff${readFileSync(path, 'utf8').replaceAll('\n', '\r\n')}`;
 
+describe('a MediaPipe bundle, which starts with zeros and may hold another,', () => {
+  const bundle = (members) => Buffer.concat([Buffer.alloc(2), zipSync(members, { level: 0 })]);
+  // The offsets in its directory count the zeros too.
+  function aligned(members) {
+    const bytes = bundle(members);
+    for (const [mark, field] of [
+      ['PK\x01\x02', 42],
+      ['PK\x05\x06', 16],
+    ]) {
+      const directory = 2 + bytes.readUInt32LE(bytes.length - 6);
+      for (let at = bytes.indexOf(mark, directory); at >= 0; at = bytes.indexOf(mark, at + 1))
+        bytes.writeUInt32LE(bytes.readUInt32LE(at + field) + 2, at + field);
+    }
+    return bytes;
+  }
+  const model = readFileSync(lite.path);
+  const hands = aligned({ 'detector.tflite': model, 'geometry.binarypb': new Uint8Array(9) });
+  const gestures = { 'g.task': aligned({ 'hands.task': hands, 'classifier.tflite': model }) };
+
+  test('lists its models, and gives the one that is named or is alone', async () => {
+    await expect(open(gestures)).rejects.toThrow(/`member`.*'hands.task\/detector.tflite', 'classifier.tflite'/);
+    for (const chosen of [
+      await open(gestures, 'g.task', { member: 'hands.task/detector.tflite' }),
+      await open({ hands }),
+    ])
+      await expectCaseResults(lite, (feeds) => runReference(chosen, feeds));
+  });
+
+  test('has no other member, and nor has a plain model', async () => {
+    await expect(open(gestures, 'g.task', { member: 'classifier' })).rejects.toThrow(/no model 'classifier'/);
+    await expect(open({ model }, 'model', { member: 'a' })).rejects.toThrow(/is for an archive/);
+  });
+});
+
 describe('a variation that works', () => {
   test.each([
     ['a zipped SavedModel', saved, () => ({ 'm.zip': zipSync({ ...savedFiles(), 'assets/a': new Uint8Array(1) }) })],

@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import tensorflow as tf
-from sketch import each, feed, integers, normal, op
+from sketch import each, feed, integers, normal, op, stand_in
 
 
 def shapes():
@@ -93,3 +93,26 @@ def matrices():
         yield op.MatrixDiagV3(band, k, tf.shape(x)[1], tf.shape(x)[2], 0.5, align=align)
     yield op.MatrixDiagV3(x[0, 0], 1, -1, 7, 0.0), op.MatrixDiagV3(x[0, 0], -1, 7, -1, 0.0)
     yield op.MatrixDiagV3(x[0, 0], 1, n * 0 - 1, n * 0 - 1, 0.0)
+
+
+def updates():
+    x, ids = feed("grid", normal(3, 4), normal(4, 4)), feed("picks", [2, 0], [1, 3], np.int32)
+    yield each("DeepCopy GuaranteeConst DebugGradientIdentity", x), op.Empty(tf.shape(x), tf.int32, init=True)
+    yield [getattr(op, name)(op.DeepCopy(x), ids, x[:2] * 2) for name in ("InplaceUpdate", "InplaceAdd", "InplaceSub")]
+    yield op.ScatterNdNonAliasingAdd(x, ids[:, None], x[:2]), op.Reverse(x, [False, True])
+    yield op.TensorStridedSliceUpdate(x, [0, -1], [0, 0], [2, -2], [7.0, 8], end_mask=1)
+    yield op.UnravelIndex(ids + 4, [2, 4]), op.ListDiff([3, 2, 1, 0, 2], ids)
+    yield each("UniqueV2 UniqueWithCountsV2", tf.stack([ids, ids + 1, ids], 1), [1])
+    z = tf.complex(x, x * x)
+    yield op.ConjugateTranspose(z, [1, 0]), op.Einsum([z, z], "ij,kj->ik")
+
+
+def ranking():
+    x, targets = (
+        feed("ranked", normal(3, 4), np.float32([[1, 1, 1, 0], [9, 0, 0, 0]])),
+        feed("targets", [0, 3, 4], [2, 0]),
+    )
+    yield op.InTopK(x, targets, 2), op.InTopKV2(x, targets, np.int64(1))
+    yield op.NthElement(x, 1), op.NthElement(x, 0, reverse=True), op.HistogramFixedWidth(x, [-1.0, 1.2], 3)
+    yield op.CumulativeLogsumexp(x[:1], 1), op.CumulativeLogsumexp(x[:1], -1, exclusive=True, reverse=True)
+    yield stand_in("TopK", [x], list(op.TopKV2(x, 2)), k=2)

@@ -16,6 +16,8 @@ def randomness():
         flat, bell = each("RandomUniform RandomStandardNormal", shape, dtype=tf.float32)
         yield tf.shape(flat), near(4 * flat, 2), tf.reduce_min(flat) >= 0, tf.reduce_max(flat) <= 1
         yield tf.shape(bell), near(bell, 0), near(bell * bell, 1)
+    clipped = op.TruncatedNormal([count], tf.float32)
+    yield near(clipped, 0), near(3 * clipped * clipped, 2.32), near(tf.reduce_max(tf.abs(clipped)), 1.81)
     dice = op.RandomUniformInt([count], -2, 3)
     yield tf.reduce_min(dice), tf.reduce_max(dice), near(dice, 0)
     order = op.RandomShuffle(tf.range(count))

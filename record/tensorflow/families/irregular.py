@@ -101,3 +101,14 @@ def tables():
         table = op.HashTableV2(keys.dtype, entries.dtype, shared_name=keys.op.name)
         tf.compat.v1.add_to_collection("initializers", fill(table, keys, entries))
         yield op.LookupTableFindV2(table, wanted, tf.constant(fallback, entries.dtype)), op.LookupTableSizeV2(table)
+
+
+def sparse_arithmetic():
+    places = feed("spots", [[0, 1], [0, 3], [2, 0], [2, 1]], [[1, 2]], np.int64)
+    values, shape = feed("entries", normal(4), normal(1)), np.int64([3, 4])
+    x = places, values, shape
+    yield op.SparseReorder(places[::-1], values, shape), op.SparseSoftmax(*x), op.SparseTensorDenseAdd(*x, normal(3, 4))
+    yield each("SparseDenseCwiseAdd SparseDenseCwiseMul SparseDenseCwiseDiv", *x, normal(3, 1))
+    yield op.SparseReduceSum(*x, [-1]), op.SparseReduceSum(*x, [0, 1], keep_dims=True)
+    yield op.SparseSlice(*x, [0, 1], [9, 2]), op.SparseConcat(*([part, part] for part in x), 1)
+    yield op.SparseBincount(places, places[:, 1], shape, 3, values)

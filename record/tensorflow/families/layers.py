@@ -204,3 +204,20 @@ def cudnn():
             yield stand_in(name, [*operands, buffer, lengths], results, time_major=time_major, **attrs)
         else:
             yield stand_in(name, [*operands, buffer], results, is_training=False, **attrs)
+
+
+def older_layers():
+    x, kernel, vectors = feed("plane", normal(1, 4, 3, 2), normal(2, 3, 4, 2)), normal(2, 2, 2, 2), normal(4, 2) ** 2
+    pairs, strides = [[0, 0], [1, 2], [2, 0], [0, 0]], [1, 2, 1, 1]
+    # The fused kernels mix the rows of one image into the next, so they get only one.
+    first = x[:1]
+    yield op.Conv(x, kernel, strides, "SAME"), op.FusedPadConv2D(first, pairs, kernel, "REFLECT", strides, "VALID")
+    yield op.FusedResizeAndPadConv2D(first, [5, 4], pairs, kernel, "SYMMETRIC", strides, "SAME", True)
+    yield op.DepthwiseConv2dNativeBackpropInput(
+        [1, 4, 4, 2], kernel, tf.tile(x[:1, :2, :2], [1, 1, 1, 2]), [1, 2, 2, 1], "SAME"
+    )
+    yield op.SparseMatMul(x[0, 0], vectors, transpose_b=True, a_is_sparse=True)
+    mean, variance, offset, scale = vectors
+    normalized = tf.nn.batch_normalization(x, mean, variance, offset, None, 0.5)
+    settings = {"variance_epsilon": 0.5, "scale_after_normalization": False}
+    yield stand_in("BatchNormWithGlobalNormalization", [x, mean, variance, offset, scale], [normalized], **settings)

@@ -53,3 +53,27 @@ def detection():
         yield op.NonMaxSuppressionV4(*one, 0.3, 0.2, pad), op.NonMaxSuppressionV5(*one, 0.3, 0.2, 0.0, pad)
         yield op.CombinedNonMaxSuppression(boxes, scores, 2, 7, 0.3, 0.4, pad_per_class=pad, clip_boxes=pad)
     yield op.CombinedNonMaxSuppression(boxes[:, :, :1], scores, 3, most, 0.5, 0.1)
+
+
+def filters():
+    x = feed("picture", normal(1, 7, 5, 1), normal(2, 3, 6, 1))
+    for kernel in "lanczos1 lanczos3 lanczos5 gaussian box triangle keyscubic mitchellcubic".split():
+        yield op.ScaleAndTranslate(x, [3, 5], [0.4, 1.3], [0.2, -1.1], kernel, kernel != "lanczos5")
+    yield tf.image.resize(x, [2, 4], antialias=True)
+    maps = [[0.9, -0.4, -1.3, 0.5, 1.7, -2.2, 0.02, 0.05]]
+    for mode, interpolation in zip(
+        ("CONSTANT", "NEAREST", "REFLECT", "WRAP"), 2 * ("BILINEAR", "NEAREST"), strict=True
+    ):
+        yield op.ImageProjectiveTransformV3(x, maps, [5, 4], 0.5, interpolation, mode)
+    yield op.ImageProjectiveTransformV2(x, maps, [4, 4], "NEAREST")
+    yield op.Dilation2D(x, normal(2, 3, 1), [1, 2, 1, 1], [1, 1, 2, 1], "SAME")
+    yield op.ExtractVolumePatches(x[None], [1, 1, 2, 3, 1], [1, 1, 3, 2, 1], "SAME")
+
+
+def softly():
+    corners = uniform(0, 1, 7, 2)
+    boxes = feed("regions", np.hstack([corners, corners + 0.8]), np.zeros([0, 4], np.float32))
+    scores = feed("merits", uniform(0, 1, 7), np.zeros(0, np.float32))
+    yield op.NonMaxSuppressionV5(boxes, scores, 6, 0.3, 0.25, 0.4, pad_to_max_output_size=True)
+    yield op.NonMaxSuppression(boxes, scores, 4, 0.3)
+    yield op.NonMaxSuppressionWithOverlaps(boxes[:, :1] * boxes[:, 1], scores, 5, 0.3, 0.1)

@@ -12,8 +12,10 @@ import { cloneRegion } from '../../ir/edit.ts';
 import type { Region, Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { type Model, ownPorts } from '../../ir/model.ts';
-import { formatType, type Shape, staticShape, type Type, tensorType } from '../../ir/types.ts';
+import { formatType, type Shape, shapeOf, staticShape, type Type, tensorType } from '../../ir/types.ts';
 import type { AssumingModel } from '../../passes/assumptions.ts';
+import { forcedSizes } from '../../passes/forced-sizes.ts';
+import { requireInputRanks } from '../../pipelines/ranks.ts';
 import { type Results, toOutput } from '../../pipelines/tensors.ts';
 import { demandsOn } from './values.ts';
 
@@ -37,23 +39,18 @@ const EXTENTS = [5, 8, 16, 32, 64, 128, 256, 512, 1024, 4096, 16384];
 const MAX_ELEMENTS = 2 ** 24;
 const WORDS = ['the', 'a', 'quick', 'Brown', 'fox', '7'];
 
-function shapesOf({ graph, inputs }: Model): Shape[] {
-  return graph.params.map(({ type }, i) => {
-    const { name } = inputs[i];
+function shapesOf(model: Model): Shape[] {
+  requireInputRanks(model);
+  return model.graph.params.map(({ type }, i) => {
+    const { name } = model.inputs[i];
     if (type.kind !== 'tensor') fail('unsupported', `the input '${name}' is ${formatType(type)}, and not a tensor`);
-    const hint = `Give its shape with ${option('shapes', { [name]: '…' })}`;
-    return type.shape ?? fail('unknown-rank', `the rank of the input '${name}' is unknown`, { hint });
+    return shapeOf(type);
   });
 }
 
 /** The sizes that the user gives, and those that the graph allows only one value for. */
 function settledSizes({ graph }: Model, symbols: readonly Dim[], given: SampleOptions['sizes'] = {}) {
-  const sizes = new Map<Dim, number>();
-  for (const { relation, left, right } of graph.nodes().flatMap(({ guards }) => guards)) {
-    if (relation !== 'equal') continue;
-    if (typeof right === 'number') sizes.set(left, right);
-    else if (typeof left === 'number') sizes.set(right, left);
-  }
+  const sizes = forcedSizes(graph);
   const names = symbols.flatMap((symbol) => dim.asSymbol(symbol)?.name ?? []);
   for (const [name, size] of Object.entries(given)) {
     if (!names.includes(name))

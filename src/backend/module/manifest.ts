@@ -6,13 +6,13 @@ import type { Manifest, PortLayout } from '../../runtime/manifest.ts';
 import { portOf } from './port.ts';
 import { stateAndStreamOf } from './signature.ts';
 
-function layoutOf({ name, dimNames }: Port, { dtype, shape, cell, baseCell }: ProgramPort): PortLayout {
+function layoutOf({ name, dimNames, shapeOf }: Port, { dtype, shape, cell, baseCell }: ProgramPort): PortLayout {
   const dims = shape.map((extent, axis) => {
     if (typeof extent === 'number') return extent;
     const named = dim.symbolsOf(extent).every((symbol) => dim.asSymbol(symbol)?.name !== undefined);
     return named ? dim.format(extent) : (dimNames?.[axis] ?? '?');
   });
-  return { ...portOf({ name, type: dtype, dims }), cell, baseCell };
+  return { ...portOf({ name, type: dtype, dims }), cell, baseCell, shapeOf };
 }
 
 export function manifestOf(

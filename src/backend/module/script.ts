@@ -4,6 +4,7 @@ import { DECLARATIONS } from '#runtime-text';
 import { reachable } from '../../base/traversal.ts';
 import type * as runtime from '../../runtime/index.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
+import { hasOpenRanks } from '../../runtime/open-ranks.ts';
 import { quote } from './quote.ts';
 
 export type ModuleFiles = Map<string, string | Uint8Array>;
@@ -22,9 +23,13 @@ const withBareKeys = (json: string): string =>
   json.replace(/"(\w+)":|"(?:\\.|[^"\\])*"/g, (string, key) => (key ? `${key}:` : string));
 
 /** An expression for the model on `engine`, as `createModel` makes it in the library. */
-function modelOn({ states, stream, stateCells, cacheCells }: Manifest, use: Use): string {
+function modelOn(manifest: Manifest, use: Use): string {
+  const { states, stream, stateCells, cacheCells } = manifest;
   const instance = `new ${use('Instance')}(manifest, engine)`;
-  if (!states) return `${use(cacheCells ? 'cachingRunner' : 'runnerOf')}(${instance})`;
+  if (!states) {
+    const runner = `${use(cacheCells ? 'cachingRunner' : 'runnerOf')}(${instance})`;
+    return hasOpenRanks(manifest) ? `${use('withOpenRanks')}(manifest, ${runner})` : runner;
+  }
   const stateful = `${use(cacheCells ? 'withCaches' : stateCells ? 'withResidentState' : 'withCopiedState')}(${instance})`;
   if (!stream) return `${use('keepState')}(manifest, ${stateful})`;
   const kinds = stream.outputs.map(({ kind }) => kind);

@@ -12,7 +12,7 @@ import { checkedOnFirstRead, checkSum, crc32c, crcOf } from '../checksums.ts';
 import { decode } from '../protobuf/decode.ts';
 import { type Decoded, message } from '../protobuf/schema.ts';
 import { masked } from './crc-mask.ts';
-import { DataType, elementType, typeName } from './dtypes.ts';
+import { DataType, elementType, holdsElements, partType, typeName } from './dtypes.ts';
 import { TensorShapeProto } from './graph-schema.ts';
 import { keyFrom, readSortedTable } from './sorted-table.ts';
 import { fixedDims } from './tensor.ts';
@@ -48,7 +48,9 @@ function sliceKey(name: string, extents: readonly Extent[]): string {
 }
 
 /** The shape of a part of a tensor, and where its elements lie in the whole. */
-function placeOf(dims: readonly number[], extents: readonly Extent[]) {
+function placeOf(dims: readonly number[], given: readonly Extent[]) {
+  // The axis of a complex number's parts is never sliced.
+  const extents: readonly Extent[] = dims.length === given.length + 1 && dims.at(-1) === 2 ? [...given, {}] : given;
   const starts = extents.map(({ start = 0 }) => start);
   const sizes = extents.map(({ length }, axis) => length ?? dims[axis]);
   if (extents.length !== dims.length || dims.some((n, axis) => !(starts[axis] >= 0 && starts[axis] + sizes[axis] <= n)))
@@ -69,6 +71,14 @@ function checkVariable(name: string, { crc32c: stored = 0 }: Entry, crc: number)
     `the variable '${name}'`,
     'The data file is damaged, or belongs to another checkpoint.',
   );
+}
+
+/** The two parts of a complex number lie side by side, which makes one more axis. */
+function layoutOf(entry: Entry) {
+  const type = typeName(entry.dtype);
+  const part = partType(type);
+  const dims = fixedDims(entry.shape);
+  return part ? { dtype: part, dims: [...dims, 2] } : { dtype: elementType(type), dims };
 }
 
 export class Bundle {
@@ -92,10 +102,13 @@ export class Bundle {
     return new Bundle(index, shards);
   }
 
-  /** A variable, put together where it was saved in parts. Its elements are read when they are needed. */
+  /**
+   * A variable, put together where it was saved in parts. Its elements are read when they are needed. There is none
+   * for what is no tensor, such as the state of an iterator.
+   */
   tensor(name: string): Tensor | undefined {
     const entry = this.#entry(keyFrom(encodeText(name)));
-    if (!entry) return undefined;
+    if (!entry || !holdsElements(typeName(entry.dtype))) return undefined;
     return entry.slices.length === 0 ? this.#stored(name, entry) : this.#assembled(name, entry);
   }
 
@@ -134,16 +147,14 @@ export class Bundle {
   }
 
   #stored(name: string, entry: Entry): Tensor {
-    const dtype = elementType(typeName(entry.dtype));
-    const dims = fixedDims(entry.shape);
+    const { dtype, dims } = layoutOf(entry);
     if (dtype === 'string') return new Tensor(dtype, dims, () => this.#strings(name, entry).map(toByteString));
     const check = (whole: ByteSource) => checkVariable(name, entry, crcOf(whole, crc32c));
     return Tensor.fromSource(dtype, dims, checkedOnFirstRead(this.#source(entry), check));
   }
 
   #assembled(name: string, entry: Entry): Tensor {
-    const dtype = elementType(typeName(entry.dtype));
-    const dims = fixedDims(entry.shape);
+    const { dtype, dims } = layoutOf(entry);
     const damaged = () => fail('invalid-model', `the parts of the variable '${name}' do not make up the whole`);
     const parts = entry.slices.map(({ extent }) => {
       const part = this.#stored(name, this.#entry(sliceKey(name, extent)) ?? damaged());

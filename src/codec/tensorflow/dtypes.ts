@@ -30,12 +30,17 @@ export function typeName(number = 0): string {
   return ours ?? name.toLowerCase();
 }
 
-/** The type of a tensor's elements. A quantised one is held as its integers. */
+/** A quantised type is held as its integers. */
+export const unquantized = (name: string): string => name.replace(/^q/, '');
+
+/** The type of a tensor's elements. */
 export function elementType(name: string): DType {
-  const plain = name.replace(/^q/, '');
+  const plain = unquantized(name);
   return isDType(plain) ? plain : fail('unsupported', `tensors of type ${name} are not supported here`);
 }
 
 /** The type of the real and imaginary parts, where the type is complex. */
 export const partType = (name: string): DType | undefined =>
   name === 'complex64' ? 'float32' : name === 'complex128' ? 'float64' : undefined;
+
+export const holdsElements = (name: string): boolean => isDType(partType(name) ?? unquantized(name));

@@ -4,24 +4,34 @@ import { dataViewOf, sourceOf } from '../../base/bytes.ts';
 import { fail, UnspoolError } from '../../base/errors.ts';
 import { checkSum, crc32c } from '../checksums.ts';
 import { masked } from './crc-mask.ts';
+import { uncompress } from './snappy.ts';
 
 const FOOTER_BYTES = 48;
 const MAGIC = 0xdb4775248b80fb57n;
+const COMPRESSION = { none: 0, snappy: 1 };
+const INDEX = "the checkpoint's index";
 const hint = 'The file is cut off or damaged. Download or save it again.';
 
 /** Keys are bytes, held one to a character. */
 export const keyFrom = (bytes: Iterable<number>): string =>
   Array.from(bytes, (byte) => String.fromCharCode(byte)).join('');
 
-function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value: Uint8Array][] {
+/** A block is followed by the byte that names its compression, and by the checksum of both. */
+function blockAt(file: Uint8Array, handle: BinaryReader): Uint8Array {
   const offset = handle.uint32();
   const size = handle.uint32();
-  const block = sourceOf(file).read(offset, size + 5);
-  const view = dataViewOf(block);
-  checkSum(view.getUint32(size + 1, true), masked(crc32c(block.subarray(0, size + 1))), "the checkpoint's index");
-  if (block[size] !== 0) fail('unsupported', 'a compressed checkpoint index is not supported');
-  const restarts = view.getUint32(size - 4, true);
-  const source = sourceOf(block.subarray(0, size - 4 * (restarts + 1)));
+  const stored = sourceOf(file).read(offset, size + 5);
+  checkSum(dataViewOf(stored).getUint32(size + 1, true), masked(crc32c(stored.subarray(0, size + 1))), INDEX);
+  const content = stored.subarray(0, size);
+  if (stored[size] === COMPRESSION.none) return content;
+  if (stored[size] === COMPRESSION.snappy) return uncompress(content, INDEX);
+  return fail('unsupported', `${INDEX} has the compression ${stored[size]}, which is not supported`);
+}
+
+function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value: Uint8Array][] {
+  const block = blockAt(file, handle);
+  const restarts = dataViewOf(block).getUint32(block.length - 4, true);
+  const source = sourceOf(block.subarray(0, block.length - 4 * (restarts + 1)));
   const reader = new BinaryReader(block);
   const take = (length: number) => {
     reader.pos += length;
@@ -40,7 +50,7 @@ function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value:
 
 export function readSortedTable(file: Uint8Array): Map<string, Uint8Array> {
   if (file.length < FOOTER_BYTES || dataViewOf(file).getBigUint64(file.length - 8, true) !== MAGIC)
-    fail('invalid-model', "the checkpoint's index is not whole", { hint });
+    fail('invalid-model', `${INDEX} is not whole`, { hint });
   try {
     const footer = new BinaryReader(file.subarray(-FOOTER_BYTES));
     // The meta index comes first. A bundle leaves it empty, so it is read only for its checksum.
@@ -48,6 +58,6 @@ export function readSortedTable(file: Uint8Array): Map<string, Uint8Array> {
     return new Map(readBlock(file, footer).flatMap(([, handle]) => readBlock(file, new BinaryReader(handle))));
   } catch (cause) {
     if (cause instanceof UnspoolError) throw cause;
-    return fail('invalid-model', "the checkpoint's index is damaged", { hint, cause });
+    return fail('invalid-model', `${INDEX} is damaged`, { hint, cause });
   }
 }

@@ -32,6 +32,10 @@ export class TfliteFile {
     return name === 'CUSTOM' ? { name: entry.custom_code, isCustom: true } : { name, isCustom: false };
   }
 
+  versionOf({ opcode_index }: Operator): number {
+    return itemAt(this.model.operator_codes, opcode_index, 'operator code').version;
+  }
+
   /** Absent unless the tensor is a constant. */
   dataOf({ buffer, external_buffer, name }: TensorInfo): ByteSource | undefined {
     if (external_buffer !== 0) fail('unsupported', `the tensor '${name}' lies in another file, which is not supported`);

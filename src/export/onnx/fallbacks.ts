@@ -33,6 +33,7 @@ import {
   splitBySlices,
 } from '../common/forms.ts';
 import { needsSizes } from './adjustments.ts';
+import { bitCastByArithmetic } from './bit-casts.ts';
 import { gathersRowsOfStrings } from './runtime-gaps.ts';
 import { WIDE_TYPE_RULES } from './wide-types.ts';
 
@@ -109,6 +110,7 @@ const rangeByLoop = defineRule('range-by-loop', ops.Range, (node, b) => {
 
 /** Each says a whole operator in others, whatever the objection to it was. */
 export const SUBSTITUTES: readonly Rule[] = [
+  bitCastByArithmetic,
   groupsAsInstances,
   orEqual(ops.LessOrEqual, ops.Greater),
   orEqual(ops.GreaterOrEqual, ops.Less),

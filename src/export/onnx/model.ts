@@ -1,10 +1,9 @@
 // Writes a legal model: its ports, its header and its files.
 
-import { sum } from '../../base/arrays.ts';
+import { repeat, sum } from '../../base/arrays.ts';
 import type { ByteSource } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
-import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { CarriedDetails } from '../../codec/onnx/carried.ts';
 import { irVersionFor } from '../../codec/onnx/opsets.ts';
@@ -46,7 +45,7 @@ export const carriedBy = ({ carried }: Model): CarriedDetails | undefined =>
 
 /** What inference found, with the source's own word where that says more. */
 function outputType(
-  { dimNames }: Port,
+  { dimNames, usualRank }: Port,
   { type, producer }: Value,
   declared: TypeProto | undefined,
 ): TypeProto | undefined {
@@ -60,17 +59,13 @@ function outputType(
         const name = isPlain || dimNames?.length !== inferred?.length ? undefined : dimNames?.[axis];
         return name ? { dim_param: name } : (inferred?.[axis] ?? {});
       })
-    : dimNames?.map((name) => ({ dim_param: name }));
+    : (dimNames?.map((name) => ({ dim_param: name })) ?? (usualRank === undefined ? undefined : repeat({}, usualRank)));
   return { tensor_type: { ...encoded.tensor_type, shape: sizes && { dim: sizes } } };
 }
 
 function writeInputs({ inputs, graph }: Model, writer: GraphWriter): ValueInfoProto[] {
   return inputs.map(({ name, doc }, i) => {
     const param = graph.params[i];
-    if (param.type.kind === 'tensor' && !param.type.shape)
-      fail('unknown-rank', `the rank of the input '${name}' is unknown`, {
-        hint: `Give its shape with ${option('shapes', { [name]: [1, 'T', 40] })}: a number is fixed, and a word is symbolic. Or fix a setting's value: ${option('pins', { [name]: 1 })}.`,
-      });
     writer.scope.names.set(param, writer.scope.values.claim(name));
     return { name: writer.define(param), type: encodeType(param.type), doc_string: doc };
   });
@@ -104,6 +99,11 @@ function writeGraph(model: Model, scope: ModelScope, notify: Notify): GraphProto
     const type = outputType(port, value, carriedBy(model)?.outputTypes.get(port.name));
     if (!type || (type.tensor_type && !type.tensor_type.shape))
       notify('output-rank', `the rank of the output '${name}' is unknown, which ONNX's checker objects to`);
+    else if (port.usualRank !== undefined)
+      notify(
+        'output-rank',
+        `the output '${name}' is declared with rank ${port.usualRank}, and loses each axis of size 1 to a Squeeze`,
+      );
     return { name, type, doc_string: port.doc };
   });
   writeNodes(writer, model.graph);

@@ -61,7 +61,7 @@ function declareInput(
   );
   const value = session.input({ name }, tensorType(dtype, dims));
   if (!dims) {
-    const hint = `Give it with ${option('shapes', { [name]: '…' })}, where a number is fixed and a word is not: ${option('shapes', { [name]: ['N', 3, 224, 224] })}.`;
+    const hint = `Give it with ${option('shapes', { [name]: '…' })}, where a number is fixed and a word is not.`;
     fail('unknown-rank', `the files do not give the shape of the input '${name}'`, { hint });
   }
   session.notify(

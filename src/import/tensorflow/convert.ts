@@ -13,6 +13,7 @@ import { fillFromTextFile } from './assets.ts';
 import { CONTROL } from './control.ts';
 import { passThrough } from './custom.ts';
 import { assignedOperands } from './plan.ts';
+import { RESTRUCTURED } from './program.ts';
 import type { ScopedCall, Site } from './scope.ts';
 import { VARIABLES } from './variables.ts';
 
@@ -23,7 +24,7 @@ const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>(
   ].map(([op, convert]) => [op, withRagged(op, convert)]),
 );
 
-export const operatorsRead = (): string[] => [...new Set([...CONTROL.keys(), ...CONVERTERS.keys()])];
+export const operatorsRead = (): string[] => [...new Set([...RESTRUCTURED, ...CONTROL.keys(), ...CONVERTERS.keys()])];
 
 export const isSupported = (op: string): boolean => CONTROL.has(op) || CONVERTERS.has(op);
 

@@ -1,5 +1,4 @@
 // Guesses where a graph's inference begins and ends, for a user who has not said.
-import { groupBy } from '../../base/arrays.ts';
 import { reachable } from '../../base/traversal.ts';
 import { isPlaceholder } from './declared-types.ts';
 import {
@@ -9,49 +8,28 @@ import {
   isVariable,
   keyOf,
   nodeAt,
-  predecessors,
   producers,
   type Ref,
   type TfNode,
 } from './graph.ts';
-import { fillsTable, outline, plan } from './plan.ts';
+import { isGradient, LAYER, LOSS, Losses } from './losses.ts';
+import { assignedOperands, fillsTable, outline, plan } from './plan.ts';
+import { walksOver } from './walks.ts';
 
-const LOSS = /CrossEntropyWithLogits$|^CTCLoss/;
 const HOUSEKEEPING =
   /^(Save|Restore|MergeV2Checkpoints|ShardedFile|Assert$|NoOp$|ControlTrigger|Print|Queue(Enq|Close|Size)|Stack(Push|Pop|V2))|Summary|Apply[A-Z]|Grad(V\d)?$|Initialized(Op)?$|^BroadcastGradientArgs/;
 const SAVING_SCOPE = /(^|\/)(save|report_uninitialized_\w+)(_\d+)?\//;
 /** What libraries build on the way and leave unused. */
 const BYPRODUCT =
-  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Size|Write|Scatter)|Assign|ReadVariableOp|Placeholder|Const$)/;
+  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Size|Write|Scatter)|ReadVariableOp|Placeholder|Const$)/;
 const READS_OUTSIDE = /^(Decode|Parse|ReadFile|Reader|QueueDequeue|IteratorGetNext|StringToNumber|StringToHash)/;
 const SWITCH = /SwitchN?$/;
 const JOIN = /^(Ref)?(Exit|Merge)$/;
-const LAYER = /MatMul|Conv|Gather|Einsum|LSTM|GRU|RNN|BatchNorm/;
-const isGradient = ({ name }: TfNode): boolean => /(^|\/)(gradients|gradient_tape)(_\d+)?\//.test(name);
-
-/** Walks over a graph's edges, in both directions. */
-function walksOver(graph: Graph) {
-  const nodes = [...graph.values()];
-  const usersBy = (before: (node: TfNode) => string[]) => {
-    const edges = nodes.flatMap((node) => before(node).map((from) => ({ from, to: node.name })));
-    const users = groupBy(edges, ({ from }) => from);
-    return (name: string) => users.get(name)?.map(({ to }) => to) ?? [];
-  };
-  const users = usersBy(producers);
-  const followers = usersBy(predecessors);
-  const where = (test: (node: TfNode) => boolean) => nodes.filter(test).map(({ name }) => name);
-  return {
-    where,
-    users,
-    followers,
-    upstream: (names: Iterable<string>) => reachable(names, (name) => producers(nodeAt(graph, name))),
-    downstream: (isRoot: (node: TfNode) => boolean, next = users) => reachable(where(isRoot), next),
-  };
-}
 
 /** The results that nothing uses but training, saving and logging. `losses` are those that the graph lists as such. */
 export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
-  const { where, users, followers, upstream, downstream } = walksOver(graph);
+  const walks = walksOver(graph);
+  const { where, users, followers, upstream, downstream } = walks;
   const opOf = (name: string) => nodeAt(graph, name).op;
   const criteria = where(({ op }) => LOSS.test(op));
   const operands = (position: number) =>
@@ -66,34 +44,40 @@ export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
     criteria.length > 0
       ? labels.has(name) && !predictions.has(name)
       : features.size > 0 && trained.has(name) && !features.has(name);
+  const fed = downstream(({ op }) => op.startsWith('Placeholder') || READS_OUTSIDE.test(op), followers);
+  const spelled = new Losses(graph, walks, fed).nodes();
   const training = downstream(
     (node) =>
       [LOSS, HOUSEKEEPING].some((kind) => kind.test(node.op)) ||
       isGradient(node) ||
       SAVING_SCOPE.test(node.name) ||
       losses.includes(node.name) ||
+      spelled.has(node.name) ||
       fillsTable(node) ||
       (isPlaceholder(node) && isLabel(node.name)),
   );
-  const fed = downstream(({ op }) => op.startsWith('Placeholder') || READS_OUTSIDE.test(op), followers);
   const asserted = upstream(where(({ op }) => op === 'Assert'));
   const enclosed = downstream(
     ({ op }) => SWITCH.test(op),
     (name) => followers(name).filter((next) => !JOIN.test(opOf(next))),
   );
   const isByproduct = (node: TfNode) =>
-    BYPRODUCT.test(node.op) || (node.op === 'Identity' && SWITCH.test(opOf(producers(node)[0] ?? node.name)));
+    BYPRODUCT.test(node.op) ||
+    (!node.bodies && assignedOperands(node).length > 0) ||
+    (node.op === 'Identity' && SWITCH.test(opOf(producers(node)[0] ?? node.name)));
   const useful = where((node) => !training.has(node.name) && !isByproduct(node));
   const inner = upstream(useful.flatMap((name) => producers(nodeAt(graph, name))));
   let ends = useful.filter((name) => !inner.has(name));
+  const isJudged = (name: string) => users(name).some((user) => spelled.has(user));
   const preferences: ((name: string) => boolean)[] = [
     (name) => fed.has(name),
     (name) => !enclosed.has(name),
     (name) => !asserted.has(name),
     (name) => weighted.has(name),
     (name) =>
-      users(name).every((user) => HOUSEKEEPING.test(opOf(user))) || (criteria.length === 0 && trained.has(name)),
-    (name) => criteria.length === 0 || predictions.has(name) || users(name).length === 0,
+      users(name).every((user) => HOUSEKEEPING.test(opOf(user))) ||
+      (criteria.length === 0 && (trained.has(name) || isJudged(name))),
+    (name) => criteria.length === 0 || predictions.has(name) || isJudged(name) || users(name).length === 0,
     (name) => !JOIN.test(opOf(name)),
   ];
   for (const isPreferred of preferences) if (ends.some(isPreferred)) ends = ends.filter(isPreferred);

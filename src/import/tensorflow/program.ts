@@ -35,6 +35,8 @@ import { changesResource, isEffect, outline } from './plan.ts';
 const CALLERS = new Map<string, readonly [op: string, ...attributes: string[]]>([
   ['PartitionedCall', ['PartitionedCall', 'f']],
   ['StatefulPartitionedCall', ['PartitionedCall', 'f']],
+  // TensorFlow Serving gathers requests with it, which changes no result.
+  ['BatchFunction', ['PartitionedCall', 'f']],
   ['While', ['While', 'cond', 'body']],
   ['StatelessWhile', ['While', 'cond', 'body']],
   ['If', ['If', 'then_branch', 'else_branch']],
@@ -42,6 +44,9 @@ const CALLERS = new Map<string, readonly [op: string, ...attributes: string[]]>(
   ['Case', ['Case', 'branches']],
   ['StatelessCase', ['Case', 'branches']],
 ]);
+
+/** The operators that become others as a graph is read. */
+export const RESTRUCTURED = [...CALLERS.keys(), 'Enter', 'RefEnter', 'Exit', 'RefExit'];
 
 /** The part of a graph that the results and targets need, cut at `feeds`, which become its parameters. */
 export function extractBody(source: Graph, feeds: readonly Ref[], results: readonly Ref[], targets: readonly string[]) {

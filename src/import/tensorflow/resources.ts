@@ -2,7 +2,7 @@ import { getOrInsert } from '../../base/arrays.ts';
 import { type ByteSource, decodeText } from '../../base/bytes.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Bundle } from '../../codec/tensorflow/bundle.ts';
-import { typeName } from '../../codec/tensorflow/dtypes.ts';
+import { typeName, unquantized } from '../../codec/tensorflow/dtypes.ts';
 import { dimsOf, tensorFrom } from '../../codec/tensorflow/tensor.ts';
 import type { Declared } from '../common/saved.ts';
 import { type Edge, type Table, Variable } from '../tf-ops/converter.ts';
@@ -17,7 +17,7 @@ function declaredBy({ op, attrs }: TfNode): Declared {
   const dims = shape && dimsOf(shape);
   // The oldest operator writes an unknown shape as a scalar's.
   return {
-    dtype: type ? typeName(type).replace(/^q/, '') : undefined,
+    dtype: type ? unquantized(typeName(type)) : undefined,
     dims: op === 'Variable' && !dims?.length ? undefined : dims,
   };
 }

@@ -4,9 +4,10 @@ import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
+import { Complex, interleaved, separated } from '../common/complex.ts';
 import type { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
-import { type Call, Variable } from '../tf-ops/converter.ts';
+import { type Call, type Edge, realTensor, Variable } from '../tf-ops/converter.ts';
 import type { Slot } from '../tf-ops/slots.ts';
 import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
 import type { TensorFlowOptions } from './options.ts';
@@ -63,9 +64,18 @@ export class Scope {
     return getOrInsert(this.variables, variable, () => this.b.constant(variable.initial() ?? missing(), variable.name));
   }
 
+  /** What a variable holds, as operators take it. */
+  contentOf(variable: Variable): Value | Complex {
+    return variable.isComplex ? separated(this.b, this.read(variable)) : this.read(variable);
+  }
+
+  assign(variable: Variable, content: Edge): void {
+    this.variables.set(variable, content instanceof Complex ? interleaved(this.b, content) : realTensor(content));
+  }
+
   /** An edge, with a variable that stands for its own value read. */
-  dereference<S extends Slot>(slot: S): S | Value {
-    return slot instanceof Variable && slot.byReference ? this.read(slot) : slot;
+  dereference<S extends Slot>(slot: S): S | Value | Complex {
+    return slot instanceof Variable && slot.byReference ? this.contentOf(slot) : slot;
   }
 
   /** Converts what the `wanted` results and the body's effects need. The other results are left empty. */

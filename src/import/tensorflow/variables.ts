@@ -3,11 +3,11 @@ import { toText } from '../../base/byte-strings.ts';
 import { fail } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type Extent, sliceOf } from '../../codec/tensorflow/bundle.ts';
-import type { Value } from '../../ir/graph.ts';
+import { partType, typeName } from '../../codec/tensorflow/dtypes.ts';
 import { vectorOf } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { Attributes } from '../common/attributes.ts';
-import { Complex } from '../common/complex.ts';
+import { Complex, separated } from '../common/complex.ts';
 import { checkSaved } from '../common/saved.ts';
 import { Blocked, requireConstant } from '../common/values.ts';
 import { type ComplexTensor, type Edge, invoke, realTensor, Variable } from '../tf-ops/converter.ts';
@@ -18,13 +18,13 @@ import type { ScopedCall, Site } from './scope.ts';
 type ScopedConverter = (call: ScopedCall) => Edge | readonly Edge[];
 
 /** A freezing tool may leave a constant where the variable was. */
-const contentOf = ({ scope, edges: [handle] }: ScopedCall): Value =>
-  handle instanceof Variable ? scope.read(handle) : realTensor(handle);
+const contentOf = ({ scope, edges: [handle] }: ScopedCall): Edge =>
+  handle instanceof Variable ? scope.contentOf(handle) : handle;
 
 /** Converts an ordinary operator in the place of this one. */
-function ordinary(op: string, { b, notify }: ScopedCall, edges: readonly Edge[], attrs = new Attributes([])): Value {
+function ordinary(op: string, { b, notify }: ScopedCall, edges: readonly Edge[], attrs = new Attributes([])): Edge {
   const converter = OPERATORS.get(op) ?? fail('unsupported', `the operator ${op} is not supported`);
-  return realTensor(invoke(converter, { op, b, edges, attrs, notify })[0]);
+  return invoke(converter, { op, b, edges, attrs, notify })[0];
 }
 
 function constant({ b, node, attrs }: ScopedCall): Edge {
@@ -41,25 +41,28 @@ function handle({ scope, node, attrs }: ScopedCall): Variable {
 }
 
 const assignment =
-  (update: (call: ScopedCall, operands: readonly Value[]) => Value): ScopedConverter =>
+  (update: (call: ScopedCall, operands: readonly Edge[]) => Edge): ScopedConverter =>
   (call) => {
     const [target, ...operands] = call.edges;
     call.attrs.ignore('dtype', 'use_locking', 'validate_shape');
     if (!(target instanceof Variable))
       fail('unsupported', 'it assigns to a tensor that is no variable: one that was frozen, or cut off as an input');
-    call.scope.variables.set(target, update(call, operands.map(realTensor)));
+    call.scope.assign(target, update(call, operands));
     return target;
   };
 
 const replaced = assignment((_, [value]) => value);
-const added = assignment((call, [value]) => call.b.op(ops.Add, [contentOf(call), value]));
-const subtracted = assignment((call, [value]) => call.b.op(ops.Sub, [contentOf(call), value]));
+const added = assignment((call, [value]) => ordinary('Add', call, [contentOf(call), value]));
+const subtracted = assignment((call, [value]) => ordinary('Sub', call, [contentOf(call), value]));
+const sliceReplaced = assignment((call, operands) =>
+  ordinary('TensorStridedSliceUpdate', call, [contentOf(call), ...operands], call.attrs),
+);
 
 /** Updates the slices that `indices` name. With `rows`, each index is one number, and one update may serve them all. */
 const scattered = (op: string, rows: boolean) =>
-  assignment((call, [indices, updates]) => {
+  assignment((call, operands) => {
     const { b } = call;
-    const content = contentOf(call);
+    const [content, indices, updates] = [contentOf(call), ...operands].map(realTensor);
     if (!rows) return ordinary(op, call, [content, indices, updates], call.attrs);
     const shape = vectorOf(b, [b.op(ops.Shape, [indices]), b.op(ops.Shape, [content], { start: 1 })]);
     return ordinary(op, call, [content, b.op(ops.Unsqueeze, [indices, [-1]]), b.op(ops.Expand, [updates, shape])]);
@@ -73,7 +76,7 @@ const SCATTERS = ['Update', 'Add', 'Sub', 'Min', 'Max'].flatMap((kind) =>
 );
 
 const reading =
-  (convert: (call: ScopedCall, content: Value) => Value): ScopedConverter =>
+  (convert: (call: ScopedCall, content: Edge) => Edge): ScopedConverter =>
   (call) => {
     call.attrs.ignore('dtype', 'validate_indices');
     return convert(call, contentOf(call));
@@ -100,13 +103,16 @@ export const VARIABLES: Readonly<Record<string, ScopedConverter>> = {
   AssignAddVariableOp: added,
   AssignSub: subtracted,
   AssignSubVariableOp: subtracted,
+  StridedSliceAssign: sliceReplaced,
+  ResourceStridedSliceAssign: sliceReplaced,
   ...Object.fromEntries(SCATTERS),
 };
 
 /** "10 4 0,5:-" is the whole shape, then the first five rows. An empty text is the whole. */
-function partOf(name: string, whole: Tensor, spec: string): Tensor {
+function partOf(name: string, whole: Tensor, spec: string, isComplex: boolean): Tensor {
   if (spec === '') return whole;
-  checkSaved(name, whole, { dims: spec.split(' ').slice(0, -1).map(Number) });
+  const dims = spec.split(' ').slice(0, -1).map(Number);
+  checkSaved(name, whole, { dims: isComplex ? [...dims, 2] : dims });
   const extents = spec.slice(spec.lastIndexOf(' ') + 1).split(':');
   return sliceOf(
     whole,
@@ -118,12 +124,16 @@ function partOf(name: string, whole: Tensor, spec: string): Tensor {
 }
 
 /** RestoreV2. A tensor that the checkpoint lacks matters only if the model reads it. */
-export function restore({ scope, operands }: Site): Slot[] {
+export function restore({ scope, node, operands }: Site): Slot[] {
   const texts = (position: number) =>
     [...requireConstant(realTensor(edgeIn(operands[position])), 'a name').values()].map(String);
   const specs = texts(2);
+  const types = node.attrs.get('dtypes')?.list?.type ?? [];
   return texts(1).map((name, i) => {
     const whole = scope.environment.resources.bundle?.tensor(toText(name));
-    return whole ? scope.b.constant(partOf(toText(name), whole, specs[i] ?? '')) : new Blocked();
+    if (!whole) return new Blocked();
+    const isComplex = partType(typeName(types[i])) !== undefined;
+    const value = scope.b.constant(partOf(toText(name), whole, specs[i] ?? '', isComplex));
+    return isComplex ? separated(scope.b, value) : value;
   });
 }

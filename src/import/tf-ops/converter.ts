@@ -5,6 +5,7 @@ import { fail } from '../../base/errors.ts';
 import type { Notify } from '../../base/notices.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
+import { partType } from '../../codec/tensorflow/dtypes.ts';
 import type { Builder } from '../../ir/builder.ts';
 import { Value } from '../../ir/graph.ts';
 import type { Attributes } from '../common/attributes.ts';
@@ -24,17 +25,21 @@ export class Variable {
   readonly byReference: boolean;
   /** What the checkpoint gives it. */
   saved?: Tensor;
-  readonly #declared?: Declared;
+  /** If so, what it holds has the two parts on a last axis. */
+  readonly isComplex: boolean;
+  readonly #declared: Declared;
 
-  constructor(name: string, byReference: boolean, declared?: Declared) {
+  constructor(name: string, byReference: boolean, declared: Declared = {}) {
+    const part = partType(declared.dtype ?? '');
     this.name = name;
     this.byReference = byReference;
-    this.#declared = declared;
+    this.isComplex = part !== undefined;
+    this.#declared = part ? { dtype: part, dims: declared.dims && [...declared.dims, 2] } : declared;
   }
 
   /** What the checkpoint gives it, which must be what the graph declares. */
   initial(): Tensor | undefined {
-    if (this.saved && this.#declared) checkSaved(this.name, this.saved, this.#declared);
+    if (this.saved) checkSaved(this.name, this.saved, this.#declared);
     return this.saved;
   }
 }

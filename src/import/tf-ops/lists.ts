@@ -94,6 +94,7 @@ const ARRAYS: Converters = {
   TensorArrayWriteV3: onArray(({ b }, [index, item, list], { size }) =>
     b.op(ops.ListSet, [list, index, item], { grow: !size }),
   ),
+  TensorArrayCloseV3: () => [],
   TensorArraySizeV3: onArray(({ b }, [list], { size }) => size ?? narrow(b, lengthOf(b, list))),
   TensorArrayGatherV3: onArray((call, [indices, list]) => gather(call.b, list, indices, declaredShape(call))),
   TensorArrayScatterV3: onArray(({ b }, [indices, rows, list], { size }) => scatter(b, list, indices, rows, !size)),

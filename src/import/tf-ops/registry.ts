@@ -18,6 +18,7 @@ const RESULTS: Readonly<Record<string, string>> = {
   DenseToDenseSetOperation: 'result_indices result_values result_shape',
   GRUBlockCell: 'r u c h',
   ListDiff: 'out idx',
+  LogMatrixDeterminant: 'sign log_abs_determinant',
   MaxPoolWithArgmax: 'output argmax',
   'Merge RefMerge': 'output value_index',
   NonMaxSuppressionV4: 'selected_indices valid_outputs',
@@ -29,6 +30,7 @@ const RESULTS: Readonly<Record<string, string>> = {
   RaggedTensorToSparse: 'sparse_indices sparse_values sparse_dense_shape',
   'SampleDistortedBoundingBox SampleDistortedBoundingBoxV2': 'begin size bboxes',
   'SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits': 'loss backprop',
+  'SparseConcat SparseReorder SparseSlice': 'output_indices output_values output_shape',
   SparseFillEmptyRows: 'output_indices output_values empty_row_indicator reverse_index_map',
   SparseReshape: 'output_indices output_shape',
   'StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg': 'key counter alg',
@@ -62,6 +64,8 @@ const OPERANDS: Readonly<Record<number, string>> = {
     Sin Sinh Size Snapshot Softmax Softplus Softsign SpaceToDepth Sqrt Square Squeeze StopGradient StringLower
     StringToNumber StringUpper Tan Tanh TensorArrayV3 TensorListConcat TensorListLength Unique UniqueWithCounts
     RaggedTensorFromVariant RaggedTensorToVariant StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg
+    AccumulateNV2 BesselI0 BesselI0e Bitcast Cholesky DebugGradientIdentity DeepCopy Diag DiagPart Digamma Empty Erfinv
+    ExtractVolumePatches GuaranteeConst Lgamma LogMatrixDeterminant MatrixInverse TopK TruncatedNormal
     Bucketize Identity IdentityN Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
   2: `Add AddV2 AdjustContrastv2 AdjustHue AdjustSaturation All Any ArgMax ArgMin Assign AssignAdd
     AssignAddVariableOp AssignSub AssignSubVariableOp Assert AssignVariableOp Atan2 BatchMatMul BatchMatMulV2
@@ -76,6 +80,8 @@ const OPERANDS: Readonly<Record<number, string>> = {
     SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits Split SquaredDifference Sub Sum
     TensorArrayConcatV3 TensorArraySizeV3 TensorListFromTensor TensorListPopBack TensorListPushBack
     TensorListReserve TensorListResize TensorListStack Tile TopKV2 Transpose TruncateDiv TruncateMod Xdivy Xlogy
+    ApproximateEqual ConjugateTranspose Conv Cross CumulativeLogsumexp Dilation2D InTopK ListDiff MatrixSolve
+    MatrixTriangularSolve NthElement Reverse SparseMatMul UniqueV2 UniqueWithCountsV2 UnravelIndex
     BatchToSpace LowerBound SampleDistortedBoundingBox SpaceToBatch UpperBound Xlog1py _FusedMatMul
     StatelessRandomNormal StatelessRandomUniform StatelessRandomUniformFullInt`,
   3: `BatchToSpaceND Bincount ClipByValue Conv2DBackpropInput Conv3DBackpropInputV2 DenseBincount
@@ -90,13 +96,19 @@ const OPERANDS: Readonly<Record<number, string>> = {
     TensorListConcatV2 TensorListGather TensorListGetItem TensorListScatter TensorListScatterIntoExistingList
     TensorListSetItem TensorListSplit TensorScatterAdd TensorScatterMax TensorScatterMin TensorScatterSub
     TensorScatterUpdate UnsortedSegmentMax UnsortedSegmentMin UnsortedSegmentProd UnsortedSegmentSum
+    DepthwiseConv2dNativeBackpropInput Dequantize FusedPadConv2D HistogramFixedWidth ImageProjectiveTransformV2 InTopKV2
+    InplaceAdd InplaceSub InplaceUpdate NonMaxSuppression ScatterNdNonAliasingAdd SparseConcat SparseReorder SparseSoftmax
     SampleDistortedBoundingBoxV2 _FusedConv2D`,
   4: `CropAndResize CudnnRNN CudnnRNNV2 NonMaxSuppressionV2 OneHot QuantizeAndDequantizeV3 RaggedTensorToTensor
     SparseFillEmptyRows SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments
     SparseSegmentSumWithNumSegments SparseToDense StridedSlice TensorArrayScatterV3 TensorArraySplitV3
+    FusedResizeAndPadConv2D ImageProjectiveTransformV3 ScaleAndTranslate SparseDenseCwiseAdd SparseDenseCwiseDiv
+    SparseDenseCwiseMul SparseReduceSum SparseTensorDenseAdd
     SparseTensorDenseMatMul TensorArrayWriteV3 TensorListScatterV2
     StatelessRandomNormalV2 StatelessRandomUniformFullIntV2 StatelessRandomUniformInt StatelessRandomUniformV2`,
   5: `CudnnRNNCanonicalToParams CudnnRNNCanonicalToParamsV2 CudnnRNNV3 FusedBatchNorm FusedBatchNormV2
+    BatchNormWithGlobalNormalization NonMaxSuppressionWithOverlaps ResourceStridedSliceAssign SparseBincount SparseSlice
+    StridedSliceAssign TensorStridedSliceUpdate
     FusedBatchNormV3 MatrixDiagV2 MatrixDiagV3 NonMaxSuppressionV3 NonMaxSuppressionV4`,
   6: `CombinedNonMaxSuppression GRUBlockCell NonMaxSuppressionV5 StatelessRandomUniformIntV2`,
   8: `LSTMBlockCell`,

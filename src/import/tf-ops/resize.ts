@@ -79,6 +79,13 @@ function linear(b: Builder, x: Value, { axis, extent, pixels, scale }: Axis, { h
   return b.op(ops.Add, [before, b.op(ops.Mul, [b.op(ops.Sub, [after, before]), share])]);
 }
 
+/** Each new pixel along an axis is a sum of old ones. `taps` and `weights` have a row for each. */
+export function weighted(b: Builder, x: Value, axis: number, taps: Value, weights: Value): Value {
+  const spread = unsqueeze(b, weights, range(x.rank - axis - 1, 2));
+  const terms = b.op(ops.Mul, [b.op(ops.Gather, [x, taps], { axis }), spread]);
+  return b.op(ops.ReduceSum, [terms, [axis + 1]], { keepdims: false });
+}
+
 /** TensorFlow reads its weights from a table with this many steps to a pixel. */
 const CUBIC_STEPS = 1024;
 
@@ -100,10 +107,7 @@ function cubic(b: Builder, x: Value, { axis, extent, pixels, scale }: Axis, { ha
     const kept = b.op(ops.Where, [b.op(ops.Equal, [taps, inside]), weights, 0]);
     weights = b.op(ops.Div, [kept, b.op(ops.ReduceSum, [kept, [1]])]);
   }
-  const spread = unsqueeze(b, weights, range(x.rank - axis - 1, 2));
-  return b.op(ops.ReduceSum, [b.op(ops.Mul, [b.op(ops.Gather, [x, inside], { axis }), spread]), [axis + 1]], {
-    keepdims: false,
-  });
+  return weighted(b, x, axis, inside, weights);
 }
 
 /** Each old pixel counts by how much of it a new one covers. The last reaches on without end. */

@@ -154,10 +154,17 @@ export class Scope {
   #apply(operator: Operator): true {
     const { edges, form, isInRange } = this.#convert(this, operator);
     const { outputs } = operator;
-    if (edges.length < outputs.length)
-      fail('invalid-model', `it has ${outputs.length} results, and the operator gives ${edges.length}`);
-    for (const [i, index] of outputs.entries()) if (!this.#fed.has(index)) this.write(index, edges[i], form, isInRange);
+    for (const [i, index] of outputs.entries()) {
+      if (this.#fed.has(index)) continue;
+      if (i < edges.length) this.write(index, edges[i], form, isInRange);
+      // TensorFlow's converters leave out the results that only training reads.
+      else if (this.#isRead(index)) fail('unsupported', `its result ${i} is not supported`);
+    }
     return true;
+  }
+
+  #isRead(index: number): boolean {
+    return this.graph.outputs.includes(index) || this.graph.operators.some(({ inputs }) => inputs.includes(index));
   }
 
   /** A tensor that no operator makes. */
@@ -179,6 +186,8 @@ function named(edge: Edge, { name }: TensorInfo): Edge {
 /** Integers without a scale, say, must not pass for the floats that the file declares. */
 function checkType(info: TensorInfo, edge: Edge, isQuantized: boolean): void {
   if (!(edge instanceof Value) || !isDType(typeName(info))) return;
+  // The elements of a TensorArray travel on an edge that is declared as a float32.
+  if (edge.type.kind === 'list' && typeName(info) === 'float32') return;
   if (edge.type.kind !== 'tensor' || edge.dtype !== (isQuantized ? 'float32' : dtypeOf(info)))
     fail('unsupported', `a result of type ${typeName(info)} is not supported for operands that give ${edge.dtype}`);
 }

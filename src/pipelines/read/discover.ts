@@ -4,7 +4,7 @@ import { fail, isError } from '../../base/errors.ts';
 import { archiveFolder, type Folder, type ModelFiles, subfolder } from '../../base/files.ts';
 import type { Resume } from '../../base/limits.ts';
 import { option } from '../../base/option-names.ts';
-import { quoteAll } from '../../base/text.ts';
+import { quoteAll, suggestNames } from '../../base/text.ts';
 import { gunzip, isGzip } from '../../codec/deflate.ts';
 import { isTar, tarMembers } from '../../codec/tar.ts';
 import { kindOfZip } from '../../codec/torch/archive.ts';
@@ -34,7 +34,11 @@ async function archiveIn(file: ByteSource): Promise<Folder | undefined> {
 }
 
 /** The models in a folder that are nearest to its top, by their paths. Where there is none, what could not be read says why. */
-async function modelsBelow({ folder, label }: ModelFiles, isArchive: boolean): Promise<Map<string, Found>> {
+async function modelsBelow(
+  { folder, label }: ModelFiles,
+  isArchive: boolean,
+  mayNest = true,
+): Promise<Map<string, Found>> {
   const found = new Map<string, Found>();
   const failures: unknown[] = [];
   const passedOver: ByteSource[] = [];
@@ -52,8 +56,13 @@ async function modelsBelow({ folder, label }: ModelFiles, isArchive: boolean): P
           const inside = refusingStandIns(subfolder(folder, file ? parent : path));
           const files = { label, folder: inside, ...(file && { name, file }) };
           const format = await recognize(files);
+          // A MediaPipe bundle may hold others.
+          const nested = isArchive && file && !format && mayNest ? await archiveIn(file) : undefined;
           if (format) found.set(path, { files, format });
           else if (file) passedOver.push(file);
+          if (nested)
+            for (const [inner, model] of await modelsBelow({ label, folder: nested }, true, false))
+              found.set(`${path}/${inner}`, model);
         } catch (error) {
           if (!isError(error, 'io', 'unknown-format', 'invalid-model')) throw error;
           // Damage must not make another model of an archive pass for its only one.
@@ -81,10 +90,14 @@ export async function hasModels(files: ModelFiles): Promise<boolean> {
   return Boolean(format ?? (await modelsBelow(files, false).catch(unlessUnknown))?.size);
 }
 
-/** A folder stands for the one model file in it, and an archive for its one model, however deep. */
-async function modelInside(files: ModelFiles, isArchive: boolean): Promise<Found> {
+/** A folder stands for the one model file in it, and an archive for its one model, however deep, or for its `member`. */
+async function modelInside(files: ModelFiles, isArchive: boolean, member?: string): Promise<Found> {
   const models = await modelsBelow(files, isArchive);
   const paths = [...models.keys()];
+  if (member !== undefined) {
+    const hint = suggestNames(member, paths);
+    return models.get(member) ?? fail('unknown-name', `this archive holds no model '${member}'`, { hint });
+  }
   const [only] = models.values();
   if (paths.length === 1 && (isArchive || (only.files.file && !paths[0].includes('/')))) return only;
   const what = isArchive ? 'this archive' : 'this folder';
@@ -94,7 +107,7 @@ async function modelInside(files: ModelFiles, isArchive: boolean): Promise<Found
     .map((path) => (isArchive ? path : `${files.label.replace(/\/$/, '')}/${path}`));
   const choice = `${paths.length > 1 ? 'one of ' : ''}${quoteAll(shown)}${paths.length > shown.length ? ', …' : '.'}`;
   return fail('unknown-format', `${what} is not a model, but holds ${paths.length > 1 ? 'several' : 'one'}`, {
-    hint: `${isArchive ? 'Unpack it, and give' : 'Give'} ${choice}`,
+    hint: isArchive ? `With ${option('member')}, choose ${choice}` : `Give ${choice}`,
   });
 }
 
@@ -103,19 +116,32 @@ const unknown = (reason: string): never =>
     hint: `The formats are ${FORMAT_NAMES.join(', ')}. If it is one of them, name it with ${option('format')}.`,
   });
 
-export async function discover(given: ModelFiles, formatName: string | undefined, resume: Resume): Promise<Found> {
+export interface DiscoveryOptions {
+  /** Where recognition is ambiguous. */
+  readonly format?: string;
+  /** Which model to read, of an archive that holds several, by its path there. */
+  readonly member?: string;
+}
+
+export async function discover(
+  given: ModelFiles,
+  { format: formatName, member }: DiscoveryOptions,
+  resume: Resume,
+): Promise<Found> {
   const named = formatName === undefined ? undefined : formatNamed(formatName);
   const isPacked = given.file && isGzip(headOf(given.file, 3));
   const file = given.file && isPacked ? sourceOf(await resume(gunzip(given.file))) : given.file;
   if (file?.size === 0) fail('unknown-format', 'the file is empty');
   if (file) refuseMistakenFile(file);
   const archive = file && (await archiveIn(file));
+  if (!archive && member !== undefined)
+    fail('usage', `${option('member')} is for an archive of models, and this is none`);
   const unguarded: ModelFiles = archive ? { label: given.label, folder: archive } : { ...given, file };
   const files = { ...unguarded, folder: refusingStandIns(unguarded.folder) };
-  const format = (archive ? undefined : named) ?? (await recognize(files));
+  const format = member === undefined && ((archive ? undefined : named) ?? (await recognize(files)));
   if (format) return { files, format: named ?? format };
   if (files.name === undefined) {
-    const inside = await modelInside(unguarded, archive !== undefined);
+    const inside = await modelInside(unguarded, archive !== undefined, member);
     return { ...inside, format: named ?? inside.format };
   }
   return file

@@ -16,7 +16,7 @@ test.each(FAMILIES)('%s, with fixed sizes and without the attributes that hold t
   const recorded = readCase(FOLDER, family);
   const set = recorded.sets[1];
   const shapes = Object.fromEntries(Object.entries(set.in).map(([name, { dims }]) => [name, dims]));
-  const model = await load(fixture(FOLDER, family, 'stripped.pb'), { ...recorded.options, shapes });
+  const model = await load(fixture(FOLDER, family, 'stripped.pb.gz'), { ...recorded.options, shapes });
   await expectCaseResults({ ...recorded, sets: [set] }, await onnxruntimeRunner(model, recorded.convert));
 });
 

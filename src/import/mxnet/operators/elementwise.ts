@@ -1,4 +1,4 @@
-import { isFloat, limitsOf } from '../../../base/dtype.ts';
+import { DTYPES, isFloat, limitsOf } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
@@ -180,7 +180,19 @@ const identity =
     return x;
   };
 
-export const BROADCASTING: Converters = table(BINARY, (name, formula) => [`broadcast_${name}`, ofTwo(formula)]);
+/** Brings floats to the widest of their types, or to the narrowest. */
+const castAlike: Converter = ({ b, attrs, inputs }) => {
+  attrs.ignore('num_outputs');
+  const types = inputs.map(({ dtype }) => dtype).sort((p, q) => DTYPES[p].bits - DTYPES[q].bits);
+  const floats = types.filter(isFloat);
+  const to = floats.at(attrs.bool('cast_narrow', false) ? 0 : -1);
+  return inputs.map((x) => (to && isFloat(x.dtype) ? ops.castTo(b, x, to) : x));
+};
+
+export const BROADCASTING: Converters = {
+  ...table(BINARY, (name, formula) => [`broadcast_${name}`, ofTwo(formula)]),
+  amp_multicast: castAlike,
+};
 
 export const ELEMENTWISE: Converters = {
   ...table(EXACT, (name, formula) => [name, ({ b, x }) => formula(b, x)]),

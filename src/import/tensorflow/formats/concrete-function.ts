@@ -40,7 +40,8 @@ function captured(objects: SavedObjectGraph, { program, resources }: Source, ids
       const hint = 'Save the model with a signature.';
       fail('unsupported', 'the function captures something that is neither a variable nor a constant', { hint });
     }
-    const node = makeNode(`${variable.name} (object ${id})`, 'VarHandleOp', []);
+    const attrs = new Map([['dtype', { type: variable.dtype }]]);
+    const node = makeNode(`${variable.name} (object ${id})`, 'VarHandleOp', [], { attrs });
     program.graph.set(node.name, node);
     restore(node, id);
     return firstResult(node.name);

@@ -4,9 +4,10 @@ import { DTYPES, isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { atan2, hypot } from '../../../ops/build/index.ts';
+import { atan2, hypot, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { Complex, conjugate, divide, exponential, fromReal, multiply, norm } from '../../common/complex.ts';
+import { requireNumbers } from '../../common/values.ts';
 import { type Call, type Converter, type Converters, type Edge, invoke, realTensor } from '../converter.ts';
 
 function complexOf(b: Builder, edge: Edge | undefined): Complex {
@@ -53,6 +54,8 @@ const EXTENSIONS = new Map<string, Extension>([
   ...all('Shape ShapeN Size Rank', measuring),
   ...all('Mul MatMul BatchMatMul BatchMatMulV2', bilinear),
   ...all('Div RealDiv', formula(divide)),
+  // With one operand it is linear, and with two a product.
+  ['Einsum', (call, real) => (call.edges.length === 1 ? linear : bilinear)(call, real)],
   ['Square', formula((b, x) => multiply(b, x, x))],
   ['Exp', formula(exponential)],
   ['Log', formula((b, z) => new Complex(b.op(ops.Mul, [b.op(ops.Log, [norm(b, z)]), 0.5]), atan2(b, z.im, z.re)))],
@@ -82,6 +85,10 @@ export const COMPLEX: Converters = {
   Real: formula((_, z) => z.re),
   Imag: formula((_, z) => z.im),
   Conj: formula(conjugate),
+  ConjugateTranspose({ b, edges: [x, perm] }) {
+    const moved = (part: Value) => transpose(b, part, requireNumbers(realTensor(perm), 'the permutation'));
+    return x instanceof Complex ? conjugate(b, new Complex(moved(x.re), moved(x.im))) : moved(realTensor(x));
+  },
   ComplexAbs: formula((b, z) => hypot(b, z.re, z.im)),
   Angle: formula((b, z) => atan2(b, z.im, z.re)),
   Cast({ b, edges: [x], attrs }) {

@@ -1,46 +1,101 @@
 // Non-maximum suppression.
-import { fail } from '../../../base/errors.ts';
+import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
+  arithmetic,
+  asIndex,
+  countTo,
   filled,
   minus,
   reshape,
   sizeOf,
   sizesOf,
   smaller,
+  square,
   times,
   toSize,
   transpose,
   unsqueeze,
   vectorOf,
+  zeroWhereZero,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Converter, Converters } from '../converter.ts';
 
+/** The indices of the boxes that are kept, best first, and their scores. */
+type Picks = readonly [indices: Value, scores: Value];
+
+function pickHard(b: Builder, [boxes, scores, most, overlap, least]: readonly Value[]): Picks {
+  const float = (x: Value, ...axes: number[]) => unsqueeze(b, ops.castTo(b, x, 'float32'), axes);
+  const operands = [
+    float(boxes, 0),
+    float(scores, 0, 1),
+    vectorOf(b, [toSize(b, most)]),
+    float(overlap, 0),
+    // Even with no threshold, a score of NaN or -∞ is never picked.
+    float(least ?? b.scalar('float32', -Infinity), 0),
+  ];
+  const picks = b.op(ops.Gather, [b.op(ops.NonMaxSuppression, operands), 2], { axis: 1 });
+  return [picks, b.op(ops.Gather, [scores, picks])];
+}
+
+/** Picks the best that is left, again and again. `lower` gives the others' scores after each pick. */
+function pickInTurn(
+  b: Builder,
+  [scores, most, least]: readonly Value[],
+  lower: (b: Builder, scores: Value, pick: Value) => Value,
+): Picks {
+  if (scores.tensor.shape?.[0] === 0) return [b.ints([]), scores];
+  const live = (inner: Builder, given: Value) => {
+    const state = inner.op(ops.Where, [inner.op(ops.Greater, [given, least]), given, -Infinity]);
+    // With one more, there is a maximum though there are no boxes.
+    const best = inner.op(ops.ReduceMax, [inner.op(ops.Pad, [state, [0, 1], -Infinity])], { keepdims: false });
+    return { state: [state], condition: inner.op(ops.Greater, [best, -Infinity]) };
+  };
+  const { collected } = ops.buildWhile(b, { limit: asIndex(b, most), ...live(b, scores) }, (inner, [left]) => {
+    const pick = inner.op(ops.ArgMax, [left], { keepdims: false });
+    const isPick = inner.op(ops.Equal, [countTo(inner, sizeOf(inner, left, 0)), pick]);
+    const next = inner.op(ops.Where, [isPick, -Infinity, lower(inner, left, pick)]);
+    return { ...live(inner, next), collected: [pick, inner.op(ops.Gather, [left, pick])] };
+  });
+  return [collected[0], collected[1]];
+}
+
+/** Each box's intersection with one of them, over their union. */
+function overlapsWith(b: Builder, boxes: Value, pick: Value): Value {
+  const { add, sub, div, min, max } = arithmetic(b);
+  const corners = b.ops(ops.Split, [boxes], { axis: 1, num_outputs: 2 });
+  const [low, high] = [min, max].map((extreme) => extreme(corners[0], corners[1]));
+  const area = (from: Value, to: Value) => b.op(ops.ReduceProd, [max(sub(to, from), 0), [-1]], { keepdims: false });
+  const own = (x: Value) => b.op(ops.Gather, [x, pick]);
+  const areas = area(low, high);
+  const shared = area(max(low, own(low)), min(high, own(high)));
+  return zeroWhereZero(b, shared, div(shared, sub(add(areas, own(areas)), shared)));
+}
+
+/** A pick lowers the scores of the boxes that it overlaps, and drops none. */
+const pickSoft = (b: Builder, [boxes, scores, most, , least]: readonly Value[], sigma: number): Picks =>
+  pickInTurn(b, [scores, most, least], (inner, left, pick) => {
+    const exponents = inner.op(ops.Mul, [square(inner, overlapsWith(inner, inner.local(boxes), pick)), -0.5 / sigma]);
+    return inner.op(ops.Mul, [left, inner.op(ops.Exp, [exponents])]);
+  });
+
 /** Each version adds operands, and gives some of the indices, their scores and their count. */
 const suppression =
   (...wanted: readonly ('indices' | 'scores' | 'count')[]): Converter =>
-  ({ b, inputs: [boxes, scores, most, overlap, least, sigma], attrs }) => {
+  ({ op, b, inputs, attrs }) => {
     attrs.ignore('T_threshold');
-    if (sigma && requireNumber(sigma, 'soft_nms_sigma') !== 0) fail('unsupported', 'soft suppression is not supported');
-    const float = (x: Value | undefined, ...axes: number[]) => x && unsqueeze(b, ops.castTo(b, x, 'float32'), axes);
-    const limit = toSize(b, most);
-    const operands = [
-      float(boxes, 0),
-      float(scores, 0, 1),
-      vectorOf(b, [limit]),
-      float(overlap, 0),
-      // Even with no threshold, a score of NaN or -∞ is never picked.
-      float(least ?? b.scalar('float32', -Infinity), 0),
-    ];
-    const picks = b.op(ops.Gather, [b.op(ops.NonMaxSuppression, operands), 2], { axis: 1 });
+    const sigma = inputs[5] ? requireNumber(inputs[5], 'soft_nms_sigma') : 0;
+    const fixed = op === 'NonMaxSuppression' ? [b.scalar('float32', attrs.float('iou_threshold', 0.5))] : [];
+    const [picks, scores] = sigma > 0 ? pickSoft(b, inputs, sigma) : pickHard(b, [...inputs, ...fixed]);
+    const limit = toSize(b, inputs[2]);
     const count = sizeOf(b, picks, 0);
     const pads = attrs.bool('pad_to_max_output_size', false) && vectorOf(b, [0, minus(b, limit, count)]);
     const padded = (x: Value) => (pads ? b.op(ops.Pad, [x, pads]) : x);
     const results = {
       indices: padded(ops.castTo(b, picks, 'int32')),
-      scores: padded(b.op(ops.Gather, [scores, picks])),
+      scores: padded(scores),
       count: ops.castTo(b, count, 'int32'),
     };
     return wanted.map((name) => results[name]);
@@ -86,6 +141,14 @@ const combined: Converter = ({ b, inputs: [given, scores, perClass, inAll, overl
 };
 
 export const DETECTION: Converters = {
+  NonMaxSuppressionWithOverlaps({ b, inputs: [overlaps, scores, most, overlap, least] }) {
+    const [picks] = pickInTurn(b, [scores, most, least], (inner, left, pick) => {
+      const isCovered = inner.op(ops.Greater, [inner.op(ops.Gather, [overlaps, pick], { axis: 1 }), overlap]);
+      return inner.op(ops.Where, [isCovered, -Infinity, left]);
+    });
+    return ops.castTo(b, picks, 'int32');
+  },
+  NonMaxSuppression: suppression('indices'),
   NonMaxSuppressionV2: suppression('indices'),
   NonMaxSuppressionV3: suppression('indices'),
   NonMaxSuppressionV4: suppression('indices', 'count'),

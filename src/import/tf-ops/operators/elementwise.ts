@@ -1,5 +1,7 @@
 import { range } from '../../../base/arrays.ts';
-import { DTYPES, isFloat } from '../../../base/dtype.ts';
+import { DTYPES, type DType, isDType, isFloat } from '../../../base/dtype.ts';
+import { fail } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
@@ -17,6 +19,7 @@ import {
   zeroWhereZero,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { digamma, inverseErf, logGamma, scaledBesselI0 } from '../../common/special-functions.ts';
 import type { Converter, Converters } from '../converter.ts';
 
 const direct =
@@ -56,6 +59,29 @@ const shift = (direction: 'LEFT' | 'RIGHT') =>
     const sign = b.op(ops.Neg, [ops.castTo(b, b.op(ops.Less, [x, 0]), x.dtype)]);
     return b.op(ops.BitwiseXor, [shifted(b.op(ops.BitwiseXor, [x, sign])), sign]);
   });
+
+const addAll: Converter = ({ b, inputs }) => inputs.reduce((total, term) => b.op(ops.Add, [total, term]));
+
+/** A wide element is a last axis of narrow ones, the lowest first. */
+function bitcast(b: Builder, x: Value, to: DType): Value {
+  const readAs = (value: Value, dtype: DType) =>
+    value.dtype === dtype ? value : b.op(ops.BitCast, [value], { to: dtype });
+  const [from, into] = [x.dtype, to].map((dtype) => DTYPES[dtype].bits);
+  if (from === into) return readAs(x, to);
+  const [whole, result] = [from, into].map((bits) => `uint${bits}`).filter(isDType);
+  if (!result || Math.min(from, into) < 8) fail('unsupported', `the bits of ${x.dtype} cannot be read as ${to}`);
+  const bits = ops.castTo(b, readAs(x, whole), 'uint64');
+  const narrow = Math.min(from, into);
+  const shifts = Tensor.generate('uint64', [Math.max(from, into) / narrow], (i) => i * narrow);
+  const moved = () => b.op(ops.BitShift, [bits, shifts], { direction: 'LEFT' });
+  const regrouped =
+    from > into
+      ? b.op(ops.BitShift, [unsqueeze(b, bits, [-1]), shifts], { direction: 'RIGHT' })
+      : range(shifts.size)
+          .map((i) => b.op(ops.Gather, [moved(), i], { axis: -1 }))
+          .reduce((all, part) => b.op(ops.BitwiseOr, [all, part]));
+  return readAs(ops.castTo(b, regrouped, result), to);
+}
 
 const SAME_NAME = [
   ...[ops.Abs, ops.Neg, ops.Sign, ops.Exp, ops.Log, ops.Sqrt, ops.Reciprocal, ops.Erf, ops.Floor, ops.Ceil],
@@ -109,7 +135,19 @@ export const ELEMENTWISE: Converters = {
   Expm1: formula((b, x) => b.op(ops.Expm1, [x])),
   Erfc: formula((b, x) => b.op(ops.Erfc, [x])),
   IsFinite: formula((b, x) => b.op(ops.Less, [b.op(ops.Abs, [x]), Infinity])),
-  AddN: ({ b, inputs }) => inputs.reduce((total, term) => b.op(ops.Add, [total, term])),
+  Lgamma: formula(logGamma),
+  Digamma: formula(digamma),
+  Erfinv: formula(inverseErf),
+  BesselI0e: formula(scaledBesselI0),
+  BesselI0: formula((b, x) => b.op(ops.Mul, [scaledBesselI0(b, x), b.op(ops.Exp, [b.op(ops.Abs, [x])])])),
+  ApproximateEqual: ({ b, inputs, attrs }) =>
+    b.op(ops.Less, [b.op(ops.Abs, [b.op(ops.Sub, inputs)]), attrs.float('tolerance', 1e-5)]),
+  Bitcast: ({ b, inputs: [x], attrs }) => bitcast(b, x, attrs.dtype('type')),
+  AddN: addAll,
+  AccumulateNV2(call) {
+    call.attrs.ignore('shape');
+    return addAll(call);
+  },
   LeakyRelu: ({ b, inputs, attrs }) => b.op(ops.LeakyRelu, inputs, { alpha: attrs.float('alpha', 0.2) }),
   Prelu: direct(ops.PRelu),
   ClipByValue: formula((b, x, low, high) => {

@@ -12,8 +12,10 @@ import {
   minus,
   over,
   plus,
+  productOf,
   reshape,
   sizeIn,
+  sizeOf,
   sizesOf,
   sizeValue,
   times,
@@ -23,7 +25,7 @@ import {
   zeroWhereZero,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import type { Converter, Converters } from '../converter.ts';
+import type { Call, Converter, Converters } from '../converter.ts';
 import { type Resampling, resize } from '../resize.ts';
 import { spatial } from './layers.ts';
 
@@ -70,28 +72,39 @@ const cropAndResize: Converter = ({ b, inputs: [image, boxes, owners, size], att
   return b.op(ops.Where, [b.op(ops.And, [rows.valid, columns.valid]), crops, attrs.float('extrapolation_value', 0)]);
 };
 
-const extractPatches: Converter = ({ b, inputs: [x], attrs }) => {
-  const [sizes, strides, rates] = ['ksizes', 'strides', 'rates'].map((name) => spatial(name, attrs.ints(name), false));
+/** The window at each position, as [batch, …positions, …window, channels]. The padding holds `fill`. */
+function windowsOf({ b, attrs }: Call, x: Value, sizes: readonly Size[], fill?: number): Value {
+  const strides = spatial('strides', attrs.ints('strides'), false);
+  const rates = spatial('rates', attrs.ints('rates', []), false);
   const same = attrs.choice('padding', { SAME: true, VALID: false });
-  const [batch, height, width, channels] = sizesOf(b, x);
-  const [rows, columns] = [height, width].map((extent, i) => {
-    const span = (sizes[i] - 1) * rates[i] + 1;
-    const count = over(b, plus(b, extent, strides[i] - (same ? 1 : span)), strides[i]);
-    const covered = plus(b, times(b, count, strides[i]), span - strides[i]);
+  const axes = sizes.map((size, i) => {
+    const extent = sizeOf(b, x, i + 1);
+    const rate = rates[i] ?? 1;
+    const span = plus(b, times(b, minus(b, size, 1), rate), 1);
+    const count = over(b, plus(b, extent, minus(b, strides[i], same ? 1 : span)), strides[i]);
+    const covered = plus(b, times(b, count, strides[i]), minus(b, span, strides[i]));
     const padding = same ? larger(b, minus(b, covered, extent), 0) : 0;
-    const starts = unsqueeze(b, b.op(ops.Mul, [countTo(b, count), strides[i]]), [1]);
+    const starts = b.op(ops.Mul, [countTo(b, count, 1), strides[i]]);
     const before = over(b, padding, 2);
     return {
-      count,
       before,
       after: minus(b, padding, before),
-      taps: b.op(ops.Add, [starts, b.op(ops.Range, [0, span, rates[i]])]),
+      taps: b.op(ops.Add, [starts, b.op(ops.Range, [0, span, rate])]),
     };
   });
-  const pads = vectorOf(b, [0, rows.before, columns.before, 0, 0, rows.after, columns.after, 0]);
-  const strips = b.op(ops.Gather, [same ? b.op(ops.Pad, [x, pads]) : x, columns.taps], { axis: 2 });
-  const patches = transpose(b, b.op(ops.Gather, [strips, rows.taps], { axis: 1 }), [0, 1, 3, 2, 4, 5]);
-  return reshape(b, patches, [batch, rows.count, columns.count, times(b, channels, sizes[0] * sizes[1])]);
+  const pads = vectorOf(b, [0, ...axes.map(({ before }) => before), 0, 0, ...axes.map(({ after }) => after), 0]);
+  const padded = same ? b.op(ops.Pad, [x, pads, fill]) : x;
+  const spread = axes.reduceRight((rest, { taps }, i) => b.op(ops.Gather, [rest, taps], { axis: i + 1 }), padded);
+  const positions = sizes.map((_, i) => 2 * i + 1);
+  return transpose(b, spread, [0, ...positions, ...positions.map((axis) => axis + 1), 2 * sizes.length + 1]);
+}
+
+const extractPatches: Converter = (call) => {
+  const { b, inputs, attrs } = call;
+  const sizes = spatial('ksizes', attrs.ints('ksizes'), false);
+  const windows = windowsOf(call, inputs[0], sizes);
+  const all = sizesOf(b, windows);
+  return reshape(b, windows, [...all.slice(0, sizes.length + 1), productOf(b, all.slice(sizes.length + 1))]);
 };
 
 /** The hue in sixths of a turn, the chroma, and the value. */
@@ -128,6 +141,13 @@ export const IMAGES: Converters = {
   ResizeArea: resizing('area'),
   CropAndResize: cropAndResize,
   ExtractImagePatches: extractPatches,
+  ExtractVolumePatches: extractPatches,
+  Dilation2D(call) {
+    const { b } = call;
+    const [x, heights] = call.inputs;
+    const windows = windowsOf(call, x, sizesOf(b, heights, [0, 1]), -Infinity);
+    return b.op(ops.ReduceMax, [b.op(ops.Add, [windows, heights]), [3, 4]], { keepdims: false });
+  },
   RGBToHSV: ({ b, inputs: [rgb] }) => concat(b, toHsv(b, rgb), -1),
   HSVToRGB({ b, inputs: [hsv] }) {
     const [hue, saturation, value] = b.ops(ops.Split, [hsv], { axis: -1, num_outputs: 3 });

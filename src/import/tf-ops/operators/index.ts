@@ -21,6 +21,7 @@ import { SPECTRA } from './spectra.ts';
 import { STATELESS_RANDOM } from './stateless-random.ts';
 import { STRINGS } from './strings.ts';
 import { TABLES } from './tables.ts';
+import { WARPS } from './warps.ts';
 
 const FAMILIES: readonly Converters[] = [
   ASSERTIONS,
@@ -44,6 +45,7 @@ const FAMILIES: readonly Converters[] = [
   STATELESS_RANDOM,
   STRINGS,
   TABLES,
+  WARPS,
 ];
 
 export const OPERATORS: ReadonlyMap<string, Converter> = new Map(

@@ -10,6 +10,7 @@ import {
   countTo,
   filled,
   int64,
+  productOf,
   reshape,
   type Size,
   sizeOf,
@@ -21,7 +22,7 @@ import {
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
-import { requireNumber } from '../../common/values.ts';
+import { requireNumber, requireNumbers } from '../../common/values.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { assertAll } from './assertions.ts';
 import { isNatural } from './signs.ts';
@@ -63,8 +64,24 @@ const scatter =
     });
   };
 
+/** With one number for each index. */
+const ofRows =
+  (convert: Converter): Converter =>
+  (call) =>
+    convert({ ...call, inputs: call.inputs.with(1, unsqueeze(call.b, call.inputs[1], [-1])) });
+
 /** One row of coordinates for each element that is not zero. */
 export const coordinatesOf = (b: Builder, x: Value): Value => transpose(b, b.op(ops.NonZero, [x]), [1, 0]);
+
+export const stridesOf = (b: Builder, sizes: readonly Size[]): Value =>
+  vectorOf(
+    b,
+    sizes.map((_, i) => productOf(b, sizes.slice(i + 1))),
+  );
+
+/** Where each row of coordinates lies in a tensor of these sizes. */
+export const offsetsOf = (b: Builder, places: Value, sizes: readonly Size[]): Value =>
+  b.op(ops.ReduceSum, [b.op(ops.Mul, [places, stridesOf(b, sizes)]), [1]], { keepdims: false });
 
 /** A tensor of `rows` rows like those of `like` past its first `skipped` axes, all of one value. */
 export const rowsLike = (b: Builder, rows: Size, like: Value, skipped: number, value: number | bigint = 0) =>
@@ -89,8 +106,9 @@ const stitch: Converter = ({ b, inputs }) => {
 
 const unique =
   (withCounts: boolean): Converter =>
-  ({ b, inputs: [x], attrs }) => {
-    const [values, , inverse, counts] = b.ops(ops.Unique, [x], { sorted: false });
+  ({ b, inputs: [x, along], attrs }) => {
+    const [axis] = along ? requireNumbers(along, 'the axis') : [];
+    const [values, , inverse, counts] = b.ops(ops.Unique, [x], { sorted: false, axis });
     const dtype = attrs.dtype('out_idx', 'int32');
     return [values, ...(withCounts ? [inverse, counts] : [inverse]).map((result) => ops.castTo(b, result, dtype))];
   };
@@ -119,9 +137,13 @@ export const INDEXING: Converters = {
   },
   TensorScatterUpdate: scatter('none'),
   TensorScatterAdd: scatter('add'),
+  ScatterNdNonAliasingAdd: scatter('add'),
   TensorScatterSub: scatter('add', true),
   TensorScatterMax: scatter('max'),
   TensorScatterMin: scatter('min'),
+  InplaceUpdate: ofRows(scatter('none')),
+  InplaceAdd: ofRows(scatter('add')),
+  InplaceSub: ofRows(scatter('add', true)),
   // A negative id gives a row that is all off, where ONNX's OneHot would count it from the end.
   OneHot({ b, inputs: [ids, depth, on, off], attrs }) {
     const axis = attrs.int('axis', -1);
@@ -136,7 +158,15 @@ export const INDEXING: Converters = {
     return b.op(ops.ScatterElements, [order, order, positions]);
   },
   Unique: unique(false),
+  UniqueV2: unique(false),
   UniqueWithCounts: unique(true),
+  UniqueWithCountsV2: unique(true),
+  ListDiff({ b, inputs: [x, others], attrs }) {
+    const matches = ops.castTo(b, b.op(ops.Equal, [unsqueeze(b, x, [1]), others]), 'int32');
+    const isKept = b.op(ops.Equal, [b.op(ops.ReduceSum, [matches, [1]], { keepdims: false }), 0]);
+    const positions = ops.castTo(b, countTo(b, sizeOf(b, x, 0)), attrs.dtype('out_idx', 'int32'));
+    return [x, positions].map((each) => b.op(ops.Compress, [each, isKept], { axis: 0 }));
+  },
   DynamicPartition(call) {
     const { b } = call;
     const [x, parts] = call.inputs;

@@ -3,14 +3,34 @@ import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { int64, relu6, sizeOf, sizesIn, square, times, transpose, unsqueeze } from '../../../ops/build/index.ts';
+import {
+  int64,
+  relu6,
+  reshape,
+  sizeOf,
+  sizesIn,
+  sizesOf,
+  square,
+  times,
+  transpose,
+  unsqueeze,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
 import { requireNumbers } from '../../common/values.ts';
 import * as images from '../channels-last.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
+import { resize } from '../resize.ts';
+import { mirrorPad } from './slices.ts';
 
-const CHANNELS_FIRST = { NHWC: false, NCHW: true, NDHWC: false, NCDHW: true };
+const CHANNELS_FIRST = {
+  NHWC: false,
+  NCHW: true,
+  NDHWC: false,
+  NCDHW: true,
+  CHANNELS_LAST: false,
+  CHANNELS_FIRST: true,
+};
 
 const isChannelsFirst = (attrs: Attributes): boolean => attrs.choice('data_format', CHANNELS_FIRST, 'NHWC');
 
@@ -107,12 +127,15 @@ const batchNorm: Converter = ({ b, inputs: [x, scale, offset, ...running], attrs
 const swapLastAxes = (b: Builder, x: Value, rank = x.rank): Value =>
   transpose(b, x, [...range(rank - 2), rank - 1, rank - 2]);
 
+/** The IR's product takes any rank. A Transpose that moves nothing says that this one does not. */
+const asMatrix = (b: Builder, x: Value): Value => (x.tensor.shape ? x : b.op(ops.Transpose, [x], { perm: [0, 1] }));
+
 function matMul({ b, inputs, attrs }: Call): Value {
   attrs.ignore('grad_a', 'grad_b');
   const flipped = [attrs.bool('transpose_a', false), attrs.bool('transpose_b', false)];
   return b.op(
     ops.MatMul,
-    flipped.map((flip, i) => (flip ? swapLastAxes(b, inputs[i], 2) : inputs[i])),
+    flipped.map((flip, i) => (flip ? swapLastAxes(b, inputs[i], 2) : asMatrix(b, inputs[i]))),
   );
 }
 
@@ -172,6 +195,10 @@ const rearrangeBlocks =
 
 export const LAYERS: Converters = {
   MatMul: matMul,
+  SparseMatMul(call) {
+    call.attrs.ignore('a_is_sparse', 'b_is_sparse', 'Ta', 'Tb');
+    return matMul({ ...call, inputs: call.inputs.map((x) => ops.castTo(call.b, x, 'float32')) });
+  },
   BatchMatMul: batchMatMul,
   BatchMatMulV2: batchMatMul,
   BatchMatMulV3: batchMatMul,
@@ -180,11 +207,28 @@ export const LAYERS: Converters = {
   BiasAddV1: ({ b, inputs }) => b.op(ops.Add, inputs),
   Conv2D: convolution(images.convolve),
   Conv3D: convolution(images.convolve),
+  Conv({ b, inputs: [x, kernel], attrs }) {
+    attrs.apply({ batch_dims: { refuse: true, unless: 1 }, groups: 'ignore' });
+    return images.convolve(b, x, kernel, undefined, windowOf(attrs));
+  },
+  FusedPadConv2D: ({ b, inputs: [x, pairs, kernel], attrs }) =>
+    images.convolve(b, mirrorPad(b, x, pairs, attrs), kernel, undefined, windowOf(attrs)),
+  FusedResizeAndPadConv2D({ b, inputs: [x, size, pairs, kernel], attrs }) {
+    const alignCorners = attrs.bool('resize_align_corners', false);
+    const resized = resize(b, x, sizesIn(b, size, 'the size'), { method: 'linear', alignCorners });
+    return images.convolve(b, mirrorPad(b, resized, pairs, attrs), kernel, undefined, windowOf(attrs));
+  },
   DepthwiseConv2dNative: convolution(images.convolveDepthwise),
   // TF.js takes this name too.
   DepthwiseConv2d: convolution(images.convolveDepthwise),
   Conv2DBackpropInput: transposedConvolution,
   Conv3DBackpropInputV2: transposedConvolution,
+  DepthwiseConv2dNativeBackpropInput(call) {
+    const { b } = call;
+    const [shape, kernel, x] = call.inputs;
+    const grouped = reshape(b, kernel, [...sizesOf(b, kernel).slice(0, 2), 1, -1]);
+    return transposedConvolution({ ...call, inputs: [shape, grouped, x] });
+  },
   MaxPool: pooling('max'),
   MaxPoolV2: pooling('max'),
   MaxPool3D: pooling('max'),
@@ -207,6 +251,10 @@ export const LAYERS: Converters = {
   FusedBatchNorm: batchNorm,
   FusedBatchNormV2: batchNorm,
   FusedBatchNormV3: batchNorm,
+  BatchNormWithGlobalNormalization({ b, inputs: [x, mean, variance, offset, gamma], attrs }) {
+    const scale = attrs.bool('scale_after_normalization') ? gamma : b.scalar(x.dtype, 1);
+    return normalize(b, x, [scale, offset, mean, variance], attrs.float('variance_epsilon'), false);
+  },
   LRN({ b, inputs: [x], attrs }) {
     const size = 2 * attrs.int('depth_radius', 5) + 1;
     const alpha = attrs.float('alpha', 1) * size;

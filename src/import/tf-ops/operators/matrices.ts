@@ -1,21 +1,26 @@
+import { fail } from '../../../base/errors.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder, Input } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { Size } from '../../../ops/build/index.ts';
 import {
+  arithmetic,
   countTo,
   larger,
   minus,
   plus,
+  productOf,
   reshape,
   sizeOf,
   sizesOf,
   smaller,
+  swapLast,
   times,
   toSize,
   unsqueeze,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { cholesky, invert, logDeterminant, solve } from '../../common/linear-systems.ts';
 import { requireNumbers } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 
@@ -113,6 +118,8 @@ const setDiagonals: Converter = (call) => {
   return unpackBand(b, packed, bandOf(call, k), sizeOf(b, x, -2), sizeOf(b, x, -1), x);
 };
 
+const orAdjoint = ({ b, attrs }: Call, x: Value): Value => (attrs.bool('adjoint', false) ? swapLast(b, x) : x);
+
 const versions = (name: string, converter: Converter) => ['', 'V2', 'V3'].map((suffix) => [name + suffix, converter]);
 
 export const MATRICES: Converters = {
@@ -121,7 +128,34 @@ export const MATRICES: Converters = {
     ...versions('MatrixDiagPart', diagonalPart),
     ...versions('MatrixSetDiag', setDiagonals),
   ]),
+  Diag({ b, inputs: [x] }) {
+    const sizes = sizesOf(b, x);
+    const count = productOf(b, sizes);
+    const isDiagonal = b.op(ops.Equal, [countTo(b, count, 1), countTo(b, count)]);
+    return reshape(b, b.op(ops.Where, [isDiagonal, reshape(b, x, [-1]), 0]), [...sizes, ...sizes]);
+  },
+  DiagPart({ b, inputs: [x] }) {
+    if (x.rank % 2 > 0) fail('ill-typed', `the rank must be even, and is ${x.rank}`);
+    const sizes = sizesOf(b, x).slice(x.rank / 2);
+    const count = productOf(b, sizes);
+    const offsets = b.op(ops.Mul, [countTo(b, count), plus(b, count, 1)]);
+    return reshape(b, b.op(ops.Gather, [reshape(b, x, [-1]), offsets]), sizes);
+  },
+  Cross({ b, inputs: [x, y] }) {
+    const turned = (v: Value, by: number) => b.op(ops.Gather, [v, [0, 1, 2].map((i) => (i + by) % 3)], { axis: -1 });
+    const { sub, mul } = arithmetic(b);
+    return sub(mul(turned(x, 1), turned(y, 2)), mul(turned(x, 2), turned(y, 1)));
+  },
   MatrixDeterminant: ({ b, inputs }) => b.op(ops.Det, inputs),
+  LogMatrixDeterminant: ({ b, inputs: [x] }) => logDeterminant(b, x),
+  Cholesky: ({ b, inputs: [x] }) => cholesky(b, x),
+  MatrixInverse: (call) => invert(call.b, orAdjoint(call, call.inputs[0])),
+  MatrixSolve: (call) => solve(call.b, orAdjoint(call, call.inputs[0]), call.inputs[1]),
+  MatrixTriangularSolve(call) {
+    const { b, inputs, attrs } = call;
+    const triangle = b.op(ops.Trilu, [inputs[0]], { upper: !attrs.bool('lower', true) });
+    return solve(b, orAdjoint(call, triangle), inputs[1]);
+  },
   // A negative count keeps its whole triangle.
   MatrixBandPart: ({ b, inputs: [x, ...counts] }) =>
     counts.reduce((kept, given, side) => {

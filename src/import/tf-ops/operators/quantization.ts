@@ -1,9 +1,10 @@
 // Fake quantisation, as arithmetic: QuantizeLinear rounds halves to even, and TensorFlow mostly rounds them up.
 import { range } from '../../../base/arrays.ts';
+import { limitsOf } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { unsqueeze } from '../../../ops/build/index.ts';
+import { arithmetic, broadcastAlong, scalarOf, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
@@ -64,6 +65,28 @@ const quantizeAndDequantize: Converter = ({ b, inputs: [x, min, max, fedBits], a
   return b.op(ops.Mul, [toEven ? b.op(ops.Round, [scaled]) : roundHalfUp(b, scaled), step]);
 };
 
+/** TensorFlow 1's tools store weights so: integers, with the range that they span. */
+const dequantize: Converter = ({ b, inputs: [x, ...ends], attrs }) => {
+  const { add, sub, mul, div, max } = arithmetic(b);
+  const axis = attrs.int('axis', -1);
+  const [low, high] = ends.map((end) => (axis < 0 ? scalarOf(b, end) : broadcastAlong(b, end, axis, x)));
+  const [first, last] = limitsOf(x.dtype).map(Number);
+  const narrow = Number(attrs.bool('narrow_range', false));
+  const levels = ops.castTo(b, x, 'float32');
+  const step = div(sub(high, low), last - first);
+  const from = (start: Value) => add(mul(sub(levels, first), step), start);
+  const modes = {
+    MIN_COMBINED: () => from(low),
+    // The range is moved so that zero is one of its levels.
+    MIN_FIRST() {
+      const moved = mul(mul(b.op(ops.Sign, [low]), roundHalfUp(b, div(b.op(ops.Abs, [low]), step))), step);
+      return from(b.op(ops.Where, [b.op(ops.Equal, [step, 0]), low, moved]));
+    },
+    SCALED: () => mul(levels, first === 0 ? div(high, last) : max(div(low, first + narrow), div(high, last))),
+  };
+  return ops.castTo(b, attrs.choice('mode', modes, 'MIN_COMBINED')(), attrs.dtype('dtype', 'float32'));
+};
+
 export const QUANTIZATION: Converters = {
   FakeQuantWithMinMaxArgs(call) {
     const min = call.attrs.float('min', -6);
@@ -72,6 +95,7 @@ export const QUANTIZATION: Converters = {
   },
   FakeQuantWithMinMaxVars: withFedRange,
   FakeQuantWithMinMaxVarsPerChannel: withFedRange,
+  Dequantize: dequantize,
   QuantizeAndDequantizeV2: quantizeAndDequantize,
   QuantizeAndDequantizeV3: quantizeAndDequantize,
   QuantizeAndDequantizeV4: quantizeAndDequantize,

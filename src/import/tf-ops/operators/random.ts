@@ -4,10 +4,13 @@ import type { Value } from '../../../ir/graph.ts';
 import { numbersIn } from '../../../ir/types.ts';
 import { filled, int64, sizeOf, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { inverseErf } from '../../common/special-functions.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Call, Converters } from '../converter.ts';
 
 export const SEED_CHANGE = 'it has a seed, and would draw other numbers from that than TensorFlow does';
+
+const WITHIN_TWO_DEVIATIONS = 0.9544997361;
 
 /** Equal seeds stay equal, as one whole number that a float32 holds. */
 function seedOf({ attrs, notify }: Call): number | undefined {
@@ -30,6 +33,13 @@ export function draw(call: Call, kind: 'uniform' | 'normal', size: Value, dtype:
 export const RANDOM: Converters = {
   RandomUniform: (call) => draw(call, 'uniform', call.inputs[0], call.attrs.dtype('dtype')),
   RandomStandardNormal: (call) => draw(call, 'normal', call.inputs[0], call.attrs.dtype('dtype')),
+  // Within two deviations, by the inverse of the distribution.
+  TruncatedNormal(call) {
+    const { b, attrs } = call;
+    const shares = b.op(ops.Sub, [draw(call, 'uniform', call.inputs[0], 'float32'), 0.5]);
+    const normal = b.op(ops.Mul, [inverseErf(b, b.op(ops.Mul, [shares, 2 * WITHIN_TWO_DEVIATIONS])), Math.SQRT2]);
+    return ops.castTo(b, normal, attrs.dtype('dtype'));
+  },
   RandomUniformInt(call) {
     const { b } = call;
     const [shape, low, high] = call.inputs;

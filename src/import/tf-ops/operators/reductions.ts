@@ -1,7 +1,21 @@
+import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { lengthOf } from '../../../ir/types.ts';
-import { bucketize, int64, reshape, scalarOf, sizeOf, square, unsqueeze, vectorOf } from '../../../ops/build/index.ts';
+import {
+  bucketize,
+  countTo,
+  int64,
+  plus,
+  reshape,
+  reversed,
+  type Size,
+  sizeOf,
+  square,
+  toSize,
+  unsqueeze,
+  vectorOf,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
@@ -47,6 +61,28 @@ const searchSorted =
     return b.op(ops.ReduceSum, [ops.castTo(b, passed, attrs.dtype('out_type', 'int32')), [2]], { keepdims: false });
   };
 
+const countOf = ({ b, attrs }: Call, fed: Value | undefined): Size => (fed ? toSize(b, fed) : attrs.int('k'));
+
+const topK: Converter = (call) => {
+  const { b, inputs, attrs } = call;
+  // Unsorted results may come in any order, so sorted ones serve.
+  attrs.ignore('sorted', 'Tk');
+  const [values, indices] = b.ops(ops.TopK, [inputs[0], vectorOf(b, [countOf(call, inputs[1])])]);
+  return [values, ops.castTo(b, indices, attrs.dtype('index_type', 'int32'))];
+};
+
+/** A tie counts for the target. A row that is not finite, or a target that is no class, gives false. */
+const inTopK: Converter = (call) => {
+  const { b } = call;
+  const [scores, targets, k] = call.inputs;
+  const isTarget = b.op(ops.Equal, [unsqueeze(b, int64(b, targets), [1]), countTo(b, sizeOf(b, scores, 1))]);
+  const count = (flags: Value) => b.op(ops.ReduceSum, [int64(b, flags), [1]], { keepdims: false });
+  const own = b.op(ops.ReduceSum, [b.op(ops.Where, [isTarget, scores, 0]), [1]]);
+  const isAhead = b.op(ops.Less, [count(b.op(ops.Greater, [scores, own])), countOf(call, k)]);
+  const isSound = b.op(ops.ReduceMin, [b.op(ops.Less, [b.op(ops.Abs, [scores]), Infinity]), [1]], { keepdims: false });
+  return b.op(ops.And, [b.op(ops.And, [isAhead, isSound]), b.op(ops.Equal, [count(isTarget), 1])]);
+};
+
 export const REDUCTIONS: Converters = {
   Sum: reduction(ops.ReduceSum),
   Mean: reduction(ops.ReduceMean),
@@ -61,12 +97,24 @@ export const REDUCTIONS: Converters = {
   L2Loss: ({ b, inputs: [x] }) => b.op(ops.Mul, [b.op(ops.ReduceSum, [square(b, x)], { keepdims: false }), 0.5]),
   Cumsum: (call) => call.b.op(ops.CumSum, [call.inputs[0], int64(call.b, call.inputs[1])], scanning(call)),
   Cumprod: (call) => call.b.op(ops.CumProd, [call.inputs[0], int64(call.b, call.inputs[1])], scanning(call)),
-  TopKV2({ b, inputs: [x, k], attrs }) {
-    // Unsorted results may come in any order, so sorted ones serve.
-    attrs.ignore('sorted', 'Tk');
-    const [values, indices] = b.ops(ops.TopK, [x, vectorOf(b, [int64(b, scalarOf(b, k))])]);
-    return [values, ops.castTo(b, indices, attrs.dtype('index_type', 'int32'))];
+  CumulativeLogsumexp(call) {
+    const { b } = call;
+    const [x, along] = call.inputs;
+    const axis = normalizeAxis(requireNumber(along, 'the axis'), x.rank);
+    const { exclusive, reverse } = scanning(call);
+    const oriented = (value: Value) => (reverse ? reversed(b, value, axis) : value);
+    const sums = b.op(ops.LogCumSumExp, [oriented(x)], { axis });
+    return oriented(exclusive ? b.op(ops.Pad, [sums, [1, -1], -Infinity, [axis]]) : sums);
   },
+  TopK: topK,
+  TopKV2: topK,
+  NthElement({ b, inputs: [x, n], attrs }) {
+    const count = vectorOf(b, [plus(b, toSize(b, n), 1)]);
+    const [ordered] = b.ops(ops.TopK, [x, count], { largest: attrs.bool('reverse', false) });
+    return b.op(ops.Gather, [ordered, -1], { axis: -1 });
+  },
+  InTopK: inTopK,
+  InTopKV2: inTopK,
   Bucketize: ({ b, inputs: [x], attrs }) => bucketize(b, x, attrs.floats('boundaries')),
   LowerBound: searchSorted((b, ...pair) => b.op(ops.Greater, pair)),
   UpperBound: searchSorted((b, ...pair) => b.op(ops.Not, [b.op(ops.Less, pair)])),

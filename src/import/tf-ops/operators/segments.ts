@@ -2,18 +2,23 @@
 import { range } from '../../../base/arrays.ts';
 import { type DType, isFloat, limitsOf } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
+import { normalizeAxes } from '../../../base/indexing.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
+  arithmetic,
   countTo,
   filled,
   int64,
   plus,
+  productOf,
+  requireLength,
   reshape,
   type Size,
   sizeIn,
   sizeOf,
+  sizesIn,
   sliceAxis,
   times,
   toSize,
@@ -21,8 +26,9 @@ import {
   unsqueeze,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import type { Converter, Converters } from '../converter.ts';
-import { countOfIds, gather, rowsLike } from './indexing.ts';
+import { requireNumbers } from '../../common/values.ts';
+import type { Call, Converter, Converters } from '../converter.ts';
+import { countOfIds, gather, offsetsOf, rowsLike } from './indexing.ts';
 
 type Reduction = 'add' | 'mul' | 'max' | 'min';
 
@@ -93,8 +99,14 @@ const sparse =
     return summarize(b, gather(b, table, picks, 0), ids, count, statistic);
   };
 
+/** The row that each value is counted in. */
+interface Rows {
+  readonly ids: Value;
+  readonly count: Size;
+}
+
 /** Values past the last bin are dropped. Weights that are empty stand for ones. */
-const bincount: Converter = ({ op, b, inputs: [values, size, weights], attrs }) => {
+function bincount({ b, attrs }: Call, [values, size, weights]: readonly Value[], rows?: Rows): Value {
   const binary = attrs.bool('binary_output', false);
   const bins = toSize(b, size);
   const ids = int64(b, values);
@@ -103,13 +115,11 @@ const bincount: Converter = ({ op, b, inputs: [values, size, weights], attrs }) 
     fail('needs-constant', 'whether there are weights must be known ahead of time');
   const terms = binary || weightCount === 0 ? filled(b, weights.dtype, b.op(ops.Shape, [ids]), 1) : weights;
   const dropped = b.op(ops.GreaterOrEqual, [ids, bins]);
-  const byRow = op === 'DenseBincount' && values.rank === 2;
-  const rows = byRow ? sizeOf(b, values, 0) : 1;
-  const flat = byRow ? b.op(ops.Add, [ids, unsqueeze(b, b.op(ops.Mul, [countTo(b, rows), bins]), [1])]) : ids;
-  const totals = reduceSome(b, terms, flat, dropped, times(b, rows, bins), 'add');
+  const flat = rows ? b.op(ops.Add, [ids, b.op(ops.Mul, [rows.ids, bins])]) : ids;
+  const totals = reduceSome(b, terms, flat, dropped, times(b, rows?.count ?? 1, bins), 'add');
   const counts = binary ? b.op(ops.Min, [totals, 1]) : totals;
-  return byRow ? reshape(b, counts, [rows, bins]) : counts;
-};
+  return rows ? reshape(b, counts, [rows.count, bins]) : counts;
+}
 
 export const SEGMENTS: Converters = {
   SegmentSum: sorted('add'),
@@ -133,6 +143,42 @@ export const SEGMENTS: Converters = {
     const picked = gather(b, attrs.bool('adjoint_b', false) ? transpose(b, dense, [1, 0]) : dense, columns, 0);
     return reduceRows(b, b.op(ops.Mul, [picked, unsqueeze(b, values, [1])]), rows, sizeIn(b, shape, rowAxis), 'add');
   },
-  Bincount: bincount,
-  DenseBincount: bincount,
+  Bincount: (call) => bincount(call, call.inputs),
+  DenseBincount(call) {
+    const { b, inputs } = call;
+    const count = sizeOf(b, inputs[0], 0);
+    return bincount(call, inputs, inputs[0].rank === 2 ? { count, ids: countTo(b, count, 1) } : undefined);
+  },
+  SparseBincount(call) {
+    const { b } = call;
+    const [places, values, shape, ...rest] = call.inputs;
+    const rows = { count: sizeIn(b, shape, 0), ids: b.op(ops.Gather, [places, 0], { axis: 1 }) };
+    return bincount(call, [values, ...rest], requireLength(shape, 'a shape') > 1 ? rows : undefined);
+  },
+  HistogramFixedWidth({ b, inputs: [x, limits, count], attrs }) {
+    const { sub, div, min, max } = arithmetic(b);
+    const [low, high] = [0, 1].map((i) => ops.castTo(b, b.op(ops.Gather, [limits, i]), 'float64'));
+    const bins = ops.castTo(b, count, 'float64');
+    const position = div(sub(max(ops.castTo(b, x, 'float64'), low), low), div(sub(high, low), bins));
+    return tally(b, int64(b, min(position, sub(bins, 1))), toSize(b, count), attrs.dtype('dtype', 'int32'));
+  },
+  // The elements of a row are the segment. TensorFlow takes them to be in order, and gives them so.
+  SparseSoftmax({ b, inputs: [places, values, shape] }) {
+    const { sub, div } = arithmetic(b);
+    const sizes = sizesIn(b, shape, 'a shape').slice(0, -1);
+    const ids = offsetsOf(b, sliceAxis(b, places, 1, 0, -1), sizes);
+    const ofRow = (terms: Value, reduction: Reduction) =>
+      b.op(ops.Gather, [reduceRows(b, terms, ids, productOf(b, sizes), reduction), ids]);
+    const powers = b.op(ops.Exp, [sub(values, ofRow(values, 'max'))]);
+    return div(powers, ofRow(powers, 'add'));
+  },
+  SparseReduceSum({ b, inputs: [places, values, shape, axes], attrs }) {
+    const sizes = sizesIn(b, shape, 'a shape');
+    const dropped = normalizeAxes(requireNumbers(axes, 'the axes'), sizes.length);
+    const kept = range(sizes.length).filter((axis) => !dropped.includes(axis));
+    const left = kept.map((axis) => sizes[axis]);
+    const ids = offsetsOf(b, b.op(ops.Gather, [places, b.ints(kept)], { axis: 1 }), left);
+    const sums = reshape(b, reduceRows(b, values, ids, productOf(b, left), 'add'), left);
+    return attrs.bool('keep_dims', false) ? unsqueeze(b, sums, dropped) : sums;
+  },
 };

@@ -3,7 +3,15 @@ import { range } from '../../../base/arrays.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { int64, requireLength, reshape, scalarOf, transpose } from '../../../ops/build/index.ts';
+import {
+  filled,
+  int64,
+  requireLength,
+  reshape,
+  scalarOf,
+  transpose,
+  withTrailingAxes,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { requireNumber, requireNumbers } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
@@ -32,6 +40,9 @@ export const SHAPES: Converters = {
   Identity: passOn(),
   IdentityN: passOn(),
   Snapshot: passOn(),
+  DeepCopy: passOn(),
+  GuaranteeConst: passOn(),
+  DebugGradientIdentity: passOn(),
   StopGradient: passOn(),
   PreventGradient: passOn('message'),
   Shape: (call) => measured(call, ops.Shape, call.inputs[0]),
@@ -50,6 +61,16 @@ export const SHAPES: Converters = {
   Fill({ b, inputs: [shape, value], attrs }) {
     attrs.ignore('index_type');
     return fill(b, int64(b, shape), scalarOf(b, value));
+  },
+  // What it holds is left open unless `init` asks for zeros.
+  Empty({ b, inputs: [shape], attrs }) {
+    attrs.ignore('init');
+    return filled(b, attrs.dtype('dtype'), int64(b, shape));
+  },
+  UnravelIndex({ b, inputs: [offsets, shape] }) {
+    const strides = b.op(ops.CumProd, [shape, b.scalar('int64', 0)], { exclusive: true, reverse: true });
+    const [steps, sizes] = [strides, shape].map((vector) => withTrailingAxes(b, vector, offsets.rank));
+    return b.op(ops.Mod, [b.op(ops.Div, [offsets, steps]), sizes]);
   },
   ZerosLike: filledLike(0),
   OnesLike: filledLike(1),

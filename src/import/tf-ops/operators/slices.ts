@@ -5,12 +5,24 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { dimsIn } from '../../../ir/types.ts';
-import { concat, countTo, int64, larger, reshape, sizeIn, sizeOf, stack, transpose } from '../../../ops/build/index.ts';
+import {
+  concat,
+  countTo,
+  int64,
+  larger,
+  reshape,
+  sizeIn,
+  sizeOf,
+  stack,
+  toSize,
+  transpose,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import type { Attributes } from '../../common/attributes.ts';
 import { requireNumber, requireNumbers } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 import { batchToSpace, padsFromPairs, spaceToBatch } from '../space-to-batch.ts';
-import { reverse, sliceBySize, stridedSlice } from '../strided-slice.ts';
+import { reverse, type SliceMasks, sliceBySize, stridedSlice } from '../strided-slice.ts';
 
 const axisIn = (axis: Value): number => requireNumber(axis, 'the axis');
 
@@ -42,7 +54,22 @@ function padSymmetric(b: Builder, x: Value, pads: Value): Value {
   }, x);
 }
 
+export function mirrorPad(b: Builder, x: Value, pairs: Value, attrs: Attributes): Value {
+  const pads = padsFromPairs(b, pairs);
+  if (attrs.choice('mode', { REFLECT: true, SYMMETRIC: false })) return b.op(ops.Pad, [x, pads], { mode: 'reflect' });
+  const oneDeep = pads.constant?.numbers().every((amount) => amount <= 1);
+  return oneDeep ? b.op(ops.Pad, [x, pads], { mode: 'edge' }) : padSymmetric(b, x, pads);
+}
+
 const pad: Converter = ({ b, inputs: [x, pairs, value] }) => b.op(ops.Pad, [x, padsFromPairs(b, pairs), value]);
+
+const masksOf = ({ attrs }: Call): SliceMasks => ({
+  begin: attrs.int('begin_mask', 0),
+  end: attrs.int('end_mask', 0),
+  ellipsis: attrs.int('ellipsis_mask', 0),
+  newAxis: attrs.int('new_axis_mask', 0),
+  shrink: attrs.int('shrink_axis_mask', 0),
+});
 
 export const SLICES: Converters = {
   Concat: ({ b, inputs: [axis, ...parts] }) => concat(b, parts, axisIn(axis)),
@@ -66,14 +93,30 @@ export const SLICES: Converters = {
     return count === 1 ? x : b.ops(ops.Split, [x, splitSizes(b, x, sizes, axis)], { axis, num_outputs: count });
   },
   Slice: ({ b, inputs: [x, begin, sizes] }) => sliceBySize(b, x, begin, sizes),
-  StridedSlice: ({ b, inputs, attrs }) =>
-    stridedSlice(b, inputs, {
-      begin: attrs.int('begin_mask', 0),
-      end: attrs.int('end_mask', 0),
-      ellipsis: attrs.int('ellipsis_mask', 0),
-      newAxis: attrs.int('new_axis_mask', 0),
-      shrink: attrs.int('shrink_axis_mask', 0),
-    }),
+  StridedSlice: (call) => stridedSlice(call.b, call.inputs, masksOf(call)),
+  // The same slice of each element's own offset says where the update goes.
+  TensorStridedSliceUpdate(call) {
+    const { b } = call;
+    const [x, begin, end, strides, update] = call.inputs;
+    const shape = b.op(ops.Shape, [x]);
+    const offsets = reshape(b, countTo(b, toSize(b, b.op(ops.Size, [x]))), shape);
+    const places = stridedSlice(b, [offsets, begin, end, strides], masksOf(call));
+    const elements = [x, places, b.op(ops.Expand, [update, b.op(ops.Shape, [places])])];
+    return reshape(
+      b,
+      b.op(
+        ops.ScatterElements,
+        elements.map((each) => reshape(b, each, [-1])),
+      ),
+      shape,
+    );
+  },
+  Reverse: ({ b, inputs: [x, flags] }) =>
+    reverse(
+      b,
+      x,
+      requireNumbers(flags, 'the axes').flatMap((flag, axis) => (flag ? axis : [])),
+    ),
   ReverseV2: ({ b, inputs: [x, axes] }) => reverse(b, x, requireNumbers(axes, 'the axes')),
   ReverseSequence({ b, inputs: [x, lengths], attrs }) {
     const batch = attrs.int('batch_dim', 0);
@@ -94,12 +137,7 @@ export const SLICES: Converters = {
   },
   Pad: pad,
   PadV2: pad,
-  MirrorPad({ b, inputs: [x, pairs], attrs }) {
-    const pads = padsFromPairs(b, pairs);
-    if (attrs.choice('mode', { REFLECT: true, SYMMETRIC: false })) return b.op(ops.Pad, [x, pads], { mode: 'reflect' });
-    const oneDeep = pads.constant?.numbers().every((amount) => amount <= 1);
-    return oneDeep ? b.op(ops.Pad, [x, pads], { mode: 'edge' }) : padSymmetric(b, x, pads);
-  },
+  MirrorPad: ({ b, inputs: [x, pairs], attrs }) => mirrorPad(b, x, pairs, attrs),
   SpaceToBatchND: ({ b, inputs: [x, block, pairs] }) => spaceToBatch(b, x, requireNumbers(block, 'the block'), pairs),
   SpaceToBatch: ({ b, inputs: [x, pairs], attrs }) => spaceToBatch(b, x, repeat(attrs.int('block_size'), 2), pairs),
   BatchToSpace: ({ b, inputs: [x, pairs], attrs, legacyState }) =>

@@ -1,10 +1,13 @@
 // Sparse and ragged tensors, which TensorFlow passes around as their dense parts.
+import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
+import { normalizeAxis } from '../../../base/indexing.ts';
 import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { Size } from '../../../ops/build/index.ts';
 import {
+  arithmetic,
   concat,
   countTo,
   filled,
@@ -12,6 +15,7 @@ import {
   minus,
   notEqual,
   plus,
+  requireLength,
   reshape,
   sizeIn,
   sizeOf,
@@ -26,7 +30,7 @@ import {
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Converter, Converters } from '../converter.ts';
-import { coordinatesOf } from './indexing.ts';
+import { coordinatesOf, offsetsOf, stridesOf } from './indexing.ts';
 import { tally } from './segments.ts';
 
 const END = dim.MAX_EXTENT;
@@ -116,6 +120,21 @@ const raggedToTensor: Converter = ({ b, inputs: [shape, values, fallback, ...ten
   return b.op(ops.Pad, [whole, concat(b, [origin, growth], 0), fallback.rank === 0 ? fallback : undefined]);
 };
 
+function inOrder(b: Builder, places: Value, values: Value, shape: Value): Value[] {
+  const [, order] = sorted(b, offsetsOf(b, places, sizesIn(b, shape, 'a shape')));
+  return [places, values].map((part) => b.op(ops.Gather, [part, order]));
+}
+
+/** Combines each element with the one in its place of a dense tensor, which broadcasts. */
+const withDense =
+  (op: typeof ops.Add): Converter =>
+  ({ b, inputs: [places, values, , dense] }) => {
+    if (dense.rank === 0) return b.op(op, [values, dense]);
+    const last = b.op(ops.Sub, [b.op(ops.Shape, [dense]), 1]);
+    const at = b.op(ops.Min, [sliceAxis(b, places, 1, -dense.rank, END), last]);
+    return b.op(op, [values, b.op(ops.GatherND, [dense, at])]);
+  };
+
 export const SPARSE: Converters = {
   SparseToDense({ b, inputs: [places, shape, values, fallback], attrs }) {
     attrs.ignore('validate_indices');
@@ -126,16 +145,42 @@ export const SPARSE: Converters = {
   SparseReshape({ b, inputs: [places, from, wanted] }) {
     const [size, known] = [from, b.op(ops.Abs, [wanted])].map((shape) => b.op(ops.ReduceProd, [shape]));
     const to = b.op(ops.Where, [b.op(ops.Less, [wanted, 0]), b.op(ops.Div, [size, b.op(ops.Max, [known, 1])]), wanted]);
-    const strides = (shape: Value) => {
-      const sizes = sizesIn(b, shape, 'a shape');
-      return vectorOf(
-        b,
-        sizes.map((_, i) => sizes.slice(i + 1).reduce((all, one) => times(b, all, one), 1)),
-      );
-    };
-    const offsets = b.op(ops.ReduceSum, [b.op(ops.Mul, [places, strides(from)]), [1]]);
-    return [b.op(ops.Mod, [b.op(ops.Div, [offsets, strides(to)]), to]), to];
+    const offsets = unsqueeze(b, offsetsOf(b, places, sizesIn(b, from, 'a shape')), [1]);
+    return [b.op(ops.Mod, [b.op(ops.Div, [offsets, stridesOf(b, sizesIn(b, to, 'a shape'))]), to]), to];
   },
+  SparseReorder: ({ b, inputs: [places, values, shape] }) => inOrder(b, places, values, shape),
+  SparseConcat({ b, inputs, attrs }) {
+    const count = inputs.length / 3;
+    const [places, values, shapes] = range(3).map((i) => inputs.slice(i * count, (i + 1) * count));
+    const rank = requireLength(shapes[0], 'a shape');
+    const axis = normalizeAxis(attrs.int('concat_dim'), rank);
+    const along = (size: Size) =>
+      vectorOf(
+        b,
+        range(rank).map((other) => (other === axis ? size : 0)),
+      );
+    let total: Size = 0;
+    const moved = places.map((own, i) => {
+      const start = along(total);
+      total = plus(b, total, sizeIn(b, shapes[i], axis));
+      return b.op(ops.Add, [own, start]);
+    });
+    const shape = vectorOf(b, sizesIn(b, shapes[0], 'a shape').with(axis, total));
+    return [...inOrder(b, concat(b, moved, 0), concat(b, values, 0), shape), shape];
+  },
+  SparseSlice({ b, inputs: [places, values, shape, start, size] }) {
+    const { sub, min, max } = arithmetic(b);
+    const moved = sub(places, start);
+    const isInside = b.op(ops.And, [b.op(ops.GreaterOrEqual, [moved, 0]), b.op(ops.Less, [moved, size])]);
+    const isKept = b.op(ops.ReduceMin, [isInside, [1]], { keepdims: false });
+    const kept = [moved, values].map((part) => b.op(ops.Compress, [part, isKept], { axis: 0 }));
+    return [...kept, max(min(size, sub(shape, start)), 0)];
+  },
+  SparseTensorDenseAdd: ({ b, inputs: [places, values, , dense] }) =>
+    b.op(ops.ScatterND, [dense, int64(b, places), values], { reduction: 'add' }),
+  SparseDenseCwiseAdd: withDense(ops.Add),
+  SparseDenseCwiseMul: withDense(ops.Mul),
+  SparseDenseCwiseDiv: withDense(ops.Div),
   SparseFillEmptyRows({ b, inputs: [places, values, shape, fallback] }) {
     const rowsOf = (coordinates: Value) => b.op(ops.Gather, [coordinates, 0], { axis: 1 });
     const empty = b.op(ops.Equal, [tally(b, rowsOf(places), sizeIn(b, shape, 0)), 0]);

@@ -10,7 +10,7 @@ import { scalarOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { buildLoop } from '../../common/loops.ts';
 import { Blocked, requireConstant } from '../../common/values.ts';
-import { type Edge, realTensor, Table, Variable } from '../../tf-ops/converter.ts';
+import { ArrayHandle, type Edge, realTensor, Table, Variable } from '../../tf-ops/converter.ts';
 import { flatten, unflatten } from '../../tf-ops/slots.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import type { Scope, Variables } from '../scope.ts';
@@ -78,7 +78,7 @@ const loop: Converter = (call) => {
   );
   const args = operandsFor(call, [test, body]);
   if (body.outputs.length !== args.length) fail('invalid-model', 'the body has more or fewer results than operands');
-  const isHandle = (edge: Edge) => edge instanceof Variable || edge instanceof Table;
+  const isHandle = (edge: Edge) => edge instanceof Variable || edge instanceof Table || edge instanceof ArrayHandle;
   const carried = range(args.length).filter((i) => body.outputs[i] !== body.inputs[i]);
   if (carried.some((i) => isHandle(args[i]))) fail('unsupported', 'a loop that changes a handle is not supported');
   const { pack, unpack } = threading(scope, [test, body]);

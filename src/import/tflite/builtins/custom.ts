@@ -21,14 +21,18 @@ export function namedOptions(call: Call): Map<string, FlexValue> {
   return given instanceof Map ? given : fail('invalid-model', "the operator's options have no names");
 }
 
-export const CUSTOM: Converters = {
-  TFLite_Detection_PostProcess(call) {
-    // Options that start with `_` are notes of the converter's.
+/** An operator that has to read all of its options. Those that start with `_` are notes of the converter's. */
+export const withOptions =
+  (convert: (call: Call, attrs: Attributes) => ReturnType<Converter>): Converter =>
+  (call) => {
     const attrs = new Attributes([...namedOptions(call)].filter(([name]) => !name.startsWith('_')));
-    const results = detectionPostProcess(call, attrs);
+    const results = convert(call, attrs);
     attrs.finish();
     return results;
-  },
+  };
+
+export const CUSTOM: Converters = {
+  TFLite_Detection_PostProcess: withOptions(detectionPostProcess),
   AudioSpectrogram: like('AudioSpectrogram', (call) => Object.fromEntries(namedOptions(call))),
   Mfcc: like('Mfcc', (call) => Object.fromEntries(namedOptions(call))),
 };

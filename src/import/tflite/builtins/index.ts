@@ -11,6 +11,7 @@ import { CUSTOM, flex, namedOptions } from './custom.ts';
 import { FORMULAS } from './formulas.ts';
 import { integerResult } from './integer/index.ts';
 import { LAYERS } from './layers.ts';
+import { MEDIAPIPE } from './mediapipe.ts';
 import { RECURRENCES } from './recurrent.ts';
 import { SUPPRESSION } from './suppression.ts';
 import { COMPUTING, MOVING, ON_STORED } from './tensorflow.ts';
@@ -31,7 +32,7 @@ const BUILTINS: ReadonlyMap<string, Builtin> = new Map([
   ...rows('moves', { ...MOVING, DENSIFY: (call) => call.input(0) }),
 ]);
 
-const CUSTOM_OPERATORS: ReadonlyMap<string, Builtin> = new Map(rows('real', CUSTOM));
+const CUSTOM_OPERATORS: ReadonlyMap<string, Builtin> = new Map(rows('real', { ...CUSTOM, ...MEDIAPIPE }));
 
 export const operatorsRead = (): string[] => [...BUILTINS.keys(), ...CUSTOM_OPERATORS.keys()];
 

@@ -30,7 +30,7 @@ export function windowOf(given: WindowOptions): images.Window {
 type Layer = options.Options<WindowOptions & { readonly activation: number }>;
 
 /** `order` takes the kernel's axes to TensorFlow's. */
-const kernelOf = (call: Call, order: readonly number[]): Value =>
+export const kernelOf = (call: Call, order: readonly number[]): Value =>
   transpose(call.b, withRank(weightsAt(call, 1), order.length, 'the kernel'), order);
 
 export function convolution(call: Call, given: WindowOptions, order: readonly number[], add?: images.AddLayer): Value {

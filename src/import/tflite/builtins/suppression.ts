@@ -1,7 +1,9 @@
 // NON_MAX_SUPPRESSION, which unlike TensorFlow's also drops a box whose overlap equals the threshold.
 import { range } from '../../../base/arrays.ts';
+import { fail } from '../../../base/errors.ts';
 import { minus, sizeOf, toSize, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { requireNumber } from '../../common/values.ts';
 import { realTensor } from '../../tf-ops/converter.ts';
 import { OPERAND_COUNTS } from '../../tf-ops/registry.ts';
 import type { Converter, Converters } from '../call.ts';
@@ -15,6 +17,9 @@ const suppression =
   (call) => {
     const { b } = call;
     const [boxes, scores, most, overlap, ...rest] = range(OPERAND_COUNTS.get(op) ?? 0).map((i) => call.input(i));
+    // TensorFlow's soft form drops no box, and TFLite's does.
+    if (rest[1] && requireNumber(rest[1], 'soft_nms_sigma') !== 0)
+      fail('unsupported', 'soft suppression is not supported');
     // No overlap is below 0, so the best box then drops all others.
     const limit = b.op(ops.Where, [b.op(ops.Greater, [overlap, 0]), most, b.op(ops.Min, [most, 1])]);
     const threshold = b.op(ops.Mul, [overlap, ALMOST_ONE]);

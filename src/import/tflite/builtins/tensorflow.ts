@@ -155,4 +155,5 @@ export const MOVING: Converters = {
 export const ON_STORED: Converters = {
   ...sameName('ZEROS_LIKE BITWISE_XOR RIGHT_SHIFT'),
   CAST: like('Cast', typed('DstT')),
+  BITCAST: like('Bitcast', typed('type')),
 };

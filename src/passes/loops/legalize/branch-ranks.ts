@@ -1,7 +1,8 @@
 // Compiled code needs every rank, and an If whose branches give different ranks hides them.
 import { Builder } from '../../../ir/builder.ts';
 import { erase, eraseIfDead, replaceUses } from '../../../ir/edit.ts';
-import type { Node, Value } from '../../../ir/graph.ts';
+import type { Node } from '../../../ir/graph.ts';
+import { lacksRank } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { canonicalize } from '../../../rewrite/canonicalize.ts';
 import type { Pass } from '../../../rewrite/rewriter.ts';
@@ -23,13 +24,12 @@ export const assertInsteadOfTrap = defineRule('assert-instead-of-trap', ops.If, 
   return b.inline(node.regions[1 - trap], captured);
 });
 
-const lacksRank = ({ type }: Value): boolean => type.kind === 'tensor' && !type.shape;
-
 /** The nodes that depend on an If, up to the last that reads a value whose rank the If has hidden. */
 function blindedBy(node: Node): Node[] {
   const hidden = new Set(
     node.outputs.filter(
-      (output, i) => lacksRank(output) && node.regions.every(({ traps, results }) => !traps && !lacksRank(results[i])),
+      (output, i) =>
+        lacksRank(output.type) && node.regions.every(({ traps, results }) => !traps && !lacksRank(results[i].type)),
     ),
   );
   const reached = new Set(node.outputs);
@@ -41,7 +41,7 @@ function blindedBy(node: Node): Node[] {
     for (const output of next.outputs) reached.add(output);
     if (!next.operands.some((operand) => hidden.has(operand))) continue;
     count = following.length;
-    for (const output of next.outputs) if (lacksRank(output)) hidden.add(output);
+    for (const output of next.outputs) if (lacksRank(output.type)) hidden.add(output);
   }
   return following.slice(0, count);
 }

@@ -86,7 +86,8 @@ export const compiledModel = (manifest: Manifest, engine: Engine): CompiledModel
 const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
 
 /** Leaves a graph in which the back end accepts every node. */
-function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, options: BuildOptions): Pass[] {
+function lowering(model: AssumingModel, backend: Emitter<unknown>, options: BuildOptions): Pass[] {
+  const { accepts, machine, hasStateSegment } = backend;
   const halves = new HalfChains();
   const legalizing = (cleanups: readonly Rule[]) =>
     legalize({
@@ -109,7 +110,7 @@ function lowering(model: AssumingModel, { accepts, machine }: Emitter<unknown>, 
     canonicalize([widenRoundedFunctions, ...groupNormRules]),
     // Firmware expects the very integers that its model was tested with.
     ...integerPasses(machine, { exact: options.target === 'c' }),
-    legalizing([...encodingRules(halves), joinEncoded]),
+    legalizing([...encodingRules(halves, hasStateSegment), joinEncoded]),
     hoistPerStepWork,
     findAttention,
     canonicalize([

@@ -19,6 +19,8 @@ import { BlockMatMul, EncodedWeights } from './operators.ts';
 
 /** Fewer weights stay in the first cache as float32, where they are faster. */
 export const MIN_ENCODED = 4096;
+/** A program with memory that lasts decodes those once, so it keeps all that TFLite's converter quantises. */
+const MIN_DECODED_ONCE = 1024;
 
 /** Weights that several nodes convert alike are one, so that they are packed once. */
 const encodings = new WeakMap<Tensor, Encoded>();
@@ -36,12 +38,12 @@ export const encodingOfHalves = (levels: Tensor): Encoded | undefined =>
   levels.dtype === 'bfloat16' || canLift(levels) ? interned(levels) : undefined;
 
 /** Of the result of a DequantizeLinear, or of its transpose where the levels are a transposed constant. */
-export function encodingOf(node: Node<{ axis: number; block_size: number }>): Encoded | undefined {
+export function encodingOf(node: Node<{ axis: number; block_size: number }>, least = MIN_ENCODED): Encoded | undefined {
   const [x, scale, zero] = node.inputs as [Value, Value, Value?];
   const perm = x.constant ? undefined : producerOf(x, ops.Transpose)?.attrs.perm;
   const levels = perm ? x.producer?.input(0).constant : x.constant;
   if (!levels || !scale.constant || (zero && !zero.constant) || (perm && node.attrs.block_size > 0)) return undefined;
-  if (!isInteger(levels.dtype) || DTYPES[levels.dtype].bits > 8 || levels.size < MIN_ENCODED) return undefined;
+  if (!isInteger(levels.dtype) || DTYPES[levels.dtype].bits > 8 || levels.size < least) return undefined;
 
   const scales = ops.castTensor(scale.constant, 'float32');
   const given = scales.size === 1 ? 0 : normalizeAxis(node.attrs.axis, levels.rank);
@@ -59,9 +61,9 @@ export function encodingOf(node: Node<{ axis: number; block_size: number }>): En
 export const encodedWeights = (b: Builder, encoded: Encoded): Value => b.op(EncodedWeights, [], { encoded });
 
 /** They go before folding, which would write the weights out. */
-export const encodingRules = (halves: HalfChains): Rule[] => [
+export const encodingRules = (halves: HalfChains, decodesOnce: boolean): Rule[] => [
   defineRule('keep-quantised', ops.DequantizeLinear, (node, b) => {
-    const encoded = encodingOf(node);
+    const encoded = encodingOf(node, decodesOnce ? MIN_DECODED_ONCE : MIN_ENCODED);
     if (!encoded) return undefined;
     const levels = node.input(0);
     const weights = encodedWeights(b, encoded);

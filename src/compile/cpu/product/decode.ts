@@ -3,6 +3,7 @@ import { product, range } from '../../../base/arrays.ts';
 import type { DType } from '../../../base/dtype.ts';
 import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
+import { MIN_ENCODED } from '../../legalize/encoded-weights.ts';
 import type { View } from '../../memory/view.ts';
 import { levelsIn } from '../../weights/levels.ts';
 import { broadcastOver } from '../../weights/panels.ts';
@@ -50,10 +51,11 @@ export function withDecodedStrip(gemm: Gemm, place: StripPlace): Gemm {
   return { ...gemm, panels, encoded: undefined };
 }
 
-/** Where a model is so small that its weights would stay in the cache as float32, the first call decodes them for all. */
+/** Where these weights are so few, or all the model's are, that they would stay in the cache as float32, the first call decodes them for all. */
 export function withDecodedPanels(gemm: Gemm): Gemm {
   const { machine, persistent, tile, batch, depth, columns } = gemm;
-  if (!persistent || !decodesStrips(gemm) || gemm.weightBytes > machine.floatWeightBytes) return gemm;
+  const areFew = dim.provedLess(dim.product([...batch, ...depth, columns]), MIN_ENCODED);
+  if (!persistent || !decodesStrips(gemm) || !(areFew || gemm.weightBytes <= machine.floatWeightBytes)) return gemm;
   const width = tile.vectors * machine.lanes;
   const distinct = batch.map((extent, axis) => (gemm.panels.strides[axis] === 0 ? 1 : extent));
   const outer = [...distinct, dim.ceilDiv(columns, width)];

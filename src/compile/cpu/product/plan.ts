@@ -95,6 +95,16 @@ function chooseTile(tiles: readonly Tile[], lanes: number, rows: Dim, columns: D
   return [...tiles, ...tiles.flatMap(lowered)].sort((a, b) => cost(a) - cost(b) || padding(a) - padding(b))[0];
 }
 
+/** Weights are padded to whole panels, by no more than this share where narrower ones avoid it. */
+const MOST_PADDING = 0.1;
+
+/** A tile spans as many panels as it has registers for, so it is no narrower over these. */
+function withLessPadding(tile: Tile, { lanes, vectorsFor }: Machine, columns: Dim): Tile {
+  const padding = Number(dim.mod(-Math.ceil(estimate(columns) / lanes), tile.vectors)) * lanes;
+  const isWasteful = lanes > 1 && typeof columns === 'number' && padding > MOST_PADDING * columns;
+  return isWasteful && vectorsFor(tile.rows) === tile.vectors ? { ...tile, vectors: 1 } : tile;
+}
+
 /** How many of the last axes can be walked as one, with each of these lists of strides. */
 function runLength(depth: Shape, walks: readonly Index[]): number {
   const moving = range(depth.length).filter((axis) => depth[axis] !== 1);
@@ -144,7 +154,8 @@ export function planProduct(context: KernelContext, kernel: ProductKernel, tiles
   const depth = [...ordered.slice(0, outer), dim.product(ordered.slice(outer))];
 
   const { machine } = context;
-  const tile = chooseTile(tiles ?? tilesFor(machine, expression), machine.lanes, dim.product(rows), columns);
+  const chosen = chooseTile(tiles ?? tilesFor(machine, expression), machine.lanes, dim.product(rows), columns);
+  const tile = right.buffer.constant && !tiles ? withLessPadding(chosen, machine, columns) : chosen;
   const width = tile.vectors * machine.lanes;
   const factor = { view: right, batch, depth: ordered, runAxes, columns, width };
   const { words, ...held } = asPanels(context, factor, dim.product(rows));

@@ -49,6 +49,8 @@ const dotRules: readonly Rule[] = [
   defineRule('conv-in-bfloat16', ops.Conv, ({ operands: [x, given, bias], attrs }, b) => {
     const weights = weightsIn(given);
     if (!suitsDots(weights, Number(given.shape[0]), attrs.group)) return undefined;
+    // Pairs are taken along a row of the window, which is short on a picture's three channels.
+    if (weights.dims[1] * weights.dims[weights.rank - 1] < MIN_DEPTH) return undefined;
     const sums = b.op(WideningConv, inBfloat16(b, x, weights), attrs);
     return bias ? b.op(ops.Add, [sums, withTrailingAxes(b, bias, x.rank - 2)]) : sums;
   }),

@@ -1,7 +1,8 @@
 // Writes docs/operators.md from the operator tables. With --print, it goes to stdout.
 import { writeFileSync } from 'node:fs';
+import { PRIMITIVE_NAMES } from '../src/codec/cntk/primitive-names.ts';
 import { NEWEST_OPSET } from '../src/codec/onnx/opsets.ts';
-import { STANDARD_OPERATORS, signatureOf } from '../src/codec/onnx/signatures.ts';
+import { signatureOf } from '../src/codec/onnx/signatures.ts';
 import { SUBSTITUTES } from '../src/export/onnx/fallbacks.ts';
 import { operatorsRead as cntkOperators } from '../src/import/cntk/primitives/index.ts';
 import { BACKEND_FUNCTIONS } from '../src/import/keras/functions/backend.ts';
@@ -17,15 +18,23 @@ import { ROWS as torchRows } from '../src/import/torch/aten/table.ts';
 import { HIGHER_ORDER } from '../src/import/torch/exported/higher-order.ts';
 import { expansionOf } from '../src/ir/op.ts';
 import { OPS } from '../src/ops/registry.ts';
+import { leftOut, recordedNames } from './left-out/index.mjs';
 
 const onnx = onnxOperators();
+const torch = torchRows.flatMap(({ names }) => names);
 const ML = 'ai.onnx.ml';
 const extensions = [...OPS.values()].flatMap(({ extension }) => extension ?? []);
 const current = onnx.filter((name) => signatureOf(name, NEWEST_OPSET));
 const hasOtherForm = (op) => (op && expansionOf(op).decompose) || SUBSTITUTES.some(({ roots }) => roots?.includes(op));
 const without = (names, others) => names.filter((name) => !others.includes(name));
 
-/** A row is a heading, the names under it, and optionally a sentence about them. */
+/** All of a framework's own list that is not read, in groups. */
+async function leftOutSection(title, framework, read, all = recordedNames(framework)) {
+  const groups = leftOut(all, read, (await import(`./left-out/${framework}.mjs`)).default);
+  return [`${title}, left out`, groups.flatMap(({ names }) => names), undefined, groups];
+}
+
+/** A row is a heading, the names under it, and optionally a sentence about them, or the groups that they fall into. */
 const SECTIONS = [
   ['ONNX', current, `Read at every version from opset 1 to ${NEWEST_OPSET}.`],
   [
@@ -43,18 +52,23 @@ const SECTIONS = [
   [
     `ONNX, ${ML}`,
     extensions.filter(({ domain }) => domain === ML).map(({ type }) => type),
-    'SVMClassifier and SVMRegressor are not yet read. Nor are CastMap and DictVectorizer, which take maps. See ' +
-      '[onnx.md](onnx.md#trees-and-linear-models).',
+    'See [onnx.md](onnx.md#trees-and-linear-models).',
   ],
   ['ONNX, retired', without(onnx, current), 'Read, and written as their successors.'],
-  ['ONNX, not read', without(STANDARD_OPERATORS, onnx)],
+  await leftOutSection('ONNX', 'onnx', [...onnx, ...extensions.map(({ type }) => type)]),
   [
     'PyTorch',
-    [...torchRows.flatMap(({ names }) => names), ...HIGHER_ORDER.keys()],
+    [...torch, ...HIGHER_ORDER.keys()],
     'Those without a namespace are of `aten`. Each is read in place too, and a view as `NAME_copy` and `NAME_scatter`. ' +
       'See [pytorch.md](pytorch.md).',
   ],
+  await leftOutSection(
+    "PyTorch's core ATen",
+    'pytorch',
+    torch.flatMap((name) => [name, `${name}_`, `${name}_scatter`]),
+  ),
   ['TensorFlow', tensorflowOperators()],
+  await leftOutSection('TensorFlow', 'tensorflow', tensorflowOperators()),
   ...Object.entries(LAYER_FAMILIES).map(([family, layers]) => [
     `Keras layers: ${family.toLowerCase()}`,
     Object.keys(layers),
@@ -70,22 +84,28 @@ const SECTIONS = [
       'TensorFlow operator of its name. See [tflite.md](tflite.md).',
   ],
   ['CNTK', cntkOperators(), 'The primitives. Layers are blocks of these. See [cntk.md](cntk.md).'],
+  await leftOutSection('CNTK', 'cntk', cntkOperators(), PRIMITIVE_NAMES),
   ['MXNet', mxnetOperators(), 'With the names that older versions saved. See [mxnet.md](mxnet.md).'],
 ];
 
 const WIDTH = 120;
 const wrap = (text) => text.replace(new RegExp(`(.{1,${WIDTH}})( |$)`, 'g'), '$1\n').trimEnd();
 
-function section([heading, names, remark]) {
-  const sorted = [...new Set(names)].sort();
-  const list = sorted.map((name) => `\`${name}\``).join(', ');
-  return [`## ${heading} (${sorted.length})`, ...[remark, list].filter(Boolean).map(wrap)];
+const listOf = (names) =>
+  [...new Set(names)]
+    .sort()
+    .map((name) => `\`${name}\``)
+    .join(', ');
+
+function section([heading, names, remark, groups]) {
+  const lists = groups?.map((group) => `${group.reason} ${listOf(group.names)}`) ?? [listOf(names)];
+  return [`## ${heading} (${new Set(names).size})`, ...[remark, ...lists].filter(Boolean).map(wrap)];
 }
 
 const page = `${[
   '# Operators',
   '<!-- Written by `npm run docs:operators`. -->',
-  'What each importer reads. `unspool convert` lists all that a model has beyond these in one error.',
+  "What each importer reads, and what it leaves out of its framework's own list. `unspool convert` lists all that it cannot\nread of a model in one error.",
   ...SECTIONS.flatMap(section),
 ].join('\n\n')}\n`;
 

@@ -18,7 +18,7 @@ export interface Cost {
 }
 
 /** Trying the layers takes about this many runs, so that its time grows only as that of one run does. */
-const RUNS = 64;
+const RUNS = 48;
 /** Where there are more layers, they are tried in groups, and then those of this many groups one by one. */
 const GROUPS_OPENED = 3;
 
@@ -72,7 +72,7 @@ export class Yardstick {
   /** The error with one layer alone quantised, the greatest first. Unless it `isThorough`, some may be left out. */
   costs(switched: Model, count: number, isThorough: boolean): Promise<Cost[]> {
     const total = this.#samples.length;
-    const taken = Math.min(Math.ceil(((isThorough ? 4 : 1) * RUNS) / count), total);
+    const taken = Math.min(Math.max(Math.floor(((isThorough ? 4 : 1) * RUNS) / count), 1), total);
     const chosen = range(taken).map((i) => Math.floor((i * total) / taken));
     const size = isThorough ? 1 : Math.ceil(count / RUNS);
     return running(this.#model, switched, this.#options, async (run) => {

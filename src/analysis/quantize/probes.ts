@@ -1,5 +1,6 @@
 // Further ports that reach inside a model, into its loops and branches too.
 import { groupBy } from '../../base/arrays.ts';
+import { assert } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { Builder } from '../../ir/builder.ts';
 import { erase, replaceUses, setInputs, setResults } from '../../ir/edit.ts';
@@ -20,7 +21,9 @@ const valuesOf = (region: Region): Value[] => [
 export function twinOf<M extends Model>(model: M): { twin: M; originals: ReadonlyMap<Value, Value> } {
   const twin = { ...model, ...cloneModel(model) };
   const values = valuesOf(model.graph);
-  return { twin, originals: new Map(valuesOf(twin.graph).map((value, i) => [value, values[i]])) };
+  const copies = valuesOf(twin.graph);
+  assert(copies.length === values.length, 'a copy of a graph has other values');
+  return { twin, originals: new Map(copies.map((copy, i) => [copy, values[i]])) };
 }
 
 /** A few floats that tell of a value, and how those of several steps are joined. */

@@ -29,10 +29,11 @@ export class Quantizer<M extends Model> {
 
   constructor(model: M, recipe: Recipe, options: RunOptions) {
     this.exact = { ...model, graph: transform(model, preparation(model, recipe), options).graph };
-    this.layers = withLimits(options.limits, () => layersOf(this.exact, recipe));
     this.#recipe = recipe;
     this.#options = options;
-    this.#weights = new Weights(this.layers, recipe.type, recipe.consumer);
+    const found = withLimits(options.limits, () => layersOf(this.exact, recipe));
+    this.#weights = new Weights(found, recipe.type, recipe.consumer);
+    this.layers = withLimits(options.limits, () => found.filter((layer) => this.#weights.takes(layer)));
   }
 
   async calibrate(samples: readonly Sample[]): Promise<void> {

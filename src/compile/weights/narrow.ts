@@ -1,8 +1,8 @@
 // The narrower forms of one tensor of weights. runtime/load/weights.ts turns each back.
 import { product } from '../../base/arrays.ts';
 import { bytesOf } from '../../base/bytes.ts';
-import { roundedToHalves } from '../../base/minifloat.ts';
 import { Tensor } from '../../base/tensor.ts';
+import { roundedUp, toHalves, toLevels } from '../../passes/quantize/levels.ts';
 import type { Form, Tiling } from '../../runtime/load/weights.ts';
 import { exactHalvesOf, wordsOf } from './halves.ts';
 
@@ -17,9 +17,6 @@ export interface Narrowed {
 const PALETTE_SIZE = 256;
 /** With a scale of two bytes for each block, a weight takes 8.5 bits. */
 const BLOCK_ROWS = 32;
-/** Twice float16's rounding error. A tensor that loses more lies outside its range. */
-const FLOAT16_ERROR = 2 ** -10;
-
 const WIDEST_PANEL = 16;
 
 function joined(first: ArrayBufferView, second: ArrayBufferView): Uint8Array {
@@ -27,17 +24,6 @@ function joined(first: ArrayBufferView, second: ArrayBufferView): Uint8Array {
   bytes.set(bytesOf(first));
   bytes.set(bytesOf(second), first.byteLength);
   return bytes;
-}
-
-/** The root mean square of the difference, over that of `exact`. Infinities and NaNs count only where they differ. */
-export function relativeError(exact: ArrayLike<number>, rounded: ArrayLike<number>): number {
-  let error = 0;
-  let size = 0;
-  for (let i = 0; i < exact.length; i++) {
-    if (!Object.is(exact[i], rounded[i])) error += (exact[i] - rounded[i]) ** 2;
-    if (Number.isFinite(exact[i])) size += exact[i] ** 2;
-  }
-  return error === 0 ? 0 : Math.sqrt(error / size);
 }
 
 function asPalette(units: Int32Array): Narrowed | undefined {
@@ -75,26 +61,15 @@ function tilingOf(dims: readonly number[]): Tiling {
   return dims.length === 2 && last >= BLOCK_ROWS ? tiled(last, 1) : tiled(size / last, last);
 }
 
+const BFLOAT16_BITS = 8;
+
+/** The scales are stored as bfloat16. */
 function asInt8(floats: Float32Array, tiling: Tiling): Narrowed {
-  const [depth, lanes, rows] = tiling;
-  const scales = new Float32Array((floats.length / depth) * Math.ceil(depth / rows));
-  const eachElement = (visit: (at: number, scale: number) => void) => {
-    for (let at = 0, row = 0, first = -lanes; at < floats.length; row++) {
-      if ((row % depth) % rows === 0) first += lanes;
-      for (let lane = 0; lane < lanes; lane++) visit(at++, first + lane);
-    }
-  };
-  eachElement((at, scale) => {
-    scales[scale] = Math.max(scales[scale], Math.abs(floats[at]) / 127);
-  });
-  // Rounded up to bfloat16, so that no level passes 127.
-  const words = wordsOf(scales);
-  const levels = new Int8Array(floats.length);
-  words.set(words.map((word) => (word + 0xffff) & ~0xffff));
-  eachElement((at, scale) => {
-    levels[at] = Math.max(-127, Math.min(Math.round(floats[at] / scales[scale]), 127));
-  });
-  return { form: 'int8', bytes: joined(new Uint16Array(words.map((word) => word >> 16)), levels), params: tiling };
+  const [depth, lanes, block] = tiling;
+  const scheme = { dtype: 'int8', axis: 1, block, widen: (scale: number) => roundedUp(scale, BFLOAT16_BITS) } as const;
+  const { levels, quantization } = toLevels(floats, [floats.length / (depth * lanes), depth, lanes], scheme);
+  const scales = Uint16Array.from(wordsOf(quantization.scales), (word) => word >> 16);
+  return { form: 'int8', bytes: joined(scales, levels), params: tiling };
 }
 
 /** The narrowest form that is exact, or that `storage` allows. Vectors, such as biases, are never rounded. */
@@ -112,6 +87,6 @@ export function narrowFloats(
   }
   const exact = asExactHalves(floats);
   if (exact) return exact;
-  const rounded = roundedToHalves(floats, 'float16');
-  return relativeError(floats, rounded) <= FLOAT16_ERROR ? asExactHalves(rounded) : undefined;
+  const rounded = toHalves(floats);
+  return rounded && asExactHalves(rounded);
 }

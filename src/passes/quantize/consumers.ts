@@ -5,8 +5,10 @@ export interface Consumer {
   readonly bytes: 'uint8' | 'int8';
   /** With calibration, every operator that it has an integer kernel for takes and gives integers. */
   readonly isIntegerOnly?: boolean;
-  /** Its integer convolution gives only integers. */
+  /** It runs a convolution in QDQ on integers only if the result is rounded too. */
   readonly roundsConvolutions?: boolean;
+  /** It has an integer kernel for ConvTranspose. */
+  readonly hasTransposedConvolutions?: boolean;
   /** It rounds a product's input on the fly by itself, wherever only the weights are integers. */
   readonly roundsOnTheFly?: boolean;
   /** It has kernels for RNN, GRU and LSTM, which beat a loop that rounds on the fly. */
@@ -18,7 +20,7 @@ export interface Consumer {
 }
 
 export const CONSUMERS = {
-  compiled: { bytes: 'int8', hasBlocks: true },
+  compiled: { bytes: 'int8', hasTransposedConvolutions: true, hasBlocks: true },
   onnx: { bytes: 'uint8', roundsConvolutions: true, hasRecurrences: true, hasBlocks: true, dequantizesTables: true },
   tflite: { bytes: 'int8', isIntegerOnly: true, roundsOnTheFly: true, hasRecurrences: true },
 } as const satisfies Record<string, Consumer>;

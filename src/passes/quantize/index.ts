@@ -1,8 +1,8 @@
 // Quantising a graph. The result is QDQ: float operators, with conversions to integers and back around them.
-import { isFloat } from '../../base/dtype.ts';
 import { eraseDeadNodes } from '../../ir/edit.ts';
 import type { Node } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
+import type { AnyOp } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
 import { canonicalize } from '../../rewrite/canonicalize.ts';
 import { decompose } from '../../rewrite/legalize.ts';
@@ -20,7 +20,7 @@ import { type Layer, layersIn } from './layers.ts';
 import { onTheFly, scaleAfterProduct } from './on-the-fly.ts';
 import { type Choice, Plan, type RangeOf } from './plan.ts';
 import { planProducts } from './products.ts';
-import { carryIntegers, lookUpLevels } from './rules.ts';
+import { carryIntegers, convolveLevels, lookUpLevels } from './rules.ts';
 import type { Weights, WeightType } from './weights.ts';
 
 /** What is asked for. */
@@ -33,14 +33,14 @@ export interface Recipe {
 
 const isIntegerOnly = ({ isCalibrated, consumer }: Recipe): boolean => isCalibrated && Boolean(consumer.isIntegerOnly);
 
-const hasMatrix = ({ operands }: Node): boolean =>
-  operands.some(({ constant }) => constant && isFloat(constant.dtype) && constant.rank >= 2);
+/** They are layers by other names, or have some inside. */
+const WITH_LAYERS: readonly AnyOp[] = [
+  ...[ops.Gemm, ops.Einsum, ops.FusedConv, ops.NhwcConv, ops.FusedGemm, ops.FusedMatMul, ops.TransposeMatMul],
+  ...[ops.GemmFastGelu, ops.ContribAttention, ops.EmbedLayerNormalization],
+];
 
-/** One whose operands are integers already is left to its own kernel. */
-const hidesProducts = (node: Node): boolean =>
-  node.op === ops.Gemm ||
-  (node.op === ops.Einsum && hasMatrix(node)) ||
-  (Boolean(node.op.extension) && hasMatrix(node) && node.operands.slice(0, 2).every(({ dtype }) => isFloat(dtype)));
+const hidesLayers = ({ op, operands }: Node): boolean =>
+  WITH_LAYERS.includes(op) && operands.some(({ constant }) => constant && constant.rank >= 2);
 
 const decomposing = (isWanted: (node: Node) => boolean): Pass =>
   canonicalize([
@@ -56,7 +56,7 @@ export function preparation(model: AssumingModel, recipe: Recipe): Pass[] {
   const whole = [composeOperators((op) => op !== ops.Gemm), decomposing(({ op }) => op === ops.BatchNormalization)];
   return [
     simplifyWith(model),
-    decomposing(hidesProducts),
+    decomposing(hidesLayers),
     ...(opensCells ? inCells : []),
     tidy,
     ...(isIntegerOnly(recipe) ? whole : []),
@@ -104,7 +104,11 @@ export function quantizeLayers(model: Model, layers: readonly Layer[], how: Quan
   plan.carryOut(choose);
   eraseDeadNodes(graph);
   if (choose) return;
-  for (const { node } of ranging) rewriter.apply(scaleAfterProduct, node);
+  for (const { node } of ranging) {
+    const [levels] = node.input(0).producer?.operands ?? [];
+    rewriter.apply(scaleAfterProduct, node);
+    if (node.op === ops.Conv && consumer.roundsConvolutions) rewriter.apply(convolveLevels, [...levels.users][0]);
+  }
   if (consumer.dequantizesTables)
     for (const { node, kind } of layers) if (kind === 'table') rewriter.apply(lookUpLevels, node);
   mergeDuplicates(graph, rewriter);

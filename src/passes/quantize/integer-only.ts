@@ -12,7 +12,7 @@ import { pickedFrom } from '../picks.ts';
 import { clampedResult, isClamp, type Layer, resultOf } from './layers.ts';
 import type { Range } from './levels.ts';
 import { covering, fixed, type Plan, type RangeOf } from './plan.ts';
-import { cycleOf, isLoop, isReal, statesIn } from './states.ts';
+import { cycleOf, isCell, isLoop, isReal, statesIn } from './states.ts';
 
 type Width = 'int8' | 'int16';
 
@@ -46,17 +46,14 @@ function sharingScale(node: Node): Value[] | undefined {
 }
 
 /** Those of a state's cycle, and all that leads to them from the layers before. */
-function cellNodes(model: Model, layers: ReadonlyMap<Node, Layer>): Set<Node> {
+function cellNodes(model: Model, cycles: readonly Node[][], layers: ReadonlyMap<Node, Layer>): Set<Node> {
   const slices = model.graph.allNodes().flatMap((node) => (isLoop(node) ? loopOf(node).sliced : []));
   const outside = new Map(slices.map(({ param, operand }) => [param, operand]));
   const sources = (node: Node) =>
     layers.has(node) || node.regions.length > 0
       ? []
       : node.operands.filter(isReal).flatMap((operand) => (outside.get(operand) ?? operand).producer ?? []);
-  return reachable(
-    statesIn(model).flatMap((state) => cycleOf(state)),
-    sources,
-  );
+  return reachable(cycles.filter(isCell).flat(), sources);
 }
 
 class IntegerPlanner {
@@ -64,21 +61,23 @@ class IntegerPlanner {
   readonly #layers: ReadonlyMap<Node, Layer>;
   readonly #rangeOf: RangeOf;
   readonly #cells: ReadonlySet<Node>;
-  /** The nodes that an earlier one's kernel does the work of. */
-  readonly #fused = new Set<Node | undefined>();
+  /** Running sums, which stay in floats, and the nodes that an earlier one's kernel does the work of. */
+  readonly #passedOver: Set<Node>;
 
   constructor(plan: Plan, model: Model, layers: readonly Layer[], rangeOf: RangeOf) {
     this.#plan = plan;
     this.#layers = new Map(layers.filter(({ kind }) => kind === 'product').map((layer) => [layer.node, layer]));
     this.#rangeOf = rangeOf;
-    this.#cells = cellNodes(model, this.#layers);
+    const cycles = statesIn(model).map((state) => cycleOf(state));
+    this.#cells = cellNodes(model, cycles, this.#layers);
+    this.#passedOver = new Set(cycles.filter((cycle) => !isCell(cycle)).flat());
   }
 
   visit(nodes: readonly Node[]): void {
     for (const node of nodes) {
       if (isLoop(node)) this.#loop(node);
       else if (node.regions.length > 0) for (const region of node.regions) this.visit(region.nodes());
-      else if (!this.#fused.has(node) && node.outputs.length > 0 && isReal(node.output)) this.#node(node);
+      else if (!this.#passedOver.has(node) && node.outputs.length > 0 && isReal(node.output)) this.#node(node);
     }
   }
 
@@ -117,7 +116,7 @@ class IntegerPlanner {
     const how = FIXED_RESULTS.get(node.op)?.[width] ?? covering(width, ranges[operands.length]);
     this.#plan.roundValue(result, fixed(layer, how));
     for (let made = result.producer; made && made !== node; ) {
-      this.#fused.add(made);
+      this.#passedOver.add(made);
       made = made.operands.find(({ constant }) => !constant)?.producer;
     }
   }
@@ -151,7 +150,7 @@ class IntegerPlanner {
       .find(Boolean);
     for (const slot of state) {
       const { param, result, output } = slot;
-      const [before, after] = isReal(param) && cycleOf(slot).length > 0 ? [param, result].map(this.#rangeOf) : [];
+      const [before, after] = isReal(param) && isCell(cycleOf(slot)) ? [param, result].map(this.#rangeOf) : [];
       if (!layer || !before || !after) continue;
       const union: Range = [Math.min(before[0], after[0]), Math.max(before[1], after[1])];
       const rounding = fixed(layer, covering('int16', union));

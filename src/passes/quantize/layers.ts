@@ -27,6 +27,8 @@ export interface Layer extends Use {
   readonly depth: number;
 }
 
+export const isProduct = ({ op }: Node): boolean => op === ops.MatMul || op === ops.Conv || op === ops.ConvTranspose;
+
 /** Fewer weights save less than their scales and conversions cost. */
 const MIN_WEIGHTS = 256;
 

@@ -7,8 +7,12 @@ import { forEachPair, type Quantization, relativeError } from '../../base/quanti
 /** The least and the greatest of some numbers. */
 export type Range = readonly [low: number, high: number];
 
-/** Keeps the scale of zeros positive, and its products with other scales normal. */
-const LEAST_SCALE = 2 ** -60;
+/** Zeros take any scale. This one keeps its products with other scales normal. */
+const SCALE_OF_ZEROS = 2 ** -24;
+const LEAST_SCALE = 2 ** -126;
+
+const scaleFor = (width: number, steps: number): number =>
+  width === 0 ? SCALE_OF_ZEROS : Math.fround(Math.max(width / steps, LEAST_SCALE));
 
 interface Pair {
   readonly scale: number;
@@ -17,7 +21,7 @@ interface Pair {
 
 /** With a zero point of 0, and as many levels each way. */
 export const symmetric = (dtype: DType, [low, high]: Range): Pair => ({
-  scale: Math.fround(Math.max(Math.max(-low, high) / Number(limitsOf(dtype)[1]), LEAST_SCALE)),
+  scale: scaleFor(Math.max(-low, high), Number(limitsOf(dtype)[1])),
   zero: 0,
 });
 
@@ -25,7 +29,7 @@ export const symmetric = (dtype: DType, [low, high]: Range): Pair => ({
 export function asymmetric(dtype: DType, range: Range): Pair {
   const [least, most] = limitsOf(dtype).map(Number);
   const low = Math.min(range[0], 0);
-  const scale = Math.fround(Math.max((Math.max(range[1], 0) - low) / (most - least), LEAST_SCALE));
+  const scale = scaleFor(Math.max(range[1], 0) - low, most - least);
   return { scale, zero: least + Math.round(-low / scale) };
 }
 
@@ -34,6 +38,8 @@ export interface Scheme {
   readonly dtype: 'int8' | 'int4' | 'uint4';
   readonly axis: number;
   readonly block?: number;
+  /** Of a convolution: how many neighbours are one kernel. */
+  readonly taps?: number;
   /** Gives a scale that is no smaller, to use in place of the one that was chosen. */
   readonly widen?: (scale: number, position: number) => number;
 }
@@ -54,7 +60,7 @@ function pairCount(dims: readonly number[], { axis, block }: Scheme): number {
 
 /** Rounds finite weights to the nearest levels. */
 export function toLevels(weights: Float32Array, dims: readonly number[], scheme: Scheme): Levels {
-  const { dtype, axis, block, widen = (scale) => scale } = scheme;
+  const { dtype, axis, block, taps = 1, widen = (scale) => scale } = scheme;
   const count = pairCount(dims, scheme);
   const blank = () => ({ dtype, axis, block, scales: new Float32Array(count), zeros: new Float32Array(count) });
   const most = Number(limitsOf(dtype)[1]);
@@ -97,7 +103,38 @@ export function toLevels(weights: Float32Array, dims: readonly number[], scheme:
   forEachPair(dims, quantization, weights.length, (at, scale, zero) => {
     levels[at] = levelAt(at, scale, zero);
   });
+  if (taps > 1) balance(levels, weights, dims, quantization, taps, [least, most]);
   return { levels, quantization };
+}
+
+/**
+ * Neighbouring inputs of a convolution are much alike, so it is the sum of a kernel's errors that shows. This rounds the
+ * other way those of its taps that lose least by it, until that sum is within half a step, as SQuant does.
+ */
+function balance(
+  levels: Levels['levels'],
+  weights: Float32Array,
+  dims: readonly number[],
+  how: Quantization<Float32Array>,
+  taps: number,
+  [least, most]: Range,
+): void {
+  const errors = new Float32Array(taps);
+  let total = 0;
+  forEachPair(dims, how, weights.length, (at, scale, zero) => {
+    const tap = at % taps;
+    errors[tap] = levels[at] - zero - weights[at] / scale;
+    total = (tap === 0 ? 0 : total) + errors[tap];
+    if (tap < taps - 1) return;
+    const first = at - tap;
+    const sign = Math.sign(total);
+    for (let flips = Math.round(Math.abs(total)); flips > 0; flips--) {
+      let worst = 0;
+      for (let i = 1; i < taps; i++) if (sign * errors[i] > sign * errors[worst]) worst = i;
+      levels[first + worst] = Math.max(least, Math.min(levels[first + worst] - sign, most));
+      errors[worst] -= sign;
+    }
+  });
 }
 
 /** Twice float16's rounding error. A tensor that loses more lies outside its range. */
@@ -107,4 +144,10 @@ const FLOAT16_ERROR = 2 ** -10;
 export function toHalves(weights: Float32Array): Float32Array | undefined {
   const rounded = roundedToHalves(weights, 'float16');
   return relativeError(weights, rounded) <= FLOAT16_ERROR ? rounded : undefined;
+}
+
+/** The least number with so many significant bits that is no smaller than a scale. */
+export function roundedUp(scale: number, bits: number): number {
+  const unit = 2 ** (Math.floor(Math.log2(scale)) + 1 - bits);
+  return Math.ceil(scale / unit) * unit;
 }

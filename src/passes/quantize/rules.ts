@@ -1,6 +1,8 @@
 // Moves conversions to where a runtime wants them. No result changes.
 import { repeat } from '../../base/arrays.ts';
+import { Tensor } from '../../base/tensor.ts';
 import { type Node, producerOf, soleUser, type Value } from '../../ir/graph.ts';
+import { withTrailingAxes } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dequantize, type Quantization, quantizationIn, sameQuantization } from '../../ops/quantized/index.ts';
 import { defineRule, type Rule } from '../../rewrite/rule.ts';
@@ -12,8 +14,24 @@ export const lookUpLevels = defineRule('look-up-levels', ops.Gather, (node, b) =
   const [levels, scales] = producerOf(node.input(0), ops.DequantizeLinear)?.operands ?? [];
   if (!scales?.constant || scales.rank === 0) return undefined;
   const byRow = scales.constant.reshape([scales.constant.size, ...repeat(1, levels.rank - 1)]);
-  const [rows, steps] = [levels, byRow].map((table) => b.op(ops.Gather, [table, node.input(1)]));
-  return b.op(ops.Mul, [ops.castTo(b, rows, 'float32'), steps]);
+  const halves = ops.castTensor(byRow, 'float16');
+  const tables = [levels, ops.castTensor(halves, 'float32').equals(byRow) ? halves : byRow];
+  return b.op(
+    ops.Mul,
+    tables.map((table) => ops.castTo(b, b.op(ops.Gather, [table, node.input(1)]), 'float32')),
+  );
+});
+
+/** For a Conv of two dequantised operands and no bias. Every onnxruntime has this kernel for unsigned weights. */
+export const convolveLevels = defineRule('convolve-levels', ops.Conv, (node, b) => {
+  const [input, weights] = node.operands.map((operand) => producerOf(operand, ops.DequantizeLinear));
+  const levels = weights?.input(0).constant;
+  if (!input || !weights || !levels) return undefined;
+  const signed = levels.numbers();
+  const unsigned = Tensor.generate('uint8', levels.dims, (i) => signed[i] + 128);
+  const sums = b.op(ops.ConvInteger, [input.input(0), unsigned, input.input(2), b.scalar('uint8', 128)], node.attrs);
+  const scales = b.op(ops.Mul, [input.input(1), weights.input(1)]);
+  return b.op(ops.Mul, [ops.castTo(b, sums, 'float32'), withTrailingAxes(b, scales, levels.rank - 2)]);
 });
 
 const dropRoundTrip = defineRule('drop-round-trip', ops.QuantizeLinear, (node) => {

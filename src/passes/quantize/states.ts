@@ -5,6 +5,7 @@ import type { Model } from '../../ir/model.ts';
 import * as ops from '../../ops/index.ts';
 import { loopOf } from '../loops/loop.ts';
 import { pickedFrom } from '../picks.ts';
+import { isProduct } from './layers.ts';
 
 export interface State {
   readonly param: Value;
@@ -36,3 +37,7 @@ export function cycleOf({ param, result }: State, mayPass: (node: Node) => boole
   const nodes = [...between].flatMap(({ producer }) => producer ?? []);
   return nodes.every(pickedFrom) ? [] : nodes;
 }
+
+/** A cell has a product or a gate on its cycle. Without either it counts or adds up, which must not be rounded. */
+export const isCell = (cycle: readonly Node[]): boolean =>
+  cycle.some((node) => isProduct(node) || (node.op === ops.Mul && !node.operands.some(({ constant }) => constant)));

@@ -1,5 +1,6 @@
 // A layer's weights and bias in fewer bits.
-import { getOrInsert } from '../../base/arrays.ts';
+import { getOrInsert, product } from '../../base/arrays.ts';
+import { DTYPES } from '../../base/dtype.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
@@ -7,8 +8,8 @@ import { reshape } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { dequantize } from '../../ops/quantized/index.ts';
 import type { Consumer } from './consumers.ts';
-import { biasOf, type Layer } from './layers.ts';
-import { type Levels, type Scheme, toHalves, toLevels } from './levels.ts';
+import { biasOf, type Layer, type Use } from './layers.ts';
+import { type Levels, roundedUp, type Scheme, toHalves, toLevels } from './levels.ts';
 import type { Plan } from './plan.ts';
 
 export const WEIGHT_TYPES = ['int8', 'int4', 'float16'] as const;
@@ -30,11 +31,17 @@ function asStored({ kind, weights, channels, depth }: Layer) {
     : { dims, channels, depth };
 }
 
-/** Four bits need a scale for every few weights, which a shallow layer has too few for. No runtime looks them up. */
-function schemeOf(layer: Layer, type: 'int8' | 'int4', { hasBlocks }: Consumer, tables: ReadonlySet<Tensor>): Scheme {
+/** A table has many rows, whose scales a file holds as float16 if they all are. */
+const FLOAT16_BITS = 11;
+
+function schemeOf(layer: Layer, type: 'int8' | 'int4', { hasBlocks }: Consumer, isTable: boolean): Scheme {
   const { dims, channels, depth } = asStored(layer);
-  if (type === 'int8' || dims[depth] < BLOCK || tables.has(layer.weights)) return { dtype: 'int8', axis: channels };
-  return hasBlocks ? { dtype: 'uint4', axis: depth, block: BLOCK } : { dtype: 'int4', axis: channels };
+  // No runtime looks up rows of four bits.
+  if (isTable) return { dtype: 'int8', axis: channels, widen: (scale) => roundedUp(scale, FLOAT16_BITS) };
+  // A kernel along one axis may be a filter bank, whose inputs are not alike at all.
+  const taps = layer.node.op === ops.Conv && !layer.perm && dims.length > 3 ? product(dims.slice(2)) : 1;
+  if (type === 'int8' || dims[depth] < BLOCK) return { dtype: 'int8', axis: channels, taps };
+  return hasBlocks ? { dtype: 'uint4', axis: depth, block: BLOCK, taps } : { dtype: 'int4', axis: channels, taps };
 }
 
 interface Stored {
@@ -51,6 +58,13 @@ function stored({ levels, quantization }: Levels, dims: readonly number[]): Stor
   return { scales, build: (b) => b.op(ops.DequantizeLinear, operands, attrs) };
 }
 
+/** A bias that is added to a product's integer sums, and so has their scale. */
+interface IntegerBias {
+  readonly use: Use;
+  readonly terms: ArrayLike<number>;
+  readonly inputScale: number;
+}
+
 /** Rounds the weights of a model's layers. Each tensor is rounded once, however many layers and plans it serves. */
 export class Weights {
   readonly #type: WeightType;
@@ -64,17 +78,16 @@ export class Weights {
     this.#tables = new Set(layers.flatMap(({ kind, weights }) => (kind === 'table' ? weights : [])));
   }
 
-  /** Adds a layer's weights to a plan that has its activations. */
+  /** Halves are no gain on halves, and do not hold all that float32 does. */
+  takes({ weights }: Layer): boolean {
+    return this.#type !== 'float16' || (DTYPES[weights.dtype].bits > 16 && this.#halves(weights) !== null);
+  }
+
+  /** Adds a layer's weights and bias to a plan that has its activations. */
   addTo(plan: Plan, layer: Layer): void {
-    const { node, weights, perm } = layer;
-    const inputScale = plan.quantizationAt({ node, position: 0 })?.scales[0];
-    // onnxruntime adds a float to a product of higher rank, and that takes no scales.
-    const isFused = this.#consumer.isIntegerOnly || node.op !== ops.MatMul || node.output.tensor.shape?.length === 2;
-    const use = inputScale && isFused ? biasOf(layer) : undefined;
-    const bias =
-      use && Array.from(use.node.input(use.position).constant?.numbers() ?? [], (x) => x / (inputScale ?? 1));
-    const made = this.#stored(layer, bias);
-    if (!made) return;
+    const { weights, perm } = layer;
+    const bias = this.#integerBias(plan, layer);
+    const made = this.#type === 'float16' ? (this.#halves(weights) as Stored) : this.#levels(layer, this.#type, bias);
     plan.roundOperand(layer, {
       layer,
       round(b, { dtype }) {
@@ -83,31 +96,48 @@ export class Weights {
         return ops.castTo(b, perm ? b.op(ops.Transpose, [whole], { perm }) : whole, dtype);
       },
     });
-    if (!use || !bias || !inputScale) return;
-    const levels = Tensor.generate('int32', [bias.length], (i) => Math.round(bias[i] / made.scales[i]));
-    const scales = Array.from(made.scales, (scale) => scale * inputScale);
+    if (!bias) return;
+    const scales = Array.from(made.scales, (scale) => scale * bias.inputScale);
+    const levels = Tensor.generate('int32', [scales.length], (i) => Math.round(bias.terms[i] / scales[i]));
     const how = { dtype: levels.dtype, scales, zeros: scales.map(() => 0), axis: 0 };
-    plan.roundOperand(use, { layer, round: (b) => dequantize(b, b.constant(levels), how) });
+    plan.roundOperand(bias.use, { layer, round: (b) => dequantize(b, b.constant(levels), how) });
   }
 
-  /** `bias` is in steps of the input. It coarsens a channel whose weights are next to nothing beside it. */
-  #stored(layer: Layer, bias?: readonly number[]): Stored | null {
+  #integerBias(plan: Plan, layer: Layer): IntegerBias | undefined {
+    const { node } = layer;
+    const inputScale = plan.quantizationAt({ node, position: 0 })?.scales[0];
+    // onnxruntime adds floats to a product of higher rank, and those take no scales.
+    const isFused = this.#consumer.isIntegerOnly || node.op !== ops.MatMul || node.output.tensor.shape?.length === 2;
+    const use = isFused ? biasOf(layer) : undefined;
+    const terms = use?.node.input(use.position).constant?.numbers();
+    return use && terms && inputScale ? { use, terms, inputScale } : undefined;
+  }
+
+  #once<T extends Stored | null>(weights: Tensor, key: string, make: () => T): T {
+    return getOrInsert(
+      getOrInsert(this.#known, weights, () => new Map()),
+      key,
+      make,
+    );
+  }
+
+  #halves(weights: Tensor): Stored | null {
+    return this.#once(weights, 'float16', () => {
+      const halves = toHalves(floatsOf(weights));
+      const tensor = halves && ops.castTensor(new Tensor('float32', weights.dims, halves), 'float16');
+      return tensor ? { scales: [], build: (b: Builder) => ops.castTo(b, b.constant(tensor), 'float32') } : null;
+    });
+  }
+
+  /** A channel whose weights are next to nothing beside its bias gets coarser steps, so that the bias fits. */
+  #levels(layer: Layer, type: 'int8' | 'int4', bias?: IntegerBias): Stored {
     const { weights } = layer;
-    const known = getOrInsert(this.#known, weights, () => new Map());
-    if (this.#type === 'float16') return getOrInsert(known, this.#type, () => inHalves(weights));
     const { dims } = asStored(layer);
-    const scheme = schemeOf(layer, this.#type, this.#consumer, this.#tables);
-    const round = (widen?: Scheme['widen']) => stored(toLevels(floatsOf(weights), dims, { ...scheme, widen }), dims);
-    const usual: Stored = getOrInsert(known, JSON.stringify([dims, scheme]), round);
-    const least = bias?.map((term) => Math.abs(term) / MAX_BIAS) ?? [];
+    const scheme = schemeOf(layer, type, this.#consumer, this.#tables.has(weights));
+    const round = (how: Scheme) => stored(toLevels(floatsOf(weights), dims, how), dims);
+    const usual = this.#once(weights, JSON.stringify([dims, scheme]), () => round(scheme));
+    const least = bias ? Array.from(bias.terms, (term) => Math.abs(term) / bias.inputScale / MAX_BIAS) : [];
     const overflows = least.some((scale, channel) => scale > usual.scales[channel]);
-    return overflows ? round((scale, channel) => Math.max(scale, least[channel])) : usual;
+    return overflows ? round({ ...scheme, widen: (scale, channel) => Math.max(scale, least[channel]) }) : usual;
   }
-}
-
-function inHalves(weights: Tensor): Stored | null {
-  const halves = toHalves(floatsOf(weights));
-  if (!halves) return null;
-  const tensor = ops.castTensor(new Tensor('float32', weights.dims, halves), 'float16');
-  return { scales: [], build: (b) => ops.castTo(b, b.constant(tensor), 'float32') };
 }

@@ -6,8 +6,9 @@ import type { Op } from '../../../ir/op.ts';
 import { lengthOf } from '../../../ir/types.ts';
 import { withTrailingAxes } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { byPhases } from '../../../ops/nn/conv-transpose.ts';
 import { Scale } from '../../../ops/quantized/index.ts';
-import { operandOrders, scalarValue, soleProducer } from '../../../passes/match.ts';
+import { operandOrders, scalarValue, soleProducer, uniformValue } from '../../../passes/match.ts';
 import { decompose } from '../../../rewrite/legalize.ts';
 import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 
@@ -16,11 +17,11 @@ const MAX_DEPTH = Math.floor(2 ** 31 / 255 ** 2);
 
 const isSingle = (x: Value | undefined): boolean => !x || lengthOf(x.tensor) === 1;
 
-/** Constant weights, whose summed axis is `depth`, with zero points that are single or lie along the other axis. */
-function suits(x: Value, weights: Value, depth: number): boolean {
+/** Constant weights, with a position on the axis `channels` for each sum. */
+function suits(x: Value, weights: Value, channels: number): boolean {
   const { constant } = weights;
-  if (!constant || !isByte(x.dtype) || !isByte(weights.dtype) || (depth === 0 && constant.rank !== 2)) return false;
-  return constant.size / constant.dims[1 - depth] <= MAX_DEPTH;
+  if (!constant || !isByte(x.dtype) || !isByte(weights.dtype)) return false;
+  return constant.size / constant.dims[channels] <= MAX_DEPTH;
 }
 
 /** A dequantised float32, as its parts. Its scale is single, or else lies along `axis`. */
@@ -36,6 +37,11 @@ function quantised(b: Builder, value: Value, axis?: number) {
   return { x: flip ? flipped() : given, zero, scale: isSingle(scale) ? b.op(ops.Reshape, [scale, []]) : scale };
 }
 
+function scaledByFilter(b: Builder, sums: Value, scales: Value, bias: Value | undefined): Value {
+  const perFilter = (vector: Value) => withTrailingAxes(b, vector, sums.rank - 2);
+  return b.op(Scale, [sums, perFilter(scales), bias ? perFilter(bias) : 0]);
+}
+
 /** Products of dequantised operands, as integer products that are scaled afterwards. */
 export const integerProductRules: readonly Rule[] = [
   defineRule('expose-quantised-product', ops.Gemm, (node, b) =>
@@ -47,7 +53,7 @@ export const integerProductRules: readonly Rule[] = [
   defineRule('integer-matmul', ops.MatMul, (node, b) => {
     const left = quantised(b, node.input(0));
     const right = quantised(b, node.input(1), 1);
-    if (!left || !right || !suits(left.x, right.x, 0)) return undefined;
+    if (!left || !right || right.x.rank !== 2 || !suits(left.x, right.x, 1)) return undefined;
     const sums = b.op(ops.MatMulInteger, [left.x, right.x, left.zero, right.zero]);
     return b.op(Scale, [sums, b.op(ops.Mul, [left.scale, right.scale]), 0]);
   }),
@@ -62,10 +68,21 @@ export const integerProductRules: readonly Rule[] = [
   defineRule('integer-conv', ops.Conv, (node, b) => {
     const left = quantised(b, node.input(0));
     const right = quantised(b, node.input(1), 0);
-    const bias = node.inputs[2];
-    if (!left || !right || !suits(left.x, right.x, 1)) return undefined;
-    const perFilter = (vector: Value) => withTrailingAxes(b, vector, left.x.rank - 2);
+    if (!left || !right || !suits(left.x, right.x, 0)) return undefined;
     const sums = b.op(ops.ConvInteger, [left.x, right.x, left.zero, right.zero], node.attrs);
-    return b.op(Scale, [sums, perFilter(b.op(ops.Mul, [left.scale, right.scale])), bias ? perFilter(bias) : 0]);
+    return scaledByFilter(b, sums, b.op(ops.Mul, [left.scale, right.scale]), node.inputs[2]);
+  }),
+  defineRule('integer-conv-transpose', ops.ConvTranspose, (node, b) => {
+    const left = quantised(b, node.input(0));
+    const right = quantised(b, node.input(1), node.attrs.group === 1 ? 1 : undefined);
+    if (!left || !right || (right.zero && uniformValue(right.zero) !== 0) || !suits(left.x, right.x, 1))
+      return undefined;
+    const fill = left.zero && b.op(ops.Reshape, [left.zero, []]);
+    const sums = byPhases(b, left.x, right.x, node.attrs, {
+      fill,
+      dtype: 'int32',
+      convolve: (part, kernel, window) => b.op(ops.ConvInteger, [part, kernel, fill], window),
+    });
+    return scaledByFilter(b, sums, b.op(ops.Mul, [left.scale, right.scale]), node.inputs[2]);
   }),
 ];

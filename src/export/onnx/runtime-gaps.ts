@@ -84,6 +84,13 @@ function isRequantizedWrongly({ operands: [x, , zero], output }: Node, opset: nu
   return readers.some(({ op, regions }) => regions.length > 0 || (mixesSigns && op !== ops.QuantizeLinear));
 }
 
+/** Its optimiser makes a MatMulNBits of these, and fails where the weights lie in an outer graph, as ours all do. */
+function isFusedInSubgraph({ parent, operands: [x], output }: Node): boolean {
+  const multipliesFloats = ({ op, operands: [left, right] }: Node) =>
+    (op === ops.MatMul || op === ops.Gemm) && right === output && left.producer?.op !== ops.DequantizeLinear;
+  return parent.owner !== undefined && x.constant?.rank === 2 && [...output.users].some(multipliesFloats);
+}
+
 /** Completes "onnxruntime cannot run …", where that is so. */
 export function runtimeGap(node: Node, opset: number): string | undefined {
   const { op, inputs, outputs } = node;
@@ -99,6 +106,8 @@ export function runtimeGap(node: Node, opset: number): string | undefined {
   if (node.is(ops.Mod) && node.attrs.fmod && node.output.dtype.endsWith('int64')) return 'fmod on 64 bits exactly';
   if (op === ops.DequantizeLinear && isRequantizedWrongly(node, opset))
     return 'this DequantizeLinear when it optimises';
+  if (op === ops.DequantizeLinear && isFusedInSubgraph(node))
+    return 'a product of floats and quantised weights in a subgraph';
   // It writes the new statistics over its operands, which other nodes may share.
   if (node.is(ops.BatchNormalization) && node.attrs.training_mode) return 'BatchNormalization that trains';
   // It leaves the mask all false.

@@ -1,0 +1,209 @@
+import { describe, expect, test, vi } from 'vitest';
+import { quantized } from '../../../src/analysis/quantize/index.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
+import { compile, load, toOnnx, verify } from '../../../src/node/index.ts';
+import * as ops from '../../../src/ops/index.ts';
+import { quantizationIn, rangeOf } from '../../../src/ops/quantized/index.ts';
+import { runThrough } from '../../../src/pipelines/run-stream.ts';
+import { fromOutput, toOutput } from '../../../src/pipelines/tensors.ts';
+import { modelFrom } from '../../compile/support.ts';
+import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
+import { Network } from './networks.ts';
+import { errorIn, expectProductsOfBytes, reported, runAll } from './support.ts';
+
+const build = (make) => make(new Network(1));
+const nodesIn = ({ graph }, op) => graph.allNodes().filter((node) => node.op === op);
+
+async function errorOf(model, run, inputs) {
+  return errorIn('y0', await runAll(await onnxruntimeRunner(model), inputs), await runAll(run, inputs));
+}
+
+const recurrent = (op) => build((n) => n.finish(n.recurrence(n.input('x', [[40], 1, 32]), op, 32)));
+
+describe.each([ops.LSTM, ops.GRU].map((op) => [op.name, op]))('%s', (_, op) => {
+  const { model, inputs } = recurrent(op);
+
+  test('has 8-bit products and one 16-bit state, whose ranges cover every step', async () => {
+    const calibrate = inputs(2);
+    // Only one step in the middle is loud.
+    for (const { x } of calibrate)
+      x.data.forEach((value, i, all) => all.fill(i >> 5 === 20 ? 3 * value : value / 100, i, i + 1));
+    const made = await quantized(model, { quantize: 'int8', calibrate }, 'onnx');
+    const inside = nodesIn(made, ops.QuantizeLinear).filter(({ parent }) => parent.owner);
+    expect(inside.map(({ output }) => output.dtype).filter((dtype) => dtype !== 'uint8')).toEqual(['int16']);
+    expect(await errorOf(model, await onnxruntimeRunner(made, {}, 'all'), calibrate)).toBeLessThan(0.05);
+    expectProductsOfBytes(made);
+  });
+
+  test('is all integers for TFLite, and carries them from step to step', async () => {
+    const made = await quantized(model, { quantize: 'int8', calibrate: inputs(2) }, 'tflite');
+    const [body] = nodesIn(made, ops.Scan)[0].regions;
+    expect(new Set([...body.params, ...body.results].map(({ dtype }) => dtype))).toEqual(new Set(['int16']));
+    for (const { operands, output } of body
+      .nodes()
+      .filter((node) => [ops.Mul, ops.Sigmoid, ops.Tanh].includes(node.op))) {
+      expect(operands.map((operand) => quantizationIn(operand.producer)?.dtype)).toEqual(operands.map(() => 'int16'));
+      expect([...output.users].map((user) => user.op)).toEqual([ops.QuantizeLinear]);
+    }
+  });
+
+  test.each([[false], [true]])('streams, whatever its chunks. Calibrated: %s', async (isCalibrated) => {
+    const options = { quantize: 'int8', calibrate: isCalibrated ? inputs(4) : undefined };
+    const stream = { stream: true, timeAxes: { x: 0 } };
+    const before = await compile(await load((await toOnnx(model)).bytes, stream), options);
+    const after = await compile(await load((await toOnnx(model, options)).bytes, stream));
+    for (const runner of [before, after]) {
+      const [feeds] = inputs(1);
+      const pushed = (cuts) => runThrough(runner.createStream(), feeds, cuts);
+      expect(pushed([0.1, 0.55])).toEqual(pushed([]));
+      expect(await errorOf(model, () => pushed([0.5]), [feeds])).toBeLessThan(0.03);
+    }
+  });
+});
+
+test.each([[false], [true]])('convolutions run on bytes. Calibrated: %s', async (isCalibrated) => {
+  const { model, inputs } = build((n) => {
+    const y = n.conv(n.input('x', [1, 16, 5, 5]), 16);
+    return n.finish(isCalibrated ? n.op(ops.ConvTranspose, [y, n.weights([16, 8, 3, 3])], { strides: [2, 2] }) : y);
+  });
+  const made = await quantized(
+    model,
+    { quantize: 'int8', calibrate: isCalibrated ? inputs(8) : undefined },
+    'compiled',
+  );
+  expectProductsOfBytes(made);
+  expect(await errorOf(model, (await compile(made)).run, inputs(1))).toBeLessThan(0.03);
+});
+
+test('a counter beside a cell is not rounded', async () => {
+  const model = modelFrom(
+    '%x: float32[T, 1, 32], %h: float32[1, 32], %n: float32[]',
+    `%last, %count = Scan(%h, %n, %x, states=2, sliced=1) (%s: float32[1, 32], %c: float32[], %row: float32[1, 32]) {
+      %p = MatMul(%s, random[32, 32]) %sum = Add(%p, %row) %next = Tanh(%sum) %d = Add(%c, float32[]{1}) return %next, %d
+    } return %last, %count`,
+  );
+  const feeds = (steps) => ({
+    x: toOutput(Tensor.generate('float32', [steps, 1, 32], Math.sin)),
+    h: toOutput(Tensor.zeros('float32', [1, 32])),
+    n: toOutput(Tensor.scalar('float32', 0)),
+  });
+  for (const consumer of ['compiled', 'tflite']) {
+    const made = await quantized(model, { quantize: 'int8', calibrate: [feeds(3)] }, consumer);
+    expect([...(await compile(made)).run(feeds(500)).y1.data]).toEqual([500]);
+  }
+});
+
+test('on the fly, a row keeps its precision beside a far larger one, and zeros stay zeros', async () => {
+  const model = modelFrom('%x: float32[3, 32]', 'MatMul(%x, random[32, 16])');
+  const x = toOutput(Tensor.generate('float32', [3, 32], (i) => Math.sin(i) * [1e6, 1e-6, 0][i >> 5]));
+  const exact = fromOutput((await (await onnxruntimeRunner(model))({ x })).y0);
+  const rounded = fromOutput((await compile(model, { quantize: 'int8' })).run({ x }).y0);
+  for (const row of [0, 1, 2])
+    expect(errorIn('y', [{ y: exact.row(row) }], [{ y: rounded.row(row) }])).toBeLessThan(0.01);
+});
+
+test('a branch that calibration never takes is rounded on the fly', async () => {
+  const branch = '(%a: float32[4, 32]) { %p = MatMul(%a, random[32, 16]) return %p }';
+  const model = modelFrom('%c: bool[], %x: float32[4, 32]', `%y = If(%c, %x) ${branch} ${branch}`);
+  const feeds = (taken, size) => ({
+    c: toOutput(Tensor.scalar('bool', taken)),
+    x: toOutput(Tensor.generate('float32', [4, 32], (i) => size * Math.sin(i))),
+  });
+  const runner = await compile(model, { quantize: 'int8', calibrate: [feeds(true, 1)] });
+  expect(await errorOf(model, runner.run, [feeds(false, 100)])).toBeLessThan(0.01);
+});
+
+test('a channel with next to no weights keeps its bias', async () => {
+  const { model, inputs } = build((n) => {
+    const weights = Tensor.generate('float32', [8, 4, 3, 3], (i) => n.signed() * (i < 36 ? 1e-12 : 0.1));
+    const bias = Tensor.generate('float32', [8], (i) => (i === 0 ? 3 : 0.1));
+    return n.finish(n.op(ops.Conv, [n.input('x', [1, 4, 5, 5]), weights, bias]));
+  });
+  const { bytes } = await toOnnx(model, { quantize: 'int8', calibrate: inputs(4) });
+  expect(await errorOf(model, await onnxruntimeRunner(bytes), inputs(1))).toBeLessThan(0.01);
+});
+
+test('a rare outlier is clipped, and a mask is not calibrated', async () => {
+  const model = modelFrom('%x: float32[N, 32]', 'MatMul(%x, random[32, 16])');
+  const stepsFor = async (outlier) => {
+    const x = toOutput(Tensor.generate('float32', [16384, 32], (i) => (i === 0 ? outlier : Math.sin(i))));
+    const made = await quantized(model, { quantize: 'int8', calibrate: [{ x }] }, 'onnx');
+    return quantizationIn(nodesIn(made, ops.QuantizeLinear)[0]);
+  };
+  expect(rangeOf(await stepsFor(10))[1]).toBeLessThan(9);
+  expect((await stepsFor(-1e30)).scales).toEqual([1]);
+});
+
+describe('maxError', () => {
+  // The middle layer's input has a channel that dwarfs the others, and counts for nothing.
+  const { model, inputs } = build((n) => {
+    const named = (name, inputs) => n.b.from([{ name, op: 'Conv' }], () => n.op(ops.Conv, inputs));
+    const scaled = (factor) => Tensor.generate('float32', [16, 16, 1, 1], (i) => (n.signed() / 2) * factor(i));
+    const first = named('first', [n.input('x', [1, 16, 6, 6]), scaled((i) => (i < 16 ? 100 : 1))]);
+    const middle = named('middle', [first, scaled((i) => (i % 16 === 0 ? 0 : 1))]);
+    return n.finish(named('last', [middle, scaled(() => 1)]));
+  });
+  const options = { quantize: 'int8', calibrate: inputs(8) };
+
+  test('keeps only the layer that costs too much, in onnxruntime too', async () => {
+    const { made, report } = await reported(toOnnx, model, { ...options, maxError: 0.03 });
+    expect(report).toMatchObject({ layers: 2, kept: [{ node: { name: 'middle' } }] });
+    expect(report.kept[0].error).toBeGreaterThan(0.1);
+    expect(await errorOf(model, await onnxruntimeRunner(made.bytes, {}, 'all'), options.calibrate)).toBeLessThan(0.03);
+  });
+
+  test('keeps none where none need be, and fails where all would', async () => {
+    const { report } = await reported(compile, model, { ...options, maxError: 1 });
+    expect(report).toMatchObject({ layers: 3, kept: [] });
+    expect(report.costliest[0].node.name).toBe('middle');
+    await expect(compile(model, { ...options, maxError: 1e-5 })).rejects.toThrow(/no layer can be quantised within/);
+  });
+});
+
+test('among many layers, the costliest is still found', async () => {
+  const { model } = build((n) => {
+    let x = n.input('x', [1, 16]);
+    for (let i = 0; i < 50; i++) {
+      const weights = Tensor.generate('float32', [16, 16], () => n.signed() * (i === 37 ? 1 : 0.01));
+      x = n.op(ops.Add, [x, n.b.from([{ name: `${i}`, op: 'MatMul' }], () => n.op(ops.MatMul, [x, weights]))]);
+    }
+    return n.finish(x);
+  });
+  const { report } = await reported(toOnnx, model, { quantize: 'float16' });
+  expect(report.costliest[0].node.name).toBe('37');
+});
+
+test('ONNX looks up levels, and does not dequantise a table', async () => {
+  const model = modelFrom('%ids: int64[3]', 'Gather(random[40, 16], %ids)');
+  const made = await quantized(model, { quantize: 'int8' }, 'onnx');
+  expect(nodesIn(made, ops.Gather).map(({ output }) => output.dtype)).toEqual(['int8', 'float16']);
+});
+
+test.each([
+  ['whole numbers', 'int8', `float32[32, 16]{${Array.from({ length: 512 }, (_, i) => i % 3)}}`],
+  ['too few weights', 'int8', 'random[32, 2]'],
+  ['weights beyond float16', 'float16', `float32[32, 16]{${Array.from({ length: 512 }, (_, i) => (i ? 0.1 : 1e6))}}`],
+])('%s stay as they are, with a warning', async (_, quantize, weights) => {
+  const model = modelFrom('%x: float32[1, 32]', `MatMul(%x, ${weights})`);
+  const onWarning = vi.fn();
+  expect((await toOnnx(model, { quantize, onWarning })).bytes).toEqual((await toOnnx(model)).bytes);
+  expect(onWarning.mock.lastCall[1].code).toBe('nothing-to-quantize');
+});
+
+test('`verify` holds each form to the quantised model, and `onWarning` hears of the error', async () => {
+  const onWarning = vi.fn();
+  const { passed } = await verify(recurrent(ops.GRU).model, { quantize: 'int8', onWarning });
+  expect(passed).toBe(true);
+  expect(onWarning.mock.calls[0][0]).toMatch(/^quantised 2 layers to int8.* on seeded inputs: 'y0' 0\.\d+%/);
+});
+
+test.each([
+  [{ quantize: 'int3' }, /must be one of int8, int4, float16/],
+  [{ maxError: 0.1 }, /`maxError` goes with `quantize`/],
+  [{ quantize: 'int8', maxError: -1 }, /from 0 up/],
+  [{ quantize: 'int8', calibrate: {} }, /takes a list/],
+  [{ quantize: 'int8', calibrate: [] }, /no inputs to calibrate on/],
+  [{ quantize: 'int8', calibrate: [{}] }, /at index 0: the input 'x' .* is missing/],
+])('%o is refused', async (options, message) => {
+  await expect(toOnnx(recurrent(ops.GRU).model, options)).rejects.toThrow(message);
+});

@@ -1,6 +1,7 @@
 // Holds `quantize` to onnxruntime's and TensorFlow's quantisers in error and size, and to float32 in speed.
 //
-//   npm run script -- bench/quantizing/main.mjs [resnet] [minilm] [silero] [spotter] [--cases FOLDER] [--no-timing]
+//   npm run script -- bench/quantizing/main.mjs [resnet] [minilm] [silero] [spotter]
+//     [--hosts onnxruntime,native,node,chromium] [--no-timing] [--cases FOLDER]
 //
 // Each model is calibrated on some inputs, and judged on others. The cases are made on first use, with espeak-ng and
 // the Python at $BENCH_PYTHON, which needs requirements.txt from this folder.
@@ -9,11 +10,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import * as ort from 'onnxruntime-node';
+import { launchChromium } from '../../scripts/chromium.mjs';
+import { quantized } from '../../src/analysis/quantize/index.ts';
 import { relativeError } from '../../src/base/quantization.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
 import { compile, load, toModule, toOnnx } from '../../src/node/index.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
+import { writeAll } from '../../test/support/c-driver.mjs';
 import { hasCortexM4, runOnCortexM4 } from '../../test/support/cortex-m4.mjs';
+import { withSite } from '../browser.mjs';
 import { SETS } from '../sets.mjs';
 import { ownFile, runTool, supply } from '../supplies.mjs';
 import { mapValues, median, race, ratioOf, timerFor } from '../timing.mjs';
@@ -75,53 +80,100 @@ async function inOnnxruntime(bytes) {
 
 const percent = (share) => `${(100 * share).toFixed(2)}%`;
 
-async function onCortexM4(model, manners, feed) {
-  const folder = mkdtempSync(join(tmpdir(), 'unspool-'));
+const MANNERS = ['on the fly', 'calibrated'];
+
+async function onCortexM4(forms, feed, folder) {
   const rows = {};
-  for (const [manner, options] of Object.entries({ float32: {}, ...manners })) {
-    const files = await toModule(model, { ...options, target: 'c', cpu: 'scalar' });
+  for (const [manner, model] of Object.entries(forms)) {
+    const files = await toModule(model, { target: 'c', cpu: 'scalar' });
     const call = { input: 'features', output: 'scores', feed, outputBytes: 48 };
     const { flash, ram, instructions, bytes } = runOnCortexM4(files, folder, call);
-    rows[manner] = { flash, ram, instructions, best: Math.max(...new Float32Array(bytes.buffer)) };
+    rows[manner] = { flash, ram, instructions, 'best score': Math.max(...new Float32Array(bytes.buffer)) };
   }
-  rmSync(folder, { recursive: true });
   console.table(rows);
 }
 
-async function compare(name, folder, { timing, targets }) {
+/** Each gives a function that runs a model, and for a file its size. */
+const HOSTS = {
+  async onnxruntime(model) {
+    const { bytes } = await toOnnx(model);
+    return { bytes: bytes.length, run: await inOnnxruntime(bytes) };
+  },
+  native: (model) => compile(model, { target: 'native' }),
+  node: (model) => compile(model),
+};
+
+async function timeHere(runners, feeds) {
+  return race(
+    mapValues(runners, ({ run }) => timerFor(() => run(feeds))),
+    1,
+  );
+}
+
+async function inPage({ names, feeds }) {
+  const served = (path) => import(path);
+  const { race, timerFor } = await served('/timing.mjs');
+  const timers = {};
+  for (const name of names) {
+    const model = await (await served(`/${name}/model.mjs`)).load();
+    timers[name] = timerFor(() => model.run(feeds));
+  }
+  return race(timers, 1);
+}
+
+async function timeInChromium(models, feeds, folder) {
+  for (const [name, model] of Object.entries(models)) writeAll(join(folder, name), await toModule(model));
+  return withSite({ folder }, async (url) => {
+    const browser = await launchChromium();
+    try {
+      const page = await browser.newPage();
+      await page.goto(url);
+      return await page.evaluate(inPage, { names: Object.keys(models), feeds });
+    } finally {
+      await browser.close();
+    }
+  });
+}
+
+const speedOf = (times, manner) =>
+  times && {
+    µs: Math.round(median(times[manner])),
+    'over float32': `${ratioOf(times.float32, times[manner]).toFixed(2)}x`,
+  };
+
+async function compare(name, folder, { timing, hosts }, scratch) {
   const { file = 'model.onnx', states } = CASES[name];
   const [calibration, held] = ['calibration', 'held'].map((part) => arraysIn(join(folder, part)));
   const model = await load(join(folder, file), states && { stream: true, states });
   const [{ name: output }] = model.outputs;
   const calibrate = calibration.map((arrays) => mapValues(arrays, toOutput));
-  const manners = { 'on the fly': { quantize: 'int8' }, calibrated: { quantize: 'int8', calibrate } };
+  const feeds = { ...callsOf(held[0])[0], ...mapValues(states ?? {}, () => FIRST_STATE) };
+  const formsFor = async (consumer) => ({
+    float32: model,
+    'on the fly': await quantized(model, { quantize: 'int8' }, consumer),
+    calibrated: await quantized(model, { quantize: 'int8', calibrate }, consumer),
+  });
+  const compiled = await formsFor('compiled');
   const peers = JSON.parse(readFileSync(join(folder, 'peers.json')));
   const rows = mapValues(peers, ({ bytes, error }) => ({ bytes, error: percent(error) }));
-  const feeds = { ...callsOf(held[0])[0], ...mapValues(states ?? {}, () => FIRST_STATE) };
-  for (const target of targets) {
-    const make = async (options) => {
-      if (target === 'onnx') {
-        const { bytes } = await toOnnx(model, options);
-        return { bytes: bytes.length, run: await inOnnxruntime(bytes) };
-      }
-      return compile(model, { ...options, target });
-    };
-    const exact = timing && (await make({}));
-    for (const [manner, options] of Object.entries(manners)) {
-      const { bytes, run } = await make(options);
-      const row = { ...(bytes && { bytes }), error: percent(await errorOf(run, output, held, states)) };
-      const times =
-        timing && (await race({ exact: timerFor(() => exact.run(feeds)), own: timerFor(() => run(feeds)) }, 1));
-      const speed = times && {
-        µs: Math.round(median(times.own)),
-        'over float32': `${ratioOf(times.exact, times.own).toFixed(2)}x`,
-      };
-      rows[`unspool, ${manner}, ${target}`] = { ...row, ...speed };
+  for (const host of hosts.filter((each) => each in HOSTS)) {
+    const runners = {};
+    for (const [manner, form] of Object.entries(host === 'onnxruntime' ? await formsFor('onnx') : compiled))
+      if (timing || manner !== 'float32') runners[manner] = await HOSTS[host](form);
+    const times = timing && (await timeHere(runners, feeds));
+    for (const manner of MANNERS) {
+      const { bytes, run } = runners[manner];
+      const error = percent(await errorOf(run, output, held, states));
+      rows[`unspool, ${manner}, in ${host}`] = { ...(bytes && { bytes }), error, ...speedOf(times, manner) };
     }
+  }
+  if (timing && hosts.includes('chromium')) {
+    const times = await timeInChromium(compiled, feeds, scratch);
+    for (const manner of MANNERS) rows[`unspool, ${manner}, in chromium`] = speedOf(times, manner);
   }
   console.log(name);
   console.table(rows);
-  if (name === 'spotter' && hasCortexM4()) await onCortexM4(model, manners, feeds.features);
+  if (name === 'spotter' && hasCortexM4()) await onCortexM4(compiled, feeds.features, scratch);
 }
 
 const { values, positionals } = parseArgs({
@@ -130,7 +182,7 @@ const { values, positionals } = parseArgs({
   options: {
     cases: { type: 'string' },
     timing: { type: 'boolean', default: true },
-    targets: { type: 'string', default: 'onnx,wasm,native' },
+    hosts: { type: 'string', default: 'onnxruntime,native,node,chromium' },
   },
 });
 for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) {
@@ -139,5 +191,7 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) {
     return CASES[name].make(path);
   };
   const folder = values.cases ? join(values.cases, name) : await supply(`quantizing-${name}`, make);
-  await compare(name, folder, { timing: values.timing, targets: values.targets.split(',') });
+  const scratch = mkdtempSync(join(tmpdir(), 'unspool-'));
+  await compare(name, folder, { timing: values.timing, hosts: values.hosts.split(',') }, scratch);
+  rmSync(scratch, { recursive: true });
 }

@@ -26,8 +26,7 @@ describe.each([ops.LSTM, ops.GRU].map((op) => [op.name, op]))('%s', (_, op) => {
   test('has 8-bit products and one 16-bit state, whose ranges cover every step', async () => {
     const calibrate = inputs(2);
     // Only one step in the middle is loud.
-    for (const { x } of calibrate)
-      x.data.forEach((value, i, all) => all.fill(i >> 5 === 20 ? 3 * value : value / 100, i, i + 1));
+    for (const { x } of calibrate) x.data.set(x.data.map((value, i) => (i >> 5 === 20 ? 3 * value : value / 100)));
     const made = await quantized(model, { quantize: 'int8', calibrate }, 'onnx');
     const inside = nodesIn(made, ops.QuantizeLinear).filter(({ parent }) => parent.owner);
     expect(inside.map(({ output }) => output.dtype).filter((dtype) => dtype !== 'uint8')).toEqual(['int16']);

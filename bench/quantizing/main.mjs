@@ -10,7 +10,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseArgs } from 'node:util';
 import * as ort from 'onnxruntime-node';
-import { launchChromium } from '../../scripts/chromium.mjs';
+import { launchChromium, serveFolder } from '../../scripts/chromium.mjs';
 import { quantized } from '../../src/analysis/quantize/index.ts';
 import { relativeError } from '../../src/base/quantization.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
@@ -18,7 +18,6 @@ import { compile, load, toModule, toOnnx } from '../../src/node/index.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
 import { writeAll } from '../../test/support/c-driver.mjs';
 import { hasCortexM4, runOnCortexM4 } from '../../test/support/cortex-m4.mjs';
-import { withSite } from '../browser.mjs';
 import { SETS } from '../sets.mjs';
 import { ownFile, runTool, supply } from '../supplies.mjs';
 import { mapValues, median, race, ratioOf, timerFor } from '../timing.mjs';
@@ -123,16 +122,18 @@ async function inPage({ names, feeds }) {
 
 async function timeInChromium(models, feeds, folder) {
   for (const [name, model] of Object.entries(models)) writeAll(join(folder, name), await toModule(model));
-  return withSite({ folder }, async (url) => {
-    const browser = await launchChromium();
-    try {
-      const page = await browser.newPage();
-      await page.goto(url);
-      return await page.evaluate(inPage, { names: Object.keys(models), feeds });
-    } finally {
-      await browser.close();
-    }
-  });
+  copyFileSync(ownFile('timing.mjs'), join(folder, 'timing.mjs'));
+  writeFileSync(join(folder, 'index.html'), '<!doctype html>');
+  const server = await serveFolder(folder, { isolated: true });
+  const browser = await launchChromium();
+  try {
+    const page = await browser.newPage();
+    await page.goto(server.url);
+    return await page.evaluate(inPage, { names: Object.keys(models), feeds });
+  } finally {
+    await browser.close();
+    server.close();
+  }
 }
 
 const speedOf = (times, manner) =>

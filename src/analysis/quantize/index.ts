@@ -89,8 +89,7 @@ async function quantize<M extends Model>(source: M, options: Options, consumer: 
   const isCalibrated = type === 'int8' && calibrate !== undefined;
   options.onProgress?.({ stage: 'quantising' });
   const quantizer = new Quantizer(source, { type, isCalibrated, consumer: CONSUMERS[consumer] }, options);
-  const { layers, exact } = quantizer;
-  if (layers.length === 0) {
+  if (quantizer.layers.length === 0) {
     notify('nothing-to-quantize', 'nothing is quantised, since no layer has enough weights that are floats');
     return source;
   }
@@ -101,6 +100,7 @@ async function quantize<M extends Model>(source: M, options: Options, consumer: 
     unmeasured(quantizer, error, options),
   );
   const { model, kept, costs, ...errors } = outcome;
+  const { layers, exact } = quantizer;
   const named = ({ layer, error }: Cost) => ({ node: layers[layer].node.sources[0], error });
   const report: QuantizationReport = {
     type,

@@ -1,5 +1,5 @@
 // Further ports that reach inside a model, into its loops and branches too.
-import { groupBy } from '../../base/arrays.ts';
+import { groupBy, sum } from '../../base/arrays.ts';
 import { assert } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { Builder } from '../../ir/builder.ts';
@@ -26,60 +26,47 @@ export function twinOf<M extends Model>(model: M): { twin: M; originals: Readonl
   return { twin, originals: new Map(copies.map((copy, i) => [copy, values[i]])) };
 }
 
-/** A few floats that tell of a value, and how those of several steps are joined. */
+/** A vector of floats that tells of a value, and how those of several steps are joined. */
 export interface Summary {
-  readonly size: number;
   readonly join: typeof ops.ReduceMax;
   /** What a branch that is not taken gives. */
   readonly neutral: number;
+  sizeFor(value: Value): number;
   /** `x` holds the elements of `value`. */
   of(b: Builder, x: Value, value: Value): Value;
 }
 
-/** A matrix with a row for each of some values. */
-interface Rows {
+/** The summaries of some values, end to end. */
+interface Joined {
   readonly values: readonly Value[];
-  readonly matrix: Value;
+  readonly vector: Value;
 }
 
-/** Gives the model one more output, with a row for each value, and returns the values in the order of those rows. */
-export function addSummaries(
-  model: Model,
-  values: Iterable<Value>,
-  summary: Summary,
-): { probed: Model; order: readonly Value[] } {
+const addResult = (region: Region, result: Value) => setResults(region, [...region.results, result]);
+
+/** Gives the model one more output, with the summaries of the values in the `order` that it returns. */
+export function addSummaries(model: Model, values: Iterable<Value>, summary: Summary): { probed: Model; order: readonly Value[] } {
   const byRegion = groupBy(values, ({ region }) => region);
-  const addResult = (region: Region, result: Value) => setResults(region, [...region.results, result]);
-
-  function inRegion(region: Region): Rows | undefined {
-    const inner = region.nodes().flatMap((node) => (node.regions.length > 0 && inOwner(node)) || []);
-    const b = new Builder(region);
-    const own = (byRegion.get(region) ?? []).map((value) => ({
-      values: [value],
-      matrix: b.op(ops.Reshape, [summary.of(b, moved.get(value) ?? value, value), [1, summary.size]]),
-    }));
-    const parts = [...inner, ...own];
-    if (parts.length === 0) return undefined;
-    const matrix = b.op(
-      ops.Concat,
-      parts.map((part) => part.matrix),
-      { axis: 0 },
-    );
-    return { values: parts.flatMap((part) => part.values), matrix };
-  }
-
   /** A node with one more result is a new node, so its other results are new values. */
   const moved = new Map<Value, Value>();
-  function inOwner(node: Node): Rows | undefined {
-    const parts = node.regions.map(inRegion);
-    const inside = parts.flatMap((part) => part?.values ?? []);
-    if (inside.length === 0) return undefined;
+
+  function inRegion(region: Region): Joined | undefined {
+    const inner = region.nodes().flatMap((node) => inOwner(node) ?? []);
+    const b = new Builder(region);
+    const own = (byRegion.get(region) ?? []).map((value) => ({ values: [value], vector: summary.of(b, moved.get(value) ?? value, value) }));
+    const parts = [...inner, ...own];
+    if (parts.length === 0) return undefined;
+    const vectors = parts.map(({ vector }) => vector);
+    return { values: parts.flatMap((part) => part.values), vector: b.op(ops.Concat, vectors, { axis: 0 }) };
+  }
+
+  function inOwner(node: Node): Joined | undefined {
+    const parts = node.regions.flatMap((region) => inRegion(region) ?? []);
+    if (parts.length === 0) return undefined;
+    const blank = (part: Joined) => Tensor.generate('float32', [sum(part.values.map(summary.sizeFor))], () => summary.neutral);
     for (const region of node.regions.filter(({ traps }) => !traps)) {
-      const matrices = parts.flatMap((part) => {
-        if (!part || part.matrix.region === region) return part?.matrix ?? [];
-        return Tensor.generate('float32', [part.values.length, summary.size], () => summary.neutral);
-      });
-      addResult(region, new Builder(region).op(ops.Concat, matrices, { axis: 0 }));
+      const vectors = parts.map((part) => (part.vector.region === region ? part.vector : blank(part)));
+      addResult(region, new Builder(region).op(ops.Concat, vectors, { axis: 0 }));
     }
     const b = new Builder(node);
     const { outputs } = b.node(node.op, node.inputs, node.attrs, node.regions);
@@ -88,15 +75,15 @@ export function addSummaries(
       moved.set(output, outputs[i]);
     }
     const made = outputs[node.outputs.length];
-    const matrix = node.op === ops.If ? made : b.op(summary.join, [made, [0]], { keepdims: false });
+    const vector = node.op === ops.If ? made : b.op(summary.join, [made, [0]], { keepdims: false });
     erase(node);
-    return { values: inside, matrix };
+    return { values: parts.flatMap((part) => part.values), vector };
   }
 
-  const rows = inRegion(model.graph);
-  if (!rows) return { probed: model, order: [] };
-  addResult(model.graph, rows.matrix);
-  return { probed: { ...model, outputs: [...model.outputs, { name: PROBE }] }, order: rows.values };
+  const all = inRegion(model.graph);
+  if (!all) return { probed: model, order: [] };
+  addResult(model.graph, all.vector);
+  return { probed: { ...model, outputs: [...model.outputs, { name: PROBE }] }, order: all.values };
 }
 
 /** Gives the model one more input, a vector of booleans, and returns it as each region sees it. */

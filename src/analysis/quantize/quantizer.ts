@@ -9,19 +9,20 @@ import { layersOf, planActivations, preparation, quantizeLayers, type Recipe } f
 import type { Layer } from '../../passes/quantize/layers.ts';
 import type { Range } from '../../passes/quantize/levels.ts';
 import type { Choice } from '../../passes/quantize/plan.ts';
+import { smooth, smoothable } from '../../passes/quantize/smoothing.ts';
 import { Weights } from '../../passes/quantize/weights.ts';
 import type { RunOptions } from '../../pipelines/options.ts';
 import { transform } from '../../pipelines/pipeline.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { addSwitches, twinOf } from './probes.ts';
-import { calibrate, rangeOfConstant } from './ranges.ts';
+import { calibrate, channelPeaks, rangeOfConstant } from './ranges.ts';
 import type { Sample } from './samples.ts';
 
 /** A layer is known by its position in `layers`. */
 export class Quantizer<M extends Model> {
   /** With no layer quantised. */
   readonly exact: M;
-  readonly layers: readonly Layer[];
+  layers: readonly Layer[];
   readonly #recipe: Recipe;
   readonly #options: RunOptions;
   readonly #weights: Weights;
@@ -36,7 +37,19 @@ export class Quantizer<M extends Model> {
     this.layers = withLimits(options.limits, () => found.filter((layer) => this.#weights.takes(layer)));
   }
 
+  async #smooth(samples: readonly Sample[]): Promise<void> {
+    const byInput = smoothable(this.layers);
+    const widths = new Map([...byInput].map(([x, [{ weights }]]) => [x, weights.dims[0]]));
+    const peaks = await channelPeaks(this.exact, widths, samples, this.#options);
+    withLimits(this.#options.limits, () => {
+      for (const [x, each] of peaks) smooth(x, byInput.get(x) ?? [], each);
+      this.layers = layersOf(this.exact, this.#recipe);
+    });
+  }
+
   async calibrate(samples: readonly Sample[]): Promise<void> {
+    // It would have to multiply by the factors in bytes too.
+    if (!this.#recipe.consumer.isIntegerOnly) await this.#smooth(samples);
     const wanted = new Set<Value>();
     planActivations(this.exact, this.layers, this.#recipe, (value) => {
       if (!value.constant) wanted.add(value);

@@ -1,4 +1,5 @@
 // Calibration. One pass over the samples finds each activation's extremes, and a second how much of them to clip.
+import { sum } from '../../base/arrays.ts';
 import { Tensor } from '../../base/tensor.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
@@ -31,12 +32,10 @@ async function summarize(
   const { twin, originals } = twinOf(model);
   const originalOf = (value: Value) => originals.get(value) ?? value;
   const watched = [...originals.keys()].filter((value) => values.has(originalOf(value)));
-  const { size, neutral } = summary;
-  const { probed, order } = addSummaries(twin, watched, {
-    ...summary,
-    of: (b, x, value) => summary.of(b, x, originalOf(value)),
-  });
-  const totals = new Float64Array(order.length * size).fill(neutral);
+  const sizeFor = (value: Value) => summary.sizeFor(originalOf(value));
+  const of: Summary['of'] = (b, x, value) => summary.of(b, x, originalOf(value));
+  const { probed, order } = addSummaries(twin, watched, { ...summary, sizeFor, of });
+  const totals = new Float64Array(sum(order.map(sizeFor))).fill(summary.neutral);
   const join = summary.join === ops.ReduceMax ? Math.max : (a: number, b: number) => a + b;
   await running(model, probed, options, async (run) => {
     for (const [done, sample] of samples.entries()) {
@@ -48,11 +47,17 @@ async function summarize(
       });
     }
   });
-  return new Map(order.map((value, row) => [originalOf(value), totals.subarray(row * size, (row + 1) * size)]));
+  const summaries = new Map<Value, Float64Array>();
+  let start = 0;
+  for (const value of order) {
+    summaries.set(originalOf(value), totals.subarray(start, start + sizeFor(value)));
+    start += sizeFor(value);
+  }
+  return summaries;
 }
 
 const EXTREMES: Summary = {
-  size: 2,
+  sizeFor: () => 2,
   join: ops.ReduceMax,
   neutral: -Infinity,
   of(b, x) {
@@ -72,7 +77,7 @@ function clipped([low, high]: Range, share: number): Range {
 
 /** For each share, the sum of the squared errors in bytes that cover it. */
 const squaredErrors = (ranges: ReadonlyMap<Value, Range>): Summary => ({
-  size: SHARES.length,
+  sizeFor: () => SHARES.length,
   join: ops.ReduceSum,
   neutral: 0,
   of(b, x, value) {
@@ -123,4 +128,12 @@ export async function calibrate(
       clipped(whole.get(value) as Range, SHARES[each.indexOf(Math.min(...each))] ?? 1),
     ]),
   );
+}
+
+/** For each value, the largest magnitude at each position of its last axis, whose length is given. */
+export function channelPeaks(model: Model, widths: ReadonlyMap<Value, number>, samples: readonly Sample[], options: RunOptions) {
+  const sizeFor = (value: Value) => widths.get(value) as number;
+  const of: Summary['of'] = (b, x, value) =>
+    b.op(ops.ReduceMax, [b.op(ops.Abs, [b.op(ops.Reshape, [x, [-1, sizeFor(value)]])]), [0]], { keepdims: false });
+  return summarize(model, new Set(widths.keys()), { ...EXTREMES, sizeFor, of }, samples, options, 'finding outliers');
 }

@@ -45,7 +45,11 @@ interface Joined {
 const addResult = (region: Region, result: Value) => setResults(region, [...region.results, result]);
 
 /** Gives the model one more output, with the summaries of the values in the `order` that it returns. */
-export function addSummaries(model: Model, values: Iterable<Value>, summary: Summary): { probed: Model; order: readonly Value[] } {
+export function addSummaries(
+  model: Model,
+  values: Iterable<Value>,
+  summary: Summary,
+): { probed: Model; order: readonly Value[] } {
   const byRegion = groupBy(values, ({ region }) => region);
   /** A node with one more result is a new node, so its other results are new values. */
   const moved = new Map<Value, Value>();
@@ -53,7 +57,10 @@ export function addSummaries(model: Model, values: Iterable<Value>, summary: Sum
   function inRegion(region: Region): Joined | undefined {
     const inner = region.nodes().flatMap((node) => inOwner(node) ?? []);
     const b = new Builder(region);
-    const own = (byRegion.get(region) ?? []).map((value) => ({ values: [value], vector: summary.of(b, moved.get(value) ?? value, value) }));
+    const own = (byRegion.get(region) ?? []).map((value) => ({
+      values: [value],
+      vector: summary.of(b, moved.get(value) ?? value, value),
+    }));
     const parts = [...inner, ...own];
     if (parts.length === 0) return undefined;
     const vectors = parts.map(({ vector }) => vector);
@@ -63,7 +70,8 @@ export function addSummaries(model: Model, values: Iterable<Value>, summary: Sum
   function inOwner(node: Node): Joined | undefined {
     const parts = node.regions.flatMap((region) => inRegion(region) ?? []);
     if (parts.length === 0) return undefined;
-    const blank = (part: Joined) => Tensor.generate('float32', [sum(part.values.map(summary.sizeFor))], () => summary.neutral);
+    const blank = (part: Joined) =>
+      Tensor.generate('float32', [sum(part.values.map(summary.sizeFor))], () => summary.neutral);
     for (const region of node.regions.filter(({ traps }) => !traps)) {
       const vectors = parts.map((part) => (part.vector.region === region ? part.vector : blank(part)));
       addResult(region, new Builder(region).op(ops.Concat, vectors, { axis: 0 }));

@@ -131,7 +131,12 @@ export async function calibrate(
 }
 
 /** For each value, the largest magnitude at each position of its last axis, whose length is given. */
-export function channelPeaks(model: Model, widths: ReadonlyMap<Value, number>, samples: readonly Sample[], options: RunOptions) {
+export function channelPeaks(
+  model: Model,
+  widths: ReadonlyMap<Value, number>,
+  samples: readonly Sample[],
+  options: RunOptions,
+) {
   const sizeFor = (value: Value) => widths.get(value) as number;
   const of: Summary['of'] = (b, x, value) =>
     b.op(ops.ReduceMax, [b.op(ops.Abs, [b.op(ops.Reshape, [x, [-1, sizeFor(value)]])]), [0]], { keepdims: false });

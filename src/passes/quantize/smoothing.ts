@@ -33,7 +33,10 @@ export function smooth(x: Value, layers: readonly Layer[], peaks: Float64Array):
     const [, columns] = weights.dims;
     const enlarged = Float32Array.from(numbers, (weight, at) => weight * factors[Math.floor(at / columns)]);
     const old = node.input(1).producer as Node | undefined;
-    setInputs(node, [smoothed, new Builder(node).constant(new Tensor('float32', weights.dims, enlarged), node.input(1).name)]);
+    setInputs(node, [
+      smoothed,
+      new Builder(node).constant(new Tensor('float32', weights.dims, enlarged), node.input(1).name),
+    ]);
     if (old) eraseIfDead(old);
   }
 }

@@ -22,6 +22,7 @@ import { factorFourier } from '../compile/legalize/fourier.ts';
 import { groupNormRules } from '../compile/legalize/group-norms.ts';
 import { HalfChains, roundInPlace } from '../compile/legalize/halves.ts';
 import { integerPasses, mergeOffsets } from '../compile/legalize/integers/index.ts';
+import { joinScans } from '../compile/legalize/joined-scans.ts';
 import { joinEncoded } from '../compile/legalize/joined-weights.ts';
 import { objectionToCompiling, objectionToValue } from '../compile/legalize/legality.ts';
 import { permuteColumns } from '../compile/legalize/permutations.ts';
@@ -128,6 +129,7 @@ function lowering(model: AssumingModel, backend: Emitter<unknown>, options: Buil
     // Only float32 weights can be stored in another form.
     ...(options.storeWeights ? [] : [keepExactHalves]),
     legalizing([]),
+    ...(machine.lanes > 1 ? [joinScans] : []),
     flushDenormalStates,
     boundSteps(options.maxSteps),
   ];

@@ -9,5 +9,5 @@ test.each([1, 21])('20 networks from seed %i give what onnxruntime does for the 
 });
 
 test('and so do some of rarer kinds', async () => {
-  expect(await failuresAmong([2652, 2726, 2953, 3098, 3420, 7322], scratchFolder()())).toEqual([]);
+  expect(await failuresAmong([2652, 2726, 2953, 3098, 3420, 7322, 17462], scratchFolder()())).toEqual([]);
 });

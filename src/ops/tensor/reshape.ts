@@ -50,12 +50,14 @@ const mayCopy = (entry: Dim, axis: number, shape: Shape | undefined): boolean =>
 function reshaped(x: TensorType, target: TensorType, allowZero: boolean, context: InferContext): Dim[] | undefined {
   const rank = lengthOf(target);
   if (rank === undefined) return undefined;
+  // The formula for an extent may go below 0, at sizes that its operator refuses.
+  const isSize = (entry: Dim) => x.shape?.includes(entry) || dim.provedAtMost(0, entry);
   const extents = range(rank).map((axis) => {
     const entry = target.contents?.[axis];
     if (typeof entry === 'number' && entry < -1) fail('ill-typed', `a shape holds ${entry}`);
     if (entry === undefined || entry === -1) return entry;
     if (entry !== 0 || allowZero)
-      return dim.provedAtMost(0, entry) && (allowZero || !mayCopy(entry, axis, x.shape)) ? entry : undefined;
+      return isSize(entry) && (allowZero || !mayCopy(entry, axis, x.shape)) ? entry : undefined;
     return x.shape && (x.shape[axis] ?? fail('ill-typed', `a shape copies axis ${axis} of ${formatShape(x.shape)}`));
   });
   if (extents.filter((extent) => extent === -1).length > 1) fail('ill-typed', 'a shape holds -1 twice');

@@ -80,12 +80,14 @@ const SECTIONS = [
   [
     'TFLite',
     tfliteOperators(),
-    'The builtins, and the custom operators that the interpreter comes with. A Flex operator is read as the ' +
+    'The builtins, and the custom operators of the interpreter and of MediaPipe. A Flex operator is read as the ' +
       'TensorFlow operator of its name. See [tflite.md](tflite.md).',
   ],
+  await leftOutSection('TFLite', 'tflite', tfliteOperators()),
   ['CNTK', cntkOperators(), 'The primitives. Layers are blocks of these. See [cntk.md](cntk.md).'],
   await leftOutSection('CNTK', 'cntk', cntkOperators(), PRIMITIVE_NAMES),
   ['MXNet', mxnetOperators(), 'With the names that older versions saved. See [mxnet.md](mxnet.md).'],
+  await leftOutSection('MXNet', 'mxnet', mxnetOperators()),
 ];
 
 const WIDTH = 120;

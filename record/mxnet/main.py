@@ -18,7 +18,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent))
 import mxnet as mx  # noqa: E402
 from recording import CASES, Recording  # noqa: E402
 
-for family in ("arrays", "layers", "sequences", "formats"):
+for family in ("arrays", "layers", "sequences", "formats", "contrib"):
     importlib.import_module(family)
 
 for name in sys.argv[1:] or CASES:

@@ -157,7 +157,7 @@ def refused(name):
     g = Graph()
     x, test, body = g.input("x", [4, 4]), Graph(g), Graph(g)
     test.show("LESS", [test.op("SUM", [test.input("x", [4, 4]), [0, 1]]), 1.0], to="bool")
-    body.show("FlexCholesky", [body.op("NEG", [body.input("x", [4, 4])])])
+    body.show("FlexSvd", [body.op("NEG", [body.input("x", [4, 4])])])
     loop = options("While", condSubgraphIndex=test.index, bodySubgraphIndex=body.index)
     g.show("WHILE", [g.op("SecretSauce", [x])], loop)
     g.show("STABLEHLO_CBRT", [x])

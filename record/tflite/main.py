@@ -8,6 +8,7 @@ import mediapipe_operators  # noqa: F401
 import operators  # noqa: F401
 import quantized  # noqa: F401
 import recurrent  # noqa: F401
+import stablehlo  # noqa: F401
 from model import CASES
 
 for name in sys.argv[1:] or CASES:

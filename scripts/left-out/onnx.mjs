@@ -3,5 +3,4 @@ export default [
   ['They take maps, which no input here can be.', 'CastMap DictVectorizer'],
   ['Decoding lies outside a model. Cut the graph after it.', 'ImageDecoder'],
   ['They are new or experimental, and no exporter writes them yet.', 'DequantizePacked FlexAttention'],
-  ['Support vector machines are not read yet.', 'SVMClassifier SVMRegressor'],
 ];

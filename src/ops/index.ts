@@ -34,6 +34,7 @@ export * from './elementwise/trigonometry.ts';
 export * from './ml/encoders.ts';
 export * from './ml/features.ts';
 export * from './ml/linear.ts';
+export * from './ml/support-vectors.ts';
 export * from './ml/trees.ts';
 export * from './nn/conv.ts';
 export * from './nn/conv-transpose.ts';

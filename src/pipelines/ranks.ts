@@ -45,7 +45,7 @@ function shapesThatFit(model: Model, input: number): Shape[] {
     try {
       return [settledShape(withInput(model, input, open), input)];
     } catch (error) {
-      return unlessUnfit(error) ?? [];
+      return isError(error, 'unsupported') ? [] : (unlessUnfit(error) ?? []);
     }
   });
 }

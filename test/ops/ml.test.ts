@@ -185,6 +185,46 @@ describe('linear models', () => {
   });
 });
 
+describe('support vector machines', () => {
+  const numbers = ({ int }, count, scale = 1) => range(count).map(() => (int(-64, 64) * scale) / 64);
+  const machine = (choices, vectors) => ({
+    inputs: [fed(Tensor.of('float32', [20, 3], numbers(choices, 60)), 'N')],
+    attrs: {
+      kernel_type: choices.oneOf('LINEAR', 'POLY', 'RBF', 'SIGMOID'),
+      kernel_params: float([0.75, 0.25, choices.int(2, 3)]),
+      support_vectors: float(numbers(choices, 3 * vectors)),
+    },
+  });
+
+  check('SVMRegressor', 1, (choices) => {
+    const count = choices.oneOf(0, 1, 7);
+    const { inputs, attrs } = machine(choices, count);
+    const linear = { kernel_type: 'LINEAR', support_vectors: undefined };
+    const own = { coefficients: float(numbers(choices, count || 3)), rho: float([0.13]), one_class: choices.int(0, 1) };
+    return { inputs, attrs: { ...attrs, ...(count === 0 && linear), ...own, n_supports: count } };
+  });
+  check(
+    'SVMClassifier',
+    1,
+    (choices) => {
+      const classes = choices.int(2, 4);
+      const pairs = (classes * (classes - 1)) / 2;
+      const counts = range(classes).map(() => choices.int(1, 3));
+      const vectors = counts.reduce((all, count) => all + count);
+      const { inputs, attrs } = machine(choices, vectors);
+      const chances = { prob_a: float(numbers(choices, pairs, 3)), prob_b: float(numbers(choices, pairs)) };
+      const own = {
+        classlabels_ints: [4, 9, 1, 7].slice(0, classes),
+        vectors_per_class: counts,
+        coefficients: float(numbers(choices, vectors * (classes - 1))),
+        rho: float(numbers(choices, pairs, 0.3)),
+      };
+      return { inputs, attrs: { ...attrs, ...own, ...choices.maybe(chances) }, results: [1, 1] };
+    },
+    2,
+  );
+});
+
 describe('features', () => {
   const matrix = ({ oneOf }, ...values) =>
     fed(

@@ -156,3 +156,42 @@ export const Composite = options(
   },
   2,
 );
+export const StablehloScatter = options(
+  7,
+  {
+    indices_are_sorted: 'unread',
+    update_window_dims: ['int64'],
+    inserted_window_dims: ['int64'],
+    scatter_dims_to_operand_dims: ['int64'],
+    index_vector_dim: 'int64',
+    unique_indices: 'unread',
+    update_computation_subgraph_index: 'int32',
+  },
+  2,
+);
+export const StablehloPad = options(10, { low: ['int64'], high: ['int64'], interior: ['int64'] }, 2);
+export const StablehloReduceWindow = options(
+  13,
+  {
+    window_dimensions: ['int64'],
+    window_strides: ['int64'],
+    base_dilations: ['int64'],
+    window_dilations: ['int64'],
+    padding: ['int64'],
+    body_subgraph_index: 'int32',
+  },
+  2,
+);
+export const StablehloGather = options(
+  16,
+  {
+    offset_dims: ['int64'],
+    collapsed_slice_dims: ['int64'],
+    start_index_map: ['int64'],
+    index_vector_dim: 'int64',
+    slice_sizes: ['int64'],
+    indices_are_sorted: 'unread',
+  },
+  2,
+);
+export const ReduceWindow = options(20, { reduce_function: 'int32' }, 2);

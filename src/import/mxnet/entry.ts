@@ -13,6 +13,12 @@ export interface Entry {
 
 const ROLES: ReadonlyMap<string, readonly string[]> = new Map([
   ['RNN', ['output', 'state_output', 'statecell_output']],
+  ['_contrib_MultiProposal', ['output', 'score']],
+  ['_contrib_Proposal', ['output', 'score']],
+  ['_npi_concatenate', ['out']],
+  ['_npi_matmul', ['out']],
+  ['_npi_std', ['std']],
+  ['_npi_var', ['var']],
   ['make_loss', ['loss']],
 ]);
 
@@ -22,7 +28,9 @@ function isNumbered(node: SymbolNode): boolean {
   if (op === '_sample_multinomial') return Boolean(node.attrs.get('get_prob'));
   if (op === 'topk') return ['value', 'both'].includes(String(node.attrs.get('ret_typ')));
   return (
-    ['SliceChannel', '_split_v2', 'sort', '_contrib_box_nms'].includes(op) || Number(node.attrs.get('num_outputs')) > 1
+    ['SliceChannel', '_split_v2', 'sort', 'moments', '_contrib_box_nms', '_linalg_det', '_linalg_slogdet'].includes(
+      op,
+    ) || Number(node.attrs.get('num_outputs')) > 1
   );
 }
 

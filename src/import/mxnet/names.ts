@@ -1,7 +1,7 @@
 // What operators are called, and which of their inputs count.
 import type { Edge, SymbolNode } from '../../codec/mxnet/symbol.ts';
 
-/** Other names, which older versions saved. */
+/** Other names, which older versions saved or which differ only in training. */
 const ALIASES: Readonly<Record<string, readonly string[]>> = {
   BatchNorm: ['BatchNorm_v1'],
   BlockGrad: ['stop_gradient'],
@@ -45,6 +45,8 @@ const ALIASES: Readonly<Record<string, readonly string[]>> = {
   min: ['min_axis'],
   pick: ['choose_element_0index'],
   reverse: ['flip'],
+  round: ['_contrib_round_ste'],
+  sign: ['_contrib_sign_ste'],
   slice: ['crop'],
   sum: ['sum_axis'],
 };

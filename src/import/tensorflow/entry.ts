@@ -34,6 +34,9 @@ export interface Endpoint {
 
 type Session = ImportSession<TensorFlowOptions>;
 
+/** What a graph may do with a prediction, which is their first operand. */
+const FOLLOWS_MODEL = /^(CTCBeamSearchDecoder|DrawBoundingBoxes|Encode(Jpeg|Png|Wav))/;
+
 const endpointAt = (ref: Ref): Endpoint => ({ name: keyOf(ref), ref });
 
 const refsOf = (endpoints: readonly Endpoint[]): Ref[] => endpoints.map(({ ref }) => ref);
@@ -195,6 +198,8 @@ export function importGraph(source: Source, session: Session): Model {
     return getOrInsert(found, name, () => session.input({ name }, type()));
   };
   const advice = (node: TfNode) => {
+    if (FOLLOWS_MODEL.test(node.op) && program.graph.has(node.name))
+      return `End the graph before it, and take that step yourself: ${option('outputs', node.inputs.slice(0, 1).map(keyOf))}`;
     const cut = readsOutside(node) ? cutPastDecoding(body) : [];
     return cut.length > 0
       ? `Decode the data yourself, and start the graph after that: ${option('inputs', cut)}`

@@ -4,7 +4,19 @@ import { fail } from '../../base/errors.ts';
 import * as dim from '../../dim/index.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { minus, plus, requireLength, type Size, sizeIn, sizeOf, unsqueeze, vectorOf } from '../../ops/build/index.ts';
+import {
+  countTo,
+  minus,
+  plus,
+  requireLength,
+  reshape,
+  type Size,
+  sizeIn,
+  sizeOf,
+  toSize,
+  unsqueeze,
+  vectorOf,
+} from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 
 export interface Span {
@@ -120,6 +132,21 @@ export function stridedSlice(b: Builder, [x, begin, end, strides]: readonly Valu
     };
   });
   return subscript(b, x, subscripts);
+}
+
+/** `x` with the part that `take` cuts out replaced. The same part of the elements' offsets says where the update goes. */
+export function withPart(b: Builder, x: Value, take: (x: Value) => Value, update: Value): Value {
+  const shape = b.op(ops.Shape, [x]);
+  const places = take(reshape(b, countTo(b, toSize(b, b.op(ops.Size, [x]))), shape));
+  const operands = [x, places, b.op(ops.Expand, [update, b.op(ops.Shape, [places])])];
+  return reshape(
+    b,
+    b.op(
+      ops.ScatterElements,
+      operands.map((each) => reshape(b, each, [-1])),
+    ),
+    shape,
+  );
 }
 
 /** `sizes` elements from `begin` on each axis, where a size of -1 takes all the rest. */

@@ -73,6 +73,11 @@ describe('ranks', () => {
 });
 
 describe('outputs', () => {
+  test('a search that is not read is refused with the cut that leaves it out', async () => {
+    const source = graph('x = Input -1 1 3; y = Neg x; n = Ints 2; found = CTCBeamSearchDecoder y n');
+    await expect(load(source)).rejects.toThrow(/End the graph before it.*`outputs: \['y:0'\]`/);
+  });
+
   const LAYER =
     'x = Input -1 3; t = Input -1 3; w = Ones 3 3; all = Ints 0 1; one = Ones; h = MatMul x w; y = Sigmoid h';
 

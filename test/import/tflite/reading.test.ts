@@ -117,7 +117,7 @@ describe('what cannot be read', () => {
     expect(error.code).toBe('unsupported');
     for (const part of [
       'SecretSauce',
-      'FlexCholesky',
+      'FlexSvd',
       'STABLEHLO_CBRT',
       'activation TANH',
       'no activation',

@@ -1,5 +1,6 @@
 // Operators that make a tensor: filled, counting or random.
 import { fail } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { countTo, filled, reshape, type Size, sizeOf, sizesOf, toSize } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
@@ -67,6 +68,19 @@ const multinomial: Converter = (call) => {
 export const CREATION: Converters = {
   _arange: arange,
   _contrib_arange_like: arangeLike,
+  _eye(call) {
+    const { b, attrs } = call;
+    const rows = attrs.int('N');
+    const offsets = b.op(ops.Sub, [countTo(b, attrs.int('M', 0) || rows), countTo(b, rows, 1)]);
+    return ops.castTo(b, b.op(ops.Equal, [offsets, attrs.int('k', 0)]), call.dtype('float32'));
+  },
+  _linspace(call) {
+    const start = call.attrs.float('start');
+    const count = countIn(call.attrs, 'num');
+    const gaps = call.attrs.bool('endpoint', true) ? Math.max(count - 1, 1) : count;
+    const step = (call.attrs.float('stop') - start) / gaps;
+    return call.b.constant(Tensor.generate(call.dtype('float32'), [count], (i) => start + i * step));
+  },
   _full: (call) => full(call, call.attrs.float('value')),
   _ones: (call) => full(call, 1),
   _random_normal: (call) => call.b.op(ops.RandomNormal, [], { ...layoutOf(call), ...normal(call) }),

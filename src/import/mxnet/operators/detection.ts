@@ -1,4 +1,5 @@
 // Boxes. The last axis holds either two corners, or a centre and the sides.
+import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -19,49 +20,75 @@ import {
   times,
   unsqueeze,
   vectorOf,
+  zeroWhereZero,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
 const IS_CENTRED = { corner: false, center: true };
 
-type Pair = readonly [Value, Value];
+export type Pair = readonly [Value, Value];
 
-const pairAt = (b: Builder, x: Value, start = 0): Pair => [
+export const pairAt = (b: Builder, x: Value, start = 0): Pair => [
   sliceAxis(b, x, -1, start, start + 2),
   sliceAxis(b, x, -1, start + 2, start + 4),
 ];
 
-function toCentred(b: Builder, [low, high]: Pair): Pair {
+export function toCentred(b: Builder, [low, high]: Pair): Pair {
   const { add, sub, mul } = arithmetic(b);
   return [mul(add(low, high), 0.5), sub(high, low)];
 }
 
-function toCorners(b: Builder, [centre, sides]: Pair): Pair {
+export function toCorners(b: Builder, [centre, sides]: Pair): Pair {
   const { add, sub, mul } = arithmetic(b);
   const half = mul(sides, 0.5);
   return [sub(centre, half), add(centre, half)];
 }
 
+/** The corners of anchors that are moved by shares of their sides, and grown by logarithms. */
+export function decoded(b: Builder, [centre, sides]: Pair, [shift, growth]: Pair): Pair {
+  const { add, mul } = arithmetic(b);
+  return toCorners(b, [add(mul(shift, sides), centre), mul(b.op(ops.Exp, [growth]), sides)]);
+}
+
 const boxDecode: Converter = (call) => {
   const { b, attrs, x } = call;
-  const { add, mul, min } = arithmetic(b);
-  const anchors = pairAt(b, call.input(1, 3));
-  const [centre, sides] = attrs.choice('format', IS_CENTRED, 'center') ? anchors : toCentred(b, anchors);
+  const { mul, min } = arithmetic(b);
+  const given = pairAt(b, call.input(1, 3));
+  const anchors = attrs.choice('format', IS_CENTRED, 'center') ? given : toCentred(b, given);
   const deviations = Tensor.generate(x.dtype, [4], (i) => attrs.float(`std${i}`, 1));
   const [shift, growth] = pairAt(b, mul(x, deviations));
   const limit = attrs.float('clip', -1);
-  const factor = b.op(ops.Exp, [limit > 0 ? min(growth, limit) : growth]);
-  return concat(b, toCorners(b, [add(mul(shift, sides), centre), mul(factor, sides)]), -1);
+  return concat(b, decoded(b, anchors, [shift, limit > 0 ? min(growth, limit) : growth]), -1);
 };
 
-const column = (b: Builder, x: Value, index: number): Value => b.op(ops.Gather, [x, index], { axis: -1 });
+/** Each box of the first operand with each of the second. */
+const boxIou: Converter = (call) => {
+  const { b, attrs } = call;
+  const { add, sub, div, min, max } = arithmetic(b);
+  const isCentred = attrs.choice('format', IS_CENTRED, 'corner');
+  const others = call.input(1);
+  const own = unsqueeze(b, call.x, range(others.rank - 1, call.x.rank - 1));
+  const [p, q] = [own, others].map((boxes) => (isCentred ? toCorners(b, pairAt(b, boxes)) : pairAt(b, boxes)));
+  const area = ([low, high]: Pair) => b.op(ops.ReduceProd, [max(sub(high, low), 0), [-1]], { keepdims: false });
+  const shared = area([max(p[0], q[0]), min(p[1], q[1])]);
+  return zeroWhereZero(b, shared, div(shared, sub(add(area(p), area(q)), shared)));
+};
+
+export const column = (b: Builder, x: Value, index: number): Value => b.op(ops.Gather, [x, index], { axis: -1 });
 
 /**
  * For boxes that are ranked, best first, the image and the rank of each survivor: [survivors, 2].
  * Boxes that are not valid neither survive nor suppress, and with `classes` a box suppresses only its own kind.
  */
-function survivors(b: Builder, [low, high]: Pair, isValid: Value, classes: Value | undefined, overlap: number): Value {
+export function survivors(
+  b: Builder,
+  [low, high]: Pair,
+  isValid: Value,
+  classes: Value | undefined,
+  overlap: number,
+  most?: number,
+): Value {
   const count = sizeOf(b, isValid, 1);
   let competes = unsqueeze(b, isValid, [1]);
   if (classes) {
@@ -75,19 +102,30 @@ function survivors(b: Builder, [low, high]: Pair, isValid: Value, classes: Value
   // A box that is inside out has no area, where ONNX would turn it round.
   const boxes = ops.castTo(b, concat(b, [low, b.op(ops.Max, [low, high])], -1), 'float32');
   const thresholds = [Math.min(overlap, 1), 0.5].map((threshold) => Tensor.vector('float32', [threshold]));
-  const picks = b.op(ops.NonMaxSuppression, [boxes, merits, vectorOf(b, [count]), ...thresholds]);
+  const picks = b.op(ops.NonMaxSuppression, [boxes, merits, vectorOf(b, [most ?? count]), ...thresholds]);
   return b.op(ops.Gather, [picks, [0, 2]], { axis: 1 });
 }
 
+/** 1 for each rank of each image that `picks` names, and 0 for the others. */
+export function marked(b: Builder, picks: Value, sizes: readonly Size[]): Value {
+  const ones = filled(b, 'int64', vectorOf(b, [sizeOf(b, picks, 0)]), 1);
+  return b.op(ops.ScatterND, [filled(b, 'int64', vectorOf(b, sizes.slice(0, 2))), picks, ones]);
+}
+
+/** The rows of each image, in an order of its own. */
+export const reordered = (b: Builder, rows: Value, order: Value): Value =>
+  b.op(ops.GatherND, [rows, unsqueeze(b, order, [2])], { batch_dims: 1 });
+
 /** Moves the rows that `picks` names to the front of their image, in order, and fills up with -1. */
 function compacted(b: Builder, rows: Value, picks: Value, sizes: readonly Size[]): Value {
-  const full = (dtype: Value['dtype'], shape: readonly Size[], value: number) =>
-    filled(b, dtype, vectorOf(b, shape), value);
-  const ones = full('int64', [sizeOf(b, picks, 0)], 1);
-  const isKept = b.op(ops.ScatterND, [full('int64', sizesOf(b, rows).slice(0, 2), 0), picks, ones]);
+  const isKept = marked(b, picks, sizesOf(b, rows));
   const places = b.op(ops.GatherND, [b.op(ops.CumSum, [isKept, 1], { exclusive: true }), picks]);
   const targets = stack(b, [column(b, picks, 0), places], 1);
-  return b.op(ops.ScatterND, [full(rows.dtype, sizes, -1), targets, b.op(ops.GatherND, [rows, picks])]);
+  return b.op(ops.ScatterND, [
+    filled(b, rows.dtype, vectorOf(b, sizes), -1),
+    targets,
+    b.op(ops.GatherND, [rows, picks]),
+  ]);
 }
 
 /** As MXNet does, this takes any box whose first coordinate is negative for filling, and leaves it. */
@@ -118,7 +156,7 @@ function suppress({ b, attrs }: Call, rows: Value): Value {
   const isBackground = classAt >= 0 && b.op(ops.Equal, [column(b, rows, classAt), background]);
   const scores = isBackground ? b.op(ops.Where, [isBackground, -Infinity, given]) : given;
   const [best, order] = b.ops(ops.TopK, [scores, vectorOf(b, [most < 0 ? sizes[1] : smaller(b, sizes[1], most)])]);
-  const ranked = b.op(ops.GatherND, [rows, unsqueeze(b, order, [2])], { batch_dims: 1 });
+  const ranked = reordered(b, rows, order);
 
   const boxes = pairAt(b, ranked, start);
   const classes = classAt >= 0 && !isForced ? column(b, ranked, classAt) : undefined;
@@ -141,4 +179,8 @@ const boxNms: Converter = (call) => {
   return reshape(b, suppress(call, reshape(b, x, [images, ...sizes.slice(-2)])), sizes);
 };
 
-export const DETECTION: Converters = { _contrib_box_decode: boxDecode, _contrib_box_nms: boxNms };
+export const DETECTION: Converters = {
+  _contrib_box_decode: boxDecode,
+  _contrib_box_iou: boxIou,
+  _contrib_box_nms: boxNms,
+};

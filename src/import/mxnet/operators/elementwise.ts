@@ -4,6 +4,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import {
+  arithmetic,
   floorMod,
   hypot,
   notEqual,
@@ -14,11 +15,12 @@ import {
   zeroWhereZero,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { inverseErf, logGamma } from '../../common/special-functions.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
-type Formula = (b: Builder, ...operands: Value[]) => Value;
+export type Formula = (b: Builder, ...operands: Value[]) => Value;
 
-const plain =
+export const plain =
   (op: AnyOp): Formula =>
   (b, ...operands) =>
     b.node(op, operands).output;
@@ -39,6 +41,12 @@ const logical = (op: AnyOp): Formula =>
 
 export const cubeRoot: Formula = (b, x) =>
   b.op(ops.Mul, [b.op(ops.Sign, [x]), b.op(ops.Pow, [b.op(ops.Abs, [x]), b.scalar(x.dtype, 1 / 3)])]);
+
+export const roundHalfAway: Formula = (b, x) => {
+  const whole = truncate(b, x);
+  const isHalfway = b.op(ops.GreaterOrEqual, [b.op(ops.Abs, [b.op(ops.Sub, [x, whole])]), 0.5]);
+  return b.op(ops.Where, [isHalfway, b.op(ops.Add, [whole, b.op(ops.Sign, [x])]), whole]);
+};
 
 /** Integers go through a function of real numbers as floats, and the result is cut back to their type. */
 const real =
@@ -71,10 +79,12 @@ const REAL: Readonly<Record<string, Formula>> = {
   cosh: plain(ops.Cosh),
   degrees: scaled(180 / Math.PI),
   erf: plain(ops.Erf),
+  erfinv: inverseErf,
   exp: plain(ops.Exp),
   expm1: plain(ops.Expm1),
   fix: truncate,
   floor: plain(ops.Floor),
+  gammaln: logGamma,
   log: plain(ops.Log),
   log10: scaled(Math.LOG10E, plain(ops.Log)),
   log1p: plain(ops.Log1p),
@@ -87,12 +97,7 @@ const REAL: Readonly<Record<string, Formula>> = {
     const floor = b.op(ops.Floor, [x]);
     return b.op(ops.Add, [floor, ops.castTo(b, b.op(ops.Greater, [b.op(ops.Sub, [x, floor]), 0.5]), x.dtype)]);
   },
-  // A half goes away from zero.
-  round(b, x) {
-    const whole = truncate(b, x);
-    const isHalfway = b.op(ops.GreaterOrEqual, [b.op(ops.Abs, [b.op(ops.Sub, [x, whole])]), 0.5]);
-    return b.op(ops.Where, [isHalfway, b.op(ops.Add, [whole, b.op(ops.Sign, [x])]), whole]);
-  },
+  round: roundHalfAway,
   rsqrt,
   sigmoid: plain(ops.Sigmoid),
   sin: plain(ops.Sin),
@@ -124,7 +129,7 @@ function clip({ b, attrs, x }: Call): Value {
 }
 
 /** Each comes in three forms: for equal shapes, broadcasting, and with a scalar attribute. */
-const BINARY: Readonly<Record<string, Formula>> = {
+export const BINARY: Readonly<Record<string, Formula>> = {
   add: plain(ops.Add),
   sub: plain(ops.Sub),
   mul: plain(ops.Mul),
@@ -218,6 +223,15 @@ export const ELEMENTWISE: Converters = {
     call.attrs.choice('mode', { training: true }, 'training');
     return identity('p', 'axes')(call);
   },
+  smooth_l1({ b, attrs, x }) {
+    const { sub: less, mul } = arithmetic(b);
+    const steepness = attrs.float('scalar', 1) ** 2;
+    const size = b.op(ops.Abs, [x]);
+    const isNear = b.op(ops.LessOrEqual, [size, 1 / steepness]);
+    return b.op(ops.Where, [isNear, mul(square(b, x), steepness / 2), less(size, 0.5 / steepness)]);
+  },
+  _contrib_gradientmultiplier: identity('scalar', 'is_int'),
+  IdentityAttachKLSparseReg: identity('sparseness_target', 'penalty', 'momentum'),
   _copy: identity(),
   BlockGrad: identity(),
   MakeLoss: identity('grad_scale', 'valid_thresh', 'normalization'),

@@ -1,10 +1,16 @@
 // Resizing, cropping and sampling images, which are [batch, channels, height, width].
+import { range, repeat } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
+import { Tensor } from '../../../base/tensor.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
+  arithmetic,
   concat,
+  countTo,
   int64,
+  linearize,
   minus,
+  moveAxis,
   over,
   plus,
   reshape,
@@ -16,12 +22,14 @@ import {
   times,
   toSize,
   transpose,
+  unsqueeze,
   vectorOf,
   withTrailingAxes,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { resize } from '../../tf-ops/resize.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
+import { roundHalfAway } from './elementwise.ts';
 import { sliceAxes } from './indexing.ts';
 
 const sidesOf = (call: Call, position: number): Size[] => sizesOf(call.b, call.input(position, 4)).slice(2);
@@ -115,6 +123,68 @@ const roiAlign: Converter = (call) => {
   );
 };
 
+/** R-FCN's pool. Each bin of a region is the mean of a channel of its own, which a table of running sums gives. */
+const poolByPosition: Converter = (call) => {
+  const { b, attrs } = call;
+  const { add, sub, mul, div, max } = arithmetic(b);
+  const x = call.input(0, 4);
+  const regions = call.input(1, 2);
+  const bins = countIn(attrs, 'pooled_size');
+  const groups = attrs.int('group_size', 0) || bins;
+  const scale = attrs.float('spatial_scale');
+  const entry = (i: number) => withTrailingAxes(b, b.op(ops.Gather, [regions, i], { axis: 1 }), 3);
+  const [rows, columns] = [2, 1].map((first, i) => {
+    const [start, end] = [0, 1].map((past) => mul(add(roundHalfAway(b, entry(first + 2 * past)), past), scale));
+    const size = div(max(sub(end, start), 0.1), bins);
+    const steps = ops.castTo(b, countTo(b, bins, 1 - i), regions.dtype);
+    const edges = [
+      b.op(ops.Floor, [add(mul(steps, size), start)]),
+      b.op(ops.Ceil, [add(mul(add(steps, 1), size), start)]),
+    ];
+    return edges.map((edge) => b.op(ops.Clip, [int64(b, edge), 0, sizeOf(b, x, i + 2)]));
+  });
+  const groupOf = (trailing: number) => div(mul(countTo(b, bins, trailing), groups), bins);
+  const channel = add(
+    mul(add(mul(countTo(b, countIn(attrs, 'output_dim'), 2), groups), groupOf(1)), groups),
+    groupOf(0),
+  );
+  const padded = b.op(ops.Pad, [ops.castTo(b, x, 'float64'), [0, 0, 1, 1, 0, 0, 0, 0]]);
+  const sums = [2, 3].reduce((table, axis) => b.op(ops.CumSum, [table, axis]), padded);
+  const upTo = (row: Value, column: Value) =>
+    b.op(ops.Gather, linearize(b, sums, [int64(b, entry(0)), channel, row, column]));
+  const [above, through] = rows.map((row) => sub(upTo(row, columns[1]), upTo(row, columns[0])));
+  const area = mul(sub(rows[1], rows[0]), sub(columns[1], columns[0]));
+  return div(ops.castTo(b, sub(through, above), x.dtype), ops.castTo(b, max(area, 1), x.dtype));
+};
+
+/** FlowNet's cost volume: a channel for each displacement of the second image against the first. */
+const correlation: Converter = (call) => {
+  const { b, attrs } = call;
+  const { add, sub, mul } = arithmetic(b);
+  const [size, stride, step] = ['kernel_size', 'stride1', 'stride2'].map((name) => countIn(attrs, name, 1));
+  const reach = countIn(attrs, 'max_displacement', 1);
+  const pad = attrs.int('pad_size', 0);
+  const isProduct = attrs.bool('is_multiply', true);
+  const [first, second] = [0, 1].map((i) => b.op(ops.Pad, [call.input(i, 4), repeat(pad, 4), undefined, [2, 3]]));
+  const [height, width] = sizesOf(b, first, [2, 3]).map((side) => minus(b, side, 2 * reach));
+  const radius = Math.floor(reach / step);
+  const starts = range(2 * radius + 1).map((i) => reach + (i - radius) * step);
+  const strip = (x: Value, start: number) => sliceAxis(b, x, 2, start, plus(b, height, start));
+  const fixed = unsqueeze(b, sliceAxis(b, strip(first, reach), 3, reach, plus(b, width, reach)), [3]);
+  const taps = add(unsqueeze(b, b.ints(starts), [1]), countTo(b, width));
+  const costs = starts.map((start) => {
+    const moved = b.op(ops.Gather, [strip(second, start), taps], { axis: 3 });
+    const terms = isProduct ? mul(fixed, moved) : b.op(ops.Abs, [sub(fixed, moved)]);
+    return transpose(b, b.op(ops.ReduceMean, [terms, [1]], { keepdims: false }), [0, 2, 1, 3]);
+  });
+  return b.op(ops.AveragePool, [concat(b, costs, 1)], { kernel_shape: [size, size], strides: [stride, stride] });
+};
+
+/** One number for all channels, or one for each, against an image that may lack its batch. */
+function perChannel({ b, attrs, x }: Call, name: string, fallback: number): Value {
+  return withTrailingAxes(b, b.constant(Tensor.vector(x.dtype, attrs.floats(name, [fallback]))), 2);
+}
+
 /** The points that the affine maps in an operand take each pixel to: [batch, height, width, 2]. */
 function affineGrid(call: Call, position: number): Value {
   const { b, attrs } = call;
@@ -132,6 +202,7 @@ const sample = ({ b, x }: Call, grid: Value): Value => b.op(ops.GridSample, [x, 
 
 export const IMAGES: Converters = {
   BilinearSampler: (call) => sample(call, transpose(call.b, call.input(1, 4), [0, 2, 3, 1])),
+  Correlation: correlation,
   Crop: crop,
   GridGenerator: (call) => transpose(call.b, affineGrid(call, 0), [0, 3, 1, 2]),
   ROIPooling: (call) =>
@@ -144,5 +215,12 @@ export const IMAGES: Converters = {
   },
   UpSampling: upSampling,
   _contrib_BilinearResize2D: bilinearResize,
+  _contrib_PSROIPooling: poolByPosition,
   _contrib_ROIAlign: roiAlign,
+  _image_normalize(call) {
+    const { sub, div } = arithmetic(call.b);
+    return div(sub(call.x, perChannel(call, 'mean', 0)), perChannel(call, 'std', 1));
+  },
+  _image_to_tensor: ({ b, x }) =>
+    b.op(ops.Div, [ops.castTo(b, moveAxis(b, x, x.rank - 1, x.rank - 3), 'float32'), 255]),
 };

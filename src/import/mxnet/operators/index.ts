@@ -4,6 +4,7 @@ import type { Value } from '../../../ir/graph.ts';
 import { Call, type Converter } from '../call.ts';
 import { nameOf, USUAL_NAMES } from '../names.ts';
 import type { Scope } from '../scope.ts';
+import { ANCHORS } from './anchors.ts';
 import { CONTROL } from './control.ts';
 import { CREATION } from './creation.ts';
 import { DETECTION } from './detection.ts';
@@ -12,6 +13,7 @@ import { IMAGES } from './images.ts';
 import { INDEXING } from './indexing.ts';
 import { LAYERS } from './layers.ts';
 import { LOSS_HEADS, NORMALIZATIONS } from './normalization.ts';
+import { NUMPY } from './numpy.ts';
 import { POOLS } from './pooling.ts';
 import { PRODUCTS } from './products.ts';
 import { RECURRENCES } from './recurrent.ts';
@@ -20,6 +22,7 @@ import { SHAPES } from './shapes.ts';
 
 const CONVERTERS: ReadonlyMap<string, Converter> = new Map(
   [
+    ANCHORS,
     BROADCASTING,
     CONTROL,
     CREATION,
@@ -30,6 +33,7 @@ const CONVERTERS: ReadonlyMap<string, Converter> = new Map(
     LAYERS,
     LOSS_HEADS,
     NORMALIZATIONS,
+    NUMPY,
     POOLS,
     PRODUCTS,
     RECURRENCES,
@@ -52,7 +56,8 @@ export function convert(scope: Scope, node: SymbolNode): readonly Value[] {
   const converter = CONVERTERS.get(op) ?? fail('unsupported', `the operator ${node.op} is not supported`);
   const call = new Call(scope, node);
   // Under NumPy's rules a scalar can be passed on, but the classic operators still make none.
-  const keepsScalars = scope.hasNumpyShapes && (call.inputs.length === 0 || call.inputs.some(({ rank }) => rank === 0));
+  const passesOn = call.inputs.length === 0 || call.inputs.some(({ rank }) => rank === 0);
+  const keepsScalars = Object.hasOwn(NUMPY, op) || (scope.hasNumpyShapes && passesOn);
   const build = () => [converter(call)].flat().map((value) => (keepsScalars ? value : scope.asVector(value)));
   const results = scope.openSizes.passOn({ op, isElementwise: isElementwise(node) }, call.inputs, build);
   call.attrs.finish();

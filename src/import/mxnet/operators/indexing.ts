@@ -7,17 +7,18 @@ import type { Value } from '../../../ir/graph.ts';
 import {
   broadcastAlong,
   countTo,
+  filled,
   int64,
   minus,
+  moveAxis,
   positionsAlong,
   sizeOf,
   stack,
-  transpose,
   unsqueeze,
   withTrailingAxes,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { reverse, type Span, subscript } from '../../tf-ops/strided-slice.ts';
+import { reverse, type Span, subscript, withPart } from '../../tf-ops/strided-slice.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 import { checkSizes } from './layers.ts';
 
@@ -59,11 +60,14 @@ export const sliceAxes = (b: Builder, x: Value, spanAt: (axis: number) => Partia
     range(x.rank).map((axis) => ({ ...WHOLE, ...spanAt(axis) })),
   );
 
-const slice: Converter = (call) => {
+function slice(call: Call, x = call.x): Value {
   const [begin, end, step] = ['begin', 'end', 'step'].map((name) => boundsIn(call, name));
-  if (begin.length > call.x.rank) fail('ill-typed', `it slices ${begin.length} axes of ${call.x.rank}`);
-  return sliceAxes(call.b, call.x, (axis) => ({ start: begin[axis], end: end[axis], step: step[axis] || 1 }));
-};
+  if (begin.length > x.rank) fail('ill-typed', `it slices ${begin.length} axes of ${x.rank}`);
+  return sliceAxes(call.b, x, (axis) => ({ start: begin[axis], end: end[axis], step: step[axis] || 1 }));
+}
+
+/** The coordinates lie along the first axis of the indices. */
+const coordinatesIn = (b: Builder, indices: Value): Value => moveAxis(b, int64(b, indices), 0, indices.rank - 1);
 
 const sliceLike: Converter = (call) => {
   const { b, attrs, x } = call;
@@ -112,11 +116,17 @@ export const INDEXING: Converters = {
     return b.op(ops.ReverseSequence, [x, lengths], { time_axis: axis, batch_axis: 1 - axis });
   },
   batch_take: (call) => pickAlong(call, 1, false),
-  // The coordinates lie along the first axis of the indices.
-  gather_nd(call) {
-    const { b, x } = call;
-    const indices = call.input(1);
-    return b.op(ops.GatherND, [x, transpose(b, int64(b, indices), [...range(indices.rank - 1, 1), 0])]);
+  _contrib_boolean_mask: (call) =>
+    call.b.op(ops.Compress, [call.x, ops.castTo(call.b, call.input(1, 1), 'bool')], { axis: call.axis('axis', 0) }),
+  _contrib_index_copy: (call) =>
+    call.b.op(ops.ScatterND, [call.x, unsqueeze(call.b, int64(call.b, call.input(1, 1)), [1]), call.input(2)]),
+  _slice_assign: (call) => withPart(call.b, call.x, (x) => slice(call, x), call.input(1)),
+  _slice_assign_scalar: (call) =>
+    withPart(call.b, call.x, (x) => slice(call, x), call.b.scalar(call.x.dtype, call.attrs.float('scalar', 0))),
+  gather_nd: (call) => call.b.op(ops.GatherND, [call.x, coordinatesIn(call.b, call.input(1))]),
+  scatter_nd(call) {
+    const { b, attrs, x } = call;
+    return b.op(ops.ScatterND, [filled(b, x.dtype, b.ints(attrs.ints('shape'))), coordinatesIn(b, call.input(1)), x]);
   },
   // Unlike in ONNX, a negative index is hot nowhere.
   one_hot(call) {

@@ -1,10 +1,20 @@
 // Layers with weights.
-import { sameItems } from '../../../base/arrays.ts';
+import { range, sameItems } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import { option } from '../../../base/option-names.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape } from '../../../ir/types.ts';
-import { broadcastAlong, reshape, transpose } from '../../../ops/build/index.ts';
+import {
+  arithmetic,
+  broadcastAlong,
+  countTo,
+  reshape,
+  sizeOf,
+  sizesOf,
+  sizeValue,
+  stack,
+  transpose,
+} from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
 import { toChannelsFirst, withChannelsFirst } from '../../tf-ops/channels-last.ts';
@@ -30,20 +40,23 @@ export function checkSizes(weights: Value, actual: readonly unknown[], stated: r
     );
 }
 
-function convolutionOf(call: Call, { isTransposed = false } = {}) {
+/** The weights are the operand `at`, and the bias the next. */
+function convolutionOf(call: Call, { isTransposed = false, at = 1 } = {}) {
   const { b, attrs } = call;
   const kernel = attrs.ints('kernel');
   const group = countIn(attrs, 'num_group', 1);
   const rank = call.input(0, kernel.length + 2).rank;
-  const given = call.input(1, rank);
+  const given = call.input(at, rank);
   const weights = isChannelsLast(attrs) ? toChannelsFirst(b, given) : given;
   const filters = attrs.int('num_filter') / (isTransposed ? group : 1);
   checkSizes(given, [weights.shape[isTransposed ? 1 : 0], ...weights.shape.slice(2)], [filters, ...kernel]);
   const [strides, dilations] = ['stride', 'dilate'].map((name) => call.perAxis(name, kernel.length, 1));
   const pad = call.perAxis('pad', kernel.length, 0);
-  const bias = attrs.bool('no_bias', isTransposed) ? undefined : call.input(2);
+  const bias = attrs.bool('no_bias', isTransposed) ? undefined : call.input(at + 1);
   return { kernel, weights, bias, window: { strides, dilations, group, pads: [...pad, ...pad] } };
 }
+
+type Window = ReturnType<typeof convolutionOf>['window'];
 
 const deconvolution: Converter = (call) => {
   const { kernel, weights, bias, window } = convolutionOf(call, { isTransposed: true });
@@ -64,6 +77,37 @@ const deconvolution: Converter = (call) => {
     return build([...excess.map((total) => Math.ceil(total / 2)), ...excess.map((total) => Math.floor(total / 2))], []);
   });
 };
+
+/** The first version reads zero just before an image, and its edge just after it, where ONNX fades out on both sides. */
+function withHardEdges({ b, x }: Call, offsets: Value, kernel: readonly number[], window: Window): Value[] {
+  const { add, sub, mul, min } = arithmetic(b);
+  const [batch, , ...sides] = sizesOf(b, offsets);
+  const byTap = reshape(b, offsets, [batch, -1, ...kernel, 2, ...sides]);
+  const axes = range(2).map((i) => {
+    const taps = mul(countTo(b, kernel[i], 3 - i), window.dilations[i]);
+    const starts = sub(mul(countTo(b, sides[i], 1 - i), window.strides[i]), window.pads[i]);
+    const regular = ops.castTo(b, add(taps, starts), x.dtype);
+    const at = add(regular, b.op(ops.Gather, [byTap, i], { axis: 4 }));
+    const size = ops.castTo(b, sizeValue(b, sizeOf(b, x, i + 2)), x.dtype);
+    const isInside = b.op(ops.And, [b.op(ops.GreaterOrEqual, [at, 0]), b.op(ops.Less, [at, size])]);
+    return { isInside, offset: sub(min(at, sub(size, 1)), regular) };
+  });
+  const mask = ops.castTo(b, b.op(ops.And, [axes[0].isInside, axes[1].isInside]), x.dtype);
+  return [stack(b, [axes[0].offset, axes[1].offset], 4), mask].map((each) => reshape(b, each, [batch, -1, ...sides]));
+}
+
+/** The offsets come before the weights, and so does the mask if there is one. */
+const deformable =
+  (hasMask: boolean): Converter =>
+  (call) => {
+    const { b, attrs, x } = call;
+    attrs.ignore('im2col_step');
+    const { kernel, weights, bias, window } = convolutionOf(call, { at: hasMask ? 3 : 2 });
+    const given = call.input(1, 4);
+    const [offsets, mask] = hasMask ? [given, call.input(2)] : withHardEdges(call, given, kernel, window);
+    const operands = [x, weights, offsets, bias, mask];
+    return b.op(ops.DeformConv, operands, { ...window, offset_group: countIn(attrs, 'num_deformable_group', 1) });
+  };
 
 const fullyConnected: Converter = (call) => {
   const { b, attrs, x } = call;
@@ -102,4 +146,6 @@ export const LAYERS: Converters = {
   Deconvolution: deconvolution,
   FullyConnected: fullyConnected,
   LeakyReLU: leakyRelu,
+  _contrib_ModulatedDeformableConvolution: deformable(true),
+  _contrib_DeformableConvolution: deformable(false),
 };

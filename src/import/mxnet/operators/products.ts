@@ -5,6 +5,7 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { over, reshape, sizeOf, sizesOf, swapLast, times, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { cholesky, invert, logDeterminant } from '../../common/linear-systems.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
 /** The two factors, each passed through `turn` if its attribute asks for that. */
@@ -74,6 +75,13 @@ export const PRODUCTS: Converters = {
     return beta === 0 ? gemm(call) : b.op(ops.Add, [gemm(call), b.op(ops.Mul, [call.input(2), beta])]);
   },
   _linalg_gemm2: gemm,
+  _linalg_det: ({ b, x }) => b.op(ops.Det, [x]),
+  _linalg_inverse: ({ b, x }) => invert(b, x),
+  _linalg_potrf(call) {
+    call.attrs.apply({ lower: { refuse: true, unless: true } });
+    return cholesky(call.b, call.x);
+  },
+  _linalg_slogdet: ({ b, x }) => logDeterminant(b, x),
   batch_dot(call) {
     call.attrs.ignore('forward_stype');
     return batched(call);

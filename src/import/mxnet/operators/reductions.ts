@@ -5,7 +5,7 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { argExtreme, filled, reshape, type Size, sizeOf, vectorOf } from '../../../ops/build/index.ts';
+import { argExtreme, filled, reshape, type Size, sizeOf, square, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Call, Converter, Converters } from '../call.ts';
 
@@ -38,7 +38,7 @@ const norm: Converter = (call) => {
 };
 
 /** The operand and the axis to work along. With no axis, the operand is flattened. */
-const lineOf = (call: Call, fallback?: number): [x: Value, axis: number] =>
+export const lineOf = (call: Call, fallback?: number): [x: Value, axis: number] =>
   call.isNone('axis') || (fallback === undefined && !call.attrs.has('axis'))
     ? [reshape(call.b, call.x, [-1]), 0]
     : [call.x, call.axis('axis', fallback)];
@@ -92,6 +92,14 @@ export const REDUCTIONS: Converters = {
   max: reducer(ops.ReduceMax),
   mean: reducer(ops.ReduceMean),
   min: reducer(ops.ReduceMin),
+  moments(call) {
+    const { b, attrs, x } = call;
+    const axes = attrs.ints('axes', []);
+    const keepdims = attrs.bool('keepdims', false);
+    const meanOf = (terms: Value, keeps: boolean) =>
+      b.op(ops.ReduceMean, [terms, axes.length > 0 ? axes : undefined], { keepdims: keeps });
+    return [meanOf(x, keepdims), meanOf(square(b, b.op(ops.Sub, [x, meanOf(x, true)])), keepdims)];
+  },
   nanprod: reducer(ops.ReduceProd, 1),
   nansum: reducer(ops.ReduceSum, 0),
   norm,

@@ -22,27 +22,29 @@ import * as ops from '../../../ops/index.ts';
 import { reverse } from '../../tf-ops/strided-slice.ts';
 import { type Call, type Converter, type Converters, countIn } from '../call.ts';
 
-const COPY = 0;
 const INFER = -1;
-const COPY_REST = -2;
-const MERGE = -3;
-const SPLIT = -4;
 
-/** Reads Reshape's codes. Every one but `COPY_REST` uses up sizes of the operand, even a plain size. */
-function decodeShape({ b }: Call, codes: readonly number[], sizes: readonly Size[]): Size[] {
+/** The numbers in a new shape that stand for sizes of the operand. */
+export type ShapeCodes = Readonly<Record<'copy' | 'copyRest' | 'merge' | 'split', number> & { skip?: number }>;
+
+const CLASSIC_CODES: ShapeCodes = { copy: 0, copyRest: -2, merge: -3, split: -4 };
+
+/** Every code but `copyRest` uses up sizes of the operand, even a plain size. */
+function decodeShape({ b }: Call, codes: readonly number[], sizes: readonly Size[], meanings: ShapeCodes): Size[] {
   const rest = [...sizes];
   const pending = [...codes];
   const shape: Size[] = [];
   const next = () => rest.shift() ?? fail('ill-typed', `the shape (${codes}) needs more than ${sizes.length} axes`);
   for (let code = pending.shift(); code !== undefined; code = pending.shift()) {
-    if (code === COPY) shape.push(next());
-    else if (code === COPY_REST) shape.push(...rest.splice(0));
-    else if (code === MERGE) shape.push(times(b, next(), next()));
-    else if (code === SPLIT) {
+    if (code === meanings.copy) shape.push(next());
+    else if (code === meanings.skip) next();
+    else if (code === meanings.copyRest) shape.push(...rest.splice(0));
+    else if (code === meanings.merge) shape.push(times(b, next(), next()));
+    else if (code === meanings.split) {
       const whole = next();
       const parts = pending.splice(0, 2);
       if (parts.length < 2 || parts.some((part) => part < 1 && part !== INFER) || Math.max(...parts) < 1)
-        fail('invalid-model', `in the shape (${codes}), -4 must be followed by two sizes`);
+        fail('invalid-model', `in the shape (${codes}), ${code} must be followed by two sizes`);
       shape.push(...parts.map((part, i) => (part === INFER ? over(b, whole, parts[1 - i]) : part)));
     } else {
       rest.shift();
@@ -52,17 +54,20 @@ function decodeShape({ b }: Call, codes: readonly number[], sizes: readonly Size
   return shape;
 }
 
-const reshapeByCodes: Converter = (call) => {
+export function reshapeByCodes(call: Call, codes: readonly number[], meanings: ShapeCodes): Value {
+  const { b, attrs, x } = call;
+  const turned = <T>(items: readonly T[]) => (attrs.bool('reverse', false) ? items.toReversed() : items);
+  return reshape(b, x, turned(decodeShape(call, turned(codes), turned(sizesOf(b, x)), meanings)));
+}
+
+const classicReshape: Converter = (call) => {
   const { b, attrs, x } = call;
   const codes = attrs.ints('shape', []);
-  const isReversed = attrs.bool('reverse', false);
+  attrs.ignore('reverse');
   const sizes = sizesOf(b, x);
   const target = attrs.ints('target_shape', []);
   const keepsFirst = attrs.bool('keep_highest', false);
-  if (codes.length > 0) {
-    const turned = <T>(items: readonly T[]) => (isReversed ? items.toReversed() : items);
-    return reshape(b, x, turned(decodeShape(call, turned(codes), turned(sizes))));
-  }
+  if (codes.length > 0) return reshapeByCodes(call, codes, CLASSIC_CODES);
   if (target.length === 0) fail('unsupported', 'a Reshape with no shape is not supported');
   // In the oldest spelling, it is 0 that is inferred.
   return reshape(
@@ -163,7 +168,7 @@ export const SHAPES: Converters = {
   Concat: join,
   Flatten: ({ b, x }) => b.op(ops.Flatten, [x], { axis: 1 }),
   Pad: pad,
-  Reshape: reshapeByCodes,
+  Reshape: classicReshape,
   SliceChannel(call) {
     const axis = call.axis('axis', 1);
     return squeezed(call, splitEvenly(call, axis, countIn(call.attrs, 'num_outputs')), axis);

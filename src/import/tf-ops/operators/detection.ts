@@ -23,6 +23,9 @@ import * as ops from '../../../ops/index.ts';
 import { requireNumber } from '../../common/values.ts';
 import type { Converter, Converters } from '../converter.ts';
 
+/** A threshold times this is the float32 just below, for kernels that also drop an overlap which equals it. */
+export const ALMOST_ONE = 1 - 2 ** -24;
+
 /** The indices of the boxes that are kept, best first, and their scores. */
 type Picks = readonly [indices: Value, scores: Value];
 

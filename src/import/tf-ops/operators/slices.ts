@@ -5,24 +5,13 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { dimsIn } from '../../../ir/types.ts';
-import {
-  concat,
-  countTo,
-  int64,
-  larger,
-  reshape,
-  sizeIn,
-  sizeOf,
-  stack,
-  toSize,
-  transpose,
-} from '../../../ops/build/index.ts';
+import { concat, countTo, int64, larger, reshape, sizeIn, sizeOf, stack, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { Attributes } from '../../common/attributes.ts';
 import { requireNumber, requireNumbers } from '../../common/values.ts';
 import type { Call, Converter, Converters } from '../converter.ts';
 import { batchToSpace, padsFromPairs, spaceToBatch } from '../space-to-batch.ts';
-import { reverse, type SliceMasks, sliceBySize, stridedSlice } from '../strided-slice.ts';
+import { reverse, type SliceMasks, sliceBySize, stridedSlice, withPart } from '../strided-slice.ts';
 
 const axisIn = (axis: Value): number => requireNumber(axis, 'the axis');
 
@@ -94,22 +83,10 @@ export const SLICES: Converters = {
   },
   Slice: ({ b, inputs: [x, begin, sizes] }) => sliceBySize(b, x, begin, sizes),
   StridedSlice: (call) => stridedSlice(call.b, call.inputs, masksOf(call)),
-  // The same slice of each element's own offset says where the update goes.
   TensorStridedSliceUpdate(call) {
     const { b } = call;
-    const [x, begin, end, strides, update] = call.inputs;
-    const shape = b.op(ops.Shape, [x]);
-    const offsets = reshape(b, countTo(b, toSize(b, b.op(ops.Size, [x]))), shape);
-    const places = stridedSlice(b, [offsets, begin, end, strides], masksOf(call));
-    const elements = [x, places, b.op(ops.Expand, [update, b.op(ops.Shape, [places])])];
-    return reshape(
-      b,
-      b.op(
-        ops.ScatterElements,
-        elements.map((each) => reshape(b, each, [-1])),
-      ),
-      shape,
-    );
+    const [x, ...bounds] = call.inputs;
+    return withPart(b, x, (whole) => stridedSlice(b, [whole, ...bounds], masksOf(call)), bounds[3]);
   },
   Reverse: ({ b, inputs: [x, flags] }) =>
     reverse(

@@ -13,6 +13,7 @@ import { integerResult } from './integer/index.ts';
 import { LAYERS } from './layers.ts';
 import { MEDIAPIPE } from './mediapipe.ts';
 import { RECURRENCES } from './recurrent.ts';
+import { STABLEHLO } from './stablehlo.ts';
 import { SUPPRESSION } from './suppression.ts';
 import { COMPUTING, MOVING, ON_STORED } from './tensorflow.ts';
 
@@ -26,7 +27,7 @@ const rows = (form: Builtin['form'], converters: Converters): [string, Builtin][
   Object.entries(converters).map(([name, convert]) => [name, { form, convert }]);
 
 const BUILTINS: ReadonlyMap<string, Builtin> = new Map([
-  ...rows('real', { ...COMPUTING, ...FORMULAS, ...LAYERS, ...RECURRENCES, ...SUPPRESSION }),
+  ...rows('real', { ...COMPUTING, ...FORMULAS, ...LAYERS, ...RECURRENCES, ...STABLEHLO, ...SUPPRESSION }),
   ...rows('stored', { ...ON_STORED, ...CONTROL }),
   // Sparse constants are made dense as they are read.
   ...rows('moves', { ...MOVING, DENSIFY: (call) => call.input(0) }),

@@ -96,6 +96,8 @@ const poolWithPlaces: Converter = (call) => {
 const unpool: Converter = (call) => {
   const { b } = call;
   const { strides, kernel } = poolOf(call);
+  // TFLite's own operator of this name takes integers, which count from the corner of the image.
+  if (call.input(1).dtype !== 'float32') fail('unsupported', 'places that are integers are not supported');
   if (String(strides) !== String(kernel)) fail('unsupported', 'windows that overlap or leave gaps are not supported');
   const x = withRank(call.input(0), 4, 'the image');
   const [batch, height, width, channels] = sizesOf(b, x);

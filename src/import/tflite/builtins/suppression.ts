@@ -5,12 +5,10 @@ import { minus, sizeOf, toSize, vectorOf } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import { requireNumber } from '../../common/values.ts';
 import { realTensor } from '../../tf-ops/converter.ts';
+import { ALMOST_ONE } from '../../tf-ops/operators/detection.ts';
 import { OPERAND_COUNTS } from '../../tf-ops/registry.ts';
 import type { Converter, Converters } from '../call.ts';
 import { asTensorFlow } from './tensorflow.ts';
-
-/** Multiplying by this gives the float32 just below. */
-const ALMOST_ONE = 1 - 2 ** -24;
 
 const suppression =
   (op: string): Converter =>

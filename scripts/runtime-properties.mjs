@@ -6,8 +6,8 @@ import { parseSync } from 'rolldown/utils';
 
 const RUNTIME = new URL('../src/runtime/', import.meta.url);
 
-/** Their types are those that users see. */
-const PUBLIC = ['tensors.ts', 'runner.ts', 'stream/stream.ts', 'stream/snapshot.ts'];
+/** Their types are those that users see, or are written as JSON. */
+const PUBLIC = ['tensors.ts', 'runner.ts', 'stream/stream.ts', 'stream/snapshot.ts', 'sound/layout.ts'];
 
 /** These deal with the host: files, workers, addons and errors. Every property that they name stays. */
 const facesHost = (path) => /^(load\b|errors\.ts)/.test(path);

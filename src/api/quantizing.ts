@@ -9,16 +9,17 @@ import { fail } from '../base/errors.ts';
 import { option } from '../base/option-names.ts';
 import type * as compiling from '../pipelines/compile.ts';
 import type * as onnx from '../pipelines/convert.ts';
+import { type ModulePortOptions, withPortsAsAsked } from '../pipelines/ports.ts';
 import { type LoadedModel, modelIn, type Verifiable } from './handles.ts';
 
 export interface OnnxOptions extends onnx.OnnxOptions, QuantizeOptions {}
-export interface CompileOptions extends compiling.CompileOptions, QuantizeOptions {}
-export interface ModuleOptions extends storage.ModuleOptions, QuantizeOptions {}
+export interface CompileOptions extends compiling.CompileOptions, ModulePortOptions, QuantizeOptions {}
+export interface ModuleOptions extends storage.ModuleOptions, ModulePortOptions, QuantizeOptions {}
 export interface BenchOptions extends timing.BenchOptions, QuantizeOptions {}
 export interface VerifyOptions extends verifying.VerifyOptions, QuantizeOptions {}
 
-export const toCompile = (model: LoadedModel, options?: ModuleOptions | BenchOptions) =>
-  quantized(modelIn(model), options, 'compiled');
+export const toCompile = async (model: LoadedModel, options?: ModuleOptions | BenchOptions) =>
+  withPortsAsAsked(await quantized(modelIn(model), options, 'compiled'), options);
 
 /** It is quantised as for a file, unless a target is named. */
 export async function toVerify(model: Verifiable, options: VerifyOptions = {}) {

@@ -11,6 +11,7 @@ export const OPTION_NAMES = [
   ...(['format', 'weights', 'signature', 'tag', 'concreteFunction', 'kerasVersion', 'inputs', 'outputs'] as const),
   ...(['shapes', 'dims', 'pins', 'lengths', 'assumeRightPadded', 'resetState', 'stream', 'timeAxes'] as const),
   ...(['states', 'legacyState', 'capacity', 'layers', 'member'] as const),
+  ...(['frames', 'stft', 'spectralOutput', 'worklet', 'sampleRate', 'int32'] as const),
   ...(['opset', 'rnn', 'target', 'cpu', 'threads', 'relaxedSimd', 'precision', 'prefix'] as const),
   ...(['singleFile', 'storeWeights', 'externalWeights', 'feeds', 'expected'] as const),
   ...(['quantize', 'calibrate', 'maxError'] as const),

@@ -1,15 +1,15 @@
 // The options that every command takes, and the small languages of their values.
 
-import { type Command, InvalidArgumentError } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isError } from '../base/errors.ts';
 import { LIMIT_NAMES } from '../base/limits.ts';
 import { CHANGES } from '../base/notices.ts';
 import type { PinValue, ShapeSpec } from '../import/options.ts';
 import type { Frame } from '../passes/streaming/index.ts';
 import type { LoadOptions } from '../pipelines/load.ts';
-import { parseNames, parsePin, parseShape } from '../pipelines/notation.ts';
+import { parseNames, parsePin, parseShape, parseStft } from '../pipelines/notation.ts';
 
-export interface CommonFlags {
+export interface CommonFlags extends Pick<LoadOptions, 'stft' | 'spectralOutput'> {
   readonly inputs?: string;
   readonly outputs?: string;
   readonly signature?: string;
@@ -58,17 +58,24 @@ export const repeated = (text: string, earlier: readonly string[] = []): string[
 
 export const commaList = (text: string): string[] => text.split(',');
 
+/** A parser of ours, with its complaints as the command's parser reports them. */
+const asArgument =
+  <T>(parse: (text: string) => T) =>
+  (text: string): T => {
+    try {
+      return parse(text);
+    } catch (error) {
+      throw isError(error, 'usage') ? new InvalidArgumentError(error.reason) : error;
+    }
+  };
+
 /** A parser for a repeatable `NAME=VALUE` option, which gathers an object. */
 const pairs =
   <T>(parse: (value: string) => T) =>
   (text: string, earlier: Record<string, T> = {}): Record<string, T> => {
     const at = text.indexOf('=');
     if (at <= 0) throw new InvalidArgumentError('It takes the form NAME=VALUE.');
-    try {
-      return { ...earlier, [text.slice(0, at)]: parse(text.slice(at + 1)) };
-    } catch (error) {
-      throw isError(error, 'usage') ? new InvalidArgumentError(error.reason) : error;
-    }
+    return { ...earlier, [text.slice(0, at)]: asArgument(parse)(text.slice(at + 1)) };
   };
 
 function parseAxis(text: string): number {
@@ -115,6 +122,12 @@ export function addCommonOptions(command: Command): Command {
     .option('--state <IN=OUT>', 'feed that output back to that input, from zeros (repeatable)', pairs(String))
     .option('--frame <NAME=SIZE:HOP>', 'the input is a window of SIZE that advances by HOP', pairs(parseFrame))
     .option('--overlap-add <NAME=HOP>', "sum that output's successive windows into one signal", pairs(wholeNumber))
+    .option(
+      '--stft <SIZE:HOP[:WINDOW]>',
+      'make a model of spectra take and give samples (default window: sqrt-hann)',
+      asArgument(parseStft),
+    )
+    .addOption(new Option('--spectral-output <KIND>', 'what that model gives').choices(['spectrum', 'mask']))
     .optionsGroup('Messages:')
     .option('--json', 'print one JSON object on stdout')
     .option('-q, --quiet', 'print only errors on stderr')
@@ -148,6 +161,8 @@ export function loadOptionsFrom(flags: CommonFlags): LoadOptions {
     states: flags.state,
     frames: flags.frame,
     overlapAdd: flags.overlapAdd,
+    stft: flags.stft,
+    spectralOutput: flags.spectralOutput,
     dequantize: flags.dequantize,
     kerasVersion: flags.kerasVersion,
   };

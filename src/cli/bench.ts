@@ -2,7 +2,9 @@ import type { Benchmark, BenchOptions, NodeTime } from '../analysis/bench/index.
 import { sum } from '../base/arrays.ts';
 import { formatBytes, formatDuration, formatShapes, plural } from '../base/text.ts';
 import { bench as measure } from '../node/bench.ts';
-import { feedsFor, portsOf, readArrays } from './feeds.ts';
+import { feedsFor } from './data/feeds.ts';
+import { portsOf } from './data/ports.ts';
+import { readData } from './data/read.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { type QuantizeFlags, quantizedBy } from './quantize.ts';
 import { formatTable } from './terminal.ts';
@@ -80,9 +82,9 @@ function describe({ engine, threads, inputs, latency, startUp, files, memoryByte
 
 export async function bench(invocation: Invocation<BenchFlags>): Promise<void> {
   const { flags, terminal } = invocation;
-  const arrays = readArrays(invocation.files, flags.input);
-  const source = await loadModelFor(invocation, Object.fromEntries(arrays));
-  const feeds = flags.input && feedsFor(portsOf(source), arrays, terminal);
+  const data = await readData(invocation.files, flags.input);
+  const source = await loadModelFor(invocation, data);
+  const feeds = flags.input && feedsFor(portsOf(source), data, invocation);
   const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds);
   const result = await measure(model, { ...flags, ...callOptionsFor(invocation), feeds });
   terminal.result({ ...result, quantization }, [

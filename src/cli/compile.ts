@@ -5,13 +5,14 @@ import { type Footprint, footprintIn } from '../backend/c/footprint.ts';
 import { formatBytes } from '../base/text.ts';
 import type { Precision } from '../compile/legalize/precision.ts';
 import { toModule } from '../node/compile.ts';
+import { type ModulePortOptions, withPortsAsAsked } from '../pipelines/ports.ts';
 import { callOptionsFor, type Invocation, loadModel } from './invocation.ts';
 import { obsoleteFiles, withListOfFiles } from './module-folder.ts';
 import { type QuantizeFlags, quantizedBy } from './quantize.ts';
 import { describeStorage } from './rounding-reports.ts';
 import { formatTable } from './terminal.ts';
 
-export interface CompileFlags extends COptions, QuantizeFlags {
+export interface CompileFlags extends COptions, ModulePortOptions, QuantizeFlags {
   readonly output: string;
   readonly target: 'wasm' | 'native' | 'c';
   readonly singleFile?: boolean;
@@ -43,7 +44,7 @@ export async function compile(invocation: Invocation<CompileFlags>): Promise<voi
     storage = report;
   };
   const { model, quantization } = await quantizedBy(invocation, await loadModel(invocation), 'compiled');
-  const module = await toModule(model, {
+  const module = await toModule(withPortsAsAsked(model, flags), {
     ...flags,
     ...callOptionsFor(invocation),
     onStorage,

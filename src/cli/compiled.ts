@@ -1,11 +1,14 @@
 // A module that `compile` wrote, for `verify` to run as it is.
+
 import { existsSync, statSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Module } from '../analysis/verify/pairs.ts';
+import { streamIn } from '../analysis/verify/pairs.ts';
 import { type ErrorCode, fail, isError } from '../base/errors.ts';
 import { openPathOrSource } from '../node/load.ts';
 import { hasModels } from '../pipelines/read/discover.ts';
+import { type Ports, timed } from './data/ports.ts';
 
 const SCRIPT = 'model.mjs';
 
@@ -40,4 +43,14 @@ export async function moduleAt(path: string): Promise<Module | undefined> {
   const { load } = await import(pathToFileURL(resolve(script)).href);
   if (typeof load !== 'function') fail('unknown-format', 'this is no module that unspool compiled', { file: script });
   return withOwnErrors(script, () => load());
+}
+
+export function portsOfModule(module: Module): Ports {
+  const stream = streamIn(module);
+  const side = (kind: keyof Ports) =>
+    module[kind].map((port) => {
+      const pushed = stream?.[kind]?.find(({ name }) => name === port.name);
+      return timed({ ...port, isState: stream !== undefined && !pushed }, pushed?.timeAxis);
+    });
+  return { inputs: side('inputs'), outputs: side('outputs') };
 }

@@ -9,6 +9,7 @@ const IRREGULAR: Partial<Record<OptionName, string>> = {
   limits: 'limit',
   timeAxes: 'time-axis',
   states: 'state',
+  frames: 'frame',
   feeds: 'input',
   expected: 'expect',
   concreteFunction: 'concrete_function',

@@ -4,10 +4,10 @@ import { openerFor } from '../node/load.ts';
 import type { ImportedModel } from '../pipelines/import.ts';
 import { type CallerFacts, type LoadOptions, loadWith } from '../pipelines/load.ts';
 import type { CallOptions } from '../pipelines/options.ts';
-import type { Feeds } from '../pipelines/tensors.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
-import { portsOf, UNNAMED, withPortNames } from './feeds.ts';
+import { portsOf, UNNAMED, withPortNames } from './data/ports.ts';
+import type { Data } from './data/read.ts';
 import { withFlags } from './flags.ts';
 import { importLayers } from './layers.ts';
 import type { CommandFiles } from './outputs.ts';
@@ -50,11 +50,11 @@ export async function loadModel(
   return loadWith(openerFor(files.noteInput), path, options, known);
 }
 
-/** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the feeds. */
-export function loadModelFor(invocation: Invocation<unknown>, feeds: Feeds): Promise<ImportedModel> {
-  const arrays = Object.entries(feeds);
+/** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the arrays. */
+export function loadModelFor(invocation: Invocation<unknown>, data: Data): Promise<ImportedModel> {
+  const arrays = [...data].flatMap(([name, { content }]) => ('dims' in content ? [[name, content] as const] : []));
   const fedShapes: CallerFacts['fedShapes'] = async (partial) => {
-    const named = Object.hasOwn(feeds, UNNAMED) ? withPortNames(portsOf(await partial()), 'input', arrays) : arrays;
+    const named = data.has(UNNAMED) ? withPortNames(portsOf(await partial()), 'input', arrays) : arrays;
     return Object.fromEntries(named.map(([name, { dims }]) => [name, dims]));
   };
   return loadModel(invocation, {}, arrays.length > 0 ? { fedShapes } : {});

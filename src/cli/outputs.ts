@@ -7,12 +7,15 @@ import { type Files, writeFilesUnless } from '../node/write.ts';
 
 /** Other programs, and people, take these for a promise of the format. */
 const KNOWN_ENDINGS =
-  /\.(onnx|ort|tflite|keras|h5|hdf5|pt2?|pth|safetensors|np[yz]|pkl|pickle|mat|parquet|raw|[ct]sv|txt|jsonl?|ya?ml|xml|xlsx|wav|png|jpe?g|pdf|svg|html?|dot|gz|tar|m?js|wasm)$/i;
+  /\.(onnx|ort|tflite|keras|h5|hdf5|pt2?|pth|safetensors|np[yz]|pkl|pickle|mat|parquet|raw|[ct]sv|txt|jsonl?|ya?ml|xml|xlsx|wav|mp3|flac|ogg|opus|m4a|aiff?|gif|bmp|webp|tiff?|png|jpe?g|pdf|svg|html?|dot|gz|tar|m?js|wasm)$/i;
 
 /** The ending of an output's name, among the `formats` that the command writes. One that means nothing gets the first. */
 export function formatNamedBy<Format extends string>(path: string, formats: readonly Format[]): Format {
   const ending = KNOWN_ENDINGS.exec(path)?.[1].toLowerCase().replace(/^htm$/, 'html') ?? formats[0];
-  const hint = `Give a name that ends in ${formats.map((format) => `.${format}`).join(' or ')}.`;
+  const hint = `Give a name that ends in ${formats
+    .map((format) => `.${format}`)
+    .join(', ')
+    .replace(/, (?!.*,)/, ' or ')}.`;
   return (
     formats.find((format) => format === ending) ??
     fail('usage', `this command writes no .${ending} file`, { file: path, hint })

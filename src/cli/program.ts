@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError, Option } from 'commander';
 import { addCommonOptions, amount, type CommonFlags, commaList, repeated, wholeNumber } from './arguments.ts';
+import { addDataOptions } from './data/options.ts';
 import { EXIT, report, watchStreams } from './failure.ts';
 import type { Invocation } from './invocation.ts';
 import { print, Terminal } from './terminal.ts';
@@ -60,7 +61,7 @@ const addQuantizeOptions = (maker: Command) =>
 const inputOption = () =>
   new Option(
     '--input <NAME=FILE.npy>',
-    'an input tensor, or FILE.npz for several; the only input needs no name (repeatable)',
+    'an input, as .npy, .npz, WAV, PNG, JPEG, CSV or JSON; the only input needs no name (repeatable)',
   ).argParser(repeated);
 const storeWeightsOption = () =>
   new Option('--store-weights <TYPE>', 'round the large weights, for a smaller download').choices(['float16', 'int8']);
@@ -92,6 +93,12 @@ command('compile', 'write a standalone module that runs a model')
   .option('--no-relaxed-simd', 'leave out model.relaxed.wasm, so that every engine gives the same bits')
   .addOption(precisionOption())
   .addOption(storeWeightsOption())
+  .option('--worklet', 'with --stream and --sample-rate, also write an AudioWorklet processor, and createNode')
+  .option('--int32', 'take and give int32 in place of int64')
+  .option('--rename-inputs <A,B>', 'a new name for each input, in order', commaList)
+  .option('--rename-outputs <C,D>', 'a new name for each output, in order', commaList)
+  .option('--inputs-as-nchw <A,B>', 'take these NHWC inputs as NCHW', commaList)
+  .option('--outputs-as-nchw <C,D>', 'give these NHWC outputs as NCHW', commaList)
   .option('--single-file', 'put everything inside model.mjs')
   .option('--prefix <NAME>', 'for C: what its names start with (default: model)')
   .option(
@@ -105,7 +112,7 @@ command('compile', 'write a standalone module that runs a model')
 
 command('run', 'run a model')
   .addOption(inputOption())
-  .option('-o, --output <OUT.npz>', 'write the outputs there, and not a summary of them; OUT.npy takes one')
+  .option('-o, --output <OUT.npz>', 'write the outputs there, as .npz, .npy, .wav, .png, .jpg, .csv or .json')
   .addOption(engineOption('wasm', 'native', 'reference'))
   .addOption(threadsOption())
   .addOption(precisionOption())
@@ -151,7 +158,8 @@ command('bench', 'time a model, with a profile by source node')
 
 const QUANTIZING = ['convert', 'compile', 'run', 'verify', 'bench'];
 
-program.commands.filter((each) => QUANTIZING.includes(each.name())).forEach(addQuantizeOptions);
+for (const maker of program.commands.filter((each) => QUANTIZING.includes(each.name())))
+  addDataOptions(addQuantizeOptions(maker));
 program.commands.forEach(addCommonOptions);
 addTf2onnxOptions(convert);
 

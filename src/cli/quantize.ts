@@ -7,10 +7,13 @@ import type { Model } from '../ir/model.ts';
 import { isFolder, namesIn } from '../node/read.ts';
 import type { ConsumerName } from '../passes/quantize/consumers.ts';
 import type { Feeds } from '../pipelines/tensors.ts';
-import { feedsFor, portsOf, readArrays } from './feeds.ts';
+import { feedsFor } from './data/feeds.ts';
+import type { DataFlags } from './data/options.ts';
+import { portsOf } from './data/ports.ts';
+import { readData } from './data/read.ts';
 import { callOptionsFor, type Invocation } from './invocation.ts';
 
-export interface QuantizeFlags extends Pick<QuantizeOptions, 'quantize' | 'maxError'> {
+export interface QuantizeFlags extends Pick<QuantizeOptions, 'quantize' | 'maxError'>, DataFlags {
   readonly calibrate?: string;
 }
 
@@ -25,11 +28,11 @@ function filesAt(path: string): string[] {
   return files.length > 0 ? files : fail('invalid-input', 'the folder holds no files to calibrate on', { file: path });
 }
 
-async function readCalibration({ files, terminal }: Invocation<unknown>, model: Model, path: string) {
+async function readCalibration(invocation: Invocation<DataFlags>, model: Model, path: string) {
   const calibration = new Map<string, Feeds>();
   for (const file of filesAt(path)) {
     try {
-      calibration.set(file, feedsFor(portsOf(model), readArrays(files, [file]), terminal));
+      calibration.set(file, feedsFor(portsOf(model), await readData(invocation.files, [file]), invocation));
     } catch (error) {
       throw locate(error, { file });
     }

@@ -1,8 +1,5 @@
 import { legible } from '../base/byte-strings.ts';
-import { fail } from '../base/errors.ts';
 import type { Tensor } from '../base/tensor.ts';
-import { quoteAll } from '../base/text.ts';
-import { encodeNpy, encodeNpz } from '../codec/npy.ts';
 import type { Precision } from '../compile/legalize/precision.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
 import { formatShape } from '../ir/types.ts';
@@ -12,7 +9,11 @@ import type { ImportedModel } from '../pipelines/import.ts';
 import { checkReferenceOptions, runReference } from '../pipelines/reference.ts';
 import { referenceStream, runThrough } from '../pipelines/run-stream.ts';
 import { type Feeds, fromOutput, type Results, withSavedState } from '../pipelines/tensors.ts';
-import { feedsFor, portsOf, readArrays } from './feeds.ts';
+import { feedsFor } from './data/feeds.ts';
+import { portsOf } from './data/ports.ts';
+import { readData } from './data/read.ts';
+import { encodeSound, runsForSound } from './data/sound-run.ts';
+import { encodeOutputs, FORMATS } from './data/write.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { formatNamedBy } from './outputs.ts';
 import { type QuantizeFlags, quantizedBy } from './quantize.ts';
@@ -30,61 +31,72 @@ export interface RunFlags extends QuantizeFlags {
 const ELEMENTS_SHOWN = 10;
 
 function summarize(tensor: Tensor): string {
-  const values = Array.from(tensor.values(), (value) => (typeof value === 'string' ? legible(value) : value));
-  const show = (value: unknown) => (typeof value === 'number' ? String(Number(value.toPrecision(5))) : String(value));
-  if (values.length <= ELEMENTS_SHOWN) return values.map(show).join(' ');
-  const first = `${values.slice(0, 4).map(show).join(' ')} …`;
-  if (tensor.dtype === 'string') return first;
-  const numbers = values.map(Number);
-  const [min, max] = [Math.min, Math.max].map((pick) => numbers.reduce((a, b) => pick(a, b)));
-  return `${first}  min ${show(min)}, max ${show(max)}, mean ${show(numbers.reduce((a, b) => a + b) / numbers.length)}`;
+  const values = tensor.values();
+  const show = (value: unknown) =>
+    typeof value === 'number'
+      ? String(Number(value.toPrecision(5)))
+      : typeof value === 'string'
+        ? legible(value)
+        : String(value);
+  const first = (length: number) => Array.from({ length }, (_, i) => show(values[i])).join(' ');
+  if (values.length <= ELEMENTS_SHOWN) return first(values.length);
+  if (tensor.dtype === 'string') return `${first(4)} …`;
+  let min = Infinity;
+  let max = -Infinity;
+  let total = 0;
+  for (let i = 0; i < values.length; i++) {
+    const value = Number(values[i]);
+    min = Math.min(min, value);
+    max = Math.max(max, value);
+    total += value;
+  }
+  return `${first(4)} …  min ${show(min)}, max ${show(max)}, mean ${show(total / values.length)}`;
 }
 
-async function execute(invocation: Invocation<RunFlags>, model: ImportedModel, feeds: Feeds): Promise<Results> {
+/** It runs feeds of the same shapes as these, each from the model's saved state. */
+async function runnerFor(
+  invocation: Invocation<RunFlags>,
+  model: ImportedModel,
+  feeds: Feeds,
+): Promise<(feeds: Feeds) => Results> {
   const { engine, threads = 1, maxSteps, precision } = invocation.flags;
   const options = { ...callOptionsFor(invocation), maxSteps, precision };
   if (engine === 'reference') checkReferenceOptions({ threads, precision });
   if (model.stream) {
     const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine, threads });
-    return runThrough(runner?.createStream() ?? referenceStream(model, options), feeds);
+    return (given) => runThrough(runner?.createStream() ?? referenceStream(model, options), given);
   }
-  if (engine === 'reference') return runReference(model, feeds, options);
+  if (engine === 'reference') return (given) => runReference(model, given, options);
   // A model that kept its state would take no feed for it.
   const all = withSavedState(model, feeds);
   const build = (specialized: Model) => compile(specialized, { ...options, target: engine, threads, feeds: all });
-  return (await compileFor({ ...model, kept: undefined }, all, build)).run(all);
-}
-
-function encodeOnly(tensors: ReadonlyMap<string, Tensor>): Uint8Array {
-  const [only] = tensors.values();
-  if (tensors.size === 1) return encodeNpy(only);
-  return fail(
-    'usage',
-    `a .npy file holds one array, and the model gives ${tensors.size}: ${quoteAll([...tensors.keys()])}`,
-    {
-      hint: 'Give a name that ends in .npz, or choose one with --outputs.',
-    },
-  );
+  const runner = await compileFor({ ...model, kept: undefined }, all, build);
+  return (given) => runner.run(withSavedState(model, given));
 }
 
 export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const { flags, terminal } = invocation;
-  const format = formatNamedBy(flags.output ?? '', ['npz', 'npy']);
-  const arrays = readArrays(invocation.files, flags.input);
-  const source = await loadModelFor(invocation, Object.fromEntries(arrays));
-  const feeds = feedsFor(portsOf(source), arrays, terminal);
-  const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds);
-  const results = await execute(invocation, model, feeds);
-  const tensors = new Map(
-    ownPorts(model, model.outputs)
+  const format = formatNamedBy(flags.output ?? '', FORMATS);
+  const data = await readData(invocation.files, flags.input);
+  const source = await loadModelFor(invocation, data);
+  const ports = portsOf(source);
+  const delay = source.stream?.delay ?? 0;
+  const runs = format === 'wav' ? runsForSound(data, ports, delay, flags) : [data];
+  const feeds = runs.map((each) => feedsFor(ports, each, invocation));
+  const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds[0]);
+  const execute = await runnerFor(invocation, model, feeds[0]);
+  const made = feeds.map(execute).map((results) =>
+    ownPorts(source, ports.outputs)
       .filter(({ name }) => Object.hasOwn(results, name))
-      .map(({ name }) => [name, fromOutput(results[name])]),
+      .map((port) => ({ port, tensor: fromOutput(results[port.name]) })),
   );
-  if (flags.output)
-    await invocation.files.write(
-      new Map([[flags.output, format === 'npy' ? encodeOnly(tensors) : encodeNpz(tensors)]]),
-    );
-  const outputs = [...tensors].map(([name, tensor]) => ({
+  if (flags.output) {
+    const bytes = await (format === 'wav'
+      ? encodeSound(made, data, delay, flags)
+      : encodeOutputs(made[0], format, flags));
+    await invocation.files.write(new Map([[flags.output, bytes]]));
+  }
+  const outputs = made[0].map(({ port: { name }, tensor }) => ({
     name,
     type: tensor.dtype,
     dims: tensor.dims,

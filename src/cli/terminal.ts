@@ -62,7 +62,7 @@ export class Terminal {
   }
 
   /** A command may read or convert a model more than once, and says each thing once. */
-  tell({ level, message }: Notice): void {
+  tell({ level, message }: Pick<Notice, 'level' | 'message'>): void {
     if (!this.#told.has(message)) this.say(withFlags(message), level);
     this.#told.add(message);
   }

@@ -1,6 +1,6 @@
 import { compareEither, verifyEither } from '../analysis/verify/either.ts';
 import type { Verification, VerifyOptions } from '../analysis/verify/index.ts';
-import { type Module, streamIn } from '../analysis/verify/pairs.ts';
+import type { Module } from '../analysis/verify/pairs.ts';
 import { fail } from '../base/errors.ts';
 import { encodeNpz } from '../codec/npy.ts';
 import { compile } from '../node/compile.ts';
@@ -9,9 +9,11 @@ import { installedRuntimes } from '../node/onnxruntime.ts';
 import type { OnnxOptions } from '../pipelines/convert.ts';
 import type { ImportedModel } from '../pipelines/import.ts';
 import { loadWith } from '../pipelines/load.ts';
-import { fromOutput, toOutput } from '../pipelines/tensors.ts';
-import { moduleAt, withOwnErrors } from './compiled.ts';
-import { feedsFor, type Ports, portsOf, readArrays, withPortNames } from './feeds.ts';
+import { fromOutput } from '../pipelines/tensors.ts';
+import { moduleAt, portsOfModule, withOwnErrors } from './compiled.ts';
+import { expectedOf, feedsFor } from './data/feeds.ts';
+import { portsOf } from './data/ports.ts';
+import { readData } from './data/read.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { importLayers } from './layers.ts';
 import { type QuantizeFlags, quantizedBy } from './quantize.ts';
@@ -59,17 +61,10 @@ async function saveReproduction(
   return [...files.keys()];
 }
 
-function portsOfModule(module: Module): Ports {
-  const pushed = streamIn(module) ?? module;
-  const side = (kind: keyof Ports) =>
-    module[kind].map(({ name, type }) => ({ name, type, isState: !pushed[kind]?.some((port) => port.name === name) }));
-  return { inputs: side('inputs'), outputs: side('outputs') };
-}
-
 async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly string[]) {
-  const { flags, terminal } = invocation;
-  const arrays = readArrays(invocation.files, flags.input);
-  const recorded = flags.expect && readArrays(invocation.files, flags.expect);
+  const { flags } = invocation;
+  const data = await readData(invocation.files, flags.input);
+  const recorded = flags.expect && (await readData(invocation.files, flags.expect));
   const modules = await Promise.all(paths.map(moduleAt));
   const isAlone = paths.length === 1 && !modules[0];
   const making = [
@@ -92,15 +87,12 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
 
   // The options for reading belong to the first that is no module.
   const first = modules.indexOf(undefined);
-  const model =
-    first < 0 ? undefined : await loadModelFor({ ...invocation, path: paths[first] }, Object.fromEntries(arrays));
+  const model = first < 0 ? undefined : await loadModelFor({ ...invocation, path: paths[first] }, data);
   const open = (path: string, i: number) => modules[i] ?? (model && i === first ? model : loadOther(invocation, path));
   const [subject, other] = await Promise.all(paths.map(open));
   const ports = model ? portsOf(model) : portsOfModule(subject as Module);
-  const feeds = flags.input && feedsFor(ports, arrays, terminal);
-  const expected =
-    recorded &&
-    Object.fromEntries(withPortNames(ports, 'output', recorded).map(([name, array]) => [name, toOutput(array)]));
+  const feeds = flags.input && feedsFor(ports, data, invocation);
+  const expected = recorded && expectedOf(ports, recorded, invocation);
   const { samples, seed, rtol, atol, engine: target, threads, storeWeights } = flags;
   const options = { ...callOptionsFor(invocation), samples, seed, rtol, atol, feeds, expected };
   const runtimes = isAlone ? installedRuntimes() : [];

@@ -93,6 +93,8 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, 
   if (options.legacyState && !asksForStream(options))
     fail('usage', `${option('legacyState')} goes with ${option('stream')}`);
 
+  if (options.spectralOutput && !options.stft) fail('usage', `${option('spectralOutput')} goes with ${option('stft')}`);
+
   const { fedShapes, sharedPins } = known;
   const partial = async () => described(await importWith({ keepBlocked: true }), options);
   const readPartly: Reader = (facts) =>

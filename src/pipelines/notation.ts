@@ -1,6 +1,7 @@
 // How shapes, values and lists of names are typed, on the command line and on the page.
 import { fail } from '../base/errors.ts';
 import type { PinValue, ShapeSpec } from '../import/options.ts';
+import type { Stft } from '../passes/spectral/windows.ts';
 
 export function parseShape(text: string): ShapeSpec {
   const inner = text.trim().replace(/^[[(](.*?),?[\])]$/, '$1');
@@ -30,4 +31,15 @@ export function parseNames(text: string | undefined): { names?: string[]; shapes
   const entries = text?.match(/(?:[^,[]|\[[^\]]*\]?)+/g)?.map((entry) => /^(.*?)(\[.*\])?$/s.exec(entry.trim()) ?? []);
   const shapes = entries?.flatMap(([, name, shape]) => (shape ? [[name, parseShape(shape)]] : []));
   return { names: entries?.map(([, name]) => name), shapes: Object.fromEntries(shapes ?? []) };
+}
+
+/** `SIZE:HOP[:WINDOW]`. The window's name is checked where it is used. */
+export function parseStft(text: string): Stft {
+  const [, size, hop, window] = /^(\d+):(\d+)(?::(.+))?$/.exec(text.trim()) ?? [];
+  if (!hop) fail('usage', 'It takes the form SIZE:HOP, or SIZE:HOP:WINDOW.');
+  return {
+    size: Number(size),
+    hop: Number(hop),
+    window: window?.toLowerCase().replace(/^sqrt_?(?=h)/, 'sqrt-') as Stft['window'],
+  };
 }

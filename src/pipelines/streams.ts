@@ -9,6 +9,7 @@ import * as dim from '../dim/index.ts';
 import type { SessionOptions, ShapeSpec } from '../import/common/options.ts';
 import type { Model } from '../ir/model.ts';
 import { isUnrolled } from '../passes/loops/index.ts';
+import { withStft } from '../passes/spectral/index.ts';
 import * as streaming from '../passes/streaming/index.ts';
 import { withDescribedStream } from '../passes/streaming/metadata.ts';
 import { isByHand } from '../passes/streaming/options.ts';
@@ -74,7 +75,7 @@ export async function readForStream(
 ): Promise<{ model: ImportedModel; chunk?: FixedChunk }> {
   const { shapes = {}, dims = {}, pins } = options;
   const fixesSizes = Object.keys(dims).length > 0 || Object.values(shapes).flat().some(Number.isInteger);
-  if (!fixesSizes || isByHand(options)) return { model: await read({ shapes, dims, pins }) };
+  if (!fixesSizes || isByHand(options) || options.stft) return { model: await read({ shapes, dims, pins }) };
   const opened = mapShapes(shapes, (shape) => shape.map((size) => (typeof size === 'number' ? '?' : size)));
   const general = await importGeneral(read, { shapes: opened, dims: {}, pins });
   if (!general.model || streaming.carriesItsOwnState(described(general.model, options), options))
@@ -89,6 +90,10 @@ export function asStream<M extends Model>(
   context: streaming.RewriteContext,
   chunk?: FixedChunk,
 ): M & Streamed {
+  if (options.stft) {
+    const sampled = withStft(model, options.stft, options, context.rewriter);
+    return asStream(sampled.model, { ...sampled.options, stft: undefined }, context);
+  }
   const stream = chunk
     ? streaming.withChunksOf(
         streaming.toStream(model, { ...options, timeAxes: chunk.timeAxes }, { ...context, chunkLength: chunk.length }),
@@ -107,7 +112,7 @@ export function whyNoStream(
   try {
     const rewriter = new Rewriter({ signal: options.signal });
     const { notify } = new Notices({ accept: options.accept });
-    withLimits(options.limits, () => streaming.toStream(model, options, { rewriter, notify }));
+    withLimits(options.limits, () => asStream(model, options, { rewriter, notify }));
     return undefined;
   } catch (error) {
     if (isError(error, 'unsupported', 'usage', 'unknown-rank', 'ill-typed', 'limit')) return error;

@@ -18,6 +18,7 @@ export { bfloat16, expand, float16, int8, palette, plain } from './load/weights.
 export { linkThreads } from './load/workers.ts';
 export { withOpenRanks } from './open-ranks.ts';
 export { disposable, runnerOf } from './runner.ts';
+export { liveSound } from './sound/live.ts';
 export { cachingRunner, withCaches } from './state/caching.ts';
 export { withCopiedState } from './state/copied.ts';
 export { keepState } from './state/kept.ts';

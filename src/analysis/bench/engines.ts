@@ -89,7 +89,7 @@ export const wasmEngine: BenchEngine = {
   async build(model, options) {
     const compiled = build(model, wasmBackend(options), options);
     return {
-      files: () => moduleFiles(compiled, storeWeights(compiled.weights, undefined), false),
+      files: () => moduleFiles(compiled, storeWeights(compiled.weights, undefined), {}),
       start: async (feeds) => startedOn(compiled.manifest, await startWasm(compiled), feeds),
       startAnother: async () => createRunner(compiled.manifest, await startWasm(compiled)),
       profile: profileWith(model, wasmBackend({ ...options, threads: 1 }), startWithClock, options),

@@ -19,16 +19,17 @@ const shapeComment = ({ type, dims }: PortInfo): string =>
 const members = (kind: 'InputTensor' | 'Tensor', ports: readonly Member[]): string =>
   ports.map((port) => `  ${shapeComment(port)}\n  ${quote(port.name)}: ${kind}<${typeArguments(port)}>;\n`).join('');
 
-function streamDeclarations(manifest: Manifest, { end, inputs: timed, outputs }: StreamLayout): string {
-  const inputs = withoutStates([...manifest.inputs.keys()], 'input', manifest)
+/** The inputs of a push. */
+export const pushedInputs = (manifest: Manifest, { end, inputs }: StreamLayout): PortInfo[] =>
+  withoutStates([...manifest.inputs.keys()], 'input', manifest)
     .filter((input) => input !== end)
     .map((input) => {
       const port = manifest.inputs[input];
-      return {
-        ...port,
-        dims: withLength(port.dims, timed.find((timing) => timing.input === input)?.axis, 'any length'),
-      };
+      const axis = inputs.find((timing) => timing.input === input)?.axis;
+      return { ...port, dims: withLength(port.dims, axis, 'any length') };
     });
+
+function streamDeclarations(manifest: Manifest, stream: StreamLayout): string {
   const pushed = (timing: StreamOutput): PortInfo => {
     const port = manifest.outputs[timing.output];
     const axis = 'axis' in timing ? timing.axis : 0;
@@ -36,10 +37,10 @@ function streamDeclarations(manifest: Manifest, { end, inputs: timed, outputs }:
   };
   return `
 export interface StreamInputs {
-${members('InputTensor', inputs)}}
+${members('InputTensor', pushedInputs(manifest, stream))}}
 
 export interface StreamOutputs {
-${members('Tensor', outputs.map(pushed))}}
+${members('Tensor', stream.outputs.map(pushed))}}
 
 /** All that a stream remembers. It survives \`structuredClone\`. */
 export interface StreamState {

@@ -4,11 +4,10 @@ import { type Backend, type Emitter, processorAccepts } from '../backend.ts';
 import { type StoredWeights, storeWeights } from '../module/storage.ts';
 import { buildWasm, type CompiledWasm, type WasmOptions } from './build.ts';
 import { WASM_MACHINE } from './emit.ts';
-import { moduleFiles } from './files.ts';
+import { type FileOptions, moduleFiles } from './files.ts';
 
-interface Options extends WasmOptions {
+interface Options extends WasmOptions, FileOptions {
   readonly storeWeights?: WeightStorage;
-  readonly singleFile?: boolean;
 }
 
 /** Hears of the weights that a module stores narrowed. */
@@ -32,6 +31,6 @@ export const wasmBackend = (options: Options, onStored?: OnStored): Backend<Comp
   async files(compiled) {
     const stored = storeWeights(compiled.weights, options.storeWeights);
     if (options.storeWeights) await onStored?.(compiled, stored);
-    return moduleFiles(compiled, stored, options.singleFile ?? false);
+    return moduleFiles(compiled, stored, options);
   },
 });

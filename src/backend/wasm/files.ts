@@ -1,9 +1,10 @@
 // The standalone module: model.mjs, its types, and the files that it loads.
 import { sum } from '../../base/arrays.ts';
-import { concatBytes } from '../../base/bytes.ts';
+import { concatBytes, encodeText } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import { formatBytes } from '../../base/text.ts';
+import { crc32 } from '../../codec/checksums.ts';
 import { STAMP_BYTES, unstamped } from '../../runtime/load/files.ts';
 import { declarationsOf } from '../module/declarations.ts';
 import { BUN_FILE, bunFile, placesScript } from '../module/places.ts';
@@ -13,6 +14,7 @@ import { ownFile, stamped } from '../module/stamp.ts';
 import { restoringScript, type StoredWeights } from '../module/storage.ts';
 import type { CompiledWasm } from './build.ts';
 import { customSectionStart } from './encoding.ts';
+import { nodeDeclarations, nodeScript, PROCESSOR_FILE, processorScript, soundLayoutOf } from './worklet.ts';
 
 type File = readonly [name: string, bytes: Uint8Array];
 
@@ -39,17 +41,20 @@ interface Reading {
 
 interface Contents {
   readonly declaration: string;
+  /** An expression for the URL of the worklet's processor. */
+  readonly processor: string;
   readonly fetched: Reading;
   readonly atHand: Reading;
 }
 
 /** The files are model.bin, model.wasm and perhaps the relaxed binary, in that order. */
-function separateFiles(files: readonly File[], use: Use): Contents {
+function separateFiles(files: readonly File[], processor: string | undefined, use: Use): Contents {
   const own = files.map(([name, bytes]) => ownFile(name, bytes));
   const hasRelaxed = files.length > 2;
   const weights = "files['model.bin']";
   return {
-    declaration: `const own = ${quote(own)};\n${placesScript(namesOf(files), use)}`,
+    declaration: `const own = ${quote(own)};\n${placesScript([...namesOf(files), ...(processor ? [PROCESSOR_FILE] : [])], use)}`,
+    processor: `files['${PROCESSOR_FILE}'] ?? beside('${PROCESSOR_FILE}')`,
     fetched: {
       binary: hasRelaxed ? `${use('fetchEither')}(files, own, beside)` : `${use('fetchBinary')}(files, own[1], beside)`,
       weights: (target) =>
@@ -72,7 +77,7 @@ function checkFitsOneFile(files: readonly File[]): void {
     );
 }
 
-function embeddedFiles([[, weights], ...binaries]: readonly File[], use: Use): Contents {
+function embeddedFiles([[, weights], ...binaries]: readonly File[], processor: string | undefined, use: Use): Contents {
   const decoding = (bytes: Uint8Array, target = `new Uint8Array(${bytes.length})`) =>
     `${use('fromBase64')}('${toBase64(bytes)}', ${bytes.length}, ${target})`;
   const [plain, relaxed] = binaries.map(([, bytes]) => decoding(bytes));
@@ -80,42 +85,80 @@ function embeddedFiles([[, weights], ...binaries]: readonly File[], use: Use): C
   return {
     declaration: `const decodeBinary = () => ${relaxed ? `${use('hasRelaxedSimd')}() ? ${relaxed} : ` : ''}${plain};
 const decodeWeights = (target) => ${decoding(unstamped(weights), 'target')};`,
+    processor: `URL.createObjectURL(new Blob([${quote(processor ?? '')}], { type: 'text/javascript' }))`,
     fetched: reading,
     atHand: reading,
   };
 }
 
-function loadingScript(
-  { pages, threading }: CompiledWasm,
-  stored: StoredWeights,
-  contents: Contents,
-  use: Use,
-): string {
-  const { declaration, fetched, atHand } = contents;
+/** Declares `link`, and any pieces that the weights are expanded from. */
+function linkingScript({ pages, threading }: CompiledWasm, { pieces }: StoredWeights, use: Use): string {
   const linked = threading ? `${use('linkThreads')}(${pages}, ${quote(threading)})` : `${use('linkAlone')}(${pages})`;
-  return `${declaration}${stored.pieces ? `\nconst pieces = ${quote(stored.pieces)};` : ''}
-const link = () => ${linked};
-export const load = async ({ files = {}, onProgress } = {}) =>
-  modelOn(await ${use('instantiate')}(link(), ${fetched.binary}, async ${restoringScript(stored, fetched.weights, use)}));
-export const loadSync = ({ files = {} } = {}) =>
-  modelOn(${use('instantiateSync')}(link(), ${atHand.binary}, ${restoringScript(stored, atHand.weights, use)}));`;
+  return `${pieces ? `const pieces = ${quote(pieces)};\n` : ''}const link = () => ${linked};`;
 }
 
-export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, singleFile: boolean): ModuleFiles {
+const startedAtOnce = (stored: StoredWeights, { binary, weights }: Reading, use: Use): string =>
+  `${use('instantiateSync')}(link(), ${binary}, ${restoringScript(stored, weights, use)})`;
+
+const loadingScript = (stored: StoredWeights, { fetched, atHand }: Contents, use: Use): string =>
+  `export const load = async ({ files = {}, onProgress } = {}) =>
+  modelOn(await ${use('instantiate')}(link(), ${fetched.binary}, async ${restoringScript(stored, fetched.weights, use)}));
+export const loadSync = ({ files = {} } = {}) => modelOn(${startedAtOnce(stored, atHand, use)});`;
+
+export interface FileOptions {
+  /** Put everything inside `model.mjs`. */
+  readonly singleFile?: boolean;
+  /** For a stream of sound: also write an AudioWorklet processor, and export `createNode`. */
+  readonly worklet?: boolean;
+  /** The rate that the model was made for, to which the worklet resamples. */
+  readonly sampleRate?: number;
+}
+
+/** The page fetches the files, since the audio thread cannot. */
+function workletOf(compiled: CompiledWasm, stored: StoredWeights, files: readonly File[], rate: number | undefined) {
+  const sound = soundLayoutOf(compiled.manifest, rate);
+  // Several models may share one context.
+  const stamps = files.map(([name, bytes]) => ownFile(name, bytes));
+  const name = `unspool-${crc32(encodeText(quote([stamps, compiled.manifest, sound]))).toString(16)}`;
+  const handedOver: Reading = { binary: 'binary', weights: (target) => `${target}.set(weights)` };
+  const processor = moduleScript(
+    compiled.manifest,
+    (use) =>
+      `${linkingScript(compiled, stored, use)}\n${processorScript(name, sound, startedAtOnce(stored, handedOver, use), use)}`,
+  );
+  const creating = ({ processor: url, fetched }: Contents, use: Use) => {
+    const weightBytes = unstamped(stored.file).length;
+    return nodeScript(
+      name,
+      sound,
+      { processor: url, binary: fetched.binary, weights: fetched.weights('weights'), weightBytes },
+      use,
+    );
+  };
+  return { processor, creating, types: nodeDeclarations(sound) };
+}
+
+export function moduleFiles(compiled: CompiledWasm, weights: StoredWeights, options: FileOptions): ModuleFiles {
+  const { singleFile } = options;
   const stampSection = customSectionStart(STAMP_BYTES);
   const files: File[] = [
     ['model.bin', weights.file],
     ...[...compiled.binaries()].map(([name, code]): File => [name, stamped(concatBytes([code, stampSection]))]),
   ];
   if (singleFile) checkFitsOneFile(files);
-  const contents = singleFile ? embeddedFiles : separateFiles;
-  const loading = (use: Use) => loadingScript(compiled, weights, contents(files, use), use);
-  const separate = singleFile ? [] : files;
-  const types = declarationsOf(compiled.manifest, namesOf(separate));
-  return new Map<string, string | Uint8Array>([
-    ...separate,
-    ...(singleFile ? [] : [[BUN_FILE, bunFile(namesOf(files))] as const]),
-    ['model.d.mts', types],
-    ['model.mjs', moduleScript(compiled.manifest, loading)],
-  ]);
+  const worklet = options.worklet ? workletOf(compiled, weights, files, options.sampleRate) : undefined;
+  const script = moduleScript(compiled.manifest, (use) => {
+    const contents = (singleFile ? embeddedFiles : separateFiles)(files, worklet?.processor, use);
+    const loading = [
+      contents.declaration,
+      linkingScript(compiled, weights, use),
+      loadingScript(weights, contents, use),
+    ];
+    return [...loading, ...(worklet ? [worklet.creating(contents, use)] : [])].join('\n');
+  });
+  const module: ModuleFiles = new Map(singleFile ? [] : files);
+  if (worklet && !singleFile) module.set(PROCESSOR_FILE, worklet.processor);
+  const types = declarationsOf(compiled.manifest, [...module.keys()]) + (worklet?.types ?? '');
+  if (!singleFile) module.set(BUN_FILE, bunFile(namesOf(files)));
+  return module.set('model.d.mts', types).set('model.mjs', script);
 }

@@ -1,19 +1,22 @@
 // What picky consumers ask of a model.
+import { limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import { Builder } from '../../ir/builder.ts';
 import { replaceUses, setInputs, setResults, setType } from '../../ir/edit.ts';
+import type { Region, Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import type { Model } from '../../ir/model.ts';
 import { formatType, staticShape, type Type, tensorType } from '../../ir/types.ts';
+import { assertNone } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import type { Pass } from '../../rewrite/rewriter.ts';
 
-/** Gives the int64 inputs and outputs the type int32. The graph within still computes as it did. */
-export const narrowPorts: Pass = (graph) => {
+/** Gives these the type int32, if they are int64. The graph within still computes as it did. */
+function narrow(graph: Region, inputs: readonly Value[], outputs: readonly number[]): void {
   const start = new Builder(graph.first);
   const end = new Builder(graph);
-  for (const param of graph.params.filter(({ dtype }) => dtype === 'int64')) {
+  for (const param of inputs.filter(({ dtype }) => dtype === 'int64')) {
     const widened = start.op(ops.Cast, [param], { to: 'int64' });
     replaceUses(param, widened);
     widened.name = undefined;
@@ -22,13 +25,39 @@ export const narrowPorts: Pass = (graph) => {
   }
   setResults(
     graph,
-    graph.results.map((result) => (result.dtype === 'int64' ? ops.castTo(end, result, 'int32') : result)),
+    graph.results.map((result, i) =>
+      result.dtype === 'int64' && outputs.includes(i) ? ops.castTo(end, result, 'int32') : result,
+    ),
   );
   inferRegion(
     graph,
     graph.params.map(({ type }) => type),
   );
-};
+}
+
+export const narrowPorts: Pass = (graph) => narrow(graph, graph.params, [...graph.results.keys()]);
+
+/** For compiled code, which can stop on a result that does not fit. State keeps its type, since no caller sees it. */
+export const checkedNarrowing =
+  ({ outputs, stream, kept }: Model): Pass =>
+  (graph) => {
+    const states = stream?.states ?? kept ?? [];
+    const own = [...outputs.keys()].filter(
+      (i) => graph.results[i].dtype === 'int64' && !states.some(({ output }) => output === i),
+    );
+    const b = new Builder(graph);
+    const [least, most] = limitsOf('int32');
+    for (const i of own) {
+      const result = graph.results[i];
+      const isOutside = b.op(ops.Or, [b.op(ops.Less, [result, least]), b.op(ops.Greater, [result, most])]);
+      assertNone(b, isOutside, `the output '${outputs[i].name}' does not fit int32`);
+    }
+    narrow(
+      graph,
+      graph.params.filter((_, i) => !states.some(({ input }) => input === i)),
+      own,
+    );
+  };
 
 const isDynamic = (type: Type): boolean => type.kind !== 'tensor' || !staticShape(type.shape);
 

@@ -6,6 +6,7 @@ export * from './coordinates.ts';
 export * from './extents.ts';
 export * from './formulas.ts';
 export * from './lengths.ts';
+export * from './overlap-add.ts';
 export * from './shapes.ts';
 export * from './sizes.ts';
 export * from './types.ts';

@@ -1,6 +1,7 @@
 import { fail } from '../../base/errors.ts';
 import { sameName, suggestNames } from '../../base/text.ts';
 import type { Port } from '../../ir/model.ts';
+import type { Stft } from '../spectral/windows.ts';
 
 export interface Frame {
   readonly size: number;
@@ -8,7 +9,7 @@ export interface Frame {
 }
 
 export interface StreamOptions {
-  /** Make a whole-sequence or stateful model take a chunk at a time. `states`, `frames` and `overlapAdd` imply it. */
+  /** Make a whole-sequence or stateful model take a chunk at a time. `states`, `frames`, `overlapAdd` and `stft` imply it. */
   readonly stream?: boolean;
   /** Which axis is time, by the name of an input or an output. */
   readonly timeAxes?: Readonly<Record<string, number>>;
@@ -20,6 +21,10 @@ export interface StreamOptions {
   readonly frames?: Readonly<Record<string, Frame>>;
   /** Outputs whose successive windows are summed into one signal, each with its hop. */
   readonly overlapAdd?: Readonly<Record<string, number>>;
+  /** Puts this transform and its inverse around a model of spectra, so that it takes and gives samples. */
+  readonly stft?: Stft;
+  /** What such a model gives: the new spectrum, or a mask to multiply the old one by. It must be said of a real output. */
+  readonly spectralOutput?: 'spectrum' | 'mask';
 }
 
 const isGiven = (table: object = {}): boolean => Object.keys(table).length > 0;
@@ -27,7 +32,8 @@ const isGiven = (table: object = {}): boolean => Object.keys(table).length > 0;
 export const isByHand = ({ states, frames, overlapAdd }: StreamOptions): boolean =>
   [states, frames, overlapAdd].some((table) => isGiven(table));
 
-export const asksForStream = (options: StreamOptions): boolean => options.stream === true || isByHand(options);
+export const asksForStream = (options: StreamOptions): boolean =>
+  options.stream === true || isByHand(options) || options.stft !== undefined;
 
 export function findPort(ports: readonly Port[], typed: string): number | undefined {
   const exact = ports.findIndex(({ name }) => name === typed);

@@ -6,17 +6,15 @@ import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import type { AnyOp } from '../../../ir/op.ts';
 import {
-  arithmetic,
   larger,
   minus,
   moveAxis,
   over,
+  overlapAdd,
   plus,
   productOf,
-  reshape,
   type Size,
   sizeOf,
-  sizesOf,
   sliceAxis,
   square,
   times,
@@ -145,26 +143,6 @@ function stft(framing: Framing, signal: Data): Data {
   const y = batched(b, samples, 3, (x) => b.op(ops.STFT, [x, hopOf(framing), scaled, n_fft], { onesided }));
   const binsFirst = (x: Value) => moveAxis(b, x, y.rank - 3, y.rank - 2);
   return (framing.return_complex ?? isComplex) ? mapParts(separated(b, y), binsFirst) : binsFirst(y);
-}
-
-/** Up to this many overlapping frames are added as shifted copies, which stream. */
-const MAX_SHIFTED_COPIES = 16;
-
-/** From [batch, frames, length] to [batch, samples]. */
-function overlapAdd(b: Builder, frames: Value, length: number, hop: number): Value {
-  const [batch, count] = sizesOf(b, frames);
-  const copies = Math.ceil(length / hop);
-  const total = plus(b, times(b, count, hop), length - hop);
-  if (copies > MAX_SHIFTED_COPIES) {
-    const operands = [moveAxis(b, frames, 1, 2), vectorOf(b, [1, total]), [1, length]];
-    return reshape(b, b.op(ops.Col2Im, operands, { strides: [1, hop] }), [batch, total]);
-  }
-  const whole = pad(b, frames, [0, copies * hop - length]);
-  const shifted = range(copies).map((i) =>
-    pad(b, sliceAxis(b, whole, 2, i * hop, (i + 1) * hop), [0, 0, i, copies - 1 - i]),
-  );
-  const samples = reshape(b, shifted.reduce(arithmetic(b).add), [batch, times(b, plus(b, count, copies - 1), hop)]);
-  return copies * hop === length ? samples : sliceAxis(b, samples, 1, 0, length - copies * hop);
 }
 
 function istft(framing: Framing, spectrum: Complex, isCentred: boolean, length: Size | undefined): Data {

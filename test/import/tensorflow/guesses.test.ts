@@ -1,5 +1,9 @@
 // What is worked out for a graph that does not say: the ranks of its inputs, and its outputs.
 import { describe, expect, test } from 'vitest';
+import { parseText } from '../../../src/codec/protobuf/text.ts';
+import { GraphDef } from '../../../src/codec/tensorflow/graph-schema.ts';
+import { findOutputs } from '../../../src/import/tensorflow/outputs.ts';
+import { Program } from '../../../src/import/tensorflow/program.ts';
 import { compile, load, runReference, toOnnx } from '../../../src/node/index.ts';
 import { fixture } from '../../support/cases.ts';
 
@@ -89,6 +93,20 @@ describe('outputs', () => {
   ])('%s is none', async (_, loss) => {
     const model = await load(graph(`${LAYER}; ${loss}`));
     expect([...model.inputs, ...model.outputs].map(({ name }) => name)).toEqual(['x:0', 'y:0']);
+  });
+
+  const TRAINED = `x = Input -1 3; t = Input -1 3; w = Variable; all = Ints 0 1; h = MatMul x w; y = MatMul h w;
+    d = SquaredDifference y t; loss = Mean d all; gradients/g = Neg d; step = ApplyGradientDescent w w gradients/g`;
+
+  test.each([
+    ['a loose end before the last layer', 'picture = Neg h; logged = HistogramSummary all picture'],
+    ['a size', 'shape = Shape x; zeros = Fill shape w'],
+    ["an optimiser's arithmetic", 'power = Mul w w ^step'],
+    ['the class for an accuracy', 'class = ArgMax y all; right = Equal class t'],
+    ['an index that no layer needs', 'action = Input -1; taken = GatherNd y action; gradients/h = Neg taken'],
+  ])('in a graph that trains, %s is none', (_, rest) => {
+    const nodes = new Program(parseText(GraphDef, graph(`${TRAINED}; ${rest}`))).graph;
+    expect(findOutputs(nodes, []).map(({ node }) => node)).toEqual(['y']);
   });
 
   test.each([

@@ -35,7 +35,10 @@ function flowOf(graph: Graph, { where, users, followers, downstream }: Walks): F
   const data = downstream(isSource, (name) => users(name).filter((user) => !READS_SHAPE.test(nodeAt(graph, user).op)));
   const weights = downstream(isVariable, (name) => users(name).filter((user) => !data.has(user)));
   const isLayer = (node: TfNode) =>
-    LAYER.test(node.op) && !isGradient(node) && !LOSS_SCOPE.test(node.name) && producers(node).some((name) => weights.has(name));
+    LAYER.test(node.op) &&
+    !isGradient(node) &&
+    !LOSS_SCOPE.test(node.name) &&
+    producers(node).some((name) => weights.has(name));
   return { fed: downstream(isSource, followers), data, layers: where(isLayer) };
 }
 
@@ -105,7 +108,10 @@ export function findOutputs(graph: Graph, losses: readonly string[]): Ref[] {
   let ends = lastOf(where((node) => !training.has(node.name) && !isByproduct(node) && !isForAccuracy(node)));
 
   const trains = hasCriteria || trained.size > 0;
-  const afterLayers = reachable(lastOf(flow.layers.filter((name) => flow.data.has(name) && !training.has(name))), users);
+  const afterLayers = reachable(
+    lastOf(flow.layers.filter((name) => flow.data.has(name) && !training.has(name))),
+    users,
+  );
   const weighted = downstream(isVariable);
   const asserted = upstream(where(({ op }) => op === 'Assert'));
   const enclosed = downstream(

@@ -112,7 +112,7 @@ def assertions():
             y = tf.identity(model(x), f"{model.__name__}_y")
             assert verdicts(session.make_callable(y, [x])) == results[model.__name__], model
         tf.identity(after(v1.assert_equal(other, "a"), x), "about_other_y")
-        tf.identity(after(v1.assert_less(tf.math.lgamma(x), 1.0), x), "unreadable_y")
+        tf.identity(after(v1.assert_less(tf.math.special.dawsn(x), 1.0), x), "unreadable_y")
     v1.enable_control_flow_v2()
     (folder / "frames.pb").write_bytes(graph.as_graph_def().SerializeToString(deterministic=True))
 

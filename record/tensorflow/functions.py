@@ -290,7 +290,7 @@ def custom_operators():
     def model(x):
         _, r = tf.linalg.qr(x, full_matrices=True)
         buckets = tf.raw_ops.Bucketize(input=r + 1, boundaries=[0.5, 2.0])
-        return {"y": tf.math.lgamma(tf.cast(buckets, tf.float32))}
+        return {"y": tf.math.special.dawsn(tf.cast(buckets, tf.float32))}
 
     traced = tf.function(model).get_concrete_function(tf.TensorSpec([4, 3]))
     write_saved_model(tf.Module(), fresh_folder("tensorflow-parts", "custom_operators"), traced)

@@ -38,7 +38,7 @@ test('a graph is cut, with its defaults and layout', () => {
 
 test('custom operators keep their results and attributes', () => {
   const { graph, opset_import } = convert(
-    '--saved-model ../tensorflow-parts/custom_operators --custom-ops Qr,Lgamma,Bucketize:my.ops',
+    '--saved-model ../tensorflow-parts/custom_operators --custom-ops Qr,Dawsn,Bucketize:my.ops',
   ).written();
   const [qr, add, bucketize] = graph.node;
   expect(qr).toMatchObject({ domain: 'ai.onnx.converters.tensorflow', attribute: [{ name: 'full_matrices', i: 1n }] });

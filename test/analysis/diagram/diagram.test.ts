@@ -35,7 +35,7 @@ test('the nodes that cannot be read are marked, each with its reason', async () 
   expect(graphs).toHaveLength(1);
   const reasons = Object.fromEntries(marked(graphs[0]).map(({ title, obstacles }) => [title, obstacles.join()]));
   expect(reasons.SecretSauce).toMatch(/Cannot be read: the custom operator SecretSauce/);
-  expect(reasons.WHILE).toMatch(/FlexCholesky/);
+  expect(reasons.WHILE).toMatch(/FlexSvd/);
 });
 
 test('so are those that block the opset asked for, and no others', async () => {

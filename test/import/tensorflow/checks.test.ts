@@ -75,7 +75,7 @@ test('an assertion about something else adds no input', async () => {
 
 test('an assertion that cannot be read is left out only by consent', async () => {
   const options = { outputs: ['unreadable_y'] };
-  await expect(open('assertions/frames.pb', options)).rejects.toThrow(/Lgamma.*`accept: \['unchecked-assertion'\]`/s);
+  await expect(open('assertions/frames.pb', options)).rejects.toThrow(/Dawsn.*`accept: \['unchecked-assertion'\]`/s);
   const model = await open('assertions/frames.pb', { ...options, accept: ['unchecked-assertion'] });
   expect(codes(model)).toContain('unchecked-assertion');
   expect([...runReference(model, { 'x:0': vector([9]) }).unreadable_y.data]).toEqual([18]);

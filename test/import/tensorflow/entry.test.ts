@@ -94,7 +94,7 @@ test.each([
   ['saved_model_1/model', {}, 'unknown-name', /'echo', 'scores'.*`signature`/],
   ['saved_model_1/model', { tag: 'train' }, 'unknown-name', /'serve', 'eval,gpu'.*`tag`/],
   ['no_signature', {}, 'unknown-name', /2 traces\n.*`concreteFunction`/],
-  ['../tensorflow-parts/custom_operators', {}, 'unsupported', /Qr.*\n.*Lgamma/],
+  ['../tensorflow-parts/custom_operators', {}, 'unsupported', /Qr.*\n.*Dawsn/],
 ])('%s with %j says what is wrong', async (path, options, code, text) => {
   await expect(open(path, options)).rejects.toMatchObject(failure(code, text));
 });
@@ -108,6 +108,6 @@ test('a placeholder that an old graph calls a scalar takes the shape that it is 
   expect(await typeIn(graph('Add'))).toBe('float32[]');
   expect(await typeIn(graph('Add'), { x: [2, 3] })).toBe('float32[2, 3]');
   expect(await typeIn(graph('MatMul'), { 'x:0': [2, 2] })).toBe('float32[2, 2]');
-  await expect(typeIn(graph('MatMul'))).rejects.toThrow(/`shapes: /);
+  expect(await typeIn(graph('MatMul'))).toBe('float32[?, ?]');
   await expect(typeIn(graph('Add', 'versions { producer: 27 }'), { x: [2, 3] })).rejects.toThrow(/does not fit/);
 });

@@ -26,6 +26,12 @@ const pageScript = (isStock) => `import { visit } from './tasks.mjs';
 globalThis.visit = async (settings) => {
   const held = [];
   new PerformanceObserver((list) => held.push(...list.getEntries())).observe({ type: 'longtask' });
+  // The browser joins a download's bytes in one task, before any engine has seen them.
+  const downloads = [];
+  const { arrayBuffer } = Response.prototype;
+  Response.prototype.arrayBuffer = function () {
+    return arrayBuffer.call(this).finally(() => downloads.push(performance.now()));
+  };
   const start = performance.now();
   const transformers = await import('@huggingface/transformers');
   const { env } = transformers;
@@ -34,9 +40,11 @@ globalThis.visit = async (settings) => {
   if (${isStock}) env.backends.onnx.wasm.wasmPaths = { mjs: stem + '.mjs', wasm: stem + '.wasm' };
   const outcome = await visit(transformers, settings, start);
   await new Promise((resolve) => setTimeout(resolve, 50));
-  const loading = held.filter(({ startTime }) => startTime < outcome.loaded);
-  const lengths = loading.map(({ startTime, duration }) => Math.min(duration, outcome.loaded - startTime));
-  return { ...outcome, held: Math.max(0, ...lengths) };
+  const longest = (marks) => Math.max(0, ...held.map(({ startTime, duration }) => {
+    const end = Math.min(startTime + duration, outcome.loaded);
+    return end - Math.max(startTime, ...marks.filter((mark) => mark <= end));
+  }));
+  return { ...outcome, held: longest([]), heldBesidesDownloads: longest(downloads) };
 };`;
 
 export async function inPage(folder, isStock) {

@@ -60,11 +60,12 @@ function describe({ first, later }, stock) {
   const steps = (visit) => [visit.imported - visit.start, visit.loaded - visit.imported, visit.first - visit.loaded];
   const visitOf = (visit, peer) =>
     `${steps(visit).map(Math.round).join('+')}=${ms(total(visit))}${ratio(total(visit), peer && total(peer))}`;
+  const both = (key) => `${Math.round(first[key])}, ${Math.round(later[key])}`;
   return [
     `first ${visitOf(first, stock?.first)}`,
     `later ${visitOf(later, stock?.later)}`,
     `steady ${ms(later.steady)}${ratio(later.steady, stock?.later.steady)}`,
-    'held' in first ? `held ${Math.round(first.held)}, ${Math.round(later.held)}` : `${Math.round(later.megabytes)} MB`,
+    'held' in first ? `held ${both('held')} (besides downloads ${both('heldBesidesDownloads')})` : `${Math.round(later.megabytes)} MB`,
     stock && agreement(later.result, stock.later.result),
   ].filter(Boolean);
 }

@@ -1,4 +1,5 @@
 // One model's code, from the cache or else from the compiler.
+import type { ByteSource } from '../base/bytes.ts';
 import { isError } from '../base/errors.ts';
 import { Instance } from '../runtime/instance.ts';
 import { type Runner, runnerOf } from '../runtime/runner.ts';
@@ -33,7 +34,7 @@ export class ModelCode<Code = unknown> {
   readonly #target: Target<Code>;
   readonly #cache: Cache | undefined;
   #compiler: Promise<Compiler<Code>> | undefined;
-  /** Settles when all that has been compiled is in the cache. */
+  /** Settles when nothing more is on its way to the cache. */
   #stored: Promise<unknown> = Promise.resolve();
 
   constructor(model: HeldModel, target: Target<Code>, cache: Cache | undefined) {
@@ -61,20 +62,23 @@ export class ModelCode<Code = unknown> {
   }
 
   async interpreter(options: EmitOptions, variant: Variant): Promise<Executable> {
-    return (await this.#loadCompiler()).interpreter(this.#jobFor(options), variant);
+    return (await this.#loadCompiler()).interpreter(await this.#jobFor(options), variant);
   }
 
-  /** Makes sure that no file is still the caller's. The compiler reads no other, so that what it gives fits its key. */
+  /** Makes sure that no file is still the caller's. */
   async copyFiles(): Promise<void> {
-    const model = this.#model;
-    model.file = (await model.file.copy?.()) ?? model.file;
-    for (const [path, file] of model.external) model.external.set(path, (await file.copy?.()) ?? file);
+    for (const file of this.#files) await file.read();
+  }
+
+  /** For files that are unlikely to be needed again. The session may run meanwhile. */
+  putFilesAway(): void {
+    for (const file of this.#files) this.#stored = this.#stored.then(() => file.putAway?.());
   }
 
   async close(): Promise<void> {
     this.#compiler = undefined;
-    for (const file of this.#files) file.close?.();
     await this.#stored;
+    for (const file of this.#files) file.close?.();
   }
 
   get #files(): HeldFile[] {
@@ -82,14 +86,16 @@ export class ModelCode<Code = unknown> {
   }
 
   async #loadCompiler(): Promise<Compiler<Code>> {
-    await this.copyFiles();
     const { label, file } = this.#model;
-    this.#compiler ??= this.#target.compilerFor({ label, content: file.content });
+    await this.#stored;
+    this.#compiler ??= this.#target.compilerFor({ label, content: await file.read() });
     return this.#compiler;
   }
 
-  #jobFor(options: EmitOptions): Job {
-    return { options, files: new Map([...this.#model.external].map(([path, { content }]) => [path, content])) };
+  async #jobFor(options: EmitOptions): Promise<Job> {
+    const files = new Map<string, ByteSource>();
+    for (const [path, file] of this.#model.external) files.set(path, await file.read());
+    return { options, files };
   }
 
   /** What has no `task` is not kept. */
@@ -98,7 +104,7 @@ export class ModelCode<Code = unknown> {
     task: unknown,
     ask: (compiler: Compiler<Code>, job: Job) => Promise<Outcome<Code>>,
   ): Promise<Started | Refused> {
-    const compile = async () => ask(await this.#loadCompiler(), this.#jobFor(options));
+    const compile = async () => ask(await this.#loadCompiler(), await this.#jobFor(options));
     const cache = this.#cache;
     if (!cache || !task) return this.#start(await compile());
 

@@ -45,7 +45,7 @@ function threadsFor(
 ): ThreadCount {
   const chosen = options.intraOpNumThreads || env.wasm.numThreads;
   if (chosen) return Math.min(chosen, host.cores, MAX_THREADS);
-  const bytes = sum([file, ...external.values()].map(({ content }) => content.size));
+  const bytes = sum([file, ...external.values()].map(({ size }) => size));
   return bytes < WORTH_THREADS_BYTES ? 1 : target.usualThreads(host.cores);
 }
 
@@ -84,6 +84,7 @@ async function partsOfSession(
     const started = await code.general(emitOptions, shapes);
     const expectsVariants = isRefused(started) || started.scalars.length > 0 || signature.defaults.size > 0;
     if (expectsVariants) await code.copyFiles();
+    else code.putFilesAway();
     const general = isRefused(started) ? undefined : new General(started, inputs);
     return [signature, general, new Variants({ ...signature, code, options: emitOptions, notify })];
   } catch (error) {

@@ -1,9 +1,6 @@
 // The files of one model.
-import { type ByteSource, sourceOf } from '../base/bytes.ts';
-import { fail, isError } from '../base/errors.ts';
+import { fail } from '../base/errors.ts';
 import { containedPath, type Folder, type ModelFiles } from '../base/files.ts';
-import type { Cache } from './cache/cache.ts';
-import { copyOfFile, digestOfFile, PIECE_BYTES } from './cache/pieces.ts';
 import type { HeldFile, Host } from './platform.ts';
 
 export type FileSource = string | URL | Blob | ArrayBufferLike | ArrayBufferView;
@@ -28,37 +25,9 @@ export async function openModel(host: Host, source: FileSource): Promise<Require
   return requireFile(files);
 }
 
-async function holdCopy(file: ByteSource, cache: Cache | undefined): Promise<HeldFile> {
-  const content = sourceOf(await copyOfFile(file));
-  return { content, digest: cache && (await digestOfFile(content)) };
-}
-
-/** Shared memory cannot be hashed where it lies. */
-const isWorthBorrowing = (file: ByteSource): boolean =>
-  file.size > PIECE_BYTES && file.read(0, 0).buffer instanceof ArrayBuffer;
-
-const changed = (): never =>
-  fail('usage', 'these feeds need the model to be compiled again, but the bytes that it was given as have changed', {
-    hint: 'Give InferenceSession.create a copy of its own.',
-  });
-
-/** A model whose code is in the cache is seldom read again, so large bytes are copied only once they are needed. */
-export async function holdBytes(file: ByteSource, cache: Cache | undefined): Promise<HeldFile> {
-  if (!cache || !isWorthBorrowing(file)) return holdCopy(file, cache);
-  const digest = await digestOfFile(file);
-  async function copy(): Promise<HeldFile> {
-    // Bytes that have been transferred are no longer there to read.
-    const held = await holdCopy(file, cache).catch((error) =>
-      isError(error, 'invalid-model') ? changed() : Promise.reject(error),
-    );
-    return held.digest === digest ? held : changed();
-  }
-  return { content: file, digest, copy };
-}
-
 export interface HeldModel {
   readonly label: string;
-  file: HeldFile;
+  readonly file: HeldFile;
   /** By path. It is empty until the model has been described. */
   readonly external: Map<string, HeldFile>;
 }

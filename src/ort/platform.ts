@@ -9,11 +9,13 @@ import type { Env } from './env.ts';
 
 /** A file of a model. A session keeps it, since it may have to compile again. */
 export interface HeldFile {
-  readonly content: ByteSource;
+  readonly size: number;
   /** Absent where there is no cache. */
   readonly digest?: string;
-  /** Present where `content` is still the caller's, who may change it. It fails if they have. */
-  copy?(): Promise<HeldFile>;
+  /** Its content, which fits the digest, and is no longer the caller's to change. */
+  read(): Promise<ByteSource>;
+  /** Frees the memory that it takes, if it can then be read from somewhere else. It does not fail. */
+  putAway?(): Promise<void>;
   close?(): void;
 }
 

@@ -8,7 +8,9 @@ import { openFolder } from './support.ts';
 /** Its table is longer than a chunk of the browser's storage. */
 const table = (last) => Tensor.generate('float32', [2_500_000], (i) => (i === 2_499_999 ? last : 0));
 const lookUp = (last) => onnxFile(onnxGraph('i: int64[N]', ['y = Gather(w, i)'], 'y', { w: table(last) }));
+const SUM = ['p = Gather(w, i)', 'q = Gather(w, j)', 'y = Add(p, q)'];
 const MODELS = {
+  'sum.onnx': onnxFile(onnxGraph('i: int64[N]; j: int64[N]', SUM, 'y', { w: table(3) })),
   '1.onnx': lookUp(1),
   '2.onnx': lookUp(2),
   'any-rank.onnx': onnxFile(onnxGraph('i: int64', ['y = Neg(i)'], 'y: int64')),
@@ -85,6 +87,22 @@ test('a session answers before its code has been stored', async () => {
     return (await session.run({ i: new Tensor('int64', [-1]) })).y.data[0];
   })()`);
   expect(y).toBe(1);
+});
+
+test('a session compiles again from the stored model, though that has been deleted', async () => {
+  const { page } = await site();
+  const y = await page.evaluate(`(async () => {
+    const { InferenceSession, Tensor } = await import('./web.js');
+    const bytes = new Uint8Array(await (await fetch('sum.onnx')).arrayBuffer());
+    await (await InferenceSession.create(bytes)).release();
+    const session = await InferenceSession.create(bytes);
+    bytes.fill(0);
+    const run = async (i, j) => (await session.run({ i: new Tensor('int64', i), j: new Tensor('int64', j) })).y.data;
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    await caches.delete('unspool');
+    return [...(await run([-1], [0, -1]))];
+  })()`);
+  expect(y).toEqual([3, 6]);
 });
 
 test("a program's own worker compiles by itself, into the page's cache", async () => {

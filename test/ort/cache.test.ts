@@ -2,6 +2,8 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Tensor } from '../../src/base/tensor.ts';
@@ -91,17 +93,18 @@ test.each([10, 1_200_000])('a file of %i weights may be removed before a variant
   expect(await visit(path, { between: () => rmSync(path) })).toEqual([[3], 'compiled']);
 });
 
+const SUM = ['p = Gather(w, i)', 'q = Gather(w, j)', 'y = Add(p, q)'];
+const adder = (inputs) => onnxFile(onnxGraph(inputs, SUM, 'y', { w: table(3, 1_200_000) }));
+const unequal = { i: integers(-1), j: integers(0, -1) };
+
 describe.each([
   ['overwritten', (bytes) => bytes.fill(0)],
   ['transferred', ({ buffer }) => structuredClone(buffer, { transfer: [buffer] })],
 ])('large bytes that are %s after a session has found their code', (_, change) => {
-  const NODES = ['p = Gather(w, i)', 'q = Gather(w, j)', 'y = Add(p, q)'];
-  const adder = (inputs) => onnxFile(onnxGraph(inputs, NODES, 'y', { w: table(3, 1_200_000) }));
-  const unequal = { i: integers(-1), j: integers(0, -1) };
-  async function visitAgain(model, feeds, isChanged = true) {
-    await visit(model, { feeds: { i: integers(0), j: integers(0) } });
+  async function visitAgain(model, feeds, isChanged = true, settings = {}) {
+    await visit(model, { feeds: { i: integers(0), j: integers(0) }, ...settings });
     const bytes = Uint8Array.from(model);
-    return visit(bytes, { feeds, between: () => isChanged && change(bytes) });
+    return visit(bytes, { feeds, between: () => isChanged && change(bytes), ...settings });
   }
 
   test('change no result', async () => {
@@ -114,10 +117,50 @@ describe.each([
     expect(await visitAgain(adder('i: int64; j: int64'), feeds)).toEqual([[3], 'compiled']);
   });
 
-  test('are otherwise never compiled', async () => {
+  test('are otherwise compiled from the copy in the cache', async () => {
+    expect(await visitAgain(adder('i: int64[N]; j: int64[N]'), unequal)).toEqual([[3, 6], 'compiled']);
+  });
+
+  test('are never compiled where the cache has no room for a copy', async () => {
     const model = adder('i: int64[N]; j: int64[N]');
-    await expect(visitAgain(model, unequal)).rejects.toThrow(/have changed/);
-    expect(await visitAgain(model, unequal, false)).toEqual([[3, 6], 'compiled']);
+    await expect(visitAgain(model, unequal, true, boundedTo(15e6))).rejects.toThrow(/have changed/);
+    expect(await visitAgain(model, unequal, false, boundedTo(15e6))).toEqual([[3, 6], 'compiled']);
+  });
+});
+
+describe('a session from large bytes', () => {
+  setFlagsFromString('--expose-gc');
+  const collectGarbage = runInNewContext('gc');
+
+  const opening = (bytes) => [new WeakRef(bytes.buffer), ort.InferenceSession.create(bytes)];
+
+  /** It settles once nothing holds the bytes. */
+  async function start() {
+    const [reference, creating] = opening(Uint8Array.from(adder('i: int64[N]; j: int64[N]')));
+    const session = await creating;
+    await vi.waitFor(() => {
+      collectGarbage();
+      expect(reference.deref()?.byteLength).toBeUndefined();
+    }, 3000);
+    return session;
+  }
+
+  test('lets go of them, and can compile again though the cache is deleted', async () => {
+    await (await start()).release();
+    const session = await start();
+    warnings();
+    rmSync(folder(), { recursive: true });
+    const { y } = await session.run(tensors(ort, unequal));
+    expect([...y.data]).toEqual([3, 6]);
+  });
+
+  test('never compiles a damaged copy, and the next session mends it', async () => {
+    await (await start()).release();
+    const session = await start();
+    const copy = entries().find((path) => statSync(path).size > 4e6 && !readFileSync(path).includes('manifest'));
+    writeFileSync(copy, readFileSync(copy).fill(1, 2e6, 2e6 + 1));
+    await expect(session.run(tensors(ort, unequal))).rejects.toThrow('Create the session again');
+    expect(await visit(adder('i: int64[N]; j: int64[N]'), { feeds: unequal })).toEqual([[3, 6], 'compiled']);
   });
 });
 

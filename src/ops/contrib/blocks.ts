@@ -70,7 +70,7 @@ export function blockWeights(
     x.constant ? b.constant(x.constant.reshape([N, blocks]), x.name) : reshape(b, x, [N, blocks]);
   const codes = codeMatrix(b, bytes, bits, N, K, block_size);
   const zero = !zeroPoints
-    ? b.constant(Tensor.generate(codes.dtype, [N, blocks], () => middleCode(bits)))
+    ? b.constant(new Tensor(codes.dtype, [N, blocks], new Uint8Array(N * blocks).fill(middleCode(bits))))
     : isInteger(zeroPoints.dtype)
       ? codeMatrix(b, zeroPoints, bits, N, blocks)
       : byBlock(zeroPoints);

@@ -7,13 +7,17 @@ import { bytesOf, decodeText, encodeText } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { digestOfJson, mapPieces } from './pieces.ts';
 
-/** Fills `target` from an offset, or fails. */
-type ReadAt = (offset: number, target: Uint8Array) => Promise<void>;
+interface StoredFile {
+  readonly size: number;
+  /** Fills `target` from an offset, or fails. */
+  read(offset: number, target: Uint8Array): Promise<void>;
+  close?(): void;
+}
 
 /** Named files. Other processes or pages may be writing and removing them, so a read may fail or give other bytes. */
 export interface Storage {
-  /** This counts as a use. */
-  open(name: string): Promise<{ readonly size: number; readonly read: ReadAt } | undefined>;
+  /** This counts as a use. With `pins`, the file can be read until it is closed, though it is removed. */
+  open(name: string, pins?: boolean): Promise<StoredFile | undefined>;
   write(name: string, parts: readonly Uint8Array[]): Promise<void>;
   /** The most recently used comes first. */
   list(): Promise<{ readonly name: string; readonly size: number }[]>;
@@ -39,6 +43,13 @@ export interface Entry<T> {
   readonly parts: readonly Part[];
 }
 
+/** A part that can be read until it is closed, whatever is removed from the cache. */
+export interface Pinned extends Part {
+  close(): void;
+}
+
+/** A file may take this share of the cache, so that it never pushes out the code that was compiled from it. */
+const PINNED_SHARE = 1 / 4;
 const LENGTH_BYTES = 4;
 /** What even the smallest file takes. */
 const BLOCK_BYTES = 4096;
@@ -51,9 +62,7 @@ export async function bytesOfPart({ size, copyTo }: Part): Promise<Uint8Array<Ar
   return bytes;
 }
 
-async function readEntry<T>(storage: Storage, name: string): Promise<Entry<T> | undefined> {
-  const file = await storage.open(name);
-  if (!file) return undefined;
+async function readEntry<T>(storage: Storage, name: string, file: StoredFile): Promise<Entry<T>> {
   const length = new Uint32Array(1);
   await file.read(0, bytesOf(length));
   let offset = LENGTH_BYTES + length[0];
@@ -66,7 +75,7 @@ async function readEntry<T>(storage: Storage, name: string): Promise<Entry<T> | 
     offset += size;
     async function copyTo(target: Uint8Array): Promise<void> {
       const found = await mapPieces(size, async (start, end) => {
-        await file?.read(first + start, target.subarray(start, end));
+        await file.read(first + start, target.subarray(start, end));
         return storage.checksum(target.subarray(start, end));
       });
       if (found.join() !== sums.join()) damaged();
@@ -111,7 +120,26 @@ export class Cache {
   }
 
   async get<T>(key: unknown): Promise<Entry<T> | undefined> {
-    return readEntry<T>(this.#storage, await nameOf(key)).catch(() => undefined);
+    const name = await nameOf(key);
+    try {
+      const file = await this.#storage.open(name);
+      return file && (await readEntry<T>(this.#storage, name, file));
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** Keeps some bytes, which it asks for unless it has them. It gives nothing where they cannot be kept. */
+  async pin(key: unknown, size: number, bytes: () => Promise<Uint8Array>): Promise<Pinned | undefined> {
+    if (size > this.#maxBytes * PINNED_SHARE) return undefined;
+    try {
+      const kept = await this.#findPinned(key);
+      if (kept) return kept;
+      await this.#write(key, null, [await bytes()]);
+      return await this.#findPinned(key);
+    } catch {
+      return undefined;
+    }
   }
 
   /** The parts must stay as they are until this settles. */
@@ -126,6 +154,19 @@ export class Cache {
     const value = await compute();
     await this.#write(key, value, []).catch(() => {});
     return value;
+  }
+
+  async #findPinned(key: unknown): Promise<Pinned | undefined> {
+    const name = await nameOf(key);
+    const file = await this.#storage.open(name, true).catch(() => undefined);
+    const entry = file && (await readEntry(this.#storage, name, file).catch(() => file.close?.()));
+    if (!entry) return undefined;
+    const [{ size, copyTo }] = entry.parts;
+    const discard = async (cause: unknown): Promise<never> => {
+      await this.#storage.remove(name);
+      return fail('io', "the cache's copy of the model is damaged", { hint: 'Create the session again.', cause });
+    };
+    return { size, copyTo: (target) => copyTo(target).catch(discard), close: () => file.close?.() };
   }
 
   async #write(key: unknown, value: unknown, parts: readonly Uint8Array[]): Promise<void> {

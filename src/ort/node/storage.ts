@@ -1,26 +1,37 @@
 // The cache's files, in the user's cache folder.
 import { randomUUID } from 'node:crypto';
-import { closeSync, openSync, readdirSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
-import { open } from 'node:fs/promises';
+import {
+  closeSync,
+  openSync,
+  read,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { piecesOf, sourceOf } from '../../base/bytes.ts';
 import { fail } from '../../base/errors.ts';
 import { crc32 } from '../../codec/checksums.ts';
 import { cacheFolder } from '../../node/cache-folder.ts';
 import type { Storage } from '../cache/cache.ts';
 import { PIECE_BYTES } from '../cache/pieces.ts';
+import { OpenFile } from './open-file.ts';
 
 /** The folder may hold the user's files too. What a killed process left half written ages like any entry. */
 const OUR_NAME = /^[\da-f]{64}(\.[\da-f-]{36})?$/;
 
-async function readAt(path: string, offset: number, target: Uint8Array): Promise<void> {
-  const file = await open(path, 'r');
-  try {
-    const { bytesRead } = await file.read(target, 0, target.length, offset);
-    if (bytesRead < target.length) fail('io', 'the file ends early', { file: path });
-  } finally {
-    await file.close();
-  }
+async function readAt(file: OpenFile, offset: number, target: Uint8Array): Promise<void> {
+  const { bytesRead } = await promisify(read)(file.descriptor, target, 0, target.length, offset);
+  if (bytesRead < target.length) fail('io', 'the file ends early');
+}
+
+async function readOnce(path: string, offset: number, target: Uint8Array): Promise<void> {
+  const file = new OpenFile(path);
+  await readAt(file, offset, target).finally(() => file.close());
 }
 
 function writeParts(path: string, parts: readonly Uint8Array[]): void {
@@ -44,12 +55,14 @@ function markUsed(path: string): void {
 export function folderStorage(): Storage {
   const folder = cacheFolder('ort');
   return {
-    async open(name) {
+    async open(name, pins) {
       const path = join(folder, name);
       const stats = statSync(path, { throwIfNoEntry: false });
       if (!stats?.isFile()) return undefined;
       markUsed(path);
-      return { size: stats.size, read: (offset, target) => readAt(path, offset, target) };
+      if (!pins) return { size: stats.size, read: (offset, target) => readOnce(path, offset, target) };
+      const file = new OpenFile(path);
+      return { size: stats.size, read: (offset, target) => readAt(file, offset, target), close: () => file.close() };
     },
     async write(name, parts) {
       const unfinished = join(folder, `${name}.${randomUUID()}`);

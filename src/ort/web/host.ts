@@ -1,6 +1,6 @@
 import { openSource } from '../../pipelines/read/sources.ts';
 import { hostCores } from '../../runtime/load/cores.ts';
-import { holdBytes } from '../files.ts';
+import { holdBytes } from '../in-memory.ts';
 import type { Host } from '../platform.ts';
 import { browserStorage } from './storage.ts';
 

@@ -18,8 +18,15 @@ export interface Question {
 /** A copy of an error would lose its class and its fields. */
 type SentError = { readonly ours: readonly [ErrorCode, string, ErrorContext] } | { readonly other: unknown };
 
-/** Compiled code has its `weights` in place of `fill`. */
-export type Answer = { readonly result: object; readonly weights?: Uint8Array } | { readonly error: SentError };
+export interface Success {
+  readonly result: object;
+  /** Compiled code has these in place of `fill`. */
+  readonly weights?: Uint8Array;
+  /** A description hands the question's model back, since the next question will need it. */
+  readonly model?: Uint8Array;
+}
+
+export type Answer = Success | { readonly error: SentError };
 
 export const sentError = (error: unknown): SentError =>
   error instanceof UnspoolError ? { ours: error.parts } : { other: error };

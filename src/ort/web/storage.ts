@@ -32,6 +32,18 @@ async function readBlob(blob: Blob, target: Uint8Array): Promise<number> {
   return blob.size;
 }
 
+async function readAt(
+  blobOf: (chunk: number) => Blob | Promise<Blob>,
+  offset: number,
+  target: Uint8Array,
+): Promise<void> {
+  for (let done = 0; done < target.length; ) {
+    const chunk = await blobOf(Math.floor((offset + done) / CHUNK_BYTES));
+    const start = (offset + done) % CHUNK_BYTES;
+    done += (await readBlob(chunk.slice(start, start + target.length - done), target.subarray(done))) || endsEarly();
+  }
+}
+
 export async function browserStorage(): Promise<Storage> {
   const storage = globalThis.caches ?? fail('io', 'a page that is not served securely has no storage');
   const cache = await storage.open('unspool');
@@ -39,14 +51,8 @@ export async function browserStorage(): Promise<Storage> {
   const putMark = (name: string, size: number) =>
     cache.put(new Request(markUrl(name), { headers: { 'x-size': `${size}` } }), new Response());
 
-  async function readAt(name: string, offset: number, target: Uint8Array): Promise<void> {
-    for (let done = 0; done < target.length; ) {
-      const chunk = (await cache.match(chunkUrl(name, Math.floor((offset + done) / CHUNK_BYTES)))) ?? endsEarly();
-      const start = (offset + done) % CHUNK_BYTES;
-      const wanted = (await chunk.blob()).slice(start, start + target.length - done);
-      done += (await readBlob(wanted, target.subarray(done))) || endsEarly();
-    }
-  }
+  const findChunk = async (name: string, chunk: number): Promise<Blob> =>
+    ((await cache.match(chunkUrl(name, chunk))) ?? endsEarly()).blob();
 
   async function remove(name: string): Promise<void> {
     const mark = await findMark(name);
@@ -55,12 +61,16 @@ export async function browserStorage(): Promise<Storage> {
   }
 
   return {
-    async open(name) {
+    async open(name, pins) {
       const mark = await findMark(name);
       if (!mark) return undefined;
       // A cache that cannot be written still serves.
       putMark(name, sizeIn(mark)).catch(() => {});
-      return { size: sizeIn(mark), read: (offset, target) => readAt(name, offset, target) };
+      // A response's blob lies on disk, and outlives its entry.
+      const pinned: Blob[] = [];
+      if (pins) for (const chunk of chunksOf(sizeIn(mark))) pinned.push(await findChunk(name, chunk));
+      const blobOf = (chunk: number) => pinned[chunk] ?? findChunk(name, chunk);
+      return { size: sizeIn(mark), read: (offset, target) => readAt(blobOf, offset, target) };
     },
     async write(name, parts) {
       const file = concatSources(parts.map(sourceOf));

@@ -70,12 +70,6 @@ class CompilingWorker {
   }
 }
 
-async function questionFor({ label, content }: ModelSource, files: Job['files'], task: Task): Promise<Question> {
-  const external: [string, Uint8Array][] = [];
-  for (const [path, file] of files) external.push([path, await copyOfFile(file)]);
-  return { label, model: await copyOfFile(content), external, task };
-}
-
 function compilerIn(worker: CompilingWorker, source: ModelSource): Compiler<WasmLayout> {
   let local: Promise<Compiler<WasmLayout>> | undefined;
   function here(): Promise<Compiler<WasmLayout>> {
@@ -83,12 +77,22 @@ function compilerIn(worker: CompilingWorker, source: ModelSource): Compiler<Wasm
     return local;
   }
 
+  let handedBack: Uint8Array | undefined;
+  async function questionFor(files: Job['files'], task: Task): Promise<Question> {
+    const model = handedBack ?? (await copyOfFile(source.content));
+    handedBack = undefined;
+    const external: [string, Uint8Array][] = [];
+    for (const [path, file] of files) external.push([path, await copyOfFile(file)]);
+    return { label: source.label, model, external, task };
+  }
+
   /** Gives nothing where there is no worker. */
   async function ask<T>(files: Job['files'], task: Task): Promise<T | undefined> {
-    const answer = local ? undefined : await worker.ask(() => questionFor(source, files, task));
+    const answer = local ? undefined : await worker.ask(() => questionFor(files, task));
     if (!answer) return undefined;
     if ('error' in answer) throw receivedError(answer.error);
-    const { result, weights } = answer;
+    const { result, weights, model } = answer;
+    handedBack = model;
     if (!weights) return result as T;
     const fill = (segment: Uint8Array) =>
       mapPieces(weights.length, (start, end) => segment.set(weights.subarray(start, end), start));

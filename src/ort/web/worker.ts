@@ -13,6 +13,7 @@ function perform({ label, model, external, task }: Question) {
 async function answer(question: Question): Promise<Answer> {
   try {
     const outcome = await perform(question);
+    if (question.task[0] === 'describe') return { result: outcome, model: question.model };
     if (!('fill' in outcome)) return { result: outcome };
     const { fill, ...result } = outcome;
     const weights = new Uint8Array(result.summary.weightBytes);
@@ -25,6 +26,7 @@ async function answer(question: Question): Promise<Answer> {
 
 self.onmessage = async ({ data }: MessageEvent<Question>) => {
   const reply = await answer(data);
-  postMessage(reply, { transfer: 'weights' in reply && reply.weights ? [reply.weights.buffer] : [] });
+  const large = 'error' in reply ? undefined : (reply.weights ?? reply.model);
+  postMessage(reply, { transfer: large ? [large.buffer] : [] });
 };
 postMessage('ready');

@@ -65,7 +65,9 @@ function describe({ first, later }, stock) {
     `first ${visitOf(first, stock?.first)}`,
     `later ${visitOf(later, stock?.later)}`,
     `steady ${ms(later.steady)}${ratio(later.steady, stock?.later.steady)}`,
-    'held' in first ? `held ${both('held')} (besides downloads ${both('heldBesidesDownloads')})` : `${Math.round(later.megabytes)} MB`,
+    'held' in first
+      ? `held ${both('held')} (besides downloads ${both('heldBesidesDownloads')})`
+      : `${Math.round(later.megabytes)} MB`,
     stock && agreement(later.result, stock.later.result),
   ].filter(Boolean);
 }

@@ -4,7 +4,7 @@ import type { PortInfo } from '../runtime/manifest.ts';
 import type { Runner } from '../runtime/runner.ts';
 import type { Port } from './compiler/interface.ts';
 import { General } from './general.ts';
-import { signatureOf, withScalars } from './ports.ts';
+import { declaredShape, signatureOf, withScalars } from './ports.ts';
 import type { Session } from './session.ts';
 
 /** A module's own types are narrower than any that we could name. */
@@ -25,7 +25,7 @@ const declared = ({ name, type, dims }: PortInfo): Port => ({
   name,
   isTensor: true,
   type,
-  shape: dims.map((extent) => (extent === '?' ? '' : extent)),
+  shape: declaredShape(dims),
 });
 
 export async function partsOfModule(source: CompiledAhead): Promise<ConstructorParameters<typeof Session>> {

@@ -4,6 +4,7 @@ import { portOf } from '../backend/module/port.ts';
 import { fail } from '../base/errors.ts';
 import type { Feeds } from '../pipelines/tensors.ts';
 import { checkShape, checkTensor } from '../runtime/feeds.ts';
+import type { PortInfo } from '../runtime/manifest.ts';
 import type { InputTensor } from '../runtime/tensors.ts';
 import type { Description, Port } from './compiler/interface.ts';
 import { heldBy } from './held.ts';
@@ -35,9 +36,20 @@ export function signatureOf(description: Description, sizes: Readonly<Record<str
   };
 }
 
+/** How a file would declare the dims of a compiled model's port. */
+export const declaredShape = (dims: PortInfo['dims']): Port['shape'] =>
+  dims.map((extent) => (extent === '?' ? '' : extent));
+
+/** The `slice` of Node's Buffer makes no copy. */
+const copyOfData = (data: InputTensor['data']) =>
+  Array.isArray(data) ? [...data] : Uint8Array.prototype.slice.call(data);
+
 export const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
   Object.fromEntries(
-    Object.entries(tensors).map(([name, each]) => [name, { ...each, data: each.data.slice(), dims: [...each.dims] }]),
+    Object.entries(tensors).map(([name, each]) => [
+      name,
+      { ...each, data: copyOfData(each.data), dims: [...each.dims] },
+    ]),
   );
 
 /** onnxruntime also takes float16 in a Float16Array, and one element of any rank for a scalar. */

@@ -6,7 +6,7 @@ import type { OutputTensor } from '../pipelines/tensors.ts';
 import type { Port } from './compiler/interface.ts';
 import type { General } from './general.ts';
 import { isHeld, tensorHolding } from './held.ts';
-import { checkFeeds, type Signature } from './ports.ts';
+import { checkFeeds, declaredShape, type Signature } from './ports.ts';
 import { isTensorType, Tensor } from './tensor.ts';
 import type { Variants } from './variants.ts';
 
@@ -34,7 +34,7 @@ const metadataOf = ({ name, isTensor, type, shape = [] }: Port): ValueMetadata =
 /** Where the file declares no shape for an output, the compiler may know it. */
 function withInferredShape(port: Port, general: General | undefined): Port {
   const dims = port.shape ? undefined : general?.outputs.find(({ name }) => name === port.name)?.dims;
-  return dims ? { ...port, shape: dims.map((extent) => (extent === '?' ? '' : extent)) } : port;
+  return dims ? { ...port, shape: declaredShape(dims) } : port;
 }
 
 function toTensor(name: string, result: OutputTensor | undefined): Tensor {

@@ -10,6 +10,7 @@ import type { InputTensor } from '../runtime/tensors.ts';
 import type { ModelCode } from './code.ts';
 import { type EmitOptions, type Executable, isRefused, type Port, type Variant } from './compiler/interface.ts';
 import { copyOf, type Signature, withScalars } from './ports.ts';
+import { Turns } from './turns.ts';
 
 interface Recipe extends Signature {
   readonly code: ModelCode;
@@ -60,7 +61,7 @@ export class Variants {
   /** Set once a scalar that was fed with dims has proved to fit only as a scalar. */
   #needsScalars = false;
   /** Calls take turns, so that none compiles what another is compiling, or disposes of what another needs. */
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(recipe: Recipe) {
     this.#recipe = recipe;
@@ -71,7 +72,7 @@ export class Variants {
     const feeds = copyOf(given);
     const scalars = withScalars(this.#recipe.inputs, feeds);
     const runOn = async (these: Feeds) => (await this.#executableFor(these)).run(these);
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       try {
         return await runOn(this.#needsScalars ? scalars : feeds);
       } catch (error) {
@@ -84,19 +85,10 @@ export class Variants {
   }
 
   dispose(): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#turns.take(async () => {
       this.#shrinkTo(0);
       await this.#recipe.code.close();
     });
-  }
-
-  #inTurn<T>(action: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(action);
-    this.#turn = result.then(
-      () => undefined,
-      () => undefined,
-    );
-    return result;
   }
 
   #shrinkTo(size: number): void {

@@ -147,6 +147,14 @@ test('a feed may be reused as soon as run has been called', async () => {
   ]);
 });
 
+test("so may one that lies in Node's Buffer", async () => {
+  const [session] = await sessions(onnxFile(onnxGraph('x: uint8', ['y = Add(x, x)'], 'y: uint8')));
+  const bytes = Buffer.of(3);
+  const running = session.run({ x: new ours.Tensor('uint8', bytes) });
+  bytes[0] = 9;
+  expect([...(await running).y.data]).toEqual([6]);
+});
+
 test('freeDimensionOverrides fixes a size', async () => {
   const pair = await sessions(affine(W), { freeDimensionOverrides: { N: 4, unused: 1 } });
   await expectSame(pair, FEEDS);

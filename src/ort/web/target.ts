@@ -3,6 +3,7 @@ import { fail } from '../../base/errors.ts';
 import { copyOfFile, mapPieces } from '../cache/pieces.ts';
 import type { Compiler, Job, ModelSource, WasmLayout } from '../compiler/interface.ts';
 import type { Target } from '../platform.ts';
+import { Turns } from '../turns.ts';
 import { wasmTarget } from '../wasm.ts';
 import { type Answer, type Question, receivedError, type Task } from './messages.ts';
 
@@ -35,16 +36,11 @@ async function startWorker(): Promise<Worker | undefined> {
 class CompilingWorker {
   #worker: Worker | undefined;
   #timer: ReturnType<typeof setTimeout> | undefined;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   /** Gives nothing where no worker starts. A question is large, so it is written only when its turn has come. */
   ask(write: () => Promise<Question>): Promise<Answer | undefined> {
-    const answer = this.#turn.then(() => this.#askNow(write));
-    this.#turn = answer.then(
-      () => undefined,
-      () => undefined,
-    );
-    return answer;
+    return this.#turns.take(() => this.#askNow(write));
   }
 
   async #askNow(write: () => Promise<Question>): Promise<Answer | undefined> {

@@ -8,8 +8,10 @@ import type { Node, Value } from '../../ir/graph.ts';
 import * as ops from '../../ops/index.ts';
 import type { Layer } from './layers.ts';
 
-/** Below this ratio of the largest channel to the median one, there is too little to gain. */
-const MIN_DISPARITY = 4;
+/** Only the channels above this quantile are outliers. Of the rest, any may be the largest on other inputs. */
+const USUAL_SHARE = 0.9;
+/** Below this ratio of the largest channel to the usual ones, there is too little to gain. */
+const MIN_DISPARITY = 3;
 
 /** The matrix products that have their weights to themselves, by their input. */
 export function smoothable(layers: readonly Layer[]): Map<Value, Layer[]> {
@@ -22,7 +24,7 @@ export function smoothable(layers: readonly Layer[]): Map<Value, Layer[]> {
 /** `peaks` has the largest magnitude of each channel of `x`. The layers are in order, and are changed in place. */
 export function smooth(x: Value, layers: readonly Layer[], peaks: Float64Array): void {
   const sorted = peaks.toSorted();
-  const [typical, most] = [sorted.length >> 1, sorted.length - 1].map((at) => sorted[at]);
+  const [typical, most] = [Math.floor(USUAL_SHARE * sorted.length), sorted.length - 1].map((at) => sorted[at]);
   if (!(typical > 0 && most > MIN_DISPARITY * typical && most < Infinity)) return;
   // Weights and activations share the trouble evenly. No channel grows, since other inputs may have more in it.
   const factors = peaks.map((peak) => Math.sqrt(Math.max(peak / typical, 1)));

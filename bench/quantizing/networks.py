@@ -38,7 +38,8 @@ def resnet(path, random):
     from PIL import Image
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    torch.onnx.export(model, torch.zeros(1, 3, 224, 224), path, input_names=["image"], opset_version=18, dynamo=False)
+    names = {"input_names": ["image"], "output_names": ["logits"]}
+    torch.onnx.export(model, torch.zeros(1, 3, 224, 224), path, opset_version=18, dynamo=False, **names)
     torch.manual_seed(0)
     crop = timm.data.create_transform(224, is_training=True, scale=(0.3, 1), color_jitter=0.2)
 

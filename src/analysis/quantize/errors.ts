@@ -59,7 +59,7 @@ export class Yardstick {
     });
   }
 
-  errorsOf(variant: Model, stage = 'measuring the error'): Promise<OutputError[]> {
+  errorsOf(variant: Model, stage: string): Promise<OutputError[]> {
     return running(this.#model, variant, this.#options, async (run) =>
       errorsBetween(
         this.#names,

@@ -39,10 +39,14 @@ export function onTheFly(layer: Layer): Rounding {
 }
 
 /** For a product whose input is rounded so. The steps then scale its results, and it multiplies the integers. */
-export const scaleAfterProduct = defineRule('scale-after-product', [ops.MatMul, ops.Conv] as Op[], (node, b) => {
-  const { add, mul } = arithmetic(b);
-  const [levels, steps] = producerOf(node.input(0), ops.Mul)?.operands ?? [];
-  const [, weights, bias] = node.operands;
-  const product = mul(b.copy(node, [levels, weights])[0], steps);
-  return bias ? add(product, withTrailingAxes(b, bias, weights.rank - 2)) : product;
-});
+export const scaleAfterProduct = defineRule(
+  'scale-after-product',
+  [ops.MatMul, ops.Conv, ops.ConvTranspose] as Op[],
+  (node, b) => {
+    const { add, mul } = arithmetic(b);
+    const [levels, steps] = producerOf(node.input(0), ops.Mul)?.operands ?? [];
+    const [, weights, bias] = node.operands;
+    const product = mul(b.copy(node, [levels, weights])[0], steps);
+    return bias ? add(product, withTrailingAxes(b, bias, weights.rank - 2)) : product;
+  },
+);

@@ -1,6 +1,6 @@
 // The least rounding that puts products on integer kernels. All else stays in float32.
 import { reachable } from '../../base/traversal.ts';
-import { type Node, soleUser, type Value } from '../../ir/graph.ts';
+import { soleUser, type Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
 import * as ops from '../../ops/index.ts';
 import { pickedFrom } from '../picks.ts';
@@ -8,6 +8,10 @@ import type { Consumer } from './consumers.ts';
 import { isProduct, type Layer, resultOf } from './layers.ts';
 import { covering, type FixedRounding, fixed, type Plan, type RangeOf } from './plan.ts';
 import { cycleOf, isCell, statesIn } from './states.ts';
+
+/** Whether a layer would multiply integers if its input were rounded. */
+export const hasKernel = ({ kind, node }: Layer, { hasTransposedConvolutions = false }: Consumer): boolean =>
+  kind === 'product' && (node.op !== ops.ConvTranspose || hasTransposedConvolutions);
 
 function soleSource({ producer }: Value): Value | undefined {
   const sources = pickedFrom(producer);
@@ -49,8 +53,7 @@ function roundCellStates(plan: Plan, model: Model, layers: readonly Layer[], ran
 }
 
 export function planProducts(plan: Plan, model: Model, layers: readonly Layer[], rangeOf: RangeOf, consumer: Consumer) {
-  const hasKernel = ({ op }: Node) => op !== ops.ConvTranspose || consumer.hasTransposedConvolutions;
-  const products = layers.filter(({ kind, node }) => kind === 'product' && hasKernel(node));
+  const products = layers.filter((layer) => hasKernel(layer, consumer));
   const exact = exactInputs(model, layers);
   const inBytes = (layer: Layer, value: Value) => {
     const range = rangeOf(value);

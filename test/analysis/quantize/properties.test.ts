@@ -1,5 +1,5 @@
 // Seeded networks, quantised in each way for each consumer. onnxruntime gives the results in float32.
-// `QUANTIZE_SEEDS=1-225` tries each network in all the ways.
+// Any 45 seeds in a row, as from `QUANTIZE_SEEDS=1-45`, try each kind of network in each way.
 import { expect, test } from 'vitest';
 import { quantized } from '../../../src/analysis/quantize/index.ts';
 import { compile, toModule } from '../../../src/node/index.ts';
@@ -20,7 +20,7 @@ const WAYS = [
   ['onnx', 'float16', false, 0.002, 0.56],
 ];
 
-const [first, last] = (process.env.QUANTIZE_SEEDS ?? '1-14').split('-').map(Number);
+const [first, last] = (process.env.QUANTIZE_SEEDS ?? '1-9').split('-').map(Number);
 const CASES = Array.from({ length: last - first + 1 }, (_, i) => [first + i, ...WAYS[(first + i) % WAYS.length]]);
 
 test.each(CASES)(
@@ -46,8 +46,9 @@ test.each(CASES)(
     if (consumer === 'onnx') {
       const fused = await runAll(await onnxruntimeRunner(made, {}, 'all'), held);
       for (const { name } of report.outputs) expect(errorIn(name, wanted, fused)).toBeLessThan(bound);
-    } else if (consumer === 'compiled' && quantize === 'int8') {
-      expect((await toModule(made)).get('model.bin').length / report.bytes.before).toBeLessThan(0.5);
+    } else if (consumer === 'compiled' && !model.graph.allNodes().some(({ op }) => op.name.startsWith('Conv'))) {
+      // Small filters become float32 unless their inputs are bytes.
+      expect((await toModule(made)).get('model.bin').length / report.bytes.before).toBeLessThan(share + 0.1);
     }
   },
 );

@@ -1,5 +1,6 @@
 import { describe, expect, test, vi } from 'vitest';
 import { quantized } from '../../../src/analysis/quantize/index.ts';
+import { samplesOf } from '../../../src/analysis/quantize/samples.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
 import { compile, load, toOnnx, verify } from '../../../src/node/index.ts';
 import * as ops from '../../../src/ops/index.ts';
@@ -63,7 +64,7 @@ describe.each([ops.LSTM, ops.GRU].map((op) => [op.name, op]))('%s', (_, op) => {
 test.each([[false], [true]])('convolutions run on bytes. Calibrated: %s', async (isCalibrated) => {
   const { model, inputs } = build((n) => {
     const y = n.conv(n.input('x', [1, 16, 5, 5]), 16);
-    return n.finish(isCalibrated ? n.op(ops.ConvTranspose, [y, n.weights([16, 8, 3, 3])], { strides: [2, 2] }) : y);
+    return n.finish(n.op(ops.ConvTranspose, [y, n.weights([16, 8, 3, 3]), n.weights([8])], { strides: [2, 2] }));
   });
   const made = await quantized(
     model,
@@ -72,6 +73,17 @@ test.each([[false], [true]])('convolutions run on bytes. Calibrated: %s', async 
   );
   expectProductsOfBytes(made);
   expect(await errorOf(model, (await compile(made)).run, inputs(1))).toBeLessThan(0.03);
+});
+
+test('a model of float16 runs on bytes too', async () => {
+  const { model, inputs } = build((n) => {
+    const x = ops.castTo(n.b, n.input('x', [4, 64]), 'float16');
+    const y = n.op(ops.MatMul, [x, ops.castTensor(n.weights([64, 64]), 'float16')]);
+    return n.finish(ops.castTo(n.b, y, 'float32'));
+  });
+  const made = await quantized(model, { quantize: 'int8' }, 'compiled');
+  expectProductsOfBytes(made);
+  expect(await errorOf(model, (await compile(made)).run, inputs(1))).toBeLessThan(0.01);
 });
 
 test('a counter beside a cell is not rounded', async () => {
@@ -133,6 +145,55 @@ test('a rare outlier is clipped, and a mask is not calibrated', async () => {
   expect((await stepsFor(-1e30)).scales).toEqual([1]);
 });
 
+test('a channel that dwarfs the others leaves them their levels', async () => {
+  const { model, inputs } = build((n) => {
+    const x = n.input('x', [64, 32], 'float32', (i) => n.signed() * (i % 32 === 0 ? 100 : 1));
+    return n.finish(
+      n.op(ops.MatMul, [x, Tensor.generate('float32', [32, 16], (i) => n.signed() / (i < 16 ? 100 : 1))]),
+    );
+  });
+  const runner = await compile(model, { quantize: 'int8', calibrate: inputs(2) });
+  // In steps of 200 / 255, the error would be 40%.
+  expect(await errorOf(model, runner.run, inputs(1))).toBeLessThan(0.06);
+});
+
+describe('the inputs of one file', () => {
+  const stack = (dims) => toOutput(Tensor.generate('float32', dims, (i) => 1 + Math.sin(i) / 8));
+  const summing = modelFrom(
+    '%x: float32[1, 32], %s: float32[1, 32]',
+    '%t = Add(%x, %s) %y = MatMul(%t, random[32, 16]) return %y, %t',
+  );
+
+  test.each([
+    ['kept', { kept: [{ input: 1, output: 1, initial: Tensor.zeros('float32', [1, 32]) }] }],
+    [
+      'a stream',
+      {
+        stream: {
+          inputs: [],
+          outputs: [{ output: 0, kind: 'stacked' }],
+          states: [{ input: 1, output: 1, shape: [1, 32] }],
+        },
+      },
+    ],
+  ])('follow one another where the state is %s', async (_, state) => {
+    const calibrate = [{ x: stack([20, 32]) }, { x: stack([10, 32]) }];
+    const { made, report } = await reported(
+      quantized,
+      { ...summing, ...state },
+      { quantize: 'int8', calibrate },
+      'onnx',
+    );
+    expect(rangeOf(quantizationIn(nodesIn(made, ops.QuantizeLinear)[0]))[1] / 20).toBeCloseTo(1.1, 0);
+    expect(report.outputs.map(({ name }) => name)).toEqual(['y0']);
+  });
+
+  test('are run in parts where they are a large batch', () => {
+    const model = modelFrom('%x: float32[N, 1024]', 'Relu(%x)');
+    expect(samplesOf(model, [{ x: stack([600, 1024]) }]).map(([{ x }]) => x.dims[0])).toEqual([256, 256, 88]);
+  });
+});
+
 describe('maxError', () => {
   // The middle layer's input has a channel that dwarfs the others, and counts for nothing.
   const { model, inputs } = build((n) => {
@@ -191,7 +252,8 @@ test.each([
 
 test('`verify` holds each form to the quantised model, and `onWarning` hears of the error', async () => {
   const onWarning = vi.fn();
-  const { passed } = await verify(recurrent(ops.GRU).model, { quantize: 'int8', onWarning });
+  const model = await load((await toOnnx(recurrent(ops.GRU).model)).bytes, { stream: true, timeAxes: { x: 0 } });
+  const { passed } = await verify(model, { quantize: 'int8', onWarning });
   expect(passed).toBe(true);
   expect(onWarning.mock.calls[0][0]).toMatch(/^quantised 2 layers to int8.* on seeded inputs: 'y0' 0\.\d+%/);
 });

@@ -57,14 +57,21 @@ export class Terminal {
   /** As it is, since it may hold bare names and paths. A sentence of the library's first goes through `withFlags`. */
   say(text: Lines, level?: keyof typeof COLOURS): void {
     if (this.#flags.quiet && level !== 'error') return;
+    // Each of many files may give the same note.
+    if (level === 'note' && !this.#isNew(`note: ${text}`)) return;
     this.#clearProgress();
     process.stderr.write(`${level ? `${labelOf(level)} ` : ''}${linesOf(text).join('\n')}\n`);
   }
 
   /** A command may read or convert a model more than once, and says each thing once. */
   tell({ level, message }: Pick<Notice, 'level' | 'message'>): void {
-    if (!this.#told.has(message)) this.say(withFlags(message), level);
-    this.#told.add(message);
+    if (this.#isNew(message)) this.say(withFlags(message), level);
+  }
+
+  #isNew(text: string): boolean {
+    const isNew = !this.#told.has(text);
+    this.#told.add(text);
+    return isNew;
   }
 
   detail(text: Lines): void {

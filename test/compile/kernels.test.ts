@@ -8,6 +8,8 @@ import { describeCompiled, modelFrom } from './support.ts';
 const LOOSE = { atol: 2e-4 };
 
 describeCompiled('products', [
+  // As in a large model, the weights are read ahead, up to the end of their last panel.
+  ['%x: float32[N, 90]', 'MatMul(%x, random[90, 403])', { machine: { floatWeightBytes: 0 }, atol: 1e-4 }],
   // So few sums are taken in several chains, among which the depth does not divide evenly.
   ...[4, 7].map((n) => ['%x: float32[1, 23]', `MatMul(%x, random[23, ${n}])`]),
   ...[1, 2, 3, 8, 13, 53].map((n) => [

@@ -20,6 +20,7 @@ import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { type Index, unflatten } from '../../../loop-ir/indices.ts';
 import { bind } from '../../../loop-ir/transform.ts';
+import { ALIGNMENT } from '../../../runtime/header.ts';
 import type { ProductKernel } from '../../fuse/kernel.ts';
 import { accessAt, estimate } from '../../memory/view.ts';
 import { UNCACHED_ELEMENTS } from '../../weights/packing.ts';
@@ -40,6 +41,7 @@ const MOST_TILES = 64;
 
 /** Weights that are no larger stay in the nearest cache, in whichever order they are read. */
 const NEAREST_CACHE_BYTES = 2 ** 15;
+const READ_AHEAD_BYTES = 2 ** 15;
 /** A panel of fewer steps is a few pages long. */
 const SHORT_PANEL = 1024;
 
@@ -97,6 +99,7 @@ function coverWholeTiles(gemm: Gemm, batch: Index, rows: Dim): void {
   code.parallel(dim.ceilDiv(tiles, length), (block) => {
     const first = dim.mul(block, length);
     forEachStrip(gemm, decodesStrips(gemm) ? machine.vectorsFor(height) : vectorsFor(gemm, height), (strip) => {
+      readAhead(gemm, batch, strip);
       const plain = withDecodedStrip(gemm, { batch, strip });
       const coming = nextPanels(gemm, batch, strip);
       code.parallel(dim.min(dim.sub(tiles, first), length), (turn) => {
@@ -116,6 +119,27 @@ function nextPanels(
   if (!panels.buffer.constant || strip.spare !== 0 || !Number.isInteger(count)) return undefined;
   const first = accessAt(panels, [...batch, dim.add(strip.panel, count)]);
   return { first, length: dim.mul(panels.strides[batch.length], count) };
+}
+
+/**
+ * For a machine that cannot prefetch. A strip's first tile would wait for each line of a large model's weights in turn,
+ * where a loop that does nothing but load them has many on their way at once.
+ */
+function readAhead(gemm: Gemm, batch: Index, { panel }: Strip): void {
+  const { code, machine, panels, columns, tile } = gemm;
+  if (machine.prefetches || machine.lanes === 1 || !panels.buffer.constant) return;
+  const length = panels.strides[batch.length];
+  // Those of a small one are still in a cache from the last call.
+  if (gemm.weightBytes <= machine.floatWeightBytes || typeof length !== 'number') return;
+  const group = Math.ceil(READ_AHEAD_BYTES / (4 * length));
+  code.if(e.eq(e.size(dim.mod(panel, group)), 0), () => {
+    const { buffer, index } = accessAt(panels, [...batch, panel]);
+    const count = dim.min(group, dim.sub(dim.ceilDiv(columns, tile.vectors * machine.lanes), panel));
+    const line = ALIGNMENT / 4;
+    code.repeat(dim.floorDiv(dim.mul(count, length), line), (i) =>
+      code.variable(e.load({ buffer, index: dim.add(index, dim.mul(i, line)) })),
+    );
+  });
 }
 
 /** How wide a tile of this height has registers for. One that decodes holds words, and often partial sums too. */

@@ -92,3 +92,5 @@ export const scaledBesselI0 = single('a Bessel function', (b, x) => {
   const far = div(polynomialAt(b, div(1, t), BESSEL_FAR), b.op(ops.Sqrt, [size]));
   return b.op(ops.Where, [b.op(ops.Less, [t, 1]), near, far]);
 });
+
+export const besselI0: Formula = (b, x) => b.op(ops.Mul, [scaledBesselI0(b, x), b.op(ops.Exp, [b.op(ops.Abs, [x])])]);

@@ -19,7 +19,7 @@ import {
   zeroWhereZero,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { digamma, inverseErf, logGamma, scaledBesselI0 } from '../../common/special-functions.ts';
+import { besselI0, digamma, inverseErf, logGamma, scaledBesselI0 } from '../../common/special-functions.ts';
 import type { Converter, Converters } from '../converter.ts';
 
 const direct =
@@ -139,7 +139,7 @@ export const ELEMENTWISE: Converters = {
   Digamma: formula(digamma),
   Erfinv: formula(inverseErf),
   BesselI0e: formula(scaledBesselI0),
-  BesselI0: formula((b, x) => b.op(ops.Mul, [scaledBesselI0(b, x), b.op(ops.Exp, [b.op(ops.Abs, [x])])])),
+  BesselI0: formula(besselI0),
   ApproximateEqual: ({ b, inputs, attrs }) =>
     b.op(ops.Less, [b.op(ops.Abs, [b.op(ops.Sub, inputs)]), attrs.float('tolerance', 1e-5)]),
   Bitcast: ({ b, inputs: [x], attrs }) => bitcast(b, x, attrs.dtype('type')),

@@ -14,6 +14,7 @@ import {
   truncate,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { besselI0, digamma, inverseErf, logGamma, scaledBesselI0 } from '../../common/special-functions.ts';
 import { apply } from './arithmetic.ts';
 import { asType, axisOf, chosen, floatType, fullLike, resultType, withAnAxis } from './operands.ts';
 import { arithmeticRow, type Row, row } from './row.ts';
@@ -127,6 +128,11 @@ export const FUNCTIONS: readonly Row[] = [
   ofFloats('atanh arctanh', ops.Atanh),
   ofFloats('erf special_erf', ops.Erf),
   ofFloats('erfc special_erfc', ops.Erfc),
+  ofFloats('erfinv special_erfinv', inverseErf),
+  ofFloats('lgamma special_gammaln', logGamma),
+  ofFloats('digamma special_digamma', digamma),
+  ofFloats('i0 special_i0', besselI0),
+  ofFloats('special_i0e', scaledBesselI0),
   ofFloats('deg2rad', (b, x) => b.op(ops.Mul, [x, Math.PI / 180])),
   ofFloats('rad2deg', (b, x) => b.op(ops.Mul, [x, 180 / Math.PI])),
   ofFloats('sinc', (b, x) => {

@@ -154,7 +154,6 @@ export const PRODUCTS: readonly Row[] = [
       fail('needs-constant', 'cross takes the first axis of 3, and a size is open');
     return cross(b, self, other, axis);
   }),
-  row('_linalg_det', 'Tensor A', ({ b, A }) => [b.op(ops.Det, [A]), null, null]),
   row(
     '_trilinear',
     'Tensor i1, Tensor i2, Tensor i3, int[] expand1, int[] expand2, int[] expand3, int[] sumdim, int unroll_dim=1',
@@ -166,7 +165,6 @@ export const PRODUCTS: readonly Row[] = [
       return b.op(ops.ReduceSum, [terms, call.sumdim], { keepdims: false });
     },
   ),
-  row('linalg_det det', 'Tensor A', ({ b, A }) => b.op(ops.Det, [A])),
 
   row('conv1d conv2d conv3d', `${LAYER}, int[1] padding=0, int[1] dilation=1, int groups=1`, (call) =>
     convolution(call.b, call),

@@ -6,6 +6,7 @@ import { CREATION } from './creation.ts';
 import { FUNCTIONS } from './functions.ts';
 import { IMAGES } from './images.ts';
 import { INDEXING } from './indexing.ts';
+import { LINEAR_SYSTEMS } from './linear-systems.ts';
 import { NORMALIZATIONS } from './normalizations.ts';
 import { POOLS } from './pools.ts';
 import { PREPACKED } from './prepacked.ts';
@@ -28,6 +29,7 @@ export const ROWS: readonly Row[] = [
   REDUCTIONS,
   INDEXING,
   PRODUCTS,
+  LINEAR_SYSTEMS,
   NORMALIZATIONS,
   POOLS,
   IMAGES,

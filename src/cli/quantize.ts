@@ -17,7 +17,7 @@ export interface QuantizeFlags extends Pick<QuantizeOptions, 'quantize' | 'maxEr
   readonly calibrate?: string;
 }
 
-export const asksToQuantize = ({ quantize, calibrate, maxError }: QuantizeFlags): boolean =>
+const asksToQuantize = ({ quantize, calibrate, maxError }: QuantizeFlags): boolean =>
   (quantize ?? calibrate ?? maxError) !== undefined;
 
 /** A folder's files, in the order of their names, less the hidden ones. */

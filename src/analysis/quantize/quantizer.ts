@@ -7,8 +7,7 @@ import type { Model } from '../../ir/model.ts';
 import * as ops from '../../ops/index.ts';
 import { layersOf, planActivations, quantizeLayers } from '../../passes/quantize/index.ts';
 import type { Layer } from '../../passes/quantize/layers.ts';
-import type { Range } from '../../passes/quantize/levels.ts';
-import type { Choice } from '../../passes/quantize/plan.ts';
+import type { Choice, RangeOf } from '../../passes/quantize/plan.ts';
 import { preparation } from '../../passes/quantize/prepare.ts';
 import type { Recipe } from '../../passes/quantize/recipe.ts';
 import { smooth, smoothable } from '../../passes/quantize/smoothing.ts';
@@ -17,7 +16,7 @@ import type { RunOptions } from '../../pipelines/options.ts';
 import { transform } from '../../pipelines/pipeline.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import { addSwitches, twinOf } from './probes.ts';
-import { calibrate, channelPeaks, rangeOfConstant } from './ranges.ts';
+import { calibrate, channelPeaks } from './ranges.ts';
 import type { Sample } from './samples.ts';
 
 /** A layer is known by its position in `layers`. */
@@ -28,7 +27,7 @@ export class Quantizer<M extends Model> {
   readonly #recipe: Recipe;
   readonly #options: RunOptions;
   readonly #weights: Weights;
-  #ranges: ReadonlyMap<Value, Range> = new Map();
+  #rangeOf: RangeOf = () => undefined;
 
   constructor(model: M, recipe: Recipe, options: RunOptions) {
     this.exact = { ...model, graph: transform(model, preparation(model, recipe), options).graph };
@@ -50,14 +49,15 @@ export class Quantizer<M extends Model> {
   }
 
   async calibrate(samples: readonly Sample[]): Promise<void> {
-    // It would have to multiply by the factors in bytes too.
+    // Among integers, the outliers would be rounded before they could be shrunk.
     if (!this.#recipe.consumer.isIntegerOnly) await this.#smooth(samples);
-    const wanted = new Set<Value>();
-    planActivations(this.exact, this.layers, this.#recipe, (value) => {
-      if (!value.constant) wanted.add(value);
+    const wanted = new Map<Value, boolean>();
+    // A plan that has every range asks for all that any other could.
+    planActivations(this.exact, this.layers, this.#recipe, (value, dtype) => {
+      if (!value.constant) wanted.set(value, wanted.get(value) || dtype !== 'int16');
       return [-1, 1];
     });
-    this.#ranges = await calibrate(this.exact, wanted, samples, this.#options);
+    this.#rangeOf = await calibrate(this.exact, wanted, samples, this.#options);
   }
 
   /** The model to ship. */
@@ -91,8 +91,7 @@ export class Quantizer<M extends Model> {
       const layers = range(this.layers.length)
         .filter((i) => !kept.includes(i))
         .map((i) => ({ ...this.layers[i], node: copies.get(this.layers[i].node) as Layer['node'] }));
-      const rangeOf = (value: Value) =>
-        value.constant ? rangeOfConstant(value.constant) : this.#ranges.get(originals.get(value) ?? value);
+      const rangeOf: RangeOf = (value, dtype) => this.#rangeOf(originals.get(value) ?? value, dtype);
       const { probed = twin, switches } = isSwitched ? addSwitches(twin, layers.length) : {};
       const choose: Choice = (b, x, { layer, round }) => {
         const isOn = b.op(ops.Gather, [switches?.get(b.region), layers.indexOf(layer)]);

@@ -7,7 +7,7 @@ import { arithmetic } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { rangeOf as heldBy } from '../../ops/quantized/index.ts';
 import type { Range } from '../../passes/quantize/levels.ts';
-import { covering } from '../../passes/quantize/plan.ts';
+import { covering, type RangeOf } from '../../passes/quantize/plan.ts';
 import type { RunOptions } from '../../pipelines/options.ts';
 import { addSummaries, PROBE, type Summary, twinOf } from './probes.ts';
 import { running } from './runs.ts';
@@ -95,39 +95,39 @@ const squaredErrors = (ranges: ReadonlyMap<Value, Range>): Summary => ({
 
 const isHeld = ([low, high]: Range): boolean => low <= high && Math.max(-low, high) <= MAX_MAGNITUDE;
 
-export function rangeOfConstant(constant: Tensor): Range | undefined {
+function rangeOfConstant(constant: Tensor): Range | undefined {
   const numbers = Array.from(constant.numbers());
   const range = [Math.min, Math.max].map((pick) => numbers.reduce((a, b) => pick(a, b), 0)) as [number, number];
   return isHeld(range) ? range : undefined;
 }
 
-/** The range to give each value. One that the samples never reach has none. */
+/** `wanted` has the values whose ranges `RangeOf` will be asked for, with whether in bytes. */
 export async function calibrate(
   model: Model,
-  values: ReadonlySet<Value>,
+  wanted: ReadonlyMap<Value, boolean>,
   samples: readonly Sample[],
   options: RunOptions,
-): Promise<Map<Value, Range>> {
-  const extremes = await summarize(model, values, EXTREMES, samples, options, 'calibrating');
-  const whole = new Map(
-    [...extremes]
-      .map(([value, [below, high]]): [Value, Range] => [value, [-below, high]])
-      .filter(([, range]) => isHeld(range)),
-  );
-  const errors = await summarize(
+): Promise<RangeOf> {
+  const whole = new Map<Value, Range>();
+  for (const [value, [below, high]] of await summarize(
     model,
-    new Set(whole.keys()),
-    squaredErrors(whole),
+    new Set(wanted.keys()),
+    EXTREMES,
     samples,
     options,
-    'choosing ranges',
-  );
-  return new Map(
-    [...errors].map(([value, each]) => [
-      value,
-      clipped(whole.get(value) as Range, SHARES[each.indexOf(Math.min(...each))] ?? 1),
-    ]),
-  );
+    'calibrating',
+  )) {
+    // One that was always zero, such as a first state or a mask with no padding, has told nothing of its range.
+    if (isHeld([-below, high]) && (below !== 0 || high !== 0)) whole.set(value, [-below, high]);
+  }
+  const inBytes = new Set([...whole.keys()].filter((value) => wanted.get(value)));
+  const errors = await summarize(model, inBytes, squaredErrors(whole), samples, options, 'choosing ranges');
+  return (value, dtype) => {
+    if (value.constant) return rangeOfConstant(value.constant);
+    const range = whole.get(value);
+    const each = dtype === 'int16' ? undefined : errors.get(value);
+    return range && each ? clipped(range, SHARES[each.indexOf(Math.min(...each))] ?? 1) : range;
+  };
 }
 
 /** For each value, the largest magnitude at each position of its last axis, whose length is given. */

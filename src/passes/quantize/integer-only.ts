@@ -1,5 +1,6 @@
 // Rounding for a runtime in which an operator takes and gives integers of one width, as TFLite's do. Integers start at
 // the layers, and go on through every operator that has such a kernel. A recurrent cell works in 16 bits.
+import { complete } from '../../base/arrays.ts';
 import { reachable } from '../../base/traversal.ts';
 import type { Node, Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
@@ -38,6 +39,11 @@ const FIXED_RESULTS = new Map<AnyOp, Partial<Record<Width, Quantization>>>([
 const MAX_DISPARITY = 16;
 
 const widthOf = ([low, high]: Range): number => Math.max(high, 0) - Math.min(low, 0);
+
+const unionOf = (ranges: readonly Range[]): Range => [
+  Math.min(...ranges.map(([low]) => low)),
+  Math.max(...ranges.map(([, high]) => high)),
+];
 
 /** The operands whose stored integers a node only picks from or averages, so that all share its result's scale. */
 function sharingScale(node: Node): Value[] | undefined {
@@ -86,7 +92,7 @@ class IntegerPlanner {
     const width = this.#cells.has(node) ? 'int16' : 'int8';
     if (layer) return this.#compute(node, layer, width, [node.input(0)], resultOf(layer));
     const served = node.operands.map((operand) => this.#plan.roundingOf(operand)?.layer).find(Boolean);
-    if (!served) return undefined;
+    if (!served || (width === 'int8' && this.#isMasked(node))) return undefined;
     const shared = sharingScale(node);
     if (shared) return this.#share(node, served, width, shared);
     const operands = isClamp(node) ? [node.input(0)] : node.operands.filter(isReal);
@@ -95,6 +101,17 @@ class IntegerPlanner {
     if (node.op === ops.MatMul && !operands.every((operand) => this.#plan.roundingOf(operand))) return undefined;
     const hasKernel = isClamp(node) || OTHERS.includes(node.op) || FIXED_RESULTS.get(node.op)?.[width];
     return hasKernel ? this.#compute(node, served, width, operands, node.output) : undefined;
+  }
+
+  #rangesOf(values: readonly Value[], width: Width): readonly Range[] | undefined {
+    return complete(values.map((value) => this.#rangeOf(value, width)));
+  }
+
+  /** Whether a sum has a term from outside the integers that dwarfs those within them, as an attention mask does. */
+  #isMasked({ op, operands }: Node): boolean {
+    const ranges = op === ops.Add || op === ops.Sub ? this.#rangesOf(operands, 'int8') : undefined;
+    const widths = ranges?.map(widthOf) ?? [];
+    return widths.some((own, i) => !this.#plan.roundingOf(operands[i]) && own > MAX_DISPARITY * widths[1 - i]);
   }
 
   /** Gives a node these operands as integers, each by `how` for it. */
@@ -107,8 +124,8 @@ class IntegerPlanner {
   }
 
   #compute(node: Node, layer: Layer, width: Width, operands: readonly Value[], result: Value): void {
-    const ranges = [...operands, result].map(this.#rangeOf);
-    if (!ranges.every((range) => range !== undefined)) return;
+    const ranges = this.#rangesOf([...operands, result], width);
+    if (!ranges) return;
     this.#take(node, layer, operands, (i) => {
       const given = this.#plan.roundingOf(operands[i])?.how;
       return given?.dtype === width ? given : covering(width, ranges[i]);
@@ -124,13 +141,12 @@ class IntegerPlanner {
   #share(node: Node, layer: Layer, width: Width, operands: readonly Value[]): void {
     const padding = node.op === ops.Pad ? node.inputs[2] : undefined;
     if (padding && uniformValue(padding) !== 0) return;
-    const ranges = operands.map(this.#rangeOf);
-    if (!ranges.every((range) => range !== undefined)) return;
+    const ranges = this.#rangesOf(operands, width);
+    if (!ranges) return;
     const widths = ranges.map(widthOf).filter(Boolean);
     if (width === 'int8' && Math.max(...widths) > MAX_DISPARITY * Math.min(...widths)) return;
-    const union: Range = [Math.min(...ranges.map(([low]) => low)), Math.max(...ranges.map(([, high]) => high))];
     const given = operands.length === 1 ? this.#plan.roundingOf(operands[0])?.how : undefined;
-    const how = given ?? covering(width, union);
+    const how = given ?? covering(width, unionOf(ranges));
     this.#take(node, layer, operands, () => how);
     for (const output of node.outputs.filter(isReal)) this.#plan.roundValue(output, fixed(layer, how));
   }
@@ -150,13 +166,12 @@ class IntegerPlanner {
       .find(Boolean);
     for (const slot of state) {
       const { param, result, output } = slot;
-      const [before, after] = isReal(param) && isCell(cycleOf(slot)) ? [param, result].map(this.#rangeOf) : [];
-      if (!layer || !before || !after) continue;
-      const union: Range = [Math.min(before[0], after[0]), Math.max(before[1], after[1])];
-      const rounding = fixed(layer, covering('int16', union));
+      const ranges = isReal(param) && isCell(cycleOf(slot)) && this.#rangesOf([param, result], 'int16');
+      if (!layer || !ranges) continue;
+      const rounding = fixed(layer, covering('int16', unionOf(ranges)));
       for (const value of [param, output]) plan.roundValue(value, rounding);
       this.#take(body.end, layer, [result], () => rounding.how);
-      // A kernel whose result has a scale of its own is requantised to the state's.
+      // These kernels can give the state's own scale. Any other's result is requantised.
       if (result.producer && CLAMPING.includes(result.producer.op)) plan.roundValue(result, rounding);
     }
     this.visit(body.nodes());

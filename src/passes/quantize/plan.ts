@@ -9,8 +9,8 @@ import { storedAs } from '../picks.ts';
 import type { Layer, Use } from './layers.ts';
 import { asymmetric, type Range, symmetric } from './levels.ts';
 
-/** What calibration found of a value. It gives nothing for one that it never saw, or that no integers could hold. */
-export type RangeOf = (value: Value) => Range | undefined;
+/** What a value's integers are to cover. There is nothing for one that calibration never saw, or that none could hold. */
+export type RangeOf = (value: Value, dtype: DType) => Range | undefined;
 
 export interface Rounding {
   /** The layer that it serves, and that answers for its error. */

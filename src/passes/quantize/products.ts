@@ -47,7 +47,7 @@ function roundCellStates(plan: Plan, model: Model, layers: readonly Layer[], ran
   for (const state of statesIn(model)) {
     const { result } = state;
     const layer = result.region.owner && layers.find(({ node }) => node.parent === result.region);
-    const range = layer && isCell(cycleOf(state, (node) => !isProduct(node))) && rangeOf(result);
+    const range = layer && isCell(cycleOf(state, (node) => !isProduct(node))) && rangeOf(result, 'int16');
     if (range) plan.roundValue(result, fixed(layer, covering('int16', range)));
   }
 }
@@ -56,7 +56,7 @@ export function planProducts(plan: Plan, model: Model, layers: readonly Layer[],
   const products = layers.filter((layer) => hasKernel(layer, consumer));
   const exact = exactInputs(model, layers);
   const inBytes = (layer: Layer, value: Value) => {
-    const range = rangeOf(value);
+    const range = rangeOf(value, consumer.bytes);
     return range && fixed(layer, covering(consumer.bytes, range));
   };
   for (const layer of products) {

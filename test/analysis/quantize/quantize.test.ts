@@ -124,6 +124,26 @@ test('a branch that calibration never takes is rounded on the fly', async () => 
   expect(await errorOf(model, runner.run, [feeds(false, 100)])).toBeLessThan(0.01);
 });
 
+test('so is an input that calibration gave only zeros', async () => {
+  const model = modelFrom('%h: float32[1, 32]', 'MatMul(%h, random[32, 16])');
+  const feeds = (size) => ({ h: toOutput(Tensor.generate('float32', [1, 32], (i) => size * Math.sin(i))) });
+  const runner = await compile(model, { quantize: 'int8', calibrate: [feeds(0)] });
+  expect(await errorOf(model, runner.run, [feeds(1)])).toBeLessThan(0.01);
+});
+
+test.each([[0], [1]])('among integers a mask still masks, where calibration masked %i', async (count) => {
+  const model = modelFrom(
+    '%x: float32[4, 32], %mask: float32[8]',
+    '%s = MatMul(%x, random[32, 8]) %m = Add(%s, %mask) %y = Softmax(%m)',
+  );
+  const feeds = (masked) => ({
+    x: toOutput(Tensor.generate('float32', [4, 32], (i) => Math.sin(i) / 3)),
+    mask: toOutput(Tensor.generate('float32', [8], (i) => (i < masked ? -1e4 : 0))),
+  });
+  const made = await quantized(model, { quantize: 'int8', calibrate: [feeds(count)] }, 'tflite');
+  expect(await errorOf(model, (await compile(made)).run, [feeds(4)])).toBeLessThan(0.02);
+});
+
 test('a channel with next to no weights keeps its bias', async () => {
   const { model, inputs } = build((n) => {
     const weights = Tensor.generate('float32', [8, 4, 3, 3], (i) => n.signed() * (i < 36 ? 1e-12 : 0.1));

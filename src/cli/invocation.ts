@@ -1,9 +1,11 @@
 import { describeNode } from '../base/errors.ts';
+import { Notices } from '../base/notices.ts';
 import { plural } from '../base/text.ts';
 import { openerFor } from '../node/load.ts';
 import type { ImportedModel } from '../pipelines/import.ts';
 import { type CallerFacts, type LoadOptions, loadWith } from '../pipelines/load.ts';
 import type { CallOptions } from '../pipelines/options.ts';
+import { withLikeliestRanks } from '../pipelines/ranks.ts';
 import type { RewriteEvent } from '../rewrite/rewriter.ts';
 import { type CommonFlags, loadOptionsFrom } from './arguments.ts';
 import { portsOf, UNNAMED, withPortNames } from './data/ports.ts';
@@ -51,8 +53,10 @@ export async function loadModel(
 }
 
 /** Where the model cannot be read without knowing more of its inputs, it takes the shapes of the arrays. */
-export function loadModelFor(invocation: Invocation<unknown>, data: Data): Promise<ImportedModel> {
+export async function loadModelFor(invocation: Invocation<unknown>, data: Data): Promise<ImportedModel> {
   const arrays = [...data].flatMap(([name, { content }]) => ('dims' in content ? [[name, content] as const] : []));
+  if (data.size === 0)
+    return withLikeliestRanks(await loadModel(invocation), new Notices(callOptionsFor(invocation)).notify);
   const fedShapes: CallerFacts['fedShapes'] = async (partial) => {
     const named = data.has(UNNAMED) ? withPortNames(portsOf(await partial()), 'input', arrays) : arrays;
     return Object.fromEntries(named.map(([name, { dims }]) => [name, dims]));

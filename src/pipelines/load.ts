@@ -17,7 +17,7 @@ import { Rewriter } from '../rewrite/rewriter.ts';
 import { type ImportedModel, importGeneral, importModel, type Reader } from './import.ts';
 import { withLengths } from './lengths.ts';
 import type { CallOptions } from './options.ts';
-import { withRanksFromUse } from './ranks.ts';
+import { likeliestShapes, withRanksFromUse } from './ranks.ts';
 import { type DiscoveryOptions, discover } from './read/discover.ts';
 import { checkedWeights } from './read/mistakes.ts';
 import type { HubOptions, ModelSource, Opener, OpenOptions } from './read/sources.ts';
@@ -106,16 +106,20 @@ async function readModel(open: Opener, given: ModelFiles, options: LoadOptions, 
       keepBlocked: true,
       onWarning: undefined,
     });
-  const ranked = withRanksFromUse(importWith, readPartly, notices.notify);
+  const ranked: Reader = async (facts) => withRanksFromUse(await importWith(facts), notices.notify);
   const read = sharedPins ? await withSharedPins(ranked, sharedPins, partial) : ranked;
   const steps = format.hasLengths && !asksForStream(options) ? { ...options, lengths: undefined } : options;
-  try {
-    return await prepare(read, steps, notices);
-  } catch (error) {
-    if (!fedShapes || !needsFacts(error)) throw error;
-    const fed = await fedShapes(partial);
-    return prepare(read, { ...steps, shapes: { ...fed, ...options.shapes } }, notices);
-  }
+  const withMoreShapes = async () => {
+    const given = options.shapes ?? {};
+    const shapes = fedShapes
+      ? { ...(await fedShapes(partial)), ...given }
+      : await likeliestShapes(readPartly, given, notices.notify);
+    return Object.keys(shapes).length > Object.keys(given).length && prepare(read, { ...steps, shapes }, notices);
+  };
+  return prepare(read, steps, notices).then(
+    async (model) => (model.obstacles.some(({ code }) => code === 'unknown-rank') && (await withMoreShapes())) || model,
+    async (error) => (needsFacts(error) && (await withMoreShapes())) || Promise.reject(error),
+  );
 }
 
 export async function loadWith(

@@ -4,15 +4,13 @@
 import { range } from '../base/arrays.ts';
 import { fail, isError } from '../base/errors.ts';
 import type { Notify } from '../base/notices.ts';
-import { needsFacts } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
-import { reachable } from '../base/traversal.ts';
 import * as dim from '../dim/index.ts';
-import type { Node, Value } from '../ir/graph.ts';
+import { isUsed } from '../ir/graph.ts';
 import type { Model } from '../ir/model.ts';
 import { formatType, lacksRank, type Shape, type Type, tensorType } from '../ir/types.ts';
-import * as ops from '../ops/index.ts';
 import { forcedSizes } from '../passes/forced-sizes.ts';
+import { isSetting } from '../passes/settings.ts';
 import type { ImportedModel, Reader } from './import.ts';
 import { type InputFacts, narrowInputs } from './specialize.ts';
 
@@ -23,8 +21,10 @@ const SIZE_NAMES = ['N', 'A', 'B', 'C', 'D', 'E'];
 const unranked = ({ graph }: Model): number[] =>
   range(graph.params.length).filter((i) => lacksRank(graph.params[i].type));
 
+const countFixed = (shape: Shape): number => shape.filter((size) => typeof size === 'number').length;
+
 function unlessUnfit(error: unknown): undefined {
-  if (!isError(error, 'ill-typed', 'invalid-model', 'runtime')) throw error;
+  if (!isError(error, 'ill-typed', 'invalid-model', 'invalid-input', 'runtime')) throw error;
 }
 
 function withInput<M extends Model>(model: M, input: number, shape: Shape): M {
@@ -32,108 +32,114 @@ function withInput<M extends Model>(model: M, input: number, shape: Shape): M {
   return narrowInputs(model, types.with(input, tensorType(types[input].dtype, shape)));
 }
 
-/** An input's shape, with the sizes that the graph allows one value for. */
-function settledShape({ graph }: Model, input: number): Shape {
-  const sizes = forcedSizes(graph);
-  return graph.params[input].shape.map((size) => sizes.get(size) ?? size);
+/** The model with one rank for an input. */
+interface Trial {
+  /** With the sizes that the graph allows one value for. */
+  readonly shape: Shape;
+  /** Whether the graph asks anything of its sizes. */
+  readonly isGuarded: boolean;
+  readonly isSetting: boolean;
 }
 
-/** A shape for each rank that fits. */
-function shapesThatFit(model: Model, input: number): Shape[] {
+function trialOf({ graph }: Model, input: number): Trial {
+  const { shape } = graph.params[input];
+  const sizes = forcedSizes(graph);
+  const guarded = graph.nodes().flatMap(({ guards }) => guards.flatMap(({ left, right }) => [left, right]));
+  return {
+    shape: shape.map((size) => sizes.get(size) ?? size),
+    isSetting: shape.length === 0 && isSetting(graph.params[input]),
+    isGuarded: countFixed(shape) > 0 || guarded.flatMap(dim.symbolsOf).some((symbol) => shape.some((size) => size === symbol)),
+  };
+}
+
+/** One for each rank that fits. */
+function trialsOf(model: Model, input: number): Trial[] {
   return RANKS.flatMap((rank) => {
     const open = range(rank).map(() => dim.fresh());
     try {
-      return [settledShape(withInput(model, input, open), input)];
+      return [trialOf(withInput(model, input, open), input)];
     } catch (error) {
       return isError(error, 'unsupported') ? [] : (unlessUnfit(error) ?? []);
     }
   });
 }
 
-const isConstantApartFrom = (operands: readonly Value[], value: Value): boolean =>
-  operands.every((operand) => operand === value || operand.constant);
-
-function isNoise(value: Value): boolean {
-  const sources = reachable([value], ({ producer }) => (producer?.op.elementwise ? producer.operands : []));
-  return [...sources].some(({ producer }) => producer?.op.impure);
+/**
+ * A product takes any rank, and gets the lowest that has a batch. PyTorch's other layers take their input with a batch
+ * or without, and get the former, unless it forces more sizes than a lower rank does.
+ */
+function likeliest(trials: readonly Trial[]): Shape | undefined {
+  if (trials.some((trial) => trial.isSetting)) return [];
+  const shapes = trials.map(({ shape }) => shape);
+  const takesAny = shapes.some(({ length }) => length === Math.max(...RANKS));
+  if (takesAny) return trials[0].isGuarded ? shapes[0] : undefined;
+  return shapes.toSorted((a, b) => countFixed(a) - countFixed(b) || b.length - a.length)[0];
 }
 
-/** A dropout's mask is `noise >= rate`, or in older graphs `floor(keep + noise)`. */
-function drawsMask({ op, operands, outputs }: Node): boolean {
-  const isFloored = op === ops.Add && [...outputs[0].users].some((user) => user.op === ops.Floor);
-  return (isFloored || op === ops.GreaterOrEqual) && operands.some(isNoise);
-}
+const describeChoice = (name: string, type: Type): string =>
+  `from its use, the input '${name}' is taken to be ${formatType(type, () => '?')}.`;
 
-/** Whether it chooses a branch or is the rate of a dropout. Either could have any rank, and is meant as a scalar. */
-function isSetting(param: Value): boolean {
-  const derived = reachable([param], (value) =>
-    [...value.users].flatMap(({ op, operands, outputs }) =>
-      (op.elementwise || op === ops.Reshape) && isConstantApartFrom(operands, value) ? outputs : [],
-    ),
-  );
-  return [...derived].some((value) =>
-    [...value.users].some((user) => (user.op === ops.If ? user.operands[0] === value : drawsMask(user))),
-  );
-}
+const describeGuess = (name: string, type: Type): string =>
+  `${describeChoice(name, type)} ${option('shapes')} gives another shape.`;
 
-const describeChoice = ({ graph, inputs }: Model, input: number): string =>
-  `from its use, the input '${inputs[input].name}' is taken to be ${formatType(graph.params[input].type, () => '?')}.`;
-
-function withShapesFromUse(source: ImportedModel): ImportedModel {
+/** Gives a rank to each input that has only one that it can have. */
+export function withRanksFromUse(source: ImportedModel, notify: Notify): ImportedModel {
   let model = source;
   for (const input of unranked(source)) {
-    const shapes = shapesThatFit(model, input);
-    const isScalar = shapes.some(({ length }) => length === 0) && isSetting(model.graph.params[input]);
-    if (isScalar || shapes.length === 1) model = withInput(model, input, isScalar ? [] : shapes[0]);
+    const trials = trialsOf(model, input);
+    const certain = trials.length === 1 ? trials[0] : trials.find((trial) => trial.isSetting);
+    if (!certain) continue;
+    model = withInput(model, input, certain.shape);
+    notify('shape-chosen', describeChoice(model.inputs[input].name, model.graph.params[input].type));
   }
   return model;
 }
 
-/** For a model that cannot be imported without ranks. `readPartly` passes over what it cannot read, and says nothing. */
-async function shapesToImportWith(readPartly: Reader, facts: InputFacts): Promise<InputFacts['shapes']> {
-  const partial = await readPartly(facts);
-  const shapes = { ...facts.shapes };
-  for (const { name } of unranked(partial).map((input) => partial.inputs[input])) {
-    const fitting = [];
-    for (const rank of RANKS) {
-      const open = range(rank).map(() => '?');
-      const model = await readPartly({ ...facts, shapes: { ...shapes, [name]: open } }).catch(unlessUnfit);
-      const input = model?.inputs.findIndex((port) => port.name === name) ?? -1;
-      if (model && input >= 0) fitting.push(settledShape(model, input));
-    }
-    if (fitting.length === 1) shapes[name] = fitting[0].map((size) => (typeof size === 'number' ? size : '?'));
-  }
-  return shapes;
-}
-
-/** The same reader, which gives a rank to each input that has only one that it can have. */
-export function withRanksFromUse(read: Reader, readPartly: Reader, notify: Notify): Reader {
-  return async (facts) => {
-    const found = new Set<string>();
-    const imported = await read(facts).catch(async (error) => {
-      const shapes = (needsFacts(error) && (await shapesToImportWith(readPartly, facts))) || {};
-      for (const name of Object.keys(shapes)) if (!Object.hasOwn(facts.shapes ?? {}, name)) found.add(name);
-      if (found.size === 0) throw error;
-      return read({ ...facts, shapes });
-    });
-    const model = withShapesFromUse(imported);
-    for (const input of unranked(imported)) found.add(model.inputs[input].name);
-    for (const [i, { type }] of model.graph.params.entries())
-      if (found.has(model.inputs[i].name) && !lacksRank(type)) notify('shape-chosen', describeChoice(model, i));
-    return model;
-  };
-}
-
-/** For a file that is to be written: an input that feeds a product may have any rank, and gets the likeliest. */
-export function withLikeliestRanks(source: Model, notify: Notify): Model {
+/** Where no data can tell: an input that may have several ranks gets the likeliest, as does an unused one. */
+export function withLikeliestRanks<M extends Model>(source: M, notify: Notify): M {
   let model = source;
   for (const input of unranked(source)) {
-    const [shape] = shapesThatFit(model, input);
-    if (!shape?.some((size) => typeof size === 'number')) continue;
+    const trials = trialsOf(model, input);
+    const shape = isUsed(model.graph.params[input]) ? likeliest(trials) : trials[0].shape;
+    if (!shape) continue;
     model = withInput(model, input, shape);
-    notify('shape-chosen', `${describeChoice(model, input)} ${option('shapes')} gives another shape.`);
+    notify('shape-chosen', describeGuess(model.inputs[input].name, model.graph.params[input].type));
   }
   return model;
+}
+
+type Shapes = NonNullable<InputFacts['shapes']>;
+
+/** One for each rank that fits. Where the whole model can be read under some, only those count. */
+async function importedTrials(readPartly: Reader, shapes: Shapes, name: string): Promise<Trial[]> {
+  const found: { trial: Trial; obstacles: number }[] = [];
+  for (const rank of RANKS) {
+    const open = range(rank).map(() => '?');
+    const model = await readPartly({ shapes: { ...shapes, [name]: open } }).catch(unlessUnfit);
+    const input = model?.inputs.findIndex((port) => port.name === name) ?? -1;
+    if (model && input >= 0) found.push({ trial: trialOf(model, input), obstacles: model.obstacles.length });
+  }
+  const isWhole = found.some(({ obstacles }) => obstacles === 0);
+  return found.filter(({ obstacles }) => !isWhole || obstacles === 0).map(({ trial }) => trial);
+}
+
+/**
+ * For a model that cannot be imported without ranks: the `given` shapes, and the likeliest for the other inputs.
+ * `readPartly` passes over what it cannot read, and says nothing.
+ */
+export async function likeliestShapes(readPartly: Reader, given: Shapes, notify: Notify): Promise<Shapes> {
+  const partial = await readPartly({ shapes: given });
+  if (partial.obstacles.length === 0) return given;
+  for (const input of unranked(partial)) {
+    const { name } = partial.inputs[input];
+    const shape = likeliest(await importedTrials(readPartly, given, name));
+    if (!shape) continue;
+    notify('shape-chosen', describeGuess(name, tensorType(partial.graph.params[input].dtype, shape)));
+    // More can be read with this one, which may tell of an input that was passed over.
+    const sizes = shape.map((size) => (typeof size === 'number' ? size : '?'));
+    return likeliestShapes(readPartly, { ...given, [name]: sizes }, notify);
+  }
+  return given;
 }
 
 /** Fails where an input has no rank, with a shape that would fit. */
@@ -141,7 +147,7 @@ export function requireInputRanks(model: Model): void {
   const [input] = unranked(model);
   if (input === undefined) return;
   const { name } = model.inputs[input];
-  const shapes = shapesThatFit(model, input);
+  const shapes = trialsOf(model, input).map(({ shape }) => shape);
   const example = shapes[0]?.map((size, axis) => (typeof size === 'number' ? size : SIZE_NAMES[axis])) ?? '…';
   const hint = [
     `Give its shape with ${option('shapes', { [name]: example })}: a number is fixed, and a word is symbolic.`,

@@ -1,7 +1,7 @@
 // The ports of PyTorch's models, and the sizes at which they hold.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { compile, load, runReference } from '../../../src/node/index.ts';
+import { compile, load, runReference, toOnnx } from '../../../src/node/index.ts';
 import { expectCaseResults, fixture, readCase } from '../../support/cases.ts';
 import { edited, floats, membersOf, scriptOf } from './support.ts';
 
@@ -86,8 +86,31 @@ describe('TorchScript', () => {
 
   const branches = fixture('pytorch', 'branches', 'scripted.pt');
 
-  test('a script asks for the shapes of its inputs', () =>
-    expect(load(fixture('pytorch', 'library', 'scripted.pt'))).rejects.toThrow(/rank.*shapes/s));
+  const weight = (...sizes) => `torch.ones([${sizes}])`;
+  const linear = (x, inputs, outputs) => `torch.linear(${x}, ${weight(outputs, inputs)})`;
+  const convolution = `torch.conv2d(x, ${weight(4, 3, 2, 2)})`;
+  const normalized = (x) =>
+    `torch.batch_norm(${x}, None, None, ${weight(5)}, ${weight(5)}, False, 0.1, 0.00001, False)`;
+
+  test.each([
+    ['a linear layer', [`return torch.softmax(${linear('x', 3, 5)}, 1)`], '[?, 3]'],
+    ['a convolution, which takes a batch or none', [`return ${convolution}`], '[?, 3, ?, ?]'],
+    ['a batch norm, which takes a length or none', [`return ${normalized(linear('x', 3, 5))}`], '[?, 3]'],
+    ['a reshape', [`return ${linear('torch.view(x, [-1, 6])', 6, 2)}`], '[?, ?]'],
+    [
+      'what the script raises',
+      ['if torch.ne(torch.dim(x), 3):', '  ops.prim.RaiseException("rank")', `return ${linear('x', 3, 5)}`],
+      '[?, ?, 3]',
+    ],
+  ])('a script takes its shape from %s', async (_, lines, shape) => {
+    const model = await load(scriptOf(lines));
+    const { report } = await toOnnx(model);
+    expect(report.inputs[0].type).toBe(`float32${shape}`);
+    expect([...model.notices, ...report.notices]).toContainEqual(expect.objectContaining({ code: 'shape-chosen' }));
+  });
+
+  test('a script that says nothing of its input asks for its shape', () =>
+    expect(load(scriptOf(['return torch.sum(x)']))).rejects.toThrow(/rank.*shapes/s));
 
   test('a parameter that has a default is an input once it is given a shape', async () => {
     expect(namesOf((await load(branches, { shapes: { x: [1, 2] }, pins: { count: 1 } })).inputs)).toEqual(['x']);

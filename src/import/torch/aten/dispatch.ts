@@ -208,7 +208,7 @@ export function dispatch(machine: Machine, b: Builder, whole: OperatorCall): IVa
     const context: Context = {
       b,
       heap,
-      notify: session.notify,
+      notify: session.notices.notify,
       floats: isPython ? 'float64' : 'float32',
       unpacked,
       assumesLongAxes,

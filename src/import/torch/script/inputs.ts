@@ -11,6 +11,7 @@ import * as dim from '../../../dim/index.ts';
 import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { formatShape, tensorType } from '../../../ir/types.ts';
+import { forcedSizes } from '../../../passes/forced-sizes.ts';
 import { hasEntry } from '../../common/inputs.ts';
 import { unknownName } from '../../common/ports.ts';
 import type { WrongElementType } from '../aten/schema.ts';
@@ -116,11 +117,7 @@ export class Inputs {
 
   /** Fixes the open sizes that can have only one value, such as the channels before a convolution. */
   fixRequiredSizes(): boolean {
-    const required = new Map<dim.Dim, dim.Dim>();
-    for (const guard of this.#machine.session.b.region.nodes().flatMap(({ guards }) => guards)) {
-      const [symbol, size] = typeof guard.left === 'number' ? [guard.right, guard.left] : [guard.left, guard.right];
-      if (guard.relation === 'equal' && typeof size === 'number') required.set(symbol, size);
-    }
+    const required = forcedSizes(this.#machine.session.b.region);
     return this.#fix((size) => required.get(size)).length > 0;
   }
 

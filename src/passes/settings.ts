@@ -28,4 +28,3 @@ export function isSetting(param: Value): boolean {
     [...value.users].some((user) => (user.op === ops.If ? user.operands[0] === value : drawsMask(user))),
   );
 }
-

@@ -48,7 +48,8 @@ function trialOf({ graph }: Model, input: number): Trial {
   return {
     shape: shape.map((size) => sizes.get(size) ?? size),
     isSetting: shape.length === 0 && isSetting(graph.params[input]),
-    isGuarded: countFixed(shape) > 0 || guarded.flatMap(dim.symbolsOf).some((symbol) => shape.some((size) => size === symbol)),
+    isGuarded:
+      countFixed(shape) > 0 || guarded.flatMap(dim.symbolsOf).some((symbol) => shape.some((size) => size === symbol)),
   };
 }
 

@@ -21,6 +21,7 @@ ENGINE is one of:
   onnxruntime   onnxruntime, on the model after a conversion to ONNX
   wasm          the compiled module
   native        the compiled addon
+  webgpu        the compiled shaders
 
 FILTER is a regular expression for the cases' names. A case that the engine refuses is skipped, so --at-least says how
 many must pass.`;
@@ -138,13 +139,14 @@ const ENGINES = {
   },
   wasm: compiledTo('wasm'),
   native: compiledTo('native'),
+  webgpu: compiledTo('webgpu'),
 };
 
 function compiledTo(target) {
   return async (model, args) => {
     requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool)$/);
     const runner = await unlessRefused(() => unspool.compile(model, { target }));
-    return byName(model, args, (feeds) => runner.run(feeds));
+    return byName(model, args, (feeds) => runner.run(feeds)).finally(runner.dispose);
   };
 }
 

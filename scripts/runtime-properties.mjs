@@ -7,10 +7,18 @@ import { parseSync } from 'rolldown/utils';
 const RUNTIME = new URL('../src/runtime/', import.meta.url);
 
 /** Their types are those that users see, or are written as JSON. */
-const PUBLIC = ['tensors.ts', 'runner.ts', 'stream/stream.ts', 'stream/snapshot.ts', 'sound/layout.ts'];
+const PUBLIC = [
+  'tensors.ts',
+  'runner.ts',
+  'stream/stream.ts',
+  'stream/snapshot.ts',
+  'webgpu/types.ts',
+  'webgpu/plan.ts',
+  'sound/layout.ts',
+];
 
-/** These deal with the host: files, workers, addons and errors. Every property that they name stays. */
-const facesHost = (path) => /^(load\b|errors\.ts)/.test(path);
+/** These deal with the host: files, workers, addons, WebGPU and errors. Every property that they name stays. */
+const facesHost = (path) => /^(load\b|webgpu.device\.ts|errors\.ts)/.test(path);
 
 const parse = (url) => parseSync(fileURLToPath(url), readFileSync(url, 'utf8')).program;
 

@@ -4,13 +4,17 @@ import type { Backend, Emitter } from '../backend/backend.ts';
 import { cBackend } from '../backend/c/backend.ts';
 import type { ModuleFiles } from '../backend/module/script.ts';
 import { wasmBackend, wasmEmitter } from '../backend/wasm/backend.ts';
+import { webGpuEmitter } from '../backend/webgpu/backend.ts';
+import { webGpuFiles } from '../backend/webgpu/files.ts';
 import { Notices } from '../base/notices.ts';
 import type { Model } from '../ir/model.ts';
 import { build, type CompiledModel, compiledModel, requireWasm, wasmStarter } from '../pipelines/compile.ts';
 import { withLikeliestRanks } from '../pipelines/ranks.ts';
+import { createGpuModel, type GpuModel, type GpuOptions, startOnGpu } from '../pipelines/webgpu.ts';
 import type { Engine } from '../runtime/instance.ts';
 import type { Manifest } from '../runtime/manifest.ts';
 import { createRunner } from '../runtime/model.ts';
+import { requestDevice } from '../runtime/webgpu/device.ts';
 import { type MeasuringOptions, reportPrecision } from './precision-error.ts';
 import { type ModuleOptions, storageReporter } from './storage-error.ts';
 
@@ -55,9 +59,20 @@ export async function compile(model: Model, options: MeasuringOptions = {}): Pro
   return compileOn(model, wasmEmitter(options), options, wasmStarter(options));
 }
 
+/** Compiles a model for WebGPU, and starts it on the device that `deviceFor` gives, unless the options have one. */
+export async function compileForGpu(
+  model: Model,
+  options: MeasuringOptions & Pick<GpuOptions, 'device'>,
+  deviceFor = requestDevice,
+): Promise<GpuModel> {
+  const built = await buildMeasured(model, webGpuEmitter, options);
+  return createGpuModel(await startOnGpu(built, options.device ?? (await deviceFor())));
+}
+
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {
   if (options.target === 'c') return filesOn(model, cBackend(options), options);
+  if (options.target === 'webgpu') return filesOn(model, { ...webGpuEmitter, files: webGpuFiles }, options);
   requireWasm(options);
   return filesOn(model, wasmBackend(options, storageReporter(model, options)), options, wasmStarter(options));
 }

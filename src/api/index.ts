@@ -6,6 +6,7 @@ import * as drawing from '../analysis/diagram/index.ts';
 import * as inspecting from '../analysis/inspect/index.ts';
 import * as compiling from '../analysis/measured.ts';
 import { quantized } from '../analysis/quantize/index.ts';
+import type { QuantizeOptions } from '../analysis/quantize/options.ts';
 import * as samples from '../analysis/samples/index.ts';
 import { compareEither, verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
@@ -20,6 +21,8 @@ import type { ModelSource } from '../pipelines/read/sources.ts';
 import * as reference from '../pipelines/reference.ts';
 import * as streams from '../pipelines/streams.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
+import type * as gpu from '../pipelines/webgpu.ts';
+import type { GpuModel } from '../pipelines/webgpu.ts';
 import {
   type Diagram,
   drawingIn,
@@ -66,8 +69,11 @@ export type { PortInfo } from '../runtime/manifest.ts';
 export type { StreamSnapshot } from '../runtime/stream/snapshot.ts';
 export type { Stream } from '../runtime/stream/stream.ts';
 export type { InputTensor, NumericTensor } from '../runtime/tensors.ts';
+export type { DeviceTensor, GpuStream } from '../runtime/webgpu/types.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
-export type { BenchOptions, CompileOptions, ModuleOptions, OnnxOptions, VerifyOptions };
+export type { BenchOptions, CompileOptions, GpuModel, ModuleOptions, OnnxOptions, VerifyOptions };
+
+export interface GpuOptions extends gpu.GpuOptions, QuantizeOptions {}
 
 /** Reads a model in any format. */
 export const load = (source: ModelSource, options: LoadOptions = {}): Promise<LoadedModel> =>
@@ -78,8 +84,15 @@ export const toOnnx = async (model: LoadedModel, options?: OnnxOptions): Promise
   onnx.toOnnx(await quantized(modelIn(model), options, 'onnx'), options);
 
 /** Compiles a model to WebAssembly, ready to run. */
-export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> =>
-  compiling.compile(await toCompile(model, options), options);
+export function compile(model: LoadedModel, options?: CompileOptions): Promise<CompiledModel>;
+/** Compiles a model for WebGPU, ready to run. */
+export function compile(model: LoadedModel, options: GpuOptions): Promise<GpuModel>;
+export async function compile(model: LoadedModel, options?: CompileOptions | GpuOptions) {
+  return (options?.target === 'webgpu' ? compiling.compileForGpu : compiling.compile)(
+    await toCompile(model, options),
+    options ?? {},
+  );
+}
 
 /** The files of a standalone module, or of a C library, by name. */
 export const toModule = async (

@@ -14,7 +14,7 @@ import { formatTable } from './terminal.ts';
 
 export interface CompileFlags extends COptions, ModulePortOptions, QuantizeFlags {
   readonly output: string;
-  readonly target: 'wasm' | 'native' | 'c';
+  readonly target: 'wasm' | 'native' | 'webgpu' | 'c';
   readonly singleFile?: boolean;
   readonly maxSteps?: number;
   readonly threads?: number | 'auto';

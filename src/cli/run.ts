@@ -3,11 +3,11 @@ import type { Tensor } from '../base/tensor.ts';
 import type { Precision } from '../compile/legalize/precision.ts';
 import { type Model, ownPorts } from '../ir/model.ts';
 import { formatShape } from '../ir/types.ts';
-import { compile } from '../node/compile.ts';
+import { compileAny } from '../node/compile.ts';
 import { compileFor } from '../pipelines/compile-for.ts';
 import type { ImportedModel } from '../pipelines/import.ts';
 import { checkReferenceOptions, runReference } from '../pipelines/reference.ts';
-import { referenceStream, runThrough } from '../pipelines/run-stream.ts';
+import { referenceStream, runThroughAny } from '../pipelines/run-stream.ts';
 import { type Feeds, fromOutput, type Results, withSavedState } from '../pipelines/tensors.ts';
 import { feedsFor } from './data/feeds.ts';
 import { portsOf } from './data/ports.ts';
@@ -25,7 +25,7 @@ export interface RunFlags extends QuantizeFlags {
   readonly maxSteps?: number;
   readonly threads?: number | 'auto';
   readonly precision?: Precision;
-  readonly engine: 'wasm' | 'native' | 'reference';
+  readonly engine: 'wasm' | 'native' | 'webgpu' | 'reference';
 }
 
 const ELEMENTS_SHOWN = 10;
@@ -58,18 +58,19 @@ async function runnerFor(
   invocation: Invocation<RunFlags>,
   model: ImportedModel,
   feeds: Feeds,
-): Promise<(feeds: Feeds) => Results> {
+): Promise<(feeds: Feeds) => Results | Promise<Results>> {
   const { engine, threads = 1, maxSteps, precision } = invocation.flags;
   const options = { ...callOptionsFor(invocation), maxSteps, precision };
   if (engine === 'reference') checkReferenceOptions({ threads, precision });
   if (model.stream) {
-    const runner = engine === 'reference' ? undefined : await compile(model, { ...options, target: engine, threads });
-    return (given) => runThrough(runner?.createStream() ?? referenceStream(model, options), given);
+    const runner =
+      engine === 'reference' ? undefined : await compileAny(model, { ...options, target: engine, threads });
+    return (given) => runThroughAny(runner?.createStream() ?? referenceStream(model, options), given);
   }
   if (engine === 'reference') return (given) => runReference(model, given, options);
   // A model that kept its state would take no feed for it.
   const all = withSavedState(model, feeds);
-  const build = (specialized: Model) => compile(specialized, { ...options, target: engine, threads, feeds: all });
+  const build = (specialized: Model) => compileAny(specialized, { ...options, target: engine, threads, feeds: all });
   const runner = await compileFor({ ...model, kept: undefined }, all, build);
   return (given) => runner.run(withSavedState(model, given));
 }
@@ -85,7 +86,7 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const feeds = runs.map((each) => feedsFor(ports, each, invocation));
   const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds[0]);
   const execute = await runnerFor(invocation, model, feeds[0]);
-  const made = feeds.map(execute).map((results) =>
+  const made = (await Promise.all(feeds.map(execute))).map((results) =>
     ownPorts(source, ports.outputs)
       .filter(({ name }) => Object.hasOwn(results, name))
       .map((port) => ({ port, tensor: fromOutput(results[port.name]) })),

@@ -18,6 +18,8 @@ import { cpuScheduler } from './cpu/scheduler.ts';
 import { shareKernels, threadsOf } from './cpu/threads.ts';
 import { GraphLowering } from './fuse/graph-lowering.ts';
 import { viewOf } from './fuse/lazy.ts';
+import { layOutRegions } from './gpu/regions.ts';
+import { GpuScheduler } from './gpu/scheduler.ts';
 import { weightBytesIn } from './legalize/encoded-weights.ts';
 import type { Memory } from './memory/buffers.ts';
 import { Caches } from './memory/caches.ts';
@@ -78,6 +80,8 @@ export interface Program {
   readonly cacheCells?: CacheCells;
   /** With caches, the buffers that lie wherever the caller says that an input does. */
   readonly pointers?: ReadonlySet<Buffer>;
+  /** For a buffer that is a moving pointer, those that it may point to. */
+  readonly backing: Memory['backing'];
   /** Present where it profiles itself. */
   readonly profile?: ProfileLayout;
 }
@@ -122,7 +126,9 @@ function lowerGraph(lowering: GraphLowering, graph: Region, segment?: StateSegme
   const outputs = lowering.region(graph, args, destinations).map((result, i): View => {
     const { view, shape } = result;
     // An output in the state segment would be at another address in each call.
-    const mayStay = view && !view.buffer.constant && !segment?.next.views.has(i) && !segment?.holds(view);
+    // A GPU copies whole words.
+    const startsWord = !lowering.machine.workgroups || view?.offset === 0 || bytesPerElement(result.dtype) >= 4;
+    const mayStay = view && startsWord && !view.buffer.constant && !segment?.next.views.has(i) && !segment?.holds(view);
     if (mayStay && (caches?.grows(i) || (isDense(view, shape) && !caches?.pointers.has(view.buffer)))) return view;
     lowering.fuser.write(result, destinations[i]());
     return destinations[i]();
@@ -180,6 +186,7 @@ export function scheduleProgram(graph: Region, machine: Machine, residents?: Res
   const persistent = residents && new Persistent(header);
   const weightBytes = weightBytesIn(graph);
   const lowering = new GraphLowering(machine, header, new Set(given.flatMap(dim.symbolsOf)), (code, memory) => {
+    if (machine.workgroups) return new GpuScheduler(code, memory, machine);
     const scheduler = cpuScheduler({ code, memory, machine, threads, persistent, weightBytes });
     return profiler?.counting(scheduler, code) ?? scheduler;
   });
@@ -209,12 +216,14 @@ export function scheduleProgram(graph: Region, machine: Machine, residents?: Res
       header.write(code, cell, [dim.add(buffer.address, dim.mul(offset, bytesPerElement(dtype))), ...shape]);
   }
 
-  const steps = [...(persistent?.finish() ?? []), ...code.statements];
+  const steps = [...(persistent?.finish() ?? []), ...lowering.finish()];
   const statements = tieWeights(profiler?.timed(steps) ?? steps, memory, machine);
   const buffersOf = (ports: readonly View[]) => ports.map(({ buffer }) => buffer);
   const liveRanges = liveRangesIn(statements, memory.backing, buffersOf(views.inputs), buffersOf(views.outputs));
   const layout = { header, prepare: prologue, run: new Code() };
-  const { addresses, arenaBytes } = layOutArena(layout, memory, liveRanges, (caches ?? segment)?.cells.segmentBytes);
+  const { addresses, arenaBytes } = machine.workgroups
+    ? layOutRegions(layout, memory, liveRanges)
+    : layOutArena(layout, memory, liveRanges, (caches ?? segment)?.cells.segmentBytes);
   caches?.layOut(layout, inputs);
   const late = placeLate(statements, memory, liveRanges);
   for (const [address, slot] of [...late.addresses, ...(persistent?.addresses ?? [])]) addresses.set(address, slot);
@@ -248,6 +257,7 @@ export function scheduleProgram(graph: Region, machine: Machine, residents?: Res
     arenaBytes,
     stateCells: segment?.cells,
     pointers: caches?.pointers,
+    backing: memory.backing,
     cacheCells: caches && { ...caches.cells, start: header.bytes },
     ...profiler?.finish(run, weights),
   };

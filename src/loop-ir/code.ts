@@ -19,6 +19,8 @@ export type Statement =
   | { readonly kind: 'while'; readonly condition: Expr; readonly body: Block }
   | { readonly kind: 'if'; readonly condition: Expr; readonly body: Block; readonly otherwise: Block }
   | { readonly kind: 'trap'; readonly message: string }
+  /** The threads of a workgroup wait for each other, and then see what each has stored in its memory, or in the device's too. */
+  | { readonly kind: 'barrier'; readonly scope: 'workgroup' | 'device' }
   /** From here on, a buffer whose size depends on the data has memory. Planning the memory replaces these. */
   | { readonly kind: 'allocate'; readonly buffer: Buffer }
   /** Makes the arena at least this many bytes long, or traps. */
@@ -48,6 +50,24 @@ export interface Kernel {
   readonly parts?: Parts;
   /** Where set, the values of the sizes that it takes, in terms that are cheaper for its caller. */
   readonly args?: readonly Dim[];
+  /** On a GPU, the threads that run it. Without one it has a single thread. */
+  readonly grid?: Grid;
+}
+
+export interface Grid {
+  /** How many workgroups there are, and how many threads in each. */
+  readonly groups: Dim;
+  readonly size: number;
+  /** The symbols that tell a thread which it is. */
+  readonly group: Dim;
+  readonly thread: Dim;
+  /** The buffers that last only as long as a workgroup, by their addresses. */
+  readonly locals: ReadonlyMap<Dim, Local>;
+}
+
+export interface Local {
+  readonly scope: 'workgroup' | 'thread';
+  readonly bytes: number;
 }
 
 export interface Parts {
@@ -169,6 +189,14 @@ export class Code {
 
   require(condition: Expr, message: string): void {
     this.if(e.not(condition), () => this.trap(message));
+  }
+
+  barrier(scope: 'workgroup' | 'device'): void {
+    this.#block.push({ kind: 'barrier', scope });
+  }
+
+  append(statement: Statement): void {
+    this.#block.push(statement);
   }
 
   allocate(buffer: Buffer): void {

@@ -23,6 +23,8 @@ export interface Machine {
   readonly laneSwaps: boolean;
   /** It can be told to bring memory into its cache. */
   readonly prefetches: boolean;
+  /** It is a GPU, whose kernels run on workgroups. The sizes of caches and tiles below are for processors. */
+  readonly workgroups?: boolean;
   /** How many threads may share a kernel. */
   readonly threads: ThreadCount;
   /** The size of the largest cache that a core has to itself. */

@@ -97,6 +97,8 @@ export class LoopPrinter {
       }
       case 'trap':
         return [`trap ${JSON.stringify(statement.message)}`];
+      case 'barrier':
+        return [`barrier ${statement.scope}`];
       case 'allocate':
         return [`allocate ${this.#access({ buffer: statement.buffer, index: 0 }, 1)}`];
       case 'extend':

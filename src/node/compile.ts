@@ -10,10 +10,12 @@ import { Notices } from '../base/notices.ts';
 import { weightWriter } from '../compile/memory/plan.ts';
 import type { Model } from '../ir/model.ts';
 import type { BuildOptions, CompiledModel } from '../pipelines/compile.ts';
+import type { GpuModel, GpuOptions } from '../pipelines/webgpu.ts';
 import { engineOfAddon } from '../runtime/load/addon.ts';
 import { buildAddon } from './addon-cache.ts';
 import { readFile } from './read.ts';
 import { findToolchain } from './toolchain.ts';
+import { sharedDevice } from './webgpu.ts';
 
 /** `isShipped` is for an addon that may go to another machine. */
 export async function findNativeBackend(options: BuildOptions, isShipped: boolean) {
@@ -37,6 +39,15 @@ export async function compile(model: Model, options: MeasuringOptions = {}): Pro
   const { backend, start } = await findNativeBackend(options, false);
   return anywhere.compileOn(model, backend, options, start);
 }
+
+export const compileForGpu = (
+  model: Model,
+  options: MeasuringOptions & Pick<GpuOptions, 'device'>,
+): Promise<GpuModel> => anywhere.compileForGpu(model, options, sharedDevice);
+
+/** For any target that can be run. Await what its calls give. */
+export const compileAny = (model: Model, options: MeasuringOptions = {}): Promise<CompiledModel | GpuModel> =>
+  options.target === 'webgpu' ? compileForGpu(model, options) : compile(model, options);
 
 /** The files of a standalone module, or of a C library, by name. */
 export async function toModule(model: Model, options: ModuleOptions = {}): Promise<ModuleFiles> {

@@ -3,6 +3,7 @@ import type { Benchmark } from '../analysis/bench/index.ts';
 import { verifyEither } from '../analysis/verify/either.ts';
 import type * as verifying from '../analysis/verify/index.ts';
 import { type Diagram, drawingIn, handleOf, type LoadedModel, type Verifiable } from '../api/handles.ts';
+import type { GpuModel, GpuOptions } from '../api/index.ts';
 import {
   type BenchOptions,
   type CompileOptions,
@@ -27,8 +28,12 @@ export const load = (source: ModelSource, options?: LoadOptions): Promise<Loaded
   loading.load(source, options).then(handleOf);
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
-export const compile = async (model: LoadedModel, options?: CompileOptions): Promise<CompiledModel> =>
-  compiling.compile(await toCompile(model, options), options);
+export function compile(model: LoadedModel, options?: CompileOptions): Promise<CompiledModel>;
+/** Compiles a model for WebGPU, ready to run. */
+export function compile(model: LoadedModel, options: GpuOptions): Promise<GpuModel>;
+export async function compile(model: LoadedModel, options?: CompileOptions | GpuOptions) {
+  return compiling.compileAny(await toCompile(model, options), options);
+}
 
 /** The files of a standalone module, or of a C library, by name. */
 export const toModule = async (

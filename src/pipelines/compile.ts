@@ -68,7 +68,7 @@ export interface CompileOptions extends RunOptions, WasmOptions {
 }
 
 export interface BuildOptions extends Omit<CompileOptions, 'target'>, COptions {
-  readonly target?: 'wasm' | 'native' | 'c';
+  readonly target?: 'wasm' | 'native' | 'webgpu' | 'c';
   /** Put everything inside `model.mjs`. */
   readonly singleFile?: boolean;
 }
@@ -94,7 +94,8 @@ function lowering(model: AssumingModel, backend: Emitter<unknown>, options: Buil
     legalize({
       task: 'compile',
       objection: (node) => objectionToCompiling(node, accepts),
-      rules: [halves.rule, blockProduct(halves), ...byteProductRules(machine)],
+      // A GPU gains nothing by rounding a product's input to bytes.
+      rules: [halves.rule, ...(machine.workgroups ? [] : [blockProduct(halves)]), ...byteProductRules(machine)],
       cleanups: [...cleanups, ...folding, factorFourier],
     });
   return [

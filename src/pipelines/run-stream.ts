@@ -11,6 +11,7 @@ import type { Runner } from '../runtime/runner.ts';
 import { copiedState } from '../runtime/state/copied.ts';
 import { COLLECTORS } from '../runtime/stream/collectors.ts';
 import { createStream, type Stream } from '../runtime/stream/stream.ts';
+import type { GpuStream } from '../runtime/webgpu/types.ts';
 import type { CallOptions } from './options.ts';
 import { runReference } from './reference.ts';
 import { describePort, type Feeds, fromOutput, type Results, toOutput } from './tensors.ts';
@@ -47,7 +48,7 @@ function positions(tensor: Tensor, axis: number, from: number, to: number): Tens
 }
 
 /** Cuts the timed inputs at these shares of their lengths. */
-function chunksOf(stream: Stream, feeds: Feeds, cuts: readonly number[]): Feeds[] {
+function chunksOf(stream: Pick<Stream, 'inputs'>, feeds: Feeds, cuts: readonly number[]): Feeds[] {
   if (cuts.length === 0 || stream.inputs.every(({ timeAxis }) => timeAxis === undefined)) return [feeds];
   const bounds = [0, ...cuts, 1];
   return bounds.slice(1).map((end, i) => {
@@ -63,8 +64,17 @@ function chunksOf(stream: Stream, feeds: Feeds, cuts: readonly number[]): Feeds[
 }
 
 /** Pushes a whole sequence, in one piece or cut at some shares of its length, and flushes it. */
-export function runThrough(stream: Stream, feeds: Feeds, cuts: readonly number[] = []): Results {
-  const pushes = [...chunksOf(stream, feeds, cuts).map((chunk) => stream.push(chunk)), stream.flush()];
+export const runThrough = (stream: Stream, feeds: Feeds, cuts: readonly number[] = []): Results =>
+  joinPushes(stream, [...chunksOf(stream, feeds, cuts).map((chunk) => stream.push(chunk)), stream.flush()]);
+
+/** The same for a stream that may be on a GPU. */
+export async function runThroughAny(stream: Stream | GpuStream, feeds: Feeds, cuts: readonly number[] = []) {
+  const pushes: Results[] = [];
+  for (const chunk of chunksOf(stream, feeds, cuts)) pushes.push(await stream.push(chunk));
+  return joinPushes(stream, [...pushes, await stream.flush()]);
+}
+
+function joinPushes(stream: Pick<Stream, 'outputs'>, pushes: readonly Results[]): Results {
   const joined = stream.outputs.map(({ name, timeAxis }) => {
     const all = pushes.map((results) => fromOutput(results[name]));
     const parts = all.filter(({ size }) => size > 0);

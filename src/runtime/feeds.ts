@@ -14,8 +14,12 @@ const isStoredFor = ({ array }: Port, data: unknown): boolean =>
 export const isTensorFor = (port: Port, tensor: NumericTensor | undefined): tensor is NumericTensor =>
   Array.isArray(tensor?.dims) && (tensor.type ?? port.type) === port.type && isStoredFor(port, tensor.data);
 
-function refuseInput({ name }: PortInfo, reason: string): never {
+export function refuseInput({ name }: PortInfo, reason: string): never {
   fail('invalid-input', `the input '${name}' ${reason}`);
+}
+
+export function checkType(port: Port, given: string | undefined): void {
+  if ((given ?? port.type) !== port.type) refuseInput(port, `must be ${port.type}, and is ${given}`);
 }
 
 /** Checks all of a feed but its shape. */
@@ -24,7 +28,7 @@ export function checkTensor(port: Port, fed: InputTensor | undefined): InputTens
   if (!fed?.data || !Array.isArray(fed.dims))
     refuseInput(port, `(${type}${formatDims(port.dims)}) is missing, or is not a tensor with data and dims`);
   const { data, dims } = fed;
-  if ((fed.type ?? type) !== type) refuseInput(port, `must be ${type}, and is ${fed.type}`);
+  checkType(port, fed.type);
   if (!isStoredFor(port, data))
     refuseInput(port, `must be ${type} in a ${array}, and is in a ${data.constructor.name}`);
   if (data.length !== sizeOf(dims)) refuseInput(port, `has ${data.length} elements for shape ${formatDims(dims)}`);

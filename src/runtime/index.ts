@@ -25,3 +25,7 @@ export { keepState } from './state/kept.ts';
 export { withResidentState } from './state/resident.ts';
 export { joined, latest, stacked, summed } from './stream/collectors.ts';
 export { withStreams } from './stream/stream.ts';
+export { requestDevice } from './webgpu/device.ts';
+export { gpuRunner, startPlan } from './webgpu/model.ts';
+export { keepStateOnDevice } from './webgpu/state.ts';
+export { withGpuStreams } from './webgpu/stream.ts';

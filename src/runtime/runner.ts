@@ -37,7 +37,7 @@ export const disposable = <Model extends Pick<Runner, 'dispose'>>(model: Model):
     [(Symbol.dispose ?? Symbol.for('Symbol.dispose')) as typeof Symbol.dispose]: model.dispose,
   }) as Model & Disposable;
 
-const describeSlot = ({ port: { name, type, dims } }: Slot): PortInfo => ({ name, type, dims: [...dims] });
+export const describeSlot = ({ port: { name, type, dims } }: Slot): PortInfo => ({ name, type, dims: [...dims] });
 
 /** Runs an instance through some of its ports. `prepare` must see to the others. */
 export function runnerOf(

@@ -20,7 +20,8 @@ export type Outputs = Record<string, NumericTensor>;
 /** Copying works alike for every type of element, but TypeScript cannot tell that two tensors have the same. */
 export const elementsOf = (tensor: InputTensor) => tensor.data as Float32Array;
 
-export const arrayOf = (port: Port) => (globalThis as unknown as Record<string, TypedArrayConstructor>)[port.array];
+export const arrayOf = (port: Pick<Port, 'array'>) =>
+  (globalThis as unknown as Record<string, TypedArrayConstructor>)[port.array];
 
 export const formatDims = (dims: readonly (number | string)[]): string => `[${dims.join(', ')}]`;
 

@@ -18,7 +18,8 @@ const sizes = [
 const POINTS = [...sizes, ...sizes.map((x) => -x), Number.NaN];
 
 async function evaluate(dtype, nodes, x) {
-  const { y0 } = (await compile(modelFrom(`%x: ${dtype}[N]`, nodes), { target: process.env.TEST_TARGET })).run({ x });
+  const compiled = await compile(modelFrom(`%x: ${dtype}[N]`, nodes), { target: process.env.TEST_TARGET });
+  const { y0 } = await compiled.run({ x });
   return new Tensor(y0.type, y0.dims, y0.data);
 }
 
@@ -80,7 +81,7 @@ const binary = async (dtype, call, pairs) => {
     ),
   );
   const compiled = await compile(model, { target: process.env.TEST_TARGET });
-  const [got, want] = [compiled.run(feeds), await runInOnnxruntime(model, feeds)].map(({ y0 }) => y0.data);
+  const [got, want] = [await compiled.run(feeds), await runInOnnxruntime(model, feeds)].map(({ y0 }) => y0.data);
   return pairs.map((pair, i) => ({ pair, got: got[i], want: want[i] }));
 };
 

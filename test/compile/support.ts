@@ -44,7 +44,7 @@ async function expectCompiled(
   nodes,
   { sizes = SIZES, given = {}, options = {}, takes, machine, ...tolerance } = {},
 ) {
-  // `TEST_TARGET=native npm test` runs all of these as addons, which takes some minutes.
+  // `TEST_TARGET=native npm test` runs all of these as addons, and `webgpu` as shaders. Each takes some minutes.
   options = { target: process.env.TEST_TARGET, ...options };
   const model = modelFrom(params, nodes);
   const oracle = await onnxruntimeRunner(model, { optimize: false, opset: 23 });
@@ -56,7 +56,7 @@ async function expectCompiled(
     const expected = await oracle(feeds);
     const fixed = () => compileFor(model, feeds, (each) => compileOn(i > 0 && machine, each, options));
     for (const runner of i < 2 ? [open, await fixed()] : [open]) {
-      const results = runner.run(feeds);
+      const results = await runner.run(feeds);
       const label = `${runner === open ? 'open' : 'fixed'} at ${JSON.stringify(size)}`;
       for (const { name } of model.outputs) expectClose(results[name], expected[name], { ...tolerance, label });
       if (runner !== open) runner.dispose();

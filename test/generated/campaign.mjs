@@ -14,15 +14,15 @@ export class Campaign {
   excused = {};
   #sandbox;
   #report;
-  #isWanted;
+  #formsAmong;
   #isReported;
 
   /**
    * `report` hears of `{ seed, unjudged }`, and of `{ seed, graph, form, verdict }` for a graph's first verdict that
-   * `isReported`. `isWanted` picks the forms.
+   * `isReported`. `formsAmong` gives the forms to try, from the usual ones.
    */
-  constructor(sandbox, report, { isWanted = () => true, isReported = isFailure } = {}) {
-    this.#isWanted = isWanted;
+  constructor(sandbox, report, { formsAmong = (forms) => forms, isReported = isFailure } = {}) {
+    this.#formsAmong = formsAmong;
     this.#isReported = isReported;
     this.#sandbox = sandbox;
     this.#report = report;
@@ -39,7 +39,8 @@ export class Campaign {
 
   /** Tries one graph in every form. */
   async replay(name, graph, natively) {
-    const forms = [...(await this.#sandbox.call('everyForm', graph)).value, ...(natively ? [NATIVE] : [])];
+    const usual = (await this.#sandbox.call('everyForm', graph)).value;
+    const forms = [...this.#formsAmong(usual), ...(natively ? [NATIVE] : [])];
     const { verdicts, unjudged } = await verdictsOn(this.#sandbox, graph, forms);
     await (unjudged ? this.#report({ seed: name, unjudged }) : this.#record({ seed: name, graph }, forms, verdicts));
   }
@@ -55,7 +56,7 @@ export class Campaign {
   /** Gives the graph, if it compiles rightly for open sizes. */
   async #trySeed(seed) {
     const { value: { graph, forms: all } = {}, error, crash } = await this.#sandbox.call('generate', seed);
-    const forms = all?.filter(this.#isWanted);
+    const forms = all && this.#formsAmong(all);
     if (error) throw new Error(`seed ${seed}: ${error}`);
     const { verdicts, unjudged } = graph
       ? await verdictsOn(this.#sandbox, graph, forms)

@@ -29,7 +29,7 @@ async function verdictOn(judge, open, form) {
     return reason ? { ...failure('declined', error), reason } : failure('refused', error);
   }
   try {
-    results = runAll(engine, graph, form.run);
+    results = await runAll(engine, graph, form.run);
   } catch (error) {
     return failure('threw', error);
   }
@@ -59,7 +59,7 @@ export async function knownFault(judge, form, verdict) {
 /** Whether a form is right for graphs of one opset, when they are joined to be built at once. */
 export async function checkTogether(graphs, form) {
   const whole = merged(graphs);
-  const results = runAll(await ENGINES[form.kind](encodeGraph(whole), form, whole), whole);
+  const results = await runAll(await ENGINES[form.kind](encodeGraph(whole), form, whole), whole);
   const verdicts = [];
   for (const graph of graphs) {
     const own = results.map((outputs) => outputs.splice(0, graph.outputs.length));

@@ -35,8 +35,12 @@ async function report(found) {
 }
 
 const isShown = ({ outcome, reason }) => reason && flags.show && new RegExp(flags.show).test(`${outcome}: ${reason}`);
+function formsAmong(forms) {
+  if (flags.only !== 'webgpu') return forms.filter(({ kind }) => kind === (flags.only ?? kind));
+  return forms.flatMap((form) => (form.kind === 'compiled' ? { ...form, target: 'webgpu' } : []));
+}
 const campaign = new Campaign(sandbox, report, {
-  isWanted: ({ kind }) => kind === (flags.only ?? kind),
+  formsAmong,
   isReported: (verdict) => isFailure(verdict) || isShown(verdict),
 });
 const seeds = [];

@@ -18,7 +18,7 @@ const INPUT = '%x: float32[N, 1, T]';
 const NODES = `%a = Conv(%x, random[2, 1, 3], random[2], pads=[1, 1]) %y = Conv(%a, random[1, 2, 3], pads=[1, 1])
   %last = Gather(%x, int64[]{-1}, axis=2) return %y, %last`;
 const OPTIONAL = [
-  'Driver',
+  'Sequence',
   'SummingCollector',
   'LatestCollector',
   'ResidentState',
@@ -39,7 +39,7 @@ test('a module holds only the parts that it uses', async () => {
   expect(partsIn(await scriptOf(plain))).toEqual(['fetchFile']);
   expect(partsIn(await scriptOf(plain, { threads: 2, singleFile: true }))).toEqual(['linkThreads', 'fromBase64']);
   expect(partsIn(await scriptOf(await streamed(INPUT, NODES)))).toEqual([
-    'Driver',
+    'Sequence',
     'LatestCollector',
     'ResidentState',
     'fetchFile',

@@ -5,6 +5,16 @@ import { withoutStates } from '../../runtime/state/state.ts';
 import { withLength } from '../../runtime/stream/axis-copy.ts';
 import { quote } from './quote.ts';
 
+/** The lines that differ between a processor and a GPU. */
+export interface Calls {
+  /** Members of `Model`, of `Stream` and of `LoadOptions`. */
+  readonly model: string;
+  readonly stream: string;
+  readonly options: string;
+  /** Other exports. */
+  readonly more: string;
+}
+
 type Member = PortInfo & { readonly hasOpenRank?: boolean };
 
 function typeArguments({ type, dims, hasOpenRank }: Member): string {
@@ -29,7 +39,7 @@ export const pushedInputs = (manifest: Manifest, { end, inputs }: StreamLayout):
       return { ...port, dims: withLength(port.dims, axis, 'any length') };
     });
 
-function streamDeclarations(manifest: Manifest, stream: StreamLayout): string {
+function streamDeclarations(manifest: Manifest, stream: StreamLayout, calls: Calls): string {
   const pushed = (timing: StreamOutput): PortInfo => {
     const port = manifest.outputs[timing.output];
     const axis = 'axis' in timing ? timing.axis : 0;
@@ -63,16 +73,7 @@ export interface Stream {
   readonly latency: number;
   /** The positions by which the joined results are shifted against the input. */
   readonly delay: number;
-  /** Takes any length, and returns what the completed steps made, which may be nothing. */
-  push(inputs: StreamInputs): StreamOutputs;
-  /** Writes to the start of the caller's tensors, allocates nothing, and returns the number of steps written. */
-  push(inputs: StreamInputs, outputs: { [Name in keyof StreamOutputs]: { data: StreamOutputs[Name]['data']; dims: readonly number[] } }): number;
-  /** Ends the sequence, returns the rest, and starts again. */
-  flush(): StreamOutputs;
-  reset(): void;
-  getState(): StreamState;
-  setState(state: StreamState): void;
-}
+${calls.stream}}
 `;
 }
 
@@ -81,8 +82,35 @@ const CREATE_STREAM = '  /** Each stream has its own state, and all share the we
 const FILES_AT_HAND =
   "{ [Name in FileName]?: Content<Name> } & { 'model.bin': Bytes; 'model.wasm': Content<'model.wasm'> }";
 
+const onProcessor = (findsFiles: boolean): Calls => ({
+  model: `  /** The results are the caller's to keep. */
+  run(inputs: Inputs): Outputs;
+  /** Fills the caller's tensors, and allocates nothing. */
+  run<Given extends { [Name in keyof Outputs]: { data: Outputs[Name]['data']; dims: readonly number[] } }>(inputs: Inputs, outputs: Given): Given;
+  /** Where a shape depends on the data, this runs the model. */
+  outputShapes(inputs: Inputs): { [Name in keyof Outputs]: Outputs[Name]['dims'] };
+`,
+  stream: `  /** Takes any length, and returns what the completed steps made, which may be nothing. */
+  push(inputs: StreamInputs): StreamOutputs;
+  /** Writes to the start of the caller's tensors, allocates nothing, and returns the number of steps written. */
+  push(inputs: StreamInputs, outputs: { [Name in keyof StreamOutputs]: { data: StreamOutputs[Name]['data']; dims: readonly number[] } }): number;
+  /** Ends the sequence, returns the rest, and starts again. */
+  flush(): StreamOutputs;
+  reset(): void;
+  getState(): StreamState;
+  setState(state: StreamState): void;
+`,
+  options: '',
+  more: `/** Needs no \`fetch\`. */
+export function loadSync(options${findsFiles ? "?: Pick<LoadOptions, 'files'>" : `: { files: ${FILES_AT_HAND} }`}): Model;
+`,
+});
+
 /** The text of model.d.mts. */
-export function declarationsOf(manifest: Manifest, files: readonly string[], findsFiles = files.length === 0): string {
+export const declarationsOf = (manifest: Manifest, files: readonly string[], findsFiles = files.length === 0): string =>
+  declarationsWith(onProcessor(findsFiles), manifest, files);
+
+export function declarationsWith(calls: Calls, manifest: Manifest, files: readonly string[]): string {
   const { stream } = manifest;
   const keepsState = !stream && manifest.states !== undefined;
   const inputs = keepsState ? withoutStates(manifest.inputs, 'input', manifest) : manifest.inputs;
@@ -118,17 +146,11 @@ export interface Port<Name> {
   /** A string stands for a size that may vary. */
   readonly dims: readonly (number | string)[];
 }
-${stream ? streamDeclarations(manifest, stream) : ''}
+${stream ? streamDeclarations(manifest, stream, calls) : ''}
 export interface Model {
   readonly inputs: readonly Port<keyof Inputs>[];
   readonly outputs: readonly Port<keyof Outputs>[];
-  /** The results are the caller's to keep. */
-  run(inputs: Inputs): Outputs;
-  /** Fills the caller's tensors, and allocates nothing. */
-  run<Given extends { [Name in keyof Outputs]: { data: Outputs[Name]['data']; dims: readonly number[] } }>(inputs: Inputs, outputs: Given): Given;
-  /** Where a shape depends on the data, this runs the model. */
-  outputShapes(inputs: Inputs): { [Name in keyof Outputs]: Outputs[Name]['dims'] };
-${stream ? CREATE_STREAM : ''}  /** ${keepsState ? 'The model keeps state from one run to the next. This goes back to its saved state.' : 'It does nothing, since the model keeps no state.'} */
+${calls.model}${stream ? CREATE_STREAM : ''}  /** ${keepsState ? 'The model keeps state from one run to the next. This goes back to its saved state.' : 'It does nothing, since the model keeps no state.'} */
   reset(): void;
   dispose(): void;
   /** For \`using\`. */
@@ -149,10 +171,8 @@ export interface LoadOptions {
   files?: { [Name in FileName]?: string | URL | Content<Name> };
   /** Is told how many of the weights' bytes have arrived. */
   onProgress?(progress: { loaded: number; total: number }): void;
-}
+${calls.options}}
 
 export function load(options?: LoadOptions): Promise<Model>;
-/** Needs no \`fetch\`. */
-export function loadSync(options${findsFiles ? "?: Pick<LoadOptions, 'files'>" : `: { files: ${FILES_AT_HAND} }`}): Model;
-`;
+${calls.more}`;
 }

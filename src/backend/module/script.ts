@@ -23,7 +23,7 @@ const withBareKeys = (json: string): string =>
   json.replace(/"(\w+)":|"(?:\\.|[^"\\])*"/g, (string, key) => (key ? `${key}:` : string));
 
 /** An expression for the model on `engine`, as `createModel` makes it in the library. */
-function modelOn(manifest: Manifest, use: Use): string {
+function onProcessor(manifest: Manifest, use: Use): string {
   const { states, stream, stateCells, cacheCells } = manifest;
   const instance = `new ${use('Instance')}(manifest, engine)`;
   if (!states) {
@@ -36,8 +36,8 @@ function modelOn(manifest: Manifest, use: Use): string {
   return `${use('withStreams')}(manifest, ${stateful}, ${tableOf(kinds, use)})`;
 }
 
-/** `loading` writes the exports `load` and `loadSync`, which give `modelOn(engine)`. */
-export function moduleScript(manifest: Manifest, loading: (use: Use) => string): string {
+/** `loading` writes the exports, such as `load`, which give `modelOn(engine)`. */
+export function moduleScript(manifest: Manifest, loading: (use: Use) => string, modelOn = onProcessor): string {
   const used = new Set<string>();
   const use: Use = (part) => {
     used.add(part);

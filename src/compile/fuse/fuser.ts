@@ -206,18 +206,18 @@ export class Fuser {
   }
 
   /** Computes an operand into `target`, unless it lies there already. Every kernel is made here. */
-  write(given: Operand, target: View): void {
+  write(given: Operand, target: View, whole?: Lazy): void {
     const x = asLazy(given);
     if ((x.view && isSameView(x.view, target)) || x.shape.includes(0)) return;
     if (x.recipe.kind === 'assembly') {
-      for (const { operand, origin } of x.recipe.parts) this.write(operand, shifted(target, origin));
+      for (const { operand, origin } of x.recipe.parts) this.write(operand, shifted(target, origin), whole ?? x);
       return;
     }
     // A kernel has one expression to fold, so any other anchor runs first.
     const [anchor, ...others] = x.anchors();
     for (const other of others) this.stored(other);
     const kernel = kernelFor(x, target, anchor?.recipe);
-    this.#code.labelled((anchor ?? x).label, () => this.#scheduler.schedule(kernel));
+    this.#code.labelled((anchor ?? x).label, () => this.#scheduler.schedule(kernel, whole));
   }
 
   #anchor(dtype: DType, shape: Shape, anchor: Omit<Anchor, 'kind' | 'accumulator'>): Lazy {

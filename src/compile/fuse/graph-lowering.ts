@@ -8,7 +8,7 @@ import * as dim from '../../dim/index.ts';
 import { hasEffect, isUsed, type Node, type Region, type Value } from '../../ir/graph.ts';
 import { asList } from '../../ir/op.ts';
 import { dimsIn, type Shape } from '../../ir/types.ts';
-import { Code } from '../../loop-ir/code.ts';
+import { type Block, Code } from '../../loop-ir/code.ts';
 import type { Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { flatten, unflatten } from '../../loop-ir/indices.ts';
@@ -49,7 +49,8 @@ export class GraphLowering implements ControlContext {
   readonly fuser: Fuser;
   caches: ReadonlyMap<Value, CacheView> = new Map();
   persistent?: Persistent;
-  readonly #machine: Machine;
+  readonly machine: Machine;
+  readonly #scheduler: KernelScheduler;
 
   constructor(
     machine: Machine,
@@ -57,11 +58,17 @@ export class GraphLowering implements ControlContext {
     inputSymbols: ReadonlySet<Dim>,
     schedulerFor: (code: Code, memory: Memory) => KernelScheduler,
   ) {
-    this.#machine = machine;
+    this.machine = machine;
     this.header = header;
     this.memory = new Memory(this.code, inputSymbols);
     this.sizes = new Sizes(this.code, this.prologue, inputSymbols);
-    this.fuser = new Fuser(this.code, this.memory, schedulerFor(this.code, this.memory));
+    this.#scheduler = schedulerFor(this.code, this.memory);
+    this.fuser = new Fuser(this.code, this.memory, this.#scheduler);
+  }
+
+  /** The statements, once all has been lowered. */
+  finish(): Block {
+    return this.#scheduler.finish?.(this.code.statements) ?? this.code.statements;
   }
 
   region(region: Region, args: readonly Lazy[], destinations: readonly ((() => View) | undefined)[] = []): Lazy[] {
@@ -162,7 +169,7 @@ export class GraphLowering implements ControlContext {
         return measured;
       });
     return {
-      machine: this.#machine,
+      machine: this.machine,
       shape: results[0].shape,
       results,
       elementwise: (operands, combine, shape = results[0].shape) => fuser.elementwise(operands, combine, shape),

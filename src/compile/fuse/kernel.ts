@@ -8,9 +8,10 @@
 import type { Dim } from '../../dim/index.ts';
 import type { Shape } from '../../ir/types.ts';
 import { ARITHMETIC, type Arithmetic, onUnsignedLevels } from '../../loop-ir/arithmetic.ts';
-import { counterBelow } from '../../loop-ir/code.ts';
+import { type Block, counterBelow } from '../../loop-ir/code.ts';
 import type { Access, Expr, Variable } from '../../loop-ir/expr.ts';
 import type { Index } from '../../loop-ir/indices.ts';
+import { type Bindings, bind, substitute } from '../../loop-ir/transform.ts';
 import type { View } from '../memory/view.ts';
 
 /**
@@ -131,9 +132,26 @@ export type ProductForm = 'tiled' | 'transposed' | 'dots';
 /** All that the fuser knows of a target. */
 export interface KernelScheduler {
   formOf(product: Open<ProductKernel>): ProductForm;
-  /** Adds the code for a kernel to the program. A product is one whose form is `tiled`. */
-  schedule(kernel: FusedKernel): void;
+  /**
+   * Adds the code for a kernel to the program. A product is one whose form is `tiled`. Kernels with the same `whole`
+   * are parts of one assembly, so they write different elements.
+   */
+  schedule(kernel: FusedKernel, whole?: object): void;
+  /** Is given the program once it has all its kernels. */
+  finish?(program: Block): Block;
 }
+
+export const scoresOf = (kernel: SoftmaxKernel | AttentionKernel): Scores =>
+  kernel.kind === 'softmax' ? kernel.expression : kernel.expression.scores;
+
+export const keyAxisOf = ({ axes }: SoftmaxKernel | AttentionKernel): Axis => axes[axes.length - 1];
+
+/** With other values for some of its counters. */
+export const moved = ({ accumulator, value, target }: Epilogue, bindings: Bindings): Epilogue => ({
+  accumulator,
+  value: substitute(value, bindings),
+  target: { ...target, index: bind(target.index, bindings) },
+});
 
 export const axesOver = (shape: Shape, role: Role): Axis[] =>
   shape.map((extent) => ({ role, counter: counterBelow(extent), extent }));

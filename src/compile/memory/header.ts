@@ -5,6 +5,8 @@ import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { aligned, CELLS } from '../../runtime/header.ts';
 
+export const isInHeader = ({ address }: Buffer): boolean => address === 0;
+
 export class Header {
   readonly buffer: Buffer = { dtype: 'int32', address: 0 };
   cells = CELLS.firstSize;

@@ -53,15 +53,48 @@ function turnsOf(x: Expr): { high: Expr; low?: Expr } {
   return { high, low };
 }
 
-/** sin(x + πh). */
-function shiftedSine(x: Expr, halfTurns: number): Expr {
+/** x + πh, as an angle of at most a quarter turn either way, and whether an even number of half turns was taken off. */
+type Reducer = (x: Expr, halfTurns: number) => { angle: Expr; isEven: Expr };
+
+const inFloat64: Reducer = (x, halfTurns) => {
   const { high, low } = turnsOf(x);
   const twice = e.add(high, high);
   const whole = e.round(halfTurns ? e.add(twice, halfTurns) : twice);
   const rest = e.sub(twice, halfTurns ? e.sub(whole, halfTurns) : whole);
   const angle = e.cast(e.mul(low ? e.add(rest, e.add(low, low)) : rest, Math.PI), x.dtype);
   const count = e.cast(whole, x.dtype);
-  const isEven = e.eq(e.mul(e.floor(e.mul(count, 0.5)), 2), count);
+  return { angle, isEven: e.eq(e.mul(e.floor(e.mul(count, 0.5)), 2), count) };
+};
+
+/** The 64 bits of 1 / 2π that end `position` bits after its point, for a position from 0 to 255. */
+function turnBits(position: Expr): Expr {
+  const wordAt = (i: number) =>
+    e.literal('uint64', BigInt.asUintN(64, (TURNS_PER_RADIAN << 24n) >> BigInt(256 - 64 * i)));
+  const [high, low] = [0, 1].map((next) =>
+    range(3, 1).reduce((word, i) => e.select(e.le(64 * i, position), wordAt(i + next), word), wordAt(next)),
+  );
+  const shift = e.cast(e.and(position, 63), 'uint64');
+  return e.or(e.shl(high, shift), e.shr(e.shr(low, 1), e.sub(63, shift)));
+}
+
+/** The same for a machine whose float64 is slow. The turns of a float32 are a fraction of 64 bits, which wraps by itself. */
+export const inIntegers: Reducer = (x, halfTurns) => {
+  if (x.dtype !== 'float32') return inFloat64(x, halfTurns);
+  const bits = e.bitcast(x, 'int32');
+  const digits = e.cast(e.or(e.and(bits, 0x7fffff), 0x800000), 'uint64');
+  const position = e.max(e.sub(e.and(e.shr(bits, 23), 255), 150 - 64), 0);
+  const carried = e.shr(e.mul(digits, e.and(turnBits(e.add(position, 32)), 0xffffffff)), 32);
+  const turns = e.cast(e.add(e.mul(digits, turnBits(position)), carried), 'int64');
+  const phase = e.add(e.select(e.lt(bits, 0), e.neg(turns), turns), halfTurns * 2 ** 63);
+  const angle = e.mul(e.cast(e.shl(phase, 1), 'float32'), Math.PI / 2 ** 64);
+  const size = e.abs(x);
+  const finite = halfTurns ? angle : e.select(e.lt(size, 1), x, angle);
+  return { angle: e.select(e.lt(size, Infinity), finite, Number.NaN), isEven: e.le(0, e.add(phase, 2 ** 62)) };
+};
+
+/** sin(x + πh). */
+function shiftedSine(x: Expr, halfTurns: number, reduce = inFloat64): Expr {
+  const { angle, isEven } = reduce(x, halfTurns);
   const series = oddSeries(angle, x.dtype === 'float64' ? 11 : 7, (power) => 1 / factorial(power));
   // The series is a rounding error off at its peak.
   const size = e.select(
@@ -72,9 +105,9 @@ function shiftedSine(x: Expr, halfTurns: number): Expr {
   return e.clamp(e.select(isEven, size, e.neg(size)), -1, 1);
 }
 
-export const sin = (x: Expr): Expr => shiftedSine(x, 0);
-export const cos = (x: Expr): Expr => shiftedSine(x, 0.5);
-export const tan = (x: Expr): Expr => e.div(sin(x), cos(x));
+export const sin = (x: Expr, reduce?: Reducer): Expr => shiftedSine(x, 0, reduce);
+export const cos = (x: Expr, reduce?: Reducer): Expr => shiftedSine(x, 0.5, reduce);
+export const tan = (x: Expr, reduce?: Reducer): Expr => e.div(sin(x, reduce), cos(x, reduce));
 
 export function atan(x: Expr): Expr {
   const size = e.abs(x);

@@ -19,6 +19,8 @@ export interface Row {
   readonly symbolic?: (...args: Dim[]) => Dim | boolean | undefined;
   /** For compiled code. */
   readonly lower?: (...args: Expr[]) => Expr;
+  /** In its place on a GPU, which has no float64 of its own. */
+  readonly lowerOnGpu?: (...args: Expr[]) => Expr;
   /** The result is bool. */
   readonly test?: boolean;
   readonly commutative?: boolean;
@@ -66,7 +68,7 @@ function functionFor(name: string, row: Row, dtype: DType): (...args: Scalar[]) 
 }
 
 function defineRow(name: string, inputs: readonly string[], row: Row) {
-  const { symbolic, lower, commutative } = row;
+  const { symbolic, lower, lowerOnGpu, commutative } = row;
   return defineOp({
     name,
     inputs: inputs as readonly ['...operands'],
@@ -86,7 +88,9 @@ function defineRow(name: string, inputs: readonly string[], row: Row) {
       }),
     evaluate: (operands, _, { dims, types }) =>
       mapElements(types[0].dtype, dims(), operands, functionFor(name, row, operands[0].dtype)),
-    lower: lower && ((operands, _, context) => context.elementwise(operands, lower)),
+    lower:
+      lower &&
+      ((operands, _, context) => context.elementwise(operands, (context.machine.workgroups && lowerOnGpu) || lower)),
   });
 }
 

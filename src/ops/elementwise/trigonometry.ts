@@ -8,9 +8,12 @@ import { unary } from './define.ts';
 import { Log1p } from './exponentials.ts';
 import { Greater, Where } from './logic.ts';
 
-export const Sin = unary('Sin', { float: Math.sin, lower: circular.sin });
-export const Cos = unary('Cos', { float: Math.cos, lower: circular.cos });
-export const Tan = unary('Tan', { float: Math.tan, lower: circular.tan });
+const periodic = (name: string, float: (x: number) => number, lower: typeof circular.sin) =>
+  unary(name, { float, lower: (x) => lower(x), lowerOnGpu: (x) => lower(x, circular.inIntegers) });
+
+export const Sin = periodic('Sin', Math.sin, circular.sin);
+export const Cos = periodic('Cos', Math.cos, circular.cos);
+export const Tan = periodic('Tan', Math.tan, circular.tan);
 export const Asin = unary('Asin', { float: Math.asin, lower: circular.asin });
 export const Acos = unary('Acos', { float: Math.acos, lower: circular.acos });
 export const Atan = unary('Atan', { float: Math.atan, lower: circular.atan });

@@ -3,20 +3,24 @@ import type { Callable, Runner } from '../runner.ts';
 import { type InputTensor, type NumericTensor, zeros } from '../tensors.ts';
 
 /**
- * The tensors that a model's calls hand on to each other. It runs the model through the ports that are not state.
- * Calls change it only once they are committed, so several can stand or fall together.
+ * The tensors that a model's calls hand on to each other. Calls change them only once they are committed, so several
+ * can stand or fall together.
  */
-export interface State extends Callable {
+export interface Carried {
   /** Whether the last call gave a tensor other dims than it had. */
   readonly wasReshaped: boolean;
   /** It takes the tensors over. */
   set(tensors: NumericTensor[]): void;
-  /** Copies of the tensors, as they were committed. */
-  get(): NumericTensor[];
   dimsOf(tensor: number): readonly number[];
   commit(): void;
   /** Forgets the calls since the last commit. */
   rollBack(): void;
+}
+
+/** It runs the model through the ports that are not state. */
+export interface State extends Carried, Callable {
+  /** Copies of the tensors, as they were committed. */
+  get(): NumericTensor[];
 }
 
 /** A model that has state. */

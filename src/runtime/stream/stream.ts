@@ -4,7 +4,7 @@ import type { Runner } from '../runner.ts';
 import type { State, Stateful } from '../state/state.ts';
 import type { Inputs, Outputs } from '../tensors.ts';
 import type { Collectors } from './collectors.ts';
-import { Driver } from './driver.ts';
+import { Sequence } from './sequence.ts';
 import type { StreamSnapshot } from './snapshot.ts';
 
 /** An input or an output of a push. One with no time axis is passed whole, or is that of the sequence so far. */
@@ -32,19 +32,43 @@ export interface Stream {
   setState(state: StreamSnapshot): void;
 }
 
-export function createStream(signature: Signature, state: State, collectors: Collectors): Stream {
-  const driver = new Driver(signature, state, collectors);
+export function describeStream(
+  signature: Signature,
+  { inputs, collectors }: Sequence,
+): Pick<Stream, 'inputs' | 'outputs' | 'latency' | 'delay'> {
   const { latency, delay } = signature.stream as StreamLayout;
   return {
-    inputs: driver.inputs.map(({ port: { name, type }, framer }) => ({ name, type, timeAxis: framer?.axis })),
-    outputs: driver.collectors.map(({ port: { name, type }, timeAxis }) => ({ name, type, timeAxis })),
+    inputs: inputs.map(({ port: { name, type }, framer }) => ({ name, type, timeAxis: framer?.axis })),
+    outputs: collectors.map(({ port: { name, type }, timeAxis }) => ({ name, type, timeAxis })),
     latency,
     delay,
-    push: ((inputs: Inputs, outputs?: Outputs) => driver.push(inputs, outputs)) as Stream['push'],
-    flush: () => driver.flush(),
-    reset: () => driver.reset(),
-    getState: () => driver.getState(),
-    setState: (snapshot) => driver.setState(snapshot),
+  };
+}
+
+export function createStream(signature: Signature, state: State, collectors: Collectors): Stream {
+  const sequence = new Sequence(signature, state, collectors);
+  function advance(): void {
+    for (let call = sequence.nextCall(); call; call = sequence.nextCall())
+      sequence.collect(call, state.run(call.feeds, call.results));
+    const feeds = sequence.probe();
+    sequence.commit(feeds && state.outputShapes(feeds));
+  }
+  function push(inputs: Inputs, outputs?: Outputs): Outputs | number {
+    sequence.accept(inputs, outputs);
+    advance();
+    return outputs ? (sequence.collectors[0]?.stepsWritten ?? 0) : sequence.collected();
+  }
+  return {
+    ...describeStream(signature, sequence),
+    push: push as Stream['push'],
+    flush() {
+      if (sequence.acceptEnd()) advance();
+      sequence.reset();
+      return sequence.collected();
+    },
+    reset: () => sequence.reset(),
+    getState: () => sequence.getState(() => state.get()),
+    setState: (snapshot) => sequence.setState(snapshot),
   };
 }
 

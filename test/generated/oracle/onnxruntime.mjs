@@ -41,13 +41,14 @@ export async function openFile(bytes, { optimized = false } = {}) {
 }
 
 /** An engine's outputs for each of a graph's runs, or for `only` one of them. */
-export function runAll(engine, { runs, outputs }, only = undefined) {
+export async function runAll(engine, { runs, outputs }, only = undefined) {
   try {
-    return runs.map((run, i) => {
-      if (i !== (only ?? i)) return undefined;
-      const results = engine.run(mapValues(run, toFeed));
-      return outputs.map(({ name }) => fromResult(results[name]));
-    });
+    const all = [];
+    for (const [i, run] of runs.entries()) {
+      const results = i === (only ?? i) ? await engine.run(mapValues(run, toFeed)) : undefined;
+      all.push(results && outputs.map(({ name }) => fromResult(results[name])));
+    }
+    return all;
   } finally {
     engine.dispose?.();
   }

@@ -12,10 +12,10 @@ import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { ALIGNMENT } from '../../../runtime/header.ts';
-import { axesOver, withRole } from '../../fuse/kernel.ts';
+import { axesOver, keyAxisOf, scoresOf, withRole } from '../../fuse/kernel.ts';
 import { allocateScratch, type KernelContext } from '../context.ts';
 import { planReach } from './reach.ts';
-import { type Block, forEachPoint, type Kernel, keyAxisOf, MAX_UNPACKED, planStages, scoresOf } from './stages.ts';
+import { type Block, forEachPoint, type Kernel, MAX_UNPACKED, planStages } from './stages.ts';
 
 /** The queries of a block. Every tile's height divides it. */
 const BLOCK = 24;

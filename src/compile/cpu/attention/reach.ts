@@ -17,12 +17,13 @@ import {
   countersOf,
   extentsOf,
   type Fold,
+  keyAxisOf,
   withRole,
 } from '../../fuse/kernel.ts';
 import { accessAt, denseView, type View } from '../../memory/view.ts';
 import type { KernelContext } from '../context.ts';
 import { emitReduction } from '../reduce.ts';
-import { type Block, forEachPoint, keyAxisOf, type Span } from './stages.ts';
+import { type Block, forEachPoint, type Span } from './stages.ts';
 
 /** With no more keys than this, there is too little to skip. */
 const FEW_KEYS = 64;

@@ -7,7 +7,7 @@ import type { Access, Expr } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import { unflatten } from '../../../loop-ir/indices.ts';
 import { exp } from '../../../loop-ir/math/elementary.ts';
-import { type Bindings, bind, substitute } from '../../../loop-ir/transform.ts';
+import { type Bindings, substitute } from '../../../loop-ir/transform.ts';
 import {
   type AttentionKernel,
   type Axis,
@@ -16,9 +16,12 @@ import {
   type Epilogue,
   extentsOf,
   type Fold,
+  keyAxisOf,
+  moved,
   type ProductKernel,
   type Scores,
   type SoftmaxKernel,
+  scoresOf,
   withRole,
 } from '../../fuse/kernel.ts';
 import { accessAt, shifted, type View } from '../../memory/view.ts';
@@ -52,11 +55,6 @@ type Stage = (keys: Span) => void;
 /** A block of no more queries than this reads the keys as they lie. */
 export const MAX_UNPACKED = 8;
 
-export const scoresOf = (kernel: Kernel): Scores =>
-  kernel.kind === 'softmax' ? kernel.expression : kernel.expression.scores;
-
-export const keyAxisOf = ({ axes }: Kernel): Axis => axes[axes.length - 1];
-
 /** A parallel loop that gives the axes' counters their values. The kernels that `step` adds are part of its body. */
 export function forEachPoint(code: Code, axes: readonly Axis[], step: () => void): void {
   const shape = extentsOf(axes);
@@ -66,12 +64,6 @@ export function forEachPoint(code: Code, axes: readonly Axis[], step: () => void
     code.inline(step);
   });
 }
-
-const moved = ({ accumulator, value, target }: Epilogue, bindings: Bindings): Epilogue => ({
-  accumulator,
-  value: substitute(value, bindings),
-  target: { ...target, index: bind(target.index, bindings) },
-});
 
 /** The matrix of a view that the batch's counters choose. */
 function matrixOf(view: View, batch: readonly Axis[]): View {

@@ -1,4 +1,4 @@
-// Turns pushes of any length into calls of a model.
+// Turns pushes of any length into calls of a model. Its owner makes those, and so may wait for them.
 //
 //   push → Framer, for each timed input → calls, through the State → Collector, for each output → results
 //
@@ -15,7 +15,7 @@ import { fail } from '../../base/errors.ts';
 import { endless } from '../../passes/streaming/plan.ts';
 import { aliasOf, checkShape, checkTensor } from '../feeds.ts';
 import type { Port, Signature, StreamLayout } from '../manifest.ts';
-import { initialState, type State, startingDims, withoutStates } from '../state/state.ts';
+import { type Carried, initialState, startingDims, withoutStates } from '../state/state.ts';
 import {
   copyOf,
   type Inputs,
@@ -45,20 +45,22 @@ interface Pushed {
 }
 
 /** The tensors that go into a call and come out of it. */
-interface Call {
+export interface Call {
   readonly feeds: Record<string, InputTensor>;
+  /** Where the results may be written. */
   results: Outputs | undefined;
 }
 
 const MAX_REMEMBERED_CALLS = 8;
 
-export class Driver {
+/** A push is `accept` or `acceptEnd`, then each `nextCall`, whose results go to `collect`, and then `commit`. */
+export class Sequence {
   readonly inputs: readonly Pushed[];
   readonly collectors: readonly Collector[];
   readonly #framers: readonly Framer[];
   readonly #signature: Signature;
   readonly #layout: StreamLayout;
-  readonly #state: State;
+  readonly #state: Carried;
   /** The fewest steps that a call takes. */
   readonly #unit: number;
   /** Whether calls with inputs of one shape give results of one shape, which can then be written in place. */
@@ -73,8 +75,14 @@ export class Driver {
   readonly #left = { data: new Int32Array(1), dims: [1] };
   #isStarted = false;
   #steps = 0;
+  /** The steps of the push in hand, those of them that are done, and those in its present call. Priming counts below zero. */
+  #due = 0;
+  #done = 0;
+  #count = 0;
+  #end: End | undefined;
+  #targets: Outputs | undefined;
 
-  constructor(signature: Signature, state: State, collectors: Collectors) {
+  constructor(signature: Signature, state: Carried, collectors: Collectors) {
     const { inputs, outputs, shapesKnown, states = [] } = signature;
     const layout = signature.stream as StreamLayout;
     this.#signature = signature;
@@ -94,28 +102,87 @@ export class Driver {
     this.#stepsPastEnd = Math.max(0, ...this.collectors.map(({ stepsPastEnd }) => stepsPastEnd));
   }
 
-  push(feeds: Inputs, targets?: Outputs): Outputs | number {
+  /** Begins a push. */
+  accept(feeds: Inputs, targets?: Outputs): void {
     this.#accept(feeds);
-    this.#advance(this.#countSteps(), undefined, targets);
-    return targets ? (this.collectors[0]?.stepsWritten ?? 0) : this.#results();
+    this.#begin(this.#countSteps(), undefined, targets);
   }
 
-  /** Pushes as many zeros as the last results take. */
-  flush(): Outputs {
-    if (this.#isStarted) {
-      const framers = this.#framers;
-      const pending = Math.max(0, ...framers.map(({ unseen, step }) => Math.ceil(unseen / step)));
-      const steps = this.#steps + pending > 0 ? this.#unit * Math.ceil((pending + this.#stepsPastEnd) / this.#unit) : 0;
-      this.#calls.clear();
-      for (const pushed of this.inputs) this.#chunks[pushed.input] = this.#padding(pushed, steps);
-      const remainder = framers.length > 0 ? framers[0].unseen % framers[0].step : 0;
-      this.#advance(steps, { steps: this.#steps + pending - Math.sign(remainder), remainder }, undefined);
-    } else {
+  /** Begins a push of as many zeros as the last results take. It is false where there has been no other. */
+  acceptEnd(): boolean {
+    if (!this.#isStarted) {
       this.#guessDims(undefined);
-      this.#open(0, undefined, undefined, undefined);
+      this.#begin(0, undefined, undefined);
+      this.#open(undefined);
+      return false;
     }
-    this.reset();
-    return this.#results();
+    const framers = this.#framers;
+    const pending = Math.max(0, ...framers.map(({ unseen, step }) => Math.ceil(unseen / step)));
+    const steps = this.#steps + pending > 0 ? this.#unit * Math.ceil((pending + this.#stepsPastEnd) / this.#unit) : 0;
+    this.#calls.clear();
+    for (const pushed of this.inputs) this.#chunks[pushed.input] = this.#padding(pushed, steps);
+    const remainder = framers.length > 0 ? framers[0].unseen % framers[0].step : 0;
+    this.#begin(steps, { steps: this.#steps + pending - Math.sign(remainder), remainder }, undefined);
+    return true;
+  }
+
+  /** The call to make now, if there is any. */
+  nextCall(): Call | undefined {
+    const done = this.#done;
+    if (done >= this.#due) return undefined;
+    const count = this.#stepsInCall();
+    this.#count = count;
+    if (done < 0) return this.#callOf(count);
+    const call = this.#callOf(count, done, this.#end);
+    for (let i = 0; i < this.#framers.length; i++) {
+      const framer = this.#framers[i];
+      framer.read(this.#chunks[framer.input], done, call.feeds[framer.port.name], framer.lengthOf(count));
+    }
+    return call;
+  }
+
+  collect(call: Call, made: Outputs): void {
+    const { collectors } = this;
+    const done = this.#done;
+    if (done < 0) {
+      this.#done = Math.min(done + this.#count, 0);
+      return;
+    }
+    if (this.#isSteady) call.results = made;
+    if (this.#state.wasReshaped) this.#calls.clear();
+    if (done === 0) this.#open(made);
+    for (let i = 0; i < collectors.length; i++)
+      collectors[i].write(made[collectors[i].port.name], this.#steps + done, this.#count);
+    this.#done += this.#count;
+  }
+
+  /** Where a push makes no call and the shapes of its empty results are not known, the feeds to ask for those with. */
+  probe(): Inputs | undefined {
+    const isNeeded = this.#due === 0 && this.#framers.length > 0 && this.collectors[0] && !this.collectors[0].dims;
+    return isNeeded ? this.#callOf(this.#unit).feeds : undefined;
+  }
+
+  /** Ends a push whose calls have all succeeded. */
+  commit(shapes: Record<string, number[]> | undefined): void {
+    const { inputs, collectors } = this;
+    if (this.#due === 0) {
+      this.#guessDims(shapes);
+      this.#open(undefined);
+    }
+    const flushMakesCalls = this.#framers.length + this.#stepsPastEnd > 0;
+    this.#state.commit();
+    for (let i = 0; i < inputs.length; i++) {
+      const { port, input, framer, last } = inputs[i];
+      if (framer) framer.commit(this.#chunks[input], this.#due);
+      else if (flushMakesCalls) inputs[i].last = copyOf(port, this.#chunks[input], last);
+    }
+    for (let i = 0; i < collectors.length; i++) collectors[i].commit();
+    this.#steps += this.#due;
+    this.#isStarted = true;
+  }
+
+  collected(): Outputs {
+    return Object.fromEntries(this.collectors.map(({ port, target }) => [port.name, target]));
   }
 
   reset(): void {
@@ -123,10 +190,10 @@ export class Driver {
     this.#steps = 0;
   }
 
-  getState(): StreamSnapshot {
+  getState(states: () => NumericTensor[]): StreamSnapshot {
     if (!this.#isStarted) return { steps: this.#steps, waiting: [], tensors: [] };
     const tensors = [
-      ...this.#state.get(),
+      ...states(),
       ...this.inputs.map(({ port, framer, last }) => copyOf(port, framer?.buffer ?? last)),
       ...this.collectors.map(({ port, sums }) => copyOf(port, sums)),
     ];
@@ -220,47 +287,21 @@ export class Driver {
     return steps;
   }
 
-  #advance(steps: number, end: End | undefined, targets: Outputs | undefined): void {
-    const { collectors } = this;
+  #begin(steps: number, end: End | undefined, targets: Outputs | undefined): void {
     this.#state.rollBack();
-    if (!this.#isStarted) this.#prime();
-    if (steps === 0) {
-      if (collectors.length > 0 && !collectors[0].dims) this.#guessDims(this.#askShapes());
-      this.#open(0, end, undefined, targets);
-    }
-    for (let done = 0; done < steps; ) {
-      const count = this.#stepsInCall(done, steps, end);
-      const made = this.#call(done, count, end);
-      if (done === 0) this.#open(steps, end, made, targets);
-      for (let i = 0; i < collectors.length; i++)
-        collectors[i].write(made[collectors[i].port.name], this.#steps + done, count);
-      done += count;
-    }
-    this.#commit(steps);
-  }
-
-  #prime(): void {
-    const { priming = 0, stepsPerCall = priming } = this.#layout;
-    for (let done = 0; done < priming; done += stepsPerCall) this.#state.run(this.#callOf(stepsPerCall).feeds);
+    this.#due = steps;
+    this.#done = this.#isStarted ? 0 : 0 - (this.#layout.priming ?? 0);
+    this.#end = end;
+    this.#targets = targets;
   }
 
   /** The steps of the sequence go in one call, and those past its end in another. */
-  #stepsInCall(done: number, steps: number, end: End | undefined): number {
+  #stepsInCall(): number {
+    const done = this.#done;
+    const end = this.#end;
     const real = end ? end.steps + Math.sign(end.remainder) - this.#steps - done : 0;
-    return this.#layout.stepsPerCall ?? (real > 0 ? Math.min(steps - done, real) : steps - done);
-  }
-
-  /** Runs the model on `count` steps, after the first `done` of this push. */
-  #call(done: number, count: number, end: End | undefined): Outputs {
-    const call = this.#callOf(count, done, end);
-    for (let i = 0; i < this.#framers.length; i++) {
-      const framer = this.#framers[i];
-      framer.read(this.#chunks[framer.input], done, call.feeds[framer.port.name], framer.lengthOf(count));
-    }
-    const made = this.#state.run(call.feeds, call.results);
-    if (this.#isSteady) call.results = made;
-    if (this.#state.wasReshaped) this.#calls.clear();
-    return made;
+    const left = done < 0 ? -done : this.#due - done;
+    return this.#layout.stepsPerCall ?? (real > 0 ? Math.min(left, real) : left);
   }
 
   /** A call that is fed all but its timed inputs. */
@@ -287,46 +328,26 @@ export class Driver {
     return call;
   }
 
-  #askShapes(): Record<string, number[]> | undefined {
-    return this.#framers.length > 0 ? this.#state.outputShapes(this.#callOf(this.#unit).feeds) : undefined;
-  }
-
   /** Gives shapes to the results that no step has made yet. */
   #guessDims(shapes: Record<string, number[]> | undefined): void {
-    for (const collector of this.collectors) {
+    for (let i = 0; i < this.collectors.length; i++) {
+      const collector = this.collectors[i];
       const { name, dims } = collector.port;
-      const declared = dims.map((extent) => (typeof extent === 'number' ? extent : 0));
-      if (!collector.dims) collector.learnDims(shapes?.[name] ?? declared);
+      if (!collector.dims)
+        collector.learnDims(shapes?.[name] ?? dims.map((extent) => (typeof extent === 'number' ? extent : 0)));
     }
   }
 
   /** Finds room for what a push gives. `made` has the results of its first call. */
-  #open(steps: number, end: End | undefined, made: Outputs | undefined, targets: Outputs | undefined): void {
+  #open(made: Outputs | undefined): void {
+    const targets = this.#targets;
     for (let i = 0; i < this.collectors.length; i++) {
       const collector = this.collectors[i];
       const { name } = collector.port;
       if (made && !(this.#isSteady && collector.dims)) collector.learnDims(made[name].dims);
-      collector.open(this.#steps, steps, end);
+      collector.open(this.#steps, this.#due, this.#end);
       if (targets) collector.adopt(targets[name]);
       else collector.allocate(made?.[name]);
     }
-  }
-
-  #commit(steps: number): void {
-    const { inputs, collectors } = this;
-    const flushMakesCalls = this.#framers.length + this.#stepsPastEnd > 0;
-    this.#state.commit();
-    for (let i = 0; i < inputs.length; i++) {
-      const { port, input, framer, last } = inputs[i];
-      if (framer) framer.commit(this.#chunks[input], steps);
-      else if (flushMakesCalls) inputs[i].last = copyOf(port, this.#chunks[input], last);
-    }
-    for (let i = 0; i < collectors.length; i++) collectors[i].commit();
-    this.#steps += steps;
-    this.#isStarted = true;
-  }
-
-  #results(): Outputs {
-    return Object.fromEntries(this.collectors.map(({ port, target }) => [port.name, target]));
   }
 }

@@ -175,6 +175,21 @@ def assigned_variables():
     save("assigned_variables", model, [ROWS], [{"x": normal(2, 3)}, {"x": normal(5, 3)}])
 
 
+def served_spectra():
+    """Requests are batched for serving, and the variables are complex. One of them is assigned, and one never read."""
+    gains, total, unused = (tf.Variable(np.complex64(normal(3) + 1j * normal(3))) for _ in range(3))
+
+    @tf.nondifferentiable_batch_function(1, 8, 100)
+    def batched(x):
+        return tf.tanh(x)
+
+    def model(x):
+        total.assign_add(tf.gather(gains, [2, 0, 1]))
+        return {"y": tf.abs(tf.cast(batched(x), tf.complex64) * gains + total)}
+
+    save("served_spectra", model, [ROWS], [{"x": normal(2, 3)}], held=[unused])
+
+
 def keras_layers():
     ids = keras.Input([None], dtype="int32")
     embedded = keras.layers.Embedding(7, 3, mask_zero=True)(ids)
@@ -313,6 +328,7 @@ if __name__ == "__main__":
     control_flow()
     tensor_lists()
     assigned_variables()
+    served_spectra()
     keras_layers()
     vocabulary_file()
     no_signature()

@@ -9,6 +9,7 @@ import { webGpuFiles } from '../backend/webgpu/files.ts';
 import { Notices } from '../base/notices.ts';
 import type { Model } from '../ir/model.ts';
 import { build, type CompiledModel, compiledModel, requireWasm, wasmStarter } from '../pipelines/compile.ts';
+import { withShapeOutputs } from '../pipelines/open-ranks.ts';
 import { withLikeliestRanks } from '../pipelines/ranks.ts';
 import { createGpuModel, type GpuModel, type GpuOptions, startOnGpu } from '../pipelines/webgpu.ts';
 import type { Engine } from '../runtime/instance.ts';
@@ -30,7 +31,8 @@ async function buildMeasured<Build>(
   options: MeasuringOptions,
   start?: Start<Build & Runnable>,
 ): Promise<Build> {
-  const built = build(model, backend, options) as Build & Runnable;
+  // Only the runtime that has a state segment puts an output and its shape together again.
+  const built = build(backend.hasStateSegment ? withShapeOutputs(model) : model, backend, options) as Build & Runnable;
   await reportPrecision(model, options, start && (async () => createRunner(built.manifest, await start(built))));
   return built;
 }

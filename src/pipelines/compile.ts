@@ -52,7 +52,6 @@ import { createModel } from '../runtime/model.ts';
 import type { Runner } from '../runtime/runner.ts';
 import type { Stream } from '../runtime/stream/stream.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
-import { withShapeOutputs } from './open-ranks.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 import { requireInputRanks } from './ranks.ts';
@@ -177,7 +176,7 @@ export function build<Build>(source: Model, backend: Emitter<Build>, options: Bu
   try {
     options.onProgress?.({ stage: 'simplifying' });
     requireInputRanks(source);
-    const specialized = backend.specialize?.(source) ?? withShapeOutputs(source);
+    const specialized = backend.specialize?.(source) ?? source;
     const model = transform(specialized, lowering(specialized, backend, options), options);
     checkPorts(model, backend);
     options.onProgress?.({ stage: 'compiling' });

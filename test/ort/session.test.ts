@@ -34,6 +34,14 @@ const FEEDS = { x: floats(4, 3), gain: ['float32', [3]] };
 test.each([
   ['open sizes', 'x: float32[N, 3]', ['y = Tanh(x)'], 'y', [{ x: floats(2, 3) }, { x: floats(5, 3) }], 1],
   [
+    'a rank that follows a size',
+    'x: float32[N, 3]',
+    ['y = Squeeze(x)'],
+    'y',
+    [{ x: floats(2, 3) }, { x: floats(1, 3) }],
+    2,
+  ],
+  [
     'unknown ranks',
     'x',
     ['y = Softmax(x)'],

@@ -14,6 +14,8 @@ import { isIdentity, keepsOrder, type Permutation, transposed, transposeOf, with
 const mergeTransposes = defineRule('merge-transposes', ops.Transpose, (node, b) => {
   const x = node.input(0);
   const { perm } = node.attrs;
+  // Where the operand has no rank, this may be all that gives the result one.
+  if (!x.tensor.shape) return undefined;
   return perm && (transposeOf(x) || isIdentity(perm)) ? transposed(b, x, perm) : undefined;
 });
 

@@ -58,6 +58,13 @@ describe('ranks', () => {
     expect(await inputsOf(source, { shapes: { x: ['N', 'A', 'B'] } })).toEqual(['float32[N, A, B]']);
   });
 
+  test('what follows a Squeeze may say which axes it leaves', async () => {
+    const model = await compile(await load(graph('x = Input -1 1 3; s = Squeeze x; w = Ones 3 2; y = MatMul s w')));
+    expect(model.outputs[0].dims).toHaveLength(2);
+    expect([...model.run({ 'x:0': ones(2, 1, 3) })['y:0'].data]).toEqual([3, 3, 3, 3]);
+    expect(() => model.run({ 'x:0': ones(1, 1, 3) })).toThrow();
+  });
+
   test('one compiled model drops each open axis that is 1', async () => {
     const source = graph('x = Input -1 1 -1; s = Squeeze x; y = Neg s; axes = Ints -1; z = Size s');
     const model = await compile(await load(source, { outputs: ['y', 'z'] }));

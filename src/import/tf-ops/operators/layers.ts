@@ -208,8 +208,9 @@ export const LAYERS: Converters = {
   Conv2D: convolution(images.convolve),
   Conv3D: convolution(images.convolve),
   Conv({ b, inputs: [x, kernel], attrs }) {
-    attrs.apply({ batch_dims: { refuse: true, unless: 1 }, groups: 'ignore' });
-    return images.convolve(b, x, kernel, undefined, windowOf(attrs));
+    attrs.apply({ batch_dims: { refuse: true, unless: 1 } });
+    const groups = attrs.int('groups', 1);
+    return images.convolve(b, x, kernel, undefined, { ...windowOf(attrs), group: groups > 1 ? groups : undefined });
   },
   FusedPadConv2D: ({ b, inputs: [x, pairs, kernel], attrs }) =>
     images.convolve(b, mirrorPad(b, x, pairs, attrs), kernel, undefined, windowOf(attrs)),

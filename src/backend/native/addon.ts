@@ -38,12 +38,28 @@ const HOST = `typedef struct {
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
-static void *allocate(size_t bytes) {
-  void *memory;
-  if (posix_memalign(&memory, bytes < HUGE_PAGE ? 64 : HUGE_PAGE, bytes + 1)) return NULL;
+static void *in_huge_pages(void *memory, size_t bytes) {
 #ifdef MADV_HUGEPAGE
   if (bytes >= HUGE_PAGE) madvise(memory, bytes, MADV_HUGEPAGE);
 #endif
+  (void)bytes;
+  return memory;
+}
+
+static void *allocate(size_t bytes) {
+  void *memory;
+  return posix_memalign(&memory, bytes < HUGE_PAGE ? 64 : HUGE_PAGE, bytes + 1) ? NULL : in_huge_pages(memory, bytes);
+}
+
+/* The arena's pages are zero, and take no memory until a call uses them. Much of it serves only some branch or size. */
+static void *remapped(void *arena, size_t before, size_t bytes) {
+#ifdef MREMAP_MAYMOVE
+  if (arena) return mremap(arena, before, bytes, MREMAP_MAYMOVE);
+#endif
+  void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  if (!arena || memory == MAP_FAILED) return memory;
+  memcpy(memory, arena, before);
+  munmap(arena, before);
   return memory;
 }
 
@@ -58,12 +74,12 @@ static int extend(Host *host, size_t bytes) {
   if (bytes <= host->capacity) return 1;
   const size_t ample = host->capacity / 128 * 192;
   if (bytes < ample && ample <= MAX_ARENA_BYTES) bytes = ample;
-  unsigned char *arena = allocate(bytes);
-  if (!arena) return 0;
-  if (host->arena) memcpy(arena, host->arena, host->capacity);
-  free(host->arena);
-  memset(arena + host->capacity, 0, bytes - host->capacity);
-  host->arena = arena;
+  /* The system starts a mapping of whole huge pages at one. */
+  const size_t whole = (bytes + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
+  if (bytes > HUGE_PAGE && whole <= MAX_ARENA_BYTES) bytes = whole;
+  void *arena = remapped(host->arena, host->capacity, bytes);
+  if (arena == MAP_FAILED) return 0;
+  host->arena = in_huge_pages(arena, bytes);
   host->capacity = bytes;
   host->lent = 0;
   return 1;
@@ -126,7 +142,7 @@ static Value on_arena(Env env, Call call) {
 static void release(Host *host) {
   stop_workers(&host->pool);
   free(host->weights);
-  free(host->arena);
+  if (host->arena) munmap(host->arena, host->capacity);
   host->weights = host->arena = NULL;
 }
 
@@ -212,5 +228,5 @@ export function addonSource(
 #define MAX_ARENA_BYTES ${MAX_ARENA_BYTES}`;
   const bindings = `#if UNIT == 0\n${processorCheck(level)}\n\n${BINDINGS}\n#endif`;
   const pool = threads > 1 ? THREAD_POOL : NO_THREADS;
-  return `${['#define _DEFAULT_SOURCE', prelude, settings, UNIT_SETTINGS, NODE_API, pool, HOST, functions, bindings].join('\n\n')}\n`;
+  return `${['#define _GNU_SOURCE', prelude, settings, UNIT_SETTINGS, NODE_API, pool, HOST, functions, bindings].join('\n\n')}\n`;
 }

@@ -16,7 +16,7 @@ import { Quantizer } from './quantizer.ts';
 import { constantBytes, type QuantizationReport, summarize } from './report.ts';
 import { samplesOf } from './samples.ts';
 
-/** `feeds` are those of one call, to measure on where there is no calibration. */
+/** `feeds` are the caller's own, to measure on where there is no calibration. */
 type Options = QuantizeOptions & RunOptions & { readonly feeds?: Feeds };
 
 const LAYERS_NAMED = 5;
@@ -39,7 +39,9 @@ async function quantize<M extends Streamed & WithLengths>(
   const { quantize: type, calibrate, maxError, onQuantization, onWarning } = options;
   if (!type) return source;
   const { notify } = new Notices(options);
-  const feeds = source.stream ? undefined : options.feeds;
+  // Feeds with a stream's state are one call from its middle, which it cannot be pushed.
+  const hasState = source.stream?.states.some(({ input }) => options.feeds?.[source.inputs[input].name]);
+  const feeds = hasState ? undefined : options.feeds;
   const samples = calibrate ? samplesOf(source, calibrate) : feeds && [[feeds]];
   const isCalibrated = type === 'int8' && calibrate !== undefined;
   options.onProgress?.({ stage: 'quantising' });

@@ -2,12 +2,14 @@ import { describe, expect, test, vi } from 'vitest';
 import { quantized } from '../../../src/analysis/quantize/index.ts';
 import { samplesOf } from '../../../src/analysis/quantize/samples.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
-import { compile, load, toOnnx, verify } from '../../../src/node/index.ts';
+import { compile, load, toModule, toOnnx, verify } from '../../../src/node/index.ts';
 import * as ops from '../../../src/ops/index.ts';
 import { quantizationIn, rangeOf } from '../../../src/ops/quantized/index.ts';
 import { runThrough } from '../../../src/pipelines/run-stream.ts';
 import { fromOutput, toOutput } from '../../../src/pipelines/tensors.ts';
 import { modelFrom } from '../../compile/support.ts';
+import { hasCortexM4, runOnCortexM4 } from '../../support/cortex-m4.mjs';
+import { scratchFolder } from '../../support/onnx.ts';
 import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
 import { Network } from './networks.ts';
 import { errorIn, expectProductsOfBytes, reported, runAll } from './support.ts';
@@ -84,6 +86,17 @@ test('a model of float16 runs on bytes too', async () => {
   const made = await quantized(model, { quantize: 'int8' }, 'compiled');
   expectProductsOfBytes(made);
   expect(await errorOf(model, (await compile(made)).run, inputs(1))).toBeLessThan(0.01);
+});
+
+test.skipIf(!hasCortexM4())('a calibrated GRU runs on a Cortex-M4', async () => {
+  const { model, inputs } = build((n) => n.finish(n.recurrence(n.input('x', [4, 1, 32]), ops.GRU, 64)));
+  const files = await toModule(model, { quantize: 'int8', calibrate: inputs(16), target: 'c', cpu: 'scalar' });
+  const [feeds] = inputs(1);
+  const call = { input: 'x', output: 'y0', feed: feeds.x, outputBytes: 4 * 4 * 64 };
+  const { bytes, flash } = runOnCortexM4(files, scratchFolder()(), call);
+  expect(await errorOf(model, () => ({ y0: { data: new Float32Array(bytes.buffer) } }), [feeds])).toBeLessThan(0.02);
+  // Its 18,432 weights would take 74 kB as floats.
+  expect(flash).toBeLessThan(30_000);
 });
 
 test('a counter beside a cell is not rounded', async () => {
@@ -273,9 +286,9 @@ test.each([
 test('`verify` holds each form to the quantised model, and `onWarning` hears of the error', async () => {
   const onWarning = vi.fn();
   const model = await load((await toOnnx(recurrent(ops.GRU).model)).bytes, { stream: true, timeAxes: { x: 0 } });
-  const { passed } = await verify(model, { quantize: 'int8', onWarning });
+  const { passed } = await verify(model, { quantize: 'int8', onWarning, feeds: recurrent(ops.GRU).inputs(1)[0] });
   expect(passed).toBe(true);
-  expect(onWarning.mock.calls[0][0]).toMatch(/^quantised 2 layers to int8.* on seeded inputs: 'y0' 0\.\d+%/);
+  expect(onWarning.mock.calls[0][0]).toMatch(/^quantised 2 layers to int8.* on the given inputs: 'y0' 0\.\d+%/);
 });
 
 test.each([

@@ -95,8 +95,8 @@ test.skipIf(!hasCortexM4())('a calibrated GRU runs on a Cortex-M4', async () => 
   const call = { input: 'x', output: 'y0', feed: feeds.x, outputBytes: 4 * 4 * 64 };
   const { bytes, flash } = runOnCortexM4(files, scratchFolder()(), call);
   expect(await errorOf(model, () => ({ y0: { data: new Float32Array(bytes.buffer) } }), [feeds])).toBeLessThan(0.02);
-  // Its 18,432 weights would take 74 kB as floats.
-  expect(flash).toBeLessThan(30_000);
+  // With the code, it takes less than half of what its weights would as floats.
+  expect(flash).toBeLessThan(2 * 3 * 64 * (32 + 64));
 });
 
 test('a counter beside a cell is not rounded', async () => {

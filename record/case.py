@@ -35,3 +35,8 @@ def write_case(folder, model, sets, oracle, options=None, **details):
                     archive.writestr(entry, content.getvalue(), zipfile.ZIP_DEFLATED)
     spec = {"model": model, "oracle": oracle, "options": options or {}, **details}
     (folder / "case.json").write_text(json.dumps(spec) + "\n")
+
+
+def storable(value):
+    array = np.asarray(value)
+    return np.char.decode(array.astype(bytes), "utf-8") if array.dtype.kind in "OS" else array

@@ -13,7 +13,7 @@ const TARGET = 'es2022';
 async function bundle() {
   const standaloneErrors = {
     name: 'standalone-errors',
-    resolveId: { filter: { id: /\/base\/errors\.ts$/ }, handler: () => source('runtime/errors.ts') },
+    resolveId: { filter: { id: /\/errors\.ts$/ }, handler: () => source('runtime/errors.ts') },
   };
   const { output } = await build({
     input: source('runtime/index.ts'),

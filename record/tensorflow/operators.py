@@ -16,22 +16,16 @@ from pathlib import Path
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
-import numpy as np
 import sketch
 import tensorflow as tf
-from case import fresh_folder, write_case
+from case import fresh_folder, storable, write_case
 
 FAMILIES = sorted(path.stem for path in Path(__file__).with_name("families").glob("*.py"))
-DETAILS = {"text": {"convert": {"opset": 20}}}
+DETAILS = {"text": {"convert": {"opset": 20}}, "hashes": {"beyondOnnx": True}}
 
 
 def real_parts(tensor):
     return [tf.math.real(tensor), tf.math.imag(tensor)] if tensor.dtype.is_complex else [tensor]
-
-
-def storable(value):
-    array = np.asarray(value)
-    return np.char.decode(array.astype(bytes), "utf-8") if array.dtype.kind in "OS" else array
 
 
 def run(graph, outputs):

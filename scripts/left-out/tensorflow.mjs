@@ -20,10 +20,13 @@ export default [
     /^(De|En)code|^Parse|^(Des|S)erialize|PyFunc|^(ReadFile|WriteFile|MatchingFiles|ExtractJpegShape|ImmutableConst|Timestamp)$/,
   ],
   [
-    'Strings.',
-    /^String|^Unicode|Regex|^(Substr|ReduceJoin|UnsortedSegmentJoin|Fingerprint|RaggedCross|SparseCross\w*|RaggedBincount)$/,
+    'Printing, other encodings than UTF-8, the scripts of Unicode, and the rarer hashes and crosses.',
+    'Fingerprint RaggedCross SparseCrossHashed SparseCrossV2 StringFormat UnicodeScript UnicodeTranscode',
   ],
-  ['Tables that a model changes, and those of the first versions of TensorFlow.', /Table|^TensorMap|^EmptyTensorMap$/],
+  [
+    'Tables that a model changes or lists, that hold tensors, or that have no name.',
+    /Table|^TensorMap|^EmptyTensorMap$/,
+  ],
   ["Boosted trees, which TensorFlow has given up. Export them as ONNX's trees.", /BoostedTrees/],
   [
     "Graphs that compute in eight bits, by TensorFlow 1's tools or for XLA. Convert the float graph, or a TFLite file.",

@@ -12,7 +12,7 @@ import * as e from '../loop-ir/expr.ts';
 import type { Machine } from '../loop-ir/machine.ts';
 import { verifyLoops } from '../loop-ir/verify.ts';
 import { CELLS, type StateCells } from '../runtime/header.ts';
-import type { CacheCells } from '../runtime/manifest.ts';
+import type { CacheCells, StringLayout } from '../runtime/manifest.ts';
 import type { Threads } from './cpu/context.ts';
 import { cpuScheduler } from './cpu/scheduler.ts';
 import { shareKernels, threadsOf } from './cpu/threads.ts';
@@ -80,6 +80,8 @@ export interface Program {
   readonly cacheCells?: CacheCells;
   /** With caches, the buffers that lie wherever the caller says that an input does. */
   readonly pointers?: ReadonlySet<Buffer>;
+  /** Present where some of its int32 stand for strings. */
+  readonly strings?: StringLayout;
   /** For a buffer that is a moving pointer, those that it may point to. */
   readonly backing: Memory['backing'];
   /** Present where it profiles itself. */
@@ -274,3 +276,5 @@ function once<T>(make: () => T): () => T {
     return made;
   };
 }
+
+export const callsRuntime = ({ strings }: Program): boolean => Boolean(strings?.calls.length);

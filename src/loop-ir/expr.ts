@@ -71,6 +71,8 @@ export type Primitive =
   | 'check'
   /** In a program that profiles itself: the time in milliseconds, as a float64. It has no operands. */
   | 'clock'
+  /** In a model with strings: the runtime's answer to four int32, as a float64. Only the caller's thread may ask. */
+  | 'runtime'
   /** A vector from one scalar, a vector from a scalar for each lane, and the lane `detail` of a vector. */
   | 'splat'
   | 'pack'
@@ -214,6 +216,9 @@ export const check = (condition: Expr, value: Expr, message: string): Expr =>
   apply('check', [condition, value], value.dtype, message);
 
 export const clock = (): Expr => ({ kind: 'apply', op: 'clock', args: [], dtype: 'float64', lanes: 1 });
+
+export const callRuntime = (index: number, words: readonly Expr[]): Expr =>
+  apply('runtime', [size(index), ...[0, 1, 2].map((i) => words[i] ?? size(0))], 'float64');
 
 const division =
   (op: 'div' | 'rem') =>

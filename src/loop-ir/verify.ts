@@ -26,6 +26,7 @@ function isWellTyped(node: Apply): boolean {
   const { op, args } = node;
   const [first, ...rest] = args;
   if (op === 'select' || op === 'check') return first.dtype === 'bool' && rest.every((arg) => alike(arg, node));
+  if (op === 'runtime') return args.every((arg) => isScalar(arg, 'int32'));
   if (COMPARISONS.includes(op)) return node.dtype === 'bool' && alike(first, rest[0]);
   if (op === 'rem' || op === 'shl' || op === 'shr') return !isFloat(node.dtype) && alike(first, node);
   return CONVERSIONS.includes(op) || args.every((arg) => alike(arg, node));

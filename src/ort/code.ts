@@ -2,6 +2,7 @@
 import type { ByteSource } from '../base/bytes.ts';
 import { isError } from '../base/errors.ts';
 import { Instance } from '../runtime/instance.ts';
+import { withAnyStrings } from '../runtime/model.ts';
 import { type Runner, runnerOf } from '../runtime/runner.ts';
 import { cachingRunner } from '../runtime/state/caching.ts';
 import { bytesOfPart, type Cache, type Entry } from './cache/cache.ts';
@@ -144,8 +145,8 @@ export class ModelCode<Code = unknown> {
     if (isRefused(outcome)) return outcome;
     const { manifest, code, scalars } = outcome.summary;
     const engine = await this.#target.start(code, outcome.binary, outcome.fill);
-    const instance = new Instance(manifest, engine);
-    return { runner: manifest.cacheCells ? cachingRunner(instance) : runnerOf(instance), scalars };
+    const runnerOn = manifest.cacheCells ? cachingRunner : runnerOf;
+    return { runner: withAnyStrings(manifest, engine, (inner) => runnerOn(new Instance(manifest, inner))), scalars };
   }
 }
 

@@ -29,6 +29,7 @@ import { permuteColumns } from '../compile/legalize/permutations.ts';
 import { type Precision, precisionRules } from '../compile/legalize/precision.ts';
 import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
 import { hoistStrides } from '../compile/legalize/strides.ts';
+import { numberStrings } from '../compile/legalize/strings.ts';
 import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
 import type { WeightStorage } from '../compile/weights/narrow.ts';
 import type { Model } from '../ir/model.ts';
@@ -47,7 +48,7 @@ import { legalize } from '../rewrite/legalize.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
 import type { Rule } from '../rewrite/rule.ts';
 import type { Engine } from '../runtime/instance.ts';
-import type { Manifest } from '../runtime/manifest.ts';
+import type { Manifest, StringLayout } from '../runtime/manifest.ts';
 import { createModel } from '../runtime/model.ts';
 import type { Runner } from '../runtime/runner.ts';
 import type { Stream } from '../runtime/stream/stream.ts';
@@ -86,7 +87,12 @@ export const compiledModel = (manifest: Manifest, engine: Engine): CompiledModel
 const folding = foldingRules({ growth: 2 ** 18, factor: 8, work: 2 ** 30 });
 
 /** Leaves a graph in which the back end accepts every node. */
-function lowering(model: AssumingModel, backend: Emitter<unknown>, options: BuildOptions): Pass[] {
+function lowering(
+  model: AssumingModel,
+  backend: Emitter<unknown>,
+  options: BuildOptions,
+  onStrings: (layout: StringLayout) => void,
+): Pass[] {
   const { accepts, machine, hasStateSegment } = backend;
   const halves = new HalfChains();
   const legalizing = (cleanups: readonly Rule[]) =>
@@ -106,6 +112,8 @@ function lowering(model: AssumingModel, backend: Emitter<unknown>, options: Buil
     branchOnOpenSqueezes,
     resolveBranchRanks,
     legalizeLists,
+    // A C library and a GPU cannot call the runtime.
+    ...(options.target === 'c' || options.target === 'webgpu' ? [] : [numberStrings(model, onStrings)]),
     fixOperandLengths,
     checkFedSizes,
     canonicalize([widenRoundedFunctions, ...groupNormRules]),
@@ -177,12 +185,16 @@ export function build<Build>(source: Model, backend: Emitter<Build>, options: Bu
     options.onProgress?.({ stage: 'simplifying' });
     requireInputRanks(source);
     const specialized = backend.specialize?.(source) ?? source;
-    const model = transform(specialized, lowering(specialized, backend, options), options);
+    let strings: StringLayout | undefined;
+    const passes = lowering(specialized, backend, options, (layout) => {
+      strings = layout;
+    });
+    const model = transform(specialized, passes, options);
     checkPorts(model, backend);
     options.onProgress?.({ stage: 'compiling' });
     const residents = backend.hasStateSegment ? { states: statesOf(model) } : undefined;
     const schedule = () => scheduleProgram(model.graph, backend.machine, residents, backend.profiles);
-    return withLimits(options.limits, () => backend.emit(schedule(), model));
+    return withLimits(options.limits, () => backend.emit({ ...schedule(), strings }, model));
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }

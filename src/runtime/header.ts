@@ -38,3 +38,8 @@ export interface StateCells {
   readonly current: BlockCells;
   readonly next: BlockCells;
 }
+
+/** In place of the index of a call on strings, this asks for the high word of the last result. */
+export const HIGH_WORD = -1;
+/** In place of the index of a string's part, this asks how many there are. */
+export const PART_COUNT = -1;

@@ -1,4 +1,7 @@
 // The parts that model.mjs may call. scripts/runtime-text.mjs bundles them, and a module holds those that it uses.
+
+// The shortest names go to what comes first, so these come last.
+export * from '../base/strings/functions.ts';
 export { UnspoolError } from './errors.ts';
 export { Instance } from './instance.ts';
 export { loadAddon, loadAddonSync } from './load/addon.ts';
@@ -13,6 +16,7 @@ export {
   instantiate,
   instantiateSync,
   linkAlone,
+  linkCallback,
 } from './load/wasm.ts';
 export { bfloat16, expand, float16, int8, palette, plain } from './load/weights.ts';
 export { linkThreads } from './load/workers.ts';
@@ -25,6 +29,7 @@ export { keepState } from './state/kept.ts';
 export { withResidentState } from './state/resident.ts';
 export { joined, latest, stacked, summed } from './stream/collectors.ts';
 export { withStreams } from './stream/stream.ts';
+export { withStrings } from './strings.ts';
 export { requestDevice } from './webgpu/device.ts';
 export { gpuRunner, startPlan } from './webgpu/model.ts';
 export { keepStateOnDevice } from './webgpu/state.ts';

@@ -13,12 +13,15 @@ export interface Borrower {
   allocate(bytes: number): ArrayBufferLike;
 }
 
+/** Makes one of the calls of a model with strings. It takes and gives int32, and gives NaN where it fails. */
+export type RuntimeCallback = (index: number, first: number, second: number, third: number) => number;
+
 /** What a target makes of a program. */
 export interface Engine {
   readonly memory: { readonly buffer: ArrayBufferLike };
   prepare(): void;
   /** True where it has moved to another memory instead, and must be given its inputs and run again. */
-  run(): boolean | undefined;
+  run(callback?: RuntimeCallback): boolean | undefined;
   /** Present where it can work in its caller's arrays. */
   readonly borrower?: Borrower;
   dispose?(): void;

@@ -1,5 +1,6 @@
 // All that the runtime knows of a model, as plain JSON.
 import type { DType } from '../base/dtype.ts';
+import type { Callee } from '../base/strings/callee.ts';
 import type { StreamPlan, StreamState } from '../ir/stream.ts';
 import type { StateCells } from './header.ts';
 
@@ -68,7 +69,28 @@ export interface CacheCells {
   readonly start: number;
 }
 
+/** An element of 64 bits crosses as two words, and is then a call's only operand. */
+export type CallType = 'string' | 'int32' | 'int64' | 'uint64' | 'float64';
+
+export interface CallLayout {
+  readonly callee: Callee;
+  readonly takes: readonly CallType[];
+  /** A call that gives parts takes the index of one too. */
+  readonly gives: CallType | 'parts';
+}
+
+export interface StringLayout {
+  /** The names of the ports whose int32 stand for strings. */
+  readonly inputs: readonly string[];
+  readonly outputs: readonly string[];
+  /** Byte strings, in the order of their numbers. */
+  readonly constants: readonly string[];
+  readonly calls: readonly CallLayout[];
+}
+
 export interface Manifest extends Signature {
+  /** Present where the model has strings. */
+  readonly strings?: StringLayout;
   readonly inputs: readonly PortLayout[];
   readonly outputs: readonly PortLayout[];
   /** Where the header lies in the engine's memory. */

@@ -115,8 +115,8 @@ test('a decaying state ends at zero, and not among the denormals', async () => {
 
 test('all that cannot be compiled is listed at once', async () => {
   const model = modelFrom(
-    '%x: float32[N, 2], %axes: int64[1], %s: string[1]',
-    '%a = ReduceSum(%x, %axes) %b = StringConcat(%s, %s) return %a, %b',
+    '%x: float32[N, 2], %axes: int64[1], %s: float8e4m3fn[1]',
+    '%a = ReduceSum(%x, %axes) %b = Cast(%s, to="float32") return %a, %b',
   );
-  await expect(compile(model)).rejects.toThrow(/'axes' of ReduceSum[\s\S]*cannot hold string[\s\S]*`pins: /);
+  await expect(compile(model)).rejects.toThrow(/'axes' of ReduceSum[\s\S]*cannot hold float8[\s\S]*`pins: /);
 });

@@ -176,12 +176,11 @@ describe('linear models', () => {
   );
   check('LinearClassifier', 1, (choices) => {
     const classes = choices.int(2, 3);
-    const holdsText = choices.oneOf(true, false);
-    const labels = holdsText
+    const labels = choices.oneOf(true, false)
       ? { classlabels_strings: ['é', 'b', 'c'].slice(0, classes) }
       : { classlabels_ints: [4, 9, 1].slice(0, classes) };
     const { inputs, attrs } = linear(choices, classes);
-    return { inputs, attrs: { ...attrs, ...labels }, results: [1, 1], holdsText };
+    return { inputs, attrs: { ...attrs, ...labels }, results: [1, 1] };
   });
 });
 
@@ -275,7 +274,7 @@ describe('features', () => {
       (c) => ({ inputs: [matrix(c), matrix(c)], attrs: { inputdimensions: [c.int(2, 4), 3] }, results: ['float32'] }),
     ],
     ['OneHotEncoder', 1, (c) => ({ inputs: [c.oneOf(codes(c), matrix(c))], attrs: { cats_int64s: [3, 0, 1] } })],
-    ['OneHotEncoder', 1, (c) => ({ inputs: [words(c)], attrs: { cats_strings: ['é', 'a'] }, holdsText: true })],
+    ['OneHotEncoder', 1, (c) => ({ inputs: [words(c)], attrs: { cats_strings: ['é', 'a'] } })],
     [
       'LabelEncoder',
       2,
@@ -292,18 +291,13 @@ describe('features', () => {
         attrs: { keys_floats: float([0.5, Number.NaN]), values_int64s: [4, 5], default_int64: c.maybe(0) },
       }),
     ],
-    [
-      'LabelEncoder',
-      2,
-      (c) => ({ inputs: [words(c)], attrs: { keys_strings: ['é', ''], values_int64s: [4, 5] }, holdsText: true }),
-    ],
+    ['LabelEncoder', 2, (c) => ({ inputs: [words(c)], attrs: { keys_strings: ['é', ''], values_int64s: [4, 5] } })],
     [
       'CategoryMapper',
       1,
       (c) => ({
         inputs: [c.oneOf(words(c), codes(c))],
         attrs: { cats_strings: ['é', 'b'], cats_int64s: [2, 3] },
-        holdsText: true,
       }),
     ],
   ];

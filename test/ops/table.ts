@@ -71,7 +71,7 @@ export function describeRows(title, rows, isStandard = true) {
         const forms = [graphOf(params, nodes), decomposed(graphOf(params, nodes)), graphOf(unranked, nodes)];
         const oracle = await oracleFor(forms[0], isStandard);
         const model = modelOf(forms[0]);
-        const runner = /string|Sequence|Optional|TfIdf/.test(params + nodes) ? undefined : await compile(model);
+        const runner = /Sequence|Optional/.test(params + nodes) ? undefined : await compile(model);
         for (const sizes of SIZES) {
           const args = argumentsFor(forms[0], sizes);
           const expected = await oracle(args);

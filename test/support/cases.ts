@@ -11,7 +11,6 @@ import { compileOrDefer } from '../../src/pipelines/compile-for.ts';
 import { toOutput } from '../../src/pipelines/tensors.ts';
 import { expectClose } from './graphs.ts';
 import { onnxruntimeRunner } from './onnxruntime.ts';
-import { hasStrings, withoutStrings } from './strings.ts';
 
 export const fixture = (...parts) => join(fileURLToPath(new URL('../fixtures', import.meta.url)), ...parts);
 
@@ -61,16 +60,6 @@ const ENGINES = {
   },
 };
 
-/** The compiler must refuse the strings, and get every output right that does not depend on them. */
-async function expectCompiledWithoutStrings(whole, recorded) {
-  await expect(compile(whole)).rejects.toThrow(/cannot hold string/);
-  const model = withoutStrings(whole);
-  if (model.outputs.length === 0) return;
-  const only = (ports, tensors) => Object.fromEntries(ports.map(({ name }) => [name, tensors[name]]));
-  const sets = recorded.sets.map((set) => ({ in: only(model.inputs, set.in), out: only(model.outputs, set.out) }));
-  await expectCaseResults({ ...recorded, sets }, await ENGINES.wasm(model));
-}
-
 /** One test for each case of a family, in each engine. A case may have its model in `others` files too. */
 export function describeCases(family) {
   describe.each(readdirSync(fixture(family)))(`${family}/%s`, (name) => {
@@ -79,7 +68,7 @@ export function describeCases(family) {
     test.each(runs)(others.length > 0 ? '%s, from %s' : '%s', async (engine, file) => {
       const recorded = readCase(family, name);
       const model = await load(fixture(family, name, file), recorded.options);
-      if (engine === 'wasm' && hasStrings(modelIn(model))) await expectCompiledWithoutStrings(modelIn(model), recorded);
+      if (engine === 'onnxruntime' && recorded.beyondOnnx) await expect(toOnnx(model)).rejects.toThrow(/StringHash/);
       else await expectCaseResults(recorded, await ENGINES[engine](model, recorded));
     });
   });

@@ -137,6 +137,8 @@ export class ExpressionWriter {
         return this.write(y);
       case 'clock':
         return 'milliseconds()';
+      case 'runtime':
+        return `call_runtime(${args.map((arg) => this.write(arg)).join(', ')})`;
       case 'cast':
       case 'bitcast': {
         const unbounded = lanes === 1 && saturatedBy(node);

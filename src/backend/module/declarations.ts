@@ -3,6 +3,7 @@ import type { StreamOutput } from '../../ir/stream.ts';
 import type { Manifest, PortInfo, StreamLayout } from '../../runtime/manifest.ts';
 import { withoutStates } from '../../runtime/state/state.ts';
 import { withLength } from '../../runtime/stream/axis-copy.ts';
+import { withStringTypes } from '../../runtime/strings.ts';
 import { quote } from './quote.ts';
 
 /** The lines that differ between a processor and a GPU. */
@@ -19,7 +20,7 @@ type Member = PortInfo & { readonly hasOpenRank?: boolean };
 
 function typeArguments({ type, dims, hasOpenRank }: Member): string {
   const extents = dims.map((extent) => (typeof extent === 'number' ? extent : 'number'));
-  return `${quote(type)}, ${DTYPES[type].storage?.name}, ${hasOpenRank ? 'number[]' : `[${extents.join(', ')}]`}`;
+  return `${quote(type)}, ${DTYPES[type].storage?.name ?? 'string[]'}, ${hasOpenRank ? 'number[]' : `[${extents.join(', ')}]`}`;
 }
 
 /** The name of a size is a model's text, which must not end its comment. */
@@ -113,8 +114,10 @@ export const declarationsOf = (manifest: Manifest, files: readonly string[], fin
 export function declarationsWith(calls: Calls, manifest: Manifest, files: readonly string[]): string {
   const { stream } = manifest;
   const keepsState = !stream && manifest.states !== undefined;
-  const inputs = keepsState ? withoutStates(manifest.inputs, 'input', manifest) : manifest.inputs;
-  const results = keepsState ? withoutStates(manifest.outputs, 'output', manifest) : manifest.outputs;
+  const [inputs, results] = (['input', 'output'] as const).map((side) => {
+    const ports = withStringTypes(manifest[`${side}s`], manifest.strings?.[`${side}s`] ?? []);
+    return keepsState ? withoutStates(ports, side, manifest) : ports;
+  });
   const outputs = results
     .filter(({ shapeOf }) => shapeOf === undefined)
     .map((port) => ({ ...port, hasOpenRank: results.some(({ shapeOf }) => shapeOf === port.name) }));

@@ -27,7 +27,17 @@ export function manifestOf(
     ),
   }));
   const outputs = program.outputs.map((port, i) => layoutOf(model.outputs[i], port));
-  const { shapesKnown, stateCells, cacheCells } = program;
+  const { shapesKnown, stateCells, cacheCells, strings } = program;
   const { headerStart, messages } = build;
-  return { inputs, outputs, shapesKnown, headerStart, messages, stateCells, cacheCells, ...stateAndStreamOf(model) };
+  return {
+    inputs,
+    outputs,
+    shapesKnown,
+    headerStart,
+    messages,
+    stateCells,
+    cacheCells,
+    strings,
+    ...stateAndStreamOf(model),
+  };
 }

@@ -36,8 +36,16 @@ function onProcessor(manifest: Manifest, use: Use): string {
   return `${use('withStreams')}(manifest, ${stateful}, ${tableOf(kinds, use)})`;
 }
 
+/** The same, where it may take and give strings. */
+function withAnyStrings(manifest: Manifest, use: Use): string {
+  const plain = onProcessor(manifest, use);
+  if (!manifest.strings) return plain;
+  const names = manifest.strings.calls.map(({ callee: [name] }) => name);
+  return `${use('withStrings')}(manifest.strings, ${tableOf(names, use)}, engine, (engine) => ${plain})`;
+}
+
 /** `loading` writes the exports, such as `load`, which give `modelOn(engine)`. */
-export function moduleScript(manifest: Manifest, loading: (use: Use) => string, modelOn = onProcessor): string {
+export function moduleScript(manifest: Manifest, loading: (use: Use) => string, modelOn = withAnyStrings): string {
   const used = new Set<string>();
   const use: Use = (part) => {
     used.add(part);

@@ -1,6 +1,7 @@
 // The C that makes a program a Node-API addon. Its one export gives the `Host` of runtime/load/addon.ts.
 import { MAX_ARENA_BYTES } from '../../compile/memory/buffers.ts';
 import type { CProgram } from '../c/emit.ts';
+import { CALLBACK, NO_CALLBACK } from './callback.ts';
 import { type Level, processorCheck } from './levels.ts';
 import { NO_THREADS, THREAD_POOL } from './threads.ts';
 import { UNIT_SETTINGS } from './units.ts';
@@ -105,6 +106,7 @@ static Value on_prepare(Env env, Call call) {
 
 static Value on_run(Env env, Call call) {
   Host *host = host_of(env, call);
+  KEEP_CALLBACK
   return outcome(env, host, run(host));
 }
 
@@ -209,11 +211,12 @@ export interface AddonSettings {
   readonly inputs: number;
   readonly weightBytes: number;
   readonly headerBytes: number;
+  readonly callsRuntime: boolean;
 }
 
 export function addonSource(
   { prelude, functions }: CProgram,
-  { level, threads, threadsCell = 0, inputs, weightBytes, headerBytes }: AddonSettings,
+  { level, threads, threadsCell = 0, inputs, weightBytes, headerBytes, callsRuntime }: AddonSettings,
 ): string {
   const settings = `#include <sched.h>
 #include <stdlib.h>
@@ -228,5 +231,6 @@ export function addonSource(
 #define MAX_ARENA_BYTES ${MAX_ARENA_BYTES}`;
   const bindings = `#if UNIT == 0\n${processorCheck(level)}\n\n${BINDINGS}\n#endif`;
   const pool = threads > 1 ? THREAD_POOL : NO_THREADS;
-  return `${['#define _GNU_SOURCE', prelude, settings, UNIT_SETTINGS, NODE_API, pool, HOST, functions, bindings].join('\n\n')}\n`;
+  const callback = callsRuntime ? CALLBACK : NO_CALLBACK;
+  return `${['#define _GNU_SOURCE', prelude, settings, UNIT_SETTINGS, NODE_API, pool, HOST, callback, functions, bindings].join('\n\n')}\n`;
 }

@@ -1,5 +1,5 @@
 import type { WeightLayout } from '../../compile/memory/plan.ts';
-import { mostThreads, type Program } from '../../compile/program.ts';
+import { callsRuntime, mostThreads, type Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
 import { emitC } from '../c/emit.ts';
@@ -27,6 +27,7 @@ export function buildNative(program: Program, model: Model, level: Level): Nativ
       inputs: program.inputs.length,
       weightBytes: weights.bytes,
       headerBytes,
+      callsRuntime: callsRuntime(program),
     }),
     weights,
     manifest: manifestOf(model, program, { headerStart: 0, messages: code.messages }),

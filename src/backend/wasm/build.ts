@@ -1,6 +1,6 @@
 import { shortageIn } from '../../base/shortages.ts';
 import { type WeightLayout, weightWriter } from '../../compile/memory/plan.ts';
-import type { Program } from '../../compile/program.ts';
+import { callsRuntime, type Program } from '../../compile/program.ts';
 import type { Model } from '../../ir/model.ts';
 import type { ThreadCount } from '../../loop-ir/machine.ts';
 import type { Engine } from '../../runtime/instance.ts';
@@ -40,6 +40,7 @@ export function buildWasm(program: Program, model: Model, options: WasmOptions):
     manifest: manifestOf(model, program, own),
     pages: own.pages,
     threading: own.threading,
+    callsRuntime: callsRuntime(program),
   };
 }
 

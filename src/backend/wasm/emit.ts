@@ -5,7 +5,7 @@ import { fail } from '../../base/errors.ts';
 import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
 import { MAX_ARENA_BYTES, OUT_OF_MEMORY } from '../../compile/memory/buffers.ts';
-import { mostThreads, type Program } from '../../compile/program.ts';
+import { callsRuntime, mostThreads, type Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, fromPool, type Kernel, type Repeat, type Statement } from '../../loop-ir/code.ts';
@@ -62,6 +62,7 @@ const ARENA_STEPS = [2 ** 28, 2 ** 30, MAX_ARENA_BYTES];
 const FIRST_STATE_BYTES = 2 ** 22;
 
 const CLOCK: WasmFunction = { name: 'clock', params: 0, result: 'f64', locals: [], code: [], imported: true };
+const RUNTIME: WasmFunction = { ...CLOCK, name: 'runtime', params: 4 };
 
 /** Where a function finds its buffers, and the names that are not its own. */
 interface Scope {
@@ -86,9 +87,13 @@ class ModuleWriter {
   readonly #byCode = new Map<string, number>();
   readonly #constants = new Map<string, number>();
 
-  constructor({ weights: { bytes: weightBytes }, profile, threads }: Program, features: Features) {
+  constructor(program: Program, features: Features) {
+    const { profile, threads } = program;
+    const weightBytes = program.weights.bytes;
     this.features = features;
+    // Imports come first.
     if (profile) this.functions.push(CLOCK);
+    if (callsRuntime(program)) this.functions.push(RUNTIME);
     this.mailbox = threads.count === 1 ? undefined : new Mailbox(weightBytes, this.functions);
     this.headerStart = weightBytes + (this.mailbox ? MAILBOX_BYTES : 0);
   }
@@ -157,6 +162,10 @@ class FunctionWriter implements Surroundings {
     for (const param of params) this.#sizes.declare(param);
     this.#block(body);
     return this.#asm.finish(params.length);
+  }
+
+  imported(name: string): number {
+    return this.#module.functions.findIndex((one) => one.name === name);
   }
 
   globalFor(vector: Bytes): number {

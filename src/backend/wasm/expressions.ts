@@ -56,15 +56,14 @@ function instructionFor(node: Apply): string | undefined {
   return candidates.find(hasOpcode);
 }
 
-/** A program that reads the clock imports it, and imports come first. */
-const CLOCK_INDEX = 0;
-
 export interface Surroundings {
   readonly relaxed: boolean;
   /** Absent in plain SIMD. */
   readonly highBytes?: HighBytes;
   pointer(buffer: Buffer): Dim;
   trap(message: string): void;
+  /** The index of the function that the module imports under this name. */
+  imported(name: string): number;
   /** A global for a constant vector. The V8 that has relaxed SIMD builds a `v128.const` anew, in four instructions, for each use. */
   globalFor(vector: Bytes): number;
 }
@@ -166,7 +165,9 @@ export class ExpressionWriter {
         asm.structure('if', () => this.#around.trap(String(node.detail)));
         return this.write(y);
       case 'clock':
-        return asm.emit('call', CLOCK_INDEX);
+      case 'runtime':
+        for (const arg of args) this.write(arg);
+        return asm.emit('call', this.#around.imported(op));
       case 'cast':
       case 'bitcast':
         this.write(x);

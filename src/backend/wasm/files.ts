@@ -92,9 +92,9 @@ const decodeWeights = (target) => ${decoding(unstamped(weights), 'target')};`,
 }
 
 /** Declares `link`, and any pieces that the weights are expanded from. */
-function linkingScript({ pages, threading }: CompiledWasm, { pieces }: StoredWeights, use: Use): string {
+function linkingScript({ pages, threading, callsRuntime }: CompiledWasm, { pieces }: StoredWeights, use: Use): string {
   const linked = threading ? `${use('linkThreads')}(${pages}, ${quote(threading)})` : `${use('linkAlone')}(${pages})`;
-  return `${pieces ? `const pieces = ${quote(pieces)};\n` : ''}const link = () => ${linked};`;
+  return `${pieces ? `const pieces = ${quote(pieces)};\n` : ''}const link = () => ${callsRuntime ? `${use('linkCallback')}(${linked})` : linked};`;
 }
 
 const startedAtOnce = (stored: StoredWeights, { binary, weights }: Reading, use: Use): string =>

@@ -12,6 +12,8 @@ import { CONTROL_FLOW } from '../fuse/control.ts';
 export type Accepts = (dtype: DType, op?: AnyOp) => boolean;
 
 export function objectionToValue({ type }: Value, accepts: Accepts): Objection | undefined {
+  if (type.kind === 'tensor' && type.dtype === 'string')
+    return { reason: "compiled code cannot hold strings in C, on a GPU, in a stream or in a model's state" };
   if (type.kind !== 'tensor' || !accepts(type.dtype))
     return { reason: `compiled code cannot hold ${type.kind === 'tensor' ? type.dtype : formatType(type)}` };
   if (!type.shape)

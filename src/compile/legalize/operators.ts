@@ -14,6 +14,7 @@ import { WINDOW_ATTRS } from '../../ops/nn/window.ts';
 import * as quantized from '../../ops/quantized/index.ts';
 import { isOp, OPS } from '../../ops/registry.ts';
 import { DepthwiseConv } from './integers/depthwise.ts';
+import { RuntimeCall } from './runtime-calls.ts';
 
 /** The type of what an operator on floats gives, with the sums of these factors for its elements. */
 function widened(op: AnyOp, factors: readonly TensorType[], attrs: Attrs, context: InferContext): TensorType {
@@ -89,7 +90,15 @@ export const AttentionWeights = defineOp({
 export const LEGALIZED_OPS: ReadonlyMap<string, AnyOp> = new Map([
   ...OPS,
   ...[...Object.values<unknown>(quantized).filter(isOp), DepthwiseConv].map((op): [string, AnyOp] => [op.name, op]),
-  ...[WideningMatMul, WideningConv, EncodedWeights, BlockMatMul, Forest, RoundToHalf, ExactPow, AttentionWeights].map(
-    (op): [string, AnyOp] => [op.name, op],
-  ),
+  ...[
+    WideningMatMul,
+    WideningConv,
+    EncodedWeights,
+    BlockMatMul,
+    Forest,
+    RoundToHalf,
+    ExactPow,
+    AttentionWeights,
+    RuntimeCall,
+  ].map((op): [string, AnyOp] => [op.name, op]),
 ]);

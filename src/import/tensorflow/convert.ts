@@ -20,7 +20,13 @@ import { VARIABLES } from './variables.ts';
 const CONVERTERS = new Map<string, (call: ScopedCall) => ReturnType<Converter>>(
   [
     ...OPERATORS,
-    ...Object.entries({ ...LISTS, ...RAGGED_VARIANTS, ...VARIABLES, InitializeTableFromTextFileV2: fillFromTextFile }),
+    ...Object.entries({
+      ...LISTS,
+      ...RAGGED_VARIANTS,
+      ...VARIABLES,
+      InitializeTableFromTextFile: fillFromTextFile,
+      InitializeTableFromTextFileV2: fillFromTextFile,
+    }),
   ].map(([op, convert]) => [op, withRagged(op, convert)]),
 );
 

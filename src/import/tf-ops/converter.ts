@@ -16,6 +16,8 @@ import { OPERAND_COUNTS } from './registry.ts';
 /** The handle of a hash table. The model's initialisers are converted first, and fill it. */
 export class Table {
   entries?: { readonly keys: Tensor; readonly values: Tensor };
+  /** Why filling it failed. That matters only if it is read. */
+  whyEmpty?: string;
 }
 
 /** The handle of a variable. What it holds depends on where it is read: see scope.ts. */

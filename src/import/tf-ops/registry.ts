@@ -34,6 +34,10 @@ const RESULTS: Readonly<Record<string, string>> = {
   SparseFillEmptyRows: 'output_indices output_values empty_row_indicator reverse_index_map',
   SparseReshape: 'output_indices output_shape',
   'StatelessRandomGetKeyCounter StatelessRandomGetKeyCounterAlg': 'key counter alg',
+  SparseCross: 'output_indices output_values output_shape',
+  StringNGrams: 'ngrams ngrams_splits',
+  'StringSplit StringSplitV2': 'indices values shape',
+  'UnicodeDecode UnicodeDecodeWithOffsets': 'row_splits char_values char_to_byte_starts',
   'Switch RefSwitch': 'output_false output_true',
   TensorArrayConcatV3: 'value lengths',
   TensorArrayV3: 'handle flow',
@@ -54,7 +58,9 @@ export const DEFINITIONS: ReadonlyMap<string, OpDef> = new Map(
 
 /** The operators by their least number of operands, which their converters take for granted. */
 const OPERANDS: Readonly<Record<number, string>> = {
-  1: `Abs Acos Acosh AddN Angle AsString Asin Asinh Atan Atanh AudioSpectrogram AvgPool AvgPool3D Cast Ceil
+  1: `LookupTableSize StaticRegexFullMatch StaticRegexReplace StringLength StringStrip StringToHashBucket
+    StringToHashBucketFast StringToHashBucketStrong UnicodeDecode UnicodeDecodeWithOffsets
+    Abs Acos Acosh AddN Angle AsString Asin Asinh Atan Atanh AudioSpectrogram AvgPool AvgPool3D Cast Ceil
     CheckNumerics CheckNumericsV2 ComplexAbs Conj Cos Cosh DepthToSpace Einsum Elu EnsureShape Erf Erfc Exp Expm1
     ExtractImagePatches FFT FFT2D FFT3D FakeQuantWithMinMaxArgs Floor HSVToRGB IFFT IFFT2D IFFT3D Imag Inv
     Invert InvertPermutation IsFinite IsInf IsNan IsVariableInitialized L2Loss LRN LeakyRelu Log Log1p
@@ -67,7 +73,8 @@ const OPERANDS: Readonly<Record<number, string>> = {
     AccumulateNV2 BesselI0 BesselI0e Bitcast Cholesky DebugGradientIdentity DeepCopy Diag DiagPart Digamma Empty Erfinv
     ExtractVolumePatches GuaranteeConst Lgamma LogMatrixDeterminant MatrixInverse TopK TruncatedNormal
     Bucketize Identity IdentityN Unpack VarIsInitializedOp VariableShape Where ZerosLike`,
-  2: `Add AddV2 AdjustContrastv2 AdjustHue AdjustSaturation All Any ArgMax ArgMin Assign AssignAdd
+  2: `ReduceJoin RegexFullMatch StringNGrams StringSplit StringSplitV2 UnicodeEncode
+    Add AddV2 AdjustContrastv2 AdjustHue AdjustSaturation All Any ArgMax ArgMin Assign AssignAdd
     AssignAddVariableOp AssignSub AssignSubVariableOp Assert AssignVariableOp Atan2 BatchMatMul BatchMatMulV2
     BatchMatMulV3 BiasAdd BiasAddV1 BitwiseAnd BitwiseOr BitwiseXor BroadcastArgs BroadcastTo CTCGreedyDecoder
     Complex Concat ConcatV2 Conv2D Conv3D Cumprod Cumsum DenseToDenseSetOperation DepthwiseConv2dNative Div
@@ -84,7 +91,8 @@ const OPERANDS: Readonly<Record<number, string>> = {
     MatrixTriangularSolve NthElement Reverse SparseMatMul UniqueV2 UniqueWithCountsV2 UnravelIndex
     BatchToSpace LowerBound SampleDistortedBoundingBox SpaceToBatch UpperBound Xlog1py _FusedMatMul
     StatelessRandomNormal StatelessRandomUniform StatelessRandomUniformFullInt`,
-  3: `BatchToSpaceND Bincount ClipByValue Conv2DBackpropInput Conv3DBackpropInputV2 DenseBincount
+  3: `InitializeTable LookupTableFind RegexReplace Substr UnsortedSegmentJoin
+    BatchToSpaceND Bincount ClipByValue Conv2DBackpropInput Conv3DBackpropInputV2 DenseBincount
     FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel GatherV2 InitializeTableV2 LinSpace
     LookupTableFindV2 LookupTableImportV2 MatrixBandPart MatrixDiagPartV2 MatrixDiagPartV3 MatrixSetDiagV2
     MatrixSetDiagV3 MaxPoolV2 PadV2 QuantizeAndDequantizeV2 QuantizeAndDequantizeV4 RaggedGather RaggedRange
@@ -99,7 +107,7 @@ const OPERANDS: Readonly<Record<number, string>> = {
     DepthwiseConv2dNativeBackpropInput Dequantize FusedPadConv2D HistogramFixedWidth ImageProjectiveTransformV2 InTopKV2
     InplaceAdd InplaceSub InplaceUpdate NonMaxSuppression ScatterNdNonAliasingAdd SparseConcat SparseReorder SparseSoftmax
     SampleDistortedBoundingBoxV2 _FusedConv2D`,
-  4: `CropAndResize CudnnRNN CudnnRNNV2 NonMaxSuppressionV2 OneHot QuantizeAndDequantizeV3 RaggedTensorToTensor
+  4: `RaggedBincount CropAndResize CudnnRNN CudnnRNNV2 NonMaxSuppressionV2 OneHot QuantizeAndDequantizeV3 RaggedTensorToTensor
     SparseFillEmptyRows SparseSegmentMeanWithNumSegments SparseSegmentSqrtNWithNumSegments
     SparseSegmentSumWithNumSegments SparseToDense StridedSlice TensorArrayScatterV3 TensorArraySplitV3
     FusedResizeAndPadConv2D ImageProjectiveTransformV3 ScaleAndTranslate SparseDenseCwiseAdd SparseDenseCwiseDiv

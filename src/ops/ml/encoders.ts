@@ -7,28 +7,16 @@ import type { Builder } from '../../ir/builder.ts';
 import { defineExtension } from '../../ir/extension.ts';
 import type { Value } from '../../ir/graph.ts';
 import { assertNone } from '../build/checks.ts';
-import { withTrailingAxes } from '../build/shapes.ts';
 import { castTo } from '../elementwise/cast.ts';
-import { And, Equal, IsNaN, Or, Where } from '../elementwise/logic.ts';
+import { Equal } from '../elementwise/logic.ts';
 import { ReduceSum } from '../tensor/reduce.ts';
-import { Gather } from '../tensor/slice.ts';
+import { lookUp, matchesOf } from '../text/lookup.ts';
 import { domain, FLOATS, INTS, integers, labelsOf, STRINGS, TENSOR } from './scores.ts';
 
-/** With one more axis, for the keys. NaN matches NaN. */
-function matches(b: Builder, given: Value, keys: Tensor): Value {
-  const x = withTrailingAxes(b, given, 1);
-  const equal = b.op(Equal, [x, keys]);
-  if (![...keys.values()].some(Number.isNaN)) return equal;
-  return b.op(Or, [equal, b.op(And, [b.op(IsNaN, [x]), b.op(IsNaN, [keys])])]);
-}
-
-function lookUp(b: Builder, x: Value, keys: Tensor, values: Tensor, fallback: Tensor): Value {
+function encode(b: Builder, x: Value, keys: Tensor, values: Tensor, fallback: Tensor): Value {
   if (keys.size !== values.size) fail('invalid-model', 'the keys and the values differ in number');
   if (new Set(keys.values()).size < keys.size) fail('unsupported', 'a key that occurs twice is not supported');
-  const table = Tensor.concat([fallback.reshape([1]), values], 0);
-  const positions = Tensor.generate('int32', [keys.size], (i) => i + 1);
-  const found = b.op(ReduceSum, [b.op(Where, [matches(b, x, keys), positions, 0]), [-1]], { keepdims: false });
-  return b.op(Gather, [table, found]);
+  return lookUp(b, x, keys, values.reshape([values.size]), b.constant(fallback));
 }
 
 const LABEL_ENCODER = {
@@ -63,7 +51,7 @@ export const LabelEncoder = defineExtension({
     const { dtype } = values;
     const stated =
       dtype === 'string' ? attrs.default_string : dtype.startsWith('float') ? attrs.default_float : attrs.default_int64;
-    return lookUp(b, x, listOf(attrs, 'keys'), values, attrs.default_tensor ?? Tensor.scalar(dtype, stated));
+    return encode(b, x, listOf(attrs, 'keys'), values, attrs.default_tensor ?? Tensor.scalar(dtype, stated));
   },
 });
 
@@ -85,8 +73,8 @@ export const CategoryMapper = defineExtension({
     const ints = integers(attrs.cats_int64s);
     const strings = Tensor.vector('string', attrs.cats_strings);
     return x.dtype === 'string'
-      ? lookUp(b, x, strings, ints, integers([attrs.default_int64]))
-      : lookUp(b, x, ints, strings, Tensor.scalar('string', attrs.default_string));
+      ? encode(b, x, strings, ints, integers([attrs.default_int64]))
+      : encode(b, x, ints, strings, Tensor.scalar('string', attrs.default_string));
   },
 });
 
@@ -96,7 +84,7 @@ function oneHot(b: Builder, x: Value, attrs: AttrsOf<typeof ONE_HOT>): Value {
   const categories = labelsOf(attrs.cats_strings, attrs.cats_int64s);
   if (new Set(categories.values()).size < categories.size)
     fail('unsupported', 'a category that occurs twice is not supported');
-  return castTo(b, matches(b, castTo(b, x, categories.dtype), categories), 'float32');
+  return castTo(b, matchesOf(b, castTo(b, x, categories.dtype), categories), 'float32');
 }
 
 /** Without `zeros`, a value of no category is an error. */

@@ -1,80 +1,142 @@
-// Operators on strings, and on sequences of words. Only those that deal in letters read the bytes as UTF-8.
-
-import { range } from '../../base/arrays.ts';
-import { fromText, toText } from '../../base/byte-strings.ts';
+// Operators on strings. Only those that deal in letters read the bytes as UTF-8.
 import { fail } from '../../base/errors.ts';
+import { changeCase } from '../../base/strings/functions.ts';
 import { Tensor } from '../../base/tensor.ts';
-import { type AttrsOf, attr } from '../../ir/attrs.ts';
-import { defineOp } from '../../ir/op.ts';
-import { formatShape, type Shape, type TensorType, tensorType } from '../../ir/types.ts';
-import { mapElements } from '../elementwise/define.ts';
-import { fullMatcher } from './regex.ts';
+import * as dim from '../../dim/index.ts';
+import { attr } from '../../ir/attrs.ts';
+import type { Builder } from '../../ir/builder.ts';
+import type { Value } from '../../ir/graph.ts';
+import { defineOp, refuse, withDecomposition } from '../../ir/op.ts';
+import { formatShape, tensorType } from '../../ir/types.ts';
+import { reshape } from '../build/shapes.ts';
+import { sizeOf } from '../build/sizes.ts';
+import { buildWhile } from '../control/regions.ts';
+import { Less, Where } from '../elementwise/logic.ts';
+import { Expand, Shape } from '../tensor/shape.ts';
+import { Gather } from '../tensor/slice.ts';
+import { defineSplit, defineStringFunction, shapeIn } from './define.ts';
+import { literalsOf, patternOf, rewriteOf } from './regex.ts';
 
-function textShape({ dtype, shape }: TensorType): Shape | undefined {
-  return dtype === 'string' || dtype === 'unknown' ? shape : fail('ill-typed', `expected strings, and got ${dtype}`);
-}
-
-const textsOf = (x: Tensor): string[] => Array.from(x.values(), String);
-
-export const StringConcat = defineOp({
+export const StringConcat = defineStringFunction({
   name: 'StringConcat',
-  inputs: ['a', 'b'],
-  elementwise: true,
-  infer: ([a, b], _, context) => tensorType('string', context.broadcast(textShape(a), b.shape)),
-  evaluate: (operands, _, { dims }) => mapElements<string>('string', dims(), operands, (a, b) => a + b),
+  takes: { a: 'string', b: 'string' },
+  gives: 'string',
+  callee: () => ['concatenate'],
 });
 
-export const RegexFullMatch = defineOp({
+export const RegexFullMatch = defineStringFunction({
   name: 'RegexFullMatch',
-  inputs: ['x'],
   attrs: { pattern: attr.string('') },
-  elementwise: true,
-  infer: ([x]) => tensorType('bool', textShape(x)),
-  evaluate([x], { pattern }) {
-    const matcher = fullMatcher(toText(pattern));
-    return mapElements<string>('bool', x.dims, [x], (item) => matcher.test(toText(item)));
+  gives: 'bool',
+  callee({ pattern }) {
+    const [source, flags] = patternOf(pattern);
+    return ['matchWhole', source, flags];
   },
 });
 
-function splitText(text: string, delimiter: string, limit: number): string[] {
-  if (delimiter) {
-    const parts = text ? text.split(delimiter) : [];
-    return parts.length > limit ? [...parts.slice(0, limit), parts.slice(limit).join(delimiter)] : parts;
-  }
-  const words = [...text.matchAll(/[^\t-\r ]+/g)];
-  const parts = words.slice(0, limit).map(([word]) => word);
-  const last = words[words.length - 1];
-  return words.length > limit ? [...parts, text.slice(words[limit].index, last.index + last[0].length)] : parts;
+/** Without a delimiter, it splits at runs of white space. */
+export const StringSplit = defineSplit({
+  name: 'StringSplit',
+  attrs: { delimiter: attr.string(''), maxsplit: attr.optional(attr.int()) },
+  callee: ({ delimiter, maxsplit = -1 }) => ['splitAt', delimiter, maxsplit],
+});
+
+/** Lengths and positions count bytes, or else the characters of UTF-8. */
+const UNIT = { utf8: attr.bool(false) };
+
+export const StringUnits = defineSplit({
+  name: 'StringUnits',
+  attrs: UNIT,
+  callee: ({ utf8 }) => ['splitCharacters', utf8],
+});
+
+export const StringLength = defineStringFunction({
+  name: 'StringLength',
+  attrs: UNIT,
+  gives: 'int32',
+  callee: ({ utf8 }) => ['countUnits', utf8],
+});
+
+export const Substring = defineStringFunction({
+  name: 'Substring',
+  takes: { x: 'string', start: 'int32', length: 'int32' },
+  attrs: UNIT,
+  gives: 'string',
+  callee: ({ utf8 }) => ['takeUnits', utf8],
+});
+
+export const CodePoint = defineStringFunction({ name: 'CodePoint', gives: 'int32', callee: () => ['toCodePoint'] });
+
+export const FromCodePoint = defineStringFunction({
+  name: 'FromCodePoint',
+  takes: { x: 'int32' },
+  gives: 'string',
+  callee: () => ['fromCodePoint'],
+});
+
+/** `key` is SipHash's: two integers, in decimal. */
+export const StringHash = defineStringFunction({
+  name: 'StringHash',
+  attrs: { algorithm: attr.oneOf('farmHash', 'murmurHash', 'sipHash'), key: attr.optional(attr.strings()) },
+  gives: 'uint64',
+  callee: ({ algorithm, key: [low = '0', high = '0'] = [] }) =>
+    algorithm === 'sipHash' ? [algorithm, low, high] : [algorithm],
+});
+
+/** Joins the elements of tensors that broadcast. */
+export const joinEach = (b: Builder, parts: readonly Value[], separator: string): Value =>
+  parts.reduce((joined, next) =>
+    b.op(StringConcat, [separator ? b.op(StringConcat, [joined, b.scalar('string', separator)]) : joined, next]),
+  );
+
+/** Joins the strings along the last axis: all of them, or else the first `counts`. */
+export function joinLast(b: Builder, parts: Value, separator: string, counts?: Value): Value {
+  const empty = b.op(Expand, [b.scalar('string', ''), b.op(Shape, [parts], { end: -1 })]);
+  const loop = {
+    limit: sizeOf(b, parts, -1),
+    condition: true,
+    state: [empty],
+    stateTypes: [tensorType('string', empty.tensor.shape)],
+  };
+  const { state } = buildWhile(b, loop, (inner, [joined], i) => {
+    const part = inner.op(Gather, [parts, i], { axis: -1 });
+    const before = inner.op(Where, [inner.op(Less, [0, i]), inner.scalar('string', separator), '']);
+    const longer = inner.op(StringConcat, [joined, separator ? inner.op(StringConcat, [before, part]) : part]);
+    return {
+      condition: inner.scalar('bool', true),
+      state: [counts ? inner.op(Where, [inner.op(Less, [i, counts]), longer, joined]) : longer],
+    };
+  });
+  return state[0];
 }
 
-/** Gives the parts, padded with empty strings, and their counts. Without a delimiter, splits at runs of white space. */
-export const StringSplit = defineOp({
-  name: 'StringSplit',
-  inputs: ['x'],
-  attrs: { delimiter: attr.string(''), maxsplit: attr.optional(attr.int()) },
-  infer: ([x], _, context) => [
-    tensorType('string', textShape(x)?.concat(context.fresh())),
-    tensorType('int64', x.shape),
-  ],
-  evaluate([x], { delimiter, maxsplit = -1 }) {
-    const rows = textsOf(x).map((text) => splitText(text, delimiter, maxsplit < 0 ? Infinity : maxsplit));
-    const width = rows.reduce((most, row) => Math.max(most, row.length), 0);
-    return [
-      Tensor.generate('string', [...x.dims, width], (i) => rows[Math.floor(i / width)][i % width] ?? ''),
-      Tensor.generate('int64', x.dims, (i) => rows[i].length),
-    ];
+/** ONNX replaces nothing. But it can split at a plain string, and join the parts with another. */
+export const RegexReplace = withDecomposition(
+  defineStringFunction({
+    name: 'RegexReplace',
+    attrs: { pattern: attr.string(), rewrite: attr.string(), global: attr.bool(true) },
+    gives: 'string',
+    callee(attrs) {
+      const pattern = patternOf(attrs.pattern);
+      const [source, flags] = pattern;
+      return ['replaceMatches', source, attrs.global ? `g${flags}` : flags, rewriteOf(attrs.rewrite, pattern)];
+    },
+  }),
+  (b, [x], { pattern, rewrite, global }) => {
+    const literals = literalsOf(pattern)?.filter((literal) => !global || literal !== rewrite);
+    const isPlain = literals && (literals.length <= 1 || (global && !literals.some((one) => rewrite.includes(one))));
+    if (!x || !isPlain || rewrite.includes('\\'))
+      return refuse('ONNX can replace only a plain string, or the characters of a class, by a plain string');
+    const replaced = literals.reduce(
+      (strings, delimiter) => {
+        const [parts, counts] = b.ops(StringSplit, [strings], { delimiter, maxsplit: global ? undefined : 1 });
+        return joinLast(b, parts, rewrite, counts);
+      },
+      reshape(b, x, [-1]),
+    );
+    return reshape(b, replaced, b.op(Shape, [x]));
   },
-});
-
-const CASE_CHANGES = {
-  LOWER: (text: string, language: string) => text.toLocaleLowerCase(language),
-  // A letter stays one letter, as in C: 'ß' does not become 'SS'.
-  UPPER: (text: string, language: string) =>
-    text.replace(/./gsu, (letter) => {
-      const upper = letter.toLocaleUpperCase(language);
-      return upper.length === letter.length ? upper : letter;
-    }),
-};
+);
 
 /** Drops stop words and changes case. Where no word is left, the result is one empty string. */
 export const StringNormalizer = defineOp({
@@ -86,77 +148,19 @@ export const StringNormalizer = defineOp({
     locale: attr.optional(attr.string()),
     stopwords: attr.optional(attr.strings()),
   },
-  infer([x], _, context) {
-    const shape = textShape(x);
+  infer([x], { stopwords }, context) {
+    const shape = shapeIn(x);
     if (shape?.length === 2) context.agree(shape[0], 1, 'the number of rows and 1');
     else if (shape && shape.length !== 1) fail('ill-typed', `expected one row of words, and got ${formatShape(shape)}`);
-    return tensorType('string', shape?.with(-1, context.fresh({ min: 1 })));
+    const countOf = (words: dim.Dim) => (stopwords?.length ? context.fresh({ min: 1 }) : dim.max(words, 1));
+    return tensorType('string', shape?.with(-1, countOf(shape[shape.length - 1])));
   },
-  evaluate([x], { case_change_action, is_case_sensitive, locale, stopwords = [] }) {
-    const language = locale?.match(/^[a-z]{2}(?![a-z])/)?.[0] ?? 'en';
-    const letters = locale === 'C' ? /[a-z]+/gi : /.+/gs;
-    const recase = (word: string, action: typeof case_change_action) =>
-      action === 'NONE' ? word : word.replace(letters, (run) => fromText(CASE_CHANGES[action](toText(run), language)));
-    const keyOf = (word: string) => recase(word, is_case_sensitive ? 'NONE' : 'LOWER');
-    const dropped = new Set(stopwords.map(keyOf));
-    const kept = textsOf(x).filter((word) => !dropped.has(keyOf(word)));
-    const words = kept.length > 0 ? kept.map((word) => recase(word, case_change_action)) : [''];
+  evaluate([x], { case_change_action: action, is_case_sensitive, locale = '', stopwords = [] }) {
+    const keyOf = is_case_sensitive || stopwords.length === 0 ? String : changeCase(false, locale);
+    const dropped = new Set(stopwords.map((word) => keyOf(word)));
+    const kept = Array.from(x.values(), String).filter((word) => !dropped.has(keyOf(word)));
+    const changed = action === 'NONE' ? kept : kept.map(changeCase(action === 'UPPER', locale));
+    const words = changed.length > 0 ? changed : [''];
     return Tensor.of('string', x.dims.with(-1, words.length), words);
-  },
-});
-
-const GRAM_ATTRS = {
-  mode: attr.oneOf('TF', 'IDF', 'TFIDF'),
-  min_gram_length: attr.int(),
-  max_gram_length: attr.int(),
-  max_skip_count: attr.int(),
-  ngram_counts: attr.ints(),
-  ngram_indexes: attr.ints(),
-  pool_int64s: attr.optional(attr.ints()),
-  pool_strings: attr.optional(attr.strings()),
-  weights: attr.optional(attr.floats()),
-};
-
-/** The number of each n-gram. The pool holds the 1-grams, then the 2-grams, each from its `ngram_counts`. */
-function gramNumbers({ pool_strings, pool_int64s, ngram_counts, ngram_indexes }: AttrsOf<typeof GRAM_ATTRS>) {
-  const pool = pool_strings ?? pool_int64s?.map(String) ?? [];
-  const grams = ngram_counts.flatMap((start, i) => {
-    const words = pool.slice(start, ngram_counts[i + 1]);
-    return range(Math.floor(words.length / (i + 1))).map((k) => words.slice(k * (i + 1), (k + 1) * (i + 1)));
-  });
-  if (grams.length !== ngram_indexes.length || ngram_indexes.some((index) => index < 0))
-    fail('ill-typed', `the pool has ${grams.length} n-grams, and each needs an index`);
-  return new Map(grams.map((gram, i) => [JSON.stringify(gram), i]));
-}
-
-export const TfIdfVectorizer = defineOp({
-  name: 'TfIdfVectorizer',
-  inputs: ['x'],
-  attrs: GRAM_ATTRS,
-  infer([{ shape }], { ngram_indexes }) {
-    if (shape && shape.length > 2) fail('ill-typed', `expected rows of words, and got ${formatShape(shape)}`);
-    const columns = ngram_indexes.reduce((most, index) => Math.max(most, index + 1), 0);
-    return tensorType('float32', shape && [...shape.slice(0, -1), columns]);
-  },
-  evaluate([x], attrs, { dims }) {
-    const { mode, min_gram_length: shortest, max_gram_length: longest, max_skip_count: skips, weights } = attrs;
-    const grams = gramNumbers(attrs);
-    const words = textsOf(x);
-    const length = x.dims.at(-1) ?? 1;
-    const width = dims()[dims().length - 1];
-    const scores = Tensor.zeros('float32', dims()).numbers();
-    for (let start = 0; start < words.length; start++) {
-      const room = length - 1 - (start % length);
-      for (let n = Math.max(shortest, 1); n <= Math.min(longest, room + 1); n++) {
-        const widest = n === 1 ? 1 : Math.min(skips + 1, room / (n - 1));
-        for (let stride = 1; stride <= widest; stride++) {
-          const gram = grams.get(JSON.stringify(range(n).map((i) => words[start + i * stride])));
-          if (gram === undefined) continue;
-          const at = Math.floor(start / length) * width + attrs.ngram_indexes[gram];
-          scores[at] = (mode === 'IDF' ? 0 : scores[at]) + (mode === 'TF' ? 1 : (weights?.[gram] ?? 1));
-        }
-      }
-    }
-    return new Tensor('float32', dims(), scores);
   },
 });

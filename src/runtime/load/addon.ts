@@ -1,7 +1,7 @@
 // Starting a native addon, in Node.
 import { fail } from '../../base/errors.ts';
 import { CELLS } from '../header.ts';
-import type { Engine } from '../instance.ts';
+import type { Engine, RuntimeCallback } from '../instance.ts';
 import { hostCores } from './cores.ts';
 import {
   bytesIn,
@@ -27,7 +27,7 @@ interface Host {
   detach(buffer: ArrayBuffer): void;
   /** Each gives undefined where all is well and the arena has not moved. Otherwise 0, or the number of a message. */
   prepare(): number | undefined;
-  run(): number | undefined;
+  run(callback?: RuntimeCallback): number | undefined;
   borrow(arrays: readonly unknown[]): void;
   /** The arena, unless it has been handed out since it last moved. It is good only while the host is kept. */
   arena(outgrown?: ArrayBuffer): ArrayBuffer | undefined;
@@ -62,7 +62,7 @@ function openAddon({ path, entry }: Addon): { engine: Engine; segment: Uint8Arra
   const engine = {
     memory,
     prepare: () => settle(host.prepare()),
-    run: () => settle(host.run()),
+    run: (callback?: RuntimeCallback) => settle(host.run(callback)),
     borrower: { borrow: host.borrow, allocate: (bytes: number) => Buffer.allocUnsafeSlow(bytes).buffer },
     dispose: () => host.dispose(memory.buffer),
   };

@@ -1,6 +1,6 @@
 // Starting a WebAssembly module. It is linked to a memory, its weights are written there, and it is instantiated.
 import { fail } from '../../base/errors.ts';
-import type { Engine } from '../instance.ts';
+import type { Engine, RuntimeCallback } from '../instance.ts';
 import { bytesIn, type FileSource, fetchFile, isPlace, type OwnFile } from './files.ts';
 
 export type Binary = Uint8Array<ArrayBuffer>;
@@ -58,6 +58,23 @@ export function linkAlone(initial: number): Linked {
     env: { memory },
     suited: (code) => code,
     start: (instance) => instance.exports as unknown as Engine,
+  };
+}
+
+/** For code that calls the runtime. Its import is the callback of the run in hand. */
+export function linkCallback(linked: Linked): Linked {
+  let callback: RuntimeCallback;
+  linked.env.runtime = (...words: Parameters<RuntimeCallback>) => callback(...words);
+  return {
+    ...linked,
+    start(instance, module) {
+      const engine = linked.start(instance, module);
+      const run = (given: RuntimeCallback) => {
+        callback = given;
+        return engine.run();
+      };
+      return Object.create(engine, { run: { value: run } });
+    },
   };
 }
 

@@ -26,12 +26,11 @@ function spawnWorker(
   index: number,
   held: object,
 ): Promise<unknown> {
-  const work = `({ module, memory, index }, port) => {
-    const { work } = new WebAssembly.Instance(module, { env: { memory } }).exports;
-    port.postMessage('ready');
-    work(index);
-    port.close?.();
-  }`;
+  // A worker never calls the runtime, so any function does for that import.
+  const work =
+    '({module,memory,index},port)=>{' +
+    'const{work}=new WebAssembly.Instance(module,{env:{memory,runtime:Error}}).exports;' +
+    "port.postMessage('ready');work(index);port.close?.()}";
   const started = new Promise<object>((settle) => {
     const heard = () => settle(held);
     if (globalThis.process?.versions?.node) {
@@ -127,7 +126,7 @@ export function linkThreads(initial: number, { workers, threadsCell, maxima, uns
         new Uint8Array(memory.buffer).set(new Uint8Array(buffer));
         new Int32Array(memory.buffer)[full.cell] = 0;
         const moved = new WebAssembly.Instance(untried ? module : new WebAssembly.Module(suited(binary) as Binary), {
-          env: { memory },
+          env: { ...env, memory },
         });
         dispose();
         adopt(moved);
@@ -154,5 +153,6 @@ export function linkThreads(initial: number, { workers, threadsCell, maxima, uns
 
   const memory = newMemory(initial);
   if (threadsCell) new Int32Array(memory.buffer)[threadsCell] = workers + 1;
-  return { segment: new Uint8Array(memory.buffer), env: { memory }, suited, start };
+  const env = { memory };
+  return { segment: new Uint8Array(memory.buffer), env, suited, start };
 }

@@ -3,7 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { OPERATORS } from '../../../src/import/tf-ops/operators/index.ts';
 import { RAGGED_VARIANTS } from '../../../src/import/tf-ops/ragged-lists.ts';
-import { load } from '../../../src/node/index.ts';
+import { compile, load } from '../../../src/node/index.ts';
 import { describeCases, expectCaseResults, fixture, readCase } from '../../support/cases.ts';
 import { onnxruntimeRunner } from '../../support/onnxruntime.ts';
 
@@ -17,7 +17,10 @@ test.each(FAMILIES)('%s, with fixed sizes and without the attributes that hold t
   const set = recorded.sets[1];
   const shapes = Object.fromEntries(Object.entries(set.in).map(([name, { dims }]) => [name, dims]));
   const model = await load(fixture(FOLDER, family, 'stripped.pb.gz'), { ...recorded.options, shapes });
-  await expectCaseResults({ ...recorded, sets: [set] }, await onnxruntimeRunner(model, recorded.convert));
+  await expectCaseResults(
+    { ...recorded, sets: [set] },
+    recorded.beyondOnnx ? (await compile(model)).run : await onnxruntimeRunner(model, recorded.convert),
+  );
 });
 
 test('every operator has a recorded case', () => {

@@ -83,10 +83,6 @@ async function check(type, description) {
     kept: async () => (description.like ? runReference(await load(kept.bytes), feeds) : inOnnxruntime(kept.bytes)),
     standard: () => inOnnxruntime(standard.bytes),
   };
-  if (description.holdsText) {
-    await expect(forms.compiled()).rejects.toThrow(/cannot hold string/);
-    delete forms.compiled;
-  }
   for (const [form, compute] of Object.entries(forms)) {
     const results = await compute();
     for (const [name, want] of Object.entries(expected))

@@ -53,7 +53,8 @@ export const importCheckpoint: Importer<TensorFlowOptions> = async (files, sessi
   const { weights = files } = session.options;
   const hasVariables = [...program.graph.values()].some(isVariable);
   const bundle = hasVariables ? await Bundle.open(weights.folder, await checkpointPrefix(weights)) : undefined;
-  return importGraph(sourceOf(meta, program, new Resources(bundle)), session);
+  const resources = new Resources(bundle, await openAssets(program.graph, files.folder, meta));
+  return importGraph(sourceOf(meta, program, resources), session);
 };
 
 function chooseMetaGraph(graphs: readonly MetaGraphDef[], tag: string | undefined): MetaGraphDef {
@@ -117,7 +118,7 @@ export const importSavedModel: Importer<TensorFlowOptions> = async (files, sessi
     fail('io', `this SavedModel lacks its variables: '${prefix}.index' is missing`, { hint });
   }
   const bundle = hasBundle ? await Bundle.open(folder, prefix) : undefined;
-  const source = sourceOf(meta, program, new Resources(bundle, await openAssets(meta, program.graph, files.folder)));
+  const source = sourceOf(meta, program, new Resources(bundle, await openAssets(program.graph, files.folder, meta)));
   restoreCaptured(meta, source);
   return importGraph({ ...source, signature: chooseSignature(meta, source, session) }, session);
 };

@@ -19,8 +19,10 @@ import { SLICES } from './slices.ts';
 import { SPARSE } from './sparse.ts';
 import { SPECTRA } from './spectra.ts';
 import { STATELESS_RANDOM } from './stateless-random.ts';
-import { STRINGS } from './strings.ts';
-import { TABLES } from './tables.ts';
+import { HASHES } from './text/hashes.ts';
+import { SPLITS } from './text/splits.ts';
+import { STRINGS } from './text/strings.ts';
+import { TABLES } from './text/tables.ts';
 import { WARPS } from './warps.ts';
 
 const FAMILIES: readonly Converters[] = [
@@ -44,6 +46,8 @@ const FAMILIES: readonly Converters[] = [
   SPECTRA,
   STATELESS_RANDOM,
   STRINGS,
+  SPLITS,
+  HASHES,
   TABLES,
   WARPS,
 ];

@@ -106,7 +106,7 @@ interface Rows {
 }
 
 /** Values past the last bin are dropped. Weights that are empty stand for ones. */
-function bincount({ b, attrs }: Call, [values, size, weights]: readonly Value[], rows?: Rows): Value {
+export function bincount({ b, attrs }: Call, [values, size, weights]: readonly Value[], rows?: Rows): Value {
   const binary = attrs.bool('binary_output', false);
   const bins = toSize(b, size);
   const ids = int64(b, values);

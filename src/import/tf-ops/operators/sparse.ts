@@ -31,19 +31,19 @@ import {
 import * as ops from '../../../ops/index.ts';
 import type { Converter, Converters } from '../converter.ts';
 import { coordinatesOf, offsetsOf, stridesOf } from './indexing.ts';
-import { tally } from './segments.ts';
+import { bincount, tally } from './segments.ts';
 
 const END = dim.MAX_EXTENT;
 
 /** The largest of some sizes, or 0 where there is none. */
-const longest = (b: Builder, sizes: Value): Value =>
+export const longest = (b: Builder, sizes: Value): Value =>
   b.op(ops.ReduceMax, [concat(b, [reshape(b, sizes, [-1]), b.ints([0])], 0)], { keepdims: false });
 
 const sorted = (b: Builder, x: Value): readonly Value[] =>
   b.ops(ops.TopK, [x, vectorOf(b, [sizeOf(b, x, -1)])], { largest: false });
 
 /** The sparse tensor whose rows hold the elements that are `kept`, moved to the front. */
-function compacted(b: Builder, values: Value, kept: Value): Value[] {
+export function compacted(b: Builder, values: Value, kept: Value): Value[] {
   const places = coordinatesOf(b, kept);
   const ones = int64(b, kept);
   const columns = b.op(ops.GatherND, [b.op(ops.CumSum, [ones, -1], { exclusive: true }), places]);
@@ -224,6 +224,12 @@ export const SPARSE: Converters = {
     const kept = attrs.bool('merge_repeated', false) ? b.op(ops.And, [spoken, startsRun(b, best)]) : spoken;
     const scores = b.op(ops.Where, [running, b.op(ops.ReduceMax, [logits, [2]], { keepdims: false }), 0]);
     return [...compacted(b, best, kept), b.op(ops.Neg, [b.op(ops.ReduceSum, [scores, [1]])])];
+  },
+  RaggedBincount(call) {
+    const { b } = call;
+    const [splits, ...rest] = call.inputs;
+    const { lengths, rows } = partition(b, lengthsOf(b, splits));
+    return bincount(call, rest, { count: sizeOf(b, lengths, 0), ids: rows });
   },
   RaggedTensorToTensor: raggedToTensor,
   RaggedTensorToSparse({ b, inputs, attrs }) {

@@ -17,6 +17,25 @@ def tensorflow():
     return [name for name in dir(tf.raw_ops) if not name.startswith("_")]
 
 
+def keras():
+    """The layers of Keras 3 and of Keras 2, by their classes."""
+    import keras
+    import tf_keras
+
+    found = [(k, item) for k in (keras, tf_keras) for item in vars(k.layers).values() if isinstance(item, type)]
+    return [item.__name__ for k, item in found if issubclass(item, k.layers.Layer)]
+
+
+def keras_ops():
+    """The classes under which a call of keras.ops is saved."""
+    from keras.src.ops.operation import Operation
+
+    def leaves(base):
+        return [item for child in base.__subclasses__() for item in (child, *leaves(child))]
+
+    return [item.__name__ for item in leaves(Operation) if item.__module__.startswith("keras.src.ops")]
+
+
 def tflite():
     from ai_edge_litert.schema_py_generated import BuiltinOperator
 

@@ -8,6 +8,7 @@ import { operatorsRead as cntkOperators } from '../src/import/cntk/primitives/in
 import { BACKEND_FUNCTIONS } from '../src/import/keras/functions/backend.ts';
 import { KERAS_OPERATIONS } from '../src/import/keras/functions/keras-ops.ts';
 import { TF_FUNCTIONS } from '../src/import/keras/functions/tensorflow.ts';
+import { RETIRED_LAYERS } from '../src/import/keras/keras-1/layers.ts';
 import { LAYER_FAMILIES } from '../src/import/keras/kinds.ts';
 import { ACTIVATIONS } from '../src/import/keras/layers/activations.ts';
 import { operatorsRead as mxnetOperators } from '../src/import/mxnet/operators/index.ts';
@@ -73,8 +74,11 @@ const SECTIONS = [
     `Keras layers: ${family.toLowerCase()}`,
     Object.keys(layers),
   ]),
+  ['Keras layers: only in Keras 1', Object.keys(RETIRED_LAYERS), 'Its others are read as their successors.'],
+  await leftOutSection('Keras layers', 'keras', Object.values(LAYER_FAMILIES).flatMap(Object.keys)),
   ['Keras activations', Object.keys(ACTIVATIONS)],
   ['Keras 3: keras.ops', Object.keys(KERAS_OPERATIONS), 'By the class that a file names. See [keras.md](keras.md).'],
+  await leftOutSection('Keras 3: keras.ops', 'keras_ops', Object.keys(KERAS_OPERATIONS)),
   ['Keras 2: the backend', Object.keys(BACKEND_FUNCTIONS), 'By their names under `K`, in a Lambda layer.'],
   ['Keras 2: TFOpLambda', Object.keys(TF_FUNCTIONS), 'By their names under `tf`.'],
   [

@@ -172,3 +172,49 @@ def keras_sequence_ops(k):
         o.full_like(x, 2.5),
     ]
     return [x], [o.concatenate(results, -1), o.count_nonzero(x > 0, 1)]
+
+
+def keras_numerics(k):
+    x, ids, o = k.Input((3, 4), name="x"), k.Input((3, 4), dtype="int32", name="ids"), k.ops
+    y, odd = o.flip(x, 2), o.log(x) / o.round(x)
+    names = "fabs exp2 cbrt deg2rad rad2deg sinc squareplus fliplr flipud"
+    results = [getattr(o, name)(x) for name in names.split()]
+    results += [getattr(o, name)(x, y) for name in "hypot logaddexp logaddexp2 fmod cdist".split()]
+    results += [o.erfinv(o.tanh(x)), o.lgamma(o.exp(x)), o.nan_to_num(odd, 2.0, 3.0), o.fmax(odd, y), o.fmin(y, odd)]
+    results += [o.threshold(x, 0.5, -2.0), o.sparsemax(x, 1), o.heaviside(o.round(x), y)]
+    results += [o.inner(x, np.eye(2, 4, 1, "f"))]
+    results += [o.median(x, 2, True), o.ptp(x, 2, True), o.dstack([x, y]), o.rot90(x, 2, (1, 2)), o.inv(x[..., :3])]
+    results += [*o.fft((x, y)), *o.fft2((x, y)), *o.ifft2((x, y)), *o.rfft(x, 6)]
+    rows = [o.average(x, 1), o.average(x, 1, np.float32([1, 2, 4])), o.diagonal(x, 1, 1, 2), o.multi_hot(ids[:, 0], 9)]
+    rows += [o.trace(x, -1, 1, 2)[:, None], o.det(x[..., 1:])[:, None], o.outer(x[:, 0, 0], np.float32([1, 2]))]
+    integers = [getattr(o, f"bitwise_{name}")(ids, 6) for name in ("and", "or", "xor")]
+    integers += [o.digitize(x, np.float32([-1, 0.5]))]
+    tests = [o.isposinf(odd), o.isneginf(odd)]
+    others = [o.hstack([o.rot90(x, -1, (1, 2)), x[..., :3]]), o.vstack([x, y]), o.extract_sequences(x, 3, 1)]
+    return [x, ids], [*(o.concatenate(group, -1) for group in (results, rows, integers, tests)), *others]
+
+
+def keras_networks(k):
+    x, o = k.Input((4, 5, 3), name="x"), k.ops
+    draw = np.random.default_rng(0).integers
+    shapes = [(2, 3, 3, 2), (2, 2, 3, 2), (1, 1, 6, 2), 3]
+    kernel, spread, point, scale = (draw(-2, 3, shape).astype("f") for shape in shapes)
+    heads = o.concatenate([x, -x], 2)
+    results = [
+        o.conv(x, kernel, 2, "same"),
+        o.depthwise_conv(x, spread, dilation_rate=2),
+        o.separable_conv(x, spread, point, 2),
+        o.max_pool(x, 2),
+        o.average_pool(x, (3, 2), 1, "same", "channels_first"),
+        o.batch_normalization(x, scale, scale**2, -1, scale - 1, scale + 3),
+        o.layer_normalization(x, np.arange(5, dtype="f"), axis=2),
+        o.rms_normalization(x, scale, epsilon=0.1),
+        o.dot_product_attention(heads, x, x * 2, is_causal=True),
+        o.dot_product_attention(x, x, x, mask=o.swapaxes(x, 1, 2)[..., :1] > 0, scale=0.3),
+        o.image.rgb_to_grayscale(x),
+        o.image.hsv_to_rgb(o.image.rgb_to_hsv(o.sigmoid(x)) * 0.5),
+        o.image.pad_images(x, 1, 0, target_height=7, right_padding=1),
+        o.image.crop_images(x, bottom_cropping=1, left_cropping=2, target_height=2, target_width=2),
+        o.image.extract_patches(x, 2),
+    ]
+    return [x], [o.concatenate([o.reshape(y, (-1, int(np.prod(y.shape[1:])))) for y in results], -1)]

@@ -55,3 +55,21 @@ functions = {
     scope.update(K=SimpleNamespace(tf=tf.compat.v1), ktf=tf.compat.v1)
     x = k.Input((5, 6, 3), name="x")
     return [x], [k.layers.Lambda(function, name=name)(x) for name, function in scope["functions"].items()]
+
+
+EVERYDAY = [
+    "abs(x - 1) * max(2, 3) / min([4, abs(-5.0)])",
+    "sum([x, x * 2])",
+    "K.arange(3, dtype='float32') + K.cast_to_floatx(K.arange(1, 7, 2))",
+    "K.switch(x[:, :, 0, 0] > 0, x, K.in_train_phase(x * 2, K.bias_add(x, K.constant([1, 2, 3]))))",
+    "K.spatial_2d_padding(K.resize_images(x, 2, 1, 'channels_last'), ((1, 0), (0, 2)))",
+    "K.temporal_padding(x[:, 0], (1, 2))",
+    "keras.activations.hard_sigmoid(x) * tf.fill(tf.shape(x), 2.0)",
+    "tf.nn.lrn(tf.image.per_image_standardization(x), 2, 1.0, 0.1)",
+    "tf.nn.moments(x, [1, 2])[1][:, :2] + tf.math.top_k(x[:, 0, 0], 2).values",
+]
+
+
+def everyday(k):
+    x = k.Input((2, 3, 3), name="x")
+    return [x], [k.layers.Lambda(compiled(k, f"f = lambda x: {formula}")["f"])(x) for formula in EVERYDAY]

@@ -14,10 +14,11 @@ import functions
 import lambdas
 import models
 import numpy as np
+import texts
 import variants
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
-from case import fresh_folder, write_case
+from case import fresh_folder, storable, write_case
 
 k = importlib.import_module(sys.argv[1])
 VERSION = importlib.metadata.version(sys.argv[1])
@@ -42,6 +43,8 @@ def randomise(model, rng):
 
 
 def draw(rng, shape, dtype):
+    if dtype == "string":
+        return texts.draw(rng, shape)
     if dtype in ("int32", "int64"):
         return rng.integers(1, 9, shape, dtype)
     if "int" in dtype:
@@ -74,12 +77,12 @@ def run(model, feeds, traced=False):
     for layer in model.layers:
         if getattr(layer, "stateful", False):
             layer.reset_states()
-    values = list(feeds.values())
+    values = list(map(functions.tf.constant, feeds.values()))
     # A preprocessing layer converts its input only where it is traced, as it is by `predict`.
     call = functions.tf.function(model) if traced else model
     given = feeds if isinstance(getattr(model, "input", None), dict) else values
     results = functions.tf.nest.flatten(call(values[0] if isinstance(model, k.Sequential) else given, training=False))
-    return feeds, dict(zip(output_names(model), map(np.asarray, results), strict=True))
+    return feeds, dict(zip(output_names(model), map(storable, results), strict=True))
 
 
 def save(model, folder, form):
@@ -116,7 +119,8 @@ def record(name, build, form="packed", kept=None, family="keras", traced=False, 
     rng = np.random.default_rng(0)
     built = build(k)
     model = built if isinstance(built, k.Model) else k.Model(*built)
-    randomise(model, rng)
+    if build.__module__ != "texts":
+        randomise(model, rng)
     sizes = [(4, 6), (2, 5)] if kept is not None else [(2, 5), (1, 6)]
     sets = [run(model, feeds_for(model.inputs, rng, *size, kept), traced) for size in sizes]
     folder = fresh_folder(family, f"{PREFIX}_{name}")
@@ -180,6 +184,8 @@ def main():
     for build in (models.core, models.convolutions, models.spatial, models.normalizations, models.preprocessing):
         record(build.__name__, build)
     record("lookups", models.lookups)
+    record("vectorized", texts.vectorized, convert={"opset": 20})
+    record("hashed", texts.hashed, beyondOnnx=True)
     record("attention", models.attention)
     record("recurrent", models.recurrent, expect=FUSED)
     record("scanned", models.scanned)
@@ -220,6 +226,8 @@ def main():
         record("early_masks", models.early_masks, kept=GAPS)
         record("ops", functions.keras_ops)
         record("sequence_ops", functions.keras_sequence_ops)
+        record("numerics", functions.keras_numerics)
+        record("networks", functions.keras_networks)
         record("applications", models.applications, "unzipped")
         record("sharded", models.nesting, "sharded")
         record("channels_first", models.channels_first)
@@ -227,6 +235,7 @@ def main():
         record("mixed_precision", models.mixed_precision, rtol=2e-3, atol=2e-3)
     else:
         record("attention_h5", lambda k: (lambda i, o: (i[:2], o[2:6]))(*models.attention(k)), "h5")
+        record("everyday_lambdas", lambdas.everyday)
         record("functions", functions.tf_functions)
         record("sequence_functions", functions.tf_sequence_functions)
         record("mixtures", edges.tf_mixtures, kept=GAPS)

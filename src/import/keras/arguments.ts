@@ -53,7 +53,7 @@ export class Literal {
 }
 
 /** The keys under which an architecture holds operands, whose numbers must be parsed exactly. */
-export const OPERAND_KEYS = ['inbound_nodes', 'constants', 'function', 'arguments'];
+export const OPERAND_KEYS = ['inbound_nodes', 'constants', 'function', 'arguments', 'mode'];
 
 export const ELLIPSIS = '...';
 

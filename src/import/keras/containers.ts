@@ -18,6 +18,8 @@ export interface Weights {
   readonly assign: WeightReader;
   /** Of the Keras that saved them, if they say. */
   readonly version?: string;
+  /** The one that their names show. */
+  backend?(): string | undefined;
 }
 
 export interface Container {
@@ -47,10 +49,17 @@ async function archiveVersion(folder: Folder): Promise<string | undefined> {
 
 const hasLayerLists = (group: Hdf5Object) => namesIn(group, 'layer_names').length > 0;
 
+/** TensorFlow ends each name with the number of a result, and Theano does not. */
+function backendNaming(group: Hdf5Object): string | undefined {
+  const [name] = namesIn(group, 'layer_names').flatMap((layer) => namesIn(group.get(layer) ?? group, 'weight_names'));
+  return name && (/:\d+$/.test(name) ? 'tensorflow' : 'theano');
+}
+
 function weightsIn(root: Hdf5Object): Weights {
   const group = root.get('model_weights') ?? root;
+  if (root.attribute('nb_layers')) fail('unsupported', 'these weights are from before Keras 1.0');
   const assign = hasLayerLists(group) ? byPosition(group) : byPath([root]);
-  return { assign, version: attributeOf(root, 'keras_version') };
+  return { assign, version: attributeOf(root, 'keras_version'), backend: () => backendNaming(group) };
 }
 
 async function assetsIn(folder: Folder, path = 'assets'): Promise<Asset[]> {
@@ -126,7 +135,7 @@ export async function openH5(files: ModelFiles, notify: Notify): Promise<Contain
   const root = openHdf5(await mainFile(files, H5_ENDING));
   const architecture = attributeOf(root, 'model_config');
   if (architecture === undefined) {
-    if (!hasLayerLists(root) && !['model_weights', 'layers', 'vars'].some((name) => root.get(name)))
+    if (!hasLayerLists(root) && !['model_weights', 'layers', 'vars', 'layer_0'].some((name) => root.get(name)))
       fail('unknown-format', 'this HDF5 file holds no Keras model');
     return { ...(await architectureBeside(files, notify)), weights: () => weightsIn(root) };
   }

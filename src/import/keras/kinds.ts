@@ -5,6 +5,7 @@ import type { Layer, LayerKinds } from './call.ts';
 import type { CustomLayers } from './custom-layers.ts';
 import { KERAS_OPERATIONS } from './functions/keras-ops.ts';
 import { TF_FUNCTIONS, TF_OP_LAYER } from './functions/tensorflow.ts';
+import { inKeras1, RETIRED_LAYERS } from './keras-1/layers.ts';
 import { LAMBDA } from './lambda/index.ts';
 import { ACTIVATION_LAYERS } from './layers/activations.ts';
 import { ATTENTION } from './layers/attention.ts';
@@ -14,6 +15,7 @@ import { CONVOLUTIONS } from './layers/convolutions.ts';
 import { APPLICATION_LAYERS, CORE } from './layers/core.ts';
 import { customKind } from './layers/custom.ts';
 import { IMAGES } from './layers/images.ts';
+import { LOOKUPS } from './layers/lookups.ts';
 import { MERGES } from './layers/merges.ts';
 import { NOISE } from './layers/noise.ts';
 import { NORMALIZATIONS } from './layers/normalizations.ts';
@@ -37,7 +39,7 @@ export const LAYER_FAMILIES: Readonly<Record<string, LayerKinds>> = {
   Reshaping: RESHAPING,
   Attention: ATTENTION,
   Recurrent: { ...RECURRENT, ...CELLS },
-  Preprocessing: { ...PREPROCESSING, ...AUDIO, ...IMAGES },
+  Preprocessing: { ...PREPROCESSING, ...LOOKUPS, ...AUDIO, ...IMAGES },
 };
 
 const LAYERS: LayerKinds = Object.assign({}, INNER_CELLS, ...Object.values(LAYER_FAMILIES));
@@ -59,6 +61,10 @@ export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {
   if (FUNCTION_LAYERS.includes(className))
     return lookUp(TF_FUNCTIONS, config.function) ?? `the function tf.${config.function} is not supported`;
   const kind = lookUp(LAYERS, className);
+  if (!writer.since(2)) {
+    const old = lookUp(RETIRED_LAYERS, className) ?? kind;
+    return old && ('module' in entry || old === MODEL) ? inKeras1(old, spec, writer) : unknown;
+  }
   if (isOperation(spec, writer)) {
     const operation = lookUp(KERAS_OPERATIONS, className);
     // A few layers save as little as an operation does.

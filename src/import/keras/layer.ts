@@ -19,6 +19,8 @@ export interface Structure {
   readonly optional?: readonly string[];
   /** Set where Keras 3 saves a part's kernel again, before the layer's own variables. */
   readonly repeatsKernel?: boolean;
+  /** Where a file has other variables than the converter reads, this gives the latter. */
+  rearranged?(saved: Readonly<Record<string, Tensor>>, config: JsonObject): Readonly<Record<string, Tensor>>;
   parts?(spec: LayerSpec, writer: Writer): readonly Part[];
 }
 
@@ -29,7 +31,7 @@ export interface LayerTree<Kind extends Structure = Structure> {
   /** A string says why the layer cannot be converted. */
   readonly kind: Kind | string;
   readonly parts: readonly { readonly slot: string; readonly layer: LayerTree<Kind> }[];
-  readonly variables: readonly Variable[];
+  variables: readonly Variable[];
   /** The tokens that a `.keras` file keeps for it, a line each. Set when the weights are read. */
   vocabulary?: ByteSource;
 }

@@ -56,12 +56,16 @@ export class Writer {
 
   constructor(version: string, backend?: string) {
     this.isTfjs = version.startsWith('tfjs');
-    const numbers = this.isTfjs ? [2, 2] : /^(\d+)\.(\d+)/.exec(version)?.slice(1).map(Number);
+    const numbers = this.isTfjs
+      ? [2, 2]
+      : /^(\d+)\.(\d+)(?:\.(\d+))?/
+          .exec(version)
+          ?.slice(1)
+          .map((part = '0') => Number(part));
     this.#version = numbers ?? malformed(`'${version}' is not a version of Keras`);
     this.#isOfTensorFlow = version.endsWith('-tf');
     this.backend = backend;
-    if (!this.since(2))
-      fail('unsupported', `Keras ${version} wrote this file`, { hint: 'Load it in Keras 2 and save it again.' });
+    if (!this.since(1)) fail('unsupported', `Keras ${version} wrote this file, and 1.0 is the first that is read`);
   }
 
   /** The Keras that ran on several backends, before it became part of TensorFlow. */
@@ -69,14 +73,24 @@ export class Writer {
     return !this.#isOfTensorFlow && !this.since(2, 4);
   }
 
+  /** Keras 1 does not name its backend, which only the names of its weights show. */
+  get isTheano(): boolean {
+    if (this.backend === undefined && !this.since(2))
+      fail(
+        'unsupported',
+        'the layer differs between Theano and TensorFlow, and the file does not tell which it ran on',
+      );
+    return this.backend === 'theano';
+  }
+
   /** The first versions of Keras 3 lose the masks where a layer is given a list of tensors. */
   get losesMasksOfLists(): boolean {
     return this.since(3) && !this.since(3, 4);
   }
 
-  since(major: number, minor = 0): boolean {
+  since(major: number, minor = 0, patch = 0): boolean {
     this.asked.add(`${major}.${minor}`);
-    const [a, b] = this.#version;
-    return a > major || (a === major && b >= minor);
+    const [a, b, c = 0] = this.#version;
+    return (a - major || b - minor || c - patch) >= 0;
   }
 }

@@ -63,6 +63,14 @@ function releasesSpelling(architecture: Json | undefined): string[] {
   return [fitting(clues), fitting(major)].find(({ length }) => length > 0) ?? RELEASES;
 }
 
+/** Only the first releases of Keras 1 did not name themselves. An edited file may be any, as the user says. */
+export function keras1Spelling(architecture: Json | undefined, given: string | undefined): string | undefined {
+  const isKeras1 = [...objectsIn(architecture)].some(
+    (config) => 'input_dtype' in config && 'batch_input_shape' in config && !('dtype' in config),
+  );
+  return isKeras1 ? (given ?? '1.0') : undefined;
+}
+
 const releaseOf = (version: string) => /^\d+\.\d+/.exec(version)?.[0];
 
 export interface Evidence {
@@ -77,7 +85,7 @@ export interface Evidence {
 
 /** The versions that may have written a model, in order. */
 export function possibleVersions({ architecture, named, ofWeights, given }: Evidence): string[] {
-  if (given !== undefined && !/^[23]\.\d+(\.\S+)?$/.test(given))
+  if (given !== undefined && !/^[123]\.\d+(\.\S+)?$/.test(given))
     fail('usage', `'${given}' is not a version of Keras`, { hint: 'Write it as 2.15 or 3.16.0.' });
   if (named !== undefined && given !== undefined && releaseOf(given) !== releaseOf(named))
     fail('usage', `the file says that Keras ${named} wrote it, and not ${given}`, {

@@ -1,7 +1,7 @@
 // Gives each variable its saved tensor, from any of the three ways in which files arrange them.
 import { groupBy } from '../../base/arrays.ts';
 import type { ByteSource } from '../../base/bytes.ts';
-import { fail } from '../../base/errors.ts';
+import { fail, locate } from '../../base/errors.ts';
 import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
@@ -71,7 +71,8 @@ export function byPath(shards: readonly Hdf5Object[], assets: readonly Asset[] =
       checkCount(layer, variables.length, saved - first);
       for (const [i, variable] of variables.entries())
         variable.tensor =
-          datasets.get(`${prefix}vars/${first + i}`)?.tensor() ?? mismatch(layer, `'${variable.name}' is missing`);
+          (datasets.get(`${prefix}vars/${first + i}`) ?? datasets.get(`${prefix}vars/${variable.name}`))?.tensor() ??
+          mismatch(layer, `'${variable.name}' is missing`);
       layer.vocabulary = assets.find(([path]) => plainPath(path) === `assets/${prefix}vocabulary.txt`)?.[1];
       const slots = skipsNumbers ? renumbered(layer, prefix, [...groups.keys()]) : undefined;
       for (const part of layer.parts) visit(part.layer, `${prefix + (slots?.get(part) ?? plainPath(part.slot))}/`);
@@ -117,7 +118,10 @@ export const byPosition =
       const agreement = (order: typeof together) =>
         order.reduce(
           (score, { owner, variable }, k) =>
-            score + Number(leafOf(names[k]) === variable.name) + Number(segmentsOf(names[k]).includes(owner.spec.name)),
+            score +
+            Number(leafOf(names[k]) === variable.name) +
+            Number(segmentsOf(names[k]).includes(owner.spec.name)) +
+            Number(leafOf(names[k]) === `${owner.spec.name}_${variable.name}`),
           0,
         );
       const sorted = together.toSorted((a, b) => Number(b.variable.trainable) - Number(a.variable.trainable));
@@ -156,3 +160,19 @@ export const noWeights: WeightReader = (model) => {
       hint: `Name the file of weights with ${option('weights')}.`,
     });
 };
+
+/** Reads the weights into a model, as its converters want them. */
+export function assignWeights(model: LayerTree, read: WeightReader): void {
+  read(model);
+  for (const layer of layersIn(model)) {
+    const { kind, variables, spec, path } = layer;
+    if (typeof kind === 'string' || !kind.rearranged || variables.some(({ tensor }) => !tensor)) continue;
+    const saved = Object.fromEntries(variables.map(({ name, tensor }) => [name, tensor as Tensor]));
+    try {
+      const tensors = Object.entries(kind.rearranged(saved, spec.config));
+      layer.variables = tensors.map(([name, tensor]) => ({ ...variables[0], name, tensor }));
+    } catch (error) {
+      throw locate(error, { node: { name: path, op: spec.className } });
+    }
+  }
+}

@@ -1,16 +1,18 @@
 // The functions of tf.image that are more than one of TensorFlow's operators.
+import { range } from '../../../base/arrays.ts';
 import { isFloat } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
-import { unsqueeze } from '../../../ops/build/index.ts';
+import { productOf, rsqrt, sizesOf, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import type { LayerKinds } from '../call.ts';
+import { moments } from '../layers/normalizations.ts';
 import { define } from './operands.ts';
 
 /** By the numbers of TensorFlow 1's `ResizeMethod`. */
 const RESIZERS = ['ResizeBilinear', 'ResizeNearestNeighbor', 'ResizeBicubic', 'ResizeArea'];
 
-const LUMA = [0.2989, 0.587, 0.114];
+export const LUMA = [0.2989, 0.587, 0.114];
 
 const oldResize = (op: string) =>
   define(['x', 'size', 'align_corners', 'name', 'half_pixel_centers'], (f) => {
@@ -36,9 +38,21 @@ const grayscale = define(['x'], ({ b, x }) => {
   return ops.castTo(b, b.op(ops.MatMul, [ops.castTo(b, x, 'float32'), weights]), x.dtype);
 });
 
+/** The deviation has a floor, for the sake of a flat image. */
+const standardize = define([{ x: 'image' }], (f) => {
+  const { b } = f;
+  const x = f.tensor('x', 'float32');
+  const axes = range(3, x.rank - 3);
+  const [mean, variance] = moments(b, x, axes);
+  const count = ops.castTo(b, productOf(b, sizesOf(b, x, axes)), x.dtype);
+  const spread = b.op(ops.Max, [b.op(ops.Sqrt, [variance]), rsqrt(b, count)]);
+  return b.op(ops.Div, [b.op(ops.Sub, [x, mean]), spread]);
+});
+
 export const IMAGE_FUNCTIONS: LayerKinds = {
   'compat.v1.image.resize_bilinear': oldResize('ResizeBilinear'),
   'compat.v1.image.resize_nearest_neighbor': oldResize('ResizeNearestNeighbor'),
   'compat.v1.image.resize_images': oldResizeImages,
   'image.rgb_to_grayscale': grayscale,
+  'image.per_image_standardization': standardize,
 };

@@ -5,6 +5,7 @@ import { fail } from '../../../base/errors.ts';
 import { normalizeAxis } from '../../../base/indexing.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
+  concat,
   int64,
   plus,
   reshape,
@@ -17,14 +18,17 @@ import {
   vectorOf,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { subscript } from '../../tf-ops/strided-slice.ts';
+import { reverse, subscript } from '../../tf-ops/strided-slice.ts';
 import type { LayerKind, LayerKinds } from '../call.ts';
 import { literal, ownType } from '../constants.ts';
+import { fixedSize } from '../layers/settings.ts';
 import { snakeCase } from '../spec.ts';
 import { accumulatorType, areInt8, contract, resultType } from '../types.ts';
+import { KERAS_NETWORKS } from './keras-networks.ts';
+import { KERAS_NUMERICS, onlyFloats } from './keras-numerics.ts';
 import * as names from './names.ts';
 import { norm, normalize } from './norms.ts';
-import { define, type Implementation, type Operands, type Signature } from './operands.ts';
+import { define, type Implementation, type Operands, PAIR, REDUCING, type Signature } from './operands.ts';
 import * as shared from './shared.ts';
 
 const byClass = (
@@ -36,8 +40,6 @@ const byClass = (
 
 const { alongAxis } = shared;
 const MAX_DIFFERENCES = 64;
-const PAIR: Signature = [{ x: ['x1', 'x'] }, { y: ['x2', 'y'] }];
-const REDUCING: Signature = ['x', 'axis', 'keepdims'];
 
 /** `x` as numbers. */
 const counted = (f: Operands) => (f.x.dtype === 'bool' ? f.tensor('x', 'int32') : f.x);
@@ -138,6 +140,39 @@ const blocks = (op: string) =>
     return f.tf(op, [f.x], { block_size: f.settings.int('block_size') });
   });
 
+/** Joins tensors that have at least `rank` axes. */
+const joining = (axis: number, rank: number) =>
+  define([{ x: 'xs' }], (f) => {
+    const parts = f.list('x', { weak: false });
+    if (parts.some((part) => part.rank < rank))
+      fail('unsupported', `tensors of fewer than ${rank} axes are not supported`);
+    return concat(f.b, parts, axis);
+  });
+
+const flipping = (axis: number) => define(['x'], (f) => reverse(f.b, f.x, [axis]));
+
+function rotate({ b, x, settings }: Operands): Value {
+  const [i, j] = settings.ints('axes', [0, 1]).map((axis) => normalizeAxis(axis, x.rank));
+  const turn = (y: Value) => transpose(b, reverse(b, y, [j]), range(x.rank).with(i, j).with(j, i));
+  return range(settings.int('k', 1) & 3).reduce(turn, x);
+}
+
+/** Along a new last axis. */
+function diagonal({ b, x, settings }: Operands): Value {
+  const offset = settings.int('offset', 0);
+  const axes = [settings.int('axis1', 0), settings.int('axis2', 1)].map((axis) => normalizeAxis(axis, x.rank));
+  const [rows, columns] = axes.map((axis) => fixedSize(x, axis));
+  const [row, column] = [-offset, offset].map((start) => Math.max(start, 0));
+  const places = range(Math.max(Math.min(rows - row, columns - column), 0)).map(
+    (k) => (row + k) * columns + column + k,
+  );
+  const moved = transpose(b, x, [...range(x.rank).filter((axis) => !axes.includes(axis)), ...axes]);
+  const flat = reshape(b, moved, [...sizesOf(b, moved).slice(0, -2), rows * columns]);
+  return b.op(ops.Gather, [flat, places], { axis: -1 });
+}
+
+const DIAGONAL: Signature = ['x', 'offset', 'axis1', 'axis2'];
+
 const einsum: LayerKind = {
   isFunction: true,
   call({ b, config, keywords, writer, arguments: { args } }) {
@@ -173,6 +208,8 @@ export const KERAS_OPERATIONS: LayerKinds = {
   ...byClass(names.LOGICAL, PAIR, shared.logical),
   ...byClass(names.REDUCTIONS, REDUCING, shared.reduction),
   ...Object.fromEntries(PLAIN_ACTIVATIONS.map((name) => [name, define(['x'], shared.activation(snakeCase(name)))])),
+  ...KERAS_NUMERICS,
+  ...KERAS_NETWORKS,
   Abs: define(['x'], absolute),
   Absolute: define(['x'], absolute),
   Square: define(['x'], (f) => f.tf('Square', [counted(f)])),
@@ -231,6 +268,14 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Where: define([{ x: 'condition' }, { a: 'x1' }, { b: 'x2' }], shared.where),
   Concatenate: define([{ x: 'xs' }, 'axis'], shared.concatenate),
   Stack: define([{ x: ['x', 'xs'] }, 'axis'], shared.pack),
+  Vstack: joining(0, 2),
+  Hstack: joining(1, 2),
+  Dstack: joining(2, 3),
+  Flipud: flipping(0),
+  Fliplr: flipping(1),
+  Rot90: define([{ x: 'array' }, 'k', 'axes'], rotate),
+  Diagonal: define(DIAGONAL, diagonal),
+  Trace: define(DIAGONAL, (f) => f.b.op(ops.ReduceSum, [...onlyFloats(f, [diagonal(f)]), [-1]], { keepdims: false })),
   Unstack: define(['x', 'num', 'axis'], shared.unstack),
   Split: define(['x', { cuts: 'indices_or_sections' }, 'axis'], (f) => {
     const axis = f.settings.int('axis', 0);

@@ -20,6 +20,9 @@ import { floatType, namedType, quotientType, resultType, widenHalf } from '../ty
  */
 export type Signature = readonly (string | Readonly<Record<string, string | readonly string[]>>)[];
 
+export const PAIR: Signature = [{ x: ['x1', 'x'] }, { y: ['x2', 'y'] }];
+export const REDUCING: Signature = ['x', 'axis', 'keepdims'];
+
 interface Parameter {
   readonly name: string;
   readonly keywords: readonly string[];

@@ -97,6 +97,8 @@ const pool = (op: string) =>
     f.tf(op, [f.x], { ksize: perAxis(f, 'ksize'), ...windowOf(f) }),
   );
 
+const LRN_SETTINGS = ['depth_radius', 'bias', 'alpha', 'beta'];
+
 /** A range has the last of these that any of its operands has. */
 const RANGE_TYPES = ['int32', 'int64', 'float16', 'bfloat16', 'float32', 'float64'] as const;
 
@@ -164,6 +166,14 @@ export const TF_FUNCTIONS: LayerKinds = {
   'nn.space_to_depth': blocks('SpaceToDepth'),
   'image.resize': define(['x', 'size', 'method', { crop: 'preserve_aspect_ratio' }, 'antialias'], shared.resizeImages),
   ...IMAGE_FUNCTIONS,
+  'nn.local_response_normalization': define(['x', ...LRN_SETTINGS], (f) =>
+    f.tf('LRN', [f.x], Object.fromEntries(LRN_SETTINGS.map((name) => [name, f.settings.raw(name)]))),
+  ),
+  'nn.moments': define(['x', { axis: 'axes' }, 'shift', { keepdims: ['keepdims', 'keep_dims'] }], (f) => {
+    f.settings.ignore('shift');
+    return [shared.reduce(f, 'Mean', f.real), shared.variance(f)];
+  }),
+  fill: define([{ x: 'dims' }, 'value'], (f) => f.b.op(ops.Expand, [f.tensor('value'), f.shape('x')])),
   'nn.max_pool': pool('MaxPool'),
   'nn.max_pool2d': pool('MaxPool'),
   'nn.avg_pool': pool('AvgPool'),

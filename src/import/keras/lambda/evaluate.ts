@@ -33,6 +33,9 @@ function attributeOf(item: PythonObject, name: string): PythonObject {
     if (name === 'dtype') return item.value.dtype;
     if (name === 'ndim') return BigInt(item.value.rank);
   }
+  // Only the results of `top_k` have these.
+  if (isSequence(item) && item.length === 2 && (name === 'values' || name === 'indices'))
+    return item[name === 'values' ? 0 : 1];
   if (isSequence(item) && name === 'as_list') return () => item;
   if (isSequence(item) && (name === 'rank' || name === 'ndims')) return BigInt(item.length);
   if ((typeof item === 'bigint' || item instanceof Opaque) && name === 'value') return item;
@@ -67,6 +70,13 @@ export function evaluate(
         if (typeof first === 'function' && rest.length === 0) return first();
         const named = rest.splice(rest.length - step.keywords.length);
         const kwargs = Object.fromEntries(range(named.length).map((i) => [step.keywords[i], named[i]]));
+        const terms =
+          first instanceof Named &&
+          first.path === 'sum' &&
+          rest.length === 1 &&
+          named.length === 0 &&
+          itemsOf(operands[1]);
+        if (terms) return terms.reduce((total, term) => applyOperator('+', [total, term], tf), 0n);
         return first instanceof Named ? modules.call(first, rest, kwargs) : refuse('calls', first);
       }
       case 'item': {

@@ -10,6 +10,8 @@ import { KerasTensor, Literal } from '../arguments.ts';
 import { Call, type LayerKind, type LayerKinds } from '../call.ts';
 import { BACKEND_FUNCTIONS } from '../functions/backend.ts';
 import { KERAS_OPERATIONS } from '../functions/keras-ops.ts';
+import { define } from '../functions/operands.ts';
+import * as shared from '../functions/shared.ts';
 import { TF_FUNCTIONS } from '../functions/tensorflow.ts';
 import { BUILT_IN, Writer } from '../spec.ts';
 import { namedType, storedTypeOf } from '../types.ts';
@@ -28,7 +30,7 @@ import {
 type Keywords = Readonly<Record<string, PythonObject>>;
 
 /** The usual names of modules. */
-const GLOBALS = /^(K|backend|ops|keras|tf|ktf|tensorflow|np|numpy|math|int|float|len|list|tuple)$/;
+const GLOBALS = /^(K|backend|ops|keras|tf|ktf|tensorflow|np|numpy|math|int|float|len|list|tuple|abs|sum|min|max)$/;
 
 const PACKAGES = /^(tensorflow|keras|tf_keras|numpy|math)(\.|$)/;
 
@@ -67,6 +69,7 @@ const TF_ALIASES = new Map([
   ['linalg.l2_normalize', 'math.l2_normalize'],
   ['mod', 'math.floormod'],
   ['math.mod', 'math.floormod'],
+  ['nn.lrn', 'nn.local_response_normalization'],
   ['nn.swish', 'nn.silu'],
   ['random_normal', 'random.normal'],
   ['random_uniform', 'random.uniform'],
@@ -76,22 +79,24 @@ const TF_ALIASES = new Map([
 const FIRST_KEYWORD = /^(input|inputs|input_tensor|tensors?|values?|images|logits|features|params|condition|shape|xs)$/;
 
 /** The functions that give a list, even of one tensor. */
-const GIVES_LIST = /\.(split|unstack|top_k|moments)$/;
+const GIVES_LIST = /\.(split|unstack|top_k|moments|r?fft|i?fft2)$/;
 
 /** The functions of the backend that keras.ops lacks. */
 const ONLY_IN_BACKEND =
-  /^(backend|epsilon|floatx|int_shape|l2_normalize|permute_dimensions|batch_\w+|pow|constant|flatten|repeat_elements|reverse|gather|random_\w+)$/;
+  /^(backend|epsilon|floatx|int_shape|l2_normalize|permute_dimensions|batch_\w+|pow|constant|flatten|repeat_elements|reverse|gather|random_\w+|cast_to_floatx|in_train_phase|bias_add|\w+_padding|resize_images)$/;
 
 /** The functions that the backend and keras.ops both have, and that differ for floats. */
-const DIFFER_IN_OPS = /^(sqrt|argmax|argmin|hard_sigmoid|repeat|identity)$/;
+const DIFFER_IN_OPS = /^(sqrt|argmax|argmin|hard_sigmoid|repeat|identity|arange|switch)$/;
 const DIFFER_WITHOUT_AXIS = /^(concatenate|cumsum|cumprod)$/;
 
 /** By their names without underscores. Only a saved node of `convert_to_tensor` has a default type. */
 const OPERATIONS = new Map(
-  Object.entries({ ...KERAS_OPERATIONS, ConvertToTensor: KERAS_OPERATIONS.Cast }).map(([name, kind]) => [
-    name.toLowerCase(),
-    kind,
-  ]),
+  Object.entries({
+    ...KERAS_OPERATIONS,
+    ConvertToTensor: KERAS_OPERATIONS.Cast,
+    LayerNormalization: KERAS_OPERATIONS.LayerNorm,
+    RMSNormalization: KERAS_OPERATIONS.RMSNorm,
+  }).map(([name, kind]) => [name.toLowerCase(), kind]),
 );
 
 /** TensorFlow's functions and the backend's have the types of Keras 2 in every version. */
@@ -115,10 +120,14 @@ function onConstants(path: string, [x, ...rest]: readonly PythonObject[]): Pytho
   if (x === undefined) return undefined;
   if (path === 'np.array' && rest.every((dtype) => typeof dtype === 'string') && tensorsIn(x).length === 0)
     return new Literal(toArgument(x), typeof rest[0] === 'string' ? namedType(rest[0]) : undefined);
+  const numbers = rest.length > 0 ? [x, ...rest] : itemsOf(x);
+  if ((path === 'min' || path === 'max') && numbers?.length && numbers.every(isNumber))
+    return numbers.reduce((best, next) => ((path === 'min' ? next < best : next > best) ? next : best));
   if (rest.length > 0) return undefined;
   const items = itemsOf(x);
   if (items) return path === 'len' ? BigInt(items.length) : path === 'list' || path === 'tuple' ? items : undefined;
   if (!isNumber(x) || !Number.isFinite(Number(x))) return undefined;
+  if (path === 'abs') return x < 0 ? -x : x;
   if (path === 'int') return typeof x === 'bigint' ? x : BigInt(Math.trunc(x));
   return path === 'float' ? Number(x) : ON_NUMBERS.get(path.replace(/^(np|math)\./, ''))?.(Number(x));
 }
@@ -156,6 +165,9 @@ export class Modules {
     const [, module, name = ''] = /^(tf|K|keras\.backend|keras\.ops)\.(.*)/.exec(callee.path) ?? [];
     const run = (kind: LayerKind | undefined, writer: Writer) =>
       this.#run(kind ?? refuse('calls', callee), writer, callee, args, kwargs);
+    if (callee.path === 'abs' && args[0] instanceof KerasTensor) return run(TF_FUNCTIONS['math.abs'], KERAS_2);
+    const activation = /^keras\.activations\.(\w+)$/.exec(callee.path)?.[1];
+    if (activation) return run(define(['x'], shared.activation(activation)), this.#call.writer);
     if (module === 'tf') {
       this.#checkVersionsOfTensorFlow(name, args, kwargs);
       return run(tensorFlowFunction(name), KERAS_2);

@@ -11,7 +11,7 @@ import type { Call, LayerKind, LayerKinds } from '../call.ts';
 import { numbered } from '../layer.ts';
 import { listIn, specOf } from '../spec.ts';
 import { ACTIVATIONS, type Activation, activationOf } from './activations.ts';
-import { windowOf } from './convolutions.ts';
+import { kernelOf, samePadding, windowOf } from './convolutions.ts';
 import { rateOf, refuseTraining } from './noise.ts';
 import { hasBias, inRanks } from './settings.ts';
 
@@ -77,9 +77,13 @@ const convLstmCell =
     const gates = lstmGatesOf(call);
     const { size, channelsFirst } = window;
     call.config.ignore('unit_forget_bias');
-    const kernel = call.weight('kernel', [...size, -1, 4 * filters]);
+    const kernel = kernelOf(call, 'kernel', [...size, -1, 4 * filters]);
     const bias = call.optional('bias', [4 * filters]);
-    const recurrent = call.weight('recurrent_kernel', [...size, filters, 4 * filters]);
+    const recurrent = kernelOf(call, 'recurrent_kernel', [...size, filters, 4 * filters]);
+    const pads = samePadding(
+      call.writer,
+      size.map((taps) => taps - 1),
+    );
     const axis = channelsFirst ? 1 : -1;
     return {
       states: 2,
@@ -94,7 +98,7 @@ const convLstmCell =
         return repeat(filled(b, projected.dtype, vectorOf(b, sizes)), 2);
       },
       step(b, projected, [h, c]) {
-        const recalled = convolve(b, h, recurrent, undefined, { pads: 'same_upper', channelsFirst });
+        const recalled = convolve(b, h, recurrent, undefined, { pads, channelsFirst });
         const next = ops.lstmUpdate(b, gates, b.op(ops.Add, [projected, recalled]), c, axis);
         return [next.h, next.cell];
       },

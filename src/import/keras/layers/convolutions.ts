@@ -3,6 +3,7 @@ import { fail } from '../../../base/errors.ts';
 import { stridedOffsets, stridesOf } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Padding } from '../../../ir/attrs.ts';
+import type { Value } from '../../../ir/graph.ts';
 import { plus, reshape, sizeOf, times, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
 import {
@@ -12,7 +13,9 @@ import {
   toChannelsFirst,
   type Window,
 } from '../../tf-ops/channels-last.ts';
+import { reverse } from '../../tf-ops/strided-slice.ts';
 import type { Call, LayerKind, LayerKinds } from '../call.ts';
+import type { Writer } from '../spec.ts';
 import { activated } from './activations.ts';
 import { plusBias } from './core.ts';
 import { fixedSize, hasBias, inRanks, isChannelsFirst, spatialAxes, tupleOf } from './settings.ts';
@@ -23,15 +26,33 @@ export interface KernelWindow extends Required<Window> {
   readonly reach: readonly number[];
 }
 
-export function windowOf({ config, writer }: Call, rank: number): KernelWindow {
-  if (writer.backend === 'theano')
-    fail('unsupported', "Theano's convolutions are not supported", {
+/** Theano pads by half the kernel whatever the stride, with the larger part first. */
+export const samePadding = (writer: Writer, reach: readonly number[]): Padding =>
+  writer.isTheano ? [Math.ceil, Math.floor].flatMap((round) => reach.map((n) => round(n / 2))) : 'same_upper';
+
+/** Theano convolves where the others correlate, so its kernels are flipped. Their last two axes are of channels. */
+export function kernelOf(call: Call, name: string, shape: readonly number[]): Value {
+  const kernel = call.weight(name, shape);
+  return call.writer.isTheano ? reverse(call.b, kernel, range(shape.length - 2)) : kernel;
+}
+
+function refuseTheano({ writer }: Call): void {
+  if (writer.isTheano)
+    fail('unsupported', 'this layer is not supported from Theano', {
       hint: 'Load the model in Keras 2 on TensorFlow, and save it again.',
     });
+}
+
+export function windowOf({ config, writer }: Call, rank: number): KernelWindow {
   const size = tupleOf(config, 'kernel_size', rank);
   const [strides, dilations] = ['strides', 'dilation_rate'].map((name) => tupleOf(config, name, rank, [1]));
   const reach = size.map((taps, i) => (taps - 1) * dilations[i]);
-  const paddings: Record<string, Padding> = { valid: [], same: 'same_upper', causal: [...reach, ...repeat(0, rank)] };
+  const paddings: Record<string, Padding> = {
+    valid: [],
+    same: samePadding(writer, reach),
+    causal: [...reach, ...repeat(0, rank)],
+    full: [...reach, ...reach],
+  };
   config.ignore('rank', 'groups');
   return {
     size,
@@ -50,7 +71,7 @@ const plain = (rank: number): LayerKind => ({
   call(call) {
     const window = windowOf(call, rank);
     const filters = call.config.int('filters');
-    const kernel = call.weight('kernel', [...window.size, -1, filters]);
+    const kernel = kernelOf(call, 'kernel', [...window.size, -1, filters]);
     const bias = call.optional('bias', [filters]);
     // Keras takes any axes before the batch for more of the batch.
     const { b, real: x } = call;
@@ -69,6 +90,7 @@ const plain = (rank: number): LayerKind => ({
 });
 
 function depthwiseStep(call: Call, window: KernelWindow, bias?: ReturnType<Call['optional']>) {
+  refuseTheano(call);
   const kernel = call.weight('depthwise_kernel', [...window.size, -1, call.config.int('depth_multiplier', 1)]);
   return convolveDepthwise(call.b, call.real, kernel, bias, window);
 }
@@ -101,6 +123,7 @@ const transposed = (rank: number): LayerKind => ({
     const { b, config, real: x } = call;
     const window = windowOf(call, rank);
     const filters = config.int('filters');
+    refuseTheano(call);
     const extra = config.has('output_padding') ? tupleOf(config, 'output_padding', rank) : undefined;
     const sizes = spatialAxes(x, rank, window.channelsFirst).map((axis, i) => {
       const span = window.reach[i] + 1;

@@ -29,7 +29,7 @@ export function unitLength(b: Builder, x: Value, axes: readonly number[], epsilo
   return b.op(ops.Mul, [x, rsqrt(b, b.op(ops.Max, [b.op(ops.ReduceSum, [square(b, x), someAxes(axes)]), epsilon]))]);
 }
 
-function moments(b: Builder, x: Value, axes: readonly number[]): Value[] {
+export function moments(b: Builder, x: Value, axes: readonly number[]): Value[] {
   const mean = b.op(ops.ReduceMean, [x, axes]);
   return [mean, b.op(ops.ReduceMean, [square(b, b.op(ops.Sub, [x, mean])), axes])];
 }
@@ -46,7 +46,7 @@ function maskedMoments(b: Builder, x: Value, axes: readonly number[], mask: Valu
 
 const inverseSpread = (b: Builder, variance: Value, epsilon: number) => rsqrt(b, b.op(ops.Add, [variance, epsilon]));
 
-function standardized(b: Builder, x: Value, axes: readonly number[], epsilon: number): Value {
+export function standardized(b: Builder, x: Value, axes: readonly number[], epsilon: number): Value {
   const [mean, variance] = moments(b, x, axes);
   return b.op(ops.Mul, [b.op(ops.Sub, [x, mean]), inverseSpread(b, variance, epsilon)]);
 }

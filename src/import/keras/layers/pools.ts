@@ -14,12 +14,19 @@ type Kind = 'max' | 'average';
 const REDUCTION = { max: ops.ReduceMax, average: ops.ReduceMean };
 const MAX_ADAPTIVE_SIZE = 4096;
 
+/** Keras puts nearly all of the "same" padding in front. */
+function theanoPadding(size: readonly number[]): Padding {
+  const after = size.map((taps) => (taps > 2 ? taps % 2 : 0));
+  return [...size.map((taps, i) => taps - 1 - after[i]), ...after];
+}
+
 const windowed =
   (kind: Kind) =>
   (rank: number): LayerKind => ({
-    call({ b, x, config }) {
+    call({ b, x, config, writer }) {
       const size = tupleOf(config, 'pool_size', rank, [2]);
-      const pads = config.choice<Padding>('padding', { valid: [], same: 'same_upper' }, 'valid');
+      const isSame = config.choice('padding', { valid: false, same: true }, 'valid');
+      const pads = !isSame ? [] : writer.isTheano ? theanoPadding(size) : 'same_upper';
       return pool(b, x, kind, size, {
         strides: tupleOf(config, 'strides', rank, size),
         pads,

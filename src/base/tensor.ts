@@ -50,11 +50,12 @@ export function safeNumber(value: number | bigint): number {
 /** How many 32-bit elements fill a cache line. */
 const LINE = 16;
 
-/** Gathers 32-bit elements a cache line at a time. `unit` is the axis whose stride is 1. */
-function transposeWords(bytes: Uint8Array, dims: number[], strides: number[], unit: number): Int32Array {
-  const aligned = bytes.byteOffset % 4 === 0 ? bytes : new Uint8Array(bytes);
-  const from = new Int32Array(aligned.buffer, aligned.byteOffset, aligned.length / 4);
-  const to = new Int32Array(from.length);
+/** Gathers elements of 2 or 4 bytes, several of a cache line at a time. `unit` is the axis whose stride is 1. */
+function transposeBits(bytes: Uint8Array, width: number, dims: number[], strides: number[], unit: number) {
+  const Bits = width === 4 ? Int32Array : Uint16Array;
+  const aligned = bytes.byteOffset % width === 0 ? bytes : new Uint8Array(bytes);
+  const from = new Bits(aligned.buffer as ArrayBuffer, aligned.byteOffset, aligned.length / width);
+  const to = new Bits(from.length);
   const outer = stridedOffsets(dims.slice(0, unit), strides.slice(0, unit));
   const inner = stridedOffsets(dims.slice(unit + 1), strides.slice(unit + 1));
   const length = dims[unit];
@@ -312,10 +313,11 @@ export class Tensor {
     const dims = permute(this.dims, order);
     const strides = permute(stridesOf(this.dims), order);
     const { storage } = DTYPES[this.dtype];
-    if (storage?.BYTES_PER_ELEMENT !== 4 || this.rank === 0) return this.take(dims, stridedOffsets(dims, strides));
+    const width = storage?.BYTES_PER_ELEMENT ?? 0;
+    if (!storage || ![2, 4].includes(width) || this.rank === 0) return this.take(dims, stridedOffsets(dims, strides));
     // Most weights go this way, which is faster, and keeps no copy of those that lie in a file.
-    const words = transposeWords(this.bytes(), dims, strides, order.indexOf(this.rank - 1));
-    return new Tensor(this.dtype, dims, new storage(words.buffer, 0, this.size));
+    const bits = transposeBits(this.bytes(), width, dims, strides, order.indexOf(this.rank - 1));
+    return new Tensor(this.dtype, dims, new storage(bits.buffer, 0, this.size));
   }
 
   /** One step of the first axis. */

@@ -30,6 +30,7 @@ import { type Precision, precisionRules } from '../compile/legalize/precision.ts
 import { widenRoundedFunctions } from '../compile/legalize/rounded-functions.ts';
 import { hoistStrides } from '../compile/legalize/strides.ts';
 import { numberStrings } from '../compile/legalize/strings.ts';
+import { tiedTableRules } from '../compile/legalize/tied-tables.ts';
 import { type Program, scheduleProgram, verifyProgram } from '../compile/program.ts';
 import type { WeightStorage } from '../compile/weights/narrow.ts';
 import type { Model } from '../ir/model.ts';
@@ -116,7 +117,7 @@ function lowering(
     ...(options.target === 'c' || options.target === 'webgpu' ? [] : [numberStrings(model, onStrings)]),
     fixOperandLengths,
     checkFedSizes,
-    canonicalize([widenRoundedFunctions, ...groupNormRules]),
+    canonicalize([widenRoundedFunctions, ...groupNormRules, ...tiedTableRules]),
     // Firmware expects the very integers that its model was tested with.
     ...integerPasses(machine, { exact: options.target === 'c' }),
     legalizing([...encodingRules(halves, hasStateSegment), joinEncoded]),

@@ -83,6 +83,20 @@ const CASES = [
     64 * 64,
     33,
   ],
+  [
+    TABLE,
+    `%h = Constant(value=${halves('float16', 64, 96)}) %w = Transpose(%h, perm=[1, 0]) ${LOOKUP} MatMul(%x, %h)`,
+    96 * 64,
+    17,
+    { given: ids, atol: 2e-3, rtol: 2e-3 },
+  ],
+  [
+    TABLE,
+    `%c = Constant(value=random[64, 96]) %w = Transpose(%c, perm=[1, 0]) ${LOOKUP} MatMul(%x, %c)`,
+    96 * 64,
+    33,
+    { given: ids },
+  ],
   [TABLE, `${dequantized('uint4', [96, 64], [96, 2], ', axis=1, block_size=32')} ${TIED}`, 96 * 64, 6, { given: ids }],
   [TABLE, `${dequantized('int8', [70, 61], [70], ', axis=0')} ${LOOKUP}`, 70 * 61, 10, { given: ids }],
   [

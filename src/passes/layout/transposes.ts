@@ -11,7 +11,7 @@ import { isReshape, reshapeTo } from '../simplify/reshapes.ts';
 import { denseAfter, permuteDenseWeights } from './dense.ts';
 import { isIdentity, keepsOrder, type Permutation, transposed, transposeOf, withoutAxes } from './permutations.ts';
 
-const mergeTransposes = defineRule('merge-transposes', ops.Transpose, (node, b) => {
+export const mergeTransposes = defineRule('merge-transposes', ops.Transpose, (node, b) => {
   const x = node.input(0);
   const { perm } = node.attrs;
   // Where the operand has no rank, this may be all that gives the result one.

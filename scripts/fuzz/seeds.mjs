@@ -32,7 +32,7 @@ function readSeeds(caseFolder) {
   const isFolder = statSync(join(caseFolder, path), { throwIfNoEntry: false })?.isDirectory();
   const [folder, model] = isFolder ? [join(caseFolder, path), '.'] : [caseFolder, path];
   const names = readdirSync(folder, { recursive: true })
-    .filter((name) => !/^(case\.json|data\.npz|stripped\.pb)$/.test(name) && statSync(join(folder, name)).isFile())
+    .filter((name) => !/^(case\.json|data\.npz|stripped\.pb\.gz)$/.test(name) && statSync(join(folder, name)).isFile())
     .sort();
   const files = Object.fromEntries(names.map((name) => [name, readFileSync(join(folder, name))]));
   const weights = model === 'model.json' ? names.find((name) => name.endsWith('.h5')) : undefined;
@@ -66,7 +66,7 @@ export async function seedsByFormat(onnxSeeds) {
   const whole = seeds.filter(({ name, model }) => !name.includes('custom') && !model.startsWith('../'));
   const formats = { onnx: await converted(whole.toSorted((a, b) => sizeOf(a) - sizeOf(b)).slice(0, onnxSeeds)) };
   for (const seed of whole) {
-    const { name } = (await discover(opened(seed, seed.model), seed.options.format)).format;
+    const { name } = (await discover(opened(seed, seed.model), seed.options, (waiting) => waiting)).format;
     const format = Object.keys(seed.files).some((file) => file.endsWith('.pbtxt')) ? 'protobuf-text' : name;
     formats[format] = [...(formats[format] ?? []), seed];
   }

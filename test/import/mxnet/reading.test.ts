@@ -133,10 +133,10 @@ describe('what is not read', () => {
   test('every unknown operator is listed, with those in a loop that is out of reach', async () => {
     const graph = graphOf('foreach');
     graph.nodes.find(({ op }) => op === '_mul_scalar').op = 'Custom';
-    graph.nodes.find(({ op }) => op === '_foreach').subgraphs[0].nodes.find(({ op }) => op === 'tanh').op = 'erfinv';
+    graph.nodes.find(({ op }) => op === '_foreach').subgraphs[0].nodes.find(({ op }) => op === 'tanh').op = 'gamma';
     const weights = bytesOf('foreach', PARAMS);
     await expect(load(encode(graph), { ...readCase('mxnet', 'foreach').options, weights })).rejects.toThrow(
-      /Custom.*erfinv/s,
+      /Custom.*gamma/s,
     );
   });
 

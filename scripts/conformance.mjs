@@ -12,6 +12,7 @@ import { tarMembers } from '../src/codec/tar.ts';
 import { interpret } from '../src/interp/interpret.ts';
 import * as unspool from '../src/node/index.ts';
 import { fromOutput, toOutput } from '../src/pipelines/tensors.ts';
+import { LiteRt } from './litert/client.mjs';
 
 const USAGE = `usage: conformance.mjs ARCHIVE.tar.gz [FILTER] [--engine ENGINE] [--opset N] [--at-least N] [--verbose]
 
@@ -21,6 +22,8 @@ ENGINE is one of:
   onnxruntime   onnxruntime, on the model after a conversion to ONNX
   wasm          the compiled module
   native        the compiled addon
+  litert        LiteRT with XNNPACK and without, on the model after a conversion to TFLite
+  micro         TensorFlow Lite Micro, on the same. For these two, PYTHON names an interpreter that has them.
   webgpu        the compiled shaders
 
 FILTER is a regular expression for the cases' names. A case that the engine refuses is skipped, so --at-least says how
@@ -140,7 +143,21 @@ const ENGINES = {
   wasm: compiledTo('wasm'),
   native: compiledTo('native'),
   webgpu: compiledTo('webgpu'),
+  litert: inLiteRt({}, ['builtin', 'xnnpack']),
+  micro: inLiteRt({ micro: true }, ['micro']),
 };
+
+function inLiteRt(options, runtimes) {
+  let python;
+  return async (model, args, { check }) => {
+    requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool)$/);
+    const written = await unlessRefused(() => unspool.toTflite(model, options));
+    python ??= new LiteRt();
+    let results;
+    for (const runtime of runtimes) results = check(await byName(model, args, python.open(written, runtime).run));
+    return results;
+  };
+}
 
 function compiledTo(target) {
   return async (model, args) => {

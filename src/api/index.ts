@@ -65,13 +65,17 @@ export type { LoadOptions } from '../pipelines/load.ts';
 export type { CallOptions, Progress, RunOptions } from '../pipelines/options.ts';
 export type { HubOptions, ModelSource } from '../pipelines/read/sources.ts';
 export type { Feeds, OutputTensor, Results } from '../pipelines/tensors.ts';
+export type { TfliteReport, TfliteResult } from '../pipelines/tflite.ts';
 export type { PortInfo } from '../runtime/manifest.ts';
 export type { StreamSnapshot } from '../runtime/stream/snapshot.ts';
 export type { Stream } from '../runtime/stream/stream.ts';
 export type { InputTensor, NumericTensor } from '../runtime/tensors.ts';
 export type { DeviceTensor, GpuStream } from '../runtime/webgpu/types.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
-export type { BenchOptions, CompileOptions, GpuModel, ModuleOptions, OnnxOptions, VerifyOptions };
+export type { BenchOptions, CompileOptions, GpuModel, ModuleOptions, OnnxOptions, TfliteOptions, VerifyOptions };
+
+import * as tflite from '../pipelines/tflite.ts';
+import type { TfliteOptions } from './quantizing.ts';
 
 export interface GpuOptions extends gpu.GpuOptions, QuantizeOptions {}
 
@@ -82,6 +86,10 @@ export const load = (source: ModelSource, options: LoadOptions = {}): Promise<Lo
 /** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
 export const toOnnx = async (model: LoadedModel, options?: OnnxOptions): Promise<onnx.OnnxResult> =>
   onnx.toOnnx(await quantized(modelIn(model), options, 'onnx'), options);
+
+/** Simplifies a model and writes it as TFLite, in builtin operators only. The same model and options always give the same bytes. */
+export const toTflite = async (model: LoadedModel, options?: TfliteOptions): Promise<tflite.TfliteResult> =>
+  tflite.toTflite(await quantized(modelIn(model), options, 'tflite'), options);
 
 /** Compiles a model to WebAssembly, ready to run. */
 export function compile(model: LoadedModel, options?: CompileOptions): Promise<CompiledModel>;

@@ -75,12 +75,20 @@ const threadsOption = () =>
   new Option('--threads <N>', 'share large kernels among that many threads; auto is one for each core').argParser(
     (text) => (text === 'auto' ? text : wholeNumber(text)),
   );
+const formatOption = (help: string) => new Option('--to <FORMAT>', help).choices(['onnx', 'tflite']);
+const microOption = () => new Option('--micro', 'for TFLite: keep to what TensorFlow Lite Micro runs');
 const engineOption = (...engines: string[]) =>
   new Option('--engine <ENGINE>', 'what runs it').choices(engines).default('wasm');
 
 // tf2onnx's users name the model with a flag.
-const convert = withOnnxOptions(command('convert', 'write a model as simplified, standard ONNX', '[MODEL]'))
-  .requiredOption('-o, --output <OUT.onnx>', 'the file to write')
+const convert = withOnnxOptions(
+  command('convert', 'write a model as simplified, standard ONNX, or as TFLite', '[MODEL]'),
+)
+  .requiredOption('-o, --output <OUT.onnx>', 'the file to write; a name that ends in .tflite gets TFLite')
+  .addOption(formatOption('the format, whatever the name ends in'))
+  .addOption(microOption())
+  .option('--inputs-as-nhwc <A,B>', 'take these inputs with their channels last', commaList)
+  .option('--outputs-as-nhwc <C,D>', 'give these outputs with their channels last', commaList)
   .option('--external-data', 'put the weights in OUT.onnx.data, as happens anyway above 2 GB')
   .option('--verify', 'check the file on seeded inputs, and write it only if it passes')
   .action(action(async () => (await import('./convert.ts')).convert));
@@ -131,6 +139,8 @@ withOnnxOptions(command('inspect', "show a model's inputs, outputs, operators an
   .action(action(async () => (await import('./inspect.ts')).inspect));
 
 withOnnxOptions(command('verify', 'compare a model with each form that unspool makes of it, or with another'))
+  .addOption(formatOption('the format to write and read back (default: onnx)'))
+  .addOption(microOption())
   .argument('[OTHER]', 'a second model, in any format; either may be a compiled folder')
   .addOption(inputOption())
   .option('--expect <NAME=FILE.npy>', 'what the original framework gave, or FILE.npz (repeatable)', repeated)

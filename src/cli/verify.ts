@@ -14,6 +14,7 @@ import { moduleAt, portsOfModule, withOwnErrors } from './compiled.ts';
 import { expectedOf, feedsFor } from './data/feeds.ts';
 import { portsOf } from './data/ports.ts';
 import { readData } from './data/read.ts';
+import { type Format, requireOptionsOf } from './file-formats.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { importLayers } from './layers.ts';
 import { type QuantizeFlags, quantizedBy } from './quantize.ts';
@@ -29,6 +30,8 @@ export interface VerifyFlags
   readonly storeWeights?: 'float16' | 'int8';
   readonly threads?: number | 'auto';
   readonly save?: string;
+  readonly to?: Format;
+  readonly micro?: boolean;
 }
 
 const HOW_TO_RECORD = [
@@ -69,6 +72,8 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
   const isAlone = paths.length === 1 && !modules[0];
   const making = [
     'save',
+    'to',
+    'micro',
     'opset',
     'rnn',
     'avoidOps',
@@ -85,6 +90,9 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
   if (!isAlone && (flags.optimize === false || making.some((flag) => flags[flag] !== undefined)))
     fail('usage', 'the options for writing, compiling and --save are for one model that is not compiled yet');
 
+  const { to: format = 'onnx' } = flags;
+  requireOptionsOf(format, flags);
+
   // The options for reading belong to the first that is no module.
   const first = modules.indexOf(undefined);
   const model = first < 0 ? undefined : await loadModelFor({ ...invocation, path: paths[first] }, data);
@@ -96,8 +104,8 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
   const { samples, seed, rtol, atol, engine: target, threads, storeWeights } = flags;
   const options = { ...callOptionsFor(invocation), samples, seed, rtol, atol, feeds, expected };
   const runtimes = isAlone ? installedRuntimes() : [];
-  const forms = { onnx: flags, compile: { target, threads, storeWeights }, compiler: compile, runtimes };
-  const made = model && (await quantizedBy(invocation, model, target ? 'compiled' : 'onnx', feeds));
+  const forms = { [format]: flags, compile: { target, threads, storeWeights }, compiler: compile, runtimes };
+  const made = model && (await quantizedBy(invocation, model, target ? 'compiled' : format, feeds));
   const result = await withOwnErrors(paths[modules.findIndex(Boolean)], () =>
     other
       ? compareEither(subject, other, options)
@@ -121,7 +129,7 @@ export async function verify(invocation: Invocation<VerifyFlags>): Promise<void>
       'to find where the import departs from the original, record inner results too, and name them with --outputs.',
       'note',
     );
-  if (isAlone && runtimes.length === 0)
+  if (isAlone && flags.to !== 'tflite' && runtimes.length === 0)
     terminal.say('install onnxruntime-node to have the file run there too.', 'note');
   const isRounded = result.checks.some(
     ({ status, outputs }) => status === 'failed' && outputs.some(({ labels }) => labels),

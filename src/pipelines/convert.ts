@@ -3,71 +3,50 @@ import { type ByteSource, readAll } from '../base/bytes.ts';
 import { fail, locate } from '../base/errors.ts';
 import { containedPath } from '../base/files.ts';
 import { withLimits } from '../base/limits.ts';
-import { CHANGES, type Notice, Notices } from '../base/notices.ts';
+import { CHANGES, Notices } from '../base/notices.ts';
 import { failOnObstacles, type Obstacle } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
 import { suggestNames } from '../base/text.ts';
 import { NEWEST_OPSET, OLDEST_WRITTEN_OPSET } from '../codec/onnx/opsets.ts';
 import { STANDARD_OPERATORS, signatureOf } from '../codec/onnx/signatures.ts';
-import { adjustPorts, type PortOptions } from '../export/common/ports.ts';
+import { adjustPorts } from '../export/common/ports.ts';
 import { narrowPorts, requireStatic } from '../export/common/restrictions.ts';
 import { carriedBy, writeModel } from '../export/onnx/model.ts';
 import { joinNamesakes, separateNamesakes } from '../export/onnx/namesakes.ts';
 import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
-import type { Value } from '../ir/graph.ts';
-import type { Model, Port } from '../ir/model.ts';
-import { formatType } from '../ir/types.ts';
+import type { Model } from '../ir/model.ts';
 import { DequantizeLinear, MatMulNBits } from '../ops/index.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
 import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
 import { composeOperators } from '../passes/patterns/index.ts';
 import { expandAllQuantized } from '../passes/qdq.ts';
-import { RECURRENCE_FORMS, type RecurrenceForm } from '../passes/recurrence-forms.ts';
 import { listRecurrences, type Recurrence } from '../passes/recurrent/index.ts';
 import { dropOptionalAssertions } from '../passes/simplify/assertions.ts';
 import { simplifyWith } from '../passes/simplify/index.ts';
 import type { Pass } from '../rewrite/rewriter.ts';
+import { type ConvertOptions, type ConvertReport, describePorts, formOf, mostFirst } from './exporting.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
 import { withUsualRanks } from './open-ranks.ts';
-import type { CallOptions } from './options.ts';
 import { transform } from './pipeline.ts';
 import { requireInputRanks, withLikeliestRanks } from './ranks.ts';
 
-export interface OnnxOptions extends CallOptions, PortOptions {
+export interface OnnxOptions extends ConvertOptions {
   /** 18 by default. A model that came from ONNX at 13 or later keeps its own. */
   readonly opset?: number;
-  /** Recurrences as RNN, GRU and LSTM wherever they are one (`fused`, the default), as Scan, as Loop, or unrolled. */
-  readonly rnn?: RecurrenceForm;
-  /** `false` does only what a legal file needs. */
-  readonly optimize?: boolean;
   /** ONNX operators to write in terms of others. It is an error where one cannot be. */
   readonly avoidOps?: readonly string[];
   /** Write the operators of other domains in terms of standard ones. It is an error where one cannot be. */
   readonly standardOps?: boolean;
-  /** Fail if a dynamic shape is left. */
-  readonly static?: boolean;
-  /** Write int64 inputs and outputs as int32. */
-  readonly int32?: boolean;
   /** Put the weights in a file of their own even below 2 GB. */
   readonly externalData?: boolean;
   /** That file's name, relative to the model's. `model.onnx.data` by default. */
   readonly externalDataName?: string;
 }
 
-export interface OnnxReport {
+export interface OnnxReport extends ConvertReport {
   readonly opset: number;
   readonly irVersion: number;
-  readonly inputs: readonly { readonly name: string; readonly type: string }[];
-  readonly outputs: readonly { readonly name: string; readonly type: string }[];
-  /** Those in subgraphs count too. */
-  readonly nodes: number;
-  /** How many nodes there are of each operator, the most first. */
-  readonly operators: Readonly<Record<string, number>>;
-  readonly weightBytes: number;
-  /** What each loop was recognised as, or why not. */
-  readonly recurrences: readonly Recurrence[];
-  readonly notices: readonly Notice[];
 }
 
 export interface OnnxResult {
@@ -106,11 +85,6 @@ function avoidedOperators(names: readonly string[]): Set<string> {
   if (stray !== undefined)
     fail('usage', `ONNX has no operator '${stray}'`, { hint: suggestNames(stray, STANDARD_OPERATORS) });
   return new Set(names);
-}
-
-function formOf({ rnn = 'fused' }: OnnxOptions) {
-  if (Object.hasOwn(RECURRENCE_FORMS, rnn)) return RECURRENCE_FORMS[rnn];
-  return fail('usage', `rnn must be one of ${Object.keys(RECURRENCE_FORMS).join(', ')}, and is '${rnn}'`);
 }
 
 /** What leaves the graph in its highest form. */
@@ -171,9 +145,6 @@ function explain(obstacles: readonly Obstacle[], model: Model, options: OnnxOpti
   );
 }
 
-const describePorts = (ports: readonly Port[], values: readonly Value[]) =>
-  ports.map(({ name }, i) => ({ name, type: formatType(values[i].type) }));
-
 function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'> & { file: ByteSource } {
   const { notify, list: notices } = new Notices(options);
   const opset = chooseOpset(source, options);
@@ -209,7 +180,7 @@ function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'>
       inputs: describePorts(model.inputs, model.graph.params),
       outputs: describePorts(model.outputs, model.graph.results),
       nodes: sum([...operators.values()]),
-      operators: Object.fromEntries([...operators].sort(([, a], [, b]) => b - a)),
+      operators: mostFirst(operators),
       weightBytes,
       recurrences,
       notices,

@@ -1,8 +1,9 @@
 // Checks every form of a model against the model as it was imported. docs/verifying.md describes it.
-import { adjustPorts } from '../../export/common/ports.ts';
+import { adjustPorts, PORTS_AS_THEY_ARE } from '../../export/common/ports.ts';
 import type { Model } from '../../ir/model.ts';
 import { type CompileOptions, compile } from '../../pipelines/compile.ts';
 import type { OnnxOptions } from '../../pipelines/convert.ts';
+import type { TfliteOptions } from '../../pipelines/tflite.ts';
 import { type Findings, runStages } from './checks.ts';
 import { checkLengths } from './lengths.ts';
 import type { Verification } from './report.ts';
@@ -16,6 +17,8 @@ export type { OnnxFiles, OnnxRuntime } from './stages.ts';
 export interface VerifyOptions extends VerdictOptions {
   /** How the ONNX is written. Where any of these is given, a model that cannot be so written fails. */
   readonly onnx?: OnnxOptions;
+  /** Write TFLite in this way, in place of ONNX. A model that cannot be so written fails. */
+  readonly tflite?: TfliteOptions;
   /** How the model is compiled. Where any of these is given, a model that cannot be so compiled fails. */
   readonly compile?: CompileOptions;
   /** Others that are to run the written file. */
@@ -35,7 +38,7 @@ const asksForModule = ({ target, threads, storeWeights, relaxedSimd }: CompileOp
 
 /** Writes the whole model only once, however many stages read it. */
 function writerFor(model: Model, options: VerifyOptions, written?: stages.OnnxFiles): stages.Writer {
-  const write = stages.writerWith(options.onnx ?? {});
+  const write = options.tflite ? stages.tfliteWriterWith(options.tflite) : stages.writerWith(options.onnx ?? {});
   let whole = written;
   return (part, call) => {
     if (part !== model || call.rewrites !== options.rewrites) return write(part, call);
@@ -44,8 +47,8 @@ function writerFor(model: Model, options: VerifyOptions, written?: stages.OnnxFi
   };
 }
 
-const runtimeStages = (write: stages.Writer, { runtimes = [] }: VerifyOptions): stages.Stage[] =>
-  runtimes.map((runtime) => stages.runtimeStage(write, runtime));
+const runtimeStages = (write: stages.Writer, { runtimes = [], tflite }: VerifyOptions): stages.Stage[] =>
+  tflite ? [] : runtimes.map((runtime) => stages.runtimeStage(write, runtime));
 
 async function runAll(
   { calls, sequences }: Trials,
@@ -69,7 +72,7 @@ export function verify(model: Model, options: WithCompiler = {}): Promise<Verifi
   ];
   const ofCalls = [
     stages.simplifiedStage,
-    { ...stages.writtenStage(write), wasAskedFor: asksForFile(options.onnx) },
+    { ...stages.writtenStage(write), wasAskedFor: Boolean(options.tflite) || asksForFile(options.onnx) },
     ...compiled.map((stage) => ({ ...stage, wasAskedFor: asksForModule(build) })),
     ...runtimeStages(write, options),
   ];
@@ -81,12 +84,12 @@ export function verify(model: Model, options: WithCompiler = {}): Promise<Verifi
   });
 }
 
-/** Checks the files that were written from a model with the options `onnx`. */
+/** Checks the files that were written from a model with the options `onnx` or `tflite`. */
 export function verifyWritten(source: Model, written: stages.OnnxFiles, options: VerifyOptions): Promise<Verification> {
   // The model is given its new names and layouts once, and then its parts can be written as they are.
-  const { renameInputs, renameOutputs, inputsAsNchw, outputsAsNchw, ...onnx } = options.onnx ?? {};
-  const model = adjustPorts(source, { renameInputs, renameOutputs, inputsAsNchw, outputsAsNchw });
-  const write = writerFor(model, { ...options, onnx }, written);
+  const model = adjustPorts(source, options.tflite ?? options.onnx ?? {});
+  const [onnx, tflite] = [options.onnx, options.tflite].map((given) => given && { ...given, ...PORTS_AS_THEY_ARE });
+  const write = writerFor(model, { ...options, onnx, tflite }, written);
   const ofCalls = [{ ...stages.writtenStage(write), wasAskedFor: true }, ...runtimeStages(write, options)];
   return verdictOn(model, options, (trials) => runAll(trials, ofCalls, [interpretedStreamStage(model)], options));
 }

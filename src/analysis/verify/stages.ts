@@ -15,6 +15,7 @@ import { loadWith } from '../../pipelines/load.ts';
 import type { CallOptions } from '../../pipelines/options.ts';
 import { transform } from '../../pipelines/pipeline.ts';
 import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../../pipelines/tensors.ts';
+import { type TfliteOptions, toTfliteFiles } from '../../pipelines/tflite.ts';
 import { runTensors } from './baseline.ts';
 
 /** Takes and gives tensors in the order of the model's inputs and outputs. It may leave an output out. */
@@ -34,6 +35,8 @@ export interface Stage {
 }
 
 export interface OnnxFiles {
+  /** ONNX unless given. */
+  readonly format?: 'onnx' | 'tflite';
   readonly file: ByteSource;
   readonly externalData: ReadonlyMap<string, ByteSource>;
   readonly report: Pick<OnnxReport, 'operators'>;
@@ -68,9 +71,9 @@ export const simplifiedStage: Stage = {
   prepare: async (model, options) => interpreted(transform(model, [simplifyWith(model)], options), options),
 };
 
-function readBack({ file, externalData }: OnnxFiles, { signal, limits }: CallOptions): Promise<Model> {
-  const files = { label: 'the written file', name: 'model.onnx', file, folder: memoryFolder(externalData) };
-  return loadWith(async () => files, '', { format: 'onnx', signal, limits });
+function readBack({ file, externalData, format = 'onnx' }: OnnxFiles, { signal, limits }: CallOptions): Promise<Model> {
+  const files = { label: 'the written file', name: `model.${format}`, file, folder: memoryFolder(externalData) };
+  return loadWith(async () => files, '', { format, signal, limits });
 }
 
 /** `write` stands for `toOnnxFiles`, so that a file which has been made already is the one that is checked. */
@@ -80,6 +83,18 @@ export const writerWith =
   (onnx: OnnxOptions): Writer =>
   (model, { signal, limits, rewrites, accept }) =>
     toOnnxFiles(model, { ...onnx, accept: onnx.accept ?? accept, onProgress: undefined, signal, limits, rewrites });
+
+export const tfliteWriterWith =
+  (tflite: TfliteOptions): Writer =>
+  (model, { signal, limits, rewrites, accept }) =>
+    toTfliteFiles(model, {
+      ...tflite,
+      accept: tflite.accept ?? accept,
+      onProgress: undefined,
+      signal,
+      limits,
+      rewrites,
+    });
 
 export const writtenStage = (write: Writer): Stage => ({
   name: 'written',

@@ -1,6 +1,6 @@
 // Other names and layouts for a model's inputs and outputs.
 
-import { permute } from '../../base/arrays.ts';
+import { invertPermutation, permute, range } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { plural, quoteAll, suggestNames } from '../../base/text.ts';
 import { Builder } from '../../ir/builder.ts';
@@ -8,7 +8,7 @@ import { replaceUses, setInputs, setResults, setType } from '../../ir/edit.ts';
 import type { Value } from '../../ir/graph.ts';
 import { inferRegion } from '../../ir/infer.ts';
 import { cloneModel, type Model, ownPorts, type Port } from '../../ir/model.ts';
-import { formatType, type Shape, tensorType } from '../../ir/types.ts';
+import { formatType, tensorType } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 
 export interface PortOptions {
@@ -18,10 +18,25 @@ export interface PortOptions {
   /** Inputs of shape [N, H, W, C] that are to be fed as [N, C, H, W], by their old names or their new ones. */
   readonly inputsAsNchw?: readonly string[];
   readonly outputsAsNchw?: readonly string[];
+  /** Inputs of shape [N, C, …] that are to be fed with their channels last. */
+  readonly inputsAsNhwc?: readonly string[];
+  readonly outputsAsNhwc?: readonly string[];
 }
 
-const TO_NCHW = [0, 3, 1, 2];
-const TO_NHWC = [0, 2, 3, 1];
+export const PORTS_AS_THEY_ARE: Record<keyof PortOptions, undefined> = {
+  renameInputs: undefined,
+  renameOutputs: undefined,
+  inputsAsNchw: undefined,
+  outputsAsNchw: undefined,
+  inputsAsNhwc: undefined,
+  outputsAsNhwc: undefined,
+};
+
+export const toChannelsLast = (rank: number): number[] => [0, ...range(rank - 2, 2), 1];
+export const fromChannelsLast = (rank: number): number[] => invertPermutation(toChannelsLast(rank));
+
+/** The new order of axes of some ports, by their positions. */
+type Layouts = ReadonlyMap<number, readonly number[]>;
 
 const namesOf = (ports: readonly Port[]): string[] => ports.map(({ name }) => name);
 
@@ -46,25 +61,36 @@ function positionsOf(kind: string, names: readonly string[] = [], ...spellings: 
   return new Set(names.map(positionOf));
 }
 
-function imageShape({ type }: Value, { name }: Port): Shape {
-  if (type.kind === 'tensor' && type.shape?.length === 4) return type.shape;
-  return fail('invalid-input', `'${name}' is ${formatType(type)}, and only four axes can be laid out as NCHW`);
+function layoutsOf(
+  ports: readonly Port[],
+  values: readonly Value[],
+  first: ReadonlySet<number>,
+  last: ReadonlySet<number>,
+): Layouts {
+  const orderOf = (i: number) => {
+    const { type } = values[i];
+    const rank = (type.kind === 'tensor' && type.shape?.length) || 0;
+    const port = `'${ports[i].name}' is ${formatType(type)}`;
+    if (first.has(i) && last.has(i)) fail('usage', `'${ports[i].name}' cannot be both NCHW and NHWC`);
+    if (first.has(i) && rank !== 4) fail('invalid-input', `${port}, and only four axes can be laid out as NCHW`);
+    if (rank < 3) fail('invalid-input', `${port}, and only three axes or more can have their channels moved last`);
+    return first.has(i) ? fromChannelsLast(rank) : toChannelsLast(rank);
+  };
+  return new Map([...first, ...last].map((i) => [i, orderOf(i)]));
 }
 
-function withChannelsFirst(source: Model, inputs: ReadonlySet<number>, outputs: ReadonlySet<number>): Model {
+function withLayouts(source: Model, inputs: Layouts, outputs: Layouts): Model {
   const model = cloneModel(source);
   const { graph } = model;
   const start = new Builder(graph.first);
   const end = new Builder(graph);
   const transposed = (result: Value, i: number) =>
-    outputs.has(i) && imageShape(result, model.outputs[i])
-      ? end.op(ops.Transpose, [result], { perm: TO_NCHW })
-      : result;
+    outputs.has(i) ? end.op(ops.Transpose, [result], { perm: outputs.get(i) }) : result;
   setResults(graph, graph.results.map(transposed));
-  for (const i of inputs) {
+  for (const [i, order] of inputs) {
     const param = graph.params[i];
-    const shape = permute(imageShape(param, model.inputs[i]), TO_NCHW);
-    const restored = start.node(ops.Transpose, [param], { perm: TO_NHWC });
+    const shape = permute(param.shape, order);
+    const restored = start.node(ops.Transpose, [param], { perm: invertPermutation(order) });
     replaceUses(param, restored.output);
     restored.output.name = undefined;
     setInputs(restored, [param]);
@@ -74,8 +100,10 @@ function withChannelsFirst(source: Model, inputs: ReadonlySet<number>, outputs: 
     graph,
     graph.params.map(({ type }) => type),
   );
-  const relaid = (port: Port, i: number) =>
-    outputs.has(i) ? { ...port, dimNames: port.dimNames && permute(port.dimNames, TO_NCHW) } : port;
+  const relaid = (port: Port, i: number) => {
+    const order = outputs.get(i);
+    return order ? { ...port, dimNames: port.dimNames && permute(port.dimNames, order) } : port;
+  };
   return { ...model, outputs: model.outputs.map(relaid) };
 }
 
@@ -86,13 +114,19 @@ export function adjustPorts(model: Model, options: PortOptions): Model {
   const given = [...(options.renameInputs ?? []), ...(options.renameOutputs ?? [])];
   const clash = given.find((name) => name === '' || names.indexOf(name) !== names.lastIndexOf(name));
   if (clash !== undefined) fail('usage', `each input and output needs a name of its own, which '${clash}' is not`);
+  const [inputsFirst, inputsLast] = [options.inputsAsNchw, options.inputsAsNhwc].map((listed) =>
+    positionsOf('input', listed, inputs, model.inputs),
+  );
+  const [outputsFirst, outputsLast] = [options.outputsAsNchw, options.outputsAsNhwc].map((listed) =>
+    positionsOf('output', listed, outputs, model.outputs),
+  );
   const images = [
-    positionsOf('input', options.inputsAsNchw, inputs, model.inputs),
-    positionsOf('output', options.outputsAsNchw, outputs, model.outputs),
+    layoutsOf(inputs, model.graph.params, inputsFirst, inputsLast),
+    layoutsOf(outputs, model.graph.results, outputsFirst, outputsLast),
   ] as const;
   const named = { ...model, inputs, outputs };
   if (images.every(({ size }) => size === 0)) return named;
   return model.stream
     ? fail('usage', "a stream's inputs and outputs keep their layout")
-    : withChannelsFirst(named, ...images);
+    : withLayouts(named, ...images);
 }

@@ -8,7 +8,7 @@ import type { Model, Port } from '../../ir/model.ts';
 import type { StreamOutput, StreamPlan, StreamState } from '../../ir/stream.ts';
 import { lagOf } from './plan.ts';
 
-const STREAM_KEY = 'unspool.stream';
+export const STREAM_KEY = 'unspool.stream';
 const VERSIONS = [1, 2];
 
 /** The lowest that says it all, so that a reader of version 1 refuses only what it would get wrong. */

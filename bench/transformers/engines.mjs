@@ -26,7 +26,7 @@ const pageScript = (isStock) => `import { visit } from './tasks.mjs';
 globalThis.visit = async (settings) => {
   const held = [];
   new PerformanceObserver((list) => held.push(...list.getEntries())).observe({ type: 'longtask' });
-  // The browser joins a download's bytes in one task, before any engine has seen them.
+  // The browser joins a download's bytes in one task, and settles its promise just after that. No engine has a say.
   const downloads = [];
   const { arrayBuffer } = Response.prototype;
   Response.prototype.arrayBuffer = function () {
@@ -42,7 +42,7 @@ globalThis.visit = async (settings) => {
   await new Promise((resolve) => setTimeout(resolve, 50));
   const longest = (marks) => Math.max(0, ...held.map(({ startTime, duration }) => {
     const end = Math.min(startTime + duration, outcome.loaded);
-    return end - Math.max(startTime, ...marks.filter((mark) => mark <= end));
+    return end - Math.max(startTime, ...marks.filter((mark) => mark <= end + 20));
   }));
   return { ...outcome, held: longest([]), heldBesidesDownloads: longest(downloads) };
 };`;

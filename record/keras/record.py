@@ -184,7 +184,7 @@ def main():
     for build in (models.core, models.convolutions, models.spatial, models.normalizations, models.preprocessing):
         record(build.__name__, build)
     record("lookups", models.lookups)
-    record("vectorized", texts.vectorized, convert={"opset": 20})
+    record("vectorized", texts.vectorized)
     record("hashed", texts.hashed, beyondOnnx=True)
     record("attention", models.attention)
     record("recurrent", models.recurrent, expect=FUSED)

@@ -15,7 +15,8 @@ import { carriedBy, writeModel } from '../export/onnx/model.ts';
 import { joinNamesakes, separateNamesakes } from '../export/onnx/namesakes.ts';
 import { fitToOpset, type OnnxTarget } from '../export/onnx/target.ts';
 import type { Model } from '../ir/model.ts';
-import { DequantizeLinear, MatMulNBits } from '../ops/index.ts';
+import { DequantizeLinear, Equal, MatMulNBits } from '../ops/index.ts';
+import { calleeOf } from '../ops/text/define.ts';
 import type { AssumingModel } from '../passes/assumptions.ts';
 import { decomposeExtensions, refuseForeign } from '../passes/extensions.ts';
 import { fitListsToOnnx } from '../passes/loops/index.ts';
@@ -32,7 +33,7 @@ import { transform } from './pipeline.ts';
 import { requireInputRanks, withLikeliestRanks } from './ranks.ts';
 
 export interface OnnxOptions extends ConvertOptions {
-  /** 18 by default. A model that came from ONNX at 13 or later keeps its own. */
+  /** 18 by default, or 20 for operators on strings. A model that came from ONNX at 13 or later keeps its own. */
   readonly opset?: number;
   /** ONNX operators to write in terms of others. It is an error where one cannot be. */
   readonly avoidOps?: readonly string[];
@@ -71,9 +72,13 @@ const opsetsForLevels = ({ graph }: Model): Set<number> =>
       .flatMap(({ op, inputs }) => (op === DequantizeLinear && /int(4|16)/.test(inputs[0]?.dtype ?? '') ? 21 : [])),
   );
 
+/** Splitting, joining and matching strings came in opset 20, and comparing them just before. */
+const opsetsForStrings = ({ graph }: Model): number[] =>
+  graph.allNodes().some((node) => calleeOf(node) ?? (node.is(Equal) && node.input(0).dtype === 'string')) ? [20] : [];
+
 function chooseOpset(model: Model, { opset: asked, standardOps }: OnnxOptions): number {
   const own = carriedBy(model)?.opset ?? 0;
-  const usual = own >= OLDEST_KEPT_OPSET ? own : DEFAULT_OPSET;
+  const usual = own >= OLDEST_KEPT_OPSET ? own : Math.max(DEFAULT_OPSET, ...opsetsForStrings(model));
   const needed = [...(standardOps ? opsetsForBlocks(model) : []), ...(model.quantizedTo ? opsetsForLevels(model) : [])];
   const opset = asked ?? Math.max(usual, ...needed);
   if (Number.isInteger(opset) && opset >= OLDEST_WRITTEN_OPSET && opset <= NEWEST_OPSET) return opset;

@@ -94,9 +94,11 @@ export function withStrings(
 
   function numbered(port: PortInfo, fed: InputTensor | undefined): InputTensor {
     const { data, dims } = checkTensor({ ...port, array: 'Array' }, fed);
+    // A tensor of the library's own, such as the command reads from a file, has bytes already.
+    const bytesOf = fed && 'kind' in fed && fed.kind === 'tensor' ? String : fromText;
     const numberOf = (item: unknown) =>
       typeof item === 'string'
-        ? pool.numberOf(fromText(item))
+        ? pool.numberOf(bytesOf(item))
         : fail('invalid-input', `the input '${port.name}' must hold strings, and holds ${typeof item}`);
     return { data: Int32Array.from(data as string[], numberOf), dims };
   }

@@ -23,10 +23,11 @@ test('it counts parameters, and multiply-adds as a formula', () => {
 });
 
 test('each target has its own obstacles, under the options given', () => {
-  const text = '(%x: float32[N], %s: string[N]) { %y = Erf(%x) %t = StringConcat(%s, %s) return %y, %t }';
+  const text =
+    '(%x: float32[N], %s: string[N]) { %y = Erf(%x) %t = StringConcat(%s, %s) %u, %i, %j, %k = Unique(%t) return %y, %u }';
   const opsIn = (obstacles) => obstacles.map(({ node }) => node?.op);
   const { convert, compile } = inspected(text, { opset: 8 }).obstacles;
-  expect([opsIn(convert), opsIn(compile)]).toEqual([['Erf', 'StringConcat'], ['StringConcat']]);
+  expect([opsIn(convert), opsIn(compile)]).toEqual([['Erf', 'StringConcat', 'Unique'], ['Unique']]);
   expect(inspected(text, { opset: 20 }).obstacles.convert).toEqual([]);
 });
 

@@ -100,7 +100,7 @@ test('a wrong kernel fails only the compiled stage, and no rewrite is blamed', a
 test('a stage that breaks fails, and one that refuses is skipped', async () => {
   const broken = async (model, options) => ({ ...(await compile(model, options)), run: () => JSON.parse('{') });
   expect(statuses(await verify(await load(fileWith()), { compiler: broken })).compiled).toBe('failed');
-  const strings = await verify(modelOf('(%s: string[N]) { %y = StringConcat(%s, %s) return %y }'), {
+  const strings = await verify(modelOf('(%s: string[N]) { %y, %i, %j, %k = Unique(%s) return %y }'), {
     onnx: { opset: 20 },
   });
   expect([strings.passed, statuses(strings).compiled]).toEqual([true, 'skipped']);

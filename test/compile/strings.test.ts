@@ -1,6 +1,7 @@
 // Strings in compiled code. What each operator computes is held to its framework elsewhere.
 import { writeFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
+import { Tensor } from '../../src/base/tensor.ts';
 import { toModule } from '../../src/node/compile.ts';
 import { compile } from '../../src/pipelines/compile.ts';
 import { runReference } from '../../src/pipelines/reference.ts';
@@ -46,6 +47,11 @@ test("it checks its feeds, and fills the caller's arrays", async () => {
   expect(targets.y0.data).toEqual(['a!', '\ufffd!']);
   expect(runner.outputShapes({ s: strings('a') })).toEqual({ y0: [1] });
   expect(() => runner.run({ s: strings('a') }, targets)).toThrow(/'y0' must be/);
+});
+
+test("the command's tensors, which hold bytes, are not encoded again", async () => {
+  const runner = await compile(modelFrom('%s: string[N]', 'StringLength(%s)'));
+  expect([...runner.run({ s: Tensor.vector('string', ['\xc3\xa9', '\xff']) }).y0.data]).toEqual([2, 1]);
 });
 
 test('a module holds only the functions on strings that it calls', async () => {

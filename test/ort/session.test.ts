@@ -128,7 +128,7 @@ test.each([
     [{ x: ['float16', Uint16Array.of(0x3c00, 0xc100)] }],
     1,
   ],
-  ['strings', 'x: string[N]', [node('y = Concat(x, x)', { axis: 0 })], 'y: string', [{ x: [['a', 'bc']] }], 0],
+  ['strings', 'x: string[N]', [node('y = Concat(x, x)', { axis: 0 })], 'y: string', [{ x: [['a', 'bé']] }], 1],
 ])('%s', async (_, inputs, nodes, outputs, calls, compilations) => {
   const instantiate = vi.spyOn(WebAssembly, 'instantiate');
   onTestFinished(() => instantiate.mockRestore());

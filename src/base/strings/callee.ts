@@ -1,7 +1,7 @@
 import type * as functions from './functions.ts';
 
 type Functions = typeof functions;
-export type FunctionName = keyof Functions;
+type FunctionName = keyof Functions;
 
 /** One of the functions on strings, with its settings. */
 export type Callee = { [Name in FunctionName]: readonly [Name, ...Parameters<Functions[Name]>] }[FunctionName];

@@ -18,7 +18,7 @@ export interface Question {
 /** A copy of an error would lose its class and its fields. */
 type SentError = { readonly ours: readonly [ErrorCode, string, ErrorContext] } | { readonly other: unknown };
 
-export interface Success {
+interface Success {
   readonly result: object;
   /** Compiled code has these in place of `fill`. */
   readonly weights?: Uint8Array;

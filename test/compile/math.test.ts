@@ -175,3 +175,11 @@ describe.each([
     );
   });
 });
+
+test.each(['4001', 'N'])('a long sum across a vector does not drift: %s terms', async (length) => {
+  const model = modelFrom(`%x: float32[${length}, 16]`, 'ReduceSum(%x, [0])');
+  const compiled = await compile(model, { target: process.env.TEST_TARGET });
+  const x = Tensor.generate('float32', [4001, 16], (i) => 0.1 * ((i % 16) + 1));
+  const { y0 } = await compiled.run({ x });
+  for (const [i, sum] of y0.data.entries()) expect(Math.abs(sum / (4001 * x.data[i]) - 1)).toBeLessThan(3e-6);
+});

@@ -65,6 +65,20 @@ export function nest(code: Code, loops: readonly Loop[], outer: Bindings, body: 
   else body(outer);
 }
 
+/** Cuts a loop into blocks of some `length`. `block` is given a function that steps through one. */
+export function forEachBlock(
+  code: Code,
+  loop: Loop,
+  length: number,
+  block: (forEach: (step: (position: Dim) => void) => void) => void,
+): void {
+  along(code, loop, dim.ceilDiv(loop.extent, length), (i) => {
+    const start = dim.mul(i, length);
+    const count = dim.min(length, dim.sub(loop.extent, start));
+    block((step) => along(code, loop, count, (offset) => step(dim.add(start, offset))));
+  });
+}
+
 /** Goes on from `from` with as many groups of `count` vectors as fit. Returns the position after them. */
 export function stepVectors(
   { code, machine }: KernelContext,

@@ -1,8 +1,9 @@
 // The template for a reduction. Vectors run either across neighbouring results, or along the terms of each one.
 import { permute, range } from '../../base/arrays.ts';
+import { isFloat } from '../../base/dtype.ts';
 import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
-import type { Expr } from '../../loop-ir/expr.ts';
+import type { Expr, Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import { type Bindings, dimsOf, loadsOf, substitute } from '../../loop-ir/transform.ts';
 import { fitsLanes, type Lanes, vectorize, whereActive } from '../../loop-ir/vectorize.ts';
@@ -10,7 +11,7 @@ import { countersOf, type Epilogue, type Fold, type ReduceKernel, type Role, wit
 import { estimate, naturalOrder } from '../memory/view.ts';
 import type { KernelContext } from './context.ts';
 import { emitEpilogue, emitEpilogues, indicesOf } from './epilogue.ts';
-import { at, type Loop, loopsOver, nest, stepRest, stepVectors } from './loops.ts';
+import { at, forEachBlock, type Loop, loopsOver, nest, stepRest, stepVectors } from './loops.ts';
 import { coverWithTiles, pointsOf, type ResultTile } from './tiles.ts';
 import { forEachTaps, isSmall, loadingOnce, windowTileFor } from './windows.ts';
 
@@ -18,6 +19,10 @@ import { forEachTaps, isSmall, loadingOnce, windowTileFor } from './windows.ts';
 const CHAINS = 4;
 /** What it costs to combine the lanes of a vector, in steps of a loop. */
 const FOLDING_STEPS = 3;
+
+/** Terms of one size round the same way, so a long sum's error grows with its length unless it is taken in blocks. */
+const SUM_BLOCK = 32;
+const LONGEST_PLAIN_SUM = 128;
 
 const single = (point: Bindings): ResultTile => ({ shape: [], pointAt: () => point });
 
@@ -87,13 +92,21 @@ class ReductionEmitter {
     return lanes ? vectorize(term, lanes) : term;
   }
 
+  /** The innermost loop over terms, if it adds floats and may be long. */
+  #longSum(): Loop | undefined {
+    const { term, combine } = this.#fold;
+    const loop = this.#inner.at(-1);
+    const isLong = loop && !dim.provedAtMost(loop.extent, LONGEST_PLAIN_SUM);
+    return isLong && combine === e.add && isFloat(term.dtype) ? loop : undefined;
+  }
+
   /** Computes and stores a tile of results, with the last `unrolled` loops over terms written out. */
   #results(tile: ResultTile, lanes?: Lanes, unrolled = 0): void {
     const { code } = this.#context;
     const { initial, combine } = this.#fold;
     const points = pointsOf(tile);
-    const totals = points.map(() => code.variable(e.splat(initial, lanes?.width ?? 1)));
-    forEachTaps(code, this.#inner, unrolled, (taps) => {
+    const start = () => points.map(() => code.variable(e.splat(initial, lanes?.width ?? 1)));
+    const add = (totals: readonly Variable[], taps: readonly Bindings[]) => {
       const loaded = points.length > 1 ? loadingOnce(code) : (term: Expr) => term;
       // Scalars have too few registers to hold more than one row of a window.
       const length = lanes || unrolled === 0 ? taps.length : Number(this.#inner.at(-1)?.extent);
@@ -101,7 +114,18 @@ class ReductionEmitter {
         for (const [i, total] of totals.entries())
           for (const tap of taps.slice(first, first + length))
             code.assign(total, combine(total, loaded(this.#termAt(new Map([...points[i], ...tap]), lanes))));
-    });
+    };
+    const totals = start();
+    const long = unrolled === 0 && this.#longSum();
+    if (!long) forEachTaps(code, this.#inner, unrolled, (taps) => add(totals, taps));
+    else
+      nest(code, this.#inner.slice(0, -1), new Map(), (outer) =>
+        forEachBlock(code, long, SUM_BLOCK, (forEach) => {
+          const parts = start();
+          forEach((position) => add(parts, [at(outer, long, position)]));
+          for (const [i, total] of totals.entries()) code.assign(total, combine(total, parts[i]));
+        }),
+      );
     emitEpilogues(this.#context, this.#epilogue, tile, totals, lanes);
   }
 

@@ -9,10 +9,11 @@ import { BANNER, noticesFor } from './notices.mjs';
 import { inlineRuntimeText } from './runtime-text.mjs';
 
 const DECLARATIONS = 'dist/declarations';
+const BUNDLERS = ['vite', 'webpack', 'rollup', 'esbuild'];
 
 for (const folder of ['dist/bin', 'dist/lib', 'dist/ort/bundle']) rmSync(folder, { recursive: true, force: true });
 
-// The command, the library's two entry points and the page's worker share their chunks. Only those that need Node
+// The command, the library's two entry points, the plugins and the page's worker share their chunks. Only those that need Node
 // import from it.
 const library = await build({
   input: {
@@ -20,10 +21,11 @@ const library = await build({
     'lib/node': 'src/node/index.ts',
     'lib/index': 'src/api/index.ts',
     'lib/worker': 'src/web/page/worker.ts',
+    ...Object.fromEntries(BUNDLERS.map((name) => [`lib/${name}`, `src/bundlers/${name}.ts`])),
   },
-  plugins: [inlineRuntimeText],
+  plugins: [inlineRuntimeText, inlineBuildId],
   // The parts that we use of the other dependencies are bundled: importing those whole takes 25 ms at each start.
-  external: [/^node:/, 'commander'],
+  external: [/^node:/, 'commander', 'unplugin'],
   platform: 'browser',
   output: {
     dir: 'dist',
@@ -71,7 +73,7 @@ writeFileSync('dist/ort/bundle/NOTICES.txt', noticesFor(ort.flatMap(({ output })
 
 /** Copies the declarations that some entry points lead to. */
 function copyDeclarations(entries, folder) {
-  const files = new Set(entries.map((entry) => join(DECLARATIONS, entry, 'index.d.ts')));
+  const files = new Set(entries.map((entry) => join(DECLARATIONS, `${entry}.d.ts`)));
   for (const file of files) {
     cpSync(file, join(folder, relative(DECLARATIONS, file)));
     for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()['"](\.[^'"]*)\.ts['"]/g))
@@ -79,9 +81,12 @@ function copyDeclarations(entries, folder) {
   }
 }
 
-copyDeclarations(['node', 'api', 'ort'], 'dist/lib/types');
+copyDeclarations(
+  ['node/index', 'api/index', 'ort/index', ...BUNDLERS.map((name) => `bundlers/${name}`)],
+  'dist/lib/types',
+);
 // `require` may not reach the types of an ES module, so it has a copy that is marked as CommonJS.
-copyDeclarations(['ort'], 'dist/ort/bundle/types');
+copyDeclarations(['ort/index'], 'dist/ort/bundle/types');
 writeFileSync('dist/ort/bundle/types/package.json', '{ "type": "commonjs" }\n');
 
 await bundleWeb(library.output);

@@ -19,7 +19,7 @@ const LAYERS = [
   ['analysis'],
   ['api'],
   ['node', 'web'],
-  ['cli', 'ort'],
+  ['bundlers', 'cli', 'ort'],
 ];
 /** Within a layer, the first of each pair imports nothing from the second: fusion serves every kind of machine. */
 const APART = [[join('compile', 'fuse'), join('compile', 'cpu')]];

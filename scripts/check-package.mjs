@@ -6,12 +6,12 @@
 // otherwise micromamba fetches conda-forge's.
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
-import { cpSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { lstatSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 import { build } from 'rolldown';
+import { checkout, install, pack, run, scratch } from './installed.mjs';
 
 const MAX_BYTES = 10e6;
 const VERSION_MILLISECONDS = 100;
@@ -19,28 +19,6 @@ const INSTALL_SCRIPTS = ['preinstall', 'install', 'postinstall'];
 const COMMAND = 'node_modules/.bin/unspool';
 
 const { values: flags } = parseArgs({ options: { 'no-git': { type: 'boolean' } } });
-const checkout = fileURLToPath(new URL('..', import.meta.url));
-const scratch = mkdtempSync(join(tmpdir(), 'unspool-package-'));
-process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
-
-// `npm run` hands down this checkout's settings, which a user does not have.
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^npm_config_(onnx|omit)/.test(name)));
-
-function run(cwd, program, ...args) {
-  const { status, stdout, stderr, error } = spawnSync(program, args, { cwd, env, encoding: 'utf8', timeout: 600_000 });
-  assert.equal(status, 0, `${program} ${args.join(' ')}\n${error ?? stdout + stderr}`);
-  return stdout.trim();
-}
-
-function install(name, specifier) {
-  const project = join(scratch, name);
-  mkdirSync(project);
-  writeFileSync(join(project, 'package.json'), '{ "private": true }');
-  run(project, 'npm', 'install', '--no-audit', '--no-fund', '--prefer-offline', specifier);
-  cpSync(join(checkout, 'test/package'), project, { recursive: true });
-  cpSync(join(checkout, 'examples/dates/saved_model'), join(project, 'dates'), { recursive: true });
-  return project;
-}
 
 function checkContents(project) {
   const folder = join(project, 'node_modules');
@@ -127,8 +105,7 @@ async function check(name, specifier) {
   return project;
 }
 
-const tarball = run(checkout, 'npm', 'pack', '--silent', '--pack-destination', scratch).split('\n').at(-1);
-const project = await check('npm pack', join(scratch, tarball));
+const project = await check('npm pack', pack());
 checkTypes(project);
 checkStartUp(project);
 const newest = newestNode();

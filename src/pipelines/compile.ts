@@ -4,6 +4,7 @@ import { statesOf } from '../backend/module/signature.ts';
 import { restoring, storeWeights } from '../backend/module/storage.ts';
 import { wasmEmitter } from '../backend/wasm/backend.ts';
 import { type CompiledWasm, startWasm, type WasmOptions } from '../backend/wasm/build.ts';
+import type { FileOptions } from '../backend/wasm/files.ts';
 import { fail, locate } from '../base/errors.ts';
 import { withLimits } from '../base/limits.ts';
 import { Notices } from '../base/notices.ts';
@@ -68,10 +69,8 @@ export interface CompileOptions extends RunOptions, WasmOptions {
   readonly storeWeights?: WeightStorage;
 }
 
-export interface BuildOptions extends Omit<CompileOptions, 'target'>, COptions {
+export interface BuildOptions extends Omit<CompileOptions, 'target'>, COptions, FileOptions {
   readonly target?: 'wasm' | 'native' | 'webgpu' | 'c';
-  /** Put everything inside `model.mjs`. */
-  readonly singleFile?: boolean;
 }
 
 export interface CompiledModel extends Runner {
@@ -156,6 +155,7 @@ function checkPorts({ inputs, outputs, graph }: Model, { accepts }: Emitter<unkn
 /** The options that only some targets take. */
 const TARGETS_OF = {
   singleFile: ['wasm'],
+  worklet: ['wasm'],
   relaxedSimd: ['wasm'],
   storeWeights: ['wasm'],
   threads: ['wasm', 'native'],

@@ -17,8 +17,12 @@ module.exports = ${tableOf(names, (name) => `require('./${name}')`)};
 
 const declaration = (lines: readonly string[]): string => `function beside(name) {\n  ${lines.join('\n  ')}\n}`;
 
-const lookUp = (place: string, names: readonly string[], urlOf: (name: string) => string): string =>
-  `return ${place}(${tableOf(names, urlOf)}[name], name, import.meta.url);`;
+const lookUp = (
+  place: string,
+  names: readonly string[],
+  urlOf: (name: string) => string,
+  base = 'import.meta.url',
+): string => `return ${place}(${tableOf(names, urlOf)}[name], name, ${base});`;
 
 /** Declares `beside(name)`, the place of a file. Nothing asks for it before it must, since workerd has no URLs. */
 export const placesScript = (names: readonly string[], use: Use): string =>
@@ -32,8 +36,8 @@ export const placesScript = (names: readonly string[], use: Use): string =>
 const DECLARATION = /^function beside\(name\) \{\n.*\n {2}return ([\w$]+)(.*)\n\}$/m;
 
 /** A module's script for a bundler that a plugin has handed the files. `urlOf` gives an expression for each one's URL. */
-export const withPlaces = (script: string, urlOf: (name: string) => string): string =>
+export const withPlaces = (script: string, urlOf: (name: string) => string, base?: string): string =>
   script.replace(DECLARATION, (_, place: string, table: string) => {
     const names = Array.from(table.matchAll(/'([\w.]+)':/g), ([, name]) => name);
-    return declaration([lookUp(place, names, urlOf)]);
+    return declaration([lookUp(place, names, urlOf, base)]);
   });

@@ -1,6 +1,6 @@
 // Where a module's files lie once a bundler has moved them. `base` is the module's `import.meta.url`.
 
-/** Bun gives a path from the bundle, or one inside the executable that it built. */
+/** Bun gives a path from the bundle, or else a whole one. */
 export const placeFromBun = (path: string, base: string): string | URL =>
   path[0] === '.' ? new URL(path, base) : path;
 

@@ -1,0 +1,91 @@
+// A compiled module for each model, kept for as long as the model's files, its options and unspool stay the same.
+//
+//   FOLDER/module.unspool.mjs   what the bundler takes for the module. It holds only the model's path.
+//   FOLDER/entry.json           what was compiled last, and from what
+//   FOLDER/VERSION/model.*      its files, under a new name each time, since bundlers take node_modules for unchanging
+import { createHash, randomUUID } from 'node:crypto';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { serialize } from 'node:v8';
+import { BUILD_ID } from '#build-id';
+import { handleOf } from '../api/handles.ts';
+import { piecesOf } from '../base/bytes.ts';
+import { fail } from '../base/errors.ts';
+import type { Notice } from '../base/notices.ts';
+import { toModule } from '../node/index.ts';
+import { openerFor } from '../node/load.ts';
+import { openFile } from '../node/read.ts';
+import { writeFiles } from '../node/write.ts';
+import { loadWith } from '../pipelines/load.ts';
+import type { ModelOptions } from './options.ts';
+
+export const STUB = 'module.unspool.mjs';
+const ENTRY = 'entry.json';
+const PIECE_BYTES = 2 ** 22;
+
+export interface Entry {
+  readonly version: string;
+  /** The digest of each file that was read. */
+  readonly sources: Readonly<Record<string, string>>;
+  readonly warnings: readonly string[];
+}
+
+function digestOf(pieces: Iterable<string | Uint8Array>): string {
+  const hash = createHash('sha256');
+  for (const piece of pieces) hash.update(piece);
+  return hash.digest('hex').slice(0, 24);
+}
+
+const digestOfFile = (path: string): string =>
+  statSync(path, { throwIfNoEntry: false })?.isFile() ? digestOf(piecesOf(openFile(path), PIECE_BYTES)) : 'absent';
+
+/** Nothing tells whether the user's functions, or this machine's C compiler, still do what they did. */
+const isRepeatable = ({ layers, operators, target }: ModelOptions): boolean =>
+  !layers && !operators && target !== 'native';
+
+/** The file that stands for a model under these options. */
+export function stubFor(root: string, path: string, options: ModelOptions): string {
+  const plain = serialize({ ...options, layers: undefined, operators: undefined });
+  const stub = join(root, 'node_modules/.cache/unspool', digestOf([path, plain]), STUB);
+  if (!existsSync(stub)) writeFiles(new Map([[stub, `export default ${JSON.stringify(path)};`]]));
+  return stub;
+}
+
+export const modelPathIn = (stub: string): string =>
+  JSON.parse(readFileSync(stub, 'utf8').slice('export default '.length, -1));
+
+const versionOf = (sources: Entry['sources']): string => digestOf([BUILD_ID, JSON.stringify(sources)]);
+
+function reusableEntry(folder: string): Entry | undefined {
+  if (!existsSync(join(folder, ENTRY))) return undefined;
+  const entry: Entry = JSON.parse(readFileSync(join(folder, ENTRY), 'utf8'));
+  const sources = Object.fromEntries(Object.keys(entry.sources).map((path) => [path, digestOfFile(path)]));
+  return entry.version === versionOf(sources) && existsSync(join(folder, entry.version)) ? entry : undefined;
+}
+
+/** `watch` hears of each file as it is opened, so that mending a model which failed starts a new build. */
+export async function compiledFor(stub: string, options: ModelOptions, watch: (path: string) => void): Promise<Entry> {
+  if (options.target === 'c') fail('usage', 'a bundle cannot hold C');
+  const folder = dirname(stub);
+  const kept = isRepeatable(options) ? reusableEntry(folder) : undefined;
+  if (kept) {
+    Object.keys(kept.sources).forEach(watch);
+    return kept;
+  }
+  const sources: Record<string, string> = {};
+  const witness = (path: string) => {
+    watch(path);
+    sources[path] ??= digestOfFile(path);
+  };
+  const warnings: string[] = [];
+  const onWarning = (message: string, { level }: Notice) => level === 'warning' && warnings.push(message);
+  const model = await loadWith(openerFor(witness), modelPathIn(stub), { ...options, onWarning });
+  const files = await toModule(handleOf(model), { ...options, onWarning });
+  const entry = { version: isRepeatable(options) ? versionOf(sources) : randomUUID(), sources, warnings };
+  const contents = [...files].map(([name, content]) => [join(folder, entry.version, name), content] as const);
+  writeFiles(new Map([...contents, [join(folder, ENTRY), JSON.stringify(entry)]]));
+  for (const old of readdirSync(folder, { withFileTypes: true }))
+    if (old.isDirectory() && old.name !== entry.version)
+      rmSync(join(folder, old.name), { recursive: true, force: true });
+  return entry;
+}

@@ -113,6 +113,8 @@ function normalizeAfresh(call: Call): Value {
 /** A kind of layer as Keras 1 saved and ran it, or the reason why there is none. */
 export function inKeras1(kind: LayerKind, { className, config }: LayerSpec, writer: Writer): LayerKind | string {
   const saved = Object.hasOwn(LAYOUTS, className) ? { ...kind, ...LAYOUTS[className] } : kind;
+  if (className === 'Highway' && !writer.since(1, 2))
+    return { ...kind, variables: () => ({ W: true, b: hasBias(config), W_carry: true, b_carry: hasBias(config) }) };
   if (className !== 'BatchNormalization') return saved;
   if (!writer.since(1, 0, 8))
     return 'BatchNormalization is not supported before Keras 1.0.8, as its formula kept changing';

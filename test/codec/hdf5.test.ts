@@ -39,10 +39,19 @@ describe.each(['earliest', 'latest'])('the %s layout', (name) => {
     expect(found.has('types/bool')).toBe(false);
   });
 
-  test.each(Object.entries({ chunked: 105, single: 105, roomy: 105, paged: 1100 }))(
-    'chunks are joined: %s',
-    (path, size) => expect(numbers(root.get(path).tensor())).toEqual(range(size)),
-  );
+  test.each(
+    Object.entries({
+      chunked: 105,
+      single: 105,
+      roomy: 105,
+      paged: 1100,
+      growing: 105,
+      long: 300,
+      boundless: 105,
+      wide: 105,
+      early: 105,
+    }),
+  )('chunks are joined: %s', (path, size) => expect(numbers(root.get(path).tensor())).toEqual(range(size)));
 
   test('no link out of the file is followed', () => expect(root.get('elsewhere')).toBeUndefined());
 

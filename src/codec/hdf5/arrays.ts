@@ -3,6 +3,7 @@ import { product, range } from '../../base/arrays.ts';
 import { type ByteSource, sliceSource, sourceOf } from '../../base/bytes.ts';
 import { type DType, isDType } from '../../base/dtype.ts';
 import { Tensor } from '../../base/tensor.ts';
+import type { Dataspace } from './chunk-indexes.ts';
 import { type Filter, joinChunks } from './chunks.ts';
 import { Cursor, damaged, textBeforeNull, unsupported } from './cursor.ts';
 import { heapString } from './heaps.ts';
@@ -35,13 +36,17 @@ export function readDatatype(message: Cursor): Datatype {
   return bits & BITS.bigEndian ? unsupported('big-endian numbers') : { dtype, size };
 }
 
+const HAS_LIMITS = 1;
+
 /** IV.A.2.b */
-export function readDataspace(message: Cursor): number[] {
-  const { version, rank, kind } = message.fields({ version: 1, rank: 1, flags: 1, kind: 1 });
-  if (version > 1 && kind === NULL_SPACE) return [0];
+export function readDataspace(message: Cursor): Dataspace {
+  const { version, rank, flags, kind } = message.fields({ version: 1, rank: 1, flags: 1, kind: 1 });
+  if (version > 1 && kind === NULL_SPACE) return { dims: [0], limits: [0] };
   if (version === 1) message.fields({ reserved: 4 });
   const dims = range(rank).map(() => message.length());
-  return [...dims, product(dims)].every(Number.isSafeInteger) ? dims : damaged(`an array has the shape [${dims}]`);
+  if (![...dims, product(dims)].every(Number.isSafeInteger)) damaged(`an array has the shape [${dims}]`);
+  const limitOf = (limit: number) => (limit >= 256 ** message.space.lengthSize - 1 ? Infinity : limit);
+  return { dims, limits: flags & HAS_LIMITS ? dims.map(() => limitOf(message.length())) : dims };
 }
 
 export function toTensor({ dtype, size, inHeap }: Datatype, dims: number[], data: ByteSource, file: Cursor): Tensor {
@@ -55,7 +60,8 @@ export function toTensor({ dtype, size, inHeap }: Datatype, dims: number[], data
 const STORAGE = { compact: 0, contiguous: 1, chunked: 2 };
 
 /** IV.A.2.i: where a dataset's elements lie. Those in one piece, as Keras writes them, are not read. */
-export function readLayout(layout: Cursor, dims: number[], size: number, filters: readonly Filter[]): ByteSource {
+export function readLayout(layout: Cursor, space: Dataspace, size: number, filters: readonly Filter[]): ByteSource {
+  const { dims } = space;
   const { version, storage } = layout.fields({ version: 1, storage: 1 });
   if (product(dims) === 0) return sourceOf(new Uint8Array());
   if (version < 3) return unsupported(`a data layout of version ${version}`);
@@ -68,6 +74,6 @@ export function readLayout(layout: Cursor, dims: number[], size: number, filters
     return sliceSource(layout.space.source, start, length);
   }
   if (storage === STORAGE.chunked && version <= 5 && dims.length > 0)
-    return sourceOf(joinChunks(layout, version, dims, size, filters));
+    return sourceOf(joinChunks(layout, version, space, size, filters));
   return unsupported(`storage of class ${storage} and version ${version}`);
 }

@@ -1,14 +1,14 @@
-// Where the chunks of a dataset lie. The oldest layouts list them in a B-tree, and the newest in an array.
+// Where the chunks of a dataset lie. The oldest layouts list them in a B-tree, and the newest by how the dataset may grow.
 import { product, range } from '../../base/arrays.ts';
-import { stridesOf } from '../../base/indexing.ts';
-import { CHECKSUM_BYTES, type Cursor, damaged, unsupported } from './cursor.ts';
-import { treeLeaves } from './trees.ts';
+import { offsetOf, stridesOf } from '../../base/indexing.ts';
+import { entriesAt, extensibleArray, fixedArray, type Stored } from './chunk-arrays.ts';
+import { type Cursor, damaged, unsupported } from './cursor.ts';
+import { treeLeaves, treeRecords } from './trees.ts';
 
-interface Stored {
-  readonly data: Cursor;
-  readonly storedSize: number;
-  /** A bit for each filter that the chunk did not go through. */
-  readonly skipped: number;
+/** A dataset's shape, and the largest that it may grow to, in which `Infinity` is no limit. */
+export interface Dataspace {
+  readonly dims: number[];
+  readonly limits: readonly number[];
 }
 
 export interface StoredChunk extends Stored {
@@ -32,61 +32,59 @@ export function readOldIndex(layout: Cursor, dims: readonly number[]): ChunkInde
   return { chunkDims, chunks };
 }
 
-/** VII.C: the chunks that have been written, in row-major order. A long array lies in pages, each with its checksum. */
-function fixedArray(header: Cursor, chunkBytes: number): Stored[] {
-  const { addressSize, source } = header.space;
-  const start = header.position;
-  const { isFiltered, entrySize, pageBits, count, block } = header
-    .expect('FAHD')
-    .fields({ version: 1, isFiltered: 1, entrySize: 1, pageBits: 1, count: 'length', block: 'address' });
-  header.verify(start);
-  const sizeBytes = isFiltered ? entrySize - addressSize - 4 : 0;
-  if (entrySize < addressSize || sizeBytes < 0 || count * entrySize > source.size) damaged('an index is malformed');
-  const cursor = header.at(block ?? unsupported('a dataset that was never written'));
-  const entries = (length: number, from: number) => {
-    const fields = range(length).map(() =>
-      cursor.fields({ at: 'address', size: sizeBytes, skipped: isFiltered ? 4 : 0 }),
-    );
-    cursor.verify(from);
-    cursor.skip(CHECKSUM_BYTES);
-    return fields.flatMap(({ at, size, skipped }) =>
-      at === undefined ? [] : { data: cursor.at(at), storedSize: isFiltered ? size : chunkBytes, skipped },
-    );
+const INDEX = { single: 1, implicit: 2, fixedArray: 3, extensibleArray: 4, tree: 5 };
+/** The bytes of each index's own settings, which come before its address. */
+const SETTINGS_BYTES = [0, 0, 0, 1, 5, 6];
+const SINGLE_IS_FILTERED = 2;
+const FILTERED_RECORD = 11;
+
+/** III.A.2: a record is an entry, and then the chunk's place in the grid. */
+function inTree(header: Cursor, chunkDims: readonly number[], chunkBytes: number): StoredChunk[] {
+  const peek = header.at(header.position).expect('BTHD');
+  const { type, recordSize } = peek.fields({ version: 1, type: 1, nodeSize: 4, recordSize: 2 });
+  const form = {
+    isFiltered: Number(type === FILTERED_RECORD),
+    entrySize: recordSize - 8 * chunkDims.length,
+    chunkBytes,
   };
-  const blockStart = cursor.position;
-  cursor.expect('FADB').fields({ version: 1, isFiltered: 1, header: 'address' });
-  const perPage = 2 ** pageBits;
-  if (count <= perPage) return entries(count, blockStart);
-  const pages = Math.ceil(count / perPage);
-  const written = cursor.bytes(Math.ceil(pages / 8));
-  entries(0, blockStart);
-  return range(pages).flatMap((page) => {
-    const length = Math.min(perPage, count - page * perPage);
-    if (written[page >> 3] & (0x80 >> (page & 7))) return entries(length, cursor.position);
-    cursor.skip(length * entrySize + CHECKSUM_BYTES);
-    return [];
-  });
+  return treeRecords(header).flatMap((record) =>
+    entriesAt(record, 1, form).map((chunk) => ({ ...chunk, corner: chunkDims.map((side) => side * record.uint(8)) })),
+  );
 }
 
-const INDEX = { single: 1, fixedArray: 3 };
-const SINGLE_IS_FILTERED = 2;
-
-/** IV.A.2.i, from version 4 on. The indexes that are left out serve datasets that can grow without end. */
-export function readNewIndex(layout: Cursor, dims: readonly number[], size: number): ChunkIndex {
+/** IV.A.2.i, from version 4 on. */
+export function readNewIndex(layout: Cursor, { dims, limits }: Dataspace, size: number): ChunkIndex {
   const { flags, width } = layout.fields({ flags: 1, rank: 1, width: 1 });
   const chunkDims = dims.map(() => layout.uint(width));
   const chunkBytes = product(chunkDims) * size;
+  const whole = { storedSize: chunkBytes, skipped: 0 };
   const type = layout.skip(width).uint(1);
   if (flags & ~SINGLE_IS_FILTERED) unsupported('chunks at the edges that go unfiltered');
   if (type === INDEX.single) {
-    const stored = flags ? layout.fields({ storedSize: 'length', skipped: 4 }) : { storedSize: chunkBytes, skipped: 0 };
+    const stored = flags ? layout.fields({ storedSize: 'length', skipped: 4 }) : whole;
     return { chunkDims, chunks: [{ ...stored, data: layout.at(layout.address()), corner: dims.map(() => 0) }] };
   }
-  if (type !== INDEX.fixedArray) unsupported(`an index of chunks of type ${type}`);
-  const counts = dims.map((extent, axis) => Math.ceil(extent / chunkDims[axis]));
-  const strides = stridesOf(counts);
-  const stored = fixedArray(layout.at(layout.skip(1).address()), chunkBytes);
-  const cornerOf = (i: number) =>
-    strides.map((stride, axis) => (Math.floor(i / stride) % counts[axis]) * chunkDims[axis]);
+  if (!Object.values(INDEX).includes(type)) unsupported(`an index of chunks of type ${type}`);
+  const index = layout.at(
+    layout.skip(SETTINGS_BYTES[type]).address() ?? unsupported('a dataset that was never written'),
+  );
+  if (type === INDEX.tree) return { chunkDims, chunks: inTree(index, chunkDims, chunkBytes) };
+
+  // The chunks are in row-major order, but that an axis with no limit is the outermost.
+  const gridOf = (extents: readonly number[]) => extents.map((extent, axis) => Math.ceil(extent / chunkDims[axis]));
+  const counts = gridOf(dims);
+  const order = range(dims.length).sort((a, b) => Number(limits[b] === Infinity) - Number(limits[a] === Infinity));
+  const strides = stridesOf(order.map((axis) => counts[axis]));
+  const placeOf = (i: number) => counts.map((count, axis) => Math.floor(i / strides[order.indexOf(axis)]) % count);
+  // With no index, each chunk that the dataset could ever have has its room.
+  const implicit = (): Stored[] => {
+    if (!(product(counts) * Math.max(chunkBytes, 1) <= layout.space.source.size)) damaged('an index is malformed');
+    const steps = stridesOf(gridOf(limits));
+    const startOf = (i: number) => index.position + chunkBytes * offsetOf(placeOf(i), steps);
+    return range(product(counts)).map((i) => ({ ...whole, data: index.at(startOf(i)) }));
+  };
+  const array = type === INDEX.fixedArray ? fixedArray : extensibleArray;
+  const stored = type === INDEX.implicit ? implicit() : array(index, chunkBytes);
+  const cornerOf = (i: number) => placeOf(i).map((place, axis) => place * chunkDims[axis]);
   return { chunkDims, chunks: stored.map((chunk, i) => ({ ...chunk, corner: cornerOf(i) })) };
 }

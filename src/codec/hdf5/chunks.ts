@@ -12,7 +12,7 @@ import { checkExpansion } from '../../base/limits.ts';
 import { checkSum } from '../checksums.ts';
 import { unzlib } from '../deflate.ts';
 import { fletcher32 } from './checksums.ts';
-import { readNewIndex, readOldIndex, type StoredChunk } from './chunk-indexes.ts';
+import { type Dataspace, readNewIndex, readOldIndex, type StoredChunk } from './chunk-indexes.ts';
 import { CHECKSUM_BYTES, type Cursor, damaged, paddedTo8, unsupported } from './cursor.ts';
 
 /** Undoes a filter. */
@@ -101,11 +101,12 @@ function place({ corner, bytes }: Chunk, { dims, chunkDims, size }: Grid, whole:
 export function joinChunks(
   layout: Cursor,
   version: number,
-  dims: readonly number[],
+  space: Dataspace,
   size: number,
   filters: readonly Filter[],
 ): Uint8Array {
-  const { chunkDims, chunks: stored } = version === 3 ? readOldIndex(layout, dims) : readNewIndex(layout, dims, size);
+  const { dims } = space;
+  const { chunkDims, chunks: stored } = version === 3 ? readOldIndex(layout, dims) : readNewIndex(layout, space, size);
   const grid = { dims, chunkDims, size };
   checkExpansion(layout.space.source.size, stored.length * product(grid.chunkDims) * size, 'the HDF5 file');
   const chunks = stored.map((chunk) => readChunk(chunk, grid, filters));

@@ -41,7 +41,7 @@ export class Hdf5Object {
       if (version > 1 && flags !== 0) unsupported('an attribute with a shared type');
       const { source } = message.space;
       const rest = sliceSource(source, message.position, source.size - message.position);
-      return toTensor(readDatatype(type), readDataspace(shape), rest, message);
+      return toTensor(readDatatype(type), readDataspace(shape).dims, rest, message);
     }
     return undefined;
   }
@@ -51,9 +51,9 @@ export class Hdf5Object {
     const only = (type: number) => this.#all(type)[0] ?? damaged('a dataset is expected, and is not there');
     if (this.#all(MESSAGE.externalFiles).length > 0) unsupported('data in other files');
     const type = readDatatype(only(MESSAGE.datatype));
-    const dims = readDataspace(only(MESSAGE.dataspace));
-    const data = readLayout(only(MESSAGE.layout), dims, type.size, this.#all(MESSAGE.filters).flatMap(readFilters));
-    return toTensor(type, dims, data, this.#header);
+    const space = readDataspace(only(MESSAGE.dataspace));
+    const data = readLayout(only(MESSAGE.layout), space, type.size, this.#all(MESSAGE.filters).flatMap(readFilters));
+    return toTensor(type, space.dims, data, this.#header);
   }
 
   /** Every dataset below this group, by its path. It enters only the groups whose paths are `wanted`. */

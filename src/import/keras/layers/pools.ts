@@ -27,7 +27,10 @@ const windowed =
       const size = tupleOf(config, 'pool_size', rank, [2]);
       const isSame = config.choice('padding', { valid: false, same: true }, 'valid');
       if (isSame && kind === 'average' && writer.since(2) && writer.isTheano)
-        fail('unsupported', 'under Theano, the versions of Keras 2 disagree on whether "same" padding counts in an average');
+        fail(
+          'unsupported',
+          'under Theano, the versions of Keras 2 disagree on whether "same" padding counts in an average',
+        );
       const pads = !isSame ? [] : writer.isTheano ? theanoPadding(size) : 'same_upper';
       return pool(b, x, kind, size, {
         strides: tupleOf(config, 'strides', rank, size),

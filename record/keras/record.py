@@ -32,6 +32,8 @@ PREFIXES = np.array([[1, 1, 1, 1, 1, 1], [1, 0, 0, 0, 0, 0], [1, 1, 1, 0, 0, 0],
 
 def randomise(model, rng):
     for weight in model.weights:
+        if weight.name == "g_idx":
+            continue
         if "float" not in str(getattr(weight, "dtype", "")) or "_kernel" in weight.name and not weight.trainable:
             continue
         positive = "variance" in weight.name
@@ -220,6 +222,7 @@ def main():
         record("lora", variants.lora)
         record("lora_h5", variants.lora, "h5")
         record("quantised", variants.quantised)
+        record("nibbles", variants.nibbles)
         record_noise()
         options = {"assumeRightPadded": True}
         record("right_padded", models.masked_recurrences, kept=PREFIXES, options=options, expect=FUSED)

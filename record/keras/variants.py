@@ -30,3 +30,14 @@ def weighted_activations(k):
     # Keras 3 builds the activations only now.
     model([np.ones((1, 5, 3), "f")])
     return model
+
+
+def nibbles(k):
+    x, ids = k.Input((5,), name="x"), k.Input((4,), dtype="int32", name="ids")
+    results = []
+    for size in (2, None):
+        dense, table = k.layers.Dense(3, "tanh"), k.layers.Embedding(9, 5)
+        results += [dense(x), table(ids)]
+        for layer in (dense, table):
+            layer.quantize(config=k.quantizers.Int4QuantizationConfig(block_size=size))
+    return [x, ids], results

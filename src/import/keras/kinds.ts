@@ -72,5 +72,5 @@ export function kindOf(spec: LayerSpec, writer: Writer, custom: CustomLayers = {
   }
   if (!kind) return 'module' in entry ? `the layer '${className}' is not supported` : unknown;
   const sign = 'module' in entry ? undefined : signOfCustomClass(spec, writer);
-  return sign ? `${unknown}: ${sign}` : variantOf(kind, spec);
+  return sign ? `${unknown}: ${sign}` : variantOf(kind, spec, writer);
 }

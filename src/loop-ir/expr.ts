@@ -67,7 +67,7 @@ export type Primitive =
   | 'select'
   | 'cast'
   | 'bitcast'
-  /** Gives its second operand, and stops the program with `detail` unless its first holds. */
+  /** Gives its second operand, and stops the program with `detail` unless its first holds. It may have a `Report` too. */
   | 'check'
   /** In a program that profiles itself: the time in milliseconds, as a float64. It has no operands. */
   | 'clock'
@@ -212,8 +212,15 @@ export function dot(op: Dot, a: Expr, b: Expr, total: Expr): Expr {
   return apply(op, [...words, total], total.dtype);
 }
 
-export const check = (condition: Expr, value: Expr, message: string): Expr =>
-  apply('check', [condition, value], value.dtype, message);
+/** What a check that fails stores first, and the load of the place that it stores it in. */
+export type Report = readonly [value: Expr, place: Expr];
+
+export const check = (condition: Expr, value: Expr, message: string, report?: Report): Expr =>
+  apply('check', [condition, value, ...(report ?? [])], value.dtype, message);
+
+export function reportIn({ args: [, , value, place] }: Apply): [target: Access, value: Expr] | undefined {
+  return place?.kind === 'load' ? [place, value] : undefined;
+}
 
 export const clock = (): Expr => ({ kind: 'apply', op: 'clock', args: [], dtype: 'float64', lanes: 1 });
 
@@ -291,11 +298,3 @@ export const pack = (parts: readonly Expr[]): Expr => ({
 
 export const lane = (x: Expr, position: number): Expr =>
   x.lanes === 1 ? x : { ...apply('lane', [x], x.dtype, position), lanes: 1 };
-
-/** An index taken from data, as an int32 within `length`. A negative one counts from the end. */
-export function checkedIndex(index: Expr, length: Dim): Expr {
-  const wide = isWide(index.dtype) || index.dtype === 'uint32' ? cast(index, 'int64') : cast(index, 'int32');
-  const limit = cast(size(length), wide.dtype);
-  const position = select(lt(wide, 0), add(wide, limit), wide);
-  return cast(check(and(le(0, position), lt(position, limit)), position, 'an index is out of range'), 'int32');
-}

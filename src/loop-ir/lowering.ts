@@ -108,6 +108,10 @@ export interface LowerContext {
   shapeFrom(vector: Operand): Dim[];
   /** Says what a size that inference left to the data is. Does nothing for a size that is known. */
   measure(size: Dim, value: () => Dim | Expr): void;
+  /** An index taken from data, as an int32 within `length`. A negative one counts from the end, if it `wraps`. */
+  checkedIndex(index: Expr, length: Dim, wraps?: boolean): Expr;
+  /** The same for an operand of one element. It costs nothing where it can be proved. */
+  checkedEntry(x: Operand, length: Dim): Dim;
   /** Stops the program unless this holds. It costs nothing where it can be proved. */
   requireAtMost(a: Dim, b: Dim, complaint: string): void;
 }

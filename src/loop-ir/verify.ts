@@ -25,7 +25,8 @@ const isScalar = ({ dtype, lanes }: Expr, wanted: Expr['dtype']): boolean => dty
 function isWellTyped(node: Apply): boolean {
   const { op, args } = node;
   const [first, ...rest] = args;
-  if (op === 'select' || op === 'check') return first.dtype === 'bool' && rest.every((arg) => alike(arg, node));
+  if (op === 'check') return first.dtype === 'bool' && alike(rest[0], node);
+  if (op === 'select') return first.dtype === 'bool' && rest.every((arg) => alike(arg, node));
   if (op === 'runtime') return args.every((arg) => isScalar(arg, 'int32'));
   if (COMPARISONS.includes(op)) return node.dtype === 'bool' && alike(first, rest[0]);
   if (op === 'rem' || op === 'shl' || op === 'shr') return !isFloat(node.dtype) && alike(first, node);

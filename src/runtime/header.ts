@@ -19,9 +19,13 @@ export const CELLS = {
   entropy: 1,
   /** How many times a random operator has run. */
   draws: 2,
+  /** The index that made the program trap, if one did. Its top bit is flipped, so that 0 stands for none. */
+  badIndex: 3,
   /** The inputs' sizes follow. */
-  firstSize: 3,
+  firstSize: 4,
 };
+
+export const TOP_BIT = -(2 ** 31);
 
 /** A block holds all the tensors of a state. */
 export interface BlockCells {

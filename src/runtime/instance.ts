@@ -2,7 +2,7 @@
 import type { TypedArray } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import { aliasOf, bindShape, checkTensor } from './feeds.ts';
-import { CELLS } from './header.ts';
+import { CELLS, TOP_BIT } from './header.ts';
 import type { Manifest, Port, PortLayout } from './manifest.ts';
 import { arrayOf, elementsOf, formatDims, type Inputs, type InputTensor, sameDims, sizeOf } from './tensors.ts';
 
@@ -169,8 +169,10 @@ export class Instance {
   #explain(trap: unknown): string {
     this.#followMemory();
     const message = this.manifest.messages[this.header[CELLS.trap] - 1];
+    const index = this.header[CELLS.badIndex];
     this.header[CELLS.trap] = 0;
-    return message ?? String(trap);
+    this.header[CELLS.badIndex] = 0;
+    return (message ?? String(trap)) + (index ? `: ${index ^ TOP_BIT}` : '');
   }
 
   /** Growing a memory empties every view of it, or leaves them short where it is shared. */

@@ -144,3 +144,15 @@ test.each([
 ])('tensors that cannot fit are refused when compiling: %s, %s', (params, nodes) =>
   expect(compile(modelFrom(params, nodes))).rejects.toMatchObject({ code: 'limit' }),
 );
+
+test.each([
+  [[3], [0, 4, 1], ': 4'],
+  [[3], [0, -5, 1], ': -5'],
+  [[1], [7], ': 7'],
+  [[2], [0, 2 ** 40], ''],
+])('a bad index among %j names its node and its value', async (dims, values, shown) => {
+  const model = await compile(modelFrom(`${fed(dims)}`, 'Gather(random[4, 2], %i)'), { target });
+  const run = (indices) => model.run({ i: { data: BigInt64Array.from(indices, BigInt), dims } });
+  expect(() => run(values)).toThrow(new RegExp(`Gather.*: an index is out of range${shown}$`));
+  expect(run(values.map(() => 0)).y0.dims).toEqual([...dims, 2]);
+});

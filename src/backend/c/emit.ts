@@ -192,8 +192,9 @@ class FunctionWriter implements Scope {
     return name;
   }
 
-  require(condition: string, message: string): void {
-    this.#line(`if (!(${condition})) ${this.#failing(message)}`);
+  require(condition: string, message: string, report?: string): void {
+    const failing = this.#failing(message);
+    this.#line(`if (!(${condition})) ${report ? `{ ${report}; ${failing} }` : failing}`);
   }
 
   #failing(message: string): string {

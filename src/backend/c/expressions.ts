@@ -1,9 +1,10 @@
 // Expressions and sizes as C text.
+
 import { DTYPES, type DType, limitsOf } from '../../base/dtype.ts';
 import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Expr, Primitive, Variable } from '../../loop-ir/expr.ts';
-import { isByteTimes, isNarrow } from '../../loop-ir/expr.ts';
+import { isByteTimes, isNarrow, reportIn } from '../../loop-ir/expr.ts';
 import { sharedNodes } from '../../loop-ir/transform.ts';
 import type { Prelude } from './prelude.ts';
 import { heldAs, literalOf, typeName } from './types.ts';
@@ -19,7 +20,8 @@ export interface Scope {
   resolve(size: Dim): Dim;
   /** Computes a value before the current statement, and names it. */
   hold(type: string, value: string): string;
-  require(condition: string, message: string): void;
+  /** `report` is an expression that runs just before it fails. */
+  require(condition: string, message: string, report?: string): void;
 }
 
 function atomText(atom: Atom, scope: Scope): string {
@@ -132,9 +134,11 @@ export class ExpressionWriter {
     const [x, y] = args;
     const lane = (arg: Expr) => `${dtype === 'bool' ? '-(int32_t)' : ''}${this.write(arg)}`;
     switch (op) {
-      case 'check':
-        this.#scope.require(this.write(x), String(detail));
+      case 'check': {
+        const report = reportIn(node);
+        this.#scope.require(this.write(x), String(detail), report && this.store(...report));
         return this.write(y);
+      }
       case 'clock':
         return 'milliseconds()';
       case 'runtime':

@@ -4,6 +4,7 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Access, Apply, Buffer, Dot, Expr, Primitive } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
+import { reportIn } from '../../loop-ir/expr.ts';
 import { isUnderLane } from '../../loop-ir/math/half.ts';
 import { sharedNodes } from '../../loop-ir/transform.ts';
 import type { Assembler } from './assembler.ts';
@@ -162,7 +163,12 @@ export class ExpressionWriter {
       case 'check':
         this.write(x);
         asm.emit('i32.eqz');
-        asm.structure('if', () => this.#around.trap(String(node.detail)));
+        asm.structure('if', () => {
+          const report = reportIn(node);
+          // What it computes in this branch is not there after it.
+          if (report) new ExpressionWriter(asm, this.#sizes, this.#around, []).store(...report);
+          this.#around.trap(String(node.detail));
+        });
         return this.write(y);
       case 'clock':
       case 'runtime':

@@ -14,6 +14,7 @@ import * as e from '../../loop-ir/expr.ts';
 import { flatten, unflatten } from '../../loop-ir/indices.ts';
 import type { LowerContext, Operand } from '../../loop-ir/lowering.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
+import { fromFront } from '../../ops/tensor/slice.ts';
 import { Memory } from '../memory/buffers.ts';
 import type { CacheView } from '../memory/caches.ts';
 import type { Header } from '../memory/header.ts';
@@ -21,6 +22,7 @@ import type { Persistent } from '../memory/persistent.ts';
 import { accessAt, denseView, type View } from '../memory/view.ts';
 import { CONTROL_FLOW, type ControlContext } from './control.ts';
 import { Fuser } from './fuser.ts';
+import { checkedIndex, OUT_OF_RANGE } from './indices.ts';
 import type { KernelScheduler } from './kernel.ts';
 import { Lazy, viewOf } from './lazy.ts';
 import { inInt64, riskyParts } from './overflow.ts';
@@ -158,6 +160,12 @@ export class GraphLowering implements ControlContext {
     const read = new Map<Operand, Dim[]>();
     const entries = (x: Operand) =>
       getOrInsert(read, x, () => range(countOf(x)).map((position) => this.#entry(x, position)));
+    const requireAtMost: LowerContext['requireAtMost'] = (left, right, complaint) => {
+      if (!dim.provedAtMost(left, right))
+        sizes.check([{ relation: 'atMost', left, right, complaint: `${place}: ${complaint}` }]);
+    };
+    // A GPU's kernels cannot reach the header.
+    const site = { place, header: this.machine.workgroups ? undefined : this.header, clampedAt: MAX_ENTRY };
     const measure: LowerContext['measure'] = (size, value) =>
       sizes.bind(size, () => {
         const given = value();
@@ -207,10 +215,17 @@ export class GraphLowering implements ControlContext {
           return size;
         }),
       measure,
-      requireAtMost: (left, right, complaint) => {
-        if (!dim.provedAtMost(left, right))
-          sizes.check([{ relation: 'atMost', left, right, complaint: `${place}: ${complaint}` }]);
+      checkedIndex: (index, length, wraps = true) => checkedIndex(site, index, length, wraps),
+      checkedEntry(x, length) {
+        const [entry] = entries(x);
+        // The guards below would stop the program too, and could not say the value.
+        if (site.header && !x.constant && !x.contents) code.variable(checkedIndex(site, e.size(entry), length, true));
+        const position = fromFront(entry, length);
+        requireAtMost(0, position, OUT_OF_RANGE);
+        requireAtMost(dim.add(position, 1), length, OUT_OF_RANGE);
+        return position;
       },
+      requireAtMost,
     };
   }
 

@@ -37,7 +37,8 @@ function position(vector: TensorType, i: number, extent: Dim): Dim | undefined {
 }
 
 /** The same for an index whose sign only the running program knows. */
-const fromFront = (index: Dim, extent: Dim): Dim => dim.add(index, dim.mul(dim.clamp(dim.neg(index), 0, 1), extent));
+export const fromFront = (index: Dim, extent: Dim): Dim =>
+  dim.add(index, dim.mul(dim.clamp(dim.neg(index), 0, 1), extent));
 
 function sliceAxis(extent: Dim, from: Dim | undefined, to: Dim | undefined, step: number | undefined): AxisSlice {
   if (step === 0) fail('ill-typed', 'the step of a Slice is zero');
@@ -126,9 +127,7 @@ export const Slice = defineOp({
 
 /** One index picks a view of its operand, with no copy. */
 function gatherOne(x: Operand, index: Operand, axis: number, context: LowerContext): Operand {
-  const pick = fromFront(context.entries(index)[0], x.shape[axis]);
-  context.requireAtMost(0, pick, 'an index is out of range');
-  context.requireAtMost(dim.add(pick, 1), x.shape[axis], 'an index is out of range');
+  const pick = context.checkedEntry(index, x.shape[axis]);
   return context.map(context.shape, [x], (at) => x.at(at.toSpliced(axis, index.shape.length, pick)));
 }
 
@@ -163,7 +162,7 @@ export const Gather = defineOp({
         table.at(at.toSpliced(axis, rank, position(at.slice(axis, axis + rank)))),
       );
     const picks = context.stored(
-      context.elementwise([indices], (index) => e.checkedIndex(index, x.shape[axis]), indices.shape),
+      context.elementwise([indices], (index) => context.checkedIndex(index, x.shape[axis]), indices.shape),
     );
     return context.map(context.shape, [picks], (at) =>
       e.load(table.access([...at.slice(0, axis), picks.at(at.slice(axis, axis + rank)), ...at.slice(axis + rank)])),

@@ -80,8 +80,7 @@ export function lowerMaxUnpool(operands: readonly Operand[], context: LowerConte
   const result = context.allocate(x.dtype, [size], context.reshape(zeros(x, context), [size]));
   context.routine((code) =>
     code.forEach(x.shape, (index) => {
-      const place = e.check(e.le(0, indices.at(index)), indices.at(index), 'an index is out of range');
-      code.store(result.access([e.checkedIndex(place, size)]), x.at(index));
+      code.store(result.access([context.checkedIndex(indices.at(index), size, false)]), x.at(index));
     }),
   );
   return context.reshape(result, context.shape);

@@ -56,7 +56,7 @@ export function lowerScatter(
   const source = context.stored(updates);
   context.routine((code) =>
     code.forEach(tuples.shape.slice(0, -1), (tuple) => {
-      const place = range(depth).map((k) => code.symbol(e.checkedIndex(tuples.at([...tuple, k]), x.shape[k])));
+      const place = range(depth).map((k) => code.symbol(context.checkedIndex(tuples.at([...tuple, k]), x.shape[k])));
       code.forEach(x.shape.slice(depth), (rest) => {
         const target = result.access([...place, ...rest]);
         const update = source.at([...tuple, ...rest]);

@@ -1,14 +1,10 @@
 import type { Dim } from '../../../dim/index.ts';
 import * as dim from '../../../dim/index.ts';
-import type { Code } from '../../../loop-ir/code.ts';
 import type { Expr } from '../../../loop-ir/expr.ts';
 import * as e from '../../../loop-ir/expr.ts';
 import type { LowerContext, Operand } from '../../../loop-ir/lowering.ts';
 
 const float = (size: Dim): Expr => e.cast(e.size(size), 'float32');
-
-const imageAt = (code: Code, index: Expr, batch: Dim): Dim =>
-  code.symbol(e.checkedIndex(e.check(e.lt(-1, index), index, 'an index is out of range'), batch));
 
 export interface Alignment {
   readonly scale: number;
@@ -30,7 +26,7 @@ export function lowerRoiAlign(
   context.requireAtMost(1, dim.mul(x.shape[2], x.shape[3]), 'the images are empty');
   context.routine((code) =>
     code.forEach(context.shape, (index) => {
-      const image = imageAt(code, e.cast(images.at([index[0]]), 'int64'), x.shape[0]);
+      const image = code.symbol(context.checkedIndex(e.cast(images.at([index[0]]), 'int64'), x.shape[0], false));
       const [rows, columns] = [2, 3].map((axis) => {
         const [start, end] = [3 - axis, 5 - axis].map((k) =>
           e.sub(e.mul(e.cast(rois.at([index[0], k]), 'float32'), scale), shift),
@@ -92,7 +88,7 @@ export function lowerMaxRoiPool(operands: readonly Operand[], scale: number, con
   context.routine((code) =>
     code.forEach(context.shape, (index) => {
       const entry = (k: number) => e.cast(rois.at([index[0], k]), 'float32');
-      const image = imageAt(code, entry(0), x.shape[0]);
+      const image = code.symbol(context.checkedIndex(entry(0), x.shape[0], false));
       const [rows, columns] = [2, 3].map((axis) => {
         const [start, end] = [4 - axis, 6 - axis].map((k) => roundAway(e.mul(entry(k), scale)));
         const bin = e.div(e.max(e.add(e.sub(end, start), 1), 1), float(context.shape[axis]));

@@ -1,6 +1,12 @@
-// Gives npm's `webgpu` an adapter on a machine with no GPU: the SwiftShader that comes with Chromium. Import it first.
+// Gives Node a WebGPU on a machine with no GPU, for tests: npm's `webgpu` on the SwiftShader that comes with Chromium.
 import { existsSync } from 'node:fs';
 
 const SWIFTSHADER = '/usr/lib/chromium/vk_swiftshader_icd.json';
+/** SwiftShader takes a second for each shader to compile the clearing of workgroup memory, which none of ours counts on. */
+const FLAGS = ['enable-dawn-features=disable_workgroup_init'];
 
 if (existsSync(SWIFTSHADER)) process.env.VK_ICD_FILENAMES ??= SWIFTSHADER;
+
+const { create } = await import('webgpu');
+globalThis.navigator ??= {};
+globalThis.navigator.gpu ??= create(FLAGS);

@@ -22,7 +22,7 @@ interface Strand {
 
 /** Of the eight bindings that every device has, weights take two. The runtime can join buffers that are only read. */
 const MAX_BUFFERS = 6;
-const MAX_WRITTEN = 4;
+const MAX_WRITTEN = 5;
 /** Keeps a shader quick to compile. */
 const MAX_MEMBERS = 8;
 /** The terms of one kernel in one row. A dispatch of its own costs about as much. */
@@ -62,7 +62,7 @@ export class Dispatch {
 
     const needed = this.#strands.filter(({ members }) => members.some((other) => conflict(other, member)));
     const members = [...needed.flatMap((strand) => strand.members), member];
-    const kernels = members.flatMap(({ fold }) => fold ?? []);
+    const kernels = members.flatMap(({ fold, prefersTask }) => (fold && !prefersTask ? fold : []));
     const mayChain = needed.length > 0 && kernels.length === members.length;
     const chain = mayChain ? chainOf(kernels, ({ buffer }) => buffer.address, MAX_ROW_WORK) : undefined;
     if (needed.length > 0 && !chain) return false;

@@ -1,12 +1,13 @@
 // A kernel that has yet to be given a dispatch: what it touches, and how it is written.
+import * as dim from '../../dim/index.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
-import { type FusedKernel, scoresOf } from '../fuse/kernel.ts';
+import { extentsOf, type FusedKernel, scoresOf, withRole } from '../fuse/kernel.ts';
 import type { Memory } from '../memory/buffers.ts';
 import { allocateScores, attentionTask } from './attention.ts';
-import { asReduction, multiplicationOf } from './factors.ts';
+import { asReduction, type Multiplication, multiplicationOf } from './factors.ts';
 import { type FoldKernel, foldTask } from './fold.ts';
-import { productTask } from './product.ts';
+import { FEW_ROWS, productTask } from './product.ts';
 import type { Task, Workgroup } from './workgroup.ts';
 
 export interface Job {
@@ -14,8 +15,15 @@ export interface Job {
   readonly writes: readonly Buffer[];
   /** The same work as a map or a reduction, which can join a chain. */
   readonly fold?: FoldKernel;
+  /** Whether that is slower by more than a dispatch takes. */
+  readonly prefersTask?: boolean;
   task(workgroup: Workgroup): Task;
 }
+
+/** In multiplications. */
+const SMALL_PRODUCT = 2 ** 18;
+
+const isFewRows = ({ axes }: Multiplication): boolean => dim.provedAtMost(dim.product(extentsOf(withRole(axes, 'row'))), FEW_ROWS);
 
 const buffersIn = (...values: Expr[]): Buffer[] => values.flatMap(loadsOf).map(({ buffer }) => buffer);
 
@@ -31,7 +39,8 @@ export function jobOf(memory: Memory, kernel: FusedKernel): Job {
     case 'product': {
       const product = multiplicationOf(memory, kernel);
       const reads = buffersIn(value, product.left, product.right);
-      return { reads, writes, fold: asReduction(product), task: (workgroup) => productTask(workgroup, product) };
+      const prefersTask = !isFewRows(product) && !dim.provedAtMost(dim.product(extentsOf(product.axes)), SMALL_PRODUCT);
+      return { reads, writes, prefersTask, fold: asReduction(product), task: (workgroup) => productTask(workgroup, product) };
     }
     case 'softmax':
     case 'attention': {

@@ -17,10 +17,11 @@ import { bySize, isMultiple, LANES, pointOn, type Task, typical, type Workgroup 
 
 /** Up to this many rows, a block would be mostly empty. */
 export const FEW_ROWS = 4;
-/** The steps of the run in a slice. */
+/** The most steps of the run in a slice. */
 const SLICE = 16;
-/** With this, both slices stay under the 16 kB that every device has. */
-const MAX_SIDE = 128;
+/** Both slices take at most half of the workgroup memory that every device has, so that several workgroups fit a core. */
+const SLICE_WORDS = 2048;
+const MAX_ROWS = 128;
 /** With fewer blocks, much of a small GPU would be idle. */
 const FEW_BLOCKS = 16;
 
@@ -45,7 +46,7 @@ function chooseTiling({ size, isAlone }: Workgroup, batch: number, height: numbe
   const tilings = [1, 2, 4, 8, 16].flatMap((across) =>
     [1, 2, 4, 8].flatMap((rows) => [1, 2].map((vectors) => ({ down: size / across, across, rows, vectors }))),
   );
-  return tilings.filter(({ down, rows }) => down * rows <= MAX_SIDE).reduce((a, b) => (costOf(b) < costOf(a) ? b : a));
+  return tilings.filter(({ down, rows }) => down * rows <= MAX_ROWS).reduce((a, b) => (costOf(b) < costOf(a) ? b : a));
 }
 
 const movesBy = (factor: Expr, counter: Dim, stride: number): boolean =>
@@ -65,7 +66,7 @@ class BlockTask implements Task {
   /** How many blocks there are along the batch, the rows and the columns. */
   readonly #blocks: Dim[];
   readonly #lanes: Lanes;
-  /** The vectors in a row of the left slice. */
+  /** The length of a slice, in vectors. */
   readonly #quads: number;
   readonly #left: Buffer;
   readonly #right: Buffer;
@@ -91,15 +92,11 @@ class BlockTask implements Task {
     this.groups = dim.product(this.#blocks);
 
     const run = Math.max(typical(this.#step.extent), 1);
-    const slice = typeof this.#step.extent === 'number' ? run / Math.ceil(run / SLICE) : SLICE;
+    const most = SLICE * (down * rows + width) > SLICE_WORDS ? SLICE / 2 : SLICE;
+    const slice = typeof this.#step.extent === 'number' ? run / Math.ceil(run / most) : most;
     this.#quads = Math.ceil(slice / LANES);
-    this.#left = workgroup.local('workgroup', 'left', arithmetic.dtype, down * rows * this.#leftStride);
+    this.#left = workgroup.local('workgroup', 'left', arithmetic.dtype, this.#quads * LANES * down * rows);
     this.#right = workgroup.local('workgroup', 'right', arithmetic.dtype, this.#quads * LANES * width);
-  }
-
-  /** An odd number of vectors, so that the rows fall in different banks. */
-  get #leftStride(): number {
-    return (this.#quads | 1) * LANES;
   }
 
   readonly run = (group: Dim): void => {
@@ -110,14 +107,15 @@ class BlockTask implements Task {
     const point = pointOn(this.#batch, workgroup.indexOf(inBatch, extentsOf(this.#batch)));
     const firstRow = dim.mul(blockRow, down * rows);
     const firstVector = dim.mul(blockColumn, across * vectors);
-    const stages = [...this.#leftStages(firstRow), ...this.#rightStages(firstVector)];
     const [row, vector] = workgroup.indexOf(workgroup.thread, [down, across]);
     const zero = e.literal(this.#product.arithmetic.dtype, 0, LANES);
     const sums = range(rows).map(() => range(vectors).map(() => code.variable(zero)));
 
     code.forEach(extentsOf(this.#outer), (outer) =>
       code.repeat(dim.ceilDiv(this.#step.extent, this.#quads * LANES), (slice) => {
-        for (const stage of stages) stage(pointOn(this.#outer, outer, point), dim.mul(slice, this.#quads));
+        const inDepth = pointOn(this.#outer, outer, point);
+        this.#copyLeft(inDepth, firstRow, dim.mul(slice, this.#quads));
+        this.#copyRight(inDepth, firstVector, dim.mul(slice, this.#quads));
         code.barrier('workgroup');
         code.repeat(this.#quads, (quad) => this.#multiply(sums, row, vector, quad));
         code.barrier('workgroup');
@@ -126,55 +124,46 @@ class BlockTask implements Task {
     this.#finish(sums, point, dim.add(firstRow, row), dim.add(firstVector, vector));
   };
 
-  /** Deals the vectors of a slice out to the threads. What `plan` returns is run for each slice, from its first vector. */
-  #stages(shape: [number, number], isFirstFastest: boolean, plan: (index: readonly Dim[]) => Stage): Stage[] {
+  /** Deals the vectors of a slice out to the threads, so that neighbours take what lies side by side. */
+  #deal(shape: [number, number], isFirstFastest: boolean, copy: (index: readonly Dim[]) => void): void {
     const workgroup = this.#workgroup;
     const count = shape[0] * shape[1];
-    return range(Math.ceil(count / workgroup.size)).map((turn) => {
-      const position = dim.add(workgroup.thread, turn * workgroup.size);
-      const index = isFirstFastest
-        ? workgroup.indexOf(position, shape.toReversed()).toReversed()
-        : workgroup.indexOf(position, shape);
-      const stage = plan(index);
-      return (point, firstQuad) => workgroup.ifBelow(position, count, () => stage(point, firstQuad));
+    workgroup.code.repeat(Math.ceil(count / workgroup.size), (turn) => {
+      const position = dim.add(workgroup.thread, dim.mul(turn, workgroup.size));
+      workgroup.ifBelow(position, count, () =>
+        copy(isFirstFastest ? workgroup.indexOf(position, shape.toReversed()).toReversed() : workgroup.indexOf(position, shape)),
+      );
     });
   }
 
-  #leftStages(firstRow: Dim): Stage[] {
+  #copyLeft(point: Bindings, firstRow: Dim, firstQuad: Dim): void {
     const workgroup = this.#workgroup;
     const { left } = this.#product;
     const { down, rows } = this.#tiling;
-    const isAcrossRows = movesBy(left, this.#rows.at(-1)?.counter ?? 0, 1);
-    return this.#stages([down * rows, this.#quads], isAcrossRows, ([row, quad]) => {
+    const { extent, counter } = this.#step;
+    this.#deal([down * rows, this.#quads], movesBy(left, this.#rows.at(-1)?.counter ?? 0, 1), ([row, quad]) => {
       // Rows past the end repeat the last, and are not stored.
       const position = dim.min(dim.add(firstRow, row), dim.sub(this.#height, 1));
-      const index = workgroup.indexOf(position, extentsOf(this.#rows));
-      return (point, firstQuad) => {
-        const { extent, counter } = this.#step;
-        const own = dim.add(firstQuad, quad);
-        const step = this.#inVector(own, extent, false);
-        const value = substitute(left, pointOn(this.#rows, index, new Map([...point, [counter, step]])));
-        const target = { buffer: this.#left, index: dim.dot([row, quad], [this.#leftStride, LANES]) };
-        workgroup.code.store(target, this.#zeroPastRun(value, dim.add(dim.mul(own, LANES), this.#lanes.symbol)));
-      };
+      const inRow = pointOn(this.#rows, workgroup.indexOf(position, extentsOf(this.#rows)), point);
+      const own = dim.add(firstQuad, quad);
+      const value = substitute(left, new Map([...inRow, [counter, this.#inVector(own, extent, false)]]));
+      const target = { buffer: this.#left, index: dim.dot([quad, row], [down * rows * LANES, LANES]) };
+      workgroup.code.store(target, this.#zeroPastRun(value, dim.add(dim.mul(own, LANES), this.#lanes.symbol)));
     });
   }
 
-  #rightStages(firstVector: Dim): Stage[] {
+  #copyRight(point: Bindings, firstVector: Dim, firstQuad: Dim): void {
     const workgroup = this.#workgroup;
     const { right, isPadded = false } = this.#product;
+    const { extent, counter } = this.#step;
     const width = this.#tiling.across * this.#tiling.vectors;
-    const isAlongRun = isPadded || !movesBy(right, this.#column.counter, 1);
-    return this.#stages([this.#quads * LANES, width], isAlongRun, ([line, vector]) => {
+    this.#deal([this.#quads * LANES, width], isPadded || !movesBy(right, this.#column.counter, 1), ([line, vector]) => {
       const column = this.#inVector(dim.add(firstVector, vector), this.#column.extent, isPadded);
-      return (point, firstQuad) => {
-        const { extent, counter } = this.#step;
-        const own = dim.add(dim.mul(firstQuad, LANES), line);
-        const step = workgroup.hold(dim.min(own, dim.sub(extent, 1)), extent);
-        const value = substitute(right, new Map([...point, [counter, step], [this.#column.counter, column]]));
-        const target = { buffer: this.#right, index: dim.dot([line, vector], [width * LANES, LANES]) };
-        workgroup.code.store(target, this.#zeroPastRun(value, own));
-      };
+      const own = dim.add(dim.mul(firstQuad, LANES), line);
+      const step = workgroup.hold(dim.min(own, dim.sub(extent, 1)), extent);
+      const value = substitute(right, new Map([...point, [counter, step], [this.#column.counter, column]]));
+      const target = { buffer: this.#right, index: dim.dot([line, vector], [width * LANES, LANES]) };
+      workgroup.code.store(target, this.#zeroPastRun(value, own));
     });
   }
 
@@ -196,7 +185,7 @@ class BlockTask implements Task {
 
   #multiply(sums: readonly (readonly Variable[])[], row: Dim, vector: Dim, quad: Dim): void {
     const { code } = this.#workgroup;
-    const { down, across, vectors } = this.#tiling;
+    const { down, across, rows, vectors } = this.#tiling;
     const held = (buffer: Buffer, index: Dim) => code.variable(e.load({ buffer, index }, LANES));
     const rights = range(LANES).map((i) =>
       range(vectors).map((v) => {
@@ -205,7 +194,7 @@ class BlockTask implements Task {
       }),
     );
     for (const [r, totals] of sums.entries()) {
-      const left = held(this.#left, dim.dot([row, r, quad], [this.#leftStride, down * this.#leftStride, LANES]));
+      const left = held(this.#left, dim.dot([quad, r, row], [down * rows * LANES, down * LANES, LANES]));
       for (const [v, total] of totals.entries()) {
         const step = (sum: Expr, i: number) =>
           this.#product.arithmetic.accumulate(sum, e.splat(e.lane(left, i), LANES), rights[i][v]);
@@ -243,8 +232,6 @@ class BlockTask implements Task {
     });
   }
 }
-
-type Stage = (point: Bindings, firstQuad: Dim) => void;
 
 export const blockTask = (workgroup: Workgroup, product: Multiplication): Task => new BlockTask(workgroup, product);
 

@@ -1,6 +1,6 @@
 // Times compiled modules beside the fastest of their peers. docs/performance.md describes the sets and the options.
-// usage: npm run bench -- [SET|MODEL|FILE…] [--host native|node|chromium]… [--threads N] [--precision TYPE]
-//   [--no-relaxed-simd] [--only-onnxruntime] [--shape NAME=1,576] [--pin NAME=VALUE]
+// usage: npm run bench -- [SET|MODEL|FILE…] [--host native|node|chromium|webgpu]… [--threads N] [--precision TYPE]
+//   [--no-relaxed-simd] [--only-onnxruntime] [--software-gpu] [--shape NAME=1,576] [--pin NAME=VALUE]
 import { sum } from '../src/base/arrays.ts';
 import { formatDuration } from '../src/base/text.ts';
 import { formatTable } from '../src/cli/terminal.ts';
@@ -9,11 +9,13 @@ import { timeInNode, timeNatively } from './hosts.mjs';
 import { SETS } from './sets.mjs';
 import { flags, positionals, setNamed, withSpecimen } from './specimens.mjs';
 import { median, ratioOf } from './timing.mjs';
+import { timeOnGpu } from './webgpu.mjs';
 
 const HOSTS = {
   native: { target: 'native', time: timeNatively },
   node: { target: 'wasm', time: timeInNode },
   chromium: { target: 'wasm', time: timeInChromium },
+  webgpu: { target: 'webgpu', time: timeOnGpu },
 };
 
 const times = (ratio) => `${ratio.toFixed(2)}x`;

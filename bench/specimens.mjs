@@ -20,6 +20,7 @@ export const { values: flags, positionals } = parseArgs({
     precision: { type: 'string' },
     'no-relaxed-simd': { type: 'boolean' },
     'only-onnxruntime': { type: 'boolean' },
+    'software-gpu': { type: 'boolean' },
     shape: { type: 'string', multiple: true, default: [] },
     pin: { type: 'string', multiple: true, default: [] },
   },

@@ -12,7 +12,7 @@ export const mapValues = (object, change) =>
 export const timerFor = (call) => async (duration) => {
   const start = performance.now();
   let calls = 0;
-  for (; performance.now() - start < duration; calls++) {
+  for (; calls === 0 || performance.now() - start < duration; calls++) {
     const result = call();
     if (result instanceof Promise) await result;
   }
@@ -30,10 +30,14 @@ function requireAgreement(ours, theirs, tolerance) {
 }
 
 /** A timer for a session of onnxruntime, once it has given the results that our module gives. */
-export async function onnxruntimeTimer(ort, file, { feeds, threads, tolerance }, model) {
-  const session = await ort.InferenceSession.create(file, { intraOpNumThreads: threads, logSeverityLevel: 3 });
+export async function onnxruntimeTimer(ort, file, { feeds, threads, tolerance }, model, options = {}) {
+  const session = await ort.InferenceSession.create(file, {
+    intraOpNumThreads: threads,
+    logSeverityLevel: 3,
+    ...options,
+  });
   const tensors = mapValues(feeds, ({ type, data, dims }) => new ort.Tensor(type, data, dims));
-  requireAgreement(model.run(feeds), await session.run(tensors), tolerance);
+  requireAgreement(await model.run(feeds), await session.run(tensors), tolerance);
   return Object.assign(
     timerFor(() => session.run(tensors)),
     { release: () => session.release() },

@@ -6,12 +6,27 @@ import { preview } from 'vite';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
 
+const WEBGPU = '--enable-unsafe-webgpu';
+/** Flags that give pages the machine's GPU, or Chromium's software adapter. */
+export const REAL_GPU = [
+  WEBGPU,
+  '--ignore-gpu-blocklist',
+  '--enable-gpu',
+  ...(process.platform === 'linux' ? ['--enable-features=Vulkan', '--use-angle=vulkan'] : []),
+];
+export const SOFTWARE_GPU = [WEBGPU, '--use-webgpu-adapter=swiftshader'];
+
 /** For the browser that $CHROMIUM names, or else the one on the PATH. */
 function launchOptions(flags) {
   const candidates = NAMES.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
   const executablePath = process.env.CHROMIUM ?? candidates.find(existsSync);
   if (!executablePath) throw new Error('Install Chromium, or set CHROMIUM to the path of a browser like it.');
-  const args = ['--disable-gpu', '--disable-quic', '--autoplay-policy=no-user-gesture-required', ...flags];
+  const args = [
+    ...(flags.includes(WEBGPU) ? [] : ['--disable-gpu']),
+    '--disable-quic',
+    '--autoplay-policy=no-user-gesture-required',
+    ...flags,
+  ];
   return { executablePath, args };
 }
 

@@ -7,6 +7,7 @@ import type { Module } from '../analysis/verify/pairs.ts';
 import { streamIn } from '../analysis/verify/pairs.ts';
 import { type ErrorCode, fail, isError } from '../base/errors.ts';
 import { openPathOrSource } from '../node/load.ts';
+import { sharedDevice } from '../node/webgpu.ts';
 import { hasModels } from '../pipelines/read/discover.ts';
 import { type Ports, timed } from './data/ports.ts';
 
@@ -40,9 +41,11 @@ export async function withOwnErrors<T>(file: string, work: () => Promise<T>): Pr
 export async function moduleAt(path: string): Promise<Module | undefined> {
   const script = await scriptAt(path);
   if (!script) return undefined;
-  const { load } = await import(pathToFileURL(resolve(script)).href);
+  const { load, loadSync } = await import(pathToFileURL(resolve(script)).href);
   if (typeof load !== 'function') fail('unknown-format', 'this is no module that unspool compiled', { file: script });
-  return withOwnErrors(script, () => load());
+  // Only a module for a GPU cannot be loaded at once.
+  const device = loadSync ? undefined : await sharedDevice();
+  return withOwnErrors(script, () => load({ device }));
 }
 
 export function portsOfModule(module: Module): Ports {

@@ -95,7 +95,9 @@ const convert = withOnnxOptions(
 
 command('compile', 'write a standalone module that runs a model')
   .requiredOption('-o, --output <DIR>', 'the folder to write')
-  .addOption(new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native', 'c']).default('wasm'))
+  .addOption(
+    new Option('--target <TARGET>', 'what to compile to').choices(['wasm', 'native', 'webgpu', 'c']).default('wasm'),
+  )
   .addOption(threadsOption())
   .option('--relaxed-simd', 'use relaxed SIMD in the engines that have it (the default)')
   .option('--no-relaxed-simd', 'leave out model.relaxed.wasm, so that every engine gives the same bits')
@@ -121,7 +123,7 @@ command('compile', 'write a standalone module that runs a model')
 command('run', 'run a model')
   .addOption(inputOption())
   .option('-o, --output <OUT.npz>', 'write the outputs there, as .npz, .npy, .wav, .png, .jpg, .csv or .json')
-  .addOption(engineOption('wasm', 'native', 'reference'))
+  .addOption(engineOption('wasm', 'native', 'webgpu', 'reference'))
   .addOption(threadsOption())
   .addOption(precisionOption())
   .option('--max-steps <N>', 'make a loop fail in place of taking more steps', wholeNumber)
@@ -148,7 +150,9 @@ withOnnxOptions(command('verify', 'compare a model with each form that unspool m
   .option('--seed <N>', 'for the seeded inputs', wholeNumber)
   .option('--rtol <X>', 'the relative tolerance (default: 1e-4)', amount)
   .option('--atol <X>', "the absolute tolerance (default: rtol times the output's median magnitude)", amount)
-  .addOption(new Option('--engine <ENGINE>', 'what to compile it for (default: wasm)').choices(['wasm', 'native']))
+  .addOption(
+    new Option('--engine <ENGINE>', 'what to compile it for (default: wasm)').choices(['wasm', 'native', 'webgpu']),
+  )
   .addOption(storeWeightsOption())
   .addOption(threadsOption())
   .option('--save <OUT.onnx>', 'on a mismatch, write a small model that shows it, and its inputs')
@@ -156,7 +160,7 @@ withOnnxOptions(command('verify', 'compare a model with each form that unspool m
 
 command('bench', 'time a model, with a profile by source node')
   .addOption(inputOption())
-  .addOption(engineOption('wasm', 'native', 'reference'))
+  .addOption(engineOption('wasm', 'native', 'webgpu', 'reference'))
   .addOption(threadsOption())
   .addOption(precisionOption())
   .option('--relaxed-simd', 'use relaxed SIMD in the engines that have it (the default)')

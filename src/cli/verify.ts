@@ -3,7 +3,7 @@ import type { Verification, VerifyOptions } from '../analysis/verify/index.ts';
 import type { Module } from '../analysis/verify/pairs.ts';
 import { fail } from '../base/errors.ts';
 import { encodeNpz } from '../codec/npy.ts';
-import { compile } from '../node/compile.ts';
+import { compileAny } from '../node/compile.ts';
 import { openerFor } from '../node/load.ts';
 import { installedRuntimes } from '../node/onnxruntime.ts';
 import type { OnnxOptions } from '../pipelines/convert.ts';
@@ -26,7 +26,7 @@ export interface VerifyFlags
     QuantizeFlags {
   readonly input?: readonly string[];
   readonly expect?: readonly string[];
-  readonly engine?: 'wasm' | 'native';
+  readonly engine?: 'wasm' | 'native' | 'webgpu';
   readonly storeWeights?: 'float16' | 'int8';
   readonly threads?: number | 'auto';
   readonly save?: string;
@@ -104,7 +104,7 @@ async function verifyAll(invocation: Invocation<VerifyFlags>, paths: readonly st
   const { samples, seed, rtol, atol, engine: target, threads, storeWeights } = flags;
   const options = { ...callOptionsFor(invocation), samples, seed, rtol, atol, feeds, expected };
   const runtimes = isAlone ? installedRuntimes() : [];
-  const forms = { [format]: flags, compile: { target, threads, storeWeights }, compiler: compile, runtimes };
+  const forms = { [format]: flags, compile: { target, threads, storeWeights }, compiler: compileAny, runtimes };
   const made = model && (await quantizedBy(invocation, model, target ? 'compiled' : format, feeds));
   const result = await withOwnErrors(paths[modules.findIndex(Boolean)], () =>
     other

@@ -1,6 +1,7 @@
 // Timing in Node, where the engine may be native code.
 import { type BenchEngine, profileWith, startedOn } from '../analysis/bench/engines.ts';
 import * as anywhere from '../analysis/bench/index.ts';
+import { webGpuEngine } from '../analysis/bench/webgpu.ts';
 import { nativeFiles } from '../backend/native/files.ts';
 import { weightWriter } from '../compile/memory/plan.ts';
 import type { Model } from '../ir/model.ts';
@@ -9,6 +10,7 @@ import { engineOfAddon } from '../runtime/load/addon.ts';
 import { createRunner } from '../runtime/model.ts';
 import { findNativeBackend } from './compile.ts';
 import { readFile } from './read.ts';
+import { sharedDevice } from './webgpu.ts';
 
 const nativeEngine: BenchEngine = {
   name: 'native',
@@ -29,5 +31,7 @@ const nativeEngine: BenchEngine = {
 };
 
 /** Times a model, on any engine. */
-export const bench = (model: Model, options: anywhere.BenchOptions = {}): Promise<anywhere.Benchmark> =>
-  options.engine === 'native' ? anywhere.benchOn(nativeEngine, model, options) : anywhere.bench(model, options);
+export function bench(model: Model, options: anywhere.BenchOptions = {}): Promise<anywhere.Benchmark> {
+  const engine = [nativeEngine, webGpuEngine(sharedDevice)].find(({ name }) => name === options.engine);
+  return engine ? anywhere.benchOn(engine, model, options) : anywhere.bench(model, options);
+}

@@ -43,7 +43,7 @@ export const toModule = async (
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. */
 export const verify = async (model: Verifiable, options?: VerifyOptions): Promise<verifying.Verification> =>
-  verifyEither(await toVerify(model, options), { compiler: compiling.compile, ...options });
+  verifyEither(await toVerify(model, options), { compiler: compiling.compileAny, ...options });
 
 /** Times a model, on any engine. */
 export const bench = async (model: LoadedModel, options?: BenchOptions): Promise<Benchmark> =>

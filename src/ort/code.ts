@@ -3,8 +3,9 @@ import type { ByteSource } from '../base/bytes.ts';
 import { isError } from '../base/errors.ts';
 import { Instance } from '../runtime/instance.ts';
 import { withAnyStrings } from '../runtime/model.ts';
-import { type Runner, runnerOf } from '../runtime/runner.ts';
+import { runnerOf } from '../runtime/runner.ts';
 import { cachingRunner } from '../runtime/state/caching.ts';
+import type { Plan } from '../runtime/webgpu/plan.ts';
 import { bytesOfPart, type Cache, type Entry } from './cache/cache.ts';
 import {
   type Compiled,
@@ -21,24 +22,29 @@ import {
 } from './compiler/interface.ts';
 import type { HeldModel } from './files.ts';
 import type { HeldFile, Target } from './platform.ts';
+import type { GpuProvider } from './webgpu.ts';
 
 export interface Started {
-  readonly runner: Runner;
+  readonly runner: Executable;
   /** The scalar inputs that must be fed as scalars. */
   readonly scalars: readonly string[];
 }
 
 type Outcome<Code> = Compiled<Code> | Refused;
 
+const isPlan = (code: unknown): code is Plan => Object.hasOwn(Object(code), 'shaders');
+
 export class ModelCode<Code = unknown> {
   readonly #model: HeldModel;
   readonly #target: Target<Code>;
   readonly #cache: Cache | undefined;
+  readonly #gpu: GpuProvider | undefined;
   #compiler: Promise<Compiler<Code>> | undefined;
   /** Settles when nothing more is on its way to the cache. */
   #stored: Promise<unknown> = Promise.resolve();
 
-  constructor(model: HeldModel, target: Target<Code>, cache: Cache | undefined) {
+  constructor(model: HeldModel, target: Target<Code>, cache: Cache | undefined, gpu?: GpuProvider) {
+    this.#gpu = gpu;
     this.#model = model;
     this.#target = target;
     this.#cache = cache;
@@ -144,7 +150,8 @@ export class ModelCode<Code = unknown> {
   async #start(outcome: Outcome<Code>): Promise<Started | Refused> {
     if (isRefused(outcome)) return outcome;
     const { manifest, code, scalars } = outcome.summary;
-    const engine = await this.#target.start(code, outcome.binary, outcome.fill);
+    if (this.#gpu && isPlan(code)) return { runner: await this.#gpu.start(manifest, code, outcome.fill), scalars };
+    const engine = await this.#target.start(code as Code, outcome.binary, outcome.fill);
     const runnerOn = manifest.cacheCells ? cachingRunner : runnerOf;
     return { runner: withAnyStrings(manifest, engine, (inner) => runnerOn(new Instance(manifest, inner))), scalars };
   }

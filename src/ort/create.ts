@@ -15,9 +15,10 @@ import type { Platform } from './platform.ts';
 import { signatureOf } from './ports.ts';
 import { Session } from './session.ts';
 import { Variants } from './variants.ts';
+import { gpuProviderFor, type ProviderOptions } from './webgpu.ts';
 
 /** onnxruntime's options. Any may be given, and those named here have an effect. */
-export interface SessionOptions {
+export interface SessionOptions extends ProviderOptions {
   /** Files that the model refers to by `path`. Those left out are looked for beside it. */
   readonly externalData?: ExternalData;
   /** Sizes for symbolic dimensions, by name. */
@@ -37,6 +38,8 @@ export interface SessionFactory {
 
 /** A smaller model has too little work to pay for starting threads. */
 const WORTH_THREADS_BYTES = 2 ** 23;
+
+const ON_GPU = { threads: 1, webgpu: true };
 
 function threadsFor(
   { env, host, target }: Platform,
@@ -68,9 +71,10 @@ async function partsOfSession(
   const isQuiet = (options.logSeverityLevel ?? 0) >= 3 || env.logLevel === 'error' || env.logLevel === 'fatal';
   const { notify } = new Notices({ onWarning: (message) => isQuiet || console.warn(`unspool: ${message}`) });
   const { label, file, folder } = await openModel(host, source);
+  const gpu = await gpuProviderFor(platform, options);
   const cache = await openCache(platform, notify);
   const model: HeldModel = { label, file: await host.hold(file, cache), external: new Map() };
-  const code = new ModelCode(model, target, cache);
+  const code = new ModelCode(model, target, cache, gpu);
   try {
     const description = await code.describe();
     const beside = withExternalData(host, folder, options.externalData ?? []);
@@ -80,13 +84,20 @@ async function partsOfSession(
     const signature = signatureOf(description, options.freeDimensionOverrides ?? {});
     const { inputs } = signature;
     const shapes = Object.fromEntries(inputs.flatMap(({ name, shape }) => (shape ? [[name, shape]] : [])));
-    const emitOptions = { threads: threadsFor(platform, model, options), relaxedSimd: env.wasm.simd !== 'fixed' };
-    const started = await code.general(emitOptions, shapes);
+    const onProcessor = { threads: threadsFor(platform, model, options), relaxedSimd: env.wasm.simd !== 'fixed' };
+    const onGpu = gpu && (await code.general(ON_GPU, shapes));
+    const usesGpu = onGpu && !(gpu.mayFallBack && isRefused(onGpu) && onGpu.code === 'unsupported');
+    const emitOptions = usesGpu ? ON_GPU : onProcessor;
+    const started = usesGpu ? onGpu : await code.general(onProcessor, shapes);
     const expectsVariants = isRefused(started) || started.scalars.length > 0 || signature.defaults.size > 0;
     if (expectsVariants) await code.copyFiles();
     else code.putFilesAway();
     const general = isRefused(started) ? undefined : new General(started, inputs);
-    return [signature, general, new Variants({ ...signature, code, options: emitOptions, notify })];
+    return [
+      signature,
+      general,
+      new Variants({ ...signature, code, options: emitOptions, notify, mayInterpret: gpu?.mayFallBack ?? true }),
+    ];
   } catch (error) {
     await code.close();
     throw locate(error, { file: label });

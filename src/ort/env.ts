@@ -16,7 +16,11 @@ export interface Env {
     maxBytes: number;
   };
   readonly webgl: Record<string, unknown>;
-  readonly webgpu: Record<string, unknown>;
+  readonly webgpu: {
+    /** The one that sessions run on. Unless it is set, the first of them requests it. */
+    device?: GPUDevice;
+    [setting: string]: unknown;
+  };
   [setting: string]: unknown;
 }
 
@@ -33,4 +37,5 @@ export const envFor = (platform: 'node' | 'web'): Env => ({
   webgpu: {},
 });
 
-export const listSupportedBackends = (): { name: string; bundled: boolean }[] => [{ name: 'cpu', bundled: true }];
+export const listSupportedBackends = (): { name: string; bundled: boolean }[] =>
+  ['cpu', 'webgpu'].map((name) => ({ name, bundled: true }));

@@ -3,13 +3,13 @@
 import { isError } from '../base/errors.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type { PortInfo } from '../runtime/manifest.ts';
-import type { CachingRunner, Runner } from '../runtime/runner.ts';
+import type { CachingRunner } from '../runtime/runner.ts';
 import type { Started } from './code.ts';
-import type { Port } from './compiler/interface.ts';
+import type { Executable, Port } from './compiler/interface.ts';
 import { namesHold, withScalars } from './ports.ts';
 
 export class General {
-  readonly #runner: Runner | CachingRunner;
+  readonly #runner: Executable | CachingRunner;
   readonly #inputs: readonly Port[];
   /** The scalar inputs that must be fed as scalars. */
   readonly #strict: readonly string[];
@@ -21,7 +21,7 @@ export class General {
   }
 
   get outputs(): readonly PortInfo[] {
-    return this.#runner.outputs;
+    return this.#runner.outputs ?? [];
   }
 
   /** Whether it can be fed results that are held. */
@@ -30,16 +30,20 @@ export class General {
   }
 
   /** Gives nothing for feeds that need a variant. */
-  run(given: Feeds): Results | undefined {
+  run(given: Feeds): Results | undefined | Promise<Results | undefined> {
     const overrides = Object.keys(given).length > this.#inputs.length;
     if (overrides || this.#strict.some((name) => given[name].dims.length > 0)) return undefined;
     const feeds = withScalars(this.#inputs, given);
     try {
-      return 'hold' in this.#runner ? (this.#runner.hold(feeds) as Results) : this.#runner.run(feeds);
+      const results = 'hold' in this.#runner ? (this.#runner.hold(feeds) as Results) : this.#runner.run(feeds);
+      return results instanceof Promise ? results.catch((error) => this.#unlessNamesDiffer(error, feeds)) : results;
     } catch (error) {
-      if (isError(error, 'invalid-input') && !namesHold(this.#inputs, feeds)) return undefined;
-      throw error;
+      return this.#unlessNamesDiffer(error, feeds);
     }
+  }
+
+  #unlessNamesDiffer(error: unknown, feeds: Feeds): undefined {
+    if (!isError(error, 'invalid-input') || namesHold(this.#inputs, feeds)) throw error;
   }
 
   dispose(): void {

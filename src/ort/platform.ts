@@ -24,6 +24,7 @@ export interface Host {
   hold(file: ByteSource, cache: Cache | undefined): Promise<HeldFile>;
   /** Fails where there is nowhere to keep anything. */
   openStorage(): Promise<Storage>;
+  requestDevice(): Promise<GPUDevice>;
   /** How many threads can share memory and run at once. */
   readonly cores: number;
 }

@@ -8,6 +8,7 @@ import type { PortInfo } from '../runtime/manifest.ts';
 import type { InputTensor } from '../runtime/tensors.ts';
 import type { Description, Port } from './compiler/interface.ts';
 import { heldBy } from './held.ts';
+import type { Tensor } from './tensor.ts';
 
 export interface Signature {
   readonly inputs: readonly Port[];
@@ -52,9 +53,16 @@ export const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T
     ]),
   );
 
+const isGpuTensor = (fed: object | undefined): fed is Tensor => (fed as Tensor | undefined)?.location === 'gpu-buffer';
+
 /** onnxruntime also takes float16 in a Float16Array, and one element of any rank for a scalar. */
 function checkFeed({ name, type, shape }: Port, fed: InputTensor | undefined, mayHold = false): InputTensor {
   const port = portOf({ name, type, dims: shape?.map((extent) => (extent === '' ? '?' : extent)) ?? [] });
+  if (isGpuTensor(fed)) {
+    if (shape) checkShape(port, fed.dims);
+    // A session on a processor finds that it has no data.
+    return { type: fed.type, dims: fed.dims, buffer: fed.gpuBuffer } as unknown as InputTensor;
+  }
   const held = mayHold ? heldBy(fed) : undefined;
   if (held?.type === type && shape?.length) {
     checkShape(port, held.dims);

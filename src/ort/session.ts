@@ -3,11 +3,12 @@
 import type { DType } from '../base/dtype.ts';
 import { fail } from '../base/errors.ts';
 import type { OutputTensor } from '../pipelines/tensors.ts';
+import type { DeviceTensor } from '../runtime/webgpu/types.ts';
 import type { Port } from './compiler/interface.ts';
 import type { General } from './general.ts';
 import { isHeld, tensorHolding } from './held.ts';
 import { checkFeeds, declaredShape, type Signature } from './ports.ts';
-import { isTensorType, Tensor } from './tensor.ts';
+import { type GpuBufferOptions, isTensorType, Tensor } from './tensor.ts';
 import type { Variants } from './variants.ts';
 
 export type ValueMetadata =
@@ -41,7 +42,21 @@ function toTensor(name: string, result: OutputTensor | undefined): Tensor {
   if (!result) fail('unsupported', `the output '${name}' is not a tensor, and cannot be fetched`);
   const { type } = result;
   if (!isTensorType(type)) fail('unsupported', `the output '${name}' is ${type}, which a Tensor cannot hold`);
+  if ('download' in result) {
+    const { buffer, dims, download } = result as unknown as DeviceTensor & Pick<GpuBufferOptions, 'download'>;
+    return Tensor.fromGpuBuffer(buffer, { dataType: type, dims, download, dispose: () => buffer.destroy() });
+  }
   return isHeld(result) ? tensorHolding(type, result) : new Tensor(type, result.data, result.dims);
+}
+
+const hasGpuTensors = (feeds: Tensors): boolean => Object.values(feeds).some((fed) => fed?.location === 'gpu-buffer');
+
+/** A variant may be compiled for the elements of its feeds. */
+async function downloaded(feeds: Tensors): Promise<Tensors> {
+  const copies: [string, Tensor][] = [];
+  for (const [name, fed] of Object.entries(feeds))
+    copies.push([name, fed?.location === 'gpu-buffer' ? new Tensor(fed.type, await fed.getData(), fed.dims) : fed]);
+  return Object.fromEntries(copies);
 }
 
 function fill(name: string, target: Tensor, { type, data, dims }: Tensor): Tensor {
@@ -83,9 +98,10 @@ export class Session {
     const adapters = (options ?? (fetches as RunOptions | undefined))?.activeLoraAdapters;
     if (Array.isArray(adapters) && adapters.length > 0) fail('unsupported', 'LoRA adapters are not supported');
     const general = this.#general;
+    const outcome = general?.run(checkFeeds(this.#signature, feeds, general.holds));
     const results =
-      general?.run(checkFeeds(this.#signature, feeds, general.holds)) ??
-      (await variants.run(checkFeeds(this.#signature, feeds, false)));
+      (outcome instanceof Promise ? await outcome : outcome) ??
+      (await variants.run(checkFeeds(this.#signature, hasGpuTensors(feeds) ? await downloaded(feeds) : feeds, false)));
     return Object.fromEntries(
       names.map((name) => {
         const tensor = toTensor(name, results[name]);

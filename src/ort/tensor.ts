@@ -81,6 +81,24 @@ const DISPOSED: PropertyDescriptor = {
   },
 };
 
+export interface GpuBufferOptions<T extends Type = Type> {
+  /** By default float32. */
+  readonly dataType?: T;
+  readonly dims: readonly number[];
+  download?(): Promise<Data>;
+  dispose?(): void;
+}
+
+const ON_GPU: PropertyDescriptor = {
+  enumerable: false,
+  get() {
+    throw new Error("the tensor's data is on the GPU: await its getData(), or take its gpuBuffer");
+  },
+};
+
+/** What the tensors on a GPU hold. The others have no property for it, since programs copy and compare theirs. */
+const gpuParts = new WeakMap<Tensor, GpuBufferOptions & { readonly buffer: GPUBuffer }>();
+
 export class Tensor<T extends Type = Type> {
   readonly type: T;
   readonly dims: readonly number[];
@@ -104,19 +122,49 @@ export class Tensor<T extends Type = Type> {
     if (this.size !== data.length) throw new Error(`the dims [${this.dims}] do not fit ${data.length} elements`);
   }
 
+  static fromGpuBuffer<T extends Type = 'float32'>(buffer: GPUBuffer, options: GpuBufferOptions<T>): Tensor<T> {
+    const { dataType = 'float32' as T, dims } = options;
+    const tensor = new Tensor(dataType, dataType === 'float16' ? (new Uint16Array() as DataTypeMap[T]) : []);
+    gpuParts.set(tensor, { ...options, buffer });
+    Object.assign(tensor, { dims, size: sizeOf(dims), cpuData: undefined, dataLocation: 'gpu-buffer' });
+    return Object.defineProperty(tensor, 'data', ON_GPU);
+  }
+
+  get gpuBuffer(): GPUBuffer {
+    const buffer = gpuParts.get(this)?.buffer;
+    if (!buffer) throw new Error("the tensor's data is not on the GPU");
+    return buffer;
+  }
+
   get location(): Tensor.DataLocation {
     return this.dataLocation;
   }
 
-  async getData(_releaseData?: boolean): Promise<DataTypeMap[T]> {
+  /** A tensor on a GPU is on the processor from then on. `releaseData` also frees its buffer. */
+  async getData(releaseData?: boolean): Promise<DataTypeMap[T]> {
+    if (this.dataLocation !== 'gpu-buffer') return this.data;
+    const download = gpuParts.get(this)?.download;
+    if (!download) throw new Error('the tensor was made with no way to download it');
+    const value = storageFor(this.type, await download());
+    Object.defineProperty(this, 'data', { value, enumerable: true, writable: true });
+    Object.assign(this, { cpuData: value, dataLocation: 'cpu' });
+    if (releaseData) this.leaveGpu();
     return this.data;
   }
 
   reshape(dims: readonly number[]): Tensor<T> {
-    return new Tensor(this.type, this.data, dims);
+    const parts = this.dataLocation === 'gpu-buffer' && gpuParts.get(this);
+    if (!parts) return new Tensor(this.type, this.data, dims);
+    return Tensor.fromGpuBuffer(parts.buffer, { dataType: this.type, dims, download: parts.download });
+  }
+
+  private leaveGpu(): void {
+    gpuParts.get(this)?.dispose?.();
+    gpuParts.delete(this);
   }
 
   dispose(): void {
+    this.leaveGpu();
     Object.defineProperty(this, 'data', DISPOSED);
     this.cpuData = undefined;
     this.dataLocation = 'none';
@@ -125,7 +173,7 @@ export class Tensor<T extends Type = Type> {
 
 export declare namespace Tensor {
   export type { Data as DataType, DataTypeMap, Type };
-  export type DataLocation = 'cpu' | 'none';
+  export type DataLocation = 'cpu' | 'gpu-buffer' | 'none';
 }
 
 export type TypedTensor<T extends Type> = Tensor<T>;

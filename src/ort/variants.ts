@@ -16,6 +16,8 @@ interface Recipe extends Signature {
   readonly code: ModelCode;
   readonly options: EmitOptions;
   readonly notify: Notify;
+  /** Not where only a GPU was asked for. */
+  readonly mayInterpret: boolean;
 }
 
 /** What is taken from the feeds, besides their ranks. */
@@ -117,7 +119,8 @@ export class Variants {
     const compiled = plansFor(feeds);
     const tried = new Set<string>();
     let obstacle: UnspoolError | undefined;
-    for (const plan of [...compiled, ...compiled.map((each) => ({ ...each, interpreted: true }))]) {
+    const interpreted = this.#recipe.mayInterpret ? compiled.map((each) => ({ ...each, interpreted: true })) : [];
+    for (const plan of [...compiled, ...interpreted]) {
       // An operator that cannot be compiled might fold away on pinned feeds, only to be compiled anew on each call.
       if (tried.has(keyOf(plan, feeds)) || (plan.pinned.length > 0 && !needsFacts(obstacle))) continue;
       tried.add(keyOf(plan, feeds));

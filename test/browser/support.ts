@@ -6,9 +6,9 @@ import { launchChromium, serveFolder } from '../../scripts/chromium.mjs';
 let browser: ReturnType<typeof launchChromium> | undefined;
 afterAll(async () => (await browser)?.close());
 
-/** Opens a URL. An uncaught error in the page fails the test. */
-export async function openUrl(url) {
-  browser ??= launchChromium();
+/** Opens a URL. An uncaught error in the page fails the test. A file's first page sets the browser's `flags`. */
+export async function openUrl(url, flags = undefined) {
+  browser ??= launchChromium(flags);
   const page = await (await browser).newPage();
   const errors = [];
   page.on('pageerror', (error) => errors.push(error.message));
@@ -21,10 +21,10 @@ export async function openUrl(url) {
 }
 
 /** Serves a folder, and opens `path` in it. With `isolated`, the page is cross-origin isolated. */
-export async function openFolder(folder, { path = '', isolated = false } = {}) {
+export async function openFolder(folder, { path = '', isolated = false, flags = undefined } = {}) {
   const server = await serveFolder(folder, { isolated });
   onTestFinished(server.close);
-  return openUrl(server.url + path);
+  return openUrl(server.url + path, flags);
 }
 
 /** `expect`, for what a page gets to in its own time. */

@@ -20,7 +20,9 @@ import { typicalGains } from './timing.ts';
 
 export interface Started {
   /** Runs the model on the feeds once. */
-  call(): void;
+  call(): unknown;
+  /** Whether a call gives a promise, which is to be waited for. */
+  readonly isAsync?: boolean;
   /** What it holds: its weights, and the values of a call. */
   memoryBytes?(): number;
   dispose?(): void;
@@ -32,7 +34,7 @@ interface Built {
   start(feeds: Feeds): Promise<Started>;
   startAnother?: StartAnother;
   /** Measures for about that many milliseconds. */
-  profile(feeds: Feeds, milliseconds: number): Promise<Profile>;
+  profile?(feeds: Feeds, milliseconds: number): Promise<Profile>;
 }
 
 export interface BenchEngine {

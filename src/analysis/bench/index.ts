@@ -12,15 +12,17 @@ import { compileOrDefer } from '../../pipelines/compile-for.ts';
 import { checkReferenceOptions } from '../../pipelines/reference.ts';
 import { type Feeds, withSavedState } from '../../pipelines/tensors.ts';
 import { hostCores } from '../../runtime/load/cores.ts';
+import { requestDevice } from '../../runtime/webgpu/device.ts';
 import { reportPrecision } from '../precision-error.ts';
 import { candidateFeeds, SAMPLE_HINT, type SampleOptions } from '../samples/index.ts';
 import { type BenchEngine, referenceEngine, wasmEngine } from './engines.ts';
 import type { NodeWork, ProcessorLimits, Profile } from './profile.ts';
-import { type Latency, measure, timed } from './timing.ts';
+import { type Latency, measure, measureAsync, timed } from './timing.ts';
+import { webGpuEngine } from './webgpu.ts';
 
 export interface BenchOptions extends Omit<CompileOptions, 'target'>, Pick<SampleOptions, 'seed' | 'sizes'> {
   /** By default `wasm`. `native` needs Node. */
-  readonly engine?: 'wasm' | 'native' | 'reference';
+  readonly engine?: 'wasm' | 'native' | 'webgpu' | 'reference';
   /** Inputs to run on, in place of seeded ones. */
   readonly feeds?: Feeds;
   /** How long to measure for: 1 by default. Warming up and the profile take about as long again. */
@@ -124,12 +126,12 @@ export async function benchOn(engine: BenchEngine, model: Model, options: BenchO
   try {
     const { feeds, built, started, startUp } = await warmed(model, engine, options);
     onProgress?.({ stage: 'timing' });
-    const latency = measure(started.call, 1000 * seconds, signal);
+    const latency = await (started.isAsync ? measureAsync : measure)(started.call, 1000 * seconds, signal);
     const memoryBytes = started.memoryBytes?.();
     started.dispose?.();
     onProgress?.({ stage: 'profiling' });
     const profiled =
-      options.profile === false ? undefined : await built.profile(withSavedState(model, feeds), 500 * seconds);
+      options.profile === false ? undefined : await built.profile?.(withSavedState(model, feeds), 500 * seconds);
     return {
       engine: engine.name,
       threads: threads === 'auto' ? Math.min(hostCores(), MAX_THREADS) : threads,
@@ -149,7 +151,7 @@ export async function benchOn(engine: BenchEngine, model: Model, options: BenchO
 /** Times a model. It keeps the thread busy meanwhile, so a page should call it in a worker. */
 export async function bench(model: Model, options: BenchOptions = {}): Promise<Benchmark> {
   const { engine: name = 'wasm' } = options;
-  const engine = [wasmEngine, referenceEngine].find((each) => each.name === name);
+  const engine = [wasmEngine, webGpuEngine(requestDevice), referenceEngine].find((each) => each.name === name);
   if (!engine) fail('usage', name === 'native' ? 'native code is built only in Node' : `there is no engine '${name}'`);
   return benchOn(engine, model, options);
 }

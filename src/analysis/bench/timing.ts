@@ -68,6 +68,16 @@ export function measure(call: () => void, milliseconds: number, signal?: AbortSi
   return latencyOf(readingsOf(call, milliseconds, signal, calls), calls);
 }
 
+/** For calls that wait for a device, and so are far longer than a tick of the clock. */
+export async function measureAsync(call: () => unknown, milliseconds: number, signal?: AbortSignal): Promise<Latency> {
+  const readings: number[] = [];
+  while (sum(readings) < (1 + WARM_UP) * milliseconds) {
+    checkAborted(signal);
+    readings.push((await timed(call))[1]);
+  }
+  return latencyOf(readings.slice(Math.floor((readings.length * WARM_UP) / (1 + WARM_UP))));
+}
+
 /**
  * What a call takes, and what it adds to each of some tallies. The slower half of the rounds is left out, since whatever
  * held them up would be put down to the tally that it happened to meet.

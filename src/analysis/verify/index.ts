@@ -1,9 +1,10 @@
 // Checks every form of a model against the model as it was imported. docs/verifying.md describes it.
 import { adjustPorts, PORTS_AS_THEY_ARE } from '../../export/common/ports.ts';
 import type { Model } from '../../ir/model.ts';
-import { type CompileOptions, compile } from '../../pipelines/compile.ts';
+import { compile } from '../../pipelines/compile.ts';
 import type { OnnxOptions } from '../../pipelines/convert.ts';
 import type { TfliteOptions } from '../../pipelines/tflite.ts';
+import { compileForGpu } from '../measured.ts';
 import { type Findings, runStages } from './checks.ts';
 import { checkLengths } from './lengths.ts';
 import type { Verification } from './report.ts';
@@ -20,7 +21,7 @@ export interface VerifyOptions extends VerdictOptions {
   /** Write TFLite in this way, in place of ONNX. A model that cannot be so written fails. */
   readonly tflite?: TfliteOptions;
   /** How the model is compiled. Where any of these is given, a model that cannot be so compiled fails. */
-  readonly compile?: CompileOptions;
+  readonly compile?: stages.StageOptions;
   /** Others that are to run the written file. */
   readonly runtimes?: readonly stages.OnnxRuntime[];
   /** On a mismatch, make a small model that shows it. */
@@ -33,7 +34,10 @@ type WithCompiler = VerifyOptions & { readonly compiler?: stages.Compiler };
 const asksForFile = ({ opset, rnn, avoidOps, standardOps, int32, optimize, ...rest }: OnnxOptions = {}): boolean =>
   [opset, rnn, avoidOps, standardOps, int32, rest.static].some(Boolean) || optimize === false;
 
-const asksForModule = ({ target, threads, storeWeights, relaxedSimd }: CompileOptions = {}): boolean =>
+const compileAnywhere: stages.Compiler = (model, { target, ...options }) =>
+  target === 'webgpu' ? compileForGpu(model, { ...options, target }) : compile(model, { ...options, target });
+
+const asksForModule = ({ target, threads, storeWeights, relaxedSimd }: stages.StageOptions = {}): boolean =>
   [target, threads, storeWeights, relaxedSimd].some(Boolean);
 
 /** Writes the whole model only once, however many stages read it. */
@@ -63,7 +67,7 @@ async function runAll(
 
 /** Runs a model as imported, as simplified, as written and read back, and as compiled. */
 export function verify(model: Model, options: WithCompiler = {}): Promise<Verification> {
-  const { compile: build = {}, compiler = compile } = options;
+  const { compile: build = {}, compiler = compileAnywhere } = options;
   const write = writerFor(model, options);
   const feedsState = model.kept?.some(({ input }) => options.feeds?.[model.inputs[input].name]);
   const compiled = [

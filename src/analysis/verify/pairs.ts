@@ -13,18 +13,22 @@ import { fromOutput } from '../../pipelines/tensors.ts';
 import { Rewriter } from '../../rewrite/rewriter.ts';
 import type { Runner } from '../../runtime/runner.ts';
 import type { Stream } from '../../runtime/stream/stream.ts';
+import type { Inputs, Outputs } from '../../runtime/tensors.ts';
+import type { GpuStream } from '../../runtime/webgpu/types.ts';
 import type { Baseline } from './baseline.ts';
 import { checkOfSubstance, type Findings, failingSample, recordedTensors } from './checks.ts';
 import { firstWithoutCounterpart, pairPorts, withSizesOf } from './counterparts.ts';
 import { recording } from './reference.ts';
 import { checkOf, type Verification } from './report.ts';
 import { convertedFor, feedsByName, interpreted } from './stages.ts';
-import { asKeptState, runStream, UNEVEN_CUTS } from './streams.ts';
+import { asKeptState, runStream, runUnevenly } from './streams.ts';
 import { dimsByName, type Trials, type VerdictOptions, verdictOn } from './verdict.ts';
 
 /** What a module's `load` gives, or `compile`. */
-export type Module = Pick<Runner, 'inputs' | 'outputs' | 'run'> &
-  Partial<Pick<Runner, 'reset'>> & { createStream?(): Stream };
+export interface Module extends Pick<Runner, 'inputs' | 'outputs'>, Partial<Pick<Runner, 'reset'>> {
+  run(inputs: Inputs): Outputs | Promise<Outputs>;
+  createStream?(): Stream | GpuStream;
+}
 
 /** Something to run on tensors in the order of its inputs. */
 interface Subject {
@@ -33,7 +37,7 @@ interface Subject {
   run(feeds: readonly Tensor[]): Promise<readonly Tensor[]>;
 }
 
-export function streamIn(module: Module): Stream | undefined {
+export function streamIn(module: Module): Stream | GpuStream | undefined {
   try {
     return module.createStream?.();
   } catch (error) {
@@ -50,12 +54,12 @@ function subjectOf(module: Module, fedInputs: number, followOn = false): Subject
   const stream = fedInputs < module.inputs.length ? streamIn(module) : undefined;
   if (stream && !stream.inputs)
     fail('unsupported', 'the module does not say which axes are time', { hint: 'Compile it again.' });
-  if (stream && !followOn) return { ...stream, run: async (feeds) => runStream(stream, feeds, UNEVEN_CUTS) };
+  if (stream && !followOn) return { ...stream, run: (feeds) => runUnevenly(stream, feeds) };
   module.reset?.();
   const { inputs, outputs } = stream ?? module;
   async function run(feeds: readonly Tensor[]): Promise<Tensor[]> {
     const named = feedsByName({ inputs }, feeds);
-    const results = stream ? stream.push(named) : module.run(named);
+    const results = await (stream ? stream.push(named) : module.run(named));
     return outputs.map(({ name }) => fromOutput(results[name]));
   }
   return { inputs, outputs, run };

@@ -8,7 +8,7 @@ import { Tensor } from '../../base/tensor.ts';
 import { type Model, ownPorts } from '../../ir/model.ts';
 import type { AssumingModel } from '../../passes/assumptions.ts';
 import { simplifyWith } from '../../passes/simplify/index.ts';
-import type { CompileOptions, compile } from '../../pipelines/compile.ts';
+import type { CompiledModel, CompileOptions } from '../../pipelines/compile.ts';
 import { compileOrDefer } from '../../pipelines/compile-for.ts';
 import { type OnnxOptions, type OnnxReport, toOnnxFiles } from '../../pipelines/convert.ts';
 import { loadWith } from '../../pipelines/load.ts';
@@ -16,11 +16,15 @@ import type { CallOptions } from '../../pipelines/options.ts';
 import { transform } from '../../pipelines/pipeline.ts';
 import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../../pipelines/tensors.ts';
 import { type TfliteOptions, toTfliteFiles } from '../../pipelines/tflite.ts';
+import type { GpuModel } from '../../pipelines/webgpu.ts';
 import { runTensors } from './baseline.ts';
 
 /** Takes and gives tensors in the order of the model's inputs and outputs. It may leave an output out. */
 export type Run = (feeds: readonly Tensor[]) => Promise<readonly (Tensor | undefined)[]>;
-export type Compiler = typeof compile;
+export interface StageOptions extends Omit<CompileOptions, 'target'> {
+  readonly target?: CompileOptions['target'] | 'webgpu';
+}
+export type Compiler = (model: Model, options: StageOptions) => Promise<CompiledModel | GpuModel>;
 
 export interface Stage {
   readonly name: string;
@@ -117,7 +121,7 @@ export const runtimeStage = (write: Writer, runtime: OnnxRuntime): Stage => ({
 });
 
 /** As `compile` builds it, or as `run` does where only the feeds settle a rank or an axis. */
-export const compiledStage = (build: CompileOptions, compiler: Compiler): Stage => ({
+export const compiledStage = (build: StageOptions, compiler: Compiler): Stage => ({
   name: 'compiled',
   isApproximate: build.storeWeights !== undefined,
   async prepare(source, { signal, limits, rewrites }) {
@@ -126,19 +130,19 @@ export const compiledStage = (build: CompileOptions, compiler: Compiler): Stage 
     const runnerFor = await compileOrDefer(model, (each) => compiler(each, options));
     return async (tensors) => {
       const feeds = feedsByName(model, tensors);
-      return inOrder(model.outputs, (await runnerFor(feeds)).run(feeds));
+      return inOrder(model.outputs, await (await runnerFor(feeds)).run(feeds));
     };
   },
 });
 
 /** A module that keeps the state itself, from each run to the next. */
-export const keptStateStage = (build: CompileOptions, compiler: Compiler): Stage => ({
+export const keptStateStage = (build: StageOptions, compiler: Compiler): Stage => ({
   name: 'compiled calls',
   isWhole: true,
   isApproximate: build.storeWeights !== undefined,
   async prepare(model, { signal, limits, rewrites }) {
     const runner = await compiler(model, { ...build, onProgress: undefined, signal, limits, rewrites });
-    return async (feeds) => inOrder(runner.outputs, runner.run(feedsByName(runner, feeds)));
+    return async (feeds) => inOrder(runner.outputs, await runner.run(feedsByName(runner, feeds)));
   },
 });
 

@@ -7,20 +7,20 @@ import type { InterpretOptions } from '../../interp/interpret.ts';
 import type { Model } from '../../ir/model.ts';
 import type { StreamPlan } from '../../ir/stream.ts';
 import { withWindows } from '../../passes/streaming/steps.ts';
-import type { CompileOptions } from '../../pipelines/compile.ts';
-import { referenceStream, runThrough, streamOver } from '../../pipelines/run-stream.ts';
+import { referenceStream, runThrough, runThroughAny, streamOver } from '../../pipelines/run-stream.ts';
 import type { Streamed as MaybeStreamed } from '../../pipelines/streams.ts';
 import { type Feeds, fromOutput, matchFeeds, type Results, toOutput } from '../../pipelines/tensors.ts';
 import type { Stream } from '../../runtime/stream/stream.ts';
+import type { GpuStream } from '../../runtime/webgpu/types.ts';
 import { sampleFeeds } from '../samples/index.ts';
 import { Baseline, runTensors } from './baseline.ts';
-import { type Compiler, feedsByName, type Run, type Stage } from './stages.ts';
+import { type Compiler, feedsByName, type Run, type Stage, type StageOptions } from './stages.ts';
 import { baselinesFor, countOfSamples, sampled, type TrialOptions } from './trials.ts';
 
 type Streamed = MaybeStreamed & { readonly stream: StreamPlan };
 
 /** Chunks of unlike lengths, of which a short sequence has some that are empty. */
-export const UNEVEN_CUTS = [0.02, 0.09, 0.11, 0.37, 0.41, 0.78];
+const UNEVEN_CUTS = [0.02, 0.09, 0.11, 0.37, 0.41, 0.78];
 /** The steps that a seeded sequence has, beyond those that the stream waits for. */
 const STEPS = 5;
 
@@ -57,6 +57,12 @@ export function asKeptState(model: Model): Model | undefined {
 /** Runs a stream on tensors in the order of its own inputs, and gives them in that of its outputs. */
 export function runStream(stream: Stream, feeds: readonly Tensor[], cuts: readonly number[]): Tensor[] {
   const results = runThrough(stream, feedsByName(stream, feeds), cuts);
+  return stream.outputs.map(({ name }) => fromOutput(results[name]));
+}
+
+/** The same in uneven chunks, for a stream that may be on a GPU. */
+export async function runUnevenly(stream: Stream | GpuStream, feeds: readonly Tensor[]): Promise<Tensor[]> {
+  const results = await runThroughAny(stream, feedsByName(stream, feeds), UNEVEN_CUTS);
   return stream.outputs.map(({ name }) => fromOutput(results[name]));
 }
 
@@ -169,11 +175,11 @@ export function callWithin(model: Model, { feeds, model: source }: Baseline, opt
 }
 
 /** Gives each run to a new stream in uneven chunks, or where the runs are successive calls, to one stream as a push. */
-function pushing(source: Model, open: () => Stream): Run {
-  if (!source.kept) return async (feeds) => runStream(open(), feeds, UNEVEN_CUTS);
+function pushing(source: Model, open: () => Stream | GpuStream): Run {
+  if (!source.kept) return (feeds) => runUnevenly(open(), feeds);
   const stream = open();
   return async (feeds) => {
-    const results = stream.push(feedsByName(stream, feeds));
+    const results = await stream.push(feedsByName(stream, feeds));
     return stream.outputs.map(({ name }) => fromOutput(results[name]));
   };
 }
@@ -185,7 +191,7 @@ export const interpretedStreamStage = (model: Model): Stage => ({
   prepare: async (source, { signal, limits }) => pushing(source, () => referenceStream(model, { signal, limits })),
 });
 
-export const compiledStreamStage = (model: Model, build: CompileOptions, compiler: Compiler): Stage => ({
+export const compiledStreamStage = (model: Model, build: StageOptions, compiler: Compiler): Stage => ({
   name: 'compiled stream',
   isWhole: true,
   isApproximate: build.storeWeights !== undefined,

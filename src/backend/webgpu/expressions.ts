@@ -14,7 +14,10 @@ export interface Surroundings {
   line(text: string): void;
   /** A new constant that holds a value. */
   define(text: string): string;
+  /** Of a variable, a symbol or a steady size. */
   nameOf(held: Variable | Dim): string;
+  /** Whether a size is the same throughout the kernel, so that the host can work it out. */
+  readonly isSteady: (size: Dim) => boolean;
   /** What the host gives for a load from the header. */
   given(load: Load): string | undefined;
   /** The arrays that hold a buffer, and the first of its words or vectors there. */
@@ -79,8 +82,9 @@ export class ExpressionWriter {
   }
 
   #size(size: Dim): string {
+    const { isSteady } = this.#around;
     return getOrInsert(this.#sizes, size, () =>
-      dim.asSymbol(size) ? this.#around.nameOf(size) : this.write(spelledOut(size)),
+      dim.asSymbol(size) || isSteady(size) ? this.#around.nameOf(size) : this.write(spelledOut(size, isSteady)),
     );
   }
 

@@ -129,7 +129,8 @@ export function primitiveOf(node: Apply, texts: readonly string[]): string {
   if (op === 'select') return `select(${z}, ${y}, ${x})`;
   if (op === 'splat' || op === 'pack') return `${typeOf(node)}(${texts.join(', ')})`;
   if (op === 'lane') return `${x}.${'xyzw'[Number(detail)]}`;
-  if (op === 'cast') return cast(node, first, x);
+  if (op === 'bitcast' && dtype === 'bool') return `${x} != 0`;
+  if (op === 'cast' || (op === 'bitcast' && first.dtype === 'bool')) return cast(node, first, x);
   if (op === 'bitcast') return wrapped(dtype, typeOf(node) === typeOf(first) ? x : `bitcast<${typeOf(node)}>(${x})`);
   if (op === 'dotInt8') return `${z} + ${call(op, node, x, y)}`;
   assert(!e.isDot(op) && op !== 'clock' && op !== 'swap', `a shader has no '${op}'`);

@@ -4,6 +4,7 @@ import { fail } from '../../base/errors.ts';
 import { isInHeader } from '../../compile/memory/header.ts';
 import type { Program } from '../../compile/program.ts';
 import type { Dim } from '../../dim/index.ts';
+import * as dim from '../../dim/index.ts';
 import { type Block, everyStatement, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer, Expr, Load, Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
@@ -43,6 +44,7 @@ class ShaderWriter implements Surroundings {
   readonly #bindings: Bindings;
   readonly #traps: boolean;
   readonly #joined: number;
+  readonly #bound: ReadonlySet<Dim>;
   readonly #lines: string[] = [];
   readonly #declarations: string[] = [];
   readonly #names = new Map<Variable | Dim, string>();
@@ -57,6 +59,7 @@ class ShaderWriter implements Surroundings {
       .flatMap((statement) => nodesOf(...expressionsOf(statement)))
       .filter((node) => node.kind === 'apply');
     this.#kernel = kernel;
+    this.#bound = new Set(statements.flatMap((statement) => (statement.kind === 'bind' ? [statement.symbol] : [])));
     this.#context = context;
     this.#traps = statements.some(({ kind }) => kind === 'trap') || steps.some(({ op }) => op === 'check');
     this.#bindings = new Bindings(kernel, context.program, context.chunks, Number(this.#traps));
@@ -98,6 +101,9 @@ class ShaderWriter implements Surroundings {
     };
   }
 
+  readonly isSteady = (size: Dim): boolean =>
+    dim.symbolsOf(size).every((symbol) => this.#context.isGiven(symbol) && !this.#bound.has(symbol));
+
   line(text: string): void {
     this.#lines.push(text);
   }
@@ -111,7 +117,9 @@ class ShaderWriter implements Surroundings {
   nameOf(held: Variable | Dim): string {
     return getOrInsert(this.#names, held, () => {
       if (e.isExpr(held)) return this.#declare(`: ${typeOf(held)}`);
-      return this.#declare(this.#context.isGiven(held) ? ` = ${this.#arg(e.size(held))}` : ': i32');
+      return this.#declare(
+        this.isSteady(held) || this.#context.isGiven(held) ? ` = ${this.#arg(e.size(held))}` : ': i32',
+      );
     });
   }
 
@@ -173,7 +181,7 @@ class ShaderWriter implements Surroundings {
       case 'repeat': {
         const given = writer.write(e.size(statement.count));
         const count = typeof statement.count === 'number' ? given : this.define(given);
-        const i = `i${this.#count++}`;
+        const i = `n${this.#count++}`;
         this.#names.set(statement.counter, i);
         return this.#braced(`for (var ${i} = 0; ${i} < ${count}; ${i}++)`, statement.body);
       }

@@ -1,4 +1,5 @@
 // Symbolic sizes as int32 arithmetic on their symbols, for the host and for shaders alike.
+import { groupBy } from '../../base/arrays.ts';
 import type { Atom, Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import type { Expr } from '../../loop-ir/expr.ts';
@@ -23,13 +24,24 @@ function atomOf(atom: Atom): Expr {
   return atom.kind === 'broadcast' ? e.select(e.eq(a, 1), b, a) : e.apply(atom.kind, [a, b], 'int32');
 }
 
-/** One level of a size that is no symbol. The sizes in the result are simpler. */
-export function spelledOut(size: Dim): Expr {
+/**
+ * One level of a size that is no symbol. The sizes in the result are simpler. Terms that differ only in factors that
+ * are `steady` are gathered, so that each has one such factor, for the caller to work out ahead.
+ */
+export function spelledOut(size: Dim, isSteady = (_: Dim) => false): Expr {
   const atom = dim.asAtom(size);
   if (atom) return atomOf(atom);
-  const terms = dim.termsOf(size).map(({ coefficient, factors }) => {
-    const sizes = factors.map((factor) => e.size(factor.dim));
-    return (coefficient === 1 && sizes.length > 0 ? sizes : [...sizes, e.size(coefficient)]).reduce(e.mul);
+  const parts = dim.termsOf(size).map(({ coefficient, factors }) => {
+    const sizes = factors.map((factor) => factor.dim);
+    return {
+      steady: dim.product([coefficient, ...sizes.filter(isSteady)]),
+      moving: sizes.filter((each) => !isSteady(each)),
+    };
+  });
+  const terms = [...groupBy(parts, ({ moving }) => dim.product(moving)).values()].map((alike) => {
+    const [{ moving }] = alike;
+    const steady = dim.sum(alike.map((part) => part.steady));
+    return (steady === 1 && moving.length > 0 ? moving : [...moving, steady]).map(e.size).reduce(e.mul);
   });
   return terms.reduce(e.add);
 }

@@ -23,7 +23,8 @@ export interface Job {
 /** In multiplications. */
 const SMALL_PRODUCT = 2 ** 18;
 
-const isFewRows = ({ axes }: Multiplication): boolean => dim.provedAtMost(dim.product(extentsOf(withRole(axes, 'row'))), FEW_ROWS);
+const isFewRows = ({ axes }: Multiplication): boolean =>
+  dim.provedAtMost(dim.product(extentsOf(withRole(axes, 'row'))), FEW_ROWS);
 
 const buffersIn = (...values: Expr[]): Buffer[] => values.flatMap(loadsOf).map(({ buffer }) => buffer);
 
@@ -40,7 +41,13 @@ export function jobOf(memory: Memory, kernel: FusedKernel): Job {
       const product = multiplicationOf(memory, kernel);
       const reads = buffersIn(value, product.left, product.right);
       const prefersTask = !isFewRows(product) && !dim.provedAtMost(dim.product(extentsOf(product.axes)), SMALL_PRODUCT);
-      return { reads, writes, prefersTask, fold: asReduction(product), task: (workgroup) => productTask(workgroup, product) };
+      return {
+        reads,
+        writes,
+        prefersTask,
+        fold: asReduction(product),
+        task: (workgroup) => productTask(workgroup, product),
+      };
     }
     case 'softmax':
     case 'attention': {

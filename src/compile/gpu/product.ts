@@ -131,7 +131,11 @@ class BlockTask implements Task {
     workgroup.code.repeat(Math.ceil(count / workgroup.size), (turn) => {
       const position = dim.add(workgroup.thread, dim.mul(turn, workgroup.size));
       workgroup.ifBelow(position, count, () =>
-        copy(isFirstFastest ? workgroup.indexOf(position, shape.toReversed()).toReversed() : workgroup.indexOf(position, shape)),
+        copy(
+          isFirstFastest
+            ? workgroup.indexOf(position, shape.toReversed()).toReversed()
+            : workgroup.indexOf(position, shape),
+        ),
       );
     });
   }

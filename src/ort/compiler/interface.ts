@@ -6,6 +6,9 @@ import type { ThreadCount } from '../../loop-ir/machine.ts';
 import type { Feeds, OutputTensor, Results } from '../../pipelines/tensors.ts';
 import type { WasmCode } from '../../runtime/load/start.ts';
 import type { Manifest } from '../../runtime/manifest.ts';
+import type { Runner } from '../../runtime/runner.ts';
+
+import type { Plan } from '../../runtime/webgpu/plan.ts';
 
 export interface ModelSource {
   /** How messages name it. */
@@ -34,6 +37,8 @@ export interface Description {
 export interface EmitOptions {
   readonly threads: ThreadCount;
   readonly relaxedSimd?: boolean;
+  /** For WebGPU, in place of the target's processor. */
+  readonly webgpu?: boolean;
 }
 
 export interface Job {
@@ -66,8 +71,8 @@ export interface Compiled<Code> {
 
 export interface Summary<Code> {
   readonly manifest: Manifest;
-  /** What the target needs to start the binary. */
-  readonly code: Code;
+  /** What the target needs to start the binary, or the plan for a GPU. */
+  readonly code: Code | Plan;
   readonly weightBytes: number;
   /** The scalar inputs that must be fed as scalars. */
   readonly scalars: readonly string[];
@@ -85,7 +90,9 @@ export interface Refused {
 export const isRefused = (outcome: object): outcome is Refused => 'reason' in outcome;
 
 export interface Executable {
-  run(feeds: Feeds): Results;
+  /** Absent for the interpreter. */
+  readonly outputs?: Runner['outputs'];
+  run(feeds: Feeds): Results | Promise<Results>;
   dispose(): void;
 }
 

@@ -29,6 +29,7 @@ import type {
   Variant,
 } from './interface.ts';
 import { strictScalars } from './scalars.ts';
+import { emitForGpu } from './webgpu.ts';
 
 /** A target's share of compiling. What is wrong with the machine and not the model is no obstacle. */
 export type Emit<Code> = (
@@ -132,7 +133,7 @@ export class ModelCompiler<Code> implements Compiler<Code> {
   }
 
   async #compile(model: Model, { options }: Job): Promise<Compiled<Code>> {
-    const { manifest, code, binary, weights } = await this.#emit(model, options);
+    const { manifest, code, binary, weights } = options.webgpu ? emitForGpu(model) : await this.#emit(model, options);
     const summary = { manifest, code, weightBytes: weights.bytes, scalars: strictScalars(model) };
     return { summary, binary, fill: weightWriter(weights) };
   }

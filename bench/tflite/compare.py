@@ -5,6 +5,7 @@ root after its build, with ai-edge-litert and onnxruntime. onnx2tf's results are
 """
 
 import json
+import os
 import subprocess
 import sys
 import time
@@ -19,10 +20,12 @@ ROUNDS = 15
 SECONDS_PER_ROUND = 0.02
 
 
-def timed(command):
-    start = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+def timed(command, folder=None):
+    """The processor time that a command takes, which other work on the machine hardly changes."""
+    before = os.times()
+    subprocess.run(command, check=True, capture_output=True, cwd=folder)
+    after = os.times()
+    return after.children_user + after.children_system - before.children_user - before.children_system
 
 
 def theirs(source, onnx2tf):
@@ -33,7 +36,10 @@ def theirs(source, onnx2tf):
         # It rewrites the file that it is given.
         copy = folder / source.name
         copy.write_bytes(source.read_bytes())
-        record.write_text(json.dumps(timed([onnx2tf, "-i", copy, "-o", folder])))
+        # It tries an image model on these pictures, and would otherwise download some.
+        pictures = np.random.default_rng(0).random((20, 128, 128, 3), np.float32)
+        np.save(folder / "calibration_image_sample_data_20x128x128x3_float32.npy", pictures)
+        record.write_text(json.dumps(timed([onnx2tf, "-i", copy.name, "-o", "."], folder)))
     return folder / f"{source.stem}_float32.tflite", json.loads(record.read_text())
 
 

@@ -1,6 +1,6 @@
 // LiteRT and TensorFlow Lite Micro, through their Python packages. PYTHON names an interpreter that has them.
 import { execFileSync, spawn } from 'node:child_process';
-import { closeSync, mkdtempSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -20,7 +20,7 @@ const encoded = (feed) => ({
 const decoded = ({ type, dims, data }) =>
   toOutput(Tensor.fromSource(type, dims, sourceOf(new Uint8Array(Buffer.from(data, 'base64')))));
 
-/** It holds one file at a time, and answers at once, as a compiled module does. */
+/** It holds one file at a time, and answers at once, as a compiled module does. Python ends with this process. */
 export class LiteRt {
   #requests;
   #answers;
@@ -43,11 +43,6 @@ export class LiteRt {
     const [inputs, outputs] = [report.inputs, report.outputs].map((ports) => ports.map(({ name }) => name));
     this.#ask({ file: Buffer.from(bytes).toString('base64'), runtime, inputs, outputs, arenaBytes: report.arenaBytes });
     return { run: (feeds) => mapValues(this.#ask({ feeds: mapValues(feeds, encoded) }).results, decoded) };
-  }
-
-  close() {
-    closeSync(this.#requests);
-    closeSync(this.#answers);
   }
 
   #ask(request) {

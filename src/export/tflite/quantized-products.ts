@@ -82,6 +82,8 @@ export function withQuantizedWeights(call: Call, isDynamicRange: (weights: Node)
   const [x, filter] = operands;
   const stored = isProduct(call) && builtin !== 'TRANSPOSE_CONV' ? storedBehind(filter) : undefined;
   if (!x || !stored || !settings || !isDynamicRange(stored.conversion)) return undefined;
+  // An input that is quantised already would only be rounded twice.
+  if (x instanceof Value && x.producer?.op === DequantizeLinear) return undefined;
   const isGrouped = builtin === 'CONV_2D' && typeOf(x).shape?.[3] !== stored.levels.dims[3];
   const weights = isGrouped ? undefined : signedWeights(call, stored, true);
   const value = { ...settings.value, asymmetric_quantize_inputs: true };

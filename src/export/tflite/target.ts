@@ -93,6 +93,8 @@ function kernelRules({ runtime, notify }: TfliteTarget): Record<'exact' | 'neare
       const { dtype: from, builtin } = (node.op !== ops.Cast && shortfallOfRanked(node)) || {};
       const to = from && builtin && choose(node, from).find((dtype) => dtype && takes(builtin, dtype, runtime));
       if (!from || !to || heldAs(from, runtime) === heldAs(to, runtime)) return undefined;
+      // Where the runtime has no int64 at all, it could not convert that either.
+      if (!takes('CAST', from, runtime)) return undefined;
       const isChecked = from === 'int64' && to === 'int32';
       const results = convertedBy(node, b, from, (x) => (isChecked ? narrowed(b, x) : ops.castTo(b, x, to)));
       if (results && name === 'round-elements')

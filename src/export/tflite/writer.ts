@@ -9,12 +9,11 @@ import { Tensor } from '../../base/tensor.ts';
 import { TensorPool } from '../../base/tensor-pool.ts';
 import { type Region, Value } from '../../ir/graph.ts';
 import type { Shape, TensorType } from '../../ir/types.ts';
-import { castTensor } from '../../ops/index.ts';
 import { sameQuantization } from '../../ops/quantized/index.ts';
 import { type Call, type Operand, Quantized, type Result, type Settings, type Subgraph, typeOf } from './calls.ts';
 import { dataPositions, heldAs, KERNELS, type Runtime } from './kernels.ts';
 import type { Selection } from './selection.ts';
-import { copied } from './spelling/table.ts';
+import { copied, ints } from './spelling/table.ts';
 
 /** The quantisation of tensors that must all have the same. Whoever first reads them as real numbers settles it. */
 interface Label {
@@ -158,7 +157,7 @@ export class SubgraphWriter {
   #constant(given: Tensor, quantization?: Quantization): WrittenTensor {
     // A bias keeps its 64 bits.
     const dtype = quantization ? given.dtype : heldAs(given.dtype, this.#file.runtime);
-    const data = this.#file.pool.first(castTensor(given, dtype));
+    const data = this.#file.pool.first(dtype === given.dtype ? given : ints(given.values(), given.dims));
     const make = () => {
       const tensor = Object.assign(this.add(dtype, data.dims), {
         buffer: data.size > 0 ? this.#file.bufferOf(data) : 0,

@@ -1,4 +1,4 @@
-import { isFloat } from '../../../base/dtype.ts';
+import { DTYPES, isFloat, isInteger } from '../../../base/dtype.ts';
 import { realNumbers } from '../../../base/quantization.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import * as options from '../../../codec/tflite/options.ts';
@@ -93,6 +93,8 @@ function convert(node: Node<unknown>, runtime: Runtime) {
   const x = node.input(0);
   const to = node.output.dtype;
   if (heldAs(x.dtype, runtime) === heldAs(to, runtime)) return x;
+  if (x.constant && DTYPES[x.dtype].bits < 8)
+    return as(node, 'CAST', [ops.castTensor(x.constant, isInteger(x.dtype) ? 'int8' : 'float32')]);
   if (!x.constant || x.dtype !== 'float16' || to !== 'float32') return as(node, 'CAST');
   // Delegates know half-precision weights by their DEQUANTIZE.
   return runtime.isMicro ? ops.castTensor(x.constant, to) : as(node, 'DEQUANTIZE');

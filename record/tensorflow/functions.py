@@ -45,8 +45,12 @@ def save(name, function, specs, feeds, held=(), **details):
     write_case(folder, ".", sets, ORACLE, **details)
 
 
-def save_zipped(name, module, signatures, chosen, feeds):
-    """As one file, which takes less room than a SavedModel's folders do."""
+def signature(name):
+    return lambda loaded, feed: loaded.signatures[name](**feed)
+
+
+def save_zipped(name, module, signatures, run, feeds):
+    """As one file, which takes less room than a SavedModel's folders do. `run` calls the loaded model."""
     folder = fresh_folder("tensorflow", name)
     with tempfile.TemporaryDirectory() as scratch:
         write_saved_model(module, Path(scratch), signatures)
@@ -56,7 +60,7 @@ def save_zipped(name, module, signatures, chosen, feeds):
                 archive.writestr(
                     zipfile.ZipInfo(str(path.relative_to(scratch))), path.read_bytes(), zipfile.ZIP_DEFLATED
                 )
-    write_case(folder, "model.zip", [(feed, loaded.signatures[chosen](**feed)) for feed in feeds], ORACLE)
+    write_case(folder, "model.zip", [(feed, run(loaded, feed)) for feed in feeds], ORACLE)
 
 
 def control_flow():
@@ -148,7 +152,7 @@ def lists_that_start_alike():
         return {"scores": scores.concat(), "boxes": boxes.concat()}
 
     feeds = [{"x": normal(1, 3)}, {"x": normal(4, 3)}]
-    save_zipped("lists_that_start_alike", tf.Module(), model, "serving_default", feeds)
+    save_zipped("lists_that_start_alike", tf.Module(), model, signature("serving_default"), feeds)
 
 
 def keras_without_export():
@@ -157,7 +161,17 @@ def keras_without_export():
     model.set_weights([normal(*weight.shape) for weight in model.weights])
     infer = tf.function(lambda x: {"y": model(x)}, input_signature=[ROWS])
     evaluate = tf.function(lambda x: {"loss": tf.reduce_sum(x)}, input_signature=[ROWS])
-    save_zipped("keras_without_export", model, {"evaluate": evaluate, "infer": infer}, "infer", [{"x": normal(2, 3)}])
+    save_zipped(
+        "keras_without_export", model, {"evaluate": evaluate, "infer": infer}, signature("infer"), [{"x": normal(2, 3)}]
+    )
+
+
+def bare_function():
+    """The saved object is a traced function, and has no signature."""
+    offset = tf.constant(normal(3))
+    traced = tf.function(lambda x: tf.tanh(x + offset)).get_concrete_function(ROWS)
+    feeds = [{"x": normal(2, 3)}]
+    save_zipped("bare_function", traced, None, lambda loaded, feed: {"output_0": loaded(tf.constant(feed["x"]))}, feeds)
 
 
 def assigned_variables():
@@ -338,3 +352,4 @@ if __name__ == "__main__":
     ragged_lists()
     lists_that_start_alike()
     keras_without_export()
+    bare_function()

@@ -2,6 +2,7 @@
 import { reachable } from '../base/traversal.ts';
 import type { Node, Value } from '../ir/graph.ts';
 import * as ops from '../ops/index.ts';
+import { successors } from './match.ts';
 
 const isConstantApartFrom = (operands: readonly Value[], value: Value): boolean =>
   operands.every((operand) => operand === value || operand.constant);
@@ -19,10 +20,10 @@ function drawsMask({ op, operands, outputs }: Node): boolean {
 
 /** Whether it chooses a branch or is the rate of a dropout. Either could have any rank, and is meant as a scalar. */
 export function isSetting(param: Value): boolean {
+  const handsOn = ({ op, operands, regions }: Node, value: Value) =>
+    regions.length > 0 || ((op.elementwise || op === ops.Reshape) && isConstantApartFrom(operands, value));
   const derived = reachable([param], (value) =>
-    [...value.users].flatMap(({ op, operands, outputs }) =>
-      (op.elementwise || op === ops.Reshape) && isConstantApartFrom(operands, value) ? outputs : [],
-    ),
+    [...value.users].flatMap((user) => (handsOn(user, value) ? successors(user, value) : [])),
   );
   return [...derived].some((value) =>
     [...value.users].some((user) => (user.op === ops.If ? user.operands[0] === value : drawsMask(user))),

@@ -111,13 +111,16 @@ export function withLikeliestRanks<M extends Model>(source: M, notify: Notify): 
 
 type Shapes = NonNullable<InputFacts['shapes']>;
 
-/** One for each rank that fits. Where the whole model can be read under some, only those count. */
-async function importedTrials(readPartly: Reader, shapes: Shapes, name: string): Promise<Trial[]> {
+/**
+ * For the first of some inputs, one for each rank that fits them all.
+ * Where the whole model can be read under some, only those count.
+ */
+async function importedTrials(readPartly: Reader, shapes: Shapes, names: readonly string[]): Promise<Trial[]> {
   const found: { trial: Trial; obstacles: number }[] = [];
   for (const rank of RANKS) {
-    const open = range(rank).map(() => '?');
-    const model = await readPartly({ shapes: { ...shapes, [name]: open } }).catch(unlessUnfit);
-    const input = model?.inputs.findIndex((port) => port.name === name) ?? -1;
+    const open = Object.fromEntries(names.map((name) => [name, range(rank).map(() => '?')]));
+    const model = await readPartly({ shapes: { ...shapes, ...open } }).catch(unlessUnfit);
+    const input = model?.inputs.findIndex(({ name }) => name === names[0]) ?? -1;
     if (model && input >= 0) found.push({ trial: trialOf(model, input), obstacles: model.obstacles.length });
   }
   const isWhole = found.some(({ obstacles }) => obstacles === 0);
@@ -131,14 +134,17 @@ async function importedTrials(readPartly: Reader, shapes: Shapes, name: string):
 export async function likeliestShapes(readPartly: Reader, given: Shapes, notify: Notify): Promise<Shapes> {
   const partial = await readPartly({ shapes: given });
   if (partial.obstacles.length === 0) return given;
-  for (const input of unranked(partial)) {
-    const { name } = partial.inputs[input];
-    const shape = likeliest(await importedTrials(readPartly, given, name));
+  const inputs = unranked(partial);
+  // Some can be tried only together, as an LSTM's two states.
+  const groups = [...inputs.map((input) => [input]), ...(inputs.length > 1 ? [inputs] : [])];
+  for (const group of groups) {
+    const names = group.map((input) => partial.inputs[input].name);
+    const shape = likeliest(await importedTrials(readPartly, given, names));
     if (!shape) continue;
-    notify('shape-chosen', describeGuess(name, tensorType(partial.graph.params[input].dtype, shape)));
+    notify('shape-chosen', describeGuess(names[0], tensorType(partial.graph.params[group[0]].dtype, shape)));
     // More can be read with this one, which may tell of an input that was passed over.
     const sizes = shape.map((size) => (typeof size === 'number' ? size : '?'));
-    return likeliestShapes(readPartly, { ...given, [name]: sizes }, notify);
+    return likeliestShapes(readPartly, { ...given, [names[0]]: sizes }, notify);
   }
   return given;
 }

@@ -27,6 +27,7 @@ const Child = message('ObjectReference', { node_id: [1, 'int32'], local_name: [2
 const SavedObject = message('SavedObject', {
   children: [1, Child, 'repeated'],
   function: [6, message('SavedFunction', { concrete_functions: [1, 'string', 'repeated'] })],
+  bare_concrete_function: [8, message('SavedBareConcreteFunction', { concrete_function_name: [1, 'string'] })],
   variable: [7, message('SavedVariable', { dtype: [1, DataType], name: [6, 'string'] })],
   constant: [9, message('SavedConstant', { operation: [1, 'string'] })],
 });

@@ -19,6 +19,8 @@ function graph(lines) {
     const shape = rest.length > 0 ? dimsOf(rest) : 'unknown_rank: true';
     const body = {
       Input: `op: "Placeholder" ${FLOAT} attr { key: "shape" value { shape { ${shape} } } }`,
+      Flag: 'op: "Placeholder" attr { key: "dtype" value { type: DT_BOOL } }',
+      Noise: `op: "RandomUniform" ${FLOAT} input: ${JSON.stringify(rest)}`,
       Ones: constant('DT_FLOAT', rest, 'float_val: 1'),
       Ints: constant('DT_INT32', [rest.length], `int_val: [${rest}]`),
     }[op];
@@ -37,6 +39,13 @@ describe('ranks', () => {
     const { report } = await toOnnx(model);
     expect(report.inputs.map(({ type }) => type)).toEqual(['float32[?, ?, ?, ?]', 'float32[?, 4]', 'float32[]']);
     expect([...model.notices, ...report.notices].filter(({ code }) => code === 'shape-chosen')).toHaveLength(3);
+  });
+
+  test("a dropout's rate is a scalar within a branch too", async () => {
+    const source = graph(`x = Input -1 3; keep = Input; trains = Flag;
+      xs = Switch x trains; keeps = Switch keep trains; shape = Shape xs:1; noise = Noise shape;
+      sum = AddV2 keeps:1 noise; mask = Floor sum; dropped = Mul xs:1 mask; y = Merge xs dropped`);
+    expect(await inputsOf(source, { outputs: ['y'] })).toEqual(['float32[?, 3]', 'float32[]', 'bool[]']);
   });
 
   test('one is found behind an operator that cannot be read without it', async () => {

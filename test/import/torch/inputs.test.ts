@@ -109,6 +109,16 @@ describe('TorchScript', () => {
     expect([...model.notices, ...report.notices]).toContainEqual(expect.objectContaining({ code: 'shape-chosen' }));
   });
 
+  test('inputs that a script checks together get their ranks together', async () => {
+    const lines = [
+      'if torch.ne(torch.add(torch.dim(h), torch.dim(c)), 6):',
+      '  ops.prim.RaiseException("rank")',
+      'return torch.add(h, c)',
+    ];
+    const { report } = await toOnnx(await load(scriptOf(lines, { parameters: 'h: Tensor, c: Tensor' })));
+    expect(report.inputs.map(({ type }) => type)).toEqual(['float32[?, ?, ?]', 'float32[?, ?, ?]']);
+  });
+
   test('a script that says nothing of its input asks for its shape', () =>
     expect(load(scriptOf(['return torch.sum(x)']))).rejects.toThrow(/rank.*shapes/s));
 

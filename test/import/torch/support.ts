@@ -26,10 +26,13 @@ export function edited(path, ending, edit) {
 }
 
 /** A TorchScript archive of a module with no attributes, whose `forward` takes `x` and has these lines. */
-export function scriptOf(lines, { version = 10, pickle = '\x80\x02c__torch__\nM\n)\x81}b.' } = {}) {
+export function scriptOf(
+  lines,
+  { version = 10, parameters = 'x: Tensor', pickle = '\x80\x02c__torch__\nM\n)\x81}b.' } = {},
+) {
   const code = [
     'class M(Module):',
-    '  def forward(self: __torch__.M, x: Tensor) -> Tensor:',
+    `  def forward(self: __torch__.M, ${parameters}) -> Tensor:`,
     ...lines.map((line) => `    ${line}`),
   ];
   const members = {

@@ -48,14 +48,25 @@ function captured(objects: SavedObjectGraph, { program, resources }: Source, ids
   });
 }
 
-/** Adds a call of the root object's `__call__` to the graph. `index` says which of its traces, where it has several. */
+/** Those of the root object if it is a function itself, or else of its `__call__`, or of its only function. */
+function tracesOfRoot({ nodes }: SavedObjectGraph): readonly string[] {
+  const tracesOf = (id = 0) => {
+    const bare = nodes[id]?.bare_concrete_function?.concrete_function_name;
+    return bare ? [bare] : (nodes[id]?.function?.concrete_functions ?? []);
+  };
+  if (tracesOf(0).length > 0) return tracesOf(0);
+  const functions = nodes[0]?.children.filter(({ node_id }) => tracesOf(node_id).length > 0) ?? [];
+  const chosen = functions.length === 1 ? functions[0] : functions.find(({ local_name }) => local_name === '__call__');
+  return chosen ? tracesOf(chosen.node_id) : [];
+}
+
+/** Adds a call of the root object to the graph. `index` says which of its traces, where it has several. */
 export function concreteFunction(
   objects: SavedObjectGraph | undefined,
   source: Source,
   index: number | undefined,
 ): Signature {
-  const child = objects?.nodes[0]?.children.find(({ local_name }) => local_name === '__call__');
-  const traces = (child && objects?.nodes[child.node_id ?? 0]?.function?.concrete_functions) ?? [];
+  const traces = objects ? tracesOfRoot(objects) : [];
   if (!objects || traces.length === 0) {
     const hint = 'Save it again with tf.saved_model.save(model, path, signatures=...).';
     fail('unknown-name', 'the model has no traced __call__ function to take the place of a signature', { hint });

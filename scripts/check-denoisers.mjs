@@ -29,9 +29,11 @@ const unspool = (...args) =>
   execFileSync(process.execPath, ['dist/bin/unspool.js', ...args, '--sample-rate', `${RATE}`, '-q']);
 
 const recorded = decodeNpz(readFileSync('test/fixtures/silero-speech.npz')).get('samples');
-const speech = Float32Array.from(recorded.data, (sample) => sample / 2 ** 16);
+/** Both rates then hold the same sound, with nothing at the very edge of the band. */
+const bandLimited = (samples) => resampled(resampled(samples, RATE, 14000), 14000, RATE);
+const speech = bandLimited(Float32Array.from(recorded.data, (sample) => sample / 2 ** 16));
 const random = seededStream(1);
-const noisy = speech.map((sample) => sample + 0.08 * (random() - 0.5));
+const noisy = bandLimited(speech.map(() => 0.08 * (random() - 0.5))).map((noise, i) => speech[i] + noise);
 const energyOf = (samples) => samples.reduce((total, sample) => total + sample ** 2, 0);
 
 /** The signal-to-noise ratio, over that of the noisy sound. */

@@ -64,7 +64,9 @@ test.each(program.commands.map((command) => command.name()))(
     const section = (title) => sections.find((text) => text.startsWith(`${title}\n`));
     const command = commandNamed(name);
     const common = name === 'ui' ? '' : section('Reading the model') + section('Messages');
-    const shared = common + (flagsOf(command).includes('--quantize') ? section('Quantising') : '');
+    const shared =
+      common +
+      (flagsOf(command).includes('--quantize') ? section('Quantising') + section('Sound, pictures and tables') : '');
     const documented = flagsIn(section(name) + shared);
     const hidden = flagsOf({ options: command.options.filter((option) => option.hidden) });
     expect(flagsOf(command).filter((flag) => !documented.includes(flag) && !hidden.includes(flag))).toEqual([]);

@@ -20,13 +20,18 @@ const plain = (tensor) => [tensor.dims, [...tensor.values()]];
 describe('a table', () => {
   const read = (text, dims, type, flags = {}) => plain(tensorOfTable(decodeCsv(text), port(dims, type), flags));
 
-  test.each(['1,2\n3,4', 'a,b\r\n1,2\r\n3,4\r\n', '1;2\n\n3;4\n;\n', '"1"\t 2\n3\t4e0', ',0,1\n0,1,2\n1,3,4\n'])(
-    '%j',
-    (text) =>
-      expect(read(text, ['n', 2])).toEqual([
-        [2, 2],
-        [1, 2, 3, 4],
-      ]),
+  test.each([
+    '1,2\n3,4',
+    '1,,2,\n3,,4,',
+    'a,b\r\n1,2\r\n3,4\r\n',
+    '1;2\n\n3;4\n;\n',
+    '"1"\t 2\n3\t4e0',
+    ',0,1\n0,1,2\n1,3,4\n',
+  ])('%j', (text) =>
+    expect(read(text, ['n', 2])).toEqual([
+      [2, 2],
+      [1, 2, 3, 4],
+    ]),
   );
 
   test.each([

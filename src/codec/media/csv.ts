@@ -9,7 +9,7 @@ export interface Row {
 /** Where a comma marks decimals, spreadsheets part cells with one of the others. */
 const DELIMITERS = ['\t', ';', ','];
 
-/** Rows that hold nothing are left out, and all the others are of one length. */
+/** Rows and columns that hold nothing are left out, and all the others are of one length. */
 export function decodeCsv(text: string): Row[] {
   const [first] = /.+/.exec(text.replace(/"[^"]*"/g, '')) ?? [''];
   const rows: Row[] = [];
@@ -25,7 +25,8 @@ export function decodeCsv(text: string): Row[] {
       },
     }),
   );
-  return rows;
+  const held = rows[0]?.cells.map((_, column) => rows.some(({ cells }) => cells[column]));
+  return rows.map(({ cells, line }) => ({ cells: cells.filter((_, column) => held[column]), line }));
 }
 
 export function encodeCsv(rows: readonly (readonly string[])[]): string {

@@ -25,7 +25,7 @@ describe.each(FAULTS)('$reason', (fault) => {
   });
 
   test('is not so in unspool', async () => {
-    const compiles = typesIn(graph).every((dtype) => isPortable(dtype) && dtype !== 'string');
+    const compiles = typesIn(graph).every(isPortable);
     for (const kind of compiles ? ['imported', 'compiled'] : ['imported']) {
       const [[result]] = await runAll(await ENGINES[kind](encodeGraph(graph), {}, graph), graph);
       expect(printTensor(result), kind).toBe(fault.right);

@@ -23,7 +23,7 @@ const givesOptional = (node) =>
     nodes.some(({ type, outputs: [made] }) => type === 'Optional' && outputs.some(({ name }) => name === made)),
   );
 
-const isRare = (dtype) => dtype === 'string' || !(isPortable(dtype) || dtype === 'bfloat16');
+const isRare = (dtype) => !(isPortable(dtype) || dtype === 'bfloat16' || dtype === 'string');
 
 /** By the kind of form. `when` is given the error, the graph and the form. */
 const REFUSALS = {
@@ -34,7 +34,11 @@ const REFUSALS = {
         /needs-constant|unknown-rank/.test(code) && has(graph, (node) => feedsSetting(node) || squeezesAll(node)),
     },
     {
-      reason: 'compiled code holds no strings, and none of the narrow types',
+      reason: 'compiled code does not sort strings',
+      when: ({ message }) => /cannot compute Unique of strings/.test(message),
+    },
+    {
+      reason: 'compiled code holds none of the narrow types',
       when: ({ message }, graph) => /cannot hold/.test(message) && typesIn(graph).some(isRare),
     },
     {

@@ -161,7 +161,7 @@ function inLiteRt(options, runtimes) {
 
 function compiledTo(target) {
   return async (model, args) => {
-    requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool)$/);
+    requirePlainPorts(model, /^(float(16|32|64)|u?int(8|16|32|64)|bool|string)$/);
     const runner = await unlessRefused(() => unspool.compile(model, { target }));
     return byName(model, args, (feeds) => runner.run(feeds)).finally(runner.dispose);
   };

@@ -68,7 +68,8 @@ export function describeCases(family) {
     test.each(runs)(others.length > 0 ? '%s, from %s' : '%s', async (engine, file) => {
       const recorded = readCase(family, name);
       const model = await load(fixture(family, name, file), recorded.options);
-      if (engine === 'onnxruntime' && recorded.beyondOnnx) await expect(toOnnx(model)).rejects.toThrow(/StringHash/);
+      if (engine === 'onnxruntime' && recorded.beyondOnnx)
+        await expect(toOnnx(model)).rejects.toThrow(/no opset has the string operator/);
       else await expectCaseResults(recorded, await ENGINES[engine](model, recorded));
     });
   });

@@ -3,12 +3,15 @@
 import { isFloat } from '../../base/dtype.ts';
 import type { Notify } from '../../base/notices.ts';
 import type { Obstacle } from '../../base/obstacles.ts';
+import { option } from '../../base/option-names.ts';
 import type { ForeignSpelling } from '../../codec/onnx/carried.ts';
+import { NEWEST_OPSET } from '../../codec/onnx/opsets.ts';
 import { signatureOf } from '../../codec/onnx/signatures.ts';
 import * as dim from '../../dim/index.ts';
 import type { Node, Region } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import * as ops from '../../ops/index.ts';
+import { calleeOf } from '../../ops/text/define.ts';
 import { assertInsteadOfTrap, scanToWhile } from '../../passes/loops/index.ts';
 import { mergeDuplicates } from '../../passes/simplify/duplicates.ts';
 import { foldingRules } from '../../passes/simplify/fold.ts';
@@ -78,6 +81,11 @@ function objection(node: Node, { opset, avoid, standardOps }: OnnxTarget): Objec
   const type = typeAt(node, opset);
   if (avoid.has(type)) return { reason: `${type} is to be avoided, and cannot be written in other operators` };
   if (op === ops.If || op === ops.While || op === ops.Scan) return regionObjection(node, opset);
+  if (calleeOf(node) && !signatureOf(type, NEWEST_OPSET))
+    return {
+      reason: `no opset has the string operator ${type}`,
+      hint: `Compile the model instead, or cut it after its work on strings with ${option('inputs')}.`,
+    };
   const spelling = spell(node, opset);
   if (spelling instanceof Refusal) return { reason: `at opset ${opset}, ${spelling.reason}` };
   if (op === ops.Mod && !node.attrs.fmod && isFloat(node.output.dtype)) return { reason: 'Mod on floats needs fmod' };

@@ -139,3 +139,12 @@ test('the IR version is the lowest that serves', async () => {
   expect(versions).toEqual([3, 4, 5, 6, 7, 7, 7, 8, 8, 8, 8, 9, 9, 10, 10, 11, 12, 13]);
   expect(await versionOf('(%x: float32[2]) { %y = Add(%x, random[2]) return %y }', 8)).toBe(4);
 });
+
+test('before opset 26, a model that asks for the bits of a NaN stops', async () => {
+  const run = await onnxruntimeRunner(
+    modelOf('(%x: int32[2]) { %f = BitCast(%x, to="float32") %n = Neg(%f) %y = BitCast(%n, to="int32") return %y }'),
+  );
+  const feeds = (...data) => ({ x: { type: 'int32', dims: [2], data: Int32Array.from(data) } });
+  expect([...(await run(feeds(1, 5))).y0.data]).toEqual([1 - 2 ** 31, 5 - 2 ** 31]);
+  await expect(run(feeds(1, -300))).rejects.toThrow(/bits of a NaN/);
+});

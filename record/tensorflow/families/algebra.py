@@ -13,6 +13,7 @@ def systems():
     yield op.LogMatrixDeterminant([[1.0, 2], [2, 4]])[0]
     positive = tf.matmul(x, x, transpose_b=True)
     yield op.Cholesky(op.MatrixBandPart(positive, -1, 0))
+    yield op.Cholesky(feed("indefinite", np.float32([[[1, 2], [2, 1]], [[4, 1], [1, 3]]])))
     yield op.MatrixTriangularSolve(positive[0], right, lower=False, adjoint=True)
     yield op.Diag(right[0]), op.DiagPart(x[0]), op.Cross(feed("vectors", normal(2, 3)), normal(2, 3))
 
@@ -25,7 +26,7 @@ def statistics():
 
 
 def bits():
-    x = feed("numbers", [1.5, -3e38, 2e-38, 0, -0.0, np.inf], [np.nan, -np.inf, 1, -1, 0.1, 65504], np.float32)
+    x = feed("numbers", [1.5, -3e38, 2e-38, 0, -0.0, np.inf], [-7, -np.inf, 1, -1, 0.1, 65504], np.float32)
     words = feed("words", [0x3FC00000, -(2**31), 0x7F800000, 0x7FC00000, -12345678, 0x00800001], dtype=np.int32)
     yield op.Bitcast(x, tf.int32), op.Bitcast(words, tf.float32), op.Bitcast(words, tf.uint32)
     yield op.Bitcast(op.Bitcast(x, tf.uint8), tf.int32), op.Bitcast(op.Bitcast(words, tf.int16)[:4, 1], tf.float16)

@@ -1,9 +1,10 @@
-// BitCast as arithmetic, for the opsets that lack it. float64 holds every step exactly, but not the payload of a NaN.
+// BitCast as arithmetic, for the opsets that lack it. float64 holds every step exactly.
+// No arithmetic tells one NaN from another, so a model that asks for the bits of one stops.
 import { range } from '../../base/arrays.ts';
 import { DTYPES, type DType, isInteger } from '../../base/dtype.ts';
 import type { Builder } from '../../ir/builder.ts';
 import type { Value } from '../../ir/graph.ts';
-import { arithmetic } from '../../ops/build/index.ts';
+import { arithmetic, assertNone } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { defineRule } from '../../rewrite/rule.ts';
 
@@ -21,9 +22,9 @@ type Format = ReturnType<typeof formatOf>;
 function bitsOf(b: Builder, x: Value, { exponentBits, shift, infinite, unit, sign }: Format, to: DType): Value {
   const { add, mul, min } = arithmetic(b);
   const single = ops.castTo(b, x, 'float32');
+  assertNone(b, b.op(ops.IsNaN, [single]), 'the bits of a NaN can be read only from opset 26 on');
   const isNegative = b.op(ops.Less, [add(single, b.op(ops.Reciprocal, [single])), 0]);
-  const scaled = min(mul(b.op(ops.Abs, [ops.castTo(b, single, 'float64')]), 2 ** shift), 2 ** infinite);
-  let significand = b.op(ops.Where, [b.op(ops.IsNaN, [single]), 1.5 * 2 ** infinite, scaled]);
+  let significand = min(mul(b.op(ops.Abs, [ops.castTo(b, single, 'float64')]), 2 ** shift), 2 ** infinite);
   let steps = b.scalar('float64', 0);
   for (const step of range(exponentBits).map((i) => 2 ** (exponentBits - 1 - i))) {
     const isSmall = b.op(ops.Less, [significand, 2 ** step]);

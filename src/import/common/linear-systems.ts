@@ -92,7 +92,10 @@ export function invert(b: Builder, matrix: Value): Value {
   return solve(b, matrix, ops.castTo(b, b.op(ops.Equal, [countTo(b, size, 1), countTo(b, size)]), matrix.dtype));
 }
 
-/** The lower triangle `l` for which `l × lᵀ` is the matrix, of which only the lower triangle is read. */
+/**
+ * The lower triangle `l` for which `l × lᵀ` is the matrix, of which only the lower triangle is read.
+ * The triangle is all NaN where the matrix is not positive definite.
+ */
 export function cholesky(b: Builder, matrix: Value): Value {
   const [factor] = forEachColumn(b, matrix, [matrix], (inner, [rest], i, rows) => {
     const { sub, mul, div } = arithmetic(inner);
@@ -102,5 +105,6 @@ export function cholesky(b: Builder, matrix: Value): Value {
     const isColumn = inner.op(ops.Equal, [swapLast(inner, rows), i]);
     return [inner.op(ops.Where, [isColumn, column, sub(rest, mul(column, swapLast(inner, column)))])];
   });
-  return factor;
+  const hasFailed = b.op(ops.ReduceMax, [b.op(ops.IsNaN, [factor]), [-2, -1]]);
+  return b.op(ops.Trilu, [b.op(ops.Where, [hasFailed, NaN, factor])], { upper: false });
 }

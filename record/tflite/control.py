@@ -163,5 +163,4 @@ def refused(name):
     g.show("STABLEHLO_CBRT", [x])
     g.show("ADD", [x, x], options("Add", TANH))
     g.show("LSTM", [x], options("LSTM", NONE))
-    g.show("NON_MAX_SUPPRESSION_V5", [x, normal(4), 2, 0.5, 0.0, 0.5], to=["int32", "float32", "int32"])
     (FIXTURES / f"{name}.tflite").write_bytes(g.bytes())

@@ -1,6 +1,5 @@
 """MediaPipe's custom operators, which only its own interpreter runs. It is fed one matrix, and gives one row."""
 
-import mediapipe as mp
 import numpy as np
 from model import Graph, case, fresh_folder, normal, options, write_case
 
@@ -19,13 +18,16 @@ SAME, VALID = 1, 2
 
 
 def run(path, x):
+    # No other case needs it.
+    import mediapipe as mp
+
     results = []
     graph = mp.CalculatorGraph(graph_config=GRAPH.replace("PATH", str(path)))
     graph.observe_output_stream("floats", lambda _, packet: results.append(mp.packet_getter.get_float_list(packet)))
     graph.start_run()
     graph.add_packet_to_input_stream("matrix", mp.packet_creator.create_matrix(x.reshape(1, -1)).at(0))
     graph.close()
-    return np.float32(results[0])
+    return np.float32(results[0]), f"mediapipe {mp.__version__}"
 
 
 def struct(*fields):
@@ -57,5 +59,5 @@ def mediapipe(name):
     folder = fresh_folder("tflite", name)
     (folder / "model.tflite").write_bytes(g.bytes())
     feed, output = normal(1, 1, 60, 1), g.table.tensors[-1].name
-    sets = [({"x": feed}, {output: run(folder / "model.tflite", feed)})]
-    write_case(folder, "model.tflite", sets, f"mediapipe {mp.__version__}")
+    result, oracle = run(folder / "model.tflite", feed)
+    write_case(folder, "model.tflite", [({"x": feed}, {output: result})], oracle)

@@ -224,6 +224,7 @@ def suppression(name):
     boxes, scores = g.input("boxes", [None, 4]), g.input("scores", [None])
     g.show("NON_MAX_SUPPRESSION_V4", [boxes, scores, 6, 0.3, 0.2], to=["int32", "int32"])
     g.show("NON_MAX_SUPPRESSION_V5", [boxes, scores, 6, 0.3, 0.2, 0.0], to=["int32", "float32", "int32"])
+    g.show("NON_MAX_SUPPRESSION_V5", [boxes, scores, 9, 0.45, 0.2, 0.5], to=["int32", "float32", "int32"])
     corners = [rng.random((count, 2), np.float32) for count in (5, 20)]
     record(name, g, [{"boxes": np.hstack([at, at + 0.6]), "scores": rng.random(len(at), np.float32)} for at in corners])
 

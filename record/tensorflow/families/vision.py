@@ -75,5 +75,6 @@ def softly():
     boxes = feed("regions", np.hstack([corners, corners + 0.8]), np.zeros([0, 4], np.float32))
     scores = feed("merits", uniform(0, 1, 7), np.zeros(0, np.float32))
     yield op.NonMaxSuppressionV5(boxes, scores, 6, 0.3, 0.25, 0.4, pad_to_max_output_size=True)
+    yield op.NonMaxSuppressionV5(boxes, scores - 2, 7, 0.3, -9.0, 0.4)
     yield op.NonMaxSuppression(boxes, scores, 4, 0.3)
     yield op.NonMaxSuppressionWithOverlaps(boxes[:, :1] * boxes[:, 1], scores, 5, 0.3, 0.1)

@@ -43,7 +43,10 @@ function pickHard(b: Builder, [boxes, scores, most, overlap, least]: readonly Va
   return [picks, b.op(ops.Gather, [scores, picks])];
 }
 
-/** Picks the best that is left, again and again. `lower` gives the others' scores after each pick. */
+/**
+ * Picks the best that is left, again and again. `lower` gives the others' scores after each pick.
+ * A negative score that it brings nearer to zero keeps its turn, since the kernels update only the best candidate.
+ */
 function pickInTurn(
   b: Builder,
   [scores, most, least]: readonly Value[],
@@ -56,8 +59,9 @@ function pickInTurn(
     const best = inner.op(ops.ReduceMax, [inner.op(ops.Pad, [state, [0, 1], -Infinity])], { keepdims: false });
     return { state: [state], condition: inner.op(ops.Greater, [best, -Infinity]) };
   };
-  const { collected } = ops.buildWhile(b, { limit: asIndex(b, most), ...live(b, scores) }, (inner, [left]) => {
-    const pick = inner.op(ops.ArgMax, [left], { keepdims: false });
+  const start = live(b, scores);
+  const { collected } = ops.buildWhile(b, { limit: asIndex(b, most), ...start }, (inner, [left]) => {
+    const pick = inner.op(ops.ArgMax, [inner.op(ops.Min, [left, ...start.state])], { keepdims: false });
     const isPick = inner.op(ops.Equal, [countTo(inner, sizeOf(inner, left, 0)), pick]);
     const next = inner.op(ops.Where, [isPick, -Infinity, lower(inner, left, pick)]);
     return { ...live(inner, next), collected: [pick, inner.op(ops.Gather, [left, pick])] };
@@ -77,11 +81,18 @@ function overlapsWith(b: Builder, boxes: Value, pick: Value): Value {
   return zeroWhereZero(b, shared, div(shared, sub(add(areas, own(areas)), shared)));
 }
 
-/** A pick lowers the scores of the boxes that it overlaps, and drops none. */
-const pickSoft = (b: Builder, [boxes, scores, most, , least]: readonly Value[], sigma: number): Picks =>
+/** A pick lowers the scores of the boxes that it overlaps. It drops only those whose overlap reaches `cutoff`. */
+export const pickSoft = (
+  b: Builder,
+  [boxes, scores, most, , least]: readonly Value[],
+  sigma: number,
+  cutoff?: Value,
+): Picks =>
   pickInTurn(b, [scores, most, least], (inner, left, pick) => {
-    const exponents = inner.op(ops.Mul, [square(inner, overlapsWith(inner, inner.local(boxes), pick)), -0.5 / sigma]);
-    return inner.op(ops.Mul, [left, inner.op(ops.Exp, [exponents])]);
+    const overlaps = overlapsWith(inner, inner.local(boxes), pick);
+    const exponents = inner.op(ops.Mul, [square(inner, overlaps), -0.5 / sigma]);
+    const lowered = inner.op(ops.Mul, [left, inner.op(ops.Exp, [exponents])]);
+    return cutoff ? inner.op(ops.Where, [inner.op(ops.Less, [overlaps, cutoff]), lowered, -Infinity]) : lowered;
   });
 
 /** Each version adds operands, and gives some of the indices, their scores and their count. */

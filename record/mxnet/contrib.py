@@ -87,6 +87,10 @@ def numpy_interface(r):
         results += [
             whole / 2,
             whole / 2.5,
+            whole.astype("uint8") / 256,
+            (x > y) + (x > 0.2),
+            (x > y) * (x > 0.5),
+            np_.sum(x * 3, axis=1, dtype="int32"),
             (x > y) * 2,
             whole * 0.5,
             whole + x,

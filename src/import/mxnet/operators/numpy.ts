@@ -1,6 +1,6 @@
 // The operators of `mx.np`. They broadcast, promote types, give booleans for tests, and may give scalars.
 import { range } from '../../../base/arrays.ts';
-import { DTYPES, type DType, isFloat } from '../../../base/dtype.ts';
+import { DTYPES, type DType, isFloat, isInteger } from '../../../base/dtype.ts';
 import { fail } from '../../../base/errors.ts';
 import { normalizeAxes } from '../../../base/indexing.ts';
 import type { Builder } from '../../../ir/builder.ts';
@@ -40,11 +40,10 @@ const counted = (dtype: DType): DType => (dtype === 'bool' ? 'int64' : dtype);
 
 const asFloat = (b: Builder, x: Value): Value => (isFloat(x.dtype) ? x : ops.castTo(b, x, 'float32'));
 
-/** The operand and the scalar, which makes float64 of integers unless it is one too. A quotient is float32 even so. */
+/** The operand and the scalar, which makes float64 of integers unless it is one too. Their quotient is float32. */
 function withScalar({ b, node, attrs, x }: Call): Value[] {
-  const floating = node.op.includes('divide') ? 'float32' : 'float64';
-  const isWhole = attrs.bool('is_int', true);
-  const operand = ops.castTo(b, x, isWhole || isFloat(x.dtype) ? counted(x.dtype) : floating);
+  const dtype = attrs.bool('is_int', true) || isFloat(x.dtype) ? counted(x.dtype) : 'float64';
+  const operand = node.op.includes('divide') ? asFloat(b, x) : ops.castTo(b, x, dtype);
   return [operand, b.scalar(operand.dtype, attrs.float('scalar', 1))];
 }
 
@@ -58,8 +57,8 @@ const ORDERED: Readonly<Record<string, Formula>> = {
 
 /** With a scalar on the left, Python turns these round. */
 const OTHERS: Readonly<Record<string, Formula>> = {
-  add: BINARY.add,
-  multiply: BINARY.mul,
+  add: (b, x, y) => b.node(x.dtype === 'bool' ? ops.Or : ops.Add, [x, y]).output,
+  multiply: (b, x, y) => b.node(x.dtype === 'bool' ? ops.And : ops.Mul, [x, y]).output,
   equal: plain(ops.Equal),
   not_equal: notEqual,
   greater: plain(ops.Greater),
@@ -84,17 +83,22 @@ const axesOf = ({ attrs, x }: Call): number[] => normalizeAxes(attrs.ints('axis'
 const reduce = (call: Call, op: typeof ops.ReduceSum, x: Value, keepdims = call.attrs.bool('keepdims', false)): Value =>
   call.b.op(op, [x, axesOf(call)], { keepdims, noop_with_empty_axes: true });
 
-/** `usual` gives the type of the result, unless the node names one. */
+/** `usual` gives the type of the result, unless the node names one. Floats become integers only once they are reduced. */
 const reducer =
   (op: typeof ops.ReduceSum, usual = (dtype: DType) => dtype): Converter =>
-  (call) =>
-    reduce(call, op, ops.castTo(call.b, call.x, call.dtype(usual(call.x.dtype))));
+  (call) => {
+    const { b, x } = call;
+    const dtype = call.dtype(usual(x.dtype));
+    const terms = isFloat(x.dtype) && isInteger(dtype) ? x : ops.castTo(b, x, dtype);
+    return ops.castTo(b, reduce(call, op, terms), dtype);
+  };
 
 const averaged = (dtype: DType): DType => (isFloat(dtype) ? dtype : 'float32');
 
 function variance(call: Call): Value {
   const { b, attrs } = call;
-  const x = ops.castTo(b, call.x, call.dtype(averaged(call.x.dtype)));
+  const x = ops.castTo(b, call.x, call.dtype(call.x.dtype));
+  if (!isFloat(x.dtype)) fail('unsupported', `a variance of type ${x.dtype} is not supported`);
   const squares = square(b, b.op(ops.Sub, [x, reduce(call, ops.ReduceMean, x, true)]));
   const count = ops.castTo(b, sizeValue(b, productOf(b, sizesOf(b, x, axesOf(call)))), x.dtype);
   return b.op(ops.Div, [reduce(call, ops.ReduceSum, squares), b.op(ops.Sub, [count, attrs.int('ddof', 0)])]);

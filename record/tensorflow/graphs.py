@@ -112,12 +112,15 @@ def tensor_arrays(session, folder):
     _, growing = tf.while_loop(lambda i, _: i < length, lambda i, a: (i + 1, a.write(i, x[i] * 2)), [0, growing])
     scattered = tf.TensorArray(tf.float32, length, clear_after_read=False).scatter(tf.range(length)[::-1], x)
     pieces = tf.TensorArray(tf.float32, 2, infer_shape=False, clear_after_read=False).split(x, [1, length - 1])
+    tail, joined = pieces.read(1), pieces.concat()
+    with tf.control_dependencies([tail, joined]), tf.control_dependencies([pieces.close()]):
+        tail = tail * 2
     outputs = named(
         stacked=growing.stack(),
         size=growing.size(),
         gathered=scattered.gather([1, 0]),
-        tail=pieces.read(1),
-        joined=pieces.concat(),
+        tail=tail,
+        joined=joined,
         scanned=tf.scan(lambda total, row: 0.5 * total + row, x, reverse=True),
         mapped=tf.map_fn(tf.reduce_max, x),
     )
@@ -206,15 +209,17 @@ def ranks_from_use(session, folder):
 
 @case
 def iterator_checkpoint(session, folder):
-    """It also holds the state of an iterator, and complex variables, of which one is assigned in part."""
+    """It also holds the state of an iterator, complex variables, and others that are assigned in part."""
     iterator = tf.data.make_initializable_iterator(tf.data.Dataset.range(4))
     tf.add_to_collection(tf.GraphKeys.SAVEABLE_OBJECTS, tf.data.experimental.make_saveable_from_iterator(iterator))
     x, history = floats("x", 4), tf.get_variable("history", [4])
     gains, shifts = (
         tf.Variable(normal(3) + 1j * normal(3), False, dtype=tf.complex64, use_resource=each) for each in (True, False)
     )
-    with tf.control_dependencies([history[1::2].assign(x[:2])]):
-        outputs = named(y=tf.signal.irfft(tf.signal.rfft(x + history.read_value()) * gains + shifts))
+    latest = tf.get_variable("latest", [4], use_resource=True)
+    with tf.control_dependencies([history[1::2].assign(x[:2]), latest[::-3].assign(x[2:])]):
+        signal = x + history.read_value() + latest.read_value()
+        outputs = named(y=tf.signal.irfft(tf.signal.rfft(signal) * gains + shifts))
     session.run(iterator.initializer)
     save_checkpoint(session, folder, outputs, {"x": normal(4)})
 

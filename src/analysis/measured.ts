@@ -26,11 +26,12 @@ interface Runnable {
 type Start<Build> = (built: Build) => Promise<Engine>;
 
 async function buildMeasured<Build>(
-  model: Model,
+  source: Model,
   backend: Emitter<Build>,
   options: MeasuringOptions,
   start?: Start<Build & Runnable>,
 ): Promise<Build> {
+  const model = withLikeliestRanks(source, new Notices(options).notify);
   // Only the runtime that has a state segment puts an output and its shape together again.
   const built = build(backend.hasStateSegment ? withShapeOutputs(model) : model, backend, options) as Build & Runnable;
   await reportPrecision(model, options, start && (async () => createRunner(built.manifest, await start(built))));
@@ -52,8 +53,7 @@ export const filesOn = async <Build>(
   backend: Backend<Build>,
   options: MeasuringOptions,
   start?: Start<Build & Runnable>,
-): Promise<ModuleFiles> =>
-  backend.files(await buildMeasured(withLikeliestRanks(model, new Notices(options).notify), backend, options, start));
+): Promise<ModuleFiles> => backend.files(await buildMeasured(model, backend, options, start));
 
 /** Compiles a model to WebAssembly, ready to run. */
 export async function compile(model: Model, options: MeasuringOptions = {}): Promise<CompiledModel> {

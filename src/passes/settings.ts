@@ -12,10 +12,13 @@ function isNoise(value: Value): boolean {
   return [...sources].some(({ producer }) => producer?.op.impure);
 }
 
-/** A dropout's mask is `noise >= rate`, or in older graphs `floor(keep + noise)`. */
+/**
+ * A dropout's mask is `noise >= rate`, or in older graphs `floor(keep + noise)`.
+ * Noise that is a scalar just as the rate is may have taken its shape, to draw once for each of many chances.
+ */
 function drawsMask({ op, operands, outputs }: Node): boolean {
   const isFloored = op === ops.Add && [...outputs[0].users].some((user) => user.op === ops.Floor);
-  return (isFloored || op === ops.GreaterOrEqual) && operands.some(isNoise);
+  return (isFloored || op === ops.GreaterOrEqual) && outputs[0].tensor.shape?.length !== 0 && operands.some(isNoise);
 }
 
 /** Whether it chooses a branch or is the rate of a dropout. Either could have any rank, and is meant as a scalar. */

@@ -14,7 +14,7 @@ const SAVING_SCOPE = /(^|\/)(save|report_uninitialized_\w+)(_\d+)?\//;
 const LOSS_SCOPE = /(^|\/)(loss|losses|cost)(_\d+)?(\/|$)/i;
 /** What libraries build on the way and leave unused. */
 const BYPRODUCT =
-  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Size|Write|Scatter)|ReadVariableOp|Placeholder|Const$)/;
+  /^(Shape|Size|Rank|(Ref)?(Switch|Enter|NextIteration)|_SwitchN|LoopCond|TensorArray(V|Close|Size|Write|Scatter)|ReadVariableOp|Placeholder|Const$)/;
 const READS_SHAPE = /^(ShapeN?|Size|Rank|ZerosLike|OnesLike)$/;
 const SWITCH = /SwitchN?$/;
 const JOIN = /^(Ref)?(Exit|Merge)$/;

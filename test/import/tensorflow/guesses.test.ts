@@ -53,10 +53,16 @@ describe('ranks', () => {
     expect(await inputsOf(source)).toEqual(['float32[?, 3]']);
   });
 
-  test('where several fit, any may be fed, and only a written file takes the likeliest', async () => {
+  test('where several fit, any may be fed, and what is converted or compiled takes the likeliest', async () => {
     const source = graph('x = Input; w = Ones 3 2; y = BatchMatMulV2 x w');
     expect(runReference(await load(source), { x: ones(2, 4, 3) })['y:0'].dims).toEqual([2, 4, 2]);
     expect(await inputsOf(source)).toEqual(['float32[?, 3]']);
+    expect((await compile(await load(source))).run({ 'x:0': ones(4, 3) })['y:0'].dims).toEqual([4, 2]);
+  });
+
+  test('chances that give the noise its shape are no rate of a dropout', async () => {
+    const source = graph('p = Input; shape = Shape p; noise = Noise shape; y = GreaterEqual noise p');
+    expect([...runReference(await load(source), { p: ones(3) })['y:0'].data]).toEqual([0, 0, 0]);
   });
 
   test('a hint proposes a shape that fits, and a value only where a scalar would', async () => {

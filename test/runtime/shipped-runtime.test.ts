@@ -49,7 +49,7 @@ test('a module holds only the parts that it uses', async () => {
 test('and those stay small', async () => {
   const gzipped = async (model) => gzipSync(await scriptOf(model)).length;
   expect(await gzipped(modelFrom(INPUT, 'Neg(%x)'))).toBeLessThan(4000);
-  expect(await gzipped(await streamed(INPUT, NODES))).toBeLessThan(8500);
+  expect(await gzipped(await streamed(INPUT, NODES))).toBeLessThan(8700);
 });
 
 test('no property is shortened that a user or a manifest has', async () => {

@@ -21,7 +21,7 @@ def in_litert(content, request):
         except ValueError as error:
             if "Invalid tensor size" not in str(error):
                 raise
-        # The model has run, but the Python package cannot hand out a tensor of no elements that has no memory.
+        # The model has run, but the Python package cannot hand out every tensor of no elements.
         return {
             name: np.zeros(y["shape"], y["dtype"]) if 0 in y["shape"] else interpreter.get_tensor(y["index"])
             for name, y in runner.get_output_details().items()

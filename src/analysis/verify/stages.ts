@@ -6,7 +6,9 @@ import { memoryFolder } from '../../base/files.ts';
 import { isObstacle } from '../../base/obstacles.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { type Model, ownPorts } from '../../ir/model.ts';
+import { isQuantizedOp } from '../../ops/quantized/index.ts';
 import type { AssumingModel } from '../../passes/assumptions.ts';
+import { expandForKernels } from '../../passes/qdq.ts';
 import { simplifyWith } from '../../passes/simplify/index.ts';
 import type { CompiledModel, CompileOptions } from '../../pipelines/compile.ts';
 import { compileOrDefer } from '../../pipelines/compile-for.ts';
@@ -102,7 +104,13 @@ export const tfliteWriterWith =
 
 export const writtenStage = (write: Writer): Stage => ({
   name: 'written',
-  prepare: async (model, options) => interpreted(await readBack(write(model, options), options), options),
+  async prepare(model, options) {
+    const files = write(model, options);
+    const written = await readBack(files, options);
+    // TFLite's integer kernels round in their own way, so a file that was written from QDQ is held to it as QDQ.
+    const isFromQdq = files.format === 'tflite' && !model.graph.allNodes().some(({ op }) => isQuantizedOp(op));
+    return interpreted(isFromQdq ? transform(written, [expandForKernels], options) : written, options);
+  },
 });
 
 export const runtimeStage = (write: Writer, runtime: OnnxRuntime): Stage => ({

@@ -8,13 +8,14 @@ import { BUILTIN_NAMES } from '../../codec/tflite/builtin-names.ts';
 import * as options from '../../codec/tflite/options.ts';
 import { Model as ModelTable, type SubGraph, type TensorInfo } from '../../codec/tflite/schema.ts';
 import { typeCode } from '../../codec/tflite/tensors.ts';
-import type { Value } from '../../ir/graph.ts';
+import * as dim from '../../dim/index.ts';
+import type { Region, Value } from '../../ir/graph.ts';
 import { type KeptState, type Model, ownPorts, type Port } from '../../ir/model.ts';
-import { staticShape } from '../../ir/types.ts';
+import { staticShape, symbolsIn } from '../../ir/types.ts';
 import { castTensor } from '../../ops/index.ts';
 import { perTensor } from '../../ops/quantized/index.ts';
 import { metadataOf } from '../../passes/streaming/metadata.ts';
-import { type Operand, Quantized, settings } from './calls.ts';
+import { apply, type Operand, Quantized, settings } from './calls.ts';
 import { Selection, type SelectionOptions } from './selection.ts';
 import { FileScope, SubgraphWriter, type WrittenTensor } from './writer.ts';
 
@@ -55,8 +56,18 @@ function readState({ graph, inputs }: Model, kept: readonly KeptState[], main: S
   });
 }
 
-const asPort = (value: Value, { quantization: given }: Port): Operand =>
+const asPort = (value: Operand, { quantization: given }: Port): Operand =>
   given ? new Quantized(value, perTensor(value.dtype, given.scale, given.zero)) : value;
+
+/**
+ * LiteRT's Python package refuses an empty output that was allocated as the model ran. Where the data decides a size, as
+ * of a list of detections, the output is a copy in the arena.
+ */
+function asOutput(value: Value, { params }: Region): Operand {
+  const given = new Set(params.flatMap(({ type }) => symbolsIn(type)));
+  const followsData = value.shape.some((size) => dim.symbolsOf(size).some((symbol) => !given.has(symbol)));
+  return followsData ? apply('CAST', [value], value.tensor) : value;
+}
 
 function writeMain(model: Model, file: FileScope): SubgraphWriter {
   const { graph, kept = [] } = model;
@@ -68,7 +79,7 @@ function writeMain(model: Model, file: FileScope): SubgraphWriter {
   const handles = kept.length > 0 ? readState(model, kept, main, file) : [];
   main.writeNodes(graph);
   for (const [i, port] of ownPorts(model, model.outputs).entries())
-    main.addOutput(asPort(graph.results[i], port)).name = port.name;
+    main.addOutput(asPort(asOutput(graph.results[i], graph), port)).name = port.name;
   for (const [i, { output }] of kept.entries())
     main.operators.push({
       builtin: 'ASSIGN_VARIABLE',

@@ -9,6 +9,7 @@ import { type AnyOp, Refusal } from '../../ir/op.ts';
 import { formatType, staticShape } from '../../ir/types.ts';
 import * as ops from '../../ops/index.ts';
 import { assertInsteadOfTrap, hoistPerStepWork, regionRules } from '../../passes/loops/index.ts';
+import { affineRules } from '../../passes/patterns/affine.ts';
 import { mergeDuplicates } from '../../passes/simplify/duplicates.ts';
 import { foldingRules } from '../../passes/simplify/fold.ts';
 import { structureRules, tidyWith } from '../../passes/simplify/index.ts';
@@ -181,6 +182,9 @@ const LOWERED_LAST: readonly AnyOp[] = [
   ops.Flatten,
 ];
 
+/** The layer before a HardSigmoid can take in its factor and its offset, while it is still one that the simplifier knows. */
+const exposeScaling: Rule = { ...decompose, roots: [ops.HardSigmoid] };
+
 function dropAssertions(graph: Region, { runtime, notify }: TfliteTarget): void {
   const assertions = graph.allNodes().filter(({ op }) => op === ops.Assert);
   if (assertions.length === 0) return;
@@ -206,7 +210,7 @@ function openSizes(graph: Region): Obstacle[] {
 /** Rewrites a graph until the runtime has a kernel for every node, and gives what stands in the way. */
 export function fitToTflite(graph: Region, rewriter: Rewriter, options: TfliteTarget): Obstacle[] {
   const { runtime, optimize } = options;
-  if (optimize) rewriter.run(graph, [canonicalize([cropPadding])]);
+  if (optimize) rewriter.run(graph, [canonicalize([cropPadding, exposeScaling, ...folding, ...affineRules])]);
   signActivations(graph, rewriter, runtime.isMicro);
   tryToLegalize(graph, rewriter, targetFor(options, { later: LOWERED_LAST }));
   if (optimize)

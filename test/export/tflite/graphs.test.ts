@@ -89,6 +89,12 @@ test.each([
   expect(await builtinsOf(`(%x: float32[N, 4, H, 5]) { %y = ${call} return %y }`, OPEN)).not.toEqual({});
 });
 
+test('a layer takes in the scaling of its HardSigmoid', async () => {
+  const text =
+    '(%x: float32[1, 2, 1, 1]) { %c = Conv(%x, random[2, 2, 1, 1], random[2]) %y = HardSigmoid(%c) return %y }';
+  expect(await builtinsOf(text)).toEqual({ RESHAPE: 2, CONV_2D: 1, RELU_0_TO_1: 1 });
+});
+
 describe('an LSTM', () => {
   const lstm = (shape, attrs = '') => `(%x: float32[${shape}, 3], %h: float32[2, ${shape.split(', ')[1]}, 4]) {
     %y, %last, %cell = LSTM(%x, random[2, 16, 3], random[2, 16, 4], random[2, 32], _, %h, hidden_size=4, direction="bidirectional"${attrs})
@@ -169,6 +175,18 @@ describe('QDQ', () => {
   ])('of %s is one integer layer', async (type, zero) => {
     const builtins = await builtinsOf(qdq(type, zero), { micro: true, tolerance: { atol: 0.021 } });
     expect(builtins).toEqual({ QUANTIZE: 1, FULLY_CONNECTED: 1, DEQUANTIZE: 1 });
+  });
+
+  test('that is calibrated passes verify', async () => {
+    const model = modelOf(`(%x: float32[3, 1, 8]) {
+      %y, %last = GRU(%x, random[1, 24, 8], random[1, 24, 8], random[1, 48], hidden_size=8, linear_before_reset=true)
+      %p = MatMul(%last, random[8, 8])
+      %s = Softmax(%p)
+      return %s
+    }`);
+    const calibrate = [feedsOf(model, argumentsFor(model.graph))];
+    const { checks } = await verify(model, { quantize: 'int8', calibrate, tflite: { micro: true }, samples: 2 });
+    expect(checks.find(({ stage }) => stage === 'written')).toMatchObject({ status: 'passed' });
   });
 
   test('weights alone do not make a layer round its input', async () => {

@@ -170,9 +170,12 @@ export class Code {
 
   /** Nested loops over every index of a shape. */
   forEach(shape: readonly Dim[], step: (index: Dim[]) => void): void {
-    const from = (index: Dim[]): void =>
-      index.length === shape.length ? step(index) : this.repeat(shape[index.length], (i) => from([...index, i]));
-    from([]);
+    this.#nest(shape, step, false);
+  }
+
+  /** The same in a kernel, where the steps do not depend on each other. */
+  forEachInParallel(shape: readonly Dim[], step: (index: Dim[]) => void): void {
+    this.#nest(shape, step, !this.#isInline);
   }
 
   while(condition: Expr, step: () => void): void {
@@ -229,6 +232,14 @@ export class Code {
     // A lone store is cheaper than the call would be.
     if (this.#isInline || (body.length === 1 && body[0].kind === 'store')) this.#block.push(...body);
     else if (body.length > 0) this.#block.push({ kind: 'kernel', template, label: this.#label, body });
+  }
+
+  #nest(shape: readonly Dim[], step: (index: Dim[]) => void, parallel: boolean): void {
+    const from = (index: Dim[]): void =>
+      index.length === shape.length
+        ? step(index)
+        : this.#loop(shape[index.length], (i) => from([...index, i]), parallel);
+    from([]);
   }
 
   #loop(count: Dim, step: (i: Dim) => void, parallel: boolean): void {

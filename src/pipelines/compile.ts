@@ -11,7 +11,7 @@ import { Notices } from '../base/notices.ts';
 import { failOnObstacles } from '../base/obstacles.ts';
 import { option } from '../base/option-names.ts';
 import { assignByConcat } from '../compile/legalize/assignments.ts';
-import { findAttention } from '../compile/legalize/attention.ts';
+import { findAttention, fuseSmallAttention } from '../compile/legalize/attention.ts';
 import { blockProduct } from '../compile/legalize/block-products.ts';
 import { byteProductRules } from '../compile/legalize/byte-products.ts';
 import { flushDenormalStates } from '../compile/legalize/denormals.ts';
@@ -122,6 +122,7 @@ function lowering(
     legalizing([...encodingRules(halves, hasStateSegment), joinEncoded]),
     hoistPerStepWork,
     findAttention,
+    ...(machine.workgroups ? [canonicalize([fuseSmallAttention])] : []),
     canonicalize([
       decodeAhead,
       ...folding,

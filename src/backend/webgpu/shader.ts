@@ -144,7 +144,7 @@ class ShaderWriter implements Surroundings {
   /** The message that comes first in the program wins. A routine stops there, but a workgroup must reach its barriers. */
   trap(message: string): string {
     const number = getOrInsert(this.#messages, message, () => this.#arg(e.size(this.#context.numberOf(message))));
-    return `atomicMax(&status, ~u32(${number}));${this.#kernel.grid ? '' : ' return;'}`;
+    return `atomicMax(&status, ~u32(${number}));${this.#kernel.template === 'routine' ? ' return;' : ''}`;
   }
 
   #arg(value: Expr): string {

@@ -22,6 +22,7 @@ import { isInHeader } from '../memory/header.ts';
 import { Dispatch, type Member } from './dispatch.ts';
 import { formOf } from './factors.ts';
 import { jobOf } from './job.ts';
+import { spreadRoutine } from './routine.ts';
 import { chainOf, emitRow } from './rows.ts';
 import { Workgroup } from './workgroup.ts';
 
@@ -84,7 +85,7 @@ export class GpuScheduler implements KernelScheduler {
 
   /** What is no fused kernel. */
   #between(statement: Statement): Block {
-    if (statement.kind === 'kernel') return [statement];
+    if (statement.kind === 'kernel') return [spreadRoutine(statement, this.#machine)];
     // So that the host need not wait for the data.
     const isForDevice = statement.kind === 'store' ? !isInHeader(statement.target.buffer) : isGuard(statement);
     const hasHostVariables = readsVariables(statement);

@@ -195,6 +195,11 @@ const narrowPositions = defineRule('narrow-positions', COMPARISONS, (node, b) =>
   );
 });
 
+/** For a GPU, after `findAttention`: plain kernels would each be a dispatch. */
+export const fuseSmallAttention = defineRule('fuse-small-attention', ops.Softmax, (node, b) =>
+  b.op(AttentionWeights, [node.input(0)]),
+);
+
 export const findAttention: Pass = (graph, rewriter) => {
   if (!graph.allNodes().some((node) => node.is(ops.Div) && spelledSoftmax(node))) return;
   rewriter.run(graph, [

@@ -241,7 +241,7 @@ const argExtremum = (name: string, beats: (a: Scalar, b: Scalar) => boolean, low
       const x = context.stored(given);
       const result = context.allocate('int64', context.shape);
       context.routine((code) =>
-        code.forEach(context.shape, (index) => {
+        code.forEachInParallel(context.shape, (index) => {
           const at = (i: dim.Dim) => x.at(withAxes(index, [axis], keepdims, [i]));
           const best = code.variable(at(0));
           const place = code.variable(e.size(0));

@@ -41,7 +41,7 @@ function maximaWithIndices(
   const values = context.allocate(x.dtype, context.shape);
   const indices = context.allocate('int64', context.shape);
   context.routine((code) =>
-    code.forEach(context.shape, (index) => {
+    code.forEachInParallel(context.shape, (index) => {
       const best = code.variable(e.literal(x.dtype, limitsOf(x.dtype)[0]));
       const where = code.variable(e.size(-1));
       const plane = dim.mul(flatten(index.slice(0, 2), x.shape.slice(0, 2)), dim.product(spatial));
@@ -93,17 +93,19 @@ export function lowerCol2Im(given: Operand, axes: readonly WindowAxis[], context
   const block = axes.map(({ kernel }) => kernel);
   const blocks = axes.map(({ output }) => output);
   context.routine((code) =>
-    code.forEach([...planes, ...blocks], ([batch, channel, ...position]) =>
-      forEachTap(code, axes, position, (place, tap) => {
-        const target = result.access([batch, channel, ...place]);
-        code.store(
-          target,
-          e.add(
-            e.load(target),
-            x.at([batch, flatten([channel, ...tap], [planes[1], ...block]), flatten(position, blocks)]),
-          ),
-        );
-      }),
+    code.forEachInParallel(planes, ([batch, channel]) =>
+      code.forEach(blocks, (position) =>
+        forEachTap(code, axes, position, (place, tap) => {
+          const target = result.access([batch, channel, ...place]);
+          code.store(
+            target,
+            e.add(
+              e.load(target),
+              x.at([batch, flatten([channel, ...tap], [planes[1], ...block]), flatten(position, blocks)]),
+            ),
+          );
+        }),
+      ),
     ),
   );
   return result;

@@ -25,7 +25,7 @@ export function lowerRoiAlign(
   const result = context.allocate(x.dtype, context.shape);
   context.requireAtMost(1, dim.mul(x.shape[2], x.shape[3]), 'the images are empty');
   context.routine((code) =>
-    code.forEach(context.shape, (index) => {
+    code.forEachInParallel(context.shape, (index) => {
       const image = code.symbol(context.checkedIndex(e.cast(images.at([index[0]]), 'int64'), x.shape[0], false));
       const [rows, columns] = [2, 3].map((axis) => {
         const [start, end] = [3 - axis, 5 - axis].map((k) =>
@@ -86,7 +86,7 @@ export function lowerMaxRoiPool(operands: readonly Operand[], scale: number, con
   const [x, rois] = operands.map((operand) => context.stored(operand));
   const result = context.allocate(x.dtype, context.shape);
   context.routine((code) =>
-    code.forEach(context.shape, (index) => {
+    code.forEachInParallel(context.shape, (index) => {
       const entry = (k: number) => e.cast(rois.at([index[0], k]), 'float32');
       const image = code.symbol(context.checkedIndex(entry(0), x.shape[0], false));
       const [rows, columns] = [2, 3].map((axis) => {

@@ -125,7 +125,7 @@ export function inOtherTerms({ op, args, dtype }: Apply): Expr | undefined {
 export function primitiveOf(node: Apply, texts: readonly string[]): string {
   const { op, args, dtype, detail } = node;
   const [x, y, z] = texts;
-  const [first] = args;
+  const [first, second] = args;
   if (op === 'select') return `select(${z}, ${y}, ${x})`;
   if (op === 'splat' || op === 'pack') return `${typeOf(node)}(${texts.join(', ')})`;
   if (op === 'lane') return `${x}.${'xyzw'[Number(detail)]}`;
@@ -141,7 +141,8 @@ export function primitiveOf(node: Apply, texts: readonly string[]): string {
   const fitted = (text: string) => (e.isNarrow(dtype) ? wrapped(dtype, text) : text);
   if (op === 'shl' || op === 'shr') {
     const count = `${wordsLike(node)}(${y}) & ${literalOf({ ...node, dtype: 'uint32' }, 31)}`;
-    return fitted(`${x} ${op === 'shl' ? '<<' : '>>'} (${count})`);
+    const fixed = second.kind === 'literal' && literalOf({ ...node, dtype: 'uint32' }, Number(second.value) & 31);
+    return fitted(`${x} ${op === 'shl' ? '<<' : '>>'} ${fixed || `(${count})`}`);
   }
   return fitted(op === 'neg' ? `-${x}` : INFIX[op] ? `${x} ${INFIX[op]} ${y}` : `${op}(${texts.join(', ')})`);
 }

@@ -52,6 +52,7 @@ class ShaderWriter implements Surroundings {
   readonly #messages = new Map<string, string>();
   readonly #args: Expr[] = [];
   #count = 0;
+  #depth = 0;
 
   constructor(kernel: Kernel, context: ShaderContext) {
     const statements = everyStatement(kernel.body);
@@ -158,7 +159,14 @@ class ShaderWriter implements Surroundings {
   }
 
   #block(block: Block): void {
-    for (const statement of block.flatMap(rolledUp)) this.#statement(statement, new ExpressionWriter(this));
+    for (const statement of block.flatMap(rolledUp)) {
+      // Each statement has a scope of its own and starts its names again, so that the text compresses.
+      const first = this.#lines.length;
+      this.#count = 0;
+      this.#statement(statement, new ExpressionWriter(this));
+      const mayDefine = this.#lines.length > first + 1 && !this.#lines[first].endsWith('{');
+      if (mayDefine) this.#lines.push(`{ ${this.#lines.splice(first).join(' ')} }`);
+    }
   }
 
   #braced(head: string, block: Block): void {
@@ -181,9 +189,11 @@ class ShaderWriter implements Surroundings {
       case 'repeat': {
         const given = writer.write(e.size(statement.count));
         const count = typeof statement.count === 'number' ? given : this.define(given);
-        const i = `n${this.#count++}`;
+        const i = `n${this.#depth++}`;
         this.#names.set(statement.counter, i);
-        return this.#braced(`for (var ${i} = 0; ${i} < ${count}; ${i}++)`, statement.body);
+        this.#braced(`for (var ${i} = 0; ${i} < ${count}; ${i}++)`, statement.body);
+        this.#depth--;
+        return;
       }
       case 'while':
         this.line('loop {');

@@ -23,8 +23,9 @@ interface Strand {
 /** Of the eight bindings that every device has, weights take two. The runtime can join buffers that are only read. */
 const MAX_BUFFERS = 6;
 const MAX_WRITTEN = 5;
-/** Keeps a shader quick to compile. */
+/** These keep a shader quick to compile. */
 const MAX_MEMBERS = 8;
+const MAX_LOADS = 48;
 /** The terms of one kernel in one row. A dispatch of its own costs about as much. */
 const MAX_ROW_WORK = 2 ** 13;
 
@@ -58,7 +59,8 @@ export class Dispatch {
     const all = [...this.#members, member];
     const written = all.flatMap(({ writes }) => writes);
     const used = [...written, ...all.flatMap(({ reads }) => reads)];
-    if (all.length > MAX_MEMBERS || countOf(used) > MAX_BUFFERS || countOf(written) > MAX_WRITTEN) return false;
+    if (all.length > MAX_MEMBERS || used.length > MAX_LOADS) return false;
+    if (countOf(used) > MAX_BUFFERS || countOf(written) > MAX_WRITTEN) return false;
 
     const needed = this.#strands.filter(({ members }) => members.some((other) => conflict(other, member)));
     const members = [...needed.flatMap((strand) => strand.members), member];

@@ -113,7 +113,8 @@ function writeGraph(model: Model, scope: ModelScope, notify: Notify): GraphProto
 }
 
 export function writeModel(model: Model, { opset, external, externalName, notify }: WriteOptions): WrittenModel {
-  const scope = new ModelScope(opset, carriedBy(model));
+  // Quantising is for size, and adds several nodes to each layer.
+  const scope = new ModelScope(opset, carriedBy(model), model.quantizedTo !== undefined);
   const graph = writeGraph(model, scope, notify);
   // Before version 4 every initializer had to be an input too.
   const least = graph.initializer.length > 0 ? 4 : 3;

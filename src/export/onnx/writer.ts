@@ -30,6 +30,8 @@ class Namer {
 export class ModelScope {
   readonly opset: number;
   readonly carried?: CarriedDetails;
+  /** A value that the source did not name gets a short name and no declared type, and a step of rounding no name. */
+  readonly isTerse: boolean;
   readonly values = new Namer();
   readonly nodes = new Namer();
   readonly names = new Map<Value, string>();
@@ -38,11 +40,14 @@ export class ModelScope {
   readonly dtypes = new Set<DType>();
   readonly operators = new Map<string, number>();
 
-  constructor(opset: number, carried?: CarriedDetails) {
+  constructor(opset: number, carried: CarriedDetails | undefined, isTerse: boolean) {
     this.opset = opset;
     this.carried = carried;
+    this.isTerse = isTerse;
   }
 }
+
+const ROUNDING_STEPS = new Set(['Abs', 'ReduceMax', 'Max', 'Div', 'Mul', 'Cast', 'QuantizeLinear', 'DequantizeLinear']);
 
 export interface NodeDetails {
   readonly attributes?: readonly AttributeProto[];
@@ -76,22 +81,24 @@ export class GraphWriter {
 
   /** Names a value that is about to be made, and declares its type. */
   define(value: Value, hint = value.producer?.sources[0]?.name || value.producer?.op.name || 'value'): string {
-    const { names, values, dtypes } = this.scope;
-    const name = names.get(value) ?? values.claim(value.name || hint);
+    const { names, values, dtypes, isTerse } = this.scope;
+    const isBare = isTerse && !value.name;
+    const name = names.get(value) ?? values.claim(value.name || (isBare ? 'v' : hint));
     names.set(value, name);
     dtypes.add(value.dtype);
-    this.#infos.set(name, { name, type: encodeType(value.type) });
+    if (!isBare) this.#infos.set(name, { name, type: encodeType(value.type) });
     return name;
   }
 
   add(type: string, input: string[], output: string[], { attributes = [], of, name, domain }: NodeDetails = {}): void {
-    const { nodes, carried, operators } = this.scope;
+    const { nodes, carried, operators, isTerse } = this.scope;
     const source = of?.sources[0];
+    const isBare = isTerse && ROUNDING_STEPS.has(type) && !of?.output.name;
     operators.set(type, (operators.get(type) ?? 0) + 1);
     this.#nodes.push({
       input,
       output,
-      name: nodes.claim(name ?? (source?.name || type)),
+      name: isBare ? undefined : nodes.claim(name ?? (source?.name || type)),
       op_type: type,
       attribute: [...attributes],
       doc_string: source && carried?.nodeDocs.get(source),

@@ -5,7 +5,7 @@ import type { RunOptions } from '../../pipelines/options.ts';
 import type { Results } from '../../pipelines/tensors.ts';
 import { errorsBetween, firstAccepted, type OutputError, seededFeeds } from '../output-error.ts';
 import { PROBE } from './probes.ts';
-import { type Extras, type Run, running, stateless } from './runs.ts';
+import { type Extras, type FurtherRounding, type Run, running, stateless } from './runs.ts';
 import type { Sample } from './samples.ts';
 
 /** The error of the output that suffers most. A changed shape, or a NaN, is beyond any bound. */
@@ -59,14 +59,12 @@ export class Yardstick {
     });
   }
 
-  errorsOf(variant: Model, stage: string): Promise<OutputError[]> {
-    return running(this.#model, variant, this.#options, async (run) =>
-      errorsBetween(
-        this.#names,
-        this.#expected.flat(),
-        (await resultsOf(run, this.#samples, this.#options, stage)).flat(),
-      ),
-    );
+  errorsOf(variant: Model, stage: string, rounding: FurtherRounding): Promise<OutputError[]> {
+    const measure = async (run: Run) => {
+      const results = await resultsOf(run, this.#samples, this.#options, stage);
+      return errorsBetween(this.#names, this.#expected.flat(), results.flat());
+    };
+    return running(this.#model, variant, this.#options, measure, rounding);
   }
 
   /** The error with one layer alone quantised, the greatest first. Unless it `isThorough`, some may be left out. */

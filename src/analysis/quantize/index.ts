@@ -14,10 +14,11 @@ import type { QuantizeOptions } from './options.ts';
 import { outcomeOf } from './outcome.ts';
 import { Quantizer } from './quantizer.ts';
 import { constantBytes, type QuantizationReport, summarize } from './report.ts';
+import type { FurtherRounding } from './runs.ts';
 import { samplesOf } from './samples.ts';
 
 /** `feeds` are the caller's own, to measure on where there is no calibration. */
-type Options = QuantizeOptions & RunOptions & { readonly feeds?: Feeds };
+type Options = QuantizeOptions & RunOptions & FurtherRounding & { readonly feeds?: Feeds };
 
 const LAYERS_NAMED = 5;
 

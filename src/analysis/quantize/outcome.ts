@@ -8,6 +8,7 @@ import { formatShare, type OutputError } from '../output-error.ts';
 import { type Cost, worstOf, Yardstick } from './errors.ts';
 import type { QuantizeOptions } from './options.ts';
 import type { Quantizer } from './quantizer.ts';
+import type { FurtherRounding } from './runs.ts';
 import type { Sample } from './samples.ts';
 
 interface Outcome<M> {
@@ -19,7 +20,7 @@ interface Outcome<M> {
   readonly whyNoOutputs?: string;
 }
 
-type Options = QuantizeOptions & RunOptions;
+type Options = QuantizeOptions & RunOptions & FurtherRounding;
 
 /** Trying the layers holds each one's weights twice, for which a large model may lack the memory. */
 function unlessTooLarge(error: unknown): Cost[] {
@@ -39,7 +40,8 @@ async function measured<M extends Model>(
     const layers = kept.map(({ layer }) => layer);
     const model = quantizer.quantized(layers);
     const stage = kept.length > 0 ? `measuring the error with ${kept.length} kept` : 'measuring the error';
-    const outputs = await yardstick.errorsOf(quantizer.runsAsWritten ? model : quantizer.asRun(layers), stage);
+    const asRun = quantizer.runsAsWritten ? model : quantizer.asRun(layers);
+    const outputs = await yardstick.errorsOf(asRun, stage, options);
     return { model, kept, outputs };
   };
   const costsOfLayers = async (isThorough: boolean) =>

@@ -9,7 +9,7 @@ import { layersOf, planActivations, quantizeLayers } from '../../passes/quantize
 import type { Layer } from '../../passes/quantize/layers.ts';
 import type { Choice, RangeOf } from '../../passes/quantize/plan.ts';
 import { preparation } from '../../passes/quantize/prepare.ts';
-import type { Recipe } from '../../passes/quantize/recipe.ts';
+import { isRoundedByRuntime, type Recipe } from '../../passes/quantize/recipe.ts';
 import { smooth, smoothable } from '../../passes/quantize/smoothing.ts';
 import { Weights } from '../../passes/quantize/weights.ts';
 import type { RunOptions } from '../../pipelines/options.ts';
@@ -62,28 +62,24 @@ export class Quantizer<M extends Model> {
 
   /** The model to ship. */
   quantized(kept: readonly number[]): M {
-    return { ...this.#build(kept, this.#recipe).twin, quantizedTo: this.#recipe.type };
+    return { ...this.#build(kept, 'shipped').twin, quantizedTo: this.#recipe.type };
   }
 
   /** The same, with any rounding spelt out that its runtime would do by itself. */
   asRun(kept: readonly number[]): M {
-    return this.#build(kept, this.#speltOut).twin;
+    return this.#build(kept, 'measured').twin;
   }
 
   get runsAsWritten(): boolean {
-    return !this.#recipe.consumer.roundsOnTheFly;
+    return !isRoundedByRuntime(this.#recipe);
   }
 
   /** With an input that says which layers to round. So one compilation serves to try each. */
   switched(): Model {
-    return this.#build([], this.#speltOut, true).probed;
+    return this.#build([], 'switched').probed;
   }
 
-  get #speltOut(): Recipe {
-    return { ...this.#recipe, consumer: { ...this.#recipe.consumer, roundsOnTheFly: false } };
-  }
-
-  #build(kept: readonly number[], recipe: Recipe, isSwitched = false) {
+  #build(kept: readonly number[], form: 'shipped' | 'measured' | 'switched') {
     const { signal, limits } = this.#options;
     return withLimits(limits, () => {
       const { twin, originals } = twinOf(this.exact);
@@ -92,12 +88,13 @@ export class Quantizer<M extends Model> {
         .filter((i) => !kept.includes(i))
         .map((i) => ({ ...this.layers[i], node: copies.get(this.layers[i].node) as Layer['node'] }));
       const rangeOf: RangeOf = (value, dtype) => this.#rangeOf(originals.get(value) ?? value, dtype);
-      const { probed = twin, switches } = isSwitched ? addSwitches(twin, layers.length) : {};
+      const { probed = twin, switches } = form === 'switched' ? addSwitches(twin, layers.length) : {};
       const choose: Choice = (b, x, { layer, round }) => {
         const isOn = b.op(ops.Gather, [switches?.get(b.region), layers.indexOf(layer)]);
         return b.op(ops.Where, [isOn, round(b, x), x]);
       };
-      const how = { ...recipe, rangeOf, weights: this.#weights, choose: switches && choose };
+      const isMeasured = form !== 'shipped';
+      const how = { ...this.#recipe, isMeasured, rangeOf, weights: this.#weights, choose: switches && choose };
       quantizeLayers(twin, layers, how, new Rewriter({ signal }));
       inferRegion(
         twin.graph,

@@ -1,7 +1,7 @@
 // Running a model on samples, with its state carried along.
 import { checkAborted, isError } from '../../base/errors.ts';
 import type { Model } from '../../ir/model.ts';
-import { compile } from '../../pipelines/compile.ts';
+import { type CompileOptions, compile } from '../../pipelines/compile.ts';
 import { compileOrDefer } from '../../pipelines/compile-for.ts';
 import type { RunOptions } from '../../pipelines/options.ts';
 import { runReference } from '../../pipelines/reference.ts';
@@ -16,6 +16,9 @@ export interface Extras {
   readonly feeds?: Feeds;
   readonly onCall?: (results: Results) => void;
 }
+
+/** The options with which compiling rounds what is left in floats. */
+export type FurtherRounding = Pick<CompileOptions, 'precision' | 'storeWeights'>;
 
 /** Gives the results of each call, or for a stream those of each sequence. */
 export type Run = (sample: Sample, extras?: Extras) => Promise<Results[]>;
@@ -34,12 +37,13 @@ export async function running<T>(
   variant: Model,
   { signal, limits, maxSteps, accept }: RunOptions,
   use: (run: Run) => Promise<T>,
+  { precision, storeWeights }: FurtherRounding = {},
 ): Promise<T> {
   const options = { signal, limits, maxSteps, accept };
   const runners: { dispose(): void }[] = [];
   const build = async (each: Model): Promise<Call> => {
     try {
-      const runner = await compile(each, options);
+      const runner = await compile(each, { ...options, precision, storeWeights });
       runners.push(runner);
       return (feeds) => runner.run(feeds);
     } catch (error) {

@@ -11,7 +11,7 @@ export interface Consumer {
   readonly hasTransposedConvolutions?: boolean;
   /** It rounds a product's input on the fly by itself, wherever only the weights are integers. */
   readonly roundsOnTheFly?: boolean;
-  /** It has kernels for RNN, GRU and LSTM, which beat a loop that rounds on the fly. */
+  /** It has kernels for RNN, GRU and LSTM, which take rounded weights and beat a loop that rounds on the fly. */
   readonly hasRecurrences?: boolean;
   /** It takes a scale for each block of weights. */
   readonly hasBlocks?: boolean;
@@ -22,7 +22,7 @@ export interface Consumer {
 export const CONSUMERS = {
   compiled: { bytes: 'int8', hasTransposedConvolutions: true, hasBlocks: true },
   onnx: { bytes: 'uint8', roundsConvolutions: true, hasRecurrences: true, hasBlocks: true, dequantizesTables: true },
-  tflite: { bytes: 'int8', isIntegerOnly: true, roundsOnTheFly: true, hasRecurrences: true },
+  tflite: { bytes: 'int8', isIntegerOnly: true, roundsOnTheFly: true },
 } as const satisfies Record<string, Consumer>;
 
 export type ConsumerName = keyof typeof CONSUMERS;

@@ -10,7 +10,7 @@ import { type Layer, layersIn } from './layers.ts';
 import { onTheFly, scaleAfterProduct } from './on-the-fly.ts';
 import { type Choice, Plan, type RangeOf } from './plan.ts';
 import { hasKernel, planProducts } from './products.ts';
-import { isIntegerOnly, type Recipe } from './recipe.ts';
+import { isIntegerOnly, isRoundedByRuntime, type Recipe } from './recipe.ts';
 import { carryIntegers, convolveLevels, lookUpLevels } from './rules.ts';
 import type { Weights } from './weights.ts';
 
@@ -29,9 +29,12 @@ export function planActivations(model: Model, layers: readonly Layer[], recipe: 
 /** A convolution with little depth gains less than finding a range costs. */
 const MIN_DEPTH = 16;
 
-function suitsOnTheFly(layer: Layer, { consumer, ignoresLength }: Recipe): boolean {
+function suitsOnTheFly(layer: Layer, how: Quantizing): boolean {
   const { node, weights, channels } = layer;
-  if (!hasKernel(layer, consumer) || weights.size / weights.dims[channels] < MIN_DEPTH) return false;
+  const { type, consumer, ignoresLength, isMeasured = false } = how;
+  if (!hasKernel(layer, consumer)) return false;
+  if (isRoundedByRuntime(how)) return isMeasured;
+  if (type !== 'int8' || weights.size / weights.dims[channels] < MIN_DEPTH) return false;
   // A convolution's range is that of all its positions.
   return node.op === ops.MatMul || !ignoresLength;
 }
@@ -39,18 +42,19 @@ function suitsOnTheFly(layer: Layer, { consumer, ignoresLength }: Recipe): boole
 export interface Quantizing extends Recipe {
   readonly rangeOf: RangeOf;
   readonly weights: Weights;
-  /** With this, it is to be measured: each rounding may be switched off, and nothing is moved to suit a kernel. */
+  /** The graph is then to say all the rounding, with that which its runtime would do by itself. */
+  readonly isMeasured?: boolean;
+  /** With this, each rounding may be switched off, and nothing is moved to suit a kernel. */
   readonly choose?: Choice;
 }
 
 /** Quantises some layers of a prepared model, in place. */
 export function quantizeLayers(model: Model, layers: readonly Layer[], how: Quantizing, rewriter: Rewriter): void {
-  const { type, consumer, rangeOf, weights, choose } = how;
+  const { consumer, rangeOf, weights, choose } = how;
   const { graph } = model;
   const plan = planActivations(model, layers, how, rangeOf);
   const lacksRange = ({ node }: Layer) => !plan.quantizationAt({ node, position: 0 });
-  const roundsHere = type === 'int8' && !consumer.roundsOnTheFly;
-  const ranging = roundsHere ? layers.filter((layer) => suitsOnTheFly(layer, how) && lacksRange(layer)) : [];
+  const ranging = layers.filter((layer) => suitsOnTheFly(layer, how) && lacksRange(layer));
   for (const layer of ranging) plan.roundOperand({ node: layer.node, position: 0 }, onTheFly(layer));
   for (const layer of layers) weights.addTo(plan, layer);
   plan.carryOut(choose);

@@ -61,13 +61,13 @@ function areLearnt(weights: Tensor): boolean {
   return numbers.some(isIrregular);
 }
 
-function layerAt(node: Node, position: number, takesSmall: (node: Node) => boolean): Layer | undefined {
+export function layerAt(node: Node, position: number, takesSmall?: (node: Node) => boolean): Layer | undefined {
   const operand = node.inputs[position];
   const constant = operand?.type.kind === 'tensor' && isFloat(operand.dtype) && constantBehind(operand);
   const role = constant && roleOf(node, position, constant.weights.rank);
   if (!constant || !role) return undefined;
   const { weights, perm } = constant;
-  if ((weights.size < MIN_WEIGHTS && !takesSmall(node)) || !areLearnt(weights)) return undefined;
+  if ((weights.size < MIN_WEIGHTS && !takesSmall?.(node)) || !areLearnt(weights)) return undefined;
   // There are integer kernels only in place of float32's.
   const kind = role.kind === 'product' && operand.dtype !== 'float32' ? 'other' : role.kind;
   const [channels, depth] = [role.channels, role.depth].map((axis) => perm?.[axis] ?? axis);

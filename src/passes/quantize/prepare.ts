@@ -1,7 +1,8 @@
 // What comes before quantising. It changes no result by more than rounding.
 import { DTYPES, isFloat } from '../../base/dtype.ts';
-import type { Node } from '../../ir/graph.ts';
+import type { Node, Value } from '../../ir/graph.ts';
 import type { AnyOp, Op } from '../../ir/op.ts';
+import { swapLast } from '../../ops/build/index.ts';
 import * as ops from '../../ops/index.ts';
 import { canonicalize } from '../../rewrite/canonicalize.ts';
 import { decompose } from '../../rewrite/legalize.ts';
@@ -12,7 +13,8 @@ import { perStepRules, recurrentToScans, regionRules } from '../loops/index.ts';
 import { composeOperators } from '../patterns/index.ts';
 import { foldingRules } from '../simplify/fold.ts';
 import { simplifyWith, tidy } from '../simplify/index.ts';
-import { isIntegerOnly, type Recipe } from './recipe.ts';
+import { layerAt } from './layers.ts';
+import { isIntegerOnly, isRoundedByRuntime, type Recipe } from './recipe.ts';
 
 /** They are layers by other names, or have some inside. */
 const WITH_LAYERS: readonly AnyOp[] = [
@@ -27,6 +29,14 @@ const decomposing = (isWanted: (node: Node) => boolean): Pass =>
   canonicalize([
     defineRule('expose-layer', 'any', (node, b) => (isWanted(node) ? decompose.apply(node, b) : undefined)),
   ]);
+
+/** Kernels take a product's weights on the right, and W·x is (xᵀ·Wᵀ)ᵀ. */
+const weightsToRight = defineRule('weights-to-right', ops.MatMul, (node, b) => {
+  const [weights, x] = node.operands;
+  if (!x.tensor.shape || !layerAt(node, 0) || layerAt(node, 1)) return undefined;
+  const swapped = (matrix: Value) => (x.rank === 1 ? matrix : swapLast(b, matrix));
+  return swapped(b.op(ops.MatMul, [swapped(x), swapLast(b, weights)]));
+});
 
 /** Integers stand for float32, so a layer of halves works in that. It has the same sums. */
 const widenLayer = defineRule(
@@ -44,7 +54,7 @@ const widenLayer = defineRule(
 /** Leaves each layer a plain product, with its scales and its bias folded in. */
 export function preparation(model: AssumingModel, recipe: Recipe): Pass[] {
   const { type, consumer, isCalibrated } = recipe;
-  const opensCells = type === 'int8' && (isCalibrated || !consumer.hasRecurrences);
+  const opensCells = isCalibrated || isRoundedByRuntime(recipe) || (type === 'int8' && !consumer.hasRecurrences);
   const inCells = [recurrentToScans, tidy, canonicalize([...foldingRules(), ...regionRules, ...perStepRules])];
   // A normalisation that is spelt out would be rounded after each of its steps.
   const whole = [composeOperators((op) => op !== ops.Gemm), decomposing(({ op }) => op === ops.BatchNormalization)];
@@ -52,6 +62,7 @@ export function preparation(model: AssumingModel, recipe: Recipe): Pass[] {
     simplifyWith(model),
     decomposing(hidesLayers),
     ...(opensCells ? inCells : []),
+    canonicalize([weightsToRight]),
     ...(type === 'float16' ? [] : [tidy, canonicalize([widenLayer])]),
     tidy,
     ...(isIntegerOnly(recipe) ? whole : []),

@@ -11,5 +11,9 @@ export interface Recipe {
   readonly ignoresLength: boolean;
 }
 
+/** Whether the runtime will round the input of each product that has no fixed range, though the graph does not say so. */
+export const isRoundedByRuntime = ({ type, consumer }: Recipe): boolean =>
+  type !== 'float16' && Boolean(consumer.roundsOnTheFly);
+
 export const isIntegerOnly = ({ isCalibrated, consumer }: Recipe): boolean =>
   isCalibrated && Boolean(consumer.isIntegerOnly);

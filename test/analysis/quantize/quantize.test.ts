@@ -77,6 +77,44 @@ test.each([[false], [true]])('convolutions run on bytes. Calibrated: %s', async 
   expect(await errorOf(model, (await compile(made)).run, inputs(1))).toBeLessThan(0.03);
 });
 
+test.each([[[64]], [[64, 5]], [[2, 64, 5]]])('weights on the left of %j run on bytes too', async (shape) => {
+  const { model, inputs } = build((n) => n.finish(n.op(ops.MatMul, [n.weights([80, 64]), n.input('x', shape)])));
+  const made = await quantized(model, { quantize: 'int8' }, 'compiled');
+  expectProductsOfBytes(made);
+  expect(await errorOf(model, (await compile(made)).run, inputs(1))).toBeLessThan(0.01);
+});
+
+test.each([['int4'], ['float16']])('weights on the left stay %s in a module', async (quantize) => {
+  const { model } = build((n) => n.finish(n.op(ops.MatMul, [n.weights([128, 64]), n.input('x', [64, 5])])));
+  const files = await toModule(model, { quantize, target: 'c', externalWeights: true });
+  expect(files.get('model.bin').length).toBeLessThan(2.1 * 128 * 64);
+});
+
+test('in ONNX, the steps that quantising adds do not each repeat the name of their layer', async () => {
+  const sizeWith = async (name) => {
+    const { model } = build((n) => {
+      const x = n.input('x', [1, 16, 5, 5]);
+      return n.finish(n.b.from([{ name, op: 'Conv' }], () => n.op(ops.Conv, [x, n.weights([16, 16, 3, 3])])));
+    });
+    return (await toOnnx(model, { quantize: 'int8' })).bytes.length;
+  };
+  expect((await sizeWith('n'.repeat(1000))) - (await sizeWith('n'))).toBeLessThan(1100);
+});
+
+test.each([['int8'], ['int4']])(
+  'under %s, the error for TFLite counts how it rounds the input of a cell',
+  async (quantize) => {
+    // One channel dwarfs the others and counts for nothing, so only rounding the input can lose them.
+    const { model, inputs } = build((n) => {
+      const x = n.input('x', [4, 1, 32], 'float32', (i) => (i % 32 === 0 ? 1000 : n.signed()));
+      const weights = Tensor.generate('float32', [1, 128, 32], (i) => (i % 32 === 0 ? 0 : n.signed() / 4));
+      return n.finish(n.op(ops.LSTM, [x, weights, n.weights([1, 128, 32])], { hidden_size: 32 }));
+    });
+    const { report } = await reported(quantized, model, { quantize, feeds: inputs(1)[0] }, 'tflite');
+    expect(report.outputs[0].relative).toBeGreaterThan(0.5);
+  },
+);
+
 test('a model of float16 runs on bytes too', async () => {
   const { model, inputs } = build((n) => {
     const x = ops.castTo(n.b, n.input('x', [4, 64]), 'float16');
@@ -243,6 +281,18 @@ describe('maxError', () => {
     expect(report).toMatchObject({ layers: 2, kept: [{ node: { name: 'middle' } }] });
     expect(report.kept[0].error).toBeGreaterThan(0.1);
     expect(await errorOf(model, await onnxruntimeRunner(made.bytes, {}, 'all'), options.calibrate)).toBeLessThan(0.03);
+  });
+
+  test('counts what `storeWeights` then does to the layers that it keeps', async () => {
+    const { model, inputs } = build((n) => {
+      const layer = (x) => n.op(ops.Tanh, [n.op(ops.MatMul, [x, n.weights([64, 64], 64)])]);
+      return n.finish(layer(layer(layer(n.input('x', [16, 64])))));
+    });
+    const calibrate = inputs(2);
+    const options = { quantize: 'int8', calibrate, maxError: 0.009, storeWeights: 'int8' };
+    const { made, report } = await reported(compile, model, options);
+    expect(report.kept).not.toEqual([]);
+    expect((await errorOf(model, made.run, calibrate)) / report.outputs[0].relative).toBeCloseTo(1, 2);
   });
 
   test('keeps none where none need be, and fails where all would', async () => {

@@ -4,8 +4,12 @@ import { isFloat } from '../../base/dtype.ts';
 import { fail, locate } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { sameName } from '../../base/text.ts';
-import type { Value } from '../../ir/graph.ts';
+import type { Dim } from '../../dim/index.ts';
+import type { Node, Value } from '../../ir/graph.ts';
 import type { Model } from '../../ir/model.ts';
+import { Scan } from '../../ops/index.ts';
+import { carriedAxis, keepsElementOrder } from '../../passes/axes.ts';
+import { loopOf } from '../../passes/loops/loop.ts';
 import { type Feeds, fromOutput, matchFeeds, toOutput } from '../../pipelines/tensors.ts';
 import type { QuantizeOptions } from './options.ts';
 
@@ -37,10 +41,22 @@ function unstacked({ graph, stream }: Model, input: number, tensor: Tensor): Ten
   return isMultiple && !isTime ? inParts(tensor, batch) : undefined;
 }
 
-/** Whether all of a model's inputs and outputs begin with one open size. */
+/** Whether a node is known to relate the positions on an axis of that size, as a recurrence does along time. */
+function mixes(node: Node, size: Dim): boolean {
+  const { op, inputs } = node;
+  if (op === Scan) return loopOf(node).sliced.some(({ operand }) => shapeOf(operand)?.[0] === size);
+  const isRanked = [...node.operands, ...node.outputs].every(shapeOf);
+  if (!isRanked || !(op.alongAxis || op.mapAxis) || keepsElementOrder(op)) return false;
+  return inputs.some((input, i) =>
+    input?.shape.some((each, axis) => each === size && carriedAxis(node, i, axis) === undefined),
+  );
+}
+
+/** Whether all of a model's inputs and outputs begin with one open size, whose items have nothing to do with each other. */
 function hasOpenBatch({ graph }: Model): boolean {
   const [first, ...others] = [...graph.params, ...graph.results].map((port) => shapeOf(port)?.[0]);
-  return first !== undefined && typeof first !== 'number' && others.every((size) => size === first);
+  if (first === undefined || typeof first === 'number' || others.some((size) => size !== first)) return false;
+  return !graph.allNodes().some((node) => mixes(node, first));
 }
 
 function callsIn(model: Model, feeds: Feeds): Feeds[] {

@@ -263,6 +263,15 @@ describe('the inputs of one file', () => {
     const model = modelFrom('%x: float32[N, 1024]', 'Relu(%x)');
     expect(samplesOf(model, [{ x: stack([600, 1024]) }]).map(([{ x }]) => x.dims[0])).toEqual([256, 256, 88]);
   });
+
+  test.each([
+    'CumSum(%x, int64[]{0})',
+    'Softmax(%x, axis=0)',
+    '%t = Transpose(%x, perm=[1, 0]) %s = MatMul(%x, %t) %y = MatMul(%s, %x)',
+    '%y = Scan(%x, states=0, sliced=1) (%row: float32[1024]) { %r = Relu(%row) return %r }',
+  ])('stay whole where the first axis is no batch: %s', (body) => {
+    expect(samplesOf(modelFrom('%x: float32[N, 1024]', body), [{ x: stack([600, 1024]) }])).toHaveLength(1);
+  });
 });
 
 describe('maxError', () => {

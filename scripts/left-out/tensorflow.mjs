@@ -5,7 +5,7 @@ export default [
   ],
   [
     'TPUs, XLA and training on several devices.',
-    /TPU|^Xla|XlaConcatND|XlaSplitND|^Collective|^Nccl|feed|Prelinearize|SparseCore|CooTensor|Minibatch|^(AllToAll|CrossReplicaSum|GlobalIterId|Send|Recv|RemoteCall|DeviceIndex|SyncDevice|WorkerHeartbeat|Copy|CopyHost|Segment\w+V2|ApproxTopK|DataFormat\w+)$/,
+    /TPU|^Xla|XlaConcatND|XlaSplitND|^Collective|^Nccl|feed|Prelinearize|SparseCore|CooTensor|Minibatch|^(AllToAll|CrossReplicaSum|GlobalIterId|Send|Recv|RemoteCall|DeviceIndex|SyncDevice|WorkerHeartbeat|Copy|CopyHost|Segment\w+V2|ApproxTopK)$/,
   ],
   [
     'Gradients, optimisers and the rest of training.',

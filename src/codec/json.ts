@@ -95,7 +95,9 @@ export function parseJson(source: string | Uint8Array, exactKeys: readonly strin
   }
 }
 
+/** The object may lie within a string, as it does after `json.dump(model.to_json(), file)`. */
 export function parseJsonObject(bytes: Uint8Array, exactKeys?: readonly string[]): JsonObject {
-  const json = parseJson(bytes, exactKeys);
+  const outer = parseJson(bytes, exactKeys);
+  const json = typeof outer === 'string' && outer.startsWith('{') ? parseJson(outer, exactKeys) : outer;
   return isJsonObject(json) ? json : fail('invalid-model', 'the JSON holds no object');
 }

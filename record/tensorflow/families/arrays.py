@@ -67,6 +67,8 @@ def indexing():
     yield op.OneHot(ids, flat[0], 7, -2), op.OneHot(flat[0], 4, True, False), op.OneHot(ids, 2, x[0, 0, 0], 0.5)
     yield op.Where(x > 0), op.Where(ids), op.Where(x > 9)
     yield op.InvertPermutation(tf.argsort(x[0, :, 0])), op.Unique(flat), op.UniqueWithCounts(flat, out_idx=tf.int64)
+    yield op.DataFormatDimMap(tf.range(-4, 4)), op.DataFormatVecPermute(tf.shape(x[None]), "NCHW", "NHWC")
+    yield op.DataFormatVecPermute([[0, 1], [2, 3], [4, 5], [6, 7]]), op.DataFormatVecPermute([1, 2], "NHWC", "NCWH")
     yield op.Unique(tf.cast(flat, tf.float32)), op.DynamicPartition(x, picks[:, 0], 4)
     yield op.DynamicPartition(x[:, :2], picks, 3), op.DynamicStitch([[2, 0], 1, [[0]]], [x[:2], x[2], -x[None, :1]])
     yield op.ParallelDynamicStitch([[2, 0], [1]], [x[:2], x[2:3]])

@@ -61,7 +61,8 @@ const OPERANDS: Readonly<Record<number, string>> = {
   1: `LookupTableSize StaticRegexFullMatch StaticRegexReplace StringLength StringStrip StringToHashBucket
     StringToHashBucketFast StringToHashBucketStrong UnicodeDecode UnicodeDecodeWithOffsets
     Abs Acos Acosh AddN Angle AsString Asin Asinh Atan Atanh AudioSpectrogram AvgPool AvgPool3D Cast Ceil
-    CheckNumerics CheckNumericsV2 ComplexAbs Conj Cos Cosh DepthToSpace Einsum Elu EnsureShape Erf Erfc Exp Expm1
+    CheckNumerics CheckNumericsV2 ComplexAbs Conj Cos Cosh DataFormatDimMap DataFormatVecPermute
+    DepthToSpace Einsum Elu EnsureShape Erf Erfc Exp Expm1
     ExtractImagePatches FFT FFT2D FFT3D FakeQuantWithMinMaxArgs Floor HSVToRGB IFFT IFFT2D IFFT3D Imag Inv
     Invert InvertPermutation IsFinite IsInf IsNan IsVariableInitialized L2Loss LRN LeakyRelu Log Log1p
     LogSoftmax LogicalNot LookupTableSizeV2 MatrixDeterminant MatrixDiag MatrixDiagPart MaxPool MaxPool3D

@@ -74,6 +74,11 @@ describe.each([
     await expect(load(join(folder, 'net.json'))).rejects.toThrow(/no weights/);
   });
 
+  test('load where the architecture was dumped as a string', async () => {
+    const quoted = Buffer.from(JSON.stringify(readFileSync(recorded.path, 'utf8')));
+    await expectResults(recorded, await load(quoted, { weights }));
+  });
+
   test('each alone is named for what it is', async () => {
     await expect(load(readFileSync(recorded.path))).rejects.toThrow(/no weights\n.*`weights`/);
     await expect(load(readFileSync(weights))).rejects.toThrow(/only weights/);

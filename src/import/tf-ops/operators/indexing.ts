@@ -113,6 +113,13 @@ const unique =
     return [values, ...(withCounts ? [inverse, counts] : [inverse]).map((result) => ops.castTo(b, result, dtype))];
   };
 
+/** The two layouts between which a graph that was optimised for a GPU goes. */
+function dataFormats(attrs: Attributes): string[] {
+  const formats = [attrs.string('src_format', 'NHWC'), attrs.string('dst_format', 'NCHW')];
+  const [from, to] = formats.map((format) => [...format].sort().join(''));
+  return from === to ? formats : fail('invalid-model', 'its two formats have different axes');
+}
+
 export const INDEXING: Converters = {
   Gather({ b, inputs: [x, picks], attrs }) {
     attrs.ignore('validate_indices');
@@ -156,6 +163,17 @@ export const INDEXING: Converters = {
   InvertPermutation({ b, inputs: [order] }) {
     const positions = ops.castTo(b, countTo(b, sizeOf(b, order, 0)), order.dtype);
     return b.op(ops.ScatterElements, [order, order, positions]);
+  },
+  DataFormatVecPermute({ b, inputs: [x], attrs }) {
+    // A vector that is two short is for the spatial axes alone.
+    const axesOf = (format: string) => [...(x.shape[0] === format.length - 2 ? format.replace(/[NC]/g, '') : format)];
+    const [from, to] = dataFormats(attrs).map(axesOf);
+    if (x.shape[0] !== from.length) fail('unsupported', 'its length must be fixed, and be that of its format');
+    return b.op(ops.Gather, [x, to.map((axis) => from.indexOf(axis))]);
+  },
+  DataFormatDimMap({ b, inputs: [x], attrs }) {
+    const [from, to] = dataFormats(attrs);
+    return b.op(ops.Gather, [b.constant(Tensor.generate(x.dtype, [from.length], (i) => to.indexOf(from[i]))), x]);
   },
   Unique: unique(false),
   UniqueV2: unique(false),

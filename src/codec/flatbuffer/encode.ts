@@ -5,7 +5,7 @@ import { type ByteSource, concatSources, dataViewOf, encodeText, sourceOf } from
 import { defaultOf, type Field, NUMBERS, type NumberKind, type Schema, type Table } from './table.ts';
 
 /** The value of a union. */
-export interface Member {
+interface Member {
   readonly schema: Schema<unknown>;
   readonly value: object;
 }

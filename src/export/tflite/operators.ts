@@ -9,7 +9,7 @@ import { fromChannelsLast, toChannelsLast } from '../common/ports.ts';
 
 const permuted = (type: TensorType, order: readonly number[]) => tensorType(type.dtype, permute(shapeOf(type), order));
 
-export interface Layer<A> extends Op<A, Partial<A>> {
+interface Layer<A> extends Op<A, Partial<A>> {
   /** Takes the axes of ONNX's weights to those of the builtin's. */
   readonly filterOrder: readonly number[];
 }

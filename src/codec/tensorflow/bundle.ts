@@ -19,6 +19,7 @@ import { fixedDims } from './tensor.ts';
 
 const Header = message('BundleHeaderProto', { num_shards: [1, 'int32'], endianness: [2, 'int32'] });
 const Extent = message('Extent', { start: [1, 'size'], length: [2, 'size'] });
+export const Slice = message('TensorSliceProto', { extent: [1, Extent, 'repeated'] });
 const Entry = message('BundleEntryProto', {
   dtype: [1, DataType],
   shape: [2, TensorShapeProto],
@@ -26,7 +27,7 @@ const Entry = message('BundleEntryProto', {
   offset: [4, 'size'],
   size: [5, 'size'],
   crc32c: [6, 'fixed32'],
-  slices: [7, message('TensorSliceProto', { extent: [1, Extent, 'repeated'] }), 'repeated'],
+  slices: [7, Slice, 'repeated'],
 });
 type Entry = Decoded<typeof Entry>;
 /** A range of one axis. With no length, it is the whole axis. */
@@ -41,7 +42,7 @@ function orderedSigned(value: number): number[] {
   return Array.from({ length }, (_, i) => Number((bits >> BigInt(8 * (length - 1 - i))) & 255n));
 }
 
-function sliceKey(name: string, extents: readonly Extent[]): string {
+export function sliceKey(name: string, extents: readonly Extent[]): string {
   const rank = extents.length === 0 ? [0] : [1, extents.length];
   const ranges = extents.flatMap(({ start = 0, length = -1 }) => [start, length].flatMap(orderedSigned));
   return keyFrom([0, ...encodeText(name), 0, 1, ...rank, ...ranges]);
@@ -62,6 +63,31 @@ function placeOf(dims: readonly number[], given: readonly Extent[]) {
 export function sliceOf(whole: Tensor, extents: readonly Extent[]): Tensor {
   const { sizes, offsets } = placeOf(whole.dims, extents);
   return new Tensor(whole.dtype, sizes, () => whole.take(sizes, offsets()).data);
+}
+
+/** A variable from the parts that it was saved in. */
+export function assemble(
+  name: string,
+  { dtype, dims }: Pick<Tensor, 'dtype' | 'dims'>,
+  slices: readonly Decoded<typeof Slice>[],
+  partAt: (extents: readonly Extent[], dims: readonly number[]) => Tensor | undefined,
+): Tensor {
+  const damaged = () => fail('invalid-model', `the parts of the variable '${name}' do not make up the whole`);
+  const parts = slices.map(({ extent }) => {
+    const { sizes, offsets } = placeOf(dims, extent);
+    const part = partAt(extent, sizes);
+    return part?.dtype === dtype && part.size === product(sizes) ? { part, offsets } : damaged();
+  });
+  if (sum(parts.map(({ part }) => part.size)) !== product(dims)) damaged();
+  if (parts.length === 1) return parts[0].part.reshape(dims);
+  return new Tensor(dtype, dims, () => {
+    const whole = allocate(dtype, product(dims));
+    for (const { part, offsets } of parts) {
+      const { data } = part;
+      for (const [i, offset] of offsets().entries()) whole[offset] = data[i];
+    }
+    return whole;
+  });
 }
 
 function checkVariable(name: string, { crc32c: stored = 0 }: Entry, crc: number): void {
@@ -109,7 +135,11 @@ export class Bundle {
   tensor(name: string): Tensor | undefined {
     const entry = this.#entry(keyFrom(encodeText(name)));
     if (!entry || !holdsElements(typeName(entry.dtype))) return undefined;
-    return entry.slices.length === 0 ? this.#stored(name, entry) : this.#assembled(name, entry);
+    if (entry.slices.length === 0) return this.#stored(name, entry);
+    return assemble(name, layoutOf(entry), entry.slices, (extents) => {
+      const part = this.#entry(sliceKey(name, extents));
+      return part && this.#stored(name, part);
+    });
   }
 
   /** The elements of a string tensor, as bytes. */
@@ -151,24 +181,5 @@ export class Bundle {
     if (dtype === 'string') return new Tensor(dtype, dims, () => this.#strings(name, entry).map(toByteString));
     const check = (whole: ByteSource) => checkVariable(name, entry, crcOf(whole, crc32c));
     return Tensor.fromSource(dtype, dims, checkedOnFirstRead(this.#source(entry), check));
-  }
-
-  #assembled(name: string, entry: Entry): Tensor {
-    const { dtype, dims } = layoutOf(entry);
-    const damaged = () => fail('invalid-model', `the parts of the variable '${name}' do not make up the whole`);
-    const parts = entry.slices.map(({ extent }) => {
-      const part = this.#stored(name, this.#entry(sliceKey(name, extent)) ?? damaged());
-      const { sizes, offsets } = placeOf(dims, extent);
-      return part.dtype === dtype && part.size === product(sizes) ? { part, offsets } : damaged();
-    });
-    if (sum(parts.map(({ part }) => part.size)) !== product(dims)) damaged();
-    return new Tensor(dtype, dims, () => {
-      const whole = allocate(dtype, product(dims));
-      for (const { part, offsets } of parts) {
-        const { data } = part;
-        for (const [i, offset] of offsets().entries()) whole[offset] = data[i];
-      }
-      return whole;
-    });
   }
 }

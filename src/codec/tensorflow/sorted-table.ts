@@ -1,13 +1,12 @@
-// LevelDB's table format, which holds the index of a tensor bundle.
+// LevelDB's table format, which holds the index of a tensor bundle, or all of an older checkpoint.
 import { BinaryReader } from '@bufbuild/protobuf/wire';
 import { dataViewOf, sourceOf } from '../../base/bytes.ts';
 import { fail, UnspoolError } from '../../base/errors.ts';
 import { checkSum, crc32c } from '../checksums.ts';
 import { masked } from './crc-mask.ts';
 import { uncompress } from './snappy.ts';
+import { FOOTER_BYTES, isSortedTable } from './table-signature.ts';
 
-const FOOTER_BYTES = 48;
-const MAGIC = 0xdb4775248b80fb57n;
 const COMPRESSION = { none: 0, snappy: 1 };
 const INDEX = "the checkpoint's index";
 const hint = 'The file is cut off or damaged. Download or save it again.';
@@ -49,8 +48,7 @@ function readBlock(file: Uint8Array, handle: BinaryReader): [key: string, value:
 }
 
 export function readSortedTable(file: Uint8Array): Map<string, Uint8Array> {
-  if (file.length < FOOTER_BYTES || dataViewOf(file).getBigUint64(file.length - 8, true) !== MAGIC)
-    fail('invalid-model', `${INDEX} is not whole`, { hint });
+  if (!isSortedTable(sourceOf(file))) fail('invalid-model', `${INDEX} is not whole`, { hint });
   try {
     const footer = new BinaryReader(file.subarray(-FOOTER_BYTES));
     // The meta index comes first. A bundle leaves it empty, so it is read only for its checksum.

@@ -26,6 +26,7 @@ const FORWARDS = /^(Identity|(Ref)?Switch|_SwitchN|Ref(Identity|NextIteration)|N
 
 /** The operands that matter, for operators that have others. */
 const READS = new Map([
+  ['RestoreSlice', [1, 2]],
   ['RestoreV2', [1, 2]],
   ['Print', [0]],
   ['Switch', [0]],

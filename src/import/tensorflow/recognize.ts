@@ -1,6 +1,7 @@
 // Tells TensorFlow's formats from the first bytes of a file, or from the names in a folder.
 import { decodeText } from '../../base/bytes.ts';
 import { jsonTextOf } from '../../codec/json-signature.ts';
+import { isSortedTable } from '../../codec/tensorflow/table-signature.ts';
 import type { Sample } from '../common/importer.ts';
 
 export const SAVED_MODEL_FILES = ['saved_model.pb', 'saved_model.pbtxt'];
@@ -57,8 +58,9 @@ export async function isSavedModel({ head, files }: Sample): Promise<boolean> {
   return head[0] === tag(1, VARINT) && head[1] === 1 && isMetaGraph(firstField(head.subarray(2), 2)[0]);
 }
 
-export async function isCheckpoint({ head, listing, files: { name, folder } }: Sample): Promise<boolean> {
+export async function isCheckpoint({ head, listing, files: { name, folder, file } }: Sample): Promise<boolean> {
   if (name === undefined) return listing.some((entry) => entry.endsWith('.meta') || entry.endsWith('.index'));
+  if (file && isSortedTable(file)) return true;
   if (isMetaGraph(head) || /^(meta_info_def|graph_def|model_checkpoint_path)$/.test(firstTextField(head) ?? ''))
     return true;
   return (

@@ -1,7 +1,7 @@
 import { getOrInsert } from '../../base/arrays.ts';
 import { type ByteSource, decodeText } from '../../base/bytes.ts';
 import { Tensor } from '../../base/tensor.ts';
-import type { Bundle } from '../../codec/tensorflow/bundle.ts';
+import type { Checkpoint } from '../../codec/tensorflow/checkpoint.ts';
 import { typeName, unquantized } from '../../codec/tensorflow/dtypes.ts';
 import { dimsOf, tensorFrom } from '../../codec/tensorflow/tensor.ts';
 import type { Declared } from '../common/saved.ts';
@@ -24,13 +24,13 @@ function declaredBy({ op, attrs }: TfNode): Declared {
 
 /** The variables and tables of a model, which its initialisers fill and its graph then reads. */
 export class Resources {
-  readonly bundle?: Bundle;
+  readonly bundle?: Checkpoint;
   readonly assets: ReadonlyMap<string, ByteSource>;
   readonly #variables = new Map<string, Variable>();
   readonly #tables = new Map<string, Table>();
   readonly #tableNodes = new Map<Edge, TfNode>();
 
-  constructor(bundle?: Bundle, assets: ReadonlyMap<string, ByteSource> = new Map()) {
+  constructor(bundle?: Checkpoint, assets: ReadonlyMap<string, ByteSource> = new Map()) {
     this.assets = assets;
     this.bundle = bundle;
   }

@@ -123,12 +123,12 @@ function partOf(name: string, whole: Tensor, spec: string, isComplex: boolean): 
   );
 }
 
-/** RestoreV2. A tensor that the checkpoint lacks matters only if the model reads it. */
+/** RestoreV2, or RestoreSlice for one tensor. A tensor that the checkpoint lacks matters only if the model reads it. */
 export function restore({ scope, node, operands }: Site): Slot[] {
   const texts = (position: number) =>
     [...requireConstant(realTensor(edgeIn(operands[position])), 'a name').values()].map(String);
   const specs = texts(2);
-  const types = node.attrs.get('dtypes')?.list?.type ?? [];
+  const types = node.attrs.get('dtypes')?.list?.type ?? [node.attrs.get('dt')?.type];
   return texts(1).map((name, i) => {
     const whole = scope.environment.resources.bundle?.tensor(toText(name));
     if (!whole) return new Blocked();

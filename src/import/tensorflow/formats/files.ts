@@ -18,8 +18,10 @@ export function readMessage<T>(schema: Message<T>, source: ByteSource): T {
 /** The prefix of a checkpoint's files, from one of them, from the prefix itself, or from their folder. */
 export async function checkpointPrefix({ folder, name, file }: ModelFiles): Promise<string> {
   if (name !== undefined && name !== 'checkpoint') return file ? name.replace(CHECKPOINT_PART, '') : name;
-  const present = (await folder.list(''))
-    .filter((entry) => entry.endsWith('.index'))
+  const listing = await folder.list('');
+  // In the first format, the prefix is the one file.
+  const present = listing
+    .filter((entry) => entry.endsWith('.index') || listing.includes(`${entry}.meta`))
     .map((entry) => entry.replace(CHECKPOINT_PART, ''));
   const state = await folder.open('checkpoint');
   // The path that it records may be that of the machine which trained the model.

@@ -1,5 +1,5 @@
 import { fail } from '../../../base/errors.ts';
-import { Bundle } from '../../../codec/tensorflow/bundle.ts';
+import { openCheckpoint } from '../../../codec/tensorflow/checkpoint.ts';
 import { GraphDef } from '../../../codec/tensorflow/graph-schema.ts';
 import type { Importer } from '../../common/importer.ts';
 import { openAssets } from '../assets.ts';
@@ -13,7 +13,7 @@ import { checkpointPrefix, readMessage } from './files.ts';
 export const importGraphDef: Importer<TensorFlowOptions> = async (files, session) => {
   const program = new Program(readMessage(GraphDef, files.file ?? fail('io', 'a GraphDef is one file')));
   const { weights } = session.options;
-  const bundle = weights && (await Bundle.open(weights.folder, await checkpointPrefix(weights)));
+  const bundle = weights && (await openCheckpoint(weights.folder, await checkpointPrefix(weights)));
   const resources = new Resources(bundle, await openAssets(program.graph, files.folder));
   if (weights) resources.restoreByName(program.graph);
   return importGraph({ program, resources }, session);

@@ -4,9 +4,10 @@ import { type ModelFiles, openRequired } from '../../../base/files.ts';
 import { option } from '../../../base/option-names.ts';
 import { quoteAll, suggestNames } from '../../../base/text.ts';
 import { create } from '../../../codec/protobuf/schema.ts';
-import { Bundle } from '../../../codec/tensorflow/bundle.ts';
+import { openCheckpoint } from '../../../codec/tensorflow/checkpoint.ts';
 import { GraphDef, toMap } from '../../../codec/tensorflow/graph-schema.ts';
 import { MetaGraphDef, SavedModel } from '../../../codec/tensorflow/model-schema.ts';
+import { isSortedTable } from '../../../codec/tensorflow/table-signature.ts';
 import type { Importer } from '../../common/importer.ts';
 import type { ImportSession } from '../../common/session.ts';
 import { openAssets } from '../assets.ts';
@@ -43,7 +44,11 @@ const programOf = (meta: MetaGraphDef): Program =>
 
 export const importCheckpoint: Importer<TensorFlowOptions> = async (files, session) => {
   const prefix = await checkpointPrefix(files);
-  const isGraph = files.file && files.name !== 'checkpoint' && !/\.(index|data-[\d\-of]+)$/.test(files.name ?? '');
+  const isGraph =
+    files.file &&
+    !isSortedTable(files.file) &&
+    files.name !== 'checkpoint' &&
+    !/\.(index|data-[\d\-of]+)$/.test(files.name ?? '');
   const hint = `Without its graph a checkpoint is only weights. Give the SavedModel, or the GraphDef with ${option('weights')}.`;
   const file =
     (isGraph ? files.file : await files.folder.open(`${prefix}.meta`)) ??
@@ -52,7 +57,7 @@ export const importCheckpoint: Importer<TensorFlowOptions> = async (files, sessi
   const program = programOf(meta);
   const { weights = files } = session.options;
   const hasVariables = [...program.graph.values()].some(isVariable);
-  const bundle = hasVariables ? await Bundle.open(weights.folder, await checkpointPrefix(weights)) : undefined;
+  const bundle = hasVariables ? await openCheckpoint(weights.folder, await checkpointPrefix(weights)) : undefined;
   const resources = new Resources(bundle, await openAssets(program.graph, files.folder, meta));
   return importGraph(sourceOf(meta, program, resources), session);
 };
@@ -117,7 +122,7 @@ export const importSavedModel: Importer<TensorFlowOptions> = async (files, sessi
     const hint = `Keep the folder 'variables' beside saved_model.pb, or name a checkpoint with ${option('weights')}.`;
     fail('io', `this SavedModel lacks its variables: '${prefix}.index' is missing`, { hint });
   }
-  const bundle = hasBundle ? await Bundle.open(folder, prefix) : undefined;
+  const bundle = hasBundle ? await openCheckpoint(folder, prefix) : undefined;
   const source = sourceOf(meta, program, new Resources(bundle, await openAssets(program.graph, files.folder, meta)));
   restoreCaptured(meta, source);
   return importGraph({ ...source, signature: chooseSignature(meta, source, session) }, session);

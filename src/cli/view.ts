@@ -1,6 +1,6 @@
 import { itemsIn } from '../analysis/diagram/diagram.ts';
 import { toSvg } from '../analysis/diagram/files.ts';
-import { toDiagram } from '../analysis/diagram/index.ts';
+import { loadToDraw, toDiagram } from '../analysis/diagram/index.ts';
 import { formatBytes, plural } from '../base/text.ts';
 import { toHtml } from '../node/viewer.ts';
 import { reportWithFlags, withFlags } from './flags.ts';
@@ -15,7 +15,7 @@ export interface ViewFlags {
 export async function view(invocation: Invocation<ViewFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const format = formatNamedBy(flags.output, ['html', 'svg']);
-  const model = await loadModel(invocation, { keepBlocked: true });
+  const model = await loadToDraw((options) => loadModel(invocation, options));
   const diagram = toDiagram(model, { optimize: flags.optimize, ...callOptionsFor(invocation) });
   const text = await (format === 'svg' ? toSvg : toHtml)(reportWithFlags(diagram));
   await invocation.files.write(new Map([[flags.output, text]]));

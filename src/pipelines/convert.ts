@@ -150,7 +150,7 @@ function explain(obstacles: readonly Obstacle[], model: Model, options: OnnxOpti
   );
 }
 
-function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'> & { file: ByteSource } {
+function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'> & { file: ByteSource; model: Model } {
   const { notify, list: notices } = new Notices(options);
   const opset = chooseOpset(source, options);
   const avoid = avoidedOperators([...(options.avoidOps ?? []), ...formOf(options).lacks]);
@@ -190,18 +190,18 @@ function convert(source: Model, options: OnnxOptions): Omit<OnnxResult, 'bytes'>
       recurrences,
       notices,
     };
-    return { file, externalData, report };
+    return { file, externalData, report, model };
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }
 }
 
-/** `toOnnx`, with the model's own file left unread too, for writing it out a piece at a time. */
+/** `toOnnx`, with the model's own file left unread too, for writing it out a piece at a time. @internal */
 export const toOnnxFiles = (source: Model, options: OnnxOptions = {}) =>
   withLimits(options.limits, () => convert(source, options));
 
 /** Simplifies a model and writes it as standard ONNX. The same model and options always give the same bytes. */
 export async function toOnnx(model: Model, options: OnnxOptions = {}): Promise<OnnxResult> {
-  const { file, ...rest } = toOnnxFiles(model, options);
-  return { bytes: readAll(file), ...rest };
+  const { file, externalData, report } = toOnnxFiles(model, options);
+  return { bytes: readAll(file), externalData, report };
 }

@@ -125,13 +125,13 @@ function convert(source: Model, options: TfliteOptions) {
       notices,
       ...(runtime.isMicro && { arenaBytes: arenaBytes(subgraphs) }),
     };
-    return { format: 'tflite' as const, file, externalData: new Map<string, ByteSource>(), report };
+    return { format: 'tflite' as const, file, externalData: new Map<string, ByteSource>(), report, model };
   } catch (error) {
     throw locate(error, { file: source.source.file });
   }
 }
 
-/** `toTflite`, with the file left unread, for writing it out a piece at a time. */
+/** `toTflite`, with the file left unread, for writing it out a piece at a time. @internal */
 export const toTfliteFiles = (source: Model, options: TfliteOptions = {}) =>
   withLimits(options.limits, () => convert(source, options));
 

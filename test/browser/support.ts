@@ -6,10 +6,12 @@ import { launchChromium, serveFolder } from '../../scripts/chromium.mjs';
 let browser: ReturnType<typeof launchChromium> | undefined;
 afterAll(async () => (await browser)?.close());
 
+export const PHONE = { viewport: { width: 390, height: 780 }, hasTouch: true, isMobile: true };
+
 /** Opens a URL. An uncaught error in the page fails the test. A file's first page sets the browser's `flags`. */
-export async function openUrl(url, flags = undefined) {
+export async function openUrl(url, flags = undefined, device = {}) {
   browser ??= launchChromium(flags);
-  const page = await (await browser).newPage();
+  const page = await (await browser).newPage(device);
   const errors = [];
   page.on('pageerror', (error) => errors.push(error.message));
   onTestFinished(async () => {
@@ -21,10 +23,10 @@ export async function openUrl(url, flags = undefined) {
 }
 
 /** Serves a folder, and opens `path` in it. With `isolated`, the page is cross-origin isolated. */
-export async function openFolder(folder, { path = '', isolated = false, flags = undefined } = {}) {
+export async function openFolder(folder, { path = '', isolated = false, flags = undefined, device = {} } = {}) {
   const server = await serveFolder(folder, { isolated });
   onTestFinished(server.close);
-  return openUrl(server.url + path, flags);
+  return openUrl(server.url + path, flags, device);
 }
 
 /** `expect`, for what a page gets to in its own time. */

@@ -3,7 +3,7 @@ import { getOrInsert, groupBy } from '../../base/arrays.ts';
 import type { SourceNode } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
-import { obstaclesAt, Unread } from '../../import/common/unread.ts';
+import { obstaclesAt, Unread, unfinishedBodiesOf } from '../../import/common/unread.ts';
 import type { AttrValue } from '../../ir/attrs.ts';
 import { Constant } from '../../ir/builtins.ts';
 import type { Node, Region, Value } from '../../ir/graph.ts';
@@ -84,6 +84,7 @@ function rolesIn(owner: Node): Record<'params' | 'results', Parameters<typeof ro
       results: [['continue', 1], ['next state', states], collected],
     };
   }
+  if (owner.is(Unread)) return { params: [['input', Infinity]], results: [] };
   return { params: [captured], results: [['result', Infinity]] };
 }
 
@@ -111,17 +112,19 @@ type Label = Pick<Item, 'title' | 'subtitle'>;
 class Describer {
   nodes = 0;
   #nextId = 0;
+  readonly #top: Region;
   readonly #nameOf: dim.SymbolNamer;
   readonly #makers = new Map<Value, Operand['from']>();
   readonly #texts: ReadonlyMap<string | undefined, readonly ObstacleText[]>;
 
   constructor(model: Model, texts: readonly ObstacleText[]) {
+    this.#top = model.graph;
     this.#nameOf = namerFor(model);
     this.#texts = groupBy(texts, ({ node }) => node && sourceKey(node));
   }
 
   region(region: Region, param: (i: number) => Label, result: (i: number) => Label): Item[] {
-    const isShown = (value: Value) => !region.owner || (value.users.size > 0 && !weightsOf(value));
+    const isShown = (value: Value) => region === this.#top || (value.users.size > 0 && !weightsOf(value));
     return [
       ...region.params.flatMap((value, i) => (isShown(value) ? [this.#item(param(i), [value])] : [])),
       ...region.nodes().flatMap((node) => (node.is(Constant) ? [] : [this.#node(node)])),
@@ -161,8 +164,10 @@ class Describer {
       operands.push(operand);
       lines.push(...linesOf(operand, value));
     }
-    // An unread loop answers for the nodes inside it.
-    const places = [...node.sources, ...obstaclesAt(node).flatMap((obstacle) => obstacle.node ?? [])];
+    const bodies = unfinishedBodiesOf(node);
+    // An unread node answers for those inside it, unless it can show them.
+    const inside = bodies.length > 0 ? [] : obstaclesAt(node).flatMap((obstacle) => obstacle.node ?? []);
+    const places = [...node.sources, ...inside];
     const texts = places.flatMap((source) => this.#texts.get(sourceKey(source)) ?? []);
     return {
       ...this.#item({ title: titleOf(node), subtitle: node.sources[0]?.name ?? '' }, node.outputs),
@@ -177,7 +182,7 @@ class Describer {
       operands,
       sources: node.sources.map(({ name, op }) => ({ name, op })),
       obstacles: [...new Set(texts.map(({ text }) => text))],
-      blocks: node.regions.map((region, index) => {
+      blocks: [...node.regions, ...bodies].map((region, index) => {
         const { params, results } = rolesIn(node);
         const items = this.region(
           region,

@@ -23,7 +23,7 @@ export interface Statistics {
   readonly zeros: number;
   /** How many are infinite or NaN. The other figures leave those out. */
   readonly notFinite: number;
-  /** Counts in equal bins from `min` to `max`. */
+  /** Counts in equal bins from `min` to `max`. There is none where no element is finite. */
   readonly histogram: readonly number[];
 }
 

@@ -6,6 +6,8 @@ import { type Box, LABEL_HEIGHT, type Point, type Wire } from './scene.ts';
 const RADIUS = 7;
 const ARROW = 5;
 const STUB = 14;
+/** How far from a sign a finger may land. */
+const REACH = 26;
 
 const tenths = (value: number): number => Math.round(value * 10) / 10;
 const at = ([x, y]: Point): string => `${tenths(x)} ${tenths(y)}`;
@@ -50,7 +52,8 @@ function drawSigns({ item, face, width, areas }: Box): Markup[] {
   ];
   return signs.map(([name, d], i) => {
     const transform = `translate(${(areas.length > 0 ? face.width : width) - 15 - i * SIGN_WIDTH} 15)`;
-    return markup('g', { class: name, transform }, markup('circle', { r: 8 }), markup('path', { d }));
+    const reach = markup('rect', { class: 'reach', x: -REACH, y: -REACH, width: 2 * REACH, height: 2 * REACH });
+    return markup('g', { class: name, transform }, reach, markup('circle', { r: 8 }), markup('path', { d }));
   });
 }
 
@@ -85,6 +88,7 @@ export function drawBox(box: Box): Markup {
     { class: classes.join(' '), transform: `translate(${at([box.x, box.y])})`, 'data-id': item.id },
     markup('title', {}, [item.title, item.subtitle, ...item.obstacles].filter(Boolean).join('\n')),
     markup('rect', { class: 'body', width, height, rx: isPort ? Math.min(height / 2, 16) : RADIUS }),
+    ...(areas.length > 0 ? [markup('rect', { class: 'heading', width: face.width, height: face.height })] : []),
     markup('text', { class: 'title', x, y: baseline }, face.title),
     ...small.map(([name, text], i) =>
       markup('text', { class: name, x, y: baseline + 1 + (i + 1) * LINE_HEIGHT }, text),

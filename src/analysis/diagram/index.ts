@@ -1,10 +1,11 @@
 import { groupBy } from '../../base/arrays.ts';
-import { describeNode } from '../../base/errors.ts';
+import { describeNode, isError } from '../../base/errors.ts';
 import type { Obstacle } from '../../base/obstacles.ts';
 import { linesOf, oneLine } from '../../base/text.ts';
 import type { OnnxOptions } from '../../pipelines/convert.ts';
 import type { ImportedModel } from '../../pipelines/import.ts';
-import { examine, type Inspection } from '../inspect/index.ts';
+import type { LoadOptions } from '../../pipelines/load.ts';
+import { examine, type Inspection, type Writer } from '../inspect/index.ts';
 import { describeGraph, type ObstacleText } from './describe.ts';
 import { type Diagram, itemsIn } from './diagram.ts';
 
@@ -21,13 +22,35 @@ function textsOf({ obstacles }: Inspection): ObstacleText[] {
   });
 }
 
-/** `toDiagram`, with the inspection that it rests on. */
-export function survey(model: ImportedModel, options: OnnxOptions = {}): { diagram: Diagram; inspection: Inspection } {
-  const { inspection, simplified } = examine(model, options);
+const MOST_FAILURES = 8;
+
+/** Loads a model to be drawn. Where it fails at a node, it is loaded again with that node as an obstacle. @internal */
+export async function loadToDraw(
+  load: (options: LoadOptions) => Promise<ImportedModel>,
+  keptFailures: readonly string[] = [],
+): Promise<ImportedModel> {
+  try {
+    return await load({ keepBlocked: true, keptFailures });
+  } catch (error) {
+    const isAtNode = isError(error, 'ill-typed', 'invalid-model', 'runtime') && error.node;
+    if (!isAtNode || keptFailures.includes(error.reason) || keptFailures.length === MOST_FAILURES) throw error;
+    return loadToDraw(load, [...keptFailures, error.reason]).catch(() => Promise.reject(error));
+  }
+}
+
+/** `toDiagram`, with the inspection that it rests on. What `saved` writes is drawn in place of the simplified model. @internal */
+export function survey(
+  model: ImportedModel,
+  options: OnnxOptions = {},
+  saved?: { readonly title: string; readonly write: Writer },
+): { diagram: Diagram; inspection: Inspection } {
+  const { inspection, simplified, written } = examine(model, options, saved?.write);
   options.onProgress?.({ stage: 'drawing' });
   const texts = textsOf(inspection);
   const graphs = [describeGraph('Imported', model, texts)];
-  if (options.optimize !== false && simplified !== model && model.obstacles.length === 0)
+  if (saved && written)
+    graphs.push({ ...describeGraph(saved.title, written.model, texts), nodes: written.report.nodes });
+  else if (options.optimize !== false && simplified !== model && model.obstacles.length === 0)
     graphs.push(describeGraph('Simplified', simplified, texts));
   const placed = new Set(graphs.flatMap(itemsIn).flatMap(({ obstacles }) => obstacles));
   const obstacles = texts.flatMap(({ text, node }) =>

@@ -23,6 +23,9 @@ export interface Box extends Rect {
   readonly labels: readonly { readonly x: number; readonly text: string }[];
 }
 
+/** Where a box has its title: an open one may be far larger than the screen. */
+export const headOf = (box: Box): Rect => (box.areas.length > 0 ? { ...box, ...box.face } : box);
+
 export interface Wire {
   /** The ids of the items at its ends. */
   readonly from: number;

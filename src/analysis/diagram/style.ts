@@ -29,6 +29,7 @@ export const SHAPES = `.drawing{font:${FONT.small}px ui-monospace,SFMono-Regular
 .box .label,.box.port text{text-anchor:middle}
 .box.unread .body{stroke-dasharray:4 3}
 .box.blocked .body{stroke-width:2;stroke-dasharray:none}
+.reach,.heading{fill:none}
 .wire .route{fill:none;stroke-width:1.2}
 .wire.far .route{stroke-dasharray:2 3}
 .toggle path,.alarm path{stroke-width:1.7;stroke-linecap:round}

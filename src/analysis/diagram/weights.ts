@@ -15,7 +15,7 @@ export function formatScalar(value: Scalar | boolean): string {
   return String(exact ? value : rounded(value));
 }
 
-function statisticsOf(numbers: ArrayLike<number>): Statistics | undefined {
+function statisticsOf(numbers: ArrayLike<number>): Statistics {
   let min = Infinity;
   let max = -Infinity;
   let total = 0;
@@ -30,7 +30,8 @@ function statisticsOf(numbers: ArrayLike<number>): Statistics | undefined {
     total += x;
     finite++;
   }
-  if (finite === 0) return undefined;
+  const notFinite = numbers.length - finite;
+  if (finite === 0) return { min: 0, max: 0, mean: 0, deviation: 0, zeros: 0, notFinite, histogram: [] };
   const mean = total / finite;
   const binsPerUnit = max > min ? BINS / (max - min) : 0;
   const histogram = repeat(0, BINS);
@@ -46,8 +47,8 @@ function statisticsOf(numbers: ArrayLike<number>): Statistics | undefined {
     max: rounded(max),
     mean: rounded(mean),
     deviation: rounded(Math.sqrt(squares / finite)),
-    zeros: rounded(zeros / numbers.length),
-    notFinite: numbers.length - finite,
+    zeros: zeros / numbers.length,
+    notFinite,
     histogram,
   };
 }

@@ -15,6 +15,7 @@ import { listRecurrences, type Recurrence } from '../../passes/recurrent/index.t
 import { simplifyWith } from '../../passes/simplify/index.ts';
 import { toProgram } from '../../pipelines/compile.ts';
 import { type OnnxOptions, toOnnxFiles } from '../../pipelines/convert.ts';
+import type { ConvertReport } from '../../pipelines/exporting.ts';
 import type { ImportedModel } from '../../pipelines/import.ts';
 import { transform } from '../../pipelines/pipeline.ts';
 import { whyNoStream } from '../../pipelines/streams.ts';
@@ -92,14 +93,21 @@ function attempt<T>(task: () => T): { result?: T; obstacles: readonly Obstacle[]
   }
 }
 
-/** `inspect`, with the simplified model too. That is the model itself where it cannot be simplified. */
-export function examine(model: ImportedModel, options: InspectOptions): { inspection: Inspection; simplified: Model } {
+/** Writes a model as a file, and gives the graph that the file holds. @internal */
+export type Writer = (model: Model) => { readonly model: Model; readonly report: ConvertReport };
+
+/** `inspect`, with the model as written and as simplified. That is the model itself where it cannot be simplified. @internal */
+export function examine(
+  model: ImportedModel,
+  options: InspectOptions,
+  write: Writer = (start) => toOnnxFiles(start, { ...options, onProgress: undefined, rewrites: undefined }),
+) {
   const { signal, limits, onProgress } = options;
   onProgress?.({ stage: 'simplifying' });
   const simplified: Model = attempt(() => transform(model, [simplifyWith(model)], options)).result ?? model;
   const { graph } = simplified;
   const nameOf = namerFor(simplified);
-  const unread = model.graph.nodes().filter(({ op }) => op === Unread);
+  const unread = model.graph.allNodes().filter(({ op }) => op === Unread);
   // A list that an unread node takes has to stay a list, which it need not once that node can be read.
   const lists = unread.flatMap(({ operands }) => operands.filter(({ type }) => type.kind !== 'tensor'));
   const excused = new Set(
@@ -110,7 +118,7 @@ export function examine(model: ImportedModel, options: InspectOptions): { inspec
 
   onProgress?.({ stage: 'trying each target' });
   const start = options.optimize === false ? model : simplified;
-  const converted = attempt(() => toOnnxFiles(start, { ...options, onProgress: undefined, rewrites: undefined }));
+  const converted = attempt(() => write(start));
   const compiled = attempt(() => toProgram(simplified, { signal, limits }));
   const noStream = model.stream || unread.length > 0 ? undefined : whyNoStream(simplified, { signal, limits });
   const stream = noStream ? obstaclesIn(noStream) : [];
@@ -134,7 +142,7 @@ export function examine(model: ImportedModel, options: InspectOptions): { inspec
     notices: [...model.notices, ...(converted.result?.report.notices ?? [])],
     emitted: emit(start, options),
   };
-  return { inspection, simplified };
+  return { inspection, simplified, written: converted.result };
 }
 
 /** `options` are those that `toOnnx` would be given. Load with `keepBlocked` to inspect what cannot be converted. */

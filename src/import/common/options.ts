@@ -32,6 +32,8 @@ export interface CommonOptions extends NoticeOptions {
   readonly operators?: CustomOperators;
   /** Load a model that cannot be converted too, with `Unread` nodes for what blocks it and what lies behind. */
   readonly keepBlocked?: boolean;
+  /** The reasons of other errors at a node that are to count as obstacles. @internal */
+  readonly keptFailures?: readonly string[];
   readonly signal?: AbortSignal;
 }
 

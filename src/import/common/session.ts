@@ -1,11 +1,11 @@
-import { checkAborted, describeNode, fail, isError, locate, type SourceNode } from '../../base/errors.ts';
+import { checkAborted, describeNode, fail, locate, type SourceNode, UnspoolError } from '../../base/errors.ts';
 import { checkCount } from '../../base/limits.ts';
 import { Notices, type Notify } from '../../base/notices.ts';
-import { failOnObstacles, type Obstacle } from '../../base/obstacles.ts';
+import { failOnObstacles, isObstacle, type Obstacle } from '../../base/obstacles.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { Builder } from '../../ir/builder.ts';
 import { erase, eraseDeadNodes, setResults } from '../../ir/edit.ts';
-import { Value } from '../../ir/graph.ts';
+import { type Region, Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
 import { type Type, tensorType } from '../../ir/types.ts';
 import { InputSpecs, withFixedAxes } from './inputs.ts';
@@ -26,6 +26,11 @@ export interface Signatures {
   readonly chosen?: string;
 }
 
+interface Counts {
+  readonly obstacles: number;
+  readonly unfinished: number;
+}
+
 /** One import: the graph being built, its inputs, and all that has gone wrong so far. `Own` are its format's options. */
 export class ImportSession<Own = unknown> {
   readonly options: SessionOptions & Own;
@@ -40,8 +45,8 @@ export class ImportSession<Own = unknown> {
   readonly #specs: InputSpecs;
   readonly #inputs: Port[] = [];
   readonly #states: State[] = [];
-  /** How many of the obstacles have an `Unread` node. */
-  #placed = 0;
+  /** The regions that have been given an `Unread` node, and belong to no node yet. */
+  readonly #unfinished: Region[] = [];
   #current?: SourceNode;
   #nodes = 0;
   #depth = 0;
@@ -96,15 +101,16 @@ export class ImportSession<Own = unknown> {
     const outer = this.#current;
     this.#current = source;
     this.#depth++;
+    const before = { obstacles: this.obstacles.length, unfinished: this.#unfinished.length };
     try {
       checkCount('nodes', ++this.#nodes, 'with its functions written out, the model has');
       checkCount('nesting', this.#depth - 1, 'calls, loops and branches are nested');
       return b.from([source], build);
     } catch (error) {
-      if (isError(error, 'unsupported', 'needs-constant', 'unknown-rank'))
+      if (isObstacle(error) || this.#isKept(error))
         this.obstacles.push({ code: error.code, reason: error.reason, hint: error.hint, node: error.node ?? source });
       else if (!(error instanceof Blocked)) throw locate(error, { node: source });
-      if (this.options.keepBlocked) this.#keep(source, b, [...operands(), error]);
+      if (this.options.keepBlocked) this.#keep(source, b, [...operands(), error], before);
       return undefined;
     } finally {
       this.#current = outer;
@@ -120,7 +126,6 @@ export class ImportSession<Own = unknown> {
     return () => {
       while (region.end.previous && region.end.previous !== last) erase(region.end.previous);
       this.obstacles.length = length;
-      this.#placed = Math.min(this.#placed, length);
     };
   }
 
@@ -152,12 +157,17 @@ export class ImportSession<Own = unknown> {
     return finished;
   }
 
-  /** A nested region is lost with the node that owns it, which then answers for the obstacles inside. */
-  #keep(source: SourceNode, b: Builder, operands: readonly unknown[]): void {
+  #isKept(error: unknown): error is UnspoolError {
+    return error instanceof UnspoolError && Boolean(this.options.keptFailures?.includes(error.reason));
+  }
+
+  /** A node answers for the obstacles that were met while it was built, and keeps the regions that they lie in. */
+  #keep(source: SourceNode, b: Builder, operands: readonly unknown[], before: Counts): void {
+    const obstacles = this.obstacles.slice(before.obstacles);
+    const bodies = [...new Set(this.#unfinished.splice(before.unfinished))].filter((region) => region !== b.region);
     this.blocked = new Blocked();
-    if (b.region !== this.b.region) return;
-    this.blocked.standIn = b.from([source], () => standIn(b, operands, this.obstacles.slice(this.#placed)));
-    this.#placed = this.obstacles.length;
+    this.blocked.standIn = b.from([source], () => standIn(b, operands, obstacles, bodies));
+    this.#unfinished.push(b.region);
   }
 
   #blockedOutputs(outputs: () => readonly Output[]): Output[] {

@@ -2,7 +2,7 @@
 import type { Obstacle } from '../../base/obstacles.ts';
 import { attr } from '../../ir/attrs.ts';
 import type { Builder } from '../../ir/builder.ts';
-import { type Node, Value } from '../../ir/graph.ts';
+import { type Node, type Region, Value } from '../../ir/graph.ts';
 import { defineOp } from '../../ir/op.ts';
 import { tensorType } from '../../ir/types.ts';
 import { Blocked } from './values.ts';
@@ -11,7 +11,7 @@ import { Blocked } from './values.ts';
 export const Unread = defineOp({
   name: 'Unread',
   inputs: ['...operands:any'],
-  attrs: { obstacles: attr.opaque() },
+  attrs: { obstacles: attr.opaque(), bodies: attr.opaque() },
   effectful: true,
   infer: () => tensorType('unknown', undefined),
 });
@@ -20,10 +20,19 @@ export const Unread = defineOp({
 export const obstaclesAt = (node: Node<unknown>): readonly Obstacle[] =>
   node.is(Unread) ? (node.attrs.obstacles as readonly Obstacle[]) : [];
 
+/** The regions of a loop or a branch, as far as they were built. They have no results, so no pass may see them. */
+export const unfinishedBodiesOf = (node: Node<unknown>): readonly Region[] =>
+  node.is(Unread) ? (node.attrs.bodies as readonly Region[]) : [];
+
 /** Adds an `Unread` node. Of `operands`, only the values and the marks that `b` can see become edges. */
-export function standIn(b: Builder, operands: readonly unknown[], obstacles: readonly Obstacle[]): Value {
+export function standIn(
+  b: Builder,
+  operands: readonly unknown[],
+  obstacles: readonly Obstacle[],
+  bodies: readonly Region[] = [],
+): Value {
   const values = operands
     .map((operand) => (operand instanceof Blocked ? operand.standIn : operand))
     .filter((value): value is Value => value instanceof Value && value.region === b.region);
-  return b.op(Unread, [...new Set(values)], { obstacles });
+  return b.op(Unread, [...new Set(values)], { obstacles, bodies });
 }

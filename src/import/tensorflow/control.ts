@@ -40,11 +40,13 @@ const assignedBy = ({ node, operands }: Site): Variable[] => [
 ];
 
 /** Where an operand could not be converted, goes through the bodies only to list what else cannot be. */
-function stopIfBlocked({ scope, node, operands, wanted }: Site): void {
+function stopIfBlocked(site: Site): void {
+  const { scope, node, operands, wanted } = site;
   const blocked = operands.find((slot) => slot instanceof Blocked);
   if (!blocked) return;
   const body = bodiesOf(node).at(-1);
-  if (node.op === 'While' && body) scope.inside(scope.b.nested()).run(body, repeat(blocked, operands.length), wanted);
+  if (node.op === 'While' && body)
+    scope.inside(scope.b.nested()).run(body, repeat(blocked, operands.length), wanted, site);
   throw blocked;
 }
 
@@ -63,7 +65,7 @@ function choose(site: Site, conditionFor: (b: Builder, index: number) => Value):
   const assigned = assignedBy(site);
   const from = (scope: Scope, index: number): Edge[] => {
     const take = (inner: Scope) => {
-      const results = inner.run(bodies[index], args, wanted);
+      const results = inner.run(bodies[index], args, wanted, site);
       return wanted.map((position) => inner.dereference(edgeIn(results[position])));
     };
     const pass = (inner: Scope) => from(inner, index + 1);
@@ -109,12 +111,12 @@ function loop(site: Site): Slot[] {
     return placed(carried, unflatten(values.slice(assigned.length), initial), operands);
   };
   const leave = (inner: Scope, edges: readonly Edge[]) => {
-    const condition = truthOf(inner.b, valueIn(inner, inner.run(test, placed(carried, edges, operands))[0]));
+    const condition = truthOf(inner.b, valueIn(inner, inner.run(test, placed(carried, edges, operands), [0], site)[0]));
     return { condition, state: [...assigned.map((variable) => inner.read(variable)), ...flatten(edges)] };
   };
   const build = (b: Builder, params: readonly Value[]) => {
     const inner = scope.inside(b);
-    const results = inner.run(step, enter(inner, params), carried);
+    const results = inner.run(step, enter(inner, params), carried, site);
     const edges = carried.map((i) => inner.dereference(edgeIn(results[i])));
     const starts = initial.map((edge, i) => startOfLoop(scope.b, edge, edges[i]));
     if (sameItems(starts, initial)) return leave(inner, edges);
@@ -142,7 +144,7 @@ function input({ scope, node }: Site): Slot[] {
 }
 
 const TABLE: Readonly<Record<string, (site: Site) => readonly Slot[]>> = {
-  PartitionedCall: ({ scope, node, operands, wanted }) => scope.run(bodiesOf(node)[0], operands, wanted),
+  PartitionedCall: (site) => site.scope.run(bodiesOf(site.node)[0], site.operands, site.wanted, site),
   While: loop,
   If: (site) => choose(site, (b) => truthOf(b, valueIn(site.scope, site.operands[0]))),
   Case: (site) => choose(site, (b, index) => b.op(ops.Equal, [valueIn(site.scope, site.operands[0]), index])),

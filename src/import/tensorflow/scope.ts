@@ -9,15 +9,35 @@ import type { ImportSession } from '../common/session.ts';
 import { Blocked } from '../common/values.ts';
 import { type Call, type Edge, realTensor, Variable } from '../tf-ops/converter.ts';
 import type { Slot } from '../tf-ops/slots.ts';
-import { type Body, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
+import { type Body, type Graph, keyOf, type Ref, type TfNode, UNPLACED } from './graph.ts';
 import type { TensorFlowOptions } from './options.ts';
 import { outline, plan } from './plan.ts';
 import type { Resources } from './resources.ts';
+
+/** Where a node lies: in which graph, and under which calls. */
+interface Place {
+  readonly graph: Graph;
+  /** What comes before the node's own name. */
+  readonly path: string;
+}
+
+/** The calls that TensorFlow puts around a whole model say nothing of where a node lies. */
+const WRAPPER = /^(Stateful)?PartitionedCall$/;
+
+/** A function's nodes have names only within it, and every LSTM of Keras calls one whose loop is `while`. */
+function placeOf({ name }: TfNode, graph: Graph, caller?: Site): Place {
+  if (!caller) return { graph, path: '' };
+  const { place, node } = caller;
+  const isNamedInFull =
+    graph === place.graph || name.startsWith(`${node.name}/`) || WRAPPER.test(place.path + node.name);
+  return { graph, path: isNamedInFull ? place.path : `${place.path}${node.name}/` };
+}
 
 /** A node as it is met in a scope. The operands that its wanted results do not need are empty. */
 export interface Site {
   readonly scope: Scope;
   readonly node: TfNode;
+  readonly place: Place;
   readonly operands: readonly Slot[];
   readonly wanted: ReadonlySet<number>;
 }
@@ -79,7 +99,7 @@ export class Scope {
   }
 
   /** Converts what the `wanted` results and the body's effects need. The other results are left empty. */
-  run(body: Body, args: readonly Slot[], wanted: Iterable<number> = body.results.keys()): Slot[] {
+  run(body: Body, args: readonly Slot[], wanted: Iterable<number> = body.results.keys(), caller?: Site): Slot[] {
     const { session } = this.environment;
     const asked = new Set(wanted);
     const { paramAt } = outline(body);
@@ -93,8 +113,9 @@ export class Scope {
     for (const step of plan(body, asked).steps()) {
       const { name, op, inputs } = step.node;
       const operands = inputs.map((input, position) => (step.operands.has(position) ? slotAt(input) : undefined));
-      const convert = () => this.#convert({ scope: this, node: step.node, operands, wanted: step.results });
-      made.set(name, session.node({ name, op }, this.b, convert, () => operands) ?? session.blocked);
+      const place = placeOf(step.node, body.graph, caller);
+      const convert = () => this.#convert({ scope: this, node: step.node, place, operands, wanted: step.results });
+      made.set(name, session.node({ name: place.path + name, op }, this.b, convert, () => operands) ?? session.blocked);
     }
     return body.results.map((result, index) => (asked.has(index) ? slotAt(result) : undefined));
   }

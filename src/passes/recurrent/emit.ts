@@ -115,7 +115,7 @@ export class Emitter {
     const { value, transposed, rows, columns } = block;
     const b = this.#b;
     const matrix = this.#step.hoist(b, value);
-    if (matrix.constant) return b.constant(blockOf(matrix.constant, block));
+    if (matrix.constant) return b.constant(blockOf(matrix.constant, block), matrix.name);
     const [first, second] = transposed ? [columns, rows] : [rows, columns];
     const picked = pick(b, pick(b, matrix, 1, second), 0, first);
     return transposed ? picked : transpose(b, picked, [1, 0]);

@@ -1,7 +1,7 @@
 // Constant folding. Inference has already evaluated what is small, so most of this only collects its results.
 
 import { getOrInsert, sum } from '../../base/arrays.ts';
-import { bytesPerElement } from '../../base/dtype.ts';
+import { bytesPerElement, isFloat } from '../../base/dtype.ts';
 import { isError } from '../../base/errors.ts';
 import { Tensor } from '../../base/tensor.ts';
 import * as dim from '../../dim/index.ts';
@@ -38,10 +38,21 @@ const isRunnable = (node: Node): boolean =>
   Boolean(node.op.evaluate ?? expansionOf(node.op).decompose) &&
   node.regions.every((region) => region.nodes().every(isRunnable));
 
+const MOST_NAMES_JOINED = 4;
+
+/** A result with no name of its own goes by those of the weights that it is made of. */
+function nameFor(output: Value, { operands }: Node): string | undefined {
+  const weights = operands.filter(({ constant }) => constant && constant.rank > 0 && constant.dtype === output.dtype);
+  const names = isFloat(output.dtype) ? new Set(weights.flatMap(({ name }) => name?.split('+') ?? [])) : [];
+  return output.name ?? ([...names].slice(0, MOST_NAMES_JOINED).join('+') || undefined);
+}
+
 export const foldKnownResults = forwarding(
   defineRule('fold-known-results', 'any', (node, b) => {
     if (node.is(Constant) || !node.outputs.some((output) => output.constant)) return undefined;
-    return node.outputs.map((output) => (output.constant ? b.constant(output.constant) : output));
+    return node.outputs.map((output) =>
+      output.constant ? b.constant(output.constant, nameFor(output, node)) : output,
+    );
   }),
 );
 
@@ -104,7 +115,7 @@ const foldConstants = (budget: FoldBudget): Rule =>
     );
     return (
       tooLarge(sum(tensors.map((tensor) => tensor?.byteLength ?? 0))) ||
-      tensors.map((tensor) => tensor && b.constant(tensor))
+      tensors.map((tensor, i) => tensor && b.constant(tensor, nameFor(node.outputs[i], node)))
     );
   });
 

@@ -6,7 +6,7 @@ const MARGIN = 28;
 /** Below this, text is hard to read. */
 export const READABLE_SCALE = 0.85;
 /** A press that moves less than this is a tap. */
-const TAP_DISTANCE = 5;
+const TAP_DISTANCE = 8;
 const PIXELS_PER_LINE = 16;
 
 const clamp = (value: number, low: number, high: number): number => Math.min(Math.max(value, low), high);
@@ -37,6 +37,24 @@ export class Camera {
       width: this.#frame.clientWidth / scale,
       height: this.#frame.clientHeight / scale,
     };
+  }
+
+  /** The point of the drawing that lies in the middle of the frame. */
+  get middle(): Point {
+    const { x, y, width, height } = this.sight;
+    return [x + width / 2, y + height / 2];
+  }
+
+  set middle([x, y]: Point) {
+    const now = this.middle;
+    this.pan((now[0] - x) * this.scale, (now[1] - y) * this.scale);
+  }
+
+  /** Where in the frame the middle of a part lies, if it is in sight. */
+  placeOf(part: Rect): Point | undefined {
+    const x = this.x + (part.x + part.width / 2) * this.scale;
+    const y = this.y + (part.y + part.height / 2) * this.scale;
+    return x > 0 && x < this.#frame.clientWidth && y > 0 && y < this.#frame.clientHeight ? [x, y] : undefined;
   }
 
   /** Some of the drawing always stays in sight. */
@@ -122,7 +140,7 @@ export class Camera {
     let pressed: Element | undefined;
     let travelled = 0;
     frame.onpointerdown = (event) => {
-      if (event.button !== 0 || !(event.target instanceof Element) || event.target.closest('button')) return;
+      if (event.button !== 0 || !(event.target instanceof Element)) return;
       frame.setPointerCapture(event.pointerId);
       pointers.set(event.pointerId, this.#pointOf(event));
       pressed = pointers.size === 1 ? event.target : undefined;
@@ -143,9 +161,10 @@ export class Camera {
       }
       this.pan(dx / pointers.size, dy / pointers.size);
     };
-    frame.onpointercancel = (event) => pointers.delete(event.pointerId);
-    frame.onpointerup = (event) => {
-      if (pointers.delete(event.pointerId) && pressed && travelled < TAP_DISTANCE) onTap(pressed);
+    frame.onpointercancel = frame.onpointerup = (event) => pointers.delete(event.pointerId);
+    // A finger's click comes after it is lifted, and would land on whatever a tap had put there by then.
+    frame.onclick = () => {
+      if (pressed && travelled < TAP_DISTANCE) onTap(pressed);
     };
   }
 }

@@ -38,7 +38,13 @@ const entry = (name: Node | string, type: string, ...rest: (Node | false | undef
     ...rest,
   );
 
+/** Only all is 100%. */
+const percent = (share: number): string =>
+  share > 0.999 && share < 1 ? 'over 99.9%' : `${Number((100 * share).toPrecision(3))}%`;
+
 function statisticsOf({ histogram, min, max, mean, deviation, zeros, notFinite }: Statistics): HTMLElement {
+  const warning = element('p', { className: 'problem' }, `${notFinite} infinite or NaN`);
+  if (histogram.length === 0) return warning;
   const tallest = Math.max(...histogram);
   const bars = histogram.map((count, i) =>
     count > 0 ? `M${i + 0.08} 1v${-Math.max(count / tallest, 0.03)}h.84V1z` : '',
@@ -49,14 +55,14 @@ function statisticsOf({ histogram, min, max, mean, deviation, zeros, notFinite }
     role: 'img',
     'aria-label': 'Histogram',
   };
-  const figures = [`mean ${brief(mean)}`, `deviation ${brief(deviation)}`, `${brief(100 * zeros)}% zeros`];
+  const figures = [`mean ${brief(mean)}`, `deviation ${brief(deviation)}`, `${percent(zeros)} zeros`];
   return element(
     'figure',
     {},
     svgElement(markup('svg', frame, markup('path', { d: bars.join('') }))),
     element('div', { className: 'head' }, aside(`min ${min}`), aside(`max ${max}`)),
     aside(figures.join(' · ')),
-    notFinite > 0 && element('p', { className: 'problem' }, `${notFinite} infinite or NaN`),
+    notFinite > 0 && warning,
   );
 }
 
@@ -127,6 +133,7 @@ export function describeWhole(pane: Pane, diagram: Diagram) {
   const counts = pairList(operators.map(([title, items]) => [linkTo(pane, items[0], title), String(items.length)]));
   counts.className = 'counts';
   return [
+    element('header', { className: 'whole' }, element('h2', {}, diagram.title), aside(diagram.format)),
     section('What blocks it', [
       ...some([...blocked], ([text, places]) =>
         problem(text, ...some(places, ({ item }) => linkTo(pane, item, item.subtitle || item.title))),

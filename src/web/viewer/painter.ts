@@ -3,7 +3,7 @@
 import { drawBox, drawGround, drawWire, routeOf } from '../../analysis/diagram/draw.ts';
 import { isBlocked } from '../../analysis/diagram/face.ts';
 import { type Markup, markup } from '../../analysis/diagram/markup.ts';
-import { type Box, LABEL_HEIGHT, type Rect, type Scene, type Wire } from '../../analysis/diagram/scene.ts';
+import { type Box, headOf, LABEL_HEIGHT, type Rect, type Scene, type Wire } from '../../analysis/diagram/scene.ts';
 import { groupBy } from '../../base/arrays.ts';
 import { fill, svgElement } from '../dom.ts';
 import type { Camera } from './camera.ts';
@@ -121,8 +121,7 @@ export class Painter {
     const id = selected?.item.id;
     const touching = this.#scene.wires.filter(({ from, to }) => from === id || to === id);
     fill(this.#traces, [svgElement(markup('path', { d: touching.map(routeOf).join('') }))]);
-    const haloed = (box: Box): Rect => (box.areas.length > 0 ? { ...box, ...box.face } : box);
-    fill(this.#halos, [svgElement(markup('path', { d: marked.map((box) => outlineOf(haloed(box), -4)).join('') }))]);
+    fill(this.#halos, [svgElement(markup('path', { d: marked.map((box) => outlineOf(headOf(box), -4)).join('') }))]);
     const ring = ({ x, y, width, height, item }: Box) => {
       const rx = item.family === 'port' ? 17 : 8;
       return markup('rect', { x: x - 1, y: y - 1, width: width + 2, height: height + 2, rx });

@@ -1,7 +1,7 @@
 // One graph on the screen: what is open and selected in it, and the keys that move about it.
 import { type Graph, type Item, itemsIn } from '../../analysis/diagram/diagram.ts';
-import { type Box, layOut, type Scene } from '../../analysis/diagram/scene.ts';
-import { button, element } from '../dom.ts';
+import { type Box, headOf, layOut, type Point, type Scene } from '../../analysis/diagram/scene.ts';
+import { element } from '../dom.ts';
 import { Camera, READABLE_SCALE } from './camera.ts';
 import { Painter } from './painter.ts';
 
@@ -31,6 +31,8 @@ export class Pane {
   #scene?: Scene;
   #boxes = new Map<number, Box>();
   #paintRequested = false;
+  /** What lay in the middle when the pane was last taken off the screen. */
+  #place?: Point;
 
   constructor(graph: Graph, onSelect: (pane: Pane) => void) {
     this.graph = graph;
@@ -39,8 +41,6 @@ export class Pane {
     for (const owner of this.items.values())
       for (const { items } of owner.blocks) for (const item of items) this.#owners.set(item, owner);
 
-    const tool = (text: string, label: string, act: () => void) =>
-      button(text, act, { title: label, ariaLabel: label });
     this.node = element(
       'div',
       {
@@ -48,17 +48,9 @@ export class Pane {
         tabIndex: 0,
         role: 'application',
         ariaLabel: `${graph.title} graph. The arrow keys move between nodes, and Enter opens a loop or a branch.`,
-        onkeydown: (event) => this.#onKey(event),
       },
       this.#painter.svg,
       element('span', { className: 'caption' }, graph.title),
-      element(
-        'div',
-        { className: 'zoom' },
-        tool('−', 'Zoom out', () => this.#camera.zoom(1 / ZOOM_STEP)),
-        tool('Fit', 'Fit the whole graph', () => this.#camera.fit()),
-        tool('+', 'Zoom in', () => this.#camera.zoom(ZOOM_STEP)),
-      ),
     );
     this.#camera = new Camera(
       this.node,
@@ -68,12 +60,31 @@ export class Pane {
     new ResizeObserver(() => this.#requestPaint()).observe(this.node);
   }
 
-  /** Shows the graph from its start. The pane must have its size by now. */
-  restart(): void {
+  /** Shows the place that it was left at, or else the graph's start. The pane must have its size by now. */
+  enter(): void {
     const { boxes } = this.#scene ?? this.#layOut();
     const top = boxes.find(({ y }) => y === 0);
-    if (top) this.#camera.start(top);
-    if (this.selected) this.goTo(this.selected);
+    if (this.#place) this.#camera.middle = this.#place;
+    else if (top) this.#camera.start(top);
+  }
+
+  leave(): void {
+    this.#place = this.#camera.middle;
+  }
+
+  /** The loop or the branch that an item lies in. */
+  ownerOf(item: Item): Item | undefined {
+    return this.#owners.get(item);
+  }
+
+  /** In by so many steps. What is selected stays where it is. */
+  zoom(steps: number): void {
+    const box = this.#boxOf(this.selected);
+    this.#camera.zoom(ZOOM_STEP ** steps, box && this.#camera.placeOf(headOf(box)));
+  }
+
+  fit(): void {
+    this.#camera.fit();
   }
 
   select(item: Item | undefined): void {
@@ -89,7 +100,7 @@ export class Pane {
     if (!this.#scene || this.#open.size > opened) this.#layOut();
     this.#camera.scale = Math.max(this.#camera.scale, READABLE_SCALE);
     const box = this.#boxOf(item);
-    if (box) this.#camera.centre(box);
+    if (box) this.#camera.centre(headOf(box));
   }
 
   mark(items: readonly Item[]): void {
@@ -97,7 +108,7 @@ export class Pane {
     this.#highlight();
   }
 
-  /** Opens or closes a loop or a branch. Its top stays where it is on the screen, as far as it fits there. */
+  /** Opens or closes a loop or a branch. Its sign stays where it is on the screen. */
   toggle(item: Item): void {
     const before = this.#boxes.get(item.id);
     if (!before || item.blocks.length === 0) return;
@@ -105,8 +116,9 @@ export class Pane {
     this.#layOut();
     const after = this.#boxOf(item) ?? before;
     const { scale } = this.#camera;
-    this.#camera.pan((middleOf(before) - middleOf(after)) * scale, (before.y - after.y) * scale);
-    this.#camera.reveal(after);
+    const [from, to] = [before, after].map(headOf);
+    this.#camera.pan((from.x + from.width - to.x - to.width) * scale, (from.y - to.y) * scale);
+    if (!this.#camera.placeOf(to)) this.#camera.reveal(to);
   }
 
   #layOut(): Scene {
@@ -140,15 +152,18 @@ export class Pane {
 
   #onTap(target: Element): void {
     const item = this.items.get(Number(target.closest('[data-id]')?.getAttribute('data-id') ?? Number.NaN));
-    this.#step(item);
+    this.select(item);
     if (item && target.closest('.toggle')) this.toggle(item);
+    // The panel may have opened over it.
+    const box = this.#boxOf(item);
+    if (box && !this.#camera.placeOf(headOf(box))) this.#camera.reveal(headOf(box));
   }
 
   /** Selects an item that has a box, and keeps its face in sight. */
   #step(item: Item | undefined): void {
     this.select(item);
     const box = this.#boxOf(item);
-    if (box) this.#camera.reveal({ ...box, height: box.face.height, width: box.face.width });
+    if (box) this.#camera.reveal(headOf(box));
   }
 
   /** Up and down follow the wires, into and out of open boxes. Left and right stay in the row. */
@@ -177,8 +192,8 @@ export class Pane {
     if (next) this.#step(next.item);
   }
 
-  #onKey(event: KeyboardEvent): void {
-    if (event.target !== this.node || event.ctrlKey || event.metaKey || event.altKey) return;
+  /** Says whether the key means anything here. */
+  press({ key, shiftKey }: KeyboardEvent): boolean {
     const { items } = this.graph;
     const toggle = () => this.selected && this.toggle(this.selected);
     const page = this.node.clientHeight - PAN_STEP;
@@ -190,14 +205,13 @@ export class Pane {
       End: () => this.#step(items.at(-1)),
       PageUp: () => this.#camera.pan(0, page),
       PageDown: () => this.#camera.pan(0, -page),
-      '+': () => this.#camera.zoom(ZOOM_STEP),
-      '=': () => this.#camera.zoom(ZOOM_STEP),
-      '-': () => this.#camera.zoom(1 / ZOOM_STEP),
-      '0': () => this.#camera.fit(),
+      '+': () => this.zoom(1),
+      '=': () => this.zoom(1),
+      '-': () => this.zoom(-1),
+      '0': () => this.fit(),
     };
-    if (event.key in DIRECTIONS) this.#move(DIRECTIONS[event.key], event.shiftKey);
-    else if (event.key in actions) actions[event.key]();
-    else return;
-    event.preventDefault();
+    if (key in DIRECTIONS) this.#move(DIRECTIONS[key], shiftKey);
+    else actions[key]?.();
+    return key in DIRECTIONS || key in actions;
   }
 }

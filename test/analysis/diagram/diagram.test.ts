@@ -1,11 +1,12 @@
 import { expect, test } from 'vitest';
 import { itemsIn } from '../../../src/analysis/diagram/diagram.ts';
+import { loadToDraw } from '../../../src/analysis/diagram/index.ts';
 import { summarize } from '../../../src/analysis/diagram/weights.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
 import { load, toDiagram, toHtml, toSvg } from '../../../src/node/index.ts';
 import { fixture } from '../../support/cases.ts';
 import { onnxFile, onnxGraph } from '../../support/onnx.ts';
-import { diagramOf, MARKUP, modelNamed } from './support.ts';
+import { diagramOf, MARKUP, modelNamed, stackedLoops } from './support.ts';
 
 const marked = (graph) => itemsIn(graph).filter(({ obstacles }) => obstacles.length > 0);
 
@@ -35,7 +36,10 @@ test('the nodes that cannot be read are marked, each with its reason', async () 
   expect(graphs).toHaveLength(1);
   const reasons = Object.fromEntries(marked(graphs[0]).map(({ title, obstacles }) => [title, obstacles.join()]));
   expect(reasons.SecretSauce).toMatch(/Cannot be read: the custom operator SecretSauce/);
-  expect(reasons.WHILE).toMatch(/FlexSvd/);
+  const loop = itemsIn(graphs[0]).find(({ title }) => title === 'WHILE');
+  expect(loop.blocks.flatMap(marked).map(({ obstacles }) => obstacles.join())).toEqual([
+    expect.stringMatching(/FlexSvd/),
+  ]);
 });
 
 test('so are those that block the opset asked for, and no others', async () => {
@@ -52,4 +56,20 @@ test("a model's text adds no markup to either file", async () => {
   expect(tagsOf(toSvg(tricky))).toEqual(tagsOf(toSvg(plain)));
   expect(toSvg(tricky)).not.toMatch(/[\0\u202e\uffff]/);
   expect(tagsOf(await toHtml({ ...tricky, title: MARKUP }))).toEqual(tagsOf(await toHtml(plain)));
+});
+
+test('a node inside a function goes by its whole call path, in pictures and in errors', async () => {
+  const paths = ['lstm', 'lstm_1', 'lstm_2'].map((layer) => `model/${layer}/PartitionedCall/while`);
+  const named = (graph, op) => itemsIn(graph).flatMap(({ title, subtitle }) => (title === op ? subtitle : []));
+  const { graphs } = await diagramOf(stackedLoops());
+  for (const graph of graphs) expect(named(graph, 'While')).toEqual(paths);
+  expect(named(graphs[0], 'Tanh')).toEqual(paths.map((path) => `${path}/cell`));
+  await expect(load(stackedLoops('Mystery'))).rejects.toThrow(`'${paths[0]}/cell' (Mystery)`);
+});
+
+test('a model that fails at a node is drawn, with that node marked', async () => {
+  const file = onnxFile(onnxGraph('a: float32[2]; b: float32[3]', ['s = Add(a, b)', 'y = Neg(s)'], 'y'));
+  await expect(load(file, { keepBlocked: true })).rejects.toMatchObject({ code: 'ill-typed' });
+  const [graph] = toDiagram(await loadToDraw((options) => load(file, options))).graphs;
+  expect(marked(graph).map(({ title }) => title)).toEqual(['Add']);
 });

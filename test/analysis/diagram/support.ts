@@ -39,3 +39,30 @@ export function unrolledModel(steps) {
   const w = randomTensor('float32', [4, 4]);
   return onnxFile(onnxGraph(`x: float32[${steps}, 4]; h0: float32[1, 4]`, nodes, 'y', { w }));
 }
+
+/** A TensorFlow graph of three layers that call one function, as Keras's LSTMs do. Its loop's step applies `cell`. */
+export function stackedLoops(cell = 'Tanh') {
+  const attr = (key, value) => `attr { key: "${key}" value { ${value} } }`;
+  const args = (side, types) =>
+    Object.entries(types).map(([name, type]) => `${side}_arg { name: "${name}" type: ${type} }`);
+  const define = (name, inputs, outputs, nodes, results) => `function {
+    signature { name: "${name}" ${[...args('input', inputs), ...args('output', outputs)].join(' ')} }
+    ${nodes.map((node) => `node_def { ${node} }`).join(' ')}
+    ${Object.keys(outputs)
+      .map((key, i) => `ret { key: "${key}" value: "${results[i]}" }`)
+      .join(' ')} }`;
+  const call = (name, input) =>
+    `node { name: "model/${name}/PartitionedCall" op: "PartitionedCall" input: "${input}" ${attr('f', 'func { name: "layer" }')} }`;
+  const h = { h: 'DT_FLOAT' };
+  const limit = `name: "limit" op: "Const" ${attr('value', 'tensor { dtype: DT_FLOAT float_val: 0.5 }')}`;
+  const loop = `name: "while" op: "While" input: "h" ${attr('cond', 'func { name: "test" }')} ${attr('body', 'func { name: "step" }')}`;
+  return new TextEncoder().encode(`
+    node { name: "x" op: "Placeholder" ${attr('dtype', 'type: DT_FLOAT')} ${attr('shape', 'shape { }')} }
+    ${call('lstm', 'x')} ${call('lstm_1', 'model/lstm/PartitionedCall')} ${call('lstm_2', 'model/lstm_1/PartitionedCall')}
+    node { name: "y" op: "Neg" input: "model/lstm_2/PartitionedCall" }
+    library {
+      ${define('layer', h, { out: 'DT_FLOAT' }, [loop], ['while:output:0'])}
+      ${define('test', h, { go: 'DT_BOOL' }, [limit, 'name: "more" op: "Greater" input: ["h", "limit:output:0"]'], ['more:z:0'])}
+      ${define('step', h, { next: 'DT_FLOAT' }, [`name: "while/cell" op: "${cell}" input: "h"`], ['while/cell:y:0'])}
+    }`);
+}

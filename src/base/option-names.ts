@@ -18,7 +18,21 @@ export const OPTION_NAMES = [
   ...(['accept', 'limits', 'rewrites.stopAfter'] as const),
 ];
 
-export type OptionName = (typeof OPTION_NAMES)[number];
+/** Those that say how files become tensors, which only the command and the page do. */
+const DATA_OPTION_NAMES = [
+  'layout',
+  'colors',
+  'resize',
+  'pixelRange',
+  'pixelMean',
+  'pixelStd',
+  'outputRange',
+  'outputRate',
+] as const;
+
+const NAMES = [...OPTION_NAMES, ...DATA_OPTION_NAMES];
+
+export type OptionName = (typeof NAMES)[number];
 
 type Item = string | number;
 /** In a record, a string that is in no list is a blank for the reader to fill: `N`, `AXIS`. */
@@ -52,7 +66,7 @@ export type Spelling = (name: OptionName, settings: readonly string[]) => string
 
 /** Messages quote a model's names. A name may itself hold a quotation mark, so it ends at one that ends a word. */
 const QUOTED = /(?<!\w)'.*?(?:'(?!\w)|$)/;
-const MENTION = new RegExp(`(?<![^\\s(])\`(${OPTION_NAMES.join('|')})(?:: ([^\`]*))?\``);
+const MENTION = new RegExp(`(?<![^\\s(])\`(${NAMES.join('|')})(?:: ([^\`]*))?\``);
 const QUOTED_OR_MENTION = new RegExp(`${QUOTED.source}|${MENTION.source}`, 'gm');
 const TOKEN = /'[^']*'|:|[^\s,:{}[\]']+/g;
 
@@ -72,7 +86,7 @@ function settingsIn(literal: string): string[] {
 /** For a sentence of our own, and only once: what comes out holds names as they are. */
 export const respell = (text: string, spelling: Spelling): string =>
   text.replace(QUOTED_OR_MENTION, (found, word, literal = '') => {
-    const name = OPTION_NAMES.find((known) => known === word);
+    const name = NAMES.find((known) => known === word);
     return (name && spelling(name, settingsIn(literal))) ?? found;
   });
 

@@ -2,8 +2,8 @@ import type { Benchmark, BenchOptions, NodeTime } from '../analysis/bench/index.
 import { sum } from '../base/arrays.ts';
 import { formatBytes, formatDuration, formatShapes, plural } from '../base/text.ts';
 import { bench as measure } from '../node/bench.ts';
-import { feedsFor } from './data/feeds.ts';
-import { portsOf } from './data/ports.ts';
+import { feedsFor } from '../pipelines/data/feeds.ts';
+import { portsOf } from '../pipelines/data/ports.ts';
 import { readData } from './data/read.ts';
 import { callOptionsFor, type Invocation, loadModelFor } from './invocation.ts';
 import { type QuantizeFlags, quantizedBy } from './quantize.ts';
@@ -84,7 +84,7 @@ export async function bench(invocation: Invocation<BenchFlags>): Promise<void> {
   const { flags, terminal } = invocation;
   const data = await readData(invocation.files, flags.input);
   const source = await loadModelFor(invocation, data);
-  const feeds = flags.input && feedsFor(portsOf(source), data, invocation);
+  const feeds = flags.input && feedsFor(portsOf(source), data, flags, terminal);
   const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds);
   const result = await measure(model, { ...flags, ...callOptionsFor(invocation), feeds });
   terminal.result({ ...result, quantization }, [

@@ -8,8 +8,8 @@ import { streamIn } from '../analysis/verify/pairs.ts';
 import { type ErrorCode, fail, isError } from '../base/errors.ts';
 import { openPathOrSource } from '../node/load.ts';
 import { sharedDevice } from '../node/webgpu.ts';
+import { type Ports, timed } from '../pipelines/data/ports.ts';
 import { hasModels } from '../pipelines/read/discover.ts';
-import { type Ports, timed } from './data/ports.ts';
 
 const SCRIPT = 'model.mjs';
 

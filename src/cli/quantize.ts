@@ -6,10 +6,10 @@ import { fail, locate } from '../base/errors.ts';
 import type { Model } from '../ir/model.ts';
 import { isFolder, namesIn } from '../node/read.ts';
 import type { ConsumerName } from '../passes/quantize/consumers.ts';
+import { feedsFor } from '../pipelines/data/feeds.ts';
+import type { DataFlags } from '../pipelines/data/options.ts';
+import { portsOf } from '../pipelines/data/ports.ts';
 import type { Feeds } from '../pipelines/tensors.ts';
-import { feedsFor } from './data/feeds.ts';
-import type { DataFlags } from './data/options.ts';
-import { portsOf } from './data/ports.ts';
 import { readData } from './data/read.ts';
 import { callOptionsFor, type Invocation } from './invocation.ts';
 
@@ -29,10 +29,11 @@ function filesAt(path: string): string[] {
 }
 
 async function readCalibration(invocation: Invocation<DataFlags>, model: Model, path: string) {
+  const { flags, terminal } = invocation;
   const calibration = new Map<string, Feeds>();
   for (const file of filesAt(path)) {
     try {
-      calibration.set(file, feedsFor(portsOf(model), await readData(invocation.files, [file]), invocation));
+      calibration.set(file, feedsFor(portsOf(model), await readData(invocation.files, [file]), flags, terminal));
     } catch (error) {
       throw locate(error, { file });
     }

@@ -5,12 +5,12 @@ import { type Model, ownPorts } from '../ir/model.ts';
 import { formatShape } from '../ir/types.ts';
 import { compileAny } from '../node/compile.ts';
 import { compileFor } from '../pipelines/compile-for.ts';
+import { feedsFor } from '../pipelines/data/feeds.ts';
+import { portsOf } from '../pipelines/data/ports.ts';
 import type { ImportedModel } from '../pipelines/import.ts';
 import { checkReferenceOptions, runReference } from '../pipelines/reference.ts';
 import { referenceStream, runThroughAny } from '../pipelines/run-stream.ts';
 import { type Feeds, fromOutput, type Results, withSavedState } from '../pipelines/tensors.ts';
-import { feedsFor } from './data/feeds.ts';
-import { portsOf } from './data/ports.ts';
 import { readData } from './data/read.ts';
 import { encodeSound, runsForSound } from './data/sound-run.ts';
 import { encodeOutputs, FORMATS } from './data/write.ts';
@@ -83,7 +83,7 @@ export async function run(invocation: Invocation<RunFlags>): Promise<void> {
   const ports = portsOf(source);
   const delay = source.stream?.delay ?? 0;
   const runs = format === 'wav' ? runsForSound(data, ports, delay, flags) : [data];
-  const feeds = runs.map((each) => feedsFor(ports, each, invocation));
+  const feeds = runs.map((each) => feedsFor(ports, each, flags, terminal));
   const { model, quantization } = await quantizedBy(invocation, source, 'compiled', feeds[0]);
   const execute = await runnerFor(invocation, model, feeds[0]);
   const made = (await Promise.all(feeds.map(execute))).map((results) =>

@@ -1,8 +1,9 @@
 // tf2onnx's command line, so that `unspool convert` can take the place of `python -m tf2onnx.convert`.
 import { type Command, Option } from 'commander';
 import { fail } from '../base/errors.ts';
+import { PORTS, TENSORFLOW } from '../pipelines/flags/table.ts';
 import type { LoadOptions } from '../pipelines/load.ts';
-import { commaList, wholeNumber } from './arguments.ts';
+import { addFlags } from './arguments.ts';
 import type { Invocation } from './invocation.ts';
 
 /** The flags that name the model. They say nothing that its content does not. */
@@ -23,39 +24,14 @@ const REMARKS: Readonly<Record<string, string>> = {
   '--fold_const': 'has no effect: constants are folded unless you give --no-optimize.',
 };
 
-const DEFAULT_DOMAIN = 'ai.onnx.converters.tensorflow';
-
 export interface Tf2onnxFlags {
   readonly signature_def?: string;
-  readonly concrete_function?: number;
-  readonly use_default?: readonly string[];
-  readonly ignore_default?: readonly string[];
-  readonly customOps?: Readonly<Record<string, string>>;
   readonly large_model?: boolean;
 }
 
-const parseDomains = (text: string): Record<string, string> =>
-  Object.fromEntries(
-    commaList(text)
-      .map((entry) => entry.split(':'))
-      .map(([op, domain]) => [op, domain || DEFAULT_DOMAIN]),
-  );
-
 export function addTf2onnxOptions(command: Command): void {
-  command
-    .optionsGroup('As in tf2onnx:')
-    .option('--rename-inputs <A,B>', 'a new name for each input, in order', commaList)
-    .option('--rename-outputs <C,D>', 'a new name for each output, in order', commaList)
-    .option('--inputs-as-nchw <A,B>', 'take these NHWC inputs as NCHW', commaList)
-    .option('--outputs-as-nchw <C,D>', 'give these NHWC outputs as NCHW', commaList)
-    .option('--use_default <A,B>', 'these PlaceholderWithDefault nodes keep their defaults', commaList)
-    .option('--ignore_default <A,B>', 'these PlaceholderWithDefault nodes become inputs', commaList)
-    .option('--concrete_function <N>', "read that trace of a SavedModel's __call__", wholeNumber)
-    .option(
-      '--custom-ops <OP:DOMAIN,…>',
-      'write these TensorFlow operators as they are, for your runtime',
-      parseDomains,
-    );
+  const { int32: _, ...ports } = PORTS;
+  addFlags(command.optionsGroup('As in tf2onnx:'), [...Object.values(ports), ...Object.values(TENSORFLOW)]);
   const synonyms = ['--signature_def <NAME>', ...MODEL_FLAGS.map((flag) => `${flag} <MODEL>`)];
   for (const flags of [...synonyms, ...Object.keys(REMARKS)]) command.addOption(new Option(flags).hideHelp());
   command.addHelpText(
@@ -74,12 +50,5 @@ export function readTf2onnxFlags({ path, flags, terminal }: Invocation<Tf2onnxFl
   }
   for (const [flag, remark] of Object.entries(REMARKS))
     if (given(flag) !== undefined) terminal.say(`${flag.split(' ')[0]} ${remark}`, 'warning');
-  const options = {
-    signature: flags.signature ?? flags.signature_def,
-    concreteFunction: flags.concrete_function,
-    useDefaults: flags.use_default,
-    ignoreDefaults: flags.ignore_default,
-    customOps: flags.customOps,
-  };
-  return [paths[0], options];
+  return [paths[0], { signature: flags.signature ?? flags.signature_def }];
 }

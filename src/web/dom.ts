@@ -3,7 +3,7 @@
 import type { Markup } from '../analysis/diagram/markup.ts';
 import { printable } from '../base/text.ts';
 
-type Child = Node | string | false | undefined;
+export type Child = Node | string | false | undefined;
 type Properties<E> = Partial<Omit<E, 'style' | 'children'>>;
 
 const toNodes = (children: readonly Child[]): (Node | string)[] =>

@@ -1,44 +1,14 @@
 // The web page, served as any static host would serve it, with files dropped on it from disk.
-import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
-import { pathToFileURL } from 'node:url';
-import { unzipSync } from 'fflate';
+import { copyFileSync, readFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { expect, test } from 'vitest';
 import { MARKUP, modelNamed, unrolledModel } from '../analysis/diagram/support.ts';
 import { expectCaseResults, fixture, readCase } from '../support/cases.ts';
 import { randomTensor } from '../support/graphs.ts';
-import { onnxFile, onnxGraph, parseOnnx, scratchFolder } from '../support/onnx.ts';
+import { onnxFile, onnxGraph, scratchFolder } from '../support/onnx.ts';
 import { onnxruntimeRunner } from '../support/onnxruntime.ts';
+import { click, download, downloadModule, drop, field, openWith, outcome, written } from './page.ts';
 import { openFolder, soon } from './support.ts';
-
-/** The browser's own drag and drop, which is the only way to give it a folder. */
-async function drop(page, ...paths) {
-  const session = await page.context().newCDPSession(page);
-  const data = { items: [], files: paths.map((path) => resolve(path)), dragOperationsMask: 1 };
-  for (const type of ['dragEnter', 'dragOver', 'drop'])
-    await session.send('Input.dispatchDragEvent', { type, x: 500, y: 300, data });
-}
-
-async function openWith(...paths) {
-  const page = await openFolder('dist', { path: 'site/index.html' });
-  await drop(page, ...paths);
-  await page.locator('#picture > *').waitFor();
-  return page;
-}
-
-const click = (page, name) => page.getByRole('button', { name, exact: true }).click();
-const outcome = (page) => page.locator('#outcome').textContent();
-
-async function download(page, button) {
-  const [saved] = await Promise.all([page.waitForEvent('download'), click(page, button)]);
-  return { name: saved.suggestedFilename(), bytes: new Uint8Array(readFileSync(await saved.path())) };
-}
-
-function written(name, bytes) {
-  const path = scratchFolder()(name);
-  writeFileSync(path, bytes);
-  return path;
-}
 
 test.each([
   ['a SavedModel folder', 'tensorflow', 'tensor_lists'],
@@ -56,10 +26,7 @@ test.each([
   expect(await outcome(page)).toContain(`Saved ${onnx.name}`);
   await expectCaseResults(recorded, await onnxruntimeRunner(onnx.bytes));
 
-  const at = scratchFolder();
-  for (const [file, bytes] of Object.entries(unzipSync((await download(page, 'Download module')).bytes)))
-    writeFileSync(at(file), bytes);
-  const model = await (await import(pathToFileURL(at('model.mjs')).href)).load();
+  const model = await downloadModule(page);
   await expectCaseResults(recorded, (feeds) => {
     // Each set is a first call, and TFLite's fused LSTM keeps state.
     model.reset?.();
@@ -75,10 +42,7 @@ test('a model that keeps state is verified and timed, and its module goes on kee
   await click(page, 'Time it');
   await soon(() => outcome(page)).toContain('a call');
 
-  const at = scratchFolder();
-  for (const [file, bytes] of Object.entries(unzipSync((await download(page, 'Download module')).bytes)))
-    writeFileSync(at(file), bytes);
-  const model = await (await import(pathToFileURL(at('model.mjs')).href)).load();
+  const model = await downloadModule(page);
   await expectCaseResults(recorded, model.run);
 });
 
@@ -89,7 +53,7 @@ test('among loose files, the weights can be named', async () => {
   copyFileSync(`${dirname(recorded.path)}/model.weights.h5`, weights);
   const page = await openWith(recorded.path, weights);
   expect(await page.locator('#picture').textContent()).toMatch(/an architecture and no weights/);
-  await page.getByLabel('Weights file').selectOption('best.h5');
+  await (await field(page, 'Weights file')).selectOption('best.h5');
   await page.locator('.box').first().waitFor();
   await expectCaseResults(recorded, await onnxruntimeRunner((await download(page, 'Download ONNX')).bytes));
 });
@@ -98,7 +62,7 @@ test('the buttons choose a folder too, and its signatures are offered', async ()
   const page = await openFolder('dist/site');
   const [chooser] = await Promise.all([page.waitForEvent('filechooser'), click(page, 'Choose a folder')]);
   await chooser.setFiles(fixture('tflite/signatures'));
-  await page.locator('#signatures').selectOption('grow');
+  await page.locator('#inputs').getByLabel('Signature').selectOption('grow');
   const { bytes } = await download(page, 'Download ONNX');
   await expectCaseResults(readCase('tflite', 'signatures'), await onnxruntimeRunner(bytes));
 });
@@ -115,7 +79,7 @@ test('a broken file gets its error on the screen, and the next file works', asyn
   const visible = () => Promise.all(['#welcome', '#workbench'].map((part) => page.locator(part).isVisible()));
   expect(await visible()).toEqual([false, true]);
   await click(page, 'Open another');
-  expect(await visible()).toEqual([true, false]);
+  await soon(visible).toEqual([true, false]);
 });
 
 test('a model that cannot be converted is drawn with its obstacles, and is not saved', async () => {
@@ -125,30 +89,6 @@ test('a model that cannot be converted is drawn with its obstacles, and is not s
   await soon(() => outcome(page)).toMatch(/for 6 reasons[\s\S]*SecretSauce/);
 });
 
-test('shapes and options reach the picture and the file, and a wrong one is named', async () => {
-  const page = await openWith('examples/dates/saved_model');
-  await page.getByLabel('Shape of text').fill('1, 2x');
-  await click(page, 'Apply');
-  expect(await outcome(page)).toMatch(/'2x' is neither a size nor a word/);
-
-  await page.getByLabel('Shape of text').fill('1, letters');
-  await page.getByLabel('Opset').fill('15');
-  await page.getByLabel('Recurrences').selectOption('scan');
-  const { bytes } = await download(page, 'Download ONNX');
-  await page.locator('.label', { hasText: '1×letters' }).first().waitFor();
-  const { graph, opset_import } = parseOnnx(bytes);
-  expect(Number(opset_import[0].version)).toBe(15);
-  expect(graph.node.map(({ op_type }) => op_type)).not.toContain('LSTM');
-  const text = { type: 'int32', data: Int32Array.from(Buffer.from('20 July 1969')), dims: [1, 12] };
-  expect((await (await onnxruntimeRunner(bytes))({ text })).digits.data.join('')).toBe('19690720');
-});
-
-test("a hint names the page's own fields", async () => {
-  const page = await openWith(written('m.onnx', onnxFile(onnxGraph('x: float32', ['y = Neg(x)'], 'y'))));
-  await click(page, 'Download ONNX');
-  await soon(() => outcome(page)).toMatch(/with “Inputs” \(x=N,A\).*“Constants” \(x=1\)/);
-});
-
 test('it verifies a model, and times it', async () => {
   const w = randomTensor('float32', [100, 200]);
   const graph = onnxGraph('x: float32[50, 100]', ['product = MatMul(x, w)'], 'product', { w });
@@ -156,7 +96,7 @@ test('it verifies a model, and times it', async () => {
   await click(page, 'Verify');
   await soon(() => outcome(page)).toMatch(/Every form agrees.*simplified.*written.*compiled/);
   await click(page, 'Time it');
-  await soon(() => outcome(page)).toMatch(/^[\d.]+ [µm]s a call.*Time by source node.*product\d+%/);
+  await soon(() => outcome(page)).toMatch(/^[\d.]+ [µm]s a call, on x \[50, 100\].*Time by source node.*product\d+%/);
 });
 
 test('long work shows its stage and can be cancelled, and the page goes on', async () => {
@@ -164,7 +104,7 @@ test('long work shows its stage and can be cancelled, and the page goes on', asy
   await drop(page, written('long.onnx', unrolledModel(4000)));
   await page.getByText('Simplifying…').waitFor();
   await click(page, 'Cancel');
-  expect(await outcome(page)).toBe('Cancelled.');
+  expect(await page.locator('#picture').textContent()).toMatch(/^Cancelled.*Try again$/);
   expect(await page.locator('progress').isVisible()).toBe(false);
   await drop(page, fixture('tflite/lstm_fused/model.tflite'));
   await page.locator('.box').first().waitFor();

@@ -1,14 +1,14 @@
 // Sound, pictures, tables and JSON, on their way into a model and out of it.
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { tensorOfListed } from '../../src/cli/data/json.ts';
-import { tensorOfPicture } from '../../src/cli/data/pictures.ts';
-import { tensorOfSound } from '../../src/cli/data/sound.ts';
-import { tensorOfTable } from '../../src/cli/data/tables.ts';
 import { decodeCsv } from '../../src/codec/media/csv.ts';
 import { decodePng } from '../../src/codec/media/pictures.ts';
 import { decodeWav, encodeWav } from '../../src/codec/media/wav.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
+import { tensorOfListed } from '../../src/pipelines/data/json.ts';
+import { tensorOfPicture } from '../../src/pipelines/data/pictures.ts';
+import { tensorOfSound } from '../../src/pipelines/data/sound.ts';
+import { tensorOfTable } from '../../src/pipelines/data/tables.ts';
 import { folderOf, shellIn } from '../support/files.ts';
 import { onnxFile, onnxGraph } from '../support/onnx.ts';
 
@@ -92,7 +92,7 @@ describe('sound', () => {
   ])('fits %j', (dims, fitted) => expect(dimsFor(dims)).toEqual(fitted));
 
   test('has no layout guessed where time may come first', () => {
-    expect(() => dimsFor(['a', 'b', 1])).toThrow('--layout TNC, or --layout NTC');
+    expect(() => dimsFor(['a', 'b', 1])).toThrow("`layout: 'TNC'`, or `layout: 'NTC'`");
     expect(dimsFor(['a', 'b', 1], { layout: 'TNC' })).toEqual([5, 1, 1]);
   });
 });
@@ -112,10 +112,10 @@ describe('a picture', () => {
   test('goes to bytes as it is', () => expect([...fitted([1, 5, 7, 3], {}, 'uint8').data]).toEqual([...levels]));
 
   test.each([
-    [[1, 5, 7, 3], {}, '--pixel-range'],
-    [[1, 8, 8, 3], { pixelRange: [0, 1] }, '--resize'],
-    [[1, 5, 7, 1], { pixelRange: [0, 1] }, '--colors gray'],
-    [['n', 'a', 'b', 'c'], { pixelRange: [0, 1] }, '--layout NHWC, or --layout NCHW'],
+    [[1, 5, 7, 3], {}, '`pixelRange: '],
+    [[1, 8, 8, 3], { pixelRange: [0, 1] }, '`resize: '],
+    [[1, 5, 7, 1], { pixelRange: [0, 1] }, "`colors: 'gray'`"],
+    [['n', 'a', 'b', 'c'], { pixelRange: [0, 1] }, "`layout: 'NHWC'`, or `layout: 'NCHW'`"],
   ])('has nothing guessed for %j', (dims, flags, message) => expect(() => fitted(dims, flags)).toThrow(message));
 });
 

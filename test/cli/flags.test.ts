@@ -5,6 +5,9 @@ import { expect, test } from 'vitest';
 import { Notices } from '../../src/base/notices.ts';
 import { OPTION_NAMES, option } from '../../src/base/option-names.ts';
 import { flagOf, reportWithFlags, withFlags } from '../../src/cli/flags.ts';
+import { program } from '../../src/cli/program.ts';
+import { parseShape } from '../../src/pipelines/flags/notation.ts';
+import { SECTIONS } from '../../src/web/page/sections.ts';
 import { readCase } from '../support/cases.ts';
 import { COMMAND, folderOf, shellIn } from '../support/files.ts';
 import { node, onnxFile, onnxGraph } from '../support/onnx.ts';
@@ -84,4 +87,30 @@ test.each(LIKE_OPTIONS)('every command prints the name %j as it is', (name) => {
   const calls = ['convert open.onnx -o o.onnx', 'inspect open.onnx', 'view open.onnx -o o.svg'];
   const { stdout } = shell(calls.map((call) => `unspool ${call} --json; echo ---`).join(';'));
   for (const printed of stdout.split('---\n', calls.length)) expect(printed).toContain(`--shape ${name}=N,A`);
+});
+
+/** What the page leaves out, and why. */
+const NOT_ON_THE_PAGE = {
+  'the browser says where a file goes': ['--output', '--port', '--save'],
+  'the page shows these itself, or has no terminal for them': ['--json', '--quiet', '--verbose', '--emit'],
+  'they are for finding a fault in a rewrite': ['--trace', '--stop-after'],
+  "the page's policy lets it run no code but its own": ['--layers'],
+  'it is the default': ['--relaxed-simd'],
+  'they are for the files that `run` writes, and the page has no `run`': ['--output-rate', '--output-range'],
+};
+
+test('the page has a field for every flag of the command, but for these, and no other', () => {
+  const fields = SECTIONS.flatMap(({ flags }) => flags);
+  const shown = program.commands.flatMap(({ options }) => options.flatMap(({ long, hidden }) => (hidden ? [] : long)));
+  const expected = [...fields.map(({ name }) => `--${name}`), ...Object.values(NOT_ON_THE_PAGE).flat()];
+  expect([...new Set(shown)].sort()).toEqual(expected.sort());
+  expect(new Set(fields.map(({ label }) => label)).size).toBe(fields.length);
+});
+
+test.each([
+  ['1×60×5', [1, 60, 5]],
+  ['1 x 60', [1, 60]],
+  ['[1, x, None]', [1, 'x', '?']],
+])('the shape %s is read', (text, shape) => {
+  expect(parseShape(text)).toEqual(shape);
 });

@@ -1,10 +1,10 @@
 // Sound and pictures, held to what SciPy and Pillow read from the same files.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { tensorOfPicture } from '../../src/cli/data/pictures.ts';
 import { decodeJpeg, decodePng } from '../../src/codec/media/pictures.ts';
 import { decodeWav, encodeWav } from '../../src/codec/media/wav.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
+import { tensorOfPicture } from '../../src/pipelines/data/pictures.ts';
 
 const RECORDED = decodeNpz(readFileSync('test/fixtures/media.npz'));
 const named = (pattern) =>

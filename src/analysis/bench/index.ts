@@ -29,6 +29,8 @@ export interface BenchOptions extends Omit<CompileOptions, 'target'>, Pick<Sampl
   readonly seconds?: number;
   /** `false` leaves out the time by node, and the second build that it takes. */
   readonly profile?: boolean;
+  /** The size to start from, for a dynamic dimension other than the batch. @internal */
+  readonly extent?: number;
 }
 
 export interface NodeTime {
@@ -90,7 +92,7 @@ function byNode(model: Model, { accounts }: Profile, median: number): NodeTime[]
 
 /** The cautious ones are for a model that asserts something of its inputs. */
 function* seededFeeds(model: Model, options: BenchOptions): Generator<Feeds> {
-  for (const cautious of [false, true]) yield* candidateFeeds(model, { ...options, extent: EXTENT, cautious });
+  for (const cautious of [false, true]) yield* candidateFeeds(model, { extent: EXTENT, ...options, cautious });
 }
 
 /** Builds and starts the model, and makes the first call, on the first feeds that it runs on. */

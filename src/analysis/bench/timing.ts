@@ -60,7 +60,11 @@ const LEAST_ROUND = 0.5;
 /** Warms up for a measurement of `milliseconds`, and gives the number of calls that take a `reading`. */
 function callsToFill(reading: number, call: () => void, milliseconds: number, signal?: AbortSignal): number {
   const warm = readingsOf(call, WARM_UP * milliseconds, signal);
-  return Math.ceil((reading * warm.length) / (sum(warm) || reading));
+  let calls = Math.ceil((reading * warm.length) / (sum(warm) || reading));
+  // Warm calls may be many times as quick, and a reading of them would then be no tick at all.
+  const quickest = () => latencyOf(readingsOf(call, 3 * reading, signal, calls)).min;
+  if (latencyOf(warm).min < reading) while (quickest() < reading / 2) calls *= 2;
+  return calls;
 }
 
 export function measure(call: () => void, milliseconds: number, signal?: AbortSignal): Latency {

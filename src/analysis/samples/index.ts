@@ -67,7 +67,10 @@ function placeOf(symbol: Dim, axis: number): number {
 }
 
 /** Ways to size a symbol, from its place. Unequal sizes show the most, so they come first. */
-function* sizings({ variant = 0, extent = EXTENTS[0] }: CandidateOptions): Generator<(axis: number) => number> {
+function* sizings({
+  variant = 0,
+  extent = EXTENTS[0],
+}: CandidateOptions): Generator<(axis: number, isLast: boolean) => number> {
   const batch = variant + 1;
   for (const base of [extent, ...EXTENTS.filter((larger) => larger > extent)]) {
     const size = base + variant * (base < EXTENTS[1] ? 2 : base / 2);
@@ -75,6 +78,8 @@ function* sizings({ variant = 0, extent = EXTENTS[0] }: CandidateOptions): Gener
     yield (axis) => (axis === 0 ? batch : Math.ceil(size));
     if (batch > 1) yield (axis) => (axis === 0 ? 1 : Math.ceil(size));
     yield (axis) => (axis === 1 ? batch : Math.ceil(size));
+    // A state's batch may lie on any axis, and a signal's samples lie on the last.
+    yield (axis, isLast) => (isLast && axis > 0 ? Math.ceil(size) : batch);
     yield () => Math.ceil(size);
   }
   yield () => 1;
@@ -150,8 +155,12 @@ export function* candidateFeeds(model: Model, options: CandidateOptions = {}): G
   const tried = new Set<string>();
   for (const sizeAt of sizings(options)) {
     const sizes = new Map(settled);
-    const sized = (extent: Dim, axis: number) =>
-      Number(dim.substitute(extent, (symbol) => getOrInsert(sizes, symbol, () => sizeAt(placeOf(symbol, axis)))));
+    const sized = (extent: Dim, axis: number, { length }: Shape) =>
+      Number(
+        dim.substitute(extent, (symbol) =>
+          getOrInsert(sizes, symbol, () => sizeAt(placeOf(symbol, axis), axis === length - 1)),
+        ),
+      );
     const shapes = declared.map((shape) => shape.map(sized));
     const key = JSON.stringify(shapes);
     if (tried.has(key) || (!isFixed && shapes.some((dims) => product(dims) > MAX_ELEMENTS))) continue;

@@ -3,11 +3,11 @@ import { range } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
 import { quoteAll, sameName } from '../../base/text.ts';
 import type { Sound } from '../../codec/media/wav.ts';
-import { namedData } from './feeds.ts';
-import type { DataFlags } from './options.ts';
-import type { Ports } from './ports.ts';
-import type { Content, Data } from './read.ts';
-import { channelsOf, followedBySilence, soundOf, takesChannels } from './sound.ts';
+import type { Content, Data } from '../../pipelines/data/contents.ts';
+import { namedData } from '../../pipelines/data/feeds.ts';
+import type { DataFlags } from '../../pipelines/data/options.ts';
+import type { Ports } from '../../pipelines/data/ports.ts';
+import { channelsOf, followedBySilence, soundOf, takesChannels } from '../../pipelines/data/sound.ts';
 import { type Output, onlyOf } from './write.ts';
 
 const soundsIn = (data: Data): [string, Sound][] =>

@@ -4,11 +4,11 @@ import { fail } from '../../base/errors.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { quoteAll } from '../../base/text.ts';
 import { encodeNpy, encodeNpz } from '../../codec/npy.ts';
-import { encodeJson } from './json.ts';
-import type { DataFlags } from './options.ts';
-import { pictureOf } from './pictures.ts';
-import type { DataPort } from './ports.ts';
-import { rowsOf } from './tables.ts';
+import { encodeJson } from '../../pipelines/data/json.ts';
+import type { DataFlags } from '../../pipelines/data/options.ts';
+import { pictureOf } from '../../pipelines/data/pictures.ts';
+import type { DataPort } from '../../pipelines/data/ports.ts';
+import { rowsOf } from '../../pipelines/data/tables.ts';
 
 export const FORMATS = ['npz', 'npy', 'json', 'csv', 'wav', 'png', 'jpg', 'jpeg'] as const;
 export type Format = (typeof FORMATS)[number];

@@ -34,7 +34,7 @@ async function archiveIn(file: ByteSource): Promise<Folder | undefined> {
 }
 
 /** The models in a folder that are nearest to its top, by their paths. Where there is none, what could not be read says why. */
-async function modelsBelow(
+export async function modelsBelow(
   { folder, label }: ModelFiles,
   isArchive: boolean,
   mayNest = true,

@@ -34,6 +34,16 @@ export function chooseFiles(kind: 'files' | 'folder', onChosen: (files: Files) =
   input.click();
 }
 
+/** The build writes a script for each sample. */
+export async function sampleFiles(name: string): Promise<Files> {
+  // A browser never tries again to import a URL that it once could not.
+  const url = new URL(`sample-${name}.js?${Date.now()}`, document.baseURI);
+  const { default: texts }: { default: Record<string, string> } = await import(url.href);
+  const fileOf = (path: string, text: string) =>
+    new File([Uint8Array.from(atob(text), (byte) => byte.charCodeAt(0))], path);
+  return Object.fromEntries(Object.entries(texts).map(([path, text]) => [path, fileOf(path, text)]));
+}
+
 const DOWNLOAD_LIFE_MS = 60_000;
 
 export function download(file: File): void {

@@ -1,65 +1,26 @@
-// What the worker can do. Each request says everything, so that a new worker can take over after a cancel.
+// What the worker can do.
 import { zipSync } from 'fflate';
 import { bench } from '../../analysis/bench/index.ts';
 import { survey } from '../../analysis/diagram/index.ts';
 import { toModule } from '../../analysis/measured.ts';
-import { verify } from '../../analysis/verify/index.ts';
+import type { StorageReport } from '../../analysis/storage-error.ts';
+import { verify, verifyWritten } from '../../analysis/verify/index.ts';
 import { encodeText, readAll } from '../../base/bytes.ts';
-import { failOnObstacles } from '../../base/obstacles.ts';
-import { type OnnxOptions, toOnnx } from '../../pipelines/convert.ts';
-import type { ImportedModel } from '../../pipelines/import.ts';
-import { type LoadOptions, loadWith } from '../../pipelines/load.ts';
-import type { CallOptions } from '../../pipelines/options.ts';
-import type { Opener } from '../../pipelines/read/sources.ts';
-import { openSource } from '../../pipelines/read/sources.ts';
-import type { Files } from './files.ts';
-
-/** `model` and `weights` are paths among the files. Where they are left out, they are looked for. */
-export type Reading = Omit<LoadOptions, 'weights'> & { readonly model?: string; readonly weights?: string };
-
-export interface Request {
-  /** It changes when the files or the way to read them do. */
-  readonly revision: number;
-  readonly files: Files;
-  readonly reading: Reading;
-  readonly onnx: OnnxOptions;
-  readonly singleFile: boolean;
-}
-
-let loaded: { readonly revision: number; readonly model: ImportedModel } | undefined;
-
-/** Opens a path as Node would: as that file, with the others of its folder beside it. */
-const openerAmong =
-  (files: Files): Opener =>
-  async (source) => {
-    if (typeof source !== 'string') return openSource(source);
-    const name = source.slice(source.lastIndexOf('/') + 1);
-    const parent = source.slice(0, -name.length);
-    const beside = Object.entries(files).flatMap(([path, file]) =>
-      path.startsWith(parent) ? [[path.slice(parent.length), file]] : [],
-    );
-    const { folder } = await openSource(Object.fromEntries(beside));
-    return { label: name, folder, name, file: await folder.open(name) };
-  };
-
-async function modelFor({ revision, files, reading }: Request, call: CallOptions): Promise<ImportedModel> {
-  if (loaded?.revision !== revision) {
-    loaded = undefined;
-    const options = { ...reading, ...call, keepBlocked: true };
-    loaded = { revision, model: await loadWith(openerAmong(files), reading.model ?? files, options) };
-  }
-  return loaded.model;
-}
-
-async function wholeModelFor(request: Request, call: CallOptions): Promise<ImportedModel> {
-  const model = await modelFor(request, call);
-  failOnObstacles(model.obstacles, 'read the model');
-  return model;
-}
-
-/** The name of the file or folder that was given, without an extension. */
-const stemOf = ({ files, reading }: Request): string =>
-  (reading.model ?? Object.keys(files)[0]).split(/[/.]/)[0] || 'model';
+import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
+import { PORTS_AS_THEY_ARE } from '../../export/common/ports.ts';
+import type { Model } from '../../ir/model.ts';
+import { describeRecurrence } from '../../passes/recurrent/index.ts';
+import { toOnnxFiles } from '../../pipelines/convert.ts';
+import { expectedOf } from '../../pipelines/data/feeds.ts';
+import { portsOf } from '../../pipelines/data/ports.ts';
+import { COMPILING, CONVERTING, PORTS } from '../../pipelines/flags/table.ts';
+import { withPortsAsAsked } from '../../pipelines/ports.ts';
+import { toTfliteFiles } from '../../pipelines/tflite.ts';
+import { modelsAmong } from './models.ts';
+import type { Flags, Given, Request } from './request.ts';
+import { describeQuantization, describeStorage } from './rounding.ts';
+import { feedsIn, flagsOf, type Reporter, readData, type Workbench } from './workbench.ts';
 
 /** One file as it is, or several in an archive. */
 function pack(stem: string, files: ReadonlyMap<string, string | Uint8Array>): File {
@@ -69,37 +30,104 @@ function pack(stem: string, files: ReadonlyMap<string, string | Uint8Array>): Fi
   return new File([bytes as Uint8Array<ArrayBuffer>], name, { type: 'application/octet-stream' });
 }
 
-const onnxOptionsOf = ({ onnx, reading }: Request, call: CallOptions): OnnxOptions => ({
-  ...onnx,
-  accept: reading.accept,
-  ...call,
+/** How the file is written. */
+function writing({ flags, model: { name: stem } }: Request, call: Reporter) {
+  const { to: format = 'onnx' } = flags;
+  const name = `${stem}.${format}`;
+  const options = { ...flagsOf(flags, CONVERTING, PORTS), ...call, externalDataName: `${name}.data` };
+  return {
+    format,
+    name,
+    options,
+    write: (model: Model) => (format === 'tflite' ? toTfliteFiles : toOnnxFiles)(model, options),
+  };
+}
+
+/** The options that change how compiled code computes, and not only what is saved. */
+const running = ({ threads, precision, relaxedSimd, storeWeights, maxSteps }: Flags) => ({
+  threads,
+  precision,
+  relaxedSimd,
+  storeWeights,
+  maxSteps,
 });
 
-export const jobs = {
-  async survey(request: Request, call: CallOptions) {
-    return survey(await modelFor(request, call), onnxOptionsOf(request, call));
+const checking = ({ samples, seed, rtol, atol }: Flags) => ({ samples, seed, rtol, atol });
+
+export const jobsOn = (workbench: Workbench, call: Reporter) => ({
+  async find(given: Given) {
+    return modelsAmong(await workbench.files(given), Object.keys(given.files));
   },
 
-  async convert(request: Request, call: CallOptions) {
-    const name = `${stemOf(request)}.onnx`;
-    const options = { ...onnxOptionsOf(request, call), externalDataName: `${name}.data` };
-    const { bytes, externalData, report } = await toOnnx(await wholeModelFor(request, call), options);
-    const beside = [...externalData].map(([path, data]) => [path, readAll(data)] as const);
-    return { file: pack(name, new Map([[name, bytes], ...beside])), report };
+  /** Draws the model, and the file that would be saved. */
+  async survey(request: Request) {
+    const { model, inputs } = await workbench.read(request, call);
+    const { format, options, write } = writing(request, call);
+    const made = model.obstacles.length === 0 ? await workbench.made(request, call, format) : { model };
+    const saved = { title: format === 'onnx' ? 'ONNX' : 'TFLite', write: () => write(made.model) };
+    const { diagram, inspection } = survey(model, options, model.obstacles.length === 0 ? saved : undefined);
+    const recurrences = inspection.recurrences.map(describeRecurrence);
+    return { diagram, inspection, inputs, recurrences, rounding: describeQuantization(made.quantization) };
   },
 
-  async compile(request: Request, call: CallOptions) {
-    const files = await toModule(await wholeModelFor(request, call), { singleFile: request.singleFile, ...call });
-    return { file: pack(stemOf(request), files), names: [...files.keys()] };
+  async convert(request: Request) {
+    const { format, name, options, write } = writing(request, call);
+    const { model } = await workbench.made(request, call, format);
+    const written = write(model);
+    const { report } = written;
+    const checks = { ...checking(request.flags), ...call, [format]: options };
+    const verification = request.flags.verify ? await verifyWritten(model, written, checks) : undefined;
+    const files = [[name, written.file] as const, ...written.externalData].map(
+      ([path, data]) => [path, readAll(data)] as const,
+    );
+    return { file: verification?.passed === false ? undefined : pack(name, new Map(files)), report, verification };
   },
 
-  async verify(request: Request, call: CallOptions) {
-    return verify(await wholeModelFor(request, call), { onnx: onnxOptionsOf(request, {}), ...call });
+  async compile(request: Request) {
+    const { flags } = request;
+    const { model, quantization } = await workbench.made(request, call, 'compiled');
+    let storage: StorageReport | undefined;
+    const onStorage = (report: StorageReport) => {
+      storage = report;
+    };
+    const options = { ...flagsOf(flags, COMPILING, PORTS), sampleRate: flags.sampleRate, ...call, onStorage };
+    const all = await toModule(withPortsAsAsked(model, options), options);
+    const { name } = request.model;
+    const script = flags.singleFile && !flags.worklet && all.get('model.mjs');
+    const files = script ? new Map([[`${name}.mjs`, script]]) : all;
+    return {
+      file: pack(name, files),
+      names: [...files.keys()],
+      rounding: [...describeQuantization(quantization), ...describeStorage(storage)],
+    };
   },
 
-  async time(request: Request, call: CallOptions) {
-    return bench(await wholeModelFor(request, call), call);
+  async verify(request: Request) {
+    const { flags } = request;
+    if (flags.expect && !flags.input)
+      fail('usage', `${option('expected')} needs the inputs that gave those outputs, as ${option('feeds')}`);
+    const { format, options } = writing(request, call);
+    const target = flags.engine === 'reference' ? undefined : flags.engine;
+    const { model } = await workbench.made(request, call, target ? 'compiled' : format);
+    const ports = portsOf(model);
+    const feeds = flags.input && (await feedsIn(flags.input, model, flags, call));
+    const expected = flags.expect && expectedOf(ports, await readData(flags.expect, ports.outputs), flags, call);
+    // The stages go by the model's own names and layouts.
+    const forms = {
+      [format]: { ...options, ...PORTS_AS_THEY_ARE },
+      compile: { target, threads: flags.threads, storeWeights: flags.storeWeights },
+    };
+    return verify(model, { ...checking(flags), ...call, ...forms, feeds, expected });
   },
-};
 
-export type Jobs = typeof jobs;
+  async time(request: Request) {
+    const { flags } = request;
+    const { model } = await workbench.made(request, call, 'compiled');
+    const feeds = flags.input && (await feedsIn(flags.input, model, flags, call));
+    const { engine, seconds, seed, profile } = flags;
+    return bench(model, { ...running(flags), engine, seconds, seed, profile, ...call, feeds, extent: 1 });
+  },
+});
+
+export type Jobs = ReturnType<typeof jobsOn>;
+export type ResultOf<Job extends keyof Jobs> = Awaited<ReturnType<Jobs[Job]>>;

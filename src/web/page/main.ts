@@ -1,128 +1,108 @@
-// The page that does the whole job. All the work is the worker's.
+// The page that does the whole job. Here files come in and a model is chosen among them. All the work is the worker's.
 
-import { respell, respellReport } from '../../base/option-names.ts';
-import { printable } from '../../base/text.ts';
-import { byId, element, fill } from '../dom.ts';
+import { sum } from '../../base/arrays.ts';
+import { formatBytes, plural, printable } from '../../base/text.ts';
+import { button, byId, element, fill } from '../dom.ts';
 import { installTheme } from '../theme.ts';
-import { Viewer } from '../viewer/viewer.ts';
-import { Client } from './client.ts';
-import { chooseFiles, download, droppedFiles, type Files } from './files.ts';
-import type { Jobs } from './jobs.ts';
-import { asField, offerChoices, offerFiles, onnxOptions, readingOptions, wantsSingleFile } from './options.ts';
-import * as outcomes from './outcomes.ts';
+import { Client, Unfetched } from './client.ts';
+import { chooseFiles, droppedFiles, type Files, sampleFiles } from './files.ts';
+import { isUnfetched } from './messages.ts';
+import { problem } from './outcomes.ts';
+import type { Choice, Given } from './request.ts';
+import { type Action, messageOf, Session, showNoPicture, tell } from './session.ts';
 
-const client = new Client();
-const outcome = byId('outcome');
-let files: Files = {};
-/** What the model in the picture was read with. */
-let shown = { revision: 0, reading: '' };
-let latestJob = 0;
-
-function showStage(stage: string | undefined): void {
+const client = new Client((stage) => {
   fill(byId('status'), [stage && `${stage[0].toUpperCase()}${stage.slice(1)}…`]);
   byId('cancel').hidden = byId('progress').hidden = stage === undefined;
+});
+let given: Given = { revision: 0, files: {} };
+let session: Session | undefined;
+
+const hasFiles = (): boolean => Object.keys(given.files).length > 0;
+
+/** The model has an entry of its own in the history, so Back leads to the start, and loses nothing. */
+function showPlace(): void {
+  const isAtWork = history.state === 'model' && hasFiles();
+  const name = printable(session?.model.name ?? 'the model');
+  byId('welcome').hidden = isAtWork;
+  byId('workbench').hidden = byId('close').hidden = !isAtWork;
+  byId('resume').hidden = !hasFiles();
+  byId('resume').textContent = `Back to ${name}`;
+  document.title = isAtWork && session ? `${name} · unspool` : 'unspool';
+  fill(byId('refusal'), []);
 }
 
-/** Runs a job with the options as they stand. Gives nothing if it is cancelled. */
-async function run<Job extends keyof Jobs>(job: Job) {
-  const { revision } = shown;
-  const request = { revision, files, reading: readingOptions(), onnx: onnxOptions(), singleFile: wantsSingleFile() };
-  const own = ++latestJob;
-  fill(outcome, []);
-  showStage('starting');
-  try {
-    return respellReport(await client.call(job, request, showStage), asField);
-  } finally {
-    if (own === latestJob) showStage(undefined);
-  }
+function goToWork(): void {
+  if (history.state !== 'model') history.pushState('model', '');
+  showPlace();
 }
 
-const messageOf = (error: unknown): string => respell(error instanceof Error ? error.message : String(error), asField);
-
-function tell(content: Parameters<typeof fill>[1]): void {
-  fill(outcome, content);
-  outcome.scrollIntoView({ block: 'nearest' });
+/** Says why files were not taken. Whatever was open stays so. */
+function refuse(error: unknown): void {
+  const content = [problem(messageOf(isUnfetched(error) ? new Unfetched() : error))];
+  if (byId('welcome').hidden) tell(content);
+  else fill(byId('refusal'), content);
 }
 
-const complain = (error: unknown): void => tell([element('p', { className: 'problem' }, messageOf(error))]);
-
-function showFailure(error: unknown): void {
-  const heading = element('strong', {}, 'This model cannot be read');
-  byId<HTMLDetailsElement>('more').open = true;
-  fill(byId('picture'), [element('p', { className: 'problem', role: 'alert' }, heading, messageOf(error))]);
+function choose(model: Choice): void {
+  session = new Session(client, given, model);
+  showPlace();
+  session.draw();
 }
 
-/** Reads the model and draws it. Says whether that worked. */
-async function draw(): Promise<boolean> {
-  const reading = JSON.stringify(readingOptions());
-  shown = { revision: shown.revision + 1, reading: '' };
-  const result = await run('survey').catch(showFailure);
-  if (!result) return false;
-  const { diagram, inspection } = result;
-  new Viewer(byId('picture'), diagram);
-  document.title = `${printable(diagram.title)} · unspool`;
-  offerChoices(inspection);
-  fill(outcome, outcomes.ofSurvey(inspection));
-  shown = { ...shown, reading };
-  return true;
+function offerModels(models: readonly Choice[], chosen: Choice): void {
+  const options = models.map((model) => element('option', { selected: model === chosen }, model.path || model.name));
+  const select = element('select', { onchange: () => choose(models[select.selectedIndex]) }, ...options);
+  fill(byId('models'), [
+    models.length > 1 && element('label', {}, element('span', {}, `Which of the ${models.length} models`), select),
+  ]);
 }
 
-/** Options that were typed and not yet applied count too, and the picture follows them first. */
-async function perform<Job extends keyof Jobs>(
-  job: Job,
-  describe: (result: Awaited<ReturnType<Jobs[Job]>>) => Parameters<typeof fill>[1],
-): Promise<void> {
-  if (JSON.stringify(readingOptions()) !== shown.reading && !(await draw())) return;
-  const result = await run(job);
-  if (!result) return;
-  if ('file' in result) download(result.file);
-  tell(describe(result));
+/** Of several models, one of the `newest` files comes first. */
+async function findModels(newest: Files): Promise<void> {
+  const files = Object.values(given.files);
+  session = undefined;
+  for (const id of ['picture', 'models', 'inputs', 'summary', 'options', 'outcome']) fill(byId(id), []);
+  fill(byId('files'), [`${plural(files.length, 'file')}, ${formatBytes(sum(files.map(({ size }) => size)))}`]);
+  byId('files').title = printable(Object.keys(given.files).join('\n'));
+  goToWork();
+  const models = (await client.call('find', given).catch((error) => showUnfound('The files cannot be read', error)))
+    ?.result;
+  if (!models) return;
+  const isNew = ({ path }: Choice) => Object.keys(newest).some((file) => `${file}/`.startsWith(`${path}/`));
+  const chosen = models.find(isNew) ?? models[0];
+  offerModels(models, chosen);
+  choose(chosen);
 }
 
-function open(given: Files): void {
-  client.cancel();
-  files = given;
-  const isEmpty = Object.keys(given).length === 0;
-  byId('welcome').hidden = !isEmpty;
-  byId('workbench').hidden = byId('close').hidden = isEmpty;
-  byId<HTMLFormElement>('reading').reset();
-  byId<HTMLDetailsElement>('more').open = false;
-  offerFiles(Object.keys(given));
-  offerChoices({ inputs: [] });
-  fill(byId('picture'), []);
-  document.title = 'unspool';
-  if (!isEmpty) draw().catch(complain);
+function showUnfound(title: string, error: unknown): undefined {
+  showNoPicture(title, [element('p', {}, messageOf(error)), button('Try again', () => findModels(given.files))]);
 }
 
-const ACTIONS: Record<string, () => Promise<unknown>> = {
-  reading: draw,
-  onnx: () => perform('convert', outcomes.ofConversion),
-  module: () => perform('compile', outcomes.ofCompilation),
-  verify: () => perform('verify', outcomes.ofVerification),
-  time: () => perform('time', outcomes.ofTiming),
-};
-
-for (const [id, act] of Object.entries(ACTIONS)) {
-  const control = byId(id);
-  control.addEventListener(control instanceof HTMLFormElement ? 'submit' : 'click', (event) => {
-    event.preventDefault();
-    act().catch(complain);
-  });
+/** Files add up for as long as they make no model that can be read. */
+function open(files: Files, adds = byId('welcome').hidden === true && session?.isUnread !== false): void {
+  if (Object.keys(files).length === 0) return refuse('That folder holds no files.');
+  given = { revision: given.revision + 1, files: adds ? { ...given.files, ...files } : files };
+  findModels(files);
 }
+
+for (const action of ['convert', 'compile', 'verify', 'time'] satisfies Action[])
+  byId(action).onclick = ({ detail: clicks }) => clicks < 2 && session?.act(action);
+for (const sample of document.querySelectorAll<HTMLElement>('[data-sample]'))
+  sample.onclick = () => sampleFiles(sample.dataset.sample ?? '').then(open, refuse);
 
 byId('masthead').append(installTheme());
 byId('choose-files').onclick = () => chooseFiles('files', open);
 byId('choose-folder').onclick = () => chooseFiles('folder', open);
-byId('close').onclick = () => open({});
+byId('add-files').onclick = () => chooseFiles('files', (files) => open(files, true));
+byId('close').onclick = () => history.back();
+byId('resume').onclick = goToWork;
 byId('cancel').onclick = () => {
   client.cancel();
-  tell([element('p', {}, 'Cancelled.')]);
+  if (session) session.onCancelled();
+  else showUnfound('Cancelled', 'The model has not been read.');
 };
-byId('parts').onchange = byId('signatures').onchange = () => {
-  // Another file or signature has other inputs.
-  fill(byId('shapes'), []);
-  draw().catch(complain);
-};
+window.onpopstate = showPlace;
 
 const { classList } = document.body;
 document.ondragover = (event) => {
@@ -131,7 +111,9 @@ document.ondragover = (event) => {
 };
 document.ondragleave = () => classList.remove('dragging');
 document.ondrop = (event) => {
-  event.preventDefault();
   classList.remove('dragging');
-  if (event.dataTransfer?.types.includes('Files')) droppedFiles(event.dataTransfer).then(open, complain);
+  // A field takes its own files.
+  if (event.target instanceof HTMLInputElement && event.target.type === 'file') return;
+  event.preventDefault();
+  if (event.dataTransfer?.types.includes('Files')) droppedFiles(event.dataTransfer).then(open, refuse);
 };

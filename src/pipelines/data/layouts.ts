@@ -1,6 +1,7 @@
 // Lays the axes of a file's contents onto those of a tensor. A layout has a letter for each of the tensor's axes.
 import { range, sameItems } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import type { Tensor } from '../../base/tensor.ts';
 import { type DataPort, describeType } from './ports.ts';
 
@@ -17,7 +18,7 @@ export function laidOut(tensor: Tensor, letters: string, layout: string): Tensor
 
 export const askForLayout = (port: DataPort, layouts: readonly string[]): never =>
   fail('usage', `'${port.name}' is ${describeType(port)}, and the order of its axes is not plain`, {
-    hint: `Give ${layouts.map((layout) => `--layout ${layout}`).join(', or ')}.`,
+    hint: `Give ${layouts.map((layout) => option('layout', layout)).join(', or ')}.`,
   });
 
 /** All the ways in which rows, as T, and columns, as C, fit a port. */

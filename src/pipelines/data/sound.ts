@@ -2,6 +2,7 @@
 import { range } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { checkedRate } from '../../base/sample-rates.ts';
 import { checkSize, Tensor } from '../../base/tensor.ts';
 import { formatCount } from '../../base/text.ts';
@@ -50,7 +51,7 @@ export function tensorOfSound(sound: Sound, port: DataPort, { sampleRate = sound
       'invalid-input',
       `the sound has ${formatCount(length)} samples at ${sampleRate} Hz, and '${name}' is ${describeType(port)}`,
       {
-        hint: 'A model that takes a window at a time needs --frame, and one that takes spectra --stft.',
+        hint: `A model that takes a window at a time needs ${option('frames')}, and one that takes spectra ${option('stft')}.`,
       },
     )
   );
@@ -88,7 +89,7 @@ export function soundOf(
   const rate =
     outputRate ??
     sampleRate ??
-    fail('usage', "the rate of the model's sound is unknown", { hint: 'Give it with --sample-rate.' });
+    fail('usage', "the rate of the model's sound is unknown", { hint: `Give it with ${option('sampleRate')}.` });
   const shift = Math.round((delay * rate) / (sampleRate ?? rate));
   const sound = {
     channels: made.map((channel) => channel.subarray(shift)),
@@ -102,7 +103,7 @@ export function soundOf(
   if (!lastsAsLong && outputRate) return sound;
   if (!lastsAsLong)
     fail('usage', `the model gives ${formatCount(made[0].length)} samples for ${formatCount(Math.round(expected))}`, {
-      hint: 'Give the rate of its output with --output-rate.',
+      hint: `Give the rate of its output with ${option('outputRate')}.`,
     });
   const finalRate = outputRate ?? heard.rate;
   return {

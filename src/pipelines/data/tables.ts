@@ -2,6 +2,7 @@
 import { range } from '../../base/arrays.ts';
 import { isFloat } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
+import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { plural, quoteAll, sameName } from '../../base/text.ts';
 import type { Row } from '../../codec/media/csv.ts';
@@ -51,7 +52,7 @@ export function tensorOfTable(all: readonly Row[], port: DataPort, { layout }: D
       'invalid-input',
       `the table has ${plural(rows.length, 'row')} of ${plural(width, 'column')}, and '${port.name}' is ${describeType(port)}`,
       {
-        hint: 'Where the columns come first, say so with --layout, as in NCT. JSON and .npy files hold more than two axes.',
+        hint: `Where the columns come first, say so with ${option('layout')}, as in NCT. JSON and .npy files hold more than two axes.`,
       },
     )
   );
@@ -69,7 +70,7 @@ export function rowsOf(tensors: ReadonlyMap<string, Tensor>): string[][] {
   if (tables.length === 1) return rows;
   if (tables.some((table) => table.rows.length !== rows.length))
     fail('usage', `a table has one number of rows, and ${quoteAll([...tensors.keys()])} differ in theirs`, {
-      hint: 'Give a name that ends in .json or .npz, or choose one with --outputs.',
+      hint: `Give a name that ends in .json or .npz, or choose one with ${option('outputs')}.`,
     });
   // A spreadsheet would take such a title for a formula.
   const titles = tables.flatMap((table) => table.titles).map((title) => title.replace(/^[-+=@]/, "'$&"));

@@ -1,22 +1,28 @@
 // Fits what files hold to a model's inputs and outputs.
 import { type DType, isFloat, isInteger } from '../../base/dtype.ts';
 import { fail, locate } from '../../base/errors.ts';
+import type { Notice } from '../../base/notices.ts';
+import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { sameName, suggestNames } from '../../base/text.ts';
 import type { Sound } from '../../codec/media/wav.ts';
-import { type Feeds, type Results, toOutput } from '../../pipelines/tensors.ts';
-import type { Terminal } from '../terminal.ts';
+import { type Feeds, type Results, toOutput } from '../tensors.ts';
+import type { Content, Data } from './contents.ts';
 import { tensorOfListed } from './json.ts';
 import type { DataFlags } from './options.ts';
 import { tensorOfPicture } from './pictures.ts';
 import { type DataPort, type Ports, UNNAMED, withPortNames } from './ports.ts';
-import type { Content, Data } from './read.ts';
 import { mixedDown, takesChannels, tensorOfSound } from './sound.ts';
 import { namedColumns, tensorOfTable } from './tables.ts';
 
+/** Hears of what is done to the data on its way. */
+export interface Listener {
+  tell(notice: Pick<Notice, 'level' | 'message'>): void;
+}
+
 interface Context {
   readonly flags: DataFlags;
-  readonly terminal: Terminal;
+  readonly listener: Listener;
 }
 
 /** NumPy makes float64 and int64 unless told otherwise. So a float may be rounded, and an integer narrowed if it fits. */
@@ -29,14 +35,14 @@ function conformed(array: Tensor, wanted: DType): Tensor {
   return isFloat(wanted) || isExact() ? cast : array;
 }
 
-function fittedSound(sound: Sound, port: DataPort, { flags, terminal }: Context): Tensor {
+function fittedSound(sound: Sound, port: DataPort, { flags, listener }: Context): Tensor {
   if (!flags.sampleRate)
-    terminal.tell({
+    listener.tell({
       level: 'warning',
-      message: `'${port.name}' gets sound at ${sound.rate} Hz, as its file has it. If the model was made for another rate, give --sample-rate.`,
+      message: `'${port.name}' gets sound at ${sound.rate} Hz, as its file has it. If the model was made for another rate, give ${option('sampleRate')}.`,
     });
   if (takesChannels(port, sound, flags)) return tensorOfSound(sound, port, flags);
-  terminal.tell({ level: 'note', message: `'${port.name}' gets the mean of ${sound.channels.length} channels` });
+  listener.tell({ level: 'note', message: `'${port.name}' gets the mean of ${sound.channels.length} channels` });
   return tensorOfSound(mixedDown(sound), port, flags);
 }
 
@@ -86,11 +92,11 @@ function tensorsFor(ports: Ports, side: 'input' | 'output', data: Data, context:
   });
 }
 
-export function feedsFor(ports: Ports, data: Data, context: Context): Feeds {
-  const feeds = tensorsFor(ports, 'input', data, context).map(({ name, port, tensor }) => {
+export function feedsFor(ports: Ports, data: Data, flags: DataFlags, listener: Listener): Feeds {
+  const feeds = tensorsFor(ports, 'input', data, { flags, listener }).map(({ name, port, tensor }) => {
     const feed = conformed(tensor, port?.type ?? tensor.dtype);
     if (feed !== tensor)
-      context.terminal.tell({
+      listener.tell({
         level: 'note',
         message: `the input '${name}' is ${tensor.dtype}, and is read as ${feed.dtype}`,
       });
@@ -100,5 +106,7 @@ export function feedsFor(ports: Ports, data: Data, context: Context): Feeds {
   return Object.fromEntries(feeds);
 }
 
-export const expectedOf = (ports: Ports, data: Data, context: Context): Results =>
-  Object.fromEntries(tensorsFor(ports, 'output', data, context).map(({ name, tensor }) => [name, toOutput(tensor)]));
+export const expectedOf = (ports: Ports, data: Data, flags: DataFlags, listener: Listener): Results =>
+  Object.fromEntries(
+    tensorsFor(ports, 'output', data, { flags, listener }).map(({ name, tensor }) => [name, toOutput(tensor)]),
+  );

@@ -3,6 +3,7 @@ import { range } from '../../base/arrays.ts';
 import { isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
 import { stridedOffsets } from '../../base/indexing.ts';
+import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
 import { interpret } from '../../interp/interpret.ts';
@@ -46,11 +47,13 @@ function recolored(pixels: Tensor, count: number, colors: DataFlags['colors']): 
   const anyPixel = (test: (at: number) => boolean) => levels.some((_, at) => at % held === 0 && test(at));
   if (count < 4 && hasAlpha && !colors && anyPixel((at) => levels[at + held - 1] < 255))
     fail('invalid-input', 'the picture is partly transparent, and the model takes no alpha', {
-      hint: `To leave the alpha out, give --colors ${count === 1 ? 'gray' : 'rgb'}.`,
+      hint: `To leave the alpha out, give ${option('colors', count === 1 ? 'gray' : 'rgb')}.`,
     });
   const isColored = (at: number) => levels[at] !== levels[at + 1] || levels[at] !== levels[at + 2];
   if (count === 1 && !isGray && colors !== 'gray' && anyPixel(isColored))
-    fail('invalid-input', 'the picture has colours, and the model takes one channel', { hint: 'Give --colors gray.' });
+    fail('invalid-input', 'the picture has colours, and the model takes one channel', {
+      hint: `Give ${option('colors', 'gray')}.`,
+    });
   const data = new Float32Array(height * width * count).map((_, i) => {
     const at = Math.floor(i / count) * held;
     const channel = i % count;
@@ -93,12 +96,12 @@ function scaled(pixels: Tensor, port: DataPort, { pixelRange, pixelMean, pixelSt
   const takesBytes = type === 'uint8' && !pixelRange && !pixelMean && !pixelStd;
   if (!pixelRange && !takesBytes)
     fail('usage', `'${name}' is ${describeType(port)}, and a model does not say how it scales its pixels`, {
-      hint: 'Give the numbers for black and white, as in --pixel-range 0:1, and any --pixel-mean and --pixel-std.',
+      hint: `Give the numbers for black and white, as in ${option('pixelRange', '0:1')}, and any ${option('pixelMean')} and ${option('pixelStd')}.`,
     });
   const [black, white] = pixelRange ?? BYTES;
   const count = pixels.dims[2];
-  const means = perChannel('--pixel-mean', pixelMean ?? [0], count);
-  const deviations = perChannel('--pixel-std', pixelStd ?? [1], count);
+  const means = perChannel(option('pixelMean'), pixelMean ?? [0], count);
+  const deviations = perChannel(option('pixelStd'), pixelStd ?? [1], count);
   const levels = pixels.numbers();
   const real = (i: number) => (black + (levels[i] * (white - black)) / 255 - means[i % count]) / deviations[i % count];
   if (isFloat(type)) return Tensor.generate(type, pixels.dims, real);
@@ -126,7 +129,7 @@ export function tensorOfPicture(pixels: Tensor, port: DataPort, flags: DataFlags
       'invalid-input',
       `the picture is ${width} wide and ${height} high, and '${port.name}' is ${size[1]} by ${size[0]}`,
       {
-        hint: 'Give --resize stretch, or --resize crop to keep its proportions.',
+        hint: `Give ${option('resize', 'stretch')}, or ${option('resize', 'crop')} to keep its proportions.`,
       },
     );
   const colored = recolored(pixels, count, flags.colors);
@@ -145,7 +148,7 @@ export function pictureOf(tensor: Tensor, declared: DataPort, flags: DataFlags):
   const given = flags.outputRange ?? (pixelMean || pixelStd ? undefined : pixelRange);
   if (!given && tensor.dtype !== 'uint8')
     fail('usage', `'${port.name}' is ${describeType(port)}, and a model does not say how it scales its pixels`, {
-      hint: 'Give the numbers for black and white, as in --output-range 0:1.',
+      hint: `Give the numbers for black and white, as in ${option('outputRange', '0:1')}.`,
     });
   const [black, white] = given ?? BYTES;
   const { scale, zero } = (given && port.quantization) || { scale: 1, zero: 0 };

@@ -4,8 +4,8 @@ import { fail } from '../../base/errors.ts';
 import { plural, sameName, suggestNames } from '../../base/text.ts';
 import type { Value } from '../../ir/graph.ts';
 import type { Model, Port } from '../../ir/model.ts';
-import { describePort } from '../../pipelines/tensors.ts';
 import { formatDims } from '../../runtime/tensors.ts';
+import { describePort } from '../tensors.ts';
 
 /** What `numpy.savez` calls an array that is given no name. The other files of one array give none either. */
 export const UNNAMED = 'arr_0';

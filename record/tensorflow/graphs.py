@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 from case import fresh_folder, write_case
 from tensorflow.python.framework import meta_graph
+from tensorflow.python.training import saver
 
 ORACLE = f"tensorflow {tf.__version__}"
 rng = np.random.default_rng(0)
@@ -205,6 +206,31 @@ def ranks_from_use(session, folder):
     outputs = named(y=tf.sigmoid(tf.squeeze(hidden @ normal(3, 1))))
     feeds = [{"x": normal(n, 3, n + 1, 2), "rows": normal(n, 4), "keep": np.float32(1)} for n in (2, 1)]
     freeze(session, folder, outputs, feeds)
+
+
+class FirstSaverBuilder(saver.BaseSaverBuilder):
+    """Restores as TensorFlow 0 did."""
+
+    def restore_op(self, filename_tensor, saveable, preferred_shard):
+        return [
+            tf.raw_ops.RestoreSlice(
+                file_pattern=filename_tensor, tensor_name=spec.name, shape_and_slice=spec.slice_spec, dt=spec.dtype
+            )
+            for spec in saveable.specs
+        ]
+
+
+@case
+def single_file_checkpoint(session, folder):
+    """The first format. One variable is saved in parts, and one is a scalar integer."""
+    kernel = tf.get_variable("kernel", [3, 4], partitioner=tf.fixed_size_partitioner(2, axis=1))
+    bias, step = tf.get_variable("bias", [4]), tf.Variable(-7, False)
+    outputs = named(y=(floats("x", None, 3) @ tf.convert_to_tensor(kernel) + bias) * tf.cast(step, tf.float32))
+    randomize(session)
+    first = tf.train.SaverDef.V1
+    writer = tf.train.Saver(write_version=first, builder=FirstSaverBuilder(first))
+    writer.save(session, str(folder / "model.ckpt"), write_state=False)
+    write_case(folder, "model.ckpt", run(session, outputs, [{"x": normal(2, 3)}]), ORACLE, others=["."])
 
 
 @case

@@ -163,6 +163,7 @@ const TABLE: Readonly<Record<string, (site: Site) => readonly Slot[]>> = {
   RefMerge: merge,
   Placeholder: input,
   PlaceholderV2: input,
+  RestoreSlice: restore,
   RestoreV2: restore,
   Assert: ({ scope, operands: [condition, ...data] }) => assertion(scope.b, valueIn(scope, condition), data),
   [LOOP_VARIABLE]: () => fail('unsupported', 'the graph cannot be cut inside a loop'),

@@ -5,6 +5,7 @@ import tempfile
 import numpy as np
 import tensorflow as tf
 from model import FIXTURES, NONE, TANH, Graph, case, filled, normal, options, record
+from tensorflow.lite.tools import flatbuffer_utils
 
 
 def handle(g, name):
@@ -110,6 +111,18 @@ def signatures(name):
 
     feeds = [{"rows": normal(rows, 2), "times": np.array(times, np.int32)} for rows, times in [(1, 0), (2, 3)]]
     record(name, convert({"serving_default": double, "grow": grow}), feeds, "grow")
+
+
+@case
+def stale_signature(name):
+    """Its signature names a tensor within the graph, as in Teachable Machine's quantised models."""
+    run = tf.function(lambda x: {"y": tf.tanh(tf.abs(x))}, input_signature=[tf.TensorSpec([2, 3])])
+    model = flatbuffer_utils.convert_bytearray_to_object(convert({"serving_default": run}))
+    model.signatureDefs[0].inputs[0].tensorIndex = int(model.subgraphs[0].operators[0].outputs[0])
+    stale = flatbuffer_utils.convert_object_to_bytearray(model)
+    model.signatureDefs = []
+    record(name, flatbuffer_utils.convert_object_to_bytearray(model), [{"serving_default_x:0": normal(2, 3)}])
+    (FIXTURES / "tflite" / name / "model.tflite").write_bytes(stale)
 
 
 @case

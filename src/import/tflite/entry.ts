@@ -42,7 +42,9 @@ export function chooseEntry(program: Program): Entry {
   const { options } = program.session;
   const signature = chooseSignature(program);
   const graph = program.file.subgraph(signature?.subgraph_index ?? 0);
-  const own = { inputs: portsOf(graph, 'inputs', signature), outputs: portsOf(graph, 'outputs', signature) };
+  // Some converters quantised a model's ports, and left its signature at the tensors that these had been.
+  const keys = signature?.inputs.every(({ tensor_index }) => graph.inputs.includes(tensor_index)) ? signature : undefined;
+  const own = { inputs: portsOf(graph, 'inputs', keys), outputs: portsOf(graph, 'outputs', keys) };
   if (!isCut(options)) return { ...own, graph, operators: graph.operators };
 
   const dataflow = dataflowOf(program, graph);

@@ -43,7 +43,9 @@ export function chooseEntry(program: Program): Entry {
   const signature = chooseSignature(program);
   const graph = program.file.subgraph(signature?.subgraph_index ?? 0);
   // Some converters quantised a model's ports, and left its signature at the tensors that these had been.
-  const keys = signature?.inputs.every(({ tensor_index }) => graph.inputs.includes(tensor_index)) ? signature : undefined;
+  const keys = signature?.inputs.every(({ tensor_index }) => graph.inputs.includes(tensor_index))
+    ? signature
+    : undefined;
   const own = { inputs: portsOf(graph, 'inputs', keys), outputs: portsOf(graph, 'outputs', keys) };
   if (!isCut(options)) return { ...own, graph, operators: graph.operators };
 

@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import type { QuantizeOptions } from '../analysis/quantize/options.ts';
 import type { QuantizationReport } from '../analysis/quantize/report.ts';
+import type { FurtherRounding } from '../analysis/quantize/runs.ts';
 import { fail, locate } from '../base/errors.ts';
 import type { Model } from '../ir/model.ts';
 import { isFolder, namesIn } from '../node/read.ts';
@@ -43,7 +44,7 @@ async function readCalibration(invocation: Invocation<DataFlags>, model: Model, 
 
 /** The model as the flags ask. `feeds` are those that the command was given. */
 export async function quantizedBy<M extends Model>(
-  invocation: Invocation<QuantizeFlags & { readonly maxSteps?: number }>,
+  invocation: Invocation<QuantizeFlags & FurtherRounding & { readonly maxSteps?: number }>,
   source: M,
   consumer: ConsumerName,
   feeds?: Feeds,
@@ -64,6 +65,7 @@ export async function quantizedBy<M extends Model>(
     terminal.say(describeQuantization(report));
   };
   const options = { ...callOptionsFor(invocation), quantize, calibrate, maxError, maxSteps, feeds, onQuantization };
-  const model = await quantized(source, options, consumer);
+  const rounding = consumer === 'compiled' && { precision: flags.precision, storeWeights: flags.storeWeights };
+  const model = await quantized(source, { ...options, ...rounding }, consumer);
   return { model, quantization };
 }

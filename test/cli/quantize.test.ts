@@ -9,6 +9,11 @@ import { folderOf, shellIn } from '../support/files.ts';
 const stack = (dims, at = Math.sin, dtype = 'float32') => encodeNpz(new Map([['x', Tensor.generate(dtype, dims, at)]]));
 const FILES = {
   'm.onnx': (await toOnnx(modelFrom('%x: float32[1, 32]', 'MatMul(%x, random[32, 16])'))).bytes,
+  'two.onnx': (
+    await toOnnx(
+      modelFrom('%x: float32[1, 32]', '%h = MatMul(%x, random[32, 64]) %t = Tanh(%h) %y = MatMul(%t, random[64, 64])'),
+    )
+  ).bytes,
   'one.npz': stack([1, 32]),
   'real/rows.npz': stack([5, 32], Math.sin, 'float64'),
   'real/calls.npz': stack([3, 1, 32]),
@@ -33,6 +38,17 @@ test.each([
   );
   expect(JSON.parse(stdout).quantization).toMatchObject({ layers: 1, measuredOn: 'calibration' });
   expect(status).toBe(0);
+});
+
+test('the error counts what --store-weights does to a layer that is kept', () => {
+  const shell = shellIn(folderOf(FILES));
+  const reportWith = (flags) =>
+    JSON.parse(shell(`unspool compile two.onnx -o q --quantize int4 --calibrate real --json ${flags}`).stdout)
+      .quantization;
+  const bound = `--max-error ${0.99 * reportWith('').outputs[0].relative}`;
+  const [plain, stored] = [bound, `${bound} --store-weights int8`].map(reportWith);
+  expect(stored.kept).toHaveLength(1);
+  expect(stored.outputs).not.toEqual(plain.outputs);
 });
 
 test.each([

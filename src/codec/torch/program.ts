@@ -15,6 +15,8 @@ export type Argument =
 
 export interface GraphNode {
   readonly name: string;
+  /** The path of the module that it is a part of, such as `encoder.layers.0`. */
+  readonly module?: string;
   /** Such as `torch.ops.aten.add.Tensor`. */
   readonly target: string;
   readonly args: readonly Argument[];
@@ -137,14 +139,21 @@ function argument(json: Json | undefined): Argument {
 
 const POSITIONAL = 1;
 
+/** The stack has `KEY,PATH,CLASS` for each module that was entered. PyTorch makes one up for a node that it adds. */
+function moduleIn(metadata: Json | undefined): string | undefined {
+  const stack = isJsonObject(metadata) && metadata.nn_module_stack;
+  return (typeof stack === 'string' && /,(?!_empty_nn_module_stack)([\w.]+),[^,;]*$/.exec(stack)?.[1]) || undefined;
+}
+
 function node(json: Json): GraphNode {
-  const { name, target, inputs, outputs } = object(json);
+  const { name, target, inputs, outputs, metadata } = object(json);
   const given = list(inputs).map(object);
   // Old files do not say how an argument was passed. Its name serves then, if it has one.
   const isPositional = (input: JsonObject) => (input.kind ? input.kind === POSITIONAL : !input.name);
   const results = list(outputs).map(argument);
   return {
     name: typeof name === 'string' ? name : results[0]?.kind === 'name' ? results[0].name : '',
+    module: moduleIn(metadata),
     target: text(target),
     args: given.filter(isPositional).map(({ arg }) => argument(arg)),
     keywords: new Map(

@@ -31,6 +31,7 @@ export class Form {
   }));
   #boxes = new Map<string, Field>();
   #edited?: Field;
+  #blamed?: { readonly message: string; readonly field: Field };
 
   /** Takes the place of what the two elements hold. */
   constructor(inputs: HTMLElement, options: HTMLElement, { onEdit, onChange }: FormEvents) {
@@ -111,11 +112,13 @@ export class Form {
     for (const field of this.#fields) field.unmark();
   }
 
-  /** Puts an error at the field that was edited last. Says whether there is one. */
+  /** Puts an error at the field that was edited last, or where it stood before. Says whether there is one. */
   blame(message: string): boolean {
-    const field = this.#edited?.node.isConnected ? this.#edited : undefined;
-    field?.complain(this.explain(message));
-    return field !== undefined;
+    const field = this.#blamed?.message === message ? this.#blamed.field : this.#edited;
+    if (!field?.node.isConnected) return false;
+    this.#blamed = { message, field };
+    field.complain(this.explain(message));
+    return true;
   }
 
   /**

@@ -97,7 +97,7 @@ export class Workbench {
     const flags = boxes.length > 0 ? { ...reading, shape: { ...shape, ...Object.fromEntries(boxes) } } : reading;
     const isPlain = Object.keys(flags).length === Object.keys(plainly).length;
     const model = await (isPlain ? plain : this.#shaped.get(keyFor(flags), () => load(flags, { keepBlocked: true })));
-    return { model, inputs: inputs ?? [] };
+    return { model, inputs: inputs ?? inputsOf(model).filter(({ name }) => name !== lengths) };
   }
 
   /** The model as it is to be written or compiled. */

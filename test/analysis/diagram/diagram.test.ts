@@ -1,10 +1,12 @@
+import { readFileSync } from 'node:fs';
+import { strFromU8, strToU8, unzipSync, zipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { itemsIn } from '../../../src/analysis/diagram/diagram.ts';
 import { loadToDraw } from '../../../src/analysis/diagram/index.ts';
 import { summarize } from '../../../src/analysis/diagram/weights.ts';
 import { Tensor } from '../../../src/base/tensor.ts';
 import { load, toDiagram, toHtml, toSvg } from '../../../src/node/index.ts';
-import { fixture } from '../../support/cases.ts';
+import { fixture, readCase } from '../../support/cases.ts';
 import { onnxFile, onnxGraph } from '../../support/onnx.ts';
 import { diagramOf, MARKUP, modelNamed, stackedLoops } from './support.ts';
 
@@ -72,4 +74,17 @@ test('a model that fails at a node is drawn, with that node marked', async () =>
   await expect(load(file, { keepBlocked: true })).rejects.toMatchObject({ code: 'ill-typed' });
   const [graph] = toDiagram(await loadToDraw((options) => load(file, options))).graphs;
   expect(marked(graph).map(({ title }) => title)).toEqual(['Add']);
+});
+
+test("a node of an exported program goes by its module's path", async () => {
+  // The fixtures hold no traces, so this one is given the stack that PyTorch writes.
+  const files = unzipSync(readFileSync(readCase('pytorch', 'cells').path));
+  const name = Object.keys(files).find((path) => path.endsWith('models/model.json'));
+  const program = JSON.parse(strFromU8(files[name]));
+  const stack = 'L__self__,,__main__.Net;L__self__encoder.cells.0,encoder.cells.0,torch.nn.modules.rnn.LSTMCell';
+  for (const node of program.graph_module.graph.nodes) node.metadata = { nn_module_stack: stack };
+  const { graphs } = await diagramOf(zipSync({ ...files, [name]: strToU8(JSON.stringify(program)) }));
+  expect(itemsIn(graphs[0]).map(({ subtitle }) => subtitle)).toContainEqual(
+    expect.stringMatching(/^encoder\.cells\.0\/\w+$/),
+  );
 });

@@ -81,8 +81,8 @@ export class Scope {
     };
     const edges = () =>
       edgesOf(node.args.flatMap((arg) => (arg.kind === 'name' ? (this.#values.get(arg.name) ?? []) : [])));
-    if (!session.node({ name: node.name, op: qualified(name) }, this.b, build, edges))
-      this.set(results, session.blocked);
+    const source = { name: node.module ? `${node.module}/${node.name}` : node.name, op: qualified(name) };
+    if (!session.node(source, this.b, build, edges)) this.set(results, session.blocked);
   }
 
   #callOperator(name: string, node: GraphNode, results: Argument): IValue {

@@ -7,22 +7,26 @@ export const mix = (hash: number, next: number): number => {
   return (mixed ^ (mixed >>> 15)) & 0x3fffffff;
 };
 
+export const NONE: readonly never[] = [];
+
 let homeCount = 0;
 
 export class Home {
   readonly serial = homeCount++;
   /** Most symbols are only addresses, and never need it. */
-  #byHash?: Map<number, unknown[]>;
+  #byHash?: Map<number, readonly unknown[]>;
 
   /** What has been put here under a hash. Things of several kinds may share one. */
-  bucket(hash: number): unknown[] {
+  bucket(hash: number): readonly unknown[] {
+    return this.#byHash?.get(hash) ?? NONE;
+  }
+
+  /** A bucket is replaced, since one that was pushed to would keep room for sixteen more. */
+  add<T>(hash: number, item: T): T {
     this.#byHash ??= new Map();
-    let bucket = this.#byHash.get(hash);
-    if (!bucket) {
-      bucket = [];
-      this.#byHash.set(hash, bucket);
-    }
-    return bucket;
+    const bucket = this.#byHash.get(hash);
+    this.#byHash.set(hash, bucket ? [...bucket, item] : [item]);
+    return item;
   }
 }
 

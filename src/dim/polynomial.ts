@@ -1,7 +1,7 @@
 // Symbolic integers in a normal form: sums of products of atoms, interned so that `===` compares them.
 import { sameItems } from '../base/arrays.ts';
 import { fail } from '../base/errors.ts';
-import { Home, mix, newer } from './home.ts';
+import { Home, mix, NONE, newer } from './home.ts';
 
 export type Dim = number | Polynomial;
 export type Interval = readonly [min: number, max: number];
@@ -24,9 +24,14 @@ abstract class AtomBase {
 
   /** The dim that consists of it alone. */
   get dim(): Dim {
-    const [min, max] = this.interval;
-    this.#dim ??= min === max ? min : intern([{ coefficient: 1, factors: [this as AtomBase as Atom] }]);
+    this.#dim ??= this.#alone();
     return this.#dim;
+  }
+
+  #alone(): Dim {
+    const [min, max] = this.interval;
+    const terms = [{ coefficient: 1, factors: [this as AtomBase as Atom] }];
+    return min === max ? min : new Polynomial(terms, this.interval, this.hash, this.home);
   }
 }
 
@@ -58,13 +63,12 @@ export class DimCall extends AtomBase {
   }
 
   static of(kind: DimCall['kind'], a: Dim, b: Dim, interval: Interval): DimCall {
-    const bucket = homeOf(a, b).bucket(hashOfCall(kind, a, b));
-    for (const other of bucket)
+    const home = homeOf(a, b);
+    const hash = hashOfCall(kind, a, b);
+    for (const other of home.bucket(hash))
       if (other instanceof DimCall && other.kind === kind && other.operands[0] === a && other.operands[1] === b)
         return other;
-    const call = new DimCall(kind, a, b, interval);
-    bucket.push(call);
-    return call;
+    return home.add(hash, new DimCall(kind, a, b, interval));
   }
 }
 
@@ -86,9 +90,9 @@ export class Polynomial {
   #key?: string;
   #symbols?: readonly Dim[];
 
-  constructor(terms: readonly Term[], hash: number, home: Home) {
+  constructor(terms: readonly Term[], interval: Interval, hash: number, home: Home) {
     this.terms = terms;
-    this.interval = intervalOfTerms(terms);
+    this.interval = interval;
     this.hash = hash;
     this.home = home;
   }
@@ -113,8 +117,6 @@ export class Polynomial {
     return this.#symbols;
   }
 }
-
-const NONE: readonly never[] = [];
 
 export const keyOf = (dim: Dim): string => (typeof dim === 'number' ? String(dim) : dim.key);
 export const intervalOf = (dim: Dim): Interval => (typeof dim === 'number' ? [dim, dim] : dim.interval);
@@ -148,13 +150,12 @@ export const memoized =
   (operation: (a: Dim, b: Dim) => Dim) =>
   (a: Dim, b: Dim): Dim => {
     if (typeof a === 'number' && typeof b === 'number') return operation(a, b);
-    const bucket = homeOf(a, b).bucket(mix(hashOf(a), hashOf(b)));
-    for (const known of bucket)
+    const home = homeOf(a, b);
+    const hash = mix(hashOf(a), hashOf(b));
+    for (const known of home.bucket(hash))
       if (known instanceof Result && known.operation === operation && known.a === a && known.b === b)
         return known.value;
-    const value = operation(a, b);
-    bucket.push(new Result(operation, a, b, value));
-    return value;
+    return home.add(hash, new Result(operation, a, b, operation(a, b))).value;
   };
 
 const byKey = (a: Atom, b: Atom): number => (a === b ? 0 : a.key < b.key ? -1 : 1);
@@ -172,14 +173,12 @@ function intervalOfTerms(terms: readonly Term[]): Interval {
     let high = coefficient;
     for (const { interval } of factors) {
       // Zero times infinity is zero here, since every value in an interval is finite.
-      const corners = [
-        low * interval[0] || 0,
-        low * interval[1] || 0,
-        high * interval[0] || 0,
-        high * interval[1] || 0,
-      ];
-      low = Math.min(corners[0], corners[1], corners[2], corners[3]);
-      high = Math.max(corners[0], corners[1], corners[2], corners[3]);
+      const a = low * interval[0] || 0;
+      const b = low * interval[1] || 0;
+      const c = high * interval[0] || 0;
+      const d = high * interval[1] || 0;
+      low = Math.min(a, b, c, d);
+      high = Math.max(a, b, c, d);
     }
     min += low;
     max += high;
@@ -205,6 +204,8 @@ function sameTerms(a: readonly Term[], b: readonly Term[]): boolean {
 
 /** For terms that are already merged and in order. */
 function intern(terms: readonly Term[]): Dim {
+  const alone = soleAtom(terms);
+  if (alone) return alone.dim;
   let hash = 0;
   let home: Home | undefined;
   for (const { coefficient, factors } of terms) {
@@ -215,12 +216,10 @@ function intern(terms: readonly Term[]): Dim {
     }
   }
   if (!home) return terms[0]?.coefficient ?? 0;
-  const bucket = home.bucket(hash);
-  for (const other of bucket) if (other instanceof Polynomial && sameTerms(other.terms, terms)) return other;
+  for (const other of home.bucket(hash)) if (other instanceof Polynomial && sameTerms(other.terms, terms)) return other;
   for (const { coefficient } of terms) exact(coefficient);
-  const polynomial = new Polynomial(terms, hash, home);
-  bucket.push(polynomial);
-  return polynomial;
+  // The copy has no room to spare.
+  return home.add(hash, new Polynomial(terms.slice(), intervalOfTerms(terms), hash, home));
 }
 
 /** Up to this many terms, sorting by insertion is much faster than the engine's sort. */
@@ -249,12 +248,14 @@ const isZero = ({ coefficient }: Term): boolean => coefficient === 0;
 
 export const fromAtom = (atom: Atom): Dim => atom.dim;
 
-/** The atom that a dim consists of, if it is just one. */
-export function asAtom(dim: Dim): Atom | undefined {
-  if (typeof dim === 'number' || dim.terms.length > 1) return undefined;
-  const { coefficient, factors } = dim.terms[0];
+function soleAtom(terms: readonly Term[]): Atom | undefined {
+  if (terms.length !== 1) return undefined;
+  const { coefficient, factors } = terms[0];
   return coefficient === 1 && factors.length === 1 ? factors[0] : undefined;
 }
+
+/** The atom that a dim consists of, if it is just one. */
+export const asAtom = (dim: Dim): Atom | undefined => (typeof dim === 'number' ? undefined : soleAtom(dim.terms));
 
 export function add(a: Dim, b: Dim): Dim {
   if (typeof a === 'number' && typeof b === 'number') return a + b;

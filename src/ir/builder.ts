@@ -26,7 +26,8 @@ export class Builder {
   readonly captured: Value[] = [];
   readonly #anchor: Node;
   readonly #outer?: Builder;
-  readonly #locals = new Map<Value, Value>();
+  /** Every try of a rule has a builder, and few of them need this. */
+  #locals?: Map<Value, Value>;
 
   /** Nodes go before `position` where it is a node, and at the end where it is a region. */
   constructor(position: Region | Node = new Region(), outer?: Builder) {
@@ -46,6 +47,7 @@ export class Builder {
     if (value.region === this.region) return value;
     const outer = this.#outer;
     assert(outer, 'a value is used outside its region');
+    this.#locals ??= new Map();
     return getOrInsert(this.#locals, value, () => {
       // A constant is repeated, not captured: its tensor is shared, and rules inside can then fold it.
       if (value.constant) return this.constant(value.constant, value.name);

@@ -64,6 +64,8 @@ export class Node<A = Attrs> {
   symbols: readonly { readonly bounds: string; readonly symbol: Dim }[] = [];
   /** An operand's type has changed since the node was inferred. */
   stale = true;
+  /** Its attributes are specialised to the operand types that it was last inferred with. */
+  isNormal = false;
   erased = false;
   previous?: Node;
   next?: Node;
@@ -130,7 +132,15 @@ export class Region {
 
   /** The same, with the nodes of nested regions after their owners. */
   allNodes(): Node[] {
-    return this.nodes().flatMap((node) => [node, ...node.regions.flatMap((region) => region.allNodes())]);
+    return this.#addNodesTo([]);
+  }
+
+  #addNodesTo(nodes: Node[]): Node[] {
+    for (let node = this.first; node.next; node = node.next) {
+      nodes.push(node);
+      for (const region of node.regions) region.#addNodesTo(nodes);
+    }
+    return nodes;
   }
 }
 

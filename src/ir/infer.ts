@@ -75,7 +75,7 @@ function retype(node: Node): Attrs {
     if (node.outputs.length === 0) node.outputs = types.map((type) => new Value(type, node.parent, node));
     assert(types.length === node.outputs.length, `the number of results of ${node.op.name} changed`);
     for (const [i, output] of node.outputs.entries()) setType(output, types[i]);
-    Object.assign(node, { guards, symbols, stale: false });
+    Object.assign(node, { guards, symbols, stale: false, isNormal: false });
     return attrs;
   } catch (error) {
     throw locate(error, { node: node.sources[0] });
@@ -85,6 +85,7 @@ function retype(node: Node): Attrs {
 /** Infers a node whose operand types are settled, so that its attributes may be specialised to them. */
 export function inferNode(node: Node): void {
   node.attrs = retype(node);
+  node.isNormal = true;
 }
 
 /**
@@ -101,9 +102,11 @@ export function inferRegion(region: Region, params: readonly Type[]): readonly T
 
 /** Specialises a node's attributes to its settled operand types, without inferring it. */
 export function normalizeNode(node: Node): void {
+  if (node.isNormal) return;
   node.attrs = normalizeAttrs(
     node.op,
     node.inputs.map((value) => value?.type),
     node.attrs,
   );
+  node.isNormal = true;
 }

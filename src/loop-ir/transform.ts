@@ -31,7 +31,14 @@ export function nodesOf(...roots: readonly Expr[]): Expr[] {
 export function sharedNodes(roots: readonly Expr[]): Set<Expr> {
   const seen = new Set<Expr>();
   const shared = new Set<Expr>();
-  for (const use of [...roots, ...nodesOf(...roots).flatMap(childrenOf)]) (seen.has(use) ? shared : seen).add(use);
+  const use = (node: Expr): void => {
+    if (seen.has(node)) shared.add(node);
+    else {
+      seen.add(node);
+      childrenOf(node).forEach(use);
+    }
+  };
+  roots.forEach(use);
   return shared;
 }
 

@@ -69,6 +69,7 @@ export class Rewriter {
   apply(rule: Rule, node: Node, number?: number): true | Refusal | undefined {
     const { previous } = node;
     const outcome = this.#propose(rule, node);
+    if (!outcome && node.previous === previous) return undefined;
     const added = addedBefore(node, previous);
     const replacement = outcome && !(outcome instanceof Refusal) ? asList(outcome) : undefined;
     const changes =
@@ -122,7 +123,7 @@ export class Rewriter {
       }
       if (node.stale) inferNode(node);
       else normalizeNode(node);
-      if (this.#sweepRegions(node, visit)) {
+      if (node.regions.length > 0 && this.#sweepRegions(node, visit)) {
         changed = true;
         inferNode(node);
       }

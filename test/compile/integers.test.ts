@@ -1,7 +1,7 @@
 // ONNX's quantised models stay in bytes from layer to layer, and keep their meaning.
 import { expect, test } from 'vitest';
 import { range } from '../../src/base/arrays.ts';
-import { parametersOf } from '../../src/compile/cpu/outline.ts';
+import { parametersOf } from '../../src/loop-ir/parameters.ts';
 import { toProgram } from '../../src/pipelines/compile.ts';
 import { describeCompiled, kernelsIn, modelFrom } from './support.ts';
 

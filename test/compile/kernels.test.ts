@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { wasmEmitter } from '../../src/backend/wasm/backend.ts';
-import { parametersOf } from '../../src/compile/cpu/outline.ts';
+import { parametersOf } from '../../src/loop-ir/parameters.ts';
 import { Conv } from '../../src/ops/index.ts';
 import { build } from '../../src/pipelines/compile.ts';
 import { describeCompiled, modelFrom } from './support.ts';

@@ -1,6 +1,5 @@
 // A program of the loop IR as C functions.
 import { getOrInsert } from '../../base/arrays.ts';
-import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
 import { OUT_OF_MEMORY } from '../../compile/memory/buffers.ts';
 import type { Program } from '../../compile/program.ts';
@@ -8,6 +7,8 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, fromPool, type Kernel, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer } from '../../loop-ir/expr.ts';
+import { KernelMap } from '../../loop-ir/kernel-map.ts';
+import { parametersOf } from '../../loop-ir/parameters.ts';
 import { ExpressionWriter, type Scope, sizeText } from './expressions.ts';
 import { Prelude } from './prelude.ts';
 import { typeName } from './types.ts';
@@ -47,6 +48,7 @@ class ProgramWriter {
   /** Whether `run` may need more of the arena than `prepare` asked for. */
   grows = false;
   readonly pointers: Program['pointers'];
+  readonly #kernels = new KernelMap<Callee>();
   readonly #byText = new Map<string, Callee>();
   readonly #define: Definer;
 
@@ -60,7 +62,13 @@ class ProgramWriter {
   }
 
   /** Kernels that come out alike share a function. One that threads share takes its arguments in an array. */
-  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], sizes: readonly Dim[]): Callee {
+  kernel(kernel: Kernel): Callee {
+    return this.#kernels.getOrInsert(kernel, () => this.#print(kernel));
+  }
+
+  #print(kernel: Kernel): Callee {
+    const { template, body, parts } = kernel;
+    const { buffers, sizes } = parametersOf(kernel);
     const writer = new FunctionWriter(this, { buffers, addresses: new Map(), globals: new Map() });
     const params = [
       ...buffers.map((buffer, i) => `${pointerType(buffer)}${buffer.constant ? 'restrict ' : ''}b${i}`),
@@ -295,7 +303,7 @@ class FunctionWriter implements Scope {
 
   #call(kernel: Kernel): void {
     const { buffers, sizes } = parametersOf(kernel);
-    const { name, mayFail } = this.#program.kernel(kernel, buffers, sizes);
+    const { name, mayFail } = this.#program.kernel(kernel);
     const { parts } = kernel;
     const pointers = buffers.map((buffer) => this.pointer(buffer));
     const values = (kernel.args ?? sizes).map((size) => (fromPool(parts, size) ? '0' : sizeText(size, this)));

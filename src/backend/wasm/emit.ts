@@ -2,7 +2,6 @@
 
 import { getOrInsert } from '../../base/arrays.ts';
 import { fail } from '../../base/errors.ts';
-import { parametersOf } from '../../compile/cpu/outline.ts';
 import { cutIntoProcedures, isVariable, type Name } from '../../compile/cpu/procedures.ts';
 import { MAX_ARENA_BYTES, OUT_OF_MEMORY } from '../../compile/memory/buffers.ts';
 import { callsRuntime, mostThreads, type Program } from '../../compile/program.ts';
@@ -10,7 +9,9 @@ import type { Dim } from '../../dim/index.ts';
 import * as dim from '../../dim/index.ts';
 import { type Block, expressionsOf, fromPool, type Kernel, type Repeat, type Statement } from '../../loop-ir/code.ts';
 import type { Buffer, Expr } from '../../loop-ir/expr.ts';
+import { KernelMap } from '../../loop-ir/kernel-map.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
+import { parametersOf } from '../../loop-ir/parameters.ts';
 import { loadsOf } from '../../loop-ir/transform.ts';
 import { CELLS } from '../../runtime/header.ts';
 import type { Threading } from '../../runtime/load/workers.ts';
@@ -84,6 +85,7 @@ class ModuleWriter {
   readonly mailbox?: Mailbox;
   /** Whether an entry has extended the arena. */
   grows = false;
+  readonly #kernels = new KernelMap<number>();
   readonly #byCode = new Map<string, number>();
   readonly #constants = new Map<string, number>();
 
@@ -99,7 +101,13 @@ class ModuleWriter {
   }
 
   /** The index of a function for a kernel. Kernels that come out alike share one. */
-  kernel({ template, body, parts }: Kernel, buffers: readonly Buffer[], sizes: readonly Dim[]): number {
+  kernel(kernel: Kernel): number {
+    return this.#kernels.getOrInsert(kernel, () => this.#print(kernel));
+  }
+
+  #print(kernel: Kernel): number {
+    const { template, body, parts } = kernel;
+    const { buffers, sizes } = parametersOf(kernel);
     const pointers = new Map(buffers.map((buffer) => [buffer, dim.fresh()]));
     const pointer = (buffer: Buffer) => pointers.get(buffer) ?? 0;
     const params = [...pointers.values(), ...sizes];
@@ -325,7 +333,7 @@ class FunctionWriter implements Surroundings {
 
   #call(kernel: Kernel): void {
     const { buffers, sizes } = parametersOf(kernel);
-    const index = this.#module.kernel(kernel, buffers, sizes);
+    const index = this.#module.kernel(kernel);
     const args = [...buffers.map(this.pointer), ...(kernel.args ?? sizes)];
     const { parts } = kernel;
     const { mailbox, headerStart } = this.#module;

@@ -12,6 +12,10 @@ const steadyPart = (address: Dim, counter: Dim): Dim =>
       ),
   );
 
+/** Most lists here have one item, and the engine is slow to start a sort. */
+const sortedBy = <T>(items: readonly T[], rank: (item: T) => number): readonly T[] =>
+  items.length < 2 ? items : items.toSorted((a, b) => rank(a) - rank(b));
+
 export class SizeWriter {
   /** How many loops deep each symbol is bound. */
   readonly depths = new Map<Dim, number>();
@@ -87,12 +91,12 @@ export class SizeWriter {
   #polynomial(size: Dim): void {
     const asm = this.#asm;
     const rank = ({ factors }: dim.Term) => (factors.length === 0 ? Infinity : this.#depthOf(factors));
-    const terms = dim.termsOf(size).toSorted((a, b) => rank(a) - rank(b));
+    const terms = sortedBy(dim.termsOf(size), rank);
     if (terms.length === 0) asm.constant('i32', 0);
     for (const [i, { coefficient, factors }] of terms.entries()) {
       const scaled = coefficient !== 1 || factors.length === 0;
       if (scaled) asm.constant('i32', coefficient);
-      for (const [j, atom] of factors.toSorted((a, b) => this.#depthOf([a]) - this.#depthOf([b])).entries()) {
+      for (const [j, atom] of sortedBy(factors, (factor) => this.#depthOf([factor])).entries()) {
         this.#atom(atom);
         if (scaled || j > 0) asm.emit('i32.mul');
       }

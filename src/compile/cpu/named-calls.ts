@@ -6,8 +6,8 @@ import * as dim from '../../dim/index.ts';
 import { type Block, blocksOf, type Statement } from '../../loop-ir/code.ts';
 import type { Expr } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
+import { parametersOf } from '../../loop-ir/parameters.ts';
 import { substitute } from '../../loop-ir/transform.ts';
-import { parametersOf } from './outline.ts';
 
 const NO_BINDINGS = new Map<Dim, Dim>();
 

@@ -6,10 +6,10 @@ import * as dim from '../../dim/index.ts';
 import { type Block, blocksOf, expressionsOf, type Kernel, type Statement } from '../../loop-ir/code.ts';
 import type { Variable } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
+import { parametersOf } from '../../loop-ir/parameters.ts';
 import { nodesOf } from '../../loop-ir/transform.ts';
 import type { Program } from '../program.ts';
 import { withNamedCalls } from './named-calls.ts';
-import { parametersOf } from './outline.ts';
 
 /** What holds a value. */
 export type Name = Variable | Dim;

@@ -1,6 +1,6 @@
-import { type Block, blocksOf, expressionsOf } from '../../loop-ir/code.ts';
+import { type Block, blocksOf } from '../../loop-ir/code.ts';
 import type { Buffer } from '../../loop-ir/expr.ts';
-import { loadsOf } from '../../loop-ir/transform.ts';
+import { buffersOf } from '../../loop-ir/parameters.ts';
 
 /** The first and the last moment at which a buffer's contents matter, inclusive. */
 export interface LiveRange {
@@ -22,17 +22,17 @@ export function liveRangesIn(
     for (const allocation of backing.get(buffer) ?? [buffer])
       ranges.set(allocation, { start: ranges.get(allocation)?.start ?? now, end: now });
   };
-  const walk = (block: Block, inKernel: boolean) => {
+  const walk = (block: Block) => {
     for (const statement of block) {
-      const start = inKernel ? now : ++now;
+      const start = ++now;
       if (statement.kind === 'allocate') touch(statement.buffer);
-      for (const { buffer } of expressionsOf(statement).flatMap(loadsOf)) touch(buffer);
-      for (const inner of blocksOf(statement)) walk(inner, inKernel || statement.kind === 'kernel');
-      if (!inKernel && (statement.kind === 'repeat' || statement.kind === 'while')) loops.push({ start, end: now });
+      buffersOf(statement).forEach(touch);
+      if (statement.kind !== 'kernel') blocksOf(statement).forEach(walk);
+      if (statement.kind === 'repeat' || statement.kind === 'while') loops.push({ start, end: now });
     }
   };
   inputs.forEach(touch);
-  walk(body, false);
+  walk(body);
   now++;
   outputs.forEach(touch);
 

@@ -6,6 +6,7 @@ import { type Block, blocksOf, expressionsOf, type Statement } from '../../loop-
 import type { Buffer, Expr, Load } from '../../loop-ir/expr.ts';
 import * as e from '../../loop-ir/expr.ts';
 import type { Machine } from '../../loop-ir/machine.ts';
+import { buffersOf } from '../../loop-ir/parameters.ts';
 import { loadsOf, substitute } from '../../loop-ir/transform.ts';
 import type { Memory } from '../memory/buffers.ts';
 import { type Table, tableFor } from './tables.ts';
@@ -30,30 +31,20 @@ function fromPanels(load: Load, { depth, row, stride: step }: Table, machine: Ma
 /** The tables that are only looked up. A product needs its operands where it expects them. */
 function tablesIn(root: Block, memory: Memory, machine: Machine): Map<Buffer, Table> {
   const tables = new Map<Buffer, Table | false>();
-  const visit = (block: Block, inProduct: boolean): void => {
-    for (const statement of block) {
-      for (const load of expressionsOf(statement).flatMap(loadsOf)) {
-        const mayMove = !inProduct && statement.kind !== 'prefetch';
-        const table = mayMove && getOrInsert(tables, load.buffer, () => tableFor(memory, load.buffer) ?? false);
-        if (!table || !fromPanels(load, table, machine)) tables.set(load.buffer, false);
-      }
-      const isProduct = statement.kind === 'kernel' && statement.template === 'product';
-      for (const inner of blocksOf(statement)) visit(inner, inProduct || isProduct);
+  const tableOf = (buffer: Buffer) => getOrInsert(tables, buffer, () => tableFor(memory, buffer) ?? false);
+  const visit = (statement: Statement): void => {
+    const isProduct = statement.kind === 'kernel' && statement.template === 'product';
+    if (isProduct || statement.kind === 'prefetch')
+      for (const buffer of buffersOf(statement)) tables.set(buffer, false);
+    if (statement.kind === 'kernel' && !buffersOf(statement).some(tableOf)) return;
+    for (const load of expressionsOf(statement).flatMap(loadsOf)) {
+      const table = tableOf(load.buffer);
+      if (table && !fromPanels(load, table, machine)) tables.set(load.buffer, false);
     }
+    for (const inner of blocksOf(statement)) inner.forEach(visit);
   };
-  visit(root, false);
+  root.forEach(visit);
   return new Map([...tables].flatMap(([buffer, table]) => (table ? [[buffer, table]] : [])));
-}
-
-function mapValues(block: Block, change: (value: Expr) => Expr): Block {
-  return block.map(
-    (statement): Statement => ({
-      ...statement,
-      ...('value' in statement && { value: change(statement.value) }),
-      ...('body' in statement && { body: mapValues(statement.body, change) }),
-      ...('otherwise' in statement && { otherwise: mapValues(statement.otherwise, change) }),
-    }),
-  );
 }
 
 export function tieWeights(block: Block, memory: Memory, machine: Machine): Block {
@@ -63,5 +54,14 @@ export function tieWeights(block: Block, memory: Memory, machine: Machine): Bloc
     const table = node.kind === 'load' && tables.get(node.buffer);
     return table ? fromPanels(node, table, machine) : undefined;
   };
-  return mapValues(block, (value) => substitute(value, new Map(), redirected));
+  const tied = (statement: Statement): Statement =>
+    statement.kind === 'kernel' && !buffersOf(statement).some((buffer) => tables.has(buffer))
+      ? statement
+      : {
+          ...statement,
+          ...('value' in statement && { value: substitute(statement.value, new Map(), redirected) }),
+          ...('body' in statement && { body: statement.body.map(tied) }),
+          ...('otherwise' in statement && { otherwise: statement.otherwise.map(tied) }),
+        };
+  return block.map(tied);
 }

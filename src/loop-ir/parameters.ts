@@ -1,9 +1,9 @@
-import { getOrInsert } from '../../base/arrays.ts';
-import type { Dim } from '../../dim/index.ts';
-import * as dim from '../../dim/index.ts';
-import { type Block, blocksOf, expressionsOf, fromPool, type Kernel } from '../../loop-ir/code.ts';
-import type { Buffer } from '../../loop-ir/expr.ts';
-import { nodesOf, ownDim } from '../../loop-ir/transform.ts';
+import { getOrInsert } from '../base/arrays.ts';
+import type { Dim } from '../dim/index.ts';
+import * as dim from '../dim/index.ts';
+import { type Block, blocksOf, expressionsOf, fromPool, type Kernel, type Statement } from './code.ts';
+import type { Buffer } from './expr.ts';
+import { loadsOf, nodesOf, ownDim } from './transform.ts';
 
 interface Parameters {
   readonly buffers: readonly Buffer[];
@@ -12,6 +12,8 @@ interface Parameters {
    * That keeps indices short, and lets kernels that differ only in such a size be one.
    */
   readonly sizes: readonly Dim[];
+  /** Of the kernel's expressions. */
+  readonly nodeCount: number;
 }
 
 const knownParameters = new WeakMap<Block, Parameters>();
@@ -20,15 +22,25 @@ const knownParameters = new WeakMap<Block, Parameters>();
 export const parametersOf = (kernel: Kernel): Parameters =>
   getOrInsert(knownParameters, kernel.body, () => findParameters(kernel));
 
+/** Those that a statement reads or writes outside its blocks, or for a kernel, within. */
+export const buffersOf = (statement: Statement): readonly Buffer[] =>
+  statement.kind === 'kernel'
+    ? parametersOf(statement).buffers
+    : expressionsOf(statement)
+        .flatMap(loadsOf)
+        .map(({ buffer }) => buffer);
+
 function contentsOf(body: Block) {
   const buffers = new Set<Buffer>();
   const used = new Set<Dim | undefined>();
   const bound = new Set<Dim>();
+  let nodeCount = 0;
   const walk = (block: Block) => {
     for (const statement of block) {
       if (statement.kind === 'bind') bound.add(statement.symbol);
       if (statement.kind === 'repeat') bound.add(statement.counter);
       for (const node of nodesOf(...expressionsOf(statement))) {
+        nodeCount++;
         used.add(ownDim(node));
         if (node.kind !== 'load') continue;
         buffers.add(node.buffer);
@@ -38,11 +50,11 @@ function contentsOf(body: Block) {
     }
   };
   walk(body);
-  return { buffers, used, bound };
+  return { buffers, used, bound, nodeCount };
 }
 
 function findParameters({ body, parts }: Kernel): Parameters {
-  const { buffers, used, bound } = contentsOf(body);
+  const { buffers, used, bound, nodeCount } = contentsOf(body);
   const varies = (symbol: Dim) => bound.has(symbol) || fromPool(parts, symbol);
   const sizes: Dim[] = [];
   const seen = new Set<dim.Atom>();
@@ -57,5 +69,5 @@ function findParameters({ body, parts }: Kernel): Parameters {
     }
   };
   for (const size of used) visit(size);
-  return { buffers: [...buffers], sizes };
+  return { buffers: [...buffers], sizes, nodeCount };
 }

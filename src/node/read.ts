@@ -65,7 +65,7 @@ export function descriptorSource(path: string, descriptor: number): ByteSource {
   const stats = fstatSync(descriptor);
   return {
     size: stats.size,
-    read: (offset, length) => onFile(path, 'read', () => readRange(path, descriptor, stats, offset, length)),
+    read: (...range) => onFile(path, 'read', () => readRange(path, descriptor, stats, ...range)),
   };
 }
 

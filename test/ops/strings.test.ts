@@ -75,9 +75,13 @@ test.each([
   expectClose((await compile(model)).run(feeds).y, y);
 });
 
-test.each(['[[:^alpha:]]+', '(a)\\1', 'a(?=b)b', '[a', 'a)|(b'])(
+test.each(['[[:^alpha:]]+', '(a)\\1', 'a(?=b)b', '[a', 'a)|(b', '(a', 'a**', 'a{2,1}', '(a{999}){999}'])(
   'the pattern %s is refused, not misread',
   (pattern) => {
     expect(() => resultsOf(matching(pattern))).toThrow(/is not supported/);
   },
 );
+
+test('a replacement is refused where a loop may prefer to match nothing', () => {
+  expect(() => resultsOf(`RegexReplace(${words('ab')}, pattern="(a*?b*)+", rewrite="")`)).toThrow(/may match nothing/);
+});

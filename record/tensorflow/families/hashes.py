@@ -29,3 +29,11 @@ def characters():
     splits, points = op.UnicodeDecode(x, "UTF-8")
     yield op.UnicodeDecodeWithOffsets(x, "UTF-8"), op.UnicodeEncode(points * 9, splits, "UTF-8")
     yield op.StaticRegexReplace(x, "b*", "-"), op.StaticRegexReplace(x, r"(\S)(\w|€)", r"\2\\\1")
+
+
+def patterns():
+    """Where JavaScript's regular expressions mean something else, or would backtrack without end."""
+    x = feed("lines", ["abab a.\r\nAb", "é𝄞K\u212a", "a" * 50 + "!"], [""])
+    for pattern in (r"(?:(a)|b)+", r"(?i:(k))\b", r"a(?i)(b)|a", r"(?s:\.(.+))", r"(?U)(a+)b?", r"(\Qa.\E|\142){1,2}"):
+        yield op.StaticRegexReplace(x, pattern, r"<\1>")
+    yield op.StaticRegexReplace(x, "(?m)$", "|"), op.StaticRegexFullMatch(x, r"(\w+\s?)+")

@@ -19,36 +19,17 @@ export function changeCase(isUpper: boolean, locale: string) {
       : fromText(change(toText(string)));
 }
 
-export function matchWhole(source: string, flags: string) {
-  const whole = new RegExp(`(?<![^])(?:${source})(?![^])`, flags);
-  return (string: string) => Number(whole.test(toText(string)));
-}
-
-/** `rewrite` has text, and the numbers of groups. As in RE2, no empty match directly follows another match. */
-export function replaceMatches(source: string, flags: string, rewrite: readonly (string | number)[]) {
-  const pattern = new RegExp(source, flags);
-  return (string: string) => {
-    let end = -1;
-    const replaced = toText(string).replace(pattern, (...groups) => {
-      const start = Number(groups.find((item) => typeof item === 'number'));
-      if (start === end && !groups[0]) return '';
-      end = start + groups[0].length;
-      return rewrite.map((piece) => (typeof piece === 'number' ? (groups[piece] ?? '') : piece)).join('');
-    });
-    return fromText(replaced);
-  };
-}
-
 /** Every byte starts a character, but those that continue one. */
 export const countUnits = (isUtf8: boolean) => (string: string) =>
   (isUtf8 ? string.replace(/[\x80-\xbf]/g, '') : string).length;
 
 /** A negative start counts from the end. */
 export const takeUnits = (isUtf8: boolean) => (string: string, start: number, length: number) => {
-  const units = isUtf8 ? (string.match(/.[\x80-\xbf]*/gs) ?? []) : [...string];
+  const units = isUtf8 ? (string.match(/.[\x80-\xbf]*/gs) ?? []) : string;
   if (Math.abs(start) > units.length) fail('runtime', `a string of length ${units.length} has no position ${start}`);
-  const rest = units.slice(start);
-  return (length < 0 ? rest : rest.slice(0, length)).join('');
+  const first = start < 0 ? units.length + start : start;
+  const taken = units.slice(first, length < 0 ? undefined : first + length);
+  return typeof taken === 'string' ? taken : taken.join('');
 };
 
 /** Of the first character, or 0. */

@@ -2,4 +2,5 @@
 // applies that, and compiled code calls it through the runtime.
 export * from './elements.ts';
 export * from './hashes.ts';
+export { matchWhole, replaceMatches } from './patterns.ts';
 export * from './splitters.ts';

@@ -1,4 +1,5 @@
 // Operators on strings. Only those that deal in letters read the bytes as UTF-8.
+import { toText } from '../../base/byte-strings.ts';
 import { fail } from '../../base/errors.ts';
 import { changeCase } from '../../base/strings/functions.ts';
 import { Tensor } from '../../base/tensor.ts';
@@ -15,7 +16,7 @@ import { Less, Where } from '../elementwise/logic.ts';
 import { Expand, Shape } from '../tensor/shape.ts';
 import { Gather } from '../tensor/slice.ts';
 import { defineSplit, defineStringFunction, shapeIn } from './define.ts';
-import { literalsOf, patternOf, rewriteOf } from './regex.ts';
+import { literalsOf, mayLoopIdly, patternOf, rewriteOf } from './regex.ts';
 
 export const StringConcat = defineStringFunction({
   name: 'StringConcat',
@@ -28,10 +29,7 @@ export const RegexFullMatch = defineStringFunction({
   name: 'RegexFullMatch',
   attrs: { pattern: attr.string('') },
   gives: 'bool',
-  callee({ pattern }) {
-    const [source, flags] = patternOf(pattern);
-    return ['matchWhole', source, flags];
-  },
+  callee: ({ pattern }) => ['matchWhole', patternOf(pattern)],
 });
 
 /** Without a delimiter, it splits at runs of white space. */
@@ -118,8 +116,9 @@ export const RegexReplace = withDecomposition(
     gives: 'string',
     callee(attrs) {
       const pattern = patternOf(attrs.pattern);
-      const [source, flags] = pattern;
-      return ['replaceMatches', source, attrs.global ? `g${flags}` : flags, rewriteOf(attrs.rewrite, pattern)];
+      if (mayLoopIdly(pattern))
+        fail('unsupported', `the pattern '${toText(attrs.pattern)}' repeats a choice that may match nothing`);
+      return ['replaceMatches', pattern, rewriteOf(attrs.rewrite, pattern), attrs.global];
     },
   }),
   (b, [x], { pattern, rewrite, global }) => {

@@ -217,4 +217,45 @@ def keras_networks(k):
         o.image.crop_images(x, bottom_cropping=1, left_cropping=2, target_height=2, target_width=2),
         o.image.extract_patches(x, 2),
     ]
-    return [x], [o.concatenate([o.reshape(y, (-1, int(np.prod(y.shape[1:])))) for y in results], -1)]
+    return [x], [in_rows(o, results)]
+
+
+def in_rows(o, results):
+    return o.concatenate([o.reshape(y, (-1, int(np.prod(y.shape[1:])))) for y in results], -1)
+
+
+def keras_signals(k):
+    x, o = k.Input((2, 12), name="x"), k.ops
+    kernel = np.random.default_rng(0).integers(-2, 3, (3, 2, 12)).astype("f")
+    mel = {"num_mel_bins": 3, "sampling_rate": 800, "power_to_db": False}
+    results = [
+        *o.stft(x, 5, 4, 8),
+        *o.stft(x[:, 0], 4, 3, 8, None, False),
+        k.layers.MelSpectrogram(8, 4, 4, None, **mel)(x[:, 1]),
+        o.irfft((x[..., :3], x[..., 3:6])),
+        o.irfft((x[..., :5], x[..., 5:10]), 6),
+        o.conv_transpose(x, kernel, 2, "same"),
+        o.conv_transpose(x, kernel, 2, output_padding=1),
+        o.conv_transpose(x, kernel, dilation_rate=2),
+        o.adaptive_max_pool(x, 5, "channels_first"),
+        o.adaptive_average_pool(x[..., None], (1, 5)),
+        o.cross(x[..., :3], x[:, :1, 3:6]),
+        o.cross(o.reshape(x, (-1, 3, 8)), o.reshape(x**2, (-1, 3, 8)), axis=1),
+    ]
+    return [x], [in_rows(o, results)]
+
+
+def keras_indexing(k):
+    x, ids, o = k.Input((4, 2), 2, name="x"), k.Input((4,), 2, "int32", name="ids"), k.ops
+    column, groups, places = x[0], ids[0] % 3, np.int32([[1, 0], [0, 3]])
+    results = [*o.vsplit(x, 2), *o.hsplit(x, [1]), *o.dsplit(x, 2), *o.array_split(x, 3, 1)]
+    results += [o.column_stack([x[:, 0], x[:, 1, 0]]), o.vdot(x, x), o.scatter(places, x[:, 0], (2, 4, 2))]
+    results += [o.scatter_update(x, places, x[:, 1], reduction=how) for how in (None, "add", "max", "min")]
+    results += [getattr(o, f"segment_{name}")(o.abs(column), groups, 3) for name in ("sum", "prod", "max", "min")]
+    results += [o.segment_sum(column, o.sort(groups), sorted=True), o.segment_sum(column, np.int32([1, 0, 1, 1]))]
+    results += [o.segment_prod(column, groups * 2), o.slice_update(x, [0, 3, 1], x[:, :2, :1])]
+    integers = [getattr(o, name)(ids - 4, 2) for name in ("left_shift", "bitwise_left_shift", "right_shift")]
+    integers += [o.bitwise_right_shift(ids, ids % 3), o.bitwise_not(ids), o.bitwise_invert(ids)]
+    integers += [o.searchsorted(o.sort(ids[0]), ids, side) for side in ("left", "right")]
+    tests = [o.isin(ids, ids[0]), o.isin(ids, np.int32([2, 3]), invert=True), o.isclose(x, o.round(x), 0.2, 0.1)]
+    return [x, ids], [o.concatenate([o.ravel(y) for y in group]) for group in (results, integers, tests)]

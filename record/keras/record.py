@@ -223,6 +223,8 @@ def main():
         record("lora_h5", variants.lora, "h5")
         record("quantised", variants.quantised)
         record("nibbles", variants.nibbles)
+        record("quantised_einsums", variants.quantised_einsums)
+        record("quantised_attention", variants.quantised_attention, family="keras-files")
         record_noise()
         options = {"assumeRightPadded": True}
         record("right_padded", models.masked_recurrences, kept=PREFIXES, options=options, expect=FUSED)
@@ -231,6 +233,8 @@ def main():
         record("sequence_ops", functions.keras_sequence_ops)
         record("numerics", functions.keras_numerics)
         record("networks", functions.keras_networks)
+        record("signals", functions.keras_signals)
+        record("indexing", functions.keras_indexing)
         record("applications", models.applications, "unzipped")
         record("sharded", models.nesting, "sharded")
         record("channels_first", models.channels_first)

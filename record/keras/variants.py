@@ -41,3 +41,32 @@ def nibbles(k):
         for layer in (dense, table):
             layer.quantize(config=k.quantizers.Int4QuantizationConfig(block_size=size))
     return [x, ids], results
+
+
+def quantised_einsums(k):
+    x, q = k.Input((3, 4, 2), name="x"), k.quantizers
+    forms = [
+        ("abcd,cde->abe", (3, 3), "e", q.Int8QuantizationConfig()),
+        ("...d,ed->...e", 3, None, q.Int8QuantizationConfig()),
+        ("abcd,bce->abde", (3, 2, 2), "de", q.Int8QuantizationConfig(activation_quantizer=None)),
+        ("abcd,edc->abe", (3, 3), "e", q.Int4QuantizationConfig(block_size=3)),
+        ("ab...,bc->ac...", 2, None, q.Int4QuantizationConfig(block_size=None)),
+    ]
+    results = []
+    for equation, shape, bias_axes, config in forms:
+        layer = k.layers.EinsumDense(equation, shape, "tanh", bias_axes)
+        results.append(layer(x))
+        layer.quantize(config=config)
+    # A policy alone names the size of the blocks.
+    by_policy = k.layers.Dense(3, dtype="int4/2_from_float32")
+    results.append(by_policy(x))
+    by_policy._kernel.assign(np.int8([[17, 3], [-30, 5]]))
+    return [x], [k.ops.concatenate([k.layers.Flatten()(y) for y in results], -1)]
+
+
+def quantised_attention(k):
+    """The file has the attention's policy, which stays float32, and not those of its projections."""
+    x = k.Input((2, 2), name="x")
+    model = k.Model([x], [k.layers.MultiHeadAttention(1, 2)(x, x)])
+    model.quantize("int8")
+    return model

@@ -68,6 +68,15 @@ export function byPath(shards: readonly Hdf5Object[], assets: readonly Asset[] =
       const saved = groups.get(prefix)?.length ?? 0;
       const variables = savedAmong(layer.variables, (variable) => variable, saved);
       const first = layer.kind.repeatsKernel && saved > variables.length ? 1 : 0;
+      if (saved - first > variables.length && datasets.get(`${prefix}vars/0`)?.tensor().dtype === 'int8')
+        fail(
+          'unsupported',
+          'the weights are quantised, and the file does not say how, so Keras cannot load it either',
+          {
+            node: { name: layer.path, op: layer.spec.className },
+            hint: `Save the model before it is quantised, and use ${option('quantize')}.`,
+          },
+        );
       checkCount(layer, variables.length, saved - first);
       for (const [i, variable] of variables.entries())
         variable.tensor =

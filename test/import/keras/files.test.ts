@@ -189,3 +189,8 @@ test.each([
     expect(outcome.inputs ?? outcome.code).toBeDefined();
   }
 });
+
+test('attention that was quantised, of which the file says nothing, is refused for that', async () => {
+  const { path } = readCase('keras-files', 'k3.16_quantised_attention');
+  await expect(load(path)).rejects.toThrow(/the weights are quantised, and the file does not say how/);
+});

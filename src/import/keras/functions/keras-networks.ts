@@ -6,10 +6,12 @@ import type { Padding } from '../../../ir/attrs.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { countTo, minus, over, plus, repeatEach, rsqrt, sizeOf, square, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
-import { convolve, convolveDepthwise, pool, type Window } from '../../tf-ops/channels-last.ts';
+import { convolve, convolveDepthwise, convolveTransposed, pool, type Window } from '../../tf-ops/channels-last.ts';
 import type { LayerKinds } from '../call.ts';
+import { transposedSizes } from '../layers/convolutions.ts';
 import { plusBias } from '../layers/core.ts';
 import { alongAxes, standardized } from '../layers/normalizations.ts';
+import { poolAdaptively } from '../layers/pools.ts';
 import { axesOf, fixedSize, isChannelsFirst, tupleOf } from '../layers/settings.ts';
 import { LUMA } from './images.ts';
 import { onlyFloats } from './keras-numerics.ts';
@@ -29,7 +31,7 @@ const inputOf = (f: Operands): Value => onlyFloats(f)[0];
 const optional = (f: Operands, name: string, like: Value): Value | undefined =>
   f.has(name) ? f.tensor(name, like.dtype) : undefined;
 
-function windowOf({ settings }: Operands, rank: number, strides: readonly number[] = [1]): Window {
+function windowOf({ settings }: Operands, rank: number, strides: readonly number[] = [1]) {
   return {
     strides: tupleOf(settings, 'strides', rank, strides),
     pads: settings.choice<Padding>('padding', { valid: [], same: 'same_upper' }, 'valid'),
@@ -37,7 +39,7 @@ function windowOf({ settings }: Operands, rank: number, strides: readonly number
   };
 }
 
-const dilatedWindow = (f: Operands, { rank }: Value): Window => ({
+const dilatedWindow = (f: Operands, { rank }: Value): Required<Window> => ({
   ...windowOf(f, rank - 2),
   dilations: tupleOf(f.settings, 'dilation_rate', rank - 2, [1]),
 });
@@ -54,6 +56,11 @@ const pooling = (kind: 'max' | 'average') =>
     const size = tupleOf(f.settings, 'pool_size', x.rank - 2);
     return pool(f.b, x, kind, size, windowOf(f, x.rank - 2, size));
   });
+
+const adaptivePooling = (kind: 'max' | 'average') =>
+  define([INPUTS, 'output_size', 'data_format'], (f) =>
+    poolAdaptively(f.b, inputOf(f), kind, f.x.rank - 2, f.settings),
+  );
 
 function affine(f: Operands, y: Value, axes: readonly number[], names: readonly string[]): Value {
   const [factor, shift] = names.map((name) => optional(f, name, y)).map((x) => x && alongAxes(f.b, x, y, axes));
@@ -128,8 +135,21 @@ export const KERAS_NETWORKS: LayerKinds = {
     const { channelsFirst } = window;
     return convolve(f.b, spread, f.tensor('pointwise_kernel', x.dtype), undefined, { channelsFirst });
   }),
+  ConvTranspose: define(
+    [INPUTS, 'kernel', 'strides', 'padding', 'output_padding', 'data_format', 'dilation_rate'],
+    (f) => {
+      const x = inputOf(f);
+      const kernel = f.tensor('kernel', x.dtype);
+      const window = dilatedWindow(f, x);
+      const reach = window.dilations.map((dilation, axis) => (fixedSize(kernel, axis) - 1) * dilation);
+      const sizes = transposedSizes(f.b, x, { ...window, reach }, f.settings);
+      return convolveTransposed(f.b, x, kernel, undefined, sizes, window);
+    },
+  ),
   MaxPool: pooling('max'),
   AveragePool: pooling('average'),
+  AdaptiveMaxPool: adaptivePooling('max'),
+  AdaptiveAveragePool: adaptivePooling('average'),
   BatchNorm: define(['x', 'mean', 'variance', 'offset', 'scale', 'axis', 'epsilon'], (f) => {
     const { b, settings } = f;
     const x = inputOf(f);

@@ -11,17 +11,22 @@ import {
   minus,
   moveAxis,
   over,
+  productOf,
   reshape,
   sizeOf,
+  sizesOf,
   square,
   swapLast,
   unsqueeze,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import { Complex } from '../../common/complex.ts';
 import { requireNumbers } from '../../common/values.ts';
 import type { LayerKinds } from '../call.ts';
 import { namedActivation } from '../layers/activations.ts';
-import { define, type Operands, PAIR, REDUCING } from './operands.ts';
+import { shortTimeSpectrum } from '../layers/audio.ts';
+import { fixedSize } from '../layers/settings.ts';
+import { applyTensorFlow, define, type Operands, PAIR, REDUCING } from './operands.ts';
 import * as shared from './shared.ts';
 
 /** For a function whose types for integers we have not held to Keras. */
@@ -40,6 +45,8 @@ const ofTwo = (formula: (f: Operands, x: Value, y: Value) => Value | Value[], ot
 const scaled = (factor: number) => ofOne(({ b }, x) => b.op(ops.Mul, [x, factor]));
 
 const bitwise = (op: string) => define(PAIR, (f) => f.tf(op, f.promoted(['x', 'y'])));
+
+const inverted = define(['x'], (f) => f.tf('Invert', [f.x]));
 
 /** NaN loses. */
 const extreme = (op: typeof ops.Max) =>
@@ -107,6 +114,40 @@ const fourier = (axes: number, inverse = false) =>
 
 const complexParts = ({ b }: Operands, x: Value): Value[] => [0, 1].map((i) => b.op(ops.Gather, [x, i], { axis: -1 }));
 
+function shortTimeFourier(f: Operands, x: Value): Value[] {
+  const { b } = f;
+  const outer = sizesOf(b, x).slice(0, -1);
+  const rows = reshape(b, x, [productOf(b, outer), sizeOf(b, x, -1)]);
+  const spectrum = shortTimeSpectrum(b, rows, f.settings, f.isNone('window') ? 'none' : 'hann');
+  return complexParts(f, reshape(b, spectrum, [...outer, ...sizesOf(b, spectrum).slice(1)]));
+}
+
+function inverseRealFourier(f: Operands): Value[] {
+  const [real, imaginary] = onlyFloats(f, f.list('x'));
+  const length = f.has('fft_length') ? f.settings.int('fft_length') : 2 * (fixedSize(real, -1) - 1);
+  return applyTensorFlow(f.call, 'IRFFT', [new Complex(real, imaginary), f.b.ints([length])], {});
+}
+
+function isClose(f: Operands, x: Value, y: Value): Value {
+  const { b, settings } = f;
+  const { add, sub, mul } = arithmetic(b);
+  const gap = b.op(ops.Abs, [sub(x, y)]);
+  const allowed = add(mul(b.op(ops.Abs, [y]), settings.float('rtol', 1e-5)), settings.float('atol', 1e-8));
+  const isNear = b.op(ops.And, [b.op(ops.LessOrEqual, [gap, allowed]), b.op(ops.Less, [gap, Infinity])]);
+  const close = b.op(ops.Or, [isNear, b.op(ops.Equal, [x, y])]);
+  if (!settings.bool('equal_nan', false)) return close;
+  return b.op(ops.Or, [close, b.op(ops.And, [b.op(ops.IsNaN, [x]), b.op(ops.IsNaN, [y])])]);
+}
+
+function cross(f: Operands, x: Value, y: Value): Value {
+  const { b, settings } = f;
+  const axisOf = (name: string, { rank }: Value) => normalizeAxis(settings.int('axis', settings.int(name, -1)), rank);
+  const vectors = [x, y].map((one, i) => moveAxis(b, one, axisOf(`axis${'ab'[i]}`, one), one.rank - 1));
+  if (vectors.some((one) => fixedSize(one, -1) !== 3)) fail('unsupported', 'only vectors of three are supported');
+  const [product] = f.tf('Cross', vectors);
+  return moveAxis(b, product, product.rank - 1, axisOf('axisc', product));
+}
+
 export const KERAS_NUMERICS: LayerKinds = {
   Fabs: ofOne(({ b }, x) => b.op(ops.Abs, [x])),
   Exp2: ofOne(({ b }, x) => b.op(ops.Pow, [b.scalar(x.dtype, 2), x])),
@@ -155,6 +196,15 @@ export const KERAS_NUMERICS: LayerKinds = {
   BitwiseAnd: bitwise('BitwiseAnd'),
   BitwiseOr: bitwise('BitwiseOr'),
   BitwiseXor: bitwise('BitwiseXor'),
+  BitwiseInvert: inverted,
+  BitwiseNot: inverted,
+  BitwiseLeftShift: bitwise('LeftShift'),
+  BitwiseRightShift: bitwise('RightShift'),
+  LeftShift: bitwise('LeftShift'),
+  RightShift: bitwise('RightShift'),
+  Isclose: ofTwo(isClose, ['rtol', 'atol', 'equal_nan']),
+  Cross: ofTwo(cross, ['axisa', 'axisb', 'axisc', 'axis']),
+  Vdot: ofTwo(({ b }, x, y) => b.op(ops.MatMul, [reshape(b, x, [-1]), reshape(b, y, [-1])])),
   Average: ofOne(average, ['axis', 'weights']),
   Median: ofOne(median, ['axis', 'keepdims']),
   Ptp: define(REDUCING, (f) =>
@@ -180,6 +230,8 @@ export const KERAS_NUMERICS: LayerKinds = {
   FFT: fourier(1),
   FFT2: fourier(2),
   IFFT2: fourier(2, true),
+  STFT: ofOne(shortTimeFourier, ['sequence_length', 'sequence_stride', 'fft_length', 'window', 'center']),
+  IRFFT: define(['x', 'fft_length'], inverseRealFourier),
   RFFT: ofOne(
     (f, x) => {
       const length = f.has('fft_length') ? f.settings.int('fft_length') : undefined;

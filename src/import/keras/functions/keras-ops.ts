@@ -24,6 +24,7 @@ import { literal, ownType } from '../constants.ts';
 import { fixedSize } from '../layers/settings.ts';
 import { snakeCase } from '../spec.ts';
 import { accumulatorType, areInt8, contract, resultType } from '../types.ts';
+import { KERAS_INDEXING } from './keras-indexing.ts';
 import { KERAS_NETWORKS } from './keras-networks.ts';
 import { KERAS_NUMERICS, onlyFloats } from './keras-numerics.ts';
 import * as names from './names.ts';
@@ -210,6 +211,7 @@ export const KERAS_OPERATIONS: LayerKinds = {
   ...Object.fromEntries(PLAIN_ACTIVATIONS.map((name) => [name, define(['x'], shared.activation(snakeCase(name)))])),
   ...KERAS_NUMERICS,
   ...KERAS_NETWORKS,
+  ...KERAS_INDEXING,
   Abs: define(['x'], absolute),
   Absolute: define(['x'], absolute),
   Square: define(['x'], (f) => f.tf('Square', [counted(f)])),
@@ -277,13 +279,6 @@ export const KERAS_OPERATIONS: LayerKinds = {
   Diagonal: define(DIAGONAL, diagonal),
   Trace: define(DIAGONAL, (f) => f.b.op(ops.ReduceSum, [...onlyFloats(f, [diagonal(f)]), [-1]], { keepdims: false })),
   Unstack: define(['x', 'num', 'axis'], shared.unstack),
-  Split: define(['x', { cuts: 'indices_or_sections' }, 'axis'], (f) => {
-    const axis = f.settings.int('axis', 0);
-    const given = f.settings.raw('cuts');
-    if (typeof given === 'number') return f.tf('Split', [f.b.scalar('int32', axis), f.x], { num_split: given });
-    const cuts = [0, ...f.ints('cuts'), sizeOf(f.b, f.x, axis)];
-    return cuts.slice(1).map((end, i) => sliceAxis(f.b, f.x, axis, cuts[i], end));
-  }),
   GetItem: define(['x', 'key'], shared.getItem),
   Slice: define([{ x: 'inputs' }, { starts: 'start_indices' }, 'shape'], (f) => {
     const starts = f.ints('starts');

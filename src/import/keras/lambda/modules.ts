@@ -79,7 +79,7 @@ const TF_ALIASES = new Map([
 const FIRST_KEYWORD = /^(input|inputs|input_tensor|tensors?|values?|images|logits|features|params|condition|shape|xs)$/;
 
 /** The functions that give a list, even of one tensor. */
-const GIVES_LIST = /\.(split|unstack|top_k|moments|r?fft|i?fft2)$/;
+const GIVES_LIST = /\.([dhv]?split|array_split|unstack|top_k|moments|r?fft|i?fft2|stft)$/;
 
 /** The functions of the backend that keras.ops lacks. */
 const ONLY_IN_BACKEND =

@@ -2,6 +2,7 @@
 import { fail } from '../../../base/errors.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Padding } from '../../../ir/attrs.ts';
+import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import {
   atan2,
@@ -15,9 +16,10 @@ import {
   unsqueeze,
 } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import type { Attributes } from '../../common/attributes.ts';
 import { convolve, toChannelsFirst } from '../../tf-ops/channels-last.ts';
 import type { Call, LayerKinds } from '../call.ts';
-import { isChannelsFirst, spatialAxes } from './settings.ts';
+import { fixedSize, isChannelsFirst, spatialAxes } from './settings.ts';
 
 const EPSILON = 1e-7;
 const MAX_FFT_LENGTH = 2 ** 16;
@@ -75,25 +77,29 @@ function melMatrix({ config }: Call, bins: number): Tensor {
   });
 }
 
+/** `keras.ops.stft` of rows of samples: [rows, frames, bins, 2]. With no window, a frame is as long as the transform. */
+export function shortTimeSpectrum(b: Builder, x: Value, config: Attributes, fallbackWindow = 'none'): Value {
+  const length = config.int('fft_length');
+  if (length < 2 || length > MAX_FFT_LENGTH) fail('limit', `fft_length=${length} is out of range`);
+  const span = config.int('sequence_length', length);
+  const half = config.bool('center', true) ? Math.floor(length / 2) : 0;
+  const level = config.choice('window', { hann: 0.5, hamming: 0.54, none: 1 }, fallbackWindow);
+  const start = Math.floor((length - span) / 2);
+  const period = span - (span % 2);
+  const tapered = (i: number) => (i < 0 || i >= span ? 0 : level - (1 - level) * Math.cos((2 * Math.PI * i) / period));
+  const window = Tensor.generate(x.dtype, [length], (i) => (level === 1 ? 1 : tapered(i - start)));
+  const padded = unsqueeze(b, b.op(ops.Pad, [x, [0, half, 0, half]], { mode: 'reflect' }), [2]);
+  return b.op(ops.STFT, [padded, config.int('sequence_stride'), window, length]);
+}
+
 function melSpectrogram(call: Call): Value {
   const { b, config } = call;
   const x = ops.castTo(b, call.real, 'float32');
   if (x.rank !== 2) fail('unsupported', `an input of rank ${x.rank} is not supported`);
-  const length = config.int('fft_length');
-  if (length < 2 || length > MAX_FFT_LENGTH) fail('limit', `fft_length=${length} is out of range`);
-  const span = config.int('sequence_length', length);
-  const half = Math.floor(length / 2);
-  const level = config.choice('window', { hann: 0.5, hamming: 0.54, none: 1 }, 'none');
-  const start = Math.floor((length - span) / 2);
-  const period = span - (span % 2);
-  const window = Tensor.generate('float32', [length], (i) =>
-    i < start || i >= start + span ? 0 : level - (1 - level) * Math.cos((2 * Math.PI * (i - start)) / period),
-  );
-  const centred = unsqueeze(b, b.op(ops.Pad, [x, [0, half, 0, half]], { mode: 'reflect' }), [2]);
-  const spectrum = b.op(ops.STFT, [centred, config.int('sequence_stride'), window, length]);
+  const spectrum = shortTimeSpectrum(b, x, config);
   const power = b.op(ops.ReduceSum, [square(b, spectrum), [-1]], { keepdims: false });
   const raised = b.op(ops.Pow, [power, b.scalar('float32', config.float('mag_exp', 2) / 2)]);
-  const bands = transpose(b, b.op(ops.MatMul, [raised, melMatrix(call, half + 1)]), [0, 2, 1]);
+  const bands = transpose(b, b.op(ops.MatMul, [raised, melMatrix(call, fixedSize(spectrum, 2))]), [0, 2, 1]);
   const least = config.float('min_power', 1e-10);
   const reference = config.float('ref_power', 1);
   const depth = config.float('top_db', 80);

@@ -3,9 +3,11 @@ import { fail } from '../../../base/errors.ts';
 import { stridedOffsets, stridesOf } from '../../../base/indexing.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import type { Padding } from '../../../ir/attrs.ts';
+import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
-import { plus, reshape, sizeOf, times, transpose } from '../../../ops/build/index.ts';
+import { plus, reshape, type Size, sizeOf, times, transpose } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import type { Attributes } from '../../common/attributes.ts';
 import {
   convolve,
   convolveDepthwise,
@@ -117,6 +119,19 @@ const separable = (rank: number): LayerKind => ({
   },
 });
 
+/** The spatial sizes of a transposed convolution's result. */
+export function transposedSizes(b: Builder, x: Value, window: Omit<KernelWindow, 'size'>, config: Attributes): Size[] {
+  const rank = window.reach.length;
+  const extra = config.has('output_padding') ? tupleOf(config, 'output_padding', rank) : undefined;
+  return spatialAxes(x, rank, window.channelsFirst).map((axis, i) => {
+    const span = window.reach[i] + 1;
+    const stride = window.strides[i];
+    const isSame = window.pads === 'same_upper';
+    const tail = extra ? (isSame ? span % 2 : span) + extra[i] : isSame ? stride : Math.max(span, stride);
+    return plus(b, times(b, sizeOf(b, x, axis), stride), tail - stride);
+  });
+}
+
 const transposed = (rank: number): LayerKind => ({
   variables: withKernel,
   call(call) {
@@ -124,14 +139,7 @@ const transposed = (rank: number): LayerKind => ({
     const window = windowOf(call, rank);
     const filters = config.int('filters');
     refuseTheano(call);
-    const extra = config.has('output_padding') ? tupleOf(config, 'output_padding', rank) : undefined;
-    const sizes = spatialAxes(x, rank, window.channelsFirst).map((axis, i) => {
-      const span = window.reach[i] + 1;
-      const stride = window.strides[i];
-      const isSame = window.pads === 'same_upper';
-      const tail = extra ? (isSame ? span % 2 : span) + extra[i] : isSame ? stride : Math.max(span, stride);
-      return plus(b, times(b, sizeOf(b, x, axis), stride), tail - stride);
-    });
+    const sizes = transposedSizes(b, x, window, config);
     const kernel = call.weight('kernel', [...window.size, filters, -1]);
     const bias = call.optional('bias', [filters]);
     return activated(call, convolveTransposed(b, x, kernel, bias, sizes, window));

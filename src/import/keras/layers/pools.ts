@@ -1,8 +1,11 @@
 import { range } from '../../../base/arrays.ts';
 import { fail } from '../../../base/errors.ts';
 import type { Padding } from '../../../ir/attrs.ts';
+import type { Builder } from '../../../ir/builder.ts';
+import type { Value } from '../../../ir/graph.ts';
 import { concat, sliceAxis, unsqueeze } from '../../../ops/build/index.ts';
 import * as ops from '../../../ops/index.ts';
+import type { Attributes } from '../../common/attributes.ts';
 import { pool } from '../../tf-ops/channels-last.ts';
 import type { LayerKind, LayerKinds } from '../call.ts';
 import { accumulatorType, floatType, quotientType } from '../types.ts';
@@ -67,28 +70,28 @@ const whole =
   });
 
 /** Windows of nearly equal size that cover each axis, one axis at a time. */
+export function poolAdaptively(b: Builder, x: Value, kind: Kind, rank: number, config: Attributes): Value {
+  const channelsFirst = isChannelsFirst(config);
+  const counts = tupleOf(config, 'output_size', rank);
+  if (counts.some((count) => count < 1 || count > MAX_ADAPTIVE_SIZE))
+    fail('limit', `output_size=[${counts}] is out of range`);
+  const axes = spatialAxes(x, rank, channelsFirst);
+  const ratios = axes.map((axis, i) => fixedSize(x, axis) / counts[i]);
+  if (ratios.every(Number.isInteger)) return pool(b, x, kind, ratios, { strides: ratios, channelsFirst });
+  return axes.reduce((y, axis, i) => {
+    const edge = (k: number) => (k * fixedSize(x, axis)) / counts[i];
+    const windows = range(counts[i]).map((k) => sliceAxis(b, y, axis, Math.floor(edge(k)), Math.ceil(edge(k + 1))));
+    return concat(
+      b,
+      windows.map((window) => b.op(REDUCTION[kind], [window, [axis]])),
+      axis,
+    );
+  }, x);
+}
+
 const adaptive =
   (kind: Kind) =>
-  (rank: number): LayerKind => ({
-    call({ b, x, config }) {
-      const channelsFirst = isChannelsFirst(config);
-      const counts = tupleOf(config, 'output_size', rank);
-      if (counts.some((count) => count < 1 || count > MAX_ADAPTIVE_SIZE))
-        fail('limit', `output_size=[${counts}] is out of range`);
-      const axes = spatialAxes(x, rank, channelsFirst);
-      const ratios = axes.map((axis, i) => fixedSize(x, axis) / counts[i]);
-      if (ratios.every(Number.isInteger)) return pool(b, x, kind, ratios, { strides: ratios, channelsFirst });
-      return axes.reduce((y, axis, i) => {
-        const edge = (k: number) => (k * fixedSize(x, axis)) / counts[i];
-        const windows = range(counts[i]).map((k) => sliceAxis(b, y, axis, Math.floor(edge(k)), Math.ceil(edge(k + 1))));
-        return concat(
-          b,
-          windows.map((window) => b.op(REDUCTION[kind], [window, [axis]])),
-          axis,
-        );
-      }, x);
-    },
-  });
+  (rank: number): LayerKind => ({ call: ({ b, x, config }) => poolAdaptively(b, x, kind, rank, config) });
 
 export const POOLS: LayerKinds = {
   ...inRanks('MaxPooling#', windowed('max')),

@@ -36,11 +36,11 @@ export interface Place {
 }
 
 /** Whether the lanes of an access fill one word, or one vector of words. */
-export const isAligned = ({ index, offset }: Access, lanes: number): boolean => {
-  const isScaled = offset?.kind === 'apply' && offset.op === 'mul' && offset.args[1].kind === 'literal';
-  const step = isScaled ? Number((offset.args[1] as { value: number }).value) : offset ? 1 : 0;
-  return lanes > 1 && isMultiple(index, lanes) && step % lanes === 0;
-};
+export function isAligned({ index, offset }: Access, lanes: number): boolean {
+  const factor = offset?.kind === 'apply' && offset.op === 'mul' ? offset.args[1] : undefined;
+  const movesEvenly = !offset || (factor?.kind === 'literal' && Number(factor.value) % lanes === 0);
+  return lanes > 1 && movesEvenly && isMultiple(index, lanes);
+}
 
 interface Use {
   isVector: boolean;
@@ -66,11 +66,8 @@ function usesIn({ body }: Kernel): Use[] {
   };
   for (const statement of everyStatement(body)) {
     if (statement.kind === 'store') note(statement.target, statement.value.lanes, true);
-    const [target] = statement.kind === 'store' ? expressionsOf(statement) : [];
     const read =
-      target?.kind === 'load' && 'value' in statement
-        ? [statement.value, target.offset ?? []].flat()
-        : expressionsOf(statement);
+      statement.kind === 'store' ? [statement.value, statement.target.offset ?? []].flat() : expressionsOf(statement);
     for (const load of read.flatMap(loadsOf)) note(load, load.lanes, false);
   }
   return [...uses.values()].filter(({ buffer }) => !isInHeader(buffer));

@@ -70,7 +70,8 @@ export class ExpressionWriter {
       this.#put(target, 1, 0, `bitcast<u32>(${held})`);
     } else {
       // Only this thread changes these bits, so it can tell which of them to flip.
-      const [element] = this.#elements(target, 32 / bits, 0);
+      const [{ name }] = this.#around.placeOf(target.buffer).arrays;
+      const element = `${name}[${this.#position(target, 32 / bits, 0)}]`;
       const shift = this.#shiftOf(target);
       const flipped = `((atomicLoad(&${element}) >> ${shift}) ^ u32(${held})) & ${2 ** bits - 1}u`;
       this.#around.line(`atomicXor(&${element}, (${flipped}) << ${shift});`);
@@ -105,37 +106,33 @@ export class ExpressionWriter {
     return lanes > 1 && this.#around.placeOf(access.buffer).arrays.every(({ hasVectors }) => hasVectors);
   }
 
-  /** The place of an access in each of its arrays, whose items hold so many elements, and then some items on. */
-  #elements({ buffer, index, offset }: Access, perItem: number, further: number): string[] {
-    const { arrays, first } = this.#around.placeOf(buffer);
+  /** Where an access lies in its array, whose items hold so many elements, and then some items on. */
+  #position({ buffer, index, offset }: Access, perItem: number, further: number): string {
+    const { first } = this.#around.placeOf(buffer);
     const scaled = (size: Dim) => (perItem < 1 ? dim.mul(size, 1 / perItem) : dim.floorDiv(size, perItem));
     const moving = (at: Expr) => (perItem < 1 ? e.mul(at, 1 / perItem) : e.shr(at, Math.log2(perItem)));
     const own = offset ? e.add(moving(e.add(offset, e.size(index))), further) : e.size(dim.add(scaled(index), further));
-    const position = first ? this.#step(`${first} + ${this.write(own)}`) : this.#unknown(own);
-    const items = CHUNK_BYTES / (arrays[0].hasVectors ? 16 : 4);
-    return arrays
-      .map(({ name }, i) => `${name}[${i === 0 ? position : `${position} - ${i * items}`}]`)
-      .concat(position, String(items));
-  }
-
-  /** A constant index must lie within its array, even in code that never runs. */
-  #unknown(position: Expr): string {
-    const text = this.write(position);
-    return position.kind === 'literal' && position.value < 0 ? this.#around.define(text) : text;
+    const text = this.write(own);
+    if (first) return this.#step(`${first} + ${text}`);
+    // A constant index may not be negative, even in code that never runs.
+    return own.kind === 'literal' && own.value < 0 ? this.#around.define(text) : text;
   }
 
   #put(target: Access, perItem: number, further: number, text: string): void {
-    const [element] = this.#elements(target, perItem, further);
-    const [{ isAtomic }] = this.#around.placeOf(target.buffer).arrays;
-    this.#around.line(isAtomic ? `atomicStore(&${element}, ${text});` : `${element} = ${text};`);
+    const [{ name, isAtomic }] = this.#around.placeOf(target.buffer).arrays;
+    const item = `${name}[${this.#position(target, perItem, further)}]`;
+    this.#around.line(isAtomic ? `atomicStore(&${item}, ${text});` : `${item} = ${text};`);
   }
 
+  /** Weights that lie in several chunks are read from each, and the right one is chosen. */
   #get(access: Access, perItem: number, further = 0): string {
-    const elements = this.#elements(access, perItem, further);
-    const [position, items] = elements.splice(-2);
-    const [{ isAtomic }] = this.#around.placeOf(access.buffer).arrays;
-    if (isAtomic) return this.#step(`atomicLoad(&${elements[0]})`);
-    return this.#step(elements.reduce((low, high, i) => `select(${low}, ${high}, ${position} >= ${i} * ${items})`));
+    const position = this.#position(access, perItem, further);
+    const [{ name, isAtomic, hasVectors }, ...later] = this.#around.placeOf(access.buffer).arrays;
+    const fromChunk = (earlier: string, chunk: WordArray, i: number) => {
+      const start = ((i + 1) * CHUNK_BYTES) / (hasVectors ? 16 : 4);
+      return `select(${earlier}, ${chunk.name}[${position} - ${start}], ${position} >= ${start})`;
+    };
+    return this.#step(later.reduce(fromChunk, isAtomic ? `atomicLoad(&${name}[${position}])` : `${name}[${position}]`));
   }
 
   /** Where a narrow element starts in its word. */

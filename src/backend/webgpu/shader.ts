@@ -131,15 +131,12 @@ class ShaderWriter implements Surroundings {
   placeOf({ address }: Buffer): ReturnType<Surroundings['placeOf']> {
     const { arrays, start, joined } = this.#bindings.places.get(address) ?? fail('internal', 'a buffer has no binding');
     const shift = arrays[0].hasVectors ? 4 : 2;
-    // A pointer may move within the shader. Weights stay where they are.
-    const isFixed = typeof start === 'number';
-    const own = () => (isFixed ? this.#arg(e.size(start >> shift)) : '');
-    const parts = [
-      isFixed && getOrInsert(this.#firsts, address, () => this.#declare(` = ${own()}`)),
-      !isFixed && start !== undefined && `(${new ExpressionWriter(this).write(e.size(start))} >> ${shift}u)`,
-      joined !== undefined && `(${argAt(FIXED_ARGS + joined)} >> ${shift}u)`,
-    ];
-    return { arrays, first: parts.filter(Boolean).join(' + ') };
+    const parts = joined === undefined ? [] : [`(${argAt(FIXED_ARGS + joined)} >> ${shift}u)`];
+    // Weights stay where they are, but a pointer may move within the shader.
+    if (typeof start === 'number')
+      parts.push(getOrInsert(this.#firsts, address, () => this.#declare(` = ${this.#arg(e.size(start >> shift))}`)));
+    else if (start) parts.push(new ExpressionWriter(this).write(e.shr(e.size(start), shift)));
+    return { arrays, first: parts.join(' + ') };
   }
 
   /** The message that comes first in the program wins. A routine stops there, but a workgroup must reach its barriers. */

@@ -38,6 +38,9 @@ const MAX_WRITTEN_IN_LOOP = 5;
 const touchesDevice = (statement: Statement): boolean =>
   expressionsOf(statement).some((value) => loadsOf(value).some(({ buffer }) => !isInHeader(buffer)));
 
+const readsVariables = (statement: Statement): boolean =>
+  nodesOf(...expressionsOf(statement)).some(({ kind }) => kind === 'variable');
+
 const isGuard = (statement: Statement): boolean =>
   statement.kind === 'if' && blocksOf(statement).every((block) => block.every(({ kind }) => kind === 'trap'));
 
@@ -88,8 +91,7 @@ export class GpuScheduler implements KernelScheduler {
     if (statement.kind === 'kernel') return [spreadRoutine(statement, this.#machine)];
     // So that the host need not wait for the data.
     const isForDevice = statement.kind === 'store' ? !isInHeader(statement.target.buffer) : isGuard(statement);
-    const hasHostVariables = readsVariables(statement);
-    if (isForDevice && touchesDevice(statement) && !hasHostVariables)
+    if (isForDevice && touchesDevice(statement) && !readsVariables(statement))
       return [{ kind: 'kernel', template: 'routine', label: '', body: [statement] }];
     if (statement.kind === 'if')
       return [{ ...statement, body: this.finish(statement.body), otherwise: this.finish(statement.otherwise) }];
@@ -133,6 +135,3 @@ export class GpuScheduler implements KernelScheduler {
     ];
   }
 }
-
-const readsVariables = (statement: Statement): boolean =>
-  nodesOf(...expressionsOf(statement)).some(({ kind }) => kind === 'variable');

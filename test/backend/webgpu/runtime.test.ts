@@ -2,12 +2,14 @@ import { writeFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { expect, test } from 'vitest';
 import { toModule } from '../../../src/analysis/measured.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
+import { load } from '../../../src/node/index.ts';
 import { compile } from '../../../src/pipelines/compile.ts';
 import { requestDevice } from '../../../src/runtime/webgpu/device.ts';
 import { modelFrom } from '../../compile/support.ts';
 import { part, streamed } from '../../streaming/support.ts';
 import { argumentsFor, expectClose, feedsOf } from '../../support/graphs.ts';
-import { scratchFolder } from '../../support/onnx.ts';
+import { onnxFile, onnxGraph, scratchFolder } from '../../support/onnx.ts';
 import { describeOnGpu, device, onGpu } from './support.ts';
 
 const floats = (...values) => ({ data: Float32Array.from(values), dims: [values.length] });
@@ -53,8 +55,7 @@ describeOnGpu('a model on a GPU', () => {
 
   test('names a tensor that is too large, a missing adapter and a lost device', async () => {
     await expect(requestDevice({ requestAdapter: async () => null })).rejects.toThrow('WebGPU has no adapter');
-    const gpu = (await import('webgpu')).create([]);
-    const own = await (await gpu.requestAdapter()).requestDevice();
+    const own = await (await navigator.gpu.requestAdapter()).requestDevice();
     const runner = await onGpu(modelFrom('%x: float32[N]', '%u = Unsqueeze(%x, int64[1]{1}) Add(%u, %x)'), {
       device: own,
     });
@@ -62,7 +63,33 @@ describeOnGpu('a model on a GPU', () => {
     expect([...(await runner.run({ x: floats(1) })).y0.data]).toEqual([2]);
     own.destroy();
     await expect(runner.run({ x: floats(1) })).rejects.toThrow(/device is lost/);
-    expect(gpu).toBeDefined();
+  });
+
+  test('looks up a table that is larger than the default limit on a binding', async () => {
+    const table = new Float32Array(2 ** 25 + 2048);
+    for (let row = 0; row < table.length / 1024; row++) table.fill(row, 1024 * row, 1024 * (row + 1));
+    const weights = { w: new Tensor('float32', [table.length / 1024, 1024], table) };
+    const file = onnxFile(onnxGraph('i: int32[3]', ['y = Gather(w, i)'], 'y: float32[3, 1024]', weights));
+    const own = await (await navigator.gpu.requestAdapter()).requestDevice();
+    const runner = await onGpu(await load(file), { device: own });
+    const { y } = await runner.run({ i: { data: Int32Array.of(32769, 5, 32767), dims: [3] } });
+    expect([...new Set(y.data)]).toEqual([32769, 5, 32767]);
+    own.destroy();
+  });
+
+  test('keeps state from run to run, until it is reset', async () => {
+    const model = modelFrom('%x: float32[2], %s: float32[2]', '%y = Add(%x, %s) %next = Neg(%y) return %y, %next');
+    const runner = await onGpu({
+      ...model,
+      kept: [{ input: 1, output: 1, initial: Tensor.vector('float32', [1, 2]) }],
+    });
+    const run = async () => [...(await runner.run({ x: floats(10, 10) })).y0.data];
+    expect([await run(), await run()]).toEqual([
+      [11, 12],
+      [-1, -2],
+    ]);
+    runner.reset();
+    expect(await run()).toEqual([11, 12]);
   });
 
   test("is a module whose stream does what WebAssembly's does", async () => {

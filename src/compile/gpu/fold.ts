@@ -16,8 +16,9 @@ import { GROUP_SIZE, isMultiple, LANES, pointOn, type Task, typical, type Workgr
 
 export type FoldKernel = MapKernel | ReduceKernel;
 
-/** A thread with fewer terms than this would spend its time on sharing. */
-const LEAST_SHARE = 4;
+/** A thread with fewer terms than this would spend its time on sharing. Within one workgroup it would otherwise be idle. */
+const LEAST_SHARE = 32;
+const LEAST_SHARE_ALONE = 4;
 /** So many neighbours read one line of the cache together. */
 const LINE_THREADS = 8;
 const MAX_UNROLLED = 9;
@@ -119,7 +120,7 @@ class FoldTask implements Task {
     const terms = typical(dim.product(extentsOf(this.#terms)));
     const wanted = parallelism / Math.max(typical(dim.product(this.#shape)), 1);
     const least = this.#isAlong && !isAlone && terms >= GROUP_SIZE ? LINE_THREADS : 1;
-    const threads = Math.min(Math.max(wanted, least), terms / LEAST_SHARE, GROUP_SIZE);
+    const threads = Math.min(Math.max(wanted, least), terms / (isAlone ? LEAST_SHARE_ALONE : LEAST_SHARE), GROUP_SIZE);
     return 2 ** Math.floor(Math.log2(Math.max(threads, 1)));
   }
 

@@ -24,14 +24,15 @@ import { formOf } from './factors.ts';
 import { jobOf } from './job.ts';
 import { spreadRoutine } from './routine.ts';
 import { chainOf, emitRow } from './rows.ts';
-import { Workgroup } from './workgroup.ts';
+import { GROUP_SIZE, Workgroup } from './workgroup.ts';
 
 /** How many dispatches a kernel may move ahead of. Each keeps its result in memory for longer. */
 const LOOK_BACK = 3;
-/** A loop on the device has the largest workgroup that every device allows. */
+/** A loop on the device whose steps are not small has the largest workgroup that every device allows. */
 const LOOP_GROUP_SIZE = 256;
 /** The terms of one kernel in a step of such a loop: those of an LSTM with 256 units. */
 const MAX_STEP_WORK = 2 ** 18;
+const SMALL_STEP_WORK = 2 ** 14;
 /** With one binding for the weights, one for all that is only read, and one for traps. */
 const MAX_WRITTEN_IN_LOOP = 5;
 
@@ -114,10 +115,12 @@ export class GpuScheduler implements KernelScheduler {
       others.every((statement) => ['bind', 'assign'].includes(statement.kind) && !touchesDevice(statement)) &&
       buffers.every((buffer) => backing.has(buffer) || !bound.includes(buffer.address)) &&
       new Set(members.flatMap(({ writes }) => writes.map(memoryOf))).size <= MAX_WRITTEN_IN_LOOP;
-    const chain = suits && chainOf(kernels, ({ buffer }) => memoryOf(buffer), MAX_STEP_WORK);
+    const chainWithin = (work: number) => suits && chainOf(kernels, ({ buffer }) => memoryOf(buffer), work);
+    const small = chainWithin(SMALL_STEP_WORK);
+    const chain = small || chainWithin(MAX_STEP_WORK);
     if (!chain || bound.some((symbol) => dim.dependsOn(chain.rows, symbol))) return undefined;
 
-    const workgroup = new Workgroup(this.#machine, LOOP_GROUP_SIZE);
+    const workgroup = new Workgroup(this.#machine, small ? GROUP_SIZE : LOOP_GROUP_SIZE);
     const { code } = workgroup;
     const run = (row: Dim) =>
       code.repeat(loop.count, (step) => {

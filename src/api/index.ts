@@ -23,6 +23,7 @@ import * as streams from '../pipelines/streams.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type * as gpu from '../pipelines/webgpu.ts';
 import type { GpuModel } from '../pipelines/webgpu.ts';
+import type { Outputs } from '../runtime/tensors.ts';
 import {
   type Diagram,
   drawingIn,
@@ -69,7 +70,7 @@ export type { TfliteReport, TfliteResult } from '../pipelines/tflite.ts';
 export type { PortInfo } from '../runtime/manifest.ts';
 export type { StreamSnapshot } from '../runtime/stream/snapshot.ts';
 export type { Stream } from '../runtime/stream/stream.ts';
-export type { InputTensor, NumericTensor } from '../runtime/tensors.ts';
+export type { InputTensor, NumericTensor, StringTensor } from '../runtime/tensors.ts';
 export type { DeviceTensor, GpuStream } from '../runtime/webgpu/types.ts';
 export type { Diagram, LoadedModel } from './handles.ts';
 export type { BenchOptions, CompileOptions, GpuModel, ModuleOptions, OnnxOptions, TfliteOptions, VerifyOptions };
@@ -92,7 +93,10 @@ export const toTflite = async (model: LoadedModel, options?: TfliteOptions): Pro
   tflite.toTflite(await quantized(modelIn(model), options, 'tflite'), options);
 
 /** Compiles a model to WebAssembly, ready to run. */
-export function compile(model: LoadedModel, options?: CompileOptions): Promise<CompiledModel>;
+export function compile<Results = Outputs>(
+  model: LoadedModel,
+  options?: CompileOptions,
+): Promise<CompiledModel<Results>>;
 /** Compiles a model for WebGPU, ready to run. */
 export function compile(model: LoadedModel, options: GpuOptions): Promise<GpuModel>;
 export async function compile(model: LoadedModel, options?: CompileOptions | GpuOptions) {

@@ -15,6 +15,7 @@ import {
 import type { CompiledModel } from '../pipelines/compile.ts';
 import type { LoadOptions } from '../pipelines/load.ts';
 import type { ModelSource } from '../pipelines/read/sources.ts';
+import type { Outputs } from '../runtime/tensors.ts';
 import * as timing from './bench.ts';
 import * as compiling from './compile.ts';
 import * as loading from './load.ts';
@@ -28,7 +29,10 @@ export const load = (source: ModelSource, options?: LoadOptions): Promise<Loaded
   loading.load(source, options).then(handleOf);
 
 /** Compiles a model to WebAssembly or to native code, ready to run. */
-export function compile(model: LoadedModel, options?: CompileOptions): Promise<CompiledModel>;
+export function compile<Results = Outputs>(
+  model: LoadedModel,
+  options?: CompileOptions,
+): Promise<CompiledModel<Results>>;
 /** Compiles a model for WebGPU, ready to run. */
 export function compile(model: LoadedModel, options: GpuOptions): Promise<GpuModel>;
 export async function compile(model: LoadedModel, options?: CompileOptions | GpuOptions) {

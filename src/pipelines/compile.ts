@@ -54,6 +54,7 @@ import type { Manifest, StringLayout } from '../runtime/manifest.ts';
 import { createModel } from '../runtime/model.ts';
 import type { Runner } from '../runtime/runner.ts';
 import type { Stream } from '../runtime/stream/stream.ts';
+import type { Inputs, Outputs } from '../runtime/tensors.ts';
 import { warnOfFixedTime } from './fixed-time.ts';
 import type { RunOptions } from './options.ts';
 import { transform } from './pipeline.ts';
@@ -73,7 +74,10 @@ export interface BuildOptions extends Omit<CompileOptions, 'target'>, COptions, 
   readonly target?: 'wasm' | 'native' | 'webgpu' | 'c';
 }
 
-export interface CompiledModel extends Runner {
+/** `Results` says which outputs are strings. Without it, all are typed as numbers. */
+export interface CompiledModel<Results = Outputs> extends Omit<Runner, 'run'> {
+  /** Synchronous. The results are the caller's to keep. Given `outputs`, it fills those and allocates nothing. */
+  run(inputs: Inputs, outputs?: Results): Results;
   /** For a model that was loaded as a stream. Each stream has its own state, and all share the weights. */
   createStream(): Stream;
 }

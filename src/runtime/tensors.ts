@@ -14,6 +14,12 @@ export interface NumericTensor {
   dims: number[];
 }
 
+export interface StringTensor {
+  type: 'string';
+  data: string[];
+  dims: number[];
+}
+
 export type Inputs = Readonly<Record<string, InputTensor>>;
 export type Outputs = Record<string, NumericTensor>;
 
@@ -44,7 +50,7 @@ export const zeros = (port: Port, dims: readonly number[]): NumericTensor => ({
   dims: [...dims],
 });
 
-/** Copies all of one tensor into another. Strings, which only the interpreter takes, lie in an array with no `set`. */
+/** Copies all of one tensor into another. Strings lie in an array with no `set`. */
 export function setElements(target: InputTensor, source: InputTensor, at = 0): void {
   const to = elementsOf(target);
   const from = elementsOf(source);

@@ -1,5 +1,5 @@
 // Only type-checked, by scripts/check-package.mjs, and with no types of Node's.
-import { compile, type ErrorCode, type LoadedModel, load, toOnnx, UnspoolError } from 'unspool';
+import { compile, type ErrorCode, type LoadedModel, load, type StringTensor, toOnnx, UnspoolError } from 'unspool';
 import ort, { InferenceSession, Tensor } from 'unspool/ort';
 
 export async function main(files: File[]): Promise<readonly number[] | ErrorCode> {
@@ -19,3 +19,6 @@ export async function main(files: File[]): Promise<readonly number[] | ErrorCode
     return error instanceof UnspoolError ? error.code : 'internal';
   }
 }
+
+export const labelsOf = async (model: LoadedModel): Promise<string[]> =>
+  (await compile<{ label: StringTensor }>(model)).run({ text: { data: ['a fine film'], dims: [1] } }).label.data;

@@ -34,6 +34,8 @@ export interface Call {
   readonly subgraphs?: readonly Subgraph[];
   /** Its results are variable tensors, which a later call updates in place. */
   readonly makesVariables?: boolean;
+  /** It picks elements, but its operands keep quantisations of their own. */
+  readonly rescales?: boolean;
 }
 
 export class Result {

@@ -3,9 +3,9 @@ import { complete, getOrInsert } from '../../base/arrays.ts';
 import { type DType, limitsOf } from '../../base/dtype.ts';
 import type { Quantization } from '../../base/quantization.ts';
 import { Tensor } from '../../base/tensor.ts';
-import { Value } from '../../ir/graph.ts';
+import { producerOf, Value } from '../../ir/graph.ts';
 import { tensorType } from '../../ir/types.ts';
-import { DequantizeLinear } from '../../ops/index.ts';
+import { DequantizeLinear, QuantizeLinear } from '../../ops/index.ts';
 import { perTensor, quantizationIn, sameQuantization } from '../../ops/quantized/index.ts';
 import { apply, type Call, constantOf, type Operand, Quantized, Result, typeLike } from './calls.ts';
 import { dataPositions, KERNELS, type Runtime, takesQuantized } from './kernels.ts';
@@ -149,4 +149,26 @@ function isImplied({ builtin }: Call, data: readonly Quantized[]): boolean {
   const side = ['MAXIMUM', 'MINIMUM'].indexOf(builtin);
   const bound = side < 0 ? undefined : constantOf(data[1].stored);
   return bound?.rank === 0 && bound.item() === limitsOf(bound.dtype)[side];
+}
+
+/** A part that a CONCATENATION of the source requantised, as it was before and as it became. */
+function rescaledPart(part: Operand | undefined): { before: Quantized; after: Quantization } | undefined {
+  const node = part instanceof Value ? producerOf(part, QuantizeLinear) : undefined;
+  const source = node?.sources.some(({ op }) => op === 'CONCATENATION')
+    ? producerOf(node.input(0), DequantizeLinear)
+    : undefined;
+  const before = quantizationIn(source);
+  const after = quantizationIn(node);
+  return source && after && before?.dtype === 'uint8' && before.scales.length === 1
+    ? { before: new Quantized(source.input(0), before), after }
+    : undefined;
+}
+
+/** LiteRT's CONCATENATION requantises unsigned parts itself, and rounds otherwise than QUANTIZE does. */
+export function withRescaledParts({ call, dtype }: Result): Quantized | undefined {
+  const parts = call.builtin === 'CONCATENATION' && dtype === 'uint8' ? call.operands.map(rescaledPart) : [];
+  const how = parts.find(Boolean)?.after;
+  if (!how || parts.some((part) => part && !sameQuantization(part.after, how))) return undefined;
+  const operands = parts.map((part, i) => part?.before ?? new Quantized(call.operands[i] as Operand, how));
+  return new Quantized(new Result({ ...call, operands, rescales: true }), how);
 }

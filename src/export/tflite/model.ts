@@ -8,14 +8,14 @@ import { BUILTIN_NAMES } from '../../codec/tflite/builtin-names.ts';
 import * as options from '../../codec/tflite/options.ts';
 import { Model as ModelTable, type SubGraph, type TensorInfo } from '../../codec/tflite/schema.ts';
 import { typeCode } from '../../codec/tflite/tensors.ts';
-import * as dim from '../../dim/index.ts';
 import type { Region, Value } from '../../ir/graph.ts';
 import { type KeptState, type Model, ownPorts, type Port } from '../../ir/model.ts';
-import { staticShape, symbolsIn } from '../../ir/types.ts';
+import { staticShape } from '../../ir/types.ts';
 import { castTensor } from '../../ops/index.ts';
 import { perTensor } from '../../ops/quantized/index.ts';
 import { metadataOf } from '../../passes/streaming/metadata.ts';
 import { apply, type Operand, Quantized, settings } from './calls.ts';
+import { followsData } from './rules/empty.ts';
 import { Selection, type SelectionOptions } from './selection.ts';
 import { FileScope, SubgraphWriter, type WrittenTensor } from './writer.ts';
 
@@ -63,11 +63,8 @@ const asPort = (value: Operand, { quantization: given }: Port): Operand =>
  * LiteRT's Python package refuses an empty output that was allocated as the model ran. Where the data decides a size, as
  * of a list of detections, the output is a copy in the arena.
  */
-function asOutput(value: Value, { params }: Region): Operand {
-  const given = new Set(params.flatMap(({ type }) => symbolsIn(type)));
-  const followsData = value.shape.some((size) => dim.symbolsOf(size).some((symbol) => !given.has(symbol)));
-  return followsData ? apply('CAST', [value], value.tensor) : value;
-}
+const asOutput = (value: Value, graph: Region): Operand =>
+  value.shape.some(followsData(graph)) ? apply('CAST', [value], value.tensor) : value;
 
 function writeMain(model: Model, file: FileScope): SubgraphWriter {
   const { graph, kept = [] } = model;

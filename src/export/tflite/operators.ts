@@ -64,12 +64,12 @@ export const FullyConnected = defineOp({
   infer: ([x, weights]) => tensorType(x.dtype, shapeOf(x).with(-1, shapeOf(weights)[0])),
 });
 
-/** A Gather whose indices are not negative. */
+/** A Gather whose indices are not negative. With `in_range`, they are known to lie on the axis. */
 export const Take = defineOp({
   name: 'Take',
   inputs: ['x', 'indices:int'],
-  attrs: { axis: attr.axis(0) },
-  infer: (operands, attrs, context) => resultOf(ops.Gather, operands, attrs, context),
+  attrs: { axis: attr.axis(0), in_range: attr.bool(false) },
+  infer: (operands, { axis }, context) => resultOf(ops.Gather, operands, { axis }, context),
 });
 
 /** `x`, with `update` in place of the part that begins at `starts`. */

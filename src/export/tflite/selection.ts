@@ -5,7 +5,7 @@ import { assert } from '../../base/errors.ts';
 import { hasEffect, type Node, type Region, Value } from '../../ir/graph.ts';
 import { Refusal } from '../../ir/op.ts';
 import { type Operand, partsOf, Quantized, Result } from './calls.ts';
-import { IntegerKernels } from './integers.ts';
+import { IntegerKernels, withRescaledParts } from './integers.ts';
 import { KERNELS, type Runtime } from './kernels.ts';
 import { withQuantizedWeights } from './quantized-products.ts';
 import { spell } from './spelling/index.ts';
@@ -74,6 +74,6 @@ export class Selection {
     if (result instanceof Quantized) return this.#integers.quantized(result) ?? result;
     if (!(result instanceof Result) || this.#options.runtime.isMicro) return result;
     const call = withQuantizedWeights(result.call, this.#options.isDynamicRange);
-    return call ? new Result(call) : result;
+    return call ? new Result(call) : (withRescaledParts(result) ?? result);
   }
 }

@@ -21,9 +21,11 @@ import * as forms from '../common/forms.ts';
 import { partsOf } from './calls.ts';
 import { heldAs, type Runtime, type Shortfall, shortfallOf, takes } from './kernels.ts';
 import { ARITHMETIC_RULES, powerByProducts } from './rules/arithmetic.ts';
-import { convertedBy, exactTypesFor, mayNarrow, narrowed, nearestTo } from './rules/element-types.ts';
+import { convertedBy, exactTypesFor, mayNarrow, narrowed, nearestTo, tooWideIn } from './rules/element-types.ts';
+import { avoidEmptyOperands } from './rules/empty.ts';
 import { INDEXING_RULES } from './rules/indexing.ts';
 import { keepTestedInfinities } from './rules/infinities.ts';
+import { INT64_RULES } from './rules/int64.ts';
 import { hoistActivation, keepRows, sinkPastReshape } from './rules/layouts.ts';
 import { LOOP_RULES } from './rules/loops.ts';
 import { fuseLstm } from './rules/lstm.ts';
@@ -79,6 +81,8 @@ function objection(node: Node, runtime: Runtime): Objection | undefined {
   const isSpared = (value: Value) => (value.constant ? value.dtype !== 'string' : !value.producer && !isUsed(value));
   const flaw = values.map((value) => (isSpared(value) ? undefined : objectionToValue(value, runtime))).find(Boolean);
   if (flaw) return flaw;
+  const wide = runtime.narrows ? tooWideIn(node) : undefined;
+  if (wide !== undefined) return { reason: `${runtime.name} computes in int32, which cannot hold ${wide}` };
   const shortfall = shortfallIn(node, runtime);
   return shortfall && { reason: shortfall.reason };
 }
@@ -154,6 +158,7 @@ function targetFor(
       resizeImage,
       suppressInLoop,
       gatherStoredRows,
+      ...INT64_RULES,
       ...exact,
       ...PRODUCT_RULES,
       ...INDEXING_RULES,
@@ -225,5 +230,6 @@ export function fitToTflite(graph: Region, rewriter: Rewriter, options: TfliteTa
   tryToLegalize(graph, rewriter, target);
   if (optimize) rewriter.run(graph, [canonicalize([hoistActivation, ...folding, ...structureRules]), mergeDuplicates]);
   if (runtime.isMicro) dropAssertions(graph, options);
+  else avoidEmptyOperands(graph, rewriter);
   return [...tryToLegalize(graph, rewriter, target), ...(runtime.isMicro ? openSizes(graph) : [])];
 }

@@ -195,7 +195,7 @@ export class SubgraphWriter {
       const { builtin, operands, types, makesVariables } = call;
       const inputs = operands.map((operand) => operand && this.tensorOf(operand));
       const outputs = types.map((type) => Object.assign(this.#ofType(type), { isVariable: makesVariables }));
-      if (KERNELS[builtin].picks && mayBeQuantized(types[0].dtype)) {
+      if (KERNELS[builtin].picks && !call.rescales && mayBeQuantized(types[0].dtype)) {
         for (const output of outputs) output.joins(outputs[0]);
         for (const at of dataPositions(call)) {
           if (inputs[at]?.joins(outputs[0])) continue;

@@ -5,16 +5,12 @@ import { load, toOnnx, toTflite } from '../../../src/node/index.ts';
 import { expectCaseResults, readCase } from '../../support/cases.ts';
 import { openersOf } from './support.ts';
 
-async function written(path, options = {}, tolerances = undefined) {
+async function written(path, options = {}) {
   const recorded = readCase(...path.split('/'));
   const [first] = recorded.sets;
   const shapes = options.micro && Object.fromEntries(Object.entries(first.in).map(([name, { dims }]) => [name, dims]));
   const result = await toTflite(await load(recorded.path, { ...recorded.options, ...(shapes && { shapes }) }), options);
-  const held = {
-    ...recorded,
-    tolerances: { ...recorded.tolerances, ...tolerances },
-    sets: options.micro ? [first] : recorded.sets,
-  };
+  const held = { ...recorded, sets: options.micro ? [first] : recorded.sets };
   // Each set is the first call of a model that keeps state.
   for (const open of openersOf(result)) await expectCaseResults(held, async (feeds) => (await open())(feeds));
   return result.report;
@@ -43,8 +39,7 @@ test.each([
   ['tflite/int8_per_channel', { micro: true }],
   ['tflite/uint8', {}],
 ])('%s stays integer, with %j', async (path, options) => {
-  // The parts of this one are requantised by QUANTIZE, which rounds otherwise than CONCATENATION does.
-  const { operators } = await written(path, options, { CONCATENATION_16: { atol: 1 } });
+  const { operators } = await written(path, options);
   expect(operators.CONV_2D).toBeGreaterThan(0);
   expect(operators.DEQUANTIZE ?? 0).toBeLessThanOrEqual(Object.keys(readCase(...path.split('/')).sets[0].out).length);
 });

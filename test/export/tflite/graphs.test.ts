@@ -155,6 +155,54 @@ test('a row that is wholly masked is still found out', async () => {
   expect((await builtinsOf(text, { given: { seen: Tensor.of('bool', [2, 2], [1, 0, 0, 0]) } })).LESS).toBe(1);
 });
 
+test.each(['Log1p', 'Expm1', 'Asinh', 'Atanh'])('%s keeps its digits near zero', async (op) => {
+  const x = Tensor.vector('float32', [-0.9, -0.126, -0.124, -1e-3, -1e-6, 0, 1e-10, 1e-6, 1e-3, 0.124, 0.126, 0.9]);
+  await builtinsOf(`(%x: float32[N]) { %y = ${op}(%x) return %y }`, {
+    given: { x },
+    tolerance: { rtol: 1e-5, atol: 0 },
+  });
+});
+
+test.each(['Sign(%x)', 'Abs(%x)', 'ArgMax(%x)', 'ArgMin(%x, select_last_index=true)', 'Mod(%x, %z, fmod=true)'])(
+  '%s takes numbers beyond int32',
+  async (call) => {
+    const x = Tensor.vector('int64', [2 ** 40 + 1, -(2 ** 35) - 3, 0, 2 ** 40 + 1, -(2 ** 35) - 3, -6, 2 ** 40]);
+    const z = Tensor.vector('int64', [3, 2 ** 33, -2, -7, -5, 3, 2 ** 41]);
+    await builtinsOf(`(%x: int64[N], %z: int64[N]) { %y = ${call} return %y }`, { given: { x, z } });
+  },
+);
+
+test.each([
+  'MatMul(%found, %x)',
+  'MatMul(%x, %across)',
+  'MatMul(%across, %found)',
+  'Softmax(%found, axis=0)',
+  'LogSoftmax(%across)',
+])('%s goes on where the data leaves no rows', async (call) => {
+  const text = `(%x: float32[3, 3], %kept: bool[3]) {
+      %found = Compress(%x, %kept, axis=0)
+      %across = Transpose(%found)
+      %y = ${call}
+      return %y
+    }`;
+  for (const flags of [
+    [0, 0, 0],
+    [1, 0, 1],
+  ]) {
+    const builtins = await builtinsOf(text, { given: { kept: Tensor.vector('bool', flags) } });
+    expect(builtins.PAD ?? builtins.PADV2).toBeGreaterThan(0);
+  }
+});
+
+test('a microcontroller stops at an index that is out of range, also where it has to slice', async () => {
+  const model = modelOf('(%x: int32[4, 3], %i: int32[]) { %y = Gather(%x, %i) return %y }');
+  const at = (i) => feedsOf(model, argumentsFor(model.graph, {}, { i: Tensor.scalar('int32', i) }));
+  for (const open of openersOf(await toTflite(model, { micro: true }))) {
+    expectClose((await (await open())(at(-1))).y0, (await runReference(model, at(-1))).y0);
+    for (const i of [4, -5]) await expect((async () => (await open())(at(i)))()).rejects.toThrow(/range|bounds|invo/);
+  }
+});
+
 describe('QDQ', () => {
   const qdq = (type, zero) => `(%x: float32[1, 4]) {
     %q = QuantizeLinear(%x, float32[]{0.01}, ${type}[]{${zero}})
@@ -236,6 +284,11 @@ test.each([
   ['(%x: float64[2]) { %y = Exp(%x) return %y }', {}, /narrower-type/],
   ['(%x: float32[N]) { %y = Exp(%x) return %y }', { micro: true }, /'x': .* needs fixed sizes/],
   ['(%x: float32[4]) { %y = ArgMax(%x) return %y }', { micro: true }, /int64.*int32/s],
+  [
+    '(%x: int64[4]) { %y = Mul(%x, int64[]{5000000000}) return %y }',
+    { micro: true, int32: true },
+    /cannot hold 5000000000/,
+  ],
   ['(%x: float32[4]) { %y = Atan(%x) return %y }', { micro: true }, /Micro has no ATAN2/],
 ])('%s is refused, with every reason', async (text, options, reasons) => {
   await expect(toTflite(modelOf(text), options)).rejects.toThrow(reasons);

@@ -1,5 +1,6 @@
 // Elementwise functions that no builtin computes, from those that one does.
 import { isFloat, isInteger } from '../../../base/dtype.ts';
+import type { Builder } from '../../../ir/builder.ts';
 import type { Value } from '../../../ir/graph.ts';
 import { ERF_FIT } from '../../../loop-ir/math/elementary.ts';
 import { arithmetic, polynomialAt, square } from '../../../ops/build/index.ts';
@@ -30,6 +31,29 @@ const errorFunction = defineRule('erf-by-fit', ops.Erf, ({ operands: [x] }, b) =
   return b.op(ops.Clip, [div(mul(bounded, polynomialAt(b, squared, p)), polynomialAt(b, squared, q)), -1, 1]);
 });
 
+/** Below this, the series that follow are as exact as float32. */
+const NEAR_ZERO = 1 / 8;
+
+const seriesNearZero = (b: Builder, x: Value, series: Value, plain: Value): Value =>
+  b.op(ops.Where, [b.op(ops.Less, [b.op(ops.Abs, [x]), NEAR_ZERO]), series, plain]);
+
+// The decompositions of the next two need a logarithm that keeps its digits near 1, and XNNPACK's does not.
+
+const logOfOnePlus = defineRule('log1p-by-series', ops.Log1p, ({ operands: [x] }, b) => {
+  if (x.dtype !== 'float32') return undefined;
+  const { add, mul, div } = arithmetic(b);
+  const ratio = div(x, add(x, 2));
+  const series = mul(ratio, polynomialAt(b, square(b, ratio), [2, 2 / 3, 2 / 5]));
+  return seriesNearZero(b, x, series, b.op(ops.Log, [add(x, 1)]));
+});
+
+const expLessOne = defineRule('expm1-by-series', ops.Expm1, ({ operands: [x] }, b) => {
+  if (x.dtype !== 'float32') return undefined;
+  const { sub, mul } = arithmetic(b);
+  const series = mul(x, polynomialAt(b, x, [1, 1 / 2, 1 / 6, 1 / 24, 1 / 120]));
+  return seriesNearZero(b, x, series, sub(b.op(ops.Exp, [x]), 1));
+});
+
 /** FLOOR_MOD is exact where both operands are positive. */
 const remainderOfSizes = defineRule('remainder-of-sizes', ops.Mod, ({ operands: [x, y], attrs }, b) => {
   if (!attrs.fmod || x.dtype !== 'float32') return undefined;
@@ -39,10 +63,6 @@ const remainderOfSizes = defineRule('remainder-of-sizes', ops.Mod, ({ operands: 
 
 const pairwise = defineRule('pairwise', [ops.Max, ops.Min], ({ op, operands }, b) =>
   operands.length === 2 ? undefined : operands.reduce((all, x) => b.node(op, [all, x]).output),
-);
-
-const sizeOfInteger = defineRule('size-of-integer', ops.Abs, ({ operands: [x] }, b) =>
-  x.dtype === 'int64' ? b.op(ops.Max, [x, b.op(ops.Neg, [x])]) : undefined,
 );
 
 /** The highest whole power that is written as products. */
@@ -77,9 +97,10 @@ export const ARITHMETIC_RULES: readonly Rule[] = [
   arcsine,
   arccosine,
   errorFunction,
+  logOfOnePlus,
+  expLessOne,
   remainderOfSizes,
   pairwise,
-  sizeOfInteger,
   powerOfOneType,
   selectByArithmetic,
 ];

@@ -9,10 +9,12 @@ import * as ops from '../../../ops/index.ts';
 import { computedFrom, widerThan } from '../../common/element-types.ts';
 import { FoldSegments, Resize2D, Take, UpdateSlice } from '../operators.ts';
 
+const ORDERINGS: readonly AnyOp[] = [ops.Less, ops.LessOrEqual, ops.Greater, ops.GreaterOrEqual];
+
 /** No result of these lies outside the range of their operands. */
 const WITHIN_RANGE: readonly AnyOp[] = [
   ...[ops.Max, ops.Min, ops.ReduceMax, ops.ReduceMin, ops.ArgMax, ops.ArgMin, ops.TopK, ops.Where, ops.Sign],
-  ...[ops.Equal, ops.Less, ops.LessOrEqual, ops.Greater, ops.GreaterOrEqual, Take, UpdateSlice, Resize2D],
+  ...[ops.Equal, ...ORDERINGS, Take, UpdateSlice, Resize2D],
 ];
 
 const staysInRange = (node: Node): boolean =>
@@ -50,6 +52,17 @@ export function narrowed(b: Builder, x: Value): Value {
   if (!entries?.every((entry) => typeof entry !== 'number' || Math.abs(entry) < 2 ** 31))
     assertNone(b, notEqual(b, x, ops.castTo(b, narrow, x.dtype)), 'an integer does not fit 32 bits');
   return narrow;
+}
+
+/** To these, a constant beyond int32 means what the nearest limit of int32 does. */
+const BOUNDING: readonly AnyOp[] = [ops.Slice, ops.While, ops.Min, ops.Max, ops.Clip, ...ORDERINGS];
+
+/** A number of the node's that would change its results if int64 were written as int32. */
+export function tooWideIn({ op, operands }: Node): bigint | undefined {
+  if (BOUNDING.includes(op)) return undefined;
+  return operands
+    .flatMap(({ constant }) => (constant?.dtype === 'int64' ? Array.from(constant.values(), BigInt) : []))
+    .find((number) => number !== BigInt.asIntN(32, number));
 }
 
 /** The type that holds all but the rarest values of one that TFLite hardly computes in. */

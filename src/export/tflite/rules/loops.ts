@@ -161,7 +161,7 @@ const countScan = defineRule('count-scan', ops.Scan, (node, b) => {
     step: (inner, state, position) =>
       inner.inline(parts.body, [
         ...state,
-        ...sequences.map((x) => inner.op(Take, [x, position])),
+        ...sequences.map((x) => inner.op(Take, [x, position], { in_range: true })),
         ...operandsOf(parts.invariants),
       ]),
   });

@@ -11,7 +11,7 @@ import * as ops from '../../../ops/index.ts';
 import { apply, type Operand, resultsOf, settings } from '../calls.ts';
 import { type Runtime, takes } from '../kernels.ts';
 import { Take, UpdateSlice } from '../operators.ts';
-import { as, INT32_MAX, INT32_MIN, int32, ints, type Row, reshaped, row } from './table.ts';
+import { as, cast, INT32_MAX, INT32_MIN, int32, ints, type Row, reshaped, row } from './table.ts';
 
 const maskOf = (flags: readonly boolean[]): number => flags.reduce((mask, flag, i) => mask | (Number(flag) << i), 0);
 
@@ -99,15 +99,26 @@ function split(node: Node<AttrsOfOp<typeof ops.Split>>) {
   return resultsOf({ builtin: 'SPLIT_V', operands, types, settings: settings(options.SplitV, { num_splits }) });
 }
 
+/** SLICE reads wherever it is told to. A GATHER from the positions themselves fails at one that is out of range. */
+function checkedPosition(index: Value, length: number): Operand {
+  const positions = Tensor.vector('float32', range(length));
+  return cast(
+    apply('GATHER', [positions, int32(index)], tensorType('float32', []), settings(options.Gather, {})),
+    'int32',
+  );
+}
+
 /** TensorFlow Lite Micro slices more types than it gathers. */
-function sliceAt(node: Node<unknown>, axis: number): Operand | undefined {
+function sliceAt(node: Node<AttrsOfOp<typeof Take>>): Operand | undefined {
   const [x, index] = node.operands;
+  const { axis, in_range } = node.attrs;
   const sizes = staticShape(x.shape)?.with(axis, 1);
   if (!sizes || index.rank > 0) return undefined;
-  const along = (position: number) => ints(repeat(0, x.rank).with(axis, position));
+  const along = (at: number) => ints(repeat(0, x.rank).with(axis, at));
+  const position = in_range ? int32(index) : checkedPosition(index, Number(x.shape[axis]));
   const begin = index.constant
     ? along(Number(index.constant.item()))
-    : apply('MUL', [int32(index), along(1)], tensorType('int32', [x.rank]), settings(options.Mul, {}));
+    : apply('MUL', [position, along(1)], tensorType('int32', [x.rank]), settings(options.Mul, {}));
   return reshaped(apply('SLICE', [x, begin, ints(sizes)], tensorType(x.dtype, sizes)), node.output.shape);
 }
 
@@ -117,7 +128,7 @@ function take(node: Node<AttrsOfOp<typeof Take>>, runtime: Runtime) {
   // A cast would bring an index that is far out of range back into it.
   const isKept = indices.dtype === 'int64' && !indices.constant && !dimsIn(indices.tensor);
   const gathered = as(node, 'GATHER', [x, isKept ? indices : int32(indices)], settings(options.Gather, { axis }));
-  return (runtime.isMicro && !takes('GATHER', x.dtype, runtime) && sliceAt(node, axis)) || gathered;
+  return (runtime.isMicro && !takes('GATHER', x.dtype, runtime) && sliceAt(node)) || gathered;
 }
 
 export const SLICES: readonly Row[] = [

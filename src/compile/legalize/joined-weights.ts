@@ -39,28 +39,39 @@ function spread({ levels, quantization }: Encoded, part: 'scales' | 'zeros'): Te
   return new Tensor('float32', levels.dims, numbers);
 }
 
-function changesAlong(tensor: Tensor, axis: number): boolean {
+/** With `block`, only within each run of so many positions. */
+function changesAlong(tensor: Tensor, axis: number, block = Infinity): boolean {
   const [, length, inner] = aroundAxis(tensor.dims, axis);
-  return tensor.numbers().some((number, at, all) => at % (length * inner) >= inner && number !== all[at - inner]);
+  const startsRun = (at: number) => (Math.floor(at / inner) % length) % block === 0;
+  return tensor.numbers().some((number, at, all) => !startsRun(at) && number !== all[at - inner]);
 }
 
-/** From a pair for each weight. Where they change along several axes, whole lines along another are its blocks. */
-function condensed(levels: Tensor, scales: Tensor, zeros: Tensor): Quantization<Tensor> | undefined {
+/**
+ * From a pair for each weight. Where they change along several axes, whole lines along another are its blocks,
+ * or else runs as long as the `given` blocks of its source.
+ */
+function condensed(levels: Tensor, scales: Tensor, zeros: Tensor, given?: number): Quantization<Tensor> | undefined {
   const { dtype, dims, rank } = levels;
-  const changing = range(rank).filter((axis) => changesAlong(scales, axis) || changesAlong(zeros, axis));
-  const [line] = range(rank)
-    .filter((axis) => !changing.includes(axis))
+  const changes = (axis: number, block?: number) => [scales, zeros].some((all) => changesAlong(all, axis, block));
+  const changing = range(rank).filter((axis) => changes(axis));
+  const [whole] = range(rank)
+    .filter((axis) => !changing.includes(axis) && dims[axis] > 1)
     .sort((a, b) => dims[b] - dims[a]);
-  if ((dims[line] ?? 1) === 1) return undefined;
+  const line = whole ?? (given ? changing.find((axis) => !changes(axis, given)) : undefined);
+  if (line === undefined) return undefined;
+  const block = whole === undefined ? (given as number) : dims[line];
   const inBlocks = changing.length > 1;
-  const kept = inBlocks ? dims.with(line, 1) : dims.map((extent, axis) => (changing.includes(axis) ? extent : 1));
-  const pairs = (all: Tensor) => all.take(kept, stridedOffsets(kept, stridesOf(dims)));
+  const kept = inBlocks
+    ? dims.with(line, Math.ceil(dims[line] / block))
+    : dims.map((extent, axis) => (changing.includes(axis) ? extent : 1));
+  const strides = stridesOf(dims).map((stride, axis) => (inBlocks && axis === line ? stride * block : stride));
+  const pairs = (all: Tensor) => all.take(kept, stridedOffsets(kept, strides));
   const isUniform = zeros.numbers().every((zero, _, all) => zero === all[0]);
   return {
     dtype,
     scales: pairs(scales),
     zeros: ops.castTensor(isUniform ? zeros.excerpt(0, 1) : pairs(zeros), dtype),
-    ...(inBlocks ? { axis: line, block: dims[line] } : { axis: changing[0] ?? 0 }),
+    ...(inBlocks ? { axis: line, block } : { axis: changing[0] ?? 0 }),
   };
 }
 
@@ -75,6 +86,6 @@ export const joinEncoded = defineRule('join-encoded', [ops.Concat, ops.Gather], 
   );
   if (!sources[0]?.quantization) return encodedWeights(b, { levels });
   const [scales, zeros] = (['scales', 'zeros'] as const).map((part) => moved(output, (source) => spread(source, part)));
-  const quantization = condensed(levels, scales, zeros);
+  const quantization = condensed(levels, scales, zeros, sources[0].quantization.block);
   return quantization && encodedWeights(b, { levels, quantization });
 });

@@ -115,6 +115,19 @@ test.each([['int8'], ['int4']])(
   },
 );
 
+test.each([[64], [80]])(
+  'the gates of a GRU of %i units stay in blocks of int4 where they are joined',
+  async (units) => {
+    const { model, inputs } = build((n) => {
+      const matrices = [32, units].map((depth) => n.weights([1, 3 * units, depth], 2 * depth));
+      return n.finish(n.op(ops.GRU, [n.input('x', [3, 1, 32]), ...matrices], { hidden_size: units }));
+    });
+    const { made, report } = await reported(quantized, model, { quantize: 'int4' }, 'compiled');
+    expect((await toModule(made)).get('model.bin').length).toBeLessThan(1.5 * report.bytes.after);
+    expect(await errorOf(made, (await compile(made)).run, inputs(1))).toBeLessThan(0.01);
+  },
+);
+
 test('a model of float16 runs on bytes too', async () => {
   const { model, inputs } = build((n) => {
     const x = ops.castTo(n.b, n.input('x', [4, 64]), 'float16');

@@ -51,7 +51,10 @@ export function withDecodedStrip(gemm: Gemm, place: StripPlace): Gemm {
   return { ...gemm, panels, encoded: undefined };
 }
 
-/** Where these weights are so few, or all the model's are, that they would stay in the cache as float32, the first call decodes them for all. */
+/**
+ * Has the first call decode the weights for all the calls after it. That gains where they would stay in the cache as
+ * float32: because they are few, or because all the model's are.
+ */
 export function withDecodedPanels(gemm: Gemm): Gemm {
   const { machine, persistent, tile, batch, depth, columns } = gemm;
   const areFew = dim.provedLess(dim.product([...batch, ...depth, columns]), MIN_ENCODED);

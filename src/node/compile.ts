@@ -40,10 +40,8 @@ export async function compile(model: Model, options: MeasuringOptions = {}): Pro
   return anywhere.compileOn(model, backend, options, start);
 }
 
-export const compileForGpu = (
-  model: Model,
-  options: MeasuringOptions & Pick<GpuOptions, 'device'>,
-): Promise<GpuModel> => anywhere.compileForGpu(model, options, sharedDevice);
+const compileForGpu = (model: Model, options: MeasuringOptions & Pick<GpuOptions, 'device'>): Promise<GpuModel> =>
+  anywhere.compileForGpu(model, options, sharedDevice);
 
 /** For any target that can be run. Await what its calls give. */
 export const compileAny = (model: Model, options: MeasuringOptions = {}): Promise<CompiledModel | GpuModel> =>

@@ -46,6 +46,7 @@ async function expectCompiled(
 ) {
   // `TEST_TARGET=native npm test` runs all of these as addons, and `webgpu` as shaders. Each takes some minutes.
   options = { target: process.env.TEST_TARGET, ...options };
+  if (options.target === 'webgpu') options.threads = undefined;
   const model = modelFrom(params, nodes);
   const oracle = await onnxruntimeRunner(model, { optimize: false, opset: 23 });
   const open = await compileOn(machine, model, options);

@@ -10,7 +10,7 @@ const SCALARS: Partial<Record<DType, string>> = { float32: 'f32', uint32: 'u32',
 /** As the functions of wide.ts are named. */
 const WIDE: Partial<Record<DType, string>> = { int64: 'i', uint64: 'u', float64: 'd' };
 
-export const is64Bit = (dtype: DType): boolean => dtype in WIDE;
+const is64Bit = (dtype: DType): boolean => dtype in WIDE;
 
 export function typeOf({ dtype, lanes }: Typed): string {
   const scalar = is64Bit(dtype) ? 'vec2u' : (SCALARS[dtype] ?? 'i32');
@@ -20,7 +20,7 @@ export function typeOf({ dtype, lanes }: Typed): string {
 const wordsLike = ({ lanes }: Typed): string => typeOf({ dtype: 'uint32', lanes });
 
 /** A function of library.ts that has a form for vectors. */
-export const call = (name: string, { lanes }: Typed, ...args: string[]): string =>
+const call = (name: string, { lanes }: Typed, ...args: string[]): string =>
   `${name}${lanes > 1 ? '_4' : ''}(${args.join(', ')})`;
 
 function scalarLiteral(dtype: DType, value: number | bigint): string {

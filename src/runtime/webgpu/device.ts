@@ -21,7 +21,7 @@ const MAX_BIND_GROUPS = 2 ** 14;
 /** Some bytes on the device. */
 export type Span = readonly [buffer: GPUBuffer, offset: number, bytes: number];
 
-export const inWords = (bytes: number): number => 4 * Math.ceil(bytes / 4);
+const inWords = (bytes: number): number => 4 * Math.ceil(bytes / 4);
 
 export const NO_ADAPTER = 'WebGPU has no adapter here';
 

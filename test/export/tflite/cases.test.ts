@@ -1,8 +1,11 @@
 // Models that their own frameworks recorded, written as TFLite.
 import { expect, test } from 'vitest';
 import { modelIn } from '../../../src/api/handles.ts';
-import { load, toOnnx, toTflite } from '../../../src/node/index.ts';
+import { Tensor } from '../../../src/base/tensor.ts';
+import { load, runReference, toOnnx, toTflite } from '../../../src/node/index.ts';
+import { fromOutput, toOutput } from '../../../src/pipelines/tensors.ts';
 import { expectCaseResults, readCase } from '../../support/cases.ts';
+import { argumentsFor, expectClose, modelOf } from '../../support/graphs.ts';
 import { openersOf } from './support.ts';
 
 async function written(path, options = {}) {
@@ -56,4 +59,35 @@ test('a stream has its state as ports, and is a stream when it is read back', as
   const { bytes, report } = await toTflite(stream);
   expect(report.inputs.map(({ name }) => name)).toEqual(stream.inputs.map(({ name }) => name));
   expect(modelIn(await load(bytes)).stream).toEqual(modelIn(await load((await toOnnx(stream)).bytes)).stream);
+});
+
+test('a stream of an LSTM is the builtin, and goes on from the state that it is fed', async () => {
+  const model = modelOf(`(%x: float32[T, 1, 3]) {
+    %y = LSTM(%x, random[1, 16, 3], random[1, 16, 4], random[1, 32], hidden_size=4)
+    return %y
+  }`);
+  const stream = await load((await toOnnx(model)).bytes, { stream: true });
+  const { inputs, outputs, stream: layout } = modelIn(stream);
+  const result = await toTflite(stream);
+  expect(result.report.operators.UNIDIRECTIONAL_SEQUENCE_LSTM).toBe(1);
+  const [x] = argumentsFor(model.graph, { T: 6 });
+  const whole = fromOutput((await runReference(model, { x: toOutput(x) })).y0);
+  const steps = (all, from, to) => {
+    const size = all.size / all.dims[0];
+    return Tensor.of('float32', all.dims.with(0, to - from), all.numbers().slice(from * size, to * size));
+  };
+  const stateFrom = (pick) => Object.fromEntries(layout.states.map((state) => [inputs[state.input].name, pick(state)]));
+  for (const open of openersOf(result)) {
+    const run = await open();
+    let state = stateFrom(({ input }) => toOutput(Tensor.zeros('float32', modelIn(stream).graph.params[input].shape)));
+    for (const [from, to] of [
+      [0, 2],
+      [2, 3],
+      [3, 6],
+    ]) {
+      const results = await run({ x: toOutput(steps(x, from, to)), ...state });
+      expectClose(results.y0, steps(whole, from, to));
+      state = stateFrom(({ output }) => results[outputs[output].name]);
+    }
+  }
 });

@@ -199,7 +199,7 @@ test('a microcontroller stops at an index that is out of range, also where it ha
   const at = (i) => feedsOf(model, argumentsFor(model.graph, {}, { i: Tensor.scalar('int32', i) }));
   for (const open of openersOf(await toTflite(model, { micro: true }))) {
     expectClose((await (await open())(at(-1))).y0, (await runReference(model, at(-1))).y0);
-    for (const i of [4, -5]) await expect((async () => (await open())(at(i)))()).rejects.toThrow(/range|bounds|invo/);
+    for (const i of [4, -5]) await expect((async () => (await open())(at(i)))()).rejects.toThrow(/GATHER|invo/);
   }
 });
 

@@ -15,6 +15,7 @@ import { castTensor } from '../../ops/index.ts';
 import { perTensor } from '../../ops/quantized/index.ts';
 import { metadataOf } from '../../passes/streaming/metadata.ts';
 import { apply, type Operand, Quantized, settings } from './calls.ts';
+import { preventOverwriting } from './overwriting.ts';
 import { followsData } from './rules/empty.ts';
 import { Selection, type SelectionOptions } from './selection.ts';
 import { FileScope, SubgraphWriter, type WrittenTensor } from './writer.ts';
@@ -129,6 +130,7 @@ export function writeModel(model: Model, choices: SelectionOptions): WrittenMode
   const scope = new FileScope(choices.runtime, new Selection(choices));
   const main = writeMain(model, scope);
   const { subgraphs, buffers } = scope;
+  if (!choices.runtime.isMicro) subgraphs.forEach(preventOverwriting);
   const weightBytes = sum(buffers.map((data) => data?.size ?? 0));
   const uses = groupBy(
     subgraphs.flatMap(({ operators }) => operators),

@@ -203,6 +203,23 @@ test('a microcontroller stops at an index that is out of range, also where it ha
   }
 });
 
+test.each([
+  ['Add(%t, %x)', 'Mul(%r, %z)'],
+  ['Add(%t, %x)', 'Softmax(%r)'],
+  ['Mul(%t, %x)', 'Sub(%z, %r)'],
+])('%s is not overwritten by %s of its reshape, while it is still needed', async (shared, overwriting) => {
+  const text = `(%x: float32[4, 6], %z: float32[2, 12]) {
+    %t = Sin(%x)
+    %s = ${shared}
+    %r = Reshape(%s, int64[2]{2, 12})
+    %o = ${overwriting}
+    %first = MatMul(%o, random[12, 2])
+    %second = MatMul(%s, random[6, 2])
+    return %first, %second
+  }`;
+  expect((await builtinsOf(text)).SHAPE).toBe(1);
+});
+
 describe('QDQ', () => {
   const qdq = (type, zero) => `(%x: float32[1, 4]) {
     %q = QuantizeLinear(%x, float32[]{0.01}, ${type}[]{${zero}})

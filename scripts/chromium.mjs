@@ -1,7 +1,7 @@
-// An installed Chromium or Firefox, and a server for it to load from. The browser tests, benchmarks and checks share these.
+// An installed Chromium, and a server for it to load from. The browser tests, benchmarks and checks share these.
 import { existsSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
-import { chromium, firefox } from 'playwright-core';
+import { chromium } from 'playwright-core';
 import { preview } from 'vite';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome'];
@@ -16,15 +16,8 @@ export const REAL_GPU = [
 ];
 export const SOFTWARE_GPU = [WEBGPU, '--use-webgpu-adapter=swiftshader'];
 
-const onPath = (names) =>
+export const onPath = (names) =>
   names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name))).find(existsSync);
-
-/** The one that $FIREFOX names, or else the one on the PATH. It is driven through WebDriver BiDi, and so needs no patches. */
-export function launchFirefox() {
-  const executablePath = process.env.FIREFOX ?? onPath(['firefox', 'firefox-esr']);
-  if (!executablePath) throw new Error('Install Firefox, or set FIREFOX to its path.');
-  return firefox.launch({ channel: 'moz-firefox', executablePath });
-}
 
 /** For the browser that $CHROMIUM names, or else the one on the PATH. */
 function launchOptions(flags) {

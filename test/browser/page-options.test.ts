@@ -126,7 +126,7 @@ test('it says why a loop is no GRU, and takes the way out', async () => {
   await set(page, { Shapes: 'x:0=B,T,2 mask:0=B,T', 'End at': 'y0:0' });
   await page.keyboard.press('Enter');
   await soon(() => page.locator('#summary').textContent()).toMatch(/stays a Scan, because/);
-  await click(page, 'Tick “No gaps”');
+  await page.getByRole('button', { name: 'Tick “No gaps”' }).first().click();
   await soon(() => page.locator('#summary').textContent()).toMatch(/: (GRU|LSTM) \(/);
 });
 

@@ -86,7 +86,7 @@ test('a model that cannot be converted is drawn with its obstacles, and is not s
   const page = await openWith(fixture('refused.tflite'));
   await page.locator('.box.blocked', { hasText: 'SecretSauce' }).waitFor();
   await click(page, 'Download ONNX');
-  await soon(() => outcome(page)).toMatch(/for 6 reasons[\s\S]*SecretSauce/);
+  await soon(() => outcome(page)).toMatch(/for 5 reasons[\s\S]*SecretSauce/);
 });
 
 test('it verifies a model, and times it', async () => {

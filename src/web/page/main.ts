@@ -79,11 +79,24 @@ function showUnfound(title: string, error: unknown): undefined {
   showNoPicture(title, [element('p', {}, messageOf(error)), button('Try again', () => findModels(given.files))]);
 }
 
+/** Whether they could be what a model lacks. A folder is a model of its own, but for those of a SavedModel. */
+const areParts = (files: Files): boolean =>
+  Object.keys(files).every((path) => /^(variables\/|assets\/|[^/]*$)/.test(path));
+
+/** The same files, in the folder that all the earlier ones lie in, if there is one. */
+function besideGiven(files: Files): Files {
+  const paths = Object.keys(given.files);
+  const [top = ''] = /^(?!variables\/)[^/]*\//.exec(paths[0]) ?? [];
+  const folder = paths.every((path) => path.startsWith(top)) ? top : '';
+  return Object.fromEntries(Object.entries(files).map(([path, file]) => [folder + path, file]));
+}
+
 /** Files add up for as long as they make no model that can be read. */
-function open(files: Files, adds = byId('welcome').hidden === true && session?.isUnread !== false): void {
+function open(files: Files, adds = !byId('workbench').hidden && session?.isUnread && areParts(files)): void {
   if (Object.keys(files).length === 0) return refuse('That folder holds no files.');
-  given = { revision: given.revision + 1, files: adds ? { ...given.files, ...files } : files };
-  findModels(files);
+  const newest = adds ? besideGiven(files) : files;
+  given = { revision: given.revision + 1, files: adds ? { ...given.files, ...newest } : newest };
+  findModels(newest);
 }
 
 for (const action of ['convert', 'compile', 'verify', 'time'] satisfies Action[])

@@ -38,7 +38,7 @@ export function showNoPicture(title: string, content: readonly Child[]): void {
 export class Session {
   readonly model: Choice;
   /** Whether it could not be read, as where some of its files have yet to come. */
-  isUnread = true;
+  isUnread = false;
   readonly #client: Client;
   readonly #given: Given;
   readonly #form: Form;
@@ -137,6 +137,7 @@ export class Session {
     } catch (error) {
       const message = messageOf(error);
       const isUnfetched = error instanceof Unfetched;
+      this.isUnread ||= !this.#hasPicture && !isUnfetched;
       if (!this.#hasPicture && isUnfetched)
         showNoPicture('The server is gone', [element('p', {}, message), this.#retry()]);
       else if (!this.#hasPicture)

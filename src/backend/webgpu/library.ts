@@ -3,8 +3,8 @@ import { reachable } from '../../base/traversal.ts';
 import { WIDE_FUNCTIONS } from './wide.ts';
 
 /**
- * A driver may regroup sums, take NaN for a number, and be a few units off in a quotient or a root. The mathematics, and
- * any rounding that follows, count on none of that. So these look at the bits, or hide a value behind a zero that the
+ * A driver may regroup or fuse sums, take NaN for a number, and be a few units off in a quotient or a root. The mathematics,
+ * and any rounding that follows, count on none of that. So these look at the bits, or hide a value behind a zero that the
  * driver cannot know. A quotient or a root is mended by its remainder, which is small enough for 32 bits to hold.
  * `F`, `I`, `U` and `B` are a scalar or a vector of each kind, and `@` tells the two forms of a name apart.
  */

@@ -97,10 +97,15 @@ function onFloats(node: Apply, texts: readonly string[]): string | undefined {
     if (arg.kind !== 'apply') return false;
     if (op === 'mul')
       return arg.op === 'mul' && [node, arg].every((each) => each.args.some(({ kind }) => kind === 'literal'));
-    return (arg.op === 'add' || arg.op === 'sub') && (node.detail !== 'fusible' || args.some(isScaled));
+    const isSum = arg.op === 'add' || arg.op === 'sub';
+    return node.detail === 'fusible' ? isSum && args.some(isScaled) : isSum || isProduct(arg);
   };
   return texts.map((text, i) => (mayRegroup(args[i]) ? call('hidden', node, text) : text)).join(` ${INFIX[op]} `);
 }
+
+/** A driver may round a product and its sum only once. A coordinate on the edge between two pixels would then move. */
+const isProduct = (x: Expr): boolean =>
+  x.kind === 'apply' && (x.op === 'mul' || (['neg', 'splat'].includes(x.op) && isProduct(x.args[0])));
 
 /** Two such terms of one sum could be taken for one, which is what splitting a constant in two must avoid. */
 const isScaled = (x: Expr): boolean => x.kind === 'apply' && x.op === 'mul' && x.args[1].kind === 'literal';

@@ -28,6 +28,16 @@ test('layers that are alike share a shader', () => {
   expect([countOf('dispatch', plan), plan.shaders.length]).toEqual([4, 1]);
 });
 
+// The software adapter never fuses, so only the text can show this.
+test('a product is rounded before it is added, except within a dot product', () => {
+  const mainOf = (nodes) =>
+    planOf(modelFrom('%a: float32[N, 3], %b: float32[N, 3]', nodes)).shaders[0].code.split('fn main')[1];
+  expect(mainOf('%p = Mul(%a, %b) Sub(%p, float32[]{0.5})')).toMatch(
+    /let (t\d+) = t\d+ \* t\d+; let t\d+ = hidden\(\1\) -/,
+  );
+  expect(mainOf('MatMul(%a, random[3, 8])')).not.toContain('hidden');
+});
+
 test('weights are cut between tensors, and only one that is too large is cut within', () => {
   const MIB = 2 ** 20;
   const tensors = [0, 100, 140, 440].map((start, i) => ({

@@ -5,7 +5,7 @@ import { fail } from '../base/errors.ts';
 import type { Feeds } from '../pipelines/tensors.ts';
 import { checkShape, checkTensor } from '../runtime/feeds.ts';
 import type { PortInfo } from '../runtime/manifest.ts';
-import type { InputTensor } from '../runtime/tensors.ts';
+import { copyOfData, type InputTensor } from '../runtime/tensors.ts';
 import type { Description, Port } from './compiler/interface.ts';
 import { heldBy } from './held.ts';
 import type { Tensor } from './tensor.ts';
@@ -40,10 +40,6 @@ export function signatureOf(description: Description, sizes: Readonly<Record<str
 /** How a file would declare the dims of a compiled model's port. */
 export const declaredShape = (dims: PortInfo['dims']): Port['shape'] =>
   dims.map((extent) => (extent === '?' ? '' : extent));
-
-/** The `slice` of Node's Buffer makes no copy. */
-const copyOfData = (data: InputTensor['data']) =>
-  Array.isArray(data) ? [...data] : Uint8Array.prototype.slice.call(data);
 
 export const copyOf = <T extends InputTensor>(tensors: Readonly<Record<string, T>>): Record<string, T> =>
   Object.fromEntries(

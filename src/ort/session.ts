@@ -102,6 +102,8 @@ export class Session {
     const results =
       (outcome instanceof Promise ? await outcome : outcome) ??
       (await variants.run(checkFeeds(this.#signature, hasGpuTensors(feeds) ? await downloaded(feeds) : feeds, false)));
+    for (const [name, result] of Object.entries(results))
+      if (result && 'download' in result && !names.includes(name)) toTensor(name, result).dispose();
     return Object.fromEntries(
       names.map((name) => {
         const tensor = toTensor(name, results[name]);

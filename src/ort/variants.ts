@@ -7,10 +7,10 @@ import { isObstacle, needsFacts } from '../base/obstacles.ts';
 import { MAX_CONTENTS } from '../ir/types.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type { InputTensor } from '../runtime/tensors.ts';
+import { Turns } from '../runtime/turns.ts';
 import type { ModelCode } from './code.ts';
 import { type EmitOptions, type Executable, isRefused, type Port, type Variant } from './compiler/interface.ts';
 import { copyOf, type Signature, withScalars } from './ports.ts';
-import { Turns } from './turns.ts';
 
 interface Recipe extends Signature {
   readonly code: ModelCode;

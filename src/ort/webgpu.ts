@@ -2,7 +2,7 @@
 import { fail, isError } from '../base/errors.ts';
 import type { Feeds, Results } from '../pipelines/tensors.ts';
 import type { Manifest } from '../runtime/manifest.ts';
-import { gpuRunner, isOnDevice, startPlan } from '../runtime/webgpu/model.ts';
+import { gpuRunner, startPlan } from '../runtime/webgpu/model.ts';
 import type { Plan } from '../runtime/webgpu/plan.ts';
 import type { Executable, WeightFiller } from './compiler/interface.ts';
 import type { Platform } from './platform.ts';
@@ -37,12 +37,7 @@ async function start(
     .filter((name) => (typeof wanted === 'string' ? wanted : wanted[name]) === 'gpu-buffer');
 
   async function run(feeds: Feeds): Promise<Results> {
-    // The caller may reuse its arrays while this waits.
-    const own = Object.entries(feeds).map(([name, fed]) => [
-      name,
-      isOnDevice(fed as never) ? fed : { ...fed, data: fed.data.slice() },
-    ]);
-    const results = await runner.run(Object.fromEntries(own), { keepOnDevice });
+    const results = await runner.run(feeds, { keepOnDevice });
     for (const port of manifest.outputs.filter(({ name }) => keepOnDevice.includes(name))) {
       const tensor = results[port.name];
       Object.assign(tensor, {
@@ -63,7 +58,9 @@ export async function gpuProviderFor(
   if (names.find((name) => name === 'webgpu' || PROCESSORS.includes(name)) !== 'webgpu') return undefined;
   const mayFallBack = names.some((name) => PROCESSORS.includes(name));
   try {
-    env.webgpu.device ??= await host.requestDevice();
+    // Sessions that are created at once all take the device that comes first.
+    const requested = env.webgpu.device ?? (await host.requestDevice());
+    env.webgpu.device ??= requested;
   } catch (error) {
     if (!isError(error, 'unsupported')) throw error;
     return mayFallBack

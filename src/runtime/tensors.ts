@@ -58,6 +58,10 @@ export function setElements(target: InputTensor, source: InputTensor, at = 0): v
   else for (let i = 0; i < from.length; i++) to[at + i] = from[i];
 }
 
+/** The `slice` of Node's Buffer makes no copy. */
+export const copyOfData = (data: InputTensor['data']) =>
+  Array.isArray(data) ? [...data] : Uint8Array.prototype.slice.call(data);
+
 /** A copy, in the memory of `spare` if that has the right shape. */
 export function copyOf(port: Port, tensor: InputTensor, spare?: NumericTensor): NumericTensor {
   const copy = spare && sameDims(spare.dims, tensor.dims) ? spare : zeros(port, tensor.dims);

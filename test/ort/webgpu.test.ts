@@ -4,6 +4,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { fail } from '../../src/base/errors.ts';
 import { nodeHost } from '../../src/ort/node/host.ts';
 import * as ort from '../../src/ort/node.ts';
+import { requestDevice } from '../../src/runtime/webgpu/device.ts';
 import { describeOnGpu } from '../backend/webgpu/support.ts';
 import { expectClose, randomTensor } from '../support/graphs.ts';
 import { onnxFile, onnxGraph } from '../support/onnx.ts';
@@ -30,6 +31,43 @@ describeOnGpu('a session on a GPU', () => {
     expectClose(twice, (await their.run({ x: (await their.run(tensors(theirs, feeds))).y })).y);
     once.dispose();
     await ours.release();
+  });
+
+  test('takes the bytes of a Buffer as they are when it is run, and frees what is not fetched', async () => {
+    const graph = onnxGraph('x: uint8[2]', ['y = Add(x, x)', 'z = Mul(x, x)'], 'y: uint8[2], z: uint8[2]');
+    const options = { executionProviders: ['webgpu'], preferredOutputLocation: { z: 'gpu-buffer' } };
+    const session = await ort.InferenceSession.create(onnxFile(graph), options);
+    const creating = vi.spyOn(ort.env.webgpu.device, 'createBuffer');
+    onTestFinished(() => creating.mockRestore());
+    const bytes = Buffer.from([3, 4]);
+    const running = session.run({ x: new ort.Tensor('uint8', bytes) }, ['y']);
+    bytes.fill(0);
+    expect([...(await running).y.data]).toEqual([6, 8]);
+
+    await session.release();
+    await new Promise(setImmediate);
+    for (const { value: buffer } of creating.mock.results) {
+      ort.env.webgpu.device.pushErrorScope('validation');
+      ort.env.webgpu.device.queue.writeBuffer(buffer, 0, new Uint8Array(4));
+      expect((await ort.env.webgpu.device.popErrorScope())?.message).toMatch(/destroyed/);
+    }
+  });
+
+  test('shares its device with one that is created at the same time', async () => {
+    ort.env.webgpu.device = undefined;
+    const devices = [];
+    const requesting = vi.spyOn(nodeHost, 'requestDevice');
+    onTestFinished(() => requesting.mockRestore());
+    requesting.mockImplementation(async () => {
+      await vi.waitUntil(() => requesting.mock.calls.length === 2, 30_000);
+      devices.push(await requestDevice());
+      return devices.at(-1);
+    });
+    const options = { executionProviders: ['webgpu'], preferredOutputLocation: 'gpu-buffer' };
+    const [first, second] = await Promise.all([0, 1].map(() => ort.InferenceSession.create(MODEL, options)));
+    const { y } = await first.run(tensors(ort, { x: floats(1, 6) }));
+    expect((await second.run({ x: y })).y.dims).toEqual([1, 6]);
+    for (const device of devices) device.destroy();
   });
 });
 

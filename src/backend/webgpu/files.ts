@@ -12,7 +12,7 @@ const WEIGHTS = 'model.bin';
 
 const CALLS: Calls = {
   model: `  readonly device: GPUDevice;
-  /** Calls take their turns. Leave the inputs as they are until this settles. */
+  /** Calls take their turns. Arrays are copied at once, but leave a GPUBuffer as it is until this settles. */
   run<Kept extends keyof Outputs = never>(
     inputs: { [Name in keyof Inputs]: Inputs[Name] | OnDevice<Inputs[Name]> },
     options?: { /** Each of these comes in a new buffer, which is the caller's to destroy. */ keepOnDevice?: readonly Kept[] },

@@ -1,9 +1,9 @@
 // WebAssembly, compiled in a worker so that a page goes on answering.
 import { fail } from '../../base/errors.ts';
+import { Turns } from '../../runtime/turns.ts';
 import { copyOfFile, mapPieces } from '../cache/pieces.ts';
 import type { Compiler, Job, ModelSource, WasmLayout } from '../compiler/interface.ts';
 import type { Target } from '../platform.ts';
-import { Turns } from '../turns.ts';
 import { wasmTarget } from '../wasm.ts';
 import { type Answer, type Question, receivedError, type Task } from './messages.ts';
 

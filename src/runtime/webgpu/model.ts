@@ -6,7 +6,8 @@ import { Instance, type Slot } from '../instance.ts';
 import type { Manifest, Port } from '../manifest.ts';
 import { hasOpenRanks } from '../open-ranks.ts';
 import { describeSlot } from '../runner.ts';
-import { arrayOf, type InputTensor, type NumericTensor, sizeOf } from '../tensors.ts';
+import { arrayOf, copyOfData, type InputTensor, type NumericTensor, sizeOf } from '../tensors.ts';
+import { Turns } from '../turns.ts';
 import { destroy, Gpu, objectionTo, type Span } from './device.ts';
 import { Interpreter } from './interpreter.ts';
 import type { Plan } from './plan.ts';
@@ -23,13 +24,22 @@ const bytesOf = (port: Port, dims: readonly number[]): number => sizeOf(dims) * 
 export const isOnDevice = (tensor: InputTensor | DeviceTensor | undefined): tensor is DeviceTensor =>
   (tensor as DeviceTensor | undefined)?.buffer !== undefined && Array.isArray(tensor?.dims);
 
+/** What is no tensor stays as it is, for the call to refuse. */
+function copyOfFeed(fed: InputTensor | DeviceTensor): InputTensor | DeviceTensor {
+  if (!Array.isArray(fed?.dims)) return fed;
+  const { type } = fed;
+  const dims = [...fed.dims];
+  if (isOnDevice(fed)) return { type, dims, buffer: fed.buffer };
+  return ArrayBuffer.isView(fed.data) ? { type, dims, data: copyOfData(fed.data) } : fed;
+}
+
 export const namesOf = (ports: readonly { readonly name: string }[]): string[] => ports.map(({ name }) => name);
 
 export class GpuInstance {
   readonly gpu: Gpu;
   readonly instance: Instance;
   readonly #interpreter: Interpreter;
-  #turn: Promise<unknown> = Promise.resolve();
+  readonly #turns = new Turns();
 
   constructor(manifest: Manifest, gpu: Gpu, interpreter: Interpreter) {
     this.gpu = gpu;
@@ -39,9 +49,13 @@ export class GpuInstance {
 
   /** Runs `work` once all that came before it has settled. The methods below are for use within that. */
   inTurn<T>(work: () => T | Promise<T>): Promise<T> {
-    const done = this.#turn.then(work);
-    this.#turn = done.catch(() => {});
-    return done;
+    return this.#turns.take(work);
+  }
+
+  /** The same with the feeds as they are now, since the caller may reuse its arrays while this waits. */
+  async inTurnWith<Feeds extends GpuInputs, T>(feeds: Feeds, work: (feeds: Feeds) => Promise<T>): Promise<T> {
+    const own = Object.fromEntries(Object.entries(feeds ?? {}).map(([name, fed]) => [name, copyOfFeed(fed)]));
+    return this.inTurn(() => work(own as Feeds));
   }
 
   async call(feeds: GpuInputs, toRead: readonly string[], toKeep: readonly string[]): Promise<Outcome> {
@@ -198,8 +212,8 @@ export function gpuRunner(
     inputs: inputs.map(describeSlot),
     outputs: outputs.map(describeSlot),
     device: started.gpu.device,
-    run: (feeds, options) => started.inTurn(() => run(feeds, options)),
-    outputShapes: (feeds) => started.inTurn(() => callable.shapesOf(feeds, names)),
+    run: (feeds, options) => started.inTurnWith(feeds, (own) => run(own, options)),
+    outputShapes: (feeds) => started.inTurnWith(feeds, (own) => callable.shapesOf(own, names)),
     reset() {},
     dispose() {
       started.inTurn(() => {

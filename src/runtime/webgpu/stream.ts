@@ -34,7 +34,7 @@ function createGpuStream(started: GpuInstance, collectors: Collectors): GpuStrea
   }
   return {
     ...describeStream(manifest, sequence),
-    push: (inputs) => started.inTurn(() => push(inputs)),
+    push: (inputs) => started.inTurnWith(inputs, push),
     flush: () => started.inTurn(flush),
     reset: () => void started.inTurn(() => sequence.reset()),
     getState: () => started.inTurn(getState),

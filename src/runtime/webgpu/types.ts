@@ -26,7 +26,7 @@ export interface GpuRunner {
   readonly inputs: readonly PortInfo[];
   readonly outputs: readonly PortInfo[];
   readonly device: GPUDevice;
-  /** Calls take their turns. Leave the inputs as they are until this settles. */
+  /** Calls take their turns. Arrays are copied at once, but leave a GPUBuffer as it is until this settles. */
   run<Kept extends string = never>(inputs: GpuInputs, options?: GpuRunOptions<Kept>): Promise<GpuOutputs<Kept>>;
   /** Where those depend on the data, this runs the model. */
   outputShapes(inputs: GpuInputs): Promise<Record<string, number[]>>;

@@ -37,6 +37,21 @@ describeOnGpu('a model on a GPU', () => {
     await expect(runner.run({ x: floats(4) })).rejects.toThrow(/disposed/);
   });
 
+  test('takes its inputs as they are when it is called', async () => {
+    const runner = await onGpu(negation());
+    const stream = (
+      await onGpu(await streamed('%x: float32[1, 1, T]', 'Conv(%x, float32[1, 1, 1]{-1})'))
+    ).createStream();
+    const data = new Float32Array(1);
+    const calls = [1, 2].flatMap((value) => [
+      runner.run({ x: { data: data.fill(value), dims: [1] } }),
+      stream.push({ x: { data, dims: [1, 1, 1] } }),
+    ]);
+    expect((await Promise.all(calls)).map(({ y0 }) => y0.data[0])).toEqual([-1, -1, -2, -2]);
+    await expect(runner.run({ x: { data: [1], dims: [1] } })).rejects.toThrow(/must be float32 in a Float32Array/);
+    await expect(runner.run()).rejects.toThrow(/is missing/);
+  });
+
   test('refuses a bad index, even one that looks sound in 32 bits, and then goes on', async () => {
     const runner = await onGpu(modelFrom('%x: float32[N], %i: int64[1]', 'Gather(%x, %i)'));
     const run = (index) => runner.run({ x: floats(7, 8), i: { data: BigInt64Array.of(index), dims: [1] } });

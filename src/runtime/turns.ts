@@ -2,7 +2,7 @@
 export class Turns {
   #last: Promise<unknown> = Promise.resolve();
 
-  take<T>(action: () => Promise<T>): Promise<T> {
+  take<T>(action: () => T | Promise<T>): Promise<T> {
     const result = this.#last.then(action);
     // It must not keep the result, which may be large.
     this.#last = result.then(

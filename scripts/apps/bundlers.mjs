@@ -31,11 +31,11 @@ async function printedBy(folder) {
 }
 
 /** `script` builds out/page/app.js and out/node/app.mjs or app.cjs, and prints any files that it would watch. */
-const building = (script, { type = 'module', watches = true } = {}) =>
+const building = (script, { type = 'module', watches = true, files } = {}) =>
   async function check(project) {
     const at = (path) => join(project, path);
     for (const path of ['out', 'src', 'node_modules/.cache']) rmSync(at(path), { recursive: true, force: true });
-    write(project, { 'src/app.js': APP, 'src/typed.ts': TYPED, 'build.mjs': script });
+    write(project, { 'src/app.js': APP, 'src/typed.ts': TYPED, 'build.mjs': script, ...files });
     const watched = run(project, process.execPath, 'build.mjs');
     assert.ok(!watches || watched.includes(WEIGHTS), 'the weights are not watched');
     const tsc = [join(checkout, 'node_modules/typescript/bin/tsc'), '--noEmit', '--strict', '--target', 'es2022'];
@@ -51,6 +51,25 @@ const building = (script, { type = 'module', watches = true } = {}) =>
     assert.equal(await printedBy(at('out/page')), ANSWER);
     renameSync(at('hidden'), at('dates'));
   };
+
+/** esbuild does not say what it watches, so a model that is absent, then damaged, must each time start a new build. */
+const WATCHING = `import assert from 'node:assert/strict';
+import { rmSync, writeFileSync } from 'node:fs';
+import { context } from 'esbuild';
+import unspool from 'unspool/esbuild';
+rmSync('late.onnx', { force: true });
+let onEnd;
+const nextError = async () => (await new Promise((resolve) => (onEnd = resolve))).errors[0].text;
+const plugins = [unspool(), { name: 'listener', setup: (build) => build.onEnd((result) => onEnd(result)) }];
+const stdin = { contents: "import './late.onnx?unspool';", resolveDir: '.' };
+const watcher = await context({ stdin, bundle: true, write: false, logLevel: 'silent', plugins });
+setTimeout(() => assert.fail('no build was started'), 30_000).unref();
+await Promise.all([nextError(), watcher.watch()]);
+for (const text of ['cut', 'cut again']) {
+  writeFileSync('late.onnx', text);
+  assert.match(await nextError(), /late.onnx/);
+}
+await watcher.dispose();`;
 
 export const BUNDLERS = {
   vite: {
@@ -98,8 +117,9 @@ export const BUNDLERS = {
       for (const [platform, outfile] of [['browser', 'out/page/app.js'], ['node', 'out/node/app.cjs']]) {
         const { warnings } = await build({ entryPoints: ['src/app.js'], bundle: true, platform, outfile, plugins: [unspool()] });
         if (warnings.length > 0) process.exit(1);
-      }`,
-      { type: 'text/javascript', watches: false },
+      }
+      await import('./watch.mjs');`,
+      { type: 'text/javascript', watches: false, files: { 'watch.mjs': WATCHING } },
     ),
   },
 };

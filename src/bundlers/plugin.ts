@@ -1,8 +1,8 @@
 // `import { load } from './model.keras?unspool'`, for every bundler that unplugin serves.
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
-import { createUnplugin } from 'unplugin';
+import { createUnplugin, type UnpluginBuildContext, type UnpluginContext } from 'unplugin';
 import { quote } from '../backend/module/quote.ts';
 import { byEmitting, byImporting, byUrl, copyImportedFiles, type Emitter, type Placing } from './assets.ts';
 import { compiledFor, modelPathIn, STUB, stubFor } from './cache.ts';
@@ -35,6 +35,18 @@ export const plugin = createUnplugin<PluginOptions | undefined, false>((options 
     return framework === 'rollup' || (mode === 'build' && config?.consumer === 'server') ? byEmitting(context) : byUrl;
   }
 
+  async function scriptFor(stub: string, context: UnpluginBuildContext & UnpluginContext): Promise<string> {
+    const path = modelPathIn(stub);
+    const watch = (file: string) => context.addWatchFile(file);
+    const { version, warnings } = await compiledFor(stub, optionsFor(path, options), watch);
+    const folder = join(dirname(stub), version);
+    const textOf = (name: string) => readFileSync(join(folder, name), 'utf8');
+    if (options.declarations !== false) declarations ??= new Declarations(root, options.declarations);
+    const clash = declarations?.write(path, textOf('model.d.mts'));
+    for (const warning of clash ? [...warnings, clash] : warnings) context.warn(warning);
+    return placingFor(context)(textOf('model.mjs'), folder);
+  }
+
   return {
     name: 'unspool',
     enforce: 'pre',
@@ -49,16 +61,16 @@ export const plugin = createUnplugin<PluginOptions | undefined, false>((options 
       filter: { id: new RegExp(`${STUB.replaceAll('.', '\\.')}(\\?|$)`) },
       async handler(id) {
         const stub = id.replace(/\?[^/\\]*$/, '');
-        const path = modelPathIn(stub);
-        const { version, warnings } = await compiledFor(stub, optionsFor(path, options), (file) =>
-          this.addWatchFile(file),
-        );
-        const folder = join(dirname(stub), version);
-        const textOf = (name: string) => readFileSync(join(folder, name), 'utf8');
-        if (options.declarations !== false) declarations ??= new Declarations(root, options.declarations);
-        const clash = declarations?.write(path, textOf('model.d.mts'));
-        for (const warning of clash ? [...warnings, clash] : warnings) this.warn(warning);
-        return placingFor(this)(textOf('model.mjs'), folder);
+        try {
+          return await scriptFor(stub, this);
+        } catch (error) {
+          // The model may be yet to be written.
+          if (!existsSync(modelPathIn(stub))) this.addWatchFile(modelPathIn(stub));
+          if (framework !== 'esbuild') throw error;
+          // esbuild forgets the files to watch unless it gets some code.
+          this.error((error as Error).message);
+          return 'export {};';
+        }
       },
     },
     vite: {

@@ -81,3 +81,30 @@ test.each([
   expect(latency).toBeLessThan(0.025);
   expect(Math.max(...errors.slice(3000))).toBeLessThan(2e-3);
 });
+
+test('a worklet keeps two channels apart, and reports on each', async () => {
+  const at = folderOf({
+    'index.html': INDEX,
+    'm.onnx': onnxFile(onnxGraph('x: float32[1, 256]', ['y = Neg(x)', 'peak = ReduceMax(x)'], 'y; peak')),
+    'main.js': `import { createNode } from './m.onnx?unspool';
+      async function main() {
+        const context = new OfflineAudioContext(2, 1024, 16000);
+        const buffer = context.createBuffer(2, 1024, 16000);
+        [0.25, 0.5].forEach((level, channel) => buffer.getChannelData(channel).fill(level));
+        const source = new AudioBufferSourceNode(context, { buffer });
+        const peaks = [0, 1].map(() => Promise.withResolvers());
+        const onResults = ({ peak }, channel) => peaks[channel].resolve(peak.data[0]);
+        const node = await createNode(context, { channels: 2, onResults });
+        source.connect(node).connect(context.destination);
+        source.start();
+        const played = await context.startRendering();
+        return Promise.all(peaks.map(async ({ promise }, channel) => [played.getChannelData(channel)[600], await promise]));
+      }
+      globalThis.outcome = main();`,
+  });
+  const framing = { frames: { x: { size: 256, hop: 256 } }, overlapAdd: { y: 256 } };
+  expect(await outcomeOf(await built(at, { ...framing, worklet: true, sampleRate: 16000 }))).toEqual([
+    [-0.25, 0.25],
+    [-0.5, 0.5],
+  ]);
+});

@@ -40,11 +40,15 @@ type Layouts = ReadonlyMap<number, readonly number[]>;
 
 const namesOf = (ports: readonly Port[]): string[] => ports.map(({ name }) => name);
 
-/** The state that a model keeps is known by its names, so those stay. */
-function renamed(kind: string, model: Model, all: readonly Port[], names?: readonly string[]): readonly Port[] {
-  const ports = ownPorts(model, all);
+/** The state that a model keeps is known by its names, so those stay. A stream's state may be named or not. */
+function renamed(kind: 'input' | 'output', model: Model, names?: readonly string[]): readonly Port[] {
+  const all = model[`${kind}s`];
   if (!names) return all;
-  if (names.length === ports.length) return all.map((port, i) => ({ ...port, name: names[i] ?? port.name }));
+  const own = ownPorts(model, all);
+  const states = model.stream?.states ?? [];
+  const ports = names.length === own.length ? own : own.filter((_, i) => !states.some((state) => state[kind] === i));
+  if (names.length === ports.length)
+    return all.map((port) => ({ ...port, name: names[ports.indexOf(port)] ?? port.name }));
   const hint = `Give one for each of ${quoteAll(namesOf(ports))}, in that order.`;
   return fail('usage', `the model has ${plural(ports.length, kind)}, and you give ${plural(names.length, 'name')}`, {
     hint,
@@ -108,8 +112,8 @@ function withLayouts(source: Model, inputs: Layouts, outputs: Layouts): Model {
 }
 
 export function adjustPorts(model: Model, options: PortOptions): Model {
-  const inputs = renamed('input', model, model.inputs, options.renameInputs);
-  const outputs = renamed('output', model, model.outputs, options.renameOutputs);
+  const inputs = renamed('input', model, options.renameInputs);
+  const outputs = renamed('output', model, options.renameOutputs);
   const names = namesOf([...inputs, ...outputs]);
   const given = [...(options.renameInputs ?? []), ...(options.renameOutputs ?? [])];
   const clash = given.find((name) => name === '' || names.indexOf(name) !== names.lastIndexOf(name));

@@ -30,14 +30,15 @@ export function layoutOf(name: string, { shape, type, rank }: Value, binCount: n
   const [parts, ...moreParts] = others.filter((axis) => axis !== bins && shape[axis] === 2);
   const shapeHint = `Give its shape with ${option('shapes', { [name]: '…' })}`;
   if (bins === undefined || moreBins.length > 0) unclear(`the ${binCount} bins`, shapeHint);
-  if (moreParts.length > 0) unclear('the real and imaginary parts', shapeHint);
+  const timeAxis = option('timeAxes', { [name]: 'AXIS' });
+  if (moreParts.length > 0)
+    unclear('the real and imaginary parts', `${shapeHint}, or if one axis holds two frames, name it with ${timeAxis}.`);
   const left = others.filter((axis) => axis !== bins && axis !== parts);
   const wide = left.filter((axis) => shape[axis] !== 1);
   // Where time comes first, the batch comes next.
   const batch = left.find((axis) => axis === Number(time === 0));
   const [frames, ...stray] = [time, ...wide.filter((axis) => axis !== batch)].filter(isDefined);
-  if (stray.length > 0)
-    unclear('the frames', `Name it with ${option('timeAxes', { [name]: 'AXIS' })}, and fix the others at 1.`);
+  if (stray.length > 0) unclear('the frames', `Name it with ${timeAxis}, and fix the others at 1.`);
   return { rank, batch, frames, bins, parts };
 }
 

@@ -17,7 +17,7 @@ const WINDOWS = {
   rectangular: () => 1,
 } satisfies Record<string, (n: number, size: number) => number>;
 
-export type WindowName = keyof typeof WINDOWS;
+type WindowName = keyof typeof WINDOWS;
 
 export interface Stft {
   readonly size: number;

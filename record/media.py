@@ -57,6 +57,14 @@ def keep_picture(name, picture, **settings):
 noise = Image.fromarray(random.integers(0, 256, (5, 7, 3), np.uint8))
 for mode in ["RGB", "RGBA", "L", "LA", "1"]:
     keep_picture(f"{mode}.png", noise.convert(mode))
+for mode in ["RGB", "L", "1"]:
+    file = io.BytesIO()
+    noise.convert(mode).save(file, "PNG", transparency=0 if mode == "1" else noise.convert(mode).getpixel((1, 0)))
+    keep(f"{mode}.png-with-transparent-color", file.getvalue(), Image.open(file).convert("RGBA"))
+deep = Image.fromarray(np.asarray(noise.convert("L"), np.uint16) * 251)
+file = io.BytesIO()
+deep.save(file, "PNG")
+keep("16-bit.png", file.getvalue(), np.dstack([np.asarray(Image.open(file)) / 257] * 3))
 keep_picture("palette.png", noise.quantize(4), bits=2)
 rows, columns = np.mgrid[:5, :7]
 ramps = Image.fromarray(np.stack([40 * rows, 30 * columns, 200 - 20 * rows], -1).astype(np.uint8))
@@ -65,6 +73,8 @@ for orientation in range(1, 9):
     exif[0x0112] = orientation
     keep_picture(f"orientation-{orientation}.jpg", ramps, exif=exif, quality=100, subsampling=0, optimize=True)
 keep_picture("gray.jpg", ramps.convert("L"), quality=100, progressive=True)
+keep_picture("untransformed.jpg", ramps, quality=100, keep_rgb=True, optimize=True)
+keep_picture("cmyk.jpg", ramps.convert("CMYK"), quality=100, optimize=True)
 arrays["stretched"] = np.asarray(noise.resize((3, 2), Image.BILINEAR), np.float32)
 arrays["cropped"] = np.asarray(noise.crop((1, 0, 6, 5)).resize((8, 8), Image.BILINEAR), np.float32)
 arrays["gray"] = np.asarray(noise.convert("L"), np.float32)
@@ -78,10 +88,12 @@ hann = torch.hann_window(SIZE, dtype=torch.float64)
 def keep_filtered(name, change, hop=8, window=None):
     """Frames start with zeros before the signal. `change` takes a spectrum of [batch, bins, frames]."""
     window = hann.sqrt() if window is None else window
-    padded = torch.nn.functional.pad(signal, (2 * SIZE - hop, 2 * SIZE))
-    spectrum = torch.stft(padded, SIZE, hop, window=window, pad_mode="constant", return_complex=True)
-    samples = torch.istft(change(spectrum), SIZE, hop, window=window)
-    arrays[f"filtered/{name}"] = samples[:, 2 * SIZE - hop :][:, : signal.shape[1]].float().numpy()
+    size = len(window)
+    start = size - size // 2 + 2 * hop
+    padded = torch.nn.functional.pad(signal, (start, 2 * size))
+    spectrum = torch.stft(padded, size, hop, window=window, pad_mode="constant", return_complex=True)
+    samples = torch.istft(change(spectrum), size, hop, window=window)
+    arrays[f"filtered/{name}"] = samples[:, start:][:, : signal.shape[1]].float().numpy()
 
 
 def bent(spectrum):
@@ -91,6 +103,7 @@ def bent(spectrum):
 keep_filtered("tanh", bent)
 keep_filtered("tanh-hann", bent, 4, hann)
 keep_filtered("tanh-hamming", bent, 8, torch.hamming_window(SIZE, dtype=torch.float64))
+keep_filtered("tanh-odd", bent, 5, torch.hann_window(SIZE + 1, dtype=torch.float64).sqrt())
 keep_filtered("running-sum", lambda spectrum: spectrum.cumsum(-1))
 keep_filtered("complex-mask", lambda spectrum: spectrum * bent(spectrum))
 keep_filtered("mask", lambda spectrum: spectrum * spectrum.abs().tanh())

@@ -7,7 +7,7 @@ import { decodeWav, encodeWav } from '../../src/codec/media/wav.ts';
 import { decodeNpz } from '../../src/codec/npy.ts';
 import { tensorOfListed } from '../../src/pipelines/data/json.ts';
 import { tensorOfPicture } from '../../src/pipelines/data/pictures.ts';
-import { tensorOfSound } from '../../src/pipelines/data/sound.ts';
+import { soundOf, tensorOfSound } from '../../src/pipelines/data/sound.ts';
 import { tensorOfTable } from '../../src/pipelines/data/tables.ts';
 import { folderOf, shellIn } from '../support/files.ts';
 import { onnxFile, onnxGraph } from '../support/onnx.ts';
@@ -50,12 +50,16 @@ describe('a table', () => {
     ]);
   });
 
+  test('an empty string keeps its row', () =>
+    expect(read('a\n""\n \nb\n""\n\n', ['n'], 'string')[1]).toEqual(['a', '', 'b', '']));
+
   test('an int64 keeps every digit', () => expect(read('9007199254740993', [1], 'int64')[1]).toEqual([2n ** 53n + 1n]));
 
   test.each([
     ['1,5;2\n3;4', "line 1: '1,5' is not a number"],
     ['1,x\n3,4', "line 1: 'x' is not a number"],
     ['1,2\n3,', "line 2: '' is not a number"],
+    ['1,2\n,\n3,4', "line 2: '' is not a number"],
     ['1,2\n3', 'line 2'],
     ['0,1\n3,4', 'pandas'],
     ['', 'empty'],
@@ -90,6 +94,13 @@ describe('sound', () => {
       [1, 5, 1],
     ],
   ])('fits %j', (dims, fitted) => expect(dimsFor(dims)).toEqual(fitted));
+
+  test('is not cut to length where a model doubles the rate of a short one', () => {
+    const heard = { channels: [new Float32Array(1000)], rate: 8000 };
+    const made = [new Float32Array(2000)];
+    expect(() => soundOf(made, heard, 0, {})).toThrow('gives 2,000 samples for 1,000');
+    expect(soundOf(made, heard, 0, { outputRate: 16000 })).toMatchObject({ channels: made, rate: 16000 });
+  });
 
   test('has no layout guessed where time may come first', () => {
     expect(() => dimsFor(['a', 'b', 1])).toThrow("`layout: 'TNC'`, or `layout: 'NTC'`");

@@ -18,6 +18,11 @@ const SUMMING = [
   '%x: float32[1, 9, 1, 2], %s: float32[1, 9, 1, 2]',
   '%n = Add(%x, %s) %y = Neg(%n) %z = Neg(%y) return %z, %n',
 ];
+const summingBlocks = (frames) => [
+  `%x: float32[1, 9, ${frames}, 2], %s: float32[1, 9, 1, 2]`,
+  '%c = CumSum(%x, int64[]{2}) %y = Add(%c, %s) %n = Gather(%y, int64[1]{-1}, axis=2) return %y, %n',
+];
+const odd = { stft: { size: 17, hop: 5 } };
 const [mask, spectrum] = [{ spectralOutput: 'mask' }, { spectralOutput: 'spectrum' }];
 
 test.each([
@@ -29,6 +34,10 @@ test.each([
   ['a recurrence', 'running-sum', '%x: float32[N, 9, T, 2]', 'CumSum(%x, int64[]{2})'],
   ['time first', 'running-sum', '%x: float32[T, N, 9, 2]', 'CumSum(%x, int64[]{0})'],
   ['state by hand', 'running-sum', ...SUMMING, { states: { s: 'y1' } }],
+  ['three frames in a call', 'running-sum', ...summingBlocks(3), { states: { s: 'y1' } }],
+  ['two frames in a call', 'running-sum', ...summingBlocks(2), { states: { s: 'y1' }, timeAxes: { x: 2 } }],
+  ['an odd size', 'tanh-odd', '%x: float32[1, 9, 2]', 'Tanh(%x)', odd],
+  ['a sequence of an odd size', 'tanh-odd', '%x: float32[1, T, 9, 2]', 'Tanh(%x)', odd],
   ['Hann', 'tanh-hann', '%x: float32[1, 9, 2]', 'Tanh(%x)', { stft: { size: 16, hop: 4, window: 'hann' } }],
   ['Hamming', 'tanh-hamming', '%x: float32[1, T, 9, 2]', 'Tanh(%x)', { stft: { ...stft, window: 'hamming' } }],
   ['a complex mask', 'complex-mask', '%x: float32[1, 9, 2]', 'Tanh(%x)', mask],

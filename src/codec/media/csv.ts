@@ -9,10 +9,13 @@ export interface Row {
 /** Where a comma marks decimals, spreadsheets part cells with one of the others. */
 const DELIMITERS = ['\t', ';', ','];
 
-/** Rows and columns that hold nothing are left out, and all the others are of one length. */
+/** A spreadsheet writes the delimiters of cells that were once used. A lone cell is there only if it was quoted. */
+const isUsed = ({ cells }: Row): boolean => cells.length === 1 || cells.some(Boolean);
+
+/** The rows are of one length. Empty columns are left out, as are empty rows at either end: one within is missing data. */
 export function decodeCsv(text: string): Row[] {
   const [first] = /.+/.exec(text.replace(/"[^"]*"/g, '')) ?? [''];
-  const rows: Row[] = [];
+  const all: Row[] = [];
   decodeWith('CSV', () =>
     parse(text, {
       delimiter: DELIMITERS.find((mark) => first.includes(mark)) ?? ',',
@@ -20,12 +23,13 @@ export function decodeCsv(text: string): Row[] {
       trim: true,
       skip_empty_lines: true,
       on_record(cells: string[], { lines }) {
-        if (cells.some(Boolean)) rows.push({ cells, line: lines });
+        all.push({ cells, line: lines });
         return null;
       },
     }),
   );
-  const held = rows[0]?.cells.map((_, column) => rows.some(({ cells }) => cells[column]));
+  const rows = all.slice(all.findIndex(isUsed), all.findLastIndex(isUsed) + 1);
+  const held = rows[0]?.cells.map((_, column, { length }) => length === 1 || rows.some(({ cells }) => cells[column]));
   return rows.map(({ cells, line }) => ({ cells: cells.filter((_, column) => held[column]), line }));
 }
 

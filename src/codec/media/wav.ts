@@ -46,6 +46,7 @@ export function decodeWav(bytes: Uint8Array): Sound {
     (isFloat && bits % 32 > 0)
   )
     fail('invalid-input', 'the WAV file is damaged: its header contradicts itself');
+  if (length === 0) fail('invalid-input', 'the WAV file holds no sound');
   const width = isCompanded ? 2 : fmt.blockAlign / count;
   if (isCompanded) decodeWith('WAV', () => (encoding === ENCODINGS.aLaw ? file.fromALaw() : file.fromMuLaw()));
   const { samples } = file.data;

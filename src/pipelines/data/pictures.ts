@@ -2,17 +2,13 @@
 import { range } from '../../base/arrays.ts';
 import { isFloat, limitsOf } from '../../base/dtype.ts';
 import { fail } from '../../base/errors.ts';
-import { stridedOffsets } from '../../base/indexing.ts';
 import { option } from '../../base/option-names.ts';
 import { Tensor } from '../../base/tensor.ts';
 import { plural } from '../../base/text.ts';
-import { interpret } from '../../interp/interpret.ts';
-import { Builder } from '../../ir/builder.ts';
-import { setResults } from '../../ir/edit.ts';
-import { Resize } from '../../ops/index.ts';
 import { askForLayout, laidOut } from './layouts.ts';
 import type { DataFlags, Range } from './options.ts';
 import { type DataPort, describeType } from './ports.ts';
+import { resized } from './resize.ts';
 
 const LAYOUTS = ['NHWC', 'NCHW', 'HWC', 'CHW', 'NHW', 'HW'];
 const CHANNEL_COUNTS = [1, 3, 4];
@@ -41,6 +37,7 @@ function layoutFor(port: DataPort, given: string | undefined, wrong?: string): s
 /** With `count` channels, in the model's order. */
 function recolored(pixels: Tensor, count: number, colors: DataFlags['colors']): Tensor {
   const [height, width, held] = pixels.dims;
+  if (count === held && (colors ?? 'rgb') === 'rgb') return pixels;
   const levels = pixels.numbers();
   const hasAlpha = held % 2 === 0;
   const isGray = held < 3;
@@ -63,24 +60,6 @@ function recolored(pixels: Tensor, count: number, colors: DataFlags['colors']): 
     return levels[at + (colors === 'bgr' ? 2 - channel : channel)];
   });
   return new Tensor('float32', [height, width, count], data);
-}
-
-/** The largest part in the middle that has these proportions. */
-function cropped(pixels: Tensor, size: readonly number[]): Tensor {
-  const [height, width, channels] = pixels.dims;
-  const scale = Math.min(height / size[0], width / size[1]);
-  const [rows, columns] = size.map((length) => Math.max(Math.round(length * scale), 1));
-  const start = (((height - rows) >> 1) * width + ((width - columns) >> 1)) * channels;
-  const dims = [rows, columns, channels];
-  return pixels.take(dims, stridedOffsets(dims, [width * channels, channels, 1], start));
-}
-
-/** Bilinear and antialiased, as Pillow and torchvision do it. */
-function stretched(pixels: Tensor, size: readonly number[]): Tensor {
-  const b = new Builder();
-  const attrs = { mode: 'linear', antialias: true, exclude_outside: true, axes: [0, 1] } as const;
-  setResults(b.region, [b.op(Resize, [pixels, undefined, undefined, size], attrs)]);
-  return interpret(b.region, [])[0] as Tensor;
 }
 
 function perChannel(flag: string, given: readonly number[], count: number): number[] {
@@ -133,7 +112,7 @@ export function tensorOfPicture(pixels: Tensor, port: DataPort, flags: DataFlags
       },
     );
   const colored = recolored(pixels, count, flags.colors);
-  const sized = fits ? colored : stretched(flags.resize === 'crop' ? cropped(colored, size) : colored, size);
+  const sized = fits ? colored : resized(colored, size, flags.resize === 'crop');
   return laidOut(scaled(sized, port, flags), 'HWC', layout);
 }
 

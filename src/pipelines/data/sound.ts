@@ -16,6 +16,8 @@ const INT16_SCALE = 2 ** 15;
 const MAX_CHANNELS = 8;
 /** A model of whole sequences may drop or add up to a frame of this many samples. */
 const LONGEST_FRAME = 4096;
+/** But no more than this share of a short sound, or a change of rate would pass for that. */
+const LARGEST_SHARE = 1 / 4;
 
 function resampledTo({ channels, rate }: Sound, to: number, length?: number): Float32Array[] {
   checkSize('float32', Math.ceil((channels[0].length * checkedRate(to)) / checkedRate(rate)));
@@ -63,7 +65,8 @@ export function channelsOf(tensor: Tensor, { timeAxis, quantization }: DataPort)
   const time = timeAxis ?? dims.indexOf(Math.max(...dims));
   const others = dims.filter((size, axis) => size !== 1 && axis !== time);
   const [count = 1] = others;
-  if (time < 0 || others.length > 1 || count > MAX_CHANNELS || (!isFloat(dtype) && dtype !== 'int16')) return undefined;
+  if (time < 0 || others.length > 1 || count < 1 || count > MAX_CHANNELS || (!isFloat(dtype) && dtype !== 'int16'))
+    return undefined;
   const values = tensor.transpose([...range(dims.length).filter((axis) => axis !== time), time]).numbers();
   const { scale, zero } = quantization ?? { scale: dtype === 'int16' ? 1 / INT16_SCALE : 1, zero: 0 };
   const length = dims[time];
@@ -99,7 +102,9 @@ export function soundOf(
   if (!heard) return sound;
   const [{ length }] = heard.channels;
   const expected = (length * rate) / heard.rate;
-  const lastsAsLong = Math.abs(sound.channels[0].length - expected) <= LONGEST_FRAME + shift;
+  // A stream also gives the silence that it was fed, and its last frame's tail.
+  const slack = Math.min(LONGEST_FRAME, expected * LARGEST_SHARE) + 2 * shift;
+  const lastsAsLong = Math.abs(sound.channels[0].length - expected) <= slack;
   if (!lastsAsLong && outputRate) return sound;
   if (!lastsAsLong)
     fail('usage', `the model gives ${formatCount(made[0].length)} samples for ${formatCount(Math.round(expected))}`, {

@@ -10,7 +10,16 @@ import { TensorPool } from '../../base/tensor-pool.ts';
 import { type Region, Value } from '../../ir/graph.ts';
 import type { Shape, TensorType } from '../../ir/types.ts';
 import { sameQuantization } from '../../ops/quantized/index.ts';
-import { type Call, type Operand, Quantized, type Result, type Settings, type Subgraph, typeOf } from './calls.ts';
+import {
+  apply,
+  type Call,
+  type Operand,
+  Quantized,
+  type Result,
+  type Settings,
+  type Subgraph,
+  typeOf,
+} from './calls.ts';
 import { dataPositions, heldAs, KERNELS, type Runtime } from './kernels.ts';
 import type { Selection } from './selection.ts';
 import { copied, ints } from './spelling/table.ts';
@@ -134,9 +143,9 @@ export class SubgraphWriter {
   /** The interpreter wants a tensor of its own for each output. A loop may hand an input back in the same place. */
   addOutput(result: Operand, mayPassOn = false): WrittenTensor {
     const tensor = this.tensorOf(result);
-    const isOwn = !tensor.buffer && !tensor.isVariable && ![...this.inputs, ...this.outputs].includes(tensor);
+    const isOwn = !this.#isStatic(tensor) && !tensor.isVariable && ![...this.inputs, ...this.outputs].includes(tensor);
     const isPassedOn = mayPassOn && this.inputs[this.outputs.length] === tensor;
-    const output = isOwn || isPassedOn ? tensor : this.tensorOf(copied(result));
+    const output = isOwn || isPassedOn ? tensor : this.tensorOf(this.#copyOf(result, tensor));
     this.outputs.push(output);
     return output;
   }
@@ -148,6 +157,18 @@ export class SubgraphWriter {
     const tensor = x.constant ? this.#constant(x.constant) : this.#values.get(x);
     assert(tensor, 'a value is read before it is written');
     return tensor;
+  }
+
+  /** XNNPACK takes dequantised weights for a constant too, and never writes them to their tensor. */
+  #isStatic(tensor: WrittenTensor): boolean {
+    const maker = this.operators.findLast(({ outputs }) => outputs.includes(tensor));
+    return Boolean((maker?.builtin === 'DEQUANTIZE' ? maker.inputs[0] : tensor)?.buffer);
+  }
+
+  /** XNNPACK corrupts memory where a branch's result is a RESHAPE of a constant. It leaves a CAST alone. */
+  #copyOf(result: Operand, tensor: WrittenTensor): Operand {
+    const isUnsafe = this.index > 0 && !this.#file.runtime.isMicro && this.#isStatic(tensor);
+    return isUnsafe ? apply('CAST', [result], typeOf(result)) : copied(result);
   }
 
   #ofType({ dtype, shape }: TensorType): WrittenTensor {

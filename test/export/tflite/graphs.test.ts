@@ -220,6 +220,28 @@ test.each([
   expect((await builtinsOf(text)).SHAPE).toBe(1);
 });
 
+test.each(['float32[2]{1, 2}', 'float16[2]{1, 2}', 'int8[2]{1, 2}', 'int64[]{7}', 'bool[2]{1, 0}'])(
+  'a branch gives the constant %s',
+  async (constant) => {
+    const type = constant.split('{')[0];
+    const text = `(%c: bool[], %x: ${type}) {
+      %y = If(%c, %x) (%p: ${type}) { %k = Identity(${constant}) return %k } (%q: ${type}) { return %q }
+      return %y
+    }`;
+    for (const holds of [true, false])
+      expect(await builtinsOf(text, { given: { c: Tensor.scalar('bool', holds) } })).toMatchObject({ IF: 1, CAST: 1 });
+  },
+);
+
+test('dequantised weights are copied to be an output', async () => {
+  const text = `(%x: float32[2]) {
+    %w = DequantizeLinear(int8[2]{1, -2}, float32[]{0.5})
+    %y = Mul(%x, %x)
+    return %w, %y
+  }`;
+  expect(await builtinsOf(text)).toEqual({ DEQUANTIZE: 1, RESHAPE: 1, MUL: 1 });
+});
+
 describe('QDQ', () => {
   const qdq = (type, zero) => `(%x: float32[1, 4]) {
     %q = QuantizeLinear(%x, float32[]{0.01}, ${type}[]{${zero}})

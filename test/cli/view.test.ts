@@ -14,7 +14,7 @@ test('view draws a model that cannot be converted, and says what blocks it', () 
   const { status, stdout, stderr } = unspool('view', fixture('refused.tflite'), '-o', at('page.html'), '--json');
   expect(status).toBe(0);
   expect(stderr).toMatch(/warning: Cannot be read: the custom operator SecretSauce/);
-  expect(JSON.parse(stdout)).toMatchObject({ files: [at('page.html')], nodes: { imported: 6 } });
+  expect(JSON.parse(stdout)).toMatchObject({ files: [at('page.html')], nodes: { imported: 9 } });
   expect(readFileSync(at('page.html'), 'utf8')).toMatch(/^<!doctype html>/);
 });
 

@@ -4,7 +4,7 @@
 //   FOLDER/entry.json           what was compiled last, and from what
 //   FOLDER/VERSION/model.*      its files, under a new name each time, since bundlers take node_modules for unchanging
 import { createHash, randomUUID } from 'node:crypto';
-import { existsSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { serialize } from 'node:v8';
 import { BUILD_ID } from '#build-id';
@@ -14,9 +14,10 @@ import { fail } from '../base/errors.ts';
 import type { Notice } from '../base/notices.ts';
 import { toModule } from '../node/index.ts';
 import { openerFor } from '../node/load.ts';
-import { openFile } from '../node/read.ts';
+import { isFolder, namesIn, openFile } from '../node/read.ts';
 import { writeFiles } from '../node/write.ts';
 import { loadWith } from '../pipelines/load.ts';
+import type { Opener } from '../pipelines/read/sources.ts';
 import type { ModelOptions } from './options.ts';
 
 export const STUB = 'module.unspool.mjs';
@@ -27,6 +28,8 @@ export interface Entry {
   readonly version: string;
   /** The digest of each file that was read. */
   readonly sources: Readonly<Record<string, string>>;
+  /** What each path that was looked up led to. A link that moves, or a new file, may make it another model. */
+  readonly lookups: Readonly<Record<string, string>>;
   readonly warnings: readonly string[];
 }
 
@@ -38,6 +41,28 @@ function digestOf(pieces: Iterable<string | Uint8Array>): string {
 
 const digestOfFile = (path: string): string =>
   statSync(path, { throwIfNoEntry: false })?.isFile() ? digestOf(piecesOf(openFile(path), PIECE_BYTES)) : 'absent';
+
+const foundAt = (path: string): string =>
+  existsSync(path) ? JSON.stringify([realpathSync(path), isFolder(path) && namesIn(path)]) : 'absent';
+
+const notingLookups =
+  (open: Opener, lookups: Record<string, string>): Opener =>
+  async (source, options) => {
+    const files = await open(source, options);
+    const { label, name, folder } = files;
+    const noted = <T>(inner: string, found: T): T => {
+      const path = join(name === undefined ? label : dirname(label), inner);
+      lookups[path] ??= foundAt(path);
+      return found;
+    };
+    return {
+      ...files,
+      folder: {
+        open: async (inner) => noted(inner, await folder.open(inner)),
+        list: async (inner) => noted(inner, await folder.list(inner)),
+      },
+    };
+  };
 
 /** Nothing tells whether the user's functions, or this machine's C compiler, still do what they did. */
 const isRepeatable = ({ layers, operators, target }: ModelOptions): boolean =>
@@ -60,7 +85,8 @@ function reusableEntry(folder: string): Entry | undefined {
   if (!existsSync(join(folder, ENTRY))) return undefined;
   const entry: Entry = JSON.parse(readFileSync(join(folder, ENTRY), 'utf8'));
   const sources = Object.fromEntries(Object.keys(entry.sources).map((path) => [path, digestOfFile(path)]));
-  return entry.version === versionOf(sources) && existsSync(join(folder, entry.version)) ? entry : undefined;
+  if (entry.version !== versionOf(sources) || !existsSync(join(folder, entry.version))) return undefined;
+  return Object.entries(entry.lookups).every(([path, found]) => foundAt(path) === found) ? entry : undefined;
 }
 
 /** `watch` hears of each file as it is opened, so that mending a model which failed starts a new build. */
@@ -73,15 +99,20 @@ export async function compiledFor(stub: string, options: ModelOptions, watch: (p
     return kept;
   }
   const sources: Record<string, string> = {};
-  const witness = (path: string) => {
-    watch(path);
-    sources[path] ??= digestOfFile(path);
+  const witness = (file: string) => {
+    watch(file);
+    sources[file] ??= digestOfFile(file);
   };
+  const lookups: Record<string, string> = {};
+  const opener = notingLookups(openerFor(witness), lookups);
   const warnings: string[] = [];
   const onWarning = (message: string, { level }: Notice) => level === 'warning' && warnings.push(message);
-  const model = await loadWith(openerFor(witness), modelPathIn(stub), { ...options, onWarning });
+  const path = modelPathIn(stub);
+  const model = await loadWith(opener, path, { ...options, onWarning });
   const files = await toModule(handleOf(model), { ...options, onWarning });
-  const entry = { version: isRepeatable(options) ? versionOf(sources) : randomUUID(), sources, warnings };
+  // What else lies beside a model of one file is nothing to it.
+  if (Object.keys(sources).length === 1 && path in sources) delete lookups[dirname(path)];
+  const entry = { version: isRepeatable(options) ? versionOf(sources) : randomUUID(), sources, lookups, warnings };
   const contents = [...files].map(([name, content]) => [join(folder, entry.version, name), content] as const);
   writeFiles(new Map([...contents, [join(folder, ENTRY), JSON.stringify(entry)]]));
   for (const old of readdirSync(folder, { withFileTypes: true }))

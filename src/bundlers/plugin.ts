@@ -1,5 +1,5 @@
 // `import { load } from './model.keras?unspool'`, for every bundler that unplugin serves.
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { createUnplugin, type UnpluginBuildContext, type UnpluginContext } from 'unplugin';
@@ -60,12 +60,9 @@ export const plugin = createUnplugin<PluginOptions | undefined, false>((options 
     load: {
       filter: { id: new RegExp(`${STUB.replaceAll('.', '\\.')}(\\?|$)`) },
       async handler(id) {
-        const stub = id.replace(/\?[^/\\]*$/, '');
         try {
-          return await scriptFor(stub, this);
+          return await scriptFor(id.replace(/\?[^/\\]*$/, ''), this);
         } catch (error) {
-          // The model may be yet to be written.
-          if (!existsSync(modelPathIn(stub))) this.addWatchFile(modelPathIn(stub));
           if (framework !== 'esbuild') throw error;
           // esbuild forgets the files to watch unless it gets some code.
           this.error((error as Error).message);

@@ -1,5 +1,5 @@
 // The plugin under Vite, with a live denoiser's few lines. scripts/apps has the other bundlers.
-import { readdirSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { build, createServer } from 'vite';
 import { expect, onTestFinished, test } from 'vitest';
 import unspool from '../../src/bundlers/vite.ts';
@@ -54,6 +54,25 @@ test('a model is compiled again only once it has changed', async () => {
   expect(await compiledAt()).toBe(first);
   writeFileSync(at('m.onnx'), modelOf('Sqrt', 1));
   expect(await compiledAt()).toBeGreaterThan(first);
+});
+
+test('a link to a folder is followed anew in each build', async () => {
+  const main = "import './current?unspool';";
+  const at = folderOf({
+    'index.html': INDEX,
+    'main.js': main,
+    'a/m.onnx': modelOf('Neg', 1),
+    'b/m.onnx': modelOf('Neg', 7),
+  });
+  for (const [folder, type] of [
+    ['a', 'float32[1]'],
+    ['b', 'float32[7]'],
+  ]) {
+    rmSync(at('current'), { force: true });
+    symlinkSync(folder, at('current'));
+    await building(at);
+    expect(readFileSync(at('current.unspool.d.ts'), 'utf8')).toContain(type);
+  }
 });
 
 test.each([

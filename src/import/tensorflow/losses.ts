@@ -22,6 +22,8 @@ export const isGradient = ({ name }: TfNode): boolean => /(^|\/)(gradients|gradi
 
 const isLayer = (node: TfNode): boolean => LAYER.test(node.op) && !isGradient(node);
 
+const isFunctionResult = ({ name, op }: TfNode): boolean => op === 'Identity' && /^Identity(_\d+)?$/.test(name);
+
 const scopeOf = (name: string): string => name.slice(0, name.lastIndexOf('/') + 1);
 
 function sumsOverBatch(graph: Graph, { op, inputs, attrs }: TfNode): boolean {
@@ -53,6 +55,8 @@ export class Losses {
   nodes(): Set<string> {
     const { where, users } = this.#walks;
     const trains = where(isGradient).length > 0;
+    // A frozen function has said what its results are, whatever they look like.
+    if (!trains && where((node) => isFunctionResult(node) && users(node.name).length === 0).length > 0) return new Set();
     const totals = where(
       (node) => this.#isAfterModel(node.name) && !isGradient(node) && sumsOverBatch(this.#graph, node),
     );
@@ -109,7 +113,9 @@ export class Losses {
   #targetsOf(term: string): Ref[] {
     const { inputs } = nodeAt(this.#graph, term);
     const isComputed = ({ node }: Ref) => this.#afterLayers.has(node);
-    return inputs.some(isComputed) ? inputs.filter((ref) => this.#fed.has(ref.node) && !isComputed(ref)) : [];
+    // In a loop or a branch, a constant follows from the inputs too, by a control edge.
+    const isData = ({ node }: Ref) => this.#fed.has(node) && nodeAt(this.#graph, node).op !== 'Const';
+    return inputs.some(isComputed) ? inputs.filter((ref) => isData(ref) && !isComputed(ref)) : [];
   }
 
   /** A label is an edge that a target comes from, and that no layer needs. One iterator may give features too. */

@@ -245,7 +245,7 @@ def assumptions():
         "reshape.pt2": lambda self, x: x.view(x.size(0), -1),
         "last.pt2": lambda self, x: x[x.size(0) - 1],
         "mean.pt2": lambda self, x: (x / x.size(0)).sum(0),
-        "missing.pt2": lambda self, x: (x.lgamma().relu() + x.digamma(), x.exp().neg()),
+        "missing.pt2": lambda self, x: (torch.special.airy_ai(x).relu() + torch.special.bessel_y0(x), x.exp().neg()),
     }
     archives = {name: exported(module(forward), example) for name, forward in fixed.items()}
     archives["even.pt2"] = exported(module(even), example, dynamic_shapes=(({0: AUTO},),))

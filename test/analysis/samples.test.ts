@@ -34,6 +34,6 @@ test('the seed decides the values', () => {
 });
 
 test('what cannot be sampled is an error that says what to give', () => {
-  expect(() => sampleFeeds(modelOf('(%x: float32[...]) { return %x }'))).toThrow(/`shapes: { x: … }`/);
+  expect(() => sampleFeeds(modelOf('(%x: float32[...]) { return %x }'))).toThrow(/Give its shape with `shapes: { x: /);
   expect(() => sampleFeeds(modelOf('(%x: float32[N]) { return %x }'), { sizes: { M: 1 } })).toThrow(/no dimension 'M'/);
 });

@@ -78,7 +78,9 @@ test("a server's page is called one, and no error holds a URL's secrets", async 
 
 test('a single file that no engine could read is refused', () => {
   const compiled = { binaries: () => new Map([['model.wasm', new Uint8Array(8)]]) };
-  expect(() => moduleFiles(compiled, { file: new Uint8Array(401e6) }, true)).toThrow(/401 MB.*\n.*`singleFile`/);
+  expect(() => moduleFiles(compiled, { file: new Uint8Array(401e6) }, { singleFile: true })).toThrow(
+    /401 MB.*\n.*`singleFile`/,
+  );
 });
 
 describeWithCompiler('native code and C', () => {

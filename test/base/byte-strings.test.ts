@@ -38,7 +38,7 @@ test('strings are joined, split and ordered as bytes', () => {
 
 test('an output that is not UTF-8 is an error, and no replacement character', () => {
   const model = modelOf('(%x: string[1]) { %y = StringConcat(%x, string[]{"\\u00e9"})\n return %y }');
-  expect(() => runReference(model, { x: strings('caf') })).toThrow(/"caf.".*not UTF-8/);
+  expect(() => runReference(model, { x: strings('caf') })).toThrow(/"caf%E9".*not UTF-8/);
 });
 
 test("NumPy's bytes are kept, and its text is UTF-8", () => {

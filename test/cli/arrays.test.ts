@@ -62,7 +62,7 @@ test.each([
   ['run two.onnx --input x.npy --input y.npy', /several arrays have no name/],
   ['run two.onnx --input a=x.npy --input b=y.npy -o out.npy', /holds one array, and the model gives 2: 'd', 's'/],
   ['run one.onnx --input x.npy -o out.mp3', /writes no .mp3 file\n.* .npz, .npy/],
-  ['convert one.onnx -o out.tflite', /writes no .tflite file/],
+  ['convert one.onnx -o out.keras', /writes no .keras file/],
   ['view one.onnx -o out.png', /writes no .png file/],
 ])('%s is a wrong call', (args, message) =>
   expect(run(args)).toMatchObject({ status: 2, stderr: expect.stringMatching(message), written: [] }),

@@ -25,11 +25,12 @@ test('package.json declares each library that the package imports or holds', () 
     .filter((name) => !/^(node:|\.)/.test(name));
   const held = [...read('dist/lib/NOTICES.txt').matchAll(/^(\S+) [\d.]+: /gm)].map(([, name]) => name);
   const { dependencies, devDependencies } = JSON.parse(read('package.json'));
-  // The Hub's client and its parts would take more to install than all the rest.
-  const installed = [...imported, ...held].filter((name) => !name.startsWith('@huggingface/'));
-  expect(new Set(installed)).toEqual(new Set(Object.keys(dependencies)));
-  expect(held).toContain('@huggingface/hub');
-  expect(devDependencies).toHaveProperty('@huggingface/hub');
+  expect(new Set(imported)).toEqual(new Set(Object.keys(dependencies)));
+  // Installing those that it holds as well would take the package past 10 MB. Some come with another.
+  const { packages } = JSON.parse(read('package-lock.json'));
+  expect(held.filter((name) => !(`node_modules/${name}` in packages))).toEqual([]);
+  const direct = held.filter((name) => name in devDependencies);
+  expect(direct).toEqual(expect.arrayContaining(['@huggingface/hub', 'fflate', '@bufbuild/protobuf']));
 });
 
 test.each(['dist/lib', 'dist/ort/bundle', 'dist/site'])('%s has the notices of the libraries in it', (folder) => {

@@ -56,7 +56,8 @@ export class Losses {
     const { where, users } = this.#walks;
     const trains = where(isGradient).length > 0;
     // A frozen function has said what its results are, whatever they look like.
-    if (!trains && where((node) => isFunctionResult(node) && users(node.name).length === 0).length > 0) return new Set();
+    if (!trains && where((node) => isFunctionResult(node) && users(node.name).length === 0).length > 0)
+      return new Set();
     const totals = where(
       (node) => this.#isAfterModel(node.name) && !isGradient(node) && sumsOverBatch(this.#graph, node),
     );

@@ -7,6 +7,7 @@ import { buildLayers, layersIn } from '../../../src/import/keras/layer.ts';
 import { isOperation } from '../../../src/import/keras/model.ts';
 import { BUILT_IN, specOf, Writer } from '../../../src/import/keras/spec.ts';
 import { openPath } from '../../../src/node/read.ts';
+import { discover } from '../../../src/pipelines/read/discover.ts';
 import { describeCases, fixture, readCase } from '../../support/cases.ts';
 
 describeCases('keras');
@@ -14,8 +15,9 @@ describeCases('keras');
 async function* recordedLayers() {
   for (const name of readdirSync(fixture('keras'))) {
     const { path } = readCase('keras', name);
-    const open = path.endsWith('.h5') ? openH5 : path.endsWith('.json') ? openJson : openArchive;
-    const { architecture, version } = await open(openPath(path));
+    const { files } = await discover(openPath(path), {}, (waiting) => waiting);
+    const open = /\.h5(\.gz)?$/.test(path) ? openH5 : path.endsWith('.json') ? openJson : openArchive;
+    const { architecture, version } = await open(files, () => {});
     const writer = new Writer(version);
     const model = buildLayers(specOf(architecture), writer, (spec) => kindOf(spec, writer));
     for (const layer of layersIn(model)) yield { ...layer, writer };

@@ -15,7 +15,7 @@ const expectRefusal = (source, code, message, options) =>
   expect(load(source, options)).rejects.toMatchObject({ code, message: expect.stringMatching(message) });
 
 test.each(['missing.pt2', 'missing.pt'])('%s lists every operator that is missing', async (file) => {
-  await expectRefusal(refused(file), 'unsupported', /2 reasons.*aten::lgamma.*aten::digamma/s);
+  await expectRefusal(refused(file), 'unsupported', /2 reasons.*aten::special_airy_ai.*aten::special_bessel_y0/s);
   const model = await load(refused(file), { keepBlocked: true });
   const { obstacles, outputs } = model;
   expect([obstacles.length, outputs.length]).toEqual([2, 2]);

@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { signOfCustomClass } from '../../../src/import/keras/builtins.ts';
 import { openArchive, openH5, openJson } from '../../../src/import/keras/containers.ts';
+import { respelt } from '../../../src/import/keras/keras-1/architecture.ts';
 import { kindOf, LAYER_FAMILIES } from '../../../src/import/keras/kinds.ts';
 import { buildLayers, layersIn } from '../../../src/import/keras/layer.ts';
 import { isOperation } from '../../../src/import/keras/model.ts';
@@ -19,7 +20,11 @@ async function* recordedLayers() {
     const open = /\.h5(\.gz)?$/.test(path) ? openH5 : path.endsWith('.json') ? openJson : openArchive;
     const { architecture, version } = await open(files, () => {});
     const writer = new Writer(version);
-    const model = buildLayers(specOf(architecture), writer, (spec) => kindOf(spec, writer));
+    const model = buildLayers(
+      specOf(version?.startsWith('1.') ? respelt(architecture) : architecture),
+      writer,
+      (spec) => kindOf(spec, writer),
+    );
     for (const layer of layersIn(model)) yield { ...layer, writer };
   }
 }

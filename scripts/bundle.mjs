@@ -76,7 +76,7 @@ function copyDeclarations(entries, folder) {
   const files = new Set(entries.map((entry) => join(DECLARATIONS, `${entry}.d.ts`)));
   for (const file of files) {
     cpSync(file, join(folder, relative(DECLARATIONS, file)));
-    for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import\()['"](\.[^'"]*)\.ts['"]/g))
+    for (const [, path] of readFileSync(file, 'utf8').matchAll(/(?:from |import[ (])['"](\.[^'"]*)\.ts['"]/g))
       files.add(join(file, '..', `${path}.d.ts`));
   }
 }

@@ -1,4 +1,5 @@
 // onnxruntime's Tensor. It throws the kinds of error that onnxruntime's does.
+import '../runtime/webgpu/globals.ts';
 import { DTYPES, type DType, isWide, type TypedArrayConstructor } from '../base/dtype.ts';
 
 interface DataTypeMap {

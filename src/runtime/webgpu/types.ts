@@ -1,4 +1,5 @@
 // What users see of a model on a GPU. It is as on a processor, but that whatever waits for the device gives a promise.
+import './globals.ts';
 import type { DType } from '../../base/dtype.ts';
 import type { PortInfo } from '../manifest.ts';
 import type { StreamSnapshot } from '../stream/snapshot.ts';

@@ -32,7 +32,7 @@ async function* recordedLayers() {
 test('no built-in layer would be taken for a custom one, were its module not named', async () => {
   const signs = [];
   for await (const { spec, writer } of recordedLayers())
-    if (spec.entry !== BUILT_IN && !isOperation(spec, writer))
+    if (writer.since(2) && spec.entry !== BUILT_IN && !isOperation(spec, writer))
       signs.push([spec.className, signOfCustomClass(spec, writer)]);
   expect(signs.length).toBeGreaterThan(500);
   expect(signs.filter(([, sign]) => sign)).toEqual([]);

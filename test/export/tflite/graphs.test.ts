@@ -143,6 +143,29 @@ test('a loop collects as many steps as the data decides, and perhaps none', asyn
     expect((await builtinsOf(text, { given: { most: Tensor.scalar('int64', most) } })).WHILE).toBe(1);
 });
 
+test.each(['float32[0, 2]', 'float32[N, 2]'])('a loop grows its state from an empty %s', async (type) => {
+  const text = `(%x: float32[1, 2], %first: ${type}, %most: int64[]) {
+    %last = While(%most, bool[]{1}, %first, %x, states=1) (%i: int64[], %s: float32[?, 2], %row: float32[1, 2]) {
+      %next = Concat(%s, %row, axis=0)
+      %goes = Less(%i, int64[]{5})
+      return %goes, %next
+    }
+    return %last
+  }`;
+  for (const most of [0, 3]) {
+    const given = { most: Tensor.scalar('int64', most) };
+    expect(await builtinsOf(text, { given, sizes: [{ N: 0 }, { N: 2 }] })).toMatchObject({ WHILE: 1, PAD: 2 });
+  }
+});
+
+test('a microcontroller is given no empty part of a split', async () => {
+  const text = `(%x: float32[2, 3]) {
+    %a, %none, %b = Split(%x, int64[3]{1, 0, 2}, axis=1, num_outputs=3)
+    return %a, %b
+  }`;
+  expect(await builtinsOf(text, { micro: true })).toEqual({ SPLIT_V: 1 });
+});
+
 test('a row that is wholly masked is still found out', async () => {
   const text = `(%x: float32[2, 2], %seen: bool[2, 2]) {
     %mask = Where(%seen, float32[]{0}, float32[]{-Infinity})

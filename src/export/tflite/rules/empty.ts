@@ -20,12 +20,17 @@ export function followsData({ params }: Region): SizeTest {
   return (size) => dim.symbolsOf(size).some((symbol) => !given.has(symbol));
 }
 
+/** `x`, with one more element on each of some axes. */
+export const lengthened = (b: Builder, x: Value, axes: readonly number[], fill?: number): Value =>
+  axes.length > 0 ? b.op(ops.Pad, [x, [...axes.map(() => 0), ...axes.map(() => 1)], fill, axes]) : x;
+
+export const shortened = (b: Builder, x: Value, axes: readonly number[]): Value =>
+  axes.reduce((y, axis) => sliceAxis(b, y, (axis + y.rank) % y.rank, 0, -1), x);
+
 /** The node on operands that are one longer on some axes, which count from the last. */
 function padded(b: Builder, node: Node, axes: readonly (readonly number[])[], cut: readonly number[], fill?: number) {
-  const operands = node.operands.map((x, i) =>
-    axes[i].length > 0 ? b.op(ops.Pad, [x, [...axes[i].map(() => 0), ...axes[i].map(() => 1)], fill, axes[i]]) : x,
-  );
-  return cut.reduce((y, axis) => sliceAxis(b, y, y.rank + axis, 0, -1), b.copy(node, operands)[0]);
+  const operands = node.operands.map((x, i) => lengthened(b, x, axes[i], fill));
+  return shortened(b, b.copy(node, operands)[0], cut);
 }
 
 function paddedProduct(b: Builder, node: Node, mayBeZero: SizeTest): Value | undefined {

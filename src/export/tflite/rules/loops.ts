@@ -21,8 +21,9 @@ import { dimIn } from '../../../passes/match.ts';
 import { defineRule, type Rule } from '../../../rewrite/rule.ts';
 import { computeSize } from '../../common/sizes.ts';
 import { Take, UpdateSlice } from '../operators.ts';
-import { isBare } from '../spelling/control.ts';
+import { axesFromEmpty, isBare } from '../spelling/control.ts';
 import { INT32_MAX } from '../spelling/table.ts';
+import { lengthened, shortened } from './empty.ts';
 
 /** How the results of the steps are held, as part of the state. */
 interface Collector {
@@ -110,6 +111,8 @@ function collectorsFor(b: Builder, { node, parts, limit, condition, backwards = 
   });
 }
 
+const operandsOf = (passed: readonly ops.Passed[]): Value[] => passed.map(({ operand }) => operand);
+
 function buildCounted(b: Builder, loop: Counted): Value[] {
   const { parts, limit, condition, backwards, step } = loop;
   const most = limit && ops.castTo(b, b.op(ops.Min, [limit, INT32_MAX]), 'int32');
@@ -119,15 +122,17 @@ function buildCounted(b: Builder, loop: Counted): Value[] {
       .filter((test) => test !== undefined)
       .reduce((both, test) => at.op(ops.And, [both, test]));
   const collectors = collectorsFor(b, loop);
-  const split = (values: readonly Value[]) => {
+  const spare = parts.state.map(axesFromEmpty);
+  const carried = (at: Builder, state: readonly Value[]) => state.map((x, i) => lengthened(at, x, spare[i]));
+  const split = (at: Builder, values: readonly Value[]) => {
     const rest = values.slice(1 + parts.state.length);
     const held = collectors.map(({ initial }) => rest.splice(0, initial.length));
-    return { count: values[0], state: values.slice(1, 1 + parts.state.length), held };
+    return { count: values[0], state: spare.map((axes, i) => shortened(at, values[1 + i], axes)), held };
   };
   const zero = b.scalar('int32', 0);
   const operands = {
     condition: goesOn(b, zero, condition),
-    state: [zero, ...parts.state.map(({ operand }) => operand), ...collectors.flatMap(({ initial }) => initial)],
+    state: [zero, ...carried(b, operandsOf(parts.state)), ...collectors.flatMap(({ initial }) => initial)],
     stateTypes: [
       erased(zero.type),
       ...parts.state.map(({ param }) => erased(param.type)),
@@ -135,19 +140,20 @@ function buildCounted(b: Builder, loop: Counted): Value[] {
     ],
   };
   const ended = ops.buildWhile(b, operands, (inner, values) => {
-    const { count, state, held } = split(values);
+    const { count, state, held } = split(inner, values);
     const position = last ? inner.op(ops.Sub, [last, count]) : count;
     const results = [...step(inner, state, position)];
     const holds = condition && results.shift();
     const next = inner.op(ops.Add, [count, 1]);
     const rows = collectors.flatMap(({ add }, i) => add(inner, held[i], results[state.length + i], position));
-    return { condition: goesOn(inner, next, holds), state: [next, ...results.slice(0, state.length), ...rows] };
+    return {
+      condition: goesOn(inner, next, holds),
+      state: [next, ...carried(inner, results.slice(0, state.length)), ...rows],
+    };
   });
-  const { count, state, held } = split(ended.state);
+  const { count, state, held } = split(b, ended.state);
   return [...state, ...collectors.map(({ finish }, i) => finish(b, held[i], count))];
 }
-
-const operandsOf = (passed: readonly ops.Passed[]): Value[] => passed.map(({ operand }) => operand);
 
 const countScan = defineRule('count-scan', ops.Scan, (node, b) => {
   const parts = ops.scanParts(node);

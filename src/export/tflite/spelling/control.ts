@@ -1,5 +1,7 @@
+import { range } from '../../../base/arrays.ts';
 import { Tensor } from '../../../base/tensor.ts';
 import * as options from '../../../codec/tflite/options.ts';
+import * as dim from '../../../dim/index.ts';
 import { isUsed, type Node, Value } from '../../../ir/graph.ts';
 import { refuse } from '../../../ir/op.ts';
 import { tensorType } from '../../../ir/types.ts';
@@ -26,9 +28,19 @@ function branch(node: Node<unknown>) {
   return types.length > 0 ? resultsOf(call) : new Result(call);
 }
 
-/** Whether a loop has only a condition and a state. */
-export const isBare = ({ limit, iteration, collected, condition, nextCondition }: ops.WhileParts): boolean =>
-  !limit && !isUsed(iteration) && collected.length === 0 && condition.rank + nextCondition.rank === 0;
+/** The axes along which a state grows, perhaps from nothing. WHILE fails on a state with no elements. */
+export function axesFromEmpty({ operand, param }: ops.Passed): number[] {
+  const [first = [], later] = [operand, param].map(({ type }) => (type.kind === 'tensor' ? type.shape : undefined));
+  return range(first.length).filter((axis) => later && first[axis] !== later[axis] && !dim.provedLess(0, first[axis]));
+}
+
+/** Whether a loop has only a condition, and a state that WHILE can carry. */
+export const isBare = ({ limit, iteration, collected, condition, nextCondition, state }: ops.WhileParts): boolean =>
+  !limit &&
+  !isUsed(iteration) &&
+  collected.length === 0 &&
+  condition.rank + nextCondition.rank === 0 &&
+  state.every((each) => axesFromEmpty(each).length === 0);
 
 /** The condition goes round with the state, and so does whatever the body reads from outside. */
 function loop(node: ops.WhileNode) {

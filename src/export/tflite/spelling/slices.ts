@@ -5,7 +5,7 @@ import { Tensor } from '../../../base/tensor.ts';
 import * as options from '../../../codec/tflite/options.ts';
 import type * as dim from '../../../dim/index.ts';
 import type { Node, Value } from '../../../ir/graph.ts';
-import { type AttrsOfOp, refuse } from '../../../ir/op.ts';
+import { type AttrsOfOp, Refusal, refuse } from '../../../ir/op.ts';
 import { dimsIn, lengthOf, numbersIn, staticShape, tensorType } from '../../../ir/types.ts';
 import * as ops from '../../../ops/index.ts';
 import { apply, type Operand, resultsOf, settings } from '../calls.ts';
@@ -84,11 +84,12 @@ function slice(node: Node<unknown>) {
   );
 }
 
-function split(node: Node<AttrsOfOp<typeof ops.Split>>) {
+function splitInto(node: Node<AttrsOfOp<typeof ops.Split>>, parts: readonly Value[]) {
   const [x, given] = node.operands;
-  const { axis, num_outputs: num_splits } = node.attrs;
-  const types = node.outputs.map(({ tensor }) => tensor);
-  const sizes = node.outputs.map(({ shape }) => shape[axis]);
+  const { axis } = node.attrs;
+  const num_splits = parts.length;
+  const types = parts.map(({ tensor }) => tensor);
+  const sizes = parts.map(({ shape }) => shape[axis]);
   if (sizes.every((size) => size === sizes[0])) {
     const operands = [ints([axis], []), x];
     return resultsOf({ builtin: 'SPLIT', operands, types, settings: settings(options.Split, { num_splits }) });
@@ -97,6 +98,16 @@ function split(node: Node<AttrsOfOp<typeof ops.Split>>) {
   if (!fixed && !given) return refuse('the sizes of its parts are open');
   const operands = [x, fixed ? ints(fixed) : int32(given), ints([axis], [])];
   return resultsOf({ builtin: 'SPLIT_V', operands, types, settings: settings(options.SplitV, { num_splits }) });
+}
+
+/** TensorFlow Lite Micro takes a result with no elements for one whose size is open, so it is given none of those. */
+function split(node: Node<AttrsOfOp<typeof ops.Split>>, { isMicro }: Runtime) {
+  const { outputs, attrs } = node;
+  const shapes = isMicro ? complete(outputs.map(({ shape }) => staticShape(shape))) : undefined;
+  const parts = outputs.filter((_, i) => shapes?.[i][attrs.axis] !== 0);
+  const results = splitInto(node, parts);
+  if (!shapes || results instanceof Refusal) return results;
+  return outputs.map((y, i) => results[parts.indexOf(y)] ?? Tensor.zeros(y.dtype, shapes[i]));
 }
 
 /** SLICE reads wherever it is told to. A GATHER from the positions themselves fails at one that is out of range. */

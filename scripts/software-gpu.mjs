@@ -8,5 +8,6 @@ const FLAGS = ['enable-dawn-features=disable_workgroup_init'];
 if (existsSync(SWIFTSHADER)) process.env.VK_ICD_FILENAMES ??= SWIFTSHADER;
 
 const { create } = await import('webgpu');
-globalThis.navigator ??= {};
+// Libraries take any `navigator` to have a `userAgent`, as that of newer Nodes does.
+globalThis.navigator ??= { userAgent: 'Node.js' };
 globalThis.navigator.gpu ??= create(FLAGS);

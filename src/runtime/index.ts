@@ -2,6 +2,7 @@
 
 // The shortest names go to what comes first, so these come last.
 export * from '../base/strings/functions.ts';
+export { disposable } from './disposable.ts';
 export { UnspoolError } from './errors.ts';
 export { Instance } from './instance.ts';
 export { loadAddon, loadAddonSync } from './load/addon.ts';
@@ -21,7 +22,7 @@ export {
 export { bfloat16, expand, float16, int8, palette, plain } from './load/weights.ts';
 export { linkThreads } from './load/workers.ts';
 export { withOpenRanks } from './open-ranks.ts';
-export { disposable, runnerOf } from './runner.ts';
+export { runnerOf } from './runner.ts';
 export { liveSound } from './sound/live.ts';
 export { cachingRunner, withCaches } from './state/caching.ts';
 export { withCopiedState } from './state/copied.ts';

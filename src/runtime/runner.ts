@@ -30,13 +30,6 @@ export interface CachingRunner extends Runner {
 
 export type Callable = Pick<Runner, 'run' | 'outputShapes'>;
 
-/** For `using`. Where the engine has no symbol for it, TypeScript and Babel look for this one. */
-export const disposable = <Model extends Pick<Runner, 'dispose'>>(model: Model): Model & Disposable =>
-  ({
-    ...model,
-    [(Symbol.dispose ?? Symbol.for('Symbol.dispose')) as typeof Symbol.dispose]: model.dispose,
-  }) as Model & Disposable;
-
 export const describeSlot = ({ port: { name, type, dims } }: Slot): PortInfo => ({ name, type, dims: [...dims] });
 
 /** Runs an instance through some of its ports. `prepare` must see to the others. */

@@ -71,6 +71,29 @@ test('two models are a choice, and a folder stands for the one below it', async 
   expect(await choice.count()).toBe(0);
 });
 
+test('each model keeps its fields as files are added', async () => {
+  const page = await openWith(PITCH);
+  const add = async (path) => {
+    const [chooser] = await Promise.all([page.waitForEvent('filechooser'), click(page, 'Add files')]);
+    await chooser.setFiles(path);
+  };
+  const opset = async () => (await field(page, 'Opset')).inputValue();
+  await page.getByLabel('Shape of samples').fill('1, 7, 16');
+  await set(page, { Opset: '15' });
+  await add(written('LICENSE', 'MIT'));
+  await page.getByText('2 files').waitFor();
+  await page.locator('.box').first().waitFor();
+  await download(page, 'Download ONNX');
+  expect(await outcome(page)).toContain('opset 15');
+
+  await add(copied(TFLITE, 'fused.tflite'));
+  await soon(() => page.title()).toBe('fused · unspool');
+  expect(await opset()).toBe('');
+  await page.getByLabel('Which of the 2 models').selectOption('pitch.keras');
+  await page.locator('.label', { hasText: '1×7×16' }).first().waitFor();
+  expect(await opset()).toBe('15');
+});
+
 test('an empty folder, Back and a lost server each lose no work', async () => {
   const page = await openWith(PITCH);
   await set(page, { Opset: '15' });

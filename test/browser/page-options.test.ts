@@ -5,7 +5,7 @@ import { unzipSync } from 'fflate';
 import { expect, test } from 'vitest';
 import { Tensor } from '../../src/base/tensor.ts';
 import { decodeNpz, encodeNpy } from '../../src/codec/npy.ts';
-import { load, toOnnx, toTflite } from '../../src/node/index.ts';
+import { load, toModule, toOnnx, toTflite } from '../../src/node/index.ts';
 import { fixture, readCase } from '../support/cases.ts';
 import { randomTensor } from '../support/graphs.ts';
 import { node, onnxFile, onnxGraph, parseOnnx } from '../support/onnx.ts';
@@ -150,6 +150,30 @@ test('TFLite, quantised files and a worklet are what the library writes', async 
   await soon(() => outcome(page)).toContain('“Sample rate”');
   await set(page, { 'Sample rate': '16000' });
   expect(Object.keys(unzipSync((await download(page, 'Download module')).bytes)).join()).toMatch(/processor|worklet/);
+});
+
+test('C and WebGPU are what the library writes', async () => {
+  const path = doubler();
+  const page = await openWith(path);
+  for (const target of ['c', 'webgpu'] as const) {
+    await set(page, { Target: target });
+    const saved = unzipSync((await download(page, target === 'c' ? 'Download C' : 'Download module')).bytes);
+    const files = [...(await toModule(await load(path), { target }))];
+    expect(saved).toEqual(Object.fromEntries(files.map(([name, data]) => [name, new Uint8Array(Buffer.from(data))])));
+  }
+});
+
+test('the error that is told is that of the module as it is saved', async () => {
+  const weights = { w: randomTensor('float32', [64, 64]), v: randomTensor('float32', [64, 64]) };
+  const page = await openWith(onnx('dense', 'x: float32[64, 64]', ['h = MatMul(x, w)', 'y = Mul(h, v)'], 'y', weights));
+  await set(page, { 'Quantise to': 'float16' });
+  const error = async () => {
+    await download(page, 'Download module');
+    return page.locator('#outcome .remark', { hasText: 'y, on' }).first().textContent();
+  };
+  const quantised = await error();
+  await set(page, { 'Store weights as': 'int8' });
+  expect(await error()).not.toBe(quantised);
 });
 
 test('it verifies on given inputs and outputs, and times at the smallest sizes', async () => {

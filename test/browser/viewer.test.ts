@@ -176,6 +176,13 @@ test('a wide branch keeps its place as it opens and closes, takes no click on it
   expect([x > 0 && x < 970, y > 50 && y < 720]).toEqual([true, true]);
 });
 
+test('what is in the middle stays there as the window narrows', async () => {
+  const page = await show(dates);
+  await find(page, 'recurrent_kernel');
+  await page.setViewportSize(PHONE.viewport);
+  await soon(async () => (await placeOf(page.locator('.rings rect'))).x).toBeLessThan(PHONE.viewport.width);
+});
+
 test('a tab keeps its place', async () => {
   const page = await show(dates);
   await page.keyboard.press('PageDown');

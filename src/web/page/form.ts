@@ -23,26 +23,23 @@ export interface FormEvents {
 }
 
 export class Form {
-  readonly #inputs: HTMLElement;
+  readonly #inputs = element('div');
   readonly #sections = SECTIONS.map((section) => ({
     ...section,
     fields: section.flags.map((flag) => new Field(flag)),
     count: element('small'),
   }));
+  readonly #details = this.#sections.map(({ title, fields, count }) =>
+    element('details', {}, element('summary', {}, title, count), ...fields.map(({ node }) => node)),
+  );
   #boxes = new Map<string, Field>();
   #edited?: Field;
   #blamed?: { readonly message: string; readonly field: Field };
 
   /** Takes the place of what the two elements hold. */
-  constructor(inputs: HTMLElement, options: HTMLElement, { onEdit, onChange }: FormEvents) {
-    this.#inputs = inputs;
-    fill(inputs, []);
-    fill(
-      options,
-      this.#sections.map(({ title, fields, count }) =>
-        element('details', {}, element('summary', {}, title, count), ...fields.map(({ node }) => node)),
-      ),
-    );
+  show(inputs: HTMLElement, options: HTMLElement, { onEdit, onChange }: FormEvents): void {
+    fill(inputs, [this.#inputs]);
+    fill(options, this.#details);
     for (const host of [inputs, options]) {
       host.oninput = ({ target }) => {
         this.#edited = this.#fields.find(({ node }) => node.contains(target as Node));

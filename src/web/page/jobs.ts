@@ -52,6 +52,9 @@ const running = ({ threads, precision, relaxedSimd, storeWeights, maxSteps }: Fl
   maxSteps,
 });
 
+/** Unless another is asked for, the one that the saved module would run on. A browser cannot run C. */
+const engineOf = ({ engine, target }: Flags) => engine ?? (target === 'webgpu' ? target : undefined);
+
 const checking = ({ samples, seed, rtol, atol }: Flags) => ({ samples, seed, rtol, atol });
 
 export const jobsOn = (workbench: Workbench, call: Reporter) => ({
@@ -107,7 +110,8 @@ export const jobsOn = (workbench: Workbench, call: Reporter) => ({
     if (flags.expect && !flags.input)
       fail('usage', `${option('expected')} needs the inputs that gave those outputs, as ${option('feeds')}`);
     const { format, options } = writing(request, call);
-    const target = flags.engine === 'reference' ? undefined : flags.engine;
+    const engine = engineOf(flags);
+    const target = engine === 'reference' ? undefined : engine;
     const { model } = await workbench.made(request, call, target ? 'compiled' : format);
     const ports = portsOf(model);
     const feeds = flags.input && (await feedsIn(flags.input, model, flags, call));
@@ -115,7 +119,7 @@ export const jobsOn = (workbench: Workbench, call: Reporter) => ({
     // The stages go by the model's own names and layouts.
     const forms = {
       [format]: { ...options, ...PORTS_AS_THEY_ARE },
-      compile: { target, threads: flags.threads, storeWeights: flags.storeWeights },
+      compile: { ...running(flags), target },
     };
     return verify(model, { ...checking(flags), ...call, ...forms, feeds, expected });
   },
@@ -124,7 +128,8 @@ export const jobsOn = (workbench: Workbench, call: Reporter) => ({
     const { flags } = request;
     const { model } = await workbench.made(request, call, 'compiled');
     const feeds = flags.input && (await feedsIn(flags.input, model, flags, call));
-    const { engine, seconds, seed, profile } = flags;
+    const { seconds, seed, profile } = flags;
+    const engine = engineOf(flags);
     return bench(model, { ...running(flags), engine, seconds, seed, profile, ...call, feeds, extent: 1 });
   },
 });

@@ -1,11 +1,12 @@
 // The page that does the whole job. Here files come in and a model is chosen among them. All the work is the worker's.
 
-import { sum } from '../../base/arrays.ts';
+import { getOrInsert, sum } from '../../base/arrays.ts';
 import { formatBytes, plural, printable } from '../../base/text.ts';
 import { button, byId, element, fill } from '../dom.ts';
 import { installTheme } from '../theme.ts';
 import { Client, Unfetched } from './client.ts';
 import { chooseFiles, droppedFiles, type Files, sampleFiles } from './files.ts';
+import { Form } from './form.ts';
 import { isUnfetched } from './messages.ts';
 import { problem } from './outcomes.ts';
 import type { Choice, Given } from './request.ts';
@@ -17,6 +18,8 @@ const client = new Client((stage) => {
 });
 let given: Given = { revision: 0, files: {} };
 let session: Session | undefined;
+/** By the model's path. They last for as long as files are only added. */
+const forms = new Map<string, Form>();
 
 const hasFiles = (): boolean => Object.keys(given.files).length > 0;
 
@@ -45,7 +48,8 @@ function refuse(error: unknown): void {
 }
 
 function choose(model: Choice): void {
-  session = new Session(client, given, model);
+  const form = getOrInsert(forms, model.path, () => new Form());
+  session = new Session(client, given, model, form);
   showPlace();
   session.draw();
 }
@@ -58,8 +62,8 @@ function offerModels(models: readonly Choice[], chosen: Choice): void {
   ]);
 }
 
-/** Of several models, one of the `newest` files comes first. */
-async function findModels(newest: Files): Promise<void> {
+/** Of several models, one of the `newest` files comes first. If they are none, they belong to the one that was open. */
+async function findModels(newest: Files, earlier?: Choice): Promise<void> {
   const files = Object.values(given.files);
   session = undefined;
   for (const id of ['picture', 'models', 'inputs', 'summary', 'options', 'outcome']) fill(byId(id), []);
@@ -70,7 +74,10 @@ async function findModels(newest: Files): Promise<void> {
     ?.result;
   if (!models) return;
   const isNew = ({ path }: Choice) => Object.keys(newest).some((file) => `${file}/`.startsWith(`${path}/`));
-  const chosen = models.find(isNew) ?? models[0];
+  const chosen = models.find(isNew) ?? models.find(({ path }) => path === earlier?.path) ?? models[0];
+  // With its other files, a model may go by another path.
+  const form = earlier && !isNew(chosen) && forms.get(earlier.path);
+  if (form) forms.set(chosen.path, form);
   offerModels(models, chosen);
   choose(chosen);
 }
@@ -96,7 +103,8 @@ function open(files: Files, adds = !byId('workbench').hidden && session?.isUnrea
   if (Object.keys(files).length === 0) return refuse('That folder holds no files.');
   const newest = adds ? besideGiven(files) : files;
   given = { revision: given.revision + 1, files: adds ? { ...given.files, ...newest } : newest };
-  findModels(newest);
+  for (const path of forms.keys()) if (!adds || path in newest) forms.delete(path);
+  findModels(newest, adds ? session?.model : undefined);
 }
 
 for (const action of ['convert', 'compile', 'verify', 'time'] satisfies Action[])

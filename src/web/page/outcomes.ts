@@ -104,9 +104,10 @@ export function ofVerification({ passed, samples, checks, finding }: ResultOf<'v
   ];
 }
 
-export const ofTiming = ({ inputs, latency, startUp, profile }: ResultOf<'time'>): Child[] => [
+export const ofTiming = ({ engine, inputs, latency, startUp, profile }: ResultOf<'time'>): Child[] => [
   success(`${formatDuration(latency.median)} a call, on ${formatShapes(inputs)}`),
   pairList([
+    ['Engine', engine],
     ['99th percentile', formatDuration(latency.p99)],
     ['Start-up', formatDuration(startUp.instantiate + startUp.firstCall)],
   ]),

@@ -5,7 +5,7 @@ import { button, byId, type Child, element, fill } from '../dom.ts';
 import { Viewer } from '../viewer/viewer.ts';
 import { type Client, Unfetched } from './client.ts';
 import { download } from './files.ts';
-import { Form } from './form.ts';
+import type { Form } from './form.ts';
 import type { ResultOf } from './jobs.ts';
 import * as outcomes from './outcomes.ts';
 import type { Choice, Given, Request } from './request.ts';
@@ -49,15 +49,16 @@ export class Session {
   /** The action that is under way, and whether the worker has it yet. */
   #acting?: { readonly action: Action; isRunning: boolean };
 
-  constructor(client: Client, given: Given, model: Choice) {
+  constructor(client: Client, given: Given, model: Choice, form: Form) {
     this.model = model;
     this.#client = client;
     this.#given = given;
-    this.#form = new Form(byId('inputs'), byId('options'), {
+    this.#form = form;
+    form.show(byId('inputs'), byId('options'), {
       onEdit: () => this.#onEdit(),
       onChange: () => this.draw(),
     });
-    this.#form.field(READING.weights).offer(Object.keys(given.files).toSorted());
+    form.field(READING.weights).offer(Object.keys(given.files).toSorted());
     for (const id of ['picture', 'summary']) fill(byId(id), []);
     this.#onEdit();
   }

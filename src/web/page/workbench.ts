@@ -108,8 +108,10 @@ export class Workbench {
     const { quantize, maxError, calibrate: files, maxSteps } = flags;
     if ((quantize ?? maxError ?? files) === undefined) return { model };
     const settings = flagsOf(flags, READING, TENSORFLOW, STREAMING, QUANTIZING, DATA);
+    // The largest error is that of the module, so it counts what compiling will round too.
+    const rounding = consumer === 'compiled' && { precision: flags.precision, storeWeights: flags.storeWeights };
     return this.#quantized.get(
-      [request.revision, request.model, request.shapes, settings, maxSteps, consumer],
+      [request.revision, request.model, request.shapes, settings, maxSteps, consumer, rounding],
       async () => {
         const feedsOf = (file: File) =>
           feedsIn([file], model, flags, call).then(
@@ -122,7 +124,7 @@ export class Workbench {
           quantization = report;
         };
         const { quantized } = await import('../../analysis/quantize/index.ts');
-        const options = { ...call, quantize, calibrate, maxError, maxSteps, onQuantization };
+        const options = { ...call, ...rounding, quantize, calibrate, maxError, maxSteps, onQuantization };
         return { model: await quantized(model, options, consumer), quantization };
       },
     );

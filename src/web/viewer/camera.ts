@@ -26,6 +26,7 @@ export class Camera {
     this.#onChange = onChange;
     frame.addEventListener('wheel', (event) => this.#onWheel(event), { passive: false });
     this.#followPointers(onTap);
+    this.#followSize();
   }
 
   /** The part of the drawing that is in sight. */
@@ -132,6 +133,18 @@ export class Camera {
     const dy = event.deltaY * unit;
     if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-clamp(dy, -25, 25) / 100), this.#pointOf(event));
     else this.pan(-dx, -dy);
+  }
+
+  /** As a window narrows or a phone is turned, the middle stays the middle. A panel that opens moves nothing. */
+  #followSize(): void {
+    let before = { frame: 0, window: 0 };
+    new ResizeObserver(() => {
+      const now = { frame: this.#frame.clientWidth, window: document.documentElement.clientWidth };
+      if (before.frame > 0 && now.frame > 0 && now.window !== before.window)
+        this.pan((now.frame - before.frame) / 2, 0);
+      before = now;
+      this.#onChange();
+    }).observe(this.#frame);
   }
 
   #followPointers(onTap: (target: Element) => void): void {

@@ -57,7 +57,6 @@ export class Pane {
       () => this.#requestPaint(),
       (target) => this.#onTap(target),
     );
-    new ResizeObserver(() => this.#requestPaint()).observe(this.node);
   }
 
   /** Shows the place that it was left at, or else the graph's start. The pane must have its size by now. */

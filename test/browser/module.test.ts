@@ -56,9 +56,9 @@ test('under the Content Security Policy that the manual gives', async () => {
 test('relaxed SIMD is used', async () => {
   const page = await open({}, { relaxedSimd: true });
   const [results, accepted] = await page.evaluate(`(async () => {
-    const { instantiate } = WebAssembly;
+    const { compile } = WebAssembly;
     let given;
-    WebAssembly.instantiate = (bytes, imports) => instantiate((given = bytes), imports);
+    WebAssembly.compile = (bytes) => compile((given = bytes));
     const model = await (await import('./model/model.mjs')).load();
     const relaxed = new Uint8Array(await (await fetch('./model/model.relaxed.wasm')).arrayBuffer());
     return [model.run(${feeds}), String(given) === String(relaxed)];

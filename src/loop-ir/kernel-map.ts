@@ -8,12 +8,16 @@ import { parametersOf } from './parameters.ts';
 /** Kernels of one size are seldom more, and comparing with all would take quadratic time. */
 const MOST_CANDIDATES = 16;
 
+/** A size may be bounded by another, and that by the next, through a whole model. Kernels with such are printed anew. */
+const MAX_ATOM_DEPTH = 32;
+
 type Fields = Readonly<Record<string, unknown>>;
 
 /** Compares two pieces of the loop IR. It reads whatever fields they have, so that a new one cannot be overlooked. */
 class Matcher {
   readonly #partners = new Map<Fields, Fields>();
   readonly #taken = new Set<Fields>();
+  #atomDepth = 0;
 
   match(a: unknown, b: unknown): boolean {
     if (typeof a !== 'object' || typeof b !== 'object') return Object.is(a, b);
@@ -34,11 +38,19 @@ class Matcher {
       this.#taken.add(b);
     }
     if (isBuffer) return a.dtype === b.dtype && !a.constant === !b.constant;
-    // Code may rely on a symbol's bounds.
-    if (isAtom) return this.match([a.interval, a.max, a.operands], [b.interval, b.max, b.operands]);
+    if (isAtom) return this.#matchAtoms(a, b);
     for (const key in a) if (!this.match(a[key], b[key])) return false;
     for (const key in b) if (!(key in a)) return false;
     return true;
+  }
+
+  /** Code may rely on a symbol's bounds. */
+  #matchAtoms(a: Fields, b: Fields): boolean {
+    if (this.#atomDepth === MAX_ATOM_DEPTH) return false;
+    this.#atomDepth++;
+    const isAlike = this.match([a.interval, a.max, a.operands], [b.interval, b.max, b.operands]);
+    this.#atomDepth--;
+    return isAlike;
   }
 }
 

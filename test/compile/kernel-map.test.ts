@@ -11,10 +11,10 @@ const USUAL = { dtype: 'int32', factor: 2, step: 3, min: 0, message: 'no', load:
 
 /** Each has names of its own. */
 function kernelWith(changes = {}) {
-  const { dtype, factor, step, min, message, load, pick, constant, isInPlace, reuses } = { ...USUAL, ...changes };
+  const { dtype, factor, step, min, max, message, load, pick, constant, isInPlace, reuses } = { ...USUAL, ...changes };
   const x = newBuffer(dtype, constant);
   const y = isInPlace ? x : newBuffer('int32');
-  const length = dim.fresh({ min });
+  const length = dim.fresh({ min, max });
   const start = dim.fresh();
   const code = new Code();
   code.kernel('map', () =>
@@ -37,6 +37,11 @@ test('kernels that differ only in their names are one', () => {
   expect(lookUp(kernelWith(), kernelWith({ factor: 5 }), kernelWith(), kernelWith({ factor: 5 }))).toEqual([
     0, 1, 0, 1,
   ]);
+});
+
+test('a long chain of bounds is not followed', () => {
+  const chained = () => Array.from({ length: 5000 }).reduce((max) => dim.fresh({ max }), dim.fresh());
+  expect(lookUp(kernelWith({ max: chained() }), kernelWith({ max: chained() }))).toEqual([0, 1]);
 });
 
 test.each([

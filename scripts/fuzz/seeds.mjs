@@ -37,7 +37,8 @@ function readSeeds(caseFolder) {
   const files = Object.fromEntries(names.map((name) => [name, readFileSync(join(folder, name))]));
   const weights = model === 'model.json' ? names.find((name) => name.endsWith('.h5')) : undefined;
   const seed = { name: relative(FIXTURES, caseFolder), model, options: { weights, ...options }, files };
-  if (others.length === 0) return [seed];
+  // Only a model of one file can be damaged apart from the others.
+  if (others.length === 0 || ![model, ...others].every((file) => file in files)) return [seed];
   return [model, ...others].map((file) => ({
     ...seed,
     name: `${seed.name}/${file}`,
